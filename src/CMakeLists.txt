@@ -1,0 +1,19 @@
+# One folder is one library, and includes only from the rows above it. `./dev lint` reads this list.
+set(layer_rows
+    "base"
+    "os http"
+    "config io"
+    "http1"
+    "telemetry control"
+    "net"
+    "backend"
+    "proxy"
+    "worker master"
+    "cmd")
+
+foreach(row IN LISTS layer_rows)
+  separate_arguments(row)
+  foreach(layer IN LISTS row)
+    add_subdirectory(${layer})
+  endforeach()
+endforeach()

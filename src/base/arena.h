@@ -1,0 +1,50 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <initializer_list>
+#include <span>
+#include <string_view>
+
+#include "base/chain.h"
+#include "base/pinned.h"
+
+namespace proxyd {
+
+// Memory that is all freed at once. It starts in room that its owner lends, and goes on in pooled blocks.
+class Arena : Pinned {
+ public:
+  Arena() = default;
+  explicit Arena(std::span<char> room) : room_(room) {}
+
+  // Uninitialised, and aligned for pointers.
+  char* allocate(size_t size) {
+    size = (size + kAlignment - 1) & ~(kAlignment - 1);
+    if (size > room_.size()) grow(size);
+    char* memory = room_.data();
+    room_ = room_.subspan(size);
+    return memory;
+  }
+
+  std::string_view copy(std::string_view text) { return join({text}); }
+  std::string_view join(std::initializer_list<std::string_view> parts);
+
+ private:
+  static constexpr size_t kAlignment = alignof(void*);
+
+  void grow(size_t least);
+
+  std::span<char> room_;
+  Chain blocks_;
+};
+
+template <size_t Size>
+class InlineArena : public Arena {
+ public:
+  InlineArena() : Arena({reinterpret_cast<char*>(&storage_), Size}) {}
+
+ private:
+  std::array<void*, Size / sizeof(void*)> storage_;
+};
+
+}  // namespace proxyd

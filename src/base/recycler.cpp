@@ -1,0 +1,99 @@
+#include "base/recycler.h"
+
+#include <array>
+#include <new>
+#include <utility>
+
+#include "base/units.h"
+
+#if defined(__SANITIZE_ADDRESS__)
+#define PROXYD_ASAN
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define PROXYD_ASAN
+#endif
+#endif
+
+namespace proxyd {
+namespace {
+
+#ifdef PROXYD_ASAN
+constexpr size_t kLargestRecycled = 0;
+#else
+constexpr size_t kLargestRecycled = 257 * kKiB;
+#endif
+constexpr size_t kStockLimit = 3 * kMiB;
+constexpr size_t kStep = 16;
+constexpr size_t kLargestStepped = 5 * kKiB;
+constexpr size_t kCoarseStep = kKiB;
+constexpr size_t kSteppedShelves = kLargestStepped / kStep + 1;
+
+struct Shelf {
+  size_t index;
+  size_t size;
+};
+
+constexpr Shelf shelf_for(size_t size) {
+  if (size <= kLargestStepped) {
+    const size_t steps = (size + kStep - 1) / kStep;
+    return {steps, steps * kStep};
+  }
+  const size_t steps = (size + kCoarseStep - 1) / kCoarseStep;
+  return {kSteppedShelves + steps, steps * kCoarseStep};
+}
+
+struct Spare {
+  Spare* next;
+};
+
+// Trivially destructible, so that using it needs no guard and it outlives every other thread-local.
+struct Stock {
+  std::array<Spare*, shelf_for(kLargestRecycled).index + 1> shelves{};
+  size_t room = kStockLimit;
+
+  void release() {
+    for (Spare*& shelf : shelves) {
+      while (shelf != nullptr) ::operator delete(std::exchange(shelf, shelf->next));
+    }
+  }
+};
+
+constinit thread_local Stock stock;
+
+struct ReleaseAtThreadExit {
+  ~ReleaseAtThreadExit() {
+    stock.release();
+    stock.room = 0;
+  }
+};
+
+[[gnu::noinline]] void* allocate_fresh(size_t size) {
+  static thread_local const ReleaseAtThreadExit release;
+  // A stock that is full yet lacks this size holds what earlier traffic needed.
+  if (stock.room != 0 && stock.room < size) {
+    stock.release();
+    stock.room = kStockLimit;
+  }
+  return ::operator new(size);
+}
+
+}  // namespace
+
+void* allocate_recycled(size_t size) {
+  if (size > kLargestRecycled) return ::operator new(size);
+  const Shelf shelf = shelf_for(size);
+  Spare* spare = stock.shelves[shelf.index];
+  if (spare == nullptr) return allocate_fresh(shelf.size);
+  stock.shelves[shelf.index] = spare->next;
+  stock.room += shelf.size;
+  return spare;
+}
+
+void recycle(void* memory, size_t size) {
+  const Shelf shelf = shelf_for(size);
+  if (size > kLargestRecycled || shelf.size >= stock.room) return ::operator delete(memory);
+  stock.room -= shelf.size;
+  stock.shelves[shelf.index] = new (memory) Spare{stock.shelves[shelf.index]};
+}
+
+}  // namespace proxyd

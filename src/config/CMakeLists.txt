@@ -1,0 +1,1 @@
+proxyd_layer(config USES os http LINKS yaml-cpp)

@@ -1,0 +1,1 @@
+proxyd_layer(control USES config io LINKS nlohmann_json::nlohmann_json)

@@ -1,0 +1,1 @@
+proxyd_layer(http1 USES http)

@@ -1,0 +1,1 @@
+proxyd_layer(io USES os LINKS PkgConfig::uring Threads::Threads)

@@ -1,0 +1,1 @@
+proxyd_layer(os USES base LINKS OpenSSL::Crypto)

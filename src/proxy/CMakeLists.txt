@@ -1,0 +1,1 @@
+proxyd_layer(proxy USES backend)

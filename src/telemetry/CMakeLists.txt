@@ -1,0 +1,1 @@
+proxyd_layer(telemetry USES config io LINKS spdlog::spdlog)

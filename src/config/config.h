@@ -1,0 +1,114 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/units.h"
+#include "os/ip_address.h"
+
+// The settings as the daemon uses them. Defaults, bounds and help are in the schema, which fills in every
+// member.
+namespace proxyd::config {
+
+struct Address {
+  std::string
+      host;  // a name, or a literal without brackets; empty for every interface, and for a Unix socket
+  uint16_t port = 0;
+  std::string path;  // of a Unix socket, absolute
+
+  bool is_unix() const { return !path.empty(); }
+  // ":80", "host:80", "[::1]:80" or "unix:/path"
+  std::string to_string() const;
+  bool operator==(const Address&) const = default;
+};
+
+enum class Io : uint8_t { automatic, io_uring, epoll };
+enum class Dispatch : uint8_t { loop, threads };
+enum class LogLevel : uint8_t { debug, info, warn, error };
+
+struct Buffers {
+  ByteSize memory;
+  ByteSize disk;
+};
+
+struct ThreadPool {
+  uint32_t min = 0;
+  uint32_t max = 0;
+  uint32_t queue = 0;
+};
+
+struct ThreadPools {
+  ThreadPool disk;
+  ThreadPool cpu;
+  ThreadPool backend;
+};
+
+struct LogTarget {
+  enum class Kind : uint8_t { off, standard_output, standard_error, file };
+  Kind kind = Kind::off;
+  std::string path;  // absolute
+  bool operator==(const LogTarget&) const = default;
+};
+
+struct Log {
+  LogTarget access;
+  LogTarget error;
+  LogLevel level{};
+};
+
+struct Listener {
+  Address address;
+  uint32_t backlog = 0;
+};
+
+struct Clients {
+  Duration header_timeout{};
+  Duration idle_timeout{};
+  Duration io_timeout{};
+  ByteSize max_header;
+  ByteSize max_body;
+  os::AddressSet trusted_proxies;
+};
+
+struct Server {
+  Address address;
+};
+
+struct Backend {
+  std::string name;  // for a route that gives an address, that address
+  std::vector<Server> servers;
+  Dispatch dispatch{};
+  Duration connect_timeout{};
+  ByteSize max_header;
+  Duration response_timeout{};
+  Duration stream_timeout{};
+  Duration keepalive{};  // zero when off
+  uint32_t retries = 0;
+};
+
+struct Route {
+  size_t backend = 0;  // index into Config::backends
+  bool buffer_request = false;
+  std::optional<ByteSize> max_body;
+  std::optional<Duration> response_timeout;
+};
+
+struct Config {
+  std::optional<uint32_t> workers;  // none: one per usable core
+  Io io{};
+  std::optional<std::string> user;  // none: proxyd, or nobody where there is no such user
+  std::string control;
+  std::string state_dir;
+  Duration shutdown_timeout{};
+  Buffers buffers;
+  ThreadPools thread_pools;
+  Log log;
+  std::vector<Listener> listeners;
+  Clients clients;
+  std::vector<Backend> backends;
+  std::vector<Route> routes;
+};
+
+}  // namespace proxyd::config

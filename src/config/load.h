@@ -1,0 +1,45 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/result.h"
+#include "config/config.h"
+
+namespace proxyd::config {
+
+inline constexpr std::string_view kDefaultPath = "/etc/proxyd/proxyd.yaml";
+
+struct Loaded {
+  Config config;
+  // For from_wire(). Everything is expanded: it depends on no file, environment, user or working folder.
+  std::string wire;
+  std::vector<std::string> warnings;
+};
+
+// What the command line gives in place of a file, or on top of one. Empty means not given.
+struct Flags {
+  std::vector<std::string> listen;
+  std::vector<std::string> to;
+  std::string workers;
+  std::string io;
+  std::string control;
+};
+
+// An error lists every mistake, each as `FILE:LINE:COLUMN: cause` with the line shown.
+Result<Loaded> load_file(const std::string& path, const Flags& flags = {});
+// As if `text` were in the file at `path`.
+Result<Loaded> load_text(std::string_view text, const std::string& path, const Flags& flags = {});
+// An error names the flag.
+Result<Loaded> load_flags(const Flags& flags);
+Result<Config> from_wire(std::string_view wire);
+
+// The `control` of a file, even one with mistakes elsewhere, so that its daemon can still be reached.
+Result<std::string> control_path_in(const std::string& path);
+std::string default_control_path();
+
+// The text of docs/configuration.md.
+std::string reference_page();
+
+}  // namespace proxyd::config

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+
+#include "base/pinned.h"
+#include "base/result.h"
+#include "config/config.h"
+#include "io/loop.h"
+#include "io/thread_pool.h"
+#include "os/fd.h"
+#include "telemetry/access_log.h"
+
+namespace proxyd::proxy {
+
+struct Snapshot;
+
+// All the slow and fallible work of taking on a config. Any thread may run it.
+Result<std::shared_ptr<Snapshot>> prepare_snapshot(config::Config config);
+
+// Everything that a worker does for clients.
+class Service : Pinned {
+ public:
+  // The master's name for one listening socket.
+  using SocketId = uint64_t;
+
+  Service(io::Loop& loop, io::ThreadPools& pools, telemetry::AccessLog& access_log);
+  ~Service();
+
+  // Requests that begin after this use `snapshot`, and the thread pools take its limits. It comes before any
+  // listen(). Spool files go in the folder `spool_dir`; with none, bodies that do not fit in memory cannot be
+  // buffered.
+  void apply(std::shared_ptr<Snapshot> snapshot, os::Fd spool_dir);
+
+  // Accepts from `socket`, which belongs to the entry of `listeners` with that address.
+  void listen(SocketId id, os::Fd socket, const config::Address& address);
+  // Closes this process's descriptor, losing no connection that it has accepted. With `take_queued`, for a
+  // socket that no other worker will serve, it first takes those that wait in the queue.
+  void stop_listening(SocketId id, bool take_queued);
+
+  // Makes each connection's next response its last, and closes those that stay idle for `idle_grace`.
+  // Calls `drained` once no connection and no listener is left.
+  void drain(Duration idle_grace, std::function<void()> drained);
+  // Returns how many it closed.
+  size_t close_connections();
+  size_t connection_count() const;
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace proxyd::proxy

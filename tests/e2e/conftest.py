@@ -1,0 +1,139 @@
+"""Fixtures own every process, socket and folder, and release them in the reverse order of their making."""
+import contextlib
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import Backend, Daemon, Gunicorn, Mode  # noqa: E402
+
+
+def pytest_configure():
+    os.umask(0o022)  # Under root, workers run as another user.
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+
+
+def new_folder(stack):
+    """Unlike pytest's tmp_path, it is open to workers, and short enough for the path of a Unix socket."""
+    path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="proxyd-", dir="/tmp")))
+    path.chmod(0o755)
+    return path
+
+
+@pytest.fixture
+def cleanup():
+    with contextlib.ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def folder(cleanup):
+    return new_folder(cleanup)
+
+
+@pytest.fixture(scope="session")
+def io_uring_allowed():
+    # io_uring_setup with no parameters gives EFAULT wherever the call itself is allowed.
+    probe = ("import ctypes, errno; ctypes.CDLL(None, use_errno=True).syscall(425, 1, None);"
+             "exit(ctypes.get_errno() != errno.EFAULT)")
+    return subprocess.run([sys.executable, "-c", probe]).returncode == 0
+
+
+@pytest.fixture(params=["io_uring", "epoll"])
+def io(request, io_uring_allowed):
+    if request.param == "io_uring" and not io_uring_allowed:
+        pytest.skip("this machine denies io_uring")
+    return request.param
+
+
+@pytest.fixture(params=["loop", "threads"])
+def dispatch(request):
+    return request.param
+
+
+@pytest.fixture
+def mode(io, dispatch):
+    return Mode(io, dispatch)
+
+
+@pytest.fixture
+def backends(cleanup):
+    """Closed before any daemon quits, so that none waits for a request that a script still holds."""
+    return []
+
+
+@pytest.fixture
+def start_backend(cleanup, backends):
+    """Takes Backend's arguments, and `unix=True` for a Unix socket."""
+    def start(*arguments, unix=False, **options):
+        if unix:
+            options["path"] = new_folder(cleanup) / "app.sock"
+        backends.append(cleanup.enter_context(contextlib.closing(Backend(*arguments, **options))))
+        return backends[-1]
+    return start
+
+
+@pytest.fixture
+def new_daemon(cleanup, backends):
+    """A Daemon with its config written, not yet started."""
+    def close(daemon):
+        with contextlib.closing(daemon), contextlib.ExitStack() as stack:
+            daemon.close_clients()
+            stack.callback(lambda: print(daemon.log()))
+            for backend in backends:
+                stack.callback(backend.close)
+
+    def new(config):
+        daemon = Daemon(new_folder(cleanup), config)
+        cleanup.callback(close, daemon)
+        return daemon
+    return new
+
+
+@pytest.fixture
+def start_daemon(new_daemon):
+    """A Daemon that is ready. `options` go to Daemon.launch."""
+    return lambda config, **options: new_daemon(config).start(**options)
+
+
+@pytest.fixture
+def start_proxy(start_daemon, mode):
+    """A Daemon before one server, in each mode. `settings` go to Mode.config."""
+    return lambda server, **settings: start_daemon(mode.config(server.address, **settings))
+
+
+@pytest.fixture(scope="session")
+def shared_sites():
+    with contextlib.ExitStack() as stack:
+        yield stack, {}
+
+
+@pytest.fixture
+def site(shared_sites, mode):
+    """A daemon on its defaults and an echoing backend, which tests that change neither share."""
+    stack, sites = shared_sites
+    if mode not in sites:
+        backend = stack.enter_context(contextlib.closing(Backend()))
+        daemon = Daemon(new_folder(stack), mode.config(backend.address))
+        sites[mode] = stack.enter_context(contextlib.closing(daemon)).start(), backend
+    daemon, backend = sites.pop(mode)
+    backend.requests.clear()
+    yield daemon, backend
+    daemon.close_clients()
+    daemon.check_health()
+    sites[mode] = daemon, backend
+
+
+@pytest.fixture
+def start_gunicorn(cleanup):
+    def start(*options):
+        server = cleanup.enter_context(contextlib.closing(Gunicorn(*options)))
+        server.wait_ready()
+        return server
+    return start

@@ -1,0 +1,208 @@
+"""proxyd and proxyctl, run as an operator would run them."""
+import dataclasses
+import json
+import os
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+from .client import Client
+from .ports import free_port
+from .processes import is_running, kill_session
+from .waiting import PATIENCE, wait_until
+
+_CRASH = re.compile(r"Sanitizer|runtime error:|check failed|terminate called|"
+                    r"SIG(SEGV|ABRT|BUS|ILL|FPE)|Segmentation fault|Aborted|signal (4|6|7|8|11)\b")
+_RETIRES_WORKERS = ("workers", "io", "user")
+
+
+def program(name):
+    default = Path(__file__).resolve().parents[3] / "build/test/bin"
+    return Path(os.environ.get("PROXYD_BIN", default)).resolve() / name
+
+
+def run(name, *arguments, **options):
+    """Runs proxyd or proxyctl to its end. `options` go to subprocess.run."""
+    result = subprocess.run([program(name), *map(str, arguments)], stdin=subprocess.DEVNULL,
+                            capture_output=True, text=True, **{"timeout": 2 * PATIENCE, **options})
+    assert "Sanitizer" not in result.stderr and "runtime error:" not in result.stderr, result.stderr
+    return result
+
+
+def merged(base, changes):
+    """Maps merge key by key, None removes a key, and anything else replaces."""
+    result = dict(base)
+    for key, value in changes.items():
+        if value is None:
+            result.pop(key, None)
+        elif isinstance(value, dict) and isinstance(result.get(key), dict):
+            result[key] = merged(result[key], value)
+        else:
+            result[key] = value
+    return result
+
+
+@dataclasses.dataclass(frozen=True)
+class Mode:
+    """One of the ways in which the same traffic can be carried."""
+    io: str
+    dispatch: str
+
+    def config(self, server, backend=(), route=(), **others):
+        """One route to one backend, `app`. `backend` and `route` add settings to those."""
+        app = {"servers": [server], "dispatch": self.dispatch, **dict(backend)}
+        routes = [{"backend": "app", **dict(route)}]
+        return merged({"io": self.io, "backends": {"app": app}, "routes": routes}, others)
+
+
+class Daemon:
+    """`config` is merged over one worker, one listener on `port`, and private paths in `folder`."""
+
+    def __init__(self, folder, config):
+        self.folder = folder
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.control = folder / "control.sock"
+        self.state_dir = folder / "state"
+        self.config_path = folder / "proxyd.yaml"
+        self.config = merged({
+            "workers": 1,
+            "control": str(self.control),
+            "state_dir": str(self.state_dir),
+            "log": {"access": str(folder / "access.log")},
+            "listeners": [f"127.0.0.1:{self.port}"],
+        }, config)
+        self.process = None
+        self._workers = set()
+        self._clients = []
+        self._crash_expected = False
+        self._signalled = False
+        self.write_config()
+
+    @property
+    def pid(self):
+        return self.process.pid
+
+    def launch(self, arguments=None, launcher=(), **options):
+        """Starts proxyd without waiting. `arguments` replace `-c FILE`; `options` go to subprocess.Popen."""
+        arguments = ["-c", self.config_path] if arguments is None else arguments
+        with open(self.folder / "output.log", "ab") as output:
+            self.process = subprocess.Popen(
+                [*map(str, [*launcher, program("proxyd"), *arguments])], start_new_session=True,
+                **{"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output, **options})
+        return self
+
+    def wait_ready(self):
+        def ready():
+            assert self.process.poll() is None, f"proxyd exited with {self.process.returncode}:\n{self.log()}"
+            if not os.path.exists(self.control) or (result := self.ctl("status", "--json")).returncode != 0:
+                return None
+            workers = json.loads(result.stdout)["workers"]
+            wanted = self.config.get("workers")
+            enough = len(workers) >= (wanted if isinstance(wanted, int) else 1)
+            return enough and all(worker["io"] for worker in workers) and workers
+
+        self._workers = {worker["pid"] for worker in wait_until(ready, "proxyd to be ready")}
+        return self
+
+    def start(self, *arguments, **options):
+        return self.launch(*arguments, **options).wait_ready()
+
+    def ctl(self, *words):
+        if "upgrade" in words:
+            self.expect_new_workers()
+        return run("proxyctl", "-s", self.control, *words)
+
+    def status(self):
+        result = self.ctl("status", "--json")
+        assert result.returncode == 0, result.stderr
+        return json.loads(result.stdout)
+
+    def worker_pids(self):
+        return [worker["pid"] for worker in self.status()["workers"]]
+
+    def write_config(self, changes=()):
+        """Merges `changes` into the config and its file."""
+        before, self.config = self.config, merged(self.config, dict(changes))
+        if any(before.get(key) != self.config.get(key) for key in _RETIRES_WORKERS):
+            self.expect_new_workers()
+        self.config_path.write_text(json.dumps(self.config, indent=1))
+
+    def reload(self, changes=(), check=True):
+        self.write_config(changes)
+        result = self.ctl("reload")
+        assert not check or result.returncode == 0, result.stderr
+        return result
+
+    def signal(self, number):
+        """To the master."""
+        if number == signal.SIGUSR2:
+            self.expect_new_workers()
+        self._signalled = True
+        self.process.send_signal(number)
+
+    def kill_worker(self, pid, number=signal.SIGKILL):
+        self.expect_new_workers()
+        self._crash_expected |= number != signal.SIGKILL
+        os.kill(pid, number)
+
+    def expect_new_workers(self):
+        """Without this, a worker that is gone at the end of the test has crashed, which fails it."""
+        self._workers = set()
+
+    def wait_exit(self):
+        return self.process.wait(2 * PATIENCE)
+
+    def connect(self, **options):
+        """A client that is closed with the daemon."""
+        self._clients.append(Client(self.port, **options))
+        return self._clients[-1]
+
+    def ask(self, *arguments, **options):
+        """One request on a connection of its own."""
+        with Client(self.port) as client:
+            return client.ask(*arguments, **options)
+
+    def get(self, *arguments, **options):
+        return self.ask("GET", *arguments, **options)
+
+    def log(self):
+        """Standard output and error, and the error log if that is a file."""
+        paths = [self.folder / "output.log", self.folder / str(self.config.get("log", {}).get("error"))]
+        return "".join(path.read_text(errors="replace") for path in paths if path.is_file())
+
+    def wait_for_log(self, pattern):
+        return wait_until(lambda: re.search(pattern, self.log()), f"{pattern!r} in the log")
+
+    def access_lines(self, at_least=1):
+        def lines():
+            return (self.folder / "access.log").read_bytes().decode("latin-1").split("\n")[:-1]
+
+        wait_until(lambda: len(lines()) >= at_least, f"{at_least} lines in the access log")
+        return lines()
+
+    def close_clients(self):
+        while self._clients:
+            self._clients.pop().close()
+
+    def check_health(self):
+        log = self.log()
+        assert self._crash_expected or not _CRASH.search(log), f"a process crashed:\n{log}"
+        if self.process.poll() is None and not self._signalled:
+            assert all(map(is_running, self._workers)), f"a worker died:\n{log}"
+
+    def close(self):
+        """Quits gracefully, so that leaks are reported, and fails if any process misbehaved."""
+        self.close_clients()
+        if self.process is None:
+            return
+        try:
+            self.check_health()
+            if self.process.poll() is None and not self._signalled:
+                self.process.terminate()
+                assert self.wait_exit() == 0, f"proxyd did not quit cleanly:\n{self.log()}"
+            assert self.process.returncode in (None, 0, 1, 2, -signal.SIGKILL), self.log()
+            self.check_health()
+        finally:
+            kill_session(self.process)

@@ -1,0 +1,29 @@
+import subprocess
+import sys
+from pathlib import Path
+
+from .client import Client
+from .ports import free_port, is_listening
+from .processes import kill_session
+from .waiting import wait_until
+
+TOOLS = Path(__file__).resolve().parents[3] / "tools"
+
+
+class Gunicorn:
+    """The demo application under gunicorn. `options` go to its command line."""
+
+    def __init__(self, *options):
+        self.port = free_port()
+        self.address = f"127.0.0.1:{self.port}"
+        command = [sys.executable, "-m", "gunicorn", "--bind", self.address, "--pythonpath", TOOLS, *options]
+        self._process = subprocess.Popen([*command, "demo_app:application"], stdin=subprocess.DEVNULL,
+                                         start_new_session=True)
+
+    def wait_ready(self):
+        wait_until(lambda: is_listening(self.port), "gunicorn to listen")
+        with Client(self.port) as client:
+            assert client.get().status == 200
+
+    def close(self):
+        kill_session(self._process)

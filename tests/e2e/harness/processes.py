@@ -1,0 +1,54 @@
+"""What /proc says of the processes that a test started."""
+import contextlib
+import os
+import signal
+from pathlib import Path
+
+from .waiting import wait_until
+
+
+def _stat(pid):
+    """The fields after the name, or none if the process has ended."""
+    try:
+        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    except OSError:
+        return []
+    return [] if fields[:1] == ["Z"] else fields
+
+
+def is_running(pid):
+    return bool(_stat(pid))
+
+
+def session_members(leader):
+    pids = (int(name) for name in os.listdir("/proc") if name.isdigit())
+    return {pid for pid in pids if _stat(pid)[3:4] == [str(leader)]}
+
+
+def kill_session(process):
+    """Ends a process that was started in a session of its own, and all that it started."""
+    def none_left():
+        members = session_members(process.pid)
+        for pid in members:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        return not members
+
+    process.kill()
+    wait_until(none_left, "killed processes to end")
+    process.wait()
+
+
+def descriptors(pid):
+    """What each open descriptor names, such as `socket:[123]` or a path."""
+    targets = []
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            targets.append(os.readlink(link))
+    return targets
+
+
+def peak_rss(pid):
+    """In bytes."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024

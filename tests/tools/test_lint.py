@@ -1,0 +1,49 @@
+from pathlib import Path
+
+import pytest
+from includes import layer_mistakes
+from tidy import Tidy
+
+
+def write(root, name, text):
+    (root / name).parent.mkdir(parents=True, exist_ok=True)
+    (root / name).write_text(text)
+    return Path(name)
+
+
+@pytest.mark.parametrize("name, include, objection", [
+    ("src/os/a.cpp", '"base/b.h"', None),
+    ("src/os/a.cpp", '"os/b.h"', None),
+    ("src/os/a.cpp", "<liburing.h>", None),
+    ("src/os/a.h", "<sys/socket.h>", None),
+    ("src/os/a.h", "<string_view>", None),
+    ("src/base/a.cpp", '"os/b.h"', "not in a row above"),
+    ("src/base/a.cpp", "<os/b.h>", "not in a row above"),
+    ("src/os/a.cpp", '"http/b.h"', "not in a row above"),
+    ("src/base/a.cpp", '"base/../os/b.h"', "must be named from src/"),
+    ("src/os/a.h", "<liburing.h>", "third-party"),
+    ("src/os/a.h", "<openssl/ssl.h>", "third-party"),
+    ("src/new/a.h", "<string>", "in no row"),
+])
+def test_layer_order(tmp_path, name, include, objection):
+    write(tmp_path, "src/CMakeLists.txt", 'set(layer_rows\n "base"\n "os http")\n')
+    mistakes = list(layer_mistakes(tmp_path, [write(tmp_path, name, f"#include {include}\n")]))
+    assert [objection in mistake for mistake in mistakes] == ([True] if objection else [])
+
+
+def test_a_tidy_result_follows_content_and_not_the_checkout(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr("subprocess.check_output", lambda *_, **__: "version 14")
+
+    def fingerprint(checkout, header="int a;", config="", flag="-O2"):
+        root = tmp_path / checkout
+        write(root, ".clang-tidy", config)
+        write(root, "src/base/inner.h", header)
+        write(root, "src/base/outer.h", '#include "base/inner.h"')
+        unit = write(root, "src/os/a.cpp", '#include "base/outer.h"')
+        write(root, "compile_commands.json", f'[{{"file": "{root / unit}", "command": "c++ {flag} -I{root}"}}]')
+        return Tidy(root, root).fingerprint(unit)
+
+    assert fingerprint("one") == fingerprint("two")
+    changed = [{}, {"header": "int b;"}, {"config": "Checks: '*'"}, {"flag": "-DX"}]
+    assert len({fingerprint("one", **change) for change in changed}) == len(changed)

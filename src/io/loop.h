@@ -2,7 +2,9 @@
 
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <string_view>
+#include <vector>
 
 #include "base/callback.h"
 #include "base/intrusive_list.h"
@@ -73,7 +75,7 @@ class Watcher : Pinned {
 };
 
 // One thread's events, timers and clock. No callback runs inside the call that asked for it.
-// All that a loop made must be destroyed before it.
+// It stays on the thread that made it. All that a loop made must be destroyed before it.
 class Loop : Pinned {
  public:
   virtual ~Loop();
@@ -83,7 +85,8 @@ class Loop : Pinned {
 
   // Read once a turn.
   Instant now() const { return now_; }
-  WallTime wall_time() const;
+  // Follows a step of the system's clock within a second.
+  WallTime wall_time() const { return WallTime(now_.time_since_epoch() + wall_offset_); }
 
   void arm_at(Timer& timer, Instant deadline) { timers_.arm(timer, deadline); }
   void arm(Timer& timer, Duration delay) { arm_at(timer, now_ + delay); }
@@ -111,14 +114,52 @@ class Loop : Pinned {
   // flushed.
   void turn(Duration patience);
 
+  // For the loop's own parts: every callback goes through here.
+  template <class Function>
+  void call(const Function& callback) {
+    callback();
+    if (!disposed_.empty()) delete_disposed();
+  }
+
  protected:
-  Loop();
+  explicit Loop(Instant now);
+
+  // The steps of a turn, in order. Timers run after run_completions(), and deferred work before
+  // send_flushed().
+  virtual bool has_socket_work() const = 0;
+  virtual void wait(Duration patience) = 0;
+  virtual Instant read_clock() const = 0;
+  virtual void run_completions() = 0;
+  virtual void serve_ready_sockets() = 0;
+  virtual void send_flushed() = 0;
+  // Hands the kernel what would otherwise go with the next wait().
+  virtual void submit() {}
+
+  // Called on any thread. It must lead to run_posted() on the loop's.
+  virtual void wake() = 0;
+  void run_posted();
+  // Posted and disposed objects may own sockets, so a back end calls this before it takes itself apart.
+  void drop_unfinished_work();
 
  private:
+  void step(Duration patience);
+  Duration time_to_wait(Duration patience);
+  void update_clock();
+  void measure_wall_offset();
+  void run_timers();
+  void run_deferred();
+  void delete_disposed();
+  std::vector<std::function<void()>> take_posted();
+
   Instant now_;
-  TimerWheel timers_;
+  Duration wall_offset_{};
+  Instant wall_offset_expiry_;
+  bool stopping_ = false;
   List<Deferred> deferred_;
   List<Disposable, Disposable> disposed_;
+  TimerWheel timers_;
+  std::mutex posted_mutex_;
+  std::vector<std::function<void()>> posted_;
 };
 
 Result<std::unique_ptr<Loop>> make_epoll_loop();

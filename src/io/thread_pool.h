@@ -14,8 +14,12 @@ namespace proxyd::io {
 struct PoolLimits {
   uint32_t min_threads = 0;
   uint32_t max_threads = 1;
-  uint32_t queue = 1024;  // tasks waiting beyond those that threads have room for
+  uint32_t queue = 1024;                             // tasks waiting beyond those that threads have room for
+  Duration idle_timeout = std::chrono::seconds(30);  // then a thread above the minimum retires
 };
+
+class PoolCore;
+struct PoolJob;
 
 // A claim on a submitted task. Dropping it cancels: work that has not started never runs, and `done` is not
 // called. Either way both functions are destroyed on the loop, after `work` has returned, so they may own its
@@ -28,9 +32,17 @@ class Task {
   ~Task();
 
   // Accepted, and `done` has not been called yet.
-  explicit operator bool() const;
+  explicit operator bool() const { return job_ != nullptr; }
   // Lets the task run to its end, `done` included, with no one holding it.
   void detach();
+
+ private:
+  friend class PoolCore;
+
+  void take(PoolJob* job);
+  void cancel();
+
+  PoolJob* job_ = nullptr;  // which points back, and clears this when it goes
 };
 
 // Threads for work that would block the loop. They start on demand, with all signals blocked, and retire when
@@ -46,8 +58,17 @@ class ThreadPool : Pinned {
   ~ThreadPool();
 
   void set_limits(PoolLimits limits);
-  // An empty task if the queue is full.
+  // An empty task if the queue is full, or if there is no thread and none can be started.
   [[nodiscard]] Task submit(Work work, Done done);
+
+  uint32_t threads() const;
+  // Tasks that are running.
+  uint32_t busy() const;
+  // Tasks that have not started.
+  uint32_t queued() const;
+
+ private:
+  std::shared_ptr<PoolCore> core_;  // results on their way to the loop hold it weakly
 };
 
 // A worker's pools. They are separate so that a slow disk cannot starve the backends.

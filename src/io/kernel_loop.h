@@ -1,0 +1,65 @@
+#pragma once
+
+#include <memory>
+
+#include "io/kernel_socket.h"
+#include "io/loop.h"
+
+namespace proxyd::io {
+
+// What the epoll and io_uring loops share: the real clock, waking, and the sockets that have work to do.
+class KernelLoop : public Loop {
+ public:
+  SocketPtr adopt(os::Fd socket, SocketHandler& handler) final;
+  SocketPtr connect(const os::SocketAddress& address, SocketHandler& handler) final;
+
+  // The last step of making a loop.
+  Result<> listen_for_posts();
+
+  void mark_ready(KernelSocket& socket) { ready_.push_back(socket); }
+  void mark_flushed(KernelSocket& socket) { flushed_.push_back(socket); }
+  // Frees a closed socket when the turn ends, since its functions may be on the stack.
+  void bury(KernelSocket& socket) { buried_.push_back(socket); }
+
+ protected:
+  KernelLoop() : Loop(std::chrono::steady_clock::now()) {}
+  ~KernelLoop() override { free_buried(); }
+
+  virtual KernelSocket* make_socket(os::Fd fd, SocketHandler& handler) = 0;
+  // The first step of a back end's destructor.
+  void shut_down();
+
+ private:
+  bool has_socket_work() const final { return !ready_.empty() || !flushed_.empty(); }
+  Instant read_clock() const final { return std::chrono::steady_clock::now(); }
+  void serve_ready_sockets() final;
+  void send_flushed() final;
+  void wake() final;
+  void free_buried();
+
+  List<KernelSocket, ReadyTag> ready_;
+  List<KernelSocket, FlushedTag> flushed_;
+  List<KernelSocket, ReadyTag> buried_;
+  os::Fd doorbell_;
+  std::unique_ptr<Watcher> doorbell_watcher_;
+};
+
+// The errors of accept() that concern one connection, or none, rather than the listener or the process.
+bool is_passing_accept_error(int error);
+
+// A Watcher's callback, which survives destroying its own watcher.
+class ReadinessCallback {
+ public:
+  explicit ReadinessCallback(std::function<void(Readiness)> function)
+      : function_(std::make_shared<std::function<void(Readiness)>>(std::move(function))) {}
+
+  // `events` are those of poll(), which epoll shares.
+  void operator()(Loop& loop, uint32_t events) const;
+
+ private:
+  std::shared_ptr<std::function<void(Readiness)>> function_;
+};
+
+uint32_t poll_events_for(Readiness interest);
+
+}  // namespace proxyd::io

@@ -1,0 +1,290 @@
+#include "io/kernel_socket.h"
+
+#include <linux/sock_diag.h>
+#include <linux/sockios.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+
+#include "io/kernel_loop.h"
+
+namespace proxyd::io {
+namespace {
+
+// One send's share of a turn.
+constexpr size_t kMostRunsPerSend = 64;
+constexpr size_t kMostBytesPerSend = kMiB;
+
+ssize_t count_or_error(ssize_t result) { return result < 0 ? -errno : result; }
+
+size_t subtract_or_zero(size_t from, size_t amount) { return from - std::min(from, amount); }
+
+int take_socket_error(int fd) {
+  int error = 0;
+  socklen_t size = sizeof error;
+  return getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &size) == 0 ? error : errno;
+}
+
+}  // namespace
+
+KernelSocket::KernelSocket(KernelLoop& loop, os::Fd fd, SocketHandler& handler)
+    : loop_(loop), fd_(std::move(fd)) {
+  handler_ = &handler;
+}
+
+template <class Function>
+void KernelSocket::tell(const Function& message) {
+  if (!closed()) loop_.call([&] { message(*handler_); });
+}
+
+void KernelSocket::start_connected() {
+  if (const int error = enrol(); error != 0) fail(error);
+}
+
+void KernelSocket::start_connecting(int outcome) {
+  if (outcome == 0 || outcome == EINPROGRESS) {
+    phase_ = outcome == 0 ? Phase::kConnectUnreported : Phase::kConnecting;
+    start_connected();
+  } else {
+    fail(outcome);
+  }
+  if (phase_ == Phase::kConnecting && send_error_ == 0) return await_room();
+  phase_ = Phase::kConnectUnreported;
+  mark_ready();
+}
+
+void KernelSocket::fail(int error) {
+  receive_error_ = send_error_ = static_cast<uint16_t>(error);
+  readable_ = peer_reset_ = true;
+}
+
+void KernelSocket::dismiss_handler() {
+  handler_ = nullptr;
+  ListNode<ReadyTag>::unlink();
+  ListNode<FlushedTag>::unlink();
+  if (!sending_) output_.clear();
+}
+
+void KernelSocket::mark_ready() {
+  if (!closed() && !ListNode<ReadyTag>::linked()) loop_.mark_ready(*this);
+}
+
+void KernelSocket::mark_flushed() {
+  if (!closed() && !ListNode<FlushedTag>::linked()) loop_.mark_flushed(*this);
+}
+
+void KernelSocket::note_events(uint32_t events) {
+  const bool broken = (events & (POLLERR | POLLHUP)) != 0;
+  if (phase_ == Phase::kConnecting && (broken || (events & POLLOUT) != 0)) {
+    phase_ = Phase::kConnectUnreported;
+    // A reset shows that the connection was made, and what came before it can still be read.
+    const int error = broken ? take_socket_error(fd_.get()) : 0;
+    if (error == ECONNRESET || error == EPIPE) {
+      send_error_ = static_cast<uint16_t>(error);
+    } else if (error != 0) {
+      fail(error);
+    }
+  }
+  if ((events & POLLERR) != 0) peer_reset_ = true;
+  if ((events & (POLLRDHUP | POLLHUP)) != 0 && !peer_reset_) peer_ended_ = true;
+  if (blocked_ && (broken || (events & POLLOUT) != 0)) {
+    blocked_ = false;
+    mark_flushed();
+  }
+}
+
+void KernelSocket::serve() {
+  if (closed() || phase_ == Phase::kConnecting) return;
+  ListNode<ReadyTag>::unlink();
+  if (phase_ == Phase::kConnectUnreported) return report_connect();
+  if (wanted_input_ != 0 && readable_) receive_directly();
+  if (watching_hangup_) report_hangup();
+}
+
+void KernelSocket::report_connect() {
+  phase_ = Phase::kOpen;
+  // Takes up what was asked for meanwhile.
+  if (wanted_input_ != 0) seek_input();
+  if (watching_hangup_) {
+    await_hangup();
+    mark_ready();
+  }
+  if (owes_drained_ || owes_fin_) mark_flushed();
+  tell([&](SocketHandler& handler) { handler.on_connected(receive_error_); });
+}
+
+void KernelSocket::watch_hangup() {
+  if (watching_hangup_) return;
+  watching_hangup_ = true;
+  if (phase_ != Phase::kOpen) return;
+  if (peer_left()) mark_ready();
+  await_hangup();
+}
+
+void KernelSocket::report_hangup() {
+  if (peer_ended_ && !told_ended_) {
+    told_ended_ = true;
+    tell([](SocketHandler& handler) { handler.on_hangup(false); });
+  }
+  if (peer_reset_ && !told_reset_) {
+    told_reset_ = true;
+    tell([](SocketHandler& handler) { handler.on_hangup(true); });
+  }
+}
+
+void KernelSocket::receive(size_t most) {
+  const bool outstanding = wanted_input_ != 0;
+  wanted_input_ = static_cast<uint32_t>(std::clamp(most, kSmallSize, kBulkSize));
+  if (!outstanding && phase_ == Phase::kOpen) seek_input();
+}
+
+void KernelSocket::seek_input() {
+  if (readable_) {
+    mark_ready();
+  } else {
+    await_input();
+  }
+}
+
+void KernelSocket::receive_directly() {
+  if (receive_error_ != 0) return finish_receive(-receive_error_, {});
+  Slice bytes = Slice::with_room(wanted_input_);
+  const ssize_t result = count_or_error(recv(fd_.get(), bytes.spare().data(), wanted_input_, MSG_DONTWAIT));
+  if (result > 0) {
+    bytes.grow(result);
+    readable_ = bytes.size() == wanted_input_ || read_until_dry_;
+    // Copying a little out costs less than a second recv(), and keeps the large block free and in the cache.
+    if (bytes.size() < kLargeTransfer && wanted_input_ > kSmallSize) bytes.shrink_to_fit();
+  }
+  finish_receive(result, std::move(bytes));
+}
+
+void KernelSocket::finish_receive(ssize_t result, Slice bytes) {
+  if (result == -EAGAIN || result == -EINTR) {
+    readable_ = result == -EINTR;
+    return seek_input();
+  }
+  wanted_input_ = 0;
+  if (result > 0) return tell([&](SocketHandler& handler) { handler.on_received(std::move(bytes)); });
+  readable_ = true;
+  // The kernel reports a reset once. If a send took it, this end of input is no clean one.
+  if (result == 0 && send_error_ != EPIPE && !peer_ended_) result = -send_error_;
+  if (result == 0) {
+    peer_ended_ = true;
+    tell([](SocketHandler& handler) { handler.on_input_ended(); });
+  } else {
+    receive_error_ = static_cast<uint16_t>(-result);
+    peer_reset_ = true;
+    tell([&](SocketHandler& handler) { handler.on_receive_failed(receive_error_); });
+  }
+  if (watching_hangup_) report_hangup();
+}
+
+void KernelSocket::flush() {
+  owes_drained_ = true;
+  if (output_.size() >= kLargeTransfer && may_send()) send_directly();
+  if (!blocked_) mark_flushed();
+}
+
+void KernelSocket::end_output() {
+  owes_fin_ = true;
+  mark_flushed();
+}
+
+void KernelSocket::send_output() {
+  if (phase_ != Phase::kOpen) return;
+  if (!output_.empty() && may_send()) {
+    if (output_.size() >= kLargeTransfer) {
+      send_directly();
+    } else {
+      send_small_output();
+    }
+  }
+  if (!sending_) settle_output();
+}
+
+void KernelSocket::send_directly() {
+  constexpr int kFlags = MSG_NOSIGNAL | MSG_DONTWAIT;
+  if (const std::string_view run = output_.front(); run.size() == output_.size()) {
+    return finish_send(count_or_error(send(fd_.get(), run.data(), run.size(), kFlags)), run.size());
+  }
+  std::array<iovec, kMostRunsPerSend> runs;
+  const size_t count = output_.gather(runs);
+  msghdr message{.msg_iov = runs.data()};
+  size_t offered = 0;
+  while (message.msg_iovlen < count && offered < kMostBytesPerSend)
+    offered += runs[message.msg_iovlen++].iov_len;
+  finish_send(count_or_error(sendmsg(fd_.get(), &message, kFlags)), offered);
+}
+
+void KernelSocket::finish_send(ssize_t result, size_t offered) {
+  if (result == -EINTR) return;
+  if (result < 0 && result != -EAGAIN) {
+    send_error_ = static_cast<uint16_t>(-result);
+    peer_reset_ = true;
+    if (watching_hangup_) mark_ready();
+    return;
+  }
+  const size_t sent = std::max<ssize_t>(result, 0);
+  bytes_sent_ += sent;
+  output_.drop_front(sent);
+  if (sent < offered) {
+    blocked_ = true;
+    await_room();
+  }
+}
+
+void KernelSocket::settle_output() {
+  if (send_error_ == 0 && !output_.empty()) {
+    if (!blocked_) mark_flushed();
+    return;
+  }
+  const bool owed = owes_drained_ || !output_.empty();
+  if (owes_fin_ && send_error_ == 0) shutdown(fd_.get(), SHUT_WR);
+  owes_drained_ = owes_fin_ = false;
+  if (!owed) return;
+  if (send_error_ == 0) return tell([](SocketHandler& handler) { handler.on_drained(); });
+  output_.clear();
+  tell([&](SocketHandler& handler) { handler.on_send_failed(send_error_); });
+}
+
+size_t KernelSocket::send_room(size_t wanted) {
+  const size_t assured = subtract_or_zero(kSmallSize, output_.size());
+  if (wanted <= assured) return wanted;
+  const size_t spare = awaits_room() ? 0 : subtract_or_zero(kernel_room(), output_.size());
+  const size_t room = std::min(wanted, std::max(assured, spare));
+  if (room == 0) {
+    // The caller now waits for on_drained(), whether or not it has flushed.
+    owes_drained_ = true;
+    if (!blocked_) mark_flushed();
+  }
+  return room;
+}
+
+size_t KernelSocket::kernel_room() const {
+  std::array<uint32_t, SK_MEMINFO_VARS> memory{};
+  socklen_t size = sizeof memory;
+  if (getsockopt(fd_.get(), SOL_SOCKET, SO_MEMINFO, memory.data(), &size) != 0) return kLargeTransfer;
+  // TCP counts its queue in the first, and Unix sockets in the second.
+  const size_t used = std::max(memory[SK_MEMINFO_WMEM_QUEUED], memory[SK_MEMINFO_WMEM_ALLOC]);
+  // The kernel charges its own overhead to the same buffer.
+  return subtract_or_zero(memory[SK_MEMINFO_SNDBUF], used) / 4 * 3;
+}
+
+void KernelSocket::reset_on_close() {
+  const linger at_once{.l_onoff = 1, .l_linger = 0};
+  setsockopt(fd_.get(), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+}
+
+uint64_t KernelSocket::bytes_delivered() const {
+  int queued = 0;
+  if (ioctl(fd_.get(), SIOCOUTQ, &queued) != 0) return bytes_sent_;
+  // A Unix socket's figure includes overhead, so this errs low until the peer has read everything.
+  return subtract_or_zero(bytes_sent_, queued);
+}
+
+}  // namespace proxyd::io

@@ -80,7 +80,8 @@ def main(programs: Path) -> int:
         print(f"\nTry it:   curl http://127.0.0.1:{port}/\n"
               f"Control:  {programs / 'proxyctl'} -c {config} status\n"
               "Ctrl-C stops it.\n", flush=True)
-        return daemon.wait()
+        status = daemon.wait()
+    return status
 
 
 if __name__ == "__main__":

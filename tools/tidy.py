@@ -39,7 +39,8 @@ class Tidy:
         self.flags = {Path(entry["file"]): entry["command"].replace(str(root), "") for entry in entries}
 
     def fingerprint(self, path: Path) -> str:
-        digest = hashlib.sha256(repr((self.version, COMMAND, path, self.flags.get(self.root / path))).encode())
+        invocation = (self.version, COMMAND, path, self.flags.get(self.root / path))
+        digest = hashlib.sha256(repr(invocation).encode())
         for source in sorted(inputs_of(self.root, path)):
             digest.update(repr((os.path.relpath(source, self.root), source.read_bytes())).encode())
         return digest.hexdigest()

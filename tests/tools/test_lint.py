@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -41,7 +42,8 @@ def test_a_tidy_result_follows_content_and_not_the_checkout(tmp_path, monkeypatc
         write(root, "src/base/inner.h", header)
         write(root, "src/base/outer.h", '#include "base/inner.h"')
         unit = write(root, "src/os/a.cpp", '#include "base/outer.h"')
-        write(root, "compile_commands.json", f'[{{"file": "{root / unit}", "command": "c++ {flag} -I{root}"}}]')
+        entry = {"file": str(root / unit), "command": f"c++ {flag} -I{root}"}
+        write(root, "compile_commands.json", json.dumps([entry]))
         return Tidy(root, root).fingerprint(unit)
 
     assert fingerprint("one") == fingerprint("two")

@@ -1,7 +1,7 @@
 """Real sockets and processes for end-to-end tests. The fixtures that own them are in conftest.py."""
-from .backend import Backend, Gate, Peer, replies, response
+from .backend import Backend, Gate, Peer, echo, replies, response
 from .client import Client, chunked, request
-from .daemon import Daemon, Mode, program, run
+from .daemon import UNDER_ASAN, Daemon, Mode, program, run
 from .gunicorn import Gunicorn
 from .ports import free_port, is_listening
 from .processes import descriptors, is_running, peak_rss
@@ -9,7 +9,7 @@ from .waiting import PATIENCE, wait_until
 from .wire import Closed, Message
 
 __all__ = [
-    "PATIENCE", "Backend", "Client", "Closed", "Daemon", "Gate", "Gunicorn", "Message", "Mode", "Peer",
-    "chunked", "descriptors", "free_port", "is_listening", "is_running", "peak_rss", "program", "replies",
-    "request", "response", "run", "wait_until",
+    "Backend", "Client", "Closed", "Daemon", "Gate", "Gunicorn", "Message", "Mode", "PATIENCE", "Peer",
+    "UNDER_ASAN", "chunked", "descriptors", "echo", "free_port", "is_listening", "is_running", "peak_rss",
+    "program", "replies", "request", "response", "run", "wait_until",
 ]

@@ -3,16 +3,19 @@ import dataclasses
 import json
 import os
 import re
-import signal
 import subprocess
 from pathlib import Path
+from signal import SIGKILL, SIGUSR2
 
 from .client import Client
 from .ports import free_port
 from .processes import is_running, kill_session
 from .waiting import PATIENCE, wait_until
 
-_CRASH = re.compile(r"Sanitizer|runtime error:|check failed|terminate called|"
+# AddressSanitizer multiplies memory use, so figures for it mean nothing.
+UNDER_ASAN = "address" in os.environ.get("PROXYD_SANITIZE", "")
+
+_CRASH = re.compile(r"Sanitizer|runtime error:|internal error at|terminate called|"
                     r"SIG(SEGV|ABRT|BUS|ILL|FPE)|Segmentation fault|Aborted|signal (4|6|7|8|11)\b")
 _RETIRES_WORKERS = ("workers", "io", "user")
 
@@ -137,14 +140,14 @@ class Daemon:
 
     def signal(self, number):
         """To the master."""
-        if number == signal.SIGUSR2:
+        if number == SIGUSR2:
             self.expect_new_workers()
         self._signalled = True
         self.process.send_signal(number)
 
-    def kill_worker(self, pid, number=signal.SIGKILL):
+    def kill_worker(self, pid, number=SIGKILL):
         self.expect_new_workers()
-        self._crash_expected |= number != signal.SIGKILL
+        self._crash_expected |= number != SIGKILL
         os.kill(pid, number)
 
     def expect_new_workers(self):
@@ -202,7 +205,7 @@ class Daemon:
             if self.process.poll() is None and not self._signalled:
                 self.process.terminate()
                 assert self.wait_exit() == 0, f"proxyd did not quit cleanly:\n{self.log()}"
-            assert self.process.returncode in (None, 0, 1, 2, -signal.SIGKILL), self.log()
+            assert self.process.returncode in (None, 0, 1, 2, -SIGKILL), self.log()
             self.check_health()
         finally:
             kill_session(self.process)

@@ -1,0 +1,115 @@
+#include "config/binder.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "config/wording.h"
+#include "config/yaml.h"
+
+namespace proxyd::config {
+namespace {
+
+using Kind = Node::Kind;
+
+std::string describe(const Node& node) {
+  if (node.kind == Kind::scalar) return quote(node.text);
+  if (node.kind == Kind::list) return "a list";
+  return node.kind == Kind::map ? "a map" : "no value";
+}
+
+// Gathers every section that has a key called `name`.
+void find_homes(const Section& section, const std::string& path, std::string_view name,
+                std::vector<std::string>& homes) {
+  for (const Key& key : section.keys) {
+    if (key.name == name) homes.push_back(path.empty() ? "at the top level" : concat("under ", path));
+    if (!key.shape.section) continue;
+    find_homes(*key.shape.section, concat(path, path.empty() ? "" : ".", key.name, key.shape.step), name,
+               homes);
+  }
+}
+
+}  // namespace
+
+Default::Default(const char* yaml) : words(concat('`', yaml, '`')) {
+  Report report;
+  const NodePtr parsed = parse_yaml(report, report.add_file("default", yaml));
+  PROXYD_CHECK(!report.failed());
+  // Its position would point into the file being loaded.
+  Node node = *parsed;
+  node.at = {};
+  value = std::make_shared<Node>(std::move(node));
+}
+
+void Binder::bind(const Section& section, const Node& node, void* object) {
+  if (!section.shorthand.empty() && node.kind != Kind::map) {
+    return bind(section, *make_map(section.shorthand, std::make_shared<Node>(node)), object);
+  }
+  if (!expect_map(node)) return;
+  const std::vector<std::string_view> misspelt = report_unknown_keys(section, node);
+  for (const Key& key : section.keys) {
+    const Node* given = node.find(key.name);
+    if (const Node* value = given != nullptr ? given : key.fallback.value.get()) {
+      const Scope scope(*this, key.name);
+      key.read(*this, *value, object);
+    } else if (key.fallback.is_required && std::ranges::count(misspelt, key.name) == 0) {
+      mistake(node.at, concat("the key ", quote(key.name), " is missing"));
+    }
+  }
+}
+
+bool Binder::expect_scalar(const Node& node, std::string_view wanted) {
+  if (node.kind == Kind::scalar) return true;
+  mistake(node.at, node.kind == Kind::faulty ? node.text
+                                             : concat("expected ", wanted, ", but found ", describe(node)));
+  return false;
+}
+
+bool Binder::expect_map(const Node& node) {
+  if (node.kind == Kind::map || node.kind == Kind::null) return true;
+  if (node.kind == Kind::scalar) {
+    refuse(node, "is a single value, where keys are expected: each is written `key: value`, with the space");
+  } else {
+    mistake(node.at, node.kind == Kind::faulty ? node.text : "expected keys, but found a list");
+  }
+  return false;
+}
+
+void Binder::refuse(const Node& scalar, std::string_view why) {
+  const std::string_view advice = lookalike_advice(scalar.text);
+  mistake(scalar.at, concat(quote(scalar.text), ' ', why, advice.empty() ? "" : "; ", advice));
+}
+
+std::string Binder::path() const {
+  std::string text;
+  for (const std::string_view name : path_)
+    text += concat(text.empty() ? "" : ".", printable(name.substr(0, 100)));
+  return text;
+}
+
+std::vector<std::string_view> Binder::report_unknown_keys(const Section& section, const Node& map) {
+  std::vector<std::string_view> meant;
+  for (const Entry& entry : map.entries) {
+    if (has_enough_mistakes()) break;
+    if (std::ranges::find(section.keys, entry.key, &Key::name) != section.keys.end()) continue;
+    mistake(entry.at,
+            concat("unknown key ", quote(entry.key), "; ", advise_on_key(section, entry.key, meant)));
+  }
+  return meant;
+}
+
+std::string Binder::advise_on_key(const Section& section, std::string_view name,
+                                  std::vector<std::string_view>& meant) const {
+  std::vector<std::string_view> names;
+  for (const Key& key : section.keys) names.push_back(key.name);
+  const std::optional<std::string_view> guess = nearest(name, names);
+  if (guess) meant.push_back(*guess);
+  if (const std::string_view advice = lookalike_advice(name); !advice.empty()) return std::string(advice);
+
+  std::vector<std::string> homes;
+  find_homes(root_, {}, name, homes);
+  const std::string question = guess ? concat("did you mean ", quote(*guess), '?') : "";
+  if (homes.empty()) return guess ? question : concat("expected ", alternatives(names));
+  return concat("it belongs ", alternatives({homes.begin(), homes.end()}), guess ? ", or " : "", question);
+}
+
+}  // namespace proxyd::config

@@ -1,0 +1,114 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "config/config.h"
+#include "config/report.h"
+#include "config/tree.h"
+
+namespace proxyd::config {
+
+class Binder;
+struct Section;
+
+// What binding needs besides the tree. It travels with the tree, so that workers get the same result.
+struct Context {
+  std::string folder;  // where relative paths start; absolute
+};
+
+// What a value looks like, for the reference page and for hints.
+struct Shape {
+  std::string words;
+  std::shared_ptr<const Section> section;  // the keys under it, if any
+  std::string step;                        // between it and those keys: "[]", ".NAME" or nothing
+};
+
+// What a key is when the file does not have it.
+struct Default {
+  // Bound just as if the file had it.
+  Default(const char* yaml);
+  // The member stays empty; `meaning` is for the reference page.
+  static Default unset(std::string meaning) { return {std::move(meaning), false}; }
+  static Default required() { return {"required", true}; }
+  // It depends on who loads the file, so the loader puts it in the tree.
+  static Default supplied(std::string meaning) { return {std::move(meaning), true}; }
+
+  std::string words;
+  bool is_required = false;
+  NodePtr value;
+
+ private:
+  Default(std::string meaning, bool must_be_given) : words(std::move(meaning)), is_required(must_be_given) {}
+};
+
+// One row of the schema, with the type of its struct erased.
+struct Key {
+  std::string_view name;
+  Shape shape;
+  Default fallback;
+  std::string_view help;
+  std::function<void(Binder&, const Node&, void* object)> read;
+};
+
+struct Section {
+  std::vector<Key> keys;       // bound in this order, so a key may refer to what an earlier one defines
+  std::string_view shorthand;  // the key that a bare value stands for, if any
+};
+
+// Fills a Config from a tree. It carries on after a mistake, and leaves the refused member empty.
+class Binder {
+ public:
+  // Adds a name to the dotted path that messages start with, while it lives.
+  class Scope {
+   public:
+    Scope(Binder& binder, std::string_view name) : binder_(binder) { binder.path_.push_back(name); }
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+    ~Scope() { binder_.path_.pop_back(); }
+
+   private:
+    Binder& binder_;
+  };
+
+  Binder(const Section& root, const Context& context, Report& report, Config& config)
+      : root_(root), context_(context), report_(report), config_(config) {}
+
+  void bind(const Section& section, const Node& node, void* object);
+
+  // Each reports a node of another kind. No value counts as an empty map.
+  bool expect_scalar(const Node& node, std::string_view wanted);
+  bool expect_map(const Node& node);
+
+  void mistake(Position at, std::string cause) { report_.mistake(at, std::move(cause), path()); }
+  void warn(Position at, std::string cause) { report_.warn(at, std::move(cause), path()); }
+  // Reports a scalar, quoted and followed by `why`.
+  void refuse(const Node& scalar, std::string_view why);
+  bool has_enough_mistakes() const { return report_.full(); }
+
+  const Context& context() const { return context_; }
+  // As far as it has been bound.
+  Config& config() { return config_; }
+  // From a name to its index in Config::backends.
+  std::unordered_map<std::string, size_t>& backend_indexes() { return backend_indexes_; }
+
+ private:
+  std::string path() const;
+  // Returns the keys that the unknown ones were probably meant to be.
+  std::vector<std::string_view> report_unknown_keys(const Section& section, const Node& map);
+  std::string advise_on_key(const Section& section, std::string_view name,
+                            std::vector<std::string_view>& meant) const;
+
+  const Section& root_;
+  const Context& context_;
+  Report& report_;
+  Config& config_;
+  std::vector<std::string_view> path_;
+  std::unordered_map<std::string, size_t> backend_indexes_;
+};
+
+}  // namespace proxyd::config

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+
+// All that a config takes from the process that loads it.
+namespace proxyd::config {
+
+// Replaces ${env:NAME} and ${env:NAME:-default}. Any other use of $ stays as it is.
+Result<std::string> expand_environment(std::string_view text);
+
+std::string default_state_dir();
+Result<std::string> working_folder();
+
+}  // namespace proxyd::config

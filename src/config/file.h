@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+
+namespace proxyd::config {
+
+// The bytes of a regular file, up to just past kMaxFileBytes. Other kinds of file are refused: they could
+// block or never end, and a reload could not read them again.
+Result<std::string> read_file(const std::string& path);
+
+// However an editor saved `bytes`, gives UTF-8 with no byte order mark and with LF line ends.
+std::string decode_text(std::string_view bytes);
+
+}  // namespace proxyd::config

@@ -1,0 +1,155 @@
+#include "config/load.h"
+
+#include "base/text.h"
+#include "config/address.h"
+#include "config/environment.h"
+#include "config/file.h"
+#include "config/schema.h"
+#include "config/wire.h"
+#include "config/wording.h"
+#include "config/yaml.h"
+
+namespace proxyd::config {
+namespace {
+
+using Kind = Node::Kind;
+
+// The name of the backend that --to makes.
+constexpr std::string_view kFlagBackend = "default";
+
+// An absolute path needs no working folder, which may have been deleted.
+Result<std::string> from_working_folder(std::string_view path) {
+  if (path.starts_with('/')) return absolute_path(path, "/");
+  const Result<std::string> folder = working_folder();
+  if (!folder) return folder.error();
+  return absolute_path(path, *folder);
+}
+
+Result<std::string> folder_of(std::string_view path) {
+  return from_working_folder(path.substr(0, path.rfind('/') + 1));
+}
+
+Result<Position> add_file(Report& report, std::string_view bytes, const std::string& path) {
+  if (bytes.size() > kMaxFileBytes) {
+    return Error{
+        concat(path, ": the file is too large: a config may have ", kMaxFileBytes / kMiB, " MiB at most")};
+  }
+  return report.add_file(path, decode_text(bytes));
+}
+
+NodePtr flag_list(Report& report, std::string flag, const std::vector<std::string>& values) {
+  const Position at = report.add_flag(std::move(flag));
+  std::vector<NodePtr> items;
+  items.reserve(values.size());
+  for (const std::string& value : values) items.push_back(make_scalar(value, at));
+  return make_list(std::move(items), at);
+}
+
+void apply_overrides(Node& root, const Flags& flags, Report& report) {
+  if (!flags.workers.empty()) root.set("workers", make_scalar(flags.workers, report.add_flag("--workers")));
+  if (!flags.io.empty()) root.set("io", make_scalar(flags.io, report.add_flag("--io")));
+  if (flags.control.empty()) return;
+  // A path on the command line starts at the working folder, not at the file's.
+  const Position at = report.add_flag("--control");
+  const Result<std::string> folder = from_working_folder(flags.control.starts_with('/') ? "/" : ".");
+  const Result<std::string> path = folder ? parse_socket_path(flags.control, *folder) : folder;
+  if (!path) return report.mistake(at, concat(quote(flags.control), ' ', path.error().message));
+  root.set("control", make_scalar(*path, at));
+}
+
+void supply_default(Node& root, std::string_view key, std::string value, Report& report) {
+  if (root.find(key) != nullptr) return;
+  root.set(key, make_scalar(std::move(value), report.add_flag(concat("the default for ", key))));
+}
+
+Result<Loaded> finish(Node root, const Flags& flags, const Context& context, Report& report) {
+  std::erase_if(root.entries, [](const Entry& entry) { return entry.key.starts_with("x-"); });
+  apply_overrides(root, flags, report);
+  supply_default(root, "control", default_control_path(), report);
+  supply_default(root, "state_dir", default_state_dir(), report);
+  Config config = bind_config(root, context, report);
+  if (report.failed()) return report.error();
+  return Loaded{std::move(config), to_wire(root, context), report.warnings()};
+}
+
+// For a file that does not parse as a whole: its top-level `control` line alone.
+NodePtr parse_control_line(Report& report, Position file, const std::string& path) {
+  const std::string text = concat('\n', report.text_of(file));
+  const size_t start = text.find("\ncontrol:");
+  if (start == std::string::npos)
+    return text.find("\"control\"") == std::string::npos ? std::make_shared<Node>() : nullptr;
+  return parse_yaml(report, report.add_file(path, text.substr(start, text.find('\n', start + 1) - start)));
+}
+
+}  // namespace
+
+Result<Loaded> load_file(const std::string& path, const Flags& flags) {
+  const Result<std::string> bytes = read_file(path);
+  if (!bytes) return bytes.error();
+  return load_text(*bytes, path, flags);
+}
+
+Result<Loaded> load_text(std::string_view text, const std::string& path, const Flags& flags) {
+  if (!flags.listen.empty() || !flags.to.empty()) {
+    return Error{concat("--listen and --to take the place of a config file, so they cannot go with ", path)};
+  }
+  const Result<std::string> folder = folder_of(path);
+  if (!folder) return folder.error();
+  Report report;
+  const Result<Position> file = add_file(report, text, path);
+  if (!file) return file.error();
+  const NodePtr root = parse_yaml(report, *file);
+  if (!root) return report.error();
+  if (root->kind == Kind::map) return finish(*root, flags, {*folder}, report);
+
+  if (root->kind == Kind::null) {
+    report.mistake({file->source, 1, 1}, "the file is empty: a config needs `listeners` and `routes`");
+  } else {
+    const std::string_view advice = lookalike_advice(report.line_at(root->at));
+    report.mistake(root->at,
+                   concat("a config is made of `key: value` lines, such as `listeners: [\":8080\"]`",
+                          advice.empty() ? "" : "; ", advice));
+  }
+  return report.error();
+}
+
+Result<Loaded> load_flags(const Flags& flags) {
+  if (flags.listen.empty()) return Error{"--listen is missing: say where to listen, as in --listen :8080"};
+  if (flags.to.empty()) return Error{"--to is missing: say where requests go, as in --to 127.0.0.1:8000"};
+  const Result<std::string> folder = working_folder();
+  if (!folder) return folder.error();
+
+  Report report;
+  Node root{.kind = Kind::map};
+  root.set("listeners", flag_list(report, "--listen", flags.listen));
+  const NodePtr servers = flag_list(report, "--to", flags.to);
+  root.set("backends", make_map(kFlagBackend, make_map("servers", servers)));
+  root.set("routes", make_map("backend", make_scalar(std::string(kFlagBackend), servers->at)));
+  return finish(std::move(root), flags, {*folder}, report);
+}
+
+Result<std::string> control_path_in(const std::string& path) {
+  const Result<std::string> bytes = read_file(path);
+  if (!bytes) return bytes.error();
+  const Result<std::string> folder = folder_of(path);
+  if (!folder) return folder.error();
+  Report report;
+  const Result<Position> file = add_file(report, *bytes, path);
+  if (!file) return file.error();
+
+  NodePtr root = parse_yaml(report, *file);
+  const Error mistakes = report.error();
+  if (!root) root = parse_control_line(report, *file, path);
+  if (!root) return mistakes;
+  const Node* control = root->find("control");
+  if (control == nullptr) return default_control_path();
+  if (control->kind != Kind::scalar) {
+    return Error{
+        concat(path, ": control: ", control->kind == Kind::faulty ? control->text : "expected a path")};
+  }
+  Result<std::string> socket = parse_socket_path(control->text, *folder);
+  if (!socket) return Error{concat(path, ": control: ", quote(control->text), ' ', socket.error().message)};
+  return socket;
+}
+
+}  // namespace proxyd::config

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+#include "base/units.h"
+
+// Numbers with units, as people type them. An error's message is to follow the quoted text.
+namespace proxyd::config {
+
+// "250ms", "10 s", "1.5h", "1m30s", "10 seconds"; a bare number is seconds. Always under kForever.
+Result<Duration> parse_duration(std::string_view text);
+// "512", "64KiB", "10MB" (decimal), "10m" (binary, as in nginx). Always under ByteSize::unlimited().
+Result<ByteSize> parse_size(std::string_view text);
+
+// In the largest unit that leaves a whole number.
+std::string format_duration(Duration duration);
+std::string format_size(ByteSize size);
+
+}  // namespace proxyd::config

@@ -1,0 +1,99 @@
+#include "config/report.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "config/wording.h"
+
+namespace proxyd::config {
+namespace {
+
+// Bytes shown on either side of the caret: JSON may be all on one line.
+constexpr size_t kShownAround = 100;
+
+size_t count_characters(std::string_view text) {
+  return text.size() - std::ranges::count_if(text, is_utf8_continuation);
+}
+
+std::string excerpt(std::string_view line, Position at) {
+  const size_t caret = std::min<size_t>(at.column - 1, line.size());
+  size_t first = caret - std::min(caret, kShownAround);
+  size_t last = std::min(line.size(), caret + kShownAround);
+  while (first < caret && is_utf8_continuation(line[first])) ++first;
+  while (last > caret && last < line.size() && is_utf8_continuation(line[last])) --last;
+
+  const std::string number = concat("  ", at.line);
+  const std::string before = concat(first > 0 ? "..." : "", printable(line.substr(first, caret - first)));
+  return concat('\n', number, " | ", before, printable(line.substr(caret, last - caret)),
+                last < line.size() ? "...\n" : "\n", std::string(number.size(), ' '), " | ",
+                std::string(count_characters(before), ' '), '^');
+}
+
+}  // namespace
+
+Position Report::add_file(std::string name, std::string text) {
+  sources_.push_back({std::move(name), std::move(text)});
+  return {.source = static_cast<uint32_t>(sources_.size() - 1)};
+}
+
+Position Report::add_flag(std::string name) {
+  const Position at = add_file(std::move(name), {});
+  sources_.back().is_flag = true;
+  return at;
+}
+
+std::string_view Report::line_at(Position at) const {
+  std::string_view rest = text_of(at);
+  std::string_view line;
+  for (uint32_t number = 0; number < at.line; ++number) line = take_until(rest, '\n');
+  return line;
+}
+
+void Report::mistake(Position at, std::string cause, std::string key) {
+  add(mistakes_, {at, std::move(cause), std::move(key)});
+}
+
+void Report::warn(Position at, std::string cause, std::string key) {
+  add(warnings_, {at, std::move(cause), std::move(key)});
+}
+
+void Report::add(std::vector<Remark>& remarks, Remark remark) {
+  // An anchor's mistake is met once for each alias.
+  const auto is_same = [&](const Remark& other) {
+    return other.at == remark.at && other.cause == remark.cause;
+  };
+  if (remarks.size() >= kMaxRemarks || std::ranges::any_of(remarks, is_same)) return;
+  const auto place = std::ranges::upper_bound(remarks, remark.at, {}, &Remark::at);
+  remarks.insert(place, std::move(remark));
+}
+
+std::string Report::headline(const Remark& remark) const {
+  const Source& source = sources_[remark.at.source];
+  std::string text = source.name;
+  if (remark.at.line > 0) {
+    const std::string_view before = line_at(remark.at).substr(0, remark.at.column - 1);
+    text += concat(':', remark.at.line, ':', count_characters(before) + 1);
+  }
+  if (!remark.key.empty() && !source.is_flag) text += concat(": ", remark.key);
+  return concat(text, ": ", remark.cause);
+}
+
+Error Report::error() const {
+  std::string text;
+  for (const Remark& remark : mistakes_) {
+    if (!text.empty()) text += '\n';
+    text += headline(remark);
+    if (remark.at.line > 0) text += excerpt(line_at(remark.at), remark.at);
+  }
+  if (full()) text += concat("\nstopped after ", kMaxRemarks, " mistakes");
+  return {std::move(text)};
+}
+
+std::vector<std::string> Report::warnings() const {
+  std::vector<std::string> lines;
+  lines.reserve(warnings_.size());
+  for (const Remark& remark : warnings_) lines.push_back(headline(remark));
+  return lines;
+}
+
+}  // namespace proxyd::config

@@ -1,0 +1,126 @@
+#include "config/rules.h"
+
+#include <unordered_set>
+
+#include "base/text.h"
+#include "config/address.h"
+#include "config/wording.h"
+
+namespace proxyd::config {
+namespace {
+
+constexpr CharSet kNameCharacters = CharSet::alphanumerics_and("-._");
+constexpr size_t kLongestName = 128;
+
+// No name can be read as an address.
+bool is_name(std::string_view text) {
+  return kNameCharacters.contains_all(text) && text.size() <= kLongestName &&
+         text.find_first_not_of("0123456789.") != std::string_view::npos;
+}
+
+// The position of a key's value, or of the section where it has no such key.
+Position position_in(const Node& section, std::string_view key) {
+  const Node* value = section.find(key);
+  return value != nullptr ? value->at : section.at;
+}
+
+// Every interface is both wildcards.
+std::vector<std::string> sockets_of(const Address& address) {
+  if (address.is_unix() || !address.host.empty()) return {address.to_string()};
+  return {concat("0.0.0.0:", address.port), concat("[::]:", address.port)};
+}
+
+void refuse_unknown_backend(Binder& binder, const Node& node) {
+  if (binder.has_enough_mistakes()) return;
+  std::vector<std::string_view> names;
+  for (const Backend& backend : binder.config().backends) names.push_back(backend.name);
+  const std::optional<std::string_view> guess = nearest(node.text, names);
+  binder.refuse(node, guess ? concat("is not a name under backends; did you mean ", quote(*guess), '?')
+                            : "is neither a name under backends nor an address with a port");
+}
+
+size_t backend_at_address(Binder& binder, const Node& node, const Type<Backend>& type) {
+  const Result<Address> address = parse_server_address(node.text, binder.context().folder);
+  if (!address) {
+    binder.refuse(node, address.error().message);
+    return 0;
+  }
+  std::vector<Backend>& backends = binder.config().backends;
+  const auto [entry, is_new] = binder.backend_indexes().emplace(address->to_string(), backends.size());
+  if (is_new) {
+    backends.emplace_back().name = entry->first;
+    type.read(binder, *make_map("servers", make_scalar(node.text, node.at)), backends.back());
+  }
+  return entry->second;
+}
+
+}  // namespace
+
+void check_body_limit(Binder& binder, const Node& node, const ByteSize& limit) {
+  // In nginx, 0 means no limit.
+  if (limit.bytes == 0) binder.warn(node.at, "0 refuses every request that has a body; `off` is no limit");
+}
+
+void check_pool(Binder& binder, const Node& node, const ThreadPool& pool) {
+  if (pool.max == 0 || pool.min <= pool.max) return;
+  binder.mistake(position_in(node, "min"), concat("min (", pool.min, ") is more than max (", pool.max, ')'));
+}
+
+void check_listeners(Binder& binder, const Node& node, const std::vector<Listener>& listeners) {
+  if (listeners.empty()) return binder.mistake(node.at, "at least one listener is needed, such as \":8080\"");
+  const std::vector<const Node*> items = items_of(node);
+  std::unordered_set<std::string> taken{concat("unix:", binder.config().control)};
+  for (size_t i = 0; i < listeners.size(); ++i) {
+    const Address& address = listeners[i].address;
+    if (address == Address{}) continue;
+    for (const std::string& socket : sockets_of(address)) {
+      if (taken.insert(socket).second) continue;
+      const bool is_control_socket = address.is_unix() && address.path == binder.config().control;
+      binder.mistake(
+          position_in(*items[i], "address"),
+          concat(quote(address.to_string()), " is a duplicate: ",
+                 is_control_socket ? "the control socket" : "an earlier listener", " has that address"));
+    }
+  }
+}
+
+void check_servers(Binder& binder, const Node& node, const std::vector<Server>& servers) {
+  if (servers.empty()) binder.mistake(node.at, "at least one server is needed, such as 127.0.0.1:8000");
+}
+
+void check_backends(Binder& binder, const Node& node, const std::vector<Backend>& backends) {
+  for (size_t i = 0; i < backends.size(); ++i) {
+    binder.backend_indexes().emplace(backends[i].name, i);
+    if (is_name(backends[i].name)) continue;
+    binder.mistake(node.entries[i].at,
+                   concat(quote(backends[i].name), " cannot be a name: use up to ", kLongestName,
+                          " letters, digits, - . and _, and not a number alone"));
+  }
+}
+
+void check_routes(Binder& binder, const Node& node, const std::vector<Route>& routes) {
+  if (routes.empty())
+    binder.mistake(node.at, "at least one route is needed, such as `- backend: 127.0.0.1:8000`");
+  if (routes.size() < 2) return;
+  binder.warn(
+      items_of(node)[1]->at,
+      concat("this route", routes.size() > 2 ? concat(" and the ", routes.size() - 2, " after it") : "",
+             " can never match, because the first takes every request"));
+}
+
+Type<size_t> backend_reference(Type<Backend> backend) {
+  constexpr std::string_view kWords = "a backend's name, an address or a URL";
+  return {{std::string(kWords)}, [backend, kWords](Binder& binder, const Node& node, size_t& index) {
+            if (!binder.expect_scalar(node, kWords)) return;
+            const auto found = binder.backend_indexes().find(node.text);
+            if (found != binder.backend_indexes().end()) {
+              index = found->second;
+            } else if (is_name(node.text)) {
+              refuse_unknown_backend(binder, node);
+            } else {
+              index = backend_at_address(binder, node, backend);
+            }
+          }};
+}
+
+}  // namespace proxyd::config

@@ -1,0 +1,172 @@
+// Every key: its name, member, type with bounds, default and help. The parser, the defaults and
+// docs/configuration.md all come from these rows.
+//
+// To add a key, add a member in config.h and a row here, then run config_test with PROXYD_UPDATE_DOCS=1.
+// Types are in types.h, and checks that span several values in rules.h.
+#include "config/schema.h"
+
+#include "config/rules.h"
+#include "config/types.h"
+
+namespace proxyd::config {
+namespace {
+
+// A head is held in memory whole, so even `off` has an end.
+constexpr ByteSize kLargestHead{16 * kMiB};
+constexpr uint32_t kMostThreads = 4096;
+constexpr uint32_t kLargestBacklog = 1U << 20U;
+
+Type<Duration> timeout() { return duration({.min = std::chrono::milliseconds(1), .off = kForever}); }
+Type<ByteSize> size_limit() { return size({.off = ByteSize::unlimited()}); }
+Type<ByteSize> body_limit() { return checked(size_limit(), check_body_limit); }
+Type<ByteSize> head_limit() { return size({.min = {256}, .max = kLargestHead, .off = kLargestHead}); }
+
+Type<Buffers> buffers() {
+  return section<Buffers>({
+      {"memory", &Buffers::memory, size_limit(), "16MiB",
+       "Memory for bodies, in each worker. The rest goes to disk."},
+      {"disk", &Buffers::disk, size_limit(), "10GiB", "Spool files, for all workers together."},
+  });
+}
+
+Type<ThreadPool> thread_pool(const char* default_max) {
+  const Type<ThreadPool> pool = section<ThreadPool>({
+      {"min", &ThreadPool::min, number({.max = kMostThreads}), "0", "Threads that stay even when idle."},
+      {"max", &ThreadPool::max, number({.min = 1, .max = kMostThreads, .off = kMostThreads}), default_max,
+       "Threads at most."},
+      {"queue", &ThreadPool::queue, number({.off = kUnlimited}), "1024", "Tasks that may wait for a thread."},
+  });
+  return checked(pool, check_pool);
+}
+
+Type<ThreadPools> thread_pools() {
+  return section<ThreadPools>({
+      {"disk", &ThreadPools::disk, thread_pool("4"), "{}", "For reading and writing files."},
+      {"cpu", &ThreadPools::cpu, thread_pool("2"), "{}",
+       "For computation that would hold up the event loop."},
+      {"backend", &ThreadPools::backend, thread_pool("64"), "{}",
+       "For backends with `dispatch: threads`. A full queue gives 503."},
+  });
+}
+
+Type<Log> logs() {
+  return section<Log>({
+      {"access", &Log::access, log_target(CanBeOff::yes), "stdout",
+       "One line for each request, in nginx's combined format."},
+      {"error", &Log::error, log_target(CanBeOff::no), "stderr", "Errors and events."},
+      {"level", &Log::level, one_of<LogLevel>({"debug", "info", "warn", "error"}), "info",
+       "The least severe message that the error log takes."},
+  });
+}
+
+Type<Listener> listener() {
+  return section<Listener>(
+      {
+          {"address", &Listener::address, listen_address(), Default::required(), "Where to listen."},
+          {"backlog", &Listener::backlog, number({.min = 1, .max = kLargestBacklog, .off = kLargestBacklog}),
+           "4096", "Connections that may wait to be accepted. The kernel caps it at `net.core.somaxconn`."},
+      },
+      "address");
+}
+
+Type<Clients> clients() {
+  return section<Clients>({
+      {"header_timeout", &Clients::header_timeout, timeout(), "10s",
+       "For a whole request head, however its bytes trickle in."},
+      {"idle_timeout", &Clients::idle_timeout, timeout(), "75s", "Between requests on one connection."},
+      {"io_timeout", &Clients::io_timeout, timeout(), "30s",
+       "Without progress in a body, in either direction."},
+      {"max_header", &Clients::max_header, head_limit(), "64KiB",
+       "The request line and fields together. More gives 414 or 431."},
+      {"max_body", &Clients::max_body, body_limit(), "100MiB", "A request's body. More gives 413."},
+      {"trusted_proxies", &Clients::trusted_proxies, address_set(), "[]",
+       "Peers whose `X-Forwarded-*` fields are believed."},
+  });
+}
+
+Type<Server> server() {
+  return section<Server>(
+      {
+          {"address", &Server::address, server_address(), Default::required(), "Where to connect."},
+      },
+      "address");
+}
+
+Type<Backend> backend() {
+  return section<Backend>(
+      {
+          {"servers", &Backend::servers, checked(list_of(server()), check_servers), Default::required(),
+           "The servers that share this backend's requests."},
+          {"dispatch", &Backend::dispatch, one_of<Dispatch>({"loop", "threads"}), "loop",
+           "Whether an exchange runs on the worker's event loop or on its `backend` thread pool."},
+          {"connect_timeout", &Backend::connect_timeout, timeout(), "5s", "For connecting to a server."},
+          {"max_header", &Backend::max_header, head_limit(), "64KiB", "A response's head. More gives 502."},
+          {"response_timeout", &Backend::response_timeout, timeout(), "60s",
+           "Without progress from the server. It gives 504, and is never retried."},
+          {"stream_timeout", &Backend::stream_timeout, timeout(), "1h",
+           "Without progress in a WebSocket tunnel or an event stream."},
+          {"keepalive", &Backend::keepalive, duration({.off = Duration::zero()}), "1s",
+           "How long an idle connection is kept for reuse. Keep it under the server's own limit."},
+          {"retries", &Backend::retries, number({.max = 100, .off = 0}), "2",
+           "Further attempts, made only if nothing was sent, or if the method is idempotent and no answer "
+           "began."},
+      },
+      "servers");
+}
+
+Type<Route> route() {
+  return section<Route>({
+      {"backend", &Route::backend, backend_reference(backend()), Default::required(),
+       "Where requests go. Routes that give the same address share one backend with default settings."},
+      {"buffer_request", &Route::buffer_request, boolean(), "true",
+       "Whether a request reaches the backend only once it is complete. `false` streams uploads."},
+      {"max_body", &Route::max_body, optional(body_limit()), Default::unset("`clients.max_body`"),
+       "A request's body, on this route."},
+      {"response_timeout", &Route::response_timeout, optional(timeout()), Default::unset("the backend's"),
+       "Without progress from the server, on this route."},
+  });
+}
+
+Type<Config> top_level() {
+  return section<Config>({
+      {"workers", &Config::workers, auto_or(number({.min = 1, .max = 1024})), "auto",
+       "Worker processes. `auto` is one for each usable core."},
+      {"io", &Config::io, one_of<Io>({"auto", "io_uring", "epoll"}), "auto",
+       "The event loop. `auto` tries io_uring and falls back to epoll; a named one never falls back."},
+      {"user", &Config::user, optional(account_name()),
+       Default::unset("`proxyd`, or `nobody` where there is no such user"),
+       "The workers' user, when proxyd is started as root."},
+      {"control", &Config::control, socket_path(), Default::supplied("[by user](#default-paths)"),
+       "The socket that proxyctl talks to."},
+      {"state_dir", &Config::state_dir, path(), Default::supplied("[by user](#default-paths)"),
+       "The folder for spool files."},
+      {"shutdown_timeout", &Config::shutdown_timeout, duration({.off = kForever}), "25s",
+       "How long requests have to finish on a graceful quit."},
+      {"buffers", &Config::buffers, buffers(), "{}", "Room for request and response bodies."},
+      {"thread_pools", &Config::thread_pools, thread_pools(), "{}",
+       "The pools in each worker. Threads start on demand and retire when idle."},
+      {"log", &Config::log, logs(), "{}", "Where logs go."},
+      {"listeners", &Config::listeners, checked(list_of(listener()), check_listeners), Default::required(),
+       "The sockets that take clients."},
+      {"clients", &Config::clients, clients(), "{}", "Limits on clients, on every listener."},
+      {"backends", &Config::backends, checked(by_name(backend()), check_backends), "{}",
+       "Groups of servers, for routes to name."},
+      {"routes", &Config::routes, checked(list_of(route()), check_routes), Default::required(),
+       "What is done with a request. The first route that matches wins, and a route matches every request."},
+  });
+}
+
+}  // namespace
+
+const Section& schema() {
+  static const std::shared_ptr<const Section> table = top_level().shape.section;
+  return *table;
+}
+
+Config bind_config(const Node& root, const Context& context, Report& report) {
+  Config config;
+  Binder(schema(), context, report, config).bind(schema(), root, &config);
+  return config;
+}
+
+}  // namespace proxyd::config

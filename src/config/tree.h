@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/units.h"
+
+// A config after YAML and before meaning: aliases, merges and ${env:…} are already resolved.
+namespace proxyd::config {
+
+inline constexpr size_t kMaxFileBytes = 16 * kMiB;
+
+// Bounds on a tree, with every alias counted as a copy.
+inline constexpr size_t kMaxDepth = 64;
+inline constexpr size_t kMaxNodes = 1'000'000;
+inline constexpr size_t kMaxTextBytes = 32 * kMiB;
+
+struct Position {
+  uint32_t source = 0;  // from Report::add_file() or add_flag()
+  uint32_t line = 0;    // from 1; 0 stands for the source as a whole
+  uint32_t column = 0;  // in bytes, from 1
+
+  auto operator<=>(const Position&) const = default;
+};
+
+struct Node;
+// Nodes never change, so an alias shares its anchor's.
+using NodePtr = std::shared_ptr<const Node>;
+
+struct Entry {
+  std::string key;
+  Position at;  // of the key
+  NodePtr value;
+};
+
+struct Node {
+  // A `faulty` value could not be read, and `text` says why. Whoever uses it reports that, with the key.
+  enum class Kind : uint8_t { null, scalar, list, map, faulty };
+
+  Kind kind = Kind::null;
+  Position at;
+  std::string text;
+  std::vector<NodePtr> items;
+  std::vector<Entry> entries;
+
+  const Node* find(std::string_view key) const;
+  // Adds the key to a map, or replaces its value.
+  void set(std::string_view key, NodePtr value);
+};
+
+NodePtr make_scalar(std::string text, Position at);
+NodePtr make_list(std::vector<NodePtr> items, Position at);
+NodePtr make_map(std::string_view key, NodePtr value);
+
+// A node where a list is wanted: no value is an empty list, and one bare value is a list of one.
+std::vector<const Node*> items_of(const Node& node);
+
+}  // namespace proxyd::config

@@ -1,0 +1,149 @@
+#include "config/types.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "config/address.h"
+#include "config/quantity.h"
+#include "config/wording.h"
+
+namespace proxyd::config {
+namespace {
+
+constexpr CharSet kAccountCharacters = CharSet::alphanumerics_and("-._$@");
+
+bool is_any(std::string_view text, std::initializer_list<std::string_view> words) {
+  return std::ranges::any_of(words, [text](auto word) { return equals_ignoring_case(trim(text), word); });
+}
+
+// A tool that rewrites YAML turns `off` into `false`.
+bool is_false(std::string_view text) { return is_any(text, {"off", "false", "no"}); }
+bool is_true(std::string_view text) { return is_any(text, {"on", "true", "yes"}); }
+
+// `parse` takes the text and the folder where relative paths start, and gives a Result<T>.
+template <class T, class Parse>
+Type<T> scalar(const std::string& words, Parse parse) {
+  return {{words}, [words, parse](Binder& binder, const Node& node, T& value) {
+            if (!binder.expect_scalar(node, words)) return;
+            Result<T> parsed = parse(node.text, binder.context().folder);
+            if (!parsed) return binder.refuse(node, parsed.error().message);
+            value = std::move(*parsed);
+          }};
+}
+
+uint64_t amount_of(uint32_t count) { return count; }
+uint64_t amount_of(Duration span) { return span.count(); }
+uint64_t amount_of(ByteSize bytes) { return bytes.bytes; }
+std::string words_for(uint32_t count) { return concat(count); }
+std::string words_for(Duration span) { return format_duration(span); }
+std::string words_for(ByteSize bytes) { return format_size(bytes); }
+
+template <class T>
+std::string describe_range(const Bounds<T>& bounds) {
+  if (bounds.max) return concat(" from ", words_for(bounds.min), " to ", words_for(*bounds.max));
+  return amount_of(bounds.min) > 0 ? concat(" of at least ", words_for(bounds.min)) : "";
+}
+
+template <class T>
+Type<T> bounded(std::string_view noun, Bounds<T> bounds, T unlimited, Result<T> (*parse)(std::string_view)) {
+  std::string words = concat(noun, describe_range(bounds), bounds.off ? ", or `off`" : "");
+  if (bounds.off && *bounds.off != unlimited) words += concat(" for ", words_for(*bounds.off));
+  return scalar<T>(words, [=](std::string_view text, std::string_view /*folder*/) -> Result<T> {
+    if (bounds.off && is_false(text)) return *bounds.off;
+    Result<T> value = parse(text);
+    if (!value) return Error{concat(value.error().message, bounds.off ? "; it may also be `off`" : "")};
+    if (amount_of(*value) < amount_of(bounds.min) ||
+        (bounds.max && amount_of(*value) > amount_of(*bounds.max))) {
+      return Error{concat("is out of range: expected ", words)};
+    }
+    return value;
+  });
+}
+
+Result<uint32_t> parse_count(std::string_view text) {
+  text = trim(text);
+  if (text.empty() || !std::ranges::all_of(text, is_digit))
+    return Error{"is not a whole number in plain digits"};
+  const uint64_t count = parse_decimal(text).value_or(kUnlimited);
+  if (count >= kUnlimited) return Error{"is too large"};
+  return static_cast<uint32_t>(count);
+}
+
+}  // namespace
+
+bool is_word(const Node& node, std::string_view word) {
+  return node.kind == Node::Kind::scalar && is_any(node.text, {word});
+}
+
+Type<bool> boolean() {
+  return scalar<bool>("`true` or `false`", [](std::string_view text, std::string_view) -> Result<bool> {
+    if (!is_true(text) && !is_false(text)) return Error{"is not `true` or `false`"};
+    return is_true(text);
+  });
+}
+
+Type<uint32_t> number(Bounds<uint32_t> bounds) {
+  return bounded("a number", bounds, kUnlimited, parse_count);
+}
+Type<Duration> duration(Bounds<Duration> bounds) {
+  return bounded("a duration", bounds, kForever, parse_duration);
+}
+Type<ByteSize> size(Bounds<ByteSize> bounds) {
+  return bounded("a size", bounds, ByteSize::unlimited(), parse_size);
+}
+
+Type<std::string> account_name() {
+  return scalar<std::string>("a user name",
+                             [](std::string_view text, std::string_view) -> Result<std::string> {
+                               if (text.empty() || !kAccountCharacters.contains_all(text))
+                                 return Error{"is not a user name"};
+                               return std::string(text);
+                             });
+}
+
+Type<std::string> path() { return scalar<std::string>("a path", parse_path); }
+Type<std::string> socket_path() { return scalar<std::string>("a socket path", parse_socket_path); }
+Type<Address> listen_address() { return scalar<Address>("an address", parse_listen_address); }
+Type<Address> server_address() { return scalar<Address>("an address or URL", parse_server_address); }
+
+Type<os::AddressSet> address_set() {
+  return {{"an address list"}, [](Binder& binder, const Node& node, os::AddressSet& set) {
+            constexpr std::string_view kWanted = "an IP address, a CIDR range, `loopback` or `private`";
+            for (const Node* item : items_of(node)) {
+              if (!binder.expect_scalar(*item, kWanted) || set.add(lowercase(trim(item->text)))) continue;
+              binder.refuse(*item, concat("is not ", kWanted));
+            }
+          }};
+}
+
+Type<LogTarget> log_target(CanBeOff can_be_off) {
+  using Kind = LogTarget::Kind;
+  const std::string words =
+      concat("`stdout`, `stderr`", can_be_off == CanBeOff::yes ? ", `off`" : "", " or a path");
+  return scalar<LogTarget>(words, [=](std::string_view text, std::string_view folder) -> Result<LogTarget> {
+    // Opening /dev/stdout fails where it is a socket, as under systemd.
+    if (is_any(text, {"stdout", "/dev/stdout", "-"})) return LogTarget{Kind::standard_output};
+    if (is_any(text, {"stderr", "/dev/stderr"})) return LogTarget{Kind::standard_error};
+    if (is_false(text) && can_be_off == CanBeOff::yes) return LogTarget{Kind::off};
+    if (is_false(text) || is_true(text)) return Error{concat("is not ", words)};
+    Result<std::string> file = parse_path(text, folder);
+    if (!file) return file.error();
+    return LogTarget{Kind::file, std::move(*file)};
+  });
+}
+
+Type<size_t> word_among(const std::vector<std::string_view>& words) {
+  std::vector<std::string> marked;
+  marked.reserve(words.size());
+  for (const std::string_view word : words) marked.push_back(concat('`', word, '`'));
+  const std::string choices = alternatives({marked.begin(), marked.end()});
+  return scalar<size_t>(choices, [=](std::string_view text, std::string_view) -> Result<size_t> {
+    for (size_t i = 0; i < words.size(); ++i) {
+      if (is_any(text, {words[i]})) return i;
+    }
+    const std::optional<std::string_view> guess = nearest(text, words);
+    return Error{concat("is not ", choices, guess ? concat("; did you mean ", quote(*guess), '?') : "")};
+  });
+}
+
+}  // namespace proxyd::config

@@ -1,0 +1,124 @@
+#pragma once
+
+#include <initializer_list>
+#include <optional>
+#include <utility>
+
+#include "config/binder.h"
+
+// The vocabulary of the schema: the types that a key can have, and ways to combine them.
+namespace proxyd::config {
+
+template <class T>
+struct Type {
+  Shape shape;
+  std::function<void(Binder&, const Node&, T&)> read;
+};
+
+// A limit that can be `off` says what that stands for.
+template <class T>
+struct Bounds {
+  T min{};
+  std::optional<T> max;
+  std::optional<T> off;
+};
+
+Type<bool> boolean();
+Type<uint32_t> number(Bounds<uint32_t> bounds);
+Type<Duration> duration(Bounds<Duration> bounds);
+Type<ByteSize> size(Bounds<ByteSize> bounds);
+Type<std::string> account_name();
+Type<std::string> path();
+Type<std::string> socket_path();
+Type<Address> listen_address();
+Type<Address> server_address();
+Type<os::AddressSet> address_set();
+enum class CanBeOff : uint8_t { no, yes };
+Type<LogTarget> log_target(CanBeOff can_be_off);
+// The index of the word that was given.
+Type<size_t> word_among(const std::vector<std::string_view>& words);
+
+// Whether the node is that scalar, in either letter case.
+bool is_word(const Node& node, std::string_view word);
+
+// `words` are in the order of the enumerators.
+template <class Enum>
+Type<Enum> one_of(const std::vector<std::string_view>& words) {
+  const Type<size_t> word = word_among(words);
+  return {word.shape, [word](Binder& binder, const Node& node, Enum& value) {
+            size_t index = 0;
+            word.read(binder, node, index);
+            value = static_cast<Enum>(index);
+          }};
+}
+
+template <class T>
+Type<std::optional<T>> optional(Type<T> type) {
+  return {type.shape, [type](Binder& binder, const Node& node, std::optional<T>& value) {
+            type.read(binder, node, value.emplace());
+          }};
+}
+
+// `auto` leaves it empty.
+template <class T>
+Type<std::optional<T>> auto_or(Type<T> type) {
+  return {{"`auto`, or " + type.shape.words},
+          [type](Binder& binder, const Node& node, std::optional<T>& value) {
+            if (!is_word(node, "auto")) type.read(binder, node, value.emplace());
+          }};
+}
+
+// Element i comes from items_of(node)[i], even after a mistake, so that a check can point at it.
+template <class T>
+Type<std::vector<T>> list_of(Type<T> type) {
+  return {{"list", type.shape.section, "[]"}, [type](Binder& binder, const Node& node, std::vector<T>& list) {
+            for (const Node* item : items_of(node)) type.read(binder, *item, list.emplace_back());
+          }};
+}
+
+// A map whose keys are the user's own. Each becomes the `name` of the element at its index.
+template <class T>
+Type<std::vector<T>> by_name(Type<T> type) {
+  return {{"map by name", type.shape.section, ".NAME"},
+          [type](Binder& binder, const Node& node, std::vector<T>& list) {
+            if (!binder.expect_map(node)) return;
+            for (const Entry& entry : node.entries) {
+              const Binder::Scope scope(binder, entry.key);
+              list.emplace_back().name = entry.key;
+              type.read(binder, *entry.value, list.back());
+            }
+          }};
+}
+
+// Runs `check` once the value is bound, mistakes or not: refused members are empty.
+template <class T>
+Type<T> checked(Type<T> type, void (*check)(Binder&, const Node&, const T&)) {
+  return {type.shape, [type, check](Binder& binder, const Node& node, T& value) {
+            type.read(binder, node, value);
+            check(binder, node, value);
+          }};
+}
+
+// A key that fills a member of Struct.
+template <class Struct>
+struct Row {
+  template <class T>
+  Row(std::string_view name, T Struct::*member, Type<T> type, Default fallback, std::string_view help)
+      : key{name, type.shape, std::move(fallback), help,
+            [member, read = type.read](Binder& binder, const Node& node, void* object) {
+              read(binder, node, static_cast<Struct*>(object)->*member);
+            }} {}
+
+  Key key;
+};
+
+// With a `shorthand`, a value that is not a map stands for {shorthand: value}.
+template <class Struct>
+Type<Struct> section(std::initializer_list<Row<Struct>> rows, std::string_view shorthand = {}) {
+  auto table = std::make_shared<Section>(Section{.shorthand = shorthand});
+  for (const Row<Struct>& row : rows) table->keys.push_back(row.key);
+  return {{"section", table},
+          [table](Binder& binder, const Node& node, Struct& value) { binder.bind(*table, node, &value); }};
+}
+
+}  // namespace proxyd::config

@@ -1,0 +1,121 @@
+// wire  = kMagic text(folder) node
+// node  = number(kind), then for a scalar text; for a list number(count) node...;
+//         for a map number(count) (text(key) node)...
+// text  = number(size) bytes
+// A number has seven bits in each byte, lowest first; the top bit says that more follow.
+#include "config/wire.h"
+
+#include "config/load.h"
+#include "config/schema.h"
+
+namespace proxyd::config {
+namespace {
+
+using Kind = Node::Kind;
+
+constexpr std::string_view kMagic = "proxyd config 1\n";
+// The loader adds flags and defaults to a tree that may already be at its bound.
+constexpr size_t kMaxWireNodes = kMaxNodes + 1000;
+
+void put_number(std::string& wire, size_t number) {
+  for (; number >= 0x80; number >>= 7U) wire += static_cast<char>(number | 0x80U);
+  wire += static_cast<char>(number);
+}
+
+void put_text(std::string& wire, std::string_view text) {
+  put_number(wire, text.size());
+  wire += text;
+}
+
+void put_node(std::string& wire, const Node& node) {
+  put_number(wire, static_cast<size_t>(node.kind));
+  if (node.kind == Kind::scalar) put_text(wire, node.text);
+  if (node.kind == Kind::list) put_number(wire, node.items.size());
+  if (node.kind == Kind::map) put_number(wire, node.entries.size());
+  for (const NodePtr& item : node.items) put_node(wire, *item);
+  for (const Entry& entry : node.entries) {
+    put_text(wire, entry.key);
+    put_node(wire, *entry.value);
+  }
+}
+
+// After the first fault it yields only empty values, so callers need to ask just once, at the end.
+class Reader {
+ public:
+  explicit Reader(std::string_view bytes) : rest_(bytes) {}
+  bool ended_cleanly() const { return sound_ && rest_.empty(); }
+
+  std::string text() {
+    const size_t size = number();
+    if (!require(size <= rest_.size())) return {};
+    std::string bytes(rest_.substr(0, size));
+    rest_.remove_prefix(size);
+    return bytes;
+  }
+
+  NodePtr node(size_t depth) {
+    auto read = std::make_shared<Node>();
+    const size_t kind = number();
+    if (!require(kind <= static_cast<size_t>(Kind::map) && depth <= kMaxDepth && ++nodes_ <= kMaxWireNodes)) {
+      return read;
+    }
+    read->kind = static_cast<Kind>(kind);
+    if (read->kind == Kind::scalar) read->text = text();
+    if (read->kind == Kind::null || read->kind == Kind::scalar) return read;
+    for (size_t left = number(); left > 0 && sound_; --left) {
+      if (read->kind == Kind::list) {
+        read->items.push_back(node(depth + 1));
+      } else {
+        read->entries.push_back({.key = text(), .value = node(depth + 1)});
+      }
+    }
+    return read;
+  }
+
+ private:
+  bool require(bool condition) {
+    sound_ = sound_ && condition;
+    return sound_;
+  }
+
+  size_t number() {
+    size_t value = 0;
+    for (unsigned shift = 0; require(!rest_.empty() && shift < 32); shift += 7) {
+      const auto byte = static_cast<uint8_t>(rest_.front());
+      rest_.remove_prefix(1);
+      value |= size_t{byte & 0x7FU} << shift;
+      if (byte < 0x80) return value;
+    }
+    return 0;
+  }
+
+  std::string_view rest_;
+  size_t nodes_ = 0;
+  bool sound_ = true;
+};
+
+}  // namespace
+
+std::string to_wire(const Node& root, const Context& context) {
+  std::string wire(kMagic);
+  put_text(wire, context.folder);
+  put_node(wire, root);
+  return wire;
+}
+
+Result<Config> from_wire(std::string_view wire) {
+  if (!wire.starts_with(kMagic)) return Error{"the serialised config is in an unknown format"};
+  Reader reader(wire.substr(kMagic.size()));
+  const Context context{.folder = reader.text()};
+  const NodePtr root = reader.node(1);
+  if (!reader.ended_cleanly() || !context.folder.starts_with('/'))
+    return Error{"the serialised config is damaged"};
+
+  Report report;
+  report.add_file("the serialised config", {});
+  Config config = bind_config(*root, context, report);
+  if (report.failed()) return report.error();
+  return config;
+}
+
+}  // namespace proxyd::config

@@ -1,0 +1,258 @@
+#include "config/yaml.h"
+
+#include <yaml-cpp/eventhandler.h>
+#include <yaml-cpp/exceptions.h>
+#include <yaml-cpp/parser.h>
+
+#include <algorithm>
+#include <sstream>
+#include <unordered_map>
+
+#include "base/text.h"
+#include "config/environment.h"
+#include "config/screen.h"
+#include "config/wording.h"
+
+namespace proxyd::config {
+namespace {
+
+using Kind = Node::Kind;
+
+// On some stray punctuation yaml-cpp yields empty documents for ever.
+constexpr size_t kMaxEmptyDocuments = 16;
+
+// The only way to stop yaml-cpp is to throw through it.
+struct Refusal : std::runtime_error {
+  Refusal(Position where, const std::string& cause) : std::runtime_error(cause), at(where) {}
+  Position at;
+};
+
+Position position_of(const YAML::Mark& mark, Position file) {
+  if (mark.is_null()) return file;
+  return {file.source, static_cast<uint32_t>(mark.line + 1), static_cast<uint32_t>(mark.column + 1)};
+}
+
+Node faulty(Position at, std::string cause) {
+  return {.kind = Kind::faulty, .at = at, .text = std::move(cause)};
+}
+
+// A lookalike at either end of an unquoted value was meant as syntax. In a path it would pass unnoticed.
+std::string_view advice_on_edges(std::string_view text) {
+  constexpr size_t kLongestLookalike = 3;
+  if (text.size() < 2) return {};
+  const std::string_view front = is_utf8_continuation(text[1]) ? text.substr(0, kLongestLookalike) : "";
+  const std::string_view back = text.substr(text.size() - std::min(text.size(), kLongestLookalike));
+  return lookalike_advice(concat(front, ' ', is_utf8_continuation(text.back()) ? back : ""));
+}
+
+Node read_scalar(Position at, const std::string& tag, const std::string& text) {
+  const std::string_view advice = tag == "?" ? advice_on_edges(text) : "";
+  if (!advice.empty()) return faulty(at, concat(quote(text), ": ", advice));
+  Result<std::string> expanded = expand_environment(text);
+  if (!expanded) return faulty(at, expanded.error().message);
+  return {.kind = Kind::scalar, .at = at, .text = std::move(*expanded)};
+}
+
+class TreeBuilder final : public YAML::EventHandler {
+ public:
+  TreeBuilder(Report& report, Position file) : report_(report), file_(file) {}
+  NodePtr root() const { return root_ ? root_ : std::make_shared<Node>(Node{.at = file_}); }
+
+  void OnDocumentStart(const YAML::Mark& mark) override {
+    document_at_ = position_of(mark, file_);
+    if (++documents_ > kMaxEmptyDocuments) throw Refusal(document_at_, "this is not valid YAML");
+  }
+  void OnDocumentEnd() override {}
+
+  void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    if (open_.empty()) return;
+    // The mark of a missing value is that of whatever follows it.
+    const std::optional<Entry>& pending = open_.back().pending;
+    add_leaf({.at = pending ? pending->at : position_of(mark, file_)}, anchor);
+  }
+
+  void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
+                const std::string& text) override {
+    const Position at = position_of(mark, file_);
+    check_tag(at, tag);
+    add_leaf(wants_key() ? Node{.kind = Kind::scalar, .at = at, .text = text} : read_scalar(at, tag, text),
+             anchor);
+  }
+
+  void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    const Position at = position_of(mark, file_);
+    const auto found = anchors_.find(anchor);
+    if (found == anchors_.end()) throw Refusal(at, "this alias is inside its own anchor, so it never ends");
+    charge(at, found->second.extent);
+    attach(found->second, at);
+  }
+
+  void OnSequenceStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
+                       YAML::EmitterStyle::value /*style*/) override {
+    open(Kind::list, position_of(mark, file_), tag, anchor);
+  }
+  void OnMapStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
+                  YAML::EmitterStyle::value /*style*/) override {
+    open(Kind::map, position_of(mark, file_), tag, anchor);
+  }
+  void OnSequenceEnd() override { close(); }
+  void OnMapEnd() override { close(); }
+
+ private:
+  // What a node would take if its aliases were copies.
+  struct Extent {
+    size_t nodes = 1;
+    size_t bytes = 0;
+    size_t depth = 1;
+  };
+  struct Built {
+    NodePtr node;
+    Extent extent;
+  };
+  // A list or map whose end has not come yet.
+  struct Open {
+    Node node;
+    YAML::anchor_t anchor = 0;
+    Extent extent;
+    std::optional<Entry> pending;  // a key that waits for its value
+    std::unordered_map<std::string, uint32_t> key_lines;
+    std::vector<NodePtr> merged;
+  };
+
+  bool wants_key() const {
+    return !open_.empty() && open_.back().node.kind == Kind::map && !open_.back().pending;
+  }
+
+  void check_tag(Position at, const std::string& tag) {
+    if (tag.size() <= 1 || tag.starts_with("tag:yaml.org,2002:")) return;
+    report_.mistake(
+        at, concat("the YAML tag ", quote(tag), " has no meaning here: quote a value that starts with !"));
+  }
+
+  void charge(Position at, Extent extent) {
+    if (root_) throw Refusal(document_at_, "a second YAML document starts here, and a config is only one");
+    nodes_ += extent.nodes;
+    bytes_ += extent.bytes;
+    if (open_.size() + extent.depth > kMaxDepth) {
+      throw Refusal(at, concat("values nest more than ", kMaxDepth, " deep"));
+    }
+    if (nodes_ > kMaxNodes || bytes_ > kMaxTextBytes) {
+      throw Refusal(at, concat("the config expands to more than ", kMaxNodes, " values or ",
+                               kMaxTextBytes / kMiB, " MiB, counting each alias as a copy"));
+    }
+  }
+
+  void add_leaf(Node node, YAML::anchor_t anchor) {
+    const Extent extent{.bytes = node.text.size()};
+    charge(node.at, extent);
+    finish(std::move(node), extent, anchor);
+  }
+
+  void open(Kind kind, Position at, const std::string& tag, YAML::anchor_t anchor) {
+    check_tag(at, tag);
+    charge(at, {});
+    open_.push_back({.node = {.kind = kind, .at = at}, .anchor = anchor});
+  }
+
+  void close() {
+    Open done = std::move(open_.back());
+    open_.pop_back();
+    // A map's own keys win over merged ones, and earlier merges over later.
+    for (const NodePtr& source : done.merged) {
+      for (const Entry& entry : source->entries) {
+        if (done.key_lines.emplace(entry.key, entry.at.line).second) done.node.entries.push_back(entry);
+      }
+    }
+    finish(std::move(done.node), done.extent, done.anchor);
+  }
+
+  void finish(Node node, Extent extent, YAML::anchor_t anchor) {
+    const Built built{std::make_shared<Node>(std::move(node)), extent};
+    if (anchor != YAML::NullAnchor) anchors_[anchor] = built;
+    attach(built, built.node->at);
+  }
+
+  void attach(const Built& child, Position at) {
+    if (open_.empty()) {
+      root_ = child.node;
+      return;
+    }
+    Open& parent = open_.back();
+    parent.extent.nodes += child.extent.nodes;
+    parent.extent.bytes += child.extent.bytes;
+    parent.extent.depth = std::max(parent.extent.depth, child.extent.depth + 1);
+    if (parent.node.kind == Kind::list) {
+      parent.node.items.push_back(child.node);
+    } else if (parent.pending) {
+      add_entry(parent, {std::move(parent.pending->key), parent.pending->at, child.node});
+      parent.pending.reset();
+    } else if (child.node->kind == Kind::scalar) {
+      parent.pending = Entry{child.node->text, at};
+    } else {
+      throw Refusal(at, "a key must be a name; a value that starts with [ or { needs quotes");
+    }
+  }
+
+  void add_entry(Open& map, Entry entry) {
+    if (entry.key == "<<") return add_merge(map, entry);
+    const auto [first, is_new] = map.key_lines.emplace(entry.key, entry.at.line);
+    if (is_new) return map.node.entries.push_back(std::move(entry));
+    report_.mistake(entry.at, concat("the key ", quote(entry.key), " is repeated: it is already on line ",
+                                     first->second));
+  }
+
+  void add_merge(Open& map, const Entry& entry) {
+    const bool is_list = entry.value->kind == Kind::list;
+    for (const NodePtr& source : is_list ? entry.value->items : std::vector{entry.value}) {
+      if (source->kind != Kind::map)
+        report_.mistake(entry.at, "<< takes a map, such as *name, or a list of maps");
+      map.merged.push_back(source);
+    }
+  }
+
+  Report& report_;
+  Position file_;
+  Position document_at_;
+  size_t documents_ = 0;
+  size_t nodes_ = 0;
+  size_t bytes_ = 0;
+  std::vector<Open> open_;
+  std::unordered_map<YAML::anchor_t, Built> anchors_;
+  NodePtr root_;
+};
+
+// yaml-cpp says what it expected, which is seldom what went wrong.
+std::string_view syntax_advice(std::string_view problem, std::string_view line) {
+  const auto has = [line](std::string_view part) { return line.find(part) != std::string_view::npos; };
+  if (const std::string_view advice = lookalike_advice(line); !advice.empty()) return advice;
+  if (has("]:")) return "an IPv6 address needs quotes, as in \"[::1]:80\"";
+  if (has("${")) return "inside [...] or {...}, a value with ${...} needs quotes";
+  if (problem == YAML::ErrorMsg::UNKNOWN_ANCHOR) return "a value that starts with * needs quotes";
+  if (problem == YAML::ErrorMsg::END_OF_SEQ_FLOW) return "look for a missing ] or comma, here or above";
+  if (problem == YAML::ErrorMsg::END_OF_MAP_FLOW) return "look for a missing } or comma, here or above";
+  return "check the indentation, colons and quotes, here and on the line above";
+}
+
+}  // namespace
+
+NodePtr parse_yaml(Report& report, Position file) {
+  const std::optional<std::string> text = screen(report, file);
+  if (!text) return nullptr;
+  std::istringstream stream(*text);
+  TreeBuilder builder(report, file);
+  try {
+    YAML::Parser parser(stream);
+    while (parser.HandleNextDocument(builder)) {
+    }
+    return builder.root();
+  } catch (const Refusal& refusal) {
+    report.mistake(refusal.at, refusal.what());
+  } catch (const YAML::Exception& problem) {
+    const Position at = position_of(problem.mark, file);
+    report.mistake(at, concat("this is not valid YAML (", printable(problem.msg),
+                              "): ", syntax_advice(problem.msg, report.line_at(at))));
+  }
+  return nullptr;
+}
+
+}  // namespace proxyd::config

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <chrono>
+#include <memory>
+#include <string>
+
+#include "io/loop.h"
+
+namespace proxyd::test {
+
+// Turns the loop until `condition` holds. False if it still does not after `limit`.
+template <class Condition>
+[[nodiscard]] bool run_until(io::Loop& loop, Condition condition, Duration limit = std::chrono::seconds(20)) {
+  const Instant deadline = std::chrono::steady_clock::now() + limit;
+  while (!condition()) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
+    loop.turn(std::chrono::milliseconds(5));
+  }
+  return true;
+}
+
+// Lets whatever is already due happen, before a test asserts that something did not.
+inline void settle(io::Loop& loop) {
+  for (int turn = 0; turn < 8; ++turn) loop.turn(Duration::zero());
+}
+
+// A fixture that runs on each back end: INSTANTIATE_TEST_SUITE_P(Loops, Suite, both_loops(), loop_name).
+class OnEachLoop : public testing::TestWithParam<std::string> {
+ protected:
+  void SetUp() override {
+    Result<std::unique_ptr<io::Loop>> made =
+        GetParam() == "epoll" ? io::make_epoll_loop() : io::make_uring_loop();
+    if (!made && GetParam() != "epoll") GTEST_SKIP() << made.error().message;
+    ASSERT_TRUE(made) << made.error().message;
+    loop = std::move(*made);
+  }
+
+  std::unique_ptr<io::Loop> loop;
+};
+
+inline auto both_loops() { return testing::Values("epoll", "io_uring"); }
+inline std::string loop_name(const testing::TestParamInfo<std::string>& info) { return info.param; }
+
+}  // namespace proxyd::test

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <memory>
+
+#include "control/commands.h"
+#include "control/endpoint.h"
+#include "io/loop.h"
+
+namespace proxyd::control {
+
+// Takes commands from the daemon's owner and from root. No client can make it wait.
+class Server : Pinned, io::AcceptHandler {
+ public:
+  // Call it once, at any time while the server lives.
+  using Reply = std::function<void(const Result<Json>&)>;
+  using Handler = std::function<void(const Command&, Reply)>;
+
+  Server(io::Loop& loop, Endpoint endpoint, Handler handler);
+  ~Server();
+
+  // Until this, clients wait in the socket's queue.
+  void start();
+
+ private:
+  class Session;
+
+  void on_accepted(os::Fd socket) override;
+  void on_accept_failed(int error) override;
+  bool make_room();
+  void sweep();
+
+  io::Loop& loop_;
+  Handler handler_;
+  std::list<std::unique_ptr<Session>> sessions_;  // oldest first
+  Endpoint endpoint_;  // released before the sessions close, so that a client that sees the end can start a daemon
+  std::unique_ptr<io::Acceptor> acceptor_;
+  Timer accept_again_{Callback::to<&Server::start>(this)};
+  io::Deferred sweep_{Callback::to<&Server::sweep>(this)};
+};
+
+}  // namespace proxyd::control

@@ -1,0 +1,149 @@
+#include "control/worker_protocol.h"
+
+#include <type_traits>
+
+namespace proxyd::control {
+namespace {
+
+constexpr std::string_view kWorkerTitle = "proxyd: worker";
+constexpr size_t kMaxText = 4 * kKiB;
+
+config::Io io_named(std::string_view name) {
+  if (name == name_of(config::Io::io_uring)) return config::Io::io_uring;
+  return name == name_of(config::Io::epoll) ? config::Io::epoll : config::Io::automatic;
+}
+
+std::string printable(std::string_view text) {
+  std::string result(text.substr(0, kMaxText));
+  for (char& c : result) {
+    if ((static_cast<unsigned char>(c) < ' ' && c != '\n') || c == '\x7f') c = '?';
+  }
+  return result;
+}
+
+Json attach(const os::SharedFd& fd, Message& message) {
+  if (!fd) return {};
+  message.descriptors.push_back(fd);
+  return message.descriptors.size() - 1;
+}
+
+os::SharedFd attached(const Json& index, const Message& message) {
+  if (index.is_null() || index.count() >= message.descriptors.size()) return nullptr;
+  return message.descriptors[index.count()];
+}
+
+template <class T>
+concept Empty = std::is_empty_v<T>;
+
+void write(const Empty auto& /*value*/, Message& /*message*/) {}
+void read(Empty auto& /*value*/, const Message& /*message*/) {}
+
+void write(const order::Prepare& value, Message& message) {
+  Json sockets = Json::array();
+  for (const order::Socket& socket : value.sockets) {
+    sockets.push(Json::object({{"id", socket.id}, {"listener", socket.listener}, {"fd", attach(socket.fd, message)}}));
+  }
+  message.fields.add("attempt", value.attempt);
+  message.fields.add("sockets", std::move(sockets));
+  message.fields.add("access_log", attach(value.access_log, message));
+  message.fields.add("error_log", attach(value.error_log, message));
+  message.fields.add("spool_dir", attach(value.spool_dir, message));
+  message.fields.add("descriptors", message.descriptors.size());
+  message.payload = value.wire;
+}
+
+void read(order::Prepare& value, const Message& message) {
+  const Json& fields = message.fields;
+  for (const Json& socket : fields["sockets"].items()) {
+    value.sockets.push_back({socket["id"].count(), socket["listener"].count(), attached(socket["fd"], message)});
+  }
+  value.attempt = fields["attempt"].count();
+  value.access_log = attached(fields["access_log"], message);
+  value.error_log = attached(fields["error_log"], message);
+  value.spool_dir = attached(fields["spool_dir"], message);
+  value.descriptors_lost = fields["descriptors"].count() != message.descriptors.size();
+  value.wire = message.payload ? message.payload : std::make_shared<const std::string>();
+}
+
+void write(const order::Drain& value, Message& message) {
+  message.fields.add("idle_grace_ns", value.idle_grace.count());
+  message.fields.add("inherited_sockets", Json::array_of(value.inherited_sockets));
+}
+
+void read(order::Drain& value, const Message& message) {
+  value.idle_grace = Duration(message.fields["idle_grace_ns"].count());
+  for (const Json& id : message.fields["inherited_sockets"].items()) value.inherited_sockets.push_back(id.count());
+}
+
+void write(const notice::Started& value, Message& message) {
+  message.fields.add("io", name_of(value.io));
+  message.fields.add("fallback_reason", printable(value.fallback_reason));
+}
+
+void read(notice::Started& value, const Message& message) {
+  value = {io_named(message.fields["io"].text()), printable(message.fields["fallback_reason"].text())};
+}
+
+void write(const notice::Prepared& value, Message& message) { message.fields.add("attempt", value.attempt); }
+void read(notice::Prepared& value, const Message& message) { value = {message.fields["attempt"].count()}; }
+
+void write(const notice::Refused& value, Message& message) {
+  message.fields.add("attempt", value.attempt);
+  message.fields.add("reason", printable(value.reason));
+}
+
+void read(notice::Refused& value, const Message& message) {
+  value = {message.fields["attempt"].count(), printable(message.fields["reason"].text())};
+}
+
+void write(const notice::Report& value, Message& message) { message.fields.add("connections", value.connections); }
+void read(notice::Report& value, const Message& message) { value = {message.fields["connections"].count()}; }
+
+void write(const notice::Stopped& value, Message& message) { message.fields.add("closed", value.connections_closed); }
+void read(notice::Stopped& value, const Message& message) { value = {message.fields["closed"].count()}; }
+
+template <class Variant>
+Message encode(const Variant& variant) {
+  Message message{Json::object({{"type", variant.index() + 1}})};
+  std::visit([&message](const auto& value) { write(value, message); }, variant);
+  return message;
+}
+
+template <class Variant, size_t Index = 0>
+std::optional<Variant> decode(const Message& message) {
+  if constexpr (Index == std::variant_size_v<Variant>) {
+    return std::nullopt;
+  } else {
+    if (message.fields["type"].count() != Index + 1) return decode<Variant, Index + 1>(message);
+    std::optional<Variant> variant(std::in_place, std::in_place_index<Index>);
+    read(std::get<Index>(*variant), message);
+    return variant;
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> WorkerLaunch::to_arguments() const {
+  return {std::string(kWorkerTitle), std::string(name_of(io)), user};
+}
+
+std::optional<WorkerLaunch> WorkerLaunch::from_arguments(std::span<char* const> arguments) {
+  if (arguments.size() != 3 || arguments[0] != kWorkerTitle) return std::nullopt;
+  return WorkerLaunch{io_named(arguments[1]), arguments[2]};
+}
+
+Message encode_order(const Order& order) { return encode(order); }
+Message encode_notice(const Notice& notice) { return encode(notice); }
+std::optional<Order> decode_order(const Message& message) { return decode<Order>(message); }
+std::optional<Notice> decode_notice(const Message& message) { return decode<Notice>(message); }
+
+std::string_view name_of(config::Io io) {
+  switch (io) {
+    case config::Io::io_uring: return "io_uring";
+    case config::Io::epoll: return "epoll";
+    case config::Io::automatic: break;
+  }
+  return "auto";
+}
+
+}  // namespace proxyd::control

@@ -1,0 +1,110 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/units.h"
+#include "config/config.h"
+#include "control/frame.h"
+
+// What a master and its workers say to each other.
+namespace proxyd::control {
+
+// What a worker must know before it has a loop. It travels on the command line.
+struct WorkerLaunch {
+  config::Io io{};
+  std::string user;  // empty: stay as started
+
+  std::vector<std::string> to_arguments() const;
+  // Nothing unless they are a worker's.
+  static std::optional<WorkerLaunch> from_arguments(std::span<char* const> arguments);
+};
+
+// From the master.
+namespace order {
+
+struct Socket {
+  uint64_t id = 0;
+  size_t listener = 0;  // index into Config::listeners
+  os::SharedFd fd;
+};
+
+// Get ready to serve this, in place of anything prepared before. Answered by Prepared or Refused.
+// A descriptor is null where there is none.
+struct Prepare {
+  uint64_t attempt = 0;
+  std::shared_ptr<const std::string> wire;
+  std::vector<Socket> sockets;
+  os::SharedFd access_log;
+  os::SharedFd error_log;
+  os::SharedFd spool_dir;
+  bool descriptors_lost = false;  // on arrival: the worker had no room for them
+};
+
+// Serve what was prepared. Answered by Committed.
+struct Commit {};
+struct RollBack {};
+// Answered by Report.
+struct Ping {};
+
+// Stop accepting, and exit when the last connection has gone. Answered by Draining.
+struct Drain {
+  Duration idle_grace{};
+  std::vector<uint64_t> inherited_sockets;  // other workers will serve these queues
+};
+
+// Close everything and exit. Answered by Stopped.
+struct Stop {};
+
+}  // namespace order
+
+// From a worker.
+namespace notice {
+
+struct Started {
+  config::Io io{};
+  std::string fallback_reason;  // why `auto` did not get io_uring
+};
+struct Prepared {
+  uint64_t attempt = 0;
+};
+struct Refused {
+  uint64_t attempt = 0;
+  std::string reason;
+};
+struct Committed {};
+struct Report {
+  uint64_t connections = 0;
+};
+struct Draining {};
+struct Stopped {
+  uint64_t connections_closed = 0;
+};
+// It was sent SIGTERM, and asks to be replaced.
+struct Resigning {};
+
+}  // namespace notice
+
+// A message's type is its position here, so add new ones at the end: after an upgrade, the two sides may be of
+// different builds.
+using Order = std::variant<order::Prepare, order::Commit, order::RollBack, order::Ping, order::Drain, order::Stop>;
+using Notice = std::variant<notice::Started, notice::Prepared, notice::Refused, notice::Committed,
+                            notice::Report, notice::Draining, notice::Stopped, notice::Resigning>;
+
+inline constexpr MessageLimits kOrderLimits{.bytes = kGiB, .descriptors = size_t{1} << 20};
+inline constexpr MessageLimits kNoticeLimits{.bytes = 64 * kKiB, .descriptors = 0};
+
+Message encode_order(const Order& order);
+Message encode_notice(const Notice& notice);
+// Nothing for an unknown type.
+std::optional<Order> decode_order(const Message& message);
+// Its text is made short and printable.
+std::optional<Notice> decode_notice(const Message& message);
+
+std::string_view name_of(config::Io io);
+
+}  // namespace proxyd::control

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <sys/socket.h>
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+
+#include "base/result.h"
+#include "os/fd.h"
+
+namespace proxyd::os {
+
+// Removes a file when destroyed, unless another has taken its name.
+class OwnedFile {
+ public:
+  OwnedFile() = default;
+  explicit OwnedFile(std::string path);
+  OwnedFile(OwnedFile&& other) noexcept
+      : path_(std::exchange(other.path_, {})), device_(other.device_), inode_(other.inode_) {}
+  OwnedFile& operator=(OwnedFile&&) = delete;
+  ~OwnedFile();
+
+ private:
+  std::string path_;
+  dev_t device_ = 0;
+  ino_t inode_ = 0;
+};
+
+struct UnixListener {
+  Fd socket;
+  OwnedFile file;
+};
+
+// Non-blocking. Replaces a socket that nothing listens on, but no other file. Only for a process with one
+// thread, since it borrows the umask.
+Result<UnixListener> listen_on_path(const std::string& path, mode_t mode, int backlog);
+// Non-blocking: a full backlog gives EAGAIN.
+Result<Fd> connect_to_path(const std::string& path);
+std::optional<ucred> peer_credentials(int socket);
+
+}  // namespace proxyd::os

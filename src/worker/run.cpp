@@ -1,0 +1,88 @@
+#include "worker/run.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+
+#include <cerrno>
+#include <csignal>
+
+#include "base/text.h"
+#include "os/account.h"
+#include "os/process.h"
+#include "os/unix_socket.h"
+#include "telemetry/log.h"
+#include "worker/worker.h"
+
+namespace proxyd::worker {
+namespace {
+
+using config::Io;
+
+// What keeps a worker from serving is not fatal here: it still needs a loop, to tell the master why.
+struct Footing {
+  std::unique_ptr<io::Loop> loop;
+  control::notice::Started started;
+  std::optional<Error> defect;
+};
+
+Result<> drop_privileges(const std::string& user) {
+  if (!user.empty()) {
+    const auto account = os::Account::find(user);
+    if (!account) return account.error();
+    if (auto assumed = account->assume(); !assumed) return assumed;
+  }
+  if (::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) return system_error("cannot set no_new_privs", errno);
+  return {};
+}
+
+Result<Footing> make_loop(Io wanted) {
+  Footing footing{.started = {Io::epoll}};
+  if (wanted != Io::epoll) {
+    auto ring = io::make_uring_loop();
+    if (ring) return Footing{std::move(*ring), {Io::io_uring}};
+    footing.started.fallback_reason = ring.error().message;
+    if (wanted == Io::io_uring) {
+      footing.defect = Error{concat(ring.error().message, "; set `io` to auto or epoll")};
+    }
+  }
+  auto loop = io::make_epoll_loop();
+  if (!loop) return loop.error();
+  footing.loop = std::move(*loop);
+  return footing;
+}
+
+void serve(const Footing& footing, os::Fd master, int signals) {
+  Worker worker(*footing.loop, std::move(master), footing.defect);
+  const auto watcher = footing.loop->watch(signals, {.readable = true}, [&](io::Readiness /*ready*/) {
+    if (os::take_signal(signals)) worker.tell(control::notice::Resigning{});
+  });
+  worker.tell(footing.started);
+  footing.loop->run();
+}
+
+}  // namespace
+
+Result<> run(const control::WorkerLaunch& launch) {
+  ::prctl(PR_SET_NAME, "proxyd");  // it would be "exe"
+  // A terminal signals the whole process group, and it is for the master to act.
+  os::ignore_signals({SIGINT, SIGQUIT, SIGHUP, SIGUSR1, SIGUSR2, SIGPIPE, SIGXFSZ});
+  const auto signals = os::capture_signals({SIGTERM});
+  if (!signals) return signals.error();
+
+  os::Fd master(os::kInheritedFd);
+  ::fcntl(master.get(), F_SETFD, FD_CLOEXEC);
+  const auto parent = os::peer_credentials(master.get());
+  const Result<> dropped = drop_privileges(launch.user);
+  if (!parent || !os::die_with_parent(parent->pid)) return Error{"this worker has no master"};
+
+  auto footing = make_loop(dropped ? launch.io : Io::epoll);
+  if (!footing) return footing.error();
+  if (!dropped) footing->defect = dropped.error();
+
+  telemetry::start_error_log(telemetry::Mode::background);
+  serve(*footing, std::move(master), signals->get());
+  telemetry::stop_error_log();
+  return {};
+}
+
+}  // namespace proxyd::worker

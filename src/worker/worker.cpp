@@ -1,0 +1,84 @@
+#include "worker/worker.h"
+
+#include "telemetry/log.h"
+
+namespace proxyd::worker {
+namespace {
+
+namespace notice = control::notice;
+namespace order = control::order;
+
+os::Fd take(const os::SharedFd& fd) { return fd ? std::move(*fd) : os::Fd(); }
+
+}  // namespace
+
+Worker::Worker(io::Loop& loop, os::Fd master, std::optional<Error> defect)
+    : loop_(loop),
+      defect_(std::move(defect)),
+      master_(loop, std::move(master), control::kOrderLimits, *this),
+      pools_(loop),
+      access_log_(loop),
+      service_(loop, pools_, access_log_) {}
+
+void Worker::tell(const control::Notice& notice) { master_.send(control::encode_notice(notice)); }
+
+void Worker::on_message(control::Message message) {
+  auto order = control::decode_order(message);
+  if (order) std::visit([this](auto& known) { this->obey(known); }, *order);
+}
+
+void Worker::on_closed(const Error& /*reason*/) { loop_.stop(); }
+
+void Worker::obey(order::Prepare& order) {
+  const uint64_t attempt = order.attempt;
+  preparation_.reset();
+  if (defect_) return tell(notice::Refused{attempt, defect_->message});
+  if (order.descriptors_lost) return tell(notice::Refused{attempt, "it has run out of file descriptors"});
+  preparation_.emplace(pools_.cpu, std::move(order));
+  preparation_->start([this, attempt](const Result<>& outcome) {
+    if (!outcome) return tell(notice::Refused{attempt, outcome.error().message});
+    tell(notice::Prepared{attempt});
+  });
+}
+
+void Worker::obey(const order::Commit& /*order*/) {
+  PROXYD_CHECK(preparation_);
+  const order::Prepare& given = preparation_->order();
+  Preparation::Product product = preparation_->take_product();
+  telemetry::set_error_log(take(given.error_log), product.log_level);
+  access_log_.set_output(take(given.access_log));
+  service_.apply(std::move(product.snapshot), take(given.spool_dir));
+  switch_sockets(given.sockets, product.listeners);
+  preparation_.reset();
+  tell(notice::Committed{});
+}
+
+void Worker::obey(const order::RollBack& /*order*/) { preparation_.reset(); }
+
+void Worker::obey(const order::Ping& /*order*/) { tell(notice::Report{service_.connection_count()}); }
+
+void Worker::obey(const order::Drain& order) {
+  preparation_.reset();
+  const std::set inherited(order.inherited_sockets.begin(), order.inherited_sockets.end());
+  for (const auto id : std::exchange(listening_, {})) service_.stop_listening(id, !inherited.contains(id));
+  service_.drain(order.idle_grace, [this] { loop_.stop(); });
+  tell(notice::Draining{});
+}
+
+void Worker::obey(const order::Stop& /*order*/) {
+  tell(notice::Stopped{service_.close_connections()});
+  loop_.stop();
+}
+
+void Worker::switch_sockets(const std::vector<order::Socket>& sockets,
+                            const std::vector<config::Listener>& listeners) {
+  auto dropped = std::exchange(listening_, {});
+  for (const order::Socket& socket : sockets) {
+    listening_.insert(socket.id);
+    const bool is_new = dropped.erase(socket.id) == 0;
+    if (is_new) service_.listen(socket.id, take(socket.fd), listeners.at(socket.listener).address);
+  }
+  for (const auto id : dropped) service_.stop_listening(id, /*take_queued=*/true);
+}
+
+}  // namespace proxyd::worker

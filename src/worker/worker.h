@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <set>
+
+#include "control/channel.h"
+#include "control/worker_protocol.h"
+#include "io/loop.h"
+#include "io/thread_pool.h"
+#include "proxy/service.h"
+#include "telemetry/access_log.h"
+#include "worker/preparation.h"
+
+namespace proxyd::worker {
+
+// Runs a Service as the master orders, and stops the loop when it is done.
+class Worker final : Pinned, control::ChannelHandler {
+ public:
+  // A worker with a `defect`, such as privileges that it could not drop, refuses every config with that reason.
+  Worker(io::Loop& loop, os::Fd master, std::optional<Error> defect);
+
+  void tell(const control::Notice& notice);
+
+ private:
+  void on_message(control::Message message) override;
+  void on_closed(const Error& reason) override;
+
+  void obey(control::order::Prepare& order);
+  void obey(const control::order::Commit& order);
+  void obey(const control::order::RollBack& order);
+  void obey(const control::order::Ping& order);
+  void obey(const control::order::Drain& order);
+  void obey(const control::order::Stop& order);
+
+  void switch_sockets(const std::vector<control::order::Socket>& sockets,
+                      const std::vector<config::Listener>& listeners);
+
+  io::Loop& loop_;
+  std::optional<Error> defect_;
+  control::Channel master_;
+  io::ThreadPools pools_;
+  telemetry::AccessLog access_log_;
+  proxy::Service service_;  // after all that it uses, so that it goes first
+  std::optional<Preparation> preparation_;
+  std::set<proxy::Service::SocketId> listening_;
+};
+
+}  // namespace proxyd::worker

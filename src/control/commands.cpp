@@ -25,9 +25,11 @@ std::string describe_workers(std::string_view label, const Json& workers) {
 }  // namespace
 
 std::string describe_status(const Json& status) {
-  std::string text = concat("proxyd ", status["version"].text(), ", pid ", status["pid"].count(), ", generation ",
-                            status["generation"].count(), ", ", status["state"].text(), '\n');
-  if (!status["listeners"].items().empty()) text += concat("listening on ", joined(status["listeners"], "address"), '\n');
+  std::string text =
+      concat("proxyd ", status["version"].text(), ", pid ", status["pid"].count(), ", generation ",
+             status["generation"].count(), ", ", status["state"].text(), '\n');
+  if (!status["listeners"].items().empty())
+    text += concat("listening on ", joined(status["listeners"], "address"), '\n');
   text += describe_workers("worker ", status["workers"]);
   text += describe_workers("retired worker ", status["retired"]);
   for (const Json& backend : status["backends"].items()) {

@@ -127,7 +127,8 @@ Result<> FrameReader::begin_body() {
   std::memcpy(&header, buffer_.data(), sizeof header);
   if (header.magic != kMagic) return Error{"a message is not in proxyd's format"};
   const size_t bytes = size_t{header.fields_bytes} + header.payload_bytes;
-  if (bytes > limits_.bytes || header.descriptors > limits_.descriptors) return Error{"a message is too large"};
+  if (bytes > limits_.bytes || header.descriptors > limits_.descriptors)
+    return Error{"a message is too large"};
   header_ = header;
   buffer_.resize(batches_for(header.descriptors) + bytes);
   filled_ = 0;

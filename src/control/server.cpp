@@ -8,7 +8,8 @@ namespace proxyd::control {
 namespace {
 
 constexpr size_t kMaxSessions = 128;
-constexpr Duration kClientTimeout = std::chrono::seconds(5);  // to send a request, and again to take the reply
+constexpr Duration kClientTimeout =
+    std::chrono::seconds(5);  // to send a request, and again to take the reply
 constexpr Duration kAcceptPause = std::chrono::milliseconds(100);
 
 bool is_owner(int socket) {

@@ -34,7 +34,8 @@ class Server : Pinned, io::AcceptHandler {
   io::Loop& loop_;
   Handler handler_;
   std::list<std::unique_ptr<Session>> sessions_;  // oldest first
-  Endpoint endpoint_;  // released before the sessions close, so that a client that sees the end can start a daemon
+  Endpoint
+      endpoint_;  // released before the sessions close, so that a client that sees the end can start a daemon
   std::unique_ptr<io::Acceptor> acceptor_;
   Timer accept_again_{Callback::to<&Server::start>(this)};
   io::Deferred sweep_{Callback::to<&Server::sweep>(this)};

@@ -41,7 +41,8 @@ void read(Empty auto& /*value*/, const Message& /*message*/) {}
 void write(const order::Prepare& value, Message& message) {
   Json sockets = Json::array();
   for (const order::Socket& socket : value.sockets) {
-    sockets.push(Json::object({{"id", socket.id}, {"listener", socket.listener}, {"fd", attach(socket.fd, message)}}));
+    sockets.push(
+        Json::object({{"id", socket.id}, {"listener", socket.listener}, {"fd", attach(socket.fd, message)}}));
   }
   message.fields.add("attempt", value.attempt);
   message.fields.add("sockets", std::move(sockets));
@@ -55,7 +56,8 @@ void write(const order::Prepare& value, Message& message) {
 void read(order::Prepare& value, const Message& message) {
   const Json& fields = message.fields;
   for (const Json& socket : fields["sockets"].items()) {
-    value.sockets.push_back({socket["id"].count(), socket["listener"].count(), attached(socket["fd"], message)});
+    value.sockets.push_back(
+        {socket["id"].count(), socket["listener"].count(), attached(socket["fd"], message)});
   }
   value.attempt = fields["attempt"].count();
   value.access_log = attached(fields["access_log"], message);
@@ -72,7 +74,8 @@ void write(const order::Drain& value, Message& message) {
 
 void read(order::Drain& value, const Message& message) {
   value.idle_grace = Duration(message.fields["idle_grace_ns"].count());
-  for (const Json& id : message.fields["inherited_sockets"].items()) value.inherited_sockets.push_back(id.count());
+  for (const Json& id : message.fields["inherited_sockets"].items())
+    value.inherited_sockets.push_back(id.count());
 }
 
 void write(const notice::Started& value, Message& message) {
@@ -96,10 +99,14 @@ void read(notice::Refused& value, const Message& message) {
   value = {message.fields["attempt"].count(), printable(message.fields["reason"].text())};
 }
 
-void write(const notice::Report& value, Message& message) { message.fields.add("connections", value.connections); }
+void write(const notice::Report& value, Message& message) {
+  message.fields.add("connections", value.connections);
+}
 void read(notice::Report& value, const Message& message) { value = {message.fields["connections"].count()}; }
 
-void write(const notice::Stopped& value, Message& message) { message.fields.add("closed", value.connections_closed); }
+void write(const notice::Stopped& value, Message& message) {
+  message.fields.add("closed", value.connections_closed);
+}
 void read(notice::Stopped& value, const Message& message) { value = {message.fields["closed"].count()}; }
 
 template <class Variant>

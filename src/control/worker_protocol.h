@@ -89,9 +89,10 @@ struct Resigning {};
 
 }  // namespace notice
 
-// A message's type is its position here, so add new ones at the end: after an upgrade, the two sides may be of
-// different builds.
-using Order = std::variant<order::Prepare, order::Commit, order::RollBack, order::Ping, order::Drain, order::Stop>;
+// A message's type is its position here, so add new ones at the end: after an upgrade, the two sides may be
+// of different builds.
+using Order =
+    std::variant<order::Prepare, order::Commit, order::RollBack, order::Ping, order::Drain, order::Stop>;
 using Notice = std::variant<notice::Started, notice::Prepared, notice::Refused, notice::Committed,
                             notice::Report, notice::Draining, notice::Stopped, notice::Resigning>;
 

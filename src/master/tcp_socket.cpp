@@ -13,7 +13,8 @@ os::IpAddress any_v4() { return os::IpAddress::from_v4(std::array<uint8_t, 4>{})
 os::IpAddress any_v6() { return {}; }
 
 bool covers(const TcpEndpoint& wide, const os::IpAddress& ip) {
-  return wide.dual_stack || wide.address.ip() == ip || wide.address.ip() == (ip.is_v4() ? any_v4() : any_v6());
+  return wide.dual_stack || wide.address.ip() == ip ||
+         wide.address.ip() == (ip.is_v4() ? any_v4() : any_v6());
 }
 
 bool set_option(const os::Fd& socket, int level, int name, int value) {
@@ -23,12 +24,12 @@ bool set_option(const os::Fd& socket, int level, int name, int value) {
 Result<os::Fd> bind_to(const TcpEndpoint& endpoint, bool shared) {
   const os::SocketAddress& address = endpoint.address;
   os::Fd socket(::socket(address.family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-  const bool bound =
-      socket && set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1) &&
-      (!shared || set_option(socket, SOL_SOCKET, SO_REUSEPORT, 1)) &&
-      set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1) &&  // accepted sockets inherit it
-      (address.family() != AF_INET6 || set_option(socket, IPPROTO_IPV6, IPV6_V6ONLY, endpoint.dual_stack ? 0 : 1)) &&
-      ::bind(socket.get(), address.get(), address.size()) == 0;
+  const bool bound = socket && set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1) &&
+                     (!shared || set_option(socket, SOL_SOCKET, SO_REUSEPORT, 1)) &&
+                     set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1) &&  // accepted sockets inherit it
+                     (address.family() != AF_INET6 ||
+                      set_option(socket, IPPROTO_IPV6, IPV6_V6ONLY, endpoint.dual_stack ? 0 : 1)) &&
+                     ::bind(socket.get(), address.get(), address.size()) == 0;
   if (bound) return socket;
   const int code = errno;
   return Error{describe_errno(code), code};
@@ -40,14 +41,16 @@ bool is_on_this_machine(const TcpEndpoint& endpoint) {
 }
 
 TcpEndpoint every_interface(uint16_t port) {
-  if (os::Fd(::socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0))) return {{any_v6(), port}, /*dual_stack=*/true};
+  if (os::Fd(::socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0)))
+    return {{any_v6(), port}, /*dual_stack=*/true};
   return {{any_v4(), port}};
 }
 
 }  // namespace
 
 bool TcpEndpoint::overlaps(const TcpEndpoint& other) const {
-  return address.port() == other.address.port() && (covers(*this, other.address.ip()) || covers(other, address.ip()));
+  return address.port() == other.address.port() &&
+         (covers(*this, other.address.ip()) || covers(other, address.ip()));
 }
 
 Result<std::vector<TcpEndpoint>> endpoints_of(const config::Address& address) {

@@ -27,7 +27,8 @@ std::string last_part_of(std::string_view path) {
   return path == "/" ? "." : std::string(path.substr(path.rfind('/') + 1));
 }
 
-Result<Folder> Folder::open(std::string_view path, Missing missing, const std::optional<Account>& distrusted) {
+Result<Folder> Folder::open(std::string_view path, Missing missing,
+                            const std::optional<Account>& distrusted) {
   const char* start = path.starts_with('/') ? "/" : "./";
   Fd fd(::open(start, O_PATH | O_DIRECTORY | O_CLOEXEC));
   if (!fd) return system_error("cannot open a folder", errno);
@@ -66,7 +67,8 @@ Result<bool> Folder::make_folder(const std::string& name, mode_t mode) const {
 
 Result<> Folder::give_folder(const std::string& name, const Account& owner) const {
   const Fd fd(::openat(fd_.get(), name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
-  if (!fd || ::fchown(fd.get(), owner.uid, owner.gid) != 0) return failure("change the owner of", name, errno);
+  if (!fd || ::fchown(fd.get(), owner.uid, owner.gid) != 0)
+    return failure("change the owner of", name, errno);
   return {};
 }
 

@@ -19,7 +19,8 @@ class Folder {
  public:
   enum class Missing : bool { fail, make };
 
-  static Result<Folder> open(std::string_view path, Missing missing, const std::optional<Account>& distrusted);
+  static Result<Folder> open(std::string_view path, Missing missing,
+                             const std::optional<Account>& distrusted);
 
   Result<Folder> enter(const std::string& name) const;
   // As open(2), and close-on-exec.

@@ -73,7 +73,8 @@ bool die_with_parent(pid_t parent) {
 std::string describe_exit(int status) {
   if (WIFEXITED(status)) return concat("exited with status ", WEXITSTATUS(status));
   const char* name = ::sigabbrev_np(WTERMSIG(status));
-  return name != nullptr ? concat("was killed by SIG", name) : concat("was killed by signal ", WTERMSIG(status));
+  return name != nullptr ? concat("was killed by SIG", name)
+                         : concat("was killed by signal ", WTERMSIG(status));
 }
 
 void ignore_signals(std::initializer_list<int> signals) {

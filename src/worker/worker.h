@@ -17,7 +17,8 @@ namespace proxyd::worker {
 // Runs a Service as the master orders, and stops the loop when it is done.
 class Worker final : Pinned, control::ChannelHandler {
  public:
-  // A worker with a `defect`, such as privileges that it could not drop, refuses every config with that reason.
+  // A worker with a `defect`, such as privileges that it could not drop, refuses every config with that
+  // reason.
   Worker(io::Loop& loop, os::Fd master, std::optional<Error> defect);
 
   void tell(const control::Notice& notice);

@@ -1,0 +1,90 @@
+#include "cmd/options.h"
+
+#include <CLI/CLI.hpp>
+#include <iostream>
+
+#include "base/text.h"
+
+namespace proxyd::cmd {
+namespace {
+
+int wrong_usage(const CLI::App& app, std::string_view mistake) {
+  std::cerr << app.get_name() << ": " << mistake << "\nTry '" << app.get_name() << " --help'.\n";
+  return kWrongUsage;
+}
+
+std::optional<int> parse_with(CLI::App& app, std::span<char* const> arguments) {
+  app.set_version_flag("-V,--version", concat(app.get_name(), " " PROXYD_VERSION),
+                       "Print the version and exit");
+  try {
+    app.parse(static_cast<int>(arguments.size()), arguments.data());
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& mistake) {
+    return wrong_usage(app, mistake.what());
+  }
+  return std::nullopt;
+}
+
+// An empty value, as from an unset shell variable, would otherwise pass for a flag that was not given.
+template <class Value>
+CLI::Option* add_value(CLI::App& app, const char* flags, const char* kind, Value& value,
+                       const std::string& help) {
+  const auto is_given = [](const std::string& text) {
+    return std::string(text.empty() ? "the value is empty" : "");
+  };
+  return app.add_option(flags, value, help)->type_name(kind)->check(is_given)->allow_extra_args(false);
+}
+
+}  // namespace
+
+std::optional<int> parse(std::span<char* const> arguments, DaemonOptions& options) {
+  CLI::App app("A reverse proxy that shields an application server. It stays in the foreground.", "proxyd");
+  config::Flags& flags = options.flags;
+  add_value(app, "-c,--config", "FILE", options.file,
+            concat("The config file; by default ", config::kDefaultPath));
+  app.add_flag("-t,--test", options.check_only, "Only check the config: bind nothing and write nothing");
+  add_value(app, "--listen", "ADDRESS", flags.listen, "Listen on :PORT, HOST:PORT or unix:PATH; may repeat");
+  add_value(app, "--to", "ADDRESS", flags.to, "Send requests to this server; may repeat");
+  add_value(app, "--workers", "N", flags.workers, "Worker processes; by default one for each usable core");
+  add_value(app, "--io", "LOOP", flags.io, "auto, io_uring or epoll");
+  add_value(app, "--control", "SOCKET", flags.control, "The socket for proxyctl");
+  app.footer("With no config file:\n  proxyd --listen :8080 --to 127.0.0.1:8000");
+  if (const auto status = parse_with(app, arguments)) return status;
+
+  if (!options.file.empty()) return std::nullopt;
+  if (flags.listen.empty() && flags.to.empty()) {
+    options.file = config::kDefaultPath;
+    return std::nullopt;
+  }
+  if (flags.listen.empty() || flags.to.empty())
+    return wrong_usage(app, "give both --listen and --to, or a config file");
+  if (const auto loaded = config::load_flags(flags); !loaded) return wrong_usage(app, loaded.error().message);
+  return std::nullopt;
+}
+
+std::optional<int> parse(std::span<char* const> arguments, ControlOptions& options) {
+  CLI::App app("Controls a running proxyd.", "proxyctl");
+  app.fallthrough()->require_subcommand(0, 1);
+  CLI::Option* socket = add_value(app, "-s,--socket", "SOCKET", options.socket,
+                                  "The daemon's control socket; also $PROXYD_CONTROL");
+  add_value(app, "-c,--config", "FILE", options.file, "Find the socket in this config file")
+      ->excludes(socket);
+  for (const control::Command& command : control::kCommands) {
+    CLI::App* entry = app.add_subcommand(std::string(command.name), std::string(command.help));
+    entry->group("Commands")->callback([&options, &command] { options.command = &command; });
+    if (command.offers_json) entry->add_flag("--json", options.json, "Print JSON");
+  }
+  if (const auto status = parse_with(app, arguments)) return status;
+  if (options.command == nullptr) return wrong_usage(app, "give a command, such as status");
+  return std::nullopt;
+}
+
+int fail(std::string_view program, const Error& error) {
+  // A config's mistakes start with FILE:LINE:COLUMN, which editors look for at the start of a line.
+  if (error.message.find('\n') == std::string::npos) std::cerr << program << ": ";
+  std::cerr << error.message << (error.message.ends_with('\n') ? "" : "\n");
+  return kFailed;
+}
+
+}  // namespace proxyd::cmd

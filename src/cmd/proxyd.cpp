@@ -1,0 +1,36 @@
+#include <iostream>
+
+#include "cmd/options.h"
+#include "master/run.h"
+#include "worker/run.h"
+
+namespace proxyd::cmd {
+namespace {
+
+int status_of(const Result<>& outcome) { return outcome ? kDone : fail("proxyd", outcome.error()); }
+
+int check(const DaemonOptions& options, const master::ConfigSource& source) {
+  const auto warnings = master::check(source);
+  if (!warnings) return fail("proxyd", warnings.error());
+  for (const std::string& warning : *warnings) std::cerr << "warning: " << warning << '\n';
+  std::cout << (options.file.empty() ? "command line" : options.file) << ": OK\n";
+  return kDone;
+}
+
+int run(std::span<char* const> arguments) {
+  if (const auto launch = control::WorkerLaunch::from_arguments(arguments))
+    return status_of(worker::run(*launch));
+
+  DaemonOptions options;
+  if (const auto status = parse(arguments, options)) return *status;
+  const master::ConfigSource source = [&options] {
+    return options.file.empty() ? config::load_flags(options.flags)
+                                : config::load_file(options.file, options.flags);
+  };
+  return options.check_only ? check(options, source) : status_of(master::run(source));
+}
+
+}  // namespace
+}  // namespace proxyd::cmd
+
+int main(int argc, char** argv) { return proxyd::cmd::run({argv, static_cast<size_t>(argc)}); }

@@ -1,0 +1,79 @@
+#include "master/generation.h"
+
+#include "base/text.h"
+#include "master/files.h"
+#include "os/cores.h"
+
+namespace proxyd::master {
+namespace {
+
+Result<os::Account> find_user(const std::optional<std::string>& name) {
+  if (name) return os::Account::find(*name);
+  auto own = os::Account::find("proxyd");
+  return own ? own : os::Account::find("nobody");
+}
+
+bool is_current_user(const std::string& name) {
+  const auto account = os::Account::find(name);
+  return account && account->uid == ::geteuid();
+}
+
+Result<> open_files(Generation& next) {
+  const auto access_log = open_log(next.config.log.access, next.shape.user);
+  if (!access_log) return Error{concat("log.access: ", access_log.error().message)};
+  const auto error_log = open_log(next.config.log.error, next.shape.user);
+  if (!error_log) return Error{concat("log.error: ", error_log.error().message)};
+  next.access_log = *access_log;
+  next.error_log = *error_log;
+
+  if (const auto spool_dir = open_spool_dir(next.config.state_dir, next.shape.user)) {
+    next.spool_dir = *spool_dir;
+  } else {
+    next.warnings.push_back(
+        concat("state_dir: ", spool_dir.error().message, "; bodies too large for memory cannot be buffered"));
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<CrewShape> CrewShape::of(const config::Config& config, std::vector<std::string>& warnings) {
+  CrewShape shape{config.workers ? *config.workers : os::usable_cores(), config.io};
+  if (::geteuid() == 0) {
+    auto user = find_user(config.user);
+    if (!user) return Error{concat("user: ", user.error().message)};
+    shape.user = std::move(*user);
+  } else if (config.user && !is_current_user(*config.user)) {
+    warnings.push_back(
+        concat("user: workers become '", *config.user, "' only when proxyd is started as root"));
+  }
+  return shape;
+}
+
+Result<Generation> Generation::open(config::Loaded loaded, const Generation& current) {
+  if (current.number != 0 && loaded.config.control != current.config.control) {
+    return Error{concat("control: moving the socket from ", current.config.control, " needs a restart")};
+  }
+  Generation next{current.number + 1, std::move(loaded.config),
+                  std::make_shared<const std::string>(std::move(loaded.wire)), std::move(loaded.warnings)};
+  auto shape = CrewShape::of(next.config, next.warnings);
+  if (!shape) return shape.error();
+  next.shape = std::move(*shape);
+
+  auto listeners = ListenerSet::open(next.config.listeners, next.shape.workers, current.listeners);
+  if (!listeners) return listeners.error();
+  next.listeners = std::move(*listeners);
+
+  if (auto opened = open_files(next); !opened) return opened.error();
+  return next;
+}
+
+control::order::Prepare Generation::order_for(uint32_t slot) const {
+  return {.wire = wire,
+          .sockets = listeners.sockets_for(slot),
+          .access_log = access_log,
+          .error_log = error_log,
+          .spool_dir = spool_dir};
+}
+
+}  // namespace proxyd::master

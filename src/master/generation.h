@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/load.h"
+#include "control/worker_protocol.h"
+#include "master/listener_set.h"
+#include "os/account.h"
+
+namespace proxyd::master {
+
+// What a running worker cannot change. A generation with another shape needs new workers.
+struct CrewShape {
+  uint32_t workers = 0;
+  config::Io io{};
+  std::optional<os::Account> user;  // none: the master's own
+
+  static Result<CrewShape> of(const config::Config& config, std::vector<std::string>& warnings);
+  control::WorkerLaunch launch() const { return {io, user ? user->name : ""}; }
+  bool operator==(const CrewShape&) const = default;
+};
+
+// One config, with everything that the master has opened for it. Dropping it undoes all that was new.
+// Number 0 stands for the time before the first.
+struct Generation {
+  uint64_t number = 0;
+  config::Config config;
+  std::shared_ptr<const std::string> wire;
+  std::vector<std::string> warnings;
+  CrewShape shape;
+  ListenerSet listeners;
+  os::SharedFd access_log;
+  os::SharedFd error_log;
+  os::SharedFd spool_dir;
+
+  static Result<Generation> open(config::Loaded loaded, const Generation& current);
+  control::order::Prepare order_for(uint32_t slot) const;
+};
+
+}  // namespace proxyd::master

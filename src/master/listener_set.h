@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "config/config.h"
+#include "control/worker_protocol.h"
+#include "master/tcp_socket.h"
+#include "os/unix_socket.h"
+
+namespace proxyd::master {
+
+// The listening sockets of one generation. Successive sets share the sockets that they have in common, and a
+// socket closes with the last set that has it, since closing resets the connections in its queue.
+class ListenerSet {
+ public:
+  // Binds what `current` lacks. New TCP sockets take no connection until activate(), so dropping the result
+  // disturbs no client.
+  static Result<ListenerSet> open(const std::vector<config::Listener>& listeners, uint32_t workers,
+                                  const ListenerSet& current);
+  Result<> activate();
+
+  // What the worker in `slot` accepts from. Every socket goes to some slot.
+  std::vector<control::order::Socket> sockets_for(uint32_t slot) const;
+  std::vector<uint64_t> socket_ids() const;
+
+ private:
+  struct Socket {
+    uint64_t id;
+    os::SharedFd fd;
+  };
+
+  // The sockets on one endpoint: one or more for each worker, or for a Unix path, one for all.
+  struct Group {
+    config::Listener listener;
+    size_t listener_index = 0;
+    std::optional<TcpEndpoint> tcp;
+    std::vector<Socket> sockets;
+    std::shared_ptr<os::OwnedFile> file;
+    bool newly_claimed = false;
+  };
+
+  Result<> add_listener(const Group& blank, const ListenerSet& current);
+  Result<> add_group(Group group, const ListenerSet& current);
+  Result<> bind_path(Group& group);
+  Result<> bind_port(Group& group, const ListenerSet& current);
+  const Group* find(const Group& like) const;
+  bool overlaps(const TcpEndpoint& endpoint) const;
+
+  std::vector<Group> groups_;
+  uint32_t workers_ = 0;
+  uint64_t last_id_ = 0;
+};
+
+}  // namespace proxyd::master

@@ -1,0 +1,106 @@
+#include "master/master.h"
+
+#include <csignal>
+
+#include "os/process.h"
+#include "telemetry/log.h"
+
+namespace proxyd::master {
+namespace {
+
+using control::Json;
+using Reply = control::Server::Reply;
+using telemetry::Level;
+
+Error quitting_error() { return {"the daemon is quitting"}; }
+
+}  // namespace
+
+Master::Master(io::Loop& loop, control::Endpoint endpoint, int signals, ConfigSource source)
+    : loop_(loop),
+      server_(
+          loop, std::move(endpoint),
+          [this](const control::Command& command, Reply reply) { on_command(command, std::move(reply)); }),
+      children_(loop, changed_),
+      supervisor_(loop, children_),
+      reloader_(loop, changed_, children_, supervisor_, std::move(source)),
+      status_(loop, children_, supervisor_),
+      shutdown_(loop, children_),
+      signal_watcher_(loop.watch(signals, {.readable = true}, [this, signals](io::Readiness /*ready*/) {
+        while (const auto number = os::take_signal(signals)) on_signal(*number);
+      })) {}
+
+Result<> Master::run(config::Loaded first) {
+  reloader_.start(std::move(first), [this](const Result<>& outcome) { on_started(outcome); });
+  loop_.defer(changed_);
+  loop_.run();
+  if (outcome_) telemetry::log(Level::info, "exiting");
+  for (const Reply& reply : awaiting_exit_) reply(Json::object());
+  return outcome_;
+}
+
+void Master::on_started(const Result<>& outcome) {
+  if (outcome) return server_.start();
+  if (quitting_) return;
+  outcome_ = outcome;
+  cease_supervising();
+  shutdown_.stop("failed to start");
+}
+
+void Master::on_command(const control::Command& command, Reply reply) {
+  switch (command.id) {
+    case control::CommandId::status: return status_.request(std::move(reply));
+    case control::CommandId::reload: return reload(std::move(reply));
+    case control::CommandId::quit: awaiting_exit_.push_back(std::move(reply)); return quit();
+    case control::CommandId::stop: awaiting_exit_.push_back(std::move(reply)); return stop();
+  }
+}
+
+void Master::on_signal(int number) {
+  switch (number) {
+    case SIGCHLD: return children_.reap();
+    case SIGHUP:
+      if (!quitting_) reloader_.request(nullptr);
+      return;
+    default: return quitting_ ? stop() : quit();
+  }
+}
+
+void Master::on_change() {
+  if (!quitting_) {
+    supervisor_.reconcile();
+    reloader_.advance();
+  }
+  status_.advance();
+  shutdown_.advance();
+}
+
+void Master::reload(Reply reply) {
+  if (quitting_) return reply(quitting_error());
+  reloader_.request([this, reply = std::move(reply)](const Result<>& outcome) {
+    if (!outcome) return reply(outcome.error());
+    const Generation& live = supervisor_.generation();
+    reply(Json::object({{"generation", live.number}, {"warnings", Json::array_of(live.warnings)}}));
+  });
+}
+
+void Master::quit() {
+  if (quitting_) return;
+  telemetry::log(Level::info, "quitting once the requests in progress have finished");
+  cease_supervising();
+  shutdown_.drain(supervisor_.generation().config.shutdown_timeout);
+}
+
+void Master::stop() {
+  telemetry::log(Level::info, "stopping at once");
+  cease_supervising();
+  shutdown_.stop("told to stop");
+}
+
+void Master::cease_supervising() {
+  quitting_ = true;
+  reloader_.abandon(quitting_error());
+  supervisor_.disband();
+}
+
+}  // namespace proxyd::master

@@ -1,0 +1,47 @@
+#include "master/run.h"
+
+#include <csignal>
+
+#include "master/master.h"
+#include "os/process.h"
+#include "telemetry/log.h"
+
+namespace proxyd::master {
+namespace {
+
+Result<os::Fd> take_over_signals() {
+  os::ignore_signals({SIGPIPE, SIGXFSZ, SIGUSR1, SIGUSR2});
+  // If it were inherited as ignored, children would vanish without a status.
+  static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
+  return os::capture_signals({SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM});
+}
+
+}  // namespace
+
+Result<> run(const ConfigSource& source) {
+  if (auto ensured = os::ensure_standard_descriptors(); !ensured) return ensured;
+  os::raise_descriptor_limit();
+  auto loaded = source();
+  if (!loaded) return loaded.error();
+  const auto signals = take_over_signals();
+  if (!signals) return signals.error();
+  // A ring's mappings would be inherited by every fork.
+  const auto loop = io::make_epoll_loop();
+  if (!loop) return loop.error();
+  auto endpoint = control::Endpoint::claim(loaded->config.control);
+  if (!endpoint) return endpoint.error();
+
+  telemetry::start_error_log(telemetry::Mode::direct);
+  auto outcome = Master(**loop, std::move(*endpoint), signals->get(), source).run(std::move(*loaded));
+  telemetry::stop_error_log();
+  return outcome;
+}
+
+Result<std::vector<std::string>> check(const ConfigSource& source) {
+  auto loaded = source();
+  if (!loaded) return loaded.error();
+  if (auto shape = CrewShape::of(loaded->config, loaded->warnings); !shape) return shape.error();
+  return std::move(loaded->warnings);
+}
+
+}  // namespace proxyd::master

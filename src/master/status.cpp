@@ -1,0 +1,83 @@
+#include "master/status.h"
+
+#include <algorithm>
+
+#include "master/clock.h"
+
+namespace proxyd::master {
+namespace {
+
+using control::Json;
+
+constexpr Duration kPatience = std::chrono::seconds(1);
+
+Json describe_worker(const WorkerProcess& worker) {
+  return Json::object({{"pid", worker.pid()},
+                       {"io", control::name_of(worker.footing().io)},
+                       {"connections", worker.connections()},
+                       {"generation", worker.generation()},
+                       {"responsive", !worker.owes_report()}});
+}
+
+Json describe_backends(const config::Config& config) {
+  Json backends = Json::array();
+  for (const config::Backend& backend : config.backends) {
+    Json servers = Json::array();
+    for (const config::Server& server : backend.servers)
+      servers.push(Json::object({{"address", server.address.to_string()}}));
+    backends.push(Json::object({{"name", backend.name}, {"servers", std::move(servers)}}));
+  }
+  return backends;
+}
+
+Json describe_listeners(const config::Config& config) {
+  Json listeners = Json::array();
+  for (const config::Listener& listener : config.listeners)
+    listeners.push(Json::object({{"address", listener.address.to_string()}}));
+  return listeners;
+}
+
+}  // namespace
+
+void StatusReporter::request(control::Server::Reply reply) {
+  waiting_.push_back(std::move(reply));
+  for (const WorkerPtr& worker : children_.workers()) worker->ping();
+  if (!patience_.armed()) loop_.arm_at(patience_, fresh_now() + kPatience);
+  advance();
+}
+
+void StatusReporter::advance() {
+  const auto owes = [](const WorkerPtr& worker) { return worker->owes_report(); };
+  if (!waiting_.empty() && std::none_of(children_.workers().begin(), children_.workers().end(), owes))
+    answer();
+}
+
+void StatusReporter::answer() {
+  patience_.cancel();
+  const Result<Json> status = describe();
+  for (const auto& reply : std::exchange(waiting_, {})) reply(status);
+}
+
+Json StatusReporter::describe() const {
+  const auto crew = supervisor_.crew();
+  Json workers = Json::array();
+  for (const WorkerPtr& worker : crew) {
+    if (worker && worker->generation() != 0) workers.push(describe_worker(*worker));
+  }
+  Json retired = Json::array();
+  for (const WorkerPtr& worker : children_.workers()) {
+    if (worker->is_retired()) retired.push(describe_worker(*worker));
+  }
+  const Generation& generation = supervisor_.generation();
+  const bool quitting = crew.empty();
+  return Json::object({{"pid", ::getpid()},
+                       {"version", PROXYD_VERSION},
+                       {"generation", generation.number},
+                       {"state", quitting ? "quitting" : "running"},
+                       {"workers", std::move(workers)},
+                       {"retired", std::move(retired)},
+                       {"listeners", quitting ? Json::array() : describe_listeners(generation.config)},
+                       {"backends", describe_backends(generation.config)}});
+}
+
+}  // namespace proxyd::master

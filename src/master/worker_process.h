@@ -1,0 +1,103 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <memory>
+#include <string>
+
+#include "control/channel.h"
+#include "control/worker_protocol.h"
+#include "master/generation.h"
+
+namespace proxyd::master {
+
+// The master's view of one worker. A worker that talks nonsense, or goes silent while it owes an
+// answer, is killed, so waiting for one always ends.
+class WorkerProcess final : Pinned, control::ChannelHandler {
+ public:
+  enum class Phase : uint8_t {
+    steady,     // owes nothing; serves generation(), unless that is 0
+    preparing,  // these three concern offered()
+    prepared,
+    refused,
+    committing,
+    leaving,  // told to drain, and may still be accepting
+    draining,
+    gone,  // exited or killed, though perhaps not yet reaped
+  };
+
+  // Defers `changed` whenever there is something new to see.
+  WorkerProcess(io::Loop& loop, pid_t pid, os::Fd channel, io::Deferred& changed);
+
+  void prepare(const Generation& generation, uint32_t slot);
+  void commit();
+  void roll_back();
+  void drain(control::order::Drain order);
+  void stop();
+  void ping();
+  // For a worker that holds nothing of value.
+  void dismiss();
+  // `offence` goes on from "worker 123 ".
+  void kill(std::string_view offence);
+  void on_reaped(int status);
+
+  pid_t pid() const { return pid_; }
+  Phase phase() const { return phase_; }
+  bool is_retired() const { return phase_ == Phase::leaving || phase_ == Phase::draining; }
+  bool is_serving(uint64_t generation) const { return phase_ == Phase::steady && generation_ == generation; }
+  uint64_t generation() const { return generation_; }
+  uint64_t offered() const { return offered_; }
+  // Why it refused, or how it went.
+  const std::string& trouble() const { return trouble_; }
+  Instant started_at() const { return started_at_; }
+  Instant retired_at() const { return retired_at_; }
+  const control::notice::Started& footing() const { return footing_; }
+  bool is_resigning() const { return resigning_; }
+  bool owes_report() const { return owes_report_ && phase_ != Phase::gone; }
+  // As of its last report.
+  uint64_t connections() const { return connections_; }
+  // Those that stop() cut short.
+  uint64_t connections_closed() const { return connections_closed_; }
+
+ private:
+  void on_message(control::Message message) override;
+  void on_closed(const Error& reason) override;
+
+  void hear(const control::notice::Started& notice) { footing_ = notice; }
+  void hear(const control::notice::Prepared& notice);
+  void hear(const control::notice::Refused& notice);
+  void hear(const control::notice::Committed& notice);
+  void hear(const control::notice::Report& notice);
+  void hear(const control::notice::Draining& notice);
+  void hear(const control::notice::Stopped& notice) { connections_closed_ = notice.connections_closed; }
+  void hear(const control::notice::Resigning& /*notice*/) { resigning_ = true; }
+
+  void demand(const control::Order& order, Phase next);
+  void watch_for_silence();
+  void on_silence_timer();
+  void mark_gone();
+
+  io::Loop& loop_;
+  io::Deferred& changed_;
+  pid_t pid_;
+  Instant started_at_;
+  Instant retired_at_;
+  control::Channel channel_;
+  Timer silence_timer_{Callback::to<&WorkerProcess::on_silence_timer>(this)};
+
+  Phase phase_ = Phase::steady;
+  uint64_t generation_ = 0;
+  uint64_t offered_ = 0;
+  uint64_t attempt_ = 0;  // tells the answer to this offer from those to earlier ones
+  std::string trouble_;
+  control::notice::Started footing_;
+  uint64_t connections_ = 0;
+  uint64_t connections_closed_ = 0;
+  bool owes_report_ = false;
+  bool resigning_ = false;
+  bool hung_up_ = false;
+};
+
+using WorkerPtr = std::shared_ptr<WorkerProcess>;
+
+}  // namespace proxyd::master

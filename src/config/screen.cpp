@@ -53,7 +53,7 @@ class IndentMender {
  public:
   IndentMender(Report& report, Position file) : report_(report), at_(file) {}
 
-  std::string mend() && {
+  Screened mend() && {
     std::string_view rest = report_.text_of(at_);
     text_.reserve(rest.size());
     while (!rest.empty()) {
@@ -61,7 +61,7 @@ class IndentMender {
       add_line(take_until(rest, '\n'));
       text_ += '\n';
     }
-    return std::move(text_);
+    return {std::move(text_), std::move(shifts_)};
   }
 
  private:
@@ -77,7 +77,10 @@ class IndentMender {
     if (content.empty() || content.front() == '#') return;
 
     if (!is_json_) is_json_ = content.front() == '{';
-    if (line.size() - content.size() > spaces) {
+    if (const size_t original = line.size() - content.size(); original > spaces) {
+      if (indent != original && !report_.full()) {
+        shifts_[at_.line] = static_cast<int>(indent) - static_cast<int>(original);
+      }
       complain(line[spaces], spaces);
     } else if (step_ == 0) {
       step_ = spaces;
@@ -106,6 +109,7 @@ class IndentMender {
   Report& report_;
   Position at_;
   std::string text_;
+  std::unordered_map<uint32_t, int> shifts_;
   std::optional<bool> is_json_;     // where tabs are allowed; known from the first line with content
   size_t step_ = 0;                 // the file's own indentation, which is what a tab most likely stands for
   size_t block_indent_ = kNowhere;  // of the line that opened a | or > block, whose tabs are content
@@ -113,7 +117,7 @@ class IndentMender {
 
 }  // namespace
 
-std::optional<std::string> screen(Report& report, Position file) {
+std::optional<Screened> screen(Report& report, Position file) {
   if (!check_characters(report, file)) return std::nullopt;
   return IndentMender(report, file).mend();
 }

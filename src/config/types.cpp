@@ -60,6 +60,11 @@ Type<T> bounded(std::string_view noun, Bounds<T> bounds, T unlimited, Result<T> 
   });
 }
 
+// "stdot" would otherwise become a file, while "stdout.log" is one.
+bool is_misspelt_stream(std::string_view text) {
+  return text.size() <= 7 && starts_with_ignoring_case(text, "st") && nearest(text, {"stdout", "stderr"});
+}
+
 Result<uint32_t> parse_count(std::string_view text) {
   text = trim(text);
   if (text.empty() || !std::ranges::all_of(text, is_digit))
@@ -126,6 +131,8 @@ Type<LogTarget> log_target(CanBeOff can_be_off) {
     if (is_any(text, {"stderr", "/dev/stderr"})) return LogTarget{Kind::standard_error};
     if (is_false(text) && can_be_off == CanBeOff::yes) return LogTarget{Kind::off};
     if (is_false(text) || is_true(text)) return Error{concat("is not ", words)};
+    if (is_misspelt_stream(text))
+      return Error{"is nearly `stdout` or `stderr`: for a file, put ./ before it"};
     Result<std::string> file = parse_path(text, folder);
     if (!file) return file.error();
     return LogTarget{Kind::file, std::move(*file)};

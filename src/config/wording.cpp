@@ -92,6 +92,7 @@ std::string_view lookalike_advice(std::string_view text) {
     return "a no-break space, or another that is not ASCII, is not a space in YAML: type a plain one";
   }
   if (has_any(text, {"\u200B", "\u2060", "\uFEFF"})) return "there is a zero-width character here: retype it";
+  if (has_any(text, {"\xEF\xBC", "\xEF\xBD"})) return "full-width characters are not ASCII: retype them";
   if (has_any(text, {"\u2013", "\u2014"})) return "a long dash is not a hyphen: type - instead";
   return {};
 }

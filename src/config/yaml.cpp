@@ -21,16 +21,15 @@ using Kind = Node::Kind;
 // On some stray punctuation yaml-cpp yields empty documents for ever.
 constexpr size_t kMaxEmptyDocuments = 16;
 
+// yaml-cpp lets a quote run to the end of the file. This comment goes last, to show up in such a value;
+// screen() has made sure that no file holds its control character.
+constexpr std::string_view kLastLine = "#\x01";
+
 // The only way to stop yaml-cpp is to throw through it.
 struct Refusal : std::runtime_error {
   Refusal(Position where, const std::string& cause) : std::runtime_error(cause), at(where) {}
   Position at;
 };
-
-Position position_of(const YAML::Mark& mark, Position file) {
-  if (mark.is_null()) return file;
-  return {file.source, static_cast<uint32_t>(mark.line + 1), static_cast<uint32_t>(mark.column + 1)};
-}
 
 Node faulty(Position at, std::string cause) {
   return {.kind = Kind::faulty, .at = at, .text = std::move(cause)};
@@ -55,11 +54,25 @@ Node read_scalar(Position at, const std::string& tag, const std::string& text) {
 
 class TreeBuilder final : public YAML::EventHandler {
  public:
-  TreeBuilder(Report& report, Position file) : report_(report), file_(file) {}
+  TreeBuilder(Report& report, Position file, const Screened& screened)
+      : report_(report), file_(file), screened_(screened) {}
+
   NodePtr root() const { return root_ ? root_ : std::make_shared<Node>(Node{.at = file_}); }
 
+  Position position_of(const YAML::Mark& mark) const {
+    if (mark.is_null()) return file_;
+    const auto line = static_cast<uint32_t>(mark.line + 1);
+    const auto shift = screened_.shifts.find(line);
+    const int column = mark.column + 1 - (shift == screened_.shifts.end() ? 0 : shift->second);
+    // A mistake found at the end belongs to the last line that the file itself has.
+    if (static_cast<size_t>(mark.pos) >= screened_.text.size()) {
+      return {file_.source, static_cast<uint32_t>(std::ranges::count(screened_.text, '\n')), 1};
+    }
+    return {file_.source, line, static_cast<uint32_t>(std::max(column, 1))};
+  }
+
   void OnDocumentStart(const YAML::Mark& mark) override {
-    document_at_ = position_of(mark, file_);
+    document_at_ = position_of(mark);
     if (++documents_ > kMaxEmptyDocuments) throw Refusal(document_at_, "this is not valid YAML");
   }
   void OnDocumentEnd() override {}
@@ -68,19 +81,20 @@ class TreeBuilder final : public YAML::EventHandler {
     if (open_.empty()) return;
     // The mark of a missing value is that of whatever follows it.
     const std::optional<Entry>& pending = open_.back().pending;
-    add_leaf({.at = pending ? pending->at : position_of(mark, file_)}, anchor);
+    add_leaf({.at = pending ? pending->at : position_of(mark)}, anchor);
   }
 
   void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                 const std::string& text) override {
-    const Position at = position_of(mark, file_);
+    const Position at = position_of(mark);
+    if (text.find(kLastLine) != std::string::npos) throw Refusal(at, "this quote is never closed");
     check_tag(at, tag);
     add_leaf(wants_key() ? Node{.kind = Kind::scalar, .at = at, .text = text} : read_scalar(at, tag, text),
              anchor);
   }
 
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
-    const Position at = position_of(mark, file_);
+    const Position at = position_of(mark);
     const auto found = anchors_.find(anchor);
     if (found == anchors_.end()) throw Refusal(at, "this alias is inside its own anchor, so it never ends");
     charge(at, found->second.extent);
@@ -89,11 +103,11 @@ class TreeBuilder final : public YAML::EventHandler {
 
   void OnSequenceStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                        YAML::EmitterStyle::value /*style*/) override {
-    open(Kind::list, position_of(mark, file_), tag, anchor);
+    open(Kind::list, position_of(mark), tag, anchor);
   }
   void OnMapStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                   YAML::EmitterStyle::value /*style*/) override {
-    open(Kind::map, position_of(mark, file_), tag, anchor);
+    open(Kind::map, position_of(mark), tag, anchor);
   }
   void OnSequenceEnd() override { close(); }
   void OnMapEnd() override { close(); }
@@ -212,6 +226,7 @@ class TreeBuilder final : public YAML::EventHandler {
 
   Report& report_;
   Position file_;
+  const Screened& screened_;
   Position document_at_;
   size_t documents_ = 0;
   size_t nodes_ = 0;
@@ -222,9 +237,14 @@ class TreeBuilder final : public YAML::EventHandler {
 };
 
 // yaml-cpp says what it expected, which is seldom what went wrong.
-std::string_view syntax_advice(std::string_view problem, std::string_view line) {
+std::string_view syntax_advice(std::string_view problem, const Report& report, Position at) {
+  const std::string_view line = report.line_at(at);
+  const std::string_view above = report.line_at({at.source, at.line > 0 ? at.line - 1 : 0});
   const auto has = [line](std::string_view part) { return line.find(part) != std::string_view::npos; };
   if (const std::string_view advice = lookalike_advice(line); !advice.empty()) return advice;
+  if (const std::string_view advice = lookalike_advice(above.substr(0, above.find('#'))); !advice.empty())
+    return advice;
+  if (report.text_of(at).starts_with("```")) return "remove the ``` lines, which belong to Markdown";
   if (has("]:")) return "an IPv6 address needs quotes, as in \"[::1]:80\"";
   if (has("${")) return "inside [...] or {...}, a value with ${...} needs quotes";
   if (problem == YAML::ErrorMsg::UNKNOWN_ANCHOR) return "a value that starts with * needs quotes";
@@ -236,10 +256,10 @@ std::string_view syntax_advice(std::string_view problem, std::string_view line) 
 }  // namespace
 
 NodePtr parse_yaml(Report& report, Position file) {
-  const std::optional<std::string> text = screen(report, file);
-  if (!text) return nullptr;
-  std::istringstream stream(*text);
-  TreeBuilder builder(report, file);
+  const std::optional<Screened> screened = screen(report, file);
+  if (!screened) return nullptr;
+  std::istringstream stream(concat(screened->text, kLastLine, '\n'));
+  TreeBuilder builder(report, file, *screened);
   try {
     YAML::Parser parser(stream);
     while (parser.HandleNextDocument(builder)) {
@@ -248,9 +268,9 @@ NodePtr parse_yaml(Report& report, Position file) {
   } catch (const Refusal& refusal) {
     report.mistake(refusal.at, refusal.what());
   } catch (const YAML::Exception& problem) {
-    const Position at = position_of(problem.mark, file);
+    const Position at = builder.position_of(problem.mark);
     report.mistake(at, concat("this is not valid YAML (", printable(problem.msg),
-                              "): ", syntax_advice(problem.msg, report.line_at(at))));
+                              "): ", syntax_advice(problem.msg, report, at)));
   }
   return nullptr;
 }

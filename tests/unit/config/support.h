@@ -1,0 +1,73 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <optional>
+#include <string>
+
+#include "config/load.h"
+
+namespace proxyd::config {
+
+inline const std::string kPath = "/etc/site/c.yaml";
+// Two lines, and no key that a test would want to set.
+inline const std::string kSmallest = "listeners: [':8080']\nroutes: [{backend: '127.0.0.1:8000'}]\n";
+
+// By way of the wire form, so that every test of a value also shows that workers get it.
+inline Config accepted(const std::string& text, const Flags& flags = {}) {
+  const Result<Loaded> loaded = load_text(text, kPath, flags);
+  if (!loaded) throw std::runtime_error(loaded.error().message);
+  const Result<Config> config = from_wire(loaded->wire);
+  if (!config) throw std::runtime_error(config.error().message);
+  return *config;
+}
+
+template <class T>
+std::string message_of(const Result<T>& result) {
+  return result ? "(accepted)" : result.error().message;
+}
+
+inline std::string refusal(const std::string& text) { return message_of(load_text(text, kPath)); }
+
+inline testing::AssertionResult holds(const std::string& text, const std::string& part) {
+  if (text.find(part) != std::string::npos) return testing::AssertionSuccess();
+  return testing::AssertionFailure() << "no \"" << part << "\" in:\n" << text;
+}
+
+// Sets a variable, or unsets it for null, while it lives.
+class ScopedVariable {
+ public:
+  ScopedVariable(const char* name, const char* value) : name_(name) {
+    if (const char* old = std::getenv(name)) old_ = old;
+    assign(value);
+  }
+  ~ScopedVariable() { assign(old_ ? old_->c_str() : nullptr); }
+
+ private:
+  void assign(const char* value) { value != nullptr ? ::setenv(name_, value, 1) : ::unsetenv(name_); }
+
+  const char* name_;
+  std::optional<std::string> old_;
+};
+
+class ScratchFolder {
+ public:
+  ScratchFolder() {
+    if (::mkdtemp(path_.data()) == nullptr) throw std::runtime_error("cannot make a scratch folder");
+  }
+  ~ScratchFolder() { std::filesystem::remove_all(path_); }
+
+  const std::string& path() const { return path_; }
+  std::string write(const std::string& text) const {
+    std::ofstream(path_ + "/c.yaml", std::ios::binary) << text;
+    return path_ + "/c.yaml";
+  }
+
+ private:
+  std::string path_ = "/tmp/proxyd-config-XXXXXX";
+};
+
+}  // namespace proxyd::config

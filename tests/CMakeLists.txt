@@ -11,4 +11,6 @@ set_tests_properties(e2e PROPERTIES
 
 add_test(NAME tools COMMAND ${PROXYD_PYTHON} -m pytest -q -p no:cacheprovider
          WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/tools)
-set_tests_properties(tools PROPERTIES TIMEOUT 300 ENVIRONMENT "PYTHONPATH=${PROJECT_SOURCE_DIR}/tools")
+set_tests_properties(tools PROPERTIES
+  TIMEOUT 300
+  ENVIRONMENT "PYTHONPATH=${PROJECT_SOURCE_DIR}:${PROJECT_SOURCE_DIR}/tools")

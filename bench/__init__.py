@@ -1,0 +1,1 @@
+"""Measures proxyd beside other proxies, on loopback. Run it with `./dev bench`."""

@@ -1,0 +1,1 @@
+"""Each module here defines PEERS: the ways of running one proxy."""

@@ -1,0 +1,26 @@
+import json
+from functools import partial
+
+from ..model import Command, Peer, Site
+
+
+def prepare(site: Site, io: str, dispatch: str) -> Command:
+    config = site.folder / "proxyd.yaml"
+    config.write_text(json.dumps({
+        "workers": 1,
+        "io": io,
+        "control": "control.sock",
+        "state_dir": "state",
+        "log": {"access": "off"},
+        "listeners": [f"127.0.0.1:{site.port}"],
+        "backends": {"origin": {"servers": [f"127.0.0.1:{site.origin_port}"], "dispatch": dispatch}},
+        "routes": [{"backend": "origin"}],
+    }))
+    return [site.programs / "proxyd", "-c", config]
+
+
+PEERS = [
+    Peer("proxyd-io_uring", partial(prepare, io="io_uring", dispatch="loop")),
+    Peer("proxyd-epoll", partial(prepare, io="epoll", dispatch="loop")),
+    Peer("proxyd-threads", partial(prepare, io="auto", dispatch="threads")),
+]

@@ -1,0 +1,82 @@
+"""A server on loopback, pinned to one core, and the CPU that it uses."""
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+import urllib.request
+from collections.abc import Iterator
+from pathlib import Path
+
+from .model import Command
+
+
+class BenchError(Exception):
+    pass
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def pinned(core: int, command: Command) -> Command:
+    return ["taskset", "--cpu-list", str(core), *command]
+
+
+@contextlib.contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="proxyd-bench-") as name:
+        os.chmod(name, 0o755)  # Under root, workers run as another user.
+        yield Path(name)
+
+
+def family(pid: int) -> list[int]:
+    """A process and its descendants."""
+    parents = {}
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError, IndexError):
+            parents[int(stat.parent.name)] = int(stat.read_text().rpartition(")")[2].split()[1])
+    members = [pid]
+    for member in members:
+        members.extend(child for child, parent in parents.items() if parent == member)
+    return members
+
+
+def cpu_seconds(pid: int) -> float:
+    """User and kernel time of a process and its descendants, including threads that have ended."""
+    # This is the clock that clock_getcpuclockid(3) names. /proc counts only whole ticks.
+    return sum(time.clock_gettime((~member << 3) | 2) for member in family(pid))
+
+
+def answers(url: str, body_bytes: int) -> bool:
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        with direct.open(url, timeout=2) as reply:
+            return len(reply.read()) == body_bytes
+    except OSError:
+        return False
+
+
+@contextlib.contextmanager
+def serving(command: Command, core: int, url: str, body_bytes: int) -> Iterator[int]:
+    """Yields the server's pid once `url` gives a body of the right size."""
+    with tempfile.TemporaryFile("w+") as output:
+        process = subprocess.Popen(pinned(core, command), stdin=subprocess.DEVNULL, stdout=output,
+                                   stderr=output, start_new_session=True)
+        try:
+            deadline = time.monotonic() + 10
+            while not answers(url, body_bytes):
+                if process.poll() is not None or time.monotonic() > deadline:
+                    output.seek(0)
+                    raise BenchError(f"{command[0]} does not answer: {output.read().strip()}")
+                time.sleep(0.05)
+            yield process.pid
+        finally:
+            process.terminate()
+            try:
+                process.wait(10)
+            except subprocess.TimeoutExpired:
+                os.killpg(process.pid, signal.SIGKILL)

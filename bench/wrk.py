@@ -1,0 +1,22 @@
+import re
+import subprocess
+
+from .model import Load, Outcome
+from .server import BenchError, pinned
+
+UNIT_SECONDS = {"us": 1e-6, "ms": 1e-3, "s": 1.0, "m": 60.0, "h": 3600.0}
+
+
+def parse_report(report: str) -> Outcome:
+    total = re.search(r"(\d+) requests in ([\d.]+)([a-z]+),", report)
+    if total is None or int(total[1]) == 0:
+        raise BenchError(f"wrk completed no request: {report.strip()}")
+    failures = re.findall(r"(?:Socket errors|Non-2xx or 3xx responses):(.*)", report)
+    return Outcome(requests=int(total[1]), failures=sum(map(int, re.findall(r"\d+", " ".join(failures)))),
+                   seconds=float(total[2]) * UNIT_SECONDS[total[3]])
+
+
+def wrk(load: Load, *options: str) -> Outcome:
+    command = pinned(load.core, ["wrk", "--threads=1", f"--duration={load.seconds}s", *options, load.url])
+    result = subprocess.run(command, capture_output=True, text=True, timeout=load.seconds + 30)
+    return parse_report(result.stdout + result.stderr)

@@ -92,6 +92,7 @@ void WorkerProcess::mark_gone() {
 }
 
 void WorkerProcess::on_message(control::Message message) {
+  silent_ = false;
   const auto notice = control::decode_notice(message);
   if (!notice) return kill("sent an unknown message");
   std::visit([this](const auto& known) { this->hear(known); }, *notice);
@@ -138,6 +139,7 @@ void WorkerProcess::demand(const control::Order& order, Phase next) {
 
 // Pings tell a worker that is slow to prepare from one whose loop has stopped turning.
 void WorkerProcess::watch_for_silence() {
+  silent_ = true;
   ping();
   loop_.arm_at(silence_timer_, fresh_now() + kSilenceLimit);
 }
@@ -147,7 +149,7 @@ void WorkerProcess::on_silence_timer() {
   const bool owes_answer =
       phase_ == Phase::preparing || phase_ == Phase::committing || phase_ == Phase::leaving;
   if (silence_timer_.armed() || (!owes_answer && !hung_up_)) return;
-  if (owes_report_) return kill(concat("did not answer for ", kSilenceLimit.count(), " s"));
+  if (silent_) return kill(concat("did not answer for ", kSilenceLimit.count(), " s"));
   watch_for_silence();
 }
 

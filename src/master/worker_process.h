@@ -94,6 +94,7 @@ class WorkerProcess final : Pinned, control::ChannelHandler {
   uint64_t connections_ = 0;
   uint64_t connections_closed_ = 0;
   bool owes_report_ = false;
+  bool silent_ = false;  // since silence_timer_ was armed
   bool resigning_ = false;
   bool hung_up_ = false;
 };

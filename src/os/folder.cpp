@@ -37,7 +37,7 @@ Result<Folder> Folder::open(std::string_view path, Missing missing,
     const std::string name(take_until(path, '/'));
     if (name.empty()) continue;
     if (missing == Missing::make) {
-      if (auto made = folder->make_folder(name, 0755); !made) return made.error();
+      if (auto made = folder->make_folder(name, ::geteuid() == 0 ? 0755 : 0700); !made) return made.error();
     }
     folder = folder->enter(name);
   }

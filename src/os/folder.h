@@ -17,6 +17,7 @@ std::string last_part_of(std::string_view path);
 // distrusted user could have planted.
 class Folder {
  public:
+  // Folders that are made are private, unless they are root's.
   enum class Missing : bool { fail, make };
 
   static Result<Folder> open(std::string_view path, Missing missing,

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <fcntl.h>
-
 #include <memory>
 
 #include "os/fd.h"
@@ -12,8 +10,5 @@ namespace proxyd::os {
 using SharedFd = std::shared_ptr<Fd>;
 
 inline SharedFd share(Fd fd) { return std::make_shared<Fd>(std::move(fd)); }
-
-// Empty, with errno set, on failure.
-inline Fd duplicate(int fd) { return Fd(::fcntl(fd, F_DUPFD_CLOEXEC, 0)); }
 
 }  // namespace proxyd::os

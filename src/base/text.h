@@ -82,13 +82,14 @@ std::string lowercase(std::string_view text);
 class Digits {
  public:
   template <std::integral Number>
-  explicit Digits(Number number, int base = 10)
-      : size_(std::to_chars(text_.begin(), text_.end(), number, base).ptr - text_.begin()) {}
+  explicit Digits(Number number, int base = 10) {
+    size_ = std::to_chars(text_.begin(), text_.end(), number, base).ptr - text_.begin();
+  }
   std::string_view view() const { return {text_.data(), size_}; }
 
  private:
   std::array<char, 24> text_;
-  size_t size_;
+  size_t size_ = 0;
 };
 
 inline void append_to(std::string& text, std::string_view part) { text += part; }

@@ -1,6 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <ctime>
+#include <memory>
+#include <string>
 #include <string_view>
 
 #include "base/pinned.h"
@@ -8,6 +11,7 @@
 #include "io/loop.h"
 #include "os/fd.h"
 #include "os/ip_address.h"
+#include "telemetry/line_writer.h"
 
 namespace proxyd::telemetry {
 
@@ -31,8 +35,19 @@ class AccessLog : Pinned {
 
   // An empty descriptor turns the log off. Lines already written go to the old one.
   void set_output(os::Fd output);
-  bool enabled() const;
+  bool enabled() const { return enabled_; }
   void write(const AccessRecord& record);
+
+ private:
+  void append_time();
+
+  io::Loop& loop_;
+  std::unique_ptr<LineWriter> writer_;  // made when first needed, since it has a thread
+  bool enabled_ = false;
+  size_t longest_field_ = 0;
+  std::string line_;
+  std::string time_text_;
+  time_t time_text_second_ = 0;
 };
 
 }  // namespace proxyd::telemetry

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "base/units.h"
+#include "http/stream.h"
+#include "io/socket.h"
+#include "os/socket_address.h"
+
+// One try at one server. An attempt is a Responder that sends the response's head and data to its stream, but
+// leaves the ending to its observer, which may prefer to try again.
+namespace proxyd::backend {
+
+struct AttemptLimits {
+  Duration connect_timeout{};
+  Duration response_timeout{};
+  Duration stream_timeout{};
+  ByteSize max_header;
+  bool keep_alive = false;
+};
+
+// What it refers to outlives the attempt.
+struct AttemptPlan {
+  const http::RequestHead& request;
+  const os::SocketAddress& address;
+  std::string_view default_authority;  // for a request that names no host
+  AttemptLimits limits;
+};
+
+// How far a failed attempt got, which decides whether another is safe.
+enum class Reached : uint8_t {
+  no_connection,
+  nothing_sent,
+  no_answer,  // the server closed, and may have acted
+  too_far,    // an answer began, or the server is still at work
+};
+
+struct Failure {
+  http::Fault fault;
+  Reached reached = Reached::too_far;
+};
+
+// Exactly one of these ends an attempt that is not cancelled.
+class AttemptObserver {
+ public:
+  // `reusable` is null unless the connection can take another request.
+  virtual void on_answered(io::SocketPtr reusable, const http::Fields& trailers) = 0;
+  // The stream has been sent the 101. `early` is what the server sent after it.
+  virtual void on_upgraded(io::SocketPtr socket, Slice early) = 0;
+  virtual void on_failed(const Failure& failure) = 0;
+
+ protected:
+  ~AttemptObserver() = default;
+};
+
+}  // namespace proxyd::backend

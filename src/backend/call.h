@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+
+#include "backend/attempt.h"
+#include "backend/backend.h"
+#include "base/recycler.h"
+#include "io/thread_pool.h"
+
+namespace proxyd::backend {
+
+// What became of a request, for the logs.
+struct Trace {
+  std::shared_ptr<Server> server;  // the last one tried
+};
+
+// Gets one request answered by a backend: chooses servers, makes attempts, and tries again where that is
+// safe.
+class Call final : public http::Responder, AttemptObserver, public io::Disposable, public Pooled {
+ public:
+  // What it refers to lasts until the call is cancelled, except that `backend` may go once the final head is
+  // out.
+  struct Order {
+    Backend& backend;
+    const http::RequestHead& request;
+    Trace& trace;
+    Duration response_timeout;
+  };
+
+  Call(io::Loop& loop, io::ThreadPool& threads, http::Stream& stream, const Order& order);
+
+  void start() override;
+  void on_body_ready() override;
+  void on_credit() override;
+
+ private:
+  void cancel() override;
+
+  void on_answered(io::SocketPtr reusable, const http::Fields& trailers) override;
+  void on_upgraded(io::SocketPtr socket, Slice early) override;
+  void on_failed(const Failure& failure) override;
+
+  void attempt(std::shared_ptr<Server> server, io::SocketPtr connection);
+  bool may_retry(Reached reached) const;
+
+  io::Loop& loop_;
+  io::ThreadPool& threads_;
+  http::Stream& stream_;
+  Order order_;
+  AttemptLimits limits_;
+  Duration keepalive_;
+  config::Dispatch dispatch_;
+  uint32_t retries_left_;
+  bool reused_connection_ = false;
+  http::ResponderPtr attempt_;
+};
+
+}  // namespace proxyd::backend

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cerrno>
+
+#include "http/fault.h"
+
+namespace proxyd::backend::faults {
+
+using http::Fault;
+
+inline constexpr Fault kConnectTimeout{504, "connection_timeout", "connecting timed out",
+                                       "backends.NAME.connect_timeout"};
+inline constexpr Fault kResponseTimeout{504, "http_response_timeout", "the backend made no progress",
+                                        "backends.NAME.response_timeout"};
+inline constexpr Fault kStreamTimeout{504, "connection_read_timeout", "the stream was idle for too long",
+                                      "backends.NAME.stream_timeout"};
+inline constexpr Fault kClosed{502, "connection_terminated",
+                               "the backend closed the connection without an answer"};
+inline constexpr Fault kIncomplete{502, "http_response_incomplete",
+                                   "the backend closed the connection in mid-response"};
+inline constexpr Fault kBadChunk{502, "http_protocol_error",
+                                 "the response's chunks or trailers are malformed"};
+inline constexpr Fault kTunnelBroken{502, "connection_terminated", "the backend reset the tunnel"};
+inline constexpr Fault kPoolFull{503, "connection_limit_reached", "the backend thread pool's queue is full",
+                                 "thread_pools.backend.queue"};
+inline constexpr Fault kPoolWait{503, "connection_limit_reached", "no backend thread became free in time",
+                                 "backends.NAME.response_timeout"};
+inline constexpr Fault kOutOfResources{503, "proxy_internal_error",
+                                       "proxyd lacks the resources to reach the backend"};
+
+constexpr Fault connect_failure(int error) {
+  switch (error) {
+    case ETIMEDOUT: return kConnectTimeout;
+    case EMFILE:
+    case ENFILE:
+    case ENOMEM:
+    case ENOBUFS: return kOutOfResources.with_errno(error);
+    case ENETUNREACH:
+    case EHOSTUNREACH: return {502, "destination_ip_unroutable", "cannot connect", {}, error};
+    default: return {502, "connection_refused", "cannot connect", {}, error};
+  }
+}
+
+}  // namespace proxyd::backend::faults

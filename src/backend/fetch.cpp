@@ -1,0 +1,201 @@
+#include "backend/fetch.h"
+
+#include <algorithm>
+
+#include "backend/faults.h"
+#include "http1/writer.h"
+
+namespace proxyd::backend {
+namespace {
+
+constexpr Duration kLongestBacklogPause = std::chrono::milliseconds(20);
+
+}  // namespace
+
+Fetch::Fetch(io::Loop& loop, http::Stream& stream, AttemptObserver& observer, const AttemptPlan& plan,
+             io::SocketPtr connection)
+    : loop_(loop), stream_(stream), observer_(observer), plan_(plan), socket_(std::move(connection)) {}
+
+void Fetch::start() {
+  if (socket_) {
+    socket_->set_handler(*this);
+    return send_head();
+  }
+  connect_began_ = loop_.now();
+  socket_ = loop_.connect(plan_.address, *this);
+  loop_.arm(timer_, plan_.limits.connect_timeout);
+}
+
+void Fetch::cancel() {
+  stop();
+  loop_.dispose(this);
+}
+
+void Fetch::on_connected(int error) {
+  if (error == EAGAIN && plan_.address.is_unix()) return wait_for_backlog();
+  if (error != 0) return fail(faults::connect_failure(error), Reached::no_connection);
+  send_head();
+}
+
+// A Unix listener with a full backlog is busy, not broken, and the kernel offers no way to wait for it.
+void Fetch::wait_for_backlog() {
+  socket_.reset();
+  loop_.arm(timer_, std::min((loop_.now() - connect_began_) / 8, kLongestBacklogPause));
+}
+
+void Fetch::send_head() {
+  phase_ = Phase::awaiting_head;
+  sent_before_ = socket_->bytes_sent();
+  http1::write_request_head(socket_->output(), plan_.request, plan_.default_authority,
+                            plan_.limits.keep_alive);
+  if (!plan_.request.framing.has_body) upload_ = Upload::complete;
+  socket_->receive(kBulkSize);
+  send_body();
+}
+
+void Fetch::on_body_ready() {
+  if (phase_ != Phase::over && upload_ == Upload::awaiting_body) {
+    upload_ = Upload::sending;
+    send_body();
+  }
+}
+
+void Fetch::on_drained() {
+  if (upload_ == Upload::sending) return send_body();
+  note_progress();
+}
+
+// One bulk at a time: on_drained() asks for the next.
+void Fetch::send_body() {
+  const http1::Delimiter delimiter = http1::delimiter_of(plan_.request);
+  const size_t wanted =
+      std::min<uint64_t>(plan_.request.framing.content_length.value_or(kBulkSize) + 1, kBulkSize);
+  for (size_t room = upload_ == Upload::sending ? socket_->send_room(wanted) : 0; room > 0;) {
+    http::BodyRead read = stream_.read_body(room);
+    if (phase_ == Phase::over) return;
+    if (read.kind != http::BodyRead::Kind::data) {
+      upload_ = read.kind == http::BodyRead::Kind::end ? Upload::complete : Upload::awaiting_body;
+      if (upload_ == Upload::complete)
+        http1::write_end(socket_->output(), stream_.request_trailers(), delimiter);
+      break;
+    }
+    room -= read.bytes.size();
+    http1::write_data(socket_->output(), std::move(read.bytes), delimiter);
+  }
+  if (!socket_->output().empty()) socket_->flush();
+  note_progress();
+}
+
+// The server may have answered before it closed, so the receiving side decides what happened.
+void Fetch::on_send_failed(int /*error*/) {
+  upload_ = Upload::cut_short;
+  note_progress();
+}
+
+void Fetch::on_received(Slice bytes) {
+  answer_began_ = true;
+  if (input_.empty()) {
+    input_ = std::move(bytes);
+  } else {
+    input_.append(bytes.view());
+  }
+  while (phase_ == Phase::awaiting_head && parser_.scan(input_.view(), plan_.limits.max_header.bytes))
+    read_head();
+  if (phase_ == Phase::reading_body) return read_body();
+  if (phase_ == Phase::over) return;
+  input_.shrink_to_fit();
+  socket_->receive(kBulkSize);
+  note_progress();
+}
+
+void Fetch::read_head() {
+  InlineArena<2 * kKiB> arena;
+  http::ResponseHead head(arena);
+  const http1::ResponseParser::Parsed parsed = parser_.parse(input_.view(), plan_.request, head);
+  if (parsed.fault != nullptr) return fail(*parsed.fault, Reached::too_far);
+  const bool opens_tunnel = head.opens_tunnel();
+  if (!head.is_interim()) {
+    phase_ = Phase::reading_body;
+    keep_alive_ = parsed.keep_alive && parsed.delimiter != http1::Delimiter::close && plan_.limits.keep_alive;
+    event_stream_ = head.is_event_stream();
+    decoder_.begin(parsed.delimiter, head.framing, plan_.limits.max_header.bytes);
+  }
+  stream_.send_head(head);
+  input_.drop_front(parsed.size);
+  if (opens_tunnel && phase_ != Phase::over) observer_.on_upgraded(stop(), std::move(input_));
+}
+
+void Fetch::read_body() {
+  for (Slice data; !(data = decoder_.decode(input_, input_.size())).empty();) {
+    stream_.send_data(std::move(data));
+    if (phase_ == Phase::over) return;
+  }
+  if (decoder_.malformed()) return fail(faults::kBadChunk, Reached::too_far);
+  if (decoder_.ended()) return succeed();
+  receive_body();
+}
+
+void Fetch::on_credit() {
+  if (phase_ == Phase::reading_body && awaiting_credit_) receive_body();
+}
+
+void Fetch::receive_body() {
+  const size_t credit = stream_.credit(decoder_.receive_size());
+  if (phase_ == Phase::over) return;
+  awaiting_credit_ = credit == 0;
+  if (credit > 0) socket_->receive(std::max(credit, kSmallSize));
+  note_progress();
+}
+
+// Time spent waiting on the stream is not the server's.
+void Fetch::note_progress() {
+  if (awaiting_credit_ || (upload_ == Upload::awaiting_body && socket_->output().empty()))
+    return timer_.cancel();
+  loop_.arm(timer_, event_stream_ ? plan_.limits.stream_timeout : plan_.limits.response_timeout);
+}
+
+void Fetch::on_timeout() {
+  if (phase_ != Phase::connecting) {
+    return fail(event_stream_ ? faults::kStreamTimeout : faults::kResponseTimeout, Reached::too_far);
+  }
+  const Instant deadline = connect_began_ + plan_.limits.connect_timeout;
+  if (loop_.now() >= deadline) return fail(faults::kConnectTimeout, Reached::no_connection);
+  socket_ = loop_.connect(plan_.address, *this);
+  loop_.arm_at(timer_, deadline);
+}
+
+void Fetch::on_input_ended() {
+  if (phase_ == Phase::reading_body) {
+    decoder_.end_input();
+    if (decoder_.ended()) return succeed();
+  }
+  on_closed(0);
+}
+
+void Fetch::on_receive_failed(int error) { on_closed(error); }
+
+void Fetch::on_closed(int error) {
+  if (answer_began_) return fail(faults::kIncomplete.with_errno(error), Reached::too_far);
+  const bool sent = socket_->bytes_sent() != sent_before_;
+  fail(faults::kClosed.with_errno(error), sent ? Reached::no_answer : Reached::nothing_sent);
+}
+
+void Fetch::succeed() {
+  io::SocketPtr socket = stop();
+  if (!keep_alive_ || upload_ != Upload::complete || !socket->output().empty() || !input_.empty())
+    socket.reset();
+  observer_.on_answered(std::move(socket), decoder_.trailers());
+}
+
+void Fetch::fail(const http::Fault& fault, Reached reached) {
+  stop();
+  observer_.on_failed({fault, reached});
+}
+
+io::SocketPtr Fetch::stop() {
+  phase_ = Phase::over;
+  timer_.cancel();
+  return std::move(socket_);
+}
+
+}  // namespace proxyd::backend

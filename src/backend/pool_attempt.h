@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "backend/channel.h"
+
+namespace proxyd::backend {
+
+// An attempt's plan, copied so that a pool thread may read it after the request has gone.
+// It is made and destroyed on the worker's loop.
+struct PoolPlan : Pinned {
+  explicit PoolPlan(const AttemptPlan& plan);
+
+  Arena arena;
+  http::RequestHead request{arena};
+  os::SocketAddress address;
+  std::string default_authority;
+  AttemptLimits limits;
+  os::Fd connection;  // to reuse, if it is still sound
+};
+
+// Runs a Fetch to its end on the calling thread's private loop, with the channel as its stream.
+void run_pool_attempt(PoolPlan& plan, const std::shared_ptr<Channel>& channel);
+
+// Moves a connection that has come through a channel onto `loop`. The caller must set its real handler.
+io::SocketPtr adopt_connection(io::Loop& loop, os::Fd connection);
+
+}  // namespace proxyd::backend

@@ -1,0 +1,120 @@
+#include "backend/threaded_fetch.h"
+
+#include "backend/faults.h"
+
+namespace proxyd::backend {
+
+ThreadedFetch::ThreadedFetch(io::Loop& loop, io::ThreadPool& pool, http::Stream& stream,
+                             AttemptObserver& observer, const AttemptPlan& plan, io::SocketPtr connection)
+    : loop_(loop),
+      pool_(pool),
+      stream_(stream),
+      observer_(observer),
+      plan_(std::make_shared<PoolPlan>(plan)) {
+  if (connection) plan_->connection = connection->detach();
+}
+
+void ThreadedFetch::start() {
+  channel_->worker.attach(loop_, [self = self_] {
+    if (*self != nullptr) (*self)->on_wake();
+  });
+  task_ = pool_.submit([plan = plan_, channel = channel_] { run_pool_attempt(*plan, channel); },
+                       [this](const std::exception_ptr& thrown) {
+                         if (thrown) return observer_.on_failed({faults::kOutOfResources});
+                         on_credit();
+                       });
+  if (!task_) return observer_.on_failed({faults::kPoolFull});
+  loop_.arm(wait_, plan_->limits.response_timeout);
+}
+
+void ThreadedFetch::cancel() {
+  *self_ = nullptr;
+  task_ = {};
+  wait_.cancel();
+  loop_.dispose(this);
+  const std::lock_guard lock(channel_->mutex);
+  channel_->cancelled = true;
+  channel_->worker.detach();
+  channel_->thread.ring();
+}
+
+void ThreadedFetch::on_wait_over() {
+  std::unique_lock lock(channel_->mutex);
+  if (channel_->started) return;
+  channel_->cancelled = true;
+  lock.unlock();
+  observer_.on_failed({faults::kPoolWait});
+}
+
+void ThreadedFetch::on_wake() {
+  {
+    const std::lock_guard lock(channel_->mutex);
+    channel_->worker.heard();
+  }
+  on_credit();
+  on_body_ready();
+}
+
+void ThreadedFetch::on_body_ready() {
+  while (!cancelled() && pass_request_piece()) {
+  }
+}
+
+bool ThreadedFetch::pass_request_piece() {
+  std::unique_lock lock(channel_->mutex);
+  if (!channel_->wants_body || channel_->request_end || channel_->request_bytes.size() >= Channel::kCapacity)
+    return false;
+  const size_t room = Channel::kCapacity - channel_->request_bytes.size();
+  lock.unlock();
+  const http::BodyRead read = stream_.read_body(room);
+  if (cancelled() || read.kind == http::BodyRead::Kind::wait) return false;
+  lock.lock();
+  channel_->request_bytes += read.bytes.view();
+  if (read.kind == http::BodyRead::Kind::end) channel_->request_end.emplace(stream_.request_trailers());
+  channel_->thread.ring();
+  return true;
+}
+
+void ThreadedFetch::on_credit() {
+  const bool has_credit = stream_.credit(Channel::kCapacity) > 0;
+  std::unique_lock lock(channel_->mutex);
+  const std::vector<ResponseHeadCopy> heads = std::exchange(channel_->heads, {});
+  Slice bytes;
+  if (has_credit && !channel_->response_bytes.empty()) {
+    bytes = Slice::copy_of(channel_->response_bytes);
+    channel_->response_bytes.clear();
+    if (!channel_->outcome) channel_->thread.ring();
+  }
+  // Only once the task is done, so that a retry or the next request finds its place in the pool free.
+  std::optional<Channel::Outcome> outcome;
+  if (!task_ && channel_->response_bytes.empty()) outcome.swap(channel_->outcome);
+  lock.unlock();
+  deliver_heads(heads);
+  if (!cancelled() && !bytes.empty()) stream_.send_data(std::move(bytes));
+  if (!cancelled() && outcome) conclude(std::move(*outcome));
+}
+
+void ThreadedFetch::deliver_heads(const std::vector<ResponseHeadCopy>& heads) {
+  for (const ResponseHeadCopy& copy : heads) {
+    if (cancelled()) return;
+    Arena arena;
+    http::ResponseHead head(arena);
+    head.status = copy.status;
+    head.reason = copy.reason;
+    head.framing = copy.framing;
+    copy.fields.lend_to(head.fields);
+    stream_.send_head(head);
+  }
+}
+
+void ThreadedFetch::conclude(Channel::Outcome outcome) {
+  if (outcome.kind == Channel::Outcome::Kind::failed) return observer_.on_failed(outcome.failure);
+  io::SocketPtr socket = adopt_connection(loop_, std::move(outcome.connection));
+  if (outcome.kind == Channel::Outcome::Kind::upgraded) return observer_.on_upgraded(std::move(socket), {});
+  Arena arena;
+  http::Fields trailers(arena);
+  outcome.trailers.lend_to(trailers);
+  observer_.on_answered(std::move(socket), trailers);
+}
+
+}  // namespace proxyd::backend

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+
+#include "backend/channel.h"
+#include "backend/pool_attempt.h"
+#include "base/recycler.h"
+#include "io/thread_pool.h"
+
+namespace proxyd::backend {
+
+// An attempt that a pool thread makes. This is the worker's end of its channel.
+class ThreadedFetch final : public http::Responder, public io::Disposable, public Pooled {
+ public:
+  ThreadedFetch(io::Loop& loop, io::ThreadPool& pool, http::Stream& stream, AttemptObserver& observer,
+                const AttemptPlan& plan, io::SocketPtr connection);
+
+  void start() override;
+  void on_body_ready() override;
+  void on_credit() override;
+
+ private:
+  void cancel() override;
+
+  void on_wake();
+  void on_wait_over();
+  bool pass_request_piece();
+  void deliver_heads(const std::vector<ResponseHeadCopy>& heads);
+  void conclude(Channel::Outcome outcome);
+  bool cancelled() const { return *self_ == nullptr; }
+
+  io::Loop& loop_;
+  io::ThreadPool& pool_;
+  http::Stream& stream_;
+  AttemptObserver& observer_;
+  std::shared_ptr<PoolPlan> plan_;
+  std::shared_ptr<Channel> channel_ = std::make_shared<Channel>();
+  // For wakes that are already posted; null once cancelled.
+  std::shared_ptr<ThreadedFetch*> self_ = std::make_shared<ThreadedFetch*>(this);
+  io::Task task_;
+  Timer wait_{Callback::to<&ThreadedFetch::on_wait_over>(this)};
+};
+
+}  // namespace proxyd::backend

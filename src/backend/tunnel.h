@@ -1,0 +1,40 @@
+#pragma once
+
+#include "base/recycler.h"
+#include "http/stream.h"
+#include "io/loop.h"
+
+namespace proxyd::backend {
+
+// Relays bytes both ways after a 101, and passes each side's FIN on to the other.
+class Tunnel final : public http::Responder, io::SocketHandler, public io::Disposable, public Pooled {
+ public:
+  // `early` is what the server sent along with its 101.
+  Tunnel(io::Loop& loop, http::Stream& stream, io::SocketPtr socket, Slice early, Duration idle_timeout);
+
+  void start() override;
+  void on_body_ready() override;
+  void on_credit() override;
+
+ private:
+  void cancel() override;
+
+  void on_received(Slice bytes) override;
+  void on_input_ended() override;
+  void on_receive_failed(int error) override;
+  void on_drained() override { on_body_ready(); }
+  void on_send_failed(int error) override;
+  void on_idle();
+
+  io::Loop& loop_;
+  http::Stream& stream_;
+  io::SocketPtr socket_;  // null once cancelled
+  Slice early_;
+  Duration idle_timeout_;
+  Timer idle_{Callback::to<&Tunnel::on_idle>(this)};
+  bool sending_ = true;
+  bool send_failed_ = false;
+  bool receiving_ = true;
+};
+
+}  // namespace proxyd::backend

@@ -1,0 +1,131 @@
+#include "http/fields.h"
+
+#include <algorithm>
+#include <array>
+#include <memory>
+
+namespace proxyd::http {
+namespace {
+
+struct Known {
+  std::string_view name;
+  FieldId id = FieldId::other;
+};
+
+constexpr auto kKnown = std::to_array<Known>({
+    {"authorization", FieldId::authorization},
+    {"connection", FieldId::connection},
+    {"content-length", FieldId::content_length},
+    {"content-type", FieldId::content_type},
+    {"cookie", FieldId::cookie},
+    {"date", FieldId::date},
+    {"expect", FieldId::expect},
+    {"forwarded", FieldId::forwarded},
+    {"host", FieldId::host},
+    {"keep-alive", FieldId::keep_alive},
+    {"max-forwards", FieldId::max_forwards},
+    {"proxy-connection", FieldId::proxy_connection},
+    {"referer", FieldId::referer},
+    {"te", FieldId::te},
+    {"transfer-encoding", FieldId::transfer_encoding},
+    {"upgrade", FieldId::upgrade},
+    {"user-agent", FieldId::user_agent},
+    {"via", FieldId::via},
+    {"x-accel-buffering", FieldId::x_accel_buffering},
+    {"x-accel-redirect", FieldId::x_accel_redirect},
+    {"x-forwarded-for", FieldId::x_forwarded_for},
+    {"x-forwarded-host", FieldId::x_forwarded_host},
+    {"x-forwarded-proto", FieldId::x_forwarded_proto},
+    {"x-real-ip", FieldId::x_real_ip},
+    {"x-request-id", FieldId::x_request_id},
+});
+constexpr Known kForwardedPrefix{"x-forwarded-", FieldId::x_forwarded_other};
+
+// Lower case for letters, and a hyphen for any punctuation.
+constexpr std::array<char, 256> kFolded = [] {
+  std::array<char, 256> folded{};
+  constexpr CharSet kAlphanumerics = CharSet::alphanumerics_and("");
+  for (size_t i = 0; i < folded.size(); ++i) {
+    const auto c = static_cast<char>(i);
+    folded[i] = kAlphanumerics.contains(c) ? to_lower(c) : '-';
+  }
+  return folded;
+}();
+
+constexpr char fold(char c) { return kFolded[static_cast<unsigned char>(c)]; }
+
+constexpr size_t kBuckets = 256;
+
+constexpr size_t bucket_of(std::string_view name) {
+  return (name.size() * 29 + static_cast<size_t>(fold(name.front())) * 7 +
+          static_cast<size_t>(fold(name.back()))) %
+         kBuckets;
+}
+
+// Open addressing: one more than an index into kKnown, or 0.
+constexpr std::array<uint8_t, kBuckets> kTable = [] {
+  std::array<uint8_t, kBuckets> table{};
+  for (size_t i = 0; i < kKnown.size(); ++i) {
+    size_t bucket = bucket_of(kKnown[i].name);
+    while (table[bucket] != 0) bucket = (bucket + 1) % kBuckets;
+    table[bucket] = static_cast<uint8_t>(i + 1);
+  }
+  return table;
+}();
+
+FieldId match(std::string_view name, const Known& known) {
+  if (name.size() != known.name.size()) return FieldId::other;
+  bool other_punctuation = false;
+  for (size_t i = 0; i < name.size(); ++i) {
+    if (fold(name[i]) != known.name[i]) return FieldId::other;
+    other_punctuation |= known.name[i] == '-' && name[i] != '-';
+  }
+  if (!other_punctuation) return known.id;
+  return is_connection_field(known.id) || is_forwarding_field(known.id) ? FieldId::disguised : FieldId::other;
+}
+
+}  // namespace
+
+FieldId identify(std::string_view name) {
+  if (name.empty()) return FieldId::other;
+  for (size_t bucket = bucket_of(name); kTable[bucket] != 0; bucket = (bucket + 1) % kBuckets) {
+    if (const FieldId id = match(name, kKnown[kTable[bucket] - 1]); id != FieldId::other) return id;
+  }
+  return match(name.substr(0, kForwardedPrefix.name.size()), kForwardedPrefix);
+}
+
+void Fields::reserve(size_t count) {
+  if (count <= capacity_) return;
+  auto* larger = reinterpret_cast<Field*>(arena_.allocate(count * sizeof(Field)));
+  std::uninitialized_copy(begin(), end(), larger);
+  fields_ = larger;
+  capacity_ = static_cast<uint32_t>(count);
+}
+
+void Fields::add_copies(const Fields& other) {
+  reserve(size() + other.size());
+  for (const Field& field : other) add({arena_.copy(field.name), arena_.copy(field.value), field.id});
+}
+
+Field* Fields::find(FieldId id) const {
+  if ((maybe_present_ & bit(id)) == 0) return nullptr;
+  for (Field& field : std::span(fields_, size_)) {
+    if (field.id == id) return &field;
+  }
+  return nullptr;
+}
+
+const Fields& no_fields() {
+  static Arena arena;
+  static const Fields none(arena);
+  return none;
+}
+
+std::string_view take_member(std::string_view& list) {
+  while (!list.empty()) {
+    if (const std::string_view member = trim(take_until(list, ',')); !member.empty()) return member;
+  }
+  return {};
+}
+
+}  // namespace proxyd::http

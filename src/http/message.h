@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "http/fields.h"
+
+// Messages as no version of HTTP in particular. What belongs to one connection has been taken out of the
+// fields, and framing is stated once, here, for each engine to write afresh.
+namespace proxyd::http {
+
+enum class Version : uint8_t { http10, http11 };
+
+struct Framing {
+  bool has_body = false;
+  // With a body, none means that the length is not known yet. Without, it is what a GET would have got.
+  std::optional<uint64_t> content_length;
+};
+
+struct RequestHead {
+  explicit RequestHead(Arena& arena) : fields(arena) {}
+
+  std::string_view line;  // as the client sent it, for the log
+  std::string_view method;
+  std::string_view target;     // a path and query, or "*"
+  std::string_view authority;  // empty if the client named none
+  Fields fields;
+  Framing framing;
+  Version version = Version::http11;
+  bool expects_continue = false;
+  bool accepts_trailers = false;
+  bool opens_websocket = false;
+
+  bool is_head() const { return method == "HEAD"; }
+  bool is_idempotent() const;
+};
+
+struct ResponseHead {
+  explicit ResponseHead(Arena& arena) : fields(arena) {}
+
+  uint16_t status = 0;
+  std::string_view reason;
+  Fields fields;
+  Framing framing;
+
+  // The WebSocket handshake succeeded: the two bodies are the two directions of a tunnel.
+  bool opens_tunnel() const { return status == 101; }
+  bool is_interim() const { return status < 200 && !opens_tunnel(); }
+  bool is_event_stream() const;
+};
+
+bool status_allows_body(uint16_t status);
+// Empty for a status that has none.
+std::string_view reason_phrase(uint16_t status);
+
+}  // namespace proxyd::http

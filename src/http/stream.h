@@ -1,0 +1,63 @@
+#pragma once
+
+#include <memory>
+
+#include "base/slice.h"
+#include "http/fault.h"
+#include "http/message.h"
+
+// The two ends of one request, whatever carries it. The responder drives: it pulls the request's body and
+// pushes the response, and the stream only tells it when to go on.
+namespace proxyd::http {
+
+struct BodyRead {
+  enum class Kind : uint8_t { data, wait, end };
+  Kind kind = Kind::wait;
+  Slice bytes;
+};
+
+// The asking end. No call here calls the responder back, except that any may cancel it.
+class Stream {
+ public:
+  // Some bytes, at most `most`; or the end; or `wait`, and Responder::on_body_ready() will follow.
+  virtual BodyRead read_body(size_t most) = 0;
+  // Once the end has been read.
+  virtual const Fields& request_trailers() const { return no_fields(); }
+  // Starts the body again, for a retry. False if some of it is gone.
+  virtual bool rewind_body() { return false; }
+
+  // Interim heads, then the final one. The stream may change the head, and keeps no view of it.
+  virtual void send_head(ResponseHead& head) = 0;
+  // How much of `wanted` the responder should produce now. After 0, Responder::on_credit() will follow.
+  virtual size_t credit(size_t wanted) = 0;
+  // Always accepted, even if credit has shrunk since the responder asked.
+  virtual void send_data(Slice bytes) = 0;
+  virtual void send_end(const Fields& trailers) = 0;
+  // There will be no complete response. The client must never take this for a clean end.
+  virtual void abort(const Fault& fault) = 0;
+
+ protected:
+  ~Stream() = default;
+};
+
+// The answering end. Either call may be spurious.
+class Responder {
+ public:
+  struct Canceller {
+    void operator()(Responder* responder) const { responder->cancel(); }
+  };
+
+  // Begins the work. Separate from construction, since the stream may cancel at once.
+  virtual void start() = 0;
+  virtual void on_body_ready() = 0;
+  virtual void on_credit() = 0;
+
+ protected:
+  ~Responder() = default;
+  // The responder never touches its stream again, and frees itself once its functions are off the stack.
+  virtual void cancel() = 0;
+};
+
+using ResponderPtr = std::unique_ptr<Responder, Responder::Canceller>;
+
+}  // namespace proxyd::http

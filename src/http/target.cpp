@@ -1,0 +1,97 @@
+#include "http/target.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace proxyd::http {
+namespace {
+
+constexpr CharSet kNameChars = CharSet::alphanumerics_and("-._~!$&'()*+;=%");
+constexpr CharSet kLiteralChars = CharSet::alphanumerics_and(":.");
+
+bool is_plain(std::string_view path) {
+  char previous = 0;
+  for (const char c : path) {
+    if (c == '%' || c == '\\' || (previous == '/' && (c == '/' || c == '.'))) return false;
+    previous = c;
+  }
+  return true;
+}
+
+// 1 for ".", 2 for "..", with any dot spelt %2e; otherwise 0.
+int count_dots(std::string_view segment) {
+  int dots = 0;
+  for (; !segment.empty() && dots < 2; ++dots) {
+    if (segment.front() != '.' && !starts_with_ignoring_case(segment, "%2e")) return 0;
+    segment.remove_prefix(segment.front() == '.' ? 1 : 3);
+  }
+  return segment.empty() ? dots : 0;
+}
+
+// RFC 3986, section 5.2.4. `out` has room for `path`.
+size_t remove_dot_segments(std::string_view path, char* out) {
+  size_t size = 0;
+  while (!path.empty()) {
+    const std::string_view segment = path.substr(0, path.find('/', 1));  // with the slash before it
+    path.remove_prefix(segment.size());
+    const int dots = count_dots(segment.substr(1));
+    if (dots == 0) size += segment.copy(out + size, segment.size());
+    if (dots == 2 && size > 0) size = std::string_view(out, size).rfind('/');
+    if (dots > 0 && path.empty()) out[size++] = '/';
+  }
+  return size;
+}
+
+// A percent sign that begins no escape stands for itself.
+std::string_view decode_and_merge(std::string_view path, Arena& arena) {
+  char* const out = arena.allocate(path.size());
+  size_t size = 0;
+  for (size_t i = 0; i < path.size(); ++i) {
+    char c = path[i];
+    if (c == '%' && i + 2 < path.size() && hex_value(path[i + 1]) >= 0 && hex_value(path[i + 2]) >= 0) {
+      c = static_cast<char>(hex_value(path[i + 1]) * 16 + hex_value(path[i + 2]));
+      i += 2;
+    }
+    if (c != '/' || size == 0 || out[size - 1] != '/') out[size++] = c;
+  }
+  return {out, size};
+}
+
+// Backslashes separate too, because URL parsers that follow browsers read them as slashes.
+bool has_dot_segment(std::string_view path) {
+  while (!path.empty()) {
+    const size_t end = std::min(path.find_first_of("/\\"), path.size());
+    if (path.substr(0, end) == "." || path.substr(0, end) == "..") return true;
+    path.remove_prefix(std::min(end + 1, path.size()));
+  }
+  return false;
+}
+
+}  // namespace
+
+std::optional<Target> normalize_target(std::string_view target, Arena& arena) {
+  const std::string_view path = target.substr(0, target.find('?'));
+  if (is_plain(path)) return Target{target, path};
+  const std::string_view query = target.substr(path.size());
+  char* const forwarded = arena.allocate(target.size());
+  const size_t path_size = remove_dot_segments(path, forwarded);
+  query.copy(forwarded + path_size, query.size());
+  const std::string_view decoded = decode_and_merge({forwarded, path_size}, arena);
+  if (decoded.find('\0') != std::string_view::npos || has_dot_segment(decoded)) return std::nullopt;
+  return Target{{forwarded, path_size + query.size()}, decoded};
+}
+
+bool is_valid_authority(std::string_view authority) {
+  size_t host_size = kNameChars.span(authority);
+  if (authority.starts_with('[')) {
+    const size_t literal_size = kLiteralChars.span(authority.substr(1));
+    if (literal_size == 0 || !authority.substr(1 + literal_size).starts_with(']')) return false;
+    host_size = literal_size + 2;
+  }
+  const std::string_view port = authority.substr(host_size);
+  return host_size > 0 &&
+         (port.empty() || (port.front() == ':' && std::ranges::all_of(port.substr(1), is_digit)));
+}
+
+}  // namespace proxyd::http

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "base/arena.h"
+
+namespace proxyd::http {
+
+struct Target {
+  std::string_view forwarded;  // the client's bytes, with dot segments resolved
+  std::string_view path;       // for routing: no query, decoded once, repeated slashes merged
+};
+
+// None if a route and a backend could read the path differently: a dot segment or NUL is left after decoding.
+std::optional<Target> normalize_target(std::string_view target, Arena& arena);
+
+// A host with an optional port, as in a Host field.
+bool is_valid_authority(std::string_view authority);
+
+}  // namespace proxyd::http

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string_view>
+
+#include "http/fault.h"
+#include "http/message.h"
+#include "http1/body_decoder.h"
+#include "http1/scan.h"
+
+namespace proxyd::http1 {
+
+// Reads response heads from bytes that arrive in any pieces. Like RequestParser, it holds no buffer.
+class ResponseParser {
+ public:
+  struct Parsed {
+    const http::Fault* fault = nullptr;
+    size_t size = 0;  // of the head, which the caller drops from its input after using it
+    Delimiter delimiter = Delimiter::length;
+    bool keep_alive = false;
+  };
+
+  // True once parse() has a result.
+  bool scan(std::string_view input, uint64_t max_header);
+  // Fills `head` with views of `input`, and gets ready for the next.
+  Parsed parse(std::string_view input, const http::RequestHead& request, http::ResponseHead& head);
+
+ private:
+  SectionScanner scanner_;
+  SectionScanner::Outcome outcome_ = SectionScanner::Outcome::incomplete;
+};
+
+}  // namespace proxyd::http1

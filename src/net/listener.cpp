@@ -1,0 +1,61 @@
+#include "net/listener.h"
+
+#include <sys/socket.h>
+
+#include <cerrno>
+
+#include "base/text.h"
+
+namespace proxyd::net {
+namespace {
+
+constexpr Duration kPauseAfterFailure = std::chrono::milliseconds(50);
+// More than a backlog holds, yet an end if clients keep coming.
+constexpr int kMostQueued = 65536;
+
+}  // namespace
+
+Listener::Listener(io::Loop& loop, os::Fd socket, std::string name, OnConnection on_connection)
+    : loop_(loop),
+      socket_(std::move(socket)),
+      name_(std::move(name)),
+      on_connection_(std::move(on_connection)),
+      acceptor_(loop.accept(socket_.get(), *this)) {
+  acceptor_->resume();
+}
+
+void Listener::close(bool take_queued, std::function<void()> closed) {
+  take_queued_ = take_queued;
+  closed_ = std::move(closed);
+  acceptor_->pause();
+  loop_.arm(timer_, {});
+}
+
+void Listener::on_accept_failed(int error) {
+  if (failures_.admits(telemetry::Level::error, loop_.now())) {
+    failures_.log(telemetry::Level::error, system_error(concat("cannot accept on ", name_), error).message);
+  }
+  if (!closed_) loop_.arm(timer_, kPauseAfterFailure);
+}
+
+void Listener::on_timer() {
+  if (!closed_) return acceptor_->resume();
+  if (!acceptor_->quiet()) return loop_.arm(timer_, {});
+  acceptor_.reset();
+  if (take_queued_) take_queued_connections();
+  socket_.reset();
+  std::exchange(closed_, {})();
+}
+
+void Listener::take_queued_connections() {
+  for (int taken = 0; taken < kMostQueued; ++taken) {
+    os::Fd connection(accept4(socket_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    if (connection) {
+      on_connection_(std::move(connection));
+    } else if (errno != ECONNABORTED && errno != EINTR) {
+      return;
+    }
+  }
+}
+
+}  // namespace proxyd::net

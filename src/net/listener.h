@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "io/loop.h"
+#include "os/fd.h"
+#include "telemetry/log.h"
+
+namespace proxyd::net {
+
+// A worker's end of one listening socket.
+class Listener final : Pinned, io::AcceptHandler {
+ public:
+  using OnConnection = std::function<void(os::Fd)>;
+
+  Listener(io::Loop& loop, os::Fd socket, std::string name, OnConnection on_connection);
+  ~Listener() = default;
+
+  // Stops without losing a connection that the kernel has accepted for it, or with `take_queued` one that is
+  // waiting. `closed` may destroy the listener.
+  void close(bool take_queued, std::function<void()> closed);
+
+ private:
+  void on_accepted(os::Fd socket) override { on_connection_(std::move(socket)); }
+  void on_accept_failed(int error) override;
+  void on_timer();
+  void take_queued_connections();
+
+  io::Loop& loop_;
+  os::Fd socket_;
+  std::string name_;
+  OnConnection on_connection_;
+  std::unique_ptr<io::Acceptor> acceptor_;
+  Timer timer_{Callback::to<&Listener::on_timer>(this)};
+  telemetry::Throttle failures_;
+  bool take_queued_ = false;
+  std::function<void()> closed_;  // set while closing
+};
+
+}  // namespace proxyd::net

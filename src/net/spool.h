@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "base/callback.h"
+#include "base/chain.h"
+#include "net/spool_store.h"
+
+namespace proxyd::net {
+
+// The bytes of one body between their producer and their consumer: the newest in pooled blocks, the rest in
+// an unlinked file that the disk pool reads and writes. A byte leaves memory only once it is on disk, so a
+// failed write loses nothing.
+class Spool : Pinned {
+ public:
+  enum class Reading : uint8_t {
+    once,        // what has been read is freed
+    repeatable,  // everything is kept, for rewind()
+  };
+
+  // `on_change` comes from the loop after disk work, which may have changed any answer below.
+  Spool(SpoolStore& store, Reading reading, Callback on_change);
+  ~Spool();
+
+  // Always succeeds; the producer should pause while !has_room().
+  void append(Slice bytes);
+  bool has_room() const;
+  // Never use the disk from here on.
+  void keep_in_memory() { may_spill_ = false; }
+
+  // The next bytes, at most `most`. None while unread() is not 0 means that they are coming from disk.
+  Slice read(size_t most);
+  void rewind();
+
+  uint64_t size() const { return memory_start_ + memory_.size(); }
+  uint64_t unread() const { return size() - position_; }
+
+  // An errno, or kOverBudget. Spilling stops, until a spool that is read once has been emptied.
+  int write_error() const;
+  // An errno. The rest of the body is lost.
+  int read_error() const;
+  static constexpr int kOverBudget = -1;
+
+ private:
+  struct Overflow;
+
+  size_t memory_limit() const;
+  Slice read_memory(size_t most);
+  Slice read_disk(size_t most);
+  void spill();
+  void on_written(uint64_t end, int error);
+  void on_pool_may_have_room();
+  void close_file_if_read();
+
+  SpoolStore& store_;
+  Callback on_change_;
+  Reading reading_;
+  bool may_spill_ = true;
+  Chain memory_;
+  uint64_t memory_start_ = 0;  // all unread bytes before this offset are on disk
+  uint64_t position_ = 0;
+  std::unique_ptr<Overflow> overflow_;
+};
+
+}  // namespace proxyd::net

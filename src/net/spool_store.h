@@ -1,0 +1,63 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "io/loop.h"
+#include "io/thread_pool.h"
+#include "net/memory_budget.h"
+#include "os/fd.h"
+
+namespace proxyd::net {
+
+// What a worker's spools share: the folder, the disk pool, and the budgets for memory and disk.
+class SpoolStore : Pinned {
+ public:
+  // Outlives the store while tasks use it.
+  struct Disk;
+
+  // An unlinked file, and its claim on the disk budget. Made and destroyed on the loop; read and written off
+  // it.
+  class File : Pinned {
+   public:
+    File(std::shared_ptr<Disk> disk, std::shared_ptr<const os::Fd> folder);
+    ~File();
+
+    // False if the budget lacks `bytes` more.
+    bool claim(uint64_t bytes);
+    // These block, and return 0 or an errno.
+    int write(uint64_t offset, const std::vector<Slice>& pieces);
+    int read(uint64_t offset, std::span<char> into) const;
+
+   private:
+    std::shared_ptr<Disk> disk_;
+    std::shared_ptr<const os::Fd> folder_;
+    os::Fd fd_;  // made by the first write
+    uint64_t claimed_ = 0;
+  };
+
+  SpoolStore(io::Loop& loop, io::ThreadPool& pool);
+  ~SpoolStore();
+
+  void configure(os::Fd folder, ByteSize memory, ByteSize disk);
+  std::shared_ptr<File> make_file() { return std::make_shared<File>(disk_, folder_); }
+
+  io::Loop& loop() const { return loop_; }
+  io::ThreadPool& pool() const { return pool_; }
+  MemoryBudget& memory() { return memory_; }
+
+ private:
+  void close_retired_files();
+
+  io::Loop& loop_;
+  io::ThreadPool& pool_;
+  MemoryBudget memory_;
+  std::shared_ptr<const os::Fd> folder_;
+  std::shared_ptr<Disk> disk_;
+  Timer closer_{Callback::to<&SpoolStore::close_retired_files>(this)};
+};
+
+// How long work waits before it asks a full disk pool again.
+inline constexpr Duration kFullPoolPause = std::chrono::milliseconds(10);
+
+}  // namespace proxyd::net

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "http/stream.h"
+#include "net/spool.h"
+
+namespace proxyd::proxy {
+
+// A response's body on its way to the client. It goes out as it arrives; what the client cannot take yet is
+// spooled.
+class Download {
+ public:
+  // `on_change` means that advance() may get further, and credit() may have grown.
+  Download(net::SpoolStore& store, http::Stream& client, Arena& arena, Callback on_change)
+      : memory_(store.memory()),
+        client_(client),
+        spool_(store, net::Spool::Reading::once, on_change),
+        trailers_(arena) {}
+
+  // From here on, the producer goes at the client's speed.
+  void stop_spooling();
+
+  size_t credit(size_t wanted);
+  void add(Slice bytes);
+  void end(const http::Fields& trailers);
+  // Sends the client what it has room for.
+  void advance();
+
+  uint64_t bytes_sent() const { return sent_; }
+  const net::Spool& spool() const { return spool_; }
+
+ private:
+  void send(Slice bytes);
+
+  net::MemoryBudget& memory_;
+  http::Stream& client_;
+  net::Spool spool_;
+  http::Fields trailers_;
+  uint64_t sent_ = 0;
+  bool spooling_ = true;
+  bool end_is_waiting_ = false;
+};
+
+}  // namespace proxyd::proxy

@@ -1,0 +1,189 @@
+#include "proxy/exchange.h"
+
+#include "http/date.h"
+#include "http/target.h"
+
+namespace proxyd::proxy {
+namespace {
+
+using http::Fault;
+using http::FieldId;
+
+constexpr Fault kAmbiguousPath = http::client_fault(400, "the path hides a dot segment or a NUL");
+constexpr Fault kLoop{502, "proxy_loop_detected", "the request keeps coming back to proxyd", "backends"};
+constexpr Fault kAccelRedirect{502, "proxy_configuration_error", "X-Accel-Redirect is not supported"};
+constexpr Fault kClientLeft = http::client_fault(499, "the client closed the connection");
+constexpr Fault kSpoolUnreadable{500, "proxy_internal_error", "cannot read the response back from the spool",
+                                 "state_dir"};
+
+bool usually_has_body(std::string_view method) {
+  return method == "POST" || method == "PUT" || method == "PATCH";
+}
+
+}  // namespace
+
+Exchange::Exchange(Context& context, http::Stream& client, const os::IpAddress& peer)
+    : context_(context),
+      client_(client),
+      generation_(context.generation),
+      origin_{.client = peer},
+      upload_(context.spools, client, Callback::to<&Exchange::on_body_ready>(this)),
+      download_(context.spools, client, arena_, Callback::to<&Exchange::on_credit>(this)) {}
+
+void Exchange::start() {
+  const config::Config& config = generation_->config();
+  origin_ = trace_origin(request_, origin_.client, config.clients.trusted_proxies);
+  const std::optional<http::Target> target = http::normalize_target(request_.target, arena_);
+  if (!target) return fail(kAmbiguousPath);
+  request_.target = target->forwarded;
+  if (is_looping(request_)) return fail(kLoop);
+  if (!spend_forward(request_)) {
+    http::ResponseHead head(arena_);
+    head.status = 200;
+    return answer(head, {});
+  }
+  route_ = &config.routes.front();
+  upload_.begin(request_.framing, route_->max_body.value_or(config.clients.max_body), route_->buffer_request);
+  if (upload_.fault()) return fail(*upload_.fault());
+  if (request_.expects_continue) send_continue();
+  gather_body();
+}
+
+void Exchange::send_continue() {
+  http::ResponseHead head(arena_);
+  head.status = 100;
+  head.reason = http::reason_phrase(head.status);
+  client_.send_head(head);
+}
+
+void Exchange::on_body_ready() {
+  if (phase_ == Phase::uploading) return gather_body();
+  if (responder_) responder_->on_body_ready();
+}
+
+void Exchange::gather_body() {
+  const bool complete = upload_.gather();
+  if (upload_.fault()) return fail(*upload_.fault());
+  if (complete) call_backend();
+}
+
+void Exchange::call_backend() {
+  if (request_.framing.has_body ? route_->buffer_request : usually_has_body(request_.method)) {
+    request_.framing = {upload_.size() > 0, upload_.size()};
+  }
+  set_forwarding_fields(request_, origin_);
+  backend::Backend& backend = generation_->backend(route_->backend);
+  const Duration timeout = route_->response_timeout.value_or(backend.settings().response_timeout);
+  phase_ = Phase::awaiting;
+  responder_.reset(
+      new backend::Call(context_.loop, context_.pools.backend, *this, {backend, request_, trace_, timeout}));
+  responder_->start();
+}
+
+http::BodyRead Exchange::read_body(size_t most) {
+  if (status_ == 101) return client_.read_body(std::min(most, context_.spools.memory().piece_size()));
+  http::BodyRead read = upload_.read(most);
+  if (upload_.fault()) fail(*upload_.fault());
+  return read;
+}
+
+void Exchange::send_head(http::ResponseHead& head) {
+  if (head.is_interim()) return relay_interim(head);
+  if (head.fields.find(FieldId::x_accel_redirect) != nullptr) return fail(kAccelRedirect);
+  event_stream_ = head.framing.has_body && head.is_event_stream();
+  if (event_stream_ && half_closed_) return drop_client();
+  if (head.opens_tunnel() || equals_ignoring_case(head.fields.value_of(FieldId::x_accel_buffering), "no")) {
+    download_.stop_spooling();
+  }
+  head.fields.remove(FieldId::x_accel_buffering);
+  if (head.opens_tunnel() || event_stream_) {
+    route_ = nullptr;
+    generation_.reset();
+  }
+  phase_ = Phase::responding;
+  begin_response(head);
+}
+
+// The client has had its 100 from proxyd. The others are only hints, so one that is not reading goes without.
+void Exchange::relay_interim(http::ResponseHead& head) {
+  if (head.status != 100 && client_.credit(1) > 0) client_.send_head(head);
+}
+
+void Exchange::begin_response(http::ResponseHead& head) {
+  status_ = head.status;
+  if (head.fields.find(FieldId::date) == nullptr) {
+    head.fields.add({"Date", http::format_date(context_.loop.wall_time()), FieldId::date});
+  }
+  client_.send_head(head);
+}
+
+void Exchange::on_credit() {
+  if (phase_ != Phase::responding) return;
+  download_.advance();
+  if (const int error = download_.spool().read_error(); error != 0)
+    return fail(kSpoolUnreadable.with_errno(error));
+  responder_->on_credit();
+}
+
+void Exchange::on_half_closed() {
+  half_closed_ = true;
+  if (event_stream_ && phase_ == Phase::responding) drop_client();
+}
+
+void Exchange::drop_client() {
+  responder_.reset();
+  phase_ = Phase::closing;
+  client_.abort(kClientLeft);
+}
+
+void Exchange::fail(const Fault& fault) {
+  if (phase_ == Phase::closing) return;
+  report(fault);
+  responder_.reset();
+  if (std::exchange(phase_, Phase::closing) == Phase::responding) return client_.abort(fault);
+  answer_with(fault);
+}
+
+// The client is told the cause of its own faults only: the others are the operator's business.
+void Exchange::answer_with(const Fault& fault) {
+  http::ResponseHead head(arena_);
+  head.status = fault.status;
+  head.fields.add("Content-Type", "text/plain; charset=utf-8");
+  head.fields.add("Proxy-Status", arena_.join({"proxyd; error=", fault.error}));
+  if (fault.status == 503) head.fields.add("Retry-After", "1");
+  const std::string_view cause = fault.error == "http_request_error" ? fault.cause : "";
+  answer(head, arena_.join({Digits(fault.status).view(), " ", http::reason_phrase(fault.status),
+                            cause.empty() ? "" : ": ", cause, "\n"}));
+}
+
+void Exchange::answer(http::ResponseHead& head, std::string_view body) {
+  phase_ = Phase::closing;
+  upload_.discard();
+  head.reason = http::reason_phrase(head.status);
+  head.framing = {!body.empty() && !request_.is_head(), body.size()};
+  begin_response(head);
+  if (head.framing.has_body) {
+    own_body_size_ = body.size();
+    client_.send_data(Slice::copy_of(body));
+  }
+  client_.send_end(http::no_fields());
+}
+
+void Exchange::report(const Fault& fault) {
+  context_.faults.report(fault, {origin_.client, request_.line, trace_.server.get()}, context_.loop.now());
+}
+
+void Exchange::finish() {
+  responder_.reset();
+  phase_ = Phase::closing;
+  if (!context_.access_log.enabled()) return;
+  context_.access_log.write({.client = origin_.client,
+                             .request_line = request_.line,
+                             .authorization = request_.fields.value_of(FieldId::authorization),
+                             .referer = request_.fields.value_of(FieldId::referer),
+                             .user_agent = request_.fields.value_of(FieldId::user_agent),
+                             .status = status_ != 0 ? status_ : kClientLeft.status,
+                             .body_bytes_sent = own_body_size_ + download_.bytes_sent()});
+}
+
+}  // namespace proxyd::proxy

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <memory>
+
+#include "backend/call.h"
+#include "http/stream.h"
+#include "proxy/context.h"
+#include "proxy/download.h"
+#include "proxy/forwarding.h"
+#include "proxy/upload.h"
+
+namespace proxyd::proxy {
+
+// One request and its response, in any protocol. It stands between the client's stream and the responder that
+// the route names, and is that responder's stream: so it can buffer both bodies, and answer for a responder
+// that fails. The client's stream never calls it from inside one of its own calls.
+class Exchange final : Pinned, http::Stream {
+ public:
+  Exchange(Context& context, http::Stream& client, const os::IpAddress& peer);
+  ~Exchange() = default;
+
+  // For the protocol engine to fill in, before start() or fail().
+  http::RequestHead& request() { return request_; }
+  void start();
+  // Answers with the fault or, if a response has begun, aborts it.
+  void fail(const http::Fault& fault);
+
+  void on_body_ready();
+  void on_credit();
+  // The client has sent FIN after its request: it may be gone, or only half closed.
+  void on_half_closed();
+  // The response is out, or never will be. Only destruction may follow.
+  void finish();
+
+ private:
+  enum class Phase : uint8_t {
+    uploading,   // before there is a responder
+    awaiting,    // for the responder's final head
+    responding,  // the head is out
+    closing,     // proxyd has answered, or aborted
+  };
+
+  http::BodyRead read_body(size_t most) override;
+  const http::Fields& request_trailers() const override { return client_.request_trailers(); }
+  bool rewind_body() override { return upload_.rewind(); }
+  void send_head(http::ResponseHead& head) override;
+  size_t credit(size_t wanted) override { return download_.credit(wanted); }
+  void send_data(Slice bytes) override { download_.add(std::move(bytes)); }
+  void send_end(const http::Fields& trailers) override { download_.end(trailers); }
+  void abort(const http::Fault& fault) override { fail(fault); }
+
+  void send_continue();
+  void gather_body();
+  void call_backend();
+  void relay_interim(http::ResponseHead& head);
+  void begin_response(http::ResponseHead& head);
+  void answer(http::ResponseHead& head, std::string_view body);
+  void answer_with(const http::Fault& fault);
+  void drop_client();
+  void report(const http::Fault& fault);
+
+  Context& context_;
+  http::Stream& client_;
+  std::shared_ptr<Generation> generation_;  // null in a tunnel or event stream, which may outlast many
+  const config::Route* route_ = nullptr;    // in generation_
+  Phase phase_ = Phase::uploading;
+  bool half_closed_ = false;
+  bool event_stream_ = false;
+  uint16_t status_ = 0;
+  InlineArena<1536> arena_;
+  http::RequestHead request_{arena_};
+  Origin origin_;
+  Upload upload_;
+  Download download_;
+  uint64_t own_body_size_ = 0;
+  backend::Trace trace_;
+  http::ResponderPtr responder_;
+};
+
+}  // namespace proxyd::proxy

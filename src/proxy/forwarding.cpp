@@ -1,0 +1,138 @@
+#include "proxy/forwarding.h"
+
+#include <algorithm>
+#include <array>
+
+#include "http/target.h"
+#include "os/random.h"
+
+namespace proxyd::proxy {
+namespace {
+
+using http::Field;
+using http::FieldId;
+
+constexpr size_t kMostTrustedHops = 32;
+constexpr int kMostPasses = 10;
+constexpr size_t kLongestRequestId = 128;
+constexpr CharSet kRequestIdChars = CharSet::alphanumerics_and("-_.:;=+/@");
+
+std::string_view text_of(const os::IpAddress& address, Arena& arena) {
+  os::IpAddress::Text text;
+  return arena.copy(address.format(text));
+}
+
+std::string_view new_request_id(Arena& arena) {
+  constexpr std::string_view kHex = "0123456789abcdef";
+  std::array<uint8_t, 16> bits;
+  os::fill_random(bits);
+  char* const text = arena.allocate(bits.size() * 2);
+  for (size_t i = 0; i < bits.size(); ++i) {
+    text[2 * i] = kHex[bits[i] / 16];
+    text[2 * i + 1] = kHex[bits[i] % 16];
+  }
+  return {text, bits.size() * 2};
+}
+
+// Some balancers add the port.
+std::optional<os::IpAddress> parse_hop(std::string_view hop) {
+  if (hop.starts_with('[')) return os::IpAddress::parse(hop.substr(1, hop.find(']') - 1));
+  if (std::ranges::count(hop, ':') == 1) hop = hop.substr(0, hop.find(':'));
+  return os::IpAddress::parse(hop);
+}
+
+std::string_view take_last_member(std::string_view& list) {
+  const size_t comma = list.rfind(',');
+  const std::string_view member = trim(list.substr(comma + 1));
+  list = list.substr(0, comma == std::string_view::npos ? 0 : comma);
+  return member;
+}
+
+// Walks from the right, and stops at the first hop that is untrusted or unreadable.
+void follow_chain(const http::Fields& fields, const os::AddressSet& trusted, Origin& origin) {
+  size_t hops = 0;
+  for (const Field* field = fields.end(); field != fields.begin();) {
+    if ((--field)->id != FieldId::x_forwarded_for) continue;
+    for (std::string_view list = field->value; !list.empty();) {
+      const std::string_view member = take_last_member(list);
+      if (member.empty()) continue;
+      const std::optional<os::IpAddress> hop = parse_hop(member);
+      if (!hop || hop->is_unix() || ++hops > kMostTrustedHops) return;
+      origin.client = *hop;
+      origin.client_text = text_of(*hop, fields.arena());
+      origin.chain = fields.arena().join({origin.client_text, ", ", origin.chain});
+      if (!trusted.contains(*hop)) return;
+    }
+  }
+}
+
+std::string_view first_member(const http::Fields& fields, FieldId id) {
+  std::string_view list = fields.value_of(id);
+  return http::take_member(list);
+}
+
+void believe_fields(const http::Fields& fields, Origin& origin) {
+  const std::string_view scheme = first_member(fields, FieldId::x_forwarded_proto);
+  if (equals_ignoring_case(scheme, "https") || equals_ignoring_case(scheme, "wss")) origin.scheme = "https";
+  if (equals_ignoring_case(scheme, "http") || equals_ignoring_case(scheme, "ws")) origin.scheme = "http";
+  const std::string_view host = first_member(fields, FieldId::x_forwarded_host);
+  if (http::is_valid_authority(host)) origin.host = host;
+  const std::string_view id = fields.value_of(FieldId::x_request_id);
+  if (id.size() <= kLongestRequestId && kRequestIdChars.contains_all(id)) origin.request_id = id;
+}
+
+}  // namespace
+
+Origin trace_origin(const http::RequestHead& request, const os::IpAddress& peer,
+                    const os::AddressSet& trusted) {
+  Arena& arena = request.fields.arena();
+  const std::string_view peer_text = text_of(peer, arena);
+  Origin origin{.client = peer,
+                .client_text = peer_text,
+                .chain = peer_text,
+                .scheme = "http",
+                .host = request.authority,
+                .peer_is_trusted = trusted.contains(peer)};
+  if (origin.peer_is_trusted) {
+    follow_chain(request.fields, trusted, origin);
+    believe_fields(request.fields, origin);
+  }
+  if (origin.request_id.empty()) origin.request_id = new_request_id(arena);
+  return origin;
+}
+
+void set_forwarding_fields(http::RequestHead& request, const Origin& origin) {
+  http::Fields& fields = request.fields;
+  fields.remove_if([&](const Field& field) {
+    if (field.id == FieldId::forwarded || field.id == FieldId::x_forwarded_other)
+      return !origin.peer_is_trusted;
+    return http::is_forwarding_field(field.id) && field.id != FieldId::via;
+  });
+  fields.add({"X-Forwarded-For", origin.chain, FieldId::x_forwarded_for});
+  fields.add({"X-Forwarded-Proto", origin.scheme, FieldId::x_forwarded_proto});
+  if (!origin.host.empty()) fields.add({"X-Forwarded-Host", origin.host, FieldId::x_forwarded_host});
+  fields.add({"X-Real-IP", origin.client_text, FieldId::x_real_ip});
+  fields.add({"X-Request-Id", origin.request_id, FieldId::x_request_id});
+  fields.add({"Via", request.version == http::Version::http10 ? "1.0 proxyd" : "1.1 proxyd", FieldId::via});
+}
+
+bool is_looping(const http::RequestHead& request) {
+  if (request.fields.find(FieldId::via) == nullptr) return false;
+  int passes = 0;
+  for (const Field& field : request.fields) {
+    if (field.id != FieldId::via) continue;
+    for (std::string_view list = field.value; !list.empty();)
+      passes += http::take_member(list).ends_with(" proxyd") ? 1 : 0;
+  }
+  return passes >= kMostPasses;
+}
+
+bool spend_forward(http::RequestHead& request) {
+  Field* field = request.fields.find(FieldId::max_forwards);
+  if (field == nullptr || (request.method != "OPTIONS" && request.method != "TRACE")) return true;
+  const std::optional<uint64_t> left = parse_decimal(field->value);
+  if (left > 0U) field->value = request.fields.arena().copy(Digits(*left - 1).view());
+  return left != 0U;
+}
+
+}  // namespace proxyd::proxy

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string_view>
+
+#include "http/message.h"
+#include "os/ip_address.h"
+
+namespace proxyd::proxy {
+
+// Who a request is from, as far as proxyd believes it. The text is in the request's arena.
+struct Origin {
+  os::IpAddress client;
+  std::string_view client_text;
+  std::string_view chain;  // from the client to the peer
+  std::string_view scheme;
+  std::string_view host;
+  std::string_view request_id;
+  bool peer_is_trusted = false;
+};
+
+// Behind trusted peers, the client is the rightmost address in X-Forwarded-For that is not itself trusted.
+Origin trace_origin(const http::RequestHead& request, const os::IpAddress& peer,
+                    const os::AddressSet& trusted);
+
+// Puts proxyd's own forwarding fields in place of those that came, under any spelling.
+void set_forwarding_fields(http::RequestHead& request, const Origin& origin);
+
+// Via says that the request has passed through proxyd more often than any real chain would.
+bool is_looping(const http::RequestHead& request);
+
+// Takes one from the Max-Forwards of an OPTIONS or TRACE. False if it was 0, and so proxyd must answer.
+bool spend_forward(http::RequestHead& request);
+
+}  // namespace proxyd::proxy

@@ -1,0 +1,149 @@
+#include "proxy/http1_connection.h"
+
+#include <algorithm>
+
+#include "proxy/http1_stream.h"
+
+namespace proxyd::proxy {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr http::Fault kHeadTimeout =
+    http::client_fault(408, "the head took too long", "clients.header_timeout");
+constexpr http::Fault kHeadCutShort = http::client_fault(400, "the connection closed in mid-head");
+
+constexpr Duration kLongestLinger = 30s;
+constexpr Duration kLingerSilence = 2s;
+
+}  // namespace
+
+Http1Connection::Http1Connection(Context& context, os::Fd socket, const os::IpAddress& peer)
+    : context_(context), socket_(context.loop.adopt(std::move(socket), *this)), peer_(peer) {
+  context_.connections.add(*this);
+  await_request(Phase::unused, context_.clients().header_timeout);
+}
+
+void Http1Connection::on_drain() {
+  if (phase_ != Phase::unused && phase_ != Phase::idle) return;
+  context_.loop.arm_at(timer_, std::min(timer_.deadline(), context_.loop.now() + *context_.idle_grace));
+}
+
+void Http1Connection::close() {
+  if (!socket_) return;
+  end_stream();
+  socket_.reset();
+  timer_.cancel();
+  next_request_.cancel();
+  context_.loop.dispose(this);
+  context_.connections.remove(*this);
+}
+
+void Http1Connection::await_request(Phase phase, Duration timeout) {
+  phase_ = phase;
+  context_.loop.arm(timer_, std::min(timeout, context_.idle_grace.value_or(kForever)));
+  // One pipelined request a turn, so that other clients get theirs.
+  if (!input_.empty()) return context_.loop.defer(next_request_);
+  if (input_ended_) return close();
+  socket_->receive(kSmallSize);
+}
+
+void Http1Connection::on_received(Slice bytes) {
+  if (phase_ == Phase::lingering) return keep_lingering();
+  if (input_.empty()) {
+    input_ = std::move(bytes);
+  } else {
+    input_.append(bytes.view());
+  }
+  if (stream_ != nullptr) {
+    stream_->on_input();
+  } else {
+    read_head();
+  }
+  input_.shrink_to_fit();
+}
+
+void Http1Connection::read_head() {
+  next_request_.cancel();
+  if (parser_.scan(input_, context_.clients().max_header.bytes)) {
+    open_stream().start(parser_);
+    if (peer_sent_fin_ && stream_ != nullptr) stream_->on_half_closed();
+    return;
+  }
+  if (input_ended_) return input_.empty() ? close() : open_stream().refuse(kHeadCutShort);
+  if (!input_.empty() && phase_ != Phase::reading_head) {
+    // The first head's deadline has been running since the connection opened.
+    if (phase_ == Phase::idle || context_.idle_grace)
+      context_.loop.arm(timer_, context_.clients().header_timeout);
+    phase_ = Phase::reading_head;
+  }
+  socket_->receive(kSmallSize);
+}
+
+Http1Stream& Http1Connection::open_stream() {
+  phase_ = Phase::serving;
+  timer_.cancel();
+  stream_ = new Http1Stream(*this);
+  return *stream_;
+}
+
+void Http1Connection::watch_client() {
+  if (input_.empty() && !input_ended_) return socket_->receive(kSmallSize);
+  socket_->watch_hangup();
+}
+
+void Http1Connection::on_input_ended() {
+  input_ended_ = true;
+  if (phase_ == Phase::lingering) return close();
+  if (stream_ == nullptr) {
+    peer_sent_fin_ = true;
+    return read_head();
+  }
+  on_hangup(false);
+  if (stream_ != nullptr) stream_->on_input();
+}
+
+void Http1Connection::on_hangup(bool reset) {
+  if (reset) return close();
+  if (!std::exchange(peer_sent_fin_, true) && stream_ != nullptr) stream_->on_half_closed();
+}
+
+void Http1Connection::on_drained() {
+  if (stream_ != nullptr) stream_->on_drained();
+}
+
+void Http1Connection::on_stream_over(Next next) {
+  end_stream();
+  if (next == Next::another_request) return await_request(Phase::idle, context_.clients().idle_timeout);
+  if (next == Next::reset) socket_->reset_on_close();
+  if (next == Next::reset || input_ended_ || (next == Next::close && input_.empty())) return close();
+  linger();
+}
+
+void Http1Connection::end_stream() {
+  if (stream_ == nullptr) return;
+  stream_->finish();
+  context_.loop.dispose(std::exchange(stream_, nullptr));
+}
+
+void Http1Connection::linger() {
+  phase_ = Phase::lingering;
+  input_ = {};
+  linger_end_ = context_.loop.now() + kLongestLinger;
+  socket_->end_output();
+  keep_lingering();
+}
+
+void Http1Connection::keep_lingering() {
+  const Duration silence = std::min(kLingerSilence, context_.idle_grace.value_or(kForever));
+  if (context_.loop.now() >= linger_end_) return close();
+  context_.loop.arm(timer_, silence);
+  socket_->receive(kBulkSize);
+}
+
+void Http1Connection::on_timeout() {
+  if (phase_ != Phase::reading_head) return close();
+  open_stream().refuse(kHeadTimeout);
+}
+
+}  // namespace proxyd::proxy

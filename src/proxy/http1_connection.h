@@ -1,0 +1,71 @@
+#pragma once
+
+#include "base/recycler.h"
+#include "http1/request_parser.h"
+#include "proxy/connection.h"
+#include "proxy/context.h"
+
+namespace proxyd::proxy {
+
+class Http1Stream;
+
+// An HTTP/1 client between requests. It reads heads, and lends its socket to one stream at a time.
+// Most connections are idle, so whatever a request needs belongs in the stream.
+class Http1Connection final : public Connection, io::SocketHandler, public Pooled {
+ public:
+  // What the stream leaves the connection fit for.
+  enum class Next : uint8_t {
+    another_request,
+    close,   // the client asked for it, and sends no more
+    linger,  // the client may still be sending, and a reset could destroy the response before it is read
+    reset,
+  };
+
+  Http1Connection(Context& context, os::Fd socket, const os::IpAddress& peer);
+
+  void on_drain() override;
+  void close() override;
+
+  // For the stream.
+  Context& context() const { return context_; }
+  io::Socket& socket() const { return *socket_; }
+  const os::IpAddress& peer() const { return peer_; }
+  Slice& input() { return input_; }
+  bool input_ended() const { return input_ended_; }
+  // With the request read, notices the client going, without reading further ahead than it has to.
+  void watch_client();
+  void on_stream_over(Next next);
+
+ private:
+  enum class Phase : uint8_t { unused, idle, reading_head, serving, lingering };
+
+  void on_received(Slice bytes) override;
+  void on_input_ended() override;
+  void on_receive_failed(int /*error*/) override { close(); }
+  void on_drained() override;
+  void on_send_failed(int /*error*/) override { close(); }
+  void on_hangup(bool reset) override;
+
+  void await_request(Phase phase, Duration timeout);
+  void read_head();
+  Http1Stream& open_stream();
+  void end_stream();
+  void linger();
+  void keep_lingering();
+  void on_timeout();
+
+  Context& context_;
+  io::SocketPtr socket_;           // null once closed
+  Http1Stream* stream_ = nullptr;  // owned; disposed of by end_stream()
+  os::IpAddress peer_;
+  Slice input_;
+  http1::RequestParser parser_;
+  Timer timer_{Callback::to<&Http1Connection::on_timeout>(this)};
+  io::Deferred next_request_{Callback::to<&Http1Connection::read_head>(this)};
+  Instant linger_end_;
+  Phase phase_ = Phase::unused;
+  bool input_ended_ = false;
+  bool peer_sent_fin_ = false;  // known even while input is unread
+};
+
+}  // namespace proxyd::proxy

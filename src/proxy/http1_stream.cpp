@@ -1,0 +1,163 @@
+#include "proxy/http1_stream.h"
+
+#include <algorithm>
+
+#include "http1/writer.h"
+
+namespace proxyd::proxy {
+namespace {
+
+using http::client_fault;
+using http::Fault;
+using http1::Delimiter;
+using Kind = http::BodyRead::Kind;
+
+constexpr Fault kBadChunk = client_fault(400, "the body's chunks or trailers are malformed");
+constexpr Fault kBodyCutShort = client_fault(400, "the connection closed in mid-body");
+constexpr Fault kUploadStalled = client_fault(408, "the upload stalled", "clients.io_timeout");
+constexpr Fault kDownloadStalled = client_fault(408, "the client stopped reading", "clients.io_timeout");
+
+constexpr int kChecksPerTimeout = 8;
+
+}  // namespace
+
+Http1Stream::Http1Stream(Http1Connection& connection)
+    : connection_(connection),
+      loop_(connection.context().loop),
+      exchange_(connection.context(), *this, connection.peer()),
+      decoder_(http1::Sender::client, exchange_.request().fields.arena()),
+      io_timeout_(connection.context().clients().io_timeout) {}
+
+void Http1Stream::start(http1::RequestParser& parser) {
+  http::RequestHead& request = exchange_.request();
+  const http1::RequestParser::Parsed parsed = parser.parse(connection_.input(), request);
+  if (parsed.fault != nullptr) return exchange_.fail(*parsed.fault);
+  next_ = parsed.keep_alive ? Next::another_request : Next::close;
+  decoder_.begin(http1::delimiter_of(request), request.framing,
+                 connection_.context().clients().max_header.bytes);
+  if (decoder_.ended()) connection_.watch_client();
+  exchange_.start();
+}
+
+void Http1Stream::finish() {
+  pace_check_.cancel();
+  review_.cancel();
+  exchange_.finish();
+}
+
+void Http1Stream::on_input() {
+  upload_pace_.stop_waiting(loop_.now());
+  if (decoder_.ended()) return connection_.watch_client();
+  exchange_.on_body_ready();
+}
+
+http::BodyRead Http1Stream::read_body(size_t most) {
+  if (decoder_.ended()) return {Kind::end};
+  Slice bytes = decoder_.decode(connection_.input(), most);
+  body_bytes_ += bytes.size();
+  if (bytes.empty() && connection_.input_ended()) decoder_.end_input();
+  if (decoder_.ended()) tunnel_ ? loop_.defer(review_) : connection_.watch_client();
+  if (!bytes.empty()) return {Kind::data, std::move(bytes)};
+  return decoder_.ended() ? http::BodyRead{Kind::end} : await_body(most);
+}
+
+http::BodyRead Http1Stream::await_body(size_t most) {
+  if (decoder_.malformed() || connection_.input_ended()) {
+    body_fault_ = decoder_.malformed() ? &kBadChunk : &kBodyCutShort;
+    loop_.defer(review_);
+  } else {
+    connection_.socket().receive(std::clamp(most, kSmallSize, decoder_.receive_size()));
+    if (!tunnel_) wait_on(upload_pace_);
+  }
+  return {Kind::wait};
+}
+
+void Http1Stream::send_head(http::ResponseHead& head) {
+  const bool http10 = exchange_.request().version == http::Version::http10;
+  auto persistence = http1::Persistence::implied;
+  if (head.is_interim() && http10) return;
+  if (head.opens_tunnel()) {
+    open_tunnel();
+  } else if (!head.is_interim()) {
+    choose_framing(head);
+    if (http10) persistence = http1::Persistence::keep_alive;
+    if (next_ != Next::another_request) persistence = http1::Persistence::close;
+  }
+  http1::write_response_head(connection_.socket().output(), head, delimiter_, persistence);
+  flush();
+}
+
+void Http1Stream::open_tunnel() {
+  tunnel_ = true;
+  next_ = Next::close;
+  delimiter_ = Delimiter::close;
+  decoder_.begin(Delimiter::close, {.has_body = true}, 0);
+}
+
+void Http1Stream::choose_framing(const http::ResponseHead& head) {
+  if (head.framing.has_body && !head.framing.content_length) {
+    delimiter_ = exchange_.request().version == http::Version::http10 ? Delimiter::close : Delimiter::chunks;
+  }
+  const bool must_close = delimiter_ == Delimiter::close || connection_.context().idle_grace;
+  if (!decoder_.ended() || (must_close && next_ == Next::another_request)) next_ = Next::linger;
+}
+
+void Http1Stream::send_data(Slice bytes) {
+  http1::write_data(connection_.socket().output(), std::move(bytes), delimiter_);
+  flush();
+}
+
+void Http1Stream::send_end(const http::Fields& trailers) {
+  response_over_ = true;
+  if (tunnel_) connection_.socket().end_output();
+  http1::write_end(connection_.socket().output(), trailers, delimiter_);
+  connection_.socket().output().empty() ? loop_.defer(review_) : flush();
+}
+
+// Closing is visible enough where the client knows what it is owed. Elsewhere only a reset is.
+void Http1Stream::abort(const Fault& /*fault*/) {
+  response_over_ = true;
+  next_ = delimiter_ == Delimiter::close ? Next::reset : Next::linger;
+  loop_.defer(review_);
+}
+
+void Http1Stream::flush() {
+  connection_.socket().flush();
+  wait_on(download_pace_);
+}
+
+void Http1Stream::on_drained() {
+  download_pace_.stop_waiting(loop_.now());
+  if (response_over_) return review();
+  exchange_.on_credit();
+}
+
+// Acts on what calls from the exchange found, since those may not call it back.
+void Http1Stream::review() {
+  if (body_fault_ != nullptr) exchange_.fail(*std::exchange(body_fault_, nullptr));
+  const bool still_relaying = tunnel_ && !decoder_.ended() && next_ != Next::reset;
+  if (response_over_ && !still_relaying && connection_.socket().output().empty())
+    connection_.on_stream_over(next_);
+}
+
+void Http1Stream::wait_on(Pace& pace) {
+  pace.start_waiting(loop_.now());
+  if (!pace_check_.armed()) loop_.arm(pace_check_, io_timeout_ / kChecksPerTimeout);
+}
+
+void Http1Stream::check_paces() {
+  const Instant now = loop_.now();
+  if (download_pace_.waiting() &&
+      download_pace_.judge(now, connection_.socket().bytes_delivered(), io_timeout_) != Pace::Verdict::fine) {
+    exchange_.fail(kDownloadStalled);
+    return connection_.on_stream_over(Next::reset);
+  }
+  if (upload_pace_.waiting() && upload_pace_.judge(now, body_bytes_, io_timeout_) != Pace::Verdict::fine) {
+    upload_pace_.stop_waiting(now);
+    exchange_.fail(kUploadStalled);
+  }
+  if (upload_pace_.waiting()) wait_on(upload_pace_);
+  if (download_pace_.waiting()) wait_on(download_pace_);
+}
+
+}  // namespace proxyd::proxy

@@ -1,0 +1,65 @@
+#pragma once
+
+#include "base/recycler.h"
+#include "http1/body_decoder.h"
+#include "proxy/exchange.h"
+#include "proxy/http1_connection.h"
+#include "proxy/pace.h"
+
+namespace proxyd::proxy {
+
+// One request on an HTTP/1 connection, as a Stream: it decodes the body, writes the response, and holds the
+// client to its deadlines in both.
+class Http1Stream final : http::Stream, public io::Disposable, public Pooled {
+ public:
+  explicit Http1Stream(Http1Connection& connection);
+
+  // `parser` has a result.
+  void start(http1::RequestParser& parser);
+  // For a head that never became whole.
+  void refuse(const http::Fault& fault) { exchange_.fail(fault); }
+
+  // The connection has more input, or has seen its end.
+  void on_input();
+  void on_half_closed() { exchange_.on_half_closed(); }
+  void on_drained();
+  // Only disposal may follow.
+  void finish();
+
+ private:
+  using Next = Http1Connection::Next;
+
+  http::BodyRead read_body(size_t most) override;
+  const http::Fields& request_trailers() const override { return decoder_.trailers(); }
+  void send_head(http::ResponseHead& head) override;
+  size_t credit(size_t wanted) override { return connection_.socket().send_room(wanted); }
+  void send_data(Slice bytes) override;
+  void send_end(const http::Fields& trailers) override;
+  void abort(const http::Fault& fault) override;
+
+  http::BodyRead await_body(size_t most);
+  void open_tunnel();
+  void choose_framing(const http::ResponseHead& head);
+  void flush();
+  void wait_on(Pace& pace);
+  void check_paces();
+  void review();
+
+  Http1Connection& connection_;
+  io::Loop& loop_;
+  Exchange exchange_;
+  http1::BodyDecoder decoder_;
+  const http::Fault* body_fault_ = nullptr;  // for review() to pass on
+  http1::Delimiter delimiter_ = http1::Delimiter::length;
+  Next next_ = Next::linger;
+  bool tunnel_ = false;
+  bool response_over_ = false;
+  Duration io_timeout_;
+  uint64_t body_bytes_ = 0;
+  Pace upload_pace_;
+  Pace download_pace_;
+  Timer pace_check_{Callback::to<&Http1Stream::check_paces>(this)};
+  io::Deferred review_{Callback::to<&Http1Stream::review>(this)};
+};
+
+}  // namespace proxyd::proxy

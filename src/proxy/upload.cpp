@@ -1,0 +1,65 @@
+#include "proxy/upload.h"
+
+#include <algorithm>
+
+namespace proxyd::proxy {
+namespace {
+
+using http::Fault;
+using Kind = http::BodyRead::Kind;
+
+constexpr Fault kTooLarge = http::client_fault(413, "the body is too large", "max_body");
+constexpr Fault kOverBudget{503, "proxy_internal_error", "the spool has no room for the body",
+                            "buffers.disk"};
+constexpr Fault kUnwritable{503, "proxy_internal_error", "cannot write the body to the spool", "state_dir"};
+constexpr Fault kUnreadable{500, "proxy_internal_error", "cannot read the body back from the spool",
+                            "state_dir"};
+
+}  // namespace
+
+void Upload::begin(const http::Framing& framing, ByteSize limit, bool buffered) {
+  limit_ = limit;
+  buffered_ = buffered && framing.has_body;
+  if (framing.content_length > limit.bytes) fault_ = kTooLarge;
+}
+
+bool Upload::gather() {
+  if (!buffered_) return true;
+  while (spool_.has_room()) {
+    http::BodyRead read = read_client(memory_.piece_size());
+    if (read.kind != Kind::data) return read.kind == Kind::end;
+    spool_.append(std::move(read.bytes));
+  }
+  if (const int error = spool_.write_error(); error != 0) {
+    fault_ = error == net::Spool::kOverBudget ? kOverBudget : kUnwritable.with_errno(error);
+  }
+  return false;
+}
+
+http::BodyRead Upload::read(size_t most) {
+  if (!buffered_) return read_client(std::min(most, memory_.piece_size()));
+  if (spool_.unread() == 0) return {Kind::end};
+  Slice bytes = spool_.read(most);
+  if (spool_.read_error() != 0) fault_ = kUnreadable.with_errno(spool_.read_error());
+  return {bytes.empty() ? Kind::wait : Kind::data, std::move(bytes)};
+}
+
+bool Upload::rewind() {
+  if (buffered_) spool_.rewind();
+  return buffered_ || received_ == 0;
+}
+
+void Upload::discard() {
+  while (client_.read_body(kSmallSize).kind == Kind::data) {
+  }
+}
+
+http::BodyRead Upload::read_client(size_t most) {
+  http::BodyRead read = client_.read_body(most);
+  received_ += read.bytes.size();
+  if (received_ <= limit_.bytes) return read;
+  fault_ = kTooLarge;
+  return {Kind::wait};
+}
+
+}  // namespace proxyd::proxy

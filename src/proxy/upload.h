@@ -1,0 +1,40 @@
+#pragma once
+
+#include "http/stream.h"
+#include "net/spool.h"
+
+namespace proxyd::proxy {
+
+// A request's body on its way from the client to whatever answers: gathered whole first, or passed straight
+// through.
+class Upload {
+ public:
+  // `on_change` means that gather() or read() may get further.
+  Upload(net::SpoolStore& store, http::Stream& client, Callback on_change)
+      : memory_(store.memory()), client_(client), spool_(store, net::Spool::Reading::repeatable, on_change) {}
+
+  void begin(const http::Framing& framing, ByteSize limit, bool buffered);
+  // Spools what the client has sent. True once that is the whole body.
+  bool gather();
+  http::BodyRead read(size_t most);
+  bool rewind();
+  // Drops what has already arrived, so that an answer that needs no body need not cost the connection.
+  void discard();
+
+  uint64_t size() const { return received_; }
+  // Check after each call above.
+  const std::optional<http::Fault>& fault() const { return fault_; }
+
+ private:
+  http::BodyRead read_client(size_t most);
+
+  net::MemoryBudget& memory_;
+  http::Stream& client_;
+  net::Spool spool_;
+  ByteSize limit_;
+  uint64_t received_ = 0;
+  bool buffered_ = false;
+  std::optional<http::Fault> fault_;
+};
+
+}  // namespace proxyd::proxy

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace proxyd::telemetry {
+
+enum class Escape : uint8_t {
+  controls,  // control characters, as \xNN
+  quoted,    // those, quotes, backslashes and all that is not ASCII, as nginx does
+};
+
+// Appends at most `most` bytes, ending in "..." if the text had to be cut.
+void append_escaped(std::string& out, std::string_view text, Escape escape, size_t most);
+
+}  // namespace proxyd::telemetry

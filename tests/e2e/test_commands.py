@@ -101,12 +101,12 @@ def test_a_daemon_runs_and_reloads_from_flags_alone(new_daemon, start_backend, f
                   "--to", servers[0].address, "--to", servers[1].address,
                   "--workers", 1, "--io", "epoll", "--control", daemon.control],
                  launcher=["sh", "-c", f'exec {shutil.copy(program("proxyd"), folder)} "$@"'],
-                 env={**os.environ, "XDG_STATE_HOME": str(folder)}, **as_user)
+                 env={**os.environ, "XDG_STATE_HOME": str(folder / "state")}, **as_user)
     assert daemon.ctl("reload").returncode == 0
     assert daemon.get("/hello").body == b"/hello" and is_listening(other_port)
     [described] = daemon.status()["backends"]
     assert [server["address"] for server in described["servers"]] == [server.address for server in servers]
-    assert (folder / "proxyd/spool").is_dir()
+    assert (folder / "state/proxyd/spool").is_dir()
     daemon.wait_for_log('"GET /hello HTTP/1.1" 200')
 
 

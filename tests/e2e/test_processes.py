@@ -319,6 +319,21 @@ def test_a_retired_worker_announces_the_close_of_an_idle_connection(config, star
     wait_until(lambda: not is_running(old), "the retired worker to exit")
 
 
+def test_a_reload_that_one_worker_refuses_is_rolled_back_on_all(config, start_daemon, start_backend):
+    daemon = start_daemon(config(workers=2, user=pwd.getpwuid(os.geteuid()).pw_name))
+    starved = daemon.worker_pids()[1]
+    usual = resource.prlimit(starved, resource.RLIMIT_NOFILE)
+    resource.prlimit(starved, resource.RLIMIT_NOFILE, (3, usual[1]))
+    refusal = daemon.reload({"listeners": [*daemon.config["listeners"], f"127.0.0.1:{(added := free_port())}"],
+                             "backends": {"app": {"servers": [start_backend(replies(response(b"new"))).address]}}},
+                            check=False)
+    resource.prlimit(starved, resource.RLIMIT_NOFILE, usual)
+    assert refusal.returncode == 1 and "descriptors" in refusal.stderr
+    assert {daemon.get("/old").body for _ in range(20)} == {b"/old"} and not is_listening(added)
+    daemon.reload()
+    assert {daemon.get().body for _ in range(20)} == {b"new"}
+
+
 def test_a_hung_worker_hangs_neither_status_nor_reload(config, start_daemon, start_backend):
     daemon = start_daemon(config(workers=2))
     hung, healthy = daemon.worker_pids()

@@ -8,3 +8,7 @@ if(PROXYD_SANITIZE)
   add_compile_options(-fsanitize=${PROXYD_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${PROXYD_SANITIZE})
 endif()
+
+if(PROXYD_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()

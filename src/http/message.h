@@ -43,6 +43,7 @@ struct ResponseHead {
   std::string_view reason;
   Fields fields;
   Framing framing;
+  bool ends_connection = false;  // where the protocol has no better way to be rid of the client
 
   // The WebSocket handshake succeeded: the two bodies are the two directions of a tunnel.
   bool opens_tunnel() const { return status == 101; }

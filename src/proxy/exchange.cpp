@@ -148,6 +148,7 @@ void Exchange::fail(const Fault& fault) {
 void Exchange::answer_with(const Fault& fault) {
   http::ResponseHead head(arena_);
   head.status = fault.status;
+  head.ends_connection = fault.status == 400;
   head.fields.add("Content-Type", "text/plain; charset=utf-8");
   head.fields.add("Proxy-Status", arena_.join({"proxyd; error=", fault.error}));
   if (fault.status == 503) head.fields.add("Retry-After", "1");

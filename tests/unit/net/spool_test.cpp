@@ -1,0 +1,98 @@
+#include "net/spool.h"
+
+#include <fcntl.h>
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "support/loops.h"
+
+namespace proxyd::net {
+namespace {
+
+using Reading = Spool::Reading;
+
+std::string noise(size_t size) {
+  std::minstd_rand random(size);
+  std::string text(size, 0);
+  for (char& c : text) c = static_cast<char>(random());
+  return text;
+}
+
+class SpoolTest : public testing::Test {
+ protected:
+  void configure(ByteSize memory, ByteSize disk) {
+    store.configure(os::Fd(open(testing::TempDir().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)), memory,
+                    disk);
+  }
+
+  // Stops early if the spool cannot spill. Returns how much it took.
+  size_t fill(Spool& spool, std::string_view text) {
+    size_t taken = 0;
+    while (taken < text.size()) {
+      EXPECT_TRUE(test::run_until(*loop, [&] { return spool.has_room() || spool.write_error() != 0; }));
+      if (!spool.has_room()) break;
+      const std::string_view piece = text.substr(taken, 1 + taken * 7919 % 50'000);
+      spool.append(Slice::copy_of(piece));
+      taken += piece.size();
+    }
+    return taken;
+  }
+
+  std::string read(Spool& spool, size_t size) {
+    std::string text;
+    EXPECT_TRUE(test::run_until(*loop, [&] {
+      for (Slice bytes; text.size() < size && !(bytes = spool.read(size - text.size())).empty();)
+        text += bytes.view();
+      return text.size() == size;
+    }));
+    return text;
+  }
+
+  std::unique_ptr<io::Loop> loop = std::move(*io::make_epoll_loop());
+  io::ThreadPool pool{*loop, "disk", {.max_threads = 1, .queue = 0}};
+  SpoolStore store{*loop, pool};
+  std::function<void()> nothing = [] {};
+  Callback on_change = Callback::calling(&nothing);
+};
+
+TEST_F(SpoolTest, ALargeBodyLeavesMemoryAndReadsBackTwice) {
+  configure({16 * kMiB}, {kGiB});
+  const std::string text = noise(8 * kMiB);
+  Spool spool(store, Reading::repeatable, on_change);
+  ASSERT_EQ(fill(spool, text), text.size());
+  EXPECT_LT(block_bytes_in_use(), 3 * kMiB);
+  EXPECT_TRUE(read(spool, 100'000) == text.substr(0, 100'000));
+  spool.rewind();
+  EXPECT_TRUE(read(spool, text.size()) == text);
+}
+
+TEST_F(SpoolTest, ReadsAndWritesInterleaveThroughAFullPool) {
+  configure({0}, {kGiB});
+  const std::string text = noise(3 * kMiB);
+  Spool first(store, Reading::once, on_change);
+  Spool second(store, Reading::once, on_change);
+  std::string seen;
+  for (size_t at = 0; at < text.size(); at += 128 * kKiB) {
+    fill(first, std::string_view(text).substr(at, 128 * kKiB));
+    fill(second, "other bytes, which must not mix in" + std::string(5000, 'x'));
+    seen += read(first, at % (512 * kKiB) == 0 ? first.unread() : first.unread() / 3);
+  }
+  EXPECT_TRUE(seen + read(first, first.unread()) == text);
+}
+
+TEST_F(SpoolTest, PastTheDiskBudgetNothingIsLostAndTheClaimComesBack) {
+  configure({0}, {kMiB});
+  const std::string text = noise(2 * kMiB);
+  Spool spool(store, Reading::once, on_change);
+  for (int round = 0; round < 2; ++round) {
+    const size_t taken = fill(spool, text);
+    EXPECT_EQ(spool.write_error(), Spool::kOverBudget);
+    EXPECT_NEAR(static_cast<double>(taken), kMiB, 100'000);
+    EXPECT_TRUE(read(spool, taken) == text.substr(0, taken));
+    EXPECT_TRUE(spool.has_room());
+  }
+}
+
+}  // namespace
+}  // namespace proxyd::net

@@ -47,13 +47,13 @@ void KernelSocket::start_connected() {
 
 void KernelSocket::start_connecting(int outcome) {
   if (outcome == 0 || outcome == EINPROGRESS) {
-    phase_ = outcome == 0 ? Phase::kConnectUnreported : Phase::kConnecting;
+    phase_ = outcome == 0 ? Phase::connect_unreported : Phase::connecting;
     start_connected();
   } else {
     fail(outcome);
   }
-  if (phase_ == Phase::kConnecting && send_error_ == 0) return await_room();
-  phase_ = Phase::kConnectUnreported;
+  if (phase_ == Phase::connecting && send_error_ == 0) return await_room();
+  phase_ = Phase::connect_unreported;
   mark_ready();
 }
 
@@ -79,8 +79,8 @@ void KernelSocket::mark_flushed() {
 
 void KernelSocket::note_events(uint32_t events) {
   const bool broken = (events & (POLLERR | POLLHUP)) != 0;
-  if (phase_ == Phase::kConnecting && (broken || (events & POLLOUT) != 0)) {
-    phase_ = Phase::kConnectUnreported;
+  if (phase_ == Phase::connecting && (broken || (events & POLLOUT) != 0)) {
+    phase_ = Phase::connect_unreported;
     // A reset shows that the connection was made, and what came before it can still be read.
     const int error = broken ? take_socket_error(fd_.get()) : 0;
     if (error == ECONNRESET || error == EPIPE) {
@@ -98,15 +98,15 @@ void KernelSocket::note_events(uint32_t events) {
 }
 
 void KernelSocket::serve() {
-  if (closed() || phase_ == Phase::kConnecting) return;
+  if (closed() || phase_ == Phase::connecting) return;
   ListNode<ReadyTag>::unlink();
-  if (phase_ == Phase::kConnectUnreported) return report_connect();
+  if (phase_ == Phase::connect_unreported) return report_connect();
   if (wanted_input_ != 0 && readable_) receive_directly();
   if (watching_hangup_) report_hangup();
 }
 
 void KernelSocket::report_connect() {
-  phase_ = Phase::kOpen;
+  phase_ = Phase::open;
   // Takes up what was asked for meanwhile.
   if (wanted_input_ != 0) seek_input();
   if (watching_hangup_) {
@@ -120,7 +120,7 @@ void KernelSocket::report_connect() {
 void KernelSocket::watch_hangup() {
   if (watching_hangup_) return;
   watching_hangup_ = true;
-  if (phase_ != Phase::kOpen) return;
+  if (phase_ != Phase::open) return;
   if (peer_left()) mark_ready();
   await_hangup();
 }
@@ -139,7 +139,7 @@ void KernelSocket::report_hangup() {
 void KernelSocket::receive(size_t most) {
   const bool outstanding = wanted_input_ != 0;
   wanted_input_ = static_cast<uint32_t>(std::clamp(most, kSmallSize, kBulkSize));
-  if (!outstanding && phase_ == Phase::kOpen) seek_input();
+  if (!outstanding && phase_ == Phase::open) seek_input();
 }
 
 void KernelSocket::seek_input() {
@@ -196,7 +196,7 @@ void KernelSocket::end_output() {
 }
 
 void KernelSocket::send_output() {
-  if (phase_ != Phase::kOpen) return;
+  if (phase_ != Phase::open) return;
   if (!output_.empty() && may_send()) {
     if (output_.size() >= kLargeTransfer) {
       send_directly();

@@ -59,7 +59,7 @@ class KernelSocket : public Socket, public ListNode<ReadyTag>, public ListNode<F
   void dismiss_handler();
 
   bool closed() const { return handler_ == nullptr; }
-  bool awaits_room() const { return blocked_ || phase_ == Phase::kConnecting; }
+  bool awaits_room() const { return blocked_ || phase_ == Phase::connecting; }
   bool peer_left() const { return peer_ended_ || peer_reset_; }
 
   KernelLoop& loop_;
@@ -69,7 +69,7 @@ class KernelSocket : public Socket, public ListNode<ReadyTag>, public ListNode<F
   bool sending_ : 1 = false;         // the kernel holds pointers into output_
 
  private:
-  enum class Phase : uint8_t { kConnecting, kConnectUnreported, kOpen };
+  enum class Phase : uint8_t { connecting, connect_unreported, open };
 
   template <class Function>
   void tell(const Function& message);
@@ -80,7 +80,7 @@ class KernelSocket : public Socket, public ListNode<ReadyTag>, public ListNode<F
   void receive_directly();
   void send_directly();
   void mark_flushed();
-  bool may_send() const { return phase_ == Phase::kOpen && !blocked_ && !sending_ && send_error_ == 0; }
+  bool may_send() const { return phase_ == Phase::open && !blocked_ && !sending_ && send_error_ == 0; }
   size_t kernel_room() const;
 
   bool blocked_ : 1 = false;  // the kernel's buffer is full
@@ -91,7 +91,7 @@ class KernelSocket : public Socket, public ListNode<ReadyTag>, public ListNode<F
   bool peer_reset_ : 1 = false;
   bool told_ended_ : 1 = false;
   bool told_reset_ : 1 = false;
-  Phase phase_ = Phase::kOpen;
+  Phase phase_ = Phase::open;
   uint32_t wanted_input_ = 0;  // 0 unless a receive is outstanding
   uint16_t receive_error_ = 0;
   uint16_t send_error_ = 0;

@@ -24,7 +24,7 @@ constexpr Duration kClosingPatience = std::chrono::milliseconds(20);
 // An operation's name is its target's address, with the kind in the low bits.
 constexpr uint64_t kOperationMask = alignof(RingTarget) - 1;
 constexpr uint64_t kNoTarget = 0;
-static_assert(static_cast<uint64_t>(Operation::kAccept) <= kOperationMask);
+static_assert(static_cast<uint64_t>(Operation::accept) <= kOperationMask);
 
 uint64_t name_of(RingTarget& target, Operation operation) {
   return reinterpret_cast<uintptr_t>(&target) | static_cast<uint64_t>(operation);
@@ -175,7 +175,7 @@ void Ring::receive(RingTarget& target, int fd) {
   entry->flags |= IOSQE_BUFFER_SELECT;
   entry->buf_group = kBufferGroup;
   entry->ioprio |= IORING_RECVSEND_POLL_FIRST;
-  state_->start(entry, target, Operation::kReceive);
+  state_->start(entry, target, Operation::receive);
 }
 
 size_t Ring::send(RingTarget& target, int fd, const Chain& bytes) {
@@ -195,13 +195,13 @@ size_t Ring::send(RingTarget& target, int fd, const Chain& bytes) {
       offered += part.iov_len;
     io_uring_prep_sendmsg(entry, fd, &message.header, kFlags);
   }
-  state_->start(entry, target, Operation::kSend);
+  state_->start(entry, target, Operation::send);
   return offered;
 }
 
 void Ring::poll(RingTarget& target, Operation operation, int fd, uint32_t events, Repeat repeat) {
   io_uring_sqe* entry = state_->next_entry();
-  if (repeat == Repeat::kOnce) {
+  if (repeat == Repeat::once) {
     io_uring_prep_poll_add(entry, fd, events);
   } else {
     io_uring_prep_poll_multishot(entry, fd, events);
@@ -212,7 +212,7 @@ void Ring::poll(RingTarget& target, Operation operation, int fd, uint32_t events
 void Ring::accept(RingTarget& target, int listener) {
   io_uring_sqe* entry = state_->next_entry();
   io_uring_prep_multishot_accept(entry, listener, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
-  state_->start(entry, target, Operation::kAccept);
+  state_->start(entry, target, Operation::accept);
 }
 
 void Ring::cancel(RingTarget& target, Operation operation) {

@@ -11,7 +11,7 @@
 
 namespace proxyd::io {
 
-enum class Operation : uint8_t { kReceive, kSend, kPollRoom, kPollHangup, kPoll, kAccept };
+enum class Operation : uint8_t { receive, send, poll_room, poll_hangup, poll, accept };
 
 struct Completion {
   Operation operation;
@@ -34,7 +34,7 @@ class RingTarget {
 // or submit().
 class Ring : Pinned {
  public:
-  enum class Repeat : bool { kOnce, kOnEveryEdge };
+  enum class Repeat : bool { once, on_every_edge };
 
   static Result<std::unique_ptr<Ring>> create();
   // Every operation must have been cancelled. This waits for their last completions.

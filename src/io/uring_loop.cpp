@@ -29,23 +29,23 @@ class UringSocket final : public KernelSocket, RingTarget {
   }
 
   void await_input() override {
-    if (start(Operation::kReceive)) ring_.receive(*this, fd_.get());
+    if (start(Operation::receive)) ring_.receive(*this, fd_.get());
   }
 
   void await_room() override {
     // After the peer's FIN, a single poll would always end at once.
-    const Ring::Repeat repeat = peer_left() ? Ring::Repeat::kOnEveryEdge : Ring::Repeat::kOnce;
-    if (start(Operation::kPollRoom)) ring_.poll(*this, Operation::kPollRoom, fd_.get(), POLLOUT, repeat);
+    const Ring::Repeat repeat = peer_left() ? Ring::Repeat::on_every_edge : Ring::Repeat::once;
+    if (start(Operation::poll_room)) ring_.poll(*this, Operation::poll_room, fd_.get(), POLLOUT, repeat);
   }
 
   void await_hangup() override {
-    if (fd_ && start(Operation::kPollHangup)) {
-      ring_.poll(*this, Operation::kPollHangup, fd_.get(), POLLRDHUP, Ring::Repeat::kOnEveryEdge);
+    if (fd_ && start(Operation::poll_hangup)) {
+      ring_.poll(*this, Operation::poll_hangup, fd_.get(), POLLRDHUP, Ring::Repeat::on_every_edge);
     }
   }
 
   void send_small_output() override {
-    start(Operation::kSend);
+    start(Operation::send);
     sending_ = true;
     offered_ = static_cast<uint32_t>(ring_.send(*this, fd_.get(), output_));
   }
@@ -54,9 +54,9 @@ class UringSocket final : public KernelSocket, RingTarget {
     if (completion.last) started_ &= ~bit(completion.operation);
     if (closed()) {
       if (started_ == 0) loop_.bury(*this);
-    } else if (completion.operation == Operation::kReceive) {
+    } else if (completion.operation == Operation::receive) {
       on_receive_completed(completion);
-    } else if (completion.operation == Operation::kSend) {
+    } else if (completion.operation == Operation::send) {
       sending_ = false;
       finish_send(completion.result, offered_);
       settle_output();
@@ -76,14 +76,14 @@ class UringSocket final : public KernelSocket, RingTarget {
     const bool failed = completion.result < 0 && completion.result != -ECANCELED;
     note_events(failed ? POLLERR : std::max(completion.result, 0));
     if (awaits_room()) await_room();
-    if (completion.operation == Operation::kPollHangup && !failed) await_hangup();
+    if (completion.operation == Operation::poll_hangup && !failed) await_hangup();
     // Left for later in the turn, since a delivery here could be this turn's third.
     mark_ready();
   }
 
   void close() override {
     dismiss_handler();
-    for (const Operation operation : {Operation::kReceive, Operation::kPollRoom, Operation::kPollHangup}) {
+    for (const Operation operation : {Operation::receive, Operation::poll_room, Operation::poll_hangup}) {
       if (started(operation)) ring_.cancel(*this, operation);
     }
     if (fd_) ring_.close(fd_.release());
@@ -111,7 +111,7 @@ class Errand final : public RingTarget, public Pooled {
     RingTarget* owner = owner_;
     if (completion.last) delete this;
     if (owner != nullptr) return owner->on_completion(completion);
-    if (completion.operation == Operation::kAccept && completion.result >= 0) ::close(completion.result);
+    if (completion.operation == Operation::accept && completion.result >= 0) ::close(completion.result);
   }
 
  private:
@@ -125,7 +125,7 @@ class UringAcceptor final : public Acceptor, RingTarget {
 
   ~UringAcceptor() override {
     if (errand_ == nullptr) return;
-    errand_->abandon(ring_, Operation::kAccept);
+    errand_->abandon(ring_, Operation::accept);
     ring_.submit();  // the listener may be closed next
   }
 
@@ -137,7 +137,7 @@ class UringAcceptor final : public Acceptor, RingTarget {
   }
 
   void pause() override {
-    if (std::exchange(active_, false) && errand_ != nullptr) ring_.cancel(*errand_, Operation::kAccept);
+    if (std::exchange(active_, false) && errand_ != nullptr) ring_.cancel(*errand_, Operation::accept);
   }
 
   bool quiet() const override { return !active_ && errand_ == nullptr; }
@@ -172,7 +172,7 @@ class UringWatcher final : public Watcher, RingTarget {
   void want(Readiness interest) override {
     const uint32_t events = poll_events_for(interest);
     if (std::exchange(events_, events) == events) return;
-    if (errand_ != nullptr) std::exchange(errand_, nullptr)->abandon(ring_, Operation::kPoll);
+    if (errand_ != nullptr) std::exchange(errand_, nullptr)->abandon(ring_, Operation::poll);
     if (events != 0) {
       loop_.defer(next_poll_);
     } else {
@@ -184,7 +184,7 @@ class UringWatcher final : public Watcher, RingTarget {
   // Deferred, so that the kernel looks only after the callback has done its reading or writing.
   void poll() {
     errand_ = new Errand(*this);
-    ring_.poll(*errand_, Operation::kPoll, fd_, events_, Ring::Repeat::kOnce);
+    ring_.poll(*errand_, Operation::poll, fd_, events_, Ring::Repeat::once);
   }
 
   void on_completion(Completion& completion) override {

@@ -1,4 +1,4 @@
-"""Bad input gets its status and reaches no backend. Doubtful framing also closes the connection."""
+"""Bad input gets its status and a closed connection, and reaches no backend."""
 import contextlib
 
 import pytest
@@ -35,6 +35,8 @@ REFUSED = {
     "invalid host": (400, request(host="a b/c")),
     "space in the target": (400, request("GET", "/a b")),
     "relative target": (400, request("GET", "a")),
+    "hidden dot segment": (400, request("GET", "/admin/..%2fpublic")),
+    "encoded NUL": (400, request("GET", "/a%00b")),
     "bad method": (400, request("G(T")),
     "no version": (400, b"GET /\r\n\r\n"),
     "TLS hello": (400, b"\x16\x03\x01\x02\x00\x01\x00\x01\xfc\x03\x03\r\n\r\n"),
@@ -62,14 +64,6 @@ def test_refusal(site, case):
     assert client.is_closed()
     assert proxy.get("/next").status == 200
     assert [seen.target for seen in backend.requests] == ["/next"]
-
-
-@pytest.mark.parametrize("target", ["/admin/..%2fpublic", "/a%00b"])
-def test_a_path_that_can_be_read_two_ways_is_refused(site, target):
-    proxy, backend = site
-    reply = proxy.get(target)
-    assert reply.status == 400 and reply.proxy_error
-    assert backend.requests == []
 
 
 def test_a_bad_request_waits_its_turn_in_a_pipeline(site):

@@ -32,6 +32,7 @@ struct Server {
   Endpoint endpoint;
   std::string name;
   ConnectionPool idle;
+  Instant last_answer;
 };
 
 // Finds the servers that earlier configs left.

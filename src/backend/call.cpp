@@ -1,11 +1,16 @@
 #include "backend/call.h"
 
+#include <algorithm>
+
+#include "backend/faults.h"
 #include "backend/fetch.h"
 #include "backend/threaded_fetch.h"
 #include "backend/tunnel.h"
 
 namespace proxyd::backend {
 namespace {
+
+constexpr Duration kBacklogPause = std::chrono::milliseconds(5);
 
 AttemptLimits limits_of(const config::Backend& settings, Duration response_timeout) {
   return {.connect_timeout = settings.connect_timeout,
@@ -28,6 +33,7 @@ Call::Call(io::Loop& loop, io::ThreadPool& threads, http::Stream& stream, const 
       retries_left_(order.backend.settings().retries) {}
 
 void Call::start() {
+  began_ = loop_.now();
   std::shared_ptr<Server> server = order_.backend.choose();
   io::SocketPtr connection = server->idle.take();
   attempt(std::move(server), std::move(connection));
@@ -42,6 +48,7 @@ void Call::on_credit() {
 }
 
 void Call::cancel() {
+  pause_.cancel();
   attempt_.reset();
   loop_.dispose(this);
 }
@@ -59,6 +66,7 @@ void Call::attempt(std::shared_ptr<Server> server, io::SocketPtr connection) {
 }
 
 void Call::on_answered(io::SocketPtr reusable, const http::Fields& trailers) {
+  order_.trace.server->last_answer = loop_.now();
   if (reusable) {
     const auto watch =
         dispatch_ == config::Dispatch::loop ? ConnectionPool::Watch::yes : ConnectionPool::Watch::no;
@@ -75,6 +83,8 @@ void Call::on_upgraded(io::SocketPtr socket, Slice early) {
 
 void Call::on_failed(const Failure& failure) {
   attempt_.reset();
+  if (failure.reached == Reached::no_connection && failure.fault.system_code == EAGAIN)
+    return wait_for_backlog();
   if (!may_retry(failure.reached) || !stream_.rewind_body()) return stream_.abort(failure.fault);
   // A pooled connection that had gone stale says nothing about its server, so that costs no retry.
   if (reused_connection_ && failure.reached != Reached::no_connection)
@@ -83,11 +93,22 @@ void Call::on_failed(const Failure& failure) {
   attempt(order_.backend.choose_after(*order_.trace.server), nullptr);
 }
 
+// A Unix listener with a full backlog is busy, not broken, and the kernel offers no way to wait for it. While
+// it goes on answering others, the wait may outlast the time allowed for connecting.
+void Call::wait_for_backlog() {
+  const Instant last_sign_of_life =
+      std::min(order_.trace.server->last_answer, began_ + limits_.response_timeout);
+  if (loop_.now() >= std::max(began_, last_sign_of_life) + limits_.connect_timeout)
+    return stream_.abort(faults::kConnectTimeout);
+  loop_.arm(pause_, kBacklogPause);
+}
+
 bool Call::may_retry(Reached reached) const {
   switch (reached) {
     case Reached::no_connection: return retries_left_ > 0 && order_.backend.server_count() > 1;
     case Reached::nothing_sent: return retries_left_ > 0 || reused_connection_;
-    case Reached::no_answer: return retries_left_ > 0 && order_.request.is_idempotent();
+    case Reached::no_answer:
+      return (retries_left_ > 0 || reused_connection_) && order_.request.is_idempotent();
     default: return false;
   }
 }

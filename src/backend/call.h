@@ -32,6 +32,7 @@ class Call final : public http::Responder, AttemptObserver, public io::Disposabl
   void start() override;
   void on_body_ready() override;
   void on_credit() override;
+  bool is_queued() const override { return attempt_ && attempt_->is_queued(); }
 
  private:
   void cancel() override;
@@ -42,6 +43,8 @@ class Call final : public http::Responder, AttemptObserver, public io::Disposabl
 
   void attempt(std::shared_ptr<Server> server, io::SocketPtr connection);
   bool may_retry(Reached reached) const;
+  void wait_for_backlog();
+  void attempt_again() { attempt(order_.trace.server, nullptr); }
 
   io::Loop& loop_;
   io::ThreadPool& threads_;
@@ -52,6 +55,8 @@ class Call final : public http::Responder, AttemptObserver, public io::Disposabl
   config::Dispatch dispatch_;
   uint32_t retries_left_;
   bool reused_connection_ = false;
+  Instant began_;
+  Timer pause_{Callback::to<&Call::attempt_again>(this)};
   http::ResponderPtr attempt_;
 };
 

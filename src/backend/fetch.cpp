@@ -8,7 +8,9 @@
 namespace proxyd::backend {
 namespace {
 
-constexpr Duration kLongestBacklogPause = std::chrono::milliseconds(20);
+// Less than this leaves the kernel at once.
+constexpr size_t kLargeUpload = 64 * kKiB;
+constexpr int kChecksPerTimeout = 8;
 
 }  // namespace
 
@@ -21,7 +23,6 @@ void Fetch::start() {
     socket_->set_handler(*this);
     return send_head();
   }
-  connect_began_ = loop_.now();
   socket_ = loop_.connect(plan_.address, *this);
   loop_.arm(timer_, plan_.limits.connect_timeout);
 }
@@ -32,15 +33,8 @@ void Fetch::cancel() {
 }
 
 void Fetch::on_connected(int error) {
-  if (error == EAGAIN && plan_.address.is_unix()) return wait_for_backlog();
   if (error != 0) return fail(faults::connect_failure(error), Reached::no_connection);
   send_head();
-}
-
-// A Unix listener with a full backlog is busy, not broken, and the kernel offers no way to wait for it.
-void Fetch::wait_for_backlog() {
-  socket_.reset();
-  loop_.arm(timer_, std::min((loop_.now() - connect_began_) / 8, kLongestBacklogPause));
 }
 
 void Fetch::send_head() {
@@ -126,7 +120,9 @@ void Fetch::read_head() {
 }
 
 void Fetch::read_body() {
-  for (Slice data; !(data = decoder_.decode(input_, input_.size())).empty();) {
+  while (!input_.empty()) {
+    Slice data = decoder_.decode(input_, input_.size());
+    if (data.empty()) break;
     stream_.send_data(std::move(data));
     if (phase_ == Phase::over) return;
   }
@@ -151,17 +147,28 @@ void Fetch::receive_body() {
 void Fetch::note_progress() {
   if (awaiting_credit_ || (upload_ == Upload::awaiting_body && socket_->output().empty()))
     return timer_.cancel();
-  loop_.arm(timer_, event_stream_ ? plan_.limits.stream_timeout : plan_.limits.response_timeout);
+  progress_at_ = loop_.now();
+  arm_timeout();
+}
+
+Duration Fetch::patience() const {
+  return event_stream_ ? plan_.limits.stream_timeout : plan_.limits.response_timeout;
+}
+
+// The kernel holds megabytes of an upload, and says nothing as the server takes them. So that has to be
+// polled.
+void Fetch::arm_timeout() {
+  const bool polling = socket_->bytes_sent() > std::max(delivered_, sent_before_ + kLargeUpload);
+  loop_.arm_at(timer_, polling ? loop_.now() + patience() / kChecksPerTimeout : progress_at_ + patience());
 }
 
 void Fetch::on_timeout() {
-  if (phase_ != Phase::connecting) {
-    return fail(event_stream_ ? faults::kStreamTimeout : faults::kResponseTimeout, Reached::too_far);
-  }
-  const Instant deadline = connect_began_ + plan_.limits.connect_timeout;
-  if (loop_.now() >= deadline) return fail(faults::kConnectTimeout, Reached::no_connection);
-  socket_ = loop_.connect(plan_.address, *this);
-  loop_.arm_at(timer_, deadline);
+  if (phase_ == Phase::connecting) return fail(faults::kConnectTimeout, Reached::no_connection);
+  const uint64_t delivered = socket_->bytes_delivered();
+  if (delivered > std::max(delivered_, sent_before_ + kLargeUpload)) progress_at_ = loop_.now();
+  delivered_ = std::max(delivered_, delivered);
+  if (loop_.now() < progress_at_ + patience()) return arm_timeout();
+  fail(event_stream_ ? faults::kStreamTimeout : faults::kResponseTimeout, Reached::too_far);
 }
 
 void Fetch::on_input_ended() {
@@ -182,8 +189,9 @@ void Fetch::on_closed(int error) {
 
 void Fetch::succeed() {
   io::SocketPtr socket = stop();
-  if (!keep_alive_ || upload_ != Upload::complete || !socket->output().empty() || !input_.empty())
-    socket.reset();
+  // Bytes past the response's end would be taken for the answer to another client's request.
+  const bool has_excess = !input_.empty() || socket->may_have_input();
+  if (!keep_alive_ || upload_ != Upload::complete || !socket->output().empty() || has_excess) socket.reset();
   observer_.on_answered(std::move(socket), decoder_.trailers());
 }
 

@@ -33,13 +33,14 @@ class Fetch final : public http::Responder, io::SocketHandler, public io::Dispos
   void on_drained() override;
   void on_send_failed(int error) override;
 
-  void wait_for_backlog();
   void send_head();
   void send_body();
   void read_head();
   void read_body();
   void receive_body();
   void note_progress();
+  Duration patience() const;
+  void arm_timeout();
   void on_timeout();
   void on_closed(int error);
   void succeed();
@@ -52,7 +53,8 @@ class Fetch final : public http::Responder, io::SocketHandler, public io::Dispos
   AttemptPlan plan_;
   io::SocketPtr socket_;
   Timer timer_{Callback::to<&Fetch::on_timeout>(this)};
-  Instant connect_began_;
+  Instant progress_at_;
+  uint64_t delivered_ = 0;
   uint64_t sent_before_ = 0;  // on this connection, by earlier requests
   Phase phase_ = Phase::connecting;
   Upload upload_ = Upload::sending;

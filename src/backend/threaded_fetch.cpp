@@ -18,6 +18,7 @@ void ThreadedFetch::start() {
   channel_->worker.attach(loop_, [self = self_] {
     if (*self != nullptr) (*self)->on_wake();
   });
+  found_pool_busy_ = pool_.is_saturated();
   task_ = pool_.submit([plan = plan_, channel = channel_] { run_pool_attempt(*plan, channel); },
                        [this](const std::exception_ptr& thrown) {
                          if (thrown) return observer_.on_failed({faults::kOutOfResources});
@@ -25,6 +26,11 @@ void ThreadedFetch::start() {
                        });
   if (!task_) return observer_.on_failed({faults::kPoolFull});
   loop_.arm(wait_, plan_->limits.response_timeout);
+}
+
+bool ThreadedFetch::is_queued() const {
+  const std::lock_guard lock(channel_->mutex);
+  return found_pool_busy_ && !channel_->started;
 }
 
 void ThreadedFetch::cancel() {

@@ -18,6 +18,7 @@ class ThreadedFetch final : public http::Responder, public io::Disposable, publi
   void start() override;
   void on_body_ready() override;
   void on_credit() override;
+  bool is_queued() const override;
 
  private:
   void cancel() override;
@@ -38,6 +39,7 @@ class ThreadedFetch final : public http::Responder, public io::Disposable, publi
   // For wakes that are already posted; null once cancelled.
   std::shared_ptr<ThreadedFetch*> self_ = std::make_shared<ThreadedFetch*>(this);
   io::Task task_;
+  bool found_pool_busy_ = false;
   Timer wait_{Callback::to<&ThreadedFetch::on_wait_over>(this)};
 };
 

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include <cerrno>
 #include <cstdlib>
 #include <iostream>
 
@@ -18,7 +19,10 @@ Result<std::string> find_socket(const ControlOptions& options) {
   std::string usual = config::default_control_path();
   if (::access(usual.c_str(), F_OK) == 0) return usual;
   auto configured = config::control_path_in(std::string(config::kDefaultPath));
-  return configured ? *configured : usual;
+  if (configured && *configured != usual) return configured;
+  // If root's daemon is there, an error about permission is the useful one.
+  std::string system(config::kSystemControlPath);
+  return ::access(system.c_str(), F_OK) == 0 || errno == EACCES ? system : usual;
 }
 
 int run(std::span<char* const> arguments) {

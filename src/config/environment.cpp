@@ -1,5 +1,6 @@
 #include "config/environment.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -32,10 +33,16 @@ Result<std::string> look_up(std::string_view reference) {
   return std::string(value);
 }
 
-// Empty if it is unset or relative, which the XDG specification says to ignore.
+// Empty if it is unset or relative, which the XDG specification says to ignore; or if su has left it naming
+// another user's folder.
 std::string_view folder_in(const char* variable) {
   const char* value = std::getenv(variable);
-  return value != nullptr && *value == '/' ? value : "";
+  if (value == nullptr || *value != '/') return "";
+  struct stat found {};
+  const bool is_foreign = ::stat(value, &found) == 0
+                              ? found.st_uid != ::geteuid() && ::access(value, W_OK) != 0
+                              : errno == EACCES;
+  return is_foreign ? "" : value;
 }
 
 std::string private_folder() { return concat("/tmp/proxyd-", ::geteuid()); }
@@ -64,7 +71,7 @@ Result<std::string> expand_environment(std::string_view text) {
 }
 
 std::string default_control_path() {
-  if (::geteuid() == 0) return "/run/proxyd/control.sock";
+  if (::geteuid() == 0) return std::string(kSystemControlPath);
   const std::string_view runtime = folder_in("XDG_RUNTIME_DIR");
   return concat(runtime.empty() ? private_folder() : concat(runtime, "/proxyd"), "/control.sock");
 }

@@ -11,6 +11,8 @@ namespace proxyd::config {
 
 inline constexpr std::string_view kDefaultPath = "/etc/proxyd/proxyd.yaml";
 
+inline constexpr std::string_view kSystemControlPath = "/run/proxyd/control.sock";
+
 struct Loaded {
   Config config;
   // For from_wire(). Everything is expanded: it depends on no file, environment, user or working folder.

@@ -1,10 +1,13 @@
 #include "config/rules.h"
 
+#include <unistd.h>
+
 #include <unordered_set>
 
 #include "base/text.h"
 #include "config/address.h"
 #include "config/wording.h"
+#include "os/account.h"
 
 namespace proxyd::config {
 namespace {
@@ -61,6 +64,11 @@ void check_body_limit(Binder& binder, const Node& node, const ByteSize& limit) {
   if (limit.bytes == 0) binder.warn(node.at, "0 refuses every request that has a body; `off` is no limit");
 }
 
+void check_user(Binder& binder, const Node& node, const std::string& name) {
+  if (::geteuid() == 0 && !name.empty() && !os::Account::find(name))
+    binder.refuse(node, "is no user on this system");
+}
+
 void check_pool(Binder& binder, const Node& node, const ThreadPool& pool) {
   if (pool.max == 0 || pool.min <= pool.max) return;
   binder.mistake(position_in(node, "min"), concat("min (", pool.min, ") is more than max (", pool.max, ')'));
@@ -108,7 +116,7 @@ void check_routes(Binder& binder, const Node& node, const std::vector<Route>& ro
              " can never match, because the first takes every request"));
 }
 
-Type<size_t> backend_reference(Type<Backend> backend) {
+Type<size_t> backend_reference(const Type<Backend>& backend) {
   constexpr std::string_view kWords = "a backend's name, an address or a URL";
   return {{std::string(kWords)}, [backend, kWords](Binder& binder, const Node& node, size_t& index) {
             if (!binder.expect_scalar(node, kWords)) return;

@@ -109,7 +109,7 @@ Type<Backend> backend() {
            "How long an idle connection is kept for reuse. Keep it under the server's own limit."},
           {"retries", &Backend::retries, number({.max = 100, .off = 0}), "2",
            "Further attempts, made only if nothing was sent, or if the method is idempotent and no answer "
-           "began."},
+           "began. A request that meets a stale pooled connection gets one more, under the same rule."},
       },
       "servers");
 }
@@ -133,7 +133,7 @@ Type<Config> top_level() {
        "Worker processes. `auto` is one for each usable core."},
       {"io", &Config::io, one_of<Io>({"auto", "io_uring", "epoll"}), "auto",
        "The event loop. `auto` tries io_uring and falls back to epoll; a named one never falls back."},
-      {"user", &Config::user, optional(account_name()),
+      {"user", &Config::user, optional(checked(account_name(), check_user)),
        Default::unset("`proxyd`, or `nobody` where there is no such user"),
        "The workers' user, when proxyd is started as root."},
       {"control", &Config::control, socket_path(), Default::supplied("[by user](#default-paths)"),

@@ -13,11 +13,15 @@ constexpr size_t kNowhere = std::string_view::npos;
 // Far above kMaxDepth, because brackets in strings and comments are counted too.
 constexpr size_t kMaxOpenBrackets = 20'000;
 
+// As in `"key": "value"`, which is two values and one comma.
+constexpr size_t kMarksPerValue = 5;
+
 // yaml-cpp holds every token of a [...] or {...} until it closes, before any bound on the tree can act.
 bool check_characters(Report& report, Position file) {
   Position at{.source = file.source, .line = 1};
   size_t open = 0;
   size_t values = 0;
+  size_t marks = 0;  // each could begin a token
   for (const char c : report.text_of(file)) {
     ++at.column;
     switch (c) {
@@ -28,6 +32,13 @@ bool check_characters(Report& report, Position file) {
       case ',': ++values; break;
       case ']':
       case '}': open -= open > 0 ? 1 : 0; continue;
+      case '?':
+      case '&':
+      case '*':
+      case '!':
+      case ':':
+      case '"':
+      case '\'': values += open > 0 && ++marks % kMarksPerValue == 0 ? 1 : 0; break;
       default:
         if (!is_control(c)) continue;
         report.mistake(at, concat("a control character (code ", int{c}, "): save the file as UTF-8 text"));

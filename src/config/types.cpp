@@ -131,6 +131,8 @@ Type<LogTarget> log_target(CanBeOff can_be_off) {
     if (is_any(text, {"stderr", "/dev/stderr"})) return LogTarget{Kind::standard_error};
     if (is_false(text) && can_be_off == CanBeOff::yes) return LogTarget{Kind::off};
     if (is_false(text) || is_true(text)) return Error{concat("is not ", words)};
+    if (is_any(text, {"none", "disable", "disabled"}))
+      return Error{concat("is not ", words, ": for a file, put ./ before it")};
     if (is_misspelt_stream(text))
       return Error{"is nearly `stdout` or `stderr`: for a file, put ./ before it"};
     Result<std::string> file = parse_path(text, folder);

@@ -23,6 +23,8 @@ class Stream {
   virtual BodyRead read_body(size_t most) = 0;
   // Once the end has been read.
   virtual const Fields& request_trailers() const { return no_fields(); }
+  // Drops the rest of the body as it comes, so that a client that writes before it reads is not stuck.
+  virtual void ignore_body() {}
   // Starts the body again, for a retry. False if some of it is gone.
   virtual bool rewind_body() { return false; }
 
@@ -51,6 +53,8 @@ class Responder {
   virtual void start() = 0;
   virtual void on_body_ready() = 0;
   virtual void on_credit() = 0;
+  // Waiting its turn behind other requests, with nothing done yet.
+  virtual bool is_queued() const { return false; }
 
  protected:
   ~Responder() = default;

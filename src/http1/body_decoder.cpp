@@ -29,8 +29,9 @@ void BodyDecoder::end_input() {
   if (delimiter_ == Delimiter::close) state_ = State::ended;
 }
 
+// One byte more than is owed, so that anything sent past the end shows up with it.
 size_t BodyDecoder::receive_size() const {
-  return delimiter_ == Delimiter::length ? std::clamp<uint64_t>(remaining_, kSmallSize, kBulkSize)
+  return delimiter_ == Delimiter::length ? std::clamp<uint64_t>(remaining_ + 1, kSmallSize, kBulkSize)
                                          : kBulkSize;
 }
 

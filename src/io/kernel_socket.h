@@ -19,6 +19,7 @@ class KernelSocket : public Socket, public ListNode<ReadyTag>, public ListNode<F
   ~KernelSocket() override = default;
 
   void receive(size_t most) final;
+  bool may_have_input() const final { return readable_; }
   void watch_hangup() final;
   void flush() final;
   size_t send_room(size_t wanted) final;

@@ -48,6 +48,8 @@ class Socket : Pinned {
   // Asks for one delivery of at most `most` bytes, from kSmallSize to kBulkSize. While one is outstanding,
   // this only changes `most`. A socket gets at most two deliveries a turn.
   virtual void receive(size_t most) = 0;
+  // The last delivery may have left input waiting.
+  virtual bool may_have_input() const = 0;
   // For a handler that is not receiving, or has seen the end of input, yet wants to know when the peer goes.
   // It lasts for the life of the socket.
   virtual void watch_hangup() = 0;

@@ -68,6 +68,11 @@ class PoolCore : public std::enable_shared_from_this<PoolCore> {
     work_arrived_.notify_all();
   }
 
+  bool is_saturated() {
+    const std::lock_guard lock(mutex_);
+    return counts_.busy + counts_.queued >= limits_.max_threads;
+  }
+
   Task submit(ThreadPool::Work work, ThreadPool::Done done) {
     auto job = std::make_unique<PoolJob>(*this, std::move(work), std::move(done));
     Task task;
@@ -239,5 +244,6 @@ Task ThreadPool::submit(Work work, Done done) { return core_->submit(std::move(w
 uint32_t ThreadPool::threads() const { return core_->counts().threads; }
 uint32_t ThreadPool::busy() const { return core_->counts().busy; }
 uint32_t ThreadPool::queued() const { return core_->counts().queued; }
+bool ThreadPool::is_saturated() const { return core_->is_saturated(); }
 
 }  // namespace proxyd::io

@@ -66,6 +66,8 @@ class ThreadPool : Pinned {
   uint32_t busy() const;
   // Tasks that have not started.
   uint32_t queued() const;
+  // A new task would have to wait for another to end.
+  bool is_saturated() const;
 
  private:
   std::shared_ptr<PoolCore> core_;  // results on their way to the loop hold it weakly

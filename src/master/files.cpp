@@ -55,7 +55,8 @@ Result<os::SharedFd> open_log(const config::LogTarget& target, const User& user)
 }
 
 Result<os::SharedFd> open_spool_dir(const std::string& state_dir, const User& user) {
-  const std::string name = "spool";
+  // One for each user, so that no folder ever has to be taken from its owner.
+  const std::string name = concat("spool-", user ? user->uid : ::geteuid());
   const auto parent = os::Folder::open(os::parent_of(state_dir), os::Folder::Missing::make, user);
   if (!parent) return parent.error();
   const auto state = enter_or_make(*parent, os::last_part_of(state_dir), user);
@@ -64,10 +65,6 @@ Result<os::SharedFd> open_spool_dir(const std::string& state_dir, const User& us
   auto spool = state->open_entry(name, O_RDONLY | O_DIRECTORY);
   if (!spool) return spool.error();
 
-  // It may have been made for an earlier `user`.
-  if (user && !is_writable(*spool, user)) {
-    if (auto given = state->give_folder(name, *user); !given) return given.error();
-  }
   if (!is_writable(*spool, user)) return Error{concat("workers cannot write in ", state_dir, '/', name)};
   return os::share(std::move(*spool));
 }

@@ -2,7 +2,9 @@
 
 #include <csignal>
 
+#include "base/text.h"
 #include "master/master.h"
+#include "os/folder.h"
 #include "os/process.h"
 #include "telemetry/log.h"
 
@@ -14,6 +16,16 @@ Result<os::Fd> take_over_signals() {
   // If it were inherited as ignored, children would vanish without a status.
   static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
   return os::capture_signals({SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM});
+}
+
+// Only a warning, since a service manager may make them just before the start.
+void warn_of_missing_folders(const config::Config& config, std::vector<std::string>& warnings) {
+  std::vector<std::string> paths{config.log.access.path, config.log.error.path};
+  for (const config::Listener& listener : config.listeners) paths.push_back(listener.address.path);
+  for (const std::string& path : paths) {
+    if (path.empty() || ::access(os::parent_of(path).c_str(), F_OK) == 0 || errno != ENOENT) continue;
+    warnings.push_back(concat("the folder of ", path, " does not exist, so proxyd could not start now"));
+  }
 }
 
 }  // namespace
@@ -41,6 +53,7 @@ Result<std::vector<std::string>> check(const ConfigSource& source) {
   auto loaded = source();
   if (!loaded) return loaded.error();
   if (auto shape = CrewShape::of(loaded->config, loaded->warnings); !shape) return shape.error();
+  warn_of_missing_folders(loaded->config, loaded->warnings);
   return std::move(loaded->warnings);
 }
 

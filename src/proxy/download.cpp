@@ -32,7 +32,9 @@ void Download::end(const http::Fields& trailers) {
 // At most one bulk: the client asks for more when that has drained.
 void Download::advance() {
   size_t room = spool_.unread() > 0 ? client_.credit(std::min<uint64_t>(spool_.unread(), kBulkSize)) : 0;
-  for (Slice bytes; room > 0 && !(bytes = spool_.read(room)).empty();) {
+  while (room > 0) {
+    Slice bytes = spool_.read(room);
+    if (bytes.empty()) break;
     room -= bytes.size();
     send(std::move(bytes));
   }

@@ -78,6 +78,7 @@ void Exchange::call_backend() {
   responder_.reset(
       new backend::Call(context_.loop, context_.pools.backend, *this, {backend, request_, trace_, timeout}));
   responder_->start();
+  if (half_closed_) on_half_closed();
 }
 
 http::BodyRead Exchange::read_body(size_t most) {
@@ -117,6 +118,11 @@ void Exchange::begin_response(http::ResponseHead& head) {
   client_.send_head(head);
 }
 
+void Exchange::send_end(const http::Fields& trailers) {
+  if (status_ != 101) client_.ignore_body();
+  download_.end(trailers);
+}
+
 void Exchange::on_credit() {
   if (phase_ != Phase::responding) return;
   download_.advance();
@@ -127,7 +133,7 @@ void Exchange::on_credit() {
 
 void Exchange::on_half_closed() {
   half_closed_ = true;
-  if (event_stream_ && phase_ == Phase::responding) drop_client();
+  if (responder_ && (event_stream_ || responder_->is_queued())) drop_client();
 }
 
 void Exchange::drop_client() {
@@ -159,7 +165,7 @@ void Exchange::answer_with(const Fault& fault) {
 
 void Exchange::answer(http::ResponseHead& head, std::string_view body) {
   phase_ = Phase::closing;
-  upload_.discard();
+  client_.ignore_body();
   head.reason = http::reason_phrase(head.status);
   head.framing = {!body.empty() && !request_.is_head(), body.size()};
   begin_response(head);

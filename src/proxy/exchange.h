@@ -46,7 +46,7 @@ class Exchange final : Pinned, http::Stream {
   void send_head(http::ResponseHead& head) override;
   size_t credit(size_t wanted) override { return download_.credit(wanted); }
   void send_data(Slice bytes) override { download_.add(std::move(bytes)); }
-  void send_end(const http::Fields& trailers) override { download_.end(trailers); }
+  void send_end(const http::Fields& trailers) override;
   void abort(const http::Fault& fault) override { fail(fault); }
 
   void send_continue();

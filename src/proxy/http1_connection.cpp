@@ -13,6 +13,8 @@ constexpr http::Fault kHeadTimeout =
     http::client_fault(408, "the head took too long", "clients.header_timeout");
 constexpr http::Fault kHeadCutShort = http::client_fault(400, "the connection closed in mid-head");
 
+// What TCP sends without waiting for an acknowledgement.
+constexpr size_t kFirstFlight = 12 * kKiB;
 constexpr Duration kLongestLinger = 30s;
 constexpr Duration kLingerSilence = 2s;
 
@@ -116,7 +118,10 @@ void Http1Connection::on_stream_over(Next next) {
   end_stream();
   if (next == Next::another_request) return await_request(Phase::idle, context_.clients().idle_timeout);
   if (next == Next::reset) socket_->reset_on_close();
-  if (next == Next::reset || input_ended_ || (next == Next::close && input_.empty())) return close();
+  // Even a stray line end from the client would reset a closed socket, with any response that is still in the
+  // kernel.
+  const bool safe = next == Next::close && input_.empty() && socket_->bytes_sent() <= kFirstFlight;
+  if (next == Next::reset || input_ended_ || safe) return close();
   linger();
 }
 

@@ -40,6 +40,8 @@ void Http1Stream::start(http1::RequestParser& parser) {
 }
 
 void Http1Stream::finish() {
+  const bool cut_short = !response_over_ || !connection_.socket().output().empty() || next_ == Next::reset;
+  if (cut_short && delimiter_ == Delimiter::close) connection_.socket().reset_on_close();
   pace_check_.cancel();
   review_.cancel();
   exchange_.finish();
@@ -48,7 +50,19 @@ void Http1Stream::finish() {
 void Http1Stream::on_input() {
   upload_pace_.stop_waiting(loop_.now());
   if (decoder_.ended()) return connection_.watch_client();
-  exchange_.on_body_ready();
+  ignoring_body_ ? ignore_body() : exchange_.on_body_ready();
+}
+
+// If it has all arrived by the time of the head, the connection is kept.
+void Http1Stream::ignore_body() {
+  if (decoder_.ended()) return;
+  ignoring_body_ = true;
+  body_fault_ = nullptr;
+  upload_pace_.stop_waiting(loop_.now());
+  while (!decoder_.decode(connection_.input(), kBulkSize).empty()) {
+  }
+  if (decoder_.malformed()) connection_.input() = {};
+  connection_.watch_client();
 }
 
 http::BodyRead Http1Stream::read_body(size_t most) {

@@ -31,6 +31,7 @@ class Http1Stream final : http::Stream, public io::Disposable, public Pooled {
 
   http::BodyRead read_body(size_t most) override;
   const http::Fields& request_trailers() const override { return decoder_.trailers(); }
+  void ignore_body() override;
   void send_head(http::ResponseHead& head) override;
   size_t credit(size_t wanted) override { return connection_.socket().send_room(wanted); }
   void send_data(Slice bytes) override;
@@ -53,6 +54,7 @@ class Http1Stream final : http::Stream, public io::Disposable, public Pooled {
   http1::Delimiter delimiter_ = http1::Delimiter::length;
   Next next_ = Next::linger;
   bool tunnel_ = false;
+  bool ignoring_body_ = false;
   bool response_over_ = false;
   Duration io_timeout_;
   uint64_t body_bytes_ = 0;

@@ -49,11 +49,6 @@ bool Upload::rewind() {
   return buffered_ || received_ == 0;
 }
 
-void Upload::discard() {
-  while (client_.read_body(kSmallSize).kind == Kind::data) {
-  }
-}
-
 http::BodyRead Upload::read_client(size_t most) {
   http::BodyRead read = client_.read_body(most);
   received_ += read.bytes.size();

@@ -18,8 +18,6 @@ class Upload {
   bool gather();
   http::BodyRead read(size_t most);
   bool rewind();
-  // Drops what has already arrived, so that an answer that needs no body need not cost the connection.
-  void discard();
 
   uint64_t size() const { return received_; }
   // Check after each call above.

@@ -1,8 +1,11 @@
 #include "worker/run.h"
 
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 
+#include <array>
 #include <cerrno>
 #include <csignal>
 
@@ -25,12 +28,23 @@ struct Footing {
   std::optional<Error> defect;
 };
 
+// Such as CAP_NET_BIND_SERVICE, which a service manager may give to a master that is not root.
+Result<> drop_capabilities() {
+  if (::geteuid() == 0) return {};  // asked for by `user: root`
+  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
+  const std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> none{};
+  if (::syscall(SYS_capset, &header, none.data()) != 0)
+    return system_error("cannot drop capabilities", errno);
+  return {};
+}
+
 Result<> drop_privileges(const std::string& user) {
   if (!user.empty()) {
     const auto account = os::Account::find(user);
     if (!account) return account.error();
     if (auto assumed = account->assume(); !assumed) return assumed;
   }
+  if (auto dropped = drop_capabilities(); !dropped) return dropped;
   if (::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) return system_error("cannot set no_new_privs", errno);
   return {};
 }

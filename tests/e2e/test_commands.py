@@ -45,7 +45,8 @@ def frame(fields, size=None):
 def run_as(uid, folder, name, *arguments):
     """With no XDG variables, and from a copy, since the build may be in a private folder."""
     return subprocess.run([shutil.copy(program(name), folder), *map(str, arguments)], user=uid, group=uid,
-                          extra_groups=[], env={}, cwd=folder, capture_output=True, text=True, timeout=PATIENCE)
+                          extra_groups=[], env={}, cwd=folder, capture_output=True, text=True,
+                          timeout=PATIENCE)
 
 
 @pytest.mark.parametrize("name", ["proxyd", "proxyctl"])
@@ -106,7 +107,7 @@ def test_a_daemon_runs_and_reloads_from_flags_alone(new_daemon, start_backend, f
     assert daemon.get("/hello").body == b"/hello" and is_listening(other_port)
     [described] = daemon.status()["backends"]
     assert [server["address"] for server in described["servers"]] == [server.address for server in servers]
-    assert (folder / "state/proxyd/spool").is_dir()
+    assert any(path.is_dir() for path in folder.glob("state/proxyd/spool-*"))
     daemon.wait_for_log('"GET /hello HTTP/1.1" 200')
 
 

@@ -109,7 +109,7 @@ def test_it_starts_with_no_standard_descriptors_and_raises_their_limit(config, s
 
 
 @needs_root
-def test_workers_drop_privileges_and_run_the_masters_build_whatever_became_of_its_file(config, start_daemon, folder):
+def test_workers_drop_privileges_and_run_the_masters_own_build(config, start_daemon, folder):
     folder.chmod(0o700)
     copy = Path(shutil.copy(program("proxyd"), folder))
     daemon = start_daemon(config(user="nobody"), launcher=running_copy(copy), extra_groups=[0])
@@ -119,7 +119,7 @@ def test_workers_drop_privileges_and_run_the_masters_build_whatever_became_of_it
     assert status["Uid"] == [str(NOBODY.pw_uid)] * 4 and status["Gid"] == [str(NOBODY.pw_gid)] * 4
     assert "0" not in status["Groups"] and int(status["CapEff"][0], 16) == 0
     assert daemon.get().status == 200
-    assert (daemon.state_dir / "spool").stat().st_uid == NOBODY.pw_uid
+    assert (daemon.state_dir / f"spool-{NOBODY.pw_uid}").stat().st_uid == NOBODY.pw_uid
 
 
 @needs_root
@@ -133,7 +133,7 @@ def test_no_link_is_followed_in_a_folder_that_workers_can_write(config, start_da
     for path in (theirs, ours):
         path.mkdir()
     os.chown(theirs, NOBODY.pw_uid, NOBODY.pw_gid)
-    (theirs / "spool").symlink_to(ours)
+    (theirs / f"spool-{NOBODY.pw_uid}").symlink_to(ours)
     (theirs / "access.log").symlink_to(ours / "file")
     daemon = start_daemon(config(user="nobody", state_dir=str(theirs)))
     daemon.wait_for_log("state_dir.*symbolic link")
@@ -324,8 +324,9 @@ def test_a_reload_that_one_worker_refuses_is_rolled_back_on_all(config, start_da
     starved = daemon.worker_pids()[1]
     usual = resource.prlimit(starved, resource.RLIMIT_NOFILE)
     resource.prlimit(starved, resource.RLIMIT_NOFILE, (3, usual[1]))
-    refusal = daemon.reload({"listeners": [*daemon.config["listeners"], f"127.0.0.1:{(added := free_port())}"],
-                             "backends": {"app": {"servers": [start_backend(replies(response(b"new"))).address]}}},
+    added, other = free_port(), start_backend(replies(response(b"new")))
+    refusal = daemon.reload({"listeners": [*daemon.config["listeners"], f"127.0.0.1:{added}"],
+                             "backends": {"app": {"servers": [other.address]}}},
                             check=False)
     resource.prlimit(starved, resource.RLIMIT_NOFILE, usual)
     assert refusal.returncode == 1 and "descriptors" in refusal.stderr
@@ -373,7 +374,7 @@ def busy_daemon(config, backend, start_daemon):
 
 
 @pytest.mark.parametrize("number", [SIGTERM, SIGQUIT, SIGINT])
-def test_a_signal_to_the_whole_group_closes_the_port_and_lets_requests_finish(busy_daemon, backend, io, number):
+def test_a_signal_to_the_whole_group_quits_gracefully(busy_daemon, backend, io, number):
     daemon, clients = busy_daemon(io=io)
     os.killpg(daemon.pid, number)
     wait_until(lambda: not is_listening(daemon.port), "the port to close")

@@ -1,4 +1,5 @@
 """What scenarios and peers give the runner."""
+from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,19 +23,14 @@ class Load:
 
 
 @dataclass(frozen=True)
-class Scenario:
-    summary: str
-    response_bytes: int
-    drive: Callable[[Load], Outcome]
-
-
-@dataclass(frozen=True)
 class Site:
-    """What a peer is to do: listen on `port` with one worker and no access log, and forward to the origin."""
+    """What a peer is to do: listen on `port` with no access log, and forward to the origin."""
     port: int
     origin_port: int
     folder: Path
     programs: Path  # holds proxyd
+    workers: int = 1
+    connections: int = 4096  # that each worker needs room for, where that takes a setting
 
 
 @dataclass(frozen=True)
@@ -42,3 +38,29 @@ class Peer:
     name: str
     # Writes a config in the site's folder, and returns a command that stays in the foreground.
     prepare: Callable[[Site], Command]
+
+
+# In a list of peers, the application with no proxy before it.
+GUNICORN_ALONE = "gunicorn"
+
+
+@dataclass(frozen=True)
+class Report:
+    method: str  # one line: how the figures were taken
+    rows: list[tuple[str, ...]]  # the first names the columns
+    passed: bool
+
+
+@dataclass(frozen=True)
+class Scenario:
+    summary: str
+    peers: tuple[str, ...]  # those compared unless --peer says otherwise
+    # Takes the names of the peers and the command line's options.
+    run: Callable[[list[str], Namespace], Report]
+    add_options: Callable[[ArgumentParser], None] = lambda parser: None
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)

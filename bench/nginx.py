@@ -7,15 +7,15 @@ from .model import Command
 TEMP_KINDS = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
 
 
-def nginx_command(folder: Path, http: str) -> Command:
-    """One worker, no access log, no limit on a connection's requests, and `http` in the http block."""
+def nginx_command(folder: Path, http: str, workers: int = 1, connections: int = 4096) -> Command:
+    """No access log, no limit on a connection's requests, and `http` in the http block."""
     temp_paths = " ".join(f"{kind}_temp_path {folder}/{kind};" for kind in TEMP_KINDS)
     (folder / "nginx.conf").write_text(f"""
 daemon off;
-worker_processes 1;
+worker_processes {workers};
 pid {folder}/nginx.pid;
 error_log stderr;
-events {{ worker_connections 4096; }}
+events {{ worker_connections {connections}; }}
 http {{
   {temp_paths}
   access_log off;

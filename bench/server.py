@@ -12,6 +12,8 @@ from pathlib import Path
 
 from .model import Command
 
+LOAD_CORE, PROXY_CORE = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
+
 
 class BenchError(Exception):
     pass

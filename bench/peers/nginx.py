@@ -19,7 +19,7 @@ def prepare(site: Site) -> Command:
       proxy_set_header X-Forwarded-For $remote_addr;
       proxy_set_header X-Forwarded-Proto $scheme;
     }}
-  }}""")
+  }}""", site.workers, site.connections)
 
 
 PEERS = [Peer("nginx", prepare)]

@@ -7,7 +7,7 @@ from ..model import Command, Peer, Site
 def prepare(site: Site, io: str, dispatch: str) -> Command:
     config = site.folder / "proxyd.yaml"
     config.write_text(json.dumps({
-        "workers": 1,
+        "workers": site.workers,
         "io": io,
         "control": "control.sock",
         "state_dir": "state",
@@ -20,6 +20,7 @@ def prepare(site: Site, io: str, dispatch: str) -> Command:
 
 
 PEERS = [
+    Peer("proxyd", partial(prepare, io="auto", dispatch="loop")),
     Peer("proxyd-io_uring", partial(prepare, io="io_uring", dispatch="loop")),
     Peer("proxyd-epoll", partial(prepare, io="epoll", dispatch="loop")),
     Peer("proxyd-threads", partial(prepare, io="auto", dispatch="threads")),

@@ -1,7 +1,12 @@
+import math
+import socket
+
 import pytest
+from bench.cpu import Sample, row
 from bench.model import Outcome
-from bench.report import Sample, row
+from bench.paced import Latencies
 from bench.server import BenchError
+from bench.slowhttptest import count_connections
 from bench.wrk import parse_report
 
 
@@ -24,3 +29,16 @@ def test_the_ratio_compares_samples_of_the_same_round():
 
     cells = row("proxyd", samples(2, 9, 3), baseline=samples(4, 10, 12))
     assert cells == ("proxyd", "3.00", "2.00 to 9.00", "0.50", "100,000", "30%", "0")
+
+
+def test_a_failed_request_counts_as_the_slowest():
+    assert Latencies([0.001] * 99 + [math.inf]).p99 == 0.001
+    latencies = Latencies([0.001] * 98 + [math.inf] * 2)
+    assert (latencies.served, latencies.p99) == (98, math.inf)
+
+
+def test_a_connection_in_the_backlog_is_not_counted_as_accepted():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        address = server.getsockname()
+        with socket.create_connection(address), socket.create_connection(address), server.accept()[0]:
+            assert count_connections(address[1]) == (2, 1)

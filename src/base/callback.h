@@ -1,6 +1,12 @@
 #pragma once
 
+#include <typeinfo>
+
 namespace proxyd {
+
+// A type whose name spells out a member function's.
+template <auto Method>
+struct MethodName {};
 
 // A member function bound to its object. It never allocates, and does not own the object.
 class Callback {
@@ -9,23 +15,35 @@ class Callback {
 
   template <auto Method, class T>
   static Callback to(T* object) {
-    return {object, [](void* self) { (static_cast<T*>(self)->*Method)(); }};
+    static constexpr Target kTarget{[](void* self) { (static_cast<T*>(self)->*Method)(); },
+                                    &typeid(MethodName<Method>)};
+    return {object, &kTarget};
   }
 
   // Calls a function object that outlives the callback.
   template <class Function>
   static Callback calling(Function* function) {
-    return {function, [](void* self) { (*static_cast<Function*>(self))(); }};
+    static constexpr Target kTarget{[](void* self) { (*static_cast<Function*>(self))(); }, &typeid(Function)};
+    return {function, &kTarget};
   }
 
-  void operator()() const { function_(object_); }
-  explicit operator bool() const { return function_ != nullptr; }
+  void operator()() const { target_->function(object_); }
+  explicit operator bool() const { return target_ != nullptr; }
+  // Says what is called: a MethodName, or the type of a function object.
+  const std::type_info& origin() const { return *target_->origin; }
 
  private:
-  Callback(void* object, void (*function)(void*)) : object_(object), function_(function) {}
+  struct Target {
+    void (*function)(void*);
+    const std::type_info* origin;
+  };
+
+  Callback(void* object, const Target* target) : object_(object), target_(target) {}
 
   void* object_ = nullptr;
-  void (*function_)(void*) = nullptr;
+  const Target* target_ = nullptr;
 };
+
+static_assert(sizeof(Callback) == 2 * sizeof(void*));
 
 }  // namespace proxyd

@@ -91,10 +91,11 @@ class EpollAcceptor final : public Acceptor, EpollTarget {
       os::Fd socket(accept4(listener_, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
       if (!socket) {
         error_ = errno;
-        if (!is_passing_accept_error(error_)) loop_.call([this] { report_failure(); });
+        if (!is_passing_accept_error(error_))
+          loop_.call({typeid(handler_), "on_accept_failed"}, [this] { report_failure(); });
         return;
       }
-      loop_.call([&] { handler_.on_accepted(std::move(socket)); });
+      loop_.call({typeid(handler_), "on_accepted"}, [&] { handler_.on_accepted(std::move(socket)); });
     }
   }
 

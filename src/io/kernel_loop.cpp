@@ -10,6 +10,9 @@
 namespace proxyd::io {
 namespace {
 
+// Many sends in a row may call no one back.
+constexpr size_t kSendsPerClockReading = 32;
+
 // 0, EINPROGRESS or a failure.
 int start_connecting(int fd, const os::SocketAddress& address) {
   const int on = 1;
@@ -53,12 +56,31 @@ void KernelLoop::serve_ready_sockets() {
   List<KernelSocket, ReadyTag> due;
   due.take_all(ready_);
   while (KernelSocket* socket = due.pop_front()) socket->serve();
+  serve_backlogged();
+}
+
+void KernelLoop::serve_backlogged() {
+  receive_budget_ = kBackloggedBytesPerTurn;
+  while (receive_budget_ > 0 && !backlogged_.empty()) {
+    const size_t budget = receive_budget_;
+    backlogged_.pop_front()->serve_backlog();
+    // However little it brought, a receive has its cost.
+    receive_budget_ = std::min(receive_budget_, budget - std::min(budget, kAssuredReceive));
+  }
+  receive_budget_ = kFreshBytesPerTurn;
+}
+
+size_t KernelLoop::allow_receive(size_t wanted) const {
+  return limit_receive(receive_budget_ > 0 ? wanted : std::min(wanted, kAssuredReceive));
 }
 
 void KernelLoop::send_flushed() {
   List<KernelSocket, FlushedTag> due;
   due.take_all(flushed_);
-  while (KernelSocket* socket = due.pop_front()) socket->send_output();
+  for (size_t count = 1; KernelSocket* socket = due.pop_front(); ++count) {
+    socket->send_output();
+    if (count % kSendsPerClockReading == 0) restart_callback_clock();
+  }
   free_buried();
 }
 
@@ -86,7 +108,8 @@ bool is_passing_accept_error(int error) {
 void ReadinessCallback::operator()(Loop& loop, uint32_t events) const {
   const Readiness readiness{.readable = (events & ~uint32_t{POLLOUT}) != 0,
                             .writable = (events & POLLOUT) != 0};
-  loop.call([function = function_, readiness] { (*function)(readiness); });
+  loop.call(CallbackName(function_->target_type()),
+            [function = function_, readiness] { (*function)(readiness); });
 }
 
 uint32_t poll_events_for(Readiness interest) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 
 #include "io/kernel_socket.h"
@@ -18,6 +19,11 @@ class KernelLoop : public Loop {
 
   void mark_ready(KernelSocket& socket) { ready_.push_back(socket); }
   void mark_flushed(KernelSocket& socket) { flushed_.push_back(socket); }
+  // For a socket with more input than its last bulk receive took. Such sockets take turns, after all others.
+  void mark_backlogged(KernelSocket& socket) { backlogged_.push_back(socket); }
+  // How much a receive of more than kSmallSize may take now.
+  size_t allow_receive(size_t wanted) const;
+  void count_received(size_t bytes) { receive_budget_ -= std::min(receive_budget_, bytes); }
   // Frees a closed socket when the turn ends, since its functions may be on the stack.
   void bury(KernelSocket& socket) { buried_.push_back(socket); }
 
@@ -30,16 +36,26 @@ class KernelLoop : public Loop {
   void shut_down();
 
  private:
-  bool has_socket_work() const final { return !ready_.empty() || !flushed_.empty(); }
+  // A turn's bulk input is bounded, so that a small request never waits long for the next turn. Sockets that
+  // are not backlogged share the first amount. Once it is spent they still get the second each, which is all
+  // of most messages.
+  static constexpr size_t kFreshBytesPerTurn = 2 * kMiB;
+  static constexpr size_t kAssuredReceive = 16 * kKiB;
+  static constexpr size_t kBackloggedBytesPerTurn = 512 * kKiB;
+
+  bool has_socket_work() const final { return !ready_.empty() || !backlogged_.empty() || !flushed_.empty(); }
   Instant read_clock() const final { return std::chrono::steady_clock::now(); }
   void serve_ready_sockets() final;
   void send_flushed() final;
   void wake() final;
+  void serve_backlogged();
   void free_buried();
 
   List<KernelSocket, ReadyTag> ready_;
+  List<KernelSocket, ReadyTag> backlogged_;
   List<KernelSocket, FlushedTag> flushed_;
   List<KernelSocket, ReadyTag> buried_;
+  size_t receive_budget_ = kFreshBytesPerTurn;
   os::Fd doorbell_;
   std::unique_ptr<Watcher> doorbell_watcher_;
 };

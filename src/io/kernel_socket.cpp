@@ -37,8 +37,8 @@ KernelSocket::KernelSocket(KernelLoop& loop, os::Fd fd, SocketHandler& handler)
 }
 
 template <class Function>
-void KernelSocket::tell(const Function& message) {
-  if (!closed()) loop_.call([&] { message(*handler_); });
+void KernelSocket::tell(const char* method, const Function& message) {
+  if (!closed()) loop_.call({typeid(*handler_), method}, [&] { message(*handler_); });
 }
 
 void KernelSocket::start_connected() {
@@ -99,9 +99,21 @@ void KernelSocket::note_events(uint32_t events) {
 
 void KernelSocket::serve() {
   if (closed() || phase_ == Phase::connecting) return;
-  ListNode<ReadyTag>::unlink();
+  if (!awaits_turn_) ListNode<ReadyTag>::unlink();
   if (phase_ == Phase::connect_unreported) return report_connect();
-  if (wanted_input_ != 0 && readable_) receive_directly();
+  if (wanted_input_ != 0 && readable_ && !awaits_turn_) take_input();
+  if (watching_hangup_) report_hangup();
+}
+
+void KernelSocket::take_input() {
+  if (!backlogged_ || wanted_input_ == kSmallSize) return receive_directly();
+  awaits_turn_ = true;
+  loop_.mark_backlogged(*this);
+}
+
+void KernelSocket::serve_backlog() {
+  awaits_turn_ = false;
+  receive_directly();
   if (watching_hangup_) report_hangup();
 }
 
@@ -114,7 +126,7 @@ void KernelSocket::report_connect() {
     mark_ready();
   }
   if (owes_drained_ || owes_fin_) mark_flushed();
-  tell([&](SocketHandler& handler) { handler.on_connected(receive_error_); });
+  tell("on_connected", [&](SocketHandler& handler) { handler.on_connected(receive_error_); });
 }
 
 void KernelSocket::watch_hangup() {
@@ -128,11 +140,11 @@ void KernelSocket::watch_hangup() {
 void KernelSocket::report_hangup() {
   if (peer_ended_ && !told_ended_) {
     told_ended_ = true;
-    tell([](SocketHandler& handler) { handler.on_hangup(false); });
+    tell("on_hangup", [](SocketHandler& handler) { handler.on_hangup(false); });
   }
   if (peer_reset_ && !told_reset_) {
     told_reset_ = true;
-    tell([](SocketHandler& handler) { handler.on_hangup(true); });
+    tell("on_hangup", [](SocketHandler& handler) { handler.on_hangup(true); });
   }
 }
 
@@ -152,13 +164,17 @@ void KernelSocket::seek_input() {
 
 void KernelSocket::receive_directly() {
   if (receive_error_ != 0) return finish_receive(-receive_error_, {});
-  Slice bytes = Slice::with_room(wanted_input_);
-  const ssize_t result = count_or_error(recv(fd_.get(), bytes.spare().data(), wanted_input_, MSG_DONTWAIT));
+  const bool bulk = wanted_input_ > kSmallSize;
+  const size_t most = bulk ? loop_.allow_receive(wanted_input_) : kSmallSize;
+  Slice bytes = Slice::with_room(most);
+  const ssize_t result = count_or_error(recv(fd_.get(), bytes.spare().data(), most, MSG_DONTWAIT));
+  backlogged_ = bulk && result == static_cast<ssize_t>(most);
   if (result > 0) {
     bytes.grow(result);
-    readable_ = bytes.size() == wanted_input_ || read_until_dry_;
+    if (bulk) loop_.count_received(bytes.size());
+    readable_ = bytes.size() == most || read_until_dry_;
     // Copying a little out costs less than a second recv(), and keeps the large block free and in the cache.
-    if (bytes.size() < kLargeTransfer && wanted_input_ > kSmallSize) bytes.shrink_to_fit();
+    if (bytes.size() < kLargeTransfer && most > kSmallSize) bytes.shrink_to_fit();
   }
   finish_receive(result, std::move(bytes));
 }
@@ -169,17 +185,18 @@ void KernelSocket::finish_receive(ssize_t result, Slice bytes) {
     return seek_input();
   }
   wanted_input_ = 0;
-  if (result > 0) return tell([&](SocketHandler& handler) { handler.on_received(std::move(bytes)); });
+  if (result > 0)
+    return tell("on_received", [&](SocketHandler& handler) { handler.on_received(std::move(bytes)); });
   readable_ = true;
   // The kernel reports a reset once. If a send took it, this end of input is no clean one.
   if (result == 0 && send_error_ != EPIPE && !peer_ended_) result = -send_error_;
   if (result == 0) {
     peer_ended_ = true;
-    tell([](SocketHandler& handler) { handler.on_input_ended(); });
+    tell("on_input_ended", [](SocketHandler& handler) { handler.on_input_ended(); });
   } else {
     receive_error_ = static_cast<uint16_t>(-result);
     peer_reset_ = true;
-    tell([&](SocketHandler& handler) { handler.on_receive_failed(receive_error_); });
+    tell("on_receive_failed", [&](SocketHandler& handler) { handler.on_receive_failed(receive_error_); });
   }
   if (watching_hangup_) report_hangup();
 }
@@ -247,9 +264,9 @@ void KernelSocket::settle_output() {
   if (owes_fin_ && send_error_ == 0) shutdown(fd_.get(), SHUT_WR);
   owes_drained_ = owes_fin_ = false;
   if (!owed) return;
-  if (send_error_ == 0) return tell([](SocketHandler& handler) { handler.on_drained(); });
+  if (send_error_ == 0) return tell("on_drained", [](SocketHandler& handler) { handler.on_drained(); });
   output_.clear();
-  tell([&](SocketHandler& handler) { handler.on_send_failed(send_error_); });
+  tell("on_send_failed", [&](SocketHandler& handler) { handler.on_send_failed(send_error_); });
 }
 
 size_t KernelSocket::send_room(size_t wanted) {

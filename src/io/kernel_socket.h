@@ -32,6 +32,8 @@ class KernelSocket : public Socket, public ListNode<ReadyTag>, public ListNode<F
   void start_connecting(int outcome);
   // Tells the handler what is known: the end of connecting, at most one delivery, and hang-ups.
   void serve();
+  // Follows KernelLoop::mark_backlogged().
+  void serve_backlog();
   void send_output();
 
  protected:
@@ -73,18 +75,21 @@ class KernelSocket : public Socket, public ListNode<ReadyTag>, public ListNode<F
   enum class Phase : uint8_t { connecting, connect_unreported, open };
 
   template <class Function>
-  void tell(const Function& message);
+  void tell(const char* method, const Function& message);
   void fail(int error);
   void report_connect();
   void report_hangup();
   void seek_input();
+  void take_input();
   void receive_directly();
   void send_directly();
   void mark_flushed();
   bool may_send() const { return phase_ == Phase::open && !blocked_ && !sending_ && send_error_ == 0; }
   size_t kernel_room() const;
 
-  bool blocked_ : 1 = false;  // the kernel's buffer is full
+  bool blocked_ : 1 = false;      // the kernel's buffer is full
+  bool backlogged_ : 1 = false;   // the last receive was a bulk one, and came back full
+  bool awaits_turn_ : 1 = false;  // in the loop's list of backlogged sockets
   bool owes_drained_ : 1 = false;
   bool owes_fin_ : 1 = false;
   bool watching_hangup_ : 1 = false;

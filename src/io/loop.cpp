@@ -11,7 +11,7 @@ constexpr Duration kLongestWait = std::chrono::hours(1);
 
 }  // namespace
 
-Loop::Loop(Instant now) : now_(now), timers_(now) { measure_wall_offset(); }
+Loop::Loop(Instant now) : now_(now), load_(now), timers_(now) { measure_wall_offset(); }
 
 Loop::~Loop() { drop_unfinished_work(); }
 
@@ -26,6 +26,7 @@ void Loop::run() {
   while (!stopping_) step(kForever);
   stopping_ = false;
   submit();
+  end_turn(read_clock());
 }
 
 void Loop::stop() { stopping_ = true; }
@@ -33,11 +34,34 @@ void Loop::stop() { stopping_ = true; }
 void Loop::turn(Duration patience) {
   step(patience);
   submit();
+  end_turn(read_clock());
+}
+
+void Loop::report_slow_callbacks(Duration threshold, SlowCallbackListener* listener) {
+  if (slow_listener_ == nullptr) callback_start_ = read_clock();
+  slow_threshold_ = threshold;
+  slow_listener_ = listener;
+}
+
+void Loop::restart_callback_clock() {
+  if (slow_listener_ != nullptr) callback_start_ = read_clock();
+}
+
+void Loop::time_callback(const CallbackName& name) {
+  const Instant end = read_clock();
+  const Duration took = end - std::exchange(callback_start_, end);
+  if (took < slow_threshold_) return;
+  slow_listener_->on_slow_callback(name, took);
+  restart_callback_clock();
+}
+
+size_t Loop::limit_receive(size_t wanted) const {
+  return receive_limit_ ? std::clamp(receive_limit_(), kSmallSize, wanted) : wanted;
 }
 
 void Loop::run_posted() {
   for (std::function<void()>& work : take_posted()) {
-    call([&] { std::exchange(work, nullptr)(); });
+    call(CallbackName(work.target_type()), [&] { std::exchange(work, nullptr)(); });
   }
 }
 
@@ -49,8 +73,7 @@ void Loop::drop_unfinished_work() {
 
 void Loop::step(Duration patience) {
   delete_disposed();
-  wait(time_to_wait(patience));
-  update_clock();
+  await_events(patience);
   run_completions();
   run_timers();
   serve_ready_sockets();
@@ -58,11 +81,30 @@ void Loop::step(Duration patience) {
   send_flushed();
 }
 
-Duration Loop::time_to_wait(Duration patience) {
-  if (!deferred_.empty() || has_socket_work()) return Duration::zero();
-  // Not from now_, or timers would be late by as long as the last turn took.
-  if (const std::optional<Instant> due = timers_.next_wake())
-    patience = std::min(patience, *due - read_clock());
+void Loop::await_events(Duration patience) {
+  if (!deferred_.empty() || has_socket_work() || has_kernel_work()) {
+    // A wait that cannot sleep is the last of the turn's work.
+    wait(Duration::zero());
+    update_clock();
+    end_turn(now_);
+  } else {
+    // Not now_, or timers would be late by as long as the last turn took.
+    const Instant start = read_clock();
+    end_turn(start);
+    wait(time_to_wait(patience, start));
+    update_clock();
+    load_.add_idle(now_ - start);
+  }
+  turn_start_ = callback_start_ = now_;
+}
+
+void Loop::end_turn(Instant end) {
+  if (turn_start_) load_.add_turn(*turn_start_, end);
+  turn_start_.reset();
+}
+
+Duration Loop::time_to_wait(Duration patience, Instant from) {
+  if (const std::optional<Instant> due = timers_.next_wake()) patience = std::min(patience, *due - from);
   return std::clamp(patience, Duration::zero(), kLongestWait);
 }
 
@@ -76,14 +118,17 @@ void Loop::measure_wall_offset() {
   wall_offset_expiry_ = now_ + kWallOffsetLife;
 }
 
+// By value, since the callback may destroy its holder.
+void Loop::run_callback(Callback callback) { call(CallbackName(callback.origin()), callback); }
+
 void Loop::run_timers() {
-  while (const Timer* timer = timers_.pop_due(now_)) call(Callback(timer->callback()));
+  while (const Timer* timer = timers_.pop_due(now_)) run_callback(timer->callback());
 }
 
 void Loop::run_deferred() {
   List<Deferred> due;
   due.take_all(deferred_);
-  while (const Deferred* work = due.pop_front()) call(Callback(work->callback()));
+  while (const Deferred* work = due.pop_front()) run_callback(work->callback());
 }
 
 void Loop::delete_disposed() {

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -11,6 +12,8 @@
 #include "base/result.h"
 #include "base/timer_wheel.h"
 #include "base/units.h"
+#include "io/callback_name.h"
+#include "io/load_meter.h"
 #include "io/socket.h"
 #include "os/fd.h"
 #include "os/socket_address.h"
@@ -74,6 +77,16 @@ class Watcher : Pinned {
   virtual void want(Readiness interest) = 0;
 };
 
+class SlowCallbackListener {
+ public:
+  // Just after the callback returned. `took` includes deleting what it disposed of, and the system call that
+  // fetched its event.
+  virtual void on_slow_callback(const CallbackName& name, Duration took) = 0;
+
+ protected:
+  ~SlowCallbackListener() = default;
+};
+
 // One thread's events, timers and clock. No callback runs inside the call that asked for it.
 // It stays on the thread that made it. All that a loop made must be destroyed before it.
 class Loop : Pinned {
@@ -114,7 +127,23 @@ class Loop : Pinned {
   // flushed.
   void turn(Duration patience);
 
-  // For the loop's own parts: every callback goes through here.
+  // Tells `listener` of each callback that takes `threshold` or longer. With none, callbacks are not timed.
+  void report_slow_callbacks(Duration threshold, SlowCallbackListener* listener);
+  // Covers the turns that have ended.
+  const LoadMeter& load() const { return load_; }
+
+  // `most` is asked just before each receive of more than kSmallSize, and may cut it down as far as that.
+  // Memory can run short between a receive() and the arrival of its bytes. Empty is no limit.
+  void limit_receives(std::function<size_t()> most) { receive_limit_ = std::move(most); }
+
+  // For the loop's own parts: every callback goes through here. Each is timed from the end of the one before,
+  // which takes one reading of the clock rather than two.
+  template <class Function>
+  void call(const CallbackName& name, const Function& callback) {
+    call(callback);
+    if (slow_listener_ != nullptr) time_callback(name);
+  }
+  // Untimed: for work outside a turn, or that counts towards the callback that it is part of.
   template <class Function>
   void call(const Function& callback) {
     callback();
@@ -127,6 +156,8 @@ class Loop : Pinned {
   // The steps of a turn, in order. Timers run after run_completions(), and deferred work before
   // send_flushed().
   virtual bool has_socket_work() const = 0;
+  // Whether the next wait() would hand the kernel work, and so not sleep.
+  virtual bool has_kernel_work() const { return false; }
   virtual void wait(Duration patience) = 0;
   virtual Instant read_clock() const = 0;
   virtual void run_completions() = 0;
@@ -140,10 +171,17 @@ class Loop : Pinned {
   void run_posted();
   // Posted and disposed objects may own sockets, so a back end calls this before it takes itself apart.
   void drop_unfinished_work();
+  // Keeps a stretch of the loop's own work from being blamed on the next callback.
+  void restart_callback_clock();
+  size_t limit_receive(size_t wanted) const;
 
  private:
   void step(Duration patience);
-  Duration time_to_wait(Duration patience);
+  void await_events(Duration patience);
+  Duration time_to_wait(Duration patience, Instant from);
+  void end_turn(Instant end);
+  void time_callback(const CallbackName& name);
+  void run_callback(Callback callback);
   void update_clock();
   void measure_wall_offset();
   void run_timers();
@@ -154,6 +192,12 @@ class Loop : Pinned {
   Instant now_;
   Duration wall_offset_{};
   Instant wall_offset_expiry_;
+  std::optional<Instant> turn_start_;  // until that turn is in load_
+  Instant callback_start_;
+  Duration slow_threshold_ = kForever;
+  SlowCallbackListener* slow_listener_ = nullptr;
+  LoadMeter load_;
+  std::function<size_t()> receive_limit_;
   bool stopping_ = false;
   List<Deferred> deferred_;
   List<Disposable, Disposable> disposed_;

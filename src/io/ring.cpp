@@ -17,6 +17,7 @@ constexpr uint16_t kBufferGroup = 0;
 constexpr size_t kLargestPage = 64 * kKiB;
 constexpr size_t kMessagesPerSubmit = 128;
 constexpr size_t kRunsPerMessage = 12;
+constexpr unsigned kLongQueue = 64;
 constexpr int kSubmitAttempts = 1000;
 constexpr int kClosingWaits = 100;
 constexpr Duration kClosingPatience = std::chrono::milliseconds(20);
@@ -101,7 +102,9 @@ struct Ring::State {
     // These pass. What was not submitted stays queued.
     PROXYD_CHECK(result >= 0 || result == -ETIME || result == -EINTR || result == -EBUSY ||
                  result == -EAGAIN || result == -ENOMEM || result == -EBADR);
-    if (io_uring_sq_ready(&ring) == 0) messages_used = 0;
+    if (io_uring_sq_ready(&ring) > 0) return;
+    messages_used = 0;
+    completes_at_once = false;
   }
 
   void submit_all() {
@@ -138,6 +141,7 @@ struct Ring::State {
   io_uring ring{};
   size_t unfinished = 0;
   size_t messages_used = 0;
+  bool completes_at_once = false;  // something queued does
   ReceiveBuffers buffers;
   std::array<Message, kMessagesPerSubmit> messages{};
 };
@@ -196,6 +200,7 @@ size_t Ring::send(RingTarget& target, int fd, const Chain& bytes) {
     io_uring_prep_sendmsg(entry, fd, &message.header, kFlags);
   }
   state_->start(entry, target, Operation::send);
+  state_->completes_at_once = true;
   return offered;
 }
 
@@ -227,6 +232,12 @@ void Ring::close(int fd) {
   // Its completion is kept: some kernels release the socket only when the wait ends.
   io_uring_prep_close(entry, fd);
   entry->user_data = kNoTarget;
+  state_->completes_at_once = true;
+}
+
+bool Ring::has_work() const {
+  const io_uring* ring = &state_->ring;
+  return state_->completes_at_once || io_uring_cq_ready(ring) > 0 || io_uring_sq_ready(ring) >= kLongQueue;
 }
 
 void Ring::submit() { state_->submit_all(); }

@@ -51,6 +51,8 @@ class Ring : Pinned {
   // Takes ownership. Operations queued earlier still find the descriptor open.
   void close(int fd);
 
+  // Whether enough is queued that the next wait() would be spent working rather than asleep.
+  bool has_work() const;
   void submit();
   // Submits too.
   void wait(Duration patience);

@@ -46,7 +46,8 @@ class Socket : Pinned {
   void set_handler(SocketHandler& handler) { handler_ = &handler; }
 
   // Asks for one delivery of at most `most` bytes, from kSmallSize to kBulkSize. While one is outstanding,
-  // this only changes `most`. A socket gets at most two deliveries a turn.
+  // this only changes `most`. A socket gets at most two deliveries a turn, and those with a backlog of
+  // bulk input take turns.
   virtual void receive(size_t most) = 0;
   // The last delivery may have left input waiting.
   virtual bool may_have_input() const = 0;

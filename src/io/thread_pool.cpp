@@ -52,7 +52,10 @@ class PoolCore : public std::enable_shared_from_this<PoolCore> {
   };
 
   PoolCore(Loop& loop, std::string name, PoolLimits limits)
-      : loop_(loop), name_(std::move(name)), limits_(limits) {
+      : loop_(loop),
+        name_(std::move(name)),
+        done_name_("finished work of the " + name_ + " pool"),
+        limits_(limits) {
     name_.resize(std::min(name_.size(), kLongestThreadName));
   }
 
@@ -192,11 +195,13 @@ class PoolCore : public std::enable_shared_from_this<PoolCore> {
     const std::unique_ptr<PoolJob> job(finished_.pop_front());
     lock.unlock();
     release_claim(*job);
-    if (!job->cancelled && job->done) job->done(job->thrown);
+    if (job->cancelled || !job->done) return;
+    loop_.call(CallbackName(done_name_.c_str()), [&] { job->done(job->thrown); });
   }
 
   Loop& loop_;
   std::string name_;
+  std::string done_name_;
   mutable std::mutex mutex_;  // guards all that follows
   std::condition_variable work_arrived_;
   std::condition_variable thread_left_;

@@ -148,10 +148,11 @@ class UringAcceptor final : public Acceptor, RingTarget {
     const int error = -completion.result;
     if (active_ && error > 0 && error != ECANCELED && !is_passing_accept_error(error)) {
       pause();
-      return loop_.call([&] { handler_.on_accept_failed(error); });
+      return loop_.call({typeid(handler_), "on_accept_failed"}, [&] { handler_.on_accept_failed(error); });
     }
     if (active_) resume();
-    if (completion.result >= 0) loop_.call([&] { handler_.on_accepted(os::Fd(completion.result)); });
+    if (completion.result >= 0)
+      loop_.call({typeid(handler_), "on_accepted"}, [&] { handler_.on_accepted(os::Fd(completion.result)); });
   }
 
   Loop& loop_;
@@ -226,6 +227,7 @@ class UringLoop final : public KernelLoop {
   KernelSocket* make_socket(os::Fd fd, SocketHandler& handler) override {
     return new UringSocket(*this, *ring_, std::move(fd), handler);
   }
+  bool has_kernel_work() const override { return ring_->has_work(); }
   void wait(Duration patience) override { ring_->wait(patience); }
   void run_completions() override { ring_->dispatch(); }
   void submit() override { ring_->submit(); }

@@ -6,6 +6,8 @@ add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wn
 
 if(PROXYD_SANITIZE)
   add_compile_options(-fsanitize=${PROXYD_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  # This check opens a pipe, so it reports false errors in the tests that use up all descriptors.
+  add_compile_options(-fno-sanitize=vptr)
   add_link_options(-fsanitize=${PROXYD_SANITIZE})
 endif()
 

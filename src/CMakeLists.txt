@@ -2,9 +2,9 @@
 set(layer_rows
     "base"
     "os http"
-    "config io"
+    "config io ipc"
     "http1"
-    "telemetry control"
+    "telemetry control limits"
     "net"
     "backend"
     "proxy"

@@ -10,6 +10,7 @@
 namespace proxyd::backend {
 namespace {
 
+constexpr Duration kDescriptorPause = std::chrono::milliseconds(20);
 constexpr Duration kBacklogPause = std::chrono::milliseconds(5);
 
 AttemptLimits limits_of(const config::Backend& settings, Duration response_timeout) {
@@ -22,9 +23,9 @@ AttemptLimits limits_of(const config::Backend& settings, Duration response_timeo
 
 }  // namespace
 
-Call::Call(io::Loop& loop, io::ThreadPool& threads, http::Stream& stream, const Order& order)
-    : loop_(loop),
-      threads_(threads),
+Call::Call(const Means& means, http::Stream& stream, const Order& order)
+    : loop_(means.loop),
+      means_(means),
       stream_(stream),
       order_(order),
       limits_(limits_of(order.backend.settings(), order.response_timeout)),
@@ -58,7 +59,7 @@ void Call::attempt(std::shared_ptr<Server> server, io::SocketPtr connection) {
   order_.trace.server = std::move(server);
   reused_connection_ = connection != nullptr;
   if (dispatch_ == config::Dispatch::threads) {
-    attempt_.reset(new ThreadedFetch(loop_, threads_, stream_, *this, plan, std::move(connection)));
+    attempt_.reset(new ThreadedFetch(loop_, means_.threads, stream_, *this, plan, std::move(connection)));
   } else {
     attempt_.reset(new Fetch(loop_, stream_, *this, plan, std::move(connection)));
   }
@@ -85,6 +86,7 @@ void Call::on_failed(const Failure& failure) {
   attempt_.reset();
   if (failure.reached == Reached::no_connection && failure.fault.system_code == EAGAIN)
     return wait_for_backlog();
+  if (failure.fault.system_code == EMFILE) return wait_for_descriptor(failure.fault);
   if (!may_retry(failure.reached) || !stream_.rewind_body()) return stream_.abort(failure.fault);
   // A pooled connection that had gone stale says nothing about its server, so that costs no retry.
   if (reused_connection_ && failure.reached != Reached::no_connection)
@@ -101,6 +103,11 @@ void Call::wait_for_backlog() {
   if (loop_.now() >= std::max(began_, last_sign_of_life) + limits_.connect_timeout)
     return stream_.abort(faults::kConnectTimeout);
   loop_.arm(pause_, kBacklogPause);
+}
+
+void Call::wait_for_descriptor(const http::Fault& fault) {
+  if (loop_.now() >= began_ + limits_.connect_timeout) return stream_.abort(fault);
+  loop_.arm(pause_, means_.free_descriptors() ? Duration() : kDescriptorPause);
 }
 
 bool Call::may_retry(Reached reached) const {

@@ -14,6 +14,13 @@ struct Trace {
   std::shared_ptr<Server> server;  // the last one tried
 };
 
+// What a worker lends to all its calls.
+struct Means {
+  io::Loop& loop;
+  io::ThreadPool& threads;
+  std::function<bool()> free_descriptors;  // closes something, if it can
+};
+
 // Gets one request answered by a backend: chooses servers, makes attempts, and tries again where that is
 // safe.
 class Call final : public http::Responder, AttemptObserver, public io::Disposable, public Pooled {
@@ -27,7 +34,7 @@ class Call final : public http::Responder, AttemptObserver, public io::Disposabl
     Duration response_timeout;
   };
 
-  Call(io::Loop& loop, io::ThreadPool& threads, http::Stream& stream, const Order& order);
+  Call(const Means& means, http::Stream& stream, const Order& order);
 
   void start() override;
   void on_body_ready() override;
@@ -44,10 +51,11 @@ class Call final : public http::Responder, AttemptObserver, public io::Disposabl
   void attempt(std::shared_ptr<Server> server, io::SocketPtr connection);
   bool may_retry(Reached reached) const;
   void wait_for_backlog();
-  void attempt_again() { attempt(order_.trace.server, nullptr); }
+  void wait_for_descriptor(const http::Fault& fault);
+  void attempt_again() { attempt(order_.trace.server, order_.trace.server->idle.take()); }
 
   io::Loop& loop_;
-  io::ThreadPool& threads_;
+  const Means& means_;
   http::Stream& stream_;
   Order order_;
   AttemptLimits limits_;

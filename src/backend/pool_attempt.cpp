@@ -6,19 +6,12 @@
 
 #include "backend/faults.h"
 #include "backend/fetch.h"
+#include "io/no_handler.h"
 
 namespace proxyd::backend {
 namespace {
 
 using Outcome = Channel::Outcome;
-
-class NoHandler final : public io::SocketHandler {
-  void on_received(Slice /*bytes*/) override {}
-  void on_input_ended() override {}
-  void on_receive_failed(int /*error*/) override {}
-  void on_drained() override {}
-  void on_send_failed(int /*error*/) override {}
-};
 
 bool is_open_and_silent(const os::Fd& connection) {
   char byte = 0;
@@ -172,8 +165,7 @@ void run_pool_attempt(PoolPlan& plan, const std::shared_ptr<Channel>& channel) {
 }
 
 io::SocketPtr adopt_connection(io::Loop& loop, os::Fd connection) {
-  static NoHandler no_handler;
-  return connection ? loop.adopt(std::move(connection), no_handler) : nullptr;
+  return connection ? loop.adopt(std::move(connection), io::no_handler()) : nullptr;
 }
 
 }  // namespace proxyd::backend

@@ -29,6 +29,8 @@ class Arena : Pinned {
   std::string_view copy(std::string_view text) { return join({text}); }
   std::string_view join(std::initializer_list<std::string_view> parts);
 
+  size_t overflow_size() const { return blocks_.size(); }
+
  private:
   static constexpr size_t kAlignment = alignof(void*);
 

@@ -45,6 +45,8 @@ class Slice {
   }
 
   size_t size() const { return end_ - begin_; }
+  // Of the block that it pins.
+  size_t capacity() const { return block_ != nullptr ? block_->capacity : 0; }
   bool empty() const { return begin_ == end_; }
   std::string_view view() const {
     return empty() ? std::string_view() : std::string_view(bytes() + begin_, size());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -56,20 +57,49 @@ struct Log {
   LogTarget access;
   LogTarget error;
   LogLevel level{};
+  Duration slow_callback{};
 };
 
 struct Listener {
   Address address;
   uint32_t backlog = 0;
+  bool proxy_protocol = false;
+};
+
+struct Rate {
+  uint32_t count = 1;
+  Duration period{};
+
+  Duration interval() const { return std::max(period / count, Duration(1)); }
+  uint32_t one_seconds_worth() const {
+    return static_cast<uint32_t>(std::max<int64_t>(std::chrono::seconds(1) / interval(), 1));
+  }
+};
+
+struct PerIp {
+  uint32_t connections = 0;
+  uint32_t requests = 0;
+  ByteSize spool;
+  std::optional<Rate> rate;
+  std::optional<uint32_t> burst;
+  os::AddressSet exempt;
 };
 
 struct Clients {
   Duration header_timeout{};
-  Duration idle_timeout{};
+  std::optional<Duration> idle_timeout;
   Duration io_timeout{};
+  ByteSize min_rate;  // a second; zero when off
   ByteSize max_header;
   ByteSize max_body;
   os::AddressSet trusted_proxies;
+  PerIp per_ip;
+
+  // A balancer keeps idle connections for up to 600 s, and may fail a request on one that proxyd closes
+  // first.
+  Duration idle_timeout_for(bool trusted_proxy) const {
+    return idle_timeout.value_or(std::chrono::seconds(trusted_proxy ? 620 : 75));
+  }
 };
 
 struct Server {
@@ -102,6 +132,7 @@ struct Config {
   std::string control;
   std::string state_dir;
   Duration shutdown_timeout{};
+  std::optional<uint32_t> max_connections;  // none: what the descriptors allow
   Buffers buffers;
   ThreadPools thread_pools;
   Log log;

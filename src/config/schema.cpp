@@ -56,6 +56,8 @@ Type<Log> logs() {
       {"error", &Log::error, log_target(CanBeOff::no), "stderr", "Errors and events."},
       {"level", &Log::level, one_of<LogLevel>({"debug", "info", "warn", "error"}), "info",
        "The least severe message that the error log takes."},
+      {"slow_callback", &Log::slow_callback, duration({.off = kForever}), "50ms",
+       "Warn when one callback holds a worker's event loop this long."},
   });
 }
 
@@ -65,22 +67,45 @@ Type<Listener> listener() {
           {"address", &Listener::address, listen_address(), Default::required(), "Where to listen."},
           {"backlog", &Listener::backlog, number({.min = 1, .max = kLargestBacklog, .off = kLargestBacklog}),
            "4096", "Connections that may wait to be accepted. The kernel caps it at `net.core.somaxconn`."},
+          {"proxy_protocol", &Listener::proxy_protocol, boolean(), "false",
+           "Whether each connection starts with a PROXY header, v1 or v2. Only `clients.trusted_proxies` may "
+           "then connect."},
       },
       "address");
+}
+
+Type<PerIp> per_ip() {
+  const Type<uint32_t> limit = number({.min = 1, .off = kUnlimited});
+  return section<PerIp>({
+      {"connections", &PerIp::connections, limit, "512", "Open connections, idle ones included."},
+      {"requests", &PerIp::requests, limit, "512", "Requests in progress."},
+      {"spool", &PerIp::spool, size_limit(), "1GiB",
+       "Bodies on disk. Past it, an upload gets 429 and a download goes at the client's pace."},
+      {"rate", &PerIp::rate, rate(), "off", "Requests over time."},
+      {"burst", &PerIp::burst, optional(limit), Default::unset("one second's worth, at least 1"),
+       "Requests that may come at once under `rate`."},
+      {"exempt", &PerIp::exempt, address_set(), "[loopback, private]",
+       "Clients that have none of these limits."},
+  });
 }
 
 Type<Clients> clients() {
   return section<Clients>({
       {"header_timeout", &Clients::header_timeout, timeout(), "10s",
        "For a whole request head, however its bytes trickle in."},
-      {"idle_timeout", &Clients::idle_timeout, timeout(), "75s", "Between requests on one connection."},
+      {"idle_timeout", &Clients::idle_timeout, optional(timeout()),
+       Default::unset("`75s`, or `620s` for trusted proxies"), "Between requests on one connection."},
       {"io_timeout", &Clients::io_timeout, timeout(), "30s",
        "Without progress in a body, in either direction."},
+      {"min_rate", &Clients::min_rate, byte_rate(), "256",
+       "Bytes a second in a body, averaged over each `io_timeout` that proxyd spends waiting on the client."},
       {"max_header", &Clients::max_header, head_limit(), "64KiB",
        "The request line and fields together. More gives 414 or 431."},
       {"max_body", &Clients::max_body, body_limit(), "100MiB", "A request's body. More gives 413."},
       {"trusted_proxies", &Clients::trusted_proxies, address_set(), "[]",
-       "Peers whose `X-Forwarded-*` fields are believed."},
+       "Peers whose `X-Forwarded-*` fields and PROXY headers are believed."},
+      {"per_ip", &Clients::per_ip, per_ip(), "{}",
+       "Limits for each client address, exact over all workers. IPv6 counts by /64. Past one, 429."},
   });
 }
 
@@ -142,6 +167,9 @@ Type<Config> top_level() {
        "The folder for spool files."},
       {"shutdown_timeout", &Config::shutdown_timeout, duration({.off = kForever}), "25s",
        "How long requests have to finish on a graceful quit."},
+      {"max_connections", &Config::max_connections, auto_or(number({.min = 1, .off = kUnlimited})), "auto",
+       "Client connections, for all workers together. No worker takes more than four fifths of its limit on "
+       "file descriptors, which is all that `auto` means."},
       {"buffers", &Config::buffers, buffers(), "{}", "Room for request and response bodies."},
       {"thread_pools", &Config::thread_pools, thread_pools(), "{}",
        "The pools in each worker. Threads start on demand and retire when idle."},

@@ -74,6 +74,19 @@ Result<uint32_t> parse_count(std::string_view text) {
   return static_cast<uint32_t>(count);
 }
 
+// Also as nginx writes it: 100r/s. A bare number is for each second.
+std::optional<Rate> parse_rate(std::string_view text) {
+  const bool has_period = text.find('/') != std::string_view::npos;
+  std::string_view amount = trim(take_until(text, '/'));
+  if (amount.ends_with('r') || amount.ends_with('R')) amount.remove_suffix(1);
+  text = has_period ? trim(text) : "s";
+  if (text.empty()) return std::nullopt;
+  const Result<uint32_t> count = parse_count(amount);
+  const Result<Duration> period = parse_duration(concat(is_digit(text.front()) ? "" : "1", text));
+  if (!count || *count == 0 || !period || *period == Duration::zero()) return std::nullopt;
+  return Rate{*count, *period};
+}
+
 }  // namespace
 
 bool is_word(const Node& node, std::string_view word) {
@@ -95,6 +108,27 @@ Type<Duration> duration(Bounds<Duration> bounds) {
 }
 Type<ByteSize> size(Bounds<ByteSize> bounds) {
   return bounded("a size", bounds, ByteSize::unlimited(), parse_size);
+}
+
+Type<std::optional<Rate>> rate() {
+  return scalar<std::optional<Rate>>(
+      "a rate such as `100/s` or `600/m`, or `off`",
+      [](std::string_view text, std::string_view) -> Result<std::optional<Rate>> {
+        if (is_false(text)) return std::optional<Rate>();
+        const std::optional<Rate> parsed = parse_rate(text);
+        if (!parsed) return Error{"is not a rate such as 100/s, 600/m or 5/10s; it may also be `off`"};
+        return parsed;
+      });
+}
+
+Type<ByteSize> byte_rate() {
+  return scalar<ByteSize>("a size, or `off`",
+                          [](std::string_view text, std::string_view) -> Result<ByteSize> {
+                            if (is_false(text)) return ByteSize{};
+                            text = trim(text);
+                            if (text.ends_with("/s") || text.ends_with("/S")) text.remove_suffix(2);
+                            return parse_size(text);
+                          });
 }
 
 Type<std::string> account_name() {

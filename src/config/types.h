@@ -27,6 +27,10 @@ Type<bool> boolean();
 Type<uint32_t> number(Bounds<uint32_t> bounds);
 Type<Duration> duration(Bounds<Duration> bounds);
 Type<ByteSize> size(Bounds<ByteSize> bounds);
+// Empty for `off`.
+Type<std::optional<Rate>> rate();
+// Bytes a second, with or without "/s"; zero for `off`.
+Type<ByteSize> byte_rate();
 Type<std::string> account_name();
 Type<std::string> path();
 Type<std::string> socket_path();

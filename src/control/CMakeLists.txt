@@ -1,1 +1,1 @@
-proxyd_layer(control USES config io LINKS nlohmann_json::nlohmann_json)
+proxyd_layer(control USES config io ipc LINKS nlohmann_json::nlohmann_json)

@@ -16,7 +16,9 @@ std::string describe_workers(std::string_view label, const Json& workers) {
   for (const Json& worker : workers.items()) {
     const uint64_t connections = worker["connections"].count();
     text += concat(label, worker["pid"].count(), ": ", worker["io"].text(), ", ", connections,
-                   connections == 1 ? " connection" : " connections",
+                   connections == 1 ? " connection" : " connections", ", ",
+                   worker["loop"]["utilisation_percent"].count(), "% busy, lag ",
+                   worker["loop"]["lag_us"].count(), " us",
                    worker["responsive"].flag() ? "" : ", not answering", '\n');
   }
   return text;

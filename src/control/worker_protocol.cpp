@@ -2,6 +2,8 @@
 
 #include <type_traits>
 
+#include "base/text.h"
+
 namespace proxyd::control {
 namespace {
 
@@ -101,8 +103,15 @@ void read(notice::Refused& value, const Message& message) {
 
 void write(const notice::Report& value, Message& message) {
   message.fields.add("connections", value.connections);
+  message.fields.add("lag_us", value.lag_us);
+  message.fields.add("utilisation_percent", value.utilisation_percent);
+  message.fields.add("slow_callbacks", value.slow_callbacks);
 }
-void read(notice::Report& value, const Message& message) { value = {message.fields["connections"].count()}; }
+void read(notice::Report& value, const Message& message) {
+  const Json& fields = message.fields;
+  value = {fields["connections"].count(), fields["lag_us"].count(), fields["utilisation_percent"].count(),
+           fields["slow_callbacks"].count()};
+}
 
 void write(const notice::Stopped& value, Message& message) {
   message.fields.add("closed", value.connections_closed);
@@ -131,12 +140,13 @@ std::optional<Variant> decode(const Message& message) {
 }  // namespace
 
 std::vector<std::string> WorkerLaunch::to_arguments() const {
-  return {std::string(kWorkerTitle), std::string(name_of(io)), user};
+  return {std::string(kWorkerTitle), std::string(name_of(io)), user, concat(static_cast<uint32_t>(owner))};
 }
 
 std::optional<WorkerLaunch> WorkerLaunch::from_arguments(std::span<char* const> arguments) {
-  if (arguments.size() != 3 || arguments[0] != kWorkerTitle) return std::nullopt;
-  return WorkerLaunch{io_named(arguments[1]), arguments[2]};
+  if (arguments.size() != 4 || arguments[0] != kWorkerTitle) return std::nullopt;
+  return WorkerLaunch{io_named(arguments[1]), arguments[2],
+                      static_cast<ipc::Owner>(parse_decimal(arguments[3]).value_or(0))};
 }
 
 Message encode_order(const Order& order) { return encode(order); }

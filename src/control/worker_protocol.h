@@ -10,6 +10,7 @@
 #include "base/units.h"
 #include "config/config.h"
 #include "control/frame.h"
+#include "ipc/roster.h"
 
 // What a master and its workers say to each other.
 namespace proxyd::control {
@@ -18,6 +19,7 @@ namespace proxyd::control {
 struct WorkerLaunch {
   config::Io io{};
   std::string user;  // empty: stay as started
+  ipc::Owner owner{};
 
   std::vector<std::string> to_arguments() const;
   // Nothing unless they are a worker's.
@@ -79,6 +81,9 @@ struct Refused {
 struct Committed {};
 struct Report {
   uint64_t connections = 0;
+  uint64_t lag_us = 0;
+  uint64_t utilisation_percent = 0;
+  uint64_t slow_callbacks = 0;
 };
 struct Draining {};
 struct Stopped {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <string_view>
 
@@ -13,7 +14,13 @@ struct Fault {
   std::string_view setting;  // the one that governs it, if any
   int system_code = 0;       // errno
 
-  constexpr Fault with_errno(int code) const { return {status, error, cause, setting, code}; }
+  std::chrono::seconds retry_after{1};  // for 429 and 503
+
+  constexpr bool is_clients() const { return error == "http_request_error"; }
+  constexpr Fault with_errno(int code) const { return {status, error, cause, setting, code, retry_after}; }
+  constexpr Fault with_retry_after(std::chrono::nanoseconds wait) const {
+    return {status, error, cause, setting, system_code, std::chrono::ceil<std::chrono::seconds>(wait)};
+  }
 };
 
 constexpr Fault client_fault(uint16_t status, std::string_view cause, std::string_view setting = {}) {

@@ -28,6 +28,8 @@ class BodyDecoder {
   bool malformed() const { return state_ == State::malformed; }
   // How much to ask the socket for.
   size_t receive_size() const;
+  // Of trailers that are still arriving.
+  size_t held_size() const { return trailer_text_.capacity(); }
   const http::Fields& trailers() const { return trailers_; }
 
  private:

@@ -11,16 +11,31 @@
 
 namespace proxyd::master {
 
-Result<WorkerPtr> Children::start_worker(const control::WorkerLaunch& launch) {
+// The lowest free seat, so that sums over the seats stay short.
+Result<ipc::Owner> Children::choose_owner() {
+  std::vector<bool> taken(ipc::kSeatCount);
+  for (const WorkerPtr& worker : workers_) taken[ipc::seat_of(worker->owner())] = true;
+  const auto seat = static_cast<uint32_t>(std::find(taken.begin(), taken.end(), false) - taken.begin());
+  if (seat == ipc::kSeatCount) return Error{"cannot start a worker: too many are running or draining"};
+  const uint32_t life = started_++ % (UINT32_MAX / ipc::kSeatCount) + 1;
+  return static_cast<ipc::Owner>(life * ipc::kSeatCount + seat);
+}
+
+Result<WorkerPtr> Children::start_worker(control::WorkerLaunch launch) {
+  const Result<ipc::Owner> owner = choose_owner();
+  if (!owner) return owner.error();
+  launch.owner = *owner;
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     return system_error("cannot make a channel for a worker", errno);
   }
   os::Fd ours(ends[0]);
   const os::Fd theirs(ends[1]);
-  const auto pid = os::spawn_self(launch.to_arguments(), theirs.get());
+  const auto pid = os::spawn_self(launch.to_arguments(), {theirs.get(), shared_.fd()});
   if (!pid) return pid.error();
-  return workers_.emplace_back(std::make_shared<WorkerProcess>(loop_, *pid, std::move(ours), changed_));
+  ipc::seat_worker(roster(), *owner, *pid);
+  return workers_.emplace_back(
+      std::make_shared<WorkerProcess>(loop_, *pid, *owner, std::move(ours), changed_));
 }
 
 void Children::reap() {
@@ -29,6 +44,7 @@ void Children::reap() {
     const auto found = std::find_if(workers_.begin(), workers_.end(),
                                     [pid](const WorkerPtr& worker) { return worker->pid() == pid; });
     if (found == workers_.end()) continue;
+    ipc::unseat_worker(roster(), (*found)->owner());
     (*found)->on_reaped(status);
     workers_.erase(found);
     loop_.defer(changed_);

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "master/files.h"
 #include "os/cores.h"
+#include "os/process.h"
 
 namespace proxyd::master {
 namespace {
@@ -46,6 +47,10 @@ Result<CrewShape> CrewShape::of(const config::Config& config, std::vector<std::s
   } else if (config.user && !is_current_user(*config.user)) {
     warnings.push_back(
         concat("user: workers become '", *config.user, "' only when proxyd is started as root"));
+  }
+  const uint64_t most = shape.workers * os::descriptors_for_clients();
+  if (config.max_connections > most && config.max_connections != kUnlimited) {
+    warnings.push_back(concat("max_connections: the limit on file descriptors leaves room for only ", most));
   }
   return shape;
 }

@@ -16,12 +16,14 @@ Error quitting_error() { return {"the daemon is quitting"}; }
 
 }  // namespace
 
-Master::Master(io::Loop& loop, control::Endpoint endpoint, int signals, ConfigSource source)
+Master::Master(io::Loop& loop, control::Endpoint endpoint, int signals, const ipc::Segment& shared,
+               ConfigSource source)
     : loop_(loop),
       server_(
           loop, std::move(endpoint),
           [this](const control::Command& command, Reply reply) { on_command(command, std::move(reply)); }),
-      children_(loop, changed_),
+      children_(loop, changed_, shared),
+      watchdog_(loop, children_),
       supervisor_(loop, children_),
       reloader_(loop, changed_, children_, supervisor_, std::move(source)),
       status_(loop, children_, supervisor_),

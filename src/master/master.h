@@ -6,6 +6,7 @@
 #include "master/reloader.h"
 #include "master/shutdown.h"
 #include "master/status.h"
+#include "master/watchdog.h"
 
 namespace proxyd::master {
 
@@ -13,7 +14,8 @@ namespace proxyd::master {
 class Master : Pinned {
  public:
   // Borrows `signals`, from os::capture_signals().
-  Master(io::Loop& loop, control::Endpoint endpoint, int signals, ConfigSource source);
+  Master(io::Loop& loop, control::Endpoint endpoint, int signals, const ipc::Segment& shared,
+         ConfigSource source);
 
   // Until the daemon has quit. Fails only if it cannot start.
   Result<> run(config::Loaded first);
@@ -34,6 +36,7 @@ class Master : Pinned {
   // Any news of a child has every part look again, so none depends on the order of events.
   io::Deferred changed_{Callback::to<&Master::on_change>(this)};
   Children children_;
+  Watchdog watchdog_;
   Supervisor supervisor_;
   Reloader reloader_;
   StatusReporter status_;

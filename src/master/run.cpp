@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "base/text.h"
+#include "limits/address_table.h"
 #include "master/master.h"
 #include "os/folder.h"
 #include "os/process.h"
@@ -43,13 +44,19 @@ Result<> run(const ConfigSource& source) {
   auto endpoint = control::Endpoint::claim(loaded->config.control);
   if (!endpoint) return endpoint.error();
 
+  const auto shared = ipc::Segment::create();
+  if (!shared) return shared.error();
+  limits::AddressTable::format(*shared);
+
   telemetry::start_error_log(telemetry::Mode::direct);
-  auto outcome = Master(**loop, std::move(*endpoint), signals->get(), source).run(std::move(*loaded));
+  auto outcome =
+      Master(**loop, std::move(*endpoint), signals->get(), *shared, source).run(std::move(*loaded));
   telemetry::stop_error_log();
   return outcome;
 }
 
 Result<std::vector<std::string>> check(const ConfigSource& source) {
+  os::raise_descriptor_limit();
   auto loaded = source();
   if (!loaded) return loaded.error();
   if (auto shape = CrewShape::of(loaded->config, loaded->warnings); !shape) return shape.error();

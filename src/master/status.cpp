@@ -11,10 +11,20 @@ using control::Json;
 
 constexpr Duration kPatience = std::chrono::seconds(1);
 
+Json describe_limits(ipc::Roster& roster) {
+  return Json::object({{"rate_evictions", roster.sum(&ipc::Seat::rate_evictions)},
+                       {"connections_evicted", roster.sum(&ipc::Seat::connections_evicted)},
+                       {"spool_bytes", roster.sum(&ipc::Seat::spool_bytes)}});
+}
+
 Json describe_worker(const WorkerProcess& worker) {
+  const control::notice::Report& report = worker.last_report();
   return Json::object({{"pid", worker.pid()},
                        {"io", control::name_of(worker.footing().io)},
-                       {"connections", worker.connections()},
+                       {"connections", report.connections},
+                       {"loop", Json::object({{"lag_us", report.lag_us},
+                                              {"utilisation_percent", report.utilisation_percent},
+                                              {"slow_callbacks", report.slow_callbacks}})},
                        {"generation", worker.generation()},
                        {"responsive", !worker.owes_report()}});
 }
@@ -76,6 +86,7 @@ Json StatusReporter::describe() const {
                        {"state", quitting ? "quitting" : "running"},
                        {"workers", std::move(workers)},
                        {"retired", std::move(retired)},
+                       {"limits", describe_limits(children_.roster())},
                        {"listeners", quitting ? Json::array() : describe_listeners(generation.config)},
                        {"backends", describe_backends(generation.config)}});
 }

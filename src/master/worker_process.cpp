@@ -18,10 +18,12 @@ constexpr std::chrono::seconds kSilenceLimit{5};
 
 }  // namespace
 
-WorkerProcess::WorkerProcess(io::Loop& loop, pid_t pid, os::Fd channel, io::Deferred& changed)
+WorkerProcess::WorkerProcess(io::Loop& loop, pid_t pid, ipc::Owner owner, os::Fd channel,
+                             io::Deferred& changed)
     : loop_(loop),
       changed_(changed),
       pid_(pid),
+      owner_(owner),
       started_at_(fresh_now()),
       channel_(loop, std::move(channel), control::kNoticeLimits, *this) {}
 
@@ -122,7 +124,7 @@ void WorkerProcess::hear(const notice::Committed& /*notice*/) {
 
 void WorkerProcess::hear(const notice::Report& notice) {
   owes_report_ = false;
-  connections_ = notice.connections;
+  report_ = notice;
 }
 
 void WorkerProcess::hear(const notice::Draining& /*notice*/) {

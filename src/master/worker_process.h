@@ -27,7 +27,7 @@ class WorkerProcess final : Pinned, control::ChannelHandler {
   };
 
   // Defers `changed` whenever there is something new to see.
-  WorkerProcess(io::Loop& loop, pid_t pid, os::Fd channel, io::Deferred& changed);
+  WorkerProcess(io::Loop& loop, pid_t pid, ipc::Owner owner, os::Fd channel, io::Deferred& changed);
 
   void prepare(const Generation& generation, uint32_t slot);
   void commit();
@@ -42,6 +42,7 @@ class WorkerProcess final : Pinned, control::ChannelHandler {
   void on_reaped(int status);
 
   pid_t pid() const { return pid_; }
+  ipc::Owner owner() const { return owner_; }
   Phase phase() const { return phase_; }
   bool is_retired() const { return phase_ == Phase::leaving || phase_ == Phase::draining; }
   bool is_serving(uint64_t generation) const { return phase_ == Phase::steady && generation_ == generation; }
@@ -54,8 +55,7 @@ class WorkerProcess final : Pinned, control::ChannelHandler {
   const control::notice::Started& footing() const { return footing_; }
   bool is_resigning() const { return resigning_; }
   bool owes_report() const { return owes_report_ && phase_ != Phase::gone; }
-  // As of its last report.
-  uint64_t connections() const { return connections_; }
+  const control::notice::Report& last_report() const { return report_; }
   // Those that stop() cut short.
   uint64_t connections_closed() const { return connections_closed_; }
 
@@ -80,6 +80,7 @@ class WorkerProcess final : Pinned, control::ChannelHandler {
   io::Loop& loop_;
   io::Deferred& changed_;
   pid_t pid_;
+  ipc::Owner owner_;
   Instant started_at_;
   Instant retired_at_;
   control::Channel channel_;
@@ -91,7 +92,7 @@ class WorkerProcess final : Pinned, control::ChannelHandler {
   uint64_t attempt_ = 0;  // tells the answer to this offer from those to earlier ones
   std::string trouble_;
   control::notice::Started footing_;
-  uint64_t connections_ = 0;
+  control::notice::Report report_;
   uint64_t connections_closed_ = 0;
   bool owes_report_ = false;
   bool silent_ = false;  // since silence_timer_ was armed

@@ -1,1 +1,1 @@
-proxyd_layer(net USES telemetry)
+proxyd_layer(net USES telemetry limits)

@@ -9,17 +9,20 @@
 namespace proxyd::net {
 namespace {
 
+constexpr Duration kPauseAfterMakingRoom = std::chrono::milliseconds(2);
 constexpr Duration kPauseAfterFailure = std::chrono::milliseconds(50);
 // More than a backlog holds, yet an end if clients keep coming.
 constexpr int kMostQueued = 65536;
 
 }  // namespace
 
-Listener::Listener(io::Loop& loop, os::Fd socket, std::string name, OnConnection on_connection)
+Listener::Listener(io::Loop& loop, os::Fd socket, std::string name, OnConnection on_connection,
+                   OnShortage on_shortage)
     : loop_(loop),
       socket_(std::move(socket)),
       name_(std::move(name)),
       on_connection_(std::move(on_connection)),
+      on_shortage_(std::move(on_shortage)),
       acceptor_(loop.accept(socket_.get(), *this)) {
   acceptor_->resume();
 }
@@ -32,6 +35,7 @@ void Listener::close(bool take_queued, std::function<void()> closed) {
 }
 
 void Listener::on_accept_failed(int error) {
+  if (!closed_ && error == EMFILE && on_shortage_()) return loop_.arm(timer_, kPauseAfterMakingRoom);
   if (failures_.admits(telemetry::Level::error, loop_.now())) {
     failures_.log(telemetry::Level::error, system_error(concat("cannot accept on ", name_), error).message);
   }

@@ -14,8 +14,11 @@ namespace proxyd::net {
 class Listener final : Pinned, io::AcceptHandler {
  public:
   using OnConnection = std::function<void(os::Fd)>;
+  // True if trying again soon may work.
+  using OnShortage = std::function<bool()>;
 
-  Listener(io::Loop& loop, os::Fd socket, std::string name, OnConnection on_connection);
+  Listener(io::Loop& loop, os::Fd socket, std::string name, OnConnection on_connection,
+           OnShortage on_shortage);
   ~Listener() = default;
 
   // Stops without losing a connection that the kernel has accepted for it, or with `take_queued` one that is
@@ -32,6 +35,7 @@ class Listener final : Pinned, io::AcceptHandler {
   os::Fd socket_;
   std::string name_;
   OnConnection on_connection_;
+  OnShortage on_shortage_;
   std::unique_ptr<io::Acceptor> acceptor_;
   Timer timer_{Callback::to<&Listener::on_timer>(this)};
   telemetry::Throttle failures_;

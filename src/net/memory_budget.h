@@ -13,6 +13,7 @@ class MemoryBudget {
   static constexpr size_t kAllowance = 2 * kKiB;
 
   void set_limit(ByteSize limit) { limit_ = limit; }
+  ByteSize limit() const { return limit_; }
   void set_connections(size_t count) { connections_ = count; }
 
   // Bodies should go to disk.
@@ -22,7 +23,7 @@ class MemoryBudget {
 
  private:
   bool uses_more_than(uint64_t bytes) const {
-    return block_bytes_in_use() > baseline_ + connections_ * kAllowance + bytes;
+    return block_bytes_in_use() > baseline_ + connections_ * kSmallSize + bytes;
   }
 
   ByteSize limit_ = ByteSize::unlimited();

@@ -22,7 +22,7 @@ struct Spool::Overflow {
 
   std::shared_ptr<SpoolStore::File> file;
   uint64_t file_start;
-  uint64_t claimed_ahead = 0;  // for a write that the pool refused
+  uint64_t claimed_ahead = 0;  // for a write that is to be tried again
   io::Task writing;
   io::Task reading;
   Slice loaded;  // the bytes at position_
@@ -120,23 +120,26 @@ void Spool::spill() {
   while (size < memory_.size() && job->pieces.size() < kMostPiecesInWrite) {
     size += job->pieces.emplace_back(memory_.slice_at(size, memory_.size())).size();
   }
-  if (size > disk.claimed_ahead && !disk.file->claim(size - disk.claimed_ahead)) {
-    disk.write_error = kOverBudget;
-    return;
-  }
+  if (size > disk.claimed_ahead)
+    disk.write_error = disk.file->claim(size - disk.claimed_ahead, reading_ == Reading::once, charge_);
+  if (disk.write_error != 0) return;
   disk.writing = store_.pool().submit(
       [job, file = disk.file, offset = memory_start_ - disk.file_start] {
         job->error = file->write(offset, job->pieces);
       },
-      [this, job, end = memory_start_ + size](const std::exception_ptr& thrown) {
+      [this, job, start = memory_start_, size](const std::exception_ptr& thrown) {
         job->pieces.clear();
-        on_written(end, thrown ? ENOMEM : job->error);
+        on_written(start, start + size, thrown ? ENOMEM : job->error);
       });
   disk.claimed_ahead = std::max<uint64_t>(disk.claimed_ahead, size) - (disk.writing ? size : 0);
   if (!disk.writing) store_.loop().arm(disk.retry, kFullPoolPause);
 }
 
-void Spool::on_written(uint64_t end, int error) {
+void Spool::on_written(uint64_t start, uint64_t end, int error) {
+  if (error == EMFILE && store_.free_descriptors()) {
+    overflow_->claimed_ahead += end - start;
+    return store_.loop().arm(overflow_->retry, kFullPoolPause);
+  }
   overflow_->write_error = error;
   // The reader may have taken some of these bytes from memory meanwhile.
   if (error == 0 && end > memory_start_) {

@@ -26,6 +26,7 @@ class Spool : Pinned {
   // Always succeeds; the producer should pause while !has_room().
   void append(Slice bytes);
   bool has_room() const;
+  void charge_to(const SpoolCharge& charge) { charge_ = charge; }
   // Never use the disk from here on.
   void keep_in_memory() { may_spill_ = false; }
 
@@ -36,11 +37,11 @@ class Spool : Pinned {
   uint64_t size() const { return memory_start_ + memory_.size(); }
   uint64_t unread() const { return size() - position_; }
 
-  // An errno, or kOverBudget. Spilling stops, until a spool that is read once has been emptied.
+  // An errno, kOverBudget or kOverClientsShare. Spilling stops, until a spool that is read once has been
+  // emptied.
   int write_error() const;
   // An errno. The rest of the body is lost.
   int read_error() const;
-  static constexpr int kOverBudget = -1;
 
  private:
   struct Overflow;
@@ -49,7 +50,7 @@ class Spool : Pinned {
   Slice read_memory(size_t most);
   Slice read_disk(size_t most);
   void spill();
-  void on_written(uint64_t end, int error);
+  void on_written(uint64_t start, uint64_t end, int error);
   void on_pool_may_have_room();
   void close_file_if_read();
 
@@ -57,6 +58,7 @@ class Spool : Pinned {
   Callback on_change_;
   Reading reading_;
   bool may_spill_ = true;
+  std::optional<SpoolCharge> charge_;
   Chain memory_;
   uint64_t memory_start_ = 0;  // all unread bytes before this offset are on disk
   uint64_t position_ = 0;

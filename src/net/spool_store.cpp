@@ -11,9 +11,10 @@
 namespace proxyd::net {
 
 struct SpoolStore::Disk {
-  SpoolStore* store = nullptr;
+  SpoolStore* store;
+  ipc::Member& member;
+  limits::AddressTable& addresses;
   ByteSize limit;
-  uint64_t claimed = 0;
   // Closing a large unlinked file blocks while its space is freed, so the pool does it.
   std::vector<os::Fd> retired;
 };
@@ -44,18 +45,26 @@ SpoolStore::File::File(std::shared_ptr<Disk> disk, std::shared_ptr<const os::Fd>
     : disk_(std::move(disk)), folder_(std::move(folder)) {}
 
 SpoolStore::File::~File() {
-  disk_->claimed -= claimed_;
+  disk_->member.seat().spool_bytes -= claimed_;
   SpoolStore* store = disk_->store;
   if (!fd_ || store == nullptr) return;
   disk_->retired.push_back(std::move(fd_));
   if (!store->closer_.armed()) store->loop_.arm(store->closer_, {});
 }
 
-bool SpoolStore::File::claim(uint64_t bytes) {
-  if (disk_->claimed + bytes > disk_->limit.bytes) return false;
-  disk_->claimed += bytes;
-  claimed_ += bytes;
-  return true;
+int SpoolStore::File::claim(uint64_t bytes, bool can_wait, const std::optional<SpoolCharge>& charge) {
+  const uint64_t limit = disk_->limit.bytes - (can_wait ? disk_->limit.bytes / 4 : 0);
+  int refusal = 0;
+  disk_->member.seat().spool_bytes += bytes;
+  if (disk_->member.roster().sum(&ipc::Seat::spool_bytes) > limit) {
+    refusal = kOverBudget;
+  } else if (charge && !disk_->addresses.claim(permit_, charge->client, limits::Count::spool_bytes, bytes,
+                                               charge->limit.bytes)) {
+    refusal = kOverClientsShare;
+  }
+  if (refusal != 0) disk_->member.seat().spool_bytes -= bytes;
+  if (refusal == 0) claimed_ += bytes;
+  return refusal;
 }
 
 int SpoolStore::File::write(uint64_t offset, const std::vector<Slice>& pieces) {
@@ -85,10 +94,9 @@ int SpoolStore::File::read(uint64_t offset, std::span<char> into) const {
   return 0;
 }
 
-SpoolStore::SpoolStore(io::Loop& loop, io::ThreadPool& pool)
-    : loop_(loop), pool_(pool), disk_(std::make_shared<Disk>()) {
-  disk_->store = this;
-}
+SpoolStore::SpoolStore(io::Loop& loop, io::ThreadPool& pool, ipc::Member& member,
+                       limits::AddressTable& addresses)
+    : loop_(loop), pool_(pool), disk_(std::make_shared<Disk>(Disk{this, member, addresses})) {}
 
 SpoolStore::~SpoolStore() { disk_->store = nullptr; }
 

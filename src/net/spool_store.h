@@ -1,14 +1,26 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "io/loop.h"
 #include "io/thread_pool.h"
+#include "limits/address_table.h"
 #include "net/memory_budget.h"
 #include "os/fd.h"
 
 namespace proxyd::net {
+
+// Why a spool cannot grow on disk, where an errno would stand.
+inline constexpr int kOverBudget = -1;
+inline constexpr int kOverClientsShare = -2;
+
+// Whose per-address limit a spool's file counts against.
+struct SpoolCharge {
+  os::IpAddress client;
+  ByteSize limit;
+};
 
 // What a worker's spools share: the folder, the disk pool, and the budgets for memory and disk.
 class SpoolStore : Pinned {
@@ -23,8 +35,9 @@ class SpoolStore : Pinned {
     File(std::shared_ptr<Disk> disk, std::shared_ptr<const os::Fd> folder);
     ~File();
 
-    // False if the budget lacks `bytes` more.
-    bool claim(uint64_t bytes);
+    // 0, or why it may not grow by `bytes`. What can wait gets only part of the budget, so as to leave room
+    // for what cannot.
+    int claim(uint64_t bytes, bool can_wait, const std::optional<SpoolCharge>& charge);
     // These block, and return 0 or an errno.
     int write(uint64_t offset, const std::vector<Slice>& pieces);
     int read(uint64_t offset, std::span<char> into) const;
@@ -34,9 +47,11 @@ class SpoolStore : Pinned {
     std::shared_ptr<const os::Fd> folder_;
     os::Fd fd_;  // made by the first write
     uint64_t claimed_ = 0;
+    limits::Permit permit_;
   };
 
-  SpoolStore(io::Loop& loop, io::ThreadPool& pool);
+  // The last two outlive the pool.
+  SpoolStore(io::Loop& loop, io::ThreadPool& pool, ipc::Member& member, limits::AddressTable& addresses);
   ~SpoolStore();
 
   void configure(os::Fd folder, ByteSize memory, ByteSize disk);
@@ -45,6 +60,9 @@ class SpoolStore : Pinned {
   io::Loop& loop() const { return loop_; }
   io::ThreadPool& pool() const { return pool_; }
   MemoryBudget& memory() { return memory_; }
+
+  // Closes something, if it can.
+  std::function<bool()> free_descriptors = [] { return false; };
 
  private:
   void close_retired_files();

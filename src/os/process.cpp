@@ -24,10 +24,14 @@ void close_from(int first) {
   for (int fd = first; fd < limit; ++fd) ::close(fd);
 }
 
-[[noreturn]] void execute_self(char* const* arguments, int inherited) {
-  // dup2() onto itself would leave close-on-exec set.
-  if (::dup2(inherited, kInheritedFd) < 0 || ::fcntl(kInheritedFd, F_SETFD, 0) < 0) ::_exit(kCannotExecute);
-  close_from(kInheritedFd + 1);
+[[noreturn]] void execute_self(char* const* arguments, std::vector<int>& inherited) {
+  // First out of the way, since one may be where another is to go.
+  for (int& fd : inherited) fd = ::fcntl(fd, F_DUPFD, kInheritedFd + static_cast<int>(inherited.size()));
+  int place = kInheritedFd;
+  for (const int fd : inherited) {
+    if (::dup2(fd, place++) < 0) ::_exit(kCannotExecute);
+  }
+  close_from(place);
   ::execv("/proc/self/exe", arguments);
   // Without /proc, the path that this process was started by is all there is.
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
@@ -53,7 +57,13 @@ void raise_descriptor_limit() {
   ::setrlimit(RLIMIT_NOFILE, &limit);  // where a sandbox forbids it, the lower limit still works
 }
 
-Result<pid_t> spawn_self(std::vector<std::string> arguments, int inherited) {
+uint64_t descriptors_for_clients() {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  return limit.rlim_cur - limit.rlim_cur / 5;
+}
+
+Result<pid_t> spawn_self(std::vector<std::string> arguments, std::vector<int> inherited) {
   std::vector<char*> pointers;
   pointers.reserve(arguments.size() + 1);
   for (std::string& argument : arguments) pointers.push_back(argument.data());

@@ -1,38 +1,39 @@
 #pragma once
 
-#include <functional>
+#include <memory>
 
 #include "base/intrusive_list.h"
+#include "config/config.h"
 #include "io/loop.h"
-#include "net/memory_budget.h"
+#include "limits/address_table.h"
 
 namespace proxyd::proxy {
 
+// A client that has been let in, as it is handed from one kind of connection to the next.
+struct Visitor {
+  io::SocketPtr socket;  // its new holder must set a handler
+  os::IpAddress peer;
+  limits::Permit permit;
+  Slice input;  // read, but not used
+  Instant head_deadline;
+};
+
+struct HeavyTag;
+
 // A client's connection, in any protocol. It owns itself, and is disposed of when it closes.
-class Connection : public io::Disposable, public ListNode<Connection> {
+class Connection : public io::Disposable, public ListNode<Connection>, public ListNode<HeavyTag> {
  public:
   // The worker has begun to drain.
   virtual void on_drain() = 0;
   virtual void close() = 0;
-};
-
-// All of a worker's connections.
-class ConnectionSet : Pinned {
- public:
-  ConnectionSet(net::MemoryBudget& memory, Callback on_empty) : memory_(memory), on_empty_(on_empty) {}
-
-  void add(Connection& connection);
-  void remove(Connection& connection);
-  size_t size() const { return size_; }
-
-  void announce_drain();
-  void close_all();
+  // Nothing will happen on it until the client sends or reads.
+  virtual bool is_waiting_on_client() const = 0;
 
  private:
-  net::MemoryBudget& memory_;
-  Callback on_empty_;
-  List<Connection, Connection> members_;
-  size_t size_ = 0;
+  friend class ConnectionSet;
+
+  Instant idle_since_;
+  size_t excess_bytes_ = 0;
 };
 
 }  // namespace proxyd::proxy

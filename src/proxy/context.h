@@ -4,31 +4,36 @@
 #include <optional>
 
 #include "io/thread_pool.h"
+#include "limits/address_table.h"
 #include "net/spool_store.h"
-#include "proxy/connection.h"
+#include "proxy/capacity.h"
 #include "proxy/fault_log.h"
 #include "proxy/generation.h"
-#include "telemetry/access_log.h"
+#include "proxy/refusals.h"
+#include "proxy/service.h"
 
 namespace proxyd::proxy {
 
 // What a worker's connections and exchanges share. It outlives them all.
-struct Context : Pinned {
-  Context(io::Loop& worker_loop, io::ThreadPools& worker_pools, telemetry::AccessLog& log,
-          Callback on_no_connections)
-      : loop(worker_loop),
-        pools(worker_pools),
-        access_log(log),
-        connections(spools.memory(), on_no_connections) {}
+struct Context : Pinned, Facilities {
+  Context(const Facilities& facilities, Callback on_no_connections)
+      : Facilities(facilities), connections(loop, member.seat(), spools.memory(), on_no_connections) {
+    spools.free_descriptors = calling.free_descriptors;
+  }
 
   const config::Clients& clients() const { return generation->config().clients; }
 
-  io::Loop& loop;
-  io::ThreadPools& pools;
-  telemetry::AccessLog& access_log;
+  void refuse(Visitor visitor, const http::Fault& fault) {
+    faults.report(fault, {visitor.peer}, loop.now());
+    refusals.refuse(std::move(visitor.socket), fault);
+  }
+
   FaultLog faults;
-  net::SpoolStore spools{loop, pools.disk};
+  net::SpoolStore spools{loop, pools.disk, member, addresses};
   ConnectionSet connections;
+  Capacity capacity{member, connections};
+  Refusals refusals{loop};
+  backend::Means calling{loop, pools.backend, [this] { return capacity.free_descriptors(); }};
   std::shared_ptr<Generation> generation;  // the newest
   std::optional<Duration> idle_grace;      // set once draining
 };

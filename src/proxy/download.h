@@ -16,6 +16,7 @@ class Download {
         spool_(store, net::Spool::Reading::once, on_change),
         trailers_(arena) {}
 
+  void charge_to(const net::SpoolCharge& charge) { spool_.charge_to(charge); }
   // From here on, the producer goes at the client's speed.
   void stop_spooling();
 

@@ -2,6 +2,8 @@
 
 #include "http/date.h"
 #include "http/target.h"
+#include "proxy/client_limits.h"
+#include "proxy/error_response.h"
 
 namespace proxyd::proxy {
 namespace {
@@ -20,6 +22,13 @@ bool usually_has_body(std::string_view method) {
   return method == "POST" || method == "PUT" || method == "PATCH";
 }
 
+void warn_of_untrusted_proxy(ipc::Roster& roster, const os::IpAddress& peer) {
+  if (roster.warned_of_untrusted_proxy || roster.warned_of_untrusted_proxy.exchange(true)) return;
+  telemetry::log(telemetry::Level::warn,
+                 concat("ignoring X-Forwarded-* from ", peer.to_string(),
+                        "; if that is your load balancer, add it to clients.trusted_proxies"));
+}
+
 }  // namespace
 
 Exchange::Exchange(Context& context, http::Stream& client, const os::IpAddress& peer)
@@ -33,6 +42,8 @@ Exchange::Exchange(Context& context, http::Stream& client, const os::IpAddress& 
 void Exchange::start() {
   const config::Config& config = generation_->config();
   origin_ = trace_origin(request_, origin_.client, config.clients.trusted_proxies);
+  if (origin_.peer_seems_a_proxy) warn_of_untrusted_proxy(context_.member.roster(), origin_.client);
+  if (const std::optional<Fault> fault = apply_limits(config.clients)) return fail(*fault);
   const std::optional<http::Target> target = http::normalize_target(request_.target, arena_);
   if (!target) return fail(kAmbiguousPath);
   request_.target = target->forwarded;
@@ -47,6 +58,15 @@ void Exchange::start() {
   if (upload_.fault()) return fail(*upload_.fault());
   if (request_.expects_continue) send_continue();
   gather_body();
+}
+
+std::optional<Fault> Exchange::apply_limits(const config::Clients& clients) {
+  if (!is_limited(clients, origin_)) return {};
+  if (clients.per_ip.spool != ByteSize::unlimited()) {
+    upload_.charge_to({origin_.client, clients.per_ip.spool});
+    download_.charge_to({origin_.client, clients.per_ip.spool});
+  }
+  return admit_request(context_.addresses, clients.per_ip, origin_.client, context_.loop.now(), permit_);
 }
 
 void Exchange::send_continue() {
@@ -75,8 +95,7 @@ void Exchange::call_backend() {
   backend::Backend& backend = generation_->backend(route_->backend);
   const Duration timeout = route_->response_timeout.value_or(backend.settings().response_timeout);
   phase_ = Phase::awaiting;
-  responder_.reset(
-      new backend::Call(context_.loop, context_.pools.backend, *this, {backend, request_, trace_, timeout}));
+  responder_.reset(new backend::Call(context_.calling, *this, {backend, request_, trace_, timeout}));
   responder_->start();
   if (half_closed_) on_half_closed();
 }
@@ -150,17 +169,10 @@ void Exchange::fail(const Fault& fault) {
   answer_with(fault);
 }
 
-// The client is told the cause of its own faults only: the others are the operator's business.
 void Exchange::answer_with(const Fault& fault) {
   http::ResponseHead head(arena_);
-  head.status = fault.status;
-  head.ends_connection = fault.status == 400;
-  head.fields.add("Content-Type", "text/plain; charset=utf-8");
-  head.fields.add("Proxy-Status", arena_.join({"proxyd; error=", fault.error}));
-  if (fault.status == 503) head.fields.add("Retry-After", "1");
-  const std::string_view cause = fault.error == "http_request_error" ? fault.cause : "";
-  answer(head, arena_.join({Digits(fault.status).view(), " ", http::reason_phrase(fault.status),
-                            cause.empty() ? "" : ": ", cause, "\n"}));
+  const std::string_view body = describe_fault(fault, head);
+  answer(head, body);
 }
 
 void Exchange::answer(http::ResponseHead& head, std::string_view body) {

@@ -49,6 +49,7 @@ class Exchange final : Pinned, http::Stream {
   void send_end(const http::Fields& trailers) override;
   void abort(const http::Fault& fault) override { fail(fault); }
 
+  std::optional<http::Fault> apply_limits(const config::Clients& clients);
   void send_continue();
   void gather_body();
   void call_backend();
@@ -70,6 +71,7 @@ class Exchange final : Pinned, http::Stream {
   InlineArena<1536> arena_;
   http::RequestHead request_{arena_};
   Origin origin_;
+  limits::Permit permit_;
   Upload upload_;
   Download download_;
   uint64_t own_body_size_ = 0;

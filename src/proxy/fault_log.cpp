@@ -18,8 +18,7 @@ std::string name_setting(std::string_view setting, const backend::Server* server
 }  // namespace
 
 void FaultLog::report(const http::Fault& fault, const Scene& scene, Instant now) {
-  const telemetry::Level level =
-      fault.error == "http_request_error" ? telemetry::Level::info : telemetry::Level::error;
+  const telemetry::Level level = fault.is_clients() ? telemetry::Level::info : telemetry::Level::error;
   telemetry::Throttle& throttle = throttles_[fault.cause];
   if (!throttle.admits(level, now)) return;
   std::string text = concat(fault.status, ' ', fault.error, ": ", fault.cause);

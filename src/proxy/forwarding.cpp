@@ -59,6 +59,7 @@ void follow_chain(const http::Fields& fields, const os::AddressSet& trusted, Ori
       const std::optional<os::IpAddress> hop = parse_hop(member);
       if (!hop || hop->is_unix() || ++hops > kMostTrustedHops) return;
       origin.client = *hop;
+      origin.is_proxy_itself = false;
       origin.client_text = text_of(*hop, fields.arena());
       origin.chain = fields.arena().join({origin.client_text, ", ", origin.chain});
       if (!trusted.contains(*hop)) return;
@@ -94,8 +95,12 @@ Origin trace_origin(const http::RequestHead& request, const os::IpAddress& peer,
                 .host = request.authority,
                 .peer_is_trusted = trusted.contains(peer)};
   if (origin.peer_is_trusted) {
+    origin.is_proxy_itself = true;
     follow_chain(request.fields, trusted, origin);
     believe_fields(request.fields, origin);
+  } else if (request.fields.find(FieldId::x_forwarded_for) != nullptr ||
+             request.fields.find(FieldId::x_forwarded_proto) != nullptr) {
+    origin.peer_seems_a_proxy = peer.is_private() || peer.is_loopback();
   }
   if (origin.request_id.empty()) origin.request_id = new_request_id(arena);
   return origin;

@@ -16,6 +16,8 @@ struct Origin {
   std::string_view host;
   std::string_view request_id;
   bool peer_is_trusted = false;
+  bool is_proxy_itself = false;     // a trusted peer named no client
+  bool peer_seems_a_proxy = false;  // it is nearby and sent X-Forwarded-*, yet is not trusted
 };
 
 // Behind trusted peers, the client is the rightmost address in X-Forwarded-For that is not itself trusted.

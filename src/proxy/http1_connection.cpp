@@ -20,10 +20,19 @@ constexpr Duration kLingerSilence = 2s;
 
 }  // namespace
 
-Http1Connection::Http1Connection(Context& context, os::Fd socket, const os::IpAddress& peer)
-    : context_(context), socket_(context.loop.adopt(std::move(socket), *this)), peer_(peer) {
+Http1Connection::Http1Connection(Context& context, Visitor visitor)
+    : context_(context),
+      socket_(std::move(visitor.socket)),
+      peer_(visitor.peer),
+      permit_(std::move(visitor.permit)),
+      input_(std::move(visitor.input)) {
+  socket_->set_handler(*this);
   context_.connections.add(*this);
-  await_request(Phase::unused, context_.clients().header_timeout);
+  await_request(Phase::unused, visitor.head_deadline);
+}
+
+bool Http1Connection::is_waiting_on_client() const {
+  return stream_ == nullptr || stream_->is_waiting_on_client();
 }
 
 void Http1Connection::on_drain() {
@@ -41,9 +50,15 @@ void Http1Connection::close() {
   context_.connections.remove(*this);
 }
 
-void Http1Connection::await_request(Phase phase, Duration timeout) {
+Duration Http1Connection::idle_timeout() const {
+  const config::Clients& clients = context_.clients();
+  return clients.idle_timeout_for(clients.trusted_proxies.contains(peer_));
+}
+
+void Http1Connection::await_request(Phase phase, Instant deadline) {
   phase_ = phase;
-  context_.loop.arm(timer_, std::min(timeout, context_.idle_grace.value_or(kForever)));
+  context_.loop.arm_at(timer_,
+                       std::min(deadline, context_.loop.now() + context_.idle_grace.value_or(kForever)));
   // One pipelined request a turn, so that other clients get theirs.
   if (!input_.empty()) return context_.loop.defer(next_request_);
   if (input_ended_) return close();
@@ -77,13 +92,17 @@ void Http1Connection::read_head() {
     // The first head's deadline has been running since the connection opened.
     if (phase_ == Phase::idle || context_.idle_grace)
       context_.loop.arm(timer_, context_.clients().header_timeout);
+    if (phase_ == Phase::idle) context_.connections.mark_idle(*this);
     phase_ = Phase::reading_head;
   }
+  input_.shrink_to_fit();
+  if (!context_.connections.weigh(*this, input_.capacity())) return open_stream().refuse(kNoRoomForHead);
   socket_->receive(kSmallSize);
 }
 
 Http1Stream& Http1Connection::open_stream() {
   phase_ = Phase::serving;
+  context_.connections.mark_busy(*this);
   timer_.cancel();
   stream_ = new Http1Stream(*this);
   return *stream_;
@@ -116,7 +135,9 @@ void Http1Connection::on_drained() {
 
 void Http1Connection::on_stream_over(Next next) {
   end_stream();
-  if (next == Next::another_request) return await_request(Phase::idle, context_.clients().idle_timeout);
+  context_.connections.weigh(*this, 0);
+  context_.connections.mark_idle(*this);
+  if (next == Next::another_request) return await_request(Phase::idle, context_.loop.now() + idle_timeout());
   if (next == Next::reset) socket_->reset_on_close();
   // Even a stray line end from the client would reset a closed socket, with any response that is still in the
   // kernel.

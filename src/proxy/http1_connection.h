@@ -21,10 +21,11 @@ class Http1Connection final : public Connection, io::SocketHandler, public Poole
     reset,
   };
 
-  Http1Connection(Context& context, os::Fd socket, const os::IpAddress& peer);
+  Http1Connection(Context& context, Visitor visitor);
 
   void on_drain() override;
   void close() override;
+  bool is_waiting_on_client() const override;
 
   // For the stream.
   Context& context() const { return context_; }
@@ -46,7 +47,8 @@ class Http1Connection final : public Connection, io::SocketHandler, public Poole
   void on_send_failed(int /*error*/) override { close(); }
   void on_hangup(bool reset) override;
 
-  void await_request(Phase phase, Duration timeout);
+  void await_request(Phase phase, Instant deadline);
+  Duration idle_timeout() const;
   void read_head();
   Http1Stream& open_stream();
   void end_stream();
@@ -58,6 +60,7 @@ class Http1Connection final : public Connection, io::SocketHandler, public Poole
   io::SocketPtr socket_;           // null once closed
   Http1Stream* stream_ = nullptr;  // owned; disposed of by end_stream()
   os::IpAddress peer_;
+  limits::Permit permit_;
   Slice input_;
   http1::RequestParser parser_;
   Timer timer_{Callback::to<&Http1Connection::on_timeout>(this)};

@@ -17,6 +17,9 @@ constexpr Fault kBodyCutShort = client_fault(400, "the connection closed in mid-
 constexpr Fault kUploadStalled = client_fault(408, "the upload stalled", "clients.io_timeout");
 constexpr Fault kDownloadStalled = client_fault(408, "the client stopped reading", "clients.io_timeout");
 
+constexpr Fault kUploadSlow = client_fault(408, "the upload is too slow", "clients.min_rate");
+constexpr Fault kDownloadSlow = client_fault(408, "the client reads too slowly", "clients.min_rate");
+
 constexpr int kChecksPerTimeout = 8;
 
 }  // namespace
@@ -26,7 +29,7 @@ Http1Stream::Http1Stream(Http1Connection& connection)
       loop_(connection.context().loop),
       exchange_(connection.context(), *this, connection.peer()),
       decoder_(http1::Sender::client, exchange_.request().fields.arena()),
-      io_timeout_(connection.context().clients().io_timeout) {}
+      demands_{connection.context().clients().io_timeout, connection.context().clients().min_rate.bytes} {}
 
 void Http1Stream::start(http1::RequestParser& parser) {
   http::RequestHead& request = exchange_.request();
@@ -36,7 +39,7 @@ void Http1Stream::start(http1::RequestParser& parser) {
   decoder_.begin(http1::delimiter_of(request), request.framing,
                  connection_.context().clients().max_header.bytes);
   if (decoder_.ended()) connection_.watch_client();
-  exchange_.start();
+  if (check_weight()) exchange_.start();
 }
 
 void Http1Stream::finish() {
@@ -51,6 +54,14 @@ void Http1Stream::on_input() {
   upload_pace_.stop_waiting(loop_.now());
   if (decoder_.ended()) return connection_.watch_client();
   ignoring_body_ ? ignore_body() : exchange_.on_body_ready();
+  if (!decoder_.ended()) check_weight();
+}
+
+bool Http1Stream::check_weight() {
+  const size_t bytes = exchange_.request().fields.arena().overflow_size() + decoder_.held_size();
+  if (connection_.context().connections.weigh(connection_, bytes)) return true;
+  exchange_.fail(kNoRoomForHead);
+  return false;
 }
 
 // If it has all arrived by the time of the head, the connection is kept.
@@ -157,22 +168,25 @@ void Http1Stream::review() {
 
 void Http1Stream::wait_on(Pace& pace) {
   pace.start_waiting(loop_.now());
-  if (!pace_check_.armed()) loop_.arm(pace_check_, io_timeout_ / kChecksPerTimeout);
+  if (!pace_check_.armed()) loop_.arm(pace_check_, demands_.timeout / kChecksPerTimeout);
 }
 
 void Http1Stream::check_paces() {
-  const Instant now = loop_.now();
-  if (download_pace_.waiting() &&
-      download_pace_.judge(now, connection_.socket().bytes_delivered(), io_timeout_) != Pace::Verdict::fine) {
-    exchange_.fail(kDownloadStalled);
-    return connection_.on_stream_over(Next::reset);
+  if (download_pace_.waiting()) {
+    const Pace::Verdict verdict =
+        download_pace_.judge(loop_.now(), connection_.socket().bytes_delivered(), demands_);
+    if (verdict != Pace::Verdict::fine) {
+      exchange_.fail(verdict == Pace::Verdict::stalled ? kDownloadStalled : kDownloadSlow);
+      return connection_.on_stream_over(Next::reset);
+    }
+    wait_on(download_pace_);
   }
-  if (upload_pace_.waiting() && upload_pace_.judge(now, body_bytes_, io_timeout_) != Pace::Verdict::fine) {
-    upload_pace_.stop_waiting(now);
-    exchange_.fail(kUploadStalled);
+  if (upload_pace_.waiting()) {
+    const Pace::Verdict verdict = upload_pace_.judge(loop_.now(), body_bytes_, demands_);
+    if (verdict == Pace::Verdict::fine) return wait_on(upload_pace_);
+    upload_pace_.stop_waiting(loop_.now());
+    exchange_.fail(verdict == Pace::Verdict::stalled ? kUploadStalled : kUploadSlow);
   }
-  if (upload_pace_.waiting()) wait_on(upload_pace_);
-  if (download_pace_.waiting()) wait_on(download_pace_);
 }
 
 }  // namespace proxyd::proxy

@@ -8,6 +8,9 @@
 
 namespace proxyd::proxy {
 
+inline constexpr http::Fault kNoRoomForHead{503, "proxy_internal_error",
+                                            "there is no memory for a head this large", "buffers.memory"};
+
 // One request on an HTTP/1 connection, as a Stream: it decodes the body, writes the response, and holds the
 // client to its deadlines in both.
 class Http1Stream final : http::Stream, public io::Disposable, public Pooled {
@@ -23,6 +26,9 @@ class Http1Stream final : http::Stream, public io::Disposable, public Pooled {
   void on_input();
   void on_half_closed() { exchange_.on_half_closed(); }
   void on_drained();
+  bool is_waiting_on_client() const {
+    return upload_pace_.waiting() || download_pace_.has_waited(loop_.now());
+  }
   // Only disposal may follow.
   void finish();
 
@@ -39,6 +45,7 @@ class Http1Stream final : http::Stream, public io::Disposable, public Pooled {
   void abort(const http::Fault& fault) override;
 
   http::BodyRead await_body(size_t most);
+  bool check_weight();
   void open_tunnel();
   void choose_framing(const http::ResponseHead& head);
   void flush();
@@ -56,7 +63,7 @@ class Http1Stream final : http::Stream, public io::Disposable, public Pooled {
   bool tunnel_ = false;
   bool ignoring_body_ = false;
   bool response_over_ = false;
-  Duration io_timeout_;
+  Pace::Demands demands_;
   uint64_t body_bytes_ = 0;
   Pace upload_pace_;
   Pace download_pace_;

@@ -2,13 +2,17 @@
 
 namespace proxyd::proxy {
 
-Pace::Verdict Pace::judge(Instant now, uint64_t total_bytes, Duration timeout) {
+Pace::Verdict Pace::judge(Instant now, uint64_t total_bytes, const Demands& demands) {
   const Duration waited = waited_ + (waiting_ ? now - since_ : Duration::zero());
-  if (total_bytes > bytes_at_progress_) {
-    bytes_at_progress_ = total_bytes;
-    waited_at_progress_ = waited;
-  }
-  return waited - waited_at_progress_ >= timeout ? Verdict::stalled : Verdict::fine;
+  if (total_bytes > progress_.bytes) progress_ = {waited, total_bytes};
+  if (waited - progress_.waited >= demands.timeout) return Verdict::stalled;
+  if (!window_start_) window_start_ = {waited, progress_.bytes};
+  const std::chrono::duration<double> window = waited - window_start_->waited;
+  if (window < demands.timeout) return Verdict::fine;
+  const auto moved = static_cast<double>(progress_.bytes - window_start_->bytes);
+  window_start_ = {waited, progress_.bytes};
+  return moved < window.count() * static_cast<double>(demands.bytes_per_second) ? Verdict::too_slow
+                                                                                : Verdict::fine;
 }
 
 }  // namespace proxyd::proxy

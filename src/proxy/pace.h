@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "base/units.h"
 
@@ -9,7 +10,12 @@ namespace proxyd::proxy {
 // Judges one direction of one body. Its clock runs only while proxyd is waiting on the client.
 class Pace {
  public:
-  enum class Verdict : uint8_t { fine, stalled };
+  enum class Verdict : uint8_t { fine, stalled, too_slow };
+
+  struct Demands {
+    Duration timeout;
+    uint64_t bytes_per_second;  // on average, in each `timeout` of waiting
+  };
 
   void start_waiting(Instant now) {
     if (!waiting_) since_ = now;
@@ -20,17 +26,24 @@ class Pace {
     waiting_ = false;
   }
   bool waiting() const { return waiting_; }
+  // For longer than a healthy client needs.
+  bool has_waited(Instant now) const { return waiting_ && now - since_ > std::chrono::milliseconds(100); }
 
   // Progress is seen only here, so call it several times in each `timeout`. `total_bytes` is all moved so
   // far.
-  Verdict judge(Instant now, uint64_t total_bytes, Duration timeout);
+  Verdict judge(Instant now, uint64_t total_bytes, const Demands& demands);
 
  private:
+  struct Mark {
+    Duration waited{};
+    uint64_t bytes = 0;
+  };
+
   bool waiting_ = false;
   Instant since_;
   Duration waited_{};
-  Duration waited_at_progress_{};
-  uint64_t bytes_at_progress_ = 0;
+  Mark progress_;  // the last that was seen
+  std::optional<Mark> window_start_;
 };
 
 }  // namespace proxyd::proxy

@@ -1,10 +1,11 @@
 #include "proxy/service.h"
 
 #include <map>
+#include <thread>
 
 #include "net/listener.h"
 #include "proxy/context.h"
-#include "proxy/http1_connection.h"
+#include "proxy/reception.h"
 
 namespace proxyd::proxy {
 namespace {
@@ -15,13 +16,17 @@ io::PoolLimits limits_of(const config::ThreadPool& pool) { return {pool.min, poo
 
 class Service::State {
  public:
-  State(io::Loop& loop, io::ThreadPools& pools, telemetry::AccessLog& access_log)
-      : context(loop, pools, access_log, Callback::to<&State::check_drained_soon>(this)), servers(loop) {}
+  explicit State(const Facilities& facilities)
+      : context(facilities, Callback::to<&State::check_drained_soon>(this)), servers(facilities.loop) {
+    context.loop.limit_receives([this] { return context.spools.memory().piece_size(); });
+  }
+  ~State() { context.loop.limit_receives(nullptr); }
 
-  void on_connection(os::Fd socket) {
-    // None if the client has already reset.
-    const std::optional<os::SocketAddress> peer = os::SocketAddress::peer_of(socket.get());
-    if (peer) new Http1Connection(context, std::move(socket), peer->ip());
+  // A listener that a reload has dropped keeps its last settings while it closes.
+  std::shared_ptr<config::Listener> settings_of(const config::Address& address) {
+    std::shared_ptr<config::Listener>& settings = listener_settings[address.to_string()];
+    if (!settings) settings = std::make_shared<config::Listener>();
+    return settings;
   }
 
   void check_drained_soon() {
@@ -29,20 +34,21 @@ class Service::State {
   }
 
   void check_drained() {
-    if (drained && listeners.empty() && closing.empty() && context.connections.size() == 0)
-      std::exchange(drained, {})();
+    const bool may_get_more = !listeners.empty() || !closing.empty() || reception.has_doorstep();
+    if (drained && !may_get_more && context.connections.size() == 0) std::exchange(drained, {})();
   }
 
   Context context;
+  Reception reception{context, Callback::to<&State::check_drained_soon>(this)};
   backend::ServerRegistry servers;
+  std::map<std::string, std::shared_ptr<config::Listener>> listener_settings;  // by address
   std::map<SocketId, std::unique_ptr<net::Listener>> listeners;
   std::map<const net::Listener*, std::unique_ptr<net::Listener>> closing;
   std::function<void()> drained;
   io::Deferred drain_check{Callback::to<&State::check_drained>(this)};
 };
 
-Service::Service(io::Loop& loop, io::ThreadPools& pools, telemetry::AccessLog& access_log)
-    : state_(std::make_unique<State>(loop, pools, access_log)) {}
+Service::Service(const Facilities& facilities) : state_(std::make_unique<State>(facilities)) {}
 
 Service::~Service() {
   // As a callback, so that the loop frees them while their context is still here.
@@ -56,6 +62,11 @@ void Service::apply(std::shared_ptr<Snapshot> snapshot, os::Fd spool_dir) {
   context.pools.cpu.set_limits(limits_of(config.thread_pools.cpu));
   context.pools.backend.set_limits(limits_of(config.thread_pools.backend));
   context.spools.configure(std::move(spool_dir), config.buffers.memory, config.buffers.disk);
+  context.capacity.set_limit(config.max_connections);
+  context.addresses.size_for(
+      context.capacity.total(config.workers.value_or(std::thread::hardware_concurrency())));
+  std::erase_if(state_->listener_settings, [](const auto& entry) { return entry.second.use_count() == 1; });
+  for (const config::Listener& listener : config.listeners) *state_->settings_of(listener.address) = listener;
   context.generation = std::make_shared<Generation>(std::move(snapshot), state_->servers, context.pools.cpu);
   state_->servers.forget_unused();
 }
@@ -64,7 +75,11 @@ void Service::listen(SocketId id, os::Fd socket, const config::Address& address)
   stop_listening(id, false);
   state_->listeners[id] = std::make_unique<net::Listener>(
       state_->context.loop, std::move(socket), address.to_string(),
-      [this](os::Fd connection) { state_->on_connection(std::move(connection)); });
+      [this, settings = state_->settings_of(address)](os::Fd connection) {
+        state_->reception.greet(std::move(connection), *settings);
+      },
+      // Those on the doorstep are about to take places that others give up, which frees descriptors too.
+      [this] { return state_->reception.has_doorstep() || state_->context.capacity.free_descriptors(); });
 }
 
 void Service::stop_listening(SocketId id, bool take_queued) {

@@ -9,6 +9,7 @@
 #include "config/config.h"
 #include "io/loop.h"
 #include "io/thread_pool.h"
+#include "limits/address_table.h"
 #include "os/fd.h"
 #include "telemetry/access_log.h"
 
@@ -19,13 +20,23 @@ struct Snapshot;
 // All the slow and fallible work of taking on a config. Any thread may run it.
 Result<std::shared_ptr<Snapshot>> prepare_snapshot(config::Config config);
 
+// What a worker lends to its service. All of it outlives the service, and the last two outlive the pools as
+// well.
+struct Facilities {
+  io::Loop& loop;
+  io::ThreadPools& pools;
+  telemetry::AccessLog& access_log;
+  ipc::Member& member;
+  limits::AddressTable& addresses;
+};
+
 // Everything that a worker does for clients.
 class Service : Pinned {
  public:
   // The master's name for one listening socket.
   using SocketId = uint64_t;
 
-  Service(io::Loop& loop, io::ThreadPools& pools, telemetry::AccessLog& access_log);
+  explicit Service(const Facilities& facilities);
   ~Service();
 
   // Requests that begin after this use `snapshot`, and the thread pools take its limits. It comes before any

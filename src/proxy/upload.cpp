@@ -11,9 +11,16 @@ using Kind = http::BodyRead::Kind;
 constexpr Fault kTooLarge = http::client_fault(413, "the body is too large", "max_body");
 constexpr Fault kOverBudget{503, "proxy_internal_error", "the spool has no room for the body",
                             "buffers.disk"};
+constexpr Fault kOverShare =
+    http::client_fault(429, "this address has too much in the spool", "clients.per_ip.spool");
 constexpr Fault kUnwritable{503, "proxy_internal_error", "cannot write the body to the spool", "state_dir"};
 constexpr Fault kUnreadable{500, "proxy_internal_error", "cannot read the body back from the spool",
                             "state_dir"};
+
+Fault fault_for(int write_error) {
+  if (write_error == net::kOverBudget) return kOverBudget;
+  return write_error == net::kOverClientsShare ? kOverShare : kUnwritable.with_errno(write_error);
+}
 
 }  // namespace
 
@@ -30,9 +37,7 @@ bool Upload::gather() {
     if (read.kind != Kind::data) return read.kind == Kind::end;
     spool_.append(std::move(read.bytes));
   }
-  if (const int error = spool_.write_error(); error != 0) {
-    fault_ = error == net::Spool::kOverBudget ? kOverBudget : kUnwritable.with_errno(error);
-  }
+  if (const int error = spool_.write_error(); error != 0) fault_ = fault_for(error);
   return false;
 }
 

@@ -13,6 +13,7 @@ class Upload {
   Upload(net::SpoolStore& store, http::Stream& client, Callback on_change)
       : memory_(store.memory()), client_(client), spool_(store, net::Spool::Reading::repeatable, on_change) {}
 
+  void charge_to(const net::SpoolCharge& charge) { spool_.charge_to(charge); }
   void begin(const http::Framing& framing, ByteSize limit, bool buffered);
   // Spools what the client has sent. True once that is the whole body.
   bool gather();

@@ -17,7 +17,7 @@ class Preparation : Pinned {
   struct Product {
     std::shared_ptr<proxy::Snapshot> snapshot;
     std::vector<config::Listener> listeners;
-    config::LogLevel log_level{};
+    config::Log log;
   };
 
   Preparation(io::ThreadPool& pool, control::order::Prepare order) : pool_(pool), order_(std::move(order)) {}

@@ -14,6 +14,7 @@
 #include "os/process.h"
 #include "os/unix_socket.h"
 #include "telemetry/log.h"
+#include "worker/heartbeat.h"
 #include "worker/worker.h"
 
 namespace proxyd::worker {
@@ -65,10 +66,13 @@ Result<Footing> make_loop(Io wanted) {
   return footing;
 }
 
-void serve(const Footing& footing, os::Fd master, int signals) {
-  Worker worker(*footing.loop, std::move(master), footing.defect);
+void serve(const Footing& footing, os::Fd master, int signals, ipc::Member& member) {
+  const Heartbeat heartbeat(*footing.loop, member);
+  Worker worker(*footing.loop, member, std::move(master), footing.defect);
   const auto watcher = footing.loop->watch(signals, {.readable = true}, [&](io::Readiness /*ready*/) {
-    if (os::take_signal(signals)) worker.tell(control::notice::Resigning{});
+    const std::optional<int> number = os::take_signal(signals);
+    if (number == ipc::kBellSignal) member.answer_bell();
+    if (number == SIGTERM) worker.tell(control::notice::Resigning{});
   });
   worker.tell(footing.started);
   footing.loop->run();
@@ -80,7 +84,7 @@ Result<> run(const control::WorkerLaunch& launch) {
   ::prctl(PR_SET_NAME, "proxyd");  // it would be "exe"
   // A terminal signals the whole process group, and it is for the master to act.
   os::ignore_signals({SIGINT, SIGQUIT, SIGHUP, SIGUSR1, SIGUSR2, SIGPIPE, SIGXFSZ});
-  const auto signals = os::capture_signals({SIGTERM});
+  const auto signals = os::capture_signals({SIGTERM, ipc::kBellSignal});
   if (!signals) return signals.error();
 
   os::Fd master(os::kInheritedFd);
@@ -89,12 +93,16 @@ Result<> run(const control::WorkerLaunch& launch) {
   const Result<> dropped = drop_privileges(launch.user);
   if (!parent || !os::die_with_parent(parent->pid)) return Error{"this worker has no master"};
 
+  const auto shared = ipc::Segment::attach(os::Fd(os::kInheritedFd + 1));
+  if (!shared) return shared.error();
+  ipc::Member member(*shared, launch.owner);
+
   auto footing = make_loop(dropped ? launch.io : Io::epoll);
   if (!footing) return footing.error();
   if (!dropped) footing->defect = dropped.error();
 
   telemetry::start_error_log(telemetry::Mode::background);
-  serve(*footing, std::move(master), signals->get());
+  serve(*footing, std::move(master), signals->get(), member);
   telemetry::stop_error_log();
   return {};
 }

@@ -12,13 +12,15 @@ os::Fd take(const os::SharedFd& fd) { return fd ? std::move(*fd) : os::Fd(); }
 
 }  // namespace
 
-Worker::Worker(io::Loop& loop, os::Fd master, std::optional<Error> defect)
+Worker::Worker(io::Loop& loop, ipc::Member& member, os::Fd master, std::optional<Error> defect)
     : loop_(loop),
       defect_(std::move(defect)),
       master_(loop, std::move(master), control::kOrderLimits, *this),
+      health_(loop),
+      addresses_(member),
       pools_(loop),
       access_log_(loop),
-      service_(loop, pools_, access_log_) {}
+      service_({loop, pools_, access_log_, member, addresses_}) {}
 
 void Worker::tell(const control::Notice& notice) { master_.send(control::encode_notice(notice)); }
 
@@ -45,7 +47,8 @@ void Worker::obey(const order::Commit& /*order*/) {
   PROXYD_CHECK(preparation_);
   const order::Prepare& given = preparation_->order();
   Preparation::Product product = preparation_->take_product();
-  telemetry::set_error_log(take(given.error_log), product.log_level);
+  telemetry::set_error_log(take(given.error_log), product.log.level);
+  health_.set_threshold(product.log.slow_callback);
   access_log_.set_output(take(given.access_log));
   service_.apply(std::move(product.snapshot), take(given.spool_dir));
   switch_sockets(given.sockets, product.listeners);
@@ -55,7 +58,11 @@ void Worker::obey(const order::Commit& /*order*/) {
 
 void Worker::obey(const order::RollBack& /*order*/) { preparation_.reset(); }
 
-void Worker::obey(const order::Ping& /*order*/) { tell(notice::Report{service_.connection_count()}); }
+void Worker::obey(const order::Ping& /*order*/) {
+  const LoopHealth::Figures loop = health_.figures();
+  const auto lag_us = static_cast<uint64_t>(loop.lag / std::chrono::microseconds(1));
+  tell(notice::Report{service_.connection_count(), lag_us, loop.utilisation_percent, loop.slow_callbacks});
+}
 
 void Worker::obey(const order::Drain& order) {
   preparation_.reset();

@@ -10,6 +10,7 @@
 #include "io/thread_pool.h"
 #include "proxy/service.h"
 #include "telemetry/access_log.h"
+#include "worker/loop_health.h"
 #include "worker/preparation.h"
 
 namespace proxyd::worker {
@@ -19,7 +20,7 @@ class Worker final : Pinned, control::ChannelHandler {
  public:
   // A worker with a `defect`, such as privileges that it could not drop, refuses every config with that
   // reason.
-  Worker(io::Loop& loop, os::Fd master, std::optional<Error> defect);
+  Worker(io::Loop& loop, ipc::Member& member, os::Fd master, std::optional<Error> defect);
 
   void tell(const control::Notice& notice);
 
@@ -40,6 +41,8 @@ class Worker final : Pinned, control::ChannelHandler {
   io::Loop& loop_;
   std::optional<Error> defect_;
   control::Channel master_;
+  LoopHealth health_;
+  limits::AddressTable addresses_;
   io::ThreadPools pools_;
   telemetry::AccessLog access_log_;
   proxy::Service service_;  // after all that it uses, so that it goes first

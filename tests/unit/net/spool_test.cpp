@@ -5,6 +5,7 @@
 
 #include <random>
 
+#include "support/crew.h"
 #include "support/loops.h"
 
 namespace proxyd::net {
@@ -50,8 +51,11 @@ class SpoolTest : public testing::Test {
   }
 
   std::unique_ptr<io::Loop> loop = std::move(*io::make_epoll_loop());
+  test::Crew crew;
+  ipc::Member member{crew.segment, crew.seat(0)};
+  limits::AddressTable addresses{member};
   io::ThreadPool pool{*loop, "disk", {.max_threads = 1, .queue = 0}};
-  SpoolStore store{*loop, pool};
+  SpoolStore store{*loop, pool, member, addresses};
   std::function<void()> nothing = [] {};
   Callback on_change = Callback::calling(&nothing);
 };
@@ -87,8 +91,8 @@ TEST_F(SpoolTest, PastTheDiskBudgetNothingIsLostAndTheClaimComesBack) {
   Spool spool(store, Reading::once, on_change);
   for (int round = 0; round < 2; ++round) {
     const size_t taken = fill(spool, text);
-    EXPECT_EQ(spool.write_error(), Spool::kOverBudget);
-    EXPECT_NEAR(static_cast<double>(taken), kMiB, 100'000);
+    EXPECT_EQ(spool.write_error(), kOverBudget);
+    EXPECT_NEAR(static_cast<double>(taken), 768 * kKiB, 100'000);
     EXPECT_TRUE(read(spool, taken) == text.substr(0, taken));
     EXPECT_TRUE(spool.has_room());
   }

@@ -1,0 +1,1 @@
+proxyd_layer(ipc USES os LINKS Threads::Threads)

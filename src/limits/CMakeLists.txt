@@ -1,0 +1,1 @@
+proxyd_layer(limits USES ipc config)

@@ -1,0 +1,99 @@
+#include "proxy/connection_set.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace proxyd::proxy {
+namespace {
+
+// A connection that has just opened may have a whole request waiting, unread.
+constexpr Duration kTimeToBeRead = std::chrono::milliseconds(5);
+// However small `buffers.memory` is, a head of the default largest size must fit.
+constexpr uint64_t kLeastRoomForHeads = kMiB;
+constexpr int kMostHeavyLookedAt = 32;
+
+}  // namespace
+
+void ConnectionSet::add(Connection& connection) {
+  memory_.set_connections(++size_);
+  seat_.connections.store(size_, std::memory_order_release);
+  mark_idle(connection);
+}
+
+void ConnectionSet::remove(Connection& connection) {
+  weigh(connection, 0);
+  connection.ListNode<Connection>::unlink();
+  memory_.set_connections(--size_);
+  seat_.connections.store(size_, std::memory_order_release);
+  publish();
+  if (size_ == 0) on_empty_();
+}
+
+void ConnectionSet::mark_idle(Connection& connection) {
+  connection.idle_since_ = loop_.now();
+  idle_.push_back(connection);
+  publish();
+}
+
+void ConnectionSet::mark_busy(Connection& connection) {
+  busy_.push_back(connection);
+  publish();
+}
+
+bool ConnectionSet::evict(std::string_view reason) {
+  if (idle_.empty() || idle_.front()->idle_since_ + kTimeToBeRead > loop_.now()) return false;
+  close_to_make_room(*idle_.front(), reason);
+  return true;
+}
+
+void ConnectionSet::publish_idleness(bool wanted) {
+  publishing_ = wanted;
+  seat_.longest_waiting_since_ns = 0;
+  publish();
+}
+
+void ConnectionSet::publish() {
+  if (!publishing_) return;
+  const Instant since = idle_.empty() ? Instant() : idle_.front()->idle_since_;
+  seat_.longest_waiting_since_ns.store(since.time_since_epoch().count(), std::memory_order_relaxed);
+}
+
+bool ConnectionSet::weigh_heavy(Connection& connection, size_t bytes) {
+  const size_t excess = std::max(bytes, kSmallSize) - kSmallSize;
+  const size_t before = std::exchange(connection.excess_bytes_, excess);
+  excess_bytes_ += excess - before;
+  if (excess == 0) connection.ListNode<HeavyTag>::unlink();
+  if (excess <= before) return true;
+  if (before == 0) heavy_.push_back(connection);
+  const uint64_t room = std::max(memory_.limit().bytes / 2, kLeastRoomForHeads) + excess;
+  for (int looked = 0; excess_bytes_ > room && looked < kMostHeavyLookedAt; ++looked) {
+    Connection& oldest = *heavy_.front();
+    heavy_.push_back(oldest);
+    if (&oldest != &connection && oldest.is_waiting_on_client()) {
+      close_to_make_room(oldest, "large heads have filled their half of buffers.memory");
+    }
+  }
+  return excess_bytes_ <= room;
+}
+
+void ConnectionSet::close_to_make_room(Connection& connection, std::string_view reason) {
+  ipc::add_alone(seat_.connections_evicted);
+  if (evictions_.admits(telemetry::Level::warn, loop_.now())) {
+    evictions_.log(telemetry::Level::warn,
+                   concat("closed a connection that was waiting on its client: ", reason));
+  }
+  connection.close();
+}
+
+void ConnectionSet::announce_drain() {
+  for (Connection& connection : idle_) connection.on_drain();
+  for (Connection& connection : busy_) connection.on_drain();
+}
+
+void ConnectionSet::close_all() {
+  while (!busy_.empty()) busy_.front()->close();
+  while (!idle_.empty()) idle_.front()->close();
+}
+
+}  // namespace proxyd::proxy

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <optional>
+
+#include "ipc/member.h"
+#include "net/memory_budget.h"
+#include "proxy/connection.h"
+#include "telemetry/log.h"
+
+namespace proxyd::proxy {
+
+// All of a worker's connections, and the order in which they give way when descriptors, places or memory run
+// out.
+class ConnectionSet : Pinned {
+ public:
+  ConnectionSet(io::Loop& loop, ipc::Seat& seat, net::MemoryBudget& memory, Callback on_empty)
+      : loop_(loop), seat_(seat), memory_(memory), on_empty_(on_empty) {}
+
+  void add(Connection& connection);
+  void remove(Connection& connection);
+  size_t size() const { return size_; }
+
+  // From now it has no request in progress, so closing it loses least. A connection starts so.
+  void mark_idle(Connection& connection);
+  void mark_busy(Connection& connection);
+  // Closes the one that has been idle longest. False if there is none, or none whose input has had time to be
+  // read.
+  bool evict(std::string_view reason);
+  // Whether other workers need to see how long connections here have been idle.
+  void publish_idleness(bool wanted);
+
+  // Says how much the connection holds in heads and trailers, which cannot go to disk. To make room, it may
+  // close other heavy connections that are waiting on their clients. False if there is no room even so.
+  bool weigh(Connection& connection, size_t bytes) {
+    return (bytes <= kSmallSize && connection.excess_bytes_ == 0) || weigh_heavy(connection, bytes);
+  }
+
+  void announce_drain();
+  void close_all();
+
+ private:
+  bool weigh_heavy(Connection& connection, size_t bytes);
+  void close_to_make_room(Connection& connection, std::string_view reason);
+  void publish();
+
+  io::Loop& loop_;
+  ipc::Seat& seat_;
+  net::MemoryBudget& memory_;
+  Callback on_empty_;
+  List<Connection, Connection> idle_;  // longest first
+  List<Connection, Connection> busy_;
+  List<Connection, HeavyTag> heavy_;
+  size_t size_ = 0;
+  size_t excess_bytes_ = 0;
+  bool publishing_ = false;
+  telemetry::Throttle evictions_;
+};
+
+}  // namespace proxyd::proxy

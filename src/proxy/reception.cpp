@@ -1,0 +1,78 @@
+#include "proxy/reception.h"
+
+#include "io/no_handler.h"
+#include "proxy/client_limits.h"
+#include "proxy/http1_connection.h"
+#include "proxy/proxy_header_reader.h"
+
+namespace proxyd::proxy {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr http::Fault kFull{503, "connection_limit_reached", "every connection is busy", "max_connections"};
+constexpr http::Fault kUntrusted = http::client_fault(
+    403, "only a trusted proxy may connect to a PROXY protocol listener", "clients.trusted_proxies");
+
+constexpr size_t kLongestDoorstep = 4096;
+constexpr Duration kLongestWait = 250ms;
+constexpr Duration kRetryInterval = 1ms;
+constexpr Duration kTimeForOtherWorker = 50ms;
+
+}  // namespace
+
+void Reception::greet(os::Fd socket, const config::Listener& listener) {
+  const std::optional<os::SocketAddress> address = os::SocketAddress::peer_of(socket.get());
+  if (!address) return;  // it has already reset
+  const Instant now = context_.loop.now();
+  const config::Clients& clients = context_.clients();
+  if (listener.proxy_protocol && !clients.trusted_proxies.contains(address->ip())) {
+    return context_.faults.report(kUntrusted, {address->ip()}, now);
+  }
+  Visitor visitor{.socket = context_.loop.adopt(std::move(socket), io::no_handler()), .peer = address->ip()};
+  // Before it can take anyone's place.
+  if (const auto fault = admit_connection(context_.addresses, clients, visitor.peer, visitor.permit)) {
+    return context_.refuse(std::move(visitor), *fault);
+  }
+  Newcomer newcomer{std::move(visitor), listener.proxy_protocol, now};
+  if (doorstep_.empty() && context_.capacity.take_place()) return let_in(std::move(newcomer));
+  if (doorstep_.size() == kLongestDoorstep) return context_.refuse(std::move(newcomer.visitor), kFull);
+  doorstep_.push_back(std::move(newcomer));
+  if (!retry_.armed()) context_.loop.arm(retry_, {});
+}
+
+void Reception::let_in(Newcomer newcomer) {
+  newcomer.visitor.head_deadline = context_.loop.now() + context_.clients().header_timeout;
+  if (newcomer.sends_proxy_header) {
+    new ProxyHeaderReader(context_, std::move(newcomer.visitor));
+  } else {
+    new Http1Connection(context_, std::move(newcomer.visitor));
+  }
+}
+
+void Reception::serve_doorstep() {
+  for (Newcomer& newcomer : std::exchange(doorstep_, {})) {
+    if (find_place(newcomer)) {
+      let_in(std::move(newcomer));
+    } else if (context_.loop.now() >= newcomer.arrived + kLongestWait) {
+      context_.refuse(std::move(newcomer.visitor), kFull);
+    } else {
+      doorstep_.push_back(std::move(newcomer));
+    }
+  }
+  doorstep_.empty() ? on_empty_() : context_.loop.arm(retry_, kRetryInterval);
+}
+
+bool Reception::find_place(Newcomer& newcomer) {
+  // More than once only after a reload has lowered the limit.
+  while (!context_.capacity.take_place()) {
+    if (context_.loop.now() < newcomer.next_request_for_room) return false;
+    const Capacity::Room room = context_.capacity.make_room();
+    if (room == Capacity::Room::asked_for)
+      newcomer.next_request_for_room = context_.loop.now() + kTimeForOtherWorker;
+    if (room != Capacity::Room::made) return false;
+  }
+  return true;
+}
+
+}  // namespace proxyd::proxy

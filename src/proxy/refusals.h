@@ -1,0 +1,26 @@
+#pragma once
+
+#include "base/intrusive_list.h"
+#include "http/fault.h"
+#include "io/loop.h"
+
+namespace proxyd::proxy {
+
+// Tells connections that are not let in why, without reading their requests. It keeps only a few open, and
+// briefly.
+class Refusals : Pinned {
+ public:
+  explicit Refusals(io::Loop& loop);
+  ~Refusals();
+
+  void refuse(io::SocketPtr socket, const http::Fault& fault);
+
+ private:
+  class Refusal;
+
+  io::Loop& loop_;
+  List<Refusal> open_;  // owned; oldest first
+  size_t size_ = 0;
+};
+
+}  // namespace proxyd::proxy

@@ -120,7 +120,7 @@ def test_status(daemon, backend):
     assert (worker["io"], worker["connections"]) == ("epoll", 1)
     assert status["listeners"] == [{"address": f"127.0.0.1:{daemon.port}"}]
     assert status["backends"] == [{"name": "app", "servers": [{"address": backend.address}]}]
-    assert f"worker {worker['pid']}: epoll, 1 connection\n" in daemon.ctl("status").stdout
+    assert f"worker {worker['pid']}: epoll, 1 connection, " in daemon.ctl("status").stdout
 
 
 def test_the_socket_is_found_by_flag_file_or_environment(daemon, folder):

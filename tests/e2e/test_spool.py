@@ -5,16 +5,10 @@ import threading
 import zlib
 
 import pytest
-from harness import UNDER_ASAN, descriptors, peak_rss, request, response, wait_until
+from harness import UNDER_ASAN, peak_rss, request, response, wait_until
 
 MIB = 1 << 20
 SMALL_MEMORY = {"memory": "1MiB"}
-
-
-def spool_files(proxy):
-    [worker] = proxy.worker_pids()
-    return [target for target in descriptors(worker) if target.startswith(f"{proxy.state_dir}/")
-            and target.endswith(" (deleted)")]
 
 
 def blocks(mebibytes):
@@ -38,18 +32,18 @@ def test_an_upload_spills_to_a_file_that_has_no_name(start_backend, start_proxy)
     proxy = start_proxy(start_backend(), buffers=SMALL_MEMORY)
     body = b"".join(blocks(8))
     client = proxy.connect().send(request("POST", body=body)[:-1])
-    wait_until(lambda: spool_files(proxy), "a spool file")
+    wait_until(lambda: proxy.spool_files(), "a spool file")
     assert [path for path in proxy.state_dir.rglob("*") if path.is_file() and path.stat().st_size] == []
     assert client.send(body[-1:]).read_response().body == body
-    wait_until(lambda: not spool_files(proxy), "the spool files to close")
+    wait_until(lambda: not proxy.spool_files(), "the spool files to close")
 
 
 def test_an_abandoned_upload_gives_its_file_back(start_backend, start_proxy):
     proxy = start_proxy(start_backend(), buffers=SMALL_MEMORY)
     client = proxy.connect().send(request("POST", body=bytes(8 * MIB))[:-1])
-    wait_until(lambda: spool_files(proxy), "a spool file")
+    wait_until(lambda: proxy.spool_files(), "a spool file")
     client.reset()
-    wait_until(lambda: not spool_files(proxy), "the spool file to close")
+    wait_until(lambda: not proxy.spool_files(), "the spool file to close")
 
 
 def test_a_slow_reader_holds_no_backend(start_backend, start_proxy):
@@ -79,7 +73,7 @@ def test_x_accel_buffering_makes_the_backend_wait_for_the_client(start_backend, 
     proxy = start_proxy(start_backend(script), buffers=SMALL_MEMORY)
     client = proxy.connect(receive_buffer=65536).send(request())
     [size] = wait_until(lambda: sent, "the backend to be held up")
-    assert size < 128 * MIB and spool_files(proxy) == []
+    assert size < 128 * MIB and proxy.spool_files() == []
     assert client.read_response().body == bytes(size)
 
 

@@ -1,19 +1,27 @@
 """proxyd and proxyctl, run as an operator would run them."""
+import contextlib
 import dataclasses
 import json
 import os
+import pwd
 import re
 import subprocess
 from pathlib import Path
-from signal import SIGKILL, SIGUSR2
+from signal import SIGCONT, SIGKILL, SIGSTOP, SIGUSR2
+
+import pytest
 
 from .client import Client
 from .ports import free_port
-from .processes import is_running, kill_session
+from .processes import descriptors, is_running, is_stopped, kill_session
 from .waiting import PATIENCE, wait_until
 
 # AddressSanitizer multiplies memory use, so figures for it mean nothing.
 UNDER_ASAN = "address" in os.environ.get("PROXYD_SANITIZE", "")
+# Marks a test in which the way to the backend plays no part, so that it runs once for each `io`.
+LOOP_DISPATCH = pytest.mark.parametrize("dispatch", ["loop"])
+# As `user`, it lets a test change a worker's resource limits.
+OWN_USER = pwd.getpwuid(os.geteuid()).pw_name
 
 _CRASH = re.compile(r"Sanitizer|runtime error:|internal error at|terminate called|"
                     r"SIG(SEGV|ABRT|BUS|ILL|FPE)|Segmentation fault|Aborted|signal (4|6|7|8|11)\b")
@@ -124,6 +132,35 @@ class Daemon:
 
     def worker_pids(self):
         return [worker["pid"] for worker in self.status()["workers"]]
+
+    def wait_for_connections(self, count):
+        """Until the workers hold exactly so many between them."""
+        wait_until(lambda: sum(worker["connections"] for worker in self.status()["workers"]) == count,
+                   f"{count} connections")
+
+    def spool_bytes(self):
+        return self.status()["limits"]["spool_bytes"]
+
+    def spool_files(self):
+        return [target for worker in self.worker_pids() for target in descriptors(worker)
+                if target.startswith(f"{self.state_dir}/") and target.endswith(" (deleted)")]
+
+    def replace_worker(self, pid):
+        """Kills it, and waits until its successor is ready."""
+        self.kill_worker(pid)
+        wait_until(lambda: pid not in self.worker_pids(), "the master to notice")
+        self.wait_ready()
+
+    @contextlib.contextmanager
+    def paused_worker(self):
+        """So that all that is sent meanwhile arrives in one turn of the only worker's loop."""
+        [pid] = self.worker_pids()
+        os.kill(pid, SIGSTOP)
+        try:
+            wait_until(lambda: is_stopped(pid), "the worker to stop")
+            yield
+        finally:
+            os.kill(pid, SIGCONT)
 
     def write_config(self, changes=()):
         """Merges `changes` into the config and its file."""

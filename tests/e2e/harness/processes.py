@@ -20,6 +20,10 @@ def is_running(pid):
     return bool(_stat(pid))
 
 
+def is_stopped(pid):
+    return _stat(pid)[:1] == ["T"]
+
+
 def session_members(leader):
     pids = (int(name) for name in os.listdir("/proc") if name.isdigit())
     return {pid for pid in pids if _stat(pid)[3:4] == [str(leader)]}
@@ -48,7 +52,19 @@ def descriptors(pid):
     return targets
 
 
+def _status_bytes(pid, name):
+    return int(Path(f"/proc/{pid}/status").read_text().partition(f"{name}:")[2].split()[0]) * 1024
+
+
 def peak_rss(pid):
     """In bytes."""
-    status = Path(f"/proc/{pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) * 1024
+    return _status_bytes(pid, "VmHWM")
+
+
+def peak_data(pid):
+    """In bytes, without the program's code, which is paged in as it is first used."""
+    return peak_rss(pid) - _status_bytes(pid, "RssFile")
+
+
+def cpu_seconds(pid):
+    return sum(map(int, _stat(pid)[11:13])) / os.sysconf("SC_CLK_TCK")

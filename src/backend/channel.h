@@ -38,7 +38,7 @@ struct ResponseHeadCopy {
 // All that passes between a worker's loop and the pool thread that runs one of its attempts. Blocks belong to
 // their threads, so bytes cross as copies, and each side stops producing at kCapacity.
 struct Channel {
-  static constexpr size_t kCapacity = 64 * kKiB;
+  static constexpr size_t kCapacity = 16 * kKiB;
   static constexpr size_t kMostHeads = 32;
 
   // One side's request to be woken on its loop. At most one wake is ever waiting.

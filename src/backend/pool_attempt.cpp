@@ -158,6 +158,9 @@ void run_pool_attempt(PoolPlan& plan, const std::shared_ptr<Channel>& channel) {
       return;
     }
     loop = std::move(*made);
+    // There may be many threads, and the worker's memory budget does not see what they hold.
+    loop->limit_receives([] { return Channel::kCapacity; });
+    limit_recycling(2 * Channel::kCapacity);
   }
   // The loop has stood still since this thread's last task, and so has its clock.
   loop->turn({});

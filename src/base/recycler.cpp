@@ -1,5 +1,6 @@
 #include "base/recycler.h"
 
+#include <algorithm>
 #include <array>
 #include <new>
 #include <utility>
@@ -22,7 +23,8 @@ constexpr size_t kLargestRecycled = 0;
 #else
 constexpr size_t kLargestRecycled = 257 * kKiB;
 #endif
-constexpr size_t kStockLimit = 3 * kMiB;
+constexpr size_t kUsualLimit = 2 * kMiB;
+constexpr size_t kLargestLimit = 32 * kMiB;
 constexpr size_t kStep = 16;
 constexpr size_t kLargestStepped = 5 * kKiB;
 constexpr size_t kCoarseStep = kKiB;
@@ -49,31 +51,27 @@ struct Spare {
 // Trivially destructible, so that using it needs no guard and it outlives every other thread-local.
 struct Stock {
   std::array<Spare*, shelf_for(kLargestRecycled).index + 1> shelves{};
-  size_t room = kStockLimit;
+  size_t limit = kUsualLimit;
+  size_t room = kUsualLimit;
 
   void release() {
     for (Spare*& shelf : shelves) {
       while (shelf != nullptr) ::operator delete(std::exchange(shelf, shelf->next));
     }
+    room = limit;
   }
 };
 
 constinit thread_local Stock stock;
 
 struct ReleaseAtThreadExit {
-  ~ReleaseAtThreadExit() {
-    stock.release();
-    stock.room = 0;
-  }
+  ~ReleaseAtThreadExit() { limit_recycling(0); }
 };
 
 [[gnu::noinline]] void* allocate_fresh(size_t size) {
   static thread_local const ReleaseAtThreadExit release;
   // A stock that is full yet lacks this size holds what earlier traffic needed.
-  if (stock.room != 0 && stock.room < size) {
-    stock.release();
-    stock.room = kStockLimit;
-  }
+  if (stock.room < size && stock.limit > size) stock.release();
   return ::operator new(size);
 }
 
@@ -87,6 +85,11 @@ void* allocate_recycled(size_t size) {
   stock.shelves[shelf.index] = spare->next;
   stock.room += shelf.size;
   return spare;
+}
+
+void limit_recycling(size_t bytes) {
+  bytes = std::min(bytes, kLargestLimit);
+  if (std::exchange(stock.limit, bytes) != bytes) stock.release();
 }
 
 void recycle(void* memory, size_t size) {

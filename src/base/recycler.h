@@ -8,6 +8,8 @@ namespace proxyd {
 // Sanitized builds keep none, so that a use after free is seen.
 void* allocate_recycled(size_t size);
 void recycle(void* memory, size_t size);
+// For the calling thread.
+void limit_recycling(size_t bytes);
 
 // Gives a class `new` and `delete` from that stock.
 struct Pooled {

@@ -2,6 +2,8 @@
 
 #include <linux/sock_diag.h>
 #include <linux/sockios.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -18,6 +20,10 @@ namespace {
 // One send's share of a turn.
 constexpr size_t kMostRunsPerSend = 64;
 constexpr size_t kMostBytesPerSend = kMiB;
+
+// Left to itself, the kernel queues megabytes for a peer that reads nothing, from memory that all sockets
+// share. Bytes that are on the wire do not count, so this does not slow a long, fast path.
+constexpr int kMostUnsent = 128 * kKiB;
 
 ssize_t count_or_error(ssize_t result) { return result < 0 ? -errno : result; }
 
@@ -248,6 +254,10 @@ void KernelSocket::finish_send(ssize_t result, size_t offered) {
   }
   const size_t sent = std::max<ssize_t>(result, 0);
   bytes_sent_ += sent;
+  if (!limits_unsent_ && bytes_sent_ >= kLargeTransfer) {
+    limits_unsent_ = true;
+    setsockopt(fd_.get(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &kMostUnsent, sizeof kMostUnsent);
+  }
   output_.drop_front(sent);
   if (sent < offered) {
     blocked_ = true;
@@ -289,7 +299,10 @@ size_t KernelSocket::kernel_room() const {
   // TCP counts its queue in the first, and Unix sockets in the second.
   const size_t used = std::max(memory[SK_MEMINFO_WMEM_QUEUED], memory[SK_MEMINFO_WMEM_ALLOC]);
   // The kernel charges its own overhead to the same buffer.
-  return subtract_or_zero(memory[SK_MEMINFO_SNDBUF], used) / 4 * 3;
+  const size_t room = subtract_or_zero(memory[SK_MEMINFO_SNDBUF], used) / 4 * 3;
+  int unsent = 0;
+  if (used > 0) ioctl(fd_.get(), SIOCOUTQNSD, &unsent);
+  return std::min(room, subtract_or_zero(kMostUnsent, unsent));
 }
 
 void KernelSocket::reset_on_close() {

@@ -90,6 +90,7 @@ class KernelSocket : public Socket, public ListNode<ReadyTag>, public ListNode<F
   bool blocked_ : 1 = false;      // the kernel's buffer is full
   bool backlogged_ : 1 = false;   // the last receive was a bulk one, and came back full
   bool awaits_turn_ : 1 = false;  // in the loop's list of backlogged sockets
+  bool limits_unsent_ : 1 = false;
   bool owes_drained_ : 1 = false;
   bool owes_fin_ : 1 = false;
   bool watching_hangup_ : 1 = false;

@@ -96,7 +96,9 @@ Duration AddressTable::pace(const os::IpAddress& address, uint64_t scope, const 
     debt = {key, now};
   }
   // A reload that raises the rate forgives what no client could have run up at the new one.
-  debt.paid_at = std::clamp(debt.paid_at, now, now + allowance);
+  // The margin is for a worker whose clock is a turn behind another's.
+  if (debt.paid_at > now + allowance + std::chrono::seconds(1)) debt.paid_at = now + allowance;
+  debt.paid_at = std::max(debt.paid_at, now);
   const Duration wait = debt.paid_at + interval - (now + allowance);
   if (wait > Duration::zero()) return wait;
   debt.paid_at += interval;

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <algorithm>
+
+#include "base/recycler.h"
 #include "base/slice.h"
 #include "base/units.h"
 
@@ -12,9 +15,13 @@ class MemoryBudget {
   // What a spool may hold however tight memory is.
   static constexpr size_t kAllowance = 2 * kKiB;
 
-  void set_limit(ByteSize limit) { limit_ = limit; }
+  void set_limit(ByteSize limit) {
+    limit_ = limit;
+    limit_recycling(std::max<uint64_t>(limit.bytes / 8, 2 * kBulkSize));
+  }
   ByteSize limit() const { return limit_; }
-  void set_connections(size_t count) { connections_ = count; }
+  // Of a connection's 8 KiB, an idle one may spend half on a head, while a request's own state takes most.
+  void set_connections(size_t idle, size_t busy) { allowed_ = idle * kSmallSize + busy * kKiB; }
 
   // Bodies should go to disk.
   bool is_tight() const { return uses_more_than(limit_.bytes / 2); }
@@ -22,13 +29,11 @@ class MemoryBudget {
   size_t piece_size() const { return uses_more_than(limit_.bytes / 4 * 3) ? kSmallSize : kBulkSize; }
 
  private:
-  bool uses_more_than(uint64_t bytes) const {
-    return block_bytes_in_use() > baseline_ + connections_ * kSmallSize + bytes;
-  }
+  bool uses_more_than(uint64_t bytes) const { return block_bytes_in_use() > baseline_ + allowed_ + bytes; }
 
   ByteSize limit_ = ByteSize::unlimited();
   size_t baseline_ = block_bytes_in_use();  // the loop's receive buffers
-  size_t connections_ = 0;
+  size_t allowed_ = 0;                      // beyond the limit
 };
 
 }  // namespace proxyd::net

@@ -48,8 +48,7 @@ bool Spool::has_room() const {
   if (!may_spill_) return unread() == 0;
   if (!overflow_) return true;
   const bool spilling = overflow_->writing || overflow_->retry.armed() || overflow_->write_error != 0;
-  return !spilling ||
-         memory_.size() <= (store_.memory().is_tight() ? MemoryBudget::kAllowance : kLargestInMemory);
+  return !spilling || memory_.size() <= (store_.memory().is_tight() ? 0 : kLargestInMemory);
 }
 
 size_t Spool::memory_limit() const {

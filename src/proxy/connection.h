@@ -26,14 +26,15 @@ class Connection : public io::Disposable, public ListNode<Connection>, public Li
   // The worker has begun to drain.
   virtual void on_drain() = 0;
   virtual void close() = 0;
-  // Nothing will happen on it until the client sends or reads.
-  virtual bool is_waiting_on_client() const = 0;
+  // It has no request in progress, or its client is lagging in a body.
+  virtual bool may_give_way() const = 0;
 
  private:
   friend class ConnectionSet;
 
   Instant idle_since_;
-  size_t excess_bytes_ = 0;
+  uint32_t excess_bytes_ = 0;
+  bool busy_ = false;
 };
 
 }  // namespace proxyd::proxy

@@ -11,12 +11,12 @@ namespace {
 constexpr Duration kTimeToBeRead = std::chrono::milliseconds(5);
 // However small `buffers.memory` is, a head of the default largest size must fit.
 constexpr uint64_t kLeastRoomForHeads = kMiB;
-constexpr int kMostHeavyLookedAt = 32;
+constexpr size_t kMostLookedAt = 32;
 
 }  // namespace
 
 void ConnectionSet::add(Connection& connection) {
-  memory_.set_connections(++size_);
+  ++size_;
   seat_.connections.store(size_, std::memory_order_release);
   mark_idle(connection);
 }
@@ -24,7 +24,8 @@ void ConnectionSet::add(Connection& connection) {
 void ConnectionSet::remove(Connection& connection) {
   weigh(connection, 0);
   connection.ListNode<Connection>::unlink();
-  memory_.set_connections(--size_);
+  --size_;
+  count_as_busy(connection, false);
   seat_.connections.store(size_, std::memory_order_release);
   publish();
   if (size_ == 0) on_empty_();
@@ -33,16 +34,35 @@ void ConnectionSet::remove(Connection& connection) {
 void ConnectionSet::mark_idle(Connection& connection) {
   connection.idle_since_ = loop_.now();
   idle_.push_back(connection);
+  count_as_busy(connection, false);
   publish();
 }
 
 void ConnectionSet::mark_busy(Connection& connection) {
   busy_.push_back(connection);
+  count_as_busy(connection, true);
   publish();
 }
 
+void ConnectionSet::count_as_busy(Connection& connection, bool busy) {
+  busy_count_ += size_t{busy} - size_t{std::exchange(connection.busy_, busy)};
+  memory_.set_connections(size_ - busy_count_, busy_count_);
+}
+
+bool ConnectionSet::evict_laggard(std::string_view reason) {
+  for (size_t left = std::min(busy_count_, kMostLookedAt); left > 0; --left) {
+    Connection& oldest = *busy_.front();
+    busy_.push_back(oldest);
+    if (!oldest.may_give_way()) continue;
+    close_to_make_room(oldest, reason);
+    return true;
+  }
+  return false;
+}
+
 bool ConnectionSet::evict(std::string_view reason) {
-  if (idle_.empty() || idle_.front()->idle_since_ + kTimeToBeRead > loop_.now()) return false;
+  if (idle_.empty()) return evict_laggard(reason);
+  if (idle_.front()->idle_since_ + kTimeToBeRead > loop_.now()) return false;
   close_to_make_room(*idle_.front(), reason);
   return true;
 }
@@ -61,16 +81,16 @@ void ConnectionSet::publish() {
 
 bool ConnectionSet::weigh_heavy(Connection& connection, size_t bytes) {
   const size_t excess = std::max(bytes, kSmallSize) - kSmallSize;
-  const size_t before = std::exchange(connection.excess_bytes_, excess);
+  const size_t before = std::exchange(connection.excess_bytes_, static_cast<uint32_t>(excess));
   excess_bytes_ += excess - before;
   if (excess == 0) connection.ListNode<HeavyTag>::unlink();
   if (excess <= before) return true;
   if (before == 0) heavy_.push_back(connection);
   const uint64_t room = std::max(memory_.limit().bytes / 2, kLeastRoomForHeads) + excess;
-  for (int looked = 0; excess_bytes_ > room && looked < kMostHeavyLookedAt; ++looked) {
+  for (size_t looked = 0; excess_bytes_ > room && looked < kMostLookedAt; ++looked) {
     Connection& oldest = *heavy_.front();
     heavy_.push_back(oldest);
-    if (&oldest != &connection && oldest.is_waiting_on_client()) {
+    if (&oldest != &connection && oldest.may_give_way()) {
       close_to_make_room(oldest, "large heads have filled their half of buffers.memory");
     }
   }

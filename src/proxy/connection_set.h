@@ -23,8 +23,8 @@ class ConnectionSet : Pinned {
   // From now it has no request in progress, so closing it loses least. A connection starts so.
   void mark_idle(Connection& connection);
   void mark_busy(Connection& connection);
-  // Closes the one that has been idle longest. False if there is none, or none whose input has had time to be
-  // read.
+  // Closes the one that has been idle longest, once its input has had time to be read; or, if none is idle,
+  // one whose client is lagging. False if it closed none.
   bool evict(std::string_view reason);
   // Whether other workers need to see how long connections here have been idle.
   void publish_idleness(bool wanted);
@@ -41,6 +41,8 @@ class ConnectionSet : Pinned {
  private:
   bool weigh_heavy(Connection& connection, size_t bytes);
   void close_to_make_room(Connection& connection, std::string_view reason);
+  void count_as_busy(Connection& connection, bool busy);
+  bool evict_laggard(std::string_view reason);
   void publish();
 
   io::Loop& loop_;
@@ -51,6 +53,7 @@ class ConnectionSet : Pinned {
   List<Connection, Connection> busy_;
   List<Connection, HeavyTag> heavy_;
   size_t size_ = 0;
+  size_t busy_count_ = 0;
   size_t excess_bytes_ = 0;
   bool publishing_ = false;
   telemetry::Throttle evictions_;

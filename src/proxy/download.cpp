@@ -16,11 +16,13 @@ size_t Download::credit(size_t wanted) {
 }
 
 void Download::add(Slice bytes) {
-  if (spool_.unread() > 0) return spool_.append(std::move(bytes));
-  const size_t room = client_.credit(bytes.size());
-  if (room == bytes.size()) return send(std::move(bytes));
-  if (room > 0) send(bytes.take_front(room));
-  spool_.append(std::move(bytes));
+  // A large piece leaves at once, so a fast client has room again straight away.
+  while (spool_.unread() == 0 && !bytes.empty()) {
+    const size_t room = client_.credit(bytes.size());
+    if (room == 0) break;
+    send(bytes.take_front(room));
+  }
+  if (!bytes.empty()) spool_.append(std::move(bytes));
 }
 
 void Download::end(const http::Fields& trailers) {

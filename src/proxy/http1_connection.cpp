@@ -31,9 +31,7 @@ Http1Connection::Http1Connection(Context& context, Visitor visitor)
   await_request(Phase::unused, visitor.head_deadline);
 }
 
-bool Http1Connection::is_waiting_on_client() const {
-  return stream_ == nullptr || stream_->is_waiting_on_client();
-}
+bool Http1Connection::may_give_way() const { return stream_ == nullptr || stream_->is_lagging(); }
 
 void Http1Connection::on_drain() {
   if (phase_ != Phase::unused && phase_ != Phase::idle) return;

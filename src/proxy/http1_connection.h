@@ -25,7 +25,7 @@ class Http1Connection final : public Connection, io::SocketHandler, public Poole
 
   void on_drain() override;
   void close() override;
-  bool is_waiting_on_client() const override;
+  bool may_give_way() const override;
 
   // For the stream.
   Context& context() const { return context_; }

@@ -80,6 +80,7 @@ http::BodyRead Http1Stream::read_body(size_t most) {
   if (decoder_.ended()) return {Kind::end};
   Slice bytes = decoder_.decode(connection_.input(), most);
   body_bytes_ += bytes.size();
+  if (!bytes.empty()) upload_pace_.note_progress(body_bytes_, demands_);
   if (bytes.empty() && connection_.input_ended()) decoder_.end_input();
   if (decoder_.ended()) tunnel_ ? loop_.defer(review_) : connection_.watch_client();
   if (!bytes.empty()) return {Kind::data, std::move(bytes)};
@@ -154,6 +155,7 @@ void Http1Stream::flush() {
 
 void Http1Stream::on_drained() {
   download_pace_.stop_waiting(loop_.now());
+  download_pace_.note_progress(connection_.socket().bytes_sent(), demands_);
   if (response_over_) return review();
   exchange_.on_credit();
 }

@@ -26,8 +26,8 @@ class Http1Stream final : http::Stream, public io::Disposable, public Pooled {
   void on_input();
   void on_half_closed() { exchange_.on_half_closed(); }
   void on_drained();
-  bool is_waiting_on_client() const {
-    return upload_pace_.waiting() || download_pace_.has_waited(loop_.now());
+  bool is_lagging() const {
+    return upload_pace_.is_lagging(loop_.now()) || download_pace_.is_lagging(loop_.now());
   }
   // Only disposal may follow.
   void finish();

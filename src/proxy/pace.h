@@ -26,8 +26,16 @@ class Pace {
     waiting_ = false;
   }
   bool waiting() const { return waiting_; }
-  // For longer than a healthy client needs.
-  bool has_waited(Instant now) const { return waiting_ && now - since_ > std::chrono::milliseconds(100); }
+
+  // A quicker and harsher test than judge(), for when someone has to give way: over a second of waiting has
+  // brought less than a second's worth of bytes.
+  void note_progress(uint64_t total_bytes, const Demands& demands) {
+    if (total_bytes - last_fair_second_.bytes >= demands.bytes_per_second)
+      last_fair_second_ = {waited_, total_bytes};
+  }
+  bool is_lagging(Instant now) const {
+    return waiting_ && waited_ + (now - since_) - last_fair_second_.waited > std::chrono::seconds(1);
+  }
 
   // Progress is seen only here, so call it several times in each `timeout`. `total_bytes` is all moved so
   // far.
@@ -43,6 +51,7 @@ class Pace {
   Instant since_;
   Duration waited_{};
   Mark progress_;  // the last that was seen
+  Mark last_fair_second_;
   std::optional<Mark> window_start_;
 };
 

@@ -12,7 +12,7 @@ class ProxyHeaderReader final : public Connection, io::SocketHandler, public Poo
 
   void on_drain() override;
   void close() override;
-  bool is_waiting_on_client() const override { return true; }
+  bool may_give_way() const override { return true; }
 
  private:
   void on_received(Slice bytes) override;

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <utility>
 
+#include "base/pinned.h"
 #include "base/units.h"
 
 namespace proxyd {
@@ -17,6 +18,16 @@ inline constexpr size_t kSmallSize = 4 * kKiB;
 
 // Bytes of blocks that slices of the calling thread hold.
 size_t block_bytes_in_use();
+
+// While it lives, counts in that figure memory that another thread holds on this one's behalf.
+class BytesElsewhere : Pinned {
+ public:
+  explicit BytesElsewhere(size_t bytes);
+  ~BytesElsewhere();
+
+ private:
+  size_t bytes_;
+};
 
 // A run of bytes in a pooled, reference-counted block. Copies share the block, and bytes once written never
 // change. A slice and its copies belong to the thread that made it.

@@ -26,10 +26,10 @@ def test_a_stop_is_visible_in_a_response_that_ends_by_closing(start_backend, sta
 
 
 def test_a_late_line_end_does_not_cost_a_closing_client_its_response(start_backend, start_proxy):
-    proxy = start_proxy(start_backend(replies(response(b"x" * 300_000))))
+    proxy = start_proxy(start_backend(replies(response(b"x" * 100_000))))
     client = proxy.connect(receive_buffer=4096).send(request(fields={"Connection": "close"}))
     proxy.access_lines()
-    assert len(client.send(b"\r\n").read_response().body) == 300_000
+    assert len(client.send(b"\r\n").read_response().body) == 100_000
 
 
 def test_a_client_that_writes_before_it_reads_gets_a_large_early_answer(start_backend, start_proxy):

@@ -3,7 +3,9 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
+#include <algorithm>
 #include <cerrno>
 
 namespace proxyd::ipc {
@@ -15,7 +17,8 @@ int set_size(int file) {
   getrlimit(RLIMIT_FSIZE, &limit);
   const rlimit unlimited{RLIM_INFINITY, RLIM_INFINITY};
   const bool lifted = limit.rlim_cur < kSegmentSize && setrlimit(RLIMIT_FSIZE, &unlimited) == 0;
-  const int error = ftruncate(file, kSegmentSize) == 0 ? 0 : errno;
+  const size_t size = lifted ? kSegmentSize : std::clamp<size_t>(limit.rlim_cur, kMappedSize, kSegmentSize);
+  const int error = ftruncate(file, static_cast<off_t>(size)) == 0 ? 0 : errno;
   if (lifted) setrlimit(RLIMIT_FSIZE, &limit);
   return error;
 }
@@ -35,16 +38,40 @@ Result<Segment> Segment::create() {
 }
 
 Result<Segment> Segment::attach(os::Fd file) {
-  void* base = mmap(nullptr, kSegmentSize, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, file.get(), 0);
-  if (base == MAP_FAILED) return system_error("cannot map shared memory", errno);
-  // A core dump would touch every page.
-  madvise(base, kSegmentSize, MADV_DONTDUMP);
+  struct stat status {};
+  if (fstat(file.get(), &status) != 0) return system_error("cannot measure shared memory", errno);
+  Result<Window> mapped = Window::map(file.get(), {0, kMappedSize});
+  if (!mapped) return mapped.error();
   fcntl(file.get(), F_SETFD, FD_CLOEXEC);
-  return Segment(std::move(file), static_cast<std::byte*>(base));
+  return Segment(std::move(file), static_cast<size_t>(status.st_size), std::move(*mapped));
 }
 
-Segment::~Segment() {
-  if (base_ != nullptr) munmap(base_, kSegmentSize);
+Result<Window> Segment::map(Region region) const {
+  if (region.offset + region.size > size_)
+    return Error{"the limit on the size of files leaves too little shared memory", EFBIG};
+  return Window::map(fd(), region);
+}
+
+Result<> Segment::erase(Region region) const {
+  if (fallocate(fd(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(region.offset),
+                static_cast<off_t>(region.size)) != 0) {
+    return system_error("cannot clear shared memory", errno);
+  }
+  return {};
+}
+
+Result<Window> Window::map(int file, Region region) {
+  void* base = mmap(nullptr, region.size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, file,
+                    static_cast<off_t>(region.offset));
+  if (base == MAP_FAILED) return system_error("cannot map shared memory", errno);
+  // A core dump would touch every page, and so would huge pages.
+  madvise(base, region.size, MADV_DONTDUMP);
+  madvise(base, region.size, MADV_NOHUGEPAGE);
+  return Window(static_cast<std::byte*>(base), region.size);
+}
+
+Window::~Window() {
+  if (base_ != nullptr) munmap(base_, size_);
 }
 
 }  // namespace proxyd::ipc

@@ -11,7 +11,7 @@
 namespace proxyd::ipc {
 
 // Raise this with any change to what lies in shared memory. Builds that differ in it cannot run side by side.
-inline constexpr uint32_t kLayoutVersion = 1;
+inline constexpr uint32_t kLayoutVersion = 2;
 
 struct Region {
   size_t offset;
@@ -21,7 +21,32 @@ struct Region {
 // Regions are far larger than they usually need to be: only the pages that are touched take memory.
 inline constexpr Region kRosterRegion{0, 2 * kMiB};
 inline constexpr Region kAddressRegion{2 * kMiB, 126 * kMiB};
-inline constexpr size_t kSegmentSize = kAddressRegion.offset + kAddressRegion.size;
+inline constexpr Region kDirectoryRegion{128 * kMiB, 16 * kMiB};
+// Every process maps the regions above. What follows is mapped a window at a time, by those who use it.
+inline constexpr size_t kMappedSize = kDirectoryRegion.offset + kDirectoryRegion.size;
+inline constexpr Region kBoardRegion{kMappedSize, 512 * kGiB};
+inline constexpr size_t kSegmentSize = kBoardRegion.offset + kBoardRegion.size;
+
+// A mapping of part of the segment.
+class Window {
+ public:
+  static Result<Window> map(int file, Region region);
+
+  Window(Window&& other) noexcept : base_(std::exchange(other.base_, nullptr)), size_(other.size_) {}
+  Window& operator=(Window&&) = delete;
+  ~Window();
+
+  template <class Layout>
+  Layout& view(size_t offset = 0) const {
+    return *reinterpret_cast<Layout*>(base_ + offset);
+  }
+
+ private:
+  Window(std::byte* base, size_t size) : base_(base), size_(size) {}
+
+  std::byte* base_;
+  size_t size_;
+};
 
 // The memory that all of a daemon's processes share. It starts as zeros.
 class Segment {
@@ -29,24 +54,25 @@ class Segment {
   static Result<Segment> create();
   static Result<Segment> attach(os::Fd file);
 
-  Segment(Segment&& other) noexcept
-      : file_(std::move(other.file_)), base_(std::exchange(other.base_, nullptr)) {}
-  Segment& operator=(Segment&&) = delete;
-  ~Segment();
-
   int fd() const { return file_.get(); }
 
   template <class Layout, const Region& Where>
   Layout& view() const {
-    static_assert(sizeof(Layout) <= Where.size);
-    return *reinterpret_cast<Layout*>(base_ + Where.offset);
+    static_assert(sizeof(Layout) <= Where.size && Where.offset + Where.size <= kMappedSize);
+    return mapped_.view<Layout>(Where.offset);
   }
 
+  Result<Window> map(Region region) const;
+  // Makes it zeros again, and gives its memory back.
+  Result<> erase(Region region) const;
+
  private:
-  Segment(os::Fd file, std::byte* base) : file_(std::move(file)), base_(base) {}
+  Segment(os::Fd file, size_t size, Window mapped)
+      : file_(std::move(file)), size_(size), mapped_(std::move(mapped)) {}
 
   os::Fd file_;
-  std::byte* base_;
+  size_t size_;  // short of kSegmentSize only under a limit on the size of files
+  Window mapped_;
 };
 
 }  // namespace proxyd::ipc

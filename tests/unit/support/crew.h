@@ -1,13 +1,14 @@
 #pragma once
 
+#include "balance/directory.h"
 #include "ipc/roster.h"
 #include "limits/address_table.h"
 
 namespace proxyd::test {
 
-// Shared memory, and the master's part in it.
-struct Crew {
-  Crew() { limits::AddressTable::format(segment); }
+// Shared memory, and the master's part in it, for tests that do not link the address table.
+struct BareCrew {
+  BareCrew() { balance::Directory::in(segment).format(); }
 
   ipc::Roster& roster() const { return ipc::Roster::in(segment); }
 
@@ -19,6 +20,10 @@ struct Crew {
 
   ipc::Segment segment = std::move(*ipc::Segment::create());
   uint32_t lives = 0;
+};
+
+struct Crew : BareCrew {
+  Crew() { limits::AddressTable::format(segment); }
 };
 
 }  // namespace proxyd::test

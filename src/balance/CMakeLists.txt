@@ -1,0 +1,1 @@
+proxyd_layer(balance USES ipc config)

@@ -1,0 +1,95 @@
+#include "balance/board.h"
+
+#include "balance/directory.h"
+#include "balance/dispatcher.h"
+
+namespace proxyd::balance {
+
+void Board::format(const ipc::Segment& segment) { Directory::in(segment).format(); }
+
+Result<std::unique_ptr<Board>> Board::open(ipc::Member& member, std::string_view name, Callback wake_self) {
+  Result<ipc::Window> window = Directory::in(member.segment()).open(member, name);
+  if (!window) return window.error();
+  return std::unique_ptr<Board>(new Board(member, std::move(*window), wake_self));
+}
+
+bool Board::exists(ipc::Member& member, std::string_view name) {
+  return Directory::in(member.segment()).contains(member, name);
+}
+
+void Board::sweep(ipc::Member& member, const config::Config& config) {
+  Directory::in(member.segment()).sweep(member, config);
+}
+
+Board::Board(ipc::Member& member, ipc::Window window, Callback wake_self)
+    : member_(member),
+      window_(std::move(window)),
+      shared_(window_.view<Layout>()),
+      lane_(shared_.lane_of(member.owner())),
+      wake_self_(wake_self) {
+  member.listen(bell_);
+}
+
+Board::~Board() {
+  if (destroyed_ != nullptr) *destroyed_ = true;
+  lane_.owner = ipc::Owner::none;
+}
+
+Dispatcher Board::lock(Instant now) { return {shared_, member_, wake_self_, now}; }
+
+void Board::configure(uint64_t generation, const config::Backend& settings, Instant now) {
+  Dispatcher dispatcher = lock(now);
+  const Settings& current = shared_.plan.settings();
+  if (current.configured && generation <= current.generation) return;
+  if (!current.configured) shared_.first_configured = now;
+  dispatcher.change([&] {
+    shared_.plan.configure(generation, settings);
+    shared_.servers.follow(shared_.plan);
+  });
+}
+
+void Board::set_addresses(const config::Address& name, std::span<const os::SocketAddress> addresses,
+                          Instant now) {
+  const ShortText source(name.to_string());
+  Dispatcher dispatcher = lock(now);
+  // The usual answer is the last one again, perhaps in another order.
+  if (shared_.plan.has_addresses(source.view(), addresses)) return;
+  dispatcher.change([&] {
+    shared_.plan.set_addresses(source.view(), addresses);
+    shared_.servers.follow(shared_.plan);
+  });
+}
+
+void Board::report_success(ServerId server) {
+  if (server.index >= kMostServers || shared_.servers[server.index].failures == 0) return;
+  const Dispatcher dispatcher = lock(Instant());
+  if (Server* found = shared_.servers.find(server)) found->forgive();
+}
+
+Duration Board::report_failure(ServerId server, Instant now) {
+  Dispatcher dispatcher = lock(now);
+  Server* found = shared_.servers.find(server);
+  if (found == nullptr) return {};
+  const Duration time =
+      shared_.servers.count_failure(*found, shared_.plan.settings().eject, dispatcher.now());
+  if (time > Duration()) dispatcher.review();
+  return time;
+}
+
+void Board::set_healthy(ServerId server, bool healthy, Instant now) {
+  Dispatcher dispatcher = lock(now);
+  Server* found = shared_.servers.find(server);
+  if (found == nullptr || found->healthy == healthy || !shared_.plan.settings().checks_health) return;
+  dispatcher.change([&] { found->healthy = healthy; });
+}
+
+bool Board::set_drained(std::string_view server, bool drained, Instant now) {
+  bool found = false;
+  lock(now).change([&] {
+    const bool is_entry = shared_.plan.set_drained(server, drained);
+    found = shared_.servers.set_drained(shared_.plan, server, drained) || is_entry;
+  });
+  return found;
+}
+
+}  // namespace proxyd::balance

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "balance/server_table.h"
+
+namespace proxyd::balance {
+
+struct Choice {
+  Ticket::State state;  // granted, waiting, resolving, no_server or unresolved
+  uint32_t server = 0;  // when granted; with ip_hash, also the one that it waits for
+};
+
+// A grant moves the rotation on, so the caller must make it. Any other answer changes nothing.
+Choice choose(ServerTable& servers, const Settings& settings, const Wish& wish, Instant now);
+// How many servers a request that avoids none could go to, if they were not full.
+size_t count_serving(ServerTable& servers, Instant now);
+
+}  // namespace proxyd::balance

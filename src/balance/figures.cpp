@@ -1,0 +1,65 @@
+// What a board reports.
+
+#include <algorithm>
+
+#include "balance/board.h"
+#include "balance/dispatcher.h"
+
+namespace proxyd::balance {
+namespace {
+
+ServerInfo info_of(ServerTable& servers, uint32_t index, Instant now) {
+  const Server& server = servers[index];
+  return {.id = servers.id_of(index),
+          .address = server.address,
+          .source = std::string(server.source.view()),
+          .weight = server.weight,
+          .backup = server.backup,
+          .healthy = server.healthy,
+          .ejected = server.is_ejected(now),
+          .drained = server.drained,
+          .in_use = server.in_use()};
+}
+
+void add_traffic(Figures& figures, Layout& board, Instant now) {
+  Meter::Totals totals;
+  for (const Lane& lane : board.used_lanes()) lane.meter.add_to(totals, now);
+  const std::chrono::duration<double> span = now - std::max(Meter::window_start(now), board.first_configured);
+  figures.arrivals_per_second = static_cast<double>(totals.arrivals) / std::max(span.count(), 1.0);
+  figures.mean_wait = totals.wait.value();
+  figures.service_time = totals.service.value();
+}
+
+}  // namespace
+
+ServerInfo Board::describe(ServerId server, Instant now) {
+  Dispatcher dispatcher = lock(now);
+  if (shared_.servers.find(server) == nullptr) return {};
+  dispatcher.count_sole_server();
+  return info_of(shared_.servers, server.index, dispatcher.now());
+}
+
+std::vector<ServerInfo> Board::servers(Instant now) {
+  Dispatcher dispatcher = lock(now);
+  dispatcher.count_sole_server();
+  std::vector<ServerInfo> all;
+  for (const uint8_t index : shared_.servers.listed())
+    all.push_back(info_of(shared_.servers, index, dispatcher.now()));
+  return all;
+}
+
+Figures Board::figures(Instant now) {
+  Dispatcher dispatcher = lock(now);
+  dispatcher.count_sole_server();
+  Figures figures{.waiting = shared_.queue.size(),
+                  .oldest_wait = shared_.queue.oldest_wait(shared_.records, dispatcher.now()),
+                  .newest_first = dispatcher.is_newest_first()};
+  if (const Settings& settings = shared_.plan.settings(); settings.has_slots()) {
+    figures.slots = uint64_t{settings.slots} * count_serving(shared_.servers, dispatcher.now());
+  }
+  for (const Server& server : shared_.servers.all()) figures.in_use += server.in_use();
+  add_traffic(figures, shared_, dispatcher.now());
+  return figures;
+}
+
+}  // namespace proxyd::balance

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+// These are the same in every build and on every machine, so that clients keep their servers over a restart.
+namespace proxyd::balance {
+
+// SplitMix64's finaliser.
+constexpr uint64_t mix(uint64_t value) {
+  value = (value ^ (value >> 30U)) * 0xbf58476d1ce4e5b9;
+  value = (value ^ (value >> 27U)) * 0x94d049bb133111eb;
+  return value ^ (value >> 31U);
+}
+
+constexpr uint64_t stable_hash(std::string_view text) {
+  uint64_t hash = text.size();
+  for (const char byte : text) hash = mix(hash + static_cast<uint8_t>(byte));
+  return hash;
+}
+
+}  // namespace proxyd::balance

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <span>
+
+#include "balance/meter.h"
+#include "balance/plan.h"
+#include "balance/queue.h"
+#include "balance/server_table.h"
+#include "ipc/mutex.h"
+
+namespace proxyd::balance {
+
+// One worker's part of a board, by seat.
+struct Lane {
+  // Under the board's lock.
+  alignas(ipc::kCacheLine) RecordList decided;  // and not yet heard of
+  Instant decided_since;
+  bool stalled;  // it has left grants lying, and gets no more until it stirs
+
+  // Written by the worker alone.
+  alignas(ipc::kCacheLine) std::atomic<ipc::Owner> owner;     // while it has the board open
+  std::array<std::atomic<uint32_t>, kMostServers> lock_free;  // requests without a record, by server
+  Meter meter;
+};
+
+// A board, in shared memory. All zeros, with a formatted mutex, is a blank one. Each table fills from its
+// start, so a small board touches few pages.
+struct Layout {
+  std::span<Lane> used_lanes() { return std::span(lanes).first(lanes_used); }
+  Lane& lane_of(ipc::Owner owner) { return lanes[ipc::seat_of(owner)]; }
+
+  // Where requests may go without the lock, if anywhere.
+  alignas(ipc::kCacheLine) std::atomic<ServerId> sole_server;
+  std::atomic<uint32_t> lanes_used;  // written under the directory's lock
+
+  alignas(ipc::kCacheLine) ipc::Mutex mutex;
+  Instant clock;  // the latest time that any worker has told
+  Instant first_configured;
+  Instant next_return;  // of an ejected server
+  Instant next_stall_check;
+  Queue queue;
+  Plan plan;
+  alignas(ipc::kCacheLine) ServerTable servers;
+  std::array<Lane, ipc::kSeatCount> lanes;
+  Records records;
+};
+
+inline constexpr size_t kBoardSize = 32 * kMiB;
+static_assert(sizeof(Layout) <= kBoardSize);
+static_assert(std::atomic<uint64_t>::is_always_lock_free && sizeof(ServerId) == sizeof(uint64_t));
+
+}  // namespace proxyd::balance

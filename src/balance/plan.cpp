@@ -1,0 +1,113 @@
+#include "balance/plan.h"
+
+#include <algorithm>
+
+#include "balance/publish.h"
+
+namespace proxyd::balance {
+namespace {
+
+using Line = Plan::Line;
+
+auto comes_from(std::string_view source) {
+  return [source](const Line& line) { return line.source.view() == source; };
+}
+
+Line first_line_of(const config::Address& entry, const ShortText& source) {
+  Line line{.source = source, .kind = Line::Kind::address};
+  if (entry.is_unix()) {
+    const Result<os::SocketAddress> address = os::SocketAddress::from_path(entry.path);
+    if (address) line.address = *address;
+    if (!address) line.kind = Line::Kind::unresolved;
+  } else if (const std::optional<os::IpAddress> ip = os::IpAddress::parse(entry.host)) {
+    line.address = os::SocketAddress(*ip, entry.port);
+  } else {
+    line.kind = Line::Kind::unanswered;
+  }
+  return line;
+}
+
+Settings settings_of(uint64_t generation, const config::Backend& backend) {
+  return {.generation = generation,
+          .configured = true,
+          .checks_health = backend.health.has_value(),
+          .balance = backend.balance,
+          .order = backend.queue.order,
+          .slots = backend.slots,
+          .queue_size = std::min(backend.queue.size, config::kLongestQueue),
+          .eject = backend.eject};
+}
+
+}  // namespace
+
+bool Plan::has_addresses(std::string_view source, std::span<const os::SocketAddress> addresses) const {
+  std::vector<os::SocketAddress> known;
+  for (uint32_t index = 0; index < size(); ++index) {
+    const Line& line = (*this)[index];
+    if (line.source.view() != source) continue;
+    if (line.kind == Line::Kind::unanswered) return false;
+    if (line.kind == Line::Kind::address) known.push_back(line.address);
+  }
+  return std::ranges::is_permutation(known, addresses);
+}
+
+void Plan::configure(uint64_t generation, const config::Backend& backend) {
+  const std::vector<Line> before = lines();
+  std::vector<Line> after;
+  for (const config::Server& entry : backend.servers) {
+    const ShortText source(entry.address.to_string());
+    if (std::ranges::any_of(after, comes_from(source.view()))) continue;
+    const size_t first = after.size();
+    std::ranges::copy_if(before, std::back_inserter(after), comes_from(source.view()));
+    if (after.size() == first) after.push_back(first_line_of(entry.address, source));
+    for (Line& line : std::span(after).subspan(first)) {
+      line.weight = std::max(entry.weight, 1U);
+      line.backup = entry.backup;
+    }
+  }
+  adopt(settings_of(generation, backend), after);
+}
+
+void Plan::set_addresses(std::string_view source, std::span<const os::SocketAddress> addresses) {
+  std::vector<Line> all = lines();
+  const auto first = std::ranges::find_if(all, comes_from(source));
+  if (first == all.end()) return;
+  Line line = *first;
+  auto place = all.erase(first, std::find_if_not(first, all.end(), comes_from(source)));
+  // A long answer must not crowd out the other entries.
+  const size_t room = kMostServers - std::min(all.size(), kMostServers - 1);
+  line.kind = addresses.empty() ? Line::Kind::unresolved : Line::Kind::address;
+  if (addresses.empty()) all.insert(place, line);
+  for (const os::SocketAddress& address : addresses.first(std::min(addresses.size(), room))) {
+    line.address = address;
+    place = all.insert(place, line) + 1;
+  }
+  adopt(settings(), all);
+}
+
+bool Plan::set_drained(std::string_view source, bool drained) {
+  std::vector<Line> all = lines();
+  if (std::ranges::none_of(all, comes_from(source))) return false;
+  for (Line& line : all) {
+    if (line.source.view() == source) line.drained = drained;
+  }
+  adopt(settings(), all);
+  return true;
+}
+
+std::vector<Line> Plan::lines() const {
+  std::vector<Line> all;
+  all.reserve(size());
+  for (uint32_t index = 0; index < size(); ++index) all.push_back((*this)[index]);
+  return all;
+}
+
+void Plan::adopt(const Settings& settings, std::span<const Line> lines) {
+  const uint32_t spare = 1 - current_;
+  settings_[spare] = settings;
+  sizes_[spare] = static_cast<uint32_t>(std::min(lines.size(), kMostLines));
+  for (uint32_t index = 0; index < sizes_[spare]; ++index) lines_[index][spare] = lines[index];
+  publish(current_, spare);
+}
+
+}  // namespace proxyd::balance

@@ -95,6 +95,7 @@ Dispatcher::Outcome Dispatcher::hear() {
   Record& record = records_[index];
   const State state = record.state;
   records_.unlink(lane.decided, index);
+  lane.decided_since = now_;
   if (state != State::granted) {
     records_.free(index);
     return {state};

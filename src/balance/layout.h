@@ -16,8 +16,8 @@ namespace proxyd::balance {
 struct Lane {
   // Under the board's lock.
   alignas(ipc::kCacheLine) RecordList decided;  // and not yet heard of
-  Instant decided_since;
-  bool stalled;  // it has left grants lying, and gets no more until it stirs
+  Instant decided_since;                        // or since it last heard of one
+  bool stalled;                                 // it has left grants lying, and gets no more until it stirs
 
   // Written by the worker alone.
   alignas(ipc::kCacheLine) std::atomic<ipc::Owner> owner;     // while it has the board open

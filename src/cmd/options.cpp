@@ -72,11 +72,17 @@ std::optional<int> parse(std::span<char* const> arguments, ControlOptions& optio
       ->excludes(socket);
   for (const control::Command& command : control::kCommands) {
     CLI::App* entry = app.add_subcommand(std::string(command.name), std::string(command.help));
-    entry->group("Commands")->callback([&options, &command] { options.command = &command; });
+    entry->group("Commands")->callback([&options, &command] { options.request.command = &command; });
+    for (const control::Operand& operand : command.operands) {
+      const auto take = [&options](const std::string& text) { options.request.operands.push_back(text); };
+      entry->add_option_function<std::string>(std::string(operand.name), take, std::string(operand.help))
+          ->type_name("")
+          ->required();
+    }
     if (command.offers_json) entry->add_flag("--json", options.json, "Print JSON");
   }
   if (const auto status = parse_with(app, arguments)) return status;
-  if (options.command == nullptr) return wrong_usage(app, "give a command, such as status");
+  if (options.request.command == nullptr) return wrong_usage(app, "give a command, such as status");
   return std::nullopt;
 }
 

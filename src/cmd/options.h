@@ -23,7 +23,7 @@ struct DaemonOptions {
 struct ControlOptions {
   std::string socket;
   std::string file;
-  const control::Command* command = nullptr;
+  control::Request request;
   bool json = false;
 };
 

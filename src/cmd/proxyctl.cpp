@@ -30,15 +30,15 @@ int run(std::span<char* const> arguments) {
   if (const auto status = parse(arguments, options)) return *status;
   const auto socket = find_socket(options);
   if (!socket) return fail("proxyctl", socket.error());
-  const auto result = control::run_command(*socket, *options.command);
+  const auto result = control::run_command(*socket, options.request);
   if (!result) return fail("proxyctl", result.error());
 
   for (const control::Json& warning : (*result)["warnings"].items())
     std::cerr << "warning: " << warning.text() << '\n';
   if (options.json) {
     std::cout << result->dump(control::Json::Layout::indented) << '\n';
-  } else if (options.command->describe != nullptr) {
-    std::cout << options.command->describe(*result);
+  } else if (options.request.command->describe != nullptr) {
+    std::cout << options.request.command->describe(*result);
   }
   return std::cout.flush() ? kDone : fail("proxyctl", {"cannot write to standard output"});
 }

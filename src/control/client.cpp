@@ -16,12 +16,12 @@ constexpr int kExitPatienceMs = 10'000;
 
 class Call final : ChannelHandler {
  public:
-  Call(io::Loop& loop, os::Fd socket, const Command& command)
-      : loop_(loop), command_(command), channel_(loop, std::move(socket), kReplyLimits, *this) {}
+  Call(io::Loop& loop, os::Fd socket, const Request& request)
+      : loop_(loop), request_(request), channel_(loop, std::move(socket), kReplyLimits, *this) {}
 
   Result<Json> run() {
-    channel_.send(encode_request(command_));
-    loop_.arm(timeout_, command_.patience);
+    channel_.send(encode_request(request_));
+    loop_.arm(timeout_, request_.command->patience);
     loop_.run();
     return outcome_;
   }
@@ -29,7 +29,7 @@ class Call final : ChannelHandler {
  private:
   void on_message(Message message) override {
     outcome_ = decode_reply(message);
-    if (outcome_ && command_.ends_daemon) return;  // the connection closes as the daemon exits
+    if (outcome_ && request_.command->ends_daemon) return;  // the connection closes as the daemon exits
     channel_.close();
     loop_.stop();
   }
@@ -42,7 +42,7 @@ class Call final : ChannelHandler {
   void on_timeout() { loop_.stop(); }
 
   io::Loop& loop_;
-  const Command& command_;
+  const Request& request_;
   Channel channel_;
   Timer timeout_{Callback::to<&Call::on_timeout>(this)};
   Result<Json> outcome_ = Error{"the daemon did not answer in time"};
@@ -72,14 +72,14 @@ bool has_exited(const os::Fd& process) {
 
 }  // namespace
 
-Result<Json> run_command(const std::string& socket_path, const Command& command) {
+Result<Json> run_command(const std::string& socket_path, const Request& request) {
   auto socket = connect_to_daemon(socket_path);
   if (!socket) return socket.error();
   const auto loop = io::make_epoll_loop();
   if (!loop) return loop.error();
 
-  const os::Fd process = command.ends_daemon ? watch_peer_process(socket->get()) : os::Fd();
-  auto outcome = Call(**loop, std::move(*socket), command).run();
+  const os::Fd process = request.command->ends_daemon ? watch_peer_process(socket->get()) : os::Fd();
+  auto outcome = Call(**loop, std::move(*socket), request).run();
   // A daemon that was already on its way out may go without a reply.
   if (!process || (!outcome && outcome.error().code != EPIPE)) return outcome;
   if (!has_exited(process)) return Error{"the daemon has not exited"};

@@ -6,8 +6,8 @@
 
 namespace proxyd::control {
 
-// Has the daemon at `socket_path` run `command`, and blocks until it has. For a command that ends the daemon,
+// Has the daemon at `socket_path` run `request`, and blocks until it has. For a command that ends the daemon,
 // that is when its process has gone.
-Result<Json> run_command(const std::string& socket_path, const Command& command);
+Result<Json> run_command(const std::string& socket_path, const Request& request);
 
 }  // namespace proxyd::control

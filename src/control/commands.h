@@ -2,8 +2,10 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/result.h"
 #include "base/units.h"
@@ -12,12 +14,18 @@
 // What proxyctl can ask of a daemon. A connection carries one request and its reply.
 namespace proxyd::control {
 
-enum class CommandId : uint8_t { status, reload, quit, stop };
+enum class CommandId : uint8_t { status, reload, quit, stop, drain, enable };
+
+struct Operand {
+  std::string_view name;
+  std::string_view help;
+};
 
 struct Command {
   CommandId id;
   std::string_view name;
   std::string_view help;
+  std::span<const Operand> operands;
   // The result, for a person to read.
   std::string (*describe)(const Json& result) = nullptr;
   // How long proxyctl waits. The daemon bounds slow commands itself.
@@ -28,6 +36,13 @@ struct Command {
 
 std::string describe_status(const Json& status);
 std::string describe_reload(const Json& result);
+std::string describe_drain(const Json& result);
+std::string describe_enable(const Json& result);
+
+inline constexpr std::array kServerOperands = {
+    Operand{"BACKEND", "The backend's name, as status shows it"},
+    Operand{"SERVER", "An entry of its servers, or one address of a name there"},
+};
 
 inline constexpr std::array kCommands = {
     Command{.id = CommandId::status,
@@ -41,6 +56,17 @@ inline constexpr std::array kCommands = {
             .help = "Apply the configuration again; returns once it is live on every worker, or has failed",
             .describe = describe_reload,
             .patience = std::chrono::minutes(5)},
+    Command{.id = CommandId::drain,
+            .name = "drain",
+            .help = "Send a server no more requests; returns once it has none in progress",
+            .operands = kServerOperands,
+            .describe = describe_drain},
+    Command{.id = CommandId::enable,
+            .name = "enable",
+            .help = "Put a drained server back in service",
+            .operands = kServerOperands,
+            .describe = describe_enable,
+            .patience = std::chrono::seconds(45)},
     Command{.id = CommandId::quit,
             .name = "quit",
             .help = "Let requests finish, then exit; returns once the daemon has gone",
@@ -51,11 +77,16 @@ inline constexpr std::array kCommands = {
             .ends_daemon = true},
 };
 
+struct Request {
+  const Command* command = nullptr;
+  std::vector<std::string> operands;  // one for each of the command's
+};
+
 inline constexpr MessageLimits kRequestLimits{.bytes = 16 * kKiB, .descriptors = 0};
 inline constexpr MessageLimits kReplyLimits{.bytes = 256 * kMiB, .descriptors = 0};
 
-Message encode_request(const Command& command);
-Result<const Command*> decode_request(const Message& message);
+Message encode_request(const Request& request);
+Result<Request> decode_request(const Message& message);
 Message encode_reply(const Result<Json>& reply);
 Result<Json> decode_reply(const Message& message);
 

@@ -1,5 +1,6 @@
 #include "control/json.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "base/check.h"
@@ -15,9 +16,16 @@ constexpr int kMaxDepth = 16;
 
 // NOLINTBEGIN(misc-no-recursion): kMaxDepth bounds it
 struct Json::Codec {
+  static bool is_deeper(const Document& document, int depth) {
+    if (!document.is_structured()) return false;
+    return std::any_of(document.begin(), document.end(),
+                       [depth](const Document& item) { return depth == 0 || is_deeper(item, depth - 1); });
+  }
+
   static Json decode(const Document& document) {
     if (document.is_boolean()) return document.get<bool>();
     if (document.is_number_unsigned()) return document.get<uint64_t>();
+    if (document.is_number_float()) return document.get<double>();
     if (document.is_string()) return document.get<std::string>();
     if (!document.is_structured()) return {};
     Json json = document.is_array() ? array() : object();
@@ -33,6 +41,7 @@ struct Json::Codec {
       case Kind::null: return nullptr;
       case Kind::flag: return json.flag();
       case Kind::count: return json.count_;
+      case Kind::fraction: return json.fraction_;
       case Kind::text: return json.text_;
       case Kind::array: return encode_array(json);
       case Kind::object: return encode_object(json);
@@ -68,13 +77,9 @@ Json Json::object(std::initializer_list<std::pair<std::string_view, Json>> membe
 }
 
 std::optional<Json> Json::parse(std::string_view text) {
-  bool too_deep = false;
-  const auto keep = [&too_deep](int depth, Document::parse_event_t /*event*/, Document& /*value*/) {
-    too_deep = too_deep || depth > kMaxDepth;
-    return !too_deep;
-  };
-  const Document document = Document::parse(text, keep, /*allow_exceptions=*/false);
-  if (too_deep || document.is_discarded()) return std::nullopt;
+  // The parser does not recurse. Its callback could limit the depth, but takes quadratic time on long arrays.
+  const Document document = Document::parse(text, nullptr, /*allow_exceptions=*/false);
+  if (document.is_discarded() || Codec::is_deeper(document, kMaxDepth)) return std::nullopt;
   return Codec::decode(document);
 }
 

@@ -41,9 +41,10 @@ class Server::Session final : ChannelHandler {
     if (stage_ != Stage::reading) return close();
     stage_ = Stage::running;
     timeout_.cancel();
-    const auto command = decode_request(message);
-    if (!command) return reply(command.error());
-    server_.handler_(**command, [this](const Result<Json>& result) { reply(result); });
+    const auto request = decode_request(message);
+    if (!request) return reply(request.error());
+    server_.handler_(
+        *request, [this](const Result<Json>& result) { reply(result); }, [this] { return !closed_; });
   }
 
   void on_closed(const Error& /*reason*/) override { close(); }

@@ -15,7 +15,9 @@ class Server : Pinned, io::AcceptHandler {
  public:
   // Call it once, at any time while the server lives.
   using Reply = std::function<void(const Result<Json>&)>;
-  using Handler = std::function<void(const Command&, Reply)>;
+  // Whether the client is still there, for a command that may wait without end. Not for use after the reply.
+  using IsAwaited = std::function<bool()>;
+  using Handler = std::function<void(const Request&, Reply, IsAwaited)>;
 
   Server(io::Loop& loop, Endpoint endpoint, Handler handler);
   ~Server();

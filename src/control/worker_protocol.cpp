@@ -47,6 +47,8 @@ void write(const order::Prepare& value, Message& message) {
         Json::object({{"id", socket.id}, {"listener", socket.listener}, {"fd", attach(socket.fd, message)}}));
   }
   message.fields.add("attempt", value.attempt);
+  message.fields.add("generation", value.generation);
+  message.fields.add("is_steward", value.is_steward);
   message.fields.add("sockets", std::move(sockets));
   message.fields.add("access_log", attach(value.access_log, message));
   message.fields.add("error_log", attach(value.error_log, message));
@@ -62,6 +64,8 @@ void read(order::Prepare& value, const Message& message) {
         {socket["id"].count(), socket["listener"].count(), attached(socket["fd"], message)});
   }
   value.attempt = fields["attempt"].count();
+  value.generation = fields["generation"].count();
+  value.is_steward = fields["is_steward"].flag();
   value.access_log = attached(fields["access_log"], message);
   value.error_log = attached(fields["error_log"], message);
   value.spool_dir = attached(fields["spool_dir"], message);
@@ -78,6 +82,31 @@ void read(order::Drain& value, const Message& message) {
   value.idle_grace = Duration(message.fields["idle_grace_ns"].count());
   for (const Json& id : message.fields["inherited_sockets"].items())
     value.inherited_sockets.push_back(id.count());
+}
+
+void write(const order::Ask& value, Message& message) {
+  message.fields.add("id", value.id);
+  message.fields.add("expiry_ns", value.expiry.time_since_epoch().count());
+  message.fields.add("topic", value.topic);
+  message.fields.add("details", value.details);
+}
+
+void read(order::Ask& value, const Message& message) {
+  const Json& fields = message.fields;
+  value = {fields["id"].count(), Instant(Duration(fields["expiry_ns"].count())), fields["topic"].text(),
+           fields["details"]};
+}
+
+void write(const notice::Answer& value, Message& message) {
+  message.fields.add("id", value.id);
+  if (!value.outcome) return message.fields.add("error", printable(value.outcome.error().message));
+  message.fields.add("result", *value.outcome);
+}
+
+void read(notice::Answer& value, const Message& message) {
+  const Json& fields = message.fields;
+  value = {fields["id"].count(), fields["result"]};
+  if (!fields["error"].is_null()) value.outcome = Error{printable(fields["error"].text())};
 }
 
 void write(const notice::Started& value, Message& message) {

@@ -39,6 +39,8 @@ struct Socket {
 // A descriptor is null where there is none.
 struct Prepare {
   uint64_t attempt = 0;
+  uint64_t generation = 0;
+  bool is_steward = false;  // until it drains
   std::shared_ptr<const std::string> wire;
   std::vector<Socket> sockets;
   os::SharedFd access_log;
@@ -61,6 +63,15 @@ struct Drain {
 
 // Close everything and exit. Answered by Stopped.
 struct Stop {};
+
+// For what the master cannot do itself, since it takes no shared lock. Answered by Answer, unless it is read
+// after `expiry`: by then another worker has been asked, and acting late could undo a later command.
+struct Ask {
+  uint64_t id = 0;
+  Instant expiry;
+  std::string topic;
+  Json details;
+};
 
 }  // namespace order
 
@@ -91,18 +102,36 @@ struct Stopped {
 };
 // It was sent SIGTERM, and asks to be replaced.
 struct Resigning {};
+struct Answer {
+  uint64_t id = 0;
+  Result<Json> outcome = Json();
+};
 
 }  // namespace notice
 
+// What an Ask can be about: its details, and then its answer.
+namespace topic {
+
+// {first, names} gives a BackendReport for each of the first few names, or null for a backend that is unused.
+// `first` is where the names begin in Config::backends, unless a reload has moved them.
+inline constexpr std::string_view kBackends = "backends";
+// {backend, server} gives {drained, in_use}. The last two first change whether it is drained.
+inline constexpr std::string_view kServer = "server";
+inline constexpr std::string_view kDrain = "drain";
+inline constexpr std::string_view kEnable = "enable";
+
+}  // namespace topic
+
 // A message's type is its position here, so add new ones at the end: after an upgrade, the two sides may be
 // of different builds.
-using Order =
-    std::variant<order::Prepare, order::Commit, order::RollBack, order::Ping, order::Drain, order::Stop>;
-using Notice = std::variant<notice::Started, notice::Prepared, notice::Refused, notice::Committed,
-                            notice::Report, notice::Draining, notice::Stopped, notice::Resigning>;
+using Order = std::variant<order::Prepare, order::Commit, order::RollBack, order::Ping, order::Drain,
+                           order::Stop, order::Ask>;
+using Notice =
+    std::variant<notice::Started, notice::Prepared, notice::Refused, notice::Committed, notice::Report,
+                 notice::Draining, notice::Stopped, notice::Resigning, notice::Answer>;
 
 inline constexpr MessageLimits kOrderLimits{.bytes = kGiB, .descriptors = size_t{1} << 20};
-inline constexpr MessageLimits kNoticeLimits{.bytes = 64 * kKiB, .descriptors = 0};
+inline constexpr MessageLimits kNoticeLimits{.bytes = 4 * kMiB, .descriptors = 0};
 
 Message encode_order(const Order& order);
 Message encode_notice(const Notice& notice);

@@ -74,7 +74,9 @@ Result<Generation> Generation::open(config::Loaded loaded, const Generation& cur
 }
 
 control::order::Prepare Generation::order_for(uint32_t slot) const {
-  return {.wire = wire,
+  return {.generation = number,
+          .is_steward = slot == 0,
+          .wire = wire,
           .sockets = listeners.sockets_for(slot),
           .access_log = access_log,
           .error_log = error_log,

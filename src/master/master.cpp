@@ -1,6 +1,7 @@
 #include "master/master.h"
 
 #include <csignal>
+#include <functional>
 
 #include "os/process.h"
 #include "telemetry/log.h"
@@ -19,14 +20,14 @@ Error quitting_error() { return {"the daemon is quitting"}; }
 Master::Master(io::Loop& loop, control::Endpoint endpoint, int signals, const ipc::Segment& shared,
                ConfigSource source)
     : loop_(loop),
-      server_(
-          loop, std::move(endpoint),
-          [this](const control::Command& command, Reply reply) { on_command(command, std::move(reply)); }),
+      server_(loop, std::move(endpoint), std::bind_front(&Master::on_command, this)),
       children_(loop, changed_, shared),
       watchdog_(loop, children_),
       supervisor_(loop, children_),
       reloader_(loop, changed_, children_, supervisor_, std::move(source)),
-      status_(loop, children_, supervisor_),
+      relay_(loop, changed_, children_, supervisor_),
+      status_(loop, children_, supervisor_, relay_),
+      drainer_(loop, supervisor_, relay_),
       shutdown_(loop, children_),
       signal_watcher_(loop.watch(signals, {.readable = true}, [this, signals](io::Readiness /*ready*/) {
         while (const auto number = os::take_signal(signals)) on_signal(*number);
@@ -49,10 +50,15 @@ void Master::on_started(const Result<>& outcome) {
   shutdown_.stop("failed to start");
 }
 
-void Master::on_command(const control::Command& command, Reply reply) {
-  switch (command.id) {
+void Master::on_command(const control::Request& request, Reply reply, control::Server::IsAwaited is_awaited) {
+  switch (request.command->id) {
     case control::CommandId::status: return status_.request(std::move(reply));
     case control::CommandId::reload: return reload(std::move(reply));
+    case control::CommandId::drain:
+      return drainer_.drain(request.operands[0], request.operands[1], std::move(reply),
+                            std::move(is_awaited));
+    case control::CommandId::enable:
+      return drainer_.enable(request.operands[0], request.operands[1], std::move(reply));
     case control::CommandId::quit: awaiting_exit_.push_back(std::move(reply)); return quit();
     case control::CommandId::stop: awaiting_exit_.push_back(std::move(reply)); return stop();
   }
@@ -73,6 +79,7 @@ void Master::on_change() {
     supervisor_.reconcile();
     reloader_.advance();
   }
+  relay_.advance();
   status_.advance();
   shutdown_.advance();
 }

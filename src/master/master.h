@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "control/server.h"
+#include "master/drainer.h"
 #include "master/reloader.h"
 #include "master/shutdown.h"
 #include "master/status.h"
@@ -22,7 +23,8 @@ class Master : Pinned {
 
  private:
   void on_started(const Result<>& outcome);
-  void on_command(const control::Command& command, control::Server::Reply reply);
+  void on_command(const control::Request& request, control::Server::Reply reply,
+                  control::Server::IsAwaited is_awaited);
   void on_signal(int number);
   void on_change();
 
@@ -39,7 +41,9 @@ class Master : Pinned {
   Watchdog watchdog_;
   Supervisor supervisor_;
   Reloader reloader_;
+  Relay relay_;
   StatusReporter status_;
+  Drainer drainer_;
   Shutdown shutdown_;
   std::unique_ptr<io::Watcher> signal_watcher_;
   std::vector<control::Server::Reply> awaiting_exit_;

@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "balance/board.h"
 #include "base/text.h"
 #include "limits/address_table.h"
 #include "master/master.h"
@@ -47,6 +48,7 @@ Result<> run(const ConfigSource& source) {
   const auto shared = ipc::Segment::create();
   if (!shared) return shared.error();
   limits::AddressTable::format(*shared);
+  balance::Board::format(*shared);
 
   telemetry::start_error_log(telemetry::Mode::direct);
   auto outcome =

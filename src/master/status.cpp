@@ -29,17 +29,6 @@ Json describe_worker(const WorkerProcess& worker) {
                        {"responsive", !worker.owes_report()}});
 }
 
-Json describe_backends(const config::Config& config) {
-  Json backends = Json::array();
-  for (const config::Backend& backend : config.backends) {
-    Json servers = Json::array();
-    for (const config::Server& server : backend.servers)
-      servers.push(Json::object({{"address", server.address.to_string()}}));
-    backends.push(Json::object({{"name", backend.name}, {"servers", std::move(servers)}}));
-  }
-  return backends;
-}
-
 Json describe_listeners(const config::Config& config) {
   Json listeners = Json::array();
   for (const config::Listener& listener : config.listeners)
@@ -51,21 +40,29 @@ Json describe_listeners(const config::Config& config) {
 
 void StatusReporter::request(control::Server::Reply reply) {
   waiting_.push_back(std::move(reply));
-  for (const WorkerPtr& worker : children_.workers()) worker->ping();
-  if (!patience_.armed()) loop_.arm_at(patience_, fresh_now() + kPatience);
   advance();
 }
 
 void StatusReporter::advance() {
   const auto owes = [](const WorkerPtr& worker) { return worker->owes_report(); };
-  if (!waiting_.empty() && std::none_of(children_.workers().begin(), children_.workers().end(), owes))
-    answer();
+  const bool awaits_reports =
+      patience_.armed() && std::any_of(children_.workers().begin(), children_.workers().end(), owes);
+  if (survey_ && survey_->finished() && !awaits_reports) answer();
+  if (!survey_ && !waiting_.empty()) begin_round();
+}
+
+void StatusReporter::begin_round() {
+  in_round_ = std::exchange(waiting_, {});
+  for (const WorkerPtr& worker : children_.workers()) worker->ping();
+  loop_.arm_at(patience_, fresh_now() + kPatience);
+  survey_ = std::make_unique<BackendSurvey>(relay_, supervisor_.generation().config);
 }
 
 void StatusReporter::answer() {
   patience_.cancel();
   const Result<Json> status = describe();
-  for (const auto& reply : std::exchange(waiting_, {})) reply(status);
+  survey_.reset();
+  for (const auto& reply : std::exchange(in_round_, {})) reply(status);
 }
 
 Json StatusReporter::describe() const {
@@ -80,15 +77,17 @@ Json StatusReporter::describe() const {
   }
   const Generation& generation = supervisor_.generation();
   const bool quitting = crew.empty();
-  return Json::object({{"pid", ::getpid()},
-                       {"version", PROXYD_VERSION},
-                       {"generation", generation.number},
-                       {"state", quitting ? "quitting" : "running"},
-                       {"workers", std::move(workers)},
-                       {"retired", std::move(retired)},
-                       {"limits", describe_limits(children_.roster())},
-                       {"listeners", quitting ? Json::array() : describe_listeners(generation.config)},
-                       {"backends", describe_backends(generation.config)}});
+  Json status =
+      Json::object({{"pid", ::getpid()},
+                    {"version", PROXYD_VERSION},
+                    {"generation", generation.number},
+                    {"state", quitting ? "quitting" : "running"},
+                    {"workers", std::move(workers)},
+                    {"retired", std::move(retired)},
+                    {"limits", describe_limits(children_.roster())},
+                    {"listeners", quitting ? Json::array() : describe_listeners(generation.config)}});
+  status.add("backends", survey_->describe(generation.config));
+  return status;
 }
 
 }  // namespace proxyd::master

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "control/server.h"
+#include "master/backend_survey.h"
 #include "master/supervisor.h"
 
 namespace proxyd::master {
@@ -11,22 +12,26 @@ namespace proxyd::master {
 // them.
 class StatusReporter : Pinned {
  public:
-  StatusReporter(io::Loop& loop, const Children& children, const Supervisor& supervisor)
-      : loop_(loop), children_(children), supervisor_(supervisor) {}
+  StatusReporter(io::Loop& loop, const Children& children, const Supervisor& supervisor, Relay& relay)
+      : loop_(loop), children_(children), supervisor_(supervisor), relay_(relay) {}
 
   void request(control::Server::Reply reply);
   // Call it after any change among the children.
   void advance();
 
  private:
+  void begin_round();
   void answer();
   control::Json describe() const;
 
   io::Loop& loop_;
   const Children& children_;
   const Supervisor& supervisor_;
-  std::vector<control::Server::Reply> waiting_;
-  Timer patience_{Callback::to<&StatusReporter::answer>(this)};
+  Relay& relay_;
+  std::vector<control::Server::Reply> in_round_;
+  std::vector<control::Server::Reply> waiting_;  // for the next round, since this one's figures predate them
+  std::unique_ptr<BackendSurvey> survey_;        // during a round
+  Timer patience_{Callback::to<&StatusReporter::advance>(this)};
 };
 
 }  // namespace proxyd::master

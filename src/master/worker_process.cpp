@@ -62,6 +62,11 @@ void WorkerProcess::ping() {
   if (!std::exchange(owes_report_, true)) channel_.send(control::encode_order(order::Ping{}));
 }
 
+void WorkerProcess::ask(order::Ask order) {
+  pondering_ = true;
+  channel_.send(control::encode_order(std::move(order)));
+}
+
 void WorkerProcess::dismiss() {
   if (phase_ == Phase::gone) return;  // once it is reaped, the pid may be a stranger's
   ::kill(pid_, SIGKILL);
@@ -95,6 +100,7 @@ void WorkerProcess::mark_gone() {
 
 void WorkerProcess::on_message(control::Message message) {
   silent_ = false;
+  pondering_ = false;
   const auto notice = control::decode_notice(message);
   if (!notice) return kill("sent an unknown message");
   std::visit([this](const auto& known) { this->hear(known); }, *notice);

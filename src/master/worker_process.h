@@ -35,6 +35,9 @@ class WorkerProcess final : Pinned, control::ChannelHandler {
   void drain(control::order::Drain order);
   void stop();
   void ping();
+  void ask(control::order::Ask order);
+  // Those that have come since the last call.
+  std::vector<control::notice::Answer> take_answers() { return std::exchange(answers_, {}); }
   // For a worker that holds nothing of value.
   void dismiss();
   // `offence` goes on from "worker 123 ".
@@ -55,6 +58,8 @@ class WorkerProcess final : Pinned, control::ChannelHandler {
   const control::notice::Started& footing() const { return footing_; }
   bool is_resigning() const { return resigning_; }
   bool owes_report() const { return owes_report_ && phase_ != Phase::gone; }
+  // It has been asked something, and has said nothing since.
+  bool is_pondering() const { return pondering_; }
   const control::notice::Report& last_report() const { return report_; }
   // Those that stop() cut short.
   uint64_t connections_closed() const { return connections_closed_; }
@@ -71,6 +76,7 @@ class WorkerProcess final : Pinned, control::ChannelHandler {
   void hear(const control::notice::Draining& notice);
   void hear(const control::notice::Stopped& notice) { connections_closed_ = notice.connections_closed; }
   void hear(const control::notice::Resigning& /*notice*/) { resigning_ = true; }
+  void hear(const control::notice::Answer& notice) { answers_.push_back(notice); }
 
   void demand(const control::Order& order, Phase next);
   void watch_for_silence();
@@ -93,8 +99,10 @@ class WorkerProcess final : Pinned, control::ChannelHandler {
   std::string trouble_;
   control::notice::Started footing_;
   control::notice::Report report_;
+  std::vector<control::notice::Answer> answers_;
   uint64_t connections_closed_ = 0;
   bool owes_report_ = false;
+  bool pondering_ = false;
   bool silent_ = false;  // since silence_timer_ was armed
   bool resigning_ = false;
   bool hung_up_ = false;

@@ -1,1 +1,1 @@
-proxyd_layer(net USES telemetry limits)
+proxyd_layer(net USES telemetry limits LINKS PkgConfig::cares)

@@ -1,6 +1,7 @@
 #include "worker/worker.h"
 
 #include "telemetry/log.h"
+#include "worker/answers.h"
 
 namespace proxyd::worker {
 namespace {
@@ -50,7 +51,9 @@ void Worker::obey(const order::Commit& /*order*/) {
   telemetry::set_error_log(take(given.error_log), product.log.level);
   health_.set_threshold(product.log.slow_callback);
   access_log_.set_output(take(given.access_log));
-  service_.apply(std::move(product.snapshot), take(given.spool_dir));
+  service_.apply(std::move(product.snapshot), given.generation, take(given.spool_dir));
+  if (given.is_steward && !steward_) steward_.emplace(loop_, pools_.disk);
+  if (steward_) steward_->apply(service_.pools());
   switch_sockets(given.sockets, product.listeners);
   preparation_.reset();
   tell(notice::Committed{});
@@ -66,6 +69,7 @@ void Worker::obey(const order::Ping& /*order*/) {
 
 void Worker::obey(const order::Drain& order) {
   preparation_.reset();
+  steward_.reset();
   const std::set inherited(order.inherited_sockets.begin(), order.inherited_sockets.end());
   for (const auto id : std::exchange(listening_, {})) service_.stop_listening(id, !inherited.contains(id));
   service_.drain(order.idle_grace, [this] { loop_.stop(); });
@@ -75,6 +79,14 @@ void Worker::obey(const order::Drain& order) {
 void Worker::obey(const order::Stop& /*order*/) {
   tell(notice::Stopped{service_.close_connections()});
   loop_.stop();
+}
+
+void Worker::obey(const order::Ask& order) {
+  // The loop's clock is behind if this process was stopped in mid-turn.
+  if (std::chrono::steady_clock::now() > order.expiry) return;
+  const std::shared_ptr<backend::Pools> pools = service_.pools();
+  PROXYD_CHECK(pools);
+  tell(notice::Answer{order.id, answer(order.topic, order.details, *pools)});
 }
 
 void Worker::switch_sockets(const std::vector<order::Socket>& sockets,

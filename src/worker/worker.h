@@ -4,6 +4,7 @@
 #include <optional>
 #include <set>
 
+#include "backend/steward.h"
 #include "control/channel.h"
 #include "control/worker_protocol.h"
 #include "io/loop.h"
@@ -34,6 +35,7 @@ class Worker final : Pinned, control::ChannelHandler {
   void obey(const control::order::Ping& order);
   void obey(const control::order::Drain& order);
   void obey(const control::order::Stop& order);
+  void obey(const control::order::Ask& order);
 
   void switch_sockets(const std::vector<control::order::Socket>& sockets,
                       const std::vector<config::Listener>& listeners);
@@ -46,6 +48,7 @@ class Worker final : Pinned, control::ChannelHandler {
   io::ThreadPools pools_;
   telemetry::AccessLog access_log_;
   proxy::Service service_;  // after all that it uses, so that it goes first
+  std::optional<backend::Steward> steward_;
   std::optional<Preparation> preparation_;
   std::set<proxy::Service::SocketId> listening_;
 };

@@ -1,0 +1,65 @@
+#include "backend/health_check.h"
+
+#include <cmath>
+#include <numbers>
+
+#include "telemetry/log.h"
+
+namespace proxyd::backend {
+namespace {
+
+using telemetry::Level;
+
+// Multiples of the golden ratio stay evenly spread, however many servers there turn out to be.
+Duration offset_within(Duration interval, std::string_view backend, balance::ServerId server) {
+  const size_t rank = std::hash<std::string_view>()(backend) % 65536 + server.index;
+  const double fraction = std::fmod(static_cast<double>(rank) * std::numbers::phi, 1.0);
+  return std::chrono::duration_cast<Duration>(interval * fraction);
+}
+
+}  // namespace
+
+void HealthCheck::configure(const balance::ServerInfo& server, const config::Health& settings,
+                            ByteSize max_header) {
+  if (server.healthy != server_.healthy) contrary_run_ = 0;
+  // The probe in progress may have had no timeout, and its verdict is of another question.
+  if (settings != settings_) probe_.reset();
+  server_ = server;
+  settings_ = settings;
+  max_header_ = max_header;
+  const bool is_due_in_time =
+      next_probe_.armed() && next_probe_.deadline() <= loop_.now() + settings.interval;
+  if (!probe_ && !is_due_in_time)
+    loop_.arm(next_probe_, offset_within(settings.interval, pool_.name(), server.id));
+}
+
+void HealthCheck::probe() {
+  probed_at_ = loop_.now();
+  probe_ = std::make_unique<Probe>(
+      loop_, server_.address, host(), settings_, max_header_,
+      [this](Probe::Verdict verdict, const std::string& cause) { on_verdict(verdict, cause); });
+}
+
+void HealthCheck::on_verdict(Probe::Verdict verdict, const std::string& cause) {
+  probe_.reset();
+  loop_.arm_at(next_probe_, probed_at_ + settings_.interval);
+  if (verdict == Probe::Verdict::not_made) return;
+  const bool passed = verdict == Probe::Verdict::passed;
+  contrary_run_ = passed == server_.healthy ? 0 : contrary_run_ + 1;
+  if (contrary_run_ < (passed ? settings_.rise : settings_.fall)) return;
+
+  server_.healthy = passed;
+  pool_.board().set_healthy(server_.id, passed, loop_.now());
+  telemetry::log(
+      passed ? Level::info : Level::warn,
+      concat("backend ", pool_.name(), ": server ", server_.address.to_string(),
+             passed ? " is up after " : " is down after ", contrary_run_, passed ? " passed" : " failed",
+             contrary_run_ == 1 ? " check" : " checks", " of ", settings_.path, ": ", cause));
+  contrary_run_ = 0;
+}
+
+std::string HealthCheck::host() const {
+  return settings_.host.value_or(server_.address.is_unix() ? "localhost" : server_.source);
+}
+
+}  // namespace proxyd::backend

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <functional>
+
+#include "backend/attempt.h"
+#include "base/result.h"
+#include "config/config.h"
+#include "io/loop.h"
+
+namespace proxyd::backend {
+
+// One health check of one server, on a connection of its own. Destruction cancels.
+class Probe final : Pinned, http::Stream, AttemptObserver {
+ public:
+  enum class Verdict : uint8_t { passed, failed, not_made };
+  // It may destroy the probe.
+  using Done = std::function<void(Verdict, const std::string& cause)>;
+
+  Probe(io::Loop& loop, const os::SocketAddress& address, std::string host, const config::Health& settings,
+        ByteSize max_header, Done done);
+
+ private:
+  http::BodyRead read_body(size_t /*most*/) override { return {http::BodyRead::Kind::end}; }
+  void send_head(http::ResponseHead& head) override;
+  size_t credit(size_t wanted) override { return wanted; }
+  void send_data(Slice bytes) override;
+  void send_end(const http::Fields& /*trailers*/) override { judge_status(); }
+  void abort(const http::Fault& fault) override { on_failed({fault}); }
+
+  void on_answered(io::SocketPtr /*reusable*/, const http::Fields& /*trailers*/) override { judge_status(); }
+  void on_upgraded(io::SocketPtr /*socket*/, Slice /*early*/) override { judge_status(); }
+  void on_failed(const Failure& failure) override;
+
+  void on_timeout();
+  void judge_status();
+  void finish(Verdict verdict, const std::string& cause);
+
+  os::SocketAddress address_;
+  std::string host_;
+  std::string path_;
+  Duration timeout_;
+  Done done_;
+  InlineArena<256> arena_;
+  http::RequestHead request_{arena_};
+  uint16_t status_ = 0;
+  size_t body_size_ = 0;
+  Timer deadline_{Callback::to<&Probe::on_timeout>(this)};
+  http::ResponderPtr fetch_;
+};
+
+}  // namespace proxyd::backend

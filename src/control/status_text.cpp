@@ -1,0 +1,105 @@
+#include <algorithm>
+#include <cmath>
+
+#include "base/text.h"
+#include "config/wording.h"
+#include "control/commands.h"
+
+namespace proxyd::control {
+namespace {
+
+using Row = std::vector<std::string>;
+
+// The first `text_columns` are set to the left, and the figures after them to the right.
+std::string tabulate(const std::vector<Row>& rows, size_t text_columns) {
+  std::vector<size_t> widths(rows.front().size());
+  for (const Row& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  std::string text;
+  for (const Row& row : rows) {
+    std::string line;
+    for (size_t i = 0; i < row.size(); ++i) {
+      const std::string padding(widths[i] - row[i].size(), ' ');
+      line += i < text_columns ? concat(row[i], padding, "  ") : concat(padding, row[i], "  ");
+    }
+    text += concat(config::printable(trim(line)), '\n');
+  }
+  return text;
+}
+
+std::string count_of(const Json& figure) { return figure.is_null() ? "-" : concat(figure.count()); }
+
+std::string amount_of(const Json& figure, std::string_view unit) {
+  if (figure.is_null()) return "-";
+  const int64_t tenths = std::llround(figure.number() * 10);
+  return concat(tenths / 10, '.', tenths % 10, unit);
+}
+
+Row backend_row(const Json& backend) {
+  const Json& queue = backend["queue"];
+  const bool has_no_limit = backend["slots"].is_null() && !queue.is_null();
+  return {backend["name"].text(),
+          count_of(backend["in_use"]),
+          has_no_limit ? "off" : count_of(backend["slots"]),
+          count_of(backend["slots_needed"]),
+          concat(count_of(queue["depth"]), queue["order"].text() == "newest_first" ? " (newest first)" : ""),
+          amount_of(queue["oldest_wait_ms"], "ms"),
+          amount_of(queue["mean_wait_ms"], "ms"),
+          amount_of(backend["arrival_rate"], "/s"),
+          amount_of(backend["service_time_ms"], "ms")};
+}
+
+Row server_row(const Json& backend, const Json& server) {
+  const std::string& address = server["address"].text();
+  const std::string& source = server["source"].text();
+  return {backend["name"].text(), source == address ? address : concat(address, " (", source, ')'),
+          concat(server["state"].text(), server["backup"].flag() ? ", backup" : ""),
+          count_of(server["weight"]), count_of(server["in_use"])};
+}
+
+std::string describe_backends(const Json& list) {
+  if (list.items().empty()) return {};
+  std::vector<Row> backends{
+      {"BACKEND", "IN USE", "SLOTS", "NEEDED", "QUEUED", "OLDEST WAIT", "MEAN WAIT", "ARRIVALS", "SERVICE"}};
+  std::vector<Row> servers{{"BACKEND", "SERVER", "STATE", "WEIGHT", "IN USE"}};
+  for (const Json& backend : list.items()) {
+    backends.push_back(backend_row(backend));
+    for (const Json& server : backend["servers"].items()) servers.push_back(server_row(backend, server));
+  }
+  return concat('\n', tabulate(backends, 1), '\n', tabulate(servers, 3));
+}
+
+std::string joined(const Json& list, std::string_view key) {
+  std::string text;
+  for (const Json& item : list.items()) text += concat(text.empty() ? "" : ", ", item[key].text());
+  return text;
+}
+
+std::string describe_workers(std::string_view label, const Json& workers) {
+  std::string text;
+  for (const Json& worker : workers.items()) {
+    const uint64_t connections = worker["connections"].count();
+    text += concat(label, worker["pid"].count(), ": ", worker["io"].text(), ", ", connections,
+                   connections == 1 ? " connection" : " connections", ", ",
+                   worker["loop"]["utilisation_percent"].count(), "% busy, lag ",
+                   worker["loop"]["lag_us"].count(), " us",
+                   worker["responsive"].flag() ? "" : ", not answering", '\n');
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string describe_status(const Json& status) {
+  std::string text =
+      concat("proxyd ", status["version"].text(), ", pid ", status["pid"].count(), ", generation ",
+             status["generation"].count(), ", ", status["state"].text(), '\n');
+  if (!status["listeners"].items().empty())
+    text += concat("listening on ", joined(status["listeners"], "address"), '\n');
+  text += describe_workers("worker ", status["workers"]);
+  text += describe_workers("retired worker ", status["retired"]);
+  return text + describe_backends(status["backends"]);
+}
+
+}  // namespace proxyd::control

@@ -1,0 +1,51 @@
+#include "master/backend_survey.h"
+
+#include <span>
+
+#include "control/backend_report.h"
+
+namespace proxyd::master {
+namespace {
+
+using control::Json;
+
+constexpr size_t kPageSize = 64;
+constexpr Duration kPatience = std::chrono::milliseconds(1500);
+
+}  // namespace
+
+BackendSurvey::BackendSurvey(Relay& relay, const config::Config& config) : relay_(relay) {
+  for (const config::Backend& backend : config.backends) names_.push_back(backend.name);
+  ask_for_page();
+}
+
+void BackendSurvey::ask_for_page() {
+  const auto page = std::span(names_).subspan(surveyed_, std::min(kPageSize, names_.size() - surveyed_));
+  relay_.ask(control::topic::kBackends, Json::object({{"first", surveyed_}, {"names", Json::array_of(page)}}),
+             kPatience, [this](const Result<Json>& answer) { on_page(answer); });
+}
+
+void BackendSurvey::on_page(const Result<Json>& page) {
+  finished_ = !page || page->items().empty() || page->items().size() > names_.size() - surveyed_;
+  if (finished_) return;
+  for (const Json& report : page->items()) reports_[names_[surveyed_++]] = report;
+  finished_ = surveyed_ == names_.size();
+  if (!finished_) ask_for_page();
+}
+
+Json BackendSurvey::describe(const config::Config& config) const {
+  Json backends = Json::array();
+  for (const config::Backend& backend : config.backends) {
+    const auto report = reports_.find(backend.name);
+    if (report == reports_.end() && surveyed_ < names_.size()) {
+      backends.push(control::describe_unknown(backend));
+    } else if (report == reports_.end() || report->second.is_null()) {
+      backends.push(control::BackendReport::unused(backend).to_json());
+    } else {
+      backends.push(report->second);
+    }
+  }
+  return backends;
+}
+
+}  // namespace proxyd::master

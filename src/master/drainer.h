@@ -1,0 +1,38 @@
+#pragma once
+
+#include <vector>
+
+#include "control/server.h"
+#include "master/relay.h"
+
+namespace proxyd::master {
+
+// Carries out `drain` and `enable`. The mark itself is on the backend's board, so it outlasts the command.
+class Drainer : Pinned {
+ public:
+  Drainer(io::Loop& loop, const Supervisor& supervisor, Relay& relay)
+      : loop_(loop), supervisor_(supervisor), relay_(relay) {}
+
+  // Replies once the server has no request in progress.
+  void drain(std::string_view backend, std::string_view server, control::Server::Reply reply,
+             control::Server::IsAwaited is_awaited);
+  void enable(std::string_view backend, std::string_view server, control::Server::Reply reply);
+
+ private:
+  struct Wait {
+    control::Json target;
+    control::Server::Reply reply;
+    control::Server::IsAwaited is_awaited;
+  };
+
+  void on_state(Wait wait, const Result<control::Json>& state);
+  void look_again();
+
+  io::Loop& loop_;
+  const Supervisor& supervisor_;
+  Relay& relay_;
+  std::vector<Wait> resting_;  // between two questions
+  Timer next_look_{Callback::to<&Drainer::look_again>(this)};
+};
+
+}  // namespace proxyd::master

@@ -4,7 +4,7 @@ set(layer_rows
     "os http"
     "config io ipc"
     "http1"
-    "telemetry control limits"
+    "telemetry control limits balance"
     "net"
     "backend"
     "proxy"

@@ -16,11 +16,12 @@ struct AttemptLimits {
   Duration connect_timeout{};
   Duration response_timeout{};
   Duration stream_timeout{};
+  Duration thread_timeout{};  // to wait for a pool thread
   ByteSize max_header;
   bool keep_alive = false;
 };
 
-// What it refers to outlives the attempt.
+// What it refers to outlives the attempt, except that `request` may go once it keeps_server_busy().
 struct AttemptPlan {
   const http::RequestHead& request;
   const os::SocketAddress& address;
@@ -39,6 +40,15 @@ enum class Reached : uint8_t {
 struct Failure {
   http::Fault fault;
   Reached reached = Reached::too_far;
+};
+
+class Attempt : public http::Responder {
+ public:
+  // The server has been given the whole request, and has not begun its final answer.
+  virtual bool keeps_server_busy() const { return false; }
+
+ protected:
+  ~Attempt() = default;
 };
 
 // Exactly one of these ends an attempt that is not cancelled.

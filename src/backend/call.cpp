@@ -1,7 +1,5 @@
 #include "backend/call.h"
 
-#include <algorithm>
-
 #include "backend/faults.h"
 #include "backend/fetch.h"
 #include "backend/threaded_fetch.h"
@@ -10,34 +8,50 @@
 namespace proxyd::backend {
 namespace {
 
-constexpr Duration kDescriptorPause = std::chrono::milliseconds(20);
-constexpr Duration kBacklogPause = std::chrono::milliseconds(5);
+using State = balance::Ticket::State;
 
 AttemptLimits limits_of(const config::Backend& settings, Duration response_timeout) {
   return {.connect_timeout = settings.connect_timeout,
           .response_timeout = response_timeout,
           .stream_timeout = settings.stream_timeout,
+          .thread_timeout = settings.queue.timeout,
           .max_header = settings.max_header,
           .keep_alive = settings.keepalive > Duration::zero()};
 }
 
+const http::Fault& refusal_for(State state) {
+  switch (state) {
+    case State::waiting: return faults::kQueueTimeout;
+    case State::resolving: return faults::kResolveTimeout;
+    case State::queue_full: return faults::kQueueFull;
+    case State::pushed_out: return faults::kPushedOut;
+    case State::unresolved: return faults::kUnresolved;
+    default: return faults::kNoServer;
+  }
+}
+
 }  // namespace
 
-Call::Call(const Means& means, http::Stream& stream, const Order& order)
-    : loop_(means.loop),
-      means_(means),
-      stream_(stream),
+void Means::drop_orphans() {
+  while (!orphans.empty()) orphans.front()->finish();
+}
+
+Call::Call(Means& means, http::Stream& stream, const Order& order)
+    : means_(means),
+      loop_(means.loop),
+      stream_(&stream),
       order_(order),
-      limits_(limits_of(order.backend.settings(), order.response_timeout)),
-      keepalive_(order.backend.settings().keepalive),
-      dispatch_(order.backend.settings().dispatch),
-      retries_left_(order.backend.settings().retries) {}
+      pool_(order.trace.pool),
+      limits_(limits_of(order.settings, order.response_timeout)),
+      keepalive_(order.settings.keepalive),
+      dispatch_(order.settings.dispatch),
+      has_slots_(order.settings.slots != kUnlimited),
+      retries_left_(order.settings.retries),
+      wish_{.priority = order.priority, .client_hash = order.client_hash} {}
 
 void Call::start() {
-  began_ = loop_.now();
-  std::shared_ptr<Server> server = order_.backend.choose();
-  io::SocketPtr connection = server->idle.take();
-  attempt(std::move(server), std::move(connection));
+  pool_->retry_budget().count_request(loop_.now());
+  seek_slot();
 }
 
 void Call::on_body_ready() {
@@ -48,76 +62,100 @@ void Call::on_credit() {
   if (attempt_) attempt_->on_credit();
 }
 
+bool Call::is_queued() const { return attempt_ ? attempt_->is_queued() : ticket_.state() == State::waiting; }
+
 void Call::cancel() {
-  pause_.cancel();
+  const bool keeps_slot = has_slots_ && attempt_ && attempt_->keeps_server_busy();
+  if (!keeps_slot) return finish();
+  order_.trace.at_backend += loop_.now() - stage_began_;
+  stream_ = nullptr;
+  means_.orphans.push_back(*this);
+}
+
+void Call::finish() {
   attempt_.reset();
+  wait_.cancel();
+  release_slot();
+  stream_ = nullptr;
+  ListNode<Call>::unlink();
   loop_.dispose(this);
 }
 
-void Call::attempt(std::shared_ptr<Server> server, io::SocketPtr connection) {
-  const AttemptPlan plan{order_.request, server->endpoint.address, server->endpoint.authority, limits_};
-  order_.trace.server = std::move(server);
+void Call::seek_slot() {
+  stage_began_ = loop_.now();
+  pool_->request(ticket_, wish_);
+  on_ticket();
+}
+
+void Call::on_ticket() {
+  const State state = ticket_.state();
+  if (state == State::waiting) return loop_.arm_at(wait_, stage_began_ + order_.settings.queue.timeout);
+  if (state == State::resolving) return loop_.arm_at(wait_, stage_began_ + limits_.connect_timeout);
+  wait_.cancel();
+  if (state == State::no_server && wish_.avoid.any()) return start_over();
+  if (state != State::granted) return give_up(refusal_for(state));
+  order_.trace.queued += loop_.now() - std::exchange(stage_began_, loop_.now());
+  first_granted_ = first_granted_.value_or(loop_.now());
+  order_.trace.server = server_ = pool_->server(ticket_.server());
+  // A stale connection would cost a retry its last chance.
+  attempt(last_failure_ ? nullptr : server_->idle.take());
+}
+
+void Call::on_wait_over() {
+  if (ticket_.state() == State::granted) return attempt_again();
+  if (ticket_.state() == State::empty) return seek_slot();
+  give_up(refusal_for(ticket_.state()));
+}
+
+void Call::attempt(io::SocketPtr connection) {
+  const AttemptPlan plan{order_.request, server_->address, server_->authority, limits_};
   reused_connection_ = connection != nullptr;
   if (dispatch_ == config::Dispatch::threads) {
-    attempt_.reset(new ThreadedFetch(loop_, means_.threads, stream_, *this, plan, std::move(connection)));
+    attempt_.reset(new ThreadedFetch(loop_, means_.threads, *this, *this, plan, std::move(connection)));
   } else {
-    attempt_.reset(new Fetch(loop_, stream_, *this, plan, std::move(connection)));
+    attempt_.reset(new Fetch(loop_, *this, *this, plan, std::move(connection)));
   }
   attempt_->start();
+}
+
+void Call::send_head(http::ResponseHead& head) {
+  if (!head.is_interim()) {
+    server_->last_answer = loop_.now();
+    pool_->board().report_success(server_->id);
+    if (std::exchange(spent_budget_, false)) pool_->retry_budget().refund();
+    if (stream_ == nullptr) return finish();
+  }
+  if (stream_ != nullptr) stream_->send_head(head);
 }
 
 void Call::on_answered(io::SocketPtr reusable, const http::Fields& trailers) {
-  order_.trace.server->last_answer = loop_.now();
   if (reusable) {
     const auto watch =
         dispatch_ == config::Dispatch::loop ? ConnectionPool::Watch::yes : ConnectionPool::Watch::no;
-    order_.trace.server->idle.put(std::move(reusable), keepalive_, watch);
+    server_->idle.put(std::move(reusable), keepalive_, watch);
   }
   attempt_.reset();
-  stream_.send_end(trailers);
+  release_slot();
+  stream_->send_end(trailers);
 }
 
 void Call::on_upgraded(io::SocketPtr socket, Slice early) {
-  attempt_.reset(new Tunnel(loop_, stream_, std::move(socket), std::move(early), limits_.stream_timeout));
+  release_slot();
+  attempt_.reset(new Tunnel(loop_, *stream_, std::move(socket), std::move(early), limits_.stream_timeout));
   attempt_->start();
 }
 
-void Call::on_failed(const Failure& failure) {
-  attempt_.reset();
-  if (failure.reached == Reached::no_connection && failure.fault.system_code == EAGAIN)
-    return wait_for_backlog();
-  if (failure.fault.system_code == EMFILE) return wait_for_descriptor(failure.fault);
-  if (!may_retry(failure.reached) || !stream_.rewind_body()) return stream_.abort(failure.fault);
-  // A pooled connection that had gone stale says nothing about its server, so that costs no retry.
-  if (reused_connection_ && failure.reached != Reached::no_connection)
-    return attempt(order_.trace.server, nullptr);
-  --retries_left_;
-  attempt(order_.backend.choose_after(*order_.trace.server), nullptr);
+void Call::give_up(const http::Fault& fault) {
+  release_slot();
+  stream_->abort(fault);
 }
 
-// A Unix listener with a full backlog is busy, not broken, and the kernel offers no way to wait for it. While
-// it goes on answering others, the wait may outlast the time allowed for connecting.
-void Call::wait_for_backlog() {
-  const Instant last_sign_of_life =
-      std::min(order_.trace.server->last_answer, began_ + limits_.response_timeout);
-  if (loop_.now() >= std::max(began_, last_sign_of_life) + limits_.connect_timeout)
-    return stream_.abort(faults::kConnectTimeout);
-  loop_.arm(pause_, kBacklogPause);
-}
-
-void Call::wait_for_descriptor(const http::Fault& fault) {
-  if (loop_.now() >= began_ + limits_.connect_timeout) return stream_.abort(fault);
-  loop_.arm(pause_, means_.free_descriptors() ? Duration() : kDescriptorPause);
-}
-
-bool Call::may_retry(Reached reached) const {
-  switch (reached) {
-    case Reached::no_connection: return retries_left_ > 0 && order_.backend.server_count() > 1;
-    case Reached::nothing_sent: return retries_left_ > 0 || reused_connection_;
-    case Reached::no_answer:
-      return (retries_left_ > 0 || reused_connection_) && order_.request.is_idempotent();
-    default: return false;
-  }
+void Call::release_slot() {
+  const State state = ticket_.state();
+  if (state == State::empty) return;
+  if (stream_ != nullptr)
+    (state == State::granted ? order_.trace.at_backend : order_.trace.queued) += loop_.now() - stage_began_;
+  ticket_.release(loop_.now());
 }
 
 }  // namespace proxyd::backend

@@ -1,71 +1,118 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "backend/attempt.h"
-#include "backend/backend.h"
+#include "backend/pool.h"
 #include "base/recycler.h"
 #include "io/thread_pool.h"
 
 namespace proxyd::backend {
 
-// What became of a request, for the logs.
-struct Trace {
-  std::shared_ptr<Server> server;  // the last one tried
-};
+class Call;
 
 // What a worker lends to all its calls.
-struct Means {
+struct Means : Pinned {
+  Means(io::Loop& worker_loop, io::ThreadPool& pool, std::function<bool()> on_shortage)
+      : loop(worker_loop), threads(pool), free_descriptors(std::move(on_shortage)) {}
+  // Before the loop last frees what was disposed of.
+  void drop_orphans();
+
   io::Loop& loop;
   io::ThreadPool& threads;
   std::function<bool()> free_descriptors;  // closes something, if it can
+  List<Call, Call> orphans;
 };
 
-// Gets one request answered by a backend: chooses servers, makes attempts, and tries again where that is
-// safe.
-class Call final : public http::Responder, AttemptObserver, public io::Disposable, public Pooled {
+// What became of a request, for the logs.
+struct Trace {
+  std::shared_ptr<Pool> pool;
+  std::shared_ptr<Server> server;  // the last one tried
+  Duration queued{};
+  Duration at_backend{};
+};
+
+// Gets one request answered by a backend: waits for a slot, makes attempts, and tries again where that is
+// safe. If it is cancelled while a server is at work in a slot, it stays, an orphan, until that server
+// answers.
+class Call final : public http::Responder,
+                   http::Stream,
+                   AttemptObserver,
+                   public io::Disposable,
+                   public ListNode<Call>,
+                   public Pooled {
  public:
-  // What it refers to lasts until the call is cancelled, except that `backend` may go once the final head is
+  // What it refers to lasts until the call is cancelled, except that `settings` may go once the final head is
   // out.
   struct Order {
-    Backend& backend;
+    const config::Backend& settings;
     const http::RequestHead& request;
-    Trace& trace;
+    Trace& trace;  // names the pool
     Duration response_timeout;
+    config::Priority priority;
+    uint64_t client_hash;
   };
 
-  Call(const Means& means, http::Stream& stream, const Order& order);
+  Call(Means& means, http::Stream& stream, const Order& order);
 
   void start() override;
   void on_body_ready() override;
   void on_credit() override;
-  bool is_queued() const override { return attempt_ && attempt_->is_queued(); }
+  bool is_queued() const override;
 
  private:
+  friend Means;
+
   void cancel() override;
+
+  // For the attempt, which may outlast the real stream: but only after the body, and up to the final head.
+  http::BodyRead read_body(size_t most) override { return stream_->read_body(most); }
+  const http::Fields& request_trailers() const override { return stream_->request_trailers(); }
+  void send_head(http::ResponseHead& head) override;
+  size_t credit(size_t wanted) override { return stream_ != nullptr ? stream_->credit(wanted) : wanted; }
+  void send_data(Slice bytes) override { stream_->send_data(std::move(bytes)); }
+  void send_end(const http::Fields& trailers) override { on_answered(nullptr, trailers); }
+  void abort(const http::Fault& fault) override { on_failed({fault}); }
 
   void on_answered(io::SocketPtr reusable, const http::Fields& trailers) override;
   void on_upgraded(io::SocketPtr socket, Slice early) override;
   void on_failed(const Failure& failure) override;
 
-  void attempt(std::shared_ptr<Server> server, io::SocketPtr connection);
-  bool may_retry(Reached reached) const;
-  void wait_for_backlog();
-  void wait_for_descriptor(const http::Fault& fault);
-  void attempt_again() { attempt(order_.trace.server, order_.trace.server->idle.take()); }
+  void seek_slot();
+  void on_ticket();
+  void on_wait_over();
+  void attempt(io::SocketPtr connection);
+  void attempt_again() { attempt(server_->idle.take()); }
+  bool wait_out(const Failure& failure);
+  bool is_safe_to_repeat(Reached reached);
+  void blame_server(const http::Fault& fault);
+  void retry(const Failure& failure);
+  void start_over();
+  void give_up(const http::Fault& fault);
+  void release_slot();
+  void finish();
 
+  Means& means_;
   io::Loop& loop_;
-  const Means& means_;
-  http::Stream& stream_;
+  http::Stream* stream_;  // null once cancelled, and then nothing that order_ refers to may be used
   Order order_;
+  std::shared_ptr<Pool> pool_;
+  std::shared_ptr<Server> server_;
   AttemptLimits limits_;
   Duration keepalive_;
   config::Dispatch dispatch_;
-  uint32_t retries_left_;
+  bool has_slots_;
   bool reused_connection_ = false;
-  Instant began_;
-  Timer pause_{Callback::to<&Call::attempt_again>(this)};
-  http::ResponderPtr attempt_;
+  bool spent_budget_ = false;
+  uint32_t retries_left_;
+  balance::Wish wish_;
+  std::optional<Failure> last_failure_;
+  Instant stage_began_;  // of the wait for a slot, and then of holding it
+  std::optional<Instant> first_granted_;
+  balance::Ticket ticket_{Callback::to<&Call::on_ticket>(this)};
+  Timer wait_{Callback::to<&Call::on_wait_over>(this)};
+  std::unique_ptr<Attempt, Canceller> attempt_;
 };
 
 }  // namespace proxyd::backend

@@ -24,7 +24,19 @@ inline constexpr Fault kTunnelBroken{502, "connection_terminated", "the backend 
 inline constexpr Fault kPoolFull{503, "connection_limit_reached", "the backend thread pool's queue is full",
                                  "thread_pools.backend.queue"};
 inline constexpr Fault kPoolWait{503, "connection_limit_reached", "no backend thread became free in time",
-                                 "backends.NAME.response_timeout"};
+                                 "backends.NAME.queue.timeout"};
+inline constexpr Fault kQueueFull{503, "connection_limit_reached", "every slot is busy and the queue is full",
+                                  "backends.NAME.queue.size"};
+inline constexpr Fault kPushedOut{503, "connection_limit_reached",
+                                  "a higher priority took its place in the full queue",
+                                  "backends.NAME.queue.size"};
+inline constexpr Fault kQueueTimeout{503, "connection_limit_reached", "no slot became free in time",
+                                     "backends.NAME.queue.timeout"};
+inline constexpr Fault kNoServer{503, "destination_unavailable", "every server is unhealthy or drained",
+                                 "backends.NAME.servers"};
+inline constexpr Fault kUnresolved{502, "dns_error", "no server's name resolves", "backends.NAME.servers"};
+inline constexpr Fault kResolveTimeout{504, "dns_timeout", "no server's name resolved in time",
+                                       "backends.NAME.connect_timeout"};
 inline constexpr Fault kOutOfResources{503, "proxy_internal_error",
                                        "proxyd lacks the resources to reach the backend"};
 

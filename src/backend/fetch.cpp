@@ -105,7 +105,7 @@ void Fetch::on_received(Slice bytes) {
 void Fetch::read_head() {
   InlineArena<2 * kKiB> arena;
   http::ResponseHead head(arena);
-  const http1::ResponseParser::Parsed parsed = parser_.parse(input_.view(), plan_.request, head);
+  const http1::ResponseParser::Parsed parsed = parser_.parse(input_.view(), asked_, head);
   if (parsed.fault != nullptr) return fail(*parsed.fault, Reached::too_far);
   const bool opens_tunnel = head.opens_tunnel();
   if (!head.is_interim()) {

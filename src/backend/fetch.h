@@ -10,7 +10,7 @@ namespace proxyd::backend {
 
 // An attempt in HTTP/1.1, on the given loop. It reads while it writes, since a server may answer before the
 // request ends.
-class Fetch final : public http::Responder, io::SocketHandler, public io::Disposable, public Pooled {
+class Fetch final : public Attempt, io::SocketHandler, public io::Disposable, public Pooled {
  public:
   // Connects, unless given a `connection` to reuse.
   Fetch(io::Loop& loop, http::Stream& stream, AttemptObserver& observer, const AttemptPlan& plan,
@@ -19,6 +19,9 @@ class Fetch final : public http::Responder, io::SocketHandler, public io::Dispos
   void start() override;
   void on_body_ready() override;
   void on_credit() override;
+  bool keeps_server_busy() const override {
+    return phase_ == Phase::awaiting_head && upload_ == Upload::complete;
+  }
 
  private:
   enum class Phase : uint8_t { connecting, awaiting_head, reading_body, over };
@@ -51,6 +54,7 @@ class Fetch final : public http::Responder, io::SocketHandler, public io::Dispos
   http::Stream& stream_;
   AttemptObserver& observer_;
   AttemptPlan plan_;
+  http1::ResponseParser::Asked asked_{plan_.request.is_head(), plan_.request.opens_websocket};
   io::SocketPtr socket_;
   Timer timer_{Callback::to<&Fetch::on_timeout>(this)};
   Instant progress_at_;

@@ -158,7 +158,7 @@ void run_pool_attempt(PoolPlan& plan, const std::shared_ptr<Channel>& channel) {
       return;
     }
     loop = std::move(*made);
-    // There may be many threads, and the worker's memory budget does not see what they hold.
+    // There may be many threads, and the worker's memory budget allows each only a little.
     loop->limit_receives([] { return Channel::kCapacity; });
     limit_recycling(2 * Channel::kCapacity);
   }

@@ -4,6 +4,13 @@
 
 namespace proxyd::backend {
 
+namespace {
+
+// Its stack, its loop, the channel and the blocks at both ends.
+constexpr size_t kThreadMemory = 128 * kKiB;
+
+}  // namespace
+
 ThreadedFetch::ThreadedFetch(io::Loop& loop, io::ThreadPool& pool, http::Stream& stream,
                              AttemptObserver& observer, const AttemptPlan& plan, io::SocketPtr connection)
     : loop_(loop),
@@ -25,12 +32,17 @@ void ThreadedFetch::start() {
                          on_credit();
                        });
   if (!task_) return observer_.on_failed({faults::kPoolFull});
-  loop_.arm(wait_, plan_->limits.response_timeout);
+  loop_.arm(wait_, plan_->limits.thread_timeout);
 }
 
 bool ThreadedFetch::is_queued() const {
   const std::lock_guard lock(channel_->mutex);
   return found_pool_busy_ && !channel_->started;
+}
+
+bool ThreadedFetch::keeps_server_busy() const {
+  const std::lock_guard lock(channel_->mutex);
+  return channel_->started && !answer_began_ && (!plan_->request.framing.has_body || channel_->request_end);
 }
 
 void ThreadedFetch::cancel() {
@@ -53,6 +65,8 @@ void ThreadedFetch::on_wait_over() {
 }
 
 void ThreadedFetch::on_wake() {
+  // Only an attempt with a body to move wakes this side before it is done.
+  if (!threads_memory_) threads_memory_.emplace(kThreadMemory);
   {
     const std::lock_guard lock(channel_->mutex);
     channel_->worker.heard();
@@ -109,6 +123,7 @@ void ThreadedFetch::deliver_heads(const std::vector<ResponseHeadCopy>& heads) {
     head.reason = copy.reason;
     head.framing = copy.framing;
     copy.fields.lend_to(head.fields);
+    answer_began_ = !head.is_interim();
     stream_.send_head(head);
   }
 }

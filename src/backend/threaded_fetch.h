@@ -10,7 +10,7 @@
 namespace proxyd::backend {
 
 // An attempt that a pool thread makes. This is the worker's end of its channel.
-class ThreadedFetch final : public http::Responder, public io::Disposable, public Pooled {
+class ThreadedFetch final : public Attempt, public io::Disposable, public Pooled {
  public:
   ThreadedFetch(io::Loop& loop, io::ThreadPool& pool, http::Stream& stream, AttemptObserver& observer,
                 const AttemptPlan& plan, io::SocketPtr connection);
@@ -19,6 +19,7 @@ class ThreadedFetch final : public http::Responder, public io::Disposable, publi
   void on_body_ready() override;
   void on_credit() override;
   bool is_queued() const override;
+  bool keeps_server_busy() const override;
 
  private:
   void cancel() override;
@@ -39,7 +40,9 @@ class ThreadedFetch final : public http::Responder, public io::Disposable, publi
   // For wakes that are already posted; null once cancelled.
   std::shared_ptr<ThreadedFetch*> self_ = std::make_shared<ThreadedFetch*>(this);
   io::Task task_;
+  std::optional<BytesElsewhere> threads_memory_;
   bool found_pool_busy_ = false;
+  bool answer_began_ = false;
   Timer wait_{Callback::to<&ThreadedFetch::on_wait_over>(this)};
 };
 

@@ -1,13 +1,13 @@
 #pragma once
 
+#include "backend/attempt.h"
 #include "base/recycler.h"
-#include "http/stream.h"
 #include "io/loop.h"
 
 namespace proxyd::backend {
 
 // Relays bytes both ways after a 101, and passes each side's FIN on to the other.
-class Tunnel final : public http::Responder, io::SocketHandler, public io::Disposable, public Pooled {
+class Tunnel final : public Attempt, io::SocketHandler, public io::Disposable, public Pooled {
  public:
   // `early` is what the server sent along with its 101.
   Tunnel(io::Loop& loop, http::Stream& stream, io::SocketPtr socket, Slice early, Duration idle_timeout);

@@ -20,6 +20,7 @@ struct Address {
   std::string path;  // of a Unix socket, absolute
 
   bool is_unix() const { return !path.empty(); }
+  bool is_name() const { return !host.empty() && !os::IpAddress::parse(host); }
   // ":80", "host:80", "[::1]:80" or "unix:/path"
   std::string to_string() const;
   bool operator==(const Address&) const = default;
@@ -27,6 +28,9 @@ struct Address {
 
 enum class Io : uint8_t { automatic, io_uring, epoll };
 enum class Dispatch : uint8_t { loop, threads };
+enum class Balance : uint8_t { least_busy, round_robin, ip_hash };
+enum class QueueOrder : uint8_t { adaptive, fifo };
+enum class Priority : uint8_t { high, normal, low };
 enum class LogLevel : uint8_t { debug, info, warn, error };
 
 struct Buffers {
@@ -102,13 +106,47 @@ struct Clients {
   }
 };
 
+// Of one backend, counting each address of a name.
+inline constexpr size_t kMostServers = 256;
+inline constexpr uint32_t kLongestQueue = 65536;
+
+struct Dns {
+  std::vector<Address> servers;  // none: the system's
+};
+
+struct Queue {
+  uint32_t size = 0;
+  Duration timeout{};
+  QueueOrder order{};
+};
+
+struct Health {
+  std::string path;
+  Duration interval{};
+  Duration timeout{};
+  uint32_t rise = 0;
+  uint32_t fall = 0;
+  std::optional<std::string> host;
+  bool operator==(const Health&) const = default;
+};
+
+struct Eject {
+  uint32_t failures = 0;  // kUnlimited when off
+  Duration time{};
+};
+
 struct Server {
   Address address;
+  uint32_t weight = 0;
+  bool backup = false;
 };
 
 struct Backend {
   std::string name;  // for a route that gives an address, that address
   std::vector<Server> servers;
+  Balance balance{};
+  uint32_t slots = 0;  // for each server; kUnlimited when off
+  Queue queue;
   Dispatch dispatch{};
   Duration connect_timeout{};
   ByteSize max_header;
@@ -116,6 +154,8 @@ struct Backend {
   Duration stream_timeout{};
   Duration keepalive{};  // zero when off
   uint32_t retries = 0;
+  std::optional<Health> health;
+  Eject eject;
 };
 
 struct Route {
@@ -123,6 +163,7 @@ struct Route {
   bool buffer_request = false;
   std::optional<ByteSize> max_body;
   std::optional<Duration> response_timeout;
+  Priority priority{};
 };
 
 struct Config {
@@ -138,6 +179,7 @@ struct Config {
   Log log;
   std::vector<Listener> listeners;
   Clients clients;
+  Dns dns;
   std::vector<Backend> backends;
   std::vector<Route> routes;
 };

@@ -94,6 +94,16 @@ void check_listeners(Binder& binder, const Node& node, const std::vector<Listene
 
 void check_servers(Binder& binder, const Node& node, const std::vector<Server>& servers) {
   if (servers.empty()) binder.mistake(node.at, "at least one server is needed, such as 127.0.0.1:8000");
+  if (servers.size() > kMostServers)
+    binder.mistake(node.at, concat("a backend may have ", kMostServers, " servers at most"));
+  const std::vector<const Node*> items = items_of(node);
+  std::unordered_set<std::string> seen;
+  for (size_t i = 0; i < servers.size(); ++i) {
+    const std::string address = servers[i].address.to_string();
+    if (servers[i].address == Address{} || seen.insert(address).second) continue;
+    binder.mistake(position_in(*items[i], "address"),
+                   concat(quote(address), " is a duplicate: use `weight` to give it more"));
+  }
 }
 
 void check_backends(Binder& binder, const Node& node, const std::vector<Backend>& backends) {

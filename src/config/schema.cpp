@@ -112,9 +112,59 @@ Type<Clients> clients() {
 Type<Server> server() {
   return section<Server>(
       {
-          {"address", &Server::address, server_address(), Default::required(), "Where to connect."},
+          {"address", &Server::address, server_address(), Default::required(),
+           "Where to connect. A name counts as one server for each of its addresses, and follows its TTL."},
+          {"weight", &Server::weight, number({.min = 1, .max = 1000}), "1",
+           "Its share of requests, relative to the others."},
+          {"backup", &Server::backup, boolean(), "false",
+           "Whether it is used only when no other server is in service."},
       },
       "address");
+}
+
+Type<Queue> queue() {
+  return section<Queue>({
+      {"size", &Queue::size, number({.max = kLongestQueue, .off = kLongestQueue}), "1024",
+       "Requests that may wait, over all workers. More get 503."},
+      {"timeout", &Queue::timeout, timeout(), "10s",
+       "How long one may wait, for a slot or for a `backend` thread. Then it gets 503."},
+      {"order", &Queue::order, one_of<QueueOrder>({"adaptive", "fifo"}), "adaptive",
+       "`adaptive` is oldest first until the queue has not emptied for 1 s, and then newest first."},
+  });
+}
+
+Type<Health> health() {
+  const Type<uint32_t> checks = number({.min = 1, .max = 1000});
+  return section<Health>(
+      {
+          {"path", &Health::path, request_target(), "/healthz", "What to GET. A 2xx or 3xx answer passes."},
+          {"interval", &Health::interval, duration({.min = std::chrono::milliseconds(10)}), "2s",
+           "Between checks."},
+          {"timeout", &Health::timeout, timeout(), "1s", "For one check."},
+          {"rise", &Health::rise, checks, "2", "Passes in a row that put a server back in service."},
+          {"fall", &Health::fall, checks, "3", "Failures in a row that take it out."},
+          {"host", &Health::host, optional(authority()), Default::unset("the server's address"),
+           "The `Host` of a check."},
+      },
+      "path");
+}
+
+Type<Eject> eject() {
+  return section<Eject>(
+      {
+          {"failures", &Eject::failures, number({.min = 1, .off = kUnlimited}), "3",
+           "Failures in a row, to connect or to answer."},
+          {"for", &Eject::time, duration({.min = std::chrono::milliseconds(1)}), "10s",
+           "How long, the first time. It doubles while the server goes on failing, up to 16 times this."},
+      },
+      "failures");
+}
+
+Type<Dns> dns() {
+  return section<Dns>({
+      {"servers", &Dns::servers, list_of(resolver_address()), Default::unset("those in /etc/resolv.conf"),
+       "IP addresses of name servers, each with an optional port."},
+  });
 }
 
 Type<Backend> backend() {
@@ -122,9 +172,16 @@ Type<Backend> backend() {
       {
           {"servers", &Backend::servers, checked(list_of(server()), check_servers), Default::required(),
            "The servers that share this backend's requests."},
+          {"balance", &Backend::balance, one_of<Balance>({"least_busy", "round_robin", "ip_hash"}),
+           "least_busy", "How a server is chosen."},
+          {"slots", &Backend::slots, number({.min = 1, .max = kLongestQueue, .off = kUnlimited}), "off",
+           "Requests at once on each server, over all workers. Set it to the application's threads."},
+          {"queue", &Backend::queue, queue(), "{}", "Complete requests that wait for a slot."},
           {"dispatch", &Backend::dispatch, one_of<Dispatch>({"loop", "threads"}), "loop",
            "Whether an exchange runs on the worker's event loop or on its `backend` thread pool."},
-          {"connect_timeout", &Backend::connect_timeout, timeout(), "5s", "For connecting to a server."},
+          {"connect_timeout", &Backend::connect_timeout, timeout(), "5s",
+           "For connecting to a server. A sole server that refuses is tried again for this long, unless "
+           "`retries` is 0."},
           {"max_header", &Backend::max_header, head_limit(), "64KiB", "A response's head. More gives 502."},
           {"response_timeout", &Backend::response_timeout, timeout(), "60s",
            "Without progress from the server. It gives 504, and is never retried."},
@@ -135,6 +192,10 @@ Type<Backend> backend() {
           {"retries", &Backend::retries, number({.max = 100, .off = 0}), "2",
            "Further attempts, made only if nothing was sent, or if the method is idempotent and no answer "
            "began. A request that meets a stale pooled connection gets one more, under the same rule."},
+          {"health", &Backend::health, optional(health()), Default::unset("none"),
+           "Active checks, made once for the whole daemon."},
+          {"eject", &Backend::eject, eject(), "{}",
+           "Takes a server that fails requests out of service for a time, unless it is the last."},
       },
       "servers");
 }
@@ -149,6 +210,8 @@ Type<Route> route() {
        "A request's body, on this route."},
       {"response_timeout", &Route::response_timeout, optional(timeout()), Default::unset("the backend's"),
        "Without progress from the server, on this route."},
+      {"priority", &Route::priority, one_of<Priority>({"high", "normal", "low"}), "normal",
+       "Order in queues. A higher priority pushes a lower one out of a full queue."},
   });
 }
 
@@ -177,6 +240,7 @@ Type<Config> top_level() {
       {"listeners", &Config::listeners, checked(list_of(listener()), check_listeners), Default::required(),
        "The sockets that take clients."},
       {"clients", &Config::clients, clients(), "{}", "Limits on clients, on every listener."},
+      {"dns", &Config::dns, dns(), "{}", "How the names of servers are resolved."},
       {"backends", &Config::backends, checked(by_name(backend()), check_backends), "{}",
        "Groups of servers, for routes to name."},
       {"routes", &Config::routes, checked(list_of(route()), check_routes), Default::required(),

@@ -6,6 +6,7 @@
 #include "config/address.h"
 #include "config/quantity.h"
 #include "config/wording.h"
+#include "http/target.h"
 
 namespace proxyd::config {
 namespace {
@@ -144,6 +145,38 @@ Type<std::string> path() { return scalar<std::string>("a path", parse_path); }
 Type<std::string> socket_path() { return scalar<std::string>("a socket path", parse_socket_path); }
 Type<Address> listen_address() { return scalar<Address>("an address", parse_listen_address); }
 Type<Address> server_address() { return scalar<Address>("an address or URL", parse_server_address); }
+
+Type<Address> resolver_address() {
+  return scalar<Address>("an IP address",
+                         [](std::string_view text, std::string_view folder) -> Result<Address> {
+                           constexpr uint16_t kDnsPort = 53;
+                           if (os::IpAddress::parse(trim(text)))
+                             return Address{std::string(trim(text)), kDnsPort};
+                           Result<Address> address = parse_server_address(text, folder);
+                           if (address && (address->is_unix() || address->is_name()))
+                             return Error{"is not an IP address"};
+                           return address;
+                         });
+}
+
+Type<std::string> request_target() {
+  return scalar<std::string>(
+      "a path, with any query", [](std::string_view text, std::string_view) -> Result<std::string> {
+        const bool is_visible =
+            std::ranges::all_of(text, [](char c) { return c > ' ' && c < '\x7f' && c != '#'; });
+        if (!text.starts_with('/') || !is_visible)
+          return Error{"must start with /, and have spaces and the like percent-encoded"};
+        return std::string(text);
+      });
+}
+
+Type<std::string> authority() {
+  return scalar<std::string>("a host, with any port",
+                             [](std::string_view text, std::string_view) -> Result<std::string> {
+                               if (!http::is_valid_authority(text)) return Error{"is not a host"};
+                               return std::string(text);
+                             });
+}
 
 Type<os::AddressSet> address_set() {
   return {{"an address list"}, [](Binder& binder, const Node& node, os::AddressSet& set) {

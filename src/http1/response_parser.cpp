@@ -52,8 +52,7 @@ bool ResponseParser::scan(std::string_view input, uint64_t max_header) {
   return outcome_ != SectionScanner::Outcome::incomplete;
 }
 
-ResponseParser::Parsed ResponseParser::parse(std::string_view input, const http::RequestHead& request,
-                                             http::ResponseHead& head) {
+ResponseParser::Parsed ResponseParser::parse(std::string_view input, Asked asked, http::ResponseHead& head) {
   const SectionScanner scanned = std::exchange(scanner_, {});
   if (outcome_ == SectionScanner::Outcome::too_large) return {&kLargeHead};
   if (outcome_ == SectionScanner::Outcome::malformed) return {&kMalformed};
@@ -65,8 +64,8 @@ ResponseParser::Parsed ResponseParser::parse(std::string_view input, const http:
       !parse_fields(input, Sender::backend, head.fields, hop)) {
     return {&kMalformed};
   }
-  if (head.opens_tunnel() && !(request.opens_websocket && hop.websocket)) return {&kBadUpgrade};
-  if (const Fault* fault = settle_framing(hop, http10, request.is_head(), head)) return {fault};
+  if (head.opens_tunnel() && !(asked.websocket && hop.websocket)) return {&kBadUpgrade};
+  if (const Fault* fault = settle_framing(hop, http10, asked.head, head)) return {fault};
   Parsed parsed{.size = scanned.size(), .keep_alive = !hop.close && (!http10 || hop.keep_alive)};
   if (head.framing.has_body && !head.framing.content_length) {
     parsed.delimiter = hop.coding == Coding::chunked ? Delimiter::chunks : Delimiter::close;

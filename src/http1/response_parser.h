@@ -19,10 +19,16 @@ class ResponseParser {
     bool keep_alive = false;
   };
 
+  // What of the request bears on reading its response.
+  struct Asked {
+    bool head = false;
+    bool websocket = false;
+  };
+
   // True once parse() has a result.
   bool scan(std::string_view input, uint64_t max_header);
   // Fills `head` with views of `input`, and gets ready for the next.
-  Parsed parse(std::string_view input, const http::RequestHead& request, http::ResponseHead& head);
+  Parsed parse(std::string_view input, Asked asked, http::ResponseHead& head);
 
  private:
   SectionScanner scanner_;

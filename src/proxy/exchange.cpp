@@ -1,5 +1,6 @@
 #include "proxy/exchange.h"
 
+#include "backend/faults.h"
 #include "http/date.h"
 #include "http/target.h"
 #include "proxy/client_limits.h"
@@ -20,6 +21,15 @@ constexpr Fault kSpoolUnreadable{500, "proxy_internal_error", "cannot read the r
 
 bool usually_has_body(std::string_view method) {
   return method == "POST" || method == "PUT" || method == "PATCH";
+}
+
+// FNV-1a, which is the same in every build, so that daemons side by side agree. An IPv6 client moves within
+// its /64.
+uint64_t hash_of(const os::IpAddress& client) {
+  const os::IpAddress stable = client.is_v4() ? client : client.masked(64);
+  uint64_t hash = 0xcbf29ce484222325U;
+  for (const uint8_t byte : stable.bytes()) hash = (hash ^ byte) * 0x100000001b3U;
+  return hash;
 }
 
 void warn_of_untrusted_proxy(ipc::Roster& roster, const os::IpAddress& peer) {
@@ -92,10 +102,18 @@ void Exchange::call_backend() {
     request_.framing = {upload_.size() > 0, upload_.size()};
   }
   set_forwarding_fields(request_, origin_);
-  backend::Backend& backend = generation_->backend(route_->backend);
-  const Duration timeout = route_->response_timeout.value_or(backend.settings().response_timeout);
+  trace_.pool = generation_->pools().at(route_->backend);
+  if (!trace_.pool) return fail(backend::faults::kOutOfResources);
+  const config::Backend& settings = generation_->config().backends[route_->backend];
+  const backend::Call::Order order{
+      .settings = settings,
+      .request = request_,
+      .trace = trace_,
+      .response_timeout = route_->response_timeout.value_or(settings.response_timeout),
+      .priority = route_->priority,
+      .client_hash = settings.balance == config::Balance::ip_hash ? hash_of(origin_.client) : 0};
   phase_ = Phase::awaiting;
-  responder_.reset(new backend::Call(context_.calling, *this, {backend, request_, trace_, timeout}));
+  responder_.reset(new backend::Call(context_.calling, *this, order));
   responder_->start();
   if (half_closed_) on_half_closed();
 }
@@ -189,7 +207,8 @@ void Exchange::answer(http::ResponseHead& head, std::string_view body) {
 }
 
 void Exchange::report(const Fault& fault) {
-  context_.faults.report(fault, {origin_.client, request_.line, trace_.server.get()}, context_.loop.now());
+  context_.faults.report(fault, {origin_.client, request_.line, trace_.pool.get(), trace_.server.get()},
+                         context_.loop.now());
 }
 
 void Exchange::finish() {

@@ -7,11 +7,11 @@ namespace {
 
 constexpr size_t kLongestRequestLine = 200;
 
-std::string name_setting(std::string_view setting, const backend::Server* server) {
+std::string name_setting(std::string_view setting, const backend::Pool* pool) {
   constexpr std::string_view kPlaceholder = "NAME";
   std::string text(setting);
   const size_t at = text.find(kPlaceholder);
-  if (at != std::string::npos && server != nullptr) text.replace(at, kPlaceholder.size(), server->backend);
+  if (at != std::string::npos && pool != nullptr) text.replace(at, kPlaceholder.size(), pool->name());
   return text;
 }
 
@@ -23,7 +23,7 @@ void FaultLog::report(const http::Fault& fault, const Scene& scene, Instant now)
   if (!throttle.admits(level, now)) return;
   std::string text = concat(fault.status, ' ', fault.error, ": ", fault.cause);
   if (fault.system_code != 0) text += concat(": ", describe_errno(fault.system_code));
-  if (!fault.setting.empty()) text += concat(" (see ", name_setting(fault.setting, scene.server), ')');
+  if (!fault.setting.empty()) text += concat(" (see ", name_setting(fault.setting, scene.pool), ')');
   if (scene.server != nullptr) text += concat("; server ", scene.server->name);
   text += concat("; client ", scene.client.to_string());
   if (!scene.request_line.empty()) {

@@ -16,6 +16,7 @@ class FaultLog {
   struct Scene {
     os::IpAddress client;
     std::string_view request_line;
+    const backend::Pool* pool = nullptr;
     const backend::Server* server = nullptr;
   };
 

@@ -5,23 +5,12 @@
 namespace proxyd::proxy {
 
 Result<std::shared_ptr<Snapshot>> prepare_snapshot(config::Config config) {
-  auto snapshot = std::make_shared<Snapshot>(Snapshot{std::move(config)});
-  for (const config::Backend& settings : snapshot->config.backends) {
-    Result<std::vector<backend::Endpoint>> endpoints = backend::resolve_servers(settings);
-    if (!endpoints) return endpoints.error();
-    snapshot->endpoints.push_back(std::move(*endpoints));
-  }
-  return snapshot;
+  return std::make_shared<Snapshot>(Snapshot{std::move(config)});
 }
 
-Generation::Generation(std::shared_ptr<Snapshot> snapshot, backend::ServerRegistry& servers,
+Generation::Generation(std::shared_ptr<Snapshot> snapshot, uint64_t number, backend::PoolRegistry& registry,
                        io::ThreadPool& cpu)
-    : snapshot_(std::move(snapshot)), cpu_(cpu) {
-  backends_.reserve(config().backends.size());
-  for (size_t i = 0; i < config().backends.size(); ++i) {
-    backends_.emplace_back(config().backends[i], snapshot_->endpoints[i], servers);
-  }
-}
+    : snapshot_(std::move(snapshot)), pools_(registry, snapshot_->config, number), cpu_(cpu) {}
 
 Generation::~Generation() {
   auto last = std::make_shared<std::shared_ptr<Snapshot>>(std::move(snapshot_));

@@ -17,7 +17,8 @@ io::PoolLimits limits_of(const config::ThreadPool& pool) { return {pool.min, poo
 class Service::State {
  public:
   explicit State(const Facilities& facilities)
-      : context(facilities, Callback::to<&State::check_drained_soon>(this)), servers(facilities.loop) {
+      : context(facilities, Callback::to<&State::check_drained_soon>(this)),
+        registry(facilities.loop, facilities.member) {
     context.loop.limit_receives([this] { return context.spools.memory().piece_size(); });
   }
   ~State() { context.loop.limit_receives(nullptr); }
@@ -40,7 +41,7 @@ class Service::State {
 
   Context context;
   Reception reception{context, Callback::to<&State::check_drained_soon>(this)};
-  backend::ServerRegistry servers;
+  backend::PoolRegistry registry;
   std::map<std::string, std::shared_ptr<config::Listener>> listener_settings;  // by address
   std::map<SocketId, std::unique_ptr<net::Listener>> listeners;
   std::map<const net::Listener*, std::unique_ptr<net::Listener>> closing;
@@ -52,10 +53,13 @@ Service::Service(const Facilities& facilities) : state_(std::make_unique<State>(
 
 Service::~Service() {
   // As a callback, so that the loop frees them while their context is still here.
-  state_->context.loop.call([this] { close_connections(); });
+  state_->context.loop.call([this] {
+    close_connections();
+    state_->context.calling.drop_orphans();
+  });
 }
 
-void Service::apply(std::shared_ptr<Snapshot> snapshot, os::Fd spool_dir) {
+void Service::apply(std::shared_ptr<Snapshot> snapshot, uint64_t generation, os::Fd spool_dir) {
   Context& context = state_->context;
   const config::Config& config = snapshot->config;
   context.pools.disk.set_limits(limits_of(config.thread_pools.disk));
@@ -67,8 +71,14 @@ void Service::apply(std::shared_ptr<Snapshot> snapshot, os::Fd spool_dir) {
       context.capacity.total(config.workers.value_or(std::thread::hardware_concurrency())));
   std::erase_if(state_->listener_settings, [](const auto& entry) { return entry.second.use_count() == 1; });
   for (const config::Listener& listener : config.listeners) *state_->settings_of(listener.address) = listener;
-  context.generation = std::make_shared<Generation>(std::move(snapshot), state_->servers, context.pools.cpu);
-  state_->servers.forget_unused();
+  context.generation =
+      std::make_shared<Generation>(std::move(snapshot), generation, state_->registry, context.pools.cpu);
+  state_->registry.forget_closed();
+}
+
+std::shared_ptr<backend::Pools> Service::pools() const {
+  const std::shared_ptr<Generation>& generation = state_->context.generation;
+  return generation ? std::shared_ptr<backend::Pools>(generation, &generation->pools()) : nullptr;
 }
 
 void Service::listen(SocketId id, os::Fd socket, const config::Address& address) {

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 
+#include "backend/pool.h"
 #include "base/pinned.h"
 #include "base/result.h"
 #include "config/config.h"
@@ -42,7 +43,9 @@ class Service : Pinned {
   // Requests that begin after this use `snapshot`, and the thread pools take its limits. It comes before any
   // listen(). Spool files go in the folder `spool_dir`; with none, bodies that do not fit in memory cannot be
   // buffered.
-  void apply(std::shared_ptr<Snapshot> snapshot, os::Fd spool_dir);
+  void apply(std::shared_ptr<Snapshot> snapshot, uint64_t generation, os::Fd spool_dir);
+  // Of the newest snapshot, which the pointer keeps alive. Null before the first.
+  std::shared_ptr<backend::Pools> pools() const;
 
   // Accepts from `socket`, which belongs to the entry of `listeners` with that address.
   void listen(SocketId id, os::Fd socket, const config::Address& address);

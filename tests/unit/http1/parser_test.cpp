@@ -60,12 +60,10 @@ TEST(RequestParser, HoldsToItsLimitsExactly) {
 
 std::string response_framing(std::string_view text, std::string_view method = "GET") {
   Arena arena;
-  http::RequestHead request(arena);
-  request.method = method;
   http::ResponseHead head(arena);
   ResponseParser parser;
   if (!parser.scan(text, kKiB)) return "incomplete";
-  const ResponseParser::Parsed parsed = parser.parse(text, request, head);
+  const ResponseParser::Parsed parsed = parser.parse(text, {.head = method == "HEAD"}, head);
   if (parsed.fault != nullptr) return std::string(parsed.fault->error);
   if (!head.framing.has_body) return "none";
   if (parsed.delimiter == Delimiter::length) return concat(*head.framing.content_length);

@@ -1,0 +1,88 @@
+#include "backend/pool.h"
+
+#include "base/text.h"
+#include "telemetry/log.h"
+
+namespace proxyd::backend {
+namespace {
+
+constexpr Duration kPollInterval = std::chrono::milliseconds(100);
+
+}  // namespace
+
+Server::Server(io::Loop& loop, const balance::ServerInfo& info)
+    : id(info.id),
+      address(info.address),
+      name(address.to_string()),
+      authority(address.is_unix() ? "localhost" : info.source),
+      idle(loop) {}
+
+Result<std::shared_ptr<Pool>> Pool::open(io::Loop& loop, ipc::Member& member, const std::string& name) {
+  auto pool = std::make_shared<Pool>(loop, name);
+  auto board = balance::Board::open(member, name, Callback::to<&Pool::poll_soon>(pool.get()));
+  if (!board) return board.error();
+  pool->board_ = std::move(*board);
+  pool->member_ = &member;
+  return pool;
+}
+
+void Pool::request(balance::Ticket& ticket, const balance::Wish& wish) {
+  board_->request(ticket, wish, loop_.now());
+  if (poll_later_.armed() || !board_->has_waiters()) return;
+  member_->listen(bell_);
+  loop_.arm(poll_later_, kPollInterval);
+}
+
+void Pool::poll() {
+  board_->poll(loop_.now());
+  if (board_->has_waiters()) return loop_.arm(poll_later_, kPollInterval);
+  poll_later_.cancel();
+  bell_.unlink();
+}
+
+const std::shared_ptr<Server>& Pool::server(balance::ServerId id) {
+  if (id.index >= servers_.size()) servers_.resize(id.index + 1);
+  std::shared_ptr<Server>& server = servers_[id.index];
+  if (!server || server->id != id)
+    server = std::make_shared<Server>(loop_, board_->describe(id, loop_.now()));
+  return server;
+}
+
+std::shared_ptr<Pool> PoolRegistry::find(const std::string& name) const {
+  const auto found = pools_.find(name);
+  return found != pools_.end() ? found->second.lock() : nullptr;
+}
+
+Result<std::shared_ptr<Pool>> PoolRegistry::open(const std::string& name) {
+  if (std::shared_ptr<Pool> pool = find(name)) return pool;
+  Result<std::shared_ptr<Pool>> pool = Pool::open(loop_, member_, name);
+  if (pool) pools_[name] = *pool;
+  return pool;
+}
+
+void PoolRegistry::forget_closed() {
+  std::erase_if(pools_, [](const auto& entry) { return entry.second.expired(); });
+}
+
+Pools::Pools(PoolRegistry& registry, const config::Config& config, uint64_t generation)
+    : registry_(registry), config_(config), generation_(generation), pools_(config.backends.size()) {
+  for (size_t index = 0; index < pools_.size(); ++index) {
+    if (registry_.find(config_.backends[index].name)) at(index);
+  }
+}
+
+const std::shared_ptr<Pool>& Pools::at(size_t index) {
+  std::shared_ptr<Pool>& pool = pools_[index];
+  if (pool) return pool;
+  const config::Backend& settings = config_.backends[index];
+  const Instant now = registry_.loop().now();
+  if (Result<std::shared_ptr<Pool>> opened = registry_.open(settings.name)) {
+    pool = std::move(*opened);
+    pool->board().configure(generation_, settings, now);
+  } else if (failures_.admits(telemetry::Level::error, now)) {
+    failures_.log(telemetry::Level::error, concat("backend ", settings.name, ": ", opened.error().message));
+  }
+  return pool;
+}
+
+}  // namespace proxyd::backend

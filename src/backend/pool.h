@@ -1,0 +1,97 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "backend/connection_pool.h"
+#include "backend/retry_budget.h"
+#include "balance/board.h"
+#include "io/loop.h"
+#include "telemetry/log.h"
+
+namespace proxyd::backend {
+
+// One address of one backend, in one worker.
+struct Server {
+  Server(io::Loop& loop, const balance::ServerInfo& info);
+
+  balance::ServerId id;
+  os::SocketAddress address;
+  std::string name;       // of the address
+  std::string authority;  // the Host for a request that has none
+  ConnectionPool idle;
+  Instant last_answer;
+};
+
+// A backend as one worker has it: its handle on the shared board, and what is its own. It outlasts reloads.
+class Pool : Pinned {
+ public:
+  static Result<std::shared_ptr<Pool>> open(io::Loop& loop, ipc::Member& member, const std::string& name);
+  Pool(io::Loop& loop, std::string name) : loop_(loop), name_(std::move(name)) {}
+
+  const std::string& name() const { return name_; }
+  balance::Board& board() { return *board_; }
+  RetryBudget& retry_budget() { return retry_budget_; }
+
+  // As Board::request(), and sees that a ticket that has to wait is not forgotten.
+  void request(balance::Ticket& ticket, const balance::Wish& wish);
+  // For a server that a ticket holds.
+  const std::shared_ptr<Server>& server(balance::ServerId id);
+
+ private:
+  void poll_soon() { loop_.defer(poll_soon_); }
+  void poll();
+
+  io::Loop& loop_;
+  std::string name_;
+  ipc::Member* member_ = nullptr;
+  io::Deferred poll_soon_{Callback::to<&Pool::poll>(this)};
+  Timer poll_later_{Callback::to<&Pool::poll>(this)};
+  ipc::BellListener bell_{Callback::to<&Pool::poll_soon>(this)};
+  std::unique_ptr<balance::Board> board_;
+  std::vector<std::shared_ptr<Server>> servers_;  // by index
+  RetryBudget retry_budget_;
+};
+
+// All of a worker's pools, whichever config they were opened for.
+class PoolRegistry : Pinned {
+ public:
+  PoolRegistry(io::Loop& loop, ipc::Member& member) : loop_(loop), member_(member) {}
+
+  io::Loop& loop() const { return loop_; }
+  ipc::Member& member() const { return member_; }
+  // Null unless something in this worker has it open.
+  std::shared_ptr<Pool> find(const std::string& name) const;
+  Result<std::shared_ptr<Pool>> open(const std::string& name);
+  void forget_closed();
+
+ private:
+  io::Loop& loop_;
+  ipc::Member& member_;
+  std::map<std::string, std::weak_ptr<Pool>> pools_;
+};
+
+// The pools of one config. Each is opened when first needed, so that ten thousand backends cost a reload
+// nothing.
+class Pools : Pinned {
+ public:
+  // `config` outlives it. Pools that the worker has open take their new settings at once.
+  Pools(PoolRegistry& registry, const config::Config& config, uint64_t generation);
+
+  const config::Config& config() const { return config_; }
+  PoolRegistry& registry() const { return registry_; }
+  // By index into Config::backends. Null, and logged, if shared memory cannot be had.
+  const std::shared_ptr<Pool>& at(size_t index);
+
+ private:
+  PoolRegistry& registry_;
+  const config::Config& config_;
+  uint64_t generation_;
+  std::vector<std::shared_ptr<Pool>> pools_;
+  telemetry::Throttle failures_;
+};
+
+}  // namespace proxyd::backend

@@ -7,7 +7,9 @@
 #include <filesystem>
 #include <fstream>
 
+#include "control/backend_report.h"
 #include "control/channel.h"
+#include "control/commands.h"
 #include "control/worker_protocol.h"
 #include "os/cores.h"
 
@@ -15,7 +17,7 @@ namespace proxyd::control {
 namespace {
 
 TEST(Json, SurvivesARoundTrip) {
-  const std::string text = R"({"b":[1,true,null,"x\n"],"a":{"big":18446744073709551615},"none":[]})";
+  const std::string text = R"({"b":[1,2.5,true,null,"x\n"],"a":{"big":18446744073709551615},"none":[]})";
   EXPECT_EQ(Json::parse(text).value_or(Json()).dump(), text);
 }
 
@@ -164,6 +166,25 @@ TEST(WorkerProtocol, TamesAWorkersText) {
 TEST(WorkerProtocol, KnowsNoOtherTypes) {
   EXPECT_FALSE(decode_notice({Json::object()}));
   EXPECT_FALSE(decode_notice({Json::object({{"type", 1000}})}));
+}
+
+TEST(Request, NeedsItsOperands) {
+  EXPECT_FALSE(decode_request({Json::object({{"command", "drain"}})}));
+  const auto request = decode_request(
+      {Json::object({{"command", "drain"}, {"operands", Json::array_of(std::array{"app", ":80"})}})});
+  ASSERT_TRUE(request);
+  EXPECT_EQ(request->operands, (std::vector<std::string>{"app", ":80"}));
+}
+
+TEST(BackendReport, RoundsTheSlotsNeededUp) {
+  const auto needed = [](double rate, int milliseconds) {
+    return BackendReport{.arrivals_per_second = rate, .service_time = std::chrono::milliseconds(milliseconds)}
+        .slots_needed();
+  };
+  EXPECT_EQ(needed(0, 200), 0);
+  EXPECT_EQ(needed(0.1, 1), 1);
+  EXPECT_EQ(needed(50, 140), 7);
+  EXPECT_EQ(needed(50, 141), 8);
 }
 
 class CoreQuota : public testing::Test {

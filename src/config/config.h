@@ -31,7 +31,13 @@ enum class Dispatch : uint8_t { loop, threads };
 enum class Balance : uint8_t { least_busy, round_robin, ip_hash };
 enum class QueueOrder : uint8_t { adaptive, fifo };
 enum class Priority : uint8_t { high, normal, low };
+enum class LogFormat : uint8_t { combined, json };
 enum class LogLevel : uint8_t { debug, info, warn, error };
+
+struct Recycle {
+  uint32_t requests = 0;  // kUnlimited when off
+  ByteSize memory;
+};
 
 struct Buffers {
   ByteSize memory;
@@ -59,6 +65,7 @@ struct LogTarget {
 
 struct Log {
   LogTarget access;
+  LogFormat format{};
   LogTarget error;
   LogLevel level{};
   Duration slow_callback{};
@@ -66,6 +73,7 @@ struct Log {
 
 struct Listener {
   Address address;
+  std::string name;  // empty if it has none
   uint32_t backlog = 0;
   bool proxy_protocol = false;
 };
@@ -172,7 +180,10 @@ struct Config {
   std::optional<std::string> user;  // none: proxyd, or nobody where there is no such user
   std::string control;
   std::string state_dir;
+  Duration shutdown_delay{};
   Duration shutdown_timeout{};
+  Duration drain_timeout{};
+  Recycle recycle;
   std::optional<uint32_t> max_connections;  // none: what the descriptors allow
   Buffers buffers;
   ThreadPools thread_pools;

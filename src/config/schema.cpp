@@ -29,6 +29,15 @@ Type<Buffers> buffers() {
   });
 }
 
+Type<Recycle> recycle() {
+  return section<Recycle>({
+      {"requests", &Recycle::requests, number({.min = 1, .off = kUnlimited}), "off",
+       "Requests that it has finished."},
+      {"memory", &Recycle::memory, size({.min = {kMiB}, .off = ByteSize::unlimited()}), "off",
+       "Its own resident memory."},
+  });
+}
+
 Type<ThreadPool> thread_pool(const char* default_max) {
   const Type<ThreadPool> pool = section<ThreadPool>({
       {"min", &ThreadPool::min, number({.max = kMostThreads}), "0", "Threads that stay even when idle."},
@@ -51,8 +60,9 @@ Type<ThreadPools> thread_pools() {
 
 Type<Log> logs() {
   return section<Log>({
-      {"access", &Log::access, log_target(CanBeOff::yes), "stdout",
-       "One line for each request, in nginx's combined format."},
+      {"access", &Log::access, log_target(CanBeOff::yes), "stdout", "One line for each request."},
+      {"format", &Log::format, one_of<LogFormat>({"combined", "json"}), "combined",
+       "Of the access log: nginx's, or JSON with timings, server, request ID and cause."},
       {"error", &Log::error, log_target(CanBeOff::no), "stderr", "Errors and events."},
       {"level", &Log::level, one_of<LogLevel>({"debug", "info", "warn", "error"}), "info",
        "The least severe message that the error log takes."},
@@ -65,6 +75,8 @@ Type<Listener> listener() {
   return section<Listener>(
       {
           {"address", &Listener::address, listen_address(), Default::required(), "Where to listen."},
+          {"name", &Listener::name, label(), Default::unset("none"),
+           "For a route's `listener`, and to take the systemd socket with this `FileDescriptorName`."},
           {"backlog", &Listener::backlog, number({.min = 1, .max = kLargestBacklog, .off = kLargestBacklog}),
            "4096", "Connections that may wait to be accepted. The kernel caps it at `net.core.somaxconn`."},
           {"proxy_protocol", &Listener::proxy_protocol, boolean(), "false",
@@ -228,8 +240,16 @@ Type<Config> top_level() {
        "The socket that proxyctl talks to."},
       {"state_dir", &Config::state_dir, path(), Default::supplied("[by user](#default-paths)"),
        "The folder for spool files."},
+      {"shutdown_delay", &Config::shutdown_delay, duration({.off = Duration::zero()}), "0s",
+       "On a graceful quit, how long to go on serving while `ready` routes say 503, so that a balancer can "
+       "move away."},
       {"shutdown_timeout", &Config::shutdown_timeout, duration({.off = kForever}), "25s",
-       "How long requests have to finish on a graceful quit."},
+       "Then, how long requests have to finish."},
+      {"drain_timeout", &Config::drain_timeout, duration({.off = kForever}), "1h",
+       "The same, for a worker retired by an upgrade, by `recycle`, or by a change of `workers`, `io` or "
+       "`user`."},
+      {"recycle", &Config::recycle, recycle(), "{}",
+       "A worker that passes either limit is replaced gracefully."},
       {"max_connections", &Config::max_connections, auto_or(number({.min = 1, .off = kUnlimited})), "auto",
        "Client connections, for all workers together. No worker takes more than four fifths of its limit on "
        "file descriptors, which is all that `auto` means."},

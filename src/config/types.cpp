@@ -141,6 +141,15 @@ Type<std::string> account_name() {
                              });
 }
 
+Type<std::string> label() {
+  return scalar<std::string>("a name", [](std::string_view text, std::string_view) -> Result<std::string> {
+    constexpr CharSet kAllowed = CharSet::alphanumerics_and("-._");
+    if (text.empty() || !kAllowed.contains_all(text))
+      return Error{"cannot be a name: use letters, digits, - . and _"};
+    return std::string(text);
+  });
+}
+
 Type<std::string> path() { return scalar<std::string>("a path", parse_path); }
 Type<std::string> socket_path() { return scalar<std::string>("a socket path", parse_socket_path); }
 Type<Address> listen_address() { return scalar<Address>("an address", parse_listen_address); }

@@ -32,6 +32,8 @@ Type<std::optional<Rate>> rate();
 // Bytes a second, with or without "/s"; zero for `off`.
 Type<ByteSize> byte_rate();
 Type<std::string> account_name();
+// A name that the operator gives to something.
+Type<std::string> label();
 Type<std::string> path();
 Type<std::string> socket_path();
 Type<Address> listen_address();

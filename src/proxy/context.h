@@ -35,7 +35,9 @@ struct Context : Pinned, Facilities {
   Refusals refusals{loop};
   backend::Means calling{loop, pools.backend, [this] { return capacity.free_descriptors(); }};
   std::shared_ptr<Generation> generation;  // the newest
-  std::optional<Duration> idle_grace;      // set once draining
+  bool quitting = false;
+  uint64_t requests_finished = 0;
+  std::optional<Duration> idle_grace;  // set once draining
 };
 
 }  // namespace proxyd::proxy

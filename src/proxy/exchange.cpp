@@ -214,6 +214,7 @@ void Exchange::report(const Fault& fault) {
 void Exchange::finish() {
   responder_.reset();
   phase_ = Phase::closing;
+  ++context_.requests_finished;
   if (!context_.access_log.enabled()) return;
   context_.access_log.write({.client = origin_.client,
                              .request_line = request_.line,

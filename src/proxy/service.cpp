@@ -110,6 +110,10 @@ void Service::drain(Duration idle_grace, std::function<void()> drained) {
   state_->check_drained_soon();
 }
 
+void Service::announce_quit() { state_->context.quitting = true; }
+
+uint64_t Service::requests_finished() const { return state_->context.requests_finished; }
+
 size_t Service::close_connections() {
   const size_t count = connection_count();
   state_->context.connections.close_all();

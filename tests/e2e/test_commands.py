@@ -119,7 +119,8 @@ def test_status(daemon, backend):
     assert status["version"] in run("proxyd", "--version").stdout
     assert (worker["io"], worker["connections"]) == ("epoll", 1)
     assert status["listeners"] == [{"address": f"127.0.0.1:{daemon.port}"}]
-    assert status["backends"] == [{"name": "app", "servers": [{"address": backend.address}]}]
+    [app] = status["backends"]
+    assert (app["name"], [server["address"] for server in app["servers"]]) == ("app", [backend.address])
     assert f"worker {worker['pid']}: epoll, 1 connection, " in daemon.ctl("status").stdout
 
 

@@ -1,4 +1,5 @@
 """The WSGI application for scenarios that need a real application server."""
+import time
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -9,6 +10,8 @@ PAGES = {"/medium": b"x" * (32 << 10), "/large": b"x" * (8 << 20)}
 def application(environ: dict[str, Any],
                 start_response: Callable[[str, list[tuple[str, str]]], object]) -> Iterable[bytes]:
     environ["wsgi.input"].read()
+    if environ["PATH_INFO"] == "/work":
+        time.sleep(float(environ["QUERY_STRING"]))
     body = PAGES.get(environ["PATH_INFO"], PAGE)
     start_response("200 OK", [("Content-Length", str(len(body)))])
     return [body]

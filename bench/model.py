@@ -31,6 +31,13 @@ class Site:
     programs: Path  # holds proxyd
     workers: int = 1
     connections: int = 4096  # that each worker needs room for, where that takes a setting
+    more_origin_ports: tuple[int, ...] = ()
+    slots: int | None = None  # requests at once on each origin
+    queue_size: int = 1024
+
+    @property
+    def origins(self) -> list[str]:
+        return [f"127.0.0.1:{port}" for port in (self.origin_port, *self.more_origin_ports)]
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,7 @@ class Peer:
     name: str
     # Writes a config in the site's folder, and returns a command that stays in the foreground.
     prepare: Callable[[Site], Command]
+    can_queue: bool = True  # for a site with slots
 
 
 # In a list of peers, the application with no proxy before it.

@@ -3,9 +3,10 @@ from ..nginx import nginx_command
 
 
 def prepare(site: Site) -> Command:
+    servers = " ".join(f"server {origin};" for origin in site.origins)
     return nginx_command(site.folder, f"""
   upstream origin {{
-    server 127.0.0.1:{site.origin_port};
+    {servers}
     keepalive 1024;
     keepalive_requests 1000000000;
   }}
@@ -22,4 +23,4 @@ def prepare(site: Site) -> Command:
   }}""", site.workers, site.connections)
 
 
-PEERS = [Peer("nginx", prepare)]
+PEERS = [Peer("nginx", prepare, can_queue=False)]

@@ -1,0 +1,77 @@
+"""Clients that each ask once for work that takes a set time, and leave if the answer is late."""
+import asyncio
+import os
+import time
+from collections.abc import Coroutine
+from dataclasses import dataclass
+from typing import Any
+
+from .server import LOAD_CORE
+
+Connection = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+
+
+@dataclass(frozen=True)
+class Visit:
+    status: int | None  # none if the client left, or lost its connection
+    seconds: float
+
+
+def times_of(visits: list[Visit], status: int | None) -> list[float]:
+    return [visit.seconds for visit in visits if visit.status == status]
+
+
+@dataclass(frozen=True)
+class Crowd:
+    port: int
+    work_seconds: float
+    patience_seconds: float
+
+    def at_once(self, count: int) -> list[Visit]:
+        """All connect first, and all are timed from the first request."""
+        async def burst() -> list[Visit]:
+            connections = [await self._connect() for _ in range(count)]
+            began = time.monotonic()
+            return await asyncio.gather(*(self._ask(connection, began) for connection in connections))
+
+        return _run_on_load_core(burst())
+
+    def at_rate(self, rate: int, seconds: int) -> list[Visit]:
+        """Each is timed from when it was due, so a stall in sending counts against the server."""
+        async def visit(due: float) -> Visit:
+            try:
+                return await self._ask(await self._connect(), due)
+            except OSError:
+                return Visit(None, time.monotonic() - due)
+
+        async def stream() -> list[Visit]:
+            began, visits = time.monotonic(), []
+            for due in (began + number / rate for number in range(rate * seconds)):
+                await asyncio.sleep(due - time.monotonic())
+                visits.append(asyncio.create_task(visit(due)))
+            return await asyncio.gather(*visits)
+
+        return _run_on_load_core(stream())
+
+    async def _connect(self) -> Connection:
+        return await asyncio.wait_for(asyncio.open_connection("127.0.0.1", self.port), self.patience_seconds)
+
+    async def _ask(self, connection: Connection, began: float) -> Visit:
+        reader, writer = connection
+        try:
+            writer.write(f"GET /work?{self.work_seconds} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+            line = await asyncio.wait_for(reader.readline(), began + self.patience_seconds - time.monotonic())
+        except OSError:  # TimeoutError is one
+            line = b""
+        finally:
+            writer.close()
+        return Visit(int(line.split()[1]) if line else None, time.monotonic() - began)
+
+
+def _run_on_load_core(load: Coroutine[Any, Any, list[Visit]]) -> list[Visit]:
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {LOAD_CORE})
+    try:
+        return asyncio.run(load)
+    finally:
+        os.sched_setaffinity(0, cores)

@@ -10,6 +10,13 @@ std::string describe_reload(const Json& result) {
   return concat("reloaded: generation ", result["generation"].count(), " is live\n");
 }
 
+std::string describe_upgrade(const Json& result) {
+  return concat("upgraded: proxyd ", result["version"].text(), ", generation ", result["generation"].count(),
+                " is live\n");
+}
+
+std::string describe_reopen(const Json& /*result*/) { return "reopened the logs\n"; }
+
 std::string describe_drain(const Json& result) {
   return concat("drained: ", result["server"].text(), " of backend ", result["backend"].text(),
                 " has no request in progress\n");

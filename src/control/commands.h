@@ -14,7 +14,7 @@
 // What proxyctl can ask of a daemon. A connection carries one request and its reply.
 namespace proxyd::control {
 
-enum class CommandId : uint8_t { status, reload, quit, stop, drain, enable };
+enum class CommandId : uint8_t { status, reload, quit, stop, drain, enable, upgrade, reopen, top };
 
 struct Operand {
   std::string_view name;
@@ -36,6 +36,8 @@ struct Command {
 
 std::string describe_status(const Json& status);
 std::string describe_reload(const Json& result);
+std::string describe_upgrade(const Json& result);
+std::string describe_reopen(const Json& result);
 std::string describe_drain(const Json& result);
 std::string describe_enable(const Json& result);
 
@@ -51,10 +53,24 @@ inline constexpr std::array kCommands = {
             .describe = describe_status,
             .patience = std::chrono::seconds(45),
             .offers_json = true},
+    Command{.id = CommandId::top,
+            .name = "top",
+            .help = "Watch the traffic, live",
+            .patience = std::chrono::seconds(10)},
     Command{.id = CommandId::reload,
             .name = "reload",
             .help = "Apply the configuration again; returns once it is live on every worker, or has failed",
             .describe = describe_reload,
+            .patience = std::chrono::minutes(5)},
+    Command{.id = CommandId::upgrade,
+            .name = "upgrade",
+            .help = "Run the binary now at proxyd's path; returns once it serves, or has failed",
+            .describe = describe_upgrade,
+            .patience = std::chrono::minutes(5)},
+    Command{.id = CommandId::reopen,
+            .name = "reopen",
+            .help = "Open the log files again; returns once every worker has",
+            .describe = describe_reopen,
             .patience = std::chrono::minutes(5)},
     Command{.id = CommandId::drain,
             .name = "drain",

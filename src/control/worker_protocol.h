@@ -115,6 +115,8 @@ namespace topic {
 // {first, names} gives a BackendReport for each of the first few names, or null for a backend that is unused.
 // `first` is where the names begin in Config::backends, unless a reload has moved them.
 inline constexpr std::string_view kBackends = "backends";
+// Takes no details, and gives the figures of all workers together, for `top`.
+inline constexpr std::string_view kMetrics = "metrics";
 // {backend, server} gives {drained, in_use}. The last two first change whether it is drained.
 inline constexpr std::string_view kServer = "server";
 inline constexpr std::string_view kDrain = "drain";

@@ -53,6 +53,10 @@ void Master::on_started(const Result<>& outcome) {
 void Master::on_command(const control::Request& request, Reply reply, control::Server::IsAwaited is_awaited) {
   switch (request.command->id) {
     case control::CommandId::status: return status_.request(std::move(reply));
+    case control::CommandId::top:
+      return relay_.ask(control::topic::kMetrics, Json(), std::chrono::seconds(3), std::move(reply));
+    case control::CommandId::upgrade:
+    case control::CommandId::reopen: return reply(Error{"this build does not have that command"});
     case control::CommandId::reload: return reload(std::move(reply));
     case control::CommandId::drain:
       return drainer_.drain(request.operands[0], request.operands[1], std::move(reply),

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "io/loop.h"
+#include "os/fd.h"
+#include "os/socket_address.h"
+
+namespace proxyd::master {
+
+// Tells systemd the daemon's state, and feeds its watchdog for as long as the loop turns. Without
+// $NOTIFY_SOCKET it does nothing. It leaves the environment alone, so that an upgraded master carries on.
+class ServiceManager : Pinned {
+ public:
+  explicit ServiceManager(io::Loop& loop);
+
+  // `status` is shown by `systemctl status`.
+  void ready(std::string_view status);
+  // ready() must follow, even if the reload fails.
+  void reloading();
+  void stopping();
+
+ private:
+  void announce(std::string state);
+  void send_state();
+  void feed_watchdog();
+  bool try_send(std::string_view message) const;
+
+  io::Loop& loop_;
+  os::SocketAddress address_;
+  os::Fd socket_;
+  std::string state_;  // the latest replaces one that is still unsent
+  Duration feeding_interval_{};
+  Timer resend_timer_{Callback::to<&ServiceManager::send_state>(this)};
+  Timer feeding_timer_{Callback::to<&ServiceManager::feed_watchdog>(this)};
+};
+
+struct ActivatedSocket {
+  os::Fd fd;         // listening, non-blocking and close-on-exec, with TCP_NODELAY if it is TCP
+  std::string name;  // FileDescriptorName=, whose default is the unit's name; "unknown" if none came
+  os::SocketAddress address;
+};
+
+// The sockets of $LISTEN_FDS. It unsets the variables, so a second call or an upgraded master finds none.
+Result<std::vector<ActivatedSocket>> take_activated_sockets();
+
+}  // namespace proxyd::master

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 PAGE = b"x" * 1024
-PAGES = {"/medium": b"x" * (32 << 10), "/large": b"x" * (8 << 20)}
+PAGES = {"/medium": b"x" * (32 << 10), "/large": b"x" * (8 << 20), "/work": b""}
 
 
 def application(environ: dict[str, Any],

@@ -187,13 +187,18 @@ def test_a_server_that_dies_with_many_gets_in_hand_fails_none(start_backend, sta
     assert [client.read_response().status for client in clients].count(200) == 300
 
 
-def test_killing_one_of_three_servers_fails_no_get(start_gunicorn, start_daemon, dispatch):
-    servers = [start_gunicorn("--worker-class", "gthread", "--threads", "4") for _ in range(3)]
+def test_killing_one_of_three_servers_fails_no_get(start_gunicorn, start_daemon, folder, dispatch):
+    """The answers have no body: gunicorn could die after the head, and then no retry is allowed."""
+    (folder / "demo_app.py").write_text("def application(environ, start_response):\n"
+                                        "    start_response('200 OK', [('Content-Length', '0')])\n"
+                                        "    return []\n")
+    servers = [start_gunicorn("--pythonpath", folder, "--threads", "4") for _ in range(3)]
     daemon = start_daemon(pool_config(servers, dispatch, 2, slots=4, queue={"order": "fifo"}))
     command = ["wrk", "-t1", "-c32", "-d2s", f"--timeout={PATIENCE}s", daemon.url]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as load:
         daemon.access_lines(50)
         servers[0].close()
         report = load.communicate(timeout=PATIENCE)[0]
+    assert daemon.get().body == b""
     assert "requests in" in report and "Socket errors" not in report and "Non-2xx" not in report, report
     wait_until(lambda: daemon.get().status == 200 and ejections(daemon), "the dead server's ejection")

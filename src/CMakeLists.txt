@@ -3,7 +3,7 @@ set(layer_rows
     "base"
     "os http"
     "config io ipc"
-    "http1"
+    "http1 routing"
     "telemetry control limits balance"
     "net"
     "backend"

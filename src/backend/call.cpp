@@ -1,5 +1,7 @@
 #include "backend/call.h"
 
+#include <algorithm>
+
 #include "backend/faults.h"
 #include "backend/fetch.h"
 #include "backend/threaded_fetch.h"
@@ -9,6 +11,9 @@ namespace proxyd::backend {
 namespace {
 
 using State = balance::Ticket::State;
+
+constexpr Duration kShortestPause = std::chrono::milliseconds(10);
+constexpr Duration kLongestPause = std::chrono::milliseconds(100);
 
 AttemptLimits limits_of(const config::Backend& settings, Duration response_timeout) {
   return {.connect_timeout = settings.connect_timeout,
@@ -62,7 +67,9 @@ void Call::on_credit() {
   if (attempt_) attempt_->on_credit();
 }
 
-bool Call::is_queued() const { return attempt_ ? attempt_->is_queued() : ticket_.state() == State::waiting; }
+bool Call::is_queued() const {
+  return attempt_ ? attempt_->is_queued() : pausing_ || ticket_.state() == State::waiting;
+}
 
 void Call::cancel() {
   const bool keeps_slot = has_slots_ && attempt_ && attempt_->keeps_server_busy();
@@ -89,40 +96,52 @@ void Call::seek_slot() {
 
 void Call::on_ticket() {
   const State state = ticket_.state();
-  if (state == State::waiting) return loop_.arm_at(wait_, stage_began_ + order_.settings.queue.timeout);
+  if (state == State::waiting) return wait_until(stage_began_ + order_.settings.queue.timeout);
   if (state == State::resolving) return loop_.arm_at(wait_, stage_began_ + limits_.connect_timeout);
   wait_.cancel();
   if (state == State::no_server && wish_.avoid.any()) return start_over();
   if (state != State::granted) return give_up(refusal_for(state));
   order_.trace.queued += loop_.now() - std::exchange(stage_began_, loop_.now());
-  first_granted_ = first_granted_.value_or(loop_.now());
   order_.trace.server = server_ = pool_->server(ticket_.server());
+  if (pausing_)
+    return wait_until(loop_.now() +
+                      std::clamp((loop_.now() - *refused_since_) / 4, kShortestPause, kLongestPause));
   // A stale connection would cost a retry its last chance.
   attempt(last_failure_ ? nullptr : server_->idle.take());
 }
 
+void Call::wait_until(Instant deadline) {
+  loop_.arm_at(wait_, deadline);
+  stream_->on_queued();
+}
+
 void Call::on_wait_over() {
-  if (ticket_.state() == State::granted) return attempt_again();
-  if (ticket_.state() == State::empty) return seek_slot();
-  give_up(refusal_for(ticket_.state()));
+  const State state = ticket_.state();
+  if (state == State::granted) return attempt(server_->idle.take());
+  // A wait for a name may have turned into one for a slot.
+  if (state == State::waiting && loop_.now() < stage_began_ + order_.settings.queue.timeout)
+    return on_ticket();
+  give_up(refusal_for(state));
 }
 
 void Call::attempt(io::SocketPtr connection) {
   const AttemptPlan plan{order_.request, server_->address, server_->authority, limits_};
   reused_connection_ = connection != nullptr;
+  pausing_ = false;
   if (dispatch_ == config::Dispatch::threads) {
     attempt_.reset(new ThreadedFetch(loop_, means_.threads, *this, *this, plan, std::move(connection)));
   } else {
     attempt_.reset(new Fetch(loop_, *this, *this, plan, std::move(connection)));
   }
   attempt_->start();
+  if (attempt_ && attempt_->is_queued()) stream_->on_queued();
 }
 
 void Call::send_head(http::ResponseHead& head) {
   if (!head.is_interim()) {
     server_->last_answer = loop_.now();
     pool_->board().report_success(server_->id);
-    if (std::exchange(spent_budget_, false)) pool_->retry_budget().refund();
+    if (std::exchange(spent_budget_, false)) pool_->retry_budget().note_answered();
     if (stream_ == nullptr) return finish();
   }
   if (stream_ != nullptr) stream_->send_head(head);

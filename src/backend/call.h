@@ -81,9 +81,10 @@ class Call final : public http::Responder,
 
   void seek_slot();
   void on_ticket();
+  void wait_until(Instant deadline);
   void on_wait_over();
   void attempt(io::SocketPtr connection);
-  void attempt_again() { attempt(server_->idle.take()); }
+
   bool wait_out(const Failure& failure);
   bool is_safe_to_repeat(Reached reached);
   void blame_server(const http::Fault& fault);
@@ -105,11 +106,12 @@ class Call final : public http::Responder,
   bool has_slots_;
   bool reused_connection_ = false;
   bool spent_budget_ = false;
+  bool pausing_ = false;  // for that restart; it keeps its slot, so that the others queue in order
   uint32_t retries_left_;
   balance::Wish wish_;
   std::optional<Failure> last_failure_;
-  Instant stage_began_;  // of the wait for a slot, and then of holding it
-  std::optional<Instant> first_granted_;
+  Instant stage_began_;                   // of the wait for a slot, and then of holding it
+  std::optional<Instant> refused_since_;  // by a sole server, which may be restarting
   balance::Ticket ticket_{Callback::to<&Call::on_ticket>(this)};
   Timer wait_{Callback::to<&Call::on_wait_over>(this)};
   std::unique_ptr<Attempt, Canceller> attempt_;

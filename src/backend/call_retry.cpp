@@ -12,8 +12,6 @@ using namespace std::chrono_literals;
 
 constexpr Duration kBacklogPause = 5ms;
 constexpr Duration kDescriptorPause = 20ms;
-constexpr Duration kShortestRestartPause = 10ms;
-constexpr Duration kLongestRestartPause = 100ms;
 
 // A Unix server that is restarting may have removed its socket.
 bool is_refusal(const Failure& failure) {
@@ -35,6 +33,7 @@ void Call::on_failed(const Failure& failure) {
                          (failure.reached == Reached::nothing_sent || failure.reached == Reached::no_answer);
   if (stream_ != nullptr && wait_out(failure)) return;
   if (!was_stale && is_servers_doing(failure.fault)) blame_server(failure.fault);
+  if (std::exchange(spent_budget_, false)) pool_->retry_budget().note_failed();
   if (stream_ == nullptr) return finish();
   if (!is_safe_to_repeat(failure.reached)) return give_up(failure.fault);
   // A pooled connection that had gone stale says nothing about its server, so that costs no retry.
@@ -76,7 +75,7 @@ void Call::blame_server(const http::Fault& fault) {
 
 void Call::retry(const Failure& failure) {
   // The addresses of a sole name, such as localhost, are ways to reach one server.
-  const bool is_free = is_refusal(failure) && order_.settings.servers.size() == 1;
+  const bool is_free = is_refusal(failure) && (order_.settings.servers.size() == 1 || refused_since_);
   if (!is_free && retries_left_ == 0) return give_up(failure.fault);
   // Only a request that reached a server can add to the load of an outage.
   if (failure.reached != Reached::no_connection) {
@@ -96,13 +95,14 @@ void Call::start_over() {
   const bool had_one_choice = wish_.avoid.count() == 1 || order_.settings.servers.size() == 1;
   wish_.avoid.reset();
   release_slot();
-  if (last_failure_->reached != Reached::no_connection)
-    return had_one_choice ? seek_slot() : give_up(last_failure_->fault);
-  const Duration waited = loop_.now() - *first_granted_;
-  const bool may_be_restarting =
-      is_refusal(*last_failure_) && order_.settings.servers.size() == 1 && order_.settings.retries > 0;
-  if (!may_be_restarting || waited >= limits_.connect_timeout) return give_up(last_failure_->fault);
-  loop_.arm(wait_, std::clamp(waited / 4, kShortestRestartPause, kLongestRestartPause));
+  if (!had_one_choice) return give_up(last_failure_->fault);
+  if (last_failure_->reached == Reached::no_connection) {
+    refused_since_ = refused_since_.value_or(loop_.now());
+    pausing_ = is_refusal(*last_failure_) && order_.settings.retries > 0 &&
+               loop_.now() < *refused_since_ + limits_.connect_timeout;
+    if (!pausing_) return give_up(last_failure_->fault);
+  }
+  seek_slot();
 }
 
 }  // namespace proxyd::backend

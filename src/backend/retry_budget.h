@@ -18,13 +18,13 @@ class RetryBudget {
 
   bool take(Instant now) {
     age(now);
-    if (spent_ >= kReserve + requests_ / 4) return false;
+    if (spent_ >= 2 * kReserve + requests_ / 2) return false;
     ++spent_;
     return true;
   }
 
-  // The retry was answered, so it was no wasted load.
-  void refund() { spent_ -= std::min<uint64_t>(spent_, 1); }
+  void note_answered() { spent_ -= std::min<uint64_t>(spent_, 1); }
+  void note_failed() { ++spent_; }
 
  private:
   static constexpr uint64_t kReserve = 16;
@@ -40,7 +40,7 @@ class RetryBudget {
 
   Instant aged_at_;
   uint64_t requests_ = 0;
-  uint64_t spent_ = 0;
+  uint64_t spent_ = 0;  // in halves
 };
 
 }  // namespace proxyd::backend

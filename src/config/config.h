@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/units.h"
+#include "config/route.h"
 #include "os/ip_address.h"
 
 // The settings as the daemon uses them. Defaults, bounds and help are in the schema, which fills in every
@@ -30,7 +31,6 @@ enum class Io : uint8_t { automatic, io_uring, epoll };
 enum class Dispatch : uint8_t { loop, threads };
 enum class Balance : uint8_t { least_busy, round_robin, ip_hash };
 enum class QueueOrder : uint8_t { adaptive, fifo };
-enum class Priority : uint8_t { high, normal, low };
 enum class LogFormat : uint8_t { combined, json };
 enum class LogLevel : uint8_t { debug, info, warn, error };
 
@@ -164,14 +164,6 @@ struct Backend {
   uint32_t retries = 0;
   std::optional<Health> health;
   Eject eject;
-};
-
-struct Route {
-  size_t backend = 0;  // index into Config::backends
-  bool buffer_request = false;
-  std::optional<ByteSize> max_body;
-  std::optional<Duration> response_timeout;
-  Priority priority{};
 };
 
 struct Config {

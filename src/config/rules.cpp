@@ -116,16 +116,6 @@ void check_backends(Binder& binder, const Node& node, const std::vector<Backend>
   }
 }
 
-void check_routes(Binder& binder, const Node& node, const std::vector<Route>& routes) {
-  if (routes.empty())
-    binder.mistake(node.at, "at least one route is needed, such as `- backend: 127.0.0.1:8000`");
-  if (routes.size() < 2) return;
-  binder.warn(
-      items_of(node)[1]->at,
-      concat("this route", routes.size() > 2 ? concat(" and the ", routes.size() - 2, " after it") : "",
-             " can never match, because the first takes every request"));
-}
-
 Type<size_t> backend_reference(const Type<Backend>& backend) {
   constexpr std::string_view kWords = "a backend's name, an address or a URL";
   return {{std::string(kWords)}, [backend, kWords](Binder& binder, const Node& node, size_t& index) {

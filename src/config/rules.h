@@ -12,7 +12,6 @@ void check_listeners(Binder& binder, const Node& node, const std::vector<Listene
 void check_servers(Binder& binder, const Node& node, const std::vector<Server>& servers);
 // Also makes their names known to backend_reference().
 void check_backends(Binder& binder, const Node& node, const std::vector<Backend>& backends);
-void check_routes(Binder& binder, const Node& node, const std::vector<Route>& routes);
 
 // An index into Config::backends, from a name or an address. Each new address adds a `backend` with defaults.
 Type<size_t> backend_reference(const Type<Backend>& backend);

@@ -16,9 +16,6 @@ constexpr ByteSize kLargestHead{16 * kMiB};
 constexpr uint32_t kMostThreads = 4096;
 constexpr uint32_t kLargestBacklog = 1U << 20U;
 
-Type<Duration> timeout() { return duration({.min = std::chrono::milliseconds(1), .off = kForever}); }
-Type<ByteSize> size_limit() { return size({.off = ByteSize::unlimited()}); }
-Type<ByteSize> body_limit() { return checked(size_limit(), check_body_limit); }
 Type<ByteSize> head_limit() { return size({.min = {256}, .max = kLargestHead, .off = kLargestHead}); }
 
 Type<Buffers> buffers() {
@@ -212,21 +209,6 @@ Type<Backend> backend() {
       "servers");
 }
 
-Type<Route> route() {
-  return section<Route>({
-      {"backend", &Route::backend, backend_reference(backend()), Default::required(),
-       "Where requests go. Routes that give the same address share one backend with default settings."},
-      {"buffer_request", &Route::buffer_request, boolean(), "true",
-       "Whether a request reaches the backend only once it is complete. `false` streams uploads."},
-      {"max_body", &Route::max_body, optional(body_limit()), Default::unset("`clients.max_body`"),
-       "A request's body, on this route."},
-      {"response_timeout", &Route::response_timeout, optional(timeout()), Default::unset("the backend's"),
-       "Without progress from the server, on this route."},
-      {"priority", &Route::priority, one_of<Priority>({"high", "normal", "low"}), "normal",
-       "Order in queues. A higher priority pushes a lower one out of a full queue."},
-  });
-}
-
 Type<Config> top_level() {
   return section<Config>({
       {"workers", &Config::workers, auto_or(number({.min = 1, .max = 1024})), "auto",
@@ -263,12 +245,16 @@ Type<Config> top_level() {
       {"dns", &Config::dns, dns(), "{}", "How the names of servers are resolved."},
       {"backends", &Config::backends, checked(by_name(backend()), check_backends), "{}",
        "Groups of servers, for routes to name."},
-      {"routes", &Config::routes, checked(list_of(route()), check_routes), Default::required(),
-       "What is done with a request. The first route that matches wins, and a route matches every request."},
+      {"routes", &Config::routes, routes(backend()), Default::required(),
+       "What is done with a request. The first route that matches wins; with none, the answer is 404."},
   });
 }
 
 }  // namespace
+
+Type<Duration> timeout() { return duration({.min = std::chrono::milliseconds(1), .off = kForever}); }
+Type<ByteSize> size_limit() { return size({.off = ByteSize::unlimited()}); }
+Type<ByteSize> body_limit() { return checked(size_limit(), check_body_limit); }
 
 const Section& schema() {
   static const std::shared_ptr<const Section> table = top_level().shape.section;

@@ -1,10 +1,16 @@
 #pragma once
 
-#include "config/binder.h"
+#include "config/types.h"
 
 namespace proxyd::config {
 
 // The top-level keys, and through their shapes all the others.
+// For the files that hold the rows.
+Type<Duration> timeout();
+Type<ByteSize> size_limit();
+Type<ByteSize> body_limit();
+Type<std::vector<Route>> routes(const Type<Backend>& backend);
+
 const Section& schema();
 
 // The result is of use only if `report` has not failed.

@@ -21,17 +21,6 @@ bool is_any(std::string_view text, std::initializer_list<std::string_view> words
 bool is_false(std::string_view text) { return is_any(text, {"off", "false", "no"}); }
 bool is_true(std::string_view text) { return is_any(text, {"on", "true", "yes"}); }
 
-// `parse` takes the text and the folder where relative paths start, and gives a Result<T>.
-template <class T, class Parse>
-Type<T> scalar(const std::string& words, Parse parse) {
-  return {{words}, [words, parse](Binder& binder, const Node& node, T& value) {
-            if (!binder.expect_scalar(node, words)) return;
-            Result<T> parsed = parse(node.text, binder.context().folder);
-            if (!parsed) return binder.refuse(node, parsed.error().message);
-            value = std::move(*parsed);
-          }};
-}
-
 uint64_t amount_of(uint32_t count) { return count; }
 uint64_t amount_of(Duration span) { return span.count(); }
 uint64_t amount_of(ByteSize bytes) { return bytes.bytes; }
@@ -93,6 +82,8 @@ std::optional<Rate> parse_rate(std::string_view text) {
 bool is_word(const Node& node, std::string_view word) {
   return node.kind == Node::Kind::scalar && is_any(node.text, {word});
 }
+
+bool is_off(const Node& node) { return node.kind == Node::Kind::scalar && is_false(node.text); }
 
 Type<bool> boolean() {
   return scalar<bool>("`true` or `false`", [](std::string_view text, std::string_view) -> Result<bool> {

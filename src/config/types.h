@@ -15,6 +15,17 @@ struct Type {
   std::function<void(Binder&, const Node&, T&)> read;
 };
 
+// `parse` takes the text and the folder where relative paths start, and gives a Result<T>.
+template <class T, class Parse>
+Type<T> scalar(const std::string& words, Parse parse) {
+  return {{words}, [words, parse](Binder& binder, const Node& node, T& value) {
+            if (!binder.expect_scalar(node, words)) return;
+            Result<T> parsed = parse(node.text, binder.context().folder);
+            if (!parsed) return binder.refuse(node, parsed.error().message);
+            value = std::move(*parsed);
+          }};
+}
+
 // A limit that can be `off` says what that stands for.
 template <class T>
 struct Bounds {
@@ -49,6 +60,9 @@ Type<size_t> word_among(const std::vector<std::string_view>& words);
 
 // Whether the node is that scalar, in either letter case.
 bool is_word(const Node& node, std::string_view word);
+
+// Whether it is `off`, `false` or `no`.
+bool is_off(const Node& node);
 
 // `words` are in the order of the enumerators.
 template <class Enum>

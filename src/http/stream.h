@@ -28,6 +28,9 @@ class Stream {
   // Starts the body again, for a retry. False if some of it is gone.
   virtual bool rewind_body() { return false; }
 
+  // The responder has become Responder::is_queued().
+  virtual void on_queued() {}
+
   // Interim heads, then the final one. The stream may change the head, and keeps no view of it.
   virtual void send_head(ResponseHead& head) = 0;
   // How much of `wanted` the responder should produce now. After 0, Responder::on_credit() will follow.

@@ -82,6 +82,16 @@ std::optional<Target> normalize_target(std::string_view target, Arena& arena) {
   return Target{{forwarded, path_size + query.size()}, decoded};
 }
 
+std::string_view host_name(std::string_view authority, Arena& arena) {
+  std::string_view host =
+      authority.substr(0, authority.starts_with('[') ? authority.find(']') + 1 : authority.find(':'));
+  if (host.ends_with('.')) host.remove_suffix(1);
+  if (std::ranges::all_of(host, [](char c) { return c == to_lower(c); })) return host;
+  char* const lower = arena.allocate(host.size());
+  std::ranges::transform(host, lower, to_lower);
+  return {lower, host.size()};
+}
+
 bool is_valid_authority(std::string_view authority) {
   size_t host_size = kNameChars.span(authority);
   if (authority.starts_with('[')) {

@@ -15,6 +15,9 @@ struct Target {
 // None if a route and a backend could read the path differently: a dot segment or NUL is left after decoding.
 std::optional<Target> normalize_target(std::string_view target, Arena& arena);
 
+// The host of a valid authority, in lower case, without its port or a final dot.
+std::string_view host_name(std::string_view authority, Arena& arena);
+
 // A host with an optional port, as in a Host field.
 bool is_valid_authority(std::string_view authority);
 

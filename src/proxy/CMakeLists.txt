@@ -1,1 +1,1 @@
-proxyd_layer(proxy USES backend)
+proxyd_layer(proxy USES backend routing)

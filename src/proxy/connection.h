@@ -9,10 +9,16 @@
 
 namespace proxyd::proxy {
 
+// What a connection knows of its client, for each of its requests.
+struct Link {
+  os::IpAddress peer;
+  std::shared_ptr<const config::Listener> listener;  // a reload changes it in place
+};
+
 // A client that has been let in, as it is handed from one kind of connection to the next.
 struct Visitor {
   io::SocketPtr socket;  // its new holder must set a handler
-  os::IpAddress peer;
+  Link link;
   limits::Permit permit;
   Slice input;  // read, but not used
   Instant head_deadline;

@@ -24,7 +24,7 @@ struct Context : Pinned, Facilities {
   const config::Clients& clients() const { return generation->config().clients; }
 
   void refuse(Visitor visitor, const http::Fault& fault) {
-    faults.report(fault, {visitor.peer}, loop.now());
+    faults.report(fault, {visitor.link.peer}, loop.now());
     refusals.refuse(std::move(visitor.socket), fault);
   }
 

@@ -5,6 +5,7 @@
 #include "http/target.h"
 #include "proxy/client_limits.h"
 #include "proxy/error_response.h"
+#include "proxy/metrics_page.h"
 
 namespace proxyd::proxy {
 namespace {
@@ -13,6 +14,10 @@ using http::Fault;
 using http::FieldId;
 
 constexpr Fault kAmbiguousPath = http::client_fault(400, "the path hides a dot segment or a NUL");
+constexpr std::string_view kPlainText = "text/plain; charset=utf-8";
+
+constexpr Fault kNoRoute = http::client_fault(404, "no route matches", "routes");
+constexpr Fault kQuitting{503, "proxy_internal_response", "the daemon is quitting"};
 constexpr Fault kLoop{502, "proxy_loop_detected", "the request keeps coming back to proxyd", "backends"};
 constexpr Fault kAccelRedirect{502, "proxy_configuration_error", "X-Accel-Redirect is not supported"};
 constexpr Fault kClientLeft = http::client_fault(499, "the client closed the connection");
@@ -41,11 +46,12 @@ void warn_of_untrusted_proxy(ipc::Roster& roster, const os::IpAddress& peer) {
 
 }  // namespace
 
-Exchange::Exchange(Context& context, http::Stream& client, const os::IpAddress& peer)
+Exchange::Exchange(Context& context, http::Stream& client, const Link& link)
     : context_(context),
       client_(client),
+      link_(link),
       generation_(context.generation),
-      origin_{.client = peer},
+      origin_{.client = link.peer},
       upload_(context.spools, client, Callback::to<&Exchange::on_body_ready>(this)),
       download_(context.spools, client, arena_, Callback::to<&Exchange::on_credit>(this)) {}
 
@@ -54,17 +60,37 @@ void Exchange::start() {
   origin_ = trace_origin(request_, origin_.client, config.clients.trusted_proxies);
   if (origin_.peer_seems_a_proxy) warn_of_untrusted_proxy(context_.member.roster(), origin_.client);
   if (const std::optional<Fault> fault = apply_limits(config.clients)) return fail(*fault);
+  route();
+}
+
+void Exchange::route() {
   const std::optional<http::Target> target = http::normalize_target(request_.target, arena_);
   if (!target) return fail(kAmbiguousPath);
   request_.target = target->forwarded;
+  config::Captures captures;
+  route_ = generation_->router().find(
+      {.listener = link_.listener->name,
+       .scheme = origin_.scheme == "https" ? config::Scheme::https : config::Scheme::http,
+       .host = http::host_name(request_.authority, arena_),
+       .path = target->path,
+       .method = request_.method},
+      captures);
+  if (route_ == nullptr) return fail(kNoRoute);
+  route_->backend ? begin_upload() : answer_locally();
+}
+
+void Exchange::answer_locally() {
+  if (route_->metrics)
+    return answer(200, render_metrics(context_), "text/plain; version=0.0.4; charset=utf-8");
+  if (route_->ready) return context_.quitting ? answer_with(kQuitting) : answer(200, "ready\n", kPlainText);
+  answer(static_cast<uint16_t>(route_->respond->status), route_->respond->body, kPlainText);
+}
+
+void Exchange::begin_upload() {
   if (is_looping(request_)) return fail(kLoop);
-  if (!spend_forward(request_)) {
-    http::ResponseHead head(arena_);
-    head.status = 200;
-    return answer(head, {});
-  }
-  route_ = &config.routes.front();
-  upload_.begin(request_.framing, route_->max_body.value_or(config.clients.max_body), route_->buffer_request);
+  if (!spend_forward(request_)) return answer(200, {}, {});
+  upload_.begin(request_.framing, route_->max_body.value_or(generation_->config().clients.max_body),
+                route_->buffer_request);
   if (upload_.fault()) return fail(*upload_.fault());
   if (request_.expects_continue) send_continue();
   gather_body();
@@ -102,9 +128,9 @@ void Exchange::call_backend() {
     request_.framing = {upload_.size() > 0, upload_.size()};
   }
   set_forwarding_fields(request_, origin_);
-  trace_.pool = generation_->pools().at(route_->backend);
+  trace_.pool = generation_->pools().at(*route_->backend);
   if (!trace_.pool) return fail(backend::faults::kOutOfResources);
-  const config::Backend& settings = generation_->config().backends[route_->backend];
+  const config::Backend& settings = generation_->config().backends[*route_->backend];
   const backend::Call::Order order{
       .settings = settings,
       .request = request_,
@@ -115,7 +141,6 @@ void Exchange::call_backend() {
   phase_ = Phase::awaiting;
   responder_.reset(new backend::Call(context_.calling, *this, order));
   responder_->start();
-  if (half_closed_) on_half_closed();
 }
 
 http::BodyRead Exchange::read_body(size_t most) {
@@ -165,7 +190,7 @@ void Exchange::on_credit() {
   download_.advance();
   if (const int error = download_.spool().read_error(); error != 0)
     return fail(kSpoolUnreadable.with_errno(error));
-  responder_->on_credit();
+  if (responder_) responder_->on_credit();
 }
 
 void Exchange::on_half_closed() {
@@ -193,17 +218,23 @@ void Exchange::answer_with(const Fault& fault) {
   answer(head, body);
 }
 
+void Exchange::answer(uint16_t status, std::string_view body, std::string_view type) {
+  http::ResponseHead head(arena_);
+  head.status = status;
+  if (!body.empty()) head.fields.add({"Content-Type", type, FieldId::content_type});
+  answer(head, body);
+}
+
 void Exchange::answer(http::ResponseHead& head, std::string_view body) {
-  phase_ = Phase::closing;
+  phase_ = Phase::responding;
   client_.ignore_body();
   head.reason = http::reason_phrase(head.status);
-  head.framing = {!body.empty() && !request_.is_head(), body.size()};
+  if (http::status_allows_body(head.status))
+    head.framing = {!body.empty() && !request_.is_head(), body.size()};
+  const bool has_body = head.framing.has_body;
   begin_response(head);
-  if (head.framing.has_body) {
-    own_body_size_ = body.size();
-    client_.send_data(Slice::copy_of(body));
-  }
-  client_.send_end(http::no_fields());
+  if (has_body) download_.add(Slice::copy_of(body));
+  download_.end(http::no_fields());
 }
 
 void Exchange::report(const Fault& fault) {
@@ -222,7 +253,7 @@ void Exchange::finish() {
                              .referer = request_.fields.value_of(FieldId::referer),
                              .user_agent = request_.fields.value_of(FieldId::user_agent),
                              .status = status_ != 0 ? status_ : kClientLeft.status,
-                             .body_bytes_sent = own_body_size_ + download_.bytes_sent()});
+                             .body_bytes_sent = download_.bytes_sent()});
 }
 
 }  // namespace proxyd::proxy

@@ -16,7 +16,8 @@ namespace proxyd::proxy {
 // that fails. The client's stream never calls it from inside one of its own calls.
 class Exchange final : Pinned, http::Stream {
  public:
-  Exchange(Context& context, http::Stream& client, const os::IpAddress& peer);
+  // `link` lasts until finish().
+  Exchange(Context& context, http::Stream& client, const Link& link);
   ~Exchange() = default;
 
   // For the protocol engine to fill in, before start() or fail().
@@ -37,12 +38,15 @@ class Exchange final : Pinned, http::Stream {
     uploading,   // before there is a responder
     awaiting,    // for the responder's final head
     responding,  // the head is out
-    closing,     // proxyd has answered, or aborted
+    closing,     // aborted, or finished
   };
 
   http::BodyRead read_body(size_t most) override;
   const http::Fields& request_trailers() const override { return client_.request_trailers(); }
   bool rewind_body() override { return upload_.rewind(); }
+  void on_queued() override {
+    if (half_closed_) drop_client();
+  }
   void send_head(http::ResponseHead& head) override;
   size_t credit(size_t wanted) override { return download_.credit(wanted); }
   void send_data(Slice bytes) override { download_.add(std::move(bytes)); }
@@ -50,18 +54,23 @@ class Exchange final : Pinned, http::Stream {
   void abort(const http::Fault& fault) override { fail(fault); }
 
   std::optional<http::Fault> apply_limits(const config::Clients& clients);
+  void route();
+  void answer_locally();
+  void begin_upload();
   void send_continue();
   void gather_body();
   void call_backend();
   void relay_interim(http::ResponseHead& head);
   void begin_response(http::ResponseHead& head);
   void answer(http::ResponseHead& head, std::string_view body);
+  void answer(uint16_t status, std::string_view body, std::string_view type);
   void answer_with(const http::Fault& fault);
   void drop_client();
   void report(const http::Fault& fault);
 
   Context& context_;
   http::Stream& client_;
+  const Link& link_;
   std::shared_ptr<Generation> generation_;  // null in a tunnel or event stream, which may outlast many
   const config::Route* route_ = nullptr;    // in generation_
   Phase phase_ = Phase::uploading;
@@ -74,7 +83,7 @@ class Exchange final : Pinned, http::Stream {
   limits::Permit permit_;
   Upload upload_;
   Download download_;
-  uint64_t own_body_size_ = 0;
+
   backend::Trace trace_;
   http::ResponderPtr responder_;
 };

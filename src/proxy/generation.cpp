@@ -5,7 +5,7 @@
 namespace proxyd::proxy {
 
 Result<std::shared_ptr<Snapshot>> prepare_snapshot(config::Config config) {
-  return std::make_shared<Snapshot>(Snapshot{std::move(config)});
+  return std::make_shared<Snapshot>(std::move(config));
 }
 
 Generation::Generation(std::shared_ptr<Snapshot> snapshot, uint64_t number, backend::PoolRegistry& registry,

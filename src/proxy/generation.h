@@ -5,12 +5,16 @@
 #include "backend/pool.h"
 #include "config/config.h"
 #include "io/thread_pool.h"
+#include "routing/router.h"
 
 namespace proxyd::proxy {
 
 // A config and all that is worked out from it. It never changes, and belongs to no thread.
-struct Snapshot {
+struct Snapshot : Pinned {
+  explicit Snapshot(config::Config settings) : config(std::move(settings)), router(config.routes) {}
+
   config::Config config;
+  routing::Router router;
 };
 
 // A snapshot joined to the state that a worker carries from one config to the next. Each request holds the
@@ -23,6 +27,7 @@ class Generation : Pinned {
   ~Generation();
 
   const config::Config& config() const { return snapshot_->config; }
+  const routing::Router& router() const { return snapshot_->router; }
   backend::Pools& pools() { return pools_; }
 
  private:

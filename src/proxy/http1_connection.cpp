@@ -23,7 +23,7 @@ constexpr Duration kLingerSilence = 2s;
 Http1Connection::Http1Connection(Context& context, Visitor visitor)
     : context_(context),
       socket_(std::move(visitor.socket)),
-      peer_(visitor.peer),
+      link_(std::move(visitor.link)),
       permit_(std::move(visitor.permit)),
       input_(std::move(visitor.input)) {
   socket_->set_handler(*this);
@@ -50,7 +50,7 @@ void Http1Connection::close() {
 
 Duration Http1Connection::idle_timeout() const {
   const config::Clients& clients = context_.clients();
-  return clients.idle_timeout_for(clients.trusted_proxies.contains(peer_));
+  return clients.idle_timeout_for(clients.trusted_proxies.contains(link_.peer));
 }
 
 void Http1Connection::await_request(Phase phase, Instant deadline) {

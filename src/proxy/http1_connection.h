@@ -30,7 +30,7 @@ class Http1Connection final : public Connection, io::SocketHandler, public Poole
   // For the stream.
   Context& context() const { return context_; }
   io::Socket& socket() const { return *socket_; }
-  const os::IpAddress& peer() const { return peer_; }
+  const Link& link() const { return link_; }
   Slice& input() { return input_; }
   bool input_ended() const { return input_ended_; }
   // With the request read, notices the client going, without reading further ahead than it has to.
@@ -59,7 +59,7 @@ class Http1Connection final : public Connection, io::SocketHandler, public Poole
   Context& context_;
   io::SocketPtr socket_;           // null once closed
   Http1Stream* stream_ = nullptr;  // owned; disposed of by end_stream()
-  os::IpAddress peer_;
+  Link link_;
   limits::Permit permit_;
   Slice input_;
   http1::RequestParser parser_;

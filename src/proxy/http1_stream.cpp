@@ -27,7 +27,7 @@ constexpr int kChecksPerTimeout = 8;
 Http1Stream::Http1Stream(Http1Connection& connection)
     : connection_(connection),
       loop_(connection.context().loop),
-      exchange_(connection.context(), *this, connection.peer()),
+      exchange_(connection.context(), *this, connection.link()),
       decoder_(http1::Sender::client, exchange_.request().fields.arena()),
       demands_{connection.context().clients().io_timeout, connection.context().clients().min_rate.bytes} {}
 

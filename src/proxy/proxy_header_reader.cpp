@@ -37,10 +37,10 @@ void ProxyHeaderReader::on_received(Slice bytes) {
   const net::ProxyHeader header = net::parse_proxy_header(visitor_.input.view());
   if (header.outcome == net::ProxyHeader::Outcome::incomplete) return visitor_.socket->receive(kSmallSize);
   if (header.outcome == net::ProxyHeader::Outcome::malformed) {
-    context_.faults.report(kBadHeader, {visitor_.peer}, context_.loop.now());
+    context_.faults.report(kBadHeader, {visitor_.link.peer}, context_.loop.now());
   } else {
     visitor_.input.drop_front(header.size);
-    visitor_.peer = header.client.value_or(visitor_.peer);
+    visitor_.link.peer = header.client.value_or(visitor_.link.peer);
     hand_over();
   }
   close();
@@ -48,7 +48,7 @@ void ProxyHeaderReader::on_received(Slice bytes) {
 
 void ProxyHeaderReader::hand_over() {
   if (const auto fault =
-          admit_connection(context_.addresses, context_.clients(), visitor_.peer, visitor_.permit)) {
+          admit_connection(context_.addresses, context_.clients(), visitor_.link.peer, visitor_.permit)) {
     return context_.refuse(std::move(visitor_), *fault);
   }
   new Http1Connection(context_, std::move(visitor_));

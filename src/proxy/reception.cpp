@@ -21,20 +21,21 @@ constexpr Duration kTimeForOtherWorker = 50ms;
 
 }  // namespace
 
-void Reception::greet(os::Fd socket, const config::Listener& listener) {
+void Reception::greet(os::Fd socket, const std::shared_ptr<const config::Listener>& listener) {
   const std::optional<os::SocketAddress> address = os::SocketAddress::peer_of(socket.get());
   if (!address) return;  // it has already reset
   const Instant now = context_.loop.now();
   const config::Clients& clients = context_.clients();
-  if (listener.proxy_protocol && !clients.trusted_proxies.contains(address->ip())) {
+  if (listener->proxy_protocol && !clients.trusted_proxies.contains(address->ip())) {
     return context_.faults.report(kUntrusted, {address->ip()}, now);
   }
-  Visitor visitor{.socket = context_.loop.adopt(std::move(socket), io::no_handler()), .peer = address->ip()};
+  Visitor visitor{.socket = context_.loop.adopt(std::move(socket), io::no_handler()),
+                  .link = {address->ip(), listener}};
   // Before it can take anyone's place.
-  if (const auto fault = admit_connection(context_.addresses, clients, visitor.peer, visitor.permit)) {
+  if (const auto fault = admit_connection(context_.addresses, clients, visitor.link.peer, visitor.permit)) {
     return context_.refuse(std::move(visitor), *fault);
   }
-  Newcomer newcomer{std::move(visitor), listener.proxy_protocol, now};
+  Newcomer newcomer{std::move(visitor), listener->proxy_protocol, now};
   if (doorstep_.empty() && context_.capacity.take_place()) return let_in(std::move(newcomer));
   if (doorstep_.size() == kLongestDoorstep) return context_.refuse(std::move(newcomer.visitor), kFull);
   doorstep_.push_back(std::move(newcomer));

@@ -85,8 +85,8 @@ void Service::listen(SocketId id, os::Fd socket, const config::Address& address)
   stop_listening(id, false);
   state_->listeners[id] = std::make_unique<net::Listener>(
       state_->context.loop, std::move(socket), address.to_string(),
-      [this, settings = state_->settings_of(address)](os::Fd connection) {
-        state_->reception.greet(std::move(connection), *settings);
+      [this, settings = std::shared_ptr<const config::Listener>(state_->settings_of(address))](os::Fd connection) {
+        state_->reception.greet(std::move(connection), settings);
       },
       // Those on the doorstep are about to take places that others give up, which frees descriptors too.
       [this] { return state_->reception.has_doorstep() || state_->context.capacity.free_descriptors(); });

@@ -56,7 +56,7 @@ TEST(Mistakes, InKeys) {
           {"Workers: 1", "did you mean \"workers\"?"},
           {"max_body: 1", "it belongs under clients or under routes[]"},
           {"log: {workers: 1}", "it belongs at the top level"},
-          {"log: {x-colour: 1}", "expected access, error"},
+          {"log: {x-colour: 1}", "expected access, format"},
           {"workers:\nio: auto", ":3:1: workers: expected a number from 1 to 1024, but found no value"},
           {"clients:\n  max_body:1m", "with the space"},
           {"clients: [1]", "expected keys, but found a list"},

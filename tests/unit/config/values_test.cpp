@@ -127,7 +127,7 @@ TEST(Values, WordsPathsAndSets) {
   EXPECT_FALSE(config.clients.trusted_proxies.contains(os::IpAddress::parse("10.2.2.3").value()));
 }
 
-TEST(Routes, ShareABackendByAddressAndWarnOnceWhenUnreachable) {
+TEST(Routes, ShareABackendByAddressAndWarnWhenUnreachable) {
   std::string text = "listeners: 80\nbackends: {app: 9}\nroutes:\n- {backend: app, max_body: 1k}\n";
   for (int i = 0; i < 5000; ++i)
     text += concat("- backend: h:", i + 1, "\n- backend: http://H:", i + 1, "/\n");
@@ -137,9 +137,9 @@ TEST(Routes, ShareABackendByAddressAndWarnOnceWhenUnreachable) {
   EXPECT_EQ(loaded->config.routes.at(0).max_body, ByteSize{1024});
   EXPECT_EQ(loaded->config.routes.at(9999).backend, 5000U);
   EXPECT_EQ(loaded->config.routes.at(10000).backend, 5000U);
-  ASSERT_EQ(loaded->warnings.size(), 1U);
-  EXPECT_TRUE(
-      holds(loaded->warnings[0], "c.yaml:5:3: routes: this route and the 9999 after it can never match"));
+  ASSERT_EQ(loaded->warnings.size(), 50U);
+  EXPECT_TRUE(holds(loaded->warnings[0],
+                    "c.yaml:5:3: routes: this route can never match, because the one on line 4 takes"));
 }
 
 TEST(Yaml, MergesAndAnchors) {

@@ -1,0 +1,56 @@
+#include "config/pattern.h"
+
+#include <re2/re2.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "config/wording.h"
+
+namespace proxyd::config {
+namespace {
+
+// A dot matches any byte, so that no path slips past a pattern by holding a line end or broken UTF-8.
+RE2::Options options() {
+  RE2::Options chosen(RE2::Latin1);
+  chosen.set_dot_nl(true);
+  chosen.set_log_errors(false);
+  return chosen;
+}
+
+}  // namespace
+
+struct Pattern::Compiled {
+  explicit Compiled(std::string_view text) : regex(std::string(text), options()) {}
+  RE2 regex;
+};
+
+Result<Pattern> Pattern::compile(std::string_view text) {
+  Pattern pattern;
+  pattern.compiled_ = std::make_shared<const Compiled>(text);
+  const RE2& regex = pattern.compiled_->regex;
+  if (!regex.ok()) return Error{concat("is not an RE2 expression: ", printable(regex.error()))};
+  return pattern;
+}
+
+bool Pattern::search(std::string_view subject, Captures& captures) const {
+  std::array<re2::StringPiece, std::tuple_size_v<Captures> + 1> found;
+  const size_t count = capture_count();
+  const int wanted = count > 0 ? static_cast<int>(count + 1) : 0;
+  if (!compiled_->regex.Match({subject.data(), subject.size()}, 0, subject.size(), RE2::UNANCHORED,
+                              found.data(), wanted))
+    return false;
+  for (size_t i = 0; i < count; ++i) captures[i] = {found[i + 1].data(), found[i + 1].size()};
+  return true;
+}
+
+size_t Pattern::capture_count() const {
+  return compiled_ ? std::min<size_t>(compiled_->regex.NumberOfCapturingGroups(), std::tuple_size_v<Captures>)
+                   : 0;
+}
+
+std::string_view Pattern::text() const {
+  return compiled_ ? std::string_view(compiled_->regex.pattern()) : "";
+}
+
+}  // namespace proxyd::config

@@ -9,6 +9,7 @@ namespace proxyd::backend {
 
 // Keeps retries from multiplying an outage: those that fail may add a quarter to recent requests, and a few
 // more.
+// One that is still under way counts half, so that all that a dying server had in hand can go elsewhere.
 class RetryBudget {
  public:
   void count_request(Instant now) {

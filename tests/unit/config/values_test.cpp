@@ -30,6 +30,7 @@ TEST(Defaults, FillEveryMember) {
   EXPECT_EQ(config.listeners.at(0).backlog, 4096U);
   EXPECT_EQ(config.clients.header_timeout, 10s);
   EXPECT_EQ(config.clients.idle_timeout_for(false), 75s);
+  EXPECT_EQ(config.clients.idle_timeout_for(true), 620s);
   EXPECT_EQ(config.clients.io_timeout, 30s);
   EXPECT_EQ(config.clients.max_header.bytes, 64 * kKiB);
   EXPECT_EQ(config.clients.max_body.bytes, 100 * kMiB);

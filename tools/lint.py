@@ -9,7 +9,7 @@ from includes import layer_mistakes
 from tidy import Tidy
 
 ROOT = Path(__file__).resolve().parents[1]
-EVERYTHING = ["src", "tests", "fuzz", "bench", "tools", "dev", ".ci"]
+EVERYTHING = ["src", "tests", "fuzz", "bench", "tools", "packaging", "dev", ".ci"]
 
 
 def files_under(paths: list[Path]) -> list[Path]:
@@ -20,7 +20,7 @@ def files_under(paths: list[Path]) -> list[Path]:
 def is_shell(path: Path) -> bool:
     with open(ROOT / path, "rb") as file:
         first = file.readline(100)
-    return first.startswith(b"#!") and first.rstrip().endswith(b"sh")
+    return first.startswith((b"#!", b"# shellcheck shell=")) and first.rstrip().endswith(b"sh")
 
 
 def command(*words: str) -> Callable[[list[Path]], bool]:

@@ -1,0 +1,15 @@
+# shellcheck shell=bash
+
+_proxyd() {
+  local current=$2 previous=$3 words
+  COMPREPLY=()
+  case $previous in
+    -c | --config | --control) compopt -o default 2>/dev/null; return 0 ;;
+    --listen | --to | --workers) return 0 ;;
+    --io) words="auto io_uring epoll" ;;
+    *) words="-c --config -t --test --listen --to --workers --io --control -h --help -V --version" ;;
+  esac
+  mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
+}
+
+complete -F _proxyd proxyd

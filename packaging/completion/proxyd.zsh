@@ -1,0 +1,12 @@
+#compdef proxyd
+
+_arguments \
+  '(-c --config)'{-c,--config}'[read this config file]:file:_files' \
+  '(-t --test)'{-t,--test}'[only check the config]' \
+  '*--listen[listen on this address]:address: ' \
+  '*--to[send requests to this server]:address: ' \
+  '--workers[run this many workers]:count: ' \
+  '--io[choose the event loop]:loop:(auto io_uring epoll)' \
+  '--control[listen for proxyctl here]:socket:_files' \
+  '(- *)'{-h,--help}'[print a summary]' \
+  '(- *)'{-V,--version}'[print the version]'

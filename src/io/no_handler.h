@@ -6,7 +6,7 @@ namespace proxyd::io {
 
 // For a socket that nothing has been asked of yet, on its way to its real handler.
 inline SocketHandler& no_handler() {
-  static class final : public SocketHandler {
+  static class Deaf final : public SocketHandler {
     void on_received(Slice /*bytes*/) override {}
     void on_input_ended() override {}
     void on_receive_failed(int /*error*/) override {}

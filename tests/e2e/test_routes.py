@@ -1,6 +1,6 @@
 """Which route takes a request, and the actions that need no backend."""
 import pytest
-from harness import Client, free_port, request, run
+from harness import Client, free_port, run
 
 
 def says(word, **match):
@@ -10,7 +10,7 @@ def says(word, **match):
 @pytest.fixture
 def check(new_daemon):
     """Runs `proxyd -t` on a config with these routes."""
-    return lambda *routes, **others: run("proxyd", "-t", "-c", new_daemon({"routes": routes, **others}).config_path)
+    return lambda *routes: run("proxyd", "-t", "-c", new_daemon({"routes": routes}).config_path)
 
 
 def test_hosts(start_daemon):
@@ -27,7 +27,8 @@ def test_hosts(start_daemon):
 
 def test_paths(start_daemon):
     proxy = start_daemon({"routes": [
-        says("api", path="/api/"), says("exact", path_exact="/a%20b"), says("regex", path_regex=r"^/x.*\.php$")]})
+        says("api", path="/api/"), says("exact", path_exact="/a%20b"),
+        says("regex", path_regex=r"^/x.*\.php$")]})
     expected = {"/api": "api", "/api/x?q": "api", "//api": "api", "/%61pi": "api", "/y/../api": "api",
                 "/api%2fx": "api", "/apix": None, "/a%20b?q": "exact", "/a%20b/": None,
                 "/x%0a%ff.php": "regex", "/x.php/y": None}
@@ -44,7 +45,8 @@ def test_methods_listeners_and_schemes(start_daemon):
         "routes": [says("inside", listener="inside"), says("secure", scheme="https"),
                    says("read", methods="get"), says("write!")]})
     with Client(public) as plain, Client(private) as inside, Client(public, source="127.0.0.2") as balancer:
-        assert (plain.get().body, plain.ask("POST").body, inside.get().body) == (b"read", b"write!", b"inside")
+        assert (plain.get().body, plain.ask("POST").body) == (b"read", b"write!")
+        assert inside.get().body == b"inside"
         assert plain.ask("HEAD")["Content-Length"] == "4"
         claim = {"X-Forwarded-Proto": "https"}
         assert (plain.get("/", claim).body, balancer.get("/", claim).body) == (b"read", b"secure")
@@ -59,7 +61,7 @@ def test_respond(start_daemon, io):
     assert none.status == 204 and "Content-Length" not in none
     assert client.get("/large").body == large.encode() and client.get("/ready").status == 200
     assert client.ask("POST", body=b"unwanted").body == b"tea"
-    withheld = client.send(request("PUT", "/", {"Expect": "100-continue", "Content-Length": 5})).read_response()
+    withheld = client.ask("PUT", "/", {"Expect": "100-continue", "Content-Length": 5})
     assert withheld.status == 418 and client.is_closed()
 
 

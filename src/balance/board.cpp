@@ -17,6 +17,10 @@ bool Board::exists(ipc::Member& member, std::string_view name) {
   return Directory::in(member.segment()).contains(member, name);
 }
 
+Listing Board::list(ipc::Member& member, size_t most_names) {
+  return Directory::in(member.segment()).list(member, most_names);
+}
+
 void Board::sweep(ipc::Member& member, const config::Config& config) {
   Directory::in(member.segment()).sweep(member, config);
 }

@@ -50,6 +50,14 @@ struct Figures {
   Duration service_time{};         // mean time for which a slot is held
   double arrivals_per_second = 0;  // refused requests too
   bool newest_first = false;
+  uint64_t requests = 0;  // these two are since the board was made
+  uint64_t retries = 0;
+};
+
+// Of the boards that exist.
+struct Listing {
+  std::vector<std::string> first_names;
+  size_t count = 0;
 };
 
 struct Wish {
@@ -105,6 +113,7 @@ class Ticket : Pinned {
   ServerId server_;
   uint32_t record_ = 0;  // none for a grant that took no lock
   State state_ = State::empty;
+  bool is_retry_ = false;
 };
 
 // One worker's handle on a backend's board. Only the loop's thread uses it.
@@ -121,6 +130,7 @@ class Board : Pinned {
   static Result<std::unique_ptr<Board>> open(ipc::Member& member, std::string_view name, Callback wake_self);
   // Whether any worker has opened it, and it has not been swept.
   static bool exists(ipc::Member& member, std::string_view name);
+  static Listing list(ipc::Member& member, size_t most_names);
   // Frees the boards that `config` does not name and that no living worker has open.
   static void sweep(ipc::Member& member, const config::Config& config);
   ~Board();

@@ -40,6 +40,16 @@ bool Directory::contains(const ipc::Member& member, std::string_view name) {
   return find(name).has_value();
 }
 
+Listing Directory::list(const ipc::Member& member, size_t most_names) {
+  Listing listing;
+  const ipc::Lock lock(mutex_, member);
+  for (uint32_t index = 0; index < used_; ++index) {
+    if (tags_[index] != 0 && ++listing.count <= most_names)
+      listing.first_names.emplace_back(names_[index].view());
+  }
+  return listing;
+}
+
 void Directory::sweep(const ipc::Member& member, const config::Config& config) {
   std::unordered_set<std::string_view> wanted;
   for (const config::Backend& backend : config.backends) wanted.insert(backend.name);

@@ -22,6 +22,7 @@ class Directory {
   // swept.
   Result<ipc::Window> open(const ipc::Member& member, std::string_view name);
   bool contains(const ipc::Member& member, std::string_view name);
+  Listing list(const ipc::Member& member, size_t most_names);
   void sweep(const ipc::Member& member, const config::Config& config);
 
  private:

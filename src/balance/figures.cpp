@@ -23,7 +23,11 @@ ServerInfo info_of(ServerTable& servers, uint32_t index, Instant now) {
 
 void add_traffic(Figures& figures, Layout& board, Instant now) {
   Meter::Totals totals;
-  for (const Lane& lane : board.used_lanes()) lane.meter.add_to(totals, now);
+  for (const Lane& lane : board.used_lanes()) {
+    lane.meter.add_to(totals, now);
+    figures.requests += lane.requests;
+    figures.retries += lane.retries;
+  }
   const std::chrono::duration<double> span = now - std::max(Meter::window_start(now), board.first_configured);
   figures.arrivals_per_second = static_cast<double>(totals.arrivals) / std::max(span.count(), 1.0);
   figures.mean_wait = totals.wait.value();

@@ -23,6 +23,8 @@ struct Lane {
   alignas(ipc::kCacheLine) std::atomic<ipc::Owner> owner;     // while it has the board open
   std::array<std::atomic<uint32_t>, kMostServers> lock_free;  // requests without a record, by server
   Meter meter;
+  std::atomic<uint64_t> requests;  // the seat's next worker carries on from these two
+  std::atomic<uint64_t> retries;
 };
 
 // A board, in shared memory. All zeros, with a formatted mutex, is a blank one. Each table fills from its

@@ -27,7 +27,11 @@ void Ticket::release(Instant now) {
 
 void Board::request(Ticket& ticket, const Wish& wish, Instant now) {
   PROXYD_CHECK(ticket.board_ == nullptr);
-  if (!wish.is_retry) lane_.meter.count_arrival(now);
+  if (!wish.is_retry) {
+    lane_.meter.count_arrival(now);
+    ipc::add_alone(lane_.requests);
+  }
+  ticket.is_retry_ = wish.is_retry;
   ticket.since_ = now;
   if (!enter_without_lock(ticket, wish)) {
     const Dispatcher::Outcome outcome = lock(now).admit(ticket, wish);
@@ -65,6 +69,7 @@ void Board::leave_without_lock(ServerId server, Instant now) {
 }
 
 void Board::begin_service(Ticket& ticket, Instant now) {
+  if (ticket.is_retry_) ipc::add_alone(lane_.retries);
   lane_.meter.count_wait(now - std::exchange(ticket.since_, now), now);
 }
 

@@ -11,7 +11,7 @@
 namespace proxyd::ipc {
 
 // Raise this with any change to what lies in shared memory. Builds that differ in it cannot run side by side.
-inline constexpr uint32_t kLayoutVersion = 2;
+inline constexpr uint32_t kLayoutVersion = 3;
 
 struct Region {
   size_t offset;
@@ -22,8 +22,9 @@ struct Region {
 inline constexpr Region kRosterRegion{0, 2 * kMiB};
 inline constexpr Region kAddressRegion{2 * kMiB, 126 * kMiB};
 inline constexpr Region kDirectoryRegion{128 * kMiB, 16 * kMiB};
+inline constexpr Region kMetricsRegion{144 * kMiB, 48 * kMiB};
 // Every process maps the regions above. What follows is mapped a window at a time, by those who use it.
-inline constexpr size_t kMappedSize = kDirectoryRegion.offset + kDirectoryRegion.size;
+inline constexpr size_t kMappedSize = kMetricsRegion.offset + kMetricsRegion.size;
 inline constexpr Region kBoardRegion{kMappedSize, 512 * kGiB};
 inline constexpr size_t kSegmentSize = kBoardRegion.offset + kBoardRegion.size;
 

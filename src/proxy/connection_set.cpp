@@ -47,6 +47,8 @@ void ConnectionSet::mark_busy(Connection& connection) {
 void ConnectionSet::count_as_busy(Connection& connection, bool busy) {
   busy_count_ += size_t{busy} - size_t{std::exchange(connection.busy_, busy)};
   memory_.set_connections(size_ - busy_count_, busy_count_);
+  gauges_.idle_connections.set(size_ - busy_count_);
+  gauges_.active_connections.set(busy_count_);
 }
 
 bool ConnectionSet::evict_laggard(std::string_view reason) {

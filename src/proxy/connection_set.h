@@ -6,6 +6,7 @@
 #include "net/memory_budget.h"
 #include "proxy/connection.h"
 #include "telemetry/log.h"
+#include "telemetry/metrics.h"
 
 namespace proxyd::proxy {
 
@@ -13,8 +14,9 @@ namespace proxyd::proxy {
 // out.
 class ConnectionSet : Pinned {
  public:
-  ConnectionSet(io::Loop& loop, ipc::Seat& seat, net::MemoryBudget& memory, Callback on_empty)
-      : loop_(loop), seat_(seat), memory_(memory), on_empty_(on_empty) {}
+  ConnectionSet(io::Loop& loop, ipc::Seat& seat, telemetry::Gauges& gauges, net::MemoryBudget& memory,
+                Callback on_empty)
+      : loop_(loop), seat_(seat), gauges_(gauges), memory_(memory), on_empty_(on_empty) {}
 
   void add(Connection& connection);
   void remove(Connection& connection);
@@ -47,6 +49,7 @@ class ConnectionSet : Pinned {
 
   io::Loop& loop_;
   ipc::Seat& seat_;
+  telemetry::Gauges& gauges_;
   net::MemoryBudget& memory_;
   Callback on_empty_;
   List<Connection, Connection> idle_;  // longest first

@@ -11,13 +11,15 @@
 #include "proxy/generation.h"
 #include "proxy/refusals.h"
 #include "proxy/service.h"
+#include "telemetry/sampler.h"
 
 namespace proxyd::proxy {
 
 // What a worker's connections and exchanges share. It outlives them all.
 struct Context : Pinned, Facilities {
   Context(const Facilities& facilities, Callback on_no_connections)
-      : Facilities(facilities), connections(loop, member.seat(), spools.memory(), on_no_connections) {
+      : Facilities(facilities),
+        connections(loop, member.seat(), metrics.gauges, spools.memory(), on_no_connections) {
     spools.free_descriptors = calling.free_descriptors;
   }
 
@@ -28,7 +30,9 @@ struct Context : Pinned, Facilities {
     refusals.refuse(std::move(visitor.socket), fault);
   }
 
-  FaultLog faults;
+  telemetry::SeatMetrics& metrics = telemetry::SeatMetrics::claim(member);
+  telemetry::Sampler sampler{loop, pools, access_log, member.segment(), metrics};
+  FaultLog faults{metrics.counters};
   net::SpoolStore spools{loop, pools.disk, member, addresses};
   ConnectionSet connections;
   Capacity capacity{member, connections};

@@ -46,16 +46,18 @@ void warn_of_untrusted_proxy(ipc::Roster& roster, const os::IpAddress& peer) {
 
 }  // namespace
 
-Exchange::Exchange(Context& context, http::Stream& client, const Link& link)
+Exchange::Exchange(Context& context, http::Stream& client, const Link& link, Instant began)
     : context_(context),
       client_(client),
       link_(link),
       generation_(context.generation),
       origin_{.client = link.peer},
       upload_(context.spools, client, Callback::to<&Exchange::on_body_ready>(this)),
-      download_(context.spools, client, arena_, Callback::to<&Exchange::on_credit>(this)) {}
+      download_(context.spools, client, arena_, Callback::to<&Exchange::on_credit>(this)),
+      began_(began) {}
 
 void Exchange::start() {
+  context_.sampler.hasten();
   const config::Config& config = generation_->config();
   origin_ = trace_origin(request_, origin_.client, config.clients.trusted_proxies);
   if (origin_.peer_seems_a_proxy) warn_of_untrusted_proxy(context_.member.roster(), origin_.client);
@@ -139,12 +141,17 @@ void Exchange::call_backend() {
       .priority = route_->priority,
       .client_hash = settings.balance == config::Balance::ip_hash ? hash_of(origin_.client) : 0};
   phase_ = Phase::awaiting;
+  context_.sampler.hasten();
   responder_.reset(new backend::Call(context_.calling, *this, order));
   responder_->start();
 }
 
 http::BodyRead Exchange::read_body(size_t most) {
-  if (status_ == 101) return client_.read_body(std::min(most, context_.spools.memory().piece_size()));
+  if (status_ == 101) {
+    http::BodyRead read = client_.read_body(std::min(most, context_.spools.memory().piece_size()));
+    tunnel_bytes_received_ += read.bytes.size();
+    return read;
+  }
   http::BodyRead read = upload_.read(most);
   if (upload_.fault()) fail(*upload_.fault());
   return read;
@@ -237,23 +244,13 @@ void Exchange::answer(http::ResponseHead& head, std::string_view body) {
   download_.end(http::no_fields());
 }
 
-void Exchange::report(const Fault& fault) {
-  context_.faults.report(fault, {origin_.client, request_.line, trace_.pool.get(), trace_.server.get()},
-                         context_.loop.now());
-}
-
 void Exchange::finish() {
   responder_.reset();
   phase_ = Phase::closing;
-  ++context_.requests_finished;
-  if (!context_.access_log.enabled()) return;
-  context_.access_log.write({.client = origin_.client,
-                             .request_line = request_.line,
-                             .authorization = request_.fields.value_of(FieldId::authorization),
-                             .referer = request_.fields.value_of(FieldId::referer),
-                             .user_agent = request_.fields.value_of(FieldId::user_agent),
-                             .status = status_ != 0 ? status_ : kClientLeft.status,
-                             .body_bytes_sent = download_.bytes_sent()});
+  if (status_ == 0) status_ = kClientLeft.status;
+  const telemetry::Timings timings{context_.loop.now() - began_, trace_.queued, trace_.at_backend};
+  count(timings);
+  if (context_.access_log.enabled()) write_access_line(timings);
 }
 
 }  // namespace proxyd::proxy

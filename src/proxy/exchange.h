@@ -16,8 +16,8 @@ namespace proxyd::proxy {
 // that fails. The client's stream never calls it from inside one of its own calls.
 class Exchange final : Pinned, http::Stream {
  public:
-  // `link` lasts until finish().
-  Exchange(Context& context, http::Stream& client, const Link& link);
+  // `link` lasts until finish(). The request's first byte came at `began`.
+  Exchange(Context& context, http::Stream& client, const Link& link, Instant began);
   ~Exchange() = default;
 
   // For the protocol engine to fill in, before start() or fail().
@@ -66,7 +66,11 @@ class Exchange final : Pinned, http::Stream {
   void answer(uint16_t status, std::string_view body, std::string_view type);
   void answer_with(const http::Fault& fault);
   void drop_client();
+
+  // In exchange_record.cpp.
   void report(const http::Fault& fault);
+  void count(const telemetry::Timings& timings);
+  void write_access_line(const telemetry::Timings& timings);
 
   Context& context_;
   http::Stream& client_;
@@ -83,7 +87,9 @@ class Exchange final : Pinned, http::Stream {
   limits::Permit permit_;
   Upload upload_;
   Download download_;
-
+  Instant began_;
+  uint64_t tunnel_bytes_received_ = 0;
+  std::optional<http::Fault> fault_;
   backend::Trace trace_;
   http::ResponderPtr responder_;
 };

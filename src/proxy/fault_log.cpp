@@ -7,23 +7,24 @@ namespace {
 
 constexpr size_t kLongestRequestLine = 200;
 
-std::string name_setting(std::string_view setting, const backend::Pool* pool) {
-  constexpr std::string_view kPlaceholder = "NAME";
-  std::string text(setting);
-  const size_t at = text.find(kPlaceholder);
-  if (at != std::string::npos && pool != nullptr) text.replace(at, kPlaceholder.size(), pool->name());
-  return text;
-}
-
 }  // namespace
 
+std::string_view name_setting(std::string_view setting, const backend::Pool* pool, Arena& arena) {
+  constexpr std::string_view kPlaceholder = "NAME";
+  const size_t at = setting.find(kPlaceholder);
+  if (at == std::string_view::npos || pool == nullptr) return setting;
+  return arena.join({setting.substr(0, at), pool->name(), setting.substr(at + kPlaceholder.size())});
+}
+
 void FaultLog::report(const http::Fault& fault, const Scene& scene, Instant now) {
+  counters_.errors[reason_for(fault)].add();
   const telemetry::Level level = fault.is_clients() ? telemetry::Level::info : telemetry::Level::error;
   telemetry::Throttle& throttle = throttles_[fault.cause];
   if (!throttle.admits(level, now)) return;
+  InlineArena<256> arena;
   std::string text = concat(fault.status, ' ', fault.error, ": ", fault.cause);
   if (fault.system_code != 0) text += concat(": ", describe_errno(fault.system_code));
-  if (!fault.setting.empty()) text += concat(" (see ", name_setting(fault.setting, scene.pool), ')');
+  if (!fault.setting.empty()) text += concat(" (see ", name_setting(fault.setting, scene.pool, arena), ')');
   if (scene.server != nullptr) text += concat("; server ", scene.server->name);
   text += concat("; client ", scene.client.to_string());
   if (!scene.request_line.empty()) {

@@ -7,10 +7,19 @@
 #include "http/fault.h"
 #include "os/ip_address.h"
 #include "telemetry/log.h"
+#include "telemetry/metrics.h"
 
 namespace proxyd::proxy {
 
-// Writes faults to the error log. Each kind is rationed by itself, so that a flood of one hides no other.
+inline size_t reason_for(const http::Fault& fault) {
+  return telemetry::reason_for(fault.status, fault.error, fault.setting);
+}
+
+// With the backend's own name in place of NAME.
+std::string_view name_setting(std::string_view setting, const backend::Pool* pool, Arena& arena);
+
+// Counts faults, and writes them to the error log. Each kind is rationed by itself, so that a flood of one
+// hides no other.
 class FaultLog {
  public:
   struct Scene {
@@ -20,9 +29,12 @@ class FaultLog {
     const backend::Server* server = nullptr;
   };
 
+  explicit FaultLog(telemetry::Counters& counters) : counters_(counters) {}
+
   void report(const http::Fault& fault, const Scene& scene, Instant now);
 
  private:
+  telemetry::Counters& counters_;
   std::map<std::string_view, telemetry::Throttle> throttles_;  // by cause, of which there are only so many
 };
 

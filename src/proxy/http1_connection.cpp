@@ -92,6 +92,7 @@ void Http1Connection::read_head() {
       context_.loop.arm(timer_, context_.clients().header_timeout);
     if (phase_ == Phase::idle) context_.connections.mark_idle(*this);
     phase_ = Phase::reading_head;
+    phase_began_ = context_.loop.now();
   }
   input_.shrink_to_fit();
   if (!context_.connections.weigh(*this, input_.capacity())) return open_stream().refuse(kNoRoomForHead);
@@ -99,10 +100,11 @@ void Http1Connection::read_head() {
 }
 
 Http1Stream& Http1Connection::open_stream() {
+  const Instant began = phase_ == Phase::reading_head ? phase_began_ : context_.loop.now();
   phase_ = Phase::serving;
   context_.connections.mark_busy(*this);
   timer_.cancel();
-  stream_ = new Http1Stream(*this);
+  stream_ = new Http1Stream(*this, began);
   return *stream_;
 }
 
@@ -153,14 +155,14 @@ void Http1Connection::end_stream() {
 void Http1Connection::linger() {
   phase_ = Phase::lingering;
   input_ = {};
-  linger_end_ = context_.loop.now() + kLongestLinger;
+  phase_began_ = context_.loop.now();
   socket_->end_output();
   keep_lingering();
 }
 
 void Http1Connection::keep_lingering() {
   const Duration silence = std::min(kLingerSilence, context_.idle_grace.value_or(kForever));
-  if (context_.loop.now() >= linger_end_) return close();
+  if (context_.loop.now() >= phase_began_ + kLongestLinger) return close();
   context_.loop.arm(timer_, silence);
   socket_->receive(kBulkSize);
 }

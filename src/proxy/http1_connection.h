@@ -65,7 +65,7 @@ class Http1Connection final : public Connection, io::SocketHandler, public Poole
   http1::RequestParser parser_;
   Timer timer_{Callback::to<&Http1Connection::on_timeout>(this)};
   io::Deferred next_request_{Callback::to<&Http1Connection::read_head>(this)};
-  Instant linger_end_;
+  Instant phase_began_;  // of reading_head or lingering
   Phase phase_ = Phase::unused;
   bool input_ended_ = false;
   bool peer_sent_fin_ = false;  // known even while input is unread

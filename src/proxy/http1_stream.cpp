@@ -24,10 +24,10 @@ constexpr int kChecksPerTimeout = 8;
 
 }  // namespace
 
-Http1Stream::Http1Stream(Http1Connection& connection)
+Http1Stream::Http1Stream(Http1Connection& connection, Instant began)
     : connection_(connection),
       loop_(connection.context().loop),
-      exchange_(connection.context(), *this, connection.link()),
+      exchange_(connection.context(), *this, connection.link(), began),
       decoder_(http1::Sender::client, exchange_.request().fields.arena()),
       demands_{connection.context().clients().io_timeout, connection.context().clients().min_rate.bytes} {}
 

@@ -15,7 +15,7 @@ inline constexpr http::Fault kNoRoomForHead{503, "proxy_internal_error",
 // client to its deadlines in both.
 class Http1Stream final : http::Stream, public io::Disposable, public Pooled {
  public:
-  explicit Http1Stream(Http1Connection& connection);
+  Http1Stream(Http1Connection& connection, Instant began);
 
   // `parser` has a result.
   void start(http1::RequestParser& parser);

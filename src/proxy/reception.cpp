@@ -22,6 +22,7 @@ constexpr Duration kTimeForOtherWorker = 50ms;
 }  // namespace
 
 void Reception::greet(os::Fd socket, const std::shared_ptr<const config::Listener>& listener) {
+  context_.metrics.counters.connections_accepted.add();
   const std::optional<os::SocketAddress> address = os::SocketAddress::peer_of(socket.get());
   if (!address) return;  // it has already reset
   const Instant now = context_.loop.now();

@@ -66,6 +66,8 @@ void Service::apply(std::shared_ptr<Snapshot> snapshot, uint64_t generation, os:
   context.pools.cpu.set_limits(limits_of(config.thread_pools.cpu));
   context.pools.backend.set_limits(limits_of(config.thread_pools.backend));
   context.spools.configure(std::move(spool_dir), config.buffers.memory, config.buffers.disk);
+  context.access_log.set_format(config.log.format);
+  context.metrics.gauges.generation.set(generation);
   context.capacity.set_limit(config.max_connections);
   context.addresses.size_for(
       context.capacity.total(config.workers.value_or(std::thread::hardware_concurrency())));
@@ -85,9 +87,8 @@ void Service::listen(SocketId id, os::Fd socket, const config::Address& address)
   stop_listening(id, false);
   state_->listeners[id] = std::make_unique<net::Listener>(
       state_->context.loop, std::move(socket), address.to_string(),
-      [this, settings = std::shared_ptr<const config::Listener>(state_->settings_of(address))](os::Fd connection) {
-        state_->reception.greet(std::move(connection), settings);
-      },
+      [this, settings = std::shared_ptr<const config::Listener>(state_->settings_of(address))](
+          os::Fd connection) { state_->reception.greet(std::move(connection), settings); },
       // Those on the doorstep are about to take places that others give up, which frees descriptors too.
       [this] { return state_->reception.has_doorstep() || state_->context.capacity.free_descriptors(); });
 }
@@ -106,6 +107,7 @@ void Service::stop_listening(SocketId id, bool take_queued) {
 void Service::drain(Duration idle_grace, std::function<void()> drained) {
   state_->drained = std::move(drained);
   state_->context.idle_grace = idle_grace;
+  state_->context.metrics.gauges.draining.set(1);
   state_->context.connections.announce_drain();
   state_->check_drained_soon();
 }

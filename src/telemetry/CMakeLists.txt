@@ -1,1 +1,1 @@
-proxyd_layer(telemetry USES config io LINKS spdlog::spdlog)
+proxyd_layer(telemetry USES config io ipc LINKS spdlog::spdlog)

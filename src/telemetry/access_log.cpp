@@ -1,88 +1,54 @@
 #include "telemetry/access_log.h"
 
-#include <sys/stat.h>
+#include <spdlog/details/null_mutex.h>
+#include <spdlog/logger.h>
+#include <spdlog/sinks/base_sink.h>
 
-#include <array>
-
-#include "base/text.h"
-#include "telemetry/escape.h"
+#include "telemetry/line_writer.h"
+#include "telemetry/output.h"
 
 namespace proxyd::telemetry {
 namespace {
 
-using namespace std::chrono_literals;
+constexpr Duration kBatchTime = std::chrono::milliseconds(20);
 
-constexpr Duration kBatchTime = 20ms;
-constexpr size_t kLongestUser = 128;
-constexpr size_t kLongestFieldInFile = 16 * kKiB;
-// Three of these, the user and the fixed text make a line that a pipe keeps whole.
-constexpr size_t kLongestFieldInPipe = 1250;
+// Only the loop's thread uses it, and each message is a finished line.
+class LineSink final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
+ public:
+  explicit LineSink(LineWriter& writer) : writer_(writer) {}
 
-// The name in Basic credentials, decoded into `room`; empty if there is none. The password is never decoded.
-std::string_view basic_user(std::string_view authorization, std::array<char, kLongestUser>& room) {
-  constexpr std::string_view kAlphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  if (!equals_ignoring_case(take_until(authorization, ' '), "basic")) return {};
-  size_t size = 0;
-  size_t bits = 0;
-  unsigned bit_count = 0;
-  for (const char c : trim(authorization)) {
-    const size_t value = kAlphabet.find(c);
-    if (value == std::string_view::npos || size == room.size()) break;
-    bits = bits << 6 | value;
-    if ((bit_count += 6) < 8) continue;
-    room[size] = static_cast<char>(bits >> (bit_count -= 8));
-    if (room[size] == ':') return {room.data(), size};
-    ++size;
+ private:
+  void sink_it_(const spdlog::details::log_msg& message) override {
+    writer_.write({message.payload.data(), message.payload.size()});
   }
-  return {};
-}
+  void flush_() override {}
 
-void append_field(std::string& line, std::string_view text, size_t most) {
-  append_escaped(line, text.empty() ? "-" : text, Escape::quoted, most);
-}
+  LineWriter& writer_;
+};
 
 }  // namespace
+
+struct AccessLog::Logger {
+  std::unique_ptr<LineWriter> writer = make_background_writer(kBatchTime);
+  spdlog::logger lines{"access", std::make_shared<LineSink>(*writer)};
+};
 
 AccessLog::AccessLog(io::Loop& loop) : loop_(loop) {}
 AccessLog::~AccessLog() = default;
 
 void AccessLog::set_output(os::Fd output) {
   enabled_ = static_cast<bool>(output);
-  struct stat status {};
-  const bool is_file = enabled_ && fstat(output.get(), &status) == 0 && S_ISREG(status.st_mode);
-  longest_field_ = is_file ? kLongestFieldInFile : kLongestFieldInPipe;
-  if (enabled_ && !writer_) writer_ = make_background_writer(kBatchTime);
-  if (writer_) writer_->set_output(std::move(output));
+  format_.set_for_file(enabled_ && is_regular_file(output.get()));
+  if (enabled_ && !logger_) logger_ = std::make_unique<Logger>();
+  if (logger_) logger_->writer->set_output(std::move(output));
 }
 
 void AccessLog::write(const AccessRecord& record) {
   if (!enabled_) return;
-  os::IpAddress::Text address;
-  std::array<char, kLongestUser> user;
-  line_.assign(record.client.format(address)).append(" - ");
-  append_field(line_, basic_user(record.authorization, user), kLongestUser);
-  append_time();
-  append_field(line_, record.request_line, longest_field_);
-  line_.append("\" ").append(Digits(record.status).view()).append(" ");
-  line_.append(Digits(record.body_bytes_sent).view()).append(" \"");
-  append_field(line_, record.referer, longest_field_);
-  line_.append("\" \"");
-  append_field(line_, record.user_agent, longest_field_);
-  line_.append("\"\n");
-  writer_->write(line_);
+  const WallTime now = loop_.wall_time();
+  logger_->lines.log(now, {}, spdlog::level::info, spdlog::string_view_t(format_.render(record, now)));
 }
 
-void AccessLog::append_time() {
-  const time_t second =
-      std::chrono::floor<std::chrono::seconds>(loop_.wall_time().time_since_epoch()).count();
-  if (second != time_text_second_) {
-    std::array<char, 48> text{};
-    tm parts{};
-    time_text_.assign(text.data(), strftime(text.data(), text.size(), " [%d/%b/%Y:%H:%M:%S %z] \"",
-                                            localtime_r(&second, &parts)));
-    time_text_second_ = second;
-  }
-  line_ += time_text_;
-}
+uint64_t AccessLog::take_dropped() { return logger_ ? logger_->writer->take_dropped() : 0; }
 
 }  // namespace proxyd::telemetry

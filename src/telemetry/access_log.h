@@ -1,30 +1,14 @@
 #pragma once
 
 #include <cstdint>
-#include <ctime>
 #include <memory>
-#include <string>
-#include <string_view>
 
 #include "base/pinned.h"
-#include "base/units.h"
 #include "io/loop.h"
 #include "os/fd.h"
-#include "os/ip_address.h"
-#include "telemetry/line_writer.h"
+#include "telemetry/access_format.h"
 
 namespace proxyd::telemetry {
-
-// One finished request. The text is the client's, unescaped; empty where it sent none.
-struct AccessRecord {
-  os::IpAddress client;
-  std::string_view request_line;
-  std::string_view authorization;  // only a Basic user name is logged
-  std::string_view referer;
-  std::string_view user_agent;
-  uint16_t status = 0;
-  uint64_t body_bytes_sent = 0;
-};
 
 // A worker's access log. Writing never blocks the loop and, once warm, never allocates.
 class AccessLog : Pinned {
@@ -35,19 +19,19 @@ class AccessLog : Pinned {
 
   // An empty descriptor turns the log off. Lines already written go to the old one.
   void set_output(os::Fd output);
+  void set_format(config::LogFormat format) { format_.set_format(format); }
   bool enabled() const { return enabled_; }
   void write(const AccessRecord& record);
+  // How many lines could not be written, since the last call.
+  uint64_t take_dropped();
 
  private:
-  void append_time();
+  struct Logger;
 
   io::Loop& loop_;
-  std::unique_ptr<LineWriter> writer_;  // made when first needed, since it has a thread
+  std::unique_ptr<Logger> logger_;  // made when first needed, since it has a thread
   bool enabled_ = false;
-  size_t longest_field_ = 0;
-  std::string line_;
-  std::string time_text_;
-  time_t time_text_second_ = 0;
+  AccessFormat format_;
 };
 
 }  // namespace proxyd::telemetry

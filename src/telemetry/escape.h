@@ -13,5 +13,7 @@ enum class Escape : uint8_t {
 
 // Appends at most `most` bytes, ending in "..." if the text had to be cut.
 void append_escaped(std::string& out, std::string_view text, Escape escape, size_t most);
+// The same for the inside of a JSON string. A byte that is not part of valid UTF-8 becomes U+FFFD.
+void append_json_text(std::string& out, std::string_view text, size_t most);
 
 }  // namespace proxyd::telemetry

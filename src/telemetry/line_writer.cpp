@@ -1,16 +1,16 @@
 #include "telemetry/line_writer.h"
 
-#include <poll.h>
 #include <pthread.h>
-#include <sys/stat.h>
 
-#include <cerrno>
+#include <atomic>
 #include <condition_variable>
 #include <csignal>
 #include <mutex>
 #include <string>
 #include <thread>
 #include <vector>
+
+#include "telemetry/output.h"
 
 namespace proxyd::telemetry {
 namespace {
@@ -21,47 +21,22 @@ constexpr size_t kQueueLimit = 2 * kMiB;
 constexpr size_t kFullBatch = 64 * kKiB;
 constexpr size_t kMaxOutputChanges = 16;
 constexpr Duration kFlushPatience = 2s;
-
-bool wait_until_writable(int fd, int timeout_ms) {
-  pollfd entry{.fd = fd, .events = POLLOUT};
-  return poll(&entry, 1, timeout_ms) > 0;
-}
-
-bool write_all(int fd, std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = ::write(fd, bytes.data(), bytes.size());
-    if (count > 0) {
-      bytes.remove_prefix(count);
-    } else if (errno != EINTR && !(errno == EAGAIN && wait_until_writable(fd, -1))) {
-      return false;
-    }
-  }
-  return true;
-}
-
-// An append to a file is atomic at any size. Anything else gets runs of whole lines that a pipe keeps
-// together.
-void write_lines(int fd, std::string_view lines) {
-  struct stat status {};
-  const bool is_file = fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
-  while (!lines.empty()) {
-    const size_t last = is_file ? lines.size() - 1 : lines.rfind('\n', LineWriter::kLongestAtomicLine - 1);
-    const std::string_view run =
-        lines.substr(0, (last != std::string_view::npos ? last : lines.find('\n')) + 1);
-    if (!write_all(fd, run)) return;
-    lines.remove_prefix(run.size());
-  }
-}
+constexpr int kStuckAfterMs = 1000;
 
 class DirectWriter final : public LineWriter {
  public:
-  void set_output(os::Fd output) override { output_ = std::move(output); }
-  void write(std::string_view line) override {
-    if (output_ && wait_until_writable(output_.get(), 0)) write_all(output_.get(), line);
+  void set_output(os::Fd output) override {
+    output_ = Output(std::move(output));
+    output_.never_block();
   }
+  void write(std::string_view line) override {
+    dropped_ += output_.write(line, [](int /*fd*/) { return false; });
+  }
+  uint64_t take_dropped() override { return std::exchange(dropped_, 0); }
 
  private:
-  os::Fd output_;
+  Output output_;
+  uint64_t dropped_ = 0;
 };
 
 // Shared with the thread, which outlives its writer if the output is stuck.
@@ -77,22 +52,33 @@ struct Queue {
   std::vector<OutputChange> output_changes;
   bool closing = false;
   bool finished = false;
+  std::atomic<uint64_t> dropped = 0;
 
   bool is_urgent() const { return closing || !output_changes.empty() || lines.size() >= kFullBatch; }
 };
 
-void write_batch(os::Fd& output, std::string_view lines, std::vector<Queue::OutputChange>& changes) {
+bool has_output_change(Queue& queue) {
+  const std::lock_guard lock(queue.mutex);
+  return !queue.output_changes.empty();
+}
+
+// A reader that is stuck is waited for, but only until there is another output to turn to.
+void write_batch(Queue& queue, Output& output, std::string_view lines,
+                 std::vector<Queue::OutputChange>& changes) {
   size_t written = 0;
   for (Queue::OutputChange& change : changes) {
-    write_lines(output.get(), lines.substr(written, change.offset - written));
+    queue.dropped += output.write(lines.substr(written, change.offset - written),
+                                  [](int fd) { return wait_until_writable(fd, kStuckAfterMs); });
     written = change.offset;
-    output = std::move(change.output);
+    output = Output(std::move(change.output));
   }
-  write_lines(output.get(), lines.substr(written));
+  queue.dropped += output.write(lines.substr(written), [&queue](int fd) {
+    return wait_until_writable(fd, kStuckAfterMs) || !has_output_change(queue);
+  });
 }
 
 void drain(Queue& queue, Duration batch_time) {
-  os::Fd output;
+  Output output;
   std::string lines;
   std::vector<Queue::OutputChange> changes;
   std::unique_lock lock(queue.mutex);
@@ -103,7 +89,7 @@ void drain(Queue& queue, Duration batch_time) {
     lines.swap(queue.lines);
     changes.swap(queue.output_changes);
     lock.unlock();
-    write_batch(output, lines, changes);
+    write_batch(queue, output, lines, changes);
     lines.clear();
     changes.clear();
     lock.lock();
@@ -145,12 +131,17 @@ class BackgroundWriter final : public LineWriter {
   void write(std::string_view line) override {
     std::unique_lock lock(queue_->mutex);
     const size_t before = queue_->lines.size();
-    if (before + line.size() > kQueueLimit) return;
+    if (before + line.size() > kQueueLimit) {
+      ++queue_->dropped;
+      return;
+    }
     queue_->lines += line;
     lock.unlock();
     if (before == 0 || (before < kFullBatch && before + line.size() >= kFullBatch))
       queue_->changed.notify_all();
   }
+
+  uint64_t take_dropped() override { return queue_->dropped.exchange(0); }
 
  private:
   std::shared_ptr<Queue> queue_ = std::make_shared<Queue>();

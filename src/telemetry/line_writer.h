@@ -1,6 +1,6 @@
 #pragma once
 
-#include <climits>
+#include <cstdint>
 #include <memory>
 #include <string_view>
 
@@ -11,17 +11,16 @@
 namespace proxyd::telemetry {
 
 // Writes whole lines to a descriptor that other processes write to as well. What cannot be written is
-// dropped.
+// dropped, and counted.
 class LineWriter : Pinned {
  public:
-  // On a pipe, a longer line could be split by another process's.
-  static constexpr size_t kLongestAtomicLine = PIPE_BUF;
-
   virtual ~LineWriter() = default;
   // Lines already written still go to the old output.
   virtual void set_output(os::Fd output) = 0;
   // `line` ends in a newline.
   virtual void write(std::string_view line) = 0;
+  // How many lines have been dropped since the last call.
+  virtual uint64_t take_dropped() = 0;
 };
 
 // Writes in the caller's thread, and drops a line rather than wait for a full pipe.

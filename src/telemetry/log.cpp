@@ -11,13 +11,14 @@
 #include "base/text.h"
 #include "telemetry/escape.h"
 #include "telemetry/line_writer.h"
+#include "telemetry/output.h"
 
 namespace proxyd::telemetry {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr size_t kLongestMessage = LineWriter::kLongestAtomicLine - 96;
+constexpr size_t kLongestMessage = kLongestAtomicLine - 96;
 constexpr Duration kThrottleInterval = 1s;
 constexpr int kThrottleBurst = 10;
 
@@ -31,6 +32,11 @@ class Sink final : public spdlog::sinks::base_sink<std::mutex> {
   void set_output(os::Fd output) {
     const std::lock_guard lock(mutex_);
     writer_->set_output(std::move(output));
+  }
+
+  uint64_t take_dropped() {
+    const std::lock_guard lock(mutex_);
+    return writer_->take_dropped();
   }
 
  private:
@@ -87,6 +93,8 @@ void set_error_log(os::Fd output, Level level) {
 }
 
 void stop_error_log() { start_error_log(Mode::direct); }
+
+uint64_t take_dropped_error_lines() { return error_log().sink->take_dropped(); }
 
 bool is_logged(Level level) { return level >= error_log().level; }
 

@@ -24,6 +24,8 @@ void set_error_log(os::Fd output, Level level);
 // Flushes, for a bounded time. Call after every other thread has ended; later lines go straight to standard
 // error.
 void stop_error_log();
+// How many lines could not be written, since the last call.
+uint64_t take_dropped_error_lines();
 
 bool is_logged(Level level);
 void log(Level level, std::string_view message);

@@ -4,8 +4,10 @@
 
 #include <array>
 
+#include "telemetry/access_format.h"
 #include "telemetry/escape.h"
 #include "telemetry/line_writer.h"
+#include "telemetry/output.h"
 
 namespace proxyd::telemetry {
 namespace {
@@ -23,6 +25,58 @@ TEST(Escape, KeepsTextOnItsLineAndWithinItsRoom) {
   EXPECT_EQ(escaped("\"\xc3\xa9\x1b", Escape::controls, 100), "\"\xc3\xa9\\x1B");
   EXPECT_EQ(escaped("abcdefghijk", Escape::quoted, 8), "abcde...");
   EXPECT_EQ(escaped("ab\n\n\n", Escape::quoted, 8), "ab...");
+}
+
+std::string json_text(std::string_view text, size_t most = 100) {
+  std::string out;
+  append_json_text(out, text, most);
+  return out;
+}
+
+TEST(Escape, MakesValidJsonOfAnyBytes) {
+  EXPECT_EQ(json_text("\"\\\n\x7f"), R"(\"\\\u000A\u007F)");
+  EXPECT_EQ(json_text("\xc3\xa9\xf0\x9f\x98\x80"), "\xc3\xa9\xf0\x9f\x98\x80");
+  EXPECT_EQ(json_text("\xc2\x9b\xe2\x80\xa8"), R"(\u009B\u2028)");
+  EXPECT_EQ(json_text("\xc0\xaf"), R"(\uFFFD\uFFFD)");
+  EXPECT_EQ(json_text("\xed\xa0\x80"), R"(\uFFFD\uFFFD\uFFFD)");
+  EXPECT_EQ(json_text("\xe2\x82"), R"(\uFFFD\uFFFD)");
+  EXPECT_EQ(json_text("ab\n\n\n", 12), R"(ab\u000A...)");
+}
+
+TEST(AccessFormat, NoLineIsTooLongForAPipe) {
+  const std::string text(20'000, 'x');
+  const std::string line = text + ' ' + text + ' ' + text;
+  const std::string credentials = "Basic " + std::string(160, 'A') + "Og==";
+  const AccessRecord record{.request_line = line,
+                            .host = text,
+                            .authorization = credentials,
+                            .referer = text,
+                            .user_agent = text,
+                            .request_id = text,
+                            .backend = text,
+                            .server = text,
+                            .status = 999,
+                            .body_bytes_received = UINT64_MAX,
+                            .body_bytes_sent = UINT64_MAX,
+                            .timings = {kForever, kForever, kForever},
+                            .error = {text, text, text, text}};
+  AccessFormat format;
+  for (const config::LogFormat kind : {config::LogFormat::combined, config::LogFormat::json}) {
+    format.set_format(kind);
+    EXPECT_LE(format.render(record, {}).size() + sizeof(os::IpAddress::Text), kLongestAtomicLine);
+  }
+}
+
+TEST(DirectWriter, CountsWhatAFullPipeRefuses) {
+  std::array<int, 2> ends{};
+  ASSERT_EQ(pipe(ends.data()), 0);
+  const os::Fd input(ends[0]);
+  const int room = fcntl(ends[1], F_GETPIPE_SZ) / static_cast<int>(kLongestAtomicLine);
+  const auto writer = make_direct_writer();
+  writer->set_output(os::Fd(ends[1]));
+  for (int i = 0; i < room + 3; ++i) writer->write(std::string(kLongestAtomicLine - 1, 'x') + '\n');
+  EXPECT_GE(writer->take_dropped(), 3U);
+  EXPECT_EQ(writer->take_dropped(), 0U);
 }
 
 TEST(Throttle, AllowsABurstAndThenOneASecond) {

@@ -1,0 +1,57 @@
+// What an exchange leaves in the logs and the metrics.
+
+#include "proxy/exchange.h"
+
+namespace proxyd::proxy {
+namespace {
+
+using http::FieldId;
+
+telemetry::AccessRecord::Error describe(const http::Fault& fault, const backend::Pool* pool, Arena& arena) {
+  return {.type = fault.error,
+          .reason = telemetry::kReasons[reason_for(fault)].name,
+          .cause = fault.cause,
+          .setting = name_setting(fault.setting, pool, arena)};
+}
+
+}  // namespace
+
+void Exchange::report(const http::Fault& fault) {
+  fault_ = fault;
+  context_.faults.report(fault, {origin_.client, request_.line, trace_.pool.get(), trace_.server.get()},
+                         context_.loop.now());
+}
+
+void Exchange::count(const telemetry::Timings& timings) {
+  telemetry::Counters& counters = context_.metrics.counters;
+  context_.metrics.gauges.requests_finished.set(++context_.requests_finished);
+  context_.sampler.hasten();
+  counters.requests[std::min<size_t>(status_, counters.requests.size() - 1)].add();
+  counters.bytes_received.add(upload_.size() + tunnel_bytes_received_);
+  counters.bytes_sent.add(download_.bytes_sent());
+  if (trace_.pool) counters.queue_time.observe(timings.queue);
+  // These last for as long as the client likes, which says nothing about speed.
+  if (status_ == 101 || event_stream_) return;
+  counters.request_time.observe(timings.total);
+  if (trace_.server) counters.backend_time.observe(timings.backend);
+}
+
+void Exchange::write_access_line(const telemetry::Timings& timings) {
+  context_.access_log.write(
+      {.client = origin_.client,
+       .request_line = request_.line,
+       .host = request_.authority,
+       .authorization = request_.fields.value_of(FieldId::authorization),
+       .referer = request_.fields.value_of(FieldId::referer),
+       .user_agent = request_.fields.value_of(FieldId::user_agent),
+       .request_id = origin_.request_id,
+       .backend = trace_.pool ? trace_.pool->name() : std::string_view(),
+       .server = trace_.server ? trace_.server->name : std::string_view(),
+       .status = status_,
+       .body_bytes_received = upload_.size() + tunnel_bytes_received_,
+       .body_bytes_sent = download_.bytes_sent(),
+       .timings = timings,
+       .error = fault_ ? describe(*fault_, trace_.pool.get(), arena_) : telemetry::AccessRecord::Error()});
+}
+
+}  // namespace proxyd::proxy

@@ -6,8 +6,9 @@ target_compile_definitions(proxyd_cmd PRIVATE PROXYD_VERSION="${PROJECT_VERSION}
 add_executable(proxyd proxyd.cpp)
 target_link_libraries(proxyd PRIVATE proxyd_cmd proxyd_master proxyd_worker)
 
-add_executable(proxyctl proxyctl.cpp)
-target_link_libraries(proxyctl PRIVATE proxyd_cmd)
+file(GLOB top_sources CONFIGURE_DEPENDS top/*.cpp)
+add_executable(proxyctl proxyctl.cpp ${top_sources})
+target_link_libraries(proxyctl PRIVATE proxyd_cmd PkgConfig::ncurses Threads::Threads)
 
 set_target_properties(proxyd proxyctl PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 install(TARGETS proxyd proxyctl)

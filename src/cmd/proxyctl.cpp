@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include "cmd/options.h"
+#include "cmd/top/top.h"
 #include "control/client.h"
 
 namespace proxyd::cmd {
@@ -30,6 +31,10 @@ int run(std::span<char* const> arguments) {
   if (const auto status = parse(arguments, options)) return *status;
   const auto socket = find_socket(options);
   if (!socket) return fail("proxyctl", socket.error());
+  if (options.request.command->id == control::CommandId::top) {
+    const Result<> watched = top::run(*socket, options.request);
+    return watched ? kDone : fail("proxyctl", watched.error());
+  }
   const auto result = control::run_command(*socket, options.request);
   if (!result) return fail("proxyctl", result.error());
 

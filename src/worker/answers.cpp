@@ -7,6 +7,7 @@
 #include "control/backend_report.h"
 #include "control/choices.h"
 #include "control/worker_protocol.h"
+#include "worker/top_report.h"
 
 namespace proxyd::worker {
 namespace {
@@ -128,6 +129,7 @@ Result<Json> tend_server(const Json& details, backend::Pools& pools, std::option
 
 Result<Json> answer(std::string_view topic, const Json& details, backend::Pools& pools) {
   if (topic == topic::kBackends) return describe_backends(details, pools);
+  if (topic == topic::kMetrics) return report_for_top(pools);
   if (topic == topic::kServer) return tend_server(details, pools, std::nullopt);
   if (topic == topic::kDrain) return tend_server(details, pools, true);
   if (topic == topic::kEnable) return tend_server(details, pools, false);

@@ -27,7 +27,8 @@ int run(std::span<char* const> arguments) {
     return options.file.empty() ? config::load_flags(options.flags)
                                 : config::load_file(options.file, options.flags);
   };
-  return options.check_only ? check(options, source) : status_of(master::run(source));
+  if (options.check_only) return check(options, source);
+  return status_of(master::run(source, {arguments.begin(), arguments.end()}));
 }
 
 }  // namespace

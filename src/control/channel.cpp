@@ -14,6 +14,7 @@ constexpr int kMessagesPerTurn = 16;
 
 Channel::Channel(io::Loop& loop, os::Fd socket, MessageLimits limits, ChannelHandler& handler)
     : handler_(handler), socket_(std::move(socket)), reader_(limits) {
+  if (!socket_) return;
   watcher_ = loop.watch(socket_.get(), {.readable = true}, [this](io::Readiness ready) {
     if (ready.writable) write();
     if (ready.readable) receive_now();

@@ -24,7 +24,7 @@ class ChannelHandler {
 // Messages both ways over a Unix stream socket. It never blocks.
 class Channel : Pinned {
  public:
-  // `limits` are for what is received.
+  // `limits` are for what is received. With no socket, it starts closed.
   Channel(io::Loop& loop, os::Fd socket, MessageLimits limits, ChannelHandler& handler);
 
   // Sends what it can at once. A failure, or a peer that lets too many messages wait, ends in on_closed().
@@ -33,6 +33,11 @@ class Channel : Pinned {
   void receive_now();
   // Drops what is unsent, and calls the handler no more.
   void close();
+
+  // Negative once it has closed.
+  int socket() const { return socket_.get(); }
+  // No message is half sent or half received, so another channel could carry on with the socket.
+  bool is_at_rest() const { return !socket_ || (unsent_.empty() && reader_.is_between_frames()); }
 
  private:
   void write();

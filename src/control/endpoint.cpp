@@ -74,4 +74,17 @@ Result<Endpoint> Endpoint::claim(const std::string& path) {
   return Endpoint(std::move(*lock), std::move(lock_file), std::move(*listener));
 }
 
+Endpoint Endpoint::resume(const Json& saved, const HandoverReader& handover) {
+  return {handover.take(saved["lock"]),
+          handover.file(saved["lock_file"]),
+          {handover.take(saved["socket"]), handover.file(saved["socket_file"])}};
+}
+
+Json Endpoint::save(HandoverWriter& handover) const {
+  return Json::object({{"lock", handover.keep_descriptor(lock_.get())},
+                       {"lock_file", handover.keep(lock_file_)},
+                       {"socket", handover.keep_descriptor(socket())},
+                       {"socket_file", handover.keep(listener_.file)}});
+}
+
 }  // namespace proxyd::control

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "base/result.h"
+#include "control/handover.h"
 #include "os/unix_socket.h"
 
 namespace proxyd::control {
@@ -15,6 +16,8 @@ Result<> check_socket_folder(const std::string& socket_path);
 class Endpoint {
  public:
   static Result<Endpoint> claim(const std::string& path);
+  static Endpoint resume(const Json& saved, const HandoverReader& handover);
+  Json save(HandoverWriter& handover) const;
 
   int socket() const { return listener_.socket.get(); }
 

@@ -58,6 +58,7 @@ class FrameReader {
 
   // Nothing if the socket has no whole message yet. The end of the stream is an error with code EPIPE.
   Result<std::optional<Message>> read_from(int socket);
+  bool is_between_frames() const { return !header_ && filled_ == 0; }
 
  private:
   Result<bool> fill(int socket);

@@ -34,17 +34,36 @@ class Server::Session final : ChannelHandler {
   bool busy() const { return stage_ == Stage::running; }
   bool finished() const { return closed_ && !busy(); }
 
+  bool is_at_rest() const { return channel_.is_at_rest(); }
+  bool can_be_saved() const { return !closed_ && stage_ != Stage::replied && is_at_rest(); }
+
+  void mark_under_way(CommandId command) {
+    if (busy() && request_.command->id == command) request_.under_way = true;
+  }
+
+  Json save(HandoverWriter& handover) const {
+    return Json::object({{"socket", handover.keep_descriptor(channel_.socket())},
+                         {"request", busy() ? encode_request(request_).fields : Json()},
+                         {"under_way", request_.under_way}});
+  }
+
+  void run(const Message& message, bool under_way) {
+    stage_ = Stage::running;
+    timeout_.cancel();
+    auto request = decode_request(message);
+    if (!request) return reply(request.error());
+    request_ = std::move(*request);
+    request_.under_way = under_way;
+    server_.handler_(
+        request_, [this](const Result<Json>& result) { reply(result); }, [this] { return !closed_; });
+  }
+
  private:
   enum class Stage : uint8_t { reading, running, replied };
 
   void on_message(Message message) override {
     if (stage_ != Stage::reading) return close();
-    stage_ = Stage::running;
-    timeout_.cancel();
-    const auto request = decode_request(message);
-    if (!request) return reply(request.error());
-    server_.handler_(
-        *request, [this](const Result<Json>& result) { reply(result); }, [this] { return !closed_; });
+    run(message, /*under_way=*/false);
   }
 
   void on_closed(const Error& /*reason*/) override { close(); }
@@ -66,6 +85,7 @@ class Server::Session final : ChannelHandler {
   Server& server_;
   Channel channel_;
   Timer timeout_{Callback::to<&Session::close>(this)};
+  Request request_;
   Stage stage_ = Stage::reading;
   bool closed_ = false;
 };
@@ -79,6 +99,31 @@ Server::Server(io::Loop& loop, Endpoint endpoint, Handler handler)
 Server::~Server() = default;
 
 void Server::start() { acceptor_->resume(); }
+
+void Server::mark_under_way(CommandId command) {
+  for (const auto& session : sessions_) session->mark_under_way(command);
+}
+
+bool Server::is_at_rest() const {
+  return std::all_of(sessions_.begin(), sessions_.end(),
+                     [](const auto& session) { return session->is_at_rest(); });
+}
+
+Json Server::save(HandoverWriter& handover) const {
+  Json clients = Json::array();
+  for (const auto& session : sessions_) {
+    if (session->can_be_saved()) clients.push(session->save(handover));
+  }
+  return Json::object({{"endpoint", endpoint_.save(handover)}, {"clients", std::move(clients)}});
+}
+
+void Server::resume_clients(const Json& saved, const HandoverReader& handover) {
+  for (const Json& client : saved["clients"].items()) {
+    Session& session =
+        *sessions_.emplace_back(std::make_unique<Session>(*this, handover.take(client["socket"])));
+    if (!client["request"].is_null()) session.run({client["request"]}, client["under_way"].flag());
+  }
+}
 
 void Server::on_accepted(os::Fd socket) {
   if (!is_owner(socket.get())) return turn_away(socket.get(), "only the daemon's owner may control it");

@@ -25,6 +25,15 @@ class Server : Pinned, io::AcceptHandler {
   // Until this, clients wait in the socket's queue.
   void start();
 
+  // Marks the requests for `command` that have come so far, to tell them from later ones after an exec.
+  void mark_under_way(CommandId command);
+  // No request or reply is half-way through its socket. save() leaves out a client for which one is.
+  bool is_at_rest() const;
+  // {endpoint, clients}
+  Json save(HandoverWriter& handover) const;
+  // Hands the handler every request that had no reply yet.
+  void resume_clients(const Json& saved, const HandoverReader& handover);
+
  private:
   class Session;
 

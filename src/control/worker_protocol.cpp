@@ -10,11 +10,6 @@ namespace {
 constexpr std::string_view kWorkerTitle = "proxyd: worker";
 constexpr size_t kMaxText = 4 * kKiB;
 
-config::Io io_named(std::string_view name) {
-  if (name == name_of(config::Io::io_uring)) return config::Io::io_uring;
-  return name == name_of(config::Io::epoll) ? config::Io::epoll : config::Io::automatic;
-}
-
 std::string printable(std::string_view text) {
   std::string result(text.substr(0, kMaxText));
   for (char& c : result) {
@@ -95,6 +90,38 @@ void read(order::Ask& value, const Message& message) {
   const Json& fields = message.fields;
   value = {fields["id"].count(), Instant(Duration(fields["expiry_ns"].count())), fields["topic"].text(),
            fields["details"]};
+}
+
+void write(const order::Reopen& value, Message& message) {
+  message.fields.add("round", value.round);
+  message.fields.add("access_log", attach(value.access_log, message));
+  message.fields.add("error_log", attach(value.error_log, message));
+  message.fields.add("descriptors", message.descriptors.size());
+}
+
+void read(order::Reopen& value, const Message& message) {
+  const Json& fields = message.fields;
+  value = {fields["round"].count(), attached(fields["access_log"], message),
+           attached(fields["error_log"], message),
+           fields["descriptors"].count() != message.descriptors.size()};
+}
+
+void write(const notice::Reopened& value, Message& message) {
+  message.fields.add("round", value.round);
+  message.fields.add("failure", value.failure);
+}
+
+void read(notice::Reopened& value, const Message& message) {
+  value = {message.fields["round"].count(), printable(message.fields["failure"].text())};
+}
+
+void write(const notice::Resigning& value, Message& message) {
+  message.fields.add("reason", value.reason);
+  message.fields.add("can_wait", value.can_wait);
+}
+
+void read(notice::Resigning& value, const Message& message) {
+  value = {printable(message.fields["reason"].text()), message.fields["can_wait"].flag()};
 }
 
 void write(const notice::Answer& value, Message& message) {
@@ -182,6 +209,11 @@ Message encode_order(const Order& order) { return encode(order); }
 Message encode_notice(const Notice& notice) { return encode(notice); }
 std::optional<Order> decode_order(const Message& message) { return decode<Order>(message); }
 std::optional<Notice> decode_notice(const Message& message) { return decode<Notice>(message); }
+
+config::Io io_named(std::string_view name) {
+  if (name == name_of(config::Io::io_uring)) return config::Io::io_uring;
+  return name == name_of(config::Io::epoll) ? config::Io::epoll : config::Io::automatic;
+}
 
 std::string_view name_of(config::Io io) {
   switch (io) {

@@ -73,6 +73,17 @@ struct Ask {
   Json details;
 };
 
+// `ready` routes say 503 from here on.
+struct Quitting {};
+
+// Write to these logs from here on, also under a config that is being prepared. Answered by Reopened.
+struct Reopen {
+  uint64_t round = 0;
+  os::SharedFd access_log;
+  os::SharedFd error_log;
+  bool descriptors_lost = false;
+};
+
 }  // namespace order
 
 // From a worker.
@@ -100,11 +111,19 @@ struct Draining {};
 struct Stopped {
   uint64_t connections_closed = 0;
 };
-// It was sent SIGTERM, and asks to be replaced.
-struct Resigning {};
+// It asks to be replaced, and serves until it is.
+struct Resigning {
+  std::string reason;     // goes on from "worker 123 "
+  bool can_wait = false;  // it has only passed a limit of `recycle`
+};
 struct Answer {
   uint64_t id = 0;
   Result<Json> outcome = Json();
+};
+
+struct Reopened {
+  uint64_t round = 0;
+  std::string failure;  // empty if it has
 };
 
 }  // namespace notice
@@ -127,10 +146,10 @@ inline constexpr std::string_view kEnable = "enable";
 // A message's type is its position here, so add new ones at the end: after an upgrade, the two sides may be
 // of different builds.
 using Order = std::variant<order::Prepare, order::Commit, order::RollBack, order::Ping, order::Drain,
-                           order::Stop, order::Ask>;
+                           order::Stop, order::Ask, order::Quitting, order::Reopen>;
 using Notice =
     std::variant<notice::Started, notice::Prepared, notice::Refused, notice::Committed, notice::Report,
-                 notice::Draining, notice::Stopped, notice::Resigning, notice::Answer>;
+                 notice::Draining, notice::Stopped, notice::Resigning, notice::Answer, notice::Reopened>;
 
 inline constexpr MessageLimits kOrderLimits{.bytes = kGiB, .descriptors = size_t{1} << 20};
 inline constexpr MessageLimits kNoticeLimits{.bytes = 4 * kMiB, .descriptors = 0};
@@ -143,5 +162,6 @@ std::optional<Order> decode_order(const Message& message);
 std::optional<Notice> decode_notice(const Message& message);
 
 std::string_view name_of(config::Io io);
+config::Io io_named(std::string_view name);
 
 }  // namespace proxyd::control

@@ -45,18 +45,21 @@ void follow_log_settings(const Generation& generation) {
                            generation.config.log.level);
 }
 
-void announce_live(const Supervisor& supervisor) {
+void announce_success(Change change, const Supervisor& supervisor) {
+  if (change == Change::reopen) return telemetry::log(Level::info, "reopened the logs");
   const Generation& generation = supervisor.generation();
   for (const std::string& warning : generation.warnings) log_lines(Level::warn, warning);
-  const std::string event = generation.number == 1 ? "proxyd " PROXYD_VERSION " is ready"
-                                                   : concat("reloaded, generation ", generation.number);
+  const char* verb = change == Change::upgrade ? "upgraded to proxyd " PROXYD_VERSION : "reloaded";
+  const std::string event = change == Change::start ? "proxyd " PROXYD_VERSION " is ready"
+                                                    : concat(verb, ", generation ", generation.number);
   telemetry::log(Level::info, concat(event, ": ", describe_loops(supervisor.crew()),
                                      describe_listeners(generation.config)));
 }
 
-void announce_failure(const Error& error, const Generation& current) {
-  log_lines(Level::error,
-            concat("reload failed, and generation ", current.number, " is in use: ", error.message));
+void announce_failure(Change change, const Error& error, const Generation& current) {
+  if (change == Change::reopen) return log_lines(Level::error, concat("reopen failed: ", error.message));
+  log_lines(Level::error, concat(change == Change::upgrade ? "upgrade" : "reload", " failed, and generation ",
+                                 current.number, " is in use: ", error.message));
 }
 
 }  // namespace proxyd::master

@@ -7,7 +7,7 @@
 #include <array>
 #include <cerrno>
 
-#include "os/process.h"
+#include "os/program.h"
 
 namespace proxyd::master {
 
@@ -34,21 +34,34 @@ Result<WorkerPtr> Children::start_worker(control::WorkerLaunch launch) {
   const auto pid = os::spawn_self(launch.to_arguments(), {theirs.get(), shared_.fd()});
   if (!pid) return pid.error();
   ipc::seat_worker(roster(), *owner, *pid);
-  return workers_.emplace_back(
-      std::make_shared<WorkerProcess>(loop_, *pid, *owner, std::move(ours), changed_));
+  workers_.push_back(std::make_shared<WorkerProcess>(loop_, *pid, *owner, std::move(ours), changed_));
+  if (quit_announced_) workers_.back()->announce_quit();
+  return workers_.back();
+}
+
+void Children::announce_quit() {
+  quit_announced_ = true;
+  for (const WorkerPtr& worker : workers_) worker->announce_quit();
 }
 
 void Children::reap() {
   int status = 0;
   for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG)) > 0;) {
-    const auto found = std::find_if(workers_.begin(), workers_.end(),
-                                    [pid](const WorkerPtr& worker) { return worker->pid() == pid; });
-    if (found == workers_.end()) continue;
-    ipc::unseat_worker(roster(), (*found)->owner());
-    (*found)->on_reaped(status);
-    workers_.erase(found);
+    if (const WorkerPtr worker = find(pid)) {
+      ipc::unseat_worker(roster(), worker->owner());
+      worker->on_reaped(status);
+      std::erase(workers_, worker);
+    } else if (const auto other = others_.extract(pid)) {
+      *other.mapped() = status;
+    }
     loop_.defer(changed_);
   }
+}
+
+WorkerPtr Children::find(pid_t pid) const {
+  const auto found = std::find_if(workers_.begin(), workers_.end(),
+                                  [pid](const WorkerPtr& worker) { return worker->pid() == pid; });
+  return found == workers_.end() ? nullptr : *found;
 }
 
 }  // namespace proxyd::master

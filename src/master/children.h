@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "master/worker_process.h"
@@ -14,11 +15,22 @@ class Children : Pinned {
       : loop_(loop), changed_(changed), shared_(shared) {}
 
   Result<WorkerPtr> start_worker(control::WorkerLaunch launch);
+  // Its wait status, once it has been reaped. For a child that is not a worker.
+  using ExitStatus = std::shared_ptr<std::optional<int>>;
+  ExitStatus await(pid_t pid) { return others_[pid] = std::make_shared<std::optional<int>>(); }
+  // To every worker, and to those started later.
+  void announce_quit();
+  bool quit_announced() const { return quit_announced_; }
   // Also reaps the orphans that come to pid 1.
   void reap();
 
   // Oldest first.
   const std::vector<WorkerPtr>& workers() const { return workers_; }
+  // Null if there is none.
+  WorkerPtr find(pid_t pid) const;
+
+  control::Json save(control::HandoverWriter& handover) const;
+  void resume(const control::Json& saved, const control::HandoverReader& handover);
 
   ipc::Roster& roster() const { return ipc::Roster::in(shared_); }
 
@@ -29,7 +41,9 @@ class Children : Pinned {
   io::Deferred& changed_;
   const ipc::Segment& shared_;
   std::vector<WorkerPtr> workers_;
+  std::map<pid_t, ExitStatus> others_;
   uint32_t started_ = 0;
+  bool quit_announced_ = false;
 };
 
 }  // namespace proxyd::master

@@ -20,13 +20,7 @@ bool is_current_user(const std::string& name) {
 }
 
 Result<> open_files(Generation& next) {
-  const auto access_log = open_log(next.config.log.access, next.shape.user);
-  if (!access_log) return Error{concat("log.access: ", access_log.error().message)};
-  const auto error_log = open_log(next.config.log.error, next.shape.user);
-  if (!error_log) return Error{concat("log.error: ", error_log.error().message)};
-  next.access_log = *access_log;
-  next.error_log = *error_log;
-
+  if (auto opened = next.open_logs(); !opened) return opened;
   if (const auto spool_dir = open_spool_dir(next.config.state_dir, next.shape.user)) {
     next.spool_dir = *spool_dir;
   } else {
@@ -68,9 +62,20 @@ Result<Generation> Generation::open(config::Loaded loaded, const Generation& cur
   auto listeners = ListenerSet::open(next.config.listeners, next.shape.workers, current.listeners);
   if (!listeners) return listeners.error();
   next.listeners = std::move(*listeners);
+  next.listeners.warn_of_unclaimed(next.warnings);
 
   if (auto opened = open_files(next); !opened) return opened.error();
   return next;
+}
+
+Result<> Generation::open_logs() {
+  const auto access = open_log(config.log.access, shape.user);
+  if (!access) return Error{concat("log.access: ", access.error().message)};
+  const auto error = open_log(config.log.error, shape.user);
+  if (!error) return Error{concat("log.error: ", error.error().message)};
+  access_log = *access;
+  error_log = *error;
+  return {};
 }
 
 control::order::Prepare Generation::order_for(uint32_t slot) const {

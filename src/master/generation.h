@@ -38,6 +38,13 @@ struct Generation {
 
   static Result<Generation> open(config::Loaded loaded, const Generation& current);
   control::order::Prepare order_for(uint32_t slot) const;
+  // Opens both or neither.
+  Result<> open_logs();
+
+  control::Json save(control::HandoverWriter& handover) const;
+  // With nothing but its config, which is the only part that can fail.
+  static Result<Generation> read(const control::Json& saved, const control::HandoverReader& handover);
+  void resume(const control::Json& saved, const control::HandoverReader& handover);
 };
 
 }  // namespace proxyd::master

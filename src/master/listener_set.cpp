@@ -1,6 +1,7 @@
 #include "master/listener_set.h"
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <climits>
 
@@ -23,26 +24,84 @@ Error cannot_listen(const config::Listener& listener, const Error& cause) {
           cause.code};
 }
 
+// `:80` stands for both [::]:80 and 0.0.0.0:80.
+bool is_served_by(const TcpEndpoint& endpoint, const os::SocketAddress& address) {
+  const os::SocketAddress any_v4(os::IpAddress::from_v4(std::array<uint8_t, 4>{}), endpoint.address.port());
+  return address == endpoint.address || (endpoint.dual_stack && address == any_v4);
+}
+
 }  // namespace
+
+ListenerSet::ListenerSet(std::vector<ActivatedSocket> activated) {
+  for (ActivatedSocket& socket : activated)
+    activated_.push_back({os::share(std::move(socket.fd)), std::move(socket.name), socket.address});
+}
 
 Result<ListenerSet> ListenerSet::open(const std::vector<config::Listener>& listeners, uint32_t workers,
                                       const ListenerSet& current) {
   ListenerSet set;
   set.workers_ = workers;
   set.last_id_ = current.last_id_;
+  set.activated_ = current.activated_;
+  // Names first, so that no listener takes by its address the socket that another names.
+  std::vector<Group> unnamed;
   for (size_t i = 0; i < listeners.size(); ++i) {
-    if (auto added = set.add_listener({listeners[i], i}, current); !added) {
-      return cannot_listen(listeners[i], added.error());
-    }
+    const Group blank{listeners[i], i};
+    const auto has_its_name = [&blank](const Activated& socket) {
+      return !socket.name.empty() && socket.name == blank.listener.name;
+    };
+    if (!set.claim(blank, current, has_its_name)) unnamed.push_back(blank);
+  }
+  for (const Group& blank : unnamed) {
+    if (auto added = set.add_listener(blank, current); !added)
+      return cannot_listen(blank.listener, added.error());
   }
   return set;
 }
 
+// Gives the listener each socket from systemd that matches and is free. False if there is none.
+bool ListenerSet::claim(const Group& blank, const ListenerSet& current,
+                        const std::function<bool(const Activated&)>& matches) {
+  const size_t before = groups_.size();
+  for (const Activated& socket : activated_) {
+    if (!matches(socket) || holder_of(socket) != nullptr) continue;
+    const Group* kept = current.holder_of(socket);
+    const bool same = kept != nullptr && kept->listener.address == blank.listener.address;
+    Group& group = groups_.emplace_back(blank);
+    group.activated = true;
+    group.sockets.push_back({same ? kept->sockets.front().id : ++last_id_, socket.fd});
+  }
+  return groups_.size() > before;
+}
+
+const ListenerSet::Group* ListenerSet::holder_of(const Activated& socket) const {
+  const auto found = std::find_if(groups_.begin(), groups_.end(), [&socket](const Group& group) {
+    return group.activated && group.sockets.front().fd == socket.fd;
+  });
+  return found == groups_.end() ? nullptr : &*found;
+}
+
+void ListenerSet::warn_of_unclaimed(std::vector<std::string>& warnings) const {
+  for (const Activated& socket : activated_) {
+    if (holder_of(socket) != nullptr) continue;
+    warnings.push_back(concat("no listener has the name or the address of the socket '", socket.name,
+                              "' from systemd, ", socket.address.to_string(), ", so it is not served"));
+  }
+}
+
 Result<> ListenerSet::add_listener(const Group& blank, const ListenerSet& current) {
-  if (blank.listener.address.is_unix()) return add_group(blank, current);
-  const auto endpoints = endpoints_of(blank.listener.address);
+  const config::Address& address = blank.listener.address;
+  if (address.is_unix()) {
+    const auto has_its_path = [&](const Activated& socket) {
+      return socket.address.to_string() == address.to_string();
+    };
+    return claim(blank, current, has_its_path) ? Result<>() : add_group(blank, current);
+  }
+  const auto endpoints = endpoints_of(address);
   if (!endpoints) return endpoints.error();
   for (const TcpEndpoint& endpoint : *endpoints) {
+    const auto serves_it = [&](const Activated& socket) { return is_served_by(endpoint, socket.address); };
+    if (claim(blank, current, serves_it)) continue;
     Group group = blank;
     group.tcp = endpoint;
     if (auto added = add_group(std::move(group), current); !added) return added;
@@ -98,7 +157,9 @@ Result<> ListenerSet::activate() {
     if (auto vacant = check_vacant(*group.tcp); !vacant) return cannot_listen(group.listener, vacant.error());
   }
   // On a socket that already listens, this changes the backlog.
-  for (const Group& group : groups_) {
+  for (Group& group : groups_) {
+    group.newly_claimed = false;
+    if (group.activated) continue;  // its backlog is the socket unit's
     for (const Socket& socket : group.sockets) {
       if (::listen(socket.fd->get(), backlog_of(group.listener)) != 0) {
         return cannot_listen(group.listener, {describe_errno(errno), errno});
@@ -118,9 +179,10 @@ std::vector<control::order::Socket> ListenerSet::sockets_for(uint32_t slot) cons
   return sockets;
 }
 
-std::vector<uint64_t> ListenerSet::socket_ids() const {
+std::vector<uint64_t> ListenerSet::unshared_socket_ids() const {
   std::vector<uint64_t> ids;
   for (const Group& group : groups_) {
+    if (!group.tcp) continue;
     for (const Socket& socket : group.sockets) ids.push_back(socket.id);
   }
   return ids;
@@ -128,7 +190,8 @@ std::vector<uint64_t> ListenerSet::socket_ids() const {
 
 const ListenerSet::Group* ListenerSet::find(const Group& like) const {
   const auto found = std::find_if(groups_.begin(), groups_.end(), [&like](const Group& group) {
-    return group.tcp == like.tcp && group.listener.address.path == like.listener.address.path;
+    return !group.activated && group.tcp == like.tcp &&
+           group.listener.address.path == like.listener.address.path;
   });
   return found == groups_.end() ? nullptr : &*found;
 }

@@ -3,28 +3,44 @@
 #include <csignal>
 #include <functional>
 
+#include "base/text.h"
+#include "master/announce.h"
+#include "master/reopening.h"
+#include "master/upgrade.h"
 #include "os/process.h"
 #include "telemetry/log.h"
 
 namespace proxyd::master {
 namespace {
 
+using control::CommandId;
 using control::Json;
 using Reply = control::Server::Reply;
 using telemetry::Level;
 
+constexpr Duration kPatienceForMetrics = std::chrono::seconds(3);
+
 Error quitting_error() { return {"the daemon is quitting"}; }
+
+// A config's mistakes start with FILE:LINE:COLUMN, which editors look for at the start of a line.
+Error upgrade_error(const std::string& path, const Error& cause) {
+  const bool has_lines = cause.message.find('\n') != std::string::npos;
+  return {concat("cannot upgrade to ", path, has_lines ? ":\n" : ": ", cause.message)};
+}
 
 }  // namespace
 
 Master::Master(io::Loop& loop, control::Endpoint endpoint, int signals, const ipc::Segment& shared,
-               ConfigSource source)
+               ConfigSource source, Origin origin)
     : loop_(loop),
+      source_(std::move(source)),
       server_(loop, std::move(endpoint), std::bind_front(&Master::on_command, this)),
+      service_manager_(loop),
       children_(loop, changed_, shared),
       watchdog_(loop, children_),
       supervisor_(loop, children_),
-      reloader_(loop, changed_, children_, supervisor_, std::move(source)),
+      agenda_(loop, changed_, *this),
+      relaunch_(parts_, server_, agenda_, std::move(origin)),
       relay_(loop, changed_, children_, supervisor_),
       status_(loop, children_, supervisor_, relay_),
       drainer_(loop, supervisor_, relay_),
@@ -33,87 +49,158 @@ Master::Master(io::Loop& loop, control::Endpoint endpoint, int signals, const ip
         while (const auto number = os::take_signal(signals)) on_signal(*number);
       })) {}
 
-Result<> Master::run(config::Loaded first) {
-  reloader_.start(std::move(first), [this](const Result<>& outcome) { on_started(outcome); });
-  loop_.defer(changed_);
+void Master::start(config::Loaded first, std::vector<ActivatedSocket> activated) {
+  supervisor_.take_activated(std::move(activated));
+  agenda_.run(Change::start, roll_out(std::move(first)));
+}
+
+void Master::resume(Legacy legacy, Generation running) {
+  const Json& state = legacy.state();
+  children_.resume(state["children"], legacy.handover);
+  supervisor_.resume(std::move(running), state["supervisor"], legacy.handover);
+  follow_log_settings(supervisor_.generation());
+  children_.reap();  // setting up the signals has discarded any SIGCHLD that was pending
+  if (legacy.failure) {
+    agenda_.run(Change::upgrade, std::make_unique<Refusal>(*legacy.failure));
+  } else {
+    agenda_.run(Change::upgrade,
+                std::make_unique<Takeover>(parts_, relaunch_, open_generation(source_()), legacy.way_back()));
+  }
+  agenda_.resume(state["agenda"]);
+  server_.resume_clients(state["control"], legacy.handover);
+  server_.start();
+}
+
+Result<> Master::run() {
   loop_.run();
   if (outcome_) telemetry::log(Level::info, "exiting");
   for (const Reply& reply : awaiting_exit_) reply(Json::object());
   return outcome_;
 }
 
-void Master::on_started(const Result<>& outcome) {
-  if (outcome) return server_.start();
-  if (quitting_) return;
-  outcome_ = outcome;
-  cease_supervising();
-  shutdown_.stop("failed to start");
+std::unique_ptr<Procedure> Master::begin(Change change) {
+  if (change == Change::reopen) return std::make_unique<Reopening>(parts_);
+  service_manager_.reloading();
+  if (change != Change::upgrade) return roll_out(source_());
+  server_.mark_under_way(CommandId::upgrade);
+  return std::make_unique<Upgrade>(parts_, relaunch_);
+}
+
+void Master::on_finished(Change change, const Result<>& outcome) {
+  if (change == Change::start && !outcome) {
+    outcome_ = outcome;
+    return stop("failed to start");
+  }
+  const Generation& live = supervisor_.generation();
+  follow_log_settings(live);
+  if (outcome) {
+    announce_success(change, supervisor_);
+  } else {
+    announce_failure(change, outcome.error(), live);
+  }
+  if (change == Change::start) server_.start();
+  if (change == Change::reopen) return;
+  const std::string trouble = outcome ? "" : concat("; the last change failed: ", outcome.error().message);
+  service_manager_.ready(concat("serving generation ", live.number, trouble));
+}
+
+Result<Generation> Master::open_generation(Result<config::Loaded> loaded) const {
+  if (!loaded) return loaded.error();
+  return Generation::open(std::move(*loaded), supervisor_.generation());
+}
+
+std::unique_ptr<Procedure> Master::roll_out(Result<config::Loaded> loaded) {
+  auto next = open_generation(std::move(loaded));
+  if (!next) return std::make_unique<Refusal>(next.error());
+  return std::make_unique<Rollout>(parts_, std::move(*next), Rollout::Build::same);
 }
 
 void Master::on_command(const control::Request& request, Reply reply, control::Server::IsAwaited is_awaited) {
   switch (request.command->id) {
-    case control::CommandId::status: return status_.request(std::move(reply));
-    case control::CommandId::top:
-      return relay_.ask(control::topic::kMetrics, Json(), std::chrono::seconds(3), std::move(reply));
-    case control::CommandId::upgrade:
-    case control::CommandId::reopen: return reply(Error{"this build does not have that command"});
-    case control::CommandId::reload: return reload(std::move(reply));
-    case control::CommandId::drain:
+    case CommandId::status: return status_.request(std::move(reply));
+    case CommandId::top:
+      return relay_.ask(control::topic::kMetrics, Json(), kPatienceForMetrics, std::move(reply));
+    case CommandId::reload: return request_change(Change::reload, request, std::move(reply));
+    case CommandId::upgrade: return request_change(Change::upgrade, request, std::move(reply));
+    case CommandId::reopen: return request_change(Change::reopen, request, std::move(reply));
+    case CommandId::drain:
       return drainer_.drain(request.operands[0], request.operands[1], std::move(reply),
                             std::move(is_awaited));
-    case control::CommandId::enable:
+    case CommandId::enable:
       return drainer_.enable(request.operands[0], request.operands[1], std::move(reply));
-    case control::CommandId::quit: awaiting_exit_.push_back(std::move(reply)); return quit();
-    case control::CommandId::stop: awaiting_exit_.push_back(std::move(reply)); return stop();
+    case CommandId::quit: awaiting_exit_.push_back(std::move(reply)); return quit();
+    case CommandId::stop: awaiting_exit_.push_back(std::move(reply)); return stop("told to stop");
   }
 }
 
 void Master::on_signal(int number) {
   switch (number) {
     case SIGCHLD: return children_.reap();
+    case SIGUSR1: return agenda_.request(Change::reopen);
     case SIGHUP:
-      if (!quitting_) reloader_.request(nullptr);
+    case SIGUSR2:
+      if (!quitting_) agenda_.request(number == SIGHUP ? Change::reload : Change::upgrade);
       return;
-    default: return quitting_ ? stop() : quit();
+    default: return quitting_ ? stop("told to stop") : quit();
   }
 }
 
 void Master::on_change() {
-  if (!quitting_) {
-    supervisor_.reconcile();
-    reloader_.advance();
-  }
+  if (!shutdown_.begun()) supervisor_.reconcile();
+  agenda_.advance();
   relay_.advance();
   status_.advance();
   shutdown_.advance();
 }
 
-void Master::reload(Reply reply) {
-  if (quitting_) return reply(quitting_error());
-  reloader_.request([this, reply = std::move(reply)](const Result<>& outcome) {
-    if (!outcome) return reply(outcome.error());
-    const Generation& live = supervisor_.generation();
-    reply(Json::object({{"generation", live.number}, {"warnings", Json::array_of(live.warnings)}}));
-  });
+void Master::request_change(Change change, const control::Request& request, Reply reply) {
+  if (quitting_ && change != Change::reopen) return reply(quitting_error());
+  Agenda::Done done = [this, change, reply = std::move(reply)](const Result<>& outcome) {
+    if (outcome) return reply(describe_success(change));
+    reply(change == Change::upgrade ? upgrade_error(relaunch_.origin().path, outcome.error())
+                                    : outcome.error());
+  };
+  if (request.under_way) return agenda_.join(std::move(done));
+  agenda_.request(change, std::move(done));
+}
+
+Json Master::describe_success(Change change) const {
+  if (change == Change::reopen) return Json::object();
+  const Generation& live = supervisor_.generation();
+  return Json::object({{"version", PROXYD_VERSION},
+                       {"generation", live.number},
+                       {"warnings", Json::array_of(live.warnings)}});
 }
 
 void Master::quit() {
   if (quitting_) return;
+  begin_quitting();
+  const Duration delay = supervisor_.generation().config.shutdown_delay;
+  if (delay == Duration::zero()) return close_doors();
+  telemetry::log(Level::info, "quitting after shutdown_delay; `ready` routes say 503");
+  loop_.arm_at(shutdown_delay_, fresh_now() + delay);
+}
+
+void Master::close_doors() {
   telemetry::log(Level::info, "quitting once the requests in progress have finished");
-  cease_supervising();
+  supervisor_.disband();
   shutdown_.drain(supervisor_.generation().config.shutdown_timeout);
 }
 
-void Master::stop() {
-  telemetry::log(Level::info, "stopping at once");
-  cease_supervising();
-  shutdown_.stop("told to stop");
+void Master::stop(std::string_view cause) {
+  if (outcome_) telemetry::log(Level::info, "stopping at once");
+  begin_quitting();
+  shutdown_delay_.cancel();
+  supervisor_.disband();
+  shutdown_.stop(cause);
 }
 
-void Master::cease_supervising() {
-  quitting_ = true;
-  reloader_.abandon(quitting_error());
-  supervisor_.disband();
+void Master::begin_quitting() {
+  if (std::exchange(quitting_, true)) return;
+  service_manager_.stopping();
+  agenda_.abandon(quitting_error());
+  children_.announce_quit();
+  loop_.defer(changed_);
 }
 
 }  // namespace proxyd::master

@@ -40,7 +40,8 @@ class Relay : Pinned {
   const Children& children_;
   const Supervisor& supervisor_;
   std::map<uint64_t, Question> questions_;  // at most one for each command in progress
-  uint64_t last_id_ = 0;
+  // From the clock, since a worker may still answer what the master asked before an exec.
+  uint64_t last_id_ = static_cast<uint64_t>(loop_.now().time_since_epoch().count());
   Timer timer_{Callback::to<&Relay::on_timer>(this)};
 };
 

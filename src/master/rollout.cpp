@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "master/clock.h"
 
 namespace proxyd::master {
 namespace {
@@ -11,6 +10,9 @@ namespace {
 using Phase = WorkerProcess::Phase;
 
 constexpr std::chrono::seconds kStageLimit{30};
+// New workers that die by themselves should do so before they hold a client's connection.
+constexpr Duration kIdleTrial = std::chrono::milliseconds(300);
+constexpr Duration kServingTrial = std::chrono::seconds(1);
 
 // If no worker can serve the present config, there is none to try the next one on.
 bool can_be_done_in_place(const Supervisor& supervisor, const Generation& next) {
@@ -20,45 +22,49 @@ bool can_be_done_in_place(const Supervisor& supervisor, const Generation& next) 
                      [](const WorkerPtr& worker) { return worker && worker->generation() != 0; });
 }
 
+}  // namespace
+
 Error failure_of(const WorkerProcess& worker) {
   if (worker.phase() == Phase::gone) return {concat("a new worker ", worker.trouble())};
   return {concat(worker.generation() == 0 ? "a worker cannot start: " : "a worker cannot use the config: ",
                  worker.trouble())};
 }
 
-}  // namespace
-
-Rollout::Rollout(io::Loop& loop, io::Deferred& changed, Children& children, Supervisor& supervisor,
-                 Generation next)
-    : loop_(loop),
-      changed_(changed),
-      children_(children),
-      supervisor_(supervisor),
-      in_place_(can_be_done_in_place(supervisor, next)) {
+Rollout::Rollout(const Parts& parts, Generation next, Build build)
+    : children_(parts.children),
+      supervisor_(parts.supervisor),
+      build_(build),
+      in_place_(build == Build::same && can_be_done_in_place(supervisor_, next)),
+      stage_time_(parts),
+      deadline_(parts) {
   next_ = std::move(next);
-  loop_.arm_at(deadline_, fresh_now() + kStageLimit);
+  deadline_.start(kStageLimit);
 }
 
 Rollout::~Rollout() {
+  if (next_ && stage_ >= Stage::committing) supervisor_.supersede(next_->number);
+  next_.reset();  // first, so that a worker that empties a new socket's queue is the last to hold it
   for (const WorkerPtr& worker : asked_) {
     if (in_place_) {
       worker->roll_back();
     } else {
-      worker->dismiss();
+      supervisor_.retire(*worker);
     }
   }
 }
 
 std::optional<Result<>> Rollout::advance() {
   if (next_) {
-    const auto ready = in_place_ ? prepare_in_place(*next_) : prepare_new_crew(*next_);
+    const auto ready = in_place_               ? prepare_in_place(*next_)
+                       : build_ == Build::same ? prepare_new_crew(*next_)
+                                               : prove_new_crew(*next_);
     if (!ready) return ready.error();
     if (!*ready) return fail_if_late("the workers were not ready");
     if (auto activated = next_->listeners.activate(); !activated) return activated;
     supervisor_.adopt(std::move(*next_), in_place_ ? std::vector<WorkerPtr>() : asked_);
     next_.reset();
     asked_.clear();
-    loop_.arm_at(deadline_, fresh_now() + kStageLimit);
+    deadline_.start(kStageLimit);
   }
   if (supervisor_.settled()) return Result<>();
   return fail_if_late("the config was adopted, but not every worker was serving it");
@@ -70,12 +76,43 @@ Result<bool> Rollout::prepare_new_crew(const Generation& next) {
     if (!worker) return worker.error();
     asked_.emplace_back(*worker)->prepare(next, slot);
   }
-  bool ready = true;
+  return has_new_crew_reached(Phase::prepared);
+}
+
+Result<bool> Rollout::prove_new_crew(Generation& next) {
+  auto reached = stage_ < Stage::committing ? prepare_new_crew(next) : has_new_crew_reached(Phase::steady);
+  if (!reached || !*reached) return reached;
+  if (stage_time_.running()) return false;
+  switch (stage_) {
+    case Stage::preparing: enter(Stage::idling, kIdleTrial); break;
+    case Stage::idling:
+      if (auto activated = next.listeners.activate(); !activated) return activated.error();
+      for (const WorkerPtr& worker : asked_) worker->commit();
+      stage_ = Stage::committing;
+      break;
+    case Stage::committing: enter(Stage::serving, kServingTrial); break;
+    case Stage::serving:
+      for (const WorkerPtr& worker : asked_) worker->ping();  // one that has hung would otherwise pass
+      stage_ = Stage::reporting;
+      break;
+    case Stage::reporting:
+      return std::none_of(asked_.begin(), asked_.end(), std::mem_fn(&WorkerProcess::owes_report));
+  }
+  return false;
+}
+
+Result<bool> Rollout::has_new_crew_reached(Phase phase) const {
+  bool reached = true;
   for (const WorkerPtr& worker : asked_) {
     if (worker->phase() == Phase::refused || worker->phase() == Phase::gone) return failure_of(*worker);
-    ready = ready && worker->phase() == Phase::prepared;
+    reached = reached && worker->phase() == phase;
   }
-  return ready;
+  return reached;
+}
+
+void Rollout::enter(Stage stage, Duration at_least) {
+  stage_ = stage;
+  stage_time_.start(at_least);
 }
 
 // A worker that is lost on the way has a successor, which is asked in its turn.
@@ -98,7 +135,7 @@ Result<bool> Rollout::prepare_in_place(const Generation& next) {
 }
 
 std::optional<Result<>> Rollout::fail_if_late(std::string_view what) const {
-  if (deadline_.armed()) return std::nullopt;
+  if (deadline_.running()) return std::nullopt;
   return Error{concat(what, " within ", kStageLimit.count(), " s")};
 }
 

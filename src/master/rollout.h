@@ -3,37 +3,46 @@
 #include <optional>
 #include <vector>
 
-#include "master/supervisor.h"
+#include "master/procedure.h"
 
 namespace proxyd::master {
 
 // Takes one generation live on every worker, or on none: all prepare it, and only then is it adopted.
 // Destruction before that rolls it back.
-class Rollout : Pinned {
+class Rollout final : public Procedure {
  public:
-  // Defers `changed` when its time is up.
-  Rollout(io::Loop& loop, io::Deferred& changed, Children& children, Supervisor& supervisor, Generation next);
-  ~Rollout();
+  // A new build gets new workers, which must serve beside the old ones for a moment before those retire.
+  enum class Build : bool { same, unproven };
 
-  // Call it after any change among the children, until it gives the outcome.
-  std::optional<Result<>> advance();
+  Rollout(const Parts& parts, Generation next, Build build);
+  ~Rollout() override;
+
+  std::optional<Result<>> advance() override;
   bool adopted() const { return !next_; }
 
  private:
-  // These give true once every worker has prepared `next`.
-  Result<bool> prepare_new_crew(const Generation& next);
-  Result<bool> prepare_in_place(const Generation& next);
-  std::optional<Result<>> fail_if_late(std::string_view what) const;
-  void on_deadline() { loop_.defer(changed_); }
+  enum class Stage : uint8_t { preparing, idling, committing, serving, reporting };
 
-  io::Loop& loop_;
-  io::Deferred& changed_;
+  // These give true once `next` can be adopted.
+  Result<bool> prepare_in_place(const Generation& next);
+  Result<bool> prepare_new_crew(const Generation& next);
+  Result<bool> prove_new_crew(Generation& next);
+  Result<bool> has_new_crew_reached(WorkerProcess::Phase phase) const;
+  void enter(Stage stage, Duration at_least);
+  std::optional<Result<>> fail_if_late(std::string_view what) const;
+
   Children& children_;
   Supervisor& supervisor_;
   std::optional<Generation> next_;  // until it is adopted
+  Build build_;
   bool in_place_;
   std::vector<WorkerPtr> asked_;
-  Timer deadline_{Callback::to<&Rollout::on_deadline>(this)};
+  Stage stage_ = Stage::preparing;  // of an unproven build
+  Countdown stage_time_;
+  Countdown deadline_;
 };
+
+// Says what is wrong with a worker that has refused a config, or has gone.
+Error failure_of(const WorkerProcess& worker);
 
 }  // namespace proxyd::master

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "limits/address_table.h"
 #include "master/master.h"
+#include "master/probe.h"
 #include "os/folder.h"
 #include "os/process.h"
 #include "telemetry/log.h"
@@ -13,11 +14,12 @@
 namespace proxyd::master {
 namespace {
 
+// They stay blocked across an exec, so one that comes during an upgrade waits for the new master.
 Result<os::Fd> take_over_signals() {
-  os::ignore_signals({SIGPIPE, SIGXFSZ, SIGUSR1, SIGUSR2});
+  os::ignore_signals({SIGPIPE, SIGXFSZ});
   // If it were inherited as ignored, children would vanish without a status.
   static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
-  return os::capture_signals({SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM});
+  return os::capture_signals({SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2});
 }
 
 // Only a warning, since a service manager may make them just before the start.
@@ -30,11 +32,9 @@ void warn_of_missing_folders(const config::Config& config, std::vector<std::stri
   }
 }
 
-}  // namespace
-
-Result<> run(const ConfigSource& source) {
-  if (auto ensured = os::ensure_standard_descriptors(); !ensured) return ensured;
-  os::raise_descriptor_limit();
+Result<> start(const ConfigSource& source, const std::vector<std::string>& arguments) {
+  auto activated = take_activated_sockets();
+  if (!activated) return activated.error();
   auto loaded = source();
   if (!loaded) return loaded.error();
   const auto signals = take_over_signals();
@@ -44,17 +44,59 @@ Result<> run(const ConfigSource& source) {
   if (!loop) return loop.error();
   auto endpoint = control::Endpoint::claim(loaded->config.control);
   if (!endpoint) return endpoint.error();
-
-  const auto shared = ipc::Segment::create();
+  const auto shared = make_shared_memory();
   if (!shared) return shared.error();
-  limits::AddressTable::format(*shared);
-  balance::Board::format(*shared);
 
+  Master master(**loop, std::move(*endpoint), signals->get(), *shared, source,
+                {os::started_path(), os::process_name(), arguments});
+  master.start(std::move(*loaded), std::move(*activated));
+  return master.run();
+}
+
+// All that can fail comes before anything is taken from the legacy, so that it can be given back whole.
+Result<> resume(Legacy legacy, const ConfigSource& source, const std::vector<std::string>& arguments) {
+  const control::HandoverReader& handover = legacy.handover;
+  const control::Json& state = legacy.state();
+  if (auto checked = handover.check_versions(); !checked) return legacy.give_back(arguments, checked.error());
+  auto running = Generation::read(state["supervisor"]["generation"], handover);
+  if (!running) return legacy.give_back(arguments, running.error());
+  const auto signals = take_over_signals();
+  if (!signals) return legacy.give_back(arguments, signals.error());
+  const auto loop = io::make_epoll_loop();
+  if (!loop) return legacy.give_back(arguments, loop.error());
+  const int memory = static_cast<int>(state["children"]["shared_memory"].count());
+  const auto shared = ipc::Segment::attach(os::duplicate(memory));
+  if (!shared) return legacy.give_back(arguments, shared.error());
+
+  Origin origin = legacy.origin(arguments);
+  os::set_process_name(origin.process_name);  // an exec through a descriptor loses it
+  Master master(**loop, control::Endpoint::resume(state["control"]["endpoint"], handover), signals->get(),
+                *shared, source, std::move(origin));
+  master.resume(std::move(legacy), std::move(*running));
+  return master.run();
+}
+
+}  // namespace
+
+Result<> run(const ConfigSource& source, const std::vector<std::string>& arguments) {
+  if (auto ensured = os::ensure_standard_descriptors(); !ensured) return ensured;
+  os::raise_descriptor_limit();
+  if (os::take_variable(kProbeVariable)) return answer_probe(source);
+  auto legacy = Legacy::find();
+  if (!legacy) return legacy.error();
   telemetry::start_error_log(telemetry::Mode::direct);
-  auto outcome =
-      Master(**loop, std::move(*endpoint), signals->get(), *shared, source).run(std::move(*loaded));
+  std::optional<Legacy>& found = *legacy;
+  auto outcome = found ? resume(std::move(*found), source, arguments) : start(source, arguments);
   telemetry::stop_error_log();
   return outcome;
+}
+
+Result<ipc::Segment> make_shared_memory() {
+  auto shared = ipc::Segment::create();
+  if (!shared) return shared;
+  limits::AddressTable::format(*shared);
+  balance::Board::format(*shared);
+  return shared;
 }
 
 Result<std::vector<std::string>> check(const ConfigSource& source) {

@@ -76,16 +76,16 @@ Json StatusReporter::describe() const {
     if (worker->is_retired()) retired.push(describe_worker(*worker));
   }
   const Generation& generation = supervisor_.generation();
-  const bool quitting = crew.empty();
+  const bool disbanded = crew.empty();
   Json status =
       Json::object({{"pid", ::getpid()},
                     {"version", PROXYD_VERSION},
                     {"generation", generation.number},
-                    {"state", quitting ? "quitting" : "running"},
+                    {"state", children_.quit_announced() ? "quitting" : "running"},
                     {"workers", std::move(workers)},
                     {"retired", std::move(retired)},
                     {"limits", describe_limits(children_.roster())},
-                    {"listeners", quitting ? Json::array() : describe_listeners(generation.config)}});
+                    {"listeners", disbanded ? Json::array() : describe_listeners(generation.config)}});
   status.add("backends", survey_->describe(generation.config));
   return status;
 }

@@ -1,6 +1,7 @@
 #include "master/supervisor.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "base/text.h"
 #include "master/clock.h"
@@ -15,7 +16,8 @@ using telemetry::Level;
 constexpr Duration kInfancy = std::chrono::seconds(1);
 constexpr Duration kFirstBackOff = std::chrono::milliseconds(100);
 constexpr Duration kLongestBackOff = std::chrono::seconds(5);
-constexpr Duration kDrainTimeout = std::chrono::hours(1);
+// Shared between the slots, so that each is recycled at most once in this time.
+constexpr Duration kRecycleRound = std::chrono::seconds(1);
 constexpr size_t kRetiredPerSlot = 8;
 constexpr size_t kRetiredAtLeast = 64;
 
@@ -28,6 +30,7 @@ void Supervisor::adopt(Generation next, const std::vector<WorkerPtr>& crew) {
   if (!crew.empty()) {
     for (const Slot& slot : std::exchange(slots_, {})) {
       if (slot.worker) retire(*slot.worker);
+      if (slot.successor) slot.successor->dismiss();
     }
     for (const WorkerPtr& worker : crew) slots_.push_back({worker});
   }
@@ -37,16 +40,7 @@ void Supervisor::adopt(Generation next, const std::vector<WorkerPtr>& crew) {
 
 void Supervisor::reconcile() {
   next_duty_.cancel();
-  for (uint32_t index = 0; index < slots_.size(); ++index) {
-    Slot& slot = slots_[index];
-    if (slot.worker) vacate_if_needed(slot);
-    if (!slot.worker && slot.refill_at <= fresh_now()) refill(slot);
-    if (slot.worker) {
-      bring_up_to_date(*slot.worker, index);
-    } else {
-      wake_by(slot.refill_at);
-    }
-  }
+  for (uint32_t index = 0; index < slots_.size(); ++index) tend(slots_[index], index);
   limit_retired();
 }
 
@@ -73,22 +67,31 @@ bool Supervisor::settled() const {
   return any_serving;
 }
 
-void Supervisor::vacate_if_needed(Slot& slot) {
-  WorkerProcess& worker = *slot.worker;
-  if (worker.phase() == Phase::refused && worker.offered() == generation_.number) {
-    worker.kill(concat("could not start (", worker.trouble(), ')'));
-  }
-  if (worker.phase() == Phase::gone) {
-    vacate(slot, worker.generation() == 0 || fresh_now() - worker.started_at() < kInfancy);
-  } else if (worker.is_resigning()) {
-    telemetry::log(Level::info, concat("worker ", worker.pid(), " was sent SIGTERM, and is being replaced"));
-    retire(worker);
-    vacate(slot, /*died_young=*/false);
-  }
+void Supervisor::tend(Slot& slot, uint32_t index) {
+  drop_if_failed(slot, slot.successor);
+  drop_if_failed(slot, slot.worker);
+  if (!slot.worker) slot.worker = std::move(slot.successor);
+  if (!slot.worker || needs_successor(slot)) fill(slot, slot.worker ? slot.successor : slot.worker);
+  if (slot.successor && slot.successor->offered() < generation_.number)
+    slot.successor->prepare(generation_, index);
+  // Not while a rollout is counting on the present worker.
+  if (slot.successor && slot.successor->phase() == Phase::prepared &&
+      slot.worker->is_serving(generation_.number))
+    hand_on(slot);
+  if (slot.worker) bring_up_to_date(*slot.worker, index);
 }
 
-void Supervisor::vacate(Slot& slot, bool died_young) {
-  slot.worker = nullptr;
+void Supervisor::drop_if_failed(Slot& slot, WorkerPtr& place) {
+  if (!place) return;
+  if (place->phase() == Phase::refused && place->offered() == generation_.number) {
+    place->kill(concat("could not start (", place->trouble(), ')'));
+  }
+  if (place->phase() != Phase::gone) return;
+  pause_refills(slot, place->generation() == 0 || fresh_now() - place->started_at() < kInfancy);
+  place = nullptr;
+}
+
+void Supervisor::pause_refills(Slot& slot, bool died_young) {
   slot.back_off = died_young ? std::clamp(slot.back_off * 2, kFirstBackOff, kLongestBackOff) : Duration();
   slot.refill_at = fresh_now() + slot.back_off;
   if (!died_young) return;
@@ -97,14 +100,42 @@ void Supervisor::vacate(Slot& slot, bool died_young) {
                  concat("a worker failed as it started; the next starts in ", wait.count(), " ms"));
 }
 
-void Supervisor::refill(Slot& slot) {
+// Recycling goes one worker at a time, the oldest first, and never pushes a draining worker out.
+bool Supervisor::needs_successor(const Slot& slot) {
+  const auto& resignation = slot.worker->resignation();
+  if (!resignation || slot.successor) return false;
+  if (!resignation->can_wait) return true;
+  const auto comes_first = [&slot](const Slot& other) {
+    return other.successor || (other.worker && other.worker->resignation() &&
+                               other.worker->started_at() < slot.worker->started_at());
+  };
+  const auto retired = static_cast<size_t>(std::count_if(
+      children_.workers().begin(), children_.workers().end(), std::mem_fn(&WorkerProcess::is_retired)));
+  if (retired >= most_retired() || std::any_of(slots_.begin(), slots_.end(), comes_first)) return false;
+  if (fresh_now() >= next_recycle_at_) return true;
+  wake_by(next_recycle_at_);
+  return false;
+}
+
+void Supervisor::fill(Slot& slot, WorkerPtr& place) {
+  if (fresh_now() < slot.refill_at) return wake_by(slot.refill_at);
   auto worker = children_.start_worker(generation_.shape.launch());
   if (!worker) {
     telemetry::log(Level::error, worker.error().message);
-    return vacate(slot, /*died_young=*/true);
+    pause_refills(slot, /*died_young=*/true);
+    return wake_by(slot.refill_at);
   }
-  slot.worker = std::move(*worker);
-  telemetry::log(Level::info, concat("started worker ", slot.worker->pid()));
+  place = std::move(*worker);
+  telemetry::log(Level::info, concat("started worker ", place->pid()));
+}
+
+void Supervisor::hand_on(Slot& slot) {
+  const WorkerPtr resigned = std::exchange(slot.worker, std::move(slot.successor));
+  const std::string reason = resigned->resignation().value_or(control::notice::Resigning()).reason;
+  telemetry::log(Level::info, concat("worker ", resigned->pid(), ' ', reason, ", and is being replaced"));
+  retire(*resigned);
+  slot.back_off = {};
+  next_recycle_at_ = fresh_now() + kRecycleRound / static_cast<int64_t>(slots_.size());
 }
 
 // An offer of a later generation is a rollout's business, until it is adopted.
@@ -116,17 +147,22 @@ void Supervisor::bring_up_to_date(WorkerProcess& worker, uint32_t slot) {
   }
 }
 
-// Closing an idle connection unannounced can fail a request, so those are left to their own timeout.
+// Closing an idle connection unannounced can fail a request, so those are left to their own timeout. On a
+// socket that all workers share, this one may have taken the wake-up for what is queued, so it takes that
+// too.
 void Supervisor::retire(WorkerProcess& worker) {
-  worker.drain({.idle_grace = kDrainTimeout, .inherited_sockets = generation_.listeners.socket_ids()});
+  worker.drain({.idle_grace = generation_.config.drain_timeout,
+                .inherited_sockets = generation_.listeners.unshared_socket_ids()});
 }
 
+size_t Supervisor::most_retired() const { return std::max(kRetiredAtLeast, kRetiredPerSlot * slots_.size()); }
+
 void Supervisor::limit_retired() {
-  size_t room = std::max(kRetiredAtLeast, kRetiredPerSlot * slots_.size());
+  size_t room = most_retired();
   for (auto newest = children_.workers().rbegin(); newest != children_.workers().rend(); ++newest) {
     WorkerProcess& worker = **newest;
     if (worker.phase() != Phase::draining) continue;
-    const Instant deadline = worker.retired_at() + kDrainTimeout;
+    const Instant deadline = worker.retired_at() + generation_.config.drain_timeout;
     if (room > 0 && fresh_now() < deadline) {
       --room;
       wake_by(deadline);
@@ -134,7 +170,7 @@ void Supervisor::limit_retired() {
     }
     telemetry::log(Level::warn,
                    concat("closing the connections of retired worker ", worker.pid(),
-                          room == 0 ? ": too many workers are draining" : ": it has drained for an hour"));
+                          room == 0 ? ": too many workers are draining" : ": drain_timeout has passed"));
     worker.stop();
   }
 }

@@ -14,8 +14,6 @@ namespace {
 namespace notice = control::notice;
 namespace order = control::order;
 
-constexpr std::chrono::seconds kSilenceLimit{5};
-
 }  // namespace
 
 WorkerProcess::WorkerProcess(io::Loop& loop, pid_t pid, ipc::Owner owner, os::Fd channel,
@@ -49,7 +47,7 @@ void WorkerProcess::roll_back() {
 
 void WorkerProcess::drain(order::Drain order) {
   if (generation_ == 0) return dismiss();
-  retired_at_ = fresh_now();
+  if (!is_retired()) retired_at_ = fresh_now();
   demand(std::move(order), Phase::leaving);
 }
 
@@ -60,6 +58,14 @@ void WorkerProcess::stop() {
 
 void WorkerProcess::ping() {
   if (!std::exchange(owes_report_, true)) channel_.send(control::encode_order(order::Ping{}));
+}
+
+void WorkerProcess::announce_quit() { channel_.send(control::encode_order(order::Quitting{})); }
+
+void WorkerProcess::reopen_logs(const Generation& generation) {
+  reopened_ = {};
+  channel_.send(
+      control::encode_order(order::Reopen{++reopen_round_, generation.access_log, generation.error_log}));
 }
 
 void WorkerProcess::ask(order::Ask order) {
@@ -94,12 +100,10 @@ void WorkerProcess::on_reaped(int status) {
 void WorkerProcess::mark_gone() {
   phase_ = Phase::gone;
   channel_.close();
-  silence_timer_.cancel();
   loop_.defer(changed_);
 }
 
 void WorkerProcess::on_message(control::Message message) {
-  silent_ = false;
   pondering_ = false;
   const auto notice = control::decode_notice(message);
   if (!notice) return kill("sent an unknown message");
@@ -108,10 +112,8 @@ void WorkerProcess::on_message(control::Message message) {
 }
 
 void WorkerProcess::on_closed(const Error& reason) {
-  if (reason.code != EPIPE) return kill(concat("cannot be talked to (", reason.message, ')'));
-  // It should be about to exit, and its status will say why.
-  hung_up_ = true;
-  watch_for_silence();
+  // Otherwise it is about to exit, and its status will say why.
+  if (reason.code != EPIPE) kill(concat("cannot be talked to (", reason.message, ')'));
 }
 
 void WorkerProcess::hear(const notice::Prepared& notice) {
@@ -141,24 +143,6 @@ void WorkerProcess::demand(const control::Order& order, Phase next) {
   if (phase_ == Phase::gone) return;
   phase_ = next;
   channel_.send(control::encode_order(order));
-  silence_timer_.cancel();
-  watch_for_silence();
-}
-
-// Pings tell a worker that is slow to prepare from one whose loop has stopped turning.
-void WorkerProcess::watch_for_silence() {
-  silent_ = true;
-  ping();
-  loop_.arm_at(silence_timer_, fresh_now() + kSilenceLimit);
-}
-
-void WorkerProcess::on_silence_timer() {
-  channel_.receive_now();  // the delay may have been the master's
-  const bool owes_answer =
-      phase_ == Phase::preparing || phase_ == Phase::committing || phase_ == Phase::leaving;
-  if (silence_timer_.armed() || (!owes_answer && !hung_up_)) return;
-  if (silent_) return kill(concat("did not answer for ", kSilenceLimit.count(), " s"));
-  watch_for_silence();
 }
 
 }  // namespace proxyd::master

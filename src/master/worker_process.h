@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "control/channel.h"
@@ -11,8 +12,8 @@
 
 namespace proxyd::master {
 
-// The master's view of one worker. A worker that talks nonsense, or goes silent while it owes an
-// answer, is killed, so waiting for one always ends.
+// The master's view of one worker. A worker that talks nonsense is killed here, and one that stops turning by
+// the Watchdog, so waiting for one always ends.
 class WorkerProcess final : Pinned, control::ChannelHandler {
  public:
   enum class Phase : uint8_t {
@@ -28,6 +29,11 @@ class WorkerProcess final : Pinned, control::ChannelHandler {
 
   // Defers `changed` whenever there is something new to see.
   WorkerProcess(io::Loop& loop, pid_t pid, ipc::Owner owner, os::Fd channel, io::Deferred& changed);
+  WorkerProcess(io::Loop& loop, const control::Json& saved, const control::HandoverReader& handover,
+                io::Deferred& changed);
+  // Only while it is at rest.
+  control::Json save(control::HandoverWriter& handover) const;
+  bool is_at_rest() const { return channel_.is_at_rest(); }
 
   void prepare(const Generation& generation, uint32_t slot);
   void commit();
@@ -35,6 +41,8 @@ class WorkerProcess final : Pinned, control::ChannelHandler {
   void drain(control::order::Drain order);
   void stop();
   void ping();
+  void announce_quit();
+  void reopen_logs(const Generation& generation);
   void ask(control::order::Ask order);
   // Those that have come since the last call.
   std::vector<control::notice::Answer> take_answers() { return std::exchange(answers_, {}); }
@@ -56,7 +64,9 @@ class WorkerProcess final : Pinned, control::ChannelHandler {
   Instant started_at() const { return started_at_; }
   Instant retired_at() const { return retired_at_; }
   const control::notice::Started& footing() const { return footing_; }
-  bool is_resigning() const { return resigning_; }
+  const std::optional<control::notice::Resigning>& resignation() const { return resignation_; }
+  bool is_reopening() const { return reopened_.round != reopen_round_ && phase_ != Phase::gone; }
+  const std::string& reopen_failure() const { return reopened_.failure; }
   bool owes_report() const { return owes_report_ && phase_ != Phase::gone; }
   // It has been asked something, and has said nothing since.
   bool is_pondering() const { return pondering_; }
@@ -75,12 +85,11 @@ class WorkerProcess final : Pinned, control::ChannelHandler {
   void hear(const control::notice::Report& notice);
   void hear(const control::notice::Draining& notice);
   void hear(const control::notice::Stopped& notice) { connections_closed_ = notice.connections_closed; }
-  void hear(const control::notice::Resigning& /*notice*/) { resigning_ = true; }
+  void hear(const control::notice::Resigning& notice) { resignation_ = notice; }
+  void hear(const control::notice::Reopened& notice) { reopened_ = notice; }
   void hear(const control::notice::Answer& notice) { answers_.push_back(notice); }
 
   void demand(const control::Order& order, Phase next);
-  void watch_for_silence();
-  void on_silence_timer();
   void mark_gone();
 
   io::Loop& loop_;
@@ -90,7 +99,6 @@ class WorkerProcess final : Pinned, control::ChannelHandler {
   Instant started_at_;
   Instant retired_at_;
   control::Channel channel_;
-  Timer silence_timer_{Callback::to<&WorkerProcess::on_silence_timer>(this)};
 
   Phase phase_ = Phase::steady;
   uint64_t generation_ = 0;
@@ -103,9 +111,9 @@ class WorkerProcess final : Pinned, control::ChannelHandler {
   uint64_t connections_closed_ = 0;
   bool owes_report_ = false;
   bool pondering_ = false;
-  bool silent_ = false;  // since silence_timer_ was armed
-  bool resigning_ = false;
-  bool hung_up_ = false;
+  std::optional<control::notice::Resigning> resignation_;
+  uint64_t reopen_round_ = 0;
+  control::notice::Reopened reopened_;
 };
 
 using WorkerPtr = std::shared_ptr<WorkerProcess>;

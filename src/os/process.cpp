@@ -1,7 +1,6 @@
 #include "os/process.h"
 
 #include <fcntl.h>
-#include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -10,36 +9,11 @@
 #include <cerrno>
 #include <csignal>
 #include <cstring>
+#include <fstream>
 
 #include "base/text.h"
 
 namespace proxyd::os {
-namespace {
-
-constexpr int kCannotExecute = 127;
-
-void close_from(int first) {
-  if (::close_range(first, ~0U, 0) == 0) return;
-  const long limit = ::sysconf(_SC_OPEN_MAX);
-  for (int fd = first; fd < limit; ++fd) ::close(fd);
-}
-
-[[noreturn]] void execute_self(char* const* arguments, std::vector<int>& inherited) {
-  // First out of the way, since one may be where another is to go.
-  for (int& fd : inherited) fd = ::fcntl(fd, F_DUPFD, kInheritedFd + static_cast<int>(inherited.size()));
-  int place = kInheritedFd;
-  for (const int fd : inherited) {
-    if (::dup2(fd, place++) < 0) ::_exit(kCannotExecute);
-  }
-  close_from(place);
-  ::execv("/proc/self/exe", arguments);
-  // Without /proc, the path that this process was started by is all there is.
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  if (errno == ENOENT) ::execv(reinterpret_cast<const char*>(::getauxval(AT_EXECFN)), arguments);
-  ::_exit(kCannotExecute);
-}
-
-}  // namespace
 
 Result<> ensure_standard_descriptors() {
   for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
@@ -63,16 +37,13 @@ uint64_t descriptors_for_clients() {
   return limit.rlim_cur - limit.rlim_cur / 5;
 }
 
-Result<pid_t> spawn_self(std::vector<std::string> arguments, std::vector<int> inherited) {
-  std::vector<char*> pointers;
-  pointers.reserve(arguments.size() + 1);
-  for (std::string& argument : arguments) pointers.push_back(argument.data());
-  pointers.push_back(nullptr);
-
-  const pid_t child = ::fork();
-  if (child < 0) return system_error("cannot start a process", errno);
-  if (child == 0) execute_self(pointers.data(), inherited);
-  return child;
+std::optional<uint64_t> own_resident_bytes() {
+  std::ifstream figures("/proc/self/statm");
+  uint64_t mapped = 0;
+  uint64_t resident = 0;
+  uint64_t shared = 0;
+  if (!(figures >> mapped >> resident >> shared)) return std::nullopt;
+  return (resident - shared) * static_cast<uint64_t>(::sysconf(_SC_PAGESIZE));
 }
 
 bool die_with_parent(pid_t parent) {

@@ -16,10 +16,16 @@ class OwnedFile {
  public:
   OwnedFile() = default;
   explicit OwnedFile(std::string path);
+  OwnedFile(std::string path, dev_t device, ino_t inode)
+      : path_(std::move(path)), device_(device), inode_(inode) {}
   OwnedFile(OwnedFile&& other) noexcept
       : path_(std::exchange(other.path_, {})), device_(other.device_), inode_(other.inode_) {}
   OwnedFile& operator=(OwnedFile&&) = delete;
   ~OwnedFile();
+
+  const std::string& path() const { return path_; }
+  dev_t device() const { return device_; }
+  ino_t inode() const { return inode_; }
 
  private:
   std::string path_;

@@ -8,7 +8,8 @@ namespace {
 Result<Preparation::Product> build(std::string_view wire) {
   auto config = config::from_wire(wire);
   if (!config) return config.error();
-  Preparation::Product product{.listeners = config->listeners, .log = config->log};
+  Preparation::Product product{
+      .listeners = config->listeners, .log = config->log, .recycle = config->recycle};
   auto snapshot = proxy::prepare_snapshot(std::move(*config));
   if (!snapshot) return snapshot.error();
   product.snapshot = std::move(*snapshot);

@@ -18,6 +18,7 @@ class Preparation : Pinned {
     std::shared_ptr<proxy::Snapshot> snapshot;
     std::vector<config::Listener> listeners;
     config::Log log;
+    config::Recycle recycle;
   };
 
   Preparation(io::ThreadPool& pool, control::order::Prepare order) : pool_(pool), order_(std::move(order)) {}
@@ -27,6 +28,10 @@ class Preparation : Pinned {
   void start(const std::function<void(const Result<>&)>& done);
 
   const control::order::Prepare& order() const { return order_; }
+  void replace_logs(os::SharedFd access_log, os::SharedFd error_log) {
+    order_.access_log = std::move(access_log);
+    order_.error_log = std::move(error_log);
+  }
   // Only after success.
   Product take_product();
 

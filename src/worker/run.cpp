@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "os/account.h"
 #include "os/process.h"
+#include "os/program.h"
 #include "os/unix_socket.h"
 #include "telemetry/log.h"
 #include "worker/heartbeat.h"
@@ -72,7 +73,7 @@ void serve(const Footing& footing, os::Fd master, int signals, ipc::Member& memb
   const auto watcher = footing.loop->watch(signals, {.readable = true}, [&](io::Readiness /*ready*/) {
     const std::optional<int> number = os::take_signal(signals);
     if (number == ipc::kBellSignal) member.answer_bell();
-    if (number == SIGTERM) worker.tell(control::notice::Resigning{});
+    if (number == SIGTERM) worker.tell(control::notice::Resigning{"was sent SIGTERM"});
   });
   worker.tell(footing.started);
   footing.loop->run();
@@ -81,7 +82,7 @@ void serve(const Footing& footing, os::Fd master, int signals, ipc::Member& memb
 }  // namespace
 
 Result<> run(const control::WorkerLaunch& launch) {
-  ::prctl(PR_SET_NAME, "proxyd");  // it would be "exe"
+  os::set_process_name("proxyd");  // it would be "exe"
   // A terminal signals the whole process group, and it is for the master to act.
   os::ignore_signals({SIGINT, SIGQUIT, SIGHUP, SIGUSR1, SIGUSR2, SIGPIPE, SIGXFSZ});
   const auto signals = os::capture_signals({SIGTERM, ipc::kBellSignal});

@@ -55,6 +55,8 @@ void Worker::obey(const order::Commit& /*order*/) {
   if (given.is_steward && !steward_) steward_.emplace(loop_, pools_.disk);
   if (steward_) steward_->apply(service_.pools());
   switch_sockets(given.sockets, product.listeners);
+  log_settings_ = product.log;
+  wear_.set_limits(product.recycle);
   preparation_.reset();
   tell(notice::Committed{});
 }
@@ -87,6 +89,20 @@ void Worker::obey(const order::Ask& order) {
   const std::shared_ptr<backend::Pools> pools = service_.pools();
   PROXYD_CHECK(pools);
   tell(notice::Answer{order.id, answer(order.topic, order.details, *pools)});
+}
+
+void Worker::obey(const order::Quitting& /*order*/) { service_.announce_quit(); }
+
+void Worker::obey(const order::Reopen& order) {
+  if (order.descriptors_lost)
+    return tell(notice::Reopened{order.round, "it has run out of file descriptors"});
+  if (preparation_) {
+    preparation_->replace_logs(order.access_log, order.error_log);  // for the commit that is about to come
+  } else {
+    telemetry::set_error_log(take(order.error_log), log_settings_.level);
+    access_log_.set_output(take(order.access_log));
+  }
+  tell(notice::Reopened{order.round});
 }
 
 void Worker::switch_sockets(const std::vector<order::Socket>& sockets,

@@ -13,6 +13,7 @@
 #include "telemetry/access_log.h"
 #include "worker/loop_health.h"
 #include "worker/preparation.h"
+#include "worker/wear.h"
 
 namespace proxyd::worker {
 
@@ -36,6 +37,8 @@ class Worker final : Pinned, control::ChannelHandler {
   void obey(const control::order::Drain& order);
   void obey(const control::order::Stop& order);
   void obey(const control::order::Ask& order);
+  void obey(const control::order::Quitting& order);
+  void obey(const control::order::Reopen& order);
 
   void switch_sockets(const std::vector<control::order::Socket>& sockets,
                       const std::vector<config::Listener>& listeners);
@@ -48,6 +51,10 @@ class Worker final : Pinned, control::ChannelHandler {
   io::ThreadPools pools_;
   telemetry::AccessLog access_log_;
   proxy::Service service_;  // after all that it uses, so that it goes first
+  Wear wear_{loop_, service_, [this](std::string reason) {
+               tell(control::notice::Resigning{std::move(reason), /*can_wait=*/true});
+             }};
+  config::Log log_settings_;
   std::optional<backend::Steward> steward_;
   std::optional<Preparation> preparation_;
   std::set<proxy::Service::SocketId> listening_;

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "config/load.h"
+#include "master/clock.h"
+#include "master/supervisor.h"
+
+namespace proxyd::master {
+
+// Reads the config, from wherever the daemon was started with.
+using ConfigSource = std::function<Result<config::Loaded>()>;
+
+// A change to the running daemon that takes several turns of the loop. Destruction abandons it.
+class Procedure : Pinned {
+ public:
+  virtual ~Procedure() = default;
+  // Call it after any change among the children, until it gives the outcome.
+  virtual std::optional<Result<>> advance() = 0;
+};
+
+// One that failed before it could begin.
+class Refusal final : public Procedure {
+ public:
+  explicit Refusal(Error reason) : reason_(std::move(reason)) {}
+  std::optional<Result<>> advance() override { return reason_; }
+
+ private:
+  Error reason_;
+};
+
+// What the master lends to a procedure. Deferring `changed` has it advanced.
+struct Parts {
+  io::Loop& loop;
+  io::Deferred& changed;
+  Children& children;
+  Supervisor& supervisor;
+};
+
+// Has a procedure advanced when some time is up.
+class Countdown : Pinned {
+ public:
+  explicit Countdown(const Parts& parts) : loop_(parts.loop), changed_(parts.changed) {}
+
+  void start(Duration time) { loop_.arm_at(timer_, fresh_now() + time); }
+  bool running() const { return timer_.armed(); }
+
+ private:
+  void on_end() { loop_.defer(changed_); }
+
+  io::Loop& loop_;
+  io::Deferred& changed_;
+  Timer timer_{Callback::to<&Countdown::on_end>(this)};
+};
+
+}  // namespace proxyd::master

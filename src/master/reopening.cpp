@@ -1,0 +1,28 @@
+#include "master/reopening.h"
+
+#include "base/text.h"
+#include "master/announce.h"
+
+namespace proxyd::master {
+
+Reopening::Reopening(const Parts& parts) : opened_(parts.supervisor.reopen_logs()), deadline_(parts) {
+  if (!opened_) return;
+  const Generation& generation = parts.supervisor.generation();
+  follow_log_settings(generation);
+  told_ = parts.children.workers();
+  for (const WorkerPtr& worker : told_) worker->reopen_logs(generation);
+  deadline_.start(std::chrono::seconds(15));
+}
+
+std::optional<Result<>> Reopening::advance() {
+  if (!opened_) return Error{concat(opened_.error().message, "; the logs that were open stay in use")};
+  for (const WorkerPtr& worker : told_) {
+    if (worker->is_reopening() && deadline_.running()) return std::nullopt;
+    const std::string failure = worker->is_reopening() ? "it did not answer" : worker->reopen_failure();
+    if (!failure.empty())
+      return Error{concat("worker ", worker->pid(), " still has the old logs: ", failure)};
+  }
+  return Result<>();
+}
+
+}  // namespace proxyd::master

@@ -30,7 +30,7 @@ def layer_rows(root: Path) -> dict[str, int]:
 
 def objection(path: Path, layer: str, include: Include, rows: dict[str, int]) -> str | None:
     other = include.name.partition("/")[0]
-    if not include.quoted and other not in rows:
+    if not include.quoted and (other not in rows or "/" not in include.name):
         if path.suffix == ".h" and not SYSTEM_HEADER.fullmatch(include.name):
             return f"<{include.name}> is third-party, so only a .cpp file may include it"
         return None

@@ -4,21 +4,22 @@
 
 #include "base/text.h"
 #include "telemetry/escape.h"
+#include "telemetry/output.h"
 
 namespace proxyd::telemetry {
 namespace {
 
 using namespace std::chrono_literals;
 
-// Limits are on the text as it is written. In a pipe they add up, with the fixed text, to a line that stays
+// Limits are on the text as it is written. The short ones add up, with the rest, to a line that a pipe keeps
 // whole.
 constexpr size_t kLongestUser = 128;
 constexpr size_t kLongestWord = 64;
 constexpr size_t kLongestName = 160;
 constexpr size_t kLongestHost = 264;
-constexpr size_t kLongestInFile = 16 * kKiB;
-constexpr size_t kLongestCombinedInPipe = 1250;
-constexpr size_t kLongestJsonInPipe = 720;
+constexpr size_t kLongestField = 16 * kKiB;
+constexpr size_t kShortCombinedField = 1250;
+constexpr size_t kShortJsonField = 720;
 
 // The name in Basic credentials, decoded into `room`; empty if there is none. The password is never decoded.
 std::string_view basic_user(std::string_view authorization, std::array<char, kLongestUser>& room) {
@@ -97,8 +98,14 @@ void add_error(std::string& line, const AccessRecord::Error& error) {
 }  // namespace
 
 std::string_view AccessFormat::render(const AccessRecord& record, WallTime now) {
-  line_.clear();
-  format_ == config::LogFormat::json ? render_json(record, now) : render_combined(record, now);
+  if (format_ == config::LogFormat::json) {
+    render_json(record, now, kLongestField);
+    if (!for_file_ && line_.size() > kLongestAtomicLine) render_json(record, now, kShortJsonField);
+  } else {
+    render_combined(record, now, kLongestField);
+    // In a file too, since GoAccess takes a longer line for several.
+    if (line_.size() >= kLongestAtomicLine) render_combined(record, now, kShortCombinedField);
+  }
   return line_;
 }
 
@@ -107,8 +114,8 @@ void AccessFormat::set_format(config::LogFormat format) {
   second_text_.clear();
 }
 
-void AccessFormat::render_combined(const AccessRecord& record, WallTime now) {
-  const size_t most = for_file_ ? kLongestInFile : kLongestCombinedInPipe;
+void AccessFormat::render_combined(const AccessRecord& record, WallTime now, size_t most) {
+  line_.clear();
   os::IpAddress::Text address;
   std::array<char, kLongestUser> user;
   // Log analysers reject a line that does not start with an IP address.
@@ -124,8 +131,8 @@ void AccessFormat::render_combined(const AccessRecord& record, WallTime now) {
   line_.append("\"\n");
 }
 
-void AccessFormat::render_json(const AccessRecord& record, WallTime now) {
-  const size_t most = for_file_ ? kLongestInFile : kLongestJsonInPipe;
+void AccessFormat::render_json(const AccessRecord& record, WallTime now, size_t most) {
+  line_.clear();
   os::IpAddress::Text address;
   std::array<char, kLongestUser> user;
   std::string_view request = record.request_line;

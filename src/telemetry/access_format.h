@@ -55,8 +55,8 @@ class AccessFormat {
   std::string_view render(const AccessRecord& record, WallTime now);
 
  private:
-  void render_combined(const AccessRecord& record, WallTime now);
-  void render_json(const AccessRecord& record, WallTime now);
+  void render_combined(const AccessRecord& record, WallTime now, size_t most);
+  void render_json(const AccessRecord& record, WallTime now, size_t most);
   void append_second(WallTime now);
 
   config::LogFormat format_ = config::LogFormat::combined;

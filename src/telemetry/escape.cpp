@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstring>
 
 namespace proxyd::telemetry {
 namespace {
@@ -16,8 +17,23 @@ bool needs_escape(unsigned char c, Escape escape) {
   return c < ' ' || c == 0x7f || (escape == Escape::quoted && (c > 0x7f || c == '"' || c == '\\'));
 }
 
+// True if no byte needs an escape of any kind. Each term sets the top bit of some byte if there is one of its
+// own.
+bool is_plain(uint64_t word) {
+  constexpr uint64_t kEach = 0x0101010101010101;
+  const uint64_t marks = word | (word + kEach) | (word - kEach * ' ') | ((word ^ kEach * '"') - kEach) |
+                         ((word ^ kEach * '\\') - kEach);
+  return (marks & kEach * 0x80) == 0;
+}
+
 size_t plain_length(std::string_view text, Escape escape) {
-  return std::ranges::find_if(text, [&](char c) { return needs_escape(c, escape); }) - text.begin();
+  size_t length = 0;
+  for (uint64_t word = 0; length + sizeof word <= text.size(); length += sizeof word) {
+    std::memcpy(&word, text.data() + length, sizeof word);
+    if (!is_plain(word)) break;
+  }
+  while (length < text.size() && !needs_escape(text[length], escape)) ++length;
+  return length;
 }
 
 struct Character {

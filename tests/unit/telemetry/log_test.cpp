@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "base/text.h"
 #include "telemetry/access_format.h"
 #include "telemetry/escape.h"
 #include "telemetry/line_writer.h"
@@ -25,6 +26,18 @@ TEST(Escape, KeepsTextOnItsLineAndWithinItsRoom) {
   EXPECT_EQ(escaped("\"\xc3\xa9\x1b", Escape::controls, 100), "\"\xc3\xa9\\x1B");
   EXPECT_EQ(escaped("abcdefghijk", Escape::quoted, 8), "abcde...");
   EXPECT_EQ(escaped("ab\n\n\n", Escape::quoted, 8), "ab...");
+}
+
+TEST(Escape, FindsEachByteAnywhereInLongText) {
+  for (int byte = 0; byte < 256; ++byte) {
+    const std::string one(1, static_cast<char>(byte));
+    for (size_t before = 0; before < 16; ++before) {
+      const std::string lead(before, 'a');
+      const std::string tail(16, '~');
+      ASSERT_EQ(escaped(concat(lead, one, tail), Escape::quoted, 100),
+                concat(lead, escaped(one, Escape::quoted, 100), tail));
+    }
+  }
 }
 
 std::string json_text(std::string_view text, size_t most = 100) {

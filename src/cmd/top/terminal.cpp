@@ -102,7 +102,10 @@ void Terminal::draw(const std::vector<Line>& lines) const {
     size_t room = size.columns;
     for (const Span& span : lines[row]) {
       attrset(attributes_of(span.tone));
-      if (room > 0) addnstr(span.text.c_str(), static_cast<int>(fit(span.text, room)));
+      const size_t fitting = fit(span.text, room);
+      // Part of a number would pass for another number.
+      if (fitting < span.text.size() && &span != lines[row].data()) break;
+      if (fitting > 0) addnstr(span.text.c_str(), static_cast<int>(fitting));
     }
   }
   refresh();

@@ -15,6 +15,8 @@ using Format = std::string (*)(std::optional<double>);
 constexpr size_t kLabelWidth = 13;
 constexpr size_t kValueWidth = 11;
 constexpr size_t kPeakWidth = 17;
+constexpr size_t kFactLabelWidth = 8;
+constexpr size_t kFactWidth = 20;
 constexpr size_t kCellWidth = 9;
 constexpr size_t kCellCount = 4;
 constexpr size_t kShortestChart = 8;
@@ -116,10 +118,10 @@ class View {
     return line;
   }
 
-  static void add_fact(Line& line, std::string_view label, const std::string& value,
-                       Tone tone = Tone::plain) {
-    line.push_back({left(label, 8), Tone::faint});
-    line.push_back({left(value, 12), tone});
+  void add_fact(Line& line, std::string_view label, const std::string& value) const {
+    if ((line.size() / 2 + 1) * kFactWidth > canvas_.columns) return;
+    line.push_back({left(label, kFactLabelWidth), Tone::faint});
+    line.push_back({left(value, kFactWidth - kFactLabelWidth)});
   }
 
   Line status_facts() const {
@@ -149,8 +151,11 @@ class View {
   Line heading(std::string_view name, const std::array<std::string, kCellCount>& cells,
                std::string_view last) const {
     std::string text = left(name, name_width_);
-    for (const std::string& title : cells) text += right(title, kCellWidth);
-    text = concat(text, "  ", last);
+    for (const std::string& title : cells) {
+      if (text.size() + kCellWidth > canvas_.columns) break;
+      text += right(title, kCellWidth);
+    }
+    if (text.size() + 2 + last.size() <= canvas_.columns) text += concat("  ", last);
     text.resize(canvas_.columns, ' ');
     return {{text, Tone::heading}};
   }

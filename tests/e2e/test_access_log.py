@@ -1,8 +1,16 @@
-"""The access log, in nginx's combined format."""
+"""The access log: its two formats, and outputs that block or fill up."""
 import base64
+import json
+import os
 import re
+import resource
+import select
+import shutil
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
-from harness import Gate, request
+import pytest
+from harness import OWN_USER, Client, Gate, request, wait_until
 
 TIME = r"\[\d\d/[A-Z][a-z]{2}/\d{4}:\d\d:\d\d:\d\d [+-]\d{4}\]"
 
@@ -49,3 +57,143 @@ def test_no_line_is_lost_or_torn_among_workers_or_at_quit(start_backend, start_p
     assert proxy.ctl("quit").returncode == 0
     assert proxy.wait_exit() == 0
     assert lines_of(proxy, 0) == ['127.0.0.1 - - [TIME] "GET / HTTP/1.1" 200 1 "-" "-"'] * 200
+
+
+LONG = request("GET", "/" + "a" * 20000, {"Referer": "http://a/" + '"' * 9000, "User-Agent": "\xff" * 9000})
+HOSTILE = [
+    b"\r\n\r\nGET\r\n\r\n",
+    b"\x16\x03\x01\x02\x00\xff\xfe\r\n\r\n",
+    b'GET /"a b"\\ HTTP/1.1\r\n\r\n',
+    b"\0\r\n\r\n",
+    b" \r\n\r\n",
+    b"GET / HTTP/9.9\r\n\r\n",
+    b"GET /" + b"a" * 70000,
+    LONG,
+    request(fields={"Authorization": "Basic " + base64.b64encode(b'a [b] "\n\xc0:secret').decode()}),
+    request(fields={"User-Agent": "\xc0\xaf \xed\xa0\x80 \xf4\x90\x80\x80 \xe2\x80\xa8 \xe2\x82"}),
+]
+
+
+def local(log=(), **settings):
+    return {"routes": [{"respond": {"body": "ok"}}], "log": dict(log), **settings}
+
+
+def send_hostile(daemon):
+    for data in HOSTILE:
+        daemon.connect().send(data).read_response()
+    daemon.close_clients()
+
+
+def quit_daemon(daemon):
+    daemon.close_clients()
+    assert daemon.ctl("quit").returncode == 0
+
+
+def records(daemon, count):
+    return [json.loads(line.encode("latin-1").decode()) for line in daemon.access_lines(count)]
+
+
+def dropped(daemon):
+    pattern = r'proxyd_log_lines_dropped_total{log="access"} (\d+)'
+    return int(re.search(pattern, daemon.get("/").body.decode())[1])
+
+
+@pytest.fixture
+def pipe(cleanup):
+    return [cleanup.enter_context(open(end, mode, buffering=0)) for end, mode in zip(os.pipe(), ["rb", "wb"])]
+
+
+@pytest.mark.skipif(not shutil.which("goaccess"), reason="needs goaccess")
+def test_goaccess_reads_every_line(new_daemon, folder):
+    daemon = new_daemon(local())
+    daemon.write_config({"listeners": [*daemon.config["listeners"], f"unix:{folder}/in.sock"]})
+    send_hostile(daemon.start())
+    with Client(folder / "in.sock") as client:
+        client.get()
+    daemon.access_lines(len(HOSTILE) + 1)
+    subprocess.run(["goaccess", daemon.folder / "access.log", "--no-global-config", "--log-format=COMBINED",
+                    "-o", folder / "report.json"], check=True, stdin=subprocess.DEVNULL)
+    general = json.loads((folder / "report.json").read_text(errors="replace"), strict=False)["general"]
+    assert (general["valid_requests"], general["failed_requests"]) == (len(HOSTILE) + 1, 0)
+
+
+def test_json_describes_the_request(start_backend, start_proxy):
+    backend = start_backend()
+    proxy = start_proxy(backend, log={"format": "json"})
+    proxy.ask("POST", "/a?b", {"Referer": "r", "User-Agent": 'caf\xc3\xa9 "\\\t\xff'}, body=b"12345")
+    [record] = records(proxy, 1)
+    assert re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z", record.pop("time"))
+    assert re.fullmatch("[0-9a-f]{32}", record.pop("request_id"))
+    timings = record.pop("timings")
+    assert timings["backend"] > 0
+    assert timings.pop("total") == pytest.approx(sum(timings.values()), abs=1e-5)
+    assert record == {
+        "client": "127.0.0.1", "user": None, "method": "POST", "target": "/a?b", "protocol": "HTTP/1.1",
+        "host": "example.test", "status": 200, "bytes_in": 5, "bytes_out": 5, "referer": "r",
+        "user_agent": 'caf\xe9 "\\\t\ufffd', "backend": "app", "server": backend.address, "error": None}
+
+
+def test_json_says_why_a_request_failed_and_where_its_time_went(start_backend, start_proxy):
+    proxy = start_proxy(start_backend(Gate()), backend={"response_timeout": "100ms"},
+                        clients={"header_timeout": "500ms"}, log={"format": "json"})
+    assert proxy.get("/").status == 504
+    assert proxy.connect().send(b"GET / HT").read_response().status == 408
+    slow_backend, slow_client = records(proxy, 2)
+    assert slow_backend["error"] == {
+        "type": "http_response_timeout", "reason": "response_timeout",
+        "cause": "the backend made no progress", "setting": "backends.app.response_timeout"}
+    assert slow_backend["timings"]["backend"] >= 0.09
+    assert slow_client["timings"]["client"] == slow_client["timings"]["total"] > 0
+
+
+def test_a_reload_changes_the_format_and_json_survives_any_bytes(start_daemon):
+    daemon = start_daemon(local())
+    daemon.reload({"log": {"format": "json"}})
+    send_hostile(daemon)
+    assert len(records(daemon, len(HOSTILE))) == len(HOSTILE)
+
+
+def test_long_lines_of_several_workers_stay_whole_in_a_pipe(start_daemon, pipe):
+    daemon = start_daemon(local({"access": "stdout", "format": "json"}, workers=2), stdout=pipe[1])
+    pipe[1].close()
+    with ThreadPoolExecutor() as threads:
+        text = threads.submit(pipe[0].read)
+        try:
+            clients = [daemon.connect() for _ in range(10)]
+            for client in clients * 20:
+                client.send(LONG).read_response()
+        finally:
+            quit_daemon(daemon)
+    lines = text.result().splitlines(keepends=True)
+    assert [json.loads(line)["status"] for line in lines] == [200] * 200
+    assert max(map(len, lines)) <= select.PIPE_BUF
+
+
+def test_a_blocked_log_drops_lines_and_stalls_nothing(start_daemon, pipe):
+    daemon = start_daemon(local({"access": "stdout"}, routes=[{"metrics": True}]), stdout=pipe[1])
+    client = daemon.connect()
+    wait_until(lambda: [client.send(LONG).read_response() for _ in range(100)]
+               and dropped(daemon), "lines to be dropped")
+    daemon.wait_for_log("the access log is blocked")
+    daemon.reload({"log": {"access": str(daemon.folder / "access.log")}})
+    wait_until(lambda: daemon.get("/later") and "/later" in "".join(daemon.access_lines(0)), "the new log")
+
+
+def test_a_blocked_error_log_stalls_neither_master_nor_worker(start_daemon, pipe):
+    daemon = start_daemon(local(), stderr=pipe[1])
+    while select.select([], [pipe[1]], [], 0)[1]:
+        pipe[1].write(b"x" * select.PIPE_BUF)
+    daemon.reload()
+    assert daemon.get("/%00").status == 400
+    assert daemon.get("/").status == 200
+
+
+def test_a_full_log_is_left_with_whole_lines(start_daemon):
+    daemon = start_daemon(local({"format": "json"}, routes=[{"metrics": True}], user=OWN_USER))
+    [worker] = daemon.worker_pids()
+    resource.prlimit(worker, resource.RLIMIT_FSIZE, (1000, resource.RLIM_INFINITY))
+    wait_until(lambda: dropped(daemon), "lines to be dropped")
+    resource.prlimit(worker, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    daemon.get("/later")
+    quit_daemon(daemon)
+    assert records(daemon, 1)[-1]["target"] == "/later"

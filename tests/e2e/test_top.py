@@ -1,0 +1,108 @@
+"""proxyctl top, in tmux."""
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from signal import SIGCONT, SIGSTOP
+
+import pytest
+from harness import Gate, program, request, run, wait_until
+
+LOCAL = {"routes": [{"respond": {"body": "ok"}}]}
+
+
+class Screen:
+    """A tmux of its own, which runs top and then shows its exit status."""
+
+    def __init__(self, folder, control, variables):
+        self.socket = folder / "tmux.sock"
+        top = shlex.join(["env", *variables, str(program("proxyctl")), "-s", str(control), "top"])
+        self.tmux("new-session", "-d", "-x", "100", "-y", "30", "sh", "-c",
+                  f"trap : INT; {top}; echo exit=$?; read line")
+
+    def tmux(self, *words):
+        return subprocess.run(["tmux", "-u", "-f", "/dev/null", "-S", self.socket, *words], check=True,
+                              capture_output=True, encoding="utf-8").stdout
+
+    def text(self):
+        return self.tmux("capture-pane", "-p")
+
+    def wait_for(self, pattern, meanwhile=lambda: None):
+        try:
+            wait_until(lambda: (meanwhile(), re.search(pattern, self.text()))[1], repr(pattern))
+        finally:
+            print(self.text())
+
+    def resize(self, columns, rows):
+        self.tmux("resize-window", "-x", str(columns), "-y", str(rows))
+
+
+@pytest.fixture
+def open_top(cleanup, folder):
+    if not shutil.which("tmux"):
+        pytest.skip("needs tmux")
+
+    def open_screen(control, *variables):
+        screen = Screen(folder, control, ["LC_ALL=C.UTF-8", *variables])
+        cleanup.callback(screen.tmux, "kill-server")
+        return screen
+    return open_screen
+
+
+def test_it_shows_rates_slots_queues_and_errors(start_backend, start_daemon, open_top):
+    app = {"servers": [start_backend(Gate()).address], "slots": 1, "queue": {"size": 2, "timeout": "60s"}}
+    daemon = start_daemon({"backends": {"app": app}, "routes": [{"backend": "app"}]})
+    for _ in range(3):
+        daemon.connect().send(request())
+    screen = open_top(daemon.control)
+    screen.wait_for(r"app +1/1 .* 1/1 +2 ")
+    screen.wait_for(r"(?s)Requests +[1-9][\d.k]*/s[^\n]*█.*queue_full", lambda: daemon.get("/"))
+    assert str(daemon.worker_pids()[0]) in screen.text()
+    screen.tmux("send-keys", "q")
+    screen.wait_for(r"\Aexit=0")
+
+
+def test_it_fits_any_size_and_keeps_to_ascii_in_the_c_locale(start_daemon, open_top):
+    daemon = start_daemon(LOCAL)
+    screen = open_top(daemon.control, "LC_ALL=C")
+    screen.wait_for("Requests .*#", lambda: daemon.get("/"))
+    assert screen.text().isascii()
+    screen.resize(2, 2)
+    screen.wait_for(r"\Ap~\nRe")
+    screen.resize(150, 40)
+    screen.wait_for(r"\A.{143}q quits")
+    screen.tmux("send-keys", "C-c")
+    screen.wait_for("exit=0")
+
+
+def test_it_waits_for_a_daemon_that_has_gone_or_hangs(start_daemon, open_top):
+    daemon = start_daemon(LOCAL)
+    screen = open_top(daemon.control)
+    screen.wait_for(f"proxyd {daemon.pid} ")
+    assert daemon.ctl("quit").returncode == 0
+    screen.wait_for("proxyd is not running")
+    daemon.start()
+    screen.wait_for(f"proxyd {daemon.pid} .*\nRequests")
+    os.kill(daemon.pid, SIGSTOP)
+    try:
+        screen.wait_for("waiting for the daemon")
+        screen.tmux("send-keys", "q")
+        screen.wait_for("exit=0")
+    finally:
+        os.kill(daemon.pid, SIGCONT)
+
+
+def test_without_a_daemon_it_names_the_socket(folder, open_top):
+    open_top(folder / "none.sock").wait_for(r"not running.*none\.sock\nexit=1")
+
+
+@pytest.mark.parametrize("kind", ["dumb", "no-such-terminal"])
+def test_it_refuses_a_terminal_that_it_cannot_draw_on(folder, open_top, kind):
+    open_top(folder / "none.sock", f"TERM={kind}").wait_for(f"TERM is {kind}\nexit=1")
+
+
+def test_it_needs_a_terminal(folder):
+    result = run("proxyctl", "-s", folder / "none.sock", "top")
+    assert (result.returncode, result.stdout) == (1, "")
+    assert "needs a terminal" in result.stderr

@@ -46,6 +46,8 @@ std::optional<int> parse(std::span<char* const> arguments, DaemonOptions& option
   app.add_flag("-t,--test", options.check_only, "Only check the config: bind nothing and write nothing");
   add_value(app, "--listen", "ADDRESS", flags.listen, "Listen on :PORT, HOST:PORT or unix:PATH; may repeat");
   add_value(app, "--to", "ADDRESS", flags.to, "Send requests to this server; may repeat");
+  add_value(app, "--files", "DIR", flags.files,
+            "Serve files from this folder; with --to, that gets the rest");
   add_value(app, "--workers", "N", flags.workers, "Worker processes; by default one for each usable core");
   add_value(app, "--io", "LOOP", flags.io, "auto, io_uring or epoll");
   add_value(app, "--control", "SOCKET", flags.control, "The socket for proxyctl");
@@ -53,12 +55,13 @@ std::optional<int> parse(std::span<char* const> arguments, DaemonOptions& option
   if (const auto status = parse_with(app, arguments)) return status;
 
   if (!options.file.empty()) return std::nullopt;
-  if (flags.listen.empty() && flags.to.empty()) {
+  const bool has_action = !flags.to.empty() || !flags.files.empty();
+  if (flags.listen.empty() && !has_action) {
     options.file = config::kDefaultPath;
     return std::nullopt;
   }
-  if (flags.listen.empty() || flags.to.empty())
-    return wrong_usage(app, "give both --listen and --to, or a config file");
+  if (flags.listen.empty() || !has_action)
+    return wrong_usage(app, "give both --listen and --to or --files, or a config file");
   if (const auto loaded = config::load_flags(flags); !loaded) return wrong_usage(app, loaded.error().message);
   return std::nullopt;
 }

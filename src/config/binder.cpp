@@ -1,8 +1,10 @@
 #include "config/binder.h"
 
 #include <algorithm>
+#include <cerrno>
 
 #include "base/text.h"
+#include "config/file.h"
 #include "config/wording.h"
 #include "config/yaml.h"
 
@@ -10,6 +12,8 @@ namespace proxyd::config {
 namespace {
 
 using Kind = Node::Kind;
+
+constexpr size_t kMaxAttachedBytes = 256 * kMiB;
 
 std::string describe(const Node& node) {
   if (node.kind == Kind::scalar) return quote(node.text);
@@ -77,6 +81,23 @@ bool Binder::expect_map(const Node& node) {
 void Binder::refuse(const Node& scalar, std::string_view why) {
   const std::string_view advice = lookalike_advice(scalar.text);
   mistake(scalar.at, concat(quote(scalar.text), ' ', why, advice.empty() ? "" : "; ", advice));
+}
+
+void Binder::attach(Attachment& file, Position at, IfMissing if_missing) {
+  if (const auto known = context_.attachments.find(file.path); known != context_.attachments.end()) {
+    file.contents = known->second;
+    return;
+  }
+  Result<std::string> bytes =
+      context_.reads_files ? read_file(file.path) : Error{concat(file.path, " is missing"), ENOENT};
+  if (!bytes && bytes.error().code == ENOENT && if_missing == IfMissing::warn)
+    return warn(at, bytes.error().message);
+  if (!bytes) return mistake(at, bytes.error().message);
+  if (bytes->size() > kMaxFileBytes || (attached_bytes_ += bytes->size()) > kMaxAttachedBytes) {
+    return mistake(at, concat(file.path, " is too large: a config may name ", kMaxFileBytes / kMiB,
+                              " MiB in one file, and ", kMaxAttachedBytes / kMiB, " MiB in all"));
+  }
+  file.contents = context_.attachments[file.path] = std::make_shared<const std::string>(std::move(*bytes));
 }
 
 std::string Binder::path() const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -18,7 +19,9 @@ struct Section;
 
 // What binding needs besides the tree. It travels with the tree, so that workers get the same result.
 struct Context {
-  std::string folder;  // where relative paths start; absolute
+  std::string folder;       // where relative paths start; absolute
+  bool reads_files = true;  // false in a worker, which has only the attachments that it was sent
+  std::map<std::string, std::shared_ptr<const std::string>> attachments;  // by path
 };
 
 // What a value looks like, for the reference page and for hints.
@@ -53,6 +56,7 @@ struct Key {
   Default fallback;
   std::string_view help;
   std::function<void(Binder&, const Node&, void* object)> read;
+  bool is_listed_elsewhere = false;  // on the reference page
 };
 
 struct Section {
@@ -75,7 +79,7 @@ class Binder {
     Binder& binder_;
   };
 
-  Binder(const Section& root, const Context& context, Report& report, Config& config)
+  Binder(const Section& root, Context& context, Report& report, Config& config)
       : root_(root), context_(context), report_(report), config_(config) {}
 
   void bind(const Section& section, const Node& node, void* object);
@@ -88,6 +92,9 @@ class Binder {
   void warn(Position at, std::string cause) { report_.warn(at, std::move(cause), path()); }
   // Reports a scalar, quoted and followed by `why`.
   void refuse(const Node& scalar, std::string_view why);
+  // Fills in the contents of the file at its path.
+  enum class IfMissing : bool { refuse, warn };
+  void attach(Attachment& file, Position at, IfMissing if_missing);
   bool has_enough_mistakes() const { return report_.full(); }
 
   const Context& context() const { return context_; }
@@ -104,10 +111,11 @@ class Binder {
                             std::vector<std::string_view>& meant) const;
 
   const Section& root_;
-  const Context& context_;
+  Context& context_;
   Report& report_;
   Config& config_;
   std::vector<std::string_view> path_;
+  size_t attached_bytes_ = 0;
   std::unordered_map<std::string, size_t> backend_indexes_;
 };
 

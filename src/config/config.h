@@ -8,6 +8,7 @@
 
 #include "base/units.h"
 #include "config/route.h"
+#include "config/tls.h"
 #include "os/ip_address.h"
 
 // The settings as the daemon uses them. Defaults, bounds and help are in the schema, which fills in every
@@ -76,16 +77,8 @@ struct Listener {
   std::string name;  // empty if it has none
   uint32_t backlog = 0;
   bool proxy_protocol = false;
-};
-
-struct Rate {
-  uint32_t count = 1;
-  Duration period{};
-
-  Duration interval() const { return std::max(period / count, Duration(1)); }
-  uint32_t one_seconds_worth() const {
-    return static_cast<uint32_t>(std::max<int64_t>(std::chrono::seconds(1) / interval(), 1));
-  }
+  bool http2 = false;
+  std::optional<ListenerTls> tls;
 };
 
 struct PerIp {
@@ -164,10 +157,12 @@ struct Backend {
   uint32_t retries = 0;
   std::optional<Health> health;
   Eject eject;
+  BackendTls tls;
 };
 
 struct Config {
-  std::optional<uint32_t> workers;  // none: one per usable core
+  std::vector<std::string> include;  // the loader has already merged them
+  std::optional<uint32_t> workers;   // none: one per usable core
   Io io{};
   std::optional<std::string> user;  // none: proxyd, or nobody where there is no such user
   std::string control;
@@ -180,10 +175,12 @@ struct Config {
   Buffers buffers;
   ThreadPools thread_pools;
   Log log;
+  std::vector<Certificate> certificates;
   std::vector<Listener> listeners;
   Clients clients;
   Dns dns;
   std::vector<Backend> backends;
+  RouteOptions route_defaults;
   std::vector<Route> routes;
 };
 

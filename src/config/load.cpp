@@ -4,6 +4,7 @@
 #include "config/address.h"
 #include "config/environment.h"
 #include "config/file.h"
+#include "config/include.h"
 #include "config/schema.h"
 #include "config/wire.h"
 #include "config/wording.h"
@@ -62,8 +63,9 @@ void supply_default(Node& root, std::string_view key, std::string value, Report&
   root.set(key, make_scalar(std::move(value), report.add_flag(concat("the default for ", key))));
 }
 
-Result<Loaded> finish(Node root, const Flags& flags, const Context& context, Report& report) {
+Result<Loaded> finish(Node root, const Flags& flags, Context context, Report& report) {
   std::erase_if(root.entries, [](const Entry& entry) { return entry.key.starts_with("x-"); });
+  merge_includes(root, context.folder, report);
   apply_overrides(root, flags, report);
   supply_default(root, "control", default_control_path(), report);
   supply_default(root, "state_dir", default_state_dir(), report);
@@ -90,8 +92,9 @@ Result<Loaded> load_file(const std::string& path, const Flags& flags) {
 }
 
 Result<Loaded> load_text(std::string_view text, const std::string& path, const Flags& flags) {
-  if (!flags.listen.empty() || !flags.to.empty()) {
-    return Error{concat("--listen and --to take the place of a config file, so they cannot go with ", path)};
+  if (!flags.listen.empty() || !flags.to.empty() || !flags.files.empty()) {
+    return Error{
+        concat("--listen, --to and --files take the place of a config file, so they cannot go with ", path)};
   }
   const Result<std::string> folder = folder_of(path);
   if (!folder) return folder.error();
@@ -115,16 +118,22 @@ Result<Loaded> load_text(std::string_view text, const std::string& path, const F
 
 Result<Loaded> load_flags(const Flags& flags) {
   if (flags.listen.empty()) return Error{"--listen is missing: say where to listen, as in --listen :8080"};
-  if (flags.to.empty()) return Error{"--to is missing: say where requests go, as in --to 127.0.0.1:8000"};
+  if (flags.to.empty() && flags.files.empty())
+    return Error{"--to is missing: say where requests go, as in --to 127.0.0.1:8000"};
   const Result<std::string> folder = working_folder();
   if (!folder) return folder.error();
 
   Report report;
   Node root{.kind = Kind::map};
   root.set("listeners", flag_list(report, "--listen", flags.listen));
-  const NodePtr servers = flag_list(report, "--to", flags.to);
-  root.set("backends", make_map(kFlagBackend, make_map("servers", servers)));
-  root.set("routes", make_map("backend", make_scalar(std::string(kFlagBackend), servers->at)));
+  Node route{.kind = Kind::map};
+  if (!flags.files.empty()) route.set("files", make_scalar(flags.files, report.add_flag("--files")));
+  if (!flags.to.empty()) {
+    const NodePtr servers = flag_list(report, "--to", flags.to);
+    root.set("backends", make_map(kFlagBackend, make_map("servers", servers)));
+    route.set("backend", make_scalar(std::string(kFlagBackend), servers->at));
+  }
+  root.set("routes", std::make_shared<Node>(std::move(route)));
   return finish(std::move(root), flags, {*folder}, report);
 }
 

@@ -27,6 +27,7 @@ struct Flags {
   std::string workers;
   std::string io;
   std::string control;
+  std::string files;
 };
 
 // An error lists every mistake, each as `FILE:LINE:COLUMN: cause` with the line shown.

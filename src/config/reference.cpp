@@ -19,7 +19,8 @@ routes:
 ```
 
 `--listen` and `--to` take the place of a file. Both repeat, and the `--to` addresses become the servers of one backend,
-named `default`. `--workers`, `--io` and `--control` override the keys of the same names.
+named `default`. `--files DIR` serves files, alone or before that backend.
+`--workers`, `--io` and `--control` override the keys of the same names.
 
 ## Values
 
@@ -32,6 +33,7 @@ named `default`. `--workers`, `--io` and `--control` override the keys of the sa
 | URL | `http://host:8000/`, with no other path. The port defaults to 80. `https://` is not supported. |
 | Address list | IP addresses, CIDR ranges, `loopback` (which includes Unix peers) and `private` (RFC 1918, 100.64/10 and fc00::/7). |
 | Path | A relative one starts at the config file's folder. A socket's full path has at most 107 bytes. |
+| Text with variables | See [Routes](routes.md#variables). |
 | List | `[a, b]`, or `- a` lines. One bare value is a list of one. |
 
 Units take either letter case, and may follow a space.
@@ -79,11 +81,12 @@ void append_section(std::string& page, const Section& section, const std::string
   if (!section.shorthand.empty()) page += concat("A bare value stands for `", section.shorthand, "`.\n\n");
   page += "| Key | Value | Default | Meaning |\n| --- | --- | --- | --- |\n";
   for (const Key& key : section.keys) {
+    if (key.is_listed_elsewhere) continue;
     page +=
         concat("| `", key.name, "` | ", key.shape.words, " | ", key.fallback.words, " | ", key.help, " |\n");
   }
   for (const Key& key : section.keys) {
-    if (!key.shape.section) continue;
+    if (!key.shape.section || key.is_listed_elsewhere) continue;
     const std::string path = concat(prefix, key.name, key.shape.step);
     page += concat(prefix.empty() ? "\n## `" : "\n### `", path, "`\n\n");
     append_section(page, *key.shape.section, concat(path, '.'));

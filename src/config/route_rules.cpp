@@ -1,6 +1,9 @@
 #include "config/route_rules.h"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <unordered_map>
 
 #include "base/text.h"
@@ -11,7 +14,7 @@
 namespace proxyd::config {
 namespace {
 
-const std::vector<std::string_view> kActions{"backend", "respond", "metrics", "ready"};
+const std::vector<std::string_view> kActions{"backend", "files", "respond", "redirect", "metrics", "ready"};
 
 // Those of `keys` that the route has, and has not turned off.
 std::vector<std::string_view> keys_in(const Node& route, const std::vector<std::string_view>& keys) {
@@ -30,7 +33,8 @@ void allow_one(Binder& binder, const Node& route, const std::vector<std::string_
 }
 
 void check_action(Binder& binder, const Node& node) {
-  const std::vector<std::string_view> actions = keys_in(node, kActions);
+  std::vector<std::string_view> actions = keys_in(node, kActions);
+  if (std::ranges::count(actions, "backend") > 0) std::erase(actions, "files");
   allow_one(binder, node, actions);
   const auto is_misspelt_action = [](const Entry& entry) {
     return std::ranges::count(kActions, entry.key) == 0 && nearest(entry.key, kActions);
@@ -49,6 +53,49 @@ void check_listener_name(Binder& binder, const Node& node, const std::string& na
   const std::optional<std::string_view> guess = nearest(name, names);
   binder.refuse(node, concat("is not the `name` of a listener",
                              guess ? concat("; did you mean ", quote(*guess), '?') : ""));
+}
+
+void check_captures(Binder& binder, const Node& node, const Route& route) {
+  size_t highest = std::max(route.rewrite ? route.rewrite->highest_capture() : 0,
+                            route.redirect ? route.redirect->to.highest_capture() : 0);
+  for (const HeaderRules* rules : {&route.request_headers, &route.response_headers}) {
+    for (const auto* values : {&rules->set, &rules->add, &rules->on_success}) {
+      for (const HeaderValue& value : *values) highest = std::max(highest, value.value.highest_capture());
+    }
+  }
+  if (highest > (route.path_regex ? route.path_regex->capture_count() : 0)) {
+    binder.mistake(node.at,
+                   concat("this route uses $", highest, ", but has no `path_regex` with that many groups"));
+  }
+}
+
+// A key that the route itself gives must be able to have an effect.
+void check_options(Binder& binder, const Node& node, const Route& route) {
+  const auto require = [&](bool holds, const std::vector<std::string_view>& keys, std::string_view what) {
+    if (holds) return;
+    for (const std::string_view key : keys_in(node, keys))
+      binder.warn(node.find(key)->at, concat(quote(key), " has no effect without ", what));
+  };
+  allow_one(binder, node, keys_in(node, {"strip_prefix", "rewrite"}));
+  require(node.find("path") != nullptr || route.path_exact, {"strip_prefix"}, "`path`");
+  require(route.backend || route.files, {"strip_prefix", "rewrite"}, "`backend` or `files`");
+  require(route.backend.has_value(), {"request_headers", "response_timeout", "priority"}, "`backend`");
+  require(route.rate.has_value(), {"burst"}, "`rate`");
+  if (route.backend && route.files && route.files->fallback) {
+    binder.warn(node.at, "with `fallback`, every GET finds a file, so only other methods reach the backend");
+  }
+}
+
+void check_scheme(Binder& binder, const Node& node, const Route& route) {
+  const auto gives_scheme = [&](const Listener& listener) {
+    return (route.listener.empty() || route.listener == listener.name) &&
+           listener.tls.has_value() == (route.scheme == Scheme::https);
+  };
+  if (!binder.config().clients.trusted_proxies.empty() ||
+      std::ranges::any_of(binder.config().listeners, gives_scheme))
+    return;
+  binder.warn(node.at,
+              "this route can never match: no listener has that scheme, and no proxy is trusted to say so");
 }
 
 // Finds routes whose every request an earlier one takes, without comparing each pair.
@@ -126,10 +173,26 @@ void check_respond(Binder& binder, const Node& node, const Respond& respond) {
   binder.mistake(node.at, concat("a ", respond.status, " cannot have a body"));
 }
 
+void check_files(Binder& binder, const Node& node, const Files& files) {
+  if (files.roots.empty() && node.kind != Node::Kind::map) binder.mistake(node.at, "a folder is needed");
+  if (!binder.context().reads_files) return;
+  for (const std::string& root : files.roots) {
+    if (!root.empty() && ::access(concat(root, "/.").c_str(), F_OK) != 0)
+      binder.warn(node.at, system_error(root, errno).message);
+  }
+}
+
+void check_route_defaults(Binder& binder, const Node& node, const RouteOptions& /*options*/) {
+  allow_one(binder, node, keys_in(node, {"strip_prefix", "rewrite"}));
+}
+
 void check_route(Binder& binder, const Node& node, const Route& route) {
   if (node.kind != Node::Kind::map && node.kind != Node::Kind::null) return;
   check_action(binder, node);
   allow_one(binder, node, keys_in(node, {"path", "path_exact", "path_regex"}));
+  check_options(binder, node, route);
+  check_captures(binder, node, route);
+  if (route.scheme) check_scheme(binder, *node.find("scheme"), route);
   if (!route.listener.empty()) check_listener_name(binder, *node.find("listener"), route.listener);
 }
 

@@ -6,6 +6,8 @@
 namespace proxyd::config {
 
 void check_respond(Binder& binder, const Node& node, const Respond& respond);
+void check_files(Binder& binder, const Node& node, const Files& files);
+void check_route_defaults(Binder& binder, const Node& node, const RouteOptions& options);
 void check_route(Binder& binder, const Node& node, const Route& route);
 void check_routes(Binder& binder, const Node& node, const std::vector<Route>& routes);
 

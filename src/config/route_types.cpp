@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "config/wording.h"
 #include "http/fields.h"
 #include "http/target.h"
 
@@ -48,7 +49,93 @@ Result<std::string> parse_method(std::string_view text, std::string_view /*folde
   return method;
 }
 
+Result<Template> parse_new_target(std::string_view text, std::string_view /*folder*/) {
+  if (!text.starts_with('/') && !text.starts_with('$')) return Error{"must start with /"};
+  return Template::parse(text);
+}
+
+Result<std::string> parse_file_name(std::string_view text, std::string_view /*folder*/) {
+  if (text.empty() || text.starts_with('.') || text.find('/') != std::string_view::npos ||
+      std::ranges::any_of(text, is_control)) {
+    return Error{"is not a plain file name"};
+  }
+  return std::string(text);
+}
+
+// With parameters only where it is to be sent.
+Result<std::string> parse_media_type(std::string_view text, bool with_parameters) {
+  std::string_view parameters = text;
+  std::string_view subtype = trim(take_until(parameters, ';'));
+  const std::string_view type = take_until(subtype, '/');
+  const auto is_token = [](std::string_view part) {
+    return !part.empty() && http::kTokenChars.contains_all(part);
+  };
+  if (!is_token(type) || !is_token(subtype) || std::ranges::any_of(text, is_control))
+    return Error{"is not a media type, such as text/html"};
+  return with_parameters ? std::string(text) : lowercase(concat(type, '/', subtype));
+}
+
 }  // namespace
+
+Type<Template> text_with_variables() {
+  return scalar<Template>("text with variables",
+                          [](std::string_view value, std::string_view) { return Template::parse(value); });
+}
+
+Type<Template> new_target() { return scalar<Template>("a path, with variables", parse_new_target); }
+
+Type<uint32_t> redirect_status() {
+  return scalar<uint32_t>("301, 302, 303, 307 or 308",
+                          [](std::string_view value, std::string_view) -> Result<uint32_t> {
+                            const uint64_t status = parse_decimal(value).value_or(0);
+                            if ((status < 301 || status > 303) && status != 307 && status != 308)
+                              return Error{"is not 301, 302, 303, 307 or 308"};
+                            return static_cast<uint32_t>(status);
+                          });
+}
+
+Type<std::vector<std::string>> file_names() {
+  const Type<std::vector<std::string>> list = list_of(scalar<std::string>("a file name", parse_file_name));
+  return {{"list, or `off`"}, [list](Binder& binder, const Node& node, std::vector<std::string>& names) {
+            if (!is_off(node)) list.read(binder, node, names);
+          }};
+}
+
+Type<std::string> path_under_root() {
+  return scalar<std::string>("a path under the root", [](std::string_view value, std::string_view folder) {
+    return parse_route_path(concat(value.starts_with('/') ? "" : "/", value), folder);
+  });
+}
+
+Type<std::string> media_type() {
+  return scalar<std::string>("a media type", [](std::string_view value, std::string_view) {
+    return parse_media_type(value, false);
+  });
+}
+
+Type<std::map<std::string, std::string, std::less<>>> mime_types() {
+  const Type<std::string> type = scalar<std::string>(
+      "a media type", [](std::string_view value, std::string_view) { return parse_media_type(value, true); });
+  return {{"map from an extension to a type"}, [type](Binder& binder, const Node& node, auto& types) {
+            if (!binder.expect_map(node)) return;
+            for (const Entry& entry : node.entries) {
+              type.read(binder, *entry.value,
+                        types[lowercase(entry.key.substr(entry.key.starts_with('.') ? 1 : 0))]);
+            }
+          }};
+}
+
+Type<std::map<uint16_t, Attachment>> error_pages() {
+  return {{"map from a status to a path"}, [](Binder& binder, const Node& node, auto& pages) {
+            if (!binder.expect_map(node)) return;
+            for (const Entry& entry : node.entries) {
+              const uint64_t status = parse_decimal(entry.key).value_or(0);
+              if (status < 400 || status > 599)
+                binder.mistake(entry.at, concat(quote(entry.key), " is not a status from 400 to 599"));
+              attachment().read(binder, *entry.value, pages[static_cast<uint16_t>(status)]);
+            }
+          }};
+}
 
 Type<std::string> text() {
   return scalar<std::string>("text", [](std::string_view value, std::string_view) -> Result<std::string> {

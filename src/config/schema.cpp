@@ -79,6 +79,10 @@ Type<Listener> listener() {
           {"proxy_protocol", &Listener::proxy_protocol, boolean(), "false",
            "Whether each connection starts with a PROXY header, v1 or v2. Only `clients.trusted_proxies` may "
            "then connect."},
+          {"http2", &Listener::http2, boolean(), "true",
+           "Whether HTTP/2 is offered: by ALPN, or without TLS by prior knowledge."},
+          {"tls", &Listener::tls, switchable(listener_tls()), "false",
+           "TLS. `true` is enough where the top level has `certificates`."},
       },
       "address");
 }
@@ -205,12 +209,16 @@ Type<Backend> backend() {
            "Active checks, made once for the whole daemon."},
           {"eject", &Backend::eject, eject(), "{}",
            "Takes a server that fails requests out of service for a time, unless it is the last."},
+          {"tls", &Backend::tls, backend_tls(), "{}", "For `https://` servers."},
       },
       "servers");
 }
 
 Type<Config> top_level() {
   return section<Config>({
+      {"include", &Config::include, list_of(path()), "[]",
+       "Globs, each read in sorted order. Their `routes` come before this file's, and they may add "
+       "`backends` and `certificates`. Their relative paths start at this file's folder too."},
       {"workers", &Config::workers, auto_or(number({.min = 1, .max = 1024})), "auto",
        "Worker processes. `auto` is one for each usable core."},
       {"io", &Config::io, one_of<Io>({"auto", "io_uring", "epoll"}), "auto",
@@ -239,14 +247,19 @@ Type<Config> top_level() {
       {"thread_pools", &Config::thread_pools, thread_pools(), "{}",
        "The pools in each worker. Threads start on demand and retire when idle."},
       {"log", &Config::log, logs(), "{}", "Where logs go."},
+      {"certificates", &Config::certificates, certificates(), "[]", "For every TLS listener."},
       {"listeners", &Config::listeners, checked(list_of(listener()), check_listeners), Default::required(),
        "The sockets that take clients."},
       {"clients", &Config::clients, clients(), "{}", "Limits on clients, on every listener."},
       {"dns", &Config::dns, dns(), "{}", "How the names of servers are resolved."},
       {"backends", &Config::backends, checked(by_name(backend()), check_backends), "{}",
        "Groups of servers, for routes to name."},
+      {"route_defaults", &Config::route_defaults, route_defaults(), "{}",
+       "Options that every route starts from, and may give itself. Headers merge by name and error pages by "
+       "status; the rest is replaced. Errors that come before any route use these."},
       {"routes", &Config::routes, routes(backend()), Default::required(),
-       "What is done with a request. The first route that matches wins; with none, the answer is 404."},
+       "What is done with a request. The first route that matches wins; with none, the answer is 404. A "
+       "route may also have any key of `route_defaults`."},
   });
 }
 
@@ -261,7 +274,7 @@ const Section& schema() {
   return *table;
 }
 
-Config bind_config(const Node& root, const Context& context, Report& report) {
+Config bind_config(const Node& root, Context& context, Report& report) {
   Config config;
   Binder(schema(), context, report, config).bind(schema(), root, &config);
   return config;

@@ -9,11 +9,15 @@ namespace proxyd::config {
 Type<Duration> timeout();
 Type<ByteSize> size_limit();
 Type<ByteSize> body_limit();
+Type<std::vector<Certificate>> certificates();
+Type<ListenerTls> listener_tls();
+Type<BackendTls> backend_tls();
+Type<RouteOptions> route_defaults();
 Type<std::vector<Route>> routes(const Type<Backend>& backend);
 
 const Section& schema();
 
 // The result is of use only if `report` has not failed.
-Config bind_config(const Node& root, const Context& context, Report& report);
+Config bind_config(const Node& root, Context& context, Report& report);
 
 }  // namespace proxyd::config

@@ -85,6 +85,8 @@ bool is_word(const Node& node, std::string_view word) {
 
 bool is_off(const Node& node) { return node.kind == Node::Kind::scalar && is_false(node.text); }
 
+bool is_on(const Node& node) { return node.kind == Node::Kind::scalar && is_true(node.text); }
+
 Type<bool> boolean() {
   return scalar<bool>("`true` or `false`", [](std::string_view text, std::string_view) -> Result<bool> {
     if (!is_true(text) && !is_false(text)) return Error{"is not `true` or `false`"};
@@ -145,6 +147,14 @@ Type<std::string> path() { return scalar<std::string>("a path", parse_path); }
 Type<std::string> socket_path() { return scalar<std::string>("a socket path", parse_socket_path); }
 Type<Address> listen_address() { return scalar<Address>("an address", parse_listen_address); }
 Type<Address> server_address() { return scalar<Address>("an address or URL", parse_server_address); }
+
+Type<Attachment> attachment() {
+  return {{"a path"}, [](Binder& binder, const Node& node, Attachment& file) {
+            file = {};
+            path().read(binder, node, file.path);
+            if (!file.path.empty()) binder.attach(file, node.at, Binder::IfMissing::refuse);
+          }};
+}
 
 Type<Address> resolver_address() {
   return scalar<Address>("an IP address",

@@ -46,6 +46,7 @@ Type<std::string> account_name();
 // A name that the operator gives to something.
 Type<std::string> label();
 Type<std::string> path();
+Type<Attachment> attachment();
 Type<std::string> socket_path();
 Type<Address> listen_address();
 Type<Address> server_address();
@@ -63,6 +64,7 @@ bool is_word(const Node& node, std::string_view word);
 
 // Whether it is `off`, `false` or `no`.
 bool is_off(const Node& node);
+bool is_on(const Node& node);
 
 // `words` are in the order of the enumerators.
 template <class Enum>
@@ -79,6 +81,17 @@ template <class T>
 Type<std::optional<T>> optional(Type<T> type) {
   return {type.shape, [type](Binder& binder, const Node& node, std::optional<T>& value) {
             type.read(binder, node, value.emplace());
+          }};
+}
+
+// A section that may also be just `true`, for its defaults, or `false`.
+template <class T>
+Type<std::optional<T>> switchable(Type<T> type) {
+  return {{"`true`, `false` or a section", type.shape.section},
+          [type](Binder& binder, const Node& node, std::optional<T>& value) {
+            if (is_off(node)) return value.reset();
+            type.read(binder, is_on(node) ? Node{.kind = Node::Kind::map, .at = node.at} : node,
+                      value.emplace());
           }};
 }
 
@@ -125,8 +138,8 @@ Type<T> checked(Type<T> type, void (*check)(Binder&, const Node&, const T&)) {
 // A key that fills a member of Struct.
 template <class Struct>
 struct Row {
-  template <class T>
-  Row(std::string_view name, T Struct::*member, Type<T> type, Default fallback, std::string_view help)
+  template <class T, class Base>
+  Row(std::string_view name, T Base::*member, Type<T> type, Default fallback, std::string_view help)
       : key{name, type.shape, std::move(fallback), help,
             [member, read = type.read](Binder& binder, const Node& node, void* object) {
               read(binder, node, static_cast<Struct*>(object)->*member);
@@ -137,7 +150,7 @@ struct Row {
 
 // With a `shorthand`, a value that is not a map stands for {shorthand: value}.
 template <class Struct>
-Type<Struct> section(std::initializer_list<Row<Struct>> rows, std::string_view shorthand = {}) {
+Type<Struct> section(const std::vector<Row<Struct>>& rows, std::string_view shorthand = {}) {
   auto table = std::make_shared<Section>(Section{.shorthand = shorthand});
   for (const Row<Struct>& row : rows) table->keys.push_back(row.key);
   return {{"section", table},

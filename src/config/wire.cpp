@@ -1,4 +1,4 @@
-// wire  = kMagic text(folder) node
+// wire  = kMagic text(folder) node (text(path) text(contents))...
 // node  = number(kind), then for a scalar text; for a list number(count) node...;
 //         for a map number(count) (text(key) node)...
 // text  = number(size) bytes
@@ -43,6 +43,7 @@ void put_node(std::string& wire, const Node& node) {
 class Reader {
  public:
   explicit Reader(std::string_view bytes) : rest_(bytes) {}
+  bool has_more() const { return sound_ && !rest_.empty(); }
   bool ended_cleanly() const { return sound_ && rest_.empty(); }
 
   std::string text() {
@@ -100,14 +101,22 @@ std::string to_wire(const Node& root, const Context& context) {
   std::string wire(kMagic);
   put_text(wire, context.folder);
   put_node(wire, root);
+  for (const auto& [path, contents] : context.attachments) {
+    put_text(wire, path);
+    put_text(wire, *contents);
+  }
   return wire;
 }
 
 Result<Config> from_wire(std::string_view wire) {
   if (!wire.starts_with(kMagic)) return Error{"the serialised config is in an unknown format"};
   Reader reader(wire.substr(kMagic.size()));
-  const Context context{.folder = reader.text()};
+  Context context{.folder = reader.text(), .reads_files = false};
   const NodePtr root = reader.node(1);
+  while (reader.has_more()) {
+    std::string path = reader.text();
+    context.attachments[std::move(path)] = std::make_shared<const std::string>(reader.text());
+  }
   if (!reader.ended_cleanly() || !context.folder.starts_with('/'))
     return Error{"the serialised config is damaged"};
 

@@ -54,7 +54,7 @@ TEST(Mistakes, InKeys) {
           {"clients: {header_timout: 1}", "did you mean \"header_timeout\"?"},
           {"clients: {max_body_size: 1}", "did you mean \"max_body\"?"},
           {"Workers: 1", "did you mean \"workers\"?"},
-          {"max_body: 1", "it belongs under clients or under routes[]"},
+          {"max_body: 1", "it belongs under clients, under route_defaults or under routes[]"},
           {"log: {workers: 1}", "it belongs at the top level"},
           {"log: {x-colour: 1}", "expected access, format"},
           {"workers:\nio: auto", ":3:1: workers: expected a number from 1 to 1024, but found no value"},

@@ -1,0 +1,53 @@
+// The rows for TLS. See schema.cpp.
+#include "config/schema.h"
+
+namespace proxyd::config {
+namespace {
+
+// Whether a missing file is a mistake depends on `optional`, so the files are read last.
+Type<Certificate> certificate() {
+  const Type<Attachment> named{{"a path"}, [](Binder& binder, const Node& node, Attachment& file) {
+                                 path().read(binder, node, file.path);
+                               }};
+  const Type<Certificate> type = section<Certificate>({
+      {"cert", &Certificate::cert, named, Default::required(), "PEM: the certificate, and then its chain."},
+      {"key", &Certificate::key, named, Default::required(),
+       "PEM: its private key. Only the master reads the file."},
+      {"optional", &Certificate::optional, boolean(), "false",
+       "Whether missing files are only a warning, as before certbot's first run."},
+  });
+  return {type.shape, [type](Binder& binder, const Node& node, Certificate& value) {
+            type.read(binder, node, value);
+            const auto missing = value.optional ? Binder::IfMissing::warn : Binder::IfMissing::refuse;
+            if (!value.cert.path.empty()) binder.attach(value.cert, node.find("cert")->at, missing);
+            if (!value.key.path.empty()) binder.attach(value.key, node.find("key")->at, missing);
+          }};
+}
+
+}  // namespace
+
+Type<std::vector<Certificate>> certificates() { return list_of(certificate()); }
+
+Type<ListenerTls> listener_tls() {
+  return section<ListenerTls>({
+      {"certificates", &ListenerTls::certificates, certificates(), "[]",
+       "Chosen by the name that the client asks for; the first is the default. The top-level `certificates` "
+       "follow these."},
+      {"min_version", &ListenerTls::min_version, one_of<TlsVersion>({"1.2", "1.3"}), "\"1.2\"",
+       "The oldest version of TLS that is accepted."},
+      {"client_ca", &ListenerTls::client_ca, optional(attachment()), Default::unset("none"),
+       "PEM. If set, clients must present a certificate that one of these signed."},
+  });
+}
+
+Type<BackendTls> backend_tls() {
+  return section<BackendTls>({
+      {"verify", &BackendTls::verify, boolean(), "true", "Whether the server's chain and name are checked."},
+      {"ca", &BackendTls::ca, optional(attachment()), Default::unset("the system's"),
+       "PEM: the authorities to trust."},
+      {"name", &BackendTls::name, optional(authority()), Default::unset("the server's host"),
+       "The name to ask for, and to check."},
+  });
+}
+
+}  // namespace proxyd::config

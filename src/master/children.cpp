@@ -46,16 +46,27 @@ void Children::announce_quit() {
 
 void Children::reap() {
   int status = 0;
-  for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG)) > 0;) {
-    if (const WorkerPtr worker = find(pid)) {
-      ipc::unseat_worker(roster(), worker->owner());
-      worker->on_reaped(status);
-      std::erase(workers_, worker);
-    } else if (const auto other = others_.extract(pid)) {
-      *other.mapped() = status;
-    }
-    loop_.defer(changed_);
+  for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG)) > 0;) on_reaped(pid, status);
+}
+
+// A script that stood in for the new binary may have reaped some, and their statuses with them.
+void Children::reap_after_exec() {
+  for (const WorkerPtr& worker : std::vector(workers_)) {
+    int status = 0;
+    if (::waitpid(worker->pid(), &status, WNOHANG) != 0) on_reaped(worker->pid(), status);
   }
+  reap();
+}
+
+void Children::on_reaped(pid_t pid, int status) {
+  if (const WorkerPtr worker = find(pid)) {
+    ipc::unseat_worker(roster(), worker->owner());
+    worker->on_reaped(status);
+    std::erase(workers_, worker);
+  } else if (const auto other = others_.extract(pid)) {
+    *other.mapped() = status;
+  }
+  loop_.defer(changed_);
 }
 
 WorkerPtr Children::find(pid_t pid) const {

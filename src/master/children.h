@@ -23,6 +23,8 @@ class Children : Pinned {
   bool quit_announced() const { return quit_announced_; }
   // Also reaps the orphans that come to pid 1.
   void reap();
+  // For those that died during it, whose SIGCHLD was discarded as the signals were set up.
+  void reap_after_exec();
 
   // Oldest first.
   const std::vector<WorkerPtr>& workers() const { return workers_; }
@@ -36,6 +38,7 @@ class Children : Pinned {
 
  private:
   Result<ipc::Owner> choose_owner();
+  void on_reaped(pid_t pid, int status);
 
   io::Loop& loop_;
   io::Deferred& changed_;

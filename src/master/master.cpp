@@ -59,7 +59,7 @@ void Master::resume(Legacy legacy, Generation running) {
   children_.resume(state["children"], legacy.handover);
   supervisor_.resume(std::move(running), state["supervisor"], legacy.handover);
   follow_log_settings(supervisor_.generation());
-  children_.reap();  // setting up the signals has discarded any SIGCHLD that was pending
+  children_.reap_after_exec();
   if (legacy.failure) {
     agenda_.run(Change::upgrade, std::make_unique<Refusal>(*legacy.failure));
   } else {

@@ -3,10 +3,10 @@ set(layer_rows
     "base"
     "os http"
     "config io ipc"
-    "http1 routing"
+    "http1 http2 tls routing compress"
     "telemetry control limits balance"
     "net"
-    "backend"
+    "backend files"
     "proxy"
     "worker master"
     "cmd")

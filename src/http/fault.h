@@ -16,7 +16,9 @@ struct Fault {
 
   std::chrono::seconds retry_after{1};  // for 429 and 503
 
-  constexpr bool is_clients() const { return error == "http_request_error"; }
+  constexpr bool is_clients() const {
+    return error == "http_request_error" || error == "http_request_denied";
+  }
   constexpr Fault with_errno(int code) const { return {status, error, cause, setting, code, retry_after}; }
   constexpr Fault with_retry_after(std::chrono::nanoseconds wait) const {
     return {status, error, cause, setting, system_code, std::chrono::ceil<std::chrono::seconds>(wait)};

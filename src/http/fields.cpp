@@ -115,6 +115,36 @@ Field* Fields::find(FieldId id) const {
   return nullptr;
 }
 
+std::string_view Fields::joined(std::string_view name) const {
+  const auto is_named = [name](const Field& field) { return equals_ignoring_case(field.name, name); };
+  const Field* first = std::find_if(begin(), end(), is_named);
+  if (first == end()) return {};
+  size_t size = first->value.size();
+  for (const Field& field : std::span(first + 1, end())) size += is_named(field) ? field.value.size() + 2 : 0;
+  if (size == first->value.size()) return first->value;
+  char* const text = arena_.allocate(size);
+  char* next = std::ranges::copy(first->value, text).out;
+  for (const Field& field : std::span(first + 1, end())) {
+    if (is_named(field))
+      next =
+          std::ranges::copy(field.value, std::copy_n(field.id == FieldId::cookie ? "; " : ", ", 2, next)).out;
+  }
+  return {text, size};
+}
+
+bool Fields::has(std::string_view name) const {
+  return std::any_of(begin(), end(),
+                     [name](const Field& field) { return equals_ignoring_case(field.name, name); });
+}
+
+void Fields::remove(std::string_view name) {
+  remove_if([name](const Field& field) { return equals_ignoring_case(field.name, name); });
+}
+
+bool names_look_alike(std::string_view a, std::string_view b) {
+  return std::ranges::equal(a, b, {}, fold, fold);
+}
+
 const Fields& no_fields() {
   static Arena arena;
   static const Fields none(arena);

@@ -80,6 +80,11 @@ class Fields : Pinned {
     return field != nullptr ? field->value : std::string_view();
   }
 
+  // For fields with no id. Several are joined as one list, in the arena.
+  std::string_view joined(std::string_view name) const;
+  bool has(std::string_view name) const;
+  void remove(std::string_view name);
+
   template <class Predicate>
   void remove_if(Predicate unwanted) {
     uint32_t kept = 0;
@@ -107,6 +112,9 @@ class Fields : Pinned {
   uint32_t capacity_ = 0;
   uint64_t maybe_present_ = 0;
 };
+
+// Whether CGI-style servers would take them for one field: equal, but for case and punctuation.
+bool names_look_alike(std::string_view a, std::string_view b);
 
 // Shared and empty, for a message without trailers.
 const Fields& no_fields();

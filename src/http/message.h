@@ -10,7 +10,7 @@
 // fields, and framing is stated once, here, for each engine to write afresh.
 namespace proxyd::http {
 
-enum class Version : uint8_t { http10, http11 };
+enum class Version : uint8_t { http10, http11, http2 };
 
 struct Framing {
   bool has_body = false;

@@ -1,1 +1,1 @@
-proxyd_layer(net USES telemetry limits LINKS PkgConfig::cares)
+proxyd_layer(net USES tls telemetry limits LINKS PkgConfig::cares)

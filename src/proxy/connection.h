@@ -12,7 +12,10 @@ namespace proxyd::proxy {
 // What a connection knows of its client, for each of its requests.
 struct Link {
   os::IpAddress peer;
-  std::shared_ptr<const config::Listener> listener;  // a reload changes it in place
+  std::shared_ptr<const config::Listener> listener;   // a reload changes it in place
+  std::shared_ptr<const std::string> client_subject;  // of its certificate, if it presented one
+  uint16_t server_port = 0;                           // that it connected to, by any PROXY header
+  bool is_tls = false;
 };
 
 // A client that has been let in, as it is handed from one kind of connection to the next.
@@ -22,6 +25,7 @@ struct Visitor {
   limits::Permit permit;
   Slice input;  // read, but not used
   Instant head_deadline;
+  bool chose_http2 = false;  // by ALPN
 };
 
 struct HeavyTag;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "config/route.h"
 #include "http/stream.h"
 #include "net/spool.h"
 
@@ -19,6 +20,11 @@ class Download {
   void charge_to(const net::SpoolCharge& charge) { spool_.charge_to(charge); }
   // From here on, the producer goes at the client's speed.
   void stop_spooling();
+
+  // Compresses what is added from here on, if this response and its request allow it, and changes `head` to
+  // suit. Nothing that it is given need outlast the call.
+  void compress(const config::Compress& settings, const http::RequestHead& request, http::ResponseHead& head,
+                io::ThreadPool& cpu);
 
   size_t credit(size_t wanted);
   void add(Slice bytes);

@@ -41,6 +41,7 @@ void ProxyHeaderReader::on_received(Slice bytes) {
   } else {
     visitor_.input.drop_front(header.size);
     visitor_.link.peer = header.client.value_or(visitor_.link.peer);
+    if (header.client) visitor_.link.server_port = header.server_port;
     hand_over();
   }
   close();

@@ -30,8 +30,9 @@ void Reception::greet(os::Fd socket, const std::shared_ptr<const config::Listene
   if (listener->proxy_protocol && !clients.trusted_proxies.contains(address->ip())) {
     return context_.faults.report(kUntrusted, {address->ip()}, now);
   }
-  Visitor visitor{.socket = context_.loop.adopt(std::move(socket), io::no_handler()),
-                  .link = {address->ip(), listener}};
+  Visitor visitor{
+      .socket = context_.loop.adopt(std::move(socket), io::no_handler()),
+      .link = {.peer = address->ip(), .listener = listener, .server_port = listener->address.port}};
   // Before it can take anyone's place.
   if (const auto fault = admit_connection(context_.addresses, clients, visitor.link.peer, visitor.permit)) {
     return context_.refuse(std::move(visitor), *fault);

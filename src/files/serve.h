@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string_view>
+
+#include "base/callback.h"
+#include "config/route.h"
+#include "http/stream.h"
+#include "net/spool_store.h"
+
+namespace proxyd::files {
+
+// What it refers to lasts until the responder is cancelled, and no longer: work on the disk pool must copy
+// what it needs.
+struct Order {
+  const config::Files& settings;
+  const http::RequestHead& request;
+  std::string_view path;           // under the roots: decoded, starting with a slash, with no dot segment
+  std::string_view client_target;  // before any strip_prefix or rewrite, for the redirect to a folder's slash
+  // If set, it is called in place of a 404, or of a 405 for a method other than GET or HEAD. It cancels the
+  // responder.
+  Callback on_no_file;
+};
+
+// `store` lends the loop, the disk pool, the memory budget and free_descriptors. The stream does not spool,
+// so its credit is the client's own.
+http::ResponderPtr make_responder(net::SpoolStore& store, http::Stream& stream, const Order& order);
+
+}  // namespace proxyd::files

@@ -1,0 +1,1 @@
+proxyd_layer(http2 USES http LINKS PkgConfig::nghttp2)

@@ -1,0 +1,1 @@
+proxyd_layer(tls USES config io ipc LINKS OpenSSL::SSL)

@@ -43,16 +43,11 @@ size_t remove_dot_segments(std::string_view path, char* out) {
   return size;
 }
 
-// A percent sign that begins no escape stands for itself.
 std::string_view decode_and_merge(std::string_view path, Arena& arena) {
   char* const out = arena.allocate(path.size());
   size_t size = 0;
-  for (size_t i = 0; i < path.size(); ++i) {
-    char c = path[i];
-    if (c == '%' && i + 2 < path.size() && hex_value(path[i + 1]) >= 0 && hex_value(path[i + 2]) >= 0) {
-      c = static_cast<char>(hex_value(path[i + 1]) * 16 + hex_value(path[i + 2]));
-      i += 2;
-    }
+  while (!path.empty()) {
+    const char c = take_decoded(path);
     if (c != '/' || size == 0 || out[size - 1] != '/') out[size++] = c;
   }
   return {out, size};
@@ -80,6 +75,14 @@ std::optional<Target> normalize_target(std::string_view target, Arena& arena) {
   const std::string_view decoded = decode_and_merge({forwarded, path_size}, arena);
   if (decoded.find('\0') != std::string_view::npos || has_dot_segment(decoded)) return std::nullopt;
   return Target{{forwarded, path_size + query.size()}, decoded};
+}
+
+char take_decoded(std::string_view& text) {
+  const bool is_escape =
+      text.size() >= 3 && text[0] == '%' && hex_value(text[1]) >= 0 && hex_value(text[2]) >= 0;
+  const char c = is_escape ? static_cast<char>(hex_value(text[1]) * 16 + hex_value(text[2])) : text[0];
+  text.remove_prefix(is_escape ? 3 : 1);
+  return c;
 }
 
 std::string_view host_name(std::string_view authority, Arena& arena) {

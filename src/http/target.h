@@ -15,6 +15,10 @@ struct Target {
 // None if a route and a backend could read the path differently: a dot segment or NUL is left after decoding.
 std::optional<Target> normalize_target(std::string_view target, Arena& arena);
 
+// Takes one character, or one escape, from text that is not empty. A percent sign that begins no escape
+// stands for itself.
+char take_decoded(std::string_view& text);
+
 // The host of a valid authority, in lower case, without its port or a final dot.
 std::string_view host_name(std::string_view authority, Arena& arena);
 

@@ -14,6 +14,9 @@ constexpr Fault kManyRequests =
 constexpr Fault kTooFast =
     client_fault(429, "this address is sending requests too fast", "clients.per_ip.rate");
 
+constexpr Fault kTooFastForRoute =
+    client_fault(429, "this address is using the route too fast", "routes[].rate");
+
 }  // namespace
 
 bool is_limited(const config::Clients& clients, const Origin& origin) {
@@ -38,6 +41,14 @@ std::optional<Fault> admit_request(limits::AddressTable& table, const config::Pe
       table.pace(client, 0, *limits.rate, limits.burst.value_or(limits.rate->one_seconds_worth()), now);
   if (wait == Duration::zero()) return {};
   return kTooFast.with_retry_after(wait);
+}
+
+std::optional<Fault> admit_to_route(limits::AddressTable& table, const config::Route& route,
+                                    const os::IpAddress& client, Instant now) {
+  if (!route.rate) return {};
+  const Duration wait = table.pace(client, route.identity, *route.rate,
+                                   route.burst.value_or(route.rate->one_seconds_worth()), now);
+  return wait == Duration::zero() ? std::optional<Fault>() : kTooFastForRoute.with_retry_after(wait);
 }
 
 }  // namespace proxyd::proxy

@@ -17,5 +17,7 @@ std::optional<http::Fault> admit_connection(limits::AddressTable& table, const c
 // For a client that is_limited().
 std::optional<http::Fault> admit_request(limits::AddressTable& table, const config::PerIp& limits,
                                          const os::IpAddress& client, Instant now, limits::Permit& permit);
+std::optional<http::Fault> admit_to_route(limits::AddressTable& table, const config::Route& route,
+                                          const os::IpAddress& client, Instant now);
 
 }  // namespace proxyd::proxy

@@ -12,9 +12,22 @@ std::string_view describe_fault(const http::Fault& fault, http::ResponseHead& he
   if (fault.status == 429 || fault.status == 503) {
     head.fields.add("Retry-After", arena.copy(Digits(fault.retry_after.count()).view()));
   }
+  if (fault.status == 405) head.fields.add("Allow", "GET, HEAD");  // only files refuse a method
   // The client is told the cause of its own faults only: the others are the operator's business.
   const std::string_view cause = fault.is_clients() ? fault.cause : "";
   return arena.join({Digits(fault.status).view(), " ", head.reason, cause.empty() ? "" : ": ", cause, "\n"});
+}
+
+std::string_view use_error_page(const config::RouteOptions& options, http::ResponseHead& head,
+                                std::string_view body) {
+  const auto found = options.error_pages.find(head.status);
+  if (found == options.error_pages.end()) return body;
+  const config::Attachment& page = found->second;
+  if (!page.path.ends_with(".txt")) {
+    head.fields.find(http::FieldId::content_type)->value =
+        page.path.ends_with(".json") ? "application/json" : "text/html; charset=utf-8";
+  }
+  return page.bytes();
 }
 
 }  // namespace proxyd::proxy

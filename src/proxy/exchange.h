@@ -8,6 +8,7 @@
 #include "proxy/download.h"
 #include "proxy/forwarding.h"
 #include "proxy/upload.h"
+#include "routing/header_changes.h"
 
 namespace proxyd::proxy {
 
@@ -53,19 +54,24 @@ class Exchange final : Pinned, http::Stream {
   void send_end(const http::Fields& trailers) override;
   void abort(const http::Fault& fault) override { fail(fault); }
 
-  std::optional<http::Fault> apply_limits(const config::Clients& clients);
-  void route();
-  void answer_locally();
-  void begin_upload();
   void send_continue();
   void gather_body();
-  void call_backend();
   void relay_interim(http::ResponseHead& head);
   void begin_response(http::ResponseHead& head);
   void answer(http::ResponseHead& head, std::string_view body);
   void answer(uint16_t status, std::string_view body, std::string_view type);
   void answer_with(const http::Fault& fault);
   void drop_client();
+
+  // In exchange_route.cpp.
+  routing::Facts gather_facts();
+  void find_route(routing::Facts& facts);
+  const config::RouteOptions& options() const;
+  std::optional<http::Fault> apply_limits();
+  void answer_locally(const routing::Facts& facts);
+  void pass_on(const routing::Facts& facts);
+  void begin_upload();
+  void call_backend();
 
   // In exchange_record.cpp.
   void report(const http::Fault& fault);
@@ -78,12 +84,15 @@ class Exchange final : Pinned, http::Stream {
   std::shared_ptr<Generation> generation_;  // null in a tunnel or event stream, which may outlast many
   const config::Route* route_ = nullptr;    // in generation_
   Phase phase_ = Phase::uploading;
+  bool is_logged_;
   bool half_closed_ = false;
   bool event_stream_ = false;
   uint16_t status_ = 0;
   InlineArena<1536> arena_;
   http::RequestHead request_{arena_};
   Origin origin_;
+  routing::HeaderChanges request_changes_;
+  std::optional<routing::HeaderChanges> response_changes_;  // none if the request could not be read
   limits::Permit permit_;
   Upload upload_;
   Download download_;

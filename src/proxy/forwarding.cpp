@@ -13,6 +13,7 @@ using http::Field;
 using http::FieldId;
 
 constexpr size_t kMostTrustedHops = 32;
+constexpr std::array<std::string_view, 3> kViaByVersion{"1.0 proxyd", "1.1 proxyd", "2 proxyd"};
 constexpr int kMostPasses = 10;
 constexpr size_t kLongestRequestId = 128;
 constexpr CharSet kRequestIdChars = CharSet::alphanumerics_and("-_.:;=+/@");
@@ -84,14 +85,14 @@ void believe_fields(const http::Fields& fields, Origin& origin) {
 
 }  // namespace
 
-Origin trace_origin(const http::RequestHead& request, const os::IpAddress& peer,
+Origin trace_origin(const http::RequestHead& request, const os::IpAddress& peer, bool is_tls,
                     const os::AddressSet& trusted) {
   Arena& arena = request.fields.arena();
   const std::string_view peer_text = text_of(peer, arena);
   Origin origin{.client = peer,
                 .client_text = peer_text,
                 .chain = peer_text,
-                .scheme = "http",
+                .scheme = is_tls ? "https" : "http",
                 .host = request.authority,
                 .peer_is_trusted = trusted.contains(peer)};
   if (origin.peer_is_trusted) {
@@ -118,7 +119,7 @@ void set_forwarding_fields(http::RequestHead& request, const Origin& origin) {
   if (!origin.host.empty()) fields.add({"X-Forwarded-Host", origin.host, FieldId::x_forwarded_host});
   fields.add({"X-Real-IP", origin.client_text, FieldId::x_real_ip});
   fields.add({"X-Request-Id", origin.request_id, FieldId::x_request_id});
-  fields.add({"Via", request.version == http::Version::http10 ? "1.0 proxyd" : "1.1 proxyd", FieldId::via});
+  fields.add({"Via", kViaByVersion[static_cast<size_t>(request.version)], FieldId::via});
 }
 
 bool is_looping(const http::RequestHead& request) {

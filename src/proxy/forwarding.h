@@ -21,7 +21,7 @@ struct Origin {
 };
 
 // Behind trusted peers, the client is the rightmost address in X-Forwarded-For that is not itself trusted.
-Origin trace_origin(const http::RequestHead& request, const os::IpAddress& peer,
+Origin trace_origin(const http::RequestHead& request, const os::IpAddress& peer, bool is_tls,
                     const os::AddressSet& trusted);
 
 // Puts proxyd's own forwarding fields in place of those that came, under any spelling.

@@ -1,0 +1,168 @@
+// How an exchange finds its route, and starts what the route asks for.
+
+#include "backend/faults.h"
+#include "files/serve.h"
+#include "proxy/client_limits.h"
+#include "proxy/exchange.h"
+#include "proxy/metrics_page.h"
+#include "routing/rewrite.h"
+
+namespace proxyd::proxy {
+namespace {
+
+using http::Fault;
+
+constexpr std::string_view kPlainText = "text/plain; charset=utf-8";
+
+constexpr Fault kAmbiguousPath = http::client_fault(400, "the path hides a dot segment or a NUL");
+constexpr Fault kDenied{403, "http_request_denied", "this address may not use the route",
+                        "routes[].allow or deny"};
+constexpr Fault kNoRoute = http::client_fault(404, "no route matches", "routes");
+constexpr Fault kLoop{502, "proxy_loop_detected", "the request keeps coming back to proxyd", "backends"};
+constexpr Fault kQuitting{503, "proxy_internal_response", "the daemon is quitting"};
+
+bool usually_has_body(std::string_view method) {
+  return method == "POST" || method == "PUT" || method == "PATCH";
+}
+
+bool is_allowed(const config::Route& route, const os::IpAddress& client) {
+  return (!route.allow || route.allow->contains(client)) && !(route.deny && route.deny->contains(client));
+}
+
+// FNV-1a, which is the same in every build, so that daemons side by side agree. An IPv6 client moves within
+// its /64.
+uint64_t hash_of(const os::IpAddress& client) {
+  const os::IpAddress stable = client.is_v4() ? client : client.masked(64);
+  uint64_t hash = 0xcbf29ce484222325U;
+  for (const uint8_t byte : stable.bytes()) hash = (hash ^ byte) * 0x100000001b3U;
+  return hash;
+}
+
+void warn_of_untrusted_proxy(ipc::Roster& roster, const os::IpAddress& peer) {
+  if (roster.warned_of_untrusted_proxy || roster.warned_of_untrusted_proxy.exchange(true)) return;
+  telemetry::log(telemetry::Level::warn,
+                 concat("ignoring X-Forwarded-* from ", peer.to_string(),
+                        "; if that is your load balancer, add it to clients.trusted_proxies"));
+}
+
+}  // namespace
+
+void Exchange::start() {
+  context_.sampler.hasten();
+  routing::Facts facts = gather_facts();
+  const std::optional<http::Target> target = http::normalize_target(request_.target, arena_);
+  if (target) {
+    request_.target = target->forwarded;
+    facts.path = target->path;
+    find_route(facts);
+  }
+  // First, so that a refusal too has the route's headers.
+  response_changes_.emplace(options().response_headers, facts);
+  if (const std::optional<Fault> fault = apply_limits()) return fail(*fault);
+  if (route_ == nullptr) return fail(target ? kNoRoute : kAmbiguousPath);
+  if (!is_allowed(*route_, origin_.client)) return fail(kDenied);
+  route_->backend || route_->files ? pass_on(facts) : answer_locally(facts);
+}
+
+routing::Facts Exchange::gather_facts() {
+  origin_ = trace_origin(request_, link_.peer, link_.is_tls, generation_->config().clients.trusted_proxies);
+  if (origin_.peer_seems_a_proxy) warn_of_untrusted_proxy(context_.member.roster(), origin_.client);
+  return {
+      .request = request_,
+      .host = http::host_name(request_.authority, arena_),
+      .scheme = origin_.scheme,
+      .client = origin_.client_text,
+      .request_id = origin_.request_id,
+      .client_subject = link_.client_subject ? std::string_view(*link_.client_subject) : std::string_view(),
+      .server_port = link_.server_port,
+      .now = context_.loop.wall_time()};
+}
+
+void Exchange::find_route(routing::Facts& facts) {
+  route_ = generation_->router().find(
+      {.listener = link_.listener->name,
+       .scheme = facts.scheme == "https" ? config::Scheme::https : config::Scheme::http,
+       .host = facts.host,
+       .path = facts.path,
+       .method = request_.method},
+      facts.captures);
+  is_logged_ = options().access_log;
+}
+
+const config::RouteOptions& Exchange::options() const {
+  return route_ != nullptr ? *route_ : generation_->config().route_defaults;
+}
+
+std::optional<Fault> Exchange::apply_limits() {
+  const config::Clients& clients = generation_->config().clients;
+  if (!is_limited(clients, origin_)) return {};
+  if (clients.per_ip.spool != ByteSize::unlimited()) {
+    upload_.charge_to({origin_.client, clients.per_ip.spool});
+    download_.charge_to({origin_.client, clients.per_ip.spool});
+  }
+  const Instant now = context_.loop.now();
+  const std::optional<Fault> fault =
+      admit_request(context_.addresses, clients.per_ip, origin_.client, now, permit_);
+  return fault || route_ == nullptr ? fault
+                                    : admit_to_route(context_.addresses, *route_, origin_.client, now);
+}
+
+void Exchange::answer_locally(const routing::Facts& facts) {
+  if (route_->metrics)
+    return answer(200, render_metrics(context_), "text/plain; version=0.0.4; charset=utf-8");
+  if (route_->ready) return context_.quitting ? answer_with(kQuitting) : answer(200, "ready\n", kPlainText);
+  if (route_->respond)
+    return answer(static_cast<uint16_t>(route_->respond->status), route_->respond->body, kPlainText);
+  http::ResponseHead head(arena_);
+  head.status = static_cast<uint16_t>(route_->redirect->status);
+  head.fields.add("Location", routing::expand(route_->redirect->to, facts));
+  answer(head, {});
+}
+
+void Exchange::pass_on(const routing::Facts& facts) {
+  const std::optional<http::Target> target = routing::rewrite_target(*route_, facts);
+  if (!target) return fail(kAmbiguousPath);
+  request_changes_ = {route_->request_headers, facts};
+  const std::string_view client_target = std::exchange(request_.target, target->forwarded);
+  if (!route_->files || (route_->backend && request_.opens_websocket)) return begin_upload();
+  const Callback on_no_file = route_->backend ? Callback::to<&Exchange::begin_upload>(this) : Callback();
+  phase_ = Phase::awaiting;
+  responder_ = files::make_responder(context_.spools, *this,
+                                     {*route_->files, request_, target->path, client_target, on_no_file});
+  responder_->start();
+}
+
+void Exchange::begin_upload() {
+  responder_.reset();
+  phase_ = Phase::uploading;
+  if (is_looping(request_)) return fail(kLoop);
+  if (!spend_forward(request_)) return answer(200, {}, {});
+  upload_.begin(request_.framing, route_->max_body.value_or(generation_->config().clients.max_body),
+                route_->buffer_request);
+  if (upload_.fault()) return fail(*upload_.fault());
+  if (request_.expects_continue) send_continue();
+  gather_body();
+}
+
+void Exchange::call_backend() {
+  if (request_.framing.has_body ? route_->buffer_request : usually_has_body(request_.method)) {
+    request_.framing = {upload_.size() > 0, upload_.size()};
+  }
+  set_forwarding_fields(request_, origin_);
+  trace_.pool = generation_->pools().at(*route_->backend);
+  if (!trace_.pool) return fail(backend::faults::kOutOfResources);
+  const config::Backend& settings = generation_->config().backends[*route_->backend];
+  const backend::Call::Order order{
+      .settings = settings,
+      .request = request_changes_.applied_to(request_),
+      .trace = trace_,
+      .response_timeout = route_->response_timeout.value_or(settings.response_timeout),
+      .priority = route_->priority,
+      .client_hash = settings.balance == config::Balance::ip_hash ? hash_of(origin_.client) : 0};
+  phase_ = Phase::awaiting;
+  context_.sampler.hasten();
+  responder_.reset(new backend::Call(context_.calling, *this, order));
+  responder_->start();
+}
+
+}  // namespace proxyd::proxy

@@ -1,0 +1,85 @@
+#include "routing/variables.h"
+
+#include <algorithm>
+
+namespace proxyd::routing {
+namespace {
+
+using config::Variable;
+
+constexpr CharSet kPathChars = CharSet::alphanumerics_and("-._~/:@!$&'()*+,;=");
+// After a question mark, the others would change the query's structure.
+constexpr CharSet kQueryValueChars = CharSet::alphanumerics_and("-._~/:@!$'()*,");
+constexpr CharSet kPrintable = CharSet::alphanumerics_and(" !\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~");
+
+std::string_view number(uint64_t value, Arena& arena) { return arena.copy(Digits(value).view()); }
+
+// Seconds, to the millisecond.
+std::string_view timestamp(WallTime now, Arena& arena) {
+  const int64_t milliseconds = now.time_since_epoch() / std::chrono::milliseconds(1);
+  return arena.join(
+      {Digits(milliseconds / 1000).view(), ".", Digits(1000 + milliseconds % 1000).view().substr(1)});
+}
+
+// Some fields have been taken out of the list by parsing.
+std::string_view field_value(std::string_view name, const http::RequestHead& request) {
+  switch (http::identify(name)) {
+    case http::FieldId::host: return request.authority;
+    case http::FieldId::upgrade: return request.opens_websocket ? "websocket" : "";
+    case http::FieldId::content_length:
+      return request.framing.content_length ? number(*request.framing.content_length, request.fields.arena())
+                                            : "";
+    default: return request.fields.joined(name);
+  }
+}
+
+std::string_view value_of(const config::Template::Part& part, const Facts& facts, const CharSet& kept) {
+  Arena& arena = facts.request.fields.arena();
+  std::string_view target = facts.request.target;
+  switch (part.variable) {
+    case Variable::host: return facts.host;
+    case Variable::scheme: return facts.scheme;
+    case Variable::remote_addr: return facts.client;
+    case Variable::request_uri: return target;
+    case Variable::uri: return percent_encode(facts.path, kept, arena);
+    case Variable::args: take_until(target, '?'); return target;
+    case Variable::request_method: return facts.request.method;
+    case Variable::server_port: return facts.server_port != 0 ? number(facts.server_port, arena) : "";
+    case Variable::msec: return timestamp(facts.now, arena);
+    case Variable::request_id: return facts.request_id;
+    case Variable::ssl_client_s_dn: return percent_encode(facts.client_subject, kPrintable, arena);
+    case Variable::field: return field_value(part.text, facts.request);
+    case Variable::capture: return percent_encode(facts.captures[part.capture - 1], kept, arena);
+    default: return part.text;
+  }
+}
+
+}  // namespace
+
+std::string_view expand(const config::Template& text, const Facts& facts) {
+  std::string_view whole;
+  bool in_query = false;
+  for (const config::Template::Part& part : text.parts) {
+    const std::string_view value = value_of(part, facts, in_query ? kQueryValueChars : kPathChars);
+    whole = whole.empty() ? value : facts.request.fields.arena().join({whole, value});
+    in_query = in_query || value.find('?') != std::string_view::npos;
+  }
+  return trim(whole);
+}
+
+std::string_view percent_encode(std::string_view text, const CharSet& kept, Arena& arena) {
+  const auto escapes =
+      static_cast<size_t>(std::ranges::count_if(text, [&](char c) { return !kept.contains(c); }));
+  if (escapes == 0) return text;
+  char* const begin = arena.allocate(text.size() + 2 * escapes);
+  char* end = begin;
+  for (const char c : text) {
+    constexpr std::string_view kHex = "0123456789ABCDEF";
+    const auto byte = static_cast<unsigned char>(c);
+    end = kept.contains(c) ? std::fill_n(end, 1, c)
+                           : std::ranges::copy(std::array{'%', kHex[byte / 16], kHex[byte % 16]}, end).out;
+  }
+  return {begin, end};
+}
+
+}  // namespace proxyd::routing

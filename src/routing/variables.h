@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string_view>
+
+#include "config/route.h"
+#include "http/message.h"
+
+namespace proxyd::routing {
+
+// What variables stand for in one request.
+struct Facts {
+  const http::RequestHead& request;  // with its fields and target as they came
+  std::string_view host;
+  std::string_view path;  // decoded
+  std::string_view scheme;
+  std::string_view client;
+  std::string_view request_id;
+  std::string_view client_subject;
+  uint16_t server_port = 0;
+  WallTime now;
+  config::Captures captures;
+};
+
+// The result has no control character but tabs, and lasts as long as both the request's arena and `text`.
+std::string_view expand(const config::Template& text, const Facts& facts);
+
+// With each byte that is not in `kept` as %XX.
+std::string_view percent_encode(std::string_view text, const CharSet& kept, Arena& arena);
+
+}  // namespace proxyd::routing

@@ -45,15 +45,18 @@ def test_redirect(start_routes):
 
 
 def test_request_headers(start_routes):
-    proxy, backend = start_routes({"request_headers": {"remove": ["Authorization", "Via"], "add": {"Tag": "b"}, "set": {
-        "Host": "inner.test", "X-User": "$http_authorization", "X-Empty": "$http_absent", "X-Real-IP": "hidden",
-        "X-All": "$scheme $remote_addr $request_method $server_port $args $http_host $$ $request_id $msec"}}})
+    values = {"Host": "inner.test", "X-User": "$http_authorization", "X-Empty": "$http_absent",
+              "X-Real-IP": "hidden", "X-Id": "$request_id $msec",
+              "X-All": "$scheme $remote_addr $request_method $server_port $args $http_host $$"}
+    proxy, backend = start_routes(
+        {"request_headers": {"remove": ["Authorization", "Via"], "add": {"Tag": "b"}, "set": values}})
     proxy.get("/?a=1", [("Authorization", "me"), ("X_User", "forged"), ("X-Empty", "x"), ("Tag", "a")])
     [seen] = backend.requests
-    assert (seen["Host"], seen["X-User"], seen["X-Real-IP"], seen["Tag"]) == ("inner.test", "me", "hidden", "a, b")
+    assert (seen["Host"], seen["X-User"], seen["X-Real-IP"]) == ("inner.test", "me", "hidden")
+    assert seen["Tag"] == "a, b"
     assert not any(name in seen for name in ("Authorization", "Via", "X_User", "X-Empty"))
-    assert re.fullmatch(rf"http 127.0.0.1 GET {proxy.port} a=1 example.test \$ {seen['X-Request-Id']} \d+\.\d{{3}}",
-                        seen["X-All"])
+    assert seen["X-All"] == f"http 127.0.0.1 GET {proxy.port} a=1 example.test $"
+    assert re.fullmatch(seen["X-Request-Id"] + r" \d+\.\d{3}", seen["X-Id"])
 
 
 def test_response_headers_merge_with_the_defaults_and_cover_errors(start_routes):
@@ -65,11 +68,12 @@ def test_response_headers_merge_with_the_defaults_and_cover_errors(start_routes)
         route_defaults={"response_headers": {"remove": "server", "set": {"A": "1", "B": "2"},
                                              "on_success": {"Cache-Control": "max-age=60"}}})
     reply = proxy.get("/a")
-    assert (reply["A"], reply["B"], reply["Server"], reply["Cache-Control"]) == ("1", "route", None, "max-age=60")
+    assert [reply[name] for name in ("A", "B", "Server", "Cache-Control")] == ["1", "route", None, "max-age=60"]
     assert reply.all("Set-Cookie") == ["w=1", "x=2", "y=3"]
     assert proxy.get("/bare")["A"] is None
     errors = [proxy.get("/no"), proxy.get("/nowhere"), proxy.get(host=None)]
-    assert [(e.status, e["A"], e["Cache-Control"]) for e in errors] == [(s, "1", None) for s in (403, 404, 400)]
+    assert [error.status for error in errors] == [403, 404, 400]
+    assert all((error["A"], error["Cache-Control"]) == ("1", None) for error in errors)
 
 
 def test_allow_and_deny_follow_the_real_client(start_routes):
@@ -94,7 +98,8 @@ def test_error_pages_are_for_errors_that_proxyd_makes(start_routes, folder):
     for name in ("down.html", "gone.json"):
         (folder / name).write_text(name)
     proxy, _ = start_routes(
-        {"path": "/down", "backend": "down", "error_pages": {"502": str(folder / "down.html")}}, {"path": "/app"},
+        {"path": "/down", "backend": "down", "error_pages": {"502": str(folder / "down.html")}},
+        {"path": "/app"},
         script=replies(response(b"the app's own", status=404)),
         backends={"down": {"servers": f"127.0.0.1:{free_port()}", "retries": 0}},
         route_defaults={"error_pages": {"404": str(folder / "gone.json")}})
@@ -142,6 +147,7 @@ def test_ten_thousand_hosts(start_daemon):
     ({"error_pages": {"502": "absent.html"}}, "absent.html"),
 ])
 def test_mistakes(folder, settings, words):
-    (path := folder / "c.json").write_text(json.dumps({"listeners": 80, "routes": {"backend": 81, **settings}}))
+    path = folder / "c.json"
+    path.write_text(json.dumps({"listeners": 80, "routes": {"backend": 81, **settings}}))
     result = run("proxyd", "-t", "-c", path)
     assert result.returncode == 1 and re.search(words, result.stderr), result.stderr

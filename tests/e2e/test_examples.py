@@ -1,0 +1,73 @@
+"""The configs in conf/examples pass the check, and do what their comments say."""
+from pathlib import Path
+
+import pytest
+from harness import Client, free_port, run
+from harness.websocket import echo_tunnel, open_tunnel
+
+EXAMPLES = Path(__file__).resolve().parents[2] / "conf/examples"
+
+
+@pytest.fixture
+def start_example(new_daemon):
+    """Runs an example with its addresses and folders replaced."""
+    def start(name, changes):
+        daemon = new_daemon({})
+        text = (EXAMPLES / name).read_text()
+        listeners = {'":80"': daemon.port, '":8080"': daemon.port, '":443"': free_port()}
+        for old, new in (listeners | changes).items():
+            text = text.replace(old, f"127.0.0.1:{new}" if isinstance(new, int) else str(new))
+        daemon.config_path.write_text(f"{text}\nworkers: 1\ncontrol: control.sock\nstate_dir: state\n")
+        return daemon.start()
+    return start
+
+
+def write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+
+
+@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.yaml")), ids=lambda path: path.stem)
+def test_each_passes_the_check(path):
+    result = run("proxyd", "-t", "-c", path)
+    assert result.returncode == 0 and "never match" not in result.stderr and "no effect" not in result.stderr
+
+
+def test_gunicorn(start_example, start_backend, folder):
+    write(folder / "a.css", "css")
+    proxy = start_example("gunicorn.yaml", {"unix:/run/app/gunicorn.sock": start_backend(unix=True).address,
+                                            "/srv/app/static": folder})
+    assert (proxy.get("/static/a.css").body, proxy.get("/page").body) == (b"css", b"/page")
+
+
+def test_single_page_app(start_example, start_backend, folder):
+    write(folder / "index.html", "app")
+    write(folder / "assets/a.js", "js")
+    proxy = start_example("single-page-app.yaml",
+                          {"127.0.0.1:3000": start_backend().port, "/srv/www/current": folder})
+    assert [proxy.get(path).body for path in ("/api/x", "/assets/a.js", "/cart/7")] == [b"/x", b"js", b"app"]
+    missing = proxy.get("/assets/b.js")
+    assert (missing.status, missing["Cache-Control"]) == (404, None)
+
+
+def test_websocket(start_example, start_backend):
+    proxy = start_example("websocket.yaml",
+                          {f"127.0.0.1:{port}": start_backend(echo_tunnel).port for port in (3000, 3001)})
+    assert open_tunnel(proxy).send(b"ping").read(4) == b"ping"
+
+
+def test_behind_load_balancer(start_example, start_backend):
+    changes = {'":9100"': (operations := free_port()), "127.0.0.1:8000": start_backend().port,
+               "10.0.0.0/8": "loopback", "15s": "0s"}
+    proxy = start_example("behind-load-balancer.yaml", changes)
+    assert (proxy.get("/ready").status, proxy.get("/metrics").status) == (200, 308)
+    assert proxy.get("/metrics", {"X-Forwarded-Proto": "https"}).body == b"/metrics"
+    with Client(operations) as client:
+        assert b"proxyd_requests_total" in client.get("/metrics").body
+
+
+def test_certbot_can_answer_its_challenge_before_there_is_a_certificate(start_example, folder):
+    write(folder / ".well-known/acme-challenge/token", "proof")
+    proxy = start_example("certbot.yaml", {"/var/www/acme": folder, "/etc/letsencrypt": folder})
+    assert proxy.get("/.well-known/acme-challenge/token").body == b"proof"
+    assert proxy.get("/a?b", host="www.example.com")["Location"] == "https://example.com/a?b"

@@ -2,20 +2,47 @@
 
 #include <algorithm>
 
+#include "compress/negotiation.h"
+
 namespace proxyd::proxy {
+namespace {
+
+constexpr http::Fault kCannotCompress{500, "proxy_internal_error", "cannot compress the response",
+                                      "compress"};
+
+}  // namespace
 
 void Download::stop_spooling() {
   spooling_ = false;
   spool_.keep_in_memory();
 }
 
+void Download::compress(const config::Compress& settings, const http::RequestHead& request,
+                        http::ResponseHead& head, io::ThreadPool& cpu) {
+  const http::Coding coding = compress::negotiate(settings, request, head);
+  if (coding == http::Coding::identity) return;
+  if (head.framing.has_body) {
+    const compress::Recipe recipe(coding, head.framing.content_length);
+    auto compressor = std::make_unique<compress::Compressor>(store_.loop(), cpu, recipe, on_change_);
+    // The budget now counts the encoder's state, which is not allocated before the first byte.
+    if (store_.memory().is_tight()) return;
+    compressor_ = std::move(compressor);
+  }
+  compress::mark_as_encoded(head, coding);
+}
+
 size_t Download::credit(size_t wanted) {
   if (!spool_.has_room()) return 0;
-  wanted = std::min(wanted, memory_.piece_size());
+  wanted = std::min(wanted, store_.memory().piece_size());
+  if (compressor_ && compressor_->backlog() >= store_.memory().piece_size()) return 0;
   return spooling_ ? wanted : client_.credit(wanted);
 }
 
 void Download::add(Slice bytes) {
+  compressor_ ? compressor_->add(std::move(bytes)) : deliver(std::move(bytes));
+}
+
+void Download::deliver(Slice bytes) {
   // A large piece leaves at once, so a fast client has room again straight away.
   while (spool_.unread() == 0 && !bytes.empty()) {
     const size_t room = client_.credit(bytes.size());
@@ -26,13 +53,15 @@ void Download::add(Slice bytes) {
 }
 
 void Download::end(const http::Fields& trailers) {
-  if (spool_.unread() == 0) return client_.send_end(trailers);
+  if (spool_.unread() == 0 && !compressor_) return client_.send_end(trailers);
+  if (compressor_) compressor_->end();
   trailers_.add_copies(trailers);
   end_is_waiting_ = true;
 }
 
 // At most one bulk: the client asks for more when that has drained.
 void Download::advance() {
+  if (compressor_) collect_compressed();
   size_t room = spool_.unread() > 0 ? client_.credit(std::min<uint64_t>(spool_.unread(), kBulkSize)) : 0;
   while (room > 0) {
     Slice bytes = spool_.read(room);
@@ -40,7 +69,14 @@ void Download::advance() {
     room -= bytes.size();
     send(std::move(bytes));
   }
-  if (spool_.unread() == 0 && std::exchange(end_is_waiting_, false)) client_.send_end(trailers_);
+  if (spool_.unread() == 0 && !compressor_ && std::exchange(end_is_waiting_, false))
+    client_.send_end(trailers_);
+}
+
+void Download::collect_compressed() {
+  if (compressor_->take_failure()) return client_.abort(kCannotCompress);
+  deliver(compressor_->take_output());
+  if (compressor_->is_finished()) compressor_.reset();
 }
 
 void Download::send(Slice bytes) {

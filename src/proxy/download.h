@@ -1,5 +1,8 @@
 #pragma once
 
+#include <memory>
+
+#include "compress/compressor.h"
 #include "config/route.h"
 #include "http/stream.h"
 #include "net/spool.h"
@@ -12,9 +15,10 @@ class Download {
  public:
   // `on_change` means that advance() may get further, and credit() may have grown.
   Download(net::SpoolStore& store, http::Stream& client, Arena& arena, Callback on_change)
-      : memory_(store.memory()),
+      : store_(store),
         client_(client),
         spool_(store, net::Spool::Reading::once, on_change),
+        on_change_(on_change),
         trailers_(arena) {}
 
   void charge_to(const net::SpoolCharge& charge) { spool_.charge_to(charge); }
@@ -36,11 +40,15 @@ class Download {
   const net::Spool& spool() const { return spool_; }
 
  private:
+  void deliver(Slice bytes);
+  void collect_compressed();
   void send(Slice bytes);
 
-  net::MemoryBudget& memory_;
+  net::SpoolStore& store_;
   http::Stream& client_;
   net::Spool spool_;
+  Callback on_change_;
+  std::unique_ptr<compress::Compressor> compressor_;  // until it has given its last byte
   http::Fields trailers_;
   uint64_t sent_ = 0;
   bool spooling_ = true;

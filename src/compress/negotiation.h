@@ -1,0 +1,16 @@
+#pragma once
+
+#include "config/route.h"
+#include "http/accept_encoding.h"
+#include "http/message.h"
+
+namespace proxyd::compress {
+
+// The coding that this response should get. Wherever another request could have got another, adds to Vary.
+http::Coding negotiate(const config::Compress& settings, const http::RequestHead& request,
+                       http::ResponseHead& head);
+
+// Makes the head describe the encoded body.
+void mark_as_encoded(http::ResponseHead& head, http::Coding coding);
+
+}  // namespace proxyd::compress

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string_view>
+
+#include "base/arena.h"
+#include "config/route.h"
+
+namespace proxyd::files {
+
+// The Content-Type for a path, by its extension. Text is taken to be UTF-8 unless its type has parameters.
+std::string_view media_type_of(std::string_view path, const config::Files& settings, Arena& arena);
+
+}  // namespace proxyd::files

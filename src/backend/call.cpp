@@ -140,7 +140,7 @@ void Call::attempt(io::SocketPtr connection) {
 void Call::send_head(http::ResponseHead& head) {
   if (!head.is_interim()) {
     server_->last_answer = loop_.now();
-    pool_->board().report_success(server_->id);
+    pool_->board().report_success(server_->id, stage_began_);
     if (std::exchange(spent_budget_, false)) pool_->retry_budget().note_answered();
     if (stream_ == nullptr) return finish();
   }

@@ -64,10 +64,17 @@ void Board::set_addresses(const config::Address& name, std::span<const os::Socke
   });
 }
 
-void Board::report_success(ServerId server) {
+void Board::report_success(ServerId server, Instant began) {
   if (server.index >= kMostServers || shared_.servers[server.index].failures == 0) return;
-  const Dispatcher dispatcher = lock(Instant());
-  if (Server* found = shared_.servers.find(server)) found->forgive();
+  Dispatcher dispatcher = lock(began);
+  Server* found = shared_.servers.find(server);
+  if (found == nullptr) return;
+  if (!found->is_ejected(dispatcher.now())) return found->forgive();
+  if (began < found->ejected_at) return;
+  dispatcher.change([&] {
+    found->ejected_until = {};
+    found->forgive();
+  });
 }
 
 Duration Board::report_failure(ServerId server, Instant now) {

@@ -34,6 +34,7 @@ struct ServerInfo {
   std::string source;  // Address::to_string() of the config's entry, which may be a name
   uint32_t weight = 1;
   bool backup = false;
+  bool tls = false;
   bool healthy = true;
   bool ejected = false;
   bool drained = false;
@@ -150,8 +151,9 @@ class Board : Pinned {
   bool has_waiters() const { return waiters_ > 0; }
   void poll(Instant now);
 
-  // For passive ejection. A success takes no lock unless it ends a run of failures.
-  void report_success(ServerId server);
+  // For passive ejection. A success takes no lock unless it ends a run of failures. It ends an ejection too,
+  // unless its attempt `began` before that did.
+  void report_success(ServerId server, Instant began);
   // How long the server is now ejected for; zero if this did not eject it.
   Duration report_failure(ServerId server, Instant now);
   // Ignored while the backend has no `health`, since nothing would then bring the server back.

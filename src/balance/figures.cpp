@@ -15,6 +15,7 @@ ServerInfo info_of(ServerTable& servers, uint32_t index, Instant now) {
           .source = std::string(server.source.view()),
           .weight = server.weight,
           .backup = server.backup,
+          .tls = server.tls,
           .healthy = server.healthy,
           .ejected = server.is_ejected(now),
           .drained = server.drained,

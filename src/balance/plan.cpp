@@ -63,6 +63,7 @@ void Plan::configure(uint64_t generation, const config::Backend& backend) {
     for (Line& line : std::span(after).subspan(first)) {
       line.weight = std::max(entry.weight, 1U);
       line.backup = entry.backup;
+      line.tls = entry.address.tls;
     }
   }
   adopt(settings_of(generation, backend), after);

@@ -36,6 +36,7 @@ class Plan {
     Kind kind;
     bool backup;
     bool drained;  // how a new server starts
+    bool tls;
   };
 
   const Settings& settings() const { return settings_[current_]; }

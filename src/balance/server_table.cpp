@@ -25,6 +25,7 @@ void apply(const Settings& settings, const Line& line, Server& server) {
   server.source = line.source;
   server.weight = line.weight;
   server.backup = line.backup;
+  server.tls = line.tls;
   server.credit = 0;
   if (!settings.checks_health) server.healthy = true;
   if (settings.eject.failures == kUnlimited) {
@@ -121,6 +122,7 @@ Duration ServerTable::count_failure(Server& server, const config::Eject& eject, 
   if (std::ranges::none_of(all(), can_stand_in)) return {};
   const int factor = 1 << std::min(server.ejections++, kMostDoublings);
   const Duration time = std::min(eject.time, kForever / factor) * factor;
+  server.ejected_at = now;
   server.ejected_until = now + time;
   return time;
 }

@@ -26,6 +26,8 @@ struct Server {
   bool backup;
   bool healthy;
   bool drained;
+  bool tls;
+  Instant ejected_at;
   Instant ejected_until;
   int64_t credit;  // in the weighted rotation
   uint64_t hash;

@@ -10,4 +10,10 @@ std::string Address::to_string() const {
   return concat(host, ':', port);
 }
 
+std::string Address::to_string_with_scheme() const { return concat(tls ? "https://" : "", to_string()); }
+
+bool Backend::has_tls_server() const {
+  return std::ranges::any_of(servers, [](const Server& server) { return server.address.tls; });
+}
+
 }  // namespace proxyd::config

@@ -20,11 +20,14 @@ struct Address {
       host;  // a name, or a literal without brackets; empty for every interface, and for a Unix socket
   uint16_t port = 0;
   std::string path;  // of a Unix socket, absolute
+  bool tls = false;  // a server written as https://
 
   bool is_unix() const { return !path.empty(); }
   bool is_name() const { return !host.empty() && !os::IpAddress::parse(host); }
   // ":80", "host:80", "[::1]:80" or "unix:/path"
   std::string to_string() const;
+  // The same, after "https://" if it is that.
+  std::string to_string_with_scheme() const;
   bool operator==(const Address&) const = default;
 };
 
@@ -158,6 +161,8 @@ struct Backend {
   std::optional<Health> health;
   Eject eject;
   BackendTls tls;
+
+  bool has_tls_server() const;
 };
 
 struct Config {

@@ -281,7 +281,7 @@ TEST_F(Choosing, WaitersThatNothingCanServeAreToldAtOnce) {
 TEST_F(Ejection, DoublesUpToSixteenTimesUntilASuccess) {
   use({literal(1), literal(2)});
   fail(1);
-  board().report_success(server(1).id);
+  board().report_success(server(1).id, now);
   EXPECT_EQ(fail(1), 0s);
   for (const Duration expected : {10s, 20s, 40s, 80s, 160s, 160s}) {
     EXPECT_EQ(fail(1), expected);
@@ -290,7 +290,7 @@ TEST_F(Ejection, DoublesUpToSixteenTimesUntilASuccess) {
     now += expected;
     EXPECT_FALSE(server(1).ejected);
   }
-  board().report_success(server(1).id);
+  board().report_success(server(1).id, now);
   EXPECT_EQ(fail(1), 0s);
   EXPECT_EQ(fail(1), 10s);
 }
@@ -302,6 +302,21 @@ TEST_F(Ejection, SparesTheLastAndUsesTheEjectedAsALastResort) {
   EXPECT_EQ(visit(avoiding(2)), 1);
   board().set_healthy(server(2).id, false, now);
   EXPECT_EQ(visit(), 1);
+}
+
+TEST_F(Ejection, EndsWithTheSuccessOfAnAttemptThatBeganDuringIt) {
+  use({literal(1), literal(2)}, 1);
+  const Instant before = now;
+  now += 1s;
+  eject(1);
+  ask();
+  Request& waiter = ask();
+  board().report_success(server(1).id, before);
+  EXPECT_TRUE(server(1).ejected);
+  board().report_success(server(1).id, now);
+  EXPECT_FALSE(server(1).ejected);
+  poll();
+  EXPECT_EQ(port_of(waiter), 1);
 }
 
 TEST_F(Ejection, ItsEndServesWaitersAheadOfNewcomers) {
@@ -402,7 +417,7 @@ TEST_F(Reloading, CountsHoldAcrossTheLockFreePath) {
   const uint32_t steps = workers[1].member.seat().lock_steps;
   Request& free_one = ask_at(1);
   ask_at(1).ticket.release(now);
-  board(1).report_success(free_one.ticket.server());
+  board(1).report_success(free_one.ticket.server(), now);
   EXPECT_EQ(workers[1].member.seat().lock_steps, steps);
   EXPECT_EQ(server(1).in_use, 1);
   use({literal(1)}, 1);

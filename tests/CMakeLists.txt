@@ -1,7 +1,7 @@
 add_subdirectory(unit)
 
 # Debian's pytest belongs to the system's Python, which need not be the first on PATH.
-set(PROXYD_PYTHON /usr/bin/python3 CACHE FILEPATH "A Python with pytest, pytest-xdist and gunicorn")
+set(PROXYD_PYTHON /usr/bin/python3 CACHE FILEPATH "A Python with the modules in test_packages of ./dev")
 
 # These tests mostly wait, so they run in more processes than a small machine has cores.
 add_test(NAME e2e COMMAND ${PROXYD_PYTHON} -m pytest -q -n 4 WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/e2e)

@@ -11,7 +11,8 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import Backend, Daemon, Gunicorn, Mode  # noqa: E402
+from harness import Backend, Daemon, Gunicorn, Mode, Uvicorn  # noqa: E402
+from harness.protocols import PLAIN_HTTP1  # noqa: E402
 
 
 def pytest_configure():
@@ -58,6 +59,12 @@ def dispatch(request):
 
 
 @pytest.fixture
+def client_protocol():
+    """The marks in harness/protocols.py replace it."""
+    return PLAIN_HTTP1
+
+
+@pytest.fixture
 def mode(io, dispatch):
     return Mode(io, dispatch)
 
@@ -80,7 +87,7 @@ def start_backend(cleanup, backends):
 
 
 @pytest.fixture
-def new_daemon(cleanup, backends):
+def new_daemon(cleanup, backends, client_protocol):
     """A Daemon with its config written, not yet started."""
     def close(daemon):
         with contextlib.closing(daemon), contextlib.ExitStack() as stack:
@@ -90,7 +97,7 @@ def new_daemon(cleanup, backends):
                 stack.callback(backend.close)
 
     def new(config):
-        daemon = Daemon(new_folder(cleanup), config)
+        daemon = Daemon(new_folder(cleanup), config, client_protocol)
         cleanup.callback(close, daemon)
         return daemon
     return new
@@ -115,19 +122,20 @@ def shared_sites():
 
 
 @pytest.fixture
-def site(shared_sites, mode):
+def site(shared_sites, mode, client_protocol):
     """A daemon on its defaults and an echoing backend, which tests that change neither share."""
     stack, sites = shared_sites
-    if mode not in sites:
+    key = mode, client_protocol
+    if key not in sites:
         backend = stack.enter_context(contextlib.closing(Backend()))
-        daemon = Daemon(new_folder(stack), mode.config(backend.address))
-        sites[mode] = stack.enter_context(contextlib.closing(daemon)).start(), backend
-    daemon, backend = sites.pop(mode)
+        daemon = Daemon(new_folder(stack), mode.config(backend.address), client_protocol)
+        sites[key] = stack.enter_context(contextlib.closing(daemon)).start(), backend
+    daemon, backend = sites.pop(key)
     backend.requests.clear()
     yield daemon, backend
     daemon.close_clients()
     daemon.check_health()
-    sites[mode] = daemon, backend
+    sites[key] = daemon, backend
 
 
 @pytest.fixture
@@ -137,3 +145,17 @@ def start_gunicorn(cleanup):
         server.wait_ready()
         return server
     return start
+
+
+@pytest.fixture(scope="session")
+def gunicorn():
+    with contextlib.closing(Gunicorn()) as server:
+        server.wait_ready()
+        yield server
+
+
+@pytest.fixture(scope="session")
+def uvicorn():
+    with contextlib.closing(Uvicorn()) as server:
+        server.wait_ready()
+        yield server

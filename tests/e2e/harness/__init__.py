@@ -5,12 +5,14 @@ from .daemon import LOOP_DISPATCH, OWN_USER, UNDER_ASAN, Daemon, Mode, program, 
 from .gunicorn import Gunicorn
 from .ports import free_port, is_listening
 from .processes import cpu_seconds, descriptors, is_running, peak_data, peak_rss
+from .protocols import EVERY_PROTOCOL, HTTP1_MATRIX, MATRIX
+from .uvicorn import Uvicorn
 from .waiting import PATIENCE, wait_until
 from .wire import Closed, Message
 
 __all__ = [
-    "Backend", "Client", "Closed", "Daemon", "Gate", "Gunicorn", "LOOP_DISPATCH", "Message", "Mode",
-    "OWN_USER", "PATIENCE", "Peer", "UNDER_ASAN", "chunked", "cpu_seconds", "descriptors", "echo",
-    "free_port", "is_listening", "is_running", "peak_data", "peak_rss", "program", "replies", "request",
-    "response", "run", "wait_until",
+    "Backend", "Client", "Closed", "Daemon", "EVERY_PROTOCOL", "Gate", "Gunicorn", "HTTP1_MATRIX",
+    "LOOP_DISPATCH", "MATRIX", "Message", "Mode", "OWN_USER", "PATIENCE", "Peer", "UNDER_ASAN", "Uvicorn",
+    "chunked", "cpu_seconds", "descriptors", "echo", "free_port", "is_listening", "is_running", "peak_data",
+    "peak_rss", "program", "replies", "request", "response", "run", "wait_until",
 ]

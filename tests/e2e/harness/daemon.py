@@ -11,9 +11,10 @@ from signal import SIGCONT, SIGKILL, SIGSTOP, SIGUSR2
 
 import pytest
 
-from .client import Client
+from .certificates import Authority
 from .ports import free_port
 from .processes import descriptors, is_running, is_stopped, kill_session
+from .protocols import PLAIN_HTTP1
 from .waiting import PATIENCE, wait_until
 
 # AddressSanitizer multiplies memory use, so figures for it mean nothing.
@@ -68,12 +69,23 @@ class Mode:
 
 
 class Daemon:
-    """`config` is merged over one worker, one listener on `port`, and private paths in `folder`."""
+    """`config` is merged over one worker, one listener on `port`, and private paths in `folder`.
 
-    def __init__(self, folder, config):
+    That listener and the daemon's clients speak `protocol`.
+    """
+
+    def __init__(self, folder, config, protocol=PLAIN_HTTP1):
         self.folder = folder
         self.port = free_port()
-        self.url = f"http://127.0.0.1:{self.port}"
+        self.protocol = protocol
+        self.url = f"{protocol.scheme}://127.0.0.1:{self.port}"
+        self.authority_file = self.certificate = None
+        listener = f"127.0.0.1:{self.port}"
+        if protocol.is_tls:
+            authority = Authority(folder)
+            self.authority_file = authority.cert
+            self.certificate = authority.issue("localhost", "127.0.0.1", "example.test")
+            listener = {"address": listener, "tls": {"certificates": [self.certificate.entry()]}}
         self.control = folder / "control.sock"
         self.state_dir = folder / "state"
         self.config_path = folder / "proxyd.yaml"
@@ -82,7 +94,7 @@ class Daemon:
             "control": str(self.control),
             "state_dir": str(self.state_dir),
             "log": {"access": str(folder / "access.log")},
-            "listeners": [f"127.0.0.1:{self.port}"],
+            "listeners": [listener],
         }, config)
         self.process = None
         self._workers = set()
@@ -194,14 +206,17 @@ class Daemon:
     def wait_exit(self):
         return self.process.wait(2 * PATIENCE)
 
+    def new_client(self, **options):
+        return self.protocol.connect(self.port, self.authority_file, **options)
+
     def connect(self, **options):
         """A client that is closed with the daemon."""
-        self._clients.append(Client(self.port, **options))
+        self._clients.append(self.new_client(**options))
         return self._clients[-1]
 
     def ask(self, *arguments, **options):
         """One request on a connection of its own."""
-        with Client(self.port) as client:
+        with self.new_client() as client:
             return client.ask(*arguments, **options)
 
     def get(self, *arguments, **options):

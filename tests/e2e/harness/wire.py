@@ -6,6 +6,7 @@ import select
 import socket
 import struct
 
+from .tls_socket import TlsSocket
 from .waiting import PATIENCE
 
 
@@ -81,6 +82,8 @@ class Connection:
 
     def has_input(self, within=0):
         """Whether bytes, or the end of input, arrive within so many seconds."""
+        if isinstance(self.socket, TlsSocket):
+            return bool(self._input) or self.socket.has_input(within)
         poller = select.poll()
         poller.register(self.socket, select.POLLIN)
         return bool(self._input or poller.poll(within * 1000))

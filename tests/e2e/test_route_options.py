@@ -66,9 +66,9 @@ def test_response_headers_merge_with_the_defaults_and_cover_errors(start_routes)
         {"path": "/no", "deny": "loopback"},
         script=replies(response(fields={"Server": "app", "Set-Cookie": "w=1", "A": "app"})),
         route_defaults={"response_headers": {"remove": "server", "set": {"A": "1", "B": "2"},
-                                             "on_success": {"Cache-Control": "max-age=60"}}})
+                                             "on_success": {"Cache-Control": "public"}}})
     reply = proxy.get("/a")
-    assert [reply[name] for name in ("A", "B", "Server", "Cache-Control")] == ["1", "route", None, "max-age=60"]
+    assert [reply[name] for name in ("A", "B", "Server", "Cache-Control")] == ["1", "route", None, "public"]
     assert reply.all("Set-Cookie") == ["w=1", "x=2", "y=3"]
     assert proxy.get("/bare")["A"] is None
     errors = [proxy.get("/no"), proxy.get("/nowhere"), proxy.get(host=None)]

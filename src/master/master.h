@@ -8,6 +8,7 @@
 #include "master/shutdown.h"
 #include "master/status.h"
 #include "master/systemd.h"
+#include "master/ticket_rotation.h"
 #include "master/watchdog.h"
 
 namespace proxyd::master {
@@ -52,6 +53,7 @@ class Master final : Pinned, AgendaHandler {
   io::Deferred changed_{Callback::to<&Master::on_change>(this)};
   Children children_;
   Watchdog watchdog_;
+  TicketRotation ticket_rotation_;
   Supervisor supervisor_;
   Parts parts_{loop_, changed_, children_, supervisor_};
   Agenda agenda_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 
@@ -12,6 +13,7 @@
 #include "proxy/refusals.h"
 #include "proxy/service.h"
 #include "telemetry/sampler.h"
+#include "tls/handshake_queue.h"
 
 namespace proxyd::proxy {
 
@@ -27,6 +29,8 @@ struct Context : Pinned, Facilities {
 
   void refuse(Visitor visitor, const http::Fault& fault) {
     faults.report(fault, {visitor.link.peer}, loop.now());
+    // An answer would cost a handshake, which is what a refusal is meant to save.
+    if (visitor.link.listener->tls) return;
     refusals.refuse(std::move(visitor.socket), fault);
   }
 
@@ -37,6 +41,8 @@ struct Context : Pinned, Facilities {
   ConnectionSet connections;
   Capacity capacity{member, connections};
   Refusals refusals{loop};
+  tls::HandshakeQueue handshakes{loop};
+  std::map<const config::Listener*, std::shared_ptr<const tls::Server>> tls_servers;  // by Link::listener
   backend::Means calling{loop, pools.backend, [this] { return capacity.free_descriptors(); }};
   std::shared_ptr<Generation> generation;  // the newest
   bool quitting = false;

@@ -5,7 +5,11 @@
 namespace proxyd::proxy {
 
 Result<std::shared_ptr<Snapshot>> prepare_snapshot(config::Config config) {
-  return std::make_shared<Snapshot>(std::move(config));
+  auto snapshot = std::make_shared<Snapshot>(std::move(config));
+  auto servers = tls::make_servers(snapshot->config);
+  if (!servers) return servers.error();
+  snapshot->tls_servers = std::move(*servers);
+  return snapshot;
 }
 
 Generation::Generation(std::shared_ptr<Snapshot> snapshot, uint64_t number, backend::PoolRegistry& registry,

@@ -6,6 +6,7 @@
 #include "config/config.h"
 #include "io/thread_pool.h"
 #include "routing/router.h"
+#include "tls/server.h"
 
 namespace proxyd::proxy {
 
@@ -15,6 +16,7 @@ struct Snapshot : Pinned {
 
   config::Config config;
   routing::Router router;
+  tls::Servers tls_servers;
 };
 
 // A snapshot joined to the state that a worker carries from one config to the next. Each request holds the

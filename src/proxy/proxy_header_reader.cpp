@@ -2,7 +2,7 @@
 
 #include "net/proxy_header.h"
 #include "proxy/client_limits.h"
-#include "proxy/http1_connection.h"
+#include "proxy/tls_handshake.h"
 
 namespace proxyd::proxy {
 namespace {
@@ -12,24 +12,10 @@ constexpr http::Fault kBadHeader =
 
 }  // namespace
 
-ProxyHeaderReader::ProxyHeaderReader(Context& context, Visitor visitor)
-    : context_(context), visitor_(std::move(visitor)) {
+ProxyHeaderReader::ProxyHeaderReader(Context& context, Visitor visitor, int descriptor)
+    : Prelude(context, std::move(visitor)), descriptor_(descriptor) {
   visitor_.socket->set_handler(*this);
   visitor_.socket->receive(kSmallSize);
-  context_.connections.add(*this);
-  context_.loop.arm_at(deadline_, visitor_.head_deadline);
-  if (context_.idle_grace) on_drain();
-}
-
-void ProxyHeaderReader::on_drain() {
-  context_.loop.arm_at(deadline_, std::min(deadline_.deadline(), context_.loop.now() + *context_.idle_grace));
-}
-
-void ProxyHeaderReader::close() {
-  visitor_.socket.reset();
-  deadline_.cancel();
-  context_.loop.dispose(this);
-  context_.connections.remove(*this);
 }
 
 void ProxyHeaderReader::on_received(Slice bytes) {
@@ -52,7 +38,7 @@ void ProxyHeaderReader::hand_over() {
           admit_connection(context_.addresses, context_.clients(), visitor_.link.peer, visitor_.permit)) {
     return context_.refuse(std::move(visitor_), *fault);
   }
-  new Http1Connection(context_, std::move(visitor_));
+  start_serving(context_, std::move(visitor_), descriptor_);
 }
 
 }  // namespace proxyd::proxy

@@ -1,31 +1,20 @@
 #pragma once
 
-#include "base/recycler.h"
-#include "proxy/context.h"
+#include "proxy/prelude.h"
 
 namespace proxyd::proxy {
 
 // A connection from a balancer, until its PROXY header has said whose it really is.
-class ProxyHeaderReader final : public Connection, io::SocketHandler, public Pooled {
+class ProxyHeaderReader final : public Prelude {
  public:
-  ProxyHeaderReader(Context& context, Visitor visitor);
-
-  void on_drain() override;
-  void close() override;
-  bool may_give_way() const override { return true; }
+  ProxyHeaderReader(Context& context, Visitor visitor, int descriptor);
 
  private:
   void on_received(Slice bytes) override;
-  void on_input_ended() override { close(); }
-  void on_receive_failed(int /*error*/) override { close(); }
-  void on_drained() override {}
-  void on_send_failed(int /*error*/) override { close(); }
 
   void hand_over();
 
-  Context& context_;
-  Visitor visitor_;
-  Timer deadline_{Callback::to<&ProxyHeaderReader::close>(this)};
+  int descriptor_;  // of the visitor's socket
 };
 
 }  // namespace proxyd::proxy

@@ -2,8 +2,8 @@
 
 #include "io/no_handler.h"
 #include "proxy/client_limits.h"
-#include "proxy/http1_connection.h"
 #include "proxy/proxy_header_reader.h"
+#include "proxy/tls_handshake.h"
 
 namespace proxyd::proxy {
 namespace {
@@ -30,6 +30,7 @@ void Reception::greet(os::Fd socket, const std::shared_ptr<const config::Listene
   if (listener->proxy_protocol && !clients.trusted_proxies.contains(address->ip())) {
     return context_.faults.report(kUntrusted, {address->ip()}, now);
   }
+  const int descriptor = socket.get();
   Visitor visitor{
       .socket = context_.loop.adopt(std::move(socket), io::no_handler()),
       .link = {.peer = address->ip(), .listener = listener, .server_port = listener->address.port}};
@@ -37,7 +38,7 @@ void Reception::greet(os::Fd socket, const std::shared_ptr<const config::Listene
   if (const auto fault = admit_connection(context_.addresses, clients, visitor.link.peer, visitor.permit)) {
     return context_.refuse(std::move(visitor), *fault);
   }
-  Newcomer newcomer{std::move(visitor), listener->proxy_protocol, now};
+  Newcomer newcomer{std::move(visitor), descriptor, listener->proxy_protocol, now};
   if (doorstep_.empty() && context_.capacity.take_place()) return let_in(std::move(newcomer));
   if (doorstep_.size() == kLongestDoorstep) return context_.refuse(std::move(newcomer.visitor), kFull);
   doorstep_.push_back(std::move(newcomer));
@@ -47,9 +48,9 @@ void Reception::greet(os::Fd socket, const std::shared_ptr<const config::Listene
 void Reception::let_in(Newcomer newcomer) {
   newcomer.visitor.head_deadline = context_.loop.now() + context_.clients().header_timeout;
   if (newcomer.sends_proxy_header) {
-    new ProxyHeaderReader(context_, std::move(newcomer.visitor));
+    new ProxyHeaderReader(context_, std::move(newcomer.visitor), newcomer.descriptor);
   } else {
-    new Http1Connection(context_, std::move(newcomer.visitor));
+    start_serving(context_, std::move(newcomer.visitor), newcomer.descriptor);
   }
 }
 

@@ -18,6 +18,7 @@ class Reception : Pinned {
  private:
   struct Newcomer {
     Visitor visitor;
+    int descriptor = -1;  // of its socket
     bool sends_proxy_header = false;
     Instant arrived;
     Instant next_request_for_room;

@@ -51,8 +51,6 @@ Refusals::~Refusals() {
 }
 
 void Refusals::refuse(io::SocketPtr socket, const http::Fault& fault) {
-  // Answers leave when the turn ends, so one turn's refusals are all that can exceed the bound.
-  while (size_ >= kMostOpen && open_.front()->has_answered()) open_.pop_front()->close();
   InlineArena<kKiB> arena;
   http::ResponseHead head(arena);
   const std::string_view body = describe_fault(fault, head);
@@ -60,6 +58,12 @@ void Refusals::refuse(io::SocketPtr socket, const http::Fault& fault) {
   head.framing = {true, body.size()};
   http1::write_response_head(socket->output(), head, http1::Delimiter::length, http1::Persistence::close);
   socket->output().append(body);
+  see_off(std::move(socket));
+}
+
+void Refusals::see_off(io::SocketPtr socket) {
+  // Answers leave when the turn ends, so one turn's refusals are all that can exceed the bound.
+  while (size_ >= kMostOpen && open_.front()->has_answered()) open_.pop_front()->close();
   new Refusal(*this, std::move(socket));
 }
 

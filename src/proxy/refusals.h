@@ -14,6 +14,8 @@ class Refusals : Pinned {
   ~Refusals();
 
   void refuse(io::SocketPtr socket, const http::Fault& fault);
+  // For a client that has had its answer, which a reset could destroy before it is read.
+  void see_off(io::SocketPtr socket);
 
  private:
   class Refusal;

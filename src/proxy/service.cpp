@@ -30,6 +30,20 @@ class Service::State {
     return settings;
   }
 
+  void update_listeners(const Snapshot& snapshot) {
+    std::erase_if(listener_settings, [this](const auto& entry) {
+      const bool unused = entry.second.use_count() == 1;
+      if (unused) context.tls_servers.erase(entry.second.get());
+      return unused;
+    });
+    for (const config::Listener& listener : snapshot.config.listeners) {
+      config::Listener& settings = *settings_of(listener.address) = listener;
+      context.tls_servers.erase(&settings);
+      if (listener.tls)
+        context.tls_servers[&settings] = snapshot.tls_servers.at(listener.address.to_string());
+    }
+  }
+
   void check_drained_soon() {
     if (drained) context.loop.defer(drain_check);
   }
@@ -71,8 +85,7 @@ void Service::apply(std::shared_ptr<Snapshot> snapshot, uint64_t generation, os:
   context.capacity.set_limit(config.max_connections);
   context.addresses.size_for(
       context.capacity.total(config.workers.value_or(std::thread::hardware_concurrency())));
-  std::erase_if(state_->listener_settings, [](const auto& entry) { return entry.second.use_count() == 1; });
-  for (const config::Listener& listener : config.listeners) *state_->settings_of(listener.address) = listener;
+  state_->update_listeners(*snapshot);
   context.generation =
       std::make_shared<Generation>(std::move(snapshot), generation, state_->registry, context.pools.cpu);
   state_->registry.forget_closed();

@@ -38,8 +38,10 @@ struct Detached {
 // TLS over another socket, with the whole contract of io::Socket. Besides that:
 // - on_connected() gives the outcome of connecting and the handshake. What is asked for before it waits.
 // - Wherever a handler is told of EPROTO, failure() says why.
-// - end_output() sends close_notify and then FIN. Closing sends nothing, so the peer sees a truncation.
-// - bytes_sent() and bytes_delivered() count whole records, and leave out the handshake.
+// - end_output() sends close_notify and then FIN. A server that closes with nothing unsent also sends
+//   close_notify, unless reset_on_close() came first.
+// - bytes_sent() and bytes_delivered() count encrypted bytes, less the handshake. A record counts as sent
+//   once it is queued for the kernel.
 // - detach() is always empty: see detach_session().
 class Socket : public io::Socket {
  public:
@@ -68,8 +70,13 @@ io::SocketPtr adopt(io::Loop& loop, Detached connection, io::SocketHandler& hand
 
 class HandshakeQueue;
 
-// As a server. `input` has been read from `transport` already. `queue` outlives the handshake.
-io::SocketPtr accept(HandshakeQueue& queue, io::SocketPtr transport, Slice input, SslPtr ssl,
-                     io::SocketHandler& handler);
+struct Accepted {
+  io::SocketPtr transport;
+  int descriptor = -1;  // the transport's, borrowed: closing cannot wait for the loop to send close_notify
+  Slice input;          // already read from it
+};
+
+// As a server. `queue` outlives the handshake.
+io::SocketPtr accept(HandshakeQueue& queue, Accepted connection, SslPtr ssl, io::SocketHandler& handler);
 
 }  // namespace proxyd::tls

@@ -1,0 +1,22 @@
+#include "proxy/prelude.h"
+
+namespace proxyd::proxy {
+
+Prelude::Prelude(Context& context, Visitor visitor) : context_(context), visitor_(std::move(visitor)) {
+  context_.connections.add(*this);
+  context_.loop.arm_at(deadline_, visitor_.head_deadline);
+  if (context_.idle_grace) on_drain();
+}
+
+void Prelude::on_drain() {
+  context_.loop.arm_at(deadline_, std::min(deadline_.deadline(), context_.loop.now() + *context_.idle_grace));
+}
+
+void Prelude::close() {
+  visitor_.socket.reset();
+  deadline_.cancel();
+  context_.loop.dispose(this);
+  context_.connections.remove(*this);
+}
+
+}  // namespace proxyd::proxy

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "base/recycler.h"
+#include "proxy/context.h"
+
+namespace proxyd::proxy {
+
+// A connection in a stage that comes before HTTP. Like an unfinished head, it has until the visitor's
+// deadline and may be evicted. It closes once it has handed the visitor on.
+class Prelude : public Connection, protected io::SocketHandler, public Pooled {
+ public:
+  void on_drain() final;
+  void close() final;
+  bool may_give_way() const final { return true; }
+
+ protected:
+  Prelude(Context& context, Visitor visitor);
+
+  virtual void on_timeout() { close(); }
+
+  Context& context_;
+  Visitor visitor_;
+
+ private:
+  void on_input_ended() final { close(); }
+  void on_receive_failed(int /*error*/) final { close(); }
+  void on_drained() final {}
+  void on_send_failed(int /*error*/) final { close(); }
+
+  Timer deadline_{Callback::to<&Prelude::on_timeout>(this)};
+};
+
+}  // namespace proxyd::proxy

@@ -31,6 +31,13 @@ void ConnectionSet::remove(Connection& connection) {
   if (size_ == 0) on_empty_();
 }
 
+void ConnectionSet::replace(Connection& old, Connection& successor) {
+  weigh(old, 0);
+  old.ListNode<Connection>::unlink();
+  count_as_busy(old, false);
+  mark_idle(successor);
+}
+
 void ConnectionSet::mark_idle(Connection& connection) {
   connection.idle_since_ = loop_.now();
   idle_.push_back(connection);

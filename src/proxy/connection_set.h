@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "http/fault.h"
 #include "ipc/member.h"
 #include "net/memory_budget.h"
 #include "proxy/connection.h"
@@ -9,6 +10,9 @@
 #include "telemetry/metrics.h"
 
 namespace proxyd::proxy {
+
+inline constexpr http::Fault kNoRoomForHead{503, "proxy_internal_error",
+                                            "there is no memory for a head this large", "buffers.memory"};
 
 // All of a worker's connections, and the order in which they give way when descriptors, places or memory run
 // out.
@@ -20,6 +24,8 @@ class ConnectionSet : Pinned {
 
   void add(Connection& connection);
   void remove(Connection& connection);
+  // For a client that changes protocol, and so keeps its place.
+  void replace(Connection& old, Connection& successor);
   size_t size() const { return size_; }
 
   // From now it has no request in progress, so closing it loses least. A connection starts so.
@@ -31,8 +37,9 @@ class ConnectionSet : Pinned {
   // Whether other workers need to see how long connections here have been idle.
   void publish_idleness(bool wanted);
 
-  // Says how much the connection holds in heads and trailers, which cannot go to disk. To make room, it may
-  // close other heavy connections that are waiting on their clients. False if there is no room even so.
+  // Says how much the connection holds in heads, trailers and streams, which cannot go to disk. To make room,
+  // it may close other heavy connections that are waiting on their clients. False if there is no room even
+  // so.
   bool weigh(Connection& connection, size_t bytes) {
     return (bytes <= kSmallSize && connection.excess_bytes_ == 0) || weigh_heavy(connection, bytes);
   }

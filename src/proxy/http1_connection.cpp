@@ -3,20 +3,15 @@
 #include <algorithm>
 
 #include "proxy/http1_stream.h"
+#include "proxy/http2_connection.h"
 
 namespace proxyd::proxy {
 namespace {
 
-using namespace std::chrono_literals;
-
-constexpr http::Fault kHeadTimeout =
-    http::client_fault(408, "the head took too long", "clients.header_timeout");
 constexpr http::Fault kHeadCutShort = http::client_fault(400, "the connection closed in mid-head");
 
 // What TCP sends without waiting for an acknowledgement.
 constexpr size_t kFirstFlight = 12 * kKiB;
-constexpr Duration kLongestLinger = 30s;
-constexpr Duration kLingerSilence = 2s;
 
 }  // namespace
 
@@ -28,7 +23,22 @@ Http1Connection::Http1Connection(Context& context, Visitor visitor)
       input_(std::move(visitor.input)) {
   socket_->set_handler(*this);
   context_.connections.add(*this);
-  await_request(Phase::unused, visitor.head_deadline);
+  visitor.chose_http2 ? switch_to_http2(visitor.head_deadline)
+                      : await_request(Phase::unused, visitor.head_deadline);
+}
+
+// Over TLS, only ALPN can choose it.
+bool Http1Connection::has_http2_preface() const {
+  return socket_->bytes_sent() == 0 && input_.view().starts_with(http2::kPrefaceLine) && !link_.is_tls &&
+         link_.listener->http2;
+}
+
+void Http1Connection::switch_to_http2(Instant head_deadline) {
+  timer_.cancel();
+  context_.loop.dispose(this);
+  new Http2Connection(
+      context_, {std::move(socket_), std::move(link_), std::move(permit_), std::move(input_), head_deadline},
+      *this);
 }
 
 bool Http1Connection::may_give_way() const { return stream_ == nullptr || stream_->is_lagging(); }
@@ -80,6 +90,7 @@ void Http1Connection::on_received(Slice bytes) {
 
 void Http1Connection::read_head() {
   next_request_.cancel();
+  if (has_http2_preface()) return switch_to_http2(timer_.deadline());
   if (parser_.scan(input_, context_.clients().max_header.bytes)) {
     open_stream().start(parser_);
     if (peer_sent_fin_ && stream_ != nullptr) stream_->on_half_closed();

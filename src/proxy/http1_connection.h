@@ -10,6 +10,7 @@ namespace proxyd::proxy {
 class Http1Stream;
 
 // An HTTP/1 client between requests. It reads heads, and lends its socket to one stream at a time.
+// Every client starts as one, and is passed on if it speaks HTTP/2.
 // Most connections are idle, so whatever a request needs belongs in the stream.
 class Http1Connection final : public Connection, io::SocketHandler, public Pooled {
  public:
@@ -49,6 +50,8 @@ class Http1Connection final : public Connection, io::SocketHandler, public Poole
 
   void await_request(Phase phase, Instant deadline);
   Duration idle_timeout() const;
+  bool has_http2_preface() const;
+  void switch_to_http2(Instant head_deadline);
   void read_head();
   Http1Stream& open_stream();
   void end_stream();

@@ -14,13 +14,6 @@ using Kind = http::BodyRead::Kind;
 
 constexpr Fault kBadChunk = client_fault(400, "the body's chunks or trailers are malformed");
 constexpr Fault kBodyCutShort = client_fault(400, "the connection closed in mid-body");
-constexpr Fault kUploadStalled = client_fault(408, "the upload stalled", "clients.io_timeout");
-constexpr Fault kDownloadStalled = client_fault(408, "the client stopped reading", "clients.io_timeout");
-
-constexpr Fault kUploadSlow = client_fault(408, "the upload is too slow", "clients.min_rate");
-constexpr Fault kDownloadSlow = client_fault(408, "the client reads too slowly", "clients.min_rate");
-
-constexpr int kChecksPerTimeout = 8;
 
 }  // namespace
 
@@ -29,7 +22,7 @@ Http1Stream::Http1Stream(Http1Connection& connection, Instant began)
       loop_(connection.context().loop),
       exchange_(connection.context(), *this, connection.link(), began),
       decoder_(http1::Sender::client, exchange_.request().fields.arena()),
-      demands_{connection.context().clients().io_timeout, connection.context().clients().min_rate.bytes} {}
+      demands_(Pace::Demands::of(connection.context().clients())) {}
 
 void Http1Stream::start(http1::RequestParser& parser) {
   http::RequestHead& request = exchange_.request();
@@ -170,15 +163,15 @@ void Http1Stream::review() {
 
 void Http1Stream::wait_on(Pace& pace) {
   pace.start_waiting(loop_.now());
-  if (!pace_check_.armed()) loop_.arm(pace_check_, demands_.timeout / kChecksPerTimeout);
+  if (!pace_check_.armed()) loop_.arm(pace_check_, demands_.check_interval());
 }
 
 void Http1Stream::check_paces() {
   if (download_pace_.waiting()) {
     const Pace::Verdict verdict =
         download_pace_.judge(loop_.now(), connection_.socket().bytes_delivered(), demands_);
-    if (verdict != Pace::Verdict::fine) {
-      exchange_.fail(verdict == Pace::Verdict::stalled ? kDownloadStalled : kDownloadSlow);
+    if (const Fault* fault = download_fault(verdict)) {
+      exchange_.fail(*fault);
       return connection_.on_stream_over(Next::reset);
     }
     wait_on(download_pace_);
@@ -187,7 +180,7 @@ void Http1Stream::check_paces() {
     const Pace::Verdict verdict = upload_pace_.judge(loop_.now(), body_bytes_, demands_);
     if (verdict == Pace::Verdict::fine) return wait_on(upload_pace_);
     upload_pace_.stop_waiting(loop_.now());
-    exchange_.fail(verdict == Pace::Verdict::stalled ? kUploadStalled : kUploadSlow);
+    exchange_.fail(*upload_fault(verdict));
   }
 }
 

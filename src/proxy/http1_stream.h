@@ -8,9 +8,6 @@
 
 namespace proxyd::proxy {
 
-inline constexpr http::Fault kNoRoomForHead{503, "proxy_internal_error",
-                                            "there is no memory for a head this large", "buffers.memory"};
-
 // One request on an HTTP/1 connection, as a Stream: it decodes the body, writes the response, and holds the
 // client to its deadlines in both.
 class Http1Stream final : http::Stream, public io::Disposable, public Pooled {

@@ -4,8 +4,17 @@
 #include <optional>
 
 #include "base/units.h"
+#include "config/config.h"
+#include "http/fault.h"
 
 namespace proxyd::proxy {
+
+inline constexpr http::Fault kHeadTimeout =
+    http::client_fault(408, "the head took too long", "clients.header_timeout");
+
+// A closing connection is read until the client closes too, falls silent, or has had long enough.
+inline constexpr Duration kLingerSilence = std::chrono::seconds(2);
+inline constexpr Duration kLongestLinger = std::chrono::seconds(30);
 
 // Judges one direction of one body. Its clock runs only while proxyd is waiting on the client.
 class Pace {
@@ -15,6 +24,10 @@ class Pace {
   struct Demands {
     Duration timeout;
     uint64_t bytes_per_second;  // on average, in each `timeout` of waiting
+
+    static Demands of(const config::Clients& clients) { return {clients.io_timeout, clients.min_rate.bytes}; }
+    Duration check_interval() const { return timeout / 8; }
+    uint64_t bytes_per_check() const;
   };
 
   void start_waiting(Instant now) {
@@ -26,6 +39,8 @@ class Pace {
     waiting_ = false;
   }
   bool waiting() const { return waiting_; }
+  // The wait since the last judge() was not the client's doing.
+  void excuse(Instant now) { since_ = now; }
 
   // A quicker and harsher test than judge(), for when someone has to give way: over a second of waiting has
   // brought less than a second's worth of bytes.
@@ -54,5 +69,9 @@ class Pace {
   Mark last_fair_second_;
   std::optional<Mark> window_start_;
 };
+
+// Null for a verdict of `fine`.
+const http::Fault* upload_fault(Pace::Verdict verdict);
+const http::Fault* download_fault(Pace::Verdict verdict);
 
 }  // namespace proxyd::proxy

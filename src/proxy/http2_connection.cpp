@@ -1,0 +1,231 @@
+#include "proxy/http2_connection.h"
+
+#include <algorithm>
+
+namespace proxyd::proxy {
+namespace {
+
+using namespace std::chrono_literals;
+
+// The longest wait at each step of a drain: for a new connection's first request, and for the ping's answer.
+constexpr Duration kDrainStep = 1s;
+constexpr Duration kMemoryCheckInterval = 50ms;
+
+}  // namespace
+
+Http2Connection::Http2Connection(Context& context, Visitor visitor, Connection& predecessor)
+    : context_(context),
+      socket_(std::move(visitor.socket)),
+      link_(std::move(visitor.link)),
+      permit_(std::move(visitor.permit)),
+      session_(*this, context.clients().max_header.bytes),
+      sender_(context, *socket_, session_, Callback::to<&Http2Connection::on_too_slow>(this)) {
+  socket_->set_handler(*this);
+  context_.connections.replace(predecessor, *this);
+  context_.loop.arm_at(timer_, visitor.head_deadline);
+  if (!visitor.input.empty()) session_.receive(visitor.input.view(), context_.loop.now());
+  if (context_.idle_grace) on_drain();
+  send_soon();
+}
+
+void Http2Connection::close() {
+  if (!socket_) return;
+  retire_all();
+  sender_.stop();
+  socket_.reset();
+  for (Timer* timer : {&timer_, &head_timer_, &drain_timer_, &memory_check_}) timer->cancel();
+  settle_.cancel();
+  context_.loop.dispose(this);
+  context_.connections.remove(*this);
+}
+
+bool Http2Connection::may_give_way() const {
+  if (phase_ != Phase::busy || sender_.is_lagging()) return true;
+  for (const Http2Stream& stream : streams_) {
+    if (!stream.is_lagging()) return false;
+  }
+  return !streams_.empty();
+}
+
+void Http2Connection::on_received(Slice bytes) {
+  if (phase_ == Phase::lingering) return keep_lingering();
+  session_.receive(bytes.view(), context_.loop.now());
+  settle();
+}
+
+void Http2Connection::on_drained() {
+  sender_.on_drained();
+  phase_ == Phase::lingering ? keep_lingering() : settle();
+}
+
+void Http2Connection::on_hangup(bool reset) {
+  if (reset || !reading_) close();
+}
+
+http2::Stream& Http2Connection::open_stream() {
+  auto* stream = new Http2Stream(*this);
+  streams_.push_back(*stream);
+  return stream->wire();
+}
+
+void Http2Connection::note_change(Http2Stream& stream) {
+  if (!stream.ListNode<ChangedTag>::linked()) changed_.push_back(stream);
+  send_soon();
+}
+
+void Http2Connection::note_request() {
+  if (std::exchange(phase_, Phase::busy) == Phase::busy) return;
+  timer_.cancel();
+  context_.connections.mark_busy(*this);
+}
+
+// As in HTTP/1, one ordinary request is part of what a connection may always have.
+bool Http2Connection::reweigh(size_t before, size_t after) {
+  weight_ += after - before;
+  return context_.connections.weigh(*this, weight_ - std::min(weight_, Http2Stream::least_weight()));
+}
+
+// Writing comes first, since that is when the session closes the streams that it has found fault with.
+void Http2Connection::settle() {
+  if (phase_ == Phase::lingering) return;
+  sender_.write();
+  if (session_.take_window_news()) sender_.share_out();
+  if (drain_ == Drain::pending && session_.has_had_request()) advance_drain();
+  do {
+    review_streams();
+    sender_.write();
+  } while (!changed_.empty());
+  settle_.cancel();
+  if (session_.fault() != nullptr) blame_client(*session_.fault());
+  if (session_.is_over()) return linger();
+  keep_deadlines();
+  keep_reading();
+}
+
+void Http2Connection::review_streams() {
+  while (Http2Stream* stream = changed_.pop_front()) {
+    if (session_.fault() == nullptr && !stream->review()) retire(*stream);
+  }
+}
+
+void Http2Connection::retire(Http2Stream& stream) {
+  stream.finish();
+  context_.loop.dispose(&stream);
+}
+
+void Http2Connection::retire_all() {
+  while (!streams_.empty()) retire(*streams_.front());
+}
+
+void Http2Connection::blame_client(const http::Fault& fault) {
+  context_.faults.report(fault, {link_.peer}, context_.loop.now());
+}
+
+void Http2Connection::keep_deadlines() {
+  const uint32_t head = session_.unfinished_head();
+  if (std::exchange(timed_head_, head) != head)
+    head != 0 ? context_.loop.arm(head_timer_, context_.clients().header_timeout) : head_timer_.cancel();
+  const bool has_no_request =
+      streams_.empty() || !streams_.front()->wire().request().has_head();  // only the newest can lack one
+  if (phase_ == Phase::greeting ? session_.greeted()
+                                : phase_ == Phase::busy && has_no_request && sender_.is_drained()) {
+    become_idle();
+  }
+}
+
+void Http2Connection::become_idle() {
+  const config::Clients& clients = context_.clients();
+  phase_ = Phase::idle;
+  context_.connections.mark_idle(*this);
+  context_.loop.arm(timer_, clients.idle_timeout_for(clients.trusted_proxies.contains(link_.peer)));
+}
+
+// Windows once given cannot be taken back, so when memory is nearly gone, unread bodies stop the socket.
+void Http2Connection::keep_reading() {
+  const size_t piece = context_.spools.memory().piece_size();
+  const bool lacks_memory = piece == kSmallSize && session_.unread() > 0;
+  reading_ = !lacks_memory && !sender_.is_clogged();
+  if (lacks_memory) {
+    socket_->watch_hangup();
+    context_.loop.arm(memory_check_, kMemoryCheckInterval);
+  }
+  if (!reading_) return;
+  const bool in_bulk = session_.body_bytes_received() > kSmallSize && socket_->may_have_input();
+  socket_->receive(in_bulk ? piece : kSmallSize);
+}
+
+// A client that is told to go away before its first request may report that request as failed.
+void Http2Connection::on_drain() {
+  if (drain_ != Drain::none || phase_ == Phase::lingering) return;
+  drain_ = Drain::pending;
+  context_.loop.arm(drain_timer_, std::min(kDrainStep, *context_.idle_grace));
+  send_soon();
+}
+
+void Http2Connection::advance_drain() {
+  if (drain_ == Drain::pending) {
+    drain_ = Drain::announced;
+    session_.announce_shutdown();
+  } else if (sender_.is_drained()) {
+    drain_ = Drain::final;
+    session_.refuse_new_streams();
+  }
+  if (drain_ != Drain::final) context_.loop.arm(drain_timer_, kDrainStep);
+  send_soon();
+}
+
+void Http2Connection::linger() {
+  retire_all();
+  for (Timer* timer : {&timer_, &head_timer_, &drain_timer_, &memory_check_}) timer->cancel();
+  phase_ = Phase::lingering;
+  reading_ = true;
+  linger_began_ = context_.loop.now();
+  socket_->end_output();
+  keep_lingering();
+}
+
+// Until the socket has drained, it is the sender that limits the wait.
+void Http2Connection::keep_lingering() {
+  if (sender_.is_drained()) {
+    if (context_.loop.now() >= linger_began_ + kLongestLinger) return close();
+    if (!timer_.armed()) context_.connections.mark_idle(*this);
+    context_.loop.arm(timer_, std::min(kLingerSilence, context_.idle_grace.value_or(kForever)));
+  } else {
+    linger_began_ = context_.loop.now();
+  }
+  socket_->receive(kSmallSize);
+}
+
+void Http2Connection::on_timeout() {
+  if (phase_ == Phase::lingering) {
+    // A window update that met a closed socket would reset it, with the responses still in the kernel.
+    if (socket_->bytes_delivered() >= socket_->bytes_sent()) return close();
+    if (context_.loop.now() >= linger_began_ + kLongestLinger) return close();
+    return context_.loop.arm(timer_, kLingerSilence);
+  }
+  if (phase_ == Phase::greeting) return on_head_timeout();
+  session_.refuse_new_streams();
+  settle();
+}
+
+// No other frame may come inside a header block, so the whole connection is stuck.
+void Http2Connection::on_head_timeout() {
+  if (!reading_) return context_.loop.arm(head_timer_, context_.clients().header_timeout);
+  Http2Stream* newest = streams_.back();
+  if (newest != nullptr && !newest->wire().request().has_head()) {
+    newest->drop(kHeadTimeout);
+  } else {
+    blame_client(kHeadTimeout);
+  }
+  session_.terminate(http2::ErrorCode::none);
+  settle();
+}
+
+void Http2Connection::on_too_slow() {
+  if (streams_.empty()) blame_client(sender_.fault());
+  for (Http2Stream& stream : streams_) stream.drop(sender_.fault());
+  socket_->reset_on_close();
+  close();
+}
+
+}  // namespace proxyd::proxy

@@ -1,0 +1,83 @@
+#pragma once
+
+#include "http2/session.h"
+#include "proxy/connection.h"
+#include "proxy/context.h"
+#include "proxy/http2_sender.h"
+#include "proxy/http2_stream.h"
+
+namespace proxyd::proxy {
+
+// An HTTP/2 client. It feeds the session, owns a stream for each request, and keeps the deadlines that belong
+// to no stream. Every event ends in settle().
+class Http2Connection final : public Connection, io::SocketHandler, http2::StreamOwner, public Pooled {
+ public:
+  // Takes the place of `predecessor` among the worker's connections.
+  Http2Connection(Context& context, Visitor visitor, Connection& predecessor);
+
+  void on_drain() override;
+  void close() override;
+  bool may_give_way() const override;
+
+  // For the streams.
+  Context& context() const { return context_; }
+  const Link& link() const { return link_; }
+  http2::Session& session() { return session_; }
+  Http2Sender& sender() { return sender_; }
+  bool is_reading() const { return reading_; }
+  void send_soon() { context_.loop.defer(settle_); }
+  void note_change(Http2Stream& stream);
+  void note_request();
+  // A stream's memory has changed. False if the worker has no room for it.
+  bool reweigh(size_t before, size_t after);
+
+ private:
+  enum class Phase : uint8_t { greeting, idle, busy, lingering };
+  enum class Drain : uint8_t { none, pending, announced, final };
+
+  void on_received(Slice bytes) override;
+  void on_input_ended() override { close(); }
+  void on_receive_failed(int /*error*/) override { close(); }
+  void on_drained() override;
+  void on_send_failed(int /*error*/) override { close(); }
+  void on_hangup(bool /*reset*/) override;
+  http2::Stream& open_stream() override;
+
+  void settle();
+  void review_streams();
+  void retire(Http2Stream& stream);
+  void retire_all();
+  void keep_deadlines();
+  void become_idle();
+  void keep_reading();
+  void advance_drain();
+  void linger();
+  void keep_lingering();
+  void on_timeout();
+  void on_head_timeout();
+  void on_too_slow();
+  void blame_client(const http::Fault& fault);
+
+  Context& context_;
+  io::SocketPtr socket_;  // null once closed
+  Link link_;
+  limits::Permit permit_;
+  http2::Session session_;
+  Http2Sender sender_;
+  // Owned; disposed of by retire(). Mutable only because a list cannot be walked as const.
+  mutable List<Http2Stream, OpenTag> streams_;
+  List<Http2Stream, ChangedTag> changed_;
+  size_t weight_ = 0;
+  uint32_t timed_head_ = 0;  // the stream that head_timer_ is running for
+  Phase phase_ = Phase::greeting;
+  Drain drain_ = Drain::none;
+  bool reading_ = true;
+  Instant linger_began_;
+  Timer timer_{Callback::to<&Http2Connection::on_timeout>(this)};  // ends any phase but busy
+  Timer head_timer_{Callback::to<&Http2Connection::on_head_timeout>(this)};
+  Timer drain_timer_{Callback::to<&Http2Connection::advance_drain>(this)};
+  Timer memory_check_{Callback::to<&Http2Connection::keep_reading>(this)};
+  io::Deferred settle_{Callback::to<&Http2Connection::settle>(this)};
+};
+
+}  // namespace proxyd::proxy

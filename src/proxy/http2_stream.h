@@ -1,0 +1,87 @@
+#pragma once
+
+#include "base/recycler.h"
+#include "http2/session.h"
+#include "proxy/exchange.h"
+#include "proxy/pace.h"
+
+namespace proxyd::proxy {
+
+class Http2Connection;
+struct OpenTag;
+struct ChangedTag;
+struct CreditTag;
+
+// One request on an HTTP/2 connection, as a Stream. Calls from the exchange only queue frames, and news from
+// the session only marks it as changed. The connection acts on both when neither is on the stack.
+class Http2Stream final : http::Stream,
+                          public io::Disposable,
+                          public ListNode<OpenTag>,
+                          public ListNode<ChangedTag>,
+                          public ListNode<CreditTag>,
+                          public Pooled {
+ public:
+  explicit Http2Stream(Http2Connection& connection);
+
+  // This object, nghttp2's stream, and a responder.
+  static constexpr size_t least_weight() { return sizeof(Http2Stream) + 2 * kKiB; }
+
+  http2::Stream& wire() { return wire_; }
+  // Tells the exchange what has changed. False once the stream is done with.
+  bool review();
+  void on_credit();
+  // Whether its own window lets it send. If not, the client's time runs once it has been sent all so far.
+  bool check_window();
+  bool is_lagging() const;
+  // Records why it ends, without answering.
+  void drop(const http::Fault& fault);
+  // Only disposal may follow.
+  void finish();
+
+ private:
+  enum class Phase : uint8_t {
+    reading_head,
+    awaiting,    // the exchange's final head
+    responding,  // the head is out
+    ending,      // the exchange has sent its end
+    aborted,
+    finished,  // the exchange is, though the client may still be sending
+  };
+
+  http::BodyRead read_body(size_t most) override;
+  const http::Fields& request_trailers() const override { return wire_.request().trailers(); }
+  void ignore_body() override;
+  void send_head(http::ResponseHead& head) override;
+  size_t credit(size_t wanted) override;
+  void send_data(Slice bytes) override;
+  void send_end(const http::Fields& trailers) override;
+  void abort(const http::Fault& fault) override;
+
+  void on_change();
+  void advance_request();
+  bool check_weight();
+  void await_body();
+  void finish_exchange();
+  void reset(const http::Fault& fault, http2::ErrorCode code);
+  void wait_on(Pace& pace);
+  void on_timer();
+  void check_upload();
+  void check_download();
+
+  Http2Connection& connection_;
+  io::Loop& loop_;
+  http2::Session& session_;
+  Exchange exchange_;
+  http2::Stream wire_;
+  Phase phase_ = Phase::reading_head;
+  bool awaits_body_ = false;
+  bool told_fault_ = false;
+  size_t weight_ = 0;
+  Pace::Demands demands_;
+  Pace upload_pace_;
+  Pace download_pace_;
+  uint64_t others_uploaded_ = 0;  // on this connection, at the last check
+  Timer timer_{Callback::to<&Http2Stream::on_timer>(this)};
+};
+
+}  // namespace proxyd::proxy

@@ -1,0 +1,367 @@
+"""What is particular to HTTP/2, frame by frame: conformance, flow control, floods, deadlines and GOAWAY."""
+import collections
+import contextlib
+import os
+import signal
+import socket
+import struct
+import subprocess
+
+import hpack
+import pytest
+from harness import LOOP_DISPATCH, PATIENCE, Gate, echo, replies, response, wait_until
+
+pytestmark = LOOP_DISPATCH
+
+MIB = 1 << 20
+PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
+DATA, HEADERS, PRIORITY, RESET, SETTINGS, PUSH, PING, GOAWAY, WINDOW, CONTINUATION = range(10)
+END_STREAM, ACK, END_HEADERS = 1, 1, 4
+NO_ERROR, PROTOCOL, INTERNAL, FLOW_CONTROL, CLOSED, FRAME_SIZE, REFUSED, CANCEL, CALM = 0, 1, 2, 3, 5, 6, 7, 8, 11
+LARGEST = 2**31 - 1
+
+Frame = collections.namedtuple("Frame", "kind flags stream payload")
+
+
+def number(value):
+    return struct.pack("!I", value)
+
+
+def frame(kind, flags=0, stream=0, payload=b""):
+    return number(len(payload))[1:] + struct.pack("!BBI", kind, flags, stream) + payload
+
+
+def initial_window(size):
+    return frame(SETTINGS, payload=struct.pack("!HI", 4, size))
+
+
+def block(fields):
+    return hpack.Encoder().encode([hpack.NeverIndexedHeaderTuple(*field) for field in fields], huffman=False)
+
+
+def head(stream=1, path="/", fields=(), method="GET", end=True):
+    rest = block([(":method", method), (":scheme", "http"), (":authority", "a.test"), (":path", path), *fields])
+    pieces = [rest[at:at + 16384] for at in range(0, len(rest), 16384)]
+    return b"".join(
+        frame(CONTINUATION if index else HEADERS,
+              END_HEADERS * (index == len(pieces) - 1) | END_STREAM * (end and not index), stream, piece)
+        for index, piece in enumerate(pieces))
+
+
+def post(stream=1, path="/", fields=()):
+    return head(stream, path, fields, "POST", end=False)
+
+
+class Wire:
+    """A client that sends only what it is told to, and keeps all that it has read."""
+
+    def __init__(self, port):
+        self.socket = socket.create_connection(("127.0.0.1", port), PATIENCE)
+        self._input = self.socket.makefile("rb")
+        self._decoder = hpack.Decoder(max_header_list_size=MIB)
+        self.heads = collections.defaultdict(list)
+        self.bodies = collections.defaultdict(bytearray)
+        self.ended = set()
+
+    def close(self):
+        self._input.close()
+        self.socket.close()
+
+    def send(self, *frames):
+        self.socket.sendall(b"".join(frames))
+        return self
+
+    def read(self):
+        """The next frame, or None at a clean end."""
+        if not (header := self._input.read(9)):
+            return None
+        got = Frame(*struct.unpack("!BBI", header[3:]), self._input.read(int.from_bytes(header[:3], "big")))
+        if got.kind == HEADERS:
+            self.heads[got.stream].append(dict(self._decoder.decode(got.payload)))
+        if got.kind == DATA:
+            self.bodies[got.stream] += got.payload
+        if got.kind in (HEADERS, DATA) and got.flags & END_STREAM:
+            self.ended.add(got.stream)
+        return got
+
+    def until(self, *kinds):
+        while (got := self.read()).kind not in kinds:
+            pass
+        return got
+
+    def error(self):
+        """(frame type, code) of the next reset or GOAWAY."""
+        got = self.until(RESET, GOAWAY)
+        return got.kind, struct.unpack_from("!I", got.payload, 4 * (got.kind == GOAWAY))[0]
+
+    def answer(self, stream=1):
+        while stream not in self.ended:
+            assert self.read().kind != RESET
+        return int([each for each in self.heads[stream] if ":status" in each][-1][":status"]), self.bodies[stream]
+
+
+@pytest.fixture
+def connect(start_proxy):
+    def new(proxy, window=LARGEST, greet=True):
+        wire = stack.enter_context(contextlib.closing(Wire(proxy.port)))
+        return wire.send(PREFACE, initial_window(window), frame(WINDOW, payload=number(1 << 30))) if greet else wire
+    with contextlib.ExitStack() as stack:
+        yield new
+
+
+def sized(peer, request):
+    """/N gets N bytes."""
+    peer.send(response(bytes(int(request.target[1:]))))
+
+
+def test_a_request_reaches_the_backend_as_http1(start_backend, start_proxy, connect):
+    backend = start_backend(replies(response(b"hi", {"X-Mixed-Case": "Yes", "Keep-Alive": "timeout=5"})))
+    proxy = start_proxy(backend)
+    wire = connect(proxy).send(head(1, "/x?y", [("cookie", "a=1"), ("te", "trailers"), ("cookie", "b=2")]))
+    assert wire.answer() == (200, b"hi")
+    assert wire.heads[1][0]["x-mixed-case"] == "Yes" and "keep-alive" not in wire.heads[1][0]
+    seen = backend.requests[0]
+    assert (seen.line, seen["host"], seen["te"]) == ("GET /x?y HTTP/1.1", "a.test", "trailers")
+    assert seen.all("cookie") == ["a=1; b=2"]
+    assert '"GET /x?y HTTP/2.0" 200' in proxy.access_lines()[0]
+
+
+def test_the_preface_may_come_a_byte_at_a_time(site, connect):
+    wire = connect(site[0], greet=False)
+    wire.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    for byte in PREFACE + frame(SETTINGS) + head(1, "/slow"):
+        wire.send(bytes([byte]))
+    assert wire.answer() == (200, b"/slow")
+
+
+def test_a_listener_can_do_without(start_backend, start_proxy):
+    proxy = start_proxy(start_backend())
+    proxy.reload({"listeners": [{"address": f"127.0.0.1:{proxy.port}", "http2": False}]})
+    assert proxy.connect().send(PREFACE).read_response().status == 505
+
+
+def test_head_keeps_its_length_and_has_no_body(site, connect):
+    wire = connect(site[0]).send(head(1, "/four", method="HEAD"))
+    assert wire.answer() == (200, b"") and wire.heads[1][0]["content-length"] == "5"
+
+
+def test_interim_responses_and_trailers_pass_both_ways(start_backend, start_proxy, connect):
+    backend = start_backend(replies(
+        response(None, {"Link": "</a>"}, 103) + response(None, {"Transfer-Encoding": "chunked"})
+        + b"2\r\nok\r\n0\r\nX-Sum: 2\r\n\r\n"))
+    wire = connect(start_proxy(backend, route={"buffer_request": False}))
+    wire.send(post(fields=[("expect", "100-continue")])).until(HEADERS)
+    wire.send(frame(DATA, 0, 1, b"abc"), frame(HEADERS, END_HEADERS | END_STREAM, 1, block([("x-sum", "1")])))
+    assert wire.answer() == (200, b"ok")
+    assert [each.get(":status") for each in wire.heads[1]] == ["100", "103", "200", None]
+    assert wire.heads[1][-1] == {"x-sum": "2"}
+    assert (backend.requests[0].body, backend.requests[0].trailers) == (b"abc", [("x-sum", "1")])
+
+
+def test_a_body_cut_short_is_a_reset(start_backend, start_proxy, connect):
+    backend = start_backend(replies(response(None, {"Transfer-Encoding": "chunked"}) + b"2\r\nok\r\n", close=True))
+    wire = connect(start_proxy(backend)).send(head())
+    assert wire.error() == (RESET, INTERNAL) and not wire.ended
+
+
+def test_an_early_response_is_followed_by_a_harmless_reset(start_backend, start_proxy, connect):
+    wire = connect(start_proxy(start_backend(), clients={"max_body": 10})).send(post(), frame(DATA, 0, 1, bytes(11)))
+    assert wire.answer()[0] == 413 and wire.error() == (RESET, NO_ERROR)
+    assert wire.send(frame(DATA, 0, 1, b"crossed"), head(3)).answer(3)[0] == 200
+
+
+REFUSED_REQUESTS = {
+    "other host": (head(fields=[("host", "b.test")]), 400),
+    "fragment": (head(path="/a#b"), 400),
+    "expectation": (head(fields=[("expect", "more")]), 417),
+    "large list": (head(fields=[(f"x-{n}", "a" * 8000) for n in range(9)]), 431),
+    "many fields": (head(fields=[("x", "a")] * 1025), 431),
+    "connect": (frame(HEADERS, END_HEADERS, 1, block([(":method", "CONNECT"), (":authority", "a.test:1")])), 501),
+}
+
+
+@pytest.mark.parametrize("case", REFUSED_REQUESTS)
+def test_a_refused_request_costs_only_its_stream(site, connect, case):
+    frames, status = REFUSED_REQUESTS[case]
+    wire = connect(site[0]).send(frames, head(3, "/next"))
+    assert wire.answer(1)[0] == status and wire.answer(3) == (200, b"/next")
+    assert [seen.target for seen in site[1].requests] == ["/next"]
+
+
+MALFORMED = {
+    "line break in a value": head(fields=[("x", "a\r\nx-real-ip: 1")]),
+    "NUL in a value": head(fields=[("x", "a\0")]),
+    "control in a value": head(fields=[("x", "a\x01b")]),
+    "space around a value": head(fields=[("x", " a")]),
+    "colon in a name": head(fields=[("x:y", "a")]),
+    "capital in a name": head(fields=[("X", "a")]),
+    "space in the method": head(method="GET /admin"),
+    "space in the path": head(path="/ HTTP/1.1"),
+    "empty path": head(path=""),
+    "second path": head(fields=[(":path", "/b")]),
+    "extended connect": head(method="CONNECT", fields=[(":protocol", "websocket")]),
+    "transfer-encoding": head(fields=[("transfer-encoding", "chunked")]),
+    "connection": head(fields=[("connection", "close")]),
+    "te": head(fields=[("te", "gzip")]),
+    "two hosts": head(fields=[("host", "a.test"), ("host", "b.test")]),
+    "two lengths": post(fields=[("content-length", "1"), ("content-length", "2")]),
+    "length without a body": head(fields=[("content-length", "1")]),
+    "short body": post(fields=[("content-length", "2")]) + frame(DATA, END_STREAM, 1, b"a"),
+    "long body": post(fields=[("content-length", "1")]) + frame(DATA, END_STREAM, 1, b"ab"),
+    "trailers that do not end": post() + frame(HEADERS, END_HEADERS, 1, block([("x", "a")])),
+}
+
+
+@pytest.mark.parametrize("case", MALFORMED)
+def test_a_malformed_request_is_reset_and_never_forwarded(site, connect, case):
+    wire = connect(site[0]).send(MALFORMED[case])
+    assert wire.error() == (RESET, PROTOCOL)
+    assert wire.send(head(3, "/next")).answer(3) == (200, b"/next")
+    assert [seen.target for seen in site[1].requests] == ["/next"]
+
+
+VIOLATIONS = {
+    "data on an idle stream": (frame(DATA, 0, 1, b"a"), PROTOCOL),
+    "data after a reset": (post() + frame(RESET, 0, 1, number(CANCEL)) + frame(DATA, 0, 1, b"a"), CLOSED),
+    "headers after the end": (head() + head(), CLOSED),
+    "even stream": (head(2), PROTOCOL),
+    "lower stream": (head(5) + head(3), PROTOCOL),
+    "depends on itself": (frame(PRIORITY, 0, 1, number(1) + b"\0"), PROTOCOL),
+    "frame inside a head": (frame(HEADERS, 0, 1) + frame(PING, payload=bytes(8)), PROTOCOL),
+    "stray continuation": (head() + frame(CONTINUATION, END_HEADERS, 1), PROTOCOL),
+    "push": (frame(PUSH, END_HEADERS, 1, number(2)), PROTOCOL),
+    "long frame": (post() + frame(DATA, 0, 1, bytes(16385)), FRAME_SIZE),
+    "window overflow": (frame(WINDOW, payload=number(LARGEST)), FLOW_CONTROL),
+    "pings": (frame(PING, payload=bytes(8)) * 2000, CALM),
+    "settings": (frame(SETTINGS) * 2000, CALM),
+    "unknown frames": (frame(0xf0) * 2000, CALM),
+    "empty data": (post() + frame(DATA, 0, 1) * 2000, CALM),
+    "continuations": (frame(HEADERS, 0, 1) + frame(CONTINUATION, 0, 1) * 2000, CALM),
+    "resets": (b"".join(post(n) + frame(RESET, 0, n, number(CANCEL)) for n in range(1, 1600, 2)), CALM),
+    "provoked resets": (b"".join(head(n, fields=[("X", "a")]) for n in range(1, 1600, 2)), CALM),
+}
+
+
+@pytest.mark.parametrize("case", VIOLATIONS)
+def test_a_violation_ends_the_connection_with_its_code(site, connect, case):
+    frames, code = VIOLATIONS[case]
+    wire = connect(site[0]).send(frames)
+    assert wire.until(GOAWAY).payload[4:8] == number(code)
+    assert wire.read() is None
+    if code == CALM:
+        site[0].wait_for_log(r"see listeners\[\]\.http2")
+
+
+def test_streams_past_the_limit_are_refused(site, connect):
+    wire = connect(site[0]).send(*(post(n) for n in range(1, 259, 2)))
+    assert wire.until(RESET) == (RESET, 0, 257, number(REFUSED))
+
+
+def test_streams_count_against_the_workers_memory(start_backend, start_proxy, connect):
+    proxy = start_proxy(start_backend(), buffers={"memory": "1MiB"})
+    heavy = [post(n, fields=[("x", "a" * 15000)]) for n in range(1, 200, 2)]
+    first = connect(proxy).send(*heavy, frame(PING, payload=bytes(8)))
+    first.until(PING)
+    assert connect(proxy).send(*heavy[:4]).error() == (RESET, REFUSED)
+    assert connect(proxy).send(head()).answer()[0] == 200
+
+
+def test_a_response_follows_its_window(site, connect):
+    wire = connect(site[0], window=0).send(head(1, "/abc"))
+    wire.until(HEADERS)
+    assert wire.send(initial_window(1)).until(DATA).payload == b"/"
+    assert wire.send(initial_window(0), frame(WINDOW, 0, 1, number(2))).until(DATA).payload == b"a"
+    assert wire.send(frame(WINDOW, 0, 1, number(2))).answer() == (200, b"/abc")
+
+
+def test_a_stalled_stream_holds_up_no_other_and_is_reset_alone(start_backend, start_proxy, connect):
+    proxy = start_proxy(start_backend(sized), clients={"io_timeout": 1})
+    wire = connect(proxy, window=1000).send(head(1, f"/{4 * MIB}"), head(3, "/900"))
+    assert wire.answer(3) == (200, bytes(900))
+    assert wire.until(RESET) == (RESET, 0, 1, number(CANCEL))
+    assert wire.send(head(5, "/5")).answer(5)[0] == 200
+    proxy.wait_for_log("clients.io_timeout")
+
+
+def test_a_huge_response_holds_up_no_other(start_backend, start_proxy, connect):
+    backend = start_backend(sized)
+    wire = connect(start_proxy(backend)).send(head(1, f"/{64 * MIB}"))
+    wire.until(DATA)
+    wire.send(head(3, f"/{MIB}"))
+    backend.wait_for_requests(2)
+    assert len(wire.answer(3)[1]) == MIB and 1 not in wire.ended
+    assert len(wire.answer(1)[1]) == 64 * MIB
+
+
+@pytest.mark.parametrize("shut", ["socket", "window"])
+def test_a_client_that_takes_nothing_is_closed(start_backend, start_proxy, connect, shut):
+    proxy = start_proxy(start_backend(sized), clients={"io_timeout": "500ms"})
+    wire = connect(proxy) if shut == "socket" else connect(proxy, greet=False).send(PREFACE, initial_window(LARGEST))
+    wire.send(head(1, f"/{16 * MIB}"))
+    proxy.wait_for_log("clients.(io_timeout|min_rate)")
+    proxy.wait_for_connections(0)
+
+
+def test_an_upload_that_nothing_reads_gets_no_more_window(start_backend, start_proxy, connect):
+    gate = Gate()
+    proxy = start_proxy(start_backend(gate), backend={"slots": 1}, route={"buffer_request": False})
+    wire = connect(proxy).send(head(1))
+    wait_until(lambda: gate.held)
+    wire.send(post(3), frame(DATA, 0, 3, bytes(16000)) * 4)
+    for _ in range(2):
+        wire.send(frame(PING, payload=bytes(8)))
+        while (got := wire.read()).kind != PING:
+            assert (got.kind, got.stream) != (WINDOW, 3)
+    gate.open()
+    assert wire.until(WINDOW).stream == 3
+    assert wire.send(frame(DATA, END_STREAM, 3)).answer(3) == (200, bytes(64000))
+
+
+def test_a_stalled_upload_gets_408(start_backend, start_proxy, connect):
+    wire = connect(start_proxy(start_backend(), clients={"io_timeout": "300ms"})).send(post())
+    assert wire.answer()[0] == 408
+
+
+@pytest.mark.parametrize("frames", [PREFACE[:20], PREFACE + frame(SETTINGS) + frame(HEADERS, 0, 1)],
+                         ids=["preface", "head"])
+def test_what_is_unfinished_times_out(start_backend, start_proxy, connect, frames):
+    proxy = start_proxy(start_backend(), clients={"header_timeout": "300ms"})
+    wire = connect(proxy, greet=False).send(frames)
+    assert wire.error() == (GOAWAY, NO_ERROR) and wire.read() is None
+    proxy.wait_for_log("clients.header_timeout")
+
+
+def test_pings_do_not_keep_an_idle_connection(start_backend, start_proxy, connect):
+    wire = connect(start_proxy(start_backend(), clients={"idle_timeout": "500ms"})).send(head())
+    wire.answer()
+    last = wait_until(lambda: (got := wire.send(frame(PING, payload=bytes(8))).until(PING, GOAWAY)).kind == GOAWAY
+                      and got)
+    assert last.payload == number(1) + number(NO_ERROR)
+
+
+def test_quit_says_goaway_twice_and_loses_no_request(start_backend, start_proxy, connect):
+    gate = Gate()
+    proxy = start_proxy(start_backend(gate))
+    wire = connect(proxy).send(head(1, "/before"))
+    wait_until(lambda: gate.held)
+    proxy.signal(signal.SIGTERM)
+    assert wire.until(GOAWAY, PING).payload == number(LARGEST) + number(NO_ERROR)
+    wire.send(head(3, "/crossed"), frame(PING, ACK, 0, wire.until(PING).payload))
+    assert wire.until(GOAWAY).payload == number(3) + number(NO_ERROR)
+    gate.open()
+    assert (wire.answer(1), wire.answer(3)) == ((200, b"/before"), (200, b"/crossed"))
+    assert wire.read() is None
+    wire.close()
+    assert proxy.wait_exit() == 0
+
+
+@pytest.mark.parametrize("buffered", [True, False], ids=["buffered", "streamed"])
+def test_h2load_sends_large_bodies_side_by_side(start_backend, start_proxy, folder, buffered):
+    body = os.urandom(3 * MIB)
+    (folder / "body").write_bytes(body)
+    backend = start_backend(echo)
+    proxy = start_proxy(backend, route={"buffer_request": buffered}, buffers={"memory": "2MiB"})
+    output = subprocess.run(["h2load", "-n12", "-c2", "-m6", "-d", folder / "body", f"http://127.0.0.1:{proxy.port}/"],
+                            capture_output=True, text=True, timeout=PATIENCE).stdout
+    assert "12 2xx" in output and f"({12 * len(body)}) data" in output
+    assert all(seen.body == body for seen in backend.requests)

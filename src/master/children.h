@@ -34,6 +34,7 @@ class Children : Pinned {
   control::Json save(control::HandoverWriter& handover) const;
   void resume(const control::Json& saved, const control::HandoverReader& handover);
 
+  const ipc::Segment& shared() const { return shared_; }
   ipc::Roster& roster() const { return ipc::Roster::in(shared_); }
 
  private:

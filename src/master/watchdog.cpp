@@ -1,6 +1,7 @@
 #include "master/watchdog.h"
 
 #include "master/clock.h"
+#include "telemetry/metrics.h"
 
 namespace proxyd::master {
 namespace {
@@ -23,6 +24,7 @@ void Watchdog::check() {
       worker->kill("held a shared lock for 1 s");
     if (chart.loop.feel(seat.heartbeats) * kInterval >= 5s) worker->kill("did not answer for 5 s");
   }
+  telemetry::publish_dropped_error_lines(children_.shared());
   loop_.arm_at(timer_, fresh_now() + kInterval);
 }
 

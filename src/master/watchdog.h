@@ -7,6 +7,7 @@
 namespace proxyd::master {
 
 // Kills a worker that has stopped turning, and sooner one that has stalled while others wait for its lock.
+// Its tick also brings the master's own dropped log lines to the metrics.
 class Watchdog : Pinned {
  public:
   Watchdog(io::Loop& loop, const Children& children);

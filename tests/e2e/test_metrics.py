@@ -140,3 +140,12 @@ def test_the_page_is_bounded_however_many_backends_are_used(start_backend, start
         client.get(f"/{name}")
     samples = expect(daemon, {"backends_omitted": 10})
     assert sum(name.startswith("backend_requests_total") for name in samples) == 1000
+
+
+def test_lines_that_the_master_cannot_log_are_counted(start_daemon):
+    dropped = 'log_lines_dropped_total{log="error"}'
+    daemon = start_daemon({"routes": [{"metrics": True}], "log": {"error": "/dev/full"}})
+    before = scrape(daemon)[dropped]
+    for _ in range(5):
+        daemon.reload()
+    wait_until(lambda: scrape(daemon)[dropped] >= before + 5, "the master's lines to be counted")

@@ -83,7 +83,7 @@ Result<Json> run_command(const std::string& socket_path, const Request& request)
   // A daemon that was already on its way out may go without a reply.
   if (!process || (!outcome && outcome.error().code != EPIPE)) return outcome;
   if (!has_exited(process)) return Error{"the daemon has not exited"};
-  return Json::object();
+  return outcome ? std::move(*outcome) : Json::object();
 }
 
 }  // namespace proxyd::control

@@ -38,6 +38,7 @@ Master::Master(io::Loop& loop, control::Endpoint endpoint, int signals, const ip
       service_manager_(loop),
       children_(loop, changed_, shared),
       watchdog_(loop, children_),
+      ticket_rotation_(loop, ipc::TicketKeys::in(shared)),
       supervisor_(loop, children_),
       agenda_(loop, changed_, *this),
       relaunch_(parts_, server_, agenda_, std::move(origin)),
@@ -74,7 +75,8 @@ void Master::resume(Legacy legacy, Generation running) {
 Result<> Master::run() {
   loop_.run();
   if (outcome_) telemetry::log(Level::info, "exiting");
-  for (const Reply& reply : awaiting_exit_) reply(Json::object());
+  const Json farewell = Json::object({{"warnings", Json::array_of(shutdown_.losses())}});
+  for (const Reply& reply : awaiting_exit_) reply(farewell);
   return outcome_;
 }
 

@@ -31,8 +31,8 @@ void Shutdown::advance() {
   uint64_t closed = 0;
   for (const WorkerPtr& worker : std::exchange(stopped_, {})) closed += worker->connections_closed();
   if (closed > 0) {
-    telemetry::log(telemetry::Level::warn,
-                   concat(stop_cause_, ": closed ", closed, closed == 1 ? " connection" : " connections"));
+    losses_.push_back(concat(stop_cause_, ": closed ", closed, closed == 1 ? " connection" : " connections"));
+    telemetry::log(telemetry::Level::warn, losses_.back());
   }
   loop_.stop();
 }
@@ -40,7 +40,10 @@ void Shutdown::advance() {
 void Shutdown::escalate() {
   if (stage_ == Stage::draining) return stop("shutdown_timeout has passed");
   if (stage_ == Stage::killing) return loop_.stop();  // what is left is stuck in the kernel
-  for (const WorkerPtr& worker : children_.workers()) worker->kill("did not exit");
+  for (const WorkerPtr& worker : children_.workers()) {
+    worker->kill("did not exit");
+    losses_.push_back(concat("worker ", worker->pid(), ' ', worker->trouble()));
+  }
   enter(Stage::killing, kExitLimit);
 }
 

@@ -17,6 +17,8 @@ class Shutdown : Pinned {
   void stop(std::string_view cause);
   // Call it after any change among the children.
   void advance();
+  // What was cut short, once the loop has stopped.
+  const std::vector<std::string>& losses() const { return losses_; }
 
  private:
   enum class Stage : uint8_t { none, draining, stopping, killing };
@@ -29,6 +31,7 @@ class Shutdown : Pinned {
   Stage stage_ = Stage::none;
   std::string stop_cause_;
   std::vector<WorkerPtr> stopped_;  // kept to count what they closed
+  std::vector<std::string> losses_;
   Timer limit_{Callback::to<&Shutdown::escalate>(this)};
 };
 

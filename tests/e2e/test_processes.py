@@ -395,7 +395,9 @@ def test_quit_does_not_wait_long_for_idle_connections_even_on_retired_workers(co
 
 def test_at_shutdown_timeout_the_rest_are_closed_and_counted(busy_daemon):
     daemon, _ = busy_daemon(shutdown_timeout="100ms")
-    assert daemon.ctl("quit").returncode == 0 and daemon.wait_exit() == 0
+    result = daemon.ctl("quit")
+    assert result.returncode == 0 and daemon.wait_exit() == 0
+    assert result.stderr == "warning: shutdown_timeout has passed: closed 3 connections\n"
     assert "shutdown_timeout has passed: closed 3 connections" in daemon.log()
 
 

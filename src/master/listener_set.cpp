@@ -1,5 +1,7 @@
 #include "master/listener_set.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <array>
 #include <cerrno>
@@ -28,6 +30,13 @@ Error cannot_listen(const config::Listener& listener, const Error& cause) {
 bool is_served_by(const TcpEndpoint& endpoint, const os::SocketAddress& address) {
   const os::SocketAddress any_v4(os::IpAddress::from_v4(std::array<uint8_t, 4>{}), endpoint.address.port());
   return address == endpoint.address || (endpoint.dual_stack && address == any_v4);
+}
+
+// No client can reach a Unix socket whose file has been removed or replaced.
+bool is_lost(const os::OwnedFile& file) {
+  struct stat found {};
+  if (::lstat(file.path().c_str(), &found) != 0) return errno == ENOENT;
+  return found.st_dev != file.device() || found.st_ino != file.inode();
 }
 
 }  // namespace
@@ -113,7 +122,7 @@ Result<> ListenerSet::add_group(Group group, const ListenerSet& current) {
   if (const Group* twin = find(group)) {
     return Error{concat("the listener ", twin->listener.address.to_string(), " has the same address")};
   }
-  if (const Group* kept = current.find(group)) {
+  if (const Group* kept = current.find(group); kept != nullptr && !(kept->file && is_lost(*kept->file))) {
     group.sockets = kept->sockets;
     group.file = kept->file;
     // Workers tie an id to its listener's address, so another spelling needs another id.

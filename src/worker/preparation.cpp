@@ -34,7 +34,7 @@ void Preparation::start(const std::function<void(const Result<>&)>& done) {
                          product_ = std::move(**built);
                          done({});
                        });
-  if (!task_) done(Error{"its thread_pools.cpu.queue is full"});
+  if (!task_) done(Error{"it cannot start a thread"});
 }
 
 Preparation::Product Preparation::take_product() {

@@ -24,7 +24,7 @@ class Preparation : Pinned {
   Preparation(io::ThreadPool& pool, control::order::Prepare order) : pool_(pool), order_(std::move(order)) {}
   ~Preparation();
 
-  // Calls `done` at once if the pool is full.
+  // Calls `done` at once if the pool cannot take the work.
   void start(const std::function<void(const Result<>&)>& done);
 
   const control::order::Prepare& order() const { return order_; }

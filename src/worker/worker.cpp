@@ -37,7 +37,7 @@ void Worker::obey(order::Prepare& order) {
   preparation_.reset();
   if (defect_) return tell(notice::Refused{attempt, defect_->message});
   if (order.descriptors_lost) return tell(notice::Refused{attempt, "it has run out of file descriptors"});
-  preparation_.emplace(pools_.cpu, std::move(order));
+  preparation_.emplace(config_pool_, std::move(order));
   preparation_->start([this, attempt](const Result<>& outcome) {
     if (!outcome) return tell(notice::Refused{attempt, outcome.error().message});
     tell(notice::Prepared{attempt});

@@ -49,6 +49,9 @@ class Worker final : Pinned, control::ChannelHandler {
   LoopHealth health_;
   limits::AddressTable addresses_;
   io::ThreadPools pools_;
+  // Apart from those, so that traffic that fills them cannot refuse or delay the reload that would relieve
+  // it.
+  io::ThreadPool config_pool_{loop_, "config", {}};
   telemetry::AccessLog access_log_;
   proxy::Service service_;  // after all that it uses, so that it goes first
   Wear wear_{loop_, service_, [this](std::string reason) {

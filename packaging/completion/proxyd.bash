@@ -5,9 +5,10 @@ _proxyd() {
   COMPREPLY=()
   case $previous in
     -c | --config | --control) compopt -o default 2>/dev/null; return 0 ;;
+    --files) compopt -o dirnames 2>/dev/null; return 0 ;;
     --listen | --to | --workers) return 0 ;;
     --io) words="auto io_uring epoll" ;;
-    *) words="-c --config -t --test --listen --to --workers --io --control -h --help -V --version" ;;
+    *) words="-c --config -t --test --listen --to --files --workers --io --control -h --help -V --version" ;;
   esac
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
 }

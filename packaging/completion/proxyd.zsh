@@ -5,6 +5,7 @@ _arguments \
   '(-t --test)'{-t,--test}'[only check the config]' \
   '*--listen[listen on this address]:address: ' \
   '*--to[send requests to this server]:address: ' \
+  '--files[serve the files in this folder]:folder:_directories' \
   '--workers[run this many workers]:count: ' \
   '--io[choose the event loop]:loop:(auto io_uring epoll)' \
   '--control[listen for proxyctl here]:socket:_files' \

@@ -81,6 +81,8 @@ def test_bash_completes_what_help_lists(prefix, program):
     assert offers("") == flags | commands
     assert offers("--ver") == {"--version"}
     assert offers("--config", "") == set(), "so that bash offers files"
+    if "--files" in flags:
+        assert offers("--files", "") == set(), "so that bash offers folders"
     for command in commands:
         assert offers("-s", "path", command, "") == help_of(program, command)[0]
 

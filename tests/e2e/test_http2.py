@@ -17,7 +17,7 @@ MIB = 1 << 20
 PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 DATA, HEADERS, PRIORITY, RESET, SETTINGS, PUSH, PING, GOAWAY, WINDOW, CONTINUATION = range(10)
 END_STREAM, ACK, END_HEADERS = 1, 1, 4
-NO_ERROR, PROTOCOL, INTERNAL, FLOW_CONTROL, CLOSED, FRAME_SIZE, REFUSED, CANCEL, CALM = 0, 1, 2, 3, 5, 6, 7, 8, 11
+NO_ERROR, PROTOCOL, INTERNAL, FLOW_CONTROL, _, CLOSED, FRAME_SIZE, REFUSED, CANCEL, _, _, CALM = range(12)
 LARGEST = 2**31 - 1
 
 Frame = collections.namedtuple("Frame", "kind flags stream payload")
@@ -40,7 +40,8 @@ def block(fields):
 
 
 def head(stream=1, path="/", fields=(), method="GET", end=True):
-    rest = block([(":method", method), (":scheme", "http"), (":authority", "a.test"), (":path", path), *fields])
+    pseudo = [(":method", method), (":scheme", "http"), (":authority", "a.test"), (":path", path)]
+    rest = block([*pseudo, *fields])
     pieces = [rest[at:at + 16384] for at in range(0, len(rest), 16384)]
     return b"".join(
         frame(CONTINUATION if index else HEADERS,
@@ -97,14 +98,17 @@ class Wire:
     def answer(self, stream=1):
         while stream not in self.ended:
             assert self.read().kind != RESET
-        return int([each for each in self.heads[stream] if ":status" in each][-1][":status"]), self.bodies[stream]
+        statuses = [int(each[":status"]) for each in self.heads[stream] if ":status" in each]
+        return statuses[-1], self.bodies[stream]
 
 
 @pytest.fixture
 def connect(start_proxy):
     def new(proxy, window=LARGEST, greet=True):
         wire = stack.enter_context(contextlib.closing(Wire(proxy.port)))
-        return wire.send(PREFACE, initial_window(window), frame(WINDOW, payload=number(1 << 30))) if greet else wire
+        if greet:
+            wire.send(PREFACE, initial_window(window), frame(WINDOW, payload=number(1 << 30)))
+        return wire
     with contextlib.ExitStack() as stack:
         yield new
 
@@ -159,13 +163,15 @@ def test_interim_responses_and_trailers_pass_both_ways(start_backend, start_prox
 
 
 def test_a_body_cut_short_is_a_reset(start_backend, start_proxy, connect):
-    backend = start_backend(replies(response(None, {"Transfer-Encoding": "chunked"}) + b"2\r\nok\r\n", close=True))
+    unfinished = response(None, {"Transfer-Encoding": "chunked"}) + b"2\r\nok\r\n"
+    backend = start_backend(replies(unfinished, close=True))
     wire = connect(start_proxy(backend)).send(head())
     assert wire.error() == (RESET, INTERNAL) and not wire.ended
 
 
 def test_an_early_response_is_followed_by_a_harmless_reset(start_backend, start_proxy, connect):
-    wire = connect(start_proxy(start_backend(), clients={"max_body": 10})).send(post(), frame(DATA, 0, 1, bytes(11)))
+    wire = connect(start_proxy(start_backend(), clients={"max_body": 10}))
+    wire.send(post(), frame(DATA, 0, 1, bytes(11)))
     assert wire.answer()[0] == 413 and wire.error() == (RESET, NO_ERROR)
     assert wire.send(frame(DATA, 0, 1, b"crossed"), head(3)).answer(3)[0] == 200
 
@@ -176,7 +182,7 @@ REFUSED_REQUESTS = {
     "expectation": (head(fields=[("expect", "more")]), 417),
     "large list": (head(fields=[(f"x-{n}", "a" * 8000) for n in range(9)]), 431),
     "many fields": (head(fields=[("x", "a")] * 1025), 431),
-    "connect": (frame(HEADERS, END_HEADERS, 1, block([(":method", "CONNECT"), (":authority", "a.test:1")])), 501),
+    "connect": (frame(HEADERS, END_HEADERS, 1, block([(":method", "CONNECT"), (":authority", "a:1")])), 501),
 }
 
 
@@ -296,7 +302,9 @@ def test_a_huge_response_holds_up_no_other(start_backend, start_proxy, connect):
 @pytest.mark.parametrize("shut", ["socket", "window"])
 def test_a_client_that_takes_nothing_is_closed(start_backend, start_proxy, connect, shut):
     proxy = start_proxy(start_backend(sized), clients={"io_timeout": "500ms"})
-    wire = connect(proxy) if shut == "socket" else connect(proxy, greet=False).send(PREFACE, initial_window(LARGEST))
+    wire = connect(proxy, greet=shut == "socket")
+    if shut == "window":
+        wire.send(PREFACE, initial_window(LARGEST))
     wire.send(head(1, f"/{16 * MIB}"))
     proxy.wait_for_log("clients.(io_timeout|min_rate)")
     proxy.wait_for_connections(0)
@@ -334,8 +342,8 @@ def test_what_is_unfinished_times_out(start_backend, start_proxy, connect, frame
 def test_pings_do_not_keep_an_idle_connection(start_backend, start_proxy, connect):
     wire = connect(start_proxy(start_backend(), clients={"idle_timeout": "500ms"})).send(head())
     wire.answer()
-    last = wait_until(lambda: (got := wire.send(frame(PING, payload=bytes(8))).until(PING, GOAWAY)).kind == GOAWAY
-                      and got)
+    ping = frame(PING, payload=bytes(8))
+    last = wait_until(lambda: (got := wire.send(ping).until(PING, GOAWAY)).kind == GOAWAY and got)
     assert last.payload == number(1) + number(NO_ERROR)
 
 
@@ -361,7 +369,7 @@ def test_h2load_sends_large_bodies_side_by_side(start_backend, start_proxy, fold
     (folder / "body").write_bytes(body)
     backend = start_backend(echo)
     proxy = start_proxy(backend, route={"buffer_request": buffered}, buffers={"memory": "2MiB"})
-    output = subprocess.run(["h2load", "-n12", "-c2", "-m6", "-d", folder / "body", f"http://127.0.0.1:{proxy.port}/"],
+    output = subprocess.run(["h2load", "-n12", "-c2", "-m6", "-d", folder / "body", proxy.url],
                             capture_output=True, text=True, timeout=PATIENCE).stdout
     assert "12 2xx" in output and f"({12 * len(body)}) data" in output
     assert all(seen.body == body for seen in backend.requests)

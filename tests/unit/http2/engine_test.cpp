@@ -1,7 +1,6 @@
 #include <gtest/gtest.h>
 
 #include <string>
-#include <vector>
 
 #include "http2/frame_guard.h"
 #include "http2/request_reader.h"
@@ -68,9 +67,10 @@ TEST(FrameGuard, LetsADownloadBeAcknowledged) {
   for (int i = 0; i < 4000; ++i) ASSERT_EQ(guard.feed(frame(window_update, 0, 0)), ErrorCode::none);
 }
 
+using Pairs = std::initializer_list<std::pair<std::string_view, std::string_view>>;
+
 struct Request {
-  explicit Request(const std::vector<std::pair<std::string, std::string>>& fields,
-                   std::string_view path = "/") {
+  explicit Request(Pairs fields, std::string_view path = "/") {
     reader.add(":method", "GET");
     reader.add(":scheme", "https");
     reader.add(":path", path);
@@ -85,20 +85,20 @@ struct Request {
 };
 
 TEST(RequestReader, SettlesTheAuthority) {
-  EXPECT_EQ(Request({{"host", "a.test"}}).head.authority, "a.test");
-  EXPECT_EQ(Request({{":authority", "a.test"}, {"host", "A.test"}}).status(), 0);
-  EXPECT_EQ(Request({{":authority", "a.test"}, {"host", "b.test"}}).status(), 400);
-  EXPECT_EQ(Request({{":authority", "user@a.test"}}).status(), 400);
+  EXPECT_EQ(Request(Pairs{{"host", "a.test"}}).head.authority, "a.test");
+  EXPECT_EQ(Request(Pairs{{":authority", "a.test"}, {"host", "A.test"}}).status(), 0);
+  EXPECT_EQ(Request(Pairs{{":authority", "a.test"}, {"host", "b.test"}}).status(), 400);
+  EXPECT_EQ(Request(Pairs{{":authority", "user@a.test"}}).status(), 400);
 }
 
 TEST(RequestReader, RefusesTargetsThatHttp1CouldMisread) {
   for (const char* path : {"", "*", "x", "/a b", "/a#b", "/a\r\n", "http://b.test/"})
-    EXPECT_EQ(Request({{"host", "a"}}, path).status(), 400) << path;
-  EXPECT_EQ(Request({{"host", "a"}}, std::string(1000, '/')).status(), 414);
+    EXPECT_EQ(Request(Pairs{{"host", "a"}}, path).status(), 400) << path;
+  EXPECT_EQ(Request(Pairs{{"host", "a"}}, std::string(1000, '/')).status(), 414);
 }
 
 TEST(RequestReader, KeepsTrailersFromPosingAsTheHead) {
-  Request request({{"host", "a"}});
+  Request request(Pairs{{"host", "a"}});
   for (const char* name : {"x-real-ip", "authorization", "x-sum"}) request.reader.add(name, "1");
   ASSERT_EQ(request.reader.trailers().size(), 1U);
   EXPECT_EQ(request.reader.trailers().begin()->name, "x-sum");

@@ -135,7 +135,7 @@ Recipe::Recipe(http::Coding chosen, std::optional<uint64_t> body_size)
 size_t Recipe::state_size() const {
   const size_t window = size_t{1} << window_bits;
   if (coding == http::Coding::gzip) return 8 * kKiB + 8 * window;
-  return (coding == http::Coding::br ? 640 * kKiB : 64 * kKiB) + 8 * window;
+  return coding == http::Coding::br ? 640 * kKiB + 16 * window : 64 * kKiB + 9 * window;
 }
 
 std::unique_ptr<Encoder> make_encoder(const Recipe& recipe) {

@@ -25,7 +25,7 @@ constexpr Fault kForbidden{403, "http_request_denied", "the file's permissions k
 constexpr Fault kUnreadable{500, "proxy_internal_error", "cannot read the file", "files"};
 constexpr Fault kShrank{500, "proxy_internal_error", "the file shrank while it was being sent", "files"};
 constexpr Fault kNoDescriptors{503, "proxy_internal_error", "no descriptor is free to open the file"};
-constexpr Fault kPoolFull{503, "proxy_internal_error", "the disk pool's queue is full", "threads.disk"};
+constexpr Fault kPoolFull{503, "proxy_internal_error", "the disk pool's queue is full", "thread_pools.disk"};
 
 bool lacks_descriptors(int error) { return error == EMFILE || error == ENFILE; }
 

@@ -1,1 +1,1 @@
-proxyd_layer(backend USES net http1 balance)
+proxyd_layer(backend USES net http1 balance tls)

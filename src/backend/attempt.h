@@ -8,6 +8,10 @@
 #include "io/socket.h"
 #include "os/socket_address.h"
 
+namespace proxyd::tls {
+class Client;
+}
+
 // One try at one server. An attempt is a Responder that sends the response's head and data to its stream, but
 // leaves the ending to its observer, which may prefer to try again.
 namespace proxyd::backend {
@@ -27,6 +31,7 @@ struct AttemptPlan {
   const os::SocketAddress& address;
   std::string_view default_authority;  // for a request that names no host
   AttemptLimits limits;
+  tls::Client* tls = nullptr;  // null for a plain server
 };
 
 // How far a failed attempt got, which decides whether another is safe.

@@ -117,7 +117,10 @@ void Call::wait_until(Instant deadline) {
 
 void Call::on_wait_over() {
   const State state = ticket_.state();
-  if (state == State::granted) return attempt(server_->idle.take());
+  if (state == State::granted) {
+    server_ = pool_->server(ticket_.server());  // a reload may have changed how it is reached
+    return attempt(server_->idle.take());
+  }
   // A wait for a name may have turned into one for a slot.
   if (state == State::waiting && loop_.now() < stage_began_ + order_.settings.queue.timeout)
     return on_ticket();
@@ -125,16 +128,24 @@ void Call::on_wait_over() {
 }
 
 void Call::attempt(io::SocketPtr connection) {
-  const AttemptPlan plan{order_.request, server_->address, server_->authority, limits_};
+  if (server_->needs_tls && !server_->tls) return await_tls_settings();
+  const AttemptPlan plan{order_.request, server_->address, server_->authority, limits_, server_->tls.get()};
   reused_connection_ = connection != nullptr;
   pausing_ = false;
-  if (dispatch_ == config::Dispatch::threads) {
+  // A tunnel belongs to this loop, and a TLS connection cannot move here in the middle of a record.
+  if (dispatch_ == config::Dispatch::threads && !(server_->tls && order_.request.opens_websocket)) {
     attempt_.reset(new ThreadedFetch(loop_, means_.threads, *this, *this, plan, std::move(connection)));
   } else {
     attempt_.reset(new Fetch(loop_, *this, *this, plan, std::move(connection)));
   }
   attempt_->start();
   if (attempt_ && attempt_->is_queued()) stream_->on_queued();
+}
+
+// Another worker has put a reload's servers on the board, and this one is about to hear of that reload.
+void Call::await_tls_settings() {
+  if (loop_.now() >= stage_began_ + limits_.connect_timeout) return give_up(faults::kTlsUnprepared);
+  loop_.arm(wait_, kShortestPause);
 }
 
 void Call::send_head(http::ResponseHead& head) {

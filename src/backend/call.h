@@ -84,6 +84,7 @@ class Call final : public http::Responder,
   void wait_until(Instant deadline);
   void on_wait_over();
   void attempt(io::SocketPtr connection);
+  void await_tls_settings();
 
   bool wait_out(const Failure& failure);
   bool is_safe_to_repeat(Reached reached);

@@ -67,6 +67,8 @@ bool Call::is_safe_to_repeat(Reached reached) {
 }
 
 void Call::blame_server(const http::Fault& fault) {
+  // Its address may have passed from one name in `servers` to another.
+  if (fault.error == faults::kCertificateError) pool_->forget(server_->id);
   const Duration ejected_for = pool_->board().report_failure(server_->id, loop_.now());
   if (ejected_for == Duration::zero()) return;
   telemetry::log(telemetry::Level::warn, concat("backend ", pool_->name(), ": server ", server_->name,

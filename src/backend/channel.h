@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "backend/attempt.h"
+#include "backend/transport.h"
 #include "io/loop.h"
 
 namespace proxyd::backend {
@@ -60,7 +61,7 @@ struct Channel {
     enum class Kind : uint8_t { answered, upgraded, failed };
     Kind kind = Kind::failed;
     Failure failure;
-    os::Fd connection;
+    Detached connection;
     FieldsCopy trailers;
   };
 

@@ -8,6 +8,8 @@ namespace proxyd::backend::faults {
 
 using http::Fault;
 
+inline constexpr std::string_view kCertificateError = "tls_certificate_error";
+
 inline constexpr Fault kConnectTimeout{504, "connection_timeout", "connecting timed out",
                                        "backends.NAME.connect_timeout"};
 inline constexpr Fault kResponseTimeout{504, "http_response_timeout", "the backend made no progress",
@@ -18,6 +20,12 @@ inline constexpr Fault kClosed{502, "connection_terminated",
                                "the backend closed the connection without an answer"};
 inline constexpr Fault kIncomplete{502, "http_response_incomplete",
                                    "the backend closed the connection in mid-response"};
+inline constexpr Fault kNoCloseNotify{
+    502, "http_response_incomplete",
+    "the backend closed without a TLS close_notify, so a response of no stated length may be cut short"};
+inline constexpr Fault kTlsUnprepared{502, "tls_protocol_error",
+                                      "this worker's config is older than the https:// server",
+                                      "backends.NAME.servers"};
 inline constexpr Fault kBadChunk{502, "http_protocol_error",
                                  "the response's chunks or trailers are malformed"};
 inline constexpr Fault kTunnelBroken{502, "connection_terminated", "the backend reset the tunnel"};

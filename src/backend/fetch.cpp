@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "backend/faults.h"
+#include "backend/transport.h"
 #include "http1/writer.h"
+#include "tls/client.h"
 
 namespace proxyd::backend {
 namespace {
@@ -23,7 +25,8 @@ void Fetch::start() {
     socket_->set_handler(*this);
     return send_head();
   }
-  socket_ = loop_.connect(plan_.address, *this);
+  socket_ = plan_.tls != nullptr ? plan_.tls->connect(loop_, plan_.address, *this)
+                                 : loop_.connect(plan_.address, *this);
   loop_.arm(timer_, plan_.limits.connect_timeout);
 }
 
@@ -33,7 +36,8 @@ void Fetch::cancel() {
 }
 
 void Fetch::on_connected(int error) {
-  if (error != 0) return fail(faults::connect_failure(error), Reached::no_connection);
+  if (error != 0)
+    return fail(tls_fault_of(*socket_).value_or(faults::connect_failure(error)), Reached::no_connection);
   send_head();
 }
 
@@ -174,7 +178,8 @@ void Fetch::on_timeout() {
 void Fetch::on_input_ended() {
   if (phase_ == Phase::reading_body) {
     decoder_.end_input();
-    if (decoder_.ended()) return succeed();
+    if (decoder_.ended())
+      return lacks_close_notify(*socket_) ? fail(faults::kNoCloseNotify, Reached::too_far) : succeed();
   }
   on_closed(0);
 }
@@ -182,9 +187,11 @@ void Fetch::on_input_ended() {
 void Fetch::on_receive_failed(int error) { on_closed(error); }
 
 void Fetch::on_closed(int error) {
-  if (answer_began_) return fail(faults::kIncomplete.with_errno(error), Reached::too_far);
+  const http::Fault& closed = answer_began_ ? faults::kIncomplete : faults::kClosed;
+  const http::Fault fault = tls_fault_of(*socket_).value_or(closed.with_errno(error));
+  if (answer_began_) return fail(fault, Reached::too_far);
   const bool sent = socket_->bytes_sent() != sent_before_;
-  fail(faults::kClosed.with_errno(error), sent ? Reached::no_answer : Reached::nothing_sent);
+  fail(fault, sent ? Reached::no_answer : Reached::nothing_sent);
 }
 
 void Fetch::succeed() {

@@ -23,7 +23,7 @@ void HealthCheck::configure(const balance::ServerInfo& server, const config::Hea
                             ByteSize max_header) {
   if (server.healthy != server_.healthy) contrary_run_ = 0;
   // The probe in progress may have had no timeout, and its verdict is of another question.
-  if (settings != settings_) probe_.reset();
+  if (settings != settings_ || server.tls != server_.tls) probe_.reset();
   server_ = server;
   settings_ = settings;
   max_header_ = max_header;
@@ -35,8 +35,11 @@ void HealthCheck::configure(const balance::ServerInfo& server, const config::Hea
 
 void HealthCheck::probe() {
   probed_at_ = loop_.now();
+  // A client of its own has no session to resume, so each check sees the certificate.
+  std::shared_ptr<tls::Client> tls = pool_.make_tls_client(server_);
+  if (server_.tls && !tls) return on_verdict(Probe::Verdict::not_made, {});
   probe_ = std::make_unique<Probe>(
-      loop_, server_.address, host(), settings_, max_header_,
+      loop_, server_.address, std::move(tls), host(), settings_, max_header_,
       [this](Probe::Verdict verdict, const std::string& cause) { on_verdict(verdict, cause); });
 }
 

@@ -8,13 +8,21 @@ namespace {
 
 constexpr Duration kPollInterval = std::chrono::milliseconds(100);
 
+// From "host:443" or "[::1]:443".
+std::string host_in(std::string_view source) {
+  const std::string_view host = source.substr(0, source.rfind(':'));
+  return std::string(host.starts_with('[') ? host.substr(1, host.size() - 2) : host);
+}
+
 }  // namespace
 
-Server::Server(io::Loop& loop, const balance::ServerInfo& info)
+Server::Server(io::Loop& loop, const balance::ServerInfo& info, std::shared_ptr<tls::Client> tls_client)
     : id(info.id),
       address(info.address),
       name(address.to_string()),
       authority(address.is_unix() ? "localhost" : info.source),
+      needs_tls(info.tls),
+      tls(std::move(tls_client)),
       idle(loop) {}
 
 Result<std::shared_ptr<Pool>> Pool::open(io::Loop& loop, ipc::Member& member, const std::string& name) {
@@ -24,6 +32,15 @@ Result<std::shared_ptr<Pool>> Pool::open(io::Loop& loop, ipc::Member& member, co
   pool->board_ = std::move(*board);
   pool->member_ = &member;
   return pool;
+}
+
+void Pool::configure(uint64_t generation, const config::Backend& settings, tls::ClientContext tls_context) {
+  board_->configure(generation, settings, loop_.now());
+  if (generation < generation_) return;
+  generation_ = generation;
+  if (tls_context != tls_context_) servers_.clear();
+  tls_context_ = std::move(tls_context);
+  tls_name_ = settings.tls.name;
 }
 
 void Pool::request(balance::Ticket& ticket, const balance::Wish& wish) {
@@ -43,9 +60,20 @@ void Pool::poll() {
 const std::shared_ptr<Server>& Pool::server(balance::ServerId id) {
   if (id.index >= servers_.size()) servers_.resize(id.index + 1);
   std::shared_ptr<Server>& server = servers_[id.index];
-  if (!server || server->id != id)
-    server = std::make_shared<Server>(loop_, board_->describe(id, loop_.now()));
+  if (!server || server->id != id) {
+    const balance::ServerInfo info = board_->describe(id, loop_.now());
+    server = std::make_shared<Server>(loop_, info, make_tls_client(info));
+  }
   return server;
+}
+
+void Pool::forget(balance::ServerId id) {
+  if (id.index < servers_.size()) servers_[id.index].reset();
+}
+
+std::shared_ptr<tls::Client> Pool::make_tls_client(const balance::ServerInfo& server) const {
+  if (!server.tls || !tls_context_) return nullptr;
+  return std::make_shared<tls::Client>(tls_context_, tls_name_.value_or(host_in(server.source)));
 }
 
 std::shared_ptr<Pool> PoolRegistry::find(const std::string& name) const {
@@ -64,8 +92,13 @@ void PoolRegistry::forget_closed() {
   std::erase_if(pools_, [](const auto& entry) { return entry.second.expired(); });
 }
 
-Pools::Pools(PoolRegistry& registry, const config::Config& config, uint64_t generation)
-    : registry_(registry), config_(config), generation_(generation), pools_(config.backends.size()) {
+Pools::Pools(PoolRegistry& registry, const config::Config& config,
+             std::span<const tls::ClientContext> tls_contexts, uint64_t generation)
+    : registry_(registry),
+      config_(config),
+      tls_contexts_(tls_contexts),
+      generation_(generation),
+      pools_(config.backends.size()) {
   for (size_t index = 0; index < pools_.size(); ++index) {
     if (registry_.find(config_.backends[index].name)) at(index);
   }
@@ -78,7 +111,7 @@ const std::shared_ptr<Pool>& Pools::at(size_t index) {
   const Instant now = registry_.loop().now();
   if (Result<std::shared_ptr<Pool>> opened = registry_.open(settings.name)) {
     pool = std::move(*opened);
-    pool->board().configure(generation_, settings, now);
+    pool->configure(generation_, settings, tls_contexts_[index]);
   } else if (failures_.admits(telemetry::Level::error, now)) {
     failures_.log(telemetry::Level::error, concat("backend ", settings.name, ": ", opened.error().message));
   }

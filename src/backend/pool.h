@@ -3,6 +3,8 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -11,17 +13,20 @@
 #include "balance/board.h"
 #include "io/loop.h"
 #include "telemetry/log.h"
+#include "tls/client.h"
 
 namespace proxyd::backend {
 
 // One address of one backend, in one worker.
 struct Server {
-  Server(io::Loop& loop, const balance::ServerInfo& info);
+  Server(io::Loop& loop, const balance::ServerInfo& info, std::shared_ptr<tls::Client> tls_client);
 
   balance::ServerId id;
   os::SocketAddress address;
   std::string name;       // of the address
   std::string authority;  // the Host for a request that has none
+  bool needs_tls;
+  std::shared_ptr<tls::Client> tls;  // as Pool::make_tls_client() gave it
   ConnectionPool idle;
   Instant last_answer;
 };
@@ -36,10 +41,16 @@ class Pool : Pinned {
   balance::Board& board() { return *board_; }
   RetryBudget& retry_budget() { return retry_budget_; }
 
+  // As Board::configure(). Where TLS is involved, no connection or session from before is used again.
+  void configure(uint64_t generation, const config::Backend& settings, tls::ClientContext tls_context);
   // As Board::request(), and sees that a ticket that has to wait is not forgotten.
   void request(balance::Ticket& ticket, const balance::Wish& wish);
   // For a server that a ticket holds.
   const std::shared_ptr<Server>& server(balance::ServerId id);
+  // Makes the next request ask the board about it afresh, and drops its idle connections.
+  void forget(balance::ServerId id);
+  // Null for a plain server, and while this worker's config has no https:// server here.
+  std::shared_ptr<tls::Client> make_tls_client(const balance::ServerInfo& server) const;
 
  private:
   void poll_soon() { loop_.defer(poll_soon_); }
@@ -54,6 +65,9 @@ class Pool : Pinned {
   std::unique_ptr<balance::Board> board_;
   std::vector<std::shared_ptr<Server>> servers_;  // by index
   RetryBudget retry_budget_;
+  uint64_t generation_ = 0;
+  tls::ClientContext tls_context_;
+  std::optional<std::string> tls_name_;
 };
 
 // All of a worker's pools, whichever config they were opened for.
@@ -78,8 +92,10 @@ class PoolRegistry : Pinned {
 // nothing.
 class Pools : Pinned {
  public:
-  // `config` outlives it. Pools that the worker has open take their new settings at once.
-  Pools(PoolRegistry& registry, const config::Config& config, uint64_t generation);
+  // `config` and its `tls_contexts` outlive it. Pools that the worker has open take their new settings at
+  // once.
+  Pools(PoolRegistry& registry, const config::Config& config,
+        std::span<const tls::ClientContext> tls_contexts, uint64_t generation);
 
   const config::Config& config() const { return config_; }
   PoolRegistry& registry() const { return registry_; }
@@ -89,6 +105,7 @@ class Pools : Pinned {
  private:
   PoolRegistry& registry_;
   const config::Config& config_;
+  std::span<const tls::ClientContext> tls_contexts_;
   uint64_t generation_;
   std::vector<std::shared_ptr<Pool>> pools_;
   telemetry::Throttle failures_;

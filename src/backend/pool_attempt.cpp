@@ -6,7 +6,7 @@
 
 #include "backend/faults.h"
 #include "backend/fetch.h"
-#include "io/no_handler.h"
+#include "tls/client.h"
 
 namespace proxyd::backend {
 namespace {
@@ -30,9 +30,10 @@ class ThreadEnd final : http::Stream, AttemptObserver, public std::enable_shared
   void run(PoolPlan& plan) {
     if (!attach()) return;
     io::SocketPtr connection;
-    if (is_open_and_silent(plan.connection)) connection = adopt_connection(loop_, std::move(plan.connection));
+    if (is_open_and_silent(plan.connection.fd))
+      connection = adopt_connection(loop_, std::move(plan.connection));
     fetch_.reset(new Fetch(loop_, *this, *this,
-                           {plan.request, plan.address, plan.default_authority, plan.limits},
+                           {plan.request, plan.address, plan.default_authority, plan.limits, plan.tls.get()},
                            std::move(connection)));
     fetch_->start();
     while (fetch_) loop_.turn(kForever);
@@ -107,13 +108,13 @@ class ThreadEnd final : http::Stream, AttemptObserver, public std::enable_shared
 
   void on_answered(io::SocketPtr reusable, const http::Fields& trailers) override {
     finish({.kind = Outcome::Kind::answered,
-            .connection = reusable ? reusable->detach() : os::Fd(),
+            .connection = reusable ? detach_connection(*reusable) : Detached(),
             .trailers = FieldsCopy(trailers)});
   }
 
   void on_upgraded(io::SocketPtr socket, Slice early) override {
     send_data(std::move(early));
-    finish({.kind = Outcome::Kind::upgraded, .connection = socket->detach()});
+    finish({.kind = Outcome::Kind::upgraded, .connection = detach_connection(*socket)});
   }
 
   void on_failed(const Failure& failure) override { finish({.failure = failure}); }
@@ -139,6 +140,7 @@ class ThreadEnd final : http::Stream, AttemptObserver, public std::enable_shared
 
 PoolPlan::PoolPlan(const AttemptPlan& plan)
     : address(plan.address), default_authority(plan.default_authority), limits(plan.limits) {
+  if (plan.tls != nullptr) tls = plan.tls->shared_from_this();
   request.method = arena.copy(plan.request.method);
   request.target = arena.copy(plan.request.target);
   request.authority = arena.copy(plan.request.authority);
@@ -165,10 +167,6 @@ void run_pool_attempt(PoolPlan& plan, const std::shared_ptr<Channel>& channel) {
   // The loop has stood still since this thread's last task, and so has its clock.
   loop->turn({});
   std::make_shared<ThreadEnd>(*loop, *channel)->run(plan);
-}
-
-io::SocketPtr adopt_connection(io::Loop& loop, os::Fd connection) {
-  return connection ? loop.adopt(std::move(connection), io::no_handler()) : nullptr;
 }
 
 }  // namespace proxyd::backend

@@ -17,13 +17,11 @@ struct PoolPlan : Pinned {
   os::SocketAddress address;
   std::string default_authority;
   AttemptLimits limits;
-  os::Fd connection;  // to reuse, if it is still sound
+  std::shared_ptr<tls::Client> tls;
+  Detached connection;  // to reuse, if it is still sound
 };
 
 // Runs a Fetch to its end on the calling thread's private loop, with the channel as its stream.
 void run_pool_attempt(PoolPlan& plan, const std::shared_ptr<Channel>& channel);
-
-// Moves a connection that has come through a channel onto `loop`. The caller must set its real handler.
-io::SocketPtr adopt_connection(io::Loop& loop, os::Fd connection);
 
 }  // namespace proxyd::backend

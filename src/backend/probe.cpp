@@ -12,9 +12,10 @@ constexpr size_t kMostBody = 64 * kKiB;
 
 }  // namespace
 
-Probe::Probe(io::Loop& loop, const os::SocketAddress& address, std::string host,
-             const config::Health& settings, ByteSize max_header, Done done)
+Probe::Probe(io::Loop& loop, const os::SocketAddress& address, std::shared_ptr<tls::Client> tls,
+             std::string host, const config::Health& settings, ByteSize max_header, Done done)
     : address_(address),
+      tls_(std::move(tls)),
       host_(std::move(host)),
       path_(settings.path),
       timeout_(settings.timeout),
@@ -26,7 +27,7 @@ Probe::Probe(io::Loop& loop, const os::SocketAddress& address, std::string host,
                              .response_timeout = kForever,
                              .stream_timeout = kForever,
                              .max_header = max_header};
-  fetch_.reset(new Fetch(loop, *this, *this, {request_, address_, host_, limits}, nullptr));
+  fetch_.reset(new Fetch(loop, *this, *this, {request_, address_, host_, limits, tls_.get()}, nullptr));
   loop.arm(deadline_, timeout_);
   fetch_->start();
 }

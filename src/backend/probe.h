@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 
 #include "backend/attempt.h"
 #include "base/result.h"
@@ -16,8 +17,9 @@ class Probe final : Pinned, http::Stream, AttemptObserver {
   // It may destroy the probe.
   using Done = std::function<void(Verdict, const std::string& cause)>;
 
-  Probe(io::Loop& loop, const os::SocketAddress& address, std::string host, const config::Health& settings,
-        ByteSize max_header, Done done);
+  // `tls` is null for a plain server.
+  Probe(io::Loop& loop, const os::SocketAddress& address, std::shared_ptr<tls::Client> tls, std::string host,
+        const config::Health& settings, ByteSize max_header, Done done);
 
  private:
   http::BodyRead read_body(size_t /*most*/) override { return {http::BodyRead::Kind::end}; }
@@ -36,6 +38,7 @@ class Probe final : Pinned, http::Stream, AttemptObserver {
   void finish(Verdict verdict, const std::string& cause);
 
   os::SocketAddress address_;
+  std::shared_ptr<tls::Client> tls_;
   std::string host_;
   std::string path_;
   Duration timeout_;

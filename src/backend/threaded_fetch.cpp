@@ -18,7 +18,7 @@ ThreadedFetch::ThreadedFetch(io::Loop& loop, io::ThreadPool& pool, http::Stream&
       stream_(stream),
       observer_(observer),
       plan_(std::make_shared<PoolPlan>(plan)) {
-  if (connection) plan_->connection = connection->detach();
+  if (connection) plan_->connection = detach_connection(*connection);
 }
 
 void ThreadedFetch::start() {

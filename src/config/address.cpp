@@ -67,18 +67,21 @@ bool is_url(std::string_view text) {
 
 Result<Address> parse_url(std::string_view url) {
   constexpr std::string_view kHttp = "http://";
-  if (starts_with_ignoring_case(url, "https://")) {
-    return Error{"needs TLS to the backend, which is not supported yet: use http://"};
-  }
-  if (!starts_with_ignoring_case(url, kHttp)) return Error{"is a URL, but not an http:// one"};
-  url.remove_prefix(kHttp.size());
+  constexpr std::string_view kHttps = "https://";
+  const bool tls = starts_with_ignoring_case(url, kHttps);
+  if (!tls && !starts_with_ignoring_case(url, kHttp))
+    return Error{"is a URL, but not an http:// or https:// one"};
+  url.remove_prefix((tls ? kHttps : kHttp).size());
   const std::string_view authority = url.substr(0, url.find_first_of("/?#"));
   if (const std::string_view rest = url.substr(authority.size()); !rest.empty() && rest != "/") {
     return Error{"has a path or query, but requests keep their own: end the URL after the port"};
   }
   if (authority.find('@') != kNowhere) return Error{"has a user name, which a server's URL cannot take"};
   if (authority.empty()) return Error{"has no host"};
-  return parse_host_and_port(concat(authority, has_port(authority) ? "" : ":80"));
+  const std::string_view default_port = tls ? ":443" : ":80";
+  Result<Address> address = parse_host_and_port(concat(authority, has_port(authority) ? "" : default_port));
+  if (address) address->tls = tls;
+  return address;
 }
 
 }  // namespace
@@ -92,6 +95,13 @@ Result<Address> parse_server_address(std::string_view text, std::string_view fol
   Result<Address> address = is_url(text) ? parse_url(trim(text)) : parse_socket_address(trim(text), folder);
   if (address && !address->is_unix() && address->host.empty()) address->host = "127.0.0.1";
   return address;
+}
+
+Result<std::string> parse_bare_host(std::string_view text) {
+  if (const std::optional<os::IpAddress> ip = os::IpAddress::parse(text)) return ip->to_string();
+  if (has_port(text)) return Error{"is more than a host: leave out any scheme and port"};
+  if (text.empty() || text == "*") return Error{"has no valid host name"};
+  return parse_host(text);
 }
 
 Result<std::string> parse_path(std::string_view text, std::string_view folder) {

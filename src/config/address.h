@@ -14,6 +14,8 @@ namespace proxyd::config {
 Result<Address> parse_listen_address(std::string_view text, std::string_view folder);
 // May also be an http:// URL. With no host it is 127.0.0.1.
 Result<Address> parse_server_address(std::string_view text, std::string_view folder);
+// With no port. An IPv6 address needs no brackets.
+Result<std::string> parse_bare_host(std::string_view text);
 
 Result<std::string> parse_path(std::string_view text, std::string_view folder);
 Result<std::string> parse_socket_path(std::string_view text, std::string_view folder);

@@ -3,12 +3,14 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
 
 #include "config/config.h"
+#include "config/pem.h"
 #include "config/report.h"
 #include "config/tree.h"
 
@@ -102,6 +104,8 @@ class Binder {
   Config& config() { return config_; }
   // From a name to its index in Config::backends.
   std::unordered_map<std::string, size_t>& backend_indexes() { return backend_indexes_; }
+  // Made on first use, so that a config without TLS never starts OpenSSL.
+  PemInspector& pem_inspector() { return pem_inspector_ ? *pem_inspector_ : pem_inspector_.emplace(); }
 
  private:
   std::string path() const;
@@ -117,6 +121,7 @@ class Binder {
   std::vector<std::string_view> path_;
   size_t attached_bytes_ = 0;
   std::unordered_map<std::string, size_t> backend_indexes_;
+  std::optional<PemInspector> pem_inspector_;
 };
 
 }  // namespace proxyd::config

@@ -30,10 +30,11 @@ named `default`. `--files DIR` serves files, alone or before that backend.
 | Size | Bytes, or with a unit. `KiB`, `MiB`, `GiB`, `TiB` and nginx's `k`, `m`, `g` count in 1024s; `KB`, `MB`, `GB`, `TB` in 1000s. |
 | `off` | No limit, unless the key's row gives a value for it. `false` and `no` mean the same. |
 | Address | `host:80`, `"[::1]:80"` or `unix:/path`. `:80` or `80` is every interface, IPv4 and IPv6, for a listener, and 127.0.0.1 for a server. |
-| URL | `http://host:8000/`, with no other path. The port defaults to 80. `https://` is not supported. |
+| URL | `http://host:8000/` or `https://host/`, with no other path. The port defaults to 80 or 443. |
 | Address list | IP addresses, CIDR ranges, `loopback` (which includes Unix peers) and `private` (RFC 1918, 100.64/10 and fc00::/7). |
 | Path | A relative one starts at the config file's folder. A socket's full path has at most 107 bytes. |
 | Text with variables | See [Routes](routes.md#variables). |
+| PEM file | Checked by `-t`, at start and at each reload. A key must match its certificate, have no passphrase, and be strong enough for OpenSSL. A certificate that has expired, is not yet valid or expires within 14 days is a warning. |
 | List | `[a, b]`, or `- a` lines. One bare value is a list of one. |
 
 Units take either letter case, and may follow a space.

@@ -49,7 +49,8 @@ size_t backend_at_address(Binder& binder, const Node& node, const Type<Backend>&
     return 0;
   }
   std::vector<Backend>& backends = binder.config().backends;
-  const auto [entry, is_new] = binder.backend_indexes().emplace(address->to_string(), backends.size());
+  const auto [entry, is_new] =
+      binder.backend_indexes().emplace(address->to_string_with_scheme(), backends.size());
   if (is_new) {
     backends.emplace_back().name = entry->first;
     type.read(binder, *make_map("servers", make_scalar(node.text, node.at)), backends.back());

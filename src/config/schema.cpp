@@ -6,6 +6,7 @@
 #include "config/schema.h"
 
 #include "config/rules.h"
+#include "config/tls_rules.h"
 #include "config/types.h"
 
 namespace proxyd::config {
@@ -252,8 +253,8 @@ Type<Config> top_level() {
        "The sockets that take clients."},
       {"clients", &Config::clients, clients(), "{}", "Limits on clients, on every listener."},
       {"dns", &Config::dns, dns(), "{}", "How the names of servers are resolved."},
-      {"backends", &Config::backends, checked(by_name(backend()), check_backends), "{}",
-       "Groups of servers, for routes to name."},
+      {"backends", &Config::backends, checked(by_name(checked(backend(), check_backend_tls)), check_backends),
+       "{}", "Groups of servers, for routes to name."},
       {"route_defaults", &Config::route_defaults, route_defaults(), "{}",
        "Options that every route starts from, and may give itself. Headers merge by name and error pages by "
        "status; the rest is replaced. Errors that come before any route use these."},

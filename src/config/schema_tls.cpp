@@ -1,5 +1,6 @@
 // The rows for TLS. See schema.cpp.
 #include "config/schema.h"
+#include "config/tls_rules.h"
 
 namespace proxyd::config {
 namespace {
@@ -21,31 +22,35 @@ Type<Certificate> certificate() {
             const auto missing = value.optional ? Binder::IfMissing::warn : Binder::IfMissing::refuse;
             if (!value.cert.path.empty()) binder.attach(value.cert, node.find("cert")->at, missing);
             if (!value.key.path.empty()) binder.attach(value.key, node.find("key")->at, missing);
+            check_certificate(binder, node, value);
           }};
 }
+
+Type<std::optional<Attachment>> authorities() { return optional(checked(attachment(), check_authorities)); }
 
 }  // namespace
 
 Type<std::vector<Certificate>> certificates() { return list_of(certificate()); }
 
 Type<ListenerTls> listener_tls() {
-  return section<ListenerTls>({
+  const Type<ListenerTls> type = section<ListenerTls>({
       {"certificates", &ListenerTls::certificates, certificates(), "[]",
        "Chosen by the name that the client asks for; the first is the default. The top-level `certificates` "
        "follow these."},
       {"min_version", &ListenerTls::min_version, one_of<TlsVersion>({"1.2", "1.3"}), "\"1.2\"",
        "The oldest version of TLS that is accepted."},
-      {"client_ca", &ListenerTls::client_ca, optional(attachment()), Default::unset("none"),
+      {"client_ca", &ListenerTls::client_ca, authorities(), Default::unset("none"),
        "PEM. If set, clients must present a certificate that one of these signed."},
   });
+  return checked(type, check_listener_tls);
 }
 
 Type<BackendTls> backend_tls() {
   return section<BackendTls>({
       {"verify", &BackendTls::verify, boolean(), "true", "Whether the server's chain and name are checked."},
-      {"ca", &BackendTls::ca, optional(attachment()), Default::unset("the system's"),
+      {"ca", &BackendTls::ca, authorities(), Default::unset("the system's"),
        "PEM: the authorities to trust."},
-      {"name", &BackendTls::name, optional(authority()), Default::unset("the server's host"),
+      {"name", &BackendTls::name, optional(host()), Default::unset("the server's host"),
        "The name to ask for, and to check."},
   });
 }

@@ -163,7 +163,7 @@ Type<Address> resolver_address() {
                            if (os::IpAddress::parse(trim(text)))
                              return Address{std::string(trim(text)), kDnsPort};
                            Result<Address> address = parse_server_address(text, folder);
-                           if (address && (address->is_unix() || address->is_name()))
+                           if (address && (address->is_unix() || address->is_name() || address->tls))
                              return Error{"is not an IP address"};
                            return address;
                          });
@@ -186,6 +186,11 @@ Type<std::string> authority() {
                                if (!http::is_valid_authority(text)) return Error{"is not a host"};
                                return std::string(text);
                              });
+}
+
+Type<std::string> host() {
+  return scalar<std::string>("a host name or an IP address",
+                             [](std::string_view text, std::string_view) { return parse_bare_host(text); });
 }
 
 Type<os::AddressSet> address_set() {

@@ -53,6 +53,7 @@ Type<Address> server_address();
 Type<Address> resolver_address();
 Type<std::string> request_target();
 Type<std::string> authority();
+Type<std::string> host();
 Type<os::AddressSet> address_set();
 enum class CanBeOff : uint8_t { no, yes };
 Type<LogTarget> log_target(CanBeOff can_be_off);

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "backend/pool.h"
 #include "config/config.h"
 #include "io/thread_pool.h"
 #include "routing/router.h"
+#include "tls/client.h"
 #include "tls/server.h"
 
 namespace proxyd::proxy {
@@ -17,6 +19,7 @@ struct Snapshot : Pinned {
   config::Config config;
   routing::Router router;
   tls::Servers tls_servers;
+  std::vector<tls::ClientContext> tls_clients;
 };
 
 // A snapshot joined to the state that a worker carries from one config to the next. Each request holds the

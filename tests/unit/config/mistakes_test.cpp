@@ -110,7 +110,7 @@ TEST(Mistakes, InRoutes) {
                       {"127.1:80", "IPv4"},
                       {"::1:80", "too many colons"},
                       {"[::1]:80", "quotes"},
-                      {"https://a/", "TLS"},
+                      {"ftp://a/", "not an http:// or https:// one"},
                       {"http://a:80/api", "has a path"},
                       {"http://u:p@a/", "user name"},
                       {"/run/a.sock", "needs unix:"},

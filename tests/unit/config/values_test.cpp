@@ -218,6 +218,16 @@ TEST(Project, SampleConfigPassesWithoutWarnings) {
   EXPECT_EQ(loaded->config.backends.at(0).servers.at(0).address.to_string(), "127.0.0.1:8000");
 }
 
+TEST(Servers, HttpsHasItsOwnPortAndItsOwnBackend) {
+  const Config config = accepted(
+      "listeners: 80\nroutes:\n- {host: a, backend: 'HTTPS://[::1]/'}\n- {backend: 'http://[::1]:443'}\n");
+  ASSERT_EQ(config.backends.size(), 2);
+  EXPECT_EQ(config.backends[0].name, "https://[::1]:443");
+  EXPECT_EQ(config.backends[0].servers[0].address, (Address{.host = "::1", .port = 443, .tls = true}));
+  EXPECT_TRUE(config.backends[0].tls.verify);
+  EXPECT_FALSE(config.backends[1].has_tls_server());
+}
+
 TEST(Project, ReferencePageIsCurrent) {
   const std::string path = PROXYD_SOURCE_DIR "/docs/configuration.md";
   const char* update = std::getenv("PROXYD_UPDATE_DOCS");

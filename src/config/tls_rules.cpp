@@ -1,0 +1,81 @@
+#include "config/tls_rules.h"
+
+#include <array>
+#include <ctime>
+
+#include "base/text.h"
+
+namespace proxyd::config {
+namespace {
+
+constexpr std::chrono::days kExpiryNotice{14};
+
+std::string format_time(std::chrono::sys_seconds time) {
+  const std::time_t seconds = time.time_since_epoch().count();
+  std::tm parts{};
+  gmtime_r(&seconds, &parts);
+  std::array<char, 32> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), "%F %R UTC", &parts)};
+}
+
+std::optional<std::string> concern_about(const PemInspector::Validity& validity) {
+  // In seconds, since a date in 9999 overflows nanoseconds.
+  const auto now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
+  if (validity.until < now) return concat("expired on ", format_time(validity.until));
+  if (validity.from > now) return concat("is not yet valid: it starts on ", format_time(validity.from));
+  if (validity.until < now + kExpiryNotice) return concat("expires soon, on ", format_time(validity.until));
+  return std::nullopt;
+}
+
+void check_chain(Binder& binder, Position at, const Attachment& file) {
+  const Binder::Scope scope(binder, "cert");
+  const Result<PemInspector::Validity> validity = binder.pem_inspector().inspect_chain(file);
+  if (!validity) return binder.mistake(at, validity.error().message);
+  if (const auto concern = concern_about(*validity))
+    binder.warn(at, concat("the certificate in ", file.path, ' ', *concern));
+}
+
+void check_key(Binder& binder, Position at, const Certificate& certificate) {
+  const Binder::Scope scope(binder, "key");
+  const Result<> verdict = binder.pem_inspector().inspect_key(certificate.key, certificate.cert);
+  if (!verdict) binder.mistake(at, verdict.error().message);
+}
+
+}  // namespace
+
+void check_certificate(Binder& binder, const Node& node, const Certificate& certificate) {
+  if (!binder.context().reads_files || !certificate.is_present() || binder.has_enough_mistakes()) return;
+  check_chain(binder, node.find("cert")->at, certificate.cert);
+  check_key(binder, node.find("key")->at, certificate);
+}
+
+void check_authorities(Binder& binder, const Node& node, const Attachment& file) {
+  if (!binder.context().reads_files || !file.contents) return;
+  const Result<> verdict = binder.pem_inspector().inspect_authorities(file);
+  if (!verdict) binder.mistake(node.at, verdict.error().message);
+}
+
+void check_listener_tls(Binder& binder, const Node& node, const ListenerTls& tls) {
+  if (!binder.context().reads_files) return;
+  const std::vector<Certificate>& shared = binder.config().certificates;
+  if (tls.certificates.empty() && shared.empty()) {
+    return binder.mistake(node.at,
+                          "a TLS listener needs a certificate: give `certificates` here or at the top level");
+  }
+  const auto is_awaited = [](const Certificate& one) { return one.optional && !one.is_present(); };
+  if (std::ranges::all_of(tls.certificates, is_awaited) && std::ranges::all_of(shared, is_awaited))
+    binder.warn(node.at, "this listener has no certificate yet, so handshakes fail until a reload finds one");
+}
+
+void check_backend_tls(Binder& binder, const Node& node, const Backend& backend) {
+  const Node* tls = node.find("tls");
+  if (!binder.context().reads_files || tls == nullptr || tls->entries.empty()) return;
+  const Binder::Scope scope(binder, "tls");
+  if (!backend.has_tls_server()) {
+    binder.warn(tls->at, "these settings have no effect, because no server is written as https://");
+  } else if (backend.tls.ca && !backend.tls.verify) {
+    binder.warn(tls->find("ca")->at, "`ca` has no effect, because `verify` is false");
+  }
+}
+
+}  // namespace proxyd::config

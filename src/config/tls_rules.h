@@ -1,0 +1,13 @@
+#pragma once
+
+#include "config/types.h"
+
+// The checks of TLS settings. Only the master and -t make them: a worker is sent what has passed.
+namespace proxyd::config {
+
+void check_certificate(Binder& binder, const Node& node, const Certificate& certificate);
+void check_authorities(Binder& binder, const Node& node, const Attachment& file);
+void check_listener_tls(Binder& binder, const Node& node, const ListenerTls& tls);
+void check_backend_tls(Binder& binder, const Node& node, const Backend& backend);
+
+}  // namespace proxyd::config

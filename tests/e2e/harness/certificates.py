@@ -15,6 +15,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 PrivateKey = rsa.RSAPrivateKey | ec.EllipticCurvePrivateKey
+Extensions = Sequence[x509.ExtensionType]
 
 _numbers = itertools.count(1)
 
@@ -72,14 +73,13 @@ class Authority:
         return self._issue(subject, kind, days, [x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH])])
 
     def _issue(
-        self, subject: x509.Name, kind: str, days: tuple[float, float], extensions: Sequence[x509.ExtensionType]
+        self, subject: x509.Name, kind: str, days: tuple[float, float], extensions: Extensions
     ) -> Certificate:
         key = _make_key(kind)
         certificate = self._sign(subject, key, days, extensions)
         stem = self.folder / f"leaf-{next(_numbers)}"
-        files = Certificate(
-            stem.with_suffix(".pem"), stem.with_suffix(".key"), certificate.public_bytes(serialization.Encoding.DER)
-        )
+        der = certificate.public_bytes(serialization.Encoding.DER)
+        files = Certificate(stem.with_suffix(".pem"), stem.with_suffix(".key"), der)
         files.cert.write_bytes(_pem(certificate) + self._chain)
         files.key.write_bytes(
             key.private_bytes(
@@ -90,7 +90,7 @@ class Authority:
         return files
 
     def _sign(
-        self, subject: x509.Name, key: PrivateKey, days: tuple[float, float], extensions: Sequence[x509.ExtensionType]
+        self, subject: x509.Name, key: PrivateKey, days: tuple[float, float], extensions: Extensions
     ) -> x509.Certificate:
         now = datetime.datetime.now(datetime.timezone.utc)
         builder = x509.CertificateBuilder(

@@ -1,5 +1,7 @@
 """The fields that a backend sees."""
 import pytest
+from harness import MATRIX
+from harness.protocols import PLAIN_HTTP1
 
 FORGED = {"X-Forwarded-For": "10.0.0.1", "X-Forwarded-Proto": "https", "X-Forwarded-Host": "forged.test",
           "X-Real-IP": "10.0.0.1", "X-Request-Id": "forged", "Forwarded": "for=10.0.0.1"}
@@ -11,28 +13,31 @@ def seen_for(site, *arguments, **options):
     return backend.requests[-1]
 
 
-def assert_own_values(seen):
+def assert_own_values(seen, protocol=PLAIN_HTTP1):
     assert seen["X-Forwarded-For"] == seen["X-Real-IP"] == "127.0.0.1"
-    assert seen["X-Forwarded-Proto"] == "http"
+    assert seen["X-Forwarded-Proto"] == protocol.scheme
     assert seen["Host"] == seen["X-Forwarded-Host"] == "example.test"
-    assert seen["Via"] == "1.1 proxyd"
+    assert seen["Via"] == f"{protocol.version} proxyd"
     assert len(seen.all("X-Request-Id")) == 1
 
 
-def test_proxyd_says_who_asked_and_for_what(site):
-    assert_own_values(seen_for(site))
+@MATRIX
+def test_proxyd_says_who_asked_and_for_what(site, client_protocol):
+    assert_own_values(seen_for(site), client_protocol)
 
 
 def test_each_request_has_its_own_id(site):
     assert len({seen_for(site)["X-Request-Id"] for _ in range(20)}) == 20
 
 
+@MATRIX
 @pytest.mark.parametrize("spell", [str, str.upper, lambda name: name.replace("-", "_")],
                          ids=["plain", "upper", "underscores"])
-def test_a_client_cannot_forge_them(site, spell):
-    seen = seen_for(site, fields={spell(name): value for name, value in FORGED.items()})
-    assert_own_values(seen)
-    assert not {value for _, value in seen.fields} & set(FORGED.values())
+def test_a_client_cannot_forge_them(site, client_protocol, spell):
+    forged = {**FORGED, "X-Forwarded-Proto": "http" if client_protocol.is_tls else "https"}
+    seen = seen_for(site, fields={spell(name): value for name, value in forged.items()})
+    assert_own_values(seen, client_protocol)
+    assert not {value for _, value in seen.fields} & set(forged.values())
 
 
 def test_a_client_cannot_remove_them(site):
@@ -43,6 +48,7 @@ def test_a_client_cannot_remove_the_length(site):
     assert seen_for(site, "POST", "/", {"Connection": "Content-Length"}, b"body").body == b"body"
 
 
+@MATRIX
 def test_host_is_kept_as_written(site):
     for host in ("Example.COM.", "example.com:8080", "[::1]", "[::1]:8080"):
         assert seen_for(site, host=host)["Host"] == host
@@ -77,6 +83,7 @@ def test_max_forwards_means_nothing_to_other_methods(site):
     assert seen_for(site, "GET", "/", {"Max-Forwards": 0})["Max-Forwards"] == "0"
 
 
+@MATRIX
 def test_behind_trusted_peers_the_client_is_the_rightmost_untrusted_address(start_backend, start_proxy):
     backend = start_backend()
     proxy = start_proxy(backend, clients={"trusted_proxies": ["loopback", "10.0.0.0/8"]})

@@ -3,7 +3,7 @@ import subprocess
 import time
 
 import pytest
-from harness import LOOP_DISPATCH, Client, Gate, replies, request, response, wait_until
+from harness import EVERY_PROTOCOL, LOOP_DISPATCH, Client, Gate, replies, request, response, wait_until
 from harness.uploads import begin_upload, finish_upload
 
 pytestmark = LOOP_DISPATCH
@@ -42,7 +42,7 @@ def forwarded(proxy, *addresses):
 def hold_requests(proxy, gate, tries, source=GREEDY, fields=()):
     """Returns the clients whose requests reached the gate, and the answers to the others."""
     before = gate.held
-    clients = [proxy.connect(source=source).send(request(fields=fields)) for _ in range(tries)]
+    clients = [proxy.connect(source=source).begin(fields=fields) for _ in range(tries)]
     wait_until(lambda: gate.held - before + sum(client.has_input() for client in clients) == tries,
                "each request to be held or refused")
     held = [client for client in clients if not client.has_input()]
@@ -96,6 +96,7 @@ def test_counts_survive_a_reload_of_what_holds_them(start_backend, start_limited
     assert len(hold_requests(proxy, gate, 6)[0]) == 2
 
 
+@EVERY_PROTOCOL
 def test_requests_in_flight_are_exact_over_workers_and_come_back(start_backend, start_limited):
     proxy = start_limited({"requests": 5}, start_backend(gate := Gate()))
     held, refusals = hold_requests(proxy, gate, 20)
@@ -108,6 +109,7 @@ def test_requests_in_flight_are_exact_over_workers_and_come_back(start_backend, 
     assert {client.get().status for client in held * 3} == {200}
 
 
+@EVERY_PROTOCOL
 def test_an_abandoned_request_is_given_back(start_backend, start_limited):
     proxy = start_limited({"requests": 1}, start_backend(gate := Gate()))
     [client], _ = hold_requests(proxy, gate, 1)
@@ -124,6 +126,7 @@ def test_a_killed_worker_gives_back_its_requests(start_backend, start_limited):
     assert len(hold_requests(proxy, gate, 20)[0]) == victim["connections"]
 
 
+@EVERY_PROTOCOL
 def test_the_rate_is_exact_over_workers_and_outlives_reloads_and_workers(start_limited):
     proxy = start_limited(FIVE_REQUESTS)
     assert len(admitted(proxy, GREEDY, 20)) == len(admitted(proxy, OTHER, 5)) == 5

@@ -1,12 +1,13 @@
-"""Well-formed requests, in every shape that HTTP/1 allows."""
+"""Well-formed requests, in every shape that HTTP allows."""
 import random
 
 import pytest
-from harness import Gate, chunked, echo, request, response
+from harness import MATRIX, Gate, chunked, echo, request, response
 
 CHUNKED = {"Transfer-Encoding": "chunked"}
 
 
+@MATRIX
 def test_any_method_is_forwarded(site):
     proxy, backend = site
     methods = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "PROPFIND", "M-SEARCH", "purge"]
@@ -15,6 +16,7 @@ def test_any_method_is_forwarded(site):
     assert [seen.line for seen in backend.requests] == [f"{method} / HTTP/1.1" for method in methods]
 
 
+@MATRIX
 def test_bodies_of_every_size_pass_intact(site):
     client = site[0].connect()
     for size in (1, 255, 4095, 4096, 4097, 65536, 262143, 262145, 3_000_001):
@@ -22,6 +24,7 @@ def test_bodies_of_every_size_pass_intact(site):
         assert client.ask("POST", body=body).body == body, size
 
 
+@MATRIX
 def test_an_empty_post_keeps_its_length(site):
     proxy, backend = site
     assert proxy.ask("POST", body=b"").status == 200
@@ -90,6 +93,7 @@ def test_the_backend_gets_only_complete_requests(start_backend, start_proxy):
     assert [seen.target for seen in backend.requests] == ["/first", "/second"]
 
 
+@MATRIX
 def test_a_streamed_upload_goes_on_as_it_arrives_with_its_trailers(start_backend, start_proxy):
     def script(peer, seen):
         for piece in peer.body_pieces(seen):
@@ -100,20 +104,22 @@ def test_a_streamed_upload_goes_on_as_it_arrives_with_its_trailers(start_backend
 
     backend = start_backend(script, read_body=False)
     client = start_proxy(backend, route={"buffer_request": False}).connect()
-    client.send(request("POST", "/", CHUNKED, chunked(b"first", end=False)))
+    client.begin_unsized().send_body(b"first")
     assert client.read_response().status == 103
-    client.send(chunked(b" second", trailers={"X-Sum": "12"}))
+    client.send_body(b" second").end_body({"x-sum": "12"})
     assert client.read_response().body == b"first second"
-    assert backend.requests[0].trailers == [("X-Sum", "12")]
+    assert backend.requests[0].trailers == [("x-sum", "12")]
 
 
+@MATRIX
 @pytest.mark.parametrize("buffered", [True, False], ids=["buffered", "streamed"])
 def test_expect_gets_100_at_once(start_backend, start_proxy, buffered):
     client = start_proxy(start_backend(), route={"buffer_request": buffered}).connect()
     assert client.ask("POST", "/", {"Expect": "100-Continue", "Content-Length": 4}).status == 100
-    assert client.send(b"body").read_response().body == b"body"
+    assert client.send_body(b"body").read_response().body == b"body"
 
 
+@MATRIX
 def test_expect_gets_the_final_status_when_that_is_known(site):
     assert site[0].ask("POST", "/", {"Expect": "100-continue", "Content-Length": 1 << 40}).status == 413
 
@@ -136,6 +142,7 @@ def test_an_http_1_0_client_gets_no_100(site):
     assert site[0].ask("POST", "/", {"Expect": "100-continue"}, b"body", version="1.0").status == 200
 
 
+@MATRIX
 def test_the_target_goes_on_byte_for_byte(site):
     proxy, backend = site
     targets = ["/api/queues/%2F/q", "/?a=1;b=2", "/a?", "//", "/a//b/", "/%41%2f%7e+b", "/a?b=/../c",
@@ -144,6 +151,7 @@ def test_the_target_goes_on_byte_for_byte(site):
     assert [seen.target for seen in backend.requests] == targets
 
 
+@MATRIX
 def test_dot_segments_are_resolved(site):
     resolved = {"/a/../b": "/b", "/a/./b": "/a/b", "/a/%2e%2E/b?c=..": "/b?c=..", "/a/b/..": "/a/"}
     assert {target: site[0].get(target).body.decode() for target in resolved} == resolved
@@ -155,5 +163,6 @@ def test_an_absolute_target_overrides_host(site):
     assert (backend.requests[0].target, backend.requests[0]["Host"]) == ("/path?query", "target.test:81")
 
 
+@MATRIX
 def test_options_may_ask_about_the_whole_server(site):
     assert site[0].ask("OPTIONS", "*").body == b"*"

@@ -2,7 +2,7 @@
 import email.utils
 
 import pytest
-from harness import Closed, chunked, replies, request, response, wait_until
+from harness import HTTP1_MATRIX, MATRIX, Closed, chunked, replies, response, wait_until
 
 CHUNKED = {"Transfer-Encoding": "chunked"}
 
@@ -21,6 +21,7 @@ def test_status_and_fields_pass_but_hop_by_hop_fields_do_not(proxy_to):
     assert [field for field in reply.fields if field[0] in ("X-A", "Date", "X-Hop", "Keep-Alive")] == kept
 
 
+@MATRIX
 def test_a_missing_date_is_added(site):
     assert email.utils.parsedate_to_datetime(site[0].get()["Date"]).tzname() == "UTC"
 
@@ -29,11 +30,13 @@ def test_space_before_a_colon_is_removed(proxy_to):
     assert proxy_to(response(fields={"X-A ": "1"})).get()["X-A"] == "1"
 
 
+@MATRIX
 def test_head_keeps_its_length_and_the_connection(proxy_to):
     client = proxy_to(response(None, {"Content-Length": 1234})).connect()
     assert [client.ask("HEAD")["Content-Length"] for _ in range(3)] == ["1234"] * 3
 
 
+@MATRIX
 def test_204_and_304_have_no_body(start_backend, start_proxy):
     answers = {"/204": response(None, status=204), "/304": response(None, {"Content-Length": 9}, status=304),
                "/200": response()}
@@ -41,24 +44,30 @@ def test_204_and_304_have_no_body(start_backend, start_proxy):
     assert [client.get(target).status for target in answers] == [204, 304, 200]
 
 
-def test_hints_are_relayed_in_order_but_not_to_http_1_0(proxy_to):
+@MATRIX
+def test_hints_are_relayed_in_order(proxy_to):
     hints = [response(None, {"Link": link}, status=103) for link in ("</a>", "</b>")]
-    proxy = proxy_to(b"".join(hints) + response())
-    client = proxy.connect().send(request())
+    client = proxy_to(b"".join(hints) + response()).connect().begin()
     seen = [client.read_response() for _ in range(3)]
     assert [(reply.status, reply["Link"]) for reply in seen] == [(103, "</a>"), (103, "</b>"), (200, None)]
-    assert proxy.get(version="1.0").status == 200
 
 
+def test_an_http_1_0_client_gets_no_hints(proxy_to):
+    hint = response(None, {"Link": "</a>"}, status=103)
+    assert proxy_to(hint + response()).get(version="1.0").status == 200
+
+
+@MATRIX
 def test_trailers_are_forwarded_as_trailers(start_backend, start_proxy):
-    backend = start_backend(replies(response(chunked(b"one", b"two", trailers={"X-Sum": "6"}), CHUNKED)))
+    backend = start_backend(replies(response(chunked(b"one", b"two", trailers={"x-sum": "6"}), CHUNKED)))
     client = start_proxy(backend).connect()
     for _ in range(2):
         reply = client.get("/", {"TE": "trailers", "Connection": "TE"})
-        assert (reply.body, reply.trailers, reply["X-Sum"]) == (b"onetwo", [("X-Sum", "6")], None)
+        assert (reply.body, reply.trailers, reply["X-Sum"]) == (b"onetwo", [("x-sum", "6")], None)
     assert backend.requests[0]["TE"] == "trailers"
 
 
+@HTTP1_MATRIX
 def test_an_http_1_0_client_gets_no_chunks(proxy_to):
     proxy = proxy_to(response(chunked(b"one", b"two", trailers={"X-Sum": "6"}), CHUNKED))
     reply = proxy.get("/", {"Connection": "keep-alive"}, version="1.0")
@@ -71,23 +80,33 @@ def test_an_http_1_0_backend_may_end_its_body_by_closing(proxy_to):
         assert client.get().body == b"x" * 300_000
 
 
+@MATRIX
 def test_bytes_go_out_as_they_arrive(start_backend, start_proxy):
     backend = start_backend(replies(response(b"early", {"Content-Length": 9})))
-    client = start_proxy(backend).connect().send(request())
-    assert client.read_head().status == 200
-    assert client.read(5) == b"early"
+    client = start_proxy(backend).connect().begin()
+    pieces = client.body_pieces(client.read_head())
+    assert next(pieces) == b"early"
     backend.peers[0].send(b"late")
-    assert client.read(4) == b"late"
+    assert list(pieces) == [b"late"]
 
 
-@pytest.mark.parametrize("start, version", [
-    (response(b"part", {"Content-Length": 100}), "1.1"),
-    (response(chunked(b"part", end=False), CHUNKED), "1.1"),
-    (response(chunked(b"part", end=False), CHUNKED), "1.0"),
-], ids=["length", "chunked", "chunked to HTTP/1.0"])
-def test_a_body_cut_short_never_ends_cleanly(start_backend, start_proxy, start, version):
+@MATRIX
+@pytest.mark.parametrize("start", [
+    response(b"part", {"Content-Length": 100}),
+    response(chunked(b"part", end=False), CHUNKED),
+], ids=["length", "chunked"])
+def test_a_body_cut_short_never_ends_cleanly(start_backend, start_proxy, start):
     backend = start_backend(replies(start))
-    client = start_proxy(backend).connect().send(request(version=version))
+    check_cut_short(backend, start_proxy(backend).connect().begin())
+
+
+@HTTP1_MATRIX
+def test_a_body_cut_short_resets_an_http_1_0_client(start_backend, start_proxy):
+    backend = start_backend(replies(response(chunked(b"part", end=False), CHUNKED)))
+    check_cut_short(backend, start_proxy(backend).connect().begin(version="1.0"))
+
+
+def check_cut_short(backend, client):
     wait_until(client.has_input, "the response to begin")
     backend.peers[0].half_close()
     with pytest.raises((Closed, ConnectionResetError)):
@@ -112,11 +131,13 @@ def test_malformed_responses_give_502(start_backend, start_proxy):
     assert len(backend.peers) == len(backend.requests) == len(answers)
 
 
+@MATRIX
 def test_a_head_cut_short_gives_502(proxy_to):
     reply = proxy_to(b"HTTP/1.1 200 OK\r\nContent-Le", close=True).get()
     assert (reply.status, reply.proxy_error) == (502, "http_response_incomplete")
 
 
+@MATRIX
 def test_large_cookies_pass_each_on_its_own_line_up_to_the_limit(proxy_to):
     cookies = [f"c{number}={'x' * 4000}" for number in range(6)]
     proxy = proxy_to(response(fields=[("Set-Cookie", cookie) for cookie in cookies]))

@@ -1,6 +1,6 @@
 """Which route takes a request, and the actions that need no backend."""
 import pytest
-from harness import Client, free_port, run
+from harness import EVERY_PROTOCOL, Client, free_port, run
 
 
 def says(word, **match):
@@ -13,8 +13,9 @@ def check(new_daemon):
     return lambda *routes: run("proxyd", "-t", "-c", new_daemon({"routes": routes}).config_path)
 
 
-def test_hosts(start_daemon):
-    proxy = start_daemon({"routes": [
+@EVERY_PROTOCOL
+def test_hosts(start_daemon, io):
+    proxy = start_daemon({"io": io, "routes": [
         says("admin", path="/admin"), says("exact", host=["Example.com.", "[::1]"]),
         says("wild", host="*.example.com"), says("late", host="a.example.com"), says("other")]})
     expected = {"example.com": "exact", "EXAMPLE.com.:8080": "exact", "[::1]": "exact", "[::1]:80": "exact",
@@ -22,11 +23,16 @@ def test_hosts(start_daemon):
                 ".example.com": "other", "example.com.evil": "other"}
     assert {host: proxy.get(host=host).body.decode() for host in expected} == expected
     assert proxy.get("/admin", host="example.com").body == b"admin"
+
+
+def test_an_absolute_target_chooses_the_host(start_daemon):
+    proxy = start_daemon({"routes": [says("exact", host="example.com"), says("other")]})
     assert proxy.get("http://example.com/", host="elsewhere").body == b"exact"
 
 
-def test_paths(start_daemon):
-    proxy = start_daemon({"routes": [
+@EVERY_PROTOCOL
+def test_paths(start_daemon, io):
+    proxy = start_daemon({"io": io, "routes": [
         says("api", path="/api/"), says("exact", path_exact="/a%20b"),
         says("regex", path_regex=r"^/x.*\.php$")]})
     expected = {"/api": "api", "/api/x?q": "api", "//api": "api", "/%61pi": "api", "/y/../api": "api",

@@ -5,7 +5,7 @@ import threading
 import zlib
 
 import pytest
-from harness import UNDER_ASAN, peak_rss, request, response, wait_until
+from harness import MATRIX, UNDER_ASAN, peak_rss, request, response, wait_until
 
 MIB = 1 << 20
 SMALL_MEMORY = {"memory": "1MiB"}
@@ -38,14 +38,16 @@ def test_an_upload_spills_to_a_file_that_has_no_name(start_backend, start_proxy)
     wait_until(lambda: not proxy.spool_files(), "the spool files to close")
 
 
+@MATRIX
 def test_an_abandoned_upload_gives_its_file_back(start_backend, start_proxy):
     proxy = start_proxy(start_backend(), buffers=SMALL_MEMORY)
-    client = proxy.connect().send(request("POST", body=bytes(8 * MIB))[:-1])
+    client = proxy.connect().begin("POST", "/", {"Content-Length": 9 * MIB}, bytes(8 * MIB))
     wait_until(lambda: proxy.spool_files(), "a spool file")
-    client.reset()
+    client.abandon()
     wait_until(lambda: not proxy.spool_files(), "the spool file to close")
 
 
+@MATRIX
 def test_a_slow_reader_holds_no_backend(start_backend, start_proxy):
     sent = []
 
@@ -53,7 +55,7 @@ def test_a_slow_reader_holds_no_backend(start_backend, start_proxy):
         sent.append(send_blocks(peer.send(response(None, {"Content-Length": 48 * MIB})), 48))
 
     proxy = start_proxy(start_backend(script), buffers=SMALL_MEMORY)
-    client = proxy.connect(receive_buffer=65536).send(request())
+    client = proxy.connect(receive_buffer=65536).begin()
     wait_until(lambda: sent, "the backend to finish while the client reads nothing")
     assert checksum(client.body_pieces(client.read_head())) == sent[0]
 

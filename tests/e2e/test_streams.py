@@ -3,12 +3,13 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import Closed, chunked, replies, request, response, wait_until
+from harness import HTTP1_MATRIX, MATRIX, Closed, chunked, replies, request, response, wait_until
 from harness.websocket import SWITCH, UPGRADE, echo_tunnel, open_tunnel
 
 EVENTS = response(None, {"Content-Type": "text/event-stream; charset=utf-8", "Transfer-Encoding": "chunked"})
 
 
+@HTTP1_MATRIX
 def test_the_handshake_passes_with_the_bytes_right_behind_it(start_backend, start_proxy):
     def script(peer, _request):
         peer.send(SWITCH + b"greeting").send(peer.read(5))
@@ -22,6 +23,7 @@ def test_the_handshake_passes_with_the_bytes_right_behind_it(start_backend, star
         assert (message["Connection"].lower(), message["Upgrade"]) == ("upgrade", "websocket")
 
 
+@HTTP1_MATRIX
 def test_a_tunnel_carries_bulk_both_ways_at_once(start_backend, start_proxy):
     client = open_tunnel(start_proxy(start_backend(echo_tunnel)))
     data = random.Random(1).randbytes(16_000_000)
@@ -30,12 +32,14 @@ def test_a_tunnel_carries_bulk_both_ways_at_once(start_backend, start_proxy):
         assert client.read(len(data)) == data
 
 
+@HTTP1_MATRIX
 def test_the_clients_fin_is_passed_on(start_backend, start_proxy):
     client = open_tunnel(start_proxy(start_backend(echo_tunnel)))
     client.send(b"last ").half_close()
     assert client.read_to_end() == b"last bye"
 
 
+@HTTP1_MATRIX
 def test_the_backends_fin_is_passed_on(start_backend, start_proxy):
     def script(peer, seen):
         peer.send(SWITCH + b"done").half_close()
@@ -71,12 +75,13 @@ def test_a_quiet_tunnel_lives_until_stream_timeout(start_backend, start_proxy):
 
 
 def open_events(proxy):
-    client = proxy.connect().send(request())
+    client = proxy.connect().begin()
     head = client.read_head()
     assert head.status == 200
     return client, client.body_pieces(head)
 
 
+@MATRIX
 def test_the_head_and_each_event_arrive_at_once(start_backend, start_proxy):
     backend = start_backend(replies(EVENTS))
     _, events = open_events(start_proxy(backend))
@@ -90,6 +95,7 @@ def test_the_head_and_each_event_arrive_at_once(start_backend, start_proxy):
     assert list(events) == []
 
 
+@MATRIX
 def test_a_quiet_event_stream_lives_until_stream_timeout(start_backend, start_proxy):
     proxy = start_proxy(start_backend(replies(EVENTS)), backend={"response_timeout": "700ms"})
     lasting, _ = open_events(proxy)
@@ -99,8 +105,9 @@ def test_a_quiet_event_stream_lives_until_stream_timeout(start_backend, start_pr
     assert not lasting.has_input()
 
 
+@MATRIX
 def test_an_event_stream_is_dropped_when_its_client_leaves(start_backend, start_proxy):
     backend = start_backend(replies(EVENTS))
     client, _ = open_events(start_proxy(backend))
-    client.half_close()
+    client.abandon()
     wait_until(lambda: backend.peers[0].socket.fileno() < 0, "proxyd to close the stream", timeout=10)

@@ -2,7 +2,7 @@
 import time
 
 import pytest
-from harness import Client, Closed, Gate, chunked, replies, request, response, wait_until
+from harness import MATRIX, Client, Closed, Gate, chunked, replies, response, wait_until
 
 
 def test_trickled_bytes_do_not_extend_the_head_deadline(start_backend, start_proxy):
@@ -19,12 +19,14 @@ def test_a_connection_that_sends_nothing_is_closed_silently(start_backend, start
     assert start_proxy(start_backend(), clients={"header_timeout": "200ms"}).connect().read_to_end() == b""
 
 
+@MATRIX
 def test_an_idle_connection_is_closed_silently(start_backend, start_proxy):
     client = start_proxy(start_backend(), clients={"header_timeout": "1m", "idle_timeout": "300ms"}).connect()
     assert client.get().status == 200
-    assert client.read_to_end() == b""
+    assert client.is_closed()
 
 
+@MATRIX
 def test_a_stalled_upload_gets_408(start_backend, start_proxy):
     backend = start_backend()
     proxy = start_proxy(backend, clients={"io_timeout": "200ms"})
@@ -33,34 +35,38 @@ def test_a_stalled_upload_gets_408(start_backend, start_proxy):
     proxy.wait_for_log("io_timeout")
 
 
+@MATRIX
 def test_a_stalled_download_is_dropped(start_backend, start_proxy):
     proxy = start_proxy(start_backend(replies(response(bytes(16_000_000)))), clients={"io_timeout": "200ms"})
-    client = proxy.connect(receive_buffer=4096).send(request())
+    client = proxy.connect(receive_buffer=4096).begin()
     proxy.access_lines(1)
     with pytest.raises((Closed, ConnectionResetError)):
         client.read_response()
 
 
+@MATRIX
 @pytest.mark.parametrize("buffered", [True, False], ids=["buffered", "streamed"])
 def test_a_steady_upload_outlasts_every_timeout(start_backend, start_proxy, buffered):
     proxy = start_proxy(start_backend(), clients={"header_timeout": 1, "idle_timeout": 1, "io_timeout": 1},
                         backend={"response_timeout": 1}, route={"buffer_request": buffered})
-    client = proxy.connect().send(request("POST", "/", {"Content-Length": 150_000}))
+    client = proxy.connect().begin("POST", "/", {"Content-Length": 150_000})
     for _ in range(30):
         time.sleep(0.05)  # 100 KB a second
-        client.send(bytes(5000))
+        client.send_body(bytes(5000))
     assert client.read_response().body == bytes(150_000)
 
 
+@MATRIX
 def test_waiting_for_the_backend_does_not_count_against_the_client(start_backend, start_proxy):
     proxy = start_proxy(start_backend(gate := Gate()),
                         clients={"header_timeout": "700ms", "idle_timeout": "700ms", "io_timeout": "700ms"})
-    client = proxy.connect().send(request())
+    client = proxy.connect().begin()
     assert not client.has_input(within=1)
     gate.open()
     assert client.read_response().status == 200
 
 
+@MATRIX
 @pytest.mark.parametrize("owner", ["backend", "route"])
 def test_a_silent_backend_gives_504_and_no_retry(start_backend, start_proxy, owner):
     backend = start_backend(Gate())
@@ -71,6 +77,7 @@ def test_a_silent_backend_gives_504_and_no_retry(start_backend, start_proxy, own
     proxy.wait_for_log("response_timeout")
 
 
+@MATRIX
 def test_a_backend_that_stalls_in_mid_body_aborts_the_response(start_backend, start_proxy):
     backend = start_backend(replies(response(chunked(b"part", end=False), {"Transfer-Encoding": "chunked"})))
     proxy = start_proxy(backend, backend={"response_timeout": "700ms"})

@@ -55,6 +55,14 @@ void check_listener_name(Binder& binder, const Node& node, const std::string& na
                              guess ? concat("; did you mean ", quote(*guess), '?') : ""));
 }
 
+// A template that came out empty must not take every request.
+void refuse_empty_lists(Binder& binder, const Node& node) {
+  for (const std::string_view key : keys_in(node, {"host", "methods"})) {
+    if (items_of(*node.find(key)).empty())
+      binder.mistake(node.at, concat(quote(key), " is empty: leave it out to match all"));
+  }
+}
+
 void check_captures(Binder& binder, const Node& node, const Route& route) {
   size_t highest = std::max(route.rewrite ? route.rewrite->highest_capture() : 0,
                             route.redirect ? route.redirect->to.highest_capture() : 0);
@@ -190,6 +198,10 @@ void check_route(Binder& binder, const Node& node, const Route& route) {
   if (node.kind != Node::Kind::map && node.kind != Node::Kind::null) return;
   check_action(binder, node);
   allow_one(binder, node, keys_in(node, {"path", "path_exact", "path_regex"}));
+  refuse_empty_lists(binder, node);
+  if (route.redirect && node.find("redirect")->kind == Node::Kind::scalar &&
+      node.find("redirect")->text.empty())
+    binder.mistake(node.at, "`redirect` is empty");
   check_options(binder, node, route);
   check_captures(binder, node, route);
   if (route.scheme) check_scheme(binder, *node.find("scheme"), route);

@@ -96,7 +96,7 @@ inline constexpr std::array kCommands = {
 struct Request {
   const Command* command = nullptr;
   std::vector<std::string> operands;  // one for each of the command's
-  bool under_way = false;  // in the daemon: see Server::mark_under_way()
+  bool under_way = false;             // in the daemon: see Server::mark_under_way()
 };
 
 inline constexpr MessageLimits kRequestLimits{.bytes = 16 * kKiB, .descriptors = 0};

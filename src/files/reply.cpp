@@ -56,7 +56,7 @@ std::vector<Part> describe_content(const Order& order, const Finding& file,
   std::optional<std::vector<http::ByteRange>> ranges;
   if (!order.request.is_head() && http::range_applies(order.request.fields, validators))
     ranges = http::parse_ranges(order.request.fields.joined("range"), size);
-  head.fields.add("Accept-Ranges", "bytes");
+  if (file.coding == http::Coding::identity) head.fields.add("Accept-Ranges", "bytes");
   if (ranges && ranges->empty()) {
     head.status = 416;
     head.fields.add("Content-Range", arena.join({"bytes */", Digits(size).view()}));

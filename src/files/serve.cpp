@@ -36,6 +36,7 @@ Fault fault_for(int error) {
 }
 
 bool lacks_slash(const Order& order) {
+  if (order.client_target.empty()) return false;
   if (order.client_target.substr(0, order.client_target.find('?')).ends_with('/')) return false;
   // A bare slash is what strip_prefix leaves of the prefix itself.
   return order.path == "/" || !order.path.ends_with('/');

@@ -7,7 +7,7 @@
 namespace proxyd::http {
 namespace {
 
-constexpr CharSet kNameChars = CharSet::alphanumerics_and("-._~!$&'()*+;=%");
+constexpr CharSet kNameChars = CharSet::alphanumerics_and("-._~!$&'()*+;=");
 constexpr CharSet kLiteralChars = CharSet::alphanumerics_and(":.");
 
 bool is_plain(std::string_view path) {
@@ -57,7 +57,9 @@ std::string_view decode_and_merge(std::string_view path, Arena& arena) {
 bool has_dot_segment(std::string_view path) {
   while (!path.empty()) {
     const size_t end = std::min(path.find_first_of("/\\"), path.size());
-    if (path.substr(0, end) == "." || path.substr(0, end) == "..") return true;
+    const std::string_view segment = path.substr(0, end);
+    // Servlet containers drop what follows a semicolon.
+    if (segment == "." || segment == ".." || segment.starts_with("..;")) return true;
     path.remove_prefix(std::min(end + 1, path.size()));
   }
   return false;

@@ -68,7 +68,8 @@ void FrameGuard::inspect(const Frame& frame) {
     case NGHTTP2_HEADERS: return follow_stream(frame);
     case NGHTTP2_DATA:
       if (frame.size >= kKiB) earn(1);
-      if (frame.size <= (frame.has(NGHTTP2_FLAG_PADDED) ? 1 : 0) && !frame.has(NGHTTP2_FLAG_END_STREAM))
+      if (frame.size <= (frame.has(NGHTTP2_FLAG_PADDED) ? kMostPadding : 0) &&
+          !frame.has(NGHTTP2_FLAG_END_STREAM))
         spend_control();
       return follow_stream(frame);
     case NGHTTP2_RST_STREAM: spend_reset(); return follow_stream(frame);
@@ -101,7 +102,9 @@ void FrameGuard::follow_stream(const Frame& frame) {
 }
 
 void FrameGuard::note_dropped_field(size_t size) {
-  if (!control_.spend(now_, size / kKiB)) violation_ = &kFieldFlood;
+  dropped_bytes_ += size + kFieldOverhead;
+  if (!control_.spend(now_, dropped_bytes_ / kKiB)) violation_ = &kFieldFlood;
+  dropped_bytes_ %= kKiB;
 }
 
 void FrameGuard::spend_control() {

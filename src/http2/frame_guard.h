@@ -62,6 +62,8 @@ class FrameGuard {
   struct Frame;
   static constexpr size_t kHeaderSize = 9;
   static constexpr size_t kRemembered = 128;
+  static constexpr size_t kFieldOverhead = 32;
+  static constexpr size_t kMostPadding = 256;
 
   void inspect(const Frame& frame);
   void follow_stream(const Frame& frame);
@@ -76,6 +78,7 @@ class FrameGuard {
   uint32_t head_stream_ = 0;
   uint32_t newest_stream_ = 0;
   uint32_t earned_ = 0;
+  size_t dropped_bytes_ = 0;         // not yet charged
   std::bitset<kRemembered> opened_;  // bit 0 is the newest stream
   std::bitset<kRemembered> ended_;   // by the client
   Instant now_;

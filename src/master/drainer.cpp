@@ -20,7 +20,7 @@ constexpr Duration kLookInterval = std::chrono::milliseconds(50);
 // A route that gives an address has a backend of that name.
 Result<const config::Backend*> find_backend(const config::Config& config, std::string_view name) {
   const auto address = config::parse_server_address(name, "/");
-  const std::string respelt = address ? address->to_string() : "";
+  const std::string respelt = address ? address->to_string_with_scheme() : "";
   const config::Backend* found = nullptr;
   std::vector<std::string> names;
   for (const config::Backend& backend : config.backends) {

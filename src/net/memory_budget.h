@@ -23,6 +23,7 @@ class MemoryBudget {
   // Of a connection's 8 KiB, an idle one may spend half on a head, while a request's own state takes most.
   void set_connections(size_t idle, size_t busy) { allowed_ = idle * kSmallSize + busy * kKiB; }
 
+  bool is_plentiful() const { return !uses_more_than(limit_.bytes / 4); }
   // Bodies should go to disk.
   bool is_tight() const { return uses_more_than(limit_.bytes / 2); }
   // The most to read in at once.

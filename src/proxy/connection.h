@@ -14,6 +14,7 @@ struct Link {
   os::IpAddress peer;
   std::shared_ptr<const config::Listener> listener;   // a reload changes it in place
   std::shared_ptr<const std::string> client_subject;  // of its certificate, if it presented one
+  uint64_t trust_mark = 0;                            // of the TLS server that let it in
   uint16_t server_port = 0;                           // that it connected to, by any PROXY header
   bool is_tls = false;
 };

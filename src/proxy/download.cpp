@@ -19,14 +19,21 @@ void Download::stop_spooling() {
 
 void Download::compress(const config::Compress& settings, const http::RequestHead& request,
                         http::ResponseHead& head, io::ThreadPool& cpu) {
-  const http::Coding coding = compress::negotiate(settings, request, head);
+  http::Coding coding = compress::negotiate(settings, request, head);
   if (coding == http::Coding::identity) return;
   if (head.framing.has_body) {
-    const compress::Recipe recipe(coding, head.framing.content_length);
-    auto compressor = std::make_unique<compress::Compressor>(store_.loop(), cpu, recipe, on_change_);
-    // The budget now counts the encoder's state, which is not allocated before the first byte.
-    if (store_.memory().is_tight()) return;
-    compressor_ = std::move(compressor);
+    // The budget counts an encoder's state from here, though it is not allocated before the first byte.
+    const auto choose = [&](http::Coding wanted) {
+      coding = wanted;
+      compressor_ = std::make_unique<compress::Compressor>(
+          store_.loop(), cpu, compress::Recipe(coding, head.framing.content_length), on_change_);
+    };
+    choose(coding);
+    // gzip needs the least by far, so it leaves room for the rest of a page.
+    if (!store_.memory().is_plentiful() &&
+        http::AcceptEncoding(request.fields).weight(http::Coding::gzip) > 0)
+      choose(http::Coding::gzip);
+    if (store_.memory().is_tight()) return compressor_.reset();
   }
   compress::mark_as_encoded(head, coding);
 }

@@ -6,7 +6,7 @@ std::string_view describe_fault(const http::Fault& fault, http::ResponseHead& he
   Arena& arena = head.fields.arena();
   head.status = fault.status;
   head.reason = http::reason_phrase(fault.status);
-  head.ends_connection = fault.status == 400;
+  head.ends_connection = fault.status == 400 || fault.status == 421;
   head.fields.add("Content-Type", "text/plain; charset=utf-8");
   head.fields.add("Proxy-Status", arena.join({"proxyd; error=", fault.error}));
   if (fault.status == 429 || fault.status == 503) {

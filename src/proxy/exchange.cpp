@@ -61,6 +61,7 @@ void Exchange::send_head(http::ResponseHead& head) {
   if (head.fields.find(FieldId::x_accel_redirect) != nullptr) return fail(kAccelRedirect);
   event_stream_ = head.framing.has_body && head.is_event_stream();
   if (event_stream_ && half_closed_) return drop_client();
+  if (!trace_.pool) client_.ignore_body();  // only a backend reads it
   // A file is as good as a spool already.
   if (head.opens_tunnel() || !trace_.pool ||
       equals_ignoring_case(head.fields.value_of(FieldId::x_accel_buffering), "no")) {
@@ -77,7 +78,9 @@ void Exchange::send_head(http::ResponseHead& head) {
 
 // The client has had its 100 from proxyd. The others are only hints, so one that is not reading goes without.
 void Exchange::relay_interim(http::ResponseHead& head) {
-  if (head.status != 100 && client_.credit(1) > 0) client_.send_head(head);
+  if (head.status == 100 || client_.credit(1) == 0) return;
+  response_changes_->apply_to(head);
+  client_.send_head(head);
 }
 
 void Exchange::begin_response(http::ResponseHead& head) {

@@ -15,8 +15,11 @@ using http::Fault;
 constexpr std::string_view kPlainText = "text/plain; charset=utf-8";
 
 constexpr Fault kAmbiguousPath = http::client_fault(400, "the path hides a dot segment or a NUL");
+constexpr Fault kNoHost = http::client_fault(400, "this route needs a Host");
 constexpr Fault kDenied{403, "http_request_denied", "this address may not use the route",
                         "routes[].allow or deny"};
+constexpr Fault kOldTrust =
+    http::client_fault(421, "this connection is older than the listener's client_ca", "listeners[].tls");
 constexpr Fault kNoRoute = http::client_fault(404, "no route matches", "routes");
 constexpr Fault kLoop{502, "proxy_loop_detected", "the request keeps coming back to proxyd", "backends"};
 constexpr Fault kQuitting{503, "proxy_internal_response", "the daemon is quitting"};
@@ -27,6 +30,13 @@ bool usually_has_body(std::string_view method) {
 
 bool is_allowed(const config::Route& route, const os::IpAddress& client) {
   return (!route.allow || route.allow->contains(client)) && !(route.deny && route.deny->contains(client));
+}
+
+// A connection outlasts reloads, but must not outlast a demand that it never met.
+bool predates_client_ca(const Context& context, const Link& link) {
+  const std::optional<config::ListenerTls>& tls = link.listener->tls;
+  return tls && tls->client_ca &&
+         context.tls_servers.at(link.listener.get())->trust_mark() != link.trust_mark;
 }
 
 // FNV-1a, which is the same in every build, so that daemons side by side agree. An IPv6 client moves within
@@ -58,9 +68,11 @@ void Exchange::start() {
   }
   // First, so that a refusal too has the route's headers.
   response_changes_.emplace(options().response_headers, facts);
+  if (predates_client_ca(context_, link_)) return fail(kOldTrust);
   if (const std::optional<Fault> fault = apply_limits()) return fail(*fault);
   if (route_ == nullptr) return fail(target ? kNoRoute : kAmbiguousPath);
   if (!is_allowed(*route_, origin_.client)) return fail(kDenied);
+  if (facts.host.empty() && routing::needs_host(*route_)) return fail(kNoHost);
   route_->backend || route_->files ? pass_on(facts) : answer_locally(facts);
 }
 
@@ -115,7 +127,7 @@ void Exchange::answer_locally(const routing::Facts& facts) {
     return answer(static_cast<uint16_t>(route_->respond->status), route_->respond->body, kPlainText);
   http::ResponseHead head(arena_);
   head.status = static_cast<uint16_t>(route_->redirect->status);
-  head.fields.add("Location", routing::expand(route_->redirect->to, facts));
+  head.fields.add("Location", routing::redirect_target(route_->redirect->to, facts));
   answer(head, {});
 }
 
@@ -127,8 +139,9 @@ void Exchange::pass_on(const routing::Facts& facts) {
   if (!route_->files || (route_->backend && request_.opens_websocket)) return begin_upload();
   const Callback on_no_file = route_->backend ? Callback::to<&Exchange::begin_upload>(this) : Callback();
   phase_ = Phase::awaiting;
-  responder_ = files::make_responder(context_.spools, *this,
-                                     {*route_->files, request_, target->path, client_target, on_no_file});
+  responder_ = files::make_responder(
+      context_.spools, *this,
+      {*route_->files, request_, target->path, route_->path_exact ? "" : client_target, on_no_file});
   responder_->start();
 }
 

@@ -144,6 +144,7 @@ void Http2Connection::become_idle() {
 void Http2Connection::keep_reading() {
   const size_t piece = context_.spools.memory().piece_size();
   const bool lacks_memory = piece == kSmallSize && session_.unread() > 0;
+  if (reading_) last_reading_ = context_.loop.now();
   reading_ = !lacks_memory && !sender_.is_clogged();
   if (lacks_memory) {
     socket_->watch_hangup();
@@ -152,6 +153,10 @@ void Http2Connection::keep_reading() {
   if (!reading_) return;
   const bool in_bulk = session_.body_bytes_received() > kSmallSize && socket_->may_have_input();
   socket_->receive(in_bulk ? piece : kSmallSize);
+}
+
+bool Http2Connection::is_excused() const {
+  return !reading_ && context_.loop.now() < last_reading_ + context_.clients().io_timeout;
 }
 
 // A client that is told to go away before its first request may report that request as failed.
@@ -210,7 +215,7 @@ void Http2Connection::on_timeout() {
 
 // No other frame may come inside a header block, so the whole connection is stuck.
 void Http2Connection::on_head_timeout() {
-  if (!reading_) return context_.loop.arm(head_timer_, context_.clients().header_timeout);
+  if (is_excused()) return context_.loop.arm(head_timer_, context_.clients().header_timeout);
   Http2Stream* newest = streams_.back();
   if (newest != nullptr && !newest->wire().request().has_head()) {
     newest->drop(kHeadTimeout);

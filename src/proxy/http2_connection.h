@@ -24,7 +24,8 @@ class Http2Connection final : public Connection, io::SocketHandler, http2::Strea
   const Link& link() const { return link_; }
   http2::Session& session() { return session_; }
   Http2Sender& sender() { return sender_; }
-  bool is_reading() const { return reading_; }
+  // Its client cannot be blamed for what goes unread, though not for ever.
+  bool is_excused() const;
   void send_soon() { context_.loop.defer(settle_); }
   void note_change(Http2Stream& stream);
   void note_request();
@@ -72,6 +73,7 @@ class Http2Connection final : public Connection, io::SocketHandler, http2::Strea
   Phase phase_ = Phase::greeting;
   Drain drain_ = Drain::none;
   bool reading_ = true;
+  Instant last_reading_;
   Instant linger_began_;
   Timer timer_{Callback::to<&Http2Connection::on_timeout>(this)};  // ends any phase but busy
   Timer head_timer_{Callback::to<&Http2Connection::on_head_timeout>(this)};

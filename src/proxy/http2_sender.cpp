@@ -14,12 +14,14 @@ constexpr size_t kMostOverhead = 8 * kKiB;
 size_t Http2Sender::credit(Http2Stream& stream, size_t wanted) {
   const size_t allowed = std::min({wanted, share_.value_or(wanted), session_.send_window(stream.wire())});
   const size_t granted = allowed > 0 ? room(allowed) : 0;
-  if (granted == 0) {
-    enqueue(stream);
-    stream.check_window();
-    watch_window();
-  }
+  if (granted == 0) await_window(stream);
   return granted;
+}
+
+void Http2Sender::await_window(Http2Stream& stream) {
+  enqueue(stream);
+  stream.check_window();
+  watch_window();
 }
 
 size_t Http2Sender::room(size_t wanted) {

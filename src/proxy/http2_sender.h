@@ -21,7 +21,7 @@ class Http2Sender : Pinned {
   // After 0, Http2Stream::on_credit() will follow.
   size_t credit(Http2Stream& stream, size_t wanted);
   void note_data(Http2Stream& stream, size_t size);
-  void enqueue(Http2Stream& stream);
+  void await_window(Http2Stream& stream);
 
   // Hands the socket all the frames that the session has.
   void write();
@@ -37,6 +37,7 @@ class Http2Sender : Pinned {
   const http::Fault& fault() const { return *fault_; }
 
  private:
+  void enqueue(Http2Stream& stream);
   size_t room(size_t wanted);
   Pace::Demands demands() const { return Pace::Demands::of(context_.clients()); }
   void watch_window();

@@ -153,7 +153,7 @@ void Http2Stream::send_end(const http::Fields& trailers) {
   phase_ = Phase::ending;
   session_.send_end(wire_, trailers);
   // Even the end waits for a window.
-  connection_.sender().enqueue(*this);
+  connection_.sender().await_window(*this);
   wire_.response_sent() ? on_change() : connection_.send_soon();
 }
 
@@ -199,7 +199,7 @@ void Http2Stream::on_timer() {
 }
 
 void Http2Stream::check_download() {
-  if (!connection_.is_reading()) download_pace_.excuse(loop_.now());
+  if (connection_.is_excused()) download_pace_.excuse(loop_.now());
   const http::Fault* fault = download_fault(download_pace_.judge(loop_.now(), wire_.bytes_sent(), demands_));
   fault != nullptr ? reset(*fault, ErrorCode::cancel) : wait_on(download_pace_);
 }
@@ -209,7 +209,7 @@ void Http2Stream::check_upload() {
   const uint64_t others = session_.body_bytes_received() - wire_.bytes_received();
   const uint64_t fair_amount = std::max<uint64_t>(demands_.bytes_per_check(), http2::kFrameSize);
   const bool behind_others = others - std::exchange(others_uploaded_, others) >= fair_amount;
-  if (behind_others || !connection_.is_reading()) upload_pace_.excuse(loop_.now());
+  if (behind_others || connection_.is_excused()) upload_pace_.excuse(loop_.now());
   const http::Fault* fault = upload_fault(upload_pace_.judge(loop_.now(), wire_.bytes_received(), demands_));
   if (fault == nullptr) return wait_on(upload_pace_);
   upload_pace_.stop_waiting(loop_.now());

@@ -36,7 +36,8 @@ HeaderChanges::HeaderChanges(const config::HeaderRules& rules, const Facts& fact
   rules_ = &rules;
   values_ = value;
   for (const auto* list : {&rules.set, &rules.add, &rules.on_success}) {
-    for (const config::HeaderValue& rule : *list) new (value++) std::string_view(expand(rule.value, facts));
+    for (const config::HeaderValue& rule : *list)
+      new (value++) std::string_view(expand(rule.value, facts, Use::header));
   }
 }
 
@@ -61,7 +62,9 @@ const http::RequestHead& HeaderChanges::applied_to(const http::RequestHead& requ
 }
 
 void HeaderChanges::apply_to(http::ResponseHead& response) const {
-  if (rules_ != nullptr) apply(response.fields, response.status < 400);
+  if (rules_ == nullptr) return;
+  if (!response.is_interim()) return apply(response.fields, response.status < 400);
+  for (const std::string& name : rules_->remove) remove(response.fields, name);
 }
 
 void HeaderChanges::apply(http::Fields& fields, bool is_success) const {

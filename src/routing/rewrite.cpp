@@ -20,7 +20,7 @@ std::string_view strip(std::string_view target, std::string_view prefix, Arena& 
 
 std::string_view replace(const config::Template& text, const Facts& facts) {
   Arena& arena = facts.request.fields.arena();
-  const std::string_view path = percent_encode(expand(text, facts), kTargetChars, arena);
+  const std::string_view path = percent_encode(expand(text, facts, Use::url), kTargetChars, arena);
   std::string_view query =
       facts.request.target.substr(std::min(facts.request.target.find('?'), facts.request.target.size()));
   const auto has_query = [](const config::Template::Part& part) {
@@ -48,6 +48,21 @@ std::optional<http::Target> rewrite_target(const config::Route& route, const Fac
   }
   const std::optional<http::Target> result = http::normalize_target(target, arena);
   return result && result->forwarded == target ? result : std::nullopt;
+}
+
+std::string_view redirect_target(const config::Template& to, const Facts& facts) {
+  const std::string_view target = expand(to, facts, Use::url);
+  const size_t slashes = std::min(target.find_first_not_of("/\\"), target.size());
+  if (slashes < 2 || to.parts.front().text.starts_with("//")) return target;
+  return facts.request.fields.arena().join({"/", target.substr(slashes)});
+}
+
+bool needs_host(const config::Route& route) {
+  const auto uses_host = [](const config::Template& text) {
+    return std::ranges::count(text.parts, config::Variable::host, &config::Template::Part::variable) > 0;
+  };
+  return route.redirect ? uses_host(route.redirect->to)
+                        : (route.backend || route.files) && route.rewrite && uses_host(*route.rewrite);
 }
 
 }  // namespace proxyd::routing

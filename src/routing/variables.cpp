@@ -54,13 +54,22 @@ std::string_view value_of(const config::Template::Part& part, const Facts& facts
   }
 }
 
+// It could hold what means something in a URL. Host is known to be a host.
+bool is_free_text(const config::Template::Part& part) {
+  return part.variable == Variable::request_id || part.variable == Variable::ssl_client_s_dn ||
+         (part.variable == Variable::field && part.text != "host");
+}
+
 }  // namespace
 
-std::string_view expand(const config::Template& text, const Facts& facts) {
+std::string_view expand(const config::Template& text, const Facts& facts, Use use) {
   std::string_view whole;
   bool in_query = false;
   for (const config::Template::Part& part : text.parts) {
-    const std::string_view value = value_of(part, facts, in_query ? kQueryValueChars : kPathChars);
+    const CharSet& kept = in_query ? kQueryValueChars : kPathChars;
+    std::string_view value = value_of(part, facts, kept);
+    if (use == Use::url && is_free_text(part))
+      value = percent_encode(value, kept, facts.request.fields.arena());
     whole = whole.empty() ? value : facts.request.fields.arena().join({whole, value});
     in_query = in_query || value.find('?') != std::string_view::npos;
   }

@@ -24,6 +24,8 @@ class Server : Pinned {
 
   // For accept(). This server must outlive the handshake, and `keys` too. Null if memory ran out.
   SslPtr make_ssl(const ipc::TicketKeys& keys) const;
+  // Equal for two servers of one listener only if they trust the same clients.
+  uint64_t trust_mark() const { return std::hash<std::string>()(scope_); }
   bool has_certificates() const { return fallback() != nullptr; }
 
  private:

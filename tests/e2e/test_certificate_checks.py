@@ -58,7 +58,8 @@ def test_a_sound_pair_passes_in_each_usual_form(check, folder, authority, kind):
     pair = Authority(folder, "Intermediate", authority).issue("a.test", kind=kind)
     traditional, both = folder / "traditional.key", folder / "both.pem"
     traditional.write_bytes(openssl("pkey", "-in", pair.key, "-traditional"))
-    both.write_bytes((b"A comment\n" + pair.key.read_bytes() + pair.cert.read_bytes()).replace(b"\n", b"\r\n"))
+    text = b"A comment\n" + pair.key.read_bytes() + pair.cert.read_bytes()
+    both.write_bytes(text.replace(b"\n", b"\r\n"))
     for cert, key in (pair.cert, pair.key), (pair.cert, traditional), (both, both):
         status, said = check(cert=cert, key=key)
         assert status == 0 and "warning" not in said, said
@@ -116,7 +117,8 @@ def test_an_encrypted_key_is_refused_without_a_prompt(check, folder, good, form)
 
 def test_a_weak_key(check, folder):
     cert, key = folder / "weak.pem", folder / "weak.key"
-    openssl("req", "-x509", "-newkey", "rsa:512", "-nodes", "-subj", "/CN=a.test", "-out", cert, "-keyout", key)
+    openssl("req", "-x509", "-newkey", "rsa:512", "-nodes", "-subj", "/CN=a.test",
+            "-out", cert, "-keyout", key)
     assert_says(check(cert=cert, key=key), 1, AT_CERT, "512 bits", "too weak")
 
 
@@ -147,7 +149,8 @@ def test_a_tls_listener_needs_a_certificate(check, good):
     bare = "listeners: {address: 8443, tls: true}\nroutes: [{backend: 8000}]\n"
     awaited = {"cert": "later.pem", "key": "later.key", "optional": True}
     assert_says(check(bare), 1, "c.yaml:1:33: ", "needs a certificate")
-    assert_says(check(f"{bare}certificates: [{awaited}]"), 0, "c.yaml:1:33: ", "warning", "no certificate yet")
+    assert_says(check(f"{bare}certificates: [{awaited}]"), 0,
+                "c.yaml:1:33: ", "warning", "no certificate yet")
     status, said = check(f"{bare}certificates: [{awaited}, {good.entry()}]")
     assert status == 0 and "no certificate yet" not in said, said
 
@@ -158,7 +161,8 @@ def test_backend_settings_that_do_nothing_or_cannot_work(check, authority):
                      "listeners: 8080\nroutes: [{backend: app}]\n")
 
     assert_says(backend("a.test:443", {"verify": False}), 0, "c.yaml:1:", "warning", "https://")
-    assert_says(backend("https://a.test", {"verify": False, "ca": str(authority.cert)}), 0, "c.yaml:1:", "no effect")
+    assert_says(backend("https://a.test", {"verify": False, "ca": str(authority.cert)}), 0,
+                "c.yaml:1:", "no effect")
     assert_says(backend("https://a.test", {"name": "a.test:443"}), 1, "c.yaml:1:", "leave out")
 
 

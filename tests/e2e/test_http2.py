@@ -242,6 +242,7 @@ VIOLATIONS = {
     "settings": (frame(SETTINGS) * 2000, CALM),
     "unknown frames": (frame(0xf0) * 2000, CALM),
     "empty data": (post() + frame(DATA, 0, 1) * 2000, CALM),
+    "only padding": (post() + frame(DATA, 8, 1, b"\1\0") * 2000, CALM),
     "continuations": (frame(HEADERS, 0, 1) + frame(CONTINUATION, 0, 1) * 2000, CALM),
     "resets": (b"".join(post(n) + frame(RESET, 0, n, number(CANCEL)) for n in range(1, 1600, 2)), CALM),
     "provoked resets": (b"".join(head(n, fields=[("X", "a")]) for n in range(1, 1600, 2)), CALM),
@@ -287,6 +288,24 @@ def test_a_stalled_stream_holds_up_no_other_and_is_reset_alone(start_backend, st
     assert wire.until(RESET) == (RESET, 0, 1, number(CANCEL))
     assert wire.send(head(5, "/5")).answer(5)[0] == 200
     proxy.wait_for_log("clients.io_timeout")
+
+
+def test_an_end_that_waits_for_a_window_has_a_deadline(start_backend, start_proxy, connect):
+    backend = start_backend(replies(response(None, {"Transfer-Encoding": "chunked"})))
+    wire = connect(start_proxy(backend, clients={"io_timeout": 1}), window=0).send(head(1))
+    wire.until(HEADERS)
+    backend.peers[0].send(b"0\r\n\r\n")
+    assert wire.until(RESET).stream == 1
+
+
+def test_bodies_sent_to_a_file_cannot_stop_the_clock(start_daemon, connect, folder):
+    (folder / "a").write_bytes(bytes(100))
+    proxy = start_daemon({"routes": {"files": str(folder)}, "buffers": {"memory": "1MiB"},
+                          "clients": {"io_timeout": 1}})
+    wire = connect(proxy, window=0)
+    for stream in range(1, 60, 2):
+        wire.send(head(stream, "/a", end=False), frame(DATA, 0, stream, bytes(16000)) * 3)
+    assert wire.until(RESET).payload == number(CANCEL)
 
 
 def test_a_huge_response_holds_up_no_other(start_backend, start_proxy, connect):

@@ -36,6 +36,29 @@ def test_rewrite(start_routes):
     assert proxy.get("/f../secret").status == proxy.get("/z", {"X-Tenant": ".."}).status == 400
 
 
+def test_a_client_cannot_steer_a_new_url(start_routes):
+    proxy, _ = start_routes({"path_regex": "^/old(.*)", "redirect": "/$1"},
+                            {"rewrite": "/$host$uri?role=user&t=$http_x_t"})
+    assert proxy.get("/old/evil.test")["Location"] == "/evil.test"
+    assert proxy.get("/a", {"X-T": "1&role=admin"}).body == b"/example.test/a?role=user&t=1%26role%3Dadmin"
+    hostless = [proxy.get(host="a%2fb"), proxy.get(host="."), proxy.get(host=None, version="1.0")]
+    assert [reply.status for reply in hostless] == [400] * 3
+    assert proxy.get("/x/..;/admin").status == 400
+
+
+def test_removed_headers_are_not_in_hints_either(start_routes):
+    hints = response(None, {"X-Secret": "1", "Link": "</a>"}, status=103)
+    proxy, _ = start_routes({"response_headers": {"remove": "X-Secret"}}, script=replies(hints + response()))
+    reply = proxy.get()
+    assert (reply.status, reply["Link"], reply["X-Secret"]) == (103, "</a>", None)
+
+
+def test_an_exact_path_may_stand_for_a_folder(start_daemon, folder):
+    (folder / "index.html").write_text("home")
+    proxy = start_daemon({"routes": {"path_exact": "/home", "rewrite": "/", "files": str(folder)}})
+    assert proxy.get("/home").body == b"home"
+
+
 def test_redirect(start_routes):
     proxy, _ = start_routes({"path": "/old", "redirect": "https://$host$request_uri"},
                             {"redirect": {"to": "/new$uri", "status": 302}})
@@ -144,6 +167,7 @@ def test_ten_thousand_hosts(start_daemon):
     ({"response_headers": {"add": {"A b": "c"}}}, "not a header's name"),
     ({"path_regex": "(a)", "rewrite": "/$2"}, r"uses \$2"),
     ({"path": "/a", "rewrite": "/b", "strip_prefix": True}, "cannot have both"),
+    ({"host": []}, "is empty"),
     ({"error_pages": {"502": "absent.html"}}, "absent.html"),
 ])
 def test_mistakes(folder, settings, words):

@@ -169,6 +169,15 @@ def test_a_ticket_is_bound_to_its_name_listener_and_client_ca(serve, ca, version
     assert not visit(proxy.port, settings, session)[0]
 
 
+def test_an_open_connection_does_not_outlast_a_new_client_ca(serve, ca):
+    proxy = serve(ca.issue("a.test"))
+    with connect(proxy.port) as client:
+        assert client.get().status == 200
+        proxy.config["listeners"][0]["tls"]["client_ca"] = str(ca.cert)
+        proxy.reload()
+        assert client.get().status == 421 and client.is_closed()
+
+
 def test_a_reload_takes_replaced_files_unless_they_are_bad(serve, ca):
     old, new = ca.issue("a.test"), ca.issue("a.test")
     proxy = serve(old)

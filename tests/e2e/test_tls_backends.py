@@ -7,7 +7,8 @@ import threading
 
 import pytest
 
-from harness import (PATIENCE, Backend, Closed, Gunicorn, Mode, echo, is_listening, replies, request, response,
+from harness import (PATIENCE, Backend, Closed, Gunicorn, Mode, echo, is_listening, replies, request,
+                     response,
                      wait_until)
 from harness.certificates import Authority
 from harness.dns import NameServer
@@ -107,7 +108,8 @@ def test_the_name_is_sent_and_checked(cleanup, start_tls, start_before, authorit
 @pytest.mark.parametrize("flaw, reason, setting", [
     ("issuer", "unable to get local issuer", "ca"), ("name", "IP address mismatch", "name"),
     ("dates", "has expired", "verify")])
-def test_a_bad_certificate_gets_no_request(start_tls, start_before, folder, authority, dispatch, flaw, reason, setting):
+def test_a_bad_certificate_gets_no_request(start_tls, start_before, folder, authority, dispatch,
+                                           flaw, reason, setting):
     issuer = Authority(folder, "Other") if flaw == "issuer" else authority
     server = start_tls(certificate=issuer.issue("a.test" if flaw == "name" else "127.0.0.1",
                                                 days=(-2, -1 if flaw == "dates" else 90)))
@@ -162,7 +164,7 @@ def test_the_handshake_counts_toward_connect_timeout(start_backend, start_before
     assert (answer.status, answer.proxy_error) == (504, "connection_timeout")
 
 
-def test_even_a_post_moves_on_from_a_failed_handshake(start_tls, start_backend, start_before, authority, mode):
+def test_even_a_post_moves_on_from_a_bad_handshake(start_tls, start_backend, start_before, authority, mode):
     bad, good, plain = start_tls(certificate=authority.issue("a.test")), start_tls(), start_backend()
     daemon = start_before(bad.url, mode, servers=[bad.url, good.url, plain.address], balance="round_robin",
                           eject={"failures": 2, "for": "1m"})

@@ -39,6 +39,7 @@ std::vector<Part> describe_multipart(const std::vector<http::ByteRange>& ranges,
   const std::string boundary = concat("part-", mix(size, now.time_since_epoch().count()));
   head.fields.add("Content-Type", head.fields.arena().join({"multipart/byteranges; boundary=", boundary}));
   std::vector<Part> parts;
+  parts.reserve(ranges.size() + 1);
   for (const http::ByteRange& range : ranges) {
     parts.push_back({concat(parts.empty() ? "--" : "\r\n--", boundary, "\r\nContent-Type: ", type,
                             "\r\nContent-Range: ", content_range(range, size), "\r\n\r\n"),

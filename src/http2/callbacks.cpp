@@ -74,6 +74,7 @@ struct Callbacks::Hooks {
     return 0;
   }
 
+  // NOLINTNEXTLINE(readability-function-size): nghttp2 sets the parameters
   static int on_header(nghttp2_session* /*raw*/, const nghttp2_frame* /*frame*/, const uint8_t* name,
                        size_t name_size, const uint8_t* value, size_t value_size, uint8_t /*flags*/,
                        void* self) {
@@ -85,6 +86,7 @@ struct Callbacks::Hooks {
   }
 
   // Left to itself, some versions of nghttp2 drop the field and keep the request.
+  // NOLINTNEXTLINE(readability-function-size): nghttp2 sets the parameters
   static int on_invalid_header(nghttp2_session* /*raw*/, const nghttp2_frame* /*frame*/,
                                const uint8_t* /*name*/, size_t /*name_size*/, const uint8_t* /*value*/,
                                size_t /*value_size*/, uint8_t /*flags*/, void* /*self*/) {

@@ -92,11 +92,10 @@ void FrameGuard::follow_stream(const Frame& frame) {
   }
   const size_t age = (newest_stream_ - frame.stream) / 2;
   if (age >= kRemembered) return;
-  if (frame.type == NGHTTP2_RST_STREAM) {
-    ended_.set(age);
-  } else if (!opened_[age] || ended_[age]) {
+  const bool is_reset = frame.type == NGHTTP2_RST_STREAM;
+  if (!is_reset && (!opened_[age] || ended_[age])) {
     violation_ = !opened_[age] && frame.type == NGHTTP2_HEADERS ? &kOutOfOrder : &kAfterEnd;
-  } else if (frame.has(NGHTTP2_FLAG_END_STREAM)) {
+  } else if (is_reset || frame.has(NGHTTP2_FLAG_END_STREAM)) {
     ended_.set(age);
   }
 }

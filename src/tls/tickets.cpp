@@ -10,7 +10,10 @@ namespace proxyd::tls {
 namespace {
 
 // What OpenSSL takes from the callback for keys.
-enum KeyOutcome : int { kBroken = -1, kNoKey = 0, kReady = 1, kReadyButRenew = 2 };
+constexpr int kBroken = -1;
+constexpr int kNoKey = 0;
+constexpr int kReady = 1;
+constexpr int kReadyButRenew = 2;
 
 bool set_mac_key(EVP_MAC_CTX* mac, const ipc::TicketKey& key) {
   std::array digest = std::to_array("SHA256");

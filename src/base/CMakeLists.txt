@@ -1,1 +1,2 @@
 proxyd_layer(base)
+set_property(SOURCE version.cpp PROPERTY COMPILE_DEFINITIONS PROXYD_VERSION="${PROJECT_VERSION}")

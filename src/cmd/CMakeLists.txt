@@ -1,7 +1,6 @@
 # CLI11 is slow to compile, so it is kept to the one file that both programs share.
 add_library(proxyd_cmd STATIC options.cpp)
 target_link_libraries(proxyd_cmd PUBLIC proxyd_control PRIVATE CLI11::CLI11)
-target_compile_definitions(proxyd_cmd PRIVATE PROXYD_VERSION="${PROJECT_VERSION}")
 
 add_executable(proxyd proxyd.cpp)
 target_link_libraries(proxyd PRIVATE proxyd_cmd proxyd_master proxyd_worker)

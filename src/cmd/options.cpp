@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "base/text.h"
+#include "base/version.h"
 
 namespace proxyd::cmd {
 namespace {
@@ -14,8 +15,7 @@ int wrong_usage(const CLI::App& app, std::string_view mistake) {
 }
 
 std::optional<int> parse_with(CLI::App& app, std::span<char* const> arguments) {
-  app.set_version_flag("-V,--version", concat(app.get_name(), " " PROXYD_VERSION),
-                       "Print the version and exit");
+  app.set_version_flag("-V,--version", concat(app.get_name(), ' ', version()), "Print the version and exit");
   try {
     app.parse(static_cast<int>(arguments.size()), arguments.data());
   } catch (const CLI::Success& request) {

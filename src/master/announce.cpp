@@ -1,6 +1,7 @@
 #include "master/announce.h"
 
 #include "base/text.h"
+#include "base/version.h"
 #include "telemetry/log.h"
 
 namespace proxyd::master {
@@ -49,8 +50,8 @@ void announce_success(Change change, const Supervisor& supervisor) {
   if (change == Change::reopen) return telemetry::log(Level::info, "reopened the logs");
   const Generation& generation = supervisor.generation();
   for (const std::string& warning : generation.warnings) log_lines(Level::warn, warning);
-  const char* verb = change == Change::upgrade ? "upgraded to proxyd " PROXYD_VERSION : "reloaded";
-  const std::string event = change == Change::start ? "proxyd " PROXYD_VERSION " is ready"
+  const std::string verb = change == Change::upgrade ? concat("upgraded to proxyd ", version()) : "reloaded";
+  const std::string event = change == Change::start ? concat("proxyd ", version(), " is ready")
                                                     : concat(verb, ", generation ", generation.number);
   telemetry::log(Level::info, concat(event, ": ", describe_loops(supervisor.crew()),
                                      describe_listeners(generation.config)));

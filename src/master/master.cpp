@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "base/text.h"
+#include "base/version.h"
 #include "master/announce.h"
 #include "master/reopening.h"
 #include "master/upgrade.h"
@@ -169,9 +170,8 @@ void Master::request_change(Change change, const control::Request& request, Repl
 Json Master::describe_success(Change change) const {
   if (change == Change::reopen) return Json::object();
   const Generation& live = supervisor_.generation();
-  return Json::object({{"version", PROXYD_VERSION},
-                       {"generation", live.number},
-                       {"warnings", Json::array_of(live.warnings)}});
+  return Json::object(
+      {{"version", version()}, {"generation", live.number}, {"warnings", Json::array_of(live.warnings)}});
 }
 
 void Master::quit() {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/version.h"
 #include "master/clock.h"
 
 namespace proxyd::master {
@@ -79,7 +80,7 @@ Json StatusReporter::describe() const {
   const bool disbanded = crew.empty();
   Json status =
       Json::object({{"pid", ::getpid()},
-                    {"version", PROXYD_VERSION},
+                    {"version", version()},
                     {"generation", generation.number},
                     {"state", children_.quit_announced() ? "quitting" : "running"},
                     {"workers", std::move(workers)},

@@ -131,7 +131,8 @@ void Http1Stream::send_end(const http::Fields& trailers) {
   response_over_ = true;
   if (tunnel_) connection_.socket().end_output();
   http1::write_end(connection_.socket().output(), trailers, delimiter_);
-  connection_.socket().output().empty() ? loop_.defer(review_) : flush();
+  // Under TLS, a tunnel's end is a record that has yet to leave.
+  tunnel_ || !connection_.socket().output().empty() ? flush() : loop_.defer(review_);
 }
 
 // Closing is visible enough where the client knows what it is owed. Elsewhere only a reset is.
@@ -157,8 +158,7 @@ void Http1Stream::on_drained() {
 void Http1Stream::review() {
   if (body_fault_ != nullptr) exchange_.fail(*std::exchange(body_fault_, nullptr));
   const bool still_relaying = tunnel_ && !decoder_.ended() && next_ != Next::reset;
-  if (response_over_ && !still_relaying && connection_.socket().output().empty())
-    connection_.on_stream_over(next_);
+  if (response_over_ && !still_relaying && !download_pace_.waiting()) connection_.on_stream_over(next_);
 }
 
 void Http1Stream::wait_on(Pace& pace) {

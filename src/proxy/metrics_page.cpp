@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/text.h"
+#include "base/version.h"
 #include "proxy/backend_census.h"
 #include "telemetry/exposition.h"
 
@@ -15,7 +16,7 @@ using telemetry::Gauges;
 using telemetry::Totals;
 
 void add_daemon(Exposition& page, const Totals& totals, uint64_t generation) {
-  page.gauge("build_info", "The version of the worker that answered.").add(1, {{"version", PROXYD_VERSION}});
+  page.gauge("build_info", "The version of the worker that answered.").add(1, {{"version", version()}});
   page.gauge("config_generation", "The number of the configuration in use.").add(generation);
   const uint64_t draining = totals.sum(&Gauges::draining);
   page.gauge("workers", "Worker processes.")

@@ -53,7 +53,10 @@ def test_a_page_with_assets_a_websocket_and_an_event_stream(start_daemon, start_
         {"files": str(root)}]})
 
     with chromium(proxy, folder) as browser:
-        wait_until(lambda: collector.requests or browser.poll() is not None, "the report", 3 * PATIENCE)
+        try:
+            wait_until(lambda: collector.requests or browser.poll() is not None, "the report", 3 * PATIENCE)
+        finally:
+            print(*proxy.access_lines(0), sep="\n")
 
     assert collector.requests, f"Chromium exited with {browser.returncode}"
     report = json.loads(collector.requests[0].body)

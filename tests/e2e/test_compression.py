@@ -118,5 +118,10 @@ def test_encoders_stay_within_the_memory_budget(compressing):
     asking = request("GET", "/", {"Accept-Encoding": "br"})
     codings = [daemon.connect().send(asking).read_head()["Content-Encoding"] for _ in range(4)]
     assert codings == ["br", "br", None, None]
-    assert daemon.connect().send(request("GET", "/", {"Accept-Encoding": "br, gzip"})).read_head()[
-        "Content-Encoding"] == "gzip"
+
+
+def test_gzip_stands_in_as_memory_fills(compressing):
+    daemon = compressing(replies(response(None, {**HTML, **CHUNKED})))
+    asking = request("GET", "/", {"Accept-Encoding": "br, gzip"})
+    codings = [daemon.connect().send(asking).read_head()["Content-Encoding"] for _ in range(8)]
+    assert codings == ["br"] + ["gzip"] * 7

@@ -16,6 +16,8 @@ function converse(source, reply) {
 async function observe() {
   await new Promise(resolve => addEventListener("load", resolve));
   const numbers = await fetch("numbers.json");
+  const sum = (await numbers.json()).reduce((total, number) => total + number);
+  // Nothing may be awaited between here and converse(), or the first message could go unheard.
   const socket = new WebSocket(`wss://${location.host}/live/socket`);
   const topic = crypto.randomUUID();
   const publish = () => fetch(`/live/publish?${topic}`, {method: "POST", body: "news"});
@@ -23,7 +25,7 @@ async function observe() {
     color: getComputedStyle(document.querySelector("h1")).color,
     logoWidth: document.querySelector("img").naturalWidth,
     encoding: numbers.headers.get("Content-Encoding"),
-    sum: (await numbers.json()).reduce((sum, number) => sum + number),
+    sum,
     socket: await converse(socket, () => socket.send("héllo")),
     events: await converse(new EventSource(`/live/events?${topic}`), publish),
     protocols: [...new Set(performance.getEntries().map(entry => entry.nextHopProtocol).filter(Boolean))],

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <string_view>
+
+namespace proxyd {
+
+// Of this build, such as "1.2.3".
+std::string_view version();
+
+}  // namespace proxyd

@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <csignal>
@@ -49,6 +50,13 @@ Result<> drop_privileges(const std::string& user) {
   if (auto dropped = drop_capabilities(); !dropped) return dropped;
   if (::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) return system_error("cannot set no_new_privs", errno);
   return {};
+}
+
+// Once a process has threads, each growth of its table of descriptors stops it for milliseconds.
+void grow_descriptor_table() {
+  constexpr uint64_t kEnough = 65535;
+  const os::Fd highest(
+      ::fcntl(STDIN_FILENO, F_DUPFD, static_cast<int>(std::min(os::descriptors_for_clients(), kEnough))));
 }
 
 Result<Footing> make_loop(Io wanted) {
@@ -98,6 +106,7 @@ Result<> run(const control::WorkerLaunch& launch) {
   if (!shared) return shared.error();
   ipc::Member member(*shared, launch.owner);
 
+  grow_descriptor_table();
   auto footing = make_loop(dropped ? launch.io : Io::epoll);
   if (!footing) return footing.error();
   if (!dropped) footing->defect = dropped.error();

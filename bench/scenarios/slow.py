@@ -1,5 +1,8 @@
+import contextlib
 import math
+import os
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..application import PAGE
@@ -54,11 +57,27 @@ def measure(peer: str, mode: Mode, options: Namespace) -> Trial:
     return Trial(undisturbed, Latencies(seconds[:opening * RATE]), Latencies(seconds[opening * RATE:]), held)
 
 
+@contextlib.contextmanager
+def ahead_of_slow_clients() -> Iterator[str]:
+    """Even at idle priority, slowhttptest keeps its core for milliseconds, which would count as latency."""
+    try:
+        os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
+        priority = "real-time priority"
+    except PermissionError:
+        priority = "normal priority, so slowhttptest's own work shows in the p99"
+    try:
+        yield priority
+    finally:
+        os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
+
+
 def run(peers: list[str], options: Namespace) -> Report:
-    trials = {(mode, peer): measure(peer, MODES[mode], options)
-              for mode in options.mode or MODES for peer in peers}
+    with ahead_of_slow_clients() as priority:
+        trials = {(mode, peer): measure(peer, MODES[mode], options)
+                  for mode in options.mode or MODES for peer in peers}
     return Report(
-        f"{options.connections:,} slow connections; {RATE} normal requests a second, for {options.seconds} s",
+        f"{options.connections:,} slow connections; {RATE} normal requests a second, "
+        f"for {options.seconds} s; {priority}",
         [COLUMNS, *((*names, *trial.cells()) for names, trial in trials.items())],
         all(trial.is_unharmed_by(options.connections)
             for (_, peer), trial in trials.items() if peer.startswith("proxyd")))

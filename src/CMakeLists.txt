@@ -7,6 +7,7 @@ set(layer_rows
     "telemetry control limits balance"
     "net"
     "backend files"
+    "jobs"
     "proxy"
     "worker master"
     "cmd")

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/units.h"
+#include "config/jobs.h"
 #include "config/route.h"
 #include "config/tls.h"
 #include "os/ip_address.h"
@@ -185,6 +186,7 @@ struct Config {
   Clients clients;
   Dns dns;
   std::vector<Backend> backends;
+  std::vector<JobQueue> jobs;
   RouteOptions route_defaults;
   std::vector<Route> routes;
 };

@@ -14,7 +14,9 @@
 
 namespace proxyd::config {
 
-enum class Priority : uint8_t { high, normal, low };
+// No route can have the last, which is for delivering jobs. Job stores hold these numbers.
+enum class Priority : uint8_t { high, normal, low, background };
+enum class Async : uint8_t { always, on_request };
 enum class Scheme : uint8_t { http, https };
 
 struct Rate {
@@ -49,6 +51,7 @@ struct Compress {
 
 // What `route_defaults` can give.
 struct RouteOptions {
+  Async async{};
   bool strip_prefix = false;
   std::optional<Template> rewrite;
   HeaderRules request_headers;
@@ -101,6 +104,7 @@ struct Route : RouteOptions {
   std::optional<Redirect> redirect;
   bool metrics = false;
   bool ready = false;
+  std::optional<size_t> job;  // index into Config::jobs
 
   // A hash of what it matches, by which its rate outlasts a reload. Never 0.
   uint64_t identity = 0;

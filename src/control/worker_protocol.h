@@ -15,11 +15,15 @@
 // What a master and its workers say to each other.
 namespace proxyd::control {
 
+// The job runner takes the same orders as a worker, and gives the same notices.
+enum class Role : uint8_t { worker, runner };
+
 // What a worker must know before it has a loop. It travels on the command line.
 struct WorkerLaunch {
   config::Io io{};
   std::string user;  // empty: stay as started
   ipc::Owner owner{};
+  Role role = Role::worker;
 
   std::vector<std::string> to_arguments() const;
   // Nothing unless they are a worker's.
@@ -46,6 +50,11 @@ struct Prepare {
   os::SharedFd access_log;
   os::SharedFd error_log;
   os::SharedFd spool_dir;
+  // The door is a pair of datagram sockets. Whoever wants the runner sends one end of a new link through it,
+  // where that waits while there is no runner. Only the runner gets the last two.
+  os::SharedFd door_outside;
+  os::SharedFd door_inside;
+  os::SharedFd jobs_dir;
   bool descriptors_lost = false;  // on arrival: the worker had no room for them
 };
 
@@ -140,6 +149,8 @@ inline constexpr std::string_view kMetrics = "metrics";
 inline constexpr std::string_view kServer = "server";
 inline constexpr std::string_view kDrain = "drain";
 inline constexpr std::string_view kEnable = "enable";
+// For the runner: the details and the result of `proxyctl jobs`.
+inline constexpr std::string_view kJobs = "jobs";
 
 }  // namespace topic
 

@@ -1,1 +1,1 @@
-proxyd_layer(proxy USES http2 files compress backend routing)
+proxyd_layer(proxy USES http2 files compress backend jobs routing)

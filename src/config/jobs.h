@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "base/units.h"
+
+namespace proxyd::config {
+
+inline constexpr size_t kMostJobQueues = 256;
+// A queue's name is part of a file name, a Redis key and a metric's label.
+inline constexpr size_t kLongestJobQueueName = 64;
+// Both stores hold a body as one value, and neither takes much more than this.
+inline constexpr ByteSize kLargestJobBody{256 * kMiB};
+
+struct RedisServer {
+  std::string host;  // a name, or a literal without brackets
+  uint16_t port = 0;
+  uint32_t database = 0;
+  std::string user;      // empty for the default one
+  std::string password;  // empty for none
+
+  // Without the credentials, so fit for a log.
+  std::string to_string() const;
+  bool operator==(const RedisServer&) const = default;
+};
+
+struct JobQueue {
+  std::string name;
+  size_t backend = 0;                // index into Config::backends
+  std::optional<RedisServer> redis;  // none: SQLite
+  uint32_t consumers = 0;
+  Duration visibility_timeout{};
+  Duration timeout{};
+  uint32_t attempts = 0;  // kUnlimited when off
+  Duration backoff{};
+  Duration max_backoff{};
+  uint32_t size = 0;  // kUnlimited when off
+  ByteSize max_store;
+  ByteSize max_body;
+  ByteSize max_result;
+  Duration keep{};                         // kForever when off
+  std::optional<std::string> status_path;  // decoded, with no slash at its end
+  uint32_t accept_status = 0;
+  std::optional<std::string> idempotency_header;
+};
+
+}  // namespace proxyd::config

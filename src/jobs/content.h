@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "http/message.h"
+#include "jobs/job.h"
+
+// Heads as they are stored, which is part of the format: a record (record.h) of the first line's parts, then
+// each field's name and value.
+namespace proxyd::jobs {
+
+std::string pack(const http::RequestHead& head);
+std::string pack(const http::ResponseHead& head);
+// The head gets views of `packed`, and no framing. False if it is damaged, or could not be sent as it is.
+bool unpack(std::string_view packed, http::RequestHead& head);
+bool unpack(std::string_view packed, http::ResponseHead& head);
+
+// A digest of the client's idempotency key, and of who the request says that the client is.
+std::string scoped_key(std::string_view key, const http::RequestHead& request);
+// A digest of the method, target and body.
+std::string fingerprint_of(const Content& request);
+
+}  // namespace proxyd::jobs

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "io/loop.h"
+#include "jobs/operations.h"
+#include "os/shared_fd.h"
+
+namespace proxyd::jobs {
+
+// Takes the links that clients send through the door, and hands what they ask to a desk.
+class Server : Pinned {
+ public:
+  // `desk` outlives it.
+  Server(io::Loop& loop, os::SharedFd door_inside, Desk& desk);
+  ~Server();
+
+  // Leaves the door to another runner, and hands the desk nothing more. Calls `closed`, later, once the
+  // replies that are owed have gone out. The other clients ask again through the door.
+  void close(std::function<void()> closed);
+
+ private:
+  class State;
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace proxyd::jobs

@@ -13,6 +13,7 @@ pytest.register_assert_rewrite("harness")
 
 from harness import Backend, Daemon, Gunicorn, Mode, Uvicorn  # noqa: E402
 from harness.protocols import PLAIN_HTTP1  # noqa: E402
+from harness.redis import Redis  # noqa: E402
 
 
 def pytest_configure():
@@ -136,6 +137,14 @@ def site(shared_sites, mode, client_protocol):
     daemon.close_clients()
     daemon.check_health()
     sites[key] = daemon, backend
+
+
+@pytest.fixture
+def start_redis(cleanup):
+    """Takes Redis's arguments. Call it before starting a daemon, so that the server outlasts that."""
+    def start(**options):
+        return cleanup.enter_context(contextlib.closing(Redis(new_folder(cleanup), **options))).start()
+    return start
 
 
 @pytest.fixture

@@ -1,0 +1,102 @@
+"""A real redis-server on loopback."""
+import os
+import signal
+import socket
+import subprocess
+import urllib.parse
+
+from .ports import free_port
+from .processes import is_stopped, kill_session
+from .waiting import PATIENCE, wait_until
+
+
+class RedisError(Exception):
+    pass
+
+
+def _read_reply(stream):
+    line = stream.readline()
+    if not line:
+        raise ConnectionError("redis-server hung up")
+    kind, rest = line[:1], line[1:-2].decode()
+    if kind == b"-":
+        raise RedisError(rest)
+    if kind == b"+":
+        return rest
+    if kind == b":":
+        return int(rest)
+    if rest == "-1":
+        return None
+    if kind == b"*":
+        return [_read_reply(stream) for _ in range(int(rest))]
+    return stream.read(int(rest) + 2)[:-2].decode("latin-1")
+
+
+def _exchange(stream, words):
+    encoded = [str(word).encode() for word in words]
+    stream.write(b"*%d\r\n" % len(encoded) + b"".join(b"$%d\r\n%s\r\n" % (len(w), w) for w in encoded))
+    stream.flush()
+    return _read_reply(stream)
+
+
+class Redis:
+    """It syncs every write, unless `settings` say otherwise; in their names, `_` stands for `-`.
+
+    It keeps its port and its data when it is killed and started again.
+    """
+
+    def __init__(self, folder, password=None, **settings):
+        self.port = free_port()
+        self.password = password
+        self.process = None
+        self._log = folder / "redis.log"
+        self._settings = {"bind": "127.0.0.1", "port": self.port, "dir": folder, "logfile": self._log,
+                          "save": "", "appendonly": "yes", "appendfsync": "always",
+                          "requirepass": password or "", **settings}
+
+    @property
+    def url(self):
+        return self.url_with(self.password)
+
+    def url_with(self, password, user="", database=0):
+        login = f"{user}:{urllib.parse.quote(password, safe='')}@" if password else ""
+        return f"redis://{login}127.0.0.1:{self.port}/{database}"
+
+    def start(self):
+        options = [word for name, value in self._settings.items()
+                   for word in (f"--{name.replace('_', '-')}", str(value))]
+        self.process = subprocess.Popen(["redis-server", *options], stdin=subprocess.DEVNULL,
+                                        start_new_session=True)
+        wait_until(self._is_ready, "redis-server to be ready")
+        return self
+
+    def _is_ready(self):
+        assert self.process.poll() is None, f"redis-server exited:\n{self._log.read_text()}"
+        try:
+            return self.ask("PING") == "PONG"
+        except (ConnectionError, RedisError):
+            return False
+
+    def ask(self, *words, database=0):
+        """One command on a connection of its own."""
+        with socket.create_connection(("127.0.0.1", self.port), PATIENCE) as connection:
+            with connection.makefile("rwb") as stream:
+                if self.password:
+                    _exchange(stream, ["AUTH", self.password])
+                _exchange(stream, ["SELECT", database])
+                return _exchange(stream, words)
+
+    def pause(self):
+        os.kill(self.process.pid, signal.SIGSTOP)
+        wait_until(lambda: is_stopped(self.process.pid), "redis-server to stop")
+
+    def resume(self):
+        os.kill(self.process.pid, signal.SIGCONT)
+
+    def kill(self):
+        if self.process is not None:
+            kill_session(self.process)
+            self.process = None
+
+    def close(self):
+        self.kill()

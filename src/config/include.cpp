@@ -51,7 +51,7 @@ class Merger {
  public:
   Merger(Node& root, Report& report) : root_(root), report_(report), nodes_(count_nodes(root)) {
     for (const Entry& entry : root.entries) {
-      if (entry.key == "backends" || entry.key == "certificates") take(entry);
+      if (entry.key == "backends" || entry.key == "jobs" || entry.key == "certificates") take(entry);
     }
   }
 
@@ -76,10 +76,16 @@ class Merger {
     }
     if (!routes_.empty()) root_.set("routes", make_list(std::move(routes_), root_.at));
     root_.set("certificates", make_list(std::move(certificates_), root_.at));
-    root_.set("backends", std::make_shared<Node>(std::move(backends_)));
+    root_.set("backends", std::make_shared<Node>(std::move(backends_.map)));
+    root_.set("jobs", std::make_shared<Node>(std::move(jobs_.map)));
   }
 
  private:
+  struct Named {
+    std::unordered_set<std::string> names;
+    Node map{.kind = Node::Kind::map};
+  };
+
   void take_file(const NodePtr& file) {
     if (!file || file->kind == Node::Kind::null) return;
     if (file->kind != Node::Kind::map)
@@ -91,10 +97,11 @@ class Merger {
   void take(const Entry& entry) {
     if (entry.key == "routes") return append(routes_, entry.value);
     if (entry.key == "certificates") return append(certificates_, entry.value);
-    if (entry.key == "backends") return add_backends(*entry.value);
+    if (entry.key == "backends") return add_named(backends_, entry);
+    if (entry.key == "jobs") return add_named(jobs_, entry);
     if (entry.key.starts_with("x-")) return;
     report_.mistake(entry.at, concat("an included file cannot have ", quote(entry.key),
-                                     ": only routes, backends and certificates"));
+                                     ": only routes, backends, jobs and certificates"));
   }
 
   static void append(std::vector<NodePtr>& list, const NodePtr& node) {
@@ -102,15 +109,16 @@ class Merger {
     if (node->kind != Node::Kind::list && node->kind != Node::Kind::null) list.push_back(node);
   }
 
-  void add_backends(const Node& node) {
+  void add_named(Named& named, const Entry& section) {
+    const Node& node = *section.value;
     if (node.kind != Node::Kind::map && node.kind != Node::Kind::null)
-      report_.mistake(node.at, "expected a map by name", "backends");
+      report_.mistake(node.at, "expected a map by name", section.key);
     for (const Entry& entry : node.entries) {
-      if (backend_names_.insert(entry.key).second) {
-        backends_.entries.push_back(entry);
+      if (named.names.insert(entry.key).second) {
+        named.map.entries.push_back(entry);
       } else {
         report_.mistake(entry.at, concat(quote(entry.key), " is repeated: another file has that name"),
-                        "backends");
+                        section.key);
       }
     }
   }
@@ -120,10 +128,10 @@ class Merger {
   size_t nodes_;
   size_t bytes_ = 0;
   std::unordered_set<std::string> seen_;
-  std::unordered_set<std::string> backend_names_;
   std::vector<NodePtr> routes_;
   std::vector<NodePtr> certificates_;
-  Node backends_{.kind = Node::Kind::map};
+  Named backends_;
+  Named jobs_;
 };
 
 }  // namespace

@@ -15,6 +15,16 @@ size_t count_characters(std::string_view text) {
   return text.size() - std::ranges::count_if(text, is_utf8_continuation);
 }
 
+// A failed reload's report goes to the log.
+std::string hide_password(std::string_view line) {
+  std::string hidden(line);
+  const size_t scheme = line.find("://");
+  const size_t end = line.rfind('@');
+  if (scheme == std::string_view::npos || end == std::string_view::npos) return hidden;
+  for (size_t at = scheme + 3; at < end; ++at) hidden[at] = '*';
+  return hidden;
+}
+
 std::string excerpt(std::string_view line, Position at) {
   const size_t caret = std::min<size_t>(at.column - 1, line.size());
   size_t first = caret - std::min(caret, kShownAround);
@@ -83,7 +93,7 @@ Error Report::error() const {
   for (const Remark& remark : mistakes_) {
     if (!text.empty()) text += '\n';
     text += headline(remark);
-    if (remark.at.line > 0) text += excerpt(line_at(remark.at), remark.at);
+    if (remark.at.line > 0) text += excerpt(hide_password(line_at(remark.at)), remark.at);
   }
   if (full()) text += concat("\nstopped after ", kMaxRemarks, " mistakes");
   return {std::move(text)};

@@ -14,7 +14,8 @@
 namespace proxyd::config {
 namespace {
 
-const std::vector<std::string_view> kActions{"backend", "files", "respond", "redirect", "metrics", "ready"};
+const std::vector<std::string_view> kActions{"backend",  "files",   "job",  "respond",
+                                             "redirect", "metrics", "ready"};
 
 // Those of `keys` that the route has, and has not turned off.
 std::vector<std::string_view> keys_in(const Node& route, const std::vector<std::string_view>& keys) {
@@ -86,8 +87,15 @@ void check_options(Binder& binder, const Node& node, const Route& route) {
   };
   allow_one(binder, node, keys_in(node, {"strip_prefix", "rewrite"}));
   require(node.find("path") != nullptr || route.path_exact, {"strip_prefix"}, "`path`");
-  require(route.backend || route.files, {"strip_prefix", "rewrite"}, "`backend` or `files`");
-  require(route.backend.has_value(), {"request_headers", "response_timeout", "priority"}, "`backend`");
+  require(route.backend || route.files || route.job, {"strip_prefix", "rewrite"},
+          "`backend`, `files` or `job`");
+  require(route.backend || route.job, {"request_headers", "priority"}, "`backend` or `job`");
+  require(route.backend || (route.job && route.async == Async::on_request), {"response_timeout"},
+          "`backend`");
+  require(route.job.has_value(), {"async"}, "`job`");
+  if (route.job && route.async == Async::always && !route.buffer_request &&
+      node.find("buffer_request") != nullptr)
+    binder.warn(node.find("buffer_request")->at, "a job is always buffered");
   require(route.rate.has_value(), {"burst"}, "`rate`");
   if (route.backend && route.files && route.files->fallback) {
     binder.warn(node.at, "with `fallback`, every GET finds a file, so only other methods reach the backend");

@@ -219,7 +219,7 @@ Type<Config> top_level() {
   return section<Config>({
       {"include", &Config::include, list_of(path()), "[]",
        "Globs, each read in sorted order. Their `routes` come before this file's, and they may add "
-       "`backends` and `certificates`. Their relative paths start at this file's folder too."},
+       "`backends`, `jobs` and `certificates`. Their relative paths start at this file's folder too."},
       {"workers", &Config::workers, auto_or(number({.min = 1, .max = 1024})), "auto",
        "Worker processes. `auto` is one for each usable core."},
       {"io", &Config::io, one_of<Io>({"auto", "io_uring", "epoll"}), "auto",
@@ -230,7 +230,7 @@ Type<Config> top_level() {
       {"control", &Config::control, socket_path(), Default::supplied("[by user](#default-paths)"),
        "The socket that proxyctl talks to."},
       {"state_dir", &Config::state_dir, path(), Default::supplied("[by user](#default-paths)"),
-       "The folder for spool files."},
+       "The folder for spool files and jobs."},
       {"shutdown_delay", &Config::shutdown_delay, duration({.off = Duration::zero()}), "0s",
        "On a graceful quit, how long to go on serving while `ready` routes say 503, so that a balancer can "
        "move away."},
@@ -255,6 +255,7 @@ Type<Config> top_level() {
       {"dns", &Config::dns, dns(), "{}", "How the names of servers are resolved."},
       {"backends", &Config::backends, checked(by_name(checked(backend(), check_backend_tls)), check_backends),
        "{}", "Groups of servers, for routes to name."},
+      {"jobs", &Config::jobs, job_queues(backend()), "{}", "[Durable queues](jobs.md), for routes to name."},
       {"route_defaults", &Config::route_defaults, route_defaults(), "{}",
        "Options that every route starts from, and may give itself. Headers merge by name and error pages by "
        "status; the rest is replaced. Errors that come before any route use these."},

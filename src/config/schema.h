@@ -4,7 +4,6 @@
 
 namespace proxyd::config {
 
-// The top-level keys, and through their shapes all the others.
 // For the files that hold the rows.
 Type<Duration> timeout();
 Type<ByteSize> size_limit();
@@ -12,9 +11,13 @@ Type<ByteSize> body_limit();
 Type<std::vector<Certificate>> certificates();
 Type<ListenerTls> listener_tls();
 Type<BackendTls> backend_tls();
+Type<std::vector<JobQueue>> job_queues(const Type<Backend>& backend);
+// An index into Config::jobs.
+Type<size_t> job_reference();
 Type<RouteOptions> route_defaults();
 Type<std::vector<Route>> routes(const Type<Backend>& backend);
 
+// The top-level keys, and through their shapes all the others.
 const Section& schema();
 
 // The result is of use only if `report` has not failed.

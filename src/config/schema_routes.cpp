@@ -64,6 +64,9 @@ std::vector<Row<Struct>> option_rows() {
        "Whether `path` is taken off the front, for files and backends alike."},
       {"rewrite", &Options::rewrite, optional(new_target()), Default::unset("none"),
        "A new path. The query is kept."},
+      {"async", &Options::async, one_of<Async>({"always", "on_request"}), "always",
+       "With `job`. `on_request` queues only for `Prefer: respond-async`, and sends the rest straight to the "
+       "job's backend."},
       {"request_headers", &Options::request_headers, request_header_rules(), "{}",
        "Changes to what the backend gets, made after proxyd's own."},
       {"response_headers", &Options::response_headers, response_header_rules(), "{}",
@@ -113,6 +116,8 @@ std::vector<Row<Route>> own_rows(const Type<Backend>& backend) {
        "settings."},
       {"files", &Route::files, optional(files()), none,
        "Action: serve files. With `backend`, that gets whatever is not a GET of a file."},
+      {"job", &Route::job, optional(job_reference()), none,
+       "Action: store the request, answer 202, and deliver it later."},
       {"respond", &Route::respond, optional(respond()), none, "Action: a fixed response."},
       {"redirect", &Route::redirect, optional(redirect()), none, "Action: a redirect."},
       {"metrics", &Route::metrics, boolean(), "false", "Action: the daemon's metrics, as Prometheus text."},

@@ -19,7 +19,7 @@ constexpr Duration kPatienceToOpen = std::chrono::seconds(1);
 constexpr Duration kPatienceToRead = std::chrono::seconds(30);
 
 constexpr Fault kNoFile = http::client_fault(404, "no such file");
-constexpr Fault kWrongMethod = http::client_fault(405, "files answer only GET and HEAD");
+constexpr Fault kWrongMethod = http::wrong_method("files answer only GET and HEAD", "GET, HEAD");
 constexpr Fault kOtherVersion = http::client_fault(412, "the file is not the version that the request names");
 constexpr Fault kForbidden{403, "http_request_denied", "the file's permissions keep proxyd out", "files"};
 constexpr Fault kUnreadable{500, "proxy_internal_error", "cannot read the file", "files"};

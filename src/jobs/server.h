@@ -22,7 +22,7 @@ class Server : Pinned {
 
  private:
   class State;
-  std::shared_ptr<State> state_;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace proxyd::jobs

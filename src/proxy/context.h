@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "io/thread_pool.h"
+#include "jobs/inquiry.h"
 #include "limits/address_table.h"
 #include "net/spool_store.h"
 #include "proxy/capacity.h"
@@ -44,6 +45,7 @@ struct Context : Pinned, Facilities {
   tls::HandshakeQueue handshakes{loop};
   std::map<const config::Listener*, std::shared_ptr<const tls::Server>> tls_servers;  // by Link::listener
   backend::Means calling{loop, pools.backend, [this] { return capacity.free_descriptors(); }};
+  jobs::Links job_links{loop};
   std::shared_ptr<Generation> generation;  // the newest
   bool quitting = false;
   uint64_t requests_finished = 0;

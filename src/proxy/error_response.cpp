@@ -12,7 +12,7 @@ std::string_view describe_fault(const http::Fault& fault, http::ResponseHead& he
   if (fault.status == 429 || fault.status == 503) {
     head.fields.add("Retry-After", arena.copy(Digits(fault.retry_after.count()).view()));
   }
-  if (fault.status == 405) head.fields.add("Allow", "GET, HEAD");  // only files refuse a method
+  if (fault.status == 405) head.fields.add("Allow", fault.allow);
   // The client is told the cause of its own faults only: the others are the operator's business.
   const std::string_view cause = fault.is_clients() ? fault.cause : "";
   return arena.join({Digits(fault.status).view(), " ", head.reason, cause.empty() ? "" : ": ", cause, "\n"});

@@ -42,7 +42,7 @@ void Exchange::on_body_ready() {
 void Exchange::gather_body() {
   const bool complete = upload_.gather();
   if (upload_.fault()) return fail(*upload_.fault());
-  if (complete) call_backend();
+  if (complete) dispatch();
 }
 
 http::BodyRead Exchange::read_body(size_t most) {
@@ -63,7 +63,7 @@ void Exchange::send_head(http::ResponseHead& head) {
   if (event_stream_ && half_closed_) return drop_client();
   if (!trace_.pool) client_.ignore_body();  // only a backend reads it
   // A file is as good as a spool already.
-  if (head.opens_tunnel() || !trace_.pool ||
+  if (head.opens_tunnel() || (!trace_.pool && queue_ == nullptr) ||
       equals_ignoring_case(head.fields.value_of(FieldId::x_accel_buffering), "no")) {
     download_.stop_spooling();
   }
@@ -89,6 +89,8 @@ void Exchange::begin_response(http::ResponseHead& head) {
     head.fields.add({"Date", http::format_date(context_.loop.wall_time()), FieldId::date});
   }
   if (!response_changes_) response_changes_.emplace(options().response_headers, gather_facts());
+  if (route_ != nullptr && route_->job && route_->async == config::Async::on_request)
+    head.fields.add("Vary", "Prefer");
   response_changes_->apply_to(head);
   if (options().compress) download_.compress(*options().compress, request_, head, context_.pools.cpu);
   client_.send_head(head);

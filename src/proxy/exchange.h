@@ -4,6 +4,7 @@
 
 #include "backend/call.h"
 #include "http/stream.h"
+#include "jobs/responders.h"
 #include "proxy/context.h"
 #include "proxy/download.h"
 #include "proxy/forwarding.h"
@@ -65,15 +66,24 @@ class Exchange final : Pinned, http::Stream {
 
   // In exchange_route.cpp.
   routing::Facts gather_facts();
-  void find_route(routing::Facts& facts);
+  std::optional<jobs::TicketRequest> find_route(routing::Facts& facts);
   const config::RouteOptions& options() const;
-  std::optional<http::Fault> apply_limits();
+  std::optional<http::Fault> apply_limits(const config::Route* rated);
   void answer_locally(const routing::Facts& facts);
   void pass_on(const routing::Facts& facts);
   void begin_upload();
-  void call_backend();
+  void dispatch();
+  void call_backend(size_t backend);
+  void await(http::ResponderPtr responder);
+
+  // In exchange_jobs.cpp.
+  std::optional<jobs::TicketRequest> find_tickets(const routing::Question& question);
+  void serve_tickets(jobs::TicketRequest tickets);
+  void choose_queue();
+  void submit_job();
 
   // In exchange_record.cpp.
+  std::string_view subject() const;
   void report(const http::Fault& fault);
   void count(const telemetry::Timings& timings);
   void write_access_line(const telemetry::Timings& timings);
@@ -81,8 +91,9 @@ class Exchange final : Pinned, http::Stream {
   Context& context_;
   http::Stream& client_;
   const Link& link_;
-  std::shared_ptr<Generation> generation_;  // null in a tunnel or event stream, which may outlast many
-  const config::Route* route_ = nullptr;    // in generation_
+  std::shared_ptr<Generation> generation_;   // null in a tunnel or event stream, which may outlast many
+  const config::Route* route_ = nullptr;     // in generation_
+  const config::JobQueue* queue_ = nullptr;  // likewise; set if the runner is to answer
   Phase phase_ = Phase::uploading;
   bool is_logged_;
   bool half_closed_ = false;

@@ -7,18 +7,23 @@ namespace {
 
 using http::FieldId;
 
-telemetry::AccessRecord::Error describe(const http::Fault& fault, const backend::Pool* pool, Arena& arena) {
+telemetry::AccessRecord::Error describe(const http::Fault& fault, std::string_view subject, Arena& arena) {
   return {.type = fault.error,
           .reason = telemetry::kReasons[reason_for(fault)].name,
           .cause = fault.cause,
-          .setting = name_setting(fault.setting, pool, arena)};
+          .setting = name_setting(fault.setting, subject, arena)};
 }
 
 }  // namespace
 
+std::string_view Exchange::subject() const {
+  if (queue_ != nullptr) return queue_->name;
+  return trace_.pool ? trace_.pool->name() : std::string_view();
+}
+
 void Exchange::report(const http::Fault& fault) {
   fault_ = fault;
-  context_.faults.report(fault, {origin_.client, request_.line, trace_.pool.get(), trace_.server.get()},
+  context_.faults.report(fault, {origin_.client, request_.line, subject(), trace_.server.get()},
                          context_.loop.now());
 }
 
@@ -51,7 +56,7 @@ void Exchange::write_access_line(const telemetry::Timings& timings) {
        .body_bytes_received = upload_.size() + tunnel_bytes_received_,
        .body_bytes_sent = download_.bytes_sent(),
        .timings = timings,
-       .error = fault_ ? describe(*fault_, trace_.pool.get(), arena_) : telemetry::AccessRecord::Error()});
+       .error = fault_ ? describe(*fault_, subject(), arena_) : telemetry::AccessRecord::Error()});
 }
 
 }  // namespace proxyd::proxy

@@ -28,10 +28,6 @@ bool usually_has_body(std::string_view method) {
   return method == "POST" || method == "PUT" || method == "PATCH";
 }
 
-bool is_allowed(const config::Route& route, const os::IpAddress& client) {
-  return (!route.allow || route.allow->contains(client)) && !(route.deny && route.deny->contains(client));
-}
-
 // A connection outlasts reloads, but must not outlast a demand that it never met.
 bool predates_client_ca(const Context& context, const Link& link) {
   const std::optional<config::ListenerTls>& tls = link.listener->tls;
@@ -61,19 +57,21 @@ void Exchange::start() {
   context_.sampler.hasten();
   routing::Facts facts = gather_facts();
   const std::optional<http::Target> target = http::normalize_target(request_.target, arena_);
+  std::optional<jobs::TicketRequest> tickets;
   if (target) {
     request_.target = target->forwarded;
     facts.path = target->path;
-    find_route(facts);
+    tickets = find_route(facts);
   }
   // First, so that a refusal too has the route's headers.
   response_changes_.emplace(options().response_headers, facts);
   if (predates_client_ca(context_, link_)) return fail(kOldTrust);
-  if (const std::optional<Fault> fault = apply_limits()) return fail(*fault);
+  if (const std::optional<Fault> fault = apply_limits(tickets ? nullptr : route_)) return fail(*fault);
   if (route_ == nullptr) return fail(target ? kNoRoute : kAmbiguousPath);
   if (!is_allowed(*route_, origin_.client)) return fail(kDenied);
+  if (tickets) return serve_tickets(std::move(*tickets));
   if (facts.host.empty() && routing::needs_host(*route_)) return fail(kNoHost);
-  route_->backend || route_->files ? pass_on(facts) : answer_locally(facts);
+  route_->backend || route_->files || route_->job ? pass_on(facts) : answer_locally(facts);
 }
 
 routing::Facts Exchange::gather_facts() {
@@ -90,22 +88,25 @@ routing::Facts Exchange::gather_facts() {
       .now = context_.loop.wall_time()};
 }
 
-void Exchange::find_route(routing::Facts& facts) {
-  route_ = generation_->router().find(
-      {.listener = link_.listener->name,
-       .scheme = facts.scheme == "https" ? config::Scheme::https : config::Scheme::http,
-       .host = facts.host,
-       .path = facts.path,
-       .method = request_.method},
-      facts.captures);
+std::optional<jobs::TicketRequest> Exchange::find_route(routing::Facts& facts) {
+  const routing::Question question{
+      .listener = link_.listener->name,
+      .scheme = facts.scheme == "https" ? config::Scheme::https : config::Scheme::http,
+      .host = facts.host,
+      .path = facts.path,
+      .method = request_.method};
+  std::optional<jobs::TicketRequest> tickets =
+      generation_->config().jobs.empty() ? std::nullopt : find_tickets(question);
+  if (!tickets) route_ = generation_->router().find(question, facts.captures);
   is_logged_ = options().access_log;
+  return tickets;
 }
 
 const config::RouteOptions& Exchange::options() const {
   return route_ != nullptr ? *route_ : generation_->config().route_defaults;
 }
 
-std::optional<Fault> Exchange::apply_limits() {
+std::optional<Fault> Exchange::apply_limits(const config::Route* rated) {
   const config::Clients& clients = generation_->config().clients;
   if (!is_limited(clients, origin_)) return {};
   if (clients.per_ip.spool != ByteSize::unlimited()) {
@@ -115,8 +116,7 @@ std::optional<Fault> Exchange::apply_limits() {
   const Instant now = context_.loop.now();
   const std::optional<Fault> fault =
       admit_request(context_.addresses, clients.per_ip, origin_.client, now, permit_);
-  return fault || route_ == nullptr ? fault
-                                    : admit_to_route(context_.addresses, *route_, origin_.client, now);
+  return fault || rated == nullptr ? fault : admit_to_route(context_.addresses, *rated, origin_.client, now);
 }
 
 void Exchange::answer_locally(const routing::Facts& facts) {
@@ -138,11 +138,9 @@ void Exchange::pass_on(const routing::Facts& facts) {
   const std::string_view client_target = std::exchange(request_.target, target->forwarded);
   if (!route_->files || (route_->backend && request_.opens_websocket)) return begin_upload();
   const Callback on_no_file = route_->backend ? Callback::to<&Exchange::begin_upload>(this) : Callback();
-  phase_ = Phase::awaiting;
-  responder_ = files::make_responder(
+  await(files::make_responder(
       context_.spools, *this,
-      {*route_->files, request_, target->path, route_->path_exact ? "" : client_target, on_no_file});
-  responder_->start();
+      {*route_->files, request_, target->path, route_->path_exact ? "" : client_target, on_no_file}));
 }
 
 void Exchange::begin_upload() {
@@ -150,21 +148,28 @@ void Exchange::begin_upload() {
   phase_ = Phase::uploading;
   if (is_looping(request_)) return fail(kLoop);
   if (!spend_forward(request_)) return answer(200, {}, {});
-  upload_.begin(request_.framing, route_->max_body.value_or(generation_->config().clients.max_body),
-                route_->buffer_request);
+  if (route_->job) choose_queue();
+  ByteSize limit = route_->max_body.value_or(generation_->config().clients.max_body);
+  if (queue_ != nullptr) limit.bytes = std::min(limit.bytes, queue_->max_body.bytes);
+  upload_.begin(request_.framing, limit, route_->buffer_request || queue_ != nullptr);
   if (upload_.fault()) return fail(*upload_.fault());
   if (request_.expects_continue) send_continue();
   gather_body();
 }
 
-void Exchange::call_backend() {
-  if (request_.framing.has_body ? route_->buffer_request : usually_has_body(request_.method)) {
+void Exchange::dispatch() {
+  if (request_.framing.has_body ? upload_.is_buffered() : usually_has_body(request_.method)) {
     request_.framing = {upload_.size() > 0, upload_.size()};
   }
   set_forwarding_fields(request_, origin_);
-  trace_.pool = generation_->pools().at(*route_->backend);
+  if (queue_ != nullptr) return submit_job();
+  call_backend(route_->job ? generation_->config().jobs[*route_->job].backend : *route_->backend);
+}
+
+void Exchange::call_backend(size_t backend) {
+  trace_.pool = generation_->pools().at(backend);
   if (!trace_.pool) return fail(backend::faults::kOutOfResources);
-  const config::Backend& settings = generation_->config().backends[*route_->backend];
+  const config::Backend& settings = generation_->config().backends[backend];
   const backend::Call::Order order{
       .settings = settings,
       .request = request_changes_.applied_to(request_),
@@ -172,9 +177,13 @@ void Exchange::call_backend() {
       .response_timeout = route_->response_timeout.value_or(settings.response_timeout),
       .priority = route_->priority,
       .client_hash = settings.balance == config::Balance::ip_hash ? hash_of(origin_.client) : 0};
-  phase_ = Phase::awaiting;
   context_.sampler.hasten();
-  responder_.reset(new backend::Call(context_.calling, *this, order));
+  await(http::ResponderPtr(new backend::Call(context_.calling, *this, order)));
+}
+
+void Exchange::await(http::ResponderPtr responder) {
+  phase_ = Phase::awaiting;
+  responder_ = std::move(responder);
   responder_->start();
 }
 

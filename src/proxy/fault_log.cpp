@@ -9,11 +9,11 @@ constexpr size_t kLongestRequestLine = 200;
 
 }  // namespace
 
-std::string_view name_setting(std::string_view setting, const backend::Pool* pool, Arena& arena) {
+std::string_view name_setting(std::string_view setting, std::string_view name, Arena& arena) {
   constexpr std::string_view kPlaceholder = "NAME";
   const size_t at = setting.find(kPlaceholder);
-  if (at == std::string_view::npos || pool == nullptr) return setting;
-  return arena.join({setting.substr(0, at), pool->name(), setting.substr(at + kPlaceholder.size())});
+  if (at == std::string_view::npos || name.empty()) return setting;
+  return arena.join({setting.substr(0, at), name, setting.substr(at + kPlaceholder.size())});
 }
 
 void FaultLog::report(const http::Fault& fault, const Scene& scene, Instant now) {
@@ -24,7 +24,8 @@ void FaultLog::report(const http::Fault& fault, const Scene& scene, Instant now)
   InlineArena<256> arena;
   std::string text = concat(fault.status, ' ', fault.error, ": ", fault.cause);
   if (fault.system_code != 0) text += concat(": ", describe_errno(fault.system_code));
-  if (!fault.setting.empty()) text += concat(" (see ", name_setting(fault.setting, scene.pool, arena), ')');
+  if (!fault.setting.empty())
+    text += concat(" (see ", name_setting(fault.setting, scene.subject, arena), ')');
   if (scene.server != nullptr) text += concat("; server ", scene.server->name);
   text += concat("; client ", scene.client.to_string());
   if (!scene.request_line.empty()) {

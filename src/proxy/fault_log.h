@@ -15,8 +15,8 @@ inline size_t reason_for(const http::Fault& fault) {
   return telemetry::reason_for(fault.status, fault.error, fault.setting);
 }
 
-// With the backend's own name in place of NAME.
-std::string_view name_setting(std::string_view setting, const backend::Pool* pool, Arena& arena);
+// With the backend's or the queue's own name in place of NAME.
+std::string_view name_setting(std::string_view setting, std::string_view name, Arena& arena);
 
 // Counts faults, and writes them to the error log. Each kind is rationed by itself, so that a flood of one
 // hides no other.
@@ -25,7 +25,7 @@ class FaultLog {
   struct Scene {
     os::IpAddress client;
     std::string_view request_line;
-    const backend::Pool* pool = nullptr;
+    std::string_view subject;  // the name of the backend or the queue
     const backend::Server* server = nullptr;
   };
 

@@ -14,7 +14,8 @@ namespace proxyd::proxy {
 
 // A config and all that is worked out from it. It never changes, and belongs to no thread.
 struct Snapshot : Pinned {
-  explicit Snapshot(config::Config settings) : config(std::move(settings)), router(config.routes) {}
+  explicit Snapshot(config::Config settings)
+      : config(std::move(settings)), router(config.routes, config.jobs) {}
 
   config::Config config;
   routing::Router router;

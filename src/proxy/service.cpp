@@ -91,6 +91,10 @@ void Service::apply(std::shared_ptr<Snapshot> snapshot, uint64_t generation, os:
   state_->registry.forget_closed();
 }
 
+void Service::reach_runner_by(os::SharedFd door) {
+  if (door) state_->context.job_links.door = std::move(door);
+}
+
 std::shared_ptr<backend::Pools> Service::pools() const {
   const std::shared_ptr<Generation>& generation = state_->context.generation;
   return generation ? std::shared_ptr<backend::Pools>(generation, &generation->pools()) : nullptr;

@@ -11,7 +11,7 @@
 #include "io/loop.h"
 #include "io/thread_pool.h"
 #include "limits/address_table.h"
-#include "os/fd.h"
+#include "os/shared_fd.h"
 #include "telemetry/access_log.h"
 
 namespace proxyd::proxy {
@@ -44,6 +44,8 @@ class Service : Pinned {
   // listen(). Spool files go in the folder `spool_dir`; with none, bodies that do not fit in memory cannot be
   // buffered.
   void apply(std::shared_ptr<Snapshot> snapshot, uint64_t generation, os::Fd spool_dir);
+  // The door to the job runner. Once there is one, it stays.
+  void reach_runner_by(os::SharedFd door);
   // Of the newest snapshot, which the pointer keeps alive. Null before the first.
   std::shared_ptr<backend::Pools> pools() const;
 

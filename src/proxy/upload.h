@@ -20,6 +20,7 @@ class Upload {
   http::BodyRead read(size_t most);
   bool rewind();
 
+  bool is_buffered() const { return buffered_; }
   uint64_t size() const { return received_; }
   // Check after each call above.
   const std::optional<http::Fault>& fault() const { return fault_; }

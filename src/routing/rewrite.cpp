@@ -61,8 +61,9 @@ bool needs_host(const config::Route& route) {
   const auto uses_host = [](const config::Template& text) {
     return std::ranges::count(text.parts, config::Variable::host, &config::Template::Part::variable) > 0;
   };
-  return route.redirect ? uses_host(route.redirect->to)
-                        : (route.backend || route.files) && route.rewrite && uses_host(*route.rewrite);
+  return route.redirect
+             ? uses_host(route.redirect->to)
+             : (route.backend || route.files || route.job) && route.rewrite && uses_host(*route.rewrite);
 }
 
 }  // namespace proxyd::routing

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
 
+#include "config/jobs.h"
 #include "config/route.h"
 
 namespace proxyd::routing {
@@ -22,11 +24,13 @@ struct Question {
 // Finds the first route that matches. Routes for other hosts cost nothing, however many there are.
 class Router {
  public:
-  // `routes` outlives it.
-  explicit Router(const std::vector<config::Route>& routes);
+  // Both outlive it.
+  Router(const std::vector<config::Route>& routes, std::span<const config::JobQueue> queues);
 
   // Null if there is none. Captures are views of the path.
   const config::Route* find(const Question& question, config::Captures& captures) const;
+  // The routes for this host, listener and scheme whose queue serves tickets at this path, in order.
+  std::vector<const config::Route*> find_ticket_routes(const Question& question) const;
 
  private:
   using Candidates = std::vector<const config::Route*>;  // in the config's order
@@ -36,6 +40,11 @@ class Router {
   };
   using Index = std::unordered_map<std::string, Candidates, Hash, std::equal_to<>>;
 
+  template <class Visitor>
+  void visit_candidates(std::string_view host, const Visitor& visit) const;
+
+  std::span<const config::JobQueue> queues_;
+  std::vector<std::string_view> status_paths_;  // each once
   Candidates any_host_;
   Index by_host_;
   Index by_suffix_;  // from the dot

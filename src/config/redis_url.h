@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string_view>
+
+#include "base/result.h"
+#include "config/jobs.h"
+
+namespace proxyd::config {
+
+// redis://[[USER]:PASSWORD@]HOST[:PORT][/DB]. An error never repeats the text, which may hold a password.
+Result<RedisServer> parse_redis_url(std::string_view url);
+
+}  // namespace proxyd::config

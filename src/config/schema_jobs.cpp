@@ -1,0 +1,125 @@
+// The rows for job queues, and their checks. See schema.cpp.
+#include "base/text.h"
+#include "config/redis_url.h"
+#include "config/route_types.h"
+#include "config/rules.h"
+#include "config/schema.h"
+#include "config/wording.h"
+#include "http/fields.h"
+
+namespace proxyd::config {
+namespace {
+
+constexpr uint32_t kMostConsumers = 4096;
+
+template <class T>
+Type<std::optional<T>> or_off(Type<T> type) {
+  return {{type.shape.words + ", or `off`"},
+          [type](Binder& binder, const Node& node, std::optional<T>& value) {
+            if (!is_off(node)) type.read(binder, node, value.emplace());
+          }};
+}
+
+Type<std::optional<RedisServer>> store() {
+  constexpr std::string_view kWords = "`sqlite`, or a `redis://` URL";
+  return {{std::string(kWords)},
+          [kWords](Binder& binder, const Node& node, std::optional<RedisServer>& redis) {
+            if (!binder.expect_scalar(node, kWords) || is_word(node, "sqlite")) return;
+            const Result<RedisServer> server = parse_redis_url(trim(node.text));
+            if (!server) return binder.mistake(node.at, concat("the value ", server.error().message));
+            redis = *server;
+          }};
+}
+
+void check_status_path(Binder& binder, const Node& node, const std::string& path) {
+  if (path.empty() && node.text == "/") binder.refuse(node, "would take every request from the routes");
+}
+
+Type<std::string> key_field() {
+  return scalar<std::string>("a header's name",
+                             [](std::string_view name, std::string_view) -> Result<std::string> {
+                               if (name.empty() || !http::kTokenChars.contains_all(name))
+                                 return Error{"is not a header's name"};
+                               if (http::is_connection_field(http::identify(name)))
+                                 return Error{"cannot hold a key"};
+                               return std::string(name);
+                             });
+}
+
+Type<ByteSize> stored_body() { return size({.max = kLargestJobBody, .off = kLargestJobBody}); }
+
+Type<JobQueue> queue(const Type<Backend>& backend) {
+  return section<JobQueue>({
+      {"backend", &JobQueue::backend, backend_reference(backend), Default::required(),
+       "Where jobs are delivered."},
+      {"store", &JobQueue::redis, store(), "sqlite",
+       "A file in `state_dir`, or `redis://[[USER]:PASSWORD@]HOST[:PORT][/DB]`, which several machines may "
+       "share."},
+      {"consumers", &JobQueue::consumers, number({.min = 1, .max = kMostConsumers, .off = kMostConsumers}),
+       "8",
+       "Deliveries at once, from this daemon. Never more than half the backend's slots, though at least "
+       "one."},
+      {"visibility_timeout", &JobQueue::visibility_timeout, timeout(), "60s",
+       "A job whose consumer died comes back after this. A live consumer keeps renewing it."},
+      {"timeout", &JobQueue::timeout, timeout(), "15m", "For one attempt, in place of `response_timeout`."},
+      {"attempts", &JobQueue::attempts, number({.min = 1, .off = kUnlimited}), "20",
+       "Then the job is dead. A backend that cannot be reached uses up none."},
+      {"backoff", &JobQueue::backoff, duration({.off = Duration::zero()}), "1s",
+       "Before the second attempt. It doubles, with jitter."},
+      {"max_backoff", &JobQueue::max_backoff, duration({.off = kForever}), "1h",
+       "The longest wait between attempts, whatever the backend's `Retry-After`."},
+      {"size", &JobQueue::size, number({.min = 1, .off = kUnlimited}), "100000",
+       "Jobs waiting. Past it, 503; for `priority: low`, past three quarters of it."},
+      {"max_store", &JobQueue::max_store, size({.min = {kKiB}, .off = ByteSize::unlimited()}), "1GiB",
+       "Likewise, for the bytes of stored requests and answers."},
+      {"max_body", &JobQueue::max_body, checked(stored_body(), check_body_limit), "16MiB",
+       "A job's body. The route's `max_body` applies too."},
+      {"max_result", &JobQueue::max_result, stored_body(), "16MiB",
+       "A larger answer is not kept, and the job's status says so."},
+      {"keep", &JobQueue::keep, duration({.off = kForever}), "24h",
+       "For finished jobs, with their answers and idempotency keys. Dead ones stay until retried or purged."},
+      {"status_path", &JobQueue::status_path, or_off(checked(path_prefix(), check_status_path)), "/_jobs",
+       "Where tickets are served, before the routes. `off` suits webhooks."},
+      {"accept_status", &JobQueue::accept_status, number({.min = 200, .max = 299}), "202",
+       "For a job that has been stored. Some webhook senders want 200."},
+      {"idempotency_header", &JobQueue::idempotency_header, or_off(key_field()), "Idempotency-Key",
+       "Requests with the same value here make one job."},
+  });
+}
+
+void check_queues(Binder& binder, const Node& node, const std::vector<JobQueue>& queues) {
+  if (queues.size() > kMostJobQueues)
+    binder.mistake(node.at, concat("there may be ", kMostJobQueues, " queues at most"));
+  for (size_t i = 0; i < queues.size(); ++i) {
+    const std::string& name = queues[i].name;
+    if (!name.empty() && name.size() <= kLongestJobQueueName && !name.starts_with('.') &&
+        CharSet::alphanumerics_and("-._").contains_all(name)) {
+      continue;
+    }
+    binder.mistake(node.entries[i].at,
+                   concat(quote(name), " cannot be a name: use up to ", kLongestJobQueueName,
+                          " letters, digits, - . and _, and no dot first"));
+  }
+}
+
+}  // namespace
+
+Type<std::vector<JobQueue>> job_queues(const Type<Backend>& backend) {
+  return checked(by_name(queue(backend)), check_queues);
+}
+
+Type<size_t> job_reference() {
+  constexpr std::string_view kWords = "a name under `jobs`";
+  return {{std::string(kWords)}, [kWords](Binder& binder, const Node& node, size_t& index) {
+            if (!binder.expect_scalar(node, kWords)) return;
+            std::vector<std::string_view> names;
+            for (const JobQueue& queue : binder.config().jobs) names.push_back(queue.name);
+            index = std::ranges::find(names, node.text) - names.begin();
+            if (index < names.size()) return;
+            const std::optional<std::string_view> guess = nearest(node.text, names);
+            binder.refuse(node, concat("is not a name under jobs",
+                                       guess ? concat("; did you mean ", quote(*guess), '?') : ""));
+          }};
+}
+
+}  // namespace proxyd::config

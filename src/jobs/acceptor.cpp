@@ -1,0 +1,110 @@
+#include "jobs/clerk.h"
+#include "jobs/content.h"
+#include "jobs/responders.h"
+
+namespace proxyd::jobs {
+namespace {
+
+using http::Fault;
+using namespace std::chrono_literals;
+
+constexpr std::string_view kKeyField = "Idempotency-Key";
+constexpr size_t kLongestSummary = 200;
+
+constexpr Fault kKeyReused = http::client_fault(
+    422, "the idempotency key was used with another method, target or body", "jobs.NAME.idempotency_header");
+constexpr Fault kTooMany =
+    Fault{503, "connection_limit_reached", "too many jobs are waiting", "jobs.NAME.size"}.with_retry_after(
+        5s);
+constexpr Fault kNoRoom =
+    Fault{503, "connection_limit_reached", "the job store is full", "jobs.NAME.max_store"}.with_retry_after(
+        5s);
+
+// The field is meant to be a quoted string, but many clients leave the quotes out.
+std::string_view unquoted(std::string_view key) {
+  return key.size() >= 2 && key.starts_with('"') && key.ends_with('"') ? key.substr(1, key.size() - 2) : key;
+}
+
+// The backend finds the key under one name, whichever the client used.
+std::string pack_with_key(const http::RequestHead& request, std::string_view key) {
+  http::RequestHead copy(request.fields.arena());
+  copy.method = request.method;
+  copy.target = request.target;
+  copy.authority = request.authority;
+  for (const http::Field& field : request.fields) {
+    const bool is_key = http::names_look_alike(field.name, kKeyField);
+    if (!is_key || (key.empty() && !field.value.empty())) copy.fields.add(field);
+  }
+  if (!key.empty()) copy.fields.add(kKeyField, key);
+  return pack(copy);
+}
+
+op::Submit describe(const Submission& submission) {
+  const std::optional<std::string>& field = submission.queue.idempotency_header;
+  const std::string_view key = field ? submission.as_received.fields.joined(*field) : "";
+  std::string_view target = submission.to_deliver.target;
+  return {.id = Id::random(),
+          .priority = submission.priority,
+          .key = unquoted(key).empty() ? "" : scoped_key(unquoted(key), submission.as_received),
+          .summary =
+              concat(submission.to_deliver.method, ' ', take_until(target, '?')).substr(0, kLongestSummary),
+          .request = {.head = pack_with_key(submission.to_deliver, key)}};
+}
+
+std::string encode_path(std::string_view path) {
+  constexpr CharSet kPlain = CharSet::alphanumerics_and("-._~/!$&'()*+,;=:@");
+  std::string encoded;
+  for (const char c : path) {
+    const Digits digits(0x100U | static_cast<uint8_t>(c), 16);
+    encoded += kPlain.contains(c) ? concat(c) : concat('%', digits.view().substr(1));
+  }
+  return encoded;
+}
+
+class Acceptor final : public Clerk {
+ public:
+  Acceptor(Links& links, http::Stream& stream, const Submission& submission)
+      : Clerk(links, stream, submission.as_received.is_head()), submission_(submission) {}
+
+  void start() override {
+    inquiry().start(submission_.queue.name, describe(submission_),
+                    submission_.to_deliver.framing.content_length.value_or(0));
+  }
+
+ private:
+  void on_reply(Reply reply, uint64_t body_size) override {
+    if (reply.outcome == Outcome::conflict) return refuse(kKeyReused);
+    if (reply.outcome == Outcome::too_many) return refuse(kTooMany);
+    if (reply.outcome == Outcome::no_room) return refuse(kNoRoom);
+    if (reply.outcome != Outcome::ok || reply.jobs.empty() || body_size > 0) return on_failed({});
+    give_ticket(reply.jobs.front().status);
+  }
+
+  void give_ticket(const Status& status) {
+    const config::JobQueue& queue = submission_.queue;
+    http::Fields& fields = head().fields;
+    if (queue.status_path)
+      fields.add("Location", fields.arena().join({encode_path(*queue.status_path), "/", status.id.text()}));
+    if (prefers_async(submission_.as_received)) fields.add("Preference-Applied", "respond-async");
+    send_json(static_cast<uint16_t>(queue.accept_status),
+              control::Json::object({{"id", status.id.text()}, {"state", name_of(status.state)}}));
+  }
+
+  Submission submission_;
+};
+
+}  // namespace
+
+http::ResponderPtr make_acceptor(Links& links, http::Stream& stream, const Submission& submission) {
+  return http::ResponderPtr(new Acceptor(links, stream, submission));
+}
+
+bool prefers_async(const http::RequestHead& request) {
+  for (std::string_view list = request.fields.joined("Prefer"); !list.empty();) {
+    std::string_view preference = http::take_member(list);
+    if (equals_ignoring_case(trim(take_until(preference, ';')), "respond-async")) return true;
+  }
+  return false;
+}
+
+}  // namespace proxyd::jobs

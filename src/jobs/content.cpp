@@ -1,0 +1,102 @@
+#include "jobs/content.h"
+
+#include <openssl/evp.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "jobs/record.h"
+
+namespace proxyd::jobs {
+namespace {
+
+using http::FieldId;
+
+std::string pack_fields(RecordWriter& record, const http::Fields& fields) {
+  for (const http::Field& field : fields) {
+    if (!http::is_connection_field(field.id)) record.text(field.name).text(field.value);
+  }
+  return record.finish();
+}
+
+bool is_token(std::string_view text) { return !text.empty() && http::kTokenChars.contains_all(text); }
+
+bool is_one_line(std::string_view text) {
+  return std::ranges::none_of(text, [](char c) { return c == '\r' || c == '\n' || c == '\0'; });
+}
+
+bool is_one_word(std::string_view text) {
+  return std::ranges::none_of(text, [](char c) { return static_cast<unsigned char>(c) <= ' '; });
+}
+
+bool unpack_fields(RecordReader& record, http::Fields& fields) {
+  while (record.is_sound() && !record.is_at_end()) {
+    const std::string_view name = record.text();
+    const http::Field field{name, record.text(), http::identify(name)};
+    record.expect(is_token(name) && is_one_line(field.value) && !http::is_connection_field(field.id));
+    fields.add(field);
+  }
+  return record.is_sound();
+}
+
+// SHA-256, in hexadecimal.
+std::string digest(std::string_view front, std::string_view rest = {}) {
+  const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context(EVP_MD_CTX_new(), EVP_MD_CTX_free);
+  std::array<uint8_t, 32> sum{};
+  PROXYD_CHECK(context && EVP_DigestInit_ex(context.get(), EVP_sha256(), nullptr) == 1 &&
+               EVP_DigestUpdate(context.get(), front.data(), front.size()) == 1 &&
+               EVP_DigestUpdate(context.get(), rest.data(), rest.size()) == 1 &&
+               EVP_DigestFinal_ex(context.get(), sum.data(), nullptr) == 1);
+  std::string text;
+  for (const uint8_t byte : sum) text += Digits(0x100U | byte, 16).view().substr(1);
+  return text;
+}
+
+}  // namespace
+
+std::string pack(const http::RequestHead& head) {
+  RecordWriter record;
+  return pack_fields(record.text(head.method).text(head.target).text(head.authority), head.fields);
+}
+
+std::string pack(const http::ResponseHead& head) {
+  RecordWriter record;
+  return pack_fields(record.number(head.status).text(head.reason), head.fields);
+}
+
+bool unpack(std::string_view packed, http::RequestHead& head) {
+  RecordReader record(packed);
+  head.method = record.text();
+  head.target = record.text();
+  head.authority = record.text();
+  record.expect(is_token(head.method) && !head.target.empty() && is_one_word(head.target) &&
+                is_one_word(head.authority));
+  return unpack_fields(record, head.fields);
+}
+
+bool unpack(std::string_view packed, http::ResponseHead& head) {
+  RecordReader record(packed);
+  const uint64_t status = record.number();
+  head.status = static_cast<uint16_t>(status);
+  head.reason = record.text();
+  record.expect(status >= 200 && status <= 999 && is_one_line(head.reason));
+  return unpack_fields(record, head.fields);
+}
+
+std::string scoped_key(std::string_view key, const http::RequestHead& request) {
+  const bool is_authorized = request.fields.find(FieldId::authorization) != nullptr;
+  RecordWriter record;
+  record.text(key).text(is_authorized ? "authorization" : "cookie");
+  for (const http::Field& field : request.fields) {
+    if (field.id == (is_authorized ? FieldId::authorization : FieldId::cookie)) record.text(field.value);
+  }
+  return digest(record.finish());
+}
+
+std::string fingerprint_of(const Content& request) {
+  RecordReader head(request.head);
+  const std::string_view method = head.text();
+  return digest(RecordWriter().text(method).text(head.text()).finish(), request.body);
+}
+
+}  // namespace proxyd::jobs

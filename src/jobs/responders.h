@@ -1,0 +1,33 @@
+#pragma once
+
+#include <vector>
+
+#include "config/jobs.h"
+#include "jobs/inquiry.h"
+
+// What a worker answers for jobs. What these are given lasts until the responder is cancelled.
+namespace proxyd::jobs {
+
+struct Submission {
+  const config::JobQueue& queue;
+  const http::RequestHead& as_received;  // for its idempotency key, and who sent it
+  const http::RequestHead& to_deliver;   // whose whole body the stream can give, and rewind
+  config::Priority priority;
+};
+
+// Has the request stored, and answers with its ticket.
+http::ResponderPtr make_acceptor(Links& links, http::Stream& stream, const Submission& submission);
+
+struct TicketRequest {
+  std::string_view method;
+  std::string_view path;                        // what follows `status_path`
+  std::vector<const config::JobQueue*> queues;  // where the job may be; at least one
+};
+
+// Gives a job's status or answer, or cancels it.
+http::ResponderPtr make_ticket_responder(Links& links, http::Stream& stream, TicketRequest request);
+
+// It has `Prefer: respond-async`.
+bool prefers_async(const http::RequestHead& request);
+
+}  // namespace proxyd::jobs

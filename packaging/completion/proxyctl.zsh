@@ -3,7 +3,7 @@
 local context state state_descr line
 local -A opt_args
 local -a commands=(
-  'status:show workers, listeners and backends'
+  'status:show workers, listeners, backends and job queues'
   'top:show figures live'
   'reload:apply the config again'
   'upgrade:run the new binary'
@@ -12,6 +12,14 @@ local -a commands=(
   'stop:exit at once'
   'drain:take a server out of service'
   'enable:put a server back'
+  'jobs:look at stored jobs, or change them'
+)
+local -a actions=(
+  'list:list jobs'
+  'show:show one job'
+  'retry:queue dead jobs again'
+  'cancel:cancel a queued job'
+  'purge:remove jobs'
 )
 
 _arguments \
@@ -26,4 +34,18 @@ case $state:$line[1] in
   command:*) _describe command commands ;;
   operands:status) _arguments '--json[print JSON]' ;;
   operands:(drain|enable)) _arguments '1:backend: ' '2:server: ' ;;
+  operands:jobs)
+    (( CURRENT == 2 )) && { _describe action actions; return }
+    shift words
+    (( CURRENT-- ))
+    local -a common=('--queue[only in this queue]:queue: ' '--json[print JSON]')
+    local dead='(--state)--dead[only dead jobs]' in_state='(--dead)--state[only jobs in this state]:state:'
+    case $words[1] in
+      list)
+        _arguments $common $dead "$in_state(queued running done dead cancelled)" \
+          '--limit[at most this many]:count: ' '1::queue: ' ;;
+      retry) _arguments $common '(--all --dead)'{--all,--dead}'[every dead job]' '1::ID or queue: ' ;;
+      purge) _arguments $common $dead "$in_state(queued done dead cancelled)" '1::ID or queue: ' ;;
+      show|cancel) _arguments $common '1:ID: ' ;;
+    esac ;;
 esac

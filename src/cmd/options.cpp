@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "base/version.h"
+#include "cmd/job_words.h"
 
 namespace proxyd::cmd {
 namespace {
@@ -34,6 +35,38 @@ CLI::Option* add_value(CLI::App& app, const char* flags, const char* kind, Value
     return std::string(text.empty() ? "the value is empty" : "");
   };
   return app.add_option(flags, value, help)->type_name(kind)->check(is_given)->allow_extra_args(false);
+}
+
+void add_job_filters(CLI::App& action, JobWords& words, const std::string& help) {
+  CLI::Option* state = add_value(action, "--state", "STATE", words.state, help);
+  action
+      .add_flag_callback(
+          "--dead", [&words] { words.state = "dead"; }, "Short for --state dead")
+      ->excludes(state);
+}
+
+void add_job_actions(CLI::App& jobs, JobWords& words, bool& json) {
+  jobs.require_subcommand(0, 1);
+  const auto add = [&](const char* name, const char* help, const char* operand, const char* operand_help) {
+    CLI::App* action = jobs.add_subcommand(name, help)->group("Commands");
+    action->callback([&words, name] { words.action = name; });
+    add_value(*action, operand, "", words.operand, operand_help);
+    add_value(*action, "--queue", "QUEUE", words.queue, "Only in this queue");
+    action->add_flag("--json", json, "Print JSON");
+    return action;
+  };
+  CLI::App* list = add("list", "List jobs, by queue and state, the oldest first", "QUEUE", "By default, all");
+  add_job_filters(*list, words, "Only queued, running, done, dead or cancelled jobs");
+  add_value(*list, "--limit", "N", words.limit,
+            concat("At most this many; by default ", control::JobCommand::kUsualLimit));
+  add("show", "Show one job", "ID", "The job");
+  CLI::App* retry = add("retry", "Give a dead job its attempts back, or make a queued one due now", "TARGET",
+                        "A job's ID, or with --all a queue");
+  retry->add_flag("--all,--dead", words.all, "Every dead job");
+  add("cancel", "Cancel a queued job", "ID", "The job");
+  CLI::App* purge = add("purge", "Remove one job, or all that are in one state", "TARGET",
+                        "A job's ID, or a queue; by default, all queues");
+  add_job_filters(*purge, words, "Jobs that are dead, as by default, or queued, done or cancelled");
 }
 
 }  // namespace
@@ -73,6 +106,7 @@ std::optional<int> parse(std::span<char* const> arguments, ControlOptions& optio
                                   "The daemon's control socket; also $PROXYD_CONTROL");
   add_value(app, "-c,--config", "FILE", options.file, "Find the socket in this config file")
       ->excludes(socket);
+  JobWords job_words;
   for (const control::Command& command : control::kCommands) {
     CLI::App* entry = app.add_subcommand(std::string(command.name), std::string(command.help));
     entry->group("Commands")->callback([&options, &command] { options.request.command = &command; });
@@ -83,9 +117,15 @@ std::optional<int> parse(std::span<char* const> arguments, ControlOptions& optio
           ->required();
     }
     if (command.offers_json) entry->add_flag("--json", options.json, "Print JSON");
+    if (command.id == control::CommandId::jobs) add_job_actions(*entry, job_words, options.json);
   }
   if (const auto status = parse_with(app, arguments)) return status;
   if (options.request.command == nullptr) return wrong_usage(app, "give a command, such as status");
+  if (options.request.command->id != control::CommandId::jobs) return std::nullopt;
+  const auto job_command = interpret(job_words);
+  if (!job_command) return wrong_usage(app, job_command.error().message);
+  options.job_command = *job_command;
+  options.request.details = job_command->to_json();
   return std::nullopt;
 }
 

@@ -6,6 +6,7 @@
 
 #include "config/load.h"
 #include "control/commands.h"
+#include "control/job_command.h"
 
 // The command lines of both programs.
 namespace proxyd::cmd {
@@ -24,6 +25,7 @@ struct ControlOptions {
   std::string socket;
   std::string file;
   control::Request request;
+  control::JobCommand job_command;  // also in the request, if that is for `jobs`
   bool json = false;
 };
 

@@ -42,6 +42,8 @@ int run(std::span<char* const> arguments) {
     std::cerr << "warning: " << warning.text() << '\n';
   if (options.json) {
     std::cout << result->dump(control::Json::Layout::indented) << '\n';
+  } else if (options.request.command->id == control::CommandId::jobs) {
+    std::cout << control::describe_job_result(options.job_command, *result);
   } else if (options.request.command->describe != nullptr) {
     std::cout << options.request.command->describe(*result);
   }

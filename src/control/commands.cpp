@@ -27,7 +27,9 @@ std::string describe_enable(const Json& result) {
 }
 
 Message encode_request(const Request& request) {
-  return {Json::object({{"command", request.command->name}, {"operands", Json::array_of(request.operands)}})};
+  return {Json::object({{"command", request.command->name},
+                        {"operands", Json::array_of(request.operands)},
+                        {"details", request.details}})};
 }
 
 Result<Request> decode_request(const Message& message) {
@@ -35,7 +37,7 @@ Result<Request> decode_request(const Message& message) {
   const auto* command = std::find_if(kCommands.begin(), kCommands.end(),
                                      [&](const Command& known) { return known.name == name; });
   if (command == kCommands.end()) return Error{concat("this daemon has no command '", name, "'")};
-  Request request{command};
+  Request request{.command = command, .details = message.fields["details"]};
   for (const Json& operand : message.fields["operands"].items()) request.operands.push_back(operand.text());
   if (request.operands.size() != command->operands.size())
     return Error{concat("'", name, "' takes ", command->operands.size(), " operands")};

@@ -14,7 +14,7 @@
 // What proxyctl can ask of a daemon. A connection carries one request and its reply.
 namespace proxyd::control {
 
-enum class CommandId : uint8_t { status, reload, quit, stop, drain, enable, upgrade, reopen, top };
+enum class CommandId : uint8_t { status, reload, quit, stop, drain, enable, upgrade, reopen, top, jobs };
 
 struct Operand {
   std::string_view name;
@@ -49,7 +49,7 @@ inline constexpr std::array kServerOperands = {
 inline constexpr std::array kCommands = {
     Command{.id = CommandId::status,
             .name = "status",
-            .help = "Show the workers, listeners and backends",
+            .help = "Show the workers, listeners, backends and job queues",
             .describe = describe_status,
             .patience = std::chrono::seconds(45),
             .offers_json = true},
@@ -83,6 +83,7 @@ inline constexpr std::array kCommands = {
             .operands = kServerOperands,
             .describe = describe_enable,
             .patience = std::chrono::seconds(45)},
+    Command{.id = CommandId::jobs, .name = "jobs", .help = "List, show, retry, cancel or purge jobs"},
     Command{.id = CommandId::quit,
             .name = "quit",
             .help = "Let requests finish, then exit; returns once the daemon has gone",
@@ -96,6 +97,7 @@ inline constexpr std::array kCommands = {
 struct Request {
   const Command* command = nullptr;
   std::vector<std::string> operands;  // one for each of the command's
+  Json details;                       // of `jobs`: a JobCommand
   bool under_way = false;             // in the daemon: see Server::mark_under_way()
 };
 

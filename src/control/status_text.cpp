@@ -1,32 +1,11 @@
-#include <algorithm>
 #include <cmath>
 
 #include "base/text.h"
-#include "config/wording.h"
 #include "control/commands.h"
+#include "control/table.h"
 
 namespace proxyd::control {
 namespace {
-
-using Row = std::vector<std::string>;
-
-// The first `text_columns` are set to the left, and the figures after them to the right.
-std::string tabulate(const std::vector<Row>& rows, size_t text_columns) {
-  std::vector<size_t> widths(rows.front().size());
-  for (const Row& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
-  }
-  std::string text;
-  for (const Row& row : rows) {
-    std::string line;
-    for (size_t i = 0; i < row.size(); ++i) {
-      const std::string padding(widths[i] - row[i].size(), ' ');
-      line += i < text_columns ? concat(row[i], padding, "  ") : concat(padding, row[i], "  ");
-    }
-    text += concat(config::printable(trim(line)), '\n');
-  }
-  return text;
-}
 
 std::string count_of(const Json& figure) { return figure.is_null() ? "-" : concat(figure.count()); }
 
@@ -70,6 +49,18 @@ std::string describe_backends(const Json& list) {
   return concat('\n', tabulate(backends, 1), '\n', tabulate(servers, 3));
 }
 
+std::string describe_job_queues(const Json& list) {
+  if (list.items().empty()) return {};
+  std::vector<Row> rows{
+      {"JOBS", "STORE", "STATE", "QUEUED", "OLDEST", "RUNNING", "DEAD", "BYTES", "CONSUMERS"}};
+  for (const Json& queue : list.items()) {
+    rows.push_back({queue["name"].text(), queue["store"].text(), queue["up"].flag() ? "up" : "down",
+                    count_of(queue["depth"]), age_of(queue["oldest_age_ms"]), count_of(queue["running"]),
+                    count_of(queue["dead"]), count_of(queue["bytes"]), count_of(queue["consumers"])});
+  }
+  return concat('\n', tabulate(rows, 3));
+}
+
 std::string joined(const Json& list, std::string_view key) {
   std::string text;
   for (const Json& item : list.items()) text += concat(text.empty() ? "" : ", ", item[key].text());
@@ -89,6 +80,13 @@ std::string describe_workers(std::string_view label, const Json& workers) {
   return text;
 }
 
+std::string describe_runner(std::string_view label, const Json& runner) {
+  if (runner.is_null()) return {};
+  const uint64_t deliveries = runner["deliveries"].count();
+  return concat(label, runner["pid"].count(), ": ", deliveries, deliveries == 1 ? " delivery" : " deliveries",
+                runner["responsive"].flag() ? "" : ", not answering", '\n');
+}
+
 }  // namespace
 
 std::string describe_status(const Json& status) {
@@ -99,7 +97,10 @@ std::string describe_status(const Json& status) {
     text += concat("listening on ", joined(status["listeners"], "address"), '\n');
   text += describe_workers("worker ", status["workers"]);
   text += describe_workers("retired worker ", status["retired"]);
-  return text + describe_backends(status["backends"]);
+  text += describe_runner("job runner ", status["runner"]);
+  for (const Json& runner : status["retired_runners"].items())
+    text += describe_runner("retired job runner ", runner);
+  return text + describe_backends(status["backends"]) + describe_job_queues(status["jobs"]);
 }
 
 }  // namespace proxyd::control

@@ -79,6 +79,7 @@ struct Settle {
 struct List {
   std::optional<State> state;  // none: all
   uint32_t most = 0;
+  WallTime received_from{};  // leaves out those received before it
 };
 
 // Makes a dead job queued and due, with no attempts and no answer; a queued one only becomes due. Gives the

@@ -57,6 +57,7 @@ class History::Step {
     values_["connections"] = after_["active"].number() + after_["idle"].number();
     measure_list("workers", {"requests"}, {"utilisation_percent"});
     measure_list("backends", {"requests", "retries"}, {"queued"});
+    measure_list("jobs", {"done"}, {"queued"});
     measure_list("errors", {"count"}, {});
     return std::move(values_);
   }

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "control/table.h"
 
 namespace proxyd::cmd::top {
 namespace {
@@ -88,7 +89,7 @@ class View {
   }
 
   std::vector<Table> tables() const {
-    std::vector<Table> all{backends(), workers(), errors()};
+    std::vector<Table> all{backends(), jobs(), workers(), errors()};
     std::erase_if(all, [](const Table& table) { return table.size() == 1; });
     return all;
   }
@@ -183,6 +184,23 @@ class View {
            {right(as_count(backend["queued"].number()), 7),
             tone_if(backend["queued"].count() > 0, Tone::warning)},
            spark(history_.series(prefix + "queued"), row_chart_width(7), 0, Tone::warning)});
+    }
+    return table;
+  }
+
+  Table jobs() const {
+    Table table{heading("JOBS", {"RUNNING", "DONE/S", "DEAD", "OLDEST"}, "QUEUE")};
+    for (const Json& queue : report_["jobs"].items()) {
+      const std::string prefix = concat("jobs/", queue["name"].text(), '/');
+      const bool is_up = queue["up"].flag();
+      table.push_back(
+          {{left((is_up ? "" : "down: ") + queue["name"].text(), name_width_), tone_if(!is_up, Tone::alarm)},
+           cell(as_count(queue["running"].number())),
+           cell(as_count(history_.last(prefix + "done"))),
+           cell(as_count(queue["dead"].number()), tone_if(queue["dead"].count() > 0, Tone::alarm)),
+           cell(queue["queued"].count() > 0 ? control::age_of(queue["oldest_ms"]) : "-"),
+           {right(as_count(queue["queued"].number()), 7)},
+           spark(history_.series(prefix + "queued"), row_chart_width(7), 0, Tone::chart)});
     }
     return table;
   }

@@ -27,9 +27,17 @@ def help_of(program, *command):
     return flags, set(re.findall(r"^  (\w+)", text.partition("Commands:")[2], re.MULTILINE))
 
 
+def commands_of(program, *parent):
+    """Each as its words, such as ("jobs", "list")."""
+    for command in help_of(program, *parent)[1]:
+        yield (*parent, command)
+        yield from commands_of(program, *parent, command)
+
+
 def all_words_of(program):
-    flags, commands = help_of(program)
-    return flags.union(*(help_of(program, command)[0] for command in commands)), commands
+    commands = list(commands_of(program))
+    flags = help_of(program)[0].union(*(help_of(program, *command)[0] for command in commands))
+    return flags, {command[-1] for command in commands}
 
 
 def render(page):
@@ -57,7 +65,8 @@ def package(tmp_path_factory):
 def test_the_man_page_has_an_entry_for_each_flag_and_command(prefix, program):
     page = (prefix / f"share/man/man1/{program}.1").read_text().replace("\\-", "-")
     tags = " ".join(re.findall(r"^\.TP\n(.*)", page, re.MULTILINE))
-    commands = re.findall(r"^\.TP\n\.BR? (\w+)", page.partition(".SH COMMANDS")[2].partition(".SH")[0], re.M)
+    sections = page.partition(".SH COMMANDS")[2].partition(".SH OPTIONS")[0]
+    commands = re.findall(r"^\.TP\n\.BR? (\w+)", sections, re.MULTILINE)
     assert (set(FLAG.findall(tags)), set(commands)) == all_words_of(program)
     assert "SYNOPSIS" in render(prefix / f"share/man/man1/{program}.1")
 
@@ -83,8 +92,8 @@ def test_bash_completes_what_help_lists(prefix, program):
     assert offers("--config", "") == set(), "so that bash offers files"
     if "--files" in flags:
         assert offers("--files", "") == set(), "so that bash offers folders"
-    for command in commands:
-        assert offers("-s", "path", command, "") == help_of(program, command)[0]
+    for command in commands_of(program):
+        assert offers("-s", "path", *command, "") == set().union(*help_of(program, *command))
 
 
 @each_program

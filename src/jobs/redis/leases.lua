@@ -1,0 +1,115 @@
+-- What consumers ask. The group's two consumers stand for states and not for machines, so none is ever left
+-- behind. Whose lease it is stands in the job, and when it ends in due:PRIORITY; a pending entry's idle time
+-- would not do, since machines may differ in visibility_timeout.
+
+local VERDICT_DONE, VERDICT_DEAD, VERDICT_RETRY, VERDICT_UNTRIED = 0, 1, 2, 3
+
+local function read_group(priority, count)
+  local command = {'XREADGROUP', 'GROUP', GROUP, 'waiting', 'COUNT', count,
+                   'STREAMS', stream_key(priority), '>'}
+  local streams = redis.pcall(unpack(command))
+  if streams and streams.err then
+    if not streams.err:find('NOGROUP') then error(streams) end
+    call('XGROUP', 'CREATE', stream_key(priority), GROUP, 0, 'MKSTREAM')
+    streams = call(unpack(command))
+  end
+  return streams and streams[1][2] or {}
+end
+
+-- Makes new entries pending, so that they compete with retries and lapsed leases for the longest due.
+-- Gives how many were stepped over.
+local function admit(priority, count)
+  local strays = 0
+  for _, entry in ipairs(read_group(priority, count)) do
+    local id = entry[2][2]
+    local job = load_job(id)
+    if job and job.entry == entry[1] and job.priority == priority then
+      -- The cap is for a server whose clock has been set back.
+      call('ZADD', due_key(priority), 'NX', math.min(job.due, now), id)
+    else
+      if is_id(id) and not job then forget(id) end
+      drop_entry(priority, entry[1])
+      strays = strays + 1
+    end
+  end
+  return strays
+end
+
+-- Adds up to `count` jobs to `jobs`, and gives how many were stepped over.
+local function take_due(priority, count, lease, deadline, jobs)
+  local strays = 0
+  for _, id in ipairs(call('ZRANGE', due_key(priority), '-inf', now, 'BYSCORE', 'LIMIT', 0, count)) do
+    local job = load_job(id)
+    if job and not is_finished(job) and job.priority == priority then
+      job.attempts, job.lease = job.attempts + 1, lease
+      enter(job, RUNNING)
+      hand_to('running', job, deadline)
+      save(job)
+      jobs[#jobs + 1] = shown(job, 'request')
+    else
+      if job then call('ZREM', due_key(priority), id) else forget(id) end
+      strays = strays + 1
+    end
+  end
+  return strays
+end
+
+local function time_to_next_due()
+  local soonest
+  for priority = HIGH, LOW do
+    local _, due = first_of(due_key(priority))
+    if due then soonest = math.min(soonest or due, due) end
+  end
+  return soonest and math.max(soonest - now, 0)
+end
+
+function operations.lease(lease, most_text, timeout)
+  local most, jobs, all_strays = tonumber(most_text), {}, 0
+  local deadline = now + math.max(tonumber(timeout), 1)
+  local priority = HIGH
+  while priority <= LOW and #jobs < most do
+    if all_strays >= CHUNK then return {jobs = jobs, next_due = 0} end
+    local wanted = most - #jobs
+    local strays = admit(priority, wanted) + take_due(priority, wanted, lease, deadline, jobs)
+    if strays == 0 then priority = priority + 1 end
+    all_strays = all_strays + strays
+  end
+  return {jobs = jobs, next_due = #jobs < most and time_to_next_due() or nil}
+end
+
+local function load_leased(id, lease)
+  local job = load_job(id)
+  return job and job.state == RUNNING and job.lease == lease and job
+end
+
+function operations.renew(id, lease, timeout)
+  local job = load_leased(id, lease)
+  if not job then return {outcome = UNKNOWN} end
+  hand_to('running', job, now + timeout)
+  return {}
+end
+
+local function finish(job, state, kept, head, body, most_bytes)
+  dequeue(job)
+  if state == DONE then drop_content(job, 'request') end
+  if kept == KEPT_ANSWER and bytes_of('total') + #head + #body > most_bytes then kept = KEPT_NO_ROOM end
+  if kept == KEPT_ANSWER then add_content(job, 'answer', head, body) end
+  job.kept = kept
+  enter(job, state)
+end
+
+function operations.settle(id, lease, verdict_text, delay, answer_status, why, kept, head, body, most_bytes)
+  local job, verdict = load_leased(id, lease), tonumber(verdict_text)
+  if not job then return {outcome = UNKNOWN} end
+  job.lease, job.answer_status, job.error = '', answer_status, why
+  if verdict == VERDICT_DONE or verdict == VERDICT_DEAD then
+    finish(job, verdict == VERDICT_DONE and DONE or DEAD, tonumber(kept), head, body, tonumber(most_bytes))
+  else
+    if verdict == VERDICT_RETRY then job.due = now + delay end
+    if verdict == VERDICT_UNTRIED then job.attempts = math.max(job.attempts - 1, 0) end
+    enter(job, QUEUED)
+    hand_to('waiting', job, job.due)
+  end
+  save(job)
+  return {}
+end

@@ -1,0 +1,110 @@
+#include <algorithm>
+
+#include "jobs/redis/replies.h"
+#include "jobs/redis/scripts.h"
+#include "jobs/redis/warnings.h"
+#include "jobs/store.h"
+
+namespace proxyd::jobs {
+namespace redis {
+namespace {
+
+bool lacks_script(const Value& value) { return value.is_error() && value.text.starts_with("NOSCRIPT"); }
+
+class RedisStore final : public Store {
+ public:
+  RedisStore(Connection connection, std::string_view queue)
+      : connection_(std::move(connection)), scripts_(queue) {}
+
+  Result<> open();
+  Result<std::vector<Reply>> run(std::span<const Operation> batch, const Rules& rules) override;
+  std::vector<std::string> warnings() const override { return warnings_; }
+
+ private:
+  Result<std::vector<Value>> send(std::span<const Operation> batch, const Rules& rules);
+  Result<std::vector<Value>> send_reloading(std::span<const Operation> batch, const Rules& rules);
+  void give_back_leases(std::span<const Operation> batch, std::span<const Reply> replies, const Rules& rules);
+
+  Connection connection_;
+  Scripts scripts_;
+  std::vector<std::string> warnings_;
+};
+
+Result<> RedisStore::open() {
+  if (Result<> loaded = scripts_.load(connection_); !loaded) return loaded;
+  Result<Value> value = connection_.ask(scripts_.opening());
+  if (!value) return value.error();
+  if (const Result<Reply> reply = read_reply(std::move(*value)); !reply)
+    return connection_.failure(reply.error().message, reply.error().code);
+  Result<std::vector<std::string>> warnings = ask_for_warnings(connection_);
+  if (!warnings) return warnings.error();
+  warnings_ = std::move(*warnings);
+  return {};
+}
+
+Result<std::vector<Reply>> RedisStore::run(std::span<const Operation> batch, const Rules& rules) {
+  Result<std::vector<Value>> values = send_reloading(batch, rules);
+  if (!values) return values.error();
+  std::vector<Reply> replies;
+  std::optional<Error> first_error;
+  for (Value& value : *values) {
+    Result<Reply> reply = read_reply(std::move(value));
+    if (!reply && !first_error) first_error = reply.error();
+    replies.push_back(reply ? std::move(*reply) : Reply());
+  }
+  if (!first_error) return replies;
+  give_back_leases(batch, replies, rules);
+  return connection_.failure(first_error->message, first_error->code);
+}
+
+Result<std::vector<Value>> RedisStore::send(std::span<const Operation> batch, const Rules& rules) {
+  std::vector<Command> commands;
+  for (const Operation& operation : batch) commands.push_back(scripts_.command_for(operation, rules));
+  return connection_.pipeline(commands);
+}
+
+Result<std::vector<Value>> RedisStore::send_reloading(std::span<const Operation> batch, const Rules& rules) {
+  Result<std::vector<Value>> values = send(batch, rules);
+  if (!values) return values;
+  // If another machine loaded the scripts in mid-batch, sending the gap again would break the order.
+  const auto refused = std::ranges::find_if(*values, lacks_script);
+  if (refused == values->end() || !std::all_of(refused, values->end(), lacks_script)) return values;
+  if (const Result<> loaded = scripts_.load(connection_); !loaded) return loaded.error();
+  Result<std::vector<Value>> rest = send(batch.subspan(refused - values->begin()), rules);
+  if (!rest) return rest;
+  std::ranges::move(*rest, refused);
+  return values;
+}
+
+// No one will hear of the leases in a batch that failed. Left to run out, each would cost its job an attempt.
+void RedisStore::give_back_leases(std::span<const Operation> batch, std::span<const Reply> replies,
+                                  const Rules& rules) {
+  std::vector<Operation> settles;
+  for (size_t i = 0; i < batch.size(); ++i) {
+    const auto* lease = std::get_if<op::Lease>(&batch[i]);
+    if (lease == nullptr) continue;
+    for (const Job& job : replies[i].jobs) {
+      op::Settle settle;
+      settle.id = job.status.id;
+      settle.lease = lease->lease;
+      settle.verdict = op::Settle::Verdict::untried;
+      settle.answer_status = job.status.answer_status;
+      settle.error = job.status.error;
+      settles.emplace_back(std::move(settle));
+    }
+  }
+  std::ignore = send_reloading(settles, rules);
+}
+
+}  // namespace
+}  // namespace redis
+
+Result<StorePtr> open_redis_store(const config::RedisServer& server, std::string_view queue) {
+  Result<redis::Connection> connection = redis::Connection::open(server);
+  if (!connection) return connection.error();
+  auto store = std::make_unique<redis::RedisStore>(std::move(*connection), queue);
+  if (const Result<> opened = store->open(); !opened) return opened.error();
+  return StorePtr(std::move(store));
+}
+
+}  // namespace proxyd::jobs

@@ -1,0 +1,112 @@
+-- What clients and operators ask. operations.h says what each must do, and scripts.cpp what it is given.
+
+local function giving(job, outcome) return {outcome = outcome, jobs = {shown(job)}} end
+
+function operations.submit(id, priority, key, fingerprint, summary, head, body, most_queued, most_bytes)
+  local stored = load_job(id)
+  if stored then return giving(stored) end
+  local holder = key ~= '' and load_job(call('HGET', IDEMPOTENCY, key))
+  if holder then return holder.fingerprint == fingerprint and giving(holder) or {outcome = CONFLICT} end
+  if call('ZCARD', state_key(QUEUED)) >= tonumber(most_queued) then return {outcome = TOO_MANY} end
+  if bytes_of('total') + JOB_OVERHEAD + #head + #body > tonumber(most_bytes) then
+    return {outcome = NO_ROOM}
+  end
+
+  if call('EXISTS', job_key(id)) == 1 then remove(id) end -- It is damaged.
+  local job = {id = id, priority = math.min(tonumber(priority), LOW), attempts = 0, received = now, due = now,
+               answer_status = 0, kept = KEPT_NOTHING, error = '', summary = summary, key = key,
+               fingerprint = fingerprint, lease = ''}
+  enqueue(job)
+  enter(job, QUEUED)
+  add_content(job, 'request', head, body)
+  save(job)
+  if key ~= '' then call('HSET', IDEMPOTENCY, key, id) end
+  return giving(job)
+end
+
+function operations.look(id, with_answer)
+  local job = load_job(id)
+  if not job then return {outcome = UNKNOWN} end
+  return {jobs = {shown(job, with_answer == '1' and 'answer' or nil)}}
+end
+
+function operations.cancel(id)
+  local job = load_job(id)
+  if not job then return {outcome = UNKNOWN} end
+  if job.state == CANCELLED then return giving(job) end
+  if job.state ~= QUEUED then return giving(job, CONFLICT) end
+  dequeue(job)
+  drop_content(job, 'request')
+  enter(job, CANCELLED)
+  save(job)
+  return giving(job)
+end
+
+function operations.list(only_state, most, from_ms)
+  local jobs = {}
+  for state = tonumber(only_state) or QUEUED, tonumber(only_state) or CANCELLED do
+    local wanted = tonumber(most) - #jobs
+    if wanted <= 0 then break end
+    local ids = call('ZRANGE', state_key(state), from_ms .. '000', '+inf', 'BYSCORE', 'LIMIT', 0, wanted)
+    for _, id in ipairs(ids) do
+      local job = load_indexed(id, state)
+      if job then jobs[#jobs + 1] = shown(job) end
+    end
+  end
+  return {jobs = jobs}
+end
+
+local function revive_dead(job)
+  job.attempts, job.due, job.answer_status, job.kept, job.error = 0, now, 0, KEPT_NOTHING, ''
+  drop_content(job, 'answer')
+  enqueue(job)
+  enter(job, QUEUED)
+  save(job)
+end
+
+function operations.revive(id)
+  local job = load_job(id)
+  if not job then return {outcome = UNKNOWN} end
+  if job.state == DEAD then
+    revive_dead(job)
+  elseif job.state == QUEUED then
+    job.due = math.min(job.due, now)
+    call('ZADD', due_key(job.priority), 'XX', job.due, id)
+    save(job)
+  else
+    return giving(job, CONFLICT)
+  end
+  return {jobs = {shown(job)}, count = 1}
+end
+
+function operations.revive_all()
+  local count = 0
+  for _, id in ipairs(call('ZRANGE', state_key(DEAD), 0, CHUNK - 1)) do
+    local job = load_indexed(id, DEAD)
+    if job then
+      revive_dead(job)
+      count = count + 1
+    end
+  end
+  return {count = count}
+end
+
+function operations.purge(id)
+  local job = load_job(id)
+  if job and job.state == RUNNING then return giving(job, CONFLICT) end
+  if call('EXISTS', job_key(id)) == 0 then return {outcome = UNKNOWN} end
+  remove(id)
+  return {count = 1}
+end
+
+function operations.purge_all(state_text)
+  local state, count = tonumber(state_text), 0
+  if state == RUNNING then return {outcome = CONFLICT} end
+  for _, id in ipairs(call('ZRANGE', state_key(state), 0, CHUNK - 1)) do
+    if load_indexed(id, state) then
+      remove(id)
+      count = count + 1
+    end
+  end
+  return {count = count}
+end

@@ -4,6 +4,9 @@
 
 local VERDICT_DONE, VERDICT_DEAD, VERDICT_RETRY, VERDICT_UNTRIED = 0, 1, 2, 3
 
+-- A lease stops once it has this much, since the server does nothing else while it copies requests.
+local room_in_reply = 32 * 1024 * 1024
+
 local function read_group(priority, count)
   local command = {'XREADGROUP', 'GROUP', GROUP, 'waiting', 'COUNT', count,
                    'STREAMS', stream_key(priority), '>'}
@@ -39,6 +42,7 @@ end
 local function take_due(priority, count, lease, deadline, jobs)
   local strays = 0
   for _, id in ipairs(call('ZRANGE', due_key(priority), '-inf', now, 'BYSCORE', 'LIMIT', 0, count)) do
+    if room_in_reply <= 0 then break end
     local job = load_job(id)
     if job and not is_finished(job) and job.priority == priority then
       job.attempts, job.lease = job.attempts + 1, lease
@@ -46,6 +50,7 @@ local function take_due(priority, count, lease, deadline, jobs)
       hand_to('running', job, deadline)
       save(job)
       jobs[#jobs + 1] = shown(job, 'request')
+      room_in_reply = room_in_reply - bytes_of(id)
     else
       if job then call('ZREM', due_key(priority), id) else forget(id) end
       strays = strays + 1
@@ -68,7 +73,7 @@ function operations.lease(lease, most_text, timeout)
   local deadline = now + math.max(tonumber(timeout), 1)
   local priority = HIGH
   while priority <= LOW and #jobs < most do
-    if all_strays >= CHUNK then return {jobs = jobs, next_due = 0} end
+    if all_strays >= CHUNK or room_in_reply <= 0 then return {jobs = jobs, next_due = 0} end
     local wanted = most - #jobs
     local strays = admit(priority, wanted) + take_due(priority, wanted, lease, deadline, jobs)
     if strays == 0 then priority = priority + 1 end

@@ -88,6 +88,15 @@ TEST_F(RedisStore, QueuesAndDatabasesAreApart) {
   EXPECT_EQ(outcome_in(3, "work"), Outcome::unknown);
 }
 
+TEST_F(RedisStore, LeasesLargeRequestsAFewAtATime) {
+  for (int i = 0; i < 3; ++i)
+    one(op::Submit{.id = Id::random(), .request = {"", std::string(16 * kMiB, 'x')}});
+  const Reply first = one(op::Lease{kLease, 5});
+  EXPECT_EQ(first.jobs.size(), 2U);
+  EXPECT_EQ(first.next_due, Duration{});
+  EXPECT_EQ(lease_all().size(), 1U);
+}
+
 TEST_F(RedisStore, LoadsFlushedScriptsAgain) {
   server_.ask({"SCRIPT", "FLUSH"});
   const auto replies = run({new_job(), op::Lease{kLease, 5}});

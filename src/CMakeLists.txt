@@ -5,11 +5,11 @@ set(layer_rows
     "config io ipc"
     "http1 http2 tls routing compress"
     "telemetry control limits balance"
-    "net"
+    "net child"
     "backend files"
     "jobs"
     "proxy"
-    "worker master"
+    "worker runner master"
     "cmd")
 
 foreach(row IN LISTS layer_rows)

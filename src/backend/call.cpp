@@ -72,7 +72,7 @@ bool Call::is_queued() const {
 }
 
 void Call::cancel() {
-  const bool keeps_slot = has_slots_ && attempt_ && attempt_->keeps_server_busy();
+  const bool keeps_slot = has_slots_ && keeps_server_busy();
   if (!keeps_slot) return finish();
   order_.trace.at_backend += loop_.now() - stage_began_;
   stream_ = nullptr;

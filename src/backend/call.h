@@ -31,6 +31,7 @@ struct Trace {
   std::shared_ptr<Server> server;  // the last one tried
   Duration queued{};
   Duration at_backend{};
+  bool reached_server = false;  // by an attempt that failed: a server may have seen the request
 };
 
 // Gets one request answered by a backend: waits for a slot, makes attempts, and tries again where that is
@@ -60,6 +61,8 @@ class Call final : public http::Responder,
   void on_body_ready() override;
   void on_credit() override;
   bool is_queued() const override;
+  // As Attempt's.
+  bool keeps_server_busy() const { return attempt_ && attempt_->keeps_server_busy(); }
 
  private:
   friend Means;

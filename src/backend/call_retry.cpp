@@ -25,6 +25,11 @@ bool is_servers_doing(const http::Fault& fault) {
   return fault.status != 503 && fault.cause != faults::kStreamTimeout.cause;
 }
 
+// An attempt that got no thread is not repeated, though it never began.
+bool may_have_been_seen(const Failure& failure) {
+  return failure.reached >= Reached::no_answer && failure.fault.error != faults::kPoolFull.error;
+}
+
 }  // namespace
 
 void Call::on_failed(const Failure& failure) {
@@ -35,6 +40,7 @@ void Call::on_failed(const Failure& failure) {
   if (!was_stale && is_servers_doing(failure.fault)) blame_server(failure.fault);
   if (std::exchange(spent_budget_, false)) pool_->retry_budget().note_failed();
   if (stream_ == nullptr) return finish();
+  if (may_have_been_seen(failure)) order_.trace.reached_server = true;
   if (!is_safe_to_repeat(failure.reached)) return give_up(failure.fault);
   // A pooled connection that had gone stale says nothing about its server, so that costs no retry.
   was_stale ? attempt(nullptr) : retry(failure);
@@ -100,7 +106,9 @@ void Call::start_over() {
   if (!had_one_choice) return give_up(last_failure_->fault);
   if (last_failure_->reached == Reached::no_connection) {
     refused_since_ = refused_since_.value_or(loop_.now());
+    // A job has a better place to wait.
     pausing_ = is_refusal(*last_failure_) && order_.settings.retries > 0 &&
+               order_.priority != config::Priority::background &&
                loop_.now() < *refused_since_ + limits_.connect_timeout;
     if (!pausing_) return give_up(last_failure_->fault);
   }

@@ -11,7 +11,13 @@ constexpr Duration kLongestBurst = std::chrono::seconds(1);
 }  // namespace
 
 bool Queue::is_newest_first(config::QueueOrder order, Instant now) const {
-  return order == config::QueueOrder::adaptive && size_ > 0 && now - occupied_since_ >= kLongestBurst;
+  return order == config::QueueOrder::adaptive && has_live_traffic() &&
+         now - occupied_since_ >= kLongestBurst;
+}
+
+bool Queue::has_live_traffic() const {
+  return size_ > 0 && !std::all_of(ranks_.begin(), ranks_.begin() + kLiveRanks,
+                                   [](const RecordList& list) { return list.empty(); });
 }
 
 Duration Queue::oldest_wait(Records& records, Instant now) const {
@@ -23,7 +29,7 @@ Duration Queue::oldest_wait(Records& records, Instant now) const {
 }
 
 void Queue::note_arrival(Instant now) {
-  if (size_ == 0) occupied_since_ = now;
+  if (!has_live_traffic()) occupied_since_ = now;
 }
 
 void Queue::add(Records& records, RecordIndex index) {

@@ -37,14 +37,19 @@ class Queue {
   }
 
  private:
-  // Each priority has two ranks: its retries, and then the rest. There is room for one below `low`.
+  // Each priority has two ranks: its retries, and then the rest.
   static constexpr size_t kPriorities = 4;
   static constexpr size_t kRanks = 2 * kPriorities;
+  // No client waits for the rest, so they are no sign of overload, and stay in order.
+  static constexpr size_t kLiveRanks = 2 * static_cast<size_t>(config::Priority::background);
 
   static size_t rank_of(config::Priority priority, bool is_retry) {
     return 2 * static_cast<size_t>(priority) + (is_retry ? 0 : 1);
   }
-  static bool runs_backward(size_t rank, bool newest_first) { return newest_first && rank % 2 == 1; }
+  static bool runs_backward(size_t rank, bool newest_first) {
+    return newest_first && rank % 2 == 1 && rank < kLiveRanks;
+  }
+  bool has_live_traffic() const;
   RecordList& list_of(const Record& record) {
     return ranks_[rank_of(record.wish.priority, record.wish.is_retry)];
   }

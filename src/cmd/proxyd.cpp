@@ -2,6 +2,7 @@
 
 #include "cmd/options.h"
 #include "master/run.h"
+#include "runner/run.h"
 #include "worker/run.h"
 
 namespace proxyd::cmd {
@@ -19,7 +20,7 @@ int check(const DaemonOptions& options, const master::ConfigSource& source) {
 
 int run(std::span<char* const> arguments) {
   if (const auto launch = control::WorkerLaunch::from_arguments(arguments))
-    return status_of(worker::run(*launch));
+    return status_of(launch->role == control::Role::runner ? runner::run(*launch) : worker::run(*launch));
 
   DaemonOptions options;
   if (const auto status = parse(arguments, options)) return *status;

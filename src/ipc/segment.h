@@ -11,7 +11,7 @@
 namespace proxyd::ipc {
 
 // Raise this with any change to what lies in shared memory. Builds that differ in it cannot run side by side.
-inline constexpr uint32_t kLayoutVersion = 4;
+inline constexpr uint32_t kLayoutVersion = 5;
 
 struct Region {
   size_t offset;
@@ -20,7 +20,8 @@ struct Region {
 
 // Regions are far larger than they usually need to be: only the pages that are touched take memory.
 inline constexpr Region kRosterRegion{0, kMiB};
-inline constexpr Region kTicketKeyRegion{kMiB, kMiB};
+inline constexpr Region kTicketKeyRegion{kMiB, 64 * kKiB};
+inline constexpr Region kJobRegion{kMiB + 64 * kKiB, 960 * kKiB};
 inline constexpr Region kAddressRegion{2 * kMiB, 126 * kMiB};
 inline constexpr Region kDirectoryRegion{128 * kMiB, 16 * kMiB};
 inline constexpr Region kMetricsRegion{144 * kMiB, 48 * kMiB};

@@ -1,5 +1,6 @@
 // How an exchange finds its route, and starts what the route asks for.
 
+#include "backend/client_hash.h"
 #include "backend/faults.h"
 #include "files/serve.h"
 #include "proxy/client_limits.h"
@@ -33,15 +34,6 @@ bool predates_client_ca(const Context& context, const Link& link) {
   const std::optional<config::ListenerTls>& tls = link.listener->tls;
   return tls && tls->client_ca &&
          context.tls_servers.at(link.listener.get())->trust_mark() != link.trust_mark;
-}
-
-// FNV-1a, which is the same in every build, so that daemons side by side agree. An IPv6 client moves within
-// its /64.
-uint64_t hash_of(const os::IpAddress& client) {
-  const os::IpAddress stable = client.is_v4() ? client : client.masked(64);
-  uint64_t hash = 0xcbf29ce484222325U;
-  for (const uint8_t byte : stable.bytes()) hash = (hash ^ byte) * 0x100000001b3U;
-  return hash;
 }
 
 void warn_of_untrusted_proxy(ipc::Roster& roster, const os::IpAddress& peer) {
@@ -176,7 +168,7 @@ void Exchange::call_backend(size_t backend) {
       .trace = trace_,
       .response_timeout = route_->response_timeout.value_or(settings.response_timeout),
       .priority = route_->priority,
-      .client_hash = settings.balance == config::Balance::ip_hash ? hash_of(origin_.client) : 0};
+      .client_hash = settings.balance == config::Balance::ip_hash ? backend::hash_of(origin_.client) : 0};
   context_.sampler.hasten();
   await(http::ResponderPtr(new backend::Call(context_.calling, *this, order)));
 }

@@ -1,1 +1,1 @@
-proxyd_layer(worker USES proxy control)
+proxyd_layer(worker USES proxy child)

@@ -64,11 +64,7 @@ void Worker::obey(const order::Commit& /*order*/) {
 
 void Worker::obey(const order::RollBack& /*order*/) { preparation_.reset(); }
 
-void Worker::obey(const order::Ping& /*order*/) {
-  const LoopHealth::Figures loop = health_.figures();
-  const auto lag_us = static_cast<uint64_t>(loop.lag / std::chrono::microseconds(1));
-  tell(notice::Report{service_.connection_count(), lag_us, loop.utilisation_percent, loop.slow_callbacks});
-}
+void Worker::obey(const order::Ping& /*order*/) { tell(health_.report(service_.connection_count())); }
 
 void Worker::obey(const order::Drain& order) {
   preparation_.reset();

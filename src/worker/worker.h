@@ -5,13 +5,13 @@
 #include <set>
 
 #include "backend/steward.h"
+#include "child/loop_health.h"
 #include "control/channel.h"
 #include "control/worker_protocol.h"
 #include "io/loop.h"
 #include "io/thread_pool.h"
 #include "proxy/service.h"
 #include "telemetry/access_log.h"
-#include "worker/loop_health.h"
 #include "worker/preparation.h"
 #include "worker/wear.h"
 
@@ -46,7 +46,7 @@ class Worker final : Pinned, control::ChannelHandler {
   io::Loop& loop_;
   std::optional<Error> defect_;
   control::Channel master_;
-  LoopHealth health_;
+  child::LoopHealth health_;
   limits::AddressTable addresses_;
   io::ThreadPools pools_;
   // Apart from those, so that traffic that fills them cannot refuse or delay the reload that would relieve

@@ -1,11 +1,11 @@
-#include "worker/loop_health.h"
+#include "child/loop_health.h"
 
 #include <algorithm>
 #include <thread>
 
 #include "support/loops.h"
 
-namespace proxyd::worker {
+namespace proxyd::child {
 namespace {
 
 using namespace std::chrono_literals;
@@ -44,4 +44,4 @@ TEST(LoopHealth, CountsEverySlowCallbackButRationsItsWarnings) {
 }
 
 }  // namespace
-}  // namespace proxyd::worker
+}  // namespace proxyd::child

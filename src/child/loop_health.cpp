@@ -1,9 +1,9 @@
-#include "worker/loop_health.h"
+#include "child/loop_health.h"
 
 #include "base/text.h"
 #include "config/quantity.h"
 
-namespace proxyd::worker {
+namespace proxyd::child {
 namespace {
 
 std::string in_milliseconds(Duration time) {
@@ -25,6 +25,12 @@ LoopHealth::Figures LoopHealth::figures() const {
           .slow_callbacks = slow_callbacks_};
 }
 
+control::notice::Report LoopHealth::report(uint64_t connections) const {
+  const Figures loop = figures();
+  const auto lag_us = static_cast<uint64_t>(loop.lag / std::chrono::microseconds(1));
+  return {connections, lag_us, loop.utilisation_percent, loop.slow_callbacks};
+}
+
 void LoopHealth::on_slow_callback(const io::CallbackName& name, Duration took) {
   ++slow_callbacks_;
   if (!warnings_.admits(telemetry::Level::warn, loop_.now())) return;
@@ -34,4 +40,4 @@ void LoopHealth::on_slow_callback(const io::CallbackName& name, Duration took) {
              " (log.slow_callback is ", config::format_duration(threshold_), ")"));
 }
 
-}  // namespace proxyd::worker
+}  // namespace proxyd::child

@@ -3,7 +3,7 @@
 #include "io/loop.h"
 #include "ipc/member.h"
 
-namespace proxyd::worker {
+namespace proxyd::child {
 
 // Shows the master that the loop is turning.
 class Heartbeat : Pinned {
@@ -23,4 +23,4 @@ class Heartbeat : Pinned {
   Timer timer_{Callback::to<&Heartbeat::beat>(this)};
 };
 
-}  // namespace proxyd::worker
+}  // namespace proxyd::child

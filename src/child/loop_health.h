@@ -4,10 +4,11 @@
 
 #include "base/pinned.h"
 #include "base/units.h"
+#include "control/worker_protocol.h"
 #include "io/loop.h"
 #include "telemetry/log.h"
 
-namespace proxyd::worker {
+namespace proxyd::child {
 
 // Warns of callbacks that hold a loop up, and says how the loop has fared lately.
 class LoopHealth final : Pinned, io::SlowCallbackListener {
@@ -25,6 +26,8 @@ class LoopHealth final : Pinned, io::SlowCallbackListener {
   // `log.slow_callback`. kForever is off.
   void set_threshold(Duration threshold);
   Figures figures() const;
+  // The answer to a Ping.
+  control::notice::Report report(uint64_t connections) const;
 
  private:
   void on_slow_callback(const io::CallbackName& name, Duration took) override;
@@ -35,4 +38,4 @@ class LoopHealth final : Pinned, io::SlowCallbackListener {
   telemetry::Throttle warnings_;
 };
 
-}  // namespace proxyd::worker
+}  // namespace proxyd::child

@@ -1,0 +1,1 @@
+proxyd_layer(child USES telemetry control)

@@ -1,0 +1,77 @@
+#include "jobs/delivery_policy.h"
+
+#include <algorithm>
+#include <ctime>
+
+#include "http/date.h"
+
+namespace proxyd::jobs {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::string_view kKeyField = "Idempotency-Key";
+
+uint64_t left_of(uint64_t limit, uint64_t used) { return limit - std::min(limit, used); }
+
+std::string in_rfc3339(WallTime time) {
+  const std::time_t seconds = time.time_since_epoch() / 1s;
+  std::tm parts{};
+  ::gmtime_r(&seconds, &parts);
+  std::array<char, 32> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), "%Y-%m-%dT%H:%M:%SZ", &parts)};
+}
+
+void replace(http::Fields& fields, std::string_view name, std::string_view value) {
+  fields.remove_if([name](const http::Field& field) { return http::names_look_alike(field.name, name); });
+  fields.add(name, fields.arena().copy(value));
+}
+
+}  // namespace
+
+Verdict verdict_on(uint16_t status) {
+  if (status / 100 == 2 || status == 303) return Verdict::done;
+  return status == 408 || status == 429 || status / 100 == 5 ? Verdict::retry : Verdict::dead;
+}
+
+Duration delay_asked_by(std::string_view retry_after, WallTime now) {
+  constexpr std::chrono::seconds kLongest = std::chrono::floor<std::chrono::seconds>(kForever);
+  if (!retry_after.empty() && std::ranges::all_of(retry_after, is_digit)) {
+    const auto most = static_cast<uint64_t>(kLongest.count());
+    return std::chrono::seconds(std::min(parse_decimal(retry_after).value_or(most), most));
+  }
+  const auto date = http::parse_date(retry_after);
+  if (!date) return {};
+  // In seconds first, since a far date does not fit in nanoseconds.
+  return std::clamp(*date - std::chrono::floor<std::chrono::seconds>(now), 0s, kLongest);
+}
+
+Duration retry_delay(const config::JobQueue& queue, uint32_t attempt, Duration asked, uint64_t random) {
+  constexpr uint32_t kMostDoublings = 63;
+  Duration delay = queue.backoff;
+  for (uint32_t step = 1; step < std::min(attempt, kMostDoublings) && delay < queue.max_backoff; ++step)
+    delay *= 2;
+  delay = std::min(delay, queue.max_backoff);
+  // A quarter either way.
+  delay += Duration(random % static_cast<uint64_t>(delay.count() / 2 + 1)) - delay / 4;
+  return std::min(std::max(delay, asked), queue.max_backoff);
+}
+
+uint64_t room_for_deliveries(uint32_t consumers, const Load& load) {
+  const uint64_t room = left_of(consumers, load.own);
+  if (!load.slots) return room;
+  return std::min(room, std::max(left_of(*load.slots / 2, load.own + load.others), left_of(1, load.own)));
+}
+
+void address_to_backend(http::RequestHead& head, const Status& job, uint64_t body_size) {
+  const std::string_view key = head.fields.joined(kKeyField);
+  replace(head.fields, kKeyField, key.empty() ? job.id.text() : key);
+  replace(head.fields, "X-Job-Id", job.id.text());
+  replace(head.fields, "X-Job-Attempt", Digits(job.attempts).view());
+  replace(head.fields, "X-Job-Received", in_rfc3339(job.received));
+  const bool expects_body = head.method == "POST" || head.method == "PUT" || head.method == "PATCH";
+  head.framing = {.has_body = body_size > 0};
+  if (body_size > 0 || expects_body) head.framing.content_length = body_size;
+}
+
+}  // namespace proxyd::jobs

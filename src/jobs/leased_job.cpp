@@ -1,0 +1,75 @@
+#include "jobs/leased_job.h"
+
+namespace proxyd::jobs {
+namespace {
+
+constexpr Duration kPauseAfterError = std::chrono::milliseconds(200);
+
+Error lease_lost() { return {"its lease has passed to another consumer"}; }
+
+}  // namespace
+
+LeasedJob::LeasedJob(backend::Means& means, Holder& holder, const Status& job, LeaseId lease)
+    : means_(means), holder_(holder), id_(job.id), lease_(lease), summary_(job.summary) {
+  extend();
+}
+
+void LeasedJob::deliver(Terms terms, Job job) {
+  delivery_.emplace(means_, std::move(terms), std::move(job), [this](op::Settle outcome) {
+    holder_.on_attempt_over(outcome);
+    settle(std::move(outcome));
+  });
+  delivery_->start();
+}
+
+bool LeasedJob::cut() {
+  if (outcome_ || !delivery_) return false;
+  delivery_->cut();
+  return true;
+}
+
+void LeasedJob::renew() { ask(op::Renew{id_, lease_}, &LeasedJob::on_renewed); }
+
+// An error does not end the attempt: a lease that has run out is still good until another takes the job.
+void LeasedJob::on_renewed(const Result<Reply>& reply) {
+  if (outcome_) return;
+  if (!reply) return means_.loop.arm(renewal_, std::min(kPauseAfterError, holder_.visibility_timeout() / 3));
+  if (reply->outcome == Outcome::ok) return extend();
+  holder_.on_released(*this, lease_lost());
+}
+
+void LeasedJob::extend() {
+  const Duration term = holder_.visibility_timeout();
+  expiry_ = means_.loop.now() + term;
+  means_.loop.arm(renewal_, term / 3);
+}
+
+void LeasedJob::settle(op::Settle outcome) {
+  renewal_.cancel();
+  outcome.id = id_;
+  outcome.lease = lease_;
+  outcome_ = std::move(outcome);
+  send_outcome();
+}
+
+void LeasedJob::send_outcome() {
+  if (outcome_) ask(*outcome_, &LeasedJob::on_settled);
+}
+
+void LeasedJob::on_settled(const Result<Reply>& reply) {
+  if (!outcome_) return;
+  if (reply && (reply->outcome == Outcome::ok || may_be_settled_))
+    return holder_.on_released(*this, outcome_->verdict);
+  if (reply) return holder_.on_released(*this, lease_lost());
+  if (means_.loop.now() >= expiry_) return holder_.on_released(*this, reply.error());
+  may_be_settled_ = true;
+  means_.loop.arm(resend_, kPauseAfterError);
+}
+
+void LeasedJob::ask(Operation operation, void (LeasedJob::*on_reply)(const Result<Reply>&)) {
+  holder_.ask_store(std::move(operation), [weak = weak_from_this(), on_reply](const Result<Reply>& reply) {
+    if (const std::shared_ptr<LeasedJob> self = weak.lock()) ((*self).*on_reply)(reply);
+  });
+}
+
+}  // namespace proxyd::jobs

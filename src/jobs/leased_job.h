@@ -1,0 +1,57 @@
+#pragma once
+
+#include "jobs/delivery.h"
+
+namespace proxyd::jobs {
+
+// A job from its lease until that is settled or lost: it delivers the job, and renews the lease meanwhile.
+class LeasedJob : Pinned, public std::enable_shared_from_this<LeasedJob> {
+ public:
+  class Holder {
+   public:
+    // As Desk::perform(), wherever the queue's store now is.
+    virtual void ask_store(Operation operation, Desk::Done done) = 0;
+    // A reload may change it under a lease.
+    virtual Duration visibility_timeout() const = 0;
+    virtual void on_attempt_over(const op::Settle& outcome) = 0;
+    // The last call, never from inside one of the holder's own. It has the verdict if that was stored.
+    virtual void on_released(LeasedJob& job, const Result<Verdict>& settled) = 0;
+
+   protected:
+    ~Holder() = default;
+  };
+
+  LeasedJob(backend::Means& means, Holder& holder, const Status& job, LeaseId lease);
+
+  // Call one of these two, once a shared pointer owns it.
+  void deliver(Terms terms, Job job);
+  void give_back() { settle({.verdict = Verdict::untried}); }
+  // True if an attempt was in progress.
+  bool cut();
+
+  const std::string& summary() const { return summary_; }
+  bool has_reached_server() const { return delivery_ && delivery_->has_reached_server(); }
+
+ private:
+  void renew();
+  void on_renewed(const Result<Reply>& reply);
+  void extend();
+  void settle(op::Settle outcome);
+  void send_outcome();
+  void on_settled(const Result<Reply>& reply);
+  void ask(Operation operation, void (LeasedJob::*on_reply)(const Result<Reply>&));
+
+  backend::Means& means_;
+  Holder& holder_;
+  Id id_;
+  LeaseId lease_;
+  std::string summary_;
+  Instant expiry_;
+  std::optional<op::Settle> outcome_;
+  bool may_be_settled_ = false;  // by a Settle that gave an error
+  Timer renewal_{Callback::to<&LeasedJob::renew>(this)};
+  Timer resend_{Callback::to<&LeasedJob::send_outcome>(this)};
+  std::optional<Delivery> delivery_;
+};
+
+}  // namespace proxyd::jobs

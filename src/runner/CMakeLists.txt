@@ -1,0 +1,1 @@
+proxyd_layer(runner USES jobs child)

@@ -1,0 +1,158 @@
+#include "runner/runner.h"
+
+#include "runner/answers.h"
+#include "telemetry/log.h"
+
+namespace proxyd::runner {
+namespace {
+
+namespace notice = control::notice;
+namespace order = control::order;
+
+constexpr Duration kStopPatience = std::chrono::seconds(1);
+constexpr const char* kNoDescriptors = "it has run out of file descriptors";
+
+void log_to(const os::SharedFd& error_log, const config::Config& config) {
+  telemetry::set_error_log(error_log ? std::move(*error_log) : os::Fd(), config.log.level);
+}
+
+}  // namespace
+
+Runner::Runner(io::Loop& loop, ipc::Member& member, os::Fd master, std::optional<Error> defect)
+    : loop_(loop),
+      defect_(std::move(defect)),
+      master_(loop, std::move(master), control::kOrderLimits, *this),
+      health_(loop),
+      registry_(loop, member),
+      desk_(std::make_unique<jobs::LocalDesk>(means_, member, Callback::to<&Runner::review>(this))) {}
+
+Runner::~Runner() {
+  // As a callback, so that the loop frees the calls while their means are still here.
+  loop_.call([this] {
+    server_.reset();
+    desk_.reset();
+    means_.drop_orphans();
+  });
+}
+
+void Runner::tell(const control::Notice& notice) { master_.send(control::encode_notice(notice)); }
+
+void Runner::on_message(control::Message message) {
+  auto order = control::decode_order(message);
+  if (order) std::visit([this](auto& known) { this->obey(known); }, *order);
+}
+
+void Runner::on_closed(const Error& /*reason*/) { loop_.stop(); }
+
+void Runner::obey(order::Prepare& order) {
+  const uint64_t attempt = order.attempt;
+  preparation_.reset();
+  if (defect_) return tell(notice::Refused{attempt, defect_->message});
+  if (order.descriptors_lost) return tell(notice::Refused{attempt, kNoDescriptors});
+  preparation_.emplace(config_threads_, std::move(order));
+  preparation_->start([this, attempt](const Result<>& outcome) {
+    if (!outcome) return tell(notice::Refused{attempt, outcome.error().message});
+    tell(notice::Prepared{attempt});
+  });
+}
+
+void Runner::obey(const order::Commit& /*order*/) {
+  PROXYD_CHECK(preparation_ && phase_ == Phase::serving);
+  const order::Prepare& given = preparation_->order();
+  pools_ = make_pools(preparation_->take_product(), given.generation, registry_, config_threads_);
+  const config::Config& config = pools_->config();
+  log_to(given.error_log, config);
+  health_.set_threshold(config.log.slow_callback);
+  const config::ThreadPool& threads = config.thread_pools.backend;
+  backend_threads_.set_limits({threads.min, threads.max, threads.queue});
+  desk_->apply(pools_, given.jobs_dir);
+  registry_.forget_closed();
+  if (!server_ && given.door_inside) {
+    door_outside_ = given.door_outside;
+    server_.emplace(loop_, given.door_inside, *desk_);
+    has_door_ = true;
+  }
+  preparation_.reset();
+  tell(notice::Committed{});
+}
+
+void Runner::obey(const order::RollBack& /*order*/) { preparation_.reset(); }
+
+void Runner::obey(const order::Ping& /*order*/) { tell(health_.report(desk_->in_flight())); }
+
+void Runner::obey(const order::Drain& /*order*/) {
+  if (phase_ != Phase::serving) return;
+  leave_door();
+  phase_ = Phase::handing_over;
+  if (!door_outside_) return review();
+  successor_.emplace(loop_, door_outside_);
+  desk_->hand_over(*successor_);
+}
+
+void Runner::obey(const order::Stop& /*order*/) {
+  if (phase_ >= Phase::stopping) return;
+  if (phase_ == Phase::serving) leave_door();
+  phase_ = Phase::stopping;
+  deliveries_cut_ = desk_->stop();
+  loop_.arm(stop_deadline_, kStopPatience);
+}
+
+void Runner::obey(const order::Ask& order) {
+  // The loop's clock is behind if this process was stopped in mid-turn.
+  if (std::chrono::steady_clock::now() > order.expiry) return;
+  if (order.topic != control::topic::kJobs || !pools_)
+    return tell(notice::Answer{order.id, Error{"the job runner cannot answer that"}});
+  answer_jobs(order.details, pools_->config(), *desk_, [this, id = order.id](Result<control::Json> outcome) {
+    tell(notice::Answer{id, std::move(outcome)});
+  });
+}
+
+void Runner::obey(const order::Quitting& /*order*/) {
+  is_quitting_ = true;
+  desk_->stop_leasing();
+  review();
+}
+
+void Runner::obey(const order::Reopen& order) {
+  if (order.descriptors_lost) return tell(notice::Reopened{order.round, kNoDescriptors});
+  if (preparation_) {
+    preparation_->replace_logs(nullptr, order.error_log);  // for the commit that is about to come
+  } else if (pools_) {
+    log_to(order.error_log, pools_->config());
+  }
+  tell(notice::Reopened{order.round});
+}
+
+void Runner::leave_door() {
+  preparation_.reset();
+  if (!server_) return;
+  server_->close([this] {
+    has_door_ = false;
+    review();
+  });
+}
+
+void Runner::review() {
+  if (phase_ == Phase::serving) return resign_if_unneeded();
+  if (has_door_ || desk_->has_open_store()) return;
+  if (phase_ == Phase::handing_over) {
+    phase_ = Phase::retired;
+    tell(notice::Draining{});
+  }
+  if (!desk_->is_idle()) return;
+  phase_ == Phase::stopping ? finish_stopping() : loop_.stop();
+}
+
+void Runner::resign_if_unneeded() {
+  const bool has_no_queues = pools_ && pools_->config().jobs.empty();
+  const bool is_unneeded = (is_quitting_ || has_no_queues) && desk_->is_idle();
+  if (is_unneeded && !has_resigned_) tell(notice::Resigning{"has nothing to deliver", /*can_wait=*/true});
+  has_resigned_ = is_unneeded;
+}
+
+void Runner::finish_stopping() {
+  if (std::exchange(phase_, Phase::over) == Phase::stopping) tell(notice::Stopped{deliveries_cut_});
+  loop_.stop();
+}
+
+}  // namespace proxyd::runner

@@ -1,0 +1,67 @@
+#pragma once
+
+#include "child/loop_health.h"
+#include "child/preparation.h"
+#include "control/channel.h"
+#include "jobs/local_desk.h"
+#include "jobs/remote_desk.h"
+#include "jobs/server.h"
+#include "runner/setup.h"
+
+namespace proxyd::runner {
+
+// Keeps and delivers jobs as the master orders, and stops the loop when it is done.
+class Runner final : Pinned, control::ChannelHandler {
+ public:
+  // With a `defect`, it refuses every config with that reason.
+  Runner(io::Loop& loop, ipc::Member& member, os::Fd master, std::optional<Error> defect);
+  ~Runner();
+
+  void tell(const control::Notice& notice);
+
+ private:
+  enum class Phase : uint8_t { serving, handing_over, retired, stopping, over };
+
+  void on_message(control::Message message) override;
+  void on_closed(const Error& reason) override;
+
+  void obey(control::order::Prepare& order);
+  void obey(const control::order::Commit& order);
+  void obey(const control::order::RollBack& order);
+  void obey(const control::order::Ping& order);
+  void obey(const control::order::Drain& order);
+  void obey(const control::order::Stop& order);
+  void obey(const control::order::Ask& order);
+  void obey(const control::order::Quitting& order);
+  void obey(const control::order::Reopen& order);
+
+  void leave_door();
+  void review();
+  void resign_if_unneeded();
+  void finish_stopping();
+
+  io::Loop& loop_;
+  std::optional<Error> defect_;
+  control::Channel master_;
+  child::LoopHealth health_;
+  Phase phase_ = Phase::serving;
+  bool is_quitting_ = false;
+  bool has_resigned_ = false;
+  bool has_door_ = false;  // until the server has sent the last reply that it owes
+  size_t deliveries_cut_ = 0;
+  Timer stop_deadline_{Callback::to<&Runner::finish_stopping>(this)};
+
+  // Each of these uses only those before it.
+  io::ThreadPool config_threads_{loop_, "config", {}};
+  io::ThreadPool backend_threads_{loop_, "backend", {}};
+  backend::PoolRegistry registry_;
+  backend::Means means_{loop_, backend_threads_, [] { return false; }};
+  std::shared_ptr<backend::Pools> pools_;  // of the committed config
+  os::SharedFd door_outside_;
+  std::optional<jobs::RemoteDesk> successor_;
+  std::unique_ptr<jobs::LocalDesk> desk_;
+  std::optional<jobs::Server> server_;
+  std::optional<child::Preparation<Setup>> preparation_;
+};
+
+}  // namespace proxyd::runner

@@ -2,6 +2,7 @@
 
 local context state state_descr line
 local -A opt_args
+local -a common
 local -a commands=(
   'status:show workers, listeners, backends and job queues'
   'top:show figures live'
@@ -38,14 +39,14 @@ case $state:$line[1] in
     (( CURRENT == 2 )) && { _describe action actions; return }
     shift words
     (( CURRENT-- ))
-    local -a common=('--queue[only in this queue]:queue: ' '--json[print JSON]')
+    common=('--queue[only in this queue]:queue: ' '--json[print JSON]')
     local dead='(--state)--dead[only dead jobs]' in_state='(--dead)--state[only jobs in this state]:state:'
     case $words[1] in
       list)
-        _arguments $common $dead "$in_state(queued running done dead cancelled)" \
+        _arguments $common $dead "${in_state}(queued running done dead cancelled)" \
           '--limit[at most this many]:count: ' '1::queue: ' ;;
       retry) _arguments $common '(--all --dead)'{--all,--dead}'[every dead job]' '1::ID or queue: ' ;;
-      purge) _arguments $common $dead "$in_state(queued done dead cancelled)" '1::ID or queue: ' ;;
+      purge) _arguments $common $dead "${in_state}(queued done dead cancelled)" '1::ID or queue: ' ;;
       show|cancel) _arguments $common '1:ID: ' ;;
     esac ;;
 esac

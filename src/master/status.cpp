@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/version.h"
+#include "ipc/job_figures.h"
 #include "master/clock.h"
 
 namespace proxyd::master {
@@ -30,6 +31,32 @@ Json describe_worker(const WorkerProcess& worker) {
                        {"responsive", !worker.owes_report()}});
 }
 
+// Null unless it has been given the stores.
+Json describe_runner(const WorkerPtr& runner) {
+  if (!runner || runner->generation() == 0) return {};
+  return Json::object({{"pid", runner->pid()},
+                       {"deliveries", runner->last_report().connections},
+                       {"generation", runner->generation()},
+                       {"responsive", !runner->owes_report()}});
+}
+
+Json describe_job_queues(const config::Config& config, const ipc::Segment& segment) {
+  Json queues = Json::array();
+  for (const config::JobQueue& queue : config.jobs) {
+    const auto figures = ipc::read_job_figures(segment, queue.name).value_or(ipc::JobFigures());
+    queues.push(Json::object({{"name", queue.name},
+                              {"store", queue.redis ? queue.redis->to_string() : "sqlite"},
+                              {"up", figures.is_up},
+                              {"depth", figures.queued},
+                              {"running", figures.running},
+                              {"dead", figures.dead},
+                              {"oldest_age_ms", figures.oldest / std::chrono::milliseconds(1)},
+                              {"bytes", figures.bytes},
+                              {"consumers", figures.consumers}}));
+  }
+  return queues;
+}
+
 Json describe_listeners(const config::Config& config) {
   Json listeners = Json::array();
   for (const config::Listener& listener : config.listeners)
@@ -46,8 +73,8 @@ void StatusReporter::request(control::Server::Reply reply) {
 
 void StatusReporter::advance() {
   const auto owes = [](const WorkerPtr& worker) { return worker->owes_report(); };
-  const bool awaits_reports =
-      patience_.armed() && std::any_of(children_.workers().begin(), children_.workers().end(), owes);
+  const bool awaits_reports = patience_.armed() && (std::ranges::any_of(children_.workers(), owes) ||
+                                                    std::ranges::any_of(children_.runners(), owes));
   if (survey_ && survey_->finished() && !awaits_reports) answer();
   if (!survey_ && !waiting_.empty()) begin_round();
 }
@@ -55,6 +82,7 @@ void StatusReporter::advance() {
 void StatusReporter::begin_round() {
   in_round_ = std::exchange(waiting_, {});
   for (const WorkerPtr& worker : children_.workers()) worker->ping();
+  for (const WorkerPtr& runner : children_.runners()) runner->ping();
   loop_.arm_at(patience_, fresh_now() + kPatience);
   survey_ = std::make_unique<BackendSurvey>(relay_, supervisor_.generation().config);
 }
@@ -76,6 +104,10 @@ Json StatusReporter::describe() const {
   for (const WorkerPtr& worker : children_.workers()) {
     if (worker->is_retired()) retired.push(describe_worker(*worker));
   }
+  Json retired_runners = Json::array();
+  for (const WorkerPtr& runner : runner_keeper_.retired()) {
+    if (runner->generation() != 0) retired_runners.push(describe_runner(runner));
+  }
   const Generation& generation = supervisor_.generation();
   const bool disbanded = crew.empty();
   Json status =
@@ -85,9 +117,12 @@ Json StatusReporter::describe() const {
                     {"state", children_.quit_announced() ? "quitting" : "running"},
                     {"workers", std::move(workers)},
                     {"retired", std::move(retired)},
+                    {"runner", describe_runner(runner_keeper_.current())},
+                    {"retired_runners", std::move(retired_runners)},
                     {"limits", describe_limits(children_.roster())},
                     {"listeners", disbanded ? Json::array() : describe_listeners(generation.config)}});
   status.add("backends", survey_->describe(generation.config));
+  status.add("jobs", describe_job_queues(generation.config, children_.shared()));
   return status;
 }
 

@@ -4,6 +4,7 @@
 
 #include "control/server.h"
 #include "master/backend_survey.h"
+#include "master/runner_keeper.h"
 #include "master/supervisor.h"
 
 namespace proxyd::master {
@@ -12,8 +13,13 @@ namespace proxyd::master {
 // them.
 class StatusReporter : Pinned {
  public:
-  StatusReporter(io::Loop& loop, const Children& children, const Supervisor& supervisor, Relay& relay)
-      : loop_(loop), children_(children), supervisor_(supervisor), relay_(relay) {}
+  StatusReporter(io::Loop& loop, const Children& children, const Supervisor& supervisor,
+                 const RunnerKeeper& runner_keeper, Relay& relay)
+      : loop_(loop),
+        children_(children),
+        supervisor_(supervisor),
+        runner_keeper_(runner_keeper),
+        relay_(relay) {}
 
   void request(control::Server::Reply reply);
   // Call it after any change among the children.
@@ -27,6 +33,7 @@ class StatusReporter : Pinned {
   io::Loop& loop_;
   const Children& children_;
   const Supervisor& supervisor_;
+  const RunnerKeeper& runner_keeper_;
   Relay& relay_;
   std::vector<control::Server::Reply> in_round_;
   std::vector<control::Server::Reply> waiting_;  // for the next round, since this one's figures predate them

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/version.h"
+#include "ipc/job_figures.h"
 #include "proxy/backend_census.h"
 #include "telemetry/exposition.h"
 
@@ -114,6 +115,40 @@ void add_servers(Exposition& page, const BackendCensus& census) {
   }
 }
 
+void add_jobs(Exposition& page, const config::Config& config, const ipc::Segment& segment) {
+  using ipc::JobFigures;
+  if (config.jobs.empty()) return;
+  std::map<std::string_view, JobFigures> queues;
+  for (const config::JobQueue& queue : config.jobs)
+    queues[queue.name] = ipc::read_job_figures(segment, queue.name).value_or(JobFigures());
+  const auto add_each = [&](auto JobFigures::*figure) {
+    for (const auto& [name, figures] : queues) page.add(figures.*figure, {{"queue", name}});
+  };
+  page.gauge("job_store_up", "Whether a queue's store answers. If not, its gauges are stale.");
+  add_each(&JobFigures::is_up);
+  page.gauge("jobs_queued", "Jobs that wait for an attempt.");
+  add_each(&JobFigures::queued);
+  page.gauge("jobs_running", "Jobs that are leased to a consumer.");
+  add_each(&JobFigures::running);
+  page.gauge("jobs_dead", "Jobs that have failed for good, until they are retried or purged.");
+  add_each(&JobFigures::dead);
+  page.gauge("job_oldest_age_seconds", "Time since the oldest queued job was received.");
+  for (const auto& [name, figures] : queues)
+    page.add_seconds(figures.oldest / std::chrono::microseconds(1), {{"queue", name}});
+  page.gauge("job_store_bytes", "Bytes that count towards max_store.");
+  add_each(&JobFigures::bytes);
+  page.gauge("job_consumers", "Deliveries that this daemon has in progress.");
+  add_each(&JobFigures::consumers);
+  page.counter("jobs_accepted_total", "Jobs that this daemon has stored.");
+  add_each(&JobFigures::accepted_total);
+  page.counter("jobs_done_total", "Deliveries that a backend acknowledged.");
+  add_each(&JobFigures::done_total);
+  page.counter("jobs_retried_total", "Deliveries that failed, and left the job queued.");
+  add_each(&JobFigures::retried_total);
+  page.counter("jobs_died_total", "Deliveries that failed, and left the job dead.");
+  add_each(&JobFigures::dead_total);
+}
+
 }  // namespace
 
 std::string render_metrics(Context& context) {
@@ -127,6 +162,7 @@ std::string render_metrics(Context& context) {
   add_thread_pools(page, totals);
   add_backends(page, census);
   add_servers(page, census);
+  add_jobs(page, context.generation->config(), context.member.segment());
   return page.take();
 }
 

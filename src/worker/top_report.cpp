@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ipc/job_figures.h"
 #include "proxy/backend_census.h"
 #include "telemetry/metrics.h"
 
@@ -85,6 +86,21 @@ Json list_backends(BackendCensus& census) {
   return backends;
 }
 
+Json list_job_queues(const config::Config& config, const ipc::Segment& segment) {
+  Json queues = Json::array();
+  for (const config::JobQueue& queue : config.jobs) {
+    const auto figures = ipc::read_job_figures(segment, queue.name).value_or(ipc::JobFigures());
+    queues.push(Json::object({{"name", queue.name},
+                              {"up", figures.is_up},
+                              {"queued", figures.queued},
+                              {"running", figures.running},
+                              {"dead", figures.dead},
+                              {"oldest_ms", figures.oldest / 1ms},
+                              {"done", figures.done_total}}));
+  }
+  return queues;
+}
+
 }  // namespace
 
 Json report_for_top(backend::Pools& pools) {
@@ -115,6 +131,7 @@ Json report_for_top(backend::Pools& pools) {
                        {"buffer_bytes", totals.sum(&Gauges::buffer_bytes)},
                        {"lines_dropped", counters.access_lines_dropped.value() + totals.error_lines_dropped},
                        {"workers", std::move(workers)},
+                       {"jobs", list_job_queues(pools.config(), member.segment())},
                        {"backend_count", census.backends.size() + census.left_out},
                        {"backends", list_backends(census)}});
 }

@@ -63,6 +63,16 @@ def test_it_shows_rates_slots_queues_and_errors(start_backend, start_daemon, ope
     screen.wait_for(r"\Aexit=0")
 
 
+def test_it_shows_job_queues(start_backend, start_daemon, open_top):
+    gate = Gate()
+    queues = {"mail": {"backend": start_backend(gate).address, "consumers": 1}}
+    daemon = start_daemon({"jobs": queues, "routes": [{"job": "mail"}]})
+    for _ in range(3):
+        daemon.ask("POST", "/", body=b"x")
+    open_top(daemon.control).wait_for(r"JOBS +RUNNING .*\nmail +1 +0 +0 +\d+s +2 ")
+    gate.open()
+
+
 def test_it_fits_any_size_and_keeps_to_ascii_in_the_c_locale(start_daemon, open_top):
     daemon = start_daemon(LOCAL)
     screen = open_top(daemon.control, "LC_ALL=C")

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 from harness import Client, free_port, run
+from harness.jobs import submit, wait_for_state
 from harness.websocket import echo_tunnel, open_tunnel
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "conf/examples"
@@ -71,3 +72,11 @@ def test_certbot_can_answer_its_challenge_before_there_is_a_certificate(start_ex
     proxy = start_example("certbot.yaml", {"/var/www/acme": folder, "/etc/letsencrypt": folder})
     assert proxy.get("/.well-known/acme-challenge/token").body == b"proof"
     assert proxy.get("/a?b", host="www.example.com")["Location"] == "https://example.com/a?b"
+
+
+def test_jobs(start_example, gunicorn):
+    proxy = start_example("jobs.yaml", {"127.0.0.1:8000": gunicorn.port})
+    job_id = submit(proxy, b"hello", target="/upload")
+    wait_for_state(proxy, job_id, "done")
+    assert proxy.get(f"/_jobs/{job_id}/result").body.startswith(b"5 2cf24dba")
+    assert proxy.ask("POST", "/hooks/github", body=b"{}").status == 200

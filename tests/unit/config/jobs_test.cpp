@@ -1,0 +1,52 @@
+#include "support.h"
+
+namespace proxyd::config {
+namespace {
+
+std::string with_queue(const std::string& settings) {
+  return "listeners: 80\nroutes: [{job: work}]\njobs:\n  work: {backend: 'a:1', " + settings + "}\n";
+}
+
+RedisServer redis_at(const std::string& url) {
+  return accepted(with_queue("store: '" + url + "'")).jobs[0].redis.value();
+}
+
+TEST(Jobs, ARedisUrlTakesCredentialsAndDefaults) {
+  EXPECT_EQ(redis_at("redis://Cache"), (RedisServer{"cache", 6379}));
+  EXPECT_EQ(redis_at("redis://:p%40s/s@[::1]:7/3"), (RedisServer{"::1", 7, 3, "", "p@s/s"}));
+  EXPECT_EQ(redis_at("redis://word@h/"), (RedisServer{"h", 6379, 0, "", "word"}));
+  EXPECT_EQ(redis_at("redis://me:word@h").user, "me");
+  EXPECT_EQ(redis_at("redis://me:word@h").to_string(), "redis://h:6379/0");
+}
+
+TEST(Jobs, ARefusalShowsNoPassword) {
+  for (const std::string url :
+       {"redis://:hunter2@h:0", "rediss://:hunter2@h", "redis://:hunter2@h/x", "redis://:hunter2@"}) {
+    const std::string message = refusal(with_queue("store: '" + url + "'"));
+    EXPECT_TRUE(holds(message, "jobs.work.store: the value "));
+    EXPECT_FALSE(holds(message, "hunter2")) << message;
+  }
+}
+
+TEST(Jobs, MistakesNameTheirCause) {
+  EXPECT_TRUE(holds(refusal(with_queue("store: postgres")), "neither `sqlite` nor redis://"));
+  EXPECT_TRUE(holds(refusal(with_queue("status_path: /")), "would take every request"));
+  EXPECT_TRUE(holds(refusal(with_queue("idempotency_header: 'a b'")), "is not a header's name"));
+  EXPECT_TRUE(holds(refusal(kSmallest + "jobs: {../x: {backend: 'a:1'}}"), "cannot be a name"));
+  EXPECT_TRUE(holds(refusal(kSmallest + "jobs: {work: {}}"), "\"backend\" is missing"));
+  EXPECT_TRUE(holds(refusal("listeners: 80\nroutes: [{job: wrok}]\njobs: {work: {backend: 'a:1'}}"),
+                    "did you mean \"work\"?"));
+}
+
+TEST(Jobs, AnIncludedFileMayAddQueues) {
+  const ScratchFolder folder;
+  const std::string included = folder.write("jobs: {more: {backend: 'b:1', status_path: off}}");
+  const Config config = accepted(with_queue("keep: off") + "include: " + included);
+  ASSERT_EQ(config.jobs.size(), 2);
+  EXPECT_EQ(config.jobs[0].status_path, "/_jobs");
+  EXPECT_EQ(config.jobs[1].status_path, std::nullopt);
+  EXPECT_EQ(config.backends[config.jobs[1].backend].name, "b:1");
+}
+
+}  // namespace
+}  // namespace proxyd::config

@@ -50,6 +50,7 @@ class Redis:
         self.password = password
         self.process = None
         self._log = folder / "redis.log"
+        self._log.touch()
         self._settings = {"bind": "127.0.0.1", "port": self.port, "dir": folder, "logfile": self._log,
                           "save": "", "appendonly": "yes", "appendfsync": "always",
                           "requirepass": password or "", **settings}
@@ -63,8 +64,9 @@ class Redis:
         return f"redis://{login}127.0.0.1:{self.port}/{database}"
 
     def start(self):
-        options = [word for name, value in self._settings.items()
-                   for word in (f"--{name.replace('_', '-')}", str(value))]
+        options = []
+        for name, value in self._settings.items():
+            options += [f"--{name.replace('_', '-')}", *(value if isinstance(value, list) else [str(value)])]
         self.process = subprocess.Popen(["redis-server", *options], stdin=subprocess.DEVNULL,
                                         start_new_session=True)
         wait_until(self._is_ready, "redis-server to be ready")

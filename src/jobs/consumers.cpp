@@ -16,6 +16,7 @@ constexpr Duration kSharedStorePoll = 200ms;
 constexpr Duration kOwnStorePoll = 5s;
 constexpr Duration kShortestPoll = 5ms;
 constexpr Duration kPauseAfterError = 1s;
+constexpr Duration kRetiredRenewalPeriod = 1s;
 constexpr Duration kShortestPause = 100ms;
 constexpr Duration kLongestPause = 2s;
 
@@ -63,6 +64,11 @@ size_t Consumers::cut() {
 
 void Consumers::ask_store(Operation operation, Desk::Done done) {
   ask_store_(std::move(operation), std::move(done));
+}
+
+// A retired runner renews on its successor's terms, which it does not know and which may be shorter.
+Duration Consumers::renewal_period() const {
+  return std::min(visibility_timeout() / 3, is_leasing_ ? kForever : kRetiredRenewalPeriod);
 }
 
 void Consumers::review() {

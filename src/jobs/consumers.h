@@ -37,6 +37,7 @@ class Consumers final : Pinned, LeasedJob::Holder {
 
   void ask_store(Operation operation, Desk::Done done) override;
   Duration visibility_timeout() const override { return terms_.queue->visibility_timeout; }
+  Duration renewal_period() const override;
   void on_attempt_over(const op::Settle& outcome) override;
   void on_released(LeasedJob& job, const Result<Verdict>& settled) override;
 

@@ -33,15 +33,14 @@ void LeasedJob::renew() { ask(op::Renew{id_, lease_}, &LeasedJob::on_renewed); }
 // An error does not end the attempt: a lease that has run out is still good until another takes the job.
 void LeasedJob::on_renewed(const Result<Reply>& reply) {
   if (outcome_) return;
-  if (!reply) return means_.loop.arm(renewal_, std::min(kPauseAfterError, holder_.visibility_timeout() / 3));
+  if (!reply) return means_.loop.arm(renewal_, std::min(kPauseAfterError, holder_.renewal_period()));
   if (reply->outcome == Outcome::ok) return extend();
   holder_.on_released(*this, lease_lost());
 }
 
 void LeasedJob::extend() {
-  const Duration term = holder_.visibility_timeout();
-  expiry_ = means_.loop.now() + term;
-  means_.loop.arm(renewal_, term / 3);
+  expiry_ = means_.loop.now() + holder_.visibility_timeout();
+  means_.loop.arm(renewal_, holder_.renewal_period());
 }
 
 void LeasedJob::settle(op::Settle outcome) {

@@ -13,6 +13,7 @@ class LeasedJob : Pinned, public std::enable_shared_from_this<LeasedJob> {
     virtual void ask_store(Operation operation, Desk::Done done) = 0;
     // A reload may change it under a lease.
     virtual Duration visibility_timeout() const = 0;
+    virtual Duration renewal_period() const = 0;
     virtual void on_attempt_over(const op::Settle& outcome) = 0;
     // The last call, never from inside one of the holder's own. It has the verdict if that was stored.
     virtual void on_released(LeasedJob& job, const Result<Verdict>& settled) = 0;

@@ -91,6 +91,18 @@ TEST_F(Queueing, AdaptiveTurnsAfterASecondAndTurnsBackOnceEmpty) {
   EXPECT_EQ(order_of_service(), (Order{5, 6, 7}));
 }
 
+TEST_F(Queueing, BackgroundWaitsBehindAllAndIsNoSignOfOverload) {
+  settings.queue.order = config::QueueOrder::adaptive;
+  configure();
+  ask();
+  ask({Priority::background});
+  ask({Priority::background});
+  now += 5s;
+  ask({Priority::low});
+  ask({Priority::low});
+  EXPECT_EQ(order_of_service(), (Order{0, 3, 4, 1, 2}));
+}
+
 TEST_F(Queueing, PushesOutWhoeverWouldBeServedLast) {
   settings.queue = {.size = 4, .order = config::QueueOrder::adaptive};
   configure();

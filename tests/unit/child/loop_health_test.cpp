@@ -31,7 +31,7 @@ TEST(LoopHealth, CountsEverySlowCallbackButRationsItsWarnings) {
 
   health.set_threshold(1ms);
   const std::string log = log_of_turns(30);
-  EXPECT_NE(log.find("worker::Dawdler::dawdle held the event loop for "), std::string::npos) << log;
+  EXPECT_NE(log.find("child::Dawdler::dawdle held the event loop for "), std::string::npos) << log;
   EXPECT_NE(log.find("(log.slow_callback is 1ms)"), std::string::npos) << log;
   EXPECT_LT(std::ranges::count(log, '\n'), 30);
   EXPECT_EQ(health.figures().slow_callbacks, 30U);

@@ -1,0 +1,56 @@
+#include "jobs/delivery_policy.h"
+
+#include <gtest/gtest.h>
+
+#include <set>
+
+namespace proxyd::jobs {
+namespace {
+
+using namespace std::chrono_literals;
+using Statuses = std::vector<uint16_t>;
+
+TEST(DeliveryPolicy, JudgesEachStatus) {
+  for (const uint16_t status : Statuses{200, 204, 299, 303}) EXPECT_EQ(verdict_on(status), Verdict::done);
+  for (const uint16_t status : Statuses{408, 429, 500, 599}) EXPECT_EQ(verdict_on(status), Verdict::retry);
+  for (const uint16_t status : Statuses{301, 304, 400, 404, 600})
+    EXPECT_EQ(verdict_on(status), Verdict::dead);
+}
+
+TEST(DeliveryPolicy, ReadsRetryAfterInBothForms) {
+  const WallTime now(784111777s);  // Sun, 06 Nov 1994 08:49:37 GMT
+  EXPECT_EQ(delay_asked_by("120", now), 2min);
+  EXPECT_EQ(delay_asked_by("Sun, 06 Nov 1994 08:50:07 GMT", now), 30s);
+  for (const char* far : {"99999999999999999999999", "Fri, 31 Dec 9999 23:59:59 GMT"})
+    EXPECT_EQ(delay_asked_by(far, now), kForever);
+  for (const char* useless : {"", "-1", "soon", "Sat, 05 Nov 1994 08:49:37 GMT"})
+    EXPECT_EQ(delay_asked_by(useless, now), 0s);
+}
+
+TEST(DeliveryPolicy, BackoffDoublesWithJitterUpToItsBound) {
+  const config::JobQueue queue{.backoff = 1s, .max_backoff = 1h};
+  std::set<Duration> delays;
+  for (uint64_t seed = 0; seed < 100; ++seed) {
+    const uint64_t random = seed * 0x9e3779b97f4a7c15;
+    delays.insert(retry_delay(queue, 4, {}, random));
+    EXPECT_GE(retry_delay(queue, kUnlimited, {}, random), 45min);
+    EXPECT_LE(retry_delay(queue, kUnlimited, {}, random), 1h);
+    EXPECT_EQ(retry_delay(queue, 1, 1min, random), 1min);
+    EXPECT_EQ(retry_delay(queue, 1, kForever, random), 1h);
+  }
+  EXPECT_GT(delays.size(), 90);
+  EXPECT_GE(*delays.begin(), 6s);
+  EXPECT_LE(*delays.rbegin(), 10s);
+}
+
+TEST(DeliveryPolicy, QueuesShareHalfTheSlotsButEachGetsOne) {
+  EXPECT_EQ(room_for_deliveries(8, {.own = 3}), 5);
+  EXPECT_EQ(room_for_deliveries(2, {.own = 3}), 0);
+  EXPECT_EQ(room_for_deliveries(8, {.own = 1, .slots = 9}), 3);
+  EXPECT_EQ(room_for_deliveries(8, {.own = 1, .others = 2, .slots = 9}), 1);
+  EXPECT_EQ(room_for_deliveries(8, {.others = 4, .slots = 9}), 1);
+  EXPECT_EQ(room_for_deliveries(8, {.own = 1, .slots = 1}), 0);
+}
+
+}  // namespace
+}  // namespace proxyd::jobs

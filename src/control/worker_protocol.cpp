@@ -8,6 +8,7 @@ namespace proxyd::control {
 namespace {
 
 constexpr std::string_view kWorkerTitle = "proxyd: worker";
+constexpr std::string_view kRunnerTitle = "proxyd: job runner";
 constexpr size_t kMaxText = 4 * kKiB;
 
 std::string printable(std::string_view text) {
@@ -48,6 +49,9 @@ void write(const order::Prepare& value, Message& message) {
   message.fields.add("access_log", attach(value.access_log, message));
   message.fields.add("error_log", attach(value.error_log, message));
   message.fields.add("spool_dir", attach(value.spool_dir, message));
+  message.fields.add("door_outside", attach(value.door_outside, message));
+  message.fields.add("door_inside", attach(value.door_inside, message));
+  message.fields.add("jobs_dir", attach(value.jobs_dir, message));
   message.fields.add("descriptors", message.descriptors.size());
   message.payload = value.wire;
 }
@@ -64,6 +68,9 @@ void read(order::Prepare& value, const Message& message) {
   value.access_log = attached(fields["access_log"], message);
   value.error_log = attached(fields["error_log"], message);
   value.spool_dir = attached(fields["spool_dir"], message);
+  value.door_outside = attached(fields["door_outside"], message);
+  value.door_inside = attached(fields["door_inside"], message);
+  value.jobs_dir = attached(fields["jobs_dir"], message);
   value.descriptors_lost = fields["descriptors"].count() != message.descriptors.size();
   value.wire = message.payload ? message.payload : std::make_shared<const std::string>();
 }
@@ -196,13 +203,16 @@ std::optional<Variant> decode(const Message& message) {
 }  // namespace
 
 std::vector<std::string> WorkerLaunch::to_arguments() const {
-  return {std::string(kWorkerTitle), std::string(name_of(io)), user, concat(static_cast<uint32_t>(owner))};
+  return {std::string(role == Role::runner ? kRunnerTitle : kWorkerTitle), std::string(name_of(io)), user,
+          concat(static_cast<uint32_t>(owner))};
 }
 
 std::optional<WorkerLaunch> WorkerLaunch::from_arguments(std::span<char* const> arguments) {
-  if (arguments.size() != 4 || arguments[0] != kWorkerTitle) return std::nullopt;
+  if (arguments.size() != 4 || (arguments[0] != kWorkerTitle && arguments[0] != kRunnerTitle))
+    return std::nullopt;
   return WorkerLaunch{io_named(arguments[1]), arguments[2],
-                      static_cast<ipc::Owner>(parse_decimal(arguments[3]).value_or(0))};
+                      static_cast<ipc::Owner>(parse_decimal(arguments[3]).value_or(0)),
+                      arguments[0] == kRunnerTitle ? Role::runner : Role::worker};
 }
 
 Message encode_order(const Order& order) { return encode(order); }

@@ -14,7 +14,7 @@ namespace proxyd::master {
 // The lowest free seat, so that sums over the seats stay short.
 Result<ipc::Owner> Children::choose_owner() {
   std::vector<bool> taken(ipc::kSeatCount);
-  for (const WorkerPtr& worker : workers_) taken[ipc::seat_of(worker->owner())] = true;
+  for (const WorkerPtr& worker : all()) taken[ipc::seat_of(worker->owner())] = true;
   const auto seat = static_cast<uint32_t>(std::find(taken.begin(), taken.end(), false) - taken.begin());
   if (seat == ipc::kSeatCount) return Error{"cannot start a worker: too many are running or draining"};
   const uint32_t life = started_++ % (UINT32_MAX / ipc::kSeatCount) + 1;
@@ -34,14 +34,15 @@ Result<WorkerPtr> Children::start_worker(control::WorkerLaunch launch) {
   const auto pid = os::spawn_self(launch.to_arguments(), {theirs.get(), shared_.fd()});
   if (!pid) return pid.error();
   ipc::seat_worker(roster(), *owner, *pid);
-  workers_.push_back(std::make_shared<WorkerProcess>(loop_, *pid, *owner, std::move(ours), changed_));
-  if (quit_announced_) workers_.back()->announce_quit();
-  return workers_.back();
+  auto child = std::make_shared<WorkerProcess>(loop_, launch.role, *pid, *owner, std::move(ours), changed_);
+  those_in(launch.role).push_back(child);
+  if (quit_announced_) child->announce_quit();
+  return child;
 }
 
 void Children::announce_quit() {
   quit_announced_ = true;
-  for (const WorkerPtr& worker : workers_) worker->announce_quit();
+  for (const WorkerPtr& worker : all()) worker->announce_quit();
 }
 
 void Children::reap() {
@@ -51,7 +52,7 @@ void Children::reap() {
 
 // A script that stood in for the new binary may have reaped some, and their statuses with them.
 void Children::reap_after_exec() {
-  for (const WorkerPtr& worker : std::vector(workers_)) {
+  for (const WorkerPtr& worker : all()) {
     int status = 0;
     if (::waitpid(worker->pid(), &status, WNOHANG) != 0) on_reaped(worker->pid(), status);
   }
@@ -62,17 +63,24 @@ void Children::on_reaped(pid_t pid, int status) {
   if (const WorkerPtr worker = find(pid)) {
     ipc::unseat_worker(roster(), worker->owner());
     worker->on_reaped(status);
-    std::erase(workers_, worker);
+    std::erase(those_in(worker->role()), worker);
   } else if (const auto other = others_.extract(pid)) {
     *other.mapped() = status;
   }
   loop_.defer(changed_);
 }
 
+std::vector<WorkerPtr> Children::all() const {
+  std::vector<WorkerPtr> all = workers_;
+  all.insert(all.end(), runners_.begin(), runners_.end());
+  return all;
+}
+
 WorkerPtr Children::find(pid_t pid) const {
-  const auto found = std::find_if(workers_.begin(), workers_.end(),
-                                  [pid](const WorkerPtr& worker) { return worker->pid() == pid; });
-  return found == workers_.end() ? nullptr : *found;
+  for (const WorkerPtr& child : all()) {
+    if (child->pid() == pid) return child;
+  }
+  return nullptr;
 }
 
 }  // namespace proxyd::master

@@ -14,11 +14,12 @@ class Children : Pinned {
   Children(io::Loop& loop, io::Deferred& changed, const ipc::Segment& shared)
       : loop_(loop), changed_(changed), shared_(shared) {}
 
+  // Or a job runner, as `launch` says.
   Result<WorkerPtr> start_worker(control::WorkerLaunch launch);
-  // Its wait status, once it has been reaped. For a child that is not a worker.
+  // Its wait status, once it has been reaped. For a child that takes no orders.
   using ExitStatus = std::shared_ptr<std::optional<int>>;
   ExitStatus await(pid_t pid) { return others_[pid] = std::make_shared<std::optional<int>>(); }
-  // To every worker, and to those started later.
+  // To all, and to those started later.
   void announce_quit();
   bool quit_announced() const { return quit_announced_; }
   // Also reaps the orphans that come to pid 1.
@@ -28,6 +29,9 @@ class Children : Pinned {
 
   // Oldest first.
   const std::vector<WorkerPtr>& workers() const { return workers_; }
+  const std::vector<WorkerPtr>& runners() const { return runners_; }
+  // Workers, and then job runners.
+  std::vector<WorkerPtr> all() const;
   // Null if there is none.
   WorkerPtr find(pid_t pid) const;
 
@@ -38,6 +42,9 @@ class Children : Pinned {
   ipc::Roster& roster() const { return ipc::Roster::in(shared_); }
 
  private:
+  std::vector<WorkerPtr>& those_in(control::Role role) {
+    return role == control::Role::runner ? runners_ : workers_;
+  }
   Result<ipc::Owner> choose_owner();
   void on_reaped(pid_t pid, int status);
 
@@ -45,6 +52,7 @@ class Children : Pinned {
   io::Deferred& changed_;
   const ipc::Segment& shared_;
   std::vector<WorkerPtr> workers_;
+  std::vector<WorkerPtr> runners_;
   std::map<pid_t, ExitStatus> others_;
   uint32_t started_ = 0;
   bool quit_announced_ = false;

@@ -1,8 +1,10 @@
 #include "master/files.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 
 #include <cerrno>
+#include <memory>
 
 #include "base/text.h"
 #include "os/folder.h"
@@ -11,6 +13,8 @@ namespace proxyd::master {
 namespace {
 
 using User = std::optional<os::Account>;
+
+constexpr size_t kMostStoreFiles = 65536;
 
 Result<os::Fd> open_for_append(const std::string& path, const User& user) {
   const auto folder = os::Folder::open(os::parent_of(path), os::Folder::Missing::fail, user);
@@ -39,6 +43,31 @@ Result<os::Folder> enter_or_make(const os::Folder& parent, const std::string& na
   return parent.enter(name);
 }
 
+Result<os::Folder> open_state_dir(const std::string& path, const User& user) {
+  const auto parent = os::Folder::open(os::parent_of(path), os::Folder::Missing::make, user);
+  if (!parent) return parent.error();
+  return enter_or_make(*parent, os::last_part_of(path), user);
+}
+
+// A file with another link could be anyone's, so it is left alone.
+Result<> give_files(int folder, const os::Account& user) {
+  os::Fd cursor(::openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(::fdopendir(cursor.get()), ::closedir);
+  if (!listing) return system_error("cannot list the jobs folder", errno);
+  static_cast<void>(cursor.release());
+  for (size_t count = 0; count < kMostStoreFiles; ++count) {
+    const dirent* entry = ::readdir(listing.get());  // NOLINT(concurrency-mt-unsafe): no other thread has it
+    if (entry == nullptr) return {};
+    const std::string name = static_cast<const char*>(entry->d_name);
+    struct stat file {};
+    if (::fstatat(folder, name.c_str(), &file, AT_SYMLINK_NOFOLLOW) != 0) continue;
+    if (!S_ISREG(file.st_mode) || file.st_nlink != 1) continue;
+    if (::fchownat(folder, name.c_str(), user.uid, user.gid, AT_SYMLINK_NOFOLLOW) != 0)
+      return system_error(concat("cannot give jobs/", name, " to ", user.name), errno);
+  }
+  return Error{concat("the jobs folder has more than ", kMostStoreFiles, " files")};
+}
+
 bool is_writable(const os::Fd& folder, const User& user) {
   if (::faccessat(folder.get(), ".", W_OK | X_OK, 0) != 0 && (!user || errno == EROFS)) return false;
   struct stat found {};
@@ -57,9 +86,7 @@ Result<os::SharedFd> open_log(const config::LogTarget& target, const User& user)
 Result<os::SharedFd> open_spool_dir(const std::string& state_dir, const User& user) {
   // One for each user, so that no folder ever has to be taken from its owner.
   const std::string name = concat("spool-", user ? user->uid : ::geteuid());
-  const auto parent = os::Folder::open(os::parent_of(state_dir), os::Folder::Missing::make, user);
-  if (!parent) return parent.error();
-  const auto state = enter_or_make(*parent, os::last_part_of(state_dir), user);
+  const auto state = open_state_dir(state_dir, user);
   if (!state) return state.error();
   if (auto made = enter_or_make(*state, name, user); !made) return made.error();
   auto spool = state->open_entry(name, O_RDONLY | O_DIRECTORY);
@@ -67,6 +94,32 @@ Result<os::SharedFd> open_spool_dir(const std::string& state_dir, const User& us
 
   if (!is_writable(*spool, user)) return Error{concat("workers cannot write in ", state_dir, '/', name)};
   return os::share(std::move(*spool));
+}
+
+Result<os::SharedFd> open_jobs_dir(const std::string& state_dir, const User& user) {
+  const auto state = open_state_dir(state_dir, user);
+  if (!state) return state.error();
+  if (auto made = enter_or_make(*state, "jobs", user); !made) return made.error();
+  // Never through a link, whoever made it, since the folder may change hands.
+  auto jobs = state->open_entry("jobs", O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+  if (!jobs) return jobs.error();
+  if (!is_writable(*jobs, std::nullopt))
+    return Error{concat("the job runner cannot write in ", state_dir, "/jobs")};
+  return os::share(std::move(*jobs));
+}
+
+Result<> give_jobs_dir(const os::SharedFd& jobs_dir, const User& user) {
+  if (!jobs_dir || !user) return {};
+  const int folder = jobs_dir->get();
+  struct stat found {};
+  if (::fstat(folder, &found) == 0 && found.st_uid == user->uid) return {};
+  // It is root's meanwhile, so that no entry can be swapped between the check and the change.
+  if (::fchown(folder, 0, 0) != 0 || ::fchmod(folder, 0700) != 0)
+    return system_error("cannot take the jobs folder from its owner", errno);
+  if (auto given = give_files(folder, *user); !given) return given;
+  if (::fchown(folder, user->uid, user->gid) != 0)
+    return system_error(concat("cannot give the jobs folder to ", user->name), errno);
+  return {};
 }
 
 }  // namespace proxyd::master

@@ -1,5 +1,11 @@
 #include "master/generation.h"
 
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+
 #include "base/text.h"
 #include "master/files.h"
 #include "os/cores.h"
@@ -19,6 +25,17 @@ bool is_current_user(const std::string& name) {
   return account && account->uid == ::geteuid();
 }
 
+void open_jobs_dir_if_needed(Generation& next) {
+  const auto uses_sqlite = [](const config::JobQueue& queue) { return !queue.redis; };
+  if (std::none_of(next.config.jobs.begin(), next.config.jobs.end(), uses_sqlite)) return;
+  if (const auto jobs_dir = open_jobs_dir(next.config.state_dir, next.shape.user)) {
+    next.jobs_dir = *jobs_dir;
+  } else {
+    next.warnings.push_back(
+        concat("state_dir: ", jobs_dir.error().message, "; queues stored in SQLite cannot take jobs"));
+  }
+}
+
 Result<> open_files(Generation& next) {
   if (auto opened = next.open_logs(); !opened) return opened;
   if (const auto spool_dir = open_spool_dir(next.config.state_dir, next.shape.user)) {
@@ -27,10 +44,18 @@ Result<> open_files(Generation& next) {
     next.warnings.push_back(
         concat("state_dir: ", spool_dir.error().message, "; bodies too large for memory cannot be buffered"));
   }
+  open_jobs_dir_if_needed(next);
   return {};
 }
 
 }  // namespace
+
+Result<Door> Door::make() {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    return system_error("cannot make a channel for the job runner", errno);
+  return Door{os::share(os::Fd(ends[0])), os::share(os::Fd(ends[1]))};
+}
 
 Result<CrewShape> CrewShape::of(const config::Config& config, std::vector<std::string>& warnings) {
   CrewShape shape{config.workers ? *config.workers : os::usable_cores(), config.io};
@@ -64,6 +89,10 @@ Result<Generation> Generation::open(config::Loaded loaded, const Generation& cur
   next.listeners = std::move(*listeners);
   next.listeners.warn_of_unclaimed(next.warnings);
 
+  auto door = next.has_jobs() && !current.door.inside ? Door::make() : Result<Door>(current.door);
+  if (!door) return door.error();
+  next.door = std::move(*door);
+
   if (auto opened = open_files(next); !opened) return opened.error();
   return next;
 }
@@ -85,7 +114,19 @@ control::order::Prepare Generation::order_for(uint32_t slot) const {
           .sockets = listeners.sockets_for(slot),
           .access_log = access_log,
           .error_log = error_log,
-          .spool_dir = spool_dir};
+          .spool_dir = spool_dir,
+          .door_outside = door.outside};
+}
+
+control::order::Prepare Generation::order_for_runner() const {
+  return {.generation = number,
+          .wire = wire,
+          .access_log = access_log,
+          .error_log = error_log,
+          .spool_dir = spool_dir,
+          .door_outside = door.outside,
+          .door_inside = door.inside,
+          .jobs_dir = jobs_dir};
 }
 
 }  // namespace proxyd::master

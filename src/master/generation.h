@@ -19,8 +19,18 @@ struct CrewShape {
   std::optional<os::Account> user;  // none: the master's own
 
   static Result<CrewShape> of(const config::Config& config, std::vector<std::string>& warnings);
-  control::WorkerLaunch launch() const { return {io, user ? user->name : ""}; }
+  control::WorkerLaunch launch(control::Role role = control::Role::worker) const {
+    return {.io = io, .user = user ? user->name : "", .role = role};
+  }
   bool operator==(const CrewShape&) const = default;
+};
+
+// How workers reach the job runner. Made for the first generation that has jobs, and shared by all after it.
+struct Door {
+  os::SharedFd outside;
+  os::SharedFd inside;
+
+  static Result<Door> make();
 };
 
 // One config, with everything that the master has opened for it. Dropping it undoes all that was new.
@@ -35,9 +45,13 @@ struct Generation {
   os::SharedFd access_log;
   os::SharedFd error_log;
   os::SharedFd spool_dir;
+  Door door;
+  os::SharedFd jobs_dir;
 
   static Result<Generation> open(config::Loaded loaded, const Generation& current);
   control::order::Prepare order_for(uint32_t slot) const;
+  control::order::Prepare order_for_runner() const;
+  bool has_jobs() const { return !config.jobs.empty(); }
   // Opens both or neither.
   Result<> open_logs();
 

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "base/version.h"
+#include "control/job_command.h"
 #include "master/announce.h"
 #include "master/reopening.h"
 #include "master/upgrade.h"
@@ -43,10 +44,10 @@ Master::Master(io::Loop& loop, control::Endpoint endpoint, int signals, const ip
       supervisor_(loop, children_),
       agenda_(loop, changed_, *this),
       relaunch_(parts_, server_, agenda_, std::move(origin)),
-      relay_(loop, changed_, children_, supervisor_),
-      status_(loop, children_, supervisor_, relay_),
+      relay_(loop, changed_, children_, supervisor_, runner_keeper_),
+      status_(loop, children_, supervisor_, runner_keeper_, relay_),
       drainer_(loop, supervisor_, relay_),
-      shutdown_(loop, children_),
+      shutdown_(loop, children_, runner_keeper_),
       signal_watcher_(loop.watch(signals, {.readable = true}, [this, signals](io::Readiness /*ready*/) {
         while (const auto number = os::take_signal(signals)) on_signal(*number);
       })) {}
@@ -60,6 +61,7 @@ void Master::resume(Legacy legacy, Generation running) {
   const Json& state = legacy.state();
   children_.resume(state["children"], legacy.handover);
   supervisor_.resume(std::move(running), state["supervisor"], legacy.handover);
+  runner_keeper_.resume(state["runner_keeper"]);
   follow_log_settings(supervisor_.generation());
   children_.reap_after_exec();
   if (legacy.failure) {
@@ -131,6 +133,10 @@ void Master::on_command(const control::Request& request, Reply reply, control::S
                             std::move(is_awaited));
     case CommandId::enable:
       return drainer_.enable(request.operands[0], request.operands[1], std::move(reply));
+    case CommandId::jobs:
+      if (supervisor_.generation().config.jobs.empty())
+        return reply(Error{std::string(control::kNoJobQueues)});
+      return relay_.ask(control::topic::kJobs, request.details, kPatienceForJobs, std::move(reply));
     case CommandId::quit: awaiting_exit_.push_back(std::move(reply)); return quit();
     case CommandId::stop: awaiting_exit_.push_back(std::move(reply)); return stop("told to stop");
   }
@@ -150,6 +156,7 @@ void Master::on_signal(int number) {
 
 void Master::on_change() {
   if (!shutdown_.begun()) supervisor_.reconcile();
+  runner_keeper_.reconcile();
   agenda_.advance();
   relay_.advance();
   status_.advance();

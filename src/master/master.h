@@ -55,7 +55,8 @@ class Master final : Pinned, AgendaHandler {
   Watchdog watchdog_;
   TicketRotation ticket_rotation_;
   Supervisor supervisor_;
-  Parts parts_{loop_, changed_, children_, supervisor_};
+  RunnerKeeper runner_keeper_{loop_, children_, supervisor_};
+  Parts parts_{loop_, changed_, children_, supervisor_, runner_keeper_};
   Agenda agenda_;
   Relaunch relaunch_;
   Relay relay_;

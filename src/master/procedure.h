@@ -5,7 +5,7 @@
 
 #include "config/load.h"
 #include "master/clock.h"
-#include "master/supervisor.h"
+#include "master/runner_keeper.h"
 
 namespace proxyd::master {
 
@@ -36,6 +36,7 @@ struct Parts {
   io::Deferred& changed;
   Children& children;
   Supervisor& supervisor;
+  RunnerKeeper& runner_keeper;
 };
 
 // Has a procedure advanced when some time is up.

@@ -72,7 +72,7 @@ Result<os::Fd> Relaunch::snapshot() const {
 
 // A control client that has stalled is left behind, but a worker cannot be.
 Result<bool> Relaunch::await_rest(Instant since) {
-  const auto& workers = parts_.children.workers();
+  const std::vector<WorkerPtr> workers = parts_.children.all();
   const Duration waited = fresh_now() - since;
   if (std::all_of(workers.begin(), workers.end(), std::mem_fn(&WorkerProcess::is_at_rest))) {
     if (server_.is_at_rest() || waited > kPatienceWithClients) return true;
@@ -106,6 +106,7 @@ Result<os::Fd> Relaunch::save(control::HandoverWriter& handover, const WayBack& 
                                        {"control", server_.save(handover)},
                                        {"children", parts_.children.save(handover)},
                                        {"supervisor", parts_.supervisor.save(handover)},
+                                       {"runner_keeper", parts_.runner_keeper.save()},
                                        {"agenda", agenda_.save()}}));
 }
 

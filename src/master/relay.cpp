@@ -24,12 +24,14 @@ void Relay::ask(std::string_view topic, control::Json details, Duration patience
 }
 
 void Relay::advance() {
-  for (const WorkerPtr& worker : children_.workers()) {
+  for (const WorkerPtr& worker : children_.all()) {
     for (const control::notice::Answer& answer : worker->take_answers()) finish(answer.id, answer.outcome);
   }
   for (auto next = questions_.begin(); next != questions_.end();) {
     Question& question = (next++)->second;
-    if (fresh_now() < question.deadline) {
+    if (question.order.topic == control::topic::kJobs) {
+      pursue_runner(question);
+    } else if (fresh_now() < question.deadline) {
       pursue(question);
     } else {
       finish(question.order.id, Error{"no worker answered in time", ETIMEDOUT});
@@ -49,6 +51,20 @@ void Relay::pursue(Question& question) {
   if (!question.asked) return;
   question.order.expiry = std::min(fresh_now() + kWorkersTurn, question.deadline);
   question.asked->ask(question.order);
+}
+
+void Relay::pursue_runner(Question& question) {
+  const uint64_t id = question.order.id;
+  if (fresh_now() >= question.deadline)
+    return finish(id, Error{"the job runner did not answer in time", ETIMEDOUT});
+  if (question.asked && question.asked->phase() != Phase::gone && question.asked->phase() != Phase::draining)
+    return;
+  if (!supervisor_.generation().has_jobs()) return finish(id, Error{"the config has no job queues"});
+  const WorkerPtr& runner = runner_keeper_.current();
+  if (!runner || runner->generation() == 0 || runner == question.asked) return;
+  question.asked = runner;
+  question.order.expiry = question.deadline;
+  runner->ask(question.order);
 }
 
 WorkerPtr Relay::choose_worker(const WorkerPtr& last) const {

@@ -3,19 +3,28 @@
 #include <functional>
 #include <map>
 
-#include "master/supervisor.h"
+#include "master/runner_keeper.h"
 
 namespace proxyd::master {
 
+// For topic::kJobs, whose answer may wait for a busy disk or a distant Redis.
+inline constexpr Duration kPatienceForJobs = std::chrono::minutes(5);
+
 // Has some worker of the current generation answer a question, and turns to another if that one goes or is
-// slow. So a question may be acted on more than once.
+// slow. So a question may be acted on more than once. One about jobs goes to the current job runner instead,
+// and to the next only if that one goes or retires without an answer.
 class Relay : Pinned {
  public:
   // The error's code is ETIMEDOUT if no worker answered.
   using Done = std::function<void(const Result<control::Json>&)>;
 
-  Relay(io::Loop& loop, io::Deferred& changed, const Children& children, const Supervisor& supervisor)
-      : loop_(loop), changed_(changed), children_(children), supervisor_(supervisor) {}
+  Relay(io::Loop& loop, io::Deferred& changed, const Children& children, const Supervisor& supervisor,
+        const RunnerKeeper& runner_keeper)
+      : loop_(loop),
+        changed_(changed),
+        children_(children),
+        supervisor_(supervisor),
+        runner_keeper_(runner_keeper) {}
 
   // `done` is called once, from advance().
   void ask(std::string_view topic, control::Json details, Duration patience, Done done);
@@ -32,6 +41,7 @@ class Relay : Pinned {
 
   void finish(uint64_t id, const Result<control::Json>& outcome);
   void pursue(Question& question);
+  void pursue_runner(Question& question);
   WorkerPtr choose_worker(const WorkerPtr& last) const;
   void on_timer() { loop_.defer(changed_); }
 
@@ -39,6 +49,7 @@ class Relay : Pinned {
   io::Deferred& changed_;
   const Children& children_;
   const Supervisor& supervisor_;
+  const RunnerKeeper& runner_keeper_;
   std::map<uint64_t, Question> questions_;  // at most one for each command in progress
   // From the clock, since a worker may still answer what the master asked before an exec.
   uint64_t last_id_ = static_cast<uint64_t>(loop_.now().time_since_epoch().count());

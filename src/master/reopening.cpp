@@ -9,7 +9,7 @@ Reopening::Reopening(const Parts& parts) : opened_(parts.supervisor.reopen_logs(
   if (!opened_) return;
   const Generation& generation = parts.supervisor.generation();
   follow_log_settings(generation);
-  told_ = parts.children.workers();
+  told_ = parts.children.all();
   for (const WorkerPtr& worker : told_) worker->reopen_logs(generation);
   deadline_.start(std::chrono::seconds(15));
 }
@@ -19,8 +19,7 @@ std::optional<Result<>> Reopening::advance() {
   for (const WorkerPtr& worker : told_) {
     if (worker->is_reopening() && deadline_.running()) return std::nullopt;
     const std::string failure = worker->is_reopening() ? "it did not answer" : worker->reopen_failure();
-    if (!failure.empty())
-      return Error{concat("worker ", worker->pid(), " still has the old logs: ", failure)};
+    if (!failure.empty()) return Error{concat(worker->name(), " still has the old logs: ", failure)};
   }
   return Result<>();
 }

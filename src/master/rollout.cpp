@@ -25,14 +25,17 @@ bool can_be_done_in_place(const Supervisor& supervisor, const Generation& next) 
 }  // namespace
 
 Error failure_of(const WorkerProcess& worker) {
-  if (worker.phase() == Phase::gone) return {concat("a new worker ", worker.trouble())};
-  return {concat(worker.generation() == 0 ? "a worker cannot start: " : "a worker cannot use the config: ",
+  const std::string_view noun = noun_for(worker.role());
+  if (worker.phase() == Phase::gone) return {concat("a new ", noun, ' ', worker.trouble())};
+  return {concat("a ", noun, worker.generation() == 0 ? " cannot start: " : " cannot use the config: ",
                  worker.trouble())};
 }
 
 Rollout::Rollout(const Parts& parts, Generation next, Build build)
     : children_(parts.children),
       supervisor_(parts.supervisor),
+      runner_keeper_(parts.runner_keeper),
+      runner_offer_(parts, next, build == Build::same),
       build_(build),
       in_place_(build == Build::same && can_be_done_in_place(supervisor_, next)),
       stage_time_(parts),
@@ -55,19 +58,26 @@ Rollout::~Rollout() {
 
 std::optional<Result<>> Rollout::advance() {
   if (next_) {
+    const auto runner_ready = runner_offer_.prepare(*next_);
+    if (!runner_ready) return runner_ready.error();
     const auto ready = in_place_               ? prepare_in_place(*next_)
                        : build_ == Build::same ? prepare_new_crew(*next_)
                                                : prove_new_crew(*next_);
     if (!ready) return ready.error();
     if (!*ready) return fail_if_late("the workers were not ready");
+    if (!*runner_ready) return fail_if_late("the job runner was not ready");
     if (auto activated = next_->listeners.activate(); !activated) return activated;
     supervisor_.adopt(std::move(*next_), in_place_ ? std::vector<WorkerPtr>() : asked_);
+    runner_offer_.adopt();
     next_.reset();
     asked_.clear();
     deadline_.start(kStageLimit);
   }
-  if (supervisor_.settled()) return Result<>();
-  return fail_if_late("the config was adopted, but not every worker was serving it");
+  if (!supervisor_.settled())
+    return fail_if_late("the config was adopted, but not every worker was serving it");
+  if (!runner_keeper_.settled())
+    return fail_if_late("the config was adopted, but no job runner was serving it");
+  return Result<>();
 }
 
 Result<bool> Rollout::prepare_new_crew(const Generation& next) {

@@ -4,11 +4,12 @@
 #include <vector>
 
 #include "master/procedure.h"
+#include "master/runner_offer.h"
 
 namespace proxyd::master {
 
-// Takes one generation live on every worker, or on none: all prepare it, and only then is it adopted.
-// Destruction before that rolls it back.
+// Takes one generation live on every worker and the job runner, or on none: all prepare it, and only then is
+// it adopted. Destruction before that rolls it back.
 class Rollout final : public Procedure {
  public:
   // A new build gets new workers, which must serve beside the old ones for a moment before those retire.
@@ -33,6 +34,8 @@ class Rollout final : public Procedure {
 
   Children& children_;
   Supervisor& supervisor_;
+  const RunnerKeeper& runner_keeper_;
+  RunnerOffer runner_offer_;
   std::optional<Generation> next_;  // until it is adopted
   Build build_;
   bool in_place_;
@@ -42,7 +45,7 @@ class Rollout final : public Procedure {
   Countdown deadline_;
 };
 
-// Says what is wrong with a worker that has refused a config, or has gone.
+// Says what is wrong with a worker or job runner that has refused a config, or has gone.
 Error failure_of(const WorkerProcess& worker);
 
 }  // namespace proxyd::master

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "master/supervisor.h"
+#include "master/runner_keeper.h"
 
 namespace proxyd::master {
 namespace {
@@ -11,6 +11,7 @@ namespace {
 using control::HandoverReader;
 using control::HandoverWriter;
 using control::Json;
+using control::Role;
 
 // In the order of WorkerProcess::Phase.
 constexpr std::array<std::string_view, 8> kPhaseNames = {"steady",     "preparing", "prepared", "refused",
@@ -96,7 +97,10 @@ Json Generation::save(HandoverWriter& handover) const {
                        {"listeners", listeners.save(handover)},
                        {"access_log", handover.keep(access_log)},
                        {"error_log", handover.keep(error_log)},
-                       {"spool_dir", handover.keep(spool_dir)}});
+                       {"spool_dir", handover.keep(spool_dir)},
+                       {"door_outside", handover.keep(door.outside)},
+                       {"door_inside", handover.keep(door.inside)},
+                       {"jobs_dir", handover.keep(jobs_dir)}});
 }
 
 Result<Generation> Generation::read(const Json& saved, const HandoverReader& handover) {
@@ -112,6 +116,8 @@ void Generation::resume(const Json& saved, const HandoverReader& handover) {
   access_log = handover.share(saved["access_log"]);
   error_log = handover.share(saved["error_log"]);
   spool_dir = handover.share(saved["spool_dir"]);
+  door = {handover.share(saved["door_outside"]), handover.share(saved["door_inside"])};
+  jobs_dir = handover.share(saved["jobs_dir"]);
 }
 
 Json WorkerProcess::save(HandoverWriter& handover) const {
@@ -128,14 +134,15 @@ Json WorkerProcess::save(HandoverWriter& handover) const {
                        {"retired_at_ns", save_instant(retired_at_)},
                        {"io", control::name_of(footing_.io)},
                        {"owes_report", owes_report_},
+                       {"idle", idle_},
                        {"resigning", resignation_.has_value()},
                        {"resigning_reason", resignation_ ? resignation_->reason : ""},
                        {"resigning_can_wait", resignation_ && resignation_->can_wait}});
 }
 
-WorkerProcess::WorkerProcess(io::Loop& loop, const Json& saved, const HandoverReader& handover,
-                             io::Deferred& changed)
-    : WorkerProcess(loop, static_cast<pid_t>(saved["pid"].count()),
+WorkerProcess::WorkerProcess(io::Loop& loop, control::Role role, const Json& saved,
+                             const HandoverReader& handover, io::Deferred& changed)
+    : WorkerProcess(loop, role, static_cast<pid_t>(saved["pid"].count()),
                     static_cast<ipc::Owner>(saved["owner"].count()), handover.take(saved["channel"]),
                     changed) {
   phase_ = phase_named(saved["phase"].text());
@@ -148,6 +155,7 @@ WorkerProcess::WorkerProcess(io::Loop& loop, const Json& saved, const HandoverRe
   retired_at_ = read_instant(saved["retired_at_ns"]);
   footing_.io = control::io_named(saved["io"].text());
   owes_report_ = saved["owes_report"].flag();
+  idle_ = saved["idle"].flag();
   if (saved["resigning"].flag())
     resignation_ = {saved["resigning_reason"].text(), saved["resigning_can_wait"].flag()};
 }
@@ -155,15 +163,20 @@ WorkerProcess::WorkerProcess(io::Loop& loop, const Json& saved, const HandoverRe
 Json Children::save(HandoverWriter& handover) const {
   Json workers = Json::array();
   for (const WorkerPtr& worker : workers_) workers.push(worker->save(handover));
+  Json runners = Json::array();
+  for (const WorkerPtr& runner : runners_) runners.push(runner->save(handover));
   return Json::object({{"shared_memory", handover.keep_descriptor(shared_.fd())},
                        {"workers", workers},
+                       {"runners", runners},
                        {"started", started_}});
 }
 
 void Children::resume(const Json& saved, const HandoverReader& handover) {
   started_ = static_cast<uint32_t>(saved["started"].count());
   for (const Json& worker : saved["workers"].items())
-    workers_.push_back(std::make_shared<WorkerProcess>(loop_, worker, handover, changed_));
+    workers_.push_back(std::make_shared<WorkerProcess>(loop_, Role::worker, worker, handover, changed_));
+  for (const Json& runner : saved["runners"].items())
+    runners_.push_back(std::make_shared<WorkerProcess>(loop_, Role::runner, runner, handover, changed_));
 }
 
 Json Supervisor::save(HandoverWriter& handover) const {
@@ -182,6 +195,17 @@ void Supervisor::resume(Generation generation, const Json& saved, const Handover
   for (const WorkerPtr& worker : children_.workers()) {
     if (!worker->is_retired() && std::find(placed.begin(), placed.end(), worker) == placed.end())
       retire(*worker);
+  }
+}
+
+Json RunnerKeeper::save() const {
+  return Json::object({{"current", current_ ? Json(current_->pid()) : Json()}});
+}
+
+void RunnerKeeper::resume(const Json& saved) {
+  current_ = children_.find(static_cast<pid_t>(saved["current"].count()));
+  for (const WorkerPtr& runner : children_.runners()) {
+    if (runner != current_ && !runner->is_retired()) runner->drain({});
   }
 }
 

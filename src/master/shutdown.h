@@ -2,17 +2,18 @@
 
 #include <vector>
 
-#include "master/children.h"
+#include "master/runner_keeper.h"
 
 namespace proxyd::master {
 
-// Sees every worker out, by ever firmer means, and then stops the loop.
+// Sees every worker and job runner out, by ever firmer means, and then stops the loop.
 class Shutdown : Pinned {
  public:
-  Shutdown(io::Loop& loop, const Children& children) : loop_(loop), children_(children) {}
+  Shutdown(io::Loop& loop, const Children& children, RunnerKeeper& runner_keeper)
+      : loop_(loop), children_(children), runner_keeper_(runner_keeper) {}
 
   bool begun() const { return stage_ != Stage::none; }
-  // Gives requests `timeout` to finish.
+  // Gives requests and deliveries `timeout` to finish.
   void drain(Duration timeout);
   void stop(std::string_view cause);
   // Call it after any change among the children.
@@ -23,11 +24,14 @@ class Shutdown : Pinned {
  private:
   enum class Stage : uint8_t { none, draining, stopping, killing };
 
+  void stop_last_runner();
+  void count_losses(control::Role role, std::string_view verb, std::string_view one, std::string_view many);
   void escalate();
   void enter(Stage stage, Duration limit);
 
   io::Loop& loop_;
   const Children& children_;
+  RunnerKeeper& runner_keeper_;
   Stage stage_ = Stage::none;
   std::string stop_cause_;
   std::vector<WorkerPtr> stopped_;  // kept to count what they closed

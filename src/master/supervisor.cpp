@@ -13,9 +13,6 @@ namespace {
 using Phase = WorkerProcess::Phase;
 using telemetry::Level;
 
-constexpr Duration kInfancy = std::chrono::seconds(1);
-constexpr Duration kFirstBackOff = std::chrono::milliseconds(100);
-constexpr Duration kLongestBackOff = std::chrono::seconds(5);
 // Shared between the slots, so that each is recycled at most once in this time.
 constexpr Duration kRecycleRound = std::chrono::seconds(1);
 constexpr size_t kRetiredPerSlot = 8;
@@ -34,7 +31,7 @@ void Supervisor::adopt(Generation next, const std::vector<WorkerPtr>& crew) {
     }
     for (const WorkerPtr& worker : crew) slots_.push_back({worker});
   }
-  for (Slot& slot : slots_) slot.refill_at = {};  // the new config may be the cure
+  for (Slot& slot : slots_) slot.back_off.skip();
   reconcile();
 }
 
@@ -87,17 +84,8 @@ void Supervisor::drop_if_failed(Slot& slot, WorkerPtr& place) {
     place->kill(concat("could not start (", place->trouble(), ')'));
   }
   if (place->phase() != Phase::gone) return;
-  pause_refills(slot, place->generation() == 0 || fresh_now() - place->started_at() < kInfancy);
+  slot.back_off.note_loss(*place);
   place = nullptr;
-}
-
-void Supervisor::pause_refills(Slot& slot, bool died_young) {
-  slot.back_off = died_young ? std::clamp(slot.back_off * 2, kFirstBackOff, kLongestBackOff) : Duration();
-  slot.refill_at = fresh_now() + slot.back_off;
-  if (!died_young) return;
-  const auto wait = std::chrono::duration_cast<std::chrono::milliseconds>(slot.back_off);
-  telemetry::log(Level::warn,
-                 concat("a worker failed as it started; the next starts in ", wait.count(), " ms"));
 }
 
 // Recycling goes one worker at a time, the oldest first, and never pushes a draining worker out.
@@ -118,12 +106,12 @@ bool Supervisor::needs_successor(const Slot& slot) {
 }
 
 void Supervisor::fill(Slot& slot, WorkerPtr& place) {
-  if (fresh_now() < slot.refill_at) return wake_by(slot.refill_at);
+  if (fresh_now() < slot.back_off.next_start()) return wake_by(slot.back_off.next_start());
   auto worker = children_.start_worker(generation_.shape.launch());
   if (!worker) {
     telemetry::log(Level::error, worker.error().message);
-    pause_refills(slot, /*died_young=*/true);
-    return wake_by(slot.refill_at);
+    slot.back_off.note_early_failure(control::Role::worker);
+    return wake_by(slot.back_off.next_start());
   }
   place = std::move(*worker);
   telemetry::log(Level::info, concat("started worker ", place->pid()));
@@ -134,7 +122,7 @@ void Supervisor::hand_on(Slot& slot) {
   const std::string reason = resigned->resignation().value_or(control::notice::Resigning()).reason;
   telemetry::log(Level::info, concat("worker ", resigned->pid(), ' ', reason, ", and is being replaced"));
   retire(*resigned);
-  slot.back_off = {};
+  slot.back_off.note_success();
   next_recycle_at_ = fresh_now() + kRecycleRound / static_cast<int64_t>(slots_.size());
 }
 

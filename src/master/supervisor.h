@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "master/back_off.h"
 #include "master/children.h"
 #include "master/generation.h"
 
@@ -43,13 +44,11 @@ class Supervisor : Pinned {
   struct Slot {
     WorkerPtr worker;
     WorkerPtr successor;  // getting ready, while a worker that has resigned goes on serving
-    Duration back_off{};
-    Instant refill_at;
+    BackOff back_off;
   };
 
   void tend(Slot& slot, uint32_t index);
   void drop_if_failed(Slot& slot, WorkerPtr& place);
-  void pause_refills(Slot& slot, bool died_young);
   bool needs_successor(const Slot& slot);
   void fill(Slot& slot, WorkerPtr& place);
   void hand_on(Slot& slot);

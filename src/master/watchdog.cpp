@@ -16,7 +16,7 @@ Watchdog::Watchdog(io::Loop& loop, const Children& children) : loop_(loop), chil
 
 void Watchdog::check() {
   std::map<ipc::Owner, Chart> earlier = std::exchange(charts_, {});
-  for (const WorkerPtr& worker : children_.workers()) {
+  for (const WorkerPtr& worker : children_.all()) {
     const ipc::Seat& seat = children_.roster().seats[ipc::seat_of(worker->owner())];
     Chart& chart = charts_[worker->owner()] = earlier[worker->owner()];
     const uint32_t lock_steps = seat.lock_steps;

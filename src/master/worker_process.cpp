@@ -16,17 +16,25 @@ namespace order = control::order;
 
 }  // namespace
 
-WorkerProcess::WorkerProcess(io::Loop& loop, pid_t pid, ipc::Owner owner, os::Fd channel,
+std::string_view noun_for(control::Role role) {
+  return role == control::Role::runner ? "job runner" : "worker";
+}
+
+WorkerProcess::WorkerProcess(io::Loop& loop, control::Role role, pid_t pid, ipc::Owner owner, os::Fd channel,
                              io::Deferred& changed)
     : loop_(loop),
       changed_(changed),
+      role_(role),
       pid_(pid),
       owner_(owner),
       started_at_(fresh_now()),
       channel_(loop, std::move(channel), control::kNoticeLimits, *this) {}
 
+std::string WorkerProcess::name() const { return concat(noun_for(role_), ' ', pid_); }
+
 void WorkerProcess::prepare(const Generation& generation, uint32_t slot) {
-  order::Prepare order = generation.order_for(slot);
+  order::Prepare order =
+      role_ == control::Role::runner ? generation.order_for_runner() : generation.order_for(slot);
   order.attempt = ++attempt_;
   offered_ = generation.number;
   demand(std::move(order), Phase::preparing);
@@ -53,6 +61,7 @@ void WorkerProcess::drain(order::Drain order) {
 
 void WorkerProcess::stop() {
   if (generation_ == 0) return dismiss();
+  retired_at_ = fresh_now();
   demand(order::Stop{}, Phase::leaving);
 }
 
@@ -82,7 +91,7 @@ void WorkerProcess::dismiss() {
 void WorkerProcess::kill(std::string_view offence) {
   if (phase_ == Phase::gone) return;
   trouble_ = concat(offence, ", and was killed");
-  telemetry::log(telemetry::Level::error, concat("worker ", pid_, ' ', trouble_));
+  telemetry::log(telemetry::Level::error, concat(name(), ' ', trouble_));
   dismiss();
 }
 
@@ -92,8 +101,7 @@ void WorkerProcess::on_reaped(int status) {
   phase_ = Phase::gone;
   channel_.receive_now();
   trouble_ = os::describe_exit(status);
-  telemetry::log(expected ? telemetry::Level::debug : telemetry::Level::error,
-                 concat("worker ", pid_, ' ', trouble_));
+  telemetry::log(expected ? telemetry::Level::debug : telemetry::Level::error, concat(name(), ' ', trouble_));
   mark_gone();
 }
 
@@ -137,6 +145,14 @@ void WorkerProcess::hear(const notice::Report& notice) {
 
 void WorkerProcess::hear(const notice::Draining& /*notice*/) {
   if (phase_ == Phase::leaving) phase_ = Phase::draining;
+}
+
+void WorkerProcess::hear(const notice::Resigning& notice) {
+  if (role_ == control::Role::runner && notice.can_wait) {
+    idle_ = true;
+  } else {
+    resignation_ = notice;
+  }
 }
 
 void WorkerProcess::demand(const control::Order& order, Phase next) {

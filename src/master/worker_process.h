@@ -12,8 +12,11 @@
 
 namespace proxyd::master {
 
-// The master's view of one worker. A worker that talks nonsense is killed here, and one that stops turning by
-// the Watchdog, so waiting for one always ends.
+// What log lines call it.
+std::string_view noun_for(control::Role role);
+
+// The master's view of one worker or job runner. One that talks nonsense is killed here, and one that stops
+// turning by the Watchdog, so waiting for one always ends.
 class WorkerProcess final : Pinned, control::ChannelHandler {
  public:
   enum class Phase : uint8_t {
@@ -28,14 +31,16 @@ class WorkerProcess final : Pinned, control::ChannelHandler {
   };
 
   // Defers `changed` whenever there is something new to see.
-  WorkerProcess(io::Loop& loop, pid_t pid, ipc::Owner owner, os::Fd channel, io::Deferred& changed);
-  WorkerProcess(io::Loop& loop, const control::Json& saved, const control::HandoverReader& handover,
+  WorkerProcess(io::Loop& loop, control::Role role, pid_t pid, ipc::Owner owner, os::Fd channel,
                 io::Deferred& changed);
+  WorkerProcess(io::Loop& loop, control::Role role, const control::Json& saved,
+                const control::HandoverReader& handover, io::Deferred& changed);
   // Only while it is at rest.
   control::Json save(control::HandoverWriter& handover) const;
   bool is_at_rest() const { return channel_.is_at_rest(); }
 
-  void prepare(const Generation& generation, uint32_t slot);
+  // A job runner has no slot.
+  void prepare(const Generation& generation, uint32_t slot = 0);
   void commit();
   void roll_back();
   void drain(control::order::Drain order);
@@ -52,6 +57,9 @@ class WorkerProcess final : Pinned, control::ChannelHandler {
   void kill(std::string_view offence);
   void on_reaped(int status);
 
+  control::Role role() const { return role_; }
+  // Such as "worker 123".
+  std::string name() const;
   pid_t pid() const { return pid_; }
   ipc::Owner owner() const { return owner_; }
   Phase phase() const { return phase_; }
@@ -65,13 +73,16 @@ class WorkerProcess final : Pinned, control::ChannelHandler {
   Instant retired_at() const { return retired_at_; }
   const control::notice::Started& footing() const { return footing_; }
   const std::optional<control::notice::Resigning>& resignation() const { return resignation_; }
+  // A job runner has said that it delivers nothing, and under its config will start nothing.
+  bool is_idle() const { return idle_; }
+  void forget_idleness() { idle_ = false; }
   bool is_reopening() const { return reopened_.round != reopen_round_ && phase_ != Phase::gone; }
   const std::string& reopen_failure() const { return reopened_.failure; }
   bool owes_report() const { return owes_report_ && phase_ != Phase::gone; }
   // It has been asked something, and has said nothing since.
   bool is_pondering() const { return pondering_; }
   const control::notice::Report& last_report() const { return report_; }
-  // Those that stop() cut short.
+  // Those that stop() cut short; for a job runner, deliveries.
   uint64_t connections_closed() const { return connections_closed_; }
 
  private:
@@ -85,7 +96,7 @@ class WorkerProcess final : Pinned, control::ChannelHandler {
   void hear(const control::notice::Report& notice);
   void hear(const control::notice::Draining& notice);
   void hear(const control::notice::Stopped& notice) { connections_closed_ = notice.connections_closed; }
-  void hear(const control::notice::Resigning& notice) { resignation_ = notice; }
+  void hear(const control::notice::Resigning& notice);
   void hear(const control::notice::Reopened& notice) { reopened_ = notice; }
   void hear(const control::notice::Answer& notice) { answers_.push_back(notice); }
 
@@ -94,6 +105,7 @@ class WorkerProcess final : Pinned, control::ChannelHandler {
 
   io::Loop& loop_;
   io::Deferred& changed_;
+  control::Role role_;
   pid_t pid_;
   ipc::Owner owner_;
   Instant started_at_;
@@ -111,6 +123,7 @@ class WorkerProcess final : Pinned, control::ChannelHandler {
   uint64_t connections_closed_ = 0;
   bool owes_report_ = false;
   bool pondering_ = false;
+  bool idle_ = false;
   std::optional<control::notice::Resigning> resignation_;
   uint64_t reopen_round_ = 0;
   control::notice::Reopened reopened_;

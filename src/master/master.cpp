@@ -5,7 +5,6 @@
 
 #include "base/text.h"
 #include "base/version.h"
-#include "control/job_command.h"
 #include "master/announce.h"
 #include "master/reopening.h"
 #include "master/upgrade.h"
@@ -134,8 +133,6 @@ void Master::on_command(const control::Request& request, Reply reply, control::S
     case CommandId::enable:
       return drainer_.enable(request.operands[0], request.operands[1], std::move(reply));
     case CommandId::jobs:
-      if (supervisor_.generation().config.jobs.empty())
-        return reply(Error{std::string(control::kNoJobQueues)});
       return relay_.ask(control::topic::kJobs, request.details, kPatienceForJobs, std::move(reply));
     case CommandId::quit: awaiting_exit_.push_back(std::move(reply)); return quit();
     case CommandId::stop: awaiting_exit_.push_back(std::move(reply)); return stop("told to stop");

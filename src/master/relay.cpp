@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <tuple>
 
+#include "control/job_command.h"
 #include "master/clock.h"
 
 namespace proxyd::master {
@@ -59,7 +60,7 @@ void Relay::pursue_runner(Question& question) {
     return finish(id, Error{"the job runner did not answer in time", ETIMEDOUT});
   if (question.asked && question.asked->phase() != Phase::gone && question.asked->phase() != Phase::draining)
     return;
-  if (!supervisor_.generation().has_jobs()) return finish(id, Error{"the config has no job queues"});
+  if (!supervisor_.generation().has_jobs()) return finish(id, Error{std::string(control::kNoJobQueues)});
   const WorkerPtr& runner = runner_keeper_.current();
   if (!runner || runner->generation() == 0 || runner == question.asked) return;
   question.asked = runner;

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "jobs/sqlite/tables.h"
+#include "jobs/store.h"
+
+namespace proxyd::jobs::sqlite {
+
+// Does operations on the tables, all at one moment. Its caller holds the transaction.
+class Batch {
+ public:
+  Batch(Tables& tables, const Rules& rules);
+
+  Reply operator()(const op::Submit& submit);
+  Reply operator()(const op::Look& look);
+  Reply operator()(const op::Cancel& cancel);
+  Reply operator()(const op::Renew& renew);
+  Reply operator()(const op::Settle& settle);
+  Reply operator()(const op::Lease& lease);
+  Reply operator()(const op::List& list);
+  Reply operator()(const op::Revive& revive);
+  Reply operator()(const op::Purge& purge);
+  Reply operator()(const op::Tend& tend);
+
+ private:
+  std::optional<Row> leased(const Id& id, LeaseId lease);
+  void requeue(Row& row, WallTime due);
+  void finish(Row& row, State state, const op::Settle& settle);
+  void revive_dead(Row& row);
+  uint64_t remove_all(std::vector<Row> rows);
+  Duration next_due();
+  Census census();
+
+  Tables& tables_;
+  const Rules& rules_;
+  WallTime now_;
+};
+
+}  // namespace proxyd::jobs::sqlite

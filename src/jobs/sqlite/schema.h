@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+
+// Format version 1. Stores like this are on users' disks, so a change needs a new version and a migration.
+namespace proxyd::jobs::sqlite {
+
+inline constexpr uint32_t kApplicationId = 0x70786a71;  // "pxjq"
+inline constexpr uint32_t kPageSize = 4096;
+
+// Times are milliseconds since 1970. `state`, `priority` and `kept` are the numbers of their enums.
+// Requests and answers have tables of their own, because SQLite rewrites a whole row to change any of it.
+inline constexpr const char* kSchema = R"(
+CREATE TABLE jobs (
+  number        INTEGER PRIMARY KEY,
+  id            TEXT NOT NULL,
+  state         INTEGER NOT NULL CHECK (state BETWEEN 0 AND 4),
+  priority      INTEGER NOT NULL CHECK (priority BETWEEN 0 AND 3),
+  attempts      INTEGER NOT NULL DEFAULT 0,
+  received      INTEGER NOT NULL,
+  changed       INTEGER NOT NULL,
+  due           INTEGER NOT NULL,
+  available     INTEGER NOT NULL, -- when it can be leased: `due`, or the end of its lease
+  lease         INTEGER NOT NULL DEFAULT 0,
+  answer_status INTEGER NOT NULL DEFAULT 0,
+  kept          INTEGER NOT NULL DEFAULT 0 CHECK (kept BETWEEN 0 AND 3),
+  request_bytes INTEGER NOT NULL,
+  answer_bytes  INTEGER NOT NULL DEFAULT 0,
+  error         BLOB NOT NULL DEFAULT x'',
+  summary       BLOB NOT NULL,
+  key           BLOB,
+  fingerprint   BLOB NOT NULL
+) STRICT;
+CREATE TABLE requests (job INTEGER PRIMARY KEY, head BLOB NOT NULL, body BLOB NOT NULL) STRICT;
+CREATE TABLE answers (job INTEGER PRIMARY KEY, head BLOB NOT NULL, body BLOB NOT NULL) STRICT;
+
+CREATE UNIQUE INDEX by_id ON jobs (id);
+CREATE UNIQUE INDEX by_key ON jobs (key) WHERE key IS NOT NULL;
+CREATE INDEX by_state ON jobs (state, received);
+CREATE INDEX to_lease ON jobs (priority, available) WHERE state < 2;
+CREATE INDEX to_expire ON jobs (changed) WHERE state = 2 OR state = 4;
+)";
+
+}  // namespace proxyd::jobs::sqlite

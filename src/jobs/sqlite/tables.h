@@ -1,0 +1,66 @@
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <vector>
+
+#include "jobs/operations.h"
+#include "jobs/sqlite/database.h"
+
+namespace proxyd::jobs::sqlite {
+
+// What changes about a job, and what names it.
+struct Row {
+  int64_t number = 0;
+  Status status;
+  WallTime available;  // when it can be leased: once it is due, or its lease has ended
+  LeaseId lease{};
+  uint64_t request_bytes = 0;
+  uint64_t answer_bytes = 0;
+  std::string fingerprint;
+};
+
+// The statements on a store's tables, and the totals that follow. Only `recount` scans a table.
+class Tables {
+ public:
+  explicit Tables(Database& database) : database_(database) {}
+
+  void recount();
+  uint64_t count(State state) const { return counts_.at(static_cast<size_t>(state)); }
+  uint64_t bytes() const { return bytes_; }
+
+  std::optional<Row> with_id(const Id& id);
+  std::optional<Row> with_key(std::string_view key);
+  std::vector<Row> oldest(State state, uint32_t most, WallTime received_from = {});
+  std::vector<Row> available(config::Priority priority, WallTime by, uint32_t most);
+  std::optional<WallTime> next_available(config::Priority priority);
+  std::vector<Row> ended(WallTime by, uint32_t most);  // done or cancelled
+  Content request(const Row& row);
+  Content answer(const Row& row);
+
+  Row insert(const op::Submit& job, WallTime now);
+  // Saves the row, with all changes to it.
+  void move(Row& row, State state, WallTime now);
+  void save(const Row& row);
+  void remove(Row& row);
+
+  // These change the row, which is then to be saved.
+  void drop_request(Row& row);
+  void drop_answer(Row& row);
+  void keep_answer(Row& row, const Content& answer);
+
+  // Gives some free pages back to the file system, if there are many.
+  void shrink();
+
+ private:
+  std::vector<Row> rows_of(Database::Query query);
+  std::optional<Row> row_of(Database::Query& query);
+  Content content_of(Database::Query query);
+  uint64_t& counter(State state) { return counts_.at(static_cast<size_t>(state)); }
+
+  Database& database_;
+  std::array<uint64_t, 5> counts_{};  // by state
+  uint64_t bytes_ = 0;
+};
+
+}  // namespace proxyd::jobs::sqlite

@@ -9,6 +9,19 @@
 
 namespace proxyd::jobs {
 
+// The first has all 64 bits in use, and the two differ only in the lowest.
+inline constexpr LeaseId kLease{0xfedc'ba98'7654'3210};
+inline constexpr LeaseId kOtherLease{0xfedc'ba98'7654'3211};
+
+// Has a random ID, and counts as kNewJobBytes.
+op::Submit new_job(config::Priority priority = config::Priority::normal);
+inline constexpr uint64_t kNewJobBytes = kJobOverhead + 8;
+
+std::vector<Id> ids_in(const Reply& reply);
+void wait_until(const std::function<bool()>& condition);
+// For a store's own clock, which a test cannot set.
+void let_pass(Duration time);
+
 // Where one test keeps its queue: a folder, or a server. It starts empty.
 class StoreHome {
  public:

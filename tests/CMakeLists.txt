@@ -1,3 +1,4 @@
+add_subdirectory(shims)
 add_subdirectory(unit)
 
 # Debian's pytest belongs to the system's Python, which need not be the first on PATH.

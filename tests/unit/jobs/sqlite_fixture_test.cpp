@@ -1,0 +1,59 @@
+#include "jobs/content.h"
+#include "jobs/sqlite_home.h"
+
+namespace proxyd::jobs {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Every release must open this file whole. Never make it again: add one for each new version.
+TEST(SqliteFixture, Version1OpensWhole) {
+  SqliteHome home;
+  std::filesystem::copy_file(PROXYD_SOURCE_DIR "/tests/fixtures/jobs-v1.sqlite", home.file());
+  auto store = home.open();
+  ASSERT_TRUE(store) << store.error().message;
+  const auto one = [&](const Operation& operation) {
+    return (*store)->run({&operation, 1}, {100, ByteSize{kMiB}, 1h, kForever})->at(0);
+  };
+
+  const std::vector<Job> jobs = one(op::List{std::nullopt, 9}).jobs;
+  ASSERT_EQ(jobs.size(), 5U);
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    const Status& status = jobs[i].status;
+    EXPECT_EQ(status.id.text(), std::string(Id::kLength, static_cast<char>('1' + i)));
+    EXPECT_EQ(status.state, static_cast<State>(i));
+    EXPECT_EQ(status.priority, i == 0 ? config::Priority::high : config::Priority::normal);
+    EXPECT_EQ(status.attempts, (std::array{0U, 1U, 1U, 3U, 0U}[i]));
+    EXPECT_EQ(status.answer_status, (std::array{0, 0, 201, 500, 0}[i]));
+    EXPECT_EQ(status.received, WallTime(1'577'836'800s + static_cast<int>(i) * 1ms));
+    EXPECT_EQ(status.summary, "POST /" + std::string(name_of(status.state)));
+  }
+  EXPECT_EQ(jobs[3].status.error, "the backend answered 500");
+
+  Arena arena;
+  const Content answer = one(op::Look{jobs[2].status.id, true}).jobs.at(0).content;
+  http::ResponseHead response(arena);
+  ASSERT_TRUE(unpack(answer.head, response));
+  EXPECT_EQ(response.status, 201);
+  EXPECT_EQ(answer.body, "the answer");
+
+  http::RequestHead request(arena);
+  request.method = "POST";
+  request.target = "/done";
+  op::Submit again = new_job();
+  again.key = scoped_key("first", request);
+  again.fingerprint = fingerprint_of({pack(request), "done body"});
+  EXPECT_EQ(ids_in(one(again)), std::vector{jobs[2].status.id});
+
+  EXPECT_EQ(one(op::Revive{}).count, 1U);
+  std::vector<std::string> requests;
+  for (const Job& job : one(op::Lease{kLease, 9}).jobs) {
+    ASSERT_TRUE(unpack(job.content.head, request));
+    requests.push_back(std::string(request.target) + ": " + job.content.body);
+  }
+  EXPECT_EQ(requests,
+            (std::vector<std::string>{"/queued: queued body", "/running: running body", "/dead: dead body"}));
+}
+
+}  // namespace
+}  // namespace proxyd::jobs

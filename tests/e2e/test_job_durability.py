@@ -145,3 +145,11 @@ def test_the_files_are_private(start_daemon):
     assert folder.stat().st_mode & 0o077 == 0
     assert {path.name: path.stat().st_mode & 0o777 for path in folder.glob("work.*")} == {
         "work.sqlite": 0o600, "work.sqlite-wal": 0o600, "work.lock": 0o600}
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root runs the job runner as another user")
+def test_the_runner_need_not_be_able_to_walk_to_its_folder(start_daemon, folder):
+    folder.chmod(0o700)
+    daemon = start_daemon({**config(), "state_dir": str(folder / "state")})
+    submit(daemon)
+    assert (folder / "state/jobs/work.sqlite").stat().st_uid != 0

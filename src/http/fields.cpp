@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <memory>
 
 namespace proxyd::http {
@@ -73,8 +74,27 @@ constexpr std::array<uint8_t, kBuckets> kTable = [] {
   return table;
 }();
 
-FieldId match(std::string_view name, const Known& known) {
-  if (name.size() != known.name.size()) return FieldId::other;
+template <class Word>
+bool same_word(std::string_view name, std::string_view known, size_t offset) {
+  Word ours = 0;
+  Word theirs = 0;
+  std::memcpy(&ours, known.data() + offset, sizeof(Word));
+  std::memcpy(&theirs, name.data() + offset, sizeof(Word));
+  // A letter has the bit 0x40, which a hyphen lacks, and the bit below that is its case.
+  const Word case_bits = (ours & static_cast<Word>(0x4040404040404040)) >> 1;
+  return (theirs | case_bits) == ours;
+}
+
+// Whether names of one size differ only in case. False for a size that two words do not cover.
+bool is_plainly(std::string_view name, std::string_view known) {
+  const size_t size = name.size();
+  if (size < 4 || size > 16) return false;
+  if (size < 8) return same_word<uint32_t>(name, known, 0) && same_word<uint32_t>(name, known, size - 4);
+  return same_word<uint64_t>(name, known, 0) && same_word<uint64_t>(name, known, size - 8);
+}
+
+// The sizes are equal.
+FieldId match_folded(std::string_view name, const Known& known) {
   bool other_punctuation = false;
   for (size_t i = 0; i < name.size(); ++i) {
     if (fold(name[i]) != known.name[i]) return FieldId::other;
@@ -89,9 +109,14 @@ FieldId match(std::string_view name, const Known& known) {
 FieldId identify(std::string_view name) {
   if (name.empty()) return FieldId::other;
   for (size_t bucket = bucket_of(name); kTable[bucket] != 0; bucket = (bucket + 1) % kBuckets) {
-    if (const FieldId id = match(name, kKnown[kTable[bucket] - 1]); id != FieldId::other) return id;
+    const Known& known = kKnown[kTable[bucket] - 1];
+    if (name.size() != known.name.size()) continue;
+    if (is_plainly(name, known.name)) return known.id;
+    if (const FieldId id = match_folded(name, known); id != FieldId::other) return id;
   }
-  return match(name.substr(0, kForwardedPrefix.name.size()), kForwardedPrefix);
+  const std::string_view prefix = kForwardedPrefix.name;
+  if (name.size() < prefix.size() || fold(name.front()) != prefix.front()) return FieldId::other;
+  return match_folded(name.substr(0, prefix.size()), kForwardedPrefix);
 }
 
 void Fields::reserve(size_t count) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/units.h"
+#include "http1/search.h"
 
 namespace proxyd::http1 {
 namespace {
@@ -26,10 +27,21 @@ class FieldParser {
   FieldParser(Sender sender, http::Fields& fields, HopFields& hop)
       : sender_(sender), fields_(fields), hop_(hop), named_(fields.arena()) {}
 
+  // In scanned text, the only control characters are line ends. Wider blocks would not repay
+  // their setting up, which each line would need afresh.
   bool parse(std::string_view lines) {
-    for (std::string_view line; !(line = take_line(lines)).empty();) {
-      if (!parse_line(line)) return false;
+    for (size_t start = 0; start < lines.size();) {
+      const size_t end = find_first<BaselineBlock, Control>(lines, start);
+      if (end == start) break;
+      const size_t letters = find_first<BaselineBlock, NotLetterOrHyphen>(lines, start) - start;
+      if (!parse_line({&lines[start], end - start}, letters)) return false;
+      start = end + (end < lines.size() && lines[end] == '\r' ? 2 : 1);
     }
+    return named_.empty() || remove_named();
+  }
+
+ private:
+  bool remove_named() {
     if (named_.size() > kMaxConnectionOptions) return false;
     for (const Field& named : named_) {
       fields_.remove_if([&](const Field& field) { return equals_ignoring_case(field.name, named.name); });
@@ -37,34 +49,40 @@ class FieldParser {
     return true;
   }
 
- private:
-  bool parse_line(std::string_view line) {
-    const std::string_view name = line.substr(0, http::kTokenChars.span(line));
-    line.remove_prefix(name.size());
-    if (sender_ == Sender::backend) line = trim(line);
-    if (name.empty() || !line.starts_with(':')) return false;
-    const Field field{name, trim(line.substr(1)), http::identify(name)};
+  // The first `letters` bytes are known to belong to the name.
+  bool parse_line(std::string_view line, size_t letters) {
+    std::string_view name(line.data(), letters);
+    line.remove_prefix(letters);
+    if (!line.starts_with(':')) [[unlikely]] {
+      name = {name.data(), letters + http::kTokenChars.span(line)};
+      line.remove_prefix(name.size() - letters);
+      if (sender_ == Sender::backend) line = trim(line);
+      if (!line.starts_with(':')) return false;
+    }
+    if (name.empty()) return false;
+    line.remove_prefix(line.starts_with(": ") ? 2 : 1);
+    const Field field{name, trim(line), http::identify(name)};
     if (http::is_connection_field(field.id)) {
-      note(field);
+      note(field.id, field.value);
     } else {
       fields_.add(field);
     }
     return true;
   }
 
-  void note(const Field& field) {
-    switch (field.id) {
-      case FieldId::connection: return note_options(field.value);
-      case FieldId::content_length: return note_length(field.value);
-      case FieldId::transfer_encoding: return note_codings(field.value);
-      case FieldId::te: hop_.trailers |= has_member(field.value, "trailers"); return;
-      case FieldId::upgrade: hop_.websocket |= has_member(field.value, "websocket"); return;
+  void note(FieldId id, std::string_view value) {
+    switch (id) {
+      case FieldId::connection: return note_options(value);
+      case FieldId::content_length: return note_length(value);
+      case FieldId::transfer_encoding: return note_codings(value);
+      case FieldId::te: hop_.trailers |= has_member(value, "trailers"); return;
+      case FieldId::upgrade: hop_.websocket |= has_member(value, "websocket"); return;
       case FieldId::expect:
-        (equals_ignoring_case(field.value, "100-continue") ? hop_.expects_continue : hop_.expects_other) |=
-            !field.value.empty();
+        (equals_ignoring_case(value, "100-continue") ? hop_.expects_continue : hop_.expects_other) |=
+            !value.empty();
         return;
       case FieldId::host:
-        hop_.host = field.value;
+        hop_.host = value;
         ++hop_.hosts;
         return;
       default: return;
@@ -72,6 +90,10 @@ class FieldParser {
   }
 
   void note_options(std::string_view list) {
+    if (list == "keep-alive") {
+      hop_.keep_alive = true;
+      return;
+    }
     for (std::string_view option; !(option = http::take_member(list)).empty();) {
       if (equals_ignoring_case(option, "keep-alive")) {
         hop_.keep_alive = true;

@@ -1,7 +1,5 @@
 #include "http1/request_parser.h"
 
-#include <algorithm>
-
 #include "http/target.h"
 #include "http1/field_parser.h"
 
@@ -39,6 +37,8 @@ struct RequestLine {
   http::Version version = http::Version::http11;
 };
 
+bool contains(std::string_view text, char c) { return text.find(c) != std::string_view::npos; }
+
 const Fault* split_line(std::string_view text, RequestLine& line) {
   line.method = take_until(text, ' ');
   line.target = take_until(text, ' ');
@@ -70,7 +70,7 @@ const Fault* parse_line(RequestHead& head) {
   head.target = line.target;
   head.version = line.version;
   if (head.method == "CONNECT") return &kConnect;
-  if (std::ranges::any_of(head.target, [](char c) { return c == '#' || c == '\t'; })) return &kBadTarget;
+  if (contains(head.target, '#') || contains(head.target, '\t')) return &kBadTarget;
   if (head.target.starts_with('/') || (head.target == "*" && head.method == "OPTIONS")) return nullptr;
   return parse_absolute_target(head.target, head);
 }

@@ -14,8 +14,16 @@ constexpr bool is_control(char c) {
   return (static_cast<unsigned char>(c) < ' ' && c != '\t') || c == '\x7f';
 }
 
-// The offset of the first control character at or after `from`, or the size of `text`.
-size_t find_control(std::string_view text, size_t from);
+// A CPU that has one of these has those before it.
+enum class InstructionSet : uint8_t { scalar, sse2, avx2 };
+
+inline InstructionSet best_instruction_set() {
+#ifdef __x86_64__
+  return __builtin_cpu_supports("avx2") ? InstructionSet::avx2 : InstructionSet::sse2;
+#else
+  return InstructionSet::scalar;
+#endif
+}
 
 // Finds the empty line that ends a head or a trailer section, and makes sure that the only control characters
 // before it are line ends. It looks at each byte once, however the bytes arrive.
@@ -24,7 +32,8 @@ class SectionScanner {
   enum class Outcome : uint8_t { incomplete, complete, malformed, too_large };
 
   // `text` starts with all that was passed before.
-  Outcome scan(std::string_view text, uint64_t limit, Sender sender);
+  Outcome scan(std::string_view text, uint64_t limit, Sender sender,
+               InstructionSet set = best_instruction_set());
 
   // Of a complete section, with its empty line.
   size_t size() const { return scanned_; }
@@ -32,6 +41,10 @@ class SectionScanner {
   size_t lines() const { return lines_; }
 
  private:
+  template <class Block>
+  [[gnu::always_inline]] inline Outcome scan_with(std::string_view text, Sender sender);
+  Outcome scan_with_avx2(std::string_view text, Sender sender);
+
   uint32_t scanned_ = 0;
   uint32_t line_start_ = 0;
   uint32_t lines_ = 0;

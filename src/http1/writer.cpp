@@ -10,6 +10,40 @@ constexpr size_t kFixedText = 192;
 // A small body then lands right after its head, and the two leave as one run.
 constexpr size_t kUsualRoom = 2 * kKiB;
 
+// Copies from one to two times `Size` bytes, as two moves that may overlap.
+template <size_t Size>
+void copy_ends(char* out, std::string_view text) {
+  std::memcpy(out, text.data(), Size);
+  std::memcpy(out + text.size() - Size, text.data() + text.size() - Size, Size);
+}
+
+// Returns the end of the copy. Most of a head's pieces are too short to be worth a call.
+[[gnu::always_inline]] inline char* put(char* out, std::string_view text) {
+  const size_t size = text.size();
+  if (size > 32) {
+    std::memcpy(out, text.data(), size);
+  } else if (size >= 16) {
+    copy_ends<16>(out, text);
+  } else if (size >= 8) {
+    copy_ends<8>(out, text);
+  } else if (size >= 4) {
+    copy_ends<4>(out, text);
+  } else if (size >= 2) {
+    copy_ends<2>(out, text);
+  } else if (size == 1) {
+    *out = text.front();
+  }
+  return out + size;
+}
+
+char* put_fields(char* out, const http::Fields& fields) {
+  for (const http::Field& field : fields) {
+    out = put(put(out, field.name), ": ");
+    out = put(put(out, field.value), "\r\n");
+  }
+  return out;
+}
+
 // Writes contiguous text of a bounded size, and commits it when destroyed.
 class Composer : Pinned {
  public:
@@ -19,14 +53,13 @@ class Composer : Pinned {
         end_(begin_) {}
   ~Composer() { out_.commit(end_ - begin_); }
 
-  Composer& operator<<(std::string_view text) {
-    if (!text.empty()) std::memcpy(end_, text.data(), text.size());
-    end_ += text.size();
+  [[gnu::always_inline]] Composer& operator<<(std::string_view text) {
+    end_ = put(end_, text);
     return *this;
   }
 
   Composer& operator<<(const http::Fields& fields) {
-    for (const http::Field& field : fields) *this << field.name << ": " << field.value << "\r\n";
+    end_ = put_fields(end_, fields);
     return *this;
   }
 

@@ -104,15 +104,5 @@ TEST(BodyDecoder, ReadsChunksAndStopsAtTheirEnd) {
   }
 }
 
-TEST(FindControl, AgreesWithTheScalarRuleForEveryByteAtEveryOffset) {
-  for (int byte = 0; byte < 256; ++byte) {
-    for (size_t at = 0; at < 70; ++at) {
-      std::string text(70, 'a');
-      text[at] = static_cast<char>(byte);
-      ASSERT_EQ(find_control(text, at % 3 == 0 ? 0 : at / 2), is_control(text[at]) ? at : text.size());
-    }
-  }
-}
-
 }  // namespace
 }  // namespace proxyd::http1

@@ -1,5 +1,7 @@
-# The end-to-end tests preload this into the daemon, and find it beside the programs.
-add_library(faulty_disk MODULE faulty_disk.cpp)
-set_target_properties(faulty_disk PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-target_compile_options(faulty_disk PRIVATE -fno-sanitize=all)
-target_link_options(faulty_disk PRIVATE -fno-sanitize=all)
+# The end-to-end tests preload these into the daemon, and find them beside the programs.
+foreach(shim IN ITEMS counted_heap faulty_disk)
+  add_library(${shim} MODULE ${shim}.cpp)
+  set_target_properties(${shim} PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  target_compile_options(${shim} PRIVATE -fno-sanitize=all)
+  target_link_options(${shim} PRIVATE -fno-sanitize=all)
+endforeach()

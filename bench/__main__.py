@@ -1,6 +1,5 @@
 """Measures proxyd beside other servers. A proxy has one core; the load and the origin share another."""
 import argparse
-import platform
 import resource
 import signal
 import sys
@@ -8,9 +7,11 @@ from pathlib import Path
 
 from . import scenarios
 from .catalogue import PEERS, modules_in
-from .model import GUNICORN_ALONE, Scenario, positive
+from .model import GUNICORN_ALONE, Report, Scenario, positive
+from .publish import publish
 from .report import table
 from .server import LOAD_CORE, PROXY_CORE, BenchError
+from .setting import describe_setting
 
 SCENARIOS: dict[str, Scenario] = {name: module.SCENARIO for name, module in modules_in(scenarios).items()}
 
@@ -20,9 +21,10 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("scenario", nargs="*", help=f"{', '.join(SCENARIOS)} (default: all)")
     parser.add_argument("--peer", action="append", choices=[*PEERS, GUNICORN_ALONE],
                         help="may repeat (default: the scenario's own)")
-    parser.add_argument("--seconds", type=positive, default=5, help="of each measurement (default: 5)")
-    parser.add_argument("--rounds", type=positive, default=3,
-                        help="turns for each peer, where CPU is compared (default: 3)")
+    parser.add_argument("--seconds", type=positive, help="of each measurement (default: the scenario's own)")
+    parser.add_argument("--rounds", type=positive, help="turns for each peer (default: the scenario's own)")
+    parser.add_argument("--out", type=Path, default=Path("build/bench"),
+                        help="the folder for results.md, cpu.svg and configs/ (default: build/bench)")
     parser.add_argument("--bin", type=Path, required=True, help="the folder that holds proxyd")
     for scenario in SCENARIOS.values():
         scenario.add_options(parser)
@@ -36,21 +38,33 @@ def parse_options() -> argparse.Namespace:
     return options
 
 
+def run(scenario: Scenario, options: argparse.Namespace) -> Report:
+    lengths = {"seconds": options.seconds or scenario.seconds, "rounds": options.rounds or scenario.rounds}
+    return scenario.run(options.peer or list(scenario.peers), argparse.Namespace(**vars(options) | lengths))
+
+
 def main() -> int:
     options = parse_options()
     if LOAD_CORE == PROXY_CORE:
         raise BenchError("two cores are needed")
     _, most_descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_descriptors, most_descriptors))
-    passed = True
-    print(f"Linux {platform.release()}")
+    options.out.mkdir(parents=True, exist_ok=True)
+    setting = describe_setting(options.bin)
+    print(setting)
+    reports: dict[str, Report] = {}
+    sections = [setting]
     for name in options.scenario:
         scenario = SCENARIOS[name]
         print(f"\n{name}: {scenario.summary}", flush=True)
-        report = scenario.run(options.peer or list(scenario.peers), options)
-        print(f"{report.method}\n\n{table(report.rows)}", flush=True)
-        passed &= report.passed
-    return 0 if passed else 1
+        reports[name] = report = run(scenario, options)
+        text = f"{report.method}.\n\n{table(report.rows)}"
+        text += "" if report.passed else "\n\nThe check failed."
+        print(text, flush=True)
+        sections.append(f"## `{name}`: {scenario.summary}\n\n{text}")
+        publish(options.out, sections, reports)  # now, so that a later failure loses nothing
+    print(f"\nThe results are in {options.out}")
+    return 0 if all(report.passed for report in reports.values()) else 1
 
 
 if __name__ == "__main__":
@@ -58,5 +72,5 @@ if __name__ == "__main__":
         signal.signal(number, lambda *_: sys.exit(1))  # unwinds, and so stops every server
     try:
         sys.exit(main())
-    except BenchError as error:
+    except (BenchError, OSError) as error:
         sys.exit(f"bench: {error}")

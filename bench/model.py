@@ -1,8 +1,9 @@
 """What scenarios and peers give the runner."""
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import median
 
 Command = list[str | Path]
 
@@ -34,6 +35,13 @@ class Site:
     more_origin_ports: tuple[int, ...] = ()
     slots: int | None = None  # requests at once on each origin
     queue_size: int = 1024
+    tls: bool = False  # with HTTP/2 on offer; the folder holds cert.pem and key.pem
+    large_bodies: bool = False  # other proxies may be tuned for them; proxyd keeps its defaults
+    websockets: bool = False
+
+    @property
+    def url(self) -> str:
+        return f"{'https' if self.tls else 'http'}://127.0.0.1:{self.port}/"
 
     @property
     def origins(self) -> list[str]:
@@ -43,7 +51,8 @@ class Site:
 @dataclass(frozen=True)
 class Peer:
     name: str
-    # Writes a config in the site's folder, and returns a command that stays in the foreground.
+    # Writes a config in the site's folder, and returns a command that stays in the foreground and ends
+    # with the config's path.
     prepare: Callable[[Site], Command]
     can_queue: bool = True  # for a site with slots
 
@@ -53,10 +62,26 @@ GUNICORN_ALONE = "gunicorn"
 
 
 @dataclass(frozen=True)
+class Spread:
+    median: float
+    least: float
+    most: float
+
+    @classmethod
+    def of(cls, values: list[float]) -> "Spread":
+        return cls(median(values), min(values), max(values))
+
+    def cells(self, style: str = ".2f") -> tuple[str, str]:
+        return f"{self.median:{style}}", f"{self.least:{style}} to {self.most:{style}}"
+
+
+@dataclass(frozen=True)
 class Report:
     method: str  # one line: how the figures were taken
     rows: list[tuple[str, ...]]  # the first names the columns
     passed: bool
+    configs: dict[str, str] = field(default_factory=dict)  # by file name
+    ratios: dict[str, Spread] = field(default_factory=dict)  # of CPU per request, by peer
 
 
 @dataclass(frozen=True)
@@ -66,6 +91,12 @@ class Scenario:
     # Takes the names of the peers and the command line's options.
     run: Callable[[list[str], Namespace], Report]
     add_options: Callable[[ArgumentParser], None] = lambda parser: None
+    seconds: int = 5  # unless --seconds says otherwise
+    rounds: int = 5  # likewise
+
+
+def is_proxyd(peer: str) -> bool:
+    return peer.startswith("proxyd")
 
 
 def positive(text: str) -> int:

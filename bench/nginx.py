@@ -26,11 +26,12 @@ http {{
     return [shutil.which("nginx") or "/usr/sbin/nginx", "-e", "stderr", "-c", folder / "nginx.conf"]
 
 
-def origin_command(folder: Path, port: int, body_bytes: int) -> Command:
+def origin_command(folder: Path, port: int, body_bytes: int, connections: int) -> Command:
     """Answers from memory where nginx's parser allows it, since the origin shares a core with the load."""
     if body_bytes <= 4000:
         answer = f'return 200 "{"x" * body_bytes}";'
     else:
         (folder / "index.html").write_bytes(b"x" * body_bytes)
         answer = f"root {folder}; sendfile on; open_file_cache max=8;"
-    return nginx_command(folder, f"server {{ listen 127.0.0.1:{port} backlog=4096; {answer} }}")
+    return nginx_command(folder, f"server {{ listen 127.0.0.1:{port} backlog=4096; {answer} }}",
+                         connections=connections)

@@ -3,6 +3,7 @@ import contextlib
 import os
 import signal
 import socket
+import ssl
 import subprocess
 import tempfile
 import time
@@ -53,8 +54,24 @@ def cpu_seconds(pid: int) -> float:
     return sum(time.clock_gettime((~member << 3) | 2) for member in family(pid))
 
 
+def proportional_bytes(pid: int) -> int:
+    """The PSS of a process and its descendants, in which a page that they share counts once."""
+    lines = (line.split() for member in family(pid)
+             for line in Path(f"/proc/{member}/smaps_rollup").read_text().splitlines())
+    return sum(int(words[1]) << 10 for words in lines if words[0] == "Pss:")
+
+
+def trusting_context() -> ssl.SSLContext:
+    """For our own servers, whose certificate is self-signed."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = False
+    context.verify_mode = ssl.CERT_NONE
+    return context
+
+
 def answers(url: str, body_bytes: int) -> bool:
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}),
+                                         urllib.request.HTTPSHandler(context=trusting_context()))
     try:
         with direct.open(url, timeout=2) as reply:
             return len(reply.read()) == body_bytes

@@ -1,6 +1,9 @@
+import os
 import re
 import subprocess
+from pathlib import Path
 
+from .browser import FIELD_OPTIONS
 from .model import Load, Outcome
 from .server import BenchError, pinned
 
@@ -17,6 +20,8 @@ def parse_report(report: str) -> Outcome:
 
 
 def wrk(load: Load, *options: str) -> Outcome:
-    command = pinned(load.core, ["wrk", "--threads=1", f"--duration={load.seconds}s", *options, load.url])
-    result = subprocess.run(command, capture_output=True, text=True, timeout=load.seconds + 30)
+    command = pinned(load.core, ["wrk", "--threads=1", f"--duration={load.seconds}s", *FIELD_OPTIONS,
+                                 *options, load.url])
+    result = subprocess.run(command, capture_output=True, text=True, timeout=load.seconds + 30,
+                            env=os.environ | {"OPENSSL_CONF": str(Path(__file__).with_name("openssl.cnf"))})
     return parse_report(result.stdout + result.stderr)

@@ -1,22 +1,29 @@
 import shutil
+from functools import partial
 
 from ..model import Command, Peer, Site
 
 
-def prepare(site: Site) -> Command:
+def prepare(site: Site, tuning: str = "", option: str = "") -> Command:
     """With proxyd's default timeouts and retries, and dropping requests whose clients have left."""
     limit = f"maxconn {site.slots}" if site.slots else ""
     full = f"http-request return status 503 if {{ queue ge {site.queue_size} }}" if site.slots else ""
     servers = "\n  ".join(f"server s{number} {origin} {limit}" for number, origin in enumerate(site.origins))
+    tls = f"ssl crt {site.folder}/cert.pem alpn h2,http/1.1" if site.tls else ""
+    if site.tls:
+        shutil.copy(site.folder / "key.pem", site.folder / "cert.pem.key")  # where HAProxy looks for it
     config = site.folder / "haproxy.cfg"
     config.write_text(f"""
 global
   nbthread {site.workers}
   maxconn {min(site.connections, 8192)}
+  {tuning}
 listen site
   mode http
-  bind 127.0.0.1:{site.port}
+  bind 127.0.0.1:{site.port} {tls}
+  {option}
   option forwardfor
+  http-request set-header X-Forwarded-Proto {"https" if site.tls else "http"}
   option abortonclose
   option redispatch 1
   retries 2
@@ -33,4 +40,9 @@ listen site
     return [shutil.which("haproxy") or "/usr/sbin/haproxy", "-db", "-f", config]
 
 
-PEERS = [Peer("haproxy", prepare)]
+PEERS = [
+    Peer("haproxy", prepare),
+    # Which of these is better for large bodies depends on the kernel, so both are measured.
+    Peer("haproxy-splice", partial(prepare, tuning="tune.pipesize 524288", option="option splice-response")),
+    Peer("haproxy-buffers", partial(prepare, tuning="tune.bufsize 262144")),
+]

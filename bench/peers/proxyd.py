@@ -1,10 +1,14 @@
 import json
+from dataclasses import replace
 from functools import partial
 
 from ..model import Command, Peer, Site
 
 
-def prepare(site: Site, io: str, dispatch: str, order: str = "adaptive") -> Command:
+def prepare(site: Site, io: str = "auto", dispatch: str = "loop", order: str = "adaptive",
+            **sections: object) -> Command:
+    """`sections` replace the top-level keys of the same names."""
+    tls = {"certificates": [{"cert": "cert.pem", "key": "key.pem"}]} if site.tls else False
     config = site.folder / "proxyd.yaml"
     config.write_text(json.dumps({
         "workers": site.workers,
@@ -12,18 +16,32 @@ def prepare(site: Site, io: str, dispatch: str, order: str = "adaptive") -> Comm
         "control": "control.sock",
         "state_dir": "state",
         "log": {"access": "off"},
-        "listeners": [f"127.0.0.1:{site.port}"],
+        "listeners": [{"address": f"127.0.0.1:{site.port}", "tls": tls}],
         "backends": {"origin": {"servers": site.origins, "dispatch": dispatch, "slots": site.slots or "off",
                                 "queue": {"size": site.queue_size, "order": order}}},
         "routes": [{"backend": "origin"}],
-    }))
+        **sections,
+    }, indent=2))
     return [site.programs / "proxyd", "-c", config]
 
 
+def with_threads(site: Site) -> Command:
+    """Every client may wait for a thread. The default queue would refuse most of a crowd."""
+    return prepare(site, dispatch="threads", thread_pools={"backend": {"queue": site.connections}})
+
+
+def with_limits(site: Site) -> Command:
+    """The default per-IP limits, from which loopback is no longer exempt, and slots that leave no queue."""
+    return prepare(replace(site, slots=site.slots or 256), clients={"per_ip": {"exempt": []}})
+
+
 PEERS = [
-    Peer("proxyd", partial(prepare, io="auto", dispatch="loop")),
-    Peer("proxyd-io_uring", partial(prepare, io="io_uring", dispatch="loop")),
-    Peer("proxyd-epoll", partial(prepare, io="epoll", dispatch="loop")),
-    Peer("proxyd-threads", partial(prepare, io="auto", dispatch="threads")),
-    Peer("proxyd-fifo", partial(prepare, io="auto", dispatch="loop", order="fifo")),
+    Peer("proxyd", prepare),
+    Peer("proxyd-io_uring", partial(prepare, io="io_uring")),
+    Peer("proxyd-epoll", partial(prepare, io="epoll")),
+    Peer("proxyd-threads", with_threads),
+    Peer("proxyd-fifo", partial(prepare, order="fifo")),
+    Peer("proxyd-log-combined", partial(prepare, log={"access": "access.log", "format": "combined"})),
+    Peer("proxyd-log-json", partial(prepare, log={"access": "access.log", "format": "json"})),
+    Peer("proxyd-limits", with_limits),
 ]

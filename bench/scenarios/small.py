@@ -1,8 +1,7 @@
-from ..cpu import cpu_scenario
+from ..cpu import CpuComparison, cpu_scenario, whole_turns
 from ..wrk import wrk
 
 SCENARIO = cpu_scenario(
-    summary="1 KiB responses on 128 keep-alive connections",
-    response_bytes=1024,
-    drive=lambda load: wrk(load, "--connections=128"),
+    "1 KiB responses on 128 keep-alive connections",
+    CpuComparison(whole_turns(lambda load: wrk(load, "--connections=128"))),
 )

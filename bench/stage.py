@@ -1,0 +1,76 @@
+"""Proxies that stay up through a whole scenario, and the configs that they were given."""
+import contextlib
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from .catalogue import PEERS
+from .model import Load, Site
+from .nginx import origin_command
+from .server import LOAD_CORE, PROXY_CORE, free_port, scratch_folder, serving
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Proxy:
+    name: str
+    site: Site
+    pid: int
+
+    def load(self, seconds: int) -> Load:
+        return Load(self.site.url, LOAD_CORE, seconds)
+
+
+def neutral_config(text: str, site: Site) -> str:
+    """The same from run to run: paths are relative, the proxy is on 8080 and the origin on 9000."""
+    ports = {str(site.port): "8080", str(site.origin_port): "9000"}
+    text = re.sub(r'(127\.0\.0\.1:|"port": )(\d+)', lambda found: found[1] + ports.get(found[2], found[2]),
+                  text.replace(f"{site.folder}/", ""))
+    return "".join(f"{line.rstrip()}\n" for line in text.splitlines() if line.strip())
+
+
+def in_turns(items: list[Item], rounds: int) -> Iterator[list[Item]]:
+    """Every other round goes backwards, so that a steady drift in the machine's speed favours no one."""
+    return (items[::-1] if number % 2 else items for number in range(rounds))
+
+
+class Stage(contextlib.ExitStack):
+    """Stops every server that it started on leaving the `with`."""
+
+    def __init__(self, programs: Path, body_bytes: int) -> None:
+        super().__init__()
+        self.configs: dict[str, str] = {}
+        self._programs = programs
+        self._body_bytes = body_bytes
+        self._certificate: Path | None = None
+
+    def start_origin(self, connections: int = 4096) -> int:
+        """Returns its port. Each proxy gets its own, as one would lack the descriptors for all the pools."""
+        port = free_port()
+        command = origin_command(self.enter_context(scratch_folder()), port, self._body_bytes, connections)
+        self.enter_context(serving(command, LOAD_CORE, f"http://127.0.0.1:{port}/", self._body_bytes))
+        return port
+
+    def start_proxy(self, name: str, origin_port: int, **settings: Any) -> Proxy:
+        """`settings` are fields of Site."""
+        folder = self.enter_context(scratch_folder())
+        site = Site(free_port(), origin_port, folder, self._programs, **settings)
+        if site.tls:
+            shutil.copytree(self._certificate_folder(), folder, dirs_exist_ok=True)
+        command = PEERS[name].prepare(site)
+        config = Path(command[-1])
+        self.configs[name + config.suffix] = neutral_config(config.read_text(), site)
+        return Proxy(name, site, self.enter_context(serving(command, PROXY_CORE, site.url, self._body_bytes)))
+
+    def _certificate_folder(self) -> Path:
+        if self._certificate is None:
+            self._certificate = self.enter_context(scratch_folder())
+            subprocess.run(["openssl", "req", "-x509", "-noenc", "-subj", "/CN=localhost", "-newkey", "ec",
+                            "-pkeyopt", "ec_paramgen_curve:prime256v1", "-keyout", "key.pem",
+                            "-out", "cert.pem"], cwd=self._certificate, check=True, capture_output=True)
+        return self._certificate

@@ -37,11 +37,14 @@ void Call::on_failed(const Failure& failure) {
   const bool was_stale = reused_connection_ &&
                          (failure.reached == Reached::nothing_sent || failure.reached == Reached::no_answer);
   if (stream_ != nullptr && wait_out(failure)) return;
-  if (!was_stale && is_servers_doing(failure.fault)) blame_server(failure.fault);
+  // The job itself may be the cause, and its queue counts and spaces its attempts.
+  const bool is_left_to_queue =
+      order_.priority == config::Priority::background && !was_stale && may_have_been_seen(failure);
+  if (!was_stale && !is_left_to_queue && is_servers_doing(failure.fault)) blame_server(failure.fault);
   if (std::exchange(spent_budget_, false)) pool_->retry_budget().note_failed();
   if (stream_ == nullptr) return finish();
   if (may_have_been_seen(failure)) order_.trace.reached_server = true;
-  if (!is_safe_to_repeat(failure.reached)) return give_up(failure.fault);
+  if (is_left_to_queue || !is_safe_to_repeat(failure.reached)) return give_up(failure.fault);
   // A pooled connection that had gone stale says nothing about its server, so that costs no retry.
   was_stale ? attempt(nullptr) : retry(failure);
 }

@@ -67,7 +67,7 @@ Type<JobQueue> queue(const Type<Backend>& backend) {
       {"backoff", &JobQueue::backoff, duration({.off = Duration::zero()}), "1s",
        "Before the second attempt. It doubles, with jitter."},
       {"max_backoff", &JobQueue::max_backoff, duration({.off = kForever}), "1h",
-       "The longest wait between attempts, whatever the backend's `Retry-After`."},
+       "The longest wait between attempts. The backend's `Retry-After` may ask for more, up to 1h."},
       {"size", &JobQueue::size, number({.min = 1, .off = kUnlimited}), "100000",
        "Jobs waiting. Past it, 503; for `priority: low`, past three quarters of it."},
       {"max_store", &JobQueue::max_store, size({.min = {kKiB}, .off = ByteSize::unlimited()}), "1GiB",

@@ -6,6 +6,10 @@
 #include "http/fault.h"
 #include "http/message.h"
 
+namespace proxyd::io {
+class Socket;
+}
+
 // The two ends of one request, whatever carries it. The responder drives: it pulls the request's body and
 // pushes the response, and the stream only tells it when to go on.
 namespace proxyd::http {
@@ -37,6 +41,10 @@ class Stream {
   virtual size_t credit(size_t wanted) = 0;
   // Always accepted, even if credit has shrunk since the responder asked.
   virtual void send_data(Slice bytes) = 0;
+  // The socket that the body's next bytes would go to just as they are, if there is one. A responder may have
+  // them sent there itself, and then says how many.
+  virtual io::Socket* bare_socket() { return nullptr; }
+  virtual void note_sent_bare(size_t /*count*/) {}
   virtual void send_end(const Fields& trailers) = 0;
   // There will be no complete response. The client must never take this for a clean end.
   virtual void abort(const Fault& fault) = 0;

@@ -93,10 +93,10 @@ std::string scoped_key(std::string_view key, const http::RequestHead& request) {
   return digest(record.finish());
 }
 
-std::string fingerprint_of(const Content& request) {
+std::string fingerprint_of(const Content& request, std::string_view sent_target) {
   RecordReader head(request.head);
   const std::string_view method = head.text();
-  return digest(RecordWriter().text(method).text(head.text()).finish(), request.body);
+  return digest(RecordWriter().text(method).text(sent_target).finish(), request.body);
 }
 
 }  // namespace proxyd::jobs

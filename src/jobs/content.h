@@ -18,7 +18,7 @@ bool unpack(std::string_view packed, http::ResponseHead& head);
 
 // A digest of the client's idempotency key, and of who the request says that the client is.
 std::string scoped_key(std::string_view key, const http::RequestHead& request);
-// A digest of the method, target and body.
-std::string fingerprint_of(const Content& request);
+// A digest of the method and body, and of the target as the client sent it.
+std::string fingerprint_of(const Content& request, std::string_view sent_target);
 
 }  // namespace proxyd::jobs

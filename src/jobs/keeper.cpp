@@ -21,6 +21,8 @@ constexpr Duration kShortestReopenDelay = 100ms;
 constexpr Duration kLongestReopenDelay = 1s;
 
 constexpr std::string_view kNoResources = "the job runner lacks memory or threads";
+constexpr std::string_view kVanished =
+    "its keys have vanished from Redis, after a flush, an eviction or a restart; any jobs in them are lost";
 
 uint64_t size_of(const Operation& operation) {
   if (const auto* submit = std::get_if<op::Submit>(&operation)) return submit->request.size();
@@ -37,7 +39,8 @@ bool is_of_delivery(const Operation& operation) {
 void add_fingerprints(std::vector<Operation>& operations) {
   for (Operation& operation : operations) {
     auto* submit = std::get_if<op::Submit>(&operation);
-    if (submit != nullptr && !submit->key.empty()) submit->fingerprint = fingerprint_of(submit->request);
+    if (submit != nullptr && !submit->key.empty())
+      submit->fingerprint = fingerprint_of(submit->request, submit->sent_target);
   }
 }
 
@@ -154,6 +157,8 @@ void Keeper::on_batch_over(Batch& batch) {
   reopen_delay_ = {};
   if (!std::exchange(logged_cause_, {}).empty())
     telemetry::log(Level::info, error_for("its store is back").message);
+  if (std::exchange(has_seen_queue_, true) && std::ranges::any_of(*batch.replies, &Reply::found_no_queue))
+    telemetry::log(Level::error, error_for(kVanished).message);
   for (size_t index = 0; index < batch.askers.size(); ++index)
     batch.askers[index](std::move((*batch.replies)[index]));
 }

@@ -71,6 +71,7 @@ class Keeper : Pinned {
 
   bool is_open_ = false;
   bool is_closing_ = false;
+  bool has_seen_queue_ = false;
   std::optional<Error> failure_;  // until it opens again
   std::optional<Instant> locked_since_;
   Duration reopen_delay_{};

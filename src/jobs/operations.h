@@ -30,6 +30,7 @@ struct Submit {
   std::string fingerprint;  // set by the runner, if there is a key
   std::string summary;
   Content request;
+  std::string sent_target{};  // for the fingerprint, if there is a key: the client's, before any rewrite
 };
 
 // Gives the job.
@@ -83,9 +84,9 @@ struct List {
 };
 
 // Makes a dead job queued and due, with no attempts and no answer; a queued one only becomes due. Gives the
-// status, also with a conflict. With no ID it takes up to kChunk dead jobs, and gives the count.
+// status, also with a conflict.
 struct Revive {
-  std::optional<Id> id;
+  Id id;
 };
 
 // Removes a job that is not running, with its key. With no ID it takes up to kChunk jobs in `state`, which is
@@ -124,6 +125,7 @@ struct Reply {
   uint64_t count = 0;
   Census census;
   Duration next_due = kForever;  // after a Lease that gave less than `most`: when there may be more
+  bool found_no_queue = false;   // a shared store had no trace of the queue, and has begun it afresh
 };
 
 // Where operations are handed in, on a loop.

@@ -2,7 +2,7 @@
 
 #include <sys/types.h>
 
-#include "jobs/consumers.h"
+#include "jobs/delivery/consumers.h"
 #include "jobs/keeper.h"
 
 namespace proxyd::jobs {

@@ -31,7 +31,8 @@ struct Rules {
 
  private:
   static uint64_t share(uint64_t limit, config::Priority priority) {
-    return priority == config::Priority::low ? std::max<uint64_t>(limit / 4 * 3 + limit % 4 * 3 / 4, 1) : limit;
+    return priority == config::Priority::low ? std::max<uint64_t>(limit / 4 * 3 + limit % 4 * 3 / 4, 1)
+                                             : limit;
   }
 };
 
@@ -49,8 +50,8 @@ class Store {
 
 using StorePtr = std::unique_ptr<Store>;
 
-// The file NAME.sqlite in `folder`, which is made only if there is none. While another process has it open,
-// the error's code is EWOULDBLOCK.
+// The file NAME.sqlite in `folder`, which is made only if there never was one. While another process has it
+// open, the error's code is EWOULDBLOCK.
 Result<StorePtr> open_sqlite_store(const os::SharedFd& folder, std::string_view queue);
 Result<StorePtr> open_redis_store(const config::RedisServer& server, std::string_view queue);
 

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "io/thread_pool.h"
-#include "jobs/inquiry.h"
+#include "jobs/link/inquiry.h"
 #include "limits/address_table.h"
 #include "net/spool_store.h"
 #include "proxy/capacity.h"

@@ -59,6 +59,15 @@ void Download::deliver(Slice bytes) {
   if (!bytes.empty()) spool_.append(std::move(bytes));
 }
 
+io::Socket* Download::bare_socket() {
+  return compressor_ || spool_.unread() > 0 ? nullptr : client_.bare_socket();
+}
+
+void Download::note_sent_bare(size_t count) {
+  sent_ += count;
+  client_.note_sent_bare(count);
+}
+
 void Download::end(const http::Fields& trailers) {
   if (spool_.unread() == 0 && !compressor_) return client_.send_end(trailers);
   if (compressor_) compressor_->end();

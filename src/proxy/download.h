@@ -32,6 +32,9 @@ class Download {
 
   size_t credit(size_t wanted);
   void add(Slice bytes);
+  // As in http::Stream.
+  io::Socket* bare_socket();
+  void note_sent_bare(size_t count);
   void end(const http::Fields& trailers);
   // Sends the client what it has room for.
   void advance();

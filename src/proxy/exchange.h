@@ -4,7 +4,7 @@
 
 #include "backend/call.h"
 #include "http/stream.h"
-#include "jobs/responders.h"
+#include "jobs/front/responders.h"
 #include "proxy/context.h"
 #include "proxy/download.h"
 #include "proxy/forwarding.h"
@@ -52,6 +52,8 @@ class Exchange final : Pinned, http::Stream {
   void send_head(http::ResponseHead& head) override;
   size_t credit(size_t wanted) override { return download_.credit(wanted); }
   void send_data(Slice bytes) override { download_.add(std::move(bytes)); }
+  io::Socket* bare_socket() override { return download_.bare_socket(); }
+  void note_sent_bare(size_t count) override { download_.note_sent_bare(count); }
   void send_end(const http::Fields& trailers) override;
   void abort(const http::Fault& fault) override { fail(fault); }
 
@@ -101,6 +103,8 @@ class Exchange final : Pinned, http::Stream {
   uint16_t status_ = 0;
   InlineArena<1536> arena_;
   http::RequestHead request_{arena_};
+  std::string_view sent_target_;  // once pass_on() has rewritten request_'s
+  std::string_view ticket_line_;  // for the error log, which must not have a job's ID
   Origin origin_;
   routing::HeaderChanges request_changes_;
   std::optional<routing::HeaderChanges> response_changes_;  // none if the request could not be read

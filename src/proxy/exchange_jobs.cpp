@@ -1,6 +1,6 @@
 // How an exchange queues a job, and serves tickets.
 
-#include "jobs/responders.h"
+#include "jobs/front/responders.h"
 #include "proxy/client_limits.h"
 #include "proxy/exchange.h"
 
@@ -17,6 +17,7 @@ std::optional<jobs::TicketRequest> Exchange::find_tickets(const routing::Questio
   const auto first = std::ranges::find_if(routes, allows_client);
   route_ = first != routes.end() ? *first : routes.front();
   const std::string& prefix = *queues[*route_->job].status_path;
+  ticket_line_ = arena_.join({request_.method, " ", prefix, "/..."});
   jobs::TicketRequest tickets{request_.method, question.path.substr(prefix.size())};
   for (const config::Route* route : routes) {
     const config::JobQueue* queue = &queues[*route->job];
@@ -38,8 +39,9 @@ void Exchange::choose_queue() {
 }
 
 void Exchange::submit_job() {
-  await(jobs::make_acceptor(context_.job_links, *this,
-                            {*queue_, request_, request_changes_.applied_to(request_), route_->priority}));
+  await(jobs::make_acceptor(
+      context_.job_links, *this,
+      {*queue_, request_, request_changes_.applied_to(request_), sent_target_, route_->priority}));
 }
 
 }  // namespace proxyd::proxy

@@ -23,8 +23,8 @@ std::string_view Exchange::subject() const {
 
 void Exchange::report(const http::Fault& fault) {
   fault_ = fault;
-  context_.faults.report(fault, {origin_.client, request_.line, subject(), trace_.server.get()},
-                         context_.loop.now());
+  const std::string_view line = ticket_line_.empty() ? request_.line : ticket_line_;
+  context_.faults.report(fault, {origin_.client, line, subject(), trace_.server.get()}, context_.loop.now());
 }
 
 void Exchange::count(const telemetry::Timings& timings) {

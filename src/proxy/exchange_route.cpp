@@ -127,12 +127,12 @@ void Exchange::pass_on(const routing::Facts& facts) {
   const std::optional<http::Target> target = routing::rewrite_target(*route_, facts);
   if (!target) return fail(kAmbiguousPath);
   request_changes_ = {route_->request_headers, facts};
-  const std::string_view client_target = std::exchange(request_.target, target->forwarded);
+  sent_target_ = std::exchange(request_.target, target->forwarded);
   if (!route_->files || (route_->backend && request_.opens_websocket)) return begin_upload();
   const Callback on_no_file = route_->backend ? Callback::to<&Exchange::begin_upload>(this) : Callback();
   await(files::make_responder(
       context_.spools, *this,
-      {*route_->files, request_, target->path, route_->path_exact ? "" : client_target, on_no_file}));
+      {*route_->files, request_, target->path, route_->path_exact ? "" : sent_target_, on_no_file}));
 }
 
 void Exchange::begin_upload() {

@@ -147,7 +147,7 @@ Result<ErrandPtr> plan_for_one(const JobCommand& command, Errand::Brief brief) {
                         " hexadecimal digits")};
   }
   std::optional<Change> change;
-  if (command.action == "retry") change = {op::Revive{id}, "only a dead or queued job can be retried"};
+  if (command.action == "retry") change = {op::Revive{*id}, "only a dead or queued job can be retried"};
   if (command.action == "cancel") change = {op::Cancel{*id}, "only a queued job can be cancelled"};
   if (command.action == "purge") change = {op::Purge{id}, "it can be purged once its attempt has ended"};
   if (!change && command.action != "show") return Error{"this daemon has no such jobs command"};

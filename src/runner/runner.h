@@ -3,9 +3,9 @@
 #include "child/loop_health.h"
 #include "child/preparation.h"
 #include "control/channel.h"
+#include "jobs/link/remote_desk.h"
+#include "jobs/link/server.h"
 #include "jobs/local_desk.h"
-#include "jobs/remote_desk.h"
-#include "jobs/server.h"
 #include "runner/setup.h"
 
 namespace proxyd::runner {

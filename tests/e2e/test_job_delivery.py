@@ -13,7 +13,7 @@ from harness.backend import echo
 from harness.certificates import Authority
 from harness.client import request
 from harness.jobs import job_status, jobs_config, submit, wait_for_state
-from harness.processes import session_members
+from harness.processes import kill_session, session_members
 from harness.queues import targets, wait_for_load
 from test_tls_backends import TlsBackend
 
@@ -98,10 +98,9 @@ def test_a_poison_job_dies_and_blocks_no_other(start_queue, start_backend):
     assert result_of(proxy, poison) == (500, b"no")
 
 
-@pytest.mark.parametrize("asked, queue", [("1", {}), ("86400", {"max_backoff": "1s"})])
-def test_retry_after_is_obeyed_up_to_max_backoff(start_queue, start_backend, asked, queue):
-    script = in_turn(answers(503, {"Retry-After": asked}))
-    proxy = start_queue(start_backend(script), {**QUICK, **queue})
+def test_retry_after_is_obeyed_past_max_backoff(start_queue, start_backend):
+    script = in_turn(answers(503, {"Retry-After": "1"}))
+    proxy = start_queue(start_backend(script), {**QUICK, "max_backoff": "20ms"})
     wait_for_state(proxy, submit(proxy), "done")
     assert script.times[1] - script.times[0] > 0.99
 
@@ -156,22 +155,40 @@ def test_consumers_and_half_the_slots_bound_deliveries(start_queue, start_backen
     assert gate.most_held == most
 
 
-@pytest.mark.parametrize("places", [1, 2])
-def test_live_traffic_goes_first_and_pushes_a_delivery_out(start_queue, start_backend, places):
+def test_a_job_waits_for_a_slot_in_its_store(start_queue, start_backend):
     app = start_backend(Gate())
-    proxy = start_queue(app, {"attempts": 1}, {"slots": 1, "queue": {"size": places, "timeout": "1m"}})
+    proxy = start_queue(app, backend={"slots": 1, "queue": {"timeout": "1m"}})
     clients = [proxy.connect().send(request("GET", "/live"))]
     app.wait_for_requests()
-    job = submit(proxy, target="/job")
-    wait_for_load(proxy, 1, 1)
+    unwanted, low, _ = (submit(proxy, target=target) for target in ("/unwanted", "/low", "/high"))
     clients.append(proxy.connect().send(request("GET", "/live")))
-    if places == 1:
-        proxy.wait_for_log("a higher priority took its place")
-    wait_for_load(proxy, 1, places)
+    wait_for_load(proxy, 1, 1)
+    assert proxy.ask("DELETE", f"/_jobs/{unwanted}").status == 200
     app.script.open()
     assert [client.read_response().status for client in clients] == [200, 200]
-    assert wait_for_state(proxy, job, "done")["attempts"] == 1
-    assert targets(app) == ["/live", "/live", "/job"]
+    assert wait_for_state(proxy, low, "done")["attempts"] == 1
+    assert targets(app) == ["/live", "/live", "/high", "/low"]
+
+
+def test_a_job_that_breaks_its_handler_is_sent_once_an_attempt_and_ejects_no_server(start_queue, start_backend):
+    apps = [start_backend(lambda peer, _: peer.close()) for _ in range(2)]
+    proxy = start_queue(apps[0], {"attempts": 12, "max_backoff": "10ms", **QUICK},
+                        {"servers": [app.address for app in apps]})
+    wait_for_state(proxy, submit(proxy, method="PUT"), "dead")
+    assert sorted(int(seen["X-Job-Attempt"]) for app in apps for seen in app.requests) == list(range(1, 13))
+    assert "ejected" not in proxy.log()
+
+
+def test_a_job_that_keeps_killing_proxyd_dies(start_queue, start_backend):
+    app = start_backend(Gate())
+    proxy = start_queue(app, {"attempts": 1, "visibility_timeout": "500ms"})
+    job = submit(proxy)
+    for attempt in range(1, 5):
+        app.wait_for_requests(attempt)
+        kill_session(proxy.process)
+        proxy.start()
+    assert "attempts ran out" in wait_for_state(proxy, job, "dead")["error"]
+    assert len(app.requests) == 4
 
 
 def test_a_long_job_runs_once(start_queue, start_backend):

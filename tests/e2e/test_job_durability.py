@@ -126,6 +126,31 @@ def test_a_store_that_cannot_be_used_is_left_alone_until_it_is_restored(new_daem
     assert job_status(daemon, "4" * 32)["state"] == "dead"
 
 
+def test_a_deleted_store_is_replaced_only_once_its_lock_is_deleted(start_daemon):
+    daemon = start_daemon(config())
+    job = submit(daemon)
+    for path in (store_of(daemon), store_of(daemon).with_suffix(".sqlite-wal")):
+        path.unlink()
+    assert_only_jobs_are_refused(daemon, "work.lock to start empty")
+    assert daemon.get(f"/_jobs/{job}").status == 503
+    daemon.wait_for_log(r"GET /_jobs/\.\.\.")
+    assert job not in daemon.log()
+    store_of(daemon).with_suffix(".lock").unlink()
+    wait_for_recovery(daemon)
+
+
+def test_a_missing_request_fails_only_its_own_job(new_daemon, start_backend, folder):
+    path = shutil.copy(VERSION_1, folder)
+    broken = "1" * 32
+    with contextlib.closing(sqlite3.connect(path)) as store, store:
+        store.execute("DELETE FROM requests WHERE job = (SELECT number FROM jobs WHERE id = ?)", [broken])
+    daemon = start_on(new_daemon(config(start_backend().address)), Path(path).read_bytes())
+    assert "damaged" in wait_for_state(daemon, broken, "dead")["error"]
+    wait_for_state(daemon, "2" * 32, "done")
+    assert daemon.ctl("jobs", "purge", broken).returncode == 0
+    assert daemon.get(f"/_jobs/{broken}").status == 404
+
+
 def test_a_version_1_store_is_delivered_and_replayed(new_daemon, start_backend):
     backend = start_backend()
     daemon = start_on(new_daemon(config(backend.address, keep="off")), VERSION_1.read_bytes())

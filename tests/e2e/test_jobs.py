@@ -203,3 +203,13 @@ def test_more_large_bodies_than_the_runner_holds_at_once(start_daemon):
     body = bytes(12 << 20)
     with ThreadPoolExecutor(8) as pool:
         assert len(set(pool.map(lambda _: submit(proxy, body), range(8)))) == 8
+
+
+def test_a_key_goes_with_the_target_that_the_client_sent(start_queue, start_backend):
+    rewrites = {"/a": "/hook", "/b": "/hook", "/c": "/hook/$request_id"}
+    proxy = start_queue(start_backend(), routes=[{"path": path, "job": "work", "rewrite": rewrite}
+                                                 for path, rewrite in rewrites.items()])
+    one, other = {"Idempotency-Key": "one"}, {"Idempotency-Key": "other"}
+    submit(proxy, fields=one, target="/a")
+    assert proxy.ask("POST", "/b", one, b"job").status == 422
+    assert submit(proxy, fields=other, target="/c") == submit(proxy, fields=other, target="/c")

@@ -1,5 +1,6 @@
 """What is special to a queue in Redis: sharing it, logging in, and a server that fails."""
 import json
+import time
 import urllib.parse
 from concurrent.futures import ThreadPoolExecutor
 
@@ -138,6 +139,42 @@ def test_jobs_outlast_a_server_that_is_killed(start_redis, start_backend, start_
     expect_recovery(daemon)
     for job in jobs:
         wait_for_state(daemon, job, "done")
+
+
+@pytest.mark.parametrize("fail, recover", [("kill", "start"), ("pause", "resume")])
+@pytest.mark.parametrize("ends_meanwhile", [False, True])
+def test_an_outage_longer_than_a_lease_repeats_no_delivery(start_redis, start_backend, start_queue, fail,
+                                                           recover, ends_meanwhile):
+    redis, gate = start_redis(), Gate()
+    backend = start_backend(gate)
+    daemon = start_queue(backend, redis.url, visibility_timeout="1s")
+    jobs = [submit(daemon) for _ in range(3)]
+    backend.wait_for_requests(3)
+    getattr(redis, fail)()
+    if ends_meanwhile:
+        gate.open()
+    time.sleep(1.5)  # the length of the outage
+    getattr(redis, recover)()
+    wait_until(lambda: daemon.get(f"/_jobs/{jobs[0]}").status == 200, "the store to be back")
+    jobs.append(submit(daemon))
+    wait_until(lambda: any(seen["X-Job-Id"] == jobs[-1] for seen in backend.requests), "leasing to go on")
+    gate.open()
+    for job in jobs:
+        wait_for_state(daemon, job, "done")
+    assert len(backend.requests) == 4
+
+
+def test_a_queue_that_vanishes_is_reported(start_redis, start_backend, start_queue):
+    redis = start_redis(appendonly="no")
+    daemon = start_queue(start_backend(), redis.url)
+    expect_recovery(daemon)
+    assert "vanished" not in daemon.log()
+    redis.kill()
+    redis.start()
+    daemon.wait_for_log("job queue work: its keys have vanished")
+    expect_recovery(daemon)
+    redis.ask("FLUSHALL")
+    wait_until(lambda: daemon.log().count("vanished") == 2, "the flush to be reported")
 
 
 def test_a_server_that_hangs(start_redis, start_backend, start_queue):

@@ -47,7 +47,9 @@ function operations.open() return {} end
 local version = redis.pcall('GET', VERSION)
 local fault = ARGV[1] == 'open' and forbidden_command() or version and wrong_version(version) or wrong_type()
 if fault then return redis.error_reply('PROXYD ' .. fault) end
-if not version then call('SET', VERSION, FORMAT) end
+local is_first = not version and ARGV[1] ~= 'open'
+if is_first then call('SET', VERSION, FORMAT) end
 
 local reply = operations[ARGV[1]](unpack(ARGV, 5))
-return {reply.outcome or 0, reply.count or 0, reply.next_due or -1, reply.census or {}, reply.jobs or {}}
+return {reply.outcome or 0, reply.count or 0, reply.next_due or -1, reply.census or {}, reply.jobs or {},
+        is_first and 1 or 0}

@@ -96,6 +96,7 @@ Result<Reply> read_reply(Value value) {
   reply.next_due = std::min(parts.duration(), kForever);
   reply.census = read_census(parts.array());
   for (Elements jobs = parts.array(); !jobs.empty();) reply.jobs.push_back(read_job(jobs.array()));
+  reply.found_no_queue = parts.integer() != 0;
   if (!sound) return Error{"the server's answer is not one that the script gives"};
   return reply;
 }

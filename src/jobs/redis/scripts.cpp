@@ -31,7 +31,7 @@ class Arguments {
     const int64_t from_ms = list.received_from.time_since_epoch() / std::chrono::milliseconds(1);
     list.state ? call("list", *list.state, list.most, from_ms) : call("list", "all", list.most, from_ms);
   }
-  void operator()(const op::Revive& revive) { revive.id ? call("revive", *revive.id) : call("revive_all"); }
+  void operator()(const op::Revive& revive) { call("revive", revive.id); }
   void operator()(const op::Purge& purge) {
     purge.id ? call("purge", *purge.id) : call("purge_all", purge.state);
   }

@@ -79,18 +79,6 @@ function operations.revive(id)
   return {jobs = {shown(job)}, count = 1}
 end
 
-function operations.revive_all()
-  local count = 0
-  for _, id in ipairs(call('ZRANGE', state_key(DEAD), 0, CHUNK - 1)) do
-    local job = load_indexed(id, DEAD)
-    if job then
-      revive_dead(job)
-      count = count + 1
-    end
-  end
-  return {count = count}
-end
-
 function operations.purge(id)
   local job = load_job(id)
   if job and job.state == RUNNING then return giving(job, CONFLICT) end

@@ -111,12 +111,7 @@ Reply Batch::operator()(const op::List& list) {
 }
 
 Reply Batch::operator()(const op::Revive& revive) {
-  if (!revive.id) {
-    std::vector<Row> dead = tables_.oldest(State::dead, op::kChunk);
-    for (Row& row : dead) revive_dead(row);
-    return {.count = dead.size()};
-  }
-  auto row = tables_.with_id(*revive.id);
+  auto row = tables_.with_id(revive.id);
   if (!row) return {Outcome::unknown};
   if (row->status.state == State::dead) {
     revive_dead(*row);

@@ -88,6 +88,14 @@ Result<> Files::sync_folder() const {
   return {};
 }
 
+Result<> Files::mark_as_made() const {
+  if (is_marked_as_made()) return {};
+  const std::string mark = concat(name_, " has been made\n");
+  if (pwrite(lock_.get(), mark.data(), mark.size(), 0) < 0 || fdatasync(lock_.get()) != 0)
+    return system_error(concat("cannot write ", lock_name_), errno);
+  return {};
+}
+
 Result<> Files::remember() {
   const auto file = look_at(name_);
   const auto log = look_at(log_name_);
@@ -155,10 +163,13 @@ Result<> Files::lock() {
 // The store gets its name only once it is whole, so a file of that name that is not whole has been damaged.
 Result<> Files::create() const {
   if (log_holds_data()) {
-    return Error{concat("it is missing, but ", log_name_,
-                        " holds some of its jobs; put it back, or delete that too to start an empty queue"),
-                 ENOENT};
+    return Error{
+        concat("it is missing, but ", log_name_, " holds some of its jobs; put it back, or delete that and ",
+               lock_name_, " to start empty"),
+        ENOENT};
   }
+  if (is_marked_as_made())
+    return Error{concat("it is missing; put it back, or delete ", lock_name_, " to start empty"), ENOENT};
   const std::string draft_name = concat(name_, ".new");
   unlinkat(folder_.get(), draft_name.c_str(), 0);
   const os::Fd draft = open(draft_name, O_RDWR | O_CREAT | O_EXCL);
@@ -188,6 +199,11 @@ Result<> Files::check_header(int file) const {
   if (facts.st_size % kPageSize != 0 && !log_holds_data())
     return Error{"it is damaged: it is cut short", EIO};
   return {};
+}
+
+bool Files::is_marked_as_made() const {
+  const auto lock = look_at(lock_name_);
+  return lock && lock->st_size > 0;
 }
 
 bool Files::log_holds_data() const {

@@ -17,9 +17,11 @@ class Files {
  public:
   Files(os::Fd folder, std::string_view queue);
 
-  // Takes the lock, and makes the store if there is none. Refuses a file that SQLite should not be shown.
+  // Takes the lock, and makes the store if there never was one. Refuses a file that SQLite should not see.
   Result<> prepare();
   Result<> sync_folder() const;
+  // Notes in the lock file that the store exists, so that its loss is not taken for a first start.
+  Result<> mark_as_made() const;
   std::string path_for_sqlite() const { return path_of(name_); }
 
   // Notes which files are the store's, and how the store left them.
@@ -41,6 +43,7 @@ class Files {
   Result<> lock();
   Result<> create() const;
   Result<> check_header(int file) const;
+  bool is_marked_as_made() const;
   bool log_holds_data() const;
   Result<> rewrite_log() const;
   Error set_log_aside() const;

@@ -64,6 +64,7 @@ class SqliteStore final : public Store {
     if (database_.failure()) return *database_.failure();
     // The names of the file and of its log must be durable too, and SQLite ignores a failure of that.
     if (auto synced = files_.sync_folder(); !synced) return synced;
+    if (auto marked = files_.mark_as_made(); !marked) return marked;
     return files_.remember();
   }
 

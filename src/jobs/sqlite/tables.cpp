@@ -183,10 +183,10 @@ std::optional<Row> Tables::row_of(Database::Query& query) {
              .fingerprint = query.bytes(16)};
 }
 
+// A missing row gives an empty head, which does not unpack. So it fails its own job, and no other.
 Content Tables::content_of(Database::Query query) {
-  if (query.next()) return {query.bytes(0), query.bytes(1)};
-  database_.report_damage("a job's request or answer is missing");
-  return {};
+  if (!query.next()) return {};
+  return {query.bytes(0), query.bytes(1)};
 }
 
 }  // namespace proxyd::jobs::sqlite

@@ -55,7 +55,7 @@ class Tables {
  private:
   std::vector<Row> rows_of(Database::Query query);
   std::optional<Row> row_of(Database::Query& query);
-  Content content_of(Database::Query query);
+  static Content content_of(Database::Query query);
   uint64_t& counter(State state) { return counts_.at(static_cast<size_t>(state)); }
 
   Database& database_;

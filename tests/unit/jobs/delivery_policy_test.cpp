@@ -1,4 +1,4 @@
-#include "jobs/delivery_policy.h"
+#include "jobs/delivery/delivery_policy.h"
 
 #include <gtest/gtest.h>
 
@@ -41,6 +41,25 @@ TEST(DeliveryPolicy, BackoffDoublesWithJitterUpToItsBound) {
   EXPECT_GT(delays.size(), 90);
   EXPECT_GE(*delays.begin(), 6s);
   EXPECT_LE(*delays.rbegin(), 10s);
+}
+
+TEST(DeliveryPolicy, RetryAfterMayPassMaxBackoff) {
+  EXPECT_EQ(retry_delay({.backoff = 1s, .max_backoff = 2s}, 9, 1min, 0), 1min);
+  EXPECT_EQ(retry_delay({.backoff = 1s, .max_backoff = 2s}, 9, 24h, 0), 1h);
+  EXPECT_EQ(retry_delay({.backoff = 1s, .max_backoff = 5h}, 9, 24h, 0), 5h);
+}
+
+TEST(DeliveryPolicy, AllowsThreeAttemptsPastTheLimit) {
+  EXPECT_FALSE(is_past_hope({.attempts = 2}, 5));
+  EXPECT_TRUE(is_past_hope({.attempts = 2}, 6));
+  EXPECT_FALSE(is_past_hope({.attempts = kUnlimited}, kUnlimited));
+}
+
+TEST(DeliveryPolicy, TakesOnlySlotsThatNoOneWants) {
+  EXPECT_EQ(room_for_deliveries(8, {.slots = 9, .in_use = 7}), 2);
+  EXPECT_EQ(room_for_deliveries(8, {.slots = 9, .in_use = 9}), 0);
+  EXPECT_EQ(room_for_deliveries(8, {.slots = 9, .in_use = 7, .waiting = 1}), 0);
+  EXPECT_EQ(room_for_deliveries(8, {.slots = 0}), 1);
 }
 
 TEST(DeliveryPolicy, QueuesShareHalfTheSlotsButEachGetsOne) {

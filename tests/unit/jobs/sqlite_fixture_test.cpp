@@ -42,10 +42,10 @@ TEST(SqliteFixture, Version1OpensWhole) {
   request.target = "/done";
   op::Submit again = new_job();
   again.key = scoped_key("first", request);
-  again.fingerprint = fingerprint_of({pack(request), "done body"});
+  again.fingerprint = fingerprint_of({pack(request), "done body"}, request.target);
   EXPECT_EQ(ids_in(one(again)), std::vector{jobs[2].status.id});
 
-  EXPECT_EQ(one(op::Revive{}).count, 1U);
+  EXPECT_EQ(one(op::Revive{jobs[3].status.id}).count, 1U);
   std::vector<std::string> requests;
   for (const Job& job : one(op::Lease{kLease, 9}).jobs) {
     ASSERT_TRUE(unpack(job.content.head, request));

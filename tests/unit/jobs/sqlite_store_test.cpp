@@ -98,9 +98,21 @@ TEST_F(SqliteStore, MakesACopyThatWasPutBackPrivate) {
 TEST_F(SqliteStore, StartsAgainAfterBeingKilledWhileMakingTheFile) {
   store_.reset();
   fs::remove(home_.file());
+  write(home_.path() / "mail.lock", "");
   write(home_.path() / "mail.sqlite.new", "half");
   open();
   EXPECT_EQ(one(new_job()).outcome, Outcome::ok);
+}
+
+TEST_F(SqliteStore, ReplacesALostFileOnlyOnceItsLockIsDeleted) {
+  one(new_job());
+  store_.reset();
+  fs::remove(home_.file());
+  expect_refused_and_untouched("put it back, or delete mail.lock to start empty");
+  EXPECT_FALSE(fs::exists(home_.file()));
+  fs::remove(home_.path() / "mail.lock");
+  open();
+  EXPECT_EQ(one(op::Tend{}).census.queued, 0U);
 }
 
 TEST_F(SqliteStore, RefusesADamagedFile) {

@@ -163,6 +163,18 @@ TEST_P(StoreContract, ReviveMakesAQueuedJobDueAndRefusesOthers) {
   }
 }
 
+TEST_P(StoreContract, ListLeavesOutWhatWasReceivedEarlier) {
+  const Id first = job_in(State::dead);
+  let_pass(3ms);
+  const Id second = job_in(State::dead);
+  const Id third = submit();
+  const WallTime from = status(second).received;
+  EXPECT_EQ(ids_in(one(op::List{State::dead, 9, status(first).received})), (Ids{first, second}));
+  EXPECT_EQ(ids_in(one(op::List{State::dead, 1, from})), Ids{second});
+  EXPECT_EQ(ids_in(one(op::List{std::nullopt, 9, from})), (Ids{third, second}));
+  EXPECT_EQ(ids_in(one(op::List{State::dead, 9, from + 1ms})), Ids{});
+}
+
 TEST_P(StoreContract, PurgeRemovesAnyJobThatIsNotRunning) {
   for (const State state : {State::queued, State::done, State::dead, State::cancelled}) {
     const Id id = job_in(state);
@@ -214,8 +226,6 @@ TEST_P(StoreContract, WorkOnManyJobsComesInChunks) {
     for (const uint64_t count : {op::kChunk, 1U, 0U}) EXPECT_EQ(one(operation).count, count);
   };
   run(many_jobs(kJobs));
-  settle_all(Verdict::dead);
-  expect_two_chunks(op::Revive{});
   settle_all(Verdict::done);
   rules_.keep = 1ms;
   let_pass(3ms);

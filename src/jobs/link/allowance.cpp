@@ -1,4 +1,4 @@
-#include "jobs/allowance.h"
+#include "jobs/link/allowance.h"
 
 namespace proxyd::jobs {
 

@@ -1,9 +1,11 @@
-#include "jobs/leased_job.h"
+#include "jobs/delivery/leased_job.h"
 
 namespace proxyd::jobs {
 namespace {
 
 constexpr Duration kPauseAfterError = std::chrono::milliseconds(200);
+// Stores accept the outcome of a lease that has run out, and to drop it means delivering the job again.
+constexpr Duration kLongestResending = std::chrono::hours(1);
 
 Error lease_lost() { return {"its lease has passed to another consumer"}; }
 
@@ -11,7 +13,7 @@ Error lease_lost() { return {"its lease has passed to another consumer"}; }
 
 LeasedJob::LeasedJob(backend::Means& means, Holder& holder, const Status& job, LeaseId lease)
     : means_(means), holder_(holder), id_(job.id), lease_(lease), summary_(job.summary) {
-  extend();
+  renew_later();
 }
 
 void LeasedJob::deliver(Terms terms, Job job) {
@@ -28,26 +30,33 @@ bool LeasedJob::cut() {
   return true;
 }
 
+void LeasedJob::adopt(LeaseId lease) {
+  lease_ = lease;
+  is_out_of_touch_ = false;
+  if (!outcome_) return renew_later();
+  resend_.cancel();
+  outcome_->lease = lease;
+  send_outcome();
+}
+
 void LeasedJob::renew() { ask(op::Renew{id_, lease_}, &LeasedJob::on_renewed); }
 
 // An error does not end the attempt: a lease that has run out is still good until another takes the job.
 void LeasedJob::on_renewed(const Result<Reply>& reply) {
   if (outcome_) return;
   if (!reply) return means_.loop.arm(renewal_, std::min(kPauseAfterError, holder_.renewal_period()));
-  if (reply->outcome == Outcome::ok) return extend();
+  if (reply->outcome == Outcome::ok) return renew_later();
   holder_.on_released(*this, lease_lost());
 }
 
-void LeasedJob::extend() {
-  expiry_ = means_.loop.now() + holder_.visibility_timeout();
-  means_.loop.arm(renewal_, holder_.renewal_period());
-}
+void LeasedJob::renew_later() { means_.loop.arm(renewal_, holder_.renewal_period()); }
 
 void LeasedJob::settle(op::Settle outcome) {
   renewal_.cancel();
   outcome.id = id_;
   outcome.lease = lease_;
   outcome_ = std::move(outcome);
+  resend_until_ = means_.loop.now() + kLongestResending;
   send_outcome();
 }
 
@@ -60,15 +69,19 @@ void LeasedJob::on_settled(const Result<Reply>& reply) {
   if (reply && (reply->outcome == Outcome::ok || may_be_settled_))
     return holder_.on_released(*this, outcome_->verdict);
   if (reply) return holder_.on_released(*this, lease_lost());
-  if (means_.loop.now() >= expiry_) return holder_.on_released(*this, reply.error());
+  if (means_.loop.now() >= resend_until_) return holder_.on_released(*this, reply.error());
   may_be_settled_ = true;
   means_.loop.arm(resend_, kPauseAfterError);
 }
 
 void LeasedJob::ask(Operation operation, void (LeasedJob::*on_reply)(const Result<Reply>&)) {
-  holder_.ask_store(std::move(operation), [weak = weak_from_this(), on_reply](const Result<Reply>& reply) {
-    if (const std::shared_ptr<LeasedJob> self = weak.lock()) ((*self).*on_reply)(reply);
-  });
+  auto done = [weak = weak_from_this(), lease = lease_, on_reply](const Result<Reply>& reply) {
+    const std::shared_ptr<LeasedJob> self = weak.lock();
+    if (!self || self->lease_ != lease) return;
+    self->is_out_of_touch_ = !reply;
+    ((*self).*on_reply)(reply);
+  };
+  holder_.ask_store(std::move(operation), std::move(done));
 }
 
 }  // namespace proxyd::jobs

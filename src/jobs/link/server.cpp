@@ -1,10 +1,10 @@
-#include "jobs/server.h"
+#include "jobs/link/server.h"
 
 #include <set>
 
-#include "jobs/allowance.h"
-#include "jobs/door.h"
-#include "jobs/messages.h"
+#include "jobs/link/allowance.h"
+#include "jobs/link/door.h"
+#include "jobs/link/messages.h"
 
 namespace proxyd::jobs {
 namespace {

@@ -1,6 +1,6 @@
-#include "jobs/clerk.h"
 #include "jobs/content.h"
-#include "jobs/responders.h"
+#include "jobs/front/clerk.h"
+#include "jobs/front/responders.h"
 #include "jobs/status_json.h"
 
 namespace proxyd::jobs {

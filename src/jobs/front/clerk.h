@@ -1,7 +1,7 @@
 #pragma once
 
 #include "control/json.h"
-#include "jobs/inquiry.h"
+#include "jobs/link/inquiry.h"
 
 namespace proxyd::jobs {
 

@@ -1,4 +1,4 @@
-#include "jobs/door.h"
+#include "jobs/link/door.h"
 
 #include <sys/socket.h>
 

@@ -2,8 +2,8 @@
 
 #include "backend/connection_pool.h"
 #include "http/stream.h"
-#include "jobs/allowance.h"
-#include "jobs/messages.h"
+#include "jobs/link/allowance.h"
+#include "jobs/link/messages.h"
 #include "os/shared_fd.h"
 
 namespace proxyd::jobs {

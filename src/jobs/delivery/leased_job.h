@@ -1,6 +1,6 @@
 #pragma once
 
-#include "jobs/delivery.h"
+#include "jobs/delivery/delivery.h"
 
 namespace proxyd::jobs {
 
@@ -12,7 +12,6 @@ class LeasedJob : Pinned, public std::enable_shared_from_this<LeasedJob> {
     // As Desk::perform(), wherever the queue's store now is.
     virtual void ask_store(Operation operation, Desk::Done done) = 0;
     // A reload may change it under a lease.
-    virtual Duration visibility_timeout() const = 0;
     virtual Duration renewal_period() const = 0;
     virtual void on_attempt_over(const op::Settle& outcome) = 0;
     // The last call, never from inside one of the holder's own. It has the verdict if that was stored.
@@ -29,14 +28,19 @@ class LeasedJob : Pinned, public std::enable_shared_from_this<LeasedJob> {
   void give_back() { settle({.verdict = Verdict::untried}); }
   // True if an attempt was in progress.
   bool cut();
+  // The store has given the job to this consumer again. The attempt goes on under the new lease.
+  void adopt(LeaseId lease);
 
+  const Id& id() const { return id_; }
+  // The store gave an error for its last question.
+  bool is_out_of_touch() const { return is_out_of_touch_; }
   const std::string& summary() const { return summary_; }
   bool has_reached_server() const { return delivery_ && delivery_->has_reached_server(); }
 
  private:
   void renew();
   void on_renewed(const Result<Reply>& reply);
-  void extend();
+  void renew_later();
   void settle(op::Settle outcome);
   void send_outcome();
   void on_settled(const Result<Reply>& reply);
@@ -47,7 +51,8 @@ class LeasedJob : Pinned, public std::enable_shared_from_this<LeasedJob> {
   Id id_;
   LeaseId lease_;
   std::string summary_;
-  Instant expiry_;
+  bool is_out_of_touch_ = false;
+  Instant resend_until_;
   std::optional<op::Settle> outcome_;
   bool may_be_settled_ = false;  // by a Settle that gave an error
   Timer renewal_{Callback::to<&LeasedJob::renew>(this)};

@@ -1,9 +1,9 @@
-#include "jobs/delivery_policy.h"
+#include "jobs/delivery/delivery_policy.h"
 
 #include <algorithm>
-#include <ctime>
 
 #include "http/date.h"
+#include "jobs/status_json.h"
 
 namespace proxyd::jobs {
 namespace {
@@ -11,16 +11,9 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::string_view kKeyField = "Idempotency-Key";
+constexpr Duration kLongestAsked = 1h;  // unless `max_backoff` is longer
 
 uint64_t left_of(uint64_t limit, uint64_t used) { return limit - std::min(limit, used); }
-
-std::string in_rfc3339(WallTime time) {
-  const std::time_t seconds = time.time_since_epoch() / 1s;
-  std::tm parts{};
-  ::gmtime_r(&seconds, &parts);
-  std::array<char, 32> text{};
-  return {text.data(), std::strftime(text.data(), text.size(), "%Y-%m-%dT%H:%M:%SZ", &parts)};
-}
 
 void replace(http::Fields& fields, std::string_view name, std::string_view value) {
   fields.remove_if([name](const http::Field& field) { return http::names_look_alike(field.name, name); });
@@ -54,13 +47,21 @@ Duration retry_delay(const config::JobQueue& queue, uint32_t attempt, Duration a
   delay = std::min(delay, queue.max_backoff);
   // A quarter either way.
   delay += Duration(random % static_cast<uint64_t>(delay.count() / 2 + 1)) - delay / 4;
-  return std::min(std::max(delay, asked), queue.max_backoff);
+  return std::max(std::min(delay, queue.max_backoff),
+                  std::min(asked, std::max(queue.max_backoff, kLongestAsked)));
 }
 
 uint64_t room_for_deliveries(uint32_t consumers, const Load& load) {
-  const uint64_t room = left_of(consumers, load.own);
+  uint64_t room = left_of(consumers, load.own);
   if (!load.slots) return room;
+  // With no server in service, an attempt ends at once and says why.
+  if (*load.slots > 0) room = std::min(room, load.waiting > 0 ? 0 : left_of(*load.slots, load.in_use));
   return std::min(room, std::max(left_of(*load.slots / 2, load.own + load.others), left_of(1, load.own)));
+}
+
+bool is_past_hope(const config::JobQueue& queue, uint32_t attempt) {
+  constexpr uint64_t kSpareAttempts = 3;
+  return attempt > queue.attempts + kSpareAttempts;
 }
 
 void address_to_backend(http::RequestHead& head, const Status& job, uint64_t body_size) {
@@ -68,7 +69,7 @@ void address_to_backend(http::RequestHead& head, const Status& job, uint64_t bod
   replace(head.fields, kKeyField, key.empty() ? job.id.text() : key);
   replace(head.fields, "X-Job-Id", job.id.text());
   replace(head.fields, "X-Job-Attempt", Digits(job.attempts).view());
-  replace(head.fields, "X-Job-Received", in_rfc3339(job.received));
+  replace(head.fields, "X-Job-Received", format_time(job.received));
   const bool expects_body = head.method == "POST" || head.method == "PUT" || head.method == "PATCH";
   head.framing = {.has_body = body_size > 0};
   if (body_size > 0 || expects_body) head.framing.content_length = body_size;

@@ -1,4 +1,4 @@
-#include "jobs/delivery.h"
+#include "jobs/delivery/delivery.h"
 
 #include "backend/client_hash.h"
 #include "backend/faults.h"
@@ -25,6 +25,8 @@ Delivery::Delivery(backend::Means& means, Terms terms, Job job, Done done)
     : means_(means), terms_(std::move(terms)), job_(std::move(job)), done_(std::move(done)) {}
 
 void Delivery::start() {
+  if (is_past_hope(*terms_.queue, job_.status.attempts))
+    return finish({.verdict = Verdict::dead, .error = "its attempts ran out, and the last was cut short"});
   if (!unpack(job_.content.head, request_))
     return finish({.verdict = Verdict::dead, .error = "the stored request is damaged"});
   address_to_backend(request_, job_.status, job_.content.body.size());

@@ -1,6 +1,6 @@
-#include "jobs/clerk.h"
 #include "jobs/content.h"
-#include "jobs/responders.h"
+#include "jobs/front/clerk.h"
+#include "jobs/front/responders.h"
 
 namespace proxyd::jobs {
 namespace {
@@ -42,13 +42,15 @@ std::string pack_with_key(const http::RequestHead& request, std::string_view key
 op::Submit describe(const Submission& submission) {
   const std::optional<std::string>& field = submission.queue.idempotency_header;
   const std::string_view key = field ? submission.as_received.fields.joined(*field) : "";
+  const bool has_key = !unquoted(key).empty();
   std::string_view target = submission.to_deliver.target;
   return {.id = Id::random(),
           .priority = submission.priority,
-          .key = unquoted(key).empty() ? "" : scoped_key(unquoted(key), submission.as_received),
+          .key = has_key ? scoped_key(unquoted(key), submission.as_received) : "",
           .summary =
               concat(submission.to_deliver.method, ' ', take_until(target, '?')).substr(0, kLongestSummary),
-          .request = {.head = pack_with_key(submission.to_deliver, key)}};
+          .request = {.head = pack_with_key(submission.to_deliver, key)},
+          .sent_target = std::string(has_key ? submission.sent_target : "")};
 }
 
 std::string encode_path(std::string_view path) {

@@ -1,4 +1,4 @@
-#include "jobs/clerk.h"
+#include "jobs/front/clerk.h"
 
 namespace proxyd::jobs {
 namespace {

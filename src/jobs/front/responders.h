@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "config/jobs.h"
-#include "jobs/inquiry.h"
+#include "jobs/link/inquiry.h"
 
 // What a worker answers for jobs. What these are given lasts until the responder is cancelled.
 namespace proxyd::jobs {
@@ -12,6 +12,7 @@ struct Submission {
   const config::JobQueue& queue;
   const http::RequestHead& as_received;  // for its idempotency key, and who sent it
   const http::RequestHead& to_deliver;   // whose whole body the stream can give, and rewind
+  std::string_view sent_target;          // before any rewrite
   config::Priority priority;
 };
 

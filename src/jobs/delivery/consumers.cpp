@@ -1,4 +1,4 @@
-#include "jobs/consumers.h"
+#include "jobs/delivery/consumers.h"
 
 #include "os/random.h"
 
@@ -58,7 +58,7 @@ void Consumers::wake() {
 size_t Consumers::cut() {
   is_leasing_ = false;
   size_t count = 0;
-  for (const auto& [key, job] : jobs_) count += job->cut() ? 1 : 0;
+  for (const auto& [id, job] : jobs_) count += job->cut() ? 1 : 0;
   return count;
 }
 
@@ -68,7 +68,7 @@ void Consumers::ask_store(Operation operation, Desk::Done done) {
 
 // A retired runner renews on its successor's terms, which it does not know and which may be shorter.
 Duration Consumers::renewal_period() const {
-  return std::min(visibility_timeout() / 3, is_leasing_ ? kForever : kRetiredRenewalPeriod);
+  return std::min(terms_.queue->visibility_timeout / 3, is_leasing_ ? kForever : kRetiredRenewalPeriod);
 }
 
 void Consumers::review() {
@@ -79,6 +79,9 @@ void Consumers::review() {
   }
   const Instant earliest = outage_ ? std::max(next_due_, outage_->paused_until) : next_due_;
   if (loop_.now() < earliest) return loop_.arm_at(review_later_, earliest);
+  // Their leases may have run out while the store was away, and a Lease would take them for abandoned.
+  if (std::ranges::any_of(jobs_, [](const auto& held) { return held.second->is_out_of_touch(); }))
+    return loop_.arm(review_later_, kRoomPoll);
   const uint64_t most = std::min(room(), outage_ ? 1 : kMostInLease);
   if (most == 0) return loop_.arm(review_later_, kRoomPoll);
   lease(static_cast<uint32_t>(most));
@@ -88,7 +91,10 @@ uint64_t Consumers::room() {
   Load load{.own = ledger_.deliveries()};
   if (terms_.backend().slots != kUnlimited) {
     const std::shared_ptr<backend::Pool>& pool = terms_.pools->at(terms_.queue->backend);
-    load.slots = pool ? pool->board().figures(loop_.now()).slots : 0;
+    const balance::Figures figures = pool ? pool->board().figures(loop_.now()) : balance::Figures();
+    load.slots = figures.slots;
+    load.in_use = figures.in_use;
+    load.waiting = figures.waiting;
     load.others = deliveries_of_others(terms_);
   }
   return room_for_deliveries(terms_.queue->consumers, load);
@@ -115,10 +121,12 @@ void Consumers::on_leased(const op::Lease& asked, Result<Reply> reply) {
 }
 
 void Consumers::begin(Job job, LeaseId lease) {
-  // Another queue may have taken the room while the store was being asked.
+  // A store that stalled may run a Lease ahead of the renewals that waited with it.
+  if (const auto held = jobs_.find(job.status.id); held != jobs_.end()) return held->second->adopt(lease);
+  // Others may have taken the room while the store was being asked.
   const bool is_wanted = is_leasing_ && room() > 0;
   const auto leased = std::make_shared<LeasedJob>(means_, static_cast<Holder&>(*this), job.status, lease);
-  jobs_.emplace(leased.get(), leased);
+  jobs_.emplace(leased->id(), leased);
   ledger_.begin_delivery();
   if (!is_wanted) return leased->give_back();
   if (outage_) outage_->probe = leased;
@@ -136,11 +144,11 @@ void Consumers::on_released(LeasedJob& job, const Result<Verdict>& settled) {
     warn(concat("the outcome of ", job.summary(), " is not stored: ", settled.error().message));
   } else if (*settled == Verdict::dead) {
     ledger_.count(Total::dead);
-    warn(concat(job.summary(), " is dead; `proxyctl jobs list` says why"));
+    warn(concat(job.summary(), " is dead; `proxyctl jobs list` has its ID, and `jobs show` says why"));
   } else if (*settled != Verdict::untried) {
     ledger_.count(*settled == Verdict::done ? Total::done : Total::retried);
   }
-  jobs_.erase(&job);
+  jobs_.erase(job.id());
   ledger_.end_delivery();
   loop_.defer(review_soon_);
   if (is_idle()) on_idle_();

@@ -1,8 +1,8 @@
-#include "jobs/remote_desk.h"
+#include "jobs/link/remote_desk.h"
 
 #include <list>
 
-#include "jobs/inquiry.h"
+#include "jobs/link/inquiry.h"
 
 namespace proxyd::jobs {
 namespace {

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "ipc/job_ledger.h"
-#include "jobs/leased_job.h"
+#include "jobs/delivery/leased_job.h"
 #include "telemetry/log.h"
 
 namespace proxyd::jobs {
@@ -36,7 +36,6 @@ class Consumers final : Pinned, LeasedJob::Holder {
   };
 
   void ask_store(Operation operation, Desk::Done done) override;
-  Duration visibility_timeout() const override { return terms_.queue->visibility_timeout; }
   Duration renewal_period() const override;
   void on_attempt_over(const op::Settle& outcome) override;
   void on_released(LeasedJob& job, const Result<Verdict>& settled) override;
@@ -62,7 +61,7 @@ class Consumers final : Pinned, LeasedJob::Holder {
   telemetry::Throttle warnings_;
   io::Deferred review_soon_{Callback::to<&Consumers::review>(this)};
   Timer review_later_{Callback::to<&Consumers::review>(this)};
-  std::map<const LeasedJob*, std::shared_ptr<LeasedJob>> jobs_;
+  std::map<Id, std::shared_ptr<LeasedJob>> jobs_;
 };
 
 }  // namespace proxyd::jobs

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backend/call.h"
-#include "jobs/delivery_policy.h"
+#include "jobs/delivery/delivery_policy.h"
 
 namespace proxyd::jobs {
 

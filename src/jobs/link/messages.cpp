@@ -1,4 +1,4 @@
-#include "jobs/messages.h"
+#include "jobs/link/messages.h"
 
 #include "config/jobs.h"
 #include "jobs/record.h"
@@ -21,7 +21,7 @@ concept MaybeConst = std::same_as<const T, const Plain>;
 
 // Each of these lists a struct's items once, for both directions.
 void items(auto& item, MaybeConst<op::Submit> auto& it) {
-  item(it.id, it.priority, it.key, it.summary, it.request.head);
+  item(it.id, it.priority, it.key, it.summary, it.request.head, it.sent_target);
 }
 void items(auto& item, MaybeConst<op::Look> auto& it) { item(it.id, it.with_answer); }
 void items(auto& item, MaybeConst<op::Cancel> auto& it) { item(it.id); }

@@ -1,6 +1,6 @@
-#include "jobs/inquiry.h"
+#include "jobs/link/inquiry.h"
 
-#include "jobs/door.h"
+#include "jobs/link/door.h"
 
 namespace proxyd::jobs {
 namespace {

@@ -1,6 +1,16 @@
 set(PROXYD_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 
-set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -fPIE -fno-plt -fstack-protector-strong -fstack-clash-protection")
+string(APPEND CMAKE_CXX_FLAGS_RELEASE " -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2")
+set(CMAKE_EXE_LINKER_FLAGS_RELEASE "-pie -Wl,-z,relro,-z,now,-z,noexecstack")
+
+# A request passes through a dozen layers, in calls that are too small to be worth making.
+option(PROXYD_LTO "Optimise a release build across files, where the toolchain can" ON)
+if(PROXYD_LTO AND CMAKE_BUILD_TYPE STREQUAL Release)
+  include(CheckIPOSupported)
+  check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION)
+endif()
+
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
                     -Wimplicit-fallthrough -Werror)
 

@@ -26,7 +26,10 @@ class Arena : Pinned {
     return memory;
   }
 
-  std::string_view copy(std::string_view text) { return join({text}); }
+  std::string_view copy(std::string_view text) {
+    char* const memory = allocate(text.size());
+    return {memory, text.copy(memory, text.size())};
+  }
   std::string_view join(std::initializer_list<std::string_view> parts);
 
   size_t overflow_size() const { return blocks_.size(); }

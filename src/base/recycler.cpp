@@ -26,6 +26,8 @@ constexpr size_t kLargestRecycled = 257 * kKiB;
 constexpr size_t kUsualLimit = 2 * kMiB;
 constexpr size_t kLargestLimit = 32 * kMiB;
 constexpr size_t kStep = 16;
+// malloc hands out whole steps less its own header, so these bytes cost nothing.
+constexpr size_t kFreeWithEach = 8;
 constexpr size_t kLargestStepped = 5 * kKiB;
 constexpr size_t kCoarseStep = kKiB;
 constexpr size_t kSteppedShelves = kLargestStepped / kStep + 1;
@@ -37,8 +39,8 @@ struct Shelf {
 
 constexpr Shelf shelf_for(size_t size) {
   if (size <= kLargestStepped) {
-    const size_t steps = (size + kStep - 1) / kStep;
-    return {steps, steps * kStep};
+    const size_t steps = (size + kStep - 1 - kFreeWithEach) / kStep;
+    return {steps, steps * kStep + kFreeWithEach};
   }
   const size_t steps = (size + kCoarseStep - 1) / kCoarseStep;
   return {kSteppedShelves + steps, steps * kCoarseStep};

@@ -1,1 +1,1 @@
-proxyd_layer(os USES base LINKS OpenSSL::Crypto)
+proxyd_layer(os USES base)

@@ -1,10 +1,11 @@
 #include "os/random.h"
 
-#include <openssl/rand.h>
+#include <sys/random.h>
 
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cerrno>
 
 #include "base/check.h"
 
@@ -15,14 +16,20 @@ namespace {
 constinit thread_local std::array<uint8_t, 4096> batch{};
 constinit thread_local size_t unused = 0;
 
+// From the kernel, since starting OpenSSL's generator costs a process megabytes.
+void refill() {
+  while (unused < batch.size()) {
+    const ssize_t count = ::getrandom(&batch[unused], batch.size() - unused, 0);
+    PROXYD_CHECK(count > 0 || errno == EINTR);
+    unused += std::max<ssize_t>(count, 0);
+  }
+}
+
 }  // namespace
 
 void fill_random(std::span<uint8_t> bytes) {
   while (!bytes.empty()) {
-    if (unused == 0) {
-      PROXYD_CHECK(RAND_bytes(batch.data(), static_cast<int>(batch.size())) == 1);
-      unused = batch.size();
-    }
+    if (unused == 0) refill();
     const size_t count = std::min(unused, bytes.size());
     unused -= count;
     std::copy_n(&batch[unused], count, bytes.begin());

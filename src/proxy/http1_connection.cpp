@@ -53,7 +53,7 @@ void Http1Connection::close() {
   end_stream();
   socket_.reset();
   timer_.cancel();
-  next_request_.cancel();
+  next_request_.reset();
   context_.loop.dispose(this);
   context_.connections.remove(*this);
 }
@@ -68,7 +68,10 @@ void Http1Connection::await_request(Phase phase, Instant deadline) {
   context_.loop.arm_at(timer_,
                        std::min(deadline, context_.loop.now() + context_.idle_grace.value_or(kForever)));
   // One pipelined request a turn, so that other clients get theirs.
-  if (!input_.empty()) return context_.loop.defer(next_request_);
+  if (!input_.empty()) {
+    next_request_ = std::make_unique<NextRequest>(Callback::to<&Http1Connection::read_head>(this));
+    return context_.loop.defer(*next_request_);
+  }
   if (input_ended_) return close();
   socket_->receive(kSmallSize);
 }
@@ -89,7 +92,7 @@ void Http1Connection::on_received(Slice bytes) {
 }
 
 void Http1Connection::read_head() {
-  next_request_.cancel();
+  next_request_.reset();
   if (has_http2_preface()) return switch_to_http2(timer_.deadline());
   if (parser_.scan(input_, context_.clients().max_header.bytes)) {
     open_stream().start(parser_);

@@ -41,6 +41,10 @@ class Http1Connection final : public Connection, io::SocketHandler, public Poole
  private:
   enum class Phase : uint8_t { unused, idle, reading_head, serving, lingering };
 
+  struct NextRequest : io::Deferred, Pooled {
+    using Deferred::Deferred;
+  };
+
   void on_received(Slice bytes) override;
   void on_input_ended() override;
   void on_receive_failed(int /*error*/) override { close(); }
@@ -67,11 +71,14 @@ class Http1Connection final : public Connection, io::SocketHandler, public Poole
   Slice input_;
   http1::RequestParser parser_;
   Timer timer_{Callback::to<&Http1Connection::on_timeout>(this)};
-  io::Deferred next_request_{Callback::to<&Http1Connection::read_head>(this)};
-  Instant phase_began_;  // of reading_head or lingering
+  std::unique_ptr<NextRequest> next_request_;  // only while a pipelined one waits for its turn
+  Instant phase_began_;                        // of reading_head or lingering
   Phase phase_ = Phase::unused;
   bool input_ended_ = false;
   bool peer_sent_fin_ = false;  // known even while input is unread
 };
+
+// With its socket and the allocator's headers, an idle client is to cost under 512 bytes.
+static_assert(sizeof(Http1Connection) <= 296);
 
 }  // namespace proxyd::proxy

@@ -75,6 +75,8 @@ class Call final : public http::Responder,
   void send_head(http::ResponseHead& head) override;
   size_t credit(size_t wanted) override { return stream_ != nullptr ? stream_->credit(wanted) : wanted; }
   void send_data(Slice bytes) override { stream_->send_data(std::move(bytes)); }
+  io::Socket* bare_socket() override { return stream_->bare_socket(); }
+  void note_sent_bare(size_t count) override { stream_->note_sent_bare(count); }
   void send_end(const http::Fields& trailers) override { on_answered(nullptr, trailers); }
   void abort(const http::Fault& fault) override { on_failed({fault}); }
 

@@ -12,6 +12,8 @@ namespace {
 
 // Less than this leaves the kernel at once.
 constexpr size_t kLargeUpload = 64 * kKiB;
+// What is read with a head. The rest of a larger body may go by a shortcut.
+constexpr size_t kWithHead = 16 * kKiB;
 constexpr int kChecksPerTimeout = 8;
 
 }  // namespace
@@ -47,7 +49,7 @@ void Fetch::send_head() {
   http1::write_request_head(socket_->output(), plan_.request, plan_.default_authority,
                             plan_.limits.keep_alive);
   if (!plan_.request.framing.has_body) upload_ = Upload::complete;
-  socket_->receive(kBulkSize);
+  socket_->receive(kWithHead);
   send_body();
 }
 
@@ -102,8 +104,20 @@ void Fetch::on_received(Slice bytes) {
   if (phase_ == Phase::reading_body) return read_body();
   if (phase_ == Phase::over) return;
   input_.shrink_to_fit();
-  socket_->receive(kBulkSize);
+  socket_->receive(kWithHead);
   note_progress();
+}
+
+io::Shortcut Fetch::offer_shortcut() {
+  if (phase_ != Phase::reading_body || decoder_.bare_bytes() == 0) return {};
+  return {stream_.bare_socket(), decoder_.bare_bytes()};
+}
+
+void Fetch::on_shortcut_taken(size_t count, Slice rest) {
+  decoder_.skip_bare(count);
+  stream_.note_sent_bare(count);
+  input_ = std::move(rest);
+  if (phase_ != Phase::over) read_body();
 }
 
 void Fetch::read_head() {

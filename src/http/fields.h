@@ -63,7 +63,8 @@ class Fields : Pinned {
  public:
   explicit Fields(Arena& arena) : arena_(arena) {}
 
-  void reserve(size_t count);
+  // Kept out of line, so that add() is small enough to go in line.
+  [[gnu::noinline]] void reserve(size_t count);
   void add(std::string_view name, std::string_view value) { add({name, value, identify(name)}); }
   void add(const Field& field) {
     if (size_ == capacity_) reserve(size_t{size_} * 2 + 4);

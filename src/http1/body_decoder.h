@@ -21,6 +21,15 @@ class BodyDecoder {
   // Consumes from the front of `input`, never past the body's end, and returns the next bytes, at most
   // `most`. It returns none only if `input` has run out, or the body has ended or is malformed.
   Slice decode(Slice& input, size_t most);
+  // How much of what comes next is known to be data, with no framing in it.
+  uint64_t bare_bytes() const {
+    return delimiter_ != Delimiter::chunks && state_ == State::data ? remaining_ : 0;
+  }
+  // For some of those, which went by another way.
+  void skip_bare(uint64_t count) {
+    remaining_ -= count;
+    if (remaining_ == 0) state_ = State::ended;
+  }
   // The connection has reached a clean end of input.
   void end_input();
 

@@ -13,10 +13,15 @@ namespace {
 // Many sends in a row may call no one back.
 constexpr size_t kSendsPerClockReading = 32;
 
+constexpr std::string_view kPlainestControl = "reno";
+
 // 0, EINPROGRESS or a failure.
 int start_connecting(int fd, const os::SocketAddress& address) {
   const int on = 1;
   if (!address.is_unix()) setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  // Loopback has no congestion to control, and the system's choice, such as BBR, may pace it at some cost.
+  if (!address.is_unix() && address.ip().is_loopback())
+    setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, kPlainestControl.data(), kPlainestControl.size());
   return ::connect(fd, address.get(), address.size()) == 0 ? 0 : errno;
 }
 
@@ -82,6 +87,11 @@ void KernelLoop::send_flushed() {
     if (count % kSendsPerClockReading == 0) restart_callback_clock();
   }
   free_buried();
+}
+
+Pipe* KernelLoop::pipe() {
+  if (!pipe_) pipe_ = Pipe::open();
+  return pipe_ ? &*pipe_ : nullptr;
 }
 
 void KernelLoop::wake() { eventfd_write(doorbell_.get(), 1); }

@@ -5,6 +5,7 @@
 
 #include "io/kernel_socket.h"
 #include "io/loop.h"
+#include "io/pipe.h"
 
 namespace proxyd::io {
 
@@ -24,6 +25,8 @@ class KernelLoop : public Loop {
   // How much a receive of more than kSmallSize may take now.
   size_t allow_receive(size_t wanted) const;
   void count_received(size_t bytes) { receive_budget_ -= std::min(receive_budget_, bytes); }
+  // Empty, and to be left so. Null while none can be had.
+  Pipe* pipe();
   // Frees a closed socket when the turn ends, since its functions may be on the stack.
   void bury(KernelSocket& socket) { buried_.push_back(socket); }
 
@@ -56,6 +59,7 @@ class KernelLoop : public Loop {
   List<KernelSocket, FlushedTag> flushed_;
   List<KernelSocket, ReadyTag> buried_;
   size_t receive_budget_ = kFreshBytesPerTurn;
+  std::optional<Pipe> pipe_;
   os::Fd doorbell_;
   std::unique_ptr<Watcher> doorbell_watcher_;
 };

@@ -24,6 +24,9 @@ constexpr size_t kMostBytesPerSend = kMiB;
 // Left to itself, the kernel queues megabytes for a peer that reads nothing, from memory that all sockets
 // share. Bytes that are on the wire do not count, so this does not slow a long, fast path.
 constexpr int kMostUnsent = 128 * kKiB;
+// A peer that has taken this much is really reading, and may be handed a whole bulk while another leaves.
+constexpr uint64_t kProvenReader = 2 * kMiB;
+constexpr int kMostUnsentOnceProven = 2 * kBulkSize;
 
 ssize_t count_or_error(ssize_t result) { return result < 0 ? -errno : result; }
 
@@ -172,6 +175,7 @@ void KernelSocket::receive_directly() {
   if (receive_error_ != 0) return finish_receive(-receive_error_, {});
   const bool bulk = wanted_input_ > kSmallSize;
   const size_t most = bulk ? loop_.allow_receive(wanted_input_) : kSmallSize;
+  if (most >= kLargeTransfer && !read_until_dry_ && receive_by_shortcut(most)) return;
   Slice bytes = Slice::with_room(most);
   const ssize_t result = count_or_error(recv(fd_.get(), bytes.spare().data(), most, MSG_DONTWAIT));
   backlogged_ = bulk && result == static_cast<ssize_t>(most);
@@ -183,6 +187,40 @@ void KernelSocket::receive_directly() {
     if (bytes.size() < kLargeTransfer && most > kSmallSize) bytes.shrink_to_fit();
   }
   finish_receive(result, std::move(bytes));
+}
+
+// False if an ordinary receive has to do. What the other socket has no room for is read back, so that one
+// pipe serves them all, and no connection holds one.
+bool KernelSocket::receive_by_shortcut(size_t most) {
+  const Shortcut shortcut = handler_->offer_shortcut();
+  KernelSocket* const to = kernel_socket_of(shortcut.to);
+  Pipe* const pipe = to != nullptr && to->may_send() ? loop_.pipe() : nullptr;
+  if (pipe == nullptr) return false;
+  const ssize_t result = pipe->fill_from(fd_.get(), most);
+  if (result == 0) return false;
+  backlogged_ = result == static_cast<ssize_t>(most);
+  if (result < 0) {
+    finish_receive(result, {});
+    return true;
+  }
+  const auto count = static_cast<size_t>(result);
+  loop_.count_received(count);
+  // The pipe may have run out of slots before the socket ran dry.
+  readable_ = backlogged_ || count < shortcut.most;
+  wanted_input_ = 0;
+  const size_t passed = to->send_from(*pipe, std::min<uint64_t>(count, shortcut.most));
+  Slice rest = pipe->take(count - passed);
+  tell("on_shortcut_taken",
+       [&](SocketHandler& handler) { handler.on_shortcut_taken(passed, std::move(rest)); });
+  return true;
+}
+
+size_t KernelSocket::send_from(Pipe& pipe, size_t count) {
+  if (!output_.empty()) send_directly(MSG_MORE);
+  if (!output_.empty() || !may_send()) return 0;
+  const ssize_t result = pipe.drain_to(fd_.get(), count);
+  if (result != 0) note_sent(result, count);
+  return std::max<ssize_t>(result, 0);
 }
 
 void KernelSocket::finish_receive(ssize_t result, Slice bytes) {
@@ -230,10 +268,10 @@ void KernelSocket::send_output() {
   if (!sending_) settle_output();
 }
 
-void KernelSocket::send_directly() {
-  constexpr int kFlags = MSG_NOSIGNAL | MSG_DONTWAIT;
+void KernelSocket::send_directly(int flags) {
+  flags |= MSG_NOSIGNAL | MSG_DONTWAIT;
   if (const std::string_view run = output_.front(); run.size() == output_.size()) {
-    return finish_send(count_or_error(send(fd_.get(), run.data(), run.size(), kFlags)), run.size());
+    return finish_send(count_or_error(send(fd_.get(), run.data(), run.size(), flags)), run.size());
   }
   std::array<iovec, kMostRunsPerSend> runs;
   const size_t count = output_.gather(runs);
@@ -241,10 +279,15 @@ void KernelSocket::send_directly() {
   size_t offered = 0;
   while (message.msg_iovlen < count && offered < kMostBytesPerSend)
     offered += runs[message.msg_iovlen++].iov_len;
-  finish_send(count_or_error(sendmsg(fd_.get(), &message, kFlags)), offered);
+  finish_send(count_or_error(sendmsg(fd_.get(), &message, flags)), offered);
 }
 
 void KernelSocket::finish_send(ssize_t result, size_t offered) {
+  if (result > 0) output_.drop_front(result);
+  note_sent(result, offered);
+}
+
+void KernelSocket::note_sent(ssize_t result, size_t offered) {
   if (result == -EINTR) return;
   if (result < 0 && result != -EAGAIN) {
     send_error_ = static_cast<uint16_t>(-result);
@@ -253,16 +296,20 @@ void KernelSocket::finish_send(ssize_t result, size_t offered) {
     return;
   }
   const size_t sent = std::max<ssize_t>(result, 0);
-  bytes_sent_ += sent;
-  if (!limits_unsent_ && bytes_sent_ >= kLargeTransfer) {
-    limits_unsent_ = true;
-    setsockopt(fd_.get(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &kMostUnsent, sizeof kMostUnsent);
+  const uint64_t before = std::exchange(bytes_sent_, bytes_sent_ + sent);
+  const auto has_just_passed = [&](uint64_t mark) { return before < mark && bytes_sent_ >= mark; };
+  if (has_just_passed(kLargeTransfer) || has_just_passed(kProvenReader)) {
+    const int limit = most_unsent();
+    setsockopt(fd_.get(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &limit, sizeof limit);
   }
-  output_.drop_front(sent);
   if (sent < offered) {
     blocked_ = true;
     await_room();
   }
+}
+
+int KernelSocket::most_unsent() const {
+  return bytes_sent_ < kProvenReader ? kMostUnsent : kMostUnsentOnceProven;
 }
 
 void KernelSocket::settle_output() {
@@ -302,7 +349,7 @@ size_t KernelSocket::kernel_room() const {
   const size_t room = subtract_or_zero(memory[SK_MEMINFO_SNDBUF], used) / 4 * 3;
   int unsent = 0;
   if (used > 0) ioctl(fd_.get(), SIOCOUTQNSD, &unsent);
-  return std::min(room, subtract_or_zero(kMostUnsent, unsent));
+  return std::min(room, subtract_or_zero(most_unsent(), unsent));
 }
 
 void KernelSocket::reset_on_close() {

@@ -9,6 +9,7 @@
 namespace proxyd::io {
 
 class KernelLoop;
+class Pipe;
 struct ReadyTag;
 struct FlushedTag;
 
@@ -74,6 +75,8 @@ class KernelSocket : public Socket, public ListNode<ReadyTag>, public ListNode<F
  private:
   enum class Phase : uint8_t { connecting, connect_unreported, open };
 
+  KernelSocket* as_kernel_socket() final { return this; }
+
   template <class Function>
   void tell(const char* method, const Function& message);
   void fail(int error);
@@ -82,7 +85,11 @@ class KernelSocket : public Socket, public ListNode<ReadyTag>, public ListNode<F
   void seek_input();
   void take_input();
   void receive_directly();
-  void send_directly();
+  bool receive_by_shortcut(size_t most);
+  size_t send_from(Pipe& pipe, size_t count);
+  void send_directly(int flags = 0);
+  void note_sent(ssize_t result, size_t offered);
+  int most_unsent() const;
   void mark_flushed();
   bool may_send() const { return phase_ == Phase::open && !blocked_ && !sending_ && send_error_ == 0; }
   size_t kernel_room() const;
@@ -90,7 +97,6 @@ class KernelSocket : public Socket, public ListNode<ReadyTag>, public ListNode<F
   bool blocked_ : 1 = false;      // the kernel's buffer is full
   bool backlogged_ : 1 = false;   // the last receive was a bulk one, and came back full
   bool awaits_turn_ : 1 = false;  // in the loop's list of backlogged sockets
-  bool limits_unsent_ : 1 = false;
   bool owes_drained_ : 1 = false;
   bool owes_fin_ : 1 = false;
   bool watching_hangup_ : 1 = false;

@@ -11,6 +11,15 @@
 
 namespace proxyd::io {
 
+class KernelSocket;
+class Socket;
+
+// Lets a socket's next bytes, up to `most`, go to another's peer without being copied through this process.
+struct Shortcut {
+  Socket* to = nullptr;
+  uint64_t most = 0;
+};
+
 // Hears from a socket. Every call comes from the loop, never from inside a call on the socket, and may close
 // it.
 class SocketHandler {
@@ -21,6 +30,10 @@ class SocketHandler {
   virtual void on_received(Slice bytes) = 0;
   virtual void on_input_ended() = 0;
   virtual void on_receive_failed(int error) = 0;
+  // Asked just before a large receive, and must change nothing. The socket need not take it.
+  virtual Shortcut offer_shortcut() { return {}; }
+  // In place of on_received(): `count` bytes have gone that way, and `rest` follows them.
+  virtual void on_shortcut_taken(size_t /*count*/, Slice /*rest*/) {}
   // All of output() has gone to the kernel, since a flush().
   virtual void on_drained() = 0;
   // Output is discarded from here on. What the peer sent before it went may still be received.
@@ -82,6 +95,11 @@ class Socket : Pinned {
   Socket() = default;
   virtual ~Socket() = default;
   virtual void close() = 0;
+  // Null unless output() goes to the kernel as it is.
+  virtual KernelSocket* as_kernel_socket() { return nullptr; }
+  static KernelSocket* kernel_socket_of(Socket* socket) {
+    return socket != nullptr ? socket->as_kernel_socket() : nullptr;
+  }
 
   SocketHandler* handler_ = nullptr;
   Chain output_;

@@ -127,6 +127,10 @@ void Http1Stream::send_data(Slice bytes) {
   flush();
 }
 
+io::Socket* Http1Stream::bare_socket() {
+  return delimiter_ == Delimiter::chunks ? nullptr : &connection_.socket();
+}
+
 void Http1Stream::send_end(const http::Fields& trailers) {
   response_over_ = true;
   if (tunnel_) connection_.socket().end_output();

@@ -7,7 +7,6 @@ import socket
 import ssl
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 
@@ -86,11 +85,6 @@ class Kind:
             connection = context_offering(self.alpn).wrap_socket(connection)
         self.exchange(connection)
         return connection
-
-    def open_many(self, port: int, count: int) -> list[socket.socket]:
-        """Handshakes overlap, since one at a time they take minutes on a busy machine."""
-        with ThreadPoolExecutor(8 if self.alpn else 1) as threads:
-            return list(threads.map(self.open, [port] * count))
 
 
 KINDS = {

@@ -27,17 +27,21 @@ class Trial:
                 f"{self.bytes_after / 2**20:.1f}")
 
 
+def wanted(kind: Kind, options: Namespace) -> int:
+    return int(options.idle_tls if kind.alpn else options.idle)
+
+
 def measure(peer: str, kind: Kind, options: Namespace) -> Trial:
     descriptors, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
     sockets_each = 2 if kind.is_tunnel else 1
-    count = min(options.idle, descriptors * 3 // 4, descriptors * 9 // 10 // sockets_each)
+    count = min(wanted(kind, options), descriptors * 3 // 4, descriptors * 9 // 10 // sockets_each)
     with Stage(options.bin, len(BODY)) as stage, contextlib.ExitStack() as sockets:
         origin_port = sockets.enter_context(holding_origin())  # closed first, or a proxy waits for tunnels
         # nginx allocates its table of connections at the start, so it gets little more than it needs.
         proxy = stage.start_proxy(peer, origin_port, tls=kind.alpn is not None,
                                   websockets=kind.is_tunnel, connections=count * sockets_each * 11 // 10 + 16)
         before = proportional_bytes(proxy.pid)
-        opened = [sockets.enter_context(each) for each in kind.open_many(proxy.site.port, count)]
+        opened = [sockets.enter_context(kind.open(proxy.site.port)) for _ in range(count)]
         time.sleep(SETTLING_SECONDS)
         trial = Trial(count, count_open(opened), before, proportional_bytes(proxy.pid), stage.configs)
     return trial
@@ -45,9 +49,10 @@ def measure(peer: str, kind: Kind, options: Namespace) -> Trial:
 
 def run(peers: list[str], options: Namespace) -> Report:
     trials = {(name, peer): measure(peer, kind, options) for name, kind in KINDS.items() for peer in peers}
-    fewer = any(trial.opened < options.idle for trial in trials.values())
+    fewer = any(trial.opened < wanted(KINDS[name], options) for (name, _), trial in trials.items())
     return Report(
-        f"PSS of all the proxy's processes, with {options.idle:,} connections that made one request each"
+        f"PSS of all the proxy's processes, with connections that made one request each: {options.idle:,} "
+        f"without TLS and {options.idle_tls:,} with it"
         + (", or fewer where the limit on descriptors requires it" if fewer else ""),
         [COLUMNS, *((*names, *trial.cells()) for names, trial in trials.items())],
         all(trial.held == trial.opened for trial in trials.values()),
@@ -57,6 +62,8 @@ def run(peers: list[str], options: Namespace) -> Report:
 def add_options(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("idle")
     group.add_argument("--idle", type=positive, default=10_000, help="connections (default: 10000)")
+    group.add_argument("--idle-tls", type=positive, default=2000,
+                       help="connections with TLS, whose handshakes are slow (default: 2000)")
 
 
 SCENARIO = Scenario("memory for idle connections", ("nginx", "proxyd"), run, add_options)

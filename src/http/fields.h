@@ -63,10 +63,10 @@ class Fields : Pinned {
  public:
   explicit Fields(Arena& arena) : arena_(arena) {}
 
-  // Kept out of line, so that add() is small enough to go in line.
   [[gnu::noinline]] void reserve(size_t count);
   void add(std::string_view name, std::string_view value) { add({name, value, identify(name)}); }
-  void add(const Field& field) {
+  // In line, or each field would be built on the stack and read back before those stores have settled.
+  [[gnu::always_inline]] void add(const Field& field) {
     if (size_ == capacity_) reserve(size_t{size_} * 2 + 4);
     new (fields_ + size_++) Field(field);
     maybe_present_ |= bit(field.id);

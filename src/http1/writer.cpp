@@ -7,6 +7,7 @@ namespace {
 
 // More than all the punctuation and fields that a head is given here.
 constexpr size_t kFixedText = 192;
+constexpr size_t kLongestNumber = 20;
 // A small body then lands right after its head, and the two leave as one run.
 constexpr size_t kUsualRoom = 2 * kKiB;
 
@@ -65,8 +66,10 @@ class Composer : Pinned {
 
   void put_framing(const http::Framing& framing, Delimiter delimiter) {
     if (delimiter == Delimiter::chunks) *this << "Transfer-Encoding: chunked\r\n";
-    if (framing.content_length)
-      *this << "Content-Length: " << Digits(*framing.content_length).view() << "\r\n";
+    if (!framing.content_length) return;
+    *this << "Content-Length: ";
+    end_ = std::to_chars(end_, end_ + kLongestNumber, *framing.content_length).ptr;
+    *this << "\r\n";
   }
 
  private:

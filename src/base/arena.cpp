@@ -16,6 +16,7 @@ std::string_view Arena::join(std::initializer_list<std::string_view> parts) {
 void Arena::grow(size_t least) {
   room_ = blocks_.reserve(std::max(least, kKiB));
   blocks_.commit(room_.size());
+  poison(room_.data(), room_.size());
 }
 
 }  // namespace proxyd

@@ -8,6 +8,7 @@
 
 #include "base/chain.h"
 #include "base/pinned.h"
+#include "base/sanitizer.h"
 
 namespace proxyd {
 
@@ -19,10 +20,11 @@ class Arena : Pinned {
 
   // Uninitialised, and aligned for pointers.
   char* allocate(size_t size) {
-    size = (size + kAlignment - 1) & ~(kAlignment - 1);
-    if (size > room_.size()) grow(size);
+    const size_t padded = (size + kAlignment - 1) & ~(kAlignment - 1);
+    if (padded > room_.size()) grow(padded);
     char* memory = room_.data();
-    room_ = room_.subspan(size);
+    room_ = room_.subspan(padded);
+    unpoison(memory, size);
     return memory;
   }
 
@@ -46,7 +48,8 @@ class Arena : Pinned {
 template <size_t Size>
 class InlineArena : public Arena {
  public:
-  InlineArena() : Arena({reinterpret_cast<char*>(&storage_), Size}) {}
+  InlineArena() : Arena({reinterpret_cast<char*>(&storage_), Size}) { poison(&storage_, Size); }
+  ~InlineArena() { unpoison(&storage_, Size); }
 
  private:
   std::array<void*, Size / sizeof(void*)> storage_;

@@ -5,24 +5,13 @@
 #include <new>
 #include <utility>
 
+#include "base/sanitizer.h"
 #include "base/units.h"
-
-#if defined(__SANITIZE_ADDRESS__)
-#define PROXYD_ASAN
-#elif defined(__has_feature)
-#if __has_feature(address_sanitizer)
-#define PROXYD_ASAN
-#endif
-#endif
 
 namespace proxyd {
 namespace {
 
-#ifdef PROXYD_ASAN
-constexpr size_t kLargestRecycled = 0;
-#else
-constexpr size_t kLargestRecycled = 257 * kKiB;
-#endif
+constexpr size_t kLargestRecycled = kUnderAsan ? 0 : 257 * kKiB;
 constexpr size_t kUsualLimit = 2 * kMiB;
 constexpr size_t kLargestLimit = 32 * kMiB;
 constexpr size_t kStep = 16;

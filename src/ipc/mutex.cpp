@@ -2,6 +2,9 @@
 
 #include <cerrno>
 #include <ctime>
+#include <thread>
+
+#include "base/sanitizer.h"
 
 namespace proxyd::ipc {
 namespace {
@@ -42,6 +45,10 @@ Lock::~Lock() {
 int Lock::wait() {
   add_alone(seat_.lock_steps, 2);
   add_alone(seat_.heartbeats);
+  if constexpr (kUnderTsan) {  // GCC 12's does not know that pthread_mutex_clocklock() takes a lock
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    return pthread_mutex_trylock(&mutex_.handle);
+  }
   const Duration until = std::chrono::steady_clock::now().time_since_epoch() + kWaitStep;
   const auto seconds = std::chrono::floor<std::chrono::seconds>(until);
   const timespec deadline{seconds.count(), (until - seconds).count()};

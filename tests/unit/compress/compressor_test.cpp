@@ -7,6 +7,7 @@
 #include <future>
 #include <random>
 
+#include "base/sanitizer.h"
 #include "base/text.h"
 
 namespace proxyd::compress {
@@ -68,6 +69,7 @@ TEST_F(CompressorTest, AFullPoolLosesNothing) {
 }
 
 TEST(Recipe, CoversWhatTheEncoderHolds) {
+  if (kUnderAsan || kUnderTsan) GTEST_SKIP() << "a sanitizer brings its own allocator";
   for (const Coding coding : {Coding::gzip, Coding::br, Coding::zstd}) {
     for (const size_t size : {size_t{300}, 20 * kKiB, 100 * kKiB, kMiB}) {
       const std::string text = prose(size);

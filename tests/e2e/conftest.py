@@ -14,6 +14,7 @@ pytest.register_assert_rewrite("harness")
 from harness import Backend, Daemon, Gunicorn, Mode, Uvicorn  # noqa: E402
 from harness.protocols import PLAIN_HTTP1  # noqa: E402
 from harness.redis import Redis  # noqa: E402
+from harness.sanitizers import Reports  # noqa: E402
 
 
 def pytest_configure():
@@ -26,6 +27,21 @@ def new_folder(stack):
     path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="proxyd-", dir="/tmp")))
     path.chmod(0o755)
     return path
+
+
+@pytest.fixture(scope="session", autouse=True)
+def sanitizer_reports():
+    """Checked once more at the end, when the shared daemons have quit."""
+    with contextlib.ExitStack() as stack:
+        reports = Reports(new_folder(stack))
+        yield reports
+        reports.check()
+
+
+@pytest.fixture(autouse=True)
+def no_sanitizer_report(sanitizer_reports):
+    yield
+    sanitizer_reports.check()
 
 
 @pytest.fixture

@@ -6,10 +6,9 @@ import subprocess
 import sys
 
 import pytest
-from harness import LOOP_DISPATCH, PATIENCE, program
+from harness import LOOP_DISPATCH, PATIENCE, SANITIZED, program
 
-pytestmark = pytest.mark.skipif(bool(os.environ.get("PROXYD_SANITIZE")),
-                                reason="a sanitizer brings its own allocator")
+pytestmark = pytest.mark.skipif(SANITIZED, reason="a sanitizer brings its own allocator")
 
 WARM_UP = 200
 REQUESTS = 2000

@@ -4,13 +4,13 @@ import resource
 from pathlib import Path
 
 import pytest
-from harness import LOOP_DISPATCH, OWN_USER, UNDER_ASAN, peak_data, request, response, wait_until
+from harness import LOOP_DISPATCH, OWN_USER, SANITIZED, peak_data, request, response, wait_until
 from harness.processes import kill_session
 from harness.uploads import begin_upload, finish_upload
 
 KIB, MIB = 1 << 10, 1 << 20
 BODY = random.Random(3).randbytes(24 * MIB)
-measures_memory = pytest.mark.skipif(UNDER_ASAN, reason="AddressSanitizer multiplies memory use")
+measures_memory = pytest.mark.skipif(SANITIZED, reason="a sanitizer multiplies memory use")
 
 
 def sized(peer, seen):

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 from harness import PATIENCE, Mode, free_port, is_listening, program, run
+from harness.sanitizers import sanitizer_environment
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can change user")
 
@@ -45,8 +46,8 @@ def frame(fields, size=None):
 def run_as(uid, folder, name, *arguments):
     """With no XDG variables, and from a copy, since the build may be in a private folder."""
     return subprocess.run([shutil.copy(program(name), folder), *map(str, arguments)], user=uid, group=uid,
-                          extra_groups=[], env={}, cwd=folder, capture_output=True, text=True,
-                          timeout=PATIENCE)
+                          extra_groups=[], env=sanitizer_environment(), cwd=folder, capture_output=True,
+                          text=True, timeout=PATIENCE)
 
 
 @pytest.mark.parametrize("name", ["proxyd", "proxyctl"])

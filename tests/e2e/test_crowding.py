@@ -3,7 +3,7 @@ import ipaddress
 import time
 
 import pytest
-from harness import (LOOP_DISPATCH, UNDER_ASAN, Gate, cpu_seconds, echo, peak_data, request, response,
+from harness import (LOOP_DISPATCH, SANITIZED, Gate, cpu_seconds, echo, peak_data, request, response,
                      wait_until)
 from harness.uploads import begin_upload
 
@@ -163,6 +163,6 @@ def test_a_crowd_of_addresses_causes_no_growth_and_frees_no_claim(start_backend,
     [worker] = proxy.worker_pids()
     before = peak_data(worker)
     wait_until(lambda: evictions_after_more() > 4500, "more evictions", timeout=120)
-    assert UNDER_ASAN or peak_data(worker) - before < 128 << 10
+    assert SANITIZED or peak_data(worker) - before < 128 << 10
     assert proxy.get("/", holder).status == 429
     gate.open()

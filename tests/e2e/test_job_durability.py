@@ -22,8 +22,7 @@ class Disk:
         (folder / "syncs").touch()
         (folder / "syncs").chmod(0o666)
         self.env = {**os.environ, "FAULTY_DISK": str(folder),
-                    "LD_PRELOAD": str(shutil.copy(program("faulty_disk.so"), folder)),
-                    "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"}
+                    "LD_PRELOAD": str(shutil.copy(program("faulty_disk.so"), folder))}
 
     def syncs(self):
         return (self.folder / "syncs").stat().st_size

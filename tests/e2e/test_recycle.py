@@ -2,7 +2,7 @@
 import time
 
 import pytest
-from harness import UNDER_ASAN, Closed, Gate, Mode, is_running, request, wait_until
+from harness import SANITIZED, Closed, Gate, Mode, is_running, request, wait_until
 from harness.load import lossless_load
 
 
@@ -34,7 +34,7 @@ def test_a_reload_brings_the_limit_to_a_running_worker(start_backend, start_daem
     assert daemon.get().status == 200
 
 
-@pytest.mark.skipif(UNDER_ASAN, reason="a new worker is already over the limit")
+@pytest.mark.skipif(SANITIZED, reason="a new worker is already over the limit")
 def test_a_worker_that_has_grown_is_replaced_and_finishes_its_requests(start_backend, start_daemon):
     backend = start_backend()
     daemon = start_daemon(Mode("auto", "loop").config(backend.address, recycle={"memory": "8MiB"},

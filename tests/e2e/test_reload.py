@@ -1,6 +1,6 @@
 """What traffic sees of a reload."""
 
-from harness import MATRIX, UNDER_ASAN, Client, Gate, replies, response, wait_until
+from harness import MATRIX, SANITIZED, Client, Gate, replies, response, wait_until
 from harness.processes import peak_rss, session_members
 from harness.websocket import echo_tunnel, open_tunnel
 
@@ -41,7 +41,7 @@ def test_tunnels_outlive_a_hundred_reloads_that_leave_nothing_behind(start_backe
         memory.append(peak_rss(proxy.pid) + peak_rss(worker))
     assert [tunnel.send(b"ping").read(4) for tunnel in tunnels] == [b"ping"] * 100
     assert session_members(proxy.pid) == {proxy.pid, worker}
-    if not UNDER_ASAN:
+    if not SANITIZED:
         assert memory[-1] - memory[20] < 2 << 20
 
 

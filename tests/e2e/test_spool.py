@@ -5,7 +5,7 @@ import threading
 import zlib
 
 import pytest
-from harness import MATRIX, UNDER_ASAN, peak_rss, request, response, wait_until
+from harness import MATRIX, SANITIZED, peak_rss, request, response, wait_until
 
 MIB = 1 << 20
 SMALL_MEMORY = {"memory": "1MiB"}
@@ -98,5 +98,5 @@ def test_huge_bodies_pass_intact_through_a_small_worker(start_backend, start_pro
     assert finished.wait(300)  # Reading nothing meanwhile makes proxyd spool the whole download.
     assert sums["upload"] == uploaded
     assert checksum(client.body_pieces(client.read_head())) == sums["download"]
-    if not UNDER_ASAN:
+    if not SANITIZED:
         assert peak_rss(proxy.worker_pids()[0]) < 64 * MIB

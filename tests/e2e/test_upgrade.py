@@ -8,7 +8,7 @@ from pathlib import Path
 from signal import SIGHUP, SIGTERM, SIGUSR2
 
 import pytest
-from harness import (PATIENCE, UNDER_ASAN, Gate, Mode, descriptors, free_port, is_listening, is_running,
+from harness import (PATIENCE, SANITIZED, Gate, Mode, descriptors, free_port, is_listening, is_running,
                      program, replies, request, response, wait_until)
 from harness.load import lossless_load
 from harness.processes import peak_rss, session_members
@@ -75,7 +75,7 @@ exec {program("proxyd")} "$@"
 
 
 def with_fault(faults, name):
-    return f"export LD_PRELOAD={faults} FAULT={name} ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0"
+    return f"export LD_PRELOAD={faults} FAULT={name}"
 
 
 def another_build(version):
@@ -287,7 +287,7 @@ def test_upgrades_leave_nothing_behind_and_the_files_still_go_with_the_daemon(st
         wait_until(lambda: not daemon.status()["retired"], "the old workers to exit")
         # The last control connection closes a moment after its reply.
         held.append((min(len(descriptors(daemon.pid)) for _ in range(200)), peak_rss(daemon.pid)))
-    assert held[-1][0] <= held[0][0] and (UNDER_ASAN or held[-1][1] - held[0][1] < 1 << 20)
+    assert held[-1][0] <= held[0][0] and (SANITIZED or held[-1][1] - held[0][1] < 1 << 20)
     rival = new_daemon({**daemon.config, "listeners": [f"127.0.0.1:{free_port()}"]})
     assert rival.launch().wait_exit() == 1 and "already running" in rival.log()
     assert daemon.ctl("quit").returncode == 0 and daemon.wait_exit() == 0

@@ -5,3 +5,6 @@ foreach(shim IN ITEMS counted_heap faulty_disk)
   target_compile_options(${shim} PRIVATE -fno-sanitize=all)
   target_link_options(${shim} PRIVATE -fno-sanitize=all)
 endforeach()
+
+add_executable(defects defects.cpp)
+set_target_properties(defects PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

@@ -1,18 +1,19 @@
 """Real sockets and processes for end-to-end tests. The fixtures that own them are in conftest.py."""
 from .backend import Backend, Gate, Peer, echo, replies, response
 from .client import Client, chunked, request
-from .daemon import LOOP_DISPATCH, OWN_USER, UNDER_ASAN, Daemon, Mode, program, run
+from .daemon import LOOP_DISPATCH, OWN_USER, Daemon, Mode, program, run
 from .gunicorn import Gunicorn
 from .ports import free_port, is_listening
 from .processes import cpu_seconds, descriptors, is_running, peak_data, peak_rss
 from .protocols import EVERY_PROTOCOL, HTTP1_MATRIX, MATRIX
+from .sanitizers import SANITIZED
 from .uvicorn import Uvicorn
 from .waiting import PATIENCE, wait_until
 from .wire import Closed, Message
 
 __all__ = [
     "Backend", "Client", "Closed", "Daemon", "EVERY_PROTOCOL", "Gate", "Gunicorn", "HTTP1_MATRIX",
-    "LOOP_DISPATCH", "MATRIX", "Message", "Mode", "OWN_USER", "PATIENCE", "Peer", "UNDER_ASAN", "Uvicorn",
+    "LOOP_DISPATCH", "MATRIX", "Message", "Mode", "OWN_USER", "PATIENCE", "Peer", "SANITIZED", "Uvicorn",
     "chunked", "cpu_seconds", "descriptors", "echo", "free_port", "is_listening", "is_running", "peak_data",
     "peak_rss", "program", "replies", "request", "response", "run", "wait_until",
 ]

@@ -7,7 +7,7 @@ import pwd
 import re
 import subprocess
 from pathlib import Path
-from signal import SIGCONT, SIGKILL, SIGSTOP, SIGUSR2
+from signal import SIGABRT, SIGCONT, SIGKILL, SIGSTOP, SIGUSR2
 
 import pytest
 
@@ -17,14 +17,14 @@ from .processes import descriptors, is_running, is_stopped, kill_session
 from .protocols import PLAIN_HTTP1
 from .waiting import PATIENCE, wait_until
 
-# AddressSanitizer multiplies memory use, so figures for it mean nothing.
-UNDER_ASAN = "address" in os.environ.get("PROXYD_SANITIZE", "")
 # Marks a test in which the way to the backend plays no part, so that it runs once for each `io`.
 LOOP_DISPATCH = pytest.mark.parametrize("dispatch", ["loop"])
 # As `user`, it lets a test change a worker's resource limits.
 OWN_USER = pwd.getpwuid(os.geteuid()).pw_name
 
-_CRASH = re.compile(r"Sanitizer|runtime error:|internal error at|terminate called|"
+# A sanitizer writes here only if it cannot open its own file, as when no descriptor is left.
+_SANITIZER = re.compile(r"Sanitizer|runtime error:|ERROR: Can't open file")
+_CRASH = re.compile(r"internal error at|terminate called|Assertion '|"
                     r"SIG(SEGV|ABRT|BUS|ILL|FPE)|Segmentation fault|Aborted|signal (4|6|7|8|11)\b")
 _RETIRES_WORKERS = ("workers", "io", "user")
 
@@ -38,7 +38,7 @@ def run(name, *arguments, **options):
     """Runs proxyd or proxyctl to its end. `options` go to subprocess.run."""
     result = subprocess.run([program(name), *map(str, arguments)], stdin=subprocess.DEVNULL,
                             capture_output=True, text=True, **{"timeout": 2 * PATIENCE, **options})
-    assert "Sanitizer" not in result.stderr and "runtime error:" not in result.stderr, result.stderr
+    assert not _SANITIZER.search(result.stderr) and result.returncode != -SIGABRT, result.stderr
     return result
 
 
@@ -196,7 +196,7 @@ class Daemon:
 
     def kill_worker(self, pid, number=SIGKILL):
         self.expect_new_workers()
-        self._crash_expected |= number != SIGKILL
+        self._crash_expected |= number not in (SIGKILL, SIGSTOP, SIGCONT)
         os.kill(pid, number)
 
     def expect_new_workers(self):
@@ -243,6 +243,7 @@ class Daemon:
 
     def check_health(self):
         log = self.log()
+        assert not _SANITIZER.search(log), f"a sanitizer reported:\n{log}"
         assert self._crash_expected or not _CRASH.search(log), f"a process crashed:\n{log}"
         if self.process.poll() is None and not self._signalled:
             assert all(map(is_running, self._workers)), f"a worker died:\n{log}"

@@ -18,7 +18,11 @@ if(PROXYD_SANITIZE)
   add_compile_options(-fsanitize=${PROXYD_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   # This check opens a pipe, so it reports false errors in the tests that use up all descriptors.
   add_compile_options(-fno-sanitize=vptr)
+  # A view that is overrun within its block is no error to a sanitizer.
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${PROXYD_SANITIZE})
+  # GCC's shared UBSan ignores log_path beside ASan, which in turn refuses to follow a preloaded library.
+  add_link_options("$<$<CXX_COMPILER_ID:GNU>:-static-libasan;-static-libubsan;-static-libtsan>")
 endif()
 
 if(PROXYD_FUZZ)

@@ -7,7 +7,7 @@ set(PROXYD_PYTHON /usr/bin/python3 CACHE FILEPATH "A Python with the modules in 
 # These tests mostly wait, so they run in more processes than a small machine has cores.
 add_test(NAME e2e COMMAND ${PROXYD_PYTHON} -m pytest -q -n 4 WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/e2e)
 set_tests_properties(e2e PROPERTIES
-  TIMEOUT 1800
+  TIMEOUT 3600
   ENVIRONMENT "PROXYD_BIN=${PROJECT_BINARY_DIR}/bin;PROXYD_SANITIZE=${PROXYD_SANITIZE}")
 
 add_test(NAME tools COMMAND ${PROXYD_PYTHON} -m pytest -q -p no:cacheprovider

@@ -112,7 +112,7 @@ class Call final : public http::Responder,
   bool has_slots_;
   bool reused_connection_ = false;
   bool spent_budget_ = false;
-  bool pausing_ = false;  // for that restart; it keeps its slot, so that the others queue in order
+  bool pausing_ = false;  // while a sole server restarts; it keeps its slot, so the others queue in order
   uint32_t retries_left_;
   balance::Wish wish_;
   std::optional<Failure> last_failure_;

@@ -6,6 +6,7 @@
 
 #include "backend/faults.h"
 #include "backend/fetch.h"
+#include "base/arithmetic.h"
 #include "tls/client.h"
 
 namespace proxyd::backend {
@@ -87,8 +88,7 @@ class ThreadEnd final : http::Stream, AttemptObserver, public std::enable_shared
 
   size_t credit(size_t wanted) override {
     const std::lock_guard lock(channel_.mutex);
-    return std::min(wanted,
-                    Channel::kCapacity - std::min(Channel::kCapacity, channel_.response_bytes.size()));
+    return std::min(wanted, subtract_or_zero(Channel::kCapacity, channel_.response_bytes.size()));
   }
 
   void send_data(Slice bytes) override {

@@ -2,18 +2,13 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "control/worker_protocol.h"
+#include "io/free_off_loop.h"
 #include "io/thread_pool.h"
 
 namespace proxyd::child {
-
-// For what is so large that freeing it would hold up the loop.
-inline void free_off_loop(io::ThreadPool& pool, std::shared_ptr<void> owned) {
-  io::Task freeing = pool.submit([owned = std::move(owned)]() mutable { owned.reset(); },
-                                 [](const std::exception_ptr& /*thrown*/) {});
-  if (freeing) freeing.detach();
-}
 
 // A config on its way to being committed. Built::build(wire) makes the product off the loop, and it is freed
 // there if it is not taken. Destruction cancels.
@@ -24,7 +19,7 @@ class Preparation : Pinned {
 
   Preparation(io::ThreadPool& pool, control::order::Prepare order) : pool_(pool), order_(std::move(order)) {}
   ~Preparation() {
-    if (product_) free_off_loop(pool_, std::move(product_));
+    if (product_) io::free_off_loop(pool_, std::move(product_));
   }
 
   // Calls `done` at once if the pool cannot take the work.
@@ -57,5 +52,23 @@ class Preparation : Pinned {
   std::shared_ptr<Product> product_;
   io::Task task_;
 };
+
+inline constexpr const char* kNoDescriptors = "it has run out of file descriptors";
+
+// Obeys the order, in place of any earlier one, and has `role` tell the master how that went.
+template <class Built, class Role>
+void prepare(std::optional<Preparation<Built>>& place, io::ThreadPool& pool, control::order::Prepare order,
+             const std::optional<Error>& defect, Role& role) {
+  namespace notice = control::notice;
+  const uint64_t attempt = order.attempt;
+  place.reset();
+  if (defect) return role.tell(notice::Refused{attempt, defect->message});
+  if (order.descriptors_lost) return role.tell(notice::Refused{attempt, kNoDescriptors});
+  place.emplace(pool, std::move(order));
+  place->start([&role, attempt](const Result<>& outcome) {
+    if (!outcome) return role.tell(notice::Refused{attempt, outcome.error().message});
+    role.tell(notice::Prepared{attempt});
+  });
+}
 
 }  // namespace proxyd::child

@@ -11,17 +11,12 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/owned.h"
 #include "base/text.h"
 
 namespace proxyd::config {
 namespace {
 
-template <auto Free>
-struct Freer {
-  void operator()(auto* object) const { Free(object); }
-};
-template <class T, auto Free>
-using Owned = std::unique_ptr<T, Freer<Free>>;
 using Key = Owned<EVP_PKEY, EVP_PKEY_free>;
 
 struct Block {

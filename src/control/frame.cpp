@@ -3,20 +3,17 @@
 #include <sys/socket.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <cstring>
 #include <span>
+
+#include "os/socket_pair.h"
 
 namespace proxyd::control {
 namespace {
 
 constexpr uint32_t kMagic = 0x31445850;  // "PXD1"
-constexpr size_t kBatch = 253;           // the kernel's most descriptors in one call
-
-struct alignas(cmsghdr) Ancillary {
-  std::array<char, CMSG_SPACE(kBatch * sizeof(int))> bytes{};
-};
+constexpr size_t kBatch = os::kMostDescriptorsAtOnce;
 
 size_t batches_for(size_t descriptors) { return (descriptors + kBatch - 1) / kBatch; }
 
@@ -25,41 +22,9 @@ ssize_t send_bytes(int socket, std::string_view bytes) {
 }
 
 ssize_t send_batch(int socket, std::span<const os::SharedFd> batch) {
-  char carrier = 0;
-  iovec part{&carrier, 1};
-  Ancillary ancillary;
-  msghdr message{.msg_iov = &part,
-                 .msg_iovlen = 1,
-                 .msg_control = ancillary.bytes.data(),
-                 .msg_controllen = CMSG_SPACE(batch.size() * sizeof(int))};
-  cmsghdr* rights = CMSG_FIRSTHDR(&message);
-  rights->cmsg_level = SOL_SOCKET;
-  rights->cmsg_type = SCM_RIGHTS;
-  rights->cmsg_len = CMSG_LEN(batch.size() * sizeof(int));
-  for (size_t i = 0; i < batch.size(); ++i) {
-    const int fd = batch[i]->get();
-    std::memcpy(CMSG_DATA(rights) + i * sizeof fd, &fd, sizeof fd);
-  }
-  return ::sendmsg(socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT);
-}
-
-// The kernel closes descriptors that are not `wanted`.
-ssize_t receive(int socket, std::span<char> room, bool wanted, std::vector<os::SharedFd>& descriptors) {
-  iovec part{room.data(), room.size()};
-  Ancillary ancillary;
-  msghdr message{.msg_iov = &part,
-                 .msg_iovlen = 1,
-                 .msg_control = ancillary.bytes.data(),
-                 .msg_controllen = wanted ? ancillary.bytes.size() : 0};
-  const ssize_t size = ::recvmsg(socket, &message, MSG_CMSG_CLOEXEC | MSG_DONTWAIT);
-  const cmsghdr* rights = size > 0 ? CMSG_FIRSTHDR(&message) : nullptr;
-  if (rights == nullptr || rights->cmsg_type != SCM_RIGHTS) return size;
-  for (size_t at = 0; CMSG_LEN(at) < rights->cmsg_len; at += sizeof(int)) {
-    int fd = -1;
-    std::memcpy(&fd, CMSG_DATA(rights) + at, sizeof fd);
-    descriptors.push_back(os::share(os::Fd(fd)));
-  }
-  return size;
+  std::vector<int> numbers(batch.size());
+  std::ranges::transform(batch, numbers.begin(), &os::Fd::get);
+  return os::send_descriptors(socket, numbers);
 }
 
 }  // namespace
@@ -114,10 +79,12 @@ Result<std::optional<Message>> FrameReader::read_from(int socket) {
 Result<bool> FrameReader::fill(int socket) {
   while (filled_ < buffer_.size()) {
     const bool wanted = header_ && descriptors_.size() < header_->descriptors;
-    const ssize_t size = receive(socket, std::span(buffer_).subspan(filled_), wanted, descriptors_);
+    auto [size, arrived] =
+        os::receive_with_descriptors(socket, std::span(buffer_).subspan(filled_), wanted ? kBatch : 0);
     if (size < 0 && errno == EAGAIN) return false;
     if (size <= 0) return Error{"the connection was closed", EPIPE};
     filled_ += size;
+    for (os::Fd& fd : arrived) descriptors_.push_back(os::share(std::move(fd)));
   }
   return true;
 }

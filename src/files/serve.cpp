@@ -7,6 +7,7 @@
 
 #include "files/reply.h"
 #include "files/search.h"
+#include "io/free_off_loop.h"
 
 namespace proxyd::files {
 namespace {
@@ -210,9 +211,7 @@ class FileResponder final : public http::Responder, public io::Disposable, publi
     const bool may_be_open = file_ && (task_ || *file_);
     task_ = {};
     if (!may_be_open) return file_.reset();
-    io::Task closing = store_.pool().submit([file = std::move(file_)]() mutable { file.reset(); },
-                                            [](const std::exception_ptr&) {});
-    if (closing) closing.detach();
+    io::free_off_loop(store_.pool(), std::move(file_));
   }
 
   net::SpoolStore& store_;

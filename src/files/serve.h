@@ -15,8 +15,9 @@ struct Order {
   const config::Files& settings;
   const http::RequestHead& request;
   std::string_view path;  // under the roots: decoded, starting with a slash, with no dot segment
-  // Empty where the route would not match that redirect.
-  std::string_view client_target;  // before any strip_prefix or rewrite, for the redirect to a folder's slash
+  // Before any strip_prefix or rewrite, for the redirect to a folder's slash. Empty if the route would not
+  // match that.
+  std::string_view client_target;
   // If set, it is called in place of a 404, or of a 405 for a method other than GET or HEAD. It cancels the
   // responder.
   Callback on_no_file;

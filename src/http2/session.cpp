@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/arithmetic.h"
 #include "http2/callbacks.h"
 
 namespace proxyd::http2 {
@@ -25,10 +26,7 @@ constexpr uint8_t kMostWideStreams = 4;
 constexpr size_t kUsualHeadSize = 128;
 constexpr size_t kLargestGathered = 32 * kKiB;
 
-size_t window_less(int32_t window, size_t queued) {
-  const auto open = static_cast<size_t>(std::max(window, 0));
-  return open - std::min(open, queued);
-}
+size_t window_less(int32_t window, size_t queued) { return subtract_or_zero(std::max(window, 0), queued); }
 
 }  // namespace
 

@@ -7,6 +7,8 @@
 
 #include <cerrno>
 
+#include "base/arithmetic.h"
+
 namespace proxyd::io {
 namespace {
 
@@ -70,7 +72,7 @@ void KernelLoop::serve_backlogged() {
     const size_t budget = receive_budget_;
     backlogged_.pop_front()->serve_backlog();
     // However little it brought, a receive has its cost.
-    receive_budget_ = std::min(receive_budget_, budget - std::min(budget, kAssuredReceive));
+    receive_budget_ = std::min(receive_budget_, subtract_or_zero(budget, kAssuredReceive));
   }
   receive_budget_ = kFreshBytesPerTurn;
 }

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <memory>
 
+#include "base/encoding.h"
+#include "base/owned.h"
 #include "jobs/record.h"
 
 namespace proxyd::jobs {
@@ -41,14 +43,14 @@ bool unpack_fields(RecordReader& record, http::Fields& fields) {
 
 // SHA-256, in hexadecimal.
 std::string digest(std::string_view front, std::string_view rest = {}) {
-  const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context(EVP_MD_CTX_new(), EVP_MD_CTX_free);
+  const Owned<EVP_MD_CTX, EVP_MD_CTX_free> context(EVP_MD_CTX_new());
   std::array<uint8_t, 32> sum{};
   PROXYD_CHECK(context && EVP_DigestInit_ex(context.get(), EVP_sha256(), nullptr) == 1 &&
                EVP_DigestUpdate(context.get(), front.data(), front.size()) == 1 &&
                EVP_DigestUpdate(context.get(), rest.data(), rest.size()) == 1 &&
                EVP_DigestFinal_ex(context.get(), sum.data(), nullptr) == 1);
-  std::string text;
-  for (const uint8_t byte : sum) text += Digits(0x100U | byte, 16).view().substr(1);
+  std::string text(2 * sum.size(), '0');
+  write_hex(sum, text.data());
   return text;
 }
 

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "base/encoding.h"
 #include "os/random.h"
 
 namespace proxyd::jobs {
 namespace {
 
-constexpr std::string_view kDigits = "0123456789abcdef";
 constexpr std::array<std::string_view, 5> kStateNames{"queued", "running", "done", "dead", "cancelled"};
 
 }  // namespace
@@ -16,15 +16,12 @@ Id Id::random() {
   std::array<uint8_t, kLength / 2> bits{};
   os::fill_random(bits);
   Id id;
-  for (size_t i = 0; i < bits.size(); ++i) {
-    id.digits_[2 * i] = kDigits[bits[i] >> 4U];
-    id.digits_[2 * i + 1] = kDigits[bits[i] & 15U];
-  }
+  write_hex(bits, id.digits_.data());
   return id;
 }
 
 std::optional<Id> Id::parse(std::string_view text) {
-  if (text.size() != kLength || text.find_first_not_of(kDigits) != std::string_view::npos) return {};
+  if (text.size() != kLength || text.find_first_not_of(kLowerHexDigits) != std::string_view::npos) return {};
   Id id;
   std::ranges::copy(text, id.digits_.begin());
   return id;

@@ -4,10 +4,9 @@
 #include <sys/wait.h>
 
 #include <algorithm>
-#include <array>
-#include <cerrno>
 
 #include "os/program.h"
+#include "os/socket_pair.h"
 
 namespace proxyd::master {
 
@@ -25,16 +24,13 @@ Result<WorkerPtr> Children::start_worker(control::WorkerLaunch launch) {
   const Result<ipc::Owner> owner = choose_owner();
   if (!owner) return owner.error();
   launch.owner = *owner;
-  std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    return system_error("cannot make a channel for a worker", errno);
-  }
-  os::Fd ours(ends[0]);
-  const os::Fd theirs(ends[1]);
-  const auto pid = os::spawn_self(launch.to_arguments(), {theirs.get(), shared_.fd()});
+  auto channel = os::SocketPair::make(SOCK_STREAM, "cannot make a channel for a worker");
+  if (!channel) return channel.error();
+  const auto pid = os::spawn_self(launch.to_arguments(), {channel->second.get(), shared_.fd()});
   if (!pid) return pid.error();
   ipc::seat_worker(roster(), *owner, *pid);
-  auto child = std::make_shared<WorkerProcess>(loop_, launch.role, *pid, *owner, std::move(ours), changed_);
+  auto child =
+      std::make_shared<WorkerProcess>(loop_, launch.role, *pid, *owner, std::move(channel->first), changed_);
   those_in(launch.role).push_back(child);
   if (quit_announced_) child->announce_quit();
   return child;

@@ -3,13 +3,12 @@
 #include <sys/socket.h>
 
 #include <algorithm>
-#include <array>
-#include <cerrno>
 
 #include "base/text.h"
 #include "master/files.h"
 #include "os/cores.h"
 #include "os/process.h"
+#include "os/socket_pair.h"
 
 namespace proxyd::master {
 namespace {
@@ -51,10 +50,9 @@ Result<> open_files(Generation& next) {
 }  // namespace
 
 Result<Door> Door::make() {
-  std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends.data()) != 0)
-    return system_error("cannot make a channel for the job runner", errno);
-  return Door{os::share(os::Fd(ends[0])), os::share(os::Fd(ends[1]))};
+  auto ends = os::SocketPair::make(SOCK_DGRAM, "cannot make a channel for the job runner");
+  if (!ends) return ends.error();
+  return Door{os::share(std::move(ends->first)), os::share(std::move(ends->second))};
 }
 
 Result<CrewShape> CrewShape::of(const config::Config& config, std::vector<std::string>& warnings) {

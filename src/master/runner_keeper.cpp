@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "master/clock.h"
 #include "master/files.h"
+#include "master/place.h"
 #include "telemetry/log.h"
 
 namespace proxyd::master {
@@ -32,8 +33,8 @@ void RunnerKeeper::adopt(WorkerPtr newcomer) {
 void RunnerKeeper::reconcile() {
   next_duty_.cancel();
   if (disbanded_) return;
-  drop_if_failed(successor_);
-  drop_if_failed(current_);
+  drop_if_failed(successor_, generation().number, back_off_);
+  drop_if_failed(current_, generation().number, back_off_);
   if (!current_) current_ = std::move(successor_);
   if (!current_ && is_needed()) fill(current_);
   if (current_) {
@@ -73,25 +74,9 @@ bool RunnerKeeper::are_stores_free() const {
   });
 }
 
-void RunnerKeeper::drop_if_failed(WorkerPtr& place) {
-  if (!place) return;
-  if (place->phase() == Phase::refused && place->offered() == generation().number)
-    place->kill(concat("could not start (", place->trouble(), ')'));
-  if (place->phase() != Phase::gone) return;
-  back_off_.note_loss(*place);
-  place = nullptr;
-}
-
 void RunnerKeeper::fill(WorkerPtr& place) {
-  if (fresh_now() < back_off_.next_start()) return wake_by(back_off_.next_start());
-  auto runner = children_.start_worker(generation().shape.launch(control::Role::runner));
-  if (!runner) {
-    telemetry::log(Level::error, runner.error().message);
-    back_off_.note_early_failure(control::Role::runner);
-    return wake_by(back_off_.next_start());
-  }
-  place = std::move(*runner);
-  telemetry::log(Level::info, concat("started ", place->name()));
+  if (!try_to_fill(place, children_, generation().shape.launch(control::Role::runner), back_off_))
+    wake_by(back_off_.next_start());
 }
 
 // A signal to the whole process group reaches the runner too, and is no reason for another.

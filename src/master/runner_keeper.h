@@ -38,7 +38,6 @@ class RunnerKeeper : Pinned {
   const Generation& generation() const { return supervisor_.generation(); }
   bool is_needed() const;
   bool are_stores_free() const;
-  void drop_if_failed(WorkerPtr& place);
   void fill(WorkerPtr& place);
   void replace_if_resigned();
   void bring_up_to_date();

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "master/clock.h"
+#include "master/place.h"
 #include "telemetry/log.h"
 
 namespace proxyd::master {
@@ -65,8 +66,8 @@ bool Supervisor::settled() const {
 }
 
 void Supervisor::tend(Slot& slot, uint32_t index) {
-  drop_if_failed(slot, slot.successor);
-  drop_if_failed(slot, slot.worker);
+  drop_if_failed(slot.successor, generation_.number, slot.back_off);
+  drop_if_failed(slot.worker, generation_.number, slot.back_off);
   if (!slot.worker) slot.worker = std::move(slot.successor);
   if (!slot.worker || needs_successor(slot)) fill(slot, slot.worker ? slot.successor : slot.worker);
   if (slot.successor && slot.successor->offered() < generation_.number)
@@ -76,16 +77,6 @@ void Supervisor::tend(Slot& slot, uint32_t index) {
       slot.worker->is_serving(generation_.number))
     hand_on(slot);
   if (slot.worker) bring_up_to_date(*slot.worker, index);
-}
-
-void Supervisor::drop_if_failed(Slot& slot, WorkerPtr& place) {
-  if (!place) return;
-  if (place->phase() == Phase::refused && place->offered() == generation_.number) {
-    place->kill(concat("could not start (", place->trouble(), ')'));
-  }
-  if (place->phase() != Phase::gone) return;
-  slot.back_off.note_loss(*place);
-  place = nullptr;
 }
 
 // Recycling goes one worker at a time, the oldest first, and never pushes a draining worker out.
@@ -106,15 +97,8 @@ bool Supervisor::needs_successor(const Slot& slot) {
 }
 
 void Supervisor::fill(Slot& slot, WorkerPtr& place) {
-  if (fresh_now() < slot.back_off.next_start()) return wake_by(slot.back_off.next_start());
-  auto worker = children_.start_worker(generation_.shape.launch());
-  if (!worker) {
-    telemetry::log(Level::error, worker.error().message);
-    slot.back_off.note_early_failure(control::Role::worker);
-    return wake_by(slot.back_off.next_start());
-  }
-  place = std::move(*worker);
-  telemetry::log(Level::info, concat("started worker ", place->pid()));
+  if (!try_to_fill(place, children_, generation_.shape.launch(), slot.back_off))
+    wake_by(slot.back_off.next_start());
 }
 
 void Supervisor::hand_on(Slot& slot) {

@@ -48,7 +48,6 @@ class Supervisor : Pinned {
   };
 
   void tend(Slot& slot, uint32_t index);
-  void drop_if_failed(Slot& slot, WorkerPtr& place);
   bool needs_successor(const Slot& slot);
   void fill(Slot& slot, WorkerPtr& place);
   void hand_on(Slot& slot);

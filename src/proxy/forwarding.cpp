@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/encoding.h"
 #include "http/target.h"
 #include "os/random.h"
 
@@ -24,14 +25,10 @@ std::string_view text_of(const os::IpAddress& address, Arena& arena) {
 }
 
 std::string_view new_request_id(Arena& arena) {
-  constexpr std::string_view kHex = "0123456789abcdef";
   std::array<uint8_t, 16> bits;
   os::fill_random(bits);
   char* const text = arena.allocate(bits.size() * 2);
-  for (size_t i = 0; i < bits.size(); ++i) {
-    text[2 * i] = kHex[bits[i] / 16];
-    text[2 * i + 1] = kHex[bits[i] % 16];
-  }
+  write_hex(bits, text);
   return {text, bits.size() * 2};
 }
 

@@ -1,5 +1,6 @@
 #include "proxy/generation.h"
 
+#include "io/free_off_loop.h"
 #include "proxy/service.h"
 
 namespace proxyd::proxy {
@@ -21,10 +22,6 @@ Generation::Generation(std::shared_ptr<Snapshot> snapshot, uint64_t number, back
       pools_(registry, snapshot_->config, snapshot_->tls_clients, number),
       cpu_(cpu) {}
 
-Generation::~Generation() {
-  auto last = std::make_shared<std::shared_ptr<Snapshot>>(std::move(snapshot_));
-  io::Task task = cpu_.submit([last] { last->reset(); }, [](const std::exception_ptr&) {});
-  if (task) task.detach();
-}
+Generation::~Generation() { io::free_off_loop(cpu_, std::move(snapshot_)); }
 
 }  // namespace proxyd::proxy

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/arithmetic.h"
+
 namespace proxyd::proxy {
 namespace {
 
@@ -82,7 +84,7 @@ void Http2Connection::note_request() {
 // As in HTTP/1, one ordinary request is part of what a connection may always have.
 bool Http2Connection::reweigh(size_t before, size_t after) {
   weight_ += after - before;
-  return context_.connections.weigh(*this, weight_ - std::min(weight_, Http2Stream::least_weight()));
+  return context_.connections.weigh(*this, subtract_or_zero(weight_, Http2Stream::least_weight()));
 }
 
 // Writing comes first, since that is when the session closes the streams that it has found fault with.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/arithmetic.h"
+
 namespace proxyd::proxy {
 namespace {
 
@@ -31,13 +33,13 @@ size_t Http2Sender::room(size_t wanted) {
       is_drained() && queued + wanted <= kAssumedRoom && !context_.spools.memory().is_tight();
   if (wanted == 0 || assured) return wanted;
   if (!socket_room_) socket_room_ = socket_.send_room(kBulkSize);
-  return std::min(wanted, *socket_room_ - std::min(*socket_room_, queued));
+  return std::min(wanted, subtract_or_zero(*socket_room_, queued));
 }
 
 // An exchange that has sent something expects to hear when that has left.
 void Http2Sender::note_data(Http2Stream& stream, size_t size) {
   body_bytes_ += size;
-  if (share_) *share_ -= std::min(*share_, size);
+  if (share_) share_ = subtract_or_zero(*share_, size);
   enqueue(stream);
 }
 

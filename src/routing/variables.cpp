@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/encoding.h"
+
 namespace proxyd::routing {
 namespace {
 
@@ -74,21 +76,6 @@ std::string_view expand(const config::Template& text, const Facts& facts, Use us
     in_query = in_query || value.find('?') != std::string_view::npos;
   }
   return trim(whole);
-}
-
-std::string_view percent_encode(std::string_view text, const CharSet& kept, Arena& arena) {
-  const auto escapes =
-      static_cast<size_t>(std::ranges::count_if(text, [&](char c) { return !kept.contains(c); }));
-  if (escapes == 0) return text;
-  char* const begin = arena.allocate(text.size() + 2 * escapes);
-  char* end = begin;
-  for (const char c : text) {
-    constexpr std::string_view kHex = "0123456789ABCDEF";
-    const auto byte = static_cast<unsigned char>(c);
-    end = kept.contains(c) ? std::fill_n(end, 1, c)
-                           : std::ranges::copy(std::array{'%', kHex[byte / 16], kHex[byte % 16]}, end).out;
-  }
-  return {begin, end};
 }
 
 }  // namespace proxyd::routing

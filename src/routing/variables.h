@@ -26,7 +26,4 @@ enum class Use : bool { header, url };
 // The result has no control character but tabs, and lasts as long as both the request's arena and `text`.
 std::string_view expand(const config::Template& text, const Facts& facts, Use use);
 
-// With each byte that is not in `kept` as %XX.
-std::string_view percent_encode(std::string_view text, const CharSet& kept, Arena& arena);
-
 }  // namespace proxyd::routing

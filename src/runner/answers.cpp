@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/encoding.h"
 #include "base/text.h"
 #include "config/wording.h"
 #include "control/choices.h"
@@ -21,13 +22,9 @@ using jobs::Reply;
 using jobs::State;
 namespace op = jobs::op;
 
-// Bytes outside ASCII go too, since a terminal takes some of them as commands.
 std::string printable(std::string_view text) {
   constexpr size_t kLongest = 256;
-  std::string shown(text.substr(0, kLongest));
-  std::ranges::replace_if(
-      shown, [](char c) { return c < ' ' || c > '~'; }, '?');
-  return text.size() > kLongest ? shown + "..." : shown;
+  return concat(printable_ascii(text.substr(0, kLongest)), text.size() > kLongest ? "..." : "");
 }
 
 Json describe_job(std::string_view queue, jobs::Status status) {
@@ -108,7 +105,7 @@ class Search final : public Errand {
     if (reply.outcome == Outcome::unknown) return Error{concat("job ", id_.text(), " has just been removed")};
     jobs::Status status = reply.jobs.empty() ? *found_ : reply.jobs.front().status;
     if (reply.outcome == Outcome::ok) return describe_job(queue(), status);
-    // Only a purge gives no status with its conflict, and only a running job causes one.
+    // Only a purge may give no status with its conflict, and only a running job causes one.
     if (reply.jobs.empty()) status.state = State::running;
     return Error{concat("job ", id_.text(), " is ", jobs::name_of(status.state), "; ", change_->rule)};
   }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "base/arithmetic.h"
+
 namespace proxyd::runner {
 namespace {
 
@@ -61,7 +63,7 @@ class Purging final : public BulkChange {
     if (jobs_left == 0) return next_queue();
     perform(op::Purge{.state = state()}, [this, jobs_left](const Reply& reply) {
       count(reply.count);
-      remove(reply.count == 0 ? 0 : jobs_left - std::min(jobs_left, reply.count));
+      remove(reply.count == 0 ? 0 : subtract_or_zero(jobs_left, reply.count));
     });
   }
 };

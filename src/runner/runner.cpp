@@ -10,7 +10,6 @@ namespace notice = control::notice;
 namespace order = control::order;
 
 constexpr Duration kStopPatience = std::chrono::seconds(1);
-constexpr const char* kNoDescriptors = "it has run out of file descriptors";
 
 void log_to(const os::SharedFd& error_log, const config::Config& config) {
   telemetry::set_error_log(error_log ? std::move(*error_log) : os::Fd(), config.log.level);
@@ -45,15 +44,7 @@ void Runner::on_message(control::Message message) {
 void Runner::on_closed(const Error& /*reason*/) { loop_.stop(); }
 
 void Runner::obey(order::Prepare& order) {
-  const uint64_t attempt = order.attempt;
-  preparation_.reset();
-  if (defect_) return tell(notice::Refused{attempt, defect_->message});
-  if (order.descriptors_lost) return tell(notice::Refused{attempt, kNoDescriptors});
-  preparation_.emplace(config_threads_, std::move(order));
-  preparation_->start([this, attempt](const Result<>& outcome) {
-    if (!outcome) return tell(notice::Refused{attempt, outcome.error().message});
-    tell(notice::Prepared{attempt});
-  });
+  child::prepare(preparation_, config_threads_, std::move(order), defect_, *this);
 }
 
 void Runner::obey(const order::Commit& /*order*/) {
@@ -114,7 +105,7 @@ void Runner::obey(const order::Quitting& /*order*/) {
 }
 
 void Runner::obey(const order::Reopen& order) {
-  if (order.descriptors_lost) return tell(notice::Reopened{order.round, kNoDescriptors});
+  if (order.descriptors_lost) return tell(notice::Reopened{order.round, child::kNoDescriptors});
   if (preparation_) {
     preparation_->replace_logs(nullptr, order.error_log);  // for the commit that is about to come
   } else if (pools_) {

@@ -1,7 +1,7 @@
 #include "runner/setup.h"
 
-#include "child/preparation.h"
 #include "config/load.h"
+#include "io/free_off_loop.h"
 
 namespace proxyd::runner {
 
@@ -19,7 +19,7 @@ std::shared_ptr<backend::Pools> make_pools(Setup setup, uint64_t generation, bac
   auto pools = std::make_unique<backend::Pools>(registry, kept->config, kept->tls_clients, generation);
   return {pools.release(), [kept = std::move(kept), &threads](const backend::Pools* finished) mutable {
             delete finished;
-            child::free_off_loop(threads, std::move(kept));
+            io::free_off_loop(threads, std::move(kept));
           }};
 }
 

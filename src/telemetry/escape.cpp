@@ -5,11 +5,13 @@
 #include <bit>
 #include <cstring>
 
+#include "base/encoding.h"
+
 namespace proxyd::telemetry {
 namespace {
 
 constexpr std::string_view kCut = "...";
-constexpr std::string_view kHex = "0123456789ABCDEF";
+constexpr std::string_view kHex = kUpperHexDigits;
 constexpr size_t kEscapeSize = 4;
 constexpr size_t kJsonEscapeSize = 6;
 

@@ -7,8 +7,8 @@
 
 #include <algorithm>
 
+#include "base/owned.h"
 #include "base/text.h"
-#include "tls/owned.h"
 
 namespace proxyd::tls {
 namespace {

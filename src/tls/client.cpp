@@ -11,6 +11,7 @@
 #include <new>
 #include <tuple>
 
+#include "base/owned.h"
 #include "base/text.h"
 
 namespace proxyd::tls {
@@ -40,8 +41,7 @@ std::shared_ptr<SSL_SESSION> copy_of(const SSL_SESSION& session) {
 }
 
 bool trust(SSL_CTX& context, std::string_view pem) {
-  const std::unique_ptr<BIO, decltype(&BIO_free)> input(
-      BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), BIO_free);
+  const Owned<BIO, BIO_free> input(BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())));
   if (!input) return false;
   const auto no_passphrase = [](char*, int, int, void*) { return -1; };
   bool found = false;

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "base/arithmetic.h"
+
 namespace proxyd::tls {
 namespace {
 
@@ -12,8 +14,6 @@ using State = Engine::State;
 
 // The transport sends this much at once, so it is sealed at once, while it is in the cache.
 constexpr size_t kLargeOutput = 32 * kKiB;
-
-uint64_t subtract_or_zero(uint64_t from, uint64_t amount) { return from - std::min(from, amount); }
 
 }  // namespace
 

@@ -3,8 +3,8 @@
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
+#include "base/owned.h"
 #include "base/text.h"
-#include "tls/owned.h"
 #include "tls/tickets.h"
 
 namespace proxyd::tls {

@@ -33,15 +33,7 @@ void Worker::on_message(control::Message message) {
 void Worker::on_closed(const Error& /*reason*/) { loop_.stop(); }
 
 void Worker::obey(order::Prepare& order) {
-  const uint64_t attempt = order.attempt;
-  preparation_.reset();
-  if (defect_) return tell(notice::Refused{attempt, defect_->message});
-  if (order.descriptors_lost) return tell(notice::Refused{attempt, "it has run out of file descriptors"});
-  preparation_.emplace(config_pool_, std::move(order));
-  preparation_->start([this, attempt](const Result<>& outcome) {
-    if (!outcome) return tell(notice::Refused{attempt, outcome.error().message});
-    tell(notice::Prepared{attempt});
-  });
+  child::prepare(preparation_, config_pool_, std::move(order), defect_, *this);
 }
 
 void Worker::obey(const order::Commit& /*order*/) {
@@ -91,8 +83,7 @@ void Worker::obey(const order::Ask& order) {
 void Worker::obey(const order::Quitting& /*order*/) { service_.announce_quit(); }
 
 void Worker::obey(const order::Reopen& order) {
-  if (order.descriptors_lost)
-    return tell(notice::Reopened{order.round, "it has run out of file descriptors"});
+  if (order.descriptors_lost) return tell(notice::Reopened{order.round, child::kNoDescriptors});
   if (preparation_) {
     preparation_->replace_logs(order.access_log, order.error_log);  // for the commit that is about to come
   } else {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/arithmetic.h"
+#include "base/encoding.h"
 #include "base/text.h"
 #include "control/table.h"
 
@@ -23,15 +25,8 @@ constexpr size_t kCellCount = 4;
 constexpr size_t kShortestChart = 8;
 constexpr double kMicrosecond = 1e-6;
 
-std::string printable(std::string_view text) {
-  std::string result(text);
-  std::ranges::replace_if(
-      result, [](char c) { return c < ' ' || c > '~'; }, '?');
-  return result;
-}
-
 std::string left(std::string_view text, size_t width) {
-  std::string result = printable(text);
+  std::string result = printable_ascii(text);
   if (result.size() > width) result.replace(width - 1, 1, "~");
   result.resize(width, ' ');
   return result;
@@ -254,12 +249,12 @@ std::vector<Line> lay_out(const History& history, std::string_view trouble, cons
   if (canvas.columns == 0) return {};
   const View view(history, canvas);
   std::vector<Line> lines{view.title()};
-  if (history.latest().is_null()) return {{{printable(trouble)}}};
-  if (!trouble.empty()) lines.push_back({{printable(trouble), Tone::alarm}});
+  if (history.latest().is_null()) return {{{printable_ascii(trouble)}}};
+  if (!trouble.empty()) lines.push_back({{printable_ascii(trouble), Tone::alarm}});
   const size_t first_figure = lines.size();
   std::ranges::move(view.overview(), std::back_inserter(lines));
   std::vector<Table> tables = view.tables();
-  shorten(tables, canvas.rows - std::min(canvas.rows, lines.size()));
+  shorten(tables, subtract_or_zero(canvas.rows, lines.size()));
   for (Table& table : tables) {
     lines.emplace_back();
     std::ranges::move(table, std::back_inserter(lines));

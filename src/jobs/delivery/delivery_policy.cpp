@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/arithmetic.h"
 #include "http/date.h"
 #include "jobs/status_json.h"
 
@@ -12,8 +13,6 @@ using namespace std::chrono_literals;
 
 constexpr std::string_view kKeyField = "Idempotency-Key";
 constexpr Duration kLongestAsked = 1h;  // unless `max_backoff` is longer
-
-uint64_t left_of(uint64_t limit, uint64_t used) { return limit - std::min(limit, used); }
 
 void replace(http::Fields& fields, std::string_view name, std::string_view value) {
   fields.remove_if([name](const http::Field& field) { return http::names_look_alike(field.name, name); });
@@ -52,11 +51,13 @@ Duration retry_delay(const config::JobQueue& queue, uint32_t attempt, Duration a
 }
 
 uint64_t room_for_deliveries(uint32_t consumers, const Load& load) {
-  uint64_t room = left_of(consumers, load.own);
+  uint64_t room = subtract_or_zero(consumers, load.own);
   if (!load.slots) return room;
   // With no server in service, an attempt ends at once and says why.
-  if (*load.slots > 0) room = std::min(room, load.waiting > 0 ? 0 : left_of(*load.slots, load.in_use));
-  return std::min(room, std::max(left_of(*load.slots / 2, load.own + load.others), left_of(1, load.own)));
+  if (*load.slots > 0)
+    room = std::min(room, load.waiting > 0 ? 0 : subtract_or_zero(*load.slots, load.in_use));
+  return std::min(room, std::max(subtract_or_zero(*load.slots / 2, load.own + load.others),
+                                 subtract_or_zero(1, load.own)));
 }
 
 bool is_past_hope(const config::JobQueue& queue, uint32_t attempt) {

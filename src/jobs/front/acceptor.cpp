@@ -1,3 +1,4 @@
+#include "base/encoding.h"
 #include "jobs/content.h"
 #include "jobs/front/clerk.h"
 #include "jobs/front/responders.h"
@@ -10,6 +11,7 @@ using namespace std::chrono_literals;
 
 constexpr std::string_view kKeyField = "Idempotency-Key";
 constexpr size_t kLongestSummary = 200;
+constexpr CharSet kPathChars = CharSet::alphanumerics_and("-._~/!$&'()*+,;=:@");
 
 constexpr Fault kKeyReused = http::client_fault(
     422, "the idempotency key was used with another method, target or body", "jobs.NAME.idempotency_header");
@@ -53,16 +55,6 @@ op::Submit describe(const Submission& submission) {
           .sent_target = std::string(has_key ? submission.sent_target : "")};
 }
 
-std::string encode_path(std::string_view path) {
-  constexpr CharSet kPlain = CharSet::alphanumerics_and("-._~/!$&'()*+,;=:@");
-  std::string encoded;
-  for (const char c : path) {
-    const Digits digits(0x100U | static_cast<uint8_t>(c), 16);
-    encoded += kPlain.contains(c) ? concat(c) : concat('%', digits.view().substr(1));
-  }
-  return encoded;
-}
-
 class Acceptor final : public Clerk {
  public:
   Acceptor(Links& links, http::Stream& stream, const Submission& submission)
@@ -85,8 +77,10 @@ class Acceptor final : public Clerk {
   void give_ticket(const Status& status) {
     const config::JobQueue& queue = submission_.queue;
     http::Fields& fields = head().fields;
-    if (queue.status_path)
-      fields.add("Location", fields.arena().join({encode_path(*queue.status_path), "/", status.id.text()}));
+    if (queue.status_path) {
+      const std::string_view path = percent_encode(*queue.status_path, kPathChars, fields.arena());
+      fields.add("Location", fields.arena().join({path, "/", status.id.text()}));
+    }
     if (prefers_async(submission_.as_received)) fields.add("Preference-Applied", "respond-async");
     send_json(static_cast<uint16_t>(queue.accept_status),
               control::Json::object({{"id", status.id.text()}, {"state", name_of(status.state)}}));

@@ -1,5 +1,6 @@
 #include "jobs/link/messages.h"
 
+#include "base/arithmetic.h"
 #include "config/jobs.h"
 #include "jobs/record.h"
 
@@ -152,7 +153,7 @@ bool FrameFront::take(std::string_view& bytes) {
 }
 
 void FrameFront::fill_to(size_t size, std::string_view& bytes) {
-  const std::string_view part = bytes.substr(0, size - std::min(size, bytes_.size()));
+  const std::string_view part = bytes.substr(0, subtract_or_zero(size, bytes_.size()));
   bytes_ += part;
   bytes.remove_prefix(part.size());
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "base/encoding.h"
 #include "base/text.h"
 #include "os/fd.h"
 
@@ -130,11 +131,8 @@ Error Connection::broken(int code, std::chrono::seconds patience) const {
 
 Error Connection::failure(std::string_view cause, int code) const {
   // A server that does not know AUTH quotes its arguments.
-  std::string text(cause.substr(0, cause.find(", with args beginning with")));
-  text.resize(std::min(text.size(), kLongestCause));
-  std::ranges::replace_if(
-      text, [](char c) { return c < ' ' || c > '~'; }, '?');
-  return {concat(server_.to_string(), ": ", text), code};
+  cause = cause.substr(0, std::min(cause.find(", with args beginning with"), kLongestCause));
+  return {concat(server_.to_string(), ": ", printable_ascii(cause)), code};
 }
 
 }  // namespace proxyd::jobs::redis

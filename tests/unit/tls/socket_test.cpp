@@ -2,12 +2,12 @@
 
 #include <openssl/ssl.h>
 
+#include "base/owned.h"
 #include "io/no_handler.h"
 #include "ipc/ticket_keys.h"
 #include "support/loops.h"
 #include "support/sockets.h"
 #include "tls/handshake_queue.h"
-#include "tls/owned.h"
 
 namespace proxyd::test {
 namespace {

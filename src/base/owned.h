@@ -2,15 +2,15 @@
 
 #include <memory>
 
-namespace proxyd::tls {
+namespace proxyd {
 
 template <auto Free>
 struct FreeWith {
   void operator()(auto* object) const { Free(object); }
 };
 
-// An OpenSSL object, with the function that frees it.
+// A C library's object, with the function that frees it.
 template <class T, auto Free>
 using Owned = std::unique_ptr<T, FreeWith<Free>>;
 
-}  // namespace proxyd::tls
+}  // namespace proxyd

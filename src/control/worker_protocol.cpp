@@ -7,8 +7,6 @@
 namespace proxyd::control {
 namespace {
 
-constexpr std::string_view kWorkerTitle = "proxyd: worker";
-constexpr std::string_view kRunnerTitle = "proxyd: job runner";
 constexpr size_t kMaxText = 4 * kKiB;
 
 std::string printable(std::string_view text) {
@@ -201,19 +199,6 @@ std::optional<Variant> decode(const Message& message) {
 }
 
 }  // namespace
-
-std::vector<std::string> WorkerLaunch::to_arguments() const {
-  return {std::string(role == Role::runner ? kRunnerTitle : kWorkerTitle), std::string(name_of(io)), user,
-          concat(static_cast<uint32_t>(owner))};
-}
-
-std::optional<WorkerLaunch> WorkerLaunch::from_arguments(std::span<char* const> arguments) {
-  if (arguments.size() != 4 || (arguments[0] != kWorkerTitle && arguments[0] != kRunnerTitle))
-    return std::nullopt;
-  return WorkerLaunch{io_named(arguments[1]), arguments[2],
-                      static_cast<ipc::Owner>(parse_decimal(arguments[3]).value_or(0)),
-                      arguments[0] == kRunnerTitle ? Role::runner : Role::worker};
-}
 
 Message encode_order(const Order& order) { return encode(order); }
 Message encode_notice(const Notice& notice) { return encode(notice); }

@@ -64,6 +64,12 @@ class KernelLoop : public Loop {
   std::unique_ptr<Watcher> doorbell_watcher_;
 };
 
+// Here, where both classes are complete.
+template <class Function>
+void KernelSocket::tell(const char* method, const Function& message) {
+  if (!closed()) loop_.call({typeid(*handler_), method}, [&] { message(*handler_); });
+}
+
 // The errors of accept() that concern one connection, or none, rather than the listener or the process.
 bool is_passing_accept_error(int error);
 

@@ -2,6 +2,8 @@
 
 #include <sys/types.h>
 
+#include <cerrno>
+
 #include "base/intrusive_list.h"
 #include "base/recycler.h"
 #include "io/socket.h"
@@ -74,6 +76,8 @@ class KernelSocket : public Socket, public ListNode<ReadyTag>, public ListNode<F
 
  private:
   enum class Phase : uint8_t { connecting, connect_unreported, open };
+
+  static ssize_t count_or_error(ssize_t result) { return result < 0 ? -errno : result; }
 
   KernelSocket* as_kernel_socket() final { return this; }
 

@@ -8,7 +8,7 @@
 #include "config/config.h"
 #include "control/handover.h"
 #include "control/worker_protocol.h"
-#include "master/systemd.h"
+#include "master/socket_activation.h"
 #include "master/tcp_socket.h"
 #include "os/unix_socket.h"
 

@@ -7,6 +7,7 @@
 #include "limits/address_table.h"
 #include "master/master.h"
 #include "master/probe.h"
+#include "master/socket_activation.h"
 #include "os/folder.h"
 #include "os/process.h"
 #include "telemetry/log.h"

@@ -2,7 +2,6 @@
 
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "io/loop.h"
 #include "os/fd.h"
@@ -36,14 +35,5 @@ class ServiceManager : Pinned {
   Timer resend_timer_{Callback::to<&ServiceManager::send_state>(this)};
   Timer feeding_timer_{Callback::to<&ServiceManager::feed_watchdog>(this)};
 };
-
-struct ActivatedSocket {
-  os::Fd fd;         // listening, non-blocking and close-on-exec, with TCP_NODELAY if it is TCP
-  std::string name;  // FileDescriptorName=, whose default is the unit's name; "unknown" if none came
-  os::SocketAddress address;
-};
-
-// The sockets of $LISTEN_FDS. It unsets the variables, so a second call or an upgraded master finds none.
-Result<std::vector<ActivatedSocket>> take_activated_sockets();
 
 }  // namespace proxyd::master

@@ -72,10 +72,15 @@ void KernelSocket::send_directly(int flags) {
 
 size_t KernelSocket::send_from(Pipe& pipe, size_t count) {
   if (!output_.empty()) send_directly(MSG_MORE);
-  if (!output_.empty() || !may_send()) return 0;
-  const ssize_t result = pipe.drain_to(fd_.get(), count);
-  if (result != 0) note_sent(result, count);
-  return std::max<ssize_t>(result, 0);
+  size_t sent = 0;
+  // A signal, such as SIGSTOP, also cuts a splice short. Only EAGAIN promises news of room.
+  while (sent < count && output_.empty() && may_send()) {
+    const ssize_t result = pipe.drain_to(fd_.get(), count - sent);
+    if (result == 0) break;
+    note_sent(result, result > 0 ? result : count - sent);
+    sent += std::max<ssize_t>(result, 0);
+  }
+  return sent;
 }
 
 void KernelSocket::finish_send(ssize_t result, size_t offered) {

@@ -97,6 +97,12 @@ std::string_view host_name(std::string_view authority, Arena& arena) {
   return {lower, host.size()};
 }
 
+bool is_valid_target(std::string_view target, std::string_view method) {
+  if (target == "*") return method == "OPTIONS";
+  return target.starts_with('/') &&
+         std::ranges::none_of(target, [](unsigned char c) { return c <= ' ' || c == '#' || c == 0x7f; });
+}
+
 bool is_valid_authority(std::string_view authority) {
   size_t host_size = kNameChars.span(authority);
   if (authority.starts_with('[')) {

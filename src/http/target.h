@@ -22,6 +22,9 @@ char take_decoded(std::string_view& text);
 // The host of a valid authority, in lower case, without its port or a final dot.
 std::string_view host_name(std::string_view authority, Arena& arena);
 
+// A path and query that can stand in a request line, or the "*" of OPTIONS.
+bool is_valid_target(std::string_view target, std::string_view method);
+
 // A host with an optional port, as in a Host field.
 bool is_valid_authority(std::string_view authority);
 

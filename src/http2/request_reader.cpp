@@ -1,7 +1,5 @@
 #include "http2/request_reader.h"
 
-#include <algorithm>
-
 #include "http/target.h"
 
 namespace proxyd::http2 {
@@ -27,12 +25,6 @@ constexpr uint32_t kMaxFields = 1024;
 constexpr size_t kFieldOverhead = 32;
 // With those that forwarding adds.
 constexpr size_t kUsualFields = 14;
-
-bool is_valid_target(std::string_view target, std::string_view method) {
-  if (target == "*") return method == "OPTIONS";
-  return target.starts_with('/') &&
-         std::ranges::none_of(target, [](unsigned char c) { return c <= ' ' || c == '#' || c == 0x7f; });
-}
 
 }  // namespace
 
@@ -123,7 +115,7 @@ const Fault* RequestReader::check_head() const {
   if (head_.method.empty() || !http::kTokenChars.contains_all(head_.method)) return &kBadMethod;
   if (head_.method == "CONNECT") return &kConnect;
   if (!has_web_scheme_) return &kBadScheme;
-  if (!is_valid_target(head_.target, head_.method)) return &kBadTarget;
+  if (!http::is_valid_target(head_.target, head_.method)) return &kBadTarget;
   const bool agree = host_.empty() || equals_ignoring_case(host_, head_.authority);
   return agree && http::is_valid_authority(head_.authority) ? nullptr : &kBadAuthority;
 }

@@ -18,7 +18,7 @@ SCENARIOS: dict[str, Scenario] = {name: module.SCENARIO for name, module in modu
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    parser.add_argument("scenario", nargs="*", help=f"{', '.join(SCENARIOS)} (default: all)")
+    parser.add_argument("scenario", nargs="*", help=f"{', '.join(SCENARIOS)} (default: all but soak)")
     parser.add_argument("--peer", action="append", choices=[*PEERS, GUNICORN_ALONE],
                         help="may repeat (default: the scenario's own)")
     parser.add_argument("--seconds", type=positive, help="of each measurement (default: the scenario's own)")
@@ -29,7 +29,7 @@ def parse_options() -> argparse.Namespace:
     for scenario in SCENARIOS.values():
         scenario.add_options(parser)
     options = parser.parse_args()
-    options.scenario = options.scenario or list(SCENARIOS)
+    options.scenario = options.scenario or [name for name in SCENARIOS if not SCENARIOS[name].only_by_name]
     for name in options.scenario:
         if name not in SCENARIOS:
             parser.error(f"no scenario is named {name}; choose from {', '.join(SCENARIOS)}")
@@ -59,6 +59,7 @@ def main() -> int:
         print(f"\n{name}: {scenario.summary}", flush=True)
         reports[name] = report = run(scenario, options)
         text = f"{report.method}.\n\n{table(report.rows)}"
+        text += f"\n\n{report.details}" if report.details else ""
         text += "" if report.passed else "\n\nThe check failed."
         print(text, flush=True)
         sections.append(f"## `{name}`: {scenario.summary}\n\n{text}")

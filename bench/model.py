@@ -82,6 +82,7 @@ class Report:
     passed: bool
     configs: dict[str, str] = field(default_factory=dict)  # by file name
     ratios: dict[str, Spread] = field(default_factory=dict)  # of CPU per request, by peer
+    details: str = ""  # Markdown, to follow the table
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,7 @@ class Scenario:
     add_options: Callable[[ArgumentParser], None] = lambda parser: None
     seconds: int = 5  # unless --seconds says otherwise
     rounds: int = 5  # likewise
+    only_by_name: bool = False  # too long for a run of them all
 
 
 def is_proxyd(peer: str) -> bool:

@@ -39,6 +39,13 @@ def in_turns(items: list[Item], rounds: int) -> Iterator[list[Item]]:
     return (items[::-1] if number % 2 else items for number in range(rounds))
 
 
+def make_certificate(folder: Path) -> None:
+    """Writes cert.pem and key.pem."""
+    subprocess.run(["openssl", "req", "-x509", "-noenc", "-subj", "/CN=localhost", "-newkey", "ec",
+                    "-pkeyopt", "ec_paramgen_curve:prime256v1", "-keyout", "key.pem", "-out", "cert.pem"],
+                   cwd=folder, check=True, capture_output=True)
+
+
 class Stage(contextlib.ExitStack):
     """Stops every server that it started on leaving the `with`."""
 
@@ -70,7 +77,5 @@ class Stage(contextlib.ExitStack):
     def _certificate_folder(self) -> Path:
         if self._certificate is None:
             self._certificate = self.enter_context(scratch_folder())
-            subprocess.run(["openssl", "req", "-x509", "-noenc", "-subj", "/CN=localhost", "-newkey", "ec",
-                            "-pkeyopt", "ec_paramgen_curve:prime256v1", "-keyout", "key.pem",
-                            "-out", "cert.pem"], cwd=self._certificate, check=True, capture_output=True)
+            make_certificate(self._certificate)
         return self._certificate

@@ -9,6 +9,7 @@ from bench.chart import chart
 from bench.cpu import Sample, choose_baseline, row
 from bench.model import Outcome, Site, Spread
 from bench.paced import Latencies
+from bench.scenarios.growth import Cost, Series, by_host, judge
 from bench.server import BenchError
 from bench.slowhttptest import count_connections
 from bench.stage import neutral_config
@@ -93,3 +94,13 @@ def test_bars_are_in_proportion_and_one_that_is_cut_short_says_so():
     unit, half, cut = (float(bar.get("width")) for bar in svg.findall("{*}g/{*}rect"))
     assert (half / unit, cut / unit) == (0.5, 2.5)
     assert {"a<b", "0.50", "» 9.00"} <= set(svg.itertext())
+
+
+def test_growth_fails_what_is_quadratic_or_should_be_flat():
+    def passes(seconds, mib, has_flat_cpu=False):
+        series = Series("routes", (10, 100, 1000), "starting", by_host, has_flat_cpu)
+        return judge(series, [Cost(each, size << 20) for each, size in zip(seconds, mib)], 4 << 20)[1]
+
+    assert passes((1, 10, 120), (4, 7, 34)) and passes((1, 1, 1.5), (4, 4, 4), has_flat_cpu=True)
+    assert not passes((1, 2, 101), (4, 4, 4)) and not passes((1, 1, 1), (4, 5, 104))
+    assert not passes((1, 1, 3), (4, 4, 4), has_flat_cpu=True)

@@ -182,6 +182,15 @@ def test_a_malformed_control_client_is_dropped(daemon, data):
     assert daemon.status()["pid"] == daemon.pid
 
 
+def test_a_request_may_have_16_kib(daemon):
+    def reply_to(size):
+        with control_client(daemon) as client, contextlib.suppress(ConnectionResetError):
+            client.sendall(frame(b'{"command": "dance"}'.ljust(size)))
+            return client.recv(1000)
+
+    assert b"no command" in reply_to(16384) and not reply_to(16385)
+
+
 def test_an_unknown_command_is_named(daemon):
     with control_client(daemon) as client:
         client.sendall(frame(b'{"command": "dance"}'))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import free_port, program, wait_until
+from harness import PATIENCE, free_port, program, wait_until
 from harness.jobs import job_status, jobs_config, submit, wait_for_state
 
 VERSION_1 = Path(__file__).resolve().parents[1] / "fixtures/jobs-v1.sqlite"
@@ -90,6 +90,15 @@ def test_202_waits_for_a_sync_that_many_share(start_daemon, start_backend, disk)
         assert not any(client.has_input() for client in clients)
     assert [client.read_response().status for client in clients] == [202] * 100
     assert disk.syncs() - before <= 20
+
+
+def test_a_sync_that_hangs_gives_503_at_the_time_limit(start_daemon, disk):
+    daemon = start_daemon(config(), env=disk.env)
+    submit(daemon)
+    with disk.fault("hold"):
+        client = daemon.connect().begin("POST", body=b"job")
+        assert client.has_input(within=2 * PATIENCE) and client.read_response().status == 503
+    submit(daemon)
 
 
 @pytest.mark.parametrize("fault, cause", [("fail", "cannot sync"), ("full", "the disk is full")])

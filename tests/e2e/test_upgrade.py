@@ -238,6 +238,12 @@ def test_a_probe_that_hangs_holds_up_neither_status_nor_quit(start, installed, b
     wait_until(lambda: not session_members(daemon.pid), "the probe to be killed")
 
 
+def test_a_probe_that_hangs_is_killed_at_its_time_limit(start, installed):
+    daemon = start()
+    installed.wrap(first="sleep 60")
+    assert "within 15 s" in refused(daemon)
+
+
 def test_a_signal_and_a_death_during_the_exec_are_not_lost(start, installed):
     daemon = start()
     victim = daemon.worker_pids()[0]

@@ -1,0 +1,97 @@
+"""Limits on how long proxyd waits for a part of itself, or of the machine, that has stalled."""
+import os
+import subprocess
+
+import pytest
+from harness import Client, descriptors, is_running, wait_until
+from harness.queues import check_capacity, clients_by_worker, pool_config
+
+# Preloaded. Files in the folder STALLS say what stalls: with `lock`, the next worker to take a shared lock
+# stops while it holds it, and with `disk`, opening a folder named `slow` waits.
+STALLS = r"""
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+int pthread_mutex_trylock(pthread_mutex_t *mutex) {
+  int (*real)(pthread_mutex_t *) = dlsym(RTLD_NEXT, "pthread_mutex_trylock");
+  const int outcome = real(mutex), process_shared = 128;
+  if (outcome == 0 && mutex->__data.__kind & process_shared && unlink(STALLS "/lock") == 0) raise(SIGSTOP);
+  return outcome;
+}
+
+int open(const char *path, int flags, ...) {
+  va_list rest;
+  va_start(rest, flags);
+  const int mode = va_arg(rest, int);
+  va_end(rest);
+  while (strstr(path, "/slow") && access(STALLS "/disk", F_OK) == 0) usleep(1000);
+  return syscall(SYS_openat, AT_FDCWD, path, flags, mode);
+}
+"""
+
+
+@pytest.fixture
+def start_stalling(start_daemon, folder):
+    folder.chmod(0o777)  # A worker removes `lock`.
+    subprocess.run(["cc", "-shared", "-fPIC", f'-DSTALLS="{folder}"', "-xc", "-", "-o", folder / "stalls.so"],
+                   input=STALLS, text=True, check=True)
+    env = {**os.environ, "LD_PRELOAD": str(folder / "stalls.so"),
+           "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"}
+    return lambda config: start_daemon(config, env=env)
+
+
+def test_a_worker_that_stalls_with_a_lock_is_killed_alone(start_stalling, start_backend, folder):
+    backend = start_backend()
+    daemon = start_stalling(pool_config([backend], "loop", workers=2, slots=2, queue={"size": 2}))
+    clients = {pid: client for pid, [client] in clients_by_worker(daemon, 1).items()}
+    daemon.expect_new_workers()
+    (folder / "lock").touch()
+    for client in clients.values():
+        client.begin()
+    daemon.wait_for_log("held a shared lock for 1 s")
+    wait_until(lambda: not all(map(is_running, clients)), "the holder to die")
+    [survivor] = filter(is_running, clients)
+    assert clients[survivor].read_response().status == 200
+    check_capacity(daemon.wait_ready(), backend, slots=2, queue_size=2)
+
+
+def test_a_file_gets_503_once_the_disk_pool_and_its_queue_are_full(start_stalling, folder):
+    (folder / "slow").mkdir()
+    (folder / "slow/index.html").write_text("page")
+    daemon = start_stalling({"thread_pools": {"disk": {"max": 1, "queue": 1}},
+                             "routes": [{"path": "/other", "respond": 200}, {"files": str(folder / "slow")}]})
+    (folder / "disk").touch()
+    try:
+        clients = [daemon.connect().begin() for _ in range(3)]
+        [refused] = wait_until(lambda: [client for client in clients if client.has_input()], "a refusal")
+        assert refused.read_response().status == 503
+        assert daemon.get("/other").status == 200
+    finally:
+        (folder / "disk").unlink()
+    assert [client.read_response().body for client in clients if client is not refused] == [b"page"] * 2
+    daemon.wait_for_log(r"thread_pools\.disk")
+
+
+def test_a_control_client_that_sends_nothing_is_closed(start_daemon):
+    daemon = start_daemon({"routes": [{"respond": 200}]})
+    with Client(daemon.control) as client:
+        assert client.is_closed()
+
+
+def test_a_client_that_stays_after_its_last_response_is_closed(start_daemon):
+    def sockets():
+        return {name for name in descriptors(worker) if name.startswith("socket:")}
+
+    daemon = start_daemon({"clients": {"header_timeout": "off"}, "routes": [{"respond": 200}]})
+    [worker] = daemon.worker_pids()
+    before, client = sockets(), daemon.connect()
+    own = wait_until(lambda: sockets() - before, "the worker to accept")
+    assert client.get("/", {"Connection": "close"}).status == 200
+    wait_until(lambda: not own & sockets(), "the worker to close")

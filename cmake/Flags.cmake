@@ -18,6 +18,8 @@ if(PROXYD_SANITIZE)
   add_compile_options(-fsanitize=${PROXYD_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   # This check opens a pipe, so it reports false errors in the tests that use up all descriptors.
   add_compile_options(-fno-sanitize=vptr)
+  # Instrumented code draws false warnings from GCC. The plain build gives the true ones.
+  add_compile_options(-w)
   # A view that is overrun within its block is no error to a sanitizer.
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${PROXYD_SANITIZE})

@@ -11,8 +11,9 @@ from .ledger import Ledger
 from .processes import eventually, session_states
 
 POOL_SECONDS = 5.5  # for idle connections to the backends and the runner to close
-# A heap keeps some of what its last bodies used, so it swings by a few of them.
-MOST_GROWTH = {"master": 512 << 10, "workers": WORKERS * (4 << 20), "runner": 4 << 20, "shared": 256 << 10}
+# A heap keeps some of what its last bodies used, so it swings by a few of them. Shared memory follows the
+# most processes that have run at once, which upgrades raise.
+MOST_GROWTH = {"master": 512 << 10, "workers": WORKERS * (4 << 20), "runner": 4 << 20, "shared": 1 << 20}
 
 
 @dataclass(frozen=True)

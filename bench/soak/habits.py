@@ -60,14 +60,14 @@ async def fetch(habit: Habit, visitor: Visitor, turn: Awaitable[Client]) -> None
 
 
 async def take_turn(habit: Habit, visitor: Visitor, ledger: Ledger) -> bool:
-    """The rest is part of each attempt, since a kill during it breaks the connection."""
     async def rest_and_connect() -> Client:
         await rest(habit.rest)
         return await visitor.connect()
 
     turn = asyncio.create_task(rest_and_connect())
-    return all(await asyncio.gather(*(ledger.attempt(habit.name, fetch(habit, visitor, turn))
-                                      for _ in range(habit.streams))))
+    attempts = [ledger.attempt(habit.name, fetch(habit, visitor, turn), visitor.asked_at)
+                for _ in range(habit.streams)]
+    return all(await asyncio.gather(*attempts))
 
 
 async def keep_visiting(habit: Habit, doors: dict[str, Door], ledger: Ledger, until: float) -> None:

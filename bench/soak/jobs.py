@@ -42,7 +42,7 @@ class Job:
         tally = self._ledger.tallies[KIND]
         wrong_before = tally.wrong
         while time.monotonic() < self._deadline and tally.wrong == wrong_before:
-            if await self._ledger.attempt(KIND, step()):
+            if await self._ledger.attempt(KIND, step(), self._visitor.asked_at):
                 return True
             self._visitor.close()
             await asyncio.sleep(POLL_SECONDS)

@@ -51,9 +51,9 @@ class Ledger:
         yield
         kill.ended = time.monotonic() + AFTERMATH_SECONDS
 
-    async def attempt(self, kind: str, action: Awaitable[object]) -> bool:
+    async def attempt(self, kind: str, action: Awaitable[object], exposed_since: float = math.inf) -> bool:
         """Whether it went right. Nothing excuses one that hangs."""
-        tally, began = self.tallies[kind], time.monotonic()
+        tally, began = self.tallies[kind], min(exposed_since, time.monotonic())
         try:
             async with asyncio.timeout(PATIENCE_SECONDS):
                 await action

@@ -1,6 +1,8 @@
 """A client's connection to proxyd, opened when needed, on which every response is checked."""
 import itertools
+import math
 import ssl
+import time
 from dataclasses import dataclass
 from functools import cache
 
@@ -46,6 +48,8 @@ def request_for(order: Order, *fields: tuple[bytes, bytes], pause: float = 0,
 
 class Visitor:
     def __init__(self, door: Door, ledger: Ledger, *, narrow: bool = False) -> None:
+        # When the connection was last known to be alive. A slow client reads on after its worker is killed.
+        self.asked_at = math.inf
         self._door = door
         self._ledger = ledger
         self._narrow = narrow
@@ -59,6 +63,7 @@ class Visitor:
             if self._narrow:
                 wire.narrow()
             self._client = Http2Client(wire) if self._door.http2 else Http1Client(wire)
+        self.asked_at = time.monotonic()
         return self._client
 
     async def ask(self, request: Request, status: int) -> Reply:
@@ -84,7 +89,7 @@ class Visitor:
     def close(self) -> None:
         if self._client:
             self._client.close()
-        self._client = None
+        self._client, self.asked_at = None, math.inf
 
     def _check(self, reply: Reply, order: Order, complete: bool) -> None:
         if reply.fields.get(IDENTITY_FIELD) != order.target.encode():

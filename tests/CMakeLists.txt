@@ -1,5 +1,6 @@
 add_subdirectory(shims)
 add_subdirectory(unit)
+add_subdirectory(simulation)
 
 # Debian's pytest belongs to the system's Python, which need not be the first on PATH.
 set(PROXYD_PYTHON /usr/bin/python3 CACHE FILEPATH "A Python with the modules in test_packages of ./dev")

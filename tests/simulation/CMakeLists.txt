@@ -1,0 +1,13 @@
+# stand_ins.cpp defines all that some of the libraries' files do, so the linker leaves those files out.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(simulation ${sources})
+target_include_directories(simulation PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(simulation PRIVATE proxyd_proxy PkgConfig::nghttp2)
+
+if(PROXYD_SANITIZE)
+  set(seeds 1000)
+else()
+  set(seeds 3000)
+endif()
+add_test(NAME simulation COMMAND simulation --seeds ${seeds})
+set_tests_properties(simulation PROPERTIES TIMEOUT 600)

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <string_view>
+
+namespace proxyd::sim {
+
+// Something that may cost a request its answer. Short transfers, small windows, reloads and drains may not.
+struct Fault {
+  std::string_view name;
+  size_t rarity = 1;  // higher for those that have a chance at every step
+};
+
+inline constexpr Fault kClientStalls{"client stalls", 8};
+inline constexpr Fault kClientResets{"client resets", 16};
+inline constexpr Fault kClientCloses{"client closes", 16};
+inline constexpr Fault kClientHalfCloses{"client half-closes", 8};
+inline constexpr Fault kClientCancels{"client cancels a stream", 8};
+inline constexpr Fault kClientBreaksChunk{"client breaks a chunk"};
+inline constexpr Fault kConnectRefused{"connect is refused"};
+inline constexpr Fault kConnectSlow{"connect is slow"};
+inline constexpr Fault kNoDescriptor{"descriptors run out"};
+inline constexpr Fault kServerStalls{"server stalls", 8};
+inline constexpr Fault kServerResets{"server resets", 16};
+inline constexpr Fault kServerEarly{"server answers early"};
+inline constexpr Fault kServerTruncates{"server truncates"};
+inline constexpr Fault kServerWithholds{"server gives no answer"};
+inline constexpr Fault kServerExceeds{"server sends excess bytes"};
+inline constexpr Fault kServerBreaksChunk{"server breaks a chunk"};
+inline constexpr Fault kServerDropsIdle{"server drops a kept connection"};
+inline constexpr Fault kPoolFull{"thread pool is full"};
+inline constexpr Fault kTaskThrows{"pool task throws", 2};
+inline constexpr Fault kTightLimits{"limits are tight"};
+inline constexpr Fault kWorkerStops{"worker stops at once"};
+
+inline constexpr std::array kFaults{
+    &kClientStalls,      &kClientResets,    &kClientCloses,    &kClientHalfCloses, &kClientCancels,
+    &kClientBreaksChunk, &kConnectRefused,  &kConnectSlow,     &kNoDescriptor,     &kServerStalls,
+    &kServerResets,      &kServerEarly,     &kServerTruncates, &kServerWithholds,  &kServerExceeds,
+    &kServerBreaksChunk, &kServerDropsIdle, &kPoolFull,        &kTaskThrows,       &kTightLimits,
+    &kWorkerStops};
+
+}  // namespace proxyd::sim

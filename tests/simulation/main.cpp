@@ -1,0 +1,134 @@
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <charconv>
+#include <iostream>
+#include <optional>
+#include <vector>
+
+#include "base/check.h"
+#include "simulation/scenario.h"
+#include "telemetry/log.h"
+
+namespace proxyd::sim {
+namespace {
+
+constexpr std::string_view kUsage = "usage: simulation --seeds COUNT [--from SEED] | --replay SEED\n";
+constexpr unsigned kMostSecondsForSeed = 120;
+constexpr uint64_t kReplayedEvery = 20;
+// Fewer may miss a rare event by chance.
+constexpr uint64_t kSeedsToMeetEverything = 500;
+
+// With the faults, what a run must meet to have tested anything.
+constexpr std::array kExpected{"seed is calm",
+                               "read is short",
+                               "write is short",
+                               "shortcut is taken",
+                               "disk pool gets a task",
+                               "worker reloads",
+                               "worker drains",
+                               "client speaks HTTP/1.0",
+                               "client speaks HTTP/2",
+                               "request is pipelined",
+                               "request is multiplexed",
+                               "upload is sized",
+                               "upload is chunked",
+                               "upload waits for 100",
+                               "response runs to the close",
+                               "backend connection is reused",
+                               "request is sent again",
+                               "request is answered",
+                               "request is aborted",
+                               "request is declined",
+                               "request is abandoned",
+                               "error 400 http_request_error",
+                               "error 408 http_request_error",
+                               "error 413 http_request_error",
+                               "error 429 http_request_error",
+                               "error 502 connection_refused",
+                               "error 502 connection_terminated",
+                               "error 502 http_response_incomplete",
+                               "error 503 connection_limit_reached",
+                               "error 503 proxy_internal_error",
+                               "error 504 connection_timeout",
+                               "error 504 http_response_timeout"};
+
+bool has_met_everything(const Tally& tally) {
+  std::vector<std::string_view> missed(kExpected.begin(), kExpected.end());
+  for (const Fault* fault : kFaults) missed.push_back(fault->name);
+  std::erase_if(missed, [&](std::string_view event) { return tally.contains(event); });
+  for (const std::string_view event : missed) std::cerr << "never happened: " << event << '\n';
+  return missed.empty();
+}
+
+// `current` has the seed that is running, if one is.
+int run_seeds(uint64_t first, uint64_t count, std::optional<uint64_t>& current) {
+  telemetry::set_error_log(os::Fd(open("/dev/null", O_WRONLY | O_CLOEXEC)), telemetry::Level::info);
+  Tally tally;
+  Tally of_replays;
+  for (uint64_t seed = first; seed - first < count; ++seed) {
+    current = seed;
+    alarm(kMostSecondsForSeed);
+    const uint64_t fingerprint = run_seed(seed, tally, /*tracing=*/false);
+    if (seed % kReplayedEvery == 0 && run_seed(seed, of_replays, /*tracing=*/false) != fingerprint) {
+      std::cerr << "FAILED: a second run went differently\n";
+      return EXIT_FAILURE;
+    }
+  }
+  current.reset();
+  for (const auto& [event, times] : tally) std::cout << times << '\t' << event << '\n';
+  return count < kSeedsToMeetEverything || has_met_everything(tally) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+// In a child, so that the seed can be named however it dies: by a check, a signal or a sanitizer.
+int supervise_seeds(std::string_view program, uint64_t first, uint64_t count) {
+  using Seed = std::optional<uint64_t>;
+  void* shared = mmap(nullptr, sizeof(Seed), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  PROXYD_CHECK(shared != MAP_FAILED);
+  Seed& current = *new (shared) Seed;
+  const pid_t child = fork();
+  if (child == 0) return run_seeds(first, count, current);
+  int status = 0;
+  PROXYD_CHECK(child > 0 && waitpid(child, &status, 0) == child);
+  if (WIFSIGNALED(status)) std::cerr << "FAILED: signal " << WTERMSIG(status) << '\n';
+  if (current)
+    std::cerr << "seed " << *current << " failed; run " << program << " --replay " << *current << '\n';
+  return status == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int replay(uint64_t seed) {
+  telemetry::set_error_log(os::duplicate(STDERR_FILENO), telemetry::Level::debug);
+  Tally tally;
+  const uint64_t fingerprint = run_seed(seed, tally, /*tracing=*/true);
+  std::cout << "seed " << seed << " passed, with fingerprint " << fingerprint << '\n';
+  return EXIT_SUCCESS;
+}
+
+// Empty unless they are all pairs of a flag and a number.
+std::map<std::string_view, uint64_t> parse_flags(const std::vector<std::string_view>& words) {
+  std::map<std::string_view, uint64_t> flags;
+  for (size_t at = 0; at < words.size(); at += 2) {
+    const std::string_view value = at + 1 < words.size() ? words[at + 1] : "";
+    const auto [end, error] = std::from_chars(value.begin(), value.end(), flags[words[at]]);
+    if (error != std::errc() || end != value.end()) return {};
+  }
+  return flags;
+}
+
+int run(std::string_view program, const std::vector<std::string_view>& words) {
+  std::map<std::string_view, uint64_t> flags = parse_flags(words);
+  telemetry::start_error_log(telemetry::Mode::direct);
+  if (flags.size() == 1 && flags.contains("--replay")) return replay(flags["--replay"]);
+  flags.emplace("--from", 1);
+  if (flags.size() == 2 && flags.contains("--seeds"))
+    return supervise_seeds(program, flags["--from"], flags["--seeds"]);
+  std::cerr << kUsage;
+  return 2;
+}
+
+}  // namespace
+}  // namespace proxyd::sim
+
+int main(int argc, char** argv) { return proxyd::sim::run(argv[0], {argv + 1, argv + argc}); }

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "simulation/world.h"
+
+// HTTP/1 for the peers. It shares no code with proxyd's, so that their mistakes cannot cancel out.
+namespace proxyd::sim {
+
+// A message as a peer has received it so far.
+struct Message {
+  // Empty if there is none. `name` is in lower case.
+  std::string_view field(std::string_view name) const;
+  std::optional<size_t> content_length() const;
+  bool is_chunked() const { return field("transfer-encoding") == "chunked"; }
+
+  std::string first_line;
+  std::string fields;  // in lower case, each as "\r\nname: value"
+  std::string body;
+};
+
+// Takes what proxyd writes, and fails the seed if that is malformed.
+class MessageReader {
+ public:
+  enum class Framing : uint8_t { none, length, chunks, close };
+
+  explicit MessageReader(World& world) : world_(world) {}
+
+  void add(std::string_view bytes) { input_ += bytes; }
+  bool has_input() const { return !input_.empty(); }
+  // Each is true once its part is complete. A body that runs to the close never is.
+  bool read_head(Message& message);
+  bool read_body(Message& message, Framing framing);
+
+ private:
+  bool read_chunks(Message& message);
+  void take(Message& message, size_t most);
+
+  World& world_;
+  std::string input_;
+  size_t chunk_left_ = 0;
+  bool in_chunk_ = false;
+};
+
+// In chunks of any sizes. A `broken` one has a bad size where its last chunk should be.
+std::string chunked(World& world, std::string_view body, bool broken);
+// Fails the seed unless all of `text` is one.
+size_t to_number(std::string_view text, int base = 10);
+
+}  // namespace proxyd::sim

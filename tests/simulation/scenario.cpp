@@ -1,0 +1,129 @@
+#include "simulation/scenario.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "simulation/server.h"
+#include "simulation/worker.h"
+
+namespace proxyd::sim {
+namespace {
+
+// Far beyond what the timeouts add up to.
+constexpr Duration kLongestLife = 20min;
+constexpr size_t kMostTurns = 1'000'000;
+// Longer than any pause before work is tried again.
+constexpr Duration kSettlingTime = 200ms;
+
+size_t count_descriptors() { return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {}); }
+
+// Clients come and go, while an operator reloads, drains and stops the worker between any two callbacks.
+class Scenario : Pinned {
+ public:
+  explicit Scenario(World& world) : world_(world) {
+    loop_.reach_server = [this](uint16_t port) { return start_server(port); };
+    loop_.between_callbacks = [this] { operate(); };
+    for (size_t client = 0; client < clients_due_; ++client)
+      world_.after(world_.dice.up_to(world_.dice.pick({1ms, 30ms, 300ms})), [this] { start_client(); });
+  }
+
+  void run() {
+    const size_t descriptors = count_descriptors();
+    turn_until("a client is still waiting", [this] { return is_stopping_ || are_clients_done(); });
+    loop_.between_callbacks = [] {};
+    if (!is_stopping_) audit_at_rest(descriptors);
+    worker_.reset();
+    turn_until("a client outlived the worker", [this] { return are_clients_done(); });
+    world_.require(loop_.open_sockets() == 0, "a socket outlived the worker");
+    ledger_.audit();
+  }
+
+ private:
+  void start_client() {
+    const os::IpAddress& address = addresses_[world_.dice.between(0, addresses_.size() - 1)];
+    WireEnd wire = loop_.dial(address, concat("client ", clients_.size() + 1));
+    const auto make = world_.dice.one_in(3) ? make_http2_client : make_http1_client;
+    clients_.push_back(make(world_, ledger_, std::move(wire)));
+  }
+
+  WireEnd start_server(uint16_t port) {
+    std::vector<std::unique_ptr<Server>>& servers = servers_[port];
+    auto [own, theirs] = WireEnd::make_pair(world_, concat("server ", port, '.', servers.size() + 1));
+    servers.push_back(std::make_unique<Server>(world_, ledger_, std::move(theirs)));
+    return own;
+  }
+
+  bool are_clients_done() const {
+    return clients_.size() == clients_due_ && std::ranges::all_of(clients_, &Peer::is_done);
+  }
+
+  void operate() {
+    if (is_stopping_ || world_.dice.between(0, callbacks_between_orders_) != 0 || orders_left_ == 0) return;
+    --orders_left_;
+    if (world_.strikes(kWorkerStops)) {
+      is_stopping_ = true;
+    } else if (!world_.draining && world_.dice.one_in(4)) {
+      world_.note("worker drains");
+      worker_->drain();
+    } else if (!world_.draining) {
+      world_.note("worker reloads");
+      worker_->reload();
+    }
+  }
+
+  template <class Condition>
+  void turn_until(std::string_view complaint, const Condition& is_met) {
+    while (!is_met()) {
+      world_.require(world_.age() < kLongestLife, complaint);
+      world_.require(++turns_ < kMostTurns, "the loop spins, and ", complaint);
+      loop_.turn(kLongestLife);
+      if (worker_ && worker_->slots()) check_slots(*worker_->slots());
+    }
+  }
+
+  void check_slots(size_t slots) const {
+    for (const auto& [port, servers] : servers_) {
+      const size_t working = std::ranges::count_if(servers, &Server::is_working);
+      world_.require(working <= slots, "server ", port, " has more requests than slots");
+    }
+  }
+
+  // While the worker lives, since its destructors would hide what it had lost track of.
+  void audit_at_rest(size_t descriptors) {
+    turn_until("the worker does not come to rest", [this] { return worker_->is_at_rest(); });
+    const Instant settled = world_.now() + kSettlingTime;
+    turn_until("the worker does not settle",
+               [&] { return world_.now() >= settled && worker_->is_at_rest(); });
+    worker_->audit(addresses_);
+    world_.require(block_bytes_in_use() == 0, block_bytes_in_use(), " bytes of buffers are still in use");
+    world_.require(count_descriptors() == descriptors - (world_.draining ? 1 : 0),
+                   "a descriptor is still open");
+  }
+
+  World& world_;
+  const std::array<os::IpAddress, 2> addresses_{*os::IpAddress::parse("192.0.2.1"),
+                                                *os::IpAddress::parse("2001:db8::1")};
+  size_t clients_due_ = world_.dice.between(1, 4);
+  size_t orders_left_ = world_.dice.between(0, 3);
+  size_t callbacks_between_orders_ = world_.dice.pick<size_t>({10, 40, 150});
+  size_t turns_ = 0;
+  bool is_stopping_ = false;
+  Ledger ledger_{world_};
+  std::vector<std::unique_ptr<Peer>> clients_;
+  std::map<uint16_t, std::vector<std::unique_ptr<Server>>> servers_;  // by port
+  Loop loop_{world_};
+  std::unique_ptr<Worker> worker_ = std::make_unique<Worker>(world_, loop_);
+};
+
+}  // namespace
+
+uint64_t run_seed(uint64_t seed, Tally& tally, bool tracing) {
+  const size_t descriptors = count_descriptors();
+  World world(seed, tally, tracing);
+  Scenario(world).run();
+  world.require(block_bytes_in_use() == 0, "buffers outlived the worker");
+  world.require(count_descriptors() == descriptors, "a descriptor outlived the worker");
+  return world.dice.next() ^ world.age().count();
+}
+
+}  // namespace proxyd::sim

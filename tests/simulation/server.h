@@ -1,0 +1,37 @@
+#pragma once
+
+#include "simulation/peer.h"
+
+namespace proxyd::sim {
+
+// A backend's side of one connection.
+class Server final : public Peer {
+ public:
+  Server(World& world, Ledger& ledger, WireEnd wire) : Peer(world, ledger, std::move(wire), kServerStalls) {}
+
+  // On a request that proxyd is still waiting for, and so must hold a slot for.
+  bool is_working() const;
+
+ private:
+  // What follows an answer's last byte.
+  enum class Then : uint8_t { next_request, close, reset, silence };
+
+  bool step() override;
+  void read_request();
+  void compose_answer();
+  void spoil_answer(bool runs_to_close);
+  void finish_answer();
+  bool leave(bool by_reset);
+
+  MessageReader reader_{world_};
+  Message message_;
+  MessageReader::Framing framing_ = MessageReader::Framing::none;
+  Request* request_ = nullptr;  // until it has been both read and answered
+  bool is_read_ = false;
+  enum class Answer : uint8_t { not_begun, sending, sent } answer_ = Answer::not_begun;
+  bool is_spoilt_ = false;
+  bool exceeds_ = false;
+  Then then_ = Then::next_request;
+};
+
+}  // namespace proxyd::sim

@@ -1,0 +1,158 @@
+#include "simulation/stand_ins.h"
+
+#include <sys/socket.h>
+
+#include <cerrno>
+#include <cstring>
+#include <new>
+
+#include "io/thread_pool.h"
+#include "os/random.h"
+#include "simulation/world.h"
+
+namespace proxyd::sim {
+namespace {
+
+std::optional<os::IpAddress> peer_address;
+
+}  // namespace
+
+void set_peer_address(std::optional<os::IpAddress> address) { peer_address = address; }
+
+}  // namespace proxyd::sim
+
+extern "C" int getpeername(int /*fd*/, sockaddr* addr, socklen_t* len) noexcept {
+  if (!proxyd::sim::peer_address) {
+    errno = ENOTCONN;
+    return -1;
+  }
+  const proxyd::os::SocketAddress peer(*proxyd::sim::peer_address, 50'000);
+  std::memcpy(addr, peer.get(), peer.size());
+  *len = peer.size();
+  return 0;
+}
+
+// HTTP/2 compresses the Date, so its value decides where the reads and writes fall.
+std::chrono::system_clock::time_point std::chrono::system_clock::now() noexcept {
+  return time_point(std::chrono::years(55));
+}
+
+namespace proxyd::os {
+
+uint64_t random_number() { return sim::World::current().dice.next(); }
+
+void fill_random(std::span<uint8_t> bytes) {
+  for (uint8_t& byte : bytes) byte = static_cast<uint8_t>(random_number());
+}
+
+}  // namespace proxyd::os
+
+namespace proxyd::io {
+
+// Its work runs on the loop after one delay, and is reported after another.
+struct PoolJob : ListNode<> {
+  PoolJob(Loop& its_loop, ThreadPool::Work its_work, ThreadPool::Done its_done)
+      : loop(its_loop), work(std::move(its_work)), done(std::move(its_done)) {
+    loop.arm(timer, sim::World::current().short_delay());
+  }
+
+  void step() {
+    if (std::exchange(started, true)) return finish();
+    if (sim::World::current().strikes(sim::kTaskThrows)) {
+      thrown = std::make_exception_ptr(std::bad_alloc());
+    } else {
+      work();
+    }
+    loop.arm(timer, sim::World::current().short_delay());
+  }
+
+  void finish() {
+    const std::unique_ptr<PoolJob> self(this);
+    if (claim != nullptr) claim->detach();
+    if (!cancelled && done) done(thrown);
+  }
+
+  Loop& loop;
+  ThreadPool::Work work;
+  ThreadPool::Done done;
+  Timer timer{Callback::to<&PoolJob::step>(this)};
+  std::exception_ptr thrown;
+  bool started = false;
+  bool cancelled = false;
+  Task* claim = nullptr;
+};
+
+class PoolCore {
+ public:
+  PoolCore(Loop& loop, std::string name) : loop_(loop), name_(std::move(name)) {}
+
+  Task submit(ThreadPool::Work work, ThreadPool::Done done) {
+    Task task;
+    if (sim::World::current().strikes(sim::kPoolFull)) return task;
+    sim::World::current().note(concat(name_, " pool gets a task"));
+    task.take(new PoolJob(loop_, std::move(work), std::move(done)));
+    jobs_.push_back(*task.job_);
+    return task;
+  }
+
+  uint32_t count(bool started) {
+    uint32_t total = 0;
+    for (const PoolJob& job : jobs_) total += job.started == started ? 1 : 0;
+    return total;
+  }
+
+  void shut_down() {
+    for (PoolJob& job : jobs_) {
+      if (job.claim != nullptr) job.claim->detach();
+    }
+    while (const PoolJob* job = jobs_.pop_front()) delete job;
+  }
+
+ private:
+  Loop& loop_;
+  std::string name_;
+  List<PoolJob> jobs_;
+};
+
+Task::Task(Task&& other) noexcept { take(std::exchange(other.job_, nullptr)); }
+
+Task& Task::operator=(Task&& other) noexcept {
+  PoolJob* incoming = std::exchange(other.job_, nullptr);
+  const Task outgoing(std::move(*this));
+  take(incoming);
+  return *this;
+}
+
+Task::~Task() { cancel(); }
+
+void Task::detach() {
+  if (job_ != nullptr) std::exchange(job_, nullptr)->claim = nullptr;
+}
+
+void Task::take(PoolJob* job) {
+  job_ = job;
+  if (job != nullptr) job->claim = this;
+}
+
+void Task::cancel() {
+  PoolJob* job = job_;
+  if (job == nullptr) return;
+  detach();
+  job->cancelled = true;
+  if (!job->started) delete job;
+}
+
+ThreadPool::ThreadPool(Loop& loop, std::string name, PoolLimits /*limits*/)
+    : core_(std::make_shared<PoolCore>(loop, std::move(name))) {}
+
+ThreadPool::~ThreadPool() { core_->shut_down(); }
+
+// A pool is full when that fault strikes, whatever its limits.
+void ThreadPool::set_limits(PoolLimits /*limits*/) {}
+Task ThreadPool::submit(Work work, Done done) { return core_->submit(std::move(work), std::move(done)); }
+uint32_t ThreadPool::threads() const { return busy(); }
+uint32_t ThreadPool::busy() const { return core_->count(/*started=*/true); }
+uint32_t ThreadPool::queued() const { return core_->count(/*started=*/false); }
+bool ThreadPool::is_saturated() const { return false; }
+
+}  // namespace proxyd::io

@@ -1,0 +1,60 @@
+#include "simulation/worker.h"
+
+#include <fcntl.h>
+
+#include <filesystem>
+
+namespace proxyd::sim {
+namespace {
+
+constexpr proxy::Service::SocketId kListener = 1;
+
+os::Fd open_spool_folder() {
+  return os::Fd(open(std::filesystem::temp_directory_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+}
+
+}  // namespace
+
+Worker::Worker(World& world, Loop& loop) : world_(world), loop_(loop) { reload(); }
+
+void Worker::reload() {
+  config::Config config = draw_config(world_, scarcity_);
+  const config::Address address = config.listeners.front().address;
+  slots_ = generation_ == 0 ? std::optional(config.backends.front().slots) : std::nullopt;
+  service_.apply(*proxy::prepare_snapshot(std::move(config)), ++generation_, open_spool_folder());
+  if (generation_ == 1) service_.listen(kListener, open_placeholder(), address);
+}
+
+void Worker::drain() {
+  world_.draining = true;
+  service_.stop_listening(kListener, /*take_queued=*/false);
+  service_.drain(world_.dice.pick({10ms, 1000ms}), [this] {
+    world_.require(service_.connection_count() == 0, "a drain ended with connections open");
+    is_drained_ = true;
+  });
+}
+
+bool Worker::is_at_rest() const {
+  const auto is_idle = [](const io::ThreadPool& pool) { return pool.busy() + pool.queued() == 0; };
+  return loop_.open_sockets() == 0 && is_idle(pools_.disk) && is_idle(pools_.cpu) &&
+         is_drained_ == world_.draining;
+}
+
+void Worker::audit(std::span<const os::IpAddress> clients) {
+  world_.require(service_.connection_count() == 0 && member_.seat().connections == 0,
+                 "a connection is still counted");
+  world_.require(member_.seat().spool_bytes == 0, "spool bytes are still claimed");
+  for (const os::IpAddress& client : clients) {
+    using enum limits::Count;
+    for (const limits::Count count : {connections, requests, spool_bytes}) {
+      limits::Permit permit;
+      world_.require(addresses_.claim(permit, client, count, 1, 1), client.to_string(),
+                     " still holds a permit");
+    }
+  }
+  const balance::Figures figures = service_.pools()->at(0)->board().figures(loop_.now());
+  world_.require(figures.in_use == 0, "a slot is still in use");
+  world_.require(figures.waiting == 0, "a request is still in the queue");
+}
+
+}  // namespace proxyd::sim

@@ -33,7 +33,7 @@ class SocketHandler {
   // Asked just before a large receive, and must change nothing. The socket need not take it.
   virtual Shortcut offer_shortcut() { return {}; }
   // In place of on_received(): `count` bytes have gone that way, and `rest` follows them.
-  virtual void on_shortcut_taken(size_t /*count*/, Slice /*rest*/) {}
+  virtual void on_shortcut_taken(size_t /*count*/, Slice /*rest*/) {}  // NOLINT(*-value-param)
   // All of output() has gone to the kernel, since a flush().
   virtual void on_drained() = 0;
   // Output is discarded from here on. What the peer sent before it went may still be received.

@@ -7,6 +7,8 @@
 
 #include "base/encoding.h"
 #include "base/owned.h"
+#include "http/target.h"
+#include "http1/scan.h"
 #include "jobs/record.h"
 
 namespace proxyd::jobs {
@@ -23,13 +25,7 @@ std::string pack_fields(RecordWriter& record, const http::Fields& fields) {
 
 bool is_token(std::string_view text) { return !text.empty() && http::kTokenChars.contains_all(text); }
 
-bool is_one_line(std::string_view text) {
-  return std::ranges::none_of(text, [](char c) { return c == '\r' || c == '\n' || c == '\0'; });
-}
-
-bool is_one_word(std::string_view text) {
-  return std::ranges::none_of(text, [](char c) { return static_cast<unsigned char>(c) <= ' '; });
-}
+bool is_one_line(std::string_view text) { return std::ranges::none_of(text, http1::is_control); }
 
 bool unpack_fields(RecordReader& record, http::Fields& fields) {
   while (record.is_sound() && !record.is_at_end()) {
@@ -71,8 +67,9 @@ bool unpack(std::string_view packed, http::RequestHead& head) {
   head.method = record.text();
   head.target = record.text();
   head.authority = record.text();
-  record.expect(is_token(head.method) && !head.target.empty() && is_one_word(head.target) &&
-                is_one_word(head.authority));
+  record.expect(is_token(head.method) && head.method != "CONNECT" &&
+                http::is_valid_target(head.target, head.method) &&
+                (head.authority.empty() || http::is_valid_authority(head.authority)));
   return unpack_fields(record, head.fields);
 }
 

@@ -19,6 +19,9 @@ constexpr CharSet kHostCharacters = CharSet::alphanumerics_and("-._");
 
 bool is_number(std::string_view text) { return !text.empty() && std::ranges::all_of(text, is_digit); }
 
+// To an IpAddress, all zeros is a peer on a Unix socket.
+std::string literal_of(const os::IpAddress& ip) { return ip.is_unix() ? "::" : ip.to_string(); }
+
 // One spelling for each host, so that equal addresses compare equal.
 Result<std::string> parse_host(std::string_view host) {
   if (host.empty() || host == "*") return std::string();
@@ -26,7 +29,7 @@ Result<std::string> parse_host(std::string_view host) {
     host = host.substr(1, host.size() - 2);
     const std::optional<os::IpAddress> ip = os::IpAddress::parse(host);
     if (!ip || host.find(':') == kNowhere) return Error{"has no valid IPv6 address in its brackets"};
-    return *ip == os::IpAddress() ? std::string("::") : ip->to_string();
+    return literal_of(*ip);
   }
   if (host.find(':') != kNowhere) return Error{"has too many colons: write IPv6 as \"[::1]:80\""};
   if (!kHostCharacters.contains_all(host) || host.size() > kLongestHostName || host.starts_with('.') ||
@@ -98,7 +101,7 @@ Result<Address> parse_server_address(std::string_view text, std::string_view fol
 }
 
 Result<std::string> parse_bare_host(std::string_view text) {
-  if (const std::optional<os::IpAddress> ip = os::IpAddress::parse(text)) return ip->to_string();
+  if (const std::optional<os::IpAddress> ip = os::IpAddress::parse(text)) return literal_of(*ip);
   if (has_port(text)) return Error{"is more than a host: leave out any scheme and port"};
   if (text.empty() || text == "*") return Error{"has no valid host name"};
   return parse_host(text);

@@ -2,12 +2,12 @@
 // So every split of the input gives the same.
 #include "net/proxy_header.h"
 
-#include "base/check.h"
+#include "support/input.h"
 
-extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+void proxyd::fuzz::check_input(std::string_view bytes) {
   using namespace proxyd::net;
   using Outcome = ProxyHeader::Outcome;
-  const std::string_view bytes(reinterpret_cast<const char*>(data), size);
+  const size_t size = bytes.size();
   const ProxyHeader whole = parse_proxy_header(bytes);
 
   size_t undecided = 0;
@@ -25,5 +25,4 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   // Another protocol is refused at its first byte.
   if (size > 0 && bytes[0] != 'P' && bytes[0] != '\r')
     PROXYD_CHECK(whole.outcome == Outcome::malformed && undecided == 1);
-  return 0;
 }

@@ -1,0 +1,93 @@
+// The input is a frame of a link, a record, or HTTP. Any split gives the same frame, and questions and
+// answers survive a round trip. Any head can be stored, and any stored head that is accepted can be sent.
+#include "jobs/content.h"
+#include "jobs/link/messages.h"
+#include "support/messages.h"
+
+namespace proxyd::fuzz {
+namespace {
+
+using namespace jobs;
+
+struct Front {
+  bool too_large = false;
+  std::optional<std::string> record;
+  uint64_t body_size = 0;
+  size_t unread = 0;
+  bool operator==(const Front&) const = default;
+};
+
+Front read_front(std::string_view bytes, size_t piece_size) {
+  FrameFront front;
+  while (!bytes.empty()) {
+    std::string_view piece = take_piece(bytes, piece_size);
+    if (!front.take(piece)) return {.too_large = true};
+    if (front.is_whole())
+      return {false, std::string(front.record()), front.body_size(), piece.size() + bytes.size()};
+    PROXYD_CHECK(piece.empty());
+  }
+  return {};
+}
+
+template <class Decode, class Encode>
+void check_round_trip(std::string_view record, Decode decode, Encode encode) {
+  const auto value = decode(record);
+  if (!value) return;
+  const std::string frame = encode(*value);
+  const Front front = read_front(frame, kAllAtOnce);
+  PROXYD_CHECK(front.record && front.unread == 0);
+  const auto again = decode(*front.record);
+  PROXYD_CHECK(again && encode(*again) == frame);
+}
+
+void check_link_record(std::string_view record) {
+  check_round_trip(record, decode_answer, encode_answer);
+  check_round_trip(record, decode_question,
+                   [](const Question& asked) { return encode_question(asked.queue, asked.operation, 0); });
+}
+
+// Space around a value is no part of it.
+template <class Message>
+Message without_body(Message message) {
+  for (auto& field : message.fields) field.second = std::string(trim(field.second));
+  message.body.whole = true;
+  return message;
+}
+
+void check_stored_head(std::string_view packed) {
+  Arena arena;
+  if (http::RequestHead head(arena); unpack(packed, head))
+    check_sent_to_backend(without_body(Request::of(head)));
+  if (http::ResponseHead head(arena); unpack(packed, head))
+    check_sent_to_client(without_body(Response::of(head)), {.head = true}, http1::Delimiter::chunks);
+}
+
+template <class Head, class Message>
+void check_storing(const Message& message) {
+  Arena arena;
+  Head head(arena);
+  message.fill(head);
+  const std::string packed = pack(head);
+  Head stored(arena);
+  PROXYD_CHECK(unpack(packed, stored) && pack(stored) == packed && list_of(stored.fields) == message.fields);
+}
+
+}  // namespace
+
+void check_input(std::string_view bytes) {
+  const Front front = read_front(bytes, kAllAtOnce);
+  for (const size_t piece : piece_sizes(bytes)) PROXYD_CHECK(read_front(bytes, piece) == front);
+  check_link_record(front.record ? *front.record : bytes);
+  check_stored_head(bytes);
+
+  Feed from_client(bytes, kAllAtOnce);
+  for (const Request& request : read_requests(from_client)) {
+    if (request.fault.empty()) check_storing<http::RequestHead>(request);
+  }
+  Feed from_backend(bytes, kAllAtOnce);
+  for (const Response& response : read_responses(from_backend, {})) {
+    if (response.status >= 200) check_storing<http::ResponseHead>(response);
+  }
+}
+
+}  // namespace proxyd::fuzz

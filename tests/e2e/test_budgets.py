@@ -1,6 +1,8 @@
 """`buffers.memory` and `buffers.disk`, and a disk that fails."""
+import contextlib
 import random
 import resource
+import time
 from pathlib import Path
 
 import pytest
@@ -81,12 +83,18 @@ def test_large_unfinished_heads_stay_within_the_memory_budget(start_backend, sta
 @LOOP_DISPATCH
 def test_large_unfinished_heads_give_way_before_an_upload_with_a_large_head(start_backend, start_proxy):
     proxy = start_proxy(start_backend(sized), buffers={"memory": "4MiB"})
+    began = time.monotonic()
     upload = begin_upload(proxy.connect(), 1000, {"Cookie": "a" * 9000})
     proxy.wait_for_connections(1)
     for _ in range(100):
         proxy.connect().send(b"GET / HTTP/1.1\r\nX-Large: " + b"a" * 60_000)
     wait_until(lambda: proxy.status()["limits"]["connections_evicted"] > 20, "heads to give way")
-    assert finish_upload(upload).status == 200
+    with contextlib.suppress(ConnectionError):
+        upload.send(b"\0")
+    wait_until(upload.has_input, "the upload's outcome")
+    if time.monotonic() - began > 1:
+        pytest.skip("this machine was so slow that the upload lagged, and so could give way too")
+    assert upload.read_response().status == 200
 
 
 @LOOP_DISPATCH

@@ -145,10 +145,11 @@ def test_slow_uploads_that_hold_every_place_keep_nobody_out(start_backend, start
 
 
 def test_a_crowd_of_addresses_causes_no_growth_and_frees_no_claim(start_backend, start_proxy):
-    gate = Gate()
+    gate = Gate(patience=300)
     backend = start_backend(lambda peer, seen: gate(peer, seen) if seen.body else peer.send(response()))
     clients = {"trusted_proxies": ["loopback"], "per_ip": {"rate": "1/m", "burst": 9, "requests": 1}}
-    proxy = start_proxy(backend, max_connections=16, log={"access": "off"}, clients=clients)
+    proxy = start_proxy(backend, max_connections=16, log={"access": "off"}, clients=clients,
+                        backend={"response_timeout": "off"})
     holder = {"X-Forwarded-For": "203.0.113.1"}
     proxy.connect().send(request("POST", "/", holder, b"held"))
     wait_until(lambda: gate.held, "the request to be held")

@@ -71,7 +71,7 @@ def test_drain_timeout_ends_a_retired_worker(start_backend, start_daemon):
 
 
 def test_the_number_of_draining_workers_is_bounded(start_daemon):
-    daemon = start_daemon({"routes": [{"respond": {"body": "hello"}}]})
+    daemon = start_daemon({"routes": [{"respond": {"body": "hello"}}], "clients": {"idle_timeout": "off"}})
     [oldest] = daemon.worker_pids()
     for turn in range(65):
         daemon.connect().get()

@@ -31,7 +31,8 @@ def echo(peer, request):
 class Gate:
     """A script that holds every request until open(), and then echoes it."""
 
-    def __init__(self):
+    def __init__(self, patience=3 * PATIENCE):
+        self._patience = patience
         self._opened = threading.Event()
         self._lock = threading.Lock()
         self.held = self.most_held = 0
@@ -40,7 +41,7 @@ class Gate:
         with self._lock:
             self.held += 1
             self.most_held = max(self.most_held, self.held)
-        self._opened.wait(3 * PATIENCE)
+        self._opened.wait(self._patience)
         with self._lock:
             self.held -= 1
         echo(peer, request)

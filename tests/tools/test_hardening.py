@@ -34,6 +34,6 @@ def test_a_release_build_has_every_protection(tmp_path):
 
 def test_each_missing_protection_is_named(tmp_path):
     flags = ["-no-pie", "-fno-stack-protector", "-Wl,-z,norelro,-z,lazy,-z,execstack"]
-    subprocess.run(["g++", *flags, "-xc++", "-", "-o", tmp_path / "bare"], input=SOURCE, text=True, check=True)
-    result = check(tmp_path / "bare")
+    subprocess.run(["g++", *flags, "-xc++", "-"], cwd=tmp_path, input=SOURCE, text=True, check=True)
+    result = check(tmp_path / "a.out")
     assert (result.returncode, result.stderr.count(" lacks ")) == (1, 6)

@@ -1,6 +1,7 @@
 #include "io/kernel_socket.h"
 
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -15,6 +16,11 @@ int take_socket_error(int fd) {
   int error = 0;
   socklen_t size = sizeof error;
   return getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &size) == 0 ? error : errno;
+}
+
+bool has_unread_input(int fd) {
+  int unread = 0;
+  return ioctl(fd, FIONREAD, &unread) != 0 || unread > 0;
 }
 
 }  // namespace
@@ -176,7 +182,7 @@ bool KernelSocket::receive_by_shortcut(size_t most) {
   const auto count = static_cast<size_t>(result);
   loop_.count_received(count);
   // The pipe may have run out of slots before the socket ran dry.
-  readable_ = backlogged_ || count < shortcut.most;
+  readable_ = backlogged_ || count < shortcut.most || has_unread_input(fd_.get());
   wanted_input_ = 0;
   const size_t passed = to->send_from(*pipe, std::min<uint64_t>(count, shortcut.most));
   Slice rest = pipe->take(count - passed);

@@ -206,7 +206,7 @@ Type<Backend> backend() {
           {"retries", &Backend::retries, number({.max = 100, .off = 0}), "2",
            "Further attempts, made only if nothing was sent, or if the method is idempotent and no answer "
            "began. A request that meets a stale pooled connection gets one more, under the same rule."},
-          {"health", &Backend::health, optional(health()), Default::unset("none"),
+          {"health", &Backend::health, switchable(health()), Default::unset("none"),
            "Active checks, made once for the whole daemon."},
           {"eject", &Backend::eject, eject(), "{}",
            "Takes a server that fails requests out of service for a time, unless it is the last."},

@@ -248,5 +248,14 @@ TEST(Project, ReferencePageExamplesLoad) {
   }
 }
 
+std::optional<Health> health_for(const std::string& value) {
+  return accepted(kSmallest + "backends: {app: {servers: 'a:1', health: " + value + "}}").backends[0].health;
+}
+
+TEST(Health, CanBeSwitchedOffOrOn) {
+  EXPECT_FALSE(health_for("off"));
+  EXPECT_EQ(health_for("true").value().path, "/healthz");
+}
+
 }  // namespace
 }  // namespace proxyd::config

@@ -116,6 +116,7 @@ class Http2Client final : public Client {
     world_.require(taken >= 0, "a client cannot read proxyd's frames");
   }
 
+  // NOLINTNEXTLINE(readability-function-size): the library chooses the parameters
   static int on_field(nghttp2_session* /*session*/, const nghttp2_frame* frame, const uint8_t* name,
                       size_t name_size, const uint8_t* value, size_t value_size, uint8_t /*flags*/,
                       void* client) {

@@ -11,6 +11,7 @@
 #include <cstdlib>
 
 #include "base/text.h"
+#include "cmd/top/terminfo.h"
 
 namespace proxyd::cmd::top {
 namespace {
@@ -66,9 +67,8 @@ Result<std::unique_ptr<Terminal>> Terminal::open() {
   static_cast<void>(
       std::setlocale(LC_CTYPE, ""));  // NOLINT(concurrency-mt-unsafe): there is one thread so far
   catch_interruptions();
-  screen* handle = newterm(nullptr, stdout, stdin);
-  std::unique_ptr<Terminal> terminal(handle != nullptr ? new Terminal(handle) : nullptr);
-  if (terminal && tigetstr("cup") != nullptr) return terminal;
+  screen* handle = can_place_cursor() ? newterm(nullptr, stdout, stdin) : nullptr;
+  if (handle != nullptr) return std::unique_ptr<Terminal>(new Terminal(handle));
   const char* kind = ::secure_getenv("TERM");
   return Error{
       concat("top cannot draw on this kind of terminal: TERM is ", kind != nullptr ? kind : "not set")};

@@ -87,15 +87,17 @@ bool AddressSet::add(std::string_view text) {
     if (!length || *length > kAllBits - skipped) return false;
     bits = skipped + static_cast<unsigned>(*length);
   }
-  ranges_.push_back({address->masked(bits), bits});
+  if (!ranges_) ranges_ = std::make_shared<std::vector<Range>>();
+  if (ranges_.use_count() > 1) ranges_ = std::make_shared<std::vector<Range>>(*ranges_);
+  ranges_->push_back({address->masked(bits), bits});
   return true;
 }
 
 bool AddressSet::contains(const IpAddress& address) const {
   if ((loopback_ && address.is_loopback()) || (private_ && address.is_private())) return true;
-  return !address.is_unix() && std::ranges::any_of(ranges_, [&](const Range& range) {
-    return address.is_v4() == range.first.is_v4() && address.masked(range.bits) == range.first;
-  });
+  return ranges_ && !address.is_unix() && std::ranges::any_of(*ranges_, [&](const Range& range) {
+           return address.is_v4() == range.first.is_v4() && address.masked(range.bits) == range.first;
+         });
 }
 
 }  // namespace proxyd::os

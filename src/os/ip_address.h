@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -48,18 +49,16 @@ class AddressSet {
   // False if `text` is none of those.
   bool add(std::string_view text);
   bool contains(const IpAddress& address) const;
-  bool empty() const { return ranges_.empty() && !loopback_ && !private_; }
-
-  bool operator==(const AddressSet&) const = default;
+  bool empty() const { return !ranges_ && !loopback_ && !private_; }
 
  private:
   struct Range {
     IpAddress first;
     unsigned bits;
-    bool operator==(const Range&) const = default;
   };
 
-  std::vector<Range> ranges_;
+  // Null for none. Copies share it until one is added to, since every route has a copy of the default lists.
+  std::shared_ptr<std::vector<Range>> ranges_;
   bool loopback_ = false;
   bool private_ = false;
 };

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "os/ip_address.h"
+#include "os/process.h"
 #include "os/socket_address.h"
 
 namespace proxyd::os {
@@ -38,6 +39,17 @@ TEST(AddressSet, MatchesRangesWithinTheirFamily) {
   EXPECT_FALSE(set.contains(ip("192.0.2.127")) || set.contains(IpAddress()));
   ASSERT_TRUE(set.add("loopback"));
   EXPECT_TRUE(set.contains(IpAddress()));
+}
+
+TEST(AddressSet, CopiesCostNoMemoryAndChangeAlone) {
+  AddressSet set;
+  for (int number = 0; number < 2000; ++number) ASSERT_TRUE(set.add("2001:db8::" + std::to_string(number)));
+  const uint64_t before = own_resident_bytes().value();
+  std::vector<AddressSet> copies(2000, set);
+  EXPECT_LT(own_resident_bytes().value(), before + (16U << 20U));
+  ASSERT_TRUE(copies[0].add("192.0.2.1"));
+  EXPECT_TRUE(copies[0].contains(ip("192.0.2.1")) && copies[0].contains(ip("2001:db8::1999")));
+  EXPECT_FALSE(copies[1].contains(ip("192.0.2.1")) || set.contains(ip("192.0.2.1")));
 }
 
 TEST(SocketAddress, DescribesEachFamily) {

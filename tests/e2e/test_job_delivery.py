@@ -170,7 +170,7 @@ def test_a_job_waits_for_a_slot_in_its_store(start_queue, start_backend):
     assert targets(app) == ["/live", "/live", "/high", "/low"]
 
 
-def test_a_job_that_breaks_its_handler_is_sent_once_an_attempt_and_ejects_no_server(start_queue, start_backend):
+def test_a_job_that_breaks_its_handler_is_not_resent_and_ejects_no_server(start_queue, start_backend):
     apps = [start_backend(lambda peer, _: peer.close()) for _ in range(2)]
     proxy = start_queue(apps[0], {"attempts": 12, "max_backoff": "10ms", **QUICK},
                         {"servers": [app.address for app in apps]})

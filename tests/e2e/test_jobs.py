@@ -76,7 +76,7 @@ def test_an_answer_past_max_result_is_not_kept(start_queue, start_backend):
 
 def test_the_status_shows_nothing_of_the_request(start_held_queue):
     proxy, _, _ = start_held_queue()
-    job_id = submit(proxy, b"secret", {"Authorization": "Bearer secret", "Cookie": "secret"}, "/secret?secret")
+    job_id = submit(proxy, b"secret", {"Authorization": "secret", "Cookie": "secret"}, "/secret?secret")
     assert b"secret" not in proxy.get(f"/_jobs/{job_id}").body
 
 
@@ -120,7 +120,8 @@ def test_tickets_are_served_only_where_the_route_is(start_daemon, start_backend)
 def test_a_webhook_gets_200_and_no_ticket(start_queue, start_backend):
     app = start_backend()
     proxy = start_queue(app, {"status_path": "off", "accept_status": 200, "idempotency_header": "X-Delivery"},
-                        route={"path": "/hook", "strip_prefix": True, "request_headers": {"set": {"A": "$uri"}}})
+                        route={"path": "/hook", "strip_prefix": True,
+                               "request_headers": {"set": {"A": "$uri"}}})
     first, again = (proxy.ask("POST", "/hook/push", {"X-Delivery": "7"}, b"{}") for _ in range(2))
     job_id = json.loads(first.body)["id"]
     assert (first.status, first["Location"], json.loads(again.body)["id"]) == (200, None, job_id)

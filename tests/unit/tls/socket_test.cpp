@@ -12,11 +12,11 @@
 namespace proxyd::test {
 namespace {
 
-using ContextPtr = tls::Owned<SSL_CTX, SSL_CTX_free>;
+using ContextPtr = Owned<SSL_CTX, SSL_CTX_free>;
 
 ContextPtr self_signed_server() {
-  const tls::Owned<EVP_PKEY, EVP_PKEY_free> key(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"));
-  const tls::Owned<X509, X509_free> certificate(X509_new());
+  const Owned<EVP_PKEY, EVP_PKEY_free> key(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"));
+  const Owned<X509, X509_free> certificate(X509_new());
   X509_gmtime_adj(X509_getm_notBefore(certificate.get()), 0);
   X509_gmtime_adj(X509_getm_notAfter(certificate.get()), 3600);
   X509_set_pubkey(certificate.get(), key.get());

@@ -125,6 +125,7 @@ TEST_F(RedisStore, AServerThatRefusesWritesChangesNothing) {
 }
 
 TEST_F(RedisStore, RefusesANewerFormatAndChangesNothing) {
+  EXPECT_EQ(one(op::Look{}).outcome, Outcome::unknown);  // the first operation records the version
   EXPECT_EQ(server_.ask({"GET", kVersion}).text, concat(kFormatVersion));
   server_.ask({"SET", kVersion, "99"});
   EXPECT_TRUE(fails_with(run({new_job()}), "version 99, which is newer"));
@@ -136,7 +137,7 @@ TEST_F(RedisStore, RefusesANewerFormatAndChangesNothing) {
 TEST_F(RedisStore, NamesAKeyOfTheWrongTypeBeforeWriting) {
   server_.ask({"SET", "proxyd:{work}:state:queued", "text"});
   EXPECT_TRUE(fails_with(run({new_job()}), "proxyd:{work}:state:queued is damaged"));
-  EXPECT_EQ(server_.ask({"DBSIZE"}).integer, 2);
+  EXPECT_EQ(server_.ask({"DBSIZE"}).integer, 1);
 }
 
 TEST_F(RedisStore, StepsOverDamagedJobs) {

@@ -13,6 +13,9 @@ constexpr Duration kPauseAfterMakingRoom = std::chrono::milliseconds(2);
 constexpr Duration kPauseAfterFailure = std::chrono::milliseconds(50);
 // More than a backlog holds, yet an end if clients keep coming.
 constexpr int kMostQueued = 65536;
+// The kernel wakes one worker for a connection. If that was this one, just as it paused, its successor has
+// heard nothing and would not look until the next came. A longer queue means that more are coming.
+constexpr int kMostUnannounced = 64;
 
 }  // namespace
 
@@ -46,13 +49,13 @@ void Listener::on_timer() {
   if (!closed_) return acceptor_->resume();
   if (!acceptor_->quiet()) return loop_.arm(timer_, {});
   acceptor_.reset();
-  if (take_queued_) take_queued_connections();
+  take_queued_connections();
   socket_.reset();
   std::exchange(closed_, {})();
 }
 
 void Listener::take_queued_connections() {
-  for (int taken = 0; taken < kMostQueued; ++taken) {
+  for (int taken = 0; taken < (take_queued_ ? kMostQueued : kMostUnannounced); ++taken) {
     os::Fd connection(accept4(socket_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
     if (connection) {
       on_connection_(std::move(connection));

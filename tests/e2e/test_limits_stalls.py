@@ -67,6 +67,7 @@ def test_a_file_gets_503_once_the_disk_pool_and_its_queue_are_full(start_stallin
     (folder / "slow/index.html").write_text("page")
     daemon = start_stalling({"thread_pools": {"disk": {"max": 1, "queue": 1}},
                              "routes": [{"path": "/other", "respond": 200}, {"files": str(folder / "slow")}]})
+    assert daemon.get("/none").status == 404  # It follows what the worker itself reads at its start.
     (folder / "disk").touch()
     try:
         clients = [daemon.connect().begin() for _ in range(3)]

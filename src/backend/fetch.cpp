@@ -80,6 +80,7 @@ void Fetch::send_body() {
       break;
     }
     room -= read.bytes.size();
+    if (body_unsent_) *body_unsent_ -= read.bytes.size();
     http1::write_data(socket_->output(), std::move(read.bytes), delimiter);
   }
   if (!socket_->output().empty()) socket_->flush();
@@ -212,7 +213,9 @@ void Fetch::succeed() {
   io::SocketPtr socket = stop();
   // Bytes past the response's end would be taken for the answer to another client's request.
   const bool has_excess = !input_.empty() || socket->may_have_input();
-  if (!keep_alive_ || upload_ != Upload::complete || !socket->output().empty() || has_excess) socket.reset();
+  // A server that has the last byte may answer before the stream has said that it was the last.
+  const bool sent_all = upload_ == Upload::complete || (upload_ != Upload::cut_short && body_unsent_ == 0U);
+  if (!keep_alive_ || !sent_all || !socket->output().empty() || has_excess) socket.reset();
   observer_.on_answered(std::move(socket), decoder_.trailers());
 }
 

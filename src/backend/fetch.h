@@ -60,6 +60,7 @@ class Fetch final : public Attempt, io::SocketHandler, public io::Disposable, pu
   io::SocketPtr socket_;
   Timer timer_{Callback::to<&Fetch::on_timeout>(this)};
   Instant progress_at_;
+  std::optional<uint64_t> body_unsent_ = plan_.request.framing.content_length;
   uint64_t delivered_ = 0;
   uint64_t sent_before_ = 0;  // on this connection, by earlier requests
   Phase phase_ = Phase::connecting;

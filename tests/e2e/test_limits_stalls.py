@@ -34,6 +34,8 @@ int open(const char *path, int flags, ...) {
   while (strstr(path, "/slow") && access(STALLS "/disk", F_OK) == 0) usleep(1000);
   return syscall(SYS_openat, AT_FDCWD, path, flags, mode);
 }
+
+int open64(const char *path, int flags, ...) __attribute__((alias("open")));
 """
 
 

@@ -4,7 +4,7 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import LOOP_DISPATCH, Closed, replies, response
+from harness import LOOP_DISPATCH, Closed, descriptors, replies, response
 
 pytestmark = LOOP_DISPATCH
 
@@ -19,8 +19,7 @@ def by_target(peer, request):
 
 
 def count_pipes(pid):
-    folder = f"/proc/{pid}/fd"
-    return sum(os.readlink(f"{folder}/{name}").startswith("pipe:") for name in os.listdir(folder))
+    return sum(name.startswith("pipe:") for name in descriptors(pid))
 
 
 @pytest.mark.parametrize("unix", [False, True])

@@ -74,7 +74,8 @@ def test_the_number_of_draining_workers_is_bounded(start_daemon):
     daemon = start_daemon({"routes": [{"respond": {"body": "hello"}}], "clients": {"idle_timeout": "off"}})
     [oldest] = daemon.worker_pids()
     for turn in range(65):
-        daemon.connect().get()
+        # The worker that has just retired may still take one, and close it.
+        wait_until(lambda: daemon.connect().get()["Connection"] != "close", "a connection that stays")
         daemon.reload({"io": "auto" if turn % 2 else "epoll"})
     daemon.wait_for_log(f"retired worker {oldest}: too many workers are draining")
     wait_until(lambda: len(daemon.status()["retired"]) == 64, "the oldest to go")

@@ -27,6 +27,8 @@ proxyd_fuzz_target(control USES config LINKS nlohmann_json::nlohmann_json
                    PARTS control/commands.cpp control/frame.cpp control/job_command.cpp control/json.cpp
                          control/status_text.cpp control/table.cpp control/worker_protocol.cpp)
 proxyd_fuzz_target(fields USES os PARTS proxy/forwarding.cpp)
+proxyd_fuzz_target(handover USES os LINKS nlohmann_json::nlohmann_json PARTS control/handover.cpp control/json.cpp)
+proxyd_fuzz_target(hosts USES os PARTS net/hosts_file.cpp)
 proxyd_fuzz_target(http2 USES http2 LINKS PkgConfig::nghttp2)
 proxyd_fuzz_target(jobs USES os LINKS OpenSSL::Crypto
                    PARTS jobs/content.cpp jobs/job.cpp jobs/link/messages.cpp jobs/record.cpp)

@@ -31,6 +31,31 @@ struct Relay final : io::SocketHandler {
   size_t spliced = 0;
 };
 
+// Passes on a body of a known size, and notes whether it could tell that more came after it.
+struct SizedRelay final : io::SocketHandler {
+  io::Shortcut offer_shortcut() override { return {to.get(), left}; }
+  void on_shortcut_taken(size_t count, Slice rest) override { note(count + rest.size()); }
+  void on_received(Slice bytes) override { note(bytes.size()); }
+  void on_input_ended() override {}
+  void on_receive_failed(int error) override { ADD_FAILURE() << error; }
+  void on_drained() override {}
+  void on_send_failed(int /*error*/) override {}
+
+  void note(size_t count) {
+    if (count >= left) {
+      saw_excess = count > left || from->may_have_input();
+    } else {
+      left -= count;
+      from->receive(kBulkSize);
+    }
+  }
+
+  io::SocketPtr from;
+  io::SocketPtr to;
+  size_t left = 0;
+  std::optional<bool> saw_excess;
+};
+
 // While this lives, system calls keep finding a signal pending, as one does when its process is stopped.
 class Interruptions {
  public:
@@ -72,6 +97,22 @@ TEST_P(Shortcuts, ASpliceThatASignalCutsShortIsNotTakenForAFullSocket) {
     ASSERT_TRUE(arrived == text);
   }
   EXPECT_GT(relay.spliced, 0U);
+}
+
+TEST_P(Shortcuts, BytesPastABodyAreSeenEvenIfThePipeRunsOutOfSlotsAtItsEnd) {
+  // Each piece takes one of the pipe's 256 slots, or two if it straddles a page.
+  for (size_t pieces = 200; pieces <= 256; ++pieces) {
+    SocketPair source = unix_pair();
+    SocketPair sink = tcp_pair();
+    for (size_t piece = 0; piece <= pieces; ++piece) send_text(source.far, "x");
+    SizedRelay relay;
+    relay.left = pieces;
+    relay.from = loop->adopt(std::move(source.near), relay);
+    relay.to = loop->adopt(std::move(sink.near), io::no_handler());
+    relay.from->receive(kBulkSize);
+    ASSERT_TRUE(run_until(*loop, [&] { return relay.saw_excess.has_value(); }));
+    EXPECT_EQ(relay.saw_excess, true) << pieces;
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(Loops, Shortcuts, both_loops(), loop_name);

@@ -26,8 +26,10 @@ class MemoryBudget {
   bool is_plentiful() const { return !uses_more_than(limit_.bytes / 4); }
   // Bodies should go to disk.
   bool is_tight() const { return uses_more_than(limit_.bytes / 2); }
-  // The most to read in at once.
-  size_t piece_size() const { return uses_more_than(limit_.bytes / 4 * 3) ? kSmallSize : kBulkSize; }
+  bool is_nearly_gone() const { return uses_more_than(limit_.bytes / 4 * 3); }
+  // The most to read in at once. Large pieces stop early, since the holes that they leave in the heap and the
+  // recycled stock come on top.
+  size_t piece_size() const { return uses_more_than(limit_.bytes / 8 * 5) ? kSmallSize : kBulkSize; }
 
  private:
   bool uses_more_than(uint64_t bytes) const { return block_bytes_in_use() > baseline_ + allowed_ + bytes; }

@@ -29,6 +29,8 @@ class Stream {
   virtual const Fields& request_trailers() const { return no_fields(); }
   // Drops the rest of the body as it comes, so that a client that writes before it reads is not stuck.
   virtual void ignore_body() {}
+  // Whether other requests must wait until more of this body is read.
+  virtual bool body_holds_up_others() const { return false; }
   // Starts the body again, for a retry. False if some of it is gone.
   virtual bool rewind_body() { return false; }
 

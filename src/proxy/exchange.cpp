@@ -37,6 +37,13 @@ void Exchange::send_continue() {
 void Exchange::on_body_ready() {
   if (phase_ == Phase::uploading) return gather_body();
   if (responder_) responder_->on_body_ready();
+  if (responder_) set_body_aside();
+}
+
+// The request that it holds up may be the one that the backend must finish before it takes this one.
+void Exchange::set_body_aside() {
+  upload_.set_aside();
+  if (upload_.fault()) fail(*upload_.fault());
 }
 
 void Exchange::gather_body() {
@@ -56,6 +63,10 @@ http::BodyRead Exchange::read_body(size_t most) {
   return read;
 }
 
+const http::Fields& Exchange::request_trailers() const {
+  return request_changes_.screened(client_.request_trailers());
+}
+
 void Exchange::send_head(http::ResponseHead& head) {
   if (head.is_interim()) return relay_interim(head);
   if (head.fields.find(FieldId::x_accel_redirect) != nullptr) return fail(kAccelRedirect);
@@ -70,10 +81,14 @@ void Exchange::send_head(http::ResponseHead& head) {
   head.fields.remove(FieldId::x_accel_buffering);
   phase_ = Phase::responding;
   begin_response(head);
-  if (status_ == 101 || (event_stream_ && trace_.pool)) {
-    route_ = nullptr;
-    generation_.reset();
-  }
+  if (status_ == 101 || (event_stream_ && trace_.pool)) release_config();
+}
+
+void Exchange::release_config() {
+  request_changes_.release_rules();
+  response_changes_->release_rules();
+  route_ = nullptr;
+  generation_.reset();
 }
 
 // The client has had its 100 from proxyd. The others are only hints, so one that is not reading goes without.
@@ -98,7 +113,7 @@ void Exchange::begin_response(http::ResponseHead& head) {
 
 void Exchange::send_end(const http::Fields& trailers) {
   if (status_ != 101) client_.ignore_body();
-  download_.end(trailers);
+  download_.end(response_changes_->screened(trailers));
 }
 
 void Exchange::on_credit() {

@@ -44,11 +44,9 @@ class Exchange final : Pinned, http::Stream {
   };
 
   http::BodyRead read_body(size_t most) override;
-  const http::Fields& request_trailers() const override { return client_.request_trailers(); }
+  const http::Fields& request_trailers() const override;
   bool rewind_body() override { return upload_.rewind(); }
-  void on_queued() override {
-    if (half_closed_) drop_client();
-  }
+  void on_queued() override { half_closed_ ? drop_client() : client_.on_queued(); }
   void send_head(http::ResponseHead& head) override;
   size_t credit(size_t wanted) override { return download_.credit(wanted); }
   void send_data(Slice bytes) override { download_.add(std::move(bytes)); }
@@ -59,7 +57,9 @@ class Exchange final : Pinned, http::Stream {
 
   void send_continue();
   void gather_body();
+  void set_body_aside();
   void relay_interim(http::ResponseHead& head);
+  void release_config();
   void begin_response(http::ResponseHead& head);
   void answer(http::ResponseHead& head, std::string_view body);
   void answer(uint16_t status, std::string_view body, std::string_view type);

@@ -91,6 +91,11 @@ http::BodyRead Http1Stream::await_body(size_t most) {
   return {Kind::wait};
 }
 
+// Nothing reads a streamed body meanwhile, so no receive would show that the client has left.
+void Http1Stream::on_queued() {
+  if (!decoder_.ended()) connection_.socket().watch_hangup();
+}
+
 void Http1Stream::send_head(http::ResponseHead& head) {
   const bool http10 = exchange_.request().version == http::Version::http10;
   auto persistence = http1::Persistence::implied;

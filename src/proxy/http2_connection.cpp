@@ -144,17 +144,18 @@ void Http2Connection::become_idle() {
 
 // Windows once given cannot be taken back, so when memory is nearly gone, unread bodies stop the socket.
 void Http2Connection::keep_reading() {
-  const size_t piece = context_.spools.memory().piece_size();
-  const bool lacks_memory = piece == kSmallSize && session_.unread() > 0;
+  const net::MemoryBudget& memory = context_.spools.memory();
+  const bool lacks_memory = session_.unread() > 0 && memory.is_nearly_gone();
   if (reading_) last_reading_ = context_.loop.now();
   reading_ = !lacks_memory && !sender_.is_clogged();
   if (lacks_memory) {
     socket_->watch_hangup();
     context_.loop.arm(memory_check_, kMemoryCheckInterval);
+    for (Http2Stream& stream : streams_) stream.offer_body();
   }
   if (!reading_) return;
   const bool in_bulk = session_.body_bytes_received() > kSmallSize && socket_->may_have_input();
-  socket_->receive(in_bulk ? piece : kSmallSize);
+  socket_->receive(in_bulk ? memory.piece_size() : kSmallSize);
 }
 
 bool Http2Connection::is_excused() const {

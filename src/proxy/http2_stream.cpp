@@ -122,6 +122,16 @@ void Http2Stream::await_body() {
   connection_.send_soon();
 }
 
+bool Http2Stream::body_holds_up_others() const {
+  return wire_.unread() > 0 && connection_.is_shared() &&
+         connection_.context().spools.memory().is_nearly_gone();
+}
+
+void Http2Stream::offer_body() {
+  const bool is_live = phase_ == Phase::awaiting || phase_ == Phase::responding;
+  if (is_live && body_holds_up_others()) exchange_.on_body_ready();
+}
+
 void Http2Stream::ignore_body() {
   awaits_body_ = false;
   upload_pace_.stop_waiting(loop_.now());

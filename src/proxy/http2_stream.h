@@ -30,6 +30,8 @@ class Http2Stream final : http::Stream,
   // Tells the exchange what has changed. False once the stream is done with.
   bool review();
   void on_credit();
+  // Reminds the exchange of unread bytes that hold up other streams.
+  void offer_body();
   // Whether its own window lets it send. If not, the client's time runs once it has been sent all so far.
   bool check_window();
   bool is_lagging() const;
@@ -50,6 +52,7 @@ class Http2Stream final : http::Stream,
 
   http::BodyRead read_body(size_t most) override;
   const http::Fields& request_trailers() const override { return wire_.request().trailers(); }
+  bool body_holds_up_others() const override;
   void ignore_body() override;
   void send_head(http::ResponseHead& head) override;
   size_t credit(size_t wanted) override;

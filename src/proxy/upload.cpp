@@ -37,21 +37,35 @@ bool Upload::gather() {
     if (read.kind != Kind::data) return read.kind == Kind::end;
     spool_.append(std::move(read.bytes));
   }
-  if (const int error = spool_.write_error(); error != 0) fault_ = fault_for(error);
+  note_write_error();
   return false;
 }
 
+void Upload::note_write_error() {
+  if (const int error = spool_.write_error(); error != 0) fault_ = fault_for(error);
+}
+
+void Upload::set_aside() {
+  while (!fault_ && client_.body_holds_up_others()) {
+    if (!spool_.has_room()) return note_write_error();
+    http::BodyRead read = read_client(kBulkSize);  // already in memory
+    if (read.kind != Kind::data) return;
+    spool_.append(std::move(read.bytes));
+  }
+}
+
 http::BodyRead Upload::read(size_t most) {
-  if (!buffered_) return read_client(std::min(most, memory_.piece_size()));
-  if (spool_.unread() == 0) return {Kind::end};
+  if (spool_.unread() == 0)
+    return buffered_ ? http::BodyRead{Kind::end} : read_client(std::min(most, memory_.piece_size()));
   Slice bytes = spool_.read(most);
   if (spool_.read_error() != 0) fault_ = kUnreadable.with_errno(spool_.read_error());
   return {bytes.empty() ? Kind::wait : Kind::data, std::move(bytes)};
 }
 
 bool Upload::rewind() {
-  if (buffered_) spool_.rewind();
-  return buffered_ || received_ == 0;
+  const bool has_all = spool_.size() == received_;
+  if (has_all) spool_.rewind();
+  return has_all;
 }
 
 http::BodyRead Upload::read_client(size_t most) {

@@ -17,6 +17,8 @@ class Upload {
   void begin(const http::Framing& framing, ByteSize limit, bool buffered);
   // Spools what the client has sent. True once that is the whole body.
   bool gather();
+  // Spools what a streamed body has sent, as far as that holds up other requests.
+  void set_aside();
   http::BodyRead read(size_t most);
   bool rewind();
 
@@ -27,6 +29,7 @@ class Upload {
 
  private:
   http::BodyRead read_client(size_t most);
+  void note_write_error();
 
   net::MemoryBudget& memory_;
   http::Stream& client_;

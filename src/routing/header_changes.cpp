@@ -33,6 +33,7 @@ HeaderChanges::HeaderChanges(const config::HeaderRules& rules, const Facts& fact
   const size_t count = rules.set.size() + rules.add.size() + rules.on_success.size();
   auto* value = reinterpret_cast<std::string_view*>(
       facts.request.fields.arena().allocate(count * sizeof(std::string_view)));
+  has_rules_ = true;
   rules_ = &rules;
   values_ = value;
   for (const auto* list : {&rules.set, &rules.add, &rules.on_success}) {
@@ -65,6 +66,20 @@ void HeaderChanges::apply_to(http::ResponseHead& response) const {
   if (rules_ == nullptr) return;
   if (!response.is_interim()) return apply(response.fields, response.status < 400);
   for (const std::string& name : rules_->remove) remove(response.fields, name);
+}
+
+const http::Fields& HeaderChanges::screened(const http::Fields& trailers) const {
+  if (trailers.empty() || !has_rules_) return trailers;
+  if (rules_ == nullptr) return http::no_fields();
+  static_assert(std::is_trivially_destructible_v<http::Fields>);
+  http::Fields& kept = *new (trailers.arena().allocate(sizeof(http::Fields))) http::Fields(trailers.arena());
+  kept.reserve(trailers.size());
+  for (const http::Field& field : trailers) kept.add(field);
+  for (const std::string& name : rules_->remove) remove(kept, name);
+  for (const auto* list : {&rules_->set, &rules_->on_success}) {
+    for (const config::HeaderValue& rule : *list) remove(kept, rule.name);
+  }
+  return kept;
 }
 
 void HeaderChanges::apply(http::Fields& fields, bool is_success) const {

@@ -273,6 +273,48 @@ def test_streams_count_against_the_workers_memory(start_backend, start_proxy, co
     assert connect(proxy).send(head()).answer()[0] == 200
 
 
+@pytest.fixture
+def crowd_memory(start_proxy, connect):
+    """Stream 1 begins first. Then more streamed bodies come than memory holds, and all end."""
+    def start(server, backend, **buffers):
+        proxy = start_proxy(server, backend=backend, route={"buffer_request": False},
+                            buffers={"memory": "256KiB", **buffers})
+        wire = connect(proxy).send(post(1), frame(PING, payload=bytes(8)))
+        wire.until(PING)
+        bodies = {stream: os.urandom(48_000) for stream in range(3, 19, 2)}
+        wire.send(*map(post, bodies), frame(PING, payload=bytes(8))).until(PING)
+        for stream, body in bodies.items():
+            wire.send(*(frame(DATA, 0, stream, body[at:at + 16_000]) for at in range(0, len(body), 16_000)))
+        wire.send(*(frame(DATA, END_STREAM, stream, b"end") for stream in (1, *bodies)))
+        return wire, {stream: body + b"end" for stream, body in {1: b"", **bodies}.items()}
+    return start
+
+
+ONE_SLOT = {"slots": 1, "queue": {"timeout": "10m"}}
+
+
+def test_queued_uploads_that_fill_memory_do_not_stall_the_slots_holder(start_backend, crowd_memory):
+    backend = start_backend()
+    wire, bodies = crowd_memory(backend, ONE_SLOT)
+    assert all(wire.answer(stream) == (200, body) for stream, body in bodies.items())
+
+
+def test_queued_uploads_that_fill_the_disk_too_are_refused(start_backend, crowd_memory):
+    backend = start_backend()
+    wire, bodies = crowd_memory(backend, ONE_SLOT, disk="10KiB")
+    while wire.ended != set(bodies):
+        wire.read()
+    statuses = {stream: int(wire.heads[stream][-1][":status"]) for stream in bodies}
+    assert statuses[1] == 200 and set(statuses.values()) == {200, 503}
+    assert all(wire.bodies[stream] == bodies[stream] for stream in bodies if statuses[stream] == 200)
+
+
+def test_uploads_that_a_busy_server_does_not_take_stall_no_other(start_backend, crowd_memory):
+    backend = start_backend(backlog=0, accepting=False)
+    wire, _ = crowd_memory(backend, {"connect_timeout": "10m"})
+    assert wire.send(frame(PING, payload=b"is read?")).until(PING).payload == b"is read?"
+
+
 def test_a_response_follows_its_window(site, connect):
     wire = connect(site[0], window=0).send(head(1, "/abc"))
     wire.until(HEADERS)

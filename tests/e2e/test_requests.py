@@ -112,6 +112,16 @@ def test_a_streamed_upload_goes_on_as_it_arrives_with_its_trailers(start_backend
 
 
 @MATRIX
+def test_trailers_cannot_forge_what_the_route_sets_or_removes(start_backend, start_proxy):
+    rules = {"set": {"X-User": "guest"}, "remove": ["X-Admin"]}
+    proxy = start_proxy(backend := start_backend(), route={"buffer_request": False, "request_headers": rules})
+    client = proxy.connect()
+    client.begin_unsized().send_body(b"body").end_body({"x_user": "root", "x-admin": "1", "x-sum": "4"})
+    assert client.read_response().status == 200
+    assert (backend.requests[0]["X-User"], backend.requests[0].trailers) == ("guest", [("x-sum", "4")])
+
+
+@MATRIX
 @pytest.mark.parametrize("buffered", [True, False], ids=["buffered", "streamed"])
 def test_expect_gets_100_at_once(start_backend, start_proxy, buffered):
     client = start_proxy(start_backend(), route={"buffer_request": buffered}).connect()

@@ -67,6 +67,25 @@ def test_trailers_are_forwarded_as_trailers(start_backend, start_proxy):
     assert backend.requests[0]["TE"] == "trailers"
 
 
+@MATRIX
+def test_trailers_leave_out_what_the_route_sets_or_removes(proxy_to):
+    body = chunked(b"one", trailers={"x-secret": "1", "x-sum": "3", "x-frame": "any"})
+    rules = {"set": {"X-Frame": "none"}, "remove": ["X-Secret"]}
+    proxy = proxy_to(response(body, CHUNKED), route={"response_headers": rules})
+    assert proxy.get("/", {"TE": "trailers"}).trailers == [("x-sum", "3")]
+
+
+def test_an_event_streams_trailers_stay_hidden_after_its_config_has_gone(start_backend, start_proxy):
+    backend = start_backend(replies(response(None, {**CHUNKED, "Content-Type": "text/event-stream"})))
+    proxy = start_proxy(backend, route={"response_headers": {"remove": ["X-Secret"]}})
+    client = proxy.connect().begin("GET", "/", {"TE": "trailers"})
+    wait_until(client.has_input, "the head")
+    proxy.reload()
+    backend.peers[0].send(chunked(b"data: 1\n\n", trailers={"x-secret": "1"}))
+    reply = client.read_response()
+    assert (reply.body, reply.trailers) == (b"data: 1\n\n", [])
+
+
 @HTTP1_MATRIX
 def test_an_http_1_0_client_gets_no_chunks(proxy_to):
     proxy = proxy_to(response(chunked(b"one", b"two", trailers={"X-Sum": "6"}), CHUNKED))

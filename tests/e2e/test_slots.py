@@ -143,6 +143,19 @@ def test_a_client_that_leaves_the_queue_is_never_sent(start_full, io):
     assert serve(backend, [stayer]) == ["/wanted"]
 
 
+def test_nor_is_one_whose_streamed_body_has_not_been_read(start_full, io):
+    daemon, backend, (*leavers, stayer) = start_full(io=io, idle=4)
+    daemon.reload({"routes": [{"backend": "app", "buffer_request": False}]})
+    for client in leavers:
+        client.send(request("POST", "/gone", body=b"pay"))
+    wait_for_load(daemon, 1, len(leavers))
+    leavers[0].close()
+    leavers[1].reset()
+    leavers[2].half_close()
+    wait_for_load(daemon, 1, 0)
+    assert serve(backend, [enqueue(daemon, stayer, "/wanted")]) == ["/wanted"]
+
+
 def test_a_client_that_left_before_its_request_was_read_is_never_sent(start_full, io):
     daemon, backend, (leaver, stayer) = start_full(io=io, idle=2)
     with daemon.paused_worker():

@@ -43,13 +43,13 @@ void draw_clients(Draft& draft) {
   draft.limit("    rate", {"off", "1000/s"}, {"2/s"});
 }
 
-void draw_backend(Draft& draft, Dice& dice, Scarcity scarcity) {
+void draw_backend(Draft& draft, Dice& dice) {
   const std::string first = concat("127.0.0.1:", kServerPorts[0]);
   const std::string second = concat("127.0.0.1:", kServerPorts[1]);
   draft.line(concat("backends:\n  app:\n    retries: ", dice.between(0, 2)));
   draft.any("    servers", {first, second, concat('[', first, ", ", second, ']')});
   draft.any("    balance", {"least_busy", "round_robin", "ip_hash"});
-  if (scarcity != Scarcity::memory) draft.any("    slots", {"off", "1", "2"});
+  draft.any("    slots", {"off", "1", "2"});
   draft.any("    keepalive", {"off", "5ms", "1s", "1s"});
   for (const char* key : {"    connect_timeout", "    response_timeout"}) draft.timeout(key);
   draft.line("    queue:");
@@ -59,15 +59,15 @@ void draw_backend(Draft& draft, Dice& dice, Scarcity scarcity) {
 
 }  // namespace
 
-config::Config draw_config(World& world, Scarcity scarcity) {
+config::Config draw_config(World& world) {
   Draft draft(world);
   draft.line("workers: 1\nlisteners: 127.0.0.1:8000");
   draft.limit("max_connections", {"100"}, {"1", "2"});
   draft.line("buffers:");
-  if (scarcity != Scarcity::slots) draft.any("  memory", {"16MiB", "256k", "8k"});
+  draft.any("  memory", {"16MiB", "256k", "8k"});
   draft.limit("  disk", {"1GiB"}, {"10k", "200k"});
   draw_clients(draft);
-  draw_backend(draft, world.dice, scarcity);
+  draw_backend(draft, world.dice);
   draft.line("routes:\n  - path: /buffered\n    backend: app");
   draft.any("    priority", {"high", "normal", "low"});
   draft.line("  - path: /streamed\n    backend: app\n    buffer_request: false");

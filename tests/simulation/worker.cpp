@@ -18,7 +18,7 @@ os::Fd open_spool_folder() {
 Worker::Worker(World& world, Loop& loop) : world_(world), loop_(loop) { reload(); }
 
 void Worker::reload() {
-  config::Config config = draw_config(world_, scarcity_);
+  config::Config config = draw_config(world_);
   const config::Address address = config.listeners.front().address;
   slots_ = generation_ == 0 ? std::optional(config.backends.front().slots) : std::nullopt;
   service_.apply(*proxy::prepare_snapshot(std::move(config)), ++generation_, open_spool_folder());

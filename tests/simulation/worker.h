@@ -30,8 +30,6 @@ class Worker : Pinned {
   io::ThreadPools pools_{loop_};
   telemetry::AccessLog access_log_{loop_};
   proxy::Service service_{{loop_, pools_, access_log_, member_, addresses_}};
-  Scarcity scarcity_ =
-      world_.is_calm() ? world_.dice.pick({Scarcity::memory, Scarcity::slots}) : Scarcity::both;
   uint64_t generation_ = 0;
   std::optional<size_t> slots_;
   bool is_drained_ = false;

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 import pytest
-from harness import PATIENCE, Gate, free_port, request, response, run, wait_until
+from harness import PATIENCE, Gate, free_port, replies, request, response, run, wait_until
 
 NO_JOB = "0" * 32
 
@@ -21,10 +21,10 @@ def store(request):
 
 @pytest.fixture
 def start(start_backend, start_daemon):
-    """Queue `mail` has a backend. That of `idle` cannot be reached, so its jobs stay queued."""
+    """Queue `mail` has a backend. That of `idle` fails each job, which then stays queued for an hour."""
     def start_with(script=answers_as_the_path_says, **mail):
-        backend = start_backend(script)
-        queues = {"idle": {"backend": f"127.0.0.1:{free_port()}", "backoff": "1h", "max_backoff": "1h"},
+        backend, failing = start_backend(script), start_backend(replies(response(status=500)))
+        queues = {"idle": {"backend": failing.address, "backoff": "1h", "max_backoff": "1h"},
                   "mail": {"backend": backend.address, **mail}}
         routes = [{"path": "/metrics", "metrics": True}, {"path": "/idle", "job": "idle"}, {"job": "mail"}]
         return start_daemon({"jobs": queues, "routes": routes, "log": {"access": "off"}}), backend
@@ -199,7 +199,8 @@ def test_status_and_metrics_give_each_queues_figures(start):
     assert (idle["store"], idle["up"], idle["dead"]) == ("sqlite", True, 0) and idle["bytes"] > 0
     text = daemon.ctl("status").stdout
     assert f"job runner {daemon.status()['runner']['pid']}: " in text
-    assert re.search(r"^mail +sqlite +up +0 +0s +0 +1 ", text, re.MULTILINE)
+    wait_until(lambda: re.search(r"^mail +sqlite +up +0 +0s +0 +1 ", daemon.ctl("status").stdout, re.M),
+               "the figures to show that nothing is running")
 
     wanted = {'jobs_queued{queue="idle"} 1', 'jobs_dead{queue="mail"} 1', 'job_store_up{queue="mail"} 1',
               'jobs_accepted_total{queue="mail"} 2', 'jobs_done_total{queue="mail"} 1',

@@ -121,7 +121,7 @@ def test_a_worker_that_stops_turning_is_replaced_and_an_idle_one_is_not(start_ba
     ({"per_ip": {"exempt": [], "connections": 1}}, request()),
 ], ids=["malformed", "rate", "connections"])
 def test_a_client_cannot_flood_the_error_log(start_backend, start_proxy, clients, data):
-    proxy = start_proxy(start_backend(), clients=clients)
+    proxy = start_proxy(start_backend(), clients=clients, log={"slow_callback": "off"})
     assert proxy.connect().get().status == 200
     before = proxy.log().count("\n")
     for _ in range(200):

@@ -247,7 +247,8 @@ def test_sockets_meant_for_another_process_are_left_alone(start_daemon, config):
 def test_the_units_capabilities_are_enough(start_daemon, config, io):
     names = re.search(r"^CapabilityBoundingSet=(.*)", SERVICE.read_text(), re.MULTILINE)[1]
     kept = ",".join(name.lower().replace("cap_", "+") for name in names.split())
-    daemon = start_daemon({**config, "io": io, "user": "nobody"}, umask=0o027,
+    settings = {"io": io, "user": "nobody", "log": {"slow_callback": "off"}}
+    daemon = start_daemon({**config, **settings}, umask=0o027,
                           launcher=["setpriv", "--no-new-privs", f"--bounding-set=-all,{kept}"])
     succeeds(daemon.ctl("upgrade"))
     daemon.reload()

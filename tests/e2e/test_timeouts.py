@@ -29,7 +29,7 @@ def test_an_idle_connection_is_closed_silently(start_backend, start_proxy):
 @MATRIX
 def test_a_stalled_upload_gets_408(start_backend, start_proxy):
     backend = start_backend()
-    proxy = start_proxy(backend, clients={"io_timeout": "200ms"})
+    proxy = start_proxy(backend, clients={"io_timeout": "200ms", "min_rate": "off"})
     assert proxy.ask("POST", "/", {"Content-Length": 10}, b"half").status == 408
     assert backend.requests == []
     proxy.wait_for_log("io_timeout")

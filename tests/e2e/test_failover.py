@@ -1,10 +1,10 @@
 """Servers that fail: retries, their budget, ejection and restarts."""
 import re
-import subprocess
 import time
 
 import pytest
-from harness import PATIENCE, Gate, echo, free_port, replies, request, response, wait_until
+from harness import Gate, echo, free_port, replies, request, response, wait_until
+from harness.load import lossless_wrk
 from harness.queues import alternating_clients, is_shed, load_of, pool_config, pool_status, targets
 
 NO_EJECTION = {"failures": "off"}
@@ -194,11 +194,10 @@ def test_killing_one_of_three_servers_fails_no_get(start_gunicorn, start_daemon,
                                         "    return []\n")
     servers = [start_gunicorn("--pythonpath", folder, "--threads", "4") for _ in range(3)]
     daemon = start_daemon(pool_config(servers, dispatch, 2, slots=4, queue={"order": "fifo"}))
-    command = ["wrk", "-t1", "-c32", "-d2s", f"--timeout={PATIENCE}s", daemon.url]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as load:
+    with lossless_wrk(daemon, 32):
         daemon.access_lines(50)
         servers[0].close()
-        report = load.communicate(timeout=PATIENCE)[0]
-    assert daemon.get().body == b""
-    assert "requests in" in report and "Socket errors" not in report and "Non-2xx" not in report, report
-    wait_until(lambda: daemon.get().status == 200 and ejections(daemon), "the dead server's ejection")
+        wait_until(lambda: ejections(daemon), "the dead server's ejection")
+        daemon.access_lines(len(daemon.access_lines()) + 500)
+    reply = daemon.get()
+    assert (reply.status, reply.body) == (200, b"")

@@ -1,9 +1,9 @@
 """Limits for each address. Every address in 127.0.0.0/8 is a different client once none is exempt."""
-import subprocess
 import time
 
 import pytest
 from harness import EVERY_PROTOCOL, LOOP_DISPATCH, Client, Gate, replies, request, response, wait_until
+from harness.load import running_wrk
 from harness.uploads import begin_upload, finish_upload
 
 pytestmark = LOOP_DISPATCH
@@ -153,8 +153,9 @@ def test_a_high_rate_is_not_exceeded_when_workers_race(start_backend, start_limi
     backend = start_backend()
     proxy = start_limited({"rate": "500/s", "burst": 10}, backend, workers=4, log={"access": "off"})
     began = time.monotonic()
-    subprocess.run(["wrk", "-t1", "-c64", "-d1s", proxy.url], check=True, capture_output=True)
-    assert 10 < len(backend.requests) <= 10 + 500 * (time.monotonic() - began)
+    with running_wrk(proxy.url, 64):
+        backend.wait_for_requests(500)
+    assert len(backend.requests) <= 10 + 500 * (time.monotonic() - began)
 
 
 def test_the_default_burst_is_at_least_one(start_limited):

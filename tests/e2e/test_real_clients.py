@@ -1,13 +1,13 @@
 """The main job, with real programs on both sides."""
 import hashlib
 import random
-import re
 import subprocess
 import uuid
 
 import pytest
 import wsproto
 from harness import EVERY_PROTOCOL, HTTP1_MATRIX, LOOP_DISPATCH, MATRIX, PATIENCE, request
+from harness.load import lossless_wrk
 from harness.protocols import PLAIN_HTTP2, TLS_HTTP1, TLS_HTTP2, over
 from wsproto.events import AcceptConnection, BytesMessage, CloseConnection, Request
 
@@ -53,9 +53,8 @@ def test_h2load_and_gunicorn(gunicorn, start_proxy, client_protocol):
 @pytest.mark.parametrize("worker", ["sync", "gthread"])
 def test_wrk_and_gunicorn(start_gunicorn, start_proxy, worker):
     proxy = start_proxy(start_gunicorn("--worker-class", worker), workers=2)
-    report = output_of("wrk", "-t1", "-c16", "-d1s", f"--timeout={PATIENCE}s", proxy.url)
-    assert int(re.search(r"(\d+) requests in", report)[1]) > 0
-    assert "Socket errors" not in report and "Non-2xx" not in report, report
+    with lossless_wrk(proxy, 16):
+        proxy.access_lines(500)
 
 
 @LOOP_DISPATCH

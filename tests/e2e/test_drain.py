@@ -14,7 +14,7 @@ MODE = Mode("auto", "loop")
 
 
 def app(daemon):
-    return daemon.status()["backends"][0]
+    return daemon.backends()[0]
 
 
 def states(daemon):
@@ -110,7 +110,7 @@ def test_status_makes_up_no_figures_when_no_worker_answers(start_backend, start_
     daemon = start_daemon(MODE.config(start_backend().address))
     daemon.expect_new_workers()
     with daemon.paused_worker():
-        described = app(daemon)
+        [described] = daemon.status()["backends"]
     assert "in_use" not in described and described["servers"][0]["state"] == "unknown"
 
 
@@ -159,5 +159,5 @@ def test_status_of_many_backends(start_backend, start_daemon):
     backends = {f"b{number}": {"servers": [server.address]} for number in range(1000)}
     daemon = start_daemon({"backends": backends, "routes": [{"backend": "b0"}]})
     assert daemon.ctl("drain", "b987", server.address).returncode == 0
-    found = {backend["name"]: backend["servers"][0]["state"] for backend in daemon.status()["backends"]}
+    found = {backend["name"]: backend["servers"][0]["state"] for backend in daemon.backends()}
     assert found == {**dict.fromkeys(backends, "up"), "b987": "drained"}

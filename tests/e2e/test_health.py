@@ -36,7 +36,7 @@ class Examinee:
 
 
 def states(daemon):
-    return [server["state"] for server in daemon.status()["backends"][0]["servers"]]
+    return [server["state"] for server in daemon.backends()[0]["servers"]]
 
 
 @pytest.fixture

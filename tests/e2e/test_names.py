@@ -32,7 +32,7 @@ def start_named(start_daemon, mode, backend):
 
 def servers(daemon):
     return {server["address"].rpartition(":")[0]: server["state"]
-            for server in daemon.status()["backends"][0]["servers"]}
+            for server in daemon.backends()[0]["servers"]}
 
 
 def wait_for_addresses(daemon, *addresses):
@@ -50,7 +50,7 @@ def test_each_address_is_a_server_and_changes_are_followed(start_dns, start_name
     assert daemon.get("/a").body == b"/a"
     dns.names[NAME] = ["127.0.0.3", "::1", "127.0.0.2"]
     wait_for_addresses(daemon, "127.0.0.2", "127.0.0.3", "[::1]")
-    [app] = daemon.status()["backends"]
+    [app] = daemon.backends()
     assert app["slots"] == 9 and {server["source"] for server in app["servers"]} == {f"{NAME}:{backend.port}"}
     dns.names[NAME] = ["::1", "127.0.0.2", "127.0.0.3"]
     wait_for_more_lookups(dns, 2)

@@ -60,7 +60,7 @@ def start_before(start_daemon, authority):
 
 
 def states(daemon):
-    return [server["state"] for server in daemon.status()["backends"][0]["servers"]]
+    return [server["state"] for server in daemon.backends()[0]["servers"]]
 
 
 def test_requests_share_one_connection(start_tls, start_before, mode):

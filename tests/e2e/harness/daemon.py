@@ -124,7 +124,7 @@ class Daemon:
             workers = json.loads(result.stdout)["workers"]
             wanted = self.config.get("workers")
             enough = len(workers) >= (wanted if isinstance(wanted, int) else 1)
-            return enough and all(worker["io"] for worker in workers) and workers
+            return enough and all(worker["io"] and worker["responsive"] for worker in workers) and workers
 
         self._workers = {worker["pid"] for worker in wait_until(ready, "proxyd to be ready")}
         return self
@@ -142,13 +142,25 @@ class Daemon:
         assert result.returncode == 0, result.stderr
         return json.loads(result.stdout)
 
+    def backends(self):
+        """Their status, once it has figures: `status` leaves those out if no worker gives them in time."""
+        def known():
+            backends = self.status()["backends"]
+            return all("in_use" in backend for backend in backends) and backends
+
+        return wait_until(known, "a worker to describe the backends")
+
     def worker_pids(self):
         return [worker["pid"] for worker in self.status()["workers"]]
 
     def wait_for_connections(self, count):
         """Until the workers hold exactly so many between them."""
-        wait_until(lambda: sum(worker["connections"] for worker in self.status()["workers"]) == count,
-                   f"{count} connections")
+        def reached():
+            workers = self.status()["workers"]
+            is_fresh = all(worker["responsive"] for worker in workers)
+            return is_fresh and sum(worker["connections"] for worker in workers) == count
+
+        wait_until(reached, f"{count} connections")
 
     def spool_bytes(self):
         return self.status()["limits"]["spool_bytes"]

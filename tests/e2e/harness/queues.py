@@ -15,7 +15,7 @@ def pool_config(servers, dispatch, workers=1, io="auto", route=(), **settings):
 
 
 def pool_status(daemon):
-    [app] = (backend for backend in daemon.status()["backends"] if backend["name"] == "app")
+    [app] = (backend for backend in daemon.backends() if backend["name"] == "app")
     return app
 
 

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import Gate, free_port, replies, response, wait_until
+from harness import Gate, free_port, is_listening, replies, response, wait_until
 from harness.backend import echo
 from harness.certificates import Authority
 from harness.client import request
@@ -186,6 +186,7 @@ def test_a_job_that_keeps_killing_proxyd_dies(start_queue, start_backend):
     for attempt in range(1, 5):
         app.wait_for_requests(attempt)
         kill_session(proxy.process)
+        wait_until(lambda: not is_listening(proxy.port), "the kernel to close the listener")
         proxy.start()
     assert "attempts ran out" in wait_for_state(proxy, job, "dead")["error"]
     assert len(app.requests) == 4

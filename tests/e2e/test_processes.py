@@ -192,8 +192,6 @@ def test_workers_die_with_the_master_and_what_it_leaves_blocks_no_start(config, 
     daemon.signal(SIGKILL)
     daemon.wait_exit()
     wait_until(lambda: session_members(daemon.pid) == set(), "the workers to die")
-    # A process is a zombie before its other threads, and so its sockets, have gone.
-    wait_until(lambda: not any(len(list(Path(f"/proc/{pid}/task").glob("*"))) > 1 for pid in workers))
     assert daemon.control.exists() and "not running" in daemon.ctl("status").stderr
     daemon.start()
     with Client(folder / "front.sock") as client:

@@ -8,12 +8,15 @@ from .waiting import wait_until
 
 
 def _stat(pid):
-    """The fields after the name, or none if the process has ended."""
+    """The fields after the name, or none if the process has ended.
+
+    A process is a zombie before its other threads, and so its sockets and locks, have gone.
+    """
     try:
         fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     except OSError:
         return []
-    return [] if fields[:1] == ["Z"] else fields
+    return [] if fields[:1] == ["Z"] and int(fields[17]) <= 1 else fields
 
 
 def is_running(pid):

@@ -136,8 +136,8 @@ def test_json_describes_the_request(start_backend, start_proxy):
 def test_json_says_why_a_request_failed_and_where_its_time_went(start_backend, start_proxy):
     proxy = start_proxy(start_backend(Gate()), backend={"response_timeout": "100ms"},
                         clients={"header_timeout": "500ms"}, log={"format": "json"})
-    assert proxy.get("/").status == 504
-    assert proxy.connect().send(b"GET / HT").read_response().status == 408
+    assert proxy.connect_with(request()).read_response().status == 504
+    assert proxy.connect_with(b"GET / HT").read_response().status == 408
     slow_backend, slow_client = records(proxy, 2)
     assert slow_backend["error"] == {
         "type": "http_response_timeout", "reason": "response_timeout",

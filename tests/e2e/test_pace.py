@@ -90,7 +90,7 @@ def test_a_backend_that_does_not_read_does_not_count_against_the_upload(start_ba
 @LOOP_DISPATCH
 def test_a_pipelined_head_has_no_deadline_until_its_turn(start_backend, start_proxy):
     proxy = start_proxy(start_backend(gate := Gate()), clients={"header_timeout": "700ms"})
-    client = proxy.connect().send(request("GET", "/first") + request("GET", "/second")[:-2])
+    client = proxy.connect_with(request("GET", "/first") + request("GET", "/second")[:-2])
     assert not client.has_input(within=1)
     gate.open()
     assert client.read_response().body == b"/first"

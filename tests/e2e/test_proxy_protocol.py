@@ -117,7 +117,7 @@ def test_the_client_named_in_the_header_cannot_name_another(start_site):
 
 def test_the_head_deadline_covers_the_header(start_site):
     proxy, _ = start_site(header_timeout="300ms")
-    client = proxy.connect().send(v2_frame(0x21, 0x11, bytes(2000))[:16])
+    client = proxy.connect_with(v2_frame(0x21, 0x11, bytes(2000))[:16])
     wait_until(lambda: client.send(b"\0").has_input(within=0.05), "the end", timeout=10)
     client.close()
     proxy.wait_for_connections(0)

@@ -7,7 +7,7 @@ from harness import MATRIX, Client, Closed, Gate, chunked, replies, response, wa
 
 def test_trickled_bytes_do_not_extend_the_head_deadline(start_backend, start_proxy):
     proxy = start_proxy(start_backend(), clients={"header_timeout": "300ms"})
-    client = proxy.connect().send(b"GET / HTTP/1.1\r\nX-Slow: ")
+    client = proxy.connect_with(b"GET / HTTP/1.1\r\nX-Slow: ")
     wait_until(lambda: client.send(b"a").has_input(within=0.05), "an answer", timeout=5)
     reply = client.read_response()
     assert reply.status == 408 and reply.proxy_error

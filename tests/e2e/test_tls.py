@@ -212,8 +212,7 @@ def test_plain_http_gets_a_readable_400(serve, ca):
 
 def test_a_stalled_handshake_times_out(serve, ca):
     proxy = serve(ca.issue("a.test"), clients={"header_timeout": "200ms"})
-    with Client(proxy.port) as client:
-        assert client.send(b"\x16\x03\x01\x02\x00\x01").is_closed()
+    assert proxy.connect_with(b"\x16\x03\x01\x02\x00\x01").is_closed()
     proxy.wait_for_log("the TLS handshake took too long")
 
 

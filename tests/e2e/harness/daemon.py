@@ -226,6 +226,11 @@ class Daemon:
         self._clients.append(self.new_client(**options))
         return self._clients[-1]
 
+    def connect_with(self, data):
+        """A plain client whose first bytes are waiting when it is accepted, so no deadline can beat them."""
+        with self.paused_worker():
+            return self.connect().send(data)
+
     def ask(self, *arguments, **options):
         """One request on a connection of its own."""
         with self.new_client() as client:

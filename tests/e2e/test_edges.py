@@ -2,7 +2,7 @@
 import time
 
 import pytest
-from harness import Gate, echo, replies, request, response, wait_until
+from harness import LEEWAY, Gate, echo, replies, request, response, wait_until
 
 MIB = 1 << 20
 
@@ -46,10 +46,10 @@ def test_a_backend_that_reads_steadily_is_making_progress(start_backend, start_p
     def script(peer, message):
         for _ in range(32):
             peer.read(64 << 10)
-            time.sleep(0.05)  # the pace under test
+            time.sleep(LEEWAY / 20)  # the pace under test
         peer.send(response())
 
-    proxy = start_proxy(start_backend(script, read_body=False), backend={"response_timeout": "1s"})
+    proxy = start_proxy(start_backend(script, read_body=False), backend={"response_timeout": LEEWAY})
     assert proxy.ask("POST", body=b"x" * 2 * MIB).status == 200
 
 

@@ -3,7 +3,7 @@ import re
 import time
 
 import pytest
-from harness import Gate, echo, free_port, replies, request, response, wait_until
+from harness import LEEWAY, Gate, echo, free_port, replies, request, response, wait_until
 from harness.load import lossless_wrk
 from harness.queues import alternating_clients, is_shed, load_of, pool_config, pool_status, targets
 
@@ -139,9 +139,10 @@ def test_a_sole_server_is_waited_for_until_connect_timeout(start_daemon, dispatc
 
 def test_a_long_request_also_waits_for_a_restart(start_backend, start_daemon, dispatch):
     old = start_backend(lambda peer, seen: None, port=free_port())
-    daemon = start_daemon(pool_config([old], dispatch, connect_timeout="1s"))
+    daemon = start_daemon(pool_config([old], dispatch, connect_timeout=LEEWAY))
     client = daemon.connect().send(request())
-    assert not client.has_input(within=1.1)
+    old.wait_for_requests()
+    assert not client.has_input(within=1.1 * LEEWAY)
     old.close()
     assert not client.has_input(within=0.05)
     start_backend(port=old.port)

@@ -3,7 +3,7 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import HTTP1_MATRIX, MATRIX, Closed, chunked, replies, request, response, wait_until
+from harness import HTTP1_MATRIX, LEEWAY, MATRIX, Closed, chunked, replies, request, response, wait_until
 from harness.websocket import SWITCH, UPGRADE, echo_tunnel, open_tunnel
 
 EVENTS = response(None, {"Content-Type": "text/event-stream; charset=utf-8", "Transfer-Encoding": "chunked"})
@@ -67,9 +67,9 @@ def test_only_websocket_may_upgrade(start_backend, start_proxy):
 
 def test_a_quiet_tunnel_lives_until_stream_timeout(start_backend, start_proxy):
     proxy = start_proxy(start_backend(echo_tunnel), clients={"idle_timeout": "200ms", "io_timeout": "200ms"},
-                        backend={"response_timeout": "700ms"})
+                        backend={"response_timeout": LEEWAY})
     lasting = open_tunnel(proxy)
-    proxy.reload({"backends": {"app": {"stream_timeout": "1s"}}})
+    proxy.reload({"backends": {"app": {"stream_timeout": LEEWAY + 1}}})
     assert open_tunnel(proxy).is_closed()
     assert lasting.send(b"ping").read(4) == b"ping"
 
@@ -97,9 +97,9 @@ def test_the_head_and_each_event_arrive_at_once(start_backend, start_proxy):
 
 @MATRIX
 def test_a_quiet_event_stream_lives_until_stream_timeout(start_backend, start_proxy):
-    proxy = start_proxy(start_backend(replies(EVENTS)), backend={"response_timeout": "700ms"})
+    proxy = start_proxy(start_backend(replies(EVENTS)), backend={"response_timeout": LEEWAY})
     lasting, _ = open_events(proxy)
-    proxy.reload({"backends": {"app": {"stream_timeout": "1s"}}})
+    proxy.reload({"backends": {"app": {"stream_timeout": LEEWAY + 1}}})
     with pytest.raises((Closed, ConnectionResetError)):
         list(open_events(proxy)[1])
     assert not lasting.has_input()

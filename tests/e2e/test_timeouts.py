@@ -2,7 +2,9 @@
 import time
 
 import pytest
-from harness import MATRIX, Client, Closed, Gate, chunked, replies, response, wait_until
+from harness import LEEWAY, MATRIX, Client, Closed, Gate, chunked, replies, response, wait_until
+
+EVERY_TIMEOUT = dict.fromkeys(["header_timeout", "idle_timeout", "io_timeout"], LEEWAY)
 
 
 def test_trickled_bytes_do_not_extend_the_head_deadline(start_backend, start_proxy):
@@ -47,21 +49,20 @@ def test_a_stalled_download_is_dropped(start_backend, start_proxy):
 @MATRIX
 @pytest.mark.parametrize("buffered", [True, False], ids=["buffered", "streamed"])
 def test_a_steady_upload_outlasts_every_timeout(start_backend, start_proxy, buffered):
-    proxy = start_proxy(start_backend(), clients={"header_timeout": 1, "idle_timeout": 1, "io_timeout": 1},
-                        backend={"response_timeout": 1}, route={"buffer_request": buffered})
+    proxy = start_proxy(start_backend(), clients=EVERY_TIMEOUT, backend={"response_timeout": LEEWAY},
+                        route={"buffer_request": buffered})
     client = proxy.connect().begin("POST", "/", {"Content-Length": 150_000})
     for _ in range(30):
-        time.sleep(0.05)  # 100 KB a second
+        time.sleep(LEEWAY / 20)  # 50 KB a second
         client.send_body(bytes(5000))
     assert client.read_response().body == bytes(150_000)
 
 
 @MATRIX
 def test_waiting_for_the_backend_does_not_count_against_the_client(start_backend, start_proxy):
-    proxy = start_proxy(start_backend(gate := Gate()),
-                        clients={"header_timeout": "700ms", "idle_timeout": "700ms", "io_timeout": "700ms"})
+    proxy = start_proxy(start_backend(gate := Gate()), clients=EVERY_TIMEOUT)
     client = proxy.connect().begin()
-    assert not client.has_input(within=1)
+    assert not client.has_input(within=1.4 * LEEWAY)
     gate.open()
     assert client.read_response().status == 200
 
@@ -80,7 +81,7 @@ def test_a_silent_backend_gives_504_and_no_retry(start_backend, start_proxy, own
 @MATRIX
 def test_a_backend_that_stalls_in_mid_body_aborts_the_response(start_backend, start_proxy):
     backend = start_backend(replies(response(chunked(b"part", end=False), {"Transfer-Encoding": "chunked"})))
-    proxy = start_proxy(backend, backend={"response_timeout": "700ms"})
+    proxy = start_proxy(backend, backend={"response_timeout": LEEWAY})
     with pytest.raises((Closed, ConnectionResetError)):
         proxy.get()
     proxy.wait_for_log("response_timeout")

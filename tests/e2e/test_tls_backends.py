@@ -246,7 +246,8 @@ def test_events_are_not_held_back(start_tls, start_before, mode):
 
 def test_health_checks_and_drain(start_tls, start_before, authority):
     bad, good = start_tls(certificate=authority.issue("a.test")), start_tls()
-    daemon = start_before(bad.url, servers=[bad.url, good.url], health={"path": "/up", "interval": "50ms"})
+    health = {"path": "/up", "interval": "50ms", "timeout": PATIENCE}
+    daemon = start_before(bad.url, servers=[bad.url, good.url], health=health)
     daemon.wait_for_log(f"{bad.address} is down.*certificate does not verify")
     good.wait_for_requests(2)
     assert states(daemon) == ["down", "up"] and not any(good.handshakes)
@@ -262,5 +263,6 @@ def test_gunicorn(cleanup, start_before, authority, dispatch, worker):
     server = cleanup.enter_context(contextlib.closing(
         Gunicorn("--certfile", pair.cert, "--keyfile", pair.key, "--worker-class", worker)))
     wait_until(lambda: is_listening(server.port), "gunicorn to listen")
-    daemon = start_before(f"https://{server.address}", Mode("auto", dispatch), keepalive="1s")
+    daemon = start_before(f"https://{server.address}", Mode("auto", dispatch), keepalive="1s",
+                          connect_timeout=PATIENCE)  # It listens before it has a worker to shake hands.
     assert [daemon.get().status for _ in range(5)] == [200] * 5

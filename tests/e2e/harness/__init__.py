@@ -8,12 +8,12 @@ from .processes import cpu_seconds, descriptors, is_running, peak_data, peak_rss
 from .protocols import EVERY_PROTOCOL, HTTP1_MATRIX, MATRIX
 from .sanitizers import SANITIZED
 from .uvicorn import Uvicorn
-from .waiting import PATIENCE, wait_until
+from .waiting import LEEWAY, PATIENCE, wait_until
 from .wire import Closed, Message
 
 __all__ = [
     "Backend", "Client", "Closed", "Daemon", "EVERY_PROTOCOL", "Gate", "Gunicorn", "HTTP1_MATRIX",
-    "LOOP_DISPATCH", "MATRIX", "Message", "Mode", "OWN_USER", "PATIENCE", "Peer", "SANITIZED", "Uvicorn",
-    "chunked", "cpu_seconds", "descriptors", "echo", "free_port", "is_listening", "is_running", "peak_data",
-    "peak_rss", "program", "replies", "request", "response", "run", "wait_until",
+    "LEEWAY", "LOOP_DISPATCH", "MATRIX", "Message", "Mode", "OWN_USER", "PATIENCE", "Peer", "SANITIZED",
+    "Uvicorn", "chunked", "cpu_seconds", "descriptors", "echo", "free_port", "is_listening", "is_running",
+    "peak_data", "peak_rss", "program", "replies", "request", "response", "run", "wait_until",
 ]

@@ -2,6 +2,8 @@ import time
 
 # Seconds that any one step may take. Only a failing test waits this long.
 PATIENCE = 20
+# Seconds for a timeout that a test must both beat and outlast. A busy machine stalls a process for less.
+LEEWAY = 2
 
 
 def wait_until(condition, what="the condition", timeout=PATIENCE):

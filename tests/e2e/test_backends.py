@@ -1,8 +1,9 @@
 """Connections to backends: pooling, retries and failures."""
+import threading
 import types
 
 import pytest
-from harness import Gate, descriptors, echo, free_port, replies, request, response, wait_until
+from harness import PATIENCE, Gate, descriptors, echo, free_port, replies, request, response, wait_until
 
 
 @pytest.fixture
@@ -50,10 +51,15 @@ def test_an_idle_connection_is_closed_after_keepalive(start_backend, start_proxy
 
 
 def test_a_post_avoids_a_connection_that_closed_in_the_pool(start_backend, start_pooling_proxy):
-    backend = start_backend(replies(response(), close=True))
-    proxy = start_pooling_proxy(backend)
+    closed = threading.Event()
+
+    def script(peer, _request):
+        peer.send(response()).close()
+        closed.set()
+
+    proxy = start_pooling_proxy(start_backend(script))
     assert proxy.get().status == 200
-    wait_until(lambda: backend.peers[0].socket.fileno() < 0, "the backend to close")
+    assert closed.wait(PATIENCE)
     assert proxy.ask("POST", body=b"once").status == 200
 
 

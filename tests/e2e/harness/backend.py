@@ -119,8 +119,9 @@ class Backend:
                 request = peer.read_head()
                 if self._read_body:
                     request.body = b"".join(peer.body_pieces(request))
+                script = self.script  # A test may replace it as soon as it sees the request.
                 self.requests.append(request)
-                self.script(peer, request)
+                script(peer, request)
                 peer.served += 1
         except OSError:
             pass

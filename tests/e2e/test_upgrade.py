@@ -293,7 +293,8 @@ def test_upgrades_leave_nothing_behind_and_the_files_still_go_with_the_daemon(st
         wait_until(lambda: not daemon.status()["retired"], "the old workers to exit")
         # The last control connection closes a moment after its reply.
         held.append((min(len(descriptors(daemon.pid)) for _ in range(200)), peak_rss(daemon.pid)))
-    assert held[-1][0] <= held[0][0] and (SANITIZED or held[-1][1] - held[0][1] < 1 << 20)
+    wait_until(lambda: len(descriptors(daemon.pid)) <= held[0][0], "no more descriptors than at first")
+    assert SANITIZED or held[-1][1] - held[0][1] < 1 << 20
     rival = new_daemon({**daemon.config, "listeners": [f"127.0.0.1:{free_port()}"]})
     assert rival.launch().wait_exit() == 1 and "already running" in rival.log()
     assert daemon.ctl("quit").returncode == 0 and daemon.wait_exit() == 0

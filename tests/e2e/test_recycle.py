@@ -49,13 +49,14 @@ def test_a_worker_that_has_grown_is_replaced_and_finishes_its_requests(start_bac
 def test_a_limit_that_a_new_worker_is_already_over_is_a_warning_and_no_spin(start_backend, start_daemon):
     backend = start_backend()
     routes = [{"path": f"/{number}", "backend": backend.address} for number in range(5000)]
+    launched = time.monotonic()
     daemon = start_daemon({"routes": routes, "recycle": {"memory": "1MiB"}})
     daemon.expect_new_workers()
     daemon.wait_for_log("recycle.memory is below")
     began = time.monotonic()
     while time.monotonic() - began < 1:
         assert daemon.get("/0").status == 200
-    assert daemon.log().count("being replaced") <= (time.monotonic() - began) // 5
+    assert daemon.log().count("being replaced") <= (time.monotonic() - launched) // 10
 
 
 def test_drain_timeout_ends_a_retired_worker(start_backend, start_daemon):

@@ -75,9 +75,9 @@ def test_wrong_usage_exits_2(words, named, folder):
     assert (result.returncode, result.stdout) == (2, "") and named in result.stderr
 
 
-def test_a_check_binds_nothing_and_writes_nothing(new_daemon, config, backend):
-    unstarted = new_daemon({**config, "listeners": [backend.address.replace("127.0.0.1", "127.0.0.2")]})
-    with socket.create_server(("127.0.0.2", backend.port)):
+def test_a_check_binds_nothing_and_writes_nothing(new_daemon, config):
+    unstarted = new_daemon(config)
+    with socket.create_server(("127.0.0.1", unstarted.port)):
         result = run("proxyd", "-t", "-c", unstarted.config_path)
     assert result.returncode == 0 and "OK" in result.stdout
     assert list(unstarted.folder.iterdir()) == [unstarted.config_path]

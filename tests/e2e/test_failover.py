@@ -97,7 +97,7 @@ def test_the_last_server_is_never_ejected(start_backend, start_daemon, dispatch,
 
 def test_an_ejected_server_is_used_once_the_last_one_fails(start_backend, start_daemon, dispatch):
     """A rolling restart: the first server is back, though still ejected, when the second goes down."""
-    first, second = start_backend(hang_up), start_backend()
+    first, second = start_backend(hang_up), start_backend(port=free_port())
     daemon = start_daemon(pool_config([first, second], dispatch, balance="round_robin",
                                       eject={"failures": 1, "for": "60s"}))
     assert {daemon.get().status for _ in range(3)} == {200}

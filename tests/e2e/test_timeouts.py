@@ -23,7 +23,7 @@ def test_a_connection_that_sends_nothing_is_closed_silently(start_backend, start
 
 @MATRIX
 def test_an_idle_connection_is_closed_silently(start_backend, start_proxy):
-    client = start_proxy(start_backend(), clients={"header_timeout": "1m", "idle_timeout": "300ms"}).connect()
+    client = start_proxy(start_backend(), clients={"header_timeout": "1m", "idle_timeout": LEEWAY}).connect()
     assert client.get().status == 200
     assert client.is_closed()
 

@@ -1,51 +1,13 @@
 """Limits on how long proxyd waits for a part of itself, or of the machine, that has stalled."""
-import os
-import subprocess
-
 import pytest
 from harness import Client, descriptors, is_running, wait_until
 from harness.queues import check_capacity, clients_by_worker, pool_config
-
-# Preloaded. Files in the folder STALLS say what stalls: with `lock`, the next worker to take a shared lock
-# stops while it holds it, and with `disk`, opening a folder named `slow` waits.
-STALLS = r"""
-#define _GNU_SOURCE
-#include <dlfcn.h>
-#include <fcntl.h>
-#include <pthread.h>
-#include <signal.h>
-#include <stdarg.h>
-#include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
-int pthread_mutex_trylock(pthread_mutex_t *mutex) {
-  int (*real)(pthread_mutex_t *) = dlsym(RTLD_NEXT, "pthread_mutex_trylock");
-  const int outcome = real(mutex), process_shared = 128;
-  if (outcome == 0 && mutex->__data.__kind & process_shared && unlink(STALLS "/lock") == 0) raise(SIGSTOP);
-  return outcome;
-}
-
-int open(const char *path, int flags, ...) {
-  va_list rest;
-  va_start(rest, flags);
-  const int mode = va_arg(rest, int);
-  va_end(rest);
-  while (strstr(path, "/slow") && access(STALLS "/disk", F_OK) == 0) usleep(1000);
-  return syscall(SYS_openat, AT_FDCWD, path, flags, mode);
-}
-
-int open64(const char *path, int flags, ...) __attribute__((alias("open")));
-"""
+from harness.stalls import stalling_environment
 
 
 @pytest.fixture
 def start_stalling(start_daemon, folder):
-    folder.chmod(0o777)  # A worker removes `lock`.
-    subprocess.run(["cc", "-shared", "-fPIC", f'-DSTALLS="{folder}"', "-xc", "-", "-o", folder / "stalls.so"],
-                   input=STALLS, text=True, check=True)
-    env = {**os.environ, "LD_PRELOAD": str(folder / "stalls.so"),
-           "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"}
+    env = stalling_environment(folder)
     return lambda config: start_daemon(config, env=env)
 
 

@@ -1,0 +1,79 @@
+"""A preloaded library that stalls parts of proxyd. Files in its folder say which:
+
+lock      the next worker to take a shared lock stops while it holds it
+disk      opening a folder named `slow` waits
+uncached  no file can be read without the disk pool
+config    a new thread for preparing configs waits
+"""
+import contextlib
+import os
+import subprocess
+
+_SOURCE = r"""
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+int pthread_mutex_trylock(pthread_mutex_t *mutex) {
+  int (*real)(pthread_mutex_t *) = dlsym(RTLD_NEXT, "pthread_mutex_trylock");
+  const int outcome = real(mutex), process_shared = 128;
+  if (outcome == 0 && mutex->__data.__kind & process_shared && unlink(STALLS "/lock") == 0) raise(SIGSTOP);
+  return outcome;
+}
+
+int open(const char *path, int flags, ...) {
+  va_list rest;
+  va_start(rest, flags);
+  const int mode = va_arg(rest, int);
+  va_end(rest);
+  while (strstr(path, "/slow") && access(STALLS "/disk", F_OK) == 0) usleep(1000);
+  return syscall(SYS_openat, AT_FDCWD, path, flags, mode);
+}
+
+int open64(const char *path, int flags, ...) __attribute__((alias("open")));
+
+// Whatever the file system, and whatever the page cache holds.
+ssize_t preadv64v2(int fd, const struct iovec *parts, int count, off64_t offset, int flags) {
+  if (!(flags & RWF_NOWAIT) || access(STALLS "/uncached", F_OK) != 0)
+    return preadv64(fd, parts, count, offset);
+  errno = EAGAIN;
+  return -1;
+}
+
+int pthread_setname_np(pthread_t thread, const char *name) {
+  int (*real)(pthread_t, const char *) = dlsym(RTLD_NEXT, "pthread_setname_np");
+  while (strcmp(name, "config") == 0 && access(STALLS "/config", F_OK) == 0) usleep(10000);
+  return real(thread, name);
+}
+"""
+
+
+def preloading(library):
+    """An environment in which programs load it first."""
+    return {**os.environ, "LD_PRELOAD": str(library),
+            "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"}
+
+
+def stalling_environment(folder):
+    """Builds the library in `folder`."""
+    folder.chmod(0o777)  # A worker removes `lock`.
+    subprocess.run(["cc", "-shared", "-fPIC", f'-DSTALLS="{folder}"', "-xc", "-", "-o", folder / "stalls.so"],
+                   input=_SOURCE, text=True, check=True)
+    return preloading(folder / "stalls.so")
+
+
+@contextlib.contextmanager
+def switched_on(path):
+    path.touch()
+    try:
+        yield
+    finally:
+        path.unlink()

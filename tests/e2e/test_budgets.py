@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from harness import LOOP_DISPATCH, OWN_USER, SANITIZED, peak_data, request, response, wait_until
 from harness.processes import kill_session
-from harness.uploads import begin_upload, finish_upload
+from harness.uploads import begin_upload, finish_upload, wait_until_spooled
 
 KIB, MIB = 1 << 10, 1 << 20
 BODY = random.Random(3).randbytes(24 * MIB)
@@ -102,7 +102,7 @@ def test_the_disk_budget_holds_over_workers_and_comes_back(start_backend, start_
     backend = start_backend(sized)
     proxy = start_proxy(backend, workers=3, buffers={"disk": "10MiB"})
     first = begin_upload(proxy.connect(), 8 * MIB)
-    wait_until(lambda: proxy.spool_bytes() > 7 * MIB, "the upload to reach the disk")
+    wait_until_spooled(proxy, 8 * MIB)
     proxy.reload()
     for _ in range(6):
         reply = begin_upload(proxy.connect(), 5 * MIB).read_response()

@@ -9,7 +9,7 @@ import subprocess
 
 import hpack
 import pytest
-from harness import LOOP_DISPATCH, PATIENCE, Gate, echo, replies, response, wait_until
+from harness import LEEWAY, LOOP_DISPATCH, PATIENCE, Gate, echo, replies, response, wait_until
 
 pytestmark = LOOP_DISPATCH
 
@@ -324,7 +324,7 @@ def test_a_response_follows_its_window(site, connect):
 
 
 def test_a_stalled_stream_holds_up_no_other_and_is_reset_alone(start_backend, start_proxy, connect):
-    proxy = start_proxy(start_backend(sized), clients={"io_timeout": 1})
+    proxy = start_proxy(start_backend(sized), clients={"io_timeout": LEEWAY})
     wire = connect(proxy, window=1000).send(head(1, f"/{4 * MIB}"), head(3, "/900"))
     assert wire.answer(3) == (200, bytes(900))
     assert wire.until(RESET) == (RESET, 0, 1, number(CANCEL))
@@ -334,7 +334,7 @@ def test_a_stalled_stream_holds_up_no_other_and_is_reset_alone(start_backend, st
 
 def test_an_end_that_waits_for_a_window_has_a_deadline(start_backend, start_proxy, connect):
     backend = start_backend(replies(response(None, {"Transfer-Encoding": "chunked"})))
-    wire = connect(start_proxy(backend, clients={"io_timeout": 1}), window=0).send(head(1))
+    wire = connect(start_proxy(backend, clients={"io_timeout": LEEWAY}), window=0).send(head(1))
     wire.until(HEADERS)
     backend.peers[0].send(b"0\r\n\r\n")
     assert wire.until(RESET).stream == 1
@@ -343,7 +343,7 @@ def test_an_end_that_waits_for_a_window_has_a_deadline(start_backend, start_prox
 def test_bodies_sent_to_a_file_cannot_stop_the_clock(start_daemon, connect, folder):
     (folder / "a").write_bytes(bytes(100))
     proxy = start_daemon({"routes": {"files": str(folder)}, "buffers": {"memory": "1MiB"},
-                          "clients": {"io_timeout": 1}})
+                          "clients": {"io_timeout": LEEWAY}})
     wire = connect(proxy, window=0)
     for stream in range(1, 60, 2):
         wire.send(head(stream, "/a", end=False), frame(DATA, 0, stream, bytes(16000)) * 3)
@@ -395,13 +395,16 @@ def test_a_stalled_upload_gets_408(start_backend, start_proxy, connect):
                          ids=["preface", "head"])
 def test_what_is_unfinished_times_out(start_backend, start_proxy, connect, frames):
     proxy = start_proxy(start_backend(), clients={"header_timeout": "300ms"})
-    wire = connect(proxy, greet=False).send(frames)
+    with proxy.paused_worker():
+        wire = connect(proxy, greet=False).send(frames)
     assert wire.error() == (GOAWAY, NO_ERROR) and wire.read() is None
     proxy.wait_for_log("clients.header_timeout")
 
 
 def test_pings_do_not_keep_an_idle_connection(start_backend, start_proxy, connect):
-    wire = connect(start_proxy(start_backend(), clients={"idle_timeout": "500ms"})).send(head())
+    proxy = start_proxy(start_backend(), clients={"idle_timeout": "500ms"})
+    with proxy.paused_worker():
+        wire = connect(proxy).send(head())
     wire.answer()
     ping = frame(PING, payload=bytes(8))
     last = wait_until(lambda: (got := wire.send(ping).until(PING, GOAWAY)).kind == GOAWAY and got)

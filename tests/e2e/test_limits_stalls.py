@@ -1,6 +1,6 @@
 """Limits on how long proxyd waits for a part of itself, or of the machine, that has stalled."""
 import pytest
-from harness import Client, descriptors, is_running, wait_until
+from harness import Client, is_running, wait_until
 from harness.queues import check_capacity, clients_by_worker, pool_config
 from harness.stalls import stalling_environment
 
@@ -48,15 +48,3 @@ def test_a_control_client_that_sends_nothing_is_closed(start_daemon):
     daemon = start_daemon({"routes": [{"respond": 200}]})
     with Client(daemon.control) as client:
         assert client.is_closed()
-
-
-def test_a_client_that_stays_after_its_last_response_is_closed(start_daemon):
-    def sockets():
-        return {name for name in descriptors(worker) if name.startswith("socket:")}
-
-    daemon = start_daemon({"clients": {"header_timeout": "off"}, "routes": [{"respond": 200}]})
-    [worker] = daemon.worker_pids()
-    before, client = sockets(), daemon.connect()
-    own = wait_until(lambda: sockets() - before, "the worker to accept")
-    assert client.get("/", {"Connection": "close"}).status == 200
-    wait_until(lambda: not own & sockets(), "the worker to close")

@@ -4,7 +4,7 @@ import time
 import pytest
 from harness import EVERY_PROTOCOL, LOOP_DISPATCH, Client, Gate, replies, request, response, wait_until
 from harness.load import running_wrk
-from harness.uploads import begin_upload, finish_upload
+from harness.uploads import begin_upload, finish_upload, wait_until_spooled
 
 pytestmark = LOOP_DISPATCH
 MIB = 1 << 20
@@ -176,7 +176,7 @@ def test_the_body_of_a_refused_request_is_not_taken_for_a_request(start_backend,
 def test_spooled_uploads_are_limited_over_workers_and_come_back(start_backend, start_limited):
     proxy = start_limited({"spool": "10MiB"}, start_backend(replies(response())))
     first = begin_upload(proxy.connect(source=GREEDY), 8 * MIB)
-    wait_until(lambda: proxy.spool_bytes() > 7 * MIB, "the upload to reach the disk")
+    wait_until_spooled(proxy, 8 * MIB)
     for _ in range(5):
         reply = begin_upload(proxy.connect(source=GREEDY), 5 * MIB).read_response()
         assert reply.status == 429 and "Retry-After" in reply
@@ -190,7 +190,7 @@ def test_spooled_uploads_are_limited_over_workers_and_come_back(start_backend, s
 def test_a_killed_worker_gives_back_its_spooled_bytes(start_backend, start_limited):
     proxy = start_limited({"spool": "10MiB"}, start_backend(replies(response())), workers=1)
     begin_upload(proxy.connect(source=GREEDY), 8 * MIB)
-    wait_until(lambda: proxy.spool_bytes() > 7 * MIB, "the upload to reach the disk")
+    wait_until_spooled(proxy, 8 * MIB)
     proxy.replace_worker(proxy.worker_pids()[0])
     assert finish_upload(begin_upload(proxy.connect(source=GREEDY), 8 * MIB)).status == 200
 

@@ -2,6 +2,9 @@
 import contextlib
 
 from .client import request
+from .waiting import wait_until
+
+_KEPT_IN_MEMORY = 128 << 10
 
 
 def begin_upload(client, size, fields=()):
@@ -9,6 +12,11 @@ def begin_upload(client, size, fields=()):
     with contextlib.suppress(ConnectionError):
         client.send(request("POST", "/", fields, bytes(size))[:-1])
     return client
+
+
+def wait_until_spooled(proxy, size):
+    """Until all is on disk that will go there, so that the upload claims no more of any budget."""
+    wait_until(lambda: proxy.spool_bytes() >= size - 1 - _KEPT_IN_MEMORY, "the upload to reach the disk")
 
 
 def finish_upload(client):

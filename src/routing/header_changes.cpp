@@ -65,7 +65,7 @@ const http::RequestHead& HeaderChanges::applied_to(const http::RequestHead& requ
 void HeaderChanges::apply_to(http::ResponseHead& response) const {
   if (rules_ == nullptr) return;
   if (!response.is_interim()) return apply(response.fields, response.status < 400);
-  for (const std::string& name : rules_->remove) remove(response.fields, name);
+  hide_ruled(response.fields);
 }
 
 const http::Fields& HeaderChanges::screened(const http::Fields& trailers) const {
@@ -75,11 +75,15 @@ const http::Fields& HeaderChanges::screened(const http::Fields& trailers) const 
   http::Fields& kept = *new (trailers.arena().allocate(sizeof(http::Fields))) http::Fields(trailers.arena());
   kept.reserve(trailers.size());
   for (const http::Field& field : trailers) kept.add(field);
-  for (const std::string& name : rules_->remove) remove(kept, name);
-  for (const auto* list : {&rules_->set, &rules_->on_success}) {
-    for (const config::HeaderValue& rule : *list) remove(kept, rule.name);
-  }
+  hide_ruled(kept);
   return kept;
+}
+
+void HeaderChanges::hide_ruled(http::Fields& fields) const {
+  for (const std::string& name : rules_->remove) remove(fields, name);
+  for (const auto* list : {&rules_->set, &rules_->on_success}) {
+    for (const config::HeaderValue& rule : *list) remove(fields, rule.name);
+  }
 }
 
 void HeaderChanges::apply(http::Fields& fields, bool is_success) const {

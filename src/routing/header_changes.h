@@ -21,6 +21,7 @@ class HeaderChanges {
 
  private:
   void apply(http::Fields& fields, bool is_success) const;
+  void hide_ruled(http::Fields& fields) const;
 
   bool has_rules_ = false;
   const config::HeaderRules* rules_ = nullptr;  // null if there are none, or no longer

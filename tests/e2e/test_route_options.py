@@ -46,9 +46,10 @@ def test_a_client_cannot_steer_a_new_url(start_routes):
     assert proxy.get("/x/..;/admin").status == 400
 
 
-def test_removed_headers_are_not_in_hints_either(start_routes):
+@pytest.mark.parametrize("rules", [{"remove": "X-Secret"}, {"set": {"X-Secret": "masked"}}], ids=str)
+def test_replaced_headers_are_not_in_hints_either(start_routes, rules):
     hints = response(None, {"X-Secret": "1", "Link": "</a>"}, status=103)
-    proxy, _ = start_routes({"response_headers": {"remove": "X-Secret"}}, script=replies(hints + response()))
+    proxy, _ = start_routes({"response_headers": rules}, script=replies(hints + response()))
     reply = proxy.get()
     assert (reply.status, reply["Link"], reply["X-Secret"]) == (103, "</a>", None)
 

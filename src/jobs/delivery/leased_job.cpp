@@ -1,5 +1,7 @@
 #include "jobs/delivery/leased_job.h"
 
+#include "telemetry/escape.h"
+
 namespace proxyd::jobs {
 namespace {
 
@@ -7,12 +9,18 @@ constexpr Duration kPauseAfterError = std::chrono::milliseconds(200);
 // Stores accept the outcome of a lease that has run out, and to drop it means delivering the job again.
 constexpr Duration kLongestResending = std::chrono::hours(1);
 
+std::string loggable(std::string_view summary) {
+  std::string text;
+  telemetry::append_escaped(text, summary, telemetry::Escape::quoted, kKiB);
+  return text;
+}
+
 Error lease_lost() { return {"its lease has passed to another consumer"}; }
 
 }  // namespace
 
 LeasedJob::LeasedJob(backend::Means& means, Holder& holder, const Status& job, LeaseId lease)
-    : means_(means), holder_(holder), id_(job.id), lease_(lease), summary_(job.summary) {
+    : means_(means), holder_(holder), id_(job.id), lease_(lease), summary_(loggable(job.summary)) {
   renew_later();
 }
 

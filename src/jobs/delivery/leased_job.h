@@ -34,7 +34,7 @@ class LeasedJob : Pinned, public std::enable_shared_from_this<LeasedJob> {
   const Id& id() const { return id_; }
   // The store gave an error for its last question.
   bool is_out_of_touch() const { return is_out_of_touch_; }
-  const std::string& summary() const { return summary_; }
+  const std::string& summary() const { return summary_; }  // escaped for the log
   bool has_reached_server() const { return delivery_ && delivery_->has_reached_server(); }
 
  private:

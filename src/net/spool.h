@@ -27,6 +27,9 @@ class Spool : Pinned {
   void append(Slice bytes);
   bool has_room() const;
   void charge_to(const SpoolCharge& charge) { charge_ = charge; }
+  const std::optional<SpoolCharge>& charge() const { return charge_; }
+  // Before anything is appended.
+  void set_reading(Reading reading) { reading_ = reading; }
   // Never use the disk from here on.
   void keep_in_memory() { may_spill_ = false; }
 

@@ -38,6 +38,12 @@ void Download::compress(const config::Compress& settings, const http::RequestHea
   compress::mark_as_encoded(head, coding);
 }
 
+void Download::allow_overdraft(ByteSize size) {
+  const std::optional<net::SpoolCharge>& charge = spool_.charge();
+  if (charge) spool_.charge_to({charge->client, {charge->limit.bytes + size.bytes}});
+  has_overdraft_ = true;
+}
+
 size_t Download::credit(size_t wanted) {
   if (!spool_.has_room()) return 0;
   wanted = std::min(wanted, store_.memory().piece_size());

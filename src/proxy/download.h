@@ -22,6 +22,10 @@ class Download {
         trailers_(arena) {}
 
   void charge_to(const net::SpoolCharge& charge) { spool_.charge_to(charge); }
+  // For a body that must not be held to the client's pace, because its source is shared with other clients.
+  // It may pass the client's share of the spool by so much, and is cut off beyond that.
+  void allow_overdraft(ByteSize size);
+  bool is_overdrawn() const { return has_overdraft_ && spool_.write_error() == net::kOverClientsShare; }
   // From here on, the producer goes at the client's speed.
   void stop_spooling();
 
@@ -55,6 +59,7 @@ class Download {
   http::Fields trailers_;
   uint64_t sent_ = 0;
   bool spooling_ = true;
+  bool has_overdraft_ = false;
   bool end_is_waiting_ = false;
 };
 

@@ -37,7 +37,7 @@ void Exchange::send_continue() {
 void Exchange::on_body_ready() {
   if (phase_ == Phase::uploading) return gather_body();
   if (responder_) responder_->on_body_ready();
-  if (responder_) set_body_aside();
+  if (responder_ && trace_.pool) set_body_aside();
 }
 
 // The request that it holds up may be the one that the backend must finish before it takes this one.
@@ -109,6 +109,12 @@ void Exchange::begin_response(http::ResponseHead& head) {
   response_changes_->apply_to(head);
   if (options().compress) download_.compress(*options().compress, request_, head, context_.pools.cpu);
   client_.send_head(head);
+}
+
+size_t Exchange::credit(size_t wanted) {
+  const size_t room = download_.credit(wanted);
+  if (room == 0 && download_.is_overdrawn()) fail(kOverSpoolShare);
+  return room;
 }
 
 void Exchange::send_end(const http::Fields& trailers) {

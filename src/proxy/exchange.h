@@ -46,9 +46,11 @@ class Exchange final : Pinned, http::Stream {
   http::BodyRead read_body(size_t most) override;
   const http::Fields& request_trailers() const override;
   bool rewind_body() override { return upload_.rewind(); }
-  void on_queued() override { half_closed_ ? drop_client() : client_.on_queued(); }
+  void on_queued() override {
+    if (half_closed_) drop_client();
+  }
   void send_head(http::ResponseHead& head) override;
-  size_t credit(size_t wanted) override { return download_.credit(wanted); }
+  size_t credit(size_t wanted) override;
   void send_data(Slice bytes) override { download_.add(std::move(bytes)); }
   io::Socket* bare_socket() override { return download_.bare_socket(); }
   void note_sent_bare(size_t count) override { download_.note_sent_bare(count); }

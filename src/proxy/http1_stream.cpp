@@ -91,8 +91,8 @@ http::BodyRead Http1Stream::await_body(size_t most) {
   return {Kind::wait};
 }
 
-// Nothing reads a streamed body meanwhile, so no receive would show that the client has left.
-void Http1Stream::on_queued() {
+// Once the body has ended, the connection watches by receiving.
+void Http1Stream::watch_for_departure() {
   if (!decoder_.ended()) connection_.socket().watch_hangup();
 }
 

@@ -35,7 +35,7 @@ class Http1Stream final : http::Stream, public io::Disposable, public Pooled {
   http::BodyRead read_body(size_t most) override;
   const http::Fields& request_trailers() const override { return decoder_.trailers(); }
   void ignore_body() override;
-  void on_queued() override;
+  void watch_for_departure() override;
   void send_head(http::ResponseHead& head) override;
   size_t credit(size_t wanted) override { return connection_.socket().send_room(wanted); }
   void send_data(Slice bytes) override;

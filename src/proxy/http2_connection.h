@@ -24,7 +24,6 @@ class Http2Connection final : public Connection, io::SocketHandler, http2::Strea
   const Link& link() const { return link_; }
   http2::Session& session() { return session_; }
   Http2Sender& sender() { return sender_; }
-  bool is_shared() const { return streams_.front() != streams_.back(); }
   // Its client cannot be blamed for what goes unread, though not for ever.
   bool is_excused() const;
   void send_soon() { context_.loop.defer(settle_); }

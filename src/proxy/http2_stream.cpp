@@ -123,8 +123,7 @@ void Http2Stream::await_body() {
 }
 
 bool Http2Stream::body_holds_up_others() const {
-  return wire_.unread() > 0 && connection_.is_shared() &&
-         connection_.context().spools.memory().is_nearly_gone();
+  return wire_.unread() > 0 && connection_.context().spools.memory().is_nearly_gone();
 }
 
 void Http2Stream::offer_body() {

@@ -11,15 +11,13 @@ using Kind = http::BodyRead::Kind;
 constexpr Fault kTooLarge = http::client_fault(413, "the body is too large", "max_body");
 constexpr Fault kOverBudget{503, "proxy_internal_error", "the spool has no room for the body",
                             "buffers.disk"};
-constexpr Fault kOverShare =
-    http::client_fault(429, "this address has too much in the spool", "clients.per_ip.spool");
 constexpr Fault kUnwritable{503, "proxy_internal_error", "cannot write the body to the spool", "state_dir"};
 constexpr Fault kUnreadable{500, "proxy_internal_error", "cannot read the body back from the spool",
                             "state_dir"};
 
 Fault fault_for(int write_error) {
   if (write_error == net::kOverBudget) return kOverBudget;
-  return write_error == net::kOverClientsShare ? kOverShare : kUnwritable.with_errno(write_error);
+  return write_error == net::kOverClientsShare ? kOverSpoolShare : kUnwritable.with_errno(write_error);
 }
 
 }  // namespace
@@ -27,6 +25,7 @@ Fault fault_for(int write_error) {
 void Upload::begin(const http::Framing& framing, ByteSize limit, bool buffered) {
   limit_ = limit;
   buffered_ = buffered && framing.has_body;
+  if (!buffered_) spool_.set_reading(net::Spool::Reading::once);
   if (framing.content_length > limit.bytes) fault_ = kTooLarge;
 }
 
@@ -63,9 +62,8 @@ http::BodyRead Upload::read(size_t most) {
 }
 
 bool Upload::rewind() {
-  const bool has_all = spool_.size() == received_;
-  if (has_all) spool_.rewind();
-  return has_all;
+  if (buffered_) spool_.rewind();
+  return buffered_ || spool_.unread() == received_;
 }
 
 http::BodyRead Upload::read_client(size_t most) {

@@ -5,6 +5,9 @@
 
 namespace proxyd::proxy {
 
+inline constexpr http::Fault kOverSpoolShare =
+    http::client_fault(429, "this address has too much in the spool", "clients.per_ip.spool");
+
 // A request's body on its way from the client to whatever answers: gathered whole first, or passed straight
 // through.
 class Upload {

@@ -315,6 +315,27 @@ def test_uploads_that_a_busy_server_does_not_take_stall_no_other(start_backend, 
     assert wire.send(frame(PING, payload=b"is read?")).until(PING).payload == b"is read?"
 
 
+def test_a_lone_queued_upload_leaves_its_connection_usable(start_backend, start_proxy, connect, folder):
+    (folder / "file").write_text("text")
+    routes = [{"path": "/file", "files": str(folder)}, {"backend": "app", "buffer_request": False}]
+    gate = Gate()
+    proxy = start_proxy(start_backend(gate), backend=ONE_SLOT, buffers={"memory": "64KiB"}, routes=routes)
+    proxy.connect().begin()
+    wait_until(lambda: gate.held, "the slot to be taken")
+    wire = connect(proxy).send(post(1), *[frame(DATA, 0, 1, bytes(16_000))] * 4)
+    for _ in range(3):
+        wire.send(frame(PING, payload=bytes(8))).until(PING)
+    wire.send(frame(RESET, 0, 1, number(CANCEL)), head(3, "/file"))
+    assert wire.answer(3) == (200, b"text")
+
+
+def test_a_body_that_nobody_will_read_is_not_spooled(start_proxy, start_backend, connect, folder):
+    (folder / "file").write_text("text")
+    proxy = start_proxy(start_backend(), buffers={"memory": "1KiB"}, routes=[{"files": str(folder)}])
+    wire = connect(proxy).send(head(1, "/file", end=False), frame(DATA, END_STREAM, 1, bytes(3000)))
+    assert wire.answer() == (200, b"text")
+
+
 def test_a_response_follows_its_window(site, connect):
     wire = connect(site[0], window=0).send(head(1, "/abc"))
     wire.until(HEADERS)

@@ -139,6 +139,21 @@ def test_on_request_queues_only_for_those_who_prefer_it(start_daemon, start_back
     assert (queued.status, queued["Preference-Applied"]) == (202, "respond-async")
 
 
+def test_a_direct_request_cannot_pass_for_a_delivery(start_daemon, start_backend):
+    app = start_backend()
+    proxy = start_daemon(jobs_config(app.address, route={"async": "on_request"}))
+    forged = {"X-Job-Id": NO_SUCH_ID, "X_Job_Attempt": "1", "X-Job-Received": "now"}
+    assert proxy.ask("POST", "/", {**forged, "Idempotency-Key": "own"}).status == 200
+    assert [app.requests[0][name] for name in (*forged, "Idempotency-Key")] == [None, None, None, "own"]
+
+
+def test_a_dead_jobs_target_is_escaped_in_the_log(start_daemon, start_backend):
+    proxy = start_daemon(jobs_config(start_backend(replies(response(status=400))).address))
+    client = proxy.connect().send(b"POST /dead\xc2\x9b2J\xff HTTP/1.1\r\nHost: a\r\n\r\n")
+    assert client.read_response().status == 202
+    proxy.wait_for_log(r"(?i)POST /dead\\xC2\\x9B2J\\xFF is dead")
+
+
 def test_a_chunked_upload_is_stored_whole_and_a_broken_one_not_at_all(start_queue, start_backend):
     app = start_backend()
     proxy = start_queue(app, route={"buffer_request": False})

@@ -1,9 +1,12 @@
-"""Fixed limits of the job queue that only many jobs reach."""
+"""Limits of the job queue that only many jobs or readers reach."""
 import json
 import subprocess
 
-from harness import PATIENCE, free_port
-from harness.jobs import jobs_config, submit
+import pytest
+from harness import PATIENCE, free_port, replies, response, wait_until
+from harness.jobs import jobs_config, submit, wait_for_state
+
+RESULT = bytes(range(251)) * 32_000
 
 
 def start_with_no_backend(start_daemon):
@@ -30,3 +33,37 @@ def test_a_listing_stops_at_5000_and_says_so(start_daemon):
     for _ in range(10):  # more than may be out for delivery
         submit(daemon)
     assert listing() == (5000, True)
+
+
+@pytest.fixture
+def start_with_result(start_daemon, start_backend):
+    """The daemon, and the path of a large result."""
+    def start(**settings):
+        app = start_backend(replies(response(RESULT)))
+        daemon = start_daemon(jobs_config(app.address, {"max_result": "8MiB"}, **settings))
+        job = wait_for_state(daemon, submit(daemon), "done")
+        return daemon, f"/_jobs/{job['id']}/result"
+    return start
+
+
+def ask_without_reading(daemon, target, count):
+    return [daemon.connect(receive_buffer=4096).begin("GET", target) for _ in range(count)]
+
+
+def test_results_past_a_clients_spool_are_cut_off_and_hold_up_nobody(start_with_result):
+    small_share = {"exempt": [], "spool": "1MiB"}
+    daemon, target = start_with_result(clients={"io_timeout": "10m", "per_ip": small_share})
+    ask_without_reading(daemon, target, 1)
+    wait_until(lambda: daemon.spool_bytes() > len(RESULT) - (1 << 20), "one result to pass the share")
+    ask_without_reading(daemon, target, 12)
+    daemon.wait_for_log(r"per_ip\.spool")
+    assert daemon.connect(source="127.0.0.2").get(target).body == RESULT
+
+
+def test_results_that_wait_for_their_readers_hold_up_no_submission(start_with_result):
+    daemon, target = start_with_result(clients={"io_timeout": "10m"}, buffers={"disk": "1MiB"})
+    readers = ask_without_reading(daemon, target, 300)
+    daemon.wait_for_connections(len(readers))
+    wait_until(lambda: sum(reader.has_input() for reader in readers) >= 8, "the runner's memory to be taken")
+    submit(daemon)
+    assert "did not answer in time" not in daemon.log()

@@ -2,7 +2,7 @@
 import time
 
 import pytest
-from harness import Gate, echo, replies, request, response, wait_until
+from harness import Client, Gate, echo, replies, request, response, wait_until
 from harness.queues import (alternating_clients, check_capacity, enqueue, is_shed, load_of, pool_config,
                             targets, wait_for_load)
 from harness.websocket import SWITCH, UPGRADE, echo_tunnel, open_tunnel
@@ -154,6 +154,17 @@ def test_nor_is_one_whose_streamed_body_has_not_been_read(start_full, io):
     leavers[2].half_close()
     wait_for_load(daemon, 1, 0)
     assert serve(backend, [enqueue(daemon, stayer, "/wanted")]) == ["/wanted"]
+
+
+def test_a_reset_drops_a_streamed_request_that_waits_to_connect(start_backend, start_daemon, dispatch, io):
+    backend = start_backend(backlog=0, accepting=False)
+    daemon = start_daemon(pool_config([backend], dispatch, io=io, route={"buffer_request": False},
+                                      slots=1, connect_timeout="10m"))
+    with Client(backend.port):  # It fills the backlog.
+        leaver = daemon.connect().send(request("POST", "/gone", body=b"pay"))
+        wait_for_load(daemon, 1, 0)
+        leaver.reset()
+        wait_for_load(daemon, 0, 0)
 
 
 def test_a_client_that_left_before_its_request_was_read_is_never_sent(start_full, io):

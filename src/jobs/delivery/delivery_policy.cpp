@@ -4,6 +4,7 @@
 
 #include "base/arithmetic.h"
 #include "http/date.h"
+#include "jobs/field_names.h"
 #include "jobs/status_json.h"
 
 namespace proxyd::jobs {
@@ -11,7 +12,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::string_view kKeyField = "Idempotency-Key";
 constexpr Duration kLongestAsked = 1h;  // unless `max_backoff` is longer
 
 void replace(http::Fields& fields, std::string_view name, std::string_view value) {
@@ -68,9 +68,9 @@ bool is_past_hope(const config::JobQueue& queue, uint32_t attempt) {
 void address_to_backend(http::RequestHead& head, const Status& job, uint64_t body_size) {
   const std::string_view key = head.fields.joined(kKeyField);
   replace(head.fields, kKeyField, key.empty() ? job.id.text() : key);
-  replace(head.fields, "X-Job-Id", job.id.text());
-  replace(head.fields, "X-Job-Attempt", Digits(job.attempts).view());
-  replace(head.fields, "X-Job-Received", format_time(job.received));
+  replace(head.fields, kIdField, job.id.text());
+  replace(head.fields, kAttemptField, Digits(job.attempts).view());
+  replace(head.fields, kReceivedField, format_time(job.received));
   const bool expects_body = head.method == "POST" || head.method == "PUT" || head.method == "PATCH";
   head.framing = {.has_body = body_size > 0};
   if (body_size > 0 || expects_body) head.framing.content_length = body_size;

@@ -1,5 +1,6 @@
 #include "base/encoding.h"
 #include "jobs/content.h"
+#include "jobs/field_names.h"
 #include "jobs/front/clerk.h"
 #include "jobs/front/responders.h"
 
@@ -9,7 +10,6 @@ namespace {
 using http::Fault;
 using namespace std::chrono_literals;
 
-constexpr std::string_view kKeyField = "Idempotency-Key";
 constexpr size_t kLongestSummary = 200;
 constexpr CharSet kPathChars = CharSet::alphanumerics_and("-._~/!$&'()*+,;=:@");
 
@@ -93,6 +93,11 @@ class Acceptor final : public Clerk {
 
 http::ResponderPtr make_acceptor(Links& links, http::Stream& stream, const Submission& submission) {
   return http::ResponderPtr(new Acceptor(links, stream, submission));
+}
+
+void remove_delivery_fields(http::Fields& fields) {
+  for (const std::string_view name : {kIdField, kAttemptField, kReceivedField})
+    fields.remove_if([name](const http::Field& field) { return http::names_look_alike(field.name, name); });
 }
 
 bool prefers_async(const http::RequestHead& request) {

@@ -28,6 +28,9 @@ struct TicketRequest {
 // Gives a job's status or answer, or cancels it.
 http::ResponderPtr make_ticket_responder(Links& links, http::Stream& stream, TicketRequest request);
 
+// For a request that goes to a queue's backend at once, so that it cannot pass for a job's delivery.
+void remove_delivery_fields(http::Fields& fields);
+
 // It has `Prefer: respond-async`.
 bool prefers_async(const http::RequestHead& request);
 

@@ -22,7 +22,8 @@ void Inquiry::start(std::string_view queue, const Operation& operation, uint64_t
   tries_ = 0;
   phase_ = Phase::unlinked;
   links_.loop.arm(deadline_, kPatience);
-  if (link_claim_.ask(links_.in_use, 1)) ask();
+  const auto* look = std::get_if<op::Look>(&operation);
+  if (link_claim_.ask(look != nullptr && look->with_answer ? links_.for_results : links_.in_use, 1)) ask();
 }
 
 void Inquiry::ask() {

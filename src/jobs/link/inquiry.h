@@ -11,12 +11,15 @@ namespace proxyd::jobs {
 // One process's links to the runner.
 struct Links : Pinned {
   static constexpr uint64_t kMost = 256;
+  static constexpr uint64_t kMostForResults = 64;
 
   explicit Links(io::Loop& own_loop) : loop(own_loop) {}
 
   io::Loop& loop;
   os::SharedFd door;
   Allowance in_use{loop, kMost};
+  // Apart, since these may go at a client's pace, and must not hold up submissions.
+  Allowance for_results{loop, kMostForResults};
   backend::ConnectionPool idle{loop};
 };
 

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string_view>
+
+// The fields that a job's delivery carries.
+namespace proxyd::jobs {
+
+inline constexpr std::string_view kKeyField = "Idempotency-Key";
+inline constexpr std::string_view kIdField = "X-Job-Id";
+inline constexpr std::string_view kAttemptField = "X-Job-Attempt";
+inline constexpr std::string_view kReceivedField = "X-Job-Received";
+
+}  // namespace proxyd::jobs

@@ -56,6 +56,9 @@ def prefix(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def package(tmp_path_factory):
+    # As after `sudo cmake --install`, it cannot be written.
+    (BUILD / "install_manifest.txt").unlink(missing_ok=True)
+    (BUILD / "install_manifest.txt").symlink_to("missing/folder")
     if not shutil.which("dpkg-shlibdeps"):
         pytest.skip("not Debian")
     return output(ROOT / "packaging/deb/build", BUILD, tmp_path_factory.mktemp("package")).strip()

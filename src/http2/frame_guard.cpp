@@ -16,6 +16,7 @@ constexpr Violation kResetFlood{ErrorCode::enhance_your_calm,
 constexpr Violation kFieldFlood{ErrorCode::enhance_your_calm,
                                 client_fault(429, "header lists are far too large", "listeners[].http2")};
 constexpr Violation kOutOfOrder{ErrorCode::protocol, client_fault(400, "streams were opened out of order")};
+constexpr Violation kInsideHead{ErrorCode::protocol, client_fault(400, "a frame came inside a header block")};
 constexpr Violation kAfterEnd{ErrorCode::stream_closed, client_fault(400, "a frame came on a closed stream")};
 
 constexpr size_t kMostEarned = 1 << 16;
@@ -60,6 +61,10 @@ size_t FrameGuard::scan(std::string_view bytes, Instant now) {
 }
 
 void FrameGuard::inspect(const Frame& frame) {
+  if (!head_ends_ && frame.type != NGHTTP2_CONTINUATION) {
+    violation_ = &kInsideHead;
+    return;
+  }
   payload_left_ = frame.size;
   const bool in_head = frame.type == NGHTTP2_HEADERS || frame.type == NGHTTP2_CONTINUATION;
   head_stream_ = in_head ? frame.stream : 0;

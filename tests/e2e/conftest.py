@@ -12,6 +12,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import Backend, Daemon, Gunicorn, Mode, Uvicorn  # noqa: E402
+from harness.frames import LARGEST, Wire  # noqa: E402
 from harness.protocols import PLAIN_HTTP1  # noqa: E402
 from harness.redis import Redis  # noqa: E402
 from harness.sanitizers import Reports  # noqa: E402
@@ -153,6 +154,16 @@ def site(shared_sites, mode, client_protocol):
     daemon.close_clients()
     daemon.check_health()
     sites[key] = daemon, backend
+
+
+@pytest.fixture
+def connect(start_proxy):
+    """An HTTP/2 Wire. It asks for start_proxy so as to be closed before any daemon quits."""
+    def new(proxy, window=LARGEST, greet=True):
+        wire = stack.enter_context(contextlib.closing(Wire(proxy.port)))
+        return wire.greet(window) if greet else wire
+    with contextlib.ExitStack() as stack:
+        yield new
 
 
 @pytest.fixture

@@ -1,116 +1,18 @@
-"""What is particular to HTTP/2, frame by frame: conformance, flow control, floods, deadlines and GOAWAY."""
-import collections
-import contextlib
+"""What is particular to HTTP/2, frame by frame: flow control, floods, deadlines and GOAWAY."""
 import os
 import signal
 import socket
-import struct
 import subprocess
 
-import hpack
 import pytest
 from harness import LEEWAY, LOOP_DISPATCH, PATIENCE, Gate, echo, replies, response, wait_until
+from harness.frames import (ACK, CALM, CANCEL, CONTINUATION, DATA, END_HEADERS, END_STREAM, GOAWAY, HEADERS,
+                            INTERNAL, LARGEST, NO_ERROR, PADDED, PING, PREFACE, REFUSED, RESET, SETTINGS,
+                            WINDOW, block, frame, head, initial_window, number, post)
 
 pytestmark = LOOP_DISPATCH
 
 MIB = 1 << 20
-PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
-DATA, HEADERS, PRIORITY, RESET, SETTINGS, PUSH, PING, GOAWAY, WINDOW, CONTINUATION = range(10)
-END_STREAM, ACK, END_HEADERS = 1, 1, 4
-NO_ERROR, PROTOCOL, INTERNAL, FLOW_CONTROL, _, CLOSED, FRAME_SIZE, REFUSED, CANCEL, _, _, CALM = range(12)
-LARGEST = 2**31 - 1
-
-Frame = collections.namedtuple("Frame", "kind flags stream payload")
-
-
-def number(value):
-    return struct.pack("!I", value)
-
-
-def frame(kind, flags=0, stream=0, payload=b""):
-    return number(len(payload))[1:] + struct.pack("!BBI", kind, flags, stream) + payload
-
-
-def initial_window(size):
-    return frame(SETTINGS, payload=struct.pack("!HI", 4, size))
-
-
-def block(fields):
-    return hpack.Encoder().encode([hpack.NeverIndexedHeaderTuple(*field) for field in fields], huffman=False)
-
-
-def head(stream=1, path="/", fields=(), method="GET", end=True):
-    pseudo = [(":method", method), (":scheme", "http"), (":authority", "a.test"), (":path", path)]
-    rest = block([*pseudo, *fields])
-    pieces = [rest[at:at + 16384] for at in range(0, len(rest), 16384)]
-    return b"".join(
-        frame(CONTINUATION if index else HEADERS,
-              END_HEADERS * (index == len(pieces) - 1) | END_STREAM * (end and not index), stream, piece)
-        for index, piece in enumerate(pieces))
-
-
-def post(stream=1, path="/", fields=()):
-    return head(stream, path, fields, "POST", end=False)
-
-
-class Wire:
-    """A client that sends only what it is told to, and keeps all that it has read."""
-
-    def __init__(self, port):
-        self.socket = socket.create_connection(("127.0.0.1", port), PATIENCE)
-        self._input = self.socket.makefile("rb")
-        self._decoder = hpack.Decoder(max_header_list_size=MIB)
-        self.heads = collections.defaultdict(list)
-        self.bodies = collections.defaultdict(bytearray)
-        self.ended = set()
-
-    def close(self):
-        self._input.close()
-        self.socket.close()
-
-    def send(self, *frames):
-        self.socket.sendall(b"".join(frames))
-        return self
-
-    def read(self):
-        """The next frame, or None at a clean end."""
-        if not (header := self._input.read(9)):
-            return None
-        got = Frame(*struct.unpack("!BBI", header[3:]), self._input.read(int.from_bytes(header[:3], "big")))
-        if got.kind == HEADERS:
-            self.heads[got.stream].append(dict(self._decoder.decode(got.payload)))
-        if got.kind == DATA:
-            self.bodies[got.stream] += got.payload
-        if got.kind in (HEADERS, DATA) and got.flags & END_STREAM:
-            self.ended.add(got.stream)
-        return got
-
-    def until(self, *kinds):
-        while (got := self.read()).kind not in kinds:
-            pass
-        return got
-
-    def error(self):
-        """(frame type, code) of the next reset or GOAWAY."""
-        got = self.until(RESET, GOAWAY)
-        return got.kind, struct.unpack_from("!I", got.payload, 4 * (got.kind == GOAWAY))[0]
-
-    def answer(self, stream=1):
-        while stream not in self.ended:
-            assert self.read().kind != RESET
-        statuses = [int(each[":status"]) for each in self.heads[stream] if ":status" in each]
-        return statuses[-1], self.bodies[stream]
-
-
-@pytest.fixture
-def connect(start_proxy):
-    def new(proxy, window=LARGEST, greet=True):
-        wire = stack.enter_context(contextlib.closing(Wire(proxy.port)))
-        if greet:
-            wire.send(PREFACE, initial_window(window), frame(WINDOW, payload=number(1 << 30)))
-        return wire
-    with contextlib.ExitStack() as stack:
-        yield new
 
 
 def sized(peer, request):
@@ -194,69 +96,24 @@ def test_a_refused_request_costs_only_its_stream(site, connect, case):
     assert [seen.target for seen in site[1].requests] == ["/next"]
 
 
-MALFORMED = {
-    "line break in a value": head(fields=[("x", "a\r\nx-real-ip: 1")]),
-    "NUL in a value": head(fields=[("x", "a\0")]),
-    "control in a value": head(fields=[("x", "a\x01b")]),
-    "space around a value": head(fields=[("x", " a")]),
-    "colon in a name": head(fields=[("x:y", "a")]),
-    "capital in a name": head(fields=[("X", "a")]),
-    "space in the method": head(method="GET /admin"),
-    "space in the path": head(path="/ HTTP/1.1"),
-    "empty path": head(path=""),
-    "second path": head(fields=[(":path", "/b")]),
-    "extended connect": head(method="CONNECT", fields=[(":protocol", "websocket")]),
-    "transfer-encoding": head(fields=[("transfer-encoding", "chunked")]),
-    "connection": head(fields=[("connection", "close")]),
-    "te": head(fields=[("te", "gzip")]),
-    "two hosts": head(fields=[("host", "a.test"), ("host", "b.test")]),
-    "two lengths": post(fields=[("content-length", "1"), ("content-length", "2")]),
-    "length without a body": head(fields=[("content-length", "1")]),
-    "short body": post(fields=[("content-length", "2")]) + frame(DATA, END_STREAM, 1, b"a"),
-    "long body": post(fields=[("content-length", "1")]) + frame(DATA, END_STREAM, 1, b"ab"),
-    "trailers that do not end": post() + frame(HEADERS, END_HEADERS, 1, block([("x", "a")])),
+FLOODS = {
+    "pings": frame(PING, payload=bytes(8)) * 2000,
+    "settings": frame(SETTINGS) * 2000,
+    "unknown frames": frame(0xf0) * 2000,
+    "empty data": post() + frame(DATA, 0, 1) * 2000,
+    "only padding": post() + frame(DATA, PADDED, 1, b"\1\0") * 2000,
+    "continuations": frame(HEADERS, 0, 1) + frame(CONTINUATION, 0, 1) * 2000,
+    "resets": b"".join(post(n) + frame(RESET, 0, n, number(CANCEL)) for n in range(1, 1600, 2)),
+    "provoked resets": b"".join(head(n, fields=[("X", "a")]) for n in range(1, 1600, 2)),
 }
 
 
-@pytest.mark.parametrize("case", MALFORMED)
-def test_a_malformed_request_is_reset_and_never_forwarded(site, connect, case):
-    wire = connect(site[0]).send(MALFORMED[case])
-    assert wire.error() == (RESET, PROTOCOL)
-    assert wire.send(head(3, "/next")).answer(3) == (200, b"/next")
-    assert [seen.target for seen in site[1].requests] == ["/next"]
-
-
-VIOLATIONS = {
-    "data on an idle stream": (frame(DATA, 0, 1, b"a"), PROTOCOL),
-    "data after a reset": (post() + frame(RESET, 0, 1, number(CANCEL)) + frame(DATA, 0, 1, b"a"), CLOSED),
-    "headers after the end": (head() + head(), CLOSED),
-    "even stream": (head(2), PROTOCOL),
-    "lower stream": (head(5) + head(3), PROTOCOL),
-    "depends on itself": (frame(PRIORITY, 0, 1, number(1) + b"\0"), PROTOCOL),
-    "frame inside a head": (frame(HEADERS, 0, 1) + frame(PING, payload=bytes(8)), PROTOCOL),
-    "stray continuation": (head() + frame(CONTINUATION, END_HEADERS, 1), PROTOCOL),
-    "push": (frame(PUSH, END_HEADERS, 1, number(2)), PROTOCOL),
-    "long frame": (post() + frame(DATA, 0, 1, bytes(16385)), FRAME_SIZE),
-    "window overflow": (frame(WINDOW, payload=number(LARGEST)), FLOW_CONTROL),
-    "pings": (frame(PING, payload=bytes(8)) * 2000, CALM),
-    "settings": (frame(SETTINGS) * 2000, CALM),
-    "unknown frames": (frame(0xf0) * 2000, CALM),
-    "empty data": (post() + frame(DATA, 0, 1) * 2000, CALM),
-    "only padding": (post() + frame(DATA, 8, 1, b"\1\0") * 2000, CALM),
-    "continuations": (frame(HEADERS, 0, 1) + frame(CONTINUATION, 0, 1) * 2000, CALM),
-    "resets": (b"".join(post(n) + frame(RESET, 0, n, number(CANCEL)) for n in range(1, 1600, 2)), CALM),
-    "provoked resets": (b"".join(head(n, fields=[("X", "a")]) for n in range(1, 1600, 2)), CALM),
-}
-
-
-@pytest.mark.parametrize("case", VIOLATIONS)
-def test_a_violation_ends_the_connection_with_its_code(site, connect, case):
-    frames, code = VIOLATIONS[case]
-    wire = connect(site[0]).send(frames)
-    assert wire.until(GOAWAY).payload[4:8] == number(code)
+@pytest.mark.parametrize("case", FLOODS)
+def test_a_flood_ends_the_connection(site, connect, case):
+    wire = connect(site[0]).send(FLOODS[case])
+    assert wire.until(GOAWAY).payload[4:8] == number(CALM)
     assert wire.read() is None
-    if code == CALM:
-        site[0].wait_for_log(r"see listeners\[\]\.http2")
+    site[0].wait_for_log(r"see listeners\[\]\.http2")
 
 
 def test_streams_past_the_limit_are_refused(site, connect):

@@ -8,6 +8,7 @@
 #include "files/reply.h"
 #include "files/search.h"
 #include "io/free_off_loop.h"
+#include "net/disk_task.h"
 
 namespace proxyd::files {
 namespace {
@@ -26,6 +27,7 @@ constexpr Fault kForbidden{403, "http_request_denied", "the file's permissions k
 constexpr Fault kUnreadable{500, "proxy_internal_error", "cannot read the file", "files"};
 constexpr Fault kShrank{500, "proxy_internal_error", "the file shrank while it was being sent", "files"};
 constexpr Fault kNoDescriptors{503, "proxy_internal_error", "no descriptor is free to open the file"};
+constexpr Fault kDiskStalled{503, "proxy_internal_error", "the disk did not answer in time", "files"};
 constexpr Fault kPoolFull{503, "proxy_internal_error", "the disk pool's queue is full", "thread_pools.disk"};
 
 bool lacks_descriptors(int error) { return error == EMFILE || error == ENFILE; }
@@ -171,7 +173,7 @@ class FileResponder final : public http::Responder, public io::Disposable, publi
   }
 
   void submit(io::ThreadPool::Work work, io::ThreadPool::Done done) {
-    task_ = store_.pool().submit(std::move(work), std::move(done));
+    task_.submit(std::move(work), std::move(done));
     if (!task_) try_again_soon(kPoolFull);
   }
 
@@ -184,6 +186,8 @@ class FileResponder final : public http::Responder, public io::Disposable, publi
   }
 
   void try_again() { phase_ == Phase::opening ? open() : send_piece(); }
+
+  void on_disk_stalled() { fail(kDiskStalled); }
 
   void decline(const Fault& fault) {
     if (!order_.on_no_file) return fail(fault);
@@ -209,7 +213,7 @@ class FileResponder final : public http::Responder, public io::Disposable, publi
     next_piece_.cancel();
     content_ = {};
     const bool may_be_open = file_ && (task_ || *file_);
-    task_ = {};
+    task_.cancel();
     if (!may_be_open) return file_.reset();
     io::free_off_loop(store_.pool(), std::move(file_));
   }
@@ -224,7 +228,7 @@ class FileResponder final : public http::Responder, public io::Disposable, publi
   std::vector<Part> parts_;
   size_t part_ = 0;
   std::optional<Instant> waiting_since_;
-  io::Task task_;
+  net::DiskTask task_{store_, Callback::to<&FileResponder::on_disk_stalled>(this)};
   Timer retry_{Callback::to<&FileResponder::try_again>(this)};
   io::Deferred next_piece_{Callback::to<&FileResponder::send_piece>(this)};
 };

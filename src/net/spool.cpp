@@ -4,6 +4,8 @@
 #include <cerrno>
 #include <vector>
 
+#include "net/disk_task.h"
+
 namespace proxyd::net {
 namespace {
 
@@ -18,13 +20,15 @@ struct Spool::Overflow {
   Overflow(Spool& spool, uint64_t start)
       : file(spool.store_.make_file()),
         file_start(start),
+        writing(spool.store_, Callback::to<&Spool::give_up_writing>(&spool)),
+        reading(spool.store_, Callback::to<&Spool::give_up_reading>(&spool)),
         retry(Callback::to<&Spool::on_pool_may_have_room>(&spool)) {}
 
   std::shared_ptr<SpoolStore::File> file;
   uint64_t file_start;
   uint64_t claimed_ahead = 0;  // for a write that is to be tried again
-  io::Task writing;
-  io::Task reading;
+  DiskTask writing;
+  DiskTask reading;
   Slice loaded;  // the bytes at position_
   Timer retry;
   int write_error = 0;
@@ -68,7 +72,7 @@ void Spool::rewind() {
   PROXYD_CHECK(reading_ == Reading::repeatable);
   position_ = 0;
   if (!overflow_) return;
-  overflow_->reading = {};
+  overflow_->reading.cancel();
   overflow_->loaded = {};
 }
 
@@ -91,7 +95,7 @@ Slice Spool::read_disk(size_t most) {
   const size_t size = std::min<uint64_t>({most, memory_start_ - position_, store_.memory().piece_size()});
   auto job = std::make_shared<Read>(Read{Slice::with_room(size)});
   job->room = job->bytes.spare().first(size);
-  disk.reading = store_.pool().submit(
+  disk.reading.submit(
       [job, file = disk.file, offset = position_ - disk.file_start] {
         job->error = file->read(offset, job->room);
       },
@@ -122,7 +126,7 @@ void Spool::spill() {
   if (size > disk.claimed_ahead)
     disk.write_error = disk.file->claim(size - disk.claimed_ahead, reading_ == Reading::once, charge_);
   if (disk.write_error != 0) return;
-  disk.writing = store_.pool().submit(
+  disk.writing.submit(
       [job, file = disk.file, offset = memory_start_ - disk.file_start] {
         job->error = file->write(offset, job->pieces);
       },
@@ -147,6 +151,18 @@ void Spool::on_written(uint64_t start, uint64_t end, int error) {
   }
   close_file_if_read();
   spill();
+  on_change_();
+}
+
+void Spool::give_up_writing() {
+  overflow_->writing.cancel();
+  overflow_->write_error = ETIMEDOUT;
+  on_change_();
+}
+
+void Spool::give_up_reading() {
+  overflow_->reading.cancel();
+  overflow_->read_error = ETIMEDOUT;
   on_change_();
 }
 

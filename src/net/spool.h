@@ -54,6 +54,8 @@ class Spool : Pinned {
   Slice read_disk(size_t most);
   void spill();
   void on_written(uint64_t start, uint64_t end, int error);
+  void give_up_writing();
+  void give_up_reading();
   void on_pool_may_have_room();
   void close_file_if_read();
 

@@ -98,6 +98,20 @@ def test_a_file_that_has_begun_is_cut_off_once_the_disk_pool_has_been_full_for_3
     assert sorted(client.read_response().status for client in others) == [200, 200, 503]
 
 
+def test_a_file_gets_503_once_the_disk_has_kept_it_waiting_for_60_s(start_daemon, folder):
+    (folder / "slow").mkdir()
+    (folder / "slow/index.html").write_text("page")
+    daemon = start_daemon({"routes": [{"files": str(folder / "slow")}]}, env=stalling_environment(folder))
+    began = time.monotonic()
+    with switched_on(folder / "disk"):
+        client = daemon.connect().begin()
+        client.socket.settimeout(60 + PATIENCE)
+        assert client.read_response().status == 503
+    assert time.monotonic() - began >= 60
+    daemon.wait_for_log("the disk did not answer in time")
+    assert daemon.get().body == b"page"
+
+
 def test_a_runner_that_cannot_close_its_store_fails_the_reload_and_is_killed_after_60_s(start_daemon, folder):
     env = {**preloading(shutil.copy(program("faulty_disk.so"), folder)), "FAULTY_DISK": str(folder)}
     daemon = start_daemon(jobs_config(f"127.0.0.1:{free_port()}"), env=env)

@@ -3,9 +3,12 @@
 #include <fcntl.h>
 #include <gtest/gtest.h>
 
+#include <future>
 #include <random>
+#include <thread>
 
 #include "support/crew.h"
+#include "support/fake_clock_loop.h"
 #include "support/loops.h"
 
 namespace proxyd::net {
@@ -22,6 +25,9 @@ std::string noise(size_t size) {
 
 class SpoolTest : public testing::Test {
  protected:
+  explicit SpoolTest(std::unique_ptr<io::Loop> its_loop = std::move(*io::make_epoll_loop()))
+      : loop(std::move(its_loop)) {}
+
   void configure(ByteSize memory, ByteSize disk) {
     store.configure(os::Fd(open(testing::TempDir().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)), memory,
                     disk);
@@ -50,14 +56,14 @@ class SpoolTest : public testing::Test {
     return text;
   }
 
-  std::unique_ptr<io::Loop> loop = std::move(*io::make_epoll_loop());
+  std::unique_ptr<io::Loop> loop;
   test::Crew crew;
   ipc::Member member{crew.segment, crew.seat(0)};
   limits::AddressTable addresses{member};
   io::ThreadPool pool{*loop, "disk", {.max_threads = 1, .queue = 0}};
   SpoolStore store{*loop, pool, member, addresses};
-  std::function<void()> nothing = [] {};
-  Callback on_change = Callback::calling(&nothing);
+  std::function<void()> changed = [] {};
+  Callback on_change = Callback::calling(&changed);
 };
 
 TEST_F(SpoolTest, ALargeBodyLeavesMemoryAndReadsBackTwice) {
@@ -97,6 +103,69 @@ TEST_F(SpoolTest, PastTheDiskBudgetNothingIsLostAndTheClaimComesBack) {
     EXPECT_TRUE(spool.has_room());
   }
 }
+
+// The parameter is the pool's queue: with none, the spool is still asking for room when its time runs out.
+class StalledDiskTest : public SpoolTest, public testing::WithParamInterface<uint32_t> {
+ protected:
+  StalledDiskTest() : SpoolTest(std::make_unique<test::FakeClockLoop>()) {
+    configure({0}, {kGiB});
+    pool.set_limits({.max_threads = 1, .queue = GetParam()});
+  }
+
+  void stall() {
+    stalled = pool.submit([resumed = resume.get_future().share()] { resumed.wait(); }, {});
+    ASSERT_TRUE(stalled);
+  }
+
+  // Without moving the clock, which would race with the pool's thread.
+  void finish_disk_work() {
+    while (pool.busy() + pool.queued() > 0) std::this_thread::yield();
+    test::settle(*loop);
+  }
+
+  void advance(Duration time) { dynamic_cast<test::FakeClockLoop&>(*loop).advance(time); }
+
+  const std::string text = noise(100'000);
+  io::Task stalled;
+  std::promise<void> resume;  // its end frees the thread
+  Spool spool{store, Reading::once, on_change};
+};
+
+TEST_P(StalledDiskTest, AWriteIsGivenUpAfterAMinuteAndLosesNothing) {
+  stall();
+  spool.append(Slice::copy_of(text));
+  advance(std::chrono::seconds(59));
+  EXPECT_EQ(spool.write_error(), 0);
+  advance(std::chrono::seconds(2));
+  EXPECT_EQ(spool.write_error(), ETIMEDOUT);
+  EXPECT_TRUE(read(spool, text.size()) == text);
+}
+
+TEST_P(StalledDiskTest, AReadIsGivenUpAfterAMinute) {
+  spool.append(Slice::copy_of(text));
+  finish_disk_work();
+  stall();
+  changed = [this] { EXPECT_TRUE(spool.read(1).empty()); };
+  on_change();
+  advance(std::chrono::seconds(59));
+  EXPECT_EQ(spool.read_error(), 0);
+  advance(std::chrono::seconds(2));
+  EXPECT_EQ(spool.read_error(), ETIMEDOUT);
+  EXPECT_EQ(spool.write_error(), 0);
+}
+
+TEST_P(StalledDiskTest, AReaderThatStoppedAskingIsNotOverdue) {
+  spool.append(Slice::copy_of(text));
+  finish_disk_work();
+  stall();
+  EXPECT_TRUE(spool.read(1).empty());
+  resume.set_value();
+  finish_disk_work();
+  advance(std::chrono::minutes(5));
+  EXPECT_EQ(spool.read_error(), 0);
+}
+
+INSTANTIATE_TEST_SUITE_P(Queues, StalledDiskTest, testing::Values(0, 8));
 
 }  // namespace
 }  // namespace proxyd::net

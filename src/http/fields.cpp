@@ -132,6 +132,14 @@ void Fields::add_copies(const Fields& other) {
   for (const Field& field : other) add({arena_.copy(field.name), arena_.copy(field.value), field.id});
 }
 
+Fields& Fields::copy_in_arena() const {
+  static_assert(std::is_trivially_destructible_v<Fields>);
+  Fields& copy = *new (arena_.allocate(sizeof(Fields))) Fields(arena_);
+  copy.reserve(size());
+  for (const Field& field : *this) copy.add(field);
+  return copy;
+}
+
 Field* Fields::find(FieldId id) const {
   if ((maybe_present_ & bit(id)) == 0) return nullptr;
   for (Field& field : std::span(fields_, size_)) {

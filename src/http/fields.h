@@ -73,6 +73,8 @@ class Fields : Pinned {
   }
   // Copies the text too.
   void add_copies(const Fields& other);
+  // A list of its own over the same text. It lasts as long as the arena.
+  Fields& copy_in_arena() const;
 
   // The first with this id, or null.
   Field* find(FieldId id) const;

@@ -1,6 +1,7 @@
 #include "proxy/exchange.h"
 
 #include "http/date.h"
+#include "jobs/front/responders.h"
 #include "proxy/error_response.h"
 
 namespace proxyd::proxy {
@@ -64,7 +65,11 @@ http::BodyRead Exchange::read_body(size_t most) {
 }
 
 const http::Fields& Exchange::request_trailers() const {
-  return request_changes_.screened(client_.request_trailers());
+  const http::Fields& trailers = request_changes_.screened(client_.request_trailers());
+  if (!bypasses_queue_ || trailers.empty()) return trailers;
+  http::Fields& kept = trailers.copy_in_arena();
+  jobs::remove_delivery_fields(kept);
+  return kept;
 }
 
 void Exchange::send_head(http::ResponseHead& head) {

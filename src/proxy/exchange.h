@@ -102,6 +102,7 @@ class Exchange final : Pinned, http::Stream {
   bool is_logged_;
   bool half_closed_ = false;
   bool event_stream_ = false;
+  bool bypasses_queue_ = false;  // on a job's route, but sent straight to its backend
   uint16_t status_ = 0;
   InlineArena<1536> arena_;
   http::RequestHead request_{arena_};

@@ -156,7 +156,8 @@ void Exchange::dispatch() {
   set_forwarding_fields(request_, origin_);
   if (queue_ != nullptr) return submit_job();
   if (request_.framing.has_body && !upload_.is_buffered()) client_.watch_for_departure();
-  if (route_->job) jobs::remove_delivery_fields(request_.fields);
+  bypasses_queue_ = route_->job.has_value();
+  if (bypasses_queue_) jobs::remove_delivery_fields(request_.fields);
   call_backend(route_->job ? generation_->config().jobs[*route_->job].backend : *route_->backend);
 }
 

@@ -71,10 +71,7 @@ void HeaderChanges::apply_to(http::ResponseHead& response) const {
 const http::Fields& HeaderChanges::screened(const http::Fields& trailers) const {
   if (trailers.empty() || !has_rules_) return trailers;
   if (rules_ == nullptr) return http::no_fields();
-  static_assert(std::is_trivially_destructible_v<http::Fields>);
-  http::Fields& kept = *new (trailers.arena().allocate(sizeof(http::Fields))) http::Fields(trailers.arena());
-  kept.reserve(trailers.size());
-  for (const http::Field& field : trailers) kept.add(field);
+  http::Fields& kept = trailers.copy_in_arena();
   hide_ruled(kept);
   return kept;
 }

@@ -147,6 +147,15 @@ def test_a_direct_request_cannot_pass_for_a_delivery(start_daemon, start_backend
     assert [app.requests[0][name] for name in (*forged, "Idempotency-Key")] == [None, None, None, "own"]
 
 
+def test_a_direct_requests_trailers_cannot_pass_for_a_delivery(start_daemon, start_backend):
+    app = start_backend()
+    proxy = start_daemon(jobs_config(app.address, route={"async": "on_request", "buffer_request": False}))
+    client = proxy.connect().send(b"POST / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n"
+                                  b"1\r\na\r\n0\r\nX-Job-Id: forged\r\nX-Sum: 1\r\n\r\n")
+    assert client.read_response().status == 200
+    assert [(name.lower(), value) for name, value in app.requests[0].trailers] == [("x-sum", "1")]
+
+
 def test_a_dead_jobs_target_is_escaped_in_the_log(start_daemon, start_backend):
     proxy = start_daemon(jobs_config(start_backend(replies(response(status=400))).address))
     client = proxy.connect().send(b"POST /dead\xc2\x9b2J\xff HTTP/1.1\r\nHost: a\r\n\r\n")

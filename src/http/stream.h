@@ -31,6 +31,8 @@ class Stream {
   virtual void ignore_body() {}
   // Whether other requests must wait until more of this body is read.
   virtual bool body_holds_up_others() const { return false; }
+  // While it is held back, reading the body does not let the client send more of it.
+  virtual void hold_back_body(bool /*held*/) {}
   // The body may go unread for a while, yet a client that leaves meanwhile should be noticed.
   virtual void watch_for_departure() {}
   // Starts the body again, for a retry. False if some of it is gone.

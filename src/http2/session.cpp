@@ -122,15 +122,25 @@ void Session::terminate(ErrorCode code) {
 Slice Session::read_body(Stream& stream, size_t most) {
   Slice bytes = stream.input_.take_front(most);
   unread_ -= bytes.size();
-  if (!bytes.empty() && !stream.request_ended_)
-    nghttp2_session_consume_stream(session_.get(), stream.id_, bytes.size());
+  stream.window_owed_ += bytes.size();
+  if (!stream.held_back_) return_window(stream);
   return bytes;
+}
+
+void Session::hold_back(Stream& stream, bool held) {
+  stream.held_back_ = held;
+  if (!held) return_window(stream);
+}
+
+void Session::return_window(Stream& stream) {
+  const size_t owed = std::exchange(stream.window_owed_, 0);
+  if (owed > 0 && !stream.request_ended_) nghttp2_session_consume_stream(session_.get(), stream.id_, owed);
 }
 
 void Session::ignore_body(Stream& stream) {
   stream.ignoring_body_ = true;
-  if (stream.unread() > 0 && !stream.request_ended_)
-    nghttp2_session_consume_stream(session_.get(), stream.id_, stream.unread());
+  stream.window_owed_ += stream.unread();
+  return_window(stream);
   drop_input(stream);
 }
 

@@ -50,8 +50,9 @@ class Session : Pinned {
   // Gives up on the streams in progress too.
   void terminate(ErrorCode code);
 
-  // What is read may be sent again by the client.
+  // The client may send as much again, as soon as the stream is not held back.
   Slice read_body(Stream& stream, size_t most);
+  void hold_back(Stream& stream, bool held);
   void ignore_body(Stream& stream);
   // Lets a large body come faster, if the connection has a wide window to spare.
   void widen_window(Stream& stream);
@@ -82,6 +83,7 @@ class Session : Pinned {
   void write_frames();
   void write(std::string_view bytes);
   void resume(Stream& stream);
+  void return_window(Stream& stream);
   void drop_input(Stream& stream);
 
   StreamOwner& owner_;

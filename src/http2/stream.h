@@ -42,10 +42,12 @@ class Stream : public ListNode<Stream> {
   Chain output_;
   uint64_t bytes_received_ = 0;
   uint64_t bytes_sent_ = 0;
+  size_t window_owed_ = 0;  // for bytes that have left input_
   int32_t id_ = 0;
   ErrorCode reset_code_ = ErrorCode::none;
   bool request_ended_ = false;
   bool ignoring_body_ = false;
+  bool held_back_ = false;
   bool wide_ = false;
   bool accepts_data_ = false;
   bool awaits_data_ = false;  // nghttp2 has found nothing to send, and must be told when there is

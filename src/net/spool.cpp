@@ -35,8 +35,8 @@ struct Spool::Overflow {
   int read_error = 0;
 };
 
-Spool::Spool(SpoolStore& store, Reading reading, Callback on_change)
-    : store_(store), on_change_(on_change), reading_(reading) {}
+Spool::Spool(SpoolStore& store, Use use, Callback on_change)
+    : store_(store), on_change_(on_change), use_(use) {}
 
 Spool::~Spool() = default;
 
@@ -69,7 +69,7 @@ Slice Spool::read(size_t most) {
 }
 
 void Spool::rewind() {
-  PROXYD_CHECK(reading_ == Reading::repeatable);
+  PROXYD_CHECK(keeps_all_);
   position_ = 0;
   if (!overflow_) return;
   overflow_->reading.cancel();
@@ -77,7 +77,7 @@ void Spool::rewind() {
 }
 
 Slice Spool::read_memory(size_t most) {
-  if (reading_ == Reading::repeatable) return memory_.slice_at(position_ - memory_start_, most);
+  if (keeps_all_) return memory_.slice_at(position_ - memory_start_, most);
   Slice bytes = memory_.take_front(most);
   memory_start_ += bytes.size();
   return bytes;
@@ -95,16 +95,14 @@ Slice Spool::read_disk(size_t most) {
   const size_t size = std::min<uint64_t>({most, memory_start_ - position_, store_.memory().piece_size()});
   auto job = std::make_shared<Read>(Read{Slice::with_room(size)});
   job->room = job->bytes.spare().first(size);
-  disk.reading.submit(
-      [job, file = disk.file, offset = position_ - disk.file_start] {
-        job->error = file->read(offset, job->room);
-      },
-      [this, job](const std::exception_ptr& thrown) {
-        overflow_->read_error = thrown ? ENOMEM : job->error;
-        job->bytes.grow(job->room.size());
-        if (overflow_->read_error == 0) overflow_->loaded = std::move(job->bytes);
-        on_change_();
-      });
+  disk.reading.submit([job, file = disk.file,
+                       offset = position_ - disk.file_start] { job->error = file->read(offset, job->room); },
+                      [this, job](const std::exception_ptr& thrown) {
+                        overflow_->read_error = thrown ? ENOMEM : job->error;
+                        job->bytes.grow(job->room.size());
+                        if (overflow_->read_error == 0) overflow_->loaded = std::move(job->bytes);
+                        on_change_();
+                      });
   if (!disk.reading) store_.loop().arm(disk.retry, kFullPoolPause);
   return {};
 }
@@ -124,7 +122,7 @@ void Spool::spill() {
     size += job->pieces.emplace_back(memory_.slice_at(size, memory_.size())).size();
   }
   if (size > disk.claimed_ahead)
-    disk.write_error = disk.file->claim(size - disk.claimed_ahead, reading_ == Reading::once, charge_);
+    disk.write_error = disk.file->claim(size - disk.claimed_ahead, use_ == Use::download, charge_);
   if (disk.write_error != 0) return;
   disk.writing.submit(
       [job, file = disk.file, offset = memory_start_ - disk.file_start] {
@@ -172,7 +170,7 @@ void Spool::on_pool_may_have_room() {
 }
 
 void Spool::close_file_if_read() {
-  if (overflow_ && reading_ == Reading::once && unread() == 0) overflow_.reset();
+  if (overflow_ && !keeps_all_ && unread() == 0) overflow_.reset();
 }
 
 }  // namespace proxyd::net

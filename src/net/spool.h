@@ -14,13 +14,13 @@ namespace proxyd::net {
 // failed write loses nothing.
 class Spool : Pinned {
  public:
-  enum class Reading : uint8_t {
-    once,        // what has been read is freed
-    repeatable,  // everything is kept, for rewind()
+  enum class Use : uint8_t {
+    download,  // frees what has been read; its producer can wait, so it gets only part of the disk budget
+    upload,    // keeps everything, for rewind()
   };
 
   // `on_change` comes from the loop after disk work, which may have changed any answer below.
-  Spool(SpoolStore& store, Reading reading, Callback on_change);
+  Spool(SpoolStore& store, Use use, Callback on_change);
   ~Spool();
 
   // Always succeeds; the producer should pause while !has_room().
@@ -29,7 +29,7 @@ class Spool : Pinned {
   void charge_to(const SpoolCharge& charge) { charge_ = charge; }
   const std::optional<SpoolCharge>& charge() const { return charge_; }
   // Before anything is appended.
-  void set_reading(Reading reading) { reading_ = reading; }
+  void forget_what_is_read() { keeps_all_ = false; }
   // Never use the disk from here on.
   void keep_in_memory() { may_spill_ = false; }
 
@@ -40,8 +40,8 @@ class Spool : Pinned {
   uint64_t size() const { return memory_start_ + memory_.size(); }
   uint64_t unread() const { return size() - position_; }
 
-  // An errno, kOverBudget or kOverClientsShare. Spilling stops, until a spool that is read once has been
-  // emptied.
+  // An errno, kOverBudget or kOverClientsShare. Spilling stops, until a spool that forgets what is read has
+  // been emptied.
   int write_error() const;
   // An errno. The rest of the body is lost.
   int read_error() const;
@@ -61,7 +61,8 @@ class Spool : Pinned {
 
   SpoolStore& store_;
   Callback on_change_;
-  Reading reading_;
+  Use use_;
+  bool keeps_all_ = use_ == Use::upload;
   bool may_spill_ = true;
   std::optional<SpoolCharge> charge_;
   Chain memory_;

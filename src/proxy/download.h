@@ -17,7 +17,7 @@ class Download {
   Download(net::SpoolStore& store, http::Stream& client, Arena& arena, Callback on_change)
       : store_(store),
         client_(client),
-        spool_(store, net::Spool::Reading::once, on_change),
+        spool_(store, net::Spool::Use::download, on_change),
         on_change_(on_change),
         trailers_(arena) {}
 

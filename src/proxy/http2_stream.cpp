@@ -126,6 +126,11 @@ bool Http2Stream::body_holds_up_others() const {
   return wire_.unread() > 0 && connection_.context().spools.memory().is_nearly_gone();
 }
 
+void Http2Stream::hold_back_body(bool held) {
+  session_.hold_back(wire_, held);
+  if (!held) connection_.send_soon();
+}
+
 void Http2Stream::offer_body() {
   const bool is_live = phase_ == Phase::awaiting || phase_ == Phase::responding;
   if (is_live && body_holds_up_others()) exchange_.on_body_ready();

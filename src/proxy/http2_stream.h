@@ -53,6 +53,7 @@ class Http2Stream final : http::Stream,
   http::BodyRead read_body(size_t most) override;
   const http::Fields& request_trailers() const override { return wire_.request().trailers(); }
   bool body_holds_up_others() const override;
+  void hold_back_body(bool held) override;
   void ignore_body() override;
   void send_head(http::ResponseHead& head) override;
   size_t credit(size_t wanted) override;

@@ -1,6 +1,7 @@
 #include "proxy/upload.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace proxyd::proxy {
 namespace {
@@ -25,7 +26,7 @@ Fault fault_for(int write_error) {
 void Upload::begin(const http::Framing& framing, ByteSize limit, bool buffered) {
   limit_ = limit;
   buffered_ = buffered && framing.has_body;
-  if (!buffered_) spool_.set_reading(net::Spool::Reading::once);
+  if (!buffered_) spool_.forget_what_is_read();
   if (framing.content_length > limit.bytes) fault_ = kTooLarge;
 }
 
@@ -47,6 +48,7 @@ void Upload::note_write_error() {
 void Upload::set_aside() {
   while (!fault_ && client_.body_holds_up_others()) {
     if (!spool_.has_room()) return note_write_error();
+    if (!std::exchange(held_back_, true)) client_.hold_back_body(true);
     http::BodyRead read = read_client(kBulkSize);  // already in memory
     if (read.kind != Kind::data) return;
     spool_.append(std::move(read.bytes));
@@ -54,11 +56,16 @@ void Upload::set_aside() {
 }
 
 http::BodyRead Upload::read(size_t most) {
-  if (spool_.unread() == 0)
-    return buffered_ ? http::BodyRead{Kind::end} : read_client(std::min(most, memory_.piece_size()));
+  if (spool_.unread() == 0) return buffered_ ? http::BodyRead{Kind::end} : read_streamed(most);
   Slice bytes = spool_.read(most);
   if (spool_.read_error() != 0) fault_ = kUnreadable.with_errno(spool_.read_error());
   return {bytes.empty() ? Kind::wait : Kind::data, std::move(bytes)};
+}
+
+// The client waits until all that was set aside has gone, since only then does the spool free its file.
+http::BodyRead Upload::read_streamed(size_t most) {
+  if (std::exchange(held_back_, false)) client_.hold_back_body(false);
+  return read_client(std::min(most, memory_.piece_size()));
 }
 
 bool Upload::rewind() {

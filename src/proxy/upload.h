@@ -14,7 +14,7 @@ class Upload {
  public:
   // `on_change` means that gather() or read() may get further.
   Upload(net::SpoolStore& store, http::Stream& client, Callback on_change)
-      : memory_(store.memory()), client_(client), spool_(store, net::Spool::Reading::repeatable, on_change) {}
+      : memory_(store.memory()), client_(client), spool_(store, net::Spool::Use::upload, on_change) {}
 
   void charge_to(const net::SpoolCharge& charge) { spool_.charge_to(charge); }
   void begin(const http::Framing& framing, ByteSize limit, bool buffered);
@@ -31,6 +31,7 @@ class Upload {
   const std::optional<http::Fault>& fault() const { return fault_; }
 
  private:
+  http::BodyRead read_streamed(size_t most);
   http::BodyRead read_client(size_t most);
   void note_write_error();
 
@@ -40,6 +41,7 @@ class Upload {
   ByteSize limit_;
   uint64_t received_ = 0;
   bool buffered_ = false;
+  bool held_back_ = false;
   std::optional<http::Fault> fault_;
 };
 

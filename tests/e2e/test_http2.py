@@ -172,6 +172,28 @@ def test_uploads_that_a_busy_server_does_not_take_stall_no_other(start_backend, 
     assert wire.send(frame(PING, payload=b"is read?")).until(PING).payload == b"is read?"
 
 
+def test_uploads_that_are_set_aside_get_no_more_window_until_they_are_sent(start_backend, start_proxy, connect):
+    proxy = start_proxy(start_backend(), backend=ONE_SLOT, route={"buffer_request": False},
+                        buffers={"memory": "256KiB"})
+    ping, streams, piece = frame(PING, payload=bytes(8)), range(3, 19, 2), os.urandom(16_000)
+    wire = connect(proxy).send(post(1), ping)
+    wire.until(PING)
+    wire.send(*map(post, streams), ping).until(PING)
+    wire.send(*(frame(DATA, 0, stream, piece) * 4 for stream in streams))
+    wait_until(proxy.spool_bytes, "bodies to be set aside")
+    for _ in range(2):
+        wire.send(ping)
+        while (got := wire.read()).kind != PING:
+            assert got.kind != WINDOW or got.stream not in streams
+    wire.send(frame(DATA, END_STREAM, 1))
+    waiting = set(streams)
+    while waiting:
+        if (stream := wire.until(WINDOW).stream) in waiting:
+            waiting.remove(stream)
+            wire.send(frame(DATA, END_STREAM, stream, piece))
+    assert all(wire.answer(stream) == (200, piece * 5) for stream in streams)
+
+
 def test_a_lone_queued_upload_leaves_its_connection_usable(start_backend, start_proxy, connect, folder):
     (folder / "file").write_text("text")
     routes = [{"path": "/file", "files": str(folder)}, {"backend": "app", "buffer_request": False}]

@@ -14,7 +14,7 @@
 namespace proxyd::net {
 namespace {
 
-using Reading = Spool::Reading;
+using Use = Spool::Use;
 
 std::string noise(size_t size) {
   std::minstd_rand random(size);
@@ -69,7 +69,7 @@ class SpoolTest : public testing::Test {
 TEST_F(SpoolTest, ALargeBodyLeavesMemoryAndReadsBackTwice) {
   configure({16 * kMiB}, {kGiB});
   const std::string text = noise(8 * kMiB);
-  Spool spool(store, Reading::repeatable, on_change);
+  Spool spool(store, Use::upload, on_change);
   ASSERT_EQ(fill(spool, text), text.size());
   EXPECT_LT(block_bytes_in_use(), 3 * kMiB);
   EXPECT_TRUE(read(spool, 100'000) == text.substr(0, 100'000));
@@ -80,8 +80,8 @@ TEST_F(SpoolTest, ALargeBodyLeavesMemoryAndReadsBackTwice) {
 TEST_F(SpoolTest, ReadsAndWritesInterleaveThroughAFullPool) {
   configure({0}, {kGiB});
   const std::string text = noise(3 * kMiB);
-  Spool first(store, Reading::once, on_change);
-  Spool second(store, Reading::once, on_change);
+  Spool first(store, Use::download, on_change);
+  Spool second(store, Use::download, on_change);
   std::string seen;
   for (size_t at = 0; at < text.size(); at += 128 * kKiB) {
     fill(first, std::string_view(text).substr(at, 128 * kKiB));
@@ -94,7 +94,7 @@ TEST_F(SpoolTest, ReadsAndWritesInterleaveThroughAFullPool) {
 TEST_F(SpoolTest, PastTheDiskBudgetNothingIsLostAndTheClaimComesBack) {
   configure({0}, {kMiB});
   const std::string text = noise(2 * kMiB);
-  Spool spool(store, Reading::once, on_change);
+  Spool spool(store, Use::download, on_change);
   for (int round = 0; round < 2; ++round) {
     const size_t taken = fill(spool, text);
     EXPECT_EQ(spool.write_error(), kOverBudget);
@@ -102,6 +102,13 @@ TEST_F(SpoolTest, PastTheDiskBudgetNothingIsLostAndTheClaimComesBack) {
     EXPECT_TRUE(read(spool, taken) == text.substr(0, taken));
     EXPECT_TRUE(spool.has_room());
   }
+}
+
+TEST_F(SpoolTest, AStreamedUploadMayUseTheWholeDiskBudget) {
+  configure({0}, {kMiB});
+  Spool spool(store, Use::upload, on_change);
+  spool.forget_what_is_read();
+  EXPECT_NEAR(static_cast<double>(fill(spool, noise(2 * kMiB))), kMiB, 100'000);
 }
 
 // The parameter is the pool's queue: with none, the spool is still asking for room when its time runs out.
@@ -128,7 +135,7 @@ class StalledDiskTest : public SpoolTest, public testing::WithParamInterface<uin
   const std::string text = noise(100'000);
   io::Task stalled;
   std::promise<void> resume;  // its end frees the thread
-  Spool spool{store, Reading::once, on_change};
+  Spool spool{store, Use::download, on_change};
 };
 
 TEST_P(StalledDiskTest, AWriteIsGivenUpAfterAMinuteAndLosesNothing) {

@@ -77,7 +77,8 @@ class Exchange final : Pinned, http::Stream {
   void pass_on(const routing::Facts& facts);
   void begin_upload();
   void dispatch();
-  void call_backend(size_t backend);
+  size_t backend_index() const;
+  void call_backend();
   void await(http::ResponderPtr responder);
 
   // In exchange_jobs.cpp.

@@ -128,6 +128,8 @@ void Exchange::pass_on(const routing::Facts& facts) {
   if (!target) return fail(kAmbiguousPath);
   request_changes_ = {route_->request_headers, facts};
   sent_target_ = std::exchange(request_.target, target->forwarded);
+  // Now, since a reload during the upload would leave this config's backend with nobody to tend it.
+  if (route_->backend || route_->job) generation_->pools().at(backend_index());
   if (!route_->files || (route_->backend && request_.opens_websocket)) return begin_upload();
   const Callback on_no_file = route_->backend ? Callback::to<&Exchange::begin_upload>(this) : Callback();
   await(files::make_responder(
@@ -158,10 +160,15 @@ void Exchange::dispatch() {
   if (request_.framing.has_body && !upload_.is_buffered()) client_.watch_for_departure();
   bypasses_queue_ = route_->job.has_value();
   if (bypasses_queue_) jobs::remove_delivery_fields(request_.fields);
-  call_backend(route_->job ? generation_->config().jobs[*route_->job].backend : *route_->backend);
+  call_backend();
 }
 
-void Exchange::call_backend(size_t backend) {
+size_t Exchange::backend_index() const {
+  return route_->job ? generation_->config().jobs[*route_->job].backend : *route_->backend;
+}
+
+void Exchange::call_backend() {
+  const size_t backend = backend_index();
   trace_.pool = generation_->pools().at(backend);
   if (!trace_.pool) return fail(backend::faults::kOutOfResources);
   const config::Backend& settings = generation_->config().backends[backend];

@@ -12,6 +12,7 @@ from harness import (PATIENCE, Backend, Closed, Gunicorn, Mode, echo, is_listeni
                      wait_until)
 from harness.certificates import Authority
 from harness.dns import NameServer
+from harness.queues import alternating_clients
 from harness.websocket import SWITCH, open_tunnel
 
 MODE = Mode("auto", "loop")
@@ -266,3 +267,13 @@ def test_gunicorn(cleanup, start_before, authority, dispatch, worker):
     daemon = start_before(f"https://{server.address}", Mode("auto", dispatch), keepalive="1s",
                           connect_timeout=PATIENCE)  # It listens before it has a worker to shake hands.
     assert [daemon.get().status for _ in range(5)] == [200] * 5
+
+
+def test_uploads_outlast_a_reload_that_brings_tls(start_backend, start_tls, authority, start_daemon):
+    daemon = start_daemon(MODE.config(start_backend().address, workers=2))
+    uploaders = alternating_clients(daemon, 2)
+    for client in uploaders:
+        client.begin("POST", "/", {"Content-Length": 2, "Expect": "100-continue"})
+        assert client.read_head().status == 100
+    daemon.reload({"backends": {"app": {"servers": [start_tls().url], "tls": {"ca": str(authority.cert)}}}})
+    assert [client.send(b"ab").read_response().body for client in uploaders] == [b"ab"] * 2

@@ -25,6 +25,7 @@ Fault fault_for(int write_error) {
 
 void Upload::begin(const http::Framing& framing, ByteSize limit, bool buffered) {
   limit_ = limit;
+  declared_size_ = framing.content_length;
   buffered_ = buffered && framing.has_body;
   if (!buffered_) spool_.forget_what_is_read();
   if (framing.content_length > limit.bytes) fault_ = kTooLarge;
@@ -65,7 +66,10 @@ http::BodyRead Upload::read(size_t most) {
 // The client waits until all that was set aside has gone, since only then does the spool free its file.
 http::BodyRead Upload::read_streamed(size_t most) {
   if (std::exchange(held_back_, false)) client_.hold_back_body(false);
-  return read_client(std::min(most, memory_.piece_size()));
+  http::BodyRead read = read_client(std::min(most, memory_.piece_size()));
+  // The server begins work at the last byte, however long an HTTP/2 client takes to end its stream.
+  if (read.kind == Kind::wait && received_ == declared_size_) read.kind = Kind::end;
+  return read;
 }
 
 bool Upload::rewind() {

@@ -39,6 +39,7 @@ class Upload {
   http::Stream& client_;
   net::Spool spool_;
   ByteSize limit_;
+  std::optional<uint64_t> declared_size_;
   uint64_t received_ = 0;
   bool buffered_ = false;
   bool held_back_ = false;

@@ -9,6 +9,7 @@ from harness import LEEWAY, LOOP_DISPATCH, PATIENCE, Gate, echo, replies, respon
 from harness.frames import (ACK, CALM, CANCEL, CONTINUATION, DATA, END_HEADERS, END_STREAM, GOAWAY, HEADERS,
                             INTERNAL, LARGEST, NO_ERROR, PADDED, PING, PREFACE, REFUSED, RESET, SETTINGS,
                             WINDOW, block, frame, head, initial_window, number, post)
+from harness.queues import wait_for_load
 
 pytestmark = LOOP_DISPATCH
 
@@ -192,6 +193,17 @@ def test_uploads_that_are_set_aside_get_no_more_window_until_they_are_sent(start
             waiting.remove(stream)
             wire.send(frame(DATA, END_STREAM, stream, piece))
     assert all(wire.answer(stream) == (200, piece * 5) for stream in streams)
+
+
+def test_a_whole_body_keeps_its_slot_though_its_stream_is_reset_unended(start_backend, start_proxy, connect):
+    backend = start_backend(gate := Gate())
+    proxy = start_proxy(backend, backend=ONE_SLOT, route={"buffer_request": False})
+    wire = connect(proxy).send(post(1, fields=[("content-length", "2")]), frame(DATA, 0, 1, b"ab"))
+    backend.wait_for_requests()
+    wire.send(frame(RESET, 0, 1, number(CANCEL)), head(3, "/next"))
+    wait_for_load(proxy, 1, 1)
+    gate.open()
+    assert wire.answer(3) == (200, b"/next")
 
 
 def test_a_lone_queued_upload_leaves_its_connection_usable(start_backend, start_proxy, connect, folder):

@@ -45,6 +45,7 @@ enum class Reached : uint8_t {
 struct Failure {
   http::Fault fault;
   Reached reached = Reached::too_far;
+  bool reused_connection = false;
 };
 
 class Attempt : public http::Responder {
@@ -56,9 +57,12 @@ class Attempt : public http::Responder {
   ~Attempt() = default;
 };
 
-// Exactly one of these ends an attempt that is not cancelled.
 class AttemptObserver {
  public:
+  // The last chance to cancel the attempt before anything is sent.
+  virtual void on_about_to_send() {}
+
+  // Exactly one of these ends an attempt that is not cancelled.
   // `reusable` is null unless the connection can take another request.
   virtual void on_answered(io::SocketPtr reusable, const http::Fields& trailers) = 0;
   // The stream has been sent the 101. `early` is what the server sent after it.

@@ -130,7 +130,6 @@ void Call::on_wait_over() {
 void Call::attempt(io::SocketPtr connection) {
   if (server_->needs_tls && !server_->tls) return await_tls_settings();
   const AttemptPlan plan{order_.request, server_->address, server_->authority, limits_, server_->tls.get()};
-  reused_connection_ = connection != nullptr;
   pausing_ = false;
   // A tunnel belongs to this loop, and a TLS connection cannot move here in the middle of a record.
   if (dispatch_ == config::Dispatch::threads && !(server_->tls && order_.request.opens_websocket)) {

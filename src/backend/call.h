@@ -110,7 +110,6 @@ class Call final : public http::Responder,
   Duration keepalive_;
   config::Dispatch dispatch_;
   bool has_slots_;
-  bool reused_connection_ = false;
   bool spent_budget_ = false;
   bool pausing_ = false;  // while a sole server restarts; it keeps its slot, so the others queue in order
   uint32_t retries_left_;

@@ -34,7 +34,7 @@ bool may_have_been_seen(const Failure& failure) {
 
 void Call::on_failed(const Failure& failure) {
   attempt_.reset();
-  const bool was_stale = reused_connection_ &&
+  const bool was_stale = failure.reused_connection &&
                          (failure.reached == Reached::nothing_sent || failure.reached == Reached::no_answer);
   if (stream_ != nullptr && wait_out(failure)) return;
   // The job itself may be the cause, and its queue counts and spaces its attempts.

@@ -75,6 +75,7 @@ struct Channel {
   bool cancelled = false;
 
   bool started = false;
+  bool sending = false;  // it has a connection, and was not cancelled first
   std::vector<ResponseHeadCopy> heads;
   std::string response_bytes;
   std::optional<Outcome> outcome;

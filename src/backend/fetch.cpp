@@ -44,6 +44,8 @@ void Fetch::on_connected(int error) {
 }
 
 void Fetch::send_head() {
+  observer_.on_about_to_send();
+  if (phase_ == Phase::over) return;
   phase_ = Phase::awaiting_head;
   sent_before_ = socket_->bytes_sent();
   http1::write_request_head(socket_->output(), plan_.request, plan_.default_authority,
@@ -221,7 +223,7 @@ void Fetch::succeed() {
 
 void Fetch::fail(const http::Fault& fault, Reached reached) {
   stop();
-  observer_.on_failed({fault, reached});
+  observer_.on_failed({fault, reached, reused_connection_});
 }
 
 io::SocketPtr Fetch::stop() {

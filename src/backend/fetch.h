@@ -65,6 +65,7 @@ class Fetch final : public Attempt, io::SocketHandler, public io::Disposable, pu
   uint64_t sent_before_ = 0;  // on this connection, by earlier requests
   Phase phase_ = Phase::connecting;
   Upload upload_ = Upload::sending;
+  bool reused_connection_ = socket_ != nullptr;
   bool answer_began_ = false;
   bool awaiting_credit_ = false;
   bool keep_alive_ = false;

@@ -106,6 +106,14 @@ class ThreadEnd final : http::Stream, AttemptObserver, public std::enable_shared
   void send_end(const http::Fields& trailers) override { on_answered(nullptr, trailers); }
   void abort(const http::Fault& fault) override { on_failed({fault}); }
 
+  void on_about_to_send() override {
+    std::unique_lock lock(channel_.mutex);
+    const bool cancelled = channel_.cancelled;
+    channel_.sending = !cancelled;
+    lock.unlock();
+    if (cancelled) fetch_.reset();
+  }
+
   void on_answered(io::SocketPtr reusable, const http::Fields& trailers) override {
     finish({.kind = Outcome::Kind::answered,
             .connection = reusable ? detach_connection(*reusable) : Detached(),

@@ -42,7 +42,7 @@ bool ThreadedFetch::is_queued() const {
 
 bool ThreadedFetch::keeps_server_busy() const {
   const std::lock_guard lock(channel_->mutex);
-  return channel_->started && !answer_began_ && (!plan_->request.framing.has_body || channel_->request_end);
+  return channel_->sending && !answer_began_ && (!plan_->request.framing.has_body || channel_->request_end);
 }
 
 void ThreadedFetch::cancel() {

@@ -156,12 +156,13 @@ def test_nor_is_one_whose_streamed_body_has_not_been_read(start_full, io):
     assert serve(backend, [enqueue(daemon, stayer, "/wanted")]) == ["/wanted"]
 
 
-def test_a_reset_drops_a_streamed_request_that_waits_to_connect(start_backend, start_daemon, dispatch, io):
+@pytest.mark.parametrize("body", [b"pay", b""], ids=["streamed", "none"])
+def test_a_reset_drops_a_request_that_waits_to_connect(start_backend, start_daemon, dispatch, io, body):
     backend = start_backend(backlog=0, accepting=False)
     daemon = start_daemon(pool_config([backend], dispatch, io=io, route={"buffer_request": False},
                                       slots=1, connect_timeout="10m"))
     with Client(backend.port):  # It fills the backlog.
-        leaver = daemon.connect().send(request("POST", "/gone", body=b"pay"))
+        leaver = daemon.connect().send(request("POST", "/gone", body=body))
         wait_for_load(daemon, 1, 0)
         leaver.reset()
         wait_for_load(daemon, 0, 0)

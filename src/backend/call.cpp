@@ -68,7 +68,7 @@ void Call::on_credit() {
 }
 
 bool Call::is_queued() const {
-  return attempt_ ? attempt_->is_queued() : pausing_ || ticket_.state() == State::waiting;
+  return attempt_ ? attempt_->is_queued() : pausing_ || awaits_backlog_ || ticket_.state() == State::waiting;
 }
 
 void Call::cancel() {
@@ -130,7 +130,7 @@ void Call::on_wait_over() {
 void Call::attempt(io::SocketPtr connection) {
   if (server_->needs_tls && !server_->tls) return await_tls_settings();
   const AttemptPlan plan{order_.request, server_->address, server_->authority, limits_, server_->tls.get()};
-  pausing_ = false;
+  pausing_ = awaits_backlog_ = false;
   // A tunnel belongs to this loop, and a TLS connection cannot move here in the middle of a record.
   if (dispatch_ == config::Dispatch::threads && !(server_->tls && order_.request.opens_websocket)) {
     attempt_.reset(new ThreadedFetch(loop_, means_.threads, *this, *this, plan, std::move(connection)));

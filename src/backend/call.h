@@ -111,6 +111,7 @@ class Call final : public http::Responder,
   config::Dispatch dispatch_;
   bool has_slots_;
   bool spent_budget_ = false;
+  bool awaits_backlog_ = false;
   bool pausing_ = false;  // while a sole server restarts; it keeps its slot, so the others queue in order
   uint32_t retries_left_;
   balance::Wish wish_;

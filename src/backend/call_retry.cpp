@@ -62,7 +62,8 @@ bool Call::wait_out(const Failure& failure) {
   const Instant last_sign_of_life =
       std::clamp(server_->last_answer, stage_began_, stage_began_ + limits_.response_timeout);
   if (loop_.now() < last_sign_of_life + limits_.connect_timeout) {
-    loop_.arm(wait_, kBacklogPause);
+    awaits_backlog_ = true;
+    wait_until(loop_.now() + kBacklogPause);
   } else {
     on_failed({faults::kConnectTimeout, Reached::no_connection});
   }

@@ -168,6 +168,16 @@ def test_a_reset_drops_a_request_that_waits_to_connect(start_backend, start_daem
         wait_for_load(daemon, 0, 0)
 
 
+def test_a_client_that_leaves_while_a_unix_backlog_is_full_is_dropped(start_backend, start_daemon, dispatch):
+    backend = start_backend(unix=True, backlog=0, accepting=False)
+    daemon = start_daemon(pool_config([backend], dispatch, slots=1, connect_timeout="10m"))
+    with Client(backend.path):  # It fills the backlog.
+        leaver = daemon.connect().begin()
+        wait_for_load(daemon, 1, 0)
+        leaver.close()
+        wait_for_load(daemon, 0, 0)
+
+
 def test_a_client_that_left_before_its_request_was_read_is_never_sent(start_full, io):
     daemon, backend, (leaver, stayer) = start_full(io=io, idle=2)
     with daemon.paused_worker():

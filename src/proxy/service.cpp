@@ -1,5 +1,6 @@
 #include "proxy/service.h"
 
+#include <algorithm>
 #include <map>
 #include <thread>
 
@@ -11,6 +12,11 @@ namespace proxyd::proxy {
 namespace {
 
 io::PoolLimits limits_of(const config::ThreadPool& pool) { return {pool.min, pool.max, pool.queue}; }
+
+bool may_replace(const config::Listener& heir, const config::Listener& old) {
+  return (!old.name.empty() && heir.name == old.name) ||
+         (!old.address.is_unix() && heir.address.port == old.address.port);
+}
 
 }  // namespace
 
@@ -41,6 +47,18 @@ class Service::State {
       context.tls_servers.erase(&settings);
       if (listener.tls)
         context.tls_servers[&settings] = snapshot.tls_servers.at(listener.address.to_string());
+    }
+    for (const auto& [address, settings] : listener_settings) pass_on_client_ca(snapshot, *settings);
+  }
+
+  // Or respelling or moving a listener, while giving it a client_ca, would leave its connections unchecked.
+  void pass_on_client_ca(const Snapshot& snapshot, config::Listener& old) {
+    const std::vector<config::Listener>& current = snapshot.config.listeners;
+    if (std::ranges::find(current, old.address, &config::Listener::address) != current.end()) return;
+    for (const config::Listener& heir : current) {
+      if (!heir.tls || !heir.tls->client_ca || !may_replace(heir, old)) continue;
+      old.tls = heir.tls;
+      context.tls_servers[&old] = snapshot.tls_servers.at(heir.address.to_string());
     }
   }
 

@@ -169,10 +169,12 @@ def test_a_ticket_is_bound_to_its_name_listener_and_client_ca(serve, ca, version
     assert not visit(proxy.port, settings, session)[0]
 
 
-def test_an_open_connection_does_not_outlast_a_new_client_ca(serve, ca):
-    proxy = serve(ca.issue("a.test"))
+@pytest.mark.parametrize("address", ["127.0.0.1:{port}", "localhost:{port}", "unix:moved.sock"])
+def test_an_open_connection_does_not_outlast_a_new_client_ca(serve, ca, address):
+    proxy = serve(ca.issue("a.test"), listener={"name": "web"} if "unix" in address else {})
     with connect(proxy.port) as client:
         assert client.get().status == 200
+        proxy.config["listeners"][0]["address"] = address.format(port=proxy.port)
         proxy.config["listeners"][0]["tls"]["client_ca"] = str(ca.cert)
         proxy.reload()
         assert client.get().status == 421 and client.is_closed()

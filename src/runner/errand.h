@@ -33,7 +33,7 @@ class Errand : Pinned, public std::enable_shared_from_this<Errand> {
   virtual void visit_queue() = 0;
   // After the last queue.
   virtual Result<control::Json> conclude() = 0;
-  // The message begins with the queue.
+  // The message names the queue.
   virtual void on_store_failed(const Error& error) { finish(error); }
 
   const std::string& queue() const { return brief_.queues[position_]; }
@@ -43,7 +43,7 @@ class Errand : Pinned, public std::enable_shared_from_this<Errand> {
     auto done = [self = shared_from_this(), then = std::move(then)](const Result<jobs::Reply>& reply) {
       if (!self->brief_.done) return;
       if (reply) return then(*reply);
-      self->on_store_failed({concat("queue ", self->queue(), ": ", reply.error().message)});
+      self->on_store_failed(reply.error());
     };
     brief_.desk.perform(queue(), std::move(operation), std::move(done));
   }

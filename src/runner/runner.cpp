@@ -142,6 +142,11 @@ void Runner::resign_if_unneeded() {
 }
 
 void Runner::finish_stopping() {
+  if (phase_ == Phase::stopping && desk_->in_flight() > 0) {
+    telemetry::log(telemetry::Level::warn,
+                   concat("job outcomes that no store has taken: ", desk_->in_flight(),
+                          "; those jobs will be delivered again"));
+  }
   if (std::exchange(phase_, Phase::over) == Phase::stopping) tell(notice::Stopped{deliveries_cut_});
   loop_.stop();
 }

@@ -164,6 +164,30 @@ def test_an_outage_longer_than_a_lease_repeats_no_delivery(start_redis, start_ba
     assert len(backend.requests) == 4
 
 
+@pytest.fixture
+def stranded(start_redis, start_backend, start_queue):
+    """A daemon whose only consumer has an outcome for a server that has gone."""
+    redis, backend = start_redis(), start_backend(gate := Gate())
+    daemon = start_queue(backend, redis.url, consumers=1)
+    daemon.reload({"shutdown_timeout": "100ms"})
+    submit(daemon)
+    backend.wait_for_requests()
+    redis.kill()
+    gate.open()
+    return daemon
+
+
+def test_outcomes_for_a_dead_store_hold_up_no_job_in_the_next(stranded):
+    stranded.reload({"jobs": {"work": {"store": "sqlite"}}})
+    wait_for_state(stranded, submit(stranded), "done")
+
+
+def test_a_quit_says_how_many_outcomes_were_not_stored(stranded):
+    stranded.ctl("quit")
+    stranded.wait_exit()
+    assert "job outcomes that no store has taken: 1; those jobs will be delivered again" in stranded.log()
+
+
 def test_a_queue_that_vanishes_is_reported(start_redis, start_backend, start_queue):
     redis = start_redis(appendonly="no")
     daemon = start_queue(start_backend(), redis.url)

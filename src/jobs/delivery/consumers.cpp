@@ -138,6 +138,9 @@ void Consumers::on_attempt_over(const op::Settle& outcome) {
   outcome.verdict == Verdict::untried ? pause(outcome.error) : outage_.reset();
 }
 
+// Its room goes to queues whose stores work. This one leases nothing while a job is out of touch.
+void Consumers::on_stranded() { ledger_.end_delivery(); }
+
 void Consumers::on_released(LeasedJob& job, const Result<Verdict>& settled) {
   // The log never has an ID, which is a credential.
   if (!settled) {
@@ -148,8 +151,8 @@ void Consumers::on_released(LeasedJob& job, const Result<Verdict>& settled) {
   } else if (*settled != Verdict::untried) {
     ledger_.count(*settled == Verdict::done ? Total::done : Total::retried);
   }
+  if (!job.is_stranded()) ledger_.end_delivery();
   jobs_.erase(job.id());
-  ledger_.end_delivery();
   loop_.defer(review_soon_);
   if (is_idle()) on_idle_();
 }

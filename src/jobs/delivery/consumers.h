@@ -38,6 +38,7 @@ class Consumers final : Pinned, LeasedJob::Holder {
   void ask_store(Operation operation, Desk::Done done) override;
   Duration renewal_period() const override;
   void on_attempt_over(const op::Settle& outcome) override;
+  void on_stranded() override;
   void on_released(LeasedJob& job, const Result<Verdict>& settled) override;
 
   void review();

@@ -15,7 +15,7 @@ std::string loggable(std::string_view summary) {
   return text;
 }
 
-Error lease_lost() { return {"its lease has passed to another consumer"}; }
+Error lease_lost() { return {"its lease has passed to another consumer, or its queue to another store"}; }
 
 }  // namespace
 
@@ -74,11 +74,11 @@ void LeasedJob::send_outcome() {
 
 void LeasedJob::on_settled(const Result<Reply>& reply) {
   if (!outcome_) return;
-  if (reply && (reply->outcome == Outcome::ok || may_be_settled_))
+  if (reply && (reply->outcome == Outcome::ok || is_stranded_))
     return holder_.on_released(*this, outcome_->verdict);
   if (reply) return holder_.on_released(*this, lease_lost());
   if (means_.loop.now() >= resend_until_) return holder_.on_released(*this, reply.error());
-  may_be_settled_ = true;
+  if (!std::exchange(is_stranded_, true)) holder_.on_stranded();
   means_.loop.arm(resend_, kPauseAfterError);
 }
 

@@ -14,6 +14,8 @@ class LeasedJob : Pinned, public std::enable_shared_from_this<LeasedJob> {
     // A reload may change it under a lease.
     virtual Duration renewal_period() const = 0;
     virtual void on_attempt_over(const op::Settle& outcome) = 0;
+    // Once, when it becomes stranded.
+    virtual void on_stranded() = 0;
     // The last call, never from inside one of the holder's own. It has the verdict if that was stored.
     virtual void on_released(LeasedJob& job, const Result<Verdict>& settled) = 0;
 
@@ -34,6 +36,8 @@ class LeasedJob : Pinned, public std::enable_shared_from_this<LeasedJob> {
   const Id& id() const { return id_; }
   // The store gave an error for its last question.
   bool is_out_of_touch() const { return is_out_of_touch_; }
+  // Its attempt is over, and the store has given an error for the outcome, which it may yet have stored.
+  bool is_stranded() const { return is_stranded_; }
   const std::string& summary() const { return summary_; }  // escaped for the log
   bool has_reached_server() const { return delivery_ && delivery_->has_reached_server(); }
 
@@ -54,7 +58,7 @@ class LeasedJob : Pinned, public std::enable_shared_from_this<LeasedJob> {
   bool is_out_of_touch_ = false;
   Instant resend_until_;
   std::optional<op::Settle> outcome_;
-  bool may_be_settled_ = false;  // by a Settle that gave an error
+  bool is_stranded_ = false;
   Timer renewal_{Callback::to<&LeasedJob::renew>(this)};
   Timer resend_{Callback::to<&LeasedJob::send_outcome>(this)};
   std::optional<Delivery> delivery_;

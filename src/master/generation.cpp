@@ -1,6 +1,7 @@
 #include "master/generation.h"
 
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 
@@ -33,6 +34,18 @@ void open_jobs_dir_if_needed(Generation& next) {
     next.warnings.push_back(
         concat("state_dir: ", jobs_dir.error().message, "; queues stored in SQLite cannot take jobs"));
   }
+}
+
+// A store's guard against starting empty is in the folder, and goes with it.
+void warn_of_replaced_jobs_dir(Generation& next, const Generation& current) {
+  if (!next.jobs_dir || !current.jobs_dir || next.config.state_dir != current.config.state_dir) return;
+  struct stat before {};
+  struct stat after {};
+  if (::fstat(current.jobs_dir->get(), &before) != 0 || ::fstat(next.jobs_dir->get(), &after) != 0) return;
+  if (before.st_dev == after.st_dev && before.st_ino == after.st_ino) return;
+  next.warnings.push_back(
+      concat("state_dir: ", next.config.state_dir,
+             "/jobs was removed or replaced; the jobs that it held will not be delivered"));
 }
 
 Result<> open_files(Generation& next) {
@@ -92,6 +105,7 @@ Result<Generation> Generation::open(config::Loaded loaded, const Generation& cur
   next.door = std::move(*door);
 
   if (auto opened = open_files(next); !opened) return opened.error();
+  warn_of_replaced_jobs_dir(next, current);
   return next;
 }
 

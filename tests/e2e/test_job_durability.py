@@ -147,6 +147,14 @@ def test_a_deleted_store_is_replaced_only_once_its_lock_is_deleted(start_daemon)
     wait_for_recovery(daemon)
 
 
+def test_a_reload_warns_that_the_whole_folder_has_gone(start_daemon):
+    daemon = start_daemon(config())
+    submit(daemon)
+    assert "removed or replaced" not in daemon.reload().stderr
+    store_of(daemon).parent.rename(daemon.state_dir / "elsewhere")
+    assert "jobs was removed or replaced" in daemon.reload().stderr
+
+
 def test_a_missing_request_fails_only_its_own_job(new_daemon, start_backend, folder):
     path = shutil.copy(VERSION_1, folder)
     broken = "1" * 32

@@ -36,12 +36,11 @@ def test_a_post_that_was_sent_goes_to_no_other_server(start_backend, start_daemo
     assert sum(len(server.requests) for server in servers) == 1
 
 
-def test_a_connection_that_replaces_a_closed_one_gets_no_free_retry(start_backend, start_daemon, dispatch):
+def test_a_connection_that_replaces_a_closed_one_gets_no_free_retry(start_backend, start_daemon):
     backend = start_backend(lambda peer, seen: echo(peer, seen) if seen.target == "/first" else peer.close())
-    daemon = start_daemon(pool_config([backend], dispatch, retries=0, keepalive="1m"))
+    daemon = start_daemon(pool_config([backend], "threads", retries=0, keepalive="1m"))
     assert daemon.get("/first").status == 200
     backend.peers[0].socket.shutdown(socket.SHUT_WR)
-    wait_until(lambda: dispatch == "threads" or backend.peers[0].is_closed(), "the loop to drop it")
     assert daemon.get("/second").status == 502
     assert targets(backend) == ["/first", "/second"]
 

@@ -1,5 +1,6 @@
 """Slots and the queue: how many, in what order, and for how long."""
 import time
+from pathlib import Path
 
 import pytest
 from harness import Client, Gate, echo, replies, request, response, wait_until
@@ -171,7 +172,7 @@ def test_a_reset_drops_a_request_that_waits_to_connect(start_backend, start_daem
 def test_a_client_that_leaves_while_a_unix_backlog_is_full_is_dropped(start_backend, start_daemon, dispatch):
     backend = start_backend(unix=True, backlog=0, accepting=False)
     daemon = start_daemon(pool_config([backend], dispatch, slots=1, connect_timeout="10m"))
-    with Client(backend.path):  # It fills the backlog.
+    with Client(Path(backend.address.removeprefix("unix:"))):  # It fills the backlog.
         leaver = daemon.connect().begin()
         wait_for_load(daemon, 1, 0)
         leaver.close()

@@ -276,4 +276,5 @@ def test_uploads_outlast_a_reload_that_brings_tls(start_backend, start_tls, auth
         client.begin("POST", "/", {"Content-Length": 2, "Expect": "100-continue"})
         assert client.read_head().status == 100
     daemon.reload({"backends": {"app": {"servers": [start_tls().url], "tls": {"ca": str(authority.cert)}}}})
+    assert daemon.get().status == 200  # It puts the new server before all workers.
     assert [client.send(b"ab").read_response().body for client in uploaders] == [b"ab"] * 2

@@ -17,11 +17,15 @@ Duration offset_within(Duration interval, std::string_view backend, balance::Ser
   return std::chrono::duration_cast<Duration>(interval * fraction);
 }
 
+// By the machine's clock, so that a worker that takes over keeps the rhythm, however short its life.
+Duration time_to_turn(Instant now, Duration interval, Duration offset) {
+  return interval - (now.time_since_epoch() + offset) % interval;
+}
+
 }  // namespace
 
 void HealthCheck::configure(const balance::ServerInfo& server, const config::Health& settings,
                             ByteSize max_header) {
-  if (server.healthy != server_.healthy) contrary_run_ = 0;
   // The probe in progress may have had no timeout, and its verdict is of another question.
   if (settings != settings_ || server.tls != server_.tls) probe_.reset();
   server_ = server;
@@ -29,8 +33,9 @@ void HealthCheck::configure(const balance::ServerInfo& server, const config::Hea
   max_header_ = max_header;
   const bool is_due_in_time =
       next_probe_.armed() && next_probe_.deadline() <= loop_.now() + settings.interval;
-  if (!probe_ && !is_due_in_time)
-    loop_.arm(next_probe_, offset_within(settings.interval, pool_.name(), server.id));
+  if (probe_ || is_due_in_time) return;
+  const Duration offset = offset_within(settings.interval, pool_.name(), server.id);
+  loop_.arm(next_probe_, time_to_turn(loop_.now(), settings.interval, offset));
 }
 
 void HealthCheck::probe() {
@@ -48,17 +53,12 @@ void HealthCheck::on_verdict(Probe::Verdict verdict, const std::string& cause) {
   loop_.arm_at(next_probe_, probed_at_ + settings_.interval);
   if (verdict == Probe::Verdict::not_made) return;
   const bool passed = verdict == Probe::Verdict::passed;
-  contrary_run_ = passed == server_.healthy ? 0 : contrary_run_ + 1;
-  if (contrary_run_ < (passed ? settings_.rise : settings_.fall)) return;
-
-  server_.healthy = passed;
-  pool_.board().set_healthy(server_.id, passed, loop_.now());
-  telemetry::log(
-      passed ? Level::info : Level::warn,
-      concat("backend ", pool_.name(), ": server ", server_.address.to_string(),
-             passed ? " is up after " : " is down after ", contrary_run_, passed ? " passed" : " failed",
-             contrary_run_ == 1 ? " check" : " checks", " of ", settings_.path, ": ", cause));
-  contrary_run_ = 0;
+  const uint32_t needed = passed ? settings_.rise : settings_.fall;
+  if (!pool_.board().report_check(server_.id, passed, needed, loop_.now())) return;
+  telemetry::log(passed ? Level::info : Level::warn,
+                 concat("backend ", pool_.name(), ": server ", server_.address.to_string(),
+                        passed ? " is up after " : " is down after ", needed, passed ? " passed" : " failed",
+                        needed == 1 ? " check" : " checks", " of ", settings_.path, ": ", cause));
 }
 
 std::string HealthCheck::host() const {

@@ -5,12 +5,12 @@
 
 namespace proxyd::backend {
 
-// Probes one server at intervals, one probe at a time, and tells the board when it rises or falls.
+// Probes one server at intervals, one probe at a time, and tells the board each verdict.
 class HealthCheck : Pinned {
  public:
   HealthCheck(io::Loop& loop, Pool& pool) : loop_(loop), pool_(pool) {}
 
-  // Starts it, or gives it new settings without disturbing its rhythm or its count.
+  // Starts it, or gives it new settings without disturbing its rhythm.
   void configure(const balance::ServerInfo& server, const config::Health& settings, ByteSize max_header);
 
  private:
@@ -23,7 +23,6 @@ class HealthCheck : Pinned {
   balance::ServerInfo server_;
   config::Health settings_;
   ByteSize max_header_;
-  uint32_t contrary_run_ = 0;  // verdicts in a row against server_.healthy
   Instant probed_at_;
   std::unique_ptr<Probe> probe_;
   Timer next_probe_{Callback::to<&HealthCheck::probe>(this)};

@@ -87,11 +87,15 @@ Duration Board::report_failure(ServerId server, Instant now) {
   return time;
 }
 
-void Board::set_healthy(ServerId server, bool healthy, Instant now) {
+bool Board::report_check(ServerId server, bool passed, uint32_t needed, Instant now) {
   Dispatcher dispatcher = lock(now);
   Server* found = shared_.servers.find(server);
-  if (found == nullptr || found->healthy == healthy || !shared_.plan.settings().checks_health) return;
-  dispatcher.change([&] { found->healthy = healthy; });
+  if (found == nullptr || !shared_.plan.settings().checks_health) return false;
+  found->contrary_checks = passed == found->healthy ? 0 : found->contrary_checks + 1;
+  if (found->contrary_checks < needed) return false;
+  found->contrary_checks = 0;
+  dispatcher.change([&] { found->healthy = passed; });
+  return true;
 }
 
 bool Board::set_drained(std::string_view server, bool drained, Instant now) {

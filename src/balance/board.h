@@ -156,8 +156,9 @@ class Board : Pinned {
   void report_success(ServerId server, Instant began);
   // How long the server is now ejected for; zero if this did not eject it.
   Duration report_failure(ServerId server, Instant now);
-  // Ignored while the backend has no `health`, since nothing would then bring the server back.
-  void set_healthy(ServerId server, bool healthy, Instant now);
+  // True if that makes `needed` such checks in a row, and so has changed the server's health. Ignored while
+  // the backend has no `health`, since nothing would then bring the server back.
+  bool report_check(ServerId server, bool passed, uint32_t needed, Instant now);
   // `server` is an address, or an entry of `servers`, which covers a name's later addresses too. False if
   // there is none.
   bool set_drained(std::string_view server, bool drained, Instant now);

@@ -27,7 +27,10 @@ void apply(const Settings& settings, const Line& line, Server& server) {
   server.backup = line.backup;
   server.tls = line.tls;
   server.credit = 0;
-  if (!settings.checks_health) server.healthy = true;
+  if (!settings.checks_health) {
+    server.healthy = true;
+    server.contrary_checks = 0;
+  }
   if (settings.eject.failures == kUnlimited) {
     server.forgive();
     server.ejected_until = {};
@@ -86,6 +89,7 @@ Server* ServerTable::enlist(const Plan& plan, const os::SocketAddress& address) 
     publish(server->serial, ++last_serial_);
   }
   server->healthy = true;
+  server->contrary_checks = 0;
   server->drained = any_line_for(plan, address, [](const Line& line) { return line.drained; });
   server->ejected_until = {};
   server->forgive();

@@ -22,7 +22,8 @@ struct Server {
   uint32_t granted;    // derived from the records
   uint32_t lock_free;  // derived from the lanes; out of date while the lock-free path leads here
   uint32_t weight;
-  bool listed;  // in the plan; otherwise it only finishes its requests
+  uint32_t contrary_checks;  // in a row, against `healthy`
+  bool listed;               // in the plan; otherwise it only finishes its requests
   bool backup;
   bool healthy;
   bool drained;

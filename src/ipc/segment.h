@@ -11,7 +11,7 @@
 namespace proxyd::ipc {
 
 // Raise this with any change to what lies in shared memory. Builds that differ in it cannot run side by side.
-inline constexpr uint32_t kLayoutVersion = 5;
+inline constexpr uint32_t kLayoutVersion = 6;
 
 struct Region {
   size_t offset;

@@ -1,5 +1,9 @@
 """Active health checks."""
+import contextlib
+import os
 import queue
+import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -58,6 +62,30 @@ def test_fall_and_rise_count_checks_in_a_row(start_backend, start_proxy, examine
     assert states(daemon) == ["up", "up"]
     daemon.wait_for_log(f"{first.address} is up after 2 passed checks")
     assert daemon.log().count(f"{first.address} is down after 3 failed checks of /healthz: status 503") == 1
+
+
+def test_the_count_of_checks_outlasts_the_worker_that_makes_them(start_backend, start_proxy, examinee):
+    daemon = start_proxy(start_backend(examinee), backend={"health": HEALTH})
+    examinee.answer(500, 500)
+    daemon.expect_new_workers()
+    os.kill(daemon.worker_pids()[0], signal.SIGKILL)
+    examinee.held = None
+    examinee.answer(500)
+    assert states(daemon) == ["down"]
+
+
+def test_a_server_that_an_outgoing_worker_marked_down_comes_back(start_backend, start_proxy, examinee):
+    daemon = start_proxy(start_backend(examinee), backend={"health": {**HEALTH, "fall": 1}})
+    examinee.await_check()
+    with ThreadPoolExecutor() as threads:
+        upgrade = threads.submit(daemon.ctl, "upgrade")
+        by_old, examinee.held = examinee.held, None
+        examinee.await_check()  # by the new worker, during its trial
+        with contextlib.suppress(OSError):
+            by_old.send(response(status=500))
+        assert upgrade.result().returncode == 0
+    examinee.answer(200, 200)
+    assert states(daemon) == ["up"]
 
 
 def test_one_check_at_a_time_whatever_the_workers_and_reloads(start_backend, start_proxy, examinee):

@@ -265,7 +265,7 @@ TEST_F(Choosing, BackupsServeOnlyWhenNoPrimaryIsInService) {
   EXPECT_EQ(figures().slots, 1);
   EXPECT_EQ(visit(avoiding(1)), 2);
   for (const bool out : {true, false}) {
-    board().set_healthy(server(1).id, !out, now);
+    board().report_check(server(1).id, !out, 1, now);
     EXPECT_EQ(visit(), out ? 2 : 0);
   }
   for (const bool out : {true, false}) {
@@ -312,7 +312,7 @@ TEST_F(Ejection, SparesTheLastAndUsesTheEjectedAsALastResort) {
   EXPECT_EQ(eject(1), 10s);
   EXPECT_EQ(eject(2), 0s);
   EXPECT_EQ(visit(avoiding(2)), 1);
-  board().set_healthy(server(2).id, false, now);
+  board().report_check(server(2).id, false, 1, now);
   EXPECT_EQ(visit(), 1);
 }
 
@@ -408,14 +408,14 @@ TEST_F(Reloading, ServersThatStayKeepTheirStateAndOthersFinish) {
   const ServerId first = server(1).id;
   const ServerId second = server(2).id;
   const ServerId third = server(3).id;
-  board().set_healthy(second, false, now);
+  board().report_check(second, false, 1, now);
   board().set_drained("127.0.0.1:2", true, now);
   use({literal(4), literal(2)});
   EXPECT_EQ(board().servers(now)[1].id, second);
   EXPECT_TRUE(server(2).drained && !server(2).healthy);
   EXPECT_EQ(port_of(held), 1);
   EXPECT_EQ(server(4).id.index, third.index);
-  board().set_healthy(third, false, now);
+  board().report_check(third, false, 1, now);
   EXPECT_TRUE(server(4).healthy);
   settings.health.reset();
   use({literal(1), literal(2)});

@@ -42,10 +42,25 @@ Capacity::Room Capacity::make_room() {
     earliest = since;
     chosen = &seat;
   }
-  if (chosen == &member_.seat()) return connections_.evict(kAtLimit) ? Room::made : Room::none;
-  ++chosen->evictions_asked;
-  ipc::Member::ring(*chosen);
-  return Room::asked_for;
+  if (chosen != &member_.seat()) {
+    ++chosen->evictions_asked;
+    ipc::Member::ring(*chosen);
+    return Room::asked_for;
+  }
+  if (connections_.evict(kAtLimit)) return Room::made;
+  if (earliest == INT64_MAX) ask_for_a_laggard();
+  return Room::none;
+}
+
+// Workers do not show whether they have one, so each is asked in turn.
+void Capacity::ask_for_a_laggard() {
+  const auto seats = member_.roster().used_seats();
+  for (size_t tried = 0; tried < seats.size(); ++tried) {
+    ipc::Seat& seat = seats[++last_asked_ % seats.size()];
+    if (&seat == &member_.seat() || seat.connections == 0) continue;
+    if (uint32_t none = 0; seat.evictions_asked.compare_exchange_strong(none, 1)) ipc::Member::ring(seat);
+    return;
+  }
 }
 
 bool Capacity::free_descriptors() {

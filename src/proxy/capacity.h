@@ -31,11 +31,13 @@ class Capacity : Pinned {
   bool free_descriptors();
 
  private:
+  void ask_for_a_laggard();
   void evict_for_others();
 
   ipc::Member& member_;
   ConnectionSet& connections_;
   uint64_t own_limit_ = 0;
+  size_t last_asked_ = 0;
   std::optional<uint32_t> limit_;
   ipc::BellListener bell_{Callback::to<&Capacity::evict_for_others>(this)};
 };

@@ -53,6 +53,15 @@ def test_trickling_does_not_save_an_unfinished_head(start_backend, start_proxy):
     assert slow.has_input(within=5) and dropped(others) == []
 
 
+def test_a_stalled_upload_in_a_retired_worker_gives_way(start_backend, start_proxy):
+    proxy = start_proxy(start_backend(), max_connections=1, clients=PATIENT)
+    stalled = proxy.connect().begin("POST", "/", {"Content-Length": 1000, "Expect": "100-continue"})
+    assert stalled.read_head().status == 100
+    assert proxy.ctl("upgrade").returncode == 0
+    wait_until(lambda: proxy.get().status == 200, "a newcomer to get in")
+    assert stalled.has_input(within=5)
+
+
 def test_the_limit_holds_over_workers_and_every_newcomer_gets_in(start_backend, start_proxy):
     proxy = start_proxy(start_backend(), workers=3, max_connections=2)
     clients = [idle_client(proxy) for _ in range(30)]

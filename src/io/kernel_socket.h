@@ -28,6 +28,7 @@ class KernelSocket : public Socket, public ListNode<ReadyTag>, public ListNode<F
   size_t send_room(size_t wanted) final;
   void end_output() final;
   void reset_on_close() final;
+  bool has_sent_within(Duration time) const final;
   uint64_t bytes_delivered() const final;
 
   // The loop calls one of these two first. `outcome` is that of connect(): 0, EINPROGRESS or a failure.

@@ -158,6 +158,13 @@ void KernelSocket::reset_on_close() {
   setsockopt(fd_.get(), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
 }
 
+bool KernelSocket::has_sent_within(Duration time) const {
+  tcp_info info{};
+  socklen_t size = sizeof(info);
+  return getsockopt(fd_.get(), IPPROTO_TCP, TCP_INFO, &info, &size) == 0 &&
+         std::chrono::milliseconds(info.tcpi_last_data_sent) < time;
+}
+
 uint64_t KernelSocket::bytes_delivered() const {
   int queued = 0;
   if (ioctl(fd_.get(), SIOCOUTQ, &queued) != 0) return bytes_sent_;

@@ -86,6 +86,8 @@ class Socket : Pinned {
   uint64_t bytes_sent() const { return bytes_sent_; }
   // Those of them that the peer has taken. This is a system call.
   virtual uint64_t bytes_delivered() const = 0;
+  // Whether the kernel has passed any output on to the peer so lately. False if that cannot be told.
+  virtual bool has_sent_within(Duration /*time*/) const { return false; }
 
   // Gives up the descriptor, for another loop to adopt; only closing may follow. Empty if the kernel may
   // still be working on it, which never happens on epoll.

@@ -24,7 +24,8 @@ class Http1Stream final : http::Stream, public io::Disposable, public Pooled {
   void on_half_closed() { exchange_.on_half_closed(); }
   void on_drained();
   bool is_lagging() const {
-    return upload_pace_.is_lagging(loop_.now()) || download_pace_.is_lagging(loop_.now());
+    return upload_pace_.is_lagging(loop_.now()) ||
+           download_pace_.is_lagging(loop_.now(), connection_.socket());
   }
   // Only disposal may follow.
   void finish();

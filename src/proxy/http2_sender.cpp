@@ -98,7 +98,8 @@ void Http2Sender::watch_window() {
 bool Http2Sender::is_clogged() const { return overhead_ > kMostOverhead && !is_drained(); }
 
 bool Http2Sender::is_lagging() const {
-  return socket_pace_.is_lagging(context_.loop.now()) || window_pace_.is_lagging(context_.loop.now());
+  return socket_pace_.is_lagging(context_.loop.now(), socket_) ||
+         window_pace_.is_lagging(context_.loop.now());
 }
 
 void Http2Sender::wait_on(Pace& pace) {

@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "config/config.h"
 #include "http/fault.h"
+#include "io/socket.h"
 
 namespace proxyd::proxy {
 
@@ -49,7 +50,11 @@ class Pace {
       last_fair_second_ = {waited_, total_bytes};
   }
   bool is_lagging(Instant now) const {
-    return waiting_ && waited_ + (now - since_) - last_fair_second_.waited > std::chrono::seconds(1);
+    return waiting_ && waited_ + (now - since_) - last_fair_second_.waited > kLongestLag;
+  }
+  // The kernel may hold many seconds' worth for a steady reader, and says nothing as that drains.
+  bool is_lagging(Instant now, const io::Socket& output) const {
+    return is_lagging(now) && !output.has_sent_within(kLongestLag);
   }
 
   // Progress is seen only here, so call it several times in each `timeout`. `total_bytes` is all moved so
@@ -57,6 +62,8 @@ class Pace {
   Verdict judge(Instant now, uint64_t total_bytes, const Demands& demands);
 
  private:
+  static constexpr Duration kLongestLag = std::chrono::seconds(1);
+
   struct Mark {
     Duration waited{};
     uint64_t bytes = 0;

@@ -24,6 +24,7 @@ class LayeredSocket final : public Socket, io::SocketHandler, public io::Disposa
   size_t send_room(size_t wanted) override;
   void end_output() override;
   void reset_on_close() override;
+  bool has_sent_within(Duration time) const final { return transport_->has_sent_within(time); }
   uint64_t bytes_delivered() const override;
   os::Fd detach() override { return {}; }
 

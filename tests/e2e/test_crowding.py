@@ -3,8 +3,8 @@ import ipaddress
 import time
 
 import pytest
-from harness import (LOOP_DISPATCH, SANITIZED, Gate, cpu_seconds, echo, peak_data, request, response,
-                     wait_until)
+from harness import (LOOP_DISPATCH, SANITIZED, Gate, cpu_seconds, echo, peak_data, replies, request,
+                     response, wait_until)
 from harness.uploads import begin_upload
 
 pytestmark = LOOP_DISPATCH
@@ -60,6 +60,23 @@ def test_a_stalled_upload_in_a_retired_worker_gives_way(start_backend, start_pro
     assert proxy.ctl("upgrade").returncode == 0
     wait_until(lambda: proxy.get().status == 200, "a newcomer to get in")
     assert stalled.has_input(within=5)
+
+
+def test_a_steady_reader_does_not_give_way(start_backend, start_proxy):
+    def survives():
+        with proxy.connect(receive_buffer=2048).begin() as reader:
+            began = time.monotonic()
+            reader.read(1)
+            while time.monotonic() - began < 1.5:
+                reader.read(500)
+                time.sleep(0.02)  # its pace
+            kept = proxy.get().status == 503
+        proxy.wait_for_connections(0)
+        return kept
+
+    proxy = start_proxy(start_backend(replies(response(bytes(MIB)))), max_connections=1, clients=PATIENT)
+    # A machine that stops this process for a second makes it a laggard indeed.
+    assert any(survives() for _ in range(3))
 
 
 def test_the_limit_holds_over_workers_and_every_newcomer_gets_in(start_backend, start_proxy):

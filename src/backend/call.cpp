@@ -75,6 +75,7 @@ void Call::cancel() {
   const bool keeps_slot = has_slots_ && keeps_server_busy();
   if (!keeps_slot) return finish();
   order_.trace.at_backend += loop_.now() - stage_began_;
+  if (order_.permit != nullptr) permit_ = std::move(*order_.permit);
   stream_ = nullptr;
   means_.orphans.push_back(*this);
 }
@@ -84,6 +85,8 @@ void Call::finish() {
   wait_.cancel();
   release_slot();
   stream_ = nullptr;
+  permit_ = {};
+  if (ListNode<Call>::linked()) means_.on_orphan_gone();
   ListNode<Call>::unlink();
   loop_.dispose(this);
 }

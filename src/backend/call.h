@@ -7,6 +7,7 @@
 #include "backend/pool.h"
 #include "base/recycler.h"
 #include "io/thread_pool.h"
+#include "limits/address_table.h"
 
 namespace proxyd::backend {
 
@@ -23,6 +24,7 @@ struct Means : Pinned {
   io::ThreadPool& threads;
   std::function<bool()> free_descriptors;  // closes something, if it can
   List<Call, Call> orphans;
+  std::function<void()> on_orphan_gone = [] {};
 };
 
 // What became of a request, for the logs.
@@ -53,6 +55,7 @@ class Call final : public http::Responder,
     Duration response_timeout;
     config::Priority priority;
     uint64_t client_hash;
+    limits::Permit* permit = nullptr;  // the client's, for this request; an orphan takes it
   };
 
   Call(Means& means, http::Stream& stream, const Order& order);
@@ -114,6 +117,7 @@ class Call final : public http::Responder,
   bool awaits_backlog_ = false;
   bool pausing_ = false;  // while a sole server restarts; it keeps its slot, so the others queue in order
   uint32_t retries_left_;
+  limits::Permit permit_;
   balance::Wish wish_;
   std::optional<Failure> last_failure_;
   Instant stage_began_;                   // of the wait for a slot, and then of holding it

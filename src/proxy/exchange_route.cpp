@@ -178,7 +178,8 @@ void Exchange::call_backend() {
       .trace = trace_,
       .response_timeout = route_->response_timeout.value_or(settings.response_timeout),
       .priority = route_->priority,
-      .client_hash = settings.balance == config::Balance::ip_hash ? backend::hash_of(origin_.client) : 0};
+      .client_hash = settings.balance == config::Balance::ip_hash ? backend::hash_of(origin_.client) : 0,
+      .permit = &permit_};
   context_.sampler.hasten();
   await(http::ResponderPtr(new backend::Call(context_.calling, *this, order)));
 }

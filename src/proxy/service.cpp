@@ -26,6 +26,7 @@ class Service::State {
       : context(facilities, Callback::to<&State::check_drained_soon>(this)),
         registry(facilities.loop, facilities.member) {
     context.loop.limit_receives([this] { return context.spools.memory().piece_size(); });
+    context.calling.on_orphan_gone = [this] { check_drained_soon(); };
   }
   ~State() { context.loop.limit_receives(nullptr); }
 
@@ -68,7 +69,10 @@ class Service::State {
 
   void check_drained() {
     const bool may_get_more = !listeners.empty() || !closing.empty() || reception.has_doorstep();
-    if (drained && !may_get_more && context.connections.size() == 0) std::exchange(drained, {})();
+    // To exit would give other workers the slots of dropped requests that servers are still at work on.
+    const bool holds_slots = !context.quitting && !context.calling.orphans.empty();
+    if (drained && !may_get_more && !holds_slots && context.connections.size() == 0)
+      std::exchange(drained, {})();
   }
 
   Context context;
@@ -147,7 +151,10 @@ void Service::drain(Duration idle_grace, std::function<void()> drained) {
   state_->check_drained_soon();
 }
 
-void Service::announce_quit() { state_->context.quitting = true; }
+void Service::announce_quit() {
+  state_->context.quitting = true;
+  state_->check_drained_soon();
+}
 
 uint64_t Service::requests_finished() const { return state_->context.requests_finished; }
 

@@ -207,6 +207,43 @@ def test_a_dropped_request_keeps_its_slot_until_the_answer_begins(start_backend,
     assert waiter.read_response().body == b"/next"
 
 
+@pytest.fixture
+def start_with_dropped(start_backend, start_daemon, dispatch):
+    """The server is at work on a request whose client has gone."""
+    def start(**settings):
+        backend = start_backend(gate := Gate())
+        daemon = start_daemon({**pool_config([backend], dispatch, slots=1), **settings})
+        leaver = daemon.connect().begin()
+        backend.wait_for_requests()
+        leaver.reset()
+        daemon.wait_for_connections(0)
+        return daemon, gate
+    return start
+
+
+def test_a_retired_worker_stays_for_a_dropped_requests_slot(start_with_dropped):
+    daemon, gate = start_with_dropped()
+    assert daemon.ctl("upgrade").returncode == 0
+    waiter = daemon.connect().begin()
+    wait_for_load(daemon, 1, 1)
+    gate.open()
+    assert waiter.read_response().status == 200 and gate.most_held == 1
+    wait_until(lambda: not daemon.status()["retired"], "the old worker to exit")
+
+
+def test_a_quit_does_not_wait_for_a_dropped_request(start_with_dropped):
+    daemon, _ = start_with_dropped(shutdown_timeout="10m")
+    assert daemon.ctl("upgrade").returncode == 0
+    assert daemon.ctl("quit").returncode == 0 and daemon.wait_exit() == 0
+
+
+def test_a_dropped_request_counts_against_its_address_while_it_has_a_slot(start_with_dropped):
+    daemon, gate = start_with_dropped(clients={"per_ip": {"requests": 1, "exempt": []}})
+    assert daemon.get().status == 429
+    gate.open()
+    wait_until(lambda: daemon.get().status == 200, "the count to come back")
+
+
 def test_a_dropped_request_keeps_its_slot_until_it_times_out(start_backend, start_daemon, dispatch):
     backend = start_backend(lambda peer, seen: None)
     daemon = start_daemon(pool_config([backend], dispatch, slots=1, response_timeout="500ms", retries=0))

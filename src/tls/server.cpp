@@ -97,8 +97,9 @@ Result<std::shared_ptr<const Server>> Server::make(const config::Listener& liste
   auto server = std::make_shared<Server>();
   server->catalogues_ = {*own, std::move(shared)};
   server->protocols_ = listener.http2 ? kAllProtocols : kHttp1Protocols;
-  server->scope_ = digest(
-      concat(listener.address.to_string(), '\0', settings.client_ca ? settings.client_ca->bytes() : ""));
+  const std::string_view authorities = settings.client_ca ? settings.client_ca->bytes() : "";
+  server->scope_ = digest(concat(listener.address.to_string(), '\0', authorities));
+  server->trust_mark_ = std::hash<std::string_view>()(authorities);
   server->context_.reset(SSL_CTX_new(TLS_server_method()));
   SSL_CTX* context = server->context_.get();
   if (context == nullptr || !set_policy(context, settings.min_version))

@@ -25,7 +25,7 @@ class Server : Pinned {
   // For accept(). This server must outlive the handshake, and `keys` too. Null if memory ran out.
   SslPtr make_ssl(const ipc::TicketKeys& keys) const;
   // Equal for two servers of one listener only if they trust the same clients.
-  uint64_t trust_mark() const { return std::hash<std::string>()(scope_); }
+  uint64_t trust_mark() const { return trust_mark_; }
   bool has_certificates() const { return fallback() != nullptr; }
 
  private:
@@ -40,8 +40,9 @@ class Server : Pinned {
 
   std::unique_ptr<ssl_ctx_st, ContextDeleter> context_;
   std::array<std::shared_ptr<const Catalogue>, 2> catalogues_;  // the listener's own, then the shared
-  std::string scope_;                                           // a digest of its address and client CA
-  std::string_view protocols_;                                  // for ALPN, best first
+  uint64_t trust_mark_ = 0;
+  std::string scope_;           // a digest of its address and client CA
+  std::string_view protocols_;  // for ALPN, best first
 };
 
 using Servers = std::map<std::string, std::shared_ptr<const Server>>;  // by the listener's address

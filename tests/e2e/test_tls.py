@@ -180,6 +180,15 @@ def test_an_open_connection_does_not_outlast_a_new_client_ca(serve, ca, address)
         assert client.get().status == 421 and client.is_closed()
 
 
+def test_an_open_connection_outlasts_a_move_that_keeps_the_client_ca(serve, ca):
+    proxy = serve(ca.issue("a.test"), tls={"client_ca": str(ca.cert)})
+    with connect(proxy.port, settings=context(identity=ca.issue_client("me"))) as client:
+        assert client.get().status == 200
+        proxy.config["listeners"][0]["address"] = f"localhost:{proxy.port}"
+        proxy.reload()
+        assert client.get().status == 200
+
+
 def test_a_reload_takes_replaced_files_unless_they_are_bad(serve, ca):
     old, new = ca.issue("a.test"), ca.issue("a.test")
     proxy = serve(old)

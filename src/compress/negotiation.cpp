@@ -79,13 +79,6 @@ void replace(Fields& fields, std::string_view name, std::string_view value) {
   fields.add(name, value);
 }
 
-void vary_by_coding(Fields& fields) {
-  const std::string_view vary = fields.joined("vary");
-  if (lists(vary, "accept-encoding") || lists(vary, "*")) return;
-  replace(fields, "Vary",
-          vary.empty() ? "Accept-Encoding" : fields.arena().join({vary, ", Accept-Encoding"}));
-}
-
 void weaken_etag(Fields& fields) {
   const std::string_view etag = fields.joined("etag");
   if (!etag.empty() && !etag.starts_with("W/")) replace(fields, "ETag", fields.arena().join({"W/", etag}));
@@ -125,6 +118,13 @@ Coding favourite(const http::AcceptEncoding& accepted) {
 }
 
 }  // namespace
+
+void vary_by_coding(Fields& fields) {
+  const std::string_view vary = fields.joined("vary");
+  if (lists(vary, "accept-encoding") || lists(vary, "*")) return;
+  replace(fields, "Vary",
+          vary.empty() ? "Accept-Encoding" : fields.arena().join({vary, ", Accept-Encoding"}));
+}
 
 Coding negotiate(const config::Compress& settings, const http::RequestHead& request,
                  http::ResponseHead& head) {

@@ -6,6 +6,9 @@
 
 namespace proxyd::compress {
 
+// Adds Accept-Encoding to Vary, unless that covers it.
+void vary_by_coding(http::Fields& fields);
+
 // The coding that this response should get. Wherever another request could have got another, adds to Vary.
 http::Coding negotiate(const config::Compress& settings, const http::RequestHead& request,
                        http::ResponseHead& head);

@@ -31,7 +31,8 @@ Type<Respond> respond() {
       {
           {"status", &Respond::status, number({.min = 200, .max = 599}), "200", "Its status."},
           {"body", &Respond::body, text(), "\"\"",
-           "Its body: plain text, unless `response_headers` sets a `Content-Type`."},
+           "Its body: plain text, unless `response_headers` sets a `Content-Type`. If empty, any of "
+           "`error_pages` for the status."},
       },
       "status");
   return checked(type, check_respond);

@@ -65,6 +65,10 @@ Entry Root::open(const std::string& path) const {
   return entry;
 }
 
+bool Root::is_closed() const {
+  return folder_.error == EACCES || (folder_.error == 0 && faccessat(folder_.fd.get(), ".", X_OK, 0) != 0);
+}
+
 bool Root::has(const std::string& path) const {
   struct stat status {};
   return fstatat(folder_.fd.get(), path.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0;

@@ -34,6 +34,8 @@ class Root {
   Entry open(const std::string& path) const;
   // Cheaper than open(), and no promise that it would succeed.
   bool has(const std::string& path) const;
+  // This user may not enter it.
+  bool is_closed() const;
 
  private:
   Entry open_without_links(const std::string& path) const;

@@ -66,6 +66,7 @@ Finding find_in_any_root(const Search& search, std::string_view path) {
     const Root root(root_path);
     Finding finding = find_in(search, root, path);
     if (finding.entry.is_file() && search.accepted) choose_variant(root, *search.accepted, finding);
+    finding.root_is_closed = finding.entry.error == EACCES && root.is_closed();
     if (finding.entry.error != ENOENT) return finding;
   }
   return nothing();

@@ -26,6 +26,7 @@ struct Finding {
   std::string name;  // of the file, without a coding's extension
   http::Coding coding = http::Coding::identity;
   bool has_variants = false;
+  bool root_is_closed = false;
   std::string content;  // of a small file, which is then closed
 };
 

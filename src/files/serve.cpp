@@ -24,6 +24,8 @@ constexpr Fault kNoFile = http::client_fault(404, "no such file");
 constexpr Fault kWrongMethod = http::wrong_method("files answer only GET and HEAD", "GET, HEAD");
 constexpr Fault kOtherVersion = http::client_fault(412, "the file is not the version that the request names");
 constexpr Fault kForbidden{403, "http_request_denied", "the file's permissions keep proxyd out", "files"};
+constexpr Fault kClosedRoot{403, "proxy_configuration_error", "the workers' user may not enter the root",
+                            "files.root"};
 constexpr Fault kUnreadable{500, "proxy_internal_error", "cannot read the file", "files"};
 constexpr Fault kShrank{500, "proxy_internal_error", "the file shrank while it was being sent", "files"};
 constexpr Fault kNoDescriptors{503, "proxy_internal_error", "no descriptor is free to open the file"};
@@ -99,7 +101,7 @@ class FileResponder final : public http::Responder, public io::Disposable, publi
     const int error = finding.entry.error;
     if (error == ENOENT) return decline(kNoFile);
     if (lacks_descriptors(error) && store_.free_descriptors()) return try_again_soon(kNoDescriptors);
-    if (error != 0) return fail(fault_for(error));
+    if (error != 0) return fail(finding.root_is_closed ? kClosedRoot : fault_for(error));
     InlineArena<1024> arena;
     http::ResponseHead head(arena);
     if (finding.entry.is_folder()) {

@@ -1,5 +1,6 @@
 #include "proxy/exchange.h"
 
+#include "compress/negotiation.h"
 #include "http/date.h"
 #include "jobs/front/responders.h"
 #include "proxy/error_response.h"
@@ -111,7 +112,10 @@ void Exchange::begin_response(http::ResponseHead& head) {
   if (!response_changes_) response_changes_.emplace(options().response_headers, gather_facts());
   if (route_ != nullptr && route_->job && route_->async == config::Async::on_request)
     head.fields.add("Vary", "Prefer");
+  const bool is_precompressed = route_ != nullptr && route_->files && !trace_.pool && head.fields.has("vary");
   response_changes_->apply_to(head);
+  if (is_precompressed)
+    compress::vary_by_coding(head.fields);  // whatever the rules say, or caches mix them up
   if (options().compress) download_.compress(*options().compress, request_, head, context_.pools.cpu);
   client_.send_head(head);
 }

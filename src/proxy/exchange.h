@@ -77,6 +77,7 @@ class Exchange final : Pinned, http::Stream {
   void pass_on(const routing::Facts& facts);
   void begin_upload();
   void dispatch();
+  void answer_as_told(const config::Respond& respond);
   size_t backend_index() const;
   void call_backend();
   void await(http::ResponderPtr responder);

@@ -4,6 +4,7 @@
 #include "backend/faults.h"
 #include "files/serve.h"
 #include "proxy/client_limits.h"
+#include "proxy/error_response.h"
 #include "proxy/exchange.h"
 #include "proxy/metrics_page.h"
 #include "routing/rewrite.h"
@@ -115,12 +116,21 @@ void Exchange::answer_locally(const routing::Facts& facts) {
   if (route_->metrics)
     return answer(200, render_metrics(context_), "text/plain; version=0.0.4; charset=utf-8");
   if (route_->ready) return context_.quitting ? answer_with(kQuitting) : answer(200, "ready\n", kPlainText);
-  if (route_->respond)
-    return answer(static_cast<uint16_t>(route_->respond->status), route_->respond->body, kPlainText);
+  if (route_->respond) return answer_as_told(*route_->respond);
   http::ResponseHead head(arena_);
   head.status = static_cast<uint16_t>(route_->redirect->status);
   head.fields.add("Location", routing::redirect_target(route_->redirect->to, facts));
   answer(head, {});
+}
+
+void Exchange::answer_as_told(const config::Respond& respond) {
+  const auto status = static_cast<uint16_t>(respond.status);
+  if (!respond.body.empty() || !route_->error_pages.contains(status))
+    return answer(status, respond.body, kPlainText);
+  http::ResponseHead head(arena_);
+  head.status = status;
+  head.fields.add({"Content-Type", kPlainText, http::FieldId::content_type});
+  answer(head, use_error_page(*route_, head, {}));
 }
 
 void Exchange::pass_on(const routing::Facts& facts) {

@@ -179,3 +179,20 @@ def test_an_abandoned_download_closes_its_file(serve, root):
     assert is_open()
     client.reset()
     wait_until(lambda: not is_open(), "the file to be closed")
+
+
+@pytest.mark.parametrize("closed", ["home", "home/public"])
+def test_a_root_that_workers_cannot_enter_is_logged_as_an_error(start_daemon, folder, cleanup, closed):
+    (folder / "home/public").mkdir(parents=True)
+    daemon = start_daemon({"routes": [{"files": str(folder / "home/public")}]})
+    (folder / closed).chmod(0)
+    cleanup.callback((folder / closed).chmod, 0o755)
+    assert daemon.get("/login").status == 403
+    daemon.wait_for_log(r"\[error\].*may not enter the root")
+
+
+def test_header_rules_cannot_hide_that_a_file_has_variants(start_daemon, folder):
+    for name in ("a.js", "a.js.gz", "b.js"):
+        (folder / name).write_text("text")
+    daemon = start_daemon({"routes": [{"files": str(folder), "response_headers": {"set": {"Vary": "Origin"}}}]})
+    assert [daemon.get(path)["Vary"] for path in ("/a.js", "/b.js")] == ["Origin, Accept-Encoding", "Origin"]

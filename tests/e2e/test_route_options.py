@@ -176,3 +176,13 @@ def test_mistakes(folder, settings, words):
     path.write_text(json.dumps({"listeners": 80, "routes": {"backend": 81, **settings}}))
     result = run("proxyd", "-t", "-c", path)
     assert result.returncode == 1 and re.search(words, result.stderr), result.stderr
+
+
+def test_respond_without_a_body_sends_the_error_page(start_daemon, folder):
+    (folder / "down.html").write_text("<p>Back soon")
+    daemon = start_daemon({"route_defaults": {"error_pages": {503: str(folder / "down.html")}},
+                           "routes": [{"path": "/own", "respond": {"status": 503, "body": "own"}},
+                                      {"respond": 503}]})
+    page = daemon.get()
+    assert (page.status, page.body, page["Content-Type"]) == (503, b"<p>Back soon", "text/html; charset=utf-8")
+    assert daemon.get("/own").body == b"own"

@@ -126,7 +126,7 @@ class StalledDiskTest : public SpoolTest, public testing::WithParamInterface<uin
 
   // Without moving the clock, which would race with the pool's thread.
   void finish_disk_work() {
-    while (pool.busy() + pool.queued() > 0) std::this_thread::yield();
+    while (pool.is_saturated()) std::this_thread::yield();
     test::settle(*loop);
   }
 

@@ -75,7 +75,8 @@ def test_the_count_of_checks_outlasts_the_worker_that_makes_them(start_backend, 
 
 
 def test_a_server_that_an_outgoing_worker_marked_down_comes_back(start_backend, start_proxy, examinee):
-    daemon = start_proxy(start_backend(examinee), backend={"health": {**HEALTH, "fall": 1}})
+    backend = start_backend(examinee)
+    daemon = start_proxy(backend, backend={"health": {**HEALTH, "fall": 1}})
     examinee.await_check()
     with ThreadPoolExecutor() as threads:
         upgrade = threads.submit(daemon.ctl, "upgrade")
@@ -84,8 +85,9 @@ def test_a_server_that_an_outgoing_worker_marked_down_comes_back(start_backend, 
         with contextlib.suppress(OSError):
             by_old.send(response(status=500))
         assert upgrade.result().returncode == 0
-    examinee.answer(200, 200)
-    assert states(daemon) == ["up"]
+    backend.script = echo
+    examinee.held.send(response())
+    wait_until(lambda: states(daemon) == ["up"], "the server to come back")
 
 
 def test_one_check_at_a_time_whatever_the_workers_and_reloads(start_backend, start_proxy, examinee):

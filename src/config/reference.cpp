@@ -40,7 +40,8 @@ named `default`. `--files DIR` serves files, alone or before that backend.
 Units take either letter case, and may follow a space.
 
 `${env:NAME}` in a value is replaced by that environment variable, which must be set. `${env:NAME:-default}` gives the
-default where it is unset or empty. Inside `[...]` or `{...}`, put such a value in quotes.
+default where it is unset or empty. Inside `[...]` or `{...}`, put such a value in quotes. In a header value,
+`redirect` or `rewrite`, its text is read for variables too, so a dollar sign in it must be `$$`.
 
 Anchors, aliases and `<<` merges work. Top-level keys that start with `x-` are ignored, so anchors can live there:
 

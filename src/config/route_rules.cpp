@@ -63,6 +63,17 @@ void refuse_empty_lists(Binder& binder, const Node& node) {
   }
 }
 
+bool is_empty_redirect(const Node& redirect) {
+  const Node* to = redirect.kind == Node::Kind::map ? redirect.find("to") : &redirect;
+  return to != nullptr && to->kind == Node::Kind::scalar && to->text.empty();
+}
+
+void warn_of_bare_allow(Binder& binder, const Node& options) {
+  const Node* allow = options.find("allow");
+  if (allow != nullptr && allow->kind == Node::Kind::null)
+    binder.warn(options.at, "`allow` has no value, so everyone gets 403");
+}
+
 void check_captures(Binder& binder, const Node& node, const Route& route) {
   size_t highest = std::max(route.rewrite ? route.rewrite->highest_capture() : 0,
                             route.redirect ? route.redirect->to.highest_capture() : 0);
@@ -123,7 +134,8 @@ void check_respond(Binder& binder, const Node& node, const Respond& respond) {
 }
 
 void check_files(Binder& binder, const Node& node, const Files& files) {
-  if (files.roots.empty() && node.kind != Node::Kind::map) binder.mistake(node.at, "a folder is needed");
+  if (files.roots.empty() && (node.kind != Node::Kind::map || node.find("root") != nullptr))
+    binder.mistake(node.at, "a folder is needed");
   if (!binder.context().reads_files) return;
   for (const std::string& root : files.roots) {
     if (!root.empty() && ::access(concat(root, "/.").c_str(), F_OK) != 0)
@@ -132,6 +144,7 @@ void check_files(Binder& binder, const Node& node, const Files& files) {
 }
 
 void check_route_defaults(Binder& binder, const Node& node, const RouteOptions& /*options*/) {
+  warn_of_bare_allow(binder, node);
   allow_one(binder, node, keys_in(node, {"strip_prefix", "rewrite"}));
 }
 
@@ -140,9 +153,9 @@ void check_route(Binder& binder, const Node& node, const Route& route) {
   check_action(binder, node);
   allow_one(binder, node, keys_in(node, {"path", "path_exact", "path_regex"}));
   refuse_empty_lists(binder, node);
-  if (route.redirect && node.find("redirect")->kind == Node::Kind::scalar &&
-      node.find("redirect")->text.empty())
+  if (route.redirect && is_empty_redirect(*node.find("redirect")))
     binder.mistake(node.at, "`redirect` is empty");
+  warn_of_bare_allow(binder, node);
   check_options(binder, node, route);
   check_captures(binder, node, route);
   if (route.scheme) check_scheme(binder, *node.find("scheme"), route);

@@ -77,6 +77,9 @@ void check_pool(Binder& binder, const Node& node, const ThreadPool& pool) {
 
 void check_listeners(Binder& binder, const Node& node, const std::vector<Listener>& listeners) {
   if (listeners.empty()) return binder.mistake(node.at, "at least one listener is needed, such as \":8080\"");
+  const auto has_tls = [](const Listener& listener) { return listener.tls.has_value(); };
+  if (!binder.config().certificates.empty() && std::ranges::none_of(listeners, has_tls))
+    binder.warn(node.at, "`certificates` has no effect, because no listener has `tls`");
   const std::vector<const Node*> items = items_of(node);
   std::unordered_set<std::string> taken{concat("unix:", binder.config().control)};
   for (size_t i = 0; i < listeners.size(); ++i) {

@@ -15,7 +15,7 @@ Type<Files> files() {
           {"root", &Files::roots, list_of(path()), Default::required(),
            "Folders, tried in order. Each may be a symbolic link that a deploy switches."},
           {"index", &Files::index, file_names(), "index.html", "The file that stands for its folder."},
-          {"fallback", &Files::fallback, optional(path_under_root()), Default::unset("none"),
+          {"fallback", &Files::fallback, off_or(path_under_root()), Default::unset("none"),
            "The file to serve when there is no other, as a single-page app needs."},
           {"precompressed", &Files::precompressed, boolean(), "true",
            "Whether `NAME.br`, `NAME.zst` or `NAME.gz` is served to a client that accepts it."},
@@ -63,7 +63,7 @@ std::vector<Row<Struct>> option_rows() {
   return {
       {"strip_prefix", &Options::strip_prefix, boolean(), "false",
        "Whether `path` is taken off the front, for files and backends alike."},
-      {"rewrite", &Options::rewrite, optional(new_target()), Default::unset("none"),
+      {"rewrite", &Options::rewrite, off_or(new_target()), Default::unset("none"),
        "A new path. The query is kept."},
       {"async", &Options::async, one_of<Async>({"always", "on_request"}), "always",
        "With `job`. `on_request` queues only for `Prefer: respond-async`, and sends the rest straight to the "
@@ -115,12 +115,12 @@ std::vector<Row<Route>> own_rows(const Type<Backend>& backend) {
       {"backend", &Route::backend, optional(backend_reference(backend)), none,
        "Action: proxy the request. Routes that give the same address share one backend with default "
        "settings."},
-      {"files", &Route::files, optional(files()), none,
+      {"files", &Route::files, off_or(files()), none,
        "Action: serve files. With `backend`, that gets whatever is not a GET of a file."},
       {"job", &Route::job, optional(job_reference()), none,
        "Action: store the request, answer 202, and deliver it later."},
       {"respond", &Route::respond, optional(respond()), none, "Action: a fixed response."},
-      {"redirect", &Route::redirect, optional(redirect()), none, "Action: a redirect."},
+      {"redirect", &Route::redirect, off_or(redirect()), none, "Action: a redirect."},
       {"metrics", &Route::metrics, boolean(), "false", "Action: the daemon's metrics, as Prometheus text."},
       {"ready", &Route::ready, boolean(), "false", "Action: 200, or 503 once the daemon is quitting."},
   };

@@ -85,6 +85,14 @@ Type<std::optional<T>> optional(Type<T> type) {
           }};
 }
 
+// `off` leaves it empty.
+template <class T>
+Type<std::optional<T>> off_or(Type<T> type) {
+  return {type.shape, [type](Binder& binder, const Node& node, std::optional<T>& value) {
+            is_off(node) ? value.reset() : type.read(binder, node, value.emplace());
+          }};
+}
+
 // A section that may also be just `true`, for its defaults, or `false`.
 template <class T>
 Type<std::optional<T>> switchable(Type<T> type) {

@@ -201,6 +201,36 @@ TEST(Files, GiveTheirControlPathDespiteMistakes) {
   EXPECT_TRUE(holds(message_of(control_path_in(folder.write("control: [a]"))), "control: expected a path"));
 }
 
+std::string with_route(const std::string& route) { return "listeners: [':8080']\nroutes: [" + route + "]\n"; }
+
+std::string warnings_of(const std::string& text) {
+  const Result<Loaded> loaded = load_text(text, kPath);
+  if (!loaded) return loaded.error().message;
+  std::string all;
+  for (const std::string& warning : loaded->warnings) all += warning;
+  return all;
+}
+
+TEST(Routes, RefuseEmptyValuesInTheLongFormToo) {
+  EXPECT_TRUE(holds(refusal(with_route("{files: {root: }}")), "a folder is needed"));
+  EXPECT_TRUE(holds(refusal(with_route("{files: {root: []}}")), "a folder is needed"));
+  EXPECT_TRUE(holds(refusal(with_route("{redirect: {to: ''}}")), "`redirect` is empty"));
+  EXPECT_TRUE(holds(warnings_of(with_route("{respond: 200, allow: }")), "everyone gets 403"));
+}
+
+TEST(Routes, DoNotTakeOffForAName) {
+  EXPECT_FALSE(accepted(with_route("{files: off, redirect: /new}")).routes[0].files);
+  EXPECT_FALSE(accepted(with_route("{files: /, redirect: off}")).routes[0].redirect);
+  EXPECT_FALSE(accepted(with_route("{files: {root: /, fallback: off}}")).routes[0].files->fallback);
+  const std::string inheriting = with_route("{files: /, rewrite: off}") + "route_defaults: {rewrite: /a}";
+  EXPECT_FALSE(accepted(inheriting).routes[0].rewrite);
+}
+
+TEST(Certificates, WarnIfNoListenerUsesThem) {
+  EXPECT_TRUE(holds(warnings_of(kSmallest + "certificates: [{cert: a.pem, key: a.key, optional: true}]"),
+                    "no listener has `tls`"));
+}
+
 TEST(Wire, IsDistrusted) {
   const std::string wire = load_text(kSmallest, kPath)->wire;
   for (size_t size = 0; size < wire.size(); ++size) EXPECT_FALSE(from_wire(wire.substr(0, size))) << size;

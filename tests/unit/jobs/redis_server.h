@@ -1,5 +1,6 @@
 #pragma once
 
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include <csignal>
@@ -20,6 +21,7 @@ class RedisHome final : public StoreHome {
   // `snapshot` is an RDB file to start from.
   explicit RedisHome(const std::filesystem::path& snapshot = {}) {
     os::ignore_signals({SIGPIPE});
+    PROXYD_CHECK(prctl(PR_SET_CHILD_SUBREAPER, 1) == 0);
     PROXYD_CHECK(mkdtemp(folder_.data()) != nullptr);
     if (!snapshot.empty()) std::filesystem::copy_file(snapshot, folder_ + "/dump.rdb");
     // Another process may take the port first.
@@ -28,8 +30,10 @@ class RedisHome final : public StoreHome {
   RedisHome(const RedisHome&) = delete;
   RedisHome& operator=(const RedisHome&) = delete;
   ~RedisHome() override {
-    kill(pid_, SIGKILL);
-    waitpid(pid_, nullptr, 0);
+    // Its whole group: a child that it forked to write a file would go on using the folder.
+    kill(-pid_, SIGKILL);
+    while (waitpid(-pid_, nullptr, 0) > 0) {
+    }
     std::filesystem::remove_all(folder_);
   }
 
@@ -52,7 +56,7 @@ class RedisHome final : public StoreHome {
     pid_ = fork();
     PROXYD_CHECK(pid_ >= 0);
     if (pid_ == 0) {
-      if (os::die_with_parent(parent)) {
+      if (setpgid(0, 0) == 0 && os::die_with_parent(parent)) {
         execlp("redis-server", "redis-server", "--bind", "127.0.0.1", "--port", port.c_str(), "--dir",
                folder_.c_str(), "--save", "", "--logfile", "log", nullptr);
       }

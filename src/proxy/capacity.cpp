@@ -32,7 +32,7 @@ bool Capacity::take_place() {
   return false;
 }
 
-Capacity::Room Capacity::make_room() {
+Capacity::Room Capacity::make_room(Instant now) {
   if (connections_.size() >= own_limit_) return connections_.evict(kFewDescriptors) ? Room::made : Room::none;
   ipc::Seat* chosen = &member_.seat();
   int64_t earliest = INT64_MAX;
@@ -48,18 +48,21 @@ Capacity::Room Capacity::make_room() {
     return Room::asked_for;
   }
   if (connections_.evict(kAtLimit)) return Room::made;
-  if (earliest == INT64_MAX) ask_for_a_laggard();
+  if (earliest == INT64_MAX) ask_for_a_laggard(now);
   return Room::none;
 }
 
-// Workers do not show whether they have one, so each is asked in turn.
-void Capacity::ask_for_a_laggard() {
+// Workers do not show whether they have one, so each is asked in turn. Were several asked at once, each would
+// close a connection for the same newcomer.
+void Capacity::ask_for_a_laggard(Instant now) {
   const auto seats = member_.roster().used_seats();
+  if (now < answer_due_ && seats[last_asked_ % seats.size()].evictions_asked != 0) return;
   for (size_t tried = 0; tried < seats.size(); ++tried) {
     ipc::Seat& seat = seats[++last_asked_ % seats.size()];
     if (&seat == &member_.seat() || seat.connections == 0) continue;
-    if (uint32_t none = 0; seat.evictions_asked.compare_exchange_strong(none, 1)) ipc::Member::ring(seat);
-    return;
+    if (uint32_t none = 0; !seat.evictions_asked.compare_exchange_strong(none, 1)) continue;
+    answer_due_ = now + kTimeForOtherWorker;
+    return ipc::Member::ring(seat);
   }
 }
 

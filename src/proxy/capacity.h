@@ -18,6 +18,8 @@ class Capacity : Pinned {
     none,
   };
 
+  static constexpr Duration kTimeForOtherWorker = std::chrono::milliseconds(50);
+
   Capacity(ipc::Member& member, ConnectionSet& connections);
 
   void set_limit(std::optional<uint32_t> max_connections);
@@ -26,18 +28,19 @@ class Capacity : Pinned {
 
   // If true, a connection must be added at once.
   bool take_place();
-  Room make_room();
+  Room make_room(Instant now);
   // For when a descriptor could not be had. False if nothing could be closed.
   bool free_descriptors();
 
  private:
-  void ask_for_a_laggard();
+  void ask_for_a_laggard(Instant now);
   void evict_for_others();
 
   ipc::Member& member_;
   ConnectionSet& connections_;
   uint64_t own_limit_ = 0;
-  size_t last_asked_ = 0;
+  size_t last_asked_ = 0;  // a seat
+  Instant answer_due_;
   std::optional<uint32_t> limit_;
   ipc::BellListener bell_{Callback::to<&Capacity::evict_for_others>(this)};
 };

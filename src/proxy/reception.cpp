@@ -17,7 +17,6 @@ constexpr http::Fault kUntrusted = http::client_fault(
 constexpr size_t kLongestDoorstep = 4096;
 constexpr Duration kLongestWait = 250ms;
 constexpr Duration kRetryInterval = 1ms;
-constexpr Duration kTimeForOtherWorker = 50ms;
 
 }  // namespace
 
@@ -55,6 +54,7 @@ void Reception::let_in(Newcomer newcomer) {
 }
 
 void Reception::serve_doorstep() {
+  search_failed_ = false;
   for (Newcomer& newcomer : std::exchange(doorstep_, {})) {
     if (find_place(newcomer)) {
       let_in(std::move(newcomer));
@@ -70,10 +70,11 @@ void Reception::serve_doorstep() {
 bool Reception::find_place(Newcomer& newcomer) {
   // More than once only after a reload has lowered the limit.
   while (!context_.capacity.take_place()) {
-    if (context_.loop.now() < newcomer.next_request_for_room) return false;
-    const Capacity::Room room = context_.capacity.make_room();
+    if (search_failed_ || context_.loop.now() < newcomer.next_request_for_room) return false;
+    const Capacity::Room room = context_.capacity.make_room(context_.loop.now());
+    search_failed_ = room == Capacity::Room::none;
     if (room == Capacity::Room::asked_for)
-      newcomer.next_request_for_room = context_.loop.now() + kTimeForOtherWorker;
+      newcomer.next_request_for_room = context_.loop.now() + Capacity::kTimeForOtherWorker;
     if (room != Capacity::Room::made) return false;
   }
   return true;

@@ -31,6 +31,7 @@ class Reception : Pinned {
   Context& context_;
   Callback on_empty_;
   std::deque<Newcomer> doorstep_;
+  bool search_failed_ = false;  // in this pass over the doorstep; a search costs system calls
   Timer retry_{Callback::to<&Reception::serve_doorstep>(this)};
 };
 

@@ -42,6 +42,18 @@ class FullWorker : public testing::Test {
   Reception reception_{context_, Callback::to<&FullWorker::ignore>(this)};
 };
 
+TEST_F(FullWorker, AsksOneWorkerAtATimeForALaggard) {
+  ipc::Member third{crew_.segment, crew_.seat(2)};
+  third.seat().connections = 1;
+  const auto asked_after = [&](Duration time) {
+    context_.capacity.make_room(loop_->now() + time);
+    return other_.seat().evictions_asked + third.seat().evictions_asked;
+  };
+  EXPECT_EQ(asked_after({}), 1);
+  EXPECT_EQ(asked_after(Capacity::kTimeForOtherWorker / 2), 1);
+  EXPECT_EQ(asked_after(Capacity::kTimeForOtherWorker), 2);
+}
+
 TEST_F(FullWorker, Lets4096ConnectionsWaitAndRefusesTheNextAtOnce) {
   rlimit descriptors{};
   getrlimit(RLIMIT_NOFILE, &descriptors);

@@ -13,9 +13,16 @@ namespace {
 
 io::PoolLimits limits_of(const config::ThreadPool& pool) { return {pool.min, pool.max, pool.queue}; }
 
-bool may_replace(const config::Listener& heir, const config::Listener& old) {
-  return (!old.name.empty() && heir.name == old.name) ||
-         (!old.address.is_unix() && heir.address.port == old.address.port);
+// Among those with a client_ca: the first with its name, or else the first with its port.
+const config::Listener* heir_of(const config::Listener& old, const std::vector<config::Listener>& current) {
+  const config::Listener* on_same_port = nullptr;
+  for (const config::Listener& heir : current) {
+    if (!heir.tls || !heir.tls->client_ca) continue;
+    if (!old.name.empty() && heir.name == old.name) return &heir;
+    if (on_same_port == nullptr && !old.address.is_unix() && heir.address.port == old.address.port)
+      on_same_port = &heir;
+  }
+  return on_same_port;
 }
 
 }  // namespace
@@ -56,11 +63,10 @@ class Service::State {
   void pass_on_client_ca(const Snapshot& snapshot, config::Listener& old) {
     const std::vector<config::Listener>& current = snapshot.config.listeners;
     if (std::ranges::find(current, old.address, &config::Listener::address) != current.end()) return;
-    for (const config::Listener& heir : current) {
-      if (!heir.tls || !heir.tls->client_ca || !may_replace(heir, old)) continue;
-      old.tls = heir.tls;
-      context.tls_servers[&old] = snapshot.tls_servers.at(heir.address.to_string());
-    }
+    const config::Listener* heir = heir_of(old, current);
+    if (heir == nullptr) return;
+    old.tls = heir->tls;
+    context.tls_servers[&old] = snapshot.tls_servers.at(heir->address.to_string());
   }
 
   void check_drained_soon() {

@@ -55,10 +55,10 @@ class Service : Pinned {
   // socket that no other worker will serve, it first takes those that wait in the queue.
   void stop_listening(SocketId id, bool take_queued);
 
-  // `ready` routes say 503 from here on.
+  // `ready` routes say 503 from here on, and a drain does not wait for dropped requests.
   void announce_quit();
   // Makes each connection's next response its last, and closes those that stay idle for `idle_grace`.
-  // Calls `drained` once no connection and no listener is left.
+  // Calls `drained` once no connection, no listener and no dropped request with a slot is left.
   void drain(Duration idle_grace, std::function<void()> drained);
   // Returns how many it closed.
   size_t close_connections();

@@ -189,6 +189,17 @@ def test_an_open_connection_outlasts_a_move_that_keeps_the_client_ca(serve, ca):
         assert client.get().status == 200
 
 
+def test_an_open_connection_follows_its_listeners_name_before_its_port(serve, ca):
+    proxy = serve(ca.issue("a.test"), listener={"name": "web"}, tls={"client_ca": str(ca.cert)})
+    with connect(proxy.port, settings=context(identity=ca.issue_client("me"))) as client:
+        assert client.get().status == 200
+        [web] = proxy.config["listeners"]
+        other_tls = {**web["tls"], "client_ca": str(ca.issue("b.test").cert)}
+        proxy.reload({"listeners": [{**web, "address": "unix:moved.sock"},
+                                    {"address": f"localhost:{proxy.port}", "tls": other_tls}]})
+        assert client.get().status == 200
+
+
 def test_a_reload_takes_replaced_files_unless_they_are_bad(serve, ca):
     old, new = ca.issue("a.test"), ca.issue("a.test")
     proxy = serve(old)

@@ -88,7 +88,8 @@ Type<std::optional<T>> optional(Type<T> type) {
 // `off` leaves it empty.
 template <class T>
 Type<std::optional<T>> off_or(Type<T> type) {
-  return {type.shape, [type](Binder& binder, const Node& node, std::optional<T>& value) {
+  return {{type.shape.words + ", or `off` for none", type.shape.section},
+          [type](Binder& binder, const Node& node, std::optional<T>& value) {
             is_off(node) ? value.reset() : type.read(binder, node, value.emplace());
           }};
 }

@@ -194,5 +194,6 @@ def test_a_root_that_workers_cannot_enter_is_logged_as_an_error(start_daemon, fo
 def test_header_rules_cannot_hide_that_a_file_has_variants(start_daemon, folder):
     for name in ("a.js", "a.js.gz", "b.js"):
         (folder / name).write_text("text")
-    daemon = start_daemon({"routes": [{"files": str(folder), "response_headers": {"set": {"Vary": "Origin"}}}]})
+    route = {"files": str(folder), "response_headers": {"set": {"Vary": "Origin"}}}
+    daemon = start_daemon({"routes": [route]})
     assert [daemon.get(path)["Vary"] for path in ("/a.js", "/b.js")] == ["Origin, Accept-Encoding", "Origin"]

@@ -173,7 +173,7 @@ def test_uploads_that_a_busy_server_does_not_take_stall_no_other(start_backend, 
     assert wire.send(frame(PING, payload=b"is read?")).until(PING).payload == b"is read?"
 
 
-def test_uploads_that_are_set_aside_get_no_more_window_until_they_are_sent(start_backend, start_proxy, connect):
+def test_uploads_set_aside_get_no_more_window_until_they_are_sent(start_backend, start_proxy, connect):
     proxy = start_proxy(start_backend(), backend=ONE_SLOT, route={"buffer_request": False},
                         buffers={"memory": "256KiB"})
     ping, streams, piece = frame(PING, payload=bytes(8)), range(3, 19, 2), os.urandom(16_000)

@@ -80,7 +80,8 @@ def test_what_is_allowed_is_answered(site, connect, case):
     assert connect(site[0]).send(ALLOWED[case]).answer()[0] == 200
 
 
-@pytest.mark.parametrize("late", [frame(WINDOW, 0, 1, number(1)), frame(PRIORITY, 0, 1, depends(0)), cancel()],
+@pytest.mark.parametrize("late",
+                         [frame(WINDOW, 0, 1, number(1)), frame(PRIORITY, 0, 1, depends(0)), cancel()],
                          ids=["window", "priority", "reset"])
 def test_frames_that_may_cross_a_response_are_harmless(site, connect, late):
     wire = connect(site[0]).send(head())

@@ -184,5 +184,6 @@ def test_respond_without_a_body_sends_the_error_page(start_daemon, folder):
                            "routes": [{"path": "/own", "respond": {"status": 503, "body": "own"}},
                                       {"respond": 503}]})
     page = daemon.get()
-    assert (page.status, page.body, page["Content-Type"]) == (503, b"<p>Back soon", "text/html; charset=utf-8")
+    assert (page.status, page.body) == (503, b"<p>Back soon")
+    assert page["Content-Type"] == "text/html; charset=utf-8"
     assert daemon.get("/own").body == b"own"

@@ -58,10 +58,13 @@ void grow_descriptor_table() {
       ::fcntl(STDIN_FILENO, F_DUPFD, static_cast<int>(std::min(os::descriptors_for_clients(), kEnough))));
 }
 
-Result<Footing> make_loop(Io wanted) {
+// Leaves room for every worker and the job runner twice over, since old and new overlap in an upgrade.
+uint64_t share_of_locked_memory(uint64_t workers) { return os::claim_lockable_bytes() / (2 * (workers + 1)); }
+
+Result<Footing> make_loop(Io wanted, uint32_t workers) {
   Footing footing{.started = {Io::epoll}};
   if (wanted != Io::epoll) {
-    auto ring = io::make_uring_loop();
+    auto ring = io::make_uring_loop(share_of_locked_memory(workers));
     if (ring) return Footing{std::move(*ring), {Io::io_uring}};
     footing.started.fallback_reason = ring.error().message;
     if (wanted == Io::io_uring) {
@@ -107,7 +110,7 @@ Result<> run(const control::WorkerLaunch& launch, const char* process_name, cons
   ipc::Member member(*shared, launch.owner);
 
   grow_descriptor_table();
-  auto footing = make_loop(dropped ? launch.io : Io::epoll);
+  auto footing = make_loop(dropped ? launch.io : Io::epoll, launch.workers);
   if (!footing) return footing.error();
   if (!dropped) footing->defect = dropped.error();
 

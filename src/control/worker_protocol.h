@@ -23,6 +23,7 @@ struct WorkerLaunch {
   config::Io io{};
   std::string user;  // empty: stay as started
   ipc::Owner owner{};
+  uint32_t workers = 0;  // in its generation
   Role role = Role::worker;
 
   std::vector<std::string> to_arguments() const;

@@ -207,7 +207,8 @@ class Loop : Pinned {
 };
 
 Result<std::unique_ptr<Loop>> make_epoll_loop();
-// Fails, with the reason, where io_uring is denied or older than Linux 6.1's.
-Result<std::unique_ptr<Loop>> make_uring_loop();
+// Fails, with the reason, where io_uring is denied or older than Linux 6.1's. The ring is the largest that
+// fits in `lockable_bytes`, or else the smallest.
+Result<std::unique_ptr<Loop>> make_uring_loop(uint64_t lockable_bytes);
 
 }  // namespace proxyd::io

@@ -1,6 +1,7 @@
 #include "io/ring.h"
 
 #include <liburing.h>
+#include <unistd.h>
 
 #include <array>
 #include <cerrno>
@@ -83,6 +84,21 @@ struct Message {
   std::array<iovec, kRunsPerMessage> runs;
 };
 
+// What newer kernels charge to the user's locked memory: the queues, a page for their heads, and one for the
+// table of receive buffers.
+uint64_t locked_bytes(unsigned entries) {
+  const auto page = static_cast<uint64_t>(::sysconf(_SC_PAGESIZE));
+  const auto in_pages = [page](uint64_t bytes) { return (bytes + page - 1) / page * page; };
+  return in_pages(entries * sizeof(io_uring_sqe)) +
+         in_pages(sizeof(io_uring_cqe) * kCompletionsPerEntry * entries) + 2 * page;
+}
+
+unsigned entries_within(uint64_t lockable_bytes) {
+  unsigned entries = kMostEntries;
+  while (entries > kFewestEntries && locked_bytes(entries) > lockable_bytes) entries /= 2;
+  return entries;
+}
+
 }  // namespace
 
 struct Ring::State {
@@ -146,12 +162,16 @@ struct Ring::State {
   std::array<Message, kMessagesPerSubmit> messages{};
 };
 
-Result<std::unique_ptr<Ring>> Ring::create() {
+Result<std::unique_ptr<Ring>> Ring::create(uint64_t lockable_bytes) {
   auto state = std::make_unique<State>();
   int result = -ENOMEM;
-  // Some kernels charge rings to the user's locked memory.
-  for (unsigned entries = kMostEntries; result == -ENOMEM && entries >= kFewestEntries; entries /= 2) {
+  // The user's other processes may have taken some of the share.
+  for (unsigned entries = entries_within(lockable_bytes); result == -ENOMEM && entries >= kFewestEntries;
+       entries /= 2) {
     result = state->open(entries);
+  }
+  if (result == -ENOMEM) {
+    return Error{"io_uring needs more locked memory than this user has left (ulimit -l)", ENOMEM};
   }
   if (result == -EINVAL) return Error{"io_uring needs Linux 6.1 or later", EINVAL};
   if (result < 0) return system_error("cannot set up io_uring", -result);

@@ -36,7 +36,7 @@ class Ring : Pinned {
  public:
   enum class Repeat : bool { once, on_every_edge };
 
-  static Result<std::unique_ptr<Ring>> create();
+  static Result<std::unique_ptr<Ring>> create(uint64_t lockable_bytes);
   // Every operation must have been cancelled. This waits for their last completions.
   ~Ring();
 

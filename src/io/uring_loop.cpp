@@ -237,8 +237,8 @@ class UringLoop final : public KernelLoop {
 
 }  // namespace
 
-Result<std::unique_ptr<Loop>> make_uring_loop() {
-  Result<std::unique_ptr<Ring>> ring = Ring::create();
+Result<std::unique_ptr<Loop>> make_uring_loop(uint64_t lockable_bytes) {
+  Result<std::unique_ptr<Ring>> ring = Ring::create(lockable_bytes);
   if (!ring) return ring.error();
   auto loop = std::make_unique<UringLoop>(std::move(*ring));
   if (const Result<> listening = loop->listen_for_posts(); !listening) return listening.error();

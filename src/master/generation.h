@@ -20,7 +20,7 @@ struct CrewShape {
 
   static Result<CrewShape> of(const config::Config& config, std::vector<std::string>& warnings);
   control::WorkerLaunch launch(control::Role role = control::Role::worker) const {
-    return {.io = io, .user = user ? user->name : "", .role = role};
+    return {.io = io, .user = user ? user->name : "", .workers = workers, .role = role};
   }
   bool operator==(const CrewShape&) const = default;
 };

@@ -14,6 +14,17 @@
 #include "base/text.h"
 
 namespace proxyd::os {
+namespace {
+
+// Returns the limit now in force. Where a sandbox forbids raising it, the lower one still works.
+uint64_t raise_limit(int resource) {
+  rlimit limit{};
+  if (::getrlimit(resource, &limit) != 0) return RLIM_INFINITY;
+  const rlimit raised{.rlim_cur = limit.rlim_max, .rlim_max = limit.rlim_max};
+  return ::setrlimit(resource, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
+}
+
+}  // namespace
 
 Result<> ensure_standard_descriptors() {
   for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
@@ -24,18 +35,15 @@ Result<> ensure_standard_descriptors() {
   return {};
 }
 
-void raise_descriptor_limit() {
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  ::setrlimit(RLIMIT_NOFILE, &limit);  // where a sandbox forbids it, the lower limit still works
-}
+void raise_descriptor_limit() { raise_limit(RLIMIT_NOFILE); }
 
 uint64_t descriptors_for_clients() {
   rlimit limit{};
   ::getrlimit(RLIMIT_NOFILE, &limit);
   return limit.rlim_cur - limit.rlim_cur / 5;
 }
+
+uint64_t claim_lockable_bytes() { return raise_limit(RLIMIT_MEMLOCK); }
 
 std::optional<uint64_t> own_resident_bytes() {
   std::ifstream figures("/proc/self/statm");

@@ -16,6 +16,8 @@ Result<> ensure_standard_descriptors();
 void raise_descriptor_limit();
 // What the limit leaves after a fifth is kept for backends, spool files and logs.
 uint64_t descriptors_for_clients();
+// Raises this process's limit as far as it may go. The kernel holds the user's total against it.
+uint64_t claim_lockable_bytes();
 
 // Leaves out what is shared with other processes, such as code.
 std::optional<uint64_t> own_resident_bytes();

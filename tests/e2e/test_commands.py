@@ -11,10 +11,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE, Mode, free_port, is_listening, program, run
+from harness import PATIENCE, Mode, free_port, is_listening, needs_root, program, run
 from harness.sanitizers import sanitizer_environment
-
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can change user")
 
 
 @pytest.fixture

@@ -12,11 +12,10 @@ from pathlib import Path
 from signal import SIGCONT, SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGSTOP, SIGTERM
 
 import pytest
-from harness import (Client, Gate, Mode, descriptors, free_port, is_listening, is_running, program, replies,
-                     request, response, wait_until)
+from harness import (Client, Gate, Mode, descriptors, free_port, is_listening, is_running, needs_root,
+                     program, replies, request, response, wait_until)
 from harness.processes import session_members
 
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can change user")
 NOBODY = pwd.getpwnam("nobody")
 
 

@@ -1,7 +1,7 @@
 """Real sockets and processes for end-to-end tests. The fixtures that own them are in conftest.py."""
 from .backend import Backend, Gate, Peer, echo, replies, response
 from .client import Client, chunked, request
-from .daemon import LOOP_DISPATCH, OWN_USER, Daemon, Mode, program, run
+from .daemon import LOOP_DISPATCH, OWN_USER, WITHOUT_IO_URING, Daemon, Mode, needs_root, program, run
 from .gunicorn import Gunicorn
 from .ports import free_port, is_listening
 from .processes import cpu_seconds, descriptors, is_running, peak_data, peak_rss
@@ -14,6 +14,7 @@ from .wire import Closed, Message
 __all__ = [
     "Backend", "Client", "Closed", "Daemon", "EVERY_PROTOCOL", "Gate", "Gunicorn", "HTTP1_MATRIX",
     "LEEWAY", "LOOP_DISPATCH", "MATRIX", "Message", "Mode", "OWN_USER", "PATIENCE", "Peer", "SANITIZED",
-    "Uvicorn", "chunked", "cpu_seconds", "descriptors", "echo", "free_port", "is_listening", "is_running",
-    "peak_data", "peak_rss", "program", "replies", "request", "response", "run", "wait_until",
+    "Uvicorn", "WITHOUT_IO_URING", "chunked", "cpu_seconds", "descriptors", "echo", "free_port",
+    "is_listening", "is_running", "needs_root", "peak_data", "peak_rss", "program", "replies", "request",
+    "response", "run", "wait_until",
 ]

@@ -6,6 +6,7 @@ import os
 import pwd
 import re
 import subprocess
+import sys
 from pathlib import Path
 from signal import SIGABRT, SIGCONT, SIGKILL, SIGSTOP, SIGUSR2
 
@@ -21,6 +22,9 @@ from .waiting import PATIENCE, wait_until
 LOOP_DISPATCH = pytest.mark.parametrize("dispatch", ["loop"])
 # As `user`, it lets a test change a worker's resource limits.
 OWN_USER = pwd.getpwuid(os.geteuid()).pw_name
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can change user")
+# A `launcher`. A daemon with dozens of workers needs it, or their rings take other tests' locked memory.
+WITHOUT_IO_URING = [sys.executable, "-I", Path(__file__).with_name("without_io_uring.py")]
 
 # A sanitizer writes here only if it cannot open its own file, as when no descriptor is left.
 _SANITIZER = re.compile(r"Sanitizer|runtime error:|ERROR: Can't open file")

@@ -31,7 +31,7 @@ class OnEachLoop : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
     Result<std::unique_ptr<io::Loop>> made =
-        GetParam() == "epoll" ? io::make_epoll_loop() : io::make_uring_loop();
+        GetParam() == "epoll" ? io::make_epoll_loop() : io::make_uring_loop(kMiB);
     if (!made && GetParam() != "epoll") GTEST_SKIP() << made.error().message;
     ASSERT_TRUE(made) << made.error().message;
     loop = std::move(*made);

@@ -4,7 +4,8 @@ import os
 import socket
 
 import pytest
-from harness import PATIENCE, Client, Gate, Mode, free_port, is_running, response, wait_until
+from harness import (PATIENCE, WITHOUT_IO_URING, Client, Gate, Mode, free_port, is_running, response,
+                     wait_until)
 from harness.dns import A
 from harness.dns_tcp import TcpNameServer
 from harness.jobs import jobs_config, submit
@@ -74,7 +75,8 @@ def test_retired_runners(start_backend, start_daemon):
         return {runner["pid"] for runner in daemon.status()["retired_runners"]}
 
     backend = start_backend(Gate(patience=45 * PATIENCE))
-    daemon = start_daemon(jobs_config(backend.address, {"consumers": 100, "visibility_timeout": "1h"}))
+    config = jobs_config(backend.address, {"consumers": 100, "visibility_timeout": "1h"})
+    daemon = start_daemon(config, launcher=WITHOUT_IO_URING)
     oldest = daemon.status()["runner"]["pid"]
     for turn in range(64):
         retire_with_a_delivery(turn)

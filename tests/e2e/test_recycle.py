@@ -2,7 +2,7 @@
 import time
 
 import pytest
-from harness import SANITIZED, Closed, Gate, Mode, is_running, request, wait_until
+from harness import SANITIZED, WITHOUT_IO_URING, Closed, Gate, Mode, is_running, request, wait_until
 from harness.load import lossless_load
 
 
@@ -72,7 +72,8 @@ def test_drain_timeout_ends_a_retired_worker(start_backend, start_daemon):
 
 
 def test_the_number_of_draining_workers_is_bounded(start_daemon):
-    daemon = start_daemon({"routes": [{"respond": {"body": "hello"}}], "clients": {"idle_timeout": "off"}})
+    config = {"routes": [{"respond": {"body": "hello"}}], "clients": {"idle_timeout": "off"}}
+    daemon = start_daemon(config, launcher=WITHOUT_IO_URING)
     [oldest] = daemon.worker_pids()
     for turn in range(65):
         # The worker that has just retired may still take one, and close it.

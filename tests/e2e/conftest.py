@@ -133,8 +133,9 @@ def start_proxy(start_daemon, mode):
     return lambda server, **settings: start_daemon(mode.config(server.address, **settings))
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def shared_sites():
+    """For one file only: kept to the end, their rings would hold half of the locked memory."""
     with contextlib.ExitStack() as stack:
         yield stack, {}
 

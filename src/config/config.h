@@ -102,6 +102,7 @@ struct Clients {
   ByteSize max_header;
   ByteSize max_body;
   os::AddressSet trusted_proxies;
+  std::vector<std::string> trusted_fields;  // the forwarding fields that are believed from those
   PerIp per_ip;
 
   // A balancer keeps idle connections for up to 600 s, and may fail a request on one that proxyd closes

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/units.h"
 
@@ -26,6 +27,14 @@ struct RedisServer {
   bool operator==(const RedisServer&) const = default;
 };
 
+struct StatusRange {
+  uint16_t first = 0;
+  uint16_t last = 0;
+
+  bool contains(uint16_t status) const { return first <= status && status <= last; }
+  bool operator==(const StatusRange&) const = default;
+};
+
 struct JobQueue {
   std::string name;
   size_t backend = 0;                // index into Config::backends
@@ -44,6 +53,8 @@ struct JobQueue {
   std::optional<std::string> status_path;  // decoded, with no slash at its end
   uint32_t accept_status = 0;
   std::optional<std::string> idempotency_header;
+  std::optional<std::vector<std::string>> idempotency_scope;  // field names; none: the built-in rule
+  std::vector<StatusRange> success;                           // the answers that complete a job
 };
 
 }  // namespace proxyd::config

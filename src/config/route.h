@@ -58,6 +58,7 @@ struct RouteOptions {
   HeaderRules response_headers;
   bool access_log = false;
   bool buffer_request = false;
+  bool buffer_response = false;
   std::optional<ByteSize> max_body;
   std::optional<Duration> response_timeout;
   std::optional<Rate> rate;
@@ -71,6 +72,7 @@ struct RouteOptions {
 
 struct Files {
   std::vector<std::string> roots;       // absolute
+  std::vector<std::string> links_to;    // absolute; folders outside the roots that links may lead into
   std::vector<std::string> index;       // file names; none when off
   std::optional<std::string> fallback;  // a path under the roots, starting with a slash
   bool precompressed = false;

@@ -11,7 +11,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import Backend, Daemon, Gunicorn, Mode, Uvicorn  # noqa: E402
+from harness import Backend, Daemon, Gunicorn, Mode, Node, Uvicorn  # noqa: E402
 from harness.frames import LARGEST, Wire  # noqa: E402
 from harness.protocols import PLAIN_HTTP1  # noqa: E402
 from harness.redis import Redis  # noqa: E402
@@ -177,8 +177,17 @@ def start_redis(cleanup):
 
 @pytest.fixture
 def start_gunicorn(cleanup):
-    def start(*options):
-        server = cleanup.enter_context(contextlib.closing(Gunicorn(*options)))
+    def start(*options, **app):
+        server = cleanup.enter_context(contextlib.closing(Gunicorn(*options, **app)))
+        server.wait_ready()
+        return server
+    return start
+
+
+@pytest.fixture
+def start_node(cleanup):
+    def start(script):
+        server = cleanup.enter_context(contextlib.closing(Node(script)))
         server.wait_ready()
         return server
     return start

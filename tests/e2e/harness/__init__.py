@@ -3,6 +3,7 @@ from .backend import Backend, Gate, Peer, echo, replies, response
 from .client import Client, chunked, request
 from .daemon import LOOP_DISPATCH, OWN_USER, WITHOUT_IO_URING, Daemon, Mode, needs_root, program, run
 from .gunicorn import Gunicorn
+from .node import Node
 from .ports import free_port, is_listening
 from .processes import cpu_seconds, descriptors, is_running, peak_data, peak_rss
 from .protocols import EVERY_PROTOCOL, HTTP1_MATRIX, MATRIX
@@ -13,8 +14,8 @@ from .wire import Closed, Message
 
 __all__ = [
     "Backend", "Client", "Closed", "Daemon", "EVERY_PROTOCOL", "Gate", "Gunicorn", "HTTP1_MATRIX",
-    "LEEWAY", "LOOP_DISPATCH", "MATRIX", "Message", "Mode", "OWN_USER", "PATIENCE", "Peer", "SANITIZED",
-    "Uvicorn", "WITHOUT_IO_URING", "chunked", "cpu_seconds", "descriptors", "echo", "free_port",
+    "LEEWAY", "LOOP_DISPATCH", "MATRIX", "Message", "Mode", "Node", "OWN_USER", "PATIENCE", "Peer",
+    "SANITIZED", "Uvicorn", "WITHOUT_IO_URING", "chunked", "cpu_seconds", "descriptors", "echo", "free_port",
     "is_listening", "is_running", "needs_root", "peak_data", "peak_rss", "program", "replies", "request",
     "response", "run", "wait_until",
 ]

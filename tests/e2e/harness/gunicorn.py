@@ -5,19 +5,20 @@ from pathlib import Path
 from .client import Client
 from .ports import free_port, is_listening
 from .processes import kill_session
+from .uvicorn import APPS
 from .waiting import wait_until
 
 TOOLS = Path(__file__).resolve().parents[3] / "tools"
 
 
 class Gunicorn:
-    """The demo application under gunicorn. `options` go to its command line."""
+    """The demo application under gunicorn, or the module `app` in apps/. `options` go to its command line."""
 
-    def __init__(self, *options):
+    def __init__(self, *options, app="demo_app"):
         self.port = free_port()
         self.address = f"127.0.0.1:{self.port}"
-        command = [sys.executable, "-m", "gunicorn", "--bind", self.address, "--pythonpath", TOOLS, *options]
-        self._process = subprocess.Popen([*command, "demo_app:application"], stdin=subprocess.DEVNULL,
+        command = [sys.executable, "-m", "gunicorn", "--bind", self.address, "--pythonpath", f"{TOOLS},{APPS}"]
+        self._process = subprocess.Popen([*command, *options, f"{app}:application"], stdin=subprocess.DEVNULL,
                                          start_new_session=True)
 
     def wait_ready(self):

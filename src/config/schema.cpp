@@ -238,7 +238,7 @@ Type<Config> top_level() {
        "Then, how long requests have to finish."},
       {"drain_timeout", &Config::drain_timeout, duration({.off = kForever}), "1h",
        "The same, for a worker retired by an upgrade, by `recycle`, or by a change of `workers`, `io` or "
-       "`user`."},
+       "`user`; and for the connections of a listener that a reload removes."},
       {"recycle", &Config::recycle, recycle(), "{}",
        "A worker that passes either limit is replaced gracefully."},
       {"max_connections", &Config::max_connections, auto_or(number({.min = 1, .off = kUnlimited})), "auto",

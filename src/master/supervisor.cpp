@@ -18,10 +18,18 @@ using telemetry::Level;
 constexpr Duration kRecycleRound = std::chrono::seconds(1);
 constexpr size_t kRetiredPerSlot = 8;
 constexpr size_t kRetiredAtLeast = 64;
+constexpr Duration kLastRequestGrace = std::chrono::seconds(1);
+
+bool drops_listener(const config::Config& before, const config::Config& after) {
+  return std::ranges::any_of(before.listeners, [&after](const config::Listener& old) {
+    return std::ranges::count(after.listeners, old.address, &config::Listener::address) == 0;
+  });
+}
 
 }  // namespace
 
 void Supervisor::adopt(Generation next, const std::vector<WorkerPtr>& crew) {
+  const bool closes_listener = drops_listener(generation_.config, next.config);
   // Sockets that are no longer wanted close here first, so that the worker that empties a queue is the last
   // to hold it.
   generation_ = std::move(next);
@@ -31,6 +39,10 @@ void Supervisor::adopt(Generation next, const std::vector<WorkerPtr>& crew) {
       if (slot.successor) slot.successor->dismiss();
     }
     for (const WorkerPtr& worker : crew) slots_.push_back({worker});
+  }
+  // A retired worker never learns the new config, so it cannot tell that listener's connections from others.
+  for (const WorkerPtr& worker : children_.workers()) {
+    if (closes_listener && worker->is_retired()) worker->drain({.idle_grace = kLastRequestGrace});
   }
   for (Slot& slot : slots_) slot.back_off.skip();
   reconcile();

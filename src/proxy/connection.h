@@ -9,13 +9,27 @@
 
 namespace proxyd::proxy {
 
+// A listener's settings as its connections see them. A reload changes them in place.
+struct ListenerState : config::Listener {
+  enum class Fate : uint8_t {
+    open,
+    replaced,  // by one that might not have let its connections in: each has time for one last request
+    removed,   // its connections only finish what they have begun
+  };
+
+  Fate fate = Fate::open;
+
+  bool is_open() const { return fate == Fate::open; }
+  bool is_removed() const { return fate == Fate::removed; }
+};
+
 // What a connection knows of its client, for each of its requests.
 struct Link {
   os::IpAddress peer;
-  std::shared_ptr<const config::Listener> listener;   // a reload changes it in place
+  std::shared_ptr<const ListenerState> listener;
   std::shared_ptr<const std::string> client_subject;  // of its certificate, if it presented one
-  uint64_t trust_mark = 0;                            // of the TLS server that let it in
-  uint16_t server_port = 0;                           // that it connected to, by any PROXY header
+  uint64_t trust_mark = 0;                                    // of the TLS server that let it in
+  uint16_t server_port = 0;                                   // that it connected to, by any PROXY header
   bool is_tls = false;
 };
 
@@ -34,7 +48,8 @@ struct HeavyTag;
 // A client's connection, in any protocol. It owns itself, and is disposed of when it closes.
 class Connection : public io::Disposable, public ListNode<Connection>, public ListNode<HeavyTag> {
  public:
-  // The worker has begun to drain.
+  virtual const Link& link() const = 0;
+  // The worker has begun to drain, or the connection's listener is closing.
   virtual void on_drain() = 0;
   virtual void close() = 0;
   // It has no request in progress, or its client is lagging in a body.

@@ -125,4 +125,27 @@ void ConnectionSet::close_all() {
   while (!idle_.empty()) idle_.front()->close();
 }
 
+std::vector<Connection*> ConnectionSet::members_of(const ListenerState& listener) {
+  std::vector<Connection*> members;
+  for (auto* list : {&idle_, &busy_}) {
+    for (Connection& connection : *list) {
+      if (connection.link().listener.get() == &listener) members.push_back(&connection);
+    }
+  }
+  return members;
+}
+
+void ConnectionSet::announce_drain(const ListenerState& listener) {
+  for (Connection* connection : members_of(listener)) connection->on_drain();
+}
+
+size_t ConnectionSet::close_all(const ListenerState& listener) {
+  const size_t before = size_;
+  // Closing one may close another, which is freed only later in the turn.
+  for (Connection* connection : members_of(listener)) {
+    if (connection->ListNode<Connection>::linked()) connection->close();
+  }
+  return before - size_;
+}
+
 }  // namespace proxyd::proxy

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "http/fault.h"
 #include "ipc/member.h"
@@ -46,8 +47,12 @@ class ConnectionSet : Pinned {
 
   void announce_drain();
   void close_all();
+  // These two are for one listener's connections. The second says how many it closed.
+  void announce_drain(const ListenerState& listener);
+  size_t close_all(const ListenerState& listener);
 
  private:
+  std::vector<Connection*> members_of(const ListenerState& listener);
   bool weigh_heavy(Connection& connection, size_t bytes);
   void close_to_make_room(Connection& connection, std::string_view reason);
   void count_as_busy(Connection& connection, bool busy);

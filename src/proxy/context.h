@@ -18,6 +18,9 @@
 
 namespace proxyd::proxy {
 
+// For a connection whose listener is closing. A request that is on its way arrives within it.
+inline constexpr Duration kLastRequestGrace = std::chrono::seconds(1);
+
 // What a worker's connections and exchanges share. It outlives them all.
 struct Context : Pinned, Facilities {
   Context(const Facilities& facilities, Callback on_no_connections)
@@ -27,6 +30,12 @@ struct Context : Pinned, Facilities {
   }
 
   const config::Clients& clients() const { return generation->config().clients; }
+
+  bool is_draining(const Link& link) const { return idle_grace || !link.listener->is_open(); }
+  // How long a drain lets the connection wait for a request; for ever if there is no drain.
+  Duration idle_grace_for(const Link& link) const {
+    return std::min(idle_grace.value_or(kForever), link.listener->is_open() ? kForever : kLastRequestGrace);
+  }
 
   void refuse(Visitor visitor, const http::Fault& fault) {
     faults.report(fault, {visitor.link.peer}, loop.now());

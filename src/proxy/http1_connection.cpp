@@ -45,7 +45,9 @@ bool Http1Connection::may_give_way() const { return stream_ == nullptr || stream
 
 void Http1Connection::on_drain() {
   if (phase_ != Phase::unused && phase_ != Phase::idle) return;
-  context_.loop.arm_at(timer_, std::min(timer_.deadline(), context_.loop.now() + *context_.idle_grace));
+  const bool is_done = phase_ == Phase::idle && link_.listener->is_removed();
+  const Duration grace = is_done ? Duration() : context_.idle_grace_for(link_);
+  context_.loop.arm_at(timer_, std::min(timer_.deadline(), context_.loop.now() + grace));
 }
 
 void Http1Connection::close() {
@@ -65,8 +67,7 @@ Duration Http1Connection::idle_timeout() const {
 
 void Http1Connection::await_request(Phase phase, Instant deadline) {
   phase_ = phase;
-  context_.loop.arm_at(timer_,
-                       std::min(deadline, context_.loop.now() + context_.idle_grace.value_or(kForever)));
+  context_.loop.arm_at(timer_, std::min(deadline, context_.loop.now() + context_.idle_grace_for(link_)));
   // One pipelined request a turn, so that other clients get theirs.
   if (!input_.empty()) {
     next_request_ = std::make_unique<NextRequest>(Callback::to<&Http1Connection::read_head>(this));
@@ -102,7 +103,7 @@ void Http1Connection::read_head() {
   if (input_ended_) return input_.empty() ? close() : open_stream().refuse(kHeadCutShort);
   if (!input_.empty() && phase_ != Phase::reading_head) {
     // The first head's deadline has been running since the connection opened.
-    if (phase_ == Phase::idle || context_.idle_grace)
+    if (phase_ == Phase::idle || context_.is_draining(link_))
       context_.loop.arm(timer_, context_.clients().header_timeout);
     if (phase_ == Phase::idle) context_.connections.mark_idle(*this);
     phase_ = Phase::reading_head;
@@ -151,6 +152,7 @@ void Http1Connection::on_stream_over(Next next) {
   end_stream();
   context_.connections.weigh(*this, 0);
   context_.connections.mark_idle(*this);
+  if (next == Next::another_request && link_.listener->is_removed()) next = Next::linger;
   if (next == Next::another_request) return await_request(Phase::idle, context_.loop.now() + idle_timeout());
   if (next == Next::reset) socket_->reset_on_close();
   // Even a stray line end from the client would reset a closed socket, with any response that is still in the

@@ -31,7 +31,7 @@ class Http1Connection final : public Connection, io::SocketHandler, public Poole
   // For the stream.
   Context& context() const { return context_; }
   io::Socket& socket() const { return *socket_; }
-  const Link& link() const { return link_; }
+  const Link& link() const override { return link_; }
   Slice& input() { return input_; }
   bool input_ended() const { return input_ended_; }
   // With the request read, notices the client going, without reading further ahead than it has to.

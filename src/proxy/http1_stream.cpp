@@ -122,8 +122,8 @@ void Http1Stream::choose_framing(const http::ResponseHead& head) {
   if (head.framing.has_body && !head.framing.content_length) {
     delimiter_ = exchange_.request().version == http::Version::http10 ? Delimiter::close : Delimiter::chunks;
   }
-  const bool must_close =
-      head.ends_connection || delimiter_ == Delimiter::close || connection_.context().idle_grace;
+  const bool must_close = head.ends_connection || delimiter_ == Delimiter::close ||
+                          connection_.context().is_draining(connection_.link());
   if (!decoder_.ended() || (must_close && next_ == Next::another_request)) next_ = Next::linger;
 }
 

@@ -26,7 +26,7 @@ Http2Connection::Http2Connection(Context& context, Visitor visitor, Connection& 
   context_.connections.replace(predecessor, *this);
   context_.loop.arm_at(timer_, visitor.head_deadline);
   if (!visitor.input.empty()) session_.receive(visitor.input.view(), context_.loop.now());
-  if (context_.idle_grace) on_drain();
+  if (context_.is_draining(link_)) on_drain();
   send_soon();
 }
 
@@ -166,15 +166,16 @@ bool Http2Connection::is_excused() const {
 void Http2Connection::on_drain() {
   if (drain_ != Drain::none || phase_ == Phase::lingering) return;
   drain_ = Drain::pending;
-  context_.loop.arm(drain_timer_, std::min(kDrainStep, *context_.idle_grace));
+  context_.loop.arm(drain_timer_, std::min(kDrainStep, context_.idle_grace_for(link_)));
   send_soon();
 }
 
 void Http2Connection::advance_drain() {
-  if (drain_ == Drain::pending) {
+  const bool is_urgent = link_.listener->is_removed();
+  if (drain_ == Drain::pending && !is_urgent) {
     drain_ = Drain::announced;
     session_.announce_shutdown();
-  } else if (sender_.is_drained()) {
+  } else if (is_urgent || sender_.is_drained()) {
     drain_ = Drain::final;
     session_.refuse_new_streams();
   }

@@ -21,7 +21,7 @@ class Http2Connection final : public Connection, io::SocketHandler, http2::Strea
 
   // For the streams.
   Context& context() const { return context_; }
-  const Link& link() const { return link_; }
+  const Link& link() const override { return link_; }
   http2::Session& session() { return session_; }
   Http2Sender& sender() { return sender_; }
   // Its client cannot be blamed for what goes unread, though not for ever.

@@ -5,11 +5,12 @@ namespace proxyd::proxy {
 Prelude::Prelude(Context& context, Visitor visitor) : context_(context), visitor_(std::move(visitor)) {
   context_.connections.add(*this);
   context_.loop.arm_at(deadline_, visitor_.head_deadline);
-  if (context_.idle_grace) on_drain();
+  if (context_.is_draining(link())) on_drain();
 }
 
 void Prelude::on_drain() {
-  context_.loop.arm_at(deadline_, std::min(deadline_.deadline(), context_.loop.now() + *context_.idle_grace));
+  context_.loop.arm_at(deadline_,
+                       std::min(deadline_.deadline(), context_.loop.now() + context_.idle_grace_for(link())));
 }
 
 void Prelude::close() {

@@ -9,6 +9,7 @@ namespace proxyd::proxy {
 // deadline and may be evicted. It closes once it has handed the visitor on.
 class Prelude : public Connection, protected io::SocketHandler, public Pooled {
  public:
+  const Link& link() const final { return visitor_.link; }
   void on_drain() final;
   void close() final;
   bool may_give_way() const final { return true; }

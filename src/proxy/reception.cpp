@@ -20,7 +20,7 @@ constexpr Duration kRetryInterval = 1ms;
 
 }  // namespace
 
-void Reception::greet(os::Fd socket, const std::shared_ptr<const config::Listener>& listener) {
+void Reception::greet(os::Fd socket, const std::shared_ptr<const ListenerState>& listener) {
   context_.metrics.counters.connections_accepted.add();
   const std::optional<os::SocketAddress> address = os::SocketAddress::peer_of(socket.get());
   if (!address) return;  // it has already reset

@@ -12,7 +12,7 @@ class Reception : Pinned {
  public:
   Reception(Context& context, Callback on_empty) : context_(context), on_empty_(on_empty) {}
 
-  void greet(os::Fd socket, const std::shared_ptr<const config::Listener>& listener);
+  void greet(os::Fd socket, const std::shared_ptr<const ListenerState>& listener);
   bool has_doorstep() const { return !doorstep_.empty(); }
 
  private:

@@ -1,29 +1,17 @@
 #include "proxy/service.h"
 
-#include <algorithm>
 #include <map>
 #include <thread>
 
 #include "net/listener.h"
 #include "proxy/context.h"
+#include "proxy/listener_table.h"
 #include "proxy/reception.h"
 
 namespace proxyd::proxy {
 namespace {
 
 io::PoolLimits limits_of(const config::ThreadPool& pool) { return {pool.min, pool.max, pool.queue}; }
-
-// Among those with a client_ca: the first with its name, or else the first with its port.
-const config::Listener* heir_of(const config::Listener& old, const std::vector<config::Listener>& current) {
-  const config::Listener* on_same_port = nullptr;
-  for (const config::Listener& heir : current) {
-    if (!heir.tls || !heir.tls->client_ca) continue;
-    if (!old.name.empty() && heir.name == old.name) return &heir;
-    if (on_same_port == nullptr && !old.address.is_unix() && heir.address.port == old.address.port)
-      on_same_port = &heir;
-  }
-  return on_same_port;
-}
 
 }  // namespace
 
@@ -36,38 +24,6 @@ class Service::State {
     context.calling.on_orphan_gone = [this] { check_drained_soon(); };
   }
   ~State() { context.loop.limit_receives(nullptr); }
-
-  // A listener that a reload has dropped keeps its last settings while it closes.
-  std::shared_ptr<config::Listener> settings_of(const config::Address& address) {
-    std::shared_ptr<config::Listener>& settings = listener_settings[address.to_string()];
-    if (!settings) settings = std::make_shared<config::Listener>();
-    return settings;
-  }
-
-  void update_listeners(const Snapshot& snapshot) {
-    std::erase_if(listener_settings, [this](const auto& entry) {
-      const bool unused = entry.second.use_count() == 1;
-      if (unused) context.tls_servers.erase(entry.second.get());
-      return unused;
-    });
-    for (const config::Listener& listener : snapshot.config.listeners) {
-      config::Listener& settings = *settings_of(listener.address) = listener;
-      context.tls_servers.erase(&settings);
-      if (listener.tls)
-        context.tls_servers[&settings] = snapshot.tls_servers.at(listener.address.to_string());
-    }
-    for (const auto& [address, settings] : listener_settings) pass_on_client_ca(snapshot, *settings);
-  }
-
-  // Or respelling or moving a listener, while giving it a client_ca, would leave its connections unchecked.
-  void pass_on_client_ca(const Snapshot& snapshot, config::Listener& old) {
-    const std::vector<config::Listener>& current = snapshot.config.listeners;
-    if (std::ranges::find(current, old.address, &config::Listener::address) != current.end()) return;
-    const config::Listener* heir = heir_of(old, current);
-    if (heir == nullptr) return;
-    old.tls = heir->tls;
-    context.tls_servers[&old] = snapshot.tls_servers.at(heir->address.to_string());
-  }
 
   void check_drained_soon() {
     if (drained) context.loop.defer(drain_check);
@@ -84,7 +40,7 @@ class Service::State {
   Context context;
   Reception reception{context, Callback::to<&State::check_drained_soon>(this)};
   backend::PoolRegistry registry;
-  std::map<std::string, std::shared_ptr<config::Listener>> listener_settings;  // by address
+  ListenerTable listener_table{context};
   std::map<SocketId, std::unique_ptr<net::Listener>> listeners;
   std::map<const net::Listener*, std::unique_ptr<net::Listener>> closing;
   std::function<void()> drained;
@@ -113,7 +69,7 @@ void Service::apply(std::shared_ptr<Snapshot> snapshot, uint64_t generation, os:
   context.capacity.set_limit(config.max_connections);
   context.addresses.size_for(
       context.capacity.total(config.workers.value_or(std::thread::hardware_concurrency())));
-  state_->update_listeners(*snapshot);
+  state_->listener_table.apply(*snapshot);
   context.generation =
       std::make_shared<Generation>(std::move(snapshot), generation, state_->registry, context.pools.cpu);
   state_->registry.forget_closed();
@@ -132,8 +88,9 @@ void Service::listen(SocketId id, os::Fd socket, const config::Address& address)
   stop_listening(id, false);
   state_->listeners[id] = std::make_unique<net::Listener>(
       state_->context.loop, std::move(socket), address.to_string(),
-      [this, settings = std::shared_ptr<const config::Listener>(state_->settings_of(address))](
-          os::Fd connection) { state_->reception.greet(std::move(connection), settings); },
+      [this, slot = state_->listener_table.slot_of(address)](os::Fd connection) {
+        state_->reception.greet(std::move(connection), *slot);
+      },
       // Those on the doorstep are about to take places that others give up, which frees descriptors too.
       [this] { return state_->reception.has_doorstep() || state_->context.capacity.free_descriptors(); });
 }

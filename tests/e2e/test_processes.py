@@ -282,7 +282,7 @@ def test_a_reload_adds_and_removes_listeners(config, start_daemon, io):
     with Client(port) as newcomer:
         assert newcomer.get().status == 200
     wait_until(lambda: not is_listening(daemon.port), "the old port to close")
-    assert client.get().status == 200
+    assert client.is_closed()
 
 
 @pytest.mark.skipif(not shutil.which("ss"), reason="needs iproute2")

@@ -176,8 +176,9 @@ def test_an_open_connection_does_not_outlast_a_new_client_ca(serve, ca, address)
         assert client.get().status == 200
         proxy.config["listeners"][0]["address"] = address.format(port=proxy.port)
         proxy.config["listeners"][0]["tls"]["client_ca"] = str(ca.cert)
+        client.send(request()[:5])  # or a listener that has moved would soon close it as idle
         proxy.reload()
-        assert client.get().status == 421 and client.is_closed()
+        assert client.send(request()[5:]).read_response().status == 421 and client.is_closed()
 
 
 def test_an_open_connection_outlasts_a_move_that_keeps_the_client_ca(serve, ca):
@@ -195,9 +196,10 @@ def test_an_open_connection_follows_its_listeners_name_before_its_port(serve, ca
         assert client.get().status == 200
         [web] = proxy.config["listeners"]
         other_tls = {**web["tls"], "client_ca": str(ca.issue("b.test").cert)}
+        client.send(request()[:5])
         proxy.reload({"listeners": [{**web, "address": "unix:moved.sock"},
                                     {"address": f"localhost:{proxy.port}", "tls": other_tls}]})
-        assert client.get().status == 200
+        assert client.send(request()[5:]).read_response().status == 200 and client.is_last
 
 
 def test_a_reload_takes_replaced_files_unless_they_are_bad(serve, ca):

@@ -61,7 +61,7 @@ TEST_F(FullWorker, Lets4096ConnectionsWaitAndRefusesTheNextAtOnce) {
   descriptors.rlim_cur = std::max<rlim_t>(descriptors.rlim_cur, 4200);
   ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &descriptors), 0);
 
-  const auto listener = std::make_shared<const config::Listener>();
+  const auto listener = std::make_shared<const ListenerState>();
   const test::SocketPair crowd = test::tcp_pair();
   for (int count = 0; count < 4096; ++count) reception_.greet(os::Fd(dup(crowd.near.get())), listener);
   EXPECT_TRUE(reception_.has_doorstep());

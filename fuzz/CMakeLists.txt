@@ -34,5 +34,6 @@ proxyd_fuzz_target(jobs USES os LINKS OpenSSL::Crypto
                    PARTS jobs/content.cpp jobs/job.cpp jobs/link/messages.cpp jobs/record.cpp)
 proxyd_fuzz_target(path USES routing PARTS files/root.cpp files/search.cpp)
 proxyd_fuzz_target(proxy_header USES os PARTS net/proxy_header.cpp)
+proxyd_fuzz_target(redactor PARTS telemetry/redactor.cpp)
 proxyd_fuzz_target(request)
 proxyd_fuzz_target(response USES http2 LINKS PkgConfig::nghttp2)

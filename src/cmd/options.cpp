@@ -59,7 +59,7 @@ void add_job_actions(CLI::App& jobs, JobWords& words, bool& json) {
   add_job_filters(*list, words, "Only queued, running, done, dead or cancelled jobs");
   add_value(*list, "--limit", "N", words.limit,
             concat("At most this many; by default ", control::JobCommand::kUsualLimit));
-  add("show", "Show one job", "ID", "The job");
+  add("show", "Show one job", "ID", "The job's ID, or its start as a log shows it");
   CLI::App* retry = add("retry", "Give a dead job its attempts back, or make a queued one due now", "TARGET",
                         "A job's ID, or with --all a queue");
   retry->add_flag("--all,--dead", words.all, "Every dead job");

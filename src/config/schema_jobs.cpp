@@ -46,6 +46,46 @@ Type<std::string> key_field() {
                              });
 }
 
+Result<std::string> parse_scope_field(std::string_view name, std::string_view /*folder*/) {
+  if (name.empty() || !http::kTokenChars.contains_all(name) || name.find('*') != std::string_view::npos)
+    return Error{"is not a header's name"};
+  const http::FieldId id = http::identify(name);
+  if (http::is_connection_field(id) && id != http::FieldId::host) return Error{"cannot say who a client is"};
+  return std::string(name);
+}
+
+// A slip here would put all clients in one scope, so that takes an explicit empty list.
+void check_scope(Binder& binder, const Node& node, const std::vector<std::string>& /*names*/) {
+  if (node.kind == Node::Kind::null || is_off(node) || is_on(node) || is_word(node, "auto")) {
+    binder.mistake(
+        node.at,
+        "expected a list of headers' names; write [] to put all clients in one scope, or leave the "
+        "key out for the built-in rule");
+  }
+}
+
+Type<std::optional<std::vector<std::string>>> scope_fields() {
+  return optional(checked(list_of(scalar<std::string>("a header's name", parse_scope_field)), check_scope));
+}
+
+Result<StatusRange> parse_status_range(std::string_view text, std::string_view /*folder*/) {
+  const bool is_class = text.size() == 3 && equals_ignoring_case(text.substr(1), "xx");
+  const uint64_t first = parse_decimal(is_class ? concat(text.front(), "00") : std::string(text)).value_or(0);
+  if (first < 200 || first > 599)
+    return Error{"is neither a status from 200 to 599 nor a class from 2xx to 5xx"};
+  return StatusRange{static_cast<uint16_t>(first), static_cast<uint16_t>(is_class ? first + 99 : first)};
+}
+
+void check_success(Binder& binder, const Node& node, const std::vector<StatusRange>& ranges) {
+  if (ranges.empty())
+    binder.mistake(node.at, "no job could ever be done: list a status or a class, such as 2xx");
+}
+
+Type<std::vector<StatusRange>> success_statuses() {
+  return checked(list_of(scalar<StatusRange>("a status, or a class such as 2xx", parse_status_range)),
+                 check_success);
+}
+
 Type<ByteSize> stored_body() { return size({.max = kLargestJobBody, .off = kLargestJobBody}); }
 
 Type<JobQueue> queue(const Type<Backend>& backend) {
@@ -62,6 +102,8 @@ Type<JobQueue> queue(const Type<Backend>& backend) {
       {"visibility_timeout", &JobQueue::visibility_timeout, timeout(), "60s",
        "A job whose consumer died comes back after this. A live consumer keeps renewing it."},
       {"timeout", &JobQueue::timeout, timeout(), "15m", "For one attempt, in place of `response_timeout`."},
+      {"success", &JobQueue::success, success_statuses(), "[2xx, 303]",
+       "The statuses and classes that complete a job. Django and Rails answer a good POST with 302."},
       {"attempts", &JobQueue::attempts, number({.min = 1, .off = kUnlimited}), "20",
        "Then the job is dead. A backend that cannot be reached uses up none."},
       {"backoff", &JobQueue::backoff, duration({.off = Duration::zero()}), "1s",
@@ -84,6 +126,10 @@ Type<JobQueue> queue(const Type<Backend>& backend) {
        "For a job that has been stored. Some webhook senders want 200."},
       {"idempotency_header", &JobQueue::idempotency_header, or_off(key_field()), "Idempotency-Key",
        "Requests with the same value here make one job."},
+      {"idempotency_scope", &JobQueue::idempotency_scope, scope_fields(),
+       Default::unset("the client's credentials"),
+       "The headers that say whose key it is, such as `[X-Account]`, in place of the "
+       "[built-in rule](jobs.md#whose-key-it-is)."},
   });
 }
 

@@ -37,19 +37,6 @@ bool unpack_fields(RecordReader& record, http::Fields& fields) {
   return record.is_sound();
 }
 
-// SHA-256, in hexadecimal.
-std::string digest(std::string_view front, std::string_view rest = {}) {
-  const Owned<EVP_MD_CTX, EVP_MD_CTX_free> context(EVP_MD_CTX_new());
-  std::array<uint8_t, 32> sum{};
-  PROXYD_CHECK(context && EVP_DigestInit_ex(context.get(), EVP_sha256(), nullptr) == 1 &&
-               EVP_DigestUpdate(context.get(), front.data(), front.size()) == 1 &&
-               EVP_DigestUpdate(context.get(), rest.data(), rest.size()) == 1 &&
-               EVP_DigestFinal_ex(context.get(), sum.data(), nullptr) == 1);
-  std::string text(2 * sum.size(), '0');
-  write_hex(sum, text.data());
-  return text;
-}
-
 }  // namespace
 
 std::string pack(const http::RequestHead& head) {
@@ -82,14 +69,16 @@ bool unpack(std::string_view packed, http::ResponseHead& head) {
   return unpack_fields(record, head.fields);
 }
 
-std::string scoped_key(std::string_view key, const http::RequestHead& request) {
-  const bool is_authorized = request.fields.find(FieldId::authorization) != nullptr;
-  RecordWriter record;
-  record.text(key).text(is_authorized ? "authorization" : "cookie");
-  for (const http::Field& field : request.fields) {
-    if (field.id == (is_authorized ? FieldId::authorization : FieldId::cookie)) record.text(field.value);
-  }
-  return digest(record.finish());
+std::string digest(std::string_view front, std::string_view rest) {
+  const Owned<EVP_MD_CTX, EVP_MD_CTX_free> context(EVP_MD_CTX_new());
+  std::array<uint8_t, 32> sum{};
+  PROXYD_CHECK(context && EVP_DigestInit_ex(context.get(), EVP_sha256(), nullptr) == 1 &&
+               EVP_DigestUpdate(context.get(), front.data(), front.size()) == 1 &&
+               EVP_DigestUpdate(context.get(), rest.data(), rest.size()) == 1 &&
+               EVP_DigestFinal_ex(context.get(), sum.data(), nullptr) == 1);
+  std::string text(2 * sum.size(), '0');
+  write_hex(sum, text.data());
+  return text;
 }
 
 std::string fingerprint_of(const Content& request, std::string_view sent_target) {

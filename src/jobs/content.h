@@ -16,8 +16,8 @@ std::string pack(const http::ResponseHead& head);
 bool unpack(std::string_view packed, http::RequestHead& head);
 bool unpack(std::string_view packed, http::ResponseHead& head);
 
-// A digest of the client's idempotency key, and of who the request says that the client is.
-std::string scoped_key(std::string_view key, const http::RequestHead& request);
+// SHA-256, in hexadecimal.
+std::string digest(std::string_view front, std::string_view rest = {});
 // A digest of the method and body, and of the target as the client sent it.
 std::string fingerprint_of(const Content& request, std::string_view sent_target);
 

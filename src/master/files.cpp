@@ -15,13 +15,15 @@ namespace {
 using User = std::optional<os::Account>;
 
 constexpr size_t kMostStoreFiles = 65536;
+// Logs hold clients' addresses and queries. One that exists keeps the mode that its owner gave it.
+constexpr mode_t kLogMode = 0640;
 
 Result<os::Fd> open_for_append(const std::string& path, const User& user) {
   const auto folder = os::Folder::open(os::parent_of(path), os::Folder::Missing::fail, user);
   if (!folder) return folder.error();
   // Without O_NONBLOCK, opening a pipe that has no reader would hang the master.
-  auto file =
-      folder->open_entry(os::last_part_of(path), O_WRONLY | O_APPEND | O_CREAT | O_NOCTTY | O_NONBLOCK, 0644);
+  auto file = folder->open_entry(os::last_part_of(path),
+                                 O_WRONLY | O_APPEND | O_CREAT | O_NOCTTY | O_NONBLOCK, kLogMode);
   if (file) ::fcntl(file->get(), F_SETFL, O_APPEND);
   return file;
 }

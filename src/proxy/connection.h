@@ -6,6 +6,7 @@
 #include "config/config.h"
 #include "io/loop.h"
 #include "limits/address_table.h"
+#include "tls/server.h"
 
 namespace proxyd::proxy {
 
@@ -27,7 +28,7 @@ struct ListenerState : config::Listener {
 struct Link {
   os::IpAddress peer;
   std::shared_ptr<const ListenerState> listener;
-  std::shared_ptr<const std::string> client_subject;  // of its certificate, if it presented one
+  std::shared_ptr<const tls::ClientCertificate> certificate;  // if it presented one
   uint64_t trust_mark = 0;                                    // of the TLS server that let it in
   uint16_t server_port = 0;                                   // that it connected to, by any PROXY header
   bool is_tls = false;

@@ -46,7 +46,8 @@ struct Context : Pinned, Facilities {
 
   telemetry::SeatMetrics& metrics = telemetry::SeatMetrics::claim(member);
   telemetry::Sampler sampler{loop, pools, access_log, member.segment(), metrics};
-  FaultLog faults{metrics.counters};
+  telemetry::Redactor redactor;
+  FaultLog faults{metrics.counters, redactor};
   net::SpoolStore spools{loop, pools.disk, member, addresses};
   ConnectionSet connections;
   Capacity capacity{member, connections};

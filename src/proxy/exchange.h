@@ -108,8 +108,8 @@ class Exchange final : Pinned, http::Stream {
   uint16_t status_ = 0;
   InlineArena<1536> arena_;
   http::RequestHead request_{arena_};
-  std::string_view sent_target_;  // once pass_on() has rewritten request_'s
-  std::string_view ticket_line_;  // for the error log, which must not have a job's ID
+  std::string_view sent_target_;               // once pass_on() has rewritten request_'s
+  const http::Fields* sent_fields_ = nullptr;  // of a job, before forwarding changes request_'s
   Origin origin_;
   routing::HeaderChanges request_changes_;
   std::optional<routing::HeaderChanges> response_changes_;  // none if the request could not be read

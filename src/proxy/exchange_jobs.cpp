@@ -17,7 +17,6 @@ std::optional<jobs::TicketRequest> Exchange::find_tickets(const routing::Questio
   const auto first = std::ranges::find_if(routes, allows_client);
   route_ = first != routes.end() ? *first : routes.front();
   const std::string& prefix = *queues[*route_->job].status_path;
-  ticket_line_ = arena_.join({request_.method, " ", prefix, "/..."});
   jobs::TicketRequest tickets{request_.method, question.path.substr(prefix.size())};
   for (const config::Route* route : routes) {
     const config::JobQueue* queue = &queues[*route->job];
@@ -36,14 +35,17 @@ void Exchange::serve_tickets(jobs::TicketRequest tickets) {
 }
 
 void Exchange::choose_queue() {
-  if (route_->async == config::Async::always || jobs::prefers_async(request_))
-    queue_ = &generation_->config().jobs[*route_->job];
+  if (route_->async != config::Async::always && !jobs::prefers_async(request_)) return;
+  queue_ = &generation_->config().jobs[*route_->job];
+  sent_fields_ = &request_.fields.copy_in_arena();
 }
 
 void Exchange::submit_job() {
-  await(jobs::make_acceptor(
-      context_.job_links, *this,
-      {*queue_, request_, request_changes_.applied_to(request_), sent_target_, route_->priority}));
+  const std::string_view certificate =
+      link_.certificate ? link_.certificate->fingerprint : std::string_view();
+  await(jobs::make_acceptor(context_.job_links, *this,
+                            {*queue_, request_, request_changes_.applied_to(request_), sent_target_,
+                             route_->priority, *sent_fields_, certificate}));
 }
 
 }  // namespace proxyd::proxy

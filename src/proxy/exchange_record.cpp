@@ -23,8 +23,8 @@ std::string_view Exchange::subject() const {
 
 void Exchange::report(const http::Fault& fault) {
   fault_ = fault;
-  const std::string_view line = ticket_line_.empty() ? request_.line : ticket_line_;
-  context_.faults.report(fault, {origin_.client, line, subject(), trace_.server.get()}, context_.loop.now());
+  context_.faults.report(fault, {origin_.client, request_.line, subject(), trace_.server.get()},
+                         context_.loop.now());
 }
 
 void Exchange::count(const telemetry::Timings& timings) {
@@ -42,12 +42,17 @@ void Exchange::count(const telemetry::Timings& timings) {
 }
 
 void Exchange::write_access_line(const telemetry::Timings& timings) {
+  const telemetry::Redactor& redactor = context_.redactor;
+  std::string_view referer = request_.fields.value_of(FieldId::referer);
+  // The page that polls a ticket may have the ID anywhere in its own address.
+  if (!referer.empty() && redactor.may_hold_ticket(request_.line, arena_))
+    referer = telemetry::shorten_ids(referer, arena_);
   context_.access_log.write(
       {.client = origin_.client,
-       .request_line = request_.line,
-       .host = request_.authority,
+       .request_line = redactor.redact(request_.line, arena_),
+       .host = request_.authority.substr(request_.authority.rfind('@') + 1),
        .authorization = request_.fields.value_of(FieldId::authorization),
-       .referer = request_.fields.value_of(FieldId::referer),
+       .referer = redactor.redact(referer, arena_),
        .user_agent = request_.fields.value_of(FieldId::user_agent),
        .request_id = origin_.request_id,
        .backend = trace_.pool ? trace_.pool->name() : std::string_view(),

@@ -70,15 +70,14 @@ void Exchange::start() {
 routing::Facts Exchange::gather_facts() {
   origin_ = trace_origin(request_, link_.peer, link_.is_tls, generation_->config().clients.trusted_proxies);
   if (origin_.peer_seems_a_proxy) warn_of_untrusted_proxy(context_.member.roster(), origin_.client);
-  return {
-      .request = request_,
-      .host = http::host_name(request_.authority, arena_),
-      .scheme = origin_.scheme,
-      .client = origin_.client_text,
-      .request_id = origin_.request_id,
-      .client_subject = link_.client_subject ? std::string_view(*link_.client_subject) : std::string_view(),
-      .server_port = link_.server_port,
-      .now = context_.loop.wall_time()};
+  return {.request = request_,
+          .host = http::host_name(request_.authority, arena_),
+          .scheme = origin_.scheme,
+          .client = origin_.client_text,
+          .request_id = origin_.request_id,
+          .client_subject = link_.certificate ? link_.certificate->subject : std::string_view(),
+          .server_port = link_.server_port,
+          .now = context_.loop.wall_time()};
 }
 
 std::optional<jobs::TicketRequest> Exchange::find_route(routing::Facts& facts) {

@@ -30,10 +30,13 @@ void FaultLog::report(const http::Fault& fault, const Scene& scene, Instant now)
   text += concat("; client ", scene.client.to_string());
   if (!scene.request_line.empty()) {
     text += "; request \"";
-    telemetry::append_escaped(text, scene.request_line, telemetry::Escape::quoted, kLongestRequestLine);
+    telemetry::append_escaped(text, redactor_.redact(scene.request_line, arena), telemetry::Escape::quoted,
+                              kLongestRequestLine);
     text += '"';
   }
-  throttle.log(level, text);
+  // Any other part of the line may repeat the request's path.
+  const bool has_ticket = redactor_.may_hold_ticket(scene.request_line, arena);
+  throttle.log(level, has_ticket ? telemetry::shorten_ids(text, arena) : text);
 }
 
 }  // namespace proxyd::proxy

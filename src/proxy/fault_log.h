@@ -8,6 +8,7 @@
 #include "os/ip_address.h"
 #include "telemetry/log.h"
 #include "telemetry/metrics.h"
+#include "telemetry/redactor.h"
 
 namespace proxyd::proxy {
 
@@ -29,12 +30,14 @@ class FaultLog {
     const backend::Server* server = nullptr;
   };
 
-  explicit FaultLog(telemetry::Counters& counters) : counters_(counters) {}
+  FaultLog(telemetry::Counters& counters, const telemetry::Redactor& redactor)
+      : counters_(counters), redactor_(redactor) {}
 
   void report(const http::Fault& fault, const Scene& scene, Instant now);
 
  private:
   telemetry::Counters& counters_;
+  const telemetry::Redactor& redactor_;
   std::map<std::string_view, telemetry::Throttle> throttles_;  // by cause, of which there are only so many
 };
 

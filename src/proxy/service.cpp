@@ -65,6 +65,7 @@ void Service::apply(std::shared_ptr<Snapshot> snapshot, uint64_t generation, os:
   context.pools.backend.set_limits(limits_of(config.thread_pools.backend));
   context.spools.configure(std::move(spool_dir), config.buffers.memory, config.buffers.disk);
   context.access_log.set_format(config.log.format);
+  context.redactor.learn_status_paths(config.jobs);
   context.metrics.gauges.generation.set(generation);
   context.capacity.set_limit(config.max_connections);
   context.addresses.size_for(

@@ -56,7 +56,7 @@ class TlsHandshake final : public Prelude {
   void hand_over() {
     visitor_.link.is_tls = true;
     visitor_.link.trust_mark = server_->trust_mark();
-    visitor_.link.client_subject = tls::client_subject(socket().ssl());
+    visitor_.link.certificate = tls::client_certificate(socket().ssl());
     visitor_.chose_http2 = tls::chose_http2(socket().ssl());
     new Http1Connection(context_, std::move(visitor_));
   }

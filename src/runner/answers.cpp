@@ -11,6 +11,7 @@
 #include "jobs/status_json.h"
 #include "runner/bulk_change.h"
 #include "runner/errand.h"
+#include "runner/prefix_search.h"
 
 namespace proxyd::runner {
 namespace {
@@ -138,6 +139,8 @@ Result<std::vector<std::string>> choose_queues(const std::string& name, const co
 }
 
 Result<ErrandPtr> plan_for_one(const JobCommand& command, Errand::Brief brief) {
+  if (std::string prefix = id_prefix_in(command.id); command.action == "show" && !prefix.empty())
+    return find_job_by_prefix(std::move(brief), std::move(prefix), describe_job);
   const auto id = jobs::Id::parse(command.id);
   if (!id) {
     return Error{concat("there is no job ", config::quote(command.id), "; an ID is ", jobs::Id::kLength,

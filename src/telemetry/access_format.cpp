@@ -22,19 +22,21 @@ constexpr size_t kShortCombinedField = 1250;
 constexpr size_t kShortJsonField = 720;
 
 // The name in Basic credentials, decoded into `room`; empty if there is none. The password is never decoded.
+// A name with no password is an API key, so it counts as none.
 std::string_view basic_user(std::string_view authorization, std::array<char, kLongestUser>& room) {
   constexpr std::string_view kAlphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
   if (!equals_ignoring_case(take_until(authorization, ' '), "basic")) return {};
   size_t size = 0;
   size_t bits = 0;
   unsigned bit_count = 0;
-  for (const char c : trim(authorization)) {
-    const size_t value = kAlphabet.find(c);
+  for (std::string_view rest = trim(authorization); !rest.empty();) {
+    const size_t value = kAlphabet.find(rest.front());
+    rest.remove_prefix(1);
     if (value == std::string_view::npos || size == room.size()) break;
     bits = bits << 6 | value;
     if ((bit_count += 6) < 8) continue;
     room[size] = static_cast<char>(bits >> (bit_count -= 8));
-    if (room[size] == ':') return {room.data(), size};
+    if (room[size] == ':') return {room.data(), rest.empty() || rest.front() == '=' ? 0 : size};
     ++size;
   }
   return {};

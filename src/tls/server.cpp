@@ -3,6 +3,7 @@
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
+#include "base/check.h"
 #include "base/owned.h"
 #include "base/text.h"
 #include "tls/tickets.h"
@@ -83,6 +84,18 @@ std::string_view choose_protocol(std::string_view ours, std::string_view theirs)
     ours.remove_prefix(entry.size());
   }
   return {};
+}
+
+std::string subject_of(const X509& certificate) {
+  const Owned<BIO, BIO_free> output(BIO_new(BIO_s_mem()));
+  if (!output ||
+      X509_NAME_print_ex(output.get(), X509_get_subject_name(&certificate), 0, XN_FLAG_RFC2253) < 0) {
+    ERR_clear_error();
+    return {};
+  }
+  char* text = nullptr;
+  const long size = BIO_get_mem_data(output.get(), &text);
+  return {text, text + size};
 }
 
 }  // namespace
@@ -201,18 +214,13 @@ bool chose_http2(const SSL& ssl) {
   return text_of(protocol, size) == "h2";
 }
 
-std::shared_ptr<const std::string> client_subject(const SSL& ssl) {
+std::shared_ptr<const ClientCertificate> client_certificate(const SSL& ssl) {
   const X509* certificate = SSL_get0_peer_certificate(&ssl);
   if (certificate == nullptr) return nullptr;
-  const Owned<BIO, BIO_free> output(BIO_new(BIO_s_mem()));
-  if (!output ||
-      X509_NAME_print_ex(output.get(), X509_get_subject_name(certificate), 0, XN_FLAG_RFC2253) < 0) {
-    ERR_clear_error();
-    return nullptr;
-  }
-  char* text = nullptr;
-  const long size = BIO_get_mem_data(output.get(), &text);
-  return std::make_shared<const std::string>(text, text + size);
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> sum{};
+  PROXYD_CHECK(X509_digest(certificate, EVP_sha256(), sum.data(), nullptr) == 1);
+  return std::make_shared<const ClientCertificate>(
+      ClientCertificate{subject_of(*certificate), {sum.begin(), sum.end()}});
 }
 
 }  // namespace proxyd::tls

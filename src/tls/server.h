@@ -49,11 +49,16 @@ using Servers = std::map<std::string, std::shared_ptr<const Server>>;  // by the
 
 Result<Servers> make_servers(const config::Config& config);
 
+struct ClientCertificate {
+  std::string subject;      // as RFC 2253 has it, in printable ASCII
+  std::string fingerprint;  // SHA-256, as bytes; unlike the subject, no two certificates share it
+};
+
 // The client has sent something that OpenSSL has looked at.
 bool has_begun(const ssl_st& ssl);
 // These two are for after the handshake.
 bool chose_http2(const ssl_st& ssl);
-// As RFC 2253 has it, in printable ASCII. Null if the client showed no certificate.
-std::shared_ptr<const std::string> client_subject(const ssl_st& ssl);
+// Null if the client showed none.
+std::shared_ptr<const ClientCertificate> client_certificate(const ssl_st& ssl);
 
 }  // namespace proxyd::tls

@@ -1,6 +1,7 @@
 #include "jobs/delivery/consumers.h"
 
 #include "os/random.h"
+#include "telemetry/redactor.h"
 
 namespace proxyd::jobs {
 namespace {
@@ -28,6 +29,19 @@ uint64_t deliveries_of_others(const Terms& terms) {
     if (const auto figures = ipc::read_job_figures(segment, other.name)) total += figures->consumers;
   }
   return total;
+}
+
+// The whole ID is a credential.
+std::string_view shown_id(const LeasedJob& job) {
+  return job.id().text().substr(0, telemetry::kShownIdDigits);
+}
+
+// The job's path may hold another's ticket.
+std::string describe(const LeasedJob& job, const Terms& terms) {
+  telemetry::Redactor redactor;
+  redactor.learn_status_paths(terms.pools->config().jobs);
+  InlineArena<256> arena;
+  return std::string(redactor.redact(job.summary(), arena));
 }
 
 }  // namespace
@@ -142,12 +156,11 @@ void Consumers::on_attempt_over(const op::Settle& outcome) {
 void Consumers::on_stranded() { ledger_.end_delivery(); }
 
 void Consumers::on_released(LeasedJob& job, const Result<Verdict>& settled) {
-  // The log never has an ID, which is a credential.
   if (!settled) {
-    warn(concat("the outcome of ", job.summary(), " is not stored: ", settled.error().message));
+    warn(concat("the outcome of ", describe(job, terms_), " is not stored: ", settled.error().message));
   } else if (*settled == Verdict::dead) {
     ledger_.count(Total::dead);
-    warn(concat(job.summary(), " is dead; `proxyctl jobs list` has its ID, and `jobs show` says why"));
+    warn(concat(describe(job, terms_), " is dead; `proxyctl jobs show ", shown_id(job), "` says why"));
   } else if (*settled != Verdict::untried) {
     ledger_.count(*settled == Verdict::done ? Total::done : Total::retried);
   }

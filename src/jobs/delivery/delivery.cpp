@@ -71,7 +71,7 @@ bool Delivery::rewind_body() {
 void Delivery::send_head(http::ResponseHead& head) {
   if (head.is_interim()) return;
   answered_.answer_status = head.status;
-  answered_.verdict = within_attempts(verdict_on(head.status));
+  answered_.verdict = within_attempts(verdict_on(*terms_.queue, head.status));
   if (answered_.verdict != Verdict::done) answered_.error = concat("the backend answered ", head.status);
   if (answered_.verdict == Verdict::retry) {
     delay_asked_ = delay_asked_by(head.fields.joined("Retry-After"), means_.loop.wall_time());

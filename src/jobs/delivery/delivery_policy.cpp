@@ -21,8 +21,9 @@ void replace(http::Fields& fields, std::string_view name, std::string_view value
 
 }  // namespace
 
-Verdict verdict_on(uint16_t status) {
-  if (status / 100 == 2 || status == 303) return Verdict::done;
+Verdict verdict_on(const config::JobQueue& queue, uint16_t status) {
+  const auto has_status = [status](const config::StatusRange& range) { return range.contains(status); };
+  if (std::ranges::any_of(queue.success, has_status)) return Verdict::done;
   return status == 408 || status == 429 || status / 100 == 5 ? Verdict::retry : Verdict::dead;
 }
 

@@ -10,7 +10,7 @@ namespace proxyd::jobs {
 using Verdict = op::Settle::Verdict;
 
 // For a complete answer, while attempts are left.
-Verdict verdict_on(uint16_t status);
+Verdict verdict_on(const config::JobQueue& queue, uint16_t status);
 
 // What a Retry-After field asks for. Zero if it is absent, malformed or past.
 Duration delay_asked_by(std::string_view retry_after, WallTime now);

@@ -2,6 +2,7 @@
 #include "jobs/content.h"
 #include "jobs/field_names.h"
 #include "jobs/front/clerk.h"
+#include "jobs/front/key_scope.h"
 #include "jobs/front/responders.h"
 
 namespace proxyd::jobs {
@@ -46,9 +47,11 @@ op::Submit describe(const Submission& submission) {
   const std::string_view key = field ? submission.as_received.fields.joined(*field) : "";
   const bool has_key = !unquoted(key).empty();
   std::string_view target = submission.to_deliver.target;
+  const Sender sender{submission.sent_fields, submission.to_deliver, submission.as_received.authority,
+                      submission.certificate};
   return {.id = Id::random(),
           .priority = submission.priority,
-          .key = has_key ? scoped_key(unquoted(key), submission.as_received) : "",
+          .key = has_key ? scoped_key(unquoted(key), submission.queue, sender) : "",
           .summary =
               concat(submission.to_deliver.method, ' ', take_until(target, '?')).substr(0, kLongestSummary),
           .request = {.head = pack_with_key(submission.to_deliver, key)},

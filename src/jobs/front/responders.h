@@ -10,10 +10,12 @@ namespace proxyd::jobs {
 
 struct Submission {
   const config::JobQueue& queue;
-  const http::RequestHead& as_received;  // for its idempotency key, and who sent it
+  const http::RequestHead& as_received;  // for its idempotency key
   const http::RequestHead& to_deliver;   // whose whole body the stream can give, and rewind
   std::string_view sent_target;          // before any rewrite
   config::Priority priority;
+  const http::Fields& sent_fields;  // before proxyd dropped or added any
+  std::string_view certificate;     // the fingerprint of the client's; empty if it has none
 };
 
 // Has the request stored, and answers with its ticket.

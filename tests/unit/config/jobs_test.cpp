@@ -38,6 +38,29 @@ TEST(Jobs, MistakesNameTheirCause) {
                     "did you mean \"work\"?"));
 }
 
+TEST(Jobs, SuccessTakesStatusesAndClasses) {
+  using Ranges = std::vector<StatusRange>;
+  EXPECT_EQ(accepted(with_queue("")).jobs[0].success, (Ranges{{200, 299}, {303, 303}}));
+  EXPECT_EQ(accepted(with_queue("success: 302")).jobs[0].success, (Ranges{{302, 302}}));
+  EXPECT_EQ(accepted(with_queue("success: [3XX, 599]")).jobs[0].success, (Ranges{{300, 399}, {599, 599}}));
+  for (const std::string wrong : {"1xx", "6xx", "199", "600", "20x", "xxx", "200-299", "off", "65736"})
+    EXPECT_TRUE(holds(refusal(with_queue("success: " + wrong)), "is neither a status")) << wrong;
+  EXPECT_TRUE(holds(refusal(with_queue("success: []")), "no job could ever be done"));
+}
+
+TEST(Jobs, AScopeIsAListOfHeaders) {
+  using Names = std::vector<std::string>;
+  const auto with_scope = [](const std::string& scope) { return with_queue("idempotency_scope: " + scope); };
+  EXPECT_EQ(accepted(with_queue("")).jobs[0].idempotency_scope, std::nullopt);
+  EXPECT_EQ(accepted(with_scope("Host")).jobs[0].idempotency_scope, Names{"Host"});
+  EXPECT_EQ(accepted(with_scope("[]")).jobs[0].idempotency_scope, Names{});
+  for (const std::string wrong : {"['a b']", "X-*"})
+    EXPECT_TRUE(holds(refusal(with_scope(wrong)), "is not a header's name")) << wrong;
+  EXPECT_TRUE(holds(refusal(with_scope("[Connection]")), "cannot say who a client is"));
+  for (const std::string wrong : {"", "off", "auto"})
+    EXPECT_TRUE(holds(refusal(with_scope(wrong)), "write []")) << wrong;
+}
+
 TEST(Jobs, AnIncludedFileMayAddQueues) {
   const ScratchFolder folder;
   const std::string included = folder.write("jobs: {more: {backend: 'b:1', status_path: off}}");

@@ -11,10 +11,20 @@ using namespace std::chrono_literals;
 using Statuses = std::vector<uint16_t>;
 
 TEST(DeliveryPolicy, JudgesEachStatus) {
-  for (const uint16_t status : Statuses{200, 204, 299, 303}) EXPECT_EQ(verdict_on(status), Verdict::done);
-  for (const uint16_t status : Statuses{408, 429, 500, 599}) EXPECT_EQ(verdict_on(status), Verdict::retry);
+  const config::JobQueue queue{.success = {{200, 299}, {303, 303}}};
+  for (const uint16_t status : Statuses{200, 204, 299, 303})
+    EXPECT_EQ(verdict_on(queue, status), Verdict::done);
+  for (const uint16_t status : Statuses{408, 429, 500, 599})
+    EXPECT_EQ(verdict_on(queue, status), Verdict::retry);
   for (const uint16_t status : Statuses{301, 304, 400, 404, 600})
-    EXPECT_EQ(verdict_on(status), Verdict::dead);
+    EXPECT_EQ(verdict_on(queue, status), Verdict::dead);
+}
+
+TEST(DeliveryPolicy, OnlyTheListedStatusesCompleteAJob) {
+  const config::JobQueue queue{.success = {{302, 302}, {503, 503}}};
+  for (const uint16_t status : Statuses{302, 503}) EXPECT_EQ(verdict_on(queue, status), Verdict::done);
+  for (const uint16_t status : Statuses{200, 303}) EXPECT_EQ(verdict_on(queue, status), Verdict::dead);
+  EXPECT_EQ(verdict_on(queue, 502), Verdict::retry);
 }
 
 TEST(DeliveryPolicy, ReadsRetryAfterInBothForms) {

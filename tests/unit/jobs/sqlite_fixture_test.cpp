@@ -1,4 +1,5 @@
 #include "jobs/content.h"
+#include "jobs/front/key_scope.h"
 #include "jobs/sqlite_home.h"
 
 namespace proxyd::jobs {
@@ -41,7 +42,7 @@ TEST(SqliteFixture, Version1OpensWhole) {
   request.method = "POST";
   request.target = "/done";
   op::Submit again = new_job();
-  again.key = scoped_key("first", request);
+  again.key = scoped_key("first", {}, {request.fields, request});
   again.fingerprint = fingerprint_of({pack(request), "done body"}, request.target);
   EXPECT_EQ(ids_in(one(again)), std::vector{jobs[2].status.id});
 

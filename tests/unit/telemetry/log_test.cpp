@@ -59,7 +59,7 @@ TEST(Escape, MakesValidJsonOfAnyBytes) {
 TEST(AccessFormat, NoLineIsTooLongForAPipe) {
   const std::string text(20'000, 'x');
   const std::string line = text + ' ' + text + ' ' + text;
-  const std::string credentials = "Basic " + std::string(160, 'A') + "Og==";
+  const std::string credentials = "Basic " + std::string(160, 'A') + "Ong=";
   const AccessRecord record{.request_line = line,
                             .host = text,
                             .authorization = credentials,

@@ -77,9 +77,11 @@ void check_forwarding(const Request& request, bool is_trusted) {
   http::RequestHead head(arena);
   request.fill(head);
   const os::IpAddress peer = *os::IpAddress::parse("10.0.0.1");
-  os::AddressSet trusted;
+  config::Clients clients{.trusted_fields = {"X-Forwarded-For", "X-Forwarded-Proto", "X-Forwarded-Host",
+                                             "X-Request-Id", "X-Forwarded-Port"}};
+  os::AddressSet& trusted = clients.trusted_proxies;
   if (is_trusted) trusted.add("private");
-  const proxy::Origin origin = proxy::trace_origin(head, peer, false, trusted);
+  const proxy::Origin origin = proxy::trace_origin(head, peer, false, clients);
   if (!is_trusted) PROXYD_CHECK(origin.client == peer && origin.scheme == "http" && origin.host == "a");
   std::string_view chain = origin.chain;
   PROXYD_CHECK(os::IpAddress::parse(http::take_member(chain)) == origin.client);
@@ -88,7 +90,14 @@ void check_forwarding(const Request& request, bool is_trusted) {
     PROXYD_CHECK(hop && trusted.contains(*hop));
   }
 
-  proxy::set_forwarding_fields(head, origin);
+  proxy::set_forwarding_fields(head, origin, clients);
+  for (const http::Field& field : head.fields) {
+    for (const std::string_view name : {"SCRIPT_NAME", "PATH_INFO", "REMOTE_USER", "Proxy", "X-Original-URL",
+                                        "X-Rewrite-URL", "Client-IP", "Forwarded", "X-Forwarded-Prefix"})
+      PROXYD_CHECK(!http::names_look_alike(field.name, name));
+    if (http::names_look_alike(field.name, "X-Forwarded-Port"))
+      PROXYD_CHECK(is_trusted && equals_ignoring_case(field.name, "X-Forwarded-Port"));
+  }
   for (const std::string_view name : {"X-Forwarded-For", "X-Forwarded-Proto", "X-Real-IP", "X-Request-Id"}) {
     const auto is_alike = [name](const auto& field) { return http::names_look_alike(field.name, name); };
     PROXYD_CHECK(std::ranges::count_if(head.fields, is_alike) == 1);

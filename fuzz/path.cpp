@@ -1,10 +1,12 @@
-// A normalised target is stable and has no dot segment, a route moves it only where it says, and no path
-// reaches a file that is hidden or outside the root.
+// A normalised target is stable and has no dot segment, a route moves it only where it says, a guard
+// judges its other spellings, and no path reaches a file that is hidden or outside the root.
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
 
 #include "files/search.h"
+#include "http/spellings.h"
+#include "routing/guards.h"
 #include "routing/rewrite.h"
 #include "support/input.h"
 
@@ -73,6 +75,7 @@ void check_normal(const http::Target& target, Arena& arena) {
   const std::optional<http::Target> again = http::normalize_target(target.forwarded, arena);
   PROXYD_CHECK(again && again->forwarded == target.forwarded && again->path == target.path);
   PROXYD_CHECK(target.forwarded.starts_with('/') && target.path == decoded_path(target.forwarded));
+  PROXYD_CHECK(!target.forwarded.starts_with("//") && !target.forwarded.starts_with("/\\"));
   PROXYD_CHECK(!has_control(target.forwarded) && !contains(target.forwarded, " "));
   std::string segments = concat(target.path, '/');
   std::ranges::replace(segments, '\\', '/');
@@ -88,7 +91,11 @@ void check_routes(const http::Target& target, Arena& arena) {
     route.path = "/d";
     route.strip_prefix = true;
     const std::optional<http::Target> stripped = routing::rewrite_target(route, facts);
-    PROXYD_CHECK(stripped && stripped->path == target.path.substr(route.path.size()));
+    const auto past_slashes = [](std::string_view path) {
+      return path.substr(std::min(path.find_first_not_of("/\\"), path.size()));
+    };
+    PROXYD_CHECK(stripped &&
+                 past_slashes(stripped->path) == past_slashes(target.path.substr(route.path.size())));
     check_normal(*stripped, arena);
   }
   route.rewrite = *config::Template::parse("/new$uri");
@@ -99,6 +106,33 @@ void check_routes(const http::Target& target, Arena& arena) {
 
   const std::string_view location = routing::redirect_target(*config::Template::parse("$request_uri"), facts);
   PROXYD_CHECK(location.starts_with('/') && !location.starts_with("//") && !location.starts_with("/\\"));
+}
+
+void check_readings(const http::Target& target, Arena& arena) {
+  http::Readings readings(target, arena);
+  while (const std::optional<std::string_view> path = readings.next()) {
+    PROXYD_CHECK(path->starts_with('/') && path->size() <= target.path.size() && !contains(*path, "//"));
+    PROXYD_CHECK(!contains(concat(*path, '/'), "/./") && !contains(concat(*path, '/'), "/../"));
+  }
+}
+
+// A guard on /d refuses a path whose first name is d in either case, and none that has no such letter.
+void check_guard(const http::Target& target, Arena& arena) {
+  std::vector<config::Route> routes(2);
+  routes[0].path = "/d";
+  routes[0].respond = {.status = 403};
+  const routing::Router router(routes, {});
+  const routing::Question question{.path = target.path, .method = "GET"};
+  config::Captures captures;
+  const config::Route* taker = router.find(question, captures);
+  const bool is_refused =
+      taker == routes.data() ||
+      routing::Guards(routes, router).find_refusal({question, target, {}, taker, arena}) != nullptr;
+  const std::string path = lowercase(concat(target.path, '/'));
+  const std::string_view rest =
+      std::string_view(path).substr(std::min(path.find_first_not_of("/\\"), path.size()));
+  if (rest.starts_with("d/") || rest.starts_with("d;") || rest.starts_with("d\\")) PROXYD_CHECK(is_refused);
+  if (!contains(path, "d")) PROXYD_CHECK(!is_refused);
 }
 
 }  // namespace
@@ -112,6 +146,8 @@ void check_input(std::string_view bytes) {
   PROXYD_CHECK(query_of(target->forwarded) == query_of(bytes));
   check_normal(*target, arena);
   check_routes(*target, arena);
+  check_readings(*target, arena);
+  check_guard(*target, arena);
   check_files(target->path);
 }
 

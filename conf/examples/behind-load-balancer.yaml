@@ -5,6 +5,7 @@ listeners:
 
 clients:
   trusted_proxies: [10.0.0.0/8]
+  trusted_fields: [X-Forwarded-For, X-Forwarded-Proto]  # only those that the balancer itself writes
   per_ip: {rate: 100/s, burst: 200}  # for the real client
 
 # On quit, /ready says 503 for this long first. Make it longer than the balancer needs to notice.

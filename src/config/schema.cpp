@@ -7,6 +7,7 @@
 
 #include "config/rules.h"
 #include "config/tls_rules.h"
+#include "config/trusted_fields.h"
 #include "config/types.h"
 
 namespace proxyd::config {
@@ -117,7 +118,11 @@ Type<Clients> clients() {
        "The request line and fields together. More gives 414 or 431."},
       {"max_body", &Clients::max_body, body_limit(), "100MiB", "A request's body. More gives 413."},
       {"trusted_proxies", &Clients::trusted_proxies, address_set(), "[]",
-       "Peers whose `X-Forwarded-*` fields and PROXY headers are believed."},
+       "Peers whose `trusted_fields` and PROXY headers are believed."},
+      {"trusted_fields", &Clients::trusted_fields, list_of(trusted_field()),
+       "[X-Forwarded-For, X-Forwarded-Proto, X-Request-Id]",
+       "The fields that those peers write themselves. `Forwarded`, `Client-IP`, `Remote-User` and any other "
+       "`X-Forwarded-*` are dropped unless listed."},
       {"per_ip", &Clients::per_ip, per_ip(), "{}",
        "Limits for each client address, exact over all workers. IPv6 counts by /64. Past one, 429."},
   });

@@ -15,6 +15,7 @@ struct Known {
 
 constexpr auto kKnown = std::to_array<Known>({
     {"authorization", FieldId::authorization},
+    {"client-ip", FieldId::client_ip},
     {"connection", FieldId::connection},
     {"content-length", FieldId::content_length},
     {"content-type", FieldId::content_type},
@@ -25,8 +26,12 @@ constexpr auto kKnown = std::to_array<Known>({
     {"host", FieldId::host},
     {"keep-alive", FieldId::keep_alive},
     {"max-forwards", FieldId::max_forwards},
+    {"path-info", FieldId::server_variable},
+    {"proxy", FieldId::server_variable},
     {"proxy-connection", FieldId::proxy_connection},
     {"referer", FieldId::referer},
+    {"remote-user", FieldId::remote_user},
+    {"script-name", FieldId::server_variable},
     {"te", FieldId::te},
     {"transfer-encoding", FieldId::transfer_encoding},
     {"upgrade", FieldId::upgrade},
@@ -37,8 +42,10 @@ constexpr auto kKnown = std::to_array<Known>({
     {"x-forwarded-for", FieldId::x_forwarded_for},
     {"x-forwarded-host", FieldId::x_forwarded_host},
     {"x-forwarded-proto", FieldId::x_forwarded_proto},
+    {"x-original-url", FieldId::server_variable},
     {"x-real-ip", FieldId::x_real_ip},
     {"x-request-id", FieldId::x_request_id},
+    {"x-rewrite-url", FieldId::server_variable},
 });
 constexpr Known kForwardedPrefix{"x-forwarded-", FieldId::x_forwarded_other};
 

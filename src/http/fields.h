@@ -31,8 +31,10 @@ enum class FieldId : uint8_t {
   te,
   transfer_encoding,
   upgrade,
-  // These say who the client is.
+  // These say who the client is, or what it asked for.
   forwarded,
+  client_ip,
+  remote_user,
   via,
   x_forwarded_for,
   x_forwarded_host,
@@ -40,6 +42,8 @@ enum class FieldId : uint8_t {
   x_forwarded_other,
   x_real_ip,
   x_request_id,
+  // Such as Script-Name or Proxy, which an application takes for a variable that its own server has set.
+  server_variable,
   // One of the last two groups with other punctuation, such as X_Real_IP, which CGI-style servers read as the
   // real one.
   disguised,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "http/spellings.h"
 
 namespace proxyd::http {
 namespace {
@@ -58,8 +59,9 @@ bool has_dot_segment(std::string_view path) {
   while (!path.empty()) {
     const size_t end = std::min(path.find_first_of("/\\"), path.size());
     const std::string_view segment = path.substr(0, end);
-    // Servlet containers drop what follows a semicolon.
-    if (segment == "." || segment == ".." || segment.starts_with("..;")) return true;
+    // Servlet containers drop what follows a semicolon, and some URL parsers trim spaces.
+    const std::string_view trimmed = segment.substr(0, segment.find_last_not_of(kLatin1Spaces) + 1);
+    if (segment == "." || trimmed == ".." || segment.starts_with("..;")) return true;
     path.remove_prefix(std::min(end + 1, path.size()));
   }
   return false;
@@ -71,12 +73,20 @@ std::optional<Target> normalize_target(std::string_view target, Arena& arena) {
   const std::string_view path = target.substr(0, target.find('?'));
   if (is_plain(path)) return Target{target, path};
   const std::string_view query = target.substr(path.size());
-  char* const forwarded = arena.allocate(target.size());
-  const size_t path_size = remove_dot_segments(path, forwarded);
-  query.copy(forwarded + path_size, query.size());
-  const std::string_view decoded = decode_and_merge({forwarded, path_size}, arena);
+  char* const resolved = arena.allocate(target.size());
+  const size_t path_size = remove_dot_segments(path, resolved);
+  query.copy(resolved + path_size, query.size());
+  const std::string_view forwarded = merge_leading_slashes({resolved, path_size + query.size()}, arena);
+  const std::string_view decoded =
+      decode_and_merge(forwarded.substr(0, forwarded.size() - query.size()), arena);
   if (decoded.find('\0') != std::string_view::npos || has_dot_segment(decoded)) return std::nullopt;
-  return Target{{forwarded, path_size + query.size()}, decoded};
+  return Target{forwarded, decoded};
+}
+
+std::string_view merge_leading_slashes(std::string_view target, Arena& arena) {
+  const size_t slashes = std::min(target.find_first_not_of("/\\"), target.size());
+  if (slashes < 2) return target;
+  return target[slashes - 1] == '/' ? target.substr(slashes - 1) : arena.join({"/", target.substr(slashes)});
 }
 
 char take_decoded(std::string_view& text) {
@@ -90,7 +100,7 @@ char take_decoded(std::string_view& text) {
 std::string_view host_name(std::string_view authority, Arena& arena) {
   std::string_view host =
       authority.substr(0, authority.starts_with('[') ? authority.find(']') + 1 : authority.find(':'));
-  if (host.ends_with('.')) host.remove_suffix(1);
+  while (host.ends_with('.')) host.remove_suffix(1);
   if (std::ranges::all_of(host, [](char c) { return c == to_lower(c); })) return host;
   char* const lower = arena.allocate(host.size());
   std::ranges::transform(host, lower, to_lower);

@@ -20,8 +20,4 @@ std::optional<http::Fault> admit_request(limits::AddressTable& table, const conf
 std::optional<http::Fault> admit_to_route(limits::AddressTable& table, const config::Route& route,
                                           const os::IpAddress& client, Instant now);
 
-inline bool is_allowed(const config::Route& route, const os::IpAddress& client) {
-  return (!route.allow || route.allow->contains(client)) && !(route.deny && route.deny->contains(client));
-}
-
 }  // namespace proxyd::proxy

@@ -12,7 +12,7 @@ std::optional<jobs::TicketRequest> Exchange::find_tickets(const routing::Questio
   const std::vector<const config::Route*> routes = generation_->router().find_ticket_routes(question);
   if (routes.empty()) return {};
   const auto allows_client = [this](const config::Route* route) {
-    return is_allowed(*route, origin_.client);
+    return routing::is_allowed(*route, origin_.client);
   };
   const auto first = std::ranges::find_if(routes, allows_client);
   route_ = first != routes.end() ? *first : routes.front();

@@ -61,14 +61,14 @@ void Exchange::start() {
   if (predates_client_ca(context_, link_)) return fail(kOldTrust);
   if (const std::optional<Fault> fault = apply_limits(tickets ? nullptr : route_)) return fail(*fault);
   if (route_ == nullptr) return fail(target ? kNoRoute : kAmbiguousPath);
-  if (!is_allowed(*route_, origin_.client)) return fail(kDenied);
+  if (!routing::is_allowed(*route_, origin_.client)) return fail(kDenied);
   if (tickets) return serve_tickets(std::move(*tickets));
   if (facts.host.empty() && routing::needs_host(*route_)) return fail(kNoHost);
   route_->backend || route_->files || route_->job ? pass_on(facts) : answer_locally(facts);
 }
 
 routing::Facts Exchange::gather_facts() {
-  origin_ = trace_origin(request_, link_.peer, link_.is_tls, generation_->config().clients.trusted_proxies);
+  origin_ = trace_origin(request_, link_.peer, link_.is_tls, generation_->config().clients);
   if (origin_.peer_seems_a_proxy) warn_of_untrusted_proxy(context_.member.roster(), origin_.client);
   return {.request = request_,
           .host = http::host_name(request_.authority, arena_),
@@ -89,7 +89,15 @@ std::optional<jobs::TicketRequest> Exchange::find_route(routing::Facts& facts) {
       .method = request_.method};
   std::optional<jobs::TicketRequest> tickets =
       generation_->config().jobs.empty() ? std::nullopt : find_tickets(question);
-  if (!tickets) route_ = generation_->router().find(question, facts.captures);
+  if (!tickets) {
+    route_ = generation_->router().find(question, facts.captures);
+    const http::Target target{request_.target, facts.path};
+    if (const auto* guard =
+            generation_->guards().find_refusal({question, target, origin_.client, route_, arena_})) {
+      route_ = guard;
+      facts.captures = {};
+    }
+  }
   is_logged_ = options().access_log;
   return tickets;
 }
@@ -164,7 +172,7 @@ void Exchange::dispatch() {
   if (request_.framing.has_body ? upload_.is_buffered() : usually_has_body(request_.method)) {
     request_.framing = {upload_.size() > 0, upload_.size()};
   }
-  set_forwarding_fields(request_, origin_);
+  set_forwarding_fields(request_, origin_, generation_->config().clients);
   if (queue_ != nullptr) return submit_job();
   if (request_.framing.has_body && !upload_.is_buffered()) client_.watch_for_departure();
   bypasses_queue_ = route_->job.has_value();

@@ -65,25 +65,43 @@ void follow_chain(const http::Fields& fields, const os::AddressSet& trusted, Ori
   }
 }
 
-std::string_view first_member(const http::Fields& fields, FieldId id) {
-  std::string_view list = fields.value_of(id);
-  return http::take_member(list);
+bool is_listed(std::string_view name, const config::Clients& clients) {
+  return std::ranges::any_of(clients.trusted_fields, [name](const std::string& listed) {
+    return equals_ignoring_case(listed, name);
+  });
 }
 
-void believe_fields(const http::Fields& fields, Origin& origin) {
-  const std::string_view scheme = first_member(fields, FieldId::x_forwarded_proto);
+// The last, since a balancer may add its own after the client's. Empty unless the field is to be believed.
+std::string_view trusted_value(const http::Fields& fields, FieldId id, const config::Clients& clients) {
+  const Field* first = fields.find(id);
+  if (first == nullptr || !is_listed(first->name, clients)) return {};
+  const Field* last = fields.end() - 1;
+  while (last->id != id) --last;
+  std::string_view list = last->value;
+  return take_last_member(list);
+}
+
+void believe_fields(const http::Fields& fields, const config::Clients& clients, Origin& origin) {
+  if (is_listed("X-Forwarded-For", clients)) follow_chain(fields, clients.trusted_proxies, origin);
+  const std::string_view scheme = trusted_value(fields, FieldId::x_forwarded_proto, clients);
   if (equals_ignoring_case(scheme, "https") || equals_ignoring_case(scheme, "wss")) origin.scheme = "https";
   if (equals_ignoring_case(scheme, "http") || equals_ignoring_case(scheme, "ws")) origin.scheme = "http";
-  const std::string_view host = first_member(fields, FieldId::x_forwarded_host);
+  const std::string_view host = trusted_value(fields, FieldId::x_forwarded_host, clients);
   if (http::is_valid_authority(host)) origin.host = host;
-  const std::string_view id = fields.value_of(FieldId::x_request_id);
+  const std::string_view id = trusted_value(fields, FieldId::x_request_id, clients);
   if (id.size() <= kLongestRequestId && kRequestIdChars.contains_all(id)) origin.request_id = id;
+}
+
+// proxyd neither reads nor writes these.
+bool is_relayed(FieldId id) {
+  return id == FieldId::forwarded || id == FieldId::x_forwarded_other || id == FieldId::client_ip ||
+         id == FieldId::remote_user;
 }
 
 }  // namespace
 
 Origin trace_origin(const http::RequestHead& request, const os::IpAddress& peer, bool is_tls,
-                    const os::AddressSet& trusted) {
+                    const config::Clients& clients) {
   Arena& arena = request.fields.arena();
   const std::string_view peer_text = text_of(peer, arena);
   Origin origin{.client = peer,
@@ -91,11 +109,10 @@ Origin trace_origin(const http::RequestHead& request, const os::IpAddress& peer,
                 .chain = peer_text,
                 .scheme = is_tls ? "https" : "http",
                 .host = request.authority,
-                .peer_is_trusted = trusted.contains(peer)};
+                .peer_is_trusted = clients.trusted_proxies.contains(peer)};
   if (origin.peer_is_trusted) {
     origin.is_proxy_itself = true;
-    follow_chain(request.fields, trusted, origin);
-    believe_fields(request.fields, origin);
+    believe_fields(request.fields, clients, origin);
   } else if (request.fields.find(FieldId::x_forwarded_for) != nullptr ||
              request.fields.find(FieldId::x_forwarded_proto) != nullptr) {
     origin.peer_seems_a_proxy = peer.is_private() || peer.is_loopback();
@@ -104,11 +121,10 @@ Origin trace_origin(const http::RequestHead& request, const os::IpAddress& peer,
   return origin;
 }
 
-void set_forwarding_fields(http::RequestHead& request, const Origin& origin) {
+void set_forwarding_fields(http::RequestHead& request, const Origin& origin, const config::Clients& clients) {
   http::Fields& fields = request.fields;
   fields.remove_if([&](const Field& field) {
-    if (field.id == FieldId::forwarded || field.id == FieldId::x_forwarded_other)
-      return !origin.peer_is_trusted;
+    if (is_relayed(field.id)) return !origin.peer_is_trusted || !is_listed(field.name, clients);
     return http::is_forwarding_field(field.id) && field.id != FieldId::via;
   });
   fields.add({"X-Forwarded-For", origin.chain, FieldId::x_forwarded_for});

@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "config/config.h"
 #include "http/message.h"
 #include "os/ip_address.h"
 
@@ -22,10 +23,11 @@ struct Origin {
 
 // Behind trusted peers, the client is the rightmost address in X-Forwarded-For that is not itself trusted.
 Origin trace_origin(const http::RequestHead& request, const os::IpAddress& peer, bool is_tls,
-                    const os::AddressSet& trusted);
+                    const config::Clients& clients);
 
-// Puts proxyd's own forwarding fields in place of those that came, under any spelling.
-void set_forwarding_fields(http::RequestHead& request, const Origin& origin);
+// Puts proxyd's own forwarding fields in place of those that came, under any spelling. Others that move the
+// path or the user are dropped, except for `trusted_fields` from a trusted peer.
+void set_forwarding_fields(http::RequestHead& request, const Origin& origin, const config::Clients& clients);
 
 // Via says that the request has passed through proxyd more often than any real chain would.
 bool is_looping(const http::RequestHead& request);

@@ -6,7 +6,7 @@
 #include "backend/pool.h"
 #include "config/config.h"
 #include "io/thread_pool.h"
-#include "routing/router.h"
+#include "routing/guards.h"
 #include "tls/client.h"
 #include "tls/server.h"
 
@@ -15,10 +15,11 @@ namespace proxyd::proxy {
 // A config and all that is worked out from it. It never changes, and belongs to no thread.
 struct Snapshot : Pinned {
   explicit Snapshot(config::Config settings)
-      : config(std::move(settings)), router(config.routes, config.jobs) {}
+      : config(std::move(settings)), router(config.routes, config.jobs), guards(config.routes, router) {}
 
   config::Config config;
   routing::Router router;
+  routing::Guards guards;
   tls::Servers tls_servers;
   std::vector<tls::ClientContext> tls_clients;
 };
@@ -34,6 +35,7 @@ class Generation : Pinned {
 
   const config::Config& config() const { return snapshot_->config; }
   const routing::Router& router() const { return snapshot_->router; }
+  const routing::Guards& guards() const { return snapshot_->guards; }
   backend::Pools& pools() { return pools_; }
 
  private:

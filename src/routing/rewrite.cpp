@@ -48,15 +48,15 @@ std::optional<http::Target> rewrite_target(const config::Route& route, const Fac
   } else {
     return http::Target{target, facts.path};
   }
+  target = http::merge_leading_slashes(target, arena);
   const std::optional<http::Target> result = http::normalize_target(target, arena);
   return result && result->forwarded == target ? result : std::nullopt;
 }
 
 std::string_view redirect_target(const config::Template& to, const Facts& facts) {
   const std::string_view target = expand(to, facts, Use::url);
-  const size_t slashes = std::min(target.find_first_not_of("/\\"), target.size());
-  if (slashes < 2 || to.parts.front().text.starts_with("//")) return target;
-  return facts.request.fields.arena().join({"/", target.substr(slashes)});
+  if (target.empty() || to.parts.front().text.starts_with("//")) return target;
+  return http::merge_leading_slashes(target, facts.request.fields.arena());
 }
 
 bool needs_host(const config::Route& route) {

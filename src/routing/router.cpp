@@ -3,10 +3,6 @@
 #include <algorithm>
 
 namespace proxyd::routing {
-namespace {
-
-// So that a host made of dots cannot cost more than a real one.
-constexpr size_t kLongestSuffix = 255;
 
 bool is_under(std::string_view path, std::string_view prefix) {
   return prefix.empty() ||
@@ -26,52 +22,25 @@ bool matches(const config::Route& route, const Question& question, config::Captu
   return !route.path_regex || route.path_regex->search(question.path, captures);
 }
 
-}  // namespace
-
 Router::Router(const std::vector<config::Route>& routes, std::span<const config::JobQueue> queues)
     : queues_(queues) {
   for (const config::JobQueue& queue : queues) {
     if (queue.status_path && std::ranges::count(status_paths_, *queue.status_path) == 0)
       status_paths_.emplace_back(*queue.status_path);
   }
-  for (const config::Route& route : routes) {
-    if (route.hosts.empty()) any_host_.push_back(&route);
-    for (const std::string& host : route.hosts) {
-      (host.starts_with('*') ? by_suffix_[host.substr(1)] : by_host_[host]).push_back(&route);
-    }
-  }
-}
-
-template <class Visitor>
-void Router::visit_candidates(std::string_view host, const Visitor& visit) const {
-  const auto look_up = [&](const Index& index, std::string_view key) {
-    if (const auto found = index.find(key); found != index.end()) visit(found->second);
-  };
-  if (!by_host_.empty()) look_up(by_host_, host);
-  if (!by_suffix_.empty()) {
-    const size_t start = std::max(host.size(), kLongestSuffix + 1) - kLongestSuffix;
-    for (size_t dot = host.find('.', start); dot != std::string_view::npos; dot = host.find('.', dot + 1))
-      look_up(by_suffix_, host.substr(dot));
-  }
-  visit(any_host_);
+  for (const config::Route& route : routes) index_.add(route);
 }
 
 const config::Route* Router::find(const Question& question, config::Captures& captures) const {
-  const config::Route* first = nullptr;
-  visit_candidates(question.host, [&](const Candidates& candidates) {
-    for (const config::Route* route : candidates) {
-      if (first != nullptr && route >= first) return;
-      if (matches(*route, question, captures)) first = route;
-    }
-  });
-  return first;
+  return index_.find_first(question.host, nullptr,
+                           [&](const config::Route& route) { return matches(route, question, captures); });
 }
 
 std::vector<const config::Route*> Router::find_ticket_routes(const Question& question) const {
   const auto has_path = [&](std::string_view prefix) { return is_under(question.path, prefix); };
-  Candidates found;
+  RouteIndex::Candidates found;
   if (std::ranges::none_of(status_paths_, has_path)) return found;
-  visit_candidates(question.host, [&](const Candidates& candidates) {
+  index_.visit_candidates(question.host, [&](const RouteIndex::Candidates& candidates) {
     for (const config::Route* route : candidates) {
       if (!route->job || !is_reached_by(*route, question)) continue;
       const std::optional<std::string>& prefix = queues_[*route->job].status_path;

@@ -1,14 +1,11 @@
 #pragma once
 
-#include <functional>
 #include <span>
-#include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "config/jobs.h"
-#include "config/route.h"
+#include "routing/route_index.h"
 
 namespace proxyd::routing {
 
@@ -20,6 +17,17 @@ struct Question {
   std::string_view path;  // from http::normalize_target()
   std::string_view method;
 };
+
+// By whole segments.
+bool is_under(std::string_view path, std::string_view prefix);
+// By listener and scheme.
+bool is_reached_by(const config::Route& route, const Question& question);
+// By all but the host.
+bool matches(const config::Route& route, const Question& question, config::Captures& captures);
+
+inline bool is_allowed(const config::Route& route, const os::IpAddress& client) {
+  return (!route.allow || route.allow->contains(client)) && !(route.deny && route.deny->contains(client));
+}
 
 // Finds the first route that matches. Routes for other hosts cost nothing, however many there are.
 class Router {
@@ -33,21 +41,9 @@ class Router {
   std::vector<const config::Route*> find_ticket_routes(const Question& question) const;
 
  private:
-  using Candidates = std::vector<const config::Route*>;  // in the config's order
-
-  struct Hash : std::hash<std::string_view> {
-    using is_transparent = void;
-  };
-  using Index = std::unordered_map<std::string, Candidates, Hash, std::equal_to<>>;
-
-  template <class Visitor>
-  void visit_candidates(std::string_view host, const Visitor& visit) const;
-
   std::span<const config::JobQueue> queues_;
   std::vector<std::string_view> status_paths_;  // each once
-  Candidates any_host_;
-  Index by_host_;
-  Index by_suffix_;  // from the dot
+  RouteIndex index_;
 };
 
 }  // namespace proxyd::routing

@@ -16,12 +16,14 @@ REQUESTS = 2000
 STRAYS = REQUESTS // 100
 BROWSER = {"User-Agent": "Mozilla/5.0 (X11; Linux x86_64)", "Accept": "text/html,*/*;q=0.8",
            "Accept-Encoding": "gzip, br", "Referer": "http://example.test/", "Cookie": "session=" + "5" * 32}
-TARGET = "/articles/a-name-too-long-for-a-short-string?page=2"
+TARGET = "/Articles;v=1/a-name-too-long-for-a-short-string?page=2"
 PER_IP = {"exempt": [], "connections": 1000, "rate": "100000/s", "burst": 100000}
 SETTINGS = {
     "bare": {"log": {"access": "off"}},
     "logged": {},
     "limited": {"log": {"format": "json"}, "backend": {"slots": 4}, "clients": {"per_ip": PER_IP}},
+    "guarded": {"routes": [{"path": "/admin", "respond": 403}, {"path_regex": r"\.php$", "respond": 404},
+                           {"backend": "app"}]},
 }
 
 

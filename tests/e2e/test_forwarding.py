@@ -1,10 +1,23 @@
 """The fields that a backend sees."""
 import pytest
-from harness import MATRIX
-from harness.protocols import PLAIN_HTTP1
+from harness import MATRIX, run
+from harness.jobs import jobs_config, submit
+from harness.protocols import PLAIN_HTTP1, PLAIN_HTTP2, over
+from harness.websocket import UPGRADE, echo_tunnel
 
 FORGED = {"X-Forwarded-For": "10.0.0.1", "X-Forwarded-Proto": "https", "X-Forwarded-Host": "forged.test",
           "X-Real-IP": "10.0.0.1", "X-Request-Id": "forged", "Forwarded": "for=10.0.0.1"}
+RELAYED = {"Forwarded": "for=10.0.0.1", "X-Forwarded-Prefix": "/p", "X-Forwarded-Port": "1",
+           "X-Forwarded-Ssl": "on", "X-Forwarded-Protocol": "ssl", "Client-IP": "10.0.0.1",
+           "Remote-User": "root"}
+MOVERS = ["SCRIPT_NAME", "Script-Name", "script.name", "PATH_INFO", "Path-Info", "REMOTE_USER", "Remote-User",
+          "Proxy", "PROXY", "X-Original-URL", "x_original_url", "X-Rewrite-URL", "X_Rewrite-Url", "Client-IP"]
+HARMLESS = ["api_key", "script_names", "proxy-id", "remote_username"]
+MOVERS_AND_OTHERS = dict.fromkeys(MOVERS + HARMLESS, "marked")
+
+
+def marked(fields):
+    return [name for name, value in fields if value == "marked"]
 
 
 def seen_for(site, *arguments, **options):
@@ -97,10 +110,95 @@ def test_behind_trusted_peers_the_client_is_the_rightmost_untrusted_address(star
 
 def test_only_a_listed_peer_is_believed(start_backend, start_proxy):
     backend = start_backend()
-    proxy = start_proxy(backend, clients={"trusted_proxies": ["127.0.0.2"]})
+    listed = [name for name in FORGED if name != "X-Real-IP"]
+    proxy = start_proxy(backend, clients={"trusted_proxies": ["127.0.0.2"], "trusted_fields": listed})
     for source in ("127.0.0.2", "127.0.0.1"):
         assert proxy.connect(source=source).get("/", FORGED).status == 200
     trusted, untrusted = backend.requests
     believed = ["X-Forwarded-Proto", "X-Forwarded-Host", "X-Real-IP", "X-Request-Id", "Forwarded"]
     assert [trusted[name] for name in believed] == [FORGED[name] for name in believed]
     assert_own_values(untrusted)
+    assert "Forwarded" not in untrusted
+
+
+@MATRIX
+def test_fields_that_move_the_path_or_the_user_are_dropped(start_backend, start_proxy):
+    backend = start_backend(echo_tunnel)
+    proxy = start_proxy(backend, clients={"trusted_proxies": ["127.0.0.2"]}, route={"buffer_request": False})
+    for source in ("127.0.0.1", "127.0.0.2"):
+        client = proxy.connect(source=source).begin_unsized(fields=MOVERS_AND_OTHERS).send_body(b"a")
+        assert client.end_body(MOVERS_AND_OTHERS).read_response().status == 200
+        seen = backend.requests[-1]
+        assert marked(seen.fields) == marked(seen.trailers) == HARMLESS
+
+
+def test_they_are_dropped_from_handshakes_and_jobs(start_backend, start_daemon):
+    app = start_backend(echo_tunnel)
+    routes = [{"path": "/socket", "backend": "app"}, {"job": "work"}]
+    proxy = start_daemon(jobs_config(app.address, routes=routes))
+    assert proxy.get("/socket", {**UPGRADE, **MOVERS_AND_OTHERS}).status == 101
+    submit(proxy, fields=MOVERS_AND_OTHERS)
+    app.wait_for_requests(2)
+    assert [marked(seen.fields) for seen in app.requests] == [HARMLESS] * 2
+
+
+@pytest.mark.parametrize("action", [{"backend": "app"}, {"job": "work"}], ids=str)
+def test_a_route_may_set_them(start_backend, start_daemon, action):
+    app = start_backend()
+    rules = {"set": {"SCRIPT_NAME": "/shop", "X-Original-URL": "$http_x_original_url"}, "add": {"Proxy": "a"}}
+    proxy = start_daemon(jobs_config(app.address, routes=[{**action, "request_headers": rules}]))
+    proxy.ask("POST", "/", {"SCRIPT_NAME": "/x", "X-Original-URL": "/y", "Proxy": "b"}, b"")
+    app.wait_for_requests()
+    [seen] = app.requests
+    assert [seen[name] for name in ("SCRIPT_NAME", "X-Original-URL", "Proxy")] == ["/shop", "/y", "a"]
+
+
+@pytest.fixture
+def balanced(start_backend, start_daemon):
+    """A daemon that trusts its tests' clients, and its backend."""
+    def start(**clients):
+        backend = start_backend()
+        return start_daemon({"clients": {"trusted_proxies": ["loopback"], **clients},
+                             "routes": [{"backend": backend.address}]}), backend
+    return start
+
+
+@over(PLAIN_HTTP1, PLAIN_HTTP2)
+def test_a_balancer_is_believed_only_in_trusted_fields(balanced):
+    seen = seen_for(balanced(), fields={**FORGED, **RELAYED})
+    believed = ["X-Forwarded-Proto", "X-Real-IP", "X-Request-Id"]
+    assert [seen[name] for name in believed] == [FORGED[name] for name in believed]
+    assert seen["X-Forwarded-Host"] == "example.test"
+    assert [name for name in RELAYED if name in seen] == []
+
+
+def test_the_usual_fields_can_be_left_out(balanced):
+    seen = seen_for(balanced(trusted_fields=[]), fields=FORGED)
+    assert_own_values(seen)
+    assert seen["X-Request-Id"] != "forged"
+
+
+def test_listed_fields_pass_in_any_case_but_no_other_spelling(balanced):
+    site = balanced(trusted_fields=[name.upper() for name in RELAYED])
+    disguised = {name.replace("-", "_"): "marked" for name in RELAYED if "-" in name}
+    seen = seen_for(site, fields={**RELAYED, **disguised, "Connection": ", ".join(RELAYED)})
+    assert {name: seen[name] for name in RELAYED} == RELAYED and not marked(seen.fields)
+
+
+def test_the_last_value_is_the_balancers(balanced):
+    site = balanced(trusted_fields=["X-Forwarded-Proto", "X-Forwarded-Host", "X-Request-Id"])
+    own = {"X-Forwarded-Proto": "http", "X-Forwarded-Host": "real.test", "X-Request-Id": "real"}
+    on_two_lines = [*FORGED.items(), *own.items()]
+    on_one = {name: f"{FORGED[name]}, {value}" for name, value in own.items()}
+    for fields in (on_two_lines, on_one):
+        seen = seen_for(site, fields=fields)
+        assert {name: seen[name] for name in own} == own
+
+
+@pytest.mark.parametrize("name, words", [
+    ("X-Forwaded-Host", "needs no trust"), ("X-Real-IP", "always written"), ("X-Forwarded-*", "name each"),
+    ("REMOTE_USER", "whoever sends it"), ("X-Original-URL", "request_headers"), ("a b", "not a header")])
+def test_a_trusted_field_must_have_an_effect(new_daemon, name, words):
+    daemon = new_daemon({"clients": {"trusted_fields": [name]}, "routes": [{"respond": 200}]})
+    result = run("proxyd", "-t", "-c", daemon.config_path)
+    assert result.returncode == 1 and words in result.stderr

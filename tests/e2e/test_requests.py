@@ -155,7 +155,7 @@ def test_an_http_1_0_client_gets_no_100(site):
 @MATRIX
 def test_the_target_goes_on_byte_for_byte(site):
     proxy, backend = site
-    targets = ["/api/queues/%2F/q", "/?a=1;b=2", "/a?", "//", "/a//b/", "/%41%2f%7e+b", "/a?b=/../c",
+    targets = ["/api/queues/%2F/q", "/?a=1;b=2", "/a?", "/a//b/", "/%41%2f%7e+b", "/a?b=/../c",
                "/a..b/...", "/?q=[1]|{2}"]
     assert [proxy.get(target).status for target in targets] == [200] * len(targets)
     assert [seen.target for seen in backend.requests] == targets

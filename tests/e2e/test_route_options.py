@@ -20,7 +20,7 @@ def start_routes(start_backend, start_daemon):
 def test_strip_prefix_keeps_the_bytes_that_follow(start_routes):
     proxy, _ = start_routes({"path": "/api/v1", "strip_prefix": True})
     expected = {"/api/v1": "/", "/api/v1?": "/?", "/api/v1/queues/%2F/q?a=1;b=2": "/queues/%2F/q?a=1;b=2",
-                "/api/v1//x": "//x", "//%61pi%2f/v1/%61": "/%61", "/api/v1%2Fx": "/x"}
+                "/api/v1/x//y": "/x//y", "//%61pi%2f/v1/%61": "/%61", "/api/v1%2Fx": "/x"}
     assert {target: proxy.get(target).body.decode() for target in expected} == expected
 
 

@@ -67,6 +67,10 @@ bool is_past_hope(const config::JobQueue& queue, uint32_t attempt) {
 }
 
 void address_to_backend(http::RequestHead& head, const Status& job, uint64_t body_size) {
+  // A stored target may start as a host would. A backslash is escaped, since the routes saw it as part of a
+  // name.
+  while (head.target.starts_with("//")) head.target.remove_prefix(1);
+  if (head.target.starts_with("/\\")) head.target = head.fields.arena().join({"/%5C", head.target.substr(2)});
   const std::string_view key = head.fields.joined(kKeyField);
   replace(head.fields, kKeyField, key.empty() ? job.id.text() : key);
   replace(head.fields, kIdField, job.id.text());

@@ -16,7 +16,7 @@ std::string normalized(std::string_view text) {
 
 TEST(Target, KeepsItsBytesAndDecodesACopy) {
   EXPECT_EQ(normalized("/a?x=/../%2F"), "/a?x=/../%2F /a");
-  EXPECT_EQ(normalized("//a//%2F/%62?"), "//a//%2F/%62? /a/b");
+  EXPECT_EQ(normalized("//a//%2F/%62?"), "/a//%2F/%62? /a/b");
   EXPECT_EQ(normalized("/100%/%2/%252e"), "/100%/%2/%252e /100%/%2/%2e");
   EXPECT_EQ(normalized("/.well-known/.../..a"), "/.well-known/.../..a /.well-known/.../..a");
 }
@@ -30,7 +30,7 @@ TEST(Target, ResolvesDotSegments) {
 }
 
 TEST(Target, RefusesWhatABackendCouldReadDifferently) {
-  for (const char* text : {"/admin/..%2fpublic", "/a%2f.", "/a%00", "/a/..\\b", "/a%5c..%5cb"}) {
+  for (const char* text : {"/admin/..%2fpublic", "/a%2f.", "/a%00", "/a/..\\b", "/a%5c..%5cb", "/a/..\xa0"}) {
     EXPECT_EQ(normalized(text), "refused") << text;
   }
 }

@@ -81,5 +81,17 @@ TEST(DeliveryPolicy, QueuesShareHalfTheSlotsButEachGetsOne) {
   EXPECT_EQ(room_for_deliveries(8, {.own = 1, .slots = 1}), 0);
 }
 
+TEST(StoredTarget, IsNotDeliveredAsIfItNamedAHost) {
+  const auto delivered = [](std::string_view stored) {
+    Arena arena;
+    http::RequestHead head(arena);
+    head.target = stored;
+    address_to_backend(head, Status{}, 0);
+    return std::string(head.target);
+  };
+  EXPECT_EQ(delivered("///x//admin"), "/x//admin");
+  EXPECT_EQ(delivered("//\\x/admin"), "/%5Cx/admin");
+}
+
 }  // namespace
 }  // namespace proxyd::jobs

@@ -32,7 +32,8 @@ proxyd_fuzz_target(hosts USES os PARTS net/hosts_file.cpp)
 proxyd_fuzz_target(http2 USES http2 LINKS PkgConfig::nghttp2)
 proxyd_fuzz_target(jobs USES os LINKS OpenSSL::Crypto
                    PARTS jobs/content.cpp jobs/job.cpp jobs/link/messages.cpp jobs/record.cpp)
-proxyd_fuzz_target(path USES routing PARTS files/root.cpp files/search.cpp)
+proxyd_fuzz_target(path USES routing
+                   PARTS files/links.cpp files/media_types.cpp files/names.cpp files/root.cpp files/search.cpp)
 proxyd_fuzz_target(proxy_header USES os PARTS net/proxy_header.cpp)
 proxyd_fuzz_target(redactor PARTS telemetry/redactor.cpp)
 proxyd_fuzz_target(request)

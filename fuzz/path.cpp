@@ -1,9 +1,11 @@
-// A normalised target is stable and has no dot segment, a route moves it only where it says, a guard
-// judges its other spellings, and no path reaches a file that is hidden or outside the root.
+// A normalised target is stable and has no dot segment, a route moves it only where it says, and a guard
+// judges its other spellings. No path reaches a file that is hidden, is PHP source, or is outside the root and
+// the folder of `links_to`.
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
 
+#include "files/names.h"
 #include "files/search.h"
 #include "http/spellings.h"
 #include "routing/guards.h"
@@ -21,18 +23,32 @@ class Site : Pinned {
   Site() {
     PROXYD_CHECK(mkdtemp(scratch_.data()) != nullptr);
     const fs::path root = root_ = scratch_ + "/r";
-    for (const char* name : {"f", "d/f", "d/index.html", ".well-known/f"}) write(root / name, "public");
-    for (const char* name : {".h", "d/.h/f", "d\\f", "../s", "../r2/f"}) write(root / name, "secret");
+    for (const char* name :
+         {"f", "d/f", "d/index.html", ".well-known/f", "f.php.js", "k/..1/f", "k/..1/d/f", "../l/f"})
+      write(root / name, "public");
+    for (const char* name : {".h", "d/.h/f", "d\\f", "../s", "../r2/f", "f.php", "f.php~", "f.PHP.gz",
+                             "k/..1/.h", "k/..0/f", "../l/.h", "../l/f.php"})
+      write(root / name, "secret");
     fs::create_symlink("d", root / "in");
     fs::create_symlink(root / "f", root / "abs");
     fs::create_symlink("..", root / "up");
     fs::create_symlink("../r2", root / "out");
     fs::create_symlink("d/.h", root / "hid");
     fs::create_symlink("loop", root / "loop");
+    fs::create_symlink("f.php", root / "src");
+    fs::create_symlink("..1", root / "k/..data");
+    fs::create_symlink("..data/f", root / "k/f");
+    fs::create_symlink("..data/d", root / "k/d");
+    fs::create_symlink("..data/.h", root / "k/h");
+    fs::create_symlink("..0/f", root / "k/old");
+    fs::create_symlink("../l", root / "l");
+    fs::create_symlink("..", root / "../l/up");
+    links_to_ = {scratch_ + "/l"};
   }
   ~Site() { fs::remove_all(scratch_); }
 
   const std::string& root() const { return root_; }
+  const std::vector<std::string>& links_to() const { return links_to_; }
 
  private:
   static void write(const fs::path& file, std::string_view text) {
@@ -42,18 +58,24 @@ class Site : Pinned {
 
   std::string scratch_ = fs::temp_directory_path() / "proxyd-fuzz-XXXXXX";
   std::string root_;
+  std::vector<std::string> links_to_;
 };
 
 void check_files(std::string_view path) {
   static const Site site;
-  const files::Finding finding = files::find(
-      {.roots = {site.root()}, .index = {"index.html"}, .path = std::string(path), .largest_to_read = kKiB});
+  const files::Finding finding = files::find({.roots = {site.root()},
+                                              .links_to = site.links_to(),
+                                              .index = {"index.html"},
+                                              .path = std::string(path),
+                                              .largest_to_read = kKiB});
   PROXYD_CHECK(finding.entry.is_file() ? finding.content == "public" : finding.entry.error == ENOENT);
 
   if (!files::is_servable(path) || path.ends_with('/')) return;
   const std::string name(path.substr(1));
-  const files::Entry at_once = files::Root(site.root(), files::Root::Method::at_once).open(name);
-  const files::Entry by_steps = files::Root(site.root(), files::Root::Method::by_steps).open(name);
+  const files::Entry at_once =
+      files::Root(site.root(), files::Root::Method::at_once, site.links_to()).open(name);
+  const files::Entry by_steps =
+      files::Root(site.root(), files::Root::Method::by_steps, site.links_to()).open(name);
   PROXYD_CHECK(at_once.error == by_steps.error && at_once.status.st_ino == by_steps.status.st_ino);
 }
 

@@ -14,13 +14,18 @@ Type<Files> files() {
       {
           {"root", &Files::roots, list_of(path()), Default::required(),
            "Folders, tried in order. Each may be a symbolic link that a deploy switches."},
+          {"links_to", &Files::links_to, list_of(path()), "[]",
+           "Folders outside the root that symbolic links may lead into. Each may itself be a link."},
           {"index", &Files::index, file_names(), "index.html", "The file that stands for its folder."},
           {"fallback", &Files::fallback, off_or(path_under_root()), Default::unset("none"),
            "The file to serve when there is no other, as a single-page app needs."},
           {"precompressed", &Files::precompressed, boolean(), "true",
-           "Whether `NAME.br`, `NAME.zst` or `NAME.gz` is served to a client that accepts it."},
+           "Whether `NAME.br`, `NAME.zst` or `NAME.gz` is served to a client that accepts it, unless it "
+           "is older than `NAME`."},
           {"mime_types", &Files::mime_types, mime_types(), "{}",
-           "More types, such as `{glb: model/gltf-binary}`."},
+           "More types, such as `{glb: model/gltf-binary}`. PHP sources are served only if their extension "
+           "is "
+           "named here."},
       },
       "root");
   return checked(type, check_files);

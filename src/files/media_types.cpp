@@ -140,6 +140,10 @@ std::string_view look_up(std::string_view extension, const config::Files& settin
 
 }  // namespace
 
+bool has_built_in_type(std::string_view extension) {
+  return std::ranges::binary_search(kKnown, extension, {}, &Known::extension);
+}
+
 std::string_view media_type_of(std::string_view path, const config::Files& settings, Arena& arena) {
   const size_t dot = path.find_last_of("./");
   const bool has_extension = dot != std::string_view::npos && path[dot] == '.';

@@ -16,10 +16,13 @@ uint64_t mix(uint64_t hash, uint64_t value) {
   return hash ^ (hash >> 32);
 }
 
-// The inode tells apart two releases whose build gave their files the same times.
+// The inode tells apart two releases whose build gave their files the same times. The change time does so
+// where the inode is used again, or the file is written over.
 std::string_view etag_of(const Finding& file, Arena& arena) {
   const struct stat& status = file.entry.status;
-  const uint64_t version = mix(mix(mix(0, status.st_ino), status.st_mtim.tv_sec), status.st_mtim.tv_nsec);
+  uint64_t version = mix(0, status.st_ino);
+  for (const timespec& time : {status.st_mtim, status.st_ctim})
+    version = mix(mix(version, time.tv_sec), time.tv_nsec);
   const bool encoded = file.coding != http::Coding::identity;
   return arena.join({"\"", Digits(version, 16).view(), "-", Digits(status.st_size, 16).view(),
                      encoded ? "-" : "", encoded ? http::name_of(file.coding) : "", "\""});

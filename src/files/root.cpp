@@ -3,10 +3,7 @@
 #include <linux/openat2.h>
 #include <sys/syscall.h>
 
-#include <array>
 #include <cerrno>
-#include <climits>
-#include <cstdlib>
 
 #include "base/text.h"
 
@@ -16,6 +13,7 @@ namespace {
 // With O_NONBLOCK, opening a FIFO does not wait for a writer.
 constexpr int kToRead = O_RDONLY | O_NONBLOCK | O_NOCTTY | O_NOFOLLOW | O_CLOEXEC;
 constexpr int kToLook = O_PATH | O_NOFOLLOW | O_CLOEXEC;
+constexpr int kMostTries = 4;
 
 Entry failure(int error) {
   const bool missing = error == ENOTDIR || error == ENAMETOOLONG || error == ENXIO || error == ENODEV;
@@ -28,37 +26,18 @@ Entry examine(int fd) {
   Entry entry{.fd = os::Fd(fd)};
   if (fstat(fd, &entry.status) != 0) return failure(errno);
   if (entry.is_file() || entry.is_folder()) return entry;
-  return failure(S_ISLNK(entry.status.st_mode) ? ELOOP : ENOENT);
-}
-
-// With a slash at its end. Empty on failure.
-std::string real_path(const std::string& path) {
-  std::array<char, PATH_MAX> text{};
-  if (realpath(path.c_str(), text.data()) == nullptr) return {};
-  const std::string_view real = text.data();
-  return concat(real, real.ends_with('/') ? "" : "/");
+  return S_ISLNK(entry.status.st_mode) ? failure(ELOOP) : Entry{.error = ENOENT, .miss = Miss::special_file};
 }
 
 }  // namespace
 
-bool is_servable(std::string_view path) {
-  if (path.size() >= PATH_MAX || path.find_first_of(std::string_view("\\\0", 2)) != std::string_view::npos)
-    return false;
-  while (!path.empty()) {
-    const std::string_view name = take_until(path, '/');
-    if (name.size() > NAME_MAX || (name.starts_with('.') && name != ".well-known")) return false;
-  }
-  return true;
-}
-
-Root::Root(const std::string& path, Method method)
+Root::Root(const std::string& path, Method method, std::span<const std::string> links_to)
     : path_(path),
       method_(method),
+      links_to_(links_to),
       folder_(examine(::open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC))) {}
 
 Entry Root::open(const std::string& path) const {
-  if (folder_.error != 0) return failure(folder_.error);
-  if (path.empty()) return {.status = folder_.status};
   Entry entry = open_without_links(path);
   if (entry.error == ELOOP) entry = open_through_links(path);
   if (entry.error == ELOOP) entry.error = ENOENT;
@@ -75,6 +54,8 @@ bool Root::has(const std::string& path) const {
 }
 
 Entry Root::open_without_links(const std::string& path) const {
+  if (folder_.error != 0) return {.error = folder_.error, .miss = Miss::no_root};
+  if (path.empty()) return {.status = folder_.status};
   if (method_ == Method::by_steps) return open_by_steps(path);
   open_how how{.flags = kToRead, .mode = 0, .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS};
   Entry entry =
@@ -100,14 +81,29 @@ Entry Root::open_by_steps(std::string_view path) const {
 // Resolving only yields another name to try. That is opened without links, so changing one meanwhile gains
 // nothing.
 Entry Root::open_through_links(const std::string& path) const {
-  const std::string root = real_path(path_);
-  if (root.empty()) return failure(ENOENT);
-  std::string target = real_path(root + path);
-  if (!target.starts_with(root)) return failure(ENOENT);
-  target.erase(0, root.size());
-  if (target.empty()) return {.status = folder_.status};
-  target.pop_back();
-  return is_servable(target) ? open_without_links(target) : failure(ENOENT);
+  Destination destination = follow_links(path_, links_to_, path);
+  for (int tries = 1;; ++tries) {
+    Entry entry = open_at(destination);
+    if (entry.error != ENOENT || tries == kMostTries) return entry;
+    // An update may have switched a link, and removed what it led to, between any two calls.
+    Destination again = follow_links(path_, links_to_, path);
+    if (again == destination) return entry;
+    destination = std::move(again);
+  }
+}
+
+Entry Root::open_at(const Destination& destination) const {
+  Entry entry;
+  if (destination.error != 0) {
+    entry = failure(destination.error);
+    entry.miss = destination.miss;
+  } else if (destination.folder == &path_) {
+    entry = open_without_links(destination.path);
+  } else {
+    entry = Root(*destination.folder, method_).open_without_links(destination.path);
+  }
+  entry.target = destination.path;
+  return entry;
 }
 
 }  // namespace proxyd::files

@@ -12,6 +12,8 @@ namespace proxyd::files {
 // It owns its text, since it may outlive both its request and its config.
 struct Search {
   std::vector<std::string> roots;
+  std::vector<std::string> links_to;
+  std::vector<std::string> typed_extensions;  // the keys of `mime_types`
   std::vector<std::string> index;
   std::optional<std::string> fallback;
   std::string path;
@@ -27,7 +29,8 @@ struct Finding {
   http::Coding coding = http::Coding::identity;
   bool has_variants = false;
   bool root_is_closed = false;
-  std::string content;  // of a small file, which is then closed
+  std::string content;            // of a small file, which is then closed
+  std::vector<Attempt> attempts;  // that gave no file
 };
 
 // Blocks.

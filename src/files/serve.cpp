@@ -35,6 +35,7 @@ constexpr Fault kPoolFull{503, "proxy_internal_error", "the disk pool's queue is
 bool lacks_descriptors(int error) { return error == EMFILE || error == ENFILE; }
 
 Fault fault_for(int error) {
+  if (error == ENOENT) return kNoFile;
   if (error == ENODATA) return kShrank;
   if (error == EACCES || error == EPERM) return kForbidden.with_errno(error);
   return (lacks_descriptors(error) ? kNoDescriptors : kUnreadable).with_errno(error);
@@ -50,16 +51,25 @@ bool lacks_slash(const Order& order) {
 Search search_for(const Order& order, const net::MemoryBudget& memory) {
   const config::Files& settings = order.settings;
   Search search{.roots = settings.roots,
+                .links_to = settings.links_to,
                 .index = settings.index,
                 .fallback = settings.fallback,
                 .path = std::string(order.path),
                 .lacks_slash = lacks_slash(order),
                 .has_alternative = settings.fallback || order.on_no_file};
+  for (const auto& [extension, type] : settings.mime_types) search.typed_extensions.push_back(extension);
   // Ranges are always of the plain file.
   if (settings.precompressed)
     search.accepted.emplace(order.request.fields.has("range") ? http::no_fields() : order.request.fields);
   if (!order.request.is_head()) search.largest_to_read = memory.is_tight() ? kSmallSize : kLargestReadAtOnce;
   return search;
+}
+
+// Even where a backend or a fallback answers, since that hides the cause all the better.
+void warn_of_link_out(const Finding& finding, telemetry::Throttle& warnings, Instant now) {
+  const auto out = std::ranges::find(finding.attempts, Miss::link_leads_out, &Attempt::miss);
+  if (out != finding.attempts.end() && warnings.admits(telemetry::Level::warn, now))
+    warnings.log(telemetry::Level::warn, concat("a file counts as missing: ", describe({&*out, 1})));
 }
 
 class FileResponder final : public http::Responder, public io::Disposable, public Pooled {
@@ -99,9 +109,13 @@ class FileResponder final : public http::Responder, public io::Disposable, publi
 
   void on_opened(const Finding& finding) {
     const int error = finding.entry.error;
-    if (error == ENOENT) return decline(kNoFile);
     if (lacks_descriptors(error) && store_.free_descriptors()) return try_again_soon(kNoDescriptors);
-    if (error != 0) return fail(finding.root_is_closed ? kClosedRoot : fault_for(error));
+    warn_of_link_out(finding, order_.link_warnings, store_.loop().now());
+    if (error == ENOENT && order_.on_no_file) return decline(kNoFile);
+    if (error != 0) {
+      order_.fault_detail = describe(finding.attempts);
+      return fail(finding.root_is_closed ? kClosedRoot : fault_for(error));
+    }
     InlineArena<1024> arena;
     http::ResponseHead head(arena);
     if (finding.entry.is_folder()) {

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 
 #include "base/callback.h"
 #include "config/route.h"
 #include "http/stream.h"
 #include "net/spool_store.h"
+#include "telemetry/log.h"
 
 namespace proxyd::files {
 
@@ -21,6 +23,8 @@ struct Order {
   // If set, it is called in place of a 404, or of a 405 for a method other than GET or HEAD. It cancels the
   // responder.
   Callback on_no_file;
+  std::string& fault_detail;  // set before a fault, for the error log: the paths tried, and why they failed
+  telemetry::Throttle& link_warnings;
 };
 
 // `store` lends the loop, the disk pool, the memory budget and free_descriptors. The stream does not spool,

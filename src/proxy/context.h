@@ -48,6 +48,7 @@ struct Context : Pinned, Facilities {
   telemetry::Sampler sampler{loop, pools, access_log, member.segment(), metrics};
   telemetry::Redactor redactor;
   FaultLog faults{metrics.counters, redactor};
+  telemetry::Throttle link_warnings;  // of symbolic links that lead out of a root
   net::SpoolStore spools{loop, pools.disk, member, addresses};
   ConnectionSet connections;
   Capacity capacity{member, connections};

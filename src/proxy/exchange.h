@@ -119,6 +119,7 @@ class Exchange final : Pinned, http::Stream {
   Instant began_;
   uint64_t tunnel_bytes_received_ = 0;
   std::optional<http::Fault> fault_;
+  std::string fault_detail_;  // from a files route
   backend::Trace trace_;
   http::ResponderPtr responder_;
 };

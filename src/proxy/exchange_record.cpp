@@ -23,7 +23,7 @@ std::string_view Exchange::subject() const {
 
 void Exchange::report(const http::Fault& fault) {
   fault_ = fault;
-  context_.faults.report(fault, {origin_.client, request_.line, subject(), trace_.server.get()},
+  context_.faults.report(fault, {origin_.client, request_.line, subject(), trace_.server.get(), fault_detail_},
                          context_.loop.now());
 }
 

@@ -149,9 +149,9 @@ void Exchange::pass_on(const routing::Facts& facts) {
   if (route_->backend || route_->job) generation_->pools().at(backend_index());
   if (!route_->files || (route_->backend && request_.opens_websocket)) return begin_upload();
   const Callback on_no_file = route_->backend ? Callback::to<&Exchange::begin_upload>(this) : Callback();
-  await(files::make_responder(
-      context_.spools, *this,
-      {*route_->files, request_, target->path, route_->path_exact ? "" : sent_target_, on_no_file}));
+  await(files::make_responder(context_.spools, *this,
+                              {*route_->files, request_, target->path, route_->path_exact ? "" : sent_target_,
+                               on_no_file, fault_detail_, context_.link_warnings}));
 }
 
 void Exchange::begin_upload() {

@@ -26,6 +26,7 @@ void FaultLog::report(const http::Fault& fault, const Scene& scene, Instant now)
   if (fault.system_code != 0) text += concat(": ", describe_errno(fault.system_code));
   if (!fault.setting.empty())
     text += concat(" (see ", name_setting(fault.setting, scene.subject, arena), ')');
+  if (!scene.detail.empty()) text += concat("; ", scene.detail);
   if (scene.server != nullptr) text += concat("; server ", scene.server->name);
   text += concat("; client ", scene.client.to_string());
   if (!scene.request_line.empty()) {

@@ -28,6 +28,7 @@ class FaultLog {
     std::string_view request_line;
     std::string_view subject;  // the name of the backend or the queue
     const backend::Server* server = nullptr;
+    std::string_view detail;  // already escaped
   };
 
   FaultLog(telemetry::Counters& counters, const telemetry::Redactor& redactor)

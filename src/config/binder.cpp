@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "config/file.h"
+#include "config/passwords.h"
 #include "config/wording.h"
 #include "config/yaml.h"
 
@@ -16,7 +17,7 @@ using Kind = Node::Kind;
 constexpr size_t kMaxAttachedBytes = 256 * kMiB;
 
 std::string describe(const Node& node) {
-  if (node.kind == Kind::scalar) return quote(node.text);
+  if (node.kind == Kind::scalar) return quote(node.as_written());
   if (node.kind == Kind::list) return "a list";
   return node.kind == Kind::map ? "a map" : "no value";
 }
@@ -80,7 +81,13 @@ bool Binder::expect_map(const Node& node) {
 
 void Binder::refuse(const Node& scalar, std::string_view why) {
   const std::string_view advice = lookalike_advice(scalar.text);
-  mistake(scalar.at, concat(quote(scalar.text), ' ', why, advice.empty() ? "" : "; ", advice));
+  const size_t echo = start_of_echo(why);
+  // A hint may name what another key took from the environment.
+  const std::string hint = scalar.is_from_environment() ? "" : redactor().redact(why.substr(echo));
+  report_.mistake(
+      scalar.at,
+      concat(quote(scalar.as_written()), ' ', why.substr(0, echo), hint, advice.empty() ? "" : "; ", advice),
+      path());
 }
 
 void Binder::attach(Attachment& file, Position at, IfMissing if_missing) {
@@ -103,7 +110,7 @@ void Binder::attach(Attachment& file, Position at, IfMissing if_missing) {
 std::string Binder::path() const {
   std::string text;
   for (const std::string_view name : path_)
-    text += concat(text.empty() ? "" : ".", printable(name.substr(0, 100)));
+    text += concat(text.empty() ? "" : ".", printable(hide_passwords(name).substr(0, 100)));
   return text;
 }
 

@@ -11,6 +11,7 @@
 
 #include "config/config.h"
 #include "config/pem.h"
+#include "config/redactor.h"
 #include "config/report.h"
 #include "config/tree.h"
 
@@ -24,6 +25,7 @@ struct Context {
   std::string folder;       // where relative paths start; absolute
   bool reads_files = true;  // false in a worker, which has only the attachments that it was sent
   std::map<std::string, std::shared_ptr<const std::string>> attachments;  // by path
+  Redactor redactor;                                                      // filled by binding, and not sent
 };
 
 // What a value looks like, for the reference page and for hints.
@@ -90,9 +92,10 @@ class Binder {
   bool expect_scalar(const Node& node, std::string_view wanted);
   bool expect_map(const Node& node);
 
-  void mistake(Position at, std::string cause) { report_.mistake(at, std::move(cause), path()); }
-  void warn(Position at, std::string cause) { report_.warn(at, std::move(cause), path()); }
-  // Reports a scalar, quoted and followed by `why`.
+  // `cause` may hold what the redactor knows, and a node's as_written(), but never a node's text.
+  void mistake(Position at, std::string_view cause) { report_.mistake(at, redactor().redact(cause), path()); }
+  void warn(Position at, std::string_view cause) { report_.warn(at, redactor().redact(cause), path()); }
+  // Reports a scalar, quoted as it was written and followed by `why`. See point_at() for what that may hold.
   void refuse(const Node& scalar, std::string_view why);
   // Fills in the contents of the file at its path.
   enum class IfMissing : bool { refuse, warn };
@@ -100,6 +103,7 @@ class Binder {
   bool has_enough_mistakes() const { return report_.full(); }
 
   const Context& context() const { return context_; }
+  Redactor& redactor() { return context_.redactor; }
   // As far as it has been bound.
   Config& config() { return config_; }
   // From a name to its index in Config::backends.

@@ -15,7 +15,6 @@
 namespace proxyd::config {
 namespace {
 
-constexpr std::string_view kOpening = "${env:";
 constexpr CharSet kNameCharacters = CharSet::alphanumerics_and("_");
 
 // `reference` is NAME or NAME:-default. As in a shell, the default also stands in for an empty value.
@@ -24,8 +23,8 @@ Result<std::string> look_up(std::string_view reference) {
   const std::string_view rest = reference.substr(name.size());
   if (name.empty() || !(rest.empty() || rest.starts_with(":-")) ||
       rest.find("${") != std::string_view::npos) {
-    return Error{
-        concat(quote(concat(kOpening, reference, '}')), " is not ${env:NAME} or ${env:NAME:-default}")};
+    return Error{concat(quote(concat(kReferenceOpening, reference, '}')),
+                        " is not ${env:NAME} or ${env:NAME:-default}")};
   }
   const char* value = std::getenv(name.c_str());
   if (!rest.empty() && (value == nullptr || *value == '\0')) return std::string(rest.substr(2));
@@ -49,19 +48,26 @@ std::string private_folder() { return concat("/tmp/proxyd-", ::geteuid()); }
 
 }  // namespace
 
+size_t reference_size(std::string_view text) {
+  if (!text.starts_with(kReferenceOpening)) return 0;
+  // Stopping at the next dollar sign keeps a scan of a whole line linear.
+  const size_t end = text.find_first_of("$}", 1);
+  return end != std::string_view::npos && text[end] == '}' ? end + 1 : 0;
+}
+
 Result<std::string> expand_environment(std::string_view text) {
   std::string expanded;
   for (size_t dollar = text.find('$'); dollar != std::string_view::npos; dollar = text.find('$')) {
     expanded += text.substr(0, dollar);
     text.remove_prefix(dollar);
-    if (!text.starts_with(kOpening)) {
+    if (!text.starts_with(kReferenceOpening)) {
       const size_t kept = text.starts_with("$$") ? 2 : 1;
       expanded += text.substr(0, kept);
       text.remove_prefix(kept);
       continue;
     }
     if (text.find('}') == std::string_view::npos) return Error{concat(quote(text), " lacks its closing }")};
-    const Result<std::string> value = look_up(take_until(text, '}').substr(kOpening.size()));
+    const Result<std::string> value = look_up(take_until(text, '}').substr(kReferenceOpening.size()));
     if (!value) return value.error();
     expanded += *value;
     // Returned as it stands, for the bound on the tree to refuse.

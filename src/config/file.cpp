@@ -59,13 +59,14 @@ std::string to_utf8(std::string_view bytes) {
 
 }  // namespace
 
-Result<std::string> read_file(const std::string& path) {
-  const auto failure = [&](int code) { return system_error(concat("cannot read ", path), code); };
+Result<std::string> read_file(const std::string& path, std::string_view name) {
+  if (name.empty()) name = path;
+  const auto failure = [&](int code) { return system_error(concat("cannot read ", name), code); };
   // Asked before opening, which can itself act on a device. O_NONBLOCK covers a swap in between.
   struct stat status {};
   if (::stat(path.c_str(), &status) != 0) return failure(errno);
   if (!S_ISREG(status.st_mode)) {
-    return Error{concat(path, ": this is ", describe_kind(status.st_mode), ", not a regular file")};
+    return Error{concat(name, ": this is ", describe_kind(status.st_mode), ", not a regular file")};
   }
   const os::Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
   if (!file) return failure(errno);

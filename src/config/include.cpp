@@ -25,7 +25,8 @@ std::string escape_for_glob(std::string_view folder) {
 }
 
 // A name with no wildcard stands for itself, so that its absence is reported.
-Result<std::set<std::string>> expand(const std::string& pattern, const std::string& folder) {
+Result<std::set<std::string>> expand(const Node& node, const std::string& folder) {
+  const std::string& pattern = node.text;
   if (pattern.find_first_of("*?[") == std::string::npos) return std::set{absolute_path(pattern, folder)};
   glob_t found{};
   const auto is_fatal = [](const char* /*path*/, int error) {
@@ -36,8 +37,18 @@ Result<std::set<std::string>> expand(const std::string& pattern, const std::stri
   std::set<std::string> paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
   globfree(&found);
   if (outcome != 0 && outcome != GLOB_NOMATCH)
-    return Error{concat("cannot list the files that match ", quote(pattern))};
+    return Error{concat("cannot list the files that match ", quote(node.as_written()))};
   return paths;
+}
+
+// What messages call a file that `pattern` matched.
+std::string name_for(const std::string& path, const Node& pattern) {
+  if (!pattern.is_from_environment()) return path;
+  const size_t slash = pattern.written.rfind('/');
+  const bool name_is_written =
+      slash != std::string::npos && pattern.written.find('}', slash) == std::string::npos;
+  return printable(name_is_written ? pattern.written.substr(0, slash) + path.substr(path.rfind('/'))
+                                   : pattern.written);
 }
 
 size_t count_nodes(const Node& node) {
@@ -56,14 +67,15 @@ class Merger {
   }
 
   // False once a bound has been passed.
-  bool include(const std::string& path, Position asked_at) {
+  bool include(const std::string& path, const Node& pattern) {
     if (!seen_.insert(path).second) return true;
-    const Result<std::string> bytes = read_file(path);
-    if (!bytes) report_.mistake(asked_at, bytes.error().message, "include");
+    const std::string name = name_for(path, pattern);
+    const Result<std::string> bytes = read_file(path, name);
+    if (!bytes) report_.mistake(pattern.at, bytes.error().message, "include");
     if (bytes && (bytes_ += bytes->size()) <= kMaxFileBytes)
-      take_file(parse_yaml(report_, report_.add_file(path, decode_text(*bytes))));
+      take_file(parse_yaml(report_, report_.add_file(name, decode_text(*bytes))));
     if (seen_.size() <= kMostFiles && bytes_ <= kMaxFileBytes && nodes_ <= kMaxNodes) return true;
-    report_.mistake(asked_at,
+    report_.mistake(pattern.at,
                     concat("the included files pass ", kMostFiles, " files, ", kMaxFileBytes / kMiB,
                            " MiB or ", kMaxNodes, " values"),
                     "include");
@@ -142,10 +154,10 @@ void merge_includes(Node& root, const std::string& folder, Report& report) {
   Merger merger(root, report);
   for (const Node* pattern : items_of(*patterns)) {
     if (pattern->kind != Node::Kind::scalar) continue;  // binding reports it
-    const Result<std::set<std::string>> paths = expand(pattern->text, folder);
+    const Result<std::set<std::string>> paths = expand(*pattern, folder);
     if (!paths) report.mistake(pattern->at, paths.error().message, "include");
-    if (paths && !std::ranges::all_of(
-                     *paths, [&](const std::string& path) { return merger.include(path, pattern->at); }))
+    if (paths &&
+        !std::ranges::all_of(*paths, [&](const std::string& path) { return merger.include(path, *pattern); }))
       break;
   }
   merger.finish();

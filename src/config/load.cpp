@@ -71,7 +71,7 @@ Result<Loaded> finish(Node root, const Flags& flags, Context context, Report& re
   supply_default(root, "state_dir", default_state_dir(), report);
   Config config = bind_config(root, context, report);
   if (report.failed()) return report.error();
-  return Loaded{std::move(config), to_wire(root, context), report.warnings()};
+  return Loaded{std::move(config), to_wire(root, context), report.warnings(), std::move(context.redactor)};
 }
 
 // For a file that does not parse as a whole: its top-level `control` line alone.
@@ -157,7 +157,8 @@ Result<std::string> control_path_in(const std::string& path) {
         concat(path, ": control: ", control->kind == Kind::faulty ? control->text : "expected a path")};
   }
   Result<std::string> socket = parse_socket_path(control->text, *folder);
-  if (!socket) return Error{concat(path, ": control: ", quote(control->text), ' ', socket.error().message)};
+  if (!socket)
+    return Error{concat(path, ": control: ", quote(control->as_written()), ' ', socket.error().message)};
   return socket;
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/result.h"
 #include "config/config.h"
+#include "config/redactor.h"
 
 namespace proxyd::config {
 
@@ -18,6 +19,7 @@ struct Loaded {
   // For from_wire(). Everything is expanded: it depends on no file, environment, user or working folder.
   std::string wire;
   std::vector<std::string> warnings;
+  Redactor redactor;  // for whatever else is said of this config's paths, addresses and user
 };
 
 // What the command line gives in place of a file, or on top of one. Empty means not given.

@@ -29,8 +29,11 @@ Result<Pattern> Pattern::compile(std::string_view text) {
   Pattern pattern;
   pattern.compiled_ = std::make_shared<const Compiled>(text);
   const RE2& regex = pattern.compiled_->regex;
-  if (!regex.ok()) return Error{concat("is not an RE2 expression: ", printable(regex.error()))};
-  return pattern;
+  if (regex.ok()) return pattern;
+  // RE2 writes "problem: the piece at fault".
+  const std::string_view problem = std::string_view(regex.error()).substr(0, regex.error().find(": "));
+  return Error{concat("is not an RE2 expression: ", problem,
+                      regex.error_arg().empty() ? "" : point_at(regex.error_arg()))};
 }
 
 bool Pattern::search(std::string_view subject, Captures& captures) const {

@@ -41,7 +41,9 @@ Units take either letter case, and may follow a space.
 
 `${env:NAME}` in a value is replaced by that environment variable, which must be set. `${env:NAME:-default}` gives the
 default where it is unset or empty. Inside `[...]` or `{...}`, put such a value in quotes. In a header value,
-`redirect` or `rewrite`, its text is read for variables too, so a dollar sign in it must be `$$`.
+`redirect` or `rewrite`, its text is read for variables too, so a dollar sign in it must be `$$`. Mistakes and
+warnings show such a value as it is written, never what the environment holds, and they mask a password in a URL. An
+address or a path that is in use does appear in the logs and in `proxyctl status`.
 
 Anchors, aliases and `<<` merges work. Top-level keys that start with `x-` are ignored, so anchors can live there:
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "config/passwords.h"
 #include "config/wording.h"
 
 namespace proxyd::config {
@@ -13,16 +14,6 @@ constexpr size_t kShownAround = 100;
 
 size_t count_characters(std::string_view text) {
   return text.size() - std::ranges::count_if(text, is_utf8_continuation);
-}
-
-// A failed reload's report goes to the log.
-std::string hide_password(std::string_view line) {
-  std::string hidden(line);
-  const size_t scheme = line.find("://");
-  const size_t end = line.rfind('@');
-  if (scheme == std::string_view::npos || end == std::string_view::npos) return hidden;
-  for (size_t at = scheme + 3; at < end; ++at) hidden[at] = '*';
-  return hidden;
 }
 
 std::string excerpt(std::string_view line, Position at) {
@@ -84,6 +75,9 @@ std::string Report::headline(const Remark& remark) const {
     const std::string_view before = line_at(remark.at).substr(0, remark.at.column - 1);
     text += concat(':', remark.at.line, ':', count_characters(before) + 1);
   }
+  // The key and the cause would each quote a piece of the password.
+  if (remark.at.line > 0 && is_inside_login(line_at(remark.at), remark.at.column - 1))
+    return concat(text, ": YAML reads a character of this password as syntax: put the URL in quotes");
   if (!remark.key.empty() && !source.is_flag) text += concat(": ", remark.key);
   return concat(text, ": ", remark.cause);
 }
@@ -93,7 +87,7 @@ Error Report::error() const {
   for (const Remark& remark : mistakes_) {
     if (!text.empty()) text += '\n';
     text += headline(remark);
-    if (remark.at.line > 0) text += excerpt(hide_password(line_at(remark.at)), remark.at);
+    if (remark.at.line > 0) text += excerpt(hide_passwords(line_at(remark.at)), remark.at);
   }
   if (full()) text += concat("\nstopped after ", kMaxRemarks, " mistakes");
   return {std::move(text)};

@@ -130,16 +130,20 @@ void check_respond(Binder& binder, const Node& node, const Respond& respond) {
   if (respond.status == 0 || respond.body.empty() ||
       http::status_allows_body(static_cast<uint16_t>(respond.status)))
     return;
-  binder.mistake(node.at, concat("a ", respond.status, " cannot have a body"));
+  const Node* status = node.find("status");
+  binder.mistake(node.at, concat("a ", printable((status != nullptr ? *status : node).as_written()),
+                                 " cannot have a body"));
 }
 
 void check_files(Binder& binder, const Node& node, const Files& files) {
   if (files.roots.empty() && (node.kind != Node::Kind::map || node.find("root") != nullptr))
     binder.mistake(node.at, "a folder is needed");
   if (!binder.context().reads_files) return;
-  for (const std::string& root : files.roots) {
-    if (!root.empty() && ::access(concat(root, "/.").c_str(), F_OK) != 0)
-      binder.warn(node.at, system_error(root, errno).message);
+  for (const auto* folders : {&files.roots, &files.links_to}) {
+    for (const std::string& folder : *folders) {
+      if (!folder.empty() && ::access(concat(folder, "/.").c_str(), F_OK) != 0)
+        binder.warn(node.at, system_error(folder, errno).message);
+    }
   }
 }
 

@@ -75,14 +75,21 @@ Result<std::string> parse_media_type(std::string_view text, bool with_parameters
   return with_parameters ? std::string(text) : lowercase(concat(type, '/', subtype));
 }
 
+// A check of the whole route names the group, which in a password is just two of its characters.
+void redact_capture(Binder& binder, const Template& value, std::string_view written) {
+  if (value.highest_capture() > 0) binder.redactor().add(concat('$', value.highest_capture()), written);
+}
+
 }  // namespace
 
 Type<Template> text_with_variables() {
-  return scalar<Template>("text with variables",
-                          [](std::string_view value, std::string_view) { return Template::parse(value); });
+  const auto parse = [](std::string_view value, std::string_view) { return Template::parse(value); };
+  return redacted(scalar<Template>("text with variables", parse), redact_capture);
 }
 
-Type<Template> new_target() { return scalar<Template>("a path, with variables", parse_new_target); }
+Type<Template> new_target() {
+  return redacted(scalar<Template>("a path, with variables", parse_new_target), redact_capture);
+}
 
 Type<uint32_t> redirect_status() {
   return scalar<uint32_t>("301, 302, 303, 307 or 308",

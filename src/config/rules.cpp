@@ -53,7 +53,7 @@ size_t backend_at_address(Binder& binder, const Node& node, const Type<Backend>&
       binder.backend_indexes().emplace(address->to_string_with_scheme(), backends.size());
   if (is_new) {
     backends.emplace_back().name = entry->first;
-    type.read(binder, *make_map("servers", make_scalar(node.text, node.at)), backends.back());
+    type.read(binder, *make_map("servers", std::make_shared<Node>(node)), backends.back());
   }
   return entry->second;
 }
@@ -72,7 +72,12 @@ void check_user(Binder& binder, const Node& node, const std::string& name) {
 
 void check_pool(Binder& binder, const Node& node, const ThreadPool& pool) {
   if (pool.max == 0 || pool.min <= pool.max) return;
-  binder.mistake(position_in(node, "min"), concat("min (", pool.min, ") is more than max (", pool.max, ')'));
+  const auto shown = [&node](std::string_view key, uint32_t value) {
+    const Node* given = node.find(key);
+    return concat(key, " (", given != nullptr ? printable(given->as_written()) : concat(value), ')');
+  };
+  binder.mistake(position_in(node, "min"),
+                 concat(shown("min", pool.min), " is more than ", shown("max", pool.max)));
 }
 
 void check_listeners(Binder& binder, const Node& node, const std::vector<Listener>& listeners) {

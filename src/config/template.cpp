@@ -38,7 +38,7 @@ Result<Template::Part> variable_named(std::string name) {
     return Template::Part{Variable::field, name.substr(kFieldPrefix.size())};
   }
   const std::optional<std::string_view> guess = nearest(name, kNames);
-  return Error{concat("has an unknown variable, $", printable(name),
+  return Error{concat("has an unknown variable", point_at(concat('$', name)),
                       guess ? concat("; did you mean $", *guess, '?') : "")};
 }
 

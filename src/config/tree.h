@@ -45,7 +45,11 @@ struct Node {
   std::string text;
   std::vector<NodePtr> items;
   std::vector<Entry> entries;
+  std::string written;  // a scalar's text before ${env:…} was replaced; empty if it has none
 
+  // Then `text` may be a secret, and no message may show any of it.
+  bool is_from_environment() const { return !written.empty(); }
+  const std::string& as_written() const { return is_from_environment() ? written : text; }
   const Node* find(std::string_view key) const;
   // Adds the key to a map, or replaces its value.
   void set(std::string_view key, NodePtr value);

@@ -77,6 +77,45 @@ std::optional<Rate> parse_rate(std::string_view text) {
   return Rate{*count, *period};
 }
 
+void redact_name(Binder& binder, const std::string& name, std::string_view written) {
+  binder.redactor().add_quoted(name, written);
+}
+
+void redact_path(Binder& binder, const std::string& path, std::string_view written) {
+  binder.redactor().add_path(path, written, binder.context().folder);
+}
+
+void redact_log_target(Binder& binder, const LogTarget& target, std::string_view written) {
+  redact_path(binder, target.path, written);
+}
+
+void redact_address(Binder& binder, const Address& address, std::string_view written) {
+  if (address == Address{}) return;
+  binder.redactor().add(address.to_string(), written);
+  binder.redactor().add(address.to_string_with_scheme(), written);
+  binder.redactor().add_quoted(address.to_string(), written);
+  redact_path(binder, address.path, written);
+}
+
+// The resolver's errors name the host alone.
+void redact_listen_address(Binder& binder, const Address& address, std::string_view written) {
+  redact_address(binder, address, written);
+  if (address.is_name() && !starts_with_ignoring_case(written, address.host))
+    binder.redactor().add(address.host, written);
+}
+
+Result<std::string> parse_account_name(std::string_view text, std::string_view /*folder*/) {
+  if (text.empty() || !kAccountCharacters.contains_all(text)) return Error{"is not a user name"};
+  return std::string(text);
+}
+
+Result<std::string> parse_label(std::string_view text, std::string_view /*folder*/) {
+  constexpr CharSet kAllowed = CharSet::alphanumerics_and("-._");
+  if (text.empty() || !kAllowed.contains_all(text))
+    return Error{"cannot be a name: use letters, digits, - . and _"};
+  return std::string(text);
+}
+
 }  // namespace
 
 bool is_word(const Node& node, std::string_view word) {
@@ -126,27 +165,19 @@ Type<ByteSize> byte_rate() {
 }
 
 Type<std::string> account_name() {
-  return scalar<std::string>("a user name",
-                             [](std::string_view text, std::string_view) -> Result<std::string> {
-                               if (text.empty() || !kAccountCharacters.contains_all(text))
-                                 return Error{"is not a user name"};
-                               return std::string(text);
-                             });
+  return redacted(scalar<std::string>("a user name", parse_account_name), redact_name);
 }
-
-Type<std::string> label() {
-  return scalar<std::string>("a name", [](std::string_view text, std::string_view) -> Result<std::string> {
-    constexpr CharSet kAllowed = CharSet::alphanumerics_and("-._");
-    if (text.empty() || !kAllowed.contains_all(text))
-      return Error{"cannot be a name: use letters, digits, - . and _"};
-    return std::string(text);
-  });
+Type<std::string> label() { return redacted(scalar<std::string>("a name", parse_label), redact_name); }
+Type<std::string> path() { return redacted(scalar<std::string>("a path", parse_path), redact_path); }
+Type<std::string> socket_path() {
+  return redacted(scalar<std::string>("a socket path", parse_socket_path), redact_path);
 }
-
-Type<std::string> path() { return scalar<std::string>("a path", parse_path); }
-Type<std::string> socket_path() { return scalar<std::string>("a socket path", parse_socket_path); }
-Type<Address> listen_address() { return scalar<Address>("an address", parse_listen_address); }
-Type<Address> server_address() { return scalar<Address>("an address or URL", parse_server_address); }
+Type<Address> listen_address() {
+  return redacted(scalar<Address>("an address", parse_listen_address), redact_listen_address);
+}
+Type<Address> server_address() {
+  return redacted(scalar<Address>("an address or URL", parse_server_address), redact_address);
+}
 
 Type<Attachment> attachment() {
   return {{"a path"}, [](Binder& binder, const Node& node, Attachment& file) {
@@ -207,7 +238,7 @@ Type<LogTarget> log_target(CanBeOff can_be_off) {
   using Kind = LogTarget::Kind;
   const std::string words =
       concat("`stdout`, `stderr`", can_be_off == CanBeOff::yes ? ", `off`" : "", " or a path");
-  return scalar<LogTarget>(words, [=](std::string_view text, std::string_view folder) -> Result<LogTarget> {
+  const auto parse = [=](std::string_view text, std::string_view folder) -> Result<LogTarget> {
     // Opening /dev/stdout fails where it is a socket, as under systemd.
     if (is_any(text, {"stdout", "/dev/stdout", "-"})) return LogTarget{Kind::standard_output};
     if (is_any(text, {"stderr", "/dev/stderr"})) return LogTarget{Kind::standard_error};
@@ -220,7 +251,8 @@ Type<LogTarget> log_target(CanBeOff can_be_off) {
     Result<std::string> file = parse_path(text, folder);
     if (!file) return file.error();
     return LogTarget{Kind::file, std::move(*file)};
-  });
+  };
+  return redacted(scalar<LogTarget>(words, parse), redact_log_target);
 }
 
 Type<size_t> word_among(const std::vector<std::string_view>& words) {

@@ -26,6 +26,16 @@ Type<T> scalar(const std::string& words, Parse parse) {
           }};
 }
 
+// For a value that later messages may name. If it comes from the environment, `tell` gives the redactor each
+// spelling that they use.
+template <class T, class Tell>
+Type<T> redacted(Type<T> type, Tell tell) {
+  return {type.shape, [type, tell](Binder& binder, const Node& node, T& value) {
+            type.read(binder, node, value);
+            if (node.is_from_environment()) tell(binder, value, node.written);
+          }};
+}
+
 // A limit that can be `off` says what that stands for.
 template <class T>
 struct Bounds {

@@ -95,6 +95,23 @@ class Reader {
   bool sound_ = true;
 };
 
+// The wire does not say which values came from the environment, so any of them may be a secret.
+NodePtr with_values_hidden(const Node& node) {
+  auto copy = std::make_shared<Node>(node);
+  if (node.kind == Kind::scalar) copy->written = "...";
+  for (NodePtr& item : copy->items) item = with_values_hidden(*item);
+  for (Entry& entry : copy->entries) entry.value = with_values_hidden(*entry.value);
+  return copy;
+}
+
+Result<Config> bind_received(const Node& root, Context& context) {
+  Report report;
+  report.add_file("the serialised config", {});
+  Config config = bind_config(root, context, report);
+  if (report.failed()) return report.error();
+  return config;
+}
+
 }  // namespace
 
 std::string to_wire(const Node& root, const Context& context) {
@@ -120,11 +137,8 @@ Result<Config> from_wire(std::string_view wire) {
   if (!reader.ended_cleanly() || !context.folder.starts_with('/'))
     return Error{"the serialised config is damaged"};
 
-  Report report;
-  report.add_file("the serialised config", {});
-  Config config = bind_config(*root, context, report);
-  if (report.failed()) return report.error();
-  return config;
+  if (Result<Config> config = bind_received(*root, context)) return config;
+  return bind_received(*with_values_hidden(*root), context);
 }
 
 }  // namespace proxyd::config

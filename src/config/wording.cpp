@@ -5,12 +5,14 @@
 #include <numeric>
 
 #include "base/text.h"
+#include "config/passwords.h"
 
 namespace proxyd::config {
 namespace {
 
 constexpr size_t kLongestQuoted = 120;
 constexpr size_t kLongestCompared = 48;
+constexpr std::string_view kPointer = ", at ";
 
 // Insertions, deletions, replacements and swaps of neighbours, whatever the letter case.
 size_t edit_distance(std::string_view a, std::string_view b) {
@@ -50,7 +52,13 @@ std::string printable(std::string_view text) {
 std::string quote(std::string_view text) {
   size_t size = std::min(text.size(), kLongestQuoted);
   while (size > 0 && size < text.size() && is_utf8_continuation(text[size])) --size;
-  return concat('"', printable(text.substr(0, size)), size < text.size() ? "...\"" : "\"");
+  return concat('"', printable(hide_passwords(text).substr(0, size)), size < text.size() ? "...\"" : "\"");
+}
+
+std::string point_at(std::string_view piece) { return concat(kPointer, quote(piece)); }
+
+size_t start_of_echo(std::string_view reason) {
+  return std::min({reason.find(concat(kPointer, '"')), reason.find("; did you mean"), reason.size()});
 }
 
 std::string alternatives(const std::vector<std::string_view>& words) {

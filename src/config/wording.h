@@ -10,8 +10,13 @@ namespace proxyd::config {
 
 // With each control character as a space or a question mark, so that it cannot drive a terminal.
 std::string printable(std::string_view text);
-// In double quotes, printable, and cut short if it is long.
+// In double quotes, printable, with no password, and cut short if it is long.
 std::string quote(std::string_view text);
+// The reason for refusing a value may end in an echo of that value: either this, which points at a piece of
+// it, or "; did you mean ...". Nothing else in the reason may repeat the value.
+std::string point_at(std::string_view piece);
+// Where a reason's echo starts, or its size if it has none.
+size_t start_of_echo(std::string_view reason);
 // "a, b or c"
 std::string alternatives(const std::vector<std::string_view>& words);
 // The candidate that `word` is most likely a misspelling of, if any is close.

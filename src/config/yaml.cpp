@@ -49,7 +49,8 @@ Node read_scalar(Position at, const std::string& tag, const std::string& text) {
   if (!advice.empty()) return faulty(at, concat(quote(text), ": ", advice));
   Result<std::string> expanded = expand_environment(text);
   if (!expanded) return faulty(at, expanded.error().message);
-  return {.kind = Kind::scalar, .at = at, .text = std::move(*expanded)};
+  if (*expanded == text) return {.kind = Kind::scalar, .at = at, .text = text};
+  return {.kind = Kind::scalar, .at = at, .text = std::move(*expanded), .written = text};
 }
 
 class TreeBuilder final : public YAML::EventHandler {
@@ -200,6 +201,8 @@ class TreeBuilder final : public YAML::EventHandler {
     } else if (parent.pending) {
       add_entry(parent, {std::move(parent.pending->key), parent.pending->at, child.node});
       parent.pending.reset();
+    } else if (child.node->is_from_environment()) {
+      throw Refusal(at, "this alias has ${env:...}, which works in a value but not in a key");
     } else if (child.node->kind == Kind::scalar) {
       parent.pending = Entry{child.node->text, at};
     } else {

@@ -60,6 +60,25 @@ Result<> open_files(Generation& next) {
   return {};
 }
 
+Result<> open_all(Generation& next, const Generation& current) {
+  auto shape = CrewShape::of(next.config, next.warnings);
+  if (!shape) return shape.error();
+  next.shape = std::move(*shape);
+
+  auto listeners = ListenerSet::open(next.config.listeners, next.shape.workers, current.listeners);
+  if (!listeners) return listeners.error();
+  next.listeners = std::move(*listeners);
+  next.listeners.warn_of_unclaimed(next.warnings);
+
+  auto door = next.has_jobs() && !current.door.inside ? Door::make() : Result<Door>(current.door);
+  if (!door) return door.error();
+  next.door = std::move(*door);
+
+  if (auto opened = open_files(next); !opened) return opened;
+  warn_of_replaced_jobs_dir(next, current);
+  return {};
+}
+
 }  // namespace
 
 Result<Door> Door::make() {
@@ -86,26 +105,15 @@ Result<CrewShape> CrewShape::of(const config::Config& config, std::vector<std::s
 }
 
 Result<Generation> Generation::open(config::Loaded loaded, const Generation& current) {
-  if (current.number != 0 && loaded.config.control != current.config.control) {
-    return Error{concat("control: moving the socket from ", current.config.control, " needs a restart")};
-  }
-  Generation next{current.number + 1, std::move(loaded.config),
-                  std::make_shared<const std::string>(std::move(loaded.wire)), std::move(loaded.warnings)};
-  auto shape = CrewShape::of(next.config, next.warnings);
-  if (!shape) return shape.error();
-  next.shape = std::move(*shape);
-
-  auto listeners = ListenerSet::open(next.config.listeners, next.shape.workers, current.listeners);
-  if (!listeners) return listeners.error();
-  next.listeners = std::move(*listeners);
-  next.listeners.warn_of_unclaimed(next.warnings);
-
-  auto door = next.has_jobs() && !current.door.inside ? Door::make() : Result<Door>(current.door);
-  if (!door) return door.error();
-  next.door = std::move(*door);
-
-  if (auto opened = open_files(next); !opened) return opened.error();
-  warn_of_replaced_jobs_dir(next, current);
+  if (current.number != 0 && loaded.config.control != current.config.control)
+    return Error{"control: moving the socket needs a restart"};
+  Generation next{.number = current.number + 1,
+                  .config = std::move(loaded.config),
+                  .wire = std::make_shared<const std::string>(std::move(loaded.wire)),
+                  .redactor = std::move(loaded.redactor)};
+  if (auto opened = open_all(next, current); !opened) return next.redactor.redact(opened.error());
+  for (const std::string& warning : next.warnings) loaded.warnings.push_back(next.redactor.redact(warning));
+  next.warnings = std::move(loaded.warnings);
   return next;
 }
 

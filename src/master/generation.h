@@ -47,6 +47,7 @@ struct Generation {
   os::SharedFd spool_dir;
   Door door;
   os::SharedFd jobs_dir;
+  config::Redactor redactor;  // empty in one that was read from a handover
 
   static Result<Generation> open(config::Loaded loaded, const Generation& current);
   control::order::Prepare order_for(uint32_t slot) const;

@@ -106,12 +106,12 @@ Result<> answer_probe(const ConfigSource& source) {
   auto loaded = source();
   if (!loaded) return loaded.error();
   auto shape = CrewShape::of(loaded->config, loaded->warnings);
-  if (!shape) return shape.error();
+  if (!shape) return loaded->redactor.redact(shape.error());
   const Generation generation{.number = 1,
                               .config = std::move(loaded->config),
                               .wire = std::make_shared<const std::string>(std::move(loaded->wire)),
                               .shape = std::move(*shape)};
-  if (auto readied = ready_a_worker(generation); !readied) return readied;
+  if (auto readied = ready_a_worker(generation); !readied) return loaded->redactor.redact(readied.error());
   std::cout << kConsent << std::flush;
   return {};
 }

@@ -6,8 +6,11 @@
 namespace proxyd::master {
 
 Reopening::Reopening(const Parts& parts) : opened_(parts.supervisor.reopen_logs()), deadline_(parts) {
-  if (!opened_) return;
   const Generation& generation = parts.supervisor.generation();
+  if (!opened_) {
+    opened_ = generation.redactor.redact(opened_.error());
+    return;
+  }
   follow_log_settings(generation);
   told_ = parts.children.all();
   for (const WorkerPtr& worker : told_) worker->reopen_logs(generation);

@@ -57,6 +57,12 @@ Rollout::~Rollout() {
 }
 
 std::optional<Result<>> Rollout::advance() {
+  std::optional<Result<>> outcome = take_next_steps();
+  if (outcome && !*outcome && next_) return next_->redactor.redact(outcome->error());
+  return outcome;
+}
+
+std::optional<Result<>> Rollout::take_next_steps() {
   if (next_) {
     const auto runner_ready = runner_offer_.prepare(*next_);
     if (!runner_ready) return runner_ready.error();

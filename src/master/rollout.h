@@ -24,6 +24,7 @@ class Rollout final : public Procedure {
  private:
   enum class Stage : uint8_t { preparing, idling, committing, serving, reporting };
 
+  std::optional<Result<>> take_next_steps();
   // These give true once `next` can be adopted.
   Result<bool> prepare_in_place(const Generation& next);
   Result<bool> prepare_new_crew(const Generation& next);

@@ -44,7 +44,7 @@ Result<> start(const ConfigSource& source, const std::vector<std::string>& argum
   const auto loop = io::make_epoll_loop();
   if (!loop) return loop.error();
   auto endpoint = control::Endpoint::claim(loaded->config.control);
-  if (!endpoint) return endpoint.error();
+  if (!endpoint) return loaded->redactor.redact(endpoint.error());
   const auto shared = make_shared_memory();
   if (!shared) return shared.error();
 
@@ -104,8 +104,10 @@ Result<std::vector<std::string>> check(const ConfigSource& source) {
   os::raise_descriptor_limit();
   auto loaded = source();
   if (!loaded) return loaded.error();
-  if (auto shape = CrewShape::of(loaded->config, loaded->warnings); !shape) return shape.error();
-  warn_of_missing_folders(loaded->config, loaded->warnings);
+  std::vector<std::string> more;
+  if (auto shape = CrewShape::of(loaded->config, more); !shape) return loaded->redactor.redact(shape.error());
+  warn_of_missing_folders(loaded->config, more);
+  for (const std::string& warning : more) loaded->warnings.push_back(loaded->redactor.redact(warning));
   return std::move(loaded->warnings);
 }
 

@@ -1,6 +1,6 @@
 // A normalised target is stable and has no dot segment, a route moves it only where it says, and a guard
-// judges its other spellings. No path reaches a file that is hidden, is PHP source, or is outside the root and
-// the folder of `links_to`.
+// judges its other spellings. No path reaches a file that is hidden, is PHP source, or is outside the root
+// and the folder of `links_to`.
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>

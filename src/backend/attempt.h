@@ -1,9 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <span>
 #include <string_view>
 
 #include "base/units.h"
+#include "config/jobs.h"
 #include "http/stream.h"
 #include "io/socket.h"
 #include "os/socket_address.h"
@@ -23,15 +26,24 @@ struct AttemptLimits {
   Duration thread_timeout{};  // to wait for a pool thread
   ByteSize max_header;
   bool keep_alive = false;
+  bool is_private = false;  // the connection will serve no other client
 };
 
-// What it refers to outlives the attempt, except that `request` may go once it keeps_server_busy().
+// What it refers to outlives the attempt, except that `request` may go once its head has been sent.
 struct AttemptPlan {
   const http::RequestHead& request;
   const os::SocketAddress& address;
   std::string_view default_authority;  // for a request that names no host
   AttemptLimits limits;
   tls::Client* tls = nullptr;  // null for a plain server
+  std::span<const config::StatusRange> other_successes;
+
+  // After such a status the rest of the body is still sent, since the asker takes it for delivered.
+  bool is_success(uint16_t status) const {
+    return status < 300 || std::ranges::any_of(other_successes, [status](const auto& range) {
+             return range.contains(status);
+           });
+  }
 };
 
 // How far a failed attempt got, which decides whether another is safe.
@@ -52,6 +64,8 @@ class Attempt : public http::Responder {
  public:
   // The server has been given the whole request, and has not begun its final answer.
   virtual bool keeps_server_busy() const { return false; }
+  // The server has begun to answer with success, and has yet to get the whole request.
+  virtual bool owes_body() const { return false; }
 
  protected:
   ~Attempt() = default;
@@ -61,6 +75,9 @@ class AttemptObserver {
  public:
   // The last chance to cancel the attempt before anything is sent.
   virtual void on_about_to_send() {}
+
+  // The response has ended while the attempt owes_body(). It goes on sending that.
+  virtual void on_answered_early(const http::Fields& /*trailers*/) {}
 
   // Exactly one of these ends an attempt that is not cancelled.
   // `reusable` is null unless the connection can take another request.

@@ -56,7 +56,43 @@ Call::Call(Means& means, http::Stream& stream, const Order& order)
 
 void Call::start() {
   pool_->retry_budget().count_request(loop_.now());
+  if (order_.private_connections != nullptr && !order_.private_connections->empty()) follow_login();
+  limits_.is_private = follows_login_ || authenticates_connection(order_.request);
+  if (limits_.is_private) limits_.keep_alive = order_.private_connections != nullptr;
   seek_slot();
+}
+
+void Call::follow_login() {
+  const std::shared_ptr<Server> server = order_.private_connections->find_server(*pool_, order_.client);
+  if (!server) return;
+  follows_login_ = true;
+  wish_.avoid.set().reset(server->id.index);
+}
+
+// That server is out of service or has failed, so the client will have to log in to another.
+void Call::give_up_login() {
+  follows_login_ = false;
+  wish_.avoid.reset();
+  if (last_failure_) wish_.avoid.set(server_->id.index);
+  release_slot();
+  seek_slot();
+}
+
+http::BodyRead Call::read_body(size_t most) {
+  if (stream_ != nullptr) return stream_->read_body(most);
+  http::BodyRead read = released_body_->read(most);
+  if (released_body_->has_failed()) on_upload_failed(faults::kBodyUnreadable);
+  return read;
+}
+
+void Call::on_half_closed() {
+  half_closed_ = true;
+  if (attempt_) attempt_->on_half_closed();
+}
+
+bool Call::holds_up_others() const {
+  if (attempt_ && attempt_->holds_up_others()) return true;
+  return has_slots_ && ticket_.state() == State::granted && pool_->board().figures(loop_.now()).waiting > 0;
 }
 
 void Call::on_body_ready() {
@@ -72,12 +108,18 @@ bool Call::is_queued() const {
 }
 
 void Call::cancel() {
-  const bool keeps_slot = has_slots_ && keeps_server_busy();
-  if (!keeps_slot) return finish();
+  if (attempt_ && attempt_->owes_body())
+    released_body_ = stream_->release_body(Callback::to<&Call::on_body_ready>(this));
+  if (!released_body_ && !(has_slots_ && keeps_server_busy())) return finish();
   order_.trace.at_backend += loop_.now() - stage_began_;
   if (order_.permit != nullptr) permit_ = std::move(*order_.permit);
   stream_ = nullptr;
   means_.orphans.push_back(*this);
+  on_half_closed();
+  if (!released_body_) return;
+  ++means_.orphans_uploading;
+  // The attempt may be waiting for the stream, and may be on the stack.
+  loop_.arm(wait_, {});
 }
 
 void Call::finish() {
@@ -86,6 +128,7 @@ void Call::finish() {
   release_slot();
   stream_ = nullptr;
   permit_ = {};
+  if (released_body_) --means_.orphans_uploading;
   if (ListNode<Call>::linked()) means_.on_orphan_gone();
   ListNode<Call>::unlink();
   loop_.dispose(this);
@@ -102,6 +145,7 @@ void Call::on_ticket() {
   if (state == State::waiting) return wait_until(stage_began_ + order_.settings.queue.timeout);
   if (state == State::resolving) return loop_.arm_at(wait_, stage_began_ + limits_.connect_timeout);
   wait_.cancel();
+  if (state == State::no_server && follows_login_) return give_up_login();
   if (state == State::no_server && wish_.avoid.any()) return start_over();
   if (state != State::granted) return give_up(refusal_for(state));
   order_.trace.queued += loop_.now() - std::exchange(stage_began_, loop_.now());
@@ -110,7 +154,7 @@ void Call::on_ticket() {
     return wait_until(loop_.now() +
                       std::clamp((loop_.now() - *refused_since_) / 4, kShortestPause, kLongestPause));
   // A stale connection would cost a retry its last chance.
-  attempt(last_failure_ ? nullptr : server_->idle.take());
+  attempt(last_failure_ ? nullptr : take_connection());
 }
 
 void Call::wait_until(Instant deadline) {
@@ -119,10 +163,14 @@ void Call::wait_until(Instant deadline) {
 }
 
 void Call::on_wait_over() {
+  if (released_body_) {
+    on_credit();
+    return on_body_ready();
+  }
   const State state = ticket_.state();
   if (state == State::granted) {
     server_ = pool_->server(ticket_.server());  // a reload may have changed how it is reached
-    return attempt(server_->idle.take());
+    return attempt(take_connection());
   }
   // A wait for a name may have turned into one for a slot.
   if (state == State::waiting && loop_.now() < stage_began_ + order_.settings.queue.timeout)
@@ -130,17 +178,40 @@ void Call::on_wait_over() {
   give_up(refusal_for(state));
 }
 
+// A private connection stays with this loop. So does a tunnel, and under TLS its connection could not move
+// here in the middle of a record.
+bool Call::uses_threads() const {
+  return dispatch_ == config::Dispatch::threads && !limits_.is_private &&
+         !(server_->tls && order_.request.opens_websocket);
+}
+
+io::SocketPtr Call::take_connection() {
+  if (!limits_.is_private)
+    return server_->idle.take(uses_threads() ? ConnectionPool::Watch::no : ConnectionPool::Watch::yes);
+  PrivateConnections* const kept = order_.private_connections;
+  return kept != nullptr ? kept->take(*server_, order_.client) : nullptr;
+}
+
+void Call::keep_connection(io::SocketPtr connection) {
+  if (limits_.is_private)
+    return order_.private_connections->put(loop_, server_, order_.client, std::move(connection));
+  const auto watch =
+      dispatch_ == config::Dispatch::loop ? ConnectionPool::Watch::yes : ConnectionPool::Watch::no;
+  server_->idle.put(std::move(connection), keepalive_, watch);
+}
+
 void Call::attempt(io::SocketPtr connection) {
   if (server_->needs_tls && !server_->tls) return await_tls_settings();
-  const AttemptPlan plan{order_.request, server_->address, server_->authority, limits_, server_->tls.get()};
+  const AttemptPlan plan{order_.request, server_->address,   server_->authority,
+                         limits_,        server_->tls.get(), order_.other_successes};
   pausing_ = awaits_backlog_ = false;
-  // A tunnel belongs to this loop, and a TLS connection cannot move here in the middle of a record.
-  if (dispatch_ == config::Dispatch::threads && !(server_->tls && order_.request.opens_websocket)) {
+  if (uses_threads()) {
     attempt_.reset(new ThreadedFetch(loop_, means_.threads, *this, *this, plan, std::move(connection)));
   } else {
     attempt_.reset(new Fetch(loop_, *this, *this, plan, std::move(connection)));
   }
   attempt_->start();
+  if (attempt_ && half_closed_) attempt_->on_half_closed();
   if (attempt_ && attempt_->is_queued()) stream_->on_queued();
 }
 
@@ -160,15 +231,35 @@ void Call::send_head(http::ResponseHead& head) {
   if (stream_ != nullptr) stream_->send_head(head);
 }
 
+void Call::send_data(Slice bytes) {
+  if (stream_ != nullptr) return stream_->send_data(std::move(bytes));
+  if (!attempt_->owes_body()) finish();
+}
+
+void Call::on_answered_early(const http::Fields& trailers) {
+  if (order_.ends_after_body) return;
+  response_ended_ = true;
+  if (stream_ != nullptr) stream_->send_end(trailers);
+}
+
 void Call::on_answered(io::SocketPtr reusable, const http::Fields& trailers) {
-  if (reusable) {
-    const auto watch =
-        dispatch_ == config::Dispatch::loop ? ConnectionPool::Watch::yes : ConnectionPool::Watch::no;
-    server_->idle.put(std::move(reusable), keepalive_, watch);
-  }
+  if (stream_ == nullptr) return finish();
+  if (reusable) keep_connection(std::move(reusable));
   attempt_.reset();
   release_slot();
-  stream_->send_end(trailers);
+  stream_->ignore_body();
+  if (!response_ended_ && stream_ != nullptr) stream_->send_end(trailers);
+}
+
+// The client has its answer, so only the operator can be told.
+void Call::on_upload_failed(const http::Fault& fault) {
+  if (means_.unfinished_uploads.admits(telemetry::Level::error, loop_.now())) {
+    means_.unfinished_uploads.log(telemetry::Level::error,
+                                  concat("backend ", pool_->name(), ": server ", server_->name,
+                                         " has only part of a request: ", fault.cause));
+  }
+  response_ended_ = true;
+  on_answered(nullptr, http::no_fields());
 }
 
 void Call::on_upgraded(io::SocketPtr socket, Slice early) {

@@ -5,6 +5,7 @@
 
 #include "backend/attempt.h"
 #include "backend/pool.h"
+#include "backend/private_connections.h"
 #include "base/recycler.h"
 #include "io/thread_pool.h"
 #include "limits/address_table.h"
@@ -24,6 +25,8 @@ struct Means : Pinned {
   io::ThreadPool& threads;
   std::function<bool()> free_descriptors;  // closes something, if it can
   List<Call, Call> orphans;
+  size_t orphans_uploading = 0;  // their clients have been told of success, so even a quit waits for them
+  telemetry::Throttle unfinished_uploads;
   std::function<void()> on_orphan_gone = [] {};
 };
 
@@ -37,8 +40,8 @@ struct Trace {
 };
 
 // Gets one request answered by a backend: waits for a slot, makes attempts, and tries again where that is
-// safe. If it is cancelled while a server is at work in a slot, it stays, an orphan, until that server
-// answers.
+// safe. A cancelled call stays, as an orphan, in two cases: until a server that is at work in a slot answers,
+// and until a server that has answered with success has the rest of the body.
 class Call final : public http::Responder,
                    http::Stream,
                    AttemptObserver,
@@ -56,6 +59,12 @@ class Call final : public http::Responder,
     config::Priority priority;
     uint64_t client_hash;
     limits::Permit* permit = nullptr;  // the client's, for this request; an orphan takes it
+    // Where a connection that the client logs in on is kept. With none, such a connection is closed.
+    PrivateConnections* private_connections = nullptr;
+    os::IpAddress client;
+    // For a stream that takes the response's end as proof of delivery: that end then waits for the body's.
+    bool ends_after_body = false;
+    std::span<const config::StatusRange> other_successes;  // as in AttemptPlan
   };
 
   Call(Means& means, http::Stream& stream, const Order& order);
@@ -63,7 +72,9 @@ class Call final : public http::Responder,
   void start() override;
   void on_body_ready() override;
   void on_credit() override;
+  void on_half_closed() override;
   bool is_queued() const override;
+  bool holds_up_others() const override;
   // As Attempt's.
   bool keeps_server_busy() const { return attempt_ && attempt_->keeps_server_busy(); }
 
@@ -72,25 +83,33 @@ class Call final : public http::Responder,
 
   void cancel() override;
 
-  // For the attempt, which may outlast the real stream: but only after the body, and up to the final head.
-  http::BodyRead read_body(size_t most) override { return stream_->read_body(most); }
-  const http::Fields& request_trailers() const override { return stream_->request_trailers(); }
+  // For the attempt, which may outlast the real stream.
+  http::BodyRead read_body(size_t most) override;
+  const http::Fields& request_trailers() const override {
+    return stream_ != nullptr ? stream_->request_trailers() : released_body_->trailers();
+  }
   void send_head(http::ResponseHead& head) override;
   size_t credit(size_t wanted) override { return stream_ != nullptr ? stream_->credit(wanted) : wanted; }
-  void send_data(Slice bytes) override { stream_->send_data(std::move(bytes)); }
-  io::Socket* bare_socket() override { return stream_->bare_socket(); }
+  void send_data(Slice bytes) override;
+  io::Socket* bare_socket() override { return stream_ != nullptr ? stream_->bare_socket() : nullptr; }
   void note_sent_bare(size_t count) override { stream_->note_sent_bare(count); }
   void send_end(const http::Fields& trailers) override { on_answered(nullptr, trailers); }
   void abort(const http::Fault& fault) override { on_failed({fault}); }
 
+  void on_answered_early(const http::Fields& trailers) override;
   void on_answered(io::SocketPtr reusable, const http::Fields& trailers) override;
   void on_upgraded(io::SocketPtr socket, Slice early) override;
   void on_failed(const Failure& failure) override;
 
+  void follow_login();
+  void give_up_login();
   void seek_slot();
   void on_ticket();
   void wait_until(Instant deadline);
   void on_wait_over();
+  bool uses_threads() const;
+  io::SocketPtr take_connection();
+  void keep_connection(io::SocketPtr connection);
   void attempt(io::SocketPtr connection);
   void await_tls_settings();
 
@@ -100,6 +119,7 @@ class Call final : public http::Responder,
   void retry(const Failure& failure);
   void start_over();
   void give_up(const http::Fault& fault);
+  void on_upload_failed(const http::Fault& fault);
   void release_slot();
   void finish();
 
@@ -113,11 +133,15 @@ class Call final : public http::Responder,
   Duration keepalive_;
   config::Dispatch dispatch_;
   bool has_slots_;
+  bool follows_login_ = false;  // it wants only the server that the client has logged in to
+  bool half_closed_ = false;
+  bool response_ended_ = false;  // at the stream, though the attempt is still sending
   bool spent_budget_ = false;
   bool awaits_backlog_ = false;
   bool pausing_ = false;  // while a sole server restarts; it keeps its slot, so the others queue in order
   uint32_t retries_left_;
   limits::Permit permit_;
+  std::unique_ptr<http::BodySource> released_body_;  // an orphan's
   balance::Wish wish_;
   std::optional<Failure> last_failure_;
   Instant stage_began_;                   // of the wait for a slot, and then of holding it

@@ -20,9 +20,9 @@ bool is_refusal(const Failure& failure) {
          (code == ECONNREFUSED || code == ENOENT || code == EADDRNOTAVAIL);
 }
 
-// The others are proxyd's own shortages, or a stream that was merely quiet.
+// The others are proxyd's own shortages, a stream that was merely quiet, or a client that left.
 bool is_servers_doing(const http::Fault& fault) {
-  return fault.status != 503 && fault.cause != faults::kStreamTimeout.cause;
+  return fault.status != 503 && fault.cause != faults::kStreamTimeout.cause && !fault.is_clients();
 }
 
 // An attempt that got no thread is not repeated, though it never began.
@@ -33,6 +33,7 @@ bool may_have_been_seen(const Failure& failure) {
 }  // namespace
 
 void Call::on_failed(const Failure& failure) {
+  if (response_ended_) return on_upload_failed(failure.fault);
   attempt_.reset();
   const bool was_stale = failure.reused_connection &&
                          (failure.reached == Reached::nothing_sent || failure.reached == Reached::no_answer);

@@ -72,12 +72,15 @@ struct Channel {
   std::string request_bytes;
   std::optional<FieldsCopy> request_end;  // its trailers
   bool wants_body = false;  // nothing is read before there is a connection, so that a retry stays possible
+  bool half_closed = false;
   bool cancelled = false;
 
   bool started = false;
   bool sending = false;  // it has a connection, and was not cancelled first
+  bool owes_body = false;
   std::vector<ResponseHeadCopy> heads;
   std::string response_bytes;
+  std::optional<FieldsCopy> early_end;  // the trailers of a response that ended before the request
   std::optional<Outcome> outcome;
 };
 

@@ -17,8 +17,10 @@ class ConnectionPool : Pinned {
   ~ConnectionPool();
 
   void put(io::SocketPtr socket, Duration keep_for, Watch watch);
-  // Null if there is none. The caller must set a handler.
-  io::SocketPtr take();
+  // Null if there is none. The caller must set a handler. With Watch::no, it must also check that the
+  // connection is still open and silent; with Watch::yes, those that were not watched are closed.
+  io::SocketPtr take(Watch needed);
+  bool empty() const { return idle_.empty(); }
 
  private:
   class Idle;

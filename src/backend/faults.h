@@ -20,6 +20,13 @@ inline constexpr Fault kClosed{502, "connection_terminated",
                                "the backend closed the connection without an answer"};
 inline constexpr Fault kIncomplete{502, "http_response_incomplete",
                                    "the backend closed the connection in mid-response"};
+inline constexpr Fault kUploadBrokenOff{
+    502, "connection_terminated", "the backend answered early, and closed while it was reading the body"};
+inline constexpr Fault kUploadStalled{504, "connection_write_timeout",
+                                      "the backend answered early, and stopped reading the body",
+                                      "backends.NAME.response_timeout"};
+inline constexpr Fault kBodyUnreadable{500, "proxy_internal_error",
+                                       "cannot read the body back from the spool", "state_dir"};
 inline constexpr Fault kNoCloseNotify{
     502, "http_response_incomplete",
     "the backend closed without a TLS close_notify, so a response of no stated length may be cut short"};

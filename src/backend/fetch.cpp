@@ -4,23 +4,42 @@
 
 #include "backend/faults.h"
 #include "backend/transport.h"
-#include "http1/writer.h"
 #include "tls/client.h"
 
 namespace proxyd::backend {
 namespace {
 
-// Less than this leaves the kernel at once.
-constexpr size_t kLargeUpload = 64 * kKiB;
+using namespace std::chrono_literals;
+
 // What is read with a head. The rest of a larger body may go by a shortcut.
 constexpr size_t kWithHead = 16 * kKiB;
 constexpr int kChecksPerTimeout = 8;
+// Many servers drop a request at a FIN, so a quick one gets to answer a client that has only half-closed.
+constexpr Duration kQuietBeforeFin = 1s;
+constexpr Duration kShortestPoll = 2ms;
+constexpr Duration kLongestPoll = 100ms;
+// A server that closes this soon after an early answer, having taken no more than the kernels' buffers hold,
+// never meant to read the body.
+constexpr Duration kTimeToDecline = 500ms;
+constexpr uint64_t kMostInKernels = kMiB;
+
+// Some servers do not look for a body with these methods, and read it as another request.
+bool has_unexpected_body(const http::RequestHead& request) {
+  const std::string_view method = request.method;
+  return request.framing.has_body &&
+         (method == "GET" || method == "HEAD" || method == "OPTIONS" || method == "TRACE");
+}
 
 }  // namespace
 
 Fetch::Fetch(io::Loop& loop, http::Stream& stream, AttemptObserver& observer, const AttemptPlan& plan,
              io::SocketPtr connection)
-    : loop_(loop), stream_(stream), observer_(observer), plan_(plan), socket_(std::move(connection)) {}
+    : loop_(loop),
+      stream_(stream),
+      observer_(observer),
+      plan_(plan),
+      socket_(std::move(connection)),
+      may_have_leftovers_(has_unexpected_body(plan.request)) {}
 
 void Fetch::start() {
   if (socket_) {
@@ -47,56 +66,38 @@ void Fetch::send_head() {
   observer_.on_about_to_send();
   if (phase_ == Phase::over) return;
   phase_ = Phase::awaiting_head;
-  sent_before_ = socket_->bytes_sent();
-  http1::write_request_head(socket_->output(), plan_.request, plan_.default_authority,
-                            plan_.limits.keep_alive);
-  if (!plan_.request.framing.has_body) upload_ = Upload::complete;
+  sender_.write_head(plan_);
   socket_->receive(kWithHead);
   send_body();
 }
 
 void Fetch::on_body_ready() {
-  if (phase_ != Phase::over && upload_ == Upload::awaiting_body) {
-    upload_ = Upload::sending;
-    send_body();
-  }
+  if (phase_ != Phase::over && sender_.resume()) send_body();
 }
 
-void Fetch::on_drained() {
-  if (upload_ == Upload::sending) return send_body();
-  note_progress();
-}
+void Fetch::on_drained() { sender_.has_more_to_send() ? send_body() : note_progress(); }
 
-// One bulk at a time: on_drained() asks for the next.
 void Fetch::send_body() {
-  const http1::Delimiter delimiter = http1::delimiter_of(plan_.request);
-  const size_t wanted =
-      std::min<uint64_t>(plan_.request.framing.content_length.value_or(kBulkSize) + 1, kBulkSize);
-  for (size_t room = upload_ == Upload::sending ? socket_->send_room(wanted) : 0; room > 0;) {
-    http::BodyRead read = stream_.read_body(room);
-    if (phase_ == Phase::over) return;
-    if (read.kind != http::BodyRead::Kind::data) {
-      upload_ = read.kind == http::BodyRead::Kind::end ? Upload::complete : Upload::awaiting_body;
-      if (upload_ == Upload::complete)
-        http1::write_end(socket_->output(), stream_.request_trailers(), delimiter);
-      break;
-    }
-    room -= read.bytes.size();
-    if (body_unsent_) *body_unsent_ -= read.bytes.size();
-    http1::write_data(socket_->output(), std::move(read.bytes), delimiter);
-  }
-  if (!socket_->output().empty()) socket_->flush();
-  note_progress();
+  sender_.send_body(stream_);
+  if (phase_ != Phase::over) note_progress();
 }
 
-// The server may have answered before it closed, so the receiving side decides what happened.
-void Fetch::on_send_failed(int /*error*/) {
-  upload_ = Upload::cut_short;
-  note_progress();
+// The server may have answered before it closed, so until the response ends the receiving side decides.
+void Fetch::on_send_failed(int error) {
+  sender_.note_send_failed();
+  phase_ == Phase::finishing_upload ? on_upload_refused(error) : note_progress();
+}
+
+void Fetch::on_half_closed() {
+  if (fin_ != Fin::none) return;
+  fin_ = Fin::owed;
+  quiet_since_ = loop_.now();
+  if (phase_ != Phase::connecting && timer_.armed()) arm_timeout();
 }
 
 void Fetch::on_received(Slice bytes) {
-  answer_began_ = true;
+  if (phase_ == Phase::finishing_upload) return socket_->receive(kSmallSize);
+  if (fin_ == Fin::passed) fin_ = Fin::ignored;
   if (input_.empty()) {
     input_ = std::move(bytes);
   } else {
@@ -104,6 +105,7 @@ void Fetch::on_received(Slice bytes) {
   }
   while (phase_ == Phase::awaiting_head && parser_.scan(input_.view(), plan_.limits.max_header.bytes))
     read_head();
+  answer_began_ = true;
   if (phase_ == Phase::reading_body) return read_body();
   if (phase_ == Phase::over) return;
   input_.shrink_to_fit();
@@ -117,6 +119,7 @@ io::Shortcut Fetch::offer_shortcut() {
 }
 
 void Fetch::on_shortcut_taken(size_t count, Slice rest) {
+  if (fin_ == Fin::passed) fin_ = Fin::ignored;
   decoder_.skip_bare(count);
   stream_.note_sent_bare(count);
   input_ = std::move(rest);
@@ -127,17 +130,29 @@ void Fetch::read_head() {
   InlineArena<2 * kKiB> arena;
   http::ResponseHead head(arena);
   const http1::ResponseParser::Parsed parsed = parser_.parse(input_.view(), asked_, head);
-  if (parsed.fault != nullptr) return fail(*parsed.fault, Reached::too_far);
-  const bool opens_tunnel = head.opens_tunnel();
-  if (!head.is_interim()) {
-    phase_ = Phase::reading_body;
-    keep_alive_ = parsed.keep_alive && parsed.delimiter != http1::Delimiter::close && plan_.limits.keep_alive;
-    event_stream_ = head.is_event_stream();
-    decoder_.begin(parsed.delimiter, head.framing, plan_.limits.max_header.bytes);
+  if (parsed.fault != nullptr) {
+    // What is not HTTP, on a connection that has spoken it, was left over from the response before.
+    const bool is_leftover = reused_connection_ && !answer_began_ && !input_.view().starts_with("HTTP/");
+    return fail(*parsed.fault, is_leftover ? Reached::no_answer : Reached::too_far);
   }
+  answer_began_ = true;
+  // A login in several steps needs its connection, where leftovers could reach only the same client.
+  const bool is_logging_in = plan_.limits.is_private && head.status == 401;
+  may_have_leftovers_ |= parsed.body_may_follow && !is_logging_in;
+  const bool opens_tunnel = head.opens_tunnel();
+  if (!head.is_interim()) note_final_head(head, parsed);
   stream_.send_head(head);
   input_.drop_front(parsed.size);
   if (opens_tunnel && phase_ != Phase::over) observer_.on_upgraded(stop(), std::move(input_));
+}
+
+void Fetch::note_final_head(const http::ResponseHead& head, const http1::ResponseParser::Parsed& parsed) {
+  phase_ = Phase::reading_body;
+  is_accepted_ = !head.opens_tunnel() && plan_.is_success(head.status);
+  server_keeps_alive_ =
+      parsed.keep_alive && parsed.delimiter != http1::Delimiter::close && plan_.limits.keep_alive;
+  is_live_ = head.is_live();
+  decoder_.begin(parsed.delimiter, head.framing, plan_.limits.max_header.bytes);
 }
 
 void Fetch::read_body() {
@@ -148,8 +163,7 @@ void Fetch::read_body() {
     if (phase_ == Phase::over) return;
   }
   if (decoder_.malformed()) return fail(faults::kBadChunk, Reached::too_far);
-  if (decoder_.ended()) return succeed();
-  receive_body();
+  decoder_.ended() ? on_response_ended() : receive_body();
 }
 
 void Fetch::on_credit() {
@@ -166,58 +180,100 @@ void Fetch::receive_body() {
 
 // Time spent waiting on the stream is not the server's.
 void Fetch::note_progress() {
-  if (awaiting_credit_ || (upload_ == Upload::awaiting_body && socket_->output().empty()))
-    return timer_.cancel();
-  progress_at_ = loop_.now();
+  if (awaiting_credit_ || (sender_.awaits_stream() && !sender_.has_written_all())) return timer_.cancel();
+  progress_at_ = quiet_since_ = loop_.now();
   arm_timeout();
 }
 
+// A live response whose client may have gone is not worth the long wait.
 Duration Fetch::patience() const {
-  return event_stream_ ? plan_.limits.stream_timeout : plan_.limits.response_timeout;
+  return is_live_ && fin_ != Fin::passed ? plan_.limits.stream_timeout : plan_.limits.response_timeout;
 }
 
-// The kernel holds megabytes of an upload, and says nothing as the server takes them. So that has to be
-// polled.
 void Fetch::arm_timeout() {
-  const bool polling = socket_->bytes_sent() > std::max(delivered_, sent_before_ + kLargeUpload);
-  loop_.arm_at(timer_, polling ? loop_.now() + patience() / kChecksPerTimeout : progress_at_ + patience());
+  const Instant now = loop_.now();
+  Instant wake = sender_.needs_polling() ? now + patience() / kChecksPerTimeout : progress_at_ + patience();
+  if (phase_ == Phase::finishing_upload) {
+    if (sender_.has_written_all()) wake = now + std::clamp(now - quiet_since_, kShortestPoll, kLongestPoll);
+  } else if (fin_ == Fin::owed && sender_.has_written_all()) {
+    wake = std::min(wake, quiet_since_ + kQuietBeforeFin);
+  }
+  loop_.arm_at(timer_, wake);
 }
 
 void Fetch::on_timeout() {
   if (phase_ == Phase::connecting) return fail(faults::kConnectTimeout, Reached::no_connection);
-  const uint64_t delivered = socket_->bytes_delivered();
-  if (delivered > std::max(delivered_, sent_before_ + kLargeUpload)) progress_at_ = loop_.now();
-  delivered_ = std::max(delivered_, delivered);
+  if (sender_.poll_delivery()) progress_at_ = loop_.now();
+  if (phase_ == Phase::finishing_upload) {
+    if (!sender_.is_under_way()) return succeed();
+  } else if (fin_ == Fin::owed && sender_.has_written_all() &&
+             loop_.now() >= quiet_since_ + kQuietBeforeFin) {
+    fin_ = Fin::passed;
+    progress_at_ = is_live_ ? loop_.now() : progress_at_;
+    socket_->end_output();
+  }
   if (loop_.now() < progress_at_ + patience()) return arm_timeout();
-  fail(event_stream_ ? faults::kStreamTimeout : faults::kResponseTimeout, Reached::too_far);
+  if (phase_ == Phase::finishing_upload) return fail(faults::kUploadStalled, Reached::too_far);
+  if (!is_live_) return fail(faults::kResponseTimeout, Reached::too_far);
+  fail(fin_ == Fin::passed ? http::kClientLeft : faults::kStreamTimeout, Reached::too_far);
 }
 
 void Fetch::on_input_ended() {
-  if (phase_ == Phase::reading_body) {
+  // The server may have closed only its own half. If it has closed both, it will reset.
+  if (phase_ == Phase::finishing_upload) return socket_->watch_hangup();
+  // A close that answers the client's FIN does not show that a body of no stated length is whole.
+  if (phase_ == Phase::reading_body && fin_ != Fin::passed) {
     decoder_.end_input();
     if (decoder_.ended())
-      return lacks_close_notify(*socket_) ? fail(faults::kNoCloseNotify, Reached::too_far) : succeed();
+      return lacks_close_notify(*socket_) ? fail(faults::kNoCloseNotify, Reached::too_far)
+                                          : on_response_ended();
   }
   on_closed(0);
 }
 
-void Fetch::on_receive_failed(int error) { on_closed(error); }
+void Fetch::on_hangup(bool reset) {
+  if (reset) on_upload_refused(ECONNRESET);
+}
 
 void Fetch::on_closed(int error) {
+  if (phase_ == Phase::finishing_upload) return on_upload_refused(error);
+  if (fin_ == Fin::passed) return fail(http::kClientLeft, Reached::too_far);
   const http::Fault& closed = answer_began_ ? faults::kIncomplete : faults::kClosed;
   const http::Fault fault = tls_fault_of(*socket_).value_or(closed.with_errno(error));
   if (answer_began_) return fail(fault, Reached::too_far);
-  const bool sent = socket_->bytes_sent() != sent_before_;
-  fail(fault, sent ? Reached::no_answer : Reached::nothing_sent);
+  fail(fault, sender_.bytes_sent() > 0 ? Reached::no_answer : Reached::nothing_sent);
+}
+
+void Fetch::on_response_ended() {
+  if (!owes_body()) return succeed();
+  phase_ = Phase::finishing_upload;
+  answered_at_ = loop_.now();
+  sent_when_answered_ = sender_.bytes_sent();
+  may_have_leftovers_ = true;
+  awaiting_credit_ = false;
+  input_ = {};
+  socket_->receive(kSmallSize);
+  note_progress();
+  observer_.on_answered_early(decoder_.trailers());
+}
+
+// The server has closed after its answer, with some of the body unread.
+void Fetch::on_upload_refused(int error) {
+  const bool closed_at_once = loop_.now() < answered_at_ + kTimeToDecline &&
+                              sender_.bytes_sent() - sent_when_answered_ <= kMostInKernels;
+  if (!server_keeps_alive_ || closed_at_once) return succeed();
+  fail(faults::kUploadBrokenOff.with_errno(error), Reached::too_far);
 }
 
 void Fetch::succeed() {
-  io::SocketPtr socket = stop();
   // Bytes past the response's end would be taken for the answer to another client's request.
-  const bool has_excess = !input_.empty() || socket->may_have_input();
-  // A server that has the last byte may answer before the stream has said that it was the last.
-  const bool sent_all = upload_ == Upload::complete || (upload_ != Upload::cut_short && body_unsent_ == 0U);
-  if (!keep_alive_ || !sent_all || !socket->output().empty() || has_excess) socket.reset();
+  const bool is_clean = !may_have_leftovers_ && input_.empty() && !socket_->may_have_input();
+  const bool is_open = server_keeps_alive_ && fin_ < Fin::passed && sender_.has_written_all();
+  // The side that closes first holds a port for a minute, and a stream of 304s would use them all up.
+  if (is_open && !is_clean && phase_ != Phase::finishing_upload && sender_.is_small_and_delivered())
+    socket_->reset_on_close();
+  io::SocketPtr socket = stop();
+  if (!is_open || !is_clean) socket.reset();
   observer_.on_answered(std::move(socket), decoder_.trailers());
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backend/attempt.h"
+#include "backend/request_sender.h"
 #include "base/recycler.h"
 #include "http1/body_decoder.h"
 #include "http1/response_parser.h"
@@ -19,13 +20,27 @@ class Fetch final : public Attempt, io::SocketHandler, public io::Disposable, pu
   void start() override;
   void on_body_ready() override;
   void on_credit() override;
+  void on_half_closed() override;
   bool keeps_server_busy() const override {
-    return phase_ == Phase::awaiting_head && upload_ == Upload::complete;
+    return phase_ == Phase::awaiting_head && sender_.has_whole_body();
   }
+  bool owes_body() const override { return is_accepted_ && socket_ && sender_.is_under_way(); }
 
  private:
-  enum class Phase : uint8_t { connecting, awaiting_head, reading_body, over };
-  enum class Upload : uint8_t { sending, awaiting_body, complete, cut_short };
+  enum class Phase : uint8_t {
+    connecting,
+    awaiting_head,
+    reading_body,
+    finishing_upload,  // the response has ended first
+    over,
+  };
+  // The client's FIN.
+  enum class Fin : uint8_t {
+    none,
+    owed,     // to the server, once that is quiet
+    passed,   // and the server has sent nothing since
+    ignored,  // the server has gone on with its answer
+  };
 
   void cancel() override;
 
@@ -34,13 +49,15 @@ class Fetch final : public Attempt, io::SocketHandler, public io::Disposable, pu
   io::Shortcut offer_shortcut() override;
   void on_shortcut_taken(size_t count, Slice rest) override;
   void on_input_ended() override;
-  void on_receive_failed(int error) override;
+  void on_receive_failed(int error) override { on_closed(error); }
   void on_drained() override;
   void on_send_failed(int error) override;
+  void on_hangup(bool reset) override;
 
   void send_head();
   void send_body();
   void read_head();
+  void note_final_head(const http::ResponseHead& head, const http1::ResponseParser::Parsed& parsed);
   void read_body();
   void receive_body();
   void note_progress();
@@ -48,6 +65,8 @@ class Fetch final : public Attempt, io::SocketHandler, public io::Disposable, pu
   void arm_timeout();
   void on_timeout();
   void on_closed(int error);
+  void on_response_ended();
+  void on_upload_refused(int error);
   void succeed();
   void fail(const http::Fault& fault, Reached reached);
   io::SocketPtr stop();
@@ -58,18 +77,21 @@ class Fetch final : public Attempt, io::SocketHandler, public io::Disposable, pu
   AttemptPlan plan_;
   http1::ResponseParser::Asked asked_{plan_.request.is_head(), plan_.request.opens_websocket};
   io::SocketPtr socket_;
+  RequestSender sender_{socket_, plan_.request};
   Timer timer_{Callback::to<&Fetch::on_timeout>(this)};
   Instant progress_at_;
-  std::optional<uint64_t> body_unsent_ = plan_.request.framing.content_length;
-  uint64_t delivered_ = 0;
-  uint64_t sent_before_ = 0;  // on this connection, by earlier requests
+  Instant quiet_since_;  // unlike progress_at_, not moved by what the kernel delivers
+  Instant answered_at_;  // this and the next are for finishing_upload
+  uint64_t sent_when_answered_ = 0;
   Phase phase_ = Phase::connecting;
-  Upload upload_ = Upload::sending;
+  Fin fin_ = Fin::none;
   bool reused_connection_ = socket_ != nullptr;
   bool answer_began_ = false;
   bool awaiting_credit_ = false;
-  bool keep_alive_ = false;
-  bool event_stream_ = false;
+  bool is_accepted_ = false;  // the status says that the server wants all of the request
+  bool server_keeps_alive_ = false;
+  bool may_have_leftovers_;  // bytes may follow the response, and pass for the next one
+  bool is_live_ = false;
   Slice input_;
   http1::ResponseParser parser_;
   Arena trailer_arena_;

@@ -47,6 +47,9 @@ class Pool : Pinned {
   void request(balance::Ticket& ticket, const balance::Wish& wish);
   // For a server that a ticket holds.
   const std::shared_ptr<Server>& server(balance::ServerId id);
+  bool has(const Server& server) const {
+    return server.id.index < servers_.size() && servers_[server.id.index].get() == &server;
+  }
   // Makes the next request ask the board about it afresh, and drops its idle connections.
   void forget(balance::ServerId id);
   // Null for a plain server, and while this worker's config has no https:// server here.

@@ -33,10 +33,11 @@ class ThreadEnd final : http::Stream, AttemptObserver, public std::enable_shared
     io::SocketPtr connection;
     if (is_open_and_silent(plan.connection.fd))
       connection = adopt_connection(loop_, std::move(plan.connection));
-    fetch_.reset(new Fetch(loop_, *this, *this,
-                           {plan.request, plan.address, plan.default_authority, plan.limits, plan.tls.get()},
-                           std::move(connection)));
+    const AttemptPlan attempt{plan.request, plan.address,   plan.default_authority,
+                              plan.limits,  plan.tls.get(), plan.other_successes};
+    fetch_.reset(new Fetch(loop_, *this, *this, attempt, std::move(connection)));
     fetch_->start();
+    if (fetch_ && began_half_closed_) fetch_->on_half_closed();
     while (fetch_) loop_.turn(kForever);
   }
 
@@ -44,6 +45,7 @@ class ThreadEnd final : http::Stream, AttemptObserver, public std::enable_shared
   bool attach() {
     const std::lock_guard lock(channel_.mutex);
     channel_.started = true;
+    began_half_closed_ = channel_.half_closed;
     channel_.thread.attach(loop_, [weak = weak_from_this()] {
       if (const auto self = weak.lock()) self->on_wake();
     });
@@ -54,8 +56,10 @@ class ThreadEnd final : http::Stream, AttemptObserver, public std::enable_shared
     std::unique_lock lock(channel_.mutex);
     channel_.thread.heard();
     const bool cancelled = channel_.cancelled;
+    const bool half_closed = channel_.half_closed;
     lock.unlock();
     if (cancelled) fetch_.reset();
+    if (fetch_ && half_closed) fetch_->on_half_closed();
     if (fetch_) fetch_->on_body_ready();
     if (fetch_) fetch_->on_credit();
   }
@@ -80,7 +84,9 @@ class ThreadEnd final : http::Stream, AttemptObserver, public std::enable_shared
 
   void send_head(http::ResponseHead& head) override {
     ResponseHeadCopy copy{head.status, std::string(head.reason), FieldsCopy(head.fields), head.framing};
+    const bool owes_body = fetch_->owes_body();
     const std::lock_guard lock(channel_.mutex);
+    channel_.owes_body = owes_body;
     if (head.is_interim() && channel_.heads.size() >= Channel::kMostHeads) return;
     channel_.heads.push_back(std::move(copy));
     loop_.defer(ring_);
@@ -93,6 +99,7 @@ class ThreadEnd final : http::Stream, AttemptObserver, public std::enable_shared
 
   void send_data(Slice bytes) override {
     const std::lock_guard lock(channel_.mutex);
+    channel_.owes_body = channel_.owes_body && fetch_->owes_body();
     channel_.response_bytes += bytes.view();
     loop_.defer(ring_);
   }
@@ -114,6 +121,12 @@ class ThreadEnd final : http::Stream, AttemptObserver, public std::enable_shared
     if (cancelled) fetch_.reset();
   }
 
+  void on_answered_early(const http::Fields& trailers) override {
+    const std::lock_guard lock(channel_.mutex);
+    channel_.early_end.emplace(trailers);
+    loop_.defer(ring_);
+  }
+
   void on_answered(io::SocketPtr reusable, const http::Fields& trailers) override {
     finish({.kind = Outcome::Kind::answered,
             .connection = reusable ? detach_connection(*reusable) : Detached(),
@@ -132,6 +145,7 @@ class ThreadEnd final : http::Stream, AttemptObserver, public std::enable_shared
     fetch_.reset();
     ring_.cancel();
     const std::lock_guard lock(channel_.mutex);
+    channel_.owes_body = false;
     channel_.outcome = std::move(outcome);
   }
 
@@ -141,13 +155,17 @@ class ThreadEnd final : http::Stream, AttemptObserver, public std::enable_shared
   Slice body_;
   Arena arena_;
   http::Fields trailers_{arena_};
-  http::ResponderPtr fetch_;
+  bool began_half_closed_ = false;
+  std::unique_ptr<Attempt, http::Responder::Canceller> fetch_;
 };
 
 }  // namespace
 
 PoolPlan::PoolPlan(const AttemptPlan& plan)
-    : address(plan.address), default_authority(plan.default_authority), limits(plan.limits) {
+    : address(plan.address),
+      default_authority(plan.default_authority),
+      limits(plan.limits),
+      other_successes(plan.other_successes.begin(), plan.other_successes.end()) {
   if (plan.tls != nullptr) tls = plan.tls->shared_from_this();
   request.method = arena.copy(plan.request.method);
   request.target = arena.copy(plan.request.target);

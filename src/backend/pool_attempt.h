@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "backend/channel.h"
 
@@ -17,6 +18,7 @@ struct PoolPlan : Pinned {
   os::SocketAddress address;
   std::string default_authority;
   AttemptLimits limits;
+  std::vector<config::StatusRange> other_successes;
   std::shared_ptr<tls::Client> tls;
   Detached connection;  // to reuse, if it is still sound
 };

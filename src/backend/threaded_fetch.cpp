@@ -45,6 +45,17 @@ bool ThreadedFetch::keeps_server_busy() const {
   return channel_->sending && !answer_began_ && (!plan_->request.framing.has_body || channel_->request_end);
 }
 
+bool ThreadedFetch::owes_body() const {
+  const std::lock_guard lock(channel_->mutex);
+  return answer_began_ && channel_->owes_body;
+}
+
+void ThreadedFetch::on_half_closed() {
+  const std::lock_guard lock(channel_->mutex);
+  channel_->half_closed = true;
+  channel_->thread.ring();
+}
+
 void ThreadedFetch::cancel() {
   *self_ = nullptr;
   task_ = {};
@@ -105,12 +116,15 @@ void ThreadedFetch::on_credit() {
     channel_->response_bytes.clear();
     if (!channel_->outcome) channel_->thread.ring();
   }
+  std::optional<FieldsCopy> early_end;
+  if (channel_->response_bytes.empty()) early_end.swap(channel_->early_end);
   // Only once the task is done, so that a retry or the next request finds its place in the pool free.
   std::optional<Channel::Outcome> outcome;
   if (!task_ && channel_->response_bytes.empty()) outcome.swap(channel_->outcome);
   lock.unlock();
   deliver_heads(heads);
   if (!cancelled() && !bytes.empty()) stream_.send_data(std::move(bytes));
+  if (!cancelled() && early_end) deliver_early_end(*early_end);
   if (!cancelled() && outcome) conclude(std::move(*outcome));
 }
 
@@ -126,6 +140,13 @@ void ThreadedFetch::deliver_heads(const std::vector<ResponseHeadCopy>& heads) {
     answer_began_ = !head.is_interim();
     stream_.send_head(head);
   }
+}
+
+void ThreadedFetch::deliver_early_end(const FieldsCopy& copy) {
+  Arena arena;
+  http::Fields trailers(arena);
+  copy.lend_to(trailers);
+  observer_.on_answered_early(trailers);
 }
 
 void ThreadedFetch::conclude(Channel::Outcome outcome) {

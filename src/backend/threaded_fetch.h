@@ -18,8 +18,11 @@ class ThreadedFetch final : public Attempt, public io::Disposable, public Pooled
   void start() override;
   void on_body_ready() override;
   void on_credit() override;
+  void on_half_closed() override;
   bool is_queued() const override;
+  bool holds_up_others() const override { return task_ && pool_.queued() > 0; }
   bool keeps_server_busy() const override;
+  bool owes_body() const override;
 
  private:
   void cancel() override;
@@ -28,6 +31,7 @@ class ThreadedFetch final : public Attempt, public io::Disposable, public Pooled
   void on_wait_over();
   bool pass_request_piece();
   void deliver_heads(const std::vector<ResponseHeadCopy>& heads);
+  void deliver_early_end(const FieldsCopy& copy);
   void conclude(Channel::Outcome outcome);
   bool cancelled() const { return *self_ == nullptr; }
 

@@ -100,8 +100,8 @@ void check_options(Binder& binder, const Node& node, const Route& route) {
   require(route.backend || route.files || route.job, {"strip_prefix", "rewrite"},
           "`backend`, `files` or `job`");
   require(route.backend || route.job, {"request_headers", "priority"}, "`backend` or `job`");
-  require(route.backend || (route.job && route.async == Async::on_request), {"response_timeout"},
-          "`backend`");
+  require(route.backend || (route.job && route.async == Async::on_request),
+          {"response_timeout", "buffer_response"}, "`backend`");
   require(route.job.has_value(), {"async"}, "`job`");
   if (route.job && route.async == Async::always && !route.buffer_request &&
       node.find("buffer_request") != nullptr)

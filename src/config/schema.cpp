@@ -113,7 +113,8 @@ Type<Clients> clients() {
       {"io_timeout", &Clients::io_timeout, timeout(), "30s",
        "Without progress in a body, in either direction."},
       {"min_rate", &Clients::min_rate, byte_rate(), "256",
-       "Bytes a second in a body, averaged over each `io_timeout` that proxyd spends waiting on the client."},
+       "Bytes a second in a body, averaged over each `io_timeout` that proxyd spends waiting on the client. "
+       "A download earns time at this rate, and may save up 10 minutes."},
       {"max_header", &Clients::max_header, head_limit(), "64KiB",
        "The request line and fields together. More gives 414 or 431."},
       {"max_body", &Clients::max_body, body_limit(), "100MiB", "A request's body. More gives 413."},

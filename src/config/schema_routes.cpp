@@ -80,6 +80,9 @@ std::vector<Row<Struct>> option_rows() {
       {"access_log", &Options::access_log, boolean(), "true", "Whether requests are logged."},
       {"buffer_request", &Options::buffer_request, boolean(), "true",
        "Whether a request reaches the backend only once it is complete. `false` streams uploads."},
+      {"buffer_response", &Options::buffer_response, boolean(), "true",
+       "Whether a backend's response is spooled for a slow client. With `false`, the backend goes at the "
+       "client's pace."},
       {"max_body", &Options::max_body, optional(body_limit()), Default::unset("`clients.max_body`"),
        "A request's body."},
       {"response_timeout", &Options::response_timeout, optional(timeout()), Default::unset("the backend's"),

@@ -32,6 +32,8 @@ constexpr Fault client_fault(uint16_t status, std::string_view cause, std::strin
   return {status, "http_request_error", cause, setting};
 }
 
+inline constexpr Fault kClientLeft = client_fault(499, "the client closed the connection");
+
 constexpr Fault wrong_method(std::string_view cause, const char* allow) {
   Fault fault = client_fault(405, cause);
   fault.allow = allow;

@@ -1,6 +1,14 @@
 #include "http/message.h"
 
 namespace proxyd::http {
+namespace {
+
+bool is_type(std::string_view content_type, std::string_view wanted) {
+  return starts_with_ignoring_case(content_type, wanted) &&
+         trim(take_until(content_type, ';')).size() == wanted.size();
+}
+
+}  // namespace
 
 bool RequestHead::is_idempotent() const {
   return method == "GET" || method == "HEAD" || method == "PUT" || method == "DELETE" ||
@@ -8,9 +16,11 @@ bool RequestHead::is_idempotent() const {
 }
 
 bool ResponseHead::is_event_stream() const {
-  constexpr std::string_view kType = "text/event-stream";
-  std::string_view type = fields.value_of(FieldId::content_type);
-  return starts_with_ignoring_case(type, kType) && trim(take_until(type, ';')).size() == kType.size();
+  return is_type(fields.value_of(FieldId::content_type), "text/event-stream");
+}
+
+bool ResponseHead::is_live() const {
+  return is_event_stream() || is_type(fields.value_of(FieldId::content_type), "multipart/x-mixed-replace");
 }
 
 bool status_allows_body(uint16_t status) { return status >= 200 && status != 204 && status != 304; }
@@ -46,6 +56,7 @@ std::string_view reason_phrase(uint16_t status) {
     case 422: return "Unprocessable Content";
     case 429: return "Too Many Requests";
     case 431: return "Request Header Fields Too Large";
+    case 499: return "Client Closed Request";
     case 500: return "Internal Server Error";
     case 501: return "Not Implemented";
     case 502: return "Bad Gateway";

@@ -49,6 +49,9 @@ struct ResponseHead {
   bool opens_tunnel() const { return status == 101; }
   bool is_interim() const { return status < 200 && !opens_tunnel(); }
   bool is_event_stream() const;
+  // An event stream, or a moving picture such as MJPEG. It has no natural end, and loses its worth if it
+  // lags.
+  bool is_live() const;
 };
 
 bool status_allows_body(uint16_t status);

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "base/callback.h"
 #include "base/slice.h"
 #include "http/fault.h"
 #include "http/message.h"
@@ -20,6 +21,16 @@ struct BodyRead {
   Slice bytes;
 };
 
+// The rest of a request's body, apart from the stream that it came by.
+class BodySource {
+ public:
+  virtual ~BodySource() = default;
+  // As Stream::read_body(). After `wait`, either has_failed() or the source's callback will follow.
+  virtual BodyRead read(size_t most) = 0;
+  virtual bool has_failed() const = 0;
+  virtual const Fields& trailers() const = 0;
+};
+
 // The asking end. No call here calls the responder back, except that any may cancel it.
 class Stream {
  public:
@@ -29,6 +40,11 @@ class Stream {
   virtual const Fields& request_trailers() const { return no_fields(); }
   // Drops the rest of the body as it comes, so that a client that writes before it reads is not stuck.
   virtual void ignore_body() {}
+  // Before the final head: the body will be read even after the response has ended, until ignore_body().
+  virtual void keep_body() {}
+  // Hands over the rest of the body, to a responder that is being cancelled yet must send it all. Null unless
+  // the client has sent the whole of it.
+  virtual std::unique_ptr<BodySource> release_body(Callback /*on_ready*/) { return nullptr; }
   // Whether other requests must wait until more of this body is read.
   virtual bool body_holds_up_others() const { return false; }
   // While it is held back, reading the body does not let the client send more of it.
@@ -37,6 +53,9 @@ class Stream {
   virtual void watch_for_departure() {}
   // Starts the body again, for a retry. False if some of it is gone.
   virtual bool rewind_body() { return false; }
+
+  // The client has paused for longer than `io_timeout`, and is spending the time that it earned by reading.
+  virtual bool is_overdue() const { return false; }
 
   // The responder has become Responder::is_queued().
   virtual void on_queued() {}
@@ -70,8 +89,12 @@ class Responder {
   virtual void start() = 0;
   virtual void on_body_ready() = 0;
   virtual void on_credit() = 0;
+  // The client has sent FIN after its request: it may be gone, or only half closed.
+  virtual void on_half_closed() {}
   // Waiting its turn behind other requests, with nothing done yet.
   virtual bool is_queued() const { return false; }
+  // It has a slot or a thread that another request is waiting for.
+  virtual bool holds_up_others() const { return false; }
 
  protected:
   ~Responder() = default;

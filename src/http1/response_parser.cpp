@@ -43,6 +43,13 @@ const Fault* settle_framing(const HopFields& hop, bool http10, bool to_head, htt
   return nullptr;
 }
 
+// gunicorn passes on whatever body the application gives for a HEAD, 204 or 304, with or without a length.
+bool may_be_followed_by_body(const HopFields& hop, bool to_head, const http::ResponseHead& head) {
+  if (!to_head && http::status_allows_body(head.status)) return false;
+  if (hop.coding != Coding::none) return true;
+  return hop.content_length ? *hop.content_length > 0 : !head.is_interim();
+}
+
 }  // namespace
 
 bool ResponseParser::scan(std::string_view input, uint64_t max_header) {
@@ -67,6 +74,7 @@ ResponseParser::Parsed ResponseParser::parse(std::string_view input, Asked asked
   if (head.opens_tunnel() && !(asked.websocket && hop.websocket)) return {&kBadUpgrade};
   if (const Fault* fault = settle_framing(hop, http10, asked.head, head)) return {fault};
   Parsed parsed{.size = scanned.size(), .keep_alive = !hop.close && (!http10 || hop.keep_alive)};
+  parsed.body_may_follow = may_be_followed_by_body(hop, asked.head, head);
   if (head.framing.has_body && !head.framing.content_length) {
     parsed.delimiter = hop.coding == Coding::chunked ? Delimiter::chunks : Delimiter::close;
   }

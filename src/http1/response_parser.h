@@ -17,6 +17,8 @@ class ResponseParser {
     size_t size = 0;  // of the head, which the caller drops from its input after using it
     Delimiter delimiter = Delimiter::length;
     bool keep_alive = false;
+    // It has no body by rule, yet a careless server may send one all the same.
+    bool body_may_follow = false;
   };
 
   // What of the request bears on reading its response.

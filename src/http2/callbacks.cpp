@@ -176,7 +176,8 @@ struct Callbacks::Hooks {
     stream->closed_ = true;
     stream->accepts_data_ = false;
     stream->unlink();
-    session.drop_input(*stream);
+    // After an early response, a whole request may still be wanted. The owner drops what it leaves unread.
+    if (!stream->request_ended_) session.drop_input(*stream);
     stream->on_change_();
     return 0;
   }

@@ -43,6 +43,8 @@ Spool::~Spool() = default;
 int Spool::write_error() const { return overflow_ ? overflow_->write_error : 0; }
 int Spool::read_error() const { return overflow_ ? overflow_->read_error : 0; }
 
+uint64_t Spool::bytes_on_disk() const { return overflow_ ? overflow_->file->claimed() : 0; }
+
 void Spool::append(Slice bytes) {
   memory_.append(std::move(bytes));
   spill();
@@ -121,9 +123,13 @@ void Spool::spill() {
   while (size < memory_.size() && job->pieces.size() < kMostPiecesInWrite) {
     size += job->pieces.emplace_back(memory_.slice_at(size, memory_.size())).size();
   }
-  if (size > disk.claimed_ahead)
-    disk.write_error = disk.file->claim(size - disk.claimed_ahead, use_ == Use::download, charge_);
-  if (disk.write_error != 0) return;
+  if (size > disk.claimed_ahead) {
+    const int refusal = disk.file->claim(size - disk.claimed_ahead, use_ == Use::download, charge_);
+    if (refusal != 0 && store_.free_disk(*this, refusal))
+      return store_.loop().arm(disk.retry, kFullPoolPause);
+    disk.write_error = refusal;
+    if (refusal != 0) return;
+  }
   disk.writing.submit(
       [job, file = disk.file, offset = memory_start_ - disk.file_start] {
         job->error = file->write(offset, job->pieces);

@@ -12,7 +12,7 @@ namespace proxyd::net {
 // The bytes of one body between their producer and their consumer: the newest in pooled blocks, the rest in
 // an unlinked file that the disk pool reads and writes. A byte leaves memory only once it is on disk, so a
 // failed write loses nothing.
-class Spool : Pinned {
+class Spool : Pinned, public Pooled {
  public:
   enum class Use : uint8_t {
     download,  // frees what has been read; its producer can wait, so it gets only part of the disk budget
@@ -28,10 +28,14 @@ class Spool : Pinned {
   bool has_room() const;
   void charge_to(const SpoolCharge& charge) { charge_ = charge; }
   const std::optional<SpoolCharge>& charge() const { return charge_; }
+  void set_on_change(Callback on_change) { on_change_ = on_change; }
   // Before anything is appended.
   void forget_what_is_read() { keeps_all_ = false; }
   // Never use the disk from here on.
   void keep_in_memory() { may_spill_ = false; }
+  bool may_spill() const { return may_spill_ && write_error() == 0; }
+  // Begins moving to disk what is more than the memory budget now allows. append() does so by itself.
+  void spill();
 
   // The next bytes, at most `most`. None while unread() is not 0 means that they are coming from disk.
   Slice read(size_t most);
@@ -39,6 +43,8 @@ class Spool : Pinned {
 
   uint64_t size() const { return memory_start_ + memory_.size(); }
   uint64_t unread() const { return size() - position_; }
+  size_t bytes_in_memory() const { return memory_.size(); }
+  uint64_t bytes_on_disk() const;
 
   // An errno, kOverBudget or kOverClientsShare. Spilling stops, until a spool that forgets what is read has
   // been emptied.
@@ -52,7 +58,6 @@ class Spool : Pinned {
   size_t memory_limit() const;
   Slice read_memory(size_t most);
   Slice read_disk(size_t most);
-  void spill();
   void on_written(uint64_t start, uint64_t end, int error);
   void give_up_writing();
   void give_up_reading();

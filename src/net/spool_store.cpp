@@ -21,6 +21,8 @@ struct SpoolStore::Disk {
 
 namespace {
 
+uint64_t share_of_downloads(ByteSize limit) { return limit.bytes - limit.bytes / 4; }
+
 os::Fd open_unlinked(int folder) {
   constexpr mode_t kPrivate = 0600;
   os::Fd file(openat(folder, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, kPrivate));
@@ -53,7 +55,7 @@ SpoolStore::File::~File() {
 }
 
 int SpoolStore::File::claim(uint64_t bytes, bool can_wait, const std::optional<SpoolCharge>& charge) {
-  const uint64_t limit = disk_->limit.bytes - (can_wait ? disk_->limit.bytes / 4 : 0);
+  const uint64_t limit = can_wait ? share_of_downloads(disk_->limit) : disk_->limit.bytes;
   int refusal = 0;
   disk_->member.seat().spool_bytes += bytes;
   if (disk_->member.roster().sum(&ipc::Seat::spool_bytes) > limit) {
@@ -104,6 +106,12 @@ void SpoolStore::configure(os::Fd folder, ByteSize memory, ByteSize disk) {
   folder_ = std::make_shared<const os::Fd>(std::move(folder));
   memory_.set_limit(memory);
   disk_->limit = disk;
+}
+
+uint64_t SpoolStore::bytes_on_disk() const { return disk_->member.roster().sum(&ipc::Seat::spool_bytes); }
+
+bool SpoolStore::is_full_for_downloads(uint64_t bytes_on_disk) const {
+  return bytes_on_disk + kBulkSize > share_of_downloads(disk_->limit);
 }
 
 void SpoolStore::close_retired_files() {

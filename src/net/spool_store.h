@@ -16,6 +16,8 @@ namespace proxyd::net {
 inline constexpr int kOverBudget = -1;
 inline constexpr int kOverClientsShare = -2;
 
+class Spool;
+
 // Whose per-address limit a spool's file counts against.
 struct SpoolCharge {
   os::IpAddress client;
@@ -38,6 +40,7 @@ class SpoolStore : Pinned {
     // 0, or why it may not grow by `bytes`. What can wait gets only part of the budget, so as to leave room
     // for what cannot.
     int claim(uint64_t bytes, bool can_wait, const std::optional<SpoolCharge>& charge);
+    uint64_t claimed() const { return claimed_; }
     // These block, and return 0 or an errno.
     int write(uint64_t offset, const std::vector<Slice>& pieces);
     int read(uint64_t offset, std::span<char> into) const;
@@ -60,9 +63,15 @@ class SpoolStore : Pinned {
   io::Loop& loop() const { return loop_; }
   io::ThreadPool& pool() const { return pool_; }
   MemoryBudget& memory() { return memory_; }
+  // Over all workers.
+  uint64_t bytes_on_disk() const;
+  // Whether, with so much in use, a download's next write may be refused.
+  bool is_full_for_downloads(uint64_t bytes_on_disk) const;
 
   // Closes something, if it can.
   std::function<bool()> free_descriptors = [] { return false; };
+  // Has another spool's file closed, if one may be, for a spool whose claim met this refusal.
+  std::function<bool(const Spool&, int)> free_disk = [](const Spool&, int) { return false; };
 
  private:
   void close_retired_files();

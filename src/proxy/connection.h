@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "backend/private_connections.h"
 #include "base/intrusive_list.h"
 #include "config/config.h"
 #include "io/loop.h"
@@ -30,6 +31,7 @@ struct Link {
   std::shared_ptr<const ListenerState> listener;
   std::shared_ptr<const tls::ClientCertificate> certificate;  // if it presented one
   uint64_t trust_mark = 0;                                    // of the TLS server that let it in
+  mutable backend::PrivateConnections logins;                 // each of its requests may use and add to them
   uint16_t server_port = 0;                                   // that it connected to, by any PROXY header
   bool is_tls = false;
 };
@@ -55,6 +57,8 @@ class Connection : public io::Disposable, public ListNode<Connection>, public Li
   virtual void close() = 0;
   // It has no request in progress, or its client is lagging in a body.
   virtual bool may_give_way() const = 0;
+  // All its requests are, as http::Stream::is_overdue() has it.
+  virtual bool is_overdue() const { return false; }
 
  private:
   friend class ConnectionSet;

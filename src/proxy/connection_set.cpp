@@ -12,6 +12,7 @@ constexpr Duration kTimeToBeRead = std::chrono::milliseconds(5);
 // However small `buffers.memory` is, a head of the default largest size must fit.
 constexpr uint64_t kLeastRoomForHeads = kMiB;
 constexpr size_t kMostLookedAt = 32;
+constexpr Instant kBeforeAnyIdle{Duration(1)};
 
 }  // namespace
 
@@ -51,11 +52,27 @@ void ConnectionSet::mark_busy(Connection& connection) {
   publish();
 }
 
+void ConnectionSet::mark_overdue(Connection& connection) {
+  if (!connection.busy_ || !connection.is_overdue()) return;
+  overdue_.push_back(connection);
+  publish();
+}
+
 void ConnectionSet::count_as_busy(Connection& connection, bool busy) {
   busy_count_ += size_t{busy} - size_t{std::exchange(connection.busy_, busy)};
   memory_.set_connections(size_ - busy_count_, busy_count_);
   gauges_.idle_connections.set(size_ - busy_count_);
   gauges_.active_connections.set(busy_count_);
+}
+
+bool ConnectionSet::evict_overdue(std::string_view reason) {
+  while (Connection* connection = overdue_.front()) {
+    mark_busy(*connection);
+    if (!connection->is_overdue()) continue;
+    close_to_make_room(*connection, reason);
+    return true;
+  }
+  return false;
 }
 
 bool ConnectionSet::evict_laggard(std::string_view reason) {
@@ -70,6 +87,7 @@ bool ConnectionSet::evict_laggard(std::string_view reason) {
 }
 
 bool ConnectionSet::evict(std::string_view reason) {
+  if (evict_overdue(reason)) return true;
   if (idle_.empty()) return evict_laggard(reason);
   if (idle_.front()->idle_since_ + kTimeToBeRead > loop_.now()) return false;
   close_to_make_room(*idle_.front(), reason);
@@ -84,7 +102,8 @@ void ConnectionSet::publish_idleness(bool wanted) {
 
 void ConnectionSet::publish() {
   if (!publishing_) return;
-  const Instant since = idle_.empty() ? Instant() : idle_.front()->idle_since_;
+  Instant since = idle_.empty() ? Instant() : idle_.front()->idle_since_;
+  if (!overdue_.empty()) since = kBeforeAnyIdle;
   seat_.longest_waiting_since_ns.store(since.time_since_epoch().count(), std::memory_order_relaxed);
 }
 
@@ -118,16 +137,18 @@ void ConnectionSet::close_to_make_room(Connection& connection, std::string_view 
 void ConnectionSet::announce_drain() {
   for (Connection& connection : idle_) connection.on_drain();
   for (Connection& connection : busy_) connection.on_drain();
+  for (Connection& connection : overdue_) connection.on_drain();
 }
 
 void ConnectionSet::close_all() {
+  busy_.take_all(overdue_);
   while (!busy_.empty()) busy_.front()->close();
   while (!idle_.empty()) idle_.front()->close();
 }
 
 std::vector<Connection*> ConnectionSet::members_of(const ListenerState& listener) {
   std::vector<Connection*> members;
-  for (auto* list : {&idle_, &busy_}) {
+  for (auto* list : {&idle_, &busy_, &overdue_}) {
     for (Connection& connection : *list) {
       if (connection.link().listener.get() == &listener) members.push_back(&connection);
     }

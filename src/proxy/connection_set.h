@@ -32,8 +32,10 @@ class ConnectionSet : Pinned {
   // From now it has no request in progress, so closing it loses least. A connection starts so.
   void mark_idle(Connection& connection);
   void mark_busy(Connection& connection);
-  // Closes the one that has been idle longest, once its input has had time to be read; or, if none is idle,
-  // one whose client is lagging. False if it closed none.
+  // A busy one may have become Connection::is_overdue().
+  void mark_overdue(Connection& connection);
+  // Closes one that is overdue; or else the one that has been idle longest, once its input has had time to be
+  // read; or, if none is idle, one whose client is lagging. False if it closed none.
   bool evict(std::string_view reason);
   // Whether other workers need to see how long connections here have been idle.
   void publish_idleness(bool wanted);
@@ -56,6 +58,7 @@ class ConnectionSet : Pinned {
   bool weigh_heavy(Connection& connection, size_t bytes);
   void close_to_make_room(Connection& connection, std::string_view reason);
   void count_as_busy(Connection& connection, bool busy);
+  bool evict_overdue(std::string_view reason);
   bool evict_laggard(std::string_view reason);
   void publish();
 
@@ -66,6 +69,7 @@ class ConnectionSet : Pinned {
   Callback on_empty_;
   List<Connection, Connection> idle_;  // longest first
   List<Connection, Connection> busy_;
+  List<Connection, Connection> overdue_;  // busy too, and overdue when last seen
   List<Connection, HeavyTag> heavy_;
   size_t size_ = 0;
   size_t busy_count_ = 0;

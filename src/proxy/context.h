@@ -11,6 +11,7 @@
 #include "proxy/capacity.h"
 #include "proxy/fault_log.h"
 #include "proxy/generation.h"
+#include "proxy/paused_readers.h"
 #include "proxy/refusals.h"
 #include "proxy/service.h"
 #include "telemetry/sampler.h"
@@ -27,6 +28,11 @@ struct Context : Pinned, Facilities {
       : Facilities(facilities),
         connections(loop, member.seat(), metrics.gauges, spools.memory(), on_no_connections) {
     spools.free_descriptors = calling.free_descriptors;
+    spools.free_disk = [this](const net::Spool& spool, int refusal) {
+      const bool is_own_share = refusal == net::kOverClientsShare;
+      return paused_readers.free_disk(spool,
+                                      is_own_share ? std::optional(spool.charge()->client) : std::nullopt);
+    };
   }
 
   const config::Clients& clients() const { return generation->config().clients; }
@@ -50,6 +56,7 @@ struct Context : Pinned, Facilities {
   FaultLog faults{metrics.counters, redactor};
   telemetry::Throttle link_warnings;  // of symbolic links that lead out of a root
   net::SpoolStore spools{loop, pools.disk, member, addresses};
+  PausedReaders paused_readers{loop, spools};
   ConnectionSet connections;
   Capacity capacity{member, connections};
   Refusals refusals{loop};

@@ -44,7 +44,9 @@ class Download {
   void advance();
 
   uint64_t bytes_sent() const { return sent_; }
-  const net::Spool& spool() const { return spool_; }
+  net::Spool& spool() { return spool_; }
+  // Its source is shared with other clients, and has to wait for this one.
+  bool holds_up_source() const { return has_overdraft_ && !spool_.has_room(); }
 
  private:
   void deliver(Slice bytes);

@@ -10,9 +10,11 @@ namespace {
 
 using http::Fault;
 using http::FieldId;
+using http::kClientLeft;
 
 constexpr Fault kAccelRedirect{502, "proxy_configuration_error", "X-Accel-Redirect is not supported"};
-constexpr Fault kClientLeft = http::client_fault(499, "the client closed the connection");
+constexpr Fault kPausedTooLong = http::client_fault(
+    408, "the client stopped reading, and others needed what it held", "clients.io_timeout");
 constexpr Fault kSpoolUnreadable{500, "proxy_internal_error", "cannot read the response back from the spool",
                                  "state_dir"};
 
@@ -73,21 +75,33 @@ const http::Fields& Exchange::request_trailers() const {
   return kept;
 }
 
+std::unique_ptr<http::BodySource> Exchange::release_body(Callback on_ready) {
+  std::unique_ptr<ReleasedBody> body = upload_.release(on_ready);
+  if (body && !upload_.is_buffered()) body->set_trailers(request_trailers());
+  return body;
+}
+
 void Exchange::send_head(http::ResponseHead& head) {
   if (head.is_interim()) return relay_interim(head);
   if (head.fields.find(FieldId::x_accel_redirect) != nullptr) return fail(kAccelRedirect);
-  event_stream_ = head.framing.has_body && head.is_event_stream();
-  if (event_stream_ && half_closed_) return drop_client();
-  if (!trace_.pool) client_.ignore_body();  // only a backend reads it
-  // A file is as good as a spool already.
-  if (head.opens_tunnel() || (!trace_.pool && queue_ == nullptr) ||
-      equals_ignoring_case(head.fields.value_of(FieldId::x_accel_buffering), "no")) {
-    download_.stop_spooling();
+  is_live_ = trace_.pool && head.framing.has_body && head.is_live();
+  if (!trace_.pool) {
+    client_.ignore_body();  // only a backend reads it
+  } else if (head.status < 300 && !head.opens_tunnel()) {
+    client_.keep_body();
   }
+  if (!is_spooled(head)) download_.stop_spooling();
   head.fields.remove(FieldId::x_accel_buffering);
   phase_ = Phase::responding;
   begin_response(head);
-  if (status_ == 101 || (event_stream_ && trace_.pool)) release_config();
+  if (status_ == 101 || is_live_) release_config();
+}
+
+// A file is as good as a spool already, and a job's result must not wait in the runner.
+bool Exchange::is_spooled(const http::ResponseHead& head) const {
+  if (!trace_.pool) return queue_ != nullptr;
+  return route_->buffer_response && !is_live_ && !head.opens_tunnel() &&
+         !equals_ignoring_case(head.fields.value_of(FieldId::x_accel_buffering), "no");
 }
 
 void Exchange::release_config() {
@@ -127,7 +141,6 @@ size_t Exchange::credit(size_t wanted) {
 }
 
 void Exchange::send_end(const http::Fields& trailers) {
-  if (status_ != 101) client_.ignore_body();
   download_.end(response_changes_->screened(trailers));
 }
 
@@ -141,8 +154,19 @@ void Exchange::on_credit() {
 
 void Exchange::on_half_closed() {
   half_closed_ = true;
-  if (responder_ && (event_stream_ || responder_->is_queued())) drop_client();
+  was_waiting_at_fin_ = status_ != 101 && !is_live_;
+  if (responder_) responder_->is_queued() ? drop_client() : responder_->on_half_closed();
 }
+
+void Exchange::on_departure() {
+  if (was_waiting_at_fin_ && !fault_) status_ = kClientLeft.status;
+}
+
+bool Exchange::holds_up_others() const {
+  return download_.holds_up_source() || (responder_ && responder_->holds_up_others());
+}
+
+void Exchange::give_way() { fail(kPausedTooLong); }
 
 void Exchange::drop_client() {
   responder_.reset();
@@ -152,7 +176,7 @@ void Exchange::drop_client() {
 
 void Exchange::fail(const Fault& fault) {
   if (phase_ == Phase::closing) return;
-  report(fault);
+  fault.status == kClientLeft.status ? on_departure() : report(fault);
   responder_.reset();
   if (std::exchange(phase_, Phase::closing) == Phase::responding) return client_.abort(fault);
   answer_with(fault);
@@ -184,6 +208,7 @@ void Exchange::answer(http::ResponseHead& head, std::string_view body) {
 }
 
 void Exchange::finish() {
+  ListNode<PausedReader>::unlink();
   responder_.reset();
   phase_ = Phase::closing;
   if (status_ == 0) status_ = kClientLeft.status;

@@ -8,6 +8,7 @@
 #include "proxy/context.h"
 #include "proxy/download.h"
 #include "proxy/forwarding.h"
+#include "proxy/paused_readers.h"
 #include "proxy/upload.h"
 #include "routing/header_changes.h"
 
@@ -16,7 +17,7 @@ namespace proxyd::proxy {
 // One request and its response, in any protocol. It stands between the client's stream and the responder that
 // the route names, and is that responder's stream: so it can buffer both bodies, and answer for a responder
 // that fails. The client's stream never calls it from inside one of its own calls.
-class Exchange final : Pinned, http::Stream {
+class Exchange final : Pinned, http::Stream, PausedReader {
  public:
   // `link` lasts until finish(). The request's first byte came at `began`.
   Exchange(Context& context, http::Stream& client, const Link& link, Instant began);
@@ -32,6 +33,10 @@ class Exchange final : Pinned, http::Stream {
   void on_credit();
   // The client has sent FIN after its request: it may be gone, or only half closed.
   void on_half_closed();
+  // That client has not taken the whole response, and so has gone.
+  void on_departure();
+  // The client's stream has become overdue.
+  void on_overdue() { context_.paused_readers.add(*this); }
   // The response is out, or never will be. Only destruction may follow.
   void finish();
 
@@ -45,6 +50,8 @@ class Exchange final : Pinned, http::Stream {
 
   http::BodyRead read_body(size_t most) override;
   const http::Fields& request_trailers() const override;
+  void ignore_body() override { client_.ignore_body(); }
+  std::unique_ptr<http::BodySource> release_body(Callback on_ready) override;
   bool rewind_body() override { return upload_.rewind(); }
   void on_queued() override {
     if (half_closed_) drop_client();
@@ -57,10 +64,16 @@ class Exchange final : Pinned, http::Stream {
   void send_end(const http::Fields& trailers) override;
   void abort(const http::Fault& fault) override { fail(fault); }
 
+  bool is_overdue() const override { return client_.is_overdue(); }
+  bool holds_up_others() const override;
+  net::Spool& spool() override { return download_.spool(); }
+  void give_way() override;
+
   void send_continue();
   void gather_body();
   void set_body_aside();
   void relay_interim(http::ResponseHead& head);
+  bool is_spooled(const http::ResponseHead& head) const;
   void release_config();
   void begin_response(http::ResponseHead& head);
   void answer(http::ResponseHead& head, std::string_view body);
@@ -97,13 +110,14 @@ class Exchange final : Pinned, http::Stream {
   Context& context_;
   http::Stream& client_;
   const Link& link_;
-  std::shared_ptr<Generation> generation_;   // null in a tunnel or event stream, which may outlast many
+  std::shared_ptr<Generation> generation_;   // null in a tunnel or live response, which may outlast many
   const config::Route* route_ = nullptr;     // in generation_
   const config::JobQueue* queue_ = nullptr;  // likewise; set if the runner is to answer
   Phase phase_ = Phase::uploading;
   bool is_logged_;
   bool half_closed_ = false;
-  bool event_stream_ = false;
+  bool was_waiting_at_fin_ = false;  // a FIN is the usual end of a tunnel or a live response
+  bool is_live_ = false;
   bool bypasses_queue_ = false;  // on a job's route, but sent straight to its backend
   uint16_t status_ = 0;
   InlineArena<1536> arena_;

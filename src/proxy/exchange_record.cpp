@@ -23,7 +23,8 @@ std::string_view Exchange::subject() const {
 
 void Exchange::report(const http::Fault& fault) {
   fault_ = fault;
-  context_.faults.report(fault, {origin_.client, request_.line, subject(), trace_.server.get(), fault_detail_},
+  context_.faults.report(fault,
+                         {origin_.client, request_.line, subject(), trace_.server.get(), fault_detail_},
                          context_.loop.now());
 }
 
@@ -36,7 +37,7 @@ void Exchange::count(const telemetry::Timings& timings) {
   counters.bytes_sent.add(download_.bytes_sent());
   if (trace_.pool) counters.queue_time.observe(timings.queue);
   // These last for as long as the client likes, which says nothing about speed.
-  if (status_ == 101 || event_stream_) return;
+  if (status_ == 101 || is_live_) return;
   counters.request_time.observe(timings.total);
   if (trace_.server) counters.backend_time.observe(timings.backend);
 }

@@ -196,7 +196,9 @@ void Exchange::call_backend() {
       .response_timeout = route_->response_timeout.value_or(settings.response_timeout),
       .priority = route_->priority,
       .client_hash = settings.balance == config::Balance::ip_hash ? backend::hash_of(origin_.client) : 0,
-      .permit = &permit_};
+      .permit = &permit_,
+      .private_connections = &link_.logins,
+      .client = origin_.client};
   context_.sampler.hasten();
   await(http::ResponderPtr(new backend::Call(context_.calling, *this, order)));
 }
@@ -205,6 +207,7 @@ void Exchange::await(http::ResponderPtr responder) {
   phase_ = Phase::awaiting;
   responder_ = std::move(responder);
   responder_->start();
+  if (responder_ && half_closed_) responder_->on_half_closed();
 }
 
 }  // namespace proxyd::proxy

@@ -43,6 +43,8 @@ void Http1Connection::switch_to_http2(Instant head_deadline) {
 
 bool Http1Connection::may_give_way() const { return stream_ == nullptr || stream_->is_lagging(); }
 
+bool Http1Connection::is_overdue() const { return stream_ != nullptr && stream_->is_overdue(); }
+
 void Http1Connection::on_drain() {
   if (phase_ != Phase::unused && phase_ != Phase::idle) return;
   const bool is_done = phase_ == Phase::idle && link_.listener->is_removed();

@@ -27,6 +27,7 @@ class Http1Connection final : public Connection, io::SocketHandler, public Poole
   void on_drain() override;
   void close() override;
   bool may_give_way() const override;
+  bool is_overdue() const override;
 
   // For the stream.
   Context& context() const { return context_; }
@@ -79,6 +80,6 @@ class Http1Connection final : public Connection, io::SocketHandler, public Poole
 };
 
 // With its socket and the allocator's headers, an idle client is to cost under 512 bytes.
-static_assert(sizeof(Http1Connection) <= 296);
+static_assert(sizeof(Http1Connection) <= 304);
 
 }  // namespace proxyd::proxy

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "http1/writer.h"
-
 namespace proxyd::proxy {
 namespace {
 
@@ -38,9 +36,17 @@ void Http1Stream::start(http1::RequestParser& parser) {
 void Http1Stream::finish() {
   const bool cut_short = !response_over_ || !connection_.socket().output().empty() || next_ == Next::reset;
   if (cut_short && delimiter_ == Delimiter::close) connection_.socket().reset_on_close();
+  if (departure_.has_started() && !is_over_ && (cut_short || !departure_.is_all_delivered()))
+    exchange_.on_departure();
+  exchange_.finish();
   pace_check_.cancel();
   review_.cancel();
-  exchange_.finish();
+  departure_.stop();
+}
+
+void Http1Stream::on_half_closed() {
+  departure_.start(connection_.socket());
+  exchange_.on_half_closed();
 }
 
 void Http1Stream::on_input() {
@@ -60,6 +66,10 @@ bool Http1Stream::check_weight() {
 // If it has all arrived by the time of the head, the connection is kept.
 void Http1Stream::ignore_body() {
   if (decoder_.ended()) return;
+  if (std::exchange(keeps_body_, false)) {
+    next_ = std::max(next_, Next::linger);
+    loop_.defer(review_);
+  }
   ignoring_body_ = true;
   body_fault_ = nullptr;
   upload_pace_.stop_waiting(loop_.now());
@@ -75,7 +85,8 @@ http::BodyRead Http1Stream::read_body(size_t most) {
   body_bytes_ += bytes.size();
   if (!bytes.empty()) upload_pace_.note_progress(body_bytes_, demands_);
   if (bytes.empty() && connection_.input_ended()) decoder_.end_input();
-  if (decoder_.ended()) tunnel_ ? loop_.defer(review_) : connection_.watch_client();
+  if (decoder_.ended() && (tunnel_ || response_over_)) loop_.defer(review_);
+  if (decoder_.ended() && !tunnel_) connection_.watch_client();
   if (!bytes.empty()) return {Kind::data, std::move(bytes)};
   return decoder_.ended() ? http::BodyRead{Kind::end} : await_body(most);
 }
@@ -107,8 +118,18 @@ void Http1Stream::send_head(http::ResponseHead& head) {
     if (http10) persistence = http1::Persistence::keep_alive;
     if (next_ != Next::another_request) persistence = http1::Persistence::close;
   }
-  http1::write_response_head(connection_.socket().output(), head, delimiter_, persistence);
+  write_head(head, persistence);
   flush();
+}
+
+void Http1Stream::write_head(const http::ResponseHead& head, http1::Persistence persistence) {
+  Chain& output = connection_.socket().output();
+  const size_t already_sent = departure_.begin_head(!head.is_interim());
+  if (already_sent == 0) return http1::write_response_head(output, head, delimiter_, persistence);
+  Chain rest;
+  http1::write_response_head(rest, head, delimiter_, persistence);
+  rest.drop_front(already_sent);
+  while (!rest.empty()) output.append(rest.take_front(rest.size()));
 }
 
 void Http1Stream::open_tunnel() {
@@ -124,7 +145,9 @@ void Http1Stream::choose_framing(const http::ResponseHead& head) {
   }
   const bool must_close = head.ends_connection || delimiter_ == Delimiter::close ||
                           connection_.context().is_draining(connection_.link());
-  if (!decoder_.ended() || (must_close && next_ == Next::another_request)) next_ = Next::linger;
+  // Told that the connection will close, curl sends no more of its body.
+  if ((!decoder_.ended() && !keeps_body_) || (must_close && next_ == Next::another_request))
+    next_ = Next::linger;
 }
 
 void Http1Stream::send_data(Slice bytes) {
@@ -138,7 +161,9 @@ io::Socket* Http1Stream::bare_socket() {
 
 void Http1Stream::send_end(const http::Fields& trailers) {
   response_over_ = true;
-  if (tunnel_) connection_.socket().end_output();
+  // A client that is still sending may wait for the end of such a response.
+  if (tunnel_ || (keeps_body_ && !decoder_.ended() && delimiter_ == Delimiter::close))
+    connection_.socket().end_output();
   http1::write_end(connection_.socket().output(), trailers, delimiter_);
   // Under TLS, a tunnel's end is a record that has yet to leave.
   tunnel_ || !connection_.socket().output().empty() ? flush() : loop_.defer(review_);
@@ -147,7 +172,10 @@ void Http1Stream::send_end(const http::Fields& trailers) {
 // Closing is visible enough where the client knows what it is owed. Elsewhere only a reset is.
 void Http1Stream::abort(const Fault& /*fault*/) {
   response_over_ = true;
-  next_ = delimiter_ == Delimiter::close ? Next::reset : Next::linger;
+  keeps_body_ = false;
+  next_ = delimiter_ == Delimiter::close || is_overdue() ? Next::reset : Next::linger;
+  if (is_overdue()) download_pace_.stop_waiting(loop_.now());
+  departure_.begin_head(/*is_final=*/true);
   loop_.defer(review_);
 }
 
@@ -166,8 +194,13 @@ void Http1Stream::on_drained() {
 // Acts on what calls from the exchange found, since those may not call it back.
 void Http1Stream::review() {
   if (body_fault_ != nullptr) exchange_.fail(*std::exchange(body_fault_, nullptr));
-  const bool still_relaying = tunnel_ && !decoder_.ended() && next_ != Next::reset;
-  if (response_over_ && !still_relaying && !download_pace_.waiting()) connection_.on_stream_over(next_);
+  const bool still_relaying = (tunnel_ || keeps_body_) && !decoder_.ended() && next_ != Next::reset;
+  if (!response_over_ || still_relaying || download_pace_.waiting()) return;
+  // A pipelining client is not kept waiting for this, and shows that it has gone at a later response.
+  const bool wants_proof = next_ != Next::reset && !tunnel_ && connection_.input().empty();
+  if (wants_proof && !departure_.is_settled()) return;
+  is_over_ = true;
+  connection_.on_stream_over(next_);
 }
 
 void Http1Stream::wait_on(Pace& pace) {
@@ -178,12 +211,16 @@ void Http1Stream::wait_on(Pace& pace) {
 void Http1Stream::check_paces() {
   if (download_pace_.waiting()) {
     const Pace::Verdict verdict =
-        download_pace_.judge(loop_.now(), connection_.socket().bytes_delivered(), demands_);
+        download_pace_.judge_download(loop_.now(), connection_.socket().bytes_delivered(), demands_);
     if (const Fault* fault = download_fault(verdict)) {
       exchange_.fail(*fault);
       return connection_.on_stream_over(Next::reset);
     }
     wait_on(download_pace_);
+    if (is_overdue()) {
+      exchange_.on_overdue();
+      connection_.context().connections.mark_overdue(connection_);
+    }
   }
   if (upload_pace_.waiting()) {
     const Pace::Verdict verdict = upload_pace_.judge(loop_.now(), body_bytes_, demands_);

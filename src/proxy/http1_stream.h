@@ -2,6 +2,8 @@
 
 #include "base/recycler.h"
 #include "http1/body_decoder.h"
+#include "http1/writer.h"
+#include "proxy/departure_watch.h"
 #include "proxy/exchange.h"
 #include "proxy/http1_connection.h"
 #include "proxy/pace.h"
@@ -21,12 +23,13 @@ class Http1Stream final : http::Stream, public io::Disposable, public Pooled {
 
   // The connection has more input, or has seen its end.
   void on_input();
-  void on_half_closed() { exchange_.on_half_closed(); }
+  void on_half_closed();
   void on_drained();
   bool is_lagging() const {
     return upload_pace_.is_lagging(loop_.now()) ||
            download_pace_.is_lagging(loop_.now(), connection_.socket());
   }
+  bool is_overdue() const override { return download_pace_.is_overdue(); }
   // Only disposal may follow.
   void finish();
 
@@ -36,6 +39,7 @@ class Http1Stream final : http::Stream, public io::Disposable, public Pooled {
   http::BodyRead read_body(size_t most) override;
   const http::Fields& request_trailers() const override { return decoder_.trailers(); }
   void ignore_body() override;
+  void keep_body() override { keeps_body_ = true; }
   void watch_for_departure() override;
   void send_head(http::ResponseHead& head) override;
   size_t credit(size_t wanted) override { return connection_.socket().send_room(wanted); }
@@ -49,6 +53,7 @@ class Http1Stream final : http::Stream, public io::Disposable, public Pooled {
   bool check_weight();
   void open_tunnel();
   void choose_framing(const http::ResponseHead& head);
+  void write_head(const http::ResponseHead& head, http1::Persistence persistence);
   void flush();
   void wait_on(Pace& pace);
   void check_paces();
@@ -62,12 +67,15 @@ class Http1Stream final : http::Stream, public io::Disposable, public Pooled {
   http1::Delimiter delimiter_ = http1::Delimiter::length;
   Next next_ = Next::linger;
   bool tunnel_ = false;
+  bool keeps_body_ = false;  // it is read to its end, even after the response's
   bool ignoring_body_ = false;
   bool response_over_ = false;
+  bool is_over_ = false;  // the stream has ended by itself, rather than with its connection
   Pace::Demands demands_;
   uint64_t body_bytes_ = 0;
   Pace upload_pace_;
   Pace download_pace_;
+  DepartureWatch departure_{loop_, Callback::to<&Http1Stream::review>(this)};
   Timer pace_check_{Callback::to<&Http1Stream::check_paces>(this)};
   io::Deferred review_{Callback::to<&Http1Stream::review>(this)};
 };

@@ -49,6 +49,14 @@ bool Http2Connection::may_give_way() const {
   return !streams_.empty();
 }
 
+bool Http2Connection::is_overdue() const {
+  if (sender_.is_overdue()) return true;
+  for (const Http2Stream& stream : streams_) {
+    if (!stream.is_overdue()) return false;
+  }
+  return !streams_.empty();
+}
+
 void Http2Connection::on_received(Slice bytes) {
   if (phase_ == Phase::lingering) return keep_lingering();
   session_.receive(bytes.view(), context_.loop.now());
@@ -231,8 +239,12 @@ void Http2Connection::on_head_timeout() {
 }
 
 void Http2Connection::on_too_slow() {
-  if (streams_.empty()) blame_client(sender_.fault());
-  for (Http2Stream& stream : streams_) stream.drop(sender_.fault());
+  if (sender_.fault() == nullptr) {
+    for (Http2Stream& stream : streams_) stream.check_overdue();
+    return context_.connections.mark_overdue(*this);
+  }
+  if (streams_.empty()) blame_client(*sender_.fault());
+  for (Http2Stream& stream : streams_) stream.drop(*sender_.fault());
   socket_->reset_on_close();
   close();
 }

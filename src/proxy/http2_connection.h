@@ -18,6 +18,7 @@ class Http2Connection final : public Connection, io::SocketHandler, http2::Strea
   void on_drain() override;
   void close() override;
   bool may_give_way() const override;
+  bool is_overdue() const override;
 
   // For the streams.
   Context& context() const { return context_; }

@@ -111,14 +111,14 @@ void Http2Sender::check_paces() {
   const Instant now = context_.loop.now();
   watch_window();
   if (socket_pace_.waiting()) {
-    fault_ = download_fault(socket_pace_.judge(now, socket_.bytes_delivered(), demands()));
+    fault_ = download_fault(socket_pace_.judge_download(now, socket_.bytes_delivered(), demands()));
     wait_on(socket_pace_);
   }
   if (fault_ == nullptr && window_pace_.waiting()) {
-    fault_ = download_fault(window_pace_.judge(now, body_bytes_, demands()));
+    fault_ = download_fault(window_pace_.judge_download(now, body_bytes_, demands()));
     wait_on(window_pace_);
   }
-  if (fault_ != nullptr) on_failure_();
+  if (fault_ != nullptr || is_overdue()) on_slow_();
 }
 
 }  // namespace proxyd::proxy

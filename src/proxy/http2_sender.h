@@ -14,9 +14,9 @@ namespace proxyd::proxy {
 // once, so the rest of each response waits in its own spool and holds up no other.
 class Http2Sender : Pinned {
  public:
-  // `on_failure` means that the client has been too slow; see fault().
-  Http2Sender(Context& context, io::Socket& socket, http2::Session& session, Callback on_failure)
-      : context_(context), socket_(socket), session_(session), on_failure_(on_failure) {}
+  // `on_slow` means that the client has been too slow, if there is a fault(), or else that it is_overdue().
+  Http2Sender(Context& context, io::Socket& socket, http2::Session& session, Callback on_slow)
+      : context_(context), socket_(socket), session_(session), on_slow_(on_slow) {}
 
   // After 0, Http2Stream::on_credit() will follow.
   size_t credit(Http2Stream& stream, size_t wanted);
@@ -34,7 +34,8 @@ class Http2Sender : Pinned {
   // Frames that no window limits are piling up, so the client must not be allowed to ask for more.
   bool is_clogged() const;
   bool is_lagging() const;
-  const http::Fault& fault() const { return *fault_; }
+  bool is_overdue() const { return socket_pace_.is_overdue() || window_pace_.is_overdue(); }
+  const http::Fault* fault() const { return fault_; }
 
  private:
   void enqueue(Http2Stream& stream);
@@ -47,7 +48,7 @@ class Http2Sender : Pinned {
   Context& context_;
   io::Socket& socket_;
   http2::Session& session_;
-  Callback on_failure_;
+  Callback on_slow_;
   List<Http2Stream, CreditTag> waiting_;
   std::optional<size_t> share_;        // what is left to the stream whose turn it is
   std::optional<size_t> socket_room_;  // as measured since the last write

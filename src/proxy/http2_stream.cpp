@@ -31,7 +31,7 @@ void Http2Stream::on_change() { connection_.note_change(*this); }
 
 bool Http2Stream::review() {
   if (wire_.malformed()) drop(kMalformed);
-  if (!wire_.response_sent()) {
+  if (!wire_.response_sent() || (keeps_body_ && !wire_.closed())) {
     if (!wire_.closed()) advance_request();
     return !wire_.closed();
   }
@@ -73,6 +73,7 @@ bool Http2Stream::check_weight() {
 void Http2Stream::drop(const http::Fault& fault) {
   if (phase_ == Phase::aborted || phase_ == Phase::finished) return;
   phase_ = Phase::aborted;
+  keeps_body_ = false;
   wire_.request().write_line();
   exchange_.fail(fault);
 }
@@ -94,6 +95,7 @@ void Http2Stream::finish_exchange() {
 
 void Http2Stream::finish() {
   finish_exchange();
+  if (wire_.closed() && wire_.unread() > 0) session_.ignore_body(wire_);
   timer_.cancel();
   ListNode<OpenTag>::unlink();
   ListNode<ChangedTag>::unlink();
@@ -106,9 +108,9 @@ http::BodyRead Http2Stream::read_body(size_t most) {
     connection_.send_soon();
     return {Kind::data, std::move(bytes)};
   }
-  if (wire_.closed() || wire_.request().fault() != nullptr) return {Kind::wait};
+  if (wire_.malformed() || wire_.request().fault() != nullptr) return {Kind::wait};
   if (wire_.request_ended()) return {Kind::end};
-  await_body();
+  if (!wire_.closed() && phase_ != Phase::finished) await_body();
   return {Kind::wait};
 }
 
@@ -132,11 +134,12 @@ void Http2Stream::hold_back_body(bool held) {
 }
 
 void Http2Stream::offer_body() {
-  const bool is_live = phase_ == Phase::awaiting || phase_ == Phase::responding;
+  const bool is_live = phase_ == Phase::awaiting || phase_ == Phase::responding || keeps_body_;
   if (is_live && body_holds_up_others()) exchange_.on_body_ready();
 }
 
 void Http2Stream::ignore_body() {
+  if (std::exchange(keeps_body_, false) && wire_.response_sent()) on_change();
   awaits_body_ = false;
   upload_pace_.stop_waiting(loop_.now());
   session_.ignore_body(wire_);
@@ -174,6 +177,7 @@ void Http2Stream::send_end(const http::Fields& trailers) {
 void Http2Stream::abort(const http::Fault& fault) {
   if (phase_ >= Phase::aborted) return;
   phase_ = Phase::aborted;
+  keeps_body_ = false;
   session_.reset(wire_, fault.is_clients() ? ErrorCode::cancel : ErrorCode::internal);
   on_change();
 }
@@ -198,6 +202,15 @@ bool Http2Stream::is_lagging() const {
          download_pace_.is_lagging(loop_.now());
 }
 
+bool Http2Stream::is_overdue() const {
+  const bool has_more = (phase_ == Phase::responding || phase_ == Phase::ending) && !wire_.response_sent();
+  return has_more && (download_pace_.is_overdue() || connection_.sender().is_overdue());
+}
+
+void Http2Stream::check_overdue() {
+  if (is_overdue()) exchange_.on_overdue();
+}
+
 void Http2Stream::wait_on(Pace& pace) {
   pace.start_waiting(loop_.now());
   if (!timer_.armed()) loop_.arm(timer_, demands_.check_interval());
@@ -214,8 +227,12 @@ void Http2Stream::on_timer() {
 
 void Http2Stream::check_download() {
   if (connection_.is_excused()) download_pace_.excuse(loop_.now());
-  const http::Fault* fault = download_fault(download_pace_.judge(loop_.now(), wire_.bytes_sent(), demands_));
-  fault != nullptr ? reset(*fault, ErrorCode::cancel) : wait_on(download_pace_);
+  const http::Fault* fault =
+      download_fault(download_pace_.judge_download(loop_.now(), wire_.bytes_sent(), demands_));
+  if (fault != nullptr) return reset(*fault, ErrorCode::cancel);
+  wait_on(download_pace_);
+  check_overdue();
+  if (is_overdue()) connection_.context().connections.mark_overdue(connection_);
 }
 
 // A client that is sending other bodies at a fair speed is not stalling: this one is waiting its turn.

@@ -35,6 +35,9 @@ class Http2Stream final : http::Stream,
   // Whether its own window lets it send. If not, the client's time runs once it has been sent all so far.
   bool check_window();
   bool is_lagging() const;
+  bool is_overdue() const override;
+  // Follows each judgement of a pace that its response depends on.
+  void check_overdue();
   // Records why it ends, without answering.
   void drop(const http::Fault& fault);
   // Only disposal may follow.
@@ -55,6 +58,7 @@ class Http2Stream final : http::Stream,
   bool body_holds_up_others() const override;
   void hold_back_body(bool held) override;
   void ignore_body() override;
+  void keep_body() override { keeps_body_ = true; }
   void send_head(http::ResponseHead& head) override;
   size_t credit(size_t wanted) override;
   void send_data(Slice bytes) override;
@@ -79,6 +83,7 @@ class Http2Stream final : http::Stream,
   http2::Stream wire_;
   Phase phase_ = Phase::reading_head;
   bool awaits_body_ = false;
+  bool keeps_body_ = false;  // it is read to its end, even after the response's
   bool told_fault_ = false;
   size_t weight_ = 0;
   Pace::Demands demands_;

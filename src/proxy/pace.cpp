@@ -1,6 +1,9 @@
 #include "proxy/pace.h"
 
+#include <algorithm>
 #include <utility>
+
+#include "base/arithmetic.h"
 
 namespace proxyd::proxy {
 namespace {
@@ -13,6 +16,16 @@ constexpr Fault kDownloadStalled = client_fault(408, "the client stopped reading
 
 constexpr Fault kUploadSlow = client_fault(408, "the upload is too slow", "clients.min_rate");
 constexpr Fault kDownloadSlow = client_fault(408, "the client reads too slowly", "clients.min_rate");
+
+constexpr Duration kMostEarned = std::chrono::minutes(10);
+
+// At most `most`. With no minimum rate, any progress earns that.
+Duration time_earned_by(uint64_t bytes, uint64_t bytes_per_second, Duration most) {
+  if (bytes == 0) return {};
+  const std::chrono::duration<double> time(static_cast<double>(bytes) /
+                                           static_cast<double>(std::max<uint64_t>(bytes_per_second, 1)));
+  return bytes_per_second == 0 || time >= most ? most : std::chrono::duration_cast<Duration>(time);
+}
 
 }  // namespace
 
@@ -43,6 +56,20 @@ Pace::Verdict Pace::judge(Instant now, uint64_t total_bytes, const Demands& dema
   window_start_ = {waited, progress_.bytes};
   return moved < window.count() * static_cast<double>(demands.bytes_per_second) ? Verdict::too_slow
                                                                                 : Verdict::fine;
+}
+
+Pace::Verdict Pace::judge_download(Instant now, uint64_t total_bytes, const Demands& demands) {
+  if (waiting_) waited_ += now - std::exchange(since_, now);
+  const uint64_t taken = subtract_or_zero(total_bytes, progress_.bytes);
+  if (taken > 0) progress_ = {waited_, total_bytes};
+  const Duration most = std::max(kMostEarned, demands.timeout);
+  const Duration earned = time_earned_by(taken, demands.bytes_per_second, most);
+  // Both deadlines are one timeout later than these, since every client starts with that much.
+  earned_until_ = std::min(earned_until_ + earned, waited_ + most - demands.timeout);
+  fair_until_ = std::clamp(fair_until_ + earned, waited_ - demands.timeout, waited_);
+  is_overdue_ = waited_ >= fair_until_ + demands.timeout;
+  if (waited_ < earned_until_ + demands.timeout) return Verdict::fine;
+  return waited_ - progress_.waited >= demands.timeout ? Verdict::stalled : Verdict::too_slow;
 }
 
 }  // namespace proxyd::proxy

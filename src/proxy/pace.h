@@ -46,8 +46,9 @@ class Pace {
   // A quicker and harsher test than judge(), for when someone has to give way: over a second of waiting has
   // brought less than a second's worth of bytes.
   void note_progress(uint64_t total_bytes, const Demands& demands) {
-    if (total_bytes - last_fair_second_.bytes >= demands.bytes_per_second)
-      last_fair_second_ = {waited_, total_bytes};
+    if (total_bytes - last_fair_second_.bytes < demands.bytes_per_second) return;
+    last_fair_second_ = {waited_, total_bytes};
+    is_overdue_ = false;
   }
   bool is_lagging(Instant now) const {
     return waiting_ && waited_ + (now - since_) - last_fair_second_.waited > kLongestLag;
@@ -60,6 +61,11 @@ class Pace {
   // Progress is seen only here, so call it several times in each `timeout`. `total_bytes` is all moved so
   // far.
   Verdict judge(Instant now, uint64_t total_bytes, const Demands& demands);
+  // The same for a download, where each byte taken earns the time that it would take at the minimum rate.
+  // Players fill a buffer and pause, and a slow reader's kernel asks for more only now and then.
+  Verdict judge_download(Instant now, uint64_t total_bytes, const Demands& demands);
+  // A download that has been below the minimum rate for a whole timeout, and is spending what it earned.
+  bool is_overdue() const { return is_overdue_ && waiting_; }
 
  private:
   static constexpr Duration kLongestLag = std::chrono::seconds(1);
@@ -70,11 +76,14 @@ class Pace {
   };
 
   bool waiting_ = false;
+  bool is_overdue_ = false;
   Instant since_;
   Duration waited_{};
   Mark progress_;  // the last that was seen
   Mark last_fair_second_;
   std::optional<Mark> window_start_;
+  Duration earned_until_{};  // the bytes taken have paid for the wait up to here
+  Duration fair_until_{};    // the same, if nothing could be saved up
 };
 
 // Null for a verdict of `fine`.

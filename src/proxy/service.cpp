@@ -33,7 +33,8 @@ class Service::State {
     const bool may_get_more = !listeners.empty() || !closing.empty() || reception.has_doorstep();
     // To exit would give other workers the slots of dropped requests that servers are still at work on.
     const bool holds_slots = !context.quitting && !context.calling.orphans.empty();
-    if (drained && !may_get_more && !holds_slots && context.connections.size() == 0)
+    const bool is_uploading = context.calling.orphans_uploading > 0;
+    if (drained && !may_get_more && !holds_slots && !is_uploading && context.connections.size() == 0)
       std::exchange(drained, {})();
   }
 
@@ -123,7 +124,7 @@ void Service::announce_quit() {
 uint64_t Service::requests_finished() const { return state_->context.requests_finished; }
 
 size_t Service::close_connections() {
-  const size_t count = connection_count();
+  const size_t count = connection_count() + state_->context.calling.orphans_uploading;
   state_->context.connections.close_all();
   return count;
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "http/stream.h"
 #include "net/spool.h"
 
@@ -8,15 +10,33 @@ namespace proxyd::proxy {
 inline constexpr http::Fault kOverSpoolShare =
     http::client_fault(429, "this address has too much in the spool", "clients.per_ip.spool");
 
+// What is left of an upload, once its exchange has ended.
+class ReleasedBody final : public http::BodySource {
+ public:
+  explicit ReleasedBody(std::unique_ptr<net::Spool> spool) : spool_(std::move(spool)) {}
+
+  void set_trailers(const http::Fields& trailers) { trailers_.add_copies(trailers); }
+
+  http::BodyRead read(size_t most) override;
+  bool has_failed() const override { return spool_->read_error() != 0; }
+  const http::Fields& trailers() const override { return trailers_; }
+
+ private:
+  std::unique_ptr<net::Spool> spool_;
+  Arena arena_;
+  http::Fields trailers_{arena_};
+};
+
 // A request's body on its way from the client to whatever answers: gathered whole first, or passed straight
 // through.
 class Upload {
  public:
   // `on_change` means that gather() or read() may get further.
   Upload(net::SpoolStore& store, http::Stream& client, Callback on_change)
-      : memory_(store.memory()), client_(client), spool_(store, net::Spool::Use::upload, on_change) {}
+      : store_(store), client_(client), on_change_(on_change) {}
 
-  void charge_to(const net::SpoolCharge& charge) { spool_.charge_to(charge); }
+  // Before begin().
+  void charge_to(const net::SpoolCharge& charge) { charge_ = charge; }
   void begin(const http::Framing& framing, ByteSize limit, bool buffered);
   // Spools what the client has sent. True once that is the whole body.
   bool gather();
@@ -24,6 +44,8 @@ class Upload {
   void set_aside();
   http::BodyRead read(size_t most);
   bool rewind();
+  // As http::Stream::release_body(), but for the trailers, which the caller adds. Only size() may follow.
+  std::unique_ptr<ReleasedBody> release(Callback on_ready);
 
   bool is_buffered() const { return buffered_; }
   uint64_t size() const { return received_; }
@@ -35,9 +57,13 @@ class Upload {
   http::BodyRead read_client(size_t most);
   void note_write_error();
 
-  net::MemoryBudget& memory_;
+  uint64_t spooled() const { return spool_ ? spool_->unread() : 0; }
+
+  net::SpoolStore& store_;
   http::Stream& client_;
-  net::Spool spool_;
+  Callback on_change_;
+  std::optional<net::SpoolCharge> charge_;
+  std::unique_ptr<net::Spool> spool_;  // null without a body, and once released
   ByteSize limit_;
   std::optional<uint64_t> declared_size_;
   uint64_t received_ = 0;

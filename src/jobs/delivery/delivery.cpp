@@ -40,7 +40,9 @@ void Delivery::start() {
                                  .trace = trace_,
                                  .response_timeout = terms_.queue->timeout,
                                  .priority = config::Priority::background,
-                                 .client_hash = client_hash_of(request_)}));
+                                 .client_hash = client_hash_of(request_),
+                                 .ends_after_body = true,
+                                 .other_successes = terms_.queue->success}));
   call_->start();
 }
 

@@ -27,7 +27,7 @@ void Inquiry::start(std::string_view queue, const Operation& operation, uint64_t
 }
 
 void Inquiry::ask() {
-  if (tries_ == 0) socket_ = links_.idle.take();
+  if (tries_ == 0) socket_ = links_.idle.take(backend::ConnectionPool::Watch::yes);
   if (!socket_) {
     Result<os::Fd> link = knock(links_.door ? links_.door->get() : -1);
     if (!link) return ask_later(kPause);

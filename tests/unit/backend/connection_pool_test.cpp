@@ -47,7 +47,7 @@ TEST(IdleConnections, TheOldestIsClosedPast8192) {
   put(8193);
   EXPECT_EQ(closed, std::vector{1});
 
-  pool.take().reset();
+  pool.take(ConnectionPool::Watch::yes).reset();
   put(8194);
   EXPECT_EQ(closed, (std::vector{1, 8193}));
   put(8195);

@@ -12,26 +12,40 @@ constexpr std::string_view kLineEnd = "\r\n";
 // The decoder may refuse a chunk's line that is longer.
 constexpr size_t kLongestSureLine = 4000;
 
+// Only a backend may end a line with a bare LF.
+std::optional<std::string_view> take_framing_line(std::string_view& rest, Sender sender) {
+  if (!contains(rest, "\n")) return {};
+  std::string_view line = take_until(rest, '\n');
+  if (line.ends_with('\r')) {
+    line.remove_suffix(1);
+  } else if (sender == Sender::client) {
+    return {};
+  }
+  return line;
+}
+
 std::optional<uint64_t> take_size_line(std::string_view& rest, Sender sender) {
-  if (!contains(rest, kLineEnd)) return {};
-  const std::string_view line = take_piece(rest, rest.find(kLineEnd));
-  rest.remove_prefix(kLineEnd.size());
+  const std::string_view line = take_framing_line(rest, sender).value_or("");
   uint64_t size = 0;
   const auto [digits_end, error] = std::from_chars(line.begin(), line.end(), size, 16);
-  const std::string_view after(digits_end, line.end());
-  const bool is_bare = sender == Sender::backend ? trim(after).empty() : after.empty();
-  if (error != std::errc() || has_control(line, "\t") || !(is_bare || trim(after).starts_with(';')))
+  const std::string_view after = trim({digits_end, line.end()});
+  if (error != std::errc() || !http::is_field_text(line) || !(after.empty() || after.starts_with(';')))
     return {};
   return size;
 }
 
-// RFC 9112, section 7.1, up to the trailers.
+// RFC 9112, section 7.1, up to the trailers, and with space allowed after a size.
 std::optional<std::string> take_chunks(std::string_view& rest, Sender sender) {
   std::string data;
-  while (const std::optional<uint64_t> size = take_size_line(rest, sender)) {
+  bool has_bare_lf = false;
+  while (true) {
+    has_bare_lf |= rest.find(kLineEnd) + 1 != rest.find('\n');
+    const std::optional<uint64_t> size = take_size_line(rest, sender);
+    if (!size) break;
     if (*size == 0) return data;
     data += take_piece(rest, *size);
-    if (take_piece(rest, kLineEnd.size()) != kLineEnd) break;
+    if (rest.starts_with('\n') && !std::exchange(has_bare_lf, true) && data.ends_with('\r')) break;
+    if (take_framing_line(rest, sender) != std::string_view()) break;
   }
   return {};
 }

@@ -58,8 +58,10 @@ void check_stored_head(std::string_view packed) {
   Arena arena;
   if (http::RequestHead head(arena); unpack(packed, head))
     check_sent_to_backend(without_body(Request::of(head)));
-  if (http::ResponseHead head(arena); unpack(packed, head))
+  if (http::ResponseHead head(arena); unpack(packed, head)) {
+    head.reason = trim(head.reason);
     check_sent_to_client(without_body(Response::of(head)), {.head = true}, http1::Delimiter::chunks);
+  }
 }
 
 template <class Head, class Message>
@@ -69,7 +71,8 @@ void check_storing(const Message& message) {
   message.fill(head);
   const std::string packed = pack(head);
   Head stored(arena);
-  PROXYD_CHECK(unpack(packed, stored) && pack(stored) == packed && list_of(stored.fields) == message.fields);
+  PROXYD_CHECK(unpack(packed, stored) && pack(stored) == packed &&
+               list_of(stored.fields) == without_upgrade(message.fields));
 }
 
 }  // namespace

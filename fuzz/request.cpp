@@ -11,7 +11,7 @@ using http1::InstructionSet;
 
 auto scan_with(InstructionSet set, std::string_view bytes) {
   http1::SectionScanner scanner;
-  const auto outcome = scanner.scan(bytes, kMaxHeader, http1::Sender::client, set);
+  const auto outcome = scanner.scan(bytes, kMaxHeader, http1::LineEnds::uniform, set);
   return std::tuple(outcome, scanner.size(), scanner.lines());
 }
 
@@ -25,6 +25,7 @@ void check_input(std::string_view bytes) {
     PROXYD_CHECK(read_requests(feed) == requests);
   }
   for (const Request& request : requests) {
+    PROXYD_CHECK(!has_control(request.target) && !has_control(request.authority));
     if (request.body.whole) check_sent_to_backend(request);
   }
   for (const InstructionSet set : {InstructionSet::sse2, InstructionSet::avx2}) {

@@ -28,6 +28,8 @@ class Http2Client : Pinned {
     nghttp2_session_callbacks* hooks = nullptr;
     PROXYD_CHECK(nghttp2_session_callbacks_new(&hooks) == 0);
     nghttp2_session_callbacks_set_on_header_callback(hooks, on_header);
+    // nghttp2 hands over a value with a control character this way.
+    nghttp2_session_callbacks_set_on_invalid_header_callback(hooks, on_header);
     nghttp2_session_callbacks_set_on_data_chunk_recv_callback(hooks, on_data);
     nghttp2_session_callbacks_set_on_frame_recv_callback(hooks, on_frame);
     PROXYD_CHECK(nghttp2_session_client_new(&session_, hooks, this) == 0);
@@ -60,6 +62,7 @@ class Http2Client : Pinned {
                        void* self) {
     Http2Client& client = client_of(self);
     FieldList& list = frame->headers.cat == NGHTTP2_HCAT_RESPONSE ? client.head_ : client.body_.trailers;
+    PROXYD_CHECK(http::is_field_text(text_of(value, value_size)));
     list.emplace_back(text_of(name, name_size), text_of(value, value_size));
     return 0;
   }
@@ -91,7 +94,7 @@ void check_sent_over_http2(const Response& response, Asked asked) {
   server.respond(server.exchanges().at(0).stream, response);
   client.receive(server.produce());
 
-  FieldList head = in_lower_case(response.fields);
+  FieldList head = in_lower_case(without_upgrade(response.fields));
   head.emplace(head.begin(), ":status", concat(response.status));
   if (response.length) head.emplace_back("content-length", concat(*response.length));
   const Body body{response.body.bytes, in_lower_case(response.body.trailers), response.status >= 200};
@@ -108,7 +111,7 @@ void check_answers_to(Asked asked, std::string_view bytes) {
   }
   for (const Response& response : responses) {
     if (!response.body.whole) continue;
-    PROXYD_CHECK(response.status != 101 || asked.websocket);
+    PROXYD_CHECK(response.status != 101 || !asked.upgrade_offer.empty());
     PROXYD_CHECK(!response.has_body || (!asked.head && http::status_allows_body(response.status)));
     check_sent_to_client(response, asked, http1::Delimiter::chunks);
     check_sent_to_client(response, asked, http1::Delimiter::close);
@@ -120,7 +123,7 @@ void check_answers_to(Asked asked, std::string_view bytes) {
 }  // namespace
 
 void check_input(std::string_view bytes) {
-  check_answers_to({.websocket = true}, bytes);
+  check_answers_to({.upgrade_offer = "websocket, SPDY/3.1"}, bytes);
   check_answers_to({.head = true}, bytes);
 }
 

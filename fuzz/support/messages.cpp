@@ -41,6 +41,11 @@ void add_all(const FieldList& list, http::Fields& fields) {
   for (const auto& [name, value] : list) fields.add(name, value);
 }
 
+FieldList without_upgrade(FieldList list) {
+  std::erase_if(list, [](const auto& field) { return equals_ignoring_case(field.first, "upgrade"); });
+  return list;
+}
+
 Request Request::of(const http::RequestHead& head) {
   return {.method = std::string(head.method),
           .target = std::string(head.target),
@@ -48,8 +53,7 @@ Request Request::of(const http::RequestHead& head) {
           .fields = list_of(head.fields),
           .length = head.framing.content_length,
           .chunked = http1::delimiter_of(head) == Delimiter::chunks,
-          .accepts_trailers = head.accepts_trailers,
-          .opens_websocket = head.opens_websocket};
+          .accepts_trailers = head.accepts_trailers};
 }
 
 void Request::fill(http::RequestHead& head) const {
@@ -59,7 +63,6 @@ void Request::fill(http::RequestHead& head) const {
   add_all(fields, head.fields);
   head.framing = {chunked || length > 0U, length};
   head.accepts_trailers = accepts_trailers;
-  head.opens_websocket = opens_websocket;
 }
 
 Response Response::of(const http::ResponseHead& head) {
@@ -133,7 +136,7 @@ void check_sent_to_backend(Request request) {
   write_body(out, request.body, http1::delimiter_of(head));
 
   if (request.authority.empty()) request.authority = "default";
-  if (request.opens_websocket) request.accepts_trailers = false;
+  if (!head.upgrade_offer().empty()) request.accepts_trailers = false;
   if (!request.chunked) request.body.trailers.clear();
   const std::string bytes = out.to_string();
   Feed feed(bytes, kAllAtOnce);

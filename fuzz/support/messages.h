@@ -18,6 +18,8 @@ using FieldList = std::vector<std::pair<std::string, std::string>>;
 FieldList list_of(const http::Fields& fields);
 // `fields` gets views of `list`.
 void add_all(const FieldList& list, http::Fields& fields);
+// Only HTTP/1 has that field.
+FieldList without_upgrade(FieldList list);
 
 struct Body {
   std::string bytes;
@@ -40,7 +42,6 @@ struct Request {
   std::optional<uint64_t> length;
   bool chunked = false;
   bool accepts_trailers = false;
-  bool opens_websocket = false;
   Body body;
 };
 

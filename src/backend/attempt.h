@@ -8,6 +8,7 @@
 #include "base/units.h"
 #include "config/jobs.h"
 #include "http/stream.h"
+#include "http1/body_decoder.h"
 #include "io/socket.h"
 #include "os/socket_address.h"
 
@@ -66,6 +67,8 @@ class Attempt : public http::Responder {
   virtual bool keeps_server_busy() const { return false; }
   // The server has begun to answer with success, and has yet to get the whole request.
   virtual bool owes_body() const { return false; }
+  // How the rest of the request's body is to be framed, if its end has not been written.
+  virtual std::optional<http1::Delimiter> unfinished_body() const { return {}; }
 
  protected:
   ~Attempt() = default;

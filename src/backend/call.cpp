@@ -178,11 +178,11 @@ void Call::on_wait_over() {
   give_up(refusal_for(state));
 }
 
-// A private connection stays with this loop. So does a tunnel, and under TLS its connection could not move
-// here in the middle of a record.
+// A private connection stays with this loop. So does a tunnel, whose connection could not move here in the
+// middle of a TLS record or a body.
 bool Call::uses_threads() const {
-  return dispatch_ == config::Dispatch::threads && !limits_.is_private &&
-         !(server_->tls && order_.request.opens_websocket);
+  if (dispatch_ != config::Dispatch::threads || limits_.is_private) return false;
+  return order_.request.upgrade_offer().empty() || (!server_->tls && !order_.request.framing.has_body);
 }
 
 io::SocketPtr Call::take_connection() {
@@ -264,7 +264,8 @@ void Call::on_upload_failed(const http::Fault& fault) {
 
 void Call::on_upgraded(io::SocketPtr socket, Slice early) {
   release_slot();
-  attempt_.reset(new Tunnel(loop_, *stream_, std::move(socket), std::move(early), limits_.stream_timeout));
+  attempt_.reset(new Tunnel(loop_, *stream_, std::move(socket), std::move(early), attempt_->unfinished_body(),
+                            limits_.stream_timeout));
   attempt_->start();
 }
 

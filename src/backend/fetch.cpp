@@ -23,8 +23,10 @@ constexpr Duration kLongestPoll = 100ms;
 constexpr Duration kTimeToDecline = 500ms;
 constexpr uint64_t kMostInKernels = kMiB;
 
-// Some servers do not look for a body with these methods, and read it as another request.
-bool has_unexpected_body(const http::RequestHead& request) {
+// A server that declines an upgrade may have stopped reading HTTP all the same, as Node has. And some do not
+// look for a body with these methods, but read it as another request.
+bool may_confuse_server(const http::RequestHead& request) {
+  if (!request.upgrade_offer().empty()) return true;
   const std::string_view method = request.method;
   return request.framing.has_body &&
          (method == "GET" || method == "HEAD" || method == "OPTIONS" || method == "TRACE");
@@ -39,7 +41,7 @@ Fetch::Fetch(io::Loop& loop, http::Stream& stream, AttemptObserver& observer, co
       observer_(observer),
       plan_(plan),
       socket_(std::move(connection)),
-      may_have_leftovers_(has_unexpected_body(plan.request)) {}
+      may_have_leftovers_(may_confuse_server(plan.request)) {}
 
 void Fetch::start() {
   if (socket_) {
@@ -267,7 +269,8 @@ void Fetch::on_upload_refused(int error) {
 
 void Fetch::succeed() {
   // Bytes past the response's end would be taken for the answer to another client's request.
-  const bool is_clean = !may_have_leftovers_ && input_.empty() && !socket_->may_have_input();
+  const bool is_clean =
+      !may_have_leftovers_ && !decoder_.irregular() && input_.empty() && !socket_->may_have_input();
   const bool is_open = server_keeps_alive_ && fin_ < Fin::passed && sender_.has_written_all();
   // The side that closes first holds a port for a minute, and a stream of 304s would use them all up.
   if (is_open && !is_clean && phase_ != Phase::finishing_upload && sender_.is_small_and_delivered())

@@ -25,6 +25,7 @@ class Fetch final : public Attempt, io::SocketHandler, public io::Disposable, pu
     return phase_ == Phase::awaiting_head && sender_.has_whole_body();
   }
   bool owes_body() const override { return is_accepted_ && socket_ && sender_.is_under_way(); }
+  std::optional<http1::Delimiter> unfinished_body() const override { return sender_.unfinished_body(); }
 
  private:
   enum class Phase : uint8_t {
@@ -75,7 +76,6 @@ class Fetch final : public Attempt, io::SocketHandler, public io::Disposable, pu
   http::Stream& stream_;
   AttemptObserver& observer_;
   AttemptPlan plan_;
-  http1::ResponseParser::Asked asked_{plan_.request.is_head(), plan_.request.opens_websocket};
   io::SocketPtr socket_;
   RequestSender sender_{socket_, plan_.request};
   Timer timer_{Callback::to<&Fetch::on_timeout>(this)};
@@ -94,8 +94,10 @@ class Fetch final : public Attempt, io::SocketHandler, public io::Disposable, pu
   bool is_live_ = false;
   Slice input_;
   http1::ResponseParser parser_;
-  Arena trailer_arena_;
-  http1::BodyDecoder decoder_{http1::Sender::backend, trailer_arena_};
+  Arena arena_;
+  http1::BodyDecoder decoder_{http1::Sender::backend, arena_};
+  // A copy, since the request may go before its answer comes.
+  http1::ResponseParser::Asked asked_{plan_.request.is_head(), arena_.copy(plan_.request.upgrade_offer())};
 };
 
 }  // namespace proxyd::backend

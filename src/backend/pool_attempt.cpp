@@ -173,7 +173,6 @@ PoolPlan::PoolPlan(const AttemptPlan& plan)
   request.fields.add_copies(plan.request.fields);
   request.framing = plan.request.framing;
   request.accepts_trailers = plan.request.accepts_trailers;
-  request.opens_websocket = plan.request.opens_websocket;
 }
 
 void run_pool_attempt(PoolPlan& plan, const std::shared_ptr<Channel>& channel) {

@@ -25,6 +25,10 @@ class RequestSender {
   bool is_cut_short() const { return state_ == State::cut_short; }
   // The stream has given the whole body, though some may wait in the socket.
   bool has_whole_body() const { return state_ == State::complete; }
+  // As Attempt's.
+  std::optional<http1::Delimiter> unfinished_body() const {
+    return has_whole_body() ? std::nullopt : std::optional(delimiter_);
+  }
   // The kernel has the whole request.
   bool has_written_all() const;
   // Some of the request has yet to reach the server, and still can. For a large one, this is a system call.

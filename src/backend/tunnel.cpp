@@ -3,14 +3,17 @@
 #include <algorithm>
 
 #include "backend/faults.h"
+#include "http1/writer.h"
 
 namespace proxyd::backend {
 
-Tunnel::Tunnel(io::Loop& loop, http::Stream& stream, io::SocketPtr socket, Slice early, Duration idle_timeout)
+Tunnel::Tunnel(io::Loop& loop, http::Stream& stream, io::SocketPtr socket, Slice early,
+               std::optional<http1::Delimiter> unfinished_body, Duration idle_timeout)
     : loop_(loop),
       stream_(stream),
       socket_(std::move(socket)),
       early_(std::move(early)),
+      unfinished_body_(unfinished_body),
       idle_timeout_(idle_timeout) {
   socket_->set_handler(*this);
 }
@@ -29,7 +32,8 @@ void Tunnel::cancel() {
 // Reads only into an empty output, so that all has been sent by the time that the end is seen.
 void Tunnel::on_body_ready() {
   if (!socket_ || !sending_ || !socket_->output().empty()) return;
-  http::BodyRead read = stream_.read_body(socket_->send_room(kBulkSize));
+  if (unfinished_body_) return send_body();
+  http::BodyRead read = stream_.read_tunnel(socket_->send_room(kBulkSize));
   if (!socket_ || read.kind == http::BodyRead::Kind::wait) return;
   loop_.arm(idle_, idle_timeout_);
   if (read.kind == http::BodyRead::Kind::end) {
@@ -38,6 +42,19 @@ void Tunnel::on_body_ready() {
   }
   socket_->output().append(std::move(read.bytes));
   socket_->flush();
+}
+
+void Tunnel::send_body() {
+  http::BodyRead read = stream_.read_body(socket_->send_room(kBulkSize));
+  if (!socket_ || read.kind == http::BodyRead::Kind::wait) return;
+  loop_.arm(idle_, idle_timeout_);
+  if (read.kind == http::BodyRead::Kind::end) {
+    http1::write_end(socket_->output(), stream_.request_trailers(), *unfinished_body_);
+    unfinished_body_.reset();
+  } else {
+    http1::write_data(socket_->output(), std::move(read.bytes), *unfinished_body_);
+  }
+  socket_->output().empty() ? on_body_ready() : socket_->flush();
 }
 
 void Tunnel::on_credit() {

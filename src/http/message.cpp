@@ -1,5 +1,7 @@
 #include "http/message.h"
 
+#include <algorithm>
+
 namespace proxyd::http {
 namespace {
 
@@ -21,6 +23,17 @@ bool ResponseHead::is_event_stream() const {
 
 bool ResponseHead::is_live() const {
   return is_event_stream() || is_type(fields.value_of(FieldId::content_type), "multipart/x-mixed-replace");
+}
+
+bool is_field_text(std::string_view text) { return std::ranges::none_of(text, is_nul_or_newline); }
+
+Expectation parse_expectation(std::string_view list) {
+  Expectation expectation = Expectation::none;
+  for (std::string_view member; !(member = take_member(list)).empty();) {
+    if (!equals_ignoring_case(member, "100-continue")) return Expectation::unknown;
+    expectation = Expectation::continue_100;
+  }
+  return expectation;
 }
 
 bool status_allows_body(uint16_t status) { return status >= 200 && status != 204 && status != 304; }

@@ -38,6 +38,8 @@ class Stream {
   virtual BodyRead read_body(size_t most) = 0;
   // Once the end has been read.
   virtual const Fields& request_trailers() const { return no_fields(); }
+  // Like read_body(), for what follows the body. Only after a 101, and once the body's end has been read.
+  virtual BodyRead read_tunnel(size_t /*most*/) { return {BodyRead::Kind::end}; }
   // Drops the rest of the body as it comes, so that a client that writes before it reads is not stuck.
   virtual void ignore_body() {}
   // Before the final head: the body will be read even after the response has ended, until ignore_body().

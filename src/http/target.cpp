@@ -9,7 +9,8 @@ namespace proxyd::http {
 namespace {
 
 constexpr CharSet kNameChars = CharSet::alphanumerics_and("-._~!$&'()*+;=");
-constexpr CharSet kLiteralChars = CharSet::alphanumerics_and(":.");
+// With a zone, as in [fe80::1%25br-lan].
+constexpr CharSet kLiteralChars = CharSet::alphanumerics_and(":.%-_");
 
 bool is_plain(std::string_view path) {
   char previous = 0;

@@ -39,7 +39,9 @@ Slice BodyDecoder::take_data(Slice& input, size_t most) {
   Slice data = input.take_front(std::min<uint64_t>(remaining_, most));
   remaining_ -= data.size();
   framing_size_ = 0;
-  if (remaining_ == 0) state_ = delimiter_ == Delimiter::chunks ? State::data_cr : State::ended;
+  if (remaining_ > 0) return data;
+  state_ = delimiter_ == Delimiter::chunks ? State::data_cr : State::ended;
+  data_ends_in_cr_ = data.view().ends_with('\r');
   return data;
 }
 
@@ -47,23 +49,33 @@ void BodyDecoder::read_chunk_framing(Slice& input) {
   const std::string_view text = input.view();
   size_t used = 0;
   while (used < text.size() && state_ > State::data && state_ < State::trailers) {
-    state_ = ++framing_size_ > kLongestChunkLine ? State::malformed : after_framing_byte(text[used++]);
+    const char c = text[used++];
+    const bool is_bare_lf = c == '\n' && state_ != State::size_lf && state_ != State::data_lf;
+    state_ = is_bare_lf ? after_bare_lf() : after_framing_byte(c);
+    if (++framing_size_ > kLongestChunkLine) state_ = State::malformed;
   }
   input.drop_front(used);
 }
 
-// Line ends are CRLF from either side: parsers that differ on this are how requests get smuggled.
+// A client's chunks have only CRLF: parsers that differ on this are how requests get smuggled.
+BodyDecoder::State BodyDecoder::after_bare_lf() {
+  // From a server that writes CRLF, this is more likely a size that is one too large.
+  const bool splits_crlf = state_ == State::data_cr && data_ends_in_cr_ && !has_bare_lf_;
+  if (sender_ == Sender::client || splits_crlf) return State::malformed;
+  has_bare_lf_ = true;
+  state_ = after_framing_byte('\r');
+  return after_framing_byte('\n');
+}
+
 BodyDecoder::State BodyDecoder::after_framing_byte(char c) {
   switch (state_) {
     case State::size_start: return hex_value(c) < 0 ? State::malformed : after_size_byte(c);
     case State::size: return after_size_byte(c);
-    case State::size_padding:
-      if (is_blank(c)) return State::size_padding;
-      if (c == '\r' && sender_ == Sender::backend) return State::size_lf;
-      return c == ';' ? State::extension : State::malformed;
+    case State::size_padding: return after_padding_byte(c);
     case State::extension:
       if (c == '\r') return State::size_lf;
-      return is_control(c) ? State::malformed : State::extension;
+      irregular_ |= is_control(c);
+      return http::is_nul_or_newline(c) ? State::malformed : State::extension;
     case State::size_lf:
       if (c != '\n') return State::malformed;
       return remaining_ == 0 ? State::trailers : State::data;
@@ -79,8 +91,13 @@ BodyDecoder::State BodyDecoder::after_size_byte(char c) {
     remaining_ = remaining_ * 16 + digit;
     return State::size;
   }
+  return after_padding_byte(c);
+}
+
+BodyDecoder::State BodyDecoder::after_padding_byte(char c) {
   if (c == '\r') return State::size_lf;
   if (c == ';') return State::extension;
+  irregular_ = true;
   return is_blank(c) ? State::size_padding : State::malformed;
 }
 
@@ -90,14 +107,16 @@ void BodyDecoder::read_trailers(Slice& input) {
   } else {
     trailer_text_.append(std::exchange(input, {}).view());
   }
-  const SectionScanner::Outcome outcome = scanner_.scan(trailer_text_.view(), max_trailers_, sender_);
+  const LineEnds ends = sender_ == Sender::client ? LineEnds::crlf : LineEnds::any;
+  const SectionScanner::Outcome outcome = scanner_.scan(trailer_text_.view(), max_trailers_, ends);
   if (outcome == SectionScanner::Outcome::incomplete) return trailer_text_.shrink_to_fit();
   state_ = State::malformed;
   if (outcome != SectionScanner::Outcome::complete || scanner_.lines() > kMaxFields) return;
   input = std::move(trailer_text_);
   const std::string_view text = trailers_.arena().copy(input.take_front(scanner_.size()).view());
-  HopFields ignored;
-  if (!parse_fields(text, sender_, trailers_, ignored)) return;
+  HopFields hop;
+  if (!parse_fields(text, sender_, trailers_, hop)) return;
+  irregular_ |= hop.irregular || scanner_.has_bare_lf();
   // Some servers merge trailers into the head, so none may say what only a head can.
   trailers_.remove_if([](const http::Field& field) { return field.id != http::FieldId::other; });
   state_ = State::ended;

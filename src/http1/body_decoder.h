@@ -35,6 +35,8 @@ class BodyDecoder {
 
   bool ended() const { return state_ == State::ended; }
   bool malformed() const { return state_ == State::malformed; }
+  // The framing was readable but odd, so its sender may not agree on where the next message starts.
+  bool irregular() const { return irregular_ || has_bare_lf_; }
   // How much to ask the socket for.
   size_t receive_size() const;
   // Of trailers that are still arriving.
@@ -58,13 +60,18 @@ class BodyDecoder {
 
   Slice take_data(Slice& input, size_t most);
   void read_chunk_framing(Slice& input);
+  State after_bare_lf();
   State after_framing_byte(char c);
   State after_size_byte(char c);
+  State after_padding_byte(char c);
   void read_trailers(Slice& input);
 
   Sender sender_;
   Delimiter delimiter_ = Delimiter::length;
   State state_ = State::ended;
+  bool irregular_ = false;
+  bool has_bare_lf_ = false;
+  bool data_ends_in_cr_ = false;
   uint32_t framing_size_ = 0;  // since the last chunk's data
   uint64_t remaining_ = 0;     // in the body or the chunk
   uint64_t max_trailers_ = 0;

@@ -15,23 +15,16 @@ using Coding = HopFields::Coding;
 // Each costs a pass over the fields.
 constexpr size_t kMaxConnectionOptions = 32;
 
-bool has_member(std::string_view list, std::string_view wanted) {
-  for (std::string_view member; !(member = http::take_member(list)).empty();) {
-    if (equals_ignoring_case(member, wanted)) return true;
-  }
-  return false;
-}
-
 class FieldParser {
  public:
   FieldParser(Sender sender, http::Fields& fields, HopFields& hop)
       : sender_(sender), fields_(fields), hop_(hop), named_(fields.arena()) {}
 
-  // In scanned text, the only control characters are line ends. Wider blocks would not repay
+  // In scanned text, CR and LF are found only at a line's end. Wider blocks would not repay
   // their setting up, which each line would need afresh.
   bool parse(std::string_view lines) {
     for (size_t start = 0; start < lines.size();) {
-      const size_t end = find_first<BaselineBlock, Control>(lines, start);
+      const size_t end = find_first<BaselineBlock, NulOrNewline>(lines, start);
       if (end == start) break;
       const size_t letters = find_first<BaselineBlock, NotLetterOrHyphen>(lines, start) - start;
       if (!parse_line({&lines[start], end - start}, letters)) return false;
@@ -56,30 +49,33 @@ class FieldParser {
     if (!line.starts_with(':')) [[unlikely]] {
       name = {name.data(), letters + http::kTokenChars.span(line)};
       line.remove_prefix(name.size() - letters);
-      if (sender_ == Sender::backend) line = trim(line);
+      if (sender_ == Sender::backend && !line.starts_with(':')) {
+        hop_.irregular = true;
+        line = trim(line);
+      }
       if (!line.starts_with(':')) return false;
     }
     if (name.empty()) return false;
     line.remove_prefix(line.starts_with(": ") ? 2 : 1);
     const Field field{name, trim(line), http::identify(name)};
-    if (http::is_connection_field(field.id)) {
-      note(field.id, field.value);
-    } else {
+    if (!http::is_connection_field(field.id) || field.id == FieldId::upgrade) {
       fields_.add(field);
+      return true;
     }
-    return true;
+    note(field.id, field.value);
+    // Some parsers skip control characters as if they were space, and would find another framing.
+    return (field.id != FieldId::connection && field.id != FieldId::transfer_encoding) ||
+           !has_control(field.value);
   }
 
   void note(FieldId id, std::string_view value) {
     switch (id) {
       case FieldId::connection: return note_options(value);
-      case FieldId::content_length: return note_length(value);
+      case FieldId::content_length: return note_lengths(value);
       case FieldId::transfer_encoding: return note_codings(value);
       case FieldId::te: hop_.trailers |= has_member(value, "trailers"); return;
-      case FieldId::upgrade: hop_.websocket |= has_member(value, "websocket"); return;
       case FieldId::expect:
-        (equals_ignoring_case(value, "100-continue") ? hop_.expects_continue : hop_.expects_other) |=
-            !value.empty();
+        hop_.expectation = std::max(hop_.expectation, http::parse_expectation(value));
         return;
       case FieldId::host:
         hop_.host = value;
@@ -109,11 +105,19 @@ class FieldParser {
   }
 
   // Some servers repeat the length, which is harmless if they agree with themselves.
+  void note_lengths(std::string_view list) {
+    hop_.bad_length |= list.ends_with(',');
+    do {
+      note_length(trim(take_until(list, ',')));
+    } while (!list.empty());
+  }
+
   void note_length(std::string_view value) {
     const std::optional<uint64_t> length = parse_decimal(value);
     const bool conflicts =
         hop_.content_length && (sender_ == Sender::client || hop_.content_length != length);
     hop_.bad_length |= !length || *length >= ByteSize::unlimited().bytes || conflicts;
+    hop_.irregular |= hop_.content_length.has_value();
     hop_.content_length = length;
   }
 
@@ -135,6 +139,13 @@ class FieldParser {
 };
 
 }  // namespace
+
+bool has_member(std::string_view list, std::string_view wanted) {
+  for (std::string_view member; !(member = http::take_member(list)).empty();) {
+    if (equals_ignoring_case(member, wanted)) return true;
+  }
+  return false;
+}
 
 bool parse_fields(std::string_view lines, Sender sender, http::Fields& fields, HopFields& hop) {
   return FieldParser(sender, fields, hop).parse(lines);

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string_view>
 
-#include "http/fields.h"
+#include "http/message.h"
 #include "http1/scan.h"
 
 namespace proxyd::http1 {
@@ -22,15 +22,17 @@ struct HopFields {
   size_t hosts = 0;
   bool close = false;
   bool keep_alive = false;
-  bool upgrade = false;    // named by Connection
-  bool websocket = false;  // named by Upgrade
-  bool trailers = false;   // named by TE
-  bool expects_continue = false;
-  bool expects_other = false;
+  bool upgrade = false;   // named by Connection
+  bool trailers = false;  // named by TE
+  http::Expectation expectation = http::Expectation::none;
+  bool irregular = false;  // it took a backend's slack: space before a colon, or a repeated length
 };
 
-// Parses scanned lines up to the empty one. End-to-end fields go to `fields`; the others, and those that
-// Connection names, do not. False if a line is no field.
+// Parses scanned lines up to the empty one. End-to-end fields and Upgrade go to `fields`; the others, and
+// those that Connection names, do not. False if a line is no field.
 bool parse_fields(std::string_view lines, Sender sender, http::Fields& fields, HopFields& hop);
+
+// In any case.
+bool has_member(std::string_view list, std::string_view wanted);
 
 }  // namespace proxyd::http1

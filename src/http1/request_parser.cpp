@@ -2,6 +2,8 @@
 
 #include "http/target.h"
 #include "http1/field_parser.h"
+#include "http1/search.h"
+#include "http1/upgrade.h"
 
 namespace proxyd::http1 {
 namespace {
@@ -11,7 +13,7 @@ using http::Fault;
 using http::RequestHead;
 using Coding = HopFields::Coding;
 
-constexpr Fault kControlCharacter = client_fault(400, "the head has a control character or a bad line end");
+constexpr Fault kBadLineEnd = client_fault(400, "the head has a NUL, a bare CR or mixed line ends");
 constexpr Fault kBadLine = client_fault(400, "the request line is malformed");
 constexpr Fault kBadTarget = client_fault(400, "the request target is malformed");
 constexpr Fault kBadField = client_fault(400, "a header field is malformed");
@@ -39,9 +41,17 @@ struct RequestLine {
 
 bool contains(std::string_view text, char c) { return text.find(c) != std::string_view::npos; }
 
+// Takes the spaces after it too.
+std::string_view take_word(std::string_view& text) {
+  const std::string_view word = take_until(text, ' ');
+  while (text.starts_with(' ')) text.remove_prefix(1);
+  return word;
+}
+
 const Fault* split_line(std::string_view text, RequestLine& line) {
-  line.method = take_until(text, ' ');
-  line.target = take_until(text, ' ');
+  line.method = take_word(text);
+  line.target = take_word(text);
+  while (text.ends_with(' ')) text.remove_suffix(1);
   if (line.method.empty() || !http::kTokenChars.contains_all(line.method) || line.target.empty())
     return &kBadLine;
   if (text.size() != 8 || !text.starts_with("HTTP/") || !is_digit(text[5]) || text[6] != '.' ||
@@ -53,9 +63,13 @@ const Fault* split_line(std::string_view text, RequestLine& line) {
   return nullptr;
 }
 
+bool has_web_scheme(std::string_view target) {
+  return starts_with_ignoring_case(target, "http://") || starts_with_ignoring_case(target, "https://") ||
+         starts_with_ignoring_case(target, "ws://") || starts_with_ignoring_case(target, "wss://");
+}
+
 const Fault* parse_absolute_target(std::string_view target, RequestHead& head) {
-  if (!starts_with_ignoring_case(target, "http://") && !starts_with_ignoring_case(target, "https://"))
-    return &kBadTarget;
+  if (!has_web_scheme(target)) return &kBadTarget;
   target.remove_prefix(target.find("//") + 2);
   head.authority = target.substr(0, target.find_first_of("/?"));
   target.remove_prefix(head.authority.size());
@@ -70,7 +84,8 @@ const Fault* parse_line(RequestHead& head) {
   head.target = line.target;
   head.version = line.version;
   if (head.method == "CONNECT") return &kConnect;
-  if (contains(head.target, '#') || contains(head.target, '\t')) return &kBadTarget;
+  if (contains(head.target, '#') || contains(head.target, '\t') || has_control(head.target))
+    return &kBadTarget;
   if (head.target.starts_with('/') || (head.target == "*" && head.method == "OPTIONS")) return nullptr;
   return parse_absolute_target(head.target, head);
 }
@@ -94,6 +109,12 @@ const Fault* settle_framing(const HopFields& hop, RequestHead& head) {
   return hop.coding == Coding::chunked ? nullptr : &kUnknownCoding;
 }
 
+void settle_offer(const HopFields& hop, RequestHead& head) {
+  if (head.fields.find(http::FieldId::upgrade) == nullptr) return;
+  screen_offer(head.fields);
+  if (!hop.upgrade || head.version == http::Version::http10) head.fields.remove(http::FieldId::upgrade);
+}
+
 RequestParser::Parsed parse_head(std::string_view text, RequestHead& head) {
   head.line = take_line(text);
   if (const Fault* fault = parse_line(head)) return {fault};
@@ -101,20 +122,25 @@ RequestParser::Parsed parse_head(std::string_view text, RequestHead& head) {
   if (!parse_fields(text, Sender::client, head.fields, hop)) return {&kBadField};
   if (const Fault* fault = settle_authority(hop, head)) return {fault};
   if (const Fault* fault = settle_framing(hop, head)) return {fault};
+  settle_offer(hop, head);
   if (head.version == http::Version::http10) return {.keep_alive = hop.keep_alive && !hop.close};
-  if (hop.expects_other) return {&kBadExpectation};
-  head.expects_continue = hop.expects_continue && head.framing.has_body;
+  if (hop.expectation == http::Expectation::unknown) return {&kBadExpectation};
+  head.expects_continue = hop.expectation == http::Expectation::continue_100 && head.framing.has_body;
   head.accepts_trailers = hop.trailers;
-  head.opens_websocket = hop.upgrade && hop.websocket && head.method == "GET" && !head.framing.has_body;
   return {.keep_alive = !hop.close};
 }
 
 }  // namespace
 
 bool RequestParser::scan(Slice& input, uint64_t max_header) {
-  while (input.view().starts_with("\r\n")) input.drop_front(2);
+  while (const size_t size = empty_line_size(input.view())) input.drop_front(size);
+  // A binary protocol, such as TLS, may never send a line end.
+  if (!input.empty() && is_control(input.view().front()) && input.view().front() != '\r') {
+    fault_ = &kBadLine;
+    return true;
+  }
   const bool had_line = scanner_.lines() > 0;
-  const SectionScanner::Outcome outcome = scanner_.scan(input.view(), max_header, Sender::client);
+  const SectionScanner::Outcome outcome = scanner_.scan(input.view(), max_header, LineEnds::uniform);
   const bool too_many = scanner_.lines() > kMaxFields + 1;
   if (outcome == SectionScanner::Outcome::complete && !too_many) return true;
   if (!had_line && scanner_.lines() > 0) {
@@ -127,7 +153,7 @@ bool RequestParser::scan(Slice& input, uint64_t max_header) {
   if (too_many) {
     fault_ = &kManyFields;
   } else if (outcome == SectionScanner::Outcome::malformed) {
-    fault_ = &kControlCharacter;
+    fault_ = &kBadLineEnd;
   } else if (outcome == SectionScanner::Outcome::too_large) {
     fault_ = scanner_.lines() == 0 ? &kLongTarget : &kLargeHead;
   }

@@ -1,6 +1,7 @@
 #include "http1/response_parser.h"
 
 #include "http1/field_parser.h"
+#include "http1/upgrade.h"
 
 namespace proxyd::http1 {
 namespace {
@@ -17,45 +18,76 @@ constexpr Fault kLargeHead{502, "http_response_header_section_size", "the respon
 constexpr Fault kManyFields{502, "http_response_header_section_size",
                             "the response has more than 1024 fields"};
 constexpr Fault kBadUpgrade{502, "http_upgrade_failed",
-                            "the backend switched protocols outside a WebSocket handshake"};
+                            "the backend switched to a protocol that was not offered"};
 
-constexpr std::string_view kVersionPrefix = "HTTP/1.";
+constexpr std::string_view kVersionPrefix = "HTTP/";
+constexpr size_t kVersionSize = 8;
+constexpr size_t kCodeSize = 3;
+constexpr int kMostEmptyLines = 8;
 
-bool parse_status_line(std::string_view line, http::ResponseHead& head, bool& http10) {
-  const std::string_view version = take_until(line, ' ');
-  if (version.size() != 8 || !version.starts_with(kVersionPrefix) || !is_digit(version.back())) return false;
-  const std::string_view code = take_until(line, ' ');
-  const uint64_t status = parse_decimal(code).value_or(0);
-  http10 = version.back() == '0';
-  head.status = static_cast<uint16_t>(status);
-  head.reason = line;
-  return code.size() == 3 && status >= 100;
+struct StatusLine {
+  bool http11 = false;  // or a later HTTP/1
+  bool irregular = false;
+};
+
+std::string_view without_empty_lines(std::string_view input) {
+  for (int count = 0; count < kMostEmptyLines; ++count) input.remove_prefix(empty_line_size(input));
+  return input;
 }
 
-const Fault* settle_framing(const HopFields& hop, bool http10, bool to_head, http::ResponseHead& head) {
+// Empty unless the word has this size. Takes the space after it too.
+std::string_view take_word(std::string_view& text, size_t size) {
+  if (text.size() < size || (text.size() > size && !is_blank(text[size]))) return {};
+  const std::string_view word = text.substr(0, size);
+  text = trim(text.substr(size));
+  return word;
+}
+
+std::optional<StatusLine> parse_status_line(std::string_view line, http::ResponseHead& head) {
+  head.reason = line;
+  const std::string_view version = take_word(head.reason, kVersionSize);
+  if (!version.starts_with(kVersionPrefix) || !is_digit(version[5]) || version[6] != '.' ||
+      !is_digit(version[7])) {
+    return {};
+  }
+  head.status = static_cast<uint16_t>(parse_decimal(take_word(head.reason, kCodeSize)).value_or(0));
+  if (head.status < 100) return {};
+  const bool has_single_spaces = line.size() == kVersionSize + kCodeSize + head.reason.size() + 2 &&
+                                 line[kVersionSize] == ' ' && line[kVersionSize + kCodeSize + 1] == ' ';
+  const bool http1 = version[5] == '1';
+  return StatusLine{.http11 = http1 && version[7] != '0', .irregular = !http1 || !has_single_spaces};
+}
+
+// Chunks override a length, as in RFC 9112, section 6.3.
+const Fault* settle_framing(const HopFields& hop, bool to_head, http::ResponseHead& head) {
   if (hop.bad_length) return &kBadLength;
   const bool coded = hop.coding != Coding::none;
   if (!coded && head.status >= 200 && head.status != 204) head.framing.content_length = hop.content_length;
   if (to_head || !http::status_allows_body(head.status)) return nullptr;
-  if (coded && (hop.content_length || http10)) return &kBadLength;
   if (coded && hop.coding != Coding::chunked) return &kBadCoding;
   head.framing.has_body = head.framing.content_length != uint64_t{0};
   return nullptr;
 }
 
+bool has_irregular_framing(const HopFields& hop, const StatusLine& line, uint16_t status) {
+  if (hop.coding != Coding::none) return hop.content_length || !line.http11 || status < 200;
+  return status < 200 && hop.content_length > 0U;
+}
+
 // gunicorn passes on whatever body the application gives for a HEAD, 204 or 304, with or without a length.
-bool may_be_followed_by_body(const HopFields& hop, bool to_head, const http::ResponseHead& head) {
-  if (!to_head && http::status_allows_body(head.status)) return false;
-  if (hop.coding != Coding::none) return true;
-  return hop.content_length ? *hop.content_length > 0 : !head.is_interim();
+bool may_be_followed_by_body(const HopFields& hop, bool to_head, uint16_t status) {
+  if (status < 200 || (!to_head && http::status_allows_body(status))) return false;
+  return hop.coding != Coding::none || hop.content_length != 0U;
 }
 
 }  // namespace
 
 bool ResponseParser::scan(std::string_view input, uint64_t max_header) {
+  input = without_empty_lines(input);
+  if (input == "\r") return false;
   // A server that speaks something else may never send an empty line.
   const bool is_http = kVersionPrefix.starts_with(input.substr(0, kVersionPrefix.size()));
-  outcome_ = is_http ? scanner_.scan(input, max_header, Sender::backend) : SectionScanner::Outcome::malformed;
+  outcome_ = is_http ? scanner_.scan(input, max_header, LineEnds::any) : SectionScanner::Outcome::malformed;
   return outcome_ != SectionScanner::Outcome::incomplete;
 }
 
@@ -64,17 +96,20 @@ ResponseParser::Parsed ResponseParser::parse(std::string_view input, Asked asked
   if (outcome_ == SectionScanner::Outcome::too_large) return {&kLargeHead};
   if (outcome_ == SectionScanner::Outcome::malformed) return {&kMalformed};
   if (scanned.lines() > kMaxFields + 1) return {&kManyFields};
-  bool http10 = false;
+  std::string_view text = without_empty_lines(input);
+  const size_t skipped = input.size() - text.size();
   HopFields hop;
   head.fields.reserve(scanned.lines());
-  if (!parse_status_line(take_line(input), head, http10) ||
-      !parse_fields(input, Sender::backend, head.fields, hop)) {
-    return {&kMalformed};
-  }
-  if (head.opens_tunnel() && !(asked.websocket && hop.websocket)) return {&kBadUpgrade};
-  if (const Fault* fault = settle_framing(hop, http10, asked.head, head)) return {fault};
-  Parsed parsed{.size = scanned.size(), .keep_alive = !hop.close && (!http10 || hop.keep_alive)};
-  parsed.body_may_follow = may_be_followed_by_body(hop, asked.head, head);
+  const std::optional<StatusLine> line = parse_status_line(take_line(text), head);
+  if (!line || !parse_fields(text, Sender::backend, head.fields, hop)) return {&kMalformed};
+  if (head.opens_tunnel() && !accepts_offer(head.fields, asked.upgrade_offer)) return {&kBadUpgrade};
+  if (!head.opens_tunnel() && head.status != 426) head.fields.remove(http::FieldId::upgrade);
+  if (const Fault* fault = settle_framing(hop, asked.head, head)) return {fault};
+  irregular_ |= skipped > 0 || scanned.has_bare_lf() || line->irregular || hop.irregular ||
+                has_irregular_framing(hop, *line, head.status);
+  Parsed parsed{.size = skipped + scanned.size(),
+                .keep_alive = !irregular_ && !hop.close && (line->http11 || hop.keep_alive)};
+  parsed.body_may_follow = may_be_followed_by_body(hop, asked.head, head.status);
   if (head.framing.has_body && !head.framing.content_length) {
     parsed.delimiter = hop.coding == Coding::chunked ? Delimiter::chunks : Delimiter::close;
   }

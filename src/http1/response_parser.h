@@ -16,6 +16,8 @@ class ResponseParser {
     const http::Fault* fault = nullptr;
     size_t size = 0;  // of the head, which the caller drops from its input after using it
     Delimiter delimiter = Delimiter::length;
+    // Never after odd framing, in this head or an earlier one: such a server may not agree on where the next
+    // response starts.
     bool keep_alive = false;
     // It has no body by rule, yet a careless server may send one all the same.
     bool body_may_follow = false;
@@ -24,7 +26,7 @@ class ResponseParser {
   // What of the request bears on reading its response.
   struct Asked {
     bool head = false;
-    bool websocket = false;
+    std::string_view upgrade_offer;
   };
 
   // True once parse() has a result.
@@ -35,6 +37,7 @@ class ResponseParser {
  private:
   SectionScanner scanner_;
   SectionScanner::Outcome outcome_ = SectionScanner::Outcome::incomplete;
+  bool irregular_ = false;
 };
 
 }  // namespace proxyd::http1

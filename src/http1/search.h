@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "base/text.h"
+#include "http/message.h"
 #include "http1/scan.h"
 
 // Searches of text, a block of bytes at a time. Each instruction set has a kind of block, whose find() gives
@@ -18,6 +19,10 @@ namespace proxyd::http1 {
 
 struct Control {
   static constexpr bool matches(char c) { return is_control(c); }
+};
+
+struct NulOrNewline {
+  static constexpr bool matches(char c) { return http::is_nul_or_newline(c); }
 };
 
 // What ends nearly every field name.
@@ -46,6 +51,13 @@ struct Sse2Block {
     return _mm_movemask_epi8(_mm_or_si128(low_but_tab, _mm_cmpeq_epi8(bytes, _mm_set1_epi8(0x7f))));
   }
 
+  static uint32_t find(const char* at, NulOrNewline /*wanted*/) {
+    const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(at));
+    const __m128i newlines =
+        _mm_or_si128(_mm_cmpeq_epi8(bytes, _mm_set1_epi8('\r')), _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\n')));
+    return _mm_movemask_epi8(_mm_or_si128(newlines, _mm_cmpeq_epi8(bytes, _mm_setzero_si128())));
+  }
+
   static uint32_t find(const char* at, NotLetterOrHyphen /*wanted*/) {
     const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(at));
     // Moves 'z' to the top of the signed range, so that one comparison finds the letters.
@@ -58,12 +70,11 @@ struct Sse2Block {
 struct Avx2Block {
   static constexpr size_t kSize = 32;
 
-  [[gnu::target("avx2")]] static uint32_t find(const char* at, Control /*wanted*/) {
+  [[gnu::target("avx2")]] static uint32_t find(const char* at, NulOrNewline /*wanted*/) {
     const __m256i bytes = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(at));
-    const __m256i low = _mm256_cmpeq_epi8(_mm256_min_epu8(bytes, _mm256_set1_epi8(0x1f)), bytes);
-    const __m256i low_but_tab = _mm256_andnot_si256(_mm256_cmpeq_epi8(bytes, _mm256_set1_epi8('\t')), low);
-    return _mm256_movemask_epi8(
-        _mm256_or_si256(low_but_tab, _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(0x7f))));
+    const __m256i newlines = _mm256_or_si256(_mm256_cmpeq_epi8(bytes, _mm256_set1_epi8('\r')),
+                                             _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8('\n')));
+    return _mm256_movemask_epi8(_mm256_or_si256(newlines, _mm256_cmpeq_epi8(bytes, _mm256_setzero_si256())));
   }
 };
 // NOLINTEND(portability-simd-intrinsics)
@@ -89,6 +100,10 @@ template <class Block, class Wanted>
   // This overlaps bytes already passed, whose bits are shifted out.
   const uint64_t found = uint64_t{Block::find(text.data() + last_block, Wanted())} >> (from - last_block);
   return found != 0 ? from + std::countr_zero(found) : text.size();
+}
+
+inline bool has_control(std::string_view text) {
+  return find_first<BaselineBlock, Control>(text, 0) < text.size();
 }
 
 }  // namespace proxyd::http1

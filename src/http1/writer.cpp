@@ -97,8 +97,8 @@ void write_request_head(Chain& out, const http::RequestHead& head, std::string_v
       out, kFixedText + head.method.size() + head.target.size() + authority.size() + size_of(head.fields));
   text << head.method << " " << head.target << " HTTP/1.1\r\nHost: " << authority << "\r\n" << head.fields;
   text.put_framing(head.framing, delimiter_of(head));
-  if (head.opens_websocket) {
-    text << "Upgrade: websocket\r\nConnection: Upgrade\r\n";
+  if (!head.upgrade_offer().empty()) {
+    text << "Connection: Upgrade\r\n";
   } else if (head.accepts_trailers) {
     text << "TE: trailers\r\nConnection: TE" << (keep_alive ? "\r\n" : ", close\r\n");
   } else if (!keep_alive) {
@@ -112,10 +112,13 @@ void write_response_head(Chain& out, const http::ResponseHead& head, Delimiter d
   Composer text(out, kFixedText + head.reason.size() + size_of(head.fields));
   text << "HTTP/1.1 " << Digits(head.status).view() << " " << head.reason << "\r\n" << head.fields;
   text.put_framing(head.framing, delimiter);
-  if (head.opens_tunnel()) {
-    text << "Upgrade: websocket\r\nConnection: Upgrade\r\n";
+  const std::string_view option = persistence == Persistence::close ? "close" : "keep-alive";
+  if (head.fields.find(http::FieldId::upgrade) != nullptr) {
+    text << "Connection: Upgrade";
+    if (persistence != Persistence::implied) text << ", " << option;
+    text << "\r\n";
   } else if (persistence != Persistence::implied) {
-    text << (persistence == Persistence::close ? "Connection: close\r\n" : "Connection: keep-alive\r\n");
+    text << "Connection: " << option << "\r\n";
   }
   text << "\r\n";
 }

@@ -85,12 +85,17 @@ struct Callbacks::Hooks {
     return session.guard_.violation() != nullptr ? NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE : 0;
   }
 
-  // Left to itself, some versions of nghttp2 drop the field and keep the request.
+  // nghttp2 refuses space around a value, and control characters in it. It drops such a field unless told to
+  // reset the stream.
   // NOLINTNEXTLINE(readability-function-size): nghttp2 sets the parameters
-  static int on_invalid_header(nghttp2_session* /*raw*/, const nghttp2_frame* /*frame*/,
-                               const uint8_t* /*name*/, size_t /*name_size*/, const uint8_t* /*value*/,
-                               size_t /*value_size*/, uint8_t /*flags*/, void* /*self*/) {
-    return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+  static int on_invalid_header(nghttp2_session* raw, const nghttp2_frame* frame, const uint8_t* name,
+                               size_t name_size, const uint8_t* value, size_t value_size, uint8_t flags,
+                               void* self) {
+    if (nghttp2_check_header_name(name, name_size) == 0 ||
+        !is_tolerable(text_of(name, name_size), text_of(value, value_size))) {
+      return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+    }
+    return on_header(raw, frame, name, name_size, value, value_size, flags, self);
   }
 
   // The connection's window is given back at once, so that no stalled stream can starve another of it.

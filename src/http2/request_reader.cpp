@@ -28,6 +28,13 @@ constexpr size_t kUsualFields = 14;
 
 }  // namespace
 
+bool is_tolerable(std::string_view name, std::string_view value) {
+  if (name.starts_with(':') || !http::is_field_text(value)) return false;
+  const FieldId id = http::identify(name);
+  if (id == FieldId::te) return equals_ignoring_case(trim(value), "trailers");
+  return id == FieldId::expect || !http::is_connection_field(id);
+}
+
 RequestReader::RequestReader(http::RequestHead& head, uint64_t max_header)
     : head_(head), trailers_(head.fields.arena()), max_header_(max_header) {
   head_.version = http::Version::http2;
@@ -50,7 +57,7 @@ bool RequestReader::add(std::string_view name, std::string_view value) {
     return true;
   }
   Arena& arena = head_.fields.arena();
-  const http::Field field{arena.copy(name), arena.copy(value), http::identify(name)};
+  const http::Field field{arena.copy(name), arena.copy(trim(value)), http::identify(name)};
   if (!has_head_) {
     add_to_head(field);
   } else if (field.id == FieldId::other) {
@@ -82,11 +89,8 @@ void RequestReader::add_to_head(const http::Field& field) {
       if (head_.framing.content_length.value_or(UINT64_MAX) >= ByteSize::unlimited().bytes) note(&kBadLength);
       return;
     case FieldId::expect:
-      if (equals_ignoring_case(field.value, "100-continue")) {
-        head_.expects_continue = true;
-      } else if (!field.value.empty()) {
-        note(&kBadExpectation);
-      }
+      head_.expects_continue |= http::parse_expectation(field.value) == http::Expectation::continue_100;
+      if (http::parse_expectation(field.value) == http::Expectation::unknown) note(&kBadExpectation);
       return;
     default:
       if (field.id == FieldId::cookie) ++cookie_count_;

@@ -5,14 +5,19 @@
 
 namespace proxyd::http2 {
 
-// Builds a request's head and trailers from decoded fields. nghttp2 has already checked the bytes of each
+// Of a field whose value nghttp2 refused. Its rules for that name, such as that a body must match its length,
+// have not been applied, so no field that has such rules may pass unchecked.
+bool is_tolerable(std::string_view name, std::string_view value);
+
+// Builds a request's head and trailers from decoded fields. The session has already checked the bytes of each
 // name and value, the order of the pseudo-fields, and that there is no connection field. This checks the rest
 // of what must hold before the request can be written as HTTP/1.1.
 class RequestReader {
  public:
   RequestReader(http::RequestHead& head, uint64_t max_header);
 
-  // Copies the text. False if the section is over its limits, and the field was dropped.
+  // Copies the text, without space around the value. False if the section is over its limits, and the field
+  // was dropped.
   bool add(std::string_view name, std::string_view value);
   // Fields from here on are trailers.
   void end_head(bool has_body);

@@ -8,7 +8,6 @@
 #include "base/encoding.h"
 #include "base/owned.h"
 #include "http/target.h"
-#include "http1/scan.h"
 #include "jobs/record.h"
 
 namespace proxyd::jobs {
@@ -25,13 +24,11 @@ std::string pack_fields(RecordWriter& record, const http::Fields& fields) {
 
 bool is_token(std::string_view text) { return !text.empty() && http::kTokenChars.contains_all(text); }
 
-bool is_one_line(std::string_view text) { return std::ranges::none_of(text, http1::is_control); }
-
 bool unpack_fields(RecordReader& record, http::Fields& fields) {
   while (record.is_sound() && !record.is_at_end()) {
     const std::string_view name = record.text();
     const http::Field field{name, record.text(), http::identify(name)};
-    record.expect(is_token(name) && is_one_line(field.value) && !http::is_connection_field(field.id));
+    record.expect(is_token(name) && http::is_field_text(field.value) && !http::is_connection_field(field.id));
     fields.add(field);
   }
   return record.is_sound();
@@ -65,7 +62,7 @@ bool unpack(std::string_view packed, http::ResponseHead& head) {
   const uint64_t status = record.number();
   head.status = static_cast<uint16_t>(status);
   head.reason = record.text();
-  record.expect(status >= 200 && status <= 999 && is_one_line(head.reason));
+  record.expect(status >= 200 && status <= 999 && http::is_field_text(head.reason));
   return unpack_fields(record, head.fields);
 }
 

@@ -57,13 +57,15 @@ void Exchange::gather_body() {
 }
 
 http::BodyRead Exchange::read_body(size_t most) {
-  if (status_ == 101) {
-    http::BodyRead read = client_.read_body(std::min(most, context_.spools.memory().piece_size()));
-    tunnel_bytes_received_ += read.bytes.size();
-    return read;
-  }
   http::BodyRead read = upload_.read(most);
   if (upload_.fault()) fail(*upload_.fault());
+  return read;
+}
+
+http::BodyRead Exchange::read_tunnel(size_t most) {
+  upload_.discard();  // a tunnel may last for days
+  http::BodyRead read = client_.read_tunnel(std::min(most, context_.spools.memory().piece_size()));
+  tunnel_bytes_received_ += read.bytes.size();
   return read;
 }
 

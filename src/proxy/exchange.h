@@ -49,6 +49,7 @@ class Exchange final : Pinned, http::Stream, PausedReader {
   };
 
   http::BodyRead read_body(size_t most) override;
+  http::BodyRead read_tunnel(size_t most) override;
   const http::Fields& request_trailers() const override;
   void ignore_body() override { client_.ignore_body(); }
   std::unique_ptr<http::BodySource> release_body(Callback on_ready) override;

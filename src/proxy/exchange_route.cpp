@@ -147,7 +147,7 @@ void Exchange::pass_on(const routing::Facts& facts) {
   sent_target_ = std::exchange(request_.target, target->forwarded);
   // Now, since a reload during the upload would leave this config's backend with nobody to tend it.
   if (route_->backend || route_->job) generation_->pools().at(backend_index());
-  if (!route_->files || (route_->backend && request_.opens_websocket)) return begin_upload();
+  if (!route_->files || (route_->backend && !request_.upgrade_offer().empty())) return begin_upload();
   const Callback on_no_file = route_->backend ? Callback::to<&Exchange::begin_upload>(this) : Callback();
   await(files::make_responder(context_.spools, *this,
                               {*route_->files, request_, target->path, route_->path_exact ? "" : sent_target_,

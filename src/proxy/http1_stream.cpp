@@ -85,8 +85,8 @@ http::BodyRead Http1Stream::read_body(size_t most) {
   body_bytes_ += bytes.size();
   if (!bytes.empty()) upload_pace_.note_progress(body_bytes_, demands_);
   if (bytes.empty() && connection_.input_ended()) decoder_.end_input();
-  if (decoder_.ended() && (tunnel_ || response_over_)) loop_.defer(review_);
-  if (decoder_.ended() && !tunnel_) connection_.watch_client();
+  if (decoder_.ended() && (past_body_ || response_over_)) loop_.defer(review_);
+  if (decoder_.ended() && !past_body_) connection_.watch_client();
   if (!bytes.empty()) return {Kind::data, std::move(bytes)};
   return decoder_.ended() ? http::BodyRead{Kind::end} : await_body(most);
 }
@@ -97,7 +97,7 @@ http::BodyRead Http1Stream::await_body(size_t most) {
     loop_.defer(review_);
   } else {
     connection_.socket().receive(std::clamp(most, kSmallSize, decoder_.receive_size()));
-    if (!tunnel_) wait_on(upload_pace_);
+    if (!past_body_) wait_on(upload_pace_);
   }
   return {Kind::wait};
 }
@@ -136,7 +136,11 @@ void Http1Stream::open_tunnel() {
   tunnel_ = true;
   next_ = Next::close;
   delimiter_ = Delimiter::close;
-  decoder_.begin(Delimiter::close, {.has_body = true}, 0);
+}
+
+http::BodyRead Http1Stream::read_tunnel(size_t most) {
+  if (!std::exchange(past_body_, true)) decoder_.begin(Delimiter::close, {.has_body = true}, 0);
+  return read_body(most);
 }
 
 void Http1Stream::choose_framing(const http::ResponseHead& head) {
@@ -194,8 +198,8 @@ void Http1Stream::on_drained() {
 // Acts on what calls from the exchange found, since those may not call it back.
 void Http1Stream::review() {
   if (body_fault_ != nullptr) exchange_.fail(*std::exchange(body_fault_, nullptr));
-  const bool still_relaying = (tunnel_ || keeps_body_) && !decoder_.ended() && next_ != Next::reset;
-  if (!response_over_ || still_relaying || download_pace_.waiting()) return;
+  const bool has_more_input = tunnel_ ? !(past_body_ && decoder_.ended()) : keeps_body_ && !decoder_.ended();
+  if (!response_over_ || (has_more_input && next_ != Next::reset) || download_pace_.waiting()) return;
   // A pipelining client is not kept waiting for this, and shows that it has gone at a later response.
   const bool wants_proof = next_ != Next::reset && !tunnel_ && connection_.input().empty();
   if (wants_proof && !departure_.is_settled()) return;

@@ -37,6 +37,7 @@ class Http1Stream final : http::Stream, public io::Disposable, public Pooled {
   using Next = Http1Connection::Next;
 
   http::BodyRead read_body(size_t most) override;
+  http::BodyRead read_tunnel(size_t most) override;
   const http::Fields& request_trailers() const override { return decoder_.trailers(); }
   void ignore_body() override;
   void keep_body() override { keeps_body_ = true; }
@@ -68,6 +69,7 @@ class Http1Stream final : http::Stream, public io::Disposable, public Pooled {
   Next next_ = Next::linger;
   bool tunnel_ = false;
   bool keeps_body_ = false;  // it is read to its end, even after the response's
+  bool past_body_ = false;   // the decoder has gone on to the tunnel's bytes
   bool ignoring_body_ = false;
   bool response_over_ = false;
   bool is_over_ = false;  // the stream has ended by itself, rather than with its connection

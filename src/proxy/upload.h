@@ -46,6 +46,8 @@ class Upload {
   bool rewind();
   // As http::Stream::release_body(), but for the trailers, which the caller adds. Only size() may follow.
   std::unique_ptr<ReleasedBody> release(Callback on_ready);
+  // Frees the body. Only size() may follow.
+  void discard() { spool_.reset(); }
 
   bool is_buffered() const { return buffered_; }
   uint64_t size() const { return received_; }

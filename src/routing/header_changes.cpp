@@ -52,7 +52,6 @@ const http::RequestHead& HeaderChanges::applied_to(const http::RequestHead& requ
   changed.authority = request.authority;
   changed.framing = request.framing;
   changed.accepts_trailers = request.accepts_trailers;
-  changed.opens_websocket = request.opens_websocket;
   changed.fields.reserve(request.fields.size() + rules_->set.size() + rules_->add.size());
   for (const http::Field& field : request.fields) changed.fields.add(field);
   apply(changed.fields, false);

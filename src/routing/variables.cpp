@@ -27,7 +27,6 @@ std::string_view timestamp(WallTime now, Arena& arena) {
 std::string_view field_value(std::string_view name, const http::RequestHead& request) {
   switch (http::identify(name)) {
     case http::FieldId::host: return request.authority;
-    case http::FieldId::upgrade: return request.opens_websocket ? "websocket" : "";
     case http::FieldId::content_length:
       return request.framing.content_length ? number(*request.framing.content_length, request.fields.arena())
                                             : "";

@@ -33,10 +33,10 @@ def test_each_request_is_one_combined_line(start_backend, start_proxy):
 
 def test_text_from_a_client_is_escaped(start_backend, start_proxy):
     proxy = start_proxy(start_backend())
-    assert proxy.get("/", {"User-Agent": 'a"b\\c\td\xe9'}).status == 200
+    assert proxy.get("/", {"User-Agent": 'a"b\\c\td\xe9\x1b\x7f'}).status == 200
     assert proxy.get("/\x1b[31m").status == 400
     accepted, refused = lines_of(proxy, 2)
-    assert accepted.endswith(r'"a\x22b\x5Cc\x09d\xE9"')
+    assert accepted.endswith(r'"a\x22b\x5Cc\x09d\xE9\x1B\x7F"')
     assert '" 400 ' in refused and "\x1b" not in refused + proxy.log()
 
 

@@ -42,6 +42,12 @@ def test_no_connection_is_reused_where_a_body_could_follow(start_backend, start_
         assert proxy.get("/next").body == b"mine", name
 
 
+def test_nor_after_an_upgrade_is_declined(start_backend, start_proxy):
+    proxy = start_proxy(start_backend(late_forger(response(status=401))), backend=POOLING)
+    assert proxy.get("/first", {"Connection": "Upgrade", "Upgrade": "websocket"}).status == 401
+    assert proxy.get("/next").body == b"mine"
+
+
 def test_a_length_of_zero_keeps_the_connection(start_backend, start_proxy):
     backend = start_backend(lambda peer, seen: peer.send(response(b"", status=int(seen.target[1:]))))
     client = start_proxy(backend, backend=POOLING).connect()

@@ -59,7 +59,7 @@ def test_a_refused_upgrade_opens_no_tunnel(start_backend, start_proxy):
     assert backend.requests[1]["Via"] == "1.1 proxyd"
 
 
-def test_only_websocket_may_upgrade(start_backend, start_proxy):
+def test_no_upgrade_leads_to_http2(start_backend, start_proxy):
     backend = start_backend(replies(response(None, {"Connection": "Upgrade", "Upgrade": "h2c"}, status=101)))
     assert start_proxy(backend).get("/", {"Connection": "Upgrade", "Upgrade": "h2c"}).status == 502
     assert "Upgrade" not in backend.requests[0]

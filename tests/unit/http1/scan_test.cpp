@@ -38,16 +38,16 @@ class FencedPage : Pinned {
   char* pages_ = static_cast<char*>(mmap(nullptr, 3 * size_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
 };
 
-Progress advance(SectionScanner& scanner, std::string_view text, InstructionSet set, Sender sender,
+Progress advance(SectionScanner& scanner, std::string_view text, InstructionSet set, LineEnds ends,
                  size_t limit) {
-  const Outcome outcome = scanner.scan(text, limit, sender, set);
+  const Outcome outcome = scanner.scan(text, limit, ends, set);
   return {outcome, scanner.size(), scanner.lines()};
 }
 
-Progress scan_whole(std::string_view text, InstructionSet set, Sender sender = Sender::backend,
+Progress scan_whole(std::string_view text, InstructionSet set, LineEnds ends = LineEnds::any,
                     size_t limit = kKiB) {
   SectionScanner scanner;
-  return advance(scanner, text, set, sender, limit);
+  return advance(scanner, text, set, ends, limit);
 }
 
 std::string random_section(std::mt19937& random) {
@@ -65,11 +65,11 @@ std::string random_section(std::mt19937& random) {
 TEST(ScalarScanner, PassesOnlyTextAndLineEnds) {
   for (int byte = 0; byte < 256; ++byte) {
     const std::string text = concat('a', static_cast<char>(byte), "b\r\n\r\n");
-    const bool is_text = byte == '\t' || (byte >= 0x20 && byte != 0x7f);
+    const bool is_text = byte != 0 && byte != '\r' && byte != '\n';
     const Progress strict = is_text ? Progress{Outcome::complete, 7, 1} : Progress{Outcome::malformed, 1, 0};
     const Progress slack = byte == '\n' ? Progress{Outcome::complete, 7, 2} : strict;
-    EXPECT_EQ(scan_whole(text, InstructionSet::scalar, Sender::client), strict) << byte;
-    EXPECT_EQ(scan_whole(text, InstructionSet::scalar, Sender::backend), slack) << byte;
+    EXPECT_EQ(scan_whole(text, InstructionSet::scalar, LineEnds::crlf), strict) << byte;
+    EXPECT_EQ(scan_whole(text, InstructionSet::scalar, LineEnds::any), slack) << byte;
   }
 }
 
@@ -111,15 +111,15 @@ TEST_P(VectorScanner, AgreesHoweverTheBytesAreSplit) {
   std::mt19937 random(1);
   for (int round = 0; round < 5000; ++round) {
     const std::string text = random_section(random);
-    const Sender sender = round % 2 == 0 ? Sender::client : Sender::backend;
+    const auto ends = static_cast<LineEnds>(round % 3);
     const size_t limit = 1 + random() % 1000;
     SectionScanner scanner;
     Progress progress{Outcome::incomplete, 0, 0};
     for (size_t size = 0; size < text.size() && std::get<Outcome>(progress) == Outcome::incomplete;) {
       size += random() % 70;
       const std::string arrived = text.substr(0, size);
-      progress = advance(scanner, arrived, GetParam(), sender, limit);
-      ASSERT_EQ(progress, scan_whole(arrived, InstructionSet::scalar, sender, limit)) << "round " << round;
+      progress = advance(scanner, arrived, GetParam(), ends, limit);
+      ASSERT_EQ(progress, scan_whole(arrived, InstructionSet::scalar, ends, limit)) << "round " << round;
     }
   }
 }
@@ -142,6 +142,16 @@ TEST(NameSearch, AgreesForEveryByteAtEveryOffsetAndLength) {
   }
 }
 
+TEST(ControlSearch, FindsEveryControlByteAtEveryOffset) {
+  for (size_t at = 0; at < 2 * BaselineBlock::kSize + 3; ++at) {
+    std::string text(2 * BaselineBlock::kSize + 3, 'a');
+    for (int byte = 0; byte < 256; ++byte) {
+      text[at] = static_cast<char>(byte);
+      ASSERT_EQ(has_control(text), is_control(text[at])) << byte << " at " << at;
+    }
+  }
+}
+
 // As NAME=VALUE; for each field, or "refused".
 std::string parsed(std::string_view lines, Sender sender = Sender::client) {
   Arena arena;
@@ -156,7 +166,7 @@ std::string parsed(std::string_view lines, Sender sender = Sender::client) {
 TEST(FieldParser, TakesOnlyTokensForNames) {
   for (int byte = 0; byte < 256; ++byte) {
     const auto c = static_cast<char>(byte);
-    if (is_control(c) || c == ':') continue;
+    if (http::is_nul_or_newline(c) || c == ':') continue;
     for (size_t at = 0; at < 35; ++at) {
       const std::string name = concat(std::string(at, 'n'), c, 'n');
       ASSERT_EQ(parsed(name + ": v\r\n\r\n"), http::kTokenChars.contains(c) ? name + "=v;" : "refused");

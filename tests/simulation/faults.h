@@ -27,6 +27,8 @@ inline constexpr Fault kServerEarly{"server answers early"};
 inline constexpr Fault kServerTruncates{"server truncates"};
 inline constexpr Fault kServerWithholds{"server gives no answer"};
 inline constexpr Fault kServerExceeds{"server sends excess bytes"};
+inline constexpr Fault kServerSendsLateBody{"server sends a body after HEAD or 204"};
+inline constexpr Fault kServerSendsStrayLine{"server sends a stray line"};
 inline constexpr Fault kServerBreaksChunk{"server breaks a chunk"};
 inline constexpr Fault kServerDropsIdle{"server drops a kept connection"};
 inline constexpr Fault kPoolFull{"thread pool is full"};
@@ -34,11 +36,13 @@ inline constexpr Fault kTaskThrows{"pool task throws", 2};
 inline constexpr Fault kTightLimits{"limits are tight"};
 inline constexpr Fault kWorkerStops{"worker stops at once"};
 
-inline constexpr std::array kFaults{
-    &kClientStalls,      &kClientResets,    &kClientCloses,    &kClientHalfCloses, &kClientCancels,
-    &kClientBreaksChunk, &kConnectRefused,  &kConnectSlow,     &kNoDescriptor,     &kServerStalls,
-    &kServerResets,      &kServerEarly,     &kServerTruncates, &kServerWithholds,  &kServerExceeds,
-    &kServerBreaksChunk, &kServerDropsIdle, &kPoolFull,        &kTaskThrows,       &kTightLimits,
-    &kWorkerStops};
+inline constexpr std::array kFaults{&kClientStalls,        &kClientResets,        &kClientCloses,
+                                    &kClientHalfCloses,    &kClientCancels,       &kClientBreaksChunk,
+                                    &kConnectRefused,      &kConnectSlow,         &kNoDescriptor,
+                                    &kServerStalls,        &kServerResets,        &kServerEarly,
+                                    &kServerTruncates,     &kServerWithholds,     &kServerExceeds,
+                                    &kServerBreaksChunk,   &kServerDropsIdle,     &kPoolFull,
+                                    &kTaskThrows,          &kTightLimits,         &kWorkerStops,
+                                    &kServerSendsLateBody, &kServerSendsStrayLine};
 
 }  // namespace proxyd::sim

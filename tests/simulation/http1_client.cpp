@@ -30,7 +30,7 @@ class Http1Client final : public Client {
 
   void begin_request() {
     if (!open_.empty()) world_.note("request is pipelined");
-    sending_ = open_.emplace_back(&ledger_.open());
+    sending_ = open_.emplace_back(&ledger_.open(this));
     asked_to_close_ = --requests_left_ == 0 && world_.dice.one_in(2);
     outbox_ = concat(sending_->method, ' ', sending_->target(), is_old_ ? " HTTP/1.0" : " HTTP/1.1",
                      "\r\nHost: example.test\r\nX-Id: ", sending_->id, "\r\n");
@@ -38,6 +38,7 @@ class Http1Client final : public Client {
       outbox_ += is_old_ ? "Connection: keep-alive\r\n" : "Connection: close\r\n";
     if (world_.scale() > kSmallSize && world_.dice.one_in(8))
       outbox_ += concat("Cookie: ", std::string(world_.dice.between(1, 2 * kSmallSize), 'c'), "\r\n");
+    if (sending_->logs_in) outbox_ += "Authorization: NTLM abc\r\n";
     is_broken_ = false;
     const std::string body = sending_->has_upload() ? frame_upload() : "";
     const bool expects = !body.empty() && !is_old_ && world_.dice.one_in(3);
@@ -94,7 +95,8 @@ class Http1Client final : public Client {
 
   void take_whole_response() {
     told_of_close_ = closes();
-    world_.require(told_of_close_ || open_.front() != sending_, "a connection was kept in mid-request");
+    world_.require(told_of_close_ || open_.front() != sending_ || status_ < 300,
+                   "a connection was kept in mid-request, after a refusal");
     const bool has_reason = (asked_to_close_ && open_.size() == 1) || is_old_ || world_.draining;
     world_.require(!told_of_close_ || has_reason || !world_.is_calm(),
                    "with no fault, a connection was not kept");

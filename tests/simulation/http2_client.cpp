@@ -80,7 +80,7 @@ class Http2Client final : public Client {
   void begin_request() {
     --requests_left_;
     if (!streams_.empty()) world_.note("request is multiplexed");
-    Request& request = ledger_.open();
+    Request& request = ledger_.open(this);
     const std::string target = request.target();
     const std::string id = concat(request.id);
     const std::string length = concat(request.upload.size());
@@ -88,6 +88,7 @@ class Http2Client final : public Client {
                        as_field(":authority", "example.test"), as_field(":path", target),
                        as_field("x-id", id)};
     if (request.has_upload() && world_.dice.one_in(2)) fields.push_back(as_field("content-length", length));
+    if (request.logs_in) fields.push_back(as_field("authorization", "NTLM abc"));
     const nghttp2_data_provider upload{.read_callback = read_upload};
     request.sent_whole = request.upload.empty();
     streams_[nghttp2_submit_request(session_, nullptr, fields.data(), fields.size(),

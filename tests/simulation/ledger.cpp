@@ -32,10 +32,12 @@ bool matches(std::string_view sent, std::string_view received, bool whole) {
 
 std::string_view Ledger::make_body() { return noise().substr(++bodies_ * kBodySpacing, world_.body_size()); }
 
-Request& Ledger::open() {
+Request& Ledger::open(const void* client) {
   Request& request = requests_.emplace_back();
   request.id = requests_.size();
   request.method = world_.dice.pick<std::string_view>({"GET", "GET", "HEAD", "POST", "POST", "PUT"});
+  request.client = client;
+  request.logs_in = world_.dice.one_in(12);
   request.is_streamed = world_.dice.one_in(3);
   request.status = world_.dice.pick<size_t>({200, 200, 200, 200, 204, 500});
   if (request.has_upload()) request.upload = make_body();
@@ -74,7 +76,11 @@ void Ledger::end(Request& request, Ending ending, const Message& response, size_
   const bool whole = ending == Ending::answered;
   const std::string_view error = response.field("proxy-status");
   if (error.empty() && status != 0) check_answer(request, response, status, whole);
-  const bool succeeded = whole && error.empty();
+  const bool succeeded = request.succeeded = whole && error.empty();
+  // Only a request that cannot be repeated may suffer from what another left behind.
+  const bool is_repeatable = request.method != "POST" && !(request.is_streamed && request.has_upload());
+  world_.require(!error.ends_with("http_protocol_error") || (request.met_stray_text && !is_repeatable),
+                 "request ", request.id, " got a stray line as its answer");
   world_.require(succeeded || ending == Ending::declined || !world_.is_calm(), "with no fault, request ",
                  request.id, " was ", name, ' ', error);
   if (whole && !succeeded)
@@ -96,6 +102,11 @@ void Ledger::audit() const {
     world_.require(request.ending != Ending::none, "request ", request.id, " never ended");
     world_.require(request.ending != Ending::declined || request.times_seen == 0, "request ", request.id,
                    " was declined, yet reached a server");
+    // These faults can make proxyd give up on a server, or lose the body.
+    const bool is_excused = world_.allows(kServerStalls) || world_.allows(kWorkerStops) ||
+                            world_.allows(kTaskThrows) || world_.allows(kPoolFull);
+    world_.require(!request.was_cut_short || !request.succeeded || request.is_streamed || is_excused,
+                   "request ", request.id, " succeeded, but its server got only part of it");
     world_.require(request.times_seen <= 1 || !world_.is_calm(), "with no fault, request ", request.id,
                    " was sent again");
   }

@@ -24,7 +24,9 @@ struct Request {
   std::string target() const { return concat(is_streamed ? "/streamed/" : "/buffered/", id); }
 
   size_t id = 0;
+  const void* client = nullptr;  // the connection that it came on
   std::string_view method;
+  bool logs_in = false;  // by NTLM, so that the server's connection is that client's from then on
   bool is_streamed = false;
   size_t status = 0;
   std::string_view upload;  // no two requests have the same bytes in either of these
@@ -33,7 +35,10 @@ struct Request {
   bool sent_whole = false;
   bool answered_whole = false;  // by a server
   size_t times_seen = 0;        // likewise
+  bool met_stray_text = false;  // a server sent what is not HTTP ahead of its answer
+  bool was_cut_short = false;   // proxyd closed cleanly in mid-upload, on a server that had accepted it
   Ending ending = Ending::none;
+  bool succeeded = false;  // the client has a server's whole answer
 };
 
 // Every request of a seed. The peers report what they see, and this holds proxyd to its promises.
@@ -41,7 +46,7 @@ class Ledger : Pinned {
  public:
   explicit Ledger(World& world) : world_(world) {}
 
-  Request& open();
+  Request& open(const void* client);
 
   // For servers.
   Request& see_head(const Message& message);

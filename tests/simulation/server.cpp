@@ -7,6 +7,7 @@ using Framing = MessageReader::Framing;
 
 // It would pass for the next request's answer.
 constexpr std::string_view kForgery = "HTTP/1.1 200 OK\r\nX-Id: forged\r\nContent-Length: 0\r\n\r\n";
+constexpr std::string_view kStrayText = "Warning: stray\r\n";
 
 }  // namespace
 
@@ -17,7 +18,12 @@ bool Server::is_working() const {
 bool Server::step() {
   reader_.add(read_some());
   read_request();
-  if (is_input_over()) return leave(/*by_reset=*/true);
+  if (is_input_over()) {
+    if (request_ != nullptr && !is_read_ && request_->status < 300 && answer_ == Answer::sent &&
+        !wire_.is_reset())
+      request_->was_cut_short = true;
+    return leave(/*by_reset=*/true);
+  }
   if (world_.strikes(kServerResets)) return leave(/*by_reset=*/true);
   if (answer_ != Answer::sending) return false;
   const bool wrote = write_some();
@@ -34,17 +40,32 @@ void Server::read_request() {
   if (request_ == nullptr) {
     const bool is_reused = !message_.first_line.empty();
     if (!reader_.read_head(message_)) return;
-    world_.require(!exceeds_, "a connection was used again after excess bytes");
-    if (is_reused) world_.note("backend connection is reused");
-    request_ = &ledger_.see_head(message_);
-    framing_ = message_.content_length() ? Framing::length : Framing::none;
-    if (message_.is_chunked()) framing_ = Framing::chunks;
-    if (request_->has_upload() && world_.strikes(kServerEarly)) compose_answer();
+    begin_request(is_reused);
   }
   if (is_read_) return;
   is_read_ = reader_.read_body(message_, framing_);
   ledger_.see_body(*request_, message_, is_read_);
+  if (is_read_ && answer_ == Answer::sent && request_->status < 300)
+    world_.note("upload ends after its answer");
   if (is_read_ && answer_ == Answer::not_begun) compose_answer();
+}
+
+void Server::begin_request(bool is_reused) {
+  world_.require(!exceeds_, "a connection was used again after excess bytes");
+  if (is_reused) world_.note("backend connection is reused");
+  request_ = &ledger_.see_head(message_);
+  world_.require(owner_ == nullptr || owner_ == request_->client, "request ", request_->id,
+                 " came on a connection that another client had logged in on");
+  if (owner_ != nullptr) world_.note("login is used again");
+  if (request_->logs_in) owner_ = request_->client;
+  framing_ = message_.content_length() ? Framing::length : Framing::none;
+  if (message_.is_chunked()) framing_ = Framing::chunks;
+  if (!leftover_.empty()) {
+    request_->met_stray_text |= leftover_ == kStrayText;
+    exceeds_ = true;
+    wire_.cram(std::exchange(leftover_, {}));
+  }
+  if (request_->has_upload() && world_.strikes(kServerEarly)) compose_answer();
 }
 
 void Server::compose_answer() {
@@ -69,6 +90,13 @@ void Server::compose_answer() {
   } else if (request_->answer_has_body()) {
     outbox_ += request_->answer;
   }
+  const bool promises_nothing =
+      request_->status != 204 && framing == Framing::length && request_->answer.empty();
+  if (!request_->answer_has_body() && !promises_nothing && world_.strikes(kServerSendsLateBody)) {
+    leftover_ = kForgery;
+  } else if (world_.strikes(kServerSendsStrayLine)) {
+    leftover_ = world_.dice.pick<std::string_view>({"\r\n", kStrayText});
+  }
   spoil_answer(framing == Framing::close);
 }
 
@@ -80,15 +108,15 @@ void Server::spoil_answer(bool runs_to_close) {
     // No one could tell a clean close from the end of such a body.
     then_ = world_.dice.pick({runs_to_close ? Then::reset : Then::close, Then::reset, Then::silence});
   } else if (!runs_to_close && world_.strikes(kServerExceeds)) {
-    exceeds_ = true;
+    exceeds_ = appends_forgery_ = true;
   }
 }
 
-// Excess that came later, once the connection had another request, would fool any proxy.
+// After a response with a body, a forgery that came with the next request would fool any proxy.
 void Server::finish_answer() {
   answer_ = Answer::sent;
   if (!is_spoilt_) request_->answered_whole = true;
-  if (exceeds_) wire_.cram(kForgery);
+  if (appends_forgery_) wire_.cram(kForgery);
   if (then_ == Then::close || then_ == Then::reset) leave(then_ == Then::reset);
 }
 

@@ -18,6 +18,7 @@ class Server final : public Peer {
 
   bool step() override;
   void read_request();
+  void begin_request(bool is_reused);
   void compose_answer();
   void spoil_answer(bool runs_to_close);
   void finish_answer();
@@ -30,7 +31,10 @@ class Server final : public Peer {
   bool is_read_ = false;
   enum class Answer : uint8_t { not_begun, sending, sent } answer_ = Answer::not_begun;
   bool is_spoilt_ = false;
-  bool exceeds_ = false;
+  bool exceeds_ = false;  // it has sent what answers no request
+  bool appends_forgery_ = false;
+  std::string_view leftover_;    // of the last answer, to be sent as late as can be
+  const void* owner_ = nullptr;  // the client that has logged in
   Then then_ = Then::next_request;
 };
 

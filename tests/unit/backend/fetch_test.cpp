@@ -34,7 +34,7 @@ struct Asker final : http::Stream, backend::AttemptObserver {
 class Fetches : public OnEachLoop {
  protected:
   // The request says that its body has 5 bytes. The server answers once it has those that were `sent`.
-  std::optional<bool> keeps_connection_after(std::string_view sent) {
+  std::optional<bool> keeps_connection_after(std::string_view sent, int status) {
     Arena arena;
     http::RequestHead request(arena);
     request.method = "POST";
@@ -49,7 +49,7 @@ class Fetches : public OnEachLoop {
                                                       loop->adopt(std::move(pair.near), io::no_handler())));
     fetch->start();
     EXPECT_TRUE(run_until(*loop, [&] { return peek(pair.far).ends_with(sent); }));
-    send_text(pair.far, "HTTP/1.1 204 No Content\r\n\r\n");
+    send_text(pair.far, concat("HTTP/1.1 ", status, " X\r\nContent-Length: 0\r\n\r\n"));
     EXPECT_TRUE(run_until(*loop, [&] { return asker.kept.has_value(); }));
     return asker.kept;
   }
@@ -62,10 +62,10 @@ class Fetches : public OnEachLoop {
 };
 
 TEST_P(Fetches, AnAnswerToTheLastByteKeepsTheConnectionThoughTheEndIsNotYetKnown) {
-  EXPECT_EQ(keeps_connection_after("abcde"), true);
+  EXPECT_EQ(keeps_connection_after("abcde", 204), true);
 }
 
-TEST_P(Fetches, AnAnswerBeforeTheLastByteClosesIt) { EXPECT_EQ(keeps_connection_after("abcd"), false); }
+TEST_P(Fetches, ARefusalBeforeTheLastByteClosesIt) { EXPECT_EQ(keeps_connection_after("abcd", 413), false); }
 
 INSTANTIATE_TEST_SUITE_P(Loops, Fetches, both_loops(), loop_name);
 

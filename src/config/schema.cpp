@@ -206,7 +206,7 @@ Type<Backend> backend() {
           {"response_timeout", &Backend::response_timeout, timeout(), "60s",
            "Without progress from the server. It gives 504, and is never retried."},
           {"stream_timeout", &Backend::stream_timeout, timeout(), "1h",
-           "Without progress in a tunnel, such as a WebSocket, or an event stream."},
+           "Without progress in a tunnel, such as a WebSocket, or in a live response, such as an event stream."},
           {"keepalive", &Backend::keepalive, duration({.off = Duration::zero()}), "1s",
            "How long an idle connection is kept for reuse. Keep it under the server's own limit."},
           {"retries", &Backend::retries, number({.max = 100, .off = 0}), "2",

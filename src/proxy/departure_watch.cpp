@@ -36,9 +36,10 @@ bool DepartureWatch::is_settled() {
   return false;
 }
 
-void DepartureWatch::on_timer() {
-  if (response_sent_at_) return on_change_();
-  sent_probe_ = true;
+void DepartureWatch::on_timer() { response_sent_at_ ? on_change_() : probe_now(); }
+
+void DepartureWatch::probe_now() {
+  if (head_is_out_ || std::exchange(sent_probe_, true)) return;
   socket_->output().append(kProbe);
   socket_->flush();
 }

@@ -14,6 +14,8 @@ class DepartureWatch {
   // At the FIN. If no head has gone out in a second, the byte that begins every head is sent ahead as a
   // probe.
   void start(io::Socket& socket);
+  // After start(), for a request that is not worth beginning if its client has gone.
+  void probe_now();
   void stop() { timer_.cancel(); }
   bool has_started() const { return socket_ != nullptr; }
 

@@ -157,7 +157,9 @@ void Exchange::on_credit() {
 void Exchange::on_half_closed() {
   half_closed_ = true;
   was_waiting_at_fin_ = status_ != 101 && !is_live_;
-  if (responder_) responder_->is_queued() ? drop_client() : responder_->on_half_closed();
+  if (!responder_) return;
+  responder_->on_half_closed();
+  if (responder_->is_queued()) client_.on_queued();
 }
 
 void Exchange::on_departure() {
@@ -169,12 +171,6 @@ bool Exchange::holds_up_others() const {
 }
 
 void Exchange::give_way() { fail(kPausedTooLong); }
-
-void Exchange::drop_client() {
-  responder_.reset();
-  phase_ = Phase::closing;
-  client_.abort(kClientLeft);
-}
 
 void Exchange::fail(const Fault& fault) {
   if (phase_ == Phase::closing) return;

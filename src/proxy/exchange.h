@@ -55,7 +55,7 @@ class Exchange final : Pinned, http::Stream, PausedReader {
   std::unique_ptr<http::BodySource> release_body(Callback on_ready) override;
   bool rewind_body() override { return upload_.rewind(); }
   void on_queued() override {
-    if (half_closed_) drop_client();
+    if (half_closed_) client_.on_queued();
   }
   void send_head(http::ResponseHead& head) override;
   size_t credit(size_t wanted) override;
@@ -80,7 +80,6 @@ class Exchange final : Pinned, http::Stream, PausedReader {
   void answer(http::ResponseHead& head, std::string_view body);
   void answer(uint16_t status, std::string_view body, std::string_view type);
   void answer_with(const http::Fault& fault);
-  void drop_client();
 
   // In exchange_route.cpp.
   routing::Facts gather_facts();

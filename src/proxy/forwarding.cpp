@@ -71,24 +71,27 @@ bool is_listed(std::string_view name, const config::Clients& clients) {
   });
 }
 
-// The last, since a balancer may add its own after the client's. Empty unless the field is to be believed.
-std::string_view trusted_value(const http::Fields& fields, FieldId id, const config::Clients& clients) {
+// The last line, since a balancer may add its own after the client's. Empty unless it is to be believed.
+std::string_view trusted_line(const http::Fields& fields, FieldId id, const config::Clients& clients) {
   const Field* first = fields.find(id);
   if (first == nullptr || !is_listed(first->name, clients)) return {};
   const Field* last = fields.end() - 1;
   while (last->id != id) --last;
-  std::string_view list = last->value;
-  return take_last_member(list);
+  return last->value;
 }
 
 void believe_fields(const http::Fields& fields, const config::Clients& clients, Origin& origin) {
   if (is_listed("X-Forwarded-For", clients)) follow_chain(fields, clients.trusted_proxies, origin);
-  const std::string_view scheme = trusted_value(fields, FieldId::x_forwarded_proto, clients);
+  // In a list, the first scheme is the client's and the others are those between proxies.
+  std::string_view schemes = trusted_line(fields, FieldId::x_forwarded_proto, clients);
+  const std::string_view scheme = http::take_member(schemes);
   if (equals_ignoring_case(scheme, "https") || equals_ignoring_case(scheme, "wss")) origin.scheme = "https";
   if (equals_ignoring_case(scheme, "http") || equals_ignoring_case(scheme, "ws")) origin.scheme = "http";
-  const std::string_view host = trusted_value(fields, FieldId::x_forwarded_host, clients);
+  std::string_view hosts = trusted_line(fields, FieldId::x_forwarded_host, clients);
+  const std::string_view host = take_last_member(hosts);
   if (http::is_valid_authority(host)) origin.host = host;
-  const std::string_view id = trusted_value(fields, FieldId::x_request_id, clients);
+  std::string_view ids = trusted_line(fields, FieldId::x_request_id, clients);
+  const std::string_view id = take_last_member(ids);
   if (id.size() <= kLongestRequestId && kRequestIdChars.contains_all(id)) origin.request_id = id;
 }
 

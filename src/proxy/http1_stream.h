@@ -42,6 +42,7 @@ class Http1Stream final : http::Stream, public io::Disposable, public Pooled {
   void ignore_body() override;
   void keep_body() override { keeps_body_ = true; }
   void watch_for_departure() override;
+  void on_queued() override { departure_.probe_now(); }
   void send_head(http::ResponseHead& head) override;
   size_t credit(size_t wanted) override { return connection_.socket().send_room(wanted); }
   void send_data(Slice bytes) override;

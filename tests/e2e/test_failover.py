@@ -164,8 +164,8 @@ def test_a_client_that_leaves_during_a_restart_is_never_sent(start_backend, star
     daemon = start_daemon(pool_config([f"127.0.0.1:{port}"], dispatch, slots=1, connect_timeout="10s"))
     leaver = daemon.connect().send(request("GET", "/gone"))
     assert not leaver.has_input(within=0.1)
-    leaver.half_close()
-    assert leaver.has_input(within=5) and leaver.is_closed()
+    leaver.close()
+    assert " 499 " in daemon.access_lines()[0]
     backend = start_backend(port=port)
     assert daemon.get("/wanted").status == 200
     assert targets(backend) == ["/wanted"]

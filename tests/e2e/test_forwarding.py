@@ -190,9 +190,10 @@ def test_the_last_value_is_the_balancers(balanced):
     own = {"X-Forwarded-Proto": "http", "X-Forwarded-Host": "real.test", "X-Request-Id": "real"}
     on_two_lines = [*FORGED.items(), *own.items()]
     on_one = {name: f"{FORGED[name]}, {value}" for name, value in own.items()}
-    for fields in (on_two_lines, on_one):
+    # A list of schemes names each hop's in turn, so the client's is the first.
+    for fields, expected in ((on_two_lines, own), (on_one, {**own, "X-Forwarded-Proto": "https"})):
         seen = seen_for(site, fields=fields)
-        assert {name: seen[name] for name in own} == own
+        assert {name: seen[name] for name in own} == expected
 
 
 @pytest.mark.parametrize("name, words", [

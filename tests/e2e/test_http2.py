@@ -274,7 +274,7 @@ def test_a_huge_response_holds_up_no_other(start_backend, start_proxy, connect):
 
 @pytest.mark.parametrize("shut", ["socket", "window"])
 def test_a_client_that_takes_nothing_is_closed(start_backend, start_proxy, connect, shut):
-    proxy = start_proxy(start_backend(sized), clients={"io_timeout": "500ms"})
+    proxy = start_proxy(start_backend(sized), clients={"io_timeout": "500ms", "min_rate": "10MiB"})
     wire = connect(proxy, greet=shut == "socket")
     if shut == "window":
         wire.send(PREFACE, initial_window(LARGEST))

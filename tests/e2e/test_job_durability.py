@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PATIENCE, free_port, program, wait_until
+from harness import PATIENCE, free_port, program, replies, response, wait_until
 from harness.jobs import job_status, jobs_config, submit, wait_for_state
 
 VERSION_1 = Path(__file__).resolve().parents[1] / "fixtures/jobs-v1.sqlite"
@@ -194,3 +194,11 @@ def test_the_runner_need_not_be_able_to_walk_to_its_folder(start_daemon, folder)
     daemon = start_daemon({**config(), "state_dir": str(folder / "state")})
     submit(daemon)
     assert (folder / "state/jobs/work.sqlite").stat().st_uid != 0
+
+
+def test_a_finished_jobs_request_is_wiped_from_the_file(start_backend, start_daemon):
+    proxy = start_daemon(jobs_config(start_backend(replies(response())).address))
+    wait_for_state(proxy, submit(proxy, b"a secret" * 10_000), "done")
+    assert proxy.ctl("quit").returncode == 0 and proxy.wait_exit() == 0
+    files = list((proxy.state_dir / "jobs").iterdir())
+    assert files and not any(b"a secret" in path.read_bytes() for path in files)

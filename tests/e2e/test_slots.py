@@ -133,26 +133,31 @@ def test_higher_priority_pushes_the_lowest_out_of_a_full_queue(start_full):
 
 
 def test_a_client_that_leaves_the_queue_is_never_sent(start_full, io):
-    daemon, backend, (*leavers, stayer) = start_full(workers=2, io=io, idle=4)
+    daemon, backend, (*leavers, stayer) = start_full(workers=2, io=io, idle=3)
     for client in leavers:
         enqueue(daemon, client, "/gone")
     enqueue(daemon, stayer, "/wanted")
     leavers[0].close()
     leavers[1].reset()
-    leavers[2].half_close()
     wait_for_load(daemon, 1, 1)
     assert serve(backend, [stayer]) == ["/wanted"]
 
 
+def test_one_that_only_half_closes_keeps_its_place(start_full, io):
+    daemon, backend, [client] = start_full(io=io, idle=1)
+    enqueue(daemon, client, "/wanted").half_close()
+    wait_until(client.has_input, "the byte that tests for a departure")
+    assert serve(backend, [client]) == ["/wanted"]
+
+
 def test_nor_is_one_whose_streamed_body_has_not_been_read(start_full, io):
-    daemon, backend, (*leavers, stayer) = start_full(io=io, idle=4)
+    daemon, backend, (*leavers, stayer) = start_full(io=io, idle=3)
     daemon.reload({"routes": [{"backend": "app", "buffer_request": False}]})
     for client in leavers:
         client.send(request("POST", "/gone", body=b"pay"))
     wait_for_load(daemon, 1, len(leavers))
     leavers[0].close()
     leavers[1].reset()
-    leavers[2].half_close()
     wait_for_load(daemon, 1, 0)
     assert serve(backend, [enqueue(daemon, stayer, "/wanted")]) == ["/wanted"]
 
@@ -182,8 +187,8 @@ def test_a_client_that_leaves_while_a_unix_backlog_is_full_is_dropped(start_back
 def test_a_client_that_left_before_its_request_was_read_is_never_sent(start_full, io):
     daemon, backend, (leaver, stayer) = start_full(io=io, idle=2)
     with daemon.paused_worker():
-        leaver.send(request("GET", "/gone")).half_close()
-    assert leaver.is_closed()
+        leaver.send(request("GET", "/gone")).close()
+    assert " 499 " in daemon.access_lines()[0]
     assert serve(backend, [enqueue(daemon, stayer, "/wanted")]) == ["/wanted"]
 
 

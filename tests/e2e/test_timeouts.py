@@ -39,7 +39,9 @@ def test_a_stalled_upload_gets_408(start_backend, start_proxy):
 
 @MATRIX
 def test_a_stalled_download_is_dropped(start_backend, start_proxy):
-    proxy = start_proxy(start_backend(replies(response(bytes(16_000_000)))), clients={"io_timeout": "200ms"})
+    # At this rate, what the client's buffers take earns it a tenth of a second.
+    proxy = start_proxy(start_backend(replies(response(bytes(16_000_000)))),
+                        clients={"io_timeout": "200ms", "min_rate": "10MiB"})
     client = proxy.connect(receive_buffer=4096).begin()
     proxy.access_lines(1)
     with pytest.raises((Closed, ConnectionResetError)):

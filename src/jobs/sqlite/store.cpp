@@ -19,7 +19,7 @@ PRAGMA synchronous = FULL;
 PRAGMA temp_store = MEMORY;
 PRAGMA cache_size = -2048;
 PRAGMA journal_size_limit = 33554432;
-PRAGMA secure_delete = FAST;
+PRAGMA secure_delete = ON;
 PRAGMA trusted_schema = OFF;
 )";
 

@@ -37,4 +37,5 @@ proxyd_fuzz_target(path USES routing
 proxyd_fuzz_target(proxy_header USES os PARTS net/proxy_header.cpp)
 proxyd_fuzz_target(redactor PARTS telemetry/redactor.cpp)
 proxyd_fuzz_target(request)
+proxyd_fuzz_target(resolv_conf USES os PARTS net/resolv_conf.cpp)
 proxyd_fuzz_target(response USES http2 LINKS PkgConfig::nghttp2)

@@ -59,6 +59,7 @@ struct Failure {
   http::Fault fault;
   Reached reached = Reached::too_far;
   bool reused_connection = false;
+  Duration since_sending{};  // from the request's first byte, if there was one
 };
 
 class Attempt : public http::Responder {

@@ -73,7 +73,7 @@ void Call::follow_login() {
 void Call::give_up_login() {
   follows_login_ = false;
   wish_.avoid.reset();
-  if (last_failure_) wish_.avoid.set(server_->id.index);
+  if (last_failure_) avoid_server();
   release_slot();
   seek_slot();
 }

@@ -6,6 +6,7 @@
 #include "backend/attempt.h"
 #include "backend/pool.h"
 #include "backend/private_connections.h"
+#include "backend/retry_history.h"
 #include "base/recycler.h"
 #include "io/thread_pool.h"
 #include "limits/address_table.h"
@@ -114,9 +115,12 @@ class Call final : public http::Responder,
   void await_tls_settings();
 
   bool wait_out(const Failure& failure);
-  bool is_safe_to_repeat(Reached reached);
-  void blame_server(const http::Fault& fault);
+  bool try_twin(const Failure& failure);
+  Failure settle_twins(const Failure& failure);
+  bool is_safe_to_repeat(const Failure& failure);
+  void blame_server(const Failure& failure);
   void retry(const Failure& failure);
+  void avoid_server();
   void start_over();
   void give_up(const http::Fault& fault);
   void on_upload_failed(const http::Fault& fault);
@@ -143,7 +147,9 @@ class Call final : public http::Responder,
   limits::Permit permit_;
   std::unique_ptr<http::BodySource> released_body_;  // an orphan's
   balance::Wish wish_;
+  RetryHistory history_;
   std::optional<Failure> last_failure_;
+  std::optional<Failure> twin_failure_;   // at the address of this server that was tried first
   Instant stage_began_;                   // of the wait for a slot, and then of holding it
   std::optional<Instant> refused_since_;  // by a sole server, which may be restarting
   balance::Ticket ticket_{Callback::to<&Call::on_ticket>(this)};

@@ -3,6 +3,7 @@
 
 #include "backend/call.h"
 #include "backend/faults.h"
+#include "net/route.h"
 #include "telemetry/log.h"
 
 namespace proxyd::backend {
@@ -20,6 +21,26 @@ bool is_refusal(const Failure& failure) {
          (code == ECONNREFUSED || code == ENOENT || code == EADDRNOTAVAIL);
 }
 
+bool is_unreachable(const Failure& failure, const Server& server) {
+  return failure.reached == Reached::no_connection && !server.address.is_unix() &&
+         net::is_unreachable(failure.fault.system_code);
+}
+
+// How near a failure to connect came to the server.
+int nearness(const Failure& failure) {
+  if (net::is_unreachable(failure.fault.system_code)) return 0;
+  if (failure.fault.error == faults::kConnectTimeout.error) return 1;
+  return is_refusal(failure) ? 2 : 3;
+}
+
+// Nothing tells which IPv6 address of a name goes with which IPv4 address.
+bool may_be_one_server(const Server& one, const balance::ServerInfo& other) {
+  if (one.address.family() == other.address.family() || one.address.port() != other.address.port())
+    return false;
+  return one.authority == other.source ||
+         (one.address.ip().is_loopback() && other.address.ip().is_loopback());
+}
+
 // The others are proxyd's own shortages, a stream that was merely quiet, or a client that left.
 bool is_servers_doing(const http::Fault& fault) {
   return fault.status != 503 && fault.cause != faults::kStreamTimeout.cause && !fault.is_clients();
@@ -35,19 +56,19 @@ bool may_have_been_seen(const Failure& failure) {
 void Call::on_failed(const Failure& failure) {
   if (response_ended_) return on_upload_failed(failure.fault);
   attempt_.reset();
-  const bool was_stale = failure.reused_connection &&
-                         (failure.reached == Reached::nothing_sent || failure.reached == Reached::no_answer);
-  if (stream_ != nullptr && wait_out(failure)) return;
+  if (stream_ != nullptr && (wait_out(failure) || try_twin(failure))) return;
+  const Failure outcome = settle_twins(failure);
+  const bool is_stale = was_stale(outcome);
   // The job itself may be the cause, and its queue counts and spaces its attempts.
   const bool is_left_to_queue =
-      order_.priority == config::Priority::background && !was_stale && may_have_been_seen(failure);
-  if (!was_stale && !is_left_to_queue && is_servers_doing(failure.fault)) blame_server(failure.fault);
+      order_.priority == config::Priority::background && !is_stale && may_have_been_seen(outcome);
+  if (!is_stale && !is_left_to_queue && is_servers_doing(outcome.fault)) blame_server(outcome);
   if (std::exchange(spent_budget_, false)) pool_->retry_budget().note_failed();
   if (stream_ == nullptr) return finish();
-  if (may_have_been_seen(failure)) order_.trace.reached_server = true;
-  if (is_left_to_queue || !is_safe_to_repeat(failure.reached)) return give_up(failure.fault);
+  if (may_have_been_seen(outcome)) order_.trace.reached_server = true;
+  if (is_left_to_queue || !is_safe_to_repeat(outcome)) return give_up(outcome.fault);
   // A pooled connection that had gone stale says nothing about its server, so that costs no retry.
-  was_stale ? attempt(nullptr) : retry(failure);
+  is_stale ? attempt(nullptr) : retry(outcome);
 }
 
 // Two failures to connect only mean "not now". True if this has dealt with it.
@@ -71,24 +92,56 @@ bool Call::wait_out(const Failure& failure) {
   return true;
 }
 
-bool Call::is_safe_to_repeat(Reached reached) {
-  if (reached == Reached::too_far || (reached == Reached::no_answer && !order_.request.is_idempotent()))
+// A server with an address in each family may listen on only one. True if the other is being tried, in the
+// same slot.
+bool Call::try_twin(const Failure& failure) {
+  if (twin_failure_ || failure.reached != Reached::no_connection || !is_servers_doing(failure.fault))
     return false;
-  return stream_->rewind_body();
+  std::shared_ptr<Server> twin = pool_->switch_address(*server_);
+  if (!twin) return false;
+  twin_failure_ = failure;
+  order_.trace.server = server_ = std::move(twin);
+  attempt(nullptr);
+  return true;
 }
 
-void Call::blame_server(const http::Fault& fault) {
+// If neither address could be connected to, the one that came nearer stands for the server.
+Failure Call::settle_twins(const Failure& failure) {
+  const std::optional<Failure> first = std::exchange(twin_failure_, {});
+  if (!first || stream_ == nullptr || failure.reached != Reached::no_connection ||
+      nearness(failure) > nearness(*first)) {
+    return failure;
+  }
+  if (std::shared_ptr<Server> other = pool_->switch_address(*server_))
+    order_.trace.server = server_ = std::move(other);
+  return *first;
+}
+
+bool Call::is_safe_to_repeat(const Failure& failure) {
+  const Reached reached = failure.reached;
+  if (reached == Reached::too_far || (reached == Reached::no_answer && !order_.request.is_idempotent()))
+    return false;
+  return history_.allows_sending_after(failure) && stream_->rewind_body();
+}
+
+void Call::blame_server(const Failure& failure) {
+  const http::Fault& fault = failure.fault;
   // Its address may have passed from one name in `servers` to another.
   if (fault.error == faults::kCertificateError) pool_->forget(server_->id);
-  const Duration ejected_for = pool_->board().report_failure(server_->id, loop_.now());
+  const Duration ejected_for = is_unreachable(failure, *server_)
+                                   ? pool_->board().report_unreachable(server_->id, loop_.now())
+                                   : pool_->board().report_failure(server_->id, loop_.now());
   if (ejected_for == Duration::zero()) return;
   telemetry::log(telemetry::Level::warn, concat("backend ", pool_->name(), ": server ", server_->name,
                                                 " is ejected for ", ejected_for / 1ms, " ms: ", fault.cause));
 }
 
 void Call::retry(const Failure& failure) {
-  // The addresses of a sole name, such as localhost, are ways to reach one server.
-  const bool is_free = is_refusal(failure) && (order_.settings.servers.size() == 1 || refused_since_);
+  const bool has_no_way = is_unreachable(failure, *server_);
+  // The addresses of a sole name may be ways to reach one server.
+  const bool is_free =
+      has_no_way ? history_.note_unreachable(server_->id, loop_.now() - stage_began_, limits_.connect_timeout)
+                 : is_refusal(failure) && (order_.settings.servers.size() == 1 || refused_since_);
   if (!is_free && retries_left_ == 0) return give_up(failure.fault);
   // Only a request that reached a server can add to the load of an outage.
   if (failure.reached != Reached::no_connection) {
@@ -96,18 +149,34 @@ void Call::retry(const Failure& failure) {
     spent_budget_ = true;
   }
   if (!is_free) --retries_left_;
-  last_failure_ = failure;
+  if (!has_no_way || !last_failure_) last_failure_ = failure;
   wish_.is_retry = true;
-  wish_.avoid.set(server_->id.index);
+  avoid_server();
   release_slot();
   seek_slot();
 }
 
+// The one that has just failed.
+void Call::avoid_server() {
+  wish_.avoid.set(server_->id.index);
+  if (!history_.has_been_held()) return;
+  for (const balance::ServerInfo& other : pool_->board().servers(loop_.now())) {
+    if (may_be_one_server(*server_, other)) wish_.avoid.set(other.id.index);
+  }
+}
+
 // Every server in service has been tried.
 void Call::start_over() {
-  const bool had_one_choice = wish_.avoid.count() == 1 || order_.settings.servers.size() == 1;
-  wish_.avoid.reset();
   release_slot();
+  if (history_.has_been_held()) return give_up(last_failure_->fault);
+  // Unreachable addresses were no choice, and stay avoided, unless there was nothing else.
+  if ((wish_.avoid & ~history_.unreachable()).none()) {
+    if (last_failure_->reached != Reached::no_connection) return give_up(last_failure_->fault);
+    history_.forget_unreachable();
+  }
+  const bool had_one_choice =
+      (wish_.avoid & ~history_.unreachable()).count() == 1 || order_.settings.servers.size() == 1;
+  wish_.avoid = history_.unreachable();
   if (!had_one_choice) return give_up(last_failure_->fault);
   if (last_failure_->reached == Reached::no_connection) {
     refused_since_ = refused_since_.value_or(loop_.now());

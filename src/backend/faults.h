@@ -62,6 +62,9 @@ constexpr Fault connect_failure(int error) {
     case ENFILE:
     case ENOMEM:
     case ENOBUFS: return kOutOfResources.with_errno(error);
+    case EAFNOSUPPORT:
+    case ENETDOWN:
+    case EHOSTDOWN:
     case ENETUNREACH:
     case EHOSTUNREACH: return {502, "destination_ip_unroutable", "cannot connect", {}, error};
     default: return {502, "connection_refused", "cannot connect", {}, error};

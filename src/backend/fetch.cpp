@@ -68,6 +68,7 @@ void Fetch::send_head() {
   observer_.on_about_to_send();
   if (phase_ == Phase::over) return;
   phase_ = Phase::awaiting_head;
+  sending_since_ = loop_.now();
   sender_.write_head(plan_);
   socket_->receive(kWithHead);
   send_body();
@@ -282,7 +283,8 @@ void Fetch::succeed() {
 
 void Fetch::fail(const http::Fault& fault, Reached reached) {
   stop();
-  observer_.on_failed({fault, reached, reused_connection_});
+  observer_.on_failed(
+      {fault, reached, reused_connection_, loop_.now() - sending_since_.value_or(loop_.now())});
 }
 
 io::SocketPtr Fetch::stop() {

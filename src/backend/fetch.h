@@ -80,6 +80,7 @@ class Fetch final : public Attempt, io::SocketHandler, public io::Disposable, pu
   RequestSender sender_{socket_, plan_.request};
   Timer timer_{Callback::to<&Fetch::on_timeout>(this)};
   Instant progress_at_;
+  std::optional<Instant> sending_since_;
   Instant quiet_since_;  // unlike progress_at_, not moved by what the kernel delivers
   Instant answered_at_;  // this and the next are for finishing_upload
   uint64_t sent_when_answered_ = 0;

@@ -38,27 +38,42 @@ void HealthCheck::configure(const balance::ServerInfo& server, const config::Hea
   loop_.arm(next_probe_, time_to_turn(loop_.now(), settings.interval, offset));
 }
 
-void HealthCheck::probe() {
+void HealthCheck::check() {
   probed_at_ = loop_.now();
+  first_cause_.clear();
+  probe();
+}
+
+void HealthCheck::probe() {
   // A client of its own has no session to resume, so each check sees the certificate.
   std::shared_ptr<tls::Client> tls = pool_.make_tls_client(server_);
   if (server_.tls && !tls) return on_verdict(Probe::Verdict::not_made, {});
   probe_ = std::make_unique<Probe>(
-      loop_, server_.address, std::move(tls), host(), settings_, max_header_,
+      loop_, uses_twin_ ? server_.twin.value_or(server_.address) : server_.address, std::move(tls), host(),
+      settings_, max_header_,
       [this](Probe::Verdict verdict, const std::string& cause) { on_verdict(verdict, cause); });
 }
 
 void HealthCheck::on_verdict(Probe::Verdict verdict, const std::string& cause) {
   probe_.reset();
+  if (verdict == Probe::Verdict::no_connection && server_.twin) {
+    uses_twin_ = !uses_twin_;
+    if (first_cause_.empty()) {
+      first_cause_ = cause;
+      return probe();
+    }
+  }
   loop_.arm_at(next_probe_, probed_at_ + settings_.interval);
   if (verdict == Probe::Verdict::not_made) return;
   const bool passed = verdict == Probe::Verdict::passed;
   const uint32_t needed = passed ? settings_.rise : settings_.fall;
   if (!pool_.board().report_check(server_.id, passed, needed, loop_.now())) return;
+  const bool has_two_causes = !passed && !first_cause_.empty() && first_cause_ != cause;
   telemetry::log(passed ? Level::info : Level::warn,
                  concat("backend ", pool_.name(), ": server ", server_.address.to_string(),
                         passed ? " is up after " : " is down after ", needed, passed ? " passed" : " failed",
-                        needed == 1 ? " check" : " checks", " of ", settings_.path, ": ", cause));
+                        needed == 1 ? " check" : " checks", " of ", settings_.path, ": ",
+                        has_two_causes ? concat(first_cause_, "; at its other address: ", cause) : cause));
 }
 
 std::string HealthCheck::host() const {

@@ -7,6 +7,7 @@ namespace proxyd::backend {
 namespace {
 
 constexpr Duration kPollInterval = std::chrono::milliseconds(100);
+constexpr Duration kTwinFreshness = std::chrono::seconds(1);
 
 // From "host:443" or "[::1]:443".
 std::string host_in(std::string_view source) {
@@ -57,13 +58,36 @@ void Pool::poll() {
   bell_.unlink();
 }
 
-const std::shared_ptr<Server>& Pool::server(balance::ServerId id) {
+std::shared_ptr<Server>& Pool::place_of(balance::ServerId id) {
   if (id.index >= servers_.size()) servers_.resize(id.index + 1);
-  std::shared_ptr<Server>& server = servers_[id.index];
+  return servers_[id.index];
+}
+
+const std::shared_ptr<Server>& Pool::server(balance::ServerId id) {
+  std::shared_ptr<Server>& server = place_of(id);
+  if (server && loop_.now() >= server->confirm_at) {
+    server->confirm_at = loop_.now() + kTwinFreshness;
+    if (board_->twin_of(id, loop_.now()) != server->address) server.reset();
+  }
   if (!server || server->id != id) {
     const balance::ServerInfo info = board_->describe(id, loop_.now());
     server = std::make_shared<Server>(loop_, info, make_tls_client(info));
   }
+  return server;
+}
+
+std::shared_ptr<Server> Pool::switch_address(const Server& from) {
+  balance::ServerInfo info = board_->describe(from.id, loop_.now());
+  const bool is_to_twin = from.address == info.address;
+  if (is_to_twin) {
+    if (!info.twin) return nullptr;
+    info.address = *info.twin;
+  }
+  std::shared_ptr<Server>& server = place_of(from.id);
+  // Another request may have been here first.
+  if (server && server->id == from.id && server->address == info.address) return server;
+  server = std::make_shared<Server>(loop_, info, make_tls_client(info));
+  if (is_to_twin) server->confirm_at = loop_.now() + kTwinFreshness;
   return server;
 }
 

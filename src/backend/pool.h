@@ -17,7 +17,7 @@
 
 namespace proxyd::backend {
 
-// One address of one backend, in one worker.
+// One server of one backend, in one worker, at the address by which that worker reaches it.
 struct Server {
   Server(io::Loop& loop, const balance::ServerInfo& info, std::shared_ptr<tls::Client> tls_client);
 
@@ -29,6 +29,7 @@ struct Server {
   std::shared_ptr<tls::Client> tls;  // as Pool::make_tls_client() gave it
   ConnectionPool idle;
   Instant last_answer;
+  Instant confirm_at = Instant::max();  // for a twin, which may leave its name while the server stays
 };
 
 // A backend as one worker has it: its handle on the shared board, and what is its own. It outlasts reloads.
@@ -50,6 +51,8 @@ class Pool : Pinned {
   bool has(const Server& server) const {
     return server.id.index < servers_.size() && servers_[server.id.index].get() == &server;
   }
+  // The same server at its other address, which later requests will try first. Null if it has no other.
+  std::shared_ptr<Server> switch_address(const Server& from);
   // Makes the next request ask the board about it afresh, and drops its idle connections.
   void forget(balance::ServerId id);
   // Null for a plain server, and while this worker's config has no https:// server here.
@@ -58,6 +61,7 @@ class Pool : Pinned {
  private:
   void poll_soon() { loop_.defer(poll_soon_); }
   void poll();
+  std::shared_ptr<Server>& place_of(balance::ServerId id);
 
   io::Loop& loop_;
   std::string name_;

@@ -46,11 +46,11 @@ void Probe::on_failed(const Failure& failure) {
   std::string cause(fault.cause);
   if (fault.system_code != 0) cause += concat(": ", describe_errno(fault.system_code));
   // proxyd's own lack of descriptors says nothing about the server.
-  finish(fault.error == faults::kOutOfResources.error ? Verdict::not_made : Verdict::failed, cause);
+  finish(fault.error == faults::kOutOfResources.error ? Verdict::not_made : verdict_on_failure_, cause);
 }
 
 void Probe::on_timeout() {
-  finish(Verdict::failed, concat("no complete answer within ", config::format_duration(timeout_)));
+  finish(verdict_on_failure_, concat("no complete answer within ", config::format_duration(timeout_)));
 }
 
 void Probe::judge_status() {

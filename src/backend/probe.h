@@ -13,7 +13,7 @@ namespace proxyd::backend {
 // One health check of one server, on a connection of its own. Destruction cancels.
 class Probe final : Pinned, http::Stream, AttemptObserver {
  public:
-  enum class Verdict : uint8_t { passed, failed, not_made };
+  enum class Verdict : uint8_t { passed, failed, no_connection, not_made };
   // It may destroy the probe.
   using Done = std::function<void(Verdict, const std::string& cause)>;
 
@@ -29,6 +29,7 @@ class Probe final : Pinned, http::Stream, AttemptObserver {
   void send_end(const http::Fields& /*trailers*/) override { judge_status(); }
   void abort(const http::Fault& fault) override { on_failed({fault}); }
 
+  void on_about_to_send() override { verdict_on_failure_ = Verdict::failed; }
   void on_answered(io::SocketPtr /*reusable*/, const http::Fields& /*trailers*/) override { judge_status(); }
   void on_upgraded(io::SocketPtr /*socket*/, Slice /*early*/) override { judge_status(); }
   void on_failed(const Failure& failure) override;
@@ -45,6 +46,7 @@ class Probe final : Pinned, http::Stream, AttemptObserver {
   Done done_;
   InlineArena<256> arena_;
   http::RequestHead request_{arena_};
+  Verdict verdict_on_failure_ = Verdict::no_connection;
   uint16_t status_ = 0;
   size_t body_size_ = 0;
   Timer deadline_{Callback::to<&Probe::on_timeout>(this)};

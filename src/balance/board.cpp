@@ -64,6 +64,16 @@ void Board::set_addresses(const config::Address& name, std::span<const os::Socke
   });
 }
 
+NameNote Board::note_on(const config::Address& name, Instant now) {
+  const Dispatcher dispatcher = lock(now);
+  return shared_.notes.find(name.to_string());
+}
+
+void Board::set_note(const config::Address& name, const NameNote& note, Instant now) {
+  const Dispatcher dispatcher = lock(now);
+  shared_.notes.put(shared_.plan, name.to_string(), note);
+}
+
 void Board::report_success(ServerId server, Instant began) {
   if (server.index >= kMostServers || shared_.servers[server.index].failures == 0) return;
   Dispatcher dispatcher = lock(began);
@@ -78,11 +88,20 @@ void Board::report_success(ServerId server, Instant began) {
 }
 
 Duration Board::report_failure(ServerId server, Instant now) {
+  return count_failure(server, /*is_decisive=*/false, now);
+}
+
+Duration Board::report_unreachable(ServerId server, Instant now) {
+  return count_failure(server, /*is_decisive=*/true, now);
+}
+
+Duration Board::count_failure(ServerId server, bool is_decisive, Instant now) {
   Dispatcher dispatcher = lock(now);
   Server* found = shared_.servers.find(server);
   if (found == nullptr) return {};
-  const Duration time =
-      shared_.servers.count_failure(*found, shared_.plan.settings().eject, dispatcher.now());
+  config::Eject eject = shared_.plan.settings().eject;
+  if (is_decisive && eject.failures != kUnlimited) eject.failures = 1;
+  const Duration time = shared_.servers.count_failure(*found, eject, dispatcher.now());
   if (time > Duration()) dispatcher.review();
   return time;
 }

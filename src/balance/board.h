@@ -3,6 +3,7 @@
 #include <bitset>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -21,7 +22,7 @@ namespace proxyd::balance {
 
 inline constexpr size_t kMostServers = config::kMostServers;
 
-// One address of one backend. An index is reused for another address, a serial never; 0 is no server.
+// One server of one backend. An index is reused for another address, a serial never; 0 is no server.
 struct alignas(uint64_t) ServerId {
   uint32_t index = 0;
   uint32_t serial = 0;
@@ -31,7 +32,8 @@ struct alignas(uint64_t) ServerId {
 struct ServerInfo {
   ServerId id;
   os::SocketAddress address;
-  std::string source;  // Address::to_string() of the config's entry, which may be a name
+  std::optional<os::SocketAddress> twin;  // its IPv6 address, if it has one in each family
+  std::string source;                     // Address::to_string() of the config's entry, which may be a name
   uint32_t weight = 1;
   bool backup = false;
   bool tls = false;
@@ -39,6 +41,13 @@ struct ServerInfo {
   bool ejected = false;
   bool drained = false;
   uint64_t in_use = 0;  // requests in progress, over all workers
+};
+
+// What the worker that looks a name up leaves for its successor.
+struct NameNote {
+  uint64_t source_hash = 0;  // of what last gave the name addresses; 0 if nothing has
+  Instant denied_since;      // or the epoch, unless the last lookup said that there is no such name
+  bool operator==(const NameNote&) const = default;
 };
 
 // Over all workers. Rates and means are of about the last ten seconds.
@@ -141,8 +150,11 @@ class Board : Pinned {
   // are looked at again.
   void configure(uint64_t generation, const config::Backend& settings, Instant now);
   // What a name in `servers` now resolves to; none if it does not. Each address is a server, with the name's
-  // weight.
+  // weight. The exception is twins, which are one: 127.0.0.1 and ::1, or a name's only two addresses if they
+  // differ in family.
   void set_addresses(const config::Address& name, std::span<const os::SocketAddress> addresses, Instant now);
+  NameNote note_on(const config::Address& name, Instant now);
+  void set_note(const config::Address& name, const NameNote& note, Instant now);
 
   // Decides at once, or leaves the ticket waiting or resolving. The ticket holds nothing beforehand.
   void request(Ticket& ticket, const Wish& wish, Instant now);
@@ -156,6 +168,8 @@ class Board : Pinned {
   void report_success(ServerId server, Instant began);
   // How long the server is now ejected for; zero if this did not eject it.
   Duration report_failure(ServerId server, Instant now);
+  // The same, but one is enough.
+  Duration report_unreachable(ServerId server, Instant now);
   // True if that makes `needed` such checks in a row, and so has changed the server's health. Ignored while
   // the backend has no `health`, since nothing would then bring the server back.
   bool report_check(ServerId server, bool passed, uint32_t needed, Instant now);
@@ -165,6 +179,8 @@ class Board : Pinned {
 
   // Works for a server that has been removed, for as long as a ticket holds it.
   ServerInfo describe(ServerId server, Instant now);
+  // As ServerInfo::twin, without allocating.
+  std::optional<os::SocketAddress> twin_of(ServerId server, Instant now);
   // Those that are in the config, in its order.
   std::vector<ServerInfo> servers(Instant now);
   Figures figures(Instant now);
@@ -175,6 +191,7 @@ class Board : Pinned {
   Board(ipc::Member& member, ipc::Window window, Callback wake_self);
 
   Dispatcher lock(Instant now);
+  Duration count_failure(ServerId server, bool is_decisive, Instant now);
   bool enter_without_lock(Ticket& ticket, const Wish& wish);
   void leave_without_lock(ServerId server, Instant now);
   void begin_service(Ticket& ticket, Instant now);

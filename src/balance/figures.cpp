@@ -8,10 +8,11 @@
 namespace proxyd::balance {
 namespace {
 
-ServerInfo info_of(ServerTable& servers, uint32_t index, Instant now) {
-  const Server& server = servers[index];
-  return {.id = servers.id_of(index),
+ServerInfo info_of(Layout& board, uint32_t index, Instant now) {
+  const Server& server = board.servers[index];
+  return {.id = board.servers.id_of(index),
           .address = server.address,
+          .twin = board.plan.twin_of(server.address),
           .source = std::string(server.source.view()),
           .weight = server.weight,
           .backup = server.backup,
@@ -41,7 +42,13 @@ ServerInfo Board::describe(ServerId server, Instant now) {
   Dispatcher dispatcher = lock(now);
   if (shared_.servers.find(server) == nullptr) return {};
   dispatcher.count_sole_server();
-  return info_of(shared_.servers, server.index, dispatcher.now());
+  return info_of(shared_, server.index, dispatcher.now());
+}
+
+std::optional<os::SocketAddress> Board::twin_of(ServerId server, Instant now) {
+  const Dispatcher dispatcher = lock(now);
+  const Server* found = shared_.servers.find(server);
+  return found != nullptr ? shared_.plan.twin_of(found->address) : std::nullopt;
 }
 
 std::vector<ServerInfo> Board::servers(Instant now) {
@@ -49,7 +56,7 @@ std::vector<ServerInfo> Board::servers(Instant now) {
   dispatcher.count_sole_server();
   std::vector<ServerInfo> all;
   for (const uint8_t index : shared_.servers.listed())
-    all.push_back(info_of(shared_.servers, index, dispatcher.now()));
+    all.push_back(info_of(shared_, index, dispatcher.now()));
   return all;
 }
 

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "balance/meter.h"
+#include "balance/name_notes.h"
 #include "balance/plan.h"
 #include "balance/queue.h"
 #include "balance/server_table.h"
@@ -47,6 +48,7 @@ struct Layout {
   alignas(ipc::kCacheLine) ServerTable servers;
   std::array<Lane, ipc::kSeatCount> lanes;
   Records records;
+  NameNotes notes;  // last, so that nothing moves for a build without it, which leaves zeros here
 };
 
 inline constexpr size_t kBoardSize = 32 * kMiB;

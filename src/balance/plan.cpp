@@ -27,6 +27,37 @@ Line first_line_of(const config::Address& entry, const ShortText& source) {
   return line;
 }
 
+// What the lines of one name differ in.
+struct Place {
+  Line::Kind kind;
+  os::SocketAddress address;
+  bool operator==(const Place&) const = default;
+};
+
+// Among more than two addresses, only those of loopback are known to belong together.
+std::vector<Place> twins_among(std::span<const os::SocketAddress> addresses) {
+  const auto find = [addresses](int family, std::string_view loopback) {
+    return std::ranges::find_if(addresses, [&, ip = os::IpAddress::parse(loopback)](const auto& address) {
+      return address.family() == family && (addresses.size() == 2 || address.ip() == ip);
+    });
+  };
+  const auto ipv4 = find(AF_INET, "127.0.0.1");
+  const auto ipv6 = find(AF_INET6, "::1");
+  if (ipv4 == addresses.end() || ipv6 == addresses.end()) return {};
+  return {{Line::Kind::address, *ipv4}, {Line::Kind::twin, *ipv6}};
+}
+
+std::vector<Place> places_of(std::span<const os::SocketAddress> addresses, size_t most_servers) {
+  const std::vector<Place> twins = twins_among(addresses);
+  std::vector<Place> places = twins;
+  size_t servers = twins.size() / 2;
+  for (const os::SocketAddress& address : addresses) {
+    const bool is_placed = std::ranges::find(twins, address, &Place::address) != twins.end();
+    if (!is_placed && ++servers <= most_servers) places.push_back({Line::Kind::address, address});
+  }
+  return places;
+}
+
 Settings settings_of(uint64_t generation, const config::Backend& backend) {
   return {.generation = generation,
           .configured = true,
@@ -40,15 +71,23 @@ Settings settings_of(uint64_t generation, const config::Backend& backend) {
 
 }  // namespace
 
+std::optional<os::SocketAddress> Plan::twin_of(const os::SocketAddress& address) const {
+  for (uint32_t index = 1; index < size(); ++index) {
+    const Line& line = (*this)[index];
+    if (line.kind == Line::Kind::twin && (*this)[index - 1].address == address) return line.address;
+  }
+  return std::nullopt;
+}
+
 bool Plan::has_addresses(std::string_view source, std::span<const os::SocketAddress> addresses) const {
-  std::vector<os::SocketAddress> known;
+  std::vector<Place> known;
   for (uint32_t index = 0; index < size(); ++index) {
     const Line& line = (*this)[index];
     if (line.source.view() != source) continue;
     if (line.kind == Line::Kind::unanswered) return false;
-    if (line.kind == Line::Kind::address) known.push_back(line.address);
+    if (line.kind != Line::Kind::unresolved) known.push_back({line.kind, line.address});
   }
-  return std::ranges::is_permutation(known, addresses);
+  return std::ranges::is_permutation(known, places_of(addresses, addresses.size()));
 }
 
 void Plan::configure(uint64_t generation, const config::Backend& backend) {
@@ -74,14 +113,16 @@ void Plan::set_addresses(std::string_view source, std::span<const os::SocketAddr
   const auto first = std::ranges::find_if(all, comes_from(source));
   if (first == all.end()) return;
   Line line = *first;
-  auto place = all.erase(first, std::find_if_not(first, all.end(), comes_from(source)));
+  auto next = all.erase(first, std::find_if_not(first, all.end(), comes_from(source)));
   // A long answer must not crowd out the other entries.
-  const size_t room = kMostServers - std::min(all.size(), kMostServers - 1);
-  line.kind = addresses.empty() ? Line::Kind::unresolved : Line::Kind::address;
-  if (addresses.empty()) all.insert(place, line);
-  for (const os::SocketAddress& address : addresses.first(std::min(addresses.size(), room))) {
-    line.address = address;
-    place = all.insert(place, line) + 1;
+  const size_t others = all.size() - std::ranges::count(all, Line::Kind::twin, &Line::kind);
+  const size_t room = kMostServers - std::min(others, kMostServers - 1);
+  line.kind = Line::Kind::unresolved;
+  if (addresses.empty()) all.insert(next, line);
+  for (const Place& place : places_of(addresses, room)) {
+    line.kind = place.kind;
+    line.address = place.address;
+    next = all.insert(next, line) + 1;
   }
   adopt(settings(), all);
 }

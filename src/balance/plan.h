@@ -28,7 +28,12 @@ class Plan {
  public:
   // One address of one entry of `servers`. A name without addresses has one line all the same.
   struct Line {
-    enum class Kind : uint8_t { address, unanswered, unresolved };
+    enum class Kind : uint8_t {
+      address,
+      unanswered,
+      unresolved,
+      twin,  // another way to the server of the line before
+    };
 
     ShortText source;
     os::SocketAddress address;
@@ -43,6 +48,7 @@ class Plan {
   uint32_t size() const { return sizes_[current_]; }
   const Line& operator[](uint32_t index) const { return lines_[index][current_]; }
 
+  std::optional<os::SocketAddress> twin_of(const os::SocketAddress& address) const;
   // Whether setting them would change nothing but their order.
   bool has_addresses(std::string_view source, std::span<const os::SocketAddress> addresses) const;
 

@@ -109,7 +109,9 @@ bool ServerTable::set_drained(const Plan& plan, std::string_view which, bool dra
   bool found = false;
   for (const uint8_t index : listed()) {
     Server& server = servers_[index];
-    if (server.address.to_string() != which && !any_line_for(plan, server.address, is_named)) continue;
+    const std::optional<os::SocketAddress> twin = plan.twin_of(server.address);
+    const bool is_its_address = server.address.to_string() == which || (twin && twin->to_string() == which);
+    if (!is_its_address && !any_line_for(plan, server.address, is_named)) continue;
     server.drained = drained;
     found = true;
   }

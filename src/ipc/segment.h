@@ -10,7 +10,8 @@
 
 namespace proxyd::ipc {
 
-// Raise this with any change to what lies in shared memory. Builds that differ in it cannot run side by side.
+// Raise this with any change to shared memory that the build before would misread. Builds that differ in it
+// cannot run side by side.
 inline constexpr uint32_t kLayoutVersion = 6;
 
 struct Region {

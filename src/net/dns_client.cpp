@@ -8,13 +8,19 @@
 #include <span>
 
 #include "base/text.h"
+#include "config/config.h"
 
 namespace proxyd::net {
 namespace {
 
-// c-ares doubles the wait for the second round of the servers.
-constexpr int kFirstWaitMs = 1000;
-constexpr int kRounds = 2;
+using namespace std::chrono_literals;
+using Status = DnsReply::Status;
+
+// c-ares doubles the wait for each round of the servers, so three rounds take seven times the first. That
+// gives a server resolv.conf's `timeout` in all, and a lost packet is still made up for within a second.
+constexpr int kRounds = 3;
+constexpr int kFirstWaitsInAll = 7;
+constexpr Duration kShortestFirstWait = 400ms;
 
 using Reply = std::span<const unsigned char>;
 
@@ -33,7 +39,7 @@ os::IpAddress address_of(const ares_addr6ttl& record) {
 // Gives a c-ares status. Each record's TTL already allows for the aliases that led to it.
 template <class Record>
 int add_records(int (*parse)(const unsigned char*, int, hostent**, Record*, int*), Reply reply,
-                NameAnswer& answer) {
+                DnsReply& answer) {
   std::vector<Record> records(config::kMostServers);
   int count = static_cast<int>(records.size());
   const int status = parse(reply.data(), static_cast<int>(reply.size()), nullptr, records.data(), &count);
@@ -46,83 +52,61 @@ int add_records(int (*parse)(const unsigned char*, int, hostent**, Record*, int*
   return records.empty() ? ARES_ENODATA : ARES_SUCCESS;
 }
 
-std::optional<std::string> name_asked_in(Reply reply) {
-  char* name = nullptr;
-  long size = 0;
-  if (ares_expand_name(reply.data() + NS_HFIXEDSZ, reply.data(), static_cast<int>(reply.size()), &name,
-                       &size) != ARES_SUCCESS) {
-    return std::nullopt;
-  }
-  return std::unique_ptr<char, decltype(&ares_free_string)>(name, ares_free_string).get();
-}
-
-bool is_denial(int status) { return status == ARES_ENODATA || status == ARES_ENOTFOUND; }
-
-Error error_of(int status) {
-  switch (status) {
-    case ARES_ENOTFOUND: return {"there is no such name"};
-    case ARES_ENODATA: return {"the name has no address"};
-    case ARES_ETIMEOUT: return {"no name server answered in time"};
-    case ARES_ECONNREFUSED: return {"each name server failed, refused or could not be reached"};
-    default: return {ares_strerror(status)};
-  }
-}
-
-// A, and then AAAA of the full name that had the A, so that the two cannot come from different search
-// domains. ares_getaddrinfo() would not say when only one of them had failed. c-ares owns it between the
-// steps.
-struct Lookup {
-  ares_channel channel;
-  std::string name;
+// c-ares owns it until the reply.
+struct Query {
+  DnsClient::Family family;
+  int tries;
   DnsClient::Done done;
-  NameAnswer answer;
 };
 
-void on_ipv6(void* context, int status, int /*timeouts*/, unsigned char* bytes, int size) {
-  const std::unique_ptr<Lookup> lookup(static_cast<Lookup*>(context));
-  if (status == ARES_EDESTRUCTION) return;
-  if (status == ARES_SUCCESS) status = add_records(ares_parse_aaaa_reply, Reply(bytes, size), lookup->answer);
-  if (lookup->answer.addresses.empty()) return lookup->done(error_of(status));
-  lookup->answer.ipv6_unknown = status != ARES_SUCCESS && !is_denial(status);
-  lookup->done(std::move(lookup->answer));
-}
-
-void on_ipv4(void* context, int status, int /*timeouts*/, unsigned char* bytes, int size) {
-  std::unique_ptr<Lookup> lookup(static_cast<Lookup*>(context));
-  if (status == ARES_EDESTRUCTION) return;
-  std::optional<std::string> full_name;
-  if (status == ARES_SUCCESS) {
-    full_name = name_asked_in(Reply(bytes, size));
-    status = add_records(ares_parse_a_reply, Reply(bytes, size), lookup->answer);
+// c-ares reports a timeout even if another name server answered with a failure, so the timeouts are counted.
+Status status_of(int status, bool every_try_timed_out) {
+  switch (status) {
+    case ARES_SUCCESS: return Status::found;
+    case ARES_EBADNAME:  // such as one that its search domain makes too long
+    case ARES_ENOTFOUND: return Status::no_name;
+    case ARES_ENODATA: return Status::no_address;
+    default: return every_try_timed_out ? Status::silence : Status::failed;
   }
-  if (status != ARES_SUCCESS && !is_denial(status)) return lookup->done(error_of(status));
-  ares_channel channel = lookup->channel;
-  const std::string name = full_name.value_or(lookup->name);
-  const auto ask = full_name ? ares_query : ares_search;
-  ask(channel, name.c_str(), ns_c_in, ns_t_aaaa, on_ipv6, lookup.release());
 }
 
-int set_servers(ares_channel channel, const std::vector<config::Address>& servers) {
+void on_reply(void* context, int status, int timeouts, unsigned char* bytes, int size) {
+  const std::unique_ptr<Query> query(static_cast<Query*>(context));
+  if (status == ARES_EDESTRUCTION) return;
+  DnsReply reply;
+  if (status == ARES_SUCCESS) {
+    status = query->family == DnsClient::Family::ipv4
+                 ? add_records(ares_parse_a_reply, Reply(bytes, size), reply)
+                 : add_records(ares_parse_aaaa_reply, Reply(bytes, size), reply);
+  }
+  reply.status = status_of(status, timeouts >= query->tries);
+  query->done(std::move(reply));
+}
+
+int set_servers(ares_channel channel, const std::vector<os::SocketAddress>& servers) {
   std::string list;
-  for (const config::Address& server : servers) list += concat(list.empty() ? "" : ",", server.to_string());
+  for (const os::SocketAddress& server : servers) list += concat(list.empty() ? "" : ",", server.to_string());
   return ares_set_servers_ports_csv(channel, list.c_str());
 }
 
 }  // namespace
 
-Result<std::shared_ptr<DnsClient>> DnsClient::open(io::Loop& loop,
-                                                   const std::vector<config::Address>& servers) {
-  auto client = std::make_shared<DnsClient>(loop);
+Result<std::shared_ptr<DnsClient>> DnsClient::open(io::Loop& loop, const ResolvConf& conf) {
+  auto client = std::make_shared<DnsClient>(loop, conf);
+  std::string no_file = "/dev/null";
   ares_options options{};
-  options.flags = ARES_FLAG_NOALIASES;  // those are in a file, which would be read on the loop
-  options.timeout = kFirstWaitMs;
+  options.flags = conf.use_tcp ? ARES_FLAG_USEVC : 0;
+  // Over TCP, c-ares does not ask again on the same connection.
+  const Duration first_wait = conf.use_tcp ? conf.timeout : conf.timeout / kFirstWaitsInAll;
+  options.timeout = static_cast<int>(std::max(first_wait, kShortestFirstWait) / 1ms);
   options.tries = kRounds;
+  options.resolvconf_path = no_file.data();
   options.sock_state_cb = on_socket_state;
   options.sock_state_cb_data = client.get();
-  int status =
-      ares_init_options(&client->channel_, &options,
-                        ARES_OPT_FLAGS | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_SOCK_STATE_CB);
-  if (status == ARES_SUCCESS && !servers.empty()) status = set_servers(client->channel_, servers);
+  int status = ares_init_options(
+      &client->channel_, &options,
+      ARES_OPT_FLAGS | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_RESOLVCONF | ARES_OPT_SOCK_STATE_CB);
+  if (status == ARES_SUCCESS) status = set_servers(client->channel_, conf.servers);
   if (status != ARES_SUCCESS) return Error{concat("cannot set up the resolver: ", ares_strerror(status))};
   return client;
 }
@@ -131,8 +115,10 @@ DnsClient::~DnsClient() {
   if (channel_ != nullptr) ares_destroy(channel_);
 }
 
-void DnsClient::look_up(const std::string& name, Done done) {
-  ares_search(channel_, name.c_str(), ns_c_in, ns_t_a, on_ipv4, new Lookup{channel_, name, std::move(done)});
+void DnsClient::ask(const std::string& full_name, Family family, Done done) {
+  const int tries = (conf_.use_tcp ? 1 : kRounds) * static_cast<int>(conf_.servers.size());
+  ares_query(channel_, full_name.c_str(), ns_c_in, family == Family::ipv4 ? ns_t_a : ns_t_aaaa, on_reply,
+             new Query{family, tries, std::move(done)});
   arm_timer();
 }
 

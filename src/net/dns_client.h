@@ -7,33 +7,43 @@
 #include <vector>
 
 #include "base/result.h"
-#include "config/config.h"
 #include "io/loop.h"
+#include "net/resolv_conf.h"
 
 struct ares_channeldata;
 
 namespace proxyd::net {
 
-struct NameAnswer {
-  std::vector<os::IpAddress> addresses;  // at least one
+// The outcome of one query.
+struct DnsReply {
+  enum class Status : uint8_t {
+    found,
+    no_name,
+    no_address,
+    failed,  // such as SERVFAIL from every name server
+    silence,
+  };
+
+  Status status = Status::silence;
+  std::vector<os::IpAddress> addresses;
   Duration ttl = kForever;
-  bool ipv6_unknown = false;  // that query failed, so the name may have more addresses
 };
 
-// c-ares on a loop, with the name servers and search domains that held when it was opened.
+// c-ares on a loop. It asks the name servers of one ResolvConf for full names.
 class DnsClient : Pinned {
  public:
-  using Done = std::function<void(Result<NameAnswer>)>;
+  enum class Family : bool { ipv4, ipv6 };
+  using Done = std::function<void(DnsReply)>;
 
-  // Reads resolv.conf, so it is for a pool's thread. All else is for the loop's. With no `servers`, it uses
-  // the system's.
-  static Result<std::shared_ptr<DnsClient>> open(io::Loop& loop, const std::vector<config::Address>& servers);
-  explicit DnsClient(io::Loop& loop) : loop_(loop) {}
-  // Lookups in progress end unheard.
+  // c-ares reads files as it starts, so this is for a pool's thread. All else is for the loop's.
+  static Result<std::shared_ptr<DnsClient>> open(io::Loop& loop, const ResolvConf& conf);
+  DnsClient(io::Loop& loop, ResolvConf conf) : loop_(loop), conf_(std::move(conf)) {}
+  // Queries in progress end unheard.
   ~DnsClient();
 
+  const ResolvConf& conf() const { return conf_; }
   // `done` may be called at once, and must not use or destroy the client.
-  void look_up(const std::string& name, Done done);
+  void ask(const std::string& full_name, Family family, Done done);
 
  private:
   static void on_socket_state(void* self, int socket, int readable, int writable);
@@ -42,6 +52,7 @@ class DnsClient : Pinned {
   void arm_timer();
 
   io::Loop& loop_;
+  ResolvConf conf_;
   ares_channeldata* channel_ = nullptr;
   std::map<int, std::unique_ptr<io::Watcher>> watchers_;
   Timer timer_{Callback::to<&DnsClient::on_timer>(this)};

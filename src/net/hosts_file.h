@@ -14,8 +14,6 @@ class HostsFile {
  public:
   HostsFile() = default;
   explicit HostsFile(std::string_view text);
-  // It blocks. A file that cannot be read has no names.
-  static HostsFile read(const std::string& path);
 
   // `name` is in lower case. Names under `localhost` always have an address (RFC 6761).
   std::vector<os::IpAddress> find(std::string_view name) const;

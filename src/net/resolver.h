@@ -3,52 +3,55 @@
 #include <deque>
 #include <list>
 
+#include "config/config.h"
 #include "io/thread_pool.h"
-#include "net/dns_client.h"
 #include "net/hosts_file.h"
+#include "net/name_search.h"
 
 namespace proxyd::net {
 
-// Finds a name's addresses in the hosts file, or else in DNS. Files are read on the `disk` pool, and only
-// once there is something to look up.
-class Resolver : Pinned {
+struct ResolverPaths {
+  std::string hosts = "/etc/hosts";
+  std::string resolv_conf = "/etc/resolv.conf";
+};
+
+// Finds a name's addresses in the hosts file, or else in DNS, by the files as they were at most a second
+// before. They are read on the `disk` pool, and only once there is something to look up.
+class Resolver final : public NameService {
  public:
-  struct Question {
-    std::string name;
-    DnsClient::Done done;
-  };
-  // Dropping it cancels.
-  using Claim = std::shared_ptr<Question>;
+  Resolver(io::Loop& loop, io::ThreadPool& disk, ResolverPaths paths = {})
+      : loop_(loop), disk_(disk), paths_(std::move(paths)) {}
 
-  Resolver(io::Loop& loop, io::ThreadPool& disk, std::string hosts_path = "/etc/hosts")
-      : loop_(loop), disk_(disk), hosts_path_(std::move(hosts_path)) {}
-
-  // Later lookups use `servers`, and resolv.conf as it then is. Those in progress go on. True if the servers
-  // are not the same as before.
+  // Later lookups use `servers`, if any, and the files as they then are. Those in progress go on. True if the
+  // servers are not the same as before.
   bool configure(const std::vector<config::Address>& servers);
-  [[nodiscard]] Claim resolve(std::string name, DnsClient::Done done);
+  [[nodiscard]] Claim resolve(std::string name, Done done) override;
+  uint64_t poll_changes() override;
 
  private:
   struct Lookup {
     std::weak_ptr<Question> question;
-    std::shared_ptr<DnsClient> client;
-    std::optional<Result<NameAnswer>> outcome;
+    std::optional<NameSearch> search;
+    std::optional<NameAnswer> outcome;
   };
+  struct Reading;
 
   void advance();
   void read_files();
+  void adopt(Reading& reading);
   void try_hosts_file();
   void start_lookups();
   void deliver_outcomes();
 
   io::Loop& loop_;
   io::ThreadPool& disk_;
-  std::string hosts_path_;
-  std::vector<config::Address> servers_;
+  ResolverPaths paths_;
+  std::vector<os::SocketAddress> servers_;
   HostsFile hosts_;
-  Instant hosts_expiry_;
+  std::optional<size_t> hosts_digest_;
   Result<std::shared_ptr<DnsClient>> client_ = Error{};
-  bool client_is_current_ = false;
+  Instant files_expiry_;
+  uint64_t changes_ = 0;
   io::Task reading_;
   std::deque<std::weak_ptr<Question>> for_hosts_;
   std::deque<std::weak_ptr<Question>> for_dns_;

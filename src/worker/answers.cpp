@@ -92,6 +92,7 @@ std::vector<std::string> spellings_of(const config::Backend& settings,
   for (const config::Server& entry : settings.servers) spellings.push_back(entry.address.to_string());
   for (const balance::ServerInfo& server : servers) {
     if (server.address.to_string() != server.source) spellings.push_back(server.address.to_string());
+    if (server.twin) spellings.push_back(server.twin->to_string());
   }
   return spellings;
 }
@@ -106,7 +107,8 @@ Result<Json> describe_server(const config::Backend& settings, const std::vector<
   bool drained = true;
   uint64_t in_use = 0;
   for (const balance::ServerInfo& server : servers) {
-    if (server.source != wanted && server.address.to_string() != wanted) continue;
+    const bool is_twin = server.twin && server.twin->to_string() == wanted;
+    if (server.source != wanted && server.address.to_string() != wanted && !is_twin) continue;
     drained = drained && server.drained;
     in_use += server.in_use;
   }

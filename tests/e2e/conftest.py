@@ -12,7 +12,9 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import Backend, Daemon, Gunicorn, Mode, Node, Uvicorn  # noqa: E402
+from harness.dns import NameServer  # noqa: E402
 from harness.frames import LARGEST, Wire  # noqa: E402
+from harness.private_host import PrivateHost  # noqa: E402
 from harness.protocols import PLAIN_HTTP1  # noqa: E402
 from harness.redis import Redis  # noqa: E402
 from harness.sanitizers import Reports  # noqa: E402
@@ -165,6 +167,17 @@ def connect(start_proxy):
         return wire.greet(window) if greet else wire
     with contextlib.ExitStack() as stack:
         yield new
+
+
+@pytest.fixture
+def start_dns(cleanup):
+    return lambda *names, **options: cleanup.enter_context(contextlib.closing(NameServer(*names, **options)))
+
+
+@pytest.fixture
+def private_host(cleanup):
+    """Ask for it before any fixture that opens a socket."""
+    return cleanup.enter_context(contextlib.closing(PrivateHost(new_folder(cleanup))))
 
 
 @pytest.fixture

@@ -147,11 +147,12 @@ def test_a_sole_server_is_waited_for_until_connect_timeout(start_daemon, dispatc
     assert daemon.get().proxy_error == "connection_refused"
 
 
-def test_a_long_request_also_waits_for_a_restart(start_backend, start_daemon, dispatch):
+def test_a_request_that_queued_for_long_also_waits_for_a_restart(start_backend, start_daemon, dispatch):
     old = start_backend(lambda peer, seen: None, port=free_port())
-    daemon = start_daemon(pool_config([old], dispatch, connect_timeout=LEEWAY))
-    client = daemon.connect().send(request())
+    daemon = start_daemon(pool_config([old], dispatch, slots=1, connect_timeout=LEEWAY))
+    daemon.connect().send(request())
     old.wait_for_requests()
+    client = daemon.connect().send(request())
     assert not client.has_input(within=1.1 * LEEWAY)
     old.close()
     assert not client.has_input(within=0.05)

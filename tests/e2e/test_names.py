@@ -1,20 +1,15 @@
 """Servers that are given by name."""
-import contextlib
 import os
 
 import pytest
 
 from harness import LOOP_DISPATCH, wait_until
-from harness.dns import A, AAAA, NameServer
+from harness.dns import A, AAAA
+from harness.ports import needs_ipv6
 
 pytestmark = LOOP_DISPATCH
 
 NAME = "app.test"
-
-
-@pytest.fixture
-def start_dns(cleanup):
-    return lambda *names, **options: cleanup.enter_context(contextlib.closing(NameServer(*names, **options)))
 
 
 @pytest.fixture
@@ -26,7 +21,8 @@ def backend(start_backend):
 def start_named(start_daemon, mode, backend):
     def start(dns, name=NAME, search="", settings=(), **others):
         config = mode.config(f"{name}:{backend.port}", settings, dns={"servers": [dns.address]}, **others)
-        return start_daemon(config, env={**os.environ, "LOCALDOMAIN": search or "invalid"})
+        return start_daemon(config, env={**os.environ, "LOCALDOMAIN": search or ".",
+                                         "RES_OPTIONS": "ndots:1 timeout:1"})
     return start
 
 
@@ -44,6 +40,7 @@ def wait_for_more_lookups(dns, more, kind=A):
     wait_until(lambda: dns.count(NAME, kind) >= wanted, f"{more} more lookups")
 
 
+@needs_ipv6
 def test_each_address_is_a_server_and_changes_are_followed(start_dns, start_named, backend):
     dns = start_dns({NAME: ["127.0.0.1"]})
     daemon = start_named(dns, settings={"slots": 3}, workers=2)
@@ -92,13 +89,19 @@ def test_the_last_good_addresses_outlast_failure_and_the_worker(start_dns, start
     assert daemon.get().status == 200
 
 
-def test_a_lost_ipv6_answer_loses_no_address(start_dns, start_named):
-    dns = start_dns({NAME: ["127.0.0.1", "::1"]})
+@needs_ipv6
+@pytest.mark.parametrize("lost", [A, AAAA])
+def test_a_lost_answer_for_one_family_loses_no_address(start_dns, start_named, lost):
+    dns = start_dns({NAME: ["127.0.0.2", "127.0.0.3", "::1"]})
     daemon = start_named(dns)
-    wait_for_addresses(daemon, "127.0.0.1", "[::1]")
-    dns.ignored = {AAAA}
-    dns.names[NAME] = ["127.0.0.2", "::1"]
-    wait_for_addresses(daemon, "127.0.0.2", "[::1]")
+    wait_for_addresses(daemon, "127.0.0.2", "127.0.0.3", "[::1]")
+    dns.ignored = {lost}
+    if lost == A:
+        dns.names[NAME] = ["::1", "::ffff:127.0.0.4"]
+        wait_for_addresses(daemon, "127.0.0.2", "127.0.0.3", "127.0.0.4", "[::1]")
+    else:
+        dns.names[NAME] = ["127.0.0.2", "127.0.0.4"]
+        wait_for_addresses(daemon, "127.0.0.2", "127.0.0.4", "[::1]")
 
 
 def test_both_families_come_from_one_search_domain(start_dns, start_named):

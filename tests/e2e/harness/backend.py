@@ -62,7 +62,8 @@ class Backend:
     connections wait in the backlog until accept_connections().
     """
 
-    def __init__(self, script=echo, path=None, port=0, backlog=512, read_body=True, accepting=True):
+    def __init__(self, script=echo, path=None, port=0, backlog=512, read_body=True, accepting=True,
+                 host="127.0.0.1"):
         self.script = script
         self.requests = []
         self.peers = []
@@ -74,9 +75,10 @@ class Backend:
             os.chmod(path, 0o666)
             self.address = f"unix:{path}"
         else:
-            self._listener = socket.create_server(("127.0.0.1", port), backlog=backlog)
+            family = socket.AF_INET6 if ":" in host else socket.AF_INET
+            self._listener = socket.create_server((host, port), family=family, backlog=backlog)
             self.port = self._listener.getsockname()[1]
-            self.address = f"127.0.0.1:{self.port}"
+            self.address = f"[{host}]:{self.port}" if ":" in host else f"{host}:{self.port}"
         self._acceptor = threading.Thread(target=self._accept, daemon=True)
         if accepting:
             self.accept_connections()

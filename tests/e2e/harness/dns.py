@@ -7,7 +7,7 @@ import threading
 from .waiting import PATIENCE
 
 A, AAAA = 1, 28
-_NAME_ERROR = 3
+SERVFAIL, _NAME_ERROR = 2, 3
 _HEADER = struct.Struct("!6H")
 
 
@@ -21,15 +21,19 @@ def _question(packet):
 
 
 class NameServer:
-    """`names` maps each name to its addresses. Queries of the types in `ignored` get no answer."""
+    """`names` maps each name to its addresses. Queries of the types in `ignored` get no answer.
 
-    def __init__(self, names=(), ttl=1):
+    `failures` maps a name and a type to a response code, or to None for no answer.
+    """
+
+    def __init__(self, names=(), ttl=1, host="127.0.0.1", port=0):
         self.names = dict(names)
         self.ttl = ttl
         self.ignored = set()
+        self.failures = {}
         self.queries = []
         self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
-        self._socket.bind(("127.0.0.1", 0))
+        self._socket.bind((host, port))
         self.address = "%s:%d" % self._socket.getsockname()
         self._thread = threading.Thread(target=self._serve, daemon=True)
         self._thread.start()
@@ -48,15 +52,16 @@ class NameServer:
             if not packet:
                 return
             name, kind, end = _question(packet)
-            if kind not in self.ignored:
+            if kind not in self.ignored and self.failures.get((name, kind), 0) is not None:
                 self._socket.sendto(self._answer(packet[:end], name, kind), client)
             self.queries.append((name, kind))
 
     def _answer(self, query, name, kind):
-        known = self.names.get(name)
+        failure = self.failures.get((name, kind))
+        known = None if failure else self.names.get(name)
         packed = [ipaddress.ip_address(address).packed for address in known or ()]
         records = [struct.pack("!HHHIH", 0xC000 | _HEADER.size, kind, 1, self.ttl, len(data)) + data
                    for data in packed if len(data) == {A: 4, AAAA: 16}.get(kind)]
-        flags = 0x8180 | (_NAME_ERROR if known is None else 0)
+        flags = 0x8180 | (failure or (_NAME_ERROR if known is None else 0))
         header = _HEADER.pack(int.from_bytes(query[:2], "big"), flags, 1, len(records), 0, 0)
         return header + query[_HEADER.size:] + b"".join(records)

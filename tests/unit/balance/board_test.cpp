@@ -365,6 +365,34 @@ TEST_F(Names, AnAddressCountsOnceAndAnUnansweredNameHoldsNobodyUp) {
   EXPECT_EQ(server(2).source, "app.test:80");
 }
 
+TEST_F(Names, AnAddressInEachFamilyIsOneServer) {
+  const auto at = [](std::string_view ip) { return os::SocketAddress(*os::IpAddress::parse(ip), 80); };
+  use({{kName, 1}}, 1);
+  resolve({at("2001:db8::1"), at("192.0.2.1")});
+  const ServerId id = server(80).id;
+  EXPECT_EQ(figures().slots, 1);
+  EXPECT_EQ(server(80).twin, at("2001:db8::1"));
+  resolve({at("192.0.2.1"), at("2001:db8::2")});
+  configure();
+  EXPECT_EQ(board().twin_of(id, now), at("2001:db8::2"));
+  resolve({at("192.0.2.1"), at("2001:db8::1"), at("2001:db8::2")});
+  EXPECT_EQ(figures().slots, 3);
+  EXPECT_EQ(board().twin_of(id, now), std::nullopt);
+  resolve({at("127.0.0.2"), at("::1"), at("127.0.0.1")});
+  EXPECT_EQ(figures().slots, 2);
+}
+
+TEST_F(Names, TheNoteOfANameThatHasGoneMakesRoom) {
+  for (uint16_t port = 1; port <= kMostServers + 1; ++port) {
+    const config::Address name{"other.test", port};
+    use({{kName, 1}, {name, 1}});
+    if (port == 1) board().set_note(kName, {.source_hash = 1000}, now);
+    board().set_note(name, {.source_hash = port}, now);
+    EXPECT_EQ(board(1).note_on(name, now).source_hash, port);
+  }
+  EXPECT_EQ(board(1).note_on(kName, now).source_hash, 1000);
+}
+
 TEST_F(Names, DrainingANameCoversItsLaterAddresses) {
   use({{kName, 1}});
   EXPECT_TRUE(board().set_drained("app.test:80", true, now));

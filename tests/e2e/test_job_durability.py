@@ -141,7 +141,7 @@ def test_a_deleted_store_is_replaced_only_once_its_lock_is_deleted(start_daemon)
         path.unlink()
     assert_only_jobs_are_refused(daemon, "work.lock to start empty")
     assert daemon.get(f"/_jobs/{job}").status == 503
-    daemon.wait_for_log(r"GET /_jobs/\.\.\.")
+    daemon.wait_for_log(r"GET /_jobs/[0-9a-f]{8}\.\.\.")
     assert job not in daemon.log()
     store_of(daemon).with_suffix(".lock").unlink()
     wait_for_recovery(daemon)

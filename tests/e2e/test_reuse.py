@@ -1,6 +1,6 @@
 """A pooled connection carries nothing over to the next client: no late bytes, and no login."""
 import pytest
-from harness import LOOP_DISPATCH, MATRIX, echo, replies, response, wait_until
+from harness import LOOP_DISPATCH, MATRIX, PATIENCE, echo, replies, response, wait_until
 from harness.jobs import jobs_config, submit, wait_for_state
 
 FORGERY = response(b"theirs")
@@ -22,6 +22,11 @@ BODILESS = {
 
 def is_closed(peer):
     return peer.socket.fileno() < 0
+
+
+def wait_for_close(peer):
+    """In less time than the peer would wait before it closed by itself."""
+    wait_until(lambda: is_closed(peer), "proxyd to close the connection", timeout=PATIENCE / 2)
 
 
 def late_forger(first_answer):
@@ -67,7 +72,7 @@ def test_such_a_connection_leaves_no_port_in_time_wait(start_backend, start_prox
 
     backend = start_backend(script)
     assert start_proxy(backend).get().status == 304
-    wait_until(lambda: is_closed(backend.peers[0]))
+    wait_for_close(backend.peers[0])
 
 
 @LOOP_DISPATCH
@@ -136,7 +141,7 @@ def test_a_login_belongs_to_its_client_and_closes_with_it(start_backend, start_p
     assert proxy.get().status == 401
     assert [client.get().body for client in (alice, bob, alice)] == [b"alice", b"bob", b"alice"]
     alice.close()
-    wait_until(lambda: is_closed(backend.peers[0]), "her connection to close")
+    wait_for_close(backend.peers[0])
     assert bob.get().body == b"bob" and proxy.get().status == 401
 
 
@@ -175,7 +180,8 @@ def test_a_client_keeps_at_most_eight_logins(start_backend, start_proxy):
     for number in range(9):
         assert not any(map(is_closed, backend.peers))
         balancer.get("/", {"X-Forwarded-For": f"203.0.113.{number}", "Authorization": "NTLM a"})
-    wait_until(lambda: list(map(is_closed, backend.peers)) == [True] + [False] * 8, "the oldest to close")
+    wait_for_close(backend.peers[0])
+    assert not any(map(is_closed, backend.peers[1:]))
 
 
 @LOOP_DISPATCH
@@ -183,7 +189,7 @@ def test_a_jobs_login_is_closed(start_backend, start_daemon, dispatch):
     backend = start_backend(echo)
     proxy = start_daemon(jobs_config(backend.address, backend=POOLING))
     wait_for_state(proxy, submit(proxy, fields={"Authorization": "Negotiate abc"}), "done")
-    wait_until(lambda: is_closed(backend.peers[0]), "the connection to close")
+    wait_for_close(backend.peers[0])
 
 
 def test_a_login_to_node_is_private(start_node, start_proxy):

@@ -3,6 +3,7 @@
 #include <nghttp2/nghttp2.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "base/check.h"
@@ -16,6 +17,8 @@ constexpr http::Fault kProtocolError = http::client_fault(400, "the client broke
 constexpr size_t kFrameHeaderSize = 9;
 // A backend's `max_header` is the limit that counts.
 constexpr size_t kLargestSentHead = 64 * kMiB;
+// The ping that announces a shutdown is all zeros.
+constexpr std::array<uint8_t, 8> kWakingPing{1};
 
 std::string_view text_of(const uint8_t* bytes, size_t size) {
   return {reinterpret_cast<const char*>(bytes), size};
@@ -122,19 +125,26 @@ struct Callbacks::Hooks {
       case NGHTTP2_SETTINGS: session.greeted_ = session.window_news_ = true; break;
       case NGHTTP2_WINDOW_UPDATE: session.window_news_ = true; break;
       case NGHTTP2_PING:
-        if ((frame->hd.flags & NGHTTP2_FLAG_ACK) != 0 && session.shutdown_ == Session::Shutdown::announced)
+        if (answers_shutdown_ping(frame->ping) && session.shutdown_ == Session::Shutdown::announced)
           session.refuse_new_streams();
         break;
       case NGHTTP2_HEADERS:
       case NGHTTP2_DATA:
-        if (Stream* stream = find(raw, frame->hd.stream_id)) advance_request(*stream, ends_stream(*frame));
+        if (Stream* stream = find(raw, frame->hd.stream_id))
+          advance_request(raw, *stream, ends_stream(*frame));
         break;
       default: break;
     }
     return 0;
   }
 
-  static void advance_request(Stream& stream, bool ended) {
+  static bool answers_shutdown_ping(const nghttp2_ping& ping) {
+    return (ping.hd.flags & NGHTTP2_FLAG_ACK) != 0 && !std::ranges::equal(ping.opaque_data, kWakingPing);
+  }
+
+  static void advance_request(nghttp2_session* raw, Stream& stream, bool ended) {
+    // When its own frame closes a stream, curl 7.88 does not notice until it receives another.
+    if (ended && stream.response_sent_) nghttp2_submit_ping(raw, NGHTTP2_FLAG_NONE, kWakingPing.data());
     if (!stream.request_.has_head()) stream.request_.end_head(!ended);
     stream.request_ended_ = ended;
     stream.on_change_();

@@ -149,6 +149,9 @@ void Http2Stream::ignore_body() {
 void Http2Stream::send_head(http::ResponseHead& head) {
   if (phase_ != Phase::awaiting) return;
   if (!head.is_interim()) phase_ = Phase::responding;
+  // Once it has as many bytes as were promised, curl 7.88 reads no more window updates, and its upload
+  // stalls.
+  if (keeps_body_ && !wire_.request_ended() && head.framing.has_body) head.framing.content_length.reset();
   session_.send_head(wire_, head);
   connection_.send_soon();
 }

@@ -170,7 +170,8 @@ bool Exchange::holds_up_others() const {
   return download_.holds_up_source() || (responder_ && responder_->holds_up_others());
 }
 
-void Exchange::give_way() { fail(kPausedTooLong); }
+// A response that has already failed may still be waiting for its client to take the last bytes sent.
+void Exchange::give_way() { phase_ == Phase::closing ? client_.abort(kPausedTooLong) : fail(kPausedTooLong); }
 
 void Exchange::fail(const Fault& fault) {
   if (phase_ == Phase::closing) return;

@@ -115,3 +115,16 @@ def test_it_gives_up_its_spool_to_an_upload(start_backend, start_proxy, settings
     wait_until(lambda: proxy.spool_bytes() > 18 * MIB, "the film to be spooled")
     backend.script = lambda peer, _: peer.send(response())
     assert proxy.ask("POST", body=bytes(FILM)).status == 200 and is_cut_off(finish)
+
+
+@LOOP_DISPATCH
+def test_it_does_so_even_if_its_backend_has_failed(start_backend, start_proxy):
+    half = response(None, {"Content-Length": 2 * FILM}) + bytes(FILM)
+    backend = start_backend(lambda peer, _: peer.send(half))
+    proxy = start_proxy(backend, buffers={"disk": "40MiB"}, clients={"io_timeout": "1s"})
+    proxy.connect(receive_buffer=65536).begin().read_head()
+    wait_until(lambda: proxy.spool_bytes() > 18 * MIB, "the film to be spooled")
+    backend.peers[0].half_close()
+    proxy.wait_for_log("closed the connection in mid-response")
+    backend.script = lambda peer, _: peer.send(response())
+    wait_until(lambda: proxy.ask("POST", body=bytes(FILM)).status == 200, "room for an upload")

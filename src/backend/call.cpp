@@ -48,6 +48,7 @@ Call::Call(Means& means, http::Stream& stream, const Order& order)
       order_(order),
       pool_(order.trace.pool),
       limits_(limits_of(order.settings, order.response_timeout)),
+      other_successes_(order.other_successes.begin(), order.other_successes.end()),
       keepalive_(order.settings.keepalive),
       dispatch_(order.settings.dispatch),
       has_slots_(order.settings.slots != kUnlimited),
@@ -203,7 +204,7 @@ void Call::keep_connection(io::SocketPtr connection) {
 void Call::attempt(io::SocketPtr connection) {
   if (server_->needs_tls && !server_->tls) return await_tls_settings();
   const AttemptPlan plan{order_.request, server_->address,   server_->authority,
-                         limits_,        server_->tls.get(), order_.other_successes};
+                         limits_,        server_->tls.get(), other_successes_};
   pausing_ = awaits_backlog_ = false;
   if (uses_threads()) {
     attempt_.reset(new ThreadedFetch(loop_, means_.threads, *this, *this, plan, std::move(connection)));

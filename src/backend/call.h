@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <vector>
 
 #include "backend/attempt.h"
 #include "backend/pool.h"
@@ -134,6 +135,7 @@ class Call final : public http::Responder,
   std::shared_ptr<Pool> pool_;
   std::shared_ptr<Server> server_;
   AttemptLimits limits_;
+  std::vector<config::StatusRange> other_successes_;  // a copy, since an orphan may outlast its config
   Duration keepalive_;
   config::Dispatch dispatch_;
   bool has_slots_;

@@ -152,8 +152,7 @@ void Fetch::read_head() {
 void Fetch::note_final_head(const http::ResponseHead& head, const http1::ResponseParser::Parsed& parsed) {
   phase_ = Phase::reading_body;
   is_accepted_ = !head.opens_tunnel() && plan_.is_success(head.status);
-  server_keeps_alive_ =
-      parsed.keep_alive && parsed.delimiter != http1::Delimiter::close && plan_.limits.keep_alive;
+  server_keeps_alive_ = parsed.keep_alive && parsed.delimiter != http1::Delimiter::close;
   is_live_ = head.is_live();
   decoder_.begin(parsed.delimiter, head.framing, plan_.limits.max_header.bytes);
 }
@@ -272,7 +271,8 @@ void Fetch::succeed() {
   // Bytes past the response's end would be taken for the answer to another client's request.
   const bool is_clean =
       !may_have_leftovers_ && !decoder_.irregular() && input_.empty() && !socket_->may_have_input();
-  const bool is_open = server_keeps_alive_ && fin_ < Fin::passed && sender_.has_written_all();
+  const bool is_open =
+      server_keeps_alive_ && plan_.limits.keep_alive && fin_ < Fin::passed && sender_.has_written_all();
   // The side that closes first holds a port for a minute, and a stream of 304s would use them all up.
   if (is_open && !is_clean && phase_ != Phase::finishing_upload && sender_.is_small_and_delivered())
     socket_->reset_on_close();

@@ -14,7 +14,9 @@ RequestSender::RequestSender(const io::SocketPtr& socket, const http::RequestHea
 
 void RequestSender::write_head(const AttemptPlan& plan) {
   sent_before_ = socket_->bytes_sent();
-  http1::write_request_head(socket_->output(), plan.request, plan.default_authority, plan.limits.keep_alive);
+  // Told to close, Node does so as soon as it has answered, though its application is still reading the body.
+  const bool keep_alive = plan.limits.keep_alive || plan.request.framing.has_body;
+  http1::write_request_head(socket_->output(), plan.request, plan.default_authority, keep_alive);
 }
 
 void RequestSender::send_body(http::Stream& stream) {

@@ -7,6 +7,7 @@ import threading
 import pytest
 from harness import LOOP_DISPATCH, MATRIX, PATIENCE, chunked, echo, is_listening, response, wait_until
 from harness.jobs import job_status, jobs_config, submit, wait_for_state
+from harness.protocols import TLS_HTTP2, over
 from harness.queues import wait_for_load
 
 BODY = random.Random(1).randbytes(15_000_000)
@@ -79,13 +80,28 @@ def test_a_backend_may_close_its_own_half_first(start_backend, start_proxy):
                                     response(chunked(b"ok"), {"Transfer-Encoding": "chunked"}, 202)],
                          ids=["empty", "chunked"])
 def test_a_streamed_body_goes_on_after_the_answer(start_backend, start_proxy, answer):
-    proxy = start_proxy(start_backend(early := Early(answer), read_body=False), route={"buffer_request": False})
+    backend = start_backend(early := Early(answer), read_body=False)
+    proxy = start_proxy(backend, route={"buffer_request": False})
     early.may_read.set()
     client = proxy.connect().begin_unsized().send_body(BODY[:1000])
     assert client.read_response().status == 202 and not client.is_last
     client.send_body(BODY[1000:2_000_000]).end_body({"x-sum": "1"})
     assert client.get("/next").body == b"/next"
     assert early.read() == BODY[:2_000_000] and early.trailers == [("x-sum", "1")]
+
+
+@LOOP_DISPATCH
+@over(TLS_HTTP2)
+@pytest.mark.parametrize("answer", [ACCEPTED, response(b"", status=202)], ids=["sized", "empty"])
+def test_curl_finishes_a_streamed_body_over_http2(start_backend, start_proxy, answer):
+    backend = start_backend(early := Early(answer), read_body=False)
+    proxy = start_proxy(backend, route={"buffer_request": False})
+    early.may_read.set()
+    curl = ["curl", "-sS", "--http2", "--noproxy", "*", "-m", str(PATIENCE), "--cacert", proxy.authority_file,
+            "--data-binary", "@-", proxy.url]
+    result = subprocess.run(curl, input=BODY, capture_output=True)
+    assert result.returncode == 0 and answer.endswith(b"\r\n\r\n" + result.stdout), result.stderr
+    assert early.read() == BODY
 
 
 @MATRIX
@@ -168,6 +184,19 @@ def test_a_job_is_done_if_its_backend_declines_the_body(start_backend, start_que
     assert wait_for_state(proxy, submit(proxy, BODY), "done")["attempts"] == 1
 
 
+@LOOP_DISPATCH
+def test_an_attempt_that_timed_out_may_be_answered_after_a_reload(start_backend, start_daemon, dispatch):
+    """Its status is compared with `success`, so a sanitizer would see that list being read once freed."""
+    may_answer = threading.Event()
+    backend = start_backend(lambda peer, _: may_answer.wait(PATIENCE) and peer.send(response(status=404)))
+    queue = {"timeout": "500ms", "attempts": 1}
+    proxy = start_daemon(jobs_config(backend.address, queue, backend={"slots": 1}))
+    wait_for_state(proxy, submit(proxy), "dead")
+    proxy.reload({"jobs": {"work": {"attempts": 2}}})
+    may_answer.set()
+    wait_for_load(proxy, 0, 0)
+
+
 @pytest.fixture(params=["gunicorn", "node"])
 def real_server(request, start_gunicorn, start_node):
     is_node = request.param == "node"
@@ -179,6 +208,13 @@ def test_real_servers_get_all_that_curl_sends(real_server, start_proxy, buffered
     proxy = start_proxy(real_server, route={"buffer_request": buffered})
     curl = ["curl", "-sS", "--noproxy", "*", "-m", str(PATIENCE), "--data-binary", "@-", f"{proxy.url}/early"]
     assert subprocess.run(curl, input=BODY, capture_output=True).stdout == b"accepted"
+    assert wait_until(lambda: proxy.get("/uploads").body, "the upload to end") == DIGEST
+
+
+@LOOP_DISPATCH
+def test_node_gets_it_all_with_keepalive_off(start_node, start_proxy):
+    proxy = start_proxy(start_node("careless.js"), backend={"keepalive": "off"})
+    assert proxy.ask("POST", "/early", body=BODY).status == 202
     assert wait_until(lambda: proxy.get("/uploads").body, "the upload to end") == DIGEST
 
 

@@ -104,7 +104,8 @@ def test_a_half_closed_client_gets_what_the_backend_sends(start_backend, start_p
 
 @LOOP_DISPATCH
 def test_a_body_that_the_fin_cuts_short_does_not_look_whole(start_backend, start_proxy):
-    client = start_proxy(start_backend(waits_for_fin(response(None, version="1.0") + b"part"))).connect().begin()
+    backend = start_backend(waits_for_fin(response(None, version="1.0") + b"part"))
+    client = start_proxy(backend).connect().begin()
     client.half_close()
     with pytest.raises((Closed, ConnectionResetError)):
         client.read_response()

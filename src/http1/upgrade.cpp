@@ -17,8 +17,8 @@ constexpr auto kCarriersOfHttp = std::to_array<std::string_view>({"h2", "h2c", "
 bool is_token(std::string_view text) { return !text.empty() && http::kTokenChars.contains_all(text); }
 
 bool carries_http(std::string_view name) {
-  // Drafts of HTTP/2 have names such as h2c-14.
-  if (starts_with_ignoring_case(name, "h2")) name = name.substr(0, name.find('-'));
+  // Drafts have names such as h2c-14, h3-29 and HTTP-draft-04.
+  name = name.substr(0, name.find('-'));
   return std::ranges::any_of(kCarriersOfHttp,
                              [name](std::string_view known) { return equals_ignoring_case(name, known); });
 }

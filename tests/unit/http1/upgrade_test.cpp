@@ -31,8 +31,9 @@ bool switches(std::string_view fields, std::string_view offer) {
 TEST(Upgrade, OffersAnyProtocolThatCarriesNoHttp) {
   EXPECT_EQ(offered("SPDY/3.1"), "Upgrade=SPDY/3.1;");
   EXPECT_EQ(offered("tcp,,H2C\r\nupgrade: TLS/1.3 , h2o"), "Upgrade=tcp, h2o;");
-  for (const char* protocol : {"h2c", "H2", "h2c-14", "h3", "HTTP/2.0", "http/1.1", "tls", "TLS/1.0", "h2c;a",
-                               "a h2c", "\"h2c\"", "h2c\v", "a/", "/1", "", "h2c\r\nHTTP2-Settings: AA"}) {
+  for (const char* protocol :
+       {"h2c", "H2", "h2c-14", "h3", "h3-29", "HTTP-draft-04/2.0", "HTTP/2.0", "http/1.1", "tls", "TLS/1.0",
+        "h2c;a", "a h2c", "\"h2c\"", "h2c\v", "a/", "/1", "", "h2c\r\nHTTP2-Settings: AA"}) {
     EXPECT_EQ(offered(protocol), "") << protocol;
   }
 }

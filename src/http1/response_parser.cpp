@@ -52,8 +52,10 @@ std::optional<StatusLine> parse_status_line(std::string_view line, http::Respons
   }
   head.status = static_cast<uint16_t>(parse_decimal(take_word(head.reason, kCodeSize)).value_or(0));
   if (head.status < 100) return {};
-  const bool has_single_spaces = line.size() == kVersionSize + kCodeSize + head.reason.size() + 2 &&
-                                 line[kVersionSize] == ' ' && line[kVersionSize + kCodeSize + 1] == ' ';
+  // Only the gaps around the code count. Some servers always leave out the reason, or put a space after it.
+  const std::string_view start = line.substr(0, kVersionSize + kCodeSize + 3);
+  const bool has_single_spaces =
+      start.find("  ") == std::string_view::npos && start.find('\t') == std::string_view::npos;
   const bool http1 = version[5] == '1';
   return StatusLine{.http11 = http1 && version[7] != '0', .irregular = !http1 || !has_single_spaces};
 }

@@ -156,10 +156,15 @@ TEST(ResponseParser, KeepsTheConnectionAfterRegularFraming) {
   }
 }
 
+TEST(ResponseParser, KeepsTheConnectionWhateverTheReason) {
+  for (const char* line : {"HTTP/1.1 200", "HTTP/1.1 200 ", "HTTP/1.1 200 OK ", "HTTP/1.1 200 All  well"})
+    EXPECT_EQ(fate_of(after(line)), "reused") << line;
+}
+
 TEST(ResponseParser, ServesAnOddHeadButDropsItsConnection) {
   for (const char* lines :
-       {"HTTP/1.1  200 OK", "HTTP/1.1 200  OK", "HTTP/1.1\t200 OK", "HTTP/1.1 200\tOK", "HTTP/1.1 200 OK ",
-        "HTTP/1.1 200", "HTTP/2.0 200 OK\r\nConnection: keep-alive", "\r\nHTTP/1.1 200 OK",
+       {"HTTP/1.1  200 OK", "HTTP/1.1 200  OK", "HTTP/1.1\t200 OK", "HTTP/1.1 200\tOK",
+        "HTTP/2.0 200 OK\r\nConnection: keep-alive", "\r\nHTTP/1.1 200 OK",
         "\n\n\n\n\n\n\n\r\nHTTP/1.1 200 OK", "HTTP/1.1 200 OK\nA: b", "HTTP/1.1 200 OK\r\nA : b",
         "HTTP/1.1 200 OK\r\nContent-Length: 2", "HTTP/1.1 200 OK\r\nContent-Length: 2 ,2",
         "HTTP/1.1 100 Continue\n\nHTTP/1.1 200 OK", "HTTP/1.1 100 Continue\r\n\r\n\r\nHTTP/1.1 200 OK"}) {

@@ -13,8 +13,17 @@ namespace {
 constexpr unsigned kSemicolon = 1;
 constexpr unsigned kBackslash = 2;
 constexpr unsigned kFinalSpace = 4;
+constexpr unsigned kFinalNewline = 8;
 
-enum class Step : uint8_t { none, decode, drop_parameters, cut_at_semicolon, turn_backslashes, trim };
+enum class Step : uint8_t {
+  none,
+  decode,
+  drop_parameters,
+  cut_at_semicolon,
+  turn_backslashes,
+  trim,
+  drop_last
+};
 
 struct Recipe {
   unsigned needs = 0;
@@ -31,6 +40,8 @@ constexpr auto kRecipes = std::to_array<Recipe>({
     {kSemicolon | kBackslash, {Step::turn_backslashes, Step::drop_parameters, Step::decode}},
     {kSemicolon | kBackslash, {Step::decode, Step::turn_backslashes, Step::drop_parameters}},
     {kFinalSpace, {Step::trim, Step::decode, Step::turn_backslashes}},
+    // Starlette ends each route's expression with $, which in Python also matches before a final newline.
+    {kFinalNewline, {Step::decode, Step::drop_last}},
 });
 
 struct Twin {
@@ -78,6 +89,7 @@ size_t take_step(Step step, std::span<char> path) {
     case Step::drop_parameters: return drop_parameters(path);
     case Step::cut_at_semicolon: return std::min(view_of(path).find(';'), path.size());
     case Step::trim: return view_of(path).find_last_not_of(kLatin1Spaces) + 1;
+    case Step::drop_last: return path.size() - 1;
     case Step::turn_backslashes: std::ranges::replace(path, '\\', '/'); return path.size();
     default: return path.size();
   }
@@ -110,6 +122,7 @@ Readings::Readings(const Target& target, Arena& arena)
     : sent_(target.forwarded.substr(0, target.forwarded.find('?'))) {
   if (target.path.find(';') != std::string_view::npos) quirks_ |= kSemicolon;
   if (target.path.find('\\') != std::string_view::npos) quirks_ |= kBackslash;
+  if (target.path.ends_with('\n')) quirks_ |= kFinalNewline;
   // After another byte beyond ASCII, it is the end of a letter in UTF-8.
   const size_t last = sent_.find_last_not_of(kLatin1Spaces);
   if (last + 1 < sent_.size() && is_ascii(sent_.substr(last, 1))) quirks_ |= kFinalSpace;

@@ -60,9 +60,9 @@ bool has_dot_segment(std::string_view path) {
   while (!path.empty()) {
     const size_t end = std::min(path.find_first_of("/\\"), path.size());
     const std::string_view segment = path.substr(0, end);
-    // Servlet containers drop what follows a semicolon, and some URL parsers trim spaces.
+    // Servlet containers drop what follows a semicolon, and some parsers trim spaces or a newline.
     const std::string_view trimmed = segment.substr(0, segment.find_last_not_of(kLatin1Spaces) + 1);
-    if (segment == "." || trimmed == ".." || segment.starts_with("..;")) return true;
+    if (segment == "." || trimmed == ".." || segment == "..\n" || segment.starts_with("..;")) return true;
     path.remove_prefix(std::min(end + 1, path.size()));
   }
   return false;

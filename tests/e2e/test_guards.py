@@ -68,6 +68,15 @@ def test_a_final_no_break_space_is_judged(guarded):
     assert proxy.get("/voil\xc3\xa0").status == 200
 
 
+def test_a_final_newline_is_judged(guarded):
+    """Starlette, and so FastAPI, serves /docs%0A as /docs."""
+    proxy = guarded(ADMIN, {"path_exact": "/docs", "respond": 403},
+                    {"path_regex": r"\.json$", "deny": "loopback", **APP}, APP)
+    assert_answers(proxy, 403, "/admin%0A", "/docs%0a", "/DOCS%0A?a", "/openapi.json%0A")
+    assert_unchanged(proxy, "/%0A", "/admin%0Ax", "/notes%0A")
+    assert_answers(proxy, 400, "/admin/x/..%0A")
+
+
 @MATRIX
 def test_no_target_starts_with_two_slashes(start_backend, start_proxy):
     client = start_proxy(start_backend(), routes=[{**route, **APP} for route in MOVING]).connect()

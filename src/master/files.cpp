@@ -15,8 +15,17 @@ namespace {
 using User = std::optional<os::Account>;
 
 constexpr size_t kMostStoreFiles = 65536;
-// Logs hold clients' addresses and queries. One that exists keeps the mode that its owner gave it.
+// Logs hold clients' addresses and queries.
 constexpr mode_t kLogMode = 0640;
+constexpr mode_t kUsualFileMode = 0644;
+
+// A file gets the usual mode when nobody chooses one. Any other mode is the operator's choice, and a file
+// with another owner or another link may not be proxyd's to change.
+void close_to_others(const os::Fd& log) {
+  struct stat found {};
+  if (::fstat(log.get(), &found) != 0 || found.st_uid != ::geteuid() || found.st_nlink != 1) return;
+  if (found.st_mode == (S_IFREG | kUsualFileMode)) ::fchmod(log.get(), kLogMode);
+}
 
 Result<os::Fd> open_for_append(const std::string& path, const User& user) {
   const auto folder = os::Folder::open(os::parent_of(path), os::Folder::Missing::fail, user);
@@ -24,7 +33,9 @@ Result<os::Fd> open_for_append(const std::string& path, const User& user) {
   // Without O_NONBLOCK, opening a pipe that has no reader would hang the master.
   auto file = folder->open_entry(os::last_part_of(path),
                                  O_WRONLY | O_APPEND | O_CREAT | O_NOCTTY | O_NONBLOCK, kLogMode);
-  if (file) ::fcntl(file->get(), F_SETFL, O_APPEND);
+  if (!file) return file;
+  ::fcntl(file->get(), F_SETFL, O_APPEND);
+  close_to_others(*file);
   return file;
 }
 

@@ -131,8 +131,10 @@ def test_logs_show_no_password_or_api_key(start_daemon, log_format):
     assert "https://a.test/page" in lines and "hunter2" not in lines + proxy.log()
 
 
-def test_new_logs_are_closed_to_other_users(start_daemon, folder):
+def test_logs_are_closed_to_other_users(start_daemon, folder):
     logs = {name: folder / f"{name}.log" for name in ("access", "error")}
+    logs["access"].touch()
+    logs["access"].chmod(0o644)
     daemon = start_daemon({"routes": [{"respond": 200}], "log": {name: str(logs[name]) for name in logs}})
 
     def modes():

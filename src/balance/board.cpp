@@ -59,7 +59,9 @@ void Board::set_addresses(const config::Address& name, std::span<const os::Socke
   // The usual answer is the last one again, perhaps in another order.
   if (shared_.plan.has_addresses(source.view(), addresses)) return;
   dispatcher.change([&] {
-    shared_.plan.set_addresses(source.view(), addresses);
+    shared_.plan.set_addresses(source.view(), addresses, [this](const auto& one, const auto& other) {
+      return shared_.servers.outranks(one, other);
+    });
     shared_.servers.follow(shared_.plan);
   });
 }

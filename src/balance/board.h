@@ -32,7 +32,7 @@ struct alignas(uint64_t) ServerId {
 struct ServerInfo {
   ServerId id;
   os::SocketAddress address;
-  std::optional<os::SocketAddress> twin;  // its IPv6 address, if it has one in each family
+  std::optional<os::SocketAddress> twin;  // its other address, if it has one in each family
   std::string source;                     // Address::to_string() of the config's entry, which may be a name
   uint32_t weight = 1;
   bool backup = false;

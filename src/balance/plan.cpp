@@ -34,8 +34,9 @@ struct Place {
   bool operator==(const Place&) const = default;
 };
 
-// Among more than two addresses, only those of loopback are known to belong together.
-std::vector<Place> twins_among(std::span<const os::SocketAddress> addresses) {
+// Among more than two addresses, only those of loopback are known to belong together. IPv4 comes first,
+// unless it is outranked: the server of the first address lives on, with its requests and its drain.
+std::vector<Place> twins_among(std::span<const os::SocketAddress> addresses, const Plan::Ranking& outranks) {
   const auto find = [addresses](int family, std::string_view loopback) {
     return std::ranges::find_if(addresses, [&, ip = os::IpAddress::parse(loopback)](const auto& address) {
       return address.family() == family && (addresses.size() == 2 || address.ip() == ip);
@@ -44,11 +45,13 @@ std::vector<Place> twins_among(std::span<const os::SocketAddress> addresses) {
   const auto ipv4 = find(AF_INET, "127.0.0.1");
   const auto ipv6 = find(AF_INET6, "::1");
   if (ipv4 == addresses.end() || ipv6 == addresses.end()) return {};
+  if (outranks(*ipv6, *ipv4)) return {{Line::Kind::address, *ipv6}, {Line::Kind::twin, *ipv4}};
   return {{Line::Kind::address, *ipv4}, {Line::Kind::twin, *ipv6}};
 }
 
-std::vector<Place> places_of(std::span<const os::SocketAddress> addresses, size_t most_servers) {
-  const std::vector<Place> twins = twins_among(addresses);
+std::vector<Place> places_of(std::span<const os::SocketAddress> addresses, size_t most_servers,
+                             const Plan::Ranking& outranks) {
+  const std::vector<Place> twins = twins_among(addresses, outranks);
   std::vector<Place> places = twins;
   size_t servers = twins.size() / 2;
   for (const os::SocketAddress& address : addresses) {
@@ -87,7 +90,11 @@ bool Plan::has_addresses(std::string_view source, std::span<const os::SocketAddr
     if (line.kind == Line::Kind::unanswered) return false;
     if (line.kind != Line::Kind::unresolved) known.push_back({line.kind, line.address});
   }
-  return std::ranges::is_permutation(known, places_of(addresses, addresses.size()));
+  // Twins keep the order that they have.
+  const auto is_first = [&known](const os::SocketAddress& address, const os::SocketAddress& /*other*/) {
+    return std::ranges::count(known, Place{Line::Kind::address, address}) > 0;
+  };
+  return std::ranges::is_permutation(known, places_of(addresses, addresses.size(), is_first));
 }
 
 void Plan::configure(uint64_t generation, const config::Backend& backend) {
@@ -108,7 +115,8 @@ void Plan::configure(uint64_t generation, const config::Backend& backend) {
   adopt(settings_of(generation, backend), after);
 }
 
-void Plan::set_addresses(std::string_view source, std::span<const os::SocketAddress> addresses) {
+void Plan::set_addresses(std::string_view source, std::span<const os::SocketAddress> addresses,
+                         const Ranking& outranks) {
   std::vector<Line> all = lines();
   const auto first = std::ranges::find_if(all, comes_from(source));
   if (first == all.end()) return;
@@ -119,7 +127,7 @@ void Plan::set_addresses(std::string_view source, std::span<const os::SocketAddr
   const size_t room = kMostServers - std::min(others, kMostServers - 1);
   line.kind = Line::Kind::unresolved;
   if (addresses.empty()) all.insert(next, line);
-  for (const Place& place : places_of(addresses, room)) {
+  for (const Place& place : places_of(addresses, room, outranks)) {
     line.kind = place.kind;
     line.address = place.address;
     next = all.insert(next, line) + 1;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -44,6 +45,9 @@ class Plan {
     bool tls;
   };
 
+  // Whether the first address has the better claim to stand for a server that has both.
+  using Ranking = std::function<bool(const os::SocketAddress&, const os::SocketAddress&)>;
+
   const Settings& settings() const { return settings_[current_]; }
   uint32_t size() const { return sizes_[current_]; }
   const Line& operator[](uint32_t index) const { return lines_[index][current_]; }
@@ -53,7 +57,8 @@ class Plan {
   bool has_addresses(std::string_view source, std::span<const os::SocketAddress> addresses) const;
 
   void configure(uint64_t generation, const config::Backend& backend);
-  void set_addresses(std::string_view source, std::span<const os::SocketAddress> addresses);
+  void set_addresses(std::string_view source, std::span<const os::SocketAddress> addresses,
+                     const Ranking& outranks);
   // False if there is no such entry.
   bool set_drained(std::string_view source, bool drained);
 

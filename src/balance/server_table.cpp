@@ -55,6 +55,15 @@ Server* ServerTable::find(const os::SocketAddress& address) {
   return nullptr;
 }
 
+bool ServerTable::outranks(const os::SocketAddress& one, const os::SocketAddress& other) {
+  const auto works = [](const Server* server) {
+    return server != nullptr && server->listed && server->healthy && server->failures == 0;
+  };
+  const Server* first = find(one);
+  const Server* second = find(other);
+  return works(first) && (!works(second) || first->serial < second->serial);
+}
+
 void ServerTable::follow(const Plan& plan) {
   for (Server& server : all()) {
     if (!any_line_for(plan, server.address, [](const Line&) { return true; })) publish(server.listed, false);

@@ -47,6 +47,9 @@ class ServerTable {
   // Indexes, in the config's order.
   std::span<const uint8_t> listed() const { return std::span(order_).first(listed_); }
 
+  // Whether the server at `one` works, and any at `other` is failing or came later.
+  bool outranks(const os::SocketAddress& one, const os::SocketAddress& other);
+
   // Some name has had no answer yet, or some address has no index yet.
   bool expects_more() const { return awaits_answer_ || short_of_room_; }
   bool is_short_of_room() const { return short_of_room_; }

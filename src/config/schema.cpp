@@ -133,7 +133,8 @@ Type<Server> server() {
   return section<Server>(
       {
           {"address", &Server::address, server_address(), Default::required(),
-           "Where to connect. A name counts as one server for each of its addresses, and follows its TTL."},
+           "Where to connect. A name stands for [the servers at its addresses](backends.md#names), and "
+           "follows its TTL."},
           {"weight", &Server::weight, number({.min = 1, .max = 1000}), "1",
            "Its share of requests, relative to the others."},
           {"backup", &Server::backup, boolean(), "false",
@@ -206,7 +207,8 @@ Type<Backend> backend() {
           {"response_timeout", &Backend::response_timeout, timeout(), "60s",
            "Without progress from the server. It gives 504, and is never retried."},
           {"stream_timeout", &Backend::stream_timeout, timeout(), "1h",
-           "Without progress in a tunnel, such as a WebSocket, or in a live response, such as an event stream."},
+           "Without progress in a tunnel, such as a WebSocket, or in a live response, such as an event "
+           "stream."},
           {"keepalive", &Backend::keepalive, duration({.off = Duration::zero()}), "1s",
            "How long an idle connection is kept for reuse. Keep it under the server's own limit."},
           {"retries", &Backend::retries, number({.max = 100, .off = 0}), "2",

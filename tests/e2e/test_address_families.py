@@ -69,6 +69,16 @@ def test_a_server_may_restart_on_the_other_family(start, start_backend, dispatch
         backend.close()
 
 
+def test_a_name_that_gains_an_ipv4_address_stays_drained(private_host, start, start_backend):
+    name(private_host, "::1")
+    backend = start_backend(host="::1")
+    daemon = start([f"app.test:{backend.port}"], "loop")
+    assert daemon.get().status == 200 and daemon.ctl("drain", "app", backend.address).returncode == 0
+    name(private_host, *BOTH)
+    daemon.wait_for_log("resolves to 127.0.0.1, ::1")
+    assert states(daemon) == {"[::1]": "drained"} and daemon.get().status == 503
+
+
 def test_an_ipv6_address_that_leaves_its_name_gets_no_more(private_host, start, start_backend):
     name(private_host, *BOTH)
     daemon = start([f"app.test:{start_backend(host='::1').port}"], "loop", retries=0)

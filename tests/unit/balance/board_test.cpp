@@ -382,6 +382,30 @@ TEST_F(Names, AnAddressInEachFamilyIsOneServer) {
   EXPECT_EQ(figures().slots, 2);
 }
 
+TEST_F(Names, TwinsKeepTheServerThatWorks) {
+  const auto at = [](std::string_view ip) { return os::SocketAddress(*os::IpAddress::parse(ip), 80); };
+  use({{kName, 1}});
+  resolve({at("192.0.2.1"), at("192.0.2.2"), at("2001:db8::1")});
+  const std::vector<ServerInfo> apart = board().servers(now);
+  board().report_failure(apart[0].id, now);
+  resolve({at("192.0.2.1"), at("2001:db8::1")});
+  EXPECT_EQ(server(80).id, apart[2].id);
+  EXPECT_EQ(server(80).twin, at("192.0.2.1"));
+  board().report_failure(apart[2].id, now);
+  resolve({at("192.0.2.1"), at("2001:db8::1")});
+  EXPECT_EQ(server(80).id, apart[2].id);
+}
+
+TEST_F(Names, TwinsThatBothWorkKeepTheEarlierServer) {
+  const auto at = [](std::string_view ip) { return os::SocketAddress(*os::IpAddress::parse(ip), 80); };
+  use({{kName, 1}});
+  resolve({at("2001:db8::1")});
+  const ServerId id = server(80).id;
+  resolve({at("192.0.2.1"), at("192.0.2.2"), at("2001:db8::1")});
+  resolve({at("192.0.2.1"), at("2001:db8::1")});
+  EXPECT_EQ(server(80).id, id);
+}
+
 TEST_F(Names, TheNoteOfANameThatHasGoneMakesRoom) {
   for (uint16_t port = 1; port <= kMostServers + 1; ++port) {
     const config::Address name{"other.test", port};

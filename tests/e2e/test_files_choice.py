@@ -95,15 +95,15 @@ def test_a_kubernetes_volume_is_served(start_daemon, folder, mount):
 
 def test_links_may_lead_into_the_folders_of_links_to(new_daemon):
     daemon = new_daemon(serving("current/public", links_to=["current/storage/public"]))
-    build(daemon.folder, {"current": "releases/1", "releases/1/storage": "../../shared",
+    build(daemon.folder, {"current": "releases/1", "releases/1/storage": "../../common",
                           "releases/1/public/storage": daemon.folder / "releases/1/storage/public",
-                          "releases/1/public/up": "..", "shared/key": b"no", "shared/public/a.png": b"png",
-                          "shared/public/.env": b"no", "shared/public/b.php": b"no",
-                          "shared/public/key": "../key"})
+                          "releases/1/public/up": "..", "common/key": b"no", "common/public/a.png": b"png",
+                          "common/public/.env": b"no", "common/public/b.php": b"no",
+                          "common/public/key": "../key"})
     client = daemon.start().connect()
     assert client.get("/storage/a.png").body == b"png"
     for target in ("/a.png", "/storage/.env", "/storage/b.php", "/storage/key", "/storage/../key",
-                   "/up/storage/public/a.png", f"{daemon.folder}/shared/public/a.png"):
+                   "/up/storage/public/a.png", f"{daemon.folder}/common/public/a.png"):
         assert client.get(target).status == 404, target
 
 

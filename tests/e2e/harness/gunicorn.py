@@ -12,12 +12,13 @@ TOOLS = Path(__file__).resolve().parents[3] / "tools"
 
 
 class Gunicorn:
-    """The demo application under gunicorn, or the module `app` in apps/. `options` go to its command line."""
+    """The demo application, or the module `app` in apps/, under gunicorn. `options` go to gunicorn."""
 
     def __init__(self, *options, app="demo_app"):
         self.port = free_port()
         self.address = f"127.0.0.1:{self.port}"
-        command = [sys.executable, "-m", "gunicorn", "--bind", self.address, "--pythonpath", f"{TOOLS},{APPS}"]
+        folders = f"{TOOLS},{APPS}"
+        command = [sys.executable, "-m", "gunicorn", "--bind", self.address, "--pythonpath", folders]
         self._process = subprocess.Popen([*command, *options, f"{app}:application"], stdin=subprocess.DEVNULL,
                                          start_new_session=True)
 

@@ -108,14 +108,14 @@ TEST_P(RootTest, FollowsFortyLinksInAPath) {
 }
 
 TEST_P(RootTest, AFolderSwappedForALinkLetsNothingOut) {
-  write("../shared/x/page");
-  links_to_ = {top_ + "/shared"};
-  link("out", "../shared");
+  write("../common/x/page");
+  links_to_ = {top_ + "/common"};
+  link("out", "../common");
   link("out/y", "../site-other");
   struct stat secret {};
   ASSERT_EQ(stat((path_ + "-other/page").c_str(), &secret), 0);
-  const std::string folder = top_ + "/shared/x";
-  const std::string other = top_ + "/shared/y";
+  const std::string folder = top_ + "/common/x";
+  const std::string other = top_ + "/common/y";
   const std::jthread swapper([&](const std::stop_token& stop) {
     while (!stop.stop_requested())
       renameat2(AT_FDCWD, folder.c_str(), AT_FDCWD, other.c_str(), RENAME_EXCHANGE);

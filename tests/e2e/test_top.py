@@ -25,6 +25,14 @@ class Screen:
         return subprocess.run(["tmux", "-u", "-f", "/dev/null", "-S", self.socket, *words], check=True,
                               capture_output=True, encoding="utf-8").stdout
 
+    def close(self):
+        """A leak check can spin for ever if the terminal hangs up during it, so top quits first."""
+        self.tmux("send-keys", "q")
+        try:
+            self.wait_for("exit=")
+        finally:
+            self.tmux("kill-server")
+
     def text(self):
         return self.tmux("capture-pane", "-p")
 
@@ -45,7 +53,7 @@ def open_top(cleanup, folder):
 
     def open_screen(control, *variables):
         screen = Screen(folder, control, ["LC_ALL=C.UTF-8", *variables])
-        cleanup.callback(screen.tmux, "kill-server")
+        cleanup.callback(screen.close)
         return screen
     return open_screen
 

@@ -11,7 +11,6 @@
 namespace proxyd::config {
 namespace {
 
-constexpr size_t kNowhere = std::string_view::npos;
 constexpr std::string_view kUnixPrefix = "unix:";
 constexpr size_t kLongestSocketPath = sizeof(sockaddr_un::sun_path) - 1;
 constexpr size_t kLongestHostName = 253;

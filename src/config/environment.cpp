@@ -15,11 +15,11 @@
 namespace proxyd::config {
 namespace {
 
-constexpr CharSet kNameCharacters = CharSet::alphanumerics_and("_");
+constexpr CharSet kEnvironmentNameCharacters = CharSet::alphanumerics_and("_");
 
 // `reference` is NAME or NAME:-default. As in a shell, the default also stands in for an empty value.
 Result<std::string> look_up(std::string_view reference) {
-  const std::string name(reference.substr(0, kNameCharacters.span(reference)));
+  const std::string name(reference.substr(0, kEnvironmentNameCharacters.span(reference)));
   const std::string_view rest = reference.substr(name.size());
   if (name.empty() || !(rest.empty() || rest.starts_with(":-")) ||
       rest.find("${") != std::string_view::npos) {

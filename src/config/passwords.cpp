@@ -8,7 +8,6 @@
 namespace proxyd::config {
 namespace {
 
-constexpr size_t kNowhere = std::string_view::npos;
 constexpr std::string_view kAfterScheme = "://";
 constexpr std::string_view kDelimiters = " \t\"'";
 

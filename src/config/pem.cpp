@@ -17,7 +17,7 @@
 namespace proxyd::config {
 namespace {
 
-using Key = Owned<EVP_PKEY, EVP_PKEY_free>;
+using PrivateKey = Owned<EVP_PKEY, EVP_PKEY_free>;
 
 struct Block {
   bool is_certificate() const { return label.ends_with("CERTIFICATE"); }
@@ -96,7 +96,7 @@ Error explain_refusal(const Attachment& file, const X509& certificate, std::stri
 
 struct PemInspector::State {
   Result<std::vector<X509*>> certificates_in(const Attachment& file, std::string_view advice_if_key);
-  Key decode_key(const std::string& der);
+  PrivateKey decode_key(const std::string& der);
 
   // Never used for a connection: it only applies this system's security level.
   Owned<SSL_CTX, SSL_CTX_free> judge{SSL_CTX_new(TLS_server_method())};
@@ -130,12 +130,12 @@ Result<std::vector<X509*>> PemInspector::State::certificates_in(const Attachment
                       std::ranges::any_of(*blocks, &Block::is_key) ? advice_if_key : "")};
 }
 
-Key PemInspector::State::decode_key(const std::string& der) {
+PrivateKey PemInspector::State::decode_key(const std::string& der) {
   const unsigned char* bytes = bytes_of(der);
   size_t size = der.size();
   OSSL_DECODER_from_data(key_decoder.get(), &bytes, &size);
   ERR_clear_error();
-  return Key(std::exchange(decoded_key, nullptr));
+  return PrivateKey(std::exchange(decoded_key, nullptr));
 }
 
 PemInspector::PemInspector() : state_(std::make_unique<State>()) {}
@@ -171,7 +171,7 @@ Result<> PemInspector::inspect_key(const Attachment& file, const Attachment& cha
     return Error{concat(file.path,
                         " is encrypted, and proxyd asks for no passphrase: decrypt it with `openssl pkey`")};
   }
-  const Key key = state_->decode_key(block->der);
+  const PrivateKey key = state_->decode_key(block->der);
   if (!key)
     return Error{concat("the key in ", file.path, " is damaged, or of a kind that OpenSSL cannot read")};
   const auto leaf = state_->leaves.find(chain.path);

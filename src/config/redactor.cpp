@@ -11,9 +11,9 @@
 namespace proxyd::config {
 namespace {
 
-constexpr CharSet kNameCharacters = CharSet::alphanumerics_and("-_");
+constexpr CharSet kWordCharacters = CharSet::alphanumerics_and("-_");
 
-bool continues_name(char c) { return kNameCharacters.contains(c) || c == '.'; }
+bool continues_name(char c) { return kWordCharacters.contains(c) || c == '.'; }
 
 std::string shown(std::string_view written) { return printable(hide_passwords(written)); }
 
@@ -64,7 +64,7 @@ const Redactor::Replacements::value_type* Redactor::longest_at_start(std::string
     const auto next = replacements_.lower_bound(text.substr(0, size));
     if (next == replacements_.end() || !next->first.starts_with(text.substr(0, size))) break;
     const char after = size < text.size() ? text[size] : ' ';
-    if (next->first.size() > size || kNameCharacters.contains(after)) continue;
+    if (next->first.size() > size || kWordCharacters.contains(after)) continue;
     if (!next->second.is_ancestor || (after != '/' && after != '.')) longest = &*next;
   }
   return longest;

@@ -8,7 +8,6 @@ namespace proxyd::config {
 namespace {
 
 constexpr std::string_view kScheme = "redis://";
-constexpr size_t kNowhere = std::string_view::npos;
 
 std::string decode(std::string_view text) {
   std::string decoded;

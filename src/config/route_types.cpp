@@ -10,7 +10,7 @@
 namespace proxyd::config {
 namespace {
 
-Result<std::string> parse_host(std::string_view text, std::string_view /*folder*/) {
+Result<std::string> parse_host_pattern(std::string_view text, std::string_view /*folder*/) {
   text = trim(text);
   const std::string_view star = text.starts_with("*.") ? "*." : "";
   text.remove_prefix(star.size());
@@ -150,7 +150,7 @@ Type<std::string> text() {
   });
 }
 
-Type<std::string> host_pattern() { return scalar<std::string>("a host name", parse_host); }
+Type<std::string> host_pattern() { return scalar<std::string>("a host name", parse_host_pattern); }
 Type<std::string> path_prefix() { return scalar<std::string>("a path", parse_prefix); }
 Type<std::string> exact_path() { return scalar<std::string>("a path", parse_route_path); }
 

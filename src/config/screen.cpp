@@ -8,8 +8,6 @@
 namespace proxyd::config {
 namespace {
 
-constexpr size_t kNowhere = std::string_view::npos;
-
 // Far above kMaxDepth, because brackets in strings and comments are counted too.
 constexpr size_t kMaxOpenBrackets = 20'000;
 

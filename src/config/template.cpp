@@ -8,7 +8,7 @@
 namespace proxyd::config {
 namespace {
 
-constexpr CharSet kNameCharacters = CharSet::alphanumerics_and("_");
+constexpr CharSet kVariableCharacters = CharSet::alphanumerics_and("_");
 constexpr std::string_view kFieldPrefix = "http_";
 
 // In the order of the enumerators.
@@ -21,7 +21,7 @@ std::string_view take_name(std::string_view& rest) {
   if (rest.starts_with('{') && rest.find('}') != std::string_view::npos)
     return take_until(rest, '}').substr(1);
   const std::string_view name =
-      rest.substr(0, !rest.empty() && is_digit(rest.front()) ? 1 : kNameCharacters.span(rest));
+      rest.substr(0, !rest.empty() && is_digit(rest.front()) ? 1 : kVariableCharacters.span(rest));
   rest.remove_prefix(name.size());
   return name;
 }
@@ -33,7 +33,7 @@ Result<Template::Part> variable_named(std::string name) {
   if (const auto found = std::ranges::find(kNames, name); found != kNames.end())
     return Template::Part{static_cast<Variable>(found - kNames.begin())};
   if (name.starts_with(kFieldPrefix) && name.size() > kFieldPrefix.size() &&
-      kNameCharacters.contains_all(name)) {
+      kVariableCharacters.contains_all(name)) {
     std::ranges::replace(name, '_', '-');
     return Template::Part{Variable::field, name.substr(kFieldPrefix.size())};
   }

@@ -11,7 +11,7 @@ double in_milliseconds(Duration time) {
   return to_thousandths(std::chrono::duration<double, std::milli>(time).count());
 }
 
-std::string_view name_of(ServerState state) {
+std::string_view state_name(ServerState state) {
   switch (state) {
     case ServerState::up: return "up";
     case ServerState::down: return "down";
@@ -31,7 +31,7 @@ Json describe(const std::vector<ServerReport>& servers) {
                             {"source", server.source},
                             {"weight", server.weight},
                             {"backup", server.backup},
-                            {"state", name_of(server.state)},
+                            {"state", state_name(server.state)},
                             {"in_use", server.state == ServerState::unknown ? Json() : server.in_use}}));
   }
   return list;

@@ -10,13 +10,14 @@ using http::Fault;
 using Coding = HopFields::Coding;
 
 constexpr Fault kMalformed{502, "http_protocol_error", "the response's head is malformed"};
-constexpr Fault kBadLength{502, "http_protocol_error", "the response's length is malformed or ambiguous"};
+constexpr Fault kBadResponseLength{502, "http_protocol_error",
+                                   "the response's length is malformed or ambiguous"};
 constexpr Fault kBadCoding{502, "http_response_transfer_coding",
                            "the response's transfer coding is not chunked"};
-constexpr Fault kLargeHead{502, "http_response_header_section_size", "the response's head is too large",
-                           "backends.NAME.max_header"};
-constexpr Fault kManyFields{502, "http_response_header_section_size",
-                            "the response has more than 1024 fields"};
+constexpr Fault kLargeResponseHead{502, "http_response_header_section_size",
+                                   "the response's head is too large", "backends.NAME.max_header"};
+constexpr Fault kManyResponseFields{502, "http_response_header_section_size",
+                                    "the response has more than 1024 fields"};
 constexpr Fault kBadUpgrade{502, "http_upgrade_failed",
                             "the backend switched to a protocol that was not offered"};
 
@@ -62,7 +63,7 @@ std::optional<StatusLine> parse_status_line(std::string_view line, http::Respons
 
 // Chunks override a length, as in RFC 9112, section 6.3.
 const Fault* settle_framing(const HopFields& hop, bool to_head, http::ResponseHead& head) {
-  if (hop.bad_length) return &kBadLength;
+  if (hop.bad_length) return &kBadResponseLength;
   const bool coded = hop.coding != Coding::none;
   if (!coded && head.status >= 200 && head.status != 204) head.framing.content_length = hop.content_length;
   if (to_head || !http::status_allows_body(head.status)) return nullptr;
@@ -95,9 +96,9 @@ bool ResponseParser::scan(std::string_view input, uint64_t max_header) {
 
 ResponseParser::Parsed ResponseParser::parse(std::string_view input, Asked asked, http::ResponseHead& head) {
   const SectionScanner scanned = std::exchange(scanner_, {});
-  if (outcome_ == SectionScanner::Outcome::too_large) return {&kLargeHead};
+  if (outcome_ == SectionScanner::Outcome::too_large) return {&kLargeResponseHead};
   if (outcome_ == SectionScanner::Outcome::malformed) return {&kMalformed};
-  if (scanned.lines() > kMaxFields + 1) return {&kManyFields};
+  if (scanned.lines() > kMaxFields + 1) return {&kManyResponseFields};
   std::string_view text = without_empty_lines(input);
   const size_t skipped = input.size() - text.size();
   HopFields hop;

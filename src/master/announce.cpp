@@ -26,7 +26,7 @@ std::string describe_loops(const std::vector<WorkerPtr>& crew) {
                 reason.empty() ? "" : concat(" (fell back: ", reason, ')'));
 }
 
-std::string describe_listeners(const config::Config& config) {
+std::string list_addresses(const config::Config& config) {
   std::string text;
   for (const config::Listener& listener : config.listeners) {
     text += concat(text.empty() ? ", listening on " : ", ", listener.address.to_string());
@@ -53,8 +53,8 @@ void announce_success(Change change, const Supervisor& supervisor) {
   const std::string verb = change == Change::upgrade ? concat("upgraded to proxyd ", version()) : "reloaded";
   const std::string event = change == Change::start ? concat("proxyd ", version(), " is ready")
                                                     : concat(verb, ", generation ", generation.number);
-  telemetry::log(Level::info, concat(event, ": ", describe_loops(supervisor.crew()),
-                                     describe_listeners(generation.config)));
+  telemetry::log(Level::info,
+                 concat(event, ": ", describe_loops(supervisor.crew()), list_addresses(generation.config)));
 }
 
 void announce_failure(Change change, const Error& error, const Generation& current) {

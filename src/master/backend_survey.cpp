@@ -10,7 +10,7 @@ namespace {
 using control::Json;
 
 constexpr size_t kPageSize = 64;
-constexpr Duration kPatience = std::chrono::milliseconds(1500);
+constexpr Duration kPatienceForSurvey = std::chrono::milliseconds(1500);
 
 }  // namespace
 
@@ -22,7 +22,7 @@ BackendSurvey::BackendSurvey(Relay& relay, const config::Config& config) : relay
 void BackendSurvey::ask_for_page() {
   const auto page = std::span(names_).subspan(surveyed_, std::min(kPageSize, names_.size() - surveyed_));
   relay_.ask(control::topic::kBackends, Json::object({{"first", surveyed_}, {"names", Json::array_of(page)}}),
-             kPatience, [this](const Result<Json>& answer) { on_page(answer); });
+             kPatienceForSurvey, [this](const Result<Json>& answer) { on_page(answer); });
 }
 
 void BackendSurvey::on_page(const Result<Json>& page) {

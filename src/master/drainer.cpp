@@ -14,7 +14,7 @@ using control::Json;
 using Reply = control::Server::Reply;
 
 // Long enough for a hung worker to be killed and replaced.
-constexpr Duration kPatience = std::chrono::seconds(15);
+constexpr Duration kPatienceForDrain = std::chrono::seconds(15);
 constexpr Duration kLookInterval = std::chrono::milliseconds(50);
 
 // A route that gives an address has a backend of that name.
@@ -68,7 +68,7 @@ void Drainer::drain(std::string_view backend, std::string_view server, Reply rep
   const auto target = find_target(supervisor_.generation().config, backend, server);
   if (!target) return reply(target);
   relay_.ask(
-      control::topic::kDrain, *target, kPatience,
+      control::topic::kDrain, *target, kPatienceForDrain,
       [this, wait = Wait{*target, std::move(reply), std::move(is_awaited)}](const Result<Json>& state) {
         if (state) log_change(wait.target, " is taken out of service by proxyctl");
         on_state(wait, state);
@@ -78,7 +78,7 @@ void Drainer::drain(std::string_view backend, std::string_view server, Reply rep
 void Drainer::enable(std::string_view backend, std::string_view server, Reply reply) {
   const auto target = find_target(supervisor_.generation().config, backend, server);
   if (!target) return reply(target);
-  relay_.ask(control::topic::kEnable, *target, kPatience,
+  relay_.ask(control::topic::kEnable, *target, kPatienceForDrain,
              [target, reply = std::move(reply)](const Result<Json>& state) {
                if (state) log_change(*target, " is put back in service by proxyctl");
                reply(state ? target : state);
@@ -97,10 +97,11 @@ void Drainer::on_state(Wait wait, const Result<Json>& state) {
 
 void Drainer::look_again() {
   for (const Wait& wait : std::exchange(resting_, {})) {
-    relay_.ask(control::topic::kServer, wait.target, kPatience, [this, wait](const Result<Json>& state) {
-      if (state) return on_state(wait, state);
-      wait.reply(Error{concat("cannot tell whether the server is idle: ", state.error().message)});
-    });
+    relay_.ask(control::topic::kServer, wait.target, kPatienceForDrain,
+               [this, wait](const Result<Json>& state) {
+                 if (state) return on_state(wait, state);
+                 wait.reply(Error{concat("cannot tell whether the server is idle: ", state.error().message)});
+               });
   }
 }
 

@@ -11,7 +11,7 @@ namespace {
 
 using control::Json;
 
-constexpr Duration kPatience = std::chrono::seconds(1);
+constexpr Duration kPatienceForStatus = std::chrono::seconds(1);
 
 Json describe_limits(ipc::Roster& roster) {
   return Json::object({{"rate_evictions", roster.sum(&ipc::Seat::rate_evictions)},
@@ -83,7 +83,7 @@ void StatusReporter::begin_round() {
   in_round_ = std::exchange(waiting_, {});
   for (const WorkerPtr& worker : children_.workers()) worker->ping();
   for (const WorkerPtr& runner : children_.runners()) runner->ping();
-  loop_.arm_at(patience_, fresh_now() + kPatience);
+  loop_.arm_at(patience_, fresh_now() + kPatienceForStatus);
   survey_ = std::make_unique<BackendSurvey>(relay_, supervisor_.generation().config);
 }
 

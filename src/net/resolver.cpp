@@ -12,7 +12,7 @@ constexpr size_t kHostsAnswersPerTurn = 64;
 constexpr std::string_view kHostsSource = "the hosts file";
 constexpr Duration kFilesFreshness = std::chrono::seconds(1);
 constexpr Duration kHostsTtl = std::chrono::seconds(3);
-constexpr Duration kFullPoolPause = std::chrono::milliseconds(100);
+constexpr Duration kRereadPause = std::chrono::milliseconds(100);
 
 // A file that is missing or forbidden is empty. Nothing if a shortage hides what it holds.
 std::optional<std::string> text_of(const std::string& path) {
@@ -105,13 +105,13 @@ void Resolver::read_files() {
         reading->read_resolv_conf(paths.resolv_conf, *loop);
       },
       [this, reading](const std::exception_ptr& thrown) {
-        if (thrown) return loop_.arm(advance_later_, kFullPoolPause);
+        if (thrown) return loop_.arm(advance_later_, kRereadPause);
         adopt(*reading);
         // At once, so that a stream of reloads cannot keep questions waiting for ever.
         try_hosts_file();
         start_lookups();
       });
-  if (!reading_) loop_.arm(advance_later_, kFullPoolPause);
+  if (!reading_) loop_.arm(advance_later_, kRereadPause);
 }
 
 void Resolver::adopt(Reading& reading) {

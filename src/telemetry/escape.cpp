@@ -10,7 +10,6 @@
 namespace proxyd::telemetry {
 namespace {
 
-constexpr std::string_view kCut = "...";
 constexpr std::string_view kHex = kUpperHexDigits;
 constexpr size_t kEscapeSize = 4;
 constexpr size_t kJsonEscapeSize = 6;

@@ -3,15 +3,14 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "telemetry/escape.h"
 
 namespace proxyd::telemetry {
 namespace {
 
-constexpr size_t kNowhere = std::string_view::npos;
 constexpr size_t kMostStatusPaths = 2 * config::kMostJobQueues;
 // Half of an ID, since the rest of one that was cut short could be guessed.
 constexpr size_t kShortestHiddenRun = 16;
-constexpr std::string_view kCut = "...";
 constexpr CharSet kAlphanumerics = CharSet::alphanumerics_and("");
 
 static_assert(kShownIdDigits + kCut.size() <= kShortestHiddenRun, "shortening must not lengthen");

@@ -2,11 +2,12 @@
 
 #include <charconv>
 
+#include "base/text.h"
+
 namespace proxyd::sim {
 namespace {
 
 constexpr std::string_view kLineEnd = "\r\n";
-constexpr size_t kNowhere = std::string::npos;
 
 }  // namespace
 

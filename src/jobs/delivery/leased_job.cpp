@@ -5,7 +5,7 @@
 namespace proxyd::jobs {
 namespace {
 
-constexpr Duration kPauseAfterError = std::chrono::milliseconds(200);
+constexpr Duration kResendPause = std::chrono::milliseconds(200);
 // Stores accept the outcome of a lease that has run out, and to drop it means delivering the job again.
 constexpr Duration kLongestResending = std::chrono::hours(1);
 
@@ -52,7 +52,7 @@ void LeasedJob::renew() { ask(op::Renew{id_, lease_}, &LeasedJob::on_renewed); }
 // An error does not end the attempt: a lease that has run out is still good until another takes the job.
 void LeasedJob::on_renewed(const Result<Reply>& reply) {
   if (outcome_) return;
-  if (!reply) return means_.loop.arm(renewal_, std::min(kPauseAfterError, holder_.renewal_period()));
+  if (!reply) return means_.loop.arm(renewal_, std::min(kResendPause, holder_.renewal_period()));
   if (reply->outcome == Outcome::ok) return renew_later();
   holder_.on_released(*this, lease_lost());
 }
@@ -79,7 +79,7 @@ void LeasedJob::on_settled(const Result<Reply>& reply) {
   if (reply) return holder_.on_released(*this, lease_lost());
   if (means_.loop.now() >= resend_until_) return holder_.on_released(*this, reply.error());
   if (!std::exchange(is_stranded_, true)) holder_.on_stranded();
-  means_.loop.arm(resend_, kPauseAfterError);
+  means_.loop.arm(resend_, kResendPause);
 }
 
 void LeasedJob::ask(Operation operation, void (LeasedJob::*on_reply)(const Result<Reply>&)) {

@@ -9,13 +9,13 @@ using Verdict = op::Settle::Verdict;
 INSTANTIATE_TEST_SUITE_P(Redis, StoreContract,
                          testing::Values(StoreMaker([] { return std::make_unique<RedisHome>(); })));
 
-constexpr LeaseId kLease{7};
+constexpr LeaseId kOwnLease{7};
 constexpr std::string_view kStream = "proxyd:{work}:stream:normal";
 constexpr std::string_view kVersion = "proxyd:{work}:version";
 
 std::string key_of(const Id& id) { return concat("proxyd:{work}:job:", id.text()); }
 
-op::Submit new_job() { return {.id = Id::random(), .request = {"head", "body"}}; }
+op::Submit random_job() { return {.id = Id::random(), .request = {"head", "body"}}; }
 
 template <class T>
 testing::AssertionResult fails_with(const Result<T>& result, std::string_view words) {
@@ -39,14 +39,14 @@ class RedisStore : public testing::Test {
     EXPECT_TRUE(replies) << replies.error().message;
     return replies ? replies->at(0) : Reply();
   }
-  Id submit() { return one(new_job()).jobs.at(0).status.id; }
+  Id submit() { return one(random_job()).jobs.at(0).status.id; }
   std::vector<Id> lease_all() {
     std::vector<Id> ids;
-    for (const Job& job : one(op::Lease{kLease, 100}).jobs) ids.push_back(job.status.id);
+    for (const Job& job : one(op::Lease{kOwnLease, 100}).jobs) ids.push_back(job.status.id);
     return ids;
   }
   Outcome finish(const Id& id) {
-    return one(op::Settle{.id = id, .lease = kLease, .verdict = Verdict::done}).outcome;
+    return one(op::Settle{.id = id, .lease = kOwnLease, .verdict = Verdict::done}).outcome;
   }
   int64_t pending() { return server_.ask({"XPENDING", kStream, "proxyd"}).elements.at(0).integer; }
   bool warns(std::string_view words) {
@@ -91,7 +91,7 @@ TEST_F(RedisStore, QueuesAndDatabasesAreApart) {
 TEST_F(RedisStore, LeasesLargeRequestsAFewAtATime) {
   for (int i = 0; i < 3; ++i)
     one(op::Submit{.id = Id::random(), .request = {"", std::string(16 * kMiB, 'x')}});
-  const Reply first = one(op::Lease{kLease, 5});
+  const Reply first = one(op::Lease{kOwnLease, 5});
   EXPECT_EQ(first.jobs.size(), 2U);
   EXPECT_EQ(first.next_due, Duration{});
   EXPECT_EQ(lease_all().size(), 1U);
@@ -99,26 +99,26 @@ TEST_F(RedisStore, LeasesLargeRequestsAFewAtATime) {
 
 TEST_F(RedisStore, LoadsFlushedScriptsAgain) {
   server_.ask({"SCRIPT", "FLUSH"});
-  const auto replies = run({new_job(), op::Lease{kLease, 5}});
+  const auto replies = run({random_job(), op::Lease{kOwnLease, 5}});
   ASSERT_TRUE(replies) << replies.error().message;
   EXPECT_EQ(replies->at(1).jobs.size(), 1U);
 }
 
 TEST_F(RedisStore, OutOfMemoryRefusesNewJobsWholeAndWorksOffTheOld) {
   const Id id = submit();
-  const op::Submit refused = new_job();
+  const op::Submit refused = random_job();
   server_.ask({"CONFIG", "SET", "maxmemory", "1"});
-  EXPECT_TRUE(fails_with(run({op::Lease{kLease, 5}, refused}), "out of memory"));
+  EXPECT_TRUE(fails_with(run({op::Lease{kOwnLease, 5}, refused}), "out of memory"));
   SetUp();
   EXPECT_EQ(server_.ask({"EXISTS", key_of(refused.id)}).integer, 0);
-  EXPECT_EQ(one(op::Lease{kLease, 5}).jobs.at(0).status.attempts, 1U);
+  EXPECT_EQ(one(op::Lease{kOwnLease, 5}).jobs.at(0).status.attempts, 1U);
   EXPECT_EQ(finish(id), Outcome::ok);
 }
 
 TEST_F(RedisStore, AServerThatRefusesWritesChangesNothing) {
   const Id id = submit();
   server_.ask({"CONFIG", "SET", "min-replicas-to-write", "1"});
-  EXPECT_TRUE(fails_with(run({new_job(), op::Cancel{id}}), "NOREPLICAS"));
+  EXPECT_TRUE(fails_with(run({random_job(), op::Cancel{id}}), "NOREPLICAS"));
   server_.ask({"CONFIG", "SET", "min-replicas-to-write", "0"});
   SetUp();
   EXPECT_EQ(lease_all(), std::vector{id});
@@ -128,7 +128,7 @@ TEST_F(RedisStore, RefusesANewerFormatAndChangesNothing) {
   EXPECT_EQ(one(op::Look{}).outcome, Outcome::unknown);  // the first operation records the version
   EXPECT_EQ(server_.ask({"GET", kVersion}).text, concat(kFormatVersion));
   server_.ask({"SET", kVersion, "99"});
-  EXPECT_TRUE(fails_with(run({new_job()}), "version 99, which is newer"));
+  EXPECT_TRUE(fails_with(run({random_job()}), "version 99, which is newer"));
   EXPECT_TRUE(fails_with(server_.open(), "version 99, which is newer"));
   EXPECT_EQ(server_.ask({"GET", kVersion}).text, "99");
   EXPECT_EQ(server_.ask({"DBSIZE"}).integer, 1);
@@ -136,7 +136,7 @@ TEST_F(RedisStore, RefusesANewerFormatAndChangesNothing) {
 
 TEST_F(RedisStore, NamesAKeyOfTheWrongTypeBeforeWriting) {
   server_.ask({"SET", "proxyd:{work}:state:queued", "text"});
-  EXPECT_TRUE(fails_with(run({new_job()}), "proxyd:{work}:state:queued is damaged"));
+  EXPECT_TRUE(fails_with(run({random_job()}), "proxyd:{work}:state:queued is damaged"));
   EXPECT_EQ(server_.ask({"DBSIZE"}).integer, 1);
 }
 
@@ -146,10 +146,10 @@ TEST_F(RedisStore, StepsOverDamagedJobs) {
   server_.ask({"HSET", key_of(submit()), "state", "many"});
   server_.ask({"XADD", kStream, "*", "some", "thing"});
   const Id sound = submit();
-  EXPECT_EQ(one(op::Lease{kLease, 1}).jobs.at(0).status.id, sound);
+  EXPECT_EQ(one(op::Lease{kOwnLease, 1}).jobs.at(0).status.id, sound);
   const Census census = one(op::Tend{}).census;
   EXPECT_EQ(census.queued, 0U);
-  EXPECT_EQ(census.bytes, kJobOverhead + new_job().request.size());
+  EXPECT_EQ(census.bytes, kJobOverhead + random_job().request.size());
 }
 
 TEST_F(RedisStore, FindsJobsAgainAfterTheStreamWasMeddledWith) {
@@ -224,10 +224,11 @@ TEST_F(RedisVersion1, KeepsItsStatusesAnswersAndKeys) {
 
 TEST_F(RedisVersion1, DeliversItsRequests) {
   // These three leave every unfinished job due, whatever the date.
-  EXPECT_EQ(one(op::Settle{.id = id('1'), .lease = kLease, .verdict = Verdict::retry}).outcome, Outcome::ok);
+  EXPECT_EQ(one(op::Settle{.id = id('1'), .lease = kOwnLease, .verdict = Verdict::retry}).outcome,
+            Outcome::ok);
   one(op::Revive{id('3')});
   one(op::Revive{id('5')});
-  const std::vector<Job> jobs = one(op::Lease{kLease, 10}).jobs;
+  const std::vector<Job> jobs = one(op::Lease{kOwnLease, 10}).jobs;
   EXPECT_EQ(jobs.size(), 4U);
   for (const Job& job : jobs) {
     http::RequestHead head(arena_);

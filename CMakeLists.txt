@@ -15,7 +15,7 @@ option(PROXYD_FUZZ "Build the fuzz targets with libFuzzer, which needs clang" OF
 include(GNUInstallDirs)
 include(cmake/Flags.cmake)
 include(cmake/Dependencies.cmake)
-include(cmake/Precompiled.cmake)
+include(cmake/SharedHeaders.cmake)
 include(cmake/Layer.cmake)
 
 add_subdirectory(src)

@@ -25,6 +25,8 @@ if(PROXYD_SANITIZE)
   add_link_options(-fsanitize=${PROXYD_SANITIZE})
   # GCC's shared UBSan ignores log_path beside ASan, which in turn refuses to follow a preloaded library.
   add_link_options("$<$<CXX_COMPILER_ID:GNU>:-static-libasan;-static-libubsan;-static-libtsan>")
+  # Relocating the sanitizers' tables would take longer than the rest of a process's start.
+  add_link_options("$<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-no-pie>")
 endif()
 
 if(PROXYD_FUZZ)

@@ -11,7 +11,7 @@ foreach(layer IN LISTS folders)
     # Optimising GoogleTest's macros costs more than it saves.
     target_compile_options(${layer}_test PRIVATE -O0)
     target_link_libraries(${layer}_test PRIVATE proxyd_${layer} GTest::gtest_main)
-    proxyd_use_precompiled(${layer}_test gtest)
+    proxyd_share_headers(${layer}_test gtest)
     add_test(NAME unit.${layer} COMMAND ${layer}_test --gtest_brief=1)
     set_tests_properties(unit.${layer} PROPERTIES TIMEOUT 300)
   endif()

@@ -1,15 +1,18 @@
-# Reading the standard library is most of the cost of an unoptimised file. Release builds and clang-tidy do
-# without this, so a missing include is still found.
-option(PROXYD_PRECOMPILE "Compile the headers of the standard library and GoogleTest only once" OFF)
+# Reading the standard library is most of the cost of compiling a file, so the files of a target share that
+# work. The tests' two builds cover both ways, so a release or a fuzzer compiles wherever they do.
 
-# Has `target` start from one of the sets below: standard or gtest.
-function(proxyd_use_precompiled target set)
-  if(PROXYD_PRECOMPILE)
+# `set` names the precompiled headers: standard or gtest.
+function(proxyd_share_headers target set)
+  if(PROXYD_SANITIZE)
+    # A sanitizer describes each inline function again in every file, and each process reads all of that as it
+    # starts and ends. A unity build has one copy for each target.
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  else()
     target_precompile_headers(${target} REUSE_FROM precompiled_${set})
   endif()
 endfunction()
 
-if(NOT PROXYD_PRECOMPILE)
+if(PROXYD_SANITIZE)
   return()
 endif()
 

@@ -42,10 +42,32 @@ def test_a_tidy_result_follows_content_and_not_the_checkout(tmp_path, monkeypatc
         write(root, "src/base/inner.h", header)
         write(root, "src/base/outer.h", '#include "base/inner.h"')
         unit = write(root, "src/os/a.cpp", '#include "base/outer.h"')
-        entry = {"file": str(root / unit), "command": f"c++ {flag} -I{root}"}
+        entry = {"file": str(root / unit), "command": f"c++ {flag} -I{root} -o os.dir/a.o -c {root / unit}"}
         write(root, "compile_commands.json", json.dumps([entry]))
         return Tidy(root, root).fingerprint(unit)
 
     assert fingerprint("one") == fingerprint("two")
     changed = [{}, {"header": "int b;"}, {"config": "Checks: '*'"}, {"flag": "-DX"}]
     assert len({fingerprint("one", **change) for change in changed}) == len(changed)
+
+
+@pytest.mark.parametrize("first, second, complaint", [
+    ("static int one;", "static int two;", None),
+    ("static int same;", "static int same;", None),
+    ("typedef int Old;", "", "modernize-use-using"),
+    ("", "typedef int Old;", "modernize-use-using"),
+    ("static int same; typedef int Old;", "static int same;", "modernize-use-using"),
+    ("namespace a {} namespace b = a;", "", "misc-unused-alias-decls"),
+    ("int broken(", "", "clang-diagnostic-error"),
+])
+def test_joined_files_are_judged_as_if_alone(tmp_path, monkeypatch, capsys, first, second, complaint):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    write(tmp_path, ".clang-tidy", (Path(__file__).parents[2] / ".clang-tidy").read_text())
+    units = [write(tmp_path, "src/os/a.cpp", first), write(tmp_path, "src/os/b.cpp", second)]
+    entries = [{"file": str(tmp_path / unit), "command": f"c++ -o os.dir/{unit}.o -c {unit}"}
+               for unit in units]
+    write(tmp_path, "compile_commands.json", json.dumps(entries))
+    for _ in ("cold", "with its record of what passed"):
+        assert Tidy(tmp_path, tmp_path).check_all(units) == (complaint is None)
+        said = capsys.readouterr().out
+        assert complaint in said if complaint else said == ""

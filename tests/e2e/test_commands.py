@@ -6,12 +6,12 @@ import os
 import re
 import shutil
 import socket
-import struct
 import subprocess
 from pathlib import Path
 
 import pytest
 from harness import PATIENCE, Mode, free_port, is_listening, needs_root, program, run
+from harness.control import frame
 from harness.sanitizers import sanitizer_environment
 
 
@@ -35,10 +35,6 @@ def control_client(daemon):
     client.connect(str(daemon.control))
     client.settimeout(PATIENCE)
     return client
-
-
-def frame(fields, size=None):
-    return b"PXD1" + struct.pack("=III", 0, len(fields) if size is None else size, 0) + fields
 
 
 def run_as(uid, folder, name, *arguments):
@@ -112,7 +108,7 @@ def test_a_daemon_runs_and_reloads_from_flags_alone(new_daemon, start_backend, f
 
 def test_status(daemon, backend):
     daemon.connect().get()
-    status = daemon.status()
+    status = json.loads(daemon.ctl("status", "--json").stdout)
     [worker] = status["workers"]
     assert (status["pid"], status["generation"], status["retired"]) == (daemon.pid, 1, [])
     assert status["version"] in run("proxyd", "--version").stdout

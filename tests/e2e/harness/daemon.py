@@ -13,6 +13,7 @@ from signal import SIGABRT, SIGCONT, SIGKILL, SIGSTOP, SIGUSR2
 import pytest
 
 from .certificates import Authority
+from .control import ask_status
 from .ports import free_port
 from .processes import descriptors, is_running, is_stopped, kill_session
 from .protocols import PLAIN_HTTP1
@@ -123,9 +124,10 @@ class Daemon:
     def wait_ready(self):
         def ready():
             assert self.process.poll() is None, f"proxyd exited with {self.process.returncode}:\n{self.log()}"
-            if not os.path.exists(self.control) or (result := self.ctl("status", "--json")).returncode != 0:
+            try:
+                workers = self.status()["workers"]
+            except OSError:
                 return None
-            workers = json.loads(result.stdout)["workers"]
             wanted = self.config.get("workers")
             enough = len(workers) >= (wanted if isinstance(wanted, int) else 1)
             return enough and all(worker["io"] and worker["responsive"] for worker in workers) and workers
@@ -142,9 +144,7 @@ class Daemon:
         return run("proxyctl", "-s", self.control, *words)
 
     def status(self):
-        result = self.ctl("status", "--json")
-        assert result.returncode == 0, result.stderr
-        return json.loads(result.stdout)
+        return ask_status(self.control)
 
     def backends(self):
         """Their status, once it has figures: `status` leaves those out if no worker gives them in time."""

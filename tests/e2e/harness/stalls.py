@@ -48,6 +48,9 @@ ssize_t preadv64v2(int fd, const struct iovec *parts, int count, off64_t offset,
   return -1;
 }
 
+ssize_t preadv2(int fd, const struct iovec *parts, int count, off_t offset, int flags)
+    __attribute__((alias("preadv64v2")));
+
 int pthread_setname_np(pthread_t thread, const char *name) {
   int (*real)(pthread_t, const char *) = dlsym(RTLD_NEXT, "pthread_setname_np");
   while (strcmp(name, "config") == 0 && access(STALLS "/config", F_OK) == 0) usleep(10000);

@@ -200,7 +200,7 @@ def test_an_unfinished_upload_takes_no_slot(start_backend, start_daemon, dispatc
 
 
 def test_a_dropped_request_keeps_its_slot_until_the_answer_begins(start_backend, start_daemon, dispatch, io):
-    backend = start_backend(lambda peer, seen: seen.target == "/next" and echo(peer, seen))
+    backend = start_backend(gate := Gate(replies(response(None, {"Content-Length": 100}))))
     daemon = start_daemon(pool_config([backend], dispatch, io=io, slots=1))
     leaver = daemon.connect().send(request("GET", "/dropped"))
     backend.wait_for_requests()
@@ -208,7 +208,8 @@ def test_a_dropped_request_keeps_its_slot_until_the_answer_begins(start_backend,
     daemon.wait_for_connections(0)
     waiter = enqueue(daemon, daemon.connect(), "/next")
     assert targets(backend) == ["/dropped"]
-    backend.peers[0].send(response(None, {"Content-Length": 100}))
+    backend.script = echo
+    gate.open()
     assert waiter.read_response().body == b"/next"
 
 
@@ -285,14 +286,14 @@ def test_a_tunnel_gives_its_slot_back(start_backend, start_daemon, dispatch):
 @pytest.mark.parametrize("answer", [SWITCH + b"early", response(None, status=103) + response(), b"?\r\n\r\n"],
                          ids=["101", "103", "malformed"])
 def test_any_answer_ends_a_dropped_handshake(start_backend, start_daemon, dispatch, answer):
-    backend = start_backend(lambda peer, seen: None)
+    backend = start_backend(gate := Gate(replies(answer)))
     daemon = start_daemon(pool_config([backend], dispatch, slots=1, queue={"size": 1}))
     leaver = daemon.connect().send(request("GET", "/socket", UPGRADE))
     backend.wait_for_requests()
     leaver.reset()
     daemon.wait_for_connections(0)
     daemon.reload()
-    backend.peers[0].send(answer)
+    gate.open()
     check_capacity(daemon, backend, slots=1, queue_size=1)
 
 

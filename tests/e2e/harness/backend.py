@@ -29,9 +29,13 @@ def echo(peer, request):
 
 
 class Gate:
-    """A script that holds every request until open(), and then echoes it."""
+    """A script that holds every request until open(), and then passes it to `answer`.
 
-    def __init__(self, patience=3 * PATIENCE):
+    It reads nothing meanwhile, so it stays at work when proxyd passes on the FIN of a client that has left.
+    """
+
+    def __init__(self, answer=echo, patience=3 * PATIENCE):
+        self._answer = answer
         self._patience = patience
         self._opened = threading.Event()
         self._lock = threading.Lock()
@@ -44,7 +48,7 @@ class Gate:
         self._opened.wait(self._patience)
         with self._lock:
             self.held -= 1
-        echo(peer, request)
+        self._answer(peer, request)
 
     def open(self):
         self._opened.set()

@@ -3,7 +3,7 @@ import contextlib
 import threading
 
 import pytest
-from harness import LOOP_DISPATCH, MATRIX, PATIENCE, Closed, echo, response, wait_until
+from harness import LEEWAY, LOOP_DISPATCH, MATRIX, PATIENCE, Closed, echo, response, wait_until
 from harness.protocols import EVERY_PROTOCOL, PLAIN_HTTP1, PLAIN_HTTP2, over
 
 MIB = 1 << 20
@@ -19,14 +19,14 @@ def film(peer, seen):
     peer.send(response(bytes(FILM)))
 
 
-def pause_in_film(proxy, **options):
+def pause_in_film(proxy, seconds=1):
     """Returns once the client is past `io_timeout`, with the pieces of its body that are left."""
-    client = proxy.connect(receive_buffer=65536, **options).begin("GET", "/film")
+    client = proxy.connect(receive_buffer=65536).begin("GET", "/film")
     pieces, taken = client.body_pieces(client.read_head()), 0
     while taken < MIB:
         taken += len(next(pieces))
     # The wait is the pause under test.
-    assert not threading.Event().wait(1)
+    assert not threading.Event().wait(seconds)
     return lambda: taken + sum(map(len, pieces))
 
 
@@ -105,13 +105,13 @@ def test_it_gives_up_its_connection_first(start_backend, start_proxy):
 @LOOP_DISPATCH
 @BOTH_VERSIONS
 @pytest.mark.parametrize("settings", [
-    {"buffers": {"disk": "40MiB"}, "clients": HASTY},
-    {"clients": {**HASTY, "per_ip": {"spool": "40MiB", "exempt": []}}},
+    {"buffers": {"disk": "40MiB"}, "clients": {"io_timeout": LEEWAY}},
+    {"clients": {"io_timeout": LEEWAY, "per_ip": {"spool": "40MiB", "exempt": []}}},
 ], ids=["disk", "share"])
 def test_it_gives_up_its_spool_to_an_upload(start_backend, start_proxy, settings):
     backend = start_backend(film)
     proxy = start_proxy(backend, **settings)
-    finish = pause_in_film(proxy)
+    finish = pause_in_film(proxy, 2 * LEEWAY)
     wait_until(lambda: proxy.spool_bytes() > 18 * MIB, "the film to be spooled")
     backend.script = lambda peer, _: peer.send(response())
     assert proxy.ask("POST", body=bytes(FILM)).status == 200 and is_cut_off(finish)

@@ -45,9 +45,14 @@ void Board::configure(uint64_t generation, const config::Backend& settings, Inst
   Dispatcher dispatcher = lock(now);
   const Settings& current = shared_.plan.settings();
   if (current.configured && generation <= current.generation) return;
-  if (!current.configured) shared_.first_configured = now;
+  const bool is_start = !current.configured;
+  if (is_start) shared_.first_configured = now;
   dispatcher.change([&] {
+    const bool was_awaiting = shared_.plan.awaits_primary();
     shared_.plan.configure(generation, settings);
+    // The wait ends well before any request gives up on the name.
+    if (!was_awaiting && shared_.plan.awaits_primary())
+      shared_.name_wait = {now + settings.connect_timeout / 2, is_start};
     shared_.servers.follow(shared_.plan);
   });
 }

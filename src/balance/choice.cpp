@@ -1,5 +1,6 @@
 #include "balance/choice.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "balance/hash.h"
@@ -111,6 +112,13 @@ Choice choose(ServerTable& servers, const Settings& settings, const Wish& wish, 
   if (shortlist.empty()) return {State::waiting};
   if (settings.balance == config::Balance::least_busy) shortlist.keep_least_busy();
   return {State::granted, shortlist.rotate()};
+}
+
+bool has_primary_for(ServerTable& servers, const Wish& wish, Instant now) {
+  return std::ranges::any_of(servers.listed(), [&](uint8_t index) {
+    const Server& server = servers[index];
+    return server.is_usable() && !wish.avoid[index] && !server.backup && !server.is_ejected(now);
+  });
 }
 
 size_t count_serving(ServerTable& servers, Instant now) {

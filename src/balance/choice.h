@@ -11,6 +11,8 @@ struct Choice {
 
 // A grant moves the rotation on, so the caller must make it. Any other answer changes nothing.
 Choice choose(ServerTable& servers, const Settings& settings, const Wish& wish, Instant now);
+// Whether the request could go to a server that is neither a backup nor ejected, if that were not full.
+bool has_primary_for(ServerTable& servers, const Wish& wish, Instant now);
 // How many servers a request that avoids none could go to, if they were not full.
 size_t count_serving(ServerTable& servers, Instant now);
 

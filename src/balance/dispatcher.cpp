@@ -61,6 +61,18 @@ Dispatcher::Outcome Dispatcher::admit(Ticket& ticket, const Wish& wish) {
   return {State::granted, index, board_.servers.id_of(choice.server)};
 }
 
+Choice Dispatcher::choose_for(const Wish& wish) {
+  if (awaits_primary()) {
+    const bool may_move = settings().balance == config::Balance::ip_hash && board_.name_wait.is_at_start;
+    if (may_move || !has_primary_for(board_.servers, wish, now_)) return {State::resolving};
+  }
+  return choose(board_.servers, settings(), wish, now_);
+}
+
+bool Dispatcher::awaits_primary() const {
+  return board_.servers.expects_more() && now_ < board_.name_wait.until && board_.plan.awaits_primary();
+}
+
 bool Dispatcher::make_room(const Wish& wish, State state) {
   const uint32_t places = state == State::resolving ? config::kLongestQueue : settings().queue_size;
   if (wish.is_retry || board_.queue.size() < places) return true;
@@ -142,7 +154,8 @@ void Dispatcher::hand_on(uint32_t server) {
 }
 
 void Dispatcher::review() {
-  board_.next_return = board_.servers.next_return(now_);
+  board_.next_review = board_.servers.next_return(now_);
+  if (awaits_primary()) board_.next_review = std::min(board_.next_review, board_.name_wait.until);
   const uint32_t waiting = serve_waiters();
   if (waiting < board_.queue.size()) seat_resolved(waiting);
   open_lock_free_path();
@@ -194,6 +207,7 @@ void Dispatcher::close_lock_free_path() {
 void Dispatcher::open_lock_free_path() {
   const std::span<const uint8_t> listed = board_.servers.listed();
   if (settings().has_slots() || listed.size() != 1 || !board_.servers[listed[0]].is_usable()) return;
+  if (awaits_primary()) return;
   board_.sole_server = board_.servers.id_of(listed[0]);
 }
 

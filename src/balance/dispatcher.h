@@ -56,7 +56,8 @@ class Dispatcher : Pinned {
   };
 
   const Settings& settings() const { return board_.plan.settings(); }
-  Choice choose_for(const Wish& wish) { return choose(board_.servers, settings(), wish, now_); }
+  Choice choose_for(const Wish& wish);
+  bool awaits_primary() const;
   bool is_stalled(const Record& record) { return board_.lane_of(record.owner).stalled; }
 
   bool make_room(const Wish& wish, Ticket::State state);

@@ -28,6 +28,12 @@ struct Lane {
   std::atomic<uint64_t> retries;
 };
 
+// A primary whose name is being looked up for the first time is not down, so requests wait a while for it.
+struct NameWait {
+  Instant until;
+  bool is_at_start;  // so no client has a server by ip_hash yet
+};
+
 // A board, in shared memory. All zeros, with a formatted mutex, is a blank one. Each table fills from its
 // start, so a small board touches few pages.
 struct Layout {
@@ -41,14 +47,16 @@ struct Layout {
   alignas(ipc::kCacheLine) ipc::Mutex mutex;
   Instant clock;  // the latest time that any worker has told
   Instant first_configured;
-  Instant next_return;  // of an ejected server
+  Instant next_review;  // when an ejection ends, or the wait for a name
   Instant next_stall_check;
   Queue queue;
   Plan plan;
   alignas(ipc::kCacheLine) ServerTable servers;
   std::array<Lane, ipc::kSeatCount> lanes;
   Records records;
-  NameNotes notes;  // last, so that nothing moves for a build without it, which leaves zeros here
+  // These are last, so that nothing moves for a build without them, which leaves zeros here.
+  NameNotes notes;
+  NameWait name_wait;
 };
 
 inline constexpr size_t kBoardSize = 32 * kMiB;

@@ -82,6 +82,14 @@ std::optional<os::SocketAddress> Plan::twin_of(const os::SocketAddress& address)
   return std::nullopt;
 }
 
+bool Plan::awaits_primary() const {
+  for (uint32_t index = 0; index < size(); ++index) {
+    const Line& line = (*this)[index];
+    if (line.kind == Line::Kind::unanswered && !line.backup) return true;
+  }
+  return false;
+}
+
 bool Plan::has_addresses(std::string_view source, std::span<const os::SocketAddress> addresses) const {
   std::vector<Place> known;
   for (uint32_t index = 0; index < size(); ++index) {

@@ -53,6 +53,8 @@ class Plan {
   const Line& operator[](uint32_t index) const { return lines_[index][current_]; }
 
   std::optional<os::SocketAddress> twin_of(const os::SocketAddress& address) const;
+  // Some name that is no backup has had no answer yet.
+  bool awaits_primary() const;
   // Whether setting them would change nothing but their order.
   bool has_addresses(std::string_view source, std::span<const os::SocketAddress> addresses) const;
 

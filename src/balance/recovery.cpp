@@ -19,7 +19,7 @@ void Dispatcher::catch_up() {
   const bool was_stalled = std::exchange(board_.lane_of(member_.owner()).stalled, false);
   if (lock_.needs_repair()) {
     change([&] { rebuild(); });
-  } else if (was_stalled || now_ >= board_.next_return) {
+  } else if (was_stalled || now_ >= board_.next_review) {
     review();
   }
   if (now_ < board_.next_stall_check) return;

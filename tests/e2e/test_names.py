@@ -3,9 +3,10 @@ import os
 
 import pytest
 
-from harness import LOOP_DISPATCH, wait_until
+from harness import LEEWAY, LOOP_DISPATCH, PATIENCE, wait_until
 from harness.dns import A, AAAA
 from harness.ports import needs_ipv6
+from harness.queues import pool_config, wait_for_load
 
 pytestmark = LOOP_DISPATCH
 
@@ -73,6 +74,24 @@ def test_a_name_that_does_not_resolve_yet(start_dns, start_named):
     dns.names[NAME] = ["127.0.0.1"]
     wait_for_addresses(daemon, "127.0.0.1")
     assert daemon.get().status == 200
+
+
+@pytest.mark.parametrize("is_answered", [True, False])
+def test_a_backup_stands_in_only_for_a_lookup_that_takes_long(start_dns, start_backend, start_daemon, backend,
+                                                              dispatch, is_answered):
+    dns = start_dns({NAME: ["127.0.0.1"]})
+    dns.ignored = {A, AAAA}
+    spare = start_backend()
+    entries = [f"{NAME}:{backend.port}", {"address": spare.address, "backup": True}]
+    config = pool_config(entries, dispatch, connect_timeout=PATIENCE if is_answered else 2 * LEEWAY)
+    daemon = start_daemon({**config, "dns": {"servers": [dns.address]}},
+                          env={**os.environ, "LOCALDOMAIN": ".", "RES_OPTIONS": "timeout:30"})
+    client = daemon.connect().begin()
+    if is_answered:
+        wait_for_load(daemon, 0, 1)
+        dns.ignored = set()
+    assert client.read_response().status == 200
+    assert (len(backend.requests), len(spare.requests)) == (is_answered, not is_answered)
 
 
 def test_the_last_good_addresses_outlast_failure_and_the_worker(start_dns, start_named):

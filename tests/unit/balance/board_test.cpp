@@ -356,6 +356,7 @@ TEST_F(Names, RequestsWaitForTheFirstAnswerAndThenNeedAPlace) {
 }
 
 TEST_F(Names, AnAddressCountsOnceAndAnUnansweredNameHoldsNobodyUp) {
+  settings.connect_timeout = 5s;
   use({literal(1), {kName, 7}, literal(1)});
   EXPECT_EQ(visit(), 1);
   resolve({address(1), address(2), address(2)});
@@ -363,6 +364,50 @@ TEST_F(Names, AnAddressCountsOnceAndAnUnansweredNameHoldsNobodyUp) {
   EXPECT_EQ(board().servers(now).size(), 2);
   EXPECT_EQ(server(2).weight, 7);
   EXPECT_EQ(server(2).source, "app.test:80");
+}
+
+TEST_F(Names, ABackupDoesNotStandInForANameThatIsBeingLookedUp) {
+  settings.connect_timeout = 5s;
+  use({literal(1)});
+  use({{kName, 1}, {literal(2).address, 1, true}});
+  Request& early = ask();
+  EXPECT_EQ(early.state(), State::resolving);
+  resolve({address(3)});
+  EXPECT_EQ(port_of(early), 3);
+}
+
+TEST_F(Names, ABackupStandsInOnceTheLookupFails) {
+  settings.connect_timeout = 5s;
+  use({{kName, 1}, {literal(2).address, 1, true}});
+  Request& early = ask();
+  resolve({});
+  EXPECT_EQ(port_of(early), 2);
+}
+
+TEST_F(Names, ABackupStandsInForASlowLookupThoughReloadsComeBetween) {
+  settings.connect_timeout = 5s;
+  use({{kName, 1}, {literal(2).address, 1, true}});
+  Request& early = ask();
+  now += 2s;
+  configure();
+  poll();
+  EXPECT_EQ(early.state(), State::resolving);
+  now += 500ms;
+  poll();
+  EXPECT_EQ(port_of(early), 2);
+  EXPECT_EQ(visit(), 2);
+}
+
+TEST_F(Names, IpHashWaitsForEveryNameOnlyAtTheStart) {
+  settings.connect_timeout = 5s;
+  settings.balance = config::Balance::ip_hash;
+  use({literal(1), {kName, 1}});
+  Request& early = ask();
+  EXPECT_EQ(early.state(), State::resolving);
+  resolve({address(2)});
+  EXPECT_EQ(port_of(early), visit());
+  use({literal(1), {{"other.test", 80}, 1}});
+  EXPECT_EQ(visit(), 1);
 }
 
 TEST_F(Names, AnAddressInEachFamilyIsOneServer) {

@@ -98,7 +98,9 @@ void write_request_head(Chain& out, const http::RequestHead& head, std::string_v
   text << head.method << " " << head.target << " HTTP/1.1\r\nHost: " << authority << "\r\n" << head.fields;
   text.put_framing(head.framing, delimiter_of(head));
   if (!head.upgrade_offer().empty()) {
-    text << "Connection: Upgrade\r\n";
+    // uvicorn ends an offer at its head. If it declines, only `close` keeps it from running the body as the
+    // next request.
+    text << "Connection: Upgrade" << (head.framing.has_body ? ", close\r\n" : "\r\n");
   } else if (head.accepts_trailers) {
     text << "TE: trailers\r\nConnection: TE" << (keep_alive ? "\r\n" : ", close\r\n");
   } else if (!keep_alive) {

@@ -29,7 +29,7 @@ def test_a_post_may_switch_to_any_protocol_on_offer(start_backend, start_proxy):
         client = proxy.connect().send(request("POST", "/exec", offer("h2c, tcp, SPDY/3.1"), body) + b"eager")
         reply, seen = client.read_response(), backend.requests[-1]
         assert (reply.status, reply["Connection"], reply["Upgrade"]) == (101, "Upgrade", "SPDY/3.1")
-        assert (seen["Connection"], seen.body) == ("Upgrade", body or b"")
+        assert (seen["Connection"], seen.body) == (("Upgrade, close", body) if body else ("Upgrade", b""))
         assert seen["Upgrade"] == seen["X-Offer"] == "tcp, SPDY/3.1"
         assert client.send(b"ping").read(9) == b"eagerping"
 

@@ -20,6 +20,9 @@ class Client;
 // leaves the ending to its observer, which may prefer to try again.
 namespace proxyd::backend {
 
+// A server that has answered early gets at least this long to read what its kernel holds of the body.
+inline constexpr Duration kLeastTimeToRead = std::chrono::seconds(1);
+
 struct AttemptLimits {
   Duration connect_timeout{};
   Duration response_timeout{};

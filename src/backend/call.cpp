@@ -234,7 +234,9 @@ void Call::send_head(http::ResponseHead& head) {
 
 void Call::send_data(Slice bytes) {
   if (stream_ != nullptr) return stream_->send_data(std::move(bytes));
-  if (!attempt_->owes_body()) finish();
+  if (attempt_->owes_body()) return;
+  if (!delivered_at_) delivered_at_ = loop_.now();
+  if (loop_.now() >= *delivered_at_ + kLeastTimeToRead) finish();
 }
 
 void Call::on_answered_early(const http::Fields& trailers) {

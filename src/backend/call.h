@@ -122,6 +122,7 @@ class Call final : public http::Responder,
   void blame_server(const Failure& failure);
   void retry(const Failure& failure);
   void avoid_server();
+  void postpone_family();
   void start_over();
   void give_up(const http::Fault& fault);
   void on_upload_failed(const http::Fault& fault);
@@ -148,6 +149,7 @@ class Call final : public http::Responder,
   uint32_t retries_left_;
   limits::Permit permit_;
   std::unique_ptr<http::BodySource> released_body_;  // an orphan's
+  std::optional<Instant> delivered_at_;  // when the server's kernel was first seen to have all of that
   balance::Wish wish_;
   RetryHistory history_;
   std::optional<Failure> last_failure_;

@@ -151,9 +151,26 @@ void Call::retry(const Failure& failure) {
   if (!is_free) --retries_left_;
   if (!has_no_way || !last_failure_) last_failure_ = failure;
   wish_.is_retry = true;
+  wish_.avoid &= ~history_.take_postponed();
   avoid_server();
+  if (failure.fault.error == faults::kConnectTimeout.error) postpone_family();
   release_slot();
   seek_slot();
+}
+
+// Where one family's packets are lost, a name's many addresses in it could use up every retry.
+void Call::postpone_family() {
+  RetryHistory::Servers same_family;
+  bool has_other_family = false;
+  for (const balance::ServerInfo& other : pool_->board().servers(loop_.now())) {
+    if (other.source != server_->authority || wish_.avoid[other.id.index]) continue;
+    const bool is_same = other.address.family() == server_->address.family();
+    same_family[other.id.index] = is_same;
+    has_other_family |= !is_same;
+  }
+  if (!has_other_family) return;
+  history_.postpone(same_family);
+  wish_.avoid |= same_family;
 }
 
 // The one that has just failed.
@@ -168,6 +185,10 @@ void Call::avoid_server() {
 // Every server in service has been tried.
 void Call::start_over() {
   release_slot();
+  if (const RetryHistory::Servers postponed = history_.take_postponed(); postponed.any()) {
+    wish_.avoid &= ~postponed;
+    return seek_slot();
+  }
   if (history_.has_been_held()) return give_up(last_failure_->fault);
   // Unreachable addresses were no choice, and stay avoided, unless there was nothing else.
   if ((wish_.avoid & ~history_.unreachable()).none()) {

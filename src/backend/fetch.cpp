@@ -22,14 +22,16 @@ constexpr Duration kLongestPoll = 100ms;
 // never meant to read the body.
 constexpr Duration kTimeToDecline = 500ms;
 constexpr uint64_t kMostInKernels = kMiB;
+// A server may answer a FIN with a last event, and only then close.
+constexpr Duration kTimeForFarewell = 1s;
 
 // A server that declines an upgrade may have stopped reading HTTP all the same, as Node has. And some do not
 // look for a body with these methods, but read it as another request.
 bool may_confuse_server(const http::RequestHead& request) {
   if (!request.upgrade_offer().empty()) return true;
   const std::string_view method = request.method;
-  return request.framing.has_body &&
-         (method == "GET" || method == "HEAD" || method == "OPTIONS" || method == "TRACE");
+  return request.framing.has_body && (method == "GET" || method == "HEAD" || method == "OPTIONS" ||
+                                      method == "TRACE" || method == "DELETE");
 }
 
 }  // namespace
@@ -41,7 +43,8 @@ Fetch::Fetch(io::Loop& loop, http::Stream& stream, AttemptObserver& observer, co
       observer_(observer),
       plan_(plan),
       socket_(std::move(connection)),
-      may_have_leftovers_(may_confuse_server(plan.request)) {}
+      may_have_leftovers_(may_confuse_server(plan.request)),
+      has_body_(plan.request.framing.has_body) {}
 
 void Fetch::start() {
   if (socket_) {
@@ -88,18 +91,18 @@ void Fetch::send_body() {
 // The server may have answered before it closed, so until the response ends the receiving side decides.
 void Fetch::on_send_failed(int error) {
   sender_.note_send_failed();
-  phase_ == Phase::finishing_upload ? on_upload_refused(error) : note_progress();
+  has_response_ended() ? on_upload_refused(error) : note_progress();
 }
 
 void Fetch::on_half_closed() {
   if (fin_ != Fin::none) return;
   fin_ = Fin::owed;
   quiet_since_ = loop_.now();
-  if (phase_ != Phase::connecting && timer_.armed()) arm_timeout();
+  if (phase_ != Phase::connecting && phase_ != Phase::being_read && timer_.armed()) arm_timeout();
 }
 
 void Fetch::on_received(Slice bytes) {
-  if (phase_ == Phase::finishing_upload) return socket_->receive(kSmallSize);
+  if (has_response_ended()) return socket_->receive(kSmallSize);
   if (fin_ == Fin::passed) fin_ = Fin::ignored;
   if (input_.empty()) {
     input_ = std::move(bytes);
@@ -141,7 +144,9 @@ void Fetch::read_head() {
   answer_began_ = true;
   // A login in several steps needs its connection, where leftovers could reach only the same client.
   const bool is_logging_in = plan_.limits.is_private && head.status == 401;
-  may_have_leftovers_ |= parsed.body_may_follow && !is_logging_in;
+  // A server that refuses a request may not have read its body.
+  may_have_leftovers_ |= parsed.body_may_follow || (has_body_ && head.status >= 400);
+  if (is_logging_in) may_have_leftovers_ = false;
   const bool opens_tunnel = head.opens_tunnel();
   if (!head.is_interim()) note_final_head(head, parsed);
   stream_.send_head(head);
@@ -182,6 +187,7 @@ void Fetch::receive_body() {
 
 // Time spent waiting on the stream is not the server's.
 void Fetch::note_progress() {
+  if (phase_ == Phase::being_read) return;
   if (awaiting_credit_ || (sender_.awaits_stream() && !sender_.has_written_all())) return timer_.cancel();
   progress_at_ = quiet_since_ = loop_.now();
   arm_timeout();
@@ -204,13 +210,15 @@ void Fetch::arm_timeout() {
 }
 
 void Fetch::on_timeout() {
+  if (phase_ == Phase::being_read) return succeed();
   if (phase_ == Phase::connecting) return fail(faults::kConnectTimeout, Reached::no_connection);
   if (sender_.poll_delivery()) progress_at_ = loop_.now();
   if (phase_ == Phase::finishing_upload) {
-    if (!sender_.is_under_way()) return succeed();
+    if (!sender_.is_under_way()) return await_reading();
   } else if (fin_ == Fin::owed && sender_.has_written_all() &&
              loop_.now() >= quiet_since_ + kQuietBeforeFin) {
     fin_ = Fin::passed;
+    fin_passed_at_ = loop_.now();
     progress_at_ = is_live_ ? loop_.now() : progress_at_;
     socket_->end_output();
   }
@@ -220,7 +228,15 @@ void Fetch::on_timeout() {
   fail(fin_ == Fin::passed ? http::kClientLeft : faults::kStreamTimeout, Reached::too_far);
 }
 
+// The server's kernel has the last byte, but Node drops what it has not read once the connection closes. That
+// should take it no longer than the rest did.
+void Fetch::await_reading() {
+  phase_ = Phase::being_read;
+  loop_.arm(timer_, std::min(std::max(loop_.now() - answered_at_, kLeastTimeToRead), patience()));
+}
+
 void Fetch::on_input_ended() {
+  if (phase_ == Phase::being_read) return succeed();
   // The server may have closed only its own half. If it has closed both, it will reset.
   if (phase_ == Phase::finishing_upload) return socket_->watch_hangup();
   // A close that answers the client's FIN does not show that a body of no stated length is whole.
@@ -238,8 +254,9 @@ void Fetch::on_hangup(bool reset) {
 }
 
 void Fetch::on_closed(int error) {
-  if (phase_ == Phase::finishing_upload) return on_upload_refused(error);
-  if (fin_ == Fin::passed) return fail(http::kClientLeft, Reached::too_far);
+  if (has_response_ended()) return on_upload_refused(error);
+  if (fin_ == Fin::passed || (fin_ == Fin::ignored && loop_.now() < fin_passed_at_ + kTimeForFarewell))
+    return fail(http::kClientLeft, Reached::too_far);
   const http::Fault& closed = answer_began_ ? faults::kIncomplete : faults::kClosed;
   const http::Fault fault = tls_fault_of(*socket_).value_or(closed.with_errno(error));
   if (answer_began_) return fail(fault, Reached::too_far);
@@ -263,7 +280,7 @@ void Fetch::on_response_ended() {
 void Fetch::on_upload_refused(int error) {
   const bool closed_at_once = loop_.now() < answered_at_ + kTimeToDecline &&
                               sender_.bytes_sent() - sent_when_answered_ <= kMostInKernels;
-  if (!server_keeps_alive_ || closed_at_once) return succeed();
+  if (phase_ == Phase::being_read || !server_keeps_alive_ || closed_at_once) return succeed();
   fail(faults::kUploadBrokenOff.with_errno(error), Reached::too_far);
 }
 
@@ -271,10 +288,12 @@ void Fetch::succeed() {
   // Bytes past the response's end would be taken for the answer to another client's request.
   const bool is_clean =
       !may_have_leftovers_ && !decoder_.irregular() && input_.empty() && !socket_->may_have_input();
-  const bool is_open =
-      server_keeps_alive_ && plan_.limits.keep_alive && fin_ < Fin::passed && sender_.has_written_all();
+  // A success with its body under way does not come here. A login's next step may queue behind its first.
+  const bool is_sent =
+      sender_.has_written_all() && (is_accepted_ || plan_.limits.is_private || !sender_.is_under_way());
+  const bool is_open = server_keeps_alive_ && plan_.limits.keep_alive && fin_ < Fin::passed && is_sent;
   // The side that closes first holds a port for a minute, and a stream of 304s would use them all up.
-  if (is_open && !is_clean && phase_ != Phase::finishing_upload && sender_.is_small_and_delivered())
+  if (is_open && !is_clean && !has_response_ended() && sender_.is_small_and_delivered())
     socket_->reset_on_close();
   io::SocketPtr socket = stop();
   if (!is_open || !is_clean) socket.reset();

@@ -24,7 +24,9 @@ class Fetch final : public Attempt, io::SocketHandler, public io::Disposable, pu
   bool keeps_server_busy() const override {
     return phase_ == Phase::awaiting_head && sender_.has_whole_body();
   }
-  bool owes_body() const override { return is_accepted_ && socket_ && sender_.is_under_way(); }
+  bool owes_body() const override {
+    return has_response_ended() || (is_accepted_ && socket_ && sender_.is_under_way());
+  }
   std::optional<http1::Delimiter> unfinished_body() const override { return sender_.unfinished_body(); }
 
  private:
@@ -33,6 +35,7 @@ class Fetch final : public Attempt, io::SocketHandler, public io::Disposable, pu
     awaiting_head,
     reading_body,
     finishing_upload,  // the response has ended first
+    being_read,        // and now the server's kernel has the whole request
     over,
   };
   // The client's FIN.
@@ -55,6 +58,8 @@ class Fetch final : public Attempt, io::SocketHandler, public io::Disposable, pu
   void on_send_failed(int error) override;
   void on_hangup(bool reset) override;
 
+  bool has_response_ended() const { return phase_ == Phase::finishing_upload || phase_ == Phase::being_read; }
+
   void send_head();
   void send_body();
   void read_head();
@@ -67,6 +72,7 @@ class Fetch final : public Attempt, io::SocketHandler, public io::Disposable, pu
   void on_timeout();
   void on_closed(int error);
   void on_response_ended();
+  void await_reading();
   void on_upload_refused(int error);
   void succeed();
   void fail(const http::Fault& fault, Reached reached);
@@ -82,6 +88,7 @@ class Fetch final : public Attempt, io::SocketHandler, public io::Disposable, pu
   Instant progress_at_;
   std::optional<Instant> sending_since_;
   Instant quiet_since_;  // unlike progress_at_, not moved by what the kernel delivers
+  Instant fin_passed_at_;
   Instant answered_at_;  // this and the next are for finishing_upload
   uint64_t sent_when_answered_ = 0;
   Phase phase_ = Phase::connecting;
@@ -92,6 +99,7 @@ class Fetch final : public Attempt, io::SocketHandler, public io::Disposable, pu
   bool is_accepted_ = false;  // the status says that the server wants all of the request
   bool server_keeps_alive_ = false;
   bool may_have_leftovers_;  // bytes may follow the response, and pass for the next one
+  bool has_body_;
   bool is_live_ = false;
   Slice input_;
   http1::ResponseParser parser_;

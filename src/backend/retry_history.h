@@ -45,8 +45,13 @@ class RetryHistory {
   const Servers& unreachable() const { return unreachable_; }
   void forget_unreachable() { unreachable_.reset(); }
 
+  // Servers that have not failed, and are avoided for one attempt only.
+  void postpone(const Servers& servers) { postponed_ = servers; }
+  Servers take_postponed() { return std::exchange(postponed_, {}); }
+
  private:
   Servers unreachable_;
+  Servers postponed_;
   Duration time_lost_{};
   bool has_been_dropped_ = false;
   bool has_been_held_ = false;

@@ -1,6 +1,9 @@
 """Servers with addresses in both families, and addresses to which there is no way."""
+import socket
+import subprocess
+
 import pytest
-from harness import Gate, free_port, request, wait_until
+from harness import LEEWAY, Gate, free_port, request, wait_until
 from harness.ports import needs_ipv6
 from harness.queues import pool_config, pool_status, wait_for_load
 
@@ -93,6 +96,20 @@ def test_addresses_of_a_name_with_no_route_are_left_out(private_host, start, sta
     daemon = start([f"app.test:{start_backend().port}"], "loop", balance=balance, retries=0, slots=3)
     assert [daemon.connect(source=f"127.0.0.{number}").get().status for number in range(2, 12)] == [200] * 10
     assert states(daemon) == {"127.0.0.1": "up"} and pool_status(daemon)["slots"] == 3
+
+
+def test_a_family_whose_packets_are_lost_uses_up_no_more_than_one_retry(private_host, start, start_backend,
+                                                                        cleanup):
+    port = start_backend().port
+    name(private_host, *NO_ROUTE, "127.0.0.1")
+    for address in NO_ROUTE:
+        subprocess.run(["ip", "address", "add", address, "dev", "lo", "nodad"], check=True)
+        # With its backlog full, a listener answers nothing.
+        cleanup.enter_context(socket.create_server((address, port), family=socket.AF_INET6, backlog=0))
+        cleanup.enter_context(socket.create_connection((address, port)))
+    daemon = start([f"app.test:{port}"], "loop", connect_timeout=LEEWAY, retries=1, balance="round_robin")
+    clients = [daemon.connect().send(request()) for _ in range(5)]
+    assert [client.read_response().status for client in clients] == [200] * 5
 
 
 def test_an_address_is_used_once_it_has_a_route(private_host, start, start_dns):

@@ -218,6 +218,14 @@ def test_node_gets_it_all_with_keepalive_off(start_node, start_proxy):
     assert wait_until(lambda: proxy.get("/uploads").body, "the upload to end") == DIGEST
 
 
+@pytest.mark.parametrize("target", ["/storing?sized", "/storing"])
+def test_node_has_time_to_read_what_its_kernel_holds(start_node, start_proxy, target):
+    proxy = start_proxy(start_node("careless.js"))
+    with proxy.connect().begin("POST", target, body=BODY) as client:
+        assert client.read_head().status == 202
+    assert wait_until(lambda: proxy.get("/uploads").body, "the upload to end") == DIGEST
+
+
 def test_real_servers_get_all_of_a_job(real_server, start_queue):
     proxy = start_queue(real_server)
     wait_for_state(proxy, submit(proxy, BODY, target="/early"), "done")

@@ -1,11 +1,12 @@
 """A pooled connection carries nothing over to the next client: no late bytes, and no login."""
 import pytest
-from harness import LOOP_DISPATCH, MATRIX, PATIENCE, echo, replies, response, wait_until
+from harness import LOOP_DISPATCH, MATRIX, PATIENCE, Gate, echo, replies, response, wait_until
 from harness.jobs import jobs_config, submit, wait_for_state
 
 FORGERY = response(b"theirs")
 SIZED = {"Content-Length": len(FORGERY)}
 CHUNKED = {"Transfer-Encoding": "chunked"}
+OFFER = {"Connection": "Upgrade", "Upgrade": "websocket"}
 POOLING = {"keepalive": "60s"}
 BODILESS = {
     "HEAD with a length": ("HEAD", None, response(None, SIZED)),
@@ -17,6 +18,8 @@ BODILESS = {
     "304 with neither": ("GET", None, response(None, status=304)),
     "103 with a length": ("GET", None, response(None, SIZED, 103) + response()),
     "GET with a body": ("GET", b"GET /smuggled HTTP/1.1\r\nHost: a\r\n\r\n", response()),
+    "DELETE with a body": ("DELETE", b"x", response()),
+    "a refused body": ("POST", b"x", response(status=401)),
 }
 
 
@@ -49,8 +52,23 @@ def test_no_connection_is_reused_where_a_body_could_follow(start_backend, start_
 
 def test_nor_after_an_upgrade_is_declined(start_backend, start_proxy):
     proxy = start_proxy(start_backend(late_forger(response(status=401))), backend=POOLING)
-    assert proxy.get("/first", {"Connection": "Upgrade", "Upgrade": "websocket"}).status == 401
+    assert proxy.get("/first", OFFER).status == 401
     assert proxy.get("/next").body == b"mine"
+
+
+def test_nor_before_a_redirected_upload_has_arrived(start_backend, start_proxy):
+    stuck = Gate(lambda peer, _: peer.close())
+
+    def script(peer, seen):
+        if seen.target != "/first":
+            return peer.send(response(b"mine"))
+        peer.read(100_000)
+        stuck(peer.send(response(status=302)), seen)
+
+    proxy = start_proxy(start_backend(script, read_body=False, unix=True), backend=POOLING)
+    assert proxy.ask("POST", "/first", body=bytes(200_000)).status == 302
+    assert proxy.get("/next").body == b"mine"
+    stuck.open()
 
 
 def test_a_length_of_zero_keeps_the_connection(start_backend, start_proxy):
@@ -162,6 +180,14 @@ def test_a_login_may_be_made_with_head(start_backend, start_proxy):
     client = start_proxy(start_backend(logs_in_connections)).connect()
     statuses = [client.ask("HEAD", "/", {"Authorization": f"NTLM {step}"}).status for step in ("hello", "al")]
     assert statuses == [401, 200]
+
+
+@LOOP_DISPATCH
+@pytest.mark.parametrize("fields, body", [(OFFER, None), ({}, b"{}")], ids=["offer", "body"])
+def test_or_with_an_offer_or_a_body(start_backend, start_proxy, fields, body):
+    client = start_proxy(start_backend(logs_in_connections)).connect()
+    for step, status in (("hello", 401), ("al", 200)):
+        assert client.ask("GET", "/", {**fields, "Authorization": f"NTLM {step}"}, body).status == status
 
 
 @LOOP_DISPATCH

@@ -20,6 +20,7 @@ std::optional<jobs::TicketRequest> Exchange::find_tickets(const routing::Questio
   jobs::TicketRequest tickets{request_.method, question.path.substr(prefix.size())};
   for (const config::Route* route : routes) {
     const config::JobQueue* queue = &queues[*route->job];
+    tickets.response_rules.push_back(&route->response_headers);
     if (allows_client(route) && queue->status_path == prefix &&
         std::ranges::count(tickets.queues, queue) == 0)
       tickets.queues.push_back(queue);
@@ -45,7 +46,7 @@ void Exchange::submit_job() {
       link_.certificate ? link_.certificate->fingerprint : std::string_view();
   await(jobs::make_acceptor(context_.job_links, *this,
                             {*queue_, request_, request_changes_.applied_to(request_), sent_target_,
-                             route_->priority, *sent_fields_, certificate}));
+                             route_->priority, *sent_fields_, certificate, route_->request_headers}));
 }
 
 }  // namespace proxyd::proxy

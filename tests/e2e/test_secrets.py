@@ -30,6 +30,31 @@ def test_users_with_one_key_get_their_own_jobs(start_daemon, start_backend):
     app.wait_for_requests(len(users))
 
 
+@pytest.mark.parametrize("login", ["", "Bearer ", "Bearer null"])
+def test_cookies_count_beside_an_authorization_with_no_token(start_daemon, start_backend, login):
+    proxy = start_daemon(jobs_config(start_backend().address))
+    first, other, again = (ticket_for(proxy, {"Authorization": login, "Cookie": user}) for user in "aba")
+    assert first == again != other
+
+
+def test_a_tenant_that_the_route_sets_counts(start_daemon, start_backend):
+    routes = [{"host": "a.test", "job": "work", "request_headers": {"set": {"X-Tenant": "a"}}},
+              {"job": "work", "request_headers": {"set": {"X-Tenant": "$host"}}}]
+    proxy = start_daemon(jobs_config(start_backend().address, routes=routes))
+    ids = [ticket_for(proxy, {}, host=f"{host}.test") for host in "abcabc"]
+    assert len(set(ids)) == 3 and ids[:3] == ids[3:]
+
+
+def test_a_result_shows_no_field_that_its_route_removes(start_daemon, start_backend):
+    routes = [{"path": "/a", "job": "work"},
+              {"path": "/b", "job": "work", "response_headers": {"remove": "X-Internal"}}]
+    app = start_backend(replies(response(fields={"X-Internal": "secret", "X-Public": "1"})))
+    proxy = start_daemon(jobs_config(app.address, routes=routes))
+    wait_for_state(proxy, job_id := submit(proxy, target="/b"), "done")
+    result = proxy.get(f"/_jobs/{job_id}/result")
+    assert (result["X-Internal"], result["X-Public"]) == (None, "1")
+
+
 def test_certificates_with_one_subject_get_their_own_jobs(new_daemon, start_backend, folder):
     ca, proxy = Authority(folder), new_daemon(jobs_config(start_backend().address))
     tls = {"certificates": [ca.issue("a.test").entry()], "client_ca": str(ca.cert)}

@@ -48,7 +48,7 @@ op::Submit describe(const Submission& submission) {
   const bool has_key = !unquoted(key).empty();
   std::string_view target = submission.to_deliver.target;
   const Sender sender{submission.sent_fields, submission.to_deliver, submission.as_received.authority,
-                      submission.certificate};
+                      submission.certificate, submission.rules.set};
   return {.id = Id::random(),
           .priority = submission.priority,
           .key = has_key ? scoped_key(unquoted(key), submission.queue, sender) : "",

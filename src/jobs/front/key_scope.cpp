@@ -38,16 +38,32 @@ bool is_credential(std::string_view name) {
   return std::ranges::any_of(kCredentialWords, is_in_name) && !identifies_nobody(name);
 }
 
-// The route's rules play no part: what they set is the same for all clients, or is new for each request.
-Credentials other_credentials(const config::JobQueue& queue, const http::Fields& fields) {
+bool may_differ_in_a_retry(const config::Template::Part& part) {
+  using config::Variable;
+  if (part.variable == Variable::field) return !is_credential(canonical(part.text)) && part.text != "host";
+  return part.variable == Variable::request_id || part.variable == Variable::msec ||
+         part.variable == Variable::remote_addr;
+}
+
+bool holds_key(const config::JobQueue& queue, std::string_view name) {
+  return http::names_look_alike(name, kKeyField) ||
+         (queue.idempotency_header && http::names_look_alike(name, *queue.idempotency_header));
+}
+
+Credentials other_credentials(const config::JobQueue& queue, const Sender& sender) {
   Credentials found;
-  for (const http::Field& field : fields) {
-    const bool holds_key =
-        http::names_look_alike(field.name, kKeyField) ||
-        (queue.idempotency_header && http::names_look_alike(field.name, *queue.idempotency_header));
-    std::string name = canonical(field.name);
-    if (!holds_key && field.id != FieldId::authorization && is_credential(name))
-      found.emplace(std::move(name), field.value);
+  const auto consider = [&](std::string_view sent_name, std::string_view value) {
+    std::string name = canonical(sent_name);
+    if (is_credential(name) && !holds_key(queue, name)) found.emplace(std::move(name), value);
+  };
+  for (const http::Field& field : sender.sent) {
+    if (field.id != FieldId::authorization) consider(field.name, field.value);
+  }
+  // A route may say whose request it is, as one for each tenant's host does.
+  for (const config::HeaderValue& rule : sender.set_by_route) {
+    if (std::ranges::any_of(rule.value.parts, may_differ_in_a_retry)) continue;
+    const std::string_view value = sender.delivered.fields.joined(rule.name);
+    if (!value.empty()) consider(rule.name, value);
   }
   return found;
 }
@@ -71,8 +87,16 @@ void write(RecordWriter& record, const Credentials& credentials) {
   for (const auto& [name, value] : credentials) record.text(name).text(value);
 }
 
+// Scripts send these while they have no token, and then the cookie says who the user is.
+bool is_blank_login(std::string_view value) {
+  const std::string login = lowercase(value);
+  return login.empty() || login == "bearer" || login == "bearer null" || login == "bearer undefined";
+}
+
 std::string key_by_login(std::string_view key, const http::Fields& fields) {
-  const bool is_authorized = fields.find(FieldId::authorization) != nullptr;
+  const bool is_authorized = std::ranges::any_of(fields, [](const http::Field& field) {
+    return field.id == FieldId::authorization && !is_blank_login(field.value);
+  });
   RecordWriter record;
   record.text(key).text(is_authorized ? "authorization" : "cookie");
   for (const http::Field& field : fields) {
@@ -94,7 +118,7 @@ std::string scoped_key(std::string_view key, const config::JobQueue& queue, cons
     return digest(record.finish());
   }
   std::string by_login = key_by_login(key, sender.sent);
-  const Credentials others = other_credentials(queue, sender.sent);
+  const Credentials others = other_credentials(queue, sender);
   if (others.empty() && sender.certificate.empty()) return by_login;
   write(record.text(by_login).text("credentials").text(sender.certificate), others);
   return digest(record.finish());

@@ -14,8 +14,9 @@ struct Submission {
   const http::RequestHead& to_deliver;   // whose whole body the stream can give, and rewind
   std::string_view sent_target;          // before any rewrite
   config::Priority priority;
-  const http::Fields& sent_fields;  // before proxyd dropped or added any
-  std::string_view certificate;     // the fingerprint of the client's; empty if it has none
+  const http::Fields& sent_fields;   // before proxyd dropped or added any
+  std::string_view certificate;      // the fingerprint of the client's; empty if it has none
+  const config::HeaderRules& rules;  // that made `to_deliver`
 };
 
 // Has the request stored, and answers with its ticket.
@@ -25,6 +26,8 @@ struct TicketRequest {
   std::string_view method;
   std::string_view path;                        // what follows `status_path`
   std::vector<const config::JobQueue*> queues;  // where the job may be; at least one
+  // Of each route that may have taken the job. A result shows no field that any of them removes.
+  std::vector<const config::HeaderRules*> response_rules;
 };
 
 // Gives a job's status or answer, or cancels it.

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "jobs/content.h"
 #include "jobs/front/clerk.h"
 #include "jobs/front/responders.h"
@@ -69,7 +71,16 @@ class TicketResponder final : public Clerk {
     head().fields.remove(http::FieldId::date);
     head().fields.remove(
         http::FieldId::x_accel_buffering);  // a slow client must not hold the runner's memory
+    for (const config::HeaderRules* rules : request_.response_rules) hide_removed(*rules);
     send_head(body_size);
+  }
+
+  void hide_removed(const config::HeaderRules& rules) {
+    head().fields.remove_if([&rules](const http::Field& field) {
+      return std::ranges::any_of(rules.remove, [&field](const std::string& name) {
+        return http::names_look_alike(field.name, name);
+      });
+    });
   }
 
   TicketRequest request_;

@@ -133,7 +133,8 @@ void check_routes(const http::Target& target, Arena& arena) {
 void check_readings(const http::Target& target, Arena& arena) {
   http::Readings readings(target, arena);
   while (const std::optional<std::string_view> path = readings.next()) {
-    PROXYD_CHECK(path->starts_with('/') && path->size() <= target.path.size() && !contains(*path, "//"));
+    PROXYD_CHECK(path->starts_with('/') && path->size() <= http::Readings::longest(target) &&
+                 !contains(*path, "//"));
     PROXYD_CHECK(!contains(concat(*path, '/'), "/./") && !contains(concat(*path, '/'), "/../"));
   }
 }

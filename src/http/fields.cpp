@@ -46,6 +46,7 @@ constexpr auto kKnown = std::to_array<Known>({
     {"x-real-ip", FieldId::x_real_ip},
     {"x-request-id", FieldId::x_request_id},
     {"x-rewrite-url", FieldId::server_variable},
+    {"x-script-name", FieldId::server_variable},
 });
 constexpr Known kForwardedPrefix{"x-forwarded-", FieldId::x_forwarded_other};
 

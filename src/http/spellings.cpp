@@ -14,10 +14,16 @@ constexpr unsigned kSemicolon = 1;
 constexpr unsigned kBackslash = 2;
 constexpr unsigned kFinalSpace = 4;
 constexpr unsigned kFinalNewline = 8;
+constexpr unsigned kEscapedSlash = 16;
+constexpr unsigned kLatin1Letter = 32;
+
+constexpr std::string_view kSlashEscape = "%2f";
 
 enum class Step : uint8_t {
   none,
   decode,
+  decode_segments,
+  latin1_to_utf8,
   drop_parameters,
   cut_at_semicolon,
   turn_backslashes,
@@ -42,6 +48,10 @@ constexpr auto kRecipes = std::to_array<Recipe>({
     {kFinalSpace, {Step::trim, Step::decode, Step::turn_backslashes}},
     // Starlette ends each route's expression with $, which in Python also matches before a final newline.
     {kFinalNewline, {Step::decode, Step::drop_last}},
+    // Express splits a path before it decodes, so one parameter of a route can hold an escaped slash.
+    {kEscapedSlash, {Step::decode_segments}},
+    // gunicorn takes each unescaped byte for a letter of Latin-1, and hands the application its UTF-8.
+    {kLatin1Letter, {Step::latin1_to_utf8, Step::decode}},
 });
 
 struct Twin {
@@ -55,10 +65,46 @@ constexpr auto kTwins =
 
 std::string_view view_of(std::span<const char> text) { return {text.data(), text.size()}; }
 
+// Its letters are 0xC0 and above, and in UTF-8 each of those bytes is followed by one from 0x80 to 0xBF.
+bool has_latin1_letter(std::string_view text) {
+  bool after_letter = false;
+  for (const unsigned char byte : text) {
+    if (after_letter && (byte & 0xC0U) != 0x80) return true;
+    after_letter = byte >= 0xC0;
+  }
+  return after_letter;
+}
+
 // These work in place, and return the new size.
 size_t decode(std::span<char> path) {
   size_t size = 0;
   for (std::string_view rest = view_of(path); !rest.empty();) path[size++] = take_decoded(rest);
+  return size;
+}
+
+size_t decode_segments(std::span<char> path) {
+  size_t size = 0;
+  for (std::string_view rest = view_of(path); !rest.empty();) {
+    const bool is_escaped = rest.front() == '%';
+    const char c = take_decoded(rest);
+    if (is_escaped && c == '/') {
+      size += kSlashEscape.copy(&path[size], kSlashEscape.size());
+    } else {
+      path[size++] = c;
+    }
+  }
+  return size;
+}
+
+// There is room behind `path` for as much again.
+size_t latin1_to_utf8(std::span<char> path) {
+  const size_t size = path.size() + std::ranges::count_if(path, [](unsigned char c) { return c >= 0x80; });
+  char* out = path.data() + size;
+  for (size_t index = path.size(); index-- > 0;) {
+    const auto byte = static_cast<unsigned char>(path[index]);
+    *--out = static_cast<char>(byte < 0x80 ? byte : byte & 0xBFU);
+    if (byte >= 0x80) *--out = static_cast<char>(0xC0U | (byte >> 6U));
+  }
   return size;
 }
 
@@ -86,6 +132,8 @@ size_t drop_idle_segments(std::span<char> path) {
 size_t take_step(Step step, std::span<char> path) {
   switch (step) {
     case Step::decode: return decode(path);
+    case Step::decode_segments: return decode_segments(path);
+    case Step::latin1_to_utf8: return latin1_to_utf8(path);
     case Step::drop_parameters: return drop_parameters(path);
     case Step::cut_at_semicolon: return std::min(view_of(path).find(';'), path.size());
     case Step::trim: return view_of(path).find_last_not_of(kLatin1Spaces) + 1;
@@ -126,7 +174,10 @@ Readings::Readings(const Target& target, Arena& arena)
   // After another byte beyond ASCII, it is the end of a letter in UTF-8.
   const size_t last = sent_.find_last_not_of(kLatin1Spaces);
   if (last + 1 < sent_.size() && is_ascii(sent_.substr(last, 1))) quirks_ |= kFinalSpace;
-  if (quirks_ != 0) room_ = arena.allocate(sent_.size());
+  if (sent_.find("%2f") != std::string_view::npos || sent_.find("%2F") != std::string_view::npos)
+    quirks_ |= kEscapedSlash;
+  if (has_latin1_letter(sent_)) quirks_ |= kLatin1Letter;
+  if (quirks_ != 0) room_ = arena.allocate(longest(target));
 }
 
 std::optional<std::string_view> Readings::next() {

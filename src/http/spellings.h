@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string_view>
 
@@ -20,10 +21,16 @@ std::string_view fold_into_ascii(std::string_view text, char* out);
 std::string_view fold_case(std::string_view text, char* out);
 
 // The other paths that a server may take a target for: without its ;parameters, with slashes for its
-// backslashes, or trimmed. Each is decoded and merged as Target::path is, and is no longer than that.
+// backslashes, trimmed, with its escaped slashes kept, or as Latin-1. Each is decoded and merged as
+// Target::path is.
 class Readings {
  public:
   Readings(const Target& target, Arena& arena);
+
+  // No reading is longer.
+  static size_t longest(const Target& target) {
+    return 2 * std::min(target.forwarded.find('?'), target.forwarded.size());
+  }
 
   // None at the end, which for most targets is at once. It lasts until the next call, and may be a repeat.
   std::optional<std::string_view> next();

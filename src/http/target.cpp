@@ -119,6 +119,8 @@ bool is_valid_authority(std::string_view authority) {
   if (authority.starts_with('[')) {
     const size_t literal_size = kLiteralChars.span(authority.substr(1));
     if (literal_size == 0 || !authority.substr(1 + literal_size).starts_with(']')) return false;
+    // Go takes the brackets off any name, which would then have passed that name's routes by.
+    if (authority.find(':') > literal_size) return false;
     host_size = literal_size + 2;
   }
   const std::string_view port = authority.substr(host_size);

@@ -89,14 +89,17 @@ std::optional<jobs::TicketRequest> Exchange::find_route(routing::Facts& facts) {
       .method = request_.method};
   std::optional<jobs::TicketRequest> tickets =
       generation_->config().jobs.empty() ? std::nullopt : find_tickets(question);
-  if (!tickets) {
-    route_ = generation_->router().find(question, facts.captures);
-    const http::Target target{request_.target, facts.path};
-    if (const auto* guard =
-            generation_->guards().find_refusal({question, target, origin_.client, route_, arena_})) {
-      route_ = guard;
-      facts.captures = {};
-    }
+  if (!tickets) route_ = generation_->router().find(question, facts.captures);
+  const http::Target target{request_.target, facts.path};
+  const routing::Guards& guards = generation_->guards();
+  const routing::Guards::Request judged{question, target, origin_.client, route_, arena_};
+  const config::Route* guard =
+      tickets ? guards.find_refusal_under(*generation_->config().jobs[*route_->job].status_path, judged)
+              : guards.find_refusal(judged);
+  if (guard != nullptr) {
+    route_ = guard;
+    facts.captures = {};
+    tickets.reset();
   }
   is_logged_ = options().access_log;
   return tickets;

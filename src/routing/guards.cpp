@@ -19,8 +19,16 @@ bool refuses(const Route& route, const os::IpAddress& client) {
 
 bool names_a_path(const Route& route) { return !route.path.empty() || route.path_exact || route.path_regex; }
 
+bool moves_path(const Route& route) { return route.rewrite || route.strip_prefix; }
+
 bool lead_to_one_place(const Route& a, const Route& b) {
-  return a.backend == b.backend && a.job == b.job && a.files.has_value() == b.files.has_value();
+  return a.backend == b.backend && a.job == b.job && a.files.has_value() == b.files.has_value() &&
+         !moves_path(a) && !moves_path(b);
+}
+
+std::string_view path_text_of(const Route& route) {
+  if (route.path_regex) return route.path_regex->text();
+  return route.path_exact ? *route.path_exact : route.path;
 }
 
 // A prefix or an exact path holds however a server reads the rest. An expression may not: \.css$ takes
@@ -77,7 +85,8 @@ const Route* Guards::judge_spellings(const Request& request) const {
   if (taker != nullptr && taker <= first_ && !can_be_fooled(taker)) return nullptr;
   if (taker != nullptr && names_a_path(*taker) && refuses(*taker, request.client)) return nullptr;
   const std::string_view path = request.question.path;
-  char* const room = is_folded(path) ? nullptr : request.arena.allocate(path.size());
+  char* const room =
+      is_folded(path) ? nullptr : request.arena.allocate(http::Readings::longest(request.target));
   const auto judge_path = [&](std::string_view reading) {
     return judge(request, {reading, room != nullptr ? http::fold_case(reading, room) : reading});
   };
@@ -114,17 +123,34 @@ const Route* Guards::judge(const Request& request, const Reading& reading) const
       find_among([&](const Route& guard) { return covers(guard, question, reading.folded); });
   if (found == nullptr && !is_as_sent)
     found = find_among([&](const Route& guard) { return matches(guard, question, unused); });
-  return found != nullptr ? found : judge_capitals(request, reading);
+  if (found == nullptr) found = judge_plainer(request, reading.path, reading.folded);
+  if (found == nullptr && reading.path.ends_with('/'))
+    found = judge_plainer(request, reading.path, without_final_slash(reading.folded));
+  return found;
 }
 
-// An expression may take /ADMIN and leave /admin to a later guard. If that guard matches the capitals too, as
-// a last route for all the rest does, then the expression is a deliberate exception to it.
-const Route* Guards::judge_capitals(const Request& request, const Reading& reading) const {
-  if (!can_be_fooled(request.taker) || reading.folded == reading.path) return nullptr;
+// An expression may take /ADMIN or /admin/, and leave /admin to a later guard. If that guard matches the
+// first spelling too, as a last route for all the rest does, then the expression is a deliberate exception to
+// it.
+const Route* Guards::judge_plainer(const Request& request, std::string_view path,
+                                   std::string_view plainer) const {
+  if (!can_be_fooled(request.taker) || plainer == path || plainer.empty()) return nullptr;
   config::Captures unused;
-  const Route* reached = router_.find(with_path(request.question, reading.folded), unused);
+  const Route* reached = router_.find(with_path(request.question, plainer), unused);
   if (reached == nullptr || reached <= request.taker || !refuses(*reached, request.client)) return nullptr;
-  return matches(*reached, with_path(request.question, reading.path), unused) ? nullptr : reached;
+  return matches(*reached, with_path(request.question, path), unused) ? nullptr : reached;
+}
+
+const Route* Guards::find_refusal_under(std::string_view prefix, const Request& request) const {
+  if (first_ == nullptr) return nullptr;
+  const Question& question = request.question;
+  const std::string_view folded =
+      http::fold_case(question.path, request.arena.allocate(question.path.size()));
+  const Route* first = index_.find_first(question.host, nullptr, [&](const Route& guard) {
+    return !guard.job && path_text_of(guard).find(prefix) != std::string_view::npos &&
+           covers(guard, question, folded);
+  });
+  return first != nullptr && refuses(*first, request.client) ? first : nullptr;
 }
 
 bool Guards::covers(const Route& guard, const Question& question, std::string_view folded) const {

@@ -29,6 +29,9 @@ class Guards {
   const config::Route* find_refusal(const Request& request) const {
     return first_ != nullptr ? judge_spellings(request) : nullptr;
   }
+  // For a path that is served before the routes: a guard that refuses it, and whose own path names `prefix`.
+  // The routes of queues have had their say already.
+  const config::Route* find_refusal_under(std::string_view prefix, const Request& request) const;
 
  private:
   // What a guard matches among paths from http::fold_case().
@@ -46,7 +49,8 @@ class Guards {
   static Scope scope_of(const config::Route& guard);
   const config::Route* judge_spellings(const Request& request) const;
   const config::Route* judge(const Request& request, const Reading& reading) const;
-  const config::Route* judge_capitals(const Request& request, const Reading& reading) const;
+  const config::Route* judge_plainer(const Request& request, std::string_view path,
+                                     std::string_view plainer) const;
   bool covers(const config::Route& guard, const Question& question, std::string_view folded) const;
 
   const std::vector<config::Route>& routes_;

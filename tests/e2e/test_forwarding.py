@@ -11,7 +11,8 @@ RELAYED = {"Forwarded": "for=10.0.0.1", "X-Forwarded-Prefix": "/p", "X-Forwarded
            "X-Forwarded-Ssl": "on", "X-Forwarded-Protocol": "ssl", "Client-IP": "10.0.0.1",
            "Remote-User": "root"}
 MOVERS = ["SCRIPT_NAME", "Script-Name", "script.name", "PATH_INFO", "Path-Info", "REMOTE_USER", "Remote-User",
-          "Proxy", "PROXY", "X-Original-URL", "x_original_url", "X-Rewrite-URL", "X_Rewrite-Url", "Client-IP"]
+          "Proxy", "PROXY", "X-Original-URL", "x_original_url", "X-Rewrite-URL", "X_Rewrite-Url", "Client-IP",
+          "X-Script-Name"]
 HARMLESS = ["api_key", "script_names", "proxy-id", "remote_username"]
 MOVERS_AND_OTHERS = dict.fromkeys(MOVERS + HARMLESS, "marked")
 

@@ -184,3 +184,44 @@ def test_a_job_route_judges_too_and_tickets_stay_its_own(start_backend, start_da
     ticket = f"/_jobs/{submit(allowed, target='/work')}"
     assert_answers(proxy, 403, "/WORK", "/work;a", ticket)
     assert allowed.get(ticket).status == 200
+
+
+@pytest.mark.parametrize("guard, status", [
+    ({"path": "/_jobs", "methods": "DELETE", "respond": 405}, 405),
+    ({"path": "/_jobs", "allow": "127.0.0.2", **APP}, 403),
+    ({"path_regex": "^/_jobs/[^/]+$", "methods": "DELETE", "respond": 405}, 405),
+], ids=["methods", "allow", "expression"])
+def test_a_guard_that_names_the_tickets_path_judges_them(start_backend, start_daemon, guard, status):
+    routes = [{"path": "/work", "job": "work"}, guard, {"respond": 404}]
+    proxy = start_daemon(jobs_config(start_backend().address, routes=routes))
+    ticket = f"/_jobs/{submit(proxy, target='/work')}"
+    assert [proxy.ask("DELETE", target).status for target in (ticket, f"{ticket}/")] == [status] * 2
+    assert proxy.connect(source="127.0.0.2").get(ticket).status == 200
+
+
+@BOTH_VERSIONS
+def test_gunicorn_gets_no_guarded_path_in_latin1(guarded, start_gunicorn):
+    server = start_gunicorn(app="guarded")
+    with Client(server.port) as direct:
+        assert json.loads(direct.get("/gesti\xf3n").body)["PATH_INFO"] == "/gesti\xc3\xb3n"
+    proxy = guarded({"path": "/gestión", "respond": 403}, APP, server=server)
+    assert_answers(proxy, 403, "/gesti\xf3n", "/GESTI\xd3N/x", "/gesti%C3%B3n")
+    assert_answers(proxy, 200, "/gesti\xe9n", "/" + "\xff" * 1000)
+
+
+def test_an_escaped_slash_may_be_part_of_a_segment(guarded):
+    proxy = guarded({"path_regex": "^/projects/[^/]+/variables", "respond": 403}, APP)
+    assert_answers(proxy, 403, "/projects/a%2Fb/variables", "/Projects/a%2f%2fb/v%61riables")
+    assert_unchanged(proxy, "/projects/a%2Fb/issues", "/projects/a/b/variables")
+
+
+def test_an_expression_that_takes_a_final_slash_opens_no_later_guard(guarded):
+    proxy = guarded({"path_regex": "/$", **APP}, {"path_exact": "/metrics", "respond": 403}, {"respond": 404})
+    assert_answers(proxy, 403, "/metrics/", "/METRICS/")
+    assert_unchanged(proxy, "/", "/shop/")
+
+
+def test_an_open_guard_that_moves_the_path_speaks_only_for_its_own_spelling(guarded):
+    proxy = guarded({"path": "/admin/status", "rewrite": "/health", "deny": "192.0.2.1", **APP}, ADMIN, APP)
+    assert proxy.get("/admin/status").body == b"/health"
+    assert_answers(proxy, 403, "/ADMIN/status")

@@ -38,7 +38,8 @@ TEST(Target, RefusesWhatABackendCouldReadDifferently) {
 TEST(Authority, IsAHostAndAPort) {
   for (const char* text : {"a", "a.b.", "a_b:80", "[::1]", "[::1]:80", "a:", "[fe80::1%25br-lan]"})
     EXPECT_TRUE(is_valid_authority(text)) << text;
-  for (const char* text : {"", ":80", "a b", "a/b", "u@a", "a,b", "[::1", "[]", "[::1]x", "a:8x"}) {
+  for (const char* text :
+       {"", ":80", "a b", "a/b", "u@a", "a,b", "[::1", "[]", "[a.test]:80", "[::1]x", "a:8x"}) {
     EXPECT_FALSE(is_valid_authority(text)) << text;
   }
 }

@@ -57,6 +57,7 @@ Search search_for(const Order& order, const net::MemoryBudget& memory) {
                 .path = std::string(order.path),
                 .lacks_slash = lacks_slash(order),
                 .has_alternative = settings.fallback || order.on_no_file};
+  for (const std::string_view refused : order.refused_indexes) std::erase(search.index, refused);
   for (const auto& [extension, type] : settings.mime_types) search.typed_extensions.push_back(extension);
   // Ranges are always of the plain file.
   if (settings.precompressed)

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/callback.h"
 #include "config/route.h"
@@ -25,6 +26,7 @@ struct Order {
   Callback on_no_file;
   std::string& fault_detail;  // set before a fault, for the error log: the paths tried, and why they failed
   telemetry::Throttle& link_warnings;
+  std::vector<std::string_view> refused_indexes;  // which count as missing
 };
 
 // `store` lends the loop, the disk pool, the memory budget and free_descriptors. The stream does not spool,

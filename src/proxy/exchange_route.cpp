@@ -37,6 +37,14 @@ bool predates_client_ca(const Context& context, const Link& link) {
          context.tls_servers.at(link.listener.get())->trust_mark() != link.trust_mark;
 }
 
+routing::Question question_of(const routing::Facts& facts, const Link& link) {
+  return {.listener = link.listener->name,
+          .scheme = facts.scheme == "https" ? config::Scheme::https : config::Scheme::http,
+          .host = facts.host,
+          .path = facts.path,
+          .method = facts.request.method};
+}
+
 void warn_of_untrusted_proxy(ipc::Roster& roster, const os::IpAddress& peer) {
   if (roster.warned_of_untrusted_proxy || roster.warned_of_untrusted_proxy.exchange(true)) return;
   telemetry::log(telemetry::Level::warn,
@@ -81,12 +89,7 @@ routing::Facts Exchange::gather_facts() {
 }
 
 std::optional<jobs::TicketRequest> Exchange::find_route(routing::Facts& facts) {
-  const routing::Question question{
-      .listener = link_.listener->name,
-      .scheme = facts.scheme == "https" ? config::Scheme::https : config::Scheme::http,
-      .host = facts.host,
-      .path = facts.path,
-      .method = request_.method};
+  const routing::Question question = question_of(facts, link_);
   std::optional<jobs::TicketRequest> tickets =
       generation_->config().jobs.empty() ? std::nullopt : find_tickets(question);
   if (!tickets) route_ = generation_->router().find(question, facts.captures);
@@ -152,9 +155,11 @@ void Exchange::pass_on(const routing::Facts& facts) {
   if (route_->backend || route_->job) generation_->pools().at(backend_index());
   if (!route_->files || (route_->backend && !request_.upgrade_offer().empty())) return begin_upload();
   const Callback on_no_file = route_->backend ? Callback::to<&Exchange::begin_upload>(this) : Callback();
-  await(files::make_responder(context_.spools, *this,
-                              {*route_->files, request_, target->path, route_->path_exact ? "" : sent_target_,
-                               on_no_file, fault_detail_, context_.link_warnings}));
+  await(files::make_responder(
+      context_.spools, *this,
+      {*route_->files, request_, target->path, route_->path_exact ? "" : sent_target_, on_no_file,
+       fault_detail_, context_.link_warnings,
+       generation_->guards().refused_indexes(question_of(facts, link_), origin_.client, *route_)}));
 }
 
 void Exchange::begin_upload() {

@@ -153,6 +153,21 @@ const Route* Guards::find_refusal_under(std::string_view prefix, const Request& 
   return first != nullptr && refuses(*first, request.client) ? first : nullptr;
 }
 
+std::vector<std::string_view> Guards::refused_indexes(const Question& question, const os::IpAddress& client,
+                                                      const Route& taker) const {
+  std::vector<std::string_view> refused;
+  if (first_ == nullptr || &taker <= first_ || !question.path.ends_with('/')) return refused;
+  for (const std::string& index : taker.files->index) {
+    const std::string path = concat(question.path, index);
+    config::Captures unused;
+    const Route* reached = router_.find(with_path(question, path), unused);
+    if (reached == nullptr || reached >= &taker) continue;
+    if (!is_allowed(*reached, client) || (refuses_all(*reached) && reached->respond->status != 404))
+      refused.push_back(index);
+  }
+  return refused;
+}
+
 bool Guards::covers(const Route& guard, const Question& question, std::string_view folded) const {
   const auto is_asked = [&](const std::string& method) {
     return equals_ignoring_case(method, question.method);

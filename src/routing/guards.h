@@ -32,6 +32,10 @@ class Guards {
   // For a path that is served before the routes: a guard that refuses it, and whose own path names `prefix`.
   // The routes of queues have had their say already.
   const config::Route* find_refusal_under(std::string_view prefix, const Request& request) const;
+  // Those of the taker's index files that an earlier guard would refuse by name in the folder that is asked
+  // for. A 404 only hides a name, as for clean URLs.
+  std::vector<std::string_view> refused_indexes(const Question& question, const os::IpAddress& client,
+                                                const config::Route& taker) const;
 
  private:
   // What a guard matches among paths from http::fold_case().

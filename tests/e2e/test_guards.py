@@ -225,3 +225,15 @@ def test_an_open_guard_that_moves_the_path_speaks_only_for_its_own_spelling(guar
     proxy = guarded({"path": "/admin/status", "rewrite": "/health", "deny": "192.0.2.1", **APP}, ADMIN, APP)
     assert proxy.get("/admin/status").body == b"/health"
     assert_answers(proxy, 403, "/ADMIN/status")
+
+
+@pytest.mark.parametrize("guard, status", [
+    ({"path_exact": "/stats/index.html", "respond": 403}, 404),
+    ({"path_regex": r"\.html$", "allow": "127.0.0.2", **APP}, 404),
+    ({"path_regex": r"\.html$", "deny": "127.0.0.2", **APP}, 200),
+    ({"path_regex": r"\.html$", "respond": 404}, 200),
+], ids=["refused", "for others", "allowed", "clean URLs"])
+def test_a_folder_does_not_serve_a_guarded_index(guarded, folder, guard, status):
+    (folder / "stats").mkdir()
+    (folder / "stats/index.html").write_text("private")
+    assert_answers(guarded(guard, {"files": str(folder)}), status, "/stats/", "/stats/.", "/stats//?a")

@@ -96,6 +96,8 @@ void Exchange::send_head(http::ResponseHead& head) {
   head.fields.remove(FieldId::x_accel_buffering);
   phase_ = Phase::responding;
   begin_response(head);
+  if (trace_.pool && head.framing.has_body && !is_live_ && !head.opens_tunnel())
+    promised_bytes_ = head.framing.content_length.value_or(UINT64_MAX);
   if (status_ == 101 || is_live_) release_config();
 }
 
@@ -143,6 +145,7 @@ size_t Exchange::credit(size_t wanted) {
 }
 
 void Exchange::send_end(const http::Fields& trailers) {
+  promised_bytes_ = 0;
   download_.end(response_changes_->screened(trailers));
 }
 
@@ -206,11 +209,16 @@ void Exchange::answer(http::ResponseHead& head, std::string_view body) {
   download_.end(http::no_fields());
 }
 
+// It has been sent all that there is so far, and more is to come.
+bool Exchange::is_client_waiting() {
+  return status_ == 0 || (!fault_ && download_.bytes_sent() < promised_bytes_ && spool().unread() == 0);
+}
+
 void Exchange::finish() {
   ListNode<PausedReader>::unlink();
   responder_.reset();
   phase_ = Phase::closing;
-  if (status_ == 0) status_ = kClientLeft.status;
+  if (is_client_waiting()) status_ = kClientLeft.status;
   const telemetry::Timings timings{context_.loop.now() - began_, trace_.queued, trace_.at_backend};
   count(timings);
   if (is_logged_ && context_.access_log.enabled()) write_access_line(timings);

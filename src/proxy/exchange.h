@@ -76,6 +76,7 @@ class Exchange final : Pinned, http::Stream, PausedReader {
   void relay_interim(http::ResponseHead& head);
   bool is_spooled(const http::ResponseHead& head) const;
   void release_config();
+  bool is_client_waiting();
   void begin_response(http::ResponseHead& head);
   void answer(http::ResponseHead& head, std::string_view body);
   void answer(uint16_t status, std::string_view body, std::string_view type);
@@ -132,6 +133,7 @@ class Exchange final : Pinned, http::Stream, PausedReader {
   Download download_;
   Instant began_;
   uint64_t tunnel_bytes_received_ = 0;
+  uint64_t promised_bytes_ = 0;  // of a backend's body that is not live, until it ends
   std::optional<http::Fault> fault_;
   std::string fault_detail_;  // from a files route
   backend::Trace trace_;

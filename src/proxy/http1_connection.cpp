@@ -4,6 +4,7 @@
 
 #include "proxy/http1_stream.h"
 #include "proxy/http2_connection.h"
+#include "proxy/lingering_connection.h"
 
 namespace proxyd::proxy {
 namespace {
@@ -75,12 +76,11 @@ void Http1Connection::await_request(Phase phase, Instant deadline) {
     next_request_ = std::make_unique<NextRequest>(Callback::to<&Http1Connection::read_head>(this));
     return context_.loop.defer(*next_request_);
   }
-  if (input_ended_) return close();
+  if (input_ended_) return close_once_delivered();
   socket_->receive(kSmallSize);
 }
 
 void Http1Connection::on_received(Slice bytes) {
-  if (phase_ == Phase::lingering) return keep_lingering();
   if (input_.empty()) {
     input_ = std::move(bytes);
   } else {
@@ -102,14 +102,14 @@ void Http1Connection::read_head() {
     if (peer_sent_fin_ && stream_ != nullptr) stream_->on_half_closed();
     return;
   }
-  if (input_ended_) return input_.empty() ? close() : open_stream().refuse(kHeadCutShort);
+  if (input_ended_) return input_.empty() ? close_once_delivered() : open_stream().refuse(kHeadCutShort);
   if (!input_.empty() && phase_ != Phase::reading_head) {
     // The first head's deadline has been running since the connection opened.
     if (phase_ == Phase::idle || context_.is_draining(link_))
       context_.loop.arm(timer_, context_.clients().header_timeout);
     if (phase_ == Phase::idle) context_.connections.mark_idle(*this);
     phase_ = Phase::reading_head;
-    phase_began_ = context_.loop.now();
+    head_began_ = context_.loop.now();
   }
   input_.shrink_to_fit();
   if (!context_.connections.weigh(*this, input_.capacity())) return open_stream().refuse(kNoRoomForHead);
@@ -117,7 +117,7 @@ void Http1Connection::read_head() {
 }
 
 Http1Stream& Http1Connection::open_stream() {
-  const Instant began = phase_ == Phase::reading_head ? phase_began_ : context_.loop.now();
+  const Instant began = phase_ == Phase::reading_head ? head_began_ : context_.loop.now();
   phase_ = Phase::serving;
   context_.connections.mark_busy(*this);
   timer_.cancel();
@@ -132,7 +132,6 @@ void Http1Connection::watch_client() {
 
 void Http1Connection::on_input_ended() {
   input_ended_ = true;
-  if (phase_ == Phase::lingering) return close();
   if (stream_ == nullptr) {
     peer_sent_fin_ = true;
     return read_head();
@@ -160,8 +159,8 @@ void Http1Connection::on_stream_over(Next next) {
   // Even a stray line end from the client would reset a closed socket, with any response that is still in the
   // kernel.
   const bool safe = next == Next::close && input_.empty() && socket_->bytes_sent() <= kFirstFlight;
-  if (next == Next::reset || input_ended_ || safe) return close();
-  linger();
+  if (next == Next::reset || safe) return close();
+  input_ended_ ? close_once_delivered() : linger();
 }
 
 void Http1Connection::end_stream() {
@@ -170,23 +169,21 @@ void Http1Connection::end_stream() {
   context_.loop.dispose(std::exchange(stream_, nullptr));
 }
 
-void Http1Connection::linger() {
-  phase_ = Phase::lingering;
-  input_ = {};
-  phase_began_ = context_.loop.now();
-  socket_->end_output();
-  keep_lingering();
+// A client that has had only a little has earned no longer than the kernel goes on trying by itself.
+void Http1Connection::close_once_delivered() {
+  const uint64_t sent = socket_->bytes_sent();
+  sent <= kFirstFlight || socket_->bytes_delivered() >= sent ? close() : linger();
 }
 
-void Http1Connection::keep_lingering() {
-  const Duration silence = std::min(kLingerSilence, context_.idle_grace.value_or(kForever));
-  if (context_.loop.now() >= phase_began_ + kLongestLinger) return close();
-  context_.loop.arm(timer_, silence);
-  socket_->receive(kBulkSize);
+void Http1Connection::linger() {
+  timer_.cancel();
+  next_request_.reset();
+  context_.loop.dispose(this);
+  new LingeringConnection(context_, std::move(socket_), std::move(link_), std::move(permit_), *this);
 }
 
 void Http1Connection::on_timeout() {
-  if (phase_ != Phase::reading_head) return close();
+  if (phase_ != Phase::reading_head) return close_once_delivered();
   open_stream().refuse(kHeadTimeout);
 }
 

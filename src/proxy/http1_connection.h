@@ -40,7 +40,7 @@ class Http1Connection final : public Connection, io::SocketHandler, public Poole
   void on_stream_over(Next next);
 
  private:
-  enum class Phase : uint8_t { unused, idle, reading_head, serving, lingering };
+  enum class Phase : uint8_t { unused, idle, reading_head, serving };
 
   struct NextRequest : io::Deferred, Pooled {
     using Deferred::Deferred;
@@ -60,8 +60,8 @@ class Http1Connection final : public Connection, io::SocketHandler, public Poole
   void read_head();
   Http1Stream& open_stream();
   void end_stream();
+  void close_once_delivered();
   void linger();
-  void keep_lingering();
   void on_timeout();
 
   Context& context_;
@@ -73,7 +73,7 @@ class Http1Connection final : public Connection, io::SocketHandler, public Poole
   http1::RequestParser parser_;
   Timer timer_{Callback::to<&Http1Connection::on_timeout>(this)};
   std::unique_ptr<NextRequest> next_request_;  // only while a pipelined one waits for its turn
-  Instant phase_began_;                        // of reading_head or lingering
+  Instant head_began_;
   Phase phase_ = Phase::unused;
   bool input_ended_ = false;
   bool peer_sent_fin_ = false;  // known even while input is unread

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
+#include "proxy/lingering_connection.h"
 
 namespace proxyd::proxy {
 namespace {
@@ -32,13 +33,22 @@ Http2Connection::Http2Connection(Context& context, Visitor visitor, Connection& 
 
 void Http2Connection::close() {
   if (!socket_) return;
+  stop();
+  socket_.reset();
+  context_.connections.remove(*this);
+}
+
+void Http2Connection::linger() {
+  stop();
+  new LingeringConnection(context_, std::move(socket_), std::move(link_), std::move(permit_), *this);
+}
+
+void Http2Connection::stop() {
   retire_all();
   sender_.stop();
-  socket_.reset();
   for (Timer* timer : {&timer_, &head_timer_, &drain_timer_, &memory_check_}) timer->cancel();
   settle_.cancel();
   context_.loop.dispose(this);
-  context_.connections.remove(*this);
 }
 
 bool Http2Connection::may_give_way() const {
@@ -58,14 +68,13 @@ bool Http2Connection::is_overdue() const {
 }
 
 void Http2Connection::on_received(Slice bytes) {
-  if (phase_ == Phase::lingering) return keep_lingering();
   session_.receive(bytes.view(), context_.loop.now());
   settle();
 }
 
 void Http2Connection::on_drained() {
   sender_.on_drained();
-  phase_ == Phase::lingering ? keep_lingering() : settle();
+  settle();
 }
 
 void Http2Connection::on_hangup(bool reset) {
@@ -97,7 +106,6 @@ bool Http2Connection::reweigh(size_t before, size_t after) {
 
 // Writing comes first, since that is when the session closes the streams that it has found fault with.
 void Http2Connection::settle() {
-  if (phase_ == Phase::lingering) return;
   sender_.write();
   if (session_.take_window_news()) sender_.share_out();
   if (drain_ == Drain::pending && session_.has_had_request()) advance_drain();
@@ -172,7 +180,7 @@ bool Http2Connection::is_excused() const {
 
 // A client that is told to go away before its first request may report that request as failed.
 void Http2Connection::on_drain() {
-  if (drain_ != Drain::none || phase_ == Phase::lingering) return;
+  if (drain_ != Drain::none) return;
   drain_ = Drain::pending;
   context_.loop.arm(drain_timer_, std::min(kDrainStep, context_.idle_grace_for(link_)));
   send_soon();
@@ -191,35 +199,7 @@ void Http2Connection::advance_drain() {
   send_soon();
 }
 
-void Http2Connection::linger() {
-  retire_all();
-  for (Timer* timer : {&timer_, &head_timer_, &drain_timer_, &memory_check_}) timer->cancel();
-  phase_ = Phase::lingering;
-  reading_ = true;
-  linger_began_ = context_.loop.now();
-  socket_->end_output();
-  keep_lingering();
-}
-
-// Until the socket has drained, it is the sender that limits the wait.
-void Http2Connection::keep_lingering() {
-  if (sender_.is_drained()) {
-    if (context_.loop.now() >= linger_began_ + kLongestLinger) return close();
-    if (!timer_.armed()) context_.connections.mark_idle(*this);
-    context_.loop.arm(timer_, std::min(kLingerSilence, context_.idle_grace.value_or(kForever)));
-  } else {
-    linger_began_ = context_.loop.now();
-  }
-  socket_->receive(kSmallSize);
-}
-
 void Http2Connection::on_timeout() {
-  if (phase_ == Phase::lingering) {
-    // A window update that met a closed socket would reset it, with the responses still in the kernel.
-    if (socket_->bytes_delivered() >= socket_->bytes_sent()) return close();
-    if (context_.loop.now() >= linger_began_ + kLongestLinger) return close();
-    return context_.loop.arm(timer_, kLingerSilence);
-  }
   if (phase_ == Phase::greeting) return on_head_timeout();
   session_.refuse_new_streams();
   settle();

@@ -34,7 +34,7 @@ class Http2Connection final : public Connection, io::SocketHandler, http2::Strea
   bool reweigh(size_t before, size_t after);
 
  private:
-  enum class Phase : uint8_t { greeting, idle, busy, lingering };
+  enum class Phase : uint8_t { greeting, idle, busy };
   enum class Drain : uint8_t { none, pending, announced, final };
 
   void on_received(Slice bytes) override;
@@ -53,8 +53,8 @@ class Http2Connection final : public Connection, io::SocketHandler, http2::Strea
   void become_idle();
   void keep_reading();
   void advance_drain();
+  void stop();
   void linger();
-  void keep_lingering();
   void on_timeout();
   void on_head_timeout();
   void on_too_slow();
@@ -75,7 +75,6 @@ class Http2Connection final : public Connection, io::SocketHandler, http2::Strea
   Drain drain_ = Drain::none;
   bool reading_ = true;
   Instant last_reading_;
-  Instant linger_began_;
   Timer timer_{Callback::to<&Http2Connection::on_timeout>(this)};  // ends any phase but busy
   Timer head_timer_{Callback::to<&Http2Connection::on_head_timeout>(this)};
   Timer drain_timer_{Callback::to<&Http2Connection::advance_drain>(this)};

@@ -13,10 +13,6 @@ namespace proxyd::proxy {
 inline constexpr http::Fault kHeadTimeout =
     http::client_fault(408, "the head took too long", "clients.header_timeout");
 
-// A closing connection is read until the client closes too, falls silent, or has had long enough.
-inline constexpr Duration kLingerSilence = std::chrono::seconds(2);
-inline constexpr Duration kLongestLinger = std::chrono::seconds(30);
-
 // Judges one direction of one body. Its clock runs only while proxyd is waiting on the client.
 class Pace {
  public:

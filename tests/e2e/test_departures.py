@@ -40,12 +40,35 @@ def test_the_backend_is_told_when_a_long_poll_is_left(start_backend, start_proxy
     assert len(backend.requests) == 1 and "[error]" not in proxy.log()
 
 
-def test_it_is_told_in_mid_response_too(start_backend, start_proxy):
+@MATRIX
+@pytest.mark.parametrize("leave", ["abandon", "reset"])
+def test_it_is_told_in_mid_response_too(start_backend, start_proxy, leave):
     proxy = start_proxy(start_backend(script := waits_for_fin(response(None, CHUNKED))))
     client = proxy.connect().begin("POST", body=b"{}")
     client.read_head()
-    client.close()
+    getattr(client, leave)()
     assert script.told.wait(PATIENCE)
+    assert logged_status(proxy) == 499 and "[error]" not in proxy.log()
+
+
+@LOOP_DISPATCH
+@over(PLAIN_HTTP1, PLAIN_HTTP2)
+def test_a_download_that_is_left_keeps_its_status(start_backend, start_proxy):
+    start = response(None, {"Content-Length": 32 << 20}) + bytes(16 << 20)
+    proxy = start_proxy(start_backend(waits_for_fin(start)))
+    client = proxy.connect(receive_buffer=65536).begin()
+    client.read_head()
+    wait_until(lambda: proxy.spool_bytes() > 8 << 20, "the download to be spooled")
+    client.reset()
+    assert logged_status(proxy) == 200
+
+
+def test_a_backend_may_say_farewell_to_the_fin(start_backend, start_proxy):
+    events = response(None, {**CHUNKED, "Content-Type": "text/event-stream"})
+    proxy = start_proxy(start_backend(waits_for_fin(events, chunked(b"bye", end=False))))
+    client = proxy.connect().begin()
+    client.half_close()
+    assert b"bye" in client.read_to_end()
     assert logged_status(proxy) == 499 and "[error]" not in proxy.log()
 
 

@@ -1,11 +1,13 @@
 """Fixed limits on time. Each test waits one out, and checks that it did not end sooner."""
 import os
 import shutil
+import threading
 import time
 
 import pytest
 from harness import PATIENCE, descriptors, free_port, is_running, program, request, run, wait_until
 from harness.jobs import jobs_config, submit
+from harness.protocols import PLAIN_HTTP2, over
 from harness.stalls import preloading, stalling_environment, switched_on
 
 # After a whole request and a short response, proxyd would close without reading on.
@@ -60,6 +62,17 @@ def test_a_client_that_is_silent_after_its_last_response_is_closed_after_2_s(sta
     assert client.send(UNFINISHED_UPLOAD).read_response()["Connection"] == "close"
     wait_until(lambda: not own & sockets(), "the worker to close")
     assert time.monotonic() - began >= 2
+
+
+@over(PLAIN_HTTP2)
+def test_those_limits_do_not_cut_off_a_reader_that_pauses_before_the_end(start_daemon):
+    body = "x" * (96 << 10)
+    daemon = start_daemon({"clients": {"idle_timeout": "1s"}, "routes": [{"respond": {"body": body}}]})
+    client = daemon.connect(receive_buffer=8192).begin()
+    daemon.access_lines()
+    # The wait is the pause under test.
+    assert not threading.Event().wait(35)
+    assert client.read_response().body == body.encode()
 
 
 def test_a_reload_fails_if_workers_take_30_s_to_prepare(start_daemon, folder):

@@ -1,5 +1,6 @@
 """Live responses go at their reader's pace, and a reader that pauses lasts on the time that it has earned."""
 import contextlib
+import signal
 import threading
 
 import pytest
@@ -8,6 +9,7 @@ from harness.protocols import EVERY_PROTOCOL, PLAIN_HTTP1, PLAIN_HTTP2, over
 
 MIB = 1 << 20
 FILM = 24 * MIB
+CLIP = 96 << 10  # More than a small receive buffer takes, and less than the kernel takes from proxyd.
 HASTY = {"io_timeout": "200ms"}
 BOTH_VERSIONS = over(PLAIN_HTTP1, PLAIN_HTTP2)
 
@@ -128,3 +130,49 @@ def test_it_does_so_even_if_its_backend_has_failed(start_backend, start_proxy):
     proxy.wait_for_log("closed the connection in mid-response")
     backend.script = lambda peer, _: peer.send(response())
     wait_until(lambda: proxy.ask("POST", body=bytes(FILM)).status == 200, "room for an upload")
+
+
+def leave_clip_in_kernel(start_daemon, fields=(), **settings):
+    """Returns once proxyd has written all of a response, of which the client has taken only a part."""
+    daemon = start_daemon({"routes": [{"respond": {"body": "x" * CLIP}}], **settings})
+    client = daemon.connect(receive_buffer=8192).begin(fields=fields)
+    daemon.access_lines()
+    return daemon, client
+
+
+@pytest.mark.parametrize("ending", ["idle_timeout", "close", "quit"])
+def test_a_pause_may_come_just_before_the_end(start_daemon, ending):
+    daemon, client = leave_clip_in_kernel(start_daemon, {"Connection": "close"} if ending == "close" else (),
+                                          clients={"idle_timeout": "200ms"} if ending != "quit" else {})
+    if ending == "quit":
+        daemon.signal(signal.SIGQUIT)
+    assert not threading.Event().wait(2 + LEEWAY)
+    # A closed socket would answer this with a reset.
+    client.send(b"\r\n")
+    assert len(client.read_response().body) == CLIP and client.is_closed()
+
+
+def test_a_half_closed_client_keeps_its_place_for_the_last_bytes_until_it_resets(start_daemon):
+    daemon, client = leave_clip_in_kernel(start_daemon)
+    client.half_close()
+    assert not threading.Event().wait(1)
+    daemon.wait_for_connections(1)
+    client.reset()
+    daemon.wait_for_connections(0)
+
+
+@over(PLAIN_HTTP1, PLAIN_HTTP2)
+def test_the_last_bytes_wait_only_for_the_time_that_was_earned(start_daemon):
+    clients = {"idle_timeout": "200ms", "io_timeout": LEEWAY, "min_rate": "1MiB"}
+    daemon, _ = leave_clip_in_kernel(start_daemon, clients=clients)
+    daemon.wait_for_log("the client stopped reading")
+    daemon.wait_for_connections(0)
+
+
+def test_a_pause_before_the_end_gives_way_first_too(start_daemon):
+    daemon, _ = leave_clip_in_kernel(start_daemon, {"Connection": "close"}, clients=HASTY, max_connections=2)
+    idle = daemon.connect()
+    assert idle.get().status == 200
+    assert not threading.Event().wait(2 + LEEWAY)
+    daemon.wait_for_connections(2)
+    assert daemon.get().status == 200 and idle.get().status == 200

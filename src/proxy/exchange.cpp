@@ -169,6 +169,11 @@ void Exchange::on_departure() {
   if (was_waiting_at_fin_ && !fault_) status_ = kClientLeft.status;
 }
 
+void Exchange::on_left_waiting() {
+  if (!fault_ && download_.bytes_sent() < promised_bytes_ && spool().unread() == 0)
+    status_ = kClientLeft.status;
+}
+
 bool Exchange::holds_up_others() const {
   return download_.holds_up_source() || (responder_ && responder_->holds_up_others());
 }
@@ -209,16 +214,11 @@ void Exchange::answer(http::ResponseHead& head, std::string_view body) {
   download_.end(http::no_fields());
 }
 
-// It has been sent all that there is so far, and more is to come.
-bool Exchange::is_client_waiting() {
-  return status_ == 0 || (!fault_ && download_.bytes_sent() < promised_bytes_ && spool().unread() == 0);
-}
-
 void Exchange::finish() {
   ListNode<PausedReader>::unlink();
   responder_.reset();
   phase_ = Phase::closing;
-  if (is_client_waiting()) status_ = kClientLeft.status;
+  if (status_ == 0) status_ = kClientLeft.status;
   const telemetry::Timings timings{context_.loop.now() - began_, trace_.queued, trace_.at_backend};
   count(timings);
   if (is_logged_ && context_.access_log.enabled()) write_access_line(timings);

@@ -35,6 +35,8 @@ class Exchange final : Pinned, http::Stream, PausedReader {
   void on_half_closed();
   // That client has not taken the whole response, and so has gone.
   void on_departure();
+  // The client has reset or cancelled, and was not behind with what it had been sent.
+  void on_left_waiting();
   // The client's stream has become overdue.
   void on_overdue() { context_.paused_readers.add(*this); }
   // The response is out, or never will be. Only destruction may follow.
@@ -76,7 +78,6 @@ class Exchange final : Pinned, http::Stream, PausedReader {
   void relay_interim(http::ResponseHead& head);
   bool is_spooled(const http::ResponseHead& head) const;
   void release_config();
-  bool is_client_waiting();
   void begin_response(http::ResponseHead& head);
   void answer(http::ResponseHead& head, std::string_view body);
   void answer(uint16_t status, std::string_view body, std::string_view type);

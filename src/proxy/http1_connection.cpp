@@ -141,6 +141,7 @@ void Http1Connection::on_input_ended() {
 }
 
 void Http1Connection::on_hangup(bool reset) {
+  if (reset && stream_ != nullptr) stream_->on_reset();
   if (reset) return close();
   if (!std::exchange(peer_sent_fin_, true) && stream_ != nullptr) stream_->on_half_closed();
 }
@@ -179,7 +180,9 @@ void Http1Connection::linger() {
   timer_.cancel();
   next_request_.reset();
   context_.loop.dispose(this);
-  new LingeringConnection(context_, std::move(socket_), std::move(link_), std::move(permit_), *this);
+  const uint64_t owed_bytes = socket_->bytes_sent();
+  new LingeringConnection(context_, {std::move(socket_), std::move(link_), std::move(permit_), {}, {}},
+                          owed_bytes, *this);
 }
 
 void Http1Connection::on_timeout() {

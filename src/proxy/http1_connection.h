@@ -48,9 +48,9 @@ class Http1Connection final : public Connection, io::SocketHandler, public Poole
 
   void on_received(Slice bytes) override;
   void on_input_ended() override;
-  void on_receive_failed(int /*error*/) override { close(); }
+  void on_receive_failed(int /*error*/) override { on_hangup(true); }
   void on_drained() override;
-  void on_send_failed(int /*error*/) override { close(); }
+  void on_send_failed(int /*error*/) override { on_hangup(true); }
   void on_hangup(bool reset) override;
 
   void await_request(Phase phase, Instant deadline);

@@ -49,6 +49,10 @@ void Http1Stream::on_half_closed() {
   exchange_.on_half_closed();
 }
 
+void Http1Stream::on_reset() {
+  if (!download_pace_.waiting()) exchange_.on_left_waiting();
+}
+
 void Http1Stream::on_input() {
   upload_pace_.stop_waiting(loop_.now());
   if (decoder_.ended()) return connection_.watch_client();

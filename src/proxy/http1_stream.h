@@ -24,6 +24,7 @@ class Http1Stream final : http::Stream, public io::Disposable, public Pooled {
   // The connection has more input, or has seen its end.
   void on_input();
   void on_half_closed();
+  void on_reset();
   void on_drained();
   bool is_lagging() const {
     return upload_pace_.is_lagging(loop_.now()) ||

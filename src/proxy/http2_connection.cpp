@@ -40,7 +40,9 @@ void Http2Connection::close() {
 
 void Http2Connection::linger() {
   stop();
-  new LingeringConnection(context_, std::move(socket_), std::move(link_), std::move(permit_), *this);
+  const uint64_t owed_bytes = phase_ == Phase::busy ? LingeringConnection::kEverything : sent_when_idle_;
+  new LingeringConnection(context_, {std::move(socket_), std::move(link_), std::move(permit_), {}, {}},
+                          owed_bytes, *this);
 }
 
 void Http2Connection::stop() {
@@ -78,7 +80,12 @@ void Http2Connection::on_drained() {
 }
 
 void Http2Connection::on_hangup(bool reset) {
-  if (reset || !reading_) close();
+  if (reset || !reading_) on_client_gone();
+}
+
+void Http2Connection::on_client_gone() {
+  for (Http2Stream& stream : streams_) stream.on_reset();
+  close();
 }
 
 http2::Stream& Http2Connection::open_stream() {
@@ -154,6 +161,7 @@ void Http2Connection::keep_deadlines() {
 void Http2Connection::become_idle() {
   const config::Clients& clients = context_.clients();
   phase_ = Phase::idle;
+  sent_when_idle_ = socket_->bytes_sent();
   context_.connections.mark_idle(*this);
   context_.loop.arm(timer_, clients.idle_timeout_for(clients.trusted_proxies.contains(link_.peer)));
 }

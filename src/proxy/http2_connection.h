@@ -38,13 +38,14 @@ class Http2Connection final : public Connection, io::SocketHandler, http2::Strea
   enum class Drain : uint8_t { none, pending, announced, final };
 
   void on_received(Slice bytes) override;
-  void on_input_ended() override { close(); }
-  void on_receive_failed(int /*error*/) override { close(); }
+  void on_input_ended() override { on_client_gone(); }
+  void on_receive_failed(int /*error*/) override { on_client_gone(); }
   void on_drained() override;
-  void on_send_failed(int /*error*/) override { close(); }
+  void on_send_failed(int /*error*/) override { on_client_gone(); }
   void on_hangup(bool /*reset*/) override;
   http2::Stream& open_stream() override;
 
+  void on_client_gone();
   void settle();
   void review_streams();
   void retire(Http2Stream& stream);
@@ -70,7 +71,8 @@ class Http2Connection final : public Connection, io::SocketHandler, http2::Strea
   mutable List<Http2Stream, OpenTag> streams_;
   List<Http2Stream, ChangedTag> changed_;
   size_t weight_ = 0;
-  uint32_t timed_head_ = 0;  // the stream that head_timer_ is running for
+  uint64_t sent_when_idle_ = 0;  // bytes, to the end of the last response
+  uint32_t timed_head_ = 0;      // the stream that head_timer_ is running for
   Phase phase_ = Phase::greeting;
   Drain drain_ = Drain::none;
   bool reading_ = true;

@@ -32,7 +32,7 @@ void Http2Stream::on_change() { connection_.note_change(*this); }
 bool Http2Stream::review() {
   if (wire_.malformed()) drop(kMalformed);
   if (!wire_.response_sent() || (keeps_body_ && !wire_.closed())) {
-    if (!wire_.closed()) advance_request();
+    wire_.closed() ? on_reset() : advance_request();
     return !wire_.closed();
   }
   // A head with no body ends the stream, but the exchange may still be about to say so.
@@ -68,6 +68,10 @@ bool Http2Stream::check_weight() {
   if (weight == weight_ || connection_.reweigh(std::exchange(weight_, weight), weight)) return true;
   reset(kNoRoomForHead, phase_ == Phase::reading_head ? ErrorCode::refused_stream : ErrorCode::internal);
   return false;
+}
+
+void Http2Stream::on_reset() {
+  if (phase_ == Phase::responding && !ListNode<CreditTag>::linked()) exchange_.on_left_waiting();
 }
 
 void Http2Stream::drop(const http::Fault& fault) {

@@ -38,6 +38,8 @@ class Http2Stream final : http::Stream,
   bool is_overdue() const override;
   // Follows each judgement of a pace that its response depends on.
   void check_overdue();
+  // The client has cancelled it, or has gone.
+  void on_reset();
   // Records why it ends, without answering.
   void drop(const http::Fault& fault);
   // Only disposal may follow.

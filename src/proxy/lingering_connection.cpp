@@ -13,9 +13,13 @@ constexpr uint64_t kSizeOfFin = 1;
 
 }  // namespace
 
-LingeringConnection::LingeringConnection(Context& context, io::SocketPtr socket, Link link,
-                                         limits::Permit permit, Connection& predecessor)
-    : context_(context), socket_(std::move(socket)), link_(std::move(link)), permit_(std::move(permit)) {
+LingeringConnection::LingeringConnection(Context& context, Visitor visitor, uint64_t owed_bytes,
+                                         Connection& predecessor)
+    : context_(context),
+      socket_(std::move(visitor.socket)),
+      link_(std::move(visitor.link)),
+      permit_(std::move(visitor.permit)),
+      owed_bytes_(owed_bytes) {
   socket_->set_handler(*this);
   context_.connections.replace(predecessor, *this);
   await_silence();
@@ -60,7 +64,7 @@ void LingeringConnection::on_hangup(bool reset) {
 
 void LingeringConnection::review() {
   const uint64_t delivered = socket_->bytes_delivered();
-  if (!socket_->output().empty() || delivered + kSizeOfFin < socket_->bytes_sent())
+  if (!socket_->output().empty() || delivered + kSizeOfFin < std::min(owed_bytes_, socket_->bytes_sent()))
     return await_delivery(delivered);
   if (input_ended_) return close();
   if (pace_.waiting()) return await_silence();

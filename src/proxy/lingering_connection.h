@@ -13,9 +13,11 @@ namespace proxyd::proxy {
 // too, falls silent, or has had long enough.
 class LingeringConnection final : public Connection, io::SocketHandler, public Pooled {
  public:
-  // Takes the place of `predecessor` among the worker's connections.
-  LingeringConnection(Context& context, io::SocketPtr socket, Link link, limits::Permit permit,
-                      Connection& predecessor);
+  static constexpr uint64_t kEverything = UINT64_MAX;
+
+  // Takes the place of `predecessor` among the worker's connections. The responses end within the socket's
+  // first `owed_bytes`; what follows only says goodbye, and is not worth a wait.
+  LingeringConnection(Context& context, Visitor visitor, uint64_t owed_bytes, Connection& predecessor);
 
   const Link& link() const override { return link_; }
   void on_drain() override {}
@@ -40,6 +42,7 @@ class LingeringConnection final : public Connection, io::SocketHandler, public P
   io::SocketPtr socket_;  // null once closed
   Link link_;
   limits::Permit permit_;
+  uint64_t owed_bytes_;
   Pace pace_;  // waiting while the client is known to have bytes left to take
   Instant last_heard_;
   Instant reads_until_;

@@ -156,9 +156,11 @@ const Route* Guards::find_refusal_under(std::string_view prefix, const Request& 
 std::vector<std::string_view> Guards::refused_indexes(const Question& question, const os::IpAddress& client,
                                                       const Route& taker) const {
   std::vector<std::string_view> refused;
-  if (first_ == nullptr || &taker <= first_ || !question.path.ends_with('/')) return refused;
+  const bool has_slash = question.path.ends_with('/');
+  // An exact path is not redirected to its slash.
+  if (first_ == nullptr || &taker <= first_ || (!has_slash && !taker.path_exact)) return refused;
   for (const std::string& index : taker.files->index) {
-    const std::string path = concat(question.path, index);
+    const std::string path = concat(question.path, has_slash ? "" : "/", index);
     config::Captures unused;
     const Route* reached = router_.find(with_path(question, path), unused);
     if (reached == nullptr || reached >= &taker) continue;

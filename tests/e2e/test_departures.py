@@ -1,8 +1,10 @@
 """Clients that leave while the backend is at work, and those that only close their own half."""
+import signal
 import threading
 
 import pytest
-from harness import HTTP1_MATRIX, LOOP_DISPATCH, MATRIX, PATIENCE, Closed, Gate, chunked, response, wait_until
+from harness import (HTTP1_MATRIX, LEEWAY, LOOP_DISPATCH, MATRIX, PATIENCE, Closed, Gate, chunked, response,
+                     wait_until)
 from harness.protocols import PLAIN_HTTP1, PLAIN_HTTP2, over
 from harness.queues import pool_status, wait_for_load
 
@@ -60,6 +62,33 @@ def test_a_download_that_is_left_keeps_its_status(start_backend, start_proxy):
     client.read_head()
     wait_until(lambda: proxy.spool_bytes() > 8 << 20, "the download to be spooled")
     client.reset()
+    assert logged_status(proxy) == 200
+
+
+@LOOP_DISPATCH
+@over(PLAIN_HTTP1, PLAIN_HTTP2)
+def test_so_does_one_that_is_not_spooled(start_backend, start_proxy):
+    def script(peer, _request):
+        peer.send(response(None, {"Content-Length": 1 << 30})).socket.settimeout(LEEWAY)
+        with pytest.raises(TimeoutError):
+            for _ in range(1024):
+                peer.send(bytes(1 << 20))
+        stalled.set()
+
+    stalled = threading.Event()
+    proxy = start_proxy(start_backend(script), route={"buffer_response": False})
+    client = proxy.connect(receive_buffer=65536).begin()
+    assert stalled.wait(PATIENCE)
+    client.reset()
+    assert logged_status(proxy) == 200
+
+
+@LOOP_DISPATCH
+@over(PLAIN_HTTP1, PLAIN_HTTP2)
+def test_so_does_a_response_that_a_quit_cuts_off(start_backend, start_proxy):
+    proxy = start_proxy(start_backend(waits_for_fin(response(None, CHUNKED))), shutdown_timeout="100ms")
+    proxy.connect().begin().read_head()
+    proxy.signal(signal.SIGQUIT)
     assert logged_status(proxy) == 200
 
 

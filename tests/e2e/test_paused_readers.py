@@ -176,3 +176,12 @@ def test_a_pause_before_the_end_gives_way_first_too(start_daemon):
     assert not threading.Event().wait(2 + LEEWAY)
     daemon.wait_for_connections(2)
     assert daemon.get().status == 200 and idle.get().status == 200
+
+
+@over(PLAIN_HTTP2)
+def test_a_client_that_has_it_all_is_not_waited_for(start_daemon):
+    daemon, client = leave_clip_in_kernel(start_daemon, clients={"idle_timeout": LEEWAY})
+    assert len(client.read_response().body) == CLIP
+    client.go_deaf()
+    daemon.wait_for_connections(0)
+    assert "stopped reading" not in daemon.log()

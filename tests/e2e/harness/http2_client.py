@@ -53,6 +53,9 @@ class Http2Client:
     def reset(self):
         self._connection.reset()
 
+    def go_deaf(self):
+        self._connection.go_deaf()
+
     def begin(self, method="GET", target="/", fields=(), body=None, host="example.test"):
         fields = _encoded(fields)
         if body is not None and b"content-length" not in dict(fields):

@@ -1,5 +1,6 @@
 """HTTP/1 as bytes. Reading is strict, so that a test also checks the framing of whatever proxyd sends."""
 import contextlib
+import ctypes
 import dataclasses
 import re
 import select
@@ -8,6 +9,9 @@ import struct
 
 from .tls_socket import TlsSocket
 from .waiting import PATIENCE
+
+_SO_ATTACH_FILTER = 26
+_BPF_RETURN = 6
 
 
 class Closed(ConnectionError):
@@ -79,6 +83,12 @@ class Connection:
     def reset(self):
         self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
         self.close()
+
+    def go_deaf(self):
+        """Drops every packet from now on, as a phone does that has lost its signal."""
+        accept_nothing = ctypes.create_string_buffer(struct.pack("HBBI", _BPF_RETURN, 0, 0, 0))
+        program = struct.pack("HP", 1, ctypes.addressof(accept_nothing))
+        self.socket.setsockopt(socket.SOL_SOCKET, _SO_ATTACH_FILTER, program)
 
     def has_input(self, within=0):
         """Whether bytes, or the end of input, arrive within so many seconds."""

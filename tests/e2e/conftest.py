@@ -25,6 +25,32 @@ def pytest_configure():
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
 
 
+def pytest_addoption(parser):
+    parser.addoption("--alternate-loops", action="store_true",
+                     help="run each case that has both loops on one of them, taking the loops in turn")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--alternate-loops") or not allows_io_uring():
+        return
+    twins = {}
+    for item in items:
+        if hasattr(item, "callspec") and "io" in item.callspec.params:
+            twins.setdefault(item.nodeid.replace(item.callspec.params["io"], ""), []).append(item)
+    pairs = [pair for pair in twins.values() if len(pair) == 2]
+    # The parity of the bits of a count, unlike its own, keeps in step with no other parameter.
+    left_out = {pair[count.bit_count() % 2] for count, pair in enumerate(pairs)}
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
+
+
+def allows_io_uring():
+    # io_uring_setup with no parameters gives EFAULT wherever the call itself is allowed.
+    probe = ("import ctypes, errno; ctypes.CDLL(None, use_errno=True).syscall(425, 1, None);"
+             "exit(ctypes.get_errno() != errno.EFAULT)")
+    return subprocess.run([sys.executable, "-c", probe]).returncode == 0
+
+
 def new_folder(stack):
     """Unlike pytest's tmp_path, it is open to workers, and short enough for the path of a Unix socket."""
     path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="proxyd-", dir="/tmp")))
@@ -60,10 +86,7 @@ def folder(cleanup):
 
 @pytest.fixture(scope="session")
 def io_uring_allowed():
-    # io_uring_setup with no parameters gives EFAULT wherever the call itself is allowed.
-    probe = ("import ctypes, errno; ctypes.CDLL(None, use_errno=True).syscall(425, 1, None);"
-             "exit(ctypes.get_errno() != errno.EFAULT)")
-    return subprocess.run([sys.executable, "-c", probe]).returncode == 0
+    return allows_io_uring()
 
 
 @pytest.fixture(params=["io_uring", "epoll"])

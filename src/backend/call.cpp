@@ -207,7 +207,8 @@ void Call::attempt(io::SocketPtr connection) {
                          limits_,        server_->tls.get(), other_successes_};
   pausing_ = awaits_backlog_ = false;
   if (uses_threads()) {
-    attempt_.reset(new ThreadedFetch(loop_, means_.threads, *this, *this, plan, std::move(connection)));
+    attempt_.reset(new ThreadedFetch(loop_, means_.threads, *this, *this, plan, std::move(connection),
+                                     os::key_of(order_.client)));
   } else {
     attempt_.reset(new Fetch(loop_, *this, *this, plan, std::move(connection)));
   }

@@ -11,6 +11,7 @@
 #include "base/recycler.h"
 #include "io/thread_pool.h"
 #include "limits/address_table.h"
+#include "os/client_key.h"
 
 namespace proxyd::backend {
 
@@ -18,14 +19,14 @@ class Call;
 
 // What a worker lends to all its calls.
 struct Means : Pinned {
-  Means(io::Loop& worker_loop, io::ThreadPool& pool, std::function<bool()> on_shortage)
+  Means(io::Loop& worker_loop, io::ThreadPool& pool, std::function<bool(ClientKey)> on_shortage)
       : loop(worker_loop), threads(pool), free_descriptors(std::move(on_shortage)) {}
   // Before the loop last frees what was disposed of.
   void drop_orphans();
 
   io::Loop& loop;
   io::ThreadPool& threads;
-  std::function<bool()> free_descriptors;  // closes something, if it can
+  std::function<bool(ClientKey)> free_descriptors;  // closes something for that client, if it can
   List<Call, Call> orphans;
   size_t orphans_uploading = 0;  // their clients have been told of success, so even a quit waits for them
   telemetry::Throttle unfinished_uploads;

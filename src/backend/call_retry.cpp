@@ -13,6 +13,7 @@ using namespace std::chrono_literals;
 
 constexpr Duration kBacklogPause = 5ms;
 constexpr Duration kDescriptorPause = 20ms;
+constexpr Duration kLongestWaitForDescriptor = 250ms;
 
 // A Unix server that is restarting may have removed its socket.
 bool is_refusal(const Failure& failure) {
@@ -74,8 +75,11 @@ void Call::on_failed(const Failure& failure) {
 // Two failures to connect only mean "not now". True if this has dealt with it.
 bool Call::wait_out(const Failure& failure) {
   if (failure.fault.system_code == EMFILE) {
-    if (loop_.now() >= stage_began_ + limits_.connect_timeout) return false;
-    loop_.arm(wait_, means_.free_descriptors() ? Duration() : kDescriptorPause);
+    const Duration waited = loop_.now() - stage_began_;
+    if (waited >= limits_.connect_timeout) return false;
+    const bool has_freed = means_.free_descriptors(os::key_of(order_.client));
+    if (!has_freed && waited >= kLongestWaitForDescriptor) return false;
+    loop_.arm(wait_, has_freed ? Duration() : kDescriptorPause);
     return true;
   }
   if (failure.fault.system_code != EAGAIN || !server_->address.is_unix()) return false;

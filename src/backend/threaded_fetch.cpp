@@ -12,11 +12,13 @@ constexpr size_t kThreadMemory = 128 * kKiB;
 }  // namespace
 
 ThreadedFetch::ThreadedFetch(io::Loop& loop, io::ThreadPool& pool, http::Stream& stream,
-                             AttemptObserver& observer, const AttemptPlan& plan, io::SocketPtr connection)
+                             AttemptObserver& observer, const AttemptPlan& plan, io::SocketPtr connection,
+                             ClientKey client)
     : loop_(loop),
       pool_(pool),
       stream_(stream),
       observer_(observer),
+      client_(client),
       plan_(std::make_shared<PoolPlan>(plan)) {
   if (connection) plan_->connection = detach_connection(*connection);
 }
@@ -30,7 +32,8 @@ void ThreadedFetch::start() {
                        [this](const std::exception_ptr& thrown) {
                          if (thrown) return observer_.on_failed({faults::kOutOfResources});
                          on_credit();
-                       });
+                       },
+                       client_);
   if (!task_) return observer_.on_failed({faults::kPoolFull});
   loop_.arm(wait_, plan_->limits.thread_timeout);
 }

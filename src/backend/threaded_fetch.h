@@ -13,7 +13,7 @@ namespace proxyd::backend {
 class ThreadedFetch final : public Attempt, public io::Disposable, public Pooled {
  public:
   ThreadedFetch(io::Loop& loop, io::ThreadPool& pool, http::Stream& stream, AttemptObserver& observer,
-                const AttemptPlan& plan, io::SocketPtr connection);
+                const AttemptPlan& plan, io::SocketPtr connection, ClientKey client);
 
   void start() override;
   void on_body_ready() override;
@@ -39,6 +39,7 @@ class ThreadedFetch final : public Attempt, public io::Disposable, public Pooled
   io::ThreadPool& pool_;
   http::Stream& stream_;
   AttemptObserver& observer_;
+  ClientKey client_;
   std::shared_ptr<PoolPlan> plan_;
   std::shared_ptr<Channel> channel_ = std::make_shared<Channel>();
   // For wakes that are already posted; null once cancelled.

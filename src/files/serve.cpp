@@ -110,7 +110,8 @@ class FileResponder final : public http::Responder, public io::Disposable, publi
 
   void on_opened(const Finding& finding) {
     const int error = finding.entry.error;
-    if (lacks_descriptors(error) && store_.free_descriptors()) return try_again_soon(kNoDescriptors);
+    if (lacks_descriptors(error) && store_.free_descriptors(order_.client))
+      return try_again_soon(kNoDescriptors);
     warn_of_link_out(finding, order_.link_warnings, store_.loop().now());
     if (error == ENOENT && order_.on_no_file) return decline(kNoFile);
     if (error != 0) {
@@ -190,7 +191,7 @@ class FileResponder final : public http::Responder, public io::Disposable, publi
   }
 
   void submit(io::ThreadPool::Work work, io::ThreadPool::Done done) {
-    task_.submit(std::move(work), std::move(done));
+    task_.submit(std::move(work), std::move(done), order_.client);
     if (!task_) try_again_soon(kPoolFull);
   }
 

@@ -27,6 +27,7 @@ struct Order {
   std::string& fault_detail;  // set before a fault, for the error log: the paths tried, and why they failed
   telemetry::Throttle& link_warnings;
   std::vector<std::string_view> refused_indexes;  // which count as missing
+  ClientKey client = 0;
 };
 
 // `store` lends the loop, the disk pool, the memory budget and free_descriptors. The stream does not spool,

@@ -86,13 +86,16 @@ void Loop::await_events(Duration patience) {
     // A wait that cannot sleep is the last of the turn's work.
     wait(Duration::zero());
     update_clock();
+    pauses_.note_turn(now_, {});
     end_turn(now_);
   } else {
     // Not now_, or timers would be late by as long as the last turn took.
     const Instant start = read_clock();
     end_turn(start);
-    wait(time_to_wait(patience, start));
+    const Duration longest = time_to_wait(patience, start);
+    wait(longest);
     update_clock();
+    pauses_.note_turn(now_, longest);
     load_.add_idle(now_ - start);
   }
   turn_start_ = callback_start_ = now_;
@@ -122,7 +125,10 @@ void Loop::measure_wall_offset() {
 void Loop::run_callback(Callback callback) { call(CallbackName(callback.origin()), callback); }
 
 void Loop::run_timers() {
-  while (const Timer* timer = timers_.pop_due(now_)) run_callback(timer->callback());
+  while (Timer* timer = timers_.pop_due(now_)) {
+    const std::optional<Instant> later = pauses_.postponement(timer->deadline(), now_);
+    later ? timers_.arm(*timer, *later) : run_callback(timer->callback());
+  }
 }
 
 void Loop::run_deferred() {

@@ -14,6 +14,7 @@
 #include "base/units.h"
 #include "io/callback_name.h"
 #include "io/load_meter.h"
+#include "io/pause_detector.h"
 #include "io/socket.h"
 #include "os/fd.h"
 #include "os/socket_address.h"
@@ -98,6 +99,8 @@ class Loop : Pinned {
 
   // Read once a turn.
   Instant now() const { return now_; }
+  // Like now(), but it stands still while the process is paused. It measures how long a peer has been slow.
+  Instant unpaused_now() const { return now_ - pauses_.total(); }
   // Follows a step of the system's clock within a second.
   WallTime wall_time() const { return WallTime(now_.time_since_epoch() + wall_offset_); }
 
@@ -126,6 +129,9 @@ class Loop : Pinned {
   // Waits for at most `patience`, then runs completions, timers and deferred work, and sends what was
   // flushed.
   void turn(Duration patience);
+
+  // From here on, timers that fall due while the process is paused wait until its input has been read.
+  void allow_for_pauses() { pauses_.enable(now_); }
 
   // Tells `listener` of each callback that takes `threshold` or longer. With none, callbacks are not timed.
   void report_slow_callbacks(Duration threshold, SlowCallbackListener* listener);
@@ -197,6 +203,7 @@ class Loop : Pinned {
   Duration slow_threshold_ = kForever;
   SlowCallbackListener* slow_listener_ = nullptr;
   LoadMeter load_;
+  PauseDetector pauses_;
   std::function<size_t()> receive_limit_;
   bool stopping_ = false;
   List<Deferred> deferred_;

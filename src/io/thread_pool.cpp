@@ -7,6 +7,8 @@
 #include <mutex>
 #include <optional>
 
+#include "base/fair_queue.h"
+
 namespace proxyd::io {
 namespace {
 
@@ -30,7 +32,7 @@ bool start_thread(void* (*main)(void*), void* argument) {
 }  // namespace
 
 // Owned by the pool's lists, or by the thread that runs it. Made and destroyed on the loop.
-struct PoolJob : ListNode<> {
+struct PoolJob : ListNode<PoolJob>, Waiter {
   PoolJob(PoolCore& owner, ThreadPool::Work its_work, ThreadPool::Done its_done)
       : pool(owner), work(std::move(its_work)), done(std::move(its_done)) {}
 
@@ -76,10 +78,10 @@ class PoolCore : public std::enable_shared_from_this<PoolCore> {
     return counts_.busy + counts_.queued >= limits_.max_threads;
   }
 
-  Task submit(ThreadPool::Work work, ThreadPool::Done done) {
+  Task submit(ThreadPool::Work work, ThreadPool::Done done, ClientKey client) {
     auto job = std::make_unique<PoolJob>(*this, std::move(work), std::move(done));
     Task task;
-    if (enqueue(*job)) {
+    if (enqueue(*job, client)) {
       task.take(job.release());
       work_arrived_.notify_one();
     }
@@ -98,7 +100,7 @@ class PoolCore : public std::enable_shared_from_this<PoolCore> {
     thread_left_.wait(lock, [this] { return counts_.threads == 0; });
     lock.unlock();
     if (last_retired_) pthread_join(*last_retired_, nullptr);
-    finished_.take_all(queue_);
+    while (PoolJob* job = queue_.pop()) finished_.push_back(*job);
     // First, since one job's functions may own another's Task.
     for (PoolJob& job : finished_) release_claim(job);
     while (const PoolJob* job = finished_.pop_front()) delete job;
@@ -109,13 +111,21 @@ class PoolCore : public std::enable_shared_from_this<PoolCore> {
     if (job.claim != nullptr) job.claim->detach();
   }
 
-  bool enqueue(PoolJob& job) {
-    const std::lock_guard lock(mutex_);
+  // A task that was accepted cannot be taken back, so the client with the longest line gives way by being
+  // refused until the queue is within its size again.
+  bool has_room_for(ClientKey client) const {
+    const uint64_t tasks = counts_.busy + counts_.queued;
     const uint64_t capacity = uint64_t{limits_.max_threads} + limits_.queue;
-    if (closing_ || counts_.busy + counts_.queued >= capacity) return false;
+    return tasks < capacity ||
+           (tasks < capacity + limits_.queue && outweighs(queue_.longest(), queue_.size_of(client) + 1));
+  }
+
+  bool enqueue(PoolJob& job, ClientKey client) {
+    const std::lock_guard lock(mutex_);
+    if (closing_ || !has_room_for(client)) return false;
     start_threads_for(counts_.queued + 1);
     if (counts_.threads == 0) return false;
-    queue_.push_back(job);
+    queue_.push(job, client);
     ++counts_.queued;
     return true;
   }
@@ -123,7 +133,7 @@ class PoolCore : public std::enable_shared_from_this<PoolCore> {
   bool dequeue(PoolJob& job) {
     const std::lock_guard lock(mutex_);
     if (job.started) return false;
-    job.unlink();
+    job.leave_queue();
     --counts_.queued;
     return true;
   }
@@ -164,7 +174,7 @@ class PoolCore : public std::enable_shared_from_this<PoolCore> {
   PoolJob* await_job(std::unique_lock<std::mutex>& lock) {
     const Instant idle_since = std::chrono::steady_clock::now();
     while (!closing_ && counts_.threads <= limits_.max_threads) {
-      if (PoolJob* job = queue_.pop_front()) {
+      if (PoolJob* job = queue_.pop()) {
         job->started = true;
         --counts_.queued;
         ++counts_.busy;
@@ -208,8 +218,8 @@ class PoolCore : public std::enable_shared_from_this<PoolCore> {
   PoolLimits limits_;
   Counts counts_;
   bool closing_ = false;
-  List<PoolJob> queue_;
-  List<PoolJob> finished_;
+  FairQueue<PoolJob> queue_;
+  List<PoolJob, PoolJob> finished_;
   std::optional<pthread_t> last_retired_;
 };
 
@@ -245,7 +255,9 @@ ThreadPool::ThreadPool(Loop& loop, std::string name, PoolLimits limits)
 ThreadPool::~ThreadPool() { core_->shut_down(); }
 
 void ThreadPool::set_limits(PoolLimits limits) { core_->set_limits(limits); }
-Task ThreadPool::submit(Work work, Done done) { return core_->submit(std::move(work), std::move(done)); }
+Task ThreadPool::submit(Work work, Done done, ClientKey client) {
+  return core_->submit(std::move(work), std::move(done), client);
+}
 uint32_t ThreadPool::threads() const { return core_->counts().threads; }
 uint32_t ThreadPool::busy() const { return core_->counts().busy; }
 uint32_t ThreadPool::queued() const { return core_->counts().queued; }

@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 
+#include "base/client_key.h"
 #include "base/pinned.h"
 #include "io/loop.h"
 
@@ -58,8 +59,9 @@ class ThreadPool : Pinned {
   ~ThreadPool();
 
   void set_limits(PoolLimits limits);
-  // An empty task if the queue is full, or if there is no thread and none can be started.
-  [[nodiscard]] Task submit(Work work, Done done);
+  // An empty task if the queue is full, or if there is no thread and none can be started. Clients take turns.
+  // A queue that another client has filled still takes this one's tasks, up to twice its size in all.
+  [[nodiscard]] Task submit(Work work, Done done, ClientKey client = 0);
 
   uint32_t threads() const;
   // Tasks that are running.

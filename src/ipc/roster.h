@@ -29,6 +29,7 @@ struct Seat {
   // Written by other workers.
   alignas(kCacheLine) std::atomic<bool> bell_rung;
   std::atomic<uint32_t> evictions_asked;
+  std::atomic<bool> asked_for_light_client;  // so a heavy one may be displaced
 
   // Written by the worker, and cleared by the master when it has gone.
   alignas(kCacheLine) std::atomic<uint32_t> heartbeats;

@@ -9,9 +9,9 @@ constexpr Duration kLongestPause = std::chrono::seconds(1);
 
 }  // namespace
 
-void DiskTask::submit(io::ThreadPool::Work work, io::ThreadPool::Done done) {
+void DiskTask::submit(io::ThreadPool::Work work, io::ThreadPool::Done done, ClientKey client) {
   if (!awaits_room()) store_.loop().arm(deadline_, kPatience);
-  task_ = store_.pool().submit(std::move(work), std::move(done));
+  task_ = store_.pool().submit(std::move(work), std::move(done), client);
   refused_at_ = task_ ? std::nullopt : std::optional(store_.loop().now());
 }
 

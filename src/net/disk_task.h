@@ -17,7 +17,7 @@ class DiskTask : Pinned {
   DiskTask(SpoolStore& store, Callback on_overdue) : store_(store), on_overdue_(on_overdue) {}
 
   // A full pool leaves this empty. Asking again promptly counts as the same wait.
-  void submit(io::ThreadPool::Work work, io::ThreadPool::Done done);
+  void submit(io::ThreadPool::Work work, io::ThreadPool::Done done, ClientKey client = 0);
   void cancel();
 
   // Accepted, and `done` has not been called yet.

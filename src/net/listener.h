@@ -14,11 +14,13 @@ namespace proxyd::net {
 class Listener final : Pinned, io::AcceptHandler {
  public:
   using OnConnection = std::function<void(os::Fd)>;
-  // True if trying again soon may work.
+  // No descriptor is free. True if trying again soon may work.
   using OnShortage = std::function<bool()>;
+  // The shortage has lasted too long for those in the socket's queue. True if there may be more of them.
+  using OnLongShortage = std::function<bool(int socket)>;
 
   Listener(io::Loop& loop, os::Fd socket, std::string name, OnConnection on_connection,
-           OnShortage on_shortage);
+           OnShortage on_shortage, OnLongShortage on_long_shortage);
   ~Listener() = default;
 
   // Stops without losing a connection that the kernel has accepted for it, or with `take_queued` one that is
@@ -28,6 +30,7 @@ class Listener final : Pinned, io::AcceptHandler {
  private:
   void on_accepted(os::Fd socket) override { on_connection_(std::move(socket)); }
   void on_accept_failed(int error) override;
+  bool relieve_shortage();
   void on_timer();
   void take_queued_connections();
 
@@ -36,6 +39,9 @@ class Listener final : Pinned, io::AcceptHandler {
   std::string name_;
   OnConnection on_connection_;
   OnShortage on_shortage_;
+  OnLongShortage on_long_shortage_;
+  Instant shortage_began_;
+  Instant last_shortage_;
   std::unique_ptr<io::Acceptor> acceptor_;
   Timer timer_{Callback::to<&Listener::on_timer>(this)};
   telemetry::Throttle failures_;

@@ -143,7 +143,7 @@ void Spool::spill() {
 }
 
 void Spool::on_written(uint64_t start, uint64_t end, int error) {
-  if (error == EMFILE && store_.free_descriptors()) {
+  if (error == EMFILE && store_.free_descriptors(std::nullopt)) {
     overflow_->claimed_ahead += end - start;
     return store_.loop().arm(overflow_->retry, kFullPoolPause);
   }

@@ -69,7 +69,7 @@ class SpoolStore : Pinned {
   bool is_full_for_downloads(uint64_t bytes_on_disk) const;
 
   // Closes something, if it can.
-  std::function<bool()> free_descriptors = [] { return false; };
+  std::function<bool(std::optional<ClientKey>)> free_descriptors = [](auto) { return false; };
   // Has another spool's file closed, if one may be, for a spool whose claim met this refusal.
   std::function<bool(const Spool&, int)> free_disk = [](const Spool&, int) { return false; };
 

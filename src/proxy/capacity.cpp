@@ -7,24 +7,35 @@ namespace {
 
 constexpr std::string_view kAtLimit = "max_connections has been reached";
 constexpr std::string_view kFewDescriptors = "the worker is running out of file descriptors";
+constexpr http::Fault kHeldMostPlaces{503, "connection_limit_reached",
+                                      "this address held the most connections, and another needed one",
+                                      "max_connections"};
+constexpr http::Fault kHeldMostDescriptors{
+    503, "connection_limit_reached", "this address held the most file descriptors, and another needed one",
+    "max_connections"};
 constexpr int kFreedAtOnce = 4;
+constexpr Duration kTimeToTakePlace = std::chrono::milliseconds(10);
+constexpr ClientKey kUnknownClient = 0;
 
 }  // namespace
 
-Capacity::Capacity(ipc::Member& member, ConnectionSet& connections)
-    : member_(member), connections_(connections) {
+Capacity::Capacity(io::Loop& loop, ipc::Member& member, ConnectionSet& connections)
+    : loop_(loop), member_(member), connections_(connections) {
   member_.listen(bell_);
 }
 
-void Capacity::set_limit(std::optional<uint32_t> max_connections) {
+void Capacity::configure(std::optional<uint32_t> max_connections, const config::Clients& clients) {
   own_limit_ = os::descriptors_for_clients();
   limit_ = max_connections != kUnlimited ? max_connections : std::nullopt;
   connections_.publish_idleness(limit_.has_value());
+  places_.set_exempt(clients);
+  descriptors_.set_exempt(clients);
 }
 
 bool Capacity::take_place() {
   if (connections_.size() >= own_limit_) return false;
   if (!limit_) return true;
+  if (loop_.now() < promised_until_) return false;
   // Claiming before counting, two workers can both miss the last place, but never both get it.
   member_.seat().connections = connections_.size() + 1;
   if (member_.roster().sum(&ipc::Seat::connections) <= *limit_) return true;
@@ -32,9 +43,40 @@ bool Capacity::take_place() {
   return false;
 }
 
-Capacity::Room Capacity::make_room(Instant now) {
-  if (connections_.size() >= own_limit_) return connections_.evict(kFewDescriptors) ? Room::made : Room::none;
-  ipc::Seat* chosen = &member_.seat();
+Capacity::Room Capacity::make_room(ClientKey client, bool has_asked, Instant now) {
+  if (connections_.size() >= own_limit_)
+    return make_room_here(client, kFewDescriptors) ? Room::made : Room::none;
+  if (now < promised_until_) return Room::none;
+  const bool is_light = !is_heavy(client);
+  ipc::Seat* idlest = seat_idle_longest();
+  if (idlest != nullptr && idlest != &member_.seat()) {
+    // A place that another worker makes goes to whichever newcomer looks first.
+    if (has_asked && displace(places_, client, kHeldMostPlaces)) return Room::made;
+    const Instant since{Duration(idlest->longest_waiting_since_ns)};
+    if (is_light || since + ConnectionSet::kTimeToSendRequest <= now) {
+      ++idlest->evictions_asked;
+      ipc::Member::ring(*idlest);
+      return Room::asked_for;
+    }
+  }
+  if (make_room_here(client, kAtLimit)) return Room::made;
+  if (idlest == nullptr) ask_in_turn(is_light, now);
+  return Room::none;
+}
+
+bool Capacity::make_room_here(ClientKey client, std::string_view reason) {
+  return connections_.evict(reason, is_heavy(client) ? std::optional(client) : std::nullopt) ||
+         displace(places_, client, kHeldMostPlaces);
+}
+
+bool Capacity::displace(ClientCensus& census, ClientKey claimant, const http::Fault& fault) {
+  Connection* victim = census.choose_victim(claimant);
+  if (victim != nullptr) connections_.displace(*victim, fault);
+  return victim != nullptr;
+}
+
+ipc::Seat* Capacity::seat_idle_longest() {
+  ipc::Seat* chosen = nullptr;
   int64_t earliest = INT64_MAX;
   for (ipc::Seat& seat : member_.roster().used_seats()) {
     const int64_t since = seat.longest_waiting_since_ns;
@@ -42,41 +84,46 @@ Capacity::Room Capacity::make_room(Instant now) {
     earliest = since;
     chosen = &seat;
   }
-  if (chosen != &member_.seat()) {
-    ++chosen->evictions_asked;
-    ipc::Member::ring(*chosen);
-    return Room::asked_for;
-  }
-  if (connections_.evict(kAtLimit)) return Room::made;
-  if (earliest == INT64_MAX) ask_for_a_laggard(now);
-  return Room::none;
+  return chosen;
 }
 
-// Workers do not show whether they have one, so each is asked in turn. Were several asked at once, each would
-// close a connection for the same newcomer.
-void Capacity::ask_for_a_laggard(Instant now) {
+// Workers do not show whether they have a laggard or a heavy address, so each is asked in turn. Were several
+// asked at once, each would close a connection for the same newcomer.
+void Capacity::ask_in_turn(bool is_light, Instant now) {
   const auto seats = member_.roster().used_seats();
   if (now < answer_due_ && seats[last_asked_ % seats.size()].evictions_asked != 0) return;
   for (size_t tried = 0; tried < seats.size(); ++tried) {
     ipc::Seat& seat = seats[++last_asked_ % seats.size()];
     if (&seat == &member_.seat() || seat.connections == 0) continue;
     if (uint32_t none = 0; !seat.evictions_asked.compare_exchange_strong(none, 1)) continue;
+    if (is_light) seat.asked_for_light_client = true;
     answer_due_ = now + kTimeForOtherWorker;
     return ipc::Member::ring(seat);
   }
 }
 
-bool Capacity::free_descriptors() {
+// A client that has not been accepted yet may be the heaviest, so it takes no more than that one could.
+bool Capacity::free_descriptors(std::optional<ClientKey> client) {
+  // Many may have failed in one turn, and io_uring closes nothing until that ends.
+  if (last_freed_ == loop_.now()) return true;
+  const std::optional<ClientKey> heavy =
+      client ? (descriptors_.is_heavy(*client) ? client : std::nullopt) : descriptors_.heaviest();
   int freed = 0;
-  while (freed < kFreedAtOnce && connections_.evict(kFewDescriptors)) ++freed;
-  return freed > 0;
+  while (freed < kFreedAtOnce && connections_.evict(kFewDescriptors, heavy)) ++freed;
+  if (freed == 0 && !(client && displace(descriptors_, *client, kHeldMostDescriptors))) return false;
+  last_freed_ = loop_.now();
+  return true;
 }
 
 void Capacity::evict_for_others() {
   if (member_.seat().evictions_asked == 0) return;
-  for (uint32_t asked = member_.seat().evictions_asked.exchange(0);
-       asked > 0 && connections_.evict(kAtLimit);)
-    --asked;
+  uint32_t asked = member_.seat().evictions_asked.exchange(0);
+  const bool is_for_light_client = member_.seat().asked_for_light_client.exchange(false);
+  while (asked > 0 && connections_.evict(kAtLimit)) --asked;
+  // The newcomer may have found a place since it asked.
+  const bool is_full = limit_ && member_.roster().sum(&ipc::Seat::connections) >= *limit_;
+  if (asked > 0 && is_for_light_client && is_full && displace(places_, kUnknownClient, kHeldMostPlaces))
+    promised_until_ = loop_.now() + kTimeToTakePlace;
 }
 
 }  // namespace proxyd::proxy

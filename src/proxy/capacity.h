@@ -4,12 +4,13 @@
 #include <optional>
 
 #include "ipc/member.h"
+#include "proxy/client_census.h"
 #include "proxy/connection_set.h"
 
 namespace proxyd::proxy {
 
-// Holds connections to `max_connections` over all workers, and this worker to its descriptors, by making the
-// longest idle give way to newcomers.
+// Holds connections to `max_connections` over all workers, and this worker to its descriptors. Idle and slow
+// connections give way to newcomers, and then those of the address that holds most.
 class Capacity : Pinned {
  public:
   enum class Room : uint8_t {
@@ -20,27 +21,40 @@ class Capacity : Pinned {
 
   static constexpr Duration kTimeForOtherWorker = std::chrono::milliseconds(50);
 
-  Capacity(ipc::Member& member, ConnectionSet& connections);
+  Capacity(io::Loop& loop, ipc::Member& member, ConnectionSet& connections);
 
-  void set_limit(std::optional<uint32_t> max_connections);
+  void configure(std::optional<uint32_t> max_connections, const config::Clients& clients);
   // The limit, with `auto` worked out.
   uint64_t total(uint32_t workers) const { return limit_ ? *limit_ : own_limit_ * workers; }
+  // The most that this worker could have.
+  uint64_t own_most() const { return limit_ ? std::min<uint64_t>(*limit_, own_limit_) : own_limit_; }
 
   // If true, a connection must be added at once.
   bool take_place();
-  Room make_room(Instant now);
-  // For when a descriptor could not be had. False if nothing could be closed.
-  bool free_descriptors();
+  bool is_heavy(ClientKey client) { return places_.is_heavy(client); }
+  // `has_asked` says that another worker was asked for this newcomer, and no place came of it.
+  Room make_room(ClientKey client, bool has_asked, Instant now);
+  // For when a descriptor could not be had, for a client if it is known. False if nothing could be closed.
+  bool free_descriptors(std::optional<ClientKey> client);
 
  private:
-  void ask_for_a_laggard(Instant now);
+  bool make_room_here(ClientKey client, std::string_view reason);
+  bool displace(ClientCensus& census, ClientKey claimant, const http::Fault& fault);
+  ipc::Seat* seat_idle_longest();
+  void ask_in_turn(bool is_light, Instant now);
   void evict_for_others();
 
+  io::Loop& loop_;
   ipc::Member& member_;
   ConnectionSet& connections_;
+  ClientCensus places_{loop_, connections_, ClientCensus::Unit::connections};
+  // Each request has descriptors of its own, and one HTTP/2 connection may have many requests.
+  ClientCensus descriptors_{loop_, connections_, ClientCensus::Unit::requests};
   uint64_t own_limit_ = 0;
   size_t last_asked_ = 0;  // a seat
   Instant answer_due_;
+  Instant last_freed_;
+  Instant promised_until_;  // a place that was made for another worker is left to it
   std::optional<uint32_t> limit_;
   ipc::BellListener bell_{Callback::to<&Capacity::evict_for_others>(this)};
 };

@@ -5,6 +5,7 @@
 #include "backend/private_connections.h"
 #include "base/intrusive_list.h"
 #include "config/config.h"
+#include "http/fault.h"
 #include "io/loop.h"
 #include "limits/address_table.h"
 #include "tls/server.h"
@@ -46,15 +47,18 @@ struct Visitor {
   bool chose_http2 = false;  // by ALPN
 };
 
-struct HeavyTag;
-
 // A client's connection, in any protocol. It owns itself, and is disposed of when it closes.
-class Connection : public io::Disposable, public ListNode<Connection>, public ListNode<HeavyTag> {
+class Connection : public io::Disposable, public ListNode<Connection> {
  public:
   virtual const Link& link() const = 0;
   // The worker has begun to drain, or the connection's listener is closing.
   virtual void on_drain() = 0;
   virtual void close() = 0;
+  // Closes it because another needs what it holds. Its requests end with `fault`.
+  virtual void evict(const http::Fault& /*fault*/) { close(); }
+  // Whom it is serving. Behind a trusted proxy, that changes with each HTTP/1 request.
+  virtual const os::IpAddress& client() const { return link().peer; }
+  virtual size_t request_count() const { return 1; }
   // It has no request in progress, or its client is lagging in a body.
   virtual bool may_give_way() const = 0;
   // All its requests are, as http::Stream::is_overdue() has it.
@@ -64,7 +68,6 @@ class Connection : public io::Disposable, public ListNode<Connection>, public Li
   friend class ConnectionSet;
 
   Instant idle_since_;
-  uint32_t excess_bytes_ = 0;
   bool busy_ = false;
 };
 

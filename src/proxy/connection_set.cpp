@@ -3,14 +3,13 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "os/client_key.h"
 
 namespace proxyd::proxy {
 namespace {
 
 // A connection that has just opened may have a whole request waiting, unread.
 constexpr Duration kTimeToBeRead = std::chrono::milliseconds(5);
-// However small `buffers.memory` is, a head of the default largest size must fit.
-constexpr uint64_t kLeastRoomForHeads = kMiB;
 constexpr size_t kMostLookedAt = 32;
 constexpr Instant kBeforeAnyIdle{Duration(1)};
 
@@ -23,7 +22,6 @@ void ConnectionSet::add(Connection& connection) {
 }
 
 void ConnectionSet::remove(Connection& connection) {
-  weigh(connection, 0);
   connection.ListNode<Connection>::unlink();
   --size_;
   count_as_busy(connection, false);
@@ -33,7 +31,6 @@ void ConnectionSet::remove(Connection& connection) {
 }
 
 void ConnectionSet::replace(Connection& old, Connection& successor) {
-  weigh(old, 0);
   old.ListNode<Connection>::unlink();
   count_as_busy(old, false);
   mark_idle(successor);
@@ -86,12 +83,19 @@ bool ConnectionSet::evict_laggard(std::string_view reason) {
   return false;
 }
 
-bool ConnectionSet::evict(std::string_view reason) {
+bool ConnectionSet::evict(std::string_view reason, std::optional<ClientKey> heavy) {
   if (evict_overdue(reason)) return true;
-  if (idle_.empty()) return evict_laggard(reason);
-  if (idle_.front()->idle_since_ + kTimeToBeRead > loop_.now()) return false;
-  close_to_make_room(*idle_.front(), reason);
-  return true;
+  size_t looked = 0;
+  for (Connection& connection : idle_) {
+    const Duration idle = loop_.now() - connection.idle_since_;
+    if (idle < kTimeToBeRead) return false;
+    if (!heavy || idle >= kTimeToSendRequest || os::key_of(connection.client()) == *heavy) {
+      close_to_make_room(connection, reason);
+      return true;
+    }
+    if (++looked == kMostLookedAt) break;
+  }
+  return evict_laggard(reason);
 }
 
 void ConnectionSet::publish_idleness(bool wanted) {
@@ -107,22 +111,9 @@ void ConnectionSet::publish() {
   seat_.longest_waiting_since_ns.store(since.time_since_epoch().count(), std::memory_order_relaxed);
 }
 
-bool ConnectionSet::weigh_heavy(Connection& connection, size_t bytes) {
-  const size_t excess = std::max(bytes, kSmallSize) - kSmallSize;
-  const size_t before = std::exchange(connection.excess_bytes_, static_cast<uint32_t>(excess));
-  excess_bytes_ += excess - before;
-  if (excess == 0) connection.ListNode<HeavyTag>::unlink();
-  if (excess <= before) return true;
-  if (before == 0) heavy_.push_back(connection);
-  const uint64_t room = std::max(memory_.limit().bytes / 2, kLeastRoomForHeads) + excess;
-  for (size_t looked = 0; excess_bytes_ > room && looked < kMostLookedAt; ++looked) {
-    Connection& oldest = *heavy_.front();
-    heavy_.push_back(oldest);
-    if (&oldest != &connection && oldest.may_give_way()) {
-      close_to_make_room(oldest, "large heads have filled their half of buffers.memory");
-    }
-  }
-  return excess_bytes_ <= room;
+void ConnectionSet::displace(Connection& connection, const http::Fault& fault) {
+  ipc::add_alone(seat_.connections_evicted);
+  connection.evict(fault);
 }
 
 void ConnectionSet::close_to_make_room(Connection& connection, std::string_view reason) {

@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/client_key.h"
 #include "http/fault.h"
 #include "ipc/member.h"
 #include "net/memory_budget.h"
@@ -12,13 +13,12 @@
 
 namespace proxyd::proxy {
 
-inline constexpr http::Fault kNoRoomForHead{503, "proxy_internal_error",
-                                            "there is no memory for a head this large", "buffers.memory"};
-
-// All of a worker's connections, and the order in which they give way when descriptors, places or memory run
-// out.
+// All of a worker's connections, and the order in which they give way when descriptors or places run out.
 class ConnectionSet : Pinned {
  public:
+  // For a handshake and a head, on a slow network.
+  static constexpr Duration kTimeToSendRequest = std::chrono::seconds(1);
+
   ConnectionSet(io::Loop& loop, ipc::Seat& seat, telemetry::Gauges& gauges, net::MemoryBudget& memory,
                 Callback on_empty)
       : loop_(loop), seat_(seat), gauges_(gauges), memory_(memory), on_empty_(on_empty) {}
@@ -35,17 +35,23 @@ class ConnectionSet : Pinned {
   // A busy one may have become Connection::is_overdue().
   void mark_overdue(Connection& connection);
   // Closes one that is overdue; or else the one that has been idle longest, once its input has had time to be
-  // read; or, if none is idle, one whose client is lagging. False if it closed none.
-  bool evict(std::string_view reason);
+  // read; or failing that, one whose client is lagging. False if it closed none. With `heavy`, another
+  // address's connection must have been idle for kTimeToSendRequest.
+  bool evict(std::string_view reason, std::optional<ClientKey> heavy = {});
+  // Closes one that is waiting on its client, and logs why.
+  void close_to_make_room(Connection& connection, std::string_view reason);
+  // Closes one whatever it is doing.
+  void displace(Connection& connection, const http::Fault& fault);
+  // Calls `visit` for the `most` that have been idle longest, and then for as many that are busy.
+  template <class Visit>
+  void sample(size_t most, const Visit& visit) {
+    for (auto* list : {&idle_, &busy_}) {
+      auto next = list->begin();
+      for (size_t count = 0; count < most && next != list->end(); ++count, ++next) visit(*next);
+    }
+  }
   // Whether other workers need to see how long connections here have been idle.
   void publish_idleness(bool wanted);
-
-  // Says how much the connection holds in heads, trailers and streams, which cannot go to disk. To make room,
-  // it may close other heavy connections that are waiting on their clients. False if there is no room even
-  // so.
-  bool weigh(Connection& connection, size_t bytes) {
-    return (bytes <= kSmallSize && connection.excess_bytes_ == 0) || weigh_heavy(connection, bytes);
-  }
 
   void announce_drain();
   void close_all();
@@ -55,8 +61,6 @@ class ConnectionSet : Pinned {
 
  private:
   std::vector<Connection*> members_of(const ListenerState& listener);
-  bool weigh_heavy(Connection& connection, size_t bytes);
-  void close_to_make_room(Connection& connection, std::string_view reason);
   void count_as_busy(Connection& connection, bool busy);
   bool evict_overdue(std::string_view reason);
   bool evict_laggard(std::string_view reason);
@@ -70,10 +74,8 @@ class ConnectionSet : Pinned {
   List<Connection, Connection> idle_;  // longest first
   List<Connection, Connection> busy_;
   List<Connection, Connection> overdue_;  // busy too, and overdue when last seen
-  List<Connection, HeavyTag> heavy_;
   size_t size_ = 0;
   size_t busy_count_ = 0;
-  size_t excess_bytes_ = 0;
   bool publishing_ = false;
   telemetry::Throttle evictions_;
 };

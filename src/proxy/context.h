@@ -13,6 +13,7 @@
 #include "proxy/generation.h"
 #include "proxy/paused_readers.h"
 #include "proxy/refusals.h"
+#include "proxy/request_memory.h"
 #include "proxy/service.h"
 #include "telemetry/sampler.h"
 #include "tls/handshake_queue.h"
@@ -27,7 +28,7 @@ struct Context : Pinned, Facilities {
   Context(const Facilities& facilities, Callback on_no_connections)
       : Facilities(facilities),
         connections(loop, member.seat(), metrics.gauges, spools.memory(), on_no_connections) {
-    spools.free_descriptors = calling.free_descriptors;
+    spools.free_descriptors = [this](std::optional<ClientKey> client) { return free_descriptors(client); };
     spools.free_disk = [this](const net::Spool& spool, int refusal) {
       const bool is_own_share = refusal == net::kOverClientsShare;
       return paused_readers.free_disk(spool,
@@ -50,6 +51,10 @@ struct Context : Pinned, Facilities {
     refusals.refuse(std::move(visitor.socket), fault);
   }
 
+  bool free_descriptors(std::optional<ClientKey> client) {
+    return refusals.close_answered() || capacity.free_descriptors(client);
+  }
+
   telemetry::SeatMetrics& metrics = telemetry::SeatMetrics::claim(member);
   telemetry::Sampler sampler{loop, pools, access_log, member.segment(), metrics};
   telemetry::Redactor redactor;
@@ -58,11 +63,12 @@ struct Context : Pinned, Facilities {
   net::SpoolStore spools{loop, pools.disk, member, addresses};
   PausedReaders paused_readers{loop, spools};
   ConnectionSet connections;
-  Capacity capacity{member, connections};
+  Capacity capacity{loop, member, connections};
+  RequestMemory request_memory;
   Refusals refusals{loop};
   tls::HandshakeQueue handshakes{loop};
   std::map<const config::Listener*, std::shared_ptr<const tls::Server>> tls_servers;  // by Link::listener
-  backend::Means calling{loop, pools.backend, [this] { return capacity.free_descriptors(); }};
+  backend::Means calling{loop, pools.backend, [this](ClientKey client) { return free_descriptors(client); }};
   jobs::Links job_links{loop};
   std::shared_ptr<Generation> generation;  // the newest
   bool quitting = false;

@@ -5,6 +5,7 @@
 #include "backend/call.h"
 #include "http/stream.h"
 #include "jobs/front/responders.h"
+#include "os/client_key.h"
 #include "proxy/context.h"
 #include "proxy/download.h"
 #include "proxy/forwarding.h"
@@ -28,6 +29,10 @@ class Exchange final : Pinned, http::Stream, PausedReader {
   void start();
   // Answers with the fault or, if a response has begun, aborts it.
   void fail(const http::Fault& fault);
+
+  // The peer, until start() has seen past any trusted proxy.
+  const os::IpAddress& client() const { return origin_.client; }
+  ClientKey client_key() const { return os::key_of(origin_.client); }
 
   void on_body_ready();
   void on_credit();

@@ -159,7 +159,8 @@ void Exchange::pass_on(const routing::Facts& facts) {
       context_.spools, *this,
       {*route_->files, request_, target->path, route_->path_exact ? "" : sent_target_, on_no_file,
        fault_detail_, context_.link_warnings,
-       generation_->guards().refused_indexes(question_of(facts, link_), origin_.client, *route_)}));
+       generation_->guards().refused_indexes(question_of(facts, link_), origin_.client, *route_),
+       client_key()}));
 }
 
 void Exchange::begin_upload() {

@@ -35,11 +35,14 @@ bool Http1Connection::has_http2_preface() const {
 }
 
 void Http1Connection::switch_to_http2(Instant head_deadline) {
-  timer_.cancel();
-  context_.loop.dispose(this);
+  stop();
   new Http2Connection(
       context_, {std::move(socket_), std::move(link_), std::move(permit_), std::move(input_), head_deadline},
       *this);
+}
+
+const os::IpAddress& Http1Connection::client() const {
+  return stream_ != nullptr ? stream_->client() : link_.peer;
 }
 
 bool Http1Connection::may_give_way() const { return stream_ == nullptr || stream_->is_lagging(); }
@@ -57,10 +60,45 @@ void Http1Connection::close() {
   if (!socket_) return;
   end_stream();
   socket_.reset();
+  stop();
+  context_.connections.remove(*this);
+}
+
+void Http1Connection::evict(const http::Fault& fault) {
+  if (stream_ == nullptr || !stream_->give_way(fault)) return close();
+  end_stream();
+  context_.refusals.see_off(std::move(socket_));
+  stop();
+  context_.connections.remove(*this);
+}
+
+void Http1Connection::stop() {
   timer_.cancel();
   next_request_.reset();
+  if (large_head_) large_head_->claim.release();
   context_.loop.dispose(this);
-  context_.connections.remove(*this);
+}
+
+bool Http1Connection::claim(size_t bytes) {
+  if (bytes <= RequestMemory::kFreeHeadBytes) {
+    large_head_.reset();
+    return true;
+  }
+  if (!large_head_) large_head_ = std::make_unique<LargeHead>(*this);
+  return context_.request_memory.heads.resize(large_head_->claim, os::key_of(client()),
+                                              RequestMemory::excess_of(bytes));
+}
+
+Evictable::Progress Http1Connection::LargeHead::progress() const {
+  if (connection.stream_ != nullptr) return connection.may_give_way() ? Progress::lagging : Progress::fair;
+  const Duration age = connection.context_.loop.now() - connection.head_began_;
+  return age < ConnectionSet::kTimeToSendRequest ? Progress::unfinished_head : Progress::lagging;
+}
+
+void Http1Connection::LargeHead::give_way(const http::Fault& fault) {
+  ConnectionSet& connections = connection.context_.connections;
+  if (connection.stream_ != nullptr) return connections.displace(connection, fault);
+  connections.close_to_make_room(connection, "large heads have filled their half of buffers.memory");
 }
 
 Duration Http1Connection::idle_timeout() const {
@@ -112,7 +150,7 @@ void Http1Connection::read_head() {
     head_began_ = context_.loop.now();
   }
   input_.shrink_to_fit();
-  if (!context_.connections.weigh(*this, input_.capacity())) return open_stream().refuse(kNoRoomForHead);
+  if (!weigh(input_.capacity())) return open_stream().refuse(kNoRoomForHead);
   socket_->receive(kSmallSize);
 }
 
@@ -152,7 +190,7 @@ void Http1Connection::on_drained() {
 
 void Http1Connection::on_stream_over(Next next) {
   end_stream();
-  context_.connections.weigh(*this, 0);
+  large_head_.reset();
   context_.connections.mark_idle(*this);
   if (next == Next::another_request && link_.listener->is_removed()) next = Next::linger;
   if (next == Next::another_request) return await_request(Phase::idle, context_.loop.now() + idle_timeout());
@@ -177,9 +215,7 @@ void Http1Connection::close_once_delivered() {
 }
 
 void Http1Connection::linger() {
-  timer_.cancel();
-  next_request_.reset();
-  context_.loop.dispose(this);
+  stop();
   const uint64_t owed_bytes = socket_->bytes_sent();
   new LingeringConnection(context_, {std::move(socket_), std::move(link_), std::move(permit_), {}, {}},
                           owed_bytes, *this);

@@ -26,6 +26,8 @@ class Http1Connection final : public Connection, io::SocketHandler, public Poole
 
   void on_drain() override;
   void close() override;
+  void evict(const http::Fault& fault) override;
+  const os::IpAddress& client() const override;
   bool may_give_way() const override;
   bool is_overdue() const override;
 
@@ -38,12 +40,26 @@ class Http1Connection final : public Connection, io::SocketHandler, public Poole
   // With the request read, notices the client going, without reading further ahead than it has to.
   void watch_client();
   void on_stream_over(Next next);
+  // Says how much it holds in a head and trailers. False if the worker has no room for that.
+  bool weigh(size_t bytes) {
+    return (bytes <= RequestMemory::kFreeHeadBytes && !large_head_) || claim(bytes);
+  }
 
  private:
   enum class Phase : uint8_t { unused, idle, reading_head, serving };
 
   struct NextRequest : io::Deferred, Pooled {
     using Deferred::Deferred;
+  };
+
+  // Only a connection with a large head pays for this.
+  struct LargeHead final : Evictable, Pooled {
+    explicit LargeHead(Http1Connection& its_connection) : connection(its_connection) {}
+    Progress progress() const override;
+    void give_way(const http::Fault& fault) override;
+
+    Http1Connection& connection;
+    RequestBudget::Claim claim{*this};
   };
 
   void on_received(Slice bytes) override;
@@ -58,8 +74,10 @@ class Http1Connection final : public Connection, io::SocketHandler, public Poole
   bool has_http2_preface() const;
   void switch_to_http2(Instant head_deadline);
   void read_head();
+  bool claim(size_t bytes);
   Http1Stream& open_stream();
   void end_stream();
+  void stop();
   void close_once_delivered();
   void linger();
   void on_timeout();
@@ -73,6 +91,7 @@ class Http1Connection final : public Connection, io::SocketHandler, public Poole
   http1::RequestParser parser_;
   Timer timer_{Callback::to<&Http1Connection::on_timeout>(this)};
   std::unique_ptr<NextRequest> next_request_;  // only while a pipelined one waits for its turn
+  std::unique_ptr<LargeHead> large_head_;
   Instant head_began_;
   Phase phase_ = Phase::unused;
   bool input_ended_ = false;

@@ -30,7 +30,17 @@ void Http1Stream::start(http1::RequestParser& parser) {
   decoder_.begin(http1::delimiter_of(request), request.framing,
                  connection_.context().clients().max_header.bytes);
   if (decoder_.ended()) connection_.watch_client();
-  if (check_weight()) exchange_.start();
+  if (!check_weight()) return;
+  exchange_.start();
+  // Behind a trusted proxy, the claim passes to the real client.
+  connection_.weigh(weight());
+}
+
+bool Http1Stream::give_way(const Fault& fault) {
+  const bool is_unanswered = !response_began_;
+  next_ = Next::linger;
+  exchange_.fail(fault);
+  return is_unanswered && response_over_;
 }
 
 void Http1Stream::finish() {
@@ -54,15 +64,18 @@ void Http1Stream::on_reset() {
 }
 
 void Http1Stream::on_input() {
-  upload_pace_.stop_waiting(loop_.now());
+  upload_pace_.stop_waiting(loop_.unpaused_now());
   if (decoder_.ended()) return connection_.watch_client();
   ignoring_body_ ? ignore_body() : exchange_.on_body_ready();
   if (!decoder_.ended()) check_weight();
 }
 
+size_t Http1Stream::weight() {
+  return exchange_.request().fields.arena().overflow_size() + decoder_.held_size();
+}
+
 bool Http1Stream::check_weight() {
-  const size_t bytes = exchange_.request().fields.arena().overflow_size() + decoder_.held_size();
-  if (connection_.context().connections.weigh(connection_, bytes)) return true;
+  if (connection_.weigh(weight())) return true;
   exchange_.fail(kNoRoomForHead);
   return false;
 }
@@ -76,7 +89,7 @@ void Http1Stream::ignore_body() {
   }
   ignoring_body_ = true;
   body_fault_ = nullptr;
-  upload_pace_.stop_waiting(loop_.now());
+  upload_pace_.stop_waiting(loop_.unpaused_now());
   while (!decoder_.decode(connection_.input(), kBulkSize).empty()) {
   }
   if (decoder_.malformed()) connection_.input() = {};
@@ -115,6 +128,7 @@ void Http1Stream::send_head(http::ResponseHead& head) {
   const bool http10 = exchange_.request().version == http::Version::http10;
   auto persistence = http1::Persistence::implied;
   if (head.is_interim() && http10) return;
+  response_began_ = !head.is_interim();
   if (head.opens_tunnel()) {
     open_tunnel();
   } else if (!head.is_interim()) {
@@ -182,7 +196,7 @@ void Http1Stream::abort(const Fault& /*fault*/) {
   response_over_ = true;
   keeps_body_ = false;
   next_ = delimiter_ == Delimiter::close || is_overdue() ? Next::reset : Next::linger;
-  if (is_overdue()) download_pace_.stop_waiting(loop_.now());
+  if (is_overdue()) download_pace_.stop_waiting(loop_.unpaused_now());
   departure_.begin_head(/*is_final=*/true);
   loop_.defer(review_);
 }
@@ -193,7 +207,7 @@ void Http1Stream::flush() {
 }
 
 void Http1Stream::on_drained() {
-  download_pace_.stop_waiting(loop_.now());
+  download_pace_.stop_waiting(loop_.unpaused_now());
   download_pace_.note_progress(connection_.socket().bytes_sent(), demands_);
   if (response_over_) return review();
   exchange_.on_credit();
@@ -212,14 +226,14 @@ void Http1Stream::review() {
 }
 
 void Http1Stream::wait_on(Pace& pace) {
-  pace.start_waiting(loop_.now());
+  pace.start_waiting(loop_.unpaused_now());
   if (!pace_check_.armed()) loop_.arm(pace_check_, demands_.check_interval());
 }
 
 void Http1Stream::check_paces() {
   if (download_pace_.waiting()) {
     const Pace::Verdict verdict =
-        download_pace_.judge_download(loop_.now(), connection_.socket().bytes_delivered(), demands_);
+        download_pace_.judge_download(loop_.unpaused_now(), connection_.socket().bytes_delivered(), demands_);
     if (const Fault* fault = download_fault(verdict)) {
       exchange_.fail(*fault);
       return connection_.on_stream_over(Next::reset);
@@ -231,9 +245,9 @@ void Http1Stream::check_paces() {
     }
   }
   if (upload_pace_.waiting()) {
-    const Pace::Verdict verdict = upload_pace_.judge(loop_.now(), body_bytes_, demands_);
+    const Pace::Verdict verdict = upload_pace_.judge(loop_.unpaused_now(), body_bytes_, demands_);
     if (verdict == Pace::Verdict::fine) return wait_on(upload_pace_);
-    upload_pace_.stop_waiting(loop_.now());
+    upload_pace_.stop_waiting(loop_.unpaused_now());
     exchange_.fail(*upload_fault(verdict));
   }
 }

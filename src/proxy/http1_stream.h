@@ -21,14 +21,18 @@ class Http1Stream final : http::Stream, public io::Disposable, public Pooled {
   // For a head that never became whole.
   void refuse(const http::Fault& fault) { exchange_.fail(fault); }
 
+  // Ends the request at once. True if the socket's output then holds a whole answer that says why.
+  bool give_way(const http::Fault& fault);
+  const os::IpAddress& client() const { return exchange_.client(); }
+
   // The connection has more input, or has seen its end.
   void on_input();
   void on_half_closed();
   void on_reset();
   void on_drained();
   bool is_lagging() const {
-    return upload_pace_.is_lagging(loop_.now()) ||
-           download_pace_.is_lagging(loop_.now(), connection_.socket());
+    return upload_pace_.is_lagging(loop_.unpaused_now()) ||
+           download_pace_.is_lagging(loop_.unpaused_now(), connection_.socket());
   }
   bool is_overdue() const override { return download_pace_.is_overdue(); }
   // Only disposal may follow.
@@ -53,6 +57,7 @@ class Http1Stream final : http::Stream, public io::Disposable, public Pooled {
   void abort(const http::Fault& fault) override;
 
   http::BodyRead await_body(size_t most);
+  size_t weight();
   bool check_weight();
   void open_tunnel();
   void choose_framing(const http::ResponseHead& head);
@@ -73,6 +78,7 @@ class Http1Stream final : http::Stream, public io::Disposable, public Pooled {
   bool keeps_body_ = false;  // it is read to its end, even after the response's
   bool past_body_ = false;   // the decoder has gone on to the tunnel's bytes
   bool ignoring_body_ = false;
+  bool response_began_ = false;
   bool response_over_ = false;
   bool is_over_ = false;  // the stream has ended by itself, rather than with its connection
   Pace::Demands demands_;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/arithmetic.h"
 #include "proxy/lingering_connection.h"
 
 namespace proxyd::proxy {
@@ -36,6 +35,11 @@ void Http2Connection::close() {
   stop();
   socket_.reset();
   context_.connections.remove(*this);
+}
+
+void Http2Connection::evict(const http::Fault& fault) {
+  for (Http2Stream& stream : streams_) stream.drop(fault);
+  close();
 }
 
 void Http2Connection::linger() {
@@ -89,7 +93,7 @@ void Http2Connection::on_client_gone() {
 }
 
 http2::Stream& Http2Connection::open_stream() {
-  auto* stream = new Http2Stream(*this);
+  auto* stream = new Http2Stream(*this, /*is_extra=*/stream_count_++ > 0);
   streams_.push_back(*stream);
   return stream->wire();
 }
@@ -103,12 +107,6 @@ void Http2Connection::note_request() {
   if (std::exchange(phase_, Phase::busy) == Phase::busy) return;
   timer_.cancel();
   context_.connections.mark_busy(*this);
-}
-
-// As in HTTP/1, one ordinary request is part of what a connection may always have.
-bool Http2Connection::reweigh(size_t before, size_t after) {
-  weight_ += after - before;
-  return context_.connections.weigh(*this, subtract_or_zero(weight_, Http2Stream::least_weight()));
 }
 
 // Writing comes first, since that is when the session closes the streams that it has found fault with.
@@ -134,6 +132,7 @@ void Http2Connection::review_streams() {
 }
 
 void Http2Connection::retire(Http2Stream& stream) {
+  --stream_count_;
   stream.finish();
   context_.loop.dispose(&stream);
 }
@@ -232,9 +231,8 @@ void Http2Connection::on_too_slow() {
     return context_.connections.mark_overdue(*this);
   }
   if (streams_.empty()) blame_client(*sender_.fault());
-  for (Http2Stream& stream : streams_) stream.drop(*sender_.fault());
   socket_->reset_on_close();
-  close();
+  evict(*sender_.fault());
 }
 
 }  // namespace proxyd::proxy

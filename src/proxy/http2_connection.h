@@ -17,6 +17,8 @@ class Http2Connection final : public Connection, io::SocketHandler, http2::Strea
 
   void on_drain() override;
   void close() override;
+  void evict(const http::Fault& fault) override;
+  size_t request_count() const override { return stream_count_; }
   bool may_give_way() const override;
   bool is_overdue() const override;
 
@@ -30,8 +32,6 @@ class Http2Connection final : public Connection, io::SocketHandler, http2::Strea
   void send_soon() { context_.loop.defer(settle_); }
   void note_change(Http2Stream& stream);
   void note_request();
-  // A stream's memory has changed. False if the worker has no room for it.
-  bool reweigh(size_t before, size_t after);
 
  private:
   enum class Phase : uint8_t { greeting, idle, busy };
@@ -70,7 +70,7 @@ class Http2Connection final : public Connection, io::SocketHandler, http2::Strea
   // Owned; disposed of by retire(). Mutable only because a list cannot be walked as const.
   mutable List<Http2Stream, OpenTag> streams_;
   List<Http2Stream, ChangedTag> changed_;
-  size_t weight_ = 0;
+  size_t stream_count_ = 0;
   uint64_t sent_when_idle_ = 0;  // bytes, to the end of the last response
   uint32_t timed_head_ = 0;      // the stream that head_timer_ is running for
   Phase phase_ = Phase::greeting;

@@ -60,7 +60,7 @@ void Http2Sender::write() {
 void Http2Sender::on_drained() {
   overhead_ = 0;
   socket_room_.reset();
-  socket_pace_.stop_waiting(context_.loop.now());
+  socket_pace_.stop_waiting(context_.loop.unpaused_now());
   socket_pace_.note_progress(socket_.bytes_sent(), demands());
   share_out();
 }
@@ -88,7 +88,7 @@ void Http2Sender::share_out() {
 
 void Http2Sender::watch_window() {
   if (waiting_.empty() || session_.send_window() > 0) {
-    window_pace_.stop_waiting(context_.loop.now());
+    window_pace_.stop_waiting(context_.loop.unpaused_now());
     window_pace_.note_progress(body_bytes_, demands());
   } else if (is_drained()) {
     wait_on(window_pace_);
@@ -98,17 +98,17 @@ void Http2Sender::watch_window() {
 bool Http2Sender::is_clogged() const { return overhead_ > kMostOverhead && !is_drained(); }
 
 bool Http2Sender::is_lagging() const {
-  return socket_pace_.is_lagging(context_.loop.now(), socket_) ||
-         window_pace_.is_lagging(context_.loop.now());
+  return socket_pace_.is_lagging(context_.loop.unpaused_now(), socket_) ||
+         window_pace_.is_lagging(context_.loop.unpaused_now());
 }
 
 void Http2Sender::wait_on(Pace& pace) {
-  pace.start_waiting(context_.loop.now());
+  pace.start_waiting(context_.loop.unpaused_now());
   if (!pace_check_.armed()) context_.loop.arm(pace_check_, demands().check_interval());
 }
 
 void Http2Sender::check_paces() {
-  const Instant now = context_.loop.now();
+  const Instant now = context_.loop.unpaused_now();
   watch_window();
   if (socket_pace_.waiting()) {
     fault_ = download_fault(socket_pace_.judge_download(now, socket_.bytes_delivered(), demands()));

@@ -18,13 +18,14 @@ constexpr uint64_t kLargeBody = 32 * kKiB;
 
 }  // namespace
 
-Http2Stream::Http2Stream(Http2Connection& connection)
+Http2Stream::Http2Stream(Http2Connection& connection, bool is_extra)
     : connection_(connection),
       loop_(connection.context().loop),
       session_(connection.session()),
       exchange_(connection.context(), *this, connection.link(), loop_.now()),
       wire_(exchange_.request(), connection.context().clients().max_header.bytes,
             Callback::to<&Http2Stream::on_change>(this)),
+      is_extra_(is_extra),
       demands_(Pace::Demands::of(connection.context().clients())) {}
 
 void Http2Stream::on_change() { connection_.note_change(*this); }
@@ -55,19 +56,47 @@ void Http2Stream::advance_request() {
     if (!std::exchange(told_fault_, true)) exchange_.fail(*fault);
   } else if (is_new) {
     exchange_.start();
+    // Behind a trusted proxy, the claims pass to the real client.
+    if (exchange_.client() != connection_.link().peer) check_weight();
   } else if (awaits_body_ && (wire_.unread() > 0 || wire_.request_ended())) {
     awaits_body_ = false;
-    upload_pace_.stop_waiting(loop_.now());
+    upload_pace_.stop_waiting(loop_.unpaused_now());
     exchange_.on_body_ready();
   }
 }
 
 // An answer would hold the memory for as long as the client chose not to read it.
 bool Http2Stream::check_weight() {
-  const size_t weight = least_weight() + exchange_.request().fields.arena().overflow_size();
-  if (weight == weight_ || connection_.reweigh(std::exchange(weight_, weight), weight)) return true;
-  reset(kNoRoomForHead, phase_ == Phase::reading_head ? ErrorCode::refused_stream : ErrorCode::internal);
-  return false;
+  const http::Fault* fault = claim_room();
+  if (fault != nullptr) reset(*fault, refusal_code());
+  return fault == nullptr;
+}
+
+const http::Fault* Http2Stream::claim_room() {
+  const size_t excess = RequestMemory::excess_of(exchange_.request().fields.arena().overflow_size());
+  if (!is_extra_ && excess == 0) return nullptr;
+  RequestMemory& memory = connection_.context().request_memory;
+  const ClientKey client = exchange_.client_key();
+  if (is_extra_ && !memory.streams.resize(place_, client, 1)) return &kNoRoomForStream;
+  return memory.heads.resize(large_head_, client, excess) ? nullptr : &kNoRoomForHead;
+}
+
+// A client may send a refused request again, so that is only for one that has not started.
+ErrorCode Http2Stream::refusal_code() const {
+  return phase_ == Phase::reading_head ? ErrorCode::refused_stream : ErrorCode::internal;
+}
+
+Evictable::Progress Http2Stream::progress() const {
+  if (phase_ >= Phase::aborted || connection_.sender().is_lagging()) return Progress::lagging;
+  if (phase_ == Phase::reading_head && loop_.now() < opened_ + ConnectionSet::kTimeToSendRequest)
+    return Progress::unfinished_head;
+  return is_lagging() ? Progress::lagging : Progress::fair;
+}
+
+void Http2Stream::give_way(const http::Fault& fault) {
+  place_.release();
+  large_head_.release();
+  if (phase_ != Phase::aborted) reset(fault, phase_ == Phase::finished ? ErrorCode::none : refusal_code());
 }
 
 void Http2Stream::on_reset() {
@@ -90,8 +119,8 @@ void Http2Stream::reset(const http::Fault& fault, ErrorCode code) {
 
 void Http2Stream::finish_exchange() {
   if (std::exchange(phase_, Phase::finished) == Phase::finished) return;
-  upload_pace_.stop_waiting(loop_.now());
-  download_pace_.stop_waiting(loop_.now());
+  upload_pace_.stop_waiting(loop_.unpaused_now());
+  download_pace_.stop_waiting(loop_.unpaused_now());
   ListNode<CreditTag>::unlink();
   wire_.request().write_line();
   exchange_.finish();
@@ -103,7 +132,8 @@ void Http2Stream::finish() {
   timer_.cancel();
   ListNode<OpenTag>::unlink();
   ListNode<ChangedTag>::unlink();
-  connection_.reweigh(std::exchange(weight_, 0), 0);
+  place_.release();
+  large_head_.release();
 }
 
 http::BodyRead Http2Stream::read_body(size_t most) {
@@ -145,7 +175,7 @@ void Http2Stream::offer_body() {
 void Http2Stream::ignore_body() {
   if (std::exchange(keeps_body_, false) && wire_.response_sent()) on_change();
   awaits_body_ = false;
-  upload_pace_.stop_waiting(loop_.now());
+  upload_pace_.stop_waiting(loop_.unpaused_now());
   session_.ignore_body(wire_);
   connection_.send_soon();
 }
@@ -195,7 +225,7 @@ void Http2Stream::on_credit() {
 
 bool Http2Stream::check_window() {
   if (session_.send_window(wire_) > 0) {
-    download_pace_.stop_waiting(loop_.now());
+    download_pace_.stop_waiting(loop_.unpaused_now());
     download_pace_.note_progress(wire_.bytes_sent(), demands_);
     return true;
   }
@@ -205,8 +235,8 @@ bool Http2Stream::check_window() {
 }
 
 bool Http2Stream::is_lagging() const {
-  return phase_ == Phase::reading_head || upload_pace_.is_lagging(loop_.now()) ||
-         download_pace_.is_lagging(loop_.now());
+  return phase_ == Phase::reading_head || upload_pace_.is_lagging(loop_.unpaused_now()) ||
+         download_pace_.is_lagging(loop_.unpaused_now());
 }
 
 bool Http2Stream::is_overdue() const {
@@ -219,7 +249,7 @@ void Http2Stream::check_overdue() {
 }
 
 void Http2Stream::wait_on(Pace& pace) {
-  pace.start_waiting(loop_.now());
+  pace.start_waiting(loop_.unpaused_now());
   if (!timer_.armed()) loop_.arm(timer_, demands_.check_interval());
 }
 
@@ -233,9 +263,9 @@ void Http2Stream::on_timer() {
 }
 
 void Http2Stream::check_download() {
-  if (connection_.is_excused()) download_pace_.excuse(loop_.now());
+  if (connection_.is_excused()) download_pace_.excuse(loop_.unpaused_now());
   const http::Fault* fault =
-      download_fault(download_pace_.judge_download(loop_.now(), wire_.bytes_sent(), demands_));
+      download_fault(download_pace_.judge_download(loop_.unpaused_now(), wire_.bytes_sent(), demands_));
   if (fault != nullptr) return reset(*fault, ErrorCode::cancel);
   wait_on(download_pace_);
   check_overdue();
@@ -247,10 +277,11 @@ void Http2Stream::check_upload() {
   const uint64_t others = session_.body_bytes_received() - wire_.bytes_received();
   const uint64_t fair_amount = std::max<uint64_t>(demands_.bytes_per_check(), http2::kFrameSize);
   const bool behind_others = others - std::exchange(others_uploaded_, others) >= fair_amount;
-  if (behind_others || connection_.is_excused()) upload_pace_.excuse(loop_.now());
-  const http::Fault* fault = upload_fault(upload_pace_.judge(loop_.now(), wire_.bytes_received(), demands_));
+  if (behind_others || connection_.is_excused()) upload_pace_.excuse(loop_.unpaused_now());
+  const http::Fault* fault =
+      upload_fault(upload_pace_.judge(loop_.unpaused_now(), wire_.bytes_received(), demands_));
   if (fault == nullptr) return wait_on(upload_pace_);
-  upload_pace_.stop_waiting(loop_.now());
+  upload_pace_.stop_waiting(loop_.unpaused_now());
   exchange_.fail(*fault);
 }
 

@@ -15,16 +15,15 @@ struct CreditTag;
 // One request on an HTTP/2 connection, as a Stream. Calls from the exchange only queue frames, and news from
 // the session only marks it as changed. The connection acts on both when neither is on the stack.
 class Http2Stream final : http::Stream,
+                          Evictable,
                           public io::Disposable,
                           public ListNode<OpenTag>,
                           public ListNode<ChangedTag>,
                           public ListNode<CreditTag>,
                           public Pooled {
  public:
-  explicit Http2Stream(Http2Connection& connection);
-
-  // This object, nghttp2's stream, and a responder.
-  static constexpr size_t least_weight() { return sizeof(Http2Stream) + 2 * kKiB; }
+  // As in HTTP/1, a connection may always have one request. A stream that opens beside another `is_extra`.
+  Http2Stream(Http2Connection& connection, bool is_extra);
 
   http2::Stream& wire() { return wire_; }
   // Tells the exchange what has changed. False once the stream is done with.
@@ -67,9 +66,14 @@ class Http2Stream final : http::Stream,
   void send_end(const http::Fields& trailers) override;
   void abort(const http::Fault& fault) override;
 
+  Progress progress() const override;
+  void give_way(const http::Fault& fault) override;
+
   void on_change();
   void advance_request();
   bool check_weight();
+  const http::Fault* claim_room();
+  http2::ErrorCode refusal_code() const;
   void await_body();
   void finish_exchange();
   void reset(const http::Fault& fault, http2::ErrorCode code);
@@ -87,7 +91,10 @@ class Http2Stream final : http::Stream,
   bool awaits_body_ = false;
   bool keeps_body_ = false;  // it is read to its end, even after the response's
   bool told_fault_ = false;
-  size_t weight_ = 0;
+  bool is_extra_;
+  Instant opened_ = loop_.now();
+  RequestBudget::Claim place_{*this};
+  RequestBudget::Claim large_head_{*this};
   Pace::Demands demands_;
   Pace upload_pace_;
   Pace download_pace_;

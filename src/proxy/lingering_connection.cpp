@@ -24,7 +24,7 @@ LingeringConnection::LingeringConnection(Context& context, Visitor visitor, uint
   context_.connections.replace(predecessor, *this);
   await_silence();
   if (!socket_->output().empty()) {
-    pace_.start_waiting(context_.loop.now());
+    pace_.start_waiting(context_.loop.unpaused_now());
     context_.connections.mark_busy(*this);
   }
   socket_->end_output();
@@ -41,7 +41,7 @@ void LingeringConnection::close() {
 }
 
 bool LingeringConnection::may_give_way() const {
-  return !pace_.waiting() || pace_.is_lagging(context_.loop.now(), *socket_);
+  return !pace_.waiting() || pace_.is_lagging(context_.loop.unpaused_now(), *socket_);
 }
 
 void LingeringConnection::on_received(Slice /*bytes*/) {
@@ -74,11 +74,11 @@ void LingeringConnection::review() {
 
 // The kernel says nothing as its buffer drains, so this looks from time to time.
 void LingeringConnection::await_delivery(uint64_t delivered) {
-  const Instant now = context_.loop.now();
+  const Instant now = context_.loop.unpaused_now();
   const auto demands = Pace::Demands::of(context_.clients());
   pace_.start_waiting(now);
   if (const http::Fault* fault = download_fault(pace_.judge_download(now, delivered, demands))) {
-    context_.faults.report(*fault, {link_.peer}, now);
+    context_.faults.report(*fault, {link_.peer}, context_.loop.now());
     return close();
   }
   if (input_ended_) socket_->watch_hangup();
@@ -90,7 +90,7 @@ void LingeringConnection::await_delivery(uint64_t delivered) {
 void LingeringConnection::await_silence() {
   last_heard_ = context_.loop.now();
   reads_until_ = last_heard_ + kLongestLinger;
-  pace_.stop_waiting(last_heard_);
+  pace_.stop_waiting(context_.loop.unpaused_now());
   context_.connections.mark_idle(*this);
   context_.loop.arm(timer_, input_ended_ ? Duration() : longest_silence());
 }

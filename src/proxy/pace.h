@@ -13,7 +13,8 @@ namespace proxyd::proxy {
 inline constexpr http::Fault kHeadTimeout =
     http::client_fault(408, "the head took too long", "clients.header_timeout");
 
-// Judges one direction of one body. Its clock runs only while proxyd is waiting on the client.
+// Judges one direction of one body. Its clock runs only while proxyd is waiting on the client, and its times
+// come from Loop::unpaused_now().
 class Pace {
  public:
   enum class Verdict : uint8_t { fine, stalled, too_slow };

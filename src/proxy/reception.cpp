@@ -1,6 +1,7 @@
 #include "proxy/reception.h"
 
 #include "io/no_handler.h"
+#include "os/client_key.h"
 #include "proxy/client_limits.h"
 #include "proxy/proxy_header_reader.h"
 #include "proxy/tls_handshake.h"
@@ -37,41 +38,65 @@ void Reception::greet(os::Fd socket, const std::shared_ptr<const ListenerState>&
   if (const auto fault = admit_connection(context_.addresses, clients, visitor.link.peer, visitor.permit)) {
     return context_.refuse(std::move(visitor), *fault);
   }
-  Newcomer newcomer{std::move(visitor), descriptor, listener->proxy_protocol, now};
-  if (doorstep_.empty() && context_.capacity.take_place()) return let_in(std::move(newcomer));
-  if (doorstep_.size() == kLongestDoorstep) return context_.refuse(std::move(newcomer.visitor), kFull);
-  doorstep_.push_back(std::move(newcomer));
+  if (!doorstep_.empty() || !context_.capacity.take_place())
+    return add_to_doorstep(std::move(visitor), descriptor);
+  let_in(std::move(visitor), descriptor, listener->proxy_protocol);
+}
+
+void Reception::let_in(Visitor visitor, int descriptor, bool sends_proxy_header) {
+  visitor.head_deadline = context_.loop.now() + context_.clients().header_timeout;
+  if (sends_proxy_header) {
+    new ProxyHeaderReader(context_, std::move(visitor), descriptor);
+  } else {
+    start_serving(context_, std::move(visitor), descriptor);
+  }
+}
+
+void Reception::add_to_doorstep(Visitor visitor, int descriptor) {
+  Newcomer& newcomer = doorstep_.emplace_back();
+  newcomer.position = std::prev(doorstep_.end());
+  newcomer.descriptor = descriptor;
+  newcomer.sends_proxy_header = visitor.link.listener->proxy_protocol;
+  newcomer.client = os::key_of(visitor.link.peer);
+  newcomer.arrived = context_.loop.now();
+  newcomer.visitor = std::move(visitor);
+  waiting_.set(newcomer, newcomer.client, 1);
+  if (doorstep_.size() > kLongestDoorstep) turn_away(static_cast<Newcomer&>(waiting_.largest()->newest()));
   if (!retry_.armed()) context_.loop.arm(retry_, {});
 }
 
-void Reception::let_in(Newcomer newcomer) {
-  newcomer.visitor.head_deadline = context_.loop.now() + context_.clients().header_timeout;
-  if (newcomer.sends_proxy_header) {
-    new ProxyHeaderReader(context_, std::move(newcomer.visitor), newcomer.descriptor);
-  } else {
-    start_serving(context_, std::move(newcomer.visitor), newcomer.descriptor);
-  }
-}
-
+// Heavy addresses come last, so that they do not take the places that were made for others.
 void Reception::serve_doorstep() {
-  search_failed_ = false;
-  for (Newcomer& newcomer : std::exchange(doorstep_, {})) {
-    if (find_place(newcomer)) {
-      let_in(std::move(newcomer));
-    } else if (context_.loop.now() >= newcomer.arrived + kLongestWait) {
-      context_.refuse(std::move(newcomer.visitor), kFull);
-    } else {
-      doorstep_.push_back(std::move(newcomer));
+  for (const bool heavy : {false, true}) {
+    search_failed_ = false;
+    for (auto next = doorstep_.begin(); next != doorstep_.end();) {
+      Newcomer& newcomer = *next++;
+      if (context_.capacity.is_heavy(newcomer.client) == heavy) serve(newcomer);
     }
   }
   doorstep_.empty() ? on_empty_() : context_.loop.arm(retry_, kRetryInterval);
+}
+
+void Reception::serve(Newcomer& newcomer) {
+  if (find_place(newcomer)) {
+    let_in(std::move(newcomer.visitor), newcomer.descriptor, newcomer.sends_proxy_header);
+    doorstep_.erase(newcomer.position);
+  } else if (context_.loop.now() >= newcomer.arrived + kLongestWait) {
+    turn_away(newcomer);
+  }
+}
+
+void Reception::turn_away(Newcomer& newcomer) {
+  context_.refuse(std::move(newcomer.visitor), kFull);
+  doorstep_.erase(newcomer.position);
 }
 
 bool Reception::find_place(Newcomer& newcomer) {
   // More than once only after a reload has lowered the limit.
   while (!context_.capacity.take_place()) {
     if (search_failed_ || context_.loop.now() < newcomer.next_request_for_room) return false;
-    const Capacity::Room room = context_.capacity.make_room(context_.loop.now());
+    const bool has_asked = newcomer.next_request_for_room != Instant();
+    const Capacity::Room room = context_.capacity.make_room(newcomer.client, has_asked, context_.loop.now());
     search_failed_ = room == Capacity::Room::none;
     if (room == Capacity::Room::asked_for)
       newcomer.next_request_for_room = context_.loop.now() + Capacity::kTimeForOtherWorker;

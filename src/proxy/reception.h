@@ -1,7 +1,8 @@
 #pragma once
 
-#include <deque>
+#include <list>
 
+#include "base/holdings.h"
 #include "proxy/context.h"
 
 namespace proxyd::proxy {
@@ -16,21 +17,27 @@ class Reception : Pinned {
   bool has_doorstep() const { return !doorstep_.empty(); }
 
  private:
-  struct Newcomer {
+  struct Newcomer : Holding {
     Visitor visitor;
     int descriptor = -1;  // of its socket
     bool sends_proxy_header = false;
+    ClientKey client = 0;
     Instant arrived;
     Instant next_request_for_room;
+    std::list<Newcomer>::iterator position;
   };
 
-  void let_in(Newcomer newcomer);
+  void let_in(Visitor visitor, int descriptor, bool sends_proxy_header);
+  void add_to_doorstep(Visitor visitor, int descriptor);
   void serve_doorstep();
+  void serve(Newcomer& newcomer);
+  void turn_away(Newcomer& newcomer);
   bool find_place(Newcomer& newcomer);
 
   Context& context_;
   Callback on_empty_;
-  std::deque<Newcomer> doorstep_;
+  Holdings waiting_;  // each client's part of the doorstep
+  std::list<Newcomer> doorstep_;
   bool search_failed_ = false;  // in this pass over the doorstep; a search costs system calls
   Timer retry_{Callback::to<&Reception::serve_doorstep>(this)};
 };

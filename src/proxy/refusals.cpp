@@ -1,5 +1,7 @@
 #include "proxy/refusals.h"
 
+#include <sys/socket.h>
+
 #include "base/recycler.h"
 #include "http/date.h"
 #include "http1/writer.h"
@@ -50,15 +52,36 @@ Refusals::~Refusals() {
   while (Refusal* refusal = open_.pop_front()) refusal->close();
 }
 
-void Refusals::refuse(io::SocketPtr socket, const http::Fault& fault) {
+void Refusals::write_answer(Chain& output, const http::Fault& fault) const {
   InlineArena<kKiB> arena;
   http::ResponseHead head(arena);
   const std::string_view body = describe_fault(fault, head);
   head.fields.add("Date", http::format_date(loop_.wall_time()));
   head.framing = {true, body.size()};
-  http1::write_response_head(socket->output(), head, http1::Delimiter::length, http1::Persistence::close);
-  socket->output().append(body);
+  http1::write_response_head(output, head, http1::Delimiter::length, http1::Persistence::close);
+  output.append(body);
+}
+
+void Refusals::refuse(io::SocketPtr socket, const http::Fault& fault) {
+  write_answer(socket->output(), fault);
   see_off(std::move(socket));
+}
+
+void Refusals::refuse_at_once(os::Fd socket, const http::Fault& fault) {
+  Chain answer;
+  write_answer(answer, fault);
+  while (!answer.empty()) {
+    const Slice piece = answer.take_front(answer.size());
+    ::send(socket.get(), piece.view().data(), piece.size(), MSG_NOSIGNAL);
+  }
+  std::array<char, 16 * kKiB> request{};
+  ::recv(socket.get(), request.data(), request.size(), 0);
+}
+
+bool Refusals::close_answered() {
+  const size_t before = size_;
+  while (!open_.empty() && open_.front()->has_answered()) open_.pop_front()->close();
+  return size_ < before;
 }
 
 void Refusals::see_off(io::SocketPtr socket) {

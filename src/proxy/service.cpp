@@ -5,6 +5,7 @@
 
 #include "net/listener.h"
 #include "proxy/context.h"
+#include "proxy/descriptor_reserve.h"
 #include "proxy/listener_table.h"
 #include "proxy/reception.h"
 
@@ -21,6 +22,7 @@ class Service::State {
       : context(facilities, Callback::to<&State::check_drained_soon>(this)),
         registry(facilities.loop, facilities.member) {
     context.loop.limit_receives([this] { return context.spools.memory().piece_size(); });
+    context.loop.allow_for_pauses();
     context.calling.on_orphan_gone = [this] { check_drained_soon(); };
   }
   ~State() { context.loop.limit_receives(nullptr); }
@@ -40,6 +42,7 @@ class Service::State {
 
   Context context;
   Reception reception{context, Callback::to<&State::check_drained_soon>(this)};
+  DescriptorReserve reserve{context, reception};
   backend::PoolRegistry registry;
   ListenerTable listener_table{context};
   std::map<SocketId, std::unique_ptr<net::Listener>> listeners;
@@ -68,7 +71,8 @@ void Service::apply(std::shared_ptr<Snapshot> snapshot, uint64_t generation, os:
   context.access_log.set_format(config.log.format);
   context.redactor.learn_status_paths(config.jobs);
   context.metrics.gauges.generation.set(generation);
-  context.capacity.set_limit(config.max_connections);
+  context.capacity.configure(config.max_connections, config.clients);
+  context.request_memory.size_for(config.buffers.memory, context.capacity.own_most());
   context.addresses.size_for(
       context.capacity.total(config.workers.value_or(std::thread::hardware_concurrency())));
   state_->listener_table.apply(*snapshot);
@@ -88,13 +92,13 @@ std::shared_ptr<backend::Pools> Service::pools() const {
 
 void Service::listen(SocketId id, os::Fd socket, const config::Address& address) {
   stop_listening(id, false);
+  const auto slot = state_->listener_table.slot_of(address);
   state_->listeners[id] = std::make_unique<net::Listener>(
       state_->context.loop, std::move(socket), address.to_string(),
-      [this, slot = state_->listener_table.slot_of(address)](os::Fd connection) {
-        state_->reception.greet(std::move(connection), *slot);
-      },
+      [this, slot](os::Fd connection) { state_->reception.greet(std::move(connection), *slot); },
       // Those on the doorstep are about to take places that others give up, which frees descriptors too.
-      [this] { return state_->reception.has_doorstep() || state_->context.capacity.free_descriptors(); });
+      [this] { return state_->reception.has_doorstep() || state_->context.free_descriptors(std::nullopt); },
+      [this, slot](int listener) { return state_->reserve.serve_queue(listener, *slot); });
 }
 
 void Service::stop_listening(SocketId id, bool take_queued) {

@@ -1,6 +1,7 @@
 #include "proxy/tls_handshake.h"
 
 #include "base/text.h"
+#include "os/client_key.h"
 #include "proxy/http1_connection.h"
 #include "proxy/prelude.h"
 
@@ -31,7 +32,8 @@ class TlsHandshake final : public Prelude {
   TlsHandshake(Context& context, Visitor visitor, int descriptor, std::shared_ptr<const tls::Server> server,
                tls::SslPtr ssl)
       : Prelude(context, std::move(visitor)), generation_(context.generation), server_(std::move(server)) {
-    tls::Accepted accepted{std::move(visitor_.socket), descriptor, std::move(visitor_.input)};
+    tls::Accepted accepted{std::move(visitor_.socket), descriptor, std::move(visitor_.input),
+                           os::key_of(visitor_.link.peer)};
     visitor_.socket = tls::accept(context_.handshakes, std::move(accepted), std::move(ssl), *this);
   }
 

@@ -55,7 +55,7 @@ class Runner final : Pinned, control::ChannelHandler {
   io::ThreadPool config_threads_{loop_, "config", {}};
   io::ThreadPool backend_threads_{loop_, "backend", {}};
   backend::PoolRegistry registry_;
-  backend::Means means_{loop_, backend_threads_, [] { return false; }};
+  backend::Means means_{loop_, backend_threads_, [](ClientKey /*client*/) { return false; }};
   std::shared_ptr<backend::Pools> pools_;  // of the committed config
   os::SharedFd door_outside_;
   std::optional<jobs::RemoteDesk> successor_;

@@ -9,8 +9,8 @@ constexpr Duration kLeastShare = std::chrono::milliseconds(1);
 
 }  // namespace
 
-void HandshakeQueue::add(io::Deferred& step) {
-  if (!step.pending()) steps_.push_back(step);
+void HandshakeQueue::add(Step& step) {
+  steps_.push(step, step.client);
   loop_.defer(run_);
 }
 
@@ -18,8 +18,8 @@ void HandshakeQueue::run() {
   // As long as the turn has taken so far, so that established connections cannot starve handshakes either.
   const Instant start = std::chrono::steady_clock::now();
   const Instant end = start + std::max(kLeastShare, start - loop_.now());
-  while (const io::Deferred* step = steps_.pop_front()) {
-    const Callback callback = step->callback();
+  while (const Step* step = steps_.pop()) {
+    const Callback callback = step->work;
     loop_.call(io::CallbackName(callback.origin()), callback);
     if (std::chrono::steady_clock::now() >= end) break;
   }

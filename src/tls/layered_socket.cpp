@@ -26,8 +26,9 @@ LayeredSocket::LayeredSocket(io::Loop& loop, io::SocketPtr transport, SslPtr ssl
   transport_->set_handler(*this);
 }
 
-void LayeredSocket::start_as_server(HandshakeQueue& queue, int descriptor, Slice input) {
+void LayeredSocket::start_as_server(HandshakeQueue& queue, ClientKey client, int descriptor, Slice input) {
   queue_ = &queue;
+  step_.emplace(serve_.callback(), client);
   descriptor_ = descriptor;
   input.empty() ? transport_->receive(kSmallSize) : on_received(std::move(input));
 }
@@ -113,6 +114,7 @@ void LayeredSocket::dismiss_handler() {
   handler_ = nullptr;
   descriptor_ = -1;
   serve_.cancel();
+  step_.reset();
   output_.clear();
 }
 
@@ -167,7 +169,7 @@ void LayeredSocket::on_hangup(bool reset) {
 }
 
 void LayeredSocket::serve_soon() {
-  if (!closed()) queue_ != nullptr ? queue_->add(serve_) : loop_.defer(serve_);
+  if (!closed()) queue_ != nullptr ? queue_->add(*step_) : loop_.defer(serve_);
 }
 
 void LayeredSocket::serve_now() { queue_ != nullptr ? serve_soon() : serve(); }
@@ -199,6 +201,7 @@ void LayeredSocket::serve_handshake() {
   if (send_error_ == 0) send_error_ = receive_error_;
   connecting_ = false;
   queue_ = nullptr;
+  step_.reset();
   handler_->on_connected(receive_error_);
 }
 

@@ -15,7 +15,7 @@ namespace proxyd::tls {
 class LayeredSocket final : public Socket, io::SocketHandler, public io::Disposable, public Pooled {
  public:
   LayeredSocket(io::Loop& loop, io::SocketPtr transport, SslPtr ssl, io::SocketHandler& handler);
-  void start_as_server(HandshakeQueue& queue, int descriptor, Slice input);
+  void start_as_server(HandshakeQueue& queue, ClientKey client, int descriptor, Slice input);
 
   void receive(size_t most) override;
   bool may_have_input() const override;
@@ -68,7 +68,8 @@ class LayeredSocket final : public Socket, io::SocketHandler, public io::Disposa
   io::Loop& loop_;
   io::SocketPtr transport_;
   Engine engine_;
-  HandshakeQueue* queue_ = nullptr;  // for a server, while it is connecting
+  HandshakeQueue* queue_ = nullptr;           // for a server, while it is connecting
+  std::optional<HandshakeQueue::Step> step_;  // likewise
   io::Deferred serve_{Callback::to<&LayeredSocket::serve>(this)};
   int descriptor_ = -1;  // the transport's, while closing should send close_notify
   int receive_error_ = 0;

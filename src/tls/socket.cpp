@@ -22,7 +22,7 @@ io::SocketPtr adopt(io::Loop& loop, Detached connection, io::SocketHandler& hand
 io::SocketPtr accept(HandshakeQueue& queue, Accepted connection, SslPtr ssl, io::SocketHandler& handler) {
   SSL_set_accept_state(ssl.get());
   auto* socket = new LayeredSocket(queue.loop(), std::move(connection.transport), std::move(ssl), handler);
-  socket->start_as_server(queue, connection.descriptor, std::move(connection.input));
+  socket->start_as_server(queue, connection.client, connection.descriptor, std::move(connection.input));
   return io::SocketPtr(socket);
 }
 

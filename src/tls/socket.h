@@ -3,6 +3,7 @@
 #include <memory>
 #include <string_view>
 
+#include "base/client_key.h"
 #include "io/loop.h"
 
 struct ssl_st;
@@ -74,6 +75,7 @@ struct Accepted {
   io::SocketPtr transport;
   int descriptor = -1;  // the transport's, borrowed: closing cannot wait for the loop to send close_notify
   Slice input;          // already read from it
+  ClientKey client = 0;
 };
 
 // As a server. `queue` outlives the handshake.

@@ -149,7 +149,9 @@ ThreadPool::~ThreadPool() { core_->shut_down(); }
 
 // A pool is full when that fault strikes, whatever its limits.
 void ThreadPool::set_limits(PoolLimits /*limits*/) {}
-Task ThreadPool::submit(Work work, Done done) { return core_->submit(std::move(work), std::move(done)); }
+Task ThreadPool::submit(Work work, Done done, ClientKey /*client*/) {
+  return core_->submit(std::move(work), std::move(done));
+}
 uint32_t ThreadPool::threads() const { return busy(); }
 uint32_t ThreadPool::busy() const { return core_->count(/*started=*/true); }
 uint32_t ThreadPool::queued() const { return core_->count(/*started=*/false); }

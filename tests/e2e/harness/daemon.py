@@ -258,9 +258,11 @@ class Daemon:
         wait_until(lambda: len(lines()) >= at_least, f"{at_least} lines in the access log")
         return lines()
 
-    def close_clients(self):
-        while self._clients:
-            self._clients.pop().close()
+    def close_clients(self, but=()):
+        for client in reversed(self._clients):
+            if client not in but:
+                client.close()
+        self._clients = list(but)
 
     def check_health(self):
         log = self.log()

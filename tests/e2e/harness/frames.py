@@ -55,8 +55,8 @@ def post(stream=1, path="/", fields=()):
 class Wire:
     """A client that sends only what it is told to, and keeps all that it has read."""
 
-    def __init__(self, port):
-        self.socket = socket.create_connection(("127.0.0.1", port), PATIENCE)
+    def __init__(self, port, source="127.0.0.1"):
+        self.socket = socket.create_connection(("127.0.0.1", port), PATIENCE, (source, 0))
         self._input = self.socket.makefile("rb")
         self._decoder = hpack.Decoder(max_header_list_size=1 << 20)
         self.heads = collections.defaultdict(list)

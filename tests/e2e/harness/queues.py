@@ -37,14 +37,14 @@ def enqueue(daemon, client, target="/"):
     return client
 
 
-def clients_by_worker(daemon, each):
+def clients_by_worker(daemon, each, **options):
     """Maps each worker's pid to so many idle clients. The daemon must be doing nothing else."""
     def sockets():
         return {(pid, name) for pid in clients for name in descriptors(pid) if name.startswith("socket:")}
 
     clients = {pid: [] for pid in daemon.worker_pids()}
     while min(map(len, clients.values())) < each:
-        before, client = sockets(), daemon.connect()
+        before, client = sockets(), daemon.connect(**options)
         [(pid, _)] = wait_until(lambda: sockets() - before, "a worker to accept")
         clients[pid].append(client)
     return {pid: own[:each] for pid, own in clients.items()}

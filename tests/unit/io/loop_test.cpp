@@ -239,6 +239,23 @@ TEST_F(Pool, RefusesWhatNeitherThreadsNorQueueHaveRoomFor) {
   EXPECT_TRUE(until([&] { return finished == 3; }));
 }
 
+TEST_F(Pool, ClientsTakeTurnsAndAFullQueueRefusesOnlyTheLongestLine) {
+  start({.max_threads = 1, .queue = 4});
+  const io::Task running = submit_held();
+  ASSERT_TRUE(until([&] { return pool->busy() == 1; }));
+  std::string accepted;
+  std::string order;
+  for (const char client : std::string_view("aaaaabbbacde")) {
+    io::Task task = pool->submit([] {}, [&, client](const std::exception_ptr&) { order += client; }, client);
+    if (task) accepted += client;
+    task.detach();
+  }
+  EXPECT_EQ(accepted, "aaaabbcd");
+  open_gate();
+  ASSERT_TRUE(until([&] { return order.size() == accepted.size(); }));
+  EXPECT_EQ(order, "abcdabaa");
+}
+
 TEST_F(Pool, DroppingATaskCancelsIt) {
   start({});
   io::Task running = submit_held();

@@ -9,8 +9,12 @@ namespace {
 class Listeners : public OnEachLoop {
  protected:
   net::Listener listen_with(io::Loop& own_loop) {
-    return {own_loop, os::Fd(dup(socket.fd.get())), "test", [this](os::Fd /*connection*/) { ++accepted; },
-            [] { return false; }};
+    return {own_loop,
+            os::Fd(dup(socket.fd.get())),
+            "test",
+            [this](os::Fd /*connection*/) { ++accepted; },
+            [] { return false; },
+            [](int /*socket*/) { return false; }};
   }
 
   Listener socket;

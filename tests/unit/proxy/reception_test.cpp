@@ -18,7 +18,7 @@ class FullWorker : public testing::Test {
     const std::string text = "listeners: [':8080']\nroutes: [{respond: 200}]\n";
     context_.generation = std::make_shared<Generation>(
         *prepare_snapshot(config::load_text(text, "/proxyd.yaml")->config), 1, registry_, pools_.cpu);
-    context_.capacity.set_limit(1);
+    context_.capacity.configure(1, context_.clients());
     other_.seat().connections = 1;
   }
 
@@ -46,7 +46,7 @@ TEST_F(FullWorker, AsksOneWorkerAtATimeForALaggard) {
   ipc::Member third{crew_.segment, crew_.seat(2)};
   third.seat().connections = 1;
   const auto asked_after = [&](Duration time) {
-    context_.capacity.make_room(loop_->now() + time);
+    context_.capacity.make_room(1, false, loop_->now() + time);
     return other_.seat().evictions_asked + third.seat().evictions_asked;
   };
   EXPECT_EQ(asked_after({}), 1);
@@ -54,7 +54,7 @@ TEST_F(FullWorker, AsksOneWorkerAtATimeForALaggard) {
   EXPECT_EQ(asked_after(Capacity::kTimeForOtherWorker), 2);
 }
 
-TEST_F(FullWorker, Lets4096ConnectionsWaitAndRefusesTheNextAtOnce) {
+TEST_F(FullWorker, Lets4096ConnectionsWaitAndThenRefusesTheAddressWithMost) {
   rlimit descriptors{};
   getrlimit(RLIMIT_NOFILE, &descriptors);
   if (descriptors.rlim_max < 4200) GTEST_SKIP() << "this process may open too few files";
@@ -70,10 +70,15 @@ TEST_F(FullWorker, Lets4096ConnectionsWaitAndRefusesTheNextAtOnce) {
   test::SocketPair last = test::tcp_pair();
   reception_.greet(std::move(last.near), listener);
   EXPECT_EQ(refusals(), 1);
+  test::SocketPair other = test::unix_pair();
+  reception_.greet(std::move(other.near), listener);
+  EXPECT_EQ(refusals(), 2);
   std::string status(12, ' ');
-  ASSERT_TRUE(
-      test::run_until(*loop_, [&] { return read(last.far.get(), status.data(), status.size()) > 0; }));
+  const auto has_answer = [&](const os::Fd& fd) { return read(fd.get(), status.data(), status.size()) > 0; };
+  ASSERT_TRUE(test::run_until(*loop_, [&] { return has_answer(last.far); }));
   EXPECT_EQ(status, "HTTP/1.1 503");
+  // The other refusal left in the same turn.
+  EXPECT_TRUE(has_answer(crowd.far));
 }
 
 }  // namespace

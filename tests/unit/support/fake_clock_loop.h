@@ -16,6 +16,12 @@ class FakeClockLoop final : public io::Loop {
     } while (clock_ < end);
   }
 
+  // Time passes between two turns.
+  void pause(Duration time) {
+    clock_ += time;
+    turn({});
+  }
+
   std::string_view name() const override { return "fake"; }
   io::SocketPtr adopt(os::Fd /*socket*/, io::SocketHandler& /*handler*/) override { return nullptr; }
   io::SocketPtr connect(const os::SocketAddress& /*address*/, io::SocketHandler& /*handler*/) override {

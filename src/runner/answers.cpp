@@ -53,31 +53,33 @@ class Listing final : public Errand {
 
   void visit_queue() override {
     // One too many shows that there are more.
-    const auto most = static_cast<uint32_t>(limit_ - jobs_.items().size() + 1);
+    const auto most = static_cast<uint32_t>(has_more_ ? 0 : limit_ - jobs_.items().size() + 1);
     perform(op::List{state_, most}, [this](const Reply& reply) { take(reply); });
   }
 
+  // A full listing still visits the other queues, so that it names each store that is down.
   void take(const Reply& reply) {
     for (const jobs::Job& job : reply.jobs) {
-      if (jobs_.items().size() == limit_ || bytes_ > kMostBytes) return finish(result(/*more=*/true));
+      has_more_ = jobs_.items().size() == limit_ || bytes_ > kMostBytes;
+      if (has_more_) break;
       jobs_.push(describe_job(queue(), job.status));
       bytes_ += most_bytes_of(jobs_.items().back());
     }
     next_queue();
   }
 
-  Result<Json> conclude() override { return result(/*more=*/false); }
-
-  Json result(bool more) {
-    Json listing = Json::object({{"more", more}});
+  Result<Json> conclude() override {
+    if (has_only_failures()) return Error{describe_failures()};
+    Json listing = Json::object({{"more", has_more_}});
     listing.add("jobs", std::move(jobs_));
-    return listing;
+    return with_warnings(std::move(listing), "cannot list ");
   }
 
   std::optional<State> state_;
   uint64_t limit_;
   Json jobs_ = Json::array();
   size_t bytes_ = 0;
+  bool has_more_ = false;
 };
 
 // What to do with a job once it is found.
@@ -113,19 +115,17 @@ class Search final : public Errand {
 
   void on_store_failed(const Error& error) override {
     if (found_) return finish(Error{concat(error.message, "; the job may or may not have been changed")});
-    unsearched_ = error;
-    next_queue();
+    Errand::on_store_failed(error);
   }
 
   Result<Json> conclude() override {
-    if (unsearched_) return Error{concat("cannot look for job ", id_.text(), " in ", unsearched_->message)};
+    if (has_failures()) return Error{concat("cannot look for job ", id_.text(), " in ", describe_failures())};
     return Error{concat("there is no job ", id_.text(), " in ", scope())};
   }
 
   jobs::Id id_;
   std::optional<Change> change_;
   std::optional<jobs::Status> found_;
-  std::optional<Error> unsearched_;
 };
 
 Result<std::vector<std::string>> choose_queues(const std::string& name, const config::Config& config) {

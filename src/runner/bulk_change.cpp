@@ -38,13 +38,11 @@ class BulkChange : public Errand {
     perform(op::Tend{}, [this](const Reply& reply) { begin(count_in(reply.census, state_)); });
   }
 
+  // A script must not take a change that missed a queue for a whole one.
   Result<Json> conclude() override {
-    return Json::object({{"count", count_}, {"state", jobs::name_of(state_)}});
-  }
-
-  void on_store_failed(const Error& error) override {
-    if (count_ == 0) return finish(error);
-    finish(Error{concat(error.message, "; stopped after changing at least ", count_, " of the jobs")});
+    if (!has_failures()) return Json::object({{"count", count_}, {"state", jobs::name_of(state_)}});
+    if (count_ == 0) return Error{describe_failures()};
+    return Error{concat(describe_failures(), "; changed at least ", count_, " of the jobs")};
   }
 
   State state_;
@@ -87,6 +85,7 @@ class Revival final : public BulkChange {
 
   void begin(uint64_t jobs) override {
     walk_ = {.began = std::chrono::system_clock::now(), .jobs_left = jobs};
+    awaited_ = 0;
     read_page();
   }
 

@@ -33,15 +33,35 @@ class Errand : Pinned, public std::enable_shared_from_this<Errand> {
   virtual void visit_queue() = 0;
   // After the last queue.
   virtual Result<control::Json> conclude() = 0;
-  // The message names the queue.
-  virtual void on_store_failed(const Error& error) { finish(error); }
+  // The message names the queue. By default the command goes on to the next.
+  virtual void on_store_failed(const Error& error) {
+    failures_.push_back(error.message);
+    next_queue();
+  }
+
+  bool has_failures() const { return !failures_.empty(); }
+  bool has_only_failures() const { return failures_.size() == brief_.queues.size(); }
+  std::string describe_failures() const {
+    std::string text;
+    for (const std::string& failure : failures_) text += concat(text.empty() ? "" : "; ", failure);
+    return text;
+  }
+  // Adds the failures to a result that the other queues have given, each after `preface`.
+  control::Json with_warnings(control::Json result, std::string_view preface) const {
+    control::Json warnings = control::Json::array();
+    for (const std::string& failure : failures_) warnings.push(concat(preface, failure));
+    if (has_failures()) result.add("warnings", std::move(warnings));
+    return result;
+  }
 
   const std::string& queue() const { return brief_.queues[position_]; }
   std::string scope() const { return brief_.queues.size() == 1 ? concat("queue ", queue()) : "any queue"; }
 
   void perform(jobs::Operation operation, std::function<void(const jobs::Reply&)> then) {
-    auto done = [self = shared_from_this(), then = std::move(then)](const Result<jobs::Reply>& reply) {
-      if (!self->brief_.done) return;
+    auto done = [self = shared_from_this(), position = position_,
+                 then = std::move(then)](const Result<jobs::Reply>& reply) {
+      // A failure leaves the queue, though more of its operations may still be out.
+      if (!self->brief_.done || self->position_ != position) return;
       if (reply) return then(*reply);
       self->on_store_failed(reply.error());
     };
@@ -59,6 +79,7 @@ class Errand : Pinned, public std::enable_shared_from_this<Errand> {
  private:
   Brief brief_;
   size_t position_ = 0;
+  std::vector<std::string> failures_;
 };
 
 using ErrandPtr = std::shared_ptr<Errand>;

@@ -50,21 +50,15 @@ class PrefixSearch final : public Errand {
     return false;
   }
 
-  void on_store_failed(const Error& error) override {
-    unsearched_ = error;
-    next_queue();
-  }
-
   Result<Json> conclude() override {
-    if (!found_.is_null()) return std::move(found_);
-    if (unsearched_) return Error{concat("cannot look for job ", prefix_, "... in ", unsearched_->message)};
+    if (!found_.is_null()) return with_warnings(std::move(found_), "another job may match in ");
+    if (has_failures()) return Error{concat("cannot look for job ", prefix_, "... in ", describe_failures())};
     return Error{concat("there is no job ", prefix_, "... in ", scope())};
   }
 
   std::string prefix_;
   DescribeJob describe_;
   Json found_;
-  std::optional<Error> unsearched_;
 };
 
 }  // namespace

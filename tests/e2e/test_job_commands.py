@@ -165,12 +165,28 @@ def test_what_is_unknown_is_named(start):
 def test_a_store_that_is_down_is_not_taken_for_an_empty_one(start):
     port = free_port()
     daemon, _ = start(store=f"redis://:hidden@127.0.0.1:{port}")
-    for words in (["list"], ["show", NO_JOB], ["retry", "--all"], ["purge", "mail"]):
+    for words in (["list", "mail"], ["show", NO_JOB], ["retry", "--all"], ["purge", "mail"]):
         error = failure(daemon, *words)
         assert "queue mail: " in error and "hidden" not in error
     submit(daemon, "/idle", "queued")
     mail = figures(daemon, "mail")
     assert not mail["up"] and f"127.0.0.1:{port}" in mail["store"] and "hidden" not in mail["store"]
+
+
+def test_a_store_that_is_down_leaves_the_others_to_each_command(start_daemon, start_backend):
+    queue = {"backend": start_backend(answers_as_the_path_says).address}
+    down = {**queue, "store": f"redis://127.0.0.1:{free_port()}"}
+    daemon = start_daemon({"jobs": {"first": down, "mail": queue, "third": down},
+                           "routes": [{"job": "mail"}]})
+    dead = [submit(daemon, "/mail/bad", "dead") for _ in range(2)]
+    for words in (["list", "--limit", 1], ["show", dead[0][:8]]):
+        shown = daemon.ctl("jobs", *words)
+        assert shown.returncode == 0 and dead[0] in shown.stdout
+        assert re.findall(r"warning: .* queue (\w+): .*refused", shown.stderr) == ["first", "third"]
+    assert re.search("queue first: .*queue third: .*at least 2", failure(daemon, "retry", "--all"))
+    wait_until(lambda: ids(daemon, "--dead") == dead, "the jobs to die again")
+    assert "at least 2" in failure(daemon, "purge")
+    assert ids(daemon) == []
 
 
 @pytest.mark.parametrize("words", [

@@ -39,6 +39,7 @@ struct JobQueue {
   std::string name;
   size_t backend = 0;                // index into Config::backends
   std::optional<RedisServer> redis;  // none: SQLite
+  bool durable = false;
   uint32_t consumers = 0;
   Duration visibility_timeout{};
   Duration timeout{};

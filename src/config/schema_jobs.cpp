@@ -95,6 +95,9 @@ Type<JobQueue> queue(const Type<Backend>& backend) {
       {"store", &JobQueue::redis, store(), "sqlite",
        "A file in `state_dir`, or `redis://[[USER]:PASSWORD@]HOST[:PORT][/DB]`, which several machines may "
        "share."},
+      {"durable", &JobQueue::durable, boolean(), "true",
+       "A job is accepted only once it is synced to disk, so a Redis that does not sync gives 503. With "
+       "`false`, any Redis will do and SQLite skips most syncs, but a crash can lose accepted jobs."},
       {"consumers", &JobQueue::consumers, number({.min = 1, .max = kMostConsumers, .off = kMostConsumers}),
        "8",
        "Deliveries at once, from this daemon. Never more than half the backend's slots, though at least "
@@ -111,7 +114,9 @@ Type<JobQueue> queue(const Type<Backend>& backend) {
       {"max_backoff", &JobQueue::max_backoff, duration({.off = kForever}), "1h",
        "The longest wait between attempts. The backend's `Retry-After` may ask for more, up to 1h."},
       {"size", &JobQueue::size, number({.min = 1, .off = kUnlimited}), "100000",
-       "Jobs waiting. Past it, 503; for `priority: low`, past three quarters of it."},
+       "Jobs waiting. Past it, 503; for `priority: low`, past three quarters of it. One address gets 429 "
+       "past "
+       "[a quarter](jobs.md#one-addresss-share)."},
       {"max_store", &JobQueue::max_store, size({.min = {kKiB}, .off = ByteSize::unlimited()}), "1GiB",
        "Likewise, for the bytes of stored requests and answers."},
       {"max_body", &JobQueue::max_body, checked(stored_body(), check_body_limit), "16MiB",

@@ -11,8 +11,6 @@ using telemetry::Level;
 
 constexpr size_t kMostInBatch = 1024;
 constexpr uint64_t kMostBatchBytes = 32 * kMiB;
-constexpr size_t kMostWaiting = 32768;
-constexpr uint64_t kMostWaitingBytes = 512 * kMiB;
 constexpr Duration kLongestWait = 10s;
 // For another process, such as the runner before this one, to let go of the store.
 constexpr Duration kLockPatience = 5s;
@@ -23,18 +21,6 @@ constexpr Duration kLongestReopenDelay = 1s;
 constexpr std::string_view kNoResources = "the job runner lacks memory or threads";
 constexpr std::string_view kVanished =
     "its keys have vanished from Redis, after a flush, an eviction or a restart; any jobs in them are lost";
-
-uint64_t size_of(const Operation& operation) {
-  if (const auto* submit = std::get_if<op::Submit>(&operation)) return submit->request.size();
-  if (const auto* settle = std::get_if<op::Settle>(&operation)) return settle->answer.size();
-  return 0;
-}
-
-// `consumers` bounds these, and a flood of new jobs must not keep the old ones from being worked off.
-bool is_of_delivery(const Operation& operation) {
-  return std::holds_alternative<op::Lease>(operation) || std::holds_alternative<op::Renew>(operation) ||
-         std::holds_alternative<op::Settle>(operation);
-}
 
 void add_fingerprints(std::vector<Operation>& operations) {
   for (Operation& operation : operations) {
@@ -53,12 +39,14 @@ struct Keeper::Batch {
     add_fingerprints(operations);
     replies = store->run(operations, rules);
     operations.clear();
+    warnings = store->warnings();
     if (replies) kept = std::move(store);
   }
 
   Rules rules;
   std::vector<Operation> operations;
   std::vector<Desk::Done> askers;
+  std::vector<std::string> warnings;
   Result<std::vector<Reply>> replies = Error{std::string(kNoResources)};
 };
 
@@ -70,12 +58,8 @@ Keeper::Keeper(io::Loop& loop, std::string queue, Open open, Callback on_change)
 void Keeper::perform(Operation operation, Desk::Done done) {
   if (is_closing_) return refuse(std::move(done), error_for("its store is closed", Desk::kQueueElsewhere));
   if (failure_) return refuse(std::move(done), *failure_);
-  const uint64_t size = size_of(operation);
-  const bool is_full = waiting_.size() >= kMostWaiting || waiting_bytes_ + size > kMostWaitingBytes;
-  if (is_full && !is_of_delivery(operation))
-    return refuse(std::move(done), error_for("too much is waiting for its store"));
-  waiting_bytes_ += size;
-  waiting_.push_back({std::move(operation), std::move(done), loop_.now()});
+  for (OperationQueue::Waiting& excess : waiting_.push({std::move(operation), std::move(done), loop_.now()}))
+    refuse(std::move(excess.done), error_for("too much is waiting for its store"));
   if (!overdue_.armed()) loop_.arm(overdue_, kLongestWait);
   loop_.defer(step_);
 }
@@ -102,36 +86,35 @@ void Keeper::start(std::function<void()> work, std::function<void()> done) {
 }
 
 void Keeper::open() {
-  const auto warnings = std::make_shared<Result<std::vector<std::string>>>(Error{std::string(kNoResources)});
+  const auto outcome = std::make_shared<Result<>>(Error{std::string(kNoResources)});
   start(
-      [this, warnings] {
+      [this, outcome] {
         store_.reset();
         Result<StorePtr> opened = open_();
-        if (opened) {
-          store_ = std::move(*opened);
-          *warnings = store_->warnings();
-        } else {
-          *warnings = opened.error();
-        }
+        if (opened) store_ = std::move(*opened);
+        *outcome = opened ? Result<>() : opened.error();
       },
-      [this, warnings] { on_opened(*warnings); });
+      [this, outcome] { on_opened(*outcome); });
 }
 
-void Keeper::on_opened(const Result<std::vector<std::string>>& warnings) {
-  if (!warnings && warnings.error().code == EWOULDBLOCK) {
+void Keeper::on_opened(const Result<>& opened) {
+  if (!opened && opened.error().code == EWOULDBLOCK) {
     locked_since_ = locked_since_.value_or(loop_.now());
     if (loop_.now() < *locked_since_ + kLockPatience) return loop_.arm(reopen_, kLockPoll);
   }
-  if (!warnings) return fail(warnings.error());
+  if (!opened) return fail(opened.error());
   is_open_ = true;
   failure_.reset();
   locked_since_.reset();
-  for (const std::string& warning : *warnings) {
+  on_change_();
+}
+
+void Keeper::log_new_warnings(std::vector<std::string> warnings) {
+  for (const std::string& warning : warnings) {
     if (std::ranges::find(logged_warnings_, warning) == logged_warnings_.end())
       telemetry::log(Level::warn, error_for(warning).message);
   }
-  logged_warnings_ = *warnings;
-  on_change_();
+  logged_warnings_ = std::move(warnings);
 }
 
 void Keeper::run_batch() {
@@ -139,7 +122,7 @@ void Keeper::run_batch() {
   batch->rules = rules_;
   for (uint64_t bytes = 0;
        !waiting_.empty() && batch->askers.size() < kMostInBatch && bytes < kMostBatchBytes;) {
-    Waiting next = take_waiting();
+    OperationQueue::Waiting next = waiting_.take_next();
     bytes += size_of(next.operation);
     batch->operations.push_back(std::move(next.operation));
     batch->askers.push_back(std::move(next.done));
@@ -155,6 +138,7 @@ void Keeper::on_batch_over(Batch& batch) {
   }
   PROXYD_CHECK(batch.replies->size() == batch.askers.size());
   reopen_delay_ = {};
+  log_new_warnings(std::move(batch.warnings));
   if (!std::exchange(logged_cause_, {}).empty())
     telemetry::log(Level::info, error_for("its store is back").message);
   if (std::exchange(has_seen_queue_, true) && std::ranges::any_of(*batch.replies, &Reply::found_no_queue))
@@ -183,29 +167,22 @@ void Keeper::fail(const Error& cause) {
   on_change_();
 }
 
-Keeper::Waiting Keeper::take_waiting() {
-  Waiting first = std::move(waiting_.front());
-  waiting_.pop_front();
-  waiting_bytes_ -= size_of(first.operation);
-  return first;
-}
-
 void Keeper::refuse(Desk::Done done, Error error) {
   refused_.push_back({std::move(done), std::move(error)});
   loop_.defer(refusals_);
 }
 
 void Keeper::refuse_waiting(const Error& error) {
-  while (!waiting_.empty()) refuse(take_waiting().done, error);
+  while (!waiting_.empty()) refuse(waiting_.take_oldest().done, error);
 }
 
 void Keeper::refuse_overdue() {
-  while (!waiting_.empty() && loop_.now() >= waiting_.front().since + kLongestWait) {
+  while (!waiting_.empty() && loop_.now() >= waiting_.oldest_since() + kLongestWait) {
     const Error error = error_for(concat("its store has been busy for ", kLongestWait / 1s, "s"));
     if (failures_.admits(Level::error, loop_.now())) failures_.log(Level::error, error.message);
-    refuse(take_waiting().done, error);
+    refuse(waiting_.take_oldest().done, error);
   }
-  if (!waiting_.empty()) loop_.arm_at(overdue_, waiting_.front().since + kLongestWait);
+  if (!waiting_.empty()) loop_.arm_at(overdue_, waiting_.oldest_since() + kLongestWait);
 }
 
 void Keeper::send_refusals() {

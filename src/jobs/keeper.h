@@ -1,8 +1,7 @@
 #pragma once
 
-#include <deque>
-
 #include "io/thread_pool.h"
+#include "jobs/operation_queue.h"
 #include "jobs/store.h"
 #include "telemetry/log.h"
 
@@ -32,11 +31,6 @@ class Keeper : Pinned {
   }
 
  private:
-  struct Waiting {
-    Operation operation;
-    Desk::Done done;
-    Instant since;
-  };
   struct Refusal {
     Desk::Done done;
     Error error;
@@ -45,7 +39,7 @@ class Keeper : Pinned {
 
   void step();
   void open();
-  void on_opened(const Result<std::vector<std::string>>& warnings);
+  void on_opened(const Result<>& opened);
   void run_batch();
   void on_batch_over(Batch& batch);
   void shut();
@@ -53,7 +47,7 @@ class Keeper : Pinned {
   void start(std::function<void()> work, std::function<void()> done);
 
   void fail(const Error& cause);
-  Waiting take_waiting();
+  void log_new_warnings(std::vector<std::string> warnings);
   void refuse(Desk::Done done, Error error);
   void refuse_waiting(const Error& error);
   void refuse_overdue();
@@ -65,8 +59,7 @@ class Keeper : Pinned {
   Open open_;
   Callback on_change_;
   Rules rules_;
-  std::deque<Waiting> waiting_;
-  uint64_t waiting_bytes_ = 0;
+  OperationQueue waiting_;
   std::vector<Refusal> refused_;
 
   bool is_open_ = false;

@@ -5,6 +5,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/client_key.h"
 #include "base/result.h"
 #include "jobs/job.h"
 
@@ -17,7 +18,13 @@ enum class Outcome : uint8_t {
   conflict = 2,  // the job is in the wrong state, or the key belongs to another request
   too_many = 3,  // past `size`
   no_room = 4,   // past `max_store`
+  // These three are only for a Submit with `has_share`.
+  over_share_of_size = 5,
+  over_share_of_store = 6,
+  larger_than_share = 7,  // it would not fit even if its client held nothing
+  not_durable = 8,        // the store says that it would not sync the job
 };
+inline constexpr Outcome kLastOutcome = Outcome::not_durable;
 
 namespace op {
 
@@ -31,21 +38,28 @@ struct Submit {
   std::string summary;
   Content request;
   std::string sent_target{};  // for the fingerprint, if there is a key: the client's, before any rewrite
+  ClientKey client = 0;       // from client_key_of()
+  bool has_share = false;     // the job counts towards its client's share of the queue
 };
 
 // Gives the job.
 struct Look {
   Id id;
   bool with_answer = false;
+  // These three are for the link. Stores ignore them.
+  ClientKey client = 0;
+  bool can_resume = false;  // the asker will ask for the rest of a body that is cut short
+  uint64_t body_from = 0;
 };
 
 // Makes a queued job cancelled, and drops its request. Gives the status, also with a conflict.
 struct Cancel {
   Id id;
+  ClientKey client = 0;  // who asks
 };
 
-// Gives jobs that are due, and those whose lease has run out: by priority, then the longest due first. Each
-// becomes running, with one more attempt.
+// Gives jobs that are due, and those whose lease has run out, by priority. Within one, clients take turns,
+// and each client's jobs go in the order that they became due. Each becomes running, with one more attempt.
 struct Lease {
   LeaseId lease{};  // random
   uint32_t most = 0;
@@ -108,6 +122,14 @@ inline constexpr uint32_t kChunk = 1000;
 // On the wire an operation's type is its position here, so add new ones at the end.
 using Operation = std::variant<op::Submit, op::Look, op::Cancel, op::Renew, op::Settle, op::Lease, op::List,
                                op::Revive, op::Purge, op::Tend>;
+
+// Whose turn the operation takes wherever it waits. Zero for an operator's or a consumer's.
+inline ClientKey client_of(const Operation& operation) {
+  if (const auto* submit = std::get_if<op::Submit>(&operation)) return submit->client;
+  if (const auto* look = std::get_if<op::Look>(&operation)) return look->client;
+  const auto* cancel = std::get_if<op::Cancel>(&operation);
+  return cancel != nullptr ? cancel->client : 0;
+}
 
 struct Census {
   uint64_t queued = 0;

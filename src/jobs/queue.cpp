@@ -62,7 +62,8 @@ void Queue::apply(Terms terms, bool is_leasing) {
   keeper_.set_rules({.size = settings.size,
                      .max_store = settings.max_store,
                      .visibility_timeout = settings.visibility_timeout,
-                     .keep = settings.keep});
+                     .keep = settings.keep,
+                     .is_durable = settings.durable});
   consumers_.set_terms(std::move(terms));
   consumers_.set_leasing(is_leasing);
   is_current_ = true;

@@ -11,10 +11,20 @@
 namespace proxyd::jobs {
 
 // Of all that a store holds, the heads of content.h included. A release opens every version up to its own.
+// An addition keeps the version if a release that does not know it can still work the store, and if whatever
+// such a release leaves is put right. Machines then share a Redis across releases, and an upgrade can be
+// undone.
 inline constexpr uint32_t kFormatVersion = 1;
 
 // Counted towards `max_store` for each job, beside its request and answer.
 inline constexpr uint64_t kJobOverhead = 256;
+
+// A job that is due waits at a turn in place of a time. Turns count up from here, and so sort before any
+// time.
+inline constexpr int64_t kFirstTurn = -4'000'000'000'000;
+
+// A store moves its deadlines when its clock goes back by more than this.
+inline constexpr Duration kClockTolerance = std::chrono::seconds(1);
 
 // The settings that a store applies. A reload may change them between batches.
 struct Rules {
@@ -22,15 +32,30 @@ struct Rules {
   ByteSize max_store;
   Duration visibility_timeout{};
   Duration keep{};
+  bool is_durable = true;
 
   // A Submit is refused if it would take the queued jobs, or the bytes, past these.
-  uint64_t most_queued(config::Priority priority) const { return share(size, priority); }
-  uint64_t most_bytes(config::Priority priority) const { return share(max_store.bytes, priority); }
+  uint64_t most_queued(config::Priority priority) const { return for_priority(size, priority); }
+  uint64_t most_bytes(config::Priority priority) const { return for_priority(max_store.bytes, priority); }
   // Past this an answer is Kept::no_room. It is higher, so that a full queue can still be worked off.
   uint64_t most_bytes_with_answers() const { return 2 * max_store.bytes; }
 
+  // One client's share of those two limits. Its running and dead jobs count too, since they may be queued
+  // again.
+  uint64_t share_of_jobs(config::Priority priority) const {
+    return std::max<uint64_t>(most_queued(priority) / 4, 1);
+  }
+  uint64_t share_of_bytes(config::Priority priority = config::Priority::normal) const {
+    return most_bytes(priority) / 4;
+  }
+  // Answers may take a client past its share, as they may take the store past `max_store`. That excess is
+  // left out when a Submit is weighed against most_bytes(), so it refuses no other client's job.
+  uint64_t share_with_answers() const { return 2 * share_of_bytes(); }
+  // In place of that for a client still within its share, which can then get even one very large answer.
+  uint64_t share_with_one_answer() const { return max_store.bytes; }
+
  private:
-  static uint64_t share(uint64_t limit, config::Priority priority) {
+  static uint64_t for_priority(uint64_t limit, config::Priority priority) {
     return priority == config::Priority::low ? std::max<uint64_t>(limit / 4 * 3 + limit % 4 * 3 / 4, 1)
                                              : limit;
   }
@@ -44,7 +69,7 @@ class Store {
   // Does the operations in order, and returns once they are durable, with a reply for each. After an error
   // any of them may have been done, and the store is only fit to be destroyed and opened again.
   virtual Result<std::vector<Reply>> run(std::span<const Operation> batch, const Rules& rules) = 0;
-  // What its operator should hear, once, such as that it does not persist its data.
+  // What its operator should hear, once, such as that it does not persist its data. A batch may change it.
   virtual std::vector<std::string> warnings() const { return {}; }
 };
 

@@ -92,6 +92,15 @@ def test_202_waits_for_a_sync_that_many_share(start_daemon, start_backend, disk)
     assert disk.syncs() - before <= 20
 
 
+def test_a_queue_that_is_not_durable_waits_for_no_sync(start_daemon, disk):
+    daemon = start_daemon(config(durable=False), env=disk.env)
+    submit(daemon)
+    with disk.fault("fail"):
+        submit(daemon)
+        daemon.reload({"jobs": {"work": {"durable": True}}})
+        assert post(daemon).status == 503
+
+
 def test_a_sync_that_hangs_gives_503_at_the_time_limit(start_daemon, disk):
     daemon = start_daemon(config(), env=disk.env)
     submit(daemon)

@@ -108,12 +108,21 @@ def test_a_server_that_quotes_the_password_does_not_get_it_logged(start_redis, s
     expect_no_trace_of(PASSWORD, daemon)
 
 
-def test_only_a_server_that_does_not_persist_is_warned_of(start_redis, start_backend, start_queue):
-    forgetful, durable, backend = start_redis(appendonly="no"), start_redis(), start_backend()
-    start_queue(backend, forgetful.url).wait_for_log(r"does not persist.*appendonly no")
-    daemon = start_queue(backend, durable.url)
-    wait_for_state(daemon, submit(daemon), "done")
+def test_a_server_that_does_not_sync_gives_503_but_serves_its_tickets(start_redis, start_backend,
+                                                                      start_queue):
+    redis = start_redis()
+    daemon = start_queue(start_backend(), redis.url)
+    job = wait_for_state(daemon, submit(daemon), "done")["id"]
     assert "append" not in daemon.log()
+    redis.ask("CONFIG", "SET", "appendonly", "no")
+    expect_refusal(daemon, "new jobs get 503.*set appendonly yes and appendfsync always.*durable: false")
+    assert daemon.get(f"/_jobs/{job}/result").body == b"job"
+    daemon.reload({"jobs": {"work": {"durable": False}}})
+    submit(daemon)
+    daemon.reload({"jobs": {"work": {"durable": True}}})
+    assert daemon.ask("POST", "/", body=b"job").status == 503
+    redis.ask("CONFIG", "SET", "appendonly", "yes")
+    expect_recovery(daemon)
 
 
 def test_a_server_that_is_down_at_start(start_redis, start_backend, start_queue):
@@ -190,7 +199,7 @@ def test_a_quit_says_how_many_outcomes_were_not_stored(stranded):
 
 def test_a_queue_that_vanishes_is_reported(start_redis, start_backend, start_queue):
     redis = start_redis(appendonly="no")
-    daemon = start_queue(start_backend(), redis.url)
+    daemon = start_queue(start_backend(), redis.url, durable=False)
     expect_recovery(daemon)
     assert "vanished" not in daemon.log()
     redis.kill()

@@ -1,5 +1,5 @@
 # The end-to-end tests preload these into the daemon, and find them beside the programs.
-foreach(shim IN ITEMS counted_heap faulty_disk)
+foreach(shim IN ITEMS counted_heap faulty_disk shifted_clock)
   add_library(${shim} MODULE ${shim}.cpp)
   set_target_properties(${shim} PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
   target_compile_options(${shim} PRIVATE -fno-sanitize=all)

@@ -1,30 +1,44 @@
--- How one queue lies in Redis. This file, tickets.lua, leases.lua, upkeep.lua and main.lua are one script.
+-- How one queue lies in Redis. The Lua files of this folder are one script, in the order of Script.cmake.
 --
 -- Each key starts with proxyd:{QUEUE}: and times are microseconds by the server's clock.
 --   version          string      the format
 --   job:ID           hash        the status, the request and the answer
 --   stream:PRIORITY  stream      one entry for each unfinished job. The group `proxyd` reads it once; it then
 --                                stays pending, with the consumer `waiting` or `running`, until the job ends.
---   due:PRIORITY     sorted set  the jobs of those pending entries, by when each may next be leased
+--   due:PRIORITY     sorted set  unfinished jobs: by turn, which is negative, or by when they will be due
 --   state:STATE      sorted set  jobs, by when they were received
 --   expiry           sorted set  done and cancelled jobs, by when they became so
 --   keys             hash        idempotency key -> ID
 --   bytes            hash        ID -> what the job counts towards max_store, and `total`
 --   mending          string      how far a search for stranded jobs has come
+--
+-- A release that lacks the rest can still work the queue. It takes a turn for a time long past, leaves a new
+-- job out of due:PRIORITY until its entry is read, and leaves charges stale until upkeep.lua audits them.
+--   charges          hash        ID -> the client, jobs and bytes that the next two count for it
+--   share:jobs       sorted set  clients that have a share, by their queued, running and dead jobs
+--   share:bytes      sorted set  the same, by their bytes
+--   turns:PRIORITY   sorted set  clients, by the last turn that each was given
+--   marks            hash        `turn:PRIORITY`, being served; `clock`, the latest time seen with a deadline
+--                                set; `bytes`, the total that the charges go with; `audit`, a cursor
 
 local PREFIX = KEYS[1]:sub(1, -#'version' - 1)
 local VERSION, EXPIRY, IDEMPOTENCY, BYTES = KEYS[1], PREFIX .. 'expiry', PREFIX .. 'keys', PREFIX .. 'bytes'
+local CHARGES, MARKS = PREFIX .. 'charges', PREFIX .. 'marks'
+local SHARE_JOBS, SHARE_BYTES = PREFIX .. 'share:jobs', PREFIX .. 'share:bytes'
 local GROUP = 'proxyd'
 
 -- The numbers of job.h and operations.h.
 local QUEUED, RUNNING, DONE, DEAD, CANCELLED = 0, 1, 2, 3, 4
 local KEPT_NOTHING, KEPT_ANSWER, KEPT_NO_ROOM = 0, 1, 3
 local UNKNOWN, CONFLICT, TOO_MANY, NO_ROOM = 1, 2, 3, 4
+local OVER_SHARE_OF_SIZE, OVER_SHARE_OF_STORE, LARGER_THAN_SHARE = 5, 6, 7
 local HIGH, LOW = 0, 2
 local STATE_NAMES = {[0] = 'queued', 'running', 'done', 'dead', 'cancelled'}
 local PRIORITY_NAMES = {[0] = 'high', 'normal', 'low'}
 
 local FORMAT, CHUNK, JOB_OVERHEAD = tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4])
+local FIRST_TURN, CLOCK_TOLERANCE = -tonumber(ARGV[5]), tonumber(ARGV[6])
+local FIRST_PARAMETER = 7
 
 local call = redis.call
 local clock = call('TIME')
@@ -35,6 +49,7 @@ local function job_key(id) return PREFIX .. 'job:' .. id end
 local function state_key(state) return PREFIX .. 'state:' .. STATE_NAMES[state] end
 local function stream_key(priority) return PREFIX .. 'stream:' .. PRIORITY_NAMES[priority] end
 local function due_key(priority) return PREFIX .. 'due:' .. PRIORITY_NAMES[priority] end
+local function turns_key(priority) return PREFIX .. 'turns:' .. PRIORITY_NAMES[priority] end
 
 local function is_id(text) return type(text) == 'string' and #text == 32 and not text:find('[^0-9a-f]') end
 local function is_finished(job) return job.state > RUNNING end
@@ -42,118 +57,18 @@ local function is_finished(job) return job.state > RUNNING end
 -- A count or a time; nil for anything else.
 local function whole(text) return text and #text <= 16 and text:find('^%d+$') and tonumber(text) or nil end
 
+local function as_numbers(...)
+  local values = {...}
+  for i, text in ipairs(values) do values[i] = tonumber(text) end
+  return unpack(values)
+end
+
+local function bytes_of(name) return whole(call('HGET', BYTES, name)) or 0 end
+local function mark(name) return tonumber((call('HGET', MARKS, name))) end
+local function score_of(key, member) return tonumber((call('ZSCORE', key, member))) end
+
 -- The first member of a sorted set, and its score.
 local function first_of(key)
   local first = call('ZRANGE', key, 0, 0, 'WITHSCORES')
   return first[1], tonumber(first[2])
-end
-
-local NUMBERS = {'state', 'priority', 'attempts', 'received', 'changed', 'due', 'answer_status', 'kept'}
-local TEXTS = {'error', 'summary', 'key', 'fingerprint', 'lease', 'entry'}
-
--- All but the request and the answer; nil if the job is missing or damaged.
-local function load_job(id)
-  if not is_id(id) then return nil end
-  local job = {id = id}
-  local numbers = redis.pcall('HMGET', job_key(id), unpack(NUMBERS))
-  for i, name in ipairs(NUMBERS) do
-    job[name] = whole(numbers[i])
-    if not job[name] then return nil end
-  end
-  if job.state > CANCELLED or job.priority > LOW or job.kept > KEPT_NO_ROOM then return nil end
-  local texts = call('HMGET', job_key(id), unpack(TEXTS))
-  for i, name in ipairs(TEXTS) do job[name] = texts[i] or '' end
-  return job
-end
-
-local function save(job)
-  local fields = {}
-  for _, names in ipairs({NUMBERS, TEXTS}) do
-    for _, name in ipairs(names) do
-      fields[#fields + 1] = name
-      fields[#fields + 1] = job[name]
-    end
-  end
-  call('HSET', job_key(job.id), unpack(fields))
-end
-
--- A job as replies.cpp reads it. `content` is 'request', 'answer' or nil.
-local function shown(job, content)
-  local parts = content and call('HMGET', job_key(job.id), content .. '_head', content .. '_body') or {}
-  return {job.id, job.state, job.priority, job.attempts, job.received, job.changed, job.due,
-          job.answer_status, job.kept, job.error, job.summary, parts[1] or '', parts[2] or ''}
-end
-
-local function bytes_of(name) return whole(call('HGET', BYTES, name)) or 0 end
-
-local function set_bytes(id, bytes)
-  call('HSET', BYTES, 'total', math.max(bytes_of('total') - bytes_of(id) + bytes, 0))
-  if bytes > 0 then call('HSET', BYTES, id, bytes) else call('HDEL', BYTES, id) end
-end
-
--- `content` is 'request' or 'answer'.
-local function add_content(job, content, head, body)
-  call('HSET', job_key(job.id), content .. '_head', head, content .. '_body', body)
-  set_bytes(job.id, math.max(bytes_of(job.id), JOB_OVERHEAD) + #head + #body)
-end
-
-local function drop_content(job, content)
-  local key, head, body = job_key(job.id), content .. '_head', content .. '_body'
-  local size = call('HSTRLEN', key, head) + call('HSTRLEN', key, body)
-  call('HDEL', key, head, body)
-  set_bytes(job.id, math.max(bytes_of(job.id) - size, JOB_OVERHEAD))
-end
-
-local function enter(job, state)
-  if job.state then call('ZREM', state_key(job.state), job.id) end
-  job.state, job.changed = state, now
-  call('ZADD', state_key(state), job.received, job.id)
-  if state == DONE or state == CANCELLED then call('ZADD', EXPIRY, now, job.id) end
-end
-
-local function enqueue(job) job.entry = call('XADD', stream_key(job.priority), '*', 'job', job.id) end
-
--- These two may fail, since a stream that has lost its group or the entry must not hold up the job.
-local function drop_entry(priority, entry)
-  redis.pcall('XACK', stream_key(priority), GROUP, entry)
-  redis.pcall('XDEL', stream_key(priority), entry)
-end
-
-local function hand_to(consumer, job, due)
-  redis.pcall('XCLAIM', stream_key(job.priority), GROUP, consumer, 0, job.entry, 'JUSTID')
-  call('ZADD', due_key(job.priority), due, job.id)
-end
-
-local function dequeue(job)
-  drop_entry(job.priority, job.entry)
-  call('ZREM', due_key(job.priority), job.id)
-  job.entry = ''
-end
-
--- Takes an ID out of every index. If its job is damaged, the hash stays for an operator to look at.
-local function forget(id)
-  for state = QUEUED, CANCELLED do call('ZREM', state_key(state), id) end
-  for priority = HIGH, LOW do call('ZREM', due_key(priority), id) end
-  call('ZREM', EXPIRY, id)
-  if is_id(id) then set_bytes(id, 0) end
-end
-
-local function remove(id)
-  local job = load_job(id)
-  if job and not is_finished(job) then dequeue(job) end
-  if job and call('HGET', IDEMPOTENCY, job.key) == id then call('HDEL', IDEMPOTENCY, job.key) end
-  forget(id)
-  call('UNLINK', job_key(id))
-end
-
--- The job that the index of `state` names. If the index is wrong, this puts it right and gives nil.
-local function load_indexed(id, state)
-  local job = load_job(id)
-  if job and job.state == state then return job end
-  if job then
-    call('ZREM', state_key(state), id)
-    call('ZADD', state_key(job.state), job.received, id)
-  else
-    forget(id)
-  end
 end

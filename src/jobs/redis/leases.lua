@@ -19,8 +19,7 @@ local function read_group(priority, count)
   return streams and streams[1][2] or {}
 end
 
--- Makes new entries pending, so that they compete with retries and lapsed leases for the longest due.
--- Gives how many were stepped over.
+-- Makes new entries pending, and their jobs due if they have no turn. Gives how many were stepped over.
 local function admit(priority, count)
   local strays = 0
   for _, entry in ipairs(read_group(priority, count)) do
@@ -41,11 +40,15 @@ end
 -- Adds up to `count` jobs to `jobs`, and gives how many were stepped over.
 local function take_due(priority, count, lease, deadline, jobs)
   local strays = 0
-  for _, id in ipairs(call('ZRANGE', due_key(priority), '-inf', now, 'BYSCORE', 'LIMIT', 0, count)) do
+  give_turns_to_newly_due(priority)
+  local due = call('ZRANGE', due_key(priority), '-inf', now, 'BYSCORE', 'LIMIT', 0, count, 'WITHSCORES')
+  for i = 1, #due, 2 do
+    local id, turn = due[i], tonumber(due[i + 1])
     if room_in_reply <= 0 then break end
     local job = load_job(id)
     if job and not is_finished(job) and job.priority == priority then
-      job.attempts, job.lease = job.attempts + 1, lease
+      job.attempts, job.lease, job.turn = job.attempts + 1, lease, turn < 0 and turn or ''
+      if turn < 0 then serve_turn(priority, turn) end
       enter(job, RUNNING)
       hand_to('running', job, deadline)
       save(job)
@@ -94,26 +97,35 @@ function operations.renew(id, lease, timeout)
   return {}
 end
 
-local function finish(job, state, kept, head, body, most_bytes)
+local function has_room_for_answer(job, size, most_bytes, share, share_with_answers, share_with_one_answer)
+  if bytes_of('total') + size > most_bytes then return false end
+  if job.has_share ~= '1' then return true end
+  charge(job.id, job)
+  local held = score_of(SHARE_BYTES, job.client) or 0
+  return held + size <= (held <= share and share_with_one_answer or share_with_answers)
+end
+
+local function finish(job, state, kept, head, body, ...)
   dequeue(job)
   if state == DONE then drop_content(job, 'request') end
-  if kept == KEPT_ANSWER and bytes_of('total') + #head + #body > most_bytes then kept = KEPT_NO_ROOM end
+  if kept == KEPT_ANSWER and not has_room_for_answer(job, #head + #body, ...) then kept = KEPT_NO_ROOM end
   if kept == KEPT_ANSWER then add_content(job, 'answer', head, body) end
   job.kept = kept
   enter(job, state)
 end
 
-function operations.settle(id, lease, verdict_text, delay, answer_status, why, kept, head, body, most_bytes)
+function operations.settle(id, lease, verdict_text, delay, answer_status, why, kept, head, body, ...)
   local job, verdict = load_leased(id, lease), tonumber(verdict_text)
   if not job then return {outcome = UNKNOWN} end
   job.lease, job.answer_status, job.error = '', answer_status, why
   if verdict == VERDICT_DONE or verdict == VERDICT_DEAD then
-    finish(job, verdict == VERDICT_DONE and DONE or DEAD, tonumber(kept), head, body, tonumber(most_bytes))
+    finish(job, verdict == VERDICT_DONE and DONE or DEAD, tonumber(kept), head, body, as_numbers(...))
   else
     if verdict == VERDICT_RETRY then job.due = now + delay end
     if verdict == VERDICT_UNTRIED then job.attempts = math.max(job.attempts - 1, 0) end
     enter(job, QUEUED)
-    hand_to('waiting', job, job.due)
+    local place = verdict == VERDICT_UNTRIED and (tonumber(job.turn) or math.min(job.due, now)) or job.due
+    hand_to('waiting', job, place)
   end
   save(job)
   return {}

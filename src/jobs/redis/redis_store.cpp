@@ -1,13 +1,18 @@
 #include <algorithm>
 
+#include "jobs/redis/durability.h"
 #include "jobs/redis/replies.h"
 #include "jobs/redis/scripts.h"
-#include "jobs/redis/warnings.h"
 #include "jobs/store.h"
 
 namespace proxyd::jobs {
 namespace redis {
 namespace {
+
+// Between submissions, the server's settings are asked for only to keep the warnings true.
+constexpr Duration kSettingsPeriod = std::chrono::seconds(1);
+
+bool is_submit(const Operation& operation) { return std::holds_alternative<op::Submit>(operation); }
 
 bool lacks_script(const Value& value) { return value.is_error() && value.text.starts_with("NOSCRIPT"); }
 
@@ -18,16 +23,19 @@ class RedisStore final : public Store {
 
   Result<> open();
   Result<std::vector<Reply>> run(std::span<const Operation> batch, const Rules& rules) override;
-  std::vector<std::string> warnings() const override { return warnings_; }
+  std::vector<std::string> warnings() const override;
 
  private:
+  Result<std::vector<Reply>> run_all(std::span<const Operation> batch, const Rules& rules);
+  Result<std::vector<Reply>> run_all_but_submits(std::span<const Operation> batch, const Rules& rules);
   Result<std::vector<Value>> send(std::span<const Operation> batch, const Rules& rules);
   Result<std::vector<Value>> send_reloading(std::span<const Operation> batch, const Rules& rules);
   void give_back_leases(std::span<const Operation> batch, std::span<const Reply> replies, const Rules& rules);
 
   Connection connection_;
   Scripts scripts_;
-  std::vector<std::string> warnings_;
+  Durability durability_;
+  bool needs_sync_ = true;
 };
 
 Result<> RedisStore::open() {
@@ -36,13 +44,38 @@ Result<> RedisStore::open() {
   if (!value) return value.error();
   if (const Result<Reply> reply = read_reply(std::move(*value)); !reply)
     return connection_.failure(reply.error().message, reply.error().code);
-  Result<std::vector<std::string>> warnings = ask_for_warnings(connection_);
-  if (!warnings) return warnings.error();
-  warnings_ = std::move(*warnings);
-  return {};
+  return durability_.refresh(connection_, {});
+}
+
+std::vector<std::string> RedisStore::warnings() const {
+  std::vector<std::string> warnings = durability_.warnings(needs_sync_);
+  for (std::string& warning : warnings) warning = connection_.failure(warning).message;
+  return warnings;
 }
 
 Result<std::vector<Reply>> RedisStore::run(std::span<const Operation> batch, const Rules& rules) {
+  needs_sync_ = rules.is_durable;
+  const bool promises_sync = needs_sync_ && std::ranges::any_of(batch, is_submit);
+  const Result<> asked = durability_.refresh(connection_, promises_sync ? Duration() : kSettingsPeriod);
+  if (!asked) return asked.error();
+  return promises_sync && durability_.is_known_not_to_sync() ? run_all_but_submits(batch, rules)
+                                                             : run_all(batch, rules);
+}
+
+Result<std::vector<Reply>> RedisStore::run_all_but_submits(std::span<const Operation> batch,
+                                                           const Rules& rules) {
+  std::vector<Operation> others;
+  std::ranges::remove_copy_if(batch, std::back_inserter(others), is_submit);
+  Result<std::vector<Reply>> done = run_all(others, rules);
+  if (!done) return done;
+  std::vector<Reply> replies;
+  auto next = done->begin();
+  for (const Operation& operation : batch)
+    replies.push_back(is_submit(operation) ? Reply{Outcome::not_durable} : std::move(*next++));
+  return replies;
+}
+
+Result<std::vector<Reply>> RedisStore::run_all(std::span<const Operation> batch, const Rules& rules) {
   Result<std::vector<Value>> values = send_reloading(batch, rules);
   if (!values) return values.error();
   std::vector<Reply> replies;

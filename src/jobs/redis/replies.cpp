@@ -91,7 +91,7 @@ Result<Reply> read_reply(Value value) {
   bool sound = true;
   Elements parts(std::move(value), sound);
   Reply reply;
-  reply.outcome = parts.up_to(Outcome::no_room);
+  reply.outcome = parts.up_to(kLastOutcome);
   reply.count = static_cast<uint64_t>(parts.integer());
   reply.next_due = std::min(parts.duration(), kForever);
   reply.census = read_census(parts.array());

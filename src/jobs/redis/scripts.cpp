@@ -15,14 +15,18 @@ class Arguments {
 
   void operator()(const op::Submit& submit) {
     call("submit", submit.id, submit.priority, submit.key, submit.fingerprint, submit.summary, submit.request,
-         rules_.most_queued(submit.priority), rules_.most_bytes(submit.priority));
+         submit.client, submit.has_share, rules_.most_queued(submit.priority),
+         rules_.most_bytes(submit.priority), rules_.most_bytes_with_answers(),
+         rules_.share_of_jobs(submit.priority), rules_.share_of_bytes(submit.priority),
+         rules_.share_of_bytes());
   }
   void operator()(const op::Look& look) { call("look", look.id, look.with_answer); }
   void operator()(const op::Cancel& cancel) { call("cancel", cancel.id); }
   void operator()(const op::Renew& renew) { call("renew", renew.id, renew.lease, rules_.visibility_timeout); }
   void operator()(const op::Settle& settle) {
     call("settle", settle.id, settle.lease, settle.verdict, settle.delay, settle.answer_status, settle.error,
-         settle.kept, settle.answer, rules_.most_bytes_with_answers());
+         settle.kept, settle.answer, rules_.most_bytes_with_answers(), rules_.share_of_bytes(),
+         rules_.share_with_answers(), rules_.share_with_one_answer());
   }
   void operator()(const op::Lease& lease) {
     call("lease", lease.lease, lease.most, rules_.visibility_timeout);
@@ -42,6 +46,8 @@ class Arguments {
     add(name);
     for (const uint64_t constant : {uint64_t{kFormatVersion}, uint64_t{op::kChunk}, kJobOverhead})
       add(constant);
+    add(-kFirstTurn);
+    add(kClockTolerance);
     (add(parameters), ...);
   }
 

@@ -2,20 +2,28 @@
 
 local function giving(job, outcome) return {outcome = outcome, jobs = {shown(job)}} end
 
-function operations.submit(id, priority, key, fingerprint, summary, head, body, most_queued, most_bytes)
+local function has_room(size, most_bytes, most_with_answers, share)
+  local total = bytes_of('total') + size
+  return total <= most_bytes or total <= most_with_answers and total - excess_over(share) <= most_bytes
+end
+
+function operations.submit(id, priority, key, fingerprint, summary, head, body, client, has_share, ...)
+  local most_queued, most_bytes, most_with_answers, share_of_jobs, share_of_bytes, full_share =
+    as_numbers(...)
   local stored = load_job(id)
   if stored then return giving(stored) end
   local holder = key ~= '' and load_job(call('HGET', IDEMPOTENCY, key))
   if holder then return holder.fingerprint == fingerprint and giving(holder) or {outcome = CONFLICT} end
-  if call('ZCARD', state_key(QUEUED)) >= tonumber(most_queued) then return {outcome = TOO_MANY} end
-  if bytes_of('total') + JOB_OVERHEAD + #head + #body > tonumber(most_bytes) then
-    return {outcome = NO_ROOM}
-  end
+  local size = JOB_OVERHEAD + #head + #body
+  local refusal = has_share == '1' and refusal_by_share(client, size, share_of_jobs, share_of_bytes)
+  if refusal then return {outcome = refusal} end
+  if call('ZCARD', state_key(QUEUED)) >= most_queued then return {outcome = TOO_MANY} end
+  if not has_room(size, most_bytes, most_with_answers, full_share) then return {outcome = NO_ROOM} end
 
   if call('EXISTS', job_key(id)) == 1 then remove(id) end -- It is damaged.
   local job = {id = id, priority = math.min(tonumber(priority), LOW), attempts = 0, received = now, due = now,
                answer_status = 0, kept = KEPT_NOTHING, error = '', summary = summary, key = key,
-               fingerprint = fingerprint, lease = ''}
+               fingerprint = fingerprint, lease = '', client = client, has_share = has_share, turn = ''}
   enqueue(job)
   enter(job, QUEUED)
   add_content(job, 'request', head, body)
@@ -71,7 +79,7 @@ function operations.revive(id)
     revive_dead(job)
   elseif job.state == QUEUED then
     job.due = math.min(job.due, now)
-    call('ZADD', due_key(job.priority), 'XX', job.due, id)
+    call('ZADD', due_key(job.priority), 'XX', 'LT', job.due, id)
     save(job)
   else
     return giving(job, CONFLICT)

@@ -1,4 +1,4 @@
--- Expiry, the census, and the repair of what was done to the streams from outside.
+-- Expiry, the census, and the repair of what was done to the streams and the jobs from outside.
 
 local MENDING = PREFIX .. 'mending'
 
@@ -49,6 +49,19 @@ local function mend_streams(unfinished)
   if scan[1] == '0' then call('DEL', MENDING) else call('SET', MENDING, scan[1]) end
 end
 
+-- If `total` has moved by more than this script moved it, jobs were changed without their charges. All
+-- charges are then checked, a chunk at a time.
+local function audit_charges()
+  local cursor = call('HGET', MARKS, 'audit')
+  if not cursor then
+    if (mark('bytes') or 0) == bytes_of('total') then return end
+    call('HSET', MARKS, 'bytes', bytes_of('total'))
+  end
+  local scan = call('HSCAN', CHARGES, whole(cursor) and cursor or 0, 'COUNT', CHUNK)
+  for i = 1, #scan[2], 2 do charge(scan[2][i], load_job(scan[2][i])) end
+  if scan[1] == '0' then call('HDEL', MARKS, 'audit') else call('HSET', MARKS, 'audit', scan[1]) end
+end
+
 local function census()
   local figures = {}
   for state = QUEUED, CANCELLED do figures[#figures + 1] = call('ZCARD', state_key(state)) end
@@ -63,5 +76,7 @@ function operations.tend(keep)
   for _, id in ipairs(expired) do remove(id) end
   for priority = HIGH, LOW do reclaim(priority) end
   mend_streams(call('ZCARD', state_key(QUEUED)) + call('ZCARD', state_key(RUNNING)))
+  audit_charges()
+  if has_deadlines() then note_clock() end
   return {count = #expired, census = census()}
 end

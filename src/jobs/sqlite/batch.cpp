@@ -1,5 +1,7 @@
 #include "jobs/sqlite/batch.h"
 
+#include "jobs/sqlite/schema.h"
+
 namespace proxyd::jobs::sqlite {
 namespace {
 
@@ -21,10 +23,8 @@ uint32_t room_in(const Reply& reply, uint32_t most) {
 
 }  // namespace
 
-Batch::Batch(Tables& tables, const Rules& rules)
-    : tables_(tables),
-      rules_(rules),
-      now_(std::chrono::floor<std::chrono::milliseconds>(std::chrono::system_clock::now())) {}
+Batch::Batch(Tables& tables, Clock& clock, const Rules& rules)
+    : tables_(tables), clock_(clock), rules_(rules), now_(clock.read()) {}
 
 Reply Batch::operator()(const op::Submit& submit) {
   if (auto same = tables_.with_id(submit.id)) return status_of(std::move(*same));
@@ -32,10 +32,7 @@ Reply Batch::operator()(const op::Submit& submit) {
     if (first->fingerprint != submit.fingerprint) return {Outcome::conflict};
     return status_of(std::move(*first));
   }
-  if (tables_.count(State::queued) >= rules_.most_queued(submit.priority)) return {Outcome::too_many};
-  if (tables_.bytes() + kJobOverhead + submit.request.size() > rules_.most_bytes(submit.priority)) {
-    return {Outcome::no_room};
-  }
+  if (const Outcome outcome = admit(submit); outcome != Outcome::ok) return {outcome};
   return status_of(tables_.insert(submit, now_));
 }
 
@@ -60,7 +57,7 @@ Reply Batch::operator()(const op::Cancel& cancel) {
 Reply Batch::operator()(const op::Renew& renew) {
   auto row = leased(renew.id, renew.lease);
   if (!row) return {Outcome::unknown};
-  row->available = now_ + rules_.visibility_timeout;
+  set_deadline(*row, now_ + rules_.visibility_timeout);
   tables_.save(*row);
   return {};
 }
@@ -77,10 +74,7 @@ Reply Batch::operator()(const op::Settle& settle) {
       break;
     case Verdict::dead: finish(*row, State::dead, settle); break;
     case Verdict::retry: requeue(*row, now_ + std::clamp(settle.delay, Duration{}, kForever)); break;
-    case Verdict::untried:
-      --row->status.attempts;
-      requeue(*row, row->status.due);
-      break;
+    case Verdict::untried: put_back(*row); break;
   }
   return {};
 }
@@ -88,10 +82,14 @@ Reply Batch::operator()(const op::Settle& settle) {
 Reply Batch::operator()(const op::Lease& lease) {
   Reply reply;
   for (const Priority priority : kPriorities) {
+    if (room_in(reply, lease.most) == 0) break;
+    give_turns(priority);
     for (Row& row : tables_.available(priority, now_, room_in(reply, lease.most))) {
       ++row.status.attempts;
       row.lease = lease.lease;
-      row.available = now_ + rules_.visibility_timeout;
+      row.turn = std::min<int64_t>(row.available, 0);
+      if (row.turn < 0) tables_.turns(priority).serve(row.turn);
+      set_deadline(row, now_ + rules_.visibility_timeout);
       tables_.move(row, State::running, now_);
       reply.jobs.push_back({row.status, tables_.request(row)});
     }
@@ -116,7 +114,8 @@ Reply Batch::operator()(const op::Revive& revive) {
   if (row->status.state == State::dead) {
     revive_dead(*row);
   } else if (row->status.state == State::queued) {
-    row->available = row->status.due = std::min(row->status.due, now_);
+    row->status.due = std::min(row->status.due, now_);
+    row->available = std::min(row->available, stored(now_));
     tables_.save(*row);
   } else {
     return status_of(*row, Outcome::conflict);
@@ -141,6 +140,7 @@ Reply Batch::operator()(const op::Purge& purge) {
 Reply Batch::operator()(const op::Tend& /*tend*/) {
   const uint64_t removed = remove_all(tables_.ended(now_ - rules_.keep, op::kChunk));
   tables_.shrink();
+  for (const Priority priority : kPriorities) tables_.turns(priority).prune();
   return {.count = removed, .census = census()};
 }
 
@@ -150,13 +150,56 @@ std::optional<Row> Batch::leased(const Id& id, LeaseId lease) {
   return row;
 }
 
+Outcome Batch::admit(const op::Submit& submit) const {
+  const uint64_t size = kJobOverhead + submit.request.size();
+  if (submit.has_share) {
+    const Shares::Usage held = tables_.shares().of(submit.client);
+    if (size > rules_.share_of_bytes(submit.priority)) return Outcome::larger_than_share;
+    if (held.jobs >= rules_.share_of_jobs(submit.priority)) return Outcome::over_share_of_size;
+    if (held.bytes + size > rules_.share_of_bytes(submit.priority)) return Outcome::over_share_of_store;
+  }
+  if (tables_.count(State::queued) >= rules_.most_queued(submit.priority)) return Outcome::too_many;
+  const uint64_t total = tables_.bytes() + size;
+  if (total > rules_.most_bytes_with_answers()) return Outcome::no_room;
+  const uint64_t excess = tables_.shares().excess_over(rules_.share_of_bytes());
+  return total - excess > rules_.most_bytes(submit.priority) ? Outcome::no_room : Outcome::ok;
+}
+
+bool Batch::has_room_for_answer(const Row& row, uint64_t size) const {
+  if (tables_.bytes() + size > rules_.most_bytes_with_answers()) return false;
+  if (!row.has_share) return true;
+  const uint64_t held = tables_.shares().of(row.client).bytes;
+  return held + size <=
+         (held <= rules_.share_of_bytes() ? rules_.share_with_one_answer() : rules_.share_with_answers());
+}
+
+void Batch::set_deadline(Row& row, WallTime deadline) {
+  row.available = stored(deadline);
+  clock_.note_deadline_set();
+}
+
+void Batch::give_turns(Priority priority) {
+  for (Row& row : tables_.newly_due(priority, now_, op::kChunk)) {
+    row.available = tables_.turns(priority).next_for(row.client);
+    tables_.save(row);
+  }
+}
+
 void Batch::requeue(Row& row, WallTime due) {
-  row.available = row.status.due = due;
+  row.status.due = due;
+  set_deadline(row, due);
+  tables_.move(row, State::queued, now_);
+}
+
+// Turns start again in a store that opens with no job waiting, so the job's own may now lie far ahead.
+void Batch::put_back(Row& row) {
+  --row.status.attempts;
+  row.available = std::min(row.turn, tables_.turns(row.status.priority).current());
   tables_.move(row, State::queued, now_);
 }
 
 void Batch::finish(Row& row, State state, const op::Settle& settle) {
-  const bool fits = tables_.bytes() + settle.answer.size() <= rules_.most_bytes_with_answers();
+  const bool fits = has_room_for_answer(row, settle.answer.size());
   row.status.kept = settle.kept == Kept::answer && !fits ? Kept::no_room : settle.kept;
   if (row.status.kept == Kept::answer) tables_.keep_answer(row, settle.answer);
   tables_.move(row, state, now_);
@@ -178,7 +221,8 @@ uint64_t Batch::remove_all(std::vector<Row> rows) {
 Duration Batch::next_due() {
   Duration soonest = kForever;
   for (const Priority priority : kPriorities) {
-    if (const auto next = tables_.next_available(priority)) soonest = std::min(soonest, *next - now_);
+    if (const auto next = tables_.next_available(priority))
+      soonest = std::min(soonest, time_from(std::max<int64_t>(*next, 0)) - now_);
   }
   return std::max(soonest, Duration{});
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "jobs/sqlite/clock.h"
 #include "jobs/sqlite/tables.h"
 #include "jobs/store.h"
 
@@ -8,7 +9,7 @@ namespace proxyd::jobs::sqlite {
 // Does operations on the tables, all at one moment. Its caller holds the transaction.
 class Batch {
  public:
-  Batch(Tables& tables, const Rules& rules);
+  Batch(Tables& tables, Clock& clock, const Rules& rules);
 
   Reply operator()(const op::Submit& submit);
   Reply operator()(const op::Look& look);
@@ -23,7 +24,12 @@ class Batch {
 
  private:
   std::optional<Row> leased(const Id& id, LeaseId lease);
+  Outcome admit(const op::Submit& submit) const;
+  bool has_room_for_answer(const Row& row, uint64_t size) const;
+  void set_deadline(Row& row, WallTime deadline);
+  void give_turns(config::Priority priority);
   void requeue(Row& row, WallTime due);
+  void put_back(Row& row);
   void finish(Row& row, State state, const op::Settle& settle);
   void revive_dead(Row& row);
   uint64_t remove_all(std::vector<Row> rows);
@@ -31,6 +37,7 @@ class Batch {
   Census census();
 
   Tables& tables_;
+  Clock& clock_;
   const Rules& rules_;
   WallTime now_;
 };

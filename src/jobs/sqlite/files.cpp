@@ -51,7 +51,7 @@ Result<> write_empty_store(const std::string& path) {
                                  "; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
                                  "PRAGMA auto_vacuum = INCREMENTAL; BEGIN; PRAGMA application_id = ",
                                  kApplicationId, "; PRAGMA user_version = ", kFormatVersion, ";", kSchema,
-                                 "COMMIT; PRAGMA journal_mode = WAL"));
+                                 kAdditions, "COMMIT; PRAGMA journal_mode = WAL"));
   if (database.failure()) return *database.failure();
   return {};
 }

@@ -2,7 +2,9 @@
 
 #include <cstdint>
 
-// Format version 1. Stores like this are on users' disks, so a change needs a new version and a migration.
+#include "base/units.h"
+
+// Format version 1. Stores like this are on users' disks, so see kFormatVersion before any change.
 namespace proxyd::jobs::sqlite {
 
 inline constexpr uint32_t kApplicationId = 0x70786a71;  // "pxjq"
@@ -40,5 +42,24 @@ CREATE INDEX by_state ON jobs (state, received);
 CREATE INDEX to_lease ON jobs (priority, available) WHERE state < 2;
 CREATE INDEX to_expire ON jobs (changed) WHERE state = 2 OR state = 4;
 )";
+
+// Made in one transaction, in a store that lacks them. A release that does not know them names its columns,
+// and takes a turn for a time long past. No total is stored, so it can leave none wrong.
+//   client, has_share  as in op::Submit
+//   turn               what `available` was at the last lease; see kFirstTurn
+//   clock              when a deadline was last set, to within kClockTolerance
+inline constexpr const char* kAdditions = R"(
+ALTER TABLE jobs ADD COLUMN client INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE jobs ADD COLUMN has_share INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE jobs ADD COLUMN turn INTEGER NOT NULL DEFAULT 0;
+CREATE TABLE clock (seen INTEGER NOT NULL) STRICT;
+INSERT INTO clock SELECT coalesce(max(changed), 0) FROM jobs WHERE state < 2;
+)";
+
+inline int64_t stored(WallTime time) {
+  return std::chrono::floor<std::chrono::milliseconds>(time.time_since_epoch()).count();
+}
+
+inline WallTime time_from(int64_t milliseconds) { return WallTime(std::chrono::milliseconds(milliseconds)); }
 
 }  // namespace proxyd::jobs::sqlite

@@ -58,9 +58,13 @@ class SqliteStore final : public Store {
     if (!version) return *database_.failure();
     if (auto known = check_version(*version); !known) return known;
     check_pages();
-    tables_.recount();
     // A copy made with VACUUM INTO is not in this mode.
-    database_.execute_script("PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; COMMIT");
+    database_.execute_script("PRAGMA journal_mode = WAL; BEGIN IMMEDIATE");
+    if (!database_.number("SELECT 1 FROM sqlite_schema WHERE name = 'clock'"))
+      database_.execute_script(kAdditions);
+    tables_.recount();
+    clock_.load();
+    database_.execute("COMMIT");
     if (database_.failure()) return *database_.failure();
     // The names of the file and of its log must be durable too, and SQLite ignores a failure of that.
     if (auto synced = files_.sync_folder(); !synced) return synced;
@@ -81,8 +85,10 @@ class SqliteStore final : public Store {
 
     std::vector<Reply> replies;
     replies.reserve(operations.size());
-    Batch batch(tables_, rules);
+    if (std::exchange(syncs_commits_, rules.is_durable) != rules.is_durable)
+      database_.execute_script(syncs_commits_ ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL");
     database_.execute("BEGIN IMMEDIATE");
+    Batch batch(tables_, clock_, rules);
     for (const Operation& operation : operations) replies.push_back(std::visit(batch, operation));
     database_.execute("COMMIT");
     if (database_.failure()) return *database_.failure();
@@ -102,7 +108,9 @@ class SqliteStore final : public Store {
   Files files_;  // first, so that its lock outlasts the connection
   Database database_;
   Tables tables_{database_};
+  Clock clock_{database_};
   bool sound_ = false;
+  bool syncs_commits_ = true;
   bool log_size_known_ = false;  // a log that was left behind may be of any size
 };
 

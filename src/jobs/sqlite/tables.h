@@ -6,6 +6,8 @@
 
 #include "jobs/operations.h"
 #include "jobs/sqlite/database.h"
+#include "jobs/sqlite/shares.h"
+#include "jobs/sqlite/turns.h"
 
 namespace proxyd::jobs::sqlite {
 
@@ -13,11 +15,14 @@ namespace proxyd::jobs::sqlite {
 struct Row {
   int64_t number = 0;
   Status status;
-  WallTime available;  // when it can be leased: once it is due, or its lease has ended
+  int64_t available = 0;  // its turn if that is negative; else when it will be due, or its lease will end
   LeaseId lease{};
   uint64_t request_bytes = 0;
   uint64_t answer_bytes = 0;
   std::string fingerprint;
+  ClientKey client = 0;
+  bool has_share = false;
+  int64_t turn = 0;  // at which it was last leased; 0 if it had none
 };
 
 // The statements on a store's tables, and the totals that follow. Only `recount` scans a table.
@@ -28,12 +33,16 @@ class Tables {
   void recount();
   uint64_t count(State state) const { return counts_.at(static_cast<size_t>(state)); }
   uint64_t bytes() const { return bytes_; }
+  const Shares& shares() const { return shares_; }
+  Turns& turns(config::Priority priority) { return turns_.at(static_cast<size_t>(priority)); }
 
   std::optional<Row> with_id(const Id& id);
   std::optional<Row> with_key(std::string_view key);
   std::vector<Row> oldest(State state, uint32_t most, WallTime received_from = {});
+  // Those whose time has come, and that have no turn yet.
+  std::vector<Row> newly_due(config::Priority priority, WallTime by, uint32_t most);
   std::vector<Row> available(config::Priority priority, WallTime by, uint32_t most);
-  std::optional<WallTime> next_available(config::Priority priority);
+  std::optional<int64_t> next_available(config::Priority priority);
   std::vector<Row> ended(WallTime by, uint32_t most);  // done or cancelled
   Content request(const Row& row);
   Content answer(const Row& row);
@@ -56,10 +65,15 @@ class Tables {
   std::vector<Row> rows_of(Database::Query query);
   std::optional<Row> row_of(Database::Query& query);
   static Content content_of(Database::Query query);
+  void set_bytes(Row& row, uint64_t request_bytes, uint64_t answer_bytes);
+  // Replaces the row's part of the totals.
+  void account(const Row& row, Shares::Usage before, Shares::Usage after);
   uint64_t& counter(State state) { return counts_.at(static_cast<size_t>(state)); }
 
   Database& database_;
   std::array<uint64_t, 5> counts_{};  // by state
+  Shares shares_;
+  std::array<Turns, 4> turns_;  // by priority
   uint64_t bytes_ = 0;
 };
 

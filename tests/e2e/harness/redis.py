@@ -45,10 +45,11 @@ class Redis:
     It keeps its port and its data when it is killed and started again.
     """
 
-    def __init__(self, folder, password=None, **settings):
+    def __init__(self, folder, password=None, env=None, **settings):
         self.port = free_port()
         self.password = password
         self.process = None
+        self._env = env
         self._log = folder / "redis.log"
         self._log.touch()
         self._settings = {"bind": "127.0.0.1", "port": self.port, "dir": folder, "logfile": self._log,
@@ -68,7 +69,7 @@ class Redis:
         for name, value in self._settings.items():
             options += [f"--{name.replace('_', '-')}", *(value if isinstance(value, list) else [str(value)])]
         self.process = subprocess.Popen(["redis-server", *options], stdin=subprocess.DEVNULL,
-                                        start_new_session=True)
+                                        start_new_session=True, env=self._env)
         wait_until(self._is_ready, "redis-server to be ready")
         return self
 

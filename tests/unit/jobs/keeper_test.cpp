@@ -79,6 +79,19 @@ TEST_F(StalledKeeper, HoldsSoManyBytes) {
   EXPECT_EQ(done_, 1);
 }
 
+TEST_F(StalledKeeper, RefusesTheClientThatHasMostWaitingAndLetsTheOthersTakeTurns) {
+  for (size_t count = 0; count < 32768; ++count) perform(op::Look{.client = 1});
+  std::vector<size_t> done_before;
+  for (const Operation& other : std::vector<Operation>{op::Renew{}, op::Submit{.client = 2}}) {
+    keeper_.perform(other, [&](const Result<Reply>& reply) {
+      if (reply) done_before.push_back(done_);
+    });
+  }
+  open_and_work_off();
+  EXPECT_EQ(refusals_, kOneTooMany);
+  EXPECT_EQ(done_before, (std::vector<size_t>{0, 1}));
+}
+
 TEST_F(StalledKeeper, RefusesEachOperationThatHasWaitedTenSeconds) {
   perform(op::Look{});
   loop_.advance(9900ms);

@@ -1,21 +1,14 @@
-#include "jobs/content.h"
-#include "jobs/redis_server.h"
+#include "jobs/redis_queue.h"
 
 namespace proxyd::jobs {
 namespace {
 
-using Verdict = op::Settle::Verdict;
-
 INSTANTIATE_TEST_SUITE_P(Redis, StoreContract,
                          testing::Values(StoreMaker([] { return std::make_unique<RedisHome>(); })));
 
-constexpr LeaseId kOwnLease{7};
-constexpr std::string_view kStream = "proxyd:{work}:stream:normal";
 constexpr std::string_view kVersion = "proxyd:{work}:version";
 
 std::string key_of(const Id& id) { return concat("proxyd:{work}:job:", id.text()); }
-
-op::Submit random_job() { return {.id = Id::random(), .request = {"head", "body"}}; }
 
 template <class T>
 testing::AssertionResult fails_with(const Result<T>& result, std::string_view words) {
@@ -23,41 +16,6 @@ testing::AssertionResult fails_with(const Result<T>& result, std::string_view wo
   return testing::AssertionResult(result.error().message.find(words) != std::string::npos)
          << result.error().message;
 }
-
-class RedisStore : public testing::Test {
- protected:
-  explicit RedisStore(const std::filesystem::path& snapshot = {}) : server_(snapshot) {}
-  void SetUp() override {
-    Result<StorePtr> opened = server_.open();
-    ASSERT_TRUE(opened) << opened.error().message;
-    store_ = std::move(*opened);
-  }
-
-  Result<std::vector<Reply>> run(const std::vector<Operation>& batch) { return store_->run(batch, rules_); }
-  Reply one(const Operation& operation) {
-    const Result<std::vector<Reply>> replies = run({operation});
-    EXPECT_TRUE(replies) << replies.error().message;
-    return replies ? replies->at(0) : Reply();
-  }
-  Id submit() { return one(random_job()).jobs.at(0).status.id; }
-  std::vector<Id> lease_all() {
-    std::vector<Id> ids;
-    for (const Job& job : one(op::Lease{kOwnLease, 100}).jobs) ids.push_back(job.status.id);
-    return ids;
-  }
-  Outcome finish(const Id& id) {
-    return one(op::Settle{.id = id, .lease = kOwnLease, .verdict = Verdict::done}).outcome;
-  }
-  int64_t pending() { return server_.ask({"XPENDING", kStream, "proxyd"}).elements.at(0).integer; }
-  bool warns(std::string_view words) {
-    const std::vector<std::string> warnings = (*server_.open())->warnings();
-    return std::ranges::any_of(warnings, [&](auto& text) { return text.find(words) != std::string::npos; });
-  }
-
-  RedisHome server_;
-  StorePtr store_;
-  Rules rules_{.size = 10'000, .max_store = {kGiB}, .visibility_timeout = kForever, .keep = kForever};
-};
 
 TEST_F(RedisStore, AJobIsAnEntryThatIsReadAcknowledgedAndDeleted) {
   for (int round = 0; round < 5; ++round) {
@@ -73,7 +31,8 @@ TEST_F(RedisStore, AJobIsAnEntryThatIsReadAcknowledgedAndDeleted) {
   EXPECT_EQ(server_.ask({"XINFO", "CONSUMERS", kStream, "proxyd"}).elements.size(), 2U);
   rules_.keep = {};
   EXPECT_EQ(one(op::Tend{}).count, 5U);
-  EXPECT_EQ(server_.ask({"DBSIZE"}).integer, 5) << "the version, three streams and the total of bytes";
+  EXPECT_EQ(server_.ask({"DBSIZE"}).integer, 6)
+      << "the version, three streams, the total of bytes and the marks";
 }
 
 TEST_F(RedisStore, QueuesAndDatabasesAreApart) {
@@ -165,6 +124,7 @@ TEST_F(RedisStore, FindsJobsAgainAfterTheStreamWasMeddledWith) {
   lease_all();
   for (const redis::Command& meddling : meddlings) {
     const Id id = submit();
+    server_.ask({"ZREM", "proxyd:{work}:due:normal", id.text()});  // so that only its entry leads to it
     server_.ask(meddling);
     one(op::Tend{});
     EXPECT_EQ(lease_all(), std::vector{id}) << meddling.words().front();
@@ -184,61 +144,64 @@ TEST_F(RedisStore, LogsInAsAUserAndNamesWhatItMayNotRun) {
   EXPECT_TRUE(fails_with(open_redis_store(address, "work"), "may not run XDEL"));
 }
 
-TEST_F(RedisStore, WarnsOfEachWayToLoseJobs) {
-  EXPECT_TRUE(warns("appendonly no"));
+TEST_F(RedisStore, TakesJobsOnlyWhileTheServerSyncsThem) {
+  const Id stored = submit();
+  rules_.is_durable = true;
+  const auto expect_refusal = [&](std::string_view cure) {
+    const op::Submit job = random_job();
+    const auto replies = run({op::Look{stored}, job, op::Look{job.id}});
+    EXPECT_EQ(ids_in(replies->at(0)), std::vector{stored});
+    EXPECT_EQ(replies->at(1).outcome, Outcome::not_durable);
+    EXPECT_EQ(replies->at(2).outcome, Outcome::unknown);
+    EXPECT_TRUE(warns(cure)) << cure;
+  };
+  expect_refusal("set appendonly yes and appendfsync always");
+  server_.ask({"CONFIG", "SET", "rdb-key-save-delay", "100000000"});
+  server_.ask({"CONFIG", "SET", "appendonly", "yes", "appendfsync", "always"});
+  expect_refusal("first append-only file");
+  server_.ask({"CONFIG", "SET", "appendonly", "no", "rdb-key-save-delay", "0"});
   server_.ask({"CONFIG", "SET", "appendonly", "yes"});
-  EXPECT_TRUE(warns("appendfsync is everysec"));
-  server_.ask({"CONFIG", "SET", "appendfsync", "always"});
+  wait_until([&] { return one(random_job()).outcome == Outcome::ok; });
   EXPECT_FALSE(warns(""));
+
+  server_.ask({"CONFIG", "SET", "appendfsync", "everysec"});
+  expect_refusal("set appendfsync always");
+  server_.ask({"CONFIG", "SET", "appendfsync", "always", "no-appendfsync-on-rewrite", "yes"});
+  expect_refusal("set no-appendfsync-on-rewrite no");
+  server_.ask({"CONFIG", "SET", "no-appendfsync-on-rewrite", "no"});
+  EXPECT_EQ(one(random_job()).outcome, Outcome::ok);
+}
+
+TEST_F(RedisStore, GoesByWhateverTheServerMayTell) {
+  rules_.is_durable = true;
   server_.ask({"CONFIG", "SET", "maxmemory", "1gb", "maxmemory-policy", "allkeys-lru"});
-  server_.ask({"ACL", "SETUSER", "default", "-config"});
-  EXPECT_TRUE(warns("may evict jobs"));
+  const auto submit_without = [&](std::string_view one_command, std::string_view other) {
+    server_.ask({"ACL", "SETUSER", "default", "+@all", one_command, other});
+    SetUp();
+    return one(random_job()).outcome;
+  };
+  for (const std::string_view forbidden : {"-config|get", "-info"}) {
+    EXPECT_EQ(submit_without(forbidden, forbidden), Outcome::not_durable);
+    EXPECT_TRUE(warns("may evict jobs"));
+  }
+  EXPECT_EQ(submit_without("-config|get", "-info"), Outcome::ok);
+  EXPECT_TRUE(warns("cannot tell whether the server persists"));
+  server_.ask({"CONFIG", "SET", "appendonly", "yes"});
+  EXPECT_EQ(submit_without("-config|get", "+info"), Outcome::ok);
   EXPECT_TRUE(warns("CONFIG is forbidden"));
 }
 
-// Every release must open this file as it is, so it is never made again. Each job's ID is one digit repeated.
-class RedisVersion1 : public RedisStore {
- protected:
-  RedisVersion1() : RedisStore(PROXYD_SOURCE_DIR "/tests/fixtures/jobs-v1.rdb") {}
-  static Id id(char digit) { return *Id::parse(std::string(Id::kLength, digit)); }
-
-  Arena arena_;
-};
-
-TEST_F(RedisVersion1, KeepsItsStatusesAnswersAndKeys) {
-  std::string found;
-  for (const Job& job : one(op::List{.most = 10}).jobs)
-    found += concat(job.status.id.text()[0], ' ', name_of(job.status.state), ' ', job.status.attempts, ", ");
-  EXPECT_EQ(found, "5 queued 1, 0 queued 0, 1 running 1, 2 done 1, 3 dead 1, 4 cancelled 0, ");
-  EXPECT_EQ(one(op::Look{id('5')}).jobs.at(0).status.error, "the backend answered 503");
-
-  const Content answer = one(op::Look{id('2'), true}).jobs.at(0).content;
-  http::ResponseHead head(arena_);
-  ASSERT_TRUE(unpack(answer.head, head));
-  EXPECT_EQ(head.status, 200);
-  EXPECT_EQ(answer.body, "encoded");
-  EXPECT_EQ(one(op::Look{id('3'), true}).jobs.at(0).content.body, "refused");
-  const op::Submit again{.id = Id::random(), .key = "key", .fingerprint = "fingerprint"};
-  EXPECT_EQ(one(again).jobs.at(0).status.id, id('2'));
-}
-
-TEST_F(RedisVersion1, DeliversItsRequests) {
-  // These three leave every unfinished job due, whatever the date.
-  EXPECT_EQ(one(op::Settle{.id = id('1'), .lease = kOwnLease, .verdict = Verdict::retry}).outcome,
-            Outcome::ok);
-  one(op::Revive{id('3')});
-  one(op::Revive{id('5')});
-  const std::vector<Job> jobs = one(op::Lease{kOwnLease, 10}).jobs;
-  EXPECT_EQ(jobs.size(), 4U);
-  for (const Job& job : jobs) {
-    http::RequestHead head(arena_);
-    ASSERT_TRUE(unpack(job.content.head, head));
-    EXPECT_EQ(concat(head.method, ' ', head.authority, head.target), "POST example.test/encode?q=1");
-    EXPECT_EQ(head.fields.find(http::FieldId::authorization)->value, "Bearer example");
-    EXPECT_EQ(job.content.body, concat("request", '\0', job.status.id.text()[0]));
-    EXPECT_EQ(finish(job.status.id), Outcome::ok);
-  }
-  EXPECT_EQ(one(op::Tend{}).census.done, 5U);
+TEST_F(RedisStore, GivesBackTheShareOfAJobThatAnEarlierReleaseRemoved) {
+  rules_.size = 8;
+  const op::Submit removed = job_from(1);
+  ASSERT_TRUE(run({removed, job_from(1), op::Tend{}}));
+  server_.ask({"DEL", key_of(removed.id)});
+  server_.ask({"ZREM", "proxyd:{work}:state:queued", removed.id.text()});
+  server_.ask({"HDEL", "proxyd:{work}:bytes", removed.id.text()});
+  server_.ask({"HSET", "proxyd:{work}:bytes", "total", concat(kNewJobBytes)});
+  one(op::Tend{});
+  EXPECT_EQ(one(job_from(1)).outcome, Outcome::ok);
+  EXPECT_EQ(one(job_from(1)).outcome, Outcome::over_share_of_size);
 }
 
 }  // namespace

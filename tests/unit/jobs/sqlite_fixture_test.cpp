@@ -1,5 +1,6 @@
 #include "jobs/content.h"
 #include "jobs/front/key_scope.h"
+#include "jobs/sqlite/database.h"
 #include "jobs/sqlite_home.h"
 
 namespace proxyd::jobs {
@@ -54,6 +55,62 @@ TEST(SqliteFixture, Version1OpensWhole) {
   }
   EXPECT_EQ(requests,
             (std::vector<std::string>{"/queued: queued body", "/running: running body", "/dead: dead body"}));
+}
+
+Reply run_one(Store& store, const Operation& operation) {
+  return store.run({&operation, 1}, {8, ByteSize{kMiB}, 1h, kForever})->at(0);
+}
+
+// 127.0.0.2 has a dead job and a queued one.
+TEST(SqliteFixture, Version1WithSharesKeepsItsSharesAndTurns) {
+  SqliteHome home;
+  std::filesystem::copy_file(PROXYD_SOURCE_DIR "/tests/fixtures/jobs-v1-shares.sqlite", home.file());
+  const StorePtr store = std::move(*home.open());
+  EXPECT_EQ(run_one(*store, job_from(0xffff'7f00'0002)).outcome, Outcome::over_share_of_size);
+  EXPECT_EQ(run_one(*store, op::Lease{kLease, 9}).jobs.at(0).content.body, "queued body");
+  EXPECT_EQ(run_one(*store, op::Purge{}).count, 1U);
+  EXPECT_EQ(run_one(*store, job_from(0xffff'7f00'0002)).outcome, Outcome::ok);
+}
+
+TEST(SqliteFixture, Version1SurvivesAKillWhileItGetsTheAdditions) {
+  constexpr const char* kFixture = PROXYD_SOURCE_DIR "/tests/fixtures/jobs-v1.sqlite";
+  SqliteHome opened;
+  std::filesystem::copy_file(kFixture, opened.file());
+  const StorePtr adding = std::move(*opened.open());
+  const uint64_t log_size = std::filesystem::file_size(opened.log());
+  ASSERT_GT(log_size, 0U);
+  for (uint64_t eighths = 0; eighths <= 8; ++eighths) {
+    SqliteHome killed;
+    std::filesystem::copy_file(kFixture, killed.file());
+    std::filesystem::copy_file(opened.log(), killed.log());
+    std::filesystem::resize_file(killed.log(), log_size * eighths / 8);
+    auto store = killed.open();
+    ASSERT_TRUE(store) << store.error().message;
+    EXPECT_EQ(run_one(**store, job_from(1)).outcome, Outcome::ok);
+    EXPECT_EQ(run_one(**store, op::List{std::nullopt, 9}).jobs.size(), 6U);
+  }
+}
+
+TEST(SqliteFixture, AReleaseWithoutTheAdditionsCanStillWorkTheStore) {
+  SqliteHome home;
+  StorePtr store = std::move(*home.open());
+  for (int count = 0; count < 2; ++count) run_one(*store, job_from(1));
+  store.reset();
+  {
+    sqlite::Database earlier(home.file());
+    EXPECT_EQ(earlier.number("PRAGMA user_version"), 1);
+    EXPECT_EQ(earlier.number("SELECT count(*) FROM jobs WHERE state < 2 AND available <= 1577836800000"), 2);
+    earlier.execute("UPDATE jobs SET state = 2 WHERE number = 1");
+    earlier.execute(
+        "INSERT INTO jobs (id, state, priority, received, changed, due, available, request_bytes, summary, "
+        "key, fingerprint) VALUES (CAST(? AS TEXT), 0, 1, 9, 9, 9, 9, 0, x'', NULL, x'')",
+        Id().text());
+    ASSERT_FALSE(earlier.failure());
+  }
+  store = std::move(*home.open());
+  EXPECT_EQ(run_one(*store, job_from(1)).outcome, Outcome::ok);
+  EXPECT_EQ(run_one(*store, job_from(1)).outcome, Outcome::over_share_of_size);
+  EXPECT_EQ(run_one(*store, op::Lease{kLease, 9}).jobs.size(), 3U);
 }
 
 }  // namespace

@@ -8,6 +8,13 @@ op::Submit new_job(config::Priority priority) {
   return {.id = Id::random(), .priority = priority, .summary = "POST /work", .request = {"head", "body"}};
 }
 
+op::Submit job_from(ClientKey client, config::Priority priority) {
+  op::Submit job = new_job(priority);
+  job.client = client;
+  job.has_share = true;
+  return job;
+}
+
 void StoreContract::SetUp() {
   home_ = GetParam()();
   reopen();

@@ -17,6 +17,9 @@ inline constexpr LeaseId kOtherLease{0xfedc'ba98'7654'3211};
 op::Submit new_job(config::Priority priority = config::Priority::normal);
 inline constexpr uint64_t kNewJobBytes = kJobOverhead + 8;
 
+// The same, from a client that has a share.
+op::Submit job_from(ClientKey client, config::Priority priority = config::Priority::normal);
+
 std::vector<Id> ids_in(const Reply& reply);
 void wait_until(const std::function<bool()>& condition);
 // For a store's own clock, which a test cannot set.
@@ -56,7 +59,8 @@ class StoreContract : public testing::TestWithParam<StoreMaker> {
   Rules rules_{.size = 100'000,
                .max_store = ByteSize{64 * kMiB},
                .visibility_timeout = std::chrono::hours(1),
-               .keep = std::chrono::hours(1)};
+               .keep = std::chrono::hours(1),
+               .is_durable = false};
 
  private:
   std::unique_ptr<StoreHome> home_;

@@ -98,7 +98,9 @@ TEST_P(StoreContract, LimitsMayBeOff) {
   rules_ = {.size = kUnlimited,
             .max_store = ByteSize::unlimited(),
             .visibility_timeout = kForever,
-            .keep = kForever};
+            .keep = kForever,
+            .is_durable = false};
+  one(op::Cancel{one(job_from(1)).jobs.at(0).status.id});
   const Id running = job_in(State::running);
   EXPECT_TRUE(one(op::Lease{kOtherLease, 1}).jobs.empty());
   one(op::Settle{

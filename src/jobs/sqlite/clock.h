@@ -1,0 +1,27 @@
+#pragma once
+
+#include "base/units.h"
+#include "jobs/sqlite/database.h"
+
+namespace proxyd::jobs::sqlite {
+
+// The time of each batch. If the system's clock has gone back, even while the store was closed, this moves
+// every deadline back with it, so that no backoff or lease lasts longer than it was meant to.
+class Clock {
+ public:
+  explicit Clock(Database& database) : database_(database) {}
+
+  void load();
+  // These two need a transaction.
+  WallTime read();
+  void note_deadline_set();
+
+ private:
+  void save();
+
+  Database& database_;
+  WallTime last_read_;
+  WallTime saved_;
+};
+
+}  // namespace proxyd::jobs::sqlite

@@ -10,6 +10,7 @@ jobs:
   uploads:
     backend: app
     max_body: 64MiB
+    max_store: 4GiB               # one client address may hold a quarter
   webhooks:
     backend: app
     status_path: off              # the sender wants no ticket

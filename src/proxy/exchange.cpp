@@ -128,12 +128,12 @@ void Exchange::begin_response(http::ResponseHead& head) {
     head.fields.add({"Date", http::format_date(context_.loop.wall_time()), FieldId::date});
   }
   if (!response_changes_) response_changes_.emplace(options().response_headers, gather_facts());
-  if (route_ != nullptr && route_->job && route_->async == config::Async::on_request)
-    head.fields.add("Vary", "Prefer");
   const bool is_precompressed = route_ != nullptr && route_->files && !trace_.pool && head.fields.has("vary");
   response_changes_->apply_to(head);
   if (is_precompressed)
     compress::vary_by_coding(head.fields);  // whatever the rules say, or caches mix them up
+  if (route_ != nullptr && route_->job && route_->async == config::Async::on_request)
+    jobs::vary_by_preference(head.fields);
   if (options().compress) download_.compress(*options().compress, request_, head, context_.pools.cpu);
   client_.send_head(head);
 }

@@ -17,7 +17,8 @@ std::optional<jobs::TicketRequest> Exchange::find_tickets(const routing::Questio
   const auto first = std::ranges::find_if(routes, allows_client);
   route_ = first != routes.end() ? *first : routes.front();
   const std::string& prefix = *queues[*route_->job].status_path;
-  jobs::TicketRequest tickets{request_.method, question.path.substr(prefix.size())};
+  jobs::TicketRequest tickets{jobs::client_key_of(origin_.client), request_.method,
+                              question.path.substr(prefix.size())};
   for (const config::Route* route : routes) {
     const config::JobQueue* queue = &queues[*route->job];
     tickets.response_rules.push_back(&route->response_headers);
@@ -44,9 +45,11 @@ void Exchange::choose_queue() {
 void Exchange::submit_job() {
   const std::string_view certificate =
       link_.certificate ? link_.certificate->fingerprint : std::string_view();
-  await(jobs::make_acceptor(context_.job_links, *this,
-                            {*queue_, request_, request_changes_.applied_to(request_), sent_target_,
-                             route_->priority, *sent_fields_, certificate, route_->request_headers}));
+  await(jobs::make_acceptor(
+      context_.job_links, *this,
+      {*queue_, request_, request_changes_.applied_to(request_), sent_target_, route_->priority,
+       *sent_fields_, certificate, route_->request_headers, jobs::client_key_of(origin_.client),
+       is_limited(generation_->config().clients, origin_)}));
 }
 
 }  // namespace proxyd::proxy

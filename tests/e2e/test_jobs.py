@@ -139,6 +139,15 @@ def test_on_request_queues_only_for_those_who_prefer_it(start_daemon, start_back
     assert (queued.status, queued["Preference-Applied"]) == (202, "respond-async")
 
 
+@pytest.mark.parametrize("rule, sent", [("Origin", ["Origin", "Prefer"]), ("A, prefer", ["A, prefer"])])
+def test_a_rule_that_sets_vary_keeps_prefer(start_daemon, start_backend, rule, sent):
+    route = {"async": "on_request", "response_headers": {"set": {"Vary": rule}}}
+    proxy = start_daemon(jobs_config(start_backend().address, route=route))
+    for fields in ({}, {"Prefer": "respond-async"}):
+        answer = proxy.ask("POST", "/", fields, b"x")
+        assert [value for name, value in answer.fields if name.lower() == "vary"] == sent
+
+
 def test_a_direct_request_cannot_pass_for_a_delivery(start_daemon, start_backend):
     app = start_backend()
     proxy = start_daemon(jobs_config(app.address, route={"async": "on_request"}))

@@ -22,6 +22,38 @@ constexpr Fault kTooMany =
 constexpr Fault kNoRoom =
     Fault{503, "connection_limit_reached", "the job store is full", "jobs.NAME.max_store"}.with_retry_after(
         5s);
+constexpr Fault kOverShareOfSize =
+    http::client_fault(429, "this address has its share of the queue's jobs, counting dead ones",
+                       "jobs.NAME.size")
+        .with_retry_after(5s);
+constexpr Fault kOverShareOfStore =
+    http::client_fault(429, "this address has its share of the job store, counting dead jobs and results",
+                       "jobs.NAME.max_store")
+        .with_retry_after(5s);
+constexpr Fault kLargerThanShare =
+    http::client_fault(413, "the job is larger than one address's share of the job store, which is a quarter",
+                       "jobs.NAME.max_store");
+constexpr Fault kNotDurable =
+    Fault{503, "proxy_internal_error",
+          "Redis would not sync the job to disk; it needs appendonly yes, appendfsync always and "
+          "no-appendfsync-on-rewrite no, unless the queue has durable: false",
+          "jobs.NAME.store"}
+        .with_retry_after(5s);
+
+const Fault* refusal_for(Outcome outcome) {
+  switch (outcome) {
+    case Outcome::conflict: return &kKeyReused;
+    case Outcome::too_many: return &kTooMany;
+    case Outcome::no_room: return &kNoRoom;
+    case Outcome::over_share_of_size: return &kOverShareOfSize;
+    case Outcome::over_share_of_store: return &kOverShareOfStore;
+    case Outcome::larger_than_share: return &kLargerThanShare;
+    case Outcome::not_durable: return &kNotDurable;
+    case Outcome::ok:
+    case Outcome::unknown: break;
+  }
+  return nullptr;
+}
 
 // The field is meant to be a quoted string, but many clients leave the quotes out.
 std::string_view unquoted(std::string_view key) {
@@ -55,7 +87,9 @@ op::Submit describe(const Submission& submission) {
           .summary =
               concat(submission.to_deliver.method, ' ', take_until(target, '?')).substr(0, kLongestSummary),
           .request = {.head = pack_with_key(submission.to_deliver, key)},
-          .sent_target = std::string(has_key ? submission.sent_target : "")};
+          .sent_target = std::string(has_key ? submission.sent_target : ""),
+          .client = submission.client,
+          .has_share = submission.has_share};
 }
 
 class Acceptor final : public Clerk {
@@ -70,9 +104,7 @@ class Acceptor final : public Clerk {
 
  private:
   void on_reply(Reply reply, uint64_t body_size) override {
-    if (reply.outcome == Outcome::conflict) return refuse(kKeyReused);
-    if (reply.outcome == Outcome::too_many) return refuse(kTooMany);
-    if (reply.outcome == Outcome::no_room) return refuse(kNoRoom);
+    if (const Fault* refusal = refusal_for(reply.outcome)) return refuse(*refusal);
     if (reply.outcome != Outcome::ok || reply.jobs.empty() || body_size > 0) return on_failed({});
     give_ticket(reply.jobs.front().status);
   }
@@ -94,6 +126,13 @@ class Acceptor final : public Clerk {
 
 }  // namespace
 
+ClientKey client_key_of(const os::IpAddress& address) {
+  ClientKey key = 0;
+  for (const uint8_t byte : std::span(address.bytes()).subspan(address.is_v4() ? sizeof key : 0, sizeof key))
+    key = key << 8U | byte;
+  return key;
+}
+
 http::ResponderPtr make_acceptor(Links& links, http::Stream& stream, const Submission& submission) {
   return http::ResponderPtr(new Acceptor(links, stream, submission));
 }
@@ -101,6 +140,14 @@ http::ResponderPtr make_acceptor(Links& links, http::Stream& stream, const Submi
 void remove_delivery_fields(http::Fields& fields) {
   for (const std::string_view name : {kIdField, kAttemptField, kReceivedField})
     fields.remove_if([name](const http::Field& field) { return http::names_look_alike(field.name, name); });
+}
+
+void vary_by_preference(http::Fields& fields) {
+  for (std::string_view list = fields.joined("Vary"); !list.empty();) {
+    const std::string_view name = http::take_member(list);
+    if (name == "*" || equals_ignoring_case(name, "Prefer")) return;
+  }
+  fields.add("Vary", "Prefer");
 }
 
 bool prefers_async(const http::RequestHead& request) {

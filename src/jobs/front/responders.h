@@ -4,9 +4,13 @@
 
 #include "config/jobs.h"
 #include "jobs/link/inquiry.h"
+#include "os/ip_address.h"
 
 // What a worker answers for jobs. What these are given lasts until the responder is cancelled.
 namespace proxyd::jobs {
+
+// An IPv4 address, or an IPv6 address's /64. Stores hold these, so they are the same on every machine.
+ClientKey client_key_of(const os::IpAddress& address);
 
 struct Submission {
   const config::JobQueue& queue;
@@ -17,12 +21,15 @@ struct Submission {
   const http::Fields& sent_fields;   // before proxyd dropped or added any
   std::string_view certificate;      // the fingerprint of the client's; empty if it has none
   const config::HeaderRules& rules;  // that made `to_deliver`
+  ClientKey client;
+  bool has_share;  // the client is not exempt from `clients.per_ip`
 };
 
 // Has the request stored, and answers with its ticket.
 http::ResponderPtr make_acceptor(Links& links, http::Stream& stream, const Submission& submission);
 
 struct TicketRequest {
+  ClientKey client = 0;
   std::string_view method;
   std::string_view path;                        // what follows `status_path`
   std::vector<const config::JobQueue*> queues;  // where the job may be; at least one
@@ -35,6 +42,9 @@ http::ResponderPtr make_ticket_responder(Links& links, http::Stream& stream, Tic
 
 // For a request that goes to a queue's backend at once, so that it cannot pass for a job's delivery.
 void remove_delivery_fields(http::Fields& fields);
+
+// Adds Prefer to Vary, unless that covers it.
+void vary_by_preference(http::Fields& fields);
 
 // It has `Prefer: respond-async`.
 bool prefers_async(const http::RequestHead& request);

@@ -23,7 +23,9 @@ void Inquiry::start(std::string_view queue, const Operation& operation, uint64_t
   phase_ = Phase::unlinked;
   links_.loop.arm(deadline_, kPatience);
   const auto* look = std::get_if<op::Look>(&operation);
-  if (link_claim_.ask(look != nullptr && look->with_answer ? links_.for_results : links_.in_use, 1)) ask();
+  can_resume_ = look != nullptr && look->can_resume;
+  Allowance& allowance = look != nullptr && look->with_answer ? links_.for_results : links_.in_use;
+  if (link_claim_.ask(allowance, client_of(operation), 1)) ask();
 }
 
 void Inquiry::ask() {
@@ -75,6 +77,7 @@ void Inquiry::take_answer(Result<Reply> answer, Slice early) {
   const uint64_t size = body_left_ = answer ? answer_.body_size() : 0;
   phase_ = Phase::answering;
   if (size == 0) finish();
+  if (size > 0 && can_resume_) link_claim_.allow_recall(size);
   if (!answer) return inquirer_.on_failed(answer.error());
   inquirer_.on_reply(std::move(*answer), size);
   if (size > 0 && phase_ == Phase::answering) take_body(std::move(early));
@@ -98,10 +101,12 @@ void Inquiry::receive_body() {
 }
 
 void Inquiry::on_broken() {
-  if (phase_ == Phase::answering || tries_ >= kMostTries)
-    return fail({"the job runner went away", ECONNRESET});
+  if (phase_ == Phase::answering) return interrupt();
+  if (tries_ >= kMostTries) return fail({"the job runner went away", ECONNRESET});
   ask_later(tries_ == 1 ? Duration() : kPause);
 }
+
+void Inquiry::interrupt() { fail({"the job runner's answer was cut short", kInterrupted}); }
 
 void Inquiry::ask_later(Duration pause) {
   socket_.reset();

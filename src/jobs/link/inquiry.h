@@ -43,6 +43,9 @@ class Inquirer {
 // One operation at the runner. It is asked again if its link breaks, so it outlasts a change of runners.
 class Inquiry final : Pinned, io::SocketHandler {
  public:
+  // The code of the error for an answer whose body stopped part-way, and whose rest may be asked for.
+  static constexpr int kInterrupted = EINTR;
+
   Inquiry(Links& links, Inquirer& inquirer) : links_(links), inquirer_(inquirer) {}
   ~Inquiry() = default;
 
@@ -68,6 +71,7 @@ class Inquiry final : Pinned, io::SocketHandler {
   void take_body(Slice bytes);
   void receive_body();
   void on_broken();
+  void interrupt();
   void ask_later(Duration pause);
   void finish();
   void fail(const Error& error);
@@ -80,9 +84,10 @@ class Inquiry final : Pinned, io::SocketHandler {
   uint64_t body_size_ = 0;
   uint64_t body_left_ = 0;  // to send, and then to receive
   uint32_t tries_ = 0;
+  bool can_resume_ = false;
   FrameFront answer_;
   io::SocketPtr socket_;
-  Allowance::Claim link_claim_{Callback::to<&Inquiry::ask>(this)};
+  Allowance::Claim link_claim_{Callback::to<&Inquiry::ask>(this), Callback::to<&Inquiry::interrupt>(this)};
   Timer pause_{Callback::to<&Inquiry::ask>(this)};
   Timer deadline_{Callback::to<&Inquiry::on_deadline>(this)};
 };

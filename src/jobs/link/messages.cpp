@@ -22,10 +22,12 @@ concept MaybeConst = std::same_as<const T, const Plain>;
 
 // Each of these lists a struct's items once, for both directions.
 void items(auto& item, MaybeConst<op::Submit> auto& it) {
-  item(it.id, it.priority, it.key, it.summary, it.request.head, it.sent_target);
+  item(it.id, it.priority, it.key, it.summary, it.request.head, it.sent_target, it.client, it.has_share);
 }
-void items(auto& item, MaybeConst<op::Look> auto& it) { item(it.id, it.with_answer); }
-void items(auto& item, MaybeConst<op::Cancel> auto& it) { item(it.id); }
+void items(auto& item, MaybeConst<op::Look> auto& it) {
+  item(it.id, it.with_answer, it.client, it.can_resume, it.body_from);
+}
+void items(auto& item, MaybeConst<op::Cancel> auto& it) { item(it.id, it.client); }
 void items(auto& item, MaybeConst<op::Renew> auto& it) { item(it.id, it.lease); }
 void items(auto& item, MaybeConst<op::Settle> auto& it) {
   item(it.id, it.lease, it.verdict, it.delay, it.answer_status, it.error, it.kept, it.answer.head);
@@ -60,7 +62,7 @@ struct Getter {
   void get(config::Priority& priority) { priority = record.choice(config::Priority::low); }
   void get(State& state) { state = record.choice(State::cancelled); }
   void get(Kept& kept) { kept = record.choice(Kept::no_room); }
-  void get(Outcome& outcome) { outcome = record.choice(Outcome::no_room); }
+  void get(Outcome& outcome) { outcome = record.choice(kLastOutcome); }
   void get(op::Settle::Verdict& verdict) { verdict = record.choice(op::Settle::Verdict::untried); }
   template <class Number>
   void get(Number& number) {

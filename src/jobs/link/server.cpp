@@ -69,8 +69,9 @@ class Server::State::Link final : Pinned, io::SocketHandler, public std::enable_
     if (!front_.is_whole()) return receive(kSmallSize);
     body_ += bytes;
     if (had_front) return read_on();
-    if (front_.body_size() <= kSmallBody || claim_.ask(server_.incoming_, front_.body_size()))
-      return begin_body();
+    question_ = decode_question(front_.record());
+    if (!question_) return end();
+    if (front_.body_size() <= kSmallBody || claim(server_.incoming_, front_.body_size())) return begin_body();
     stall_.cancel();
   }
   void on_input_ended() override { end(); }
@@ -78,7 +79,10 @@ class Server::State::Link final : Pinned, io::SocketHandler, public std::enable_
   void on_send_failed(int /*error*/) override { end(); }
   void on_drained() override { sent_ < body_.size() ? send_body() : begin_again(); }
 
-  void on_granted() { question_ ? hand_in() : begin_body(); }
+  bool claim(Allowance& allowance, uint64_t amount) {
+    return claim_.ask(allowance, client_of(question_->operation), amount);
+  }
+  void on_granted() { result_asked_ ? hand_in() : begin_body(); }
 
   void receive(size_t most) {
     server_.loop_.arm(stall_, kStallLimit);
@@ -93,11 +97,11 @@ class Server::State::Link final : Pinned, io::SocketHandler, public std::enable_
   void read_on() {
     if (body_.size() < front_.body_size()) return receive(kBulkSize);
     stall_.cancel();
-    question_ = decode_question(front_.record());
-    if (!question_ || body_.size() > front_.body_size()) return end();
+    if (body_.size() > front_.body_size()) return end();
     if (std::string* body = body_of(question_->operation)) *body = std::move(body_);
     const auto* look = std::get_if<op::Look>(&question_->operation);
-    if (look == nullptr || !look->with_answer || claim_.ask(server_.outgoing_, kLikelyAnswer)) hand_in();
+    if (look != nullptr && look->with_answer) result_asked_ = *look;
+    if (!result_asked_ || claim(server_.outgoing_, kLikelyAnswer)) hand_in();
   }
 
   void hand_in() {
@@ -109,10 +113,14 @@ class Server::State::Link final : Pinned, io::SocketHandler, public std::enable_
   }
 
   void send_answer(Result<Reply> answer) {
-    socket_->output().append(encode_answer(answer));
     std::string* body = answer ? body_of(*answer) : nullptr;
+    claim_.resize(body != nullptr ? body->size() : 0);
+    if (body != nullptr && result_asked_) {
+      if (result_asked_->can_resume) claim_.allow_recall(body->size());
+      body->erase(0, result_asked_->body_from);
+    }
+    socket_->output().append(encode_answer(answer));
     body_ = body != nullptr ? std::move(*body) : std::string();
-    claim_.resize(body_.size());
     send_body();
   }
 
@@ -132,6 +140,7 @@ class Server::State::Link final : Pinned, io::SocketHandler, public std::enable_
     std::string().swap(body_);
     std::exchange(front_, {});
     question_.reset();
+    result_asked_.reset();
     sent_ = 0;
     owes_answer_ = false;
     socket_->receive(kSmallSize);
@@ -146,10 +155,11 @@ class Server::State::Link final : Pinned, io::SocketHandler, public std::enable_
   io::SocketPtr socket_;
   FrameFront front_;
   std::optional<Question> question_;
-  std::string body_;  // of the question, and then of the answer
+  std::optional<op::Look> result_asked_;  // the question, once it is whole, if it is for a result
+  std::string body_;                      // of the question, and then of the answer
   size_t sent_ = 0;
   bool owes_answer_ = false;
-  Allowance::Claim claim_{Callback::to<&Link::on_granted>(this)};
+  Allowance::Claim claim_{Callback::to<&Link::on_granted>(this), Callback::to<&Link::end>(this)};
   Timer stall_{Callback::to<&Link::end>(this)};
 };
 

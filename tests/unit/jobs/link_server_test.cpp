@@ -73,6 +73,18 @@ TEST_F(LargeBodies, WaitPast64MiBOnTheirWayIn) {
   EXPECT_TRUE(arrives("past"));
 }
 
+TEST_F(LargeBodies, TakeTurnsByClientOnTheirWayIn) {
+  constexpr size_t kLarge = 20 * kKiB;
+  std::vector<os::Fd> greedy;
+  greedy.reserve(9);
+  for (int count = 0; count < 9; ++count)
+    greedy.push_back(ask("greedy", op::Submit{.client = 1}, kAllowed / 4));
+  const os::Fd modest = ask("modest", op::Submit{.client = 2}, kLarge, kLarge);
+  EXPECT_FALSE(held_.contains("modest"));
+  greedy.erase(greedy.begin(), greedy.begin() + 2);
+  EXPECT_TRUE(arrives("modest"));
+}
+
 TEST_F(LargeBodies, WaitPast64MiBOnTheirWayOut) {
   constexpr size_t kClaimedUntilKnown = 8 * kMiB;
   os::Fd unread = look("unread");

@@ -41,7 +41,7 @@ bool DescriptorReserve::serve_queue(int socket, const std::shared_ptr<const List
     if (peer) {
       context_.metrics.counters.connections_accepted.add();
       context_.faults.report(kOutOfDescriptors, {peer->ip()}, context_.loop.now());
-      if (!listener->tls) context_.refusals.refuse_at_once(std::move(connection), kOutOfDescriptors);
+      if (!listener->tls) context_.refusals.refuse_at_once(connection, kOutOfDescriptors);
     }
     connection.reset();
     refill();

@@ -67,7 +67,7 @@ void Refusals::refuse(io::SocketPtr socket, const http::Fault& fault) {
   see_off(std::move(socket));
 }
 
-void Refusals::refuse_at_once(os::Fd socket, const http::Fault& fault) {
+void Refusals::refuse_at_once(const os::Fd& socket, const http::Fault& fault) {
   Chain answer;
   write_answer(answer, fault);
   while (!answer.empty()) {

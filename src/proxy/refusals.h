@@ -16,8 +16,8 @@ class Refusals : Pinned {
   void refuse(io::SocketPtr socket, const http::Fault& fault);
   // For a client that has had its answer, which a reset could destroy before it is read.
   void see_off(io::SocketPtr socket);
-  // For a descriptor that must be free again on return. A request that arrives later draws a reset.
-  void refuse_at_once(os::Fd socket, const http::Fault& fault);
+  // For a socket that must be closed straight afterwards. A request that arrives later draws a reset.
+  void refuse_at_once(const os::Fd& socket, const http::Fault& fault);
   // Frees the descriptors of those that have had their answer. False if there are none.
   bool close_answered();
 

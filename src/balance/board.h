@@ -176,6 +176,8 @@ class Board : Pinned {
   // `server` is an address, or an entry of `servers`, which covers a name's later addresses too. False if
   // there is none.
   bool set_drained(std::string_view server, bool drained, Instant now);
+  // The entries of `servers` that have been drained as such.
+  std::vector<std::string> drained_entries(Instant now);
 
   // Works for a server that has been removed, for as long as a ticket holds it.
   ServerInfo describe(ServerId server, Instant now);

@@ -45,6 +45,17 @@ ServerInfo Board::describe(ServerId server, Instant now) {
   return info_of(shared_, server.index, dispatcher.now());
 }
 
+std::vector<std::string> Board::drained_entries(Instant now) {
+  const Dispatcher dispatcher = lock(now);
+  std::vector<std::string> entries;
+  for (uint32_t index = 0; index < shared_.plan.size(); ++index) {
+    const Plan::Line& line = shared_.plan[index];
+    if (line.drained && std::ranges::count(entries, line.source.view()) == 0)
+      entries.emplace_back(line.source.view());
+  }
+  return entries;
+}
+
 std::optional<os::SocketAddress> Board::twin_of(ServerId server, Instant now) {
   const Dispatcher dispatcher = lock(now);
   const Server* found = shared_.servers.find(server);

@@ -12,6 +12,7 @@
 
 #include "base/text.h"
 #include "child/heartbeat.h"
+#include "child/self_watchdog.h"
 #include "os/account.h"
 #include "os/process.h"
 #include "os/program.h"
@@ -103,11 +104,12 @@ Result<> run(const control::WorkerLaunch& launch, const char* process_name, cons
   ::fcntl(master.get(), F_SETFD, FD_CLOEXEC);
   const auto parent = os::peer_credentials(master.get());
   const Result<> dropped = drop_privileges(launch.user);
-  if (!parent || !os::die_with_parent(parent->pid)) return Error{"this worker has no master"};
+  if (!parent) return Error{"this worker has no master"};
 
   const auto shared = ipc::Segment::attach(os::Fd(os::kInheritedFd + 1));
   if (!shared) return shared.error();
   ipc::Member member(*shared, launch.owner);
+  const SelfWatchdog watchdog(member.seat(), parent->pid);
 
   grow_descriptor_table();
   auto footing = make_loop(dropped ? launch.io : Io::epoll, launch.workers);

@@ -44,6 +44,7 @@ void Channel::receive_now() {
 void Channel::close() {
   watcher_.reset();
   socket_.reset();
+  reader_ = FrameReader({});  // half a message may hold listening sockets
   unsent_.clear();
 }
 

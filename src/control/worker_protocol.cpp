@@ -73,6 +73,12 @@ void read(order::Prepare& value, const Message& message) {
   value.wire = message.payload ? message.payload : std::make_shared<const std::string>();
 }
 
+void write(const order::Commit& value, Message& message) {
+  message.fields.add("server_states", value.server_states);
+}
+
+void read(order::Commit& value, const Message& message) { value = {message.fields["server_states"]}; }
+
 void write(const order::Drain& value, Message& message) {
   message.fields.add("idle_grace_ns", value.idle_grace.count());
   message.fields.add("inherited_sockets", Json::array_of(value.inherited_sockets));

@@ -60,7 +60,11 @@ struct Prepare {
 };
 
 // Serve what was prepared. Answered by Committed.
-struct Commit {};
+struct Commit {
+  // For the first worker in a new segment: what it must put on the boards before it serves. Each item is
+  // {backend, drained_entries, servers}, with `servers` as in a BackendReport.
+  Json server_states;
+};
 struct RollBack {};
 // Answered by Report.
 struct Ping {};
@@ -93,6 +97,13 @@ struct Reopen {
   os::SharedFd error_log;
   bool descriptors_lost = false;
 };
+
+// The master has moved to another segment, so those who are left in this one must supervise themselves.
+struct Detach {};
+
+// For a runner that has prepared: it will be committed once the last runner has closed the stores. If the
+// master dies before that, it commits by itself.
+struct Appoint {};
 
 }  // namespace order
 
@@ -142,7 +153,9 @@ struct Reopened {
 namespace topic {
 
 // {first, names} gives a BackendReport for each of the first few names, or null for a backend that is unused.
-// `first` is where the names begin in Config::backends, unless a reload has moved them.
+// `first` is where the names begin in Config::backends, unless a reload has moved them. With {with_drains:
+// true}, each report also lists its `drained_entries`: those of `servers` whose later addresses start
+// drained.
 inline constexpr std::string_view kBackends = "backends";
 // Takes no details, and gives the figures of all workers together, for `top`.
 inline constexpr std::string_view kMetrics = "metrics";
@@ -157,8 +170,9 @@ inline constexpr std::string_view kJobs = "jobs";
 
 // A message's type is its position here, so add new ones at the end: after an upgrade, the two sides may be
 // of different builds.
-using Order = std::variant<order::Prepare, order::Commit, order::RollBack, order::Ping, order::Drain,
-                           order::Stop, order::Ask, order::Quitting, order::Reopen>;
+using Order =
+    std::variant<order::Prepare, order::Commit, order::RollBack, order::Ping, order::Drain, order::Stop,
+                 order::Ask, order::Quitting, order::Reopen, order::Detach, order::Appoint>;
 using Notice =
     std::variant<notice::Started, notice::Prepared, notice::Refused, notice::Committed, notice::Report,
                  notice::Draining, notice::Stopped, notice::Resigning, notice::Answer, notice::Reopened>;

@@ -61,7 +61,7 @@ struct Roster {
 
 // For the master, which trusts nothing that it reads from the roster.
 void seat_worker(Roster& roster, Owner owner, pid_t pid);
-// Only once the process has been reaped.
+// Only once the process has ended. Workers that have no master do this for each other.
 void unseat_worker(Roster& roster, Owner owner);
 
 }  // namespace proxyd::ipc

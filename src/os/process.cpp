@@ -1,9 +1,11 @@
 #include "os/process.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <cerrno>
@@ -54,9 +56,18 @@ std::optional<uint64_t> own_resident_bytes() {
   return (resident - shared) * static_cast<uint64_t>(::sysconf(_SC_PAGESIZE));
 }
 
-bool die_with_parent(pid_t parent) {
-  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+bool signal_at_death_of(pid_t parent, int number) {
+  ::prctl(PR_SET_PDEATHSIG, number);
   return ::getppid() == parent;
+}
+
+bool die_with_parent(pid_t parent) { return signal_at_death_of(parent, SIGKILL); }
+
+bool has_ended(pid_t process) {
+  const Fd handle(static_cast<int>(::syscall(SYS_pidfd_open, process, 0)));
+  if (!handle) return ::kill(process, 0) != 0 && errno == ESRCH;
+  pollfd ended{.fd = handle.get(), .events = POLLIN};
+  return ::poll(&ended, 1, 0) == 1;
 }
 
 std::string describe_exit(int status) {

@@ -22,8 +22,13 @@ uint64_t claim_lockable_bytes();
 // Leaves out what is shared with other processes, such as code.
 std::optional<uint64_t> own_resident_bytes();
 
-// Has the kernel kill this process when `parent` goes; false if it already has. A change of user undoes it.
+// Has the kernel send this process that signal when `parent` goes; false if it already has. A change of user
+// undoes it.
+bool signal_at_death_of(pid_t parent, int number);
+// The same, with SIGKILL.
 bool die_with_parent(pid_t parent);
+// Whether or not it has been reaped. It need not be a child.
+bool has_ended(pid_t process);
 // "exited with status 1", from a status of waitpid().
 std::string describe_exit(int status);
 

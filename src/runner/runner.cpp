@@ -22,6 +22,7 @@ Runner::Runner(io::Loop& loop, ipc::Member& member, os::Fd master, std::optional
       defect_(std::move(defect)),
       master_(loop, std::move(master), control::kOrderLimits, *this),
       health_(loop),
+      supervision_(loop, member),
       registry_(loop, member),
       desk_(std::make_unique<jobs::LocalDesk>(means_, member, Callback::to<&Runner::review>(this))) {}
 
@@ -41,9 +42,39 @@ void Runner::on_message(control::Message message) {
   if (order) std::visit([this](auto& known) { this->obey(known); }, *order);
 }
 
-void Runner::on_closed(const Error& /*reason*/) { loop_.stop(); }
+void Runner::on_closed(const Error& /*reason*/) {
+  obey(order::Quitting{});
+  if (!pools_ && preparation_ && is_appointed_) obey(order::Commit{});
+  preparation_.reset();
+  if (!pools_) return loop_.stop();
+  supervision_.start();
+  Duration patience = pools_->config().shutdown_timeout;
+  if (phase_ == Phase::serving) {
+    keep_door_as_orphan();
+    patience += kStopPatience;  // retired runners hand back the jobs that they cut through this one
+  }
+  loop_.arm(orphan_deadline_, patience);
+  telemetry::log(telemetry::Level::warn,
+                 "this job runner has lost its master; it finishes its deliveries and exits");
+}
+
+void Runner::keep_door_as_orphan() {
+  if (!door_inside_) return stop();
+  door_outside_ = nullptr;
+  door_relay_.emplace(loop_, door_inside_, Callback::to<&Runner::review>(this));
+  if (jobs_dir_)
+    store_handoff_.emplace(loop_, *jobs_dir_, std::bind_front(&Runner::hand_over_to_daemon, this));
+}
+
+void Runner::hand_over_to_daemon(os::SharedFd door_outside) {
+  if (phase_ != Phase::serving) return;
+  door_outside_ = std::move(door_outside);
+  obey(order::Drain{});
+  door_relay_->forward_to(door_outside_);
+}
 
 void Runner::obey(order::Prepare& order) {
+  is_appointed_ = false;
   child::prepare(preparation_, config_threads_, std::move(order), defect_, *this);
 }
 
@@ -58,8 +89,11 @@ void Runner::obey(const order::Commit& /*order*/) {
   backend_threads_.set_limits({threads.min, threads.max, threads.queue});
   desk_->apply(pools_, given.jobs_dir);
   registry_.forget_closed();
+  if (given.jobs_dir && given.door_outside) StoreHandoff::claim(*given.jobs_dir, *given.door_outside);
+  jobs_dir_ = given.jobs_dir;
   if (!server_ && given.door_inside) {
     door_outside_ = given.door_outside;
+    door_inside_ = given.door_inside;
     server_.emplace(loop_, given.door_inside, *desk_);
     has_door_ = true;
   }
@@ -124,6 +158,8 @@ void Runner::leave_door() {
 }
 
 void Runner::review() {
+  const bool has_callers = door_relay_ && !door_relay_->is_deserted();
+  if (phase_ == Phase::serving && door_relay_ && !has_callers && desk_->is_idle()) return stop();
   if (phase_ == Phase::serving) return resign_if_unneeded();
   if (has_door_ || desk_->has_open_store()) return;
   if (phase_ == Phase::handing_over) {
@@ -131,7 +167,8 @@ void Runner::review() {
     tell(notice::Draining{});
   }
   if (!desk_->is_idle()) return;
-  phase_ == Phase::stopping ? finish_stopping() : loop_.stop();
+  if (phase_ == Phase::stopping) return finish_stopping();
+  if (!has_callers) loop_.stop();
 }
 
 void Runner::resign_if_unneeded() {

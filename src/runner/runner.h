@@ -2,15 +2,19 @@
 
 #include "child/loop_health.h"
 #include "child/preparation.h"
+#include "child/self_supervision.h"
 #include "control/channel.h"
 #include "jobs/link/remote_desk.h"
 #include "jobs/link/server.h"
 #include "jobs/local_desk.h"
+#include "runner/door_relay.h"
 #include "runner/setup.h"
+#include "runner/store_handoff.h"
 
 namespace proxyd::runner {
 
-// Keeps and delivers jobs as the master orders, and stops the loop when it is done.
+// Keeps and delivers jobs as the master orders, and stops the loop when it is done. If the master dies, it
+// finishes its deliveries, and serves the door for as long as any process can use that.
 class Runner final : Pinned, control::ChannelHandler {
  public:
   // With a `defect`, it refuses every config with that reason.
@@ -34,7 +38,12 @@ class Runner final : Pinned, control::ChannelHandler {
   void obey(const control::order::Ask& order);
   void obey(const control::order::Quitting& order);
   void obey(const control::order::Reopen& order);
+  void obey(const control::order::Detach& /*order*/) { supervision_.start(); }
+  void obey(const control::order::Appoint& /*order*/) { is_appointed_ = true; }
 
+  void keep_door_as_orphan();
+  void hand_over_to_daemon(os::SharedFd door_outside);
+  void stop() { obey(control::order::Stop{}); }
   void leave_door();
   void review();
   void resign_if_unneeded();
@@ -44,12 +53,15 @@ class Runner final : Pinned, control::ChannelHandler {
   std::optional<Error> defect_;
   control::Channel master_;
   child::LoopHealth health_;
+  child::SelfSupervision supervision_;
   Phase phase_ = Phase::serving;
+  bool is_appointed_ = false;
   bool is_quitting_ = false;
   bool has_resigned_ = false;
   bool has_door_ = false;  // until the server has sent the last reply that it owes
   size_t deliveries_cut_ = 0;
   Timer stop_deadline_{Callback::to<&Runner::finish_stopping>(this)};
+  Timer orphan_deadline_{Callback::to<&Runner::stop>(this)};
 
   // Each of these uses only those before it.
   io::ThreadPool config_threads_{loop_, "config", {}};
@@ -58,10 +70,15 @@ class Runner final : Pinned, control::ChannelHandler {
   backend::Means means_{loop_, backend_threads_, [](ClientKey /*client*/) { return false; }};
   std::shared_ptr<backend::Pools> pools_;  // of the committed config
   os::SharedFd door_outside_;
+  os::SharedFd door_inside_;
+  os::SharedFd jobs_dir_;
   std::optional<jobs::RemoteDesk> successor_;
   std::unique_ptr<jobs::LocalDesk> desk_;
   std::optional<jobs::Server> server_;
   std::optional<child::Preparation<Setup>> preparation_;
+  // These two only once the master has died.
+  std::optional<DoorRelay> door_relay_;
+  std::optional<StoreHandoff> store_handoff_;
 };
 
 }  // namespace proxyd::runner

@@ -77,8 +77,12 @@ Json describe_backends(const Json& details, backend::Pools& pools) {
     }
     const config::Backend& settings = pools.config().backends[*index];
     const std::shared_ptr<backend::Pool>& pool = pools.at(*index);
-    page.push(pool ? report_on(settings, pool->board(), pools.registry().loop().now()).to_json()
-                   : control::describe_unknown(settings));
+    const Instant now = pools.registry().loop().now();
+    Json report =
+        pool ? report_on(settings, pool->board(), now).to_json() : control::describe_unknown(settings);
+    if (pool && details["with_drains"].flag())
+      report.add("drained_entries", Json::array_of(pool->board().drained_entries(now)));
+    page.push(std::move(report));
     servers += page.items().back()["servers"].items().size();
   }
   return page;

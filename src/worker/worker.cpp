@@ -1,13 +1,17 @@
 #include "worker/worker.h"
 
+#include "base/text.h"
 #include "telemetry/log.h"
 #include "worker/answers.h"
+#include "worker/server_states.h"
 
 namespace proxyd::worker {
 namespace {
 
 namespace notice = control::notice;
 namespace order = control::order;
+
+constexpr Duration kOrphanIdleGrace = std::chrono::seconds(1);
 
 os::Fd take(const os::SharedFd& fd) { return fd ? std::move(*fd) : os::Fd(); }
 
@@ -18,6 +22,7 @@ Worker::Worker(io::Loop& loop, ipc::Member& member, os::Fd master, std::optional
       defect_(std::move(defect)),
       master_(loop, std::move(master), control::kOrderLimits, *this),
       health_(loop),
+      supervision_(loop, member),
       addresses_(member),
       pools_(loop),
       access_log_(loop),
@@ -30,13 +35,28 @@ void Worker::on_message(control::Message message) {
   if (order) std::visit([this](auto& known) { this->obey(known); }, *order);
 }
 
-void Worker::on_closed(const Error& /*reason*/) { loop_.stop(); }
+void Worker::on_closed(const Error& /*reason*/) {
+  const std::shared_ptr<backend::Pools> pools = service_.pools();
+  if (!pools) return loop_.stop();
+  supervision_.start();
+  obey(order::Quitting{});
+  obey(order::Drain{.idle_grace = kOrphanIdleGrace});
+  loop_.arm(orphan_deadline_, pools->config().shutdown_timeout);
+  telemetry::log(telemetry::Level::warn,
+                 "this worker has lost its master; it finishes its requests and exits");
+}
+
+void Worker::give_up_draining() {
+  telemetry::log(telemetry::Level::warn,
+                 concat("shutdown_timeout has passed; connections closed: ", service_.close_connections()));
+  loop_.stop();
+}
 
 void Worker::obey(order::Prepare& order) {
   child::prepare(preparation_, config_pool_, std::move(order), defect_, *this);
 }
 
-void Worker::obey(const order::Commit& /*order*/) {
+void Worker::obey(const order::Commit& order) {
   PROXYD_CHECK(preparation_);
   const order::Prepare& given = preparation_->order();
   Preparation::Product product = preparation_->take_product();
@@ -45,6 +65,7 @@ void Worker::obey(const order::Commit& /*order*/) {
   access_log_.set_output(take(given.access_log));
   service_.reach_runner_by(given.door_outside);
   service_.apply(std::move(product.snapshot), given.generation, take(given.spool_dir));
+  restore_server_states(order.server_states, *service_.pools());
   if (given.is_steward && !steward_) steward_.emplace(loop_, pools_.disk);
   if (steward_) steward_->apply(service_.pools());
   switch_sockets(given.sockets, product.listeners);

@@ -6,6 +6,7 @@
 
 #include "backend/steward.h"
 #include "child/loop_health.h"
+#include "child/self_supervision.h"
 #include "control/channel.h"
 #include "control/worker_protocol.h"
 #include "io/loop.h"
@@ -17,7 +18,8 @@
 
 namespace proxyd::worker {
 
-// Runs a Service as the master orders, and stops the loop when it is done.
+// Runs a Service as the master orders, and stops the loop when it is done. If the master dies, it quits by
+// itself.
 class Worker final : Pinned, control::ChannelHandler {
  public:
   // A worker with a `defect`, such as privileges that it could not drop, refuses every config with that
@@ -39,7 +41,10 @@ class Worker final : Pinned, control::ChannelHandler {
   void obey(const control::order::Ask& order);
   void obey(const control::order::Quitting& order);
   void obey(const control::order::Reopen& order);
+  void obey(const control::order::Detach& /*order*/) { supervision_.start(); }
+  void obey(const control::order::Appoint& /*order*/) {}  // only a runner gets it
 
+  void give_up_draining();
   void switch_sockets(const std::vector<control::order::Socket>& sockets,
                       const std::vector<config::Listener>& listeners);
 
@@ -47,6 +52,7 @@ class Worker final : Pinned, control::ChannelHandler {
   std::optional<Error> defect_;
   control::Channel master_;
   child::LoopHealth health_;
+  child::SelfSupervision supervision_;
   limits::AddressTable addresses_;
   io::ThreadPools pools_;
   // Apart from those, so that traffic that fills them cannot refuse or delay the reload that would relieve
@@ -61,6 +67,7 @@ class Worker final : Pinned, control::ChannelHandler {
   std::optional<backend::Steward> steward_;
   std::optional<Preparation> preparation_;
   std::set<proxy::Service::SocketId> listening_;
+  Timer orphan_deadline_{Callback::to<&Worker::give_up_draining>(this)};
 };
 
 }  // namespace proxyd::worker

@@ -1,7 +1,6 @@
 #include "control/handover.h"
 
 #include "base/text.h"
-#include "ipc/segment.h"
 #include "os/memory_file.h"
 
 namespace proxyd::control {
@@ -23,10 +22,14 @@ Json HandoverWriter::keep(const os::OwnedFile& file) {
       {{"path", keep_bytes(file.path())}, {"device", file.device()}, {"inode", file.inode()}});
 }
 
+Json HandoverWriter::keep_segment(int fd, uint64_t layout) {
+  layout_ = layout;
+  return keep_descriptor(fd);
+}
+
 Result<os::Fd> HandoverWriter::finish(Json state) const {
-  Json document = Json::object({{"version", kHandoverVersion},
-                                {"layout", ipc::kLayoutVersion},
-                                {"descriptors", Json::array_of(descriptors_)}});
+  Json document = Json::object(
+      {{"version", kHandoverVersion}, {"layout", layout_}, {"descriptors", Json::array_of(descriptors_)}});
   document.add("state", std::move(state));
   return os::memory_file_with(document.dump() + '\0' + bytes_);
 }
@@ -55,14 +58,10 @@ std::vector<int> HandoverReader::descriptors() const {
   return numbers;
 }
 
-Result<> HandoverReader::check_versions() const {
+Result<> HandoverReader::check_version() const {
   if (const uint64_t version = document_["version"].count(); version == 0 || version > kHandoverVersion) {
     return Error{concat("this build reads a daemon's state up to version ", kHandoverVersion,
                         ", and the running one writes version ", version, "; restart instead")};
-  }
-  if (const uint64_t layout = document_["layout"].count(); layout != ipc::kLayoutVersion) {
-    return Error{concat("this build lays out shared memory as version ", ipc::kLayoutVersion,
-                        ", and the running one as version ", layout, "; restart instead")};
   }
   return {};
 }

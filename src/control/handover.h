@@ -26,6 +26,8 @@ class HandoverWriter {
   // For what need not be UTF-8, such as a path.
   Json keep_bytes(std::string_view bytes);
   Json keep(const os::OwnedFile& file);
+  // The daemon's shared memory, and the ID of its layout.
+  Json keep_segment(int fd, uint64_t layout);
 
   Result<os::Fd> finish(Json state) const;
   const std::vector<int>& descriptors() const { return descriptors_; }
@@ -33,6 +35,7 @@ class HandoverWriter {
  private:
   std::vector<int> descriptors_;
   std::string bytes_;
+  uint64_t layout_ = 0;
 };
 
 class HandoverReader {
@@ -43,7 +46,9 @@ class HandoverReader {
   std::vector<int> descriptors() const;
 
   // Why this build cannot take over, if it cannot.
-  Result<> check_versions() const;
+  Result<> check_version() const;
+  // Only a build with this layout may map the shared memory that was kept.
+  uint64_t layout() const { return document_["layout"].count(); }
   const Json& state() const { return document_["state"]; }
 
   os::SharedFd share(const Json& reference) const;

@@ -10,10 +10,6 @@
 
 namespace proxyd::ipc {
 
-// Raise this with any change to shared memory that the build before would misread. Builds that differ in it
-// cannot run side by side.
-inline constexpr uint32_t kLayoutVersion = 6;
-
 struct Region {
   size_t offset;
   size_t size;

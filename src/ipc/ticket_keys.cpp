@@ -18,6 +18,20 @@ void TicketKeys::rotate_if_due(Instant now) {
   rotations_ = rotations + 1;
 }
 
+std::vector<TicketKey> TicketKeys::in_use() const {
+  const uint64_t rotations = rotations_;
+  std::vector<TicketKey> keys;
+  for (uint64_t age = std::min(rotations, kKeysInUse); age > 0; --age)
+    keys.push_back(slots_[(rotations - age + 1) % kSlots]);
+  return keys;
+}
+
+void TicketKeys::restore(std::span<const TicketKey> keys, Instant rotated_at) {
+  if (keys.empty()) return;
+  for (const TicketKey& key : keys) slots_[++rotations_ % kSlots] = key;
+  rotated_at_ = rotated_at;
+}
+
 const TicketKey* TicketKeys::newest() const {
   const uint64_t rotations = rotations_;
   return rotations == 0 ? nullptr : &slots_[rotations % kSlots];

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "ipc/segment.h"
 
@@ -30,6 +31,11 @@ class TicketKeys {
 
   // For the master. The time of the last rotation is kept here, so that upgrades do not put off the next.
   void rotate_if_due(Instant now);
+  Instant rotated_at() const { return rotated_at_; }
+  // Oldest first.
+  std::vector<TicketKey> in_use() const;
+  // Carries on from the keys of another segment. Only before any worker has this one.
+  void restore(std::span<const TicketKey> keys, Instant rotated_at);
 
   // Null before the first rotation.
   const TicketKey* newest() const;

@@ -11,18 +11,24 @@ using control::Json;
 
 constexpr size_t kPageSize = 64;
 constexpr Duration kPatienceForSurvey = std::chrono::milliseconds(1500);
+constexpr Duration kPatienceForMigration = std::chrono::seconds(10);
 
 }  // namespace
 
-BackendSurvey::BackendSurvey(Relay& relay, const config::Config& config) : relay_(relay) {
+BackendSurvey::BackendSurvey(Relay& relay, const config::Config& config, Purpose purpose)
+    : relay_(relay), purpose_(purpose) {
   for (const config::Backend& backend : config.backends) names_.push_back(backend.name);
   ask_for_page();
 }
 
 void BackendSurvey::ask_for_page() {
   const auto page = std::span(names_).subspan(surveyed_, std::min(kPageSize, names_.size() - surveyed_));
-  relay_.ask(control::topic::kBackends, Json::object({{"first", surveyed_}, {"names", Json::array_of(page)}}),
-             kPatienceForSurvey, [this](const Result<Json>& answer) { on_page(answer); });
+  const bool migrates = purpose_ == Purpose::migration;
+  Json details =
+      Json::object({{"first", surveyed_}, {"names", Json::array_of(page)}, {"with_drains", migrates}});
+  question_ = relay_.ask(control::topic::kBackends, std::move(details),
+                         migrates ? kPatienceForMigration : kPatienceForSurvey,
+                         [this](const Result<Json>& answer) { on_page(answer); });
 }
 
 void BackendSurvey::on_page(const Result<Json>& page) {

@@ -29,8 +29,8 @@ Result<WorkerPtr> Children::start_worker(control::WorkerLaunch launch) {
   const auto pid = os::spawn_self(launch.to_arguments(), {channel->second.get(), shared_.fd()});
   if (!pid) return pid.error();
   ipc::seat_worker(roster(), *owner, *pid);
-  auto child =
-      std::make_shared<WorkerProcess>(loop_, launch.role, *pid, *owner, std::move(channel->first), changed_);
+  auto child = std::make_shared<WorkerProcess>(loop_, launch.role, *pid, segment_, *owner,
+                                               std::move(channel->first), changed_);
   those_in(launch.role).push_back(child);
   if (quit_announced_) child->announce_quit();
   return child;
@@ -57,13 +57,36 @@ void Children::reap_after_exec() {
 
 void Children::on_reaped(pid_t pid, int status) {
   if (const WorkerPtr worker = find(pid)) {
-    ipc::unseat_worker(roster(), worker->owner());
+    if (shares_segment(*worker)) {
+      ipc::unseat_worker(roster(), worker->owner());
+    } else if (previous_) {
+      previous_->reaped.push_back(worker);
+    }
     worker->on_reaped(status);
     std::erase(those_in(worker->role()), worker);
   } else if (const auto other = others_.extract(pid)) {
     *other.mapped() = status;
   }
   loop_.defer(changed_);
+}
+
+bool Children::needs_migration() const {
+  return previous_ || std::ranges::any_of(all(), [this](const WorkerPtr& child) {
+           return !shares_segment(*child) && !child->is_retired() &&
+                  child->phase() != WorkerProcess::Phase::gone;
+         });
+}
+
+void Children::set_migrating(bool migrating) {
+  migrating_ = migrating;
+  loop_.defer(changed_);
+}
+
+void Children::leave_other_segments() {
+  previous_.reset();
+  for (const WorkerPtr& child : all()) {
+    if (!shares_segment(*child)) child->detach();
+  }
 }
 
 std::vector<WorkerPtr> Children::all() const {

@@ -13,8 +13,6 @@ namespace {
 using control::Json;
 using Reply = control::Server::Reply;
 
-// Long enough for a hung worker to be killed and replaced.
-constexpr Duration kPatienceForDrain = std::chrono::seconds(15);
 constexpr Duration kLookInterval = std::chrono::milliseconds(50);
 
 // A route that gives an address has a backend of that name.
@@ -65,10 +63,14 @@ void log_change(const Json& target, std::string_view change) {
 
 void Drainer::drain(std::string_view backend, std::string_view server, Reply reply,
                     control::Server::IsAwaited is_awaited) {
+  if (children_.is_migrating()) {
+    return postponed_.push_back([this, backend = std::string(backend), server = std::string(server), reply,
+                                 is_awaited] { drain(backend, server, reply, is_awaited); });
+  }
   const auto target = find_target(supervisor_.generation().config, backend, server);
   if (!target) return reply(target);
-  relay_.ask(
-      control::topic::kDrain, *target, kPatienceForDrain,
+  inquiry_.ask(
+      control::topic::kDrain, *target,
       [this, wait = Wait{*target, std::move(reply), std::move(is_awaited)}](const Result<Json>& state) {
         if (state) log_change(wait.target, " is taken out of service by proxyctl");
         on_state(wait, state);
@@ -76,13 +78,23 @@ void Drainer::drain(std::string_view backend, std::string_view server, Reply rep
 }
 
 void Drainer::enable(std::string_view backend, std::string_view server, Reply reply) {
+  if (children_.is_migrating()) {
+    return postponed_.push_back([this, backend = std::string(backend), server = std::string(server), reply] {
+      enable(backend, server, reply);
+    });
+  }
   const auto target = find_target(supervisor_.generation().config, backend, server);
   if (!target) return reply(target);
-  relay_.ask(control::topic::kEnable, *target, kPatienceForDrain,
-             [target, reply = std::move(reply)](const Result<Json>& state) {
-               if (state) log_change(*target, " is put back in service by proxyctl");
-               reply(state ? target : state);
-             });
+  inquiry_.ask(control::topic::kEnable, *target,
+               [target, reply = std::move(reply)](const Result<Json>& state) {
+                 if (state) log_change(*target, " is put back in service by proxyctl");
+                 reply(state ? target : state);
+               });
+}
+
+void Drainer::advance() {
+  if (children_.is_migrating()) return;
+  for (const auto& command : std::exchange(postponed_, {})) command();
 }
 
 void Drainer::on_state(Wait wait, const Result<Json>& state) {
@@ -97,11 +109,10 @@ void Drainer::on_state(Wait wait, const Result<Json>& state) {
 
 void Drainer::look_again() {
   for (const Wait& wait : std::exchange(resting_, {})) {
-    relay_.ask(control::topic::kServer, wait.target, kPatienceForDrain,
-               [this, wait](const Result<Json>& state) {
-                 if (state) return on_state(wait, state);
-                 wait.reply(Error{concat("cannot tell whether the server is idle: ", state.error().message)});
-               });
+    inquiry_.ask(control::topic::kServer, wait.target, [this, wait](const Result<Json>& state) {
+      if (state) return on_state(wait, state);
+      wait.reply(Error{concat("cannot tell whether the server is idle: ", state.error().message)});
+    });
   }
 }
 

@@ -3,20 +3,22 @@
 #include <vector>
 
 #include "control/server.h"
-#include "master/relay.h"
+#include "master/server_inquiry.h"
 
 namespace proxyd::master {
 
 // Carries out `drain` and `enable`. The mark itself is on the backend's board, so it outlasts the command.
 class Drainer : Pinned {
  public:
-  Drainer(io::Loop& loop, const Supervisor& supervisor, Relay& relay)
-      : loop_(loop), supervisor_(supervisor), relay_(relay) {}
+  Drainer(io::Loop& loop, const Children& children, const Supervisor& supervisor, Relay& relay)
+      : loop_(loop), children_(children), supervisor_(supervisor), inquiry_(children, supervisor, relay) {}
 
   // Replies once the server has no request in progress.
   void drain(std::string_view backend, std::string_view server, control::Server::Reply reply,
              control::Server::IsAwaited is_awaited);
   void enable(std::string_view backend, std::string_view server, control::Server::Reply reply);
+  // Call it after any change among the children.
+  void advance();
 
  private:
   struct Wait {
@@ -29,8 +31,11 @@ class Drainer : Pinned {
   void look_again();
 
   io::Loop& loop_;
+  const Children& children_;
   const Supervisor& supervisor_;
-  Relay& relay_;
+  ServerInquiry inquiry_;
+  // Commands wait for a migration to end, since it would lose a mark that was set after its survey.
+  std::vector<std::function<void()>> postponed_;
   std::vector<Wait> resting_;  // between two questions
   Timer next_look_{Callback::to<&Drainer::look_again>(this)};
 };

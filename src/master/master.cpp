@@ -2,10 +2,12 @@
 
 #include <csignal>
 #include <functional>
+#include <thread>
 
 #include "base/text.h"
 #include "base/version.h"
 #include "master/announce.h"
+#include "master/layout_id.h"
 #include "master/reopening.h"
 #include "master/upgrade.h"
 #include "os/process.h"
@@ -20,6 +22,16 @@ using Reply = control::Server::Reply;
 using telemetry::Level;
 
 constexpr Duration kPatienceForMetrics = std::chrono::seconds(3);
+constexpr Duration kPatienceForPorts = std::chrono::seconds(2);
+
+// It blocks, since the daemon has nothing else to do yet. Any failure is left for the rollout to report.
+void await_ports(const config::Config& config, const ListenerSet& activated) {
+  for (Stopwatch waited; waited.elapsed() < kPatienceForPorts;) {
+    const auto trial = ListenerSet::open(config.listeners, /*workers=*/1, activated);
+    if (trial || trial.error().code != EADDRINUSE) return;
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+}
 
 Error quitting_error() { return {"the daemon is quitting"}; }
 
@@ -42,17 +54,17 @@ Master::Master(io::Loop& loop, control::Endpoint endpoint, int signals, const ip
       ticket_rotation_(loop, ipc::TicketKeys::in(shared)),
       supervisor_(loop, children_),
       agenda_(loop, changed_, *this),
-      relaunch_(parts_, server_, agenda_, std::move(origin)),
-      relay_(loop, changed_, children_, supervisor_, runner_keeper_),
+      relaunch_(parts_, server_, agenda_, ticket_rotation_, std::move(origin)),
       status_(loop, children_, supervisor_, runner_keeper_, relay_),
-      drainer_(loop, supervisor_, relay_),
+      drainer_(loop, children_, supervisor_, relay_),
       shutdown_(loop, children_, runner_keeper_),
       signal_watcher_(loop.watch(signals, {.readable = true}, [this, signals](io::Readiness /*ready*/) {
         while (const auto number = os::take_signal(signals)) on_signal(*number);
       })) {}
 
-void Master::start(config::Loaded first, std::vector<ActivatedSocket> activated) {
+void Master::start(config::Loaded first, std::vector<ActivatedSocket> activated, bool follows_crash) {
   supervisor_.take_activated(std::move(activated));
+  if (follows_crash) await_ports(first.config, supervisor_.generation().listeners);
   agenda_.run(Change::start, roll_out(std::move(first)));
 }
 
@@ -61,6 +73,8 @@ void Master::resume(Legacy legacy, Generation running) {
   children_.resume(state["children"], legacy.handover);
   supervisor_.resume(std::move(running), state["supervisor"], legacy.handover);
   runner_keeper_.resume(state["runner_keeper"]);
+  if (legacy.handover.layout() != layout_id())
+    ticket_rotation_.restore(state["ticket_keys"], legacy.handover);
   follow_log_settings(supervisor_.generation());
   children_.reap_after_exec();
   if (legacy.failure) {
@@ -116,14 +130,17 @@ Result<Generation> Master::open_generation(Result<config::Loaded> loaded) const 
 std::unique_ptr<Procedure> Master::roll_out(Result<config::Loaded> loaded) {
   auto next = open_generation(std::move(loaded));
   if (!next) return std::make_unique<Refusal>(next.error());
-  return std::make_unique<Rollout>(parts_, std::move(*next), Rollout::Build::same);
+  // A rollback that could not be carried out leaves this master with another build's workers.
+  const auto build = children_.needs_migration() ? Rollout::Build::unproven : Rollout::Build::same;
+  return std::make_unique<Rollout>(parts_, std::move(*next), build);
 }
 
 void Master::on_command(const control::Request& request, Reply reply, control::Server::IsAwaited is_awaited) {
   switch (request.command->id) {
     case CommandId::status: return status_.request(std::move(reply));
     case CommandId::top:
-      return relay_.ask(control::topic::kMetrics, Json(), kPatienceForMetrics, std::move(reply));
+      relay_.ask(control::topic::kMetrics, Json(), kPatienceForMetrics, std::move(reply));
+      return;
     case CommandId::reload: return request_change(Change::reload, request, std::move(reply));
     case CommandId::upgrade: return request_change(Change::upgrade, request, std::move(reply));
     case CommandId::reopen: return request_change(Change::reopen, request, std::move(reply));
@@ -133,7 +150,8 @@ void Master::on_command(const control::Request& request, Reply reply, control::S
     case CommandId::enable:
       return drainer_.enable(request.operands[0], request.operands[1], std::move(reply));
     case CommandId::jobs:
-      return relay_.ask(control::topic::kJobs, request.details, kPatienceForJobs, std::move(reply));
+      relay_.ask(control::topic::kJobs, request.details, kPatienceForJobs, std::move(reply));
+      return;
     case CommandId::quit: awaiting_exit_.push_back(std::move(reply)); return quit();
     case CommandId::stop: awaiting_exit_.push_back(std::move(reply)); return stop("told to stop");
   }
@@ -155,6 +173,7 @@ void Master::on_change() {
   if (!shutdown_.begun()) supervisor_.reconcile();
   runner_keeper_.reconcile();
   agenda_.advance();
+  drainer_.advance();
   relay_.advance();
   status_.advance();
   shutdown_.advance();

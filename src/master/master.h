@@ -21,7 +21,8 @@ class Master final : Pinned, AgendaHandler {
          ConfigSource source, Origin origin);
 
   // One of these two comes before run().
-  void start(config::Loaded first, std::vector<ActivatedSocket> activated);
+  // After a crash, it waits a moment for the last daemon's workers to free their ports.
+  void start(config::Loaded first, std::vector<ActivatedSocket> activated, bool follows_crash);
   // `running` is from Generation::read().
   void resume(Legacy legacy, Generation running);
   // Until the daemon has quit. Fails only if it cannot start.
@@ -56,10 +57,10 @@ class Master final : Pinned, AgendaHandler {
   TicketRotation ticket_rotation_;
   Supervisor supervisor_;
   RunnerKeeper runner_keeper_{loop_, children_, supervisor_};
-  Parts parts_{loop_, changed_, children_, supervisor_, runner_keeper_};
+  Relay relay_{loop_, changed_, children_, supervisor_, runner_keeper_};
+  Parts parts_{loop_, changed_, children_, supervisor_, runner_keeper_, relay_};
   Agenda agenda_;
   Relaunch relaunch_;
-  Relay relay_;
   StatusReporter status_;
   Drainer drainer_;
   Shutdown shutdown_;

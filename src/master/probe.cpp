@@ -33,7 +33,7 @@ std::string tidy(std::string_view output) {
 Result<> check_state() {
   const auto handover = control::HandoverReader::read(os::Fd(os::kInheritedFd));
   if (!handover) return handover.error();
-  if (auto checked = handover->check_versions(); !checked) return checked;
+  if (auto checked = handover->check_version(); !checked) return checked;
   const auto running = Generation::read(handover->state()["supervisor"]["generation"], *handover);
   return running ? Result<>() : running.error();
 }
@@ -79,7 +79,10 @@ std::unique_ptr<Procedure> Probe::start(const Parts& parts, const std::string& p
 }
 
 Probe::Probe(const Parts& parts, pid_t pid, os::Fd output)
-    : pid_(pid), output_(std::move(output)), status_(parts.children.await(pid)), deadline_(parts) {
+    : pid_(pid),
+      output_(std::move(output)),
+      status_(parts.children.await(pid)),
+      deadline_(parts.loop, parts.changed) {
   deadline_.start(kTimeLimit);
 }
 

@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "config/load.h"
-#include "master/clock.h"
-#include "master/runner_keeper.h"
+#include "master/countdown.h"
+#include "master/relay.h"
 
 namespace proxyd::master {
 
@@ -37,22 +37,7 @@ struct Parts {
   Children& children;
   Supervisor& supervisor;
   RunnerKeeper& runner_keeper;
-};
-
-// Has a procedure advanced when some time is up.
-class Countdown : Pinned {
- public:
-  explicit Countdown(const Parts& parts) : loop_(parts.loop), changed_(parts.changed) {}
-
-  void start(Duration time) { loop_.arm_at(timer_, fresh_now() + time); }
-  bool running() const { return timer_.armed(); }
-
- private:
-  void on_end() { loop_.defer(changed_); }
-
-  io::Loop& loop_;
-  io::Deferred& changed_;
-  Timer timer_{Callback::to<&Countdown::on_end>(this)};
+  Relay& relay;
 };
 
 }  // namespace proxyd::master

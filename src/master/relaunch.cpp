@@ -67,13 +67,12 @@ Error Legacy::give_back(std::vector<std::string> arguments, const Error& reason)
 
 Result<os::Fd> Relaunch::snapshot() const {
   control::HandoverWriter handover;
-  return save(handover, self_);
+  return save(handover, self_, parts_.children.save(handover));
 }
 
 // A control client that has stalled is left behind, but a worker cannot be.
-Result<bool> Relaunch::await_rest(Instant since) {
+Result<bool> Relaunch::await_rest(Duration waited) {
   const std::vector<WorkerPtr> workers = parts_.children.all();
-  const Duration waited = fresh_now() - since;
   if (std::all_of(workers.begin(), workers.end(), std::mem_fn(&WorkerProcess::is_at_rest))) {
     if (server_.is_at_rest() || waited > kPatienceWithClients) return true;
   } else if (waited > kPatienceWithWorkers) {
@@ -86,25 +85,27 @@ Result<bool> Relaunch::await_rest(Instant since) {
 Error Relaunch::go_forward() const {
   if (!*self_.program) return {"the running binary could not be kept open to go back to"};
   control::HandoverWriter handover;
-  const auto state = save(handover, self_);
+  const auto state = save(handover, self_, parts_.children.save(handover));
   if (!state) return state.error();
   return execute_with(origin_.path, {origin_.arguments}, *state, handover.descriptors());
 }
 
 Error Relaunch::go_back(const WayBack& way, const Error& reason) const {
   control::HandoverWriter handover;
-  const auto state = save(handover, {});
+  const auto state = save(handover, {}, parts_.children.save_for_rollback(handover));
   if (!state) return stranded(reason, state.error());
   return retreat(way, origin_.arguments, reason, *state, handover.descriptors());
 }
 
-Result<os::Fd> Relaunch::save(control::HandoverWriter& handover, const WayBack& way_back) const {
+Result<os::Fd> Relaunch::save(control::HandoverWriter& handover, const WayBack& way_back,
+                              Json children) const {
   return handover.finish(Json::object({{"path", handover.keep_bytes(origin_.path)},
                                        {"process_name", handover.keep_bytes(origin_.process_name)},
                                        {"way_back", handover.keep(way_back.program)},
                                        {"way_back_environment", handover.keep_bytes(way_back.environment)},
                                        {"control", server_.save(handover)},
-                                       {"children", parts_.children.save(handover)},
+                                       {"children", std::move(children)},
+                                       {"ticket_keys", tickets_.save(handover)},
                                        {"supervisor", parts_.supervisor.save(handover)},
                                        {"runner_keeper", parts_.runner_keeper.save()},
                                        {"agenda", agenda_.save()}}));

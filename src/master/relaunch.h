@@ -5,6 +5,7 @@
 
 #include "control/server.h"
 #include "master/agenda.h"
+#include "master/ticket_rotation.h"
 #include "os/program.h"
 
 namespace proxyd::master {
@@ -41,24 +42,32 @@ struct Legacy {
 // Replaces the master's program, under the same pid and with all that the master holds.
 class Relaunch : Pinned {
  public:
-  Relaunch(const Parts& parts, const control::Server& server, const Agenda& agenda, Origin origin)
-      : parts_(parts), server_(server), agenda_(agenda), origin_(std::move(origin)), poll_(parts) {}
+  Relaunch(const Parts& parts, const control::Server& server, const Agenda& agenda,
+           const TicketRotation& tickets, Origin origin)
+      : parts_(parts),
+        server_(server),
+        agenda_(agenda),
+        tickets_(tickets),
+        origin_(std::move(origin)),
+        poll_(parts.loop, parts.changed) {}
 
   const Origin& origin() const { return origin_; }
   // For a probe to read.
   Result<os::Fd> snapshot() const;
   // True once no message is half-way through a socket. Until then, it has the caller advanced again.
-  Result<bool> await_rest(Instant since);
+  Result<bool> await_rest(Duration waited);
   // These return only on failure.
   Error go_forward() const;
   Error go_back(const WayBack& way, const Error& reason) const;
 
  private:
-  Result<os::Fd> save(control::HandoverWriter& handover, const WayBack& way_back) const;
+  Result<os::Fd> save(control::HandoverWriter& handover, const WayBack& way_back,
+                      control::Json children) const;
 
   Parts parts_;
   const control::Server& server_;
   const Agenda& agenda_;
+  const TicketRotation& tickets_;
   Origin origin_;
   WayBack self_{os::share(os::open_own_program()), os::packed_environment()};
   Countdown poll_;

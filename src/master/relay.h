@@ -26,23 +26,28 @@ class Relay : Pinned {
         supervisor_(supervisor),
         runner_keeper_(runner_keeper) {}
 
-  // `done` is called once, from advance().
-  void ask(std::string_view topic, control::Json details, Duration patience, Done done);
+  // `done` is called once, from advance(), unless the question is withdrawn by the ID that this returns.
+  uint64_t ask(std::string_view topic, control::Json details, Duration patience, Done done);
+  // Asks a worker of `segment` instead, whatever its generation. The code is ESRCH if none is left.
+  void ask_in(SegmentId segment, std::string_view topic, control::Json details, Duration patience, Done done);
+  void withdraw(uint64_t id) { questions_.erase(id); }
   // Call it after any change among the children.
   void advance();
 
  private:
   struct Question {
     control::order::Ask order;
-    Instant deadline;
+    Duration patience{};
     Done done;
+    std::optional<SegmentId> segment;
+    Stopwatch waited;
     WorkerPtr asked;  // until order.expiry
   };
 
   void finish(uint64_t id, const Result<control::Json>& outcome);
   void pursue(Question& question);
   void pursue_runner(Question& question);
-  WorkerPtr choose_worker(const WorkerPtr& last) const;
+  WorkerPtr choose_worker(const Question& question) const;
   void on_timer() { loop_.defer(changed_); }
 
   io::Loop& loop_;

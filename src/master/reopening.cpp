@@ -5,7 +5,8 @@
 
 namespace proxyd::master {
 
-Reopening::Reopening(const Parts& parts) : opened_(parts.supervisor.reopen_logs()), deadline_(parts) {
+Reopening::Reopening(const Parts& parts)
+    : opened_(parts.supervisor.reopen_logs()), deadline_(parts.loop, parts.changed) {
   const Generation& generation = parts.supervisor.generation();
   if (!opened_) {
     opened_ = generation.redactor.redact(opened_.error());

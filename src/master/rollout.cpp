@@ -38,14 +38,15 @@ Rollout::Rollout(const Parts& parts, Generation next, Build build)
       runner_offer_(parts, next, build == Build::same),
       build_(build),
       in_place_(build == Build::same && can_be_done_in_place(supervisor_, next)),
-      stage_time_(parts),
-      deadline_(parts) {
+      stage_time_(parts.loop, parts.changed),
+      deadline_(parts.loop, parts.changed) {
+  if (build == Build::unproven && children_.needs_migration()) migration_.emplace(parts);
   next_ = std::move(next);
   deadline_.start(kStageLimit);
 }
 
 Rollout::~Rollout() {
-  if (next_ && stage_ >= Stage::committing) supervisor_.supersede(next_->number);
+  if (next_ && stage_ >= Stage::leading) supervisor_.supersede(next_->number);
   next_.reset();  // first, so that a worker that empties a new socket's queue is the last to hold it
   for (const WorkerPtr& worker : asked_) {
     if (in_place_) {
@@ -75,6 +76,8 @@ std::optional<Result<>> Rollout::take_next_steps() {
     if (auto activated = next_->listeners.activate(); !activated) return activated;
     supervisor_.adopt(std::move(*next_), in_place_ ? std::vector<WorkerPtr>() : asked_);
     runner_offer_.adopt();
+    if (migration_) migration_->finish();
+    migration_.reset();
     next_.reset();
     asked_.clear();
     deadline_.start(kStageLimit);
@@ -96,16 +99,19 @@ Result<bool> Rollout::prepare_new_crew(const Generation& next) {
 }
 
 Result<bool> Rollout::prove_new_crew(Generation& next) {
-  auto reached = stage_ < Stage::committing ? prepare_new_crew(next) : has_new_crew_reached(Phase::steady);
+  if (stage_ == Stage::leading && asked_.front()->phase() == Phase::steady) {
+    for (const WorkerPtr& worker : asked_) {
+      if (worker->phase() == Phase::prepared) worker->commit();
+    }
+    stage_ = Stage::committing;
+  }
+  auto reached = stage_ < Stage::leading ? prepare_new_crew(next) : has_new_crew_reached(Phase::steady);
   if (!reached || !*reached) return reached;
   if (stage_time_.running()) return false;
   switch (stage_) {
     case Stage::preparing: enter(Stage::idling, kIdleTrial); break;
-    case Stage::idling:
-      if (auto activated = next.listeners.activate(); !activated) return activated.error();
-      for (const WorkerPtr& worker : asked_) worker->commit();
-      stage_ = Stage::committing;
-      break;
+    case Stage::idling: return commit_leader(next);
+    case Stage::leading: break;
     case Stage::committing: enter(Stage::serving, kServingTrial); break;
     case Stage::serving:
       for (const WorkerPtr& worker : asked_) worker->ping();  // one that has hung would otherwise pass
@@ -114,6 +120,15 @@ Result<bool> Rollout::prove_new_crew(Generation& next) {
     case Stage::reporting:
       return std::none_of(asked_.begin(), asked_.end(), std::mem_fn(&WorkerProcess::owes_report));
   }
+  return false;
+}
+
+// One worker goes first, so that a new segment has the servers' states before any other takes a request.
+Result<bool> Rollout::commit_leader(Generation& next) {
+  if (auto ready = migration_ ? migration_->is_ready() : Result<bool>(true); !ready || !*ready) return ready;
+  if (auto activated = next.listeners.activate(); !activated) return activated.error();
+  asked_.front()->commit({migration_ ? migration_->server_states() : control::Json()});
+  stage_ = Stage::leading;
   return false;
 }
 

@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "master/migration.h"
 #include "master/procedure.h"
 #include "master/runner_offer.h"
 
@@ -22,13 +23,14 @@ class Rollout final : public Procedure {
   bool adopted() const { return !next_; }
 
  private:
-  enum class Stage : uint8_t { preparing, idling, committing, serving, reporting };
+  enum class Stage : uint8_t { preparing, idling, leading, committing, serving, reporting };
 
   std::optional<Result<>> take_next_steps();
   // These give true once `next` can be adopted.
   Result<bool> prepare_in_place(const Generation& next);
   Result<bool> prepare_new_crew(const Generation& next);
   Result<bool> prove_new_crew(Generation& next);
+  Result<bool> commit_leader(Generation& next);
   Result<bool> has_new_crew_reached(WorkerProcess::Phase phase) const;
   void enter(Stage stage, Duration at_least);
   std::optional<Result<>> fail_if_late(std::string_view what) const;
@@ -37,7 +39,8 @@ class Rollout final : public Procedure {
   Supervisor& supervisor_;
   const RunnerKeeper& runner_keeper_;
   RunnerOffer runner_offer_;
-  std::optional<Generation> next_;  // until it is adopted
+  std::optional<Migration> migration_;  // for an unproven build with another layout, until it is adopted
+  std::optional<Generation> next_;      // until it is adopted
   Build build_;
   bool in_place_;
   std::vector<WorkerPtr> asked_;

@@ -5,6 +5,7 @@
 #include "balance/board.h"
 #include "base/text.h"
 #include "limits/address_table.h"
+#include "master/layout_id.h"
 #include "master/master.h"
 #include "master/probe.h"
 #include "master/socket_activation.h"
@@ -43,6 +44,8 @@ Result<> start(const ConfigSource& source, const std::vector<std::string>& argum
   // A ring's mappings would be inherited by every fork.
   const auto loop = io::make_epoll_loop();
   if (!loop) return loop.error();
+  // A daemon that quits removes its socket.
+  const bool follows_crash = ::access(loaded->config.control.c_str(), F_OK) == 0;
   auto endpoint = control::Endpoint::claim(loaded->config.control);
   if (!endpoint) return loaded->redactor.redact(endpoint.error());
   const auto shared = make_shared_memory();
@@ -50,7 +53,7 @@ Result<> start(const ConfigSource& source, const std::vector<std::string>& argum
 
   Master master(**loop, std::move(*endpoint), signals->get(), *shared, source,
                 {os::started_path(), os::process_name(), arguments});
-  master.start(std::move(*loaded), std::move(*activated));
+  master.start(std::move(*loaded), std::move(*activated), follows_crash);
   return master.run();
 }
 
@@ -58,7 +61,7 @@ Result<> start(const ConfigSource& source, const std::vector<std::string>& argum
 Result<> resume(Legacy legacy, const ConfigSource& source, const std::vector<std::string>& arguments) {
   const control::HandoverReader& handover = legacy.handover;
   const control::Json& state = legacy.state();
-  if (auto checked = handover.check_versions(); !checked) return legacy.give_back(arguments, checked.error());
+  if (auto checked = handover.check_version(); !checked) return legacy.give_back(arguments, checked.error());
   auto running = Generation::read(state["supervisor"]["generation"], handover);
   if (!running) return legacy.give_back(arguments, running.error());
   const auto signals = take_over_signals();
@@ -66,7 +69,8 @@ Result<> resume(Legacy legacy, const ConfigSource& source, const std::vector<std
   const auto loop = io::make_epoll_loop();
   if (!loop) return legacy.give_back(arguments, loop.error());
   const int memory = static_cast<int>(state["children"]["shared_memory"].count());
-  const auto shared = ipc::Segment::attach(os::duplicate(memory));
+  const auto shared =
+      handover.layout() == layout_id() ? ipc::Segment::attach(os::duplicate(memory)) : make_shared_memory();
   if (!shared) return legacy.give_back(arguments, shared.error());
 
   Origin origin = legacy.origin(arguments);

@@ -75,6 +75,7 @@ bool RunnerKeeper::are_stores_free() const {
 }
 
 void RunnerKeeper::fill(WorkerPtr& place) {
+  if (children_.is_migrating()) return;
   if (!try_to_fill(place, children_, generation().shape.launch(control::Role::runner), back_off_))
     wake_by(back_off_.next_start());
 }
@@ -97,7 +98,7 @@ void RunnerKeeper::replace_if_resigned() {
 void RunnerKeeper::bring_up_to_date() {
   if (current_->offered() < generation().number) return current_->prepare(generation());
   if (current_->offered() > generation().number || current_->phase() != Phase::prepared) return;
-  if (current_->generation() == 0 && !are_stores_free()) return;
+  if (current_->generation() == 0 && !are_stores_free()) return current_->appoint();
   // Only now, since a runner of another user needed the folder until this moment.
   if (auto given = give_jobs_dir(generation().jobs_dir, generation().shape.user); !given)
     telemetry::log(Level::error, concat("state_dir: ", given.error().message));
@@ -116,22 +117,25 @@ void RunnerKeeper::limit_retired() {
   const std::vector<WorkerPtr> runners = retired();
   for (size_t index = 0; index < runners.size(); ++index) {
     WorkerProcess& runner = *runners[index];
-    const bool is_closing = runner.phase() == Phase::leaving;
-    const bool is_surplus = !is_closing && runners.size() - index > kMostRetired;
-    const Instant deadline =
-        runner.retired_at() + (is_closing ? Duration(kClosingLimit) : generation().config.drain_timeout);
-    if (!is_surplus && fresh_now() < deadline) {
+    const bool is_surplus = runners.size() - index > kMostRetired;
+    const Instant deadline = runner.retired_at() + generation().config.drain_timeout;
+    if (runner.phase() == Phase::leaving) {
+      limit_closing(runner);
+    } else if (!is_surplus && fresh_now() < deadline) {
       wake_by(deadline);
-    } else if (is_closing) {
-      runner.kill(concat("did not close its stores within ", kClosingLimit.count(), " s"));
     } else {
       telemetry::log(Level::warn,
                      concat("cutting the deliveries of retired ", runner.name(),
                             is_surplus ? ": too many are draining" : ": drain_timeout has passed"));
       runner.stop();
-      wake_by(runner.retired_at() + kClosingLimit);
+      limit_closing(runner);
     }
   }
+}
+
+void RunnerKeeper::limit_closing(WorkerProcess& runner) {
+  if (runner.time_leaving() < kClosingLimit) return wake_by(fresh_now() + Stopwatch::kReadingInterval);
+  runner.kill(concat("did not close its stores within ", kClosingLimit.count(), " s"));
 }
 
 void RunnerKeeper::wake_by(Instant deadline) {

@@ -43,6 +43,7 @@ class RunnerKeeper : Pinned {
   void bring_up_to_date();
   void stop_if_done();
   void limit_retired();
+  void limit_closing(WorkerProcess& runner);
   void wake_by(Instant deadline);
 
   io::Loop& loop_;

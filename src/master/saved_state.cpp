@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "master/layout_id.h"
 #include "master/runner_keeper.h"
+#include "master/ticket_rotation.h"
 
 namespace proxyd::master {
 namespace {
@@ -44,6 +46,17 @@ std::optional<os::Account> read_account(const Json& saved) {
 
 os::SocketAddress address_of(const os::SharedFd& socket) {
   return os::SocketAddress::local_of(socket ? socket->get() : -1).value_or(os::SocketAddress());
+}
+
+Json save_key_part(std::span<const uint8_t> part, HandoverWriter& handover) {
+  return handover.keep_bytes(std::string(part.begin(), part.end()));
+}
+
+bool read_key_part(std::span<uint8_t> part, const Json& saved, const HandoverReader& handover) {
+  const std::string bytes = handover.bytes(saved);
+  if (bytes.size() != part.size()) return false;
+  std::ranges::copy(bytes, part.begin());
+  return true;
 }
 
 }  // namespace
@@ -122,6 +135,7 @@ void Generation::resume(const Json& saved, const HandoverReader& handover) {
 
 Json WorkerProcess::save(HandoverWriter& handover) const {
   return Json::object({{"pid", pid_},
+                       {"segment", static_cast<uint64_t>(segment_)},
                        {"owner", static_cast<uint32_t>(owner_)},
                        {"channel", handover.keep_descriptor(channel_.socket())},
                        {"phase", kPhaseNames.at(static_cast<size_t>(phase_))},
@@ -142,7 +156,7 @@ Json WorkerProcess::save(HandoverWriter& handover) const {
 
 WorkerProcess::WorkerProcess(io::Loop& loop, control::Role role, const Json& saved,
                              const HandoverReader& handover, io::Deferred& changed)
-    : WorkerProcess(loop, role, static_cast<pid_t>(saved["pid"].count()),
+    : WorkerProcess(loop, role, static_cast<pid_t>(saved["pid"].count()), SegmentId{saved["segment"].count()},
                     static_cast<ipc::Owner>(saved["owner"].count()), handover.take(saved["channel"]),
                     changed) {
   phase_ = phase_named(saved["phase"].text());
@@ -160,19 +174,41 @@ WorkerProcess::WorkerProcess(io::Loop& loop, control::Role role, const Json& sav
     resignation_ = {saved["resigning_reason"].text(), saved["resigning_can_wait"].flag()};
 }
 
-Json Children::save(HandoverWriter& handover) const {
+Json Children::save_those(const std::vector<WorkerPtr>& children, SegmentId segment,
+                          HandoverWriter& handover) const {
   Json workers = Json::array();
-  for (const WorkerPtr& worker : workers_) workers.push(worker->save(handover));
   Json runners = Json::array();
-  for (const WorkerPtr& runner : runners_) runners.push(runner->save(handover));
-  return Json::object({{"shared_memory", handover.keep_descriptor(shared_.fd())},
+  for (const WorkerPtr& child : children)
+    (child->role() == Role::runner ? runners : workers).push(child->save(handover));
+  return Json::object({{"segment", static_cast<uint64_t>(segment)},
                        {"workers", workers},
                        {"runners", runners},
                        {"started", started_}});
 }
 
+Json Children::save(HandoverWriter& handover) const {
+  Json saved = save_those(all(), segment_, handover);
+  saved.add("shared_memory", handover.keep_segment(shared_.fd(), layout_id()));
+  return saved;
+}
+
+Json Children::save_for_rollback(HandoverWriter& handover) const {
+  if (!previous_) return save(handover);
+  std::vector<WorkerPtr> children = previous_->reaped;
+  std::ranges::copy_if(all(), std::back_inserter(children),
+                       [this](const WorkerPtr& child) { return !shares_segment(*child); });
+  Json saved = save_those(children, previous_->id, handover);
+  saved.add("shared_memory", handover.keep_segment(previous_->file.get(), previous_->layout));
+  return saved;
+}
+
 void Children::resume(const Json& saved, const HandoverReader& handover) {
   started_ = static_cast<uint32_t>(saved["started"].count());
+  segment_ = SegmentId{saved["segment"].count()};
+  if (handover.layout() != layout_id()) {
+    previous_ = {handover.take(saved["shared_memory"]), handover.layout(), segment_};
+    segment_ = SegmentId{saved["segment"].count() + 1};
+  }
   for (const Json& worker : saved["workers"].items())
     workers_.push_back(std::make_shared<WorkerProcess>(loop_, Role::worker, worker, handover, changed_));
   for (const Json& runner : saved["runners"].items())
@@ -196,6 +232,28 @@ void Supervisor::resume(Generation generation, const Json& saved, const Handover
     if (!worker->is_retired() && std::find(placed.begin(), placed.end(), worker) == placed.end())
       retire(*worker);
   }
+}
+
+Json TicketRotation::save(HandoverWriter& handover) const {
+  Json keys = Json::array();
+  for (const ipc::TicketKey& key : keys_.in_use()) {
+    keys.push(Json::object({{"name", save_key_part(key.name, handover)},
+                            {"cipher_key", save_key_part(key.cipher_key, handover)},
+                            {"mac_key", save_key_part(key.mac_key, handover)}}));
+  }
+  return Json::object({{"keys", keys}, {"rotated_at_ns", save_instant(keys_.rotated_at())}});
+}
+
+void TicketRotation::restore(const Json& saved, const HandoverReader& handover) {
+  std::vector<ipc::TicketKey> keys;
+  for (const Json& entry : saved["keys"].items()) {
+    ipc::TicketKey key{};
+    if (read_key_part(key.name, entry["name"], handover) &&
+        read_key_part(key.cipher_key, entry["cipher_key"], handover) &&
+        read_key_part(key.mac_key, entry["mac_key"], handover))
+      keys.push_back(key);
+  }
+  keys_.restore(keys, read_instant(saved["rotated_at_ns"]));
 }
 
 Json RunnerKeeper::save() const {

@@ -1,7 +1,6 @@
 #include "master/shutdown.h"
 
 #include "base/text.h"
-#include "master/clock.h"
 #include "telemetry/log.h"
 
 namespace proxyd::master {
@@ -45,7 +44,8 @@ void Shutdown::stop_last_runner() {
   if (!runner || runner->phase() == WorkerProcess::Phase::gone || !runner_keeper_.retired().empty()) return;
   stopped_.push_back(runner);
   runner->stop();
-  loop_.arm_at(limit_, fresh_now() + kExitLimit);
+  escalation_.cancel();
+  limit_.start(kExitLimit);
 }
 
 void Shutdown::count_losses(control::Role role, std::string_view verb, std::string_view one,
@@ -69,7 +69,8 @@ void Shutdown::escalate() {
 
 void Shutdown::enter(Stage stage, Duration limit) {
   stage_ = stage;
-  loop_.arm_at(limit_, fresh_now() + limit);
+  escalation_.cancel();
+  limit_.start(limit);
   advance();
 }
 

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "master/countdown.h"
 #include "master/runner_keeper.h"
 
 namespace proxyd::master {
@@ -36,7 +37,8 @@ class Shutdown : Pinned {
   std::string stop_cause_;
   std::vector<WorkerPtr> stopped_;  // kept to count what they closed
   std::vector<std::string> losses_;
-  Timer limit_{Callback::to<&Shutdown::escalate>(this)};
+  io::Deferred escalation_{Callback::to<&Shutdown::escalate>(this)};
+  Countdown limit_{loop_, escalation_};
 };
 
 }  // namespace proxyd::master

@@ -76,7 +76,9 @@ void StatusReporter::advance() {
   const bool awaits_reports = patience_.armed() && (std::ranges::any_of(children_.workers(), owes) ||
                                                     std::ranges::any_of(children_.runners(), owes));
   if (survey_ && survey_->finished() && !awaits_reports) answer();
-  if (!survey_ && !waiting_.empty()) begin_round();
+  // The old runner's figures are in a segment that the master cannot read.
+  const bool lacks_job_figures = children_.is_migrating() && supervisor_.generation().has_jobs();
+  if (!survey_ && !waiting_.empty() && !lacks_job_figures) begin_round();
 }
 
 void StatusReporter::begin_round() {
@@ -84,7 +86,8 @@ void StatusReporter::begin_round() {
   for (const WorkerPtr& worker : children_.workers()) worker->ping();
   for (const WorkerPtr& runner : children_.runners()) runner->ping();
   loop_.arm_at(patience_, fresh_now() + kPatienceForStatus);
-  survey_ = std::make_unique<BackendSurvey>(relay_, supervisor_.generation().config);
+  survey_ = std::make_unique<BackendSurvey>(relay_, supervisor_.generation().config,
+                                            BackendSurvey::Purpose::status);
 }
 
 void StatusReporter::answer() {

@@ -109,6 +109,7 @@ bool Supervisor::needs_successor(const Slot& slot) {
 }
 
 void Supervisor::fill(Slot& slot, WorkerPtr& place) {
+  if (children_.is_migrating()) return;
   if (!try_to_fill(place, children_, generation_.shape.launch(), slot.back_off))
     wake_by(slot.back_off.next_start());
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "control/handover.h"
 #include "io/loop.h"
 #include "ipc/ticket_keys.h"
 
@@ -9,6 +10,10 @@ namespace proxyd::master {
 class TicketRotation : Pinned {
  public:
   TicketRotation(io::Loop& loop, ipc::TicketKeys& keys) : loop_(loop), keys_(keys) { check(); }
+
+  control::Json save(control::HandoverWriter& handover) const;
+  // For a new segment, so that sessions still resume.
+  void restore(const control::Json& saved, const control::HandoverReader& handover);
 
  private:
   static constexpr Duration kInterval = std::chrono::minutes(1);

@@ -19,9 +19,9 @@ std::optional<Result<>> Upgrade::advance() {
     auto outcome = probe_->advance();
     if (!outcome || !*outcome) return outcome;
     probe_.reset();
-    passed_at_ = fresh_now();
+    since_probe_ = {};
   }
-  const auto rested = relaunch_.await_rest(passed_at_);
+  const auto rested = relaunch_.await_rest(since_probe_.elapsed());
   if (!rested) return rested.error();
   if (!*rested) return std::nullopt;
   const std::string& path = relaunch_.origin().path;
@@ -41,10 +41,10 @@ std::optional<Result<>> Takeover::advance() {
     auto outcome = rollout_->advance();
     if (!outcome || rollout_->adopted()) return outcome;
     failure_ = outcome->error();
-    failed_at_ = fresh_now();
+    since_failure_ = {};
     rollout_.reset();
   }
-  const auto rested = relaunch_.await_rest(failed_at_);
+  const auto rested = relaunch_.await_rest(since_failure_.elapsed());
   if (!rested)
     return Error{concat(failure_.message, "; the new master stays, since ", rested.error().message)};
   if (!*rested) return std::nullopt;

@@ -18,7 +18,7 @@ class Upgrade final : public Procedure {
   Relaunch& relaunch_;
   Result<os::FileStamp> probed_;
   std::unique_ptr<Procedure> probe_;  // until it has passed
-  Instant passed_at_;
+  Stopwatch since_probe_;
 };
 
 // The new build's half: starts its own workers beside the old ones, and if they fail executes `way_back`.
@@ -32,7 +32,7 @@ class Takeover final : public Procedure {
   WayBack way_back_;
   std::optional<Rollout> rollout_;  // until it has failed
   Error failure_;
-  Instant failed_at_ = fresh_now();
+  Stopwatch since_failure_;
 };
 
 }  // namespace proxyd::master

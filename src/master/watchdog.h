@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "ipc/stall_detector.h"
 #include "master/children.h"
 
 namespace proxyd::master {
@@ -13,24 +14,12 @@ class Watchdog : Pinned {
   Watchdog(io::Loop& loop, const Children& children);
 
  private:
-  // Counted in checks rather than time, so that a pause of the whole machine condemns no one.
-  struct Pulse {
-    // For how many checks the figure has stood still.
-    int feel(uint32_t figure) { return still = std::exchange(last, figure) == figure ? still + 1 : 0; }
-
-    uint32_t last = 0;
-    int still = 0;
-  };
-  struct Chart {
-    Pulse loop;
-    Pulse lock;
-  };
-
   void check();
+  std::string_view examine(WorkerProcess& worker, ipc::StallDetector& detector) const;
 
   io::Loop& loop_;
   const Children& children_;
-  std::map<ipc::Owner, Chart> charts_;
+  std::map<ipc::Owner, ipc::StallDetector> detectors_;
   Timer timer_{Callback::to<&Watchdog::check>(this)};
 };
 

@@ -20,12 +20,13 @@ std::string_view noun_for(control::Role role) {
   return role == control::Role::runner ? "job runner" : "worker";
 }
 
-WorkerProcess::WorkerProcess(io::Loop& loop, control::Role role, pid_t pid, ipc::Owner owner, os::Fd channel,
-                             io::Deferred& changed)
+WorkerProcess::WorkerProcess(io::Loop& loop, control::Role role, pid_t pid, SegmentId segment,
+                             ipc::Owner owner, os::Fd channel, io::Deferred& changed)
     : loop_(loop),
       changed_(changed),
       role_(role),
       pid_(pid),
+      segment_(segment),
       owner_(owner),
       started_at_(fresh_now()),
       channel_(loop, std::move(channel), control::kNoticeLimits, *this) {}
@@ -40,10 +41,15 @@ void WorkerProcess::prepare(const Generation& generation, uint32_t slot) {
   demand(std::move(order), Phase::preparing);
 }
 
-void WorkerProcess::commit() {
+void WorkerProcess::commit(order::Commit order) {
   PROXYD_CHECK(phase_ == Phase::prepared);
   generation_ = offered_;
-  demand(order::Commit{}, Phase::committing);
+  demand(std::move(order), Phase::committing);
+}
+
+void WorkerProcess::appoint() {
+  if (std::exchange(appointed_attempt_, attempt_) != attempt_)
+    channel_.send(control::encode_order(order::Appoint{}));
 }
 
 void WorkerProcess::roll_back() {
@@ -56,12 +62,14 @@ void WorkerProcess::roll_back() {
 void WorkerProcess::drain(order::Drain order) {
   if (generation_ == 0) return dismiss();
   if (!is_retired()) retired_at_ = fresh_now();
+  leaving_ = {};
   demand(std::move(order), Phase::leaving);
 }
 
 void WorkerProcess::stop() {
   if (generation_ == 0) return dismiss();
   retired_at_ = fresh_now();
+  leaving_ = {};
   demand(order::Stop{}, Phase::leaving);
 }
 
@@ -70,6 +78,8 @@ void WorkerProcess::ping() {
 }
 
 void WorkerProcess::announce_quit() { channel_.send(control::encode_order(order::Quitting{})); }
+
+void WorkerProcess::detach() { channel_.send(control::encode_order(order::Detach{})); }
 
 void WorkerProcess::reopen_logs(const Generation& generation) {
   reopened_ = {};
@@ -140,6 +150,7 @@ void WorkerProcess::hear(const notice::Committed& /*notice*/) {
 
 void WorkerProcess::hear(const notice::Report& notice) {
   owes_report_ = false;
+  ++reports_heard_;
   report_ = notice;
 }
 

@@ -8,12 +8,16 @@
 
 #include "control/channel.h"
 #include "control/worker_protocol.h"
+#include "master/clock.h"
 #include "master/generation.h"
 
 namespace proxyd::master {
 
 // What log lines call it.
 std::string_view noun_for(control::Role role);
+
+// Tells a daemon's segments of shared memory apart. Each upgrade to another layout takes the next number.
+enum class SegmentId : uint64_t {};
 
 // The master's view of one worker or job runner. One that talks nonsense is killed here, and one that stops
 // turning by the Watchdog, so waiting for one always ends.
@@ -31,8 +35,8 @@ class WorkerProcess final : Pinned, control::ChannelHandler {
   };
 
   // Defers `changed` whenever there is something new to see.
-  WorkerProcess(io::Loop& loop, control::Role role, pid_t pid, ipc::Owner owner, os::Fd channel,
-                io::Deferred& changed);
+  WorkerProcess(io::Loop& loop, control::Role role, pid_t pid, SegmentId segment, ipc::Owner owner,
+                os::Fd channel, io::Deferred& changed);
   WorkerProcess(io::Loop& loop, control::Role role, const control::Json& saved,
                 const control::HandoverReader& handover, io::Deferred& changed);
   // Only while it is at rest.
@@ -41,12 +45,14 @@ class WorkerProcess final : Pinned, control::ChannelHandler {
 
   // A job runner has no slot.
   void prepare(const Generation& generation, uint32_t slot = 0);
-  void commit();
+  void commit(control::order::Commit order = {});
+  void appoint();
   void roll_back();
   void drain(control::order::Drain order);
   void stop();
   void ping();
   void announce_quit();
+  void detach();
   void reopen_logs(const Generation& generation);
   void ask(control::order::Ask order);
   // Those that have come since the last call.
@@ -61,6 +67,7 @@ class WorkerProcess final : Pinned, control::ChannelHandler {
   // Such as "worker 123".
   std::string name() const;
   pid_t pid() const { return pid_; }
+  SegmentId segment() const { return segment_; }
   ipc::Owner owner() const { return owner_; }
   Phase phase() const { return phase_; }
   bool is_retired() const { return phase_ == Phase::leaving || phase_ == Phase::draining; }
@@ -71,6 +78,8 @@ class WorkerProcess final : Pinned, control::ChannelHandler {
   const std::string& trouble() const { return trouble_; }
   Instant started_at() const { return started_at_; }
   Instant retired_at() const { return retired_at_; }
+  // Since it was last told to drain or stop. Ask as often as a Stopwatch needs.
+  Duration time_leaving() { return leaving_.elapsed(); }
   const control::notice::Started& footing() const { return footing_; }
   const std::optional<control::notice::Resigning>& resignation() const { return resignation_; }
   // A job runner has said that it delivers nothing, and under its config will start nothing.
@@ -79,6 +88,7 @@ class WorkerProcess final : Pinned, control::ChannelHandler {
   bool is_reopening() const { return reopened_.round != reopen_round_ && phase_ != Phase::gone; }
   const std::string& reopen_failure() const { return reopened_.failure; }
   bool owes_report() const { return owes_report_ && phase_ != Phase::gone; }
+  uint32_t reports_heard() const { return reports_heard_; }
   // It has been asked something, and has said nothing since.
   bool is_pondering() const { return pondering_; }
   const control::notice::Report& last_report() const { return report_; }
@@ -107,20 +117,24 @@ class WorkerProcess final : Pinned, control::ChannelHandler {
   io::Deferred& changed_;
   control::Role role_;
   pid_t pid_;
+  SegmentId segment_;
   ipc::Owner owner_;
   Instant started_at_;
   Instant retired_at_;
+  Stopwatch leaving_;
   control::Channel channel_;
 
   Phase phase_ = Phase::steady;
   uint64_t generation_ = 0;
   uint64_t offered_ = 0;
   uint64_t attempt_ = 0;  // tells the answer to this offer from those to earlier ones
+  uint64_t appointed_attempt_ = 0;
   std::string trouble_;
   control::notice::Started footing_;
   control::notice::Report report_;
   std::vector<control::notice::Answer> answers_;
   uint64_t connections_closed_ = 0;
+  uint32_t reports_heard_ = 0;
   bool owes_report_ = false;
   bool pondering_ = false;
   bool idle_ = false;

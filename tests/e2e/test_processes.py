@@ -184,13 +184,13 @@ def test_a_worker_that_is_sent_sigterm_finishes_its_requests_and_is_replaced(con
     assert client.read_response().status == 200
 
 
-def test_workers_die_with_the_master_and_what_it_leaves_blocks_no_start(config, start_daemon, folder):
+def test_even_a_stopped_worker_follows_the_master_and_what_it_leaves_blocks_no_start(config, start_daemon, folder):
     daemon = start_daemon(config(workers=2, listeners=[f"unix:{folder}/front.sock"]))
     workers = daemon.worker_pids()
     os.kill(workers[0], SIGSTOP)
     daemon.signal(SIGKILL)
     daemon.wait_exit()
-    wait_until(lambda: session_members(daemon.pid) == set(), "the workers to die")
+    wait_until(lambda: session_members(daemon.pid) == set(), "the workers to exit")
     assert daemon.control.exists() and "not running" in daemon.ctl("status").stderr
     daemon.start()
     with Client(folder / "front.sock") as client:

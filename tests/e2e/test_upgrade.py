@@ -10,72 +10,14 @@ from signal import SIGHUP, SIGTERM, SIGUSR2
 import pytest
 from harness import (PATIENCE, SANITIZED, Gate, Mode, descriptors, free_port, is_listening, is_running,
                      program, replies, request, response, wait_until)
+from harness.deploys import Installation, build_faults, refused, upgrade, with_fault
 from harness.load import lossless_load
 from harness.processes import peak_rss, session_members
-
-# Preloaded, it makes a sound build fail in the way that $FAULT names.
-FAULTS = r"""
-#define _GNU_SOURCE
-#include <errno.h>
-#include <signal.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
-static int is(const char *fault) { return strcmp(getenv("FAULT"), fault) == 0; }
-
-__attribute__((constructor)) static void begin(void) {
-  if (strcmp(program_invocation_name, "proxyd: worker") != 0) return;
-  if (is("at_start")) raise(SIGKILL);
-  if (is("once_ready")) ualarm(250000, 0);
-  if (is("once_serving")) ualarm(999000, 0);
-}
-
-int signalfd(int fd, const sigset_t *set, int flags) {
-  if (!is("master")) return syscall(SYS_signalfd4, fd, set, 8, flags);
-  errno = EMFILE;
-  return -1;
-}
-"""
 
 
 @pytest.fixture(scope="module")
 def faults(tmp_path_factory):
-    library = tmp_path_factory.mktemp("faults") / "faults.so"
-    subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", library], input=FAULTS, text=True, check=True)
-    return library
-
-
-class Installation:
-    """The path that a daemon is started from, and what a deploy puts there."""
-
-    def __init__(self, folder):
-        self.folder = folder
-        self.path = folder / "proxyd"
-        self.link(program("proxyd"))
-
-    def link(self, target):
-        (self.folder / "next").symlink_to(target)
-        (self.folder / "next").rename(self.path)
-
-    def put(self, content, mode=0o755):
-        (self.folder / "next").write_bytes(content)
-        (self.folder / "next").chmod(mode)
-        (self.folder / "next").rename(self.path)
-
-    def wrap(self, first="", then=""):
-        """proxyd behind a script, which runs `first` the first time, for the probe, and `then` after that."""
-        self.put(f"""#!/bin/bash
-if [ -e {self.folder}/probed ]; then :; {then}
-else : > {self.folder}/probed; {first}
-fi
-exec {program("proxyd")} "$@"
-""".encode())
-
-
-def with_fault(faults, name):
-    return f"export LD_PRELOAD={faults} FAULT={name}"
+    return build_faults(tmp_path_factory.mktemp("faults"))
 
 
 def another_build(version):
@@ -106,23 +48,6 @@ def start(installed, backend, start_daemon):
 @pytest.fixture
 def background(cleanup):
     return cleanup.enter_context(concurrent.futures.ThreadPoolExecutor(8)).submit
-
-
-def upgrade(daemon):
-    result = daemon.ctl("upgrade")
-    assert result.returncode == 0, result.stderr
-    return result.stdout
-
-
-def refused(daemon):
-    """The reason, once it is certain that the same binary and workers go on serving."""
-    before = daemon.worker_pids(), os.stat(f"/proc/{daemon.pid}/exe").st_ino
-    result = daemon.ctl("upgrade")
-    assert result.returncode == 1, result.stdout
-    assert (daemon.worker_pids(), os.stat(f"/proc/{daemon.pid}/exe").st_ino) == before
-    assert all(daemon.get().status == 200 for _ in range(20))
-    wait_until(lambda: session_members(daemon.pid) == {daemon.pid, *before[0]}, "the new processes to go")
-    return result.stderr
 
 
 def test_another_build_takes_over_under_load(start, installed, io):

@@ -1,6 +1,7 @@
 """A preloaded library that stalls parts of proxyd. Files in its folder say which:
 
 lock      the next worker to take a shared lock stops while it holds it
+hang      the same, but it sleeps for ever, so no signal continues it
 disk      opening a folder named `slow` waits
 uncached  no file can be read without the disk pool
 config    a new thread for preparing configs waits
@@ -26,6 +27,8 @@ int pthread_mutex_trylock(pthread_mutex_t *mutex) {
   int (*real)(pthread_mutex_t *) = dlsym(RTLD_NEXT, "pthread_mutex_trylock");
   const int outcome = real(mutex), process_shared = 128;
   if (outcome == 0 && mutex->__data.__kind & process_shared && unlink(STALLS "/lock") == 0) raise(SIGSTOP);
+  if (outcome == 0 && mutex->__data.__kind & process_shared && unlink(STALLS "/hang") == 0)
+    while (1) pause();
   return outcome;
 }
 

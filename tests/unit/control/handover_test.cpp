@@ -2,7 +2,6 @@
 
 #include <gtest/gtest.h>
 
-#include "ipc/segment.h"
 #include "os/memory_file.h"
 
 namespace proxyd::control {
@@ -12,9 +11,8 @@ Result<HandoverReader> read_text(const std::string& text) {
   return HandoverReader::read(*os::memory_file_with(text));
 }
 
-std::string header(uint64_t version, uint64_t layout) {
-  return Json::object({{"version", version}, {"layout", layout}, {"ticket_keys", "added later"}}).dump() +
-         '\0';
+std::string header(uint64_t version) {
+  return Json::object({{"version", version}, {"ticket_keys", "added later"}}).dump() + '\0';
 }
 
 TEST(Handover, CarriesBytesThatAreNotText) {
@@ -22,7 +20,7 @@ TEST(Handover, CarriesBytesThatAreNotText) {
   HandoverWriter writer;
   const Json state = Json::object({{"first", writer.keep_bytes("a")}, {"second", writer.keep_bytes(bytes)}});
   const auto reader = HandoverReader::read(*writer.finish(state));
-  EXPECT_TRUE(reader->check_versions());
+  EXPECT_TRUE(reader->check_version());
   EXPECT_EQ(reader->bytes(reader->state()["second"]), bytes);
   EXPECT_EQ(reader->bytes(reader->state()["missing"]), "");
 }
@@ -45,13 +43,18 @@ TEST(Handover, ClosesTheDescriptorsThatNothingAsksFor) {
   EXPECT_EQ(::fcntl(unknown, F_GETFD), -1);
 }
 
-TEST(Handover, TakesAddedFieldsButNoOtherVersionOrLayout) {
-  const auto objection = [](uint64_t version, uint64_t layout) {
-    return read_text(header(version, layout))->check_versions().error().message;
+TEST(Handover, NamesTheLayoutOfItsSegment) {
+  HandoverWriter writer;
+  const Json state = writer.keep_segment(-1, UINT64_MAX);
+  EXPECT_EQ(HandoverReader::read(*writer.finish(state))->layout(), UINT64_MAX);
+}
+
+TEST(Handover, TakesAddedFieldsButNoLaterVersion) {
+  const auto objection = [](uint64_t version) {
+    return read_text(header(version))->check_version().error().message;
   };
-  EXPECT_EQ(objection(kHandoverVersion, ipc::kLayoutVersion), "");
-  EXPECT_NE(objection(kHandoverVersion + 1, ipc::kLayoutVersion).find("state"), std::string::npos);
-  EXPECT_NE(objection(kHandoverVersion, ipc::kLayoutVersion + 1).find("shared memory"), std::string::npos);
+  EXPECT_EQ(objection(kHandoverVersion), "");
+  EXPECT_NE(objection(kHandoverVersion + 1).find("state"), std::string::npos);
   EXPECT_FALSE(read_text("{\"version\":"));
 }
 

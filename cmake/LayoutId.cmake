@@ -1,8 +1,10 @@
-# Writes OUTPUT, which defines master::layout_id() as a hash of TOOLCHAIN and of every source under SOURCES that
-# could shape shared memory. OUTPUT keeps its time if the hash is the same, so nothing is compiled or linked again.
+# Writes OUTPUT, which defines master::layout_id() as a hash of TOOLCHAIN and of every source under SOURCES
+# that could shape shared memory. OUTPUT keeps its time if the hash is the same, so nothing is compiled or
+# linked again.
 cmake_minimum_required(VERSION 3.25)
 
-# Segment::view() and Window::view() are the only ways into shared memory. A folder that calls one counts whole.
+# Segment::view() and Window::view() are the only ways into shared memory. A folder that calls one
+# counts whole.
 file(GLOB_RECURSE sources RELATIVE ${SOURCES} ${SOURCES}/*.h ${SOURCES}/*.cpp)
 set(folders "")
 foreach(source IN LISTS sources)

@@ -3,7 +3,8 @@ proxyd_layer(master USES balance net control LINKS PkgConfig::systemd)
 file(GLOB_RECURSE all_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*.h ${PROJECT_SOURCE_DIR}/src/*.cpp)
 set(script ${PROJECT_SOURCE_DIR}/cmake/LayoutId.cmake)
 set(layout_id ${CMAKE_CURRENT_BINARY_DIR}/layout_id.cpp)
-set(toolchain "${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION} ${CMAKE_SYSTEM_PROCESSOR} ${CMAKE_SIZEOF_VOID_P}")
+set(compiler "${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
+set(toolchain "${compiler} ${CMAKE_SYSTEM_PROCESSOR} ${CMAKE_SIZEOF_VOID_P}")
 add_custom_command(OUTPUT ${layout_id} DEPENDS ${script} ${all_sources} VERBATIM
                    COMMAND ${CMAKE_COMMAND} -DSOURCES=${PROJECT_SOURCE_DIR}/src -DOUTPUT=${layout_id}
                            -DTOOLCHAIN=${toolchain} -P ${script})

@@ -5,7 +5,6 @@
 
 #include "master/layout_id.h"
 #include "master/runner_keeper.h"
-#include "master/ticket_rotation.h"
 
 namespace proxyd::master {
 namespace {
@@ -46,17 +45,6 @@ std::optional<os::Account> read_account(const Json& saved) {
 
 os::SocketAddress address_of(const os::SharedFd& socket) {
   return os::SocketAddress::local_of(socket ? socket->get() : -1).value_or(os::SocketAddress());
-}
-
-Json save_key_part(std::span<const uint8_t> part, HandoverWriter& handover) {
-  return handover.keep_bytes(std::string(part.begin(), part.end()));
-}
-
-bool read_key_part(std::span<uint8_t> part, const Json& saved, const HandoverReader& handover) {
-  const std::string bytes = handover.bytes(saved);
-  if (bytes.size() != part.size()) return false;
-  std::ranges::copy(bytes, part.begin());
-  return true;
 }
 
 }  // namespace
@@ -232,28 +220,6 @@ void Supervisor::resume(Generation generation, const Json& saved, const Handover
     if (!worker->is_retired() && std::find(placed.begin(), placed.end(), worker) == placed.end())
       retire(*worker);
   }
-}
-
-Json TicketRotation::save(HandoverWriter& handover) const {
-  Json keys = Json::array();
-  for (const ipc::TicketKey& key : keys_.in_use()) {
-    keys.push(Json::object({{"name", save_key_part(key.name, handover)},
-                            {"cipher_key", save_key_part(key.cipher_key, handover)},
-                            {"mac_key", save_key_part(key.mac_key, handover)}}));
-  }
-  return Json::object({{"keys", keys}, {"rotated_at_ns", save_instant(keys_.rotated_at())}});
-}
-
-void TicketRotation::restore(const Json& saved, const HandoverReader& handover) {
-  std::vector<ipc::TicketKey> keys;
-  for (const Json& entry : saved["keys"].items()) {
-    ipc::TicketKey key{};
-    if (read_key_part(key.name, entry["name"], handover) &&
-        read_key_part(key.cipher_key, entry["cipher_key"], handover) &&
-        read_key_part(key.mac_key, entry["mac_key"], handover))
-      keys.push_back(key);
-  }
-  keys_.restore(keys, read_instant(saved["rotated_at_ns"]));
 }
 
 Json RunnerKeeper::save() const {

@@ -184,7 +184,7 @@ def test_a_worker_that_is_sent_sigterm_finishes_its_requests_and_is_replaced(con
     assert client.read_response().status == 200
 
 
-def test_even_a_stopped_worker_follows_the_master_and_what_it_leaves_blocks_no_start(config, start_daemon, folder):
+def test_workers_follow_a_dead_master_and_what_it_leaves_blocks_no_start(config, start_daemon, folder):
     daemon = start_daemon(config(workers=2, listeners=[f"unix:{folder}/front.sock"]))
     workers = daemon.worker_pids()
     os.kill(workers[0], SIGSTOP)

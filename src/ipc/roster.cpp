@@ -20,6 +20,7 @@ void unseat_worker(Roster& roster, Owner owner) {
   seat.pid = 0;
   seat.bell_rung = false;
   seat.evictions_asked = 0;
+  seat.asked_for_light_client = false;
   seat.lock_steps = 0;
   seat.connections = 0;
   seat.spool_bytes = 0;

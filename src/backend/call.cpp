@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backend/client_hash.h"
 #include "backend/faults.h"
 #include "backend/fetch.h"
 #include "backend/threaded_fetch.h"
@@ -53,7 +54,9 @@ Call::Call(Means& means, http::Stream& stream, const Order& order)
       dispatch_(order.settings.dispatch),
       has_slots_(order.settings.slots != kUnlimited),
       retries_left_(order.settings.retries),
-      wish_{.priority = order.priority, .client_hash = order.client_hash} {}
+      wish_{.priority = order.priority,
+            .fair_key = fair_key_of(order.client_hash),
+            .client_hash = order.client_hash} {}
 
 void Call::start() {
   pool_->retry_budget().count_request(loop_.now());
@@ -80,16 +83,43 @@ void Call::give_up_login() {
 }
 
 http::BodyRead Call::read_body(size_t most) {
-  if (stream_ != nullptr) return stream_->read_body(most);
+  if (stream_ != nullptr) {
+    http::BodyRead read = stream_->read_body(most);
+    awaits_body_ = read.kind == http::BodyRead::Kind::wait;
+    note_streaming(awaits_body_ || answer_began_);
+    return read;
+  }
   http::BodyRead read = released_body_->read(most);
   if (released_body_->has_failed()) on_upload_failed(faults::kBodyUnreadable);
   return read;
 }
 
 void Call::on_half_closed() {
-  half_closed_ = true;
+  // A waiter's client is asked whether it has gone, but at a server that takes too long. A client that only
+  // closes its own half does so at once, so a FIN that comes after the wait means that it has given up.
+  if (!std::exchange(half_closed_, true) && ticket_.state() == State::granted) note_departure();
   if (attempt_) attempt_->on_half_closed();
 }
+
+void Call::note_departure() {
+  if (!answer_began_) ticket_.note_departure(loop_.now());
+}
+
+void Call::note_streaming(bool is_streaming) {
+  const bool may_give_way = has_slots_ && is_streaming && stream_ != nullptr &&
+                            ticket_.state() == State::granted &&
+                            wish_.priority != config::Priority::background;
+  may_give_way ? pool_->reclaimer().add(*this) : StreamingRequest::unlink();
+}
+
+bool Call::is_covered_by(const balance::SlotClaim& claim) const {
+  // A server that has answered with success gets all of the body that proxyd has.
+  if (!attempt_ || (attempt_->owes_body() && !awaits_body_)) return false;
+  return claim.key == wish_.fair_key && stage_began_ <= claim.held_since &&
+         claim.servers[ticket_.server().index];
+}
+
+void Call::give_way() { on_failed({faults::kSlotReclaimed}); }
 
 bool Call::holds_up_others() const {
   if (attempt_ && attempt_->holds_up_others()) return true;
@@ -109,6 +139,8 @@ bool Call::is_queued() const {
 }
 
 void Call::cancel() {
+  note_departure();
+  note_streaming(false);
   if (attempt_ && attempt_->owes_body())
     released_body_ = stream_->release_body(Callback::to<&Call::on_body_ready>(this));
   if (!released_body_ && !(has_slots_ && keeps_server_busy())) return finish();
@@ -176,6 +208,7 @@ void Call::on_wait_over() {
   // A wait for a name may have turned into one for a slot.
   if (state == State::waiting && loop_.now() < stage_began_ + order_.settings.queue.timeout)
     return on_ticket();
+  if (state == State::waiting) ticket_.note_timeout(loop_.now());
   give_up(refusal_for(state));
 }
 
@@ -226,8 +259,10 @@ void Call::await_tls_settings() {
 void Call::send_head(http::ResponseHead& head) {
   if (!head.is_interim()) {
     server_->last_answer = loop_.now();
-    pool_->board().report_success(server_->id, stage_began_);
-    if (std::exchange(spent_budget_, false)) pool_->retry_budget().note_answered();
+    pool_->board().report_success(server_->id, stage_began_, loop_.now());
+    answer_began_ = true;
+    note_streaming(true);
+    if (std::exchange(spent_budget_, false)) pool_->retry_budget().note_answered(wish_.fair_key);
     if (stream_ == nullptr) return finish();
   }
   if (stream_ != nullptr) stream_->send_head(head);
@@ -279,6 +314,7 @@ void Call::give_up(const http::Fault& fault) {
 }
 
 void Call::release_slot() {
+  note_streaming(false);
   const State state = ticket_.state();
   if (state == State::empty) return;
   if (stream_ != nullptr)

@@ -48,6 +48,7 @@ struct Trace {
 class Call final : public http::Responder,
                    http::Stream,
                    AttemptObserver,
+                   StreamingRequest,
                    public io::Disposable,
                    public ListNode<Call>,
                    public Pooled {
@@ -60,7 +61,7 @@ class Call final : public http::Responder,
     Trace& trace;  // names the pool
     Duration response_timeout;
     config::Priority priority;
-    uint64_t client_hash;
+    uint64_t client_hash;  // for ip_hash, and for its share of the queue, the slots and the retries
     limits::Permit* permit = nullptr;  // the client's, for this request; an orphan takes it
     // Where a connection that the client logs in on is kept. With none, such a connection is closed.
     PrivateConnections* private_connections = nullptr;
@@ -104,6 +105,11 @@ class Call final : public http::Responder,
   void on_upgraded(io::SocketPtr socket, Slice early) override;
   void on_failed(const Failure& failure) override;
 
+  bool is_covered_by(const balance::SlotClaim& claim) const override;
+  void give_way() override;
+
+  void note_streaming(bool is_streaming);
+  void note_departure();
   void follow_login();
   void give_up_login();
   void seek_slot();
@@ -120,6 +126,7 @@ class Call final : public http::Responder,
   bool try_twin(const Failure& failure);
   Failure settle_twins(const Failure& failure);
   bool is_safe_to_repeat(const Failure& failure);
+  void report_error(const Failure& failure);
   void blame_server(const Failure& failure);
   void retry(const Failure& failure);
   void avoid_server();
@@ -143,6 +150,9 @@ class Call final : public http::Responder,
   bool has_slots_;
   bool follows_login_ = false;  // it wants only the server that the client has logged in to
   bool half_closed_ = false;
+  bool answer_began_ = false;
+  bool awaits_body_ = false;     // from the client
+  bool has_failed_ = false;      // in any attempt, through the server's doing
   bool response_ended_ = false;  // at the stream, though the attempt is still sending
   bool spent_budget_ = false;
   bool awaits_backlog_ = false;

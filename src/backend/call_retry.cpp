@@ -63,8 +63,11 @@ void Call::on_failed(const Failure& failure) {
   // The job itself may be the cause, and its queue counts and spaces its attempts.
   const bool is_left_to_queue =
       order_.priority == config::Priority::background && !is_stale && may_have_been_seen(outcome);
-  if (!is_stale && !is_left_to_queue && is_servers_doing(outcome.fault)) blame_server(outcome);
-  if (std::exchange(spent_budget_, false)) pool_->retry_budget().note_failed();
+  if (!is_stale && is_servers_doing(outcome.fault)) {
+    report_error(outcome);
+    if (!is_left_to_queue) blame_server(outcome);
+  }
+  if (std::exchange(spent_budget_, false)) pool_->retry_budget().note_failed(wish_.fair_key);
   if (stream_ == nullptr) return finish();
   if (may_have_been_seen(outcome)) order_.trace.reached_server = true;
   if (is_left_to_queue || !is_safe_to_repeat(outcome)) return give_up(outcome.fault);
@@ -128,6 +131,15 @@ bool Call::is_safe_to_repeat(const Failure& failure) {
   return history_.allows_sending_after(failure) && stream_->rewind_body();
 }
 
+void Call::report_error(const Failure& failure) {
+  pool_->board().note_error(server_->id,
+                            {.type = failure.fault.error,
+                             .cause = faults::describe(failure.fault),
+                             .was_sent = may_have_been_seen(failure),
+                             .is_repeat = std::exchange(has_failed_, true)},
+                            loop_.now());
+}
+
 void Call::blame_server(const Failure& failure) {
   const http::Fault& fault = failure.fault;
   // Its address may have passed from one name in `servers` to another.
@@ -149,7 +161,7 @@ void Call::retry(const Failure& failure) {
   if (!is_free && retries_left_ == 0) return give_up(failure.fault);
   // Only a request that reached a server can add to the load of an outage.
   if (failure.reached != Reached::no_connection) {
-    if (!pool_->retry_budget().take(loop_.now())) return give_up(failure.fault);
+    if (!pool_->retry_budget().take(wish_.fair_key, loop_.now())) return give_up(failure.fault);
     spent_budget_ = true;
   }
   if (!is_free) --retries_left_;

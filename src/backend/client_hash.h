@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "balance/board.h"
+#include "balance/hash.h"
 #include "os/ip_address.h"
 
 namespace proxyd::backend {
@@ -13,6 +15,11 @@ inline uint64_t hash_of(const os::IpAddress& client) {
   uint64_t hash = 0xcbf29ce484222325U;
   for (const uint8_t byte : stable.bytes()) hash = (hash ^ byte) * 0x100000001b3U;
   return hash;
+}
+
+// All the bits of `hash` count towards the key.
+inline balance::FairKey fair_key_of(uint64_t hash) {
+  return static_cast<balance::FairKey>(balance::mix(hash));
 }
 
 }  // namespace proxyd::backend

@@ -1,7 +1,10 @@
 #pragma once
 
 #include <cerrno>
+#include <string>
 
+#include "base/result.h"
+#include "base/text.h"
 #include "http/fault.h"
 
 namespace proxyd::backend::faults {
@@ -42,9 +45,13 @@ inline constexpr Fault kPoolWait{503, "connection_limit_reached", "no backend th
                                  "backends.NAME.queue.timeout"};
 inline constexpr Fault kQueueFull{503, "connection_limit_reached", "every slot is busy and the queue is full",
                                   "backends.NAME.queue.size"};
-inline constexpr Fault kPushedOut{503, "connection_limit_reached",
-                                  "a higher priority took its place in the full queue",
-                                  "backends.NAME.queue.size"};
+inline constexpr Fault kPushedOut{
+    503, "connection_limit_reached",
+    "the queue is full, and a higher priority or an address that holds less took its place",
+    "backends.NAME.queue.size"};
+inline constexpr Fault kSlotReclaimed{503, "connection_limit_reached",
+                                      "its address held most of the slots, and another address was waiting",
+                                      "backends.NAME.slots"};
 inline constexpr Fault kQueueTimeout{503, "connection_limit_reached", "no slot became free in time",
                                      "backends.NAME.queue.timeout"};
 inline constexpr Fault kNoServer{503, "destination_unavailable", "every server is unhealthy or drained",
@@ -69,6 +76,11 @@ constexpr Fault connect_failure(int error) {
     case EHOSTUNREACH: return {502, "destination_ip_unroutable", "cannot connect", {}, error};
     default: return {502, "connection_refused", "cannot connect", {}, error};
   }
+}
+
+inline std::string describe(const Fault& fault) {
+  if (fault.system_code == 0) return std::string(fault.cause);
+  return concat(fault.cause, ": ", describe_errno(fault.system_code));
 }
 
 }  // namespace proxyd::backend::faults

@@ -67,13 +67,15 @@ void HealthCheck::on_verdict(Probe::Verdict verdict, const std::string& cause) {
   if (verdict == Probe::Verdict::not_made) return;
   const bool passed = verdict == Probe::Verdict::passed;
   const uint32_t needed = passed ? settings_.rise : settings_.fall;
-  if (!pool_.board().report_check(server_.id, passed, needed, loop_.now())) return;
   const bool has_two_causes = !passed && !first_cause_.empty() && first_cause_ != cause;
+  const std::string outcome = concat(
+      settings_.path, ": ", has_two_causes ? concat(first_cause_, "; at its other address: ", cause) : cause);
+  if (!pool_.board().report_check(server_.id, passed, needed, loop_.now(), concat("check of ", outcome)))
+    return;
   telemetry::log(passed ? Level::info : Level::warn,
                  concat("backend ", pool_.name(), ": server ", server_.address.to_string(),
                         passed ? " is up after " : " is down after ", needed, passed ? " passed" : " failed",
-                        needed == 1 ? " check" : " checks", " of ", settings_.path, ": ",
-                        has_two_causes ? concat(first_cause_, "; at its other address: ", cause) : cause));
+                        needed == 1 ? " check" : " checks", " of ", outcome));
 }
 
 std::string HealthCheck::host() const {

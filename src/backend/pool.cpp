@@ -31,6 +31,7 @@ Result<std::shared_ptr<Pool>> Pool::open(io::Loop& loop, ipc::Member& member, co
   auto board = balance::Board::open(member, name, Callback::to<&Pool::poll_soon>(pool.get()));
   if (!board) return board.error();
   pool->board_ = std::move(*board);
+  pool->reclaimer_ = std::make_unique<SlotReclaimer>(loop, *pool->board_);
   pool->member_ = &member;
   return pool;
 }

@@ -10,6 +10,7 @@
 
 #include "backend/connection_pool.h"
 #include "backend/retry_budget.h"
+#include "backend/slot_reclaimer.h"
 #include "balance/board.h"
 #include "io/loop.h"
 #include "telemetry/log.h"
@@ -41,6 +42,7 @@ class Pool : Pinned {
   const std::string& name() const { return name_; }
   balance::Board& board() { return *board_; }
   RetryBudget& retry_budget() { return retry_budget_; }
+  SlotReclaimer& reclaimer() { return *reclaimer_; }
 
   // As Board::configure(). Where TLS is involved, no connection or session from before is used again.
   void configure(uint64_t generation, const config::Backend& settings, tls::ClientContext tls_context);
@@ -70,6 +72,7 @@ class Pool : Pinned {
   Timer poll_later_{Callback::to<&Pool::poll>(this)};
   ipc::BellListener bell_{Callback::to<&Pool::poll_soon>(this)};
   std::unique_ptr<balance::Board> board_;
+  std::unique_ptr<SlotReclaimer> reclaimer_;
   std::vector<std::shared_ptr<Server>> servers_;  // by index
   RetryBudget retry_budget_;
   uint64_t generation_ = 0;

@@ -1,15 +1,18 @@
 #pragma once
 
-#include <algorithm>
-#include <chrono>
+#include <array>
 
+#include "balance/board.h"
 #include "base/units.h"
 
 namespace proxyd::backend {
 
-// Keeps retries from multiplying an outage: those that fail may add a quarter to recent requests, and a few
-// more.
-// One that is still under way counts half, so that all that a dying server had in hand can go elsewhere.
+// Keeps retries from multiplying an outage. Failed retries are capped at a quarter of recent requests, plus a
+// reserve. One that is still under way counts half, so that all that a dying server had in hand can go
+// elsewhere.
+//
+// What the largest spender has spent counts only against itself, so one address cannot use up the retries of
+// the rest. That at most doubles the cap.
 class RetryBudget {
  public:
   void count_request(Instant now) {
@@ -17,31 +20,23 @@ class RetryBudget {
     ++requests_;
   }
 
-  bool take(Instant now) {
-    age(now);
-    if (spent_ >= 2 * kReserve + requests_ / 2) return false;
-    ++spent_;
-    return true;
-  }
-
-  void note_answered() { spent_ -= std::min<uint64_t>(spent_, 1); }
-  void note_failed() { ++spent_; }
+  bool take(balance::FairKey key, Instant now);
+  void note_answered(balance::FairKey key);
+  void note_failed(balance::FairKey key) { spend(key); }
 
  private:
-  static constexpr uint64_t kReserve = 16;
-  static constexpr Duration kHalfLife = std::chrono::seconds(5);
+  struct Spender {
+    balance::FairKey key = 0;
+    uint64_t spent = 0;
+  };
 
-  void age(Instant now) {
-    if (now - aged_at_ < kHalfLife) return;
-    const int64_t halvings = std::min<int64_t>((now - aged_at_) / kHalfLife, 63);
-    requests_ >>= halvings;
-    spent_ >>= halvings;
-    aged_at_ = now;
-  }
+  void age(Instant now);
+  void spend(balance::FairKey key);
 
   Instant aged_at_;
   uint64_t requests_ = 0;
-  uint64_t spent_ = 0;  // in halves
+  uint64_t spent_ = 0;                 // in halves
+  std::array<Spender, 4> spenders_{};  // a newcomer replaces the smallest, so the largest stays
 };
 
 }  // namespace proxyd::backend

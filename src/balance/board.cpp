@@ -81,17 +81,29 @@ void Board::set_note(const config::Address& name, const NameNote& note, Instant 
   shared_.notes.put(shared_.plan, name.to_string(), note);
 }
 
-void Board::report_success(ServerId server, Instant began) {
-  if (server.index >= kMostServers || shared_.servers[server.index].failures == 0) return;
-  Dispatcher dispatcher = lock(began);
+std::optional<SlotClaim> Board::slot_to_reclaim(Instant now) { return lock(now).slot_to_reclaim(); }
+
+void Board::report_success(ServerId server, Instant began, Instant now) {
+  if (server.index >= kMostServers) return;
+  Server& unlocked = shared_.servers[server.index];
+  unlocked.recent_failures.note_answer(now);
+  if (unlocked.failures == 0 && !unlocked.recent_failures.any()) return;
+  Dispatcher dispatcher = lock(now);
   Server* found = shared_.servers.find(server);
   if (found == nullptr) return;
+  found->recent_failures.forgive();
   if (!found->is_ejected(dispatcher.now())) return found->forgive();
   if (began < found->ejected_at) return;
   dispatcher.change([&] {
     found->ejected_until = {};
     found->forgive();
   });
+}
+
+void Board::note_error(ServerId server, const FailedAttempt& attempt, Instant now) {
+  const Dispatcher dispatcher = lock(now);
+  if (Server* found = shared_.servers.find(server))
+    found->recent_failures.note_failed_attempt(attempt, dispatcher.now());
 }
 
 Duration Board::report_failure(ServerId server, Instant now) {
@@ -113,13 +125,16 @@ Duration Board::count_failure(ServerId server, bool is_decisive, Instant now) {
   return time;
 }
 
-bool Board::report_check(ServerId server, bool passed, uint32_t needed, Instant now) {
+bool Board::report_check(ServerId server, bool passed, uint32_t needed, Instant now, std::string_view cause) {
   Dispatcher dispatcher = lock(now);
   Server* found = shared_.servers.find(server);
   if (found == nullptr || !shared_.plan.settings().checks_health) return false;
+  passed ? found->recent_failures.note_passed_check()
+         : found->recent_failures.note_failed_check(cause, dispatcher.now());
   found->contrary_checks = passed == found->healthy ? 0 : found->contrary_checks + 1;
   if (found->contrary_checks < needed) return false;
   found->contrary_checks = 0;
+  if (passed) found->recent_failures.forgive();
   dispatcher.change([&] { found->healthy = passed; });
   return true;
 }

@@ -29,6 +29,23 @@ struct alignas(uint64_t) ServerId {
   bool operator==(const ServerId&) const = default;
 };
 
+// Requests with one key wait in one line, and share one part of the queue and the slots. It is a hash, such
+// as that of the client's address.
+using FairKey = uint32_t;
+
+struct FailedAttempt {
+  std::string_view type;  // as in Proxy-Status
+  std::string_view cause;
+  bool was_sent = false;   // so the request itself may be the cause
+  bool is_repeat = false;  // an earlier attempt of this request has failed too
+};
+
+struct LastError {
+  std::string type;
+  std::string cause;
+  Duration age{};
+};
+
 struct ServerInfo {
   ServerId id;
   os::SocketAddress address;
@@ -40,7 +57,9 @@ struct ServerInfo {
   bool healthy = true;
   bool ejected = false;
   bool drained = false;
-  uint64_t in_use = 0;  // requests in progress, over all workers
+  bool failing = false;  // its latest attempts or checks have failed
+  uint64_t in_use = 0;   // requests in progress, over all workers
+  std::optional<LastError> last_error;
 };
 
 // What the worker that looks a name up leaves for its successor.
@@ -72,11 +91,19 @@ struct Listing {
 
 struct Wish {
   config::Priority priority = config::Priority::normal;
-  uint64_t client_hash = 0;  // for ip_hash
   // A retry has waited its turn once. So it goes to the head of its priority, a full queue does not refuse
   // it, and it is no new arrival.
   bool is_retry = false;
+  FairKey fair_key = 0;
+  uint64_t client_hash = 0;         // for ip_hash
   std::bitset<kMostServers> avoid;  // by index
+};
+
+// This key should give up a slot at one of these servers.
+struct SlotClaim {
+  FairKey key = 0;
+  Instant held_since;                 // a slot that was granted later may well come back by itself
+  std::bitset<kMostServers> servers;  // by index
 };
 
 class Board;
@@ -94,7 +121,7 @@ class Ticket : Pinned {
     resolving,  // for a name's first answer
     granted,
     queue_full,
-    pushed_out,  // by a higher priority
+    pushed_out,  // by a higher priority, or by a key that holds less
     no_server,   // each is unhealthy, drained or avoided
     unresolved,  // there is no address, because no name resolves
   };
@@ -111,6 +138,11 @@ class Ticket : Pinned {
   // A grant that was made but not yet heard of passes on. `now` is for the figures; destruction counts no
   // service time.
   void release(Instant now);
+  // These two tell the queue how a wait was lost, which decides its order. They come before release(), and do
+  // nothing for a ticket that has not waited. A departure counts after the grant too, until the answer
+  // begins.
+  void note_departure(Instant now);
+  void note_timeout(Instant now);
 
  private:
   friend class Board;
@@ -121,7 +153,8 @@ class Ticket : Pinned {
   Board* board_ = nullptr;  // while it holds something
   Instant since_;           // of the wait, and then of the grant
   ServerId server_;
-  uint32_t record_ = 0;  // none for a grant that took no lock
+  uint32_t record_ = 0;                       // none for a grant that took no lock
+  std::optional<uint32_t> turns_at_arrival_;  // FairLines::turns(), if it has joined a line
   State state_ = State::empty;
   bool is_retry_ = false;
 };
@@ -162,17 +195,22 @@ class Board : Pinned {
   // what hands on a dead worker's slots, notices an ejection's end, and makes up for a lost ring.
   bool has_waiters() const { return waiters_ > 0; }
   void poll(Instant now);
+  // Names a key that holds most of the slots, while another key's waiter has had no turn for half of
+  // `queue.timeout`, or for 5 s.
+  std::optional<SlotClaim> slot_to_reclaim(Instant now);
 
   // For passive ejection. A success takes no lock unless it ends a run of failures. It ends an ejection too,
   // unless its attempt `began` before that did.
-  void report_success(ServerId server, Instant began);
+  void report_success(ServerId server, Instant began, Instant now);
+  // For ServerInfo::failing and last_error. It ejects nothing.
+  void note_error(ServerId server, const FailedAttempt& attempt, Instant now);
   // How long the server is now ejected for; zero if this did not eject it.
   Duration report_failure(ServerId server, Instant now);
   // The same, but one is enough.
   Duration report_unreachable(ServerId server, Instant now);
   // True if that makes `needed` such checks in a row, and so has changed the server's health. Ignored while
   // the backend has no `health`, since nothing would then bring the server back.
-  bool report_check(ServerId server, bool passed, uint32_t needed, Instant now);
+  bool report_check(ServerId server, bool passed, uint32_t needed, Instant now, std::string_view cause = {});
   // `server` is an address, or an entry of `servers`, which covers a name's later addresses too. False if
   // there is none.
   bool set_drained(std::string_view server, bool drained, Instant now);

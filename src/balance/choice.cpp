@@ -17,6 +17,7 @@ class Shortlist {
 
   size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
+  std::span<const uint8_t> members() const { return {indexes_.data(), size_}; }
 
   // Those of the best tier that has any: primaries, backups, ejected primaries, ejected backups.
   void gather(const Wish& wish, Instant now) {
@@ -69,8 +70,6 @@ class Shortlist {
   }
 
  private:
-  std::span<const uint8_t> members() const { return {indexes_.data(), size_}; }
-
   template <class Test>
   void keep(Test test) {
     size_t kept = 0;
@@ -121,10 +120,12 @@ bool has_primary_for(ServerTable& servers, const Wish& wish, Instant now) {
   });
 }
 
-size_t count_serving(ServerTable& servers, Instant now) {
+std::bitset<kMostServers> candidates_for(ServerTable& servers, const Wish& wish, Instant now) {
   Shortlist shortlist(servers);
-  shortlist.gather({}, now);
-  return shortlist.size();
+  shortlist.gather(wish, now);
+  std::bitset<kMostServers> candidates;
+  for (const uint8_t index : shortlist.members()) candidates.set(index);
+  return candidates;
 }
 
 }  // namespace proxyd::balance

@@ -13,7 +13,7 @@ struct Choice {
 Choice choose(ServerTable& servers, const Settings& settings, const Wish& wish, Instant now);
 // Whether the request could go to a server that is neither a backup nor ejected, if that were not full.
 bool has_primary_for(ServerTable& servers, const Wish& wish, Instant now);
-// How many servers a request that avoids none could go to, if they were not full.
-size_t count_serving(ServerTable& servers, Instant now);
+// The servers that the request could go to, if they were not full. ip_hash then picks one of them.
+std::bitset<kMostServers> candidates_for(ServerTable& servers, const Wish& wish, Instant now);
 
 }  // namespace proxyd::balance

@@ -9,6 +9,8 @@ namespace {
 
 using State = Ticket::State;
 
+constexpr Duration kLongestLockOut = std::chrono::seconds(5);
+
 bool is_pending(State state) { return state == State::waiting || state == State::resolving; }
 
 }  // namespace
@@ -41,7 +43,6 @@ Dispatcher::Outcome Dispatcher::admit(Ticket& ticket, const Wish& wish) {
   const bool granted = choice.state == State::granted;
   if (!granted) {
     if (!is_pending(choice.state)) return {choice.state};
-    board_.queue.note_arrival(now_);
     if (!make_room(wish, choice.state)) return {State::queue_full};
   }
   const RecordIndex index = records_.take();
@@ -55,18 +56,34 @@ Dispatcher::Outcome Dispatcher::admit(Ticket& ticket, const Wish& wish) {
   publish(record.owner, member_.owner());
   if (!granted) {
     board_.queue.add(records_, index);
-    return {choice.state, index};
+    const FairLines* lines = board_.queue.lines_for(wish);
+    return {choice.state, index, {}, lines != nullptr ? std::optional(lines->turns()) : std::nullopt};
   }
-  ++board_.servers[choice.server].granted;
+  count_grant(record);
   return {State::granted, index, board_.servers.id_of(choice.server)};
 }
 
 Choice Dispatcher::choose_for(const Wish& wish) {
-  if (awaits_primary()) {
-    const bool may_move = settings().balance == config::Balance::ip_hash && board_.name_wait.is_at_start;
-    if (may_move || !has_primary_for(board_.servers, wish, now_)) return {State::resolving};
-  }
-  return choose(board_.servers, settings(), wish, now_);
+  return must_await_primary(wish) ? Choice{State::resolving} : choose(board_.servers, settings(), wish, now_);
+}
+
+bool Dispatcher::must_await_primary(const Wish& wish) {
+  if (!awaits_primary()) return false;
+  const bool may_move = settings().balance == config::Balance::ip_hash && board_.name_wait.is_at_start;
+  return may_move || !has_primary_for(board_.servers, wish, now_);
+}
+
+// Whether a waiter would be granted a free slot of that server.
+bool Dispatcher::can_go_to(uint32_t server, const Record& record) {
+  if (settings().balance == config::Balance::ip_hash && record.server != server) return false;
+  return !is_stalled(record) && !must_await_primary(record.wish) &&
+         candidates_for(board_.servers, record.wish, now_)[server];
+}
+
+// With ip_hash, a key can reach only one server's slots.
+bool Dispatcher::holds_most_slots(FairKey key) const {
+  const bool hashed = settings().balance == config::Balance::ip_hash;
+  return 2 * board_.holders.held_by(key) > (hashed ? settings().slots : board_.holders.total());
 }
 
 bool Dispatcher::awaits_primary() const {
@@ -76,17 +93,32 @@ bool Dispatcher::awaits_primary() const {
 bool Dispatcher::make_room(const Wish& wish, State state) {
   const uint32_t places = state == State::resolving ? config::kLongestQueue : settings().queue_size;
   if (wish.is_retry || board_.queue.size() < places) return true;
-  const RecordIndex victim = board_.queue.last_below(wish.priority, is_newest_first());
-  if (victim != 0) decide(victim, {State::pushed_out});
-  return victim != 0;
+  if (const RecordIndex victim = board_.queue.giving_way_to(wish, queue_context()); victim != 0) {
+    decide(victim, {State::pushed_out});
+    return true;
+  }
+  if (board_.queue.size() > 0 || board_.queue.lines_for(wish) == nullptr) return false;
+  // With `queue.size: 0` there is no place to take. So one request may wait all the same, while another key
+  // holds most of the slots and asks for more.
+  if (!holds_most_slots(wish.fair_key)) return holds_most_slots(board_.greedy_key);
+  board_.greedy_key = wish.fair_key;
+  return false;
+}
+
+void Dispatcher::count_grant(Record& record) {
+  ++board_.servers[record.server].granted;
+  record.tallied = Tallied::no;
+  if (settings().has_slots()) board_.holders.add(record);
 }
 
 void Dispatcher::decide(RecordIndex index, Choice choice) {
   Record& record = records_[index];
+  FairLines* const lines = board_.queue.lines_for(record.wish);
+  if (lines != nullptr && choice.state == State::granted) lines->note_turn(record, now_);
   board_.queue.remove(records_, index);
   record.server = static_cast<uint8_t>(choice.server);
   publish(record.state, choice.state);
-  if (choice.state == State::granted) ++board_.servers[choice.server].granted;
+  if (choice.state == State::granted) count_grant(record);
   announce(index);
 }
 
@@ -98,7 +130,7 @@ void Dispatcher::announce(RecordIndex index) {
     bells_.seats[seat] = true;
     bells_.end = std::max(bells_.end, seat + 1);
   }
-  records_.append(lane.decided, index);
+  lane.decided.append(records_, &Record::in_list, index);
 }
 
 Dispatcher::Outcome Dispatcher::hear() {
@@ -106,7 +138,7 @@ Dispatcher::Outcome Dispatcher::hear() {
   const RecordIndex index = lane.decided.first;
   Record& record = records_[index];
   const State state = record.state;
-  records_.unlink(lane.decided, index);
+  lane.decided.unlink(records_, &Record::in_list, index);
   lane.decided_since = now_;
   if (state != State::granted) {
     records_.free(index);
@@ -123,8 +155,9 @@ void Dispatcher::release(RecordIndex index) {
   if (record.is_queued()) {
     board_.queue.remove(records_, index);
   } else if (!record.heard) {
-    records_.unlink(board_.lane_of(record.owner).decided, index);
+    board_.lane_of(record.owner).decided.unlink(records_, &Record::in_list, index);
   }
+  if (granted) board_.holders.remove(record);
   records_.free(index);
   if (!granted) return;
   --board_.servers[server].granted;
@@ -143,14 +176,28 @@ void Dispatcher::hand_on(uint32_t server) {
     return change([&] { board_.servers.follow(board_.plan); });
   }
   if (board_.queue.size() == 0 || !freed.is_usable()) return;
-  const bool hashed = settings().balance == config::Balance::ip_hash;
-  board_.queue.walk(records_, is_newest_first(), [&](RecordIndex index) {
-    if (freed.in_use() >= settings().slots) return false;
-    const Record& record = records_[index];
-    if ((hashed && record.server != server) || is_stalled(record)) return true;
-    if (const Choice choice = choose_for(record.wish); choice.state == State::granted) decide(index, choice);
-    return true;
-  });
+  const RecordFilter can_go = [this, server](const Record& record) { return can_go_to(server, record); };
+  while (freed.in_use() < settings().slots) {
+    const RecordIndex index = board_.queue.next(queue_context(), can_go);
+    if (index == 0) return;
+    const Choice choice = choose_for(records_[index].wish);
+    if (choice.state != State::granted) return review();  // it waited for a name, and has another server
+    decide(index, choice);
+  }
+}
+
+std::optional<SlotClaim> Dispatcher::slot_to_reclaim() {
+  const std::optional<FairKey> holder = board_.holders.largest();
+  if (!holder || !holds_most_slots(*holder)) return std::nullopt;
+  const Instant since = now_ - std::min(settings().queue_timeout / 2, kLongestLockOut);
+  const RecordIndex index = board_.queue.waiting_behind(*holder, since, queue_context());
+  if (index == 0) return std::nullopt;
+  const Record& waiter = records_[index];
+  if (board_.holders.held_by(*holder) < board_.holders.held_by(waiter.wish.fair_key) + 2) return std::nullopt;
+  SlotClaim claim{*holder, since};
+  for (const uint8_t server : board_.servers.listed())
+    claim.servers[server] = board_.servers[server].in_use() == settings().slots && can_go_to(server, waiter);
+  return claim;
 }
 
 void Dispatcher::review() {
@@ -161,12 +208,13 @@ void Dispatcher::review() {
   open_lock_free_path();
 }
 
+// Servers seldom change, so this takes the waiters in order of arrival, which needs only one pass.
 // Returns how many are left that have a place of queue.size's.
 uint32_t Dispatcher::serve_waiters() {
   const bool hashed = settings().balance == config::Balance::ip_hash;
   bool all_full = false;
   uint32_t waiting = 0;
-  board_.queue.walk(records_, is_newest_first(), [&](RecordIndex index) {
+  board_.queue.for_each(records_, [&](RecordIndex index) {
     Record& record = records_[index];
     const bool takes_any = !hashed && record.wish.avoid.none();
     if (!is_stalled(record) && !(takes_any && all_full)) {
@@ -176,24 +224,22 @@ uint32_t Dispatcher::serve_waiters() {
       if (!is_pending(choice.state)) decide(index, choice);
     }
     if (record.state == State::waiting) ++waiting;
-    return true;
   });
   return waiting;
 }
 
 // Those that waited for a name, and now find its servers full, need a place like any other.
 void Dispatcher::seat_resolved(uint32_t waiting) {
-  board_.queue.walk(records_, is_newest_first(), [&](RecordIndex index) {
+  board_.queue.for_each(records_, [&](RecordIndex index) {
     Record& record = records_[index];
-    if (record.state != State::resolving || is_stalled(record)) return true;
-    if (choose_for(record.wish).state == State::resolving) return true;
+    if (record.state != State::resolving || is_stalled(record)) return;
+    if (choose_for(record.wish).state == State::resolving) return;
     if (record.wish.is_retry || waiting < settings().queue_size) {
       record.state = State::waiting;
       ++waiting;
     } else {
       decide(index, {State::queue_full});
     }
-    return true;
   });
 }
 

@@ -17,18 +17,20 @@ class Dispatcher : Pinned {
     Ticket::State state;
     RecordIndex record = 0;  // none for a refusal
     ServerId server;
+    std::optional<uint32_t> turns;  // FairLines::turns(), if it has joined a line
   };
 
   // First catches up with deaths, stalls and the end of ejections.
   Dispatcher(Layout& board, const ipc::Member& member, Callback wake_self, Instant now);
 
   Instant now() const { return now_; }
-  bool is_newest_first() const { return board_.queue.is_newest_first(settings().order, now_); }
+  bool is_newest_first() const { return board_.queue.is_newest_first(queue_context()); }
 
   Outcome admit(Ticket& ticket, const Wish& wish);
   // Of this worker's first decided record.
   Outcome hear();
   void release(RecordIndex index);
+  std::optional<SlotClaim> slot_to_reclaim();
   // After a request that took no lock has left a server to which that path no longer leads.
   void release_lock_free(uint32_t server);
   // Brings Server::lock_free up to date, for whoever reports it.
@@ -56,11 +58,16 @@ class Dispatcher : Pinned {
   };
 
   const Settings& settings() const { return board_.plan.settings(); }
+  Queue::Context queue_context() const { return {records_, board_.holders, settings().order, now_}; }
   Choice choose_for(const Wish& wish);
+  bool must_await_primary(const Wish& wish);
+  bool can_go_to(uint32_t server, const Record& record);
+  bool holds_most_slots(FairKey key) const;
   bool awaits_primary() const;
   bool is_stalled(const Record& record) { return board_.lane_of(record.owner).stalled; }
 
   bool make_room(const Wish& wish, Ticket::State state);
+  void count_grant(Record& record);
   void decide(RecordIndex index, Choice choice);
   void announce(RecordIndex index);
   void hand_on(uint32_t server);

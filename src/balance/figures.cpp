@@ -20,7 +20,9 @@ ServerInfo info_of(Layout& board, uint32_t index, Instant now) {
           .healthy = server.healthy,
           .ejected = server.is_ejected(now),
           .drained = server.drained,
-          .in_use = server.in_use()};
+          .failing = server.recent_failures.is_failing(now) || (server.healthy && server.contrary_checks > 0),
+          .in_use = server.in_use(),
+          .last_error = server.recent_failures.last_error(now)};
 }
 
 void add_traffic(Figures& figures, Layout& board, Instant now) {
@@ -78,7 +80,7 @@ Figures Board::figures(Instant now) {
                   .oldest_wait = shared_.queue.oldest_wait(shared_.records, dispatcher.now()),
                   .newest_first = dispatcher.is_newest_first()};
   if (const Settings& settings = shared_.plan.settings(); settings.has_slots()) {
-    figures.slots = uint64_t{settings.slots} * count_serving(shared_.servers, dispatcher.now());
+    figures.slots = uint64_t{settings.slots} * candidates_for(shared_.servers, {}, dispatcher.now()).count();
   }
   for (const Server& server : shared_.servers.all()) figures.in_use += server.in_use();
   add_traffic(figures, shared_, dispatcher.now());

@@ -16,9 +16,9 @@ namespace proxyd::balance {
 // One worker's part of a board, by seat.
 struct Lane {
   // Under the board's lock.
-  alignas(ipc::kCacheLine) RecordList decided;  // and not yet heard of
-  Instant decided_since;                        // or since it last heard of one
-  bool stalled;                                 // it has left grants lying, and gets no more until it stirs
+  alignas(ipc::kCacheLine) IndexList decided;  // and not yet heard of
+  Instant decided_since;                       // or since it last heard of one
+  bool stalled;                                // it has left grants lying, and gets no more until it stirs
 
   // Written by the worker alone.
   alignas(ipc::kCacheLine) std::atomic<ipc::Owner> owner;     // while it has the board open
@@ -40,6 +40,8 @@ struct Layout {
   std::span<Lane> used_lanes() { return std::span(lanes).first(lanes_used); }
   Lane& lane_of(ipc::Owner owner) { return lanes[ipc::seat_of(owner)]; }
 
+  Queue queue;
+
   // Where requests may go without the lock, if anywhere.
   alignas(ipc::kCacheLine) std::atomic<ServerId> sole_server;
   std::atomic<uint32_t> lanes_used;  // written under the directory's lock
@@ -49,14 +51,14 @@ struct Layout {
   Instant first_configured;
   Instant next_review;  // when an ejection ends, or the wait for a name
   Instant next_stall_check;
-  Queue queue;
+  NameWait name_wait;
+  FairKey greedy_key;  // the last one that was refused while it held most of the slots
   Plan plan;
   alignas(ipc::kCacheLine) ServerTable servers;
   std::array<Lane, ipc::kSeatCount> lanes;
+  SlotHolders holders;  // only of grants that were made with `slots` on
   Records records;
-  // These are last, so that nothing moves for a build without them, which leaves zeros here.
   NameNotes notes;
-  NameWait name_wait;
 };
 
 inline constexpr size_t kBoardSize = 32 * kMiB;

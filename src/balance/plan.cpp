@@ -69,6 +69,7 @@ Settings settings_of(uint64_t generation, const config::Backend& backend) {
           .order = backend.queue.order,
           .slots = backend.slots,
           .queue_size = std::min(backend.queue.size, config::kLongestQueue),
+          .queue_timeout = backend.queue.timeout,
           .eject = backend.eject};
 }
 

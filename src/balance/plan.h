@@ -20,6 +20,7 @@ struct Settings {
   config::QueueOrder order;
   uint32_t slots;
   uint32_t queue_size;
+  Duration queue_timeout;
   config::Eject eject;
 };
 

@@ -1,38 +1,47 @@
 #pragma once
 
 #include <array>
+#include <utility>
 
-#include "balance/records.h"
+#include "balance/fair_lines.h"
 
 namespace proxyd::balance {
 
-// The records that wait, in their order of service. Everything here needs the board's lock.
+// The records that wait, by priority. Everything here needs the board's lock.
 class Queue {
  public:
-  uint32_t size() const { return size_; }
-  bool is_newest_first(config::QueueOrder order, Instant now) const;
-  Duration oldest_wait(Records& records, Instant now) const;
+  // What a choice among waiters depends on.
+  struct Context {
+    Records& records;
+    const SlotHolders& holders;
+    config::QueueOrder order;
+    Instant now;
+  };
 
-  // Call it before the record that may be the first counts.
-  void note_arrival(Instant now);
+  uint32_t size() const { return size_; }
+  bool is_newest_first(const Context& context) const;
+  Duration oldest_wait(Records& records, Instant now) const;
+  // Null for retries and jobs, which stay in order of arrival.
+  FairLines* lines_for(const Wish& wish);
+
   // In order of sequence.
   void add(Records& records, RecordIndex index);
   void remove(Records& records, RecordIndex index);
-  // Forgets its members, but not since when it has had some.
   void clear();
 
-  // Whoever would be served last, if of a lower priority than this.
-  RecordIndex last_below(config::Priority priority, bool newest_first) const;
+  // Who should have the next grant, or none.
+  RecordIndex next(const Context& context, const RecordFilter& can_go);
+  // Whose place a newcomer may take in a full queue, or none.
+  RecordIndex giving_way_to(const Wish& wish, const Context& context) const;
+  // The waiter that would get a slot that `holder` gave up, if it is of another key and has been waiting
+  // for its turn since `since`. The holder's own line then goes to the back, so as not to take that slot.
+  RecordIndex waiting_behind(FairKey holder, Instant since, const Context& context);
 
-  // In order of service, until `visit` returns false. It may remove the record that it is given.
+  // By priority, and then oldest first. `visit` may remove the record that it is given.
   template <class Visit>
-  void walk(Records& records, bool newest_first, Visit visit) {
-    for (size_t rank = 0; rank < kRanks; ++rank) {
-      const bool backward = runs_backward(rank, newest_first);
-      for (RecordIndex next = backward ? ranks_[rank].last : ranks_[rank].first; next != 0;) {
-        const RecordIndex index = std::exchange(next, backward ? records[next].previous : records[next].next);
-        if (!visit(index)) return;
-      }
+  void for_each(Records& records, Visit visit) {
+    for (const IndexList& rank : ranks_) {
+      for (RecordIndex next = rank.first; next != 0;) visit(std::exchange(next, records[next].in_list.next));
     }
   }
 
@@ -40,23 +49,21 @@ class Queue {
   // Each priority has two ranks: its retries, and then the rest.
   static constexpr size_t kPriorities = 4;
   static constexpr size_t kRanks = 2 * kPriorities;
-  // No client waits for the rest, so they are no sign of overload, and stay in order.
-  static constexpr size_t kLiveRanks = 2 * static_cast<size_t>(config::Priority::background);
+  static constexpr size_t kClientPriorities = static_cast<size_t>(config::Priority::background);
 
-  static size_t rank_of(config::Priority priority, bool is_retry) {
-    return 2 * static_cast<size_t>(priority) + (is_retry ? 0 : 1);
+  static size_t rank_of(const Wish& wish) {
+    return 2 * static_cast<size_t>(wish.priority) + (wish.is_retry ? 0 : 1);
   }
-  static bool runs_backward(size_t rank, bool newest_first) {
-    return newest_first && rank % 2 == 1 && rank < kLiveRanks;
-  }
-  bool has_live_traffic() const;
-  RecordList& list_of(const Record& record) {
-    return ranks_[rank_of(record.wish.priority, record.wish.is_retry)];
+  static bool has_lines(size_t rank) { return rank % 2 == 1 && rank / 2 < kClientPriorities; }
+  static bool takes_turns(size_t rank, const Context& context) {
+    return has_lines(rank) && context.order == config::QueueOrder::adaptive;
   }
 
-  std::array<RecordList, kRanks> ranks_;
+  std::array<FairLines, kClientPriorities> lines_;
+  // These come last, so that a board on which nobody has waited touches no page of the lines.
+  std::array<bool, kClientPriorities> has_used_lines_;
+  std::array<IndexList, kRanks> ranks_;  // each oldest first
   uint32_t size_;
-  Instant occupied_since_;
 };
 
 }  // namespace proxyd::balance

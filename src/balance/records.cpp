@@ -6,14 +6,14 @@ namespace proxyd::balance {
 
 RecordIndex Records::take() {
   const RecordIndex index =
-      first_free_ != 0 ? std::exchange(first_free_, records_[first_free_].next) : ++last_used_;
+      first_free_ != 0 ? std::exchange(first_free_, records_[first_free_].in_list.next) : ++last_used_;
   records_[index].sequence = ++last_sequence_;
   return index;
 }
 
 void Records::free(RecordIndex index) {
   publish(records_[index].owner, ipc::Owner::none);
-  records_[index].next = std::exchange(first_free_, index);
+  records_[index].in_list.next = std::exchange(first_free_, index);
 }
 
 void Records::free_those_of_the_dead(const ipc::Roster& roster) {
@@ -23,17 +23,18 @@ void Records::free_those_of_the_dead(const ipc::Roster& roster) {
   }
 }
 
-void Records::append(RecordList& list, RecordIndex index) {
-  records_[index].previous = list.last;
-  records_[index].next = 0;
-  (list.empty() ? list.first : records_[list.last].next) = index;
-  list.last = index;
+RecordIndex Records::find_first(const IndexList& list, Links Record::*links,
+                                const RecordFilter& accepts) const {
+  RecordIndex index = list.first;
+  while (index != 0 && !accepts(records_[index])) index = (records_[index].*links).next;
+  return index;
 }
 
-void Records::unlink(RecordList& list, RecordIndex index) {
-  const Record& record = records_[index];
-  (record.previous == 0 ? list.first : records_[record.previous].next) = record.next;
-  (record.next == 0 ? list.last : records_[record.next].previous) = record.previous;
+RecordIndex Records::find_last(const IndexList& list, Links Record::*links,
+                               const RecordFilter& accepts) const {
+  RecordIndex index = list.last;
+  while (index != 0 && !accepts(records_[index])) index = (records_[index].*links).previous;
+  return index;
 }
 
 }  // namespace proxyd::balance

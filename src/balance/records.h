@@ -2,12 +2,17 @@
 
 #include <array>
 #include <atomic>
+#include <functional>
 
 #include "balance/board.h"
+#include "balance/index_list.h"
 
 namespace proxyd::balance {
 
 using RecordIndex = uint32_t;  // 0 is none
+
+// How a record is counted among the waiters, or, once granted, among the holders of slots.
+enum class Tallied : uint8_t { no, by_key, in_overflow };
 
 // The shared side of a ticket. Records alone are the truth: every list and count can be rebuilt from them.
 struct Record {
@@ -17,21 +22,17 @@ struct Record {
   std::atomic<Ticket::State> state;  // its owner also reads it without the lock
   bool heard;                        // its owner knows of the grant
   uint8_t server;                    // as Choice::server
+  Tallied tallied;
   // It is in the queue, in its lane's decided list, among the free, or, once heard, in no list.
-  RecordIndex previous;
-  RecordIndex next;
+  Links in_list;
+  Links in_line;  // among the waiters of its key
   uint64_t sequence;
   Instant since;
   Ticket* ticket;  // means something only to its owner
   Wish wish;
 };
 
-struct RecordList {
-  bool empty() const { return first == 0; }
-
-  RecordIndex first;
-  RecordIndex last;
-};
+using RecordFilter = std::function<bool(const Record&)>;
 
 // Everything here needs the board's lock.
 class Records {
@@ -47,8 +48,9 @@ class Records {
   void free(RecordIndex index);
   void free_those_of_the_dead(const ipc::Roster& roster);
 
-  void append(RecordList& list, RecordIndex index);
-  void unlink(RecordList& list, RecordIndex index);
+  // None if the filter accepts no record of the list.
+  RecordIndex find_first(const IndexList& list, Links Record::*links, const RecordFilter& accepts) const;
+  RecordIndex find_last(const IndexList& list, Links Record::*links, const RecordFilter& accepts) const;
 
  private:
   RecordIndex first_free_;

@@ -33,8 +33,7 @@ bool Dispatcher::take_back_from_stalled() {
   for (Lane& lane : board_.used_lanes()) {
     if (lane.decided.empty() || lane.stalled || now_ - lane.decided_since < kLongestSilence) continue;
     if (&lane == &board_.lane_of(member_.owner())) continue;
-    board_.queue.note_arrival(now_);
-    for (RecordIndex index = lane.decided.first; index != 0; index = records_[index].next) {
+    for (RecordIndex index = lane.decided.first; index != 0; index = records_[index].in_list.next) {
       if (records_[index].state != Ticket::State::granted) continue;
       publish(records_[index].state, Ticket::State::waiting);
       taken = true;
@@ -47,6 +46,7 @@ bool Dispatcher::take_back_from_stalled() {
 void Dispatcher::rebuild() {
   records_.free_those_of_the_dead(member_.roster());
   board_.queue.clear();
+  board_.holders.clear();
   for (Lane& lane : board_.used_lanes()) lane.decided = {};
   for (uint32_t server = 0; server < board_.servers.all().size(); ++server) {
     board_.servers[server].granted = 0;
@@ -62,9 +62,9 @@ void Dispatcher::rebuild() {
 }
 
 void Dispatcher::relink(RecordIndex index) {
-  const Record& record = records_[index];
+  Record& record = records_[index];
   if (record.is_queued()) return board_.queue.add(records_, index);
-  if (record.state == Ticket::State::granted) ++board_.servers[record.server].granted;
+  if (record.state == Ticket::State::granted) count_grant(record);
   if (!record.heard) announce(index);
 }
 

@@ -102,6 +102,7 @@ Server* ServerTable::enlist(const Plan& plan, const os::SocketAddress& address) 
   server->drained = any_line_for(plan, address, [](const Line& line) { return line.drained; });
   server->ejected_until = {};
   server->forgive();
+  server->recent_failures.reset();
   publish(server->listed, true);
   return server;
 }

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "balance/plan.h"
+#include "balance/recent_failures.h"
 
 namespace proxyd::balance {
 
@@ -34,6 +35,7 @@ struct Server {
   uint64_t hash;
   os::SocketAddress address;
   ShortText source;
+  RecentFailures recent_failures;
 };
 
 // A backend's servers, which follow its plan. Everything here needs the board's lock.

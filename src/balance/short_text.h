@@ -7,13 +7,15 @@
 
 namespace proxyd::balance {
 
-// A backend's name or a server's address, in shared memory.
-class ShortText {
+// Text in shared memory. Whatever does not fit is cut off.
+template <size_t Longest>
+class BoundedText {
  public:
-  static constexpr size_t kLongest = 318;
+  static constexpr size_t kLongest = Longest;
 
-  ShortText() = default;
-  explicit ShortText(std::string_view text) : size_(static_cast<uint16_t>(std::min(text.size(), kLongest))) {
+  BoundedText() = default;
+  explicit BoundedText(std::string_view text)
+      : size_(static_cast<uint16_t>(std::min(text.size(), kLongest))) {
     text.copy(bytes_.data(), size_);
   }
 
@@ -23,5 +25,8 @@ class ShortText {
   uint16_t size_ = 0;
   std::array<char, kLongest> bytes_{};
 };
+
+// Holds a backend's name or a server's address.
+using ShortText = BoundedText<318>;
 
 }  // namespace proxyd::balance

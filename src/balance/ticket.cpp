@@ -25,6 +25,27 @@ void Ticket::release(Instant now) {
   state_ = State::empty;
 }
 
+void Ticket::note_departure(Instant now) {
+  const std::optional<uint32_t> turns = std::exchange(turns_at_arrival_, {});
+  if (!turns || board_ == nullptr) return;
+  const Dispatcher dispatcher = board_->lock(now);
+  const Record& record = board_->shared_.records[record_];
+  Duration waited = dispatcher.now() - record.since;
+  // A short wait before a long service says little about how long clients will wait.
+  if (state_ == State::granted) waited = std::min(waited, 2 * (since_ - record.since));
+  board_->shared_.queue.lines_for(record.wish)
+      ->note_departure(record.wish.fair_key, waited, *turns, dispatcher.now());
+}
+
+void Ticket::note_timeout(Instant now) {
+  const std::optional<uint32_t> turns = std::exchange(turns_at_arrival_, {});
+  if (!turns || !is_pending()) return;
+  const Dispatcher dispatcher = board_->lock(now);
+  const Record& record = board_->shared_.records[record_];
+  board_->shared_.queue.lines_for(record.wish)
+      ->note_timeout(record.wish.fair_key, dispatcher.now() - record.since, *turns, dispatcher.now());
+}
+
 void Board::request(Ticket& ticket, const Wish& wish, Instant now) {
   PROXYD_CHECK(ticket.board_ == nullptr);
   if (!wish.is_retry) {
@@ -33,11 +54,13 @@ void Board::request(Ticket& ticket, const Wish& wish, Instant now) {
   }
   ticket.is_retry_ = wish.is_retry;
   ticket.since_ = now;
+  ticket.turns_at_arrival_.reset();
   if (!enter_without_lock(ticket, wish)) {
     const Dispatcher::Outcome outcome = lock(now).admit(ticket, wish);
     ticket.state_ = outcome.state;
     ticket.record_ = outcome.record;
     ticket.server_ = outcome.server;
+    ticket.turns_at_arrival_ = outcome.turns;
     if (outcome.record == 0) return;
   }
   ticket.board_ = this;

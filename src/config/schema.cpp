@@ -146,11 +146,12 @@ Type<Server> server() {
 Type<Queue> queue() {
   return section<Queue>({
       {"size", &Queue::size, number({.max = kLongestQueue, .off = kLongestQueue}), "1024",
-       "Requests that may wait, over all workers. More get 503."},
+       "Requests that may wait, over all workers. Past that, the address that holds most gets 503."},
       {"timeout", &Queue::timeout, timeout(), "10s",
        "How long one may wait, for a slot or for a `backend` thread. Then it gets 503."},
       {"order", &Queue::order, one_of<QueueOrder>({"adaptive", "fifo"}), "adaptive",
-       "`adaptive` is oldest first until the queue has not emptied for 1 s, and then newest first."},
+       "With `adaptive`, addresses take turns, and the newest go first only while waiters are giving up or "
+       "timing out. `fifo` is strictly oldest first."},
   });
 }
 

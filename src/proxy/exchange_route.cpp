@@ -204,7 +204,7 @@ void Exchange::call_backend() {
       .trace = trace_,
       .response_timeout = route_->response_timeout.value_or(settings.response_timeout),
       .priority = route_->priority,
-      .client_hash = settings.balance == config::Balance::ip_hash ? backend::hash_of(origin_.client) : 0,
+      .client_hash = backend::hash_of(origin_.client),
       .permit = &permit_,
       .private_connections = &link_.logins,
       .client = origin_.client};

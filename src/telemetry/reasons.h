@@ -40,6 +40,7 @@ inline constexpr auto kReasons = std::to_array<Reason>({
     {"bad_request", "http_request_error"},
     {"queue_full", {}, "backends.NAME.queue.size"},
     {"queue_timeout", {}, "backends.NAME.queue.timeout"},
+    {"slot_reclaimed", {}, "backends.NAME.slots"},
     {"thread_pool_full", "connection_limit_reached"},
     {"memory_full", {}, "buffers.memory"},
     {"spool_full", {}, "buffers.disk"},

@@ -71,21 +71,12 @@ def test_fifo_holds_across_workers_however_long_the_wait(start_full):
     assert serve(backend, clients) == [f"/{number}" for number in range(6)]
 
 
-def test_adaptive_serves_a_burst_in_order(start_full):
-    daemon, backend, clients = start_full(workers=2, idle=3, order="adaptive")
-    began = time.monotonic()
-    served = serve(backend, [enqueue(daemon, client, f"/{number}") for number, client in enumerate(clients)])
-    if time.monotonic() - began >= 1:
-        pytest.skip("this machine was too slow to make a burst")
-    assert served == ["/0", "/1", "/2"]
-
-
-def test_adaptive_serves_lasting_overload_newest_first(start_full):
+def test_adaptive_serves_callers_that_wait_in_order(start_full):
     daemon, backend, clients = start_full(workers=2, idle=4, order="adaptive")
     for number, client in enumerate(clients):
         enqueue(daemon, client, f"/{number}")
     assert not clients[0].has_input(within=1.1)
-    assert serve(backend, clients) == ["/3", "/2", "/1", "/0"]
+    assert serve(backend, clients) == ["/0", "/1", "/2", "/3"]
 
 
 def test_a_queue_of_none_refuses_at_once(start_full):

@@ -8,7 +8,7 @@ namespace proxyd::balance {
 namespace {
 
 using Order = std::vector<int>;
-using Tally = std::map<int, int>;
+using Counts = std::map<int, int>;
 
 const config::Address kName{"app.test", 80};
 
@@ -22,8 +22,8 @@ struct BoardTest : testing::Test, Scene {
     board(1).set_addresses(kName, addresses, now);
     poll();
   }
-  Tally tally(int count) {
-    Tally ports;
+  Counts tally(int count) {
+    Counts ports;
     while (count-- > 0) ++ports[visit()];
     return ports;
   }
@@ -78,20 +78,16 @@ TEST_F(Queueing, ServesByPriorityWithRetriesAtTheHeadOfTheirOwn) {
   EXPECT_EQ(order_of_service(), (Order{0, 3, 5, 6, 2, 4, 1}));
 }
 
-TEST_F(Queueing, AdaptiveTurnsAfterASecondAndTurnsBackOnceEmpty) {
+TEST_F(Queueing, AdaptiveStaysInOrderHoweverLongTheWait) {
   settings.queue.order = config::QueueOrder::adaptive;
   configure();
   for (int count = 0; count < 5; ++count) ask();
-  now += 999ms;
-  finish(requests[0]);
-  now += 1ms;
-  EXPECT_TRUE(figures().newest_first);
-  EXPECT_EQ(order_of_service(), (Order{1, 4, 3, 2}));
-  for (int count = 0; count < 3; ++count) ask();
-  EXPECT_EQ(order_of_service(), (Order{5, 6, 7}));
+  now += 5s;
+  EXPECT_FALSE(figures().newest_first);
+  EXPECT_EQ(order_of_service(), (Order{0, 1, 2, 3, 4}));
 }
 
-TEST_F(Queueing, BackgroundWaitsBehindAllAndIsNoSignOfOverload) {
+TEST_F(Queueing, BackgroundWaitsBehindAll) {
   settings.queue.order = config::QueueOrder::adaptive;
   configure();
   ask();
@@ -116,8 +112,8 @@ TEST_F(Queueing, PushesOutWhoeverWouldBeServedLast) {
   now += 1s;
   ask();
   poll();
-  EXPECT_EQ(requests[2].state(), State::pushed_out);
-  EXPECT_EQ(order_of_service(), (Order{0, 6, 7, 1, 3}));
+  EXPECT_EQ(requests[3].state(), State::pushed_out);
+  EXPECT_EQ(order_of_service(), (Order{0, 6, 1, 7, 2}));
 }
 
 TEST_F(Queueing, AGrantThatIsNotHeardOfPassesOnAndIsNotOvertaken) {
@@ -208,7 +204,7 @@ TEST_F(Queueing, FiguresCoverAllWorkersAndFade) {
 
 TEST_F(Choosing, LeastBusyFollowsWeightsIdleOrLoaded) {
   use({literal(1, 3), literal(2)});
-  EXPECT_EQ(tally(40), (Tally{{1, 30}, {2, 10}}));
+  EXPECT_EQ(tally(40), (Counts{{1, 30}, {2, 10}}));
   for (int count = 0; count < 4; ++count) ask(avoiding(1));
   for (int count = 0; count < 12; ++count) EXPECT_EQ(port_of(ask()), 1);
 }
@@ -220,7 +216,7 @@ TEST_F(Choosing, RoundRobinIsSmoothAndSkipsFullServers) {
   for (int count = 0; count < 7; ++count) ports.push_back(visit());
   EXPECT_EQ(ports, (Order{1, 1, 2, 1, 3, 1, 1}));
   ask();
-  EXPECT_EQ(tally(10), (Tally{{2, 5}, {3, 5}}));
+  EXPECT_EQ(tally(10), (Counts{{2, 5}, {3, 5}}));
 }
 
 TEST_F(Choosing, HashFollowsWeightsAndMovesOnlyTheClientsOfARemovedServer) {
@@ -230,7 +226,7 @@ TEST_F(Choosing, HashFollowsWeightsAndMovesOnlyTheClientsOfARemovedServer) {
   restarted.settings = settings;
   restarted.settings.servers = {literal(2), literal(1, 2)};
   restarted.configure();
-  Tally ports;
+  Counts ports;
   for (uint64_t client = 0; client < 4000; ++client) {
     const uint16_t port = visit({.client_hash = client});
     ++ports[port];
@@ -293,16 +289,16 @@ TEST_F(Choosing, WaitersThatNothingCanServeAreToldAtOnce) {
 TEST_F(Ejection, DoublesUpToSixteenTimesUntilASuccess) {
   use({literal(1), literal(2)});
   fail(1);
-  board().report_success(server(1).id, now);
+  board().report_success(server(1).id, now, now);
   EXPECT_EQ(fail(1), 0s);
   for (const Duration expected : {10s, 20s, 40s, 80s, 160s, 160s}) {
     EXPECT_EQ(fail(1), expected);
     EXPECT_EQ(fail(1), 0s);
-    EXPECT_EQ(tally(2), (Tally{{2, 2}}));
+    EXPECT_EQ(tally(2), (Counts{{2, 2}}));
     now += expected;
     EXPECT_FALSE(server(1).ejected);
   }
-  board().report_success(server(1).id, now);
+  board().report_success(server(1).id, now, now);
   EXPECT_EQ(fail(1), 0s);
   EXPECT_EQ(fail(1), 10s);
 }
@@ -323,9 +319,9 @@ TEST_F(Ejection, EndsWithTheSuccessOfAnAttemptThatBeganDuringIt) {
   eject(1);
   ask();
   Request& waiter = ask();
-  board().report_success(server(1).id, before);
+  board().report_success(server(1).id, before, now);
   EXPECT_TRUE(server(1).ejected);
-  board().report_success(server(1).id, now);
+  board().report_success(server(1).id, now, now);
   EXPECT_FALSE(server(1).ejected);
   poll();
   EXPECT_EQ(port_of(waiter), 1);
@@ -468,9 +464,9 @@ TEST_F(Names, DrainingANameCoversItsLaterAddresses) {
   resolve({address(1), address(2)});
   EXPECT_EQ(ask().state(), State::no_server);
   board().set_drained("127.0.0.1:2", false, now);
-  EXPECT_EQ(tally(2), (Tally{{2, 2}}));
+  EXPECT_EQ(tally(2), (Counts{{2, 2}}));
   board().set_drained("app.test:80", false, now);
-  EXPECT_EQ(tally(2), (Tally{{1, 1}, {2, 1}}));
+  EXPECT_EQ(tally(2), (Counts{{1, 1}, {2, 1}}));
 }
 
 TEST_F(Names, ANewAddressWaitsForAnIndexWhileAllAreHeld) {
@@ -526,7 +522,7 @@ TEST_F(Reloading, CountsHoldAcrossTheLockFreePath) {
   const uint32_t steps = workers[1].member.seat().lock_steps;
   Request& free_one = ask_at(1);
   ask_at(1).ticket.release(now);
-  board(1).report_success(free_one.ticket.server(), now);
+  board(1).report_success(free_one.ticket.server(), now, now);
   EXPECT_EQ(workers[1].member.seat().lock_steps, steps);
   EXPECT_EQ(server(1).in_use, 1);
   use({literal(1)}, 1);

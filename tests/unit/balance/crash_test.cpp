@@ -25,6 +25,10 @@ class Victim {
   Board& board() { return *worker_.board; }
   void ask(const Wish& wish = {}) { board().request(tickets_[asked_++].get().ticket, wish, scene_.now); }
   void release(size_t number) { tickets_[number].get().ticket.release(scene_.now); }
+  void give_up(size_t number) {
+    tickets_[number].get().ticket.note_departure(scene_.now);
+    release(number);
+  }
   const ipc::Member& member() const { return worker_.member; }
 
  private:
@@ -67,8 +71,21 @@ std::vector<std::string_view> parts_of(const Layout& board) {
   const auto part = [](const void* start, size_t size) {
     return std::string_view(static_cast<const char*>(start), size);
   };
-  return {part(&board, ipc::kCacheLine), part(&board.mutex.departures_seen, 4096), part(&board.servers, 2048),
-          part(&board.lanes, 4 * sizeof(Lane)), part(&board.records, 2048)};
+  const auto* const queue = reinterpret_cast<const char*>(&board.queue);
+  constexpr size_t kLinesSize = 3 * sizeof(FairLines);
+  std::vector parts{part(queue + kLinesSize, sizeof(Queue) - kLinesSize),
+                    part(&board.sole_server, ipc::kCacheLine),
+                    part(&board.mutex.departures_seen, 4096),
+                    part(&board.servers, 2048),
+                    part(&board.lanes, 4 * sizeof(Lane)),
+                    part(&board.holders, 256),
+                    part(&board.records, 2048)};
+  // Each priority has a tally, and its lines after that.
+  for (size_t offset = 0; offset < kLinesSize; offset += sizeof(FairLines)) {
+    parts.push_back(part(queue + offset, 512));
+    parts.push_back(part(queue + offset + sizeof(Tally), 1024));
+  }
+  return parts;
 }
 
 pid_t start(const std::function<void()>& work) {
@@ -200,6 +217,25 @@ TEST(Crash, WhilePushingOut) {
   };
   kill_at_each_step(prepare, [](Scene&, Victim& victim) { victim.ask({Priority::high}); },
                     {{0, 1, 2}, {0, 1}});
+}
+
+// The holder of the slot and two waiters are of one address, and then come the victim and another address.
+void stand_in_lines(Scene& scene, Victim& victim) {
+  scene.settings.queue = {.size = 4, .order = config::QueueOrder::adaptive};
+  scene.configure();
+  for (int count = 0; count < 3; ++count) scene.ask({.fair_key = 1});
+  victim.ask({.fair_key = 2});
+  scene.ask({.fair_key = 3});
+}
+
+TEST(Crash, WhileTakingAPlaceFromTheLongestLine) {
+  kill_at_each_step(stand_in_lines, [](Scene&, Victim& victim) { victim.ask({.fair_key = 4}); },
+                    {{0, 1, 3, 2}, {0, 1, 3}});
+}
+
+TEST(Crash, WhileEndingALine) {
+  const Steps act = [](Scene&, Victim& victim) { victim.give_up(0); };
+  kill_at_each_step(stand_in_lines, act, {{0, 1, 3, 2}});
 }
 
 TEST(Crash, OnTheLockFreePath) {

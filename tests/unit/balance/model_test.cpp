@@ -6,7 +6,7 @@
 namespace proxyd::balance {
 namespace {
 
-// One server and its queue, in the plainest way.
+// One server, and a queue of one address's patient requests, in the plainest way.
 struct Model {
   struct Entry {
     Wish wish;
@@ -19,10 +19,8 @@ struct Model {
     for (Entry& entry : entries) {
       if (entry.state == State::waiting) waiting.push_back(&entry);
     }
-    const bool turned = now - last_empty >= 1s;
     std::ranges::sort(waiting, {}, [&](const Entry* entry) {
-      return std::tuple(entry->wish.priority, !entry->wish.is_retry,
-                        turned && !entry->wish.is_retry ? ~entry->number : entry->number);
+      return std::tuple(entry->wish.priority, !entry->wish.is_retry, entry->number);
     });
     return waiting;
   }
@@ -30,7 +28,6 @@ struct Model {
 
   void ask(const Wish& wish, size_t number) {
     const std::vector<Entry*> waiting = queue();
-    if (waiting.empty()) last_empty = now;
     Entry entry{wish, number};
     if (in_use() >= slots && !wish.is_retry && waiting.size() >= places) {
       const bool pushes = !waiting.empty() && waiting.back()->wish.priority > wish.priority;
@@ -44,8 +41,6 @@ struct Model {
     }
   }
 
-  const Instant& now;
-  Instant last_empty;
   std::vector<Entry> entries;
   uint32_t slots = 1;
   uint32_t places = 100;
@@ -57,7 +52,7 @@ void play(uint32_t seed) {
   Scene scene;
   scene.settings.queue.order = config::QueueOrder::adaptive;
   scene.configure();
-  Model model{scene.now};
+  Model model;
   for (int step = 0; step < 2000; ++step) {
     scene.now += 1ms * below(100);
     if (const uint32_t dice = below(100); dice < 50) {

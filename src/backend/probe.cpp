@@ -10,6 +10,11 @@ namespace {
 // The body is read so that the server sees no reset. Past this much, the status alone decides.
 constexpr size_t kMostBody = 64 * kKiB;
 
+// Django answers 400 to a Host that it does not know, Rails 403, and a server with virtual hosts 404 or 421.
+bool may_mean_wrong_host(uint16_t status) {
+  return status == 400 || status == 403 || status == 404 || status == 421;
+}
+
 }  // namespace
 
 Probe::Probe(io::Loop& loop, const os::SocketAddress& address, std::shared_ptr<tls::Client> tls,
@@ -43,10 +48,9 @@ void Probe::send_data(Slice bytes) {
 
 void Probe::on_failed(const Failure& failure) {
   const http::Fault& fault = failure.fault;
-  std::string cause(fault.cause);
-  if (fault.system_code != 0) cause += concat(": ", describe_errno(fault.system_code));
   // proxyd's own lack of descriptors says nothing about the server.
-  finish(fault.error == faults::kOutOfResources.error ? Verdict::not_made : verdict_on_failure_, cause);
+  finish(fault.error == faults::kOutOfResources.error ? Verdict::not_made : verdict_on_failure_,
+         faults::describe(fault));
 }
 
 void Probe::on_timeout() {
@@ -54,7 +58,10 @@ void Probe::on_timeout() {
 }
 
 void Probe::judge_status() {
-  finish(status_ >= 200 && status_ < 400 ? Verdict::passed : Verdict::failed, concat("status ", status_));
+  std::string cause = concat("status ", status_);
+  if (may_mean_wrong_host(status_))
+    cause += concat(" for Host: ", host_, "; if the server expects another Host, set health.host");
+  finish(status_ >= 200 && status_ < 400 ? Verdict::passed : Verdict::failed, cause);
 }
 
 void Probe::finish(Verdict verdict, const std::string& cause) {

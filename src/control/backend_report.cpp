@@ -14,6 +14,7 @@ double in_milliseconds(Duration time) {
 std::string_view state_name(ServerState state) {
   switch (state) {
     case ServerState::up: return "up";
+    case ServerState::failing: return "failing";
     case ServerState::down: return "down";
     case ServerState::ejected: return "ejected";
     case ServerState::draining: return "draining";
@@ -32,12 +33,18 @@ Json describe(const std::vector<ServerReport>& servers) {
                             {"weight", server.weight},
                             {"backup", server.backup},
                             {"state", state_name(server.state)},
-                            {"in_use", server.state == ServerState::unknown ? Json() : server.in_use}}));
+                            {"in_use", server.state == ServerState::unknown ? Json() : server.in_use},
+                            {"last_error", server.last_error ? server.last_error->to_json() : Json()}}));
   }
   return list;
 }
 
 }  // namespace
+
+Json ErrorReport::to_json() const {
+  const auto age_ms = static_cast<uint64_t>(age / std::chrono::milliseconds(1));
+  return Json::object({{"type", type}, {"message", message}, {"age_ms", age_ms}});
+}
 
 ServerReport ServerReport::unused(const config::Server& server) {
   const std::string address = server.address.to_string();

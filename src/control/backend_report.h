@@ -10,7 +10,15 @@
 // One backend's part of `status`. A worker makes it from the board, and the master from the config alone.
 namespace proxyd::control {
 
-enum class ServerState : uint8_t { up, down, ejected, draining, drained, unresolved, unknown };
+enum class ServerState : uint8_t { up, failing, down, ejected, draining, drained, unresolved, unknown };
+
+struct ErrorReport {
+  std::string type;
+  std::string message;
+  Duration age{};
+
+  Json to_json() const;
+};
 
 struct ServerReport {
   std::string address;
@@ -19,6 +27,7 @@ struct ServerReport {
   bool backup = false;
   ServerState state{};
   uint64_t in_use = 0;
+  std::optional<ErrorReport> last_error;
 
   // Before any request or lookup.
   static ServerReport unused(const config::Server& server);

@@ -37,16 +37,28 @@ Row server_row(const Json& backend, const Json& server) {
           count_of(server["weight"]), count_of(server["in_use"])};
 }
 
+// A server that is up has got over its last error.
+std::string describe_last_error(const Json& backend, const Json& server) {
+  const Json& error = server["last_error"];
+  if (error.is_null() || server["state"].text() == "up") return {};
+  return concat(backend["name"].text(), ' ', server["address"].text(), ": last error ",
+                age_of(error["age_ms"]), " ago: ", error["message"].text(), '\n');
+}
+
 std::string describe_backends(const Json& list) {
   if (list.items().empty()) return {};
   std::vector<Row> backends{
       {"BACKEND", "IN USE", "SLOTS", "NEEDED", "QUEUED", "OLDEST WAIT", "MEAN WAIT", "ARRIVALS", "SERVICE"}};
   std::vector<Row> servers{{"BACKEND", "SERVER", "STATE", "WEIGHT", "IN USE"}};
+  std::string errors;
   for (const Json& backend : list.items()) {
     backends.push_back(backend_row(backend));
-    for (const Json& server : backend["servers"].items()) servers.push_back(server_row(backend, server));
+    for (const Json& server : backend["servers"].items()) {
+      servers.push_back(server_row(backend, server));
+      errors += describe_last_error(backend, server);
+    }
   }
-  return concat('\n', tabulate(backends, 1), '\n', tabulate(servers, 3));
+  return concat('\n', tabulate(backends, 1), '\n', tabulate(servers, 3), errors.empty() ? "" : "\n", errors);
 }
 
 std::string describe_job_queues(const Json& list) {

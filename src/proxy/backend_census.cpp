@@ -40,7 +40,13 @@ BackendCensus BackendCensus::take(backend::Pools& pools) {
 std::string_view state_name(const balance::ServerInfo& server) {
   if (server.drained) return "drained";
   if (!server.healthy) return "down";
-  return server.ejected ? "ejected" : "up";
+  if (server.ejected) return "ejected";
+  return server.failing ? "failing" : "up";
+}
+
+std::optional<control::ErrorReport> last_error_of(const balance::ServerInfo& server) {
+  if (!server.last_error) return std::nullopt;
+  return control::ErrorReport{server.last_error->type, server.last_error->cause, server.last_error->age};
 }
 
 }  // namespace proxyd::proxy

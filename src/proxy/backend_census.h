@@ -5,10 +5,11 @@
 #include <vector>
 
 #include "backend/pool.h"
+#include "control/backend_report.h"
 
 namespace proxyd::proxy {
 
-inline constexpr std::array<std::string_view, 4> kServerStates{"up", "down", "ejected", "drained"};
+inline constexpr std::array<std::string_view, 5> kServerStates{"up", "failing", "down", "ejected", "drained"};
 
 // The figures of the backends that have been used. It takes in only so many, so as not to hold up the loop.
 struct BackendCensus {
@@ -26,5 +27,6 @@ struct BackendCensus {
 
 // One of kServerStates.
 std::string_view state_name(const balance::ServerInfo& server);
+std::optional<control::ErrorReport> last_error_of(const balance::ServerInfo& server);
 
 }  // namespace proxyd::proxy

@@ -105,13 +105,23 @@ void add_servers(Exposition& page, const BackendCensus& census) {
                {{"backend", entry.settings->name}, {"state", state}});
     }
   }
-  page.gauge("backend_server_up", "Whether a server is in service.");
+  page.gauge("backend_server_up", "Whether a server is in service, and not failing.");
   for (const BackendCensus::Entry& entry : census.backends) {
     std::map<std::string, bool> is_up;  // two names may lead to one address
     for (const balance::ServerInfo& server : entry.servers)
       is_up[server.address.to_string()] |= state_name(server) == "up";
     for (const auto& [address, up] : is_up)
       page.add(up ? 1 : 0, {{"backend", entry.settings->name}, {"server", address}});
+  }
+  page.gauge("backend_server_error_age_seconds", "Time since the last error of a server that is not up.");
+  for (const BackendCensus::Entry& entry : census.backends) {
+    for (const balance::ServerInfo& server : entry.servers) {
+      if (!server.last_error || state_name(server) == "up") continue;
+      page.add_seconds(server.last_error->age / std::chrono::microseconds(1),
+                       {{"backend", entry.settings->name},
+                        {"server", server.address.to_string()},
+                        {"error", server.last_error->type}});
+    }
   }
 }
 

@@ -7,6 +7,7 @@
 #include "control/backend_report.h"
 #include "control/choices.h"
 #include "control/worker_protocol.h"
+#include "proxy/backend_census.h"
 #include "worker/top_report.h"
 
 namespace proxyd::worker {
@@ -30,7 +31,8 @@ std::optional<size_t> find_backend(const config::Config& config, const std::stri
 ServerState state_of(const balance::ServerInfo& server) {
   if (server.drained) return server.in_use > 0 ? ServerState::draining : ServerState::drained;
   if (!server.healthy) return ServerState::down;
-  return server.ejected ? ServerState::ejected : ServerState::up;
+  if (server.ejected) return ServerState::ejected;
+  return server.failing ? ServerState::failing : ServerState::up;
 }
 
 // The board's servers, and then the names that have given it none.
@@ -38,7 +40,7 @@ std::vector<ServerReport> list_servers(const config::Backend& settings, balance:
   std::vector<ServerReport> reports;
   for (const balance::ServerInfo& server : board.servers(now)) {
     reports.push_back({server.address.to_string(), server.source, server.weight, server.backup,
-                       state_of(server), server.in_use});
+                       state_of(server), server.in_use, proxy::last_error_of(server)});
   }
   for (const config::Server& entry : settings.servers) {
     if (!entry.address.is_name()) continue;

@@ -16,6 +16,7 @@ using telemetry::Gauges;
 using telemetry::Histogram;
 
 constexpr size_t kMostBackends = 200;
+constexpr size_t kMostServersInTrouble = 100;
 
 Json buckets_of(const Histogram& histogram) {
   Json buckets = Json::array();
@@ -86,6 +87,22 @@ Json list_backends(BackendCensus& census) {
   return backends;
 }
 
+Json list_servers_in_trouble(const BackendCensus& census) {
+  Json servers = Json::array();
+  for (const BackendCensus::Entry& entry : census.backends) {
+    for (const balance::ServerInfo& server : entry.servers) {
+      const std::string_view state = proxy::state_name(server);
+      if (!server.last_error || state == "up" || state == "drained") continue;
+      if (servers.items().size() == kMostServersInTrouble) return servers;
+      servers.push(Json::object({{"backend", entry.settings->name},
+                                 {"address", server.address.to_string()},
+                                 {"state", state},
+                                 {"last_error", proxy::last_error_of(server)->to_json()}}));
+    }
+  }
+  return servers;
+}
+
 Json list_job_queues(const config::Config& config, const ipc::Segment& segment) {
   Json queues = Json::array();
   for (const config::JobQueue& queue : config.jobs) {
@@ -132,6 +149,7 @@ Json report_for_top(backend::Pools& pools) {
                        {"lines_dropped", counters.access_lines_dropped.value() + totals.error_lines_dropped},
                        {"workers", std::move(workers)},
                        {"jobs", list_job_queues(pools.config(), member.segment())},
+                       {"servers_in_trouble", list_servers_in_trouble(census)},
                        {"backend_count", census.backends.size() + census.left_out},
                        {"backends", list_backends(census)}});
 }

@@ -52,7 +52,7 @@ def test_fall_and_rise_count_checks_in_a_row(start_backend, start_proxy, examine
     first, second = start_backend(examinee), start_backend(replies(response(b"second")))
     daemon = start_proxy(first, backend={"servers": [first.address, second.address], "health": HEALTH})
     examinee.answer(500, 404, 200, 500, 500)
-    assert states(daemon) == ["up", "up"]
+    assert states(daemon) == ["failing", "up"]
     examinee.answer(503)
     assert states(daemon) == ["down", "up"]
     assert {daemon.get().body for _ in range(6)} == {b"second"}

@@ -7,7 +7,7 @@ import subprocess
 from signal import SIGCONT, SIGSTOP
 
 import pytest
-from harness import Gate, program, request, run, wait_until
+from harness import Gate, free_port, program, request, run, wait_until
 
 LOCAL = {"routes": [{"respond": {"body": "ok"}}]}
 
@@ -69,6 +69,13 @@ def test_it_shows_rates_slots_queues_and_errors(start_backend, start_daemon, ope
     assert str(daemon.worker_pids()[0]) in screen.text()
     screen.tmux("send-keys", "q")
     screen.wait_for(r"\Aexit=0")
+
+
+def test_it_shows_a_failing_server_with_its_last_error(start_daemon, open_top):
+    app = {"servers": [address := f"127.0.0.1:{free_port()}"], "retries": 0}
+    daemon = start_daemon({"backends": {"app": app}, "routes": [{"backend": "app"}]})
+    assert daemon.get().status == 502
+    open_top(daemon.control).wait_for(rf"(?s)app +0/1 .*{address} +failing +\d+s  app: cannot connect")
 
 
 def test_it_shows_job_queues(start_backend, start_daemon, open_top):

@@ -84,7 +84,7 @@ class View {
   }
 
   std::vector<Table> tables() const {
-    std::vector<Table> all{backends(), jobs(), workers(), errors()};
+    std::vector<Table> all{backends(), servers(), jobs(), workers(), errors()};
     std::erase_if(all, [](const Table& table) { return table.size() == 1; });
     return all;
   }
@@ -179,6 +179,26 @@ class View {
            {right(as_count(backend["queued"].number()), 7),
             tone_if(backend["queued"].count() > 0, Tone::warning)},
            spark(history_.series(prefix + "queued"), row_chart_width(7), 0, Tone::warning)});
+    }
+    return table;
+  }
+
+  // Those that are not up because of an error.
+  Table servers() const {
+    const size_t used = name_width_ + 2 * kCellWidth;
+    const size_t room = subtract_or_zero(canvas_.columns, used + 2);
+    std::string titles =
+        left("SERVER", name_width_) + right("STATE", kCellWidth) + right("AGO", kCellWidth) + "  LAST ERROR";
+    titles.resize(canvas_.columns, ' ');
+    Table table{{{titles, Tone::heading}}};
+    for (const Json& server : report_["servers_in_trouble"].items()) {
+      const Json& error = server["last_error"];
+      Line line{{left(server["address"].text(), name_width_)},
+                cell(server["state"].text(), Tone::alarm),
+                cell(control::age_of(error["age_ms"]))};
+      if (room > 0)
+        line.push_back({"  " + left(concat(server["backend"].text(), ": ", error["message"].text()), room)});
+      table.push_back(std::move(line));
     }
     return table;
   }

@@ -38,20 +38,35 @@ class Crowd:
 
     def at_rate(self, rate: int, seconds: int) -> list[Visit]:
         """Each is timed from when it was due, so a stall in sending counts against the server."""
-        async def visit(due: float) -> Visit:
-            try:
-                return await self._ask(await self._connect(), due)
-            except OSError:
-                return Visit(None, time.monotonic() - due)
-
         async def stream() -> list[Visit]:
             began, visits = time.monotonic(), []
             for due in (began + number / rate for number in range(rate * seconds)):
                 await asyncio.sleep(due - time.monotonic())
-                visits.append(asyncio.create_task(visit(due)))
+                visits.append(asyncio.create_task(self._visit(due)))
             return await asyncio.gather(*visits)
 
         return _run_on_load_core(stream())
+
+    def in_turn(self, callers: int, seconds: int) -> list[Visit]:
+        """Each caller asks again as soon as it has its answer."""
+        async def call(until: float) -> list[Visit]:
+            visits = []
+            while (began := time.monotonic()) < until:
+                visits.append(await self._visit(began))
+            return visits
+
+        async def together() -> list[Visit]:
+            until = time.monotonic() + seconds
+            return [visit for visits in await asyncio.gather(*(call(until) for _ in range(callers)))
+                    for visit in visits]
+
+        return _run_on_load_core(together())
+
+    async def _visit(self, began: float) -> Visit:
+        try:
+            return await self._ask(await self._connect(), began)
+        except OSError:
+            return Visit(None, time.monotonic() - began)
 
     async def _connect(self) -> Connection:
         return await asyncio.wait_for(asyncio.open_connection("127.0.0.1", self.port), self.patience_seconds)

@@ -1,4 +1,5 @@
 from argparse import Namespace
+from dataclasses import dataclass
 from statistics import median
 
 from ..gunicorn import threaded_gunicorns_behind
@@ -6,38 +7,83 @@ from ..model import Report, Scenario
 from ..report import milliseconds
 from ..visits import Crowd, Visit, times_of
 
-SLOTS, WORK_SECONDS, PATIENCE_SECONDS, SECONDS = 8, 0.1, 1, 12
-CAPACITY = round(SLOTS / WORK_SECONDS)  # requests a second
-RATE = 4 * CAPACITY
-COLUMNS = ("Proxy", "Answered in time", "Of capacity", "Median answered", "Refused", "Left")
+SLOTS, SECONDS = 8, 12
+COLUMNS = ("Load", "Proxy", "Answered in time", "Of capacity", "Median answered", "Worst answered", "Refused",
+           "Left")
 
 
-def measure(peer: str, options: Namespace) -> list[Visit]:
+@dataclass(frozen=True)
+class Overload:
+    """Clients that come at a multiple of capacity, and leave if the answer is late."""
+    factor: int
+    work_seconds: float = 0.1
+    patience_seconds: float = 1
+
+    def __str__(self) -> str:
+        return f"{self.factor} times capacity"
+
+    @property
+    def rate(self) -> int:
+        return round(self.factor * SLOTS / self.work_seconds)
+
+    def send(self, port: int) -> list[Visit]:
+        return Crowd(port, self.work_seconds, self.patience_seconds).at_rate(self.rate, SECONDS)
+
+    def goodput(self, visits: list[Visit]) -> float:
+        """As a share of capacity. Answers that come once the load has ended do not count."""
+        return sum(visit.status == 200 and number / self.rate + visit.seconds <= SECONDS
+                   for number, visit in enumerate(visits)) * self.work_seconds / (SLOTS * SECONDS)
+
+    def share_of_capacity(self, visits: list[Visit]) -> str:
+        return f"{self.goodput(visits):.0%}"
+
+    def holds(self, peer: str, visits: list[Visit]) -> bool:
+        return peer == "proxyd-fifo" or self.goodput(visits) >= 0.9
+
+
+@dataclass(frozen=True)
+class PatientCallers:
+    """Callers with one request at a time each, who wait for longer than the queue's timeout."""
+    count: int
+    work_seconds: float
+    patience_seconds: float = 30
+
+    def __str__(self) -> str:
+        return f"{self.count} patient, {self.work_seconds * 1000:.0f} ms"
+
+    def send(self, port: int) -> list[Visit]:
+        return Crowd(port, self.work_seconds, self.patience_seconds).in_turn(self.count, SECONDS)
+
+    def share_of_capacity(self, _visits: list[Visit]) -> str:
+        return "-"
+
+    def holds(self, _peer: str, visits: list[Visit]) -> bool:
+        return all(visit.status == 200 for visit in visits)
+
+
+Load = Overload | PatientCallers
+LOADS: tuple[Load, ...] = (Overload(4), Overload(10), PatientCallers(32, 0.01), PatientCallers(400, 0.1))
+
+
+def measure(load: Load, peer: str, options: Namespace) -> list[Visit]:
     with threaded_gunicorns_behind(peer, options.bin, threads=SLOTS) as (port, _):
-        return Crowd(port, WORK_SECONDS, PATIENCE_SECONDS).at_rate(RATE, SECONDS)
+        return load.send(port)
 
 
-def goodput(visits: list[Visit]) -> float:
-    """As a share of capacity. Answers that come once the load has ended do not count."""
-    return sum(visit.status == 200 and number / RATE + visit.seconds <= SECONDS
-               for number, visit in enumerate(visits)) / (CAPACITY * SECONDS)
-
-
-def cells(visits: list[Visit]) -> tuple[str, ...]:
+def cells(load: Load, visits: list[Visit]) -> tuple[str, ...]:
     served = times_of(visits, 200)
-    return (f"{len(served):,}", f"{goodput(visits):.0%}", milliseconds(median, served),
-            f"{len(times_of(visits, 503)):,}", f"{len(times_of(visits, None)):,}")
+    return (f"{len(served):,}", load.share_of_capacity(visits), milliseconds(median, served),
+            milliseconds(max, served), f"{len(times_of(visits, 503)):,}", f"{len(times_of(visits, None)):,}")
 
 
 def run(peers: list[str], options: Namespace) -> Report:
-    trials = {peer: measure(peer, options) for peer in peers}
+    trials = [(load, peer, measure(load, peer, options)) for load in LOADS for peer in peers]
     return Report(
-        f"{RATE} requests a second for {SECONDS} s; {SLOTS} slots, {WORK_SECONDS * 1000:.0f} ms each; "
-        f"clients leave after {PATIENCE_SECONDS} s",
-        [COLUMNS, *((peer, *cells(visits)) for peer, visits in trials.items())],
-        all(goodput(visits) >= 0.9 for peer, visits in trials.items()
-            if peer.startswith("proxyd") and peer != "proxyd-fifo"))
+        f"{SLOTS} slots, and each load for {SECONDS} s. Above capacity, requests take 100 ms and clients "
+        "leave after 1 s. Patient callers each ask again as soon as they have their answer",
+        [COLUMNS, *((str(load), peer, *cells(load, visits)) for load, peer, visits in trials)],
+        all(load.holds(peer, visits) for load, peer, visits in trials if peer.startswith("proxyd")))
 
 
-SCENARIO = Scenario("four times the application's capacity, from clients that do not wait long",
+SCENARIO = Scenario("more than the application's capacity, from clients that leave and callers that wait",
                     ("haproxy", "proxyd-fifo", "proxyd", "proxyd-threads"), run)

@@ -101,6 +101,7 @@ class Loop : Pinned {
   Instant now() const { return now_; }
   // Like now(), but it stands still while the process is paused. It measures how long a peer has been slow.
   Instant unpaused_now() const { return now_ - pauses_.total(); }
+  const PauseDetector& pauses() const { return pauses_; }
   // Follows a step of the system's clock within a second.
   WallTime wall_time() const { return WallTime(now_.time_since_epoch() + wall_offset_); }
 

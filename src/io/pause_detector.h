@@ -14,7 +14,7 @@ namespace proxyd::io {
 class PauseDetector {
  public:
   static constexpr Duration kShortestPause = std::chrono::milliseconds(200);
-  // Enough to read every socket, and for a handshake's last round trip.
+  // Enough to read every socket.
   static constexpr Duration kLongestGrace = std::chrono::milliseconds(500);
 
   void enable(Instant now) { last_turn_ = now; }
@@ -24,9 +24,12 @@ class PauseDetector {
     if (!last_turn_) return;
     const Instant last = *std::exchange(last_turn_, now);
     const Duration pause = now - last - patience;
-    // Timers run once between grace periods, or a loop whose every turn is slow would never run them.
-    if (pause < kShortestPause || last < grace_end_ + kTimerTick) return;
+    if (pause < kShortestPause) return;
     total_ += pause;
+    excused_until_ = std::max(excused_until_, now + std::min(pause, kLongestExcuse));
+    // A loop whose every turn is slow must still run its timers.
+    graces_in_a_row_ = last < grace_end_ + kTimerTick ? graces_in_a_row_ + 1 : 1;
+    if (graces_in_a_row_ > kMostGracesInARow) return;
     resumed_ = now;
     grace_end_ = now + std::min(pause, kLongestGrace);
   }
@@ -36,13 +39,19 @@ class PauseDetector {
     return now < grace_end_ && deadline < resumed_ ? std::optional(grace_end_) : std::nullopt;
   }
   Duration total() const { return total_; }
+  // For an exchange of several round trips that a pause held up: as long after that as it lasted.
+  Instant excused_until() const { return excused_until_; }
 
  private:
   static constexpr Duration kTimerTick = std::chrono::milliseconds(1);
+  static constexpr Duration kLongestExcuse = std::chrono::seconds(10);
+  static constexpr int kMostGracesInARow = 3;
 
   std::optional<Instant> last_turn_;  // none until enabled
   Instant resumed_;
   Instant grace_end_;
+  Instant excused_until_;
+  int graces_in_a_row_ = 0;
   Duration total_{};
 };
 

@@ -15,7 +15,6 @@ constexpr http::Fault kHeldMostDescriptors{
     "max_connections"};
 constexpr int kFreedAtOnce = 4;
 constexpr Duration kTimeToTakePlace = std::chrono::milliseconds(10);
-constexpr ClientKey kUnknownClient = 0;
 
 }  // namespace
 
@@ -51,28 +50,23 @@ Capacity::Room Capacity::make_room(ClientKey client, bool has_asked, Instant now
   ipc::Seat* idlest = seat_idle_longest();
   if (idlest != nullptr && idlest != &member_.seat()) {
     // A place that another worker makes goes to whichever newcomer looks first.
-    if (has_asked && displace(places_, client, kHeldMostPlaces)) return Room::made;
+    if (has_asked && places_.displace_for(client, kHeldMostPlaces)) return Room::made;
     const Instant since{Duration(idlest->longest_waiting_since_ns)};
-    if (is_light || since + ConnectionSet::kTimeToSendRequest <= now) {
+    if (!places_.spared_from(client) || since + ConnectionSet::kTimeToSendRequest <= now) {
+      if (is_light) idlest->asked_for_light_client = true;
       ++idlest->evictions_asked;
       ipc::Member::ring(*idlest);
       return Room::asked_for;
     }
   }
   if (make_room_here(client, kAtLimit)) return Room::made;
-  if (idlest == nullptr) ask_in_turn(is_light, now);
+  if (idlest == nullptr && is_light) ask_in_turn(now);
   return Room::none;
 }
 
 bool Capacity::make_room_here(ClientKey client, std::string_view reason) {
-  return connections_.evict(reason, is_heavy(client) ? std::optional(client) : std::nullopt) ||
-         displace(places_, client, kHeldMostPlaces);
-}
-
-bool Capacity::displace(ClientCensus& census, ClientKey claimant, const http::Fault& fault) {
-  Connection* victim = census.choose_victim(claimant);
-  if (victim != nullptr) connections_.displace(*victim, fault);
-  return victim != nullptr;
+  return connections_.evict(reason, places_.spared_from(client)) ||
+         places_.displace_for(client, kHeldMostPlaces);
 }
 
 ipc::Seat* Capacity::seat_idle_longest() {
@@ -89,28 +83,26 @@ ipc::Seat* Capacity::seat_idle_longest() {
 
 // Workers do not show whether they have a laggard or a heavy address, so each is asked in turn. Were several
 // asked at once, each would close a connection for the same newcomer.
-void Capacity::ask_in_turn(bool is_light, Instant now) {
+void Capacity::ask_in_turn(Instant now) {
   const auto seats = member_.roster().used_seats();
   if (now < answer_due_ && seats[last_asked_ % seats.size()].evictions_asked != 0) return;
   for (size_t tried = 0; tried < seats.size(); ++tried) {
     ipc::Seat& seat = seats[++last_asked_ % seats.size()];
     if (&seat == &member_.seat() || seat.connections == 0) continue;
     if (uint32_t none = 0; !seat.evictions_asked.compare_exchange_strong(none, 1)) continue;
-    if (is_light) seat.asked_for_light_client = true;
+    seat.asked_for_light_client = true;
     answer_due_ = now + kTimeForOtherWorker;
     return ipc::Member::ring(seat);
   }
 }
 
-// A client that has not been accepted yet may be the heaviest, so it takes no more than that one could.
 bool Capacity::free_descriptors(std::optional<ClientKey> client) {
   // Many may have failed in one turn, and io_uring closes nothing until that ends.
   if (last_freed_ == loop_.now()) return true;
-  const std::optional<ClientKey> heavy =
-      client ? (descriptors_.is_heavy(*client) ? client : std::nullopt) : descriptors_.heaviest();
+  const ConnectionSet::Filter is_spared = descriptors_.spared_from(client.value_or(kUnknownClient));
   int freed = 0;
-  while (freed < kFreedAtOnce && connections_.evict(kFewDescriptors, heavy)) ++freed;
-  if (freed == 0 && !(client && displace(descriptors_, *client, kHeldMostDescriptors))) return false;
+  while (freed < kFreedAtOnce && connections_.evict(kFewDescriptors, is_spared)) ++freed;
+  if (freed == 0 && !(client && descriptors_.displace_for(*client, kHeldMostDescriptors))) return false;
   last_freed_ = loop_.now();
   return true;
 }
@@ -119,10 +111,10 @@ void Capacity::evict_for_others() {
   if (member_.seat().evictions_asked == 0) return;
   uint32_t asked = member_.seat().evictions_asked.exchange(0);
   const bool is_for_light_client = member_.seat().asked_for_light_client.exchange(false);
-  while (asked > 0 && connections_.evict(kAtLimit)) --asked;
+  while (asked > 0 && connections_.evict(kAtLimit, places_.spared_from(kUnknownClient))) --asked;
   // The newcomer may have found a place since it asked.
   const bool is_full = limit_ && member_.roster().sum(&ipc::Seat::connections) >= *limit_;
-  if (asked > 0 && is_for_light_client && is_full && displace(places_, kUnknownClient, kHeldMostPlaces))
+  if (asked > 0 && is_for_light_client && is_full && places_.displace_for(kUnknownClient, kHeldMostPlaces))
     promised_until_ = loop_.now() + kTimeToTakePlace;
 }
 

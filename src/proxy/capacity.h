@@ -34,14 +34,14 @@ class Capacity : Pinned {
   bool is_heavy(ClientKey client) { return places_.is_heavy(client); }
   // `has_asked` says that another worker was asked for this newcomer, and no place came of it.
   Room make_room(ClientKey client, bool has_asked, Instant now);
-  // For when a descriptor could not be had, for a client if it is known. False if nothing could be closed.
+  // For when a descriptor could not be had. False if nothing could be closed. With no `client`, as for an
+  // accept, no request is displaced, since the heaviest address itself may be the one that asks.
   bool free_descriptors(std::optional<ClientKey> client);
 
  private:
   bool make_room_here(ClientKey client, std::string_view reason);
-  bool displace(ClientCensus& census, ClientKey claimant, const http::Fault& fault);
   ipc::Seat* seat_idle_longest();
-  void ask_in_turn(bool is_light, Instant now);
+  void ask_in_turn(Instant now);
   void evict_for_others();
 
   io::Loop& loop_;

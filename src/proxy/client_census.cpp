@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/arithmetic.h"
 #include "base/holdings.h"
 #include "os/client_key.h"
 
@@ -28,22 +27,38 @@ bool ClientCensus::is_heavy(ClientKey client) {
   return held_by(client) > most_for_light_;
 }
 
-std::optional<ClientKey> ClientCensus::heaviest() {
-  refresh();
-  return is_heavy(largest_) ? std::optional(largest_) : std::nullopt;
+ConnectionSet::Filter ClientCensus::spared_from(ClientKey claimant) {
+  if (!is_heavy(claimant == kUnknownClient ? largest() : claimant)) return {};
+  return [this](const Connection& connection) { return !is_heavy(os::key_of(connection.client())); };
 }
 
-Connection* ClientCensus::choose_victim(ClientKey claimant) {
-  if (!heaviest() || !outweighs(held_by(largest_), held_by(claimant) + 1)) return nullptr;
-  Connection* victim = nullptr;
+bool ClientCensus::displace_for(ClientKey claimant, const http::Fault& fault) {
+  const ClientKey heaviest = largest();
+  if (!is_heavy(heaviest) || !outweighs(held_by(heaviest), held_by(claimant) + 1)) return false;
+  Connection* victim = newest_of(heaviest);
+  if (victim == nullptr) return false;
+  --held_[heaviest];
+  if (claimant != kUnknownClient) ++held_[claimant];
+  find_largest();
+  unit_ == Unit::requests ? connections_.displace_request(*victim, heaviest, fault)
+                          : connections_.displace(*victim, fault);
+  return true;
+}
+
+Connection* ClientCensus::newest_of(ClientKey client) {
+  Connection* newest = nullptr;
   connections_.sample(kSampleSize, [&](Connection& connection) {
-    if (key_of(connection) == largest_) victim = &connection;
+    if (newest != nullptr && connection.since() < newest->since()) return;
+    for_each_unit(connection, [&](const os::IpAddress& address) {
+      if (os::key_of(address) == client) newest = &connection;
+    });
   });
-  if (victim == nullptr) return nullptr;
-  held_[largest_] = subtract_or_zero(held_[largest_], weight_of(*victim));
-  ++held_[claimant];
-  largest_ = std::ranges::max_element(held_, {}, &decltype(held_)::value_type::second)->first;
-  return victim;
+  return newest;
+}
+
+ClientKey ClientCensus::largest() {
+  refresh();
+  return largest_;
 }
 
 void ClientCensus::refresh() {
@@ -51,26 +66,24 @@ void ClientCensus::refresh() {
   stale_at_ = loop_.now() + kCensusLife;
   held_.clear();
   uint64_t total = 0;
-  uint64_t most = 0;
   connections_.sample(kSampleSize, [&](const Connection& connection) {
-    const uint64_t weight = weight_of(connection);
-    total += weight;
-    const std::optional<ClientKey> client = key_of(connection);
-    if (!client || (held_[*client] += weight) <= most) return;
-    most = held_[*client];
-    largest_ = *client;
+    for_each_unit(connection, [&](const os::IpAddress& address) {
+      ++total;
+      if (!exempt_.contains(address) && !trusted_proxies_.contains(address)) ++held_[os::key_of(address)];
+    });
   });
   most_for_light_ = std::clamp<uint64_t>(total / 4, 1, kMostForABrowser);
+  find_largest();
 }
 
-std::optional<ClientKey> ClientCensus::key_of(const Connection& connection) const {
-  const os::IpAddress& client = connection.client();
-  if (exempt_.contains(client) || trusted_proxies_.contains(client)) return std::nullopt;
-  return os::key_of(client);
+void ClientCensus::find_largest() {
+  const auto entry = std::ranges::max_element(held_, {}, &decltype(held_)::value_type::second);
+  largest_ = entry != held_.end() ? entry->first : kUnknownClient;
 }
 
-uint64_t ClientCensus::weight_of(const Connection& connection) const {
-  return unit_ == Unit::requests ? std::max<size_t>(connection.request_count(), 1) : 1;
+void ClientCensus::for_each_unit(const Connection& connection,
+                                 const std::function<void(const os::IpAddress&)>& count) const {
+  unit_ == Unit::requests ? connection.for_each_client(count) : count(connection.client());
 }
 
 uint64_t ClientCensus::held_by(ClientKey client) const {

@@ -8,6 +8,10 @@
 
 namespace proxyd::proxy {
 
+// Stands for a client whose address is not known yet: one behind a trusted proxy, or one that waits at another
+// worker or in an accept queue.
+inline constexpr ClientKey kUnknownClient = 0;
+
 // How many of a worker's places or descriptors each address holds, apart from those that `clients.per_ip`
 // exempts. It counts only when asked, which is when they have run out, so it costs a connection nothing.
 class ClientCensus : Pinned {
@@ -21,15 +25,19 @@ class ClientCensus : Pinned {
 
   // An address is heavy if it holds more than a browser would, or over a quarter of a small worker.
   bool is_heavy(ClientKey client);
-  // None if no address is heavy.
-  std::optional<ClientKey> heaviest();
-  // The newest connection of the heaviest address, if that outweighs `claimant`. The caller must close it.
-  Connection* choose_victim(ClientKey claimant);
+  // For ConnectionSet::evict. A client that is heavy, or may be, takes nothing from those that are not.
+  ConnectionSet::Filter spared_from(ClientKey claimant);
+  // Ends the newest connection of the heaviest address, or one request on it, if that address outweighs
+  // `claimant`. False if it does not.
+  bool displace_for(ClientKey claimant, const http::Fault& fault);
 
  private:
   void refresh();
-  std::optional<ClientKey> key_of(const Connection& connection) const;
-  uint64_t weight_of(const Connection& connection) const;
+  ClientKey largest();
+  void find_largest();
+  // Calls `count` with the address behind each unit that the connection holds.
+  void for_each_unit(const Connection& connection, const std::function<void(const os::IpAddress&)>& count) const;
+  Connection* newest_of(ClientKey client);
   uint64_t held_by(ClientKey client) const;
 
   io::Loop& loop_;

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "backend/private_connections.h"
+#include "base/client_key.h"
 #include "base/intrusive_list.h"
 #include "config/config.h"
 #include "http/fault.h"
@@ -58,7 +60,11 @@ class Connection : public io::Disposable, public ListNode<Connection> {
   virtual void evict(const http::Fault& /*fault*/) { close(); }
   // Whom it is serving. Behind a trusted proxy, that changes with each HTTP/1 request.
   virtual const os::IpAddress& client() const { return link().peer; }
-  virtual size_t request_count() const { return 1; }
+  // These two tell apart the requests of an HTTP/2 connection.
+  virtual void for_each_client(const std::function<void(const os::IpAddress&)>& visit) const { visit(client()); }
+  virtual void evict_request(ClientKey /*client*/, const http::Fault& fault) { evict(fault); }
+  // When it last became idle or busy.
+  Instant since() const { return since_; }
   // It has no request in progress, or its client is lagging in a body.
   virtual bool may_give_way() const = 0;
   // All its requests are, as http::Stream::is_overdue() has it.
@@ -67,7 +73,7 @@ class Connection : public io::Disposable, public ListNode<Connection> {
  private:
   friend class ConnectionSet;
 
-  Instant idle_since_;
+  Instant since_;
   bool busy_ = false;
 };
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "os/client_key.h"
 
 namespace proxyd::proxy {
 namespace {
@@ -37,13 +36,14 @@ void ConnectionSet::replace(Connection& old, Connection& successor) {
 }
 
 void ConnectionSet::mark_idle(Connection& connection) {
-  connection.idle_since_ = loop_.now();
+  connection.since_ = loop_.now();
   idle_.push_back(connection);
   count_as_busy(connection, false);
   publish();
 }
 
 void ConnectionSet::mark_busy(Connection& connection) {
+  if (!connection.busy_) connection.since_ = loop_.now();
   busy_.push_back(connection);
   count_as_busy(connection, true);
   publish();
@@ -72,30 +72,30 @@ bool ConnectionSet::evict_overdue(std::string_view reason) {
   return false;
 }
 
-bool ConnectionSet::evict_laggard(std::string_view reason) {
+bool ConnectionSet::evict_laggard(std::string_view reason, const Filter& is_spared) {
   for (size_t left = std::min(busy_count_, kMostLookedAt); left > 0; --left) {
     Connection& oldest = *busy_.front();
     busy_.push_back(oldest);
-    if (!oldest.may_give_way()) continue;
+    if (!oldest.may_give_way() || (is_spared && is_spared(oldest))) continue;
     close_to_make_room(oldest, reason);
     return true;
   }
   return false;
 }
 
-bool ConnectionSet::evict(std::string_view reason, std::optional<ClientKey> heavy) {
+bool ConnectionSet::evict(std::string_view reason, const Filter& is_spared) {
   if (evict_overdue(reason)) return true;
   size_t looked = 0;
   for (Connection& connection : idle_) {
-    const Duration idle = loop_.now() - connection.idle_since_;
+    const Duration idle = loop_.now() - connection.since_;
     if (idle < kTimeToBeRead) return false;
-    if (!heavy || idle >= kTimeToSendRequest || os::key_of(connection.client()) == *heavy) {
+    if (!is_spared || idle >= kTimeToSendRequest || !is_spared(connection)) {
       close_to_make_room(connection, reason);
       return true;
     }
     if (++looked == kMostLookedAt) break;
   }
-  return evict_laggard(reason);
+  return evict_laggard(reason, is_spared);
 }
 
 void ConnectionSet::publish_idleness(bool wanted) {
@@ -106,7 +106,7 @@ void ConnectionSet::publish_idleness(bool wanted) {
 
 void ConnectionSet::publish() {
   if (!publishing_) return;
-  Instant since = idle_.empty() ? Instant() : idle_.front()->idle_since_;
+  Instant since = idle_.empty() ? Instant() : idle_.front()->since_;
   if (!overdue_.empty()) since = kBeforeAnyIdle;
   seat_.longest_waiting_since_ns.store(since.time_since_epoch().count(), std::memory_order_relaxed);
 }
@@ -114,6 +114,11 @@ void ConnectionSet::publish() {
 void ConnectionSet::displace(Connection& connection, const http::Fault& fault) {
   ipc::add_alone(seat_.connections_evicted);
   connection.evict(fault);
+}
+
+void ConnectionSet::displace_request(Connection& connection, ClientKey client, const http::Fault& fault) {
+  ipc::add_alone(seat_.connections_evicted);
+  connection.evict_request(client, fault);
 }
 
 void ConnectionSet::close_to_make_room(Connection& connection, std::string_view reason) {

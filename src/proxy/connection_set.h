@@ -16,6 +16,8 @@ namespace proxyd::proxy {
 // All of a worker's connections, and the order in which they give way when descriptors or places run out.
 class ConnectionSet : Pinned {
  public:
+  using Filter = std::function<bool(const Connection&)>;
+
   // For a handshake and a head, on a slow network.
   static constexpr Duration kTimeToSendRequest = std::chrono::seconds(1);
 
@@ -35,13 +37,15 @@ class ConnectionSet : Pinned {
   // A busy one may have become Connection::is_overdue().
   void mark_overdue(Connection& connection);
   // Closes one that is overdue; or else the one that has been idle longest, once its input has had time to be
-  // read; or failing that, one whose client is lagging. False if it closed none. With `heavy`, another
-  // address's connection must have been idle for kTimeToSendRequest.
-  bool evict(std::string_view reason, std::optional<ClientKey> heavy = {});
+  // read; or failing that, one whose client is lagging. False if it closed none. One that `is_spared` must be
+  // overdue, or have been idle for kTimeToSendRequest.
+  bool evict(std::string_view reason, const Filter& is_spared = {});
   // Closes one that is waiting on its client, and logs why.
   void close_to_make_room(Connection& connection, std::string_view reason);
   // Closes one whatever it is doing.
   void displace(Connection& connection, const http::Fault& fault);
+  // The same for one of its requests, where the connection can outlive that.
+  void displace_request(Connection& connection, ClientKey client, const http::Fault& fault);
   // Calls `visit` for the `most` that have been idle longest, and then for as many that are busy.
   template <class Visit>
   void sample(size_t most, const Visit& visit) {
@@ -63,7 +67,7 @@ class ConnectionSet : Pinned {
   std::vector<Connection*> members_of(const ListenerState& listener);
   void count_as_busy(Connection& connection, bool busy);
   bool evict_overdue(std::string_view reason);
-  bool evict_laggard(std::string_view reason);
+  bool evict_laggard(std::string_view reason, const Filter& is_spared);
   void publish();
 
   io::Loop& loop_;

@@ -8,6 +8,7 @@
 #include "jobs/link/inquiry.h"
 #include "limits/address_table.h"
 #include "net/spool_store.h"
+#include "os/client_key.h"
 #include "proxy/capacity.h"
 #include "proxy/fault_log.h"
 #include "proxy/generation.h"
@@ -51,6 +52,10 @@ struct Context : Pinned, Facilities {
     refusals.refuse(std::move(visitor.socket), fault);
   }
 
+  // Whom a connection from `peer` is for, as far as can be told before it has sent anything.
+  ClientKey newcomer_key(const os::IpAddress& peer) const {
+    return clients().trusted_proxies.contains(peer) ? kUnknownClient : os::key_of(peer);
+  }
   bool free_descriptors(std::optional<ClientKey> client) {
     return refusals.close_answered() || capacity.free_descriptors(client);
   }

@@ -5,8 +5,6 @@
 
 #include <cerrno>
 
-#include "os/client_key.h"
-
 namespace proxyd::proxy {
 namespace {
 
@@ -53,7 +51,7 @@ bool DescriptorReserve::serve_queue(int socket, const std::shared_ptr<const List
 // The last spare is kept for refusals.
 bool DescriptorReserve::may_let_in(const os::IpAddress& peer, const ListenerState& listener) {
   if (listener.proxy_protocol && !context_.clients().trusted_proxies.contains(peer)) return false;
-  return !spares_.empty() && context_.free_descriptors(os::key_of(peer));
+  return !spares_.empty() && context_.free_descriptors(context_.newcomer_key(peer));
 }
 
 void DescriptorReserve::refill() {

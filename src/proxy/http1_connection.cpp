@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/arithmetic.h"
 #include "proxy/http1_stream.h"
 #include "proxy/http2_connection.h"
 #include "proxy/lingering_connection.h"
@@ -79,14 +80,14 @@ void Http1Connection::stop() {
   context_.loop.dispose(this);
 }
 
-bool Http1Connection::claim(size_t bytes) {
-  if (bytes <= RequestMemory::kFreeHeadBytes) {
+bool Http1Connection::claim(size_t excess) {
+  if (excess == 0) {
     large_head_.reset();
     return true;
   }
   if (!large_head_) large_head_ = std::make_unique<LargeHead>(*this);
   return context_.request_memory.heads.resize(large_head_->claim, os::key_of(client()),
-                                              RequestMemory::excess_of(bytes));
+                                              excess);
 }
 
 Evictable::Progress Http1Connection::LargeHead::progress() const {
@@ -150,7 +151,7 @@ void Http1Connection::read_head() {
     head_began_ = context_.loop.now();
   }
   input_.shrink_to_fit();
-  if (!weigh(input_.capacity())) return open_stream().refuse(kNoRoomForHead);
+  if (!weigh(subtract_or_zero(input_.capacity(), RequestMemory::kFreeForUnfinishedHead))) return open_stream().refuse(kNoRoomForHead);
   socket_->receive(kSmallSize);
 }
 

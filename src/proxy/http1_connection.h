@@ -40,10 +40,8 @@ class Http1Connection final : public Connection, io::SocketHandler, public Poole
   // With the request read, notices the client going, without reading further ahead than it has to.
   void watch_client();
   void on_stream_over(Next next);
-  // Says how much it holds in a head and trailers. False if the worker has no room for that.
-  bool weigh(size_t bytes) {
-    return (bytes <= RequestMemory::kFreeHeadBytes && !large_head_) || claim(bytes);
-  }
+  // Says how much it holds in a head and trailers, beyond what is free. False if the worker has no room for that.
+  bool weigh(size_t excess) { return (excess == 0 && !large_head_) || claim(excess); }
 
  private:
   enum class Phase : uint8_t { unused, idle, reading_head, serving };
@@ -74,7 +72,7 @@ class Http1Connection final : public Connection, io::SocketHandler, public Poole
   bool has_http2_preface() const;
   void switch_to_http2(Instant head_deadline);
   void read_head();
-  bool claim(size_t bytes);
+  bool claim(size_t excess);
   Http1Stream& open_stream();
   void end_stream();
   void stop();

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/arithmetic.h"
+
 namespace proxyd::proxy {
 namespace {
 
@@ -33,7 +35,7 @@ void Http1Stream::start(http1::RequestParser& parser) {
   if (!check_weight()) return;
   exchange_.start();
   // Behind a trusted proxy, the claim passes to the real client.
-  connection_.weigh(weight());
+  connection_.weigh(excess_bytes());
 }
 
 bool Http1Stream::give_way(const Fault& fault) {
@@ -70,12 +72,13 @@ void Http1Stream::on_input() {
   if (!decoder_.ended()) check_weight();
 }
 
-size_t Http1Stream::weight() {
-  return exchange_.request().fields.arena().overflow_size() + decoder_.held_size();
+size_t Http1Stream::excess_bytes() {
+  const size_t bytes = exchange_.request().fields.arena().overflow_size() + decoder_.held_size();
+ return subtract_or_zero(bytes, RequestMemory::kFreeForRequest);
 }
 
 bool Http1Stream::check_weight() {
-  if (connection_.weigh(weight())) return true;
+  if (connection_.weigh(excess_bytes())) return true;
   exchange_.fail(kNoRoomForHead);
   return false;
 }

@@ -57,7 +57,7 @@ class Http1Stream final : http::Stream, public io::Disposable, public Pooled {
   void abort(const http::Fault& fault) override;
 
   http::BodyRead await_body(size_t most);
-  size_t weight();
+  size_t excess_bytes();
   bool check_weight();
   void open_tunnel();
   void choose_framing(const http::ResponseHead& head);

@@ -42,6 +42,19 @@ void Http2Connection::evict(const http::Fault& fault) {
   close();
 }
 
+void Http2Connection::for_each_client(const std::function<void(const os::IpAddress&)>& visit) const {
+  if (streams_.empty()) visit(link_.peer);
+  for (const Http2Stream& stream : streams_) visit(stream.client());
+}
+
+// The oldest stream is the likeliest to have got what the others wait for.
+void Http2Connection::evict_request(ClientKey client, const http::Fault& fault) {
+  if (streams_.empty()) return close();
+  for (Http2Stream& stream : streams_) {
+    if (os::key_of(stream.client()) == client) return stream.give_way(fault);
+  }
+}
+
 void Http2Connection::linger() {
   stop();
   const uint64_t owed_bytes = phase_ == Phase::busy ? LingeringConnection::kEverything : sent_when_idle_;
@@ -93,7 +106,7 @@ void Http2Connection::on_client_gone() {
 }
 
 http2::Stream& Http2Connection::open_stream() {
-  auto* stream = new Http2Stream(*this, /*is_extra=*/stream_count_++ > 0);
+  auto* stream = new Http2Stream(*this, /*is_extra=*/!streams_.empty());
   streams_.push_back(*stream);
   return stream->wire();
 }
@@ -132,7 +145,6 @@ void Http2Connection::review_streams() {
 }
 
 void Http2Connection::retire(Http2Stream& stream) {
-  --stream_count_;
   stream.finish();
   context_.loop.dispose(&stream);
 }

@@ -18,7 +18,8 @@ class Http2Connection final : public Connection, io::SocketHandler, http2::Strea
   void on_drain() override;
   void close() override;
   void evict(const http::Fault& fault) override;
-  size_t request_count() const override { return stream_count_; }
+  void for_each_client(const std::function<void(const os::IpAddress&)>& visit) const override;
+  void evict_request(ClientKey client, const http::Fault& fault) override;
   bool may_give_way() const override;
   bool is_overdue() const override;
 
@@ -70,7 +71,6 @@ class Http2Connection final : public Connection, io::SocketHandler, http2::Strea
   // Owned; disposed of by retire(). Mutable only because a list cannot be walked as const.
   mutable List<Http2Stream, OpenTag> streams_;
   List<Http2Stream, ChangedTag> changed_;
-  size_t stream_count_ = 0;
   uint64_t sent_when_idle_ = 0;  // bytes, to the end of the last response
   uint32_t timed_head_ = 0;      // the stream that head_timer_ is running for
   Phase phase_ = Phase::greeting;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/arithmetic.h"
 #include "proxy/http2_connection.h"
 
 namespace proxyd::proxy {
@@ -73,7 +74,7 @@ bool Http2Stream::check_weight() {
 }
 
 const http::Fault* Http2Stream::claim_room() {
-  const size_t excess = RequestMemory::excess_of(exchange_.request().fields.arena().overflow_size());
+  const size_t excess = subtract_or_zero(exchange_.request().fields.arena().overflow_size(), RequestMemory::kFreeForRequest);
   if (!is_extra_ && excess == 0) return nullptr;
   RequestMemory& memory = connection_.context().request_memory;
   const ClientKey client = exchange_.client_key();

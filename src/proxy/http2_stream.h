@@ -39,6 +39,8 @@ class Http2Stream final : http::Stream,
   void check_overdue();
   // The client has cancelled it, or has gone.
   void on_reset();
+  void give_way(const http::Fault& fault) override;
+  const os::IpAddress& client() const { return exchange_.client(); }
   // Records why it ends, without answering.
   void drop(const http::Fault& fault);
   // Only disposal may follow.
@@ -67,7 +69,6 @@ class Http2Stream final : http::Stream,
   void abort(const http::Fault& fault) override;
 
   Progress progress() const override;
-  void give_way(const http::Fault& fault) override;
 
   void on_change();
   void advance_request();

@@ -13,6 +13,13 @@ void Prelude::on_drain() {
                        std::min(deadline_.deadline(), context_.loop.now() + context_.idle_grace_for(link())));
 }
 
+bool Prelude::allow_for_pause() {
+  if (context_.is_draining(link())) return false;
+  visitor_.head_deadline = std::max(visitor_.head_deadline, context_.loop.pauses().excused_until());
+  context_.loop.arm_at(deadline_, visitor_.head_deadline);
+  return visitor_.head_deadline > context_.loop.now();
+}
+
 void Prelude::close() {
   visitor_.socket.reset();
   deadline_.cancel();

@@ -18,6 +18,8 @@ class Prelude : public Connection, protected io::SocketHandler, public Pooled {
   Prelude(Context& context, Visitor visitor);
 
   virtual void on_timeout() { close(); }
+  // Moves the visitor's deadline past the time that a pause took from it. False if it has passed even so.
+  bool allow_for_pause();
 
   Context& context_;
   Visitor visitor_;

@@ -1,7 +1,6 @@
 #include "proxy/reception.h"
 
 #include "io/no_handler.h"
-#include "os/client_key.h"
 #include "proxy/client_limits.h"
 #include "proxy/proxy_header_reader.h"
 #include "proxy/tls_handshake.h"
@@ -57,7 +56,7 @@ void Reception::add_to_doorstep(Visitor visitor, int descriptor) {
   newcomer.position = std::prev(doorstep_.end());
   newcomer.descriptor = descriptor;
   newcomer.sends_proxy_header = visitor.link.listener->proxy_protocol;
-  newcomer.client = os::key_of(visitor.link.peer);
+  newcomer.client = context_.newcomer_key(visitor.link.peer);
   newcomer.arrived = context_.loop.now();
   newcomer.visitor = std::move(visitor);
   waiting_.set(newcomer, newcomer.client, 1);

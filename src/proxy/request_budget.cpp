@@ -27,7 +27,8 @@ bool RequestBudget::resize(Claim& claim, ClientKey client, uint64_t amount) {
   return true;
 }
 
-// A large head takes several packets, so one that has only just begun is safe from a heavier address.
+// A large head takes several packets, so one that has only just begun is safe from a heavier address. So is a
+// client that lags, from an address that holds much besides this claim.
 RequestBudget::Claim* RequestBudget::find_stalled(const Claim& claimant) {
   using Progress = Evictable::Progress;
   for (size_t looked = 0; looked < kMostClaimsLookedAt; ++looked) {
@@ -35,8 +36,10 @@ RequestBudget::Claim* RequestBudget::find_stalled(const Claim& claimant) {
     claims_.push_back(oldest);
     if (&oldest == &claimant) continue;
     const Progress progress = oldest.holder_.progress();
-    const bool is_heavy = Holdings::held_with(oldest) >= Holdings::held_with(claimant);
-    if (progress == Progress::lagging || (progress == Progress::unfinished_head && is_heavy)) return &oldest;
+    const uint64_t held = Holdings::held_with(oldest);
+    const uint64_t held_by_claimant = Holdings::held_with(claimant);
+    if (progress == Progress::unfinished_head && held >= held_by_claimant) return &oldest;
+    if (progress == Progress::lagging && !outweighs(held_by_claimant - claimant.amount(), held)) return &oldest;
   }
   return nullptr;
 }

@@ -14,9 +14,9 @@ inline constexpr http::Fault kNoRoomForStream{503, "connection_limit_reached",
 
 // A worker's two budgets for the state of requests.
 struct RequestMemory {
-  // A request needs no claim for this much of its head and trailers.
-  static constexpr size_t kFreeHeadBytes = 4 * kKiB;
-  static constexpr size_t excess_of(size_t bytes) { return std::max(bytes, kFreeHeadBytes) - kFreeHeadBytes; }
+  // These need no claim. The second covers a head of 8 KiB, which is ordinary where there are many cookies.
+  static constexpr size_t kFreeForUnfinishedHead = 4 * kKiB;
+  static constexpr size_t kFreeForRequest = 12 * kKiB;  // for its head, its fields' index and its trailers
 
   // A stream costs about what a busy connection does, so a worker may have one for each of those, and
   // as many more as fit in half of its memory.

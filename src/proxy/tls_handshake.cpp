@@ -51,11 +51,13 @@ class TlsHandshake final : public Prelude {
   }
 
   void on_timeout() override {
+    if (allow_for_pause()) return;
     if (tls::has_begun(socket().ssl())) report(kTimeout);
     close();
   }
 
   void hand_over() {
+    allow_for_pause();
     visitor_.link.is_tls = true;
     visitor_.link.trust_mark = server_->trust_mark();
     visitor_.link.certificate = tls::client_certificate(socket().ssl());

@@ -31,6 +31,16 @@ TEST_F(Pauses, ADeadlineThatPassedInOneWaitsHalfASecondAndTheTimeIsNotCounted) {
   EXPECT_EQ(rings, 1);
 }
 
+TEST_F(Pauses, OneThatBeginsInAGracePeriodGetsItsOwn) {
+  loop.arm(timer, 10s);
+  loop.pause(2s);
+  loop.advance(100ms);
+  loop.pause(12s);
+  EXPECT_EQ(rings, 0);
+  loop.advance(501ms);
+  EXPECT_EQ(rings, 1);
+}
+
 TEST_F(Pauses, ALongWaitIsNotOne) {
   loop.arm(timer, 10s);
   loop.advance(10s);
@@ -40,7 +50,7 @@ TEST_F(Pauses, ALongWaitIsNotOne) {
 
 TEST_F(Pauses, TimersStillRunWhenEveryTurnIsSlow) {
   loop.arm(timer, 1ms);
-  for (int turn = 0; turn < 3; ++turn) loop.pause(1s);
+  for (int turn = 0; turn < 5; ++turn) loop.pause(1s);
   EXPECT_EQ(rings, 1);
 }
 

@@ -5,6 +5,8 @@
 
 #include "base/text.h"
 #include "config/file.h"
+#include "config/lookalikes.h"
+#include "config/other_proxies.h"
 #include "config/passwords.h"
 #include "config/wording.h"
 #include "config/yaml.h"
@@ -80,7 +82,8 @@ bool Binder::expect_map(const Node& node) {
 }
 
 void Binder::refuse(const Node& scalar, std::string_view why) {
-  const std::string_view advice = lookalike_advice(scalar.text);
+  std::string advice(lookalike_advice(scalar.text));
+  if (advice.empty() && !scalar.is_from_environment()) advice = advice_on_value(path(), scalar.text);
   const size_t echo = start_of_echo(why);
   // A hint may name what another key took from the environment.
   const std::string hint = scalar.is_from_environment() ? "" : redactor().redact(why.substr(echo));
@@ -132,9 +135,15 @@ std::string Binder::advise_on_key(const Section& section, std::string_view name,
   const std::optional<std::string_view> guess = nearest(name, names);
   if (guess) meant.push_back(*guess);
   if (const std::string_view advice = lookalike_advice(name); !advice.empty()) return std::string(advice);
+  if (std::ranges::any_of(name, is_utf8_continuation))
+    return "it has a character that is not ASCII, though it may look so: retype it";
 
   std::vector<std::string> homes;
   find_homes(root_, {}, name, homes);
+  // Under a backend, `server` is more likely a slip for `servers` than nginx's block.
+  const bool is_singular = guess == concat(name, 's');
+  if (std::string advice = advice_on_directive(name); homes.empty() && !is_singular && !advice.empty())
+    return advice;
   const std::string question = guess ? concat("did you mean ", quote(*guess), '?') : "";
   if (homes.empty()) return guess ? question : concat("expected ", alternatives(names));
   return concat("it belongs ", alternatives({homes.begin(), homes.end()}), guess ? ", or " : "", question);

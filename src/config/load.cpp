@@ -5,6 +5,7 @@
 #include "config/environment.h"
 #include "config/file.h"
 #include "config/include.h"
+#include "config/lookalikes.h"
 #include "config/schema.h"
 #include "config/wire.h"
 #include "config/wording.h"

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "config/lookalikes.h"
 #include "config/wording.h"
 
 namespace proxyd::config {

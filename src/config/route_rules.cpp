@@ -6,6 +6,8 @@
 #include <cerrno>
 
 #include "base/text.h"
+#include "config/access_rules.h"
+#include "config/other_proxies.h"
 #include "config/types.h"
 #include "config/wording.h"
 #include "http/message.h"
@@ -37,7 +39,8 @@ void check_action(Binder& binder, const Node& node) {
   if (std::ranges::count(actions, "backend") > 0) std::erase(actions, "files");
   allow_one(binder, node, actions);
   const auto is_misspelt_action = [](const Entry& entry) {
-    return std::ranges::count(kActions, entry.key) == 0 && nearest(entry.key, kActions);
+    return std::ranges::count(kActions, entry.key) == 0 &&
+           (nearest(entry.key, kActions) || !advice_on_directive(entry.key).empty());
   };
   if (actions.empty() && std::ranges::none_of(node.entries, is_misspelt_action)) {
     binder.mistake(node.at, concat("this route needs an action: ", alternatives(kActions)));
@@ -68,10 +71,20 @@ bool is_empty_redirect(const Node& redirect) {
   return to != nullptr && to->kind == Node::Kind::scalar && to->text.empty();
 }
 
-void warn_of_bare_allow(Binder& binder, const Node& options) {
-  const Node* allow = options.find("allow");
-  if (allow != nullptr && allow->kind == Node::Kind::null)
-    binder.warn(options.at, "`allow` has no value, so everyone gets 403");
+void warn_of_nginx_catch_all(Binder& binder, const Node& hosts) {
+  for (const Node* host : items_of(hosts)) {
+    if (host->as_written() != "_") continue;
+    binder.warn(host->at,
+                "`host: _` matches only a host named _: to match every host, leave `host` out, and put the "
+                "route last");
+  }
+}
+
+// In double quotes, \b and \P are valid YAML, and reach RE2 as characters that no path has.
+void warn_of_yaml_escapes(Binder& binder, const Node& regex) {
+  const std::string& text = regex.as_written();
+  if (text.find('\b') == kNowhere && text.find("\u2029") == kNowhere) return;
+  binder.warn(regex.at, concat(R"(`path_regex` has lost a \b or \P: )", kEscapeAdvice));
 }
 
 void check_captures(Binder& binder, const Node& node, const Route& route) {
@@ -127,12 +140,18 @@ void check_scheme(Binder& binder, const Node& node, const Route& route) {
 }  // namespace
 
 void check_respond(Binder& binder, const Node& node, const Respond& respond) {
+  const Node* status = node.find("status");
+  const std::string& written = (status != nullptr ? *status : node).as_written();
+  if (written == "444") {
+    binder.warn(
+        node.at,
+        "444 closes the connection only in nginx, and proxyd sends it as a status: write `respond: 403`, "
+        "or 404 or 421");
+  }
   if (respond.status == 0 || respond.body.empty() ||
       http::status_allows_body(static_cast<uint16_t>(respond.status)))
     return;
-  const Node* status = node.find("status");
-  binder.mistake(node.at, concat("a ", printable((status != nullptr ? *status : node).as_written()),
-                                 " cannot have a body"));
+  binder.mistake(node.at, concat("a ", printable(written), " cannot have a body"));
 }
 
 void check_files(Binder& binder, const Node& node, const Files& files) {
@@ -147,8 +166,8 @@ void check_files(Binder& binder, const Node& node, const Files& files) {
   }
 }
 
-void check_route_defaults(Binder& binder, const Node& node, const RouteOptions& /*options*/) {
-  warn_of_bare_allow(binder, node);
+void check_route_defaults(Binder& binder, const Node& node, const RouteOptions& options) {
+  check_allow_and_deny(binder, node, options);
   allow_one(binder, node, keys_in(node, {"strip_prefix", "rewrite"}));
 }
 
@@ -159,7 +178,9 @@ void check_route(Binder& binder, const Node& node, const Route& route) {
   refuse_empty_lists(binder, node);
   if (route.redirect && is_empty_redirect(*node.find("redirect")))
     binder.mistake(node.at, "`redirect` is empty");
-  warn_of_bare_allow(binder, node);
+  check_allow_and_deny(binder, node, route);
+  if (const Node* hosts = node.find("host")) warn_of_nginx_catch_all(binder, *hosts);
+  if (const Node* regex = node.find("path_regex")) warn_of_yaml_escapes(binder, *regex);
   check_options(binder, node, route);
   check_captures(binder, node, route);
   if (route.scheme) check_scheme(binder, *node.find("scheme"), route);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "config/lookalikes.h"
 #include "config/wording.h"
 
 namespace proxyd::config {

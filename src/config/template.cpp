@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "config/other_proxies.h"
 #include "config/wording.h"
 
 namespace proxyd::config {
@@ -37,9 +38,12 @@ Result<Template::Part> variable_named(std::string name) {
     std::ranges::replace(name, '_', '-');
     return Template::Part{Variable::field, name.substr(kFieldPrefix.size())};
   }
+  const std::string cause = concat("has an unknown variable", point_at(concat('$', name)));
+  if (const std::string_view advice = advice_on_variable(name); !advice.empty())
+    return Error{concat(cause, "; ", advice)};
   const std::optional<std::string_view> guess = nearest(name, kNames);
-  return Error{concat("has an unknown variable", point_at(concat('$', name)),
-                      guess ? concat("; did you mean $", *guess, '?') : "")};
+  return Error{
+      concat(cause, guess ? concat("; did you mean $", *guess, '?') : "; docs/routes.md lists them all")};
 }
 
 void add_text(Template& whole, std::string_view text) {

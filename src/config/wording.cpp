@@ -35,10 +35,6 @@ size_t edit_distance(std::string_view a, std::string_view b) {
   return rows[a.size() % 3][b.size()];
 }
 
-bool has_any(std::string_view text, std::initializer_list<std::string_view> parts) {
-  return std::ranges::any_of(parts, [text](auto part) { return text.find(part) != std::string_view::npos; });
-}
-
 }  // namespace
 
 std::string printable(std::string_view text) {
@@ -90,19 +86,6 @@ std::optional<std::string_view> nearest(std::string_view word,
       return candidate;
   }
   return std::nullopt;
-}
-
-std::string_view lookalike_advice(std::string_view text) {
-  if (has_any(text, {"\u201C", "\u201D", "\u201E", "\u2018", "\u2019"})) {
-    return "smart quotes are not quotes in YAML: type \" or ' instead";
-  }
-  if (has_any(text, {kNoBreakSpace, "\u202F", "\u2009", "\u3000"})) {
-    return "a no-break space, or another that is not ASCII, is not a space in YAML: type a plain one";
-  }
-  if (has_any(text, {"\u200B", "\u2060", "\uFEFF"})) return "there is a zero-width character here: retype it";
-  if (has_any(text, {"\xEF\xBC", "\xEF\xBD"})) return "full-width characters are not ASCII: retype them";
-  if (has_any(text, {"\u2013", "\u2014"})) return "a long dash is not a hyphen: type - instead";
-  return {};
 }
 
 }  // namespace proxyd::config

@@ -22,12 +22,11 @@ std::string alternatives(const std::vector<std::string_view>& words);
 // The candidate that `word` is most likely a misspelling of, if any is close.
 std::optional<std::string_view> nearest(std::string_view word,
                                         const std::vector<std::string_view>& candidates);
-// Advice about a character in `text` that passes for a plain quote or space; empty if it has none.
-std::string_view lookalike_advice(std::string_view text);
+
+inline constexpr std::string_view kEscapeAdvice =
+    R"(in double quotes, YAML reads a backslash as an escape: use single quotes, as in '\.php$')";
 
 constexpr bool is_utf8_continuation(char c) { return (static_cast<unsigned char>(c) & 0xC0U) == 0x80; }
 constexpr bool is_control(char c) { return static_cast<unsigned char>(c) < 0x20 || c == 0x7F; }
-
-inline constexpr std::string_view kNoBreakSpace = "\u00A0";
 
 }  // namespace proxyd::config

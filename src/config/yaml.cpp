@@ -10,6 +10,8 @@
 
 #include "base/text.h"
 #include "config/environment.h"
+#include "config/lookalikes.h"
+#include "config/other_proxies.h"
 #include "config/screen.h"
 #include "config/wording.h"
 
@@ -90,6 +92,10 @@ class TreeBuilder final : public YAML::EventHandler {
     const Position at = position_of(mark);
     if (text.find(kLastLine) != std::string::npos) throw Refusal(at, "this quote is never closed");
     check_tag(at, tag);
+    if (const std::string_view advice = invisible_advice(text); !advice.empty())
+      report_.warn(at, std::string(advice));
+    if (tag == "?" && text.find(concat(kNoBreakSpace, '#')) != kNowhere)
+      report_.warn(at, "a no-break space before # makes the comment part of this value: type a plain one");
     add_leaf(wants_key() ? Node{.kind = Kind::scalar, .at = at, .text = text} : read_scalar(at, tag, text),
              anchor);
   }
@@ -239,14 +245,21 @@ class TreeBuilder final : public YAML::EventHandler {
   NodePtr root_;
 };
 
+bool is_about_escape(std::string_view problem) {
+  return problem.starts_with(YAML::ErrorMsg::INVALID_ESCAPE) || problem == YAML::ErrorMsg::INVALID_HEX ||
+         problem.starts_with(YAML::ErrorMsg::INVALID_UNICODE);
+}
+
 // yaml-cpp says what it expected, which is seldom what went wrong.
-std::string_view syntax_advice(std::string_view problem, const Report& report, Position at) {
+std::string syntax_advice(std::string_view problem, const Report& report, Position at) {
   const std::string_view line = report.line_at(at);
   const std::string_view above = report.line_at({at.source, at.line > 0 ? at.line - 1 : 0});
   const auto has = [line](std::string_view part) { return line.find(part) != std::string_view::npos; };
-  if (const std::string_view advice = lookalike_advice(line); !advice.empty()) return advice;
-  if (const std::string_view advice = lookalike_advice(above.substr(0, above.find('#'))); !advice.empty())
-    return advice;
+  if (is_about_escape(problem)) return std::string(kEscapeAdvice);
+  for (const std::string_view near : {line, above.substr(0, above.find('#'))}) {
+    if (const std::string_view advice = lookalike_advice(near); !advice.empty()) return std::string(advice);
+    if (std::string advice = advice_on_directive(near); !advice.empty()) return advice;
+  }
   if (report.text_of(at).starts_with("```")) return "remove the ``` lines, which belong to Markdown";
   if (has("]:")) return "an IPv6 address needs quotes, as in \"[::1]:80\"";
   if (has("${")) return "inside [...] or {...}, a value with ${...} needs quotes";
@@ -259,6 +272,7 @@ std::string_view syntax_advice(std::string_view problem, const Report& report, P
 }  // namespace
 
 NodePtr parse_yaml(Report& report, Position file) {
+  if (refuse_other_format(report, file)) return nullptr;
   const std::optional<Screened> screened = screen(report, file);
   if (!screened) return nullptr;
   std::istringstream stream(concat(screened->text, kLastLine, '\n'));
@@ -271,6 +285,7 @@ NodePtr parse_yaml(Report& report, Position file) {
   } catch (const Refusal& refusal) {
     report.mistake(refusal.at, refusal.what());
   } catch (const YAML::Exception& problem) {
+    if (!is_about_escape(problem.msg) && report_lookalike_syntax(report, file)) return nullptr;
     const Position at = builder.position_of(problem.mark);
     report.mistake(at, concat("this is not valid YAML (", printable(problem.msg),
                               "): ", syntax_advice(problem.msg, report, at)));

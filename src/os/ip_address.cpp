@@ -93,6 +93,18 @@ bool AddressSet::add(std::string_view text) {
   return true;
 }
 
+std::vector<AddressSet::Range> AddressSet::ranges() const {
+  AddressSet all = *this;
+  if (loopback_) {
+    for (const char* range : {"127.0.0.0/8", "::1"}) all.add(range);
+  }
+  if (private_) {
+    for (const char* range : {"10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "fc00::/7"})
+      all.add(range);
+  }
+  return all.ranges_ ? *all.ranges_ : std::vector<Range>();
+}
+
 bool AddressSet::contains(const IpAddress& address) const {
   if ((loopback_ && address.is_loopback()) || (private_ && address.is_private())) return true;
   return ranges_ && !address.is_unix() && std::ranges::any_of(*ranges_, [&](const Range& range) {

@@ -46,17 +46,19 @@ class IpAddress {
 // Addresses, CIDR ranges, `loopback` and `private`.
 class AddressSet {
  public:
+  struct Range {
+    IpAddress first;
+    unsigned bits;  // of the 128
+  };
+
   // False if `text` is none of those.
   bool add(std::string_view text);
   bool contains(const IpAddress& address) const;
   bool empty() const { return !ranges_ && !loopback_ && !private_; }
+  // With `loopback` and `private` spelt out, but without Unix peers.
+  std::vector<Range> ranges() const;
 
  private:
-  struct Range {
-    IpAddress first;
-    unsigned bits;
-  };
-
   // Null for none. Copies share it until one is added to, since every route has a copy of the default lists.
   std::shared_ptr<std::vector<Range>> ranges_;
   bool loopback_ = false;

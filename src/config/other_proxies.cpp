@@ -1,0 +1,186 @@
+#include "config/other_proxies.h"
+
+#include <array>
+
+#include "base/text.h"
+
+namespace proxyd::config {
+namespace {
+
+constexpr CharSet kDirectiveCharacters = CharSet::alphanumerics_and("_-<");
+
+// The first match wins, here and below.
+constexpr auto kDirectives = std::to_array<Translation>({
+    {"proxy_pass reverse_proxy use_backend default_backend",
+     "write `backend: 127.0.0.1:8000` in a route, or give it a name from `backends`"},
+    {"http server location frontend handle",
+     "write a list of `routes`, each with its `host` or `path` and an action such as `backend`"},
+    {"upstream", "name groups of servers under `backends`, as in `backends: {app: [127.0.0.1:8000]}`"},
+    {"listen bind", "write `listeners: [\":8080\"]` at the top level"},
+    {"server_name", "write `host` in a route"},
+    {"worker_processes nbthread", "write `workers` at the top level"},
+    {"events worker_connections worker_rlimit_nofile maxconn", "write `max_connections` at the top level"},
+    {"ssl_certificate ssl_certificate_key", "list them in `certificates`, and give the listener `tls: true`"},
+    {"ssl_protocols", "write `tls.min_version` in a listener"},
+    {"ssl_client_certificate ssl_verify_client", "write `tls.client_ca` in a listener"},
+    {"proxy_set_header header_up",
+     "write `request_headers: {set: {Name: value}}`; Host and X-Forwarded-For are sent without it"},
+    {"add_header proxy_hide_header expires header_down",
+     "write `response_headers` in a route, with `set`, `add`, `on_success` or `remove`"},
+    {"return redir", "write `redirect` or `respond` in a route"},
+    {"alias", "write `files` in a route, with `strip_prefix: true`"},
+    {"file_server", "write `files` in a route"},
+    {"try_files", "write `files.fallback`, or give one route both `files` and `backend`"},
+    {"error_page", "write `error_pages`, as in `error_pages: {502: down.html}`"},
+    {"gzip_static", "write `files.precompressed`"},
+    {"gzip* brotli* encode", "write `compress: true` in a route, or in `route_defaults`"},
+    {"client_max_body_size", "write `max_body` in a route, or under `clients`"},
+    {"large_client_header_buffers", "write `clients.max_header`"},
+    {"client_header_timeout", "write `clients.header_timeout`"},
+    {"client_body_timeout send_timeout", "write `clients.io_timeout`"},
+    {"keepalive_timeout", "write `clients.idle_timeout`"},
+    {"proxy_connect_timeout", "write `connect_timeout` in a backend"},
+    {"proxy_read_timeout proxy_send_timeout", "write `response_timeout` in a backend or a route"},
+    {"proxy_request_buffering", "write `buffer_request` in a route"},
+    {"proxy_buffering", "write `buffer_response` in a route"},
+    {"proxy_next_upstream*", "write `retries` in a backend"},
+    {"proxy_ssl_*", "write `tls` in a backend"},
+    {"least_conn ip_hash lb_policy", "write `balance` in a backend"},
+    {"max_conns", "write `slots` in a backend"},
+    {"max_fails fail_timeout", "write `eject` in a backend"},
+    {"limit_req*", "write `rate` and `burst` in a route, or under `clients.per_ip`"},
+    {"limit_conn*", "write `clients.per_ip.connections`"},
+    {"limit_except", "write `methods` in a route"},
+    {"set_real_ip_from real_ip_*", "write `clients.trusted_proxies`"},
+    {"resolver", "write `dns.servers`"},
+    {"error_log", "write `log.error`"},
+    {"log_format", "write `log.format`"},
+    {"stub_status", "write `metrics: true` in a route"},
+    {"proxy_http_version proxy_buffer* sendfile tcp_nopush tcp_nodelay server_tokens ssl_session_* pid",
+     "leave it out, since proxyd needs no such setting"},
+    {"fastcgi_* uwsgi_* scgi_* grpc_* php_fastcgi", "proxyd's backends speak only HTTP/1.1"},
+    {"proxy_cache* auth_basic* auth_request autoindex proxy_redirect sub_filter limit_rate ssl_ciphers",
+     "proxyd has nothing like it"},
+});
+
+constexpr auto kVariables = std::to_array<Translation>({
+    {"proxy_add_x_forwarded_for",
+     "proxyd sends X-Forwarded-For by itself, so leave this rule out; behind a balancer, set "
+     "`clients.trusted_proxies`"},
+    {"connection_upgrade", "WebSockets pass with no setting, so leave this rule out"},
+    {"server_name hostname", "write $host"},
+    {"proxy_host proxy_port", "write the backend's host or port itself"},
+    {"query_string", "write $args"},
+    {"is_args", "write $request_uri for the path with its query; `rewrite` keeps the query by itself"},
+    {"document_uri", "write $uri"},
+    {"request", "write $request_method and $request_uri"},
+    {"binary_remote_addr realip_remote_addr proxy_protocol_addr", "write $remote_addr"},
+    {"https", "write $scheme"},
+    {"content_type", "write $http_content_type"},
+    {"time_iso8601 time_local", "the only time is $msec"},
+    {"arg_*", "only the whole query is known, as $args"},
+    {"cookie_*", "only the whole field is known, as $http_cookie"},
+    {"upstream_* request_time status", "only the access log has that, with `log.format: json`"},
+    {"remote_port remote_user server_addr server_protocol document_root request_filename sent_http_*",
+     "proxyd has nothing like that one of nginx's"},
+});
+
+struct ValueHint {
+  std::string_view setting;  // the end of its dotted path
+  std::string_view part;     // of the value
+  std::string_view advice;
+};
+
+constexpr auto kValueHints = std::to_array<ValueHint>({
+    {"routes.path", "~", "a regular expression goes in `path_regex`, and `path` needs no modifier"},
+    {"routes.path", "= ", "write `path_exact` for one path alone"},
+    {"routes.host", "~", "a host is a name or a wildcard such as *.example.com, and no regular expression"},
+    {".backend", "$", "a backend takes no variables: write a route for each"},
+    {"routes.host", " ", "write several as a list, as in [a.example, b.example]"},
+    {"listeners.address", " ", "options are keys beside `address`, as in {address: \":443\", tls: true}"},
+    {"servers.address", " ", "options are keys beside `address`, as in {address: \"app:80\", weight: 2}"},
+    {"respond.status", " ", "write `respond: {status: 200, body: text}`, or `redirect` for a URL"},
+    {".balance", "least", "the fewest requests in progress is `least_busy`"},
+    {".deny", "all", "`allow` alone refuses everyone else, and `respond: 403` refuses all"},
+    {".allow", "all", "leave `allow` out to let everyone in"},
+});
+
+// Words that begin a line in that format.
+constexpr auto kFormats = std::to_array<Translation>({
+    {"worker_processes events http upstream location server_name proxy_pass", "an nginx config"},
+    {"global defaults frontend backend bind", "an HAProxy config"},
+    {"reverse_proxy file_server php_fastcgi handle handle_path redir respond encode", "a Caddyfile"},
+    {"<VirtualHost <IfModule <Directory ServerRoot ServerName ProxyPass", "an Apache config"},
+});
+
+std::string_view translate(std::span<const Translation> table, std::string_view word) {
+  for (const Translation& row : table) {
+    for (std::string_view names = row.names; !names.empty();) {
+      const std::string_view name = take_until(names, ' ');
+      if (name.ends_with('*') ? word.starts_with(name.substr(0, name.size() - 1)) : word == name)
+        return row.advice;
+    }
+  }
+  return {};
+}
+
+// Empty unless the word stands by itself, as a directive's name does.
+std::string_view first_word(std::string_view line) {
+  const size_t size = kDirectiveCharacters.span(line);
+  return size == line.size() || is_blank(line[size]) || line[size] == '{' || line[size] == ';'
+             ? line.substr(0, size)
+             : "";
+}
+
+std::string_view format_of(std::string_view line) {
+  const std::string_view word = first_word(line);
+  const std::string_view format = translate(kFormats, word);
+  const bool looks_like_nginx = line.ends_with(';') || (word == "server" && line.find('{') != kNowhere);
+  return format.empty() && !word.empty() && looks_like_nginx ? kFormats.front().advice : format;
+}
+
+}  // namespace
+
+std::span<const Translation> directive_translations() { return kDirectives; }
+std::span<const Translation> variable_translations() { return kVariables; }
+
+std::string advice_on_directive(std::string_view text) {
+  const std::string_view advice = translate(kDirectives, first_word(trim(text)));
+  return advice.empty() ? "" : concat("that is a directive of nginx or another proxy: ", advice);
+}
+
+std::string_view advice_on_variable(std::string_view name) { return translate(kVariables, name); }
+
+std::string advice_on_value(std::string_view path, std::string_view text) {
+  if (text.find(' ') != kNowhere && text.find_first_of(";{") != kNowhere) {
+    if (std::string advice = advice_on_directive(text); !advice.empty()) return advice;
+  }
+  if (text.ends_with(';')) return "a line of YAML has no semicolon at its end";
+  for (const ValueHint& hint : kValueHints) {
+    if (path.ends_with(hint.setting) && text.find(hint.part) != kNowhere) return std::string(hint.advice);
+  }
+  return {};
+}
+
+// Only lines before the first YAML key are judged, so no value can be mistaken for another format.
+bool refuse_other_format(Report& report, Position file) {
+  Position at{.source = file.source, .column = 1};
+  for (std::string_view rest = report.text_of(file); !rest.empty();) {
+    ++at.line;
+    std::string_view line = take_until(rest, '\n');
+    line = trim(take_until(line, '#'));
+    if (line.ends_with(':') || line.find(": ") != kNowhere || line.find(":\t") != kNowhere ||
+        line.find("\":") != kNowhere)
+      return false;
+    if (const std::string_view format = format_of(line); !format.empty()) {
+      report.mistake(
+          at, concat("this looks like ", format,
+                     ", which proxyd cannot read: write YAML with `listeners` and `routes`. "
+                     "docs/nginx.md translates nginx's directives, and conf/examples has whole sites"));
+      return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace proxyd::config

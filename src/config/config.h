@@ -44,7 +44,14 @@ struct Recycle {
   ByteSize memory;
 };
 
+inline constexpr size_t kLargestBodyInMemory = kMiB;
+
 struct Buffers {
+  // The largest body that needs no disk. Bodies go to disk once half of `memory` is used.
+  static uint64_t largest_body_in(ByteSize memory) {
+    return std::min<uint64_t>(kLargestBodyInMemory, memory.bytes / 2);
+  }
+
   ByteSize memory;
   ByteSize disk;
 };
@@ -89,6 +96,7 @@ struct PerIp {
   uint32_t connections = 0;
   uint32_t requests = 0;
   ByteSize spool;
+  ByteSize download_spool;  // the part of `spool` that responses may use; no key sets it
   std::optional<Rate> rate;
   std::optional<uint32_t> burst;
   os::AddressSet exempt;

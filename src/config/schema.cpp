@@ -6,6 +6,7 @@
 #include "config/schema.h"
 
 #include "config/rules.h"
+#include "config/spool_rules.h"
 #include "config/tls_rules.h"
 #include "config/trusted_fields.h"
 #include "config/types.h"
@@ -24,7 +25,8 @@ Type<Buffers> buffers() {
   return section<Buffers>({
       {"memory", &Buffers::memory, size_limit(), "16MiB",
        "Memory for bodies, in each worker. The rest goes to disk."},
-      {"disk", &Buffers::disk, size_limit(), "10GiB", "Spool files, for all workers together."},
+      {"disk", &Buffers::disk, size_limit(), "10GiB",
+       "Spool files, for all workers together. When it is full, the address that holds most gives way."},
   });
 }
 
@@ -94,8 +96,10 @@ Type<PerIp> per_ip() {
   return section<PerIp>({
       {"connections", &PerIp::connections, limit, "512", "Open connections, idle ones included."},
       {"requests", &PerIp::requests, limit, "512", "Requests in progress."},
-      {"spool", &PerIp::spool, size_limit(), "1GiB",
-       "Bodies on disk. Past it, an upload gets 429 and a download goes at the client's pace."},
+      {"spool", &PerIp::spool, size_limit(),
+       Default::unset("`1GiB`, or 512 MiB more than the largest `max_body`"),
+       "Bodies on disk. Past it an upload gets 429, or 413 if it could never fit. Downloads may use half, or "
+       "512 MiB if this is not set, and then go at the client's pace."},
       {"rate", &PerIp::rate, rate(), "off", "Requests over time."},
       {"burst", &PerIp::burst, optional(limit), Default::unset("one second's worth, at least 1"),
        "Requests that may come at once under `rate`."},
@@ -287,7 +291,9 @@ const Section& schema() {
 
 Config bind_config(const Node& root, Context& context, Report& report) {
   Config config;
-  Binder(schema(), context, report, config).bind(schema(), root, &config);
+  Binder binder(schema(), context, report, config);
+  binder.bind(schema(), root, &config);
+  fit_spool_to_bodies(binder, root);
   return config;
 }
 

@@ -117,6 +117,13 @@ void read(order::Reopen& value, const Message& message) {
            fields["descriptors"].count() != message.descriptors.size()};
 }
 
+void write(const order::SpoolDir& value, Message& message) {
+  message.fields.add("fd", attach(value.fd, message));
+}
+void read(order::SpoolDir& value, const Message& message) {
+  value = {attached(message.fields["fd"], message)};
+}
+
 void write(const notice::Reopened& value, Message& message) {
   message.fields.add("round", value.round);
   message.fields.add("failure", value.failure);

@@ -105,6 +105,11 @@ struct Detach {};
 // master dies before that, it commits by itself.
 struct Appoint {};
 
+// The answer to SpoolDirFailed. `fd` is null if the folder cannot be used.
+struct SpoolDir {
+  os::SharedFd fd;
+};
+
 }  // namespace order
 
 // From a worker.
@@ -147,6 +152,9 @@ struct Reopened {
   std::string failure;  // empty if it has
 };
 
+// No file can be made in the spool's folder, so it should be opened again.
+struct SpoolDirFailed {};
+
 }  // namespace notice
 
 // What an Ask can be about: its details, and then its answer.
@@ -172,10 +180,10 @@ inline constexpr std::string_view kJobs = "jobs";
 // of different builds.
 using Order =
     std::variant<order::Prepare, order::Commit, order::RollBack, order::Ping, order::Drain, order::Stop,
-                 order::Ask, order::Quitting, order::Reopen, order::Detach, order::Appoint>;
+                 order::Ask, order::Quitting, order::Reopen, order::Detach, order::Appoint, order::SpoolDir>;
 using Notice =
     std::variant<notice::Started, notice::Prepared, notice::Refused, notice::Committed, notice::Report,
-                 notice::Draining, notice::Stopped, notice::Resigning, notice::Answer, notice::Reopened>;
+                 notice::Draining, notice::Stopped, notice::Resigning, notice::Answer, notice::Reopened, notice::SpoolDirFailed>;
 
 inline constexpr MessageLimits kOrderLimits{.bytes = kGiB, .descriptors = size_t{1} << 20};
 inline constexpr MessageLimits kNoticeLimits{.bytes = 4 * kMiB, .descriptors = 0};

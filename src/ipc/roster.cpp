@@ -24,6 +24,8 @@ void unseat_worker(Roster& roster, Owner owner) {
   seat.lock_steps = 0;
   seat.connections = 0;
   seat.spool_bytes = 0;
+  seat.spool_bytes_awaited = 0;
+  seat.spool_shortage = 0;
   seat.longest_waiting_since_ns = 0;
   ++roster.departures;
 }

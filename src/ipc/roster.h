@@ -30,12 +30,14 @@ struct Seat {
   alignas(kCacheLine) std::atomic<bool> bell_rung;
   std::atomic<uint32_t> evictions_asked;
   std::atomic<bool> asked_for_light_client;  // so a heavy one may be displaced
+  std::atomic<uint8_t> spool_shortage;  // a net::DiskBudget::Shortage that this worker is asked to relieve
 
   // Written by the worker, and cleared by the master when it has gone.
   alignas(kCacheLine) std::atomic<uint32_t> heartbeats;
   std::atomic<uint32_t> lock_steps;  // odd from asking for a lock to giving it back; changes while it waits
   std::atomic<uint64_t> connections;
   std::atomic<uint64_t> spool_bytes;
+  std::atomic<uint64_t> spool_bytes_awaited;      // by uploads for which another address is giving way
   std::atomic<int64_t> longest_waiting_since_ns;  // of the connections that could be evicted; 0 for none
 
   // Never cleared, so that the sums over all seats only grow.

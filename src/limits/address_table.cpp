@@ -1,5 +1,6 @@
 #include "limits/address_table.h"
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 
@@ -53,7 +54,12 @@ Permit& Permit::operator=(Permit&& other) noexcept {
   return *this;
 }
 
-void Permit::release() { AddressTable::Locked(*table_, shard_)->subtract(holding_, count_, amount_); }
+void Permit::give_back(uint64_t amount) {
+  PROXYD_CHECK(amount > 0 && amount <= amount_);
+  AddressTable::Locked(*table_, shard_)->subtract(holding_, count_, amount);
+  amount_ -= amount;
+  if (amount_ == 0) table_ = nullptr;
+}
 
 void AddressTable::format(const ipc::Segment& segment) {
   auto& layout = segment.view<Layout, ipc::kAddressRegion>();
@@ -73,7 +79,7 @@ void AddressTable::size_for(uint64_t max_connections) {
 bool AddressTable::claim(Permit& permit, const os::IpAddress& address, Count count, uint64_t amount,
                          uint64_t limit) {
   PROXYD_CHECK(amount > 0);
-  const uint64_t key = key_of(address, 0);
+  const uint64_t key = key_of(address);
   const Shard::Index holding = Locked(*this, shard_of(key))->add(key, member_.owner(), count, amount, limit);
   if (holding == 0) return false;
   permit.table_ = this;
@@ -82,6 +88,18 @@ bool AddressTable::claim(Permit& permit, const os::IpAddress& address, Count cou
   permit.shard_ = shard_of(key);
   permit.count_ = count;
   return true;
+}
+
+uint64_t AddressTable::total(const os::IpAddress& address, Count count) const {
+  const uint64_t key = key_of(address);
+  return Locked(*this, shard_of(key))->holder(key, count).amount;
+}
+
+AddressTable::Holder AddressTable::largest_holder(Count count) const {
+  Holder largest;
+  for (size_t index = 0; index < kShardCount; ++index)
+    largest = std::ranges::max(largest, Locked(*this, index)->largest_holder(count), {}, &Holder::amount);
+  return largest;
 }
 
 Duration AddressTable::pace(const os::IpAddress& address, uint64_t scope, const config::Rate& rate,

@@ -18,13 +18,14 @@ class Permit {
   Permit(Permit&& other) noexcept { *this = std::move(other); }
   Permit& operator=(Permit&& other) noexcept;
   ~Permit() {
-    if (table_ != nullptr) release();
+    if (table_ != nullptr) give_back(amount_);
   }
+
+  // Part of what it holds, or all.
+  void give_back(uint64_t amount);
 
  private:
   friend class AddressTable;
-
-  void release();
 
   AddressTable* table_ = nullptr;
   uint64_t amount_ = 0;
@@ -36,6 +37,8 @@ class Permit {
 // What each client address holds and how fast it asks, exact over all workers. IPv6 counts by /64.
 class AddressTable : Pinned {
  public:
+  using Holder = Shard::Holder;
+
   // By the master, before any worker starts.
   static void format(const ipc::Segment& segment);
 
@@ -47,6 +50,11 @@ class AddressTable : Pinned {
   // pass `limit`.
   [[nodiscard]] bool claim(Permit& permit, const os::IpAddress& address, Count count, uint64_t amount,
                            uint64_t limit);
+  uint64_t total(const os::IpAddress& address, Count count) const;
+  // It reads the whole table, so it is for when a budget is full.
+  Holder largest_holder(Count count) const;
+  uint64_t key_of(const os::IpAddress& address, uint64_t scope = 0) const;
+
   // Counts one request, and returns zero; or counts nothing, and returns how long the address must wait.
   // Each `scope` has an allowance of its own.
   Duration pace(const os::IpAddress& address, uint64_t scope, const config::Rate& rate, uint32_t burst,
@@ -56,8 +64,6 @@ class AddressTable : Pinned {
   friend class Permit;
   struct Layout;
   class Locked;
-
-  uint64_t key_of(const os::IpAddress& address, uint64_t scope) const;
 
   const ipc::Member& member_;
   Layout& layout_;

@@ -11,6 +11,19 @@ constexpr uint32_t kSmallest = 256;
 
 }  // namespace
 
+uint64_t Shard::Holding::amount_of(Count count) const {
+  const auto column = static_cast<size_t>(count);
+  return column < numbers.size() ? numbers[column] : bytes[column - numbers.size()];
+}
+
+void Shard::Holding::set(Count count, uint64_t amount) {
+  if (const auto column = static_cast<size_t>(count); column < numbers.size()) {
+    numbers[column] = static_cast<uint32_t>(amount);
+  } else {
+    bytes[column - numbers.size()] = amount;
+  }
+}
+
 void Shard::format() {
   mutex.format();
   size = kSmallest;
@@ -44,17 +57,16 @@ void Shard::repair(const ipc::Roster& roster) {
 }
 
 Shard::Index Shard::add(uint64_t key, ipc::Owner owner, Count count, uint64_t amount, uint64_t limit) {
-  const auto column = static_cast<size_t>(count);
   uint64_t total = amount;
   Index own = 0;
   for (Index index = bucket_of(key); index != 0; index = holdings[index].next) {
     if (holdings[index].key != key) continue;
-    total += holdings[index].counts[column];
+    total += holdings[index].amount_of(count);
     if (holdings[index].owner == owner) own = index;
   }
   if (total > limit) return 0;
   if (own == 0) own = make_holding(key, owner);
-  if (own != 0) holdings[own].counts[column] += amount;
+  if (own != 0) holdings[own].set(count, holdings[own].amount_of(count) + amount);
   return own;
 }
 
@@ -67,13 +79,34 @@ Shard::Index Shard::make_holding(uint64_t key, ipc::Owner owner) {
 
 void Shard::subtract(Index index, Count count, uint64_t amount) {
   Holding& holding = holdings[index];
-  holding.counts[static_cast<size_t>(count)] -= amount;
-  if (holding.counts != decltype(holding.counts){}) return;
+  holding.set(count, holding.amount_of(count) - amount);
+  if (holding.numbers != decltype(holding.numbers){} || holding.bytes != decltype(holding.bytes){}) return;
   Index* link = &bucket_of(holding.key);
   while (*link != index) link = &holdings[*link].next;
   *link = holding.next;
   holding.owner = ipc::Owner::none;
   holding.next = std::exchange(first_free, index);
+}
+
+Shard::Holder Shard::holder(uint64_t key, Count count) {
+  Holder sum{key};
+  uint64_t largest_part = 0;
+  for (Index index = bucket_of(key); index != 0; index = holdings[index].next) {
+    const uint64_t part = holdings[index].key == key ? holdings[index].amount_of(count) : 0;
+    sum.amount += part;
+    if (part > largest_part) sum.main_worker = holdings[index].owner;
+    largest_part = std::max(largest_part, part);
+  }
+  return sum;
+}
+
+Shard::Holder Shard::largest_holder(Count count) {
+  Holder largest;
+  for (Index index = 1; index <= last_used; ++index) {
+    if (holdings[index].owner == ipc::Owner::none || holdings[index].amount_of(count) == 0) continue;
+    largest = std::ranges::max(largest, holder(holdings[index].key, count), {}, &Holder::amount);
+  }
+  return largest;
 }
 
 Shard::Debt& Shard::debt_for(uint64_t key) {

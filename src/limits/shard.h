@@ -8,7 +8,12 @@
 
 namespace proxyd::limits {
 
-enum class Count : uint8_t { connections, requests, spool_bytes };
+enum class Count : uint8_t {
+  connections,
+  requests,
+  spool_bytes,
+  download_bytes,  // the part of spool_bytes that is responses
+};
 
 // One lock's share of the address table, in shared memory. Keys are hashes, already well mixed.
 // Every function but format() needs the lock.
@@ -20,10 +25,22 @@ struct Shard {
   // What one worker holds for one address. These alone are the truth: an address's total is the sum over its
   // chain.
   struct Holding {
+    uint64_t amount_of(Count count) const;
+    void set(Count count, uint64_t amount);
+
     uint64_t key;
-    std::array<uint64_t, 3> counts;
-    ipc::Owner owner;  // none while free
+    std::array<uint32_t, 2>
+        numbers;  // the first two counts, which are narrow so that the table fits its region
+    std::array<uint64_t, 2> bytes;  // the last two
+    ipc::Owner owner;               // none while free
     Index next;
+  };
+
+  // What all workers hold for one address.
+  struct Holder {
+    uint64_t key = 0;
+    uint64_t amount = 0;
+    ipc::Owner main_worker{};  // the one with most of it
   };
 
   // One key's rate, as the time at which its allowance will be whole again.
@@ -41,6 +58,8 @@ struct Shard {
   // 0 if that would pass `limit`.
   Index add(uint64_t key, ipc::Owner owner, Count count, uint64_t amount, uint64_t limit);
   void subtract(Index index, Count count, uint64_t amount);
+  Holder holder(uint64_t key, Count count);
+  Holder largest_holder(Count count);
   // The key's entry or else, to be taken over, the one that will be paid soonest.
   Debt& debt_for(uint64_t key);
 

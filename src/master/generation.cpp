@@ -53,8 +53,8 @@ Result<> open_files(Generation& next) {
   if (const auto spool_dir = open_spool_dir(next.config.state_dir, next.shape.user)) {
     next.spool_dir = *spool_dir;
   } else {
-    next.warnings.push_back(
-        concat("state_dir: ", spool_dir.error().message, "; bodies too large for memory cannot be buffered"));
+    next.warnings.push_back(concat("state_dir: ", spool_dir.error().message,
+                                   "; bodies too large for memory cannot be buffered until that is mended"));
   }
   open_jobs_dir_if_needed(next);
   return {};

@@ -172,6 +172,7 @@ void Master::on_signal(int number) {
 void Master::on_change() {
   if (!shutdown_.begun()) supervisor_.reconcile();
   runner_keeper_.reconcile();
+  spool_dir_keeper_.advance();
   agenda_.advance();
   drainer_.advance();
   relay_.advance();

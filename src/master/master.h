@@ -6,6 +6,7 @@
 #include "master/drainer.h"
 #include "master/relaunch.h"
 #include "master/shutdown.h"
+#include "master/spool_dir_keeper.h"
 #include "master/status.h"
 #include "master/systemd.h"
 #include "master/ticket_rotation.h"
@@ -57,6 +58,7 @@ class Master final : Pinned, AgendaHandler {
   TicketRotation ticket_rotation_;
   Supervisor supervisor_;
   RunnerKeeper runner_keeper_{loop_, children_, supervisor_};
+  SpoolDirKeeper spool_dir_keeper_{children_, supervisor_};
   Relay relay_{loop_, changed_, children_, supervisor_, runner_keeper_};
   Parts parts_{loop_, changed_, children_, supervisor_, runner_keeper_, relay_};
   Agenda agenda_;

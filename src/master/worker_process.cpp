@@ -87,6 +87,11 @@ void WorkerProcess::reopen_logs(const Generation& generation) {
       control::encode_order(order::Reopen{++reopen_round_, generation.access_log, generation.error_log}));
 }
 
+void WorkerProcess::send_spool_dir(os::SharedFd folder) {
+  needs_spool_dir_ = false;
+  channel_.send(control::encode_order(order::SpoolDir{std::move(folder)}));
+}
+
 void WorkerProcess::ask(order::Ask order) {
   pondering_ = true;
   channel_.send(control::encode_order(std::move(order)));

@@ -54,6 +54,8 @@ class WorkerProcess final : Pinned, control::ChannelHandler {
   void announce_quit();
   void detach();
   void reopen_logs(const Generation& generation);
+  bool needs_spool_dir() const { return needs_spool_dir_ && phase_ != Phase::gone; }
+  void send_spool_dir(os::SharedFd folder);
   void ask(control::order::Ask order);
   // Those that have come since the last call.
   std::vector<control::notice::Answer> take_answers() { return std::exchange(answers_, {}); }
@@ -108,6 +110,7 @@ class WorkerProcess final : Pinned, control::ChannelHandler {
   void hear(const control::notice::Stopped& notice) { connections_closed_ = notice.connections_closed; }
   void hear(const control::notice::Resigning& notice);
   void hear(const control::notice::Reopened& notice) { reopened_ = notice; }
+  void hear(const control::notice::SpoolDirFailed& /*notice*/) { needs_spool_dir_ = true; }
   void hear(const control::notice::Answer& notice) { answers_.push_back(notice); }
 
   void demand(const control::Order& order, Phase next);
@@ -138,6 +141,7 @@ class WorkerProcess final : Pinned, control::ChannelHandler {
   bool owes_report_ = false;
   bool pondering_ = false;
   bool idle_ = false;
+  bool needs_spool_dir_ = false;
   std::optional<control::notice::Resigning> resignation_;
   uint64_t reopen_round_ = 0;
   control::notice::Reopened reopened_;

@@ -9,26 +9,44 @@
 namespace proxyd::net {
 namespace {
 
-constexpr size_t kLargestInMemory = kMiB;
+constexpr size_t kLargestInMemory = config::kLargestBodyInMemory;
 // Once a body is on disk, memory only gathers the next write.
 constexpr size_t kWriteSize = 128 * kKiB;
 constexpr size_t kMostPiecesInWrite = 512;
+// What has been read goes back to the file system in multiples of this.
+constexpr uint64_t kHoleSize = kMiB;
+// For another process to make room or open the folder. A worker that has hung is killed well within it.
+constexpr Duration kPatienceForRemedy = std::chrono::seconds(10);
+// A file system takes a while to free a closed file's space.
+constexpr Duration kFullDevicePause = std::chrono::milliseconds(100);
 
 }  // namespace
 
 struct Spool::Overflow {
-  Overflow(Spool& spool, uint64_t start)
+  explicit Overflow(Spool& spool)
       : file(spool.store_.make_file()),
-        file_start(start),
+        claim(spool.store_.disk(), spool, spool.use_ == Use::download),
         writing(spool.store_, Callback::to<&Spool::give_up_writing>(&spool)),
         reading(spool.store_, Callback::to<&Spool::give_up_reading>(&spool)),
-        retry(Callback::to<&Spool::on_pool_may_have_room>(&spool)) {}
+        retry(Callback::to<&Spool::try_again>(&spool)) {}
 
-  std::shared_ptr<SpoolStore::File> file;
-  uint64_t file_start;
-  uint64_t claimed_ahead = 0;  // for a write that is to be tried again
+  // False once writes have been held up for too long.
+  bool may_wait(Instant now) {
+    if (!held_up_since) held_up_since = now;
+    return now - *held_up_since < kPatienceForRemedy;
+  }
+
+  std::shared_ptr<SpoolFile> file;
+  DiskClaim claim;          // from `freed` to `written`, and for the next write
+  uint64_t file_start = 0;  // the place in the body that offset 0 stands for
+  uint64_t freed = 0;       // the file is a hole up to this offset
+  uint64_t written = 0;     // the file's end
+  bool can_punch = true;    // not every file system makes holes
+  bool asked_for_folder = false;
+  std::optional<Instant> held_up_since;
   DiskTask writing;
   DiskTask reading;
+  io::Task punching;
   Slice loaded;  // the bytes at position_
   Timer retry;
   int write_error = 0;
@@ -43,7 +61,7 @@ Spool::~Spool() = default;
 int Spool::write_error() const { return overflow_ ? overflow_->write_error : 0; }
 int Spool::read_error() const { return overflow_ ? overflow_->read_error : 0; }
 
-uint64_t Spool::bytes_on_disk() const { return overflow_ ? overflow_->file->claimed() : 0; }
+uint64_t Spool::bytes_on_disk() const { return overflow_ ? overflow_->claim.size() : 0; }
 
 void Spool::append(Slice bytes) {
   memory_.append(std::move(bytes));
@@ -63,11 +81,20 @@ size_t Spool::memory_limit() const {
 }
 
 Slice Spool::read(size_t most) {
-  if (unread() == 0) return {};
+  if (unread() == 0 || read_error() != 0) return {};
   Slice bytes = position_ < memory_start_ ? read_disk(most) : read_memory(most);
   position_ += bytes.size();
   close_file_if_read();
+  if (overflow_ && !keeps_all_) free_what_is_read();
   return bytes;
+}
+
+void Spool::forget_what_is_read() {
+  PROXYD_CHECK(unread() == 0);
+  keeps_all_ = false;
+  memory_.drop_front(memory_.size());
+  memory_start_ = position_;
+  close_file_if_read();
 }
 
 void Spool::rewind() {
@@ -88,7 +115,7 @@ Slice Spool::read_memory(size_t most) {
 Slice Spool::read_disk(size_t most) {
   Overflow& disk = *overflow_;
   if (!disk.loaded.empty()) return disk.loaded.take_front(most);
-  if (disk.reading || disk.read_error != 0) return {};
+  if (disk.reading) return {};
   struct Read {
     Slice bytes;
     std::span<char> room;
@@ -111,9 +138,11 @@ Slice Spool::read_disk(size_t most) {
 
 void Spool::spill() {
   if (!may_spill_ || memory_.size() <= memory_limit()) return;
-  if (!overflow_) overflow_ = std::make_unique<Overflow>(*this, memory_start_);
+  if (!overflow_) overflow_ = std::make_unique<Overflow>(*this);
   Overflow& disk = *overflow_;
   if (disk.writing || disk.retry.armed() || disk.write_error != 0) return;
+  if (disk.asked_for_folder && store_.folder().is_being_renewed() && disk.may_wait(store_.loop().now()))
+    return store_.loop().arm(disk.retry, kFullPoolPause);
   struct Write {
     std::vector<Slice> pieces;
     int error = 0;
@@ -123,39 +152,109 @@ void Spool::spill() {
   while (size < memory_.size() && job->pieces.size() < kMostPiecesInWrite) {
     size += job->pieces.emplace_back(memory_.slice_at(size, memory_.size())).size();
   }
-  if (size > disk.claimed_ahead) {
-    const int refusal = disk.file->claim(size - disk.claimed_ahead, use_ == Use::download, charge_);
-    if (refusal != 0 && store_.free_disk(*this, refusal))
-      return store_.loop().arm(disk.retry, kFullPoolPause);
-    disk.write_error = refusal;
-    if (refusal != 0) return;
-  }
-  disk.writing.submit(
-      [job, file = disk.file, offset = memory_start_ - disk.file_start] {
-        job->error = file->write(offset, job->pieces);
-      },
-      [this, job, start = memory_start_, size](const std::exception_ptr& thrown) {
-        job->pieces.clear();
-        on_written(start, start + size, thrown ? ENOMEM : job->error);
-      });
-  disk.claimed_ahead = std::max<uint64_t>(disk.claimed_ahead, size) - (disk.writing ? size : 0);
+  if (!claim_disk(size)) return;
+  // The file has no gaps: bytes that were read straight from memory take no place in it.
+  disk.file_start = memory_start_ - disk.written;
+  disk.writing.submit([job, file = disk.file, folder = store_.folder().fd(),
+                       offset = disk.written] { job->error = file->write(folder, offset, job->pieces); },
+                      [this, job, start = memory_start_, size](const std::exception_ptr& thrown) {
+                        job->pieces.clear();
+                        on_written(start, size, thrown ? ENOMEM : job->error);
+                      });
   if (!disk.writing) store_.loop().arm(disk.retry, kFullPoolPause);
 }
 
-void Spool::on_written(uint64_t start, uint64_t end, int error) {
-  if (error == EMFILE && store_.free_descriptors(std::nullopt)) {
-    overflow_->claimed_ahead += end - start;
-    return store_.loop().arm(overflow_->retry, kFullPoolPause);
+// False if the write is refused, or has to wait.
+bool Spool::claim_disk(uint64_t size) {
+  Overflow& disk = *overflow_;
+  const uint64_t needed = disk.written - disk.freed + size;
+  if (needed <= disk.claim.size()) return true;
+  const uint64_t more = needed - disk.claim.size();
+  const int refusal = disk.claim.grow(more);
+  if (refusal == 0) return true;
+  const bool room_is_coming = (refusal != kFarEnoughAhead && store_.free_disk(*this, refusal)) ||
+                              (refusal == kOverBudget && use_ == Use::upload &&
+                               disk.may_wait(store_.loop().now()) && disk.claim.wait_for_budget(more));
+  if (room_is_coming) {
+    store_.loop().arm(disk.retry, kFullPoolPause);
+  } else {
+    disk.write_error = refusal;
   }
-  overflow_->write_error = error;
-  // The reader may have taken some of these bytes from memory meanwhile.
-  if (error == 0 && end > memory_start_) {
-    memory_.drop_front(end - memory_start_);
-    memory_start_ = end;
+  return false;
+}
+
+void Spool::on_written(uint64_t start, uint64_t size, int error) {
+  Overflow& disk = *overflow_;
+  if (error == 0) {
+    disk.written += size;
+    disk.held_up_since.reset();
+    // The reader may have taken some of these bytes from memory meanwhile.
+    if (const uint64_t end = start + size; end > memory_start_) {
+      memory_.drop_front(end - memory_start_);
+      memory_start_ = end;
+    }
+  } else if (const std::optional<Duration> pause = seek_remedy(error)) {
+    return store_.loop().arm(disk.retry, *pause);
   }
+  disk.write_error = error;
   close_file_if_read();
   spill();
   on_change_();
+}
+
+// When to try a failed write again, if something could be done about it.
+std::optional<Duration> Spool::seek_remedy(int error) {
+  Overflow& disk = *overflow_;
+  bool is_coming = false;
+  if (error == ENOSPC || error == EDQUOT) {
+    is_coming = use_ == Use::upload && disk.may_wait(store_.loop().now()) && disk.claim.wait_for_device();
+    return is_coming ? std::optional(kFullDevicePause) : std::nullopt;
+  }
+  if (error == EMFILE) {
+    is_coming = store_.free_descriptors(std::nullopt);
+  } else if (!disk.file->exists() && !std::exchange(disk.asked_for_folder, true)) {
+    is_coming = store_.folder().renew();
+  }
+  return is_coming ? std::optional(kFullPoolPause) : std::nullopt;
+}
+
+// The claim shrinks only once the space is really free. A full pool leaves it for the next read.
+void Spool::free_what_is_read() {
+  Overflow& disk = *overflow_;
+  const uint64_t end = std::min(position_ - disk.file_start, disk.written) / kHoleSize * kHoleSize;
+  if (end <= disk.freed || disk.punching || !disk.can_punch) return;
+  auto error = std::make_shared<int>();
+  disk.punching = store_.pool().submit(
+      [error, file = disk.file, start = disk.freed, end] { *error = file->punch_hole(start, end - start); },
+      [this, error, end](const std::exception_ptr& thrown) {
+        if (*error == EOPNOTSUPP) overflow_->can_punch = false;
+        if (!thrown && *error == 0) on_freed(end);
+      });
+}
+
+void Spool::on_freed(uint64_t end) {
+  Overflow& disk = *overflow_;
+  disk.claim.shrink(end - std::exchange(disk.freed, end));
+  // A write that was given up may still be running, and another must not overlap it.
+  if (disk.write_error != ETIMEDOUT) disk.write_error = 0;
+  free_what_is_read();
+  try_again();
+}
+
+DiskUser::Need Spool::need() const {
+  if (is_promised_) return Need::promised;
+  return unread() == 0 ? Need::retry : Need::request;
+}
+
+void Spool::give_way() {
+  Overflow& disk = *overflow_;
+  disk.writing.cancel();
+  disk.reading.cancel();
+  disk.punching = {};
+  disk.file.reset();
+  disk.claim.release();
+  disk.write_error = disk.read_error = kGaveWay;
+  store_.loop().arm(disk.retry, {});
 }
 
 void Spool::give_up_writing() {
@@ -170,8 +269,10 @@ void Spool::give_up_reading() {
   on_change_();
 }
 
-void Spool::on_pool_may_have_room() {
+void Spool::try_again() {
   spill();
+  // Memory may have become plentiful, so that no write is due.
+  if (overflow_ && !overflow_->retry.armed()) overflow_->claim.stop_waiting();
   on_change_();
 }
 

@@ -2,9 +2,11 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "base/callback.h"
 #include "base/chain.h"
+#include "net/disk_claim.h"
 #include "net/spool_store.h"
 
 namespace proxyd::net {
@@ -12,7 +14,7 @@ namespace proxyd::net {
 // The bytes of one body between their producer and their consumer: the newest in pooled blocks, the rest in
 // an unlinked file that the disk pool reads and writes. A byte leaves memory only once it is on disk, so a
 // failed write loses nothing.
-class Spool : Pinned, public Pooled {
+class Spool final : Pinned, DiskUser, public Pooled {
  public:
   enum class Use : uint8_t {
     download,  // frees what has been read; its producer can wait, so it gets only part of the disk budget
@@ -27,10 +29,13 @@ class Spool : Pinned, public Pooled {
   void append(Slice bytes);
   bool has_room() const;
   void charge_to(const SpoolCharge& charge) { charge_ = charge; }
-  const std::optional<SpoolCharge>& charge() const { return charge_; }
+  const SpoolCharge& charge() const override { return charge_; }
   void set_on_change(Callback on_change) { on_change_ = on_change; }
-  // Before anything is appended.
-  void forget_what_is_read() { keeps_all_ = false; }
+  // Only while nothing is unread. There is no rewind() from here on.
+  void forget_what_is_read();
+  bool can_rewind() const { return keeps_all_; }
+  // Its file never gives way to another address from here on.
+  void promise() { is_promised_ = true; }
   // Never use the disk from here on.
   void keep_in_memory() { may_spill_ = false; }
   bool may_spill() const { return may_spill_ && write_error() == 0; }
@@ -46,22 +51,29 @@ class Spool : Pinned, public Pooled {
   size_t bytes_in_memory() const { return memory_.size(); }
   uint64_t bytes_on_disk() const;
 
-  // An errno, kOverBudget or kOverClientsShare. Spilling stops, until a spool that forgets what is read has
-  // been emptied.
+  // An errno, or a refusal from disk_claim.h. Spilling stops, until a spool that forgets what is read has
+  // given some of its file back.
   int write_error() const;
-  // An errno. The rest of the body is lost.
+  // An errno, or kGaveWay. The rest of the body is lost.
   int read_error() const;
 
  private:
   struct Overflow;
 
+  Need need() const override;
+  void give_way() override;
+
   size_t memory_limit() const;
   Slice read_memory(size_t most);
   Slice read_disk(size_t most);
-  void on_written(uint64_t start, uint64_t end, int error);
+  bool claim_disk(uint64_t size);
+  void on_written(uint64_t start, uint64_t size, int error);
+  std::optional<Duration> seek_remedy(int error);
+  void free_what_is_read();
+  void on_freed(uint64_t end);
   void give_up_writing();
   void give_up_reading();
-  void on_pool_may_have_room();
+  void try_again();
   void close_file_if_read();
 
   SpoolStore& store_;
@@ -69,7 +81,8 @@ class Spool : Pinned, public Pooled {
   Use use_;
   bool keeps_all_ = use_ == Use::upload;
   bool may_spill_ = true;
-  std::optional<SpoolCharge> charge_;
+  bool is_promised_ = false;
+  SpoolCharge charge_;
   Chain memory_;
   uint64_t memory_start_ = 0;  // all unread bytes before this offset are on disk
   uint64_t position_ = 0;

@@ -33,7 +33,7 @@ struct Context : Pinned, Facilities {
     spools.free_disk = [this](const net::Spool& spool, int refusal) {
       const bool is_own_share = refusal == net::kOverClientsShare;
       return paused_readers.free_disk(spool,
-                                      is_own_share ? std::optional(spool.charge()->client) : std::nullopt);
+                                      is_own_share ? std::optional(spool.charge().client) : std::nullopt);
     };
   }
 
@@ -46,7 +46,7 @@ struct Context : Pinned, Facilities {
   }
 
   void refuse(Visitor visitor, const http::Fault& fault) {
-    faults.report(fault, {visitor.link.peer}, loop.now());
+    faults.report(fault, {.client = visitor.link.peer, .limits = {&generation->config()}}, loop.now());
     // An answer would cost a handshake, which is what a refusal is meant to save.
     if (visitor.link.listener->tls) return;
     refusals.refuse(std::move(visitor.socket), fault);

@@ -3,12 +3,15 @@
 #include <algorithm>
 
 #include "compress/negotiation.h"
+#include "proxy/spool_faults.h"
 
 namespace proxyd::proxy {
 namespace {
 
 constexpr http::Fault kCannotCompress{500, "proxy_internal_error", "cannot compress the response",
                                       "compress"};
+constexpr http::Fault kResponseUnreadable{500, "proxy_internal_error",
+                                          "cannot read the response back from the spool", "state_dir"};
 
 }  // namespace
 
@@ -39,8 +42,10 @@ void Download::compress(const config::Compress& settings, const http::RequestHea
 }
 
 void Download::allow_overdraft(ByteSize size) {
-  const std::optional<net::SpoolCharge>& charge = spool_.charge();
-  if (charge) spool_.charge_to({charge->client, {charge->limit.bytes + size.bytes}});
+  net::SpoolCharge charge = spool_.charge();
+  charge.limit.bytes += size.bytes;
+  charge.download_limit.bytes += size.bytes;
+  spool_.charge_to(charge);
   has_overdraft_ = true;
 }
 
@@ -82,7 +87,8 @@ void Download::end(const http::Fields& trailers) {
 }
 
 // At most one bulk: the client asks for more when that has drained.
-void Download::advance() {
+std::optional<http::Fault> Download::advance() {
+  if (compressor_ && compressor_->take_failure()) return kCannotCompress;
   if (compressor_) collect_compressed();
   size_t room = spool_.unread() > 0 ? client_.credit(std::min<uint64_t>(spool_.unread(), kBulkSize)) : 0;
   while (room > 0) {
@@ -91,12 +97,14 @@ void Download::advance() {
     room -= bytes.size();
     send(std::move(bytes));
   }
+  if (const int error = spool_.read_error(); error != 0)
+    return error == net::kGaveWay ? kSpoolGaveWay : kResponseUnreadable.with_errno(error);
   if (spool_.unread() == 0 && !compressor_ && std::exchange(end_is_waiting_, false))
     client_.send_end(trailers_);
+  return {};
 }
 
 void Download::collect_compressed() {
-  if (compressor_->take_failure()) return client_.abort(kCannotCompress);
   deliver(compressor_->take_output());
   if (compressor_->is_finished()) compressor_.reset();
 }

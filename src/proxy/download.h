@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "compress/compressor.h"
 #include "config/route.h"
@@ -40,8 +41,8 @@ class Download {
   io::Socket* bare_socket();
   void note_sent_bare(size_t count);
   void end(const http::Fields& trailers);
-  // Sends the client what it has room for.
-  void advance();
+  // Sends the client what it has room for. After a fault, the rest of the body is lost.
+  [[nodiscard]] std::optional<http::Fault> advance();
 
   uint64_t bytes_sent() const { return sent_; }
   net::Spool& spool() { return spool_; }

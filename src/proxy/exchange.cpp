@@ -4,6 +4,7 @@
 #include "http/date.h"
 #include "jobs/front/responders.h"
 #include "proxy/error_response.h"
+#include "proxy/spool_faults.h"
 
 namespace proxyd::proxy {
 namespace {
@@ -15,8 +16,6 @@ using http::kClientLeft;
 constexpr Fault kAccelRedirect{502, "proxy_configuration_error", "X-Accel-Redirect is not supported"};
 constexpr Fault kPausedTooLong = http::client_fault(
     408, "the client stopped reading, and others needed what it held", "clients.io_timeout");
-constexpr Fault kSpoolUnreadable{500, "proxy_internal_error", "cannot read the response back from the spool",
-                                 "state_dir"};
 
 }  // namespace
 
@@ -39,8 +38,11 @@ void Exchange::send_continue() {
 }
 
 void Exchange::on_body_ready() {
+  if (phase_ != Phase::uploading && !responder_) return;
+  upload_.note_loss();
+  if (upload_.fault()) return fail(*upload_.fault());
   if (phase_ == Phase::uploading) return gather_body();
-  if (responder_) responder_->on_body_ready();
+  responder_->on_body_ready();
   if (responder_ && trace_.pool) set_body_aside();
 }
 
@@ -92,6 +94,7 @@ void Exchange::send_head(http::ResponseHead& head) {
   } else if (head.status < 300 && !head.opens_tunnel()) {
     client_.keep_body();
   }
+  upload_.free_if_read();
   if (!is_spooled(head)) download_.stop_spooling();
   head.fields.remove(FieldId::x_accel_buffering);
   phase_ = Phase::responding;
@@ -127,7 +130,6 @@ void Exchange::begin_response(http::ResponseHead& head) {
   if (head.fields.find(FieldId::date) == nullptr) {
     head.fields.add({"Date", http::format_date(context_.loop.wall_time()), FieldId::date});
   }
-  if (!response_changes_) response_changes_.emplace(options().response_headers, gather_facts());
   const bool is_precompressed = route_ != nullptr && route_->files && !trace_.pool && head.fields.has("vary");
   response_changes_->apply_to(head);
   if (is_precompressed)
@@ -151,9 +153,7 @@ void Exchange::send_end(const http::Fields& trailers) {
 
 void Exchange::on_credit() {
   if (phase_ != Phase::responding) return;
-  download_.advance();
-  if (const int error = download_.spool().read_error(); error != 0)
-    return fail(kSpoolUnreadable.with_errno(error));
+  if (const std::optional<Fault> fault = download_.advance()) return fail(*fault);
   if (responder_) responder_->on_credit();
 }
 
@@ -183,6 +183,8 @@ void Exchange::give_way() { phase_ == Phase::closing ? client_.abort(kPausedTooL
 
 void Exchange::fail(const Fault& fault) {
   if (phase_ == Phase::closing) return;
+  // A request that could not be read has not been started, and gets its ID here.
+  if (!response_changes_) response_changes_.emplace(options().response_headers, gather_facts());
   fault.status == kClientLeft.status ? on_departure() : report(fault);
   responder_.reset();
   if (std::exchange(phase_, Phase::closing) == Phase::responding) return client_.abort(fault);

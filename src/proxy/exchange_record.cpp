@@ -7,6 +7,11 @@ namespace {
 
 using http::FieldId;
 
+// Without any login.
+std::string_view host_of(const http::RequestHead& request) {
+  return request.authority.substr(request.authority.rfind('@') + 1);
+}
+
 telemetry::AccessRecord::Error describe(const http::Fault& fault, std::string_view subject, Arena& arena) {
   return {.type = fault.error,
           .reason = telemetry::kReasons[reason_for(fault)].name,
@@ -23,9 +28,20 @@ std::string_view Exchange::subject() const {
 
 void Exchange::report(const http::Fault& fault) {
   fault_ = fault;
-  context_.faults.report(fault,
-                         {origin_.client, request_.line, subject(), trace_.server.get(), fault_detail_},
-                         context_.loop.now());
+  const bool is_body_too_large = fault.status == 413 && upload_.fault();
+  context_.faults.report(
+      fault,
+      {.client = origin_.client,
+       .request_line = request_.line,
+       .subject = subject(),
+       .server = trace_.server.get(),
+       .detail = fault_detail_,
+       .host = host_of(request_),
+       .request_id = origin_.request_id,
+       .limits = {&(generation_ ? generation_ : context_.generation)->config(), route_, queue_},
+       .body_size = is_body_too_large ? request_.framing.content_length.value_or(upload_.size()) : 0,
+       .body_may_be_larger = !request_.framing.content_length},
+      context_.loop.now());
 }
 
 void Exchange::count(const telemetry::Timings& timings) {
@@ -51,7 +67,7 @@ void Exchange::write_access_line(const telemetry::Timings& timings) {
   context_.access_log.write(
       {.client = origin_.client,
        .request_line = redactor.redact(request_.line, arena_),
-       .host = request_.authority.substr(request_.authority.rfind('@') + 1),
+       .host = host_of(request_),
        .authorization = request_.fields.value_of(FieldId::authorization),
        .referer = redactor.redact(referer, arena_),
        .user_agent = request_.fields.value_of(FieldId::user_agent),

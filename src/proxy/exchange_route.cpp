@@ -26,6 +26,8 @@ constexpr Fault kNoRoute = http::client_fault(404, "no route matches", "routes")
 constexpr Fault kLoop{502, "proxy_loop_detected", "the request keeps coming back to proxyd", "backends"};
 constexpr Fault kQuitting{503, "proxy_internal_response", "the daemon is quitting"};
 
+bool is_trailer_field(const http::Field& field) { return equals_ignoring_case(field.name, "trailer"); }
+
 bool usually_has_body(std::string_view method) {
   return method == "POST" || method == "PUT" || method == "PATCH";
 }
@@ -114,11 +116,13 @@ const config::RouteOptions& Exchange::options() const {
 
 std::optional<Fault> Exchange::apply_limits(const config::Route* rated) {
   const config::Clients& clients = generation_->config().clients;
-  if (!is_limited(clients, origin_)) return {};
-  if (clients.per_ip.spool != ByteSize::unlimited()) {
-    upload_.charge_to({origin_.client, clients.per_ip.spool});
-    download_.charge_to({origin_.client, clients.per_ip.spool});
-  }
+  const bool has_limits = is_limited(clients, origin_);
+  // An exempt address is counted too, since whoever holds most of a full spool gives way.
+  net::SpoolCharge charge{origin_.client};
+  if (has_limits) charge = {origin_.client, clients.per_ip.spool, clients.per_ip.download_spool};
+  upload_.charge_to(charge);
+  download_.charge_to(charge);
+  if (!has_limits) return {};
   const Instant now = context_.loop.now();
   const std::optional<Fault> fault =
       admit_request(context_.addresses, clients.per_ip, origin_.client, now, permit_);
@@ -169,8 +173,10 @@ void Exchange::begin_upload() {
   if (is_looping(request_)) return fail(kLoop);
   if (!spend_forward(request_)) return answer(200, {}, {});
   if (route_->job) choose_queue();
-  ByteSize limit = route_->max_body.value_or(generation_->config().clients.max_body);
-  if (queue_ != nullptr) limit.bytes = std::min(limit.bytes, queue_->max_body.bytes);
+  BodyLimit limit{generation_->config().clients.max_body, "clients.max_body"};
+  if (route_->max_body) limit = {*route_->max_body, "routes[].max_body"};
+  if (queue_ != nullptr && queue_->max_body.bytes < limit.size.bytes)
+    limit = {queue_->max_body, "jobs.NAME.max_body"};
   upload_.begin(request_.framing, limit, route_->buffer_request || queue_ != nullptr);
   if (upload_.fault()) return fail(*upload_.fault());
   if (request_.expects_continue) send_continue();
@@ -181,6 +187,8 @@ void Exchange::dispatch() {
   if (request_.framing.has_body ? upload_.is_buffered() : usually_has_body(request_.method)) {
     request_.framing = {upload_.size() > 0, upload_.size()};
   }
+  // Only a streamed body keeps its trailers.
+  if (!request_.framing.has_body || upload_.is_buffered()) request_.fields.remove_if(is_trailer_field);
   set_forwarding_fields(request_, origin_, generation_->config().clients);
   if (queue_ != nullptr) return submit_job();
   if (request_.framing.has_body && !upload_.is_buffered()) client_.watch_for_departure();

@@ -7,6 +7,13 @@ namespace {
 
 constexpr size_t kLongestRequestLine = 200;
 
+void append_quoted(std::string& line, std::string_view label, std::string_view text) {
+  if (text.empty()) return;
+  line += concat("; ", label, " \"");
+  telemetry::append_escaped(line, text, telemetry::Escape::quoted, kLongestRequestLine);
+  line += '"';
+}
+
 }  // namespace
 
 std::string_view name_setting(std::string_view setting, std::string_view name, Arena& arena) {
@@ -26,18 +33,20 @@ void FaultLog::report(const http::Fault& fault, const Scene& scene, Instant now)
   if (fault.system_code != 0) text += concat(": ", describe_errno(fault.system_code));
   if (!fault.setting.empty())
     text += concat(" (see ", name_setting(fault.setting, scene.subject, arena), ')');
+  if (scene.body_size > 0)
+    text += concat("; it has ", scene.body_may_be_larger ? "at least " : "", scene.body_size, " bytes");
+  if (const std::string limit = value_of_limit(fault.setting, scene.limits); !limit.empty())
+    text += concat("; the limit is ", limit);
   if (!scene.detail.empty()) text += concat("; ", scene.detail);
   if (scene.server != nullptr) text += concat("; server ", scene.server->name);
   text += concat("; client ", scene.client.to_string());
-  if (!scene.request_line.empty()) {
-    text += "; request \"";
-    telemetry::append_escaped(text, redactor_.redact(scene.request_line, arena), telemetry::Escape::quoted,
-                              kLongestRequestLine);
-    text += '"';
-  }
+  append_quoted(text, "request", redactor_.redact(scene.request_line, arena));
+  append_quoted(text, "host", scene.host);
   // Any other part of the line may repeat the request's path.
-  const bool has_ticket = redactor_.may_hold_ticket(scene.request_line, arena);
-  throttle.log(level, has_ticket ? telemetry::shorten_ids(text, arena) : text);
+  if (redactor_.may_hold_ticket(scene.request_line, arena))
+    text = std::string(telemetry::shorten_ids(text, arena));
+  if (!scene.request_id.empty()) text += concat("; request ID ", scene.request_id);
+  throttle.log(level, text);
 }
 
 }  // namespace proxyd::proxy

@@ -6,6 +6,7 @@
 #include "backend/call.h"
 #include "http/fault.h"
 #include "os/ip_address.h"
+#include "proxy/limit_values.h"
 #include "telemetry/log.h"
 #include "telemetry/metrics.h"
 #include "telemetry/redactor.h"
@@ -29,6 +30,11 @@ class FaultLog {
     std::string_view subject;  // the name of the backend or the queue
     const backend::Server* server = nullptr;
     std::string_view detail;  // already escaped
+    std::string_view host;
+    std::string_view request_id;
+    LimitSources limits;
+    uint64_t body_size = 0;           // of a body that is too large
+    bool body_may_be_larger = false;  // since its length was not declared
   };
 
   FaultLog(telemetry::Counters& counters, const telemetry::Redactor& redactor)

@@ -17,7 +17,7 @@ bool PausedReaders::free_disk(const net::Spool& for_spool, const std::optional<o
   for (PausedReader& reader : readers_) {
     const net::Spool& spool = reader.spool();
     if (&spool == &for_spool || spool.bytes_on_disk() == 0 || !reader.is_overdue()) continue;
-    if (client && !(spool.charge() && spool.charge()->client == *client)) continue;
+    if (client && spool.charge().client != *client) continue;
     dismiss(reader);
     return true;
   }
@@ -25,7 +25,7 @@ bool PausedReaders::free_disk(const net::Spool& for_spool, const std::optional<o
 }
 
 void PausedReaders::review() {
-  uint64_t on_disk = spools_.bytes_on_disk();
+  uint64_t on_disk = spools_.disk().in_use();
   bool lacks_memory = spools_.memory().is_nearly_gone();
   bool freed_slot = false;  // the waiter that it was for may not have taken it yet
   for (PausedReader& reader : readers_) {
@@ -33,7 +33,7 @@ void PausedReaders::review() {
     const uint64_t own = spool.bytes_on_disk();
     if (!reader.is_overdue()) {
       reader.unlink();
-    } else if (own > 0 && on_disk > own && spools_.is_full_for_downloads(on_disk)) {
+    } else if (own > 0 && on_disk > own && spools_.disk().is_full_for_downloads(on_disk)) {
       on_disk -= own;
       dismiss(reader);
     } else if (lacks_memory && spool.bytes_in_memory() > net::MemoryBudget::kAllowance &&

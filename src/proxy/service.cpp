@@ -81,6 +81,14 @@ void Service::apply(std::shared_ptr<Snapshot> snapshot, uint64_t generation, os:
   state_->registry.forget_closed();
 }
 
+void Service::on_spool_dir_failure(std::function<void()> ask) {
+  state_->context.spools.folder().renew_by(std::move(ask));
+}
+
+void Service::renew_spool_dir(os::Fd spool_dir) {
+  state_->context.spools.folder().on_renewed(std::move(spool_dir));
+}
+
 void Service::reach_runner_by(os::SharedFd door) {
   if (door) state_->context.job_links.door = std::move(door);
 }

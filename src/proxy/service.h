@@ -44,6 +44,9 @@ class Service : Pinned {
   // listen(). Spool files go in the folder `spool_dir`; with none, bodies that do not fit in memory cannot be
   // buffered.
   void apply(std::shared_ptr<Snapshot> snapshot, uint64_t generation, os::Fd spool_dir);
+  // `ask` is called when no file can be made in that folder, and must lead to renew_spool_dir().
+  void on_spool_dir_failure(std::function<void()> ask);
+  void renew_spool_dir(os::Fd spool_dir);
   // The door to the job runner. Once there is one, it stays.
   void reach_runner_by(os::SharedFd door);
   // Of the newest snapshot, which the pointer keeps alive. Null before the first.

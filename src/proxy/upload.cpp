@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <utility>
 
+#include "proxy/spool_faults.h"
+
 namespace proxyd::proxy {
 namespace {
 
 using http::Fault;
 using Kind = http::BodyRead::Kind;
 
-constexpr Fault kTooLarge = http::client_fault(413, "the body is too large", "max_body");
 constexpr Fault kOverBudget{503, "proxy_internal_error", "the spool has no room for the body",
                             "buffers.disk"};
 constexpr Fault kUnwritable{503, "proxy_internal_error", "cannot write the body to the spool", "state_dir"};
@@ -18,6 +19,7 @@ constexpr Fault kUnreadable{500, "proxy_internal_error", "cannot read the body b
 
 Fault fault_for(int write_error) {
   if (write_error == net::kOverBudget) return kOverBudget;
+  if (write_error == net::kGaveWay) return kSpoolGaveWay;
   return write_error == net::kOverClientsShare ? kOverSpoolShare : kUnwritable.with_errno(write_error);
 }
 
@@ -29,15 +31,26 @@ http::BodyRead ReleasedBody::read(size_t most) {
   return {bytes.empty() ? Kind::wait : Kind::data, std::move(bytes)};
 }
 
-void Upload::begin(const http::Framing& framing, ByteSize limit, bool buffered) {
+void Upload::begin(const http::Framing& framing, const BodyLimit& limit, bool buffered) {
   limit_ = limit;
   declared_size_ = framing.content_length;
   buffered_ = buffered && framing.has_body;
-  if (framing.content_length > limit.bytes) fault_ = kTooLarge;
+  if (buffered_) limit_to_spool();
+  if (framing.content_length > limit_.size.bytes) fault_ = too_large();
   if (!framing.has_body) return;
   spool_ = std::make_unique<net::Spool>(store_, net::Spool::Use::upload, on_change_);
-  if (charge_) spool_->charge_to(*charge_);
+  spool_->charge_to(charge_);
   if (!buffered_) spool_->forget_what_is_read();
+}
+
+// A body that could never fit gets 413, where 429 or 503 would have its client try again for ever.
+void Upload::limit_to_spool() {
+  const uint64_t in_memory = config::Buffers::largest_body_in(store_.memory().limit());
+  for (const auto& [room, setting] :
+       {BodyLimit{charge_.limit, "clients.per_ip.spool"}, BodyLimit{store_.disk().limit(), "buffers.disk"}}) {
+    if (const uint64_t most = std::max(room.bytes, in_memory); most < limit_.size.bytes)
+      limit_ = {{most}, setting};
+  }
 }
 
 bool Upload::gather() {
@@ -68,8 +81,13 @@ void Upload::set_aside() {
 http::BodyRead Upload::read(size_t most) {
   if (spooled() == 0) return buffered_ ? http::BodyRead{Kind::end} : read_streamed(most);
   Slice bytes = spool_->read(most);
-  if (spool_->read_error() != 0) fault_ = kUnreadable.with_errno(spool_->read_error());
+  note_loss();
   return {bytes.empty() ? Kind::wait : Kind::data, std::move(bytes)};
+}
+
+void Upload::note_loss() {
+  const int error = spooled() > 0 ? spool_->read_error() : 0;
+  if (error != 0) fault_ = error == net::kGaveWay ? kSpoolGaveWay : kUnreadable.with_errno(error);
 }
 
 // The client waits until all that was set aside has gone, since only then does the spool free its file.
@@ -81,9 +99,16 @@ http::BodyRead Upload::read_streamed(size_t most) {
   return read;
 }
 
+// A spool that has lost its file is rewound all the same, so that the next read fails rather than ends.
 bool Upload::rewind() {
-  if (buffered_) spool_->rewind();
-  return buffered_ || spooled() == received_;
+  if (!buffered_) return spooled() == received_;
+  if (!spool_ || !spool_->can_rewind()) return false;
+  spool_->rewind();
+  return spool_->read_error() == 0;
+}
+
+void Upload::free_if_read() {
+  if (spool_ && spool_->unread() == 0) spool_->forget_what_is_read();
 }
 
 // Of a streamed body, the client's side may still hold the end: a window's worth at most, already in memory.
@@ -95,7 +120,9 @@ std::unique_ptr<ReleasedBody> Upload::release(Callback on_ready) {
     if (read.kind != Kind::data) break;
     spool_->append(std::move(read.bytes));
   }
+  note_loss();
   if (fault_) return nullptr;
+  spool_->promise();
   spool_->set_on_change(on_ready);
   return std::make_unique<ReleasedBody>(std::move(spool_));
 }
@@ -103,8 +130,8 @@ std::unique_ptr<ReleasedBody> Upload::release(Callback on_ready) {
 http::BodyRead Upload::read_client(size_t most) {
   http::BodyRead read = client_.read_body(most);
   received_ += read.bytes.size();
-  if (received_ <= limit_.bytes) return read;
-  fault_ = kTooLarge;
+  if (received_ <= limit_.size.bytes) return read;
+  fault_ = too_large();
   return {Kind::wait};
 }
 

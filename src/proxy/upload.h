@@ -7,8 +7,11 @@
 
 namespace proxyd::proxy {
 
-inline constexpr http::Fault kOverSpoolShare =
-    http::client_fault(429, "this address has too much in the spool", "clients.per_ip.spool");
+// The most that a request's body may have, and the setting that says so.
+struct BodyLimit {
+  ByteSize size;
+  std::string_view setting;
+};
 
 // What is left of an upload, once its exchange has ended.
 class ReleasedBody final : public http::BodySource {
@@ -37,13 +40,17 @@ class Upload {
 
   // Before begin().
   void charge_to(const net::SpoolCharge& charge) { charge_ = charge; }
-  void begin(const http::Framing& framing, ByteSize limit, bool buffered);
+  void begin(const http::Framing& framing, const BodyLimit& limit, bool buffered);
   // Spools what the client has sent. True once that is the whole body.
   bool gather();
   // Spools what a streamed body has sent, as far as that holds up other requests.
   void set_aside();
   http::BodyRead read(size_t most);
+  // Sets fault() if the spool has lost what is still to be read.
+  void note_loss();
   bool rewind();
+  // For when the request will not be sent again.
+  void free_if_read();
   // As http::Stream::release_body(), but for the trailers, which the caller adds. Only size() may follow.
   std::unique_ptr<ReleasedBody> release(Callback on_ready);
   // Frees the body. Only size() may follow.
@@ -57,16 +64,18 @@ class Upload {
  private:
   http::BodyRead read_streamed(size_t most);
   http::BodyRead read_client(size_t most);
+  void limit_to_spool();
   void note_write_error();
+  http::Fault too_large() const { return http::client_fault(413, "the body is too large", limit_.setting); }
 
   uint64_t spooled() const { return spool_ ? spool_->unread() : 0; }
 
   net::SpoolStore& store_;
   http::Stream& client_;
   Callback on_change_;
-  std::optional<net::SpoolCharge> charge_;
+  net::SpoolCharge charge_;
   std::unique_ptr<net::Spool> spool_;  // null without a body, and once released
-  ByteSize limit_;
+  BodyLimit limit_;
   std::optional<uint64_t> declared_size_;
   uint64_t received_ = 0;
   bool buffered_ = false;

@@ -40,6 +40,7 @@ class Runner final : Pinned, control::ChannelHandler {
   void obey(const control::order::Reopen& order);
   void obey(const control::order::Detach& /*order*/) { supervision_.start(); }
   void obey(const control::order::Appoint& /*order*/) { is_appointed_ = true; }
+  void obey(const control::order::SpoolDir& /*order*/) {}  // only a worker asks for one
 
   void keep_door_as_orphan();
   void hand_over_to_daemon(os::SharedFd door_outside);

@@ -26,7 +26,9 @@ Worker::Worker(io::Loop& loop, ipc::Member& member, os::Fd master, std::optional
       addresses_(member),
       pools_(loop),
       access_log_(loop),
-      service_({loop, pools_, access_log_, member, addresses_}) {}
+      service_({loop, pools_, access_log_, member, addresses_}) {
+  service_.on_spool_dir_failure([this] { tell(notice::SpoolDirFailed{}); });
+}
 
 void Worker::tell(const control::Notice& notice) { master_.send(control::encode_notice(notice)); }
 
@@ -113,6 +115,8 @@ void Worker::obey(const order::Reopen& order) {
   }
   tell(notice::Reopened{order.round});
 }
+
+void Worker::obey(const order::SpoolDir& order) { service_.renew_spool_dir(take(order.fd)); }
 
 void Worker::switch_sockets(const std::vector<order::Socket>& sockets,
                             const std::vector<config::Listener>& listeners) {

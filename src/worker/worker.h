@@ -43,6 +43,7 @@ class Worker final : Pinned, control::ChannelHandler {
   void obey(const control::order::Reopen& order);
   void obey(const control::order::Detach& /*order*/) { supervision_.start(); }
   void obey(const control::order::Appoint& /*order*/) {}  // only a runner gets it
+  void obey(const control::order::SpoolDir& order);
 
   void give_up_draining();
   void switch_sockets(const std::vector<control::order::Socket>& sockets,

@@ -95,8 +95,14 @@ def test_huge_bodies_pass_intact_through_a_small_worker(start_backend, start_pro
                         clients={"max_body": "off", "io_timeout": "10m"})
     client = proxy.connect().send(request("PUT", "/", length))
     uploaded = send_blocks(client, mebibytes)
-    assert finished.wait(300)  # Reading nothing meanwhile makes proxyd spool the whole download.
-    assert sums["upload"] == uploaded
-    assert checksum(client.body_pieces(client.read_head())) == sums["download"]
+    if mebibytes > 1024:
+        wait_until(lambda: "upload" in sums, "the upload to arrive", 300)
+        wait_until(lambda: 1020 * MIB < proxy.spool_bytes() <= 1024 * MIB, "the download to be 1 GiB ahead", 120)
+        assert not finished.wait(0.5) and proxy.spool_bytes() <= 1024 * MIB
+    else:
+        assert finished.wait(300)  # Reading nothing meanwhile makes proxyd spool the whole download.
+    downloaded = checksum(client.body_pieces(client.read_head()))
+    assert finished.wait(300)
+    assert (sums["upload"], sums["download"]) == (uploaded, downloaded)
     if not SANITIZED:
         assert peak_rss(proxy.worker_pids()[0]) < 64 * MIB

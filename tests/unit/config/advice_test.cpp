@@ -158,5 +158,32 @@ TEST(Advice, NamesOnlySettingsThatExist) {
   }
 }
 
+TEST(SpoolSettings, TheDefaultShareHasRoomForTheLargestBufferedBody) {
+  const auto share = [](const std::string& text) { return accepted(text).clients.per_ip.spool.bytes; };
+  EXPECT_EQ(share(kSmallest), kGiB);
+  EXPECT_EQ(share(kSmallest + "clients: {max_body: 4g}"), 4 * kGiB + 512 * kMiB);
+  EXPECT_EQ(share(kSmallest + "route_defaults: {max_body: 2g}"), 2 * kGiB + 512 * kMiB);
+  EXPECT_EQ(share(kSmallest + "clients: {max_body: off}"), ByteSize::unlimited().bytes);
+  EXPECT_EQ(share(kSmallest + "clients: {max_body: 4g, per_ip: {spool: 2g}}"), 2 * kGiB);
+  EXPECT_EQ(share(kBeforeRoutes + "- {backend: 'a:1', max_body: 4g, buffer_request: false}"), kGiB);
+  EXPECT_EQ(share(kBeforeRoutes + "- {job: q, max_body: off}\njobs: {q: {backend: 'a:1'}}"), kGiB);
+  EXPECT_EQ(accepted(kSmallest + "clients: {max_body: off}").clients.per_ip.download_spool.bytes, 512 * kMiB);
+}
+
+TEST(SpoolSettings, ABodyThatCanNeverFitIsWarnedOf) {
+  expect_warnings(kSmallest, {
+                                 {"clients: {per_ip: {spool: 16m}}", "than `clients.per_ip.spool` can hold"},
+                                 {"clients: {max_body: off, per_ip: {spool: 16m}}", "`clients.per_ip.spool`"},
+                                 {"buffers: {disk: 64m}", "than `buffers.disk` can hold"},
+                                 {"clients: {max_body: 20g}", ":3:21: `max_body` allows"},
+                                 {"clients: {max_body: 4g}", ""},
+                                 {"clients: {max_body: off}", ""},
+                                 {"clients: {max_body: 1m}\nbuffers: {disk: 0}", ""},
+                                 {"route_defaults: {buffer_request: false}\nbuffers: {disk: 64m}", ""},
+                             });
+  expect_warnings(kBeforeRoutes + "- job: q\njobs: {q: {backend: 'a:1'}}\n",
+                  {{"buffers: {disk: 8m}", "`buffers.disk`"}, {"buffers: {disk: 16m}", ""}});
+}
+
 }  // namespace
 }  // namespace proxyd::config

@@ -104,6 +104,40 @@ TEST_F(SpoolTest, PastTheDiskBudgetNothingIsLostAndTheClaimComesBack) {
   }
 }
 
+TEST_F(SpoolTest, ADownloadGoesOnSpoolingAsItsReaderGoesOn) {
+  configure({0}, {kGiB});
+  const std::string text = noise(16 * kMiB);
+  Spool spool(store, Use::download, on_change);
+  spool.charge_to({.download_limit = {4 * kMiB}});
+  size_t taken = fill(spool, text);
+  std::string seen;
+  while (taken < text.size()) {
+    EXPECT_EQ(spool.write_error(), kOverClientsShare);
+    EXPECT_NEAR(static_cast<double>(spool.bytes_on_disk()), 4 * kMiB, 100'000);
+    seen += read(spool, 2 * kMiB);
+    ASSERT_TRUE(test::run_until(*loop, [&] { return spool.bytes_on_disk() < 3 * kMiB; }));
+    taken += fill(spool, std::string_view(text).substr(taken));
+  }
+  EXPECT_TRUE(seen + read(spool, spool.unread()) == text);
+  EXPECT_EQ(addresses.total({}, limits::Count::download_bytes) + store.disk().in_use(), 0U);
+}
+
+TEST_F(SpoolTest, TheAddressThatHoldsMostGivesWayUnlessItsBodyIsPromised) {
+  configure({0}, {4 * kMiB});
+  Spool promised(store, Use::upload, on_change);
+  Spool ordinary(store, Use::upload, on_change);
+  Spool newcomer(store, Use::upload, on_change);
+  newcomer.charge_to({*os::IpAddress::parse("203.0.113.1")});
+  fill(promised, noise(2 * kMiB));
+  promised.promise();
+  fill(ordinary, noise(3 * kMiB / 2));
+  EXPECT_EQ(fill(newcomer, noise(kMiB)), kMiB);
+  EXPECT_EQ(ordinary.read_error(), kGaveWay);
+  EXPECT_TRUE(ordinary.read(1).empty());
+  EXPECT_TRUE(read(promised, 2 * kMiB) == noise(2 * kMiB));
+  EXPECT_EQ(member.seat().spool_bytes_awaited, 0U);
+}
+
 TEST_F(SpoolTest, AStreamedUploadMayUseTheWholeDiskBudget) {
   configure({0}, {kMiB});
   Spool spool(store, Use::upload, on_change);

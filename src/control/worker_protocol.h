@@ -181,9 +181,9 @@ inline constexpr std::string_view kJobs = "jobs";
 using Order =
     std::variant<order::Prepare, order::Commit, order::RollBack, order::Ping, order::Drain, order::Stop,
                  order::Ask, order::Quitting, order::Reopen, order::Detach, order::Appoint, order::SpoolDir>;
-using Notice =
-    std::variant<notice::Started, notice::Prepared, notice::Refused, notice::Committed, notice::Report,
-                 notice::Draining, notice::Stopped, notice::Resigning, notice::Answer, notice::Reopened, notice::SpoolDirFailed>;
+using Notice = std::variant<notice::Started, notice::Prepared, notice::Refused, notice::Committed,
+                            notice::Report, notice::Draining, notice::Stopped, notice::Resigning,
+                            notice::Answer, notice::Reopened, notice::SpoolDirFailed>;
 
 inline constexpr MessageLimits kOrderLimits{.bytes = kGiB, .descriptors = size_t{1} << 20};
 inline constexpr MessageLimits kNoticeLimits{.bytes = 4 * kMiB, .descriptors = 0};

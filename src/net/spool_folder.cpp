@@ -8,6 +8,12 @@ constexpr Duration kPauseBetweenRenewals = std::chrono::milliseconds(100);
 
 }  // namespace
 
+void SpoolFolder::renew_by(std::function<void()> ask) {
+  ask_ = std::move(ask);
+  is_being_renewed_ = false;
+  request_.cancel();
+}
+
 bool SpoolFolder::renew() {
   if (!ask_) return false;
   if (!std::exchange(is_being_renewed_, true))

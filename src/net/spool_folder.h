@@ -18,7 +18,7 @@ class SpoolFolder : Pinned {
   void set(os::Fd folder) { fd_ = folder ? os::share(std::move(folder)) : nullptr; }
 
   // `ask` leads to on_renewed(). Without it, there is no renewal.
-  void renew_by(std::function<void()> ask) { ask_ = std::move(ask); }
+  void renew_by(std::function<void()> ask);
   // False if there is nobody to ask.
   bool renew();
   bool is_being_renewed() const { return is_being_renewed_; }

@@ -58,6 +58,8 @@ class Connection : public io::Disposable, public ListNode<Connection> {
   virtual void close() = 0;
   // Closes it because another needs what it holds. Its requests end with `fault`.
   virtual void evict(const http::Fault& /*fault*/) { close(); }
+  // Before proxyd closes it: gives the logs the reason why its unfinished responses end.
+  virtual void note_cut_off(const http::Fault& /*fault*/) {}
   // Whom it is serving. Behind a trusted proxy, that changes with each HTTP/1 request.
   virtual const os::IpAddress& client() const { return link().peer; }
   // These two tell apart the requests of an HTTP/2 connection.

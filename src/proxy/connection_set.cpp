@@ -12,6 +12,17 @@ constexpr Duration kTimeToBeRead = std::chrono::milliseconds(5);
 constexpr size_t kMostLookedAt = 32;
 constexpr Instant kBeforeAnyIdle{Duration(1)};
 
+constexpr http::Fault kClosedForRoom =
+    http::client_fault(408, "the client was slow, and others needed its connection", "clients.min_rate");
+constexpr http::Fault kClosedUnfinished{503, "proxy_internal_response",
+                                        "proxyd stopped waiting for the response",
+                                        "shutdown_timeout or drain_timeout"};
+
+void close_for(const http::Fault& fault, Connection& connection) {
+  connection.note_cut_off(fault);
+  connection.close();
+}
+
 }  // namespace
 
 void ConnectionSet::add(Connection& connection) {
@@ -127,7 +138,7 @@ void ConnectionSet::close_to_make_room(Connection& connection, std::string_view 
     evictions_.log(telemetry::Level::warn,
                    concat("closed a connection that was waiting on its client: ", reason));
   }
-  connection.close();
+  close_for(kClosedForRoom, connection);
 }
 
 void ConnectionSet::announce_drain() {
@@ -138,7 +149,7 @@ void ConnectionSet::announce_drain() {
 
 void ConnectionSet::close_all() {
   busy_.take_all(overdue_);
-  while (!busy_.empty()) busy_.front()->close();
+  while (!busy_.empty()) close_for(kClosedUnfinished, *busy_.front());
   while (!idle_.empty()) idle_.front()->close();
 }
 
@@ -160,7 +171,7 @@ size_t ConnectionSet::close_all(const ListenerState& listener) {
   const size_t before = size_;
   // Closing one may close another, which is freed only later in the turn.
   for (Connection* connection : members_of(listener)) {
-    if (connection->ListNode<Connection>::linked()) connection->close();
+    if (connection->ListNode<Connection>::linked()) close_for(kClosedUnfinished, *connection);
   }
   return before - size_;
 }

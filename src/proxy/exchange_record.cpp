@@ -44,6 +44,11 @@ void Exchange::report(const http::Fault& fault) {
       context_.loop.now());
 }
 
+// Closing is the usual end of a tunnel or a live response.
+void Exchange::note_cut_off(const http::Fault& fault) {
+  if (phase_ == Phase::responding && !fault_ && status_ != 101 && !is_live_) report(fault);
+}
+
 void Exchange::count(const telemetry::Timings& timings) {
   telemetry::Counters& counters = context_.metrics.counters;
   context_.metrics.gauges.requests_finished.set(++context_.requests_finished);

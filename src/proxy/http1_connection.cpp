@@ -73,6 +73,10 @@ void Http1Connection::evict(const http::Fault& fault) {
   context_.connections.remove(*this);
 }
 
+void Http1Connection::note_cut_off(const http::Fault& fault) {
+  if (stream_ != nullptr) stream_->note_cut_off(fault);
+}
+
 void Http1Connection::stop() {
   timer_.cancel();
   next_request_.reset();

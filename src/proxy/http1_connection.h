@@ -27,6 +27,7 @@ class Http1Connection final : public Connection, io::SocketHandler, public Poole
   void on_drain() override;
   void close() override;
   void evict(const http::Fault& fault) override;
+  void note_cut_off(const http::Fault& fault) override;
   const os::IpAddress& client() const override;
   bool may_give_way() const override;
   bool is_overdue() const override;

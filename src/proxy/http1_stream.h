@@ -20,6 +20,9 @@ class Http1Stream final : http::Stream, public io::Disposable, public Pooled {
   void start(http1::RequestParser& parser);
   // For a head that never became whole.
   void refuse(const http::Fault& fault) { exchange_.fail(fault); }
+  void note_cut_off(const http::Fault& fault) {
+    if (!response_over_ || download_pace_.waiting()) exchange_.note_cut_off(fault);
+  }
 
   // Ends the request at once. True if the socket's output then holds a whole answer that says why.
   bool give_way(const http::Fault& fault);

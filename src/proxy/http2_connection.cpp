@@ -55,6 +55,10 @@ void Http2Connection::evict_request(ClientKey client, const http::Fault& fault) 
   }
 }
 
+void Http2Connection::note_cut_off(const http::Fault& fault) {
+  for (Http2Stream& stream : streams_) stream.note_cut_off(fault);
+}
+
 void Http2Connection::linger() {
   stop();
   const uint64_t owed_bytes = phase_ == Phase::busy ? LingeringConnection::kEverything : sent_when_idle_;
@@ -132,7 +136,10 @@ void Http2Connection::settle() {
     sender_.write();
   } while (!changed_.empty());
   settle_.cancel();
-  if (session_.fault() != nullptr) blame_client(*session_.fault());
+  if (session_.fault() != nullptr) {
+    blame_client(*session_.fault());
+    note_cut_off(*session_.fault());
+  }
   if (session_.is_over()) return linger();
   keep_deadlines();
   keep_reading();

@@ -20,6 +20,7 @@ class Http2Connection final : public Connection, io::SocketHandler, http2::Strea
   void evict(const http::Fault& fault) override;
   void for_each_client(const std::function<void(const os::IpAddress&)>& visit) const override;
   void evict_request(ClientKey client, const http::Fault& fault) override;
+  void note_cut_off(const http::Fault& fault) override;
   bool may_give_way() const override;
   bool is_overdue() const override;
 

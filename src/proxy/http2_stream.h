@@ -43,6 +43,9 @@ class Http2Stream final : http::Stream,
   const os::IpAddress& client() const { return exchange_.client(); }
   // Records why it ends, without answering.
   void drop(const http::Fault& fault);
+  void note_cut_off(const http::Fault& fault) {
+    if (!wire_.response_sent()) exchange_.note_cut_off(fault);
+  }
   // Only disposal may follow.
   void finish();
 

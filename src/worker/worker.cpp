@@ -41,6 +41,7 @@ void Worker::on_closed(const Error& /*reason*/) {
   const std::shared_ptr<backend::Pools> pools = service_.pools();
   if (!pools) return loop_.stop();
   supervision_.start();
+  service_.on_spool_dir_failure(nullptr);
   obey(order::Quitting{});
   obey(order::Drain{.idle_grace = kOrphanIdleGrace});
   loop_.arm(orphan_deadline_, pools->config().shutdown_timeout);

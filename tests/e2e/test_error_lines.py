@@ -4,7 +4,8 @@ import re
 import subprocess
 
 import pytest
-from harness import LOOP_DISPATCH, Mode, replies, response
+from harness import LOOP_DISPATCH, Mode, replies, response, wait_until
+from harness.frames import PING, frame
 from harness.protocols import PLAIN_HTTP1, PLAIN_HTTP2, over
 from harness.stalls import preloading
 
@@ -49,3 +50,35 @@ def test_an_encoder_that_fails_is_an_error(start_backend, start_daemon, mode, fo
     proxy.wait_for_log(r"\[error\].* cannot compress the response")
     assert "cannot compress" in proxy.access_lines()[0]
     assert re.search(rb'errors_total\{reason="internal"\} 1\n', proxy.get("/metrics").body)
+
+
+def begin_unfinished_response(start_backend, start_proxy, **settings):
+    half = response(None, {"Content-Length": 8 << 20}) + bytes(4 << 20)
+    proxy = start_proxy(start_backend(replies(half)), log=JSON_LOG, **settings)
+    client = proxy.connect(receive_buffer=65536).begin()
+    assert client.read_head().status == 200
+    return proxy, client
+
+
+@LOOP_DISPATCH
+@over(PLAIN_HTTP1, PLAIN_HTTP2)
+def test_a_response_that_a_quit_cuts_off_is_an_error(start_backend, start_proxy):
+    proxy, _ = begin_unfinished_response(start_backend, start_proxy, shutdown_timeout="50ms")
+    proxy.ctl("quit")
+    assert proxy.wait_exit() == 0 and "stopped waiting" in proxy.access_lines()[0]
+
+
+@LOOP_DISPATCH
+def test_so_is_one_whose_connection_another_needs(start_backend, start_proxy):
+    proxy, _ = begin_unfinished_response(start_backend, start_proxy, max_connections=1,
+                                         clients={"io_timeout": "200ms"})
+    wait_until(lambda: proxy.connect().begin().read_head().status == 200, "the reader to give way")
+    wait_until(lambda: "others needed its connection" in "".join(proxy.access_lines()), "the reason")
+
+
+@LOOP_DISPATCH
+@over(PLAIN_HTTP2)
+def test_so_is_one_whose_client_breaks_the_protocol(start_backend, start_proxy):
+    proxy, client = begin_unfinished_response(start_backend, start_proxy)
+    client.send_raw(frame(PING, payload=b"short"))
+    assert "http_request_error" in proxy.access_lines()[0]

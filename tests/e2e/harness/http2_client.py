@@ -53,6 +53,10 @@ class Http2Client:
     def reset(self):
         self._connection.reset()
 
+    def send_raw(self, data):
+        """Past the protocol's engine."""
+        self._connection.send(data)
+
     def go_deaf(self):
         self._connection.go_deaf()
 

@@ -1,5 +1,6 @@
 #include "config/lookalikes.h"
 
+#include <algorithm>
 #include <array>
 
 #include "base/text.h"

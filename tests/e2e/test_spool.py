@@ -97,7 +97,7 @@ def test_huge_bodies_pass_intact_through_a_small_worker(start_backend, start_pro
     uploaded = send_blocks(client, mebibytes)
     if mebibytes > 1024:
         wait_until(lambda: "upload" in sums, "the upload to arrive", 300)
-        wait_until(lambda: 1020 * MIB < proxy.spool_bytes() <= 1024 * MIB, "the download to be 1 GiB ahead", 120)
+        wait_until(lambda: 1020 * MIB < proxy.spool_bytes() <= 1024 * MIB, "a lead of 1 GiB", 120)
         assert not finished.wait(0.5) and proxy.spool_bytes() <= 1024 * MIB
     else:
         assert finished.wait(300)  # Reading nothing meanwhile makes proxyd spool the whole download.

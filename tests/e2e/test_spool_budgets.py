@@ -1,4 +1,4 @@
-"""How the spool is shared: between bodies, between an address's uploads and downloads, and between addresses."""
+"""How uploads, downloads and addresses share the spool, and how it recovers from a folder that fails."""
 import contextlib
 import os
 import random

@@ -10,7 +10,7 @@ using AdviceCases = std::vector<std::pair<std::string, std::string>>;
 
 const std::string kBeforeRoutes = "listeners: [':8080']\nroutes:\n";
 
-std::string warnings_of(const std::string& text) {
+std::string warnings_in(const std::string& text) {
   const Result<Loaded> loaded = load_text(text, kPath);
   if (!loaded) throw std::runtime_error(loaded.error().message);
   std::string all;
@@ -21,7 +21,7 @@ std::string warnings_of(const std::string& text) {
 // An empty part stands for no warning.
 void expect_warnings(const std::string& prefix, const AdviceCases& cases) {
   for (const auto& [text, part] : cases) {
-    const std::string warnings = warnings_of(prefix + text);
+    const std::string warnings = warnings_in(prefix + text);
     EXPECT_TRUE(holds(warnings, part)) << text;
     EXPECT_EQ(warnings.empty(), part.empty()) << text << '\n' << warnings;
   }
@@ -105,7 +105,7 @@ TEST(Advice, OnAnotherProxysFile) {
           {"global\n\tmaxconn 256\nfrontend web\n\tbind *:80", "an HAProxy config"},
           {"<VirtualHost *:80>\n</VirtualHost>", "an Apache config"},
       });
-  EXPECT_EQ(warnings_of(kBeforeRoutes + "- respond:\n    body: |\n      server {\n      listen 80;\n"), "");
+  EXPECT_EQ(warnings_in(kBeforeRoutes + "- respond:\n    body: |\n      server {\n      listen 80;\n"), "");
 }
 
 TEST(Advice, OnBackslashesAndPastedCharacters) {

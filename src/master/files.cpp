@@ -116,8 +116,7 @@ Result<os::SharedFd> open_jobs_dir(const std::string& state_dir, const User& use
   // Never through a link, whoever made it, since the folder may change hands.
   auto jobs = state->open_entry("jobs", O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
   if (!jobs) return jobs.error();
-  if (!is_writable(*jobs, std::nullopt))
-    return Error{concat("the job runner cannot write in ", state_dir, "/jobs")};
+  // Even if it is read-only for now, since the runner reports that and keeps trying its stores.
   return os::share(std::move(*jobs));
 }
 

@@ -25,11 +25,15 @@ bool is_current_user(const std::string& name) {
   return account && account->uid == ::geteuid();
 }
 
-void open_jobs_dir_if_needed(Generation& next) {
+void open_jobs_dir_if_needed(Generation& next, const Generation& current) {
   const auto uses_sqlite = [](const config::JobQueue& queue) { return !queue.redis; };
   if (std::none_of(next.config.jobs.begin(), next.config.jobs.end(), uses_sqlite)) return;
   if (const auto jobs_dir = open_jobs_dir(next.config.state_dir, next.shape.user)) {
     next.jobs_dir = *jobs_dir;
+  } else if (current.jobs_dir && current.config.state_dir == next.config.state_dir) {
+    next.jobs_dir = current.jobs_dir;
+    next.warnings.push_back(
+        concat("state_dir: ", jobs_dir.error().message, "; jobs stay in the folder that is open"));
   } else {
     next.warnings.push_back(
         concat("state_dir: ", jobs_dir.error().message, "; queues stored in SQLite cannot take jobs"));
@@ -48,7 +52,7 @@ void warn_of_replaced_jobs_dir(Generation& next, const Generation& current) {
              "/jobs was removed or replaced; the jobs that it held will not be delivered"));
 }
 
-Result<> open_files(Generation& next) {
+Result<> open_files(Generation& next, const Generation& current) {
   if (auto opened = next.open_logs(); !opened) return opened;
   if (const auto spool_dir = open_spool_dir(next.config.state_dir, next.shape.user)) {
     next.spool_dir = *spool_dir;
@@ -56,7 +60,7 @@ Result<> open_files(Generation& next) {
     next.warnings.push_back(concat("state_dir: ", spool_dir.error().message,
                                    "; bodies too large for memory cannot be buffered until that is mended"));
   }
-  open_jobs_dir_if_needed(next);
+  open_jobs_dir_if_needed(next, current);
   return {};
 }
 
@@ -74,7 +78,7 @@ Result<> open_all(Generation& next, const Generation& current) {
   if (!door) return door.error();
   next.door = std::move(*door);
 
-  if (auto opened = open_files(next); !opened) return opened;
+  if (auto opened = open_files(next, current); !opened) return opened;
   warn_of_replaced_jobs_dir(next, current);
   return {};
 }

@@ -15,7 +15,7 @@ void check_reading(std::string_view bytes) {
   PROXYD_CHECK(file);
   const Result<HandoverReader> reader = HandoverReader::read(*file);
   if (!reader) return;
-  PROXYD_CHECK(!has_control(reader->check_versions().error().message));
+  PROXYD_CHECK(!has_control(reader->check_version().error().message));
   const std::string_view kept = bytes.substr(bytes.find('\0') + 1);
   for (const Json& reference : reader->state().items()) {
     PROXYD_CHECK(contains(kept, reader->bytes(reference)));
@@ -32,7 +32,7 @@ void check_keeping(std::string_view bytes) {
   const Result<os::Fd> file = writer.finish(std::move(references));
   PROXYD_CHECK(file);
   const Result<HandoverReader> reader = HandoverReader::read(*file);
-  PROXYD_CHECK(reader && reader->check_versions());
+  PROXYD_CHECK(reader && reader->check_version());
   for (const Json& reference : reader->state().items())
     PROXYD_CHECK(reader->bytes(reference) == take_piece(bytes, piece));
   PROXYD_CHECK(bytes.empty());

@@ -107,8 +107,7 @@ void Call::note_departure() {
 
 void Call::note_streaming(bool is_streaming) {
   const bool may_give_way = has_slots_ && is_streaming && stream_ != nullptr &&
-                            ticket_.state() == State::granted &&
-                            wish_.priority != config::Priority::background;
+                            ticket_.state() == State::granted && !order_.is_exempt;
   may_give_way ? pool_->reclaimer().add(*this) : StreamingRequest::unlink();
 }
 
@@ -241,7 +240,7 @@ void Call::attempt(io::SocketPtr connection) {
   pausing_ = awaits_backlog_ = false;
   if (uses_threads()) {
     attempt_.reset(new ThreadedFetch(loop_, means_.threads, *this, *this, plan, std::move(connection),
-                                     os::key_of(order_.client)));
+                                     {means_.thread_users, order_.client_hash, order_.is_exempt}));
   } else {
     attempt_.reset(new Fetch(loop_, *this, *this, plan, std::move(connection)));
   }

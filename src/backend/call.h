@@ -8,10 +8,10 @@
 #include "backend/pool.h"
 #include "backend/private_connections.h"
 #include "backend/retry_history.h"
+#include "base/holdings.h"
 #include "base/recycler.h"
 #include "io/thread_pool.h"
 #include "limits/address_table.h"
-#include "os/client_key.h"
 
 namespace proxyd::backend {
 
@@ -27,6 +27,7 @@ struct Means : Pinned {
   io::Loop& loop;
   io::ThreadPool& threads;
   std::function<bool(ClientKey)> free_descriptors;  // closes something for that client, if it can
+  Holdings thread_users;                            // the attempts that have or await one of `threads`
   List<Call, Call> orphans;
   size_t orphans_uploading = 0;  // their clients have been told of success, so even a quit waits for them
   telemetry::Throttle unfinished_uploads;
@@ -66,6 +67,7 @@ class Call final : public http::Responder,
     // Where a connection that the client logs in on is kept. With none, such a connection is closed.
     PrivateConnections* private_connections = nullptr;
     os::IpAddress client;
+    bool is_exempt = true;  // the request is never cut off to give another address its slot or its thread
     // For a stream that takes the response's end as proof of delivery: that end then waits for the body's.
     bool ends_after_body = false;
     std::span<const config::StatusRange> other_successes;  // as in AttemptPlan

@@ -80,7 +80,7 @@ bool Call::wait_out(const Failure& failure) {
   if (failure.fault.system_code == EMFILE) {
     const Duration waited = loop_.now() - stage_began_;
     if (waited >= limits_.connect_timeout) return false;
-    const bool has_freed = means_.free_descriptors(os::key_of(order_.client));
+    const bool has_freed = means_.free_descriptors(order_.client_hash);
     if (!has_freed && waited >= kLongestWaitForDescriptor) return false;
     loop_.arm(wait_, has_freed ? Duration() : kDescriptorPause);
     return true;

@@ -43,6 +43,9 @@ inline constexpr Fault kPoolFull{503, "connection_limit_reached", "the backend t
                                  "thread_pools.backend.queue"};
 inline constexpr Fault kPoolWait{503, "connection_limit_reached", "no backend thread became free in time",
                                  "backends.NAME.queue.timeout"};
+inline constexpr Fault kThreadReclaimed{
+    503, "connection_limit_reached", "its address held most of the threads, and another address was waiting",
+    "thread_pools.backend.max"};
 inline constexpr Fault kQueueFull{503, "connection_limit_reached", "every slot is busy and the queue is full",
                                   "backends.NAME.queue.size"};
 inline constexpr Fault kPushedOut{

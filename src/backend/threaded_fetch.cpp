@@ -8,17 +8,20 @@ namespace {
 
 // Its stack, its loop, the channel and the blocks at both ends.
 constexpr size_t kThreadMemory = 128 * kKiB;
+constexpr Duration kLongestWaitBeforeReclaim = std::chrono::seconds(5);
+// A thread that comes free may go to another address, whose turn it is.
+constexpr Duration kThreadReclaimInterval = std::chrono::milliseconds(100);
 
 }  // namespace
 
 ThreadedFetch::ThreadedFetch(io::Loop& loop, io::ThreadPool& pool, http::Stream& stream,
                              AttemptObserver& observer, const AttemptPlan& plan, io::SocketPtr connection,
-                             ClientKey client)
+                             const User& user)
     : loop_(loop),
       pool_(pool),
       stream_(stream),
       observer_(observer),
-      client_(client),
+      user_(user),
       plan_(std::make_shared<PoolPlan>(plan)) {
   if (connection) plan_->connection = detach_connection(*connection);
 }
@@ -30,12 +33,15 @@ void ThreadedFetch::start() {
   found_pool_busy_ = pool_.is_saturated();
   task_ = pool_.submit([plan = plan_, channel = channel_] { run_pool_attempt(*plan, channel); },
                        [this](const std::exception_ptr& thrown) {
+                         release();
                          if (thrown) return observer_.on_failed({faults::kOutOfResources});
                          on_credit();
                        },
-                       client_);
+                       user_.client);
   if (!task_) return observer_.on_failed({faults::kPoolFull});
-  loop_.arm(wait_, plan_->limits.thread_timeout);
+  if (!user_.is_exempt) user_.all.set(*this, user_.client, 1);
+  gives_up_at_ = loop_.now() + plan_->limits.thread_timeout;
+  loop_.arm(wait_, std::min(plan_->limits.thread_timeout / 2, kLongestWaitBeforeReclaim));
 }
 
 bool ThreadedFetch::is_queued() const {
@@ -62,6 +68,7 @@ void ThreadedFetch::on_half_closed() {
 void ThreadedFetch::cancel() {
   *self_ = nullptr;
   task_ = {};
+  release();
   wait_.cancel();
   loop_.dispose(this);
   const std::lock_guard lock(channel_->mutex);
@@ -70,7 +77,26 @@ void ThreadedFetch::cancel() {
   channel_->thread.ring();
 }
 
+bool ThreadedFetch::has_started() const {
+  const std::lock_guard lock(channel_->mutex);
+  return channel_->started;
+}
+
+// Of the heaviest address's attempts, the oldest is the one that has a thread if any has.
+void ThreadedFetch::reclaim_thread() {
+  const Share* largest = user_.all.largest();
+  const uint64_t own = std::max<uint64_t>(user_.all.held_by(user_.client), 1);
+  if (largest == nullptr || !outweighs(largest->amount(), own)) return;
+  auto& oldest = static_cast<ThreadedFetch&>(largest->oldest());
+  if (oldest.has_started() && !oldest.owes_body()) oldest.observer_.on_failed({faults::kThreadReclaimed});
+}
+
 void ThreadedFetch::on_wait_over() {
+  if (has_started()) return;
+  if (loop_.now() < gives_up_at_) {
+    loop_.arm_at(wait_, std::min(gives_up_at_, loop_.now() + kThreadReclaimInterval));
+    return reclaim_thread();
+  }
   std::unique_lock lock(channel_->mutex);
   if (channel_->started) return;
   channel_->cancelled = true;

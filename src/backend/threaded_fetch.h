@@ -4,16 +4,23 @@
 
 #include "backend/channel.h"
 #include "backend/pool_attempt.h"
+#include "base/holdings.h"
 #include "base/recycler.h"
 #include "io/thread_pool.h"
 
 namespace proxyd::backend {
 
 // An attempt that a pool thread makes. This is the worker's end of its channel.
-class ThreadedFetch final : public Attempt, public io::Disposable, public Pooled {
+class ThreadedFetch final : public Attempt, Holding, public io::Disposable, public Pooled {
  public:
+  struct User {
+    Holdings& all;
+    ClientKey client;
+    bool is_exempt;  // it never gives up its thread
+  };
+
   ThreadedFetch(io::Loop& loop, io::ThreadPool& pool, http::Stream& stream, AttemptObserver& observer,
-                const AttemptPlan& plan, io::SocketPtr connection, ClientKey client);
+                const AttemptPlan& plan, io::SocketPtr connection, const User& user);
 
   void start() override;
   void on_body_ready() override;
@@ -28,6 +35,8 @@ class ThreadedFetch final : public Attempt, public io::Disposable, public Pooled
   void cancel() override;
 
   void on_wake();
+  bool has_started() const;
+  void reclaim_thread();
   void on_wait_over();
   bool pass_request_piece();
   void deliver_heads(const std::vector<ResponseHeadCopy>& heads);
@@ -39,7 +48,8 @@ class ThreadedFetch final : public Attempt, public io::Disposable, public Pooled
   io::ThreadPool& pool_;
   http::Stream& stream_;
   AttemptObserver& observer_;
-  ClientKey client_;
+  User user_;
+  Instant gives_up_at_;
   std::shared_ptr<PoolPlan> plan_;
   std::shared_ptr<Channel> channel_ = std::make_shared<Channel>();
   // For wakes that are already posted; null once cancelled.

@@ -83,6 +83,14 @@ void Board::set_note(const config::Address& name, const NameNote& note, Instant 
 
 std::optional<SlotClaim> Board::slot_to_reclaim(Instant now) { return lock(now).slot_to_reclaim(); }
 
+bool Board::confirm_reclaim(Instant now) {
+  constexpr Duration kTimeToRelease = std::chrono::milliseconds(250);
+  Dispatcher dispatcher = lock(now);
+  if (dispatcher.now() < shared_.next_reclaim || !dispatcher.slot_to_reclaim()) return false;
+  shared_.next_reclaim = dispatcher.now() + kTimeToRelease;
+  return true;
+}
+
 void Board::report_success(ServerId server, Instant began, Instant now) {
   if (server.index >= kMostServers) return;
   Server& unlocked = shared_.servers[server.index];

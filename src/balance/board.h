@@ -198,6 +198,8 @@ class Board : Pinned {
   // Names a key that holds most of the slots, while another key's waiter has had no turn for half of
   // `queue.timeout`, or for 5 s.
   std::optional<SlotClaim> slot_to_reclaim(Instant now);
+  // Several workers may have a request that fits one claim. This is true for only the first to ask.
+  bool confirm_reclaim(Instant now);
 
   // For passive ejection. A success takes no lock unless it ends a run of failures. It ends an ejection too,
   // unless its attempt `began` before that did.

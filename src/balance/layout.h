@@ -51,6 +51,7 @@ struct Layout {
   Instant first_configured;
   Instant next_review;  // when an ejection ends, or the wait for a name
   Instant next_stall_check;
+  Instant next_reclaim;
   NameWait name_wait;
   FairKey greedy_key;  // the last one that was refused while it held most of the slots
   Plan plan;

@@ -32,8 +32,9 @@ struct Compressor::Work {
   bool succeeded = false;
 };
 
-Compressor::Compressor(io::Loop& loop, io::ThreadPool& cpu, const Recipe& recipe, Callback on_change)
-    : loop_(loop), cpu_(cpu), on_change_(on_change), work_(std::make_shared<Work>(recipe)) {}
+Compressor::Compressor(io::Loop& loop, io::ThreadPool& cpu, const Recipe& recipe, Callback on_change,
+                       ClientKey client)
+    : loop_(loop), cpu_(cpu), on_change_(on_change), client_(client), work_(std::make_shared<Work>(recipe)) {}
 
 void Compressor::add(Slice bytes) {
   if (bytes.empty()) return;
@@ -61,9 +62,9 @@ void Compressor::run_batch() {
 
 bool Compressor::start_on_pool() {
   const size_t size = load(kBulkSize);
-  task_ =
-      cpu_.submit([work = work_] { work->run(); },
-                  [this](const std::exception_ptr& thrown) { finish_batch(!thrown && work_->succeeded); });
+  task_ = cpu_.submit([work = work_] { work->run(); },
+                      [this](const std::exception_ptr& thrown) { finish_batch(!thrown && work_->succeeded); },
+                      client_);
   if (task_) input_.drop_front(size);
   return static_cast<bool>(task_);
 }

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "base/chain.h"
+#include "base/holdings.h"
 #include "compress/encoder.h"
 #include "io/loop.h"
 #include "io/thread_pool.h"
@@ -10,11 +11,13 @@
 namespace proxyd::compress {
 
 // Compresses one body, in batches. A batch is what came in one turn of the loop, or while the last batch was
-// on the pool, and each is flushed, so no byte waits for a later one.
-class Compressor : Pinned {
+// on the pool, and each is flushed, so no byte waits for a later one. Its owner may count it as a holding of
+// its client.
+class Compressor : public Holding {
  public:
   // `on_change` follows each batch. It must take the output, and may destroy the compressor.
-  Compressor(io::Loop& loop, io::ThreadPool& cpu, const Recipe& recipe, Callback on_change);
+  Compressor(io::Loop& loop, io::ThreadPool& cpu, const Recipe& recipe, Callback on_change,
+             ClientKey client = 0);
 
   // Always accepted; the producer should pause while the backlog is large.
   void add(Slice bytes);
@@ -40,6 +43,7 @@ class Compressor : Pinned {
   io::Loop& loop_;
   io::ThreadPool& cpu_;
   Callback on_change_;
+  ClientKey client_;
   std::shared_ptr<Work> work_;  // the pool's while task_ is set
   Chain input_;
   Slice output_;

@@ -131,7 +131,8 @@ Slice Spool::read_disk(size_t most) {
                         job->bytes.grow(job->room.size());
                         if (overflow_->read_error == 0) overflow_->loaded = std::move(job->bytes);
                         on_change_();
-                      });
+                      },
+                      client_key());
   if (!disk.reading) store_.loop().arm(disk.retry, kFullPoolPause);
   return {};
 }
@@ -160,7 +161,8 @@ void Spool::spill() {
                       [this, job, start = memory_start_, size](const std::exception_ptr& thrown) {
                         job->pieces.clear();
                         on_written(start, size, thrown ? ENOMEM : job->error);
-                      });
+                      },
+                      client_key());
   if (!disk.writing) store_.loop().arm(disk.retry, kFullPoolPause);
 }
 
@@ -211,7 +213,7 @@ std::optional<Duration> Spool::seek_remedy(int error) {
     return is_coming ? std::optional(kFullDevicePause) : std::nullopt;
   }
   if (error == EMFILE) {
-    is_coming = store_.free_descriptors(std::nullopt);
+    is_coming = store_.free_descriptors(client_key());
   } else if (!disk.file->exists() && !std::exchange(disk.asked_for_folder, true)) {
     is_coming = store_.folder().renew();
   }
@@ -229,7 +231,8 @@ void Spool::free_what_is_read() {
       [this, error, end](const std::exception_ptr& thrown) {
         if (*error == EOPNOTSUPP) overflow_->can_punch = false;
         if (!thrown && *error == 0) on_freed(end);
-      });
+      },
+      client_key());
 }
 
 void Spool::on_freed(uint64_t end) {

@@ -8,6 +8,7 @@
 #include "base/chain.h"
 #include "net/disk_claim.h"
 #include "net/spool_store.h"
+#include "os/client_key.h"
 
 namespace proxyd::net {
 
@@ -30,6 +31,7 @@ class Spool final : Pinned, DiskUser, public Pooled {
   bool has_room() const;
   void charge_to(const SpoolCharge& charge) { charge_ = charge; }
   const SpoolCharge& charge() const override { return charge_; }
+  ClientKey client_key() const { return os::key_of(charge_.client); }
   void set_on_change(Callback on_change) { on_change_ = on_change; }
   // Only while nothing is unread. There is no rewind() from here on.
   void forget_what_is_read();

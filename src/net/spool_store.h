@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "base/holdings.h"
 #include "io/loop.h"
 #include "io/thread_pool.h"
 #include "net/disk_budget.h"
@@ -26,11 +27,13 @@ class SpoolStore : Pinned {
   io::Loop& loop() const { return loop_; }
   io::ThreadPool& pool() const { return pool_; }
   MemoryBudget& memory() { return memory_; }
+  // How many of the encoders in that memory each client has.
+  Holdings& encoders() { return encoders_; }
   DiskBudget& disk() { return disk_; }
   SpoolFolder& folder() { return folder_; }
 
-  // Closes something, if it can.
-  std::function<bool(std::optional<ClientKey>)> free_descriptors = [](auto) { return false; };
+  // Closes something for that client, if it can.
+  std::function<bool(ClientKey)> free_descriptors = [](ClientKey) { return false; };
   // Has another spool's file closed, if one may be, for a spool whose claim met this refusal.
   std::function<bool(const Spool&, int)> free_disk = [](const Spool&, int) { return false; };
 
@@ -41,6 +44,7 @@ class SpoolStore : Pinned {
   io::Loop& loop_;
   io::ThreadPool& pool_;
   MemoryBudget memory_;
+  Holdings encoders_;
   DiskBudget disk_;
   SpoolFolder folder_;
   std::vector<os::Fd> retired_;

@@ -8,8 +8,8 @@
 
 namespace proxyd::proxy {
 
-// Stands for a client whose address is not known yet: one behind a trusted proxy, or one that waits at another
-// worker or in an accept queue.
+// Stands for a client whose address is not known yet: one behind a trusted proxy, or one that waits at
+// another worker or in an accept queue.
 inline constexpr ClientKey kUnknownClient = 0;
 
 // How many of a worker's places or descriptors each address holds, apart from those that `clients.per_ip`
@@ -36,7 +36,8 @@ class ClientCensus : Pinned {
   ClientKey largest();
   void find_largest();
   // Calls `count` with the address behind each unit that the connection holds.
-  void for_each_unit(const Connection& connection, const std::function<void(const os::IpAddress&)>& count) const;
+  void for_each_unit(const Connection& connection,
+                     const std::function<void(const os::IpAddress&)>& count) const;
   Connection* newest_of(ClientKey client);
   uint64_t held_by(ClientKey client) const;
 

@@ -63,7 +63,9 @@ class Connection : public io::Disposable, public ListNode<Connection> {
   // Whom it is serving. Behind a trusted proxy, that changes with each HTTP/1 request.
   virtual const os::IpAddress& client() const { return link().peer; }
   // These two tell apart the requests of an HTTP/2 connection.
-  virtual void for_each_client(const std::function<void(const os::IpAddress&)>& visit) const { visit(client()); }
+  virtual void for_each_client(const std::function<void(const os::IpAddress&)>& visit) const {
+    visit(client());
+  }
   virtual void evict_request(ClientKey /*client*/, const http::Fault& fault) { evict(fault); }
   // When it last became idle or busy.
   Instant since() const { return since_; }

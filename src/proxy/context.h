@@ -29,7 +29,7 @@ struct Context : Pinned, Facilities {
   Context(const Facilities& facilities, Callback on_no_connections)
       : Facilities(facilities),
         connections(loop, member.seat(), metrics.gauges, spools.memory(), on_no_connections) {
-    spools.free_descriptors = [this](std::optional<ClientKey> client) { return free_descriptors(client); };
+    spools.free_descriptors = calling.free_descriptors;
     spools.free_disk = [this](const net::Spool& spool, int refusal) {
       const bool is_own_share = refusal == net::kOverClientsShare;
       return paused_readers.free_disk(spool,

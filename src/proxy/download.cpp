@@ -29,14 +29,19 @@ void Download::compress(const config::Compress& settings, const http::RequestHea
     const auto choose = [&](http::Coding wanted) {
       coding = wanted;
       compressor_ = std::make_unique<compress::Compressor>(
-          store_.loop(), cpu, compress::Recipe(coding, head.framing.content_length), on_change_);
+          store_.loop(), cpu, compress::Recipe(coding, head.framing.content_length), on_change_,
+          spool_.client_key());
     };
     choose(coding);
     // gzip needs the least by far, so it leaves room for the rest of a page.
     if (!store_.memory().is_plentiful() &&
         http::AcceptEncoding(request.fields).weight(http::Coding::gzip) > 0)
       choose(http::Coding::gzip);
-    if (store_.memory().is_tight()) return compressor_.reset();
+    Holdings& encoders = store_.encoders();
+    encoders.set(*compressor_, spool_.client_key(), 1);
+    // An address whose encoders have made memory tight leaves what is left to the others.
+    const bool is_light = outweighs(encoders.largest()->amount(), Holdings::held_with(*compressor_));
+    if (is_light ? store_.memory().is_nearly_gone() : store_.memory().is_tight()) return compressor_.reset();
   }
   compress::mark_as_encoded(head, coding);
 }

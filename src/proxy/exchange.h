@@ -124,6 +124,7 @@ class Exchange final : Pinned, http::Stream, PausedReader {
   const config::JobQueue* queue_ = nullptr;  // likewise; set if the runner is to answer
   Phase phase_ = Phase::uploading;
   bool is_logged_;
+  bool is_exempt_ = true;  // from `clients.per_ip`
   bool half_closed_ = false;
   bool was_waiting_at_fin_ = false;  // a FIN is the usual end of a tunnel or a live response
   bool is_live_ = false;

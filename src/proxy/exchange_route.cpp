@@ -1,6 +1,5 @@
 // How an exchange finds its route, and starts what the route asks for.
 
-#include "backend/client_hash.h"
 #include "backend/faults.h"
 #include "files/serve.h"
 #include "proxy/client_limits.h"
@@ -116,13 +115,13 @@ const config::RouteOptions& Exchange::options() const {
 
 std::optional<Fault> Exchange::apply_limits(const config::Route* rated) {
   const config::Clients& clients = generation_->config().clients;
-  const bool has_limits = is_limited(clients, origin_);
+  is_exempt_ = !is_limited(clients, origin_);
   // An exempt address is counted too, since whoever holds most of a full spool gives way.
   net::SpoolCharge charge{origin_.client};
-  if (has_limits) charge = {origin_.client, clients.per_ip.spool, clients.per_ip.download_spool};
+  if (!is_exempt_) charge = {origin_.client, clients.per_ip.spool, clients.per_ip.download_spool};
   upload_.charge_to(charge);
   download_.charge_to(charge);
-  if (!has_limits) return {};
+  if (is_exempt_) return {};
   const Instant now = context_.loop.now();
   const std::optional<Fault> fault =
       admit_request(context_.addresses, clients.per_ip, origin_.client, now, permit_);
@@ -212,10 +211,11 @@ void Exchange::call_backend() {
       .trace = trace_,
       .response_timeout = route_->response_timeout.value_or(settings.response_timeout),
       .priority = route_->priority,
-      .client_hash = backend::hash_of(origin_.client),
+      .client_hash = client_key(),
       .permit = &permit_,
       .private_connections = &link_.logins,
-      .client = origin_.client};
+      .client = origin_.client,
+      .is_exempt = is_exempt_};
   context_.sampler.hasten();
   await(http::ResponderPtr(new backend::Call(context_.calling, *this, order)));
 }

@@ -90,8 +90,7 @@ bool Http1Connection::claim(size_t excess) {
     return true;
   }
   if (!large_head_) large_head_ = std::make_unique<LargeHead>(*this);
-  return context_.request_memory.heads.resize(large_head_->claim, os::key_of(client()),
-                                              excess);
+  return context_.request_memory.heads.resize(large_head_->claim, os::key_of(client()), excess);
 }
 
 Evictable::Progress Http1Connection::LargeHead::progress() const {
@@ -155,7 +154,8 @@ void Http1Connection::read_head() {
     head_began_ = context_.loop.now();
   }
   input_.shrink_to_fit();
-  if (!weigh(subtract_or_zero(input_.capacity(), RequestMemory::kFreeForUnfinishedHead))) return open_stream().refuse(kNoRoomForHead);
+  if (!weigh(subtract_or_zero(input_.capacity(), RequestMemory::kFreeForUnfinishedHead)))
+    return open_stream().refuse(kNoRoomForHead);
   socket_->receive(kSmallSize);
 }
 

@@ -41,7 +41,8 @@ class Http1Connection final : public Connection, io::SocketHandler, public Poole
   // With the request read, notices the client going, without reading further ahead than it has to.
   void watch_client();
   void on_stream_over(Next next);
-  // Says how much it holds in a head and trailers, beyond what is free. False if the worker has no room for that.
+  // Says how much it holds in a head and trailers, beyond what is free. False if the worker has no room for
+  // that.
   bool weigh(size_t excess) { return (excess == 0 && !large_head_) || claim(excess); }
 
  private:

@@ -74,7 +74,7 @@ void Http1Stream::on_input() {
 
 size_t Http1Stream::excess_bytes() {
   const size_t bytes = exchange_.request().fields.arena().overflow_size() + decoder_.held_size();
- return subtract_or_zero(bytes, RequestMemory::kFreeForRequest);
+  return subtract_or_zero(bytes, RequestMemory::kFreeForRequest);
 }
 
 bool Http1Stream::check_weight() {

@@ -74,7 +74,8 @@ bool Http2Stream::check_weight() {
 }
 
 const http::Fault* Http2Stream::claim_room() {
-  const size_t excess = subtract_or_zero(exchange_.request().fields.arena().overflow_size(), RequestMemory::kFreeForRequest);
+  const size_t excess =
+      subtract_or_zero(exchange_.request().fields.arena().overflow_size(), RequestMemory::kFreeForRequest);
   if (!is_extra_ && excess == 0) return nullptr;
   RequestMemory& memory = connection_.context().request_memory;
   const ClientKey client = exchange_.client_key();

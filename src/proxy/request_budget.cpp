@@ -39,7 +39,8 @@ RequestBudget::Claim* RequestBudget::find_stalled(const Claim& claimant) {
     const uint64_t held = Holdings::held_with(oldest);
     const uint64_t held_by_claimant = Holdings::held_with(claimant);
     if (progress == Progress::unfinished_head && held >= held_by_claimant) return &oldest;
-    if (progress == Progress::lagging && !outweighs(held_by_claimant - claimant.amount(), held)) return &oldest;
+    if (progress == Progress::lagging && !outweighs(held_by_claimant - claimant.amount(), held))
+      return &oldest;
   }
   return nullptr;
 }

@@ -110,13 +110,23 @@ def endless_or_echo(peer, seen):
                          ids=["live response", "streamed upload"])
 def test_an_address_that_streams_in_every_slot_gives_one_up(start_backend, start_daemon, dispatch, head):
     backend = start_backend(endless_or_echo, read_body=False)
-    daemon = start_daemon(pool_config([backend], dispatch, workers=2, route={"buffer_request": False},
-                                      slots=3, queue={"timeout": "2s"}))
+    config = pool_config([backend], dispatch, workers=2, route={"buffer_request": False},
+                         slots=3, queue={"timeout": "2s"})
+    daemon = start_daemon({**config, "clients": {"per_ip": {"exempt": []}}})
     holders = [daemon.connect(source=GREEDY).send(head) for _ in range(3)]
     backend.wait_for_requests(len(holders))
     assert daemon.connect(source=OTHER).get("/other").body == b"/other"
     daemon.wait_for_log("its address held most of the slots")
     wait_for_load(daemon, 2, 0)
+
+
+def test_an_exempt_address_keeps_every_slot_that_it_streams_in(start_backend, start_daemon):
+    backend = start_backend(endless_or_echo, read_body=False)
+    daemon = start_daemon(pool_config([backend], "loop", slots=3, queue={"timeout": "600ms"}))
+    holders = [daemon.connect(source=GREEDY).begin("GET", "/events") for _ in range(3)]
+    backend.wait_for_requests(len(holders))
+    assert is_shed(daemon.connect(source=OTHER).get("/other"))
+    wait_for_load(daemon, 3, 0)
 
 
 def test_the_failures_of_one_address_leave_another_its_retries(start_backend, start_daemon):

@@ -1,8 +1,9 @@
 """A worker that was paused blames no client for that time, and reads before it times anything out."""
 import time
 
-from harness import LEEWAY, LOOP_DISPATCH, Gate, echo, wait_until
+from harness import LEEWAY, LOOP_DISPATCH, Client, Gate, echo, wait_until
 from harness.protocols import PLAIN_HTTP1, TLS_HTTP2, over
+from harness.tls_socket import TlsSocket
 
 TIMEOUT = f"{LEEWAY}s"
 
@@ -27,3 +28,16 @@ def test_what_arrived_in_a_pause_is_served(start_backend, start_proxy):
     assert [client.read_response().status for client in (fresh, used, waiting)] == [200] * 3
     assert silent.has_input(within=2 * LEEWAY)
     assert uploading.send_body(b"ab").read_response().body == b"ab"
+
+
+@LOOP_DISPATCH
+@over(TLS_HTTP2)
+def test_a_handshake_that_a_pause_held_up_has_time_to_finish(start_backend, start_proxy):
+    proxy = start_proxy(start_backend(), clients={"header_timeout": TIMEOUT})
+    with Client(proxy.port) as client:
+        proxy.wait_for_connections(1)
+        with proxy.paused_worker():
+            time.sleep(LEEWAY + 0.5)  # the pause under test
+        time.sleep(0.6)  # a round trip that outlasts the grace period
+        client.socket = TlsSocket(client.socket, proxy.authority_file, "http/1.1")
+        assert client.get().status == 200

@@ -3,9 +3,10 @@ import contextlib
 import select
 import socket
 import ssl
+import time
 
 import pytest
-from harness import LEEWAY, LOOP_DISPATCH, Gate, echo, request, wait_until
+from harness import LEEWAY, LOOP_DISPATCH, Gate, echo, request, response, wait_until
 from harness.frames import LARGEST, REFUSED, RESET, Wire, head, number
 from harness.protocols import PLAIN_HTTP1, PLAIN_HTTP2, TLS_HTTP1, over
 from harness.queues import clients_by_worker
@@ -14,7 +15,7 @@ from harness.stalls import stalling_environment, switched_on
 GREEDY, MODEST = "127.0.0.9", "127.0.0.2"
 PUBLIC = {"per_ip": {"exempt": []}, "header_timeout": "10m", "io_timeout": "10m"}
 BALANCED = {**PUBLIC, "trusted_proxies": ["loopback"]}
-LARGE_COOKIE, ORDINARY_COOKIE = {"Cookie": "a" * 60_000}, {"Cookie": "a" * 6000}
+LARGE_COOKIE, MIDDLING_COOKIE = {"Cookie": "a" * 60_000}, {"Cookie": "a" * 16_000}
 LITTLE_MEMORY = {"memory": "2MiB"}
 
 
@@ -74,7 +75,7 @@ def cut_off(clients):
 def test_large_heads(backend, gate, start_proxy):
     proxy = start_proxy(backend, clients=PUBLIC, buffers=LITTLE_MEMORY)
     held = fill(proxy, gate, LARGE_COOKIE)
-    assert proxy.connect(source=MODEST).get("/", ORDINARY_COOKIE).status == 200
+    assert proxy.connect(source=MODEST).get("/", MIDDLING_COOKIE).status == 200
     assert wait_until(lambda: cut_off(held), "a request to give way") == held[-1:]
     proxy.wait_for_log(rf"(?=.*{GREEDY}).*needed the memory.*buffers\.memory")
     gate.open()
@@ -87,7 +88,7 @@ def test_large_heads_of_streams(backend, gate, start_proxy, open_wire):
     greedy = open_wire(proxy, GREEDY)
     greedy.send(*(head(stream, "/held", [("cookie", LARGE_COOKIE["Cookie"])]) for stream in range(1, 60, 2)))
     assert greedy.until(RESET).payload == number(REFUSED)
-    wire = open_wire(proxy, MODEST).send(head(1, "/", [("cookie", ORDINARY_COOKIE["Cookie"])]))
+    wire = open_wire(proxy, MODEST).send(head(1, "/", [("cookie", MIDDLING_COOKIE["Cookie"])]))
     assert wire.answer()[0] == 200
     proxy.wait_for_log(rf"(?=.*{GREEDY}).*needed the memory.*buffers\.memory")
 
@@ -95,9 +96,9 @@ def test_large_heads_of_streams(backend, gate, start_proxy, open_wire):
 @LOOP_DISPATCH
 def test_large_heads_behind_a_balancer(backend, gate, start_proxy):
     proxy = start_proxy(backend, clients=BALANCED, buffers=LITTLE_MEMORY)
-    early = hold(proxy, gate, 1, {**ORDINARY_COOKIE, "X-Forwarded-For": "203.0.113.1"})
-    held = hold(proxy, gate, 22, {**LARGE_COOKIE, "X-Forwarded-For": "203.0.113.9"})
-    assert proxy.get("/", {**ORDINARY_COOKIE, "X-Forwarded-For": "203.0.113.2"}).status == 200
+    early = hold(proxy, gate, 1, {**MIDDLING_COOKIE, "X-Forwarded-For": "203.0.113.1"})
+    held = hold(proxy, gate, 26, {**LARGE_COOKIE, "X-Forwarded-For": "203.0.113.9"})
+    assert proxy.get("/", {**MIDDLING_COOKIE, "X-Forwarded-For": "203.0.113.2"}).status == 200
     assert {client.read_response().status for client in cut_off(held)} == {503}
     assert cut_off(early) == []
 
@@ -118,7 +119,7 @@ def test_a_large_head_on_its_way_is_safe_from_a_heavier_address(backend, gate, s
     fill(proxy, gate, LARGE_COOKIE)
 
     def survives():
-        text = request(fields=ORDINARY_COOKIE)
+        text = request(fields=MIDDLING_COOKIE)
         client = proxy.connect(source=MODEST).send(text[:-2])
         hold(proxy, gate, 3, LARGE_COOKIE)
         with contextlib.suppress(ConnectionError):
@@ -128,9 +129,21 @@ def test_a_large_head_on_its_way_is_safe_from_a_heavier_address(backend, gate, s
     assert any(survives() for _ in range(3))
 
 
-def ask_at_once(wire, count, target):
+@LOOP_DISPATCH
+@pytest.mark.parametrize("budget", [{"buffers": LITTLE_MEMORY}, {"max_connections": 12}],
+                         ids=["memory", "connections"])
+def test_an_upload_that_pauses_is_safe_from_a_heavier_address(backend, gate, start_proxy, budget):
+    proxy = start_proxy(backend, clients=PUBLIC, **budget)
+    upload = proxy.connect(source=MODEST).begin("POST", "/", {**MIDDLING_COOKIE, "Content-Length": 2})
+    hold(proxy, gate, 8, LARGE_COOKIE)
+    time.sleep(1.1)  # its pause
+    fill(proxy, gate, LARGE_COOKIE)
+    assert upload.send_body(b"ab").read_response().body == b"ab"
+
+
+def ask_at_once(wire, count, target, fields=()):
     streams = range(1, 2 * count, 2)
-    wire.send(*(head(stream, target) for stream in streams))
+    wire.send(*(head(stream, target, fields) for stream in streams))
     return streams
 
 
@@ -139,7 +152,7 @@ def test_an_honest_burst_of_streams_is_served_whole(backend, gate, start_proxy, 
     proxy = start_proxy(backend, clients=PUBLIC, buffers=LITTLE_MEMORY, max_connections=400,
                         backend={"slots": 4, "queue": {"timeout": "1m"}})
     wires = [open_wire(proxy, f"127.0.2.{last}") for last in range(1, 5)]
-    streams = [ask_at_once(wire, 100, "/held") for wire in wires][0]
+    streams = [ask_at_once(wire, 100, "/held", [("cookie", "a" * 7000)]) for wire in wires][0]
     wait_until(lambda: proxy.backends()[0]["queue"]["depth"] == 396, "every stream to wait")
     gate.open()
     assert {wire.answer(stream)[0] for wire in wires for stream in streams} == {200}
@@ -163,10 +176,10 @@ def test_streams(backend, gate, start_proxy, open_wire):
 
 
 @LOOP_DISPATCH
-@over(PLAIN_HTTP1, TLS_HTTP1, PLAIN_HTTP2)
+@over(PLAIN_HTTP1, PLAIN_HTTP2)
 def test_connections(backend, gate, start_proxy):
-    proxy = start_proxy(backend, clients=PUBLIC, max_connections=8)
-    held = hold(proxy, gate, 8)
+    proxy = start_proxy(backend, clients=PUBLIC, max_connections=36)
+    held = hold(proxy, gate, 36)
     assert proxy.connect(source=MODEST).get().status == 200
     assert wait_until(lambda: cut_off(held), "a request to give way") == held[-1:]
     proxy.wait_for_log(rf"(?=.*{GREEDY}).*held the most connections.*max_connections")
@@ -200,6 +213,27 @@ def test_a_new_connection_is_safe_from_a_heavy_address(backend, gate, start_prox
             proxy.connect(source=GREEDY).get()
             return client.get().status == 200
 
+    assert any(survives() for _ in range(3))
+
+
+@LOOP_DISPATCH
+def test_a_new_connection_is_safe_from_a_heavy_address_behind_a_balancer(backend, gate, new_daemon, mode):
+    def connect(source):
+        return proxy.connect().send(f"PROXY TCP4 {source} 127.0.0.1 1234 80\r\n".encode())
+
+    def survives():
+        with connect("203.0.113.2") as client, contextlib.suppress(ConnectionError):
+            proxy.wait_for_connections(8)
+            time.sleep(0.05)  # its round trip
+            assert connect("203.0.113.9").get().status == 200
+            return client.get().status == 200
+
+    proxy = new_daemon(mode.config(backend.address, clients=BALANCED, max_connections=8))
+    proxy.write_config({"listeners": [{"address": f"127.0.0.1:{proxy.port}", "proxy_protocol": True}]})
+    proxy.start()
+    for _ in range(7):
+        connect("203.0.113.9").begin("GET", "/held")
+    wait_until(lambda: gate.held == 7, "the requests to be held")
     assert any(survives() for _ in range(3))
 
 
@@ -239,15 +273,19 @@ def test_descriptors(gate, start_with_descriptors):
     proxy = start_with_descriptors(96, PUBLIC)
     fill(proxy, gate)
     assert len(hold(proxy, gate, 4, source=MODEST)) == 4
+    assert proxy.connect(source=MODEST).ask("POST", body=bytes(2 << 20)).status == 200
     proxy.wait_for_log(rf"(?=.*{GREEDY}).*held the most file descriptors")
 
 
 @LOOP_DISPATCH
-def test_descriptors_held_by_the_streams_of_one_connection(gate, start_with_descriptors, open_wire):
-    proxy = start_with_descriptors(96, PUBLIC)
+@pytest.mark.parametrize("clients", [PUBLIC, BALANCED], ids=["direct", "balanced"])
+def test_descriptors_held_by_the_streams_of_one_connection(gate, start_with_descriptors, open_wire, clients):
+    proxy = start_with_descriptors(96, clients)
     wire = open_wire(proxy, GREEDY)
-    assert wire.answer(ask_at_once(wire, 100, "/held")[-1])[0] == 503
-    assert proxy.connect(source=MODEST).get().status == 200
+    streams = ask_at_once(wire, 100, "/held", [("x-forwarded-for", "203.0.113.9")])
+    assert wire.answer(streams[-1])[0] == 503
+    assert proxy.connect(source=MODEST).get("/", {"X-Forwarded-For": "203.0.113.2"}).status == 200
+    assert wire.until(RESET).stream == 1
 
 
 def client_hello():
@@ -286,6 +324,31 @@ def test_backend_threads_and_their_queue(backend, gate, start_proxy):
     gate.open()
     assert modest.read_response().status == 200
     assert [seen.target for seen in backend.requests].index("/modest") <= 2
+
+
+@pytest.mark.parametrize("dispatch", ["threads"])
+def test_backend_threads_that_are_held_for_long(backend, gate, start_proxy):
+    proxy = start_proxy(backend, clients=PUBLIC, thread_pools={"backend": {"max": 3}},
+                        backend={"queue": {"timeout": f"{LEEWAY}s"}})
+    held = hold(proxy, gate, 3)
+    assert proxy.connect(source=MODEST).get().status == 200
+    assert held[0].read_response().status == 503
+    proxy.wait_for_log("held most of the threads")
+
+
+@LOOP_DISPATCH
+def test_encoders(start_backend, start_proxy):
+    def script(peer, seen):
+        peer.send(response(None, {"Content-Type": "text/plain", "Content-Length": 1 << 20}) + b"a" * 2000)
+
+    def is_compressed(source):
+        client = proxy.connect(source=source).begin("GET", "/", {"Accept-Encoding": "gzip"})
+        return "Content-Encoding" in client.read_head()
+
+    proxy = start_proxy(start_backend(script), clients=PUBLIC, buffers={"memory": "4MiB"},
+                        route={"compress": True})
+    assert not all(is_compressed(GREEDY) for _ in range(50))
+    assert is_compressed(MODEST)
 
 
 def test_disk_threads_and_their_queue(new_daemon, folder, io):

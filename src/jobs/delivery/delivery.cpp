@@ -1,9 +1,9 @@
 #include "jobs/delivery/delivery.h"
 
-#include "backend/client_hash.h"
 #include "backend/faults.h"
 #include "config/quantity.h"
 #include "jobs/content.h"
+#include "os/client_key.h"
 #include "os/random.h"
 
 namespace proxyd::jobs {
@@ -11,7 +11,7 @@ namespace {
 
 uint64_t client_hash_of(const http::RequestHead& request) {
   const auto client = os::IpAddress::parse(request.fields.value_of(http::FieldId::x_real_ip));
-  return client ? backend::hash_of(*client) : 0;
+  return client ? os::key_of(*client) : 0;
 }
 
 std::string describe(const http::Fault& fault) {

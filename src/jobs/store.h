@@ -50,8 +50,9 @@ struct Rules {
   }
   // Answers may take a client past its share, as they may take the store past `max_store`. That excess is
   // left out when a Submit is weighed against most_bytes(), so it refuses no other client's job.
-  uint64_t share_with_answers() const { return 2 * share_of_bytes(); }
-  // In place of that for a client still within its share, which can then get even one very large answer.
+  // This bounds the excess of all clients together.
+  uint64_t most_excess() const { return max_store.bytes; }
+  // A client that is still within its share may go up to this with one answer, whatever the others hold.
   uint64_t share_with_one_answer() const { return max_store.bytes; }
 
  private:

@@ -97,12 +97,13 @@ function operations.renew(id, lease, timeout)
   return {}
 end
 
-local function has_room_for_answer(job, size, most_bytes, share, share_with_answers, share_with_one_answer)
+local function has_room_for_answer(job, size, most_bytes, share, most_excess, share_with_one_answer)
   if bytes_of('total') + size > most_bytes then return false end
   if job.has_share ~= '1' then return true end
   charge(job.id, job)
   local held = score_of(SHARE_BYTES, job.client) or 0
-  return held + size <= (held <= share and share_with_one_answer or share_with_answers)
+  if held <= share and held + size <= share_with_one_answer then return true end
+  return excess_over(share) + held + size - math.max(held, share) <= most_excess
 end
 
 local function finish(job, state, kept, head, body, ...)

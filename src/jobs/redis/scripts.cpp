@@ -26,7 +26,7 @@ class Arguments {
   void operator()(const op::Settle& settle) {
     call("settle", settle.id, settle.lease, settle.verdict, settle.delay, settle.answer_status, settle.error,
          settle.kept, settle.answer, rules_.most_bytes_with_answers(), rules_.share_of_bytes(),
-         rules_.share_with_answers(), rules_.share_with_one_answer());
+         rules_.most_excess(), rules_.share_with_one_answer());
   }
   void operator()(const op::Lease& lease) {
     call("lease", lease.lease, lease.most, rules_.visibility_timeout);

@@ -169,8 +169,10 @@ bool Batch::has_room_for_answer(const Row& row, uint64_t size) const {
   if (tables_.bytes() + size > rules_.most_bytes_with_answers()) return false;
   if (!row.has_share) return true;
   const uint64_t held = tables_.shares().of(row.client).bytes;
-  return held + size <=
-         (held <= rules_.share_of_bytes() ? rules_.share_with_one_answer() : rules_.share_with_answers());
+  const uint64_t share = rules_.share_of_bytes();
+  if (held <= share && held + size <= rules_.share_with_one_answer()) return true;
+  const uint64_t added_excess = held + size - std::max(held, share);
+  return tables_.shares().excess_over(share) + added_excess <= rules_.most_excess();
 }
 
 void Batch::set_deadline(Row& row, WallTime deadline) {

@@ -88,7 +88,7 @@ TEST_P(StoreContract, AnswersThatComeLaterCostOthersNeitherRoomNorTheirAnswers) 
   run(std::vector<Operation>{job_from(kGreedy), job_from(kGreedy), job_from(kGreedy), job_from(kGreedy)});
   std::vector<Kept> kept;
   for (const Id& id : ids_in(one(op::Lease{kLease, 4}))) {
-    one(answer_of(6000, id));
+    one(answer_of(16'000, id));
     EXPECT_EQ(status(id).state, State::done);
     kept.push_back(status(id).kept);
   }
@@ -98,14 +98,30 @@ TEST_P(StoreContract, AnswersThatComeLaterCostOthersNeitherRoomNorTheirAnswers) 
   for (const ClientKey other : {1, 2, 3}) EXPECT_EQ(one(job_counting(10'000, other)).outcome, Outcome::ok);
   EXPECT_EQ(one(job_from(kModest)).outcome, Outcome::no_room);
   for (const Id& id : ids_in(one(op::Lease{kLease, 3}))) {
-    one(answer_of(19'000, id));
+    one(answer_of(9000, id));
     EXPECT_EQ(status(id).kept, Kept::answer);
   }
 }
 
+TEST_P(StoreContract, ClientsPastTheirSharesHaveMaxStoreBetweenThem) {
+  rules_.max_store = ByteSize{40'000};
+  const std::array jobs{job_from(kGreedy), job_from(kGreedy), job_from(1), job_from(1), job_from(kModest)};
+  for (const op::Submit& job : jobs) one(job);
+  one(op::Lease{kLease, 5});
+  const auto kept_of = [&](size_t index, uint64_t bytes) {
+    one(answer_of(bytes, jobs.at(index).id));
+    return status(jobs.at(index).id).kept;
+  };
+  EXPECT_EQ(kept_of(0, 20'000), Kept::answer);
+  EXPECT_EQ(kept_of(2, 20'000), Kept::answer);
+  EXPECT_EQ(kept_of(1, 20'000 - 4 * kJobOverhead), Kept::answer);
+  EXPECT_EQ(kept_of(3, 1), Kept::no_room);
+  EXPECT_EQ(kept_of(4, 15'000), Kept::answer);
+}
+
 TEST_P(StoreContract, OneAnswerMayBeFarLargerThanAShare) {
   rules_.max_store = ByteSize{40'000};
-  for (const auto& [size, kept] : {std::pair(40'000, Kept::no_room), std::pair(39'000, Kept::answer)}) {
+  for (const auto& [size, kept] : {std::pair(50'000, Kept::no_room), std::pair(49'000, Kept::answer)}) {
     const op::Submit job = job_from(kGreedy);
     run({job, op::Lease{kLease, 1}, answer_of(size, job.id)});
     EXPECT_EQ(status(job.id).kept, kept);

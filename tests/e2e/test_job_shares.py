@@ -99,6 +99,15 @@ def test_slow_readers_give_way_in_the_runner_and_still_get_their_results(start_w
     assert all(reader.read_response().body == result for reader in readers)
 
 
+def test_a_slow_reader_holds_up_no_new_runner_and_resumes_there(start_with_result):
+    result = bytes(range(251)) * 64_000
+    daemon, target = start_with_result(result, "auto")
+    [reader] = stall_readers(daemon, target, 1, begun=1)
+    daemon.reload({"io": "epoll"})
+    assert post(daemon, MODEST).status == 202
+    assert reader.read_response().body == result
+
+
 def test_slow_readers_give_up_a_workers_links(start_with_result):
     result = bytes(range(251)) * 32_000
     daemon, target = start_with_result(result, "epoll")

@@ -59,7 +59,8 @@ class Server::State::Link final : Pinned, io::SocketHandler, public std::enable_
   }
   ~Link() = default;
 
-  bool owes_answer() const { return owes_answer_; }
+  // A result goes at its reader's pace, which would keep the next runner waiting. That one sends the rest.
+  bool must_finish() const { return owes_answer_ && !(result_asked_ && result_asked_->can_resume); }
 
  private:
   void on_received(Slice slice) override {
@@ -173,7 +174,7 @@ void Server::State::let_links_in() {
 
 void Server::State::close(std::function<void()> closed) {
   watcher_.reset();
-  std::erase_if(links_, [](const std::shared_ptr<Link>& link) { return !link->owes_answer(); });
+  std::erase_if(links_, [](const std::shared_ptr<Link>& link) { return !link->must_finish(); });
   closed_ = std::move(closed);
   loop_.defer(closed_check_);
 }

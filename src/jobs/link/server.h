@@ -17,7 +17,8 @@ class Server : Pinned {
   ~Server();
 
   // Leaves the door to another runner, and hands the desk nothing more. Calls `closed`, later, once the
-  // replies that are owed have gone out. The other clients ask again through the door.
+  // replies that are owed have gone out. The other clients, and readers of results that can resume, ask
+  // again through the door.
   void close(std::function<void()> closed);
 
  private:

@@ -102,5 +102,21 @@ TEST_F(LargeBodies, WaitPast64MiBOnTheirWayOut) {
   EXPECT_TRUE(arrives("past"));
 }
 
+TEST_F(LargeBodies, DoNotHoldUpClosingIfTheirReadersCanResume) {
+  const op::Look resumable{.with_answer = true, .can_resume = true};
+  const os::Fd begun = ask("begun", resumable);
+  const os::Fd later = ask("later", resumable);
+  const os::Fd owed = submit("owed", 1);
+  ASSERT_TRUE(arrives("begun") && arrives("later") && arrives("owed"));
+  answer("begun", 8 * kMiB);
+  bool is_closed = false;
+  server_.close([&] { is_closed = true; });
+  answer("later", 8 * kMiB);
+  test::settle(*loop_);
+  EXPECT_FALSE(is_closed);
+  answer("owed", 0);
+  EXPECT_TRUE(test::run_until(*loop_, [&] { return is_closed; }));
+}
+
 }  // namespace
 }  // namespace proxyd::jobs

@@ -58,7 +58,7 @@ Keeper::Keeper(io::Loop& loop, std::string queue, Open open, Callback on_change)
 void Keeper::perform(Operation operation, Desk::Done done) {
   if (is_closing_) return refuse(std::move(done), error_for("its store is closed", Desk::kQueueElsewhere));
   if (failure_) return refuse(std::move(done), *failure_);
-  for (OperationQueue::Waiting& excess : waiting_.push({std::move(operation), std::move(done), loop_.now()}))
+  for (OperationQueue::Waiting& excess : waiting_.push({std::move(operation), std::move(done), loop_.unpaused_now()}))
     refuse(std::move(excess.done), error_for("too much is waiting for its store"));
   if (!overdue_.armed()) loop_.arm(overdue_, kLongestWait);
   loop_.defer(step_);
@@ -99,8 +99,8 @@ void Keeper::open() {
 
 void Keeper::on_opened(const Result<>& opened) {
   if (!opened && opened.error().code == EWOULDBLOCK) {
-    locked_since_ = locked_since_.value_or(loop_.now());
-    if (loop_.now() < *locked_since_ + kLockPatience) return loop_.arm(reopen_, kLockPoll);
+    locked_since_ = locked_since_.value_or(loop_.unpaused_now());
+    if (loop_.unpaused_now() < *locked_since_ + kLockPatience) return loop_.arm(reopen_, kLockPoll);
   }
   if (!opened) return fail(opened.error());
   is_open_ = true;
@@ -177,12 +177,13 @@ void Keeper::refuse_waiting(const Error& error) {
 }
 
 void Keeper::refuse_overdue() {
-  while (!waiting_.empty() && loop_.now() >= waiting_.oldest_since() + kLongestWait) {
+  const Instant now = loop_.unpaused_now();
+  while (!waiting_.empty() && now >= waiting_.oldest_since() + kLongestWait) {
     const Error error = error_for(concat("its store has been busy for ", kLongestWait / 1s, "s"));
     if (failures_.admits(Level::error, loop_.now())) failures_.log(Level::error, error.message);
     refuse(waiting_.take_oldest().done, error);
   }
-  if (!waiting_.empty()) loop_.arm_at(overdue_, waiting_.oldest_since() + kLongestWait);
+  if (!waiting_.empty()) loop_.arm(overdue_, waiting_.oldest_since() + kLongestWait - now);
 }
 
 void Keeper::send_refusals() {

@@ -18,7 +18,7 @@ class OperationQueue : Pinned {
   struct Waiting {
     Operation operation;
     Desk::Done done;
-    Instant since;
+    Instant since;  // by Loop::unpaused_now()
   };
 
   bool empty() const { return entries_.empty(); }

@@ -24,7 +24,9 @@ Runner::Runner(io::Loop& loop, ipc::Member& member, os::Fd master, std::optional
       health_(loop),
       supervision_(loop, member),
       registry_(loop, member),
-      desk_(std::make_unique<jobs::LocalDesk>(means_, member, Callback::to<&Runner::review>(this))) {}
+      desk_(std::make_unique<jobs::LocalDesk>(means_, member, Callback::to<&Runner::review>(this))) {
+  loop_.allow_for_pauses();
+}
 
 Runner::~Runner() {
   // As a callback, so that the loop frees the calls while their means are still here.
@@ -53,7 +55,7 @@ void Runner::on_closed(const Error& /*reason*/) {
     keep_door_as_orphan();
     patience += kStopPatience;  // retired runners hand back the jobs that they cut through this one
   }
-  loop_.arm(orphan_deadline_, patience);
+  orphan_deadline_.arm(patience);
   telemetry::log(telemetry::Level::warn,
                  "this job runner has lost its master; it finishes its deliveries and exits");
 }
@@ -119,7 +121,7 @@ void Runner::obey(const order::Stop& /*order*/) {
   if (phase_ == Phase::serving) leave_door();
   phase_ = Phase::stopping;
   deliveries_cut_ = desk_->stop();
-  loop_.arm(stop_deadline_, kStopPatience);
+  stop_deadline_.arm(kStopPatience);
 }
 
 void Runner::obey(const order::Ask& order) {

@@ -4,6 +4,7 @@
 #include "child/preparation.h"
 #include "child/self_supervision.h"
 #include "control/channel.h"
+#include "io/unpaused_timer.h"
 #include "jobs/link/remote_desk.h"
 #include "jobs/link/server.h"
 #include "jobs/local_desk.h"
@@ -61,8 +62,8 @@ class Runner final : Pinned, control::ChannelHandler {
   bool has_resigned_ = false;
   bool has_door_ = false;  // until the server has sent the last reply that it owes
   size_t deliveries_cut_ = 0;
-  Timer stop_deadline_{Callback::to<&Runner::finish_stopping>(this)};
-  Timer orphan_deadline_{Callback::to<&Runner::stop>(this)};
+  io::UnpausedTimer stop_deadline_{loop_, Callback::to<&Runner::finish_stopping>(this)};
+  io::UnpausedTimer orphan_deadline_{loop_, Callback::to<&Runner::stop>(this)};
 
   // Each of these uses only those before it.
   io::ThreadPool config_threads_{loop_, "config", {}};

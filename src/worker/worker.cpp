@@ -44,7 +44,7 @@ void Worker::on_closed(const Error& /*reason*/) {
   service_.on_spool_dir_failure(nullptr);
   obey(order::Quitting{});
   obey(order::Drain{.idle_grace = kOrphanIdleGrace});
-  loop_.arm(orphan_deadline_, pools->config().shutdown_timeout);
+  orphan_deadline_.arm(pools->config().shutdown_timeout);
   telemetry::log(telemetry::Level::warn,
                  "this worker has lost its master; it finishes its requests and exits");
 }

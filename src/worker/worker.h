@@ -11,6 +11,7 @@
 #include "control/worker_protocol.h"
 #include "io/loop.h"
 #include "io/thread_pool.h"
+#include "io/unpaused_timer.h"
 #include "proxy/service.h"
 #include "telemetry/access_log.h"
 #include "worker/preparation.h"
@@ -68,7 +69,7 @@ class Worker final : Pinned, control::ChannelHandler {
   std::optional<backend::Steward> steward_;
   std::optional<Preparation> preparation_;
   std::set<proxy::Service::SocketId> listening_;
-  Timer orphan_deadline_{Callback::to<&Worker::give_up_draining>(this)};
+  io::UnpausedTimer orphan_deadline_{loop_, Callback::to<&Worker::give_up_draining>(this)};
 };
 
 }  // namespace proxyd::worker

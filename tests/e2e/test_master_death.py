@@ -3,8 +3,9 @@ import concurrent.futures
 import configparser
 import json
 import os
+import threading
 from pathlib import Path
-from signal import SIGHUP, SIGKILL, SIGSTOP
+from signal import SIGCONT, SIGHUP, SIGKILL, SIGSTOP
 
 import pytest
 from harness import Client, Gate, Mode, echo, is_listening, is_running, request, wait_until
@@ -211,6 +212,30 @@ def test_a_delivery_that_outlasts_shutdown_timeout_is_due_again(start_daemon, ba
     kill_master(daemon)()
     gate.open()
     wait_for_state(daemon.start(), job, "done")
+
+
+def test_a_pause_does_not_use_up_the_orphans_shutdown_timeout(start_daemon, backend, gate, kill_master):
+    config = jobs_config(backend.address, shutdown_timeout="3s")
+    config["routes"].insert(0, {"methods": "GET", "path": "/held", "backend": "app"})
+    daemon = start_daemon(config)
+    job = submit(daemon, target="/held")
+    client = daemon.connect().begin("GET", "/held")
+    backend.wait_for_requests(2)
+    orphans = [*daemon.worker_pids(), daemon.status()["runner"]["pid"]]
+    wait_for_orphans = kill_master(daemon)
+    wait_until(lambda: daemon.log().count("has lost its master") == 2, "both to notice")
+    for pid in orphans:
+        stop(pid)
+    # The first wait is the pause under test, and the second outlasts the grace that any deadline gets.
+    threading.Event().wait(4)
+    for pid in orphans:
+        os.kill(pid, SIGCONT)
+    threading.Event().wait(0.7)
+    gate.open()
+    assert client.read_response().status == 200
+    daemon.close_clients()
+    wait_for_orphans()
+    assert wait_for_state(daemon.start(), job, "done")["attempts"] == 1
 
 
 def test_systemd_leaves_the_workers_of_a_dead_master_alone():

@@ -64,7 +64,7 @@ void LeasedJob::settle(op::Settle outcome) {
   outcome.id = id_;
   outcome.lease = lease_;
   outcome_ = std::move(outcome);
-  resend_until_ = means_.loop.now() + kLongestResending;
+  resend_until_ = means_.loop.unpaused_now() + kLongestResending;
   send_outcome();
 }
 
@@ -77,7 +77,7 @@ void LeasedJob::on_settled(const Result<Reply>& reply) {
   if (reply && (reply->outcome == Outcome::ok || is_stranded_))
     return holder_.on_released(*this, outcome_->verdict);
   if (reply) return holder_.on_released(*this, lease_lost());
-  if (means_.loop.now() >= resend_until_) return holder_.on_released(*this, reply.error());
+  if (means_.loop.unpaused_now() >= resend_until_) return holder_.on_released(*this, reply.error());
   if (!std::exchange(is_stranded_, true)) holder_.on_stranded();
   means_.loop.arm(resend_, kResendPause);
 }

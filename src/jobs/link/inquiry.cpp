@@ -21,7 +21,7 @@ void Inquiry::start(std::string_view queue, const Operation& operation, uint64_t
   body_size_ = body_size;
   tries_ = 0;
   phase_ = Phase::unlinked;
-  links_.loop.arm(deadline_, kPatience);
+  deadline_.arm(kPatience);
   const auto* look = std::get_if<op::Look>(&operation);
   can_resume_ = look != nullptr && look->can_resume;
   Allowance& allowance = look != nullptr && look->with_answer ? links_.for_results : links_.in_use;
@@ -96,7 +96,7 @@ void Inquiry::receive_body() {
   const size_t credit = inquirer_.credit(kBulkSize);
   if (phase_ != Phase::answering) return;
   if (credit == 0) return deadline_.cancel();
-  links_.loop.arm(deadline_, kPatience);
+  deadline_.arm(kPatience);
   socket_->receive(std::max(credit, kSmallSize));
 }
 

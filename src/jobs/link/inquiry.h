@@ -2,6 +2,7 @@
 
 #include "backend/connection_pool.h"
 #include "http/stream.h"
+#include "io/unpaused_timer.h"
 #include "jobs/link/allowance.h"
 #include "jobs/link/messages.h"
 #include "os/shared_fd.h"
@@ -89,7 +90,7 @@ class Inquiry final : Pinned, io::SocketHandler {
   io::SocketPtr socket_;
   Allowance::Claim link_claim_{Callback::to<&Inquiry::ask>(this), Callback::to<&Inquiry::interrupt>(this)};
   Timer pause_{Callback::to<&Inquiry::ask>(this)};
-  Timer deadline_{Callback::to<&Inquiry::on_deadline>(this)};
+  io::UnpausedTimer deadline_{links_.loop, Callback::to<&Inquiry::on_deadline>(this)};
 };
 
 }  // namespace proxyd::jobs

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "io/unpaused_timer.h"
 #include "jobs/link/allowance.h"
 #include "jobs/link/door.h"
 #include "jobs/link/messages.h"
@@ -86,7 +87,7 @@ class Server::State::Link final : Pinned, io::SocketHandler, public std::enable_
   void on_granted() { result_asked_ ? hand_in() : begin_body(); }
 
   void receive(size_t most) {
-    server_.loop_.arm(stall_, kStallLimit);
+    stall_.arm(kStallLimit);
     socket_->receive(most);
   }
 
@@ -129,7 +130,7 @@ class Server::State::Link final : Pinned, io::SocketHandler, public std::enable_
     const std::string_view piece = std::string_view(body_).substr(sent_, kBulkSize);
     socket_->output().append(piece);
     sent_ += piece.size();
-    server_.loop_.arm(stall_, kStallLimit);
+    stall_.arm(kStallLimit);
     socket_->flush();
   }
 
@@ -161,7 +162,7 @@ class Server::State::Link final : Pinned, io::SocketHandler, public std::enable_
   size_t sent_ = 0;
   bool owes_answer_ = false;
   Allowance::Claim claim_{Callback::to<&Link::on_granted>(this), Callback::to<&Link::end>(this)};
-  Timer stall_{Callback::to<&Link::end>(this)};
+  io::UnpausedTimer stall_{server_.loop_, Callback::to<&Link::end>(this)};
 };
 
 void Server::State::let_links_in() {

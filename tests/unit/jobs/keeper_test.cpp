@@ -103,5 +103,16 @@ TEST_F(StalledKeeper, RefusesEachOperationThatHasWaitedTenSeconds) {
   EXPECT_EQ(done_, 1);
 }
 
+TEST_F(StalledKeeper, DoesNotCountAPauseTowardsThem) {
+  loop_.allow_for_pauses();
+  perform(op::Look{});
+  loop_.advance(1s);
+  loop_.pause(12s);
+  loop_.advance(8900ms);
+  EXPECT_TRUE(refusals_.empty());
+  loop_.advance(200ms);
+  EXPECT_EQ(refusals_.size(), 1);
+}
+
 }  // namespace
 }  // namespace proxyd::jobs

@@ -65,12 +65,18 @@ std::string describe_job_queues(const Json& list) {
   if (list.items().empty()) return {};
   std::vector<Row> rows{
       {"JOBS", "STORE", "STATE", "QUEUED", "OLDEST", "RUNNING", "DEAD", "BYTES", "CONSUMERS"}};
+  std::string refusals;
   for (const Json& queue : list.items()) {
-    rows.push_back({queue["name"].text(), queue["store"].text(), queue["up"].flag() ? "up" : "down",
+    std::string state = queue["up"].flag() ? "up" : "down";
+    if (const Json& cause = queue["refusing"]; !cause.is_null()) {
+      state = "refusing";
+      refusals += concat(queue["name"].text(), ": new jobs get 503, since ", cause.text(), '\n');
+    }
+    rows.push_back({queue["name"].text(), queue["store"].text(), state,
                     count_of(queue["depth"]), age_of(queue["oldest_age_ms"]), count_of(queue["running"]),
                     count_of(queue["dead"]), count_of(queue["bytes"]), count_of(queue["consumers"])});
   }
-  return concat('\n', tabulate(rows, 3));
+  return concat('\n', tabulate(rows, 3), refusals.empty() ? "" : "\n", refusals);
 }
 
 std::string joined(const Json& list, std::string_view key) {

@@ -47,6 +47,7 @@ struct JobEntry {
   std::array<std::atomic<char>, kLongestName> name;
   std::atomic<Owner> holder;
   std::atomic<bool> is_up;
+  std::atomic<SyncDefect> sync_defect;
   std::atomic<uint64_t> queued;
   std::atomic<uint64_t> running;
   std::atomic<uint64_t> dead;
@@ -92,7 +93,9 @@ std::optional<JobFigures> read_job_figures(const Segment& segment, std::string_v
   JobEntry* entry = Table::in(segment).find(queue);
   if (entry == nullptr) return std::nullopt;
   const Roster& roster = Roster::in(segment);
-  return JobFigures{.is_up = entry->is_up && roster.is_alive(entry->holder),
+  const bool is_up = entry->is_up && roster.is_alive(entry->holder);
+  return JobFigures{.is_up = is_up,
+                    .sync_defect = is_up ? entry->sync_defect.load() : SyncDefect::none,
                     .queued = entry->queued,
                     .running = entry->running,
                     .dead = entry->dead,
@@ -131,6 +134,7 @@ void JobLedger::show_store(const JobFigures& figures) {
   entry_->dead = figures.dead;
   entry_->bytes = figures.bytes;
   entry_->oldest = figures.oldest;
+  entry_->sync_defect = figures.sync_defect;
   entry_->is_up = true;
 }
 

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string_view>
 
+#include "ipc/job_sync_defect.h"
 #include "ipc/roster.h"
 
 // What the job runner shows of its queues. No lock is taken, and a reader trusts nothing that it finds.
@@ -12,6 +13,7 @@ namespace proxyd::ipc {
 
 struct JobFigures {
   bool is_up = false;  // its store answered the last time; if not, the census is the last that it gave
+  SyncDefect sync_defect = SyncDefect::none;  // only while it is up
 
   // Of the whole store, which several daemons may share.
   uint64_t queued = 0;

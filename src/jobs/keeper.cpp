@@ -40,6 +40,7 @@ struct Keeper::Batch {
     replies = store->run(operations, rules);
     operations.clear();
     warnings = store->warnings();
+    sync_defect = store->sync_defect();
     if (replies) kept = std::move(store);
   }
 
@@ -47,6 +48,7 @@ struct Keeper::Batch {
   std::vector<Operation> operations;
   std::vector<Desk::Done> askers;
   std::vector<std::string> warnings;
+  ipc::SyncDefect sync_defect = ipc::SyncDefect::none;
   Result<std::vector<Reply>> replies = Error{std::string(kNoResources)};
 };
 
@@ -138,6 +140,7 @@ void Keeper::on_batch_over(Batch& batch) {
   }
   PROXYD_CHECK(batch.replies->size() == batch.askers.size());
   reopen_delay_ = {};
+  sync_defect_ = batch.sync_defect;
   log_new_warnings(std::move(batch.warnings));
   if (!std::exchange(logged_cause_, {}).empty())
     telemetry::log(Level::info, error_for("its store is back").message);

@@ -24,6 +24,7 @@ class Keeper : Pinned {
   void close();
 
   bool is_open() const { return is_open_; }
+  ipc::SyncDefect sync_defect() const { return sync_defect_; }
   bool is_closing() const { return is_closing_; }
   // And every operation has had its answer.
   bool is_closed() const {
@@ -65,6 +66,7 @@ class Keeper : Pinned {
   bool is_open_ = false;
   bool is_closing_ = false;
   bool has_seen_queue_ = false;
+  ipc::SyncDefect sync_defect_ = ipc::SyncDefect::none;
   std::optional<Error> failure_;  // until it opens again
   std::optional<Instant> locked_since_;
   Duration reopen_delay_{};

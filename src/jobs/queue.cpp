@@ -127,7 +127,8 @@ void Queue::on_tended(const Result<Reply>& reply) {
   tend_within(reply && reply->count >= op::kChunk ? Duration() : kTendingPeriod);
   if (!reply) return ledger_->show_down();
   const Census& census = reply->census;
-  ledger_->show_store({.queued = census.queued,
+  ledger_->show_store({.sync_defect = keeper_.sync_defect(),
+                       .queued = census.queued,
                        .running = census.running,
                        .dead = census.dead,
                        .bytes = census.bytes,

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "config/jobs.h"
+#include "ipc/job_sync_defect.h"
 #include "jobs/operations.h"
 #include "os/shared_fd.h"
 
@@ -72,6 +73,8 @@ class Store {
   virtual Result<std::vector<Reply>> run(std::span<const Operation> batch, const Rules& rules) = 0;
   // What its operator should hear, once, such as that it does not persist its data. A batch may change it.
   virtual std::vector<std::string> warnings() const { return {}; }
+  // Why a Submit would be Outcome::not_durable, as of the last batch.
+  virtual ipc::SyncDefect sync_defect() const { return ipc::SyncDefect::none; }
 };
 
 using StorePtr = std::unique_ptr<Store>;

@@ -44,9 +44,11 @@ Json describe_job_queues(const config::Config& config, const ipc::Segment& segme
   Json queues = Json::array();
   for (const config::JobQueue& queue : config.jobs) {
     const auto figures = ipc::read_job_figures(segment, queue.name).value_or(ipc::JobFigures());
+    const std::string_view refusal = ipc::describe(figures.sync_defect);
     queues.push(Json::object({{"name", queue.name},
                               {"store", queue.redis ? queue.redis->to_string() : "sqlite"},
                               {"up", figures.is_up},
+                              {"refusing", refusal.empty() ? Json() : Json(refusal)},
                               {"depth", figures.queued},
                               {"running", figures.running},
                               {"dead", figures.dead},

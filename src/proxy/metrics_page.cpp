@@ -136,6 +136,9 @@ void add_jobs(Exposition& page, const config::Config& config, const ipc::Segment
   };
   page.gauge("job_store_up", "Whether a queue's store answers. If not, its gauges are stale.");
   add_each(&JobFigures::is_up);
+  page.gauge("job_store_refusing", "Whether a queue's store refuses new jobs, since it would not sync them.");
+  for (const auto& [name, figures] : queues)
+    page.add(figures.sync_defect != ipc::SyncDefect::none, {{"queue", name}});
   page.gauge("jobs_queued", "Jobs that wait for an attempt.");
   add_each(&JobFigures::queued);
   page.gauge("jobs_running", "Jobs that are leased to a consumer.");

@@ -109,6 +109,7 @@ Json list_job_queues(const config::Config& config, const ipc::Segment& segment) 
     const auto figures = ipc::read_job_figures(segment, queue.name).value_or(ipc::JobFigures());
     queues.push(Json::object({{"name", queue.name},
                               {"up", figures.is_up},
+                              {"refusing", ipc::describe(figures.sync_defect)},
                               {"queued", figures.queued},
                               {"running", figures.running},
                               {"dead", figures.dead},

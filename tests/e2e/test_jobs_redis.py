@@ -125,6 +125,19 @@ def test_a_server_that_does_not_sync_gives_503_but_serves_its_tickets(start_redi
     expect_recovery(daemon)
 
 
+def test_status_says_why_a_server_refuses_jobs(start_redis, start_backend, start_daemon):
+    config = jobs_config(start_backend().address, {"store": start_redis(appendonly="no").url})
+    config["routes"].insert(0, {"path": "/metrics", "metrics": True})
+    daemon = start_daemon(config)
+    assert "appendonly no" in wait_until(lambda: daemon.status()["jobs"][0]["refusing"], "the cause")
+    text = daemon.ctl("status").stdout
+    assert " refusing " in text and "work: new jobs get 503, since the server does not persist" in text
+    assert b'job_store_refusing{queue="work"} 1' in daemon.get("/metrics").body
+    daemon.reload({"jobs": {"work": {"durable": False}}})
+    wait_until(lambda: daemon.status()["jobs"][0]["refusing"] is None, "the refusal to end")
+    assert "refusing" not in daemon.ctl("status").stdout
+
+
 def test_a_server_that_is_down_at_start(start_redis, start_backend, start_queue):
     redis = start_redis()
     redis.kill()

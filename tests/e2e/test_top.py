@@ -131,3 +131,9 @@ def test_it_needs_a_terminal(folder):
     result = run("proxyctl", "-s", folder / "none.sock", "top")
     assert (result.returncode, result.stdout) == (1, "")
     assert "needs a terminal" in result.stderr
+
+
+def test_a_store_that_refuses_jobs_is_marked(start_daemon, start_redis, open_top):
+    queue = {"backend": f"127.0.0.1:{free_port()}", "store": start_redis(appendonly="no").url}
+    daemon = start_daemon({"jobs": {"work": queue}, "routes": [{"job": "work"}]})
+    open_top(daemon).wait_for(r"refusing: work.*\n +the server does not persist its data")

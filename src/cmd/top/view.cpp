@@ -207,15 +207,17 @@ class View {
     Table table{heading("JOBS", {"RUNNING", "DONE/S", "DEAD", "OLDEST"}, "QUEUE")};
     for (const Json& queue : report_["jobs"].items()) {
       const std::string prefix = concat("jobs/", queue["name"].text(), '/');
-      const bool is_up = queue["up"].flag();
+      const std::string& refusal = queue["refusing"].text();
+      const std::string_view mark = !queue["up"].flag() ? "down: " : refusal.empty() ? "" : "refusing: ";
       table.push_back(
-          {{left((is_up ? "" : "down: ") + queue["name"].text(), name_width_), tone_if(!is_up, Tone::alarm)},
+          {{left(concat(mark, queue["name"].text()), name_width_), tone_if(!mark.empty(), Tone::alarm)},
            cell(as_count(queue["running"].number())),
            cell(as_count(history_.last(prefix + "done"))),
            cell(as_count(queue["dead"].number()), tone_if(queue["dead"].count() > 0, Tone::alarm)),
            cell(queue["queued"].count() > 0 ? control::age_of(queue["oldest_ms"]) : "-"),
            {right(as_count(queue["queued"].number()), 7)},
            spark(history_.series(prefix + "queued"), row_chart_width(7), 0, Tone::chart)});
+      if (!refusal.empty()) table.push_back({{left("  " + refusal, canvas_.columns), Tone::alarm}});
     }
     return table;
   }

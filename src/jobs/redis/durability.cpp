@@ -65,21 +65,18 @@ std::string_view Durability::setting(std::string_view name) const {
   return found != settings_.end() ? found->second : std::string_view();
 }
 
-std::string Durability::sync_defect() const {
-  if (setting("appendonly") == "no")
-    return "the server does not persist its data (appendonly no); set appendonly yes and appendfsync always";
+ipc::SyncDefect Durability::sync_defect() const {
+  using enum ipc::SyncDefect;
+  if (setting("appendonly") == "no") return no_append_only_file;
   if (const std::string_view policy = setting("appendfsync"); !policy.empty() && policy != "always")
-    return concat("appendfsync is ", policy,
-                  ", so the server answers before it syncs; set appendfsync always");
-  if (setting("no-appendfsync-on-rewrite") == "yes")
-    return "the server does not sync while it saves or rewrites; set no-appendfsync-on-rewrite no";
-  if (awaits_first_file_) return "the server is still writing its first append-only file; wait for that";
-  return {};
+    return late_sync;
+  if (setting("no-appendfsync-on-rewrite") == "yes") return no_sync_on_rewrite;
+  return awaits_first_file_ ? first_file : none;
 }
 
 std::string Durability::sync_warning() const {
-  if (const std::string defect = sync_defect(); !defect.empty())
-    return concat("new jobs get 503, since ", defect, ", or give the queue durable: false");
+  if (const ipc::SyncDefect defect = sync_defect(); defect != ipc::SyncDefect::none)
+    return concat("new jobs get 503, since ", ipc::describe(defect));
   if (setting("appendonly").empty())
     return "cannot tell whether the server persists its data, since INFO is forbidden, and so is CONFIG";
   if (!setting("appendfsync").empty()) return {};

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "ipc/job_sync_defect.h"
 #include "jobs/redis/connection.h"
 
 namespace proxyd::jobs::redis {
@@ -12,8 +13,8 @@ class Durability {
   // Asks the server, unless its last answer is younger than `age`.
   Result<> refresh(Connection& connection, Duration age);
 
-  // False also if the server may not be asked.
-  bool is_known_not_to_sync() const { return !sync_defect().empty(); }
+  // None also if the server may not be asked.
+  ipc::SyncDefect sync_defect() const;
   // Those about syncing are left out unless the queue `needs_sync`.
   std::vector<std::string> warnings(bool needs_sync) const;
 
@@ -22,7 +23,6 @@ class Durability {
   void take_config(std::span<const Value> pairs);
   // Empty if the server would not say.
   std::string_view setting(std::string_view name) const;
-  std::string sync_defect() const;
   std::string sync_warning() const;
 
   std::map<std::string, std::string, std::less<>> settings_;  // by their names in redis.conf

@@ -24,6 +24,9 @@ class RedisStore final : public Store {
   Result<> open();
   Result<std::vector<Reply>> run(std::span<const Operation> batch, const Rules& rules) override;
   std::vector<std::string> warnings() const override;
+  ipc::SyncDefect sync_defect() const override {
+    return needs_sync_ ? durability_.sync_defect() : ipc::SyncDefect::none;
+  }
 
  private:
   Result<std::vector<Reply>> run_all(std::span<const Operation> batch, const Rules& rules);
@@ -58,7 +61,7 @@ Result<std::vector<Reply>> RedisStore::run(std::span<const Operation> batch, con
   const bool promises_sync = needs_sync_ && std::ranges::any_of(batch, is_submit);
   const Result<> asked = durability_.refresh(connection_, promises_sync ? Duration() : kSettingsPeriod);
   if (!asked) return asked.error();
-  return promises_sync && durability_.is_known_not_to_sync() ? run_all_but_submits(batch, rules)
+  return promises_sync && sync_defect() != ipc::SyncDefect::none ? run_all_but_submits(batch, rules)
                                                              : run_all(batch, rules);
 }
 

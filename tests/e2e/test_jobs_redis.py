@@ -138,6 +138,18 @@ def test_status_says_why_a_server_refuses_jobs(start_redis, start_backend, start
     assert "refusing" not in daemon.ctl("status").stdout
 
 
+def test_a_server_that_started_empty_takes_jobs_during_a_rewrite(start_redis, start_backend, start_queue):
+    redis, backend = start_redis(), start_backend()
+    earlier = start_queue(backend, redis.url)
+    submit(earlier)
+    redis.ask("CONFIG", "SET", "rdb-key-save-delay", 100_000_000, "auto-aof-rewrite-min-size", 1)
+    wait_until(lambda: "aof_rewrite_in_progress:1" in redis.ask("INFO"), "the rewrite")
+    assert "aof_base_size:0" in redis.ask("INFO")
+    submit(start_queue(backend, redis.url))
+    redis.ask("CONFIG", "SET", "auto-aof-rewrite-min-size", "64mb")  # Now it looks like a BGREWRITEAOF.
+    submit(earlier)
+
+
 def test_a_server_that_is_down_at_start(start_redis, start_backend, start_queue):
     redis = start_redis()
     redis.kill()

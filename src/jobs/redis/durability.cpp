@@ -6,6 +6,7 @@ namespace proxyd::jobs::redis {
 namespace {
 
 constexpr Duration kPauseAfterRefusal = std::chrono::seconds(10);
+constexpr uint64_t kDefaultRewriteMinSize = 64 * kMiB;
 
 std::string_view info_field(std::string_view info, std::string_view name) {
   while (!info.empty()) {
@@ -27,7 +28,7 @@ Result<> Durability::refresh(Connection& connection, Duration age) {
   std::vector<Command> questions;
   if (asks_config) {
     questions.push_back({"CONFIG", "GET", "appendonly", "appendfsync", "no-appendfsync-on-rewrite",
-                         "maxmemory", "maxmemory-policy"});
+                         "auto-aof-rewrite-min-size", "maxmemory", "maxmemory-policy"});
   }
   if (asks_info) questions.push_back({"INFO", "persistence", "memory"});
   if (questions.empty()) return {};
@@ -57,7 +58,15 @@ void Durability::take_info(std::string_view text) {
   settings_.emplace("maxmemory-policy", info_field(text, "maxmemory_policy"));
   const bool is_rewriting =
       info_field(text, "aof_rewrite_in_progress") == "1" || info_field(text, "aof_rewrite_scheduled") == "1";
-  awaits_first_file_ = setting("appendonly") == "no" || (awaits_first_file_ && is_rewriting);
+  awaits_first_file_ = setting("appendonly") == "no" ||
+                       (is_rewriting && awaits_first_file_.value_or(may_be_first_file(text)));
+}
+
+// A server that started empty has no base size either, but does not rewrite by itself while its file is small.
+bool Durability::may_be_first_file(std::string_view info) const {
+  return info_field(info, "aof_base_size") == "0" &&
+         parse_decimal(info_field(info, "aof_current_size")).value_or(0) <=
+             parse_decimal(setting("auto-aof-rewrite-min-size")).value_or(kDefaultRewriteMinSize);
 }
 
 std::string_view Durability::setting(std::string_view name) const {
@@ -71,7 +80,7 @@ ipc::SyncDefect Durability::sync_defect() const {
   if (const std::string_view policy = setting("appendfsync"); !policy.empty() && policy != "always")
     return late_sync;
   if (setting("no-appendfsync-on-rewrite") == "yes") return no_sync_on_rewrite;
-  return awaits_first_file_ ? first_file : none;
+  return awaits_first_file_.value_or(false) ? first_file : none;
 }
 
 std::string Durability::sync_warning() const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 
 #include "ipc/job_sync_defect.h"
 #include "jobs/redis/connection.h"
@@ -21,13 +22,15 @@ class Durability {
  private:
   void take_info(std::string_view text);
   void take_config(std::span<const Value> pairs);
+  bool may_be_first_file(std::string_view info) const;
   // Empty if the server would not say.
   std::string_view setting(std::string_view name) const;
   std::string sync_warning() const;
 
   std::map<std::string, std::string, std::less<>> settings_;  // by their names in redis.conf
   // From when the append-only file is seen to be off, until the rewrite that makes its first one has ended.
-  bool awaits_first_file_ = false;
+  // Empty until the first answer, when a rewrite that is under way has to be judged by its sizes.
+  std::optional<bool> awaits_first_file_;
   Instant asked_at_;
   // A server logs each command that it refuses, so those are asked less often.
   Instant info_refused_until_;

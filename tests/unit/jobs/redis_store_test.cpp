@@ -172,6 +172,17 @@ TEST_F(RedisStore, TakesJobsOnlyWhileTheServerSyncsThem) {
   EXPECT_EQ(one(random_job()).outcome, Outcome::ok);
 }
 
+TEST_F(RedisStore, RefusesJobsIfItConnectsDuringTheFirstFile) {
+  submit();
+  rules_.is_durable = true;
+  server_.ask({"CONFIG", "SET", "rdb-key-save-delay", "100000000"});
+  server_.ask({"CONFIG", "SET", "appendonly", "yes", "appendfsync", "always"});
+  SetUp();
+  EXPECT_EQ(one(random_job()).outcome, Outcome::not_durable);
+  EXPECT_EQ(store_->sync_defect(), ipc::SyncDefect::first_file);
+  server_.ask({"CONFIG", "SET", "appendonly", "no"});
+}
+
 TEST_F(RedisStore, GoesByWhateverTheServerMayTell) {
   rules_.is_durable = true;
   server_.ask({"CONFIG", "SET", "maxmemory", "1gb", "maxmemory-policy", "allkeys-lru"});

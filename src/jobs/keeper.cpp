@@ -100,14 +100,18 @@ void Keeper::open() {
 }
 
 void Keeper::on_opened(const Result<>& opened) {
-  if (!opened && opened.error().code == EWOULDBLOCK) {
+  if (opened || opened.error().code != EWOULDBLOCK) {
+    locked_since_.reset();
+  } else {
     locked_since_ = locked_since_.value_or(loop_.unpaused_now());
-    if (loop_.unpaused_now() < *locked_since_ + kLockPatience) return loop_.arm(reopen_, kLockPoll);
+    if (loop_.unpaused_now() < *locked_since_ + kLockPatience) {
+      loop_.arm(reopen_, kLockPoll);
+      return on_change_();
+    }
   }
   if (!opened) return fail(opened.error());
   is_open_ = true;
   failure_.reset();
-  locked_since_.reset();
   on_change_();
 }
 

@@ -14,7 +14,8 @@ class Keeper : Pinned {
   // Called on that thread.
   using Open = std::function<Result<StorePtr>()>;
 
-  // `on_change` comes when the store has opened, failed or closed. It may not destroy the keeper.
+  // `on_change` comes when the store has opened, failed or closed, and each time that it is found locked.
+  // It may not destroy the keeper.
   Keeper(io::Loop& loop, std::string queue, Open open, Callback on_change);
 
   void set_rules(const Rules& rules) { rules_ = rules; }
@@ -24,6 +25,8 @@ class Keeper : Pinned {
   void close();
 
   bool is_open() const { return is_open_; }
+  // Another process had the store at the last try.
+  bool is_locked_out() const { return locked_since_.has_value(); }
   ipc::SyncDefect sync_defect() const { return sync_defect_; }
   bool is_closing() const { return is_closing_; }
   // And every operation has had its answer.

@@ -58,6 +58,10 @@ bool LocalDesk::has_open_store() const {
          std::ranges::any_of(retired_, [](const auto& queue) { return !queue->keeper().is_closed(); });
 }
 
+bool LocalDesk::is_locked_out() const {
+  return std::ranges::any_of(current_, [](const auto& entry) { return entry.second->keeper().is_locked_out(); });
+}
+
 void LocalDesk::retire_all() {
   for (auto& [name, queue] : std::exchange(current_, {})) {
     queue->retire();

@@ -9,7 +9,7 @@ namespace proxyd::jobs {
 // The runner's desk: every queue of its config, and those of earlier configs that still have attempts.
 class LocalDesk final : Pinned, public Desk {
  public:
-  // `on_change` comes from the loop when it may have become idle or closed.
+  // `on_change` comes from the loop when it may have become idle, closed or locked out.
   LocalDesk(backend::Means& means, ipc::Member& member, Callback on_change);
 
   void perform(std::string_view queue, Operation operation, Done done) override;
@@ -26,6 +26,8 @@ class LocalDesk final : Pinned, public Desk {
   size_t in_flight() const;
   bool is_idle() const;
   bool has_open_store() const;
+  // Another process has the store of a current queue.
+  bool is_locked_out() const;
 
  private:
   using Queues = std::vector<std::unique_ptr<Queue>>;

@@ -21,7 +21,7 @@ struct Whereabouts {
 // One queue in one store: it keeps the store tended, its figures shown and its jobs delivered.
 class Queue : Pinned {
  public:
-  // `on_change` comes when it may have become idle or closed, and may not destroy it.
+  // `on_change` comes when it may have become idle, closed or locked out, and may not destroy it.
   Queue(backend::Means& means, Whereabouts where, const os::SharedFd& jobs_dir,
         std::shared_ptr<ipc::JobLedger> ledger, Callback on_change);
 

@@ -65,7 +65,11 @@ void Runner::keep_door_as_orphan() {
   door_outside_ = nullptr;
   door_relay_.emplace(loop_, door_inside_, Callback::to<&Runner::review>(this));
   if (jobs_dir_)
-    store_handoff_.emplace(loop_, *jobs_dir_, std::bind_front(&Runner::hand_over_to_daemon, this));
+    store_handoff_.emplace(loop_, jobs_dir_, std::bind_front(&Runner::hand_over_to_daemon, this));
+}
+
+void Runner::claim_stores() {
+  if (jobs_dir_ && door_outside_) StoreHandoff::claim(*jobs_dir_, *door_outside_);
 }
 
 void Runner::hand_over_to_daemon(os::SharedFd door_outside) {
@@ -91,7 +95,6 @@ void Runner::obey(const order::Commit& /*order*/) {
   backend_threads_.set_limits({threads.min, threads.max, threads.queue});
   desk_->apply(pools_, given.jobs_dir);
   registry_.forget_closed();
-  if (given.jobs_dir && given.door_outside) StoreHandoff::claim(*given.jobs_dir, *given.door_outside);
   jobs_dir_ = given.jobs_dir;
   if (!server_ && given.door_inside) {
     door_outside_ = given.door_outside;
@@ -99,6 +102,7 @@ void Runner::obey(const order::Commit& /*order*/) {
     server_.emplace(loop_, given.door_inside, *desk_);
     has_door_ = true;
   }
+  claim_stores();
   preparation_.reset();
   tell(notice::Committed{});
 }
@@ -160,6 +164,8 @@ void Runner::leave_door() {
 }
 
 void Runner::review() {
+  // The runner that has the store may have been late to learn that its master has died.
+  if (desk_->is_locked_out()) claim_stores();
   const bool has_callers = door_relay_ && !door_relay_->is_deserted();
   if (phase_ == Phase::serving && door_relay_ && !has_callers && desk_->is_idle()) return stop();
   if (phase_ == Phase::serving) return resign_if_unneeded();

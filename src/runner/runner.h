@@ -44,6 +44,7 @@ class Runner final : Pinned, control::ChannelHandler {
   void obey(const control::order::SpoolDir& /*order*/) {}  // only a worker asks for one
 
   void keep_door_as_orphan();
+  void claim_stores();
   void hand_over_to_daemon(os::SharedFd door_outside);
   void stop() { obey(control::order::Stop{}); }
   void leave_door();

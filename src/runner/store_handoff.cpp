@@ -1,29 +1,20 @@
 #include "runner/store_handoff.h"
 
 #include <sys/stat.h>
-#include <sys/un.h>
 
 #include <array>
 
 #include "base/text.h"
 #include "os/socket_pair.h"
-#include "os/unix_socket.h"
 #include "telemetry/log.h"
 
 namespace proxyd::runner {
 namespace {
 
-std::optional<os::SocketAddress> handoff_address(const os::Fd& jobs_dir) {
-  struct stat folder {};
-  if (::fstat(jobs_dir.get(), &folder) != 0) return std::nullopt;
-  const std::string name = concat("proxyd-jobs-", folder.st_dev, '-', folder.st_ino);
-  sockaddr_un address{.sun_family = AF_UNIX};
-  const size_t size = name.copy(&address.sun_path[1], sizeof address.sun_path - 1);
-  return os::SocketAddress(reinterpret_cast<const sockaddr*>(&address),
-                           static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + size));
+// The folder's own path may be too long for a socket's address.
+std::string handoff_path(const os::Fd& jobs_dir) {
+  return concat("/proc/self/fd/", jobs_dir.get(), "/runner.sock");
 }
-
-os::Fd handoff_socket() { return os::Fd(::socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)); }
 
 bool is_of_own_user(const os::Fd& socket) {
   const auto peer = os::peer_credentials(socket.get());
@@ -33,17 +24,23 @@ bool is_of_own_user(const os::Fd& socket) {
 }  // namespace
 
 void StoreHandoff::claim(const os::Fd& jobs_dir, const os::Fd& door_outside) {
-  const auto address = handoff_address(jobs_dir);
-  const os::Fd socket = handoff_socket();
-  if (address && ::connect(socket.get(), address->get(), address->size()) == 0 && is_of_own_user(socket))
-    os::send_descriptors(socket.get(), std::array{door_outside.get()});
+  const Result<os::Fd> socket = os::connect_to_path(handoff_path(jobs_dir));
+  if (socket && is_of_own_user(*socket)) os::send_descriptors(socket->get(), std::array{door_outside.get()});
 }
 
-StoreHandoff::StoreHandoff(io::Loop& loop, const os::Fd& jobs_dir, OnClaimed on_claimed)
-    : loop_(loop), on_claimed_(std::move(on_claimed)), listener_(handoff_socket()) {
-  const auto address = handoff_address(jobs_dir);
-  if (address && ::bind(listener_.get(), address->get(), address->size()) == 0 &&
+StoreHandoff::StoreHandoff(io::Loop& loop, os::SharedFd jobs_dir, OnClaimed on_claimed)
+    : loop_(loop),
+      jobs_dir_(std::move(jobs_dir)),
+      on_claimed_(std::move(on_claimed)),
+      listener_(::socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)) {
+  const std::string path = handoff_path(*jobs_dir_);
+  const auto address = os::SocketAddress::from_path(path);
+  ::unlink(path.c_str());  // a runner that was killed leaves it behind
+  // The file takes the socket's mode. The umask cannot be borrowed, since this process has threads.
+  if (address && ::fchmod(listener_.get(), 0600) == 0 &&
+      ::bind(listener_.get(), address->get(), address->size()) == 0 &&
       ::listen(listener_.get(), SOMAXCONN) == 0) {
+    file_.emplace(path);
     acceptor_ = loop_.accept(listener_.get(), *this);
     acceptor_->resume();
   } else {
@@ -73,6 +70,7 @@ void StoreHandoff::receive_door() {
   claimant_.reset();
   if (received.descriptors.empty()) return;
   // The name is freed for the new runner, whose master may die too.
+  file_.reset();
   acceptor_.reset();
   listener_.reset();
   on_claimed_(os::share(std::move(received.descriptors.front())));

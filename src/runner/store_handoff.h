@@ -2,15 +2,17 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "io/loop.h"
 #include "os/shared_fd.h"
+#include "os/unix_socket.h"
 
 namespace proxyd::runner {
 
-// How a runner whose master has died learns that a new daemon wants its SQLite stores. It listens on an
-// abstract socket that is named after the jobs folder, and the new runner sends its own door there. Each side
-// talks only to a process of its own user, which could open the stores anyway.
+// How a runner whose master has died learns that a new daemon wants its SQLite stores. It listens on a socket
+// in the jobs folder, and the new runner sends its own door there. So each side talks only to a process that
+// could open the stores anyway.
 class StoreHandoff final : Pinned, io::AcceptHandler {
  public:
   using OnClaimed = std::function<void(os::SharedFd door_outside)>;
@@ -19,7 +21,7 @@ class StoreHandoff final : Pinned, io::AcceptHandler {
   static void claim(const os::Fd& jobs_dir, const os::Fd& door_outside);
 
   // `on_claimed` comes at most once. If the socket cannot be had, a new runner waits for this one to exit.
-  StoreHandoff(io::Loop& loop, const os::Fd& jobs_dir, OnClaimed on_claimed);
+  StoreHandoff(io::Loop& loop, os::SharedFd jobs_dir, OnClaimed on_claimed);
   ~StoreHandoff() = default;
 
  private:
@@ -28,8 +30,10 @@ class StoreHandoff final : Pinned, io::AcceptHandler {
   void receive_door();
 
   io::Loop& loop_;
+  os::SharedFd jobs_dir_;  // the path of `file_` goes through it
   OnClaimed on_claimed_;
   os::Fd listener_;
+  std::optional<os::OwnedFile> file_;
   std::unique_ptr<io::Acceptor> acceptor_;
   os::Fd claimant_;
   std::unique_ptr<io::Watcher> watcher_;

@@ -189,6 +189,27 @@ def test_deliveries_and_submissions_are_recorded(start_daemon, backend, gate, ki
     assert len(backend.requests) == 3 + restart_at_once
 
 
+def test_a_handoff_socket_that_comes_late_is_still_found(start_daemon, backend, gate, kill_master, folder):
+    state = folder / ("long" * 30)
+    daemon = start_daemon(jobs_config(backend.address, {"visibility_timeout": "1h"}, state_dir=str(state)))
+    job = submit(daemon, target="/held")
+    backend.wait_for_requests()
+    handoff = state / "jobs/runner.sock"
+    handoff.touch()  # As a runner that was killed leaves it.
+    wait_for_orphans = kill_master(daemon)
+    daemon.wait_for_log("this job runner has lost its master")
+    assert handoff.is_socket() and handoff.stat().st_mode & 0o777 == 0o600
+    hidden = handoff.rename(state / "jobs/hidden")
+    daemon.start()
+    wait_until(lambda: (daemon.status()["runner"] or {}).get("generation"), "the new runner to commit")
+    hidden.rename(handoff)
+    submit(daemon)
+    assert not handoff.exists()
+    gate.open()
+    wait_for_orphans()
+    assert wait_for_state(daemon, job, "done")["attempts"] == 1
+
+
 def test_a_death_between_two_runners_leaves_one_to_record(start_daemon, backend, gate, kill_master):
     daemon = start_daemon(jobs_config(backend.address, {"visibility_timeout": "1h"}))
     job = submit(daemon, target="/held")

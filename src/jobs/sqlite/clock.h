@@ -5,8 +5,8 @@
 
 namespace proxyd::jobs::sqlite {
 
-// The time of each batch. If the system's clock has gone back, even while the store was closed, this moves
-// every deadline back with it, so that no backoff or lease lasts longer than it was meant to.
+// The time of each batch. If the system's clock has gone back, this moves every deadline back with it. Of a
+// step while the store was closed, it sees only what leads back past the time that a deadline was last set.
 class Clock {
  public:
   explicit Clock(Database& database) : database_(database) {}

@@ -46,14 +46,6 @@ void Download::compress(const config::Compress& settings, const http::RequestHea
   compress::mark_as_encoded(head, coding);
 }
 
-void Download::allow_overdraft(ByteSize size) {
-  net::SpoolCharge charge = spool_.charge();
-  charge.limit.bytes += size.bytes;
-  charge.download_limit.bytes += size.bytes;
-  spool_.charge_to(charge);
-  has_overdraft_ = true;
-}
-
 size_t Download::credit(size_t wanted) {
   if (!spool_.has_room()) return 0;
   wanted = std::min(wanted, store_.memory().piece_size());

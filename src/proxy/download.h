@@ -23,10 +23,6 @@ class Download {
         trailers_(arena) {}
 
   void charge_to(const net::SpoolCharge& charge) { spool_.charge_to(charge); }
-  // For a body that must not be held to the client's pace, because its source is shared with other clients.
-  // It may pass the client's share of the spool by so much, and is cut off beyond that.
-  void allow_overdraft(ByteSize size);
-  bool is_overdrawn() const { return has_overdraft_ && spool_.write_error() == net::kOverClientsShare; }
   // From here on, the producer goes at the client's speed.
   void stop_spooling();
 
@@ -46,8 +42,6 @@ class Download {
 
   uint64_t bytes_sent() const { return sent_; }
   net::Spool& spool() { return spool_; }
-  // Its source is shared with other clients, and has to wait for this one.
-  bool holds_up_source() const { return has_overdraft_ && !spool_.has_room(); }
 
  private:
   void deliver(Slice bytes);
@@ -62,7 +56,6 @@ class Download {
   http::Fields trailers_;
   uint64_t sent_ = 0;
   bool spooling_ = true;
-  bool has_overdraft_ = false;
   bool end_is_waiting_ = false;
 };
 

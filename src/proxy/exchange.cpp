@@ -140,11 +140,7 @@ void Exchange::begin_response(http::ResponseHead& head) {
   client_.send_head(head);
 }
 
-size_t Exchange::credit(size_t wanted) {
-  const size_t room = download_.credit(wanted);
-  if (room == 0 && download_.is_overdrawn()) fail(kOverSpoolShare);
-  return room;
-}
+size_t Exchange::credit(size_t wanted) { return download_.credit(wanted); }
 
 void Exchange::send_end(const http::Fields& trailers) {
   promised_bytes_ = 0;
@@ -174,9 +170,7 @@ void Exchange::on_left_waiting() {
     status_ = kClientLeft.status;
 }
 
-bool Exchange::holds_up_others() const {
-  return download_.holds_up_source() || (responder_ && responder_->holds_up_others());
-}
+bool Exchange::holds_up_others() const { return responder_ && responder_->holds_up_others(); }
 
 // A response that has already failed may still be waiting for its client to take the last bytes sent.
 void Exchange::give_way() { phase_ == Phase::closing ? client_.abort(kPausedTooLong) : fail(kPausedTooLong); }

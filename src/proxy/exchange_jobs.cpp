@@ -31,8 +31,6 @@ std::optional<jobs::TicketRequest> Exchange::find_tickets(const routing::Questio
 
 void Exchange::serve_tickets(jobs::TicketRequest tickets) {
   queue_ = tickets.queues.front();
-  const auto largest_result = [](const config::JobQueue* queue) { return queue->max_result.bytes; };
-  download_.allow_overdraft(std::ranges::max(tickets.queues, {}, largest_result)->max_result);
   await(jobs::make_ticket_responder(context_.job_links, *this, std::move(tickets)));
 }
 

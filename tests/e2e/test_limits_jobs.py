@@ -50,14 +50,14 @@ def ask_without_reading(daemon, target, count):
     return [daemon.connect(receive_buffer=4096).begin("GET", target) for _ in range(count)]
 
 
-def test_results_past_a_clients_spool_are_cut_off_and_hold_up_nobody(start_with_result):
+def test_results_past_a_clients_spool_go_at_its_pace_and_hold_up_nobody(start_with_result):
     small_share = {"exempt": [], "spool": "1MiB"}
     daemon, target = start_with_result(clients={"io_timeout": "10m", "per_ip": small_share})
-    ask_without_reading(daemon, target, 1)
-    wait_until(lambda: daemon.spool_bytes() > len(RESULT) - (1 << 20), "one result to pass the share")
-    ask_without_reading(daemon, target, 12)
-    daemon.wait_for_log(r"per_ip\.spool")
+    readers = [daemon.connect(receive_buffer=65536).begin("GET", target) for _ in range(12)]
+    wait_until(lambda: all(reader.has_input() for reader in readers), "their results to begin")
     assert daemon.connect(source="127.0.0.2").get(target).body == RESULT
+    assert daemon.spool_bytes() < len(RESULT)
+    assert all(reader.read_response().body == RESULT for reader in readers)
 
 
 def test_results_that_wait_for_their_readers_hold_up_no_submission(start_with_result):

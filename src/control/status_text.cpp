@@ -72,9 +72,9 @@ std::string describe_job_queues(const Json& list) {
       state = "refusing";
       refusals += concat(queue["name"].text(), ": new jobs get 503, since ", cause.text(), '\n');
     }
-    rows.push_back({queue["name"].text(), queue["store"].text(), state,
-                    count_of(queue["depth"]), age_of(queue["oldest_age_ms"]), count_of(queue["running"]),
-                    count_of(queue["dead"]), count_of(queue["bytes"]), count_of(queue["consumers"])});
+    rows.push_back({queue["name"].text(), queue["store"].text(), state, count_of(queue["depth"]),
+                    age_of(queue["oldest_age_ms"]), count_of(queue["running"]), count_of(queue["dead"]),
+                    count_of(queue["bytes"]), count_of(queue["consumers"])});
   }
   return concat('\n', tabulate(rows, 3), refusals.empty() ? "" : "\n", refusals);
 }

@@ -60,7 +60,8 @@ Keeper::Keeper(io::Loop& loop, std::string queue, Open open, Callback on_change)
 void Keeper::perform(Operation operation, Desk::Done done) {
   if (is_closing_) return refuse(std::move(done), error_for("its store is closed", Desk::kQueueElsewhere));
   if (failure_) return refuse(std::move(done), *failure_);
-  for (OperationQueue::Waiting& excess : waiting_.push({std::move(operation), std::move(done), loop_.unpaused_now()}))
+  for (OperationQueue::Waiting& excess :
+       waiting_.push({std::move(operation), std::move(done), loop_.unpaused_now()}))
     refuse(std::move(excess.done), error_for("too much is waiting for its store"));
   if (!overdue_.armed()) loop_.arm(overdue_, kLongestWait);
   loop_.defer(step_);

@@ -59,7 +59,8 @@ bool LocalDesk::has_open_store() const {
 }
 
 bool LocalDesk::is_locked_out() const {
-  return std::ranges::any_of(current_, [](const auto& entry) { return entry.second->keeper().is_locked_out(); });
+  return std::ranges::any_of(current_,
+                             [](const auto& entry) { return entry.second->keeper().is_locked_out(); });
 }
 
 void LocalDesk::retire_all() {

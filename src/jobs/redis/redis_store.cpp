@@ -62,7 +62,7 @@ Result<std::vector<Reply>> RedisStore::run(std::span<const Operation> batch, con
   const Result<> asked = durability_.refresh(connection_, promises_sync ? Duration() : kSettingsPeriod);
   if (!asked) return asked.error();
   return promises_sync && sync_defect() != ipc::SyncDefect::none ? run_all_but_submits(batch, rules)
-                                                             : run_all(batch, rules);
+                                                                 : run_all(batch, rules);
 }
 
 Result<std::vector<Reply>> RedisStore::run_all_but_submits(std::span<const Operation> batch,

@@ -1,5 +1,6 @@
 """One address, inside its limits, leaves a job queue to the others."""
 import json
+from signal import SIGHUP
 
 import pytest
 
@@ -103,7 +104,15 @@ def test_a_slow_reader_holds_up_no_new_runner_and_resumes_there(start_with_resul
     result = bytes(range(251)) * 64_000
     daemon, target = start_with_result(result, "auto")
     [reader] = stall_readers(daemon, target, 1, begun=1)
-    daemon.reload({"io": "epoll"})
+    first = daemon.status()["runner"]["pid"]
+    daemon.write_config({"io": "epoll"})
+    daemon.signal(SIGHUP)
+
+    def is_replaced():
+        runner = daemon.status()["runner"]
+        return runner and runner["pid"] != first and runner["generation"]
+
+    wait_until(is_replaced, "the next runner", timeout=25)  # A reader that stalls loses its link after 30 s.
     assert post(daemon, MODEST).status == 202
     assert reader.read_response().body == result
 

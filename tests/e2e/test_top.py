@@ -136,4 +136,4 @@ def test_it_needs_a_terminal(folder):
 def test_a_store_that_refuses_jobs_is_marked(start_daemon, start_redis, open_top):
     queue = {"backend": f"127.0.0.1:{free_port()}", "store": start_redis(appendonly="no").url}
     daemon = start_daemon({"jobs": {"work": queue}, "routes": [{"job": "work"}]})
-    open_top(daemon).wait_for(r"refusing: work.*\n +the server does not persist its data")
+    open_top(daemon.control).wait_for(r"refusing: work.*\n +the server does not persist its data")

@@ -62,8 +62,7 @@ void Durability::take_info(std::string_view text) {
       setting("appendonly") == "no" || (is_rewriting && awaits_first_file_.value_or(may_be_first_file(text)));
 }
 
-// A server that started empty has no base size either, but does not rewrite by itself while its file is
-// small.
+// A server that started empty has no base size either, but it rewrites by itself only a large file.
 bool Durability::may_be_first_file(std::string_view info) const {
   return info_field(info, "aof_base_size") == "0" &&
          parse_decimal(info_field(info, "aof_current_size")).value_or(0) <=

@@ -198,7 +198,7 @@ TEST_F(RedisStore, GoesByWhateverTheServerMayTell) {
   EXPECT_EQ(submit_without("-config|get", "-info"), Outcome::ok);
   EXPECT_TRUE(warns("cannot tell whether the server persists"));
   server_.ask({"CONFIG", "SET", "appendonly", "yes"});
-  EXPECT_EQ(submit_without("-config|get", "+info"), Outcome::ok);
+  wait_until([&] { return submit_without("-config|get", "+info") == Outcome::ok; });
   EXPECT_TRUE(warns("CONFIG is forbidden"));
 }
 

@@ -105,8 +105,9 @@ TEST_P(StoreContract, AnswersThatComeLaterCostOthersNeitherRoomNorTheirAnswers) 
 
 TEST_P(StoreContract, ClientsPastTheirSharesHaveMaxStoreBetweenThem) {
   rules_.max_store = ByteSize{40'000};
-  const std::array jobs{job_from(kGreedy), job_from(kGreedy), job_from(1), job_from(1), job_from(kModest)};
-  for (const op::Submit& job : jobs) one(job);
+  std::vector<op::Submit> jobs;
+  for (const ClientKey client : {kGreedy, kGreedy, ClientKey{1}, ClientKey{1}, kModest})
+    one(jobs.emplace_back(job_counting(kJobOverhead, client)));
   one(op::Lease{kLease, 5});
   const auto kept_of = [&](size_t index, uint64_t bytes) {
     one(answer_of(bytes, jobs.at(index).id));

@@ -281,6 +281,7 @@ void Call::on_answered_early(const http::Fields& trailers) {
 }
 
 void Call::on_answered(io::SocketPtr reusable, const http::Fields& trailers) {
+  pool_->board().note_whole_response(server_->id, loop_.now());
   if (stream_ == nullptr) return finish();
   if (reusable) keep_connection(std::move(reusable));
   attempt_.reset();

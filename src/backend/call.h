@@ -154,12 +154,12 @@ class Call final : public http::Responder,
   bool half_closed_ = false;
   bool answer_began_ = false;
   bool awaits_body_ = false;     // from the client
-  bool has_failed_ = false;      // in any attempt, through the server's doing
   bool response_ended_ = false;  // at the stream, though the attempt is still sending
   bool spent_budget_ = false;
   bool awaits_backlog_ = false;
   bool pausing_ = false;  // while a sole server restarts; it keeps its slot, so the others queue in order
   uint32_t retries_left_;
+  balance::ServerId last_to_fail_;  // through its own doing
   limits::Permit permit_;
   std::unique_ptr<http::BodySource> released_body_;  // an orphan's
   std::optional<Instant> delivered_at_;  // when the server's kernel was first seen to have all of that

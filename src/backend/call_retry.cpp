@@ -136,7 +136,8 @@ void Call::report_error(const Failure& failure) {
                             {.type = failure.fault.error,
                              .cause = faults::describe(failure.fault),
                              .was_sent = may_have_been_seen(failure),
-                             .is_repeat = std::exchange(has_failed_, true)},
+                             .is_repeat = std::exchange(last_to_fail_, server_->id) == server_->id,
+                             .was_cut_off = answer_began_},
                             loop_.now());
 }
 

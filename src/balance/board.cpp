@@ -99,13 +99,19 @@ void Board::report_success(ServerId server, Instant began, Instant now) {
   Dispatcher dispatcher = lock(now);
   Server* found = shared_.servers.find(server);
   if (found == nullptr) return;
-  found->recent_failures.forgive();
+  found->recent_failures.note_head(dispatcher.now());
   if (!found->is_ejected(dispatcher.now())) return found->forgive();
   if (began < found->ejected_at) return;
   dispatcher.change([&] {
     found->ejected_until = {};
     found->forgive();
   });
+}
+
+void Board::note_whole_response(ServerId server, Instant now) {
+  if (server.index >= kMostServers || !shared_.servers[server.index].recent_failures.any()) return;
+  const Dispatcher dispatcher = lock(now);
+  if (Server* found = shared_.servers.find(server)) found->recent_failures.note_whole_response();
 }
 
 void Board::note_error(ServerId server, const FailedAttempt& attempt, Instant now) {

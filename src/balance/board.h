@@ -36,8 +36,9 @@ using FairKey = uint32_t;
 struct FailedAttempt {
   std::string_view type;  // as in Proxy-Status
   std::string_view cause;
-  bool was_sent = false;   // so the request itself may be the cause
-  bool is_repeat = false;  // an earlier attempt of this request has failed too
+  bool was_sent = false;     // so the request itself may be the cause
+  bool is_repeat = false;    // an earlier attempt of this request has failed at this server too
+  bool was_cut_off = false;  // after the response's head
 };
 
 struct LastError {
@@ -204,7 +205,8 @@ class Board : Pinned {
   // For passive ejection. A success takes no lock unless it ends a run of failures. It ends an ejection too,
   // unless its attempt `began` before that did.
   void report_success(ServerId server, Instant began, Instant now);
-  // For ServerInfo::failing and last_error. It ejects nothing.
+  // These two are for ServerInfo::failing and last_error. They eject nothing.
+  void note_whole_response(ServerId server, Instant now);
   void note_error(ServerId server, const FailedAttempt& attempt, Instant now);
   // How long the server is now ejected for; zero if this did not eject it.
   Duration report_failure(ServerId server, Instant now);

@@ -19,9 +19,21 @@ void RecentFailures::note_answer(Instant now) {
     answered_at_.store(now, std::memory_order_relaxed);
 }
 
+void RecentFailures::note_head(Instant now) {
+  if (!cuts_off_) return forgive();
+  if (head_at_ == Instant()) head_at_ = now;
+}
+
+void RecentFailures::note_whole_response() {
+  if (cuts_off_) forgive();
+}
+
 void RecentFailures::note_failed_attempt(const FailedAttempt& attempt, Instant now) {
   set_error(attempt.type, attempt.cause, now);
   cannot_connect_ = !attempt.was_sent;
+  cuts_off_ = attempt.was_cut_off;
+  head_at_ = {};
+  if (!any()) run_began_ = now;
   if (!attempt.is_repeat || !any()) ++requests_;
 }
 
@@ -35,7 +47,7 @@ void RecentFailures::note_passed_check() {
 }
 
 void RecentFailures::forgive() {
-  cannot_connect_ = false;
+  cannot_connect_ = cuts_off_ = false;
   publish(requests_, 0U);
 }
 
@@ -46,6 +58,11 @@ void RecentFailures::reset() {
 
 bool RecentFailures::is_failing(Instant now) const {
   if (!any()) return false;
+  if (cuts_off_) {
+    // A live response may never be whole, so one that has lasted a while counts.
+    const bool is_streaming = head_at_ != Instant() && now - head_at_ >= kRecentAnswer;
+    return requests_ > 1 && now - run_began_ >= kRecentAnswer && !is_streaming;
+  }
   const Instant answered_at = answered_at_;
   return cannot_connect_ || answered_at == Instant() || (requests_ > 1 && now - answered_at >= kRecentAnswer);
 }

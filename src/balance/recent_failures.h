@@ -16,6 +16,9 @@ class RecentFailures {
   bool any() const { return requests_ > 0; }
   void note_answer(Instant now);
 
+  // A head ends a run of failures, unless those came after heads too. Then it takes a whole response.
+  void note_head(Instant now);
+  void note_whole_response();
   void note_failed_attempt(const FailedAttempt& attempt, Instant now);
   void note_failed_check(std::string_view cause, Instant now);
   void note_passed_check();
@@ -33,6 +36,9 @@ class RecentFailures {
   std::atomic<uint32_t> requests_;  // that have failed in a row
   std::atomic<Instant> answered_at_;
   bool cannot_connect_;
+  bool cuts_off_;      // the last failure came in mid-response
+  Instant run_began_;  // with the first of `requests_`
+  Instant head_at_;    // of the first head since the last failure
   Instant failed_at_;
   BoundedText<46> type_;
   ShortText cause_;

@@ -2,7 +2,7 @@
 import re
 
 import pytest
-from harness import echo, free_port, replies, response, wait_until
+from harness import echo, free_port, replies, request, response, wait_until
 
 
 def serve(start_daemon, address, **backend):
@@ -53,6 +53,29 @@ def test_one_request_that_fails_does_not_make_its_server_failing(start_backend, 
     assert server_of(daemon)["state"] == "up"
     assert daemon.get("/poison").status == 502
     wait_until(lambda: server_of(daemon)["state"] == "failing", "a second without an answer")
+
+
+def test_a_server_that_cuts_off_every_response_is_failing(start_backend, start_daemon):
+    def cut_off(peer, seen):
+        if seen.target == "/whole":
+            return echo(peer, seen)
+        peer.send(response(b"0123456789")[:-5])
+        peer.close()
+
+    daemon = serve(start_daemon, start_backend(cut_off).address)
+    for _ in range(2):
+        daemon.connect().send(request()).read_to_end()
+    wait_until(lambda: server_of(daemon)["state"] == "failing", "a second without a whole response")
+    assert daemon.get("/whole").status == 200
+    assert server_of(daemon)["state"] == "up"
+
+
+def test_a_backup_that_fails_every_retry_is_failing(start_backend, start_daemon):
+    backend = start_backend(lambda peer, seen: peer.close() if seen.target == "/drop" else echo(peer, seen))
+    servers = [f"127.0.0.1:{free_port()}", {"address": backend.address, "backup": True}]
+    daemon = serve(start_daemon, None, servers=servers, retries=1, eject={"failures": "off"})
+    assert [daemon.get(path).status for path in ("/", "/drop", "/drop")] == [200, 502, 502]
+    wait_until(lambda: daemon.backends()[0]["servers"][1]["state"] == "failing", "a second without an answer")
 
 
 @pytest.mark.parametrize("status, has_hint", [(400, True), (421, True), (500, False)])

@@ -44,6 +44,24 @@ TEST_F(Failing, ManyRequestsAreNotEnoughWhileOthersAreAnswered) {
   }
 }
 
+TEST_F(Failing, ResponsesThatAreCutOffCountUntilOneIsWholeOrLasts) {
+  const auto cut_off_twice = [this] {
+    for (int count = 0; count < 2; ++count) {
+      answer();
+      board(1).note_error(server(1).id, {.was_sent = true, .was_cut_off = true}, now);
+      now += 1s;
+    }
+    answer();
+  };
+  cut_off_twice();
+  EXPECT_TRUE(server(1).failing);
+  board(2).note_whole_response(server(1).id, now);
+  EXPECT_FALSE(server(1).failing);
+  cut_off_twice();
+  now += 1s;
+  EXPECT_FALSE(server(1).failing);
+}
+
 TEST_F(Failing, ChecksCountBeforeTheyTakeTheServerOut) {
   board().report_check(server(1).id, false, 3, now, "status 500");
   EXPECT_TRUE(server(1).failing && server(1).healthy);

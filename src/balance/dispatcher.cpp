@@ -99,8 +99,12 @@ bool Dispatcher::make_room(const Wish& wish, State state) {
   }
   if (board_.queue.size() > 0 || board_.queue.lines_for(wish) == nullptr) return false;
   // With `queue.size: 0` there is no place to take. So one request may wait all the same, while another key
-  // holds most of the slots and asks for more.
-  if (!holds_most_slots(wish.fair_key)) return holds_most_slots(board_.greedy_key);
+  // holds most of the slots, and either asks for more or has one to spare.
+  if (!holds_most_slots(wish.fair_key)) {
+    const std::optional<FairKey> holder = board_.holders.largest();
+    return holds_most_slots(board_.greedy_key) ||
+           (holder && holds_most_slots(*holder) && board_.holders.outweighs(*holder, wish.fair_key));
+  }
   board_.greedy_key = wish.fair_key;
   return false;
 }
@@ -193,7 +197,7 @@ std::optional<SlotClaim> Dispatcher::slot_to_reclaim() {
   const RecordIndex index = board_.queue.waiting_behind(*holder, since, queue_context());
   if (index == 0) return std::nullopt;
   const Record& waiter = records_[index];
-  if (board_.holders.held_by(*holder) < board_.holders.held_by(waiter.wish.fair_key) + 2) return std::nullopt;
+  if (!board_.holders.outweighs(*holder, waiter.wish.fair_key)) return std::nullopt;
   SlotClaim claim{*holder, since};
   for (const uint8_t server : board_.servers.listed())
     claim.servers[server] = board_.servers[server].in_use() == settings().slots && can_go_to(server, waiter);

@@ -58,7 +58,9 @@ class Dispatcher : Pinned {
   };
 
   const Settings& settings() const { return board_.plan.settings(); }
-  Queue::Context queue_context() const { return {records_, board_.holders, settings().order, now_}; }
+  Queue::Context queue_context() const {
+    return {records_, board_.holders, settings().order, settings().queue_timeout, now_};
+  }
   Choice choose_for(const Wish& wish);
   bool must_await_primary(const Wish& wish);
   bool can_go_to(uint32_t server, const Record& record);

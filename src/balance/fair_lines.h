@@ -3,11 +3,13 @@
 #include <array>
 
 #include "balance/overload_detector.h"
-#include "balance/slot_holders.h"
+#include "balance/queue_context.h"
+#include "balance/recent_leavers.h"
 
 namespace proxyd::balance {
 
 // The waiters of one priority, in a line for each key. The lines take turns, and each is served oldest first.
+// A long line among many short ones would run out of time that way, so its overdue waiters get extra turns.
 //
 // Under overload, a waiter in the middle of its patience would leave before its answer came. So the newest go
 // first, except that those who have outlasted the ones that leave go before them. One key's losses change the
@@ -26,17 +28,16 @@ class FairLines {
   void clear();
 
   // Who should have the next grant, or none. `arrivals` has the same waiters, oldest first.
-  RecordIndex next(Records& records, const IndexList& arrivals, const SlotHolders& holders,
-                   const RecordFilter& can_go, Instant now);
+  RecordIndex next(const IndexList& arrivals, const RecordFilter& can_go, const QueueContext& context);
   // Before a waiter that has been granted is removed.
   void note_turn(const Record& record, Instant now);
-  void note_departure(FairKey key, Duration waited, uint32_t turns_at_arrival, Instant now);
+  void note_departure(const Record& record, Duration waited, uint32_t turns_at_arrival, Instant now);
   void note_timeout(FairKey key, Duration waited, uint32_t turns_at_arrival, Instant now);
 
   // Whom the longest line would serve last.
-  RecordIndex last_of_longest(Records& records, Instant now) const;
+  RecordIndex last_of_longest(const QueueContext& context) const;
   // The same, of the key that holds most places and slots, if that is at least two more than `key` holds.
-  RecordIndex giving_way_to(FairKey key, Records& records, const SlotHolders& holders, Instant now) const;
+  RecordIndex giving_way_to(FairKey key, const QueueContext& context) const;
 
   // The oldest waiter of the first line that is not this key's, if it has had no turn since `since`.
   RecordIndex passed_over(FairKey other_than, Instant since) const;
@@ -56,19 +57,24 @@ class FairLines {
 
   Index line_of(const Record& record) const;
   Duration crowd_patience(Instant now) const { return crowd_.patience(tally_.keys(), now); }
-  bool runs_backward(Index index, const Record& oldest, Instant now) const;
-  RecordIndex next_in(Index index, RecordIndex oldest, Records& records, const RecordFilter& can_go,
-                      Instant now) const;
-  RecordIndex last_in(Index index, Records& records, Instant now) const;
-  RecordIndex next_out_of_turn(Records& records, const IndexList& arrivals, const SlotHolders& holders,
-                               const RecordFilter& can_go, Instant now);
+  bool runs_backward(Index index, const Record& oldest, const QueueContext& context) const;
+  RecordIndex next_in(Index index, RecordIndex oldest, const RecordFilter& can_go,
+                      const QueueContext& context) const;
+  RecordIndex last_in(Index index, const QueueContext& context) const;
+  RecordIndex next_in_turn(const IndexList& arrivals, const RecordFilter& can_go,
+                           const QueueContext& context);
+  RecordIndex next_out_of_turn(const IndexList& arrivals, const RecordFilter& can_go,
+                               const QueueContext& context);
+  RecordIndex next_overdue(const IndexList& arrivals, const RecordFilter& can_go,
+                           const QueueContext& context);
+  bool must_yield_turn(Index index, const RecordFilter& can_go, const QueueContext& context) const;
   void rotate(Index index, Instant now);
 
   IndexList rotation_;  // of lines; the first has waited longest for its turn
   IndexList recency_;   // of lines; the last has the latest arrival
   uint32_t turns_;
-  std::array<FairKey, 8> last_to_leave_;  // distinct, and the latest first
-  bool served_oldest_last_;               // of the grants that were out of turn
+  RecentLeavers leavers_;
+  bool served_oldest_last_;  // of the grants that were out of turn
   OverloadDetector crowd_;
   Tally tally_;
   std::array<Line, Tally::kIndexes> lines_;  // by the tally's index

@@ -11,6 +11,10 @@ using namespace std::chrono_literals;
 constexpr int32_t kDepartureScore = 8;
 constexpr int32_t kOverloadScore = 8 * kDepartureScore;
 
+// So waste is three lost turns more than one in every sixteen.
+constexpr int32_t kWasteScore = 16;
+constexpr int32_t kMostWasteScore = 3 * kWasteScore;
+
 constexpr Duration kShortestOverload = 1s;
 constexpr Duration kShortestTimeToRetest = 4s;
 
@@ -22,6 +26,16 @@ constexpr int kFallDivisor = 64;
 
 void OverloadDetector::note_turn() {
   if (score_ > 0) --score_;
+  if (waste_score_ > 0) --waste_score_;
+}
+
+// A minority that waits longer than the estimate, and leaves all the same, would pass for callers that stay.
+void OverloadDetector::note_wasted_turn(Duration waited, Instant now) {
+  waste_score_ += kWasteScore;
+  if (waste_score_ < kMostWasteScore) return;
+  waste_score_ = 0;
+  least_patience_ = now < least_patience_until_ ? std::max(least_patience_, waited) : waited;
+  least_patience_until_ = now + std::max(kShortestTimeToRetest, 4 * least_patience_);
 }
 
 // Newest first starves the oldest waiters, so their departures do not prove that it is needed. Only a backlog
@@ -31,6 +45,7 @@ void OverloadDetector::note_departure(const Loss& loss, Instant now) {
     retest_at_ = {};
     score_ = -kOverloadScore;  // the starved are served first, and some of them will leave all the same
   }
+  if (loss.had_slot && now < overloaded_until_ && loss.waited > patience_) note_wasted_turn(loss.waited, now);
   const Duration error = loss.waited - patience_;
   patience_ += score_ <= 0 ? error : error / (error > Duration() ? kRiseDivisor : kFallDivisor);
   score_ = std::min(score_ + kDepartureScore, 2 * kOverloadScore);
@@ -47,7 +62,8 @@ void OverloadDetector::note_timeout(const Loss& loss, Instant now) {
 }
 
 Duration OverloadDetector::patience(uint32_t backlog, Instant now) const {
-  if (now < overloaded_until_) return patience_;
+  if (now < overloaded_until_)
+    return now < least_patience_until_ ? std::max(patience_, least_patience_) : patience_;
   // A backlog that oldest first would clear within the timeout is no overload, whoever has timed out.
   return now < timed_out_at_ + kShortestOverload && backlog > turns_per_timeout_ ? timeout_ : Duration();
 }

@@ -15,6 +15,7 @@ class OverloadDetector {
     Duration waited;
     uint32_t turns;    // grants to others during that wait
     uint32_t backlog;  // waiters that are left
+    bool had_slot = false;
   };
 
   void note_turn();
@@ -27,11 +28,16 @@ class OverloadDetector {
   bool has_seen_departures() const { return score_ > 0; }
 
  private:
+  void note_wasted_turn(Duration waited, Instant now);
+
   int32_t score_;  // departures raise it, and turns lower it
   uint32_t turns_per_timeout_;
   Duration patience_;
   Instant overloaded_until_;
-  Instant retest_at_;  // when oldest first is tried again
+  Instant retest_at_;    // when oldest first is tried again
+  int32_t waste_score_;  // turns of long waiters that then left raise it, and other turns lower it
+  Duration least_patience_;
+  Instant least_patience_until_;
   Duration timeout_;
   Instant timed_out_at_;
 };

@@ -54,10 +54,9 @@ void Queue::clear() {
 RecordIndex Queue::next(const Context& context, const RecordFilter& can_go) {
   for (size_t rank = 0; rank < kRanks; ++rank) {
     if (ranks_[rank].empty()) continue;
-    const RecordIndex index =
-        takes_turns(rank, context)
-            ? lines_[rank / 2].next(context.records, ranks_[rank], context.holders, can_go, context.now)
-            : context.records.find_first(ranks_[rank], &Record::in_list, can_go);
+    const RecordIndex index = takes_turns(rank, context)
+                                  ? lines_[rank / 2].next(ranks_[rank], can_go, context)
+                                  : context.records.find_first(ranks_[rank], &Record::in_list, can_go);
     if (index != 0) return index;
   }
   return 0;
@@ -67,11 +66,10 @@ RecordIndex Queue::giving_way_to(const Wish& wish, const Context& context) const
   const size_t own = rank_of(wish);
   for (size_t rank = kRanks - 1; rank > own; --rank) {
     if (ranks_[rank].empty()) continue;
-    return has_lines(rank) ? lines_[rank / 2].last_of_longest(context.records, context.now)
-                           : ranks_[rank].last;
+    return has_lines(rank) ? lines_[rank / 2].last_of_longest(context) : ranks_[rank].last;
   }
   if (!has_lines(own) || ranks_[own].empty()) return 0;
-  return lines_[own / 2].giving_way_to(wish.fair_key, context.records, context.holders, context.now);
+  return lines_[own / 2].giving_way_to(wish.fair_key, context);
 }
 
 RecordIndex Queue::waiting_behind(FairKey holder, Instant since, const Context& context) {

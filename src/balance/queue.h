@@ -10,13 +10,7 @@ namespace proxyd::balance {
 // The records that wait, by priority. Everything here needs the board's lock.
 class Queue {
  public:
-  // What a choice among waiters depends on.
-  struct Context {
-    Records& records;
-    const SlotHolders& holders;
-    config::QueueOrder order;
-    Instant now;
-  };
+  using Context = QueueContext;
 
   uint32_t size() const { return size_; }
   bool is_newest_first(const Context& context) const;
@@ -60,8 +54,9 @@ class Queue {
   }
 
   std::array<FairLines, kClientPriorities> lines_;
-  // These come last, so that a board on which nobody has waited touches no page of the lines.
-  std::array<bool, kClientPriorities> has_used_lines_;
+  // These come last and start a page, so that a board on which nobody has waited touches no page of the
+  // lines.
+  alignas(4 * kKiB) std::array<bool, kClientPriorities> has_used_lines_;
   std::array<IndexList, kRanks> ranks_;  // each oldest first
   uint32_t size_;
 };

@@ -23,6 +23,8 @@ class SlotHolders {
 
   uint32_t total() const { return tally_.total(); }
   uint32_t held_by(FairKey key) const { return tally_.count_at(tally_.find(key)); }
+  // Whether `one` would still hold as many as `other` after giving it a slot.
+  bool outweighs(FairKey one, FairKey other) const { return held_by(one) >= held_by(other) + 2; }
   std::optional<FairKey> largest() const {
     return tally_.keys() > 0 ? std::optional(tally_.key_at(tally_.largest())) : std::nullopt;
   }

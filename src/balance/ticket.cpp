@@ -33,8 +33,7 @@ void Ticket::note_departure(Instant now) {
   Duration waited = dispatcher.now() - record.since;
   // A short wait before a long service says little about how long clients will wait.
   if (state_ == State::granted) waited = std::min(waited, 2 * (since_ - record.since));
-  board_->shared_.queue.lines_for(record.wish)
-      ->note_departure(record.wish.fair_key, waited, *turns, dispatcher.now());
+  board_->shared_.queue.lines_for(record.wish)->note_departure(record, waited, *turns, dispatcher.now());
 }
 
 void Ticket::note_timeout(Instant now) {

@@ -57,6 +57,27 @@ TEST_F(Fairness, WithNoQueueOneMayWaitBehindAKeyThatAsksForMore) {
   EXPECT_EQ(order_of_service(), (std::vector{0, 3}));
 }
 
+TEST_F(Fairness, WithNoQueueOneMayWaitBehindAKeyThatHasASlotToSpare) {
+  settings.slots = 2;
+  settings.queue.size = 0;
+  ask_from({1, 1, 2, 3});
+  EXPECT_EQ(requests[3].state(), State::queue_full);
+  now += 1s;
+  EXPECT_EQ(key_to_give_way(), 1);
+}
+
+TEST_F(Fairness, TheKeyWithMostSlotsYieldsItsTurn) {
+  settings.slots = 3;
+  ask_from({1, 1, 1, 1, 2, 2, 2});
+  now += 1s;
+  finish(requests[0]);
+  for (const size_t index : {4, 5, 6}) {
+    ASSERT_EQ(requests[index].state(), State::granted);
+    finish(requests[index]);
+  }
+  EXPECT_EQ(requests[3].state(), State::granted);
+}
+
 TEST_F(Fairness, TheKeyWithMostSlotsGivesOneUpAfterHalfTheTimeout) {
   settings.slots = 3;
   ask_from({1, 1, 1, 1});

@@ -168,6 +168,48 @@ TEST_F(Load, ClientsOfEveryPatienceAreAnsweredInTime) {
   EXPECT_LT(crowd.quantile(0.5), 3 * service);
 }
 
+struct TwoPatiences : Load, testing::WithParamInterface<std::tuple<uint32_t, double>> {};
+
+TEST_P(TwoPatiences, ThoseThatLeaveLaterDoNotPassForCallersThatStay) {
+  const auto [addresses, share] = GetParam();
+  add({.rate = (1 - share) * 10 * capacity(), .patience = 500ms, .addresses = addresses});
+  for (const Duration patience : {1700ms, 2000ms}) {
+    add({.rate = share * 5 * capacity(),
+         .patience = patience,
+         .first_address = addresses,
+         .addresses = addresses});
+  }
+  EXPECT_GE(run(20s), 0.9);
+}
+
+INSTANTIATE_TEST_SUITE_P(Shares, TwoPatiences,
+                         testing::Combine(testing::Values(1, kOwnAddresses),
+                                          testing::Values(0.03, 0.08, 0.125, 0.25)));
+
+struct ShortLines : Load, testing::WithParamInterface<uint32_t> {};
+
+TEST_P(ShortLines, CapacityIsAnsweredInTime) {
+  for (const auto& [slots, time, patience] :
+       {std::tuple(2, 200ms, 1000ms), {2, 200ms, 600ms}, {4, 100ms, 250ms}}) {
+    settings.slots = slots;
+    service = time;
+    Group& crowd = add({.rate = 4 * capacity(), .patience = patience, .addresses = GetParam()});
+    EXPECT_GE(run(30s), 0.9) << "with a patience of " << patience.count() << " ms";
+    crowd.rate = 0;
+    run(3s);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Addresses, ShortLines, testing::Values(1, 3, 5, 8, 9, 12, 20));
+
+TEST_F(Load, ALongLineAmongManyShortOnesIsServedInTime) {
+  Group& shared = add({.callers = 100});
+  Group& others = add({.callers = 60, .first_address = 2, .addresses = kOwnAddresses});
+  run(30s);
+  EXPECT_EQ(shared.lost() + others.lost(), 0);
+  EXPECT_LT(others.quantile(1), 2s);
+}
+
 TEST_F(Load, MoreAddressesThanLinesAreAnsweredInTime) {
   settings.queue.size = config::kLongestQueue;
   add({.rate = 3000, .patience = 1s, .addresses = kOwnAddresses});
@@ -249,6 +291,15 @@ TEST_P(Patient, CallersOutlastAnOverload) {
     few.callers = 0;
     run(2s);
   }
+}
+
+TEST_P(Patient, CallersOutlastClientsThatLeaveJustBeforeTheTimeout) {
+  settings.queue.timeout = 2s;
+  add_crowd(1700ms, GetParam());
+  run(3s);
+  Group& few = add_callers(8);
+  run(12s);
+  EXPECT_EQ(few.lost(), 0);
 }
 
 TEST_P(Patient, HundredsOutlastAnOverload) {

@@ -19,9 +19,9 @@ struct Region {
 inline constexpr Region kRosterRegion{0, kMiB};
 inline constexpr Region kTicketKeyRegion{kMiB, 64 * kKiB};
 inline constexpr Region kJobRegion{kMiB + 64 * kKiB, 960 * kKiB};
-inline constexpr Region kAddressRegion{2 * kMiB, 126 * kMiB};
-inline constexpr Region kDirectoryRegion{128 * kMiB, 16 * kMiB};
-inline constexpr Region kMetricsRegion{144 * kMiB, 48 * kMiB};
+inline constexpr Region kAddressRegion{2 * kMiB, 142 * kMiB};
+inline constexpr Region kDirectoryRegion{144 * kMiB, 16 * kMiB};
+inline constexpr Region kMetricsRegion{160 * kMiB, 48 * kMiB};
 // Every process maps the regions above. What follows is mapped a window at a time, by those who use it.
 inline constexpr size_t kMappedSize = kMetricsRegion.offset + kMetricsRegion.size;
 inline constexpr Region kBoardRegion{kMappedSize, 512 * kGiB};

@@ -12,7 +12,8 @@ enum class Count : uint8_t {
   connections,
   requests,
   spool_bytes,
-  download_bytes,  // the part of spool_bytes that is responses
+  download_bytes,   // the part of spool_bytes that is responses
+  evictable_bytes,  // the part of spool_bytes that may give way
 };
 
 // One lock's share of the address table, in shared memory. Keys are hashes, already well mixed.
@@ -31,7 +32,7 @@ struct Shard {
     uint64_t key;
     std::array<uint32_t, 2>
         numbers;  // the first two counts, which are narrow so that the table fits its region
-    std::array<uint64_t, 2> bytes;  // the last two
+    std::array<uint64_t, 3> bytes;  // the rest
     ipc::Owner owner;               // none while free
     Index next;
   };

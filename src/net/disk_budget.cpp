@@ -28,7 +28,7 @@ void DiskBudget::enlist(DiskClaim& claim) {
 
 bool DiskBudget::ask_largest_holder(const os::IpAddress& client, uint64_t bytes, Shortage shortage) {
   if (loop_.now() >= largest_expiry_) {
-    largest_ = addresses_.largest_holder(limits::Count::spool_bytes);
+    largest_ = addresses_.largest_holder(limits::Count::evictable_bytes);
     largest_expiry_ = loop_.now() + kLargestHolderLife;
   }
   if (largest_.key == addresses_.key_of(client) ||
@@ -49,7 +49,7 @@ void DiskBudget::answer_request() {
     return evictions < kMostEvictionsAtOnce && awaited() > 0 && in_use() + awaited() > limit_.bytes;
   };
   if (!is_short(0)) return;
-  const uint64_t key = addresses_.largest_holder(limits::Count::spool_bytes).key;
+  const uint64_t key = addresses_.largest_holder(limits::Count::evictable_bytes).key;
   for (size_t evictions = 0; is_short(evictions); ++evictions) {
     DiskClaim* claim = cheapest_to_lose(key);
     if (claim == nullptr) return;
@@ -67,8 +67,7 @@ DiskClaim* DiskBudget::cheapest_to_lose(uint64_t address_key) {
   DiskClaim* cheapest = nullptr;
   for (DiskClaim& claim : claims_) {
     const DiskUser::Need need = claim.user().need();
-    if (need == DiskUser::Need::promised || addresses_.key_of(claim.user().charge().client) != address_key)
-      continue;
+    if (claim.is_promised() || addresses_.key_of(claim.user().charge().client) != address_key) continue;
     if (cheapest == nullptr || need < cheapest->user().need() ||
         (need == cheapest->user().need() && claim.size() > cheapest->size()))
       cheapest = &claim;

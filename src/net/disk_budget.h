@@ -35,7 +35,7 @@ class DiskBudget : Pinned {
   uint64_t share_of_downloads() const { return limit_.bytes - limit_.bytes / 4; }
   uint64_t awaited() const { return member_.roster().sum(&ipc::Seat::spool_bytes_awaited); }
   void enlist(DiskClaim& claim);
-  // False unless another address holds more than `client` would with `bytes` more.
+  // False unless another address can give up more than `client` would hold with `bytes` more.
   bool ask_largest_holder(const os::IpAddress& client, uint64_t bytes, Shortage shortage);
   void answer_request();
   void look_for_request();

@@ -39,7 +39,13 @@ void DiskClaim::shrink(uint64_t bytes) {
   budget_.member_.seat().spool_bytes -= bytes;
   permit_.give_back(bytes);
   if (is_download_) download_permit_.give_back(bytes);
+  if (!is_promised_) evictable_permit_.give_back(bytes);
   if (size_ == 0) unlink();
+}
+
+void DiskClaim::promise() {
+  is_promised_ = true;
+  evictable_permit_ = {};
 }
 
 void DiskClaim::release() {
@@ -53,8 +59,11 @@ int DiskClaim::charge_address(uint64_t bytes) {
   const SpoolCharge& charge = user_.charge();
   if (!table.claim(permit_, charge.client, spool_bytes, bytes, charge.limit.bytes)) return kOverClientsShare;
   if (!is_download_ ||
-      table.claim(download_permit_, charge.client, download_bytes, bytes, charge.download_limit.bytes))
-    return 0;
+      table.claim(download_permit_, charge.client, download_bytes, bytes, charge.download_limit.bytes)) {
+    if (is_promised_ || table.claim(evictable_permit_, charge.client, evictable_bytes, bytes, UINT64_MAX))
+      return 0;
+    if (is_download_) download_permit_.give_back(bytes);
+  }
   permit_.give_back(bytes);
   return kOverClientsShare;
 }

@@ -9,6 +9,7 @@ inline constexpr int kOverBudget = -1;
 inline constexpr int kOverClientsShare = -2;
 inline constexpr int kFarEnoughAhead = -3;  // of a download's reader
 inline constexpr int kGaveWay = -4;         // to an address that held less
+inline constexpr int kNoFolder = -5;
 
 // Whose files a spool's file counts among, and that address's limits.
 struct SpoolCharge {
@@ -24,7 +25,6 @@ class DiskUser {
   enum class Need : uint8_t {
     retry,  // all of it has been read once
     request,
-    promised,  // the client has been told that the body is accepted, so it never gives way
   };
 
   virtual Need need() const = 0;
@@ -47,6 +47,9 @@ class DiskClaim : public ListNode<DiskClaim> {
   int grow(uint64_t bytes);
   void shrink(uint64_t bytes);
   void release();
+  // The client has been told that the body is accepted, so it never gives way.
+  void promise();
+  bool is_promised() const { return is_promised_; }
 
   // Each has the address that holds most give way, and is false if no address holds more than this one.
   // The first keeps that room from those who are not waiting, until the next grow() or stop_waiting().
@@ -64,10 +67,12 @@ class DiskClaim : public ListNode<DiskClaim> {
   DiskBudget& budget_;
   DiskUser& user_;
   bool is_download_;
+  bool is_promised_ = false;
   uint64_t size_ = 0;
   uint64_t awaited_ = 0;
   limits::Permit permit_;
   limits::Permit download_permit_;
+  limits::Permit evictable_permit_;
 };
 
 }  // namespace proxyd::net

@@ -19,6 +19,8 @@ constexpr uint64_t kHoleSize = kMiB;
 constexpr Duration kPatienceForRemedy = std::chrono::seconds(10);
 // A file system takes a while to free a closed file's space.
 constexpr Duration kFullDevicePause = std::chrono::milliseconds(100);
+// A download that is not spooled holds its backend's slot, so it does not take a refusal as final.
+constexpr Duration kPauseAfterRefusal = std::chrono::seconds(1);
 
 }  // namespace
 
@@ -28,7 +30,10 @@ struct Spool::Overflow {
         claim(spool.store_.disk(), spool, spool.use_ == Use::download),
         writing(spool.store_, Callback::to<&Spool::give_up_writing>(&spool)),
         reading(spool.store_, Callback::to<&Spool::give_up_reading>(&spool)),
-        retry(Callback::to<&Spool::try_again>(&spool)) {}
+        retry(Callback::to<&Spool::try_again>(&spool)),
+        resumption(Callback::to<&Spool::resume_writing>(&spool)) {
+    if (spool.is_promised_) claim.promise();
+  }
 
   // False once writes have been held up for too long.
   bool may_wait(Instant now) {
@@ -49,6 +54,7 @@ struct Spool::Overflow {
   io::Task punching;
   Slice loaded;  // the bytes at position_
   Timer retry;
+  Timer resumption;
   int write_error = 0;
   int read_error = 0;
 };
@@ -62,6 +68,11 @@ int Spool::write_error() const { return overflow_ ? overflow_->write_error : 0; 
 int Spool::read_error() const { return overflow_ ? overflow_->read_error : 0; }
 
 uint64_t Spool::bytes_on_disk() const { return overflow_ ? overflow_->claim.size() : 0; }
+
+void Spool::promise() {
+  is_promised_ = true;
+  if (overflow_) overflow_->claim.promise();
+}
 
 void Spool::append(Slice bytes) {
   memory_.append(std::move(bytes));
@@ -180,7 +191,7 @@ bool Spool::claim_disk(uint64_t size) {
   if (room_is_coming) {
     store_.loop().arm(disk.retry, kFullPoolPause);
   } else {
-    disk.write_error = refusal;
+    stop_writing(refusal);
   }
   return false;
 }
@@ -198,7 +209,7 @@ void Spool::on_written(uint64_t start, uint64_t size, int error) {
   } else if (const std::optional<Duration> pause = seek_remedy(error)) {
     return store_.loop().arm(disk.retry, *pause);
   }
-  disk.write_error = error;
+  if (error != 0) stop_writing(error);
   close_file_if_read();
   spill();
   on_change_();
@@ -244,10 +255,21 @@ void Spool::on_freed(uint64_t end) {
   try_again();
 }
 
-DiskUser::Need Spool::need() const {
-  if (is_promised_) return Need::promised;
-  return unread() == 0 ? Need::retry : Need::request;
+void Spool::stop_writing(int error) {
+  overflow_->write_error = error;
+  if (use_ == Use::download && error != kFarEnoughAhead)
+    store_.loop().arm(overflow_->resumption, kPauseAfterRefusal);
 }
+
+void Spool::resume_writing() {
+  Overflow& disk = *overflow_;
+  if (disk.write_error == 0 || disk.write_error == ETIMEDOUT || disk.write_error == kGaveWay) return;
+  disk.write_error = 0;
+  disk.asked_for_folder = false;
+  try_again();
+}
+
+DiskUser::Need Spool::need() const { return unread() == 0 ? Need::retry : Need::request; }
 
 void Spool::give_way() {
   Overflow& disk = *overflow_;

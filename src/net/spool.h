@@ -37,7 +37,7 @@ class Spool final : Pinned, DiskUser, public Pooled {
   void forget_what_is_read();
   bool can_rewind() const { return keeps_all_; }
   // Its file never gives way to another address from here on.
-  void promise() { is_promised_ = true; }
+  void promise();
   // Never use the disk from here on.
   void keep_in_memory() { may_spill_ = false; }
   bool may_spill() const { return may_spill_ && write_error() == 0; }
@@ -54,7 +54,7 @@ class Spool final : Pinned, DiskUser, public Pooled {
   uint64_t bytes_on_disk() const;
 
   // An errno, or a refusal from disk_claim.h. Spilling stops, until a spool that forgets what is read has
-  // given some of its file back.
+  // given some of its file back. A download also tries again every second.
   int write_error() const;
   // An errno, or kGaveWay. The rest of the body is lost.
   int read_error() const;
@@ -76,6 +76,8 @@ class Spool final : Pinned, DiskUser, public Pooled {
   void give_up_writing();
   void give_up_reading();
   void try_again();
+  void stop_writing(int error);
+  void resume_writing();
   void close_file_if_read();
 
   SpoolStore& store_;

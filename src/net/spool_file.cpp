@@ -6,6 +6,7 @@
 #include <cerrno>
 
 #include "base/text.h"
+#include "net/disk_claim.h"
 #include "os/random.h"
 
 namespace proxyd::net {
@@ -32,7 +33,7 @@ void skip_written(std::span<iovec>& vectors, size_t count) {
 }  // namespace
 
 int SpoolFile::write(const os::SharedFd& folder, uint64_t offset, const std::vector<Slice>& pieces) {
-  if (!fd_ && !folder) return EACCES;
+  if (!fd_ && !folder) return kNoFolder;
   if (!fd_) fd_ = open_unlinked(folder->get());
   if (!fd_) return errno;
   std::vector<iovec> vectors;

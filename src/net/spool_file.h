@@ -13,7 +13,7 @@ namespace proxyd::net {
 // An unlinked file. Every function blocks, and returns 0 or an errno.
 class SpoolFile : Pinned {
  public:
-  // The first write that can makes the file, in `folder`, which may be null.
+  // The first write that can makes the file, in `folder`. With a null one it returns kNoFolder.
   int write(const os::SharedFd& folder, uint64_t offset, const std::vector<Slice>& pieces);
   int read(uint64_t offset, std::span<char> into) const;
   // Gives that part's space back to the file system.

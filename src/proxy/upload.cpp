@@ -14,11 +14,15 @@ using Kind = http::BodyRead::Kind;
 constexpr Fault kOverBudget{503, "proxy_internal_error", "the spool has no room for the body",
                             "buffers.disk"};
 constexpr Fault kUnwritable{503, "proxy_internal_error", "cannot write the body to the spool", "state_dir"};
+constexpr Fault kNoSpoolFolder{503, "proxy_internal_error",
+                               "the spool's folder could not be opened, for the reason logged earlier",
+                               "state_dir"};
 constexpr Fault kUnreadable{500, "proxy_internal_error", "cannot read the body back from the spool",
                             "state_dir"};
 
 Fault fault_for(int write_error) {
   if (write_error == net::kOverBudget) return kOverBudget;
+  if (write_error == net::kNoFolder) return kNoSpoolFolder;
   if (write_error == net::kGaveWay) return kSpoolGaveWay;
   return write_error == net::kOverClientsShare ? kOverSpoolShare : kUnwritable.with_errno(write_error);
 }
@@ -105,6 +109,10 @@ bool Upload::rewind() {
   if (!spool_ || !spool_->can_rewind()) return false;
   spool_->rewind();
   return spool_->read_error() == 0;
+}
+
+void Upload::promise() {
+  if (spool_) spool_->promise();
 }
 
 void Upload::free_if_read() {

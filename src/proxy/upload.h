@@ -49,6 +49,8 @@ class Upload {
   // Sets fault() if the spool has lost what is still to be read.
   void note_loss();
   bool rewind();
+  // For when the server has accepted the body before reading it.
+  void promise();
   // For when the request will not be sent again.
   void free_if_read();
   // As http::Stream::release_body(), but for the trailers, which the caller adds. Only size() may follow.

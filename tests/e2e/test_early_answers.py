@@ -9,6 +9,7 @@ from harness import LOOP_DISPATCH, MATRIX, PATIENCE, chunked, echo, is_listening
 from harness.jobs import job_status, jobs_config, submit, wait_for_state
 from harness.protocols import TLS_HTTP2, over
 from harness.queues import wait_for_load
+from harness.uploads import begin_upload, wait_until_spooled
 
 BODY = random.Random(1).randbytes(15_000_000)
 DIGEST = hashlib.sha256(BODY).hexdigest().encode()
@@ -52,6 +53,19 @@ def test_the_body_is_sent_whatever_the_client_does_next(start_backend, start_pro
     assert early.read() == BODY
     wait_for_load(proxy, 0, 0)
     wait_until(lambda: proxy.spool_bytes() == 0, "the spool to be freed")
+
+
+@LOOP_DISPATCH
+def test_an_accepted_body_neither_gives_way_nor_shields_another(start_backend, start_proxy):
+    early = Early(response(None, {"Content-Length": 2}, 202), rest=b"ok")
+    proxy = start_proxy(start_backend(early, read_body=False), buffers={"disk": "24MiB"})
+    assert proxy.connect(source="127.0.0.2").begin("POST", body=BODY).read_head().status == 202
+    accepted = proxy.spool_bytes()
+    unfinished = begin_upload(proxy.connect(source="127.0.0.3"), 8 << 20)
+    wait_until_spooled(proxy, accepted + (8 << 20))
+    begin_upload(proxy.connect(source="127.0.0.4"), 3 << 20)
+    assert unfinished.read_response().status == 503
+    assert early.read() == BODY
 
 
 def test_a_client_may_leave_after_only_the_head(start_backend, start_proxy):

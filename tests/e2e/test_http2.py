@@ -124,7 +124,7 @@ def test_streams_past_the_limit_are_refused(site, connect):
 
 def test_streams_count_against_the_workers_memory(start_backend, start_proxy, connect):
     proxy = start_proxy(start_backend(), buffers={"memory": "1MiB"})
-    heavy = [post(n, fields=[("x", "a" * 15000)]) for n in range(1, 200, 2)]
+    heavy = [post(n, fields=[("x", "a" * 30000)]) for n in range(1, 200, 2)]
     first = connect(proxy).send(*heavy, frame(PING, payload=bytes(8)))
     first.until(PING)
     assert connect(proxy).send(*heavy[:4]).error() == (RESET, REFUSED)

@@ -124,6 +124,19 @@ def test_a_second_address_is_served_from_another_worker(start):
     assert sorted(statuses) == [200, 200, 503]
 
 
+def test_a_download_that_found_no_room_is_spooled_once_there_is_some(start):
+    proxy = start(buffers={"disk": "40MiB"})
+    hog = begin_upload(proxy.connect(source=GREEDY), 39 * MIB)
+    wait_until_spooled(proxy, 39 * MIB)
+    reader = proxy.connect(source=GREEDY, receive_buffer=65536).begin("GET", "/film")
+    pieces, body = reader.body_pieces(reader.read_head()), bytearray()
+    while len(body) < 4 * MIB:
+        body += next(pieces)
+    hog.reset()
+    wait_until(lambda: proxy.backends()[0]["in_use"] == 0, "the film to leave its server")
+    assert body + b"".join(pieces) == FILM
+
+
 def test_a_smaller_holder_never_gives_way(start):
     proxy = start(buffers={"disk": "8MiB"})
     small = begin_upload(proxy.connect(source=OTHER), 3 * MIB)

@@ -35,6 +35,9 @@ struct StatusRange {
   bool operator==(const StatusRange&) const = default;
 };
 
+// One address may hold this fraction of a queue's `size` and `max_store`.
+inline constexpr uint64_t kJobShares = 4;
+
 struct JobQueue {
   std::string name;
   size_t backend = 0;                // index into Config::backends

@@ -44,10 +44,10 @@ struct Rules {
   // One client's share of those two limits. Its running and dead jobs count too, since they may be queued
   // again.
   uint64_t share_of_jobs(config::Priority priority) const {
-    return std::max<uint64_t>(most_queued(priority) / 4, 1);
+    return std::max<uint64_t>(most_queued(priority) / config::kJobShares, 1);
   }
   uint64_t share_of_bytes(config::Priority priority = config::Priority::normal) const {
-    return most_bytes(priority) / 4;
+    return most_bytes(priority) / config::kJobShares;
   }
   // Answers may take a client past its share, as they may take the store past `max_store`. That excess is
   // left out when a Submit is weighed against most_bytes(), so it refuses no other client's job.

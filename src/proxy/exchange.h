@@ -29,7 +29,7 @@ class Exchange final : Pinned, http::Stream, PausedReader {
   void start();
   // Answers with the fault or, if a response has begun, aborts it.
   void fail(const http::Fault& fault);
-  // Records why a response that has begun will not end, since proxyd is closing its connection.
+  // Records why the response will not end, since proxyd is closing its connection.
   void note_cut_off(const http::Fault& fault);
 
   // The peer, until start() has seen past any trusted proxy.

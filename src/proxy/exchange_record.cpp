@@ -46,7 +46,9 @@ void Exchange::report(const http::Fault& fault) {
 
 // Closing is the usual end of a tunnel or a live response.
 void Exchange::note_cut_off(const http::Fault& fault) {
-  if (phase_ == Phase::responding && !fault_ && status_ != 101 && !is_live_) report(fault);
+  if (phase_ == Phase::closing || fault_ || status_ == 101 || is_live_) return;
+  report(fault);
+  if (status_ == 0) status_ = fault.status;
 }
 
 void Exchange::count(const telemetry::Timings& timings) {

@@ -176,6 +176,10 @@ void Exchange::begin_upload() {
   if (route_->max_body) limit = {*route_->max_body, "routes[].max_body"};
   if (queue_ != nullptr && queue_->max_body.bytes < limit.size.bytes)
     limit = {queue_->max_body, "jobs.NAME.max_body"};
+  if (queue_ != nullptr && is_limited(generation_->config().clients, origin_)) {
+    const ByteSize share{queue_->max_store.bytes / config::kJobShares};
+    if (share.bytes < limit.size.bytes) limit = {share, "jobs.NAME.max_store"};
+  }
   upload_.begin(request_.framing, limit, route_->buffer_request || queue_ != nullptr);
   if (upload_.fault()) return fail(*upload_.fault());
   if (request_.expects_continue) send_continue();

@@ -45,7 +45,11 @@ std::string value_of_limit(std::string_view setting, const LimitSources& sources
     if (setting == "routes[].max_body" && route->max_body) return limit_text(*route->max_body);
     if (setting == "routes[].rate" && route->rate) return limit_text(*route->rate, route->burst);
   }
-  if (setting == "jobs.NAME.max_body" && sources.queue != nullptr) return limit_text(sources.queue->max_body);
+  if (const config::JobQueue* queue = sources.queue) {
+    if (setting == "jobs.NAME.max_body") return limit_text(queue->max_body);
+    if (setting == "jobs.NAME.max_store")
+      return concat(limit_text(queue->max_store), ", and a quarter of that for one address");
+  }
   return sources.config != nullptr ? value_in(*sources.config, setting) : "";
 }
 

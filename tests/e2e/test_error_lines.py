@@ -4,7 +4,7 @@ import re
 import subprocess
 
 import pytest
-from harness import LOOP_DISPATCH, Mode, replies, response, wait_until
+from harness import LOOP_DISPATCH, Gate, Mode, replies, response, wait_until
 from harness.frames import PING, frame
 from harness.protocols import PLAIN_HTTP1, PLAIN_HTTP2, over
 from harness.stalls import preloading
@@ -66,6 +66,21 @@ def test_a_response_that_a_quit_cuts_off_is_an_error(start_backend, start_proxy)
     proxy, _ = begin_unfinished_response(start_backend, start_proxy, shutdown_timeout="50ms")
     proxy.ctl("quit")
     assert proxy.wait_exit() == 0 and "stopped waiting" in proxy.access_lines()[0]
+
+
+@LOOP_DISPATCH
+@over(PLAIN_HTTP1, PLAIN_HTTP2)
+def test_so_is_one_that_has_not_begun(start_backend, start_proxy):
+    gate = Gate(replies(response()))
+    proxy = start_proxy(start_backend(gate), log=JSON_LOG, shutdown_timeout="50ms")
+    client = proxy.connect().begin()
+    wait_until(lambda: gate.held, "the request to reach its server")
+    proxy.ctl("quit")
+    assert proxy.wait_exit() == 0
+    client.close()
+    gate.open()
+    line = proxy.access_lines()[0]
+    assert json.loads(line)["status"] == 503 and "stopped waiting" in line
 
 
 @LOOP_DISPATCH

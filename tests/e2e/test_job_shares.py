@@ -30,7 +30,7 @@ def test_dead_jobs_fill_only_their_own_addresss_share(start_daemon, start_backen
 
     never = post(daemon, MODEST, 3 * body)
     assert never.status == 413 and "Retry-After" not in never
-    daemon.wait_for_log(r"413 .*larger than one address's share.*jobs\.work\.max_store")
+    daemon.wait_for_log(r"413 .*jobs\.work\.max_store\); it has 300000 bytes; the limit is 1MiB.* a quarter")
     assert daemon.ctl("jobs", "purge").returncode == 0
     assert post(daemon, GREEDY, body).status == 202
 

@@ -138,6 +138,9 @@ std::string Binder::advise_on_key(const Section& section, std::string_view name,
   if (std::ranges::any_of(name, is_utf8_continuation))
     return "it has a character that is not ASCII, though it may look so: retype it";
 
+  if (name == "access_log" && &section == &root_)
+    return "write `log.access` for the file, or `access_log: false` in a route to leave its requests out";
+
   std::vector<std::string> homes;
   find_homes(root_, {}, name, homes);
   // Under a backend, `server` is more likely a slip for `servers` than nginx's block.

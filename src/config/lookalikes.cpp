@@ -72,12 +72,22 @@ std::string_view invisible_advice(std::string_view text) {
   return {};
 }
 
+bool opens_block_scalar(std::string_view line) {
+  line = trim(line.substr(0, line.find(" #")));
+  line = line.substr(0, line.find_last_not_of("+-123456789") + 1);
+  return line.ends_with(" |") || line.ends_with(" >");
+}
+
 bool report_lookalike_syntax(Report& report, Position file) {
   bool found = false;
+  size_t block_indent = kNowhere;
   Position at{.source = file.source};
   for (std::string_view rest = report.text_of(file); !rest.empty() && !report.full();) {
     ++at.line;
     const std::string_view line = take_until(rest, '\n');
+    const size_t indent = line.find_first_not_of(' ');
+    if (indent == kNowhere || (block_indent != kNowhere && indent > block_indent)) continue;
+    block_indent = opens_block_scalar(line) ? line.find_first_not_of(" -") : kNowhere;
     // Syntax goes as far as the start of the value.
     size_t end = kKeyAndIndent.span(line);
     if (line.substr(end).starts_with(':')) end = std::min(line.find_first_not_of(' ', end + 1), line.size());

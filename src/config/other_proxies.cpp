@@ -132,6 +132,16 @@ std::string_view first_word(std::string_view line) {
              : "";
 }
 
+// People also type proxy_pass as proxy-pass or proxyPass.
+std::string in_snake_case(std::string_view name) {
+  std::string snake;
+  for (const char c : name) {
+    if (c != to_lower(c) && !snake.empty() && snake.back() != '_') snake += '_';
+    snake += c == '-' ? '_' : to_lower(c);
+  }
+  return snake;
+}
+
 std::string_view format_of(std::string_view line) {
   const std::string_view word = first_word(line);
   const std::string_view format = translate(kFormats, word);
@@ -145,7 +155,7 @@ std::span<const Translation> directive_translations() { return kDirectives; }
 std::span<const Translation> variable_translations() { return kVariables; }
 
 std::string advice_on_directive(std::string_view text) {
-  const std::string_view advice = translate(kDirectives, first_word(trim(text)));
+  const std::string_view advice = translate(kDirectives, in_snake_case(first_word(trim(text))));
   return advice.empty() ? "" : concat("that is a directive of nginx or another proxy: ", advice);
 }
 
@@ -169,6 +179,7 @@ bool refuse_other_format(Report& report, Position file) {
     ++at.line;
     std::string_view line = take_until(rest, '\n');
     line = trim(take_until(line, '#'));
+    if (first_word(line) == "log_format") line = "log_format;";  // its text often has a colon
     if (line.ends_with(':') || line.find(": ") != kNowhere || line.find(":\t") != kNowhere ||
         line.find("\":") != kNowhere)
       return false;

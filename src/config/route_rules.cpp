@@ -87,6 +87,13 @@ void warn_of_yaml_escapes(Binder& binder, const Node& regex) {
   binder.warn(regex.at, concat(R"(`path_regex` has lost a \b or \P: )", kEscapeAdvice));
 }
 
+void warn_of_nginx_modifier(Binder& binder, const Node& regex) {
+  const std::string& text = regex.as_written();
+  if (!text.starts_with("~ ") && !text.starts_with("~* ")) return;
+  binder.warn(regex.at,
+              "`path_regex` takes nginx's modifier for part of the path: leave out ~, and write (?i) for ~*");
+}
+
 void check_captures(Binder& binder, const Node& node, const Route& route) {
   size_t highest = std::max(route.rewrite ? route.rewrite->highest_capture() : 0,
                             route.redirect ? route.redirect->to.highest_capture() : 0);
@@ -180,7 +187,10 @@ void check_route(Binder& binder, const Node& node, const Route& route) {
     binder.mistake(node.at, "`redirect` is empty");
   check_allow_and_deny(binder, node, route);
   if (const Node* hosts = node.find("host")) warn_of_nginx_catch_all(binder, *hosts);
-  if (const Node* regex = node.find("path_regex")) warn_of_yaml_escapes(binder, *regex);
+  if (const Node* regex = node.find("path_regex")) {
+    warn_of_yaml_escapes(binder, *regex);
+    warn_of_nginx_modifier(binder, *regex);
+  }
   check_options(binder, node, route);
   check_captures(binder, node, route);
   if (route.scheme) check_scheme(binder, *node.find("scheme"), route);

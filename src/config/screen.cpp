@@ -52,12 +52,6 @@ bool check_characters(Report& report, Position file) {
   return true;
 }
 
-bool opens_block_scalar(std::string_view line) {
-  line = trim(line.substr(0, line.find(" #")));
-  line = line.substr(0, line.find_last_not_of("+-123456789") + 1);
-  return line.ends_with(" |") || line.ends_with(" >");
-}
-
 // Turns the tabs and no-break spaces that indent lines into spaces.
 class IndentMender {
  public:

@@ -58,7 +58,10 @@ Node read_scalar(Position at, const std::string& tag, const std::string& text) {
 class TreeBuilder final : public YAML::EventHandler {
  public:
   TreeBuilder(Report& report, Position file, const Screened& screened)
-      : report_(report), file_(file), screened_(screened) {}
+      : report_(report),
+        file_(file),
+        screened_(screened),
+        has_invisible_(!invisible_advice(screened.text).empty()) {}
 
   NodePtr root() const { return root_ ? root_ : std::make_shared<Node>(Node{.at = file_}); }
 
@@ -92,8 +95,10 @@ class TreeBuilder final : public YAML::EventHandler {
     const Position at = position_of(mark);
     if (text.find(kLastLine) != std::string::npos) throw Refusal(at, "this quote is never closed");
     check_tag(at, tag);
-    if (const std::string_view advice = invisible_advice(text); !advice.empty())
+    if (const std::string_view advice = invisible_advice(text); has_invisible_ && !advice.empty())
       report_.warn(at, std::string(advice));
+    if (tag == "?" && text.ends_with(';') && text.find_first_of(" =") == kNowhere)
+      report_.warn(at, "the semicolon is part of this value: remove it, or quote the value if it is meant");
     if (tag == "?" && text.find(concat(kNoBreakSpace, '#')) != kNowhere)
       report_.warn(at, "a no-break space before # makes the comment part of this value: type a plain one");
     add_leaf(wants_key() ? Node{.kind = Kind::scalar, .at = at, .text = text} : read_scalar(at, tag, text),
@@ -236,6 +241,7 @@ class TreeBuilder final : public YAML::EventHandler {
   Report& report_;
   Position file_;
   const Screened& screened_;
+  bool has_invisible_;  // otherwise a value can only have got one from an escape, and so it is meant
   Position document_at_;
   size_t documents_ = 0;
   size_t nodes_ = 0;

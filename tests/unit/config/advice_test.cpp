@@ -63,6 +63,11 @@ TEST(Advice, OnValuesThatMeanSomethingElse) {
                       {"- respond: {status: 444}", "write `respond: 403`"},
                       {R"(- {path_regex: "\badmin", respond: 403})", "use single quotes"},
                       {R"(- {path_regex: '\badmin', respond: 403})", ""},
+                      {R"(- {path_regex: '~* \.php$', respond: 403})", "leave out ~"},
+                      {"- path: /admin;\n  respond: 403", "the semicolon is part"},
+                      {"- path: '/admin;'\n  respond: 403", ""},
+                      {"- respond: 200\n  response_headers:\n    set:\n      A: max-age=1;", ""},
+                      {R"(- respond: {body: "a\u200Bb"})", ""},
                       {"- {path: \"/ad\u200Bmin\", respond: 403}", "zero-width"},
                       {"- respond: {body: \"a\u00A0b \u2014 \U0001F469\u200D\U0001F4BB\"}", ""},
                   });
@@ -73,6 +78,9 @@ TEST(Advice, OnOtherProxiesDirectivesAndVariables) {
   expect_advice(kBeforeRoutes,
                 {
                     {"- proxy_pass: http://127.0.0.1:8000", "write `backend: "},
+                    {"- proxy-pass: http://127.0.0.1:8000", "write `backend: "},
+                    {"- proxyPass: http://127.0.0.1:8000", "write `backend: "},
+                    {"- respond: 200\naccess_log: /var/log/a", "write `log.access`"},
                     {"- reverse_proxy: localhost:8000", "write `backend: "},
                     {"- {server_name: a.test, backend: 'a:1'}", "write `host`"},
                     {"- backend: a:1\n  proxy_set_header Host: $host", "`request_headers"},
@@ -99,6 +107,7 @@ TEST(Advice, OnAnotherProxysFile) {
       {
           {"user www-data;\nevents {\n\tworker_connections 768;\n}", ":2:1: this looks like an nginx"},
           {"server {\n  listen 80;\n  location / { proxy_pass http://app; }\n}", "an nginx config"},
+          {"log_format main 'to: $host';\nserver {\n}", "an nginx config"},
           {"upstream app {\n  server 127.0.0.1:8000;\n}", "an nginx config"},
           {"{\n\temail a@example.com\n}\nexample.com {\n\treverse_proxy :8000\n}", "a Caddyfile"},
           {"localhost\n\nfile_server browse", "a Caddyfile"},
@@ -124,6 +133,8 @@ TEST(Advice, OnBackslashesAndPastedCharacters) {
                     {"- respond: 200\n  host: \u2018a.test\u2019", "smart quotes"},
                     {"\u2212 respond: 200\n\n  path: /a", "not a hyphen"},
                 });
+  const std::string block = "- respond:\n    body: |\n      \u201CHello\u201D\n  host: a.test\n  path: [/a";
+  EXPECT_FALSE(holds(refusal(kBeforeRoutes + block), "smart quotes"));
 }
 
 TEST(Advice, NeverDescribesAValueFromTheEnvironment) {

@@ -94,9 +94,10 @@ def test_so_does_a_response_that_a_quit_cuts_off(start_backend, start_proxy):
 
 def test_a_backend_may_say_farewell_to_the_fin(start_backend, start_proxy):
     events = response(None, {**CHUNKED, "Content-Type": "text/event-stream"})
-    proxy = start_proxy(start_backend(waits_for_fin(events, chunked(b"bye", end=False))))
+    proxy = start_proxy(start_backend(gate := Gate(waits_for_fin(events, chunked(b"bye", end=False)))))
     client = proxy.connect().begin()
     client.half_close()
+    gate.open()  # A FIN that follows the head is the usual end of an event stream, and is logged as 200.
     assert b"bye" in client.read_to_end()
     assert logged_status(proxy) == 499 and "[error]" not in proxy.log()
 

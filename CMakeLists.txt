@@ -12,10 +12,14 @@ endif()
 option(BUILD_TESTING "Build the tests" ON)
 option(PROXYD_FUZZ "Build the fuzz targets with libFuzzer, which needs clang" OFF)
 
+# Reading the standard library is most of the cost of compiling a file, so each target is compiled as one file.
+# Names that are local to a file must therefore be unique in its folder.
+option(CMAKE_UNITY_BUILD "Compile each target's files together" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
 include(GNUInstallDirs)
 include(cmake/Flags.cmake)
 include(cmake/Dependencies.cmake)
-include(cmake/SharedHeaders.cmake)
 include(cmake/Layer.cmake)
 
 add_subdirectory(src)

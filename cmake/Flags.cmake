@@ -13,6 +13,10 @@ endif()
 
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
                     -Wimplicit-fallthrough -Werror)
+# GCC takes the files of a unity build for headers, in which this would be a fault.
+if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  add_compile_options(-Wno-subobject-linkage)
+endif()
 
 if(PROXYD_SANITIZE)
   add_compile_options(-fsanitize=${PROXYD_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)

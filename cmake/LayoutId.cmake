@@ -47,7 +47,7 @@ endforeach()
 string(SHA256 id "${digests}")
 string(SUBSTRING ${id} 0 15 id)
 file(CONFIGURE OUTPUT ${OUTPUT} @ONLY CONTENT [[
-#include "master/layout_id.h"
+#include "process/master/layout_id.h"
 
 uint64_t proxyd::master::layout_id() { return 0x@id@; }
 ]])

@@ -24,18 +24,18 @@ endfunction()
 proxyd_fuzz_target(chunks)
 proxyd_fuzz_target(config USES config)
 proxyd_fuzz_target(control USES config LINKS nlohmann_json::nlohmann_json
-                   PARTS control/commands.cpp control/frame.cpp control/job_command.cpp control/json.cpp
-                         control/status_text.cpp control/table.cpp control/worker_protocol.cpp)
-proxyd_fuzz_target(fields USES os PARTS proxy/forwarding.cpp)
-proxyd_fuzz_target(handover USES os LINKS nlohmann_json::nlohmann_json PARTS control/handover.cpp control/json.cpp)
-proxyd_fuzz_target(hosts USES os PARTS net/hosts_file.cpp)
+                   PARTS services/control/commands.cpp services/control/frame.cpp services/control/job_command.cpp services/control/json.cpp
+                         services/control/status_text.cpp services/control/table.cpp services/control/worker_protocol.cpp)
+proxyd_fuzz_target(fields USES os PARTS frontend/forwarding.cpp)
+proxyd_fuzz_target(handover USES os LINKS nlohmann_json::nlohmann_json PARTS services/control/handover.cpp services/control/json.cpp)
+proxyd_fuzz_target(hosts USES os PARTS services/dns/hosts_file.cpp)
 proxyd_fuzz_target(http2 USES http2 LINKS PkgConfig::nghttp2)
 proxyd_fuzz_target(jobs USES os LINKS OpenSSL::Crypto
-                   PARTS jobs/content.cpp jobs/job.cpp jobs/link/messages.cpp jobs/record.cpp)
+                   PARTS handlers/jobs/content.cpp handlers/jobs/job.cpp handlers/jobs/link/messages.cpp handlers/jobs/record.cpp)
 proxyd_fuzz_target(path USES routing
-                   PARTS files/links.cpp files/media_types.cpp files/names.cpp files/root.cpp files/search.cpp)
-proxyd_fuzz_target(proxy_header USES os PARTS net/proxy_header.cpp)
-proxyd_fuzz_target(redactor PARTS telemetry/redactor.cpp)
+                   PARTS handlers/files/links.cpp handlers/files/media_types.cpp handlers/files/names.cpp handlers/files/root.cpp handlers/files/search.cpp)
+proxyd_fuzz_target(proxy_header USES os PARTS frontend/proxy_header.cpp)
+proxyd_fuzz_target(redactor PARTS services/telemetry/redactor.cpp)
 proxyd_fuzz_target(request)
-proxyd_fuzz_target(resolv_conf USES os PARTS net/resolv_conf.cpp)
+proxyd_fuzz_target(resolv_conf USES os PARTS services/dns/resolv_conf.cpp)
 proxyd_fuzz_target(response USES http2 LINKS PkgConfig::nghttp2)

@@ -3,7 +3,6 @@
 // resolved.
 #include <cstdlib>
 
-#include "base/text.h"
 #include "config/address.h"
 #include "config/file.h"
 #include "config/load.h"
@@ -12,6 +11,7 @@
 #include "config/schema.h"
 #include "config/wire.h"
 #include "config/yaml.h"
+#include "core/base/text.h"
 #include "support/input.h"
 
 namespace proxyd::fuzz {

@@ -2,9 +2,9 @@
 // a round trip as whatever it can be read as, and a worker's words arrive printable.
 #include <sys/socket.h>
 
-#include "control/commands.h"
-#include "control/job_command.h"
-#include "control/worker_protocol.h"
+#include "services/control/commands.h"
+#include "services/control/job_command.h"
+#include "services/control/worker_protocol.h"
 #include "support/input.h"
 
 namespace proxyd::fuzz {

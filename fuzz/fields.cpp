@@ -1,10 +1,10 @@
 // The fields whose values proxyd reads: ranges, conditions, dates, Accept-Encoding and the forwarding ones.
 // The input is a field on each line.
-#include "http/accept_encoding.h"
-#include "http/conditions.h"
-#include "http/date.h"
-#include "http/ranges.h"
-#include "proxy/forwarding.h"
+#include "frontend/forwarding.h"
+#include "protocol/http/accept_encoding.h"
+#include "protocol/http/conditions.h"
+#include "protocol/http/date.h"
+#include "protocol/http/ranges.h"
 #include "support/messages.h"
 
 namespace proxyd::fuzz {
@@ -81,7 +81,7 @@ void check_forwarding(const Request& request, bool is_trusted) {
                                              "X-Request-Id", "X-Forwarded-Port"}};
   os::AddressSet& trusted = clients.trusted_proxies;
   if (is_trusted) trusted.add("private");
-  const proxy::Origin origin = proxy::trace_origin(head, peer, false, clients);
+  const frontend::Origin origin = frontend::trace_origin(head, peer, false, clients);
   if (!is_trusted) PROXYD_CHECK(origin.client == peer && origin.scheme == "http" && origin.host == "a");
   std::string_view chain = origin.chain;
   PROXYD_CHECK(os::IpAddress::parse(http::take_member(chain)) == origin.client);
@@ -90,7 +90,7 @@ void check_forwarding(const Request& request, bool is_trusted) {
     PROXYD_CHECK(hop && trusted.contains(*hop));
   }
 
-  proxy::set_forwarding_fields(head, origin, clients);
+  frontend::set_forwarding_fields(head, origin, clients);
   for (const http::Field& field : head.fields) {
     for (const std::string_view name : {"SCRIPT_NAME", "PATH_INFO", "REMOTE_USER", "Proxy", "X-Original-URL",
                                         "X-Rewrite-URL", "Client-IP", "Forwarded", "X-Forwarded-Prefix"})

@@ -1,8 +1,8 @@
 // The input is the state that crosses an upgrade, or bytes to be kept in one. A reference yields nothing from
 // outside the file, and what is kept comes back whole.
-#include "control/handover.h"
+#include "services/control/handover.h"
 
-#include "os/memory_file.h"
+#include "core/os/memory_file.h"
 #include "support/input.h"
 
 namespace proxyd::fuzz {

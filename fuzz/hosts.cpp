@@ -3,8 +3,8 @@
 #include <map>
 #include <sstream>
 
-#include "base/text.h"
-#include "net/hosts_file.h"
+#include "core/base/text.h"
+#include "services/dns/hosts_file.h"
 #include "support/input.h"
 
 namespace proxyd::fuzz {
@@ -41,7 +41,7 @@ Names read_plainly(std::string_view text) {
 }  // namespace
 
 void check_input(std::string_view bytes) {
-  const net::HostsFile hosts(bytes);
+  const dns::HostsFile hosts(bytes);
   const Names names = read_plainly(bytes);
   for (const auto& [name, addresses] : names) {
     PROXYD_CHECK(hosts.find(name) == addresses);

@@ -1,7 +1,7 @@
 // The input is a frame of a link, a record, or HTTP. Any split gives the same frame, and questions and
 // answers survive a round trip. Any head can be stored, and any stored head that is accepted can be sent.
-#include "jobs/content.h"
-#include "jobs/link/messages.h"
+#include "handlers/jobs/content.h"
+#include "handlers/jobs/link/messages.h"
 #include "support/messages.h"
 
 namespace proxyd::fuzz {

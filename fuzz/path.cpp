@@ -5,11 +5,11 @@
 #include <filesystem>
 #include <fstream>
 
-#include "files/names.h"
-#include "files/search.h"
-#include "http/spellings.h"
-#include "routing/guards.h"
-#include "routing/rewrite.h"
+#include "handlers/files/names.h"
+#include "handlers/files/search.h"
+#include "protocol/http/spellings.h"
+#include "request/routing/guards.h"
+#include "request/routing/rewrite.h"
 #include "support/input.h"
 
 namespace proxyd::fuzz {

@@ -1,6 +1,6 @@
 // A PROXY header is decided at one byte, within its bound, and nothing after that byte changes the result.
 // So every split of the input gives the same.
-#include "net/proxy_header.h"
+#include "frontend/proxy_header.h"
 
 #include "support/input.h"
 

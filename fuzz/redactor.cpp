@@ -1,7 +1,7 @@
 // Text for a log never grows, and never keeps the ID of a ticket, whatever stands around that.
-#include "telemetry/redactor.h"
+#include "services/telemetry/redactor.h"
 
-#include "base/text.h"
+#include "core/base/text.h"
 #include "support/input.h"
 
 namespace proxyd::fuzz {

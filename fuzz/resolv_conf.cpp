@@ -1,16 +1,16 @@
 // The input is a resolv.conf. It stays within its bounds, means the same with CRLF line ends, and has each
 // full name asked for once.
-#include "net/resolv_conf.h"
+#include "services/dns/resolv_conf.h"
 
 #include <set>
 
-#include "base/check.h"
+#include "core/base/check.h"
 #include "support/input.h"
 
 namespace proxyd::fuzz {
 
 void check_input(std::string_view bytes) {
-  using net::ResolvConf;
+  using dns::ResolvConf;
   const ResolvConf conf = ResolvConf::parse(bytes, {});
   PROXYD_CHECK(!conf.servers.empty() && conf.servers.size() <= ResolvConf::kMostServers);
   PROXYD_CHECK(conf.search.size() <= ResolvConf::kMostDomains);

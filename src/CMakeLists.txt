@@ -1,16 +1,21 @@
-# One folder is one library, and includes only from the rows above it. `./dev lint` reads this list.
+# Each folder named here is one library, and may include only from the rows above its own. `./dev lint` reads this
+# list. A folder that is not named belongs to the nearest parent that is.
 set(layer_rows
-    "base"
-    "os http"
-    "config io ipc"
-    "http1 http2 tls routing compress"
-    "telemetry control limits balance"
-    "net child"
-    "backend files"
-    "jobs"
-    "proxy"
-    "worker runner master"
-    "cmd")
+    "core/base"
+    "core/os"
+    "core/io core/ipc"
+    "protocol/http"
+    "protocol/http1 protocol/http2"
+    "config"
+    "services/tls services/telemetry services/control services/limits services/balance"
+    "services/dns services/spool"
+    "request/routing"
+    "handlers/backend handlers/files handlers/compress"
+    "handlers/jobs"
+    "frontend"
+    "process/child"
+    "process/worker process/runner process/master"
+    "process/cmd")
 
 foreach(row IN LISTS layer_rows)
   separate_arguments(row)

@@ -1,7 +1,7 @@
 """Reads #include lines, and checks them against the layer order in src/CMakeLists.txt."""
 import re
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import NamedTuple
 
 # The C++ library's headers have no suffix. These are the C library's and the kernel's.
@@ -28,14 +28,19 @@ def layer_rows(root: Path) -> dict[str, int]:
     return {layer: index for index, row in enumerate(re.findall(r'"(.*?)"', rows)) for layer in row.split()}
 
 
+def layer_of(file: PurePath, rows: dict[str, int]) -> str | None:
+    """The nearest folder above `file` that has a row. `file` is relative to src/."""
+    return next((str(folder) for folder in file.parents if str(folder) in rows), None)
+
+
 def objection(path: Path, layer: str, include: Include, rows: dict[str, int]) -> str | None:
-    other = include.name.partition("/")[0]
-    if not include.quoted and (other not in rows or "/" not in include.name):
+    other = layer_of(PurePath(include.name), rows)
+    if not include.quoted and other is None:
         if path.suffix == ".h" and not SYSTEM_HEADER.fullmatch(include.name):
             return f"<{include.name}> is third-party, so only a .cpp file may include it"
         return None
-    if other not in rows or ".." in include.name:
-        return f'"{include.name}" must be named from src/, as "LAYER/FILE.h"'
+    if other is None or ".." in include.name:
+        return f'"{include.name}" must be named from src/, as "core/base/text.h" is'
     if other != layer and rows[other] >= rows[layer]:
         return f"{layer}/ may not include {include.name}: {other}/ is not in a row above it"
     return None
@@ -47,8 +52,8 @@ def layer_mistakes(root: Path, files: list[Path]) -> Iterator[str]:
     for path in files:
         if path.parts[0] != "src":
             continue
-        if (layer := path.parts[1]) not in rows:
-            yield f"{path}: {layer} is in no row of src/CMakeLists.txt"
+        if (layer := layer_of(path.relative_to("src"), rows)) is None:
+            yield f"{path}: its folder is in no row of src/CMakeLists.txt"
             continue
         for include in includes_of(root / path):
             if reason := objection(path, layer, include, rows):

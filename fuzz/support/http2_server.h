@@ -3,7 +3,7 @@
 #include <deque>
 #include <string>
 
-#include "http2/session.h"
+#include "protocol/http2/session.h"
 #include "support/messages.h"
 
 namespace proxyd::fuzz {

@@ -4,8 +4,8 @@
 #include <array>
 #include <string_view>
 
-#include "base/check.h"
-#include "base/slice.h"
+#include "core/base/check.h"
+#include "core/base/slice.h"
 
 namespace proxyd::fuzz {
 

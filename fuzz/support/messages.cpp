@@ -1,7 +1,7 @@
 #include "support/messages.h"
 
-#include "http1/request_parser.h"
-#include "http1/writer.h"
+#include "protocol/http1/request_parser.h"
+#include "protocol/http1/writer.h"
 
 namespace proxyd::fuzz {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "http1/response_parser.h"
+#include "protocol/http1/response_parser.h"
 #include "support/input.h"
 
 // HTTP messages as values that can be compared, and the way to and from HTTP/1.

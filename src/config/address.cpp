@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <climits>
 
-#include "base/text.h"
 #include "config/wording.h"
+#include "core/base/text.h"
 
 namespace proxyd::config {
 namespace {

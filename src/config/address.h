@@ -3,8 +3,8 @@
 #include <string>
 #include <string_view>
 
-#include "base/result.h"
 #include "config/config.h"
+#include "core/base/result.h"
 
 // Addresses and paths as people type them. No name is resolved and no file is touched. A relative path
 // starts at `folder`. An error's message is to follow the quoted text.

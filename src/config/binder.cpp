@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "base/text.h"
 #include "config/file.h"
 #include "config/lookalikes.h"
 #include "config/other_proxies.h"
 #include "config/passwords.h"
 #include "config/wording.h"
 #include "config/yaml.h"
+#include "core/base/text.h"
 
 namespace proxyd::config {
 namespace {

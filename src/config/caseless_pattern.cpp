@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "base/text.h"
-#include "http/spellings.h"
+#include "core/base/text.h"
+#include "protocol/http/spellings.h"
 
 namespace proxyd::config {
 namespace {

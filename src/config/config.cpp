@@ -1,6 +1,6 @@
 #include "config/config.h"
 
-#include "base/text.h"
+#include "core/base/text.h"
 
 namespace proxyd::config {
 

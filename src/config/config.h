@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
-#include "base/units.h"
 #include "config/jobs.h"
 #include "config/route.h"
 #include "config/tls.h"
-#include "os/ip_address.h"
+#include "core/base/units.h"
+#include "core/os/ip_address.h"
 
 // The settings as the daemon uses them. Defaults, bounds and help are in the schema, which fills in every
 // member.

@@ -7,10 +7,10 @@
 #include <climits>
 #include <cstdlib>
 
-#include "base/text.h"
 #include "config/load.h"
 #include "config/tree.h"
 #include "config/wording.h"
+#include "core/base/text.h"
 
 namespace proxyd::config {
 namespace {

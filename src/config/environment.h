@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/result.h"
+#include "core/base/result.h"
 
 // All that a config takes from the process that loads it.
 namespace proxyd::config {

@@ -5,9 +5,9 @@
 
 #include <cerrno>
 
-#include "base/text.h"
 #include "config/tree.h"
-#include "os/fd.h"
+#include "core/base/text.h"
+#include "core/os/fd.h"
 
 namespace proxyd::config {
 namespace {

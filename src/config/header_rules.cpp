@@ -1,9 +1,9 @@
 #include "config/header_rules.h"
 
-#include "base/text.h"
 #include "config/route_types.h"
 #include "config/wording.h"
-#include "http/fields.h"
+#include "core/base/text.h"
+#include "protocol/http/fields.h"
 
 namespace proxyd::config {
 namespace {

@@ -6,11 +6,11 @@
 #include <set>
 #include <unordered_set>
 
-#include "base/text.h"
 #include "config/address.h"
 #include "config/file.h"
 #include "config/wording.h"
 #include "config/yaml.h"
+#include "core/base/text.h"
 
 namespace proxyd::config {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "base/units.h"
+#include "core/base/units.h"
 
 namespace proxyd::config {
 

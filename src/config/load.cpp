@@ -1,6 +1,5 @@
 #include "config/load.h"
 
-#include "base/text.h"
 #include "config/address.h"
 #include "config/environment.h"
 #include "config/file.h"
@@ -10,6 +9,7 @@
 #include "config/wire.h"
 #include "config/wording.h"
 #include "config/yaml.h"
+#include "core/base/text.h"
 
 namespace proxyd::config {
 namespace {

@@ -4,9 +4,9 @@
 #include <string_view>
 #include <vector>
 
-#include "base/result.h"
 #include "config/config.h"
 #include "config/redactor.h"
+#include "core/base/result.h"
 
 namespace proxyd::config {
 

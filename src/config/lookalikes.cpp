@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "base/text.h"
 #include "config/wording.h"
+#include "core/base/text.h"
 
 namespace proxyd::config {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "base/text.h"
+#include "core/base/text.h"
 
 namespace proxyd::config {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/text.h"
 #include "config/environment.h"
+#include "core/base/text.h"
 
 namespace proxyd::config {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "base/text.h"
 #include "config/wording.h"
+#include "core/base/text.h"
 
 namespace proxyd::config {
 namespace {

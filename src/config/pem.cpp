@@ -11,8 +11,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "base/owned.h"
-#include "base/text.h"
+#include "core/base/owned.h"
+#include "core/base/text.h"
 
 namespace proxyd::config {
 namespace {

@@ -3,8 +3,8 @@
 #include <chrono>
 #include <memory>
 
-#include "base/result.h"
 #include "config/attachment.h"
+#include "core/base/result.h"
 
 namespace proxyd::config {
 

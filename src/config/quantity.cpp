@@ -4,9 +4,9 @@
 #include <span>
 #include <utility>
 
-#include "base/text.h"
 #include "config/lookalikes.h"
 #include "config/wording.h"
+#include "core/base/text.h"
 
 namespace proxyd::config {
 namespace {

@@ -3,8 +3,8 @@
 #include <string>
 #include <string_view>
 
-#include "base/result.h"
-#include "base/units.h"
+#include "core/base/result.h"
+#include "core/base/units.h"
 
 // Numbers with units, as people type them. An error's message is to follow the quoted text.
 namespace proxyd::config {

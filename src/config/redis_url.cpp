@@ -1,8 +1,8 @@
 #include "config/redis_url.h"
 
-#include "base/text.h"
 #include "config/address.h"
-#include "http/target.h"
+#include "core/base/text.h"
+#include "protocol/http/target.h"
 
 namespace proxyd::config {
 namespace {

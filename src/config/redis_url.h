@@ -2,8 +2,8 @@
 
 #include <string_view>
 
-#include "base/result.h"
 #include "config/jobs.h"
+#include "core/base/result.h"
 
 namespace proxyd::config {
 

@@ -1,6 +1,6 @@
-#include "base/text.h"
 #include "config/load.h"
 #include "config/schema.h"
+#include "core/base/text.h"
 
 namespace proxyd::config {
 namespace {

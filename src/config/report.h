@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "base/result.h"
 #include "config/tree.h"
+#include "core/base/result.h"
 
 namespace proxyd::config {
 

@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
-#include "base/units.h"
 #include "config/attachment.h"
 #include "config/pattern.h"
 #include "config/template.h"
-#include "os/ip_address.h"
+#include "core/base/units.h"
+#include "core/os/ip_address.h"
 
 namespace proxyd::config {
 

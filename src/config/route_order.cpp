@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "base/text.h"
 #include "config/route_rules.h"
+#include "core/base/text.h"
 
 namespace proxyd::config {
 namespace {

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "base/text.h"
 #include "config/access_rules.h"
 #include "config/other_proxies.h"
 #include "config/types.h"
 #include "config/wording.h"
-#include "http/message.h"
+#include "core/base/text.h"
+#include "protocol/http/message.h"
 
 namespace proxyd::config {
 namespace {

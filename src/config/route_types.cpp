@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "base/text.h"
 #include "config/wording.h"
-#include "http/fields.h"
-#include "http/target.h"
+#include "core/base/text.h"
+#include "protocol/http/fields.h"
+#include "protocol/http/target.h"
 
 namespace proxyd::config {
 namespace {

@@ -4,10 +4,10 @@
 
 #include <unordered_set>
 
-#include "base/text.h"
 #include "config/address.h"
 #include "config/wording.h"
-#include "os/account.h"
+#include "core/base/text.h"
+#include "core/os/account.h"
 
 namespace proxyd::config {
 namespace {

@@ -1,11 +1,11 @@
 // The rows for job queues, and their checks. See schema.cpp.
-#include "base/text.h"
 #include "config/redis_url.h"
 #include "config/route_types.h"
 #include "config/rules.h"
 #include "config/schema.h"
 #include "config/wording.h"
-#include "http/fields.h"
+#include "core/base/text.h"
+#include "protocol/http/fields.h"
 
 namespace proxyd::config {
 namespace {

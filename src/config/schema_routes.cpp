@@ -1,10 +1,10 @@
 // The rows for routes. See schema.cpp.
-#include "base/text.h"
 #include "config/header_rules.h"
 #include "config/route_rules.h"
 #include "config/route_types.h"
 #include "config/rules.h"
 #include "config/schema.h"
+#include "core/base/text.h"
 
 namespace proxyd::config {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "base/text.h"
 #include "config/other_proxies.h"
 #include "config/wording.h"
+#include "core/base/text.h"
 
 namespace proxyd::config {
 namespace {

@@ -3,7 +3,7 @@
 #include <array>
 #include <ctime>
 
-#include "base/text.h"
+#include "core/base/text.h"
 
 namespace proxyd::config {
 namespace {

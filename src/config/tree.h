@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/units.h"
+#include "core/base/units.h"
 
 // A config after YAML and before meaning: aliases, merges and ${env:…} are already resolved.
 namespace proxyd::config {

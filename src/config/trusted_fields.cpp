@@ -1,6 +1,6 @@
 #include "config/trusted_fields.h"
 
-#include "http/fields.h"
+#include "protocol/http/fields.h"
 
 namespace proxyd::config {
 namespace {

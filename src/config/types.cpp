@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "base/text.h"
 #include "config/address.h"
 #include "config/quantity.h"
 #include "config/wording.h"
-#include "http/target.h"
+#include "core/base/text.h"
+#include "protocol/http/target.h"
 
 namespace proxyd::config {
 namespace {

@@ -4,8 +4,8 @@
 #include <array>
 #include <numeric>
 
-#include "base/text.h"
 #include "config/passwords.h"
+#include "core/base/text.h"
 
 namespace proxyd::config {
 namespace {

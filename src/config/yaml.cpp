@@ -8,12 +8,12 @@
 #include <sstream>
 #include <unordered_map>
 
-#include "base/text.h"
 #include "config/environment.h"
 #include "config/lookalikes.h"
 #include "config/other_proxies.h"
 #include "config/screen.h"
 #include "config/wording.h"
+#include "core/base/text.h"
 
 namespace proxyd::config {
 namespace {

@@ -9,6 +9,6 @@ endforeach()
 add_executable(defects defects.cpp)
 set_target_properties(defects PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
-add_executable(proxyd_other_layout other_layout.cpp ${PROJECT_SOURCE_DIR}/src/cmd/proxyd.cpp)
+add_executable(proxyd_other_layout other_layout.cpp ${PROJECT_SOURCE_DIR}/src/process/cmd/proxyd.cpp)
 target_link_libraries(proxyd_other_layout PRIVATE $<TARGET_PROPERTY:proxyd,LINK_LIBRARIES>)
 set_target_properties(proxyd_other_layout PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

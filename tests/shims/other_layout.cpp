@@ -4,8 +4,8 @@
 
 #include <cerrno>
 
-#include "ipc/segment.h"
-#include "master/layout_id.h"
+#include "core/ipc/segment.h"
+#include "process/master/layout_id.h"
 
 namespace proxyd {
 

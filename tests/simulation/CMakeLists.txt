@@ -2,8 +2,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(simulation ${sources})
 target_include_directories(simulation PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(simulation PRIVATE proxyd_proxy PkgConfig::nghttp2)
-proxyd_share_headers(simulation standard)
+target_link_libraries(simulation PRIVATE proxyd_frontend PkgConfig::nghttp2)
 
 if(PROXYD_SANITIZE)
   set(seeds 1000)

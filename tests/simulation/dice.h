@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <initializer_list>
 
-#include "base/units.h"
+#include "core/base/units.h"
 
 namespace proxyd::sim {
 

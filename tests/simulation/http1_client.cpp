@@ -1,4 +1,4 @@
-#include "base/slice.h"
+#include "core/base/slice.h"
 #include "simulation/peer.h"
 
 namespace proxyd::sim {

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "io/loop.h"
+#include "core/io/loop.h"
 #include "simulation/socket.h"
 
 namespace proxyd::sim {

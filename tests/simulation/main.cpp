@@ -8,9 +8,9 @@
 #include <optional>
 #include <vector>
 
-#include "base/check.h"
+#include "core/base/check.h"
+#include "services/telemetry/log.h"
 #include "simulation/scenario.h"
-#include "telemetry/log.h"
 
 namespace proxyd::sim {
 namespace {

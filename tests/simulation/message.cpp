@@ -2,7 +2,7 @@
 
 #include <charconv>
 
-#include "base/text.h"
+#include "core/base/text.h"
 
 namespace proxyd::sim {
 namespace {

@@ -3,7 +3,7 @@
 #include <functional>
 #include <optional>
 
-#include "io/loop.h"
+#include "core/io/loop.h"
 #include "simulation/wire.h"
 
 namespace proxyd::sim {

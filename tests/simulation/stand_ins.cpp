@@ -6,8 +6,8 @@
 #include <cstring>
 #include <new>
 
-#include "io/thread_pool.h"
-#include "os/random.h"
+#include "core/io/thread_pool.h"
+#include "core/os/random.h"
 #include "simulation/world.h"
 
 namespace proxyd::sim {

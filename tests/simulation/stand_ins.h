@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "os/ip_address.h"
+#include "core/os/ip_address.h"
 
 // What proxyd takes from outside its loop is replaced when the program is linked, so that only the seed
 // decides: thread pools, random bytes, the date and a peer's address.

@@ -7,7 +7,7 @@
 namespace proxyd::sim {
 namespace {
 
-constexpr proxy::Service::SocketId kListener = 1;
+constexpr frontend::Service::SocketId kListener = 1;
 
 os::Fd open_spool_folder() {
   return os::Fd(open(std::filesystem::temp_directory_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
@@ -21,7 +21,7 @@ void Worker::reload() {
   config::Config config = draw_config(world_);
   const config::Address address = config.listeners.front().address;
   slots_ = generation_ == 0 ? std::optional(config.backends.front().slots) : std::nullopt;
-  service_.apply(*proxy::prepare_snapshot(std::move(config)), ++generation_, open_spool_folder());
+  service_.apply(*frontend::prepare_snapshot(std::move(config)), ++generation_, open_spool_folder());
   if (generation_ == 1) service_.listen(kListener, open_placeholder(), address);
 }
 

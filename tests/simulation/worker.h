@@ -1,6 +1,6 @@
 #pragma once
 
-#include "proxy/service.h"
+#include "frontend/service.h"
 #include "simulation/loop.h"
 #include "simulation/settings.h"
 #include "unit/support/crew.h"
@@ -29,7 +29,7 @@ class Worker : Pinned {
   limits::AddressTable addresses_{member_};
   io::ThreadPools pools_{loop_};
   telemetry::AccessLog access_log_{loop_};
-  proxy::Service service_{{loop_, pools_, access_log_, member_, addresses_}};
+  frontend::Service service_{{loop_, pools_, access_log_, member_, addresses_}};
   uint64_t generation_ = 0;
   std::optional<size_t> slots_;
   bool is_drained_ = false;

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "base/pinned.h"
-#include "base/text.h"
+#include "core/base/pinned.h"
+#include "core/base/text.h"
 #include "simulation/dice.h"
 #include "simulation/faults.h"
 

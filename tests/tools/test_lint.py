@@ -25,9 +25,15 @@ def write(root, name, text):
     ("src/os/a.h", "<liburing.h>", "third-party"),
     ("src/os/a.h", "<openssl/ssl.h>", "third-party"),
     ("src/new/a.h", "<string>", "in no row"),
+    ("src/handlers/files/a.cpp", '"os/b.h"', None),
+    ("src/handlers/files/deeper/a.cpp", '"handlers/files/b.h"', None),
+    ("src/handlers/files/a.cpp", '"handlers/jobs/b.h"', "not in a row above"),
+    ("src/handlers/files/a.cpp", '"handlers/b.h"', "not in a row above"),
+    ("src/handlers/a.cpp", '"handlers/files/b.h"', None),
 ])
 def test_layer_order(tmp_path, name, include, objection):
-    write(tmp_path, "src/CMakeLists.txt", 'set(layer_rows\n "base"\n "os http")\n')
+    rows = '"base"\n "os http"\n "handlers/files handlers/jobs"\n "handlers"'
+    write(tmp_path, "src/CMakeLists.txt", f"set(layer_rows\n {rows})\n")
     mistakes = list(layer_mistakes(tmp_path, [write(tmp_path, name, f"#include {include}\n")]))
     assert [objection in mistake for mistake in mistakes] == ([True] if objection else [])
 

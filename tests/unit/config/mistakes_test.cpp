@@ -1,6 +1,6 @@
 #include <sys/stat.h>
 
-#include "base/text.h"
+#include "core/base/text.h"
 #include "support.h"
 
 namespace proxyd::config {

@@ -1,6 +1,6 @@
-#include "base/text.h"
 #include "config/passwords.h"
 #include "config/schema.h"
+#include "core/base/text.h"
 #include "support.h"
 
 namespace proxyd::config {

@@ -2,7 +2,7 @@
 
 #include <sstream>
 
-#include "base/text.h"
+#include "core/base/text.h"
 #include "support.h"
 
 namespace proxyd::config {

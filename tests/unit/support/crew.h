@@ -1,8 +1,8 @@
 #pragma once
 
-#include "balance/directory.h"
-#include "ipc/roster.h"
-#include "limits/address_table.h"
+#include "core/ipc/roster.h"
+#include "services/balance/directory.h"
+#include "services/limits/address_table.h"
 
 namespace proxyd::test {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "io/loop.h"
+#include "core/io/loop.h"
 
 namespace proxyd::test {
 

@@ -6,7 +6,7 @@
 #include <memory>
 #include <string>
 
-#include "io/loop.h"
+#include "core/io/loop.h"
 
 namespace proxyd::test {
 

@@ -9,9 +9,9 @@
 #include <array>
 #include <string>
 
-#include "base/check.h"
-#include "os/fd.h"
-#include "os/socket_address.h"
+#include "core/base/check.h"
+#include "core/os/fd.h"
+#include "core/os/socket_address.h"
 
 namespace proxyd::test {
 

@@ -1,1 +1,0 @@
-proxyd_layer(backend USES net http1 balance tls)

@@ -1,7 +1,0 @@
-#include "base/version.h"
-
-namespace proxyd {
-
-std::string_view version() { return PROXYD_VERSION; }
-
-}  // namespace proxyd

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <initializer_list>
+#include <span>
+#include <string_view>
+
+#include "core/base/chain.h"
+#include "core/base/pinned.h"
+#include "core/base/sanitizer.h"
+
+namespace proxyd {
+
+// Memory that is all freed at once. It starts in room that its owner lends, and goes on in pooled blocks.
+class Arena : Pinned {
+ public:
+  Arena() = default;
+  explicit Arena(std::span<char> room) : room_(room) {}
+
+  // Uninitialised, and aligned for pointers.
+  char* allocate(size_t size) {
+    const size_t padded = (size + kAlignment - 1) & ~(kAlignment - 1);
+    if (padded > room_.size()) grow(padded);
+    char* memory = room_.data();
+    room_ = room_.subspan(padded);
+    unpoison(memory, size);
+    return memory;
+  }
+
+  std::string_view copy(std::string_view text) {
+    char* const memory = allocate(text.size());
+    return {memory, text.copy(memory, text.size())};
+  }
+  std::string_view join(std::initializer_list<std::string_view> parts);
+
+  size_t overflow_size() const { return blocks_.size(); }
+
+ private:
+  static constexpr size_t kAlignment = alignof(void*);
+
+  void grow(size_t least);
+
+  std::span<char> room_;
+  Chain blocks_;
+};
+
+template <size_t Size>
+class InlineArena : public Arena {
+ public:
+  InlineArena() : Arena({reinterpret_cast<char*>(&storage_), Size}) { poison(&storage_, Size); }
+  ~InlineArena() { unpoison(&storage_, Size); }
+
+ private:
+  std::array<void*, Size / sizeof(void*)> storage_;
+};
+
+}  // namespace proxyd

@@ -1,0 +1,118 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cerrno>
+
+#include "core/base/intrusive_list.h"
+#include "core/base/recycler.h"
+#include "core/io/socket.h"
+
+namespace proxyd::io {
+
+class KernelLoop;
+class Pipe;
+struct ReadyTag;
+struct FlushedTag;
+
+// The state machine of a socket. A back end supplies the waiting, and may carry out small transfers itself.
+// A closed socket has no handler, and lives at least until the turn ends.
+class KernelSocket : public Socket, public ListNode<ReadyTag>, public ListNode<FlushedTag>, public Pooled {
+ public:
+  ~KernelSocket() override = default;
+
+  void receive(size_t most) final;
+  bool may_have_input() const final { return readable_; }
+  void watch_hangup() final;
+  void flush() final;
+  size_t send_room(size_t wanted) final;
+  void end_output() final;
+  void reset_on_close() final;
+  bool has_sent_within(Duration time) const final;
+  uint64_t bytes_delivered() const final;
+
+  // The loop calls one of these two first. `outcome` is that of connect(): 0, EINPROGRESS or a failure.
+  void start_connected();
+  void start_connecting(int outcome);
+  // Tells the handler what is known: the end of connecting, at most one delivery, and hang-ups.
+  void serve();
+  // Follows KernelLoop::mark_backlogged().
+  void serve_backlog();
+  void send_output();
+
+ protected:
+  // Output of this size is worth a system call of its own.
+  static constexpr size_t kLargeTransfer = 32 * kKiB;
+
+  KernelSocket(KernelLoop& loop, os::Fd fd, SocketHandler& handler);
+
+  // 0 or an errno.
+  virtual int enrol() { return 0; }
+  virtual void await_input() {}
+  virtual void await_room() = 0;
+  virtual void await_hangup() {}
+  // A back end that batches sends sets sending_, and later calls finish_send().
+  virtual void send_small_output() { send_directly(); }
+
+  // Takes in the events of poll(), but for input. serve() must follow.
+  void note_events(uint32_t events);
+  // `result` is a count or a negated errno.
+  void finish_receive(ssize_t result, Slice bytes);
+  void finish_send(ssize_t result, size_t offered);
+  // Follows a send: tells the handler, or arranges for the next one.
+  void settle_output();
+  void mark_ready();
+  // No callback follows this.
+  void dismiss_handler();
+
+  bool closed() const { return handler_ == nullptr; }
+  bool awaits_room() const { return blocked_ || phase_ == Phase::connecting; }
+  bool peer_left() const { return peer_ended_ || peer_reset_; }
+
+  KernelLoop& loop_;
+  os::Fd fd_;
+  bool readable_ : 1 = false;        // worth a recv()
+  bool read_until_dry_ : 1 = false;  // a short read does not show that nothing more waits
+  bool sending_ : 1 = false;         // the kernel holds pointers into output_
+
+ private:
+  enum class Phase : uint8_t { connecting, connect_unreported, open };
+
+  static ssize_t count_or_error(ssize_t result) { return result < 0 ? -errno : result; }
+
+  KernelSocket* as_kernel_socket() final { return this; }
+
+  template <class Function>
+  void tell(const char* method, const Function& message);
+  void fail(int error);
+  void report_connect();
+  void report_hangup();
+  void seek_input();
+  void take_input();
+  void receive_directly();
+  bool receive_by_shortcut(size_t most);
+  size_t send_from(Pipe& pipe, size_t count);
+  void send_directly(int flags = 0);
+  void note_sent(ssize_t result, size_t offered);
+  int most_unsent() const;
+  void mark_flushed();
+  bool may_send() const { return phase_ == Phase::open && !blocked_ && !sending_ && send_error_ == 0; }
+  size_t kernel_room() const;
+
+  bool blocked_ : 1 = false;      // the kernel's buffer is full
+  bool backlogged_ : 1 = false;   // the last receive was a bulk one, and came back full
+  bool awaits_turn_ : 1 = false;  // in the loop's list of backlogged sockets
+  bool owes_drained_ : 1 = false;
+  bool owes_fin_ : 1 = false;
+  bool watching_hangup_ : 1 = false;
+  bool peer_ended_ : 1 = false;
+  bool peer_reset_ : 1 = false;
+  bool told_ended_ : 1 = false;
+  bool told_reset_ : 1 = false;
+  Phase phase_ = Phase::open;
+  uint32_t wanted_input_ = 0;  // 0 unless a receive is outstanding
+  uint16_t receive_error_ = 0;
+  uint16_t send_error_ = 0;
+};
+
+}  // namespace proxyd::io

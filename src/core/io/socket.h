@@ -1,0 +1,113 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "core/base/chain.h"
+#include "core/base/pinned.h"
+#include "core/base/slice.h"
+#include "core/os/fd.h"
+
+namespace proxyd::io {
+
+class KernelSocket;
+class Socket;
+
+// Lets a socket's next bytes, up to `most`, go to another's peer without being copied through this process.
+struct Shortcut {
+  Socket* to = nullptr;
+  uint64_t most = 0;
+};
+
+// Hears from a socket. Every call comes from the loop, never from inside a call on the socket, and may close
+// it.
+class SocketHandler {
+ public:
+  // Only after Loop::connect: 0, or an errno. EAGAIN means that a Unix listener's backlog is full.
+  virtual void on_connected(int /*error*/) {}
+  // Each receive() is answered by one of these three.
+  virtual void on_received(Slice bytes) = 0;
+  virtual void on_input_ended() = 0;
+  virtual void on_receive_failed(int error) = 0;
+  // Asked just before a large receive, and must change nothing. The socket need not take it.
+  virtual Shortcut offer_shortcut() { return {}; }
+  // In place of on_received(): `count` bytes have gone that way, and `rest` follows them.
+  virtual void on_shortcut_taken(size_t /*count*/, Slice /*rest*/) {}  // NOLINT(*-value-param)
+  // All of output() has gone to the kernel, since a flush().
+  virtual void on_drained() = 0;
+  // Output is discarded from here on. What the peer sent before it went may still be received.
+  virtual void on_send_failed(int error) = 0;
+  // Only after watch_hangup(): the peer sent FIN, though unread bytes may precede it; or it reset. Each at
+  // most once.
+  virtual void on_hangup(bool /*reset*/) {}
+
+ protected:
+  ~SocketHandler() = default;
+};
+
+// A connected byte stream, shaped like completions. An idle one owns no buffer.
+class Socket : Pinned {
+ public:
+  // Detaches the handler at once and drops unsent output; the loop frees the socket after its last
+  // completion.
+  struct Closer {
+    void operator()(Socket* socket) const { socket->close(); }
+  };
+
+  // Also takes over any receive that is outstanding.
+  void set_handler(SocketHandler& handler) { handler_ = &handler; }
+
+  // Asks for one delivery of at most `most` bytes, from kSmallSize to kBulkSize. While one is outstanding,
+  // this only changes `most`. A socket gets at most two deliveries a turn, and those with a backlog of
+  // bulk input take turns.
+  virtual void receive(size_t most) = 0;
+  // The last delivery may have left input waiting.
+  virtual bool may_have_input() const = 0;
+  // For a handler that is not receiving, or has seen the end of input, yet wants to know when the peer goes.
+  // It lasts for the life of the socket.
+  virtual void watch_hangup() = 0;
+
+  // Append here, then flush(). Only the socket takes from the front.
+  Chain& output() { return output_; }
+  // Small output is sent when the turn ends, so that what follows joins it. Large output is sent at once,
+  // while its bytes are in the cache. Either way on_drained() or on_send_failed() follows.
+  virtual void flush() = 0;
+  // How much of `wanted` may be appended now without lingering in memory: what the kernel has room for, and
+  // at least enough to bring output() to kSmallSize. After 0, wait for on_drained(). Small requests make no
+  // system call.
+  virtual size_t send_room(size_t wanted) = 0;
+  // Sends FIN once output() has drained.
+  virtual void end_output() = 0;
+  // Makes closing reset the connection, so that the peer cannot take it for a clean end.
+  virtual void reset_on_close() = 0;
+
+  // All the bytes that the kernel has accepted.
+  uint64_t bytes_sent() const { return bytes_sent_; }
+  // Those of them that the peer has taken. This is a system call.
+  virtual uint64_t bytes_delivered() const = 0;
+  // Whether the kernel has passed any output on to the peer so lately. False if that cannot be told.
+  virtual bool has_sent_within(Duration /*time*/) const { return false; }
+
+  // Gives up the descriptor, for another loop to adopt; only closing may follow. Empty if the kernel may
+  // still be working on it, which never happens on epoll.
+  virtual os::Fd detach() = 0;
+
+ protected:
+  Socket() = default;
+  virtual ~Socket() = default;
+  virtual void close() = 0;
+  // Null unless output() goes to the kernel as it is.
+  virtual KernelSocket* as_kernel_socket() { return nullptr; }
+  static KernelSocket* kernel_socket_of(Socket* socket) {
+    return socket != nullptr ? socket->as_kernel_socket() : nullptr;
+  }
+
+  SocketHandler* handler_ = nullptr;
+  Chain output_;
+  uint64_t bytes_sent_ = 0;
+};
+
+using SocketPtr = std::unique_ptr<Socket, Socket::Closer>;
+
+}  // namespace proxyd::io

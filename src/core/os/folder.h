@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/base/result.h"
+#include "core/os/account.h"
+#include "core/os/fd.h"
+
+namespace proxyd::os {
+
+std::string parent_of(std::string_view path);
+std::string last_part_of(std::string_view path);
+
+// An open folder, from which a privileged process can go on without following a symbolic link that a
+// distrusted user could have planted.
+class Folder {
+ public:
+  // Folders that are made are private, unless they are root's.
+  enum class Missing : bool { fail, make };
+
+  static Result<Folder> open(std::string_view path, Missing missing,
+                             const std::optional<Account>& distrusted);
+
+  Result<Folder> enter(const std::string& name) const;
+  // As open(2), and close-on-exec.
+  Result<Fd> open_entry(const std::string& name, int flags, mode_t mode = 0) const;
+  // False if something of that name was already there.
+  Result<bool> make_folder(const std::string& name, mode_t mode) const;
+  // Never through a link.
+  Result<> give_folder(const std::string& name, const Account& owner) const;
+
+ private:
+  Folder(Fd fd, std::string path, std::optional<Account> distrusted)
+      : fd_(std::move(fd)), path_(std::move(path)), distrusted_(std::move(distrusted)) {}
+
+  bool could_be_planted(const std::string& name) const;
+  bool is_link(const std::string& name) const;
+  Error failure(std::string_view verb, const std::string& name, int code) const;
+
+  Fd fd_;
+  std::string path_;  // ends in a slash
+  std::optional<Account> distrusted_;
+};
+
+}  // namespace proxyd::os

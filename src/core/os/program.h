@@ -1,0 +1,57 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/base/result.h"
+#include "core/os/fd.h"
+
+// Running another program, in a child or in place of this one. Only for a process with one thread.
+namespace proxyd::os {
+
+// This process's, as NAME=VALUE with a NUL after each.
+std::string packed_environment();
+
+struct Invocation {
+  std::vector<std::string> arguments;
+  std::vector<std::string> settings;  // NAME=VALUE, on top of `environment`
+  std::string environment = packed_environment();
+};
+
+// Tells whether a path still leads to the same, unchanged file.
+struct FileStamp {
+  dev_t device = 0;
+  ino_t inode = 0;
+  int64_t changed_ns = 0;
+
+  static Result<FileStamp> of_program(const std::string& path);
+  bool operator==(const FileStamp&) const = default;
+};
+
+// The path that this process was started by: absolute, and with its symbolic links left in.
+std::string started_path();
+// It can be executed even after its file has been replaced. Empty on failure.
+Fd open_own_program();
+std::string process_name();
+void set_process_name(const std::string& name);
+// Reads a variable, and removes it so that no child sees it.
+std::optional<std::string> take_variable(const char* name);
+
+// Where a child finds the first descriptor that it was given. The others follow.
+inline constexpr int kInheritedFd = 3;
+
+// Runs this very build again, even if its file has been replaced. The child gets the standard descriptors,
+// `inherited` and the signal mask, and none of a service manager's variables.
+Result<pid_t> spawn_self(std::vector<std::string> arguments, std::vector<int> inherited);
+// Likewise, but the child writes to `output`, leads a process group, and dies with this process.
+Result<pid_t> spawn_apart(const std::string& path, Invocation invocation, std::vector<int> inherited,
+                          int output);
+
+// These return only on failure. The descriptors in `kept` stay open, under the same numbers.
+Error execute(const std::string& path, Invocation invocation, const std::vector<int>& kept);
+Error execute(const Fd& program, Invocation invocation, const std::vector<int>& kept);
+
+}  // namespace proxyd::os

@@ -1,1 +1,0 @@
-proxyd_layer(files USES net)

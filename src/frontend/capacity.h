@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "core/ipc/member.h"
+#include "frontend/client_census.h"
+#include "frontend/connection_set.h"
+
+namespace proxyd::frontend {
+
+// Holds connections to `max_connections` over all workers, and this worker to its descriptors. Idle and slow
+// connections give way to newcomers, and then those of the address that holds most.
+class Capacity : Pinned {
+ public:
+  enum class Room : uint8_t {
+    made,
+    asked_for,  // from another worker
+    none,
+  };
+
+  static constexpr Duration kTimeForOtherWorker = std::chrono::milliseconds(50);
+
+  Capacity(io::Loop& loop, ipc::Member& member, ConnectionSet& connections);
+
+  void configure(std::optional<uint32_t> max_connections, const config::Clients& clients);
+  // The limit, with `auto` worked out.
+  uint64_t total(uint32_t workers) const { return limit_ ? *limit_ : own_limit_ * workers; }
+  // The most that this worker could have.
+  uint64_t own_most() const { return limit_ ? std::min<uint64_t>(*limit_, own_limit_) : own_limit_; }
+
+  // If true, a connection must be added at once.
+  bool take_place();
+  bool is_heavy(ClientKey client) { return places_.is_heavy(client); }
+  // `has_asked` says that another worker was asked for this newcomer, and no place came of it.
+  Room make_room(ClientKey client, bool has_asked, Instant now);
+  // For when a descriptor could not be had. False if nothing could be closed. With no `client`, as for an
+  // accept, no request is displaced, since the heaviest address itself may be the one that asks.
+  bool free_descriptors(std::optional<ClientKey> client);
+
+ private:
+  bool make_room_here(ClientKey client, std::string_view reason);
+  ipc::Seat* seat_idle_longest();
+  void ask_in_turn(Instant now);
+  void evict_for_others();
+
+  io::Loop& loop_;
+  ipc::Member& member_;
+  ConnectionSet& connections_;
+  ClientCensus places_{loop_, connections_, ClientCensus::Unit::connections};
+  // Each request has descriptors of its own, and one HTTP/2 connection may have many requests.
+  ClientCensus descriptors_{loop_, connections_, ClientCensus::Unit::requests};
+  uint64_t own_limit_ = 0;
+  size_t last_asked_ = 0;  // a seat
+  Instant answer_due_;
+  Instant last_freed_;
+  Instant promised_until_;  // a place that was made for another worker is left to it
+  std::optional<uint32_t> limit_;
+  ipc::BellListener bell_{Callback::to<&Capacity::evict_for_others>(this)};
+};
+
+}  // namespace proxyd::frontend

@@ -1,0 +1,94 @@
+#include "frontend/client_census.h"
+
+#include <algorithm>
+
+#include "core/base/holdings.h"
+#include "core/os/client_key.h"
+
+namespace proxyd::frontend {
+namespace {
+
+// These two keep counting to a small part of a full worker's time.
+constexpr size_t kSampleSize = 2048;
+constexpr Duration kCensusLife = std::chrono::milliseconds(50);
+
+constexpr uint64_t kMostForABrowser = 32;
+
+}  // namespace
+
+void ClientCensus::set_exempt(const config::Clients& clients) {
+  exempt_ = clients.per_ip.exempt;
+  trusted_proxies_ = clients.trusted_proxies;
+  stale_at_ = {};
+}
+
+bool ClientCensus::is_heavy(ClientKey client) {
+  refresh();
+  return held_by(client) > most_for_light_;
+}
+
+ConnectionSet::Filter ClientCensus::spared_from(ClientKey claimant) {
+  if (!is_heavy(claimant == kUnknownClient ? largest() : claimant)) return {};
+  return [this](const Connection& connection) { return !is_heavy(os::key_of(connection.client())); };
+}
+
+bool ClientCensus::displace_for(ClientKey claimant, const http::Fault& fault) {
+  const ClientKey heaviest = largest();
+  if (!is_heavy(heaviest) || !outweighs(held_by(heaviest), held_by(claimant) + 1)) return false;
+  Connection* victim = newest_of(heaviest);
+  if (victim == nullptr) return false;
+  --held_[heaviest];
+  if (claimant != kUnknownClient) ++held_[claimant];
+  find_largest();
+  unit_ == Unit::requests ? connections_.displace_request(*victim, heaviest, fault)
+                          : connections_.displace(*victim, fault);
+  return true;
+}
+
+Connection* ClientCensus::newest_of(ClientKey client) {
+  Connection* newest = nullptr;
+  connections_.sample(kSampleSize, [&](Connection& connection) {
+    if (newest != nullptr && connection.since() < newest->since()) return;
+    for_each_unit(connection, [&](const os::IpAddress& address) {
+      if (os::key_of(address) == client) newest = &connection;
+    });
+  });
+  return newest;
+}
+
+ClientKey ClientCensus::largest() {
+  refresh();
+  return largest_;
+}
+
+void ClientCensus::refresh() {
+  if (loop_.now() < stale_at_) return;
+  stale_at_ = loop_.now() + kCensusLife;
+  held_.clear();
+  uint64_t total = 0;
+  connections_.sample(kSampleSize, [&](const Connection& connection) {
+    for_each_unit(connection, [&](const os::IpAddress& address) {
+      ++total;
+      if (!exempt_.contains(address) && !trusted_proxies_.contains(address)) ++held_[os::key_of(address)];
+    });
+  });
+  most_for_light_ = std::clamp<uint64_t>(total / 4, 1, kMostForABrowser);
+  find_largest();
+}
+
+void ClientCensus::find_largest() {
+  const auto entry = std::ranges::max_element(held_, {}, &decltype(held_)::value_type::second);
+  largest_ = entry != held_.end() ? entry->first : kUnknownClient;
+}
+
+void ClientCensus::for_each_unit(const Connection& connection,
+                                 const std::function<void(const os::IpAddress&)>& count) const {
+  unit_ == Unit::requests ? connection.for_each_client(count) : count(connection.client());
+}
+
+uint64_t ClientCensus::held_by(ClientKey client) const {
+  const auto entry = held_.find(client);
+  return entry == held_.end() ? 0 : entry->second;
+}
+
+}  // namespace proxyd::frontend

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+
+#include "config/config.h"
+#include "core/base/client_key.h"
+#include "frontend/connection_set.h"
+
+namespace proxyd::frontend {
+
+// Stands for a client whose address is not known yet: one behind a trusted proxy, or one that waits at
+// another worker or in an accept queue.
+inline constexpr ClientKey kUnknownClient = 0;
+
+// How many of a worker's places or descriptors each address holds, apart from those that `clients.per_ip`
+// exempts. It counts only when asked, which is when they have run out, so it costs a connection nothing.
+class ClientCensus : Pinned {
+ public:
+  enum class Unit : uint8_t { connections, requests };
+
+  ClientCensus(io::Loop& loop, ConnectionSet& connections, Unit unit)
+      : loop_(loop), connections_(connections), unit_(unit) {}
+
+  void set_exempt(const config::Clients& clients);
+
+  // An address is heavy if it holds more than a browser would, or over a quarter of a small worker.
+  bool is_heavy(ClientKey client);
+  // For ConnectionSet::evict. A client that is heavy, or may be, takes nothing from those that are not.
+  ConnectionSet::Filter spared_from(ClientKey claimant);
+  // Ends the newest connection of the heaviest address, or one request on it, if that address outweighs
+  // `claimant`. False if it does not.
+  bool displace_for(ClientKey claimant, const http::Fault& fault);
+
+ private:
+  void refresh();
+  ClientKey largest();
+  void find_largest();
+  // Calls `count` with the address behind each unit that the connection holds.
+  void for_each_unit(const Connection& connection,
+                     const std::function<void(const os::IpAddress&)>& count) const;
+  Connection* newest_of(ClientKey client);
+  uint64_t held_by(ClientKey client) const;
+
+  io::Loop& loop_;
+  ConnectionSet& connections_;
+  Unit unit_;
+  os::AddressSet exempt_;
+  os::AddressSet trusted_proxies_;
+  Instant stale_at_;
+  std::map<ClientKey, uint64_t> held_;
+  ClientKey largest_ = 0;
+  uint64_t most_for_light_ = 0;
+};
+
+}  // namespace proxyd::frontend

@@ -1,0 +1,179 @@
+#include "frontend/connection_set.h"
+
+#include <algorithm>
+
+#include "core/base/text.h"
+
+namespace proxyd::frontend {
+namespace {
+
+// A connection that has just opened may have a whole request waiting, unread.
+constexpr Duration kTimeToBeRead = std::chrono::milliseconds(5);
+constexpr size_t kMostLookedAt = 32;
+constexpr Instant kBeforeAnyIdle{Duration(1)};
+
+constexpr http::Fault kClosedForRoom =
+    http::client_fault(408, "the client was slow, and others needed its connection", "clients.min_rate");
+constexpr http::Fault kClosedUnfinished{503, "proxy_internal_response",
+                                        "proxyd stopped waiting for the response",
+                                        "shutdown_timeout or drain_timeout"};
+
+void close_for(const http::Fault& fault, Connection& connection) {
+  connection.note_cut_off(fault);
+  connection.close();
+}
+
+}  // namespace
+
+void ConnectionSet::add(Connection& connection) {
+  ++size_;
+  seat_.connections.store(size_, std::memory_order_release);
+  mark_idle(connection);
+}
+
+void ConnectionSet::remove(Connection& connection) {
+  connection.ListNode<Connection>::unlink();
+  --size_;
+  count_as_busy(connection, false);
+  seat_.connections.store(size_, std::memory_order_release);
+  publish();
+  if (size_ == 0) on_empty_();
+}
+
+void ConnectionSet::replace(Connection& old, Connection& successor) {
+  old.ListNode<Connection>::unlink();
+  count_as_busy(old, false);
+  mark_idle(successor);
+}
+
+void ConnectionSet::mark_idle(Connection& connection) {
+  connection.since_ = loop_.now();
+  idle_.push_back(connection);
+  count_as_busy(connection, false);
+  publish();
+}
+
+void ConnectionSet::mark_busy(Connection& connection) {
+  if (!connection.busy_) connection.since_ = loop_.now();
+  busy_.push_back(connection);
+  count_as_busy(connection, true);
+  publish();
+}
+
+void ConnectionSet::mark_overdue(Connection& connection) {
+  if (!connection.busy_ || !connection.is_overdue()) return;
+  overdue_.push_back(connection);
+  publish();
+}
+
+void ConnectionSet::count_as_busy(Connection& connection, bool busy) {
+  busy_count_ += size_t{busy} - size_t{std::exchange(connection.busy_, busy)};
+  memory_.set_connections(size_ - busy_count_, busy_count_);
+  gauges_.idle_connections.set(size_ - busy_count_);
+  gauges_.active_connections.set(busy_count_);
+}
+
+bool ConnectionSet::evict_overdue(std::string_view reason) {
+  while (Connection* connection = overdue_.front()) {
+    mark_busy(*connection);
+    if (!connection->is_overdue()) continue;
+    close_to_make_room(*connection, reason);
+    return true;
+  }
+  return false;
+}
+
+bool ConnectionSet::evict_laggard(std::string_view reason, const Filter& is_spared) {
+  for (size_t left = std::min(busy_count_, kMostLookedAt); left > 0; --left) {
+    Connection& oldest = *busy_.front();
+    busy_.push_back(oldest);
+    if (!oldest.may_give_way() || (is_spared && is_spared(oldest))) continue;
+    close_to_make_room(oldest, reason);
+    return true;
+  }
+  return false;
+}
+
+bool ConnectionSet::evict(std::string_view reason, const Filter& is_spared) {
+  if (evict_overdue(reason)) return true;
+  size_t looked = 0;
+  for (Connection& connection : idle_) {
+    const Duration idle = loop_.now() - connection.since_;
+    if (idle < kTimeToBeRead) return false;
+    if (!is_spared || idle >= kTimeToSendRequest || !is_spared(connection)) {
+      close_to_make_room(connection, reason);
+      return true;
+    }
+    if (++looked == kMostLookedAt) break;
+  }
+  return evict_laggard(reason, is_spared);
+}
+
+void ConnectionSet::publish_idleness(bool wanted) {
+  publishing_ = wanted;
+  seat_.longest_waiting_since_ns = 0;
+  publish();
+}
+
+void ConnectionSet::publish() {
+  if (!publishing_) return;
+  Instant since = idle_.empty() ? Instant() : idle_.front()->since_;
+  if (!overdue_.empty()) since = kBeforeAnyIdle;
+  seat_.longest_waiting_since_ns.store(since.time_since_epoch().count(), std::memory_order_relaxed);
+}
+
+void ConnectionSet::displace(Connection& connection, const http::Fault& fault) {
+  ipc::add_alone(seat_.connections_evicted);
+  connection.evict(fault);
+}
+
+void ConnectionSet::displace_request(Connection& connection, ClientKey client, const http::Fault& fault) {
+  ipc::add_alone(seat_.connections_evicted);
+  connection.evict_request(client, fault);
+}
+
+void ConnectionSet::close_to_make_room(Connection& connection, std::string_view reason) {
+  ipc::add_alone(seat_.connections_evicted);
+  if (evictions_.admits(telemetry::Level::warn, loop_.now())) {
+    evictions_.log(telemetry::Level::warn,
+                   concat("closed a connection that was waiting on its client: ", reason));
+  }
+  close_for(kClosedForRoom, connection);
+}
+
+void ConnectionSet::announce_drain() {
+  for (Connection& connection : idle_) connection.on_drain();
+  for (Connection& connection : busy_) connection.on_drain();
+  for (Connection& connection : overdue_) connection.on_drain();
+}
+
+void ConnectionSet::close_all() {
+  busy_.take_all(overdue_);
+  while (!busy_.empty()) close_for(kClosedUnfinished, *busy_.front());
+  while (!idle_.empty()) idle_.front()->close();
+}
+
+std::vector<Connection*> ConnectionSet::members_of(const ListenerState& listener) {
+  std::vector<Connection*> members;
+  for (auto* list : {&idle_, &busy_, &overdue_}) {
+    for (Connection& connection : *list) {
+      if (connection.link().listener.get() == &listener) members.push_back(&connection);
+    }
+  }
+  return members;
+}
+
+void ConnectionSet::announce_drain(const ListenerState& listener) {
+  for (Connection* connection : members_of(listener)) connection->on_drain();
+}
+
+size_t ConnectionSet::close_all(const ListenerState& listener) {
+  const size_t before = size_;
+  // Closing one may close another, which is freed only later in the turn.
+  for (Connection* connection : members_of(listener)) {
+    if (connection->ListNode<Connection>::linked()) close_for(kClosedUnfinished, *connection);
+  }
+  return before - size_;
+}
+
+}  // namespace proxyd::frontend

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "core/io/thread_pool.h"
+#include "core/os/client_key.h"
+#include "frontend/capacity.h"
+#include "frontend/fault_log.h"
+#include "frontend/generation.h"
+#include "frontend/paused_readers.h"
+#include "frontend/refusals.h"
+#include "frontend/request_memory.h"
+#include "frontend/service.h"
+#include "handlers/jobs/link/inquiry.h"
+#include "services/limits/address_table.h"
+#include "services/spool/spool_store.h"
+#include "services/telemetry/sampler.h"
+#include "services/tls/handshake_queue.h"
+
+namespace proxyd::frontend {
+
+// For a connection whose listener is closing. A request that is on its way arrives within it.
+inline constexpr Duration kLastRequestGrace = std::chrono::seconds(1);
+
+// What a worker's connections and exchanges share. It outlives them all.
+struct Context : Pinned, Facilities {
+  Context(const Facilities& facilities, Callback on_no_connections)
+      : Facilities(facilities),
+        connections(loop, member.seat(), metrics.gauges, spools.memory(), on_no_connections) {
+    spools.free_descriptors = calling.free_descriptors;
+    spools.free_disk = [this](const spool::Spool& spool, int refusal) {
+      const bool is_own_share = refusal == spool::kOverClientsShare;
+      return paused_readers.free_disk(spool,
+                                      is_own_share ? std::optional(spool.charge().client) : std::nullopt);
+    };
+  }
+
+  const config::Clients& clients() const { return generation->config().clients; }
+
+  bool is_draining(const Link& link) const { return idle_grace || !link.listener->is_open(); }
+  // How long a drain lets the connection wait for a request; for ever if there is no drain.
+  Duration idle_grace_for(const Link& link) const {
+    return std::min(idle_grace.value_or(kForever), link.listener->is_open() ? kForever : kLastRequestGrace);
+  }
+
+  void refuse(Visitor visitor, const http::Fault& fault) {
+    faults.report(fault, {.client = visitor.link.peer, .limits = {&generation->config()}}, loop.now());
+    // An answer would cost a handshake, which is what a refusal is meant to save.
+    if (visitor.link.listener->tls) return;
+    refusals.refuse(std::move(visitor.socket), fault);
+  }
+
+  // Whom a connection from `peer` is for, as far as can be told before it has sent anything.
+  ClientKey newcomer_key(const os::IpAddress& peer) const {
+    return clients().trusted_proxies.contains(peer) ? kUnknownClient : os::key_of(peer);
+  }
+  bool free_descriptors(std::optional<ClientKey> client) {
+    return refusals.close_answered() || capacity.free_descriptors(client);
+  }
+
+  telemetry::SeatMetrics& metrics = telemetry::SeatMetrics::claim(member);
+  telemetry::Sampler sampler{loop, pools, access_log, member.segment(), metrics};
+  telemetry::Redactor redactor;
+  FaultLog faults{metrics.counters, redactor};
+  telemetry::Throttle link_warnings;  // of symbolic links that lead out of a root
+  spool::SpoolStore spools{loop, pools.disk, member, addresses};
+  PausedReaders paused_readers{loop, spools};
+  ConnectionSet connections;
+  Capacity capacity{loop, member, connections};
+  RequestMemory request_memory;
+  Refusals refusals{loop};
+  tls::HandshakeQueue handshakes{loop};
+  std::map<const config::Listener*, std::shared_ptr<const tls::Server>> tls_servers;  // by Link::listener
+  backend::Means calling{loop, pools.backend, [this](ClientKey client) { return free_descriptors(client); }};
+  jobs::Links job_links{loop};
+  std::shared_ptr<Generation> generation;  // the newest
+  bool quitting = false;
+  uint64_t requests_finished = 0;
+  std::optional<Duration> idle_grace;  // set once draining
+};
+
+}  // namespace proxyd::frontend

@@ -1,0 +1,65 @@
+#include "frontend/descriptor_reserve.h"
+
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+
+#include <cerrno>
+
+namespace proxyd::frontend {
+namespace {
+
+constexpr http::Fault kOutOfDescriptors{503, "connection_limit_reached",
+                                        "the worker has no file descriptor left; raise its nofile limit",
+                                        "max_connections"};
+
+constexpr size_t kSpares = 4;
+constexpr int kMostRefusedInATurn = 64;
+// Sooner than a listener tries again, so that the reserve gets a descriptor that was freed for it.
+constexpr Duration kRefillInterval = std::chrono::milliseconds(1);
+
+}  // namespace
+
+DescriptorReserve::DescriptorReserve(Context& context, Reception& reception)
+    : context_(context), reception_(reception) {
+  refill();
+}
+
+bool DescriptorReserve::serve_queue(int socket, const std::shared_ptr<const ListenerState>& listener) {
+  for (int count = 0; count < kMostRefusedInATurn && !spares_.empty(); ++count) {
+    spares_.pop_back();
+    os::Fd connection(accept4(socket, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    const bool is_last = !connection && errno != ECONNABORTED;
+    const std::optional<os::SocketAddress> peer =
+        connection ? os::SocketAddress::peer_of(connection.get()) : std::nullopt;
+    if (peer && may_let_in(peer->ip(), *listener)) {
+      reception_.greet(std::move(connection), listener);
+      context_.loop.arm(retry_, kRefillInterval);
+      return true;
+    }
+    if (peer) {
+      context_.metrics.counters.connections_accepted.add();
+      context_.faults.report(kOutOfDescriptors, {peer->ip()}, context_.loop.now());
+      if (!listener->tls) context_.refusals.refuse_at_once(connection, kOutOfDescriptors);
+    }
+    connection.reset();
+    refill();
+    if (is_last) return false;
+  }
+  return !spares_.empty();
+}
+
+// The last spare is kept for refusals.
+bool DescriptorReserve::may_let_in(const os::IpAddress& peer, const ListenerState& listener) {
+  if (listener.proxy_protocol && !context_.clients().trusted_proxies.contains(peer)) return false;
+  return !spares_.empty() && context_.free_descriptors(context_.newcomer_key(peer));
+}
+
+void DescriptorReserve::refill() {
+  while (spares_.size() < kSpares) {
+    os::Fd spare(eventfd(0, EFD_CLOEXEC));
+    if (!spare) return context_.loop.arm(retry_, kRefillInterval);
+    spares_.push_back(std::move(spare));
+  }
+}
+
+}  // namespace proxyd::frontend

@@ -1,0 +1,33 @@
+#include "frontend/error_response.h"
+
+namespace proxyd::frontend {
+
+std::string_view describe_fault(const http::Fault& fault, http::ResponseHead& head) {
+  Arena& arena = head.fields.arena();
+  head.status = fault.status;
+  head.reason = http::reason_phrase(fault.status);
+  head.ends_connection = fault.status == 400 || fault.status == 421;
+  head.fields.add("Content-Type", "text/plain; charset=utf-8");
+  head.fields.add("Proxy-Status", arena.join({"proxyd; error=", fault.error}));
+  if (fault.status == 429 || fault.status == 503) {
+    head.fields.add("Retry-After", arena.copy(Digits(fault.retry_after.count()).view()));
+  }
+  if (fault.status == 405) head.fields.add("Allow", fault.allow);
+  // The client is told the cause of its own faults only: the others are the operator's business.
+  const std::string_view cause = fault.is_clients() ? fault.cause : "";
+  return arena.join({Digits(fault.status).view(), " ", head.reason, cause.empty() ? "" : ": ", cause, "\n"});
+}
+
+std::string_view use_error_page(const config::RouteOptions& options, http::ResponseHead& head,
+                                std::string_view body) {
+  const auto found = options.error_pages.find(head.status);
+  if (found == options.error_pages.end()) return body;
+  const config::Attachment& page = found->second;
+  if (!page.path.ends_with(".txt")) {
+    head.fields.find(http::FieldId::content_type)->value =
+        page.path.ends_with(".json") ? "application/json" : "text/html; charset=utf-8";
+  }
+  return page.bytes();
+}
+
+}  // namespace proxyd::frontend

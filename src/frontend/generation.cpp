@@ -1,0 +1,27 @@
+#include "frontend/generation.h"
+
+#include "core/io/free_off_loop.h"
+#include "frontend/service.h"
+
+namespace proxyd::frontend {
+
+Result<std::shared_ptr<Snapshot>> prepare_snapshot(config::Config config) {
+  auto snapshot = std::make_shared<Snapshot>(std::move(config));
+  auto servers = tls::make_servers(snapshot->config);
+  if (!servers) return servers.error();
+  snapshot->tls_servers = std::move(*servers);
+  auto clients = tls::make_client_contexts(snapshot->config);
+  if (!clients) return clients.error();
+  snapshot->tls_clients = std::move(*clients);
+  return snapshot;
+}
+
+Generation::Generation(std::shared_ptr<Snapshot> snapshot, uint64_t number, backend::PoolRegistry& registry,
+                       io::ThreadPool& cpu)
+    : snapshot_(std::move(snapshot)),
+      pools_(registry, snapshot_->config, snapshot_->tls_clients, number),
+      cpu_(cpu) {}
+
+Generation::~Generation() { io::free_off_loop(cpu_, std::move(snapshot_)); }
+
+}  // namespace proxyd::frontend

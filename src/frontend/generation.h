@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "config/config.h"
+#include "core/io/thread_pool.h"
+#include "handlers/backend/pool.h"
+#include "request/routing/guards.h"
+#include "services/tls/client.h"
+#include "services/tls/server.h"
+
+namespace proxyd::frontend {
+
+// A config and all that is worked out from it. It never changes, and belongs to no thread.
+struct Snapshot : Pinned {
+  explicit Snapshot(config::Config settings)
+      : config(std::move(settings)), router(config.routes, config.jobs), guards(config.routes, router) {}
+
+  config::Config config;
+  routing::Router router;
+  routing::Guards guards;
+  tls::Servers tls_servers;
+  std::vector<tls::ClientContext> tls_clients;
+};
+
+// A snapshot joined to the state that a worker carries from one config to the next. Each request holds the
+// one that it began with.
+class Generation : Pinned {
+ public:
+  Generation(std::shared_ptr<Snapshot> snapshot, uint64_t number, backend::PoolRegistry& registry,
+             io::ThreadPool& cpu);
+  // Hands the snapshot to the pool, since freeing a large one would hold up the loop.
+  ~Generation();
+
+  const config::Config& config() const { return snapshot_->config; }
+  const routing::Router& router() const { return snapshot_->router; }
+  const routing::Guards& guards() const { return snapshot_->guards; }
+  backend::Pools& pools() { return pools_; }
+
+ private:
+  std::shared_ptr<Snapshot> snapshot_;
+  backend::Pools pools_;
+  io::ThreadPool& cpu_;
+};
+
+}  // namespace proxyd::frontend

@@ -1,0 +1,234 @@
+#include "frontend/http1_connection.h"
+
+#include <algorithm>
+
+#include "core/base/arithmetic.h"
+#include "frontend/http1_stream.h"
+#include "frontend/http2_connection.h"
+#include "frontend/lingering_connection.h"
+
+namespace proxyd::frontend {
+namespace {
+
+constexpr http::Fault kHeadCutShort = http::client_fault(400, "the connection closed in mid-head");
+
+// What TCP sends without waiting for an acknowledgement.
+constexpr size_t kFirstFlight = 12 * kKiB;
+
+}  // namespace
+
+Http1Connection::Http1Connection(Context& context, Visitor visitor)
+    : context_(context),
+      socket_(std::move(visitor.socket)),
+      link_(std::move(visitor.link)),
+      permit_(std::move(visitor.permit)),
+      input_(std::move(visitor.input)) {
+  socket_->set_handler(*this);
+  context_.connections.add(*this);
+  visitor.chose_http2 ? switch_to_http2(visitor.head_deadline)
+                      : await_request(Phase::unused, visitor.head_deadline);
+}
+
+// Over TLS, only ALPN can choose it.
+bool Http1Connection::has_http2_preface() const {
+  return socket_->bytes_sent() == 0 && input_.view().starts_with(http2::kPrefaceLine) && !link_.is_tls &&
+         link_.listener->http2;
+}
+
+void Http1Connection::switch_to_http2(Instant head_deadline) {
+  stop();
+  new Http2Connection(
+      context_, {std::move(socket_), std::move(link_), std::move(permit_), std::move(input_), head_deadline},
+      *this);
+}
+
+const os::IpAddress& Http1Connection::client() const {
+  return stream_ != nullptr ? stream_->client() : link_.peer;
+}
+
+bool Http1Connection::may_give_way() const { return stream_ == nullptr || stream_->is_lagging(); }
+
+bool Http1Connection::is_overdue() const { return stream_ != nullptr && stream_->is_overdue(); }
+
+void Http1Connection::on_drain() {
+  if (phase_ != Phase::unused && phase_ != Phase::idle) return;
+  const bool is_done = phase_ == Phase::idle && link_.listener->is_removed();
+  const Duration grace = is_done ? Duration() : context_.idle_grace_for(link_);
+  context_.loop.arm_at(timer_, std::min(timer_.deadline(), context_.loop.now() + grace));
+}
+
+void Http1Connection::close() {
+  if (!socket_) return;
+  end_stream();
+  socket_.reset();
+  stop();
+  context_.connections.remove(*this);
+}
+
+void Http1Connection::evict(const http::Fault& fault) {
+  if (stream_ == nullptr || !stream_->give_way(fault)) return close();
+  end_stream();
+  context_.refusals.see_off(std::move(socket_));
+  stop();
+  context_.connections.remove(*this);
+}
+
+void Http1Connection::note_cut_off(const http::Fault& fault) {
+  if (stream_ != nullptr) stream_->note_cut_off(fault);
+}
+
+void Http1Connection::stop() {
+  timer_.cancel();
+  next_request_.reset();
+  if (large_head_) large_head_->claim.release();
+  context_.loop.dispose(this);
+}
+
+bool Http1Connection::claim(size_t excess) {
+  if (excess == 0) {
+    large_head_.reset();
+    return true;
+  }
+  if (!large_head_) large_head_ = std::make_unique<LargeHead>(*this);
+  return context_.request_memory.heads.resize(large_head_->claim, os::key_of(client()), excess);
+}
+
+Evictable::Progress Http1Connection::LargeHead::progress() const {
+  if (connection.stream_ != nullptr) return connection.may_give_way() ? Progress::lagging : Progress::fair;
+  const Duration age = connection.context_.loop.now() - connection.head_began_;
+  return age < ConnectionSet::kTimeToSendRequest ? Progress::unfinished_head : Progress::lagging;
+}
+
+void Http1Connection::LargeHead::give_way(const http::Fault& fault) {
+  ConnectionSet& connections = connection.context_.connections;
+  if (connection.stream_ != nullptr) return connections.displace(connection, fault);
+  connections.close_to_make_room(connection, "large heads have filled their half of buffers.memory");
+}
+
+Duration Http1Connection::idle_timeout() const {
+  const config::Clients& clients = context_.clients();
+  return clients.idle_timeout_for(clients.trusted_proxies.contains(link_.peer));
+}
+
+void Http1Connection::await_request(Phase phase, Instant deadline) {
+  phase_ = phase;
+  context_.loop.arm_at(timer_, std::min(deadline, context_.loop.now() + context_.idle_grace_for(link_)));
+  // One pipelined request a turn, so that other clients get theirs.
+  if (!input_.empty()) {
+    next_request_ = std::make_unique<NextRequest>(Callback::to<&Http1Connection::read_head>(this));
+    return context_.loop.defer(*next_request_);
+  }
+  if (input_ended_) return close_once_delivered();
+  socket_->receive(kSmallSize);
+}
+
+void Http1Connection::on_received(Slice bytes) {
+  if (input_.empty()) {
+    input_ = std::move(bytes);
+  } else {
+    input_.append(bytes.view());
+  }
+  if (stream_ != nullptr) {
+    stream_->on_input();
+  } else {
+    read_head();
+  }
+  input_.shrink_to_fit();
+}
+
+void Http1Connection::read_head() {
+  next_request_.reset();
+  if (has_http2_preface()) return switch_to_http2(timer_.deadline());
+  if (parser_.scan(input_, context_.clients().max_header.bytes)) {
+    open_stream().start(parser_);
+    if (peer_sent_fin_ && stream_ != nullptr) stream_->on_half_closed();
+    return;
+  }
+  if (input_ended_) return input_.empty() ? close_once_delivered() : open_stream().refuse(kHeadCutShort);
+  if (!input_.empty() && phase_ != Phase::reading_head) {
+    // The first head's deadline has been running since the connection opened.
+    if (phase_ == Phase::idle || context_.is_draining(link_))
+      context_.loop.arm(timer_, context_.clients().header_timeout);
+    if (phase_ == Phase::idle) context_.connections.mark_idle(*this);
+    phase_ = Phase::reading_head;
+    head_began_ = context_.loop.now();
+  }
+  input_.shrink_to_fit();
+  if (!weigh(subtract_or_zero(input_.capacity(), RequestMemory::kFreeForUnfinishedHead)))
+    return open_stream().refuse(kNoRoomForHead);
+  socket_->receive(kSmallSize);
+}
+
+Http1Stream& Http1Connection::open_stream() {
+  const Instant began = phase_ == Phase::reading_head ? head_began_ : context_.loop.now();
+  phase_ = Phase::serving;
+  context_.connections.mark_busy(*this);
+  timer_.cancel();
+  stream_ = new Http1Stream(*this, began);
+  return *stream_;
+}
+
+void Http1Connection::watch_client() {
+  if (input_.empty() && !input_ended_) return socket_->receive(kSmallSize);
+  socket_->watch_hangup();
+}
+
+void Http1Connection::on_input_ended() {
+  input_ended_ = true;
+  if (stream_ == nullptr) {
+    peer_sent_fin_ = true;
+    return read_head();
+  }
+  on_hangup(false);
+  if (stream_ != nullptr) stream_->on_input();
+}
+
+void Http1Connection::on_hangup(bool reset) {
+  if (reset && stream_ != nullptr) stream_->on_reset();
+  if (reset) return close();
+  if (!std::exchange(peer_sent_fin_, true) && stream_ != nullptr) stream_->on_half_closed();
+}
+
+void Http1Connection::on_drained() {
+  if (stream_ != nullptr) stream_->on_drained();
+}
+
+void Http1Connection::on_stream_over(Next next) {
+  end_stream();
+  large_head_.reset();
+  context_.connections.mark_idle(*this);
+  if (next == Next::another_request && link_.listener->is_removed()) next = Next::linger;
+  if (next == Next::another_request) return await_request(Phase::idle, context_.loop.now() + idle_timeout());
+  if (next == Next::reset) socket_->reset_on_close();
+  // Even a stray line end from the client would reset a closed socket, with any response that is still in the
+  // kernel.
+  const bool safe = next == Next::close && input_.empty() && socket_->bytes_sent() <= kFirstFlight;
+  if (next == Next::reset || safe) return close();
+  input_ended_ ? close_once_delivered() : linger();
+}
+
+void Http1Connection::end_stream() {
+  if (stream_ == nullptr) return;
+  stream_->finish();
+  context_.loop.dispose(std::exchange(stream_, nullptr));
+}
+
+// A client that has had only a little has earned no longer than the kernel goes on trying by itself.
+void Http1Connection::close_once_delivered() {
+  const uint64_t sent = socket_->bytes_sent();
+  sent <= kFirstFlight || socket_->bytes_delivered() >= sent ? close() : linger();
+}
+
+void Http1Connection::linger() {
+  stop();
+  const uint64_t owed_bytes = socket_->bytes_sent();
+  new LingeringConnection(context_, {std::move(socket_), std::move(link_), std::move(permit_), {}, {}},
+                          owed_bytes, *this);
+}
+
+void Http1Connection::on_timeout() {
+  if (phase_ != Phase::reading_head) return close_once_delivered();
+  open_stream().refuse(kHeadTimeout);
+}
+
+}  // namespace proxyd::frontend

@@ -1,0 +1,258 @@
+#include "frontend/http1_stream.h"
+
+#include <algorithm>
+
+#include "core/base/arithmetic.h"
+
+namespace proxyd::frontend {
+namespace {
+
+using http::client_fault;
+using http::Fault;
+using http1::Delimiter;
+using Kind = http::BodyRead::Kind;
+
+constexpr Fault kBadChunk = client_fault(400, "the body's chunks or trailers are malformed");
+constexpr Fault kBodyCutShort = client_fault(400, "the connection closed in mid-body");
+
+}  // namespace
+
+Http1Stream::Http1Stream(Http1Connection& connection, Instant began)
+    : connection_(connection),
+      loop_(connection.context().loop),
+      exchange_(connection.context(), *this, connection.link(), began),
+      decoder_(http1::Sender::client, exchange_.request().fields.arena()),
+      demands_(Pace::Demands::of(connection.context().clients())) {}
+
+void Http1Stream::start(http1::RequestParser& parser) {
+  http::RequestHead& request = exchange_.request();
+  const http1::RequestParser::Parsed parsed = parser.parse(connection_.input(), request);
+  if (parsed.fault != nullptr) return exchange_.fail(*parsed.fault);
+  next_ = parsed.keep_alive ? Next::another_request : Next::close;
+  decoder_.begin(http1::delimiter_of(request), request.framing,
+                 connection_.context().clients().max_header.bytes);
+  if (decoder_.ended()) connection_.watch_client();
+  if (!check_weight()) return;
+  exchange_.start();
+  // Behind a trusted proxy, the claim passes to the real client.
+  connection_.weigh(excess_bytes());
+}
+
+bool Http1Stream::give_way(const Fault& fault) {
+  const bool is_unanswered = !response_began_;
+  next_ = Next::linger;
+  exchange_.fail(fault);
+  return is_unanswered && response_over_;
+}
+
+void Http1Stream::finish() {
+  const bool cut_short = !response_over_ || !connection_.socket().output().empty() || next_ == Next::reset;
+  if (cut_short && delimiter_ == Delimiter::close) connection_.socket().reset_on_close();
+  if (departure_.has_started() && !is_over_ && (cut_short || !departure_.is_all_delivered()))
+    exchange_.on_departure();
+  exchange_.finish();
+  pace_check_.cancel();
+  review_.cancel();
+  departure_.stop();
+}
+
+void Http1Stream::on_half_closed() {
+  departure_.start(connection_.socket());
+  exchange_.on_half_closed();
+}
+
+void Http1Stream::on_reset() {
+  if (!download_pace_.waiting()) exchange_.on_left_waiting();
+}
+
+void Http1Stream::on_input() {
+  upload_pace_.stop_waiting(loop_.unpaused_now());
+  if (decoder_.ended()) return connection_.watch_client();
+  ignoring_body_ ? ignore_body() : exchange_.on_body_ready();
+  if (!decoder_.ended()) check_weight();
+}
+
+size_t Http1Stream::excess_bytes() {
+  const size_t bytes = exchange_.request().fields.arena().overflow_size() + decoder_.held_size();
+  return subtract_or_zero(bytes, RequestMemory::kFreeForRequest);
+}
+
+bool Http1Stream::check_weight() {
+  if (connection_.weigh(excess_bytes())) return true;
+  exchange_.fail(kNoRoomForHead);
+  return false;
+}
+
+// If it has all arrived by the time of the head, the connection is kept.
+void Http1Stream::ignore_body() {
+  if (decoder_.ended()) return;
+  if (std::exchange(keeps_body_, false)) {
+    next_ = std::max(next_, Next::linger);
+    loop_.defer(review_);
+  }
+  ignoring_body_ = true;
+  body_fault_ = nullptr;
+  upload_pace_.stop_waiting(loop_.unpaused_now());
+  while (!decoder_.decode(connection_.input(), kBulkSize).empty()) {
+  }
+  if (decoder_.malformed()) connection_.input() = {};
+  connection_.watch_client();
+}
+
+http::BodyRead Http1Stream::read_body(size_t most) {
+  if (decoder_.ended()) return {Kind::end};
+  Slice bytes = decoder_.decode(connection_.input(), most);
+  body_bytes_ += bytes.size();
+  if (!bytes.empty()) upload_pace_.note_progress(body_bytes_, demands_);
+  if (bytes.empty() && connection_.input_ended()) decoder_.end_input();
+  if (decoder_.ended() && (past_body_ || response_over_)) loop_.defer(review_);
+  if (decoder_.ended() && !past_body_) connection_.watch_client();
+  if (!bytes.empty()) return {Kind::data, std::move(bytes)};
+  return decoder_.ended() ? http::BodyRead{Kind::end} : await_body(most);
+}
+
+http::BodyRead Http1Stream::await_body(size_t most) {
+  if (decoder_.malformed() || connection_.input_ended()) {
+    body_fault_ = decoder_.malformed() ? &kBadChunk : &kBodyCutShort;
+    loop_.defer(review_);
+  } else {
+    connection_.socket().receive(std::clamp(most, kSmallSize, decoder_.receive_size()));
+    if (!past_body_) wait_on(upload_pace_);
+  }
+  return {Kind::wait};
+}
+
+// Once the body has ended, the connection watches by receiving.
+void Http1Stream::watch_for_departure() {
+  if (!decoder_.ended()) connection_.socket().watch_hangup();
+}
+
+void Http1Stream::send_head(http::ResponseHead& head) {
+  const bool http10 = exchange_.request().version == http::Version::http10;
+  auto persistence = http1::Persistence::implied;
+  if (head.is_interim() && http10) return;
+  response_began_ = !head.is_interim();
+  if (head.opens_tunnel()) {
+    open_tunnel();
+  } else if (!head.is_interim()) {
+    choose_framing(head);
+    if (http10) persistence = http1::Persistence::keep_alive;
+    if (next_ != Next::another_request) persistence = http1::Persistence::close;
+  }
+  write_head(head, persistence);
+  flush();
+}
+
+void Http1Stream::write_head(const http::ResponseHead& head, http1::Persistence persistence) {
+  Chain& output = connection_.socket().output();
+  const size_t already_sent = departure_.begin_head(!head.is_interim());
+  if (already_sent == 0) return http1::write_response_head(output, head, delimiter_, persistence);
+  Chain rest;
+  http1::write_response_head(rest, head, delimiter_, persistence);
+  rest.drop_front(already_sent);
+  while (!rest.empty()) output.append(rest.take_front(rest.size()));
+}
+
+void Http1Stream::open_tunnel() {
+  tunnel_ = true;
+  next_ = Next::close;
+  delimiter_ = Delimiter::close;
+}
+
+http::BodyRead Http1Stream::read_tunnel(size_t most) {
+  if (!std::exchange(past_body_, true)) decoder_.begin(Delimiter::close, {.has_body = true}, 0);
+  return read_body(most);
+}
+
+void Http1Stream::choose_framing(const http::ResponseHead& head) {
+  if (head.framing.has_body && !head.framing.content_length) {
+    delimiter_ = exchange_.request().version == http::Version::http10 ? Delimiter::close : Delimiter::chunks;
+  }
+  const bool must_close = head.ends_connection || delimiter_ == Delimiter::close ||
+                          connection_.context().is_draining(connection_.link());
+  // Told that the connection will close, curl sends no more of its body.
+  if ((!decoder_.ended() && !keeps_body_) || (must_close && next_ == Next::another_request))
+    next_ = Next::linger;
+}
+
+void Http1Stream::send_data(Slice bytes) {
+  http1::write_data(connection_.socket().output(), std::move(bytes), delimiter_);
+  flush();
+}
+
+io::Socket* Http1Stream::bare_socket() {
+  return delimiter_ == Delimiter::chunks ? nullptr : &connection_.socket();
+}
+
+void Http1Stream::send_end(const http::Fields& trailers) {
+  response_over_ = true;
+  // A client that is still sending may wait for the end of such a response.
+  if (tunnel_ || (keeps_body_ && !decoder_.ended() && delimiter_ == Delimiter::close))
+    connection_.socket().end_output();
+  http1::write_end(connection_.socket().output(), trailers, delimiter_);
+  // Under TLS, a tunnel's end is a record that has yet to leave.
+  tunnel_ || !connection_.socket().output().empty() ? flush() : loop_.defer(review_);
+}
+
+// Closing is visible enough where the client knows what it is owed. Elsewhere only a reset is.
+void Http1Stream::abort(const Fault& /*fault*/) {
+  response_over_ = true;
+  keeps_body_ = false;
+  next_ = delimiter_ == Delimiter::close || is_overdue() ? Next::reset : Next::linger;
+  if (is_overdue()) download_pace_.stop_waiting(loop_.unpaused_now());
+  departure_.begin_head(/*is_final=*/true);
+  loop_.defer(review_);
+}
+
+void Http1Stream::flush() {
+  connection_.socket().flush();
+  wait_on(download_pace_);
+}
+
+void Http1Stream::on_drained() {
+  download_pace_.stop_waiting(loop_.unpaused_now());
+  download_pace_.note_progress(connection_.socket().bytes_sent(), demands_);
+  if (response_over_) return review();
+  exchange_.on_credit();
+}
+
+// Acts on what calls from the exchange found, since those may not call it back.
+void Http1Stream::review() {
+  if (body_fault_ != nullptr) exchange_.fail(*std::exchange(body_fault_, nullptr));
+  const bool has_more_input = tunnel_ ? !(past_body_ && decoder_.ended()) : keeps_body_ && !decoder_.ended();
+  if (!response_over_ || (has_more_input && next_ != Next::reset) || download_pace_.waiting()) return;
+  // A pipelining client is not kept waiting for this, and shows that it has gone at a later response.
+  const bool wants_proof = next_ != Next::reset && !tunnel_ && connection_.input().empty();
+  if (wants_proof && !departure_.is_settled()) return;
+  is_over_ = true;
+  connection_.on_stream_over(next_);
+}
+
+void Http1Stream::wait_on(Pace& pace) {
+  pace.start_waiting(loop_.unpaused_now());
+  if (!pace_check_.armed()) loop_.arm(pace_check_, demands_.check_interval());
+}
+
+void Http1Stream::check_paces() {
+  if (download_pace_.waiting()) {
+    const Pace::Verdict verdict =
+        download_pace_.judge_download(loop_.unpaused_now(), connection_.socket().bytes_delivered(), demands_);
+    if (const Fault* fault = download_fault(verdict)) {
+      exchange_.fail(*fault);
+      return connection_.on_stream_over(Next::reset);
+    }
+    wait_on(download_pace_);
+    if (is_overdue()) {
+      exchange_.on_overdue();
+      connection_.context().connections.mark_overdue(connection_);
+    }
+  }
+  if (upload_pace_.waiting()) {
+    const Pace::Verdict verdict = upload_pace_.judge(loop_.unpaused_now(), body_bytes_, demands_);
+    if (verdict == Pace::Verdict::fine) return wait_on(upload_pace_);
+    upload_pace_.stop_waiting(loop_.unpaused_now());
+    exchange_.fail(*upload_fault(verdict));
+  }
+}
+
+}  // namespace proxyd::frontend

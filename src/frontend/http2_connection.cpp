@@ -1,0 +1,257 @@
+#include "frontend/http2_connection.h"
+
+#include <algorithm>
+
+#include "frontend/lingering_connection.h"
+
+namespace proxyd::frontend {
+namespace {
+
+using namespace std::chrono_literals;
+
+// The longest wait at each step of a drain: for a new connection's first request, and for the ping's answer.
+constexpr Duration kDrainStep = 1s;
+constexpr Duration kMemoryCheckInterval = 50ms;
+
+}  // namespace
+
+Http2Connection::Http2Connection(Context& context, Visitor visitor, Connection& predecessor)
+    : context_(context),
+      socket_(std::move(visitor.socket)),
+      link_(std::move(visitor.link)),
+      permit_(std::move(visitor.permit)),
+      session_(*this, context.clients().max_header.bytes),
+      sender_(context, *socket_, session_, Callback::to<&Http2Connection::on_too_slow>(this)) {
+  socket_->set_handler(*this);
+  context_.connections.replace(predecessor, *this);
+  context_.loop.arm_at(timer_, visitor.head_deadline);
+  if (!visitor.input.empty()) session_.receive(visitor.input.view(), context_.loop.now());
+  if (context_.is_draining(link_)) on_drain();
+  send_soon();
+}
+
+void Http2Connection::close() {
+  if (!socket_) return;
+  stop();
+  socket_.reset();
+  context_.connections.remove(*this);
+}
+
+void Http2Connection::evict(const http::Fault& fault) {
+  for (Http2Stream& stream : streams_) stream.drop(fault);
+  close();
+}
+
+void Http2Connection::for_each_client(const std::function<void(const os::IpAddress&)>& visit) const {
+  if (streams_.empty()) visit(link_.peer);
+  for (const Http2Stream& stream : streams_) visit(stream.client());
+}
+
+// The oldest stream is the likeliest to have got what the others wait for.
+void Http2Connection::evict_request(ClientKey client, const http::Fault& fault) {
+  if (streams_.empty()) return close();
+  for (Http2Stream& stream : streams_) {
+    if (os::key_of(stream.client()) == client) return stream.give_way(fault);
+  }
+}
+
+void Http2Connection::note_cut_off(const http::Fault& fault) {
+  for (Http2Stream& stream : streams_) stream.note_cut_off(fault);
+}
+
+void Http2Connection::linger() {
+  stop();
+  const uint64_t owed_bytes = phase_ == Phase::busy ? LingeringConnection::kEverything : sent_when_idle_;
+  new LingeringConnection(context_, {std::move(socket_), std::move(link_), std::move(permit_), {}, {}},
+                          owed_bytes, *this);
+}
+
+void Http2Connection::stop() {
+  retire_all();
+  sender_.stop();
+  for (Timer* timer : {&timer_, &head_timer_, &drain_timer_, &memory_check_}) timer->cancel();
+  settle_.cancel();
+  context_.loop.dispose(this);
+}
+
+bool Http2Connection::may_give_way() const {
+  if (phase_ != Phase::busy || sender_.is_lagging()) return true;
+  for (const Http2Stream& stream : streams_) {
+    if (!stream.is_lagging()) return false;
+  }
+  return !streams_.empty();
+}
+
+bool Http2Connection::is_overdue() const {
+  if (sender_.is_overdue()) return true;
+  for (const Http2Stream& stream : streams_) {
+    if (!stream.is_overdue()) return false;
+  }
+  return !streams_.empty();
+}
+
+void Http2Connection::on_received(Slice bytes) {
+  session_.receive(bytes.view(), context_.loop.now());
+  settle();
+}
+
+void Http2Connection::on_drained() {
+  sender_.on_drained();
+  settle();
+}
+
+void Http2Connection::on_hangup(bool reset) {
+  if (reset || !reading_) on_client_gone();
+}
+
+void Http2Connection::on_client_gone() {
+  for (Http2Stream& stream : streams_) stream.on_reset();
+  close();
+}
+
+http2::Stream& Http2Connection::open_stream() {
+  auto* stream = new Http2Stream(*this, /*is_extra=*/!streams_.empty());
+  streams_.push_back(*stream);
+  return stream->wire();
+}
+
+void Http2Connection::note_change(Http2Stream& stream) {
+  if (!stream.ListNode<ChangedTag>::linked()) changed_.push_back(stream);
+  send_soon();
+}
+
+void Http2Connection::note_request() {
+  if (std::exchange(phase_, Phase::busy) == Phase::busy) return;
+  timer_.cancel();
+  context_.connections.mark_busy(*this);
+}
+
+// Writing comes first, since that is when the session closes the streams that it has found fault with.
+void Http2Connection::settle() {
+  sender_.write();
+  if (session_.take_window_news()) sender_.share_out();
+  if (drain_ == Drain::pending && session_.has_had_request()) advance_drain();
+  do {
+    review_streams();
+    sender_.write();
+  } while (!changed_.empty());
+  settle_.cancel();
+  if (session_.fault() != nullptr) {
+    blame_client(*session_.fault());
+    note_cut_off(*session_.fault());
+  }
+  if (session_.is_over()) return linger();
+  keep_deadlines();
+  keep_reading();
+}
+
+void Http2Connection::review_streams() {
+  while (Http2Stream* stream = changed_.pop_front()) {
+    if (session_.fault() == nullptr && !stream->review()) retire(*stream);
+  }
+}
+
+void Http2Connection::retire(Http2Stream& stream) {
+  stream.finish();
+  context_.loop.dispose(&stream);
+}
+
+void Http2Connection::retire_all() {
+  while (!streams_.empty()) retire(*streams_.front());
+}
+
+void Http2Connection::blame_client(const http::Fault& fault) {
+  context_.faults.report(fault, {link_.peer}, context_.loop.now());
+}
+
+void Http2Connection::keep_deadlines() {
+  const uint32_t head = session_.unfinished_head();
+  if (std::exchange(timed_head_, head) != head)
+    head != 0 ? context_.loop.arm(head_timer_, context_.clients().header_timeout) : head_timer_.cancel();
+  const bool has_no_request =
+      streams_.empty() || !streams_.front()->wire().request().has_head();  // only the newest can lack one
+  if (phase_ == Phase::greeting ? session_.greeted()
+                                : phase_ == Phase::busy && has_no_request && sender_.is_drained()) {
+    become_idle();
+  }
+}
+
+void Http2Connection::become_idle() {
+  const config::Clients& clients = context_.clients();
+  phase_ = Phase::idle;
+  sent_when_idle_ = socket_->bytes_sent();
+  context_.connections.mark_idle(*this);
+  context_.loop.arm(timer_, clients.idle_timeout_for(clients.trusted_proxies.contains(link_.peer)));
+}
+
+// Windows once given cannot be taken back, so when memory is nearly gone, unread bodies stop the socket.
+void Http2Connection::keep_reading() {
+  const spool::MemoryBudget& memory = context_.spools.memory();
+  const bool lacks_memory = session_.unread() > 0 && memory.is_nearly_gone();
+  if (reading_) last_reading_ = context_.loop.now();
+  reading_ = !lacks_memory && !sender_.is_clogged();
+  if (lacks_memory) {
+    socket_->watch_hangup();
+    context_.loop.arm(memory_check_, kMemoryCheckInterval);
+    for (Http2Stream& stream : streams_) stream.offer_body();
+  }
+  if (!reading_) return;
+  const bool in_bulk = session_.body_bytes_received() > kSmallSize && socket_->may_have_input();
+  socket_->receive(in_bulk ? memory.piece_size() : kSmallSize);
+}
+
+bool Http2Connection::is_excused() const {
+  return !reading_ && context_.loop.now() < last_reading_ + context_.clients().io_timeout;
+}
+
+// A client that is told to go away before its first request may report that request as failed.
+void Http2Connection::on_drain() {
+  if (drain_ != Drain::none) return;
+  drain_ = Drain::pending;
+  context_.loop.arm(drain_timer_, std::min(kDrainStep, context_.idle_grace_for(link_)));
+  send_soon();
+}
+
+void Http2Connection::advance_drain() {
+  const bool is_urgent = link_.listener->is_removed();
+  if (drain_ == Drain::pending && !is_urgent) {
+    drain_ = Drain::announced;
+    session_.announce_shutdown();
+  } else if (is_urgent || sender_.is_drained()) {
+    drain_ = Drain::final;
+    session_.refuse_new_streams();
+  }
+  if (drain_ != Drain::final) context_.loop.arm(drain_timer_, kDrainStep);
+  send_soon();
+}
+
+void Http2Connection::on_timeout() {
+  if (phase_ == Phase::greeting) return on_head_timeout();
+  session_.refuse_new_streams();
+  settle();
+}
+
+// No other frame may come inside a header block, so the whole connection is stuck.
+void Http2Connection::on_head_timeout() {
+  if (is_excused()) return context_.loop.arm(head_timer_, context_.clients().header_timeout);
+  Http2Stream* newest = streams_.back();
+  if (newest != nullptr && !newest->wire().request().has_head()) {
+    newest->drop(kHeadTimeout);
+  } else {
+    blame_client(kHeadTimeout);
+  }
+  session_.terminate(http2::ErrorCode::none);
+  settle();
+}
+
+void Http2Connection::on_too_slow() {
+  if (sender_.fault() == nullptr) {
+    for (Http2Stream& stream : streams_) stream.check_overdue();
+    return context_.connections.mark_overdue(*this);
+  }
+  if (streams_.empty()) blame_client(*sender_.fault());
+  socket_->reset_on_close();
+  evict(*sender_.fault());
+}
+
+}  // namespace proxyd::frontend

@@ -1,0 +1,75 @@
+#include "frontend/pace.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/base/arithmetic.h"
+
+namespace proxyd::frontend {
+namespace {
+
+using http::client_fault;
+using http::Fault;
+
+constexpr Fault kUploadStalled = client_fault(408, "the upload stalled", "clients.io_timeout");
+constexpr Fault kDownloadStalled = client_fault(408, "the client stopped reading", "clients.io_timeout");
+
+constexpr Fault kUploadSlow = client_fault(408, "the upload is too slow", "clients.min_rate");
+constexpr Fault kDownloadSlow = client_fault(408, "the client reads too slowly", "clients.min_rate");
+
+constexpr Duration kMostEarned = std::chrono::minutes(10);
+
+// At most `most`. With no minimum rate, any progress earns that.
+Duration time_earned_by(uint64_t bytes, uint64_t bytes_per_second, Duration most) {
+  if (bytes == 0) return {};
+  const std::chrono::duration<double> time(static_cast<double>(bytes) /
+                                           static_cast<double>(std::max<uint64_t>(bytes_per_second, 1)));
+  return bytes_per_second == 0 || time >= most ? most : std::chrono::duration_cast<Duration>(time);
+}
+
+}  // namespace
+
+const Fault* upload_fault(Pace::Verdict verdict) {
+  if (verdict == Pace::Verdict::fine) return nullptr;
+  return verdict == Pace::Verdict::stalled ? &kUploadStalled : &kUploadSlow;
+}
+
+const Fault* download_fault(Pace::Verdict verdict) {
+  if (verdict == Pace::Verdict::fine) return nullptr;
+  return verdict == Pace::Verdict::stalled ? &kDownloadStalled : &kDownloadSlow;
+}
+
+uint64_t Pace::Demands::bytes_per_check() const {
+  const std::chrono::duration<double> interval = check_interval();
+  return static_cast<uint64_t>(interval.count() * static_cast<double>(bytes_per_second));
+}
+
+Pace::Verdict Pace::judge(Instant now, uint64_t total_bytes, const Demands& demands) {
+  if (waiting_) waited_ += now - std::exchange(since_, now);
+  const Duration waited = waited_;
+  if (total_bytes > progress_.bytes) progress_ = {waited, total_bytes};
+  if (waited - progress_.waited >= demands.timeout) return Verdict::stalled;
+  if (!window_start_) window_start_ = {waited, progress_.bytes};
+  const std::chrono::duration<double> window = waited - window_start_->waited;
+  if (window < demands.timeout) return Verdict::fine;
+  const auto moved = static_cast<double>(progress_.bytes - window_start_->bytes);
+  window_start_ = {waited, progress_.bytes};
+  return moved < window.count() * static_cast<double>(demands.bytes_per_second) ? Verdict::too_slow
+                                                                                : Verdict::fine;
+}
+
+Pace::Verdict Pace::judge_download(Instant now, uint64_t total_bytes, const Demands& demands) {
+  if (waiting_) waited_ += now - std::exchange(since_, now);
+  const uint64_t taken = subtract_or_zero(total_bytes, progress_.bytes);
+  if (taken > 0) progress_ = {waited_, total_bytes};
+  const Duration most = std::max(kMostEarned, demands.timeout);
+  const Duration earned = time_earned_by(taken, demands.bytes_per_second, most);
+  // Both deadlines are one timeout later than these, since every client starts with that much.
+  earned_until_ = std::min(earned_until_ + earned, waited_ + most - demands.timeout);
+  fair_until_ = std::clamp(fair_until_ + earned, waited_ - demands.timeout, waited_);
+  is_overdue_ = waited_ >= fair_until_ + demands.timeout;
+  if (waited_ < earned_until_ + demands.timeout) return Verdict::fine;
+  return waited_ - progress_.waited >= demands.timeout ? Verdict::stalled : Verdict::too_slow;
+}
+
+}  // namespace proxyd::frontend

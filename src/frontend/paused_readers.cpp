@@ -1,0 +1,58 @@
+#include "frontend/paused_readers.h"
+
+namespace proxyd::frontend {
+namespace {
+
+// Requests in other workers cannot call here, so their needs are found by looking.
+constexpr Duration kReviewInterval = std::chrono::milliseconds(250);
+
+}  // namespace
+
+void PausedReaders::add(PausedReader& reader) {
+  if (!reader.linked()) readers_.push_back(reader);
+  if (!review_.armed()) loop_.arm(review_, kReviewInterval);
+}
+
+bool PausedReaders::free_disk(const spool::Spool& for_spool, const std::optional<os::IpAddress>& client) {
+  for (PausedReader& reader : readers_) {
+    const spool::Spool& spool = reader.spool();
+    if (&spool == &for_spool || spool.bytes_on_disk() == 0 || !reader.is_overdue()) continue;
+    if (client && spool.charge().client != *client) continue;
+    dismiss(reader);
+    return true;
+  }
+  return false;
+}
+
+void PausedReaders::review() {
+  uint64_t on_disk = spools_.disk().in_use();
+  bool lacks_memory = spools_.memory().is_nearly_gone();
+  bool freed_slot = false;  // the waiter that it was for may not have taken it yet
+  for (PausedReader& reader : readers_) {
+    spool::Spool& spool = reader.spool();
+    const uint64_t own = spool.bytes_on_disk();
+    if (!reader.is_overdue()) {
+      reader.unlink();
+    } else if (own > 0 && on_disk > own && spools_.disk().is_full_for_downloads(on_disk)) {
+      on_disk -= own;
+      dismiss(reader);
+    } else if (lacks_memory && spool.bytes_in_memory() > spool::MemoryBudget::kAllowance &&
+               !spool.may_spill()) {
+      lacks_memory = false;
+      dismiss(reader);
+    } else if (!freed_slot && reader.holds_up_others()) {
+      freed_slot = true;
+      dismiss(reader);
+    } else {
+      spool.spill();
+    }
+  }
+  if (!readers_.empty()) loop_.arm(review_, freed_slot ? kReviewInterval / 10 : kReviewInterval);
+}
+
+void PausedReaders::dismiss(PausedReader& reader) {
+  reader.unlink();
+  reader.give_way();
+}
+
+}  // namespace proxyd::frontend

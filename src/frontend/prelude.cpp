@@ -1,0 +1,30 @@
+#include "frontend/prelude.h"
+
+namespace proxyd::frontend {
+
+Prelude::Prelude(Context& context, Visitor visitor) : context_(context), visitor_(std::move(visitor)) {
+  context_.connections.add(*this);
+  context_.loop.arm_at(deadline_, visitor_.head_deadline);
+  if (context_.is_draining(link())) on_drain();
+}
+
+void Prelude::on_drain() {
+  context_.loop.arm_at(deadline_,
+                       std::min(deadline_.deadline(), context_.loop.now() + context_.idle_grace_for(link())));
+}
+
+bool Prelude::allow_for_pause() {
+  if (context_.is_draining(link())) return false;
+  visitor_.head_deadline = std::max(visitor_.head_deadline, context_.loop.pauses().excused_until());
+  context_.loop.arm_at(deadline_, visitor_.head_deadline);
+  return visitor_.head_deadline > context_.loop.now();
+}
+
+void Prelude::close() {
+  visitor_.socket.reset();
+  deadline_.cancel();
+  context_.loop.dispose(this);
+  context_.connections.remove(*this);
+}
+
+}  // namespace proxyd::frontend

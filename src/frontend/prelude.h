@@ -1,0 +1,36 @@
+#pragma once
+
+#include "core/base/recycler.h"
+#include "frontend/context.h"
+
+namespace proxyd::frontend {
+
+// A connection in a stage that comes before HTTP. Like an unfinished head, it has until the visitor's
+// deadline and may be evicted. It closes once it has handed the visitor on.
+class Prelude : public Connection, protected io::SocketHandler, public Pooled {
+ public:
+  const Link& link() const final { return visitor_.link; }
+  void on_drain() final;
+  void close() final;
+  bool may_give_way() const final { return true; }
+
+ protected:
+  Prelude(Context& context, Visitor visitor);
+
+  virtual void on_timeout() { close(); }
+  // Moves the visitor's deadline past the time that a pause took from it. False if it has passed even so.
+  bool allow_for_pause();
+
+  Context& context_;
+  Visitor visitor_;
+
+ private:
+  void on_input_ended() final { close(); }
+  void on_receive_failed(int /*error*/) final { close(); }
+  void on_drained() final {}
+  void on_send_failed(int /*error*/) final { close(); }
+
+  Timer deadline_{Callback::to<&Prelude::on_timeout>(this)};
+};
+
+}  // namespace proxyd::frontend

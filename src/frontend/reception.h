@@ -1,0 +1,45 @@
+#pragma once
+
+#include <list>
+
+#include "core/base/holdings.h"
+#include "frontend/context.h"
+
+namespace proxyd::frontend {
+
+// Decides whether a connection that has been accepted is served. When there is no place, it waits briefly on
+// the doorstep while one is made.
+class Reception : Pinned {
+ public:
+  Reception(Context& context, Callback on_empty) : context_(context), on_empty_(on_empty) {}
+
+  void greet(os::Fd socket, const std::shared_ptr<const ListenerState>& listener);
+  bool has_doorstep() const { return !doorstep_.empty(); }
+
+ private:
+  struct Newcomer : Holding {
+    Visitor visitor;
+    int descriptor = -1;  // of its socket
+    bool sends_proxy_header = false;
+    ClientKey client = 0;
+    Instant arrived;
+    Instant next_request_for_room;
+    std::list<Newcomer>::iterator position;
+  };
+
+  void let_in(Visitor visitor, int descriptor, bool sends_proxy_header);
+  void add_to_doorstep(Visitor visitor, int descriptor);
+  void serve_doorstep();
+  void serve(Newcomer& newcomer);
+  void turn_away(Newcomer& newcomer);
+  bool find_place(Newcomer& newcomer);
+
+  Context& context_;
+  Callback on_empty_;
+  Holdings waiting_;  // each client's part of the doorstep
+  std::list<Newcomer> doorstep_;
+  bool search_failed_ = false;  // in this pass over the doorstep; a search costs system calls
+  Timer retry_{Callback::to<&Reception::serve_doorstep>(this)};
+};
+
+}  // namespace proxyd::frontend

@@ -1,0 +1,93 @@
+#include "frontend/refusals.h"
+
+#include <sys/socket.h>
+
+#include "core/base/recycler.h"
+#include "frontend/error_response.h"
+#include "protocol/http/date.h"
+#include "protocol/http1/writer.h"
+
+namespace proxyd::frontend {
+namespace {
+
+constexpr size_t kMostOpen = 64;
+constexpr Duration kLinger = std::chrono::seconds(1);
+
+}  // namespace
+
+// It reads and drops the request, since closing on unread bytes would reset the connection, answer and all.
+class Refusals::Refusal final : public ListNode<>, io::SocketHandler, public Pooled {
+ public:
+  Refusal(Refusals& owner, io::SocketPtr socket) : owner_(owner), socket_(std::move(socket)) {
+    socket_->set_handler(*this);
+    socket_->flush();
+    socket_->end_output();
+    owner_.loop_.arm(limit_, kLinger);
+    owner_.open_.push_back(*this);
+    ++owner_.size_;
+  }
+
+  bool has_answered() const { return socket_->output().empty(); }
+
+  void close() {
+    --owner_.size_;
+    delete this;
+  }
+
+ private:
+  void on_drained() override { socket_->receive(kSmallSize); }
+  void on_received(Slice /*bytes*/) override { socket_->receive(kSmallSize); }
+  void on_input_ended() override { close(); }
+  void on_receive_failed(int /*error*/) override { close(); }
+  void on_send_failed(int /*error*/) override { close(); }
+
+  Refusals& owner_;
+  io::SocketPtr socket_;
+  Timer limit_{Callback::to<&Refusal::close>(this)};
+};
+
+Refusals::Refusals(io::Loop& loop) : loop_(loop) {}
+
+Refusals::~Refusals() {
+  while (Refusal* refusal = open_.pop_front()) refusal->close();
+}
+
+void Refusals::write_answer(Chain& output, const http::Fault& fault) const {
+  InlineArena<kKiB> arena;
+  http::ResponseHead head(arena);
+  const std::string_view body = describe_fault(fault, head);
+  head.fields.add("Date", http::format_date(loop_.wall_time()));
+  head.framing = {true, body.size()};
+  http1::write_response_head(output, head, http1::Delimiter::length, http1::Persistence::close);
+  output.append(body);
+}
+
+void Refusals::refuse(io::SocketPtr socket, const http::Fault& fault) {
+  write_answer(socket->output(), fault);
+  see_off(std::move(socket));
+}
+
+void Refusals::refuse_at_once(const os::Fd& socket, const http::Fault& fault) {
+  Chain answer;
+  write_answer(answer, fault);
+  while (!answer.empty()) {
+    const Slice piece = answer.take_front(answer.size());
+    ::send(socket.get(), piece.view().data(), piece.size(), MSG_NOSIGNAL);
+  }
+  std::array<char, 16 * kKiB> request{};
+  ::recv(socket.get(), request.data(), request.size(), 0);
+}
+
+bool Refusals::close_answered() {
+  const size_t before = size_;
+  while (!open_.empty() && open_.front()->has_answered()) open_.pop_front()->close();
+  return size_ < before;
+}
+
+void Refusals::see_off(io::SocketPtr socket) {
+  // Answers leave when the turn ends, so one turn's refusals are all that can exceed the bound.
+  while (size_ >= kMostOpen && open_.front()->has_answered()) open_.pop_front()->close();
+  new Refusal(*this, std::move(socket));
+}
+
+}  // namespace proxyd::frontend

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "core/base/intrusive_list.h"
+#include "core/io/loop.h"
+#include "protocol/http/fault.h"
+
+namespace proxyd::frontend {
+
+// Tells connections that are not let in why, without reading their requests. It keeps only a few open, and
+// briefly.
+class Refusals : Pinned {
+ public:
+  explicit Refusals(io::Loop& loop);
+  ~Refusals();
+
+  void refuse(io::SocketPtr socket, const http::Fault& fault);
+  // For a client that has had its answer, which a reset could destroy before it is read.
+  void see_off(io::SocketPtr socket);
+  // For a socket that must be closed straight afterwards. A request that arrives later draws a reset.
+  void refuse_at_once(const os::Fd& socket, const http::Fault& fault);
+  // Frees the descriptors of those that have had their answer. False if there are none.
+  bool close_answered();
+
+ private:
+  class Refusal;
+
+  void write_answer(Chain& output, const http::Fault& fault) const;
+
+  io::Loop& loop_;
+  List<Refusal> open_;  // owned; oldest first
+  size_t size_ = 0;
+};
+
+}  // namespace proxyd::frontend

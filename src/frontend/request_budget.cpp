@@ -1,0 +1,55 @@
+#include "frontend/request_budget.h"
+
+namespace proxyd::frontend {
+namespace {
+
+constexpr size_t kMostClaimsLookedAt = 32;
+
+}  // namespace
+
+bool RequestBudget::resize(Claim& claim, ClientKey client, uint64_t amount) {
+  if (amount == 0) {
+    claim.release();
+    return true;
+  }
+  const uint64_t before = claim.amount();
+  holdings_.set(claim, client, amount);
+  if (before == 0) claims_.push_back(claim);
+  if (amount <= before) return true;
+  // The claim's own amount comes on top, so that even the largest fits in an empty budget.
+  while (holdings_.total() - amount > room_) {
+    Claim* victim = find_stalled(claim);
+    if (victim == nullptr) victim = find_heaviest(claim);
+    if (victim == nullptr) return false;
+    victim->release();
+    victim->holder_.give_way(eviction_);
+  }
+  return true;
+}
+
+// A large head takes several packets, so one that has only just begun is safe from a heavier address. So is a
+// client that lags, from an address that holds much besides this claim.
+RequestBudget::Claim* RequestBudget::find_stalled(const Claim& claimant) {
+  using Progress = Evictable::Progress;
+  for (size_t looked = 0; looked < kMostClaimsLookedAt; ++looked) {
+    Claim& oldest = *claims_.front();
+    claims_.push_back(oldest);
+    if (&oldest == &claimant) continue;
+    const Progress progress = oldest.holder_.progress();
+    const uint64_t held = Holdings::held_with(oldest);
+    const uint64_t held_by_claimant = Holdings::held_with(claimant);
+    if (progress == Progress::unfinished_head && held >= held_by_claimant) return &oldest;
+    if (progress == Progress::lagging && !outweighs(held_by_claimant - claimant.amount(), held))
+      return &oldest;
+  }
+  return nullptr;
+}
+
+// Its newest request has had least work done for it.
+RequestBudget::Claim* RequestBudget::find_heaviest(const Claim& claimant) const {
+  const Share& largest = *holdings_.largest();
+  if (!outweighs(largest.amount(), Holdings::held_with(claimant))) return nullptr;
+  return &static_cast<Claim&>(largest.newest());
+}
+
+}  // namespace proxyd::frontend

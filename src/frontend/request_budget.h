@@ -1,0 +1,65 @@
+#pragma once
+
+#include "core/base/holdings.h"
+#include "core/base/recycler.h"
+#include "protocol/http/fault.h"
+
+namespace proxyd::frontend {
+
+// What holds a claim on a RequestBudget: a request, or the start of one.
+class Evictable {
+ public:
+  enum class Progress : uint8_t {
+    fair,
+    unfinished_head,  // for less than a second so far
+    lagging,
+  };
+
+  virtual Progress progress() const = 0;
+  // Ends the request. Its memory must come free whatever its client does.
+  virtual void give_way(const http::Fault& fault) = 0;
+
+ protected:
+  ~Evictable() = default;
+};
+
+// A worker's room for something that requests hold and that cannot go to disk. When it is full, requests
+// whose clients lag give way, and then those of the address that holds most.
+class RequestBudget : Pinned {
+ public:
+  class Claim : Holding, ListNode<Claim>, public Pooled {
+   public:
+    explicit Claim(Evictable& holder) : holder_(holder) {}
+
+    using Holding::amount;
+    void release() {
+      Holding::release();
+      ListNode<Claim>::unlink();
+    }
+
+   private:
+    friend class RequestBudget;
+    friend class List<Claim, Claim>;
+
+    Evictable& holder_;
+  };
+
+  // Those that give way are told `eviction`.
+  explicit RequestBudget(const http::Fault& eviction) : eviction_(eviction) {}
+
+  void set_room(uint64_t room) { room_ = room; }
+  // False if the claim has grown, and no room could be made for it. It is counted all the same, until it is
+  // released.
+  bool resize(Claim& claim, ClientKey client, uint64_t amount);
+
+ private:
+  Claim* find_stalled(const Claim& claimant);
+  Claim* find_heaviest(const Claim& claimant) const;
+
+  const http::Fault& eviction_;
+  uint64_t room_ = 0;
+  Holdings holdings_;
+  List<Claim, Claim> claims_;  // those that were looked at longest ago first
+};
+
+}  // namespace proxyd::frontend

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <algorithm>
+
+#include "core/base/units.h"
+#include "frontend/request_budget.h"
+
+namespace proxyd::frontend {
+
+inline constexpr http::Fault kNoRoomForHead{503, "proxy_internal_error",
+                                            "there is no memory for a head this large", "buffers.memory"};
+inline constexpr http::Fault kNoRoomForStream{503, "connection_limit_reached",
+                                              "the worker has too many HTTP/2 streams", "max_connections"};
+
+// A worker's two budgets for the state of requests.
+struct RequestMemory {
+  // These need no claim. The second covers a head of 8 KiB, which is ordinary where there are many cookies.
+  static constexpr size_t kFreeForUnfinishedHead = 4 * kKiB;
+  static constexpr size_t kFreeForRequest = 12 * kKiB;  // for its head, its fields' index and its trailers
+
+  // A stream costs about what a busy connection does, so a worker may have one for each of those, and
+  // as many more as fit in half of its memory.
+  void size_for(ByteSize memory, uint64_t max_connections) {
+    const uint64_t memory_room = std::max(memory.bytes / 2, kLeastRoom);
+    heads.set_room(memory_room);
+    streams.set_room(max_connections + memory_room / kStreamSize);
+  }
+
+  RequestBudget heads{kHeadGaveWay};      // in bytes beyond the free ones
+  RequestBudget streams{kStreamGaveWay};  // counts each HTTP/2 stream that opens beside another
+
+ private:
+  // However small `buffers.memory` is, one connection's 128 streams must fit.
+  static constexpr uint64_t kLeastRoom = kMiB;
+  static constexpr uint64_t kStreamSize = 6 * kKiB;
+  static constexpr http::Fault kHeadGaveWay{
+      503, "proxy_internal_error", "another request needed the memory of this large head", "buffers.memory"};
+  static constexpr http::Fault kStreamGaveWay{503, "connection_limit_reached",
+                                              "another request needed the place of this HTTP/2 stream",
+                                              "max_connections"};
+};
+
+}  // namespace proxyd::frontend

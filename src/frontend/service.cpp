@@ -1,0 +1,146 @@
+#include "frontend/service.h"
+
+#include <map>
+#include <thread>
+
+#include "frontend/context.h"
+#include "frontend/descriptor_reserve.h"
+#include "frontend/listener.h"
+#include "frontend/listener_table.h"
+#include "frontend/reception.h"
+
+namespace proxyd::frontend {
+namespace {
+
+io::PoolLimits limits_of(const config::ThreadPool& pool) { return {pool.min, pool.max, pool.queue}; }
+
+}  // namespace
+
+class Service::State {
+ public:
+  explicit State(const Facilities& facilities)
+      : context(facilities, Callback::to<&State::check_drained_soon>(this)),
+        registry(facilities.loop, facilities.member) {
+    context.loop.limit_receives([this] { return context.spools.memory().piece_size(); });
+    context.loop.allow_for_pauses();
+    context.calling.on_orphan_gone = [this] { check_drained_soon(); };
+  }
+  ~State() { context.loop.limit_receives(nullptr); }
+
+  void check_drained_soon() {
+    if (drained) context.loop.defer(drain_check);
+  }
+
+  void check_drained() {
+    const bool may_get_more = !listeners.empty() || !closing.empty() || reception.has_doorstep();
+    // To exit would give other workers the slots of dropped requests that servers are still at work on.
+    const bool holds_slots = !context.quitting && !context.calling.orphans.empty();
+    const bool is_uploading = context.calling.orphans_uploading > 0;
+    if (drained && !may_get_more && !holds_slots && !is_uploading && context.connections.size() == 0)
+      std::exchange(drained, {})();
+  }
+
+  Context context;
+  Reception reception{context, Callback::to<&State::check_drained_soon>(this)};
+  DescriptorReserve reserve{context, reception};
+  backend::PoolRegistry registry;
+  ListenerTable listener_table{context};
+  std::map<SocketId, std::unique_ptr<Listener>> listeners;
+  std::map<const Listener*, std::unique_ptr<Listener>> closing;
+  std::function<void()> drained;
+  io::Deferred drain_check{Callback::to<&State::check_drained>(this)};
+};
+
+Service::Service(const Facilities& facilities) : state_(std::make_unique<State>(facilities)) {}
+
+Service::~Service() {
+  // As a callback, so that the loop frees them while their context is still here.
+  state_->context.loop.call([this] {
+    close_connections();
+    state_->context.calling.drop_orphans();
+  });
+}
+
+void Service::apply(std::shared_ptr<Snapshot> snapshot, uint64_t generation, os::Fd spool_dir) {
+  Context& context = state_->context;
+  const config::Config& config = snapshot->config;
+  context.pools.disk.set_limits(limits_of(config.thread_pools.disk));
+  context.pools.cpu.set_limits(limits_of(config.thread_pools.cpu));
+  context.pools.backend.set_limits(limits_of(config.thread_pools.backend));
+  context.spools.configure(std::move(spool_dir), config.buffers.memory, config.buffers.disk);
+  context.access_log.set_format(config.log.format);
+  context.redactor.learn_status_paths(config.jobs);
+  context.metrics.gauges.generation.set(generation);
+  context.capacity.configure(config.max_connections, config.clients);
+  context.request_memory.size_for(config.buffers.memory, context.capacity.own_most());
+  context.addresses.size_for(
+      context.capacity.total(config.workers.value_or(std::thread::hardware_concurrency())));
+  state_->listener_table.apply(*snapshot);
+  context.generation =
+      std::make_shared<Generation>(std::move(snapshot), generation, state_->registry, context.pools.cpu);
+  state_->registry.forget_closed();
+}
+
+void Service::on_spool_dir_failure(std::function<void()> ask) {
+  state_->context.spools.folder().renew_by(std::move(ask));
+}
+
+void Service::renew_spool_dir(os::Fd spool_dir) {
+  state_->context.spools.folder().on_renewed(std::move(spool_dir));
+}
+
+void Service::reach_runner_by(os::SharedFd door) {
+  if (door) state_->context.job_links.door = std::move(door);
+}
+
+std::shared_ptr<backend::Pools> Service::pools() const {
+  const std::shared_ptr<Generation>& generation = state_->context.generation;
+  return generation ? std::shared_ptr<backend::Pools>(generation, &generation->pools()) : nullptr;
+}
+
+void Service::listen(SocketId id, os::Fd socket, const config::Address& address) {
+  stop_listening(id, false);
+  const auto slot = state_->listener_table.slot_of(address);
+  state_->listeners[id] = std::make_unique<Listener>(
+      state_->context.loop, std::move(socket), address.to_string(),
+      [this, slot](os::Fd connection) { state_->reception.greet(std::move(connection), *slot); },
+      // Those on the doorstep are about to take places that others give up, which frees descriptors too.
+      [this] { return state_->reception.has_doorstep() || state_->context.free_descriptors(std::nullopt); },
+      [this, slot](int listener) { return state_->reserve.serve_queue(listener, *slot); });
+}
+
+void Service::stop_listening(SocketId id, bool take_queued) {
+  auto entry = state_->listeners.extract(id);
+  if (entry.empty()) return;
+  Listener* listener = entry.mapped().get();
+  state_->closing[listener] = std::move(entry.mapped());
+  listener->close(take_queued, [this, listener] {
+    state_->closing.erase(listener);
+    state_->check_drained_soon();
+  });
+}
+
+void Service::drain(Duration idle_grace, std::function<void()> drained) {
+  state_->drained = std::move(drained);
+  state_->context.idle_grace = idle_grace;
+  state_->context.metrics.gauges.draining.set(1);
+  state_->context.connections.announce_drain();
+  state_->check_drained_soon();
+}
+
+void Service::announce_quit() {
+  state_->context.quitting = true;
+  state_->check_drained_soon();
+}
+
+uint64_t Service::requests_finished() const { return state_->context.requests_finished; }
+
+size_t Service::close_connections() {
+  const size_t count = connection_count() + state_->context.calling.orphans_uploading;
+  state_->context.connections.close_all();
+  return count;
+}
+
+size_t Service::connection_count() const { return state_->context.connections.size(); }
+
+}  // namespace proxyd::frontend

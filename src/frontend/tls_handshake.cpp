@@ -1,0 +1,97 @@
+#include "frontend/tls_handshake.h"
+
+#include "core/base/text.h"
+#include "core/os/client_key.h"
+#include "frontend/http1_connection.h"
+#include "frontend/prelude.h"
+
+namespace proxyd::frontend {
+namespace {
+
+constexpr std::string_view kSetting = "listeners[].tls";
+constexpr http::Fault kPlainHttp =
+    http::client_fault(400, "plain HTTP was sent to a TLS port: use https://", kSetting);
+constexpr http::Fault kBroken =
+    http::client_fault(400, "the connection broke in the TLS handshake", kSetting);
+constexpr http::Fault kTimeout =
+    http::client_fault(408, "the TLS handshake took too long", "clients.header_timeout");
+constexpr http::Fault kNoCertificate{500, "proxy_configuration_error",
+                                     "the TLS handshake failed: the listener has no certificate yet",
+                                     kSetting};
+
+// A fault's text must be static, and OpenSSL has only so many reasons.
+http::Fault fault_for(const tls::Failure& failure) {
+  static thread_local std::map<std::string_view, std::string> causes;
+  std::string& cause = causes[failure.reason];
+  if (cause.empty()) cause = concat("the TLS handshake failed: ", failure.reason);
+  return http::client_fault(400, cause, kSetting);
+}
+
+class TlsHandshake final : public Prelude {
+ public:
+  TlsHandshake(Context& context, Visitor visitor, int descriptor, std::shared_ptr<const tls::Server> server,
+               tls::SslPtr ssl)
+      : Prelude(context, std::move(visitor)), generation_(context.generation), server_(std::move(server)) {
+    tls::Accepted accepted{std::move(visitor_.socket), descriptor, std::move(visitor_.input),
+                           os::key_of(visitor_.link.peer)};
+    visitor_.socket = tls::accept(context_.handshakes, std::move(accepted), std::move(ssl), *this);
+  }
+
+ private:
+  tls::Socket& socket() const { return *tls::Socket::of(*visitor_.socket); }
+  void report(const http::Fault& fault) {
+    context_.faults.report(fault, {visitor_.link.peer}, context_.loop.now());
+  }
+
+  void on_received(Slice /*bytes*/) override {}
+
+  void on_connected(int error) override {
+    error == 0 ? hand_over() : turn_away(error);
+    close();
+  }
+
+  void on_timeout() override {
+    if (allow_for_pause()) return;
+    if (tls::has_begun(socket().ssl())) report(kTimeout);
+    close();
+  }
+
+  void hand_over() {
+    allow_for_pause();
+    visitor_.link.is_tls = true;
+    visitor_.link.trust_mark = server_->trust_mark();
+    visitor_.link.certificate = tls::client_certificate(socket().ssl());
+    visitor_.chose_http2 = tls::chose_http2(socket().ssl());
+    new Http1Connection(context_, std::move(visitor_));
+  }
+
+  void turn_away(int error) {
+    using Kind = tls::Failure::Kind;
+    const tls::Failure failure = socket().failure();
+    if (failure.kind == Kind::plain_http) {
+      report(kPlainHttp);
+      return context_.refusals.refuse(socket().unwrap(), kPlainHttp);
+    }
+    // A balancer's check of the port is no fault.
+    if (!tls::has_begun(socket().ssl())) return;
+    if (failure.kind == Kind::none) return report(kBroken.with_errno(error));
+    report(server_->has_certificates() ? fault_for(failure) : kNoCertificate);
+    if (failure.kind != Kind::closed) context_.refusals.see_off(socket().unwrap());
+  }
+
+  std::shared_ptr<Generation> generation_;  // outlasts server_, so that certificates are freed off the loop
+  std::shared_ptr<const tls::Server> server_;
+};
+
+}  // namespace
+
+void start_serving(Context& context, Visitor visitor, int descriptor) {
+  const auto server = context.tls_servers.find(visitor.link.listener.get());
+  if (server == context.tls_servers.end()) {
+    new Http1Connection(context, std::move(visitor));
+  } else if (tls::SslPtr ssl = server->second->make_ssl(ipc::TicketKeys::in(context.member.segment()))) {
+    new TlsHandshake(context, std::move(visitor), descriptor, server->second, std::move(ssl));
+  }
+}
+
+}  // namespace proxyd::frontend

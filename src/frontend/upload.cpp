@@ -1,0 +1,146 @@
+#include "frontend/upload.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "frontend/spool_faults.h"
+
+namespace proxyd::frontend {
+namespace {
+
+using http::Fault;
+using Kind = http::BodyRead::Kind;
+
+constexpr Fault kOverBudget{503, "proxy_internal_error", "the spool has no room for the body",
+                            "buffers.disk"};
+constexpr Fault kUnwritable{503, "proxy_internal_error", "cannot write the body to the spool", "state_dir"};
+constexpr Fault kNoSpoolFolder{503, "proxy_internal_error",
+                               "the spool's folder could not be opened, for the reason logged earlier",
+                               "state_dir"};
+constexpr Fault kUnreadable{500, "proxy_internal_error", "cannot read the body back from the spool",
+                            "state_dir"};
+
+Fault fault_for(int write_error) {
+  if (write_error == spool::kOverBudget) return kOverBudget;
+  if (write_error == spool::kNoFolder) return kNoSpoolFolder;
+  if (write_error == spool::kGaveWay) return kSpoolGaveWay;
+  return write_error == spool::kOverClientsShare ? kOverSpoolShare : kUnwritable.with_errno(write_error);
+}
+
+}  // namespace
+
+http::BodyRead ReleasedBody::read(size_t most) {
+  if (spool_->unread() == 0) return {Kind::end};
+  Slice bytes = spool_->read(most);
+  return {bytes.empty() ? Kind::wait : Kind::data, std::move(bytes)};
+}
+
+void Upload::begin(const http::Framing& framing, const BodyLimit& limit, bool buffered) {
+  limit_ = limit;
+  declared_size_ = framing.content_length;
+  buffered_ = buffered && framing.has_body;
+  if (buffered_) limit_to_spool();
+  if (framing.content_length > limit_.size.bytes) fault_ = too_large();
+  if (!framing.has_body) return;
+  spool_ = std::make_unique<spool::Spool>(store_, spool::Spool::Use::upload, on_change_);
+  spool_->charge_to(charge_);
+  if (!buffered_) spool_->forget_what_is_read();
+}
+
+// A body that could never fit gets 413, where 429 or 503 would have its client try again for ever.
+void Upload::limit_to_spool() {
+  const uint64_t in_memory = config::Buffers::largest_body_in(store_.memory().limit());
+  for (const auto& [room, setting] :
+       {BodyLimit{charge_.limit, "clients.per_ip.spool"}, BodyLimit{store_.disk().limit(), "buffers.disk"}}) {
+    if (const uint64_t most = std::max(room.bytes, in_memory); most < limit_.size.bytes)
+      limit_ = {{most}, setting};
+  }
+}
+
+bool Upload::gather() {
+  if (!buffered_) return true;
+  while (spool_->has_room()) {
+    http::BodyRead read = read_client(store_.memory().piece_size());
+    if (read.kind != Kind::data) return read.kind == Kind::end;
+    spool_->append(std::move(read.bytes));
+  }
+  note_write_error();
+  return false;
+}
+
+void Upload::note_write_error() {
+  if (const int error = spool_->write_error(); error != 0) fault_ = fault_for(error);
+}
+
+void Upload::set_aside() {
+  while (spool_ && !fault_ && client_.body_holds_up_others()) {
+    if (!spool_->has_room()) return note_write_error();
+    if (!std::exchange(held_back_, true)) client_.hold_back_body(true);
+    http::BodyRead read = read_client(kBulkSize);  // already in memory
+    if (read.kind != Kind::data) return;
+    spool_->append(std::move(read.bytes));
+  }
+}
+
+http::BodyRead Upload::read(size_t most) {
+  if (spooled() == 0) return buffered_ ? http::BodyRead{Kind::end} : read_streamed(most);
+  Slice bytes = spool_->read(most);
+  note_loss();
+  return {bytes.empty() ? Kind::wait : Kind::data, std::move(bytes)};
+}
+
+void Upload::note_loss() {
+  const int error = spooled() > 0 ? spool_->read_error() : 0;
+  if (error != 0) fault_ = error == spool::kGaveWay ? kSpoolGaveWay : kUnreadable.with_errno(error);
+}
+
+// The client waits until all that was set aside has gone, since only then does the spool free its file.
+http::BodyRead Upload::read_streamed(size_t most) {
+  if (std::exchange(held_back_, false)) client_.hold_back_body(false);
+  http::BodyRead read = read_client(std::min(most, store_.memory().piece_size()));
+  // The server begins work at the last byte, however long an HTTP/2 client takes to end its stream.
+  if (read.kind == Kind::wait && received_ == declared_size_) read.kind = Kind::end;
+  return read;
+}
+
+// A spool that has lost its file is rewound all the same, so that the next read fails rather than ends.
+bool Upload::rewind() {
+  if (!buffered_) return spooled() == received_;
+  if (!spool_ || !spool_->can_rewind()) return false;
+  spool_->rewind();
+  return spool_->read_error() == 0;
+}
+
+void Upload::promise() {
+  if (spool_) spool_->promise();
+}
+
+void Upload::free_if_read() {
+  if (spool_ && spool_->unread() == 0) spool_->forget_what_is_read();
+}
+
+// Of a streamed body, the client's side may still hold the end: a window's worth at most, already in memory.
+std::unique_ptr<ReleasedBody> Upload::release(Callback on_ready) {
+  if (!spool_) return nullptr;
+  while (!buffered_ && !fault_) {
+    http::BodyRead read = read_client(kBulkSize);
+    if (read.kind == Kind::wait && received_ != declared_size_) return nullptr;
+    if (read.kind != Kind::data) break;
+    spool_->append(std::move(read.bytes));
+  }
+  note_loss();
+  if (fault_) return nullptr;
+  spool_->promise();
+  spool_->set_on_change(on_ready);
+  return std::make_unique<ReleasedBody>(std::move(spool_));
+}
+
+http::BodyRead Upload::read_client(size_t most) {
+  http::BodyRead read = client_.read_body(most);
+  received_ += read.bytes.size();
+  if (received_ <= limit_.size.bytes) return read;
+  fault_ = too_large();
+  return {Kind::wait};
+}
+
+}  // namespace proxyd::frontend

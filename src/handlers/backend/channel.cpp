@@ -1,0 +1,25 @@
+#include "handlers/backend/channel.h"
+
+namespace proxyd::backend {
+
+FieldsCopy::FieldsCopy(const http::Fields& fields) {
+  entries_.reserve(fields.size());
+  for (const http::Field& field : fields)
+    entries_.push_back({std::string(field.name), std::string(field.value), field.id});
+}
+
+void FieldsCopy::lend_to(http::Fields& fields) const {
+  fields.reserve(fields.size() + entries_.size());
+  for (const Entry& entry : entries_) fields.add({entry.name, entry.value, entry.id});
+}
+
+void Channel::Bell::attach(io::Loop& loop, std::function<void()> answer) {
+  loop_ = &loop;
+  answer_ = std::move(answer);
+}
+
+void Channel::Bell::ring() {
+  if (loop_ != nullptr && !std::exchange(ringing_, true)) loop_->post(answer_);
+}
+
+}  // namespace proxyd::backend

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/io/loop.h"
+#include "handlers/backend/attempt.h"
+#include "handlers/backend/transport.h"
+
+namespace proxyd::backend {
+
+// Fields that own their text, and so may change threads.
+class FieldsCopy {
+ public:
+  FieldsCopy() = default;
+  explicit FieldsCopy(const http::Fields& fields);
+  // Adds views of this copy.
+  void lend_to(http::Fields& fields) const;
+
+ private:
+  struct Entry {
+    std::string name;
+    std::string value;
+    http::FieldId id;
+  };
+  std::vector<Entry> entries_;
+};
+
+struct ResponseHeadCopy {
+  uint16_t status = 0;
+  std::string reason;
+  FieldsCopy fields;
+  http::Framing framing;
+};
+
+// All that passes between a worker's loop and the pool thread that runs one of its attempts. Blocks belong to
+// their threads, so bytes cross as copies, and each side stops producing at kCapacity.
+struct Channel {
+  static constexpr size_t kCapacity = 16 * kKiB;
+  static constexpr size_t kMostHeads = 32;
+
+  // One side's request to be woken on its loop. At most one wake is ever waiting.
+  class Bell {
+   public:
+    // `answer` runs on `loop`, and must call heard().
+    void attach(io::Loop& loop, std::function<void()> answer);
+    void detach() { loop_ = nullptr; }
+    void ring();
+    void heard() { ringing_ = false; }
+
+   private:
+    io::Loop* loop_ = nullptr;
+    std::function<void()> answer_;
+    bool ringing_ = false;
+  };
+
+  struct Outcome {
+    enum class Kind : uint8_t { answered, upgraded, failed };
+    Kind kind = Kind::failed;
+    Failure failure;
+    Detached connection;
+    FieldsCopy trailers;
+  };
+
+  std::mutex mutex;  // for everything here, bells included
+  Bell worker;
+  Bell thread;
+
+  std::string request_bytes;
+  std::optional<FieldsCopy> request_end;  // its trailers
+  bool wants_body = false;  // nothing is read before there is a connection, so that a retry stays possible
+  bool half_closed = false;
+  bool cancelled = false;
+
+  bool started = false;
+  bool sending = false;  // it has a connection, and was not cancelled first
+  bool owes_body = false;
+  std::vector<ResponseHeadCopy> heads;
+  std::string response_bytes;
+  std::optional<FieldsCopy> early_end;  // the trailers of a response that ended before the request
+  std::optional<Outcome> outcome;
+};
+
+}  // namespace proxyd::backend

@@ -1,0 +1,112 @@
+#pragma once
+
+#include "core/base/recycler.h"
+#include "core/io/loop.h"
+#include "handlers/backend/attempt.h"
+#include "handlers/backend/request_sender.h"
+#include "protocol/http1/body_decoder.h"
+#include "protocol/http1/response_parser.h"
+
+namespace proxyd::backend {
+
+// An attempt in HTTP/1.1, on the given loop. It reads while it writes, since a server may answer before the
+// request ends.
+class Fetch final : public Attempt, io::SocketHandler, public io::Disposable, public Pooled {
+ public:
+  // Connects, unless given a `connection` to reuse.
+  Fetch(io::Loop& loop, http::Stream& stream, AttemptObserver& observer, const AttemptPlan& plan,
+        io::SocketPtr connection);
+
+  void start() override;
+  void on_body_ready() override;
+  void on_credit() override;
+  void on_half_closed() override;
+  bool keeps_server_busy() const override {
+    return phase_ == Phase::awaiting_head && sender_.has_whole_body();
+  }
+  bool owes_body() const override {
+    return has_response_ended() || (is_accepted_ && socket_ && sender_.is_under_way());
+  }
+  std::optional<http1::Delimiter> unfinished_body() const override { return sender_.unfinished_body(); }
+
+ private:
+  enum class Phase : uint8_t {
+    connecting,
+    awaiting_head,
+    reading_body,
+    finishing_upload,  // the response has ended first
+    being_read,        // and now the server's kernel has the whole request
+    over,
+  };
+  // The client's FIN.
+  enum class Fin : uint8_t {
+    none,
+    owed,     // to the server, once that is quiet
+    passed,   // and the server has sent nothing since
+    ignored,  // the server has gone on with its answer
+  };
+
+  void cancel() override;
+
+  void on_connected(int error) override;
+  void on_received(Slice bytes) override;
+  io::Shortcut offer_shortcut() override;
+  void on_shortcut_taken(size_t count, Slice rest) override;
+  void on_input_ended() override;
+  void on_receive_failed(int error) override { on_closed(error); }
+  void on_drained() override;
+  void on_send_failed(int error) override;
+  void on_hangup(bool reset) override;
+
+  bool has_response_ended() const { return phase_ == Phase::finishing_upload || phase_ == Phase::being_read; }
+
+  void send_head();
+  void send_body();
+  void read_head();
+  void note_final_head(const http::ResponseHead& head, const http1::ResponseParser::Parsed& parsed);
+  void read_body();
+  void receive_body();
+  void note_progress();
+  Duration patience() const;
+  void arm_timeout();
+  void on_timeout();
+  void on_closed(int error);
+  void on_response_ended();
+  void await_reading();
+  void on_upload_refused(int error);
+  void succeed();
+  void fail(const http::Fault& fault, Reached reached);
+  io::SocketPtr stop();
+
+  io::Loop& loop_;
+  http::Stream& stream_;
+  AttemptObserver& observer_;
+  AttemptPlan plan_;
+  io::SocketPtr socket_;
+  RequestSender sender_{socket_, plan_.request};
+  Timer timer_{Callback::to<&Fetch::on_timeout>(this)};
+  Instant progress_at_;
+  std::optional<Instant> sending_since_;
+  Instant quiet_since_;  // unlike progress_at_, not moved by what the kernel delivers
+  Instant fin_passed_at_;
+  Instant answered_at_;  // this and the next are for finishing_upload
+  uint64_t sent_when_answered_ = 0;
+  Phase phase_ = Phase::connecting;
+  Fin fin_ = Fin::none;
+  bool reused_connection_ = socket_ != nullptr;
+  bool answer_began_ = false;
+  bool awaiting_credit_ = false;
+  bool is_accepted_ = false;  // the status says that the server wants all of the request
+  bool server_keeps_alive_ = false;
+  bool may_have_leftovers_;  // bytes may follow the response, and pass for the next one
+  bool has_body_;
+  bool is_live_ = false;
+  Slice input_;
+  http1::ResponseParser parser_;
+  Arena arena_;
+  http1::BodyDecoder decoder_{http1::Sender::backend, arena_};
+  // A copy, since the request may go before its answer comes.
+  http1::ResponseParser::Asked asked_{plan_.request.is_head(), arena_.copy(plan_.request.upgrade_offer())};
+};
+
+}  // namespace proxyd::backend

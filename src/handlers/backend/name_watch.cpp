@@ -1,0 +1,159 @@
+#include "handlers/backend/name_watch.h"
+
+#include <algorithm>
+
+#include "core/base/text.h"
+#include "services/balance/hash.h"
+#include "services/dns/route.h"
+#include "services/telemetry/log.h"
+
+namespace proxyd::backend {
+namespace {
+
+using telemetry::Level;
+
+constexpr Duration kShortestTtl = std::chrono::seconds(1);
+constexpr Duration kLongestTtl = std::chrono::hours(1);
+constexpr Duration kFirstBackOff = std::chrono::milliseconds(500);
+constexpr Duration kLongestBackOff = std::chrono::seconds(5);
+constexpr Duration kReviewInterval = std::chrono::seconds(1);
+constexpr std::chrono::seconds kLongestDenial(30);
+
+// Name servers shuffle their answers, which is no change.
+void put_in_order(std::vector<os::SocketAddress>& addresses) {
+  const auto key = [](const os::SocketAddress& address) {
+    return std::pair(address.family(), address.ip().bytes());
+  };
+  std::sort(addresses.begin(), addresses.end(),
+            [&](const auto& a, const auto& b) { return key(a) < key(b); });
+  addresses.erase(std::unique(addresses.begin(), addresses.end()), addresses.end());
+}
+
+std::string list_of(const std::vector<os::SocketAddress>& addresses) {
+  std::string text;
+  for (const os::SocketAddress& address : addresses)
+    text += concat(text.empty() ? "" : ", ", address.ip().to_string());
+  return text;
+}
+
+// None if that would be all of them, so that requests fail with the kernel's reason.
+std::vector<os::SocketAddress> unroutable_among(const std::vector<os::SocketAddress>& addresses) {
+  std::vector<os::SocketAddress> unroutable;
+  if (addresses.size() > 1)
+    std::ranges::remove_copy_if(addresses, std::back_inserter(unroutable), dns::has_route);
+  if (unroutable.size() == addresses.size()) unroutable.clear();
+  return unroutable;
+}
+
+}  // namespace
+
+NameWatch::NameWatch(io::Loop& loop, dns::NameService& names, Pool& pool, config::Address name,
+                     Callback published)
+    : loop_(loop),
+      names_(names),
+      pool_(pool),
+      name_(std::move(name)),
+      published_(published),
+      note_(pool.board().note_on(name_, loop.now())) {
+  const std::string source = name_.to_string();
+  for (const balance::ServerInfo& server : pool_.board().servers(loop_.now())) {
+    if (server.source != source) continue;
+    addresses_.push_back(server.address);
+    if (server.twin) addresses_.push_back(*server.twin);
+  }
+  put_in_order(addresses_);
+  look_up();
+}
+
+void NameWatch::look_up() {
+  next_lookup_.cancel();
+  loop_.arm(next_review_, kReviewInterval);
+  changes_seen_ = names_.poll_changes();
+  lookup_ = names_.resolve(name_.host, [this](const dns::NameAnswer& answer) {
+    answer.addresses.empty() ? on_failure(answer) : on_answer(answer);
+  });
+}
+
+// Neither the system's files nor its routes wait for a TTL to end.
+void NameWatch::review() {
+  loop_.arm(next_review_, kReviewInterval);
+  if (names_.poll_changes() != changes_seen_) return look_up();
+  if (!left_out_.empty() && unroutable_among(addresses_) != left_out_) publish();
+}
+
+void NameWatch::republish() {
+  if (has_outcome_) publish();
+}
+
+void NameWatch::on_answer(const dns::NameAnswer& answer) {
+  std::vector<os::SocketAddress> addresses;
+  addresses.reserve(answer.addresses.size());
+  for (const os::IpAddress& ip : answer.addresses) addresses.emplace_back(ip, name_.port);
+  for (const os::SocketAddress& known : addresses_) {
+    if (known.ip().is_v4() ? answer.ipv4_unknown : answer.ipv6_unknown) addresses.push_back(known);
+  }
+  put_in_order(addresses);
+  const bool was_failing = std::exchange(back_off_, {}) != Duration();
+  if (was_failing || addresses != addresses_) {
+    telemetry::log(Level::info,
+                   concat("backend ", pool_.name(), ": ", name_.host, " resolves to ", list_of(addresses)));
+  }
+  addresses_ = std::move(addresses);
+  keep({.source_hash = balance::stable_hash(answer.source)});
+  publish();
+  // What is missing is asked for again as after a failure.
+  const bool is_partial = answer.ipv4_unknown || answer.ipv6_unknown;
+  loop_.arm(next_lookup_, std::clamp(answer.ttl, kShortestTtl, is_partial ? kLongestBackOff : kLongestTtl));
+}
+
+void NameWatch::on_failure(const dns::NameAnswer& failure) {
+  if (back_off_ == Duration()) {
+    telemetry::log(addresses_.empty() ? Level::error : Level::warn,
+                   concat("backend ", pool_.name(), ": cannot resolve ", name_.host, ": ", failure.cause,
+                          addresses_.empty() ? "; trying again" : "; still using ", list_of(addresses_)));
+  }
+  back_off_ = std::clamp(back_off_ * 2, kFirstBackOff, kLongestBackOff);
+  const Instant drop_at = time_to_drop(failure);
+  if (!addresses_.empty() && loop_.now() >= drop_at) {
+    telemetry::log(Level::error,
+                   concat("backend ", pool_.name(), ": ", name_.host, " has had no address for ",
+                          kLongestDenial.count(), " s; dropping ", list_of(addresses_)));
+    addresses_.clear();
+  }
+  if (addresses_.empty()) publish();
+  loop_.arm_at(next_lookup_,
+               std::min(loop_.now() + back_off_, addresses_.empty() ? Instant::max() : drop_at));
+}
+
+// The word of the source that gave the addresses is enough, since another search domain may fail for ever.
+// Any doubt starts the count again.
+Instant NameWatch::time_to_drop(const dns::NameAnswer& failure) {
+  const auto gave_them = [this](const std::string& source) {
+    return balance::stable_hash(source) == note_.source_hash;
+  };
+  if (!failure.denied_by_all && std::ranges::none_of(failure.denied_by, gave_them)) {
+    keep({note_.source_hash});
+    return Instant::max();
+  }
+  if (note_.denied_since == Instant()) keep({note_.source_hash, loop_.now()});
+  return note_.denied_since + kLongestDenial;
+}
+
+void NameWatch::keep(const balance::NameNote& note) {
+  if (std::exchange(note_, note) != note) pool_.board().set_note(name_, note, loop_.now());
+}
+
+void NameWatch::publish() {
+  has_outcome_ = true;
+  const std::vector<os::SocketAddress> before = std::exchange(left_out_, unroutable_among(addresses_));
+  if (!left_out_.empty() && left_out_ != before) {
+    telemetry::log(Level::info, concat("backend ", pool_.name(), ": leaving out addresses of ", name_.host,
+                                       " to which there is no route: ", list_of(left_out_)));
+  }
+  std::vector<os::SocketAddress> usable = addresses_;
+  for (const os::SocketAddress& address : left_out_) std::erase(usable, address);
+  pool_.board().set_addresses(name_, usable, loop_.now());
+  published_();
+}
+
+}  // namespace proxyd::backend

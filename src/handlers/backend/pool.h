@@ -1,0 +1,124 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/io/loop.h"
+#include "handlers/backend/connection_pool.h"
+#include "handlers/backend/retry_budget.h"
+#include "handlers/backend/slot_reclaimer.h"
+#include "services/balance/board.h"
+#include "services/telemetry/log.h"
+#include "services/tls/client.h"
+
+namespace proxyd::backend {
+
+// One server of one backend, in one worker, at the address by which that worker reaches it.
+struct Server {
+  Server(io::Loop& loop, const balance::ServerInfo& info, std::shared_ptr<tls::Client> tls_client);
+
+  balance::ServerId id;
+  os::SocketAddress address;
+  std::string name;       // of the address
+  std::string authority;  // the Host for a request that has none
+  bool needs_tls;
+  std::shared_ptr<tls::Client> tls;  // as Pool::make_tls_client() gave it
+  ConnectionPool idle;
+  Instant last_answer;
+  Instant confirm_at = Instant::max();  // for a twin, which may leave its name while the server stays
+};
+
+// A backend as one worker has it: its handle on the shared board, and what is its own. It outlasts reloads.
+class Pool : Pinned {
+ public:
+  static Result<std::shared_ptr<Pool>> open(io::Loop& loop, ipc::Member& member, const std::string& name);
+  Pool(io::Loop& loop, std::string name) : loop_(loop), name_(std::move(name)) {}
+
+  const std::string& name() const { return name_; }
+  balance::Board& board() { return *board_; }
+  RetryBudget& retry_budget() { return retry_budget_; }
+  SlotReclaimer& reclaimer() { return *reclaimer_; }
+
+  // As Board::configure(). Where TLS is involved, no connection or session from before is used again.
+  void configure(uint64_t generation, const config::Backend& settings, tls::ClientContext tls_context);
+  // As Board::request(), and sees that a ticket that has to wait is not forgotten.
+  void request(balance::Ticket& ticket, const balance::Wish& wish);
+  // For a server that a ticket holds.
+  const std::shared_ptr<Server>& server(balance::ServerId id);
+  bool has(const Server& server) const {
+    return server.id.index < servers_.size() && servers_[server.id.index].get() == &server;
+  }
+  // The same server at its other address, which later requests will try first. Null if it has no other.
+  std::shared_ptr<Server> switch_address(const Server& from);
+  // Makes the next request ask the board about it afresh, and drops its idle connections.
+  void forget(balance::ServerId id);
+  // Null for a plain server, and while this worker's config has no https:// server here.
+  std::shared_ptr<tls::Client> make_tls_client(const balance::ServerInfo& server) const;
+
+ private:
+  void poll_soon() { loop_.defer(poll_soon_); }
+  void poll();
+  std::shared_ptr<Server>& place_of(balance::ServerId id);
+
+  io::Loop& loop_;
+  std::string name_;
+  ipc::Member* member_ = nullptr;
+  io::Deferred poll_soon_{Callback::to<&Pool::poll>(this)};
+  Timer poll_later_{Callback::to<&Pool::poll>(this)};
+  ipc::BellListener bell_{Callback::to<&Pool::poll_soon>(this)};
+  std::unique_ptr<balance::Board> board_;
+  std::unique_ptr<SlotReclaimer> reclaimer_;
+  std::vector<std::shared_ptr<Server>> servers_;  // by index
+  RetryBudget retry_budget_;
+  uint64_t generation_ = 0;
+  tls::ClientContext tls_context_;
+  std::optional<std::string> tls_name_;
+};
+
+// All of a worker's pools, whichever config they were opened for.
+class PoolRegistry : Pinned {
+ public:
+  PoolRegistry(io::Loop& loop, ipc::Member& member) : loop_(loop), member_(member) {}
+
+  io::Loop& loop() const { return loop_; }
+  ipc::Member& member() const { return member_; }
+  // Null unless something in this worker has it open.
+  std::shared_ptr<Pool> find(const std::string& name) const;
+  Result<std::shared_ptr<Pool>> open(const std::string& name);
+  void forget_closed();
+
+ private:
+  io::Loop& loop_;
+  ipc::Member& member_;
+  std::map<std::string, std::weak_ptr<Pool>> pools_;
+};
+
+// The pools of one config. Each is opened when first needed, so that ten thousand backends cost a reload
+// nothing.
+class Pools : Pinned {
+ public:
+  // `config` and its `tls_contexts` outlive it. Pools that the worker has open take their new settings at
+  // once.
+  Pools(PoolRegistry& registry, const config::Config& config,
+        std::span<const tls::ClientContext> tls_contexts, uint64_t generation);
+
+  const config::Config& config() const { return config_; }
+  PoolRegistry& registry() const { return registry_; }
+  // By index into Config::backends. Null, and logged, if shared memory cannot be had.
+  const std::shared_ptr<Pool>& at(size_t index);
+
+ private:
+  PoolRegistry& registry_;
+  const config::Config& config_;
+  std::span<const tls::ClientContext> tls_contexts_;
+  uint64_t generation_;
+  std::vector<std::shared_ptr<Pool>> pools_;
+  telemetry::Throttle failures_;
+};
+
+}  // namespace proxyd::backend

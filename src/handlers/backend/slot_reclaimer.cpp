@@ -1,0 +1,28 @@
+#include "handlers/backend/slot_reclaimer.h"
+
+namespace proxyd::backend {
+namespace {
+
+// The waiter may be in another worker, so its need is found by asking the board.
+constexpr Duration kReclaimInterval = std::chrono::milliseconds(100);
+
+}  // namespace
+
+void SlotReclaimer::add(StreamingRequest& request) {
+  if (!request.linked()) requests_.push_back(request);
+  if (!review_.armed()) loop_.arm(review_, kReclaimInterval);
+}
+
+void SlotReclaimer::review() {
+  if (requests_.empty()) return;
+  loop_.arm(review_, kReclaimInterval);
+  const std::optional<balance::SlotClaim> claim = board_.slot_to_reclaim(loop_.now());
+  if (!claim) return;
+  StreamingRequest* newest = nullptr;  // it has least to lose
+  for (StreamingRequest& request : requests_) {
+    if (request.is_covered_by(*claim)) newest = &request;
+  }
+  if (newest != nullptr && board_.confirm_reclaim(loop_.now())) newest->give_way();
+}
+
+}  // namespace proxyd::backend

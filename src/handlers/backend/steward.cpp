@@ -1,0 +1,123 @@
+#include "handlers/backend/steward.h"
+
+#include <algorithm>
+
+#include "handlers/backend/health_check.h"
+#include "handlers/backend/name_watch.h"
+
+namespace proxyd::backend {
+namespace {
+
+constexpr size_t kChargesPerTurn = 32;
+constexpr Duration kHousekeepingInterval = std::chrono::seconds(10);
+
+bool needs_steward(const config::Backend& backend) {
+  return backend.health || std::any_of(backend.servers.begin(), backend.servers.end(),
+                                       [](const config::Server& server) { return server.address.is_name(); });
+}
+
+// Moves the entry for `key` from one map to the other, or makes it there.
+template <class Map, class... Arguments>
+auto& carry_over(Map& from, Map& to, const typename Map::key_type& key, Arguments&&... arguments) {
+  to.insert(from.extract(key));
+  return to.try_emplace(key, std::forward<Arguments>(arguments)...).first->second;
+}
+
+}  // namespace
+
+// The lookups and checks of one backend.
+class Steward::Charge : Pinned {
+ public:
+  Charge(io::Loop& loop, dns::Resolver& resolver, std::shared_ptr<Pool> pool)
+      : loop_(loop), resolver_(resolver), pool_(std::move(pool)) {}
+
+  void configure(const config::Backend& settings) {
+    health_ = settings.health;
+    max_header_ = settings.max_header;
+    auto before = std::exchange(names_, {});
+    for (const config::Server& server : settings.servers) {
+      if (!server.address.is_name()) continue;
+      // The board forgets a name that a config leaves out, and a round may never have seen that config.
+      carry_over(before, names_, server.address.to_string(), loop_, resolver_, *pool_, server.address,
+                 Callback::to<&Charge::match_checks_soon>(this))
+          .republish();
+    }
+    match_checks();
+  }
+
+  void look_up_again() {
+    for (auto& [source, name] : names_) name.look_up();
+  }
+
+ private:
+  void match_checks_soon() { loop_.defer(match_checks_); }
+
+  void match_checks() {
+    match_checks_.cancel();
+    auto before = std::exchange(checks_, {});
+    if (!health_) return;
+    for (const balance::ServerInfo& server : pool_->board().servers(loop_.now())) {
+      carry_over(before, checks_, {server.id.index, server.id.serial}, loop_, *pool_)
+          .configure(server, *health_, max_header_);
+    }
+  }
+
+  io::Loop& loop_;
+  dns::Resolver& resolver_;
+  std::shared_ptr<Pool> pool_;
+  std::optional<config::Health> health_;
+  ByteSize max_header_;
+  std::map<std::string, NameWatch> names_;
+  std::map<std::pair<uint32_t, uint32_t>, HealthCheck> checks_;  // by ServerId
+  io::Deferred match_checks_{Callback::to<&Charge::match_checks>(this)};
+};
+
+Steward::Steward(io::Loop& loop, io::ThreadPool& disk) : loop_(loop), resolver_(loop, disk) {}
+
+Steward::~Steward() = default;
+
+void Steward::apply(std::shared_ptr<Pools> pools) {
+  pools_ = std::move(pools);
+  begin_round();
+  if (!resolver_.configure(pools_->config().dns.servers)) return;
+  for (auto& [name, charge] : unconfirmed_) charge->look_up_again();
+}
+
+void Steward::begin_round() {
+  unconfirmed_.merge(charges_);
+  next_backend_ = 0;
+  missed_a_pool_ = false;
+  housekeeping_.cancel();
+  loop_.defer(round_);
+}
+
+void Steward::continue_round() {
+  const config::Config& config = pools_->config();
+  for (size_t taken = 0; next_backend_ < config.backends.size(); ++next_backend_) {
+    if (!needs_steward(config.backends[next_backend_])) continue;
+    if (++taken > kChargesPerTurn) return loop_.defer(round_);
+    take_charge(next_backend_);
+  }
+  unconfirmed_.clear();
+  balance::Board::sweep(pools_->registry().member(), config);
+  loop_.arm(housekeeping_, kHousekeepingInterval);
+}
+
+void Steward::take_charge(size_t index) {
+  const std::shared_ptr<Pool>& pool = pools_->at(index);
+  if (!pool) {
+    missed_a_pool_ = true;
+    return;
+  }
+  std::unique_ptr<Charge>& charge = carry_over(unconfirmed_, charges_, pool->name());
+  if (!charge) charge = std::make_unique<Charge>(loop_, resolver_, pool);
+  charge->configure(pools_->config().backends[index]);
+}
+
+// A board outlasts its backend for as long as a request or a retired worker has it open.
+void Steward::keep_house() {
+  if (missed_a_pool_) return begin_round();
+  continue_round();
+}
+
+}  // namespace proxyd::backend

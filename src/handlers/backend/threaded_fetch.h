@@ -1,0 +1,64 @@
+#pragma once
+
+#include <memory>
+
+#include "core/base/holdings.h"
+#include "core/base/recycler.h"
+#include "core/io/thread_pool.h"
+#include "handlers/backend/channel.h"
+#include "handlers/backend/pool_attempt.h"
+
+namespace proxyd::backend {
+
+// An attempt that a pool thread makes. This is the worker's end of its channel.
+class ThreadedFetch final : public Attempt, Holding, public io::Disposable, public Pooled {
+ public:
+  struct User {
+    Holdings& all;
+    ClientKey client;
+    bool is_exempt;  // it never gives up its thread
+  };
+
+  ThreadedFetch(io::Loop& loop, io::ThreadPool& pool, http::Stream& stream, AttemptObserver& observer,
+                const AttemptPlan& plan, io::SocketPtr connection, const User& user);
+
+  void start() override;
+  void on_body_ready() override;
+  void on_credit() override;
+  void on_half_closed() override;
+  bool is_queued() const override;
+  bool holds_up_others() const override { return task_ && pool_.queued() > 0; }
+  bool keeps_server_busy() const override;
+  bool owes_body() const override;
+
+ private:
+  void cancel() override;
+
+  void on_wake();
+  bool has_started() const;
+  void reclaim_thread();
+  void on_wait_over();
+  bool pass_request_piece();
+  void deliver_heads(const std::vector<ResponseHeadCopy>& heads);
+  void deliver_early_end(const FieldsCopy& copy);
+  void conclude(Channel::Outcome outcome);
+  bool cancelled() const { return *self_ == nullptr; }
+
+  io::Loop& loop_;
+  io::ThreadPool& pool_;
+  http::Stream& stream_;
+  AttemptObserver& observer_;
+  User user_;
+  Instant gives_up_at_;
+  std::shared_ptr<PoolPlan> plan_;
+  std::shared_ptr<Channel> channel_ = std::make_shared<Channel>();
+  // For wakes that are already posted; null once cancelled.
+  std::shared_ptr<ThreadedFetch*> self_ = std::make_shared<ThreadedFetch*>(this);
+  io::Task task_;
+  std::optional<BytesElsewhere> threads_memory_;
+  bool found_pool_busy_ = false;
+  bool answer_began_ = false;
+  Timer wait_{Callback::to<&ThreadedFetch::on_wait_over>(this)};
+};
+
+}  // namespace proxyd::backend

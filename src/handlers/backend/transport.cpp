@@ -1,0 +1,73 @@
+#include "handlers/backend/transport.h"
+
+#include <mutex>
+#include <set>
+#include <string>
+
+#include "core/base/text.h"
+#include "core/io/no_handler.h"
+#include "handlers/backend/faults.h"
+#include "services/tls/client.h"
+
+namespace proxyd::backend {
+namespace {
+
+using Kind = tls::Failure::Kind;
+
+// A fault's text must be static. OpenSSL's reasons are a fixed list, which bounds the table.
+std::string_view lasting_cause(std::string_view what, std::string_view reason) {
+  static std::mutex mutex;
+  static auto& causes = *new std::set<std::string>;
+  const std::lock_guard lock(mutex);
+  return *causes.insert(concat(what, reason.empty() ? "" : ": ", reason)).first;
+}
+
+std::string_view setting_for(tls::Distrust distrust) {
+  switch (distrust) {
+    case tls::Distrust::name: return "backends.NAME.tls.name";
+    case tls::Distrust::dates: return "backends.NAME.tls.verify";
+    default: return "backends.NAME.tls.ca";
+  }
+}
+
+std::string_view describe(Kind kind) {
+  switch (kind) {
+    case Kind::closed: return "the backend closed the connection during the TLS handshake";
+    case Kind::alert: return "the backend sent a TLS alert";
+    default: return "the backend does not speak TLS as expected";
+  }
+}
+
+}  // namespace
+
+Detached detach_connection(io::Socket& socket) {
+  tls::Socket* secure = tls::Socket::of(socket);
+  return secure != nullptr ? secure->detach_session() : Detached{socket.detach(), nullptr};
+}
+
+io::SocketPtr adopt_connection(io::Loop& loop, Detached connection) {
+  if (!connection.fd) return nullptr;
+  if (connection.ssl) return tls::adopt(loop, std::move(connection), io::no_handler());
+  return loop.adopt(std::move(connection.fd), io::no_handler());
+}
+
+std::optional<http::Fault> tls_fault_of(io::Socket& socket) {
+  const tls::Socket* secure = tls::Socket::of(socket);
+  const tls::Failure failure = secure != nullptr ? secure->failure() : tls::Failure();
+  if (failure.kind == Kind::none) return std::nullopt;
+  if (failure.kind == Kind::certificate) {
+    return http::Fault{502, faults::kCertificateError,
+                       lasting_cause("the backend's certificate does not verify", failure.reason),
+                       setting_for(tls::distrust_of(*secure))};
+  }
+  const std::string_view reason = failure.kind == Kind::closed ? "" : failure.reason;
+  return http::Fault{502, "tls_protocol_error", lasting_cause(describe(failure.kind), reason),
+                     "backends.NAME.servers"};
+}
+
+bool lacks_close_notify(io::Socket& socket) {
+  const tls::Socket* secure = tls::Socket::of(socket);
+  return secure != nullptr && !secure->ended_cleanly();
+}
+
+}  // namespace proxyd::backend

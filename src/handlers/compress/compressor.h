@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+
+#include "core/base/chain.h"
+#include "core/base/holdings.h"
+#include "core/io/loop.h"
+#include "core/io/thread_pool.h"
+#include "handlers/compress/encoder.h"
+
+namespace proxyd::compress {
+
+// Compresses one body, in batches. A batch is what came in one turn of the loop, or while the last batch was
+// on the pool, and each is flushed, so no byte waits for a later one. Its owner may count it as a holding of
+// its client.
+class Compressor : public Holding {
+ public:
+  // `on_change` follows each batch. It must take the output, and may destroy the compressor.
+  Compressor(io::Loop& loop, io::ThreadPool& cpu, const Recipe& recipe, Callback on_change,
+             ClientKey client = 0);
+
+  // Always accepted; the producer should pause while the backlog is large.
+  void add(Slice bytes);
+  void end();
+  size_t backlog() const { return input_.size(); }
+
+  Slice take_output() { return std::exchange(output_, {}); }
+  // The output has reached the stream's end.
+  bool is_finished() const { return phase_ == Phase::finished; }
+  // True once, after which nothing more comes out.
+  bool take_failure() { return std::exchange(failure_is_news_, false); }
+
+ private:
+  enum class Phase : uint8_t { open, ending, finished, failed };
+  struct Work;
+
+  void schedule();
+  void run_batch();
+  bool start_on_pool();
+  size_t load(size_t most);
+  void finish_batch(bool succeeded);
+
+  io::Loop& loop_;
+  io::ThreadPool& cpu_;
+  Callback on_change_;
+  ClientKey client_;
+  std::shared_ptr<Work> work_;  // the pool's while task_ is set
+  Chain input_;
+  Slice output_;
+  Phase phase_ = Phase::open;
+  bool failure_is_news_ = false;
+  io::Task task_;
+  io::Deferred next_batch_{Callback::to<&Compressor::run_batch>(this)};
+};
+
+}  // namespace proxyd::compress

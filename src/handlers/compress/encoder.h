@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/base/pinned.h"
+#include "protocol/http/accept_encoding.h"
+
+namespace proxyd::compress {
+
+// How to encode one body. A short body gets a small window, which is cheaper to set up and to hold.
+struct Recipe {
+  Recipe(http::Coding chosen, std::optional<uint64_t> body_size);
+
+  // An upper estimate of what the encoder allocates.
+  size_t state_size() const;
+
+  http::Coding coding;  // not identity
+  int window_bits;
+};
+
+// What follows the bytes of a write.
+enum class Then : uint8_t {
+  more,
+  flush,  // the output so far must decode to the input so far
+  finish,
+};
+
+// One compressed stream. Any thread may use it, one at a time.
+class Encoder : Pinned {
+ public:
+  virtual ~Encoder() = default;
+  // Appends to `output`. False if the library fails, as it does only for lack of memory.
+  [[nodiscard]] virtual bool write(std::string_view input, Then then, std::string& output) = 0;
+};
+
+std::unique_ptr<Encoder> make_encoder(const Recipe& recipe);
+
+}  // namespace proxyd::compress

@@ -1,0 +1,148 @@
+#include "handlers/compress/negotiation.h"
+
+#include <algorithm>
+#include <array>
+
+#include "protocol/http/conditions.h"
+
+namespace proxyd::compress {
+namespace {
+
+using http::Coding;
+using http::Fields;
+
+// Below this, the framing eats the gain.
+constexpr uint64_t kSmallestBody = 256;
+
+constexpr auto kUsualTypes = std::to_array<std::string_view>({
+    "application/ecmascript",
+    "application/javascript",
+    "application/json",
+    "application/rtf",
+    "application/toml",
+    "application/vnd.apple.mpegurl",
+    "application/vnd.ms-fontobject",
+    "application/wasm",
+    "application/x-javascript",
+    "application/x-ndjson",
+    "application/xml",
+    "application/yaml",
+    "font/otf",
+    "font/ttf",
+    "image/bmp",
+    "image/vnd.microsoft.icon",
+    "image/x-icon",
+});
+
+// They are true only of the bytes as they were.
+constexpr auto kStaleFields = std::to_array<std::string_view>(
+    {"accept-ranges", "content-digest", "content-md5", "digest", "repr-digest"});
+
+bool ends_with_ignoring_case(std::string_view text, std::string_view suffix) {
+  return text.size() >= suffix.size() &&
+         equals_ignoring_case(text.substr(text.size() - suffix.size()), suffix);
+}
+
+bool type_matches(std::string_view type, std::string_view pattern) {
+  if (pattern == "*/*") return true;
+  if (pattern.ends_with("/*")) return starts_with_ignoring_case(type, pattern.substr(0, pattern.size() - 1));
+  return equals_ignoring_case(type, pattern);
+}
+
+bool has_compressible_type(const config::Compress& settings, const http::ResponseHead& head) {
+  std::string_view field = head.fields.value_of(http::FieldId::content_type);
+  const std::string_view type = trim(take_until(field, ';'));
+  const auto matches = [type](std::string_view pattern) { return type_matches(type, pattern); };
+  if (!settings.types.empty()) return std::ranges::any_of(settings.types, matches);
+  // An event stream would hold an encoder's memory for hours.
+  if (matches("text/*")) return !head.is_event_stream();
+  return ends_with_ignoring_case(type, "+json") || ends_with_ignoring_case(type, "+xml") ||
+         std::ranges::any_of(kUsualTypes, matches);
+}
+
+bool lists(std::string_view list, std::string_view wanted) {
+  while (!list.empty()) {
+    if (equals_ignoring_case(http::take_member(list), wanted)) return true;
+  }
+  return false;
+}
+
+bool forbids_transform(const Fields& fields) { return lists(fields.joined("cache-control"), "no-transform"); }
+
+bool is_encoded(const Fields& fields) {
+  const std::string_view coding = fields.joined("content-encoding");
+  return !coding.empty() && !equals_ignoring_case(coding, "identity");
+}
+
+void replace(Fields& fields, std::string_view name, std::string_view value) {
+  fields.remove(name);
+  fields.add(name, value);
+}
+
+void weaken_etag(Fields& fields) {
+  const std::string_view etag = fields.joined("etag");
+  if (!etag.empty() && !etag.starts_with("W/")) replace(fields, "ETag", fields.arena().join({"W/", etag}));
+}
+
+// A 304 does not say whether its 200 would be compressed, but the client's copy does.
+bool holds_weakened_copy(const Fields& request, std::string_view etag) {
+  for (std::string_view list = request.joined("if-none-match"); !list.empty();) {
+    const std::string_view tag = http::take_etag(list);
+    if (tag.starts_with("W/") && tag.substr(2) == etag) return true;
+  }
+  return false;
+}
+
+// These stand for a 200 whose type they need not show.
+bool hides_its_type(const http::ResponseHead& head) {
+  const std::string_view type = head.fields.value_of(http::FieldId::content_type);
+  return (head.status == 304 && type.empty()) ||
+         (head.status == 206 && starts_with_ignoring_case(type, "multipart/byteranges"));
+}
+
+bool is_worth_encoding(const http::RequestHead& request, const http::ResponseHead& head) {
+  if (head.status == 206 || head.fields.has("content-range") || request.fields.has("range")) return false;
+  if (!http::status_allows_body(head.status) || !(head.framing.has_body || request.is_head())) return false;
+  return head.framing.content_length.value_or(kSmallestBody) >= kSmallestBody;
+}
+
+Coding favourite(const http::AcceptEncoding& accepted) {
+  Coding best = Coding::identity;
+  int best_weight = 0;
+  for (const Coding coding : {Coding::zstd, Coding::br, Coding::gzip}) {
+    if (accepted.weight(coding) <= best_weight) continue;
+    best = coding;
+    best_weight = accepted.weight(coding);
+  }
+  return best;
+}
+
+}  // namespace
+
+void vary_by_coding(Fields& fields) {
+  const std::string_view vary = fields.joined("vary");
+  if (lists(vary, "accept-encoding") || lists(vary, "*")) return;
+  replace(fields, "Vary",
+          vary.empty() ? "Accept-Encoding" : fields.arena().join({vary, ", Accept-Encoding"}));
+}
+
+Coding negotiate(const config::Compress& settings, const http::RequestHead& request,
+                 http::ResponseHead& head) {
+  if (head.status < 200 || !(hides_its_type(head) || has_compressible_type(settings, head)))
+    return Coding::identity;
+  if (is_encoded(head.fields) || forbids_transform(head.fields)) return Coding::identity;
+  vary_by_coding(head.fields);
+  if (head.status == 304 && holds_weakened_copy(request.fields, head.fields.joined("etag")))
+    weaken_etag(head.fields);
+  if (!is_worth_encoding(request, head) || forbids_transform(request.fields)) return Coding::identity;
+  return favourite(http::AcceptEncoding(request.fields));
+}
+
+void mark_as_encoded(http::ResponseHead& head, Coding coding) {
+  for (const std::string_view name : kStaleFields) head.fields.remove(name);
+  weaken_etag(head.fields);
+  replace(head.fields, "Content-Encoding", http::name_of(coding));
+  head.framing.content_length.reset();
+}
+
+}  // namespace proxyd::compress

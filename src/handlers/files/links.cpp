@@ -1,0 +1,95 @@
+#include "handlers/files/links.h"
+
+#include <sys/stat.h>
+
+#include <array>
+#include <cerrno>
+#include <climits>
+#include <cstdlib>
+
+#include "core/base/text.h"
+#include "handlers/files/names.h"
+
+namespace proxyd::files {
+namespace {
+
+// As the kernel has it.
+constexpr int kMostLinks = 40;
+
+// Empty on failure.
+std::string real_path(const std::string& path) {
+  std::array<char, PATH_MAX> text{};
+  return realpath(path.c_str(), text.data()) != nullptr ? text.data() : "";
+}
+
+std::string join(std::string_view folder, std::string_view name) {
+  return concat(folder, folder.empty() || folder.ends_with('/') ? "" : "/", name);
+}
+
+Destination missing(Miss miss, std::string target = {}) {
+  return {.error = ENOENT, .miss = miss, .path = std::move(target)};
+}
+
+// Kubernetes keeps a volume's files in a folder such as ..2026_01_01.123, and points ..data at it.
+bool is_volume_data(const std::string& folder, std::string_view name) {
+  return name.starts_with("..") && real_path(join(folder, "..data/")) == join(folder, name);
+}
+
+bool has_hidden_name(std::string folder, std::string_view path) {
+  while (!path.empty()) {
+    const std::string_view name = take_until(path, '/');
+    if (!is_servable(name) && !is_volume_data(folder, name)) return true;
+    folder = join(folder, name);
+  }
+  return false;
+}
+
+// `target` and `real_folder` have no links.
+Destination place_under(const std::string& folder, const std::string& real_folder,
+                        const std::string& target) {
+  if (target == real_folder) return {.folder = &folder};
+  const std::string prefix = join(real_folder, "");
+  if (prefix.empty() || !target.starts_with(prefix)) return missing(Miss::link_leads_out, target);
+  std::string path = target.substr(prefix.size());
+  if (has_hidden_name(real_folder, path)) return missing(Miss::link_to_hidden_name, target);
+  return {.folder = &folder, .path = std::move(path)};
+}
+
+Destination place_under_any(std::span<const std::string> folders, const std::string& target,
+                            Destination refusal) {
+  for (const std::string& folder : folders) {
+    Destination found = place_under(folder, real_path(folder), target);
+    if (found.error == 0) return found;
+    if (found.miss == Miss::link_to_hidden_name) refusal = std::move(found);
+  }
+  return refusal;
+}
+
+}  // namespace
+
+Destination follow_links(const std::string& root, std::span<const std::string> links_to,
+                         std::string_view path) {
+  const std::string real_root = real_path(root);
+  if (real_root.empty()) return missing(Miss::no_root);
+  std::string real = real_root;
+  Destination reached{.folder = &root};
+  for (int links = 0; !path.empty();) {
+    const std::string_view name = take_until(path, '/');
+    if (name.empty()) continue;
+    real = join(real, name);
+    struct stat status {};
+    if (lstat(real.c_str(), &status) != 0) return {.error = errno, .path = real};
+    if (!S_ISLNK(status.st_mode)) {
+      reached.path = join(reached.path, name);
+      continue;
+    }
+    real = real_path(real);
+    if (real.empty() || ++links > kMostLinks) return missing(Miss::broken_link);
+    reached = place_under(root, real_root, real);
+    if (reached.error != 0) reached = place_under_any(links_to, real, std::move(reached));
+    if (reached.error != 0) break;
+  }
+  return reached;
+}
+
+}  // namespace proxyd::files

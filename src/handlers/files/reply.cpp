@@ -1,0 +1,110 @@
+#include "handlers/files/reply.h"
+
+#include <algorithm>
+
+#include "handlers/files/media_types.h"
+#include "protocol/http/conditions.h"
+#include "protocol/http/date.h"
+
+namespace proxyd::files {
+namespace {
+
+using std::chrono::sys_seconds;
+
+uint64_t mix(uint64_t hash, uint64_t value) {
+  hash = (hash ^ value) * 0x9e3779b97f4a7c15U;
+  return hash ^ (hash >> 32);
+}
+
+// The inode tells apart two releases whose build gave their files the same times. The change time does so
+// where the inode is used again, or the file is written over.
+std::string_view etag_of(const Finding& file, Arena& arena) {
+  const struct stat& status = file.entry.status;
+  uint64_t version = mix(0, status.st_ino);
+  for (const timespec& time : {status.st_mtim, status.st_ctim})
+    version = mix(mix(version, time.tv_sec), time.tv_nsec);
+  const bool encoded = file.coding != http::Coding::identity;
+  return arena.join({"\"", Digits(version, 16).view(), "-", Digits(status.st_size, 16).view(),
+                     encoded ? "-" : "", encoded ? http::name_of(file.coding) : "", "\""});
+}
+
+sys_seconds last_modified(const Finding& file, WallTime now) {
+  const sys_seconds modified{std::chrono::seconds(file.entry.status.st_mtim.tv_sec)};
+  return std::min(std::max(modified, sys_seconds()), std::chrono::floor<std::chrono::seconds>(now));
+}
+
+std::string content_range(const http::ByteRange& range, uint64_t size) {
+  return concat("bytes ", range.offset, '-', range.offset + range.length - 1, '/', size);
+}
+
+std::vector<Part> describe_multipart(const std::vector<http::ByteRange>& ranges, uint64_t size,
+                                     std::string_view type, WallTime now, http::ResponseHead& head) {
+  const std::string boundary = concat("part-", mix(size, now.time_since_epoch().count()));
+  head.fields.add("Content-Type", head.fields.arena().join({"multipart/byteranges; boundary=", boundary}));
+  std::vector<Part> parts;
+  parts.reserve(ranges.size() + 1);
+  for (const http::ByteRange& range : ranges) {
+    parts.push_back({concat(parts.empty() ? "--" : "\r\n--", boundary, "\r\nContent-Type: ", type,
+                            "\r\nContent-Range: ", content_range(range, size), "\r\n\r\n"),
+                     range});
+  }
+  parts.push_back({concat("\r\n--", boundary, "--\r\n"), {}});
+  return parts;
+}
+
+std::vector<Part> describe_content(const Order& order, const Finding& file,
+                                   const http::Validators& validators, WallTime now,
+                                   http::ResponseHead& head) {
+  Arena& arena = head.fields.arena();
+  const auto size = static_cast<uint64_t>(file.entry.status.st_size);
+  std::optional<std::vector<http::ByteRange>> ranges;
+  if (!order.request.is_head() && http::range_applies(order.request.fields, validators))
+    ranges = http::parse_ranges(order.request.fields.joined("range"), size);
+  if (file.coding == http::Coding::identity) head.fields.add("Accept-Ranges", "bytes");
+  if (ranges && ranges->empty()) {
+    head.status = 416;
+    head.fields.add("Content-Range", arena.join({"bytes */", Digits(size).view()}));
+    return {};
+  }
+  head.status = ranges ? 206 : 200;
+  const std::string_view type = media_type_of(file.name, order.settings, arena);
+  if (file.coding != http::Coding::identity) head.fields.add("Content-Encoding", http::name_of(file.coding));
+  if (ranges && ranges->size() > 1) return describe_multipart(*ranges, size, type, now, head);
+  head.fields.add("Content-Type", type);
+  if (ranges) head.fields.add("Content-Range", arena.copy(content_range(ranges->front(), size)));
+  return {{{}, ranges ? ranges->front() : http::ByteRange{0, size}}};
+}
+
+}  // namespace
+
+std::vector<Part> describe_file(const Order& order, const Finding& file, WallTime now,
+                                http::ResponseHead& head) {
+  Arena& arena = head.fields.arena();
+  const http::Validators validators{etag_of(file, arena), last_modified(file, now)};
+  head.fields.add("ETag", validators.etag);
+  head.fields.add("Last-Modified", http::format_date(validators.last_modified, arena));
+  if (file.has_variants) head.fields.add("Vary", "Accept-Encoding");
+  const http::Precondition precondition = http::check_preconditions(order.request.fields, validators);
+  if (precondition != http::Precondition::passed) {
+    head.status = precondition == http::Precondition::failed ? 412 : 304;
+    return {};
+  }
+  std::vector<Part> parts = describe_content(order, file, validators, now, head);
+  uint64_t length = 0;
+  for (const Part& part : parts) length += part.text.size() + part.range.length;
+  head.framing = {length > 0 && !order.request.is_head(), length};
+  if (!head.framing.has_body) parts.clear();
+  return parts;
+}
+
+void describe_folder(std::string_view client_target, http::ResponseHead& head) {
+  // Browsers read what follows two slashes, of either kind, as a host.
+  client_target.remove_prefix(std::min(client_target.find_first_not_of("/\\"), client_target.size()));
+  const std::string_view path = client_target.substr(0, client_target.find('?'));
+  head.status = 301;
+  head.fields.add("Location", head.fields.arena().join(
+                                  {path.empty() ? "" : "/", path, "/", client_target.substr(path.size())}));
+  head.framing = {false, 0};
+}
+
+}  // namespace proxyd::files

@@ -1,0 +1,260 @@
+#include "handlers/files/serve.h"
+
+#include <sys/uio.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "core/io/free_off_loop.h"
+#include "handlers/files/reply.h"
+#include "handlers/files/search.h"
+#include "services/spool/disk_task.h"
+
+namespace proxyd::files {
+namespace {
+
+using http::Fault;
+
+constexpr size_t kLargestReadAtOnce = 64 * kKiB;
+// How long to wait for room in the disk pool. Giving up costs more once the head is out.
+constexpr Duration kPatienceToOpen = std::chrono::seconds(1);
+constexpr Duration kPatienceToRead = std::chrono::seconds(30);
+
+constexpr Fault kNoFile = http::client_fault(404, "no such file");
+constexpr Fault kWrongMethod = http::wrong_method("files answer only GET and HEAD", "GET, HEAD");
+constexpr Fault kOtherVersion = http::client_fault(412, "the file is not the version that the request names");
+constexpr Fault kForbidden{403, "http_request_denied", "the file's permissions keep proxyd out", "files"};
+constexpr Fault kClosedRoot{403, "proxy_configuration_error", "the workers' user may not enter the root",
+                            "files.root"};
+constexpr Fault kUnreadable{500, "proxy_internal_error", "cannot read the file", "files"};
+constexpr Fault kShrank{500, "proxy_internal_error", "the file shrank while it was being sent", "files"};
+constexpr Fault kNoDescriptors{503, "proxy_internal_error", "no descriptor is free to open the file"};
+constexpr Fault kDiskStalled{503, "proxy_internal_error", "the disk did not answer in time", "files"};
+constexpr Fault kPoolFull{503, "proxy_internal_error", "the disk pool's queue is full", "thread_pools.disk"};
+
+bool lacks_descriptors(int error) { return error == EMFILE || error == ENFILE; }
+
+Fault fault_for(int error) {
+  if (error == ENOENT) return kNoFile;
+  if (error == ENODATA) return kShrank;
+  if (error == EACCES || error == EPERM) return kForbidden.with_errno(error);
+  return (lacks_descriptors(error) ? kNoDescriptors : kUnreadable).with_errno(error);
+}
+
+bool lacks_slash(const Order& order) {
+  if (order.client_target.empty()) return false;
+  if (order.client_target.substr(0, order.client_target.find('?')).ends_with('/')) return false;
+  // A bare slash is what strip_prefix leaves of the prefix itself.
+  return order.path == "/" || !order.path.ends_with('/');
+}
+
+Search search_for(const Order& order, const spool::MemoryBudget& memory) {
+  const config::Files& settings = order.settings;
+  Search search{.roots = settings.roots,
+                .links_to = settings.links_to,
+                .index = settings.index,
+                .fallback = settings.fallback,
+                .path = std::string(order.path),
+                .lacks_slash = lacks_slash(order),
+                .has_alternative = settings.fallback || order.on_no_file};
+  for (const std::string_view refused : order.refused_indexes) std::erase(search.index, refused);
+  for (const auto& [extension, type] : settings.mime_types) search.typed_extensions.push_back(extension);
+  // Ranges are always of the plain file.
+  if (settings.precompressed)
+    search.accepted.emplace(order.request.fields.has("range") ? http::no_fields() : order.request.fields);
+  if (!order.request.is_head()) search.largest_to_read = memory.is_tight() ? kSmallSize : kLargestReadAtOnce;
+  return search;
+}
+
+// Even where a backend or a fallback answers, since that hides the cause all the better.
+void warn_of_link_out(const Finding& finding, telemetry::Throttle& warnings, Instant now) {
+  const auto out = std::ranges::find(finding.attempts, Miss::link_leads_out, &Attempt::miss);
+  if (out != finding.attempts.end() && warnings.admits(telemetry::Level::warn, now))
+    warnings.log(telemetry::Level::warn, concat("a file counts as missing: ", describe({&*out, 1})));
+}
+
+class FileResponder final : public http::Responder, public io::Disposable, public Pooled {
+ public:
+  FileResponder(spool::SpoolStore& store, http::Stream& stream, const Order& order)
+      : store_(store), stream_(stream), order_(order) {}
+
+  void start() override {
+    if (order_.request.method != "GET" && !order_.request.is_head()) return decline(kWrongMethod);
+    open();
+  }
+  void on_body_ready() override {}
+  void on_credit() override {
+    if (phase_ == Phase::sending && !task_ && !retry_.armed() && !next_piece_.pending()) send_piece();
+  }
+
+ private:
+  enum class Phase : uint8_t { opening, sending, over };
+
+  void cancel() override {
+    stop();
+    store_.loop().dispose(this);
+  }
+
+  void open() {
+    auto finding = std::make_shared<Finding>();
+    file_ = std::make_shared<os::Fd>();
+    submit(
+        [finding, search = search_for(order_, store_.memory()), file = file_]() mutable {
+          *finding = find(search);
+          *std::exchange(file, nullptr) = std::move(finding->entry.fd);
+        },
+        [this, finding](const std::exception_ptr& thrown) {
+          thrown ? fail(fault_for(ENOMEM)) : on_opened(*finding);
+        });
+  }
+
+  void on_opened(const Finding& finding) {
+    const int error = finding.entry.error;
+    if (lacks_descriptors(error) && store_.free_descriptors(order_.client))
+      return try_again_soon(kNoDescriptors);
+    warn_of_link_out(finding, order_.link_warnings, store_.loop().now());
+    if (error == ENOENT && order_.on_no_file) return decline(kNoFile);
+    if (error != 0) {
+      order_.fault_detail = describe(finding.attempts);
+      return fail(finding.root_is_closed ? kClosedRoot : fault_for(error));
+    }
+    InlineArena<1024> arena;
+    http::ResponseHead head(arena);
+    if (finding.entry.is_folder()) {
+      describe_folder(order_.client_target, head);
+    } else {
+      parts_ = describe_file(order_, finding, store_.loop().wall_time(), head);
+    }
+    if (head.status == kOtherVersion.status) return fail(kOtherVersion);
+    head.reason = http::reason_phrase(head.status);
+    if (!parts_.empty()) content_ = Slice::copy_of(finding.content);
+    phase_ = Phase::sending;
+    waiting_since_.reset();
+    stream_.send_head(head);
+    if (phase_ == Phase::sending) parts_.empty() ? finish() : send_piece();
+  }
+
+  void send_piece() {
+    Part& part = parts_[part_];
+    const size_t wanted =
+        std::min<uint64_t>(part.text.size() + part.range.length, store_.memory().piece_size());
+    const size_t credit = stream_.credit(wanted);
+    if (credit == 0 || phase_ != Phase::sending) return;
+    if (!part.text.empty()) return send(Slice::copy_of(std::exchange(part.text, {})));
+    const size_t size = std::min(wanted, std::max(credit, kSmallSize));
+    if (*file_) return read(part.range.offset, size);
+    Slice rest = content_;
+    rest.drop_front(part.range.offset);
+    send_content(rest.first(size));
+  }
+
+  void read(uint64_t offset, size_t size) {
+    Slice bytes = Slice::with_room(size);
+    const std::span<char> room = bytes.spare().first(size);
+    if (const size_t count = read_cached(offset, room); count > 0) {
+      bytes.grow(count);
+      return send_content(std::move(bytes));
+    }
+    auto error = std::make_shared<int>(0);
+    submit([error, offset, room,
+            file = file_]() mutable { *error = read_at(std::exchange(file, nullptr)->get(), offset, room); },
+           [this, error, size, bytes = std::move(bytes)](const std::exception_ptr& /*thrown*/) mutable {
+             if (*error != 0) return fail(fault_for(*error));
+             waiting_since_.reset();
+             bytes.grow(size);
+             send_content(std::move(bytes));
+           });
+  }
+
+  // Takes only what the page cache holds, so it never waits for the disk.
+  size_t read_cached(uint64_t offset, std::span<char> into) {
+    if (!can_read_cached_) return 0;
+    const iovec vector{into.data(), into.size()};
+    const ssize_t count = preadv2(file_->get(), &vector, 1, static_cast<off_t>(offset), RWF_NOWAIT);
+    if (count < 0 && errno != EAGAIN) can_read_cached_ = false;
+    return count > 0 ? count : 0;
+  }
+
+  void send_content(Slice bytes) {
+    http::ByteRange& range = parts_[part_].range;
+    range.offset += bytes.size();
+    range.length -= bytes.size();
+    send(std::move(bytes));
+  }
+
+  // One piece a turn, so that a fast client does not keep the loop to itself.
+  void send(Slice bytes) {
+    stream_.send_data(std::move(bytes));
+    if (phase_ != Phase::sending) return;
+    if (parts_[part_].range.length == 0 && ++part_ == parts_.size()) return finish();
+    store_.loop().defer(next_piece_);
+  }
+
+  void submit(io::ThreadPool::Work work, io::ThreadPool::Done done) {
+    task_.submit(std::move(work), std::move(done), order_.client);
+    if (!task_) try_again_soon(kPoolFull);
+  }
+
+  void try_again_soon(const Fault& otherwise) {
+    const Instant now = store_.loop().now();
+    if (!waiting_since_) waiting_since_ = now;
+    if (now - *waiting_since_ > (phase_ == Phase::opening ? kPatienceToOpen : kPatienceToRead))
+      return fail(otherwise);
+    store_.loop().arm(retry_, spool::kFullPoolPause);
+  }
+
+  void try_again() { phase_ == Phase::opening ? open() : send_piece(); }
+
+  void on_disk_stalled() { fail(kDiskStalled); }
+
+  void decline(const Fault& fault) {
+    if (!order_.on_no_file) return fail(fault);
+    stop();
+    order_.on_no_file();
+  }
+
+  void fail(const Fault& fault) {
+    stop();
+    stream_.abort(fault);
+  }
+
+  void finish() {
+    stop();
+    stream_.send_end(http::no_fields());
+  }
+
+  // Closing can block, as when it frees a deleted file. So each task lets go of the file on its own thread,
+  // and the loop closes it only if the pool has no room.
+  void stop() {
+    phase_ = Phase::over;
+    retry_.cancel();
+    next_piece_.cancel();
+    content_ = {};
+    const bool may_be_open = file_ && (task_ || *file_);
+    task_.cancel();
+    if (!may_be_open) return file_.reset();
+    io::free_off_loop(store_.pool(), std::move(file_));
+  }
+
+  spool::SpoolStore& store_;
+  http::Stream& stream_;
+  Order order_;
+  Phase phase_ = Phase::opening;
+  bool can_read_cached_ = true;
+  std::shared_ptr<os::Fd> file_;  // not to be looked at while task_ is set
+  Slice content_;                 // of a small file, in place of a descriptor
+  std::vector<Part> parts_;
+  size_t part_ = 0;
+  std::optional<Instant> waiting_since_;
+  spool::DiskTask task_{store_, Callback::to<&FileResponder::on_disk_stalled>(this)};
+  Timer retry_{Callback::to<&FileResponder::try_again>(this)};
+  io::Deferred next_piece_{Callback::to<&FileResponder::send_piece>(this)};
+};
+
+}  // namespace
+
+http::ResponderPtr make_responder(spool::SpoolStore& store, http::Stream& stream, const Order& order) {
+  return http::ResponderPtr(new FileResponder(store, stream, order));
+}
+
+}  // namespace proxyd::files

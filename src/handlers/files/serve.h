@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/route.h"
+#include "core/base/callback.h"
+#include "protocol/http/stream.h"
+#include "services/spool/spool_store.h"
+#include "services/telemetry/log.h"
+
+namespace proxyd::files {
+
+// What it refers to lasts until the responder is cancelled, and no longer: work on the disk pool must copy
+// what it needs.
+struct Order {
+  const config::Files& settings;
+  const http::RequestHead& request;
+  std::string_view path;  // under the roots: decoded, starting with a slash, with no dot segment
+  // Before any strip_prefix or rewrite, for the redirect to a folder's slash. Empty if the route would not
+  // match that.
+  std::string_view client_target;
+  // If set, it is called in place of a 404, or of a 405 for a method other than GET or HEAD. It cancels the
+  // responder.
+  Callback on_no_file;
+  std::string& fault_detail;  // set before a fault, for the error log: the paths tried, and why they failed
+  telemetry::Throttle& link_warnings;
+  std::vector<std::string_view> refused_indexes;  // which count as missing
+  ClientKey client = 0;
+};
+
+// `store` lends the loop, the disk pool, the memory budget and free_descriptors. The stream does not spool,
+// so its credit is the client's own.
+http::ResponderPtr make_responder(spool::SpoolStore& store, http::Stream& stream, const Order& order);
+
+}  // namespace proxyd::files

@@ -1,0 +1,136 @@
+#include "handlers/jobs/delivery/delivery.h"
+
+#include "config/quantity.h"
+#include "core/os/client_key.h"
+#include "core/os/random.h"
+#include "handlers/backend/faults.h"
+#include "handlers/jobs/content.h"
+
+namespace proxyd::jobs {
+namespace {
+
+uint64_t client_hash_of(const http::RequestHead& request) {
+  const auto client = os::IpAddress::parse(request.fields.value_of(http::FieldId::x_real_ip));
+  return client ? os::key_of(*client) : 0;
+}
+
+std::string describe(const http::Fault& fault) {
+  if (fault.system_code == 0) return std::string(fault.cause);
+  return concat(fault.cause, ": ", describe_errno(fault.system_code));
+}
+
+}  // namespace
+
+Delivery::Delivery(backend::Means& means, Terms terms, Job job, Done done)
+    : means_(means), terms_(std::move(terms)), job_(std::move(job)), done_(std::move(done)) {}
+
+void Delivery::start() {
+  if (is_past_hope(*terms_.queue, job_.status.attempts))
+    return finish({.verdict = Verdict::dead, .error = "its attempts ran out, and the last was cut short"});
+  if (!unpack(job_.content.head, request_))
+    return finish({.verdict = Verdict::dead, .error = "the stored request is damaged"});
+  address_to_backend(request_, job_.status, job_.content.body.size());
+  trace_.pool = terms_.pools->at(terms_.queue->backend);
+  if (!trace_.pool) return abort(backend::faults::kOutOfResources);
+  began_ = means_.loop.now();
+  means_.loop.arm(timeout_, terms_.queue->timeout);
+  call_.reset(new backend::Call(means_, *this,
+                                {.settings = terms_.backend(),
+                                 .request = request_,
+                                 .trace = trace_,
+                                 .response_timeout = terms_.queue->timeout,
+                                 .priority = config::Priority::background,
+                                 .client_hash = client_hash_of(request_),
+                                 .ends_after_body = true,
+                                 .other_successes = terms_.queue->success}));
+  call_->start();
+}
+
+void Delivery::cut() {
+  if (!done_) return;
+  finish({.verdict = has_reached_server() ? Verdict::retry : Verdict::untried,
+          .error = "proxyd stopped during the attempt"});
+}
+
+bool Delivery::has_reached_server() const {
+  return trace_.reached_server || answered_.answer_status != 0 || body_sent_ > 0 ||
+         (call_ && call_->keeps_server_busy());
+}
+
+http::BodyRead Delivery::read_body(size_t most) {
+  const std::string_view piece =
+      std::string_view(job_.content.body).substr(body_sent_, std::min(most, kBulkSize));
+  if (piece.empty()) return {http::BodyRead::Kind::end};
+  body_sent_ += piece.size();
+  return {http::BodyRead::Kind::data, Slice::copy_of(piece)};
+}
+
+bool Delivery::rewind_body() {
+  body_sent_ = 0;
+  return true;
+}
+
+void Delivery::send_head(http::ResponseHead& head) {
+  if (head.is_interim()) return;
+  answered_.answer_status = head.status;
+  answered_.verdict = within_attempts(verdict_on(*terms_.queue, head.status));
+  if (answered_.verdict != Verdict::done) answered_.error = concat("the backend answered ", head.status);
+  if (answered_.verdict == Verdict::retry) {
+    delay_asked_ = delay_asked_by(head.fields.joined("Retry-After"), means_.loop.wall_time());
+  } else {
+    answered_.kept = Kept::answer;
+    answered_.answer.head = pack(head);
+  }
+}
+
+void Delivery::send_data(Slice bytes) {
+  if (answered_.kept != Kept::answer) return;
+  if (answered_.answer.body.size() + bytes.size() <= terms_.queue->max_result.bytes) {
+    answered_.answer.body += bytes.view();
+  } else {
+    answered_.kept = Kept::too_large;
+    std::exchange(answered_.answer, {});  // which, unlike an assignment, frees the memory
+  }
+}
+
+void Delivery::send_end(const http::Fields& /*trailers*/) {
+  if (answered_.verdict == Verdict::retry)
+    answered_.delay = retry_delay(*terms_.queue, job_.status.attempts, delay_asked_, os::random_number());
+  finish(std::move(answered_));
+}
+
+void Delivery::abort(const http::Fault& fault) {
+  if (fault.cause == backend::faults::kResponseTimeout.cause) return on_timeout();
+  fail(trace_.reached_server, describe(fault));
+}
+
+// The wait for a slot has a bound of its own, and is not the backend's time.
+void Delivery::on_timeout() {
+  const Duration allowed = terms_.queue->timeout;
+  if (call_->is_queued()) return means_.loop.arm(timeout_, allowed);
+  const Instant deadline = began_ + trace_.queued + allowed;
+  if (means_.loop.now() < deadline) return means_.loop.arm_at(timeout_, deadline);
+  fail(has_reached_server(),
+       concat("no complete answer within the timeout of ", config::format_duration(allowed)));
+}
+
+void Delivery::fail(bool reached_server, std::string error) {
+  op::Settle outcome{.verdict = reached_server ? within_attempts(Verdict::retry) : Verdict::untried,
+                     .error = std::move(error)};
+  if (outcome.verdict == Verdict::retry)
+    outcome.delay = retry_delay(*terms_.queue, job_.status.attempts, delay_asked_, os::random_number());
+  finish(std::move(outcome));
+}
+
+Verdict Delivery::within_attempts(Verdict verdict) const {
+  return verdict == Verdict::retry && job_.status.attempts >= terms_.queue->attempts ? Verdict::dead
+                                                                                     : verdict;
+}
+
+void Delivery::finish(op::Settle outcome) {
+  call_.reset();
+  timeout_.cancel();
+  std::exchange(done_, {})(std::move(outcome));
+}
+
+}  // namespace proxyd::jobs

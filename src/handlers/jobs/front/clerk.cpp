@@ -1,0 +1,47 @@
+#include "handlers/jobs/front/clerk.h"
+
+namespace proxyd::jobs {
+namespace {
+
+// The runner has logged the store's own words.
+constexpr http::Fault kStoreFailed{503, "proxy_internal_error", "the job store is not available",
+                                   "jobs.NAME.store"};
+constexpr http::Fault kNoAnswer{503, "proxy_internal_error", "the job store did not answer in time",
+                                "jobs.NAME.store"};
+
+}  // namespace
+
+void Clerk::cancel() {
+  inquiry_.stop();
+  stream_ = nullptr;
+  loop_.dispose(this);
+}
+
+void Clerk::on_failed(const Error& error) { refuse(error.code == ETIMEDOUT ? kNoAnswer : kStoreFailed); }
+
+void Clerk::send_head(uint64_t body_size) {
+  const bool allows_body = http::status_allows_body(head_.status);
+  const bool has_body = allows_body && body_size > 0 && !is_head_;
+  if (allows_body) head_.framing = {has_body, body_size};
+  if (!head_.fields.has("Cache-Control")) head_.fields.add("Cache-Control", "no-store");
+  if (!has_body) inquiry_.stop();
+  stream_->send_head(head_);
+  if (stream_ == nullptr || has_body) return;
+  std::exchange(stream_, nullptr)->send_end(http::no_fields());
+}
+
+void Clerk::on_body(Slice bytes, bool is_last) {
+  if (stream_ != nullptr) stream_->send_data(std::move(bytes));
+  if (stream_ != nullptr && is_last) stream_->send_end(http::no_fields());
+}
+
+void Clerk::send_json(uint16_t status, const control::Json& body) {
+  const std::string text = body.dump() + '\n';
+  head_.status = status;
+  head_.reason = http::reason_phrase(status);
+  if (http::status_allows_body(status)) head_.fields.add("Content-Type", "application/json");
+  send_head(text.size());
+  on_body(Slice::copy_of(text), /*is_last=*/true);
+}
+
+}  // namespace proxyd::jobs

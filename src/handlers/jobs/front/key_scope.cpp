@@ -1,0 +1,127 @@
+#include "handlers/jobs/front/key_scope.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "handlers/jobs/content.h"
+#include "handlers/jobs/field_names.h"
+#include "handlers/jobs/record.h"
+
+namespace proxyd::jobs {
+namespace {
+
+using http::FieldId;
+
+constexpr CharSet kAlphanumerics = CharSet::alphanumerics_and("");
+constexpr std::array<std::string_view, 7> kCredentialWords{"key",     "token", "auth",  "secret",
+                                                           "session", "user",  "tenant"};
+
+// By canonical name. Values of one name keep their order, since a server may read only the first or the last.
+using Credentials = std::multimap<std::string, std::string_view>;
+
+// One spelling for all that CGI-style servers read as one name.
+std::string canonical(std::string_view name) {
+  std::string text = lowercase(name);
+  std::ranges::replace_if(
+      text, [](char c) { return !kAlphanumerics.contains(c); }, '-');
+  return text;
+}
+
+// These describe the client's software or the one request. A retry that differs in them is the same job.
+bool identifies_nobody(std::string_view name) {
+  return name.ends_with("user-agent") || name == "sec-fetch-user" || name == "sec-websocket-key";
+}
+
+bool is_credential(std::string_view name) {
+  const auto is_in_name = [name](std::string_view word) { return name.find(word) != std::string_view::npos; };
+  return std::ranges::any_of(kCredentialWords, is_in_name) && !identifies_nobody(name);
+}
+
+bool may_differ_in_a_retry(const config::Template::Part& part) {
+  using config::Variable;
+  if (part.variable == Variable::field) return !is_credential(canonical(part.text)) && part.text != "host";
+  return part.variable == Variable::request_id || part.variable == Variable::msec ||
+         part.variable == Variable::remote_addr;
+}
+
+bool holds_key(const config::JobQueue& queue, std::string_view name) {
+  return http::names_look_alike(name, kKeyField) ||
+         (queue.idempotency_header && http::names_look_alike(name, *queue.idempotency_header));
+}
+
+Credentials other_credentials(const config::JobQueue& queue, const Sender& sender) {
+  Credentials found;
+  const auto consider = [&](std::string_view sent_name, std::string_view value) {
+    std::string name = canonical(sent_name);
+    if (is_credential(name) && !holds_key(queue, name)) found.emplace(std::move(name), value);
+  };
+  for (const http::Field& field : sender.sent) {
+    if (field.id != FieldId::authorization) consider(field.name, field.value);
+  }
+  // A route may say whose request it is, as one for each tenant's host does.
+  for (const config::HeaderValue& rule : sender.set_by_route) {
+    if (std::ranges::any_of(rule.value.parts, may_differ_in_a_retry)) continue;
+    const std::string_view value = sender.delivered.fields.joined(rule.name);
+    if (!value.empty()) consider(rule.name, value);
+  }
+  return found;
+}
+
+Credentials listed_credentials(const std::vector<std::string>& names, const http::Fields& fields,
+                               std::string_view host) {
+  const auto is_listed = [&names](std::string_view name) {
+    return std::ranges::any_of(
+        names, [name](const std::string& each) { return http::names_look_alike(each, name); });
+  };
+  Credentials found;
+  if (is_listed("host")) found.emplace("host", host);
+  for (const http::Field& field : fields) {
+    if (field.id != FieldId::host && is_listed(field.name)) found.emplace(canonical(field.name), field.value);
+  }
+  return found;
+}
+
+void write(RecordWriter& record, const Credentials& credentials) {
+  record.number(credentials.size());
+  for (const auto& [name, value] : credentials) record.text(name).text(value);
+}
+
+// Scripts send these while they have no token, and then the cookie says who the user is.
+bool is_blank_login(std::string_view value) {
+  const std::string login = lowercase(value);
+  return login.empty() || login == "bearer" || login == "bearer null" || login == "bearer undefined";
+}
+
+std::string key_by_login(std::string_view key, const http::Fields& fields) {
+  const bool is_authorized = std::ranges::any_of(fields, [](const http::Field& field) {
+    return field.id == FieldId::authorization && !is_blank_login(field.value);
+  });
+  RecordWriter record;
+  record.text(key).text(is_authorized ? "authorization" : "cookie");
+  for (const http::Field& field : fields) {
+    if (field.id == (is_authorized ? FieldId::authorization : FieldId::cookie)) record.text(field.value);
+  }
+  return digest(record.finish());
+}
+
+}  // namespace
+
+// Each kind of record has its own word as its second item, so that none can pass for another.
+std::string scoped_key(std::string_view key, const config::JobQueue& queue, const Sender& sender) {
+  RecordWriter record;
+  if (const auto& names = queue.idempotency_scope) {
+    // A listed field counts whether the route removes it or sets it.
+    record.text(key).text("listed");
+    write(record, listed_credentials(*names, sender.sent, sender.host));
+    write(record, listed_credentials(*names, sender.delivered.fields, sender.delivered.authority));
+    return digest(record.finish());
+  }
+  std::string by_login = key_by_login(key, sender.sent);
+  const Credentials others = other_credentials(queue, sender);
+  if (others.empty() && sender.certificate.empty()) return by_login;
+  write(record.text(by_login).text("credentials").text(sender.certificate), others);
+  return digest(record.finish());
+}
+
+}  // namespace proxyd::jobs

@@ -1,0 +1,135 @@
+#include <algorithm>
+
+#include "handlers/jobs/content.h"
+#include "handlers/jobs/front/clerk.h"
+#include "handlers/jobs/front/responders.h"
+#include "handlers/jobs/status_json.h"
+
+namespace proxyd::jobs {
+namespace {
+
+using http::client_fault;
+using http::Fault;
+
+constexpr std::string_view kSetting = "jobs.NAME.status_path";
+constexpr Fault kNoJob = client_fault(404, "there is no such job");
+constexpr Fault kNotForTicket =
+    http::wrong_method("a job can only be read or cancelled", "GET, HEAD, DELETE");
+constexpr Fault kNotForResult = http::wrong_method("a result can only be read", "GET, HEAD");
+constexpr Fault kStarted = client_fault(409, "the job has started, so it cannot be cancelled", kSetting);
+constexpr Fault kUnfinished = client_fault(409, "the job has not finished", kSetting);
+constexpr Fault kNoResult = client_fault(410, "the job has no result; its status says why", kSetting);
+constexpr Fault kDamaged{500, "proxy_internal_error", "the job's stored answer is damaged",
+                         "jobs.NAME.store"};
+constexpr Fault kResultGone = client_fault(410, "the result was removed while it was being read", kSetting);
+
+// A ticket does not name its queue, so each is asked in turn. A slow reader of a result loses its link to the
+// runner when others need that, and the rest of the result is asked for once the reader can take more.
+class TicketResponder final : public Clerk {
+ public:
+  TicketResponder(Links& links, http::Stream& stream, TicketRequest request)
+      : Clerk(links, stream, request.method == "HEAD"), request_(std::move(request)) {}
+
+  void start() override {
+    std::string_view rest = request_.path.substr(request_.path.empty() ? 0 : 1);
+    const std::optional<Id> id = Id::parse(take_until(rest, '/'));
+    wants_result_ = rest == "result";
+    if (!id || (!rest.empty() && !wants_result_)) return refuse(kNoJob);
+    if (request_.method == "GET" || request_.method == "HEAD") {
+      operation_ = op::Look{
+          .id = *id, .with_answer = wants_result_, .client = request_.client, .can_resume = wants_result_};
+    } else if (request_.method == "DELETE" && !wants_result_) {
+      operation_ = op::Cancel{*id, request_.client};
+    } else {
+      return refuse(wants_result_ ? kNotForResult : kNotForTicket);
+    }
+    ask_next_queue();
+  }
+
+  void on_credit() override { is_interrupted_ ? ask_for_rest() : Clerk::on_credit(); }
+
+ private:
+  // Tells a result from a later one of the same job.
+  struct Replayed {
+    WallTime finished;
+    uint64_t size = 0;
+  };
+
+  void ask_next_queue() {
+    if (asked_ < request_.queues.size())
+      return inquiry().start(request_.queues[asked_++]->name, operation_, 0);
+    failure_ ? Clerk::on_failed(*failure_) : refuse(kNoJob);
+  }
+
+  void on_failed(const Error& error) override {
+    is_interrupted_ = replayed_ && error.code == Inquiry::kInterrupted;
+    if (is_interrupted_) return ask_for_rest();
+    if (replayed_) return Clerk::on_failed(error);
+    failure_ = error;
+    ask_next_queue();
+  }
+
+  void ask_for_rest() {
+    if (credit(1) == 0) return;
+    is_interrupted_ = false;
+    std::get<op::Look>(operation_).body_from = body_sent_;
+    inquiry().start(request_.queues[asked_ - 1]->name, operation_, 0);
+  }
+
+  void check_rest(const Reply& reply, uint64_t body_size) {
+    const bool is_same = !reply.jobs.empty() && reply.jobs.front().status.changed == replayed_->finished &&
+                         body_sent_ + body_size == replayed_->size;
+    if (!is_same) refuse(kResultGone);
+  }
+
+  void on_body(Slice bytes, bool is_last) override {
+    body_sent_ += bytes.size();
+    Clerk::on_body(std::move(bytes), is_last);
+  }
+
+  void on_reply(Reply reply, uint64_t body_size) override {
+    if (replayed_) return check_rest(reply, body_size);
+    if (reply.outcome == Outcome::unknown || reply.jobs.empty()) return ask_next_queue();
+    const Job& job = reply.jobs.front();
+    if (wants_result_) return replay(job, body_size);
+    if (reply.outcome == Outcome::conflict && job.status.state != State::cancelled) return refuse(kStarted);
+    send_json(200, to_json(job.status));
+  }
+
+  void replay(const Job& job, uint64_t body_size) {
+    if (!is_finished(job.status.state)) return refuse(kUnfinished);
+    if (job.status.kept != Kept::answer) return refuse(kNoResult);
+    if (!unpack(job.content.head, head())) return refuse(kDamaged);
+    head().fields.remove(http::FieldId::date);
+    head().fields.remove(
+        http::FieldId::x_accel_buffering);  // a slow client must not hold the runner's memory
+    for (const config::HeaderRules* rules : request_.response_rules) hide_removed(*rules);
+    replayed_ = {job.status.changed, body_size};
+    send_head(body_size);
+  }
+
+  void hide_removed(const config::HeaderRules& rules) {
+    head().fields.remove_if([&rules](const http::Field& field) {
+      return std::ranges::any_of(rules.remove, [&field](const std::string& name) {
+        return http::names_look_alike(field.name, name);
+      });
+    });
+  }
+
+  TicketRequest request_;
+  Operation operation_;
+  bool wants_result_ = false;
+  size_t asked_ = 0;
+  std::optional<Error> failure_;
+  std::optional<Replayed> replayed_;
+  uint64_t body_sent_ = 0;
+  bool is_interrupted_ = false;
+};
+
+}  // namespace
+
+http::ResponderPtr make_ticket_responder(Links& links, http::Stream& stream, TicketRequest request) {
+  return http::ResponderPtr(new TicketResponder(links, stream, std::move(request)));
+}
+
+}  // namespace proxyd::jobs

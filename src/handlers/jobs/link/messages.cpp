@@ -1,0 +1,166 @@
+#include "handlers/jobs/link/messages.h"
+
+#include "config/jobs.h"
+#include "core/base/arithmetic.h"
+#include "handlers/jobs/record.h"
+
+namespace proxyd::jobs {
+namespace {
+
+// Twice the largest head that a config allows.
+constexpr size_t kLargestRecord = 32 * kMiB;
+
+std::string frame(const std::string& record, uint64_t body_size) {
+  std::string bytes;
+  append_uint32(bytes, static_cast<uint32_t>(record.size()));
+  append_uint32(bytes, static_cast<uint32_t>(body_size));
+  return bytes += record;
+}
+
+template <class T, class Plain>
+concept MaybeConst = std::same_as<const T, const Plain>;
+
+// Each of these lists a struct's items once, for both directions.
+void items(auto& item, MaybeConst<op::Submit> auto& it) {
+  item(it.id, it.priority, it.key, it.summary, it.request.head, it.sent_target, it.client, it.has_share);
+}
+void items(auto& item, MaybeConst<op::Look> auto& it) {
+  item(it.id, it.with_answer, it.client, it.can_resume, it.body_from);
+}
+void items(auto& item, MaybeConst<op::Cancel> auto& it) { item(it.id, it.client); }
+void items(auto& item, MaybeConst<op::Renew> auto& it) { item(it.id, it.lease); }
+void items(auto& item, MaybeConst<op::Settle> auto& it) {
+  item(it.id, it.lease, it.verdict, it.delay, it.answer_status, it.error, it.kept, it.answer.head);
+}
+void items(auto& item, MaybeConst<Job> auto& it) {
+  auto& status = it.status;
+  item(status.id, status.state, status.priority, status.attempts, status.received, status.changed, status.due,
+       status.answer_status, status.kept, status.error, it.content.head);
+}
+
+struct Putter {
+  void operator()(const auto&... values) { (put(values), ...); }
+  void put(const std::string& text) { record.text(text); }
+  void put(const Id& id) { record.text(id.text()); }
+  void put(Duration time) { put(time.count()); }
+  void put(WallTime time) { put(time.time_since_epoch()); }
+  void put(auto number) { record.number(static_cast<uint64_t>(number)); }
+
+  RecordWriter record;
+};
+
+struct Getter {
+  void operator()(auto&... values) { (get(values), ...); }
+  void get(std::string& text) { text = record.text(); }
+  void get(Id& id) {
+    const std::optional<Id> parsed = Id::parse(record.text());
+    record.expect(parsed.has_value());
+    id = parsed.value_or(Id());
+  }
+  void get(Duration& time) { time = std::min(Duration(record.number() & INT64_MAX), kForever); }
+  void get(WallTime& time) { time = WallTime(Duration(record.number() & INT64_MAX)); }
+  void get(config::Priority& priority) { priority = record.choice(config::Priority::low); }
+  void get(State& state) { state = record.choice(State::cancelled); }
+  void get(Kept& kept) { kept = record.choice(Kept::no_room); }
+  void get(Outcome& outcome) { outcome = record.choice(kLastOutcome); }
+  void get(op::Settle::Verdict& verdict) { verdict = record.choice(op::Settle::Verdict::untried); }
+  template <class Number>
+  void get(Number& number) {
+    number = static_cast<Number>(record.number());
+  }
+
+  RecordReader record;
+};
+
+template <class Op>
+concept Askable = requires(Putter& put, Op& operation) {
+  items(put, operation);
+};
+
+template <size_t Index = 0>
+std::optional<Operation> get_operation(Getter& get, uint64_t type) {
+  using Op = std::variant_alternative_t<Index, Operation>;
+  if constexpr (Askable<Op>) {
+    if (type != Index) return get_operation<Index + 1>(get, type);
+    Op operation;
+    items(get, operation);
+    return operation;
+  }
+  return {};
+}
+
+}  // namespace
+
+std::string encode_question(std::string_view queue, const Operation& operation, uint64_t body_size) {
+  Putter put;
+  put.record.text(queue).number(operation.index());
+  std::visit(
+      [&put]<class Op>(const Op& known) {
+        if constexpr (Askable<Op>) items(put, known);
+      },
+      operation);
+  return frame(put.record.finish(), body_size);
+}
+
+std::optional<Question> decode_question(std::string_view record) {
+  Getter get{RecordReader(record)};
+  const std::string_view queue = get.record.text();
+  std::optional<Operation> operation = get_operation(get, get.record.number());
+  if (!operation || !get.record.is_sound()) return {};
+  return Question{std::string(queue), std::move(*operation)};
+}
+
+std::string encode_answer(const Result<Reply>& answer) {
+  Putter put;
+  put(static_cast<bool>(answer));
+  if (!answer) {
+    put(answer.error().message, answer.error().code);
+    return frame(put.record.finish(), 0);
+  }
+  const bool has_job = !answer->jobs.empty();
+  put(answer->outcome, has_job);
+  if (has_job) items(put, answer->jobs.front());
+  return frame(put.record.finish(), has_job ? answer->jobs.front().content.body.size() : 0);
+}
+
+std::optional<Result<Reply>> decode_answer(std::string_view record) {
+  Getter get{RecordReader(record)};
+  Result<Reply> answer = Reply();
+  if (get.record.number() == 0) {
+    Error error;
+    get(error.message, error.code);
+    answer = error;
+  } else {
+    get(answer->outcome);
+    if (get.record.number() != 0) items(get, answer->jobs.emplace_back());
+  }
+  if (!get.record.is_sound()) return {};
+  return answer;
+}
+
+std::string* body_of(Operation& operation) {
+  if (auto* submit = std::get_if<op::Submit>(&operation)) return &submit->request.body;
+  auto* settle = std::get_if<op::Settle>(&operation);
+  return settle != nullptr ? &settle->answer.body : nullptr;
+}
+
+std::string* body_of(Reply& reply) { return reply.jobs.empty() ? nullptr : &reply.jobs.front().content.body; }
+
+bool FrameFront::take(std::string_view& bytes) {
+  fill_to(kSizesLength, bytes);
+  if (!has_sizes()) return true;
+  if (record_size() > kLargestRecord || body_size() > config::kLargestJobBody.bytes) return false;
+  fill_to(kSizesLength + record_size(), bytes);
+  return true;
+}
+
+void FrameFront::fill_to(size_t size, std::string_view& bytes) {
+  const std::string_view part = bytes.substr(0, subtract_or_zero(size, bytes_.size()));
+  bytes_ += part;
+  bytes.remove_prefix(part.size());
+}
+
+uint64_t FrameFront::record_size() const { return read_little_endian(std::string_view(bytes_).substr(0, 4)); }
+uint64_t FrameFront::body_size() const { return read_little_endian(std::string_view(bytes_).substr(4, 4)); }
+
+}  // namespace proxyd::jobs

@@ -1,0 +1,99 @@
+#include "handlers/jobs/local_desk.h"
+
+#include <algorithm>
+
+namespace proxyd::jobs {
+
+LocalDesk::LocalDesk(backend::Means& means, ipc::Member& member, Callback on_change)
+    : means_(means), member_(member), on_change_(on_change) {}
+
+void LocalDesk::perform(std::string_view queue, Operation operation, Done done) {
+  if (const auto found = current_.find(queue); found != current_.end())
+    return found->second->perform(std::move(operation), std::move(done));
+  refused_.emplace_back(std::move(done), Error{concat("there is no job queue ", queue), kQueueElsewhere});
+  review_soon();
+}
+
+void LocalDesk::apply(const std::shared_ptr<backend::Pools>& pools, const os::SharedFd& jobs_dir) {
+  retire_all();
+  for (const config::JobQueue& settings : pools->config().jobs) {
+    std::unique_ptr<Queue> queue = revive_or_open({settings, jobs_dir}, jobs_dir);
+    queue->apply({pools, &settings}, is_leasing_);
+    current_.emplace(settings.name, std::move(queue));
+  }
+}
+
+void LocalDesk::stop_leasing() {
+  is_leasing_ = false;
+  for (const auto& [name, queue] : current_) queue->consumers().set_leasing(false);
+}
+
+void LocalDesk::hand_over(Desk& successor) {
+  retire_all();
+  for (const auto& queue : retired_) queue->close(&successor);
+}
+
+size_t LocalDesk::stop() {
+  retire_all();
+  size_t count = 0;
+  for (const auto& queue : retired_) count += queue->consumers().cut();
+  return count;
+}
+
+size_t LocalDesk::in_flight() const {
+  size_t count = 0;
+  for (const auto& [name, queue] : current_) count += queue->consumers().in_flight();
+  for (const auto& queue : retired_) count += queue->consumers().in_flight();
+  return count;
+}
+
+bool LocalDesk::is_idle() const {
+  const auto is_idle = [](const std::unique_ptr<Queue>& queue) { return queue->consumers().is_idle(); };
+  return std::ranges::all_of(retired_, is_idle) &&
+         std::ranges::all_of(current_, [&](const auto& entry) { return is_idle(entry.second); });
+}
+
+bool LocalDesk::has_open_store() const {
+  return !current_.empty() ||
+         std::ranges::any_of(retired_, [](const auto& queue) { return !queue->keeper().is_closed(); });
+}
+
+bool LocalDesk::is_locked_out() const {
+  return std::ranges::any_of(current_,
+                             [](const auto& entry) { return entry.second->keeper().is_locked_out(); });
+}
+
+void LocalDesk::retire_all() {
+  for (auto& [name, queue] : std::exchange(current_, {})) {
+    queue->retire();
+    retired_.push_back(std::move(queue));
+  }
+  review_soon();
+}
+
+std::unique_ptr<Queue> LocalDesk::revive_or_open(Whereabouts where, const os::SharedFd& jobs_dir) {
+  std::shared_ptr<ipc::JobLedger> ledger;
+  for (auto place = retired_.begin(); place != retired_.end(); ++place) {
+    if ((*place)->where().name == where.name) ledger = (*place)->ledger();
+    if ((*place)->where() != where || (*place)->keeper().is_closing()) continue;
+    std::unique_ptr<Queue> queue = std::move(*place);
+    retired_.erase(place);
+    return queue;
+  }
+  if (!ledger) ledger = std::make_shared<ipc::JobLedger>(member_, where.name);
+  return std::make_unique<Queue>(means_, std::move(where), jobs_dir, std::move(ledger),
+                                 Callback::to<&LocalDesk::review_soon>(this));
+}
+
+void LocalDesk::review() {
+  for (const auto& [done, error] : std::exchange(refused_, {})) done(error);
+  for (const auto& queue : retired_) {
+    if (queue->consumers().is_idle() && !queue->keeper().is_closing()) queue->close(nullptr);
+  }
+  std::erase_if(retired_, [](const auto& queue) {
+    return queue->consumers().is_idle() && queue->keeper().is_closed();
+  });
+  on_change_();
+}
+
+}  // namespace proxyd::jobs

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "config/jobs.h"
+#include "core/base/result.h"
+
+struct redisContext;
+
+namespace proxyd::jobs::redis {
+
+// What the server answers to one command.
+struct Value {
+  enum class Type : uint8_t { nil, text, integer, array, error };
+
+  Type type = Type::nil;
+  std::string text;  // also an error's
+  int64_t integer = 0;
+  std::vector<Value> elements;
+
+  bool is_error() const { return type == Type::error; }
+};
+
+// The words of one command.
+class Command {
+ public:
+  Command() = default;
+  Command(std::initializer_list<std::string_view> words) : words_(words) {}
+
+  // `word` must outlive the command.
+  void add(std::string_view word) { words_.push_back(word); }
+  void add_number(uint64_t number);
+  std::span<const std::string_view> words() const { return words_; }
+
+ private:
+  std::vector<std::string_view> words_;
+  std::vector<std::unique_ptr<std::string>> numbers_;  // which `words_` has views of
+};
+
+// A blocking connection that has logged in and chosen its database. The process must ignore SIGPIPE.
+class Connection {
+ public:
+  static Result<Connection> open(const config::RedisServer& server);
+
+  // One round trip. An error that the server answers with is a Value; after any other, nothing more works.
+  Result<std::vector<Value>> pipeline(std::span<const Command> commands);
+  Result<Value> ask(const Command& command);
+
+  // Names the server, and keeps the password and control characters out of `cause`.
+  Error failure(std::string_view cause, int code = 0) const;
+
+ private:
+  struct Close {
+    void operator()(redisContext* context) const;
+  };
+
+  explicit Connection(config::RedisServer server) : server_(std::move(server)) {}
+  Result<> connect();
+  Result<> log_in();
+  Result<> expect_success(const Command& command, std::string_view what);
+  Error broken(int code, std::chrono::seconds patience) const;
+
+  config::RedisServer server_;
+  std::unique_ptr<redisContext, Close> context_;
+};
+
+}  // namespace proxyd::jobs::redis

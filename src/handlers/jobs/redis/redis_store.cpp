@@ -1,0 +1,146 @@
+#include <algorithm>
+
+#include "handlers/jobs/redis/durability.h"
+#include "handlers/jobs/redis/replies.h"
+#include "handlers/jobs/redis/scripts.h"
+#include "handlers/jobs/store.h"
+
+namespace proxyd::jobs {
+namespace redis {
+namespace {
+
+// Between submissions, the server's settings are asked for only to keep the warnings true.
+constexpr Duration kSettingsPeriod = std::chrono::seconds(1);
+
+bool is_submit(const Operation& operation) { return std::holds_alternative<op::Submit>(operation); }
+
+bool lacks_script(const Value& value) { return value.is_error() && value.text.starts_with("NOSCRIPT"); }
+
+class RedisStore final : public Store {
+ public:
+  RedisStore(Connection connection, std::string_view queue)
+      : connection_(std::move(connection)), scripts_(queue) {}
+
+  Result<> open();
+  Result<std::vector<Reply>> run(std::span<const Operation> batch, const Rules& rules) override;
+  std::vector<std::string> warnings() const override;
+  ipc::SyncDefect sync_defect() const override {
+    return needs_sync_ ? durability_.sync_defect() : ipc::SyncDefect::none;
+  }
+
+ private:
+  Result<std::vector<Reply>> run_all(std::span<const Operation> batch, const Rules& rules);
+  Result<std::vector<Reply>> run_all_but_submits(std::span<const Operation> batch, const Rules& rules);
+  Result<std::vector<Value>> send(std::span<const Operation> batch, const Rules& rules);
+  Result<std::vector<Value>> send_reloading(std::span<const Operation> batch, const Rules& rules);
+  void give_back_leases(std::span<const Operation> batch, std::span<const Reply> replies, const Rules& rules);
+
+  Connection connection_;
+  Scripts scripts_;
+  Durability durability_;
+  bool needs_sync_ = true;
+};
+
+Result<> RedisStore::open() {
+  if (Result<> loaded = scripts_.load(connection_); !loaded) return loaded;
+  Result<Value> value = connection_.ask(scripts_.opening());
+  if (!value) return value.error();
+  if (const Result<Reply> reply = read_reply(std::move(*value)); !reply)
+    return connection_.failure(reply.error().message, reply.error().code);
+  return durability_.refresh(connection_, {});
+}
+
+std::vector<std::string> RedisStore::warnings() const {
+  std::vector<std::string> warnings = durability_.warnings(needs_sync_);
+  for (std::string& warning : warnings) warning = connection_.failure(warning).message;
+  return warnings;
+}
+
+Result<std::vector<Reply>> RedisStore::run(std::span<const Operation> batch, const Rules& rules) {
+  needs_sync_ = rules.is_durable;
+  const bool promises_sync = needs_sync_ && std::ranges::any_of(batch, is_submit);
+  const Result<> asked = durability_.refresh(connection_, promises_sync ? Duration() : kSettingsPeriod);
+  if (!asked) return asked.error();
+  return promises_sync && sync_defect() != ipc::SyncDefect::none ? run_all_but_submits(batch, rules)
+                                                                 : run_all(batch, rules);
+}
+
+Result<std::vector<Reply>> RedisStore::run_all_but_submits(std::span<const Operation> batch,
+                                                           const Rules& rules) {
+  std::vector<Operation> others;
+  std::ranges::remove_copy_if(batch, std::back_inserter(others), is_submit);
+  Result<std::vector<Reply>> done = run_all(others, rules);
+  if (!done) return done;
+  std::vector<Reply> replies;
+  auto next = done->begin();
+  for (const Operation& operation : batch)
+    replies.push_back(is_submit(operation) ? Reply{Outcome::not_durable} : std::move(*next++));
+  return replies;
+}
+
+Result<std::vector<Reply>> RedisStore::run_all(std::span<const Operation> batch, const Rules& rules) {
+  Result<std::vector<Value>> values = send_reloading(batch, rules);
+  if (!values) return values.error();
+  std::vector<Reply> replies;
+  std::optional<Error> first_error;
+  for (Value& value : *values) {
+    Result<Reply> reply = read_reply(std::move(value));
+    if (!reply && !first_error) first_error = reply.error();
+    replies.push_back(reply ? std::move(*reply) : Reply());
+  }
+  if (!first_error) return replies;
+  give_back_leases(batch, replies, rules);
+  return connection_.failure(first_error->message, first_error->code);
+}
+
+Result<std::vector<Value>> RedisStore::send(std::span<const Operation> batch, const Rules& rules) {
+  std::vector<Command> commands;
+  for (const Operation& operation : batch) commands.push_back(scripts_.command_for(operation, rules));
+  return connection_.pipeline(commands);
+}
+
+Result<std::vector<Value>> RedisStore::send_reloading(std::span<const Operation> batch, const Rules& rules) {
+  Result<std::vector<Value>> values = send(batch, rules);
+  if (!values) return values;
+  // If another machine loaded the scripts in mid-batch, sending the gap again would break the order.
+  const auto refused = std::ranges::find_if(*values, lacks_script);
+  if (refused == values->end() || !std::all_of(refused, values->end(), lacks_script)) return values;
+  if (const Result<> loaded = scripts_.load(connection_); !loaded) return loaded.error();
+  Result<std::vector<Value>> rest = send(batch.subspan(refused - values->begin()), rules);
+  if (!rest) return rest;
+  std::ranges::move(*rest, refused);
+  return values;
+}
+
+// No one will hear of the leases in a batch that failed. Left to run out, each would cost its job an attempt.
+void RedisStore::give_back_leases(std::span<const Operation> batch, std::span<const Reply> replies,
+                                  const Rules& rules) {
+  std::vector<Operation> settles;
+  for (size_t i = 0; i < batch.size(); ++i) {
+    const auto* lease = std::get_if<op::Lease>(&batch[i]);
+    if (lease == nullptr) continue;
+    for (const Job& job : replies[i].jobs) {
+      op::Settle settle;
+      settle.id = job.status.id;
+      settle.lease = lease->lease;
+      settle.verdict = op::Settle::Verdict::untried;
+      settle.answer_status = job.status.answer_status;
+      settle.error = job.status.error;
+      settles.emplace_back(std::move(settle));
+    }
+  }
+  std::ignore = send_reloading(settles, rules);
+}
+
+}  // namespace
+}  // namespace redis
+
+Result<StorePtr> open_redis_store(const config::RedisServer& server, std::string_view queue) {
+  Result<redis::Connection> connection = redis::Connection::open(server);
+  if (!connection) return connection.error();
+  auto store = std::make_unique<redis::RedisStore>(std::move(*connection), queue);
+  if (const Result<> opened = store->open(); !opened) return opened.error();
+  return StorePtr(std::move(store));
+}
+
+}  // namespace proxyd::jobs

@@ -1,0 +1,106 @@
+#include "handlers/jobs/redis/scripts.h"
+
+#include <array>
+
+#include "core/base/text.h"
+
+namespace proxyd::jobs::redis {
+namespace {
+
+// Adds the name of a function in the script's `operations`, the constants that layout.lua reads, and then
+// that function's parameters.
+class Arguments {
+ public:
+  Arguments(Command& command, const Rules& rules) : command_(command), rules_(rules) {}
+
+  void operator()(const op::Submit& submit) {
+    call("submit", submit.id, submit.priority, submit.key, submit.fingerprint, submit.summary, submit.request,
+         submit.client, submit.has_share, rules_.most_queued(submit.priority),
+         rules_.most_bytes(submit.priority), rules_.most_bytes_with_answers(),
+         rules_.share_of_jobs(submit.priority), rules_.share_of_bytes(submit.priority),
+         rules_.share_of_bytes());
+  }
+  void operator()(const op::Look& look) { call("look", look.id, look.with_answer); }
+  void operator()(const op::Cancel& cancel) { call("cancel", cancel.id); }
+  void operator()(const op::Renew& renew) { call("renew", renew.id, renew.lease, rules_.visibility_timeout); }
+  void operator()(const op::Settle& settle) {
+    call("settle", settle.id, settle.lease, settle.verdict, settle.delay, settle.answer_status, settle.error,
+         settle.kept, settle.answer, rules_.most_bytes_with_answers(), rules_.share_of_bytes(),
+         rules_.most_excess(), rules_.share_with_one_answer());
+  }
+  void operator()(const op::Lease& lease) {
+    call("lease", lease.lease, lease.most, rules_.visibility_timeout);
+  }
+  void operator()(const op::List& list) {
+    const int64_t from_ms = list.received_from.time_since_epoch() / std::chrono::milliseconds(1);
+    list.state ? call("list", *list.state, list.most, from_ms) : call("list", "all", list.most, from_ms);
+  }
+  void operator()(const op::Revive& revive) { call("revive", revive.id); }
+  void operator()(const op::Purge& purge) {
+    purge.id ? call("purge", *purge.id) : call("purge_all", purge.state);
+  }
+  void operator()(const op::Tend& /*tend*/) { call("tend", rules_.keep); }
+
+  template <class... Parameters>
+  void call(std::string_view name, const Parameters&... parameters) {
+    add(name);
+    for (const uint64_t constant : {uint64_t{kFormatVersion}, uint64_t{op::kChunk}, kJobOverhead})
+      add(constant);
+    add(-kFirstTurn);
+    add(kClockTolerance);
+    (add(parameters), ...);
+  }
+
+ private:
+  void add(std::string_view text) { command_.add(text); }
+  void add(const Id& id) { add(id.text()); }
+  void add(const Content& content) {
+    add(content.head);
+    add(content.body);
+  }
+  void add(Duration time) {
+    add(std::chrono::ceil<std::chrono::microseconds>(std::clamp(time, Duration{}, kForever)).count());
+  }
+  template <class Number>
+  requires std::integral<Number> || std::is_enum_v<Number>
+  void add(Number number) { command_.add_number(static_cast<uint64_t>(number)); }
+
+  Command& command_;
+  const Rules& rules_;
+};
+
+}  // namespace
+
+Scripts::Scripts(std::string_view queue) : version_key_(concat("proxyd:{", queue, "}:version")) {}
+
+Result<> Scripts::load(Connection& connection) {
+  const std::string submitting = concat("#!lua\n", script_text());
+  const std::string working = concat("#!lua flags=allow-oom\n", script_text());
+  const std::array commands{Command{"SCRIPT", "LOAD", submitting}, Command{"SCRIPT", "LOAD", working}};
+  const Result<std::vector<Value>> digests = connection.pipeline(commands);
+  if (!digests) return digests.error();
+  for (const Value& digest : *digests) {
+    if (digest.is_error())
+      return connection.failure(concat("cannot load a script for Redis 7.0 or later: ", digest.text));
+  }
+  submitting_digest_ = digests->front().text;
+  working_digest_ = digests->back().text;
+  return {};
+}
+
+Command Scripts::call(std::string_view digest) const { return {"EVALSHA", digest, "1", version_key_}; }
+
+Command Scripts::opening() const {
+  Command command = call(working_digest_);
+  Arguments(command, Rules{}).call("open");
+  return command;
+}
+
+Command Scripts::command_for(const Operation& operation, const Rules& rules) const {
+  Command command =
+      call(std::holds_alternative<op::Submit>(operation) ? submitting_digest_ : working_digest_);
+  std::visit(Arguments(command, rules), operation);
+  return command;
+}
+
+}  // namespace proxyd::jobs::redis

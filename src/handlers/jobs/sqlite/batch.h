@@ -1,0 +1,45 @@
+#pragma once
+
+#include "handlers/jobs/sqlite/clock.h"
+#include "handlers/jobs/sqlite/tables.h"
+#include "handlers/jobs/store.h"
+
+namespace proxyd::jobs::sqlite {
+
+// Does operations on the tables, all at one moment. Its caller holds the transaction.
+class Batch {
+ public:
+  Batch(Tables& tables, Clock& clock, const Rules& rules);
+
+  Reply operator()(const op::Submit& submit);
+  Reply operator()(const op::Look& look);
+  Reply operator()(const op::Cancel& cancel);
+  Reply operator()(const op::Renew& renew);
+  Reply operator()(const op::Settle& settle);
+  Reply operator()(const op::Lease& lease);
+  Reply operator()(const op::List& list);
+  Reply operator()(const op::Revive& revive);
+  Reply operator()(const op::Purge& purge);
+  Reply operator()(const op::Tend& tend);
+
+ private:
+  std::optional<Row> leased(const Id& id, LeaseId lease);
+  Outcome admit(const op::Submit& submit) const;
+  bool has_room_for_answer(const Row& row, uint64_t size) const;
+  void set_deadline(Row& row, WallTime deadline);
+  void give_turns(config::Priority priority);
+  void requeue(Row& row, WallTime due);
+  void put_back(Row& row);
+  void finish(Row& row, State state, const op::Settle& settle);
+  void revive_dead(Row& row);
+  uint64_t remove_all(std::vector<Row> rows);
+  Duration next_due();
+  Census census();
+
+  Tables& tables_;
+  Clock& clock_;
+  const Rules& rules_;
+  WallTime now_;
+};
+
+}  // namespace proxyd::jobs::sqlite

@@ -1,0 +1,136 @@
+#include "handlers/jobs/store.h"
+
+#include "core/base/text.h"
+#include "handlers/jobs/sqlite/batch.h"
+#include "handlers/jobs/sqlite/files.h"
+#include "handlers/jobs/sqlite/schema.h"
+
+namespace proxyd::jobs {
+namespace sqlite {
+namespace {
+
+constexpr uint32_t kCheckpointPages = 16 * kMiB / kPageSize;
+
+// Exclusive locking keeps out other programs: a second writer can, rarely, corrupt the file in SQLite 3.40,
+// and a reader would let the log grow. It also needs no -shm file.
+constexpr const char* kSettings = R"(
+PRAGMA locking_mode = EXCLUSIVE;
+PRAGMA synchronous = FULL;
+PRAGMA temp_store = MEMORY;
+PRAGMA cache_size = -2048;
+PRAGMA journal_size_limit = 33554432;
+PRAGMA secure_delete = ON;
+PRAGMA trusted_schema = OFF;
+)";
+
+bool adds_jobs(std::span<const Operation> batch) {
+  return std::ranges::any_of(batch,
+                             [](const Operation& one) { return std::holds_alternative<op::Submit>(one); });
+}
+
+class SqliteStore final : public Store {
+ public:
+  explicit SqliteStore(Files files) : files_(std::move(files)), database_(files_.path_for_sqlite()) {}
+
+  ~SqliteStore() override {
+    if ((sound_ && files_.check_untouched()) || files_.lost_log()) database_.checkpoint_on_close();
+  }
+
+  Result<> open() {
+    if (auto loaded = load(); !loaded) return files_.named(loaded.error());
+    sound_ = true;
+    return {};
+  }
+
+  Result<std::vector<Reply>> run(std::span<const Operation> batch, const Rules& rules) override {
+    if (!sound_) return files_.named({"it failed earlier, and must be opened again", EIO});
+    auto replies = commit(batch, rules);
+    if (replies) return replies;
+    sound_ = false;
+    return files_.named(replies.error());
+  }
+
+ private:
+  Result<> load() {
+    database_.execute_script(kSettings);
+    // The log may hold a newer version than the file's header.
+    const auto version = database_.number("PRAGMA user_version");
+    if (!version) return *database_.failure();
+    if (auto known = check_version(*version); !known) return known;
+    check_pages();
+    // A copy made with VACUUM INTO is not in this mode.
+    database_.execute_script("PRAGMA journal_mode = WAL; BEGIN IMMEDIATE");
+    if (!database_.number("SELECT 1 FROM sqlite_schema WHERE name = 'clock'"))
+      database_.execute_script(kAdditions);
+    tables_.recount();
+    clock_.load();
+    database_.execute("COMMIT");
+    if (database_.failure()) return *database_.failure();
+    // The names of the file and of its log must be durable too, and SQLite ignores a failure of that.
+    if (auto synced = files_.sync_folder(); !synced) return synced;
+    if (auto marked = files_.mark_as_made(); !marked) return marked;
+    return files_.remember();
+  }
+
+  // Reads the whole file, so that no job is accepted into a store that could not give it back.
+  void check_pages() {
+    auto verdict = database_.query("PRAGMA quick_check(1)");
+    if (verdict.next() && verdict.bytes(0) != "ok") database_.report_damage("it fails SQLite's quick_check");
+  }
+
+  Result<std::vector<Reply>> commit(std::span<const Operation> operations, const Rules& rules) {
+    if (auto untouched = files_.check_untouched(); !untouched) return untouched.error();
+    // While the log cannot be emptied, jobs can still be looked at and worked off.
+    if (auto room = bound_log(); !room && adds_jobs(operations)) return room.error();
+
+    std::vector<Reply> replies;
+    replies.reserve(operations.size());
+    if (std::exchange(syncs_commits_, rules.is_durable) != rules.is_durable)
+      database_.execute_script(syncs_commits_ ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL");
+    database_.execute("BEGIN IMMEDIATE");
+    Batch batch(tables_, clock_, rules);
+    for (const Operation& operation : operations) replies.push_back(std::visit(batch, operation));
+    database_.execute("COMMIT");
+    if (database_.failure()) return *database_.failure();
+
+    if (auto in_place = files_.check_in_place(); !in_place) return in_place.error();
+    if (auto noted = files_.remember(); !noted) return noted.error();
+    return replies;
+  }
+
+  Result<> bound_log() {
+    if (log_size_known_ && database_.pages_in_log() < kCheckpointPages) return {};
+    auto emptied = database_.checkpoint();
+    if (emptied) log_size_known_ = true;
+    return emptied;
+  }
+
+  Files files_;  // first, so that its lock outlasts the connection
+  Database database_;
+  Tables tables_{database_};
+  Clock clock_{database_};
+  bool sound_ = false;
+  bool syncs_commits_ = true;
+  bool log_size_known_ = false;  // a log that was left behind may be of any size
+};
+
+}  // namespace
+}  // namespace sqlite
+
+Result<StorePtr> open_sqlite_store(const os::SharedFd& folder, std::string_view queue) {
+  if (!folder || !*folder) {
+    return Error{concat(queue, ".sqlite has no folder: state_dir must be one that `user` can write to"),
+                 ENOENT};
+  }
+  // The descriptor that was given may be one that cannot be synced.
+  os::Fd readable(openat(folder->get(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!readable) return system_error(concat("cannot open the folder of ", queue, ".sqlite"), errno);
+
+  sqlite::Files files(std::move(readable), queue);
+  if (auto prepared = files.prepare(); !prepared) return files.named(prepared.error());
+  auto store = std::make_unique<sqlite::SqliteStore>(std::move(files));
+  if (auto opened = store->open(); !opened) return opened.error();
+  return StorePtr(std::move(store));
+}
+
+}  // namespace proxyd::jobs

@@ -1,0 +1,48 @@
+#include "handlers/jobs/status_json.h"
+
+#include <ctime>
+
+namespace proxyd::jobs {
+namespace {
+
+using control::Json;
+
+Json describe(config::Priority priority) {
+  if (priority == config::Priority::high) return "high";
+  return priority == config::Priority::low ? "low" : "normal";
+}
+
+Json describe(Kept kept) {
+  switch (kept) {
+    case Kept::nothing: return {};
+    case Kept::answer: return "kept";
+    case Kept::too_large: return "too_large";
+    case Kept::no_room: return "no_room";
+  }
+  return {};
+}
+
+}  // namespace
+
+std::string format_time(WallTime time) {
+  const std::time_t seconds = time.time_since_epoch() / std::chrono::seconds(1);
+  std::tm parts{};
+  std::array<char, 32> text{};
+  if (::gmtime_r(&seconds, &parts) == nullptr) return {};
+  return {text.data(), std::strftime(text.data(), text.size(), "%Y-%m-%dT%H:%M:%SZ", &parts)};
+}
+
+Json to_json(const Status& status) {
+  return Json::object({{"id", status.id.text()},
+                       {"state", name_of(status.state)},
+                       {"attempts", status.attempts},
+                       {"priority", describe(status.priority)},
+                       {"received", format_time(status.received)},
+                       {"changed", format_time(status.changed)},
+                       {"due", status.state == State::queued ? format_time(status.due) : Json()},
+                       {"answer_status", status.answer_status != 0 ? Json(status.answer_status) : Json()},
+                       {"answer", describe(status.kept)},
+                       {"error", status.error.empty() ? Json() : status.error}});
+}
+
+}  // namespace proxyd::jobs

@@ -1,1 +1,0 @@
-proxyd_layer(net USES tls telemetry limits LINKS PkgConfig::cares)

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/base/pinned.h"
+#include "core/base/units.h"
+#include "core/io/loop.h"
+#include "services/control/worker_protocol.h"
+#include "services/telemetry/log.h"
+
+namespace proxyd::child {
+
+// Warns of callbacks that hold a loop up, and says how the loop has fared lately.
+class LoopHealth final : Pinned, io::SlowCallbackListener {
+ public:
+  struct Figures {
+    Duration lag{};  // the worst; this and the next cover the last one to two seconds
+    uint32_t utilisation_percent = 0;
+    uint64_t slow_callbacks = 0;  // since the start, logged or not
+  };
+
+  // It warns of nothing until it has a threshold.
+  explicit LoopHealth(io::Loop& loop) : loop_(loop) {}
+  ~LoopHealth() { set_threshold(kForever); }
+
+  // `log.slow_callback`. kForever is off.
+  void set_threshold(Duration threshold);
+  Figures figures() const;
+  // The answer to a Ping.
+  control::notice::Report report(uint64_t connections) const;
+
+ private:
+  void on_slow_callback(const io::CallbackName& name, Duration took) override;
+
+  io::Loop& loop_;
+  Duration threshold_ = kForever;
+  uint64_t slow_callbacks_ = 0;
+  telemetry::Throttle warnings_;
+};
+
+}  // namespace proxyd::child

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "core/io/free_off_loop.h"
+#include "core/io/thread_pool.h"
+#include "services/control/worker_protocol.h"
+
+namespace proxyd::child {
+
+// A config on its way to being committed. Built::build(wire) makes the product off the loop, and it is freed
+// there if it is not taken. Destruction cancels.
+template <class Built>
+class Preparation : Pinned {
+ public:
+  using Product = Built;
+
+  Preparation(io::ThreadPool& pool, control::order::Prepare order) : pool_(pool), order_(std::move(order)) {}
+  ~Preparation() {
+    if (product_) io::free_off_loop(pool_, std::move(product_));
+  }
+
+  // Calls `done` at once if the pool cannot take the work.
+  void start(const std::function<void(const Result<>&)>& done) {
+    // Shared with the task, which may outlive this.
+    const auto built = std::make_shared<Result<Product>>(Error{"it ran out of memory"});
+    task_ = pool_.submit([built, wire = std::move(order_.wire)] { *built = Product::build(*wire); },
+                         [this, built, done](const std::exception_ptr& /*thrown*/) {
+                           if (!*built) return done(built->error());
+                           product_ = std::make_shared<Product>(std::move(**built));
+                           done({});
+                         });
+    if (!task_) done(Error{"it cannot start a thread"});
+  }
+
+  const control::order::Prepare& order() const { return order_; }
+  void replace_logs(os::SharedFd access_log, os::SharedFd error_log) {
+    order_.access_log = std::move(access_log);
+    order_.error_log = std::move(error_log);
+  }
+  // Only after success.
+  Product take_product() {
+    PROXYD_CHECK(product_);
+    return std::move(*std::exchange(product_, nullptr));
+  }
+
+ private:
+  io::ThreadPool& pool_;
+  control::order::Prepare order_;
+  std::shared_ptr<Product> product_;
+  io::Task task_;
+};
+
+inline constexpr const char* kNoDescriptors = "it has run out of file descriptors";
+
+// Obeys the order, in place of any earlier one, and has `role` tell the master how that went.
+template <class Built, class Role>
+void prepare(std::optional<Preparation<Built>>& place, io::ThreadPool& pool, control::order::Prepare order,
+             const std::optional<Error>& defect, Role& role) {
+  namespace notice = control::notice;
+  const uint64_t attempt = order.attempt;
+  place.reset();
+  if (defect) return role.tell(notice::Refused{attempt, defect->message});
+  if (order.descriptors_lost) return role.tell(notice::Refused{attempt, kNoDescriptors});
+  place.emplace(pool, std::move(order));
+  place->start([&role, attempt](const Result<>& outcome) {
+    if (!outcome) return role.tell(notice::Refused{attempt, outcome.error().message});
+    role.tell(notice::Prepared{attempt});
+  });
+}
+
+}  // namespace proxyd::child

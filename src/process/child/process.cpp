@@ -1,0 +1,125 @@
+#include "process/child/process.h"
+
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <csignal>
+
+#include "core/base/text.h"
+#include "core/os/account.h"
+#include "core/os/process.h"
+#include "core/os/program.h"
+#include "core/os/unix_socket.h"
+#include "process/child/heartbeat.h"
+#include "process/child/self_watchdog.h"
+#include "services/telemetry/log.h"
+
+namespace proxyd::child {
+namespace {
+
+using config::Io;
+
+// What keeps a child from serving is not fatal here: it still needs a loop, to tell the master why.
+struct Footing {
+  std::unique_ptr<io::Loop> loop;
+  control::notice::Started started;
+  std::optional<Error> defect;
+};
+
+// Such as CAP_NET_BIND_SERVICE, which a service manager may give to a master that is not root.
+Result<> drop_capabilities() {
+  if (::geteuid() == 0) return {};  // asked for by `user: root`
+  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
+  const std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> none{};
+  if (::syscall(SYS_capset, &header, none.data()) != 0)
+    return system_error("cannot drop capabilities", errno);
+  return {};
+}
+
+Result<> drop_privileges(const std::string& user) {
+  if (!user.empty()) {
+    const auto account = os::Account::find(user);
+    if (!account) return account.error();
+    if (auto assumed = account->assume(); !assumed) return assumed;
+  }
+  if (auto dropped = drop_capabilities(); !dropped) return dropped;
+  if (::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) return system_error("cannot set no_new_privs", errno);
+  return {};
+}
+
+// Once a process has threads, each growth of its table of descriptors stops it for milliseconds.
+void grow_descriptor_table() {
+  constexpr uint64_t kEnough = 65535;
+  const os::Fd highest(
+      ::fcntl(STDIN_FILENO, F_DUPFD, static_cast<int>(std::min(os::descriptors_for_clients(), kEnough))));
+}
+
+// Leaves room for every worker and the job runner twice over, since old and new overlap in an upgrade.
+uint64_t share_of_locked_memory(uint64_t workers) { return os::claim_lockable_bytes() / (2 * (workers + 1)); }
+
+Result<Footing> make_loop(Io wanted, uint32_t workers) {
+  Footing footing{.started = {Io::epoll}};
+  if (wanted != Io::epoll) {
+    auto ring = io::make_uring_loop(share_of_locked_memory(workers));
+    if (ring) return Footing{std::move(*ring), {Io::io_uring}};
+    footing.started.fallback_reason = ring.error().message;
+    if (wanted == Io::io_uring) {
+      footing.defect = Error{concat(ring.error().message, "; set `io` to auto or epoll")};
+    }
+  }
+  auto loop = io::make_epoll_loop();
+  if (!loop) return loop.error();
+  footing.loop = std::move(*loop);
+  return footing;
+}
+
+void serve(const Footing& footing, os::Fd master, int signals, ipc::Member& member,
+           const TakeRole& take_role) {
+  const Heartbeat heartbeat(*footing.loop, member);
+  const Tell tell = take_role(*footing.loop, member, std::move(master), footing.defect);
+  const auto watcher = footing.loop->watch(signals, {.readable = true}, [&](io::Readiness /*ready*/) {
+    const std::optional<int> number = os::take_signal(signals);
+    if (number == ipc::kBellSignal) member.answer_bell();
+    if (number == SIGTERM) tell(control::notice::Resigning{"was sent SIGTERM"});
+  });
+  tell(footing.started);
+  footing.loop->run();
+}
+
+}  // namespace
+
+Result<> run(const control::WorkerLaunch& launch, const char* process_name, const TakeRole& take_role) {
+  os::set_process_name(process_name);  // it would be "exe"
+  // A terminal signals the whole process group, and it is for the master to act.
+  os::ignore_signals({SIGINT, SIGQUIT, SIGHUP, SIGUSR1, SIGUSR2, SIGPIPE, SIGXFSZ});
+  const auto signals = os::capture_signals({SIGTERM, ipc::kBellSignal});
+  if (!signals) return signals.error();
+
+  os::Fd master(os::kInheritedFd);
+  ::fcntl(master.get(), F_SETFD, FD_CLOEXEC);
+  const auto parent = os::peer_credentials(master.get());
+  const Result<> dropped = drop_privileges(launch.user);
+  if (!parent) return Error{"this worker has no master"};
+
+  const auto shared = ipc::Segment::attach(os::Fd(os::kInheritedFd + 1));
+  if (!shared) return shared.error();
+  ipc::Member member(*shared, launch.owner);
+  const SelfWatchdog watchdog(member.seat(), parent->pid);
+
+  grow_descriptor_table();
+  auto footing = make_loop(dropped ? launch.io : Io::epoll, launch.workers);
+  if (!footing) return footing.error();
+  if (!dropped) footing->defect = dropped.error();
+
+  telemetry::start_error_log(telemetry::Mode::background);
+  serve(*footing, std::move(master), signals->get(), member, take_role);
+  telemetry::stop_error_log();
+  return {};
+}
+
+}  // namespace proxyd::child

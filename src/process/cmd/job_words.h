@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+
+#include "core/base/result.h"
+#include "services/control/job_command.h"
+
+namespace proxyd::cmd {
+
+// What follows `proxyctl jobs`, as typed. Text that was not given is empty.
+struct JobWords {
+  std::string action;
+  std::string operand;  // an ID or a queue
+  std::string queue;
+  std::string state;
+  std::string limit;
+  bool all = false;
+};
+
+// An error is a wrong usage.
+Result<control::JobCommand> interpret(const JobWords& words);
+
+}  // namespace proxyd::cmd

@@ -1,0 +1,38 @@
+#include <iostream>
+
+#include "process/cmd/options.h"
+#include "process/master/run.h"
+#include "process/runner/run.h"
+#include "process/worker/run.h"
+
+namespace proxyd::cmd {
+namespace {
+
+int status_of(const Result<>& outcome) { return outcome ? kDone : fail("proxyd", outcome.error()); }
+
+int check(const DaemonOptions& options, const master::ConfigSource& source) {
+  const auto warnings = master::check(source);
+  if (!warnings) return fail("proxyd", warnings.error());
+  for (const std::string& warning : *warnings) std::cerr << "warning: " << warning << '\n';
+  std::cout << (options.file.empty() ? "command line" : options.file) << ": OK\n";
+  return kDone;
+}
+
+int run(std::span<char* const> arguments) {
+  if (const auto launch = control::WorkerLaunch::from_arguments(arguments))
+    return status_of(launch->role == control::Role::runner ? runner::run(*launch) : worker::run(*launch));
+
+  DaemonOptions options;
+  if (const auto status = parse(arguments, options)) return *status;
+  const master::ConfigSource source = [&options] {
+    return options.file.empty() ? config::load_flags(options.flags)
+                                : config::load_file(options.file, options.flags);
+  };
+  if (options.check_only) return check(options, source);
+  return status_of(master::run(source, {arguments.begin(), arguments.end()}));
+}
+
+}  // namespace
+}  // namespace proxyd::cmd
+
+int main(int argc, char** argv) { return proxyd::cmd::run({argv, static_cast<size_t>(argc)}); }

@@ -1,0 +1,132 @@
+#include "process/cmd/top/history.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "core/base/text.h"
+
+namespace proxyd::cmd::top {
+namespace {
+
+using control::Json;
+
+constexpr size_t kLongestSeries = 400;
+constexpr double kMicrosecond = 1e-6;
+
+double growth(const Json& before, const Json& after) {
+  return std::max(after.number() - before.number(), 0.0);
+}
+
+std::vector<double> growth_of_each(const Json& before, const Json& after) {
+  std::vector<double> all;
+  for (size_t index = 0; index < std::min(before.items().size(), after.items().size()); ++index)
+    all.push_back(growth(before.items()[index], after.items()[index]));
+  return all;
+}
+
+// In seconds, taking a bucket's members to be spread evenly over it. NaN if there are none.
+double quantile(double share, const std::vector<double>& buckets, const Json& bounds_us) {
+  double rank = share * std::accumulate(buckets.begin(), buckets.end(), 0.0);
+  if (rank == 0) return std::nan("");
+  double lower = 0;
+  for (size_t index = 0; index < std::min(buckets.size(), bounds_us.items().size()); ++index) {
+    const double upper = bounds_us.items()[index].number() * kMicrosecond;
+    if (rank <= buckets[index]) return lower + (upper - lower) * rank / buckets[index];
+    rank -= buckets[index];
+    lower = upper;
+  }
+  return lower;
+}
+
+}  // namespace
+
+// What happened between two reports.
+class History::Step {
+ public:
+  Step(const Json& before, const Json& after)
+      : before_(before),
+        after_(after),
+        seconds_(growth(before["clock_us"], after["clock_us"]) * kMicrosecond) {}
+
+  std::map<std::string, double> measure() {
+    if (seconds_ == 0) return {};
+    measure_requests();
+    for (const char* name : {"bytes_received", "bytes_sent", "accepted"})
+      values_[name] = growth(before_[name], after_[name]) / seconds_;
+    values_["connections"] = after_["active"].number() + after_["idle"].number();
+    measure_list("workers", {"requests"}, {"utilisation_percent"});
+    measure_list("backends", {"requests", "retries"}, {"queued"});
+    measure_list("jobs", {"done"}, {"queued"});
+    measure_list("errors", {"count"}, {});
+    return std::move(values_);
+  }
+
+ private:
+  void measure_requests() {
+    const std::vector<double> classes = growth_of_each(before_["requests"], after_["requests"]);
+    for (size_t digit = 0; digit < classes.size(); ++digit) {
+      values_[concat(digit, "xx")] = classes[digit] / seconds_;
+      values_["requests"] += classes[digit] / seconds_;
+    }
+    const std::vector<double> times = growth_of_each(before_["request_time"], after_["request_time"]);
+    const std::vector<double> waits = growth_of_each(before_["queue_time"], after_["queue_time"]);
+    values_["p50"] = quantile(0.5, times, after_["bounds_us"]);
+    values_["p99"] = quantile(0.99, times, after_["bounds_us"]);
+    const bool none_waited =
+        waits.size() > 1 && waits[0] > 0 && std::accumulate(waits.begin() + 1, waits.end(), 0.0) == 0;
+    values_["queue_p99"] = none_waited ? 0 : quantile(0.99, waits, after_["bounds_us"]);
+  }
+
+  void measure_list(std::string_view list, std::initializer_list<const char*> counters,
+                    std::initializer_list<const char*> gauges) {
+    const std::vector<Json>& earlier = before_[list].items();
+    // A list of backends may be only the busiest, and then one that is new to it need not have begun at zero.
+    const bool was_whole = list != "backends" || earlier.size() == before_["backend_count"].count();
+    const Json zeros;
+    for (const Json& item : after_[list].items()) {
+      const std::string& name = item["name"].text();
+      const auto found =
+          std::ranges::find_if(earlier, [&](const Json& old) { return old["name"].text() == name; });
+      if (found == earlier.end() && !was_whole) continue;
+      const Json& old = found != earlier.end() ? *found : zeros;
+      for (const char* counter : counters)
+        values_[concat(list, '/', name, '/', counter)] = growth(old[counter], item[counter]) / seconds_;
+      for (const char* gauge : gauges) values_[concat(list, '/', name, '/', gauge)] = item[gauge].number();
+    }
+  }
+
+  const Json& before_;
+  const Json& after_;
+  double seconds_;
+  std::map<std::string, double> values_;
+};
+
+void History::add(Json report) {
+  if (report["pid"].count() != latest_["pid"].count()) {
+    series_.clear();
+  } else if (!has_gap_) {
+    const std::map<std::string, double> values = Step(latest_, report).measure();
+    std::erase_if(series_, [&](const auto& entry) { return !values.contains(entry.first); });
+    for (const auto& [name, value] : values) {
+      Series& series = series_[name];
+      series.push_back(value);
+      if (series.size() > kLongestSeries) series.pop_front();
+    }
+  }
+  latest_ = std::move(report);
+  has_gap_ = false;
+}
+
+const Series& History::series(const std::string& name) const {
+  static const Series kNone;
+  const auto found = series_.find(name);
+  return found != series_.end() ? found->second : kNone;
+}
+
+std::optional<double> History::last(const std::string& name) const {
+  const Series& values = series(name);
+  return values.empty() || std::isnan(values.back()) ? std::nullopt : std::optional(values.back());
+}
+
+}  // namespace proxyd::cmd::top

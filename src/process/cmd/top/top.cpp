@@ -1,0 +1,88 @@
+#include "process/cmd/top/top.h"
+
+#include <algorithm>
+#include <future>
+#include <thread>
+
+#include "process/cmd/top/terminal.h"
+#include "services/control/client.h"
+
+namespace proxyd::cmd::top {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+using Answer = Result<control::Json>;
+
+constexpr Duration kFirstInterval = 250ms;
+constexpr Duration kInterval = 1s;
+constexpr Duration kLateAfter = 2s;
+constexpr Duration kGlance = 20ms;
+constexpr Duration kLongestKeyWait = 250ms;
+
+// On a thread that nobody waits for, so that the keys work however stuck the daemon is.
+std::future<Answer> ask(const std::string& socket_path, const control::Request& request) {
+  std::packaged_task<Answer()> task([=] { return control::run_command(socket_path, request); });
+  std::future<Answer> answer = task.get_future();
+  std::thread(std::move(task)).detach();
+  return answer;
+}
+
+class Watch {
+ public:
+  Watch(const Terminal& terminal, std::string socket_path, control::Request request)
+      : terminal_(terminal), socket_path_(std::move(socket_path)), request_(std::move(request)) {}
+
+  Result<> run() {
+    for (Terminal::Event event = Terminal::Event::redraw; event != Terminal::Event::quit;) {
+      const bool has_news = advance();
+      if (has_news && !answer_.valid() && history_.latest().is_null()) return Error{trouble_};
+      if (has_news || event == Terminal::Event::redraw)
+        terminal_.draw(lay_out(history_, trouble_, terminal_.canvas()));
+      event = terminal_.wait(answer_.valid() ? kGlance
+                                             : std::clamp(due_ - Clock::now(), kGlance, kLongestKeyWait));
+    }
+    return {};
+  }
+
+ private:
+  // True if there is something new to show.
+  bool advance() {
+    const Instant now = Clock::now();
+    if (!answer_.valid()) {
+      if (now < due_) return false;
+      answer_ = ask(socket_path_, request_);
+      due_ = now + (history_.latest().is_null() ? kFirstInterval : kInterval);
+    }
+    if (answer_.wait_for(kGlance) == std::future_status::ready) {
+      take(answer_.get());
+      return true;
+    }
+    if (!trouble_.empty() || now < due_ + kLateAfter) return false;
+    trouble_ = "waiting for the daemon to answer";
+    return true;
+  }
+
+  void take(Answer answer) {
+    trouble_ = answer ? "" : answer.error().message;
+    answer ? history_.add(std::move(*answer)) : history_.mark_gap();
+  }
+
+  const Terminal& terminal_;
+  std::string socket_path_;
+  control::Request request_;
+  std::future<Answer> answer_;
+  Instant due_;  // of the next question
+  History history_;
+  std::string trouble_;
+};
+
+}  // namespace
+
+Result<> run(const std::string& socket_path, const control::Request& request) {
+  const auto terminal = Terminal::open();
+  if (!terminal) return terminal.error();
+  return Watch(**terminal, socket_path, request).run();
+}
+
+}  // namespace proxyd::cmd::top

@@ -1,0 +1,290 @@
+#include "process/cmd/top/view.h"
+
+#include <algorithm>
+#include <array>
+
+#include "core/base/arithmetic.h"
+#include "core/base/encoding.h"
+#include "core/base/text.h"
+#include "services/control/table.h"
+
+namespace proxyd::cmd::top {
+namespace {
+
+using control::Json;
+using Table = std::vector<Line>;  // a heading, and rows
+using Format = std::string (*)(std::optional<double>);
+
+constexpr size_t kLabelWidth = 13;
+constexpr size_t kValueWidth = 11;
+constexpr size_t kPeakWidth = 17;
+constexpr size_t kFactLabelWidth = 8;
+constexpr size_t kFactWidth = 20;
+constexpr size_t kCellWidth = 9;
+constexpr size_t kCellCount = 4;
+constexpr size_t kShortestChart = 8;
+constexpr double kMicrosecond = 1e-6;
+
+std::string left(std::string_view text, size_t width) {
+  std::string result = printable_ascii(text);
+  if (result.size() > width) result.replace(width - 1, 1, "~");
+  result.resize(width, ' ');
+  return result;
+}
+
+std::string right(const std::string& text, size_t width) {
+  return std::string(text.size() < width ? width - text.size() : 1, ' ') + text;
+}
+
+Span cell(const std::string& text, Tone tone = Tone::plain) { return {right(text, kCellWidth), tone}; }
+Tone tone_if(bool condition, Tone tone) { return condition ? tone : Tone::plain; }
+
+// Takes from the longest until all fit, each with a blank line above it, and says what was left out.
+void shorten(std::vector<Table>& tables, size_t room) {
+  std::vector<size_t> heights;
+  size_t total = 0;
+  for (const Table& table : tables) total += heights.emplace_back(table.size()) + 1;
+  for (; total > room && std::ranges::max(heights) > 2; --total) --*std::ranges::max_element(heights);
+  for (size_t index = 0; index < tables.size(); ++index) {
+    Table& table = tables[index];
+    if (heights[index] == table.size()) continue;
+    const size_t kept = std::max<size_t>(heights[index] - 1, 2);
+    const size_t hidden = table.size() - kept;
+    table.resize(kept);
+    if (kept < heights[index]) table.push_back({{concat("and ", hidden, " more"), Tone::faint}});
+  }
+}
+
+class View {
+ public:
+  View(const History& history, const Canvas& canvas)
+      : history_(history),
+        report_(history.latest()),
+        canvas_(canvas),
+        name_width_(std::clamp<size_t>(canvas.columns * 3 / 11, 10, 32)) {}
+
+  Line title() const {
+    const std::string text =
+        concat("proxyd ", report_["pid"].count(), "   generation ", report_["generation"].count());
+    const std::string hint = text.size() + 9 <= canvas_.columns ? "q quits" : "";
+    return {{left(text, canvas_.columns - hint.size()) + hint, Tone::heading}};
+  }
+
+  std::vector<Line> overview() const {
+    return {chart("Requests", "requests", as_rate),
+            chart("Status 5xx", "5xx", as_rate, Tone::alarm),
+            chart("Latency p50", "p50", as_time),
+            chart("Latency p99", "p99", as_time),
+            chart("Queue p99", "queue_p99", as_time, Tone::warning),
+            chart("Connections", "connections", as_count),
+            chart("Sent", "bytes_sent", as_byte_rate),
+            status_facts(),
+            client_facts(),
+            body_facts()};
+  }
+
+  std::vector<Table> tables() const {
+    std::vector<Table> all{backends(), servers(), jobs(), workers(), errors()};
+    std::erase_if(all, [](const Table& table) { return table.size() == 1; });
+    return all;
+  }
+
+ private:
+  size_t room_after(size_t used) const {
+    return canvas_.columns >= used + kShortestChart ? canvas_.columns - used : 0;
+  }
+
+  Span spark(const Series& series, size_t width, double least_ceiling, Tone tone) const {
+    const double peak = peak_of(series, width);
+    return {"  " + sparkline(series, width, std::max(peak, least_ceiling), canvas_.alphabet),
+            peak > 0 ? tone : Tone::faint};
+  }
+
+  Line chart(std::string_view label, const std::string& name, Format format, Tone tone = Tone::chart) const {
+    const size_t used = kLabelWidth + kValueWidth + 2;
+    const bool shows_peak = room_after(used + kPeakWidth) > 2 * kShortestChart;
+    const size_t width = room_after(used + (shows_peak ? kPeakWidth : 0));
+    const Series& series = history_.series(name);
+    const size_t value_width =
+        std::clamp(canvas_.columns, kLabelWidth, kLabelWidth + kValueWidth) - kLabelWidth;
+    Line line{{left(label, kLabelWidth)},
+              {right(format(history_.last(name)), value_width), Tone::strong},
+              spark(series, width, 0, tone)};
+    if (shows_peak) line.push_back({"  peak " + format(peak_of(series, width)), Tone::faint});
+    return line;
+  }
+
+  void add_fact(Line& line, std::string_view label, const std::string& value) const {
+    if ((line.size() / 2 + 1) * kFactWidth > canvas_.columns) return;
+    line.push_back({left(label, kFactLabelWidth), Tone::faint});
+    line.push_back({left(value, kFactWidth - kFactLabelWidth)});
+  }
+
+  Line status_facts() const {
+    Line line;
+    for (const char* name : {"2xx", "3xx", "4xx", "5xx"}) add_fact(line, name, as_rate(history_.last(name)));
+    return line;
+  }
+
+  Line client_facts() const {
+    Line line;
+    add_fact(line, "active", as_count(report_["active"].number()));
+    add_fact(line, "idle", as_count(report_["idle"].number()));
+    add_fact(line, "new", as_rate(history_.last("accepted")));
+    return line;
+  }
+
+  Line body_facts() const {
+    Line line;
+    add_fact(line, "uploads", as_byte_rate(history_.last("bytes_received")));
+    add_fact(line, "buffers", as_bytes(report_["buffer_bytes"].number()));
+    add_fact(line, "spool", as_bytes(report_["spool_bytes"].number()));
+    if (const double dropped = report_["lines_dropped"].number(); dropped > 0)
+      line.push_back({as_count(dropped) + " log lines lost", Tone::alarm});
+    return line;
+  }
+
+  Line heading(std::string_view name, const std::array<std::string, kCellCount>& cells,
+               std::string_view last) const {
+    std::string text = left(name, name_width_);
+    for (const std::string& title : cells) {
+      if (text.size() + kCellWidth > canvas_.columns) break;
+      text += right(title, kCellWidth);
+    }
+    if (text.size() + 2 + last.size() <= canvas_.columns) text += concat("  ", last);
+    text.resize(canvas_.columns, ' ');
+    return {{text, Tone::heading}};
+  }
+
+  size_t row_chart_width(size_t extra) const {
+    return room_after(name_width_ + kCellCount * kCellWidth + 2 + extra);
+  }
+
+  Table backends() const {
+    Table table{heading("BACKEND", {"UP", "REQ/S", "RETRY/S", "SLOTS"}, "QUEUE")};
+    for (const Json& backend : report_["backends"].items()) {
+      const std::string prefix = concat("backends/", backend["name"].text(), '/');
+      const Json& slots = backend["slots"];
+      const uint64_t up = backend["servers_up"].count();
+      const bool is_full = !slots.is_null() && backend["in_use"].count() >= slots.count();
+      table.push_back(
+          {{left(backend["name"].text(), name_width_)},
+           cell(concat(up, '/', backend["servers"].count()),
+                tone_if(up < backend["servers"].count(), Tone::alarm)),
+           cell(as_count(history_.last(prefix + "requests"))),
+           cell(as_count(history_.last(prefix + "retries")),
+                tone_if(history_.last(prefix + "retries") > 0, Tone::warning)),
+           cell(concat(backend["in_use"].count(), '/', slots.is_null() ? "-" : as_count(slots.number())),
+                tone_if(is_full, Tone::warning)),
+           {right(as_count(backend["queued"].number()), 7),
+            tone_if(backend["queued"].count() > 0, Tone::warning)},
+           spark(history_.series(prefix + "queued"), row_chart_width(7), 0, Tone::warning)});
+    }
+    return table;
+  }
+
+  // Those that are not up because of an error.
+  Table servers() const {
+    const size_t used = name_width_ + 2 * kCellWidth;
+    const size_t room = subtract_or_zero(canvas_.columns, used + 2);
+    std::string titles =
+        left("SERVER", name_width_) + right("STATE", kCellWidth) + right("AGO", kCellWidth) + "  LAST ERROR";
+    titles.resize(canvas_.columns, ' ');
+    Table table{{{titles, Tone::heading}}};
+    for (const Json& server : report_["servers_in_trouble"].items()) {
+      const Json& error = server["last_error"];
+      Line line{{left(server["address"].text(), name_width_)},
+                cell(server["state"].text(), Tone::alarm),
+                cell(control::age_of(error["age_ms"]))};
+      if (room > 0)
+        line.push_back({"  " + left(concat(server["backend"].text(), ": ", error["message"].text()), room)});
+      table.push_back(std::move(line));
+    }
+    return table;
+  }
+
+  Table jobs() const {
+    Table table{heading("JOBS", {"RUNNING", "DONE/S", "DEAD", "OLDEST"}, "QUEUE")};
+    for (const Json& queue : report_["jobs"].items()) {
+      const std::string prefix = concat("jobs/", queue["name"].text(), '/');
+      const std::string& refusal = queue["refusing"].text();
+      const std::string_view mark = !queue["up"].flag() ? "down: " : refusal.empty() ? "" : "refusing: ";
+      table.push_back(
+          {{left(concat(mark, queue["name"].text()), name_width_), tone_if(!mark.empty(), Tone::alarm)},
+           cell(as_count(queue["running"].number())),
+           cell(as_count(history_.last(prefix + "done"))),
+           cell(as_count(queue["dead"].number()), tone_if(queue["dead"].count() > 0, Tone::alarm)),
+           cell(queue["queued"].count() > 0 ? control::age_of(queue["oldest_ms"]) : "-"),
+           {right(as_count(queue["queued"].number()), 7)},
+           spark(history_.series(prefix + "queued"), row_chart_width(7), 0, Tone::chart)});
+      if (!refusal.empty()) table.push_back({{left("  " + refusal, canvas_.columns), Tone::alarm}});
+    }
+    return table;
+  }
+
+  Table workers() const {
+    Table table{heading("WORKER", {"CONNS", "REQ/S", "THREADS", "LAG"}, " LOAD")};
+    for (const Json& worker : report_["workers"].items()) {
+      const std::string prefix = concat("workers/", worker["name"].text(), '/');
+      const uint64_t load = worker["utilisation_percent"].count();
+      table.push_back(
+          {{left(worker["name"].text() + (worker["draining"].flag() ? " draining" : ""), name_width_)},
+           cell(as_count(worker["connections"].number())),
+           cell(as_count(history_.last(prefix + "requests"))),
+           cell(concat(worker["busy_threads"].count(), '/', worker["threads"].count())),
+           cell(as_time(worker["lag_us"].number() * kMicrosecond)),
+           {right(concat(load, '%'), 7), tone_if(load >= 90, Tone::warning)},
+           spark(history_.series(prefix + "utilisation_percent"), row_chart_width(7), 100, Tone::chart)});
+    }
+    return table;
+  }
+
+  Table errors() const {
+    const auto series_of = [](const Json& error) {
+      return concat("errors/", error["name"].text(), "/count");
+    };
+    std::vector<Json> all = report_["errors"].items();
+    std::ranges::stable_sort(all, std::greater(), [&](const Json& error) {
+      return std::pair(history_.last(series_of(error)), error["count"].count());
+    });
+    Table table{heading("ERROR", {"TOTAL", "PER S", "", ""}, "")};
+    for (const Json& error : all) {
+      const std::optional<double> rate = history_.last(series_of(error));
+      table.push_back({{left(error["name"].text(), name_width_)},
+                       cell(as_count(error["count"].number())),
+                       cell(as_count(rate), tone_if(rate > 0, Tone::alarm)),
+                       spark(history_.series(series_of(error)), room_after(name_width_ + 2 * kCellWidth + 2),
+                             0, Tone::alarm)});
+    }
+    return table;
+  }
+
+  const History& history_;
+  const Json& report_;
+  Canvas canvas_;
+  size_t name_width_;
+};
+
+}  // namespace
+
+std::vector<Line> lay_out(const History& history, std::string_view trouble, const Canvas& canvas) {
+  if (canvas.columns == 0) return {};
+  const View view(history, canvas);
+  std::vector<Line> lines{view.title()};
+  if (history.latest().is_null()) return {{{printable_ascii(trouble)}}};
+  if (!trouble.empty()) lines.push_back({{printable_ascii(trouble), Tone::alarm}});
+  const size_t first_figure = lines.size();
+  std::ranges::move(view.overview(), std::back_inserter(lines));
+  std::vector<Table> tables = view.tables();
+  shorten(tables, subtract_or_zero(canvas.rows, lines.size()));
+  for (Table& table : tables) {
+    lines.emplace_back();
+    std::ranges::move(table, std::back_inserter(lines));
+  }
+  for (size_t index = first_figure; !trouble.empty() && index < lines.size(); ++index) {
+    for (Span& span : lines[index]) span.tone = Tone::faint;
+  }
+  return lines;
+}
+
+}  // namespace proxyd::cmd::top

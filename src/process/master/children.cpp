@@ -1,0 +1,105 @@
+#include "process/master/children.h"
+
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+
+#include "core/os/program.h"
+#include "core/os/socket_pair.h"
+
+namespace proxyd::master {
+
+// The lowest free seat, so that sums over the seats stay short.
+Result<ipc::Owner> Children::choose_owner() {
+  std::vector<bool> taken(ipc::kSeatCount);
+  for (const WorkerPtr& worker : all()) taken[ipc::seat_of(worker->owner())] = true;
+  const auto seat = static_cast<uint32_t>(std::find(taken.begin(), taken.end(), false) - taken.begin());
+  if (seat == ipc::kSeatCount) return Error{"cannot start a worker: too many are running or draining"};
+  const uint32_t life = started_++ % (UINT32_MAX / ipc::kSeatCount) + 1;
+  return static_cast<ipc::Owner>(life * ipc::kSeatCount + seat);
+}
+
+Result<WorkerPtr> Children::start_worker(control::WorkerLaunch launch) {
+  const Result<ipc::Owner> owner = choose_owner();
+  if (!owner) return owner.error();
+  launch.owner = *owner;
+  auto channel = os::SocketPair::make(SOCK_STREAM, "cannot make a channel for a worker");
+  if (!channel) return channel.error();
+  const auto pid = os::spawn_self(launch.to_arguments(), {channel->second.get(), shared_.fd()});
+  if (!pid) return pid.error();
+  ipc::seat_worker(roster(), *owner, *pid);
+  auto child = std::make_shared<WorkerProcess>(loop_, launch.role, *pid, segment_, *owner,
+                                               std::move(channel->first), changed_);
+  those_in(launch.role).push_back(child);
+  if (quit_announced_) child->announce_quit();
+  return child;
+}
+
+void Children::announce_quit() {
+  quit_announced_ = true;
+  for (const WorkerPtr& worker : all()) worker->announce_quit();
+}
+
+void Children::reap() {
+  int status = 0;
+  for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG)) > 0;) on_reaped(pid, status);
+}
+
+// A script that stood in for the new binary may have reaped some, and their statuses with them.
+void Children::reap_after_exec() {
+  for (const WorkerPtr& worker : all()) {
+    int status = 0;
+    if (::waitpid(worker->pid(), &status, WNOHANG) != 0) on_reaped(worker->pid(), status);
+  }
+  reap();
+}
+
+void Children::on_reaped(pid_t pid, int status) {
+  if (const WorkerPtr worker = find(pid)) {
+    if (shares_segment(*worker)) {
+      ipc::unseat_worker(roster(), worker->owner());
+    } else if (previous_) {
+      previous_->reaped.push_back(worker);
+    }
+    worker->on_reaped(status);
+    std::erase(those_in(worker->role()), worker);
+  } else if (const auto other = others_.extract(pid)) {
+    *other.mapped() = status;
+  }
+  loop_.defer(changed_);
+}
+
+bool Children::needs_migration() const {
+  return previous_ || std::ranges::any_of(all(), [this](const WorkerPtr& child) {
+           return !shares_segment(*child) && !child->is_retired() &&
+                  child->phase() != WorkerProcess::Phase::gone;
+         });
+}
+
+void Children::set_migrating(bool migrating) {
+  migrating_ = migrating;
+  loop_.defer(changed_);
+}
+
+void Children::leave_other_segments() {
+  previous_.reset();
+  for (const WorkerPtr& child : all()) {
+    if (!shares_segment(*child)) child->detach();
+  }
+}
+
+std::vector<WorkerPtr> Children::all() const {
+  std::vector<WorkerPtr> all = workers_;
+  all.insert(all.end(), runners_.begin(), runners_.end());
+  return all;
+}
+
+WorkerPtr Children::find(pid_t pid) const {
+  for (const WorkerPtr& child : all()) {
+    if (child->pid() == pid) return child;
+  }
+  return nullptr;
+}
+
+}  // namespace proxyd::master

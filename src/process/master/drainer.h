@@ -1,0 +1,43 @@
+#pragma once
+
+#include <vector>
+
+#include "process/master/server_inquiry.h"
+#include "services/control/server.h"
+
+namespace proxyd::master {
+
+// Carries out `drain` and `enable`. The mark itself is on the backend's board, so it outlasts the command.
+class Drainer : Pinned {
+ public:
+  Drainer(io::Loop& loop, const Children& children, const Supervisor& supervisor, Relay& relay)
+      : loop_(loop), children_(children), supervisor_(supervisor), inquiry_(children, supervisor, relay) {}
+
+  // Replies once the server has no request in progress.
+  void drain(std::string_view backend, std::string_view server, control::Server::Reply reply,
+             control::Server::IsAwaited is_awaited);
+  void enable(std::string_view backend, std::string_view server, control::Server::Reply reply);
+  // Call it after any change among the children.
+  void advance();
+
+ private:
+  struct Wait {
+    control::Json target;
+    control::Server::Reply reply;
+    control::Server::IsAwaited is_awaited;
+  };
+
+  void on_state(Wait wait, const Result<control::Json>& state);
+  void look_again();
+
+  io::Loop& loop_;
+  const Children& children_;
+  const Supervisor& supervisor_;
+  ServerInquiry inquiry_;
+  // Commands wait for a migration to end, since it would lose a mark that was set after its survey.
+  std::vector<std::function<void()>> postponed_;
+  std::vector<Wait> resting_;  // between two questions
+  Timer next_look_{Callback::to<&Drainer::look_again>(this)};
+};
+
+}  // namespace proxyd::master

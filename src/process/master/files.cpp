@@ -1,0 +1,137 @@
+#include "process/master/files.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+
+#include <cerrno>
+#include <memory>
+
+#include "core/base/text.h"
+#include "core/os/folder.h"
+
+namespace proxyd::master {
+namespace {
+
+using User = std::optional<os::Account>;
+
+constexpr size_t kMostStoreFiles = 65536;
+// Logs hold clients' addresses and queries.
+constexpr mode_t kLogMode = 0640;
+constexpr mode_t kUsualFileMode = 0644;
+
+// A file gets the usual mode when nobody chooses one. Any other mode is the operator's choice, and a file
+// with another owner or another link may not be proxyd's to change.
+void close_to_others(const os::Fd& log) {
+  struct stat found {};
+  if (::fstat(log.get(), &found) != 0 || found.st_uid != ::geteuid() || found.st_nlink != 1) return;
+  if (found.st_mode == (S_IFREG | kUsualFileMode)) ::fchmod(log.get(), kLogMode);
+}
+
+Result<os::Fd> open_for_append(const std::string& path, const User& user) {
+  const auto folder = os::Folder::open(os::parent_of(path), os::Folder::Missing::fail, user);
+  if (!folder) return folder.error();
+  // Without O_NONBLOCK, opening a pipe that has no reader would hang the master.
+  auto file = folder->open_entry(os::last_part_of(path),
+                                 O_WRONLY | O_APPEND | O_CREAT | O_NOCTTY | O_NONBLOCK, kLogMode);
+  if (!file) return file;
+  ::fcntl(file->get(), F_SETFL, O_APPEND);
+  close_to_others(*file);
+  return file;
+}
+
+Result<os::Fd> open_target(const config::LogTarget& target, const User& user) {
+  using Kind = config::LogTarget::Kind;
+  if (target.kind == Kind::file) return open_for_append(target.path, user);
+  os::Fd copy = os::duplicate(target.kind == Kind::standard_output ? STDOUT_FILENO : STDERR_FILENO);
+  if (!copy) return system_error("cannot copy a descriptor", errno);
+  return copy;
+}
+
+Result<os::Folder> enter_or_make(const os::Folder& parent, const std::string& name, const User& user) {
+  const auto made = parent.make_folder(name, 0700);
+  if (!made) return made.error();
+  if (*made && user) {
+    if (auto given = parent.give_folder(name, *user); !given) return given.error();
+  }
+  return parent.enter(name);
+}
+
+Result<os::Folder> open_state_dir(const std::string& path, const User& user) {
+  const auto parent = os::Folder::open(os::parent_of(path), os::Folder::Missing::make, user);
+  if (!parent) return parent.error();
+  return enter_or_make(*parent, os::last_part_of(path), user);
+}
+
+// A file with another link could be anyone's, so it is left alone.
+Result<> give_files(int folder, const os::Account& user) {
+  os::Fd cursor(::openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(::fdopendir(cursor.get()), ::closedir);
+  if (!listing) return system_error("cannot list the jobs folder", errno);
+  static_cast<void>(cursor.release());
+  for (size_t count = 0; count < kMostStoreFiles; ++count) {
+    const dirent* entry = ::readdir(listing.get());  // NOLINT(concurrency-mt-unsafe): no other thread has it
+    if (entry == nullptr) return {};
+    const std::string name = static_cast<const char*>(entry->d_name);
+    struct stat file {};
+    if (::fstatat(folder, name.c_str(), &file, AT_SYMLINK_NOFOLLOW) != 0) continue;
+    if (!S_ISREG(file.st_mode) || file.st_nlink != 1) continue;
+    if (::fchownat(folder, name.c_str(), user.uid, user.gid, AT_SYMLINK_NOFOLLOW) != 0)
+      return system_error(concat("cannot give jobs/", name, " to ", user.name), errno);
+  }
+  return Error{concat("the jobs folder has more than ", kMostStoreFiles, " files")};
+}
+
+bool is_writable(const os::Fd& folder, const User& user) {
+  if (::faccessat(folder.get(), ".", W_OK | X_OK, 0) != 0 && (!user || errno == EROFS)) return false;
+  struct stat found {};
+  return !user || (::fstat(folder.get(), &found) == 0 && user->can_write_in(found));
+}
+
+}  // namespace
+
+Result<os::SharedFd> open_log(const config::LogTarget& target, const User& user) {
+  if (target.kind == config::LogTarget::Kind::off) return os::SharedFd();
+  auto file = open_target(target, user);
+  if (!file) return file.error();
+  return os::share(std::move(*file));
+}
+
+Result<os::SharedFd> open_spool_dir(const std::string& state_dir, const User& user) {
+  // One for each user, so that no folder ever has to be taken from its owner.
+  const std::string name = concat("spool-", user ? user->uid : ::geteuid());
+  const auto state = open_state_dir(state_dir, user);
+  if (!state) return state.error();
+  if (auto made = enter_or_make(*state, name, user); !made) return made.error();
+  auto spool = state->open_entry(name, O_RDONLY | O_DIRECTORY);
+  if (!spool) return spool.error();
+
+  if (!is_writable(*spool, user)) return Error{concat("workers cannot write in ", state_dir, '/', name)};
+  return os::share(std::move(*spool));
+}
+
+Result<os::SharedFd> open_jobs_dir(const std::string& state_dir, const User& user) {
+  const auto state = open_state_dir(state_dir, user);
+  if (!state) return state.error();
+  if (auto made = enter_or_make(*state, "jobs", user); !made) return made.error();
+  // Never through a link, whoever made it, since the folder may change hands.
+  auto jobs = state->open_entry("jobs", O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+  if (!jobs) return jobs.error();
+  // Even if it is read-only for now, since the runner reports that and keeps trying its stores.
+  return os::share(std::move(*jobs));
+}
+
+Result<> give_jobs_dir(const os::SharedFd& jobs_dir, const User& user) {
+  if (!jobs_dir || !user) return {};
+  const int folder = jobs_dir->get();
+  struct stat found {};
+  if (::fstat(folder, &found) == 0 && found.st_uid == user->uid) return {};
+  // It is root's meanwhile, so that no entry can be swapped between the check and the change.
+  if (::fchown(folder, 0, 0) != 0 || ::fchmod(folder, 0700) != 0)
+    return system_error("cannot take the jobs folder from its owner", errno);
+  if (auto given = give_files(folder, *user); !given) return given;
+  if (::fchown(folder, user->uid, user->gid) != 0)
+    return system_error(concat("cannot give the jobs folder to ", user->name), errno);
+  return {};
+}
+
+}  // namespace proxyd::master

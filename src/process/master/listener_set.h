@@ -1,0 +1,81 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "config/config.h"
+#include "core/os/unix_socket.h"
+#include "process/master/socket_activation.h"
+#include "process/master/tcp_socket.h"
+#include "services/control/handover.h"
+#include "services/control/worker_protocol.h"
+
+namespace proxyd::master {
+
+// The listening sockets of one generation. Successive sets share the sockets that they have in common, and a
+// socket closes with the last set that has it, since closing resets the connections in its queue.
+class ListenerSet {
+ public:
+  ListenerSet() = default;
+  // With no listener yet. Every later set keeps these sockets open, whether or not a listener claims them.
+  explicit ListenerSet(std::vector<ActivatedSocket> activated);
+
+  // Binds what `current` lacks. New TCP sockets take no connection until activate(), so dropping the result
+  // disturbs no client.
+  static Result<ListenerSet> open(const std::vector<config::Listener>& listeners, uint32_t workers,
+                                  const ListenerSet& current);
+  Result<> activate();
+
+  // What the worker in `slot` accepts from. Every socket goes to some slot.
+  std::vector<control::order::Socket> sockets_for(uint32_t slot) const;
+  // The sockets that have one worker each, rather than all.
+  std::vector<uint64_t> unshared_socket_ids() const;
+  void warn_of_unclaimed(std::vector<std::string>& warnings) const;
+
+  control::Json save(control::HandoverWriter& handover) const;
+  static ListenerSet resume(const control::Json& saved, const control::HandoverReader& handover,
+                            const std::vector<config::Listener>& listeners);
+
+ private:
+  struct Socket {
+    uint64_t id;
+    os::SharedFd fd;
+  };
+
+  // The sockets on one endpoint: one or more for each worker, or for a Unix path or a socket
+  // from systemd, one for all.
+  struct Group {
+    config::Listener listener;
+    size_t listener_index = 0;
+    std::optional<TcpEndpoint> tcp;  // only where the master binds it
+    std::vector<Socket> sockets;
+    std::shared_ptr<os::OwnedFile> file;
+    bool newly_claimed = false;
+    bool activated = false;
+  };
+
+  struct Activated {
+    os::SharedFd fd;
+    std::string name;
+    os::SocketAddress address;
+  };
+
+  bool claim(const Group& blank, const ListenerSet& current,
+             const std::function<bool(const Activated&)>& matches);
+  const Group* holder_of(const Activated& socket) const;
+  Result<> add_listener(const Group& blank, const ListenerSet& current);
+  Result<> add_group(Group group, const ListenerSet& current);
+  Result<> bind_path(Group& group);
+  Result<> bind_port(Group& group, const ListenerSet& current);
+  const Group* find(const Group& like) const;
+  bool overlaps(const TcpEndpoint& endpoint) const;
+
+  std::vector<Group> groups_;
+  std::vector<Activated> activated_;
+  uint32_t workers_ = 0;
+  uint64_t last_id_ = 0;
+};
+
+}  // namespace proxyd::master

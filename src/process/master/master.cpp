@@ -1,0 +1,232 @@
+#include "process/master/master.h"
+
+#include <csignal>
+#include <functional>
+#include <thread>
+
+#include "core/base/text.h"
+#include "core/base/version.h"
+#include "core/os/process.h"
+#include "process/master/announce.h"
+#include "process/master/layout_id.h"
+#include "process/master/reopening.h"
+#include "process/master/upgrade.h"
+#include "services/telemetry/log.h"
+
+namespace proxyd::master {
+namespace {
+
+using control::CommandId;
+using control::Json;
+using Reply = control::Server::Reply;
+using telemetry::Level;
+
+constexpr Duration kPatienceForMetrics = std::chrono::seconds(3);
+constexpr Duration kPatienceForPorts = std::chrono::seconds(2);
+
+// It blocks, since the daemon has nothing else to do yet. Any failure is left for the rollout to report.
+void await_ports(const config::Config& config, const ListenerSet& activated) {
+  for (Stopwatch waited; waited.elapsed() < kPatienceForPorts;) {
+    const auto trial = ListenerSet::open(config.listeners, /*workers=*/1, activated);
+    if (trial || trial.error().code != EADDRINUSE) return;
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+}
+
+Error quitting_error() { return {"the daemon is quitting"}; }
+
+// A config's mistakes start with FILE:LINE:COLUMN, which editors look for at the start of a line.
+Error upgrade_error(const std::string& path, const Error& cause) {
+  const bool has_lines = cause.message.find('\n') != std::string::npos;
+  return {concat("cannot upgrade to ", path, has_lines ? ":\n" : ": ", cause.message)};
+}
+
+}  // namespace
+
+Master::Master(io::Loop& loop, control::Endpoint endpoint, int signals, const ipc::Segment& shared,
+               ConfigSource source, Origin origin)
+    : loop_(loop),
+      source_(std::move(source)),
+      server_(loop, std::move(endpoint), std::bind_front(&Master::on_command, this)),
+      service_manager_(loop),
+      children_(loop, changed_, shared),
+      watchdog_(loop, children_),
+      ticket_rotation_(loop, ipc::TicketKeys::in(shared)),
+      supervisor_(loop, children_),
+      agenda_(loop, changed_, *this),
+      relaunch_(parts_, server_, agenda_, ticket_rotation_, std::move(origin)),
+      status_(loop, children_, supervisor_, runner_keeper_, relay_),
+      drainer_(loop, children_, supervisor_, relay_),
+      shutdown_(loop, children_, runner_keeper_),
+      signal_watcher_(loop.watch(signals, {.readable = true}, [this, signals](io::Readiness /*ready*/) {
+        while (const auto number = os::take_signal(signals)) on_signal(*number);
+      })) {}
+
+void Master::start(config::Loaded first, std::vector<ActivatedSocket> activated, bool follows_crash) {
+  supervisor_.take_activated(std::move(activated));
+  if (follows_crash) await_ports(first.config, supervisor_.generation().listeners);
+  agenda_.run(Change::start, roll_out(std::move(first)));
+}
+
+void Master::resume(Legacy legacy, Generation running) {
+  const Json& state = legacy.state();
+  children_.resume(state["children"], legacy.handover);
+  supervisor_.resume(std::move(running), state["supervisor"], legacy.handover);
+  runner_keeper_.resume(state["runner_keeper"]);
+  if (legacy.handover.layout() != layout_id())
+    ticket_rotation_.restore(state["ticket_keys"], legacy.handover);
+  follow_log_settings(supervisor_.generation());
+  children_.reap_after_exec();
+  if (legacy.failure) {
+    agenda_.run(Change::upgrade, std::make_unique<Refusal>(*legacy.failure));
+  } else {
+    agenda_.run(Change::upgrade,
+                std::make_unique<Takeover>(parts_, relaunch_, open_generation(source_()), legacy.way_back()));
+  }
+  agenda_.resume(state["agenda"]);
+  server_.resume_clients(state["control"], legacy.handover);
+  server_.start();
+}
+
+Result<> Master::run() {
+  loop_.run();
+  if (outcome_) telemetry::log(Level::info, "exiting");
+  const Json farewell = Json::object({{"warnings", Json::array_of(shutdown_.losses())}});
+  for (const Reply& reply : awaiting_exit_) reply(farewell);
+  return outcome_;
+}
+
+std::unique_ptr<Procedure> Master::begin(Change change) {
+  if (change == Change::reopen) return std::make_unique<Reopening>(parts_);
+  service_manager_.reloading();
+  if (change != Change::upgrade) return roll_out(source_());
+  server_.mark_under_way(CommandId::upgrade);
+  return std::make_unique<Upgrade>(parts_, relaunch_);
+}
+
+void Master::on_finished(Change change, const Result<>& outcome) {
+  if (change == Change::start && !outcome) {
+    outcome_ = outcome;
+    return stop("failed to start");
+  }
+  const Generation& live = supervisor_.generation();
+  follow_log_settings(live);
+  if (outcome) {
+    announce_success(change, supervisor_);
+  } else {
+    announce_failure(change, outcome.error(), live);
+  }
+  if (change == Change::start) server_.start();
+  if (change == Change::reopen) return;
+  const std::string trouble = outcome ? "" : concat("; the last change failed: ", outcome.error().message);
+  service_manager_.ready(concat("serving generation ", live.number, trouble));
+}
+
+Result<Generation> Master::open_generation(Result<config::Loaded> loaded) const {
+  if (!loaded) return loaded.error();
+  return Generation::open(std::move(*loaded), supervisor_.generation());
+}
+
+std::unique_ptr<Procedure> Master::roll_out(Result<config::Loaded> loaded) {
+  auto next = open_generation(std::move(loaded));
+  if (!next) return std::make_unique<Refusal>(next.error());
+  // A rollback that could not be carried out leaves this master with another build's workers.
+  const auto build = children_.needs_migration() ? Rollout::Build::unproven : Rollout::Build::same;
+  return std::make_unique<Rollout>(parts_, std::move(*next), build);
+}
+
+void Master::on_command(const control::Request& request, Reply reply, control::Server::IsAwaited is_awaited) {
+  switch (request.command->id) {
+    case CommandId::status: return status_.request(std::move(reply));
+    case CommandId::top:
+      relay_.ask(control::topic::kMetrics, Json(), kPatienceForMetrics, std::move(reply));
+      return;
+    case CommandId::reload: return request_change(Change::reload, request, std::move(reply));
+    case CommandId::upgrade: return request_change(Change::upgrade, request, std::move(reply));
+    case CommandId::reopen: return request_change(Change::reopen, request, std::move(reply));
+    case CommandId::drain:
+      return drainer_.drain(request.operands[0], request.operands[1], std::move(reply),
+                            std::move(is_awaited));
+    case CommandId::enable:
+      return drainer_.enable(request.operands[0], request.operands[1], std::move(reply));
+    case CommandId::jobs:
+      relay_.ask(control::topic::kJobs, request.details, kPatienceForJobs, std::move(reply));
+      return;
+    case CommandId::quit: awaiting_exit_.push_back(std::move(reply)); return quit();
+    case CommandId::stop: awaiting_exit_.push_back(std::move(reply)); return stop("told to stop");
+  }
+}
+
+void Master::on_signal(int number) {
+  switch (number) {
+    case SIGCHLD: return children_.reap();
+    case SIGUSR1: return agenda_.request(Change::reopen);
+    case SIGHUP:
+    case SIGUSR2:
+      if (!quitting_) agenda_.request(number == SIGHUP ? Change::reload : Change::upgrade);
+      return;
+    default: return quitting_ ? stop("told to stop") : quit();
+  }
+}
+
+void Master::on_change() {
+  if (!shutdown_.begun()) supervisor_.reconcile();
+  runner_keeper_.reconcile();
+  spool_dir_keeper_.advance();
+  agenda_.advance();
+  drainer_.advance();
+  relay_.advance();
+  status_.advance();
+  shutdown_.advance();
+}
+
+void Master::request_change(Change change, const control::Request& request, Reply reply) {
+  if (quitting_ && change != Change::reopen) return reply(quitting_error());
+  Agenda::Done done = [this, change, reply = std::move(reply)](const Result<>& outcome) {
+    if (outcome) return reply(describe_success(change));
+    reply(change == Change::upgrade ? upgrade_error(relaunch_.origin().path, outcome.error())
+                                    : outcome.error());
+  };
+  if (request.under_way) return agenda_.join(std::move(done));
+  agenda_.request(change, std::move(done));
+}
+
+Json Master::describe_success(Change change) const {
+  if (change == Change::reopen) return Json::object();
+  const Generation& live = supervisor_.generation();
+  return Json::object(
+      {{"version", version()}, {"generation", live.number}, {"warnings", Json::array_of(live.warnings)}});
+}
+
+void Master::quit() {
+  if (quitting_) return;
+  begin_quitting();
+  const Duration delay = supervisor_.generation().config.shutdown_delay;
+  if (delay == Duration::zero()) return close_doors();
+  telemetry::log(Level::info, "quitting after shutdown_delay; `ready` routes say 503");
+  loop_.arm_at(shutdown_delay_, fresh_now() + delay);
+}
+
+void Master::close_doors() {
+  telemetry::log(Level::info, "quitting once the requests in progress have finished");
+  supervisor_.disband();
+  shutdown_.drain(supervisor_.generation().config.shutdown_timeout);
+}
+
+void Master::stop(std::string_view cause) {
+  if (outcome_) telemetry::log(Level::info, "stopping at once");
+  begin_quitting();
+  shutdown_delay_.cancel();
+  supervisor_.disband();
+  shutdown_.stop(cause);
+}
+
+void Master::begin_quitting() {
+  if (std::exchange(quitting_, true)) return;
+  service_manager_.stopping();
+  agenda_.abandon(quitting_error());
+  children_.announce_quit();
+  loop_.defer(changed_);
+}
+
+}  // namespace proxyd::master

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <vector>
+
+#include "process/master/drainer.h"
+#include "process/master/relaunch.h"
+#include "process/master/shutdown.h"
+#include "process/master/spool_dir_keeper.h"
+#include "process/master/status.h"
+#include "process/master/systemd.h"
+#include "process/master/ticket_rotation.h"
+#include "process/master/watchdog.h"
+#include "services/control/server.h"
+
+namespace proxyd::master {
+
+// Turns commands and signals into work for the master's parts.
+class Master final : Pinned, AgendaHandler {
+ public:
+  // Borrows `signals`, from os::capture_signals().
+  Master(io::Loop& loop, control::Endpoint endpoint, int signals, const ipc::Segment& shared,
+         ConfigSource source, Origin origin);
+
+  // One of these two comes before run().
+  // After a crash, it waits a moment for the last daemon's workers to free their ports.
+  void start(config::Loaded first, std::vector<ActivatedSocket> activated, bool follows_crash);
+  // `running` is from Generation::read().
+  void resume(Legacy legacy, Generation running);
+  // Until the daemon has quit. Fails only if it cannot start.
+  Result<> run();
+
+ private:
+  std::unique_ptr<Procedure> begin(Change change) override;
+  void on_finished(Change change, const Result<>& outcome) override;
+  Result<Generation> open_generation(Result<config::Loaded> loaded) const;
+  std::unique_ptr<Procedure> roll_out(Result<config::Loaded> loaded);
+
+  void on_command(const control::Request& request, control::Server::Reply reply,
+                  control::Server::IsAwaited is_awaited);
+  void on_signal(int number);
+  void on_change();
+
+  void request_change(Change change, const control::Request& request, control::Server::Reply reply);
+  control::Json describe_success(Change change) const;
+  void quit();
+  void close_doors();
+  void stop(std::string_view cause);
+  void begin_quitting();
+
+  io::Loop& loop_;
+  ConfigSource source_;
+  control::Server server_;  // first, so that its lock outlasts the listeners
+  ServiceManager service_manager_;
+  // Any news of a child has every part look again, so none depends on the order of events.
+  io::Deferred changed_{Callback::to<&Master::on_change>(this)};
+  Children children_;
+  Watchdog watchdog_;
+  TicketRotation ticket_rotation_;
+  Supervisor supervisor_;
+  RunnerKeeper runner_keeper_{loop_, children_, supervisor_};
+  SpoolDirKeeper spool_dir_keeper_{children_, supervisor_};
+  Relay relay_{loop_, changed_, children_, supervisor_, runner_keeper_};
+  Parts parts_{loop_, changed_, children_, supervisor_, runner_keeper_, relay_};
+  Agenda agenda_;
+  Relaunch relaunch_;
+  StatusReporter status_;
+  Drainer drainer_;
+  Shutdown shutdown_;
+  Timer shutdown_delay_{Callback::to<&Master::close_doors>(this)};
+  std::unique_ptr<io::Watcher> signal_watcher_;
+  std::vector<control::Server::Reply> awaiting_exit_;
+  bool quitting_ = false;
+  Result<> outcome_;
+};
+
+}  // namespace proxyd::master

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "process/master/backend_survey.h"
+#include "process/master/procedure.h"
+
+namespace proxyd::master {
+
+// Moves the daemon to a new segment of shared memory, as part of a rollout. The master cannot read the old
+// segment, so it asks the old workers what state the servers are in. Destruction before finish() leaves the
+// old segment in use.
+class Migration : Pinned {
+ public:
+  explicit Migration(const Parts& parts);
+  ~Migration() { children_.set_migrating(false); }
+
+  // True once the old workers have answered.
+  Result<bool> is_ready() const;
+  // For order::Commit.
+  control::Json server_states() const;
+  // Once the old workers have been retired.
+  void finish() { children_.leave_other_segments(); }
+
+ private:
+  Children& children_;
+  const Supervisor& supervisor_;
+  BackendSurvey survey_;
+};
+
+}  // namespace proxyd::master

@@ -1,0 +1,173 @@
+#include "process/master/rollout.h"
+
+#include <algorithm>
+
+#include "core/base/text.h"
+
+namespace proxyd::master {
+namespace {
+
+using Phase = WorkerProcess::Phase;
+
+constexpr std::chrono::seconds kStageLimit{30};
+// New workers that die by themselves should do so before they hold a client's connection.
+constexpr Duration kIdleTrial = std::chrono::milliseconds(300);
+constexpr Duration kServingTrial = std::chrono::seconds(1);
+
+// If no worker can serve the present config, there is none to try the next one on.
+bool can_be_done_in_place(const Supervisor& supervisor, const Generation& next) {
+  const auto crew = supervisor.crew();
+  return next.shape == supervisor.generation().shape &&
+         std::any_of(crew.begin(), crew.end(),
+                     [](const WorkerPtr& worker) { return worker && worker->generation() != 0; });
+}
+
+}  // namespace
+
+Error failure_of(const WorkerProcess& worker) {
+  const std::string_view noun = noun_for(worker.role());
+  if (worker.phase() == Phase::gone) return {concat("a new ", noun, ' ', worker.trouble())};
+  return {concat("a ", noun, worker.generation() == 0 ? " cannot start: " : " cannot use the config: ",
+                 worker.trouble())};
+}
+
+Rollout::Rollout(const Parts& parts, Generation next, Build build)
+    : children_(parts.children),
+      supervisor_(parts.supervisor),
+      runner_keeper_(parts.runner_keeper),
+      runner_offer_(parts, next, build == Build::same),
+      build_(build),
+      in_place_(build == Build::same && can_be_done_in_place(supervisor_, next)),
+      stage_time_(parts.loop, parts.changed),
+      deadline_(parts.loop, parts.changed) {
+  if (build == Build::unproven && children_.needs_migration()) migration_.emplace(parts);
+  next_ = std::move(next);
+  deadline_.start(kStageLimit);
+}
+
+Rollout::~Rollout() {
+  if (next_ && stage_ >= Stage::leading) supervisor_.supersede(next_->number);
+  next_.reset();  // first, so that a worker that empties a new socket's queue is the last to hold it
+  for (const WorkerPtr& worker : asked_) {
+    if (in_place_) {
+      worker->roll_back();
+    } else {
+      supervisor_.retire(*worker);
+    }
+  }
+}
+
+std::optional<Result<>> Rollout::advance() {
+  std::optional<Result<>> outcome = take_next_steps();
+  if (outcome && !*outcome && next_) return next_->redactor.redact(outcome->error());
+  return outcome;
+}
+
+std::optional<Result<>> Rollout::take_next_steps() {
+  if (next_) {
+    const auto runner_ready = runner_offer_.prepare(*next_);
+    if (!runner_ready) return runner_ready.error();
+    const auto ready = in_place_               ? prepare_in_place(*next_)
+                       : build_ == Build::same ? prepare_new_crew(*next_)
+                                               : prove_new_crew(*next_);
+    if (!ready) return ready.error();
+    if (!*ready) return fail_if_late("the workers were not ready");
+    if (!*runner_ready) return fail_if_late("the job runner was not ready");
+    if (auto activated = next_->listeners.activate(); !activated) return activated;
+    supervisor_.adopt(std::move(*next_), in_place_ ? std::vector<WorkerPtr>() : asked_);
+    runner_offer_.adopt();
+    if (migration_) migration_->finish();
+    migration_.reset();
+    next_.reset();
+    asked_.clear();
+    deadline_.start(kStageLimit);
+  }
+  if (!supervisor_.settled())
+    return fail_if_late("the config was adopted, but not every worker was serving it");
+  if (!runner_keeper_.settled())
+    return fail_if_late("the config was adopted, but no job runner was serving it");
+  return Result<>();
+}
+
+Result<bool> Rollout::prepare_new_crew(const Generation& next) {
+  for (auto slot = static_cast<uint32_t>(asked_.size()); slot < next.shape.workers; ++slot) {
+    const auto worker = children_.start_worker(next.shape.launch());
+    if (!worker) return worker.error();
+    asked_.emplace_back(*worker)->prepare(next, slot);
+  }
+  return has_new_crew_reached(Phase::prepared);
+}
+
+Result<bool> Rollout::prove_new_crew(Generation& next) {
+  if (stage_ == Stage::leading && asked_.front()->phase() == Phase::steady) {
+    for (const WorkerPtr& worker : asked_) {
+      if (worker->phase() == Phase::prepared) worker->commit();
+    }
+    stage_ = Stage::committing;
+  }
+  auto reached = stage_ < Stage::leading ? prepare_new_crew(next) : has_new_crew_reached(Phase::steady);
+  if (!reached || !*reached) return reached;
+  if (stage_time_.running()) return false;
+  switch (stage_) {
+    case Stage::preparing: enter(Stage::idling, kIdleTrial); break;
+    case Stage::idling: return commit_leader(next);
+    case Stage::leading: break;
+    case Stage::committing: enter(Stage::serving, kServingTrial); break;
+    case Stage::serving:
+      for (const WorkerPtr& worker : asked_) worker->ping();  // one that has hung would otherwise pass
+      stage_ = Stage::reporting;
+      break;
+    case Stage::reporting:
+      return std::none_of(asked_.begin(), asked_.end(), std::mem_fn(&WorkerProcess::owes_report));
+  }
+  return false;
+}
+
+// One worker goes first, so that a new segment has the servers' states before any other takes a request.
+Result<bool> Rollout::commit_leader(Generation& next) {
+  if (auto ready = migration_ ? migration_->is_ready() : Result<bool>(true); !ready || !*ready) return ready;
+  if (auto activated = next.listeners.activate(); !activated) return activated.error();
+  asked_.front()->commit({migration_ ? migration_->server_states() : control::Json()});
+  stage_ = Stage::leading;
+  return false;
+}
+
+Result<bool> Rollout::has_new_crew_reached(Phase phase) const {
+  bool reached = true;
+  for (const WorkerPtr& worker : asked_) {
+    if (worker->phase() == Phase::refused || worker->phase() == Phase::gone) return failure_of(*worker);
+    reached = reached && worker->phase() == phase;
+  }
+  return reached;
+}
+
+void Rollout::enter(Stage stage, Duration at_least) {
+  stage_ = stage;
+  stage_time_.start(at_least);
+}
+
+// A worker that is lost on the way has a successor, which is asked in its turn.
+Result<bool> Rollout::prepare_in_place(const Generation& next) {
+  const auto crew = supervisor_.crew();
+  size_t present = 0;
+  size_t prepared = 0;
+  for (uint32_t slot = 0; slot < crew.size(); ++slot) {
+    const WorkerPtr& worker = crew[slot];
+    if (!worker) continue;
+    ++present;
+    if (worker->is_serving(supervisor_.generation().number)) asked_.emplace_back(worker)->prepare(next, slot);
+    if (worker->offered() != next.number) continue;
+    if (worker->phase() == Phase::refused) return failure_of(*worker);
+    if (worker->phase() == Phase::prepared) ++prepared;
+  }
+  // When successors are lost too, the config is the likely cause.
+  if (asked_.size() > 2 * crew.size()) return Error{"workers keep dying while they prepare the config"};
+  return prepared > 0 && prepared == present;
+}
+
+std::optional<Result<>> Rollout::fail_if_late(std::string_view what) const {
+  if (deadline_.running()) return std::nullopt;
+  return Error{concat(what, " within ", kStageLimit.count(), " s")};
+}
+
+}  // namespace proxyd::master

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "process/master/migration.h"
+#include "process/master/procedure.h"
+#include "process/master/runner_offer.h"
+
+namespace proxyd::master {
+
+// Takes one generation live on every worker and the job runner, or on none: all prepare it, and only then is
+// it adopted. Destruction before that rolls it back.
+class Rollout final : public Procedure {
+ public:
+  // A new build gets new workers, which must serve beside the old ones for a moment before those retire.
+  enum class Build : bool { same, unproven };
+
+  Rollout(const Parts& parts, Generation next, Build build);
+  ~Rollout() override;
+
+  std::optional<Result<>> advance() override;
+  bool adopted() const { return !next_; }
+
+ private:
+  enum class Stage : uint8_t { preparing, idling, leading, committing, serving, reporting };
+
+  std::optional<Result<>> take_next_steps();
+  // These give true once `next` can be adopted.
+  Result<bool> prepare_in_place(const Generation& next);
+  Result<bool> prepare_new_crew(const Generation& next);
+  Result<bool> prove_new_crew(Generation& next);
+  Result<bool> commit_leader(Generation& next);
+  Result<bool> has_new_crew_reached(WorkerProcess::Phase phase) const;
+  void enter(Stage stage, Duration at_least);
+  std::optional<Result<>> fail_if_late(std::string_view what) const;
+
+  Children& children_;
+  Supervisor& supervisor_;
+  const RunnerKeeper& runner_keeper_;
+  RunnerOffer runner_offer_;
+  std::optional<Migration> migration_;  // for an unproven build with another layout, until it is adopted
+  std::optional<Generation> next_;      // until it is adopted
+  Build build_;
+  bool in_place_;
+  std::vector<WorkerPtr> asked_;
+  Stage stage_ = Stage::preparing;  // of an unproven build
+  Countdown stage_time_;
+  Countdown deadline_;
+};
+
+// Says what is wrong with a worker or job runner that has refused a config, or has gone.
+Error failure_of(const WorkerProcess& worker);
+
+}  // namespace proxyd::master

@@ -1,0 +1,118 @@
+#include "process/master/run.h"
+
+#include <csignal>
+
+#include "core/base/text.h"
+#include "core/os/folder.h"
+#include "core/os/process.h"
+#include "process/master/layout_id.h"
+#include "process/master/master.h"
+#include "process/master/probe.h"
+#include "process/master/socket_activation.h"
+#include "services/balance/board.h"
+#include "services/limits/address_table.h"
+#include "services/telemetry/log.h"
+
+namespace proxyd::master {
+namespace {
+
+// They stay blocked across an exec, so one that comes during an upgrade waits for the new master.
+Result<os::Fd> take_over_signals() {
+  os::ignore_signals({SIGPIPE, SIGXFSZ});
+  // If it were inherited as ignored, children would vanish without a status.
+  static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
+  return os::capture_signals({SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2});
+}
+
+// Only a warning, since a service manager may make them just before the start.
+void warn_of_missing_folders(const config::Config& config, std::vector<std::string>& warnings) {
+  std::vector<std::string> paths{config.log.access.path, config.log.error.path};
+  for (const config::Listener& listener : config.listeners) paths.push_back(listener.address.path);
+  for (const std::string& path : paths) {
+    if (path.empty() || ::access(os::parent_of(path).c_str(), F_OK) == 0 || errno != ENOENT) continue;
+    warnings.push_back(concat("the folder of ", path, " does not exist, so proxyd could not start now"));
+  }
+}
+
+Result<> start(const ConfigSource& source, const std::vector<std::string>& arguments) {
+  auto activated = take_activated_sockets();
+  if (!activated) return activated.error();
+  auto loaded = source();
+  if (!loaded) return loaded.error();
+  const auto signals = take_over_signals();
+  if (!signals) return signals.error();
+  // A ring's mappings would be inherited by every fork.
+  const auto loop = io::make_epoll_loop();
+  if (!loop) return loop.error();
+  // A daemon that quits removes its socket.
+  const bool follows_crash = ::access(loaded->config.control.c_str(), F_OK) == 0;
+  auto endpoint = control::Endpoint::claim(loaded->config.control);
+  if (!endpoint) return loaded->redactor.redact(endpoint.error());
+  const auto shared = make_shared_memory();
+  if (!shared) return shared.error();
+
+  Master master(**loop, std::move(*endpoint), signals->get(), *shared, source,
+                {os::started_path(), os::process_name(), arguments});
+  master.start(std::move(*loaded), std::move(*activated), follows_crash);
+  return master.run();
+}
+
+// All that can fail comes before anything is taken from the legacy, so that it can be given back whole.
+Result<> resume(Legacy legacy, const ConfigSource& source, const std::vector<std::string>& arguments) {
+  const control::HandoverReader& handover = legacy.handover;
+  const control::Json& state = legacy.state();
+  if (auto checked = handover.check_version(); !checked) return legacy.give_back(arguments, checked.error());
+  auto running = Generation::read(state["supervisor"]["generation"], handover);
+  if (!running) return legacy.give_back(arguments, running.error());
+  const auto signals = take_over_signals();
+  if (!signals) return legacy.give_back(arguments, signals.error());
+  const auto loop = io::make_epoll_loop();
+  if (!loop) return legacy.give_back(arguments, loop.error());
+  const int memory = static_cast<int>(state["children"]["shared_memory"].count());
+  const auto shared =
+      handover.layout() == layout_id() ? ipc::Segment::attach(os::duplicate(memory)) : make_shared_memory();
+  if (!shared) return legacy.give_back(arguments, shared.error());
+
+  Origin origin = legacy.origin(arguments);
+  os::set_process_name(origin.process_name);  // an exec through a descriptor loses it
+  Master master(**loop, control::Endpoint::resume(state["control"]["endpoint"], handover), signals->get(),
+                *shared, source, std::move(origin));
+  master.resume(std::move(legacy), std::move(*running));
+  return master.run();
+}
+
+}  // namespace
+
+Result<> run(const ConfigSource& source, const std::vector<std::string>& arguments) {
+  if (auto ensured = os::ensure_standard_descriptors(); !ensured) return ensured;
+  os::raise_descriptor_limit();
+  if (os::take_variable(kProbeVariable)) return answer_probe(source);
+  auto legacy = Legacy::find();
+  if (!legacy) return legacy.error();
+  telemetry::start_error_log(telemetry::Mode::direct);
+  std::optional<Legacy>& found = *legacy;
+  auto outcome = found ? resume(std::move(*found), source, arguments) : start(source, arguments);
+  telemetry::stop_error_log();
+  return outcome;
+}
+
+Result<ipc::Segment> make_shared_memory() {
+  auto shared = ipc::Segment::create();
+  if (!shared) return shared;
+  limits::AddressTable::format(*shared);
+  balance::Board::format(*shared);
+  return shared;
+}
+
+Result<std::vector<std::string>> check(const ConfigSource& source) {
+  os::raise_descriptor_limit();
+  auto loaded = source();
+  if (!loaded) return loaded.error();
+  std::vector<std::string> more;
+  if (auto shape = CrewShape::of(loaded->config, more); !shape) return loaded->redactor.redact(shape.error());
+  warn_of_missing_folders(loaded->config, more);
+  for (const std::string& warning : more) loaded->warnings.push_back(loaded->redactor.redact(warning));
+  return std::move(loaded->warnings);
+}
+
+}  // namespace proxyd::master

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <map>
+
+#include "core/ipc/stall_detector.h"
+#include "process/master/children.h"
+
+namespace proxyd::master {
+
+// Kills a worker that has stopped turning, and sooner one that has stalled while others wait for its lock.
+// Its tick also brings the master's own dropped log lines to the metrics.
+class Watchdog : Pinned {
+ public:
+  Watchdog(io::Loop& loop, const Children& children);
+
+ private:
+  void check();
+  std::string_view examine(WorkerProcess& worker, ipc::StallDetector& detector) const;
+
+  io::Loop& loop_;
+  const Children& children_;
+  std::map<ipc::Owner, ipc::StallDetector> detectors_;
+  Timer timer_{Callback::to<&Watchdog::check>(this)};
+};
+
+}  // namespace proxyd::master

@@ -1,0 +1,182 @@
+#include "process/runner/answers.h"
+
+#include <algorithm>
+
+#include "config/wording.h"
+#include "core/base/encoding.h"
+#include "core/base/text.h"
+#include "handlers/jobs/status_json.h"
+#include "process/runner/bulk_change.h"
+#include "process/runner/errand.h"
+#include "process/runner/prefix_search.h"
+#include "services/control/choices.h"
+#include "services/control/job_command.h"
+#include "services/control/worker_protocol.h"
+
+namespace proxyd::runner {
+namespace {
+
+using control::JobCommand;
+using control::Json;
+using jobs::Outcome;
+using jobs::Reply;
+using jobs::State;
+namespace op = jobs::op;
+
+std::string printable(std::string_view text) {
+  constexpr size_t kLongest = 256;
+  return concat(printable_ascii(text.substr(0, kLongest)), text.size() > kLongest ? "..." : "");
+}
+
+Json describe_job(std::string_view queue, jobs::Status status) {
+  status.error = printable(status.error);
+  Json job = jobs::to_json(status);
+  job.add("queue", queue);
+  job.add("request", printable(status.summary));
+  return job;
+}
+
+// As text, where escaping at most doubles what is printable.
+size_t most_bytes_of(const Json& job) {
+  constexpr size_t kOtherMembers = 400;
+  return kOtherMembers + 2 * (job["request"].text().size() + job["error"].text().size());
+}
+
+class Listing final : public Errand {
+ public:
+  Listing(Brief brief, std::optional<State> state, uint64_t limit)
+      : Errand(std::move(brief)), state_(state), limit_(std::min(limit, kMostJobs)) {}
+
+ private:
+  static constexpr uint64_t kMostJobs = 5000;
+  static constexpr size_t kMostBytes = control::kNoticeLimits.bytes / 4 * 3;
+
+  void visit_queue() override {
+    // One too many shows that there are more.
+    const auto most = static_cast<uint32_t>(has_more_ ? 0 : limit_ - jobs_.items().size() + 1);
+    perform(op::List{state_, most}, [this](const Reply& reply) { take(reply); });
+  }
+
+  // A full listing still visits the other queues, so that it names each store that is down.
+  void take(const Reply& reply) {
+    for (const jobs::Job& job : reply.jobs) {
+      has_more_ = jobs_.items().size() == limit_ || bytes_ > kMostBytes;
+      if (has_more_) break;
+      jobs_.push(describe_job(queue(), job.status));
+      bytes_ += most_bytes_of(jobs_.items().back());
+    }
+    next_queue();
+  }
+
+  Result<Json> conclude() override {
+    if (has_only_failures()) return Error{describe_failures()};
+    Json listing = Json::object({{"more", has_more_}});
+    listing.add("jobs", std::move(jobs_));
+    return with_warnings(std::move(listing), "cannot list ");
+  }
+
+  std::optional<State> state_;
+  uint64_t limit_;
+  Json jobs_ = Json::array();
+  size_t bytes_ = 0;
+  bool has_more_ = false;
+};
+
+// What to do with a job once it is found.
+struct Change {
+  jobs::Operation operation;
+  std::string_view rule;  // for when the job is in the wrong state
+};
+
+// Looks before it changes anything, so that a store which fails during the search leaves no doubt.
+class Search final : public Errand {
+ public:
+  Search(Brief brief, jobs::Id id, std::optional<Change> change)
+      : Errand(std::move(brief)), id_(id), change_(std::move(change)) {}
+
+ private:
+  void visit_queue() override {
+    perform(op::Look{id_}, [this](const Reply& reply) {
+      if (reply.outcome != Outcome::ok || reply.jobs.empty()) return next_queue();
+      found_ = reply.jobs.front().status;
+      if (!change_) return finish(describe_job(queue(), *found_));
+      perform(change_->operation, [this](const Reply& changed) { finish(judge(changed)); });
+    });
+  }
+
+  Result<Json> judge(const Reply& reply) const {
+    if (reply.outcome == Outcome::unknown) return Error{concat("job ", id_.text(), " has just been removed")};
+    jobs::Status status = reply.jobs.empty() ? *found_ : reply.jobs.front().status;
+    if (reply.outcome == Outcome::ok) return describe_job(queue(), status);
+    // Only a purge may give no status with its conflict, and only a running job causes one.
+    if (reply.jobs.empty()) status.state = State::running;
+    return Error{concat("job ", id_.text(), " is ", jobs::name_of(status.state), "; ", change_->rule)};
+  }
+
+  void on_store_failed(const Error& error) override {
+    if (found_) return finish(Error{concat(error.message, "; the job may or may not have been changed")});
+    Errand::on_store_failed(error);
+  }
+
+  Result<Json> conclude() override {
+    if (has_failures()) return Error{concat("cannot look for job ", id_.text(), " in ", describe_failures())};
+    return Error{concat("there is no job ", id_.text(), " in ", scope())};
+  }
+
+  jobs::Id id_;
+  std::optional<Change> change_;
+  std::optional<jobs::Status> found_;
+};
+
+Result<std::vector<std::string>> choose_queues(const std::string& name, const config::Config& config) {
+  std::vector<std::string> all;
+  for (const config::JobQueue& queue : config.jobs) all.push_back(queue.name);
+  if (all.empty()) return Error{std::string(control::kNoJobQueues)};
+  if (name.empty()) return all;
+  if (std::ranges::find(all, name) != all.end()) return std::vector{name};
+  return Error{
+      concat("there is no job queue ", config::quote(name), "; ", control::offer_choices(name, all))};
+}
+
+Result<ErrandPtr> plan_for_one(const JobCommand& command, Errand::Brief brief) {
+  if (std::string prefix = id_prefix_in(command.id); command.action == "show" && !prefix.empty())
+    return find_job_by_prefix(std::move(brief), std::move(prefix), describe_job);
+  const auto id = jobs::Id::parse(command.id);
+  if (!id) {
+    return Error{concat("there is no job ", config::quote(command.id), "; an ID is ", jobs::Id::kLength,
+                        " hexadecimal digits")};
+  }
+  std::optional<Change> change;
+  if (command.action == "retry") change = {op::Revive{*id}, "only a dead or queued job can be retried"};
+  if (command.action == "cancel") change = {op::Cancel{*id}, "only a queued job can be cancelled"};
+  if (command.action == "purge") change = {op::Purge{id}, "it can be purged once its attempt has ended"};
+  if (!change && command.action != "show") return Error{"this daemon has no such jobs command"};
+  return ErrandPtr(std::make_shared<Search>(std::move(brief), *id, std::move(change)));
+}
+
+Result<ErrandPtr> plan(const JobCommand& command, Errand::Brief brief) {
+  if (!command.id.empty()) return plan_for_one(command, std::move(brief));
+  const std::optional<State> state = jobs::state_named(command.state);
+  if (!state && !command.state.empty()) return Error{concat("no job is ever ", config::quote(command.state))};
+  if (command.action == "list")
+    return ErrandPtr(std::make_shared<Listing>(std::move(brief), state, command.limit));
+  if (command.action == "retry") return retry_dead_jobs(std::move(brief));
+  if (command.action != "purge") return Error{"this daemon has no such jobs command"};
+  if (state == State::running) return Error{"running jobs cannot be purged"};
+  return purge_jobs(std::move(brief), state.value_or(State::dead));
+}
+
+}  // namespace
+
+void answer_jobs(const Json& details, const config::Config& config, jobs::Desk& desk,
+                 std::function<void(Result<Json>)> done) {
+  const JobCommand command = JobCommand::from_json(details);
+  auto queues = choose_queues(command.queue, config);
+  if (!queues) return done(queues.error());
+  const Errand::Brief brief{desk, std::move(*queues), std::move(done)};
+  const auto errand = plan(command, brief);
+  if (!errand) return brief.done(errand.error());
+  (*errand)->start();
+}
+
+}  // namespace proxyd::runner

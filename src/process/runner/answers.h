@@ -1,0 +1,16 @@
+#pragma once
+
+#include <functional>
+
+#include "config/config.h"
+#include "handlers/jobs/operations.h"
+#include "services/control/json.h"
+
+namespace proxyd::runner {
+
+// Carries out `proxyctl jobs`; `details` is a control::JobCommand. It keeps nothing of `config`. `done` is
+// called once, unless the desk is destroyed first, and from within this call if the command is mistaken.
+void answer_jobs(const control::Json& details, const config::Config& config, jobs::Desk& desk,
+                 std::function<void(Result<control::Json>)> done);
+
+}  // namespace proxyd::runner

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "core/base/pinned.h"
+#include "core/base/text.h"
+#include "handlers/jobs/operations.h"
+#include "services/control/json.h"
+
+namespace proxyd::runner {
+
+// One `proxyctl jobs` command, which visits its queues in turn. The operations that it has at the desk own
+// it.
+class Errand : Pinned, public std::enable_shared_from_this<Errand> {
+ public:
+  struct Brief {
+    jobs::Desk& desk;
+    std::vector<std::string> queues;  // at least one
+    std::function<void(Result<control::Json>)> done;
+  };
+
+  virtual ~Errand() = default;
+  void start() { visit_queue(); }
+
+ protected:
+  explicit Errand(Brief brief) : brief_(std::move(brief)) {}
+
+  // Leads to next_queue() or finish().
+  virtual void visit_queue() = 0;
+  // After the last queue.
+  virtual Result<control::Json> conclude() = 0;
+  // The message names the queue. By default the command goes on to the next.
+  virtual void on_store_failed(const Error& error) {
+    failures_.push_back(error.message);
+    next_queue();
+  }
+
+  bool has_failures() const { return !failures_.empty(); }
+  bool has_only_failures() const { return failures_.size() == brief_.queues.size(); }
+  std::string describe_failures() const {
+    std::string text;
+    for (const std::string& failure : failures_) text += concat(text.empty() ? "" : "; ", failure);
+    return text;
+  }
+  // Adds the failures to a result that the other queues have given, each after `preface`.
+  control::Json with_warnings(control::Json result, std::string_view preface) const {
+    control::Json warnings = control::Json::array();
+    for (const std::string& failure : failures_) warnings.push(concat(preface, failure));
+    if (has_failures()) result.add("warnings", std::move(warnings));
+    return result;
+  }
+
+  const std::string& queue() const { return brief_.queues[position_]; }
+  std::string scope() const { return brief_.queues.size() == 1 ? concat("queue ", queue()) : "any queue"; }
+
+  void perform(jobs::Operation operation, std::function<void(const jobs::Reply&)> then) {
+    auto done = [self = shared_from_this(), position = position_,
+                 then = std::move(then)](const Result<jobs::Reply>& reply) {
+      // A failure leaves the queue, though more of its operations may still be out.
+      if (!self->brief_.done || self->position_ != position) return;
+      if (reply) return then(*reply);
+      self->on_store_failed(reply.error());
+    };
+    brief_.desk.perform(queue(), std::move(operation), std::move(done));
+  }
+
+  void next_queue() {
+    if (position_ + 1 == brief_.queues.size()) return finish(conclude());
+    ++position_;
+    visit_queue();
+  }
+
+  void finish(Result<control::Json> outcome) { std::exchange(brief_.done, nullptr)(std::move(outcome)); }
+
+ private:
+  Brief brief_;
+  size_t position_ = 0;
+  std::vector<std::string> failures_;
+};
+
+using ErrandPtr = std::shared_ptr<Errand>;
+
+}  // namespace proxyd::runner

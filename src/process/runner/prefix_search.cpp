@@ -1,0 +1,76 @@
+#include "process/runner/prefix_search.h"
+
+#include <algorithm>
+#include <array>
+
+#include "services/telemetry/redactor.h"
+
+namespace proxyd::runner {
+namespace {
+
+using control::Json;
+using jobs::State;
+
+class PrefixSearch final : public Errand {
+ public:
+  PrefixSearch(Brief brief, std::string prefix, DescribeJob describe)
+      : Errand(std::move(brief)), prefix_(std::move(prefix)), describe_(describe) {}
+
+ private:
+  // Leaves room at the desk for clients.
+  static constexpr uint32_t kPage = jobs::op::kChunk / 4;
+  // In the order of a job's life, so that one which moves on during the search is still met.
+  static constexpr std::array kStates{State::queued, State::running, State::done, State::dead,
+                                      State::cancelled};
+
+  void visit_queue() override { read_page(0, {}, kPage); }
+
+  void read_page(size_t state, WallTime from, uint32_t most) {
+    if (state == kStates.size()) return next_queue();
+    perform(jobs::op::List{kStates[state], most, from}, [this, state, most](const jobs::Reply& page) {
+      for (const jobs::Job& job : page.jobs) {
+        if (!consider(job.status)) return;
+      }
+      if (page.jobs.size() < most) return read_page(state + 1, {}, kPage);
+      // The next page begins with those that were received together with this one's last.
+      const WallTime last = page.jobs.back().status.received;
+      const auto is_read_again = [last](const jobs::Job& job) { return job.status.received == last; };
+      read_page(state, last, kPage + static_cast<uint32_t>(std::ranges::count_if(page.jobs, is_read_again)));
+    });
+  }
+
+  // False if the search is over.
+  bool consider(const jobs::Status& job) {
+    if (!job.id.text().starts_with(prefix_)) return true;
+    if (found_.is_null() || found_["id"].text() == job.id.text()) {
+      found_ = describe_(queue(), job);
+      return true;
+    }
+    finish(Error{concat("both ", found_["id"].text(), " and ", job.id.text(), " start with ", prefix_)});
+    return false;
+  }
+
+  Result<Json> conclude() override {
+    if (!found_.is_null()) return with_warnings(std::move(found_), "another job may match in ");
+    if (has_failures()) return Error{concat("cannot look for job ", prefix_, "... in ", describe_failures())};
+    return Error{concat("there is no job ", prefix_, "... in ", scope())};
+  }
+
+  std::string prefix_;
+  DescribeJob describe_;
+  Json found_;
+};
+
+}  // namespace
+
+std::string id_prefix_in(std::string_view text) {
+  if (text.ends_with("...")) text.remove_suffix(3);
+  const bool fits = text.size() >= telemetry::kShownIdDigits && text.size() < jobs::Id::kLength;
+  return fits && std::ranges::all_of(text, [](char c) { return hex_value(c) >= 0; }) ? lowercase(text) : "";
+}
+
+ErrandPtr find_job_by_prefix(Errand::Brief brief, std::string prefix, DescribeJob describe) {
+  return std::make_shared<PrefixSearch>(std::move(brief), std::move(prefix), describe);
+}
+
+}  // namespace proxyd::runner

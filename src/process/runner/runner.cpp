@@ -1,0 +1,199 @@
+#include "process/runner/runner.h"
+
+#include "process/runner/answers.h"
+#include "services/telemetry/log.h"
+
+namespace proxyd::runner {
+namespace {
+
+namespace notice = control::notice;
+namespace order = control::order;
+
+constexpr Duration kStopPatience = std::chrono::seconds(1);
+
+void log_to(const os::SharedFd& error_log, const config::Config& config) {
+  telemetry::set_error_log(error_log ? std::move(*error_log) : os::Fd(), config.log.level);
+}
+
+}  // namespace
+
+Runner::Runner(io::Loop& loop, ipc::Member& member, os::Fd master, std::optional<Error> defect)
+    : loop_(loop),
+      defect_(std::move(defect)),
+      master_(loop, std::move(master), control::kOrderLimits, *this),
+      health_(loop),
+      supervision_(loop, member),
+      registry_(loop, member),
+      desk_(std::make_unique<jobs::LocalDesk>(means_, member, Callback::to<&Runner::review>(this))) {
+  loop_.allow_for_pauses();
+}
+
+Runner::~Runner() {
+  // As a callback, so that the loop frees the calls while their means are still here.
+  loop_.call([this] {
+    server_.reset();
+    desk_.reset();
+    means_.drop_orphans();
+  });
+}
+
+void Runner::tell(const control::Notice& notice) { master_.send(control::encode_notice(notice)); }
+
+void Runner::on_message(control::Message message) {
+  auto order = control::decode_order(message);
+  if (order) std::visit([this](auto& known) { this->obey(known); }, *order);
+}
+
+void Runner::on_closed(const Error& /*reason*/) {
+  obey(order::Quitting{});
+  if (!pools_ && preparation_ && is_appointed_) obey(order::Commit{});
+  preparation_.reset();
+  if (!pools_) return loop_.stop();
+  supervision_.start();
+  Duration patience = pools_->config().shutdown_timeout;
+  if (phase_ == Phase::serving) {
+    keep_door_as_orphan();
+    patience += kStopPatience;  // retired runners hand back the jobs that they cut through this one
+  }
+  orphan_deadline_.arm(patience);
+  telemetry::log(telemetry::Level::warn,
+                 "this job runner has lost its master; it finishes its deliveries and exits");
+}
+
+void Runner::keep_door_as_orphan() {
+  if (!door_inside_) return stop();
+  door_outside_ = nullptr;
+  door_relay_.emplace(loop_, door_inside_, Callback::to<&Runner::review>(this));
+  if (jobs_dir_)
+    store_handoff_.emplace(loop_, jobs_dir_, std::bind_front(&Runner::hand_over_to_daemon, this));
+}
+
+void Runner::claim_stores() {
+  if (jobs_dir_ && door_outside_) StoreHandoff::claim(*jobs_dir_, *door_outside_);
+}
+
+void Runner::hand_over_to_daemon(os::SharedFd door_outside) {
+  if (phase_ != Phase::serving) return;
+  door_outside_ = std::move(door_outside);
+  obey(order::Drain{});
+  door_relay_->forward_to(door_outside_);
+}
+
+void Runner::obey(order::Prepare& order) {
+  is_appointed_ = false;
+  child::prepare(preparation_, config_threads_, std::move(order), defect_, *this);
+}
+
+void Runner::obey(const order::Commit& /*order*/) {
+  PROXYD_CHECK(preparation_ && phase_ == Phase::serving);
+  const order::Prepare& given = preparation_->order();
+  pools_ = make_pools(preparation_->take_product(), given.generation, registry_, config_threads_);
+  const config::Config& config = pools_->config();
+  log_to(given.error_log, config);
+  health_.set_threshold(config.log.slow_callback);
+  const config::ThreadPool& threads = config.thread_pools.backend;
+  backend_threads_.set_limits({threads.min, threads.max, threads.queue});
+  desk_->apply(pools_, given.jobs_dir);
+  registry_.forget_closed();
+  jobs_dir_ = given.jobs_dir;
+  if (!server_ && given.door_inside) {
+    door_outside_ = given.door_outside;
+    door_inside_ = given.door_inside;
+    server_.emplace(loop_, given.door_inside, *desk_);
+    has_door_ = true;
+  }
+  claim_stores();
+  preparation_.reset();
+  tell(notice::Committed{});
+}
+
+void Runner::obey(const order::RollBack& /*order*/) { preparation_.reset(); }
+
+void Runner::obey(const order::Ping& /*order*/) { tell(health_.report(desk_->in_flight())); }
+
+void Runner::obey(const order::Drain& /*order*/) {
+  if (phase_ != Phase::serving) return;
+  leave_door();
+  phase_ = Phase::handing_over;
+  if (!door_outside_) return review();
+  successor_.emplace(loop_, door_outside_);
+  desk_->hand_over(*successor_);
+}
+
+void Runner::obey(const order::Stop& /*order*/) {
+  if (phase_ >= Phase::stopping) return;
+  if (phase_ == Phase::serving) leave_door();
+  phase_ = Phase::stopping;
+  deliveries_cut_ = desk_->stop();
+  stop_deadline_.arm(kStopPatience);
+}
+
+void Runner::obey(const order::Ask& order) {
+  // The loop's clock is behind if this process was stopped in mid-turn.
+  if (std::chrono::steady_clock::now() > order.expiry) return;
+  if (order.topic != control::topic::kJobs || !pools_)
+    return tell(notice::Answer{order.id, Error{"the job runner cannot answer that"}});
+  answer_jobs(order.details, pools_->config(), *desk_, [this, id = order.id](Result<control::Json> outcome) {
+    tell(notice::Answer{id, std::move(outcome)});
+  });
+}
+
+void Runner::obey(const order::Quitting& /*order*/) {
+  is_quitting_ = true;
+  desk_->stop_leasing();
+  review();
+}
+
+void Runner::obey(const order::Reopen& order) {
+  if (order.descriptors_lost) return tell(notice::Reopened{order.round, child::kNoDescriptors});
+  if (preparation_) {
+    preparation_->replace_logs(nullptr, order.error_log);  // for the commit that is about to come
+  } else if (pools_) {
+    log_to(order.error_log, pools_->config());
+  }
+  tell(notice::Reopened{order.round});
+}
+
+void Runner::leave_door() {
+  preparation_.reset();
+  if (!server_) return;
+  server_->close([this] {
+    has_door_ = false;
+    review();
+  });
+}
+
+void Runner::review() {
+  // The runner that has the store may have been late to learn that its master has died.
+  if (desk_->is_locked_out()) claim_stores();
+  const bool has_callers = door_relay_ && !door_relay_->is_deserted();
+  if (phase_ == Phase::serving && door_relay_ && !has_callers && desk_->is_idle()) return stop();
+  if (phase_ == Phase::serving) return resign_if_unneeded();
+  if (has_door_ || desk_->has_open_store()) return;
+  if (phase_ == Phase::handing_over) {
+    phase_ = Phase::retired;
+    tell(notice::Draining{});
+  }
+  if (!desk_->is_idle()) return;
+  if (phase_ == Phase::stopping) return finish_stopping();
+  if (!has_callers) loop_.stop();
+}
+
+void Runner::resign_if_unneeded() {
+  const bool has_no_queues = pools_ && pools_->config().jobs.empty();
+  const bool is_unneeded = (is_quitting_ || has_no_queues) && desk_->is_idle();
+  if (is_unneeded && !has_resigned_) tell(notice::Resigning{"has nothing to deliver", /*can_wait=*/true});
+  has_resigned_ = is_unneeded;
+}
+
+void Runner::finish_stopping() {
+  if (phase_ == Phase::stopping && desk_->in_flight() > 0) {
+    telemetry::log(telemetry::Level::warn,
+                   concat("job outcomes that no store has taken: ", desk_->in_flight(),
+                          "; those jobs will be delivered again"));
+  }
+  if (std::exchange(phase_, Phase::over) == Phase::stopping) tell(notice::Stopped{deliveries_cut_});
+  loop_.stop();
+}
+
+}  // namespace proxyd::runner

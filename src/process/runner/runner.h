@@ -1,0 +1,87 @@
+#pragma once
+
+#include "core/io/unpaused_timer.h"
+#include "handlers/jobs/link/remote_desk.h"
+#include "handlers/jobs/link/server.h"
+#include "handlers/jobs/local_desk.h"
+#include "process/child/loop_health.h"
+#include "process/child/preparation.h"
+#include "process/child/self_supervision.h"
+#include "process/runner/door_relay.h"
+#include "process/runner/setup.h"
+#include "process/runner/store_handoff.h"
+#include "services/control/channel.h"
+
+namespace proxyd::runner {
+
+// Keeps and delivers jobs as the master orders, and stops the loop when it is done. If the master dies, it
+// finishes its deliveries, and serves the door for as long as any process can use that.
+class Runner final : Pinned, control::ChannelHandler {
+ public:
+  // With a `defect`, it refuses every config with that reason.
+  Runner(io::Loop& loop, ipc::Member& member, os::Fd master, std::optional<Error> defect);
+  ~Runner();
+
+  void tell(const control::Notice& notice);
+
+ private:
+  enum class Phase : uint8_t { serving, handing_over, retired, stopping, over };
+
+  void on_message(control::Message message) override;
+  void on_closed(const Error& reason) override;
+
+  void obey(control::order::Prepare& order);
+  void obey(const control::order::Commit& order);
+  void obey(const control::order::RollBack& order);
+  void obey(const control::order::Ping& order);
+  void obey(const control::order::Drain& order);
+  void obey(const control::order::Stop& order);
+  void obey(const control::order::Ask& order);
+  void obey(const control::order::Quitting& order);
+  void obey(const control::order::Reopen& order);
+  void obey(const control::order::Detach& /*order*/) { supervision_.start(); }
+  void obey(const control::order::Appoint& /*order*/) { is_appointed_ = true; }
+  void obey(const control::order::SpoolDir& /*order*/) {}  // only a worker asks for one
+
+  void keep_door_as_orphan();
+  void claim_stores();
+  void hand_over_to_daemon(os::SharedFd door_outside);
+  void stop() { obey(control::order::Stop{}); }
+  void leave_door();
+  void review();
+  void resign_if_unneeded();
+  void finish_stopping();
+
+  io::Loop& loop_;
+  std::optional<Error> defect_;
+  control::Channel master_;
+  child::LoopHealth health_;
+  child::SelfSupervision supervision_;
+  Phase phase_ = Phase::serving;
+  bool is_appointed_ = false;
+  bool is_quitting_ = false;
+  bool has_resigned_ = false;
+  bool has_door_ = false;  // until the server has sent the last reply that it owes
+  size_t deliveries_cut_ = 0;
+  io::UnpausedTimer stop_deadline_{loop_, Callback::to<&Runner::finish_stopping>(this)};
+  io::UnpausedTimer orphan_deadline_{loop_, Callback::to<&Runner::stop>(this)};
+
+  // Each of these uses only those before it.
+  io::ThreadPool config_threads_{loop_, "config", {}};
+  io::ThreadPool backend_threads_{loop_, "backend", {}};
+  backend::PoolRegistry registry_;
+  backend::Means means_{loop_, backend_threads_, [](ClientKey /*client*/) { return false; }};
+  std::shared_ptr<backend::Pools> pools_;  // of the committed config
+  os::SharedFd door_outside_;
+  os::SharedFd door_inside_;
+  os::SharedFd jobs_dir_;
+  std::optional<jobs::RemoteDesk> successor_;
+  std::unique_ptr<jobs::LocalDesk> desk_;
+  std::optional<jobs::Server> server_;
+  std::optional<child::Preparation<Setup>> preparation_;
+  // These two only once the master has died.
+  std::optional<DoorRelay> door_relay_;
+  std::optional<StoreHandoff> store_handoff_;
+};
+
+}  // namespace proxyd::runner

@@ -1,0 +1,26 @@
+#include "process/runner/setup.h"
+
+#include "config/load.h"
+#include "core/io/free_off_loop.h"
+
+namespace proxyd::runner {
+
+Result<Setup> Setup::build(std::string_view wire) {
+  auto config = config::from_wire(wire);
+  if (!config) return config.error();
+  auto clients = tls::make_client_contexts(*config);
+  if (!clients) return clients.error();
+  return Setup{std::move(*config), std::move(*clients)};
+}
+
+std::shared_ptr<backend::Pools> make_pools(Setup setup, uint64_t generation, backend::PoolRegistry& registry,
+                                           io::ThreadPool& threads) {
+  auto kept = std::make_shared<Setup>(std::move(setup));
+  auto pools = std::make_unique<backend::Pools>(registry, kept->config, kept->tls_clients, generation);
+  return {pools.release(), [kept = std::move(kept), &threads](const backend::Pools* finished) mutable {
+            delete finished;
+            io::free_off_loop(threads, std::move(kept));
+          }};
+}
+
+}  // namespace proxyd::runner

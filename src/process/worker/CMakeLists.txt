@@ -1,0 +1,1 @@
+proxyd_layer(worker USES frontend child)

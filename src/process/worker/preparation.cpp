@@ -1,0 +1,17 @@
+#include "process/worker/preparation.h"
+
+#include "config/load.h"
+
+namespace proxyd::worker {
+
+Result<Setup> Setup::build(std::string_view wire) {
+  auto config = config::from_wire(wire);
+  if (!config) return config.error();
+  Setup product{.listeners = config->listeners, .log = config->log, .recycle = config->recycle};
+  auto snapshot = frontend::prepare_snapshot(std::move(*config));
+  if (!snapshot) return snapshot.error();
+  product.snapshot = std::move(*snapshot);
+  return product;
+}
+
+}  // namespace proxyd::worker

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "frontend/service.h"
+#include "process/child/preparation.h"
+
+namespace proxyd::worker {
+
+// What a worker needs of a config.
+struct Setup {
+  static Result<Setup> build(std::string_view wire);
+
+  std::shared_ptr<frontend::Snapshot> snapshot;
+  std::vector<config::Listener> listeners;
+  config::Log log;
+  config::Recycle recycle;
+};
+
+using Preparation = child::Preparation<Setup>;
+
+}  // namespace proxyd::worker

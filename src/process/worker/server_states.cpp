@@ -1,0 +1,71 @@
+#include "process/worker/server_states.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "config/address.h"
+
+namespace proxyd::worker {
+namespace {
+
+using control::Json;
+
+void restore_addresses(const Json& reported, const config::Address& name, balance::Board& board,
+                       Instant now) {
+  const std::string source = name.to_string();
+  std::vector<os::SocketAddress> addresses;
+  for (const Json& server : reported.items()) {
+    if (server["source"].text() != source) continue;
+    const auto address = config::parse_server_address(server["address"].text(), "/");
+    if (const auto ip = address ? os::IpAddress::parse(address->host) : std::nullopt)
+      addresses.emplace_back(*ip, address->port);
+  }
+  if (!addresses.empty()) board.set_addresses(name, addresses, now);
+}
+
+// The old build may have reported a server's two addresses as two servers.
+std::vector<std::string> states_of(const balance::ServerInfo& server, const Json& reported) {
+  const std::string address = server.address.to_string();
+  const std::string twin = server.twin ? server.twin->to_string() : address;
+  std::vector<std::string> states;
+  for (const Json& report : reported.items()) {
+    const std::string& spelt = report["address"].text();
+    if (spelt == address || spelt == twin) states.push_back(report["state"].text());
+  }
+  return states;
+}
+
+void restore_backend(const Json& state, const config::Backend& settings, balance::Board& board, Instant now) {
+  for (const config::Server& entry : settings.servers) {
+    if (entry.address.is_name()) restore_addresses(state["servers"], entry.address, board, now);
+  }
+  for (const Json& entry : state["drained_entries"].items()) board.set_drained(entry.text(), true, now);
+  for (const balance::ServerInfo& server : board.servers(now)) {
+    const std::vector<std::string> states = states_of(server, state["servers"]);
+    if (states.empty()) continue;
+    const auto count = [&states](std::string_view name) {
+      return static_cast<size_t>(std::ranges::count(states, name));
+    };
+    const bool drained = count("drained") + count("draining") > 0;
+    if (drained != server.drained) board.set_drained(server.address.to_string(), drained, now);
+    if (count("down") == states.size()) board.report_check(server.id, /*passed=*/false, /*needed=*/1, now);
+    if (count("ejected") == states.size()) board.report_unreachable(server.id, now);
+  }
+}
+
+}  // namespace
+
+void restore_server_states(const Json& states, backend::Pools& pools) {
+  if (states.items().empty()) return;
+  std::unordered_map<std::string_view, const Json*> by_backend;
+  for (const Json& state : states.items()) by_backend[state["backend"].text()] = &state;
+  const std::vector<config::Backend>& backends = pools.config().backends;
+  for (size_t index = 0; index < backends.size(); ++index) {
+    const auto state = by_backend.find(backends[index].name);
+    if (state == by_backend.end()) continue;
+    if (const std::shared_ptr<backend::Pool>& pool = pools.at(index))
+      restore_backend(*state->second, backends[index], pool->board(), pools.registry().loop().now());
+  }
+}
+
+}  // namespace proxyd::worker

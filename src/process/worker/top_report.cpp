@@ -1,0 +1,158 @@
+#include "process/worker/top_report.h"
+
+#include <algorithm>
+
+#include "core/ipc/job_figures.h"
+#include "frontend/backend_census.h"
+#include "services/telemetry/metrics.h"
+
+namespace proxyd::worker {
+namespace {
+
+using namespace std::chrono_literals;
+using control::Json;
+using frontend::BackendCensus;
+using telemetry::Gauges;
+using telemetry::Histogram;
+
+constexpr size_t kMostBackends = 200;
+constexpr size_t kMostServersInTrouble = 100;
+
+Json buckets_of(const Histogram& histogram) {
+  Json buckets = Json::array();
+  for (const telemetry::Figure& bucket : histogram.buckets) buckets.push(bucket.value());
+  return buckets;
+}
+
+Json bounds_in_microseconds() {
+  Json bounds = Json::array();
+  for (const Duration bound : Histogram::kBounds) bounds.push(bound / 1us);
+  return bounds;
+}
+
+// By the status's first digit.
+Json requests_by_class(const telemetry::Counters& counters) {
+  std::array<uint64_t, telemetry::Counters::kStatusCount / 100> classes{};
+  for (size_t status = 0; status < counters.requests.size(); ++status)
+    classes[status / 100] += counters.requests[status].value();
+  return Json::array_of(classes);
+}
+
+Json list_errors(const telemetry::Counters& counters) {
+  Json errors = Json::array();
+  for (size_t index = 0; index < counters.errors.size(); ++index) {
+    if (const uint64_t count = counters.errors[index].value(); count > 0)
+      errors.push(Json::object({{"name", telemetry::kReasons[index].name}, {"count", count}}));
+  }
+  return errors;
+}
+
+Json describe_worker(const telemetry::Totals::Worker& worker) {
+  const Gauges& gauges = worker.gauges;
+  uint64_t threads = 0;
+  uint64_t busy = 0;
+  for (const Gauges::Pool& pool : gauges.pools) {
+    threads += pool.threads.value();
+    busy += pool.busy.value();
+  }
+  return Json::object({{"name", std::to_string(worker.pid)},
+                       {"draining", gauges.draining.value() != 0},
+                       {"connections", gauges.active_connections.value() + gauges.idle_connections.value()},
+                       {"requests", gauges.requests_finished.value()},
+                       {"utilisation_percent", gauges.utilisation_percent.value()},
+                       {"lag_us", gauges.worst_lag_us.value()},
+                       {"threads", threads},
+                       {"busy_threads", busy}});
+}
+
+Json describe_backend(const BackendCensus::Entry& entry) {
+  return Json::object({{"name", entry.settings->name},
+                       {"slots", entry.settings->slots == kUnlimited ? Json() : Json(entry.figures.slots)},
+                       {"in_use", entry.figures.in_use},
+                       {"queued", entry.figures.waiting},
+                       {"requests", entry.figures.requests},
+                       {"retries", entry.figures.retries},
+                       {"servers", entry.servers.size()},
+                       {"servers_up", std::ranges::count(entry.servers, "up", frontend::state_name)}});
+}
+
+// The busiest first.
+Json list_backends(BackendCensus& census) {
+  std::ranges::stable_sort(census.backends, std::greater(), [](const BackendCensus::Entry& entry) {
+    return std::pair(entry.figures.waiting > 0, entry.figures.arrivals_per_second);
+  });
+  Json backends = Json::array();
+  for (size_t index = 0; index < std::min(census.backends.size(), kMostBackends); ++index)
+    backends.push(describe_backend(census.backends[index]));
+  return backends;
+}
+
+Json list_servers_in_trouble(const BackendCensus& census) {
+  Json servers = Json::array();
+  for (const BackendCensus::Entry& entry : census.backends) {
+    for (const balance::ServerInfo& server : entry.servers) {
+      const std::string_view state = frontend::state_name(server);
+      if (!server.last_error || state == "up" || state == "drained") continue;
+      if (servers.items().size() == kMostServersInTrouble) return servers;
+      servers.push(Json::object({{"backend", entry.settings->name},
+                                 {"address", server.address.to_string()},
+                                 {"state", state},
+                                 {"last_error", frontend::last_error_of(server)->to_json()}}));
+    }
+  }
+  return servers;
+}
+
+Json list_job_queues(const config::Config& config, const ipc::Segment& segment) {
+  Json queues = Json::array();
+  for (const config::JobQueue& queue : config.jobs) {
+    const auto figures = ipc::read_job_figures(segment, queue.name).value_or(ipc::JobFigures());
+    queues.push(Json::object({{"name", queue.name},
+                              {"up", figures.is_up},
+                              {"refusing", ipc::describe(figures.sync_defect)},
+                              {"queued", figures.queued},
+                              {"running", figures.running},
+                              {"dead", figures.dead},
+                              {"oldest_ms", figures.oldest / 1ms},
+                              {"done", figures.done_total}}));
+  }
+  return queues;
+}
+
+}  // namespace
+
+Json report_for_top(backend::Pools& pools) {
+  const ipc::Member& member = pools.registry().member();
+  const auto totals = telemetry::Totals::read(member.segment());
+  const telemetry::Counters& counters = totals.counters;
+  BackendCensus census = BackendCensus::take(pools);
+  Json workers = Json::array();
+  uint64_t generation = 0;
+  for (const telemetry::Totals::Worker& worker : totals.workers) {
+    workers.push(describe_worker(worker));
+    generation = std::max(generation, worker.gauges.generation.value());
+  }
+  return Json::object({{"clock_us", pools.registry().loop().now().time_since_epoch() / 1us},
+                       {"pid", ::getppid()},
+                       {"generation", generation},
+                       {"requests", requests_by_class(counters)},
+                       {"errors", list_errors(counters)},
+                       {"bytes_received", counters.bytes_received.value()},
+                       {"bytes_sent", counters.bytes_sent.value()},
+                       {"bounds_us", bounds_in_microseconds()},
+                       {"request_time", buckets_of(counters.request_time)},
+                       {"queue_time", buckets_of(counters.queue_time)},
+                       {"accepted", counters.connections_accepted.value()},
+                       {"active", totals.sum(&Gauges::active_connections)},
+                       {"idle", totals.sum(&Gauges::idle_connections)},
+                       {"spool_bytes", totals.spool_bytes},
+                       {"buffer_bytes", totals.sum(&Gauges::buffer_bytes)},
+                       {"lines_dropped", counters.access_lines_dropped.value() + totals.error_lines_dropped},
+                       {"workers", std::move(workers)},
+                       {"jobs", list_job_queues(pools.config(), member.segment())},
+                       {"servers_in_trouble", list_servers_in_trouble(census)},
+                       {"backend_count", census.backends.size() + census.left_out},
+                       {"backends", list_backends(census)}});
+}
+
+}  // namespace proxyd::worker

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "handlers/backend/pool.h"
+#include "services/control/json.h"
+
+namespace proxyd::worker {
+
+// The figures of all workers, for `proxyctl top`.
+control::Json report_for_top(backend::Pools& pools);
+
+}  // namespace proxyd::worker

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <set>
+
+#include "core/io/loop.h"
+#include "core/io/thread_pool.h"
+#include "core/io/unpaused_timer.h"
+#include "frontend/service.h"
+#include "handlers/backend/steward.h"
+#include "process/child/loop_health.h"
+#include "process/child/self_supervision.h"
+#include "process/worker/preparation.h"
+#include "process/worker/wear.h"
+#include "services/control/channel.h"
+#include "services/control/worker_protocol.h"
+#include "services/telemetry/access_log.h"
+
+namespace proxyd::worker {
+
+// Runs a Service as the master orders, and stops the loop when it is done. If the master dies, it quits by
+// itself.
+class Worker final : Pinned, control::ChannelHandler {
+ public:
+  // A worker with a `defect`, such as privileges that it could not drop, refuses every config with that
+  // reason.
+  Worker(io::Loop& loop, ipc::Member& member, os::Fd master, std::optional<Error> defect);
+
+  void tell(const control::Notice& notice);
+
+ private:
+  void on_message(control::Message message) override;
+  void on_closed(const Error& reason) override;
+
+  void obey(control::order::Prepare& order);
+  void obey(const control::order::Commit& order);
+  void obey(const control::order::RollBack& order);
+  void obey(const control::order::Ping& order);
+  void obey(const control::order::Drain& order);
+  void obey(const control::order::Stop& order);
+  void obey(const control::order::Ask& order);
+  void obey(const control::order::Quitting& order);
+  void obey(const control::order::Reopen& order);
+  void obey(const control::order::Detach& /*order*/) { supervision_.start(); }
+  void obey(const control::order::Appoint& /*order*/) {}  // only a runner gets it
+  void obey(const control::order::SpoolDir& order);
+
+  void give_up_draining();
+  void switch_sockets(const std::vector<control::order::Socket>& sockets,
+                      const std::vector<config::Listener>& listeners);
+
+  io::Loop& loop_;
+  std::optional<Error> defect_;
+  control::Channel master_;
+  child::LoopHealth health_;
+  child::SelfSupervision supervision_;
+  limits::AddressTable addresses_;
+  io::ThreadPools pools_;
+  // Apart from those, so that traffic that fills them cannot refuse or delay the reload that would relieve
+  // it.
+  io::ThreadPool config_pool_{loop_, "config", {}};
+  telemetry::AccessLog access_log_;
+  frontend::Service service_;  // after all that it uses, so that it goes first
+  Wear wear_{loop_, service_, [this](std::string reason) {
+               tell(control::notice::Resigning{std::move(reason), /*can_wait=*/true});
+             }};
+  config::Log log_settings_;
+  std::optional<backend::Steward> steward_;
+  std::optional<Preparation> preparation_;
+  std::set<frontend::Service::SocketId> listening_;
+  io::UnpausedTimer orphan_deadline_{loop_, Callback::to<&Worker::give_up_draining>(this)};
+};
+
+}  // namespace proxyd::worker

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+#include "protocol/http/fields.h"
+
+namespace proxyd::http {
+
+enum class Coding : uint8_t { identity, gzip, br, zstd };
+
+std::string_view name_of(Coding coding);
+
+// What a request's Accept-Encoding fields say.
+class AcceptEncoding {
+ public:
+  explicit AcceptEncoding(const Fields& fields);
+
+  // The q-value in thousandths: 0 for a coding that is not acceptable, or that the client likes less than
+  // identity.
+  int weight(Coding coding) const;
+
+ private:
+  std::array<int, 4> weights_{};
+};
+
+}  // namespace proxyd::http

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <chrono>
+#include <string_view>
+
+#include "protocol/http/fields.h"
+
+// Conditional GET and HEAD requests: RFC 9110, section 13.
+namespace proxyd::http {
+
+struct Validators {
+  std::string_view etag;  // strong, with its quotes
+  std::chrono::sys_seconds last_modified;
+};
+
+enum class Precondition : uint8_t { passed, not_modified, failed };
+
+Precondition check_preconditions(const Fields& request, const Validators& current);
+// False if If-Range names another version, so that the whole must be sent.
+bool range_applies(const Fields& request, const Validators& current);
+
+// The next entity tag of a list, with any W/; empty at its end. A tag may hold commas.
+std::string_view take_etag(std::string_view& list);
+
+}  // namespace proxyd::http

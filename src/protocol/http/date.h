@@ -1,0 +1,19 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "core/base/arena.h"
+#include "core/base/units.h"
+
+namespace proxyd::http {
+
+// "Sun, 06 Nov 1994 08:49:37 GMT". The view lasts until this thread's next call.
+std::string_view format_date(WallTime time);
+// For times other than the present, which that one caches.
+std::string_view format_date(std::chrono::sys_seconds time, Arena& arena);
+
+// Any of the three forms in RFC 9110, section 5.6.7.
+std::optional<std::chrono::sys_seconds> parse_date(std::string_view text);
+
+}  // namespace proxyd::http

@@ -1,0 +1,165 @@
+#include "services/balance/board.h"
+
+#include "services/balance/directory.h"
+#include "services/balance/dispatcher.h"
+
+namespace proxyd::balance {
+
+void Board::format(const ipc::Segment& segment) { Directory::in(segment).format(); }
+
+Result<std::unique_ptr<Board>> Board::open(ipc::Member& member, std::string_view name, Callback wake_self) {
+  Result<ipc::Window> window = Directory::in(member.segment()).open(member, name);
+  if (!window) return window.error();
+  return std::unique_ptr<Board>(new Board(member, std::move(*window), wake_self));
+}
+
+bool Board::exists(ipc::Member& member, std::string_view name) {
+  return Directory::in(member.segment()).contains(member, name);
+}
+
+Listing Board::list(ipc::Member& member, size_t most_names) {
+  return Directory::in(member.segment()).list(member, most_names);
+}
+
+void Board::sweep(ipc::Member& member, const config::Config& config) {
+  Directory::in(member.segment()).sweep(member, config);
+}
+
+Board::Board(ipc::Member& member, ipc::Window window, Callback wake_self)
+    : member_(member),
+      window_(std::move(window)),
+      shared_(window_.view<Layout>()),
+      lane_(shared_.lane_of(member.owner())),
+      wake_self_(wake_self) {
+  member.listen(bell_);
+}
+
+Board::~Board() {
+  if (destroyed_ != nullptr) *destroyed_ = true;
+  lane_.owner = ipc::Owner::none;
+}
+
+Dispatcher Board::lock(Instant now) { return {shared_, member_, wake_self_, now}; }
+
+void Board::configure(uint64_t generation, const config::Backend& settings, Instant now) {
+  Dispatcher dispatcher = lock(now);
+  const Settings& current = shared_.plan.settings();
+  if (current.configured && generation <= current.generation) return;
+  const bool is_start = !current.configured;
+  if (is_start) shared_.first_configured = now;
+  dispatcher.change([&] {
+    const bool was_awaiting = shared_.plan.awaits_primary();
+    shared_.plan.configure(generation, settings);
+    // The wait ends well before any request gives up on the name.
+    if (!was_awaiting && shared_.plan.awaits_primary())
+      shared_.name_wait = {now + settings.connect_timeout / 2, is_start};
+    shared_.servers.follow(shared_.plan);
+  });
+}
+
+void Board::set_addresses(const config::Address& name, std::span<const os::SocketAddress> addresses,
+                          Instant now) {
+  const ShortText source(name.to_string());
+  Dispatcher dispatcher = lock(now);
+  // The usual answer is the last one again, perhaps in another order.
+  if (shared_.plan.has_addresses(source.view(), addresses)) return;
+  dispatcher.change([&] {
+    shared_.plan.set_addresses(source.view(), addresses, [this](const auto& one, const auto& other) {
+      return shared_.servers.outranks(one, other);
+    });
+    shared_.servers.follow(shared_.plan);
+  });
+}
+
+NameNote Board::note_on(const config::Address& name, Instant now) {
+  const Dispatcher dispatcher = lock(now);
+  return shared_.notes.find(name.to_string());
+}
+
+void Board::set_note(const config::Address& name, const NameNote& note, Instant now) {
+  const Dispatcher dispatcher = lock(now);
+  shared_.notes.put(shared_.plan, name.to_string(), note);
+}
+
+std::optional<SlotClaim> Board::slot_to_reclaim(Instant now) { return lock(now).slot_to_reclaim(); }
+
+bool Board::confirm_reclaim(Instant now) {
+  constexpr Duration kTimeToRelease = std::chrono::milliseconds(250);
+  Dispatcher dispatcher = lock(now);
+  if (dispatcher.now() < shared_.next_reclaim || !dispatcher.slot_to_reclaim()) return false;
+  shared_.next_reclaim = dispatcher.now() + kTimeToRelease;
+  return true;
+}
+
+void Board::report_success(ServerId server, Instant began, Instant now) {
+  if (server.index >= kMostServers) return;
+  Server& unlocked = shared_.servers[server.index];
+  unlocked.recent_failures.note_answer(now);
+  if (unlocked.failures == 0 && !unlocked.recent_failures.any()) return;
+  Dispatcher dispatcher = lock(now);
+  Server* found = shared_.servers.find(server);
+  if (found == nullptr) return;
+  found->recent_failures.note_head(dispatcher.now());
+  if (!found->is_ejected(dispatcher.now())) return found->forgive();
+  if (began < found->ejected_at) return;
+  dispatcher.change([&] {
+    found->ejected_until = {};
+    found->forgive();
+  });
+}
+
+void Board::note_whole_response(ServerId server, Instant now) {
+  if (server.index >= kMostServers || !shared_.servers[server.index].recent_failures.any()) return;
+  const Dispatcher dispatcher = lock(now);
+  if (Server* found = shared_.servers.find(server)) found->recent_failures.note_whole_response();
+}
+
+void Board::note_error(ServerId server, const FailedAttempt& attempt, Instant now) {
+  const Dispatcher dispatcher = lock(now);
+  if (Server* found = shared_.servers.find(server))
+    found->recent_failures.note_failed_attempt(attempt, dispatcher.now());
+}
+
+Duration Board::report_failure(ServerId server, Instant now) {
+  return count_failure(server, /*is_decisive=*/false, now);
+}
+
+Duration Board::report_unreachable(ServerId server, Instant now) {
+  return count_failure(server, /*is_decisive=*/true, now);
+}
+
+Duration Board::count_failure(ServerId server, bool is_decisive, Instant now) {
+  Dispatcher dispatcher = lock(now);
+  Server* found = shared_.servers.find(server);
+  if (found == nullptr) return {};
+  config::Eject eject = shared_.plan.settings().eject;
+  if (is_decisive && eject.failures != kUnlimited) eject.failures = 1;
+  const Duration time = shared_.servers.count_failure(*found, eject, dispatcher.now());
+  if (time > Duration()) dispatcher.review();
+  return time;
+}
+
+bool Board::report_check(ServerId server, bool passed, uint32_t needed, Instant now, std::string_view cause) {
+  Dispatcher dispatcher = lock(now);
+  Server* found = shared_.servers.find(server);
+  if (found == nullptr || !shared_.plan.settings().checks_health) return false;
+  passed ? found->recent_failures.note_passed_check()
+         : found->recent_failures.note_failed_check(cause, dispatcher.now());
+  found->contrary_checks = passed == found->healthy ? 0 : found->contrary_checks + 1;
+  if (found->contrary_checks < needed) return false;
+  found->contrary_checks = 0;
+  if (passed) found->recent_failures.forgive();
+  dispatcher.change([&] { found->healthy = passed; });
+  return true;
+}
+
+bool Board::set_drained(std::string_view server, bool drained, Instant now) {
+  bool found = false;
+  lock(now).change([&] {
+    const bool is_entry = shared_.plan.set_drained(server, drained);
+    found = shared_.servers.set_drained(shared_.plan, server, drained) || is_entry;
+  });
+  return found;
+}
+
+}  // namespace proxyd::balance

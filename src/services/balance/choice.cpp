@@ -1,0 +1,131 @@
+#include "services/balance/choice.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "services/balance/hash.h"
+
+namespace proxyd::balance {
+namespace {
+
+using State = Ticket::State;
+
+// The servers that are still in the running.
+class Shortlist {
+ public:
+  explicit Shortlist(ServerTable& servers) : servers_(servers) {}
+
+  size_t size() const { return size_; }
+  bool empty() const { return size_ == 0; }
+  std::span<const uint8_t> members() const { return {indexes_.data(), size_}; }
+
+  // Those of the best tier that has any: primaries, backups, ejected primaries, ejected backups.
+  void gather(const Wish& wish, Instant now) {
+    for (const uint8_t index : servers_.listed()) {
+      if (servers_[index].is_usable() && !wish.avoid[index]) indexes_[size_++] = index;
+    }
+    const auto tier = [now](const Server& server) {
+      return std::pair(server.is_ejected(now), server.backup);
+    };
+    keep_least([&](const Server& one, const Server& other) { return tier(one) < tier(other); });
+  }
+
+  void drop_full(uint32_t slots) {
+    keep([slots](const Server& server) { return server.in_use() < slots; });
+  }
+
+  void keep_least_busy() {
+    keep_least([](const Server& one, const Server& other) {
+      return uint64_t{one.in_use()} * other.weight < uint64_t{other.in_use()} * one.weight;
+    });
+  }
+
+  // Smooth weighted rotation: each earns its weight, and the richest pays for the round.
+  uint32_t rotate() {
+    uint32_t richest = indexes_[0];
+    int64_t round = 0;
+    for (const uint8_t index : members()) {
+      Server& server = servers_[index];
+      server.credit += server.weight;
+      round += server.weight;
+      if (server.credit > servers_[richest].credit) richest = index;
+    }
+    servers_[richest].credit -= round;
+    return richest;
+  }
+
+  // Rendezvous hashing: each draws an exponential time with its weight as the rate, and the earliest wins.
+  uint32_t draw(uint64_t client_hash) {
+    uint32_t winner = indexes_[0];
+    double earliest = HUGE_VAL;
+    for (const uint8_t index : members()) {
+      const Server& server = servers_[index];
+      const double uniform = static_cast<double>((mix(client_hash ^ server.hash) >> 11U) + 1) * 0x1p-53;
+      const double time = -std::log(uniform) / server.weight;
+      if (time >= earliest) continue;
+      earliest = time;
+      winner = index;
+    }
+    return winner;
+  }
+
+ private:
+  template <class Test>
+  void keep(Test test) {
+    size_t kept = 0;
+    for (const uint8_t index : members()) {
+      if (test(servers_[index])) indexes_[kept++] = index;
+    }
+    size_ = kept;
+  }
+
+  template <class Less>
+  void keep_least(Less less) {
+    if (size_ < 2) return;
+    const Server* least = &servers_[indexes_[0]];
+    for (const uint8_t index : members()) {
+      if (less(servers_[index], *least)) least = &servers_[index];
+    }
+    keep([&](const Server& server) { return !less(*least, server); });
+  }
+
+  ServerTable& servers_;
+  std::array<uint8_t, kMostServers> indexes_{};
+  size_t size_ = 0;
+};
+
+}  // namespace
+
+Choice choose(ServerTable& servers, const Settings& settings, const Wish& wish, Instant now) {
+  Shortlist shortlist(servers);
+  shortlist.gather(wish, now);
+  if (shortlist.empty()) {
+    if (servers.expects_more()) return {State::resolving};
+    return {servers.listed().empty() ? State::unresolved : State::no_server};
+  }
+  if (settings.balance == config::Balance::ip_hash) {
+    const uint32_t own = shortlist.draw(wish.client_hash);
+    return {servers[own].in_use() < settings.slots ? State::granted : State::waiting, own};
+  }
+  shortlist.drop_full(settings.slots);
+  if (shortlist.empty()) return {State::waiting};
+  if (settings.balance == config::Balance::least_busy) shortlist.keep_least_busy();
+  return {State::granted, shortlist.rotate()};
+}
+
+bool has_primary_for(ServerTable& servers, const Wish& wish, Instant now) {
+  return std::ranges::any_of(servers.listed(), [&](uint8_t index) {
+    const Server& server = servers[index];
+    return server.is_usable() && !wish.avoid[index] && !server.backup && !server.is_ejected(now);
+  });
+}
+
+std::bitset<kMostServers> candidates_for(ServerTable& servers, const Wish& wish, Instant now) {
+  Shortlist shortlist(servers);
+  shortlist.gather(wish, now);
+  std::bitset<kMostServers> candidates;
+  for (const uint8_t index : shortlist.members()) candidates.set(index);
+  return candidates;
+}
+
+}  // namespace proxyd::balance

@@ -1,0 +1,154 @@
+#include "services/balance/server_table.h"
+
+#include <algorithm>
+
+#include "services/balance/hash.h"
+#include "services/balance/publish.h"
+
+namespace proxyd::balance {
+namespace {
+
+using Line = Plan::Line;
+
+constexpr uint32_t kMostDoublings = 4;
+
+template <class Test>
+bool any_line_for(const Plan& plan, const os::SocketAddress& address, Test test) {
+  for (uint32_t index = 0; index < plan.size(); ++index) {
+    const Line& line = plan[index];
+    if (line.kind == Line::Kind::address && line.address == address && test(line)) return true;
+  }
+  return false;
+}
+
+void apply(const Settings& settings, const Line& line, Server& server) {
+  server.source = line.source;
+  server.weight = line.weight;
+  server.backup = line.backup;
+  server.tls = line.tls;
+  server.credit = 0;
+  if (!settings.checks_health) {
+    server.healthy = true;
+    server.contrary_checks = 0;
+  }
+  if (settings.eject.failures == kUnlimited) {
+    server.forgive();
+    server.ejected_until = {};
+  }
+}
+
+}  // namespace
+
+void Server::forgive() {
+  ejections = 0;
+  publish(failures, 0U);
+}
+
+Server* ServerTable::find(ServerId id) {
+  return id.serial != 0 && id.index < used_ && id_of(id.index) == id ? &servers_[id.index] : nullptr;
+}
+
+Server* ServerTable::find(const os::SocketAddress& address) {
+  for (Server& server : all()) {
+    if (server.serial != 0 && server.address == address) return &server;
+  }
+  return nullptr;
+}
+
+bool ServerTable::outranks(const os::SocketAddress& one, const os::SocketAddress& other) {
+  const auto works = [](const Server* server) {
+    return server != nullptr && server->listed && server->healthy && server->failures == 0;
+  };
+  const Server* first = find(one);
+  const Server* second = find(other);
+  return works(first) && (!works(second) || first->serial < second->serial);
+}
+
+void ServerTable::follow(const Plan& plan) {
+  for (Server& server : all()) {
+    if (!any_line_for(plan, server.address, [](const Line&) { return true; })) publish(server.listed, false);
+  }
+  listed_ = 0;
+  awaits_answer_ = short_of_room_ = false;
+  std::bitset<kMostServers> seen;
+  for (uint32_t number = 0; number < plan.size(); ++number) {
+    const Line& line = plan[number];
+    if (line.kind == Line::Kind::unanswered) awaits_answer_ = true;
+    if (line.kind != Line::Kind::address) continue;
+    Server* server = enlist(plan, line.address);
+    if (server == nullptr) {
+      short_of_room_ = true;
+    } else if (const auto index = static_cast<uint8_t>(server - servers_.data()); !seen[index]) {
+      seen[index] = true;
+      order_[listed_++] = index;
+      apply(plan.settings(), line, *server);
+    }
+  }
+}
+
+// One that comes back while it still has requests keeps its id, so that they count against its slots.
+Server* ServerTable::enlist(const Plan& plan, const os::SocketAddress& address) {
+  Server* server = find(address);
+  if (server == nullptr) server = make_room();
+  if (server == nullptr || server->listed) return server;
+  if (server->in_use() == 0) {
+    publish(server->serial, 0U);
+    server->address = address;
+    server->hash = stable_hash(address.to_string());
+    publish(server->serial, ++last_serial_);
+  }
+  server->healthy = true;
+  server->contrary_checks = 0;
+  server->drained = any_line_for(plan, address, [](const Line& line) { return line.drained; });
+  server->ejected_until = {};
+  server->forgive();
+  server->recent_failures.reset();
+  publish(server->listed, true);
+  return server;
+}
+
+Server* ServerTable::make_room() {
+  for (Server& server : all()) {
+    if (!server.listed && server.in_use() == 0) return &server;
+  }
+  return used_ < kMostServers ? &servers_[used_++] : nullptr;
+}
+
+bool ServerTable::set_drained(const Plan& plan, std::string_view which, bool drained) {
+  const auto is_named = [which](const Line& line) { return line.source.view() == which; };
+  bool found = false;
+  for (const uint8_t index : listed()) {
+    Server& server = servers_[index];
+    const std::optional<os::SocketAddress> twin = plan.twin_of(server.address);
+    const bool is_its_address = server.address.to_string() == which || (twin && twin->to_string() == which);
+    if (!is_its_address && !any_line_for(plan, server.address, is_named)) continue;
+    server.drained = drained;
+    found = true;
+  }
+  return found;
+}
+
+Duration ServerTable::count_failure(Server& server, const config::Eject& eject, Instant now) {
+  if (eject.failures == kUnlimited || !server.listed || server.is_ejected(now)) return {};
+  if (server.failures < eject.failures) ++server.failures;
+  if (server.failures < eject.failures && server.ejections == 0) return {};
+  const auto can_stand_in = [&](const Server& other) {
+    return &other != &server && other.is_usable() && !other.is_ejected(now);
+  };
+  if (std::ranges::none_of(all(), can_stand_in)) return {};
+  const int factor = 1 << std::min(server.ejections++, kMostDoublings);
+  const Duration time = std::min(eject.time, kForever / factor) * factor;
+  server.ejected_at = now;
+  server.ejected_until = now + time;
+  return time;
+}
+
+Instant ServerTable::next_return(Instant now) {
+  Instant next = Instant::max();
+  for (const Server& server : all()) {
+    if (server.is_ejected(now)) next = std::min(next, server.ejected_until);
+  }
+  return next;
+}
+
+}  // namespace proxyd::balance

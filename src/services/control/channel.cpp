@@ -1,0 +1,70 @@
+#include "services/control/channel.h"
+
+#include <sys/socket.h>
+
+#include <cerrno>
+
+namespace proxyd::control {
+namespace {
+
+constexpr size_t kMaxUnsent = 256;
+constexpr int kMessagesPerTurn = 16;
+
+}  // namespace
+
+Channel::Channel(io::Loop& loop, os::Fd socket, MessageLimits limits, ChannelHandler& handler)
+    : handler_(handler), socket_(std::move(socket)), reader_(limits) {
+  if (!socket_) return;
+  watcher_ = loop.watch(socket_.get(), {.readable = true}, [this](io::Readiness ready) {
+    if (ready.writable) write();
+    if (ready.readable) receive_now();
+  });
+}
+
+void Channel::send(Message message) {
+  if (!socket_ || write_failure_) return;
+  if (unsent_.size() >= kMaxUnsent) return give_up_writing({"the peer has stopped reading"});
+  unsent_.emplace_back(std::move(message));
+  write();
+}
+
+void Channel::receive_now() {
+  for (int i = 0; i < kMessagesPerTurn && socket_; ++i) {
+    auto received = reader_.read_from(socket_.get());
+    if (!received) {
+      close();
+      return handler_.on_closed(write_failure_.value_or(received.error()));
+    }
+    std::optional<Message>& message = *received;
+    if (!message) return;
+    handler_.on_message(std::move(*message));
+  }
+}
+
+void Channel::close() {
+  watcher_.reset();
+  socket_.reset();
+  reader_ = FrameReader({});  // half a message may hold listening sockets
+  unsent_.clear();
+}
+
+void Channel::write() {
+  while (!unsent_.empty()) {
+    const auto done = unsent_.front().write_to(socket_.get());
+    if (!done) return give_up_writing(done.error());
+    if (!*done) break;
+    unsent_.pop_front();
+  }
+  watcher_->want({.readable = true, .writable = !unsent_.empty()});
+}
+
+// The reading side reports it, after whatever the peer had already sent.
+void Channel::give_up_writing(Error reason) {
+  if (reason.code == ECONNRESET) reason.code = EPIPE;
+  write_failure_ = std::move(reason);
+  unsent_.clear();
+  ::shutdown(socket_.get(), SHUT_RDWR);
+  watcher_->want({.readable = true});
+}
+
+}  // namespace proxyd::control

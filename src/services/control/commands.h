@@ -1,0 +1,112 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/base/result.h"
+#include "core/base/units.h"
+#include "services/control/frame.h"
+
+// What proxyctl can ask of a daemon. A connection carries one request and its reply.
+namespace proxyd::control {
+
+enum class CommandId : uint8_t { status, reload, quit, stop, drain, enable, upgrade, reopen, top, jobs };
+
+struct Operand {
+  std::string_view name;
+  std::string_view help;
+};
+
+struct Command {
+  CommandId id;
+  std::string_view name;
+  std::string_view help;
+  std::span<const Operand> operands;
+  // The result, for a person to read.
+  std::string (*describe)(const Json& result) = nullptr;
+  // How long proxyctl waits. The daemon bounds slow commands itself.
+  Duration patience = kForever;
+  bool offers_json = false;
+  bool ends_daemon = false;
+};
+
+std::string describe_status(const Json& status);
+std::string describe_reload(const Json& result);
+std::string describe_upgrade(const Json& result);
+std::string describe_reopen(const Json& result);
+std::string describe_drain(const Json& result);
+std::string describe_enable(const Json& result);
+
+inline constexpr std::array kServerOperands = {
+    Operand{"BACKEND", "The backend's name, as status shows it"},
+    Operand{"SERVER", "An entry of its servers, or one address of a name there"},
+};
+
+inline constexpr std::array kCommands = {
+    Command{.id = CommandId::status,
+            .name = "status",
+            .help = "Show the workers, listeners, backends and job queues",
+            .describe = describe_status,
+            .patience = std::chrono::seconds(45),
+            .offers_json = true},
+    Command{.id = CommandId::top,
+            .name = "top",
+            .help = "Watch the traffic, live",
+            .patience = std::chrono::seconds(10)},
+    Command{.id = CommandId::reload,
+            .name = "reload",
+            .help = "Apply the configuration again; returns once it is live on every worker, or has failed",
+            .describe = describe_reload,
+            .patience = std::chrono::minutes(5)},
+    Command{.id = CommandId::upgrade,
+            .name = "upgrade",
+            .help = "Run the binary now at proxyd's path; returns once it serves, or has failed",
+            .describe = describe_upgrade,
+            .patience = std::chrono::minutes(5)},
+    Command{.id = CommandId::reopen,
+            .name = "reopen",
+            .help = "Open the log files again; returns once every worker has",
+            .describe = describe_reopen,
+            .patience = std::chrono::minutes(5)},
+    Command{.id = CommandId::drain,
+            .name = "drain",
+            .help = "Send a server no more requests; returns once it has none in progress",
+            .operands = kServerOperands,
+            .describe = describe_drain},
+    Command{.id = CommandId::enable,
+            .name = "enable",
+            .help = "Put a drained server back in service",
+            .operands = kServerOperands,
+            .describe = describe_enable,
+            .patience = std::chrono::seconds(45)},
+    Command{.id = CommandId::jobs, .name = "jobs", .help = "List, show, retry, cancel or purge jobs"},
+    Command{.id = CommandId::quit,
+            .name = "quit",
+            .help = "Let requests finish, then exit; returns once the daemon has gone",
+            .ends_daemon = true},
+    Command{.id = CommandId::stop,
+            .name = "stop",
+            .help = "Close every connection and exit; returns once the daemon has gone",
+            .ends_daemon = true},
+};
+
+struct Request {
+  const Command* command = nullptr;
+  std::vector<std::string> operands;  // one for each of the command's
+  Json details;                       // of `jobs`: a JobCommand
+  bool under_way = false;             // in the daemon: see Server::mark_under_way()
+};
+
+inline constexpr MessageLimits kRequestLimits{.bytes = 16 * kKiB, .descriptors = 0};
+inline constexpr MessageLimits kReplyLimits{.bytes = 256 * kMiB, .descriptors = 0};
+
+Message encode_request(const Request& request);
+Result<Request> decode_request(const Message& message);
+Message encode_reply(const Result<Json>& reply);
+Result<Json> decode_reply(const Message& message);
+
+}  // namespace proxyd::control

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/base/result.h"
+#include "core/os/shared_fd.h"
+#include "services/control/json.h"
+
+// How a message crosses a non-blocking Unix stream socket: a header, one carrier byte for each batch of
+// descriptors, the fields as JSON, and the payload.
+namespace proxyd::control {
+
+struct Message {
+  Json fields;
+  // Bulk bytes, shared so that one snapshot can wait for many workers. Null for none.
+  std::shared_ptr<const std::string> payload;
+  // None arrive if the receiver had no room for them all.
+  std::vector<os::SharedFd> descriptors;
+};
+
+struct MessageLimits {
+  size_t bytes = 0;
+  size_t descriptors = 0;
+};
+
+struct FrameHeader {
+  uint32_t magic = 0;
+  uint32_t descriptors = 0;
+  uint32_t fields_bytes = 0;
+  uint32_t payload_bytes = 0;
+};
+
+class FrameWriter {
+ public:
+  explicit FrameWriter(Message message);
+
+  // True once all is sent, false if the socket is full.
+  Result<bool> write_to(int socket);
+
+ private:
+  ssize_t send_some(int socket);
+
+  std::string front_;  // all but the payload
+  std::shared_ptr<const std::string> payload_;
+  std::vector<os::SharedFd> descriptors_;
+  size_t bytes_sent_ = 0;
+  size_t descriptors_sent_ = 0;
+};
+
+// Never reads past the end of a frame, so the descriptors that arrive are that frame's.
+class FrameReader {
+ public:
+  explicit FrameReader(MessageLimits limits) : limits_(limits) {}
+
+  // Nothing if the socket has no whole message yet. The end of the stream is an error with code EPIPE.
+  Result<std::optional<Message>> read_from(int socket);
+  bool is_between_frames() const { return !header_ && filled_ == 0; }
+
+ private:
+  Result<bool> fill(int socket);
+  Result<> begin_body();
+  Result<std::optional<Message>> finish();
+
+  MessageLimits limits_;
+  std::optional<FrameHeader> header_;
+  std::string buffer_ = std::string(sizeof(FrameHeader), '\0');  // the header, then the body
+  size_t filled_ = 0;
+  std::vector<os::SharedFd> descriptors_;
+};
+
+}  // namespace proxyd::control

@@ -1,0 +1,1 @@
+proxyd_layer(dns USES telemetry LINKS PkgConfig::cares)

@@ -1,0 +1,170 @@
+#include "services/dns/resolver.h"
+
+#include <cerrno>
+
+#include "config/file.h"
+
+namespace proxyd::dns {
+namespace {
+
+constexpr size_t kMostLookups = 64;
+constexpr size_t kHostsAnswersPerTurn = 64;
+constexpr std::string_view kHostsSource = "the hosts file";
+constexpr Duration kFilesFreshness = std::chrono::seconds(1);
+constexpr Duration kHostsTtl = std::chrono::seconds(3);
+constexpr Duration kRereadPause = std::chrono::milliseconds(100);
+
+// A file that is missing or forbidden is empty. Nothing if a shortage hides what it holds.
+std::optional<std::string> text_of(const std::string& path) {
+  Result<std::string> text = config::read_file(path);
+  if (text) return std::move(*text);
+  const int code = text.error().code;
+  if (code == EMFILE || code == ENFILE || code == ENOMEM || code == EIO) return std::nullopt;
+  return "";
+}
+
+Resolver::Claim take_first(std::deque<std::weak_ptr<Resolver::Question>>& queue) {
+  Resolver::Claim question = queue.front().lock();
+  queue.pop_front();
+  return question;
+}
+
+}  // namespace
+
+// One look at the files, on a pool's thread. It is shared with that task, which may outlive the resolver.
+struct Resolver::Reading {
+  void read_hosts(const std::string& path) {
+    const std::optional<std::string> text = text_of(path);
+    if (!text) return;
+    const size_t digest = std::hash<std::string>()(*text);
+    if (std::exchange(hosts_digest, digest) != digest) hosts.emplace(*text);
+  }
+
+  void read_resolv_conf(const std::string& path, io::Loop& loop) {
+    const std::optional<std::string> text = text_of(path);
+    if (!text && conf_in_use) return;
+    ResolvConf conf = ResolvConf::parse(text.value_or(""), ResolvConf::Environment::of_process());
+    if (!servers.empty()) conf.servers = servers;
+    if (conf != conf_in_use) client = DnsClient::open(loop, conf);
+  }
+
+  std::vector<os::SocketAddress> servers;
+  std::optional<ResolvConf> conf_in_use;
+  std::optional<size_t> hosts_digest;
+  // Each only if it has changed.
+  std::optional<HostsFile> hosts;
+  std::optional<Result<std::shared_ptr<DnsClient>>> client;
+};
+
+bool Resolver::configure(const std::vector<config::Address>& servers) {
+  files_expiry_ = {};
+  std::vector<os::SocketAddress> addresses;
+  for (const config::Address& server : servers) {
+    if (const auto ip = os::IpAddress::parse(server.host)) addresses.emplace_back(*ip, server.port);
+  }
+  if (addresses == servers_) return false;
+  servers_ = std::move(addresses);
+  client_ = Error{};
+  reading_ = {};
+  for_hosts_.insert(for_hosts_.end(), for_dns_.begin(), for_dns_.end());
+  for_dns_.clear();
+  loop_.defer(advance_soon_);
+  return true;
+}
+
+Resolver::Claim Resolver::resolve(std::string name, Done done) {
+  auto question = std::make_shared<Question>(Question{std::move(name), std::move(done)});
+  for_hosts_.push_back(question);
+  loop_.defer(advance_soon_);
+  return question;
+}
+
+uint64_t Resolver::poll_changes() {
+  if (!reading_ && loop_.now() >= files_expiry_) read_files();
+  return changes_;
+}
+
+void Resolver::advance() {
+  deliver_outcomes();
+  if (!for_hosts_.empty() && !reading_) {
+    if (loop_.now() < files_expiry_) {
+      try_hosts_file();
+    } else {
+      read_files();
+    }
+  }
+  start_lookups();
+}
+
+void Resolver::read_files() {
+  const auto reading = std::make_shared<Reading>(Reading{.servers = servers_, .hosts_digest = hosts_digest_});
+  if (client_) reading->conf_in_use = (*client_)->conf();
+  reading_ = disk_.submit(
+      [reading, loop = &loop_, paths = paths_] {
+        reading->read_hosts(paths.hosts);
+        reading->read_resolv_conf(paths.resolv_conf, *loop);
+      },
+      [this, reading](const std::exception_ptr& thrown) {
+        if (thrown) return loop_.arm(advance_later_, kRereadPause);
+        adopt(*reading);
+        // At once, so that a stream of reloads cannot keep questions waiting for ever.
+        try_hosts_file();
+        start_lookups();
+      });
+  if (!reading_) loop_.arm(advance_later_, kRereadPause);
+}
+
+void Resolver::adopt(Reading& reading) {
+  if ((reading.hosts && hosts_digest_) || (reading.client && client_)) ++changes_;
+  if (reading.hosts) hosts_ = std::move(*reading.hosts);
+  if (reading.client) client_ = std::move(*reading.client);
+  hosts_digest_ = reading.hosts_digest;
+  files_expiry_ = loop_.now() + kFilesFreshness;
+}
+
+void Resolver::try_hosts_file() {
+  for (size_t answered = 0; !for_hosts_.empty();) {
+    if (answered == kHostsAnswersPerTurn) return loop_.defer(advance_soon_);
+    const Claim question = take_first(for_hosts_);
+    if (!question) continue;
+    std::vector<os::IpAddress> addresses = hosts_.find(question->name);
+    if (addresses.empty()) {
+      for_dns_.push_back(question);
+      continue;
+    }
+    ++answered;
+    question->done({std::move(addresses), std::string(kHostsSource), kHostsTtl});
+  }
+}
+
+void Resolver::start_lookups() {
+  while (!for_dns_.empty() && lookups_.size() < kMostLookups) {
+    const Claim question = take_first(for_dns_);
+    if (!question) continue;
+    Lookup& lookup = lookups_.emplace_back();
+    lookup.question = question;
+    const auto finish = [this, &lookup](const NameAnswer& outcome) {
+      lookup.outcome.emplace(outcome).denied_by.emplace_back(kHostsSource);
+      loop_.defer(advance_soon_);
+    };
+    if (client_) {
+      lookup.search.emplace(loop_, *client_, question->name, finish);
+    } else {
+      finish({.cause = client_.error().message});
+    }
+  }
+}
+
+void Resolver::deliver_outcomes() {
+  for (auto lookup = lookups_.begin(); lookup != lookups_.end();) {
+    const std::optional<NameAnswer>& outcome = lookup->outcome;
+    if (!outcome) {
+      ++lookup;
+      continue;
+    }
+    if (const Claim question = lookup->question.lock()) question->done(*outcome);
+    lookup = lookups_.erase(lookup);
+  }
+}
+
+}  // namespace proxyd::dns

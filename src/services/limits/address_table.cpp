@@ -1,0 +1,132 @@
+#include "services/limits/address_table.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "core/os/random.h"
+
+namespace proxyd::limits {
+namespace {
+
+constexpr unsigned kShardBits = 4;
+constexpr size_t kShardCount = 1U << kShardBits;
+
+uint8_t shard_of(uint64_t key) { return static_cast<uint8_t>(key >> (64 - kShardBits)); }
+
+// One to one, so that two addresses never share a key.
+uint64_t mix(uint64_t bits, uint64_t secret) {
+  for (int round = 0; round < 3; ++round) {
+    bits = (bits ^ secret) * 0x9e3779b97f4a7c15U;
+    bits ^= bits >> 32U;
+    secret = std::rotl(secret, 21);
+  }
+  return bits;
+}
+
+}  // namespace
+
+struct AddressTable::Layout {
+  uint64_t secret;  // so that clients cannot choose addresses that collide
+  std::array<Shard, kShardCount> shards;
+};
+
+// A shard that is locked, and sound.
+class AddressTable::Locked {
+ public:
+  Locked(const AddressTable& table, size_t index)
+      : shard_(table.layout_.shards[index]), lock_(shard_.mutex, table.member_) {
+    if (lock_.needs_repair()) shard_.repair(table.member_.roster());
+  }
+  Shard* operator->() const { return &shard_; }
+
+ private:
+  Shard& shard_;
+  ipc::Lock lock_;
+};
+
+Permit& Permit::operator=(Permit&& other) noexcept {
+  std::swap(table_, other.table_);
+  std::swap(amount_, other.amount_);
+  std::swap(holding_, other.holding_);
+  std::swap(shard_, other.shard_);
+  std::swap(count_, other.count_);
+  return *this;
+}
+
+void Permit::give_back(uint64_t amount) {
+  PROXYD_CHECK(amount > 0 && amount <= amount_);
+  AddressTable::Locked(*table_, shard_)->subtract(holding_, count_, amount);
+  amount_ -= amount;
+  if (amount_ == 0) table_ = nullptr;
+}
+
+void AddressTable::format(const ipc::Segment& segment) {
+  auto& layout = segment.view<Layout, ipc::kAddressRegion>();
+  layout.secret = os::random_number();
+  for (Shard& shard : layout.shards) shard.format();
+}
+
+AddressTable::AddressTable(const ipc::Member& member)
+    : member_(member), layout_(member.segment().view<Layout, ipc::kAddressRegion>()) {}
+
+void AddressTable::size_for(uint64_t max_connections) {
+  for (size_t index = 0; index < kShardCount; ++index) {
+    Locked(*this, index)->grow(2 * max_connections / kShardCount, member_.roster());
+  }
+}
+
+bool AddressTable::claim(Permit& permit, const os::IpAddress& address, Count count, uint64_t amount,
+                         uint64_t limit) {
+  PROXYD_CHECK(amount > 0);
+  const uint64_t key = key_of(address);
+  const Shard::Index holding = Locked(*this, shard_of(key))->add(key, member_.owner(), count, amount, limit);
+  if (holding == 0) return false;
+  permit.table_ = this;
+  permit.amount_ += amount;
+  permit.holding_ = holding;
+  permit.shard_ = shard_of(key);
+  permit.count_ = count;
+  return true;
+}
+
+uint64_t AddressTable::total(const os::IpAddress& address, Count count) const {
+  const uint64_t key = key_of(address);
+  return Locked(*this, shard_of(key))->holder(key, count).amount;
+}
+
+AddressTable::Holder AddressTable::largest_holder(Count count) const {
+  Holder largest;
+  for (size_t index = 0; index < kShardCount; ++index)
+    largest = std::ranges::max(largest, Locked(*this, index)->largest_holder(count), {}, &Holder::amount);
+  return largest;
+}
+
+Duration AddressTable::pace(const os::IpAddress& address, uint64_t scope, const config::Rate& rate,
+                            uint32_t burst, Instant now) {
+  const uint64_t key = key_of(address, scope);
+  const Duration interval = rate.interval();
+  const Duration allowance = interval * std::min<int64_t>(burst, kForever / interval);
+  const Locked shard(*this, shard_of(key));
+  Shard::Debt& debt = shard->debt_for(key);
+  if (debt.key != key) {
+    if (debt.paid_at != Instant()) ipc::add_alone(member_.seat().rate_evictions);
+    debt = {key, now};
+  }
+  // A reload that raises the rate forgives what no client could have run up at the new one.
+  // The margin is for a worker whose clock is a turn behind another's.
+  if (debt.paid_at > now + allowance + std::chrono::seconds(1)) debt.paid_at = now + allowance;
+  debt.paid_at = std::max(debt.paid_at, now);
+  const Duration wait = debt.paid_at + interval - (now + allowance);
+  if (wait > Duration::zero()) return wait;
+  debt.paid_at += interval;
+  return Duration::zero();
+}
+
+uint64_t AddressTable::key_of(const os::IpAddress& address, uint64_t scope) const {
+  uint64_t half = 0;
+  std::memcpy(&half, &address.bytes()[address.is_v4() ? sizeof half : 0], sizeof half);
+  return mix(half, layout_.secret + scope);
+}
+
+}  // namespace proxyd::limits

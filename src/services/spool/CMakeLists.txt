@@ -1,0 +1,1 @@
+proxyd_layer(spool USES telemetry limits)

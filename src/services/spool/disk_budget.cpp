@@ -1,0 +1,78 @@
+#include "services/spool/disk_budget.h"
+
+#include "services/spool/disk_claim.h"
+
+namespace proxyd::spool {
+namespace {
+
+constexpr Duration kLargestHolderLife = std::chrono::milliseconds(10);
+// The bell does not reach a retired worker of another user.
+constexpr Duration kLookInterval = std::chrono::seconds(1);
+constexpr size_t kMostEvictionsAtOnce = 64;
+
+}  // namespace
+
+DiskBudget::DiskBudget(io::Loop& loop, ipc::Member& member, limits::AddressTable& addresses)
+    : loop_(loop), member_(member), addresses_(addresses) {
+  member.listen(bell_);
+}
+
+bool DiskBudget::is_full_for_downloads(uint64_t bytes_in_use) const {
+  return bytes_in_use + kBulkSize > share_of_downloads();
+}
+
+void DiskBudget::enlist(DiskClaim& claim) {
+  if (!claim.linked()) claims_.push_back(claim);
+  if (!next_look_.armed()) loop_.arm(next_look_, kLookInterval);
+}
+
+bool DiskBudget::ask_largest_holder(const os::IpAddress& client, uint64_t bytes, Shortage shortage) {
+  if (loop_.now() >= largest_expiry_) {
+    largest_ = addresses_.largest_holder(limits::Count::evictable_bytes);
+    largest_expiry_ = loop_.now() + kLargestHolderLife;
+  }
+  if (largest_.key == addresses_.key_of(client) ||
+      largest_.amount <= addresses_.total(client, limits::Count::spool_bytes) + bytes)
+    return false;
+  ipc::Seat& seat = member_.roster().seats[ipc::seat_of(largest_.main_worker)];
+  seat.spool_shortage = static_cast<uint8_t>(shortage);
+  &seat == &member_.seat() ? answer_request() : ipc::Member::ring(seat);
+  return true;
+}
+
+// The request names no address and no amount, so one that is repeated or stale evicts nothing more.
+void DiskBudget::answer_request() {
+  if (member_.seat().spool_shortage == 0) return;
+  const auto shortage = static_cast<Shortage>(member_.seat().spool_shortage.exchange(0));
+  const auto is_short = [&](size_t evictions) {
+    if (shortage == Shortage::device) return evictions == 0;
+    return evictions < kMostEvictionsAtOnce && awaited() > 0 && in_use() + awaited() > limit_.bytes;
+  };
+  if (!is_short(0)) return;
+  const uint64_t key = addresses_.largest_holder(limits::Count::evictable_bytes).key;
+  for (size_t evictions = 0; is_short(evictions); ++evictions) {
+    DiskClaim* claim = cheapest_to_lose(key);
+    if (claim == nullptr) return;
+    claim->user().give_way();
+  }
+}
+
+void DiskBudget::look_for_request() {
+  answer_request();
+  if (!claims_.empty()) loop_.arm(next_look_, kLookInterval);
+}
+
+// Among equals it is the largest, so that the fewest requests are lost.
+DiskClaim* DiskBudget::cheapest_to_lose(uint64_t address_key) {
+  DiskClaim* cheapest = nullptr;
+  for (DiskClaim& claim : claims_) {
+    const DiskUser::Need need = claim.user().need();
+    if (claim.is_promised() || addresses_.key_of(claim.user().charge().client) != address_key) continue;
+    if (cheapest == nullptr || need < cheapest->user().need() ||
+        (need == cheapest->user().need() && claim.size() > cheapest->size()))
+      cheapest = &claim;
+  }
+  return cheapest;
+}
+
+}  // namespace proxyd::spool

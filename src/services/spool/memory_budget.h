@@ -1,0 +1,42 @@
+#pragma once
+
+#include <algorithm>
+
+#include "core/base/recycler.h"
+#include "core/base/slice.h"
+#include "core/base/units.h"
+
+namespace proxyd::spool {
+
+// How a worker's blocks stand against `buffers.memory`. The thresholds leave room for the allocator's own
+// waste.
+class MemoryBudget {
+ public:
+  // What a spool may hold however tight memory is.
+  static constexpr size_t kAllowance = 2 * kKiB;
+
+  void set_limit(ByteSize limit) {
+    limit_ = limit;
+    limit_recycling(std::max<uint64_t>(limit.bytes / 8, 2 * kBulkSize));
+  }
+  ByteSize limit() const { return limit_; }
+  // Of a connection's 8 KiB, an idle one may spend half on a head, while a request's own state takes most.
+  void set_connections(size_t idle, size_t busy) { allowed_ = idle * kSmallSize + busy * kKiB; }
+
+  bool is_plentiful() const { return !uses_more_than(limit_.bytes / 4); }
+  // Bodies should go to disk.
+  bool is_tight() const { return uses_more_than(limit_.bytes / 2); }
+  bool is_nearly_gone() const { return uses_more_than(limit_.bytes / 4 * 3); }
+  // The most to read in at once. Large pieces stop early, since the holes that they leave in the heap and the
+  // recycled stock come on top.
+  size_t piece_size() const { return uses_more_than(limit_.bytes / 8 * 5) ? kSmallSize : kBulkSize; }
+
+ private:
+  bool uses_more_than(uint64_t bytes) const { return block_bytes_in_use() > baseline_ + allowed_ + bytes; }
+
+  ByteSize limit_ = ByteSize::unlimited();
+  size_t baseline_ = block_bytes_in_use();  // the loop's receive buffers
+  size_t allowed_ = 0;                      // beyond the limit
+};
+
+}  // namespace proxyd::spool

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "core/base/pinned.h"
+#include "core/io/loop.h"
+#include "core/os/fd.h"
+#include "services/telemetry/access_format.h"
+
+namespace proxyd::telemetry {
+
+// A worker's access log. Writing never blocks the loop and, once warm, never allocates.
+class AccessLog : Pinned {
+ public:
+  explicit AccessLog(io::Loop& loop);
+  // Flushes, for a bounded time.
+  ~AccessLog();
+
+  // An empty descriptor turns the log off. Lines already written go to the old one.
+  void set_output(os::Fd output);
+  void set_format(config::LogFormat format) { format_.set_format(format); }
+  bool enabled() const { return enabled_; }
+  void write(const AccessRecord& record);
+  // How many lines could not be written, since the last call.
+  uint64_t take_dropped();
+
+ private:
+  struct Logger;
+
+  io::Loop& loop_;
+  std::unique_ptr<Logger> logger_;  // made when first needed, since it has a thread
+  bool enabled_ = false;
+  AccessFormat format_;
+};
+
+}  // namespace proxyd::telemetry

@@ -1,0 +1,121 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <vector>
+
+#include "core/base/units.h"
+#include "core/io/load_meter.h"
+#include "core/ipc/member.h"
+#include "services/telemetry/reasons.h"
+
+// Figures in shared memory. Each worker writes those of its own seat, and a total is a sum over the seats.
+namespace proxyd::telemetry {
+
+// A number with one writer and any readers. A copy is a reading of it.
+class Figure {
+ public:
+  Figure() = default;
+  Figure(const Figure& other) : value_(other.value()) {}
+  Figure& operator=(const Figure&) = delete;
+
+  uint64_t value() const { return value_.load(std::memory_order_relaxed); }
+  void set(uint64_t value) { value_.store(value, std::memory_order_relaxed); }
+  void add(uint64_t amount = 1) { set(value() + amount); }
+
+ private:
+  std::atomic<uint64_t> value_ = 0;
+};
+
+struct Histogram {
+  // It begins as the loop's does, so that one type serves for both.
+  static constexpr auto kBounds = [] {
+    using namespace std::chrono_literals;
+    std::array<Duration, io::LagHistogram::kBounds.size() + 5> bounds{};
+    const auto rest = std::ranges::copy(io::LagHistogram::kBounds, bounds.begin()).out;
+    std::ranges::copy(std::array<Duration, 5>{2500ms, 5s, 10s, 30s, 60s}, rest);
+    return bounds;
+  }();
+
+  void observe(Duration time) {
+    size_t bucket = 0;
+    while (bucket < kBounds.size() && time > kBounds[bucket]) ++bucket;
+    buckets[bucket].add();
+    sum_us.add(time / std::chrono::microseconds(1));
+  }
+  uint64_t count() const;
+
+  Figure sum_us;
+  std::array<Figure, kBounds.size() + 1> buckets;  // not cumulative
+};
+
+// Never cleared: a seat's next worker carries on from them, so their sums only grow.
+struct Counters {
+  static constexpr size_t kStatusCount = 1000;
+
+  Figure connections_accepted;
+  Figure bytes_received;
+  Figure bytes_sent;
+  Figure access_lines_dropped;
+  Histogram request_time;
+  Histogram backend_time;
+  Histogram queue_time;
+  Histogram loop_lag;
+  std::array<Figure, kReasons.size()> errors;
+  std::array<Figure, kStatusCount> requests;  // by status
+};
+
+inline constexpr std::array<std::string_view, 3> kPoolNames{"disk", "cpu", "backend"};
+
+struct Gauges {
+  struct Pool {
+    Figure threads;
+    Figure busy;
+    Figure queued;
+  };
+
+  Figure idle_connections;
+  Figure active_connections;
+  Figure requests_finished;  // by this worker
+  Figure generation;
+  Figure draining;
+  Figure buffer_bytes;
+  Figure utilisation_percent;
+  Figure worst_lag_us;
+  std::array<Pool, kPoolNames.size()> pools;
+};
+
+struct SeatMetrics {
+  // Clears the gauges of the seat's last worker, and makes them the member's.
+  static SeatMetrics& claim(const ipc::Member& member);
+
+  alignas(ipc::kCacheLine) std::atomic<ipc::Owner> owner;  // the gauges count for as long as it lives
+  Gauges gauges;
+  Counters counters;
+};
+
+// A reading of all seats.
+struct Totals {
+  struct Worker {
+    pid_t pid = 0;
+    Gauges gauges;
+  };
+
+  static Totals read(const ipc::Segment& segment);
+  uint64_t sum(Figure Gauges::*gauge) const;
+  uint64_t sum(size_t pool, Figure Gauges::Pool::*gauge) const;
+
+  Counters counters;
+  std::vector<Worker> workers;  // the living
+  uint64_t error_lines_dropped = 0;
+  uint64_t spool_bytes = 0;
+  uint64_t connections_evicted = 0;
+  uint64_t rate_evictions = 0;
+};
+
+// Adds the lines that this process's error log has dropped to the total. The master may call it too.
+void publish_dropped_error_lines(const ipc::Segment& segment);
+
+}  // namespace proxyd::telemetry

@@ -1,0 +1,127 @@
+#include "services/telemetry/redactor.h"
+
+#include <algorithm>
+
+#include "core/base/text.h"
+#include "services/telemetry/escape.h"
+
+namespace proxyd::telemetry {
+namespace {
+
+constexpr size_t kMostStatusPaths = 2 * config::kMostJobQueues;
+// Half of an ID, since the rest of one that was cut short could be guessed.
+constexpr size_t kShortestHiddenRun = 16;
+constexpr CharSet kAlphanumerics = CharSet::alphanumerics_and("");
+
+static_assert(kShownIdDigits + kCut.size() <= kShortestHiddenRun, "shortening must not lengthen");
+
+// Through every layer of escapes, as a URL in a query has two.
+char take_unescaped(std::string_view& text) {
+  char c = text.front();
+  text.remove_prefix(1);
+  while (c == '%' && text.size() >= 2 && hex_value(text[0]) >= 0 && hex_value(text[1]) >= 0) {
+    c = static_cast<char>(hex_value(text[0]) * 16 + hex_value(text[1]));
+    text.remove_prefix(2);
+  }
+  return c;
+}
+
+// A run of hexadecimal digits, and the one character that ends it. The parts are as they were written.
+struct Run {
+  size_t digits = 0;
+  std::string_view shown;
+  std::string_view hidden;
+  std::string_view end;
+
+  bool is_long() const { return digits >= kShortestHiddenRun; }
+};
+
+Run take_run(std::string_view& text) {
+  const std::string_view all = text;
+  size_t digits = 0;
+  size_t shown = 0;
+  size_t size = 0;
+  while (!text.empty() && hex_value(take_unescaped(text)) >= 0) {
+    size = all.size() - text.size();
+    if (++digits <= kShownIdDigits) shown = size;
+  }
+  return {digits, all.substr(0, shown), all.substr(shown, size - shown),
+          all.substr(size, all.size() - text.size() - size)};
+}
+
+bool has_long_run(std::string_view text) {
+  for (size_t digits = 0; !text.empty();) {
+    digits = hex_value(take_unescaped(text)) >= 0 ? digits + 1 : 0;
+    if (digits == kShortestHiddenRun) return true;
+  }
+  return false;
+}
+
+std::string_view unescape_in_lower_case(std::string_view text, Arena& arena) {
+  char* const out = arena.allocate(text.size());
+  size_t size = 0;
+  while (!text.empty()) out[size++] = to_lower(take_unescaped(text));
+  return {out, size};
+}
+
+// Where the first `word` that is no part of a longer one ends, if there is one from `start` on.
+size_t end_of_word(std::string_view text, std::string_view word, size_t start) {
+  for (size_t at = text.find(word, start); at != kNowhere; at = text.find(word, at + 1)) {
+    const size_t end = at + word.size();
+    const bool begins = at == 0 || !kAlphanumerics.contains(text[at - 1]);
+    if (begins && (end == text.size() || !kAlphanumerics.contains(text[end]))) return end;
+  }
+  return kNowhere;
+}
+
+// Anything may stand between them, as dot segments and doubled slashes do.
+bool has_segments(std::string_view text, std::string_view path) {
+  size_t position = 0;
+  while (!path.empty() && position != kNowhere) {
+    const std::string_view segment = take_until(path, '/');
+    if (!segment.empty()) position = end_of_word(text, segment, position);
+  }
+  return position != kNowhere;
+}
+
+}  // namespace
+
+std::string_view without_userinfo(std::string_view text, Arena& arena) {
+  const size_t slash = text.find('/');
+  if (slash == kNowhere || slash == 0 || !text.substr(slash - 1).starts_with("://")) return text;
+  const std::string_view rest = text.substr(slash + 2);
+  const size_t at = rest.substr(0, rest.find_first_of("/?#")).rfind('@');
+  return at == kNowhere ? text : arena.join({text.substr(0, slash + 2), rest.substr(at + 1)});
+}
+
+std::string_view shorten_ids(std::string_view text, Arena& arena) {
+  if (!has_long_run(text)) return text;
+  char* const out = arena.allocate(text.size());
+  size_t size = 0;
+  while (!text.empty()) {
+    const Run run = take_run(text);
+    for (const std::string_view part : {run.shown, run.is_long() ? kCut : run.hidden, run.end})
+      size += part.copy(out + size, part.size());
+  }
+  return {out, size};
+}
+
+void Redactor::learn_status_paths(const std::vector<config::JobQueue>& queues) {
+  for (const config::JobQueue& queue : queues) {
+    if (!queue.status_path) continue;
+    InlineArena<256> arena;
+    const std::string_view path = unescape_in_lower_case(*queue.status_path, arena);
+    std::erase(status_paths_, path);
+    if (status_paths_.size() == kMostStatusPaths) status_paths_.erase(status_paths_.begin());
+    status_paths_.emplace_back(path);
+  }
+}
+
+bool Redactor::has_status_path(std::string_view text, Arena& arena) const {
+  if (!has_long_run(text)) return false;
+  const std::string_view plain = unescape_in_lower_case(text, arena);
+  return std::ranges::any_of(status_paths_,
+                             [plain](const std::string& path) { return has_segments(plain, path); });
+}
+
+}  // namespace proxyd::telemetry

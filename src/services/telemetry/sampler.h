@@ -1,0 +1,45 @@
+#pragma once
+
+#include "core/io/thread_pool.h"
+#include "services/telemetry/access_log.h"
+#include "services/telemetry/log.h"
+#include "services/telemetry/metrics.h"
+
+namespace proxyd::telemetry {
+
+// Copies to shared memory the figures that the loop, the pools and the logs keep for themselves: often while
+// requests come and go, and ever less so afterwards.
+class Sampler : Pinned {
+ public:
+  Sampler(io::Loop& loop, io::ThreadPools& pools, AccessLog& access_log, const ipc::Segment& segment,
+          SeatMetrics& metrics);
+  ~Sampler() { sample(); }
+
+  // Something has happened that is likely to change the figures.
+  void hasten() {
+    if (interval_ == kShortestInterval) return;
+    interval_ = kShortestInterval;
+    loop_.arm_at(timer_, std::min(timer_.deadline(), loop_.now() + interval_));
+  }
+  void sample();
+
+ private:
+  static constexpr Duration kShortestInterval = std::chrono::milliseconds(10);
+
+  void on_timer();
+  void sample_loop();
+  void sample_logs();
+
+  io::Loop& loop_;
+  io::ThreadPools& pools_;
+  AccessLog& access_log_;
+  const ipc::Segment& segment_;
+  SeatMetrics& metrics_;
+  io::LagHistogram lag_;  // as of the last sample
+  Duration interval_ = kShortestInterval;
+  Timer timer_{Callback::to<&Sampler::on_timer>(this)};
+  uint64_t unreported_drops_ = 0;
+  Instant next_warning_;
+};
+
+}  // namespace proxyd::telemetry

@@ -1,0 +1,165 @@
+#include "services/tls/catalogue.h"
+
+#include <openssl/decoder.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+#include <openssl/x509v3.h>
+
+#include <algorithm>
+
+#include "core/base/owned.h"
+#include "core/base/text.h"
+
+namespace proxyd::tls {
+namespace {
+
+void free_chain(STACK_OF(X509) * chain) { sk_X509_pop_free(chain, X509_free); }
+void free_bytes(unsigned char* bytes) { OPENSSL_free(bytes); }
+
+using CertificatePtr = Owned<X509, X509_free>;
+using KeyPtr = Owned<EVP_PKEY, EVP_PKEY_free>;
+using BioPtr = Owned<BIO, BIO_free>;
+
+}  // namespace
+
+struct Identity {
+  CertificatePtr leaf;
+  Owned<STACK_OF(X509), free_chain> chain{sk_X509_new_null()};
+  KeyPtr key;
+};
+
+namespace {
+
+// Without it, OpenSSL would ask on the terminal.
+int no_passphrase(char* /*room*/, int /*size*/, int /*writing*/, void* /*argument*/) { return -1; }
+
+BioPtr read_from(std::string_view bytes) {
+  return BioPtr(BIO_new_mem_buf(bytes.data(), static_cast<int>(bytes.size())));
+}
+
+bool use(SSL& ssl, const Identity& identity) {
+  return SSL_use_cert_and_key(&ssl, identity.leaf.get(), identity.key.get(), identity.chain.get(), 1) == 1;
+}
+
+std::string name_from(const ASN1_STRING* text) {
+  return lowercase({reinterpret_cast<const char*>(ASN1_STRING_get0_data(text)),
+                    static_cast<size_t>(ASN1_STRING_length(text))});
+}
+
+// At least one, which may be empty.
+std::vector<std::string> names_of(const X509& certificate) {
+  std::vector<std::string> names;
+  const Owned<GENERAL_NAMES, GENERAL_NAMES_free> alternatives(
+      static_cast<GENERAL_NAMES*>(X509_get_ext_d2i(&certificate, NID_subject_alt_name, nullptr, nullptr)));
+  for (int index = 0; index < sk_GENERAL_NAME_num(alternatives.get()); ++index) {
+    const GENERAL_NAME* name = sk_GENERAL_NAME_value(alternatives.get(), index);
+    if (name->type == GEN_DNS) names.push_back(name_from(name->d.dNSName));
+  }
+  if (!names.empty()) return names;
+  const X509_NAME* subject = X509_get_subject_name(&certificate);
+  const int index = X509_NAME_get_index_by_NID(subject, NID_commonName, -1);
+  return {index < 0 ? std::string()
+                    : name_from(X509_NAME_ENTRY_get_data(X509_NAME_get_entry(subject, index)))};
+}
+
+// Most of the time that OpenSSL 3.0 takes to parse goes into setting up a decoder. So all keys share one, and
+// an intermediate is parsed once however many chains it is in.
+class Reader : Pinned {
+ public:
+  Result<std::shared_ptr<const Identity>> read(const config::Certificate& files) {
+    auto identity = std::make_shared<Identity>();
+    if (!read_chain(files.cert.bytes(), *identity))
+      return file_error(files.cert, "cannot read a PEM certificate");
+    identity->key = read_key(files.key.bytes());
+    if (!identity->key) return file_error(files.key, "cannot read an unencrypted PEM key");
+    if (!trial_ || !use(*trial_, *identity))
+      return file_error(files.cert, concat("cannot be used with the key in ", files.key.path));
+    return std::shared_ptr<const Identity>(std::move(identity));
+  }
+
+ private:
+  bool read_chain(std::string_view pem, Identity& identity) {
+    const BioPtr input = read_from(pem);
+    identity.leaf.reset(PEM_read_bio_X509_AUX(input.get(), nullptr, no_passphrase, nullptr));
+    if (!identity.leaf) return false;
+    unsigned char* bytes = nullptr;
+    long size = 0;
+    while (PEM_bytes_read_bio(&bytes, &size, nullptr, PEM_STRING_X509, input.get(), no_passphrase, nullptr) ==
+           1) {
+      const Owned<unsigned char, free_bytes> der(bytes);
+      X509* issuer = parse_intermediate(der.get(), size);
+      if (issuer == nullptr || X509_add_cert(identity.chain.get(), issuer, X509_ADD_FLAG_UP_REF) != 1)
+        return false;
+    }
+    if (ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE) return false;
+    ERR_clear_error();
+    return true;
+  }
+
+  X509* parse_intermediate(const unsigned char* der, long size) {
+    CertificatePtr& parsed = intermediates_[std::string(der, der + size)];
+    if (!parsed) parsed.reset(d2i_X509(nullptr, &der, size));
+    return parsed.get();
+  }
+
+  KeyPtr read_key(std::string_view pem) {
+    // The shared decoder takes only a file's first block, so it gets only those that are plainly a key.
+    const std::string_view label = pem.substr(0, pem.find('\n'));
+    if (decoder_ && label.ends_with("PRIVATE KEY-----"))
+      OSSL_DECODER_from_bio(decoder_.get(), read_from(pem).get());
+    ERR_clear_error();
+    if (decoded_ != nullptr) return KeyPtr(std::exchange(decoded_, nullptr));
+    return KeyPtr(PEM_read_bio_PrivateKey(read_from(pem).get(), nullptr, no_passphrase, nullptr));
+  }
+
+  EVP_PKEY* decoded_ = nullptr;
+  Owned<OSSL_DECODER_CTX, OSSL_DECODER_CTX_free> decoder_{
+      OSSL_DECODER_CTX_new_for_pkey(&decoded_, "PEM", nullptr, nullptr, EVP_PKEY_KEYPAIR, nullptr, nullptr)};
+  std::unordered_map<std::string, CertificatePtr> intermediates_;  // by their DER
+  // What a handshake would refuse, such as a key that is too short, is found here first.
+  Owned<SSL_CTX, SSL_CTX_free> trial_context_{SSL_CTX_new(TLS_server_method())};
+  Owned<SSL, SSL_free> trial_{SSL_new(trial_context_.get())};
+};
+
+}  // namespace
+
+Result<std::shared_ptr<const Catalogue>> Catalogue::load(
+    const std::vector<config::Certificate>& certificates) {
+  auto catalogue = std::make_shared<Catalogue>();
+  Reader reader;
+  for (const config::Certificate& files : certificates) {
+    if (!files.is_present()) continue;
+    const auto identity = reader.read(files);
+    if (!identity) return identity.error();
+    catalogue->add(*identity);
+  }
+  return std::shared_ptr<const Catalogue>(std::move(catalogue));
+}
+
+void Catalogue::add(const std::shared_ptr<const Identity>& identity) {
+  const auto has_same_kind = [&](const std::shared_ptr<const Identity>& other) {
+    return EVP_PKEY_get_base_id(other->key.get()) == EVP_PKEY_get_base_id(identity->key.get());
+  };
+  for (const std::string& name : names_of(*identity->leaf)) {
+    Choice& choice = by_name_[name];
+    if (std::ranges::none_of(choice, has_same_kind)) choice.push_back(identity);
+    if (first_ == nullptr) first_ = &choice;
+  }
+}
+
+const Catalogue::Choice* Catalogue::find(const std::string& name) const {
+  const auto found = by_name_.find(name);
+  return found != by_name_.end() ? &found->second : nullptr;
+}
+
+bool present(SSL& ssl, const Catalogue::Choice& choice) {
+  return std::ranges::all_of(choice, [&](const auto& identity) { return use(ssl, *identity); });
+}
+
+Error file_error(const config::Attachment& file, std::string_view what) {
+  const char* reason = ERR_reason_error_string(ERR_peek_last_error());
+  ERR_clear_error();
+  return {concat(file.path, ": ", what, reason != nullptr ? concat(": ", reason) : std::string())};
+}
+
+}  // namespace proxyd::tls

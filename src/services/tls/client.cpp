@@ -1,0 +1,154 @@
+#include "services/tls/client.h"
+
+#include <openssl/err.h>
+#include <openssl/pem.h>
+#include <openssl/ssl.h>
+#include <openssl/x509v3.h>
+
+#include <array>
+#include <cstdlib>
+#include <map>
+#include <new>
+#include <tuple>
+
+#include "core/base/owned.h"
+#include "core/base/text.h"
+
+namespace proxyd::tls {
+namespace {
+
+using Holder = std::shared_ptr<Client>;
+
+constexpr std::array<unsigned char, 9> kProtocols = {8, 'h', 't', 't', 'p', '/', '1', '.', '1'};
+
+// Where each connection holds its Client.
+int holder_index() {
+  const auto free = [](void*, void* holder, CRYPTO_EX_DATA*, int, long, void*) {
+    delete static_cast<Holder*>(holder);
+  };
+  static const int index = SSL_get_ex_new_index(0, nullptr, nullptr, nullptr, free);
+  return index;
+}
+
+int on_new_session(SSL* ssl, SSL_SESSION* session) {
+  (*static_cast<Holder*>(SSL_get_ex_data(ssl, holder_index())))->remember(*session);
+  return 0;
+}
+
+// OpenSSL may spoil a session as a connection uses it, so each connection has a copy.
+std::shared_ptr<SSL_SESSION> copy_of(const SSL_SESSION& session) {
+  return {SSL_SESSION_dup(&session), SSL_SESSION_free};
+}
+
+bool trust(SSL_CTX& context, std::string_view pem) {
+  const Owned<BIO, BIO_free> input(BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())));
+  if (!input) return false;
+  const auto no_passphrase = [](char*, int, int, void*) { return -1; };
+  bool found = false;
+  while (X509* authority = PEM_read_bio_X509_AUX(input.get(), nullptr, no_passphrase, nullptr)) {
+    found |= X509_STORE_add_cert(SSL_CTX_get_cert_store(&context), authority) == 1;
+    X509_free(authority);
+  }
+  return found;
+}
+
+// A folder is searched in mid-handshake, on the loop. So the bundle, which is read now, is preferred.
+bool trust_system(SSL_CTX& context) {
+  SSL_CTX_set_default_verify_file(&context);
+  const bool has_bundle = sk_X509_OBJECT_num(X509_STORE_get0_objects(SSL_CTX_get_cert_store(&context))) > 0;
+  if (has_bundle && secure_getenv(X509_get_default_cert_dir_env()) == nullptr) return true;
+  return SSL_CTX_set_default_verify_dir(&context) == 1;
+}
+
+bool configure(SSL_CTX& context, const config::BackendTls& settings) {
+  if (SSL_CTX_get_min_proto_version(&context) < TLS1_2_VERSION)
+    SSL_CTX_set_min_proto_version(&context, TLS1_2_VERSION);
+  SSL_CTX_set_options(&context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_COMPRESSION);
+  SSL_CTX_set_mode(&context, SSL_MODE_RELEASE_BUFFERS);
+  SSL_CTX_set_session_cache_mode(&context, SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL);
+  SSL_CTX_sess_set_new_cb(&context, on_new_session);
+  if (SSL_CTX_set_alpn_protos(&context, kProtocols.data(), kProtocols.size()) != 0) return false;
+  if (!settings.verify) return true;
+  SSL_CTX_set_verify(&context, SSL_VERIFY_PEER, nullptr);
+  // Whatever is trusted ends a chain, be it an intermediate or the server's own certificate.
+  X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(&context), X509_V_FLAG_PARTIAL_CHAIN);
+  return settings.ca ? trust(context, settings.ca->bytes()) : trust_system(context);
+}
+
+Result<ClientContext> make_context(const config::Backend& backend) {
+  ClientContext context(SSL_CTX_new(TLS_client_method()), SSL_CTX_free);
+  const bool is_ready = context && configure(*context, backend.tls);
+  const char* reason = ERR_reason_error_string(ERR_peek_last_error());
+  ERR_clear_error();
+  if (is_ready) return context;
+  return Error{concat("backend ", backend.name,
+                      ": cannot set up TLS: ", reason != nullptr ? reason : "no reason given")};
+}
+
+}  // namespace
+
+Result<std::vector<ClientContext>> make_client_contexts(const config::Config& config) {
+  std::vector<ClientContext> contexts(config.backends.size());
+  std::map<std::pair<bool, std::string>, ClientContext> by_trust;
+  for (size_t index = 0; index < contexts.size(); ++index) {
+    const config::Backend& backend = config.backends[index];
+    if (!backend.has_tls_server()) continue;
+    ClientContext& shared = by_trust[{backend.tls.verify, backend.tls.ca ? backend.tls.ca->path : ""}];
+    if (!shared) {
+      Result<ClientContext> made = make_context(backend);
+      if (!made) return made.error();
+      shared = std::move(*made);
+    }
+    contexts[index] = shared;
+  }
+  return contexts;
+}
+
+Client::Client(ClientContext context, std::string host)
+    : context_(std::move(context)), host_(std::move(host)) {
+  // Neither SNI nor a certificate spells the root's dot.
+  if (host_.ends_with('.')) host_.pop_back();
+  PROXYD_CHECK(!host_.empty());
+}
+
+io::SocketPtr Client::connect(io::Loop& loop, const os::SocketAddress& address, io::SocketHandler& handler) {
+  SslPtr ssl(SSL_new(context_.get()));
+  auto holder = std::make_unique<Holder>(shared_from_this());
+  if (!ssl || !name_server(*ssl) || SSL_set_ex_data(ssl.get(), holder_index(), holder.get()) != 1)
+    throw std::bad_alloc();
+  std::ignore = holder.release();
+  offer_session(*ssl);
+  return tls::connect(loop, address, std::move(ssl), handler);
+}
+
+bool Client::name_server(SSL& ssl) const {
+  X509_VERIFY_PARAM* wanted = SSL_get0_param(&ssl);
+  // SNI cannot carry an address.
+  if (os::IpAddress::parse(host_)) return X509_VERIFY_PARAM_set1_ip_asc(wanted, host_.c_str()) == 1;
+  X509_VERIFY_PARAM_set_hostflags(wanted, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+  return X509_VERIFY_PARAM_set1_host(wanted, host_.data(), host_.size()) == 1 &&
+         SSL_set_tlsext_host_name(&ssl, host_.c_str()) == 1;
+}
+
+void Client::offer_session(SSL& ssl) {
+  const std::lock_guard lock(mutex_);
+  if (session_) SSL_set_session(&ssl, copy_of(*session_).get());
+}
+
+void Client::remember(const SSL_SESSION& session) {
+  std::shared_ptr<SSL_SESSION> copy = copy_of(session);
+  const std::lock_guard lock(mutex_);
+  session_.swap(copy);
+}
+
+Distrust distrust_of(const Socket& socket) {
+  switch (SSL_get_verify_result(&socket.ssl())) {
+    case X509_V_ERR_HOSTNAME_MISMATCH:
+    case X509_V_ERR_IP_ADDRESS_MISMATCH: return Distrust::name;
+    case X509_V_ERR_CERT_HAS_EXPIRED:
+    case X509_V_ERR_CERT_NOT_YET_VALID: return Distrust::dates;
+    default: return Distrust::chain;
+  }
+}
+
+}  // namespace proxyd::tls

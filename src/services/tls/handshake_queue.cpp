@@ -1,0 +1,29 @@
+#include "services/tls/handshake_queue.h"
+
+#include <algorithm>
+
+namespace proxyd::tls {
+namespace {
+
+constexpr Duration kLeastShare = std::chrono::milliseconds(1);
+
+}  // namespace
+
+void HandshakeQueue::add(Step& step) {
+  steps_.push(step, step.client);
+  loop_.defer(run_);
+}
+
+void HandshakeQueue::run() {
+  // As long as the turn has taken so far, so that established connections cannot starve handshakes either.
+  const Instant start = std::chrono::steady_clock::now();
+  const Instant end = start + std::max(kLeastShare, start - loop_.now());
+  while (const Step* step = steps_.pop()) {
+    const Callback callback = step->work;
+    loop_.call(io::CallbackName(callback.origin()), callback);
+    if (std::chrono::steady_clock::now() >= end) break;
+  }
+  if (!steps_.empty()) loop_.defer(run_);
+}
+
+}  // namespace proxyd::tls

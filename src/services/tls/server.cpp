@@ -1,0 +1,226 @@
+#include "services/tls/server.h"
+
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+
+#include "core/base/check.h"
+#include "core/base/owned.h"
+#include "core/base/text.h"
+#include "services/tls/tickets.h"
+
+namespace proxyd::tls {
+namespace {
+
+// All have forward secrecy and authenticated encryption, as HTTP/2 demands.
+constexpr const char* kTls12Ciphers =
+    "ECDHE-ECDSA-AES128-GCM-SHA256:ECDHE-RSA-AES128-GCM-SHA256:ECDHE-ECDSA-AES256-GCM-SHA384:"
+    "ECDHE-RSA-AES256-GCM-SHA384:ECDHE-ECDSA-CHACHA20-POLY1305:ECDHE-RSA-CHACHA20-POLY1305";
+constexpr const char* kTls13Ciphers =
+    "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256";
+constexpr const char* kGroups = "X25519:P-256:P-384:P-521";
+
+// Each follows its length.
+constexpr std::string_view kAllProtocols = "\2h2\10http/1.1\10http/1.0";
+constexpr std::string_view kHttp1Protocols = kAllProtocols.substr(3);
+
+const unsigned char* bytes_of(std::string_view text) {
+  return reinterpret_cast<const unsigned char*>(text.data());
+}
+std::string_view text_of(const unsigned char* bytes, size_t size) {
+  return {reinterpret_cast<const char*>(bytes), size};
+}
+
+std::string digest(std::string_view text) {
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> sum{};
+  PROXYD_CHECK(SHA256(bytes_of(text), text.size(), sum.data()) != nullptr);
+  return std::string(text_of(sum.data(), sum.size()));
+}
+
+bool set_policy(SSL_CTX* context, config::TlsVersion oldest) {
+  SSL_CTX_set_options(context,
+                      SSL_OP_CIPHER_SERVER_PREFERENCE | SSL_OP_PRIORITIZE_CHACHA | SSL_OP_NO_COMPRESSION);
+  // The chain is what the file holds, and never one built from the client CA.
+  SSL_CTX_set_mode(context, SSL_MODE_NO_AUTO_CHAIN);
+  const int version = oldest == config::TlsVersion::v1_3 ? TLS1_3_VERSION : TLS1_2_VERSION;
+  return SSL_CTX_set_min_proto_version(context, version) == 1 &&
+         SSL_CTX_set_cipher_list(context, kTls12Ciphers) == 1 &&
+         SSL_CTX_set_ciphersuites(context, kTls13Ciphers) == 1 &&
+         SSL_CTX_set1_groups_list(context, kGroups) == 1;
+}
+
+Result<> demand_client_certificates(SSL_CTX* context, const config::Attachment& authorities) {
+  const std::string_view pem = authorities.bytes();
+  const Owned<BIO, BIO_free> input(BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())));
+  X509_STORE* store = SSL_CTX_get_cert_store(context);
+  size_t count = 0;
+  while (
+      const Owned<X509, X509_free> authority{PEM_read_bio_X509_AUX(input.get(), nullptr, nullptr, nullptr)}) {
+    if (X509_STORE_add_cert(store, authority.get()) != 1 ||
+        SSL_CTX_add_client_CA(context, authority.get()) != 1)
+      return file_error(authorities, "cannot be trusted");
+    ++count;
+  }
+  if (count == 0 || ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE)
+    return file_error(authorities, "cannot read a PEM certificate");
+  ERR_clear_error();
+  // So that an intermediate can be trusted without all else that its root has signed.
+  X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN);
+  SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
+  return {};
+}
+
+bool offers(std::string_view list, std::string_view entry) {
+  for (; !list.empty(); list.remove_prefix(std::min(list.size(), 1 + size_t{*bytes_of(list)}))) {
+    if (list.starts_with(entry)) return true;
+  }
+  return false;
+}
+
+// The first of ours that the client has too. Empty if there is none.
+std::string_view choose_protocol(std::string_view ours, std::string_view theirs) {
+  while (!ours.empty()) {
+    const std::string_view entry = ours.substr(0, 1 + size_t{*bytes_of(ours)});
+    if (offers(theirs, entry)) return entry.substr(1);
+    ours.remove_prefix(entry.size());
+  }
+  return {};
+}
+
+std::string subject_of(const X509& certificate) {
+  const Owned<BIO, BIO_free> output(BIO_new(BIO_s_mem()));
+  if (!output ||
+      X509_NAME_print_ex(output.get(), X509_get_subject_name(&certificate), 0, XN_FLAG_RFC2253) < 0) {
+    ERR_clear_error();
+    return {};
+  }
+  char* text = nullptr;
+  const long size = BIO_get_mem_data(output.get(), &text);
+  return {text, text + size};
+}
+
+}  // namespace
+
+void Server::ContextDeleter::operator()(SSL_CTX* context) const { SSL_CTX_free(context); }
+
+Result<std::shared_ptr<const Server>> Server::make(const config::Listener& listener,
+                                                   std::shared_ptr<const Catalogue> shared) {
+  const config::ListenerTls& settings = *listener.tls;
+  const auto own = Catalogue::load(settings.certificates);
+  if (!own) return own.error();
+  auto server = std::make_shared<Server>();
+  server->catalogues_ = {*own, std::move(shared)};
+  server->protocols_ = listener.http2 ? kAllProtocols : kHttp1Protocols;
+  const std::string_view authorities = settings.client_ca ? settings.client_ca->bytes() : "";
+  server->scope_ = digest(concat(listener.address.to_string(), '\0', authorities));
+  server->trust_mark_ = std::hash<std::string_view>()(authorities);
+  server->context_.reset(SSL_CTX_new(TLS_server_method()));
+  SSL_CTX* context = server->context_.get();
+  if (context == nullptr || !set_policy(context, settings.min_version))
+    return Error{
+        concat(listener.address.to_string(), ": OpenSSL lacks the versions or ciphers that TLS needs")};
+  if (settings.client_ca) {
+    if (const auto set = demand_client_certificates(context, *settings.client_ca); !set) return set.error();
+  }
+  resume_by_tickets(*context);
+  server->install_callbacks();
+  return std::shared_ptr<const Server>(std::move(server));
+}
+
+void Server::install_callbacks() {
+  const auto on_hello = [](SSL* ssl, int* alert, void* self) {
+    const Server& server = *static_cast<const Server*>(self);
+    if (server.has_certificates() && server.bind_session(*ssl)) return SSL_CLIENT_HELLO_SUCCESS;
+    *alert = SSL_AD_UNRECOGNIZED_NAME;
+    return SSL_CLIENT_HELLO_ERROR;
+  };
+  const auto on_name = [](SSL*, int*, void*) { return SSL_TLSEXT_ERR_OK; };
+  // Not called for a session that is resumed.
+  const auto on_certificate_wanted = [](SSL* ssl, void* self) {
+    const char* name = SSL_get_servername(ssl, TLSEXT_NAMETYPE_host_name);
+    return int{present(*ssl, *static_cast<const Server*>(self)->choose(name != nullptr ? name : ""))};
+  };
+  const auto on_protocols = [](SSL*, const unsigned char** chosen, unsigned char* size,
+                               const unsigned char* offered, unsigned offered_size, void* self) {
+    const std::string_view protocol =
+        choose_protocol(static_cast<const Server*>(self)->protocols_, text_of(offered, offered_size));
+    *chosen = bytes_of(protocol);
+    *size = static_cast<unsigned char>(protocol.size());
+    return protocol.empty() ? SSL_TLSEXT_ERR_ALERT_FATAL : SSL_TLSEXT_ERR_OK;
+  };
+  SSL_CTX_set_client_hello_cb(context_.get(), on_hello, this);
+  SSL_CTX_set_tlsext_servername_callback(context_.get(), +on_name);
+  SSL_CTX_set_cert_cb(context_.get(), on_certificate_wanted, this);
+  SSL_CTX_set_alpn_select_cb(context_.get(), on_protocols, this);
+}
+
+// OpenSSL resumes only a session that has the connection's context. It looks at the ticket before it has
+// parsed the name, so the extension is taken as it came.
+bool Server::bind_session(SSL& ssl) const {
+  const unsigned char* name = nullptr;
+  size_t size = 0;
+  SSL_client_hello_get0_ext(&ssl, TLSEXT_TYPE_server_name, &name, &size);
+  const std::string context = digest(scope_ + lowercase(text_of(name, size)));
+  return SSL_set_session_id_context(&ssl, bytes_of(context), static_cast<unsigned>(context.size())) == 1;
+}
+
+const Catalogue::Choice* Server::choose(std::string_view asked_for) const {
+  if (asked_for.ends_with('.')) asked_for.remove_suffix(1);
+  if (asked_for.empty()) return fallback();
+  const std::string exact = lowercase(asked_for);
+  const size_t dot = exact.find('.');
+  const std::string wildcard = dot == std::string::npos ? exact : concat('*', exact.substr(dot));
+  for (const std::string* name : {&exact, &wildcard}) {
+    for (const auto& catalogue : catalogues_) {
+      if (const Catalogue::Choice* choice = catalogue->find(*name)) return choice;
+    }
+  }
+  return fallback();
+}
+
+const Catalogue::Choice* Server::fallback() const {
+  const Catalogue::Choice* own = catalogues_.front()->first();
+  return own != nullptr ? own : catalogues_.back()->first();
+}
+
+SslPtr Server::make_ssl(const ipc::TicketKeys& keys) const {
+  SslPtr ssl(SSL_new(context_.get()));
+  if (ssl) seal_tickets_with(*ssl, keys);
+  return ssl;
+}
+
+Result<Servers> make_servers(const config::Config& config) {
+  Servers servers;
+  std::shared_ptr<const Catalogue> shared;  // loaded late, so that a plain site never starts OpenSSL
+  for (const config::Listener& listener : config.listeners) {
+    if (!listener.tls) continue;
+    if (!shared) {
+      const auto loaded = Catalogue::load(config.certificates);
+      if (!loaded) return loaded.error();
+      shared = *loaded;
+    }
+    const auto server = Server::make(listener, shared);
+    if (!server) return server.error();
+    servers[listener.address.to_string()] = *server;
+  }
+  return servers;
+}
+
+bool has_begun(const SSL& ssl) { return SSL_in_before(&ssl) == 0; }
+
+bool chose_http2(const SSL& ssl) {
+  const unsigned char* protocol = nullptr;
+  unsigned size = 0;
+  SSL_get0_alpn_selected(&ssl, &protocol, &size);
+  return text_of(protocol, size) == "h2";
+}
+
+std::shared_ptr<const ClientCertificate> client_certificate(const SSL& ssl) {
+  const X509* certificate = SSL_get0_peer_certificate(&ssl);
+  if (certificate == nullptr) return nullptr;
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> sum{};
+  PROXYD_CHECK(X509_digest(certificate, EVP_sha256(), sum.data(), nullptr) == 1);
+  return std::make_shared<const ClientCertificate>(
+      ClientCertificate{subject_of(*certificate), {sum.begin(), sum.end()}});
+}
+
+}  // namespace proxyd::tls

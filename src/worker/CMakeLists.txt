@@ -1,1 +1,0 @@
-proxyd_layer(worker USES proxy child)

@@ -1,0 +1,87 @@
+#include "frontend/pace.h"
+
+#include <gtest/gtest.h>
+
+namespace proxyd::frontend {
+namespace {
+
+using namespace std::chrono_literals;
+using Verdict = Pace::Verdict;
+
+// A download on the default settings, which proxyd is always waiting on.
+class DownloadPace : public testing::Test {
+ protected:
+  DownloadPace() { pace.start_waiting(now); }
+
+  // Judges it each second, and returns how long it lasted, up to `most`.
+  std::chrono::seconds take_each_second(uint64_t bytes, std::chrono::seconds most) {
+    for (std::chrono::seconds time = 1s; time <= most; ++time) {
+      verdict = pace.judge_download(now += 1s, taken += bytes, demands);
+      if (verdict != Verdict::fine) return time;
+    }
+    return most;
+  }
+
+  Pace::Demands demands{30s, 256};
+  Instant now{1h};
+  Pace pace;
+  uint64_t taken = 0;
+  Verdict verdict = Verdict::fine;
+};
+
+TEST_F(DownloadPace, OneThatTakesNothingHasTheTimeout) {
+  EXPECT_EQ(take_each_second(0, 1h), 30s);
+  EXPECT_EQ(verdict, Verdict::stalled);
+}
+
+TEST_F(DownloadPace, BytesEarnTimeAtTheMinimumRate) {
+  take_each_second(256 * 101, 1s);
+  EXPECT_EQ(take_each_second(0, 1h), 130s);
+}
+
+TEST_F(DownloadPace, AtMostTenMinutesAreSavedUp) {
+  take_each_second(kGiB, 5s);
+  EXPECT_EQ(take_each_second(0, 1h), 10min);
+}
+
+TEST_F(DownloadPace, ALongerTimeoutStillHolds) {
+  demands.timeout = 20min;
+  take_each_second(kGiB, 1s);
+  EXPECT_EQ(take_each_second(0, 1h), 20min);
+}
+
+TEST_F(DownloadPace, WithNoMinimumRateAnyProgressEarnsTheMost) {
+  demands.bytes_per_second = 0;
+  take_each_second(1, 1s);
+  EXPECT_EQ(take_each_second(0, 1h), 10min);
+}
+
+TEST_F(DownloadPace, ATrickleRunsOutOfTime) {
+  EXPECT_EQ(take_each_second(128, 1h), 60s);
+  EXPECT_EQ(verdict, Verdict::too_slow);
+}
+
+// Its kernel opens the window only when a good part of the buffer is free.
+TEST_F(DownloadPace, ASteadyReaderIsSeenInRareSteps) {
+  take_each_second(4 * kMiB, 1s);
+  for (int step = 0; step < 100; ++step) {
+    ASSERT_EQ(take_each_second(0, 127s), 127s);
+    ASSERT_EQ(take_each_second(128'000, 1s), 1s);
+    ASSERT_EQ(verdict, Verdict::fine);
+  }
+}
+
+TEST_F(DownloadPace, ItIsOverdueFromTheTimeoutUntilItReadsAgain) {
+  take_each_second(kMiB, 1s);
+  take_each_second(0, 29s);
+  EXPECT_FALSE(pace.is_overdue());
+  take_each_second(0, 1s);
+  EXPECT_TRUE(pace.is_overdue());
+  take_each_second(1, 5s);
+  EXPECT_TRUE(pace.is_overdue());
+  take_each_second(kMiB, 1s);
+  EXPECT_FALSE(pace.is_overdue());
+}
+
+}  // namespace
+}  // namespace proxyd::frontend

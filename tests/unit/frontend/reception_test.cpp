@@ -1,0 +1,85 @@
+#include "frontend/reception.h"
+
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include "config/load.h"
+#include "support/crew.h"
+#include "support/loops.h"
+#include "support/sockets.h"
+
+namespace proxyd::frontend {
+namespace {
+
+// A worker whose only place is taken by a busy connection at another. Its clock moves only as its loop turns.
+class FullWorker : public testing::Test {
+ protected:
+  FullWorker() {
+    const std::string text = "listeners: [':8080']\nroutes: [{respond: 200}]\n";
+    context_.generation = std::make_shared<Generation>(
+        *prepare_snapshot(config::load_text(text, "/proxyd.yaml")->config), 1, registry_, pools_.cpu);
+    context_.capacity.configure(1, context_.clients());
+    other_.seat().connections = 1;
+  }
+
+  void ignore() {}
+  uint64_t refusals() const {
+    uint64_t count = 0;
+    for (const telemetry::Figure& errors : context_.metrics.counters.errors) count += errors.value();
+    return count;
+  }
+
+  std::unique_ptr<io::Loop> loop_ = std::move(*io::make_epoll_loop());
+  test::Crew crew_;
+  ipc::Member member_{crew_.segment, crew_.seat(0)};
+  ipc::Member other_{crew_.segment, crew_.seat(1)};
+  limits::AddressTable addresses_{member_};
+  io::ThreadPools pools_{*loop_};
+  telemetry::AccessLog access_log_{*loop_};
+  backend::PoolRegistry registry_{*loop_, member_};
+  Context context_{{*loop_, pools_, access_log_, member_, addresses_},
+                   Callback::to<&FullWorker::ignore>(this)};
+  Reception reception_{context_, Callback::to<&FullWorker::ignore>(this)};
+};
+
+TEST_F(FullWorker, AsksOneWorkerAtATimeForALaggard) {
+  ipc::Member third{crew_.segment, crew_.seat(2)};
+  third.seat().connections = 1;
+  const auto asked_after = [&](Duration time) {
+    context_.capacity.make_room(1, false, loop_->now() + time);
+    return other_.seat().evictions_asked + third.seat().evictions_asked;
+  };
+  EXPECT_EQ(asked_after({}), 1);
+  EXPECT_EQ(asked_after(Capacity::kTimeForOtherWorker / 2), 1);
+  EXPECT_EQ(asked_after(Capacity::kTimeForOtherWorker), 2);
+}
+
+TEST_F(FullWorker, Lets4096ConnectionsWaitAndThenRefusesTheAddressWithMost) {
+  rlimit descriptors{};
+  getrlimit(RLIMIT_NOFILE, &descriptors);
+  if (descriptors.rlim_max < 4200) GTEST_SKIP() << "this process may open too few files";
+  descriptors.rlim_cur = std::max<rlim_t>(descriptors.rlim_cur, 4200);
+  ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &descriptors), 0);
+
+  const auto listener = std::make_shared<const ListenerState>();
+  const test::SocketPair crowd = test::tcp_pair();
+  for (int count = 0; count < 4096; ++count) reception_.greet(os::Fd(dup(crowd.near.get())), listener);
+  EXPECT_TRUE(reception_.has_doorstep());
+  EXPECT_EQ(refusals(), 0);
+
+  test::SocketPair last = test::tcp_pair();
+  reception_.greet(std::move(last.near), listener);
+  EXPECT_EQ(refusals(), 1);
+  test::SocketPair other = test::unix_pair();
+  reception_.greet(std::move(other.near), listener);
+  EXPECT_EQ(refusals(), 2);
+  std::string status(12, ' ');
+  const auto has_answer = [&](const os::Fd& fd) { return read(fd.get(), status.data(), status.size()) > 0; };
+  ASSERT_TRUE(test::run_until(*loop_, [&] { return has_answer(last.far); }));
+  EXPECT_EQ(status, "HTTP/1.1 503");
+  // The other refusal left in the same turn.
+  EXPECT_TRUE(has_answer(crowd.far));
+}
+
+}  // namespace
+}  // namespace proxyd::frontend

@@ -1,0 +1,108 @@
+#include "handlers/backend/name_watch.h"
+
+#include <gtest/gtest.h>
+
+#include "support/crew.h"
+#include "support/fake_clock_loop.h"
+
+namespace proxyd::backend {
+namespace {
+
+using namespace std::chrono_literals;
+
+const config::Address kName{"app", 80};
+const dns::NameAnswer kFound{
+    .addresses = {*os::IpAddress::parse("127.0.0.2")}, .source = "app.one", .ttl = 1s};
+const dns::NameAnswer kDenied{.denied_by = {"app.one", "app"}, .denied_by_all = true};
+const dns::NameAnswer kFailed{.denied_by = {"app"}};
+
+// Gives `answer` to each question in the same turn.
+class ScriptedNames final : public dns::NameService {
+ public:
+  explicit ScriptedNames(io::Loop& loop) : loop_(loop) {}
+
+  Claim resolve(std::string name, Done done) override {
+    auto question = std::make_shared<Question>(Question{std::move(name), std::move(done)});
+    asked_ = question;
+    loop_.defer(reply_);
+    return question;
+  }
+  uint64_t poll_changes() override { return changes; }
+
+  dns::NameAnswer answer;
+  uint64_t changes = 0;
+
+ private:
+  void reply() {
+    if (const Claim question = asked_.lock()) question->done(answer);
+  }
+
+  io::Loop& loop_;
+  std::weak_ptr<Question> asked_;
+  io::Deferred reply_{Callback::to<&ScriptedNames::reply>(this)};
+};
+
+struct NameWatchTest : testing::Test {
+  NameWatchTest() {
+    pool->configure(1, {.name = "app", .servers = {{kName, 1}}}, {});
+    replace_steward();
+    EXPECT_EQ(servers_after(kFound, 100ms), 1);
+  }
+
+  void replace_steward() {
+    watch.emplace(loop, names, *pool, kName, Callback::to<&NameWatchTest::ignore>(this));
+  }
+  void ignore() {}
+  size_t servers_after(const dns::NameAnswer& answer, Duration time) {
+    names.answer = answer;
+    loop.advance(time);
+    return pool->board().servers(loop.now()).size();
+  }
+
+  test::BareCrew crew;
+  ipc::Member member{crew.segment, crew.seat(0)};
+  test::FakeClockLoop loop;
+  ScriptedNames names{loop};
+  std::shared_ptr<Pool> pool = *Pool::open(loop, member, "app");
+  std::optional<NameWatch> watch;
+};
+
+TEST_F(NameWatchTest, ADeletedNameIsDroppedAfter30SecondsAndMayComeBack) {
+  for (int time = 0; time < 2; ++time) {
+    EXPECT_EQ(servers_after(kDenied, 29s), 1);
+    EXPECT_EQ(servers_after(kDenied, 3s), 0);
+    EXPECT_EQ(servers_after(kFailed, 1min), 0);
+    EXPECT_EQ(servers_after(kFound, 6s), 1);
+  }
+}
+
+TEST_F(NameWatchTest, FailuresKeepTheAddressesAndStartTheCountAgain) {
+  EXPECT_EQ(servers_after(kFailed, 10min), 1);
+  EXPECT_EQ(servers_after(kDenied, 20s), 1);
+  EXPECT_EQ(servers_after(kFailed, 1min), 1);
+  EXPECT_EQ(servers_after(kDenied, 29s), 1);
+}
+
+TEST_F(NameWatchTest, TheCountOutlastsStewardsAndReloads) {
+  // Another search domain fails throughout.
+  const dns::NameAnswer denied_by_its_source{.denied_by = {"app.one"}};
+  for (uint64_t turn = 1; turn <= 8; ++turn) {
+    EXPECT_EQ(servers_after(denied_by_its_source, 4s), turn < 8 ? 1 : 0) << turn;
+    pool->configure(1 + turn, {.name = "app", .servers = {{kName, 1}}}, {});
+    watch->republish();
+    replace_steward();
+  }
+}
+
+TEST_F(NameWatchTest, AChangeInTheFilesDoesNotWaitForTheTtl) {
+  dns::NameAnswer answer = kFound;
+  answer.ttl = 1h;
+  EXPECT_EQ(servers_after(answer, 2s), 1);
+  answer.addresses.push_back(*os::IpAddress::parse("127.0.0.3"));
+  EXPECT_EQ(servers_after(answer, 1min), 1);
+  ++names.changes;
+  EXPECT_EQ(servers_after(answer, 2s), 2);
+}
+
+}  // namespace
+}  // namespace proxyd::backend

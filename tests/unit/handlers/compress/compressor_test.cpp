@@ -1,0 +1,89 @@
+#include "handlers/compress/compressor.h"
+
+#include <gtest/gtest.h>
+#include <malloc.h>
+#include <zstd.h>
+
+#include <future>
+#include <random>
+
+#include "core/base/sanitizer.h"
+#include "core/base/text.h"
+
+namespace proxyd::compress {
+namespace {
+
+using http::Coding;
+
+std::string prose(size_t size) {
+  std::minstd_rand random(1);
+  std::string text;
+  while (text.size() < size) text += concat("word", random() % 5000, ' ');
+  text.resize(size);
+  return text;
+}
+
+size_t heap_in_use() {
+  const struct mallinfo2 heap = mallinfo2();
+  return heap.uordblks + heap.hblkhd;
+}
+
+class CompressorTest : public testing::Test {
+ protected:
+  void on_change() { output_ += compressor_.take_output().view(); }
+
+  void expect_round_trip(const std::string& text) {
+    for (size_t at = 0; at < text.size(); at += 50'000) {
+      compressor_.add(Slice::copy_of(text.substr(at, 50'000)));
+      loop_->turn({});
+    }
+    compressor_.end();
+    while (!compressor_.is_finished()) loop_->turn(std::chrono::milliseconds(10));
+    std::string decoded(text.size(), '\0');
+    EXPECT_EQ(ZSTD_decompress(decoded.data(), decoded.size(), output_.data(), output_.size()), text.size());
+    EXPECT_TRUE(decoded == text);
+  }
+
+  std::unique_ptr<io::Loop> loop_ = std::move(*io::make_epoll_loop());
+  io::ThreadPool pool_{*loop_, "cpu", {.max_threads = 1, .queue = 0}};
+  Compressor compressor_{*loop_, pool_, Recipe(Coding::zstd, {}),
+                         Callback::to<&CompressorTest::on_change>(this)};
+  std::string output_;
+};
+
+TEST_F(CompressorTest, SmallBodiesStayOnTheLoop) {
+  expect_round_trip(prose(1000));
+  EXPECT_EQ(pool_.threads(), 0U);
+}
+
+TEST_F(CompressorTest, LargeBodiesGoToThePoolInOrder) {
+  expect_round_trip(prose(2 * kMiB));
+  EXPECT_EQ(pool_.threads(), 1U);
+}
+
+TEST_F(CompressorTest, AFullPoolLosesNothing) {
+  std::promise<void> release;
+  const io::Task blocker = pool_.submit([released = release.get_future().share()] { released.wait(); }, {});
+  expect_round_trip(prose(kMiB));
+  release.set_value();
+}
+
+TEST(Recipe, CoversWhatTheEncoderHolds) {
+  if (kUnderAsan || kUnderTsan) GTEST_SKIP() << "a sanitizer brings its own allocator";
+  for (const Coding coding : {Coding::gzip, Coding::br, Coding::zstd}) {
+    for (const size_t size : {size_t{300}, 20 * kKiB, 100 * kKiB, kMiB}) {
+      const std::string text = prose(size);
+      std::string output;
+      output.reserve(2 * size);
+      const Recipe recipe(coding, size);
+      const size_t before = heap_in_use();
+      const std::unique_ptr<Encoder> encoder = make_encoder(recipe);
+      for (size_t at = 0; at < size; at += kBulkSize)
+        ASSERT_TRUE(encoder->write(std::string_view(text).substr(at, kBulkSize), Then::flush, output));
+      EXPECT_LE(heap_in_use(), before + recipe.state_size()) << http::name_of(coding) << ' ' << size;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace proxyd::compress

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <functional>
+#include <memory>
+
+#include "handlers/jobs/store.h"
+
+namespace proxyd::jobs {
+
+// The first has all 64 bits in use, and the two differ only in the lowest.
+inline constexpr LeaseId kLease{0xfedc'ba98'7654'3210};
+inline constexpr LeaseId kOtherLease{0xfedc'ba98'7654'3211};
+
+// Has a random ID, and counts as kNewJobBytes.
+op::Submit new_job(config::Priority priority = config::Priority::normal);
+inline constexpr uint64_t kNewJobBytes = kJobOverhead + 8;
+
+// The same, from a client that has a share.
+op::Submit job_from(ClientKey client, config::Priority priority = config::Priority::normal);
+
+std::vector<Id> ids_in(const Reply& reply);
+void wait_until(const std::function<bool()>& condition);
+// For a store's own clock, which a test cannot set.
+void let_pass(Duration time);
+
+// Where one test keeps its queue: a folder, or a server. It starts empty.
+class StoreHome {
+ public:
+  virtual ~StoreHome() = default;
+  // Opens the same store each time. The one before has been destroyed.
+  virtual Result<StorePtr> open() = 0;
+};
+
+using StoreMaker = std::function<std::unique_ptr<StoreHome>()>;
+
+// What every Store must do. Each kind of store has, in its own file:
+//   INSTANTIATE_TEST_SUITE_P(Kind, StoreContract, testing::Values(StoreMaker(make_home)));
+class StoreContract : public testing::TestWithParam<StoreMaker> {
+ protected:
+  void SetUp() override;
+  void reopen();
+
+  // An error from the store fails the test.
+  std::vector<Reply> run(const std::vector<Operation>& batch);
+  Reply one(Operation operation);
+
+  Status status(const Id& id);
+  Census census();
+  Id submit(config::Priority priority = config::Priority::normal);
+  // The job must be the next one due.
+  void lease(const Id& id, LeaseId lease);
+  // Submits a job and takes it to `state`. No other job may be due.
+  Id job_in(State state);
+  // Waits until a Lease gives something.
+  Reply lease_when_due(LeaseId lease);
+
+  Rules rules_{.size = 100'000,
+               .max_store = ByteSize{64 * kMiB},
+               .visibility_timeout = std::chrono::hours(1),
+               .keep = std::chrono::hours(1),
+               .is_durable = false};
+
+ private:
+  std::unique_ptr<StoreHome> home_;
+  StorePtr store_;
+};
+
+}  // namespace proxyd::jobs

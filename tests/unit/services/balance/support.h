@@ -1,0 +1,106 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <deque>
+
+#include "services/balance/board.h"
+#include "support/crew.h"
+
+namespace proxyd::balance {
+
+using namespace std::chrono_literals;
+using config::Priority;
+using State = Ticket::State;
+
+inline config::Server literal(uint16_t port, uint32_t weight = 1, bool backup = false) {
+  return {{"127.0.0.1", port}, weight, backup};
+}
+inline os::SocketAddress address(uint16_t port) { return {*os::IpAddress::parse("127.0.0.1"), port}; }
+
+struct Worker {
+  Worker(test::BareCrew& crew, uint32_t seat)
+      : member(crew.segment, crew.seat(seat)),
+        board(std::move(*Board::open(member, "app", Callback::to<&Worker::wake>(this)))) {}
+  void wake() { ++wakes; }
+
+  ipc::Member member;
+  std::unique_ptr<Board> board;
+  int wakes = 0;
+};
+
+struct Request {
+  void decided() { ++calls; }
+  State state() const { return ticket.state(); }
+
+  Ticket ticket{Callback::to<&Request::decided>(this)};
+  int calls = 0;
+};
+
+// Three workers with one board, which has one server with one slot once it is configured.
+struct Scene {
+  Scene() {
+    for (uint32_t seat = 0; seat < 3; ++seat) workers.emplace_back(crew, seat);
+  }
+
+  Board& board(size_t worker = 0) { return *workers[worker].board; }
+  void configure() { board().configure(++generation, settings, now); }
+  void poll() {
+    for (Worker& worker : workers) worker.board->poll(now);
+  }
+  Figures figures() { return board().figures(now); }
+  ServerInfo server(uint16_t port) {
+    for (const ServerInfo& info : board().servers(now)) {
+      if (info.address.port() == port) return info;
+    }
+    return {};
+  }
+
+  // Through each worker in turn.
+  Request& ask(const Wish& wish = {}) { return ask_at(requests.size() % workers.size(), wish); }
+  Request& ask_at(size_t worker, const Wish& wish = {}) {
+    Request& request = requests.emplace_back();
+    board(worker).request(request.ticket, wish, now);
+    return request;
+  }
+  void finish(Request& request) {
+    request.ticket.release(now);
+    poll();
+  }
+  // 0 unless it is granted.
+  uint16_t port_of(const Request& request) {
+    return request.state() == State::granted ? board().describe(request.ticket.server(), now).address.port()
+                                             : 0;
+  }
+  uint16_t visit(const Wish& wish = {}) {
+    Request& request = ask(wish);
+    const uint16_t port = port_of(request);
+    request.ticket.release(now);
+    return port;
+  }
+  // Finishes the one granted request again and again. Returns their places in `requests`.
+  std::vector<int> order_of_service() {
+    std::vector<int> order;
+    for (poll();;) {
+      const auto granted = std::ranges::find(requests, State::granted, &Request::state);
+      if (granted == requests.end()) return order;
+      EXPECT_EQ(std::ranges::count(requests, State::granted, &Request::state), 1);
+      order.push_back(static_cast<int>(granted - requests.begin()));
+      finish(*granted);
+    }
+  }
+
+  test::BareCrew crew;
+  std::deque<Worker> workers;
+  std::deque<Request> requests;
+  config::Backend settings{.name = "app",
+                           .servers = {literal(1)},
+                           .slots = 1,
+                           .queue = {.size = 100, .order = config::QueueOrder::fifo},
+                           .health = config::Health{},
+                           .eject = {.failures = 2, .time = 10s}};
+  uint64_t generation = 0;
+  Instant now{1000s};
+};
+
+}  // namespace proxyd::balance

@@ -5,7 +5,7 @@
 #include "support/input.h"
 
 void proxyd::fuzz::check_input(std::string_view bytes) {
-  using namespace proxyd::net;
+  using namespace proxyd::frontend;
   using Outcome = ProxyHeader::Outcome;
   const size_t size = bytes.size();
   const ProxyHeader whole = parse_proxy_header(bytes);

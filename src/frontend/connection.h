@@ -29,7 +29,7 @@ struct ListenerState : config::Listener {
 };
 
 // What a connection knows of its client, for each of its requests.
-struct Link {
+struct ClientInfo {
   os::IpAddress peer;
   std::shared_ptr<const ListenerState> listener;
   std::shared_ptr<const tls::ClientCertificate> certificate;  // if it presented one
@@ -40,9 +40,9 @@ struct Link {
 };
 
 // A client that has been let in, as it is handed from one kind of connection to the next.
-struct Visitor {
+struct AcceptedClient {
   io::SocketPtr socket;  // its new holder must set a handler
-  Link link;
+  ClientInfo link;
   limits::Permit permit;
   Slice input;  // read, but not used
   Instant head_deadline;
@@ -52,7 +52,7 @@ struct Visitor {
 // A client's connection, in any protocol. It owns itself, and is disposed of when it closes.
 class Connection : public io::Disposable, public ListNode<Connection> {
  public:
-  virtual const Link& link() const = 0;
+  virtual const ClientInfo& link() const = 0;
   // The worker has begun to drain, or the connection's listener is closing.
   virtual void on_drain() = 0;
   virtual void close() = 0;

@@ -25,9 +25,9 @@ namespace proxyd::frontend {
 inline constexpr Duration kLastRequestGrace = std::chrono::seconds(1);
 
 // What a worker's connections and exchanges share. It outlives them all.
-struct Context : Pinned, Facilities {
-  Context(const Facilities& facilities, Callback on_no_connections)
-      : Facilities(facilities),
+struct Context : Pinned, WorkerServices {
+  Context(const WorkerServices& services, Callback on_no_connections)
+      : WorkerServices(services),
         connections(loop, member.seat(), metrics.gauges, spools.memory(), on_no_connections) {
     spools.free_descriptors = calling.free_descriptors;
     spools.free_disk = [this](const spool::Spool& spool, int refusal) {
@@ -39,17 +39,17 @@ struct Context : Pinned, Facilities {
 
   const config::Clients& clients() const { return generation->config().clients; }
 
-  bool is_draining(const Link& link) const { return idle_grace || !link.listener->is_open(); }
+  bool is_draining(const ClientInfo& link) const { return idle_grace || !link.listener->is_open(); }
   // How long a drain lets the connection wait for a request; for ever if there is no drain.
-  Duration idle_grace_for(const Link& link) const {
+  Duration idle_grace_for(const ClientInfo& link) const {
     return std::min(idle_grace.value_or(kForever), link.listener->is_open() ? kForever : kLastRequestGrace);
   }
 
-  void refuse(Visitor visitor, const http::Fault& fault) {
-    faults.report(fault, {.client = visitor.link.peer, .limits = {&generation->config()}}, loop.now());
+  void refuse(AcceptedClient accepted, const http::Fault& fault) {
+    faults.report(fault, {.client = accepted.link.peer, .limits = {&generation->config()}}, loop.now());
     // An answer would cost a handshake, which is what a refusal is meant to save.
-    if (visitor.link.listener->tls) return;
-    refusals.refuse(std::move(visitor.socket), fault);
+    if (accepted.link.listener->tls) return;
+    refusals.refuse(std::move(accepted.socket), fault);
   }
 
   // Whom a connection from `peer` is for, as far as can be told before it has sent anything.
@@ -72,8 +72,10 @@ struct Context : Pinned, Facilities {
   RequestMemory request_memory;
   Refusals refusals{loop};
   tls::HandshakeQueue handshakes{loop};
-  std::map<const config::Listener*, std::shared_ptr<const tls::Server>> tls_servers;  // by Link::listener
-  backend::Means calling{loop, pools.backend, [this](ClientKey client) { return free_descriptors(client); }};
+  std::map<const config::Listener*, std::shared_ptr<const tls::Server>>
+      tls_servers;  // by ClientInfo::listener
+  backend::CallContext calling{loop, pools.backend,
+                               [this](ClientKey client) { return free_descriptors(client); }};
   jobs::Links job_links{loop};
   std::shared_ptr<Generation> generation;  // the newest
   bool quitting = false;

@@ -19,8 +19,8 @@ constexpr Duration kRefillInterval = std::chrono::milliseconds(1);
 
 }  // namespace
 
-DescriptorReserve::DescriptorReserve(Context& context, Reception& reception)
-    : context_(context), reception_(reception) {
+DescriptorReserve::DescriptorReserve(Context& context, Admission& admission)
+    : context_(context), admission_(admission) {
   refill();
 }
 
@@ -32,7 +32,7 @@ bool DescriptorReserve::serve_queue(int socket, const std::shared_ptr<const List
     const std::optional<os::SocketAddress> peer =
         connection ? os::SocketAddress::peer_of(connection.get()) : std::nullopt;
     if (peer && may_let_in(peer->ip(), *listener)) {
-      reception_.greet(std::move(connection), listener);
+      admission_.greet(std::move(connection), listener);
       context_.loop.arm(retry_, kRefillInterval);
       return true;
     }

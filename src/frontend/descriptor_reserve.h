@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "frontend/reception.h"
+#include "frontend/admission.h"
 
 namespace proxyd::frontend {
 
@@ -10,7 +10,7 @@ namespace proxyd::frontend {
 // get 503 rather than hang, or displace the address that holds most.
 class DescriptorReserve : Pinned {
  public:
-  DescriptorReserve(Context& context, Reception& reception);
+  DescriptorReserve(Context& context, Admission& admission);
 
   // Accepts some of those that wait on `socket`. True if there may be more.
   bool serve_queue(int socket, const std::shared_ptr<const ListenerState>& listener);
@@ -20,7 +20,7 @@ class DescriptorReserve : Pinned {
   void refill();
 
   Context& context_;
-  Reception& reception_;
+  Admission& admission_;
   std::vector<os::Fd> spares_;
   Timer retry_{Callback::to<&DescriptorReserve::refill>(this)};
 };

@@ -67,13 +67,13 @@ void Download::deliver(Slice bytes) {
   if (!bytes.empty()) spool_.append(std::move(bytes));
 }
 
-io::Socket* Download::bare_socket() {
-  return compressor_ || spool_.unread() > 0 ? nullptr : client_.bare_socket();
+io::Socket* Download::splice_target() {
+  return compressor_ || spool_.unread() > 0 ? nullptr : client_.splice_target();
 }
 
-void Download::note_sent_bare(size_t count) {
+void Download::note_spliced(size_t count) {
   sent_ += count;
-  client_.note_sent_bare(count);
+  client_.note_spliced(count);
 }
 
 void Download::end(const http::Fields& trailers) {

@@ -34,8 +34,8 @@ class Download {
   size_t credit(size_t wanted);
   void add(Slice bytes);
   // As in http::Stream.
-  io::Socket* bare_socket();
-  void note_sent_bare(size_t count);
+  io::Socket* splice_target();
+  void note_spliced(size_t count);
   void end(const http::Fields& trailers);
   // Sends the client what it has room for. After a fault, the rest of the body is lost.
   [[nodiscard]] std::optional<http::Fault> advance();

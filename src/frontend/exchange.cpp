@@ -19,7 +19,7 @@ constexpr Fault kPausedTooLong = http::client_fault(
 
 }  // namespace
 
-Exchange::Exchange(Context& context, http::Stream& client, const Link& link, Instant began)
+Exchange::Exchange(Context& context, http::Stream& client, const ClientInfo& link, Instant began)
     : context_(context),
       client_(client),
       link_(link),

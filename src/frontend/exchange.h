@@ -21,7 +21,7 @@ namespace proxyd::frontend {
 class Exchange final : Pinned, http::Stream, PausedReader {
  public:
   // `link` lasts until finish(). The request's first byte came at `began`.
-  Exchange(Context& context, http::Stream& client, const Link& link, Instant began);
+  Exchange(Context& context, http::Stream& client, const ClientInfo& link, Instant began);
   ~Exchange() = default;
 
   // For the protocol engine to fill in, before start() or fail().
@@ -69,8 +69,8 @@ class Exchange final : Pinned, http::Stream, PausedReader {
   void send_head(http::ResponseHead& head) override;
   size_t credit(size_t wanted) override;
   void send_data(Slice bytes) override { download_.add(std::move(bytes)); }
-  io::Socket* bare_socket() override { return download_.bare_socket(); }
-  void note_sent_bare(size_t count) override { download_.note_sent_bare(count); }
+  io::Socket* splice_target() override { return download_.splice_target(); }
+  void note_spliced(size_t count) override { download_.note_spliced(count); }
   void send_end(const http::Fields& trailers) override;
   void abort(const http::Fault& fault) override { fail(fault); }
 
@@ -118,7 +118,7 @@ class Exchange final : Pinned, http::Stream, PausedReader {
 
   Context& context_;
   http::Stream& client_;
-  const Link& link_;
+  const ClientInfo& link_;
   std::shared_ptr<Generation> generation_;   // null in a tunnel or live response, which may outlast many
   const config::Route* route_ = nullptr;     // in generation_
   const config::JobQueue* queue_ = nullptr;  // likewise; set if the runner is to answer

@@ -32,13 +32,13 @@ bool usually_has_body(std::string_view method) {
 }
 
 // A connection outlasts reloads, but must not outlast a demand that it never met.
-bool predates_client_ca(const Context& context, const Link& link) {
+bool predates_client_ca(const Context& context, const ClientInfo& link) {
   const std::optional<config::ListenerTls>& tls = link.listener->tls;
   return tls && tls->client_ca &&
          context.tls_servers.at(link.listener.get())->trust_mark() != link.trust_mark;
 }
 
-routing::Question question_of(const routing::Facts& facts, const Link& link) {
+routing::Question question_of(const routing::Facts& facts, const ClientInfo& link) {
   return {.listener = link.listener->name,
           .scheme = facts.scheme == "https" ? config::Scheme::https : config::Scheme::http,
           .host = facts.host,

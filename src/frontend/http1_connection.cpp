@@ -17,16 +17,16 @@ constexpr size_t kFirstFlight = 12 * kKiB;
 
 }  // namespace
 
-Http1Connection::Http1Connection(Context& context, Visitor visitor)
+Http1Connection::Http1Connection(Context& context, AcceptedClient accepted)
     : context_(context),
-      socket_(std::move(visitor.socket)),
-      link_(std::move(visitor.link)),
-      permit_(std::move(visitor.permit)),
-      input_(std::move(visitor.input)) {
+      socket_(std::move(accepted.socket)),
+      link_(std::move(accepted.link)),
+      permit_(std::move(accepted.permit)),
+      input_(std::move(accepted.input)) {
   socket_->set_handler(*this);
   context_.connections.add(*this);
-  visitor.chose_http2 ? switch_to_http2(visitor.head_deadline)
-                      : await_request(Phase::unused, visitor.head_deadline);
+  accepted.chose_http2 ? switch_to_http2(accepted.head_deadline)
+                       : await_request(Phase::unused, accepted.head_deadline);
 }
 
 // Over TLS, only ALPN can choose it.

@@ -22,7 +22,7 @@ class Http1Connection final : public Connection, io::SocketHandler, public Poole
     reset,
   };
 
-  Http1Connection(Context& context, Visitor visitor);
+  Http1Connection(Context& context, AcceptedClient accepted);
 
   void on_drain() override;
   void close() override;
@@ -35,7 +35,7 @@ class Http1Connection final : public Connection, io::SocketHandler, public Poole
   // For the stream.
   Context& context() const { return context_; }
   io::Socket& socket() const { return *socket_; }
-  const Link& link() const override { return link_; }
+  const ClientInfo& link() const override { return link_; }
   Slice& input() { return input_; }
   bool input_ended() const { return input_ended_; }
   // With the request read, notices the client going, without reading further ahead than it has to.
@@ -85,7 +85,7 @@ class Http1Connection final : public Connection, io::SocketHandler, public Poole
   Context& context_;
   io::SocketPtr socket_;           // null once closed
   Http1Stream* stream_ = nullptr;  // owned; disposed of by end_stream()
-  Link link_;
+  ClientInfo link_;
   limits::Permit permit_;
   Slice input_;
   http1::RequestParser parser_;

@@ -10,7 +10,6 @@ namespace {
 using http::client_fault;
 using http::Fault;
 using http1::Delimiter;
-using Kind = http::BodyRead::Kind;
 
 constexpr Fault kBadChunk = client_fault(400, "the body's chunks or trailers are malformed");
 constexpr Fault kBodyCutShort = client_fault(400, "the connection closed in mid-body");
@@ -100,15 +99,15 @@ void Http1Stream::ignore_body() {
 }
 
 http::BodyRead Http1Stream::read_body(size_t most) {
-  if (decoder_.ended()) return {Kind::end};
+  if (decoder_.ended()) return {http::BodyRead::Kind::end};
   Slice bytes = decoder_.decode(connection_.input(), most);
   body_bytes_ += bytes.size();
   if (!bytes.empty()) upload_pace_.note_progress(body_bytes_, demands_);
   if (bytes.empty() && connection_.input_ended()) decoder_.end_input();
   if (decoder_.ended() && (past_body_ || response_over_)) loop_.defer(review_);
   if (decoder_.ended() && !past_body_) connection_.watch_client();
-  if (!bytes.empty()) return {Kind::data, std::move(bytes)};
-  return decoder_.ended() ? http::BodyRead{Kind::end} : await_body(most);
+  if (!bytes.empty()) return {http::BodyRead::Kind::data, std::move(bytes)};
+  return decoder_.ended() ? http::BodyRead{http::BodyRead::Kind::end} : await_body(most);
 }
 
 http::BodyRead Http1Stream::await_body(size_t most) {
@@ -119,7 +118,7 @@ http::BodyRead Http1Stream::await_body(size_t most) {
     connection_.socket().receive(std::clamp(most, kSmallSize, decoder_.receive_size()));
     if (!past_body_) wait_on(upload_pace_);
   }
-  return {Kind::wait};
+  return {http::BodyRead::Kind::wait};
 }
 
 // Once the body has ended, the connection watches by receiving.
@@ -180,7 +179,7 @@ void Http1Stream::send_data(Slice bytes) {
   flush();
 }
 
-io::Socket* Http1Stream::bare_socket() {
+io::Socket* Http1Stream::splice_target() {
   return delimiter_ == Delimiter::chunks ? nullptr : &connection_.socket();
 }
 

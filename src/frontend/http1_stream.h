@@ -54,8 +54,8 @@ class Http1Stream final : http::Stream, public io::Disposable, public Pooled {
   void send_head(http::ResponseHead& head) override;
   size_t credit(size_t wanted) override { return connection_.socket().send_room(wanted); }
   void send_data(Slice bytes) override;
-  io::Socket* bare_socket() override;
-  void note_sent_bare(size_t /*count*/) override { flush(); }
+  io::Socket* splice_target() override;
+  void note_spliced(size_t /*count*/) override { flush(); }
   void send_end(const http::Fields& trailers) override;
   void abort(const http::Fault& fault) override;
 

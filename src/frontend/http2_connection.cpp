@@ -15,17 +15,17 @@ constexpr Duration kMemoryCheckInterval = 50ms;
 
 }  // namespace
 
-Http2Connection::Http2Connection(Context& context, Visitor visitor, Connection& predecessor)
+Http2Connection::Http2Connection(Context& context, AcceptedClient accepted, Connection& predecessor)
     : context_(context),
-      socket_(std::move(visitor.socket)),
-      link_(std::move(visitor.link)),
-      permit_(std::move(visitor.permit)),
+      socket_(std::move(accepted.socket)),
+      link_(std::move(accepted.link)),
+      permit_(std::move(accepted.permit)),
       session_(*this, context.clients().max_header.bytes),
       sender_(context, *socket_, session_, Callback::to<&Http2Connection::on_too_slow>(this)) {
   socket_->set_handler(*this);
   context_.connections.replace(predecessor, *this);
-  context_.loop.arm_at(timer_, visitor.head_deadline);
-  if (!visitor.input.empty()) session_.receive(visitor.input.view(), context_.loop.now());
+  context_.loop.arm_at(timer_, accepted.head_deadline);
+  if (!accepted.input.empty()) session_.receive(accepted.input.view(), context_.loop.now());
   if (context_.is_draining(link_)) on_drain();
   send_soon();
 }

@@ -13,7 +13,7 @@ namespace proxyd::frontend {
 class Http2Connection final : public Connection, io::SocketHandler, http2::StreamOwner, public Pooled {
  public:
   // Takes the place of `predecessor` among the worker's connections.
-  Http2Connection(Context& context, Visitor visitor, Connection& predecessor);
+  Http2Connection(Context& context, AcceptedClient accepted, Connection& predecessor);
 
   void on_drain() override;
   void close() override;
@@ -26,7 +26,7 @@ class Http2Connection final : public Connection, io::SocketHandler, http2::Strea
 
   // For the streams.
   Context& context() const { return context_; }
-  const Link& link() const override { return link_; }
+  const ClientInfo& link() const override { return link_; }
   http2::Session& session() { return session_; }
   Http2Sender& sender() { return sender_; }
   // Its client cannot be blamed for what goes unread, though not for ever.
@@ -65,7 +65,7 @@ class Http2Connection final : public Connection, io::SocketHandler, http2::Strea
 
   Context& context_;
   io::SocketPtr socket_;  // null once closed
-  Link link_;
+  ClientInfo link_;
   limits::Permit permit_;
   http2::Session session_;
   Http2Sender sender_;

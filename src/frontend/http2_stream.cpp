@@ -9,7 +9,6 @@ namespace proxyd::frontend {
 namespace {
 
 using http2::ErrorCode;
-using Kind = http::BodyRead::Kind;
 
 constexpr http::Fault kMalformed = http::client_fault(400, "the HTTP/2 request is malformed");
 
@@ -142,12 +141,12 @@ http::BodyRead Http2Stream::read_body(size_t most) {
   if (Slice bytes = session_.read_body(wire_, most); !bytes.empty()) {
     upload_pace_.note_progress(wire_.bytes_received(), demands_);
     connection_.send_soon();
-    return {Kind::data, std::move(bytes)};
+    return {http::BodyRead::Kind::data, std::move(bytes)};
   }
-  if (wire_.malformed() || wire_.request().fault() != nullptr) return {Kind::wait};
-  if (wire_.request_ended()) return {Kind::end};
+  if (wire_.malformed() || wire_.request().fault() != nullptr) return {http::BodyRead::Kind::wait};
+  if (wire_.request_ended()) return {http::BodyRead::Kind::end};
   if (!wire_.closed() && phase_ != Phase::finished) await_body();
-  return {Kind::wait};
+  return {http::BodyRead::Kind::wait};
 }
 
 // The exchange has taken all that came, so it can be trusted with more at a time.

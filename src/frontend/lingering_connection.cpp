@@ -13,12 +13,12 @@ constexpr uint64_t kSizeOfFin = 1;
 
 }  // namespace
 
-LingeringConnection::LingeringConnection(Context& context, Visitor visitor, uint64_t owed_bytes,
+LingeringConnection::LingeringConnection(Context& context, AcceptedClient accepted, uint64_t owed_bytes,
                                          Connection& predecessor)
     : context_(context),
-      socket_(std::move(visitor.socket)),
-      link_(std::move(visitor.link)),
-      permit_(std::move(visitor.permit)),
+      socket_(std::move(accepted.socket)),
+      link_(std::move(accepted.link)),
+      permit_(std::move(accepted.permit)),
       owed_bytes_(owed_bytes) {
   socket_->set_handler(*this);
   context_.connections.replace(predecessor, *this);

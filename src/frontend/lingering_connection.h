@@ -17,9 +17,10 @@ class LingeringConnection final : public Connection, io::SocketHandler, public P
 
   // Takes the place of `predecessor` among the worker's connections. The responses end within the socket's
   // first `owed_bytes`; what follows only says goodbye, and is not worth a wait.
-  LingeringConnection(Context& context, Visitor visitor, uint64_t owed_bytes, Connection& predecessor);
+  LingeringConnection(Context& context, AcceptedClient accepted, uint64_t owed_bytes,
+                      Connection& predecessor);
 
-  const Link& link() const override { return link_; }
+  const ClientInfo& link() const override { return link_; }
   void on_drain() override {}
   void close() override;
   bool may_give_way() const override;
@@ -40,7 +41,7 @@ class LingeringConnection final : public Connection, io::SocketHandler, public P
 
   Context& context_;
   io::SocketPtr socket_;  // null once closed
-  Link link_;
+  ClientInfo link_;
   limits::Permit permit_;
   uint64_t owed_bytes_;
   Pace pace_;  // waiting while the client is known to have bytes left to take

@@ -7,20 +7,21 @@
 namespace proxyd::frontend {
 namespace {
 
-using config::Listener;
 using Fate = ListenerState::Fate;
 
 // A connection may still be on the doorstep at its listener's deadline.
 constexpr Duration kSweepInterval = std::chrono::seconds(1);
 
-bool shares_name(const Listener& a, const Listener& b) { return !a.name.empty() && a.name == b.name; }
+bool shares_name(const config::Listener& a, const config::Listener& b) {
+  return !a.name.empty() && a.name == b.name;
+}
 
-bool shares_port(const Listener& a, const Listener& b) {
+bool shares_port(const config::Listener& a, const config::Listener& b) {
   return !a.address.is_unix() && a.address.port == b.address.port;
 }
 
 // Whether all who could connect to `old` can connect to `listener`, as far as their spelling shows.
-bool covers(const Listener& listener, const Listener& old) {
+bool covers(const config::Listener& listener, const config::Listener& old) {
   if (!shares_port(listener, old)) return false;
   const std::string& host = listener.address.host;
   const std::optional<os::IpAddress> old_ip = os::IpAddress::parse(old.address.host);
@@ -29,21 +30,25 @@ bool covers(const Listener& listener, const Listener& old) {
   return old_ip && (host == (old_ip->is_v4() ? "0.0.0.0" : "::") || os::IpAddress::parse(host) == old_ip);
 }
 
-bool greets_alike(const Listener& a, const Listener& b) {
+bool greets_alike(const config::Listener& a, const config::Listener& b) {
   return a.tls.has_value() == b.tls.has_value() && a.proxy_protocol == b.proxy_protocol;
 }
 
-const Listener* find_at(const config::Address& address, const std::vector<Listener>& listeners) {
-  const auto found = std::ranges::find(listeners, address, &Listener::address);
+const config::Listener* find_at(const config::Address& address,
+                                const std::vector<config::Listener>& listeners) {
+  const auto found = std::ranges::find(listeners, address, &config::Listener::address);
   return found == listeners.end() ? nullptr : &*found;
 }
 
 // Among those with a client_ca: the one at its address, the first with its name, or the first with its port.
-const Listener* heir_of(const Listener& old, const std::vector<Listener>& current) {
-  const auto has_client_ca = [](const Listener& listener) { return listener.tls && listener.tls->client_ca; };
-  if (const Listener* same = find_at(old.address, current)) return has_client_ca(*same) ? same : nullptr;
+const config::Listener* heir_of(const config::Listener& old, const std::vector<config::Listener>& current) {
+  const auto has_client_ca = [](const config::Listener& listener) {
+    return listener.tls && listener.tls->client_ca;
+  };
+  if (const config::Listener* same = find_at(old.address, current))
+    return has_client_ca(*same) ? same : nullptr;
   for (const auto resembles : {shares_name, shares_port}) {
-    for (const Listener& heir : current) {
+    for (const config::Listener& heir : current) {
       if (has_client_ca(heir) && resembles(old, heir)) return &heir;
     }
   }
@@ -55,7 +60,7 @@ const Listener* heir_of(const Listener& old, const std::vector<Listener>& curren
 void ListenerTable::apply(const Snapshot& snapshot) {
   Listeners added;
   auto before = std::exchange(slots_, {});
-  for (const Listener& listener : snapshot.config.listeners) {
+  for (const config::Listener& listener : snapshot.config.listeners) {
     if (slots_.insert(before.extract(listener.address.to_string())).inserted) continue;
     slots_[listener.address.to_string()] = std::make_shared<Slot>();
     added.push_back(&listener);
@@ -64,7 +69,7 @@ void ListenerTable::apply(const Snapshot& snapshot) {
     if (entry.state->is_open()) carry_over(entry, snapshot, added);
     if (!entry.state->is_open()) pass_on_client_ca(*entry.state, snapshot);
   }
-  for (const Listener& listener : snapshot.config.listeners) {
+  for (const config::Listener& listener : snapshot.config.listeners) {
     Slot& slot = *slots_.at(listener.address.to_string());
     if (slot && slot->is_open()) continue;
     slot = entries_.emplace_back(Entry{std::make_shared<ListenerState>()}).state;
@@ -76,9 +81,9 @@ void ListenerTable::apply(const Snapshot& snapshot) {
 // A listener that was there beside it is no successor, though it may have the same name or port.
 void ListenerTable::carry_over(Entry& entry, const Snapshot& snapshot, const Listeners& added) {
   ListenerState& state = *entry.state;
-  const Listener* successor = find_at(state.address, snapshot.config.listeners);
+  const config::Listener* successor = find_at(state.address, snapshot.config.listeners);
   bool has_moved = false;
-  for (const Listener* listener : added) {
+  for (const config::Listener* listener : added) {
     if (successor == nullptr && listener->name == state.name && covers(*listener, state))
       successor = listener;
     has_moved = has_moved || shares_name(state, *listener) || shares_port(state, *listener);
@@ -89,15 +94,15 @@ void ListenerTable::carry_over(Entry& entry, const Snapshot& snapshot, const Lis
   context_.connections.announce_drain(state);
 }
 
-void ListenerTable::follow(ListenerState& state, const Listener& listener, const Snapshot& snapshot) {
-  static_cast<Listener&>(state) = listener;
+void ListenerTable::follow(ListenerState& state, const config::Listener& listener, const Snapshot& snapshot) {
+  static_cast<config::Listener&>(state) = listener;
   context_.tls_servers.erase(&state);
   if (listener.tls) context_.tls_servers[&state] = snapshot.tls_servers.at(listener.address.to_string());
 }
 
 // Or moving a listener, while giving it a client_ca, would leave its connections' last requests unchecked.
 void ListenerTable::pass_on_client_ca(ListenerState& state, const Snapshot& snapshot) {
-  const Listener* heir = heir_of(state, snapshot.config.listeners);
+  const config::Listener* heir = heir_of(state, snapshot.config.listeners);
   if (heir == nullptr) return;
   state.tls = heir->tls;
   context_.tls_servers[&state] = snapshot.tls_servers.at(heir->address.to_string());

@@ -2,9 +2,10 @@
 
 namespace proxyd::frontend {
 
-Prelude::Prelude(Context& context, Visitor visitor) : context_(context), visitor_(std::move(visitor)) {
+Prelude::Prelude(Context& context, AcceptedClient accepted)
+    : context_(context), accepted_(std::move(accepted)) {
   context_.connections.add(*this);
-  context_.loop.arm_at(deadline_, visitor_.head_deadline);
+  context_.loop.arm_at(deadline_, accepted_.head_deadline);
   if (context_.is_draining(link())) on_drain();
 }
 
@@ -15,13 +16,13 @@ void Prelude::on_drain() {
 
 bool Prelude::allow_for_pause() {
   if (context_.is_draining(link())) return false;
-  visitor_.head_deadline = std::max(visitor_.head_deadline, context_.loop.pauses().excused_until());
-  context_.loop.arm_at(deadline_, visitor_.head_deadline);
-  return visitor_.head_deadline > context_.loop.now();
+  accepted_.head_deadline = std::max(accepted_.head_deadline, context_.loop.pauses().excused_until());
+  context_.loop.arm_at(deadline_, accepted_.head_deadline);
+  return accepted_.head_deadline > context_.loop.now();
 }
 
 void Prelude::close() {
-  visitor_.socket.reset();
+  accepted_.socket.reset();
   deadline_.cancel();
   context_.loop.dispose(this);
   context_.connections.remove(*this);

@@ -9,20 +9,20 @@ namespace proxyd::frontend {
 // deadline and may be evicted. It closes once it has handed the visitor on.
 class Prelude : public Connection, protected io::SocketHandler, public Pooled {
  public:
-  const Link& link() const final { return visitor_.link; }
+  const ClientInfo& link() const final { return accepted_.link; }
   void on_drain() final;
   void close() final;
   bool may_give_way() const final { return true; }
 
  protected:
-  Prelude(Context& context, Visitor visitor);
+  Prelude(Context& context, AcceptedClient accepted);
 
   virtual void on_timeout() { close(); }
   // Moves the visitor's deadline past the time that a pause took from it. False if it has passed even so.
   bool allow_for_pause();
 
   Context& context_;
-  Visitor visitor_;
+  AcceptedClient accepted_;
 
  private:
   void on_input_ended() final { close(); }

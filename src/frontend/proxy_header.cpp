@@ -13,7 +13,7 @@ using namespace std::string_view_literals;
 using Outcome = ProxyHeader::Outcome;
 
 constexpr ProxyHeader kIncomplete{.outcome = Outcome::incomplete};
-constexpr ProxyHeader kMalformed{.outcome = Outcome::malformed};
+constexpr ProxyHeader kMalformedHeader{.outcome = Outcome::malformed};
 
 enum class Family : uint8_t { unspecified, v4, v6, unix_socket };
 
@@ -121,7 +121,7 @@ ProxyHeader parse_version_1(std::string_view input) {
   constexpr size_t kLongestLine = 107;
   const std::string_view line = input.substr(0, kLongestLine);
   const ProxyHeader header = line.starts_with("PROXY U") ? parse_unknown_line(line) : parse_tcp_line(line);
-  return header.outcome == Outcome::incomplete && line.size() == kLongestLine ? kMalformed : header;
+  return header.outcome == Outcome::incomplete && line.size() == kLongestLine ? kMalformedHeader : header;
 }
 
 // Version 2: the signature, version and command, family and transport, a length, and that many bytes.
@@ -157,15 +157,15 @@ ProxyHeader read_addresses(std::string_view header, Family family) {
 ProxyHeader parse_version_2(std::string_view input) {
   if (input.size() <= kCommandAt) return kIncomplete;
   const uint8_t command = byte_at(input, kCommandAt);
-  if (command != kLocalCommand && command != kProxyCommand) return kMalformed;
+  if (command != kLocalCommand && command != kProxyCommand) return kMalformedHeader;
   // With LOCAL, the protocol byte means nothing.
   const unsigned protocol = command == kProxyCommand ? byte_at(input, kProtocolAt) : 0;
   const unsigned family = protocol >> 4;
-  if (family >= kAddressBlockSizes.size() || (protocol & 0xf) > kLastTransport) return kMalformed;
+  if (family >= kAddressBlockSizes.size() || (protocol & 0xf) > kLastTransport) return kMalformedHeader;
   const size_t size = kFixedSize + number_at(input, kLengthAt);
-  if (size > kLongestProxyHeader) return kMalformed;
+  if (size > kLongestProxyHeader) return kMalformedHeader;
   if (input.size() < kFixedSize) return kIncomplete;
-  if (size < kFixedSize + kAddressBlockSizes[family]) return kMalformed;
+  if (size < kFixedSize + kAddressBlockSizes[family]) return kMalformedHeader;
   if (input.size() < size) return kIncomplete;
   if (protocol != kTcpOverV4 && protocol != kTcpOverV6) return without_client(size);
   return read_addresses(input.substr(0, size), static_cast<Family>(family));

@@ -12,22 +12,22 @@ constexpr http::Fault kBadHeader =
 
 }  // namespace
 
-ProxyHeaderReader::ProxyHeaderReader(Context& context, Visitor visitor, int descriptor)
-    : Prelude(context, std::move(visitor)), descriptor_(descriptor) {
-  visitor_.socket->set_handler(*this);
-  visitor_.socket->receive(kSmallSize);
+ProxyHeaderReader::ProxyHeaderReader(Context& context, AcceptedClient accepted, int descriptor)
+    : Prelude(context, std::move(accepted)), descriptor_(descriptor) {
+  accepted_.socket->set_handler(*this);
+  accepted_.socket->receive(kSmallSize);
 }
 
 void ProxyHeaderReader::on_received(Slice bytes) {
-  visitor_.input.append(bytes.view());
-  const ProxyHeader header = parse_proxy_header(visitor_.input.view());
-  if (header.outcome == ProxyHeader::Outcome::incomplete) return visitor_.socket->receive(kSmallSize);
+  accepted_.input.append(bytes.view());
+  const ProxyHeader header = parse_proxy_header(accepted_.input.view());
+  if (header.outcome == ProxyHeader::Outcome::incomplete) return accepted_.socket->receive(kSmallSize);
   if (header.outcome == ProxyHeader::Outcome::malformed) {
-    context_.faults.report(kBadHeader, {visitor_.link.peer}, context_.loop.now());
+    context_.faults.report(kBadHeader, {accepted_.link.peer}, context_.loop.now());
   } else {
-    visitor_.input.drop_front(header.size);
-    visitor_.link.peer = header.client.value_or(visitor_.link.peer);
-    if (header.client) visitor_.link.server_port = header.server_port;
+    accepted_.input.drop_front(header.size);
+    accepted_.link.peer = header.client.value_or(accepted_.link.peer);
+    if (header.client) accepted_.link.server_port = header.server_port;
     hand_over();
   }
   close();
@@ -35,10 +35,10 @@ void ProxyHeaderReader::on_received(Slice bytes) {
 
 void ProxyHeaderReader::hand_over() {
   if (const auto fault =
-          admit_connection(context_.addresses, context_.clients(), visitor_.link.peer, visitor_.permit)) {
-    return context_.refuse(std::move(visitor_), *fault);
+          admit_connection(context_.addresses, context_.clients(), accepted_.link.peer, accepted_.permit)) {
+    return context_.refuse(std::move(accepted_), *fault);
   }
-  start_serving(context_, std::move(visitor_), descriptor_);
+  start_serving(context_, std::move(accepted_), descriptor_);
 }
 
 }  // namespace proxyd::frontend

@@ -7,7 +7,7 @@ namespace proxyd::frontend {
 // A connection from a balancer, until its PROXY header has said whose it really is.
 class ProxyHeaderReader final : public Prelude {
  public:
-  ProxyHeaderReader(Context& context, Visitor visitor, int descriptor);
+  ProxyHeaderReader(Context& context, AcceptedClient accepted, int descriptor);
 
  private:
   void on_received(Slice bytes) override;

@@ -3,11 +3,11 @@
 #include <map>
 #include <thread>
 
+#include "frontend/admission.h"
 #include "frontend/context.h"
 #include "frontend/descriptor_reserve.h"
 #include "frontend/listener.h"
 #include "frontend/listener_table.h"
-#include "frontend/reception.h"
 
 namespace proxyd::frontend {
 namespace {
@@ -18,9 +18,9 @@ io::PoolLimits limits_of(const config::ThreadPool& pool) { return {pool.min, poo
 
 class Service::State {
  public:
-  explicit State(const Facilities& facilities)
-      : context(facilities, Callback::to<&State::check_drained_soon>(this)),
-        registry(facilities.loop, facilities.member) {
+  explicit State(const WorkerServices& services)
+      : context(services, Callback::to<&State::check_drained_soon>(this)),
+        registry(services.loop, services.member) {
     context.loop.limit_receives([this] { return context.spools.memory().piece_size(); });
     context.loop.allow_for_pauses();
     context.calling.on_orphan_gone = [this] { check_drained_soon(); };
@@ -32,7 +32,7 @@ class Service::State {
   }
 
   void check_drained() {
-    const bool may_get_more = !listeners.empty() || !closing.empty() || reception.has_doorstep();
+    const bool may_get_more = !listeners.empty() || !closing.empty() || admission.has_waiting_clients();
     // To exit would give other workers the slots of dropped requests that servers are still at work on.
     const bool holds_slots = !context.quitting && !context.calling.orphans.empty();
     const bool is_uploading = context.calling.orphans_uploading > 0;
@@ -41,8 +41,8 @@ class Service::State {
   }
 
   Context context;
-  Reception reception{context, Callback::to<&State::check_drained_soon>(this)};
-  DescriptorReserve reserve{context, reception};
+  Admission admission{context, Callback::to<&State::check_drained_soon>(this)};
+  DescriptorReserve reserve{context, admission};
   backend::PoolRegistry registry;
   ListenerTable listener_table{context};
   std::map<SocketId, std::unique_ptr<Listener>> listeners;
@@ -51,7 +51,7 @@ class Service::State {
   io::Deferred drain_check{Callback::to<&State::check_drained>(this)};
 };
 
-Service::Service(const Facilities& facilities) : state_(std::make_unique<State>(facilities)) {}
+Service::Service(const WorkerServices& services) : state_(std::make_unique<State>(services)) {}
 
 Service::~Service() {
   // As a callback, so that the loop frees them while their context is still here.
@@ -103,9 +103,11 @@ void Service::listen(SocketId id, os::Fd socket, const config::Address& address)
   const auto slot = state_->listener_table.slot_of(address);
   state_->listeners[id] = std::make_unique<Listener>(
       state_->context.loop, std::move(socket), address.to_string(),
-      [this, slot](os::Fd connection) { state_->reception.greet(std::move(connection), *slot); },
+      [this, slot](os::Fd connection) { state_->admission.greet(std::move(connection), *slot); },
       // Those on the doorstep are about to take places that others give up, which frees descriptors too.
-      [this] { return state_->reception.has_doorstep() || state_->context.free_descriptors(std::nullopt); },
+      [this] {
+        return state_->admission.has_waiting_clients() || state_->context.free_descriptors(std::nullopt);
+      },
       [this, slot](int listener) { return state_->reserve.serve_queue(listener, *slot); });
 }
 

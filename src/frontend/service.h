@@ -23,7 +23,7 @@ Result<std::shared_ptr<Snapshot>> prepare_snapshot(config::Config config);
 
 // What a worker lends to its service. All of it outlives the service, and the last two outlive the pools as
 // well.
-struct Facilities {
+struct WorkerServices {
   io::Loop& loop;
   io::ThreadPools& pools;
   telemetry::AccessLog& access_log;
@@ -37,7 +37,7 @@ class Service : Pinned {
   // The master's name for one listening socket.
   using SocketId = uint64_t;
 
-  explicit Service(const Facilities& facilities);
+  explicit Service(const WorkerServices& services);
   ~Service();
 
   // Requests that begin after this use `snapshot`, and the thread pools take its limits. It comes before any

@@ -29,18 +29,18 @@ http::Fault fault_for(const tls::Failure& failure) {
 
 class TlsHandshake final : public Prelude {
  public:
-  TlsHandshake(Context& context, Visitor visitor, int descriptor, std::shared_ptr<const tls::Server> server,
-               tls::SslPtr ssl)
-      : Prelude(context, std::move(visitor)), generation_(context.generation), server_(std::move(server)) {
-    tls::Accepted accepted{std::move(visitor_.socket), descriptor, std::move(visitor_.input),
-                           os::key_of(visitor_.link.peer)};
-    visitor_.socket = tls::accept(context_.handshakes, std::move(accepted), std::move(ssl), *this);
+  TlsHandshake(Context& context, AcceptedClient accepted, int descriptor,
+               std::shared_ptr<const tls::Server> server, tls::SslPtr ssl)
+      : Prelude(context, std::move(accepted)), generation_(context.generation), server_(std::move(server)) {
+    tls::Accepted connection{std::move(accepted_.socket), descriptor, std::move(accepted_.input),
+                             os::key_of(accepted_.link.peer)};
+    accepted_.socket = tls::accept(context_.handshakes, std::move(connection), std::move(ssl), *this);
   }
 
  private:
-  tls::Socket& socket() const { return *tls::Socket::of(*visitor_.socket); }
+  tls::Socket& socket() const { return *tls::Socket::of(*accepted_.socket); }
   void report(const http::Fault& fault) {
-    context_.faults.report(fault, {visitor_.link.peer}, context_.loop.now());
+    context_.faults.report(fault, {accepted_.link.peer}, context_.loop.now());
   }
 
   void on_received(Slice /*bytes*/) override {}
@@ -58,11 +58,11 @@ class TlsHandshake final : public Prelude {
 
   void hand_over() {
     allow_for_pause();
-    visitor_.link.is_tls = true;
-    visitor_.link.trust_mark = server_->trust_mark();
-    visitor_.link.certificate = tls::client_certificate(socket().ssl());
-    visitor_.chose_http2 = tls::chose_http2(socket().ssl());
-    new Http1Connection(context_, std::move(visitor_));
+    accepted_.link.is_tls = true;
+    accepted_.link.trust_mark = server_->trust_mark();
+    accepted_.link.certificate = tls::client_certificate(socket().ssl());
+    accepted_.chose_http2 = tls::chose_http2(socket().ssl());
+    new Http1Connection(context_, std::move(accepted_));
   }
 
   void turn_away(int error) {
@@ -85,12 +85,12 @@ class TlsHandshake final : public Prelude {
 
 }  // namespace
 
-void start_serving(Context& context, Visitor visitor, int descriptor) {
-  const auto server = context.tls_servers.find(visitor.link.listener.get());
+void start_serving(Context& context, AcceptedClient accepted, int descriptor) {
+  const auto server = context.tls_servers.find(accepted.link.listener.get());
   if (server == context.tls_servers.end()) {
-    new Http1Connection(context, std::move(visitor));
+    new Http1Connection(context, std::move(accepted));
   } else if (tls::SslPtr ssl = server->second->make_ssl(ipc::TicketKeys::in(context.member.segment()))) {
-    new TlsHandshake(context, std::move(visitor), descriptor, server->second, std::move(ssl));
+    new TlsHandshake(context, std::move(accepted), descriptor, server->second, std::move(ssl));
   }
 }
 

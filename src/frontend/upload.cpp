@@ -9,7 +9,6 @@ namespace proxyd::frontend {
 namespace {
 
 using http::Fault;
-using Kind = http::BodyRead::Kind;
 
 constexpr Fault kOverBudget{503, "proxy_internal_error", "the spool has no room for the body",
                             "buffers.disk"};
@@ -30,9 +29,9 @@ Fault fault_for(int write_error) {
 }  // namespace
 
 http::BodyRead ReleasedBody::read(size_t most) {
-  if (spool_->unread() == 0) return {Kind::end};
+  if (spool_->unread() == 0) return {http::BodyRead::Kind::end};
   Slice bytes = spool_->read(most);
-  return {bytes.empty() ? Kind::wait : Kind::data, std::move(bytes)};
+  return {bytes.empty() ? http::BodyRead::Kind::wait : http::BodyRead::Kind::data, std::move(bytes)};
 }
 
 void Upload::begin(const http::Framing& framing, const BodyLimit& limit, bool buffered) {
@@ -61,7 +60,7 @@ bool Upload::gather() {
   if (!buffered_) return true;
   while (spool_->has_room()) {
     http::BodyRead read = read_client(store_.memory().piece_size());
-    if (read.kind != Kind::data) return read.kind == Kind::end;
+    if (read.kind != http::BodyRead::Kind::data) return read.kind == http::BodyRead::Kind::end;
     spool_->append(std::move(read.bytes));
   }
   note_write_error();
@@ -77,16 +76,16 @@ void Upload::set_aside() {
     if (!spool_->has_room()) return note_write_error();
     if (!std::exchange(held_back_, true)) client_.hold_back_body(true);
     http::BodyRead read = read_client(kBulkSize);  // already in memory
-    if (read.kind != Kind::data) return;
+    if (read.kind != http::BodyRead::Kind::data) return;
     spool_->append(std::move(read.bytes));
   }
 }
 
 http::BodyRead Upload::read(size_t most) {
-  if (spooled() == 0) return buffered_ ? http::BodyRead{Kind::end} : read_streamed(most);
+  if (spooled() == 0) return buffered_ ? http::BodyRead{http::BodyRead::Kind::end} : read_streamed(most);
   Slice bytes = spool_->read(most);
   note_loss();
-  return {bytes.empty() ? Kind::wait : Kind::data, std::move(bytes)};
+  return {bytes.empty() ? http::BodyRead::Kind::wait : http::BodyRead::Kind::data, std::move(bytes)};
 }
 
 void Upload::note_loss() {
@@ -99,7 +98,8 @@ http::BodyRead Upload::read_streamed(size_t most) {
   if (std::exchange(held_back_, false)) client_.hold_back_body(false);
   http::BodyRead read = read_client(std::min(most, store_.memory().piece_size()));
   // The server begins work at the last byte, however long an HTTP/2 client takes to end its stream.
-  if (read.kind == Kind::wait && received_ == declared_size_) read.kind = Kind::end;
+  if (read.kind == http::BodyRead::Kind::wait && received_ == declared_size_)
+    read.kind = http::BodyRead::Kind::end;
   return read;
 }
 
@@ -124,8 +124,8 @@ std::unique_ptr<ReleasedBody> Upload::release(Callback on_ready) {
   if (!spool_) return nullptr;
   while (!buffered_ && !fault_) {
     http::BodyRead read = read_client(kBulkSize);
-    if (read.kind == Kind::wait && received_ != declared_size_) return nullptr;
-    if (read.kind != Kind::data) break;
+    if (read.kind == http::BodyRead::Kind::wait && received_ != declared_size_) return nullptr;
+    if (read.kind != http::BodyRead::Kind::data) break;
     spool_->append(std::move(read.bytes));
   }
   note_loss();
@@ -140,7 +140,7 @@ http::BodyRead Upload::read_client(size_t most) {
   received_ += read.bytes.size();
   if (received_ <= limit_.size.bytes) return read;
   fault_ = too_large();
-  return {Kind::wait};
+  return {http::BodyRead::Kind::wait};
 }
 
 }  // namespace proxyd::frontend

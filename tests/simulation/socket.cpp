@@ -71,20 +71,20 @@ void Socket::deliver(size_t most) {
   const std::string bytes = wire_.read(world_.dice.one_in(2) ? most : std::min(most, world_.piece_size()));
   left_input_ = wire_.unread() > 0 || bytes.size() == most;
   if (wire_.unread() > 0 && bytes.size() < most) world_.note("read is short");
-  if (most > kSmallSize && world_.dice.one_in(2) && deliver_by_shortcut(bytes)) return;
+  if (most > kSmallSize && world_.dice.one_in(2) && deliver_by_splice(bytes)) return;
   Slice slice = Slice::with_room(world_.dice.one_in(2) ? bytes.size() : std::max(bytes.size(), kSmallSize));
   slice.append(bytes);
   handler_->on_received(std::move(slice));
 }
 
-bool Socket::deliver_by_shortcut(std::string_view bytes) {
-  const io::Shortcut shortcut = handler_->offer_shortcut();
-  auto* to = dynamic_cast<Socket*>(shortcut.to);
+bool Socket::deliver_by_splice(std::string_view bytes) {
+  const io::SpliceTarget splice_to = handler_->offer_splice();
+  auto* to = dynamic_cast<Socket*>(splice_to.to);
   if (to == nullptr) return false;
   world_.note("shortcut is taken");
   to->send_some();
-  const size_t passed = to->output_.empty() ? to->send(bytes.substr(0, shortcut.most)) : 0;
-  handler_->on_shortcut_taken(passed, passed < bytes.size() ? Slice::copy_of(bytes.substr(passed)) : Slice());
+  const size_t passed = to->output_.empty() ? to->send(bytes.substr(0, splice_to.most)) : 0;
+  handler_->on_spliced(passed, passed < bytes.size() ? Slice::copy_of(bytes.substr(passed)) : Slice());
   return true;
 }
 

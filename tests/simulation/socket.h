@@ -46,7 +46,7 @@ class Socket final : public io::Socket {
   std::optional<bool> untold_hangup() const;
   void finish_dialling();
   void deliver(size_t most);
-  bool deliver_by_shortcut(std::string_view bytes);
+  bool deliver_by_splice(std::string_view bytes);
   void send_some();
   size_t send(std::string_view bytes);
 

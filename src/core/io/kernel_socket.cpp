@@ -151,7 +151,7 @@ void KernelSocket::receive_directly() {
   if (receive_error_ != 0) return finish_receive(-receive_error_, {});
   const bool bulk = wanted_input_ > kSmallSize;
   const size_t most = bulk ? loop_.allow_receive(wanted_input_) : kSmallSize;
-  if (most >= kLargeTransfer && !read_until_dry_ && receive_by_shortcut(most)) return;
+  if (most >= kLargeTransfer && !read_until_dry_ && receive_by_splice(most)) return;
   Slice bytes = Slice::with_room(most);
   const ssize_t result = count_or_error(recv(fd_.get(), bytes.spare().data(), most, MSG_DONTWAIT));
   backlogged_ = bulk && result == static_cast<ssize_t>(most);
@@ -167,9 +167,9 @@ void KernelSocket::receive_directly() {
 
 // False if an ordinary receive has to do. What the other socket has no room for is read back, so that one
 // pipe serves them all, and no connection holds one.
-bool KernelSocket::receive_by_shortcut(size_t most) {
-  const Shortcut shortcut = handler_->offer_shortcut();
-  KernelSocket* const to = kernel_socket_of(shortcut.to);
+bool KernelSocket::receive_by_splice(size_t most) {
+  const SpliceTarget splice_to = handler_->offer_splice();
+  KernelSocket* const to = kernel_socket_of(splice_to.to);
   Pipe* const pipe = to != nullptr && to->may_send() ? loop_.pipe() : nullptr;
   if (pipe == nullptr) return false;
   const ssize_t result = pipe->fill_from(fd_.get(), most);
@@ -182,12 +182,11 @@ bool KernelSocket::receive_by_shortcut(size_t most) {
   const auto count = static_cast<size_t>(result);
   loop_.count_received(count);
   // The pipe may have run out of slots before the socket ran dry.
-  readable_ = backlogged_ || count < shortcut.most || has_unread_input(fd_.get());
+  readable_ = backlogged_ || count < splice_to.most || has_unread_input(fd_.get());
   wanted_input_ = 0;
-  const size_t passed = to->send_from(*pipe, std::min<uint64_t>(count, shortcut.most));
+  const size_t passed = to->send_from(*pipe, std::min<uint64_t>(count, splice_to.most));
   Slice rest = pipe->take(count - passed);
-  tell("on_shortcut_taken",
-       [&](SocketHandler& handler) { handler.on_shortcut_taken(passed, std::move(rest)); });
+  tell("on_shortcut_taken", [&](SocketHandler& handler) { handler.on_spliced(passed, std::move(rest)); });
   return true;
 }
 

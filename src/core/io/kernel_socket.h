@@ -90,7 +90,7 @@ class KernelSocket : public Socket, public ListNode<ReadyTag>, public ListNode<F
   void seek_input();
   void take_input();
   void receive_directly();
-  bool receive_by_shortcut(size_t most);
+  bool receive_by_splice(size_t most);
   size_t send_from(Pipe& pipe, size_t count);
   void send_directly(int flags = 0);
   void note_sent(ssize_t result, size_t offered);

@@ -15,7 +15,7 @@ class KernelSocket;
 class Socket;
 
 // Lets a socket's next bytes, up to `most`, go to another's peer without being copied through this process.
-struct Shortcut {
+struct SpliceTarget {
   Socket* to = nullptr;
   uint64_t most = 0;
 };
@@ -31,9 +31,9 @@ class SocketHandler {
   virtual void on_input_ended() = 0;
   virtual void on_receive_failed(int error) = 0;
   // Asked just before a large receive, and must change nothing. The socket need not take it.
-  virtual Shortcut offer_shortcut() { return {}; }
+  virtual SpliceTarget offer_splice() { return {}; }
   // In place of on_received(): `count` bytes have gone that way, and `rest` follows them.
-  virtual void on_shortcut_taken(size_t /*count*/, Slice /*rest*/) {}  // NOLINT(*-value-param)
+  virtual void on_spliced(size_t /*count*/, Slice /*rest*/) {}  // NOLINT(*-value-param)
   // All of output() has gone to the kernel, since a flush().
   virtual void on_drained() = 0;
   // Output is discarded from here on. What the peer sent before it went may still be received.

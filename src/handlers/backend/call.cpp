@@ -11,7 +11,7 @@
 namespace proxyd::backend {
 namespace {
 
-using State = balance::Ticket::State;
+using State = balance::SlotHandle::State;
 
 constexpr Duration kShortestPause = std::chrono::milliseconds(10);
 constexpr Duration kLongestPause = std::chrono::milliseconds(100);
@@ -38,13 +38,13 @@ const http::Fault& refusal_for(State state) {
 
 }  // namespace
 
-void Means::drop_orphans() {
+void CallContext::drop_orphans() {
   while (!orphans.empty()) orphans.front()->finish();
 }
 
-Call::Call(Means& means, http::Stream& stream, const Order& order)
-    : means_(means),
-      loop_(means.loop),
+Call::Call(CallContext& context, http::Stream& stream, const Order& order)
+    : context_(context),
+      loop_(context.loop),
       stream_(&stream),
       order_(order),
       pool_(order.trace.pool),
@@ -54,9 +54,9 @@ Call::Call(Means& means, http::Stream& stream, const Order& order)
       dispatch_(order.settings.dispatch),
       has_slots_(order.settings.slots != kUnlimited),
       retries_left_(order.settings.retries),
-      wish_{.priority = order.priority,
-            .fair_key = fair_key_of(order.client_hash),
-            .client_hash = order.client_hash} {}
+      slot_request_{.priority = order.priority,
+                    .fair_key = fair_key_of(order.client_hash),
+                    .client_hash = order.client_hash} {}
 
 void Call::start() {
   pool_->retry_budget().count_request(loop_.now());
@@ -70,13 +70,13 @@ void Call::follow_login() {
   const std::shared_ptr<Server> server = order_.private_connections->find_server(*pool_, order_.client);
   if (!server) return;
   follows_login_ = true;
-  wish_.avoid.set().reset(server->id.index);
+  slot_request_.avoid.set().reset(server->id.index);
 }
 
 // That server is out of service or has failed, so the client will have to log in to another.
 void Call::give_up_login() {
   follows_login_ = false;
-  wish_.avoid.reset();
+  slot_request_.avoid.reset();
   if (last_failure_) avoid_server();
   release_slot();
   seek_slot();
@@ -97,32 +97,32 @@ http::BodyRead Call::read_body(size_t most) {
 void Call::on_half_closed() {
   // A waiter's client is asked whether it has gone, but at a server that takes too long. A client that only
   // closes its own half does so at once, so a FIN that comes after the wait means that it has given up.
-  if (!std::exchange(half_closed_, true) && ticket_.state() == State::granted) note_departure();
+  if (!std::exchange(half_closed_, true) && slot_.state() == State::granted) note_departure();
   if (attempt_) attempt_->on_half_closed();
 }
 
 void Call::note_departure() {
-  if (!answer_began_) ticket_.note_departure(loop_.now());
+  if (!answer_began_) slot_.note_departure(loop_.now());
 }
 
 void Call::note_streaming(bool is_streaming) {
   const bool may_give_way = has_slots_ && is_streaming && stream_ != nullptr &&
-                            ticket_.state() == State::granted && !order_.is_exempt;
+                            slot_.state() == State::granted && !order_.is_exempt;
   may_give_way ? pool_->reclaimer().add(*this) : StreamingRequest::unlink();
 }
 
 bool Call::is_covered_by(const balance::SlotClaim& claim) const {
   // A server that has answered with success gets all of the body that proxyd has.
   if (!attempt_ || (attempt_->owes_body() && !awaits_body_)) return false;
-  return claim.key == wish_.fair_key && stage_began_ <= claim.held_since &&
-         claim.servers[ticket_.server().index];
+  return claim.key == slot_request_.fair_key && stage_began_ <= claim.held_since &&
+         claim.servers[slot_.server().index];
 }
 
 void Call::give_way() { on_failed({faults::kSlotReclaimed}); }
 
 bool Call::holds_up_others() const {
   if (attempt_ && attempt_->holds_up_others()) return true;
-  return has_slots_ && ticket_.state() == State::granted && pool_->board().figures(loop_.now()).waiting > 0;
+  return has_slots_ && slot_.state() == State::granted && pool_->board().figures(loop_.now()).waiting > 0;
 }
 
 void Call::on_body_ready() {
@@ -134,7 +134,7 @@ void Call::on_credit() {
 }
 
 bool Call::is_queued() const {
-  return attempt_ ? attempt_->is_queued() : pausing_ || awaits_backlog_ || ticket_.state() == State::waiting;
+  return attempt_ ? attempt_->is_queued() : pausing_ || awaits_backlog_ || slot_.state() == State::waiting;
 }
 
 void Call::cancel() {
@@ -146,10 +146,10 @@ void Call::cancel() {
   order_.trace.at_backend += loop_.now() - stage_began_;
   if (order_.permit != nullptr) permit_ = std::move(*order_.permit);
   stream_ = nullptr;
-  means_.orphans.push_back(*this);
+  context_.orphans.push_back(*this);
   on_half_closed();
   if (!released_body_) return;
-  ++means_.orphans_uploading;
+  ++context_.orphans_uploading;
   // The attempt may be waiting for the stream, and may be on the stack.
   loop_.arm(wait_, {});
 }
@@ -160,28 +160,28 @@ void Call::finish() {
   release_slot();
   stream_ = nullptr;
   permit_ = {};
-  if (released_body_) --means_.orphans_uploading;
-  if (ListNode<Call>::linked()) means_.on_orphan_gone();
+  if (released_body_) --context_.orphans_uploading;
+  if (ListNode<Call>::linked()) context_.on_orphan_gone();
   ListNode<Call>::unlink();
   loop_.dispose(this);
 }
 
 void Call::seek_slot() {
   stage_began_ = loop_.now();
-  pool_->request(ticket_, wish_);
-  on_ticket();
+  pool_->request(slot_, slot_request_);
+  on_slot_change();
 }
 
-void Call::on_ticket() {
-  const State state = ticket_.state();
+void Call::on_slot_change() {
+  const State state = slot_.state();
   if (state == State::waiting) return wait_until(stage_began_ + order_.settings.queue.timeout);
   if (state == State::resolving) return loop_.arm_at(wait_, stage_began_ + limits_.connect_timeout);
   wait_.cancel();
   if (state == State::no_server && follows_login_) return give_up_login();
-  if (state == State::no_server && wish_.avoid.any()) return start_over();
+  if (state == State::no_server && slot_request_.avoid.any()) return start_over();
   if (state != State::granted) return give_up(refusal_for(state));
   order_.trace.queued += loop_.now() - std::exchange(stage_began_, loop_.now());
-  order_.trace.server = server_ = pool_->server(ticket_.server());
+  order_.trace.server = server_ = pool_->server(slot_.server());
   if (pausing_)
     return wait_until(loop_.now() +
                       std::clamp((loop_.now() - *refused_since_) / 4, kShortestPause, kLongestPause));
@@ -199,15 +199,15 @@ void Call::on_wait_over() {
     on_credit();
     return on_body_ready();
   }
-  const State state = ticket_.state();
+  const State state = slot_.state();
   if (state == State::granted) {
-    server_ = pool_->server(ticket_.server());  // a reload may have changed how it is reached
+    server_ = pool_->server(slot_.server());  // a reload may have changed how it is reached
     return attempt(take_connection());
   }
   // A wait for a name may have turned into one for a slot.
   if (state == State::waiting && loop_.now() < stage_began_ + order_.settings.queue.timeout)
-    return on_ticket();
-  if (state == State::waiting) ticket_.note_timeout(loop_.now());
+    return on_slot_change();
+  if (state == State::waiting) slot_.note_timeout(loop_.now());
   give_up(refusal_for(state));
 }
 
@@ -239,8 +239,8 @@ void Call::attempt(io::SocketPtr connection) {
                          limits_,        server_->tls.get(), other_successes_};
   pausing_ = awaits_backlog_ = false;
   if (uses_threads()) {
-    attempt_.reset(new ThreadedFetch(loop_, means_.threads, *this, *this, plan, std::move(connection),
-                                     {means_.thread_users, order_.client_hash, order_.is_exempt}));
+    attempt_.reset(new ThreadedFetch(loop_, context_.threads, *this, *this, plan, std::move(connection),
+                                     {context_.thread_users, order_.client_hash, order_.is_exempt}));
   } else {
     attempt_.reset(new Fetch(loop_, *this, *this, plan, std::move(connection)));
   }
@@ -261,7 +261,7 @@ void Call::send_head(http::ResponseHead& head) {
     pool_->board().report_success(server_->id, stage_began_, loop_.now());
     answer_began_ = true;
     note_streaming(true);
-    if (std::exchange(spent_budget_, false)) pool_->retry_budget().note_answered(wish_.fair_key);
+    if (std::exchange(spent_budget_, false)) pool_->retry_budget().note_answered(slot_request_.fair_key);
     if (stream_ == nullptr) return finish();
   }
   if (stream_ != nullptr) stream_->send_head(head);
@@ -292,10 +292,10 @@ void Call::on_answered(io::SocketPtr reusable, const http::Fields& trailers) {
 
 // The client has its answer, so only the operator can be told.
 void Call::on_upload_failed(const http::Fault& fault) {
-  if (means_.unfinished_uploads.admits(telemetry::Level::error, loop_.now())) {
-    means_.unfinished_uploads.log(telemetry::Level::error,
-                                  concat("backend ", pool_->name(), ": server ", server_->name,
-                                         " has only part of a request: ", fault.cause));
+  if (context_.unfinished_uploads.admits(telemetry::Level::error, loop_.now())) {
+    context_.unfinished_uploads.log(telemetry::Level::error,
+                                    concat("backend ", pool_->name(), ": server ", server_->name,
+                                           " has only part of a request: ", fault.cause));
   }
   response_ended_ = true;
   on_answered(nullptr, http::no_fields());
@@ -315,11 +315,11 @@ void Call::give_up(const http::Fault& fault) {
 
 void Call::release_slot() {
   note_streaming(false);
-  const State state = ticket_.state();
+  const State state = slot_.state();
   if (state == State::empty) return;
   if (stream_ != nullptr)
     (state == State::granted ? order_.trace.at_backend : order_.trace.queued) += loop_.now() - stage_began_;
-  ticket_.release(loop_.now());
+  slot_.release(loop_.now());
 }
 
 }  // namespace proxyd::backend

@@ -18,8 +18,8 @@ namespace proxyd::backend {
 class Call;
 
 // What a worker lends to all its calls.
-struct Means : Pinned {
-  Means(io::Loop& worker_loop, io::ThreadPool& pool, std::function<bool(ClientKey)> on_shortage)
+struct CallContext : Pinned {
+  CallContext(io::Loop& worker_loop, io::ThreadPool& pool, std::function<bool(ClientKey)> on_shortage)
       : loop(worker_loop), threads(pool), free_descriptors(std::move(on_shortage)) {}
   // Before the loop last frees what was disposed of.
   void drop_orphans();
@@ -73,7 +73,7 @@ class Call final : public http::Responder,
     std::span<const config::StatusRange> other_successes;  // as in AttemptPlan
   };
 
-  Call(Means& means, http::Stream& stream, const Order& order);
+  Call(CallContext& context, http::Stream& stream, const Order& order);
 
   void start() override;
   void on_body_ready() override;
@@ -85,7 +85,7 @@ class Call final : public http::Responder,
   bool keeps_server_busy() const { return attempt_ && attempt_->keeps_server_busy(); }
 
  private:
-  friend Means;
+  friend CallContext;
 
   void cancel() override;
 
@@ -97,8 +97,8 @@ class Call final : public http::Responder,
   void send_head(http::ResponseHead& head) override;
   size_t credit(size_t wanted) override { return stream_ != nullptr ? stream_->credit(wanted) : wanted; }
   void send_data(Slice bytes) override;
-  io::Socket* bare_socket() override { return stream_ != nullptr ? stream_->bare_socket() : nullptr; }
-  void note_sent_bare(size_t count) override { stream_->note_sent_bare(count); }
+  io::Socket* splice_target() override { return stream_ != nullptr ? stream_->splice_target() : nullptr; }
+  void note_spliced(size_t count) override { stream_->note_spliced(count); }
   void send_end(const http::Fields& trailers) override { on_answered(nullptr, trailers); }
   void abort(const http::Fault& fault) override { on_failed({fault}); }
 
@@ -115,7 +115,7 @@ class Call final : public http::Responder,
   void follow_login();
   void give_up_login();
   void seek_slot();
-  void on_ticket();
+  void on_slot_change();
   void wait_until(Instant deadline);
   void on_wait_over();
   bool uses_threads() const;
@@ -139,7 +139,7 @@ class Call final : public http::Responder,
   void release_slot();
   void finish();
 
-  Means& means_;
+  CallContext& context_;
   io::Loop& loop_;
   http::Stream* stream_;  // null once cancelled, and then nothing that order_ refers to may be used
   Order order_;
@@ -163,13 +163,13 @@ class Call final : public http::Responder,
   limits::Permit permit_;
   std::unique_ptr<http::BodySource> released_body_;  // an orphan's
   std::optional<Instant> delivered_at_;  // when the server's kernel was first seen to have all of that
-  balance::Wish wish_;
+  balance::SlotRequest slot_request_;
   RetryHistory history_;
   std::optional<Failure> last_failure_;
   std::optional<Failure> twin_failure_;   // at the address of this server that was tried first
   Instant stage_began_;                   // of the wait for a slot, and then of holding it
   std::optional<Instant> refused_since_;  // by a sole server, which may be restarting
-  balance::Ticket ticket_{Callback::to<&Call::on_ticket>(this)};
+  balance::SlotHandle slot_{Callback::to<&Call::on_slot_change>(this)};
   Timer wait_{Callback::to<&Call::on_wait_over>(this)};
   std::unique_ptr<Attempt, Canceller> attempt_;
 };

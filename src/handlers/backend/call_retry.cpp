@@ -67,7 +67,7 @@ void Call::on_failed(const Failure& failure) {
     report_error(outcome);
     if (!is_left_to_queue) blame_server(outcome);
   }
-  if (std::exchange(spent_budget_, false)) pool_->retry_budget().note_failed(wish_.fair_key);
+  if (std::exchange(spent_budget_, false)) pool_->retry_budget().note_failed(slot_request_.fair_key);
   if (stream_ == nullptr) return finish();
   if (may_have_been_seen(outcome)) order_.trace.reached_server = true;
   if (is_left_to_queue || !is_safe_to_repeat(outcome)) return give_up(outcome.fault);
@@ -80,7 +80,7 @@ bool Call::wait_out(const Failure& failure) {
   if (failure.fault.system_code == EMFILE) {
     const Duration waited = loop_.now() - stage_began_;
     if (waited >= limits_.connect_timeout) return false;
-    const bool has_freed = means_.free_descriptors(order_.client_hash);
+    const bool has_freed = context_.free_descriptors(order_.client_hash);
     if (!has_freed && waited >= kLongestWaitForDescriptor) return false;
     loop_.arm(wait_, has_freed ? Duration() : kDescriptorPause);
     return true;
@@ -162,13 +162,13 @@ void Call::retry(const Failure& failure) {
   if (!is_free && retries_left_ == 0) return give_up(failure.fault);
   // Only a request that reached a server can add to the load of an outage.
   if (failure.reached != Reached::no_connection) {
-    if (!pool_->retry_budget().take(wish_.fair_key, loop_.now())) return give_up(failure.fault);
+    if (!pool_->retry_budget().take(slot_request_.fair_key, loop_.now())) return give_up(failure.fault);
     spent_budget_ = true;
   }
   if (!is_free) --retries_left_;
   if (!has_no_way || !last_failure_) last_failure_ = failure;
-  wish_.is_retry = true;
-  wish_.avoid &= ~history_.take_postponed();
+  slot_request_.is_retry = true;
+  slot_request_.avoid &= ~history_.take_postponed();
   avoid_server();
   if (failure.fault.error == faults::kConnectTimeout.error) postpone_family();
   release_slot();
@@ -180,22 +180,22 @@ void Call::postpone_family() {
   RetryHistory::Servers same_family;
   bool has_other_family = false;
   for (const balance::ServerInfo& other : pool_->board().servers(loop_.now())) {
-    if (other.source != server_->authority || wish_.avoid[other.id.index]) continue;
+    if (other.source != server_->authority || slot_request_.avoid[other.id.index]) continue;
     const bool is_same = other.address.family() == server_->address.family();
     same_family[other.id.index] = is_same;
     has_other_family |= !is_same;
   }
   if (!has_other_family) return;
   history_.postpone(same_family);
-  wish_.avoid |= same_family;
+  slot_request_.avoid |= same_family;
 }
 
 // The one that has just failed.
 void Call::avoid_server() {
-  wish_.avoid.set(server_->id.index);
+  slot_request_.avoid.set(server_->id.index);
   if (!history_.has_been_held()) return;
   for (const balance::ServerInfo& other : pool_->board().servers(loop_.now())) {
-    if (may_be_one_server(*server_, other)) wish_.avoid.set(other.id.index);
+    if (may_be_one_server(*server_, other)) slot_request_.avoid.set(other.id.index);
   }
 }
 
@@ -203,18 +203,18 @@ void Call::avoid_server() {
 void Call::start_over() {
   release_slot();
   if (const RetryHistory::Servers postponed = history_.take_postponed(); postponed.any()) {
-    wish_.avoid &= ~postponed;
+    slot_request_.avoid &= ~postponed;
     return seek_slot();
   }
   if (history_.has_been_held()) return give_up(last_failure_->fault);
   // Unreachable addresses were no choice, and stay avoided, unless there was nothing else.
-  if ((wish_.avoid & ~history_.unreachable()).none()) {
+  if ((slot_request_.avoid & ~history_.unreachable()).none()) {
     if (last_failure_->reached != Reached::no_connection) return give_up(last_failure_->fault);
     history_.forget_unreachable();
   }
   const bool had_one_choice =
-      (wish_.avoid & ~history_.unreachable()).count() == 1 || order_.settings.servers.size() == 1;
-  wish_.avoid = history_.unreachable();
+      (slot_request_.avoid & ~history_.unreachable()).count() == 1 || order_.settings.servers.size() == 1;
+  slot_request_.avoid = history_.unreachable();
   if (!had_one_choice) return give_up(last_failure_->fault);
   if (last_failure_->reached == Reached::no_connection) {
     refused_since_ = refused_since_.value_or(loop_.now());

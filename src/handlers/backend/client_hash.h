@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "services/balance/board.h"
 #include "services/balance/hash.h"
+#include "services/balance/shared_backend.h"
 
 namespace proxyd::backend {
 

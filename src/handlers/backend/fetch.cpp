@@ -119,15 +119,15 @@ void Fetch::on_received(Slice bytes) {
   note_progress();
 }
 
-io::Shortcut Fetch::offer_shortcut() {
-  if (phase_ != Phase::reading_body || decoder_.bare_bytes() == 0) return {};
-  return {stream_.bare_socket(), decoder_.bare_bytes()};
+io::SpliceTarget Fetch::offer_splice() {
+  if (phase_ != Phase::reading_body || decoder_.spliced_bytes() == 0) return {};
+  return {stream_.splice_target(), decoder_.spliced_bytes()};
 }
 
-void Fetch::on_shortcut_taken(size_t count, Slice rest) {
+void Fetch::on_spliced(size_t count, Slice rest) {
   if (fin_ == Fin::passed) fin_ = Fin::ignored;
   decoder_.skip_bare(count);
-  stream_.note_sent_bare(count);
+  stream_.note_spliced(count);
   input_ = std::move(rest);
   if (phase_ != Phase::over) read_body();
 }

@@ -50,8 +50,8 @@ class Fetch final : public Attempt, io::SocketHandler, public io::Disposable, pu
 
   void on_connected(int error) override;
   void on_received(Slice bytes) override;
-  io::Shortcut offer_shortcut() override;
-  void on_shortcut_taken(size_t count, Slice rest) override;
+  io::SpliceTarget offer_splice() override;
+  void on_spliced(size_t count, Slice rest) override;
   void on_input_ended() override;
   void on_receive_failed(int error) override { on_closed(error); }
   void on_drained() override;

@@ -28,7 +28,7 @@ Server::Server(io::Loop& loop, const balance::ServerInfo& info, std::shared_ptr<
 
 Result<std::shared_ptr<Pool>> Pool::open(io::Loop& loop, ipc::Member& member, const std::string& name) {
   auto pool = std::make_shared<Pool>(loop, name);
-  auto board = balance::Board::open(member, name, Callback::to<&Pool::poll_soon>(pool.get()));
+  auto board = balance::SharedBackend::open(member, name, Callback::to<&Pool::poll_soon>(pool.get()));
   if (!board) return board.error();
   pool->board_ = std::move(*board);
   pool->reclaimer_ = std::make_unique<SlotReclaimer>(loop, *pool->board_);
@@ -45,8 +45,8 @@ void Pool::configure(uint64_t generation, const config::Backend& settings, tls::
   tls_name_ = settings.tls.name;
 }
 
-void Pool::request(balance::Ticket& ticket, const balance::Wish& wish) {
-  board_->request(ticket, wish, loop_.now());
+void Pool::request(balance::SlotHandle& ticket, const balance::SlotRequest& slot_request) {
+  board_->request(ticket, slot_request, loop_.now());
   if (poll_later_.armed() || !board_->has_waiters()) return;
   member_->listen(bell_);
   loop_.arm(poll_later_, kPollInterval);

@@ -12,7 +12,7 @@
 #include "handlers/backend/connection_pool.h"
 #include "handlers/backend/retry_budget.h"
 #include "handlers/backend/slot_reclaimer.h"
-#include "services/balance/board.h"
+#include "services/balance/shared_backend.h"
 #include "services/telemetry/log.h"
 #include "services/tls/client.h"
 
@@ -40,14 +40,14 @@ class Pool : Pinned {
   Pool(io::Loop& loop, std::string name) : loop_(loop), name_(std::move(name)) {}
 
   const std::string& name() const { return name_; }
-  balance::Board& board() { return *board_; }
+  balance::SharedBackend& board() { return *board_; }
   RetryBudget& retry_budget() { return retry_budget_; }
   SlotReclaimer& reclaimer() { return *reclaimer_; }
 
-  // As Board::configure(). Where TLS is involved, no connection or session from before is used again.
+  // As SharedBackend::configure(). Where TLS is involved, no connection or session from before is used again.
   void configure(uint64_t generation, const config::Backend& settings, tls::ClientContext tls_context);
-  // As Board::request(), and sees that a ticket that has to wait is not forgotten.
-  void request(balance::Ticket& ticket, const balance::Wish& wish);
+  // As SharedBackend::request(), and sees that a ticket that has to wait is not forgotten.
+  void request(balance::SlotHandle& ticket, const balance::SlotRequest& slot_request);
   // For a server that a ticket holds.
   const std::shared_ptr<Server>& server(balance::ServerId id);
   bool has(const Server& server) const {
@@ -71,7 +71,7 @@ class Pool : Pinned {
   io::Deferred poll_soon_{Callback::to<&Pool::poll>(this)};
   Timer poll_later_{Callback::to<&Pool::poll>(this)};
   ipc::BellListener bell_{Callback::to<&Pool::poll_soon>(this)};
-  std::unique_ptr<balance::Board> board_;
+  std::unique_ptr<balance::SharedBackend> board_;
   std::unique_ptr<SlotReclaimer> reclaimer_;
   std::vector<std::shared_ptr<Server>> servers_;  // by index
   RetryBudget retry_budget_;

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "core/base/units.h"
-#include "services/balance/board.h"
+#include "services/balance/shared_backend.h"
 
 namespace proxyd::backend {
 

@@ -4,7 +4,7 @@
 #include <chrono>
 
 #include "handlers/backend/attempt.h"
-#include "services/balance/board.h"
+#include "services/balance/shared_backend.h"
 
 namespace proxyd::backend {
 

@@ -2,7 +2,7 @@
 
 #include "core/base/intrusive_list.h"
 #include "core/io/loop.h"
-#include "services/balance/board.h"
+#include "services/balance/shared_backend.h"
 
 namespace proxyd::backend {
 
@@ -22,7 +22,7 @@ class StreamingRequest : public ListNode<StreamingRequest> {
 // another address from the slots.
 class SlotReclaimer : Pinned {
  public:
-  SlotReclaimer(io::Loop& loop, balance::Board& board) : loop_(loop), board_(board) {}
+  SlotReclaimer(io::Loop& loop, balance::SharedBackend& board) : loop_(loop), board_(board) {}
 
   // The request unlinks itself when it stops streaming.
   void add(StreamingRequest& request);
@@ -31,7 +31,7 @@ class SlotReclaimer : Pinned {
   void review();
 
   io::Loop& loop_;
-  balance::Board& board_;
+  balance::SharedBackend& board_;
   List<StreamingRequest, StreamingRequest> requests_;
   Timer review_{Callback::to<&SlotReclaimer::review>(this)};
 };

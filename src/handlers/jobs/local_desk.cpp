@@ -4,8 +4,8 @@
 
 namespace proxyd::jobs {
 
-LocalDesk::LocalDesk(backend::Means& means, ipc::Member& member, Callback on_change)
-    : means_(means), member_(member), on_change_(on_change) {}
+LocalDesk::LocalDesk(backend::CallContext& context, ipc::Member& member, Callback on_change)
+    : context_(context), member_(member), on_change_(on_change) {}
 
 void LocalDesk::perform(std::string_view queue, Operation operation, Done done) {
   if (const auto found = current_.find(queue); found != current_.end())
@@ -81,7 +81,7 @@ std::unique_ptr<Queue> LocalDesk::revive_or_open(Whereabouts where, const os::Sh
     return queue;
   }
   if (!ledger) ledger = std::make_shared<ipc::JobLedger>(member_, where.name);
-  return std::make_unique<Queue>(means_, std::move(where), jobs_dir, std::move(ledger),
+  return std::make_unique<Queue>(context_, std::move(where), jobs_dir, std::move(ledger),
                                  Callback::to<&LocalDesk::review_soon>(this));
 }
 

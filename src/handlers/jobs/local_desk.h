@@ -10,7 +10,7 @@ namespace proxyd::jobs {
 class LocalDesk final : Pinned, public Desk {
  public:
   // `on_change` comes from the loop when it may have become idle, closed or locked out.
-  LocalDesk(backend::Means& means, ipc::Member& member, Callback on_change);
+  LocalDesk(backend::CallContext& context, ipc::Member& member, Callback on_change);
 
   void perform(std::string_view queue, Operation operation, Done done) override;
 
@@ -34,10 +34,10 @@ class LocalDesk final : Pinned, public Desk {
 
   void retire_all();
   std::unique_ptr<Queue> revive_or_open(Whereabouts where, const os::SharedFd& jobs_dir);
-  void review_soon() { means_.loop.defer(review_); }
+  void review_soon() { context_.loop.defer(review_); }
   void review();
 
-  backend::Means& means_;
+  backend::CallContext& context_;
   ipc::Member& member_;
   Callback on_change_;
   bool is_leasing_ = true;

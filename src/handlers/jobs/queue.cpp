@@ -48,14 +48,14 @@ Whereabouts::Whereabouts(const config::JobQueue& queue, const os::SharedFd& jobs
   inode = folder.st_ino;
 }
 
-Queue::Queue(backend::Means& means, Whereabouts where, const os::SharedFd& jobs_dir,
+Queue::Queue(backend::CallContext& context, Whereabouts where, const os::SharedFd& jobs_dir,
              std::shared_ptr<ipc::JobLedger> ledger, Callback on_change)
-    : loop_(means.loop),
+    : loop_(context.loop),
       where_(std::move(where)),
       ledger_(std::move(ledger)),
       on_change_(on_change),
       keeper_(loop_, where_.name, opener_of(where_, jobs_dir), Callback::to<&Queue::on_store_changed>(this)),
-      consumers_(means, *ledger_, std::bind_front(&Queue::perform_for_consumer, this), on_change) {}
+      consumers_(context, *ledger_, std::bind_front(&Queue::perform_for_consumer, this), on_change) {}
 
 void Queue::apply(Terms terms, bool is_leasing) {
   const config::JobQueue& settings = *terms.queue;

@@ -22,7 +22,7 @@ struct Whereabouts {
 class Queue : Pinned {
  public:
   // `on_change` comes when it may have become idle, closed or locked out, and may not destroy it.
-  Queue(backend::Means& means, Whereabouts where, const os::SharedFd& jobs_dir,
+  Queue(backend::CallContext& context, Whereabouts where, const os::SharedFd& jobs_dir,
         std::shared_ptr<ipc::JobLedger> ledger, Callback on_change);
 
   // Makes it the queue of its name, again if it had retired. Not once it is closing.

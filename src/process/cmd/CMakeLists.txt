@@ -8,6 +8,8 @@ target_link_libraries(proxyd PRIVATE proxyd_cmd proxyd_master proxyd_runner prox
 file(GLOB top_sources CONFIGURE_DEPENDS top/*.cpp)
 add_executable(proxyctl proxyctl.cpp ${top_sources})
 target_link_libraries(proxyctl PRIVATE proxyd_cmd PkgConfig::ncurses Threads::Threads)
+# The headers of ncurses define macros with everyday names, such as `lines`.
+set_target_properties(proxyctl PROPERTIES UNITY_BUILD OFF)
 
 set_target_properties(proxyd proxyctl PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 install(TARGETS proxyd proxyctl)

@@ -60,7 +60,7 @@ class Master final : Pinned, AgendaHandler {
   RunnerKeeper runner_keeper_{loop_, children_, supervisor_};
   SpoolDirKeeper spool_dir_keeper_{children_, supervisor_};
   Relay relay_{loop_, changed_, children_, supervisor_, runner_keeper_};
-  Parts parts_{loop_, changed_, children_, supervisor_, runner_keeper_, relay_};
+  MasterContext parts_{loop_, changed_, children_, supervisor_, runner_keeper_, relay_};
   Agenda agenda_;
   Relaunch relaunch_;
   StatusReporter status_;

@@ -32,7 +32,7 @@ bool is_as_configured(const Json& server) {
 
 }  // namespace
 
-Migration::Migration(const Parts& parts)
+Migration::Migration(const MasterContext& parts)
     : children_(parts.children),
       supervisor_(parts.supervisor),
       survey_(parts.relay, supervisor_.generation().config, BackendSurvey::Purpose::migration) {

@@ -10,7 +10,7 @@ namespace proxyd::master {
 // old segment in use.
 class Migration : Pinned {
  public:
-  explicit Migration(const Parts& parts);
+  explicit Migration(const MasterContext& parts);
   ~Migration() { children_.set_migrating(false); }
 
   // True once the old workers have answered.

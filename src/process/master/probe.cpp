@@ -68,7 +68,7 @@ Result<> ready_a_worker(const Generation& generation) {
 
 }  // namespace
 
-std::unique_ptr<Procedure> Probe::start(const Parts& parts, const std::string& path,
+std::unique_ptr<Procedure> Probe::start(const MasterContext& parts, const std::string& path,
                                         std::vector<std::string> arguments, const os::Fd& state) {
   auto output = os::memory_file_of_size(kMostOutput);
   if (!output) return std::make_unique<Refusal>(output.error());
@@ -78,7 +78,7 @@ std::unique_ptr<Procedure> Probe::start(const Parts& parts, const std::string& p
   return std::make_unique<Probe>(parts, *pid, std::move(*output));
 }
 
-Probe::Probe(const Parts& parts, pid_t pid, os::Fd output)
+Probe::Probe(const MasterContext& parts, pid_t pid, os::Fd output)
     : pid_(pid),
       output_(std::move(output)),
       status_(parts.children.await(pid)),

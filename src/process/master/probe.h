@@ -14,9 +14,9 @@ inline constexpr const char* kProbeVariable = "PROXYD_PROBE";
 // the daemon's sockets or memory. Destruction kills it.
 class Probe final : public Procedure {
  public:
-  static std::unique_ptr<Procedure> start(const Parts& parts, const std::string& path,
+  static std::unique_ptr<Procedure> start(const MasterContext& parts, const std::string& path,
                                           std::vector<std::string> arguments, const os::Fd& state);
-  Probe(const Parts& parts, pid_t pid, os::Fd output);
+  Probe(const MasterContext& parts, pid_t pid, os::Fd output);
   ~Probe() override;
 
   std::optional<Result<>> advance() override;

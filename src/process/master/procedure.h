@@ -31,7 +31,7 @@ class Refusal final : public Procedure {
 };
 
 // What the master lends to a procedure. Deferring `changed` has it advanced.
-struct Parts {
+struct MasterContext {
   io::Loop& loop;
   io::Deferred& changed;
   Children& children;

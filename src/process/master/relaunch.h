@@ -42,7 +42,7 @@ struct Legacy {
 // Replaces the master's program, under the same pid and with all that the master holds.
 class Relaunch : Pinned {
  public:
-  Relaunch(const Parts& parts, const control::Server& server, const Agenda& agenda,
+  Relaunch(const MasterContext& parts, const control::Server& server, const Agenda& agenda,
            const TicketRotation& tickets, Origin origin)
       : parts_(parts),
         server_(server),
@@ -64,7 +64,7 @@ class Relaunch : Pinned {
   Result<os::Fd> save(control::HandoverWriter& handover, const WayBack& way_back,
                       control::Json children) const;
 
-  Parts parts_;
+  MasterContext parts_;
   const control::Server& server_;
   const Agenda& agenda_;
   const TicketRotation& tickets_;

@@ -5,7 +5,7 @@
 
 namespace proxyd::master {
 
-Reopening::Reopening(const Parts& parts)
+Reopening::Reopening(const MasterContext& parts)
     : opened_(parts.supervisor.reopen_logs()), deadline_(parts.loop, parts.changed) {
   const Generation& generation = parts.supervisor.generation();
   if (!opened_) {

@@ -9,7 +9,7 @@ namespace proxyd::master {
 // Opens the logs again, and has every worker, retired or not, switch to them.
 class Reopening final : public Procedure {
  public:
-  explicit Reopening(const Parts& parts);
+  explicit Reopening(const MasterContext& parts);
   std::optional<Result<>> advance() override;
 
  private:

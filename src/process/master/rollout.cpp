@@ -31,7 +31,7 @@ Error failure_of(const WorkerProcess& worker) {
                  worker.trouble())};
 }
 
-Rollout::Rollout(const Parts& parts, Generation next, Build build)
+Rollout::Rollout(const MasterContext& parts, Generation next, Build build)
     : children_(parts.children),
       supervisor_(parts.supervisor),
       runner_keeper_(parts.runner_keeper),

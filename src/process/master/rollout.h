@@ -16,7 +16,7 @@ class Rollout final : public Procedure {
   // A new build gets new workers, which must serve beside the old ones for a moment before those retire.
   enum class Build : bool { same, unproven };
 
-  Rollout(const Parts& parts, Generation next, Build build);
+  Rollout(const MasterContext& parts, Generation next, Build build);
   ~Rollout() override;
 
   std::optional<Result<>> advance() override;

@@ -9,7 +9,7 @@
 #include "process/master/master.h"
 #include "process/master/probe.h"
 #include "process/master/socket_activation.h"
-#include "services/balance/board.h"
+#include "services/balance/shared_backend.h"
 #include "services/limits/address_table.h"
 #include "services/telemetry/log.h"
 
@@ -100,7 +100,7 @@ Result<ipc::Segment> make_shared_memory() {
   auto shared = ipc::Segment::create();
   if (!shared) return shared;
   limits::AddressTable::format(*shared);
-  balance::Board::format(*shared);
+  balance::SharedBackend::format(*shared);
   return shared;
 }
 

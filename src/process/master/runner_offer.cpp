@@ -20,7 +20,7 @@ Result<bool> has_prepared(const WorkerProcess& runner, const Generation& next) {
 
 }  // namespace
 
-RunnerOffer::RunnerOffer(const Parts& parts, const Generation& next, bool is_same_build)
+RunnerOffer::RunnerOffer(const MasterContext& parts, const Generation& next, bool is_same_build)
     : children_(parts.children),
       supervisor_(parts.supervisor),
       keeper_(parts.runner_keeper),

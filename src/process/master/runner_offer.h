@@ -8,7 +8,7 @@ namespace proxyd::master {
 // Destruction before adopt() rolls that back.
 class RunnerOffer : Pinned {
  public:
-  RunnerOffer(const Parts& parts, const Generation& next, bool is_same_build);
+  RunnerOffer(const MasterContext& parts, const Generation& next, bool is_same_build);
   ~RunnerOffer();
 
   // True once `next` can be adopted.

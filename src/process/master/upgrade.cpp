@@ -6,7 +6,7 @@
 
 namespace proxyd::master {
 
-Upgrade::Upgrade(const Parts& parts, Relaunch& relaunch)
+Upgrade::Upgrade(const MasterContext& parts, Relaunch& relaunch)
     : relaunch_(relaunch), probed_(os::FileStamp::of_program(relaunch.origin().path)) {
   const Result<os::Fd> state = probed_ ? relaunch.snapshot() : probed_.error();
   const Origin& origin = relaunch.origin();
@@ -31,7 +31,7 @@ std::optional<Result<>> Upgrade::advance() {
   return relaunch_.go_forward();
 }
 
-Takeover::Takeover(const Parts& parts, Relaunch& relaunch, Result<Generation> next, WayBack way_back)
+Takeover::Takeover(const MasterContext& parts, Relaunch& relaunch, Result<Generation> next, WayBack way_back)
     : relaunch_(relaunch), way_back_(std::move(way_back)), failure_(next.error()) {
   if (next) rollout_.emplace(parts, std::move(*next), Rollout::Build::unproven);
 }

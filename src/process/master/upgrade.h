@@ -11,7 +11,7 @@ namespace proxyd::master {
 // outcome that it ever gives is a failure.
 class Upgrade final : public Procedure {
  public:
-  Upgrade(const Parts& parts, Relaunch& relaunch);
+  Upgrade(const MasterContext& parts, Relaunch& relaunch);
   std::optional<Result<>> advance() override;
 
  private:
@@ -24,7 +24,7 @@ class Upgrade final : public Procedure {
 // The new build's half: starts its own workers beside the old ones, and if they fail executes `way_back`.
 class Takeover final : public Procedure {
  public:
-  Takeover(const Parts& parts, Relaunch& relaunch, Result<Generation> next, WayBack way_back);
+  Takeover(const MasterContext& parts, Relaunch& relaunch, Result<Generation> next, WayBack way_back);
   std::optional<Result<>> advance() override;
 
  private:

@@ -24,7 +24,7 @@ Runner::Runner(io::Loop& loop, ipc::Member& member, os::Fd master, std::optional
       health_(loop),
       supervision_(loop, member),
       registry_(loop, member),
-      desk_(std::make_unique<jobs::LocalDesk>(means_, member, Callback::to<&Runner::review>(this))) {
+      desk_(std::make_unique<jobs::LocalDesk>(context_, member, Callback::to<&Runner::review>(this))) {
   loop_.allow_for_pauses();
 }
 
@@ -33,7 +33,7 @@ Runner::~Runner() {
   loop_.call([this] {
     server_.reset();
     desk_.reset();
-    means_.drop_orphans();
+    context_.drop_orphans();
   });
 }
 

@@ -70,7 +70,7 @@ class Runner final : Pinned, control::ChannelHandler {
   io::ThreadPool config_threads_{loop_, "config", {}};
   io::ThreadPool backend_threads_{loop_, "backend", {}};
   backend::PoolRegistry registry_;
-  backend::Means means_{loop_, backend_threads_, [](ClientKey /*client*/) { return false; }};
+  backend::CallContext context_{loop_, backend_threads_, [](ClientKey /*client*/) { return false; }};
   std::shared_ptr<backend::Pools> pools_;  // of the committed config
   os::SharedFd door_outside_;
   os::SharedFd door_inside_;

@@ -36,7 +36,8 @@ ServerState state_of(const balance::ServerInfo& server) {
 }
 
 // The board's servers, and then the names that have given it none.
-std::vector<ServerReport> list_servers(const config::Backend& settings, balance::Board& board, Instant now) {
+std::vector<ServerReport> list_servers(const config::Backend& settings, balance::SharedBackend& board,
+                                       Instant now) {
   std::vector<ServerReport> reports;
   for (const balance::ServerInfo& server : board.servers(now)) {
     reports.push_back({server.address.to_string(), server.source, server.weight, server.backup,
@@ -51,7 +52,8 @@ std::vector<ServerReport> list_servers(const config::Backend& settings, balance:
   return reports;
 }
 
-control::BackendReport report_on(const config::Backend& settings, balance::Board& board, Instant now) {
+control::BackendReport report_on(const config::Backend& settings, balance::SharedBackend& board,
+                                 Instant now) {
   const balance::Figures figures = board.figures(now);
   return {.name = settings.name,
           .slots = settings.slots == kUnlimited ? std::nullopt : std::optional(figures.slots),
@@ -70,7 +72,7 @@ Json describe_backends(const Json& details, backend::Pools& pools) {
   size_t servers = 0;
   for (const Json& name : details["names"].items()) {
     if (servers >= kServersPerPage) break;
-    const bool is_used = balance::Board::exists(pools.registry().member(), name.text());
+    const bool is_used = balance::SharedBackend::exists(pools.registry().member(), name.text());
     const size_t likely = details["first"].count() + page.items().size();
     const auto index = is_used ? find_backend(pools.config(), name.text(), likely) : std::nullopt;
     if (!index) {

@@ -10,7 +10,7 @@ namespace {
 
 using control::Json;
 
-void restore_addresses(const Json& reported, const config::Address& name, balance::Board& board,
+void restore_addresses(const Json& reported, const config::Address& name, balance::SharedBackend& board,
                        Instant now) {
   const std::string source = name.to_string();
   std::vector<os::SocketAddress> addresses;
@@ -35,7 +35,8 @@ std::vector<std::string> states_of(const balance::ServerInfo& server, const Json
   return states;
 }
 
-void restore_backend(const Json& state, const config::Backend& settings, balance::Board& board, Instant now) {
+void restore_backend(const Json& state, const config::Backend& settings, balance::SharedBackend& board,
+                     Instant now) {
   for (const config::Server& entry : settings.servers) {
     if (entry.address.is_name()) restore_addresses(state["servers"], entry.address, board, now);
   }

@@ -8,7 +8,7 @@
 #include "core/io/thread_pool.h"
 #include "core/io/unpaused_timer.h"
 #include "frontend/service.h"
-#include "handlers/backend/steward.h"
+#include "handlers/backend/backend_monitor.h"
 #include "process/child/loop_health.h"
 #include "process/child/self_supervision.h"
 #include "process/worker/preparation.h"
@@ -66,7 +66,7 @@ class Worker final : Pinned, control::ChannelHandler {
                tell(control::notice::Resigning{std::move(reason), /*can_wait=*/true});
              }};
   config::Log log_settings_;
-  std::optional<backend::Steward> steward_;
+  std::optional<backend::BackendMonitor> steward_;
   std::optional<Preparation> preparation_;
   std::set<frontend::Service::SocketId> listening_;
   io::UnpausedTimer orphan_deadline_{loop_, Callback::to<&Worker::give_up_draining>(this)};

@@ -70,8 +70,8 @@ class Stream {
   virtual void send_data(Slice bytes) = 0;
   // The socket that the body's next bytes would go to just as they are, if there is one. A responder may have
   // them sent there itself, and then says how many.
-  virtual io::Socket* bare_socket() { return nullptr; }
-  virtual void note_sent_bare(size_t /*count*/) {}
+  virtual io::Socket* splice_target() { return nullptr; }
+  virtual void note_spliced(size_t /*count*/) {}
   virtual void send_end(const Fields& trailers) = 0;
   // There will be no complete response. The client must never take this for a clean end.
   virtual void abort(const Fault& fault) = 0;

@@ -22,7 +22,7 @@ class BodyDecoder {
   // `most`. It returns none only if `input` has run out, or the body has ended or is malformed.
   Slice decode(Slice& input, size_t most);
   // How much of what comes next is known to be data, with no framing in it.
-  uint64_t bare_bytes() const {
+  uint64_t spliced_bytes() const {
     return delimiter_ != Delimiter::chunks && state_ == State::data ? remaining_ : 0;
   }
   // For some of those, which went by another way.

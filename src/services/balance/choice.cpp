@@ -8,7 +8,7 @@
 namespace proxyd::balance {
 namespace {
 
-using State = Ticket::State;
+using State = SlotHandle::State;
 
 // The servers that are still in the running.
 class Shortlist {
@@ -20,9 +20,9 @@ class Shortlist {
   std::span<const uint8_t> members() const { return {indexes_.data(), size_}; }
 
   // Those of the best tier that has any: primaries, backups, ejected primaries, ejected backups.
-  void gather(const Wish& wish, Instant now) {
+  void gather(const SlotRequest& slot_request, Instant now) {
     for (const uint8_t index : servers_.listed()) {
-      if (servers_[index].is_usable() && !wish.avoid[index]) indexes_[size_++] = index;
+      if (servers_[index].is_usable() && !slot_request.avoid[index]) indexes_[size_++] = index;
     }
     const auto tier = [now](const Server& server) {
       return std::pair(server.is_ejected(now), server.backup);
@@ -96,15 +96,15 @@ class Shortlist {
 
 }  // namespace
 
-Choice choose(ServerTable& servers, const Settings& settings, const Wish& wish, Instant now) {
+Choice choose(ServerTable& servers, const Settings& settings, const SlotRequest& slot_request, Instant now) {
   Shortlist shortlist(servers);
-  shortlist.gather(wish, now);
+  shortlist.gather(slot_request, now);
   if (shortlist.empty()) {
     if (servers.expects_more()) return {State::resolving};
     return {servers.listed().empty() ? State::unresolved : State::no_server};
   }
   if (settings.balance == config::Balance::ip_hash) {
-    const uint32_t own = shortlist.draw(wish.client_hash);
+    const uint32_t own = shortlist.draw(slot_request.client_hash);
     return {servers[own].in_use() < settings.slots ? State::granted : State::waiting, own};
   }
   shortlist.drop_full(settings.slots);
@@ -113,16 +113,16 @@ Choice choose(ServerTable& servers, const Settings& settings, const Wish& wish, 
   return {State::granted, shortlist.rotate()};
 }
 
-bool has_primary_for(ServerTable& servers, const Wish& wish, Instant now) {
+bool has_primary_for(ServerTable& servers, const SlotRequest& slot_request, Instant now) {
   return std::ranges::any_of(servers.listed(), [&](uint8_t index) {
     const Server& server = servers[index];
-    return server.is_usable() && !wish.avoid[index] && !server.backup && !server.is_ejected(now);
+    return server.is_usable() && !slot_request.avoid[index] && !server.backup && !server.is_ejected(now);
   });
 }
 
-std::bitset<kMostServers> candidates_for(ServerTable& servers, const Wish& wish, Instant now) {
+std::bitset<kMostServers> candidates_for(ServerTable& servers, const SlotRequest& slot_request, Instant now) {
   Shortlist shortlist(servers);
-  shortlist.gather(wish, now);
+  shortlist.gather(slot_request, now);
   std::bitset<kMostServers> candidates;
   for (const uint8_t index : shortlist.members()) candidates.set(index);
   return candidates;

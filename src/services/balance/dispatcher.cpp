@@ -7,7 +7,7 @@
 namespace proxyd::balance {
 namespace {
 
-using State = Ticket::State;
+using State = SlotHandle::State;
 
 constexpr Duration kLongestLockOut = std::chrono::seconds(5);
 
@@ -37,13 +37,13 @@ Dispatcher::Bells::~Bells() {
   }
 }
 
-Dispatcher::Outcome Dispatcher::admit(Ticket& ticket, const Wish& wish) {
+Dispatcher::Outcome Dispatcher::admit(SlotHandle& ticket, const SlotRequest& slot_request) {
   if (records_.is_full()) return {State::queue_full};
-  const Choice choice = choose_for(wish);
+  const Choice choice = choose_for(slot_request);
   const bool granted = choice.state == State::granted;
   if (!granted) {
     if (!is_pending(choice.state)) return {choice.state};
-    if (!make_room(wish, choice.state)) return {State::queue_full};
+    if (!make_room(slot_request, choice.state)) return {State::queue_full};
   }
   const RecordIndex index = records_.take();
   Record& record = records_[index];
@@ -52,32 +52,33 @@ Dispatcher::Outcome Dispatcher::admit(Ticket& ticket, const Wish& wish) {
   record.server = static_cast<uint8_t>(choice.server);
   record.since = now_;
   record.ticket = &ticket;
-  record.wish = wish;
+  record.slot_request = slot_request;
   publish(record.owner, member_.owner());
   if (!granted) {
     board_.queue.add(records_, index);
-    const FairLines* lines = board_.queue.lines_for(wish);
+    const FairLines* lines = board_.queue.lines_for(slot_request);
     return {choice.state, index, {}, lines != nullptr ? std::optional(lines->turns()) : std::nullopt};
   }
   count_grant(record);
   return {State::granted, index, board_.servers.id_of(choice.server)};
 }
 
-Choice Dispatcher::choose_for(const Wish& wish) {
-  return must_await_primary(wish) ? Choice{State::resolving} : choose(board_.servers, settings(), wish, now_);
+Choice Dispatcher::choose_for(const SlotRequest& slot_request) {
+  return must_await_primary(slot_request) ? Choice{State::resolving}
+                                          : choose(board_.servers, settings(), slot_request, now_);
 }
 
-bool Dispatcher::must_await_primary(const Wish& wish) {
+bool Dispatcher::must_await_primary(const SlotRequest& slot_request) {
   if (!awaits_primary()) return false;
   const bool may_move = settings().balance == config::Balance::ip_hash && board_.name_wait.is_at_start;
-  return may_move || !has_primary_for(board_.servers, wish, now_);
+  return may_move || !has_primary_for(board_.servers, slot_request, now_);
 }
 
 // Whether a waiter would be granted a free slot of that server.
 bool Dispatcher::can_go_to(uint32_t server, const Record& record) {
   if (settings().balance == config::Balance::ip_hash && record.server != server) return false;
-  return !is_stalled(record) && !must_await_primary(record.wish) &&
-         candidates_for(board_.servers, record.wish, now_)[server];
+  return !is_stalled(record) && !must_await_primary(record.slot_request) &&
+         candidates_for(board_.servers, record.slot_request, now_)[server];
 }
 
 // With ip_hash, a key can reach only one server's slots.
@@ -90,22 +91,22 @@ bool Dispatcher::awaits_primary() const {
   return board_.servers.expects_more() && now_ < board_.name_wait.until && board_.plan.awaits_primary();
 }
 
-bool Dispatcher::make_room(const Wish& wish, State state) {
+bool Dispatcher::make_room(const SlotRequest& slot_request, State state) {
   const uint32_t places = state == State::resolving ? config::kLongestQueue : settings().queue_size;
-  if (wish.is_retry || board_.queue.size() < places) return true;
-  if (const RecordIndex victim = board_.queue.giving_way_to(wish, queue_context()); victim != 0) {
+  if (slot_request.is_retry || board_.queue.size() < places) return true;
+  if (const RecordIndex victim = board_.queue.giving_way_to(slot_request, queue_context()); victim != 0) {
     decide(victim, {State::pushed_out});
     return true;
   }
-  if (board_.queue.size() > 0 || board_.queue.lines_for(wish) == nullptr) return false;
+  if (board_.queue.size() > 0 || board_.queue.lines_for(slot_request) == nullptr) return false;
   // With `queue.size: 0` there is no place to take. So one request may wait all the same, while another key
   // holds most of the slots, and either asks for more or has one to spare.
-  if (!holds_most_slots(wish.fair_key)) {
+  if (!holds_most_slots(slot_request.fair_key)) {
     const std::optional<FairKey> holder = board_.holders.largest();
     return holds_most_slots(board_.greedy_key) ||
-           (holder && holds_most_slots(*holder) && board_.holders.outweighs(*holder, wish.fair_key));
+           (holder && holds_most_slots(*holder) && board_.holders.outweighs(*holder, slot_request.fair_key));
   }
-  board_.greedy_key = wish.fair_key;
+  board_.greedy_key = slot_request.fair_key;
   return false;
 }
 
@@ -117,7 +118,7 @@ void Dispatcher::count_grant(Record& record) {
 
 void Dispatcher::decide(RecordIndex index, Choice choice) {
   Record& record = records_[index];
-  FairLines* const lines = board_.queue.lines_for(record.wish);
+  FairLines* const lines = board_.queue.lines_for(record.slot_request);
   if (lines != nullptr && choice.state == State::granted) lines->note_turn(record, now_);
   board_.queue.remove(records_, index);
   record.server = static_cast<uint8_t>(choice.server);
@@ -184,7 +185,7 @@ void Dispatcher::hand_on(uint32_t server) {
   while (freed.in_use() < settings().slots) {
     const RecordIndex index = board_.queue.next(queue_context(), can_go);
     if (index == 0) return;
-    const Choice choice = choose_for(records_[index].wish);
+    const Choice choice = choose_for(records_[index].slot_request);
     if (choice.state != State::granted) return review();  // it waited for a name, and has another server
     decide(index, choice);
   }
@@ -197,7 +198,7 @@ std::optional<SlotClaim> Dispatcher::slot_to_reclaim() {
   const RecordIndex index = board_.queue.waiting_behind(*holder, since, queue_context());
   if (index == 0) return std::nullopt;
   const Record& waiter = records_[index];
-  if (!board_.holders.outweighs(*holder, waiter.wish.fair_key)) return std::nullopt;
+  if (!board_.holders.outweighs(*holder, waiter.slot_request.fair_key)) return std::nullopt;
   SlotClaim claim{*holder, since};
   for (const uint8_t server : board_.servers.listed())
     claim.servers[server] = board_.servers[server].in_use() == settings().slots && can_go_to(server, waiter);
@@ -220,9 +221,9 @@ uint32_t Dispatcher::serve_waiters() {
   uint32_t waiting = 0;
   board_.queue.for_each(records_, [&](RecordIndex index) {
     Record& record = records_[index];
-    const bool takes_any = !hashed && record.wish.avoid.none();
+    const bool takes_any = !hashed && record.slot_request.avoid.none();
     if (!is_stalled(record) && !(takes_any && all_full)) {
-      const Choice choice = choose_for(record.wish);
+      const Choice choice = choose_for(record.slot_request);
       record.server = static_cast<uint8_t>(choice.server);
       if (takes_any && choice.state == State::waiting) all_full = true;
       if (!is_pending(choice.state)) decide(index, choice);
@@ -237,8 +238,8 @@ void Dispatcher::seat_resolved(uint32_t waiting) {
   board_.queue.for_each(records_, [&](RecordIndex index) {
     Record& record = records_[index];
     if (record.state != State::resolving || is_stalled(record)) return;
-    if (choose_for(record.wish).state == State::resolving) return;
-    if (record.wish.is_retry || waiting < settings().queue_size) {
+    if (choose_for(record.slot_request).state == State::resolving) return;
+    if (record.slot_request.is_retry || waiting < settings().queue_size) {
       record.state = State::waiting;
       ++waiting;
     } else {

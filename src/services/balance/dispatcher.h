@@ -14,7 +14,7 @@ namespace proxyd::balance {
 class Dispatcher : Pinned {
  public:
   struct Outcome {
-    Ticket::State state;
+    SlotHandle::State state;
     RecordIndex record = 0;  // none for a refusal
     ServerId server;
     std::optional<uint32_t> turns;  // FairLines::turns(), if it has joined a line
@@ -26,7 +26,7 @@ class Dispatcher : Pinned {
   Instant now() const { return now_; }
   bool is_newest_first() const { return board_.queue.is_newest_first(queue_context()); }
 
-  Outcome admit(Ticket& ticket, const Wish& wish);
+  Outcome admit(SlotHandle& ticket, const SlotRequest& slot_request);
   // Of this worker's first decided record.
   Outcome hear();
   void release(RecordIndex index);
@@ -61,14 +61,14 @@ class Dispatcher : Pinned {
   Queue::Context queue_context() const {
     return {records_, board_.holders, settings().order, settings().queue_timeout, now_};
   }
-  Choice choose_for(const Wish& wish);
-  bool must_await_primary(const Wish& wish);
+  Choice choose_for(const SlotRequest& slot_request);
+  bool must_await_primary(const SlotRequest& slot_request);
   bool can_go_to(uint32_t server, const Record& record);
   bool holds_most_slots(FairKey key) const;
   bool awaits_primary() const;
   bool is_stalled(const Record& record) { return board_.lane_of(record.owner).stalled; }
 
-  bool make_room(const Wish& wish, Ticket::State state);
+  bool make_room(const SlotRequest& slot_request, SlotHandle::State state);
   void count_grant(Record& record);
   void decide(RecordIndex index, Choice choice);
   void announce(RecordIndex index);

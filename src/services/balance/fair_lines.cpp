@@ -34,11 +34,11 @@ bool FairLines::is_newest_first(Instant now) const {
 
 void FairLines::add(Records& records, RecordIndex index) {
   Record& record = records[index];
-  const Index place = tally_.add(record.wish.fair_key);
+  const Index place = tally_.add(record.slot_request.fair_key);
   record.tallied = place == Tally::kOverflow ? Tallied::in_overflow : Tallied::by_key;
   if (tally_.count_at(place) == 1) {
     lines_[place] = {.waiting_since = record.since};
-    if (const OverloadDetector* kept = leavers_.detector_of(record.wish.fair_key))
+    if (const OverloadDetector* kept = leavers_.detector_of(record.slot_request.fair_key))
       lines_[place].detector = *kept;
     rotation_.append(lines_, &Line::in_rotation, place);
     recency_.append(lines_, &Line::in_recency, place);
@@ -58,7 +58,7 @@ void FairLines::remove(Records& records, RecordIndex index) {
   if (rotation_.empty()) {
     crowd_ = {};
     leavers_.reset_detectors();
-  } else if (OverloadDetector* kept = leavers_.detector_of(records[index].wish.fair_key)) {
+  } else if (OverloadDetector* kept = leavers_.detector_of(records[index].slot_request.fair_key)) {
     *kept = lines_[place].detector;
   }
 }
@@ -69,7 +69,7 @@ void FairLines::clear() {
 }
 
 FairLines::Index FairLines::line_of(const Record& record) const {
-  return record.tallied == Tallied::by_key ? tally_.find(record.wish.fair_key) : Tally::kOverflow;
+  return record.tallied == Tallied::by_key ? tally_.find(record.slot_request.fair_key) : Tally::kOverflow;
 }
 
 RecordIndex FairLines::next(const IndexList& arrivals, const RecordFilter& can_go,
@@ -98,7 +98,7 @@ bool FairLines::must_yield_turn(Index index, const RecordFilter& can_go, const Q
   const uint32_t other = rotation_.first != index ? rotation_.first : lines_[index].in_rotation.next;
   if (other == 0) return false;
   const RecordIndex waiter = context.records.find_first(lines_[other].waiters, &Record::in_line, can_go);
-  return waiter != 0 && context.holders.outweighs(key, context.records[waiter].wish.fair_key);
+  return waiter != 0 && context.holders.outweighs(key, context.records[waiter].slot_request.fair_key);
 }
 
 RecordIndex FairLines::next_in_turn(const IndexList& arrivals, const RecordFilter& can_go,
@@ -140,7 +140,7 @@ RecordIndex FairLines::next_out_of_turn(const IndexList& arrivals, const RecordF
     if (newest == 0) continue;
     // A key that floods the queue always has the newest waiter.
     const bool has_had_share = context.now - lines_[index].served_at < patience / 2 ||
-                               context.holders.largest() == records[newest].wish.fair_key;
+                               context.holders.largest() == records[newest].slot_request.fair_key;
     if (!has_had_share) return newest;
     if (++skipped == kMostLinesSkipped) break;
   }
@@ -182,7 +182,7 @@ void FairLines::note_turn(const Record& record, Instant now) {
 
 void FairLines::note_departure(const Record& record, Duration waited, uint32_t turns_at_arrival,
                                Instant now) {
-  const FairKey key = record.wish.fair_key;
+  const FairKey key = record.slot_request.fair_key;
   const OverloadDetector::Loss loss{waited, turns_ - turns_at_arrival, tally_.total(), !record.is_queued()};
   OverloadDetector* own = leavers_.detector_of(key);
   // Repeated departures of a few keys count once each, so that they cannot pass for a crowd.

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "services/balance/board.h"
 #include "services/balance/dispatcher.h"
+#include "services/balance/shared_backend.h"
 
 namespace proxyd::balance {
 namespace {
@@ -40,14 +40,14 @@ void add_traffic(Figures& figures, Layout& board, Instant now) {
 
 }  // namespace
 
-ServerInfo Board::describe(ServerId server, Instant now) {
+ServerInfo SharedBackend::describe(ServerId server, Instant now) {
   Dispatcher dispatcher = lock(now);
   if (shared_.servers.find(server) == nullptr) return {};
   dispatcher.count_sole_server();
   return info_of(shared_, server.index, dispatcher.now());
 }
 
-std::vector<std::string> Board::drained_entries(Instant now) {
+std::vector<std::string> SharedBackend::drained_entries(Instant now) {
   const Dispatcher dispatcher = lock(now);
   std::vector<std::string> entries;
   for (uint32_t index = 0; index < shared_.plan.size(); ++index) {
@@ -58,13 +58,13 @@ std::vector<std::string> Board::drained_entries(Instant now) {
   return entries;
 }
 
-std::optional<os::SocketAddress> Board::twin_of(ServerId server, Instant now) {
+std::optional<os::SocketAddress> SharedBackend::twin_of(ServerId server, Instant now) {
   const Dispatcher dispatcher = lock(now);
   const Server* found = shared_.servers.find(server);
   return found != nullptr ? shared_.plan.twin_of(found->address) : std::nullopt;
 }
 
-std::vector<ServerInfo> Board::servers(Instant now) {
+std::vector<ServerInfo> SharedBackend::servers(Instant now) {
   Dispatcher dispatcher = lock(now);
   dispatcher.count_sole_server();
   std::vector<ServerInfo> all;
@@ -73,7 +73,7 @@ std::vector<ServerInfo> Board::servers(Instant now) {
   return all;
 }
 
-Figures Board::figures(Instant now) {
+Figures SharedBackend::figures(Instant now) {
   Dispatcher dispatcher = lock(now);
   dispatcher.count_sole_server();
   Figures figures{.waiting = shared_.queue.size(),

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "services/balance/board.h"
+#include "services/balance/shared_backend.h"
 #include "services/balance/short_text.h"
 
 namespace proxyd::balance {

@@ -22,13 +22,13 @@ Duration Queue::oldest_wait(Records& records, Instant now) const {
   return longest;
 }
 
-FairLines* Queue::lines_for(const Wish& wish) {
-  const size_t rank = rank_of(wish);
+FairLines* Queue::lines_for(const SlotRequest& slot_request) {
+  const size_t rank = rank_of(slot_request);
   return has_lines(rank) ? &lines_[rank / 2] : nullptr;
 }
 
 void Queue::add(Records& records, RecordIndex index) {
-  const size_t rank = rank_of(records[index].wish);
+  const size_t rank = rank_of(records[index].slot_request);
   ranks_[rank].append(records, &Record::in_list, index);
   ++size_;
   if (!has_lines(rank)) return;
@@ -37,7 +37,7 @@ void Queue::add(Records& records, RecordIndex index) {
 }
 
 void Queue::remove(Records& records, RecordIndex index) {
-  const size_t rank = rank_of(records[index].wish);
+  const size_t rank = rank_of(records[index].slot_request);
   ranks_[rank].unlink(records, &Record::in_list, index);
   --size_;
   if (has_lines(rank)) lines_[rank / 2].remove(records, index);
@@ -62,14 +62,14 @@ RecordIndex Queue::next(const Context& context, const RecordFilter& can_go) {
   return 0;
 }
 
-RecordIndex Queue::giving_way_to(const Wish& wish, const Context& context) const {
-  const size_t own = rank_of(wish);
+RecordIndex Queue::giving_way_to(const SlotRequest& slot_request, const Context& context) const {
+  const size_t own = rank_of(slot_request);
   for (size_t rank = kRanks - 1; rank > own; --rank) {
     if (ranks_[rank].empty()) continue;
     return has_lines(rank) ? lines_[rank / 2].last_of_longest(context) : ranks_[rank].last;
   }
   if (!has_lines(own) || ranks_[own].empty()) return 0;
-  return lines_[own / 2].giving_way_to(wish.fair_key, context);
+  return lines_[own / 2].giving_way_to(slot_request.fair_key, context);
 }
 
 RecordIndex Queue::waiting_behind(FairKey holder, Instant since, const Context& context) {
@@ -78,7 +78,7 @@ RecordIndex Queue::waiting_behind(FairKey holder, Instant since, const Context& 
   if (rank / 2 >= kClientPriorities) return 0;
   if (!takes_turns(rank, context)) {
     const Record& first = context.records[ranks_[rank].first];
-    return first.wish.fair_key != holder && first.since <= since ? ranks_[rank].first : 0;
+    return first.slot_request.fair_key != holder && first.since <= since ? ranks_[rank].first : 0;
   }
   const RecordIndex waiter = lines_[rank / 2].passed_over(holder, since);
   if (waiter != 0) lines_[rank / 2].send_to_back(holder, context.now);

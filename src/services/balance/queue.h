@@ -16,7 +16,7 @@ class Queue {
   bool is_newest_first(const Context& context) const;
   Duration oldest_wait(Records& records, Instant now) const;
   // Null for retries and jobs, which stay in order of arrival.
-  FairLines* lines_for(const Wish& wish);
+  FairLines* lines_for(const SlotRequest& slot_request);
 
   // In order of sequence.
   void add(Records& records, RecordIndex index);
@@ -26,7 +26,7 @@ class Queue {
   // Who should have the next grant, or none.
   RecordIndex next(const Context& context, const RecordFilter& can_go);
   // Whose place a newcomer may take in a full queue, or none.
-  RecordIndex giving_way_to(const Wish& wish, const Context& context) const;
+  RecordIndex giving_way_to(const SlotRequest& slot_request, const Context& context) const;
   // The waiter that would get a slot that `holder` gave up, if it is of another key and has been waiting
   // for its turn since `since`. The holder's own line then goes to the back, so as not to take that slot.
   RecordIndex waiting_behind(FairKey holder, Instant since, const Context& context);
@@ -45,8 +45,8 @@ class Queue {
   static constexpr size_t kRanks = 2 * kPriorities;
   static constexpr size_t kClientPriorities = static_cast<size_t>(config::Priority::background);
 
-  static size_t rank_of(const Wish& wish) {
-    return 2 * static_cast<size_t>(wish.priority) + (wish.is_retry ? 0 : 1);
+  static size_t rank_of(const SlotRequest& slot_request) {
+    return 2 * static_cast<size_t>(slot_request.priority) + (slot_request.is_retry ? 0 : 1);
   }
   static bool has_lines(size_t rank) { return rank % 2 == 1 && rank / 2 < kClientPriorities; }
   static bool takes_turns(size_t rank, const Context& context) {

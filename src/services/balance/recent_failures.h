@@ -3,7 +3,7 @@
 #include <atomic>
 #include <optional>
 
-#include "services/balance/board.h"
+#include "services/balance/shared_backend.h"
 #include "services/balance/short_text.h"
 
 namespace proxyd::balance {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "services/balance/board.h"
 #include "services/balance/overload_detector.h"
+#include "services/balance/shared_backend.h"
 
 namespace proxyd::balance {
 

@@ -4,8 +4,8 @@
 #include <atomic>
 #include <functional>
 
-#include "services/balance/board.h"
 #include "services/balance/index_list.h"
+#include "services/balance/shared_backend.h"
 
 namespace proxyd::balance {
 
@@ -16,20 +16,22 @@ enum class Tallied : uint8_t { no, by_key, in_overflow };
 
 // The shared side of a ticket. Records alone are the truth: every list and count can be rebuilt from them.
 struct Record {
-  bool is_queued() const { return state == Ticket::State::waiting || state == Ticket::State::resolving; }
+  bool is_queued() const {
+    return state == SlotHandle::State::waiting || state == SlotHandle::State::resolving;
+  }
 
-  ipc::Owner owner;                  // none while free; written last
-  std::atomic<Ticket::State> state;  // its owner also reads it without the lock
-  bool heard;                        // its owner knows of the grant
-  uint8_t server;                    // as Choice::server
+  ipc::Owner owner;                      // none while free; written last
+  std::atomic<SlotHandle::State> state;  // its owner also reads it without the lock
+  bool heard;                            // its owner knows of the grant
+  uint8_t server;                        // as Choice::server
   Tallied tallied;
   // It is in the queue, in its lane's decided list, among the free, or, once heard, in no list.
   Links in_list;
   Links in_line;  // among the waiters of its key
   uint64_t sequence;
   Instant since;
-  Ticket* ticket;  // means something only to its owner
-  Wish wish;
+  SlotHandle* ticket;  // means something only to its owner
+  SlotRequest slot_request;
 };
 
 using RecordFilter = std::function<bool(const Record&)>;

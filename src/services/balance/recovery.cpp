@@ -34,8 +34,8 @@ bool Dispatcher::take_back_from_stalled() {
     if (lane.decided.empty() || lane.stalled || now_ - lane.decided_since < kLongestSilence) continue;
     if (&lane == &board_.lane_of(member_.owner())) continue;
     for (RecordIndex index = lane.decided.first; index != 0; index = records_[index].in_list.next) {
-      if (records_[index].state != Ticket::State::granted) continue;
-      publish(records_[index].state, Ticket::State::waiting);
+      if (records_[index].state != SlotHandle::State::granted) continue;
+      publish(records_[index].state, SlotHandle::State::waiting);
       taken = true;
     }
     publish(lane.stalled, true);
@@ -64,7 +64,7 @@ void Dispatcher::rebuild() {
 void Dispatcher::relink(RecordIndex index) {
   Record& record = records_[index];
   if (record.is_queued()) return board_.queue.add(records_, index);
-  if (record.state == Ticket::State::granted) count_grant(record);
+  if (record.state == SlotHandle::State::granted) count_grant(record);
   if (!record.heard) announce(index);
 }
 

@@ -11,13 +11,14 @@ namespace proxyd::balance {
 class SlotHolders {
  public:
   void add(Record& record) {
-    const bool is_job = record.wish.priority == config::Priority::background;
-    const Tally::Index index = is_job ? tally_.add_to_overflow() : tally_.add(record.wish.fair_key);
+    const bool is_job = record.slot_request.priority == config::Priority::background;
+    const Tally::Index index = is_job ? tally_.add_to_overflow() : tally_.add(record.slot_request.fair_key);
     record.tallied = index == Tally::kOverflow ? Tallied::in_overflow : Tallied::by_key;
   }
   void remove(const Record& record) {
     if (record.tallied == Tallied::no) return;
-    tally_.subtract(record.tallied == Tallied::by_key ? tally_.find(record.wish.fair_key) : Tally::kOverflow);
+    tally_.subtract(record.tallied == Tallied::by_key ? tally_.find(record.slot_request.fair_key)
+                                                      : Tally::kOverflow);
   }
   void clear() { tally_.clear(); }
 

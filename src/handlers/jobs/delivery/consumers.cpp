@@ -46,9 +46,10 @@ std::string describe(const LeasedJob& job, const Terms& terms) {
 
 }  // namespace
 
-Consumers::Consumers(backend::Means& means, ipc::JobLedger& ledger, AskStore ask_store, Callback on_idle)
-    : means_(means),
-      loop_(means.loop),
+Consumers::Consumers(backend::CallContext& context, ipc::JobLedger& ledger, AskStore ask_store,
+                     Callback on_idle)
+    : context_(context),
+      loop_(context.loop),
       ledger_(ledger),
       ask_store_(std::move(ask_store)),
       on_idle_(on_idle) {}
@@ -139,7 +140,7 @@ void Consumers::begin(Job job, LeaseId lease) {
   if (const auto held = jobs_.find(job.status.id); held != jobs_.end()) return held->second->adopt(lease);
   // Others may have taken the room while the store was being asked.
   const bool is_wanted = is_leasing_ && room() > 0;
-  const auto leased = std::make_shared<LeasedJob>(means_, static_cast<Holder&>(*this), job.status, lease);
+  const auto leased = std::make_shared<LeasedJob>(context_, static_cast<Holder&>(*this), job.status, lease);
   jobs_.emplace(leased->id(), leased);
   ledger_.begin_delivery();
   if (!is_wanted) return leased->give_back();

@@ -15,7 +15,7 @@ class Consumers final : Pinned, LeasedJob::Holder {
   using AskStore = std::function<void(Operation, Desk::Done)>;
 
   // `on_idle` may not destroy it. The answer to a Lease comes only while it lives.
-  Consumers(backend::Means& means, ipc::JobLedger& ledger, AskStore ask_store, Callback on_idle);
+  Consumers(backend::CallContext& context, ipc::JobLedger& ledger, AskStore ask_store, Callback on_idle);
 
   // For the attempts that begin from here on.
   void set_terms(Terms terms);
@@ -49,7 +49,7 @@ class Consumers final : Pinned, LeasedJob::Holder {
   void pause(std::string_view cause);
   void warn(std::string_view message);
 
-  backend::Means& means_;
+  backend::CallContext& context_;
   io::Loop& loop_;
   ipc::JobLedger& ledger_;
   AskStore ask_store_;

@@ -21,8 +21,8 @@ std::string describe(const http::Fault& fault) {
 
 }  // namespace
 
-Delivery::Delivery(backend::Means& means, Terms terms, Job job, Done done)
-    : means_(means), terms_(std::move(terms)), job_(std::move(job)), done_(std::move(done)) {}
+Delivery::Delivery(backend::CallContext& context, Terms terms, Job job, Done done)
+    : context_(context), terms_(std::move(terms)), job_(std::move(job)), done_(std::move(done)) {}
 
 void Delivery::start() {
   if (is_past_hope(*terms_.queue, job_.status.attempts))
@@ -32,9 +32,9 @@ void Delivery::start() {
   address_to_backend(request_, job_.status, job_.content.body.size());
   trace_.pool = terms_.pools->at(terms_.queue->backend);
   if (!trace_.pool) return abort(backend::faults::kOutOfResources);
-  began_ = means_.loop.now();
-  means_.loop.arm(timeout_, terms_.queue->timeout);
-  call_.reset(new backend::Call(means_, *this,
+  began_ = context_.loop.now();
+  context_.loop.arm(timeout_, terms_.queue->timeout);
+  call_.reset(new backend::Call(context_, *this,
                                 {.settings = terms_.backend(),
                                  .request = request_,
                                  .trace = trace_,
@@ -76,7 +76,7 @@ void Delivery::send_head(http::ResponseHead& head) {
   answered_.verdict = within_attempts(verdict_on(*terms_.queue, head.status));
   if (answered_.verdict != Verdict::done) answered_.error = concat("the backend answered ", head.status);
   if (answered_.verdict == Verdict::retry) {
-    delay_asked_ = delay_asked_by(head.fields.joined("Retry-After"), means_.loop.wall_time());
+    delay_asked_ = delay_asked_by(head.fields.joined("Retry-After"), context_.loop.wall_time());
   } else {
     answered_.kept = Kept::answer;
     answered_.answer.head = pack(head);
@@ -107,9 +107,9 @@ void Delivery::abort(const http::Fault& fault) {
 // The wait for a slot has a bound of its own, and is not the backend's time.
 void Delivery::on_timeout() {
   const Duration allowed = terms_.queue->timeout;
-  if (call_->is_queued()) return means_.loop.arm(timeout_, allowed);
+  if (call_->is_queued()) return context_.loop.arm(timeout_, allowed);
   const Instant deadline = began_ + trace_.queued + allowed;
-  if (means_.loop.now() < deadline) return means_.loop.arm_at(timeout_, deadline);
+  if (context_.loop.now() < deadline) return context_.loop.arm_at(timeout_, deadline);
   fail(has_reached_server(),
        concat("no complete answer within the timeout of ", config::format_duration(allowed)));
 }

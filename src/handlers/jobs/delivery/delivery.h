@@ -19,7 +19,7 @@ class Delivery final : Pinned, http::Stream {
   // Gets all but the ID and the lease. It may come from inside start(), and may not destroy the delivery.
   using Done = std::function<void(op::Settle)>;
 
-  Delivery(backend::Means& means, Terms terms, Job job, Done done);
+  Delivery(backend::CallContext& context, Terms terms, Job job, Done done);
 
   void start();
   // Ends it now, as an attempt to make again at once.
@@ -42,7 +42,7 @@ class Delivery final : Pinned, http::Stream {
   Verdict within_attempts(Verdict verdict) const;
   void finish(op::Settle outcome);
 
-  backend::Means& means_;
+  backend::CallContext& context_;
   Terms terms_;
   Job job_;
   Done done_;

@@ -19,13 +19,13 @@ Error lease_lost() { return {"its lease has passed to another consumer, or its q
 
 }  // namespace
 
-LeasedJob::LeasedJob(backend::Means& means, Holder& holder, const Status& job, LeaseId lease)
-    : means_(means), holder_(holder), id_(job.id), lease_(lease), summary_(loggable(job.summary)) {
+LeasedJob::LeasedJob(backend::CallContext& context, Holder& holder, const Status& job, LeaseId lease)
+    : context_(context), holder_(holder), id_(job.id), lease_(lease), summary_(loggable(job.summary)) {
   renew_later();
 }
 
 void LeasedJob::deliver(Terms terms, Job job) {
-  delivery_.emplace(means_, std::move(terms), std::move(job), [this](op::Settle outcome) {
+  delivery_.emplace(context_, std::move(terms), std::move(job), [this](op::Settle outcome) {
     holder_.on_attempt_over(outcome);
     settle(std::move(outcome));
   });
@@ -52,19 +52,19 @@ void LeasedJob::renew() { ask(op::Renew{id_, lease_}, &LeasedJob::on_renewed); }
 // An error does not end the attempt: a lease that has run out is still good until another takes the job.
 void LeasedJob::on_renewed(const Result<Reply>& reply) {
   if (outcome_) return;
-  if (!reply) return means_.loop.arm(renewal_, std::min(kResendPause, holder_.renewal_period()));
+  if (!reply) return context_.loop.arm(renewal_, std::min(kResendPause, holder_.renewal_period()));
   if (reply->outcome == Outcome::ok) return renew_later();
   holder_.on_released(*this, lease_lost());
 }
 
-void LeasedJob::renew_later() { means_.loop.arm(renewal_, holder_.renewal_period()); }
+void LeasedJob::renew_later() { context_.loop.arm(renewal_, holder_.renewal_period()); }
 
 void LeasedJob::settle(op::Settle outcome) {
   renewal_.cancel();
   outcome.id = id_;
   outcome.lease = lease_;
   outcome_ = std::move(outcome);
-  resend_until_ = means_.loop.unpaused_now() + kLongestResending;
+  resend_until_ = context_.loop.unpaused_now() + kLongestResending;
   send_outcome();
 }
 
@@ -77,9 +77,9 @@ void LeasedJob::on_settled(const Result<Reply>& reply) {
   if (reply && (reply->outcome == Outcome::ok || is_stranded_))
     return holder_.on_released(*this, outcome_->verdict);
   if (reply) return holder_.on_released(*this, lease_lost());
-  if (means_.loop.unpaused_now() >= resend_until_) return holder_.on_released(*this, reply.error());
+  if (context_.loop.unpaused_now() >= resend_until_) return holder_.on_released(*this, reply.error());
   if (!std::exchange(is_stranded_, true)) holder_.on_stranded();
-  means_.loop.arm(resend_, kResendPause);
+  context_.loop.arm(resend_, kResendPause);
 }
 
 void LeasedJob::ask(Operation operation, void (LeasedJob::*on_reply)(const Result<Reply>&)) {

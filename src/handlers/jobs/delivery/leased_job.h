@@ -23,7 +23,7 @@ class LeasedJob : Pinned, public std::enable_shared_from_this<LeasedJob> {
     ~Holder() = default;
   };
 
-  LeasedJob(backend::Means& means, Holder& holder, const Status& job, LeaseId lease);
+  LeasedJob(backend::CallContext& context, Holder& holder, const Status& job, LeaseId lease);
 
   // Call one of these two, once a shared pointer owns it.
   void deliver(Terms terms, Job job);
@@ -50,7 +50,7 @@ class LeasedJob : Pinned, public std::enable_shared_from_this<LeasedJob> {
   void on_settled(const Result<Reply>& reply);
   void ask(Operation operation, void (LeasedJob::*on_reply)(const Result<Reply>&));
 
-  backend::Means& means_;
+  backend::CallContext& context_;
   Holder& holder_;
   Id id_;
   LeaseId lease_;

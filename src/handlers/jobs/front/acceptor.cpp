@@ -1,7 +1,7 @@
 #include "core/base/encoding.h"
 #include "handlers/jobs/content.h"
 #include "handlers/jobs/field_names.h"
-#include "handlers/jobs/front/clerk.h"
+#include "handlers/jobs/front/job_responder.h"
 #include "handlers/jobs/front/key_scope.h"
 #include "handlers/jobs/front/responders.h"
 
@@ -92,10 +92,10 @@ op::Submit describe(const Submission& submission) {
           .has_share = submission.has_share};
 }
 
-class Acceptor final : public Clerk {
+class Acceptor final : public JobResponder {
  public:
   Acceptor(Links& links, http::Stream& stream, const Submission& submission)
-      : Clerk(links, stream, submission.as_received.is_head()), submission_(submission) {}
+      : JobResponder(links, stream, submission.as_received.is_head()), submission_(submission) {}
 
   void start() override {
     inquiry().start(submission_.queue.name, describe(submission_),

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "handlers/jobs/content.h"
-#include "handlers/jobs/front/clerk.h"
+#include "handlers/jobs/front/job_responder.h"
 #include "handlers/jobs/front/responders.h"
 #include "handlers/jobs/status_json.h"
 
@@ -25,10 +25,10 @@ constexpr Fault kResultGone = client_fault(410, "the result was removed while it
 
 // A ticket does not name its queue, so each is asked in turn. A slow reader of a result loses its link to the
 // runner when others need that, and the rest of the result is asked for once the reader can take more.
-class TicketResponder final : public Clerk {
+class TicketResponder final : public JobResponder {
  public:
   TicketResponder(Links& links, http::Stream& stream, TicketRequest request)
-      : Clerk(links, stream, request.method == "HEAD"), request_(std::move(request)) {}
+      : JobResponder(links, stream, request.method == "HEAD"), request_(std::move(request)) {}
 
   void start() override {
     std::string_view rest = request_.path.substr(request_.path.empty() ? 0 : 1);
@@ -46,7 +46,7 @@ class TicketResponder final : public Clerk {
     ask_next_queue();
   }
 
-  void on_credit() override { is_interrupted_ ? ask_for_rest() : Clerk::on_credit(); }
+  void on_credit() override { is_interrupted_ ? ask_for_rest() : JobResponder::on_credit(); }
 
  private:
   // Tells a result from a later one of the same job.
@@ -58,13 +58,13 @@ class TicketResponder final : public Clerk {
   void ask_next_queue() {
     if (asked_ < request_.queues.size())
       return inquiry().start(request_.queues[asked_++]->name, operation_, 0);
-    failure_ ? Clerk::on_failed(*failure_) : refuse(kNoJob);
+    failure_ ? JobResponder::on_failed(*failure_) : refuse(kNoJob);
   }
 
   void on_failed(const Error& error) override {
     is_interrupted_ = replayed_ && error.code == Inquiry::kInterrupted;
     if (is_interrupted_) return ask_for_rest();
-    if (replayed_) return Clerk::on_failed(error);
+    if (replayed_) return JobResponder::on_failed(error);
     failure_ = error;
     ask_next_queue();
   }
@@ -84,7 +84,7 @@ class TicketResponder final : public Clerk {
 
   void on_body(Slice bytes, bool is_last) override {
     body_sent_ += bytes.size();
-    Clerk::on_body(std::move(bytes), is_last);
+    JobResponder::on_body(std::move(bytes), is_last);
   }
 
   void on_reply(Reply reply, uint64_t body_size) override {

@@ -47,14 +47,14 @@ void StoreContract::lease(const Id& id, LeaseId lease) {
 }
 
 Id StoreContract::job_in(State state) {
-  using Verdict = op::Settle::Verdict;
   const Id id = submit();
   if (state == State::cancelled) {
     one(op::Cancel{id});
   } else if (state != State::queued) {
     lease(id, kLease);
     if (state != State::running)
-      one(op::Settle{id, kLease, state == State::done ? Verdict::done : Verdict::dead});
+      one(op::Settle{id, kLease,
+                     state == State::done ? op::Settle::Verdict::done : op::Settle::Verdict::dead});
   }
   EXPECT_EQ(status(id).state, state);
   return id;

@@ -22,8 +22,10 @@ class Victim {
  public:
   explicit Victim(Scene& scene) : scene_(scene), worker_(scene.crew, 3) {}
 
-  Board& board() { return *worker_.board; }
-  void ask(const Wish& wish = {}) { board().request(tickets_[asked_++].get().ticket, wish, scene_.now); }
+  SharedBackend& board() { return *worker_.board; }
+  void ask(const SlotRequest& slot_request = {}) {
+    board().request(tickets_[asked_++].get().ticket, slot_request, scene_.now);
+  }
   void release(size_t number) { tickets_[number].get().ticket.release(scene_.now); }
   void give_up(size_t number) {
     tickets_[number].get().ticket.note_departure(scene_.now);

@@ -44,7 +44,7 @@ struct Load : testing::Test, Scene {
     Instant began;
     Instant leaves_at;
     std::optional<Instant> ends_at;
-    Ticket ticket{Callback::to<&Caller::decided>(this)};
+    SlotHandle ticket{Callback::to<&Caller::decided>(this)};
   };
 
   Load() {

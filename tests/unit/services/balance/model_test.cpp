@@ -9,7 +9,7 @@ namespace {
 // One server, and a queue of one address's patient requests, in the plainest way.
 struct Model {
   struct Entry {
-    Wish wish;
+    SlotRequest slot_request;
     size_t number;
     State state = State::waiting;
   };
@@ -20,17 +20,17 @@ struct Model {
       if (entry.state == State::waiting) waiting.push_back(&entry);
     }
     std::ranges::sort(waiting, {}, [&](const Entry* entry) {
-      return std::tuple(entry->wish.priority, !entry->wish.is_retry, entry->number);
+      return std::tuple(entry->slot_request.priority, !entry->slot_request.is_retry, entry->number);
     });
     return waiting;
   }
   size_t in_use() const { return std::ranges::count(entries, State::granted, &Entry::state); }
 
-  void ask(const Wish& wish, size_t number) {
+  void ask(const SlotRequest& slot_request, size_t number) {
     const std::vector<Entry*> waiting = queue();
-    Entry entry{wish, number};
-    if (in_use() >= slots && !wish.is_retry && waiting.size() >= places) {
-      const bool pushes = !waiting.empty() && waiting.back()->wish.priority > wish.priority;
+    Entry entry{slot_request, number};
+    if (in_use() >= slots && !slot_request.is_retry && waiting.size() >= places) {
+      const bool pushes = !waiting.empty() && waiting.back()->slot_request.priority > slot_request.priority;
       (pushes ? waiting.back()->state : entry.state) = pushes ? State::pushed_out : State::queue_full;
     }
     entries.push_back(entry);
@@ -56,9 +56,9 @@ void play(uint32_t seed) {
   for (int step = 0; step < 2000; ++step) {
     scene.now += 1ms * below(100);
     if (const uint32_t dice = below(100); dice < 50) {
-      const Wish wish{.priority = static_cast<Priority>(below(3)), .is_retry = below(10) == 0};
-      model.ask(wish, scene.requests.size());
-      scene.ask(wish);
+      const SlotRequest slot_request{.priority = static_cast<Priority>(below(3)), .is_retry = below(10) == 0};
+      model.ask(slot_request, scene.requests.size());
+      scene.ask(slot_request);
     } else if (dice < 94 && !model.entries.empty()) {
       const auto entry = model.entries.begin() + below(model.entries.size());
       scene.requests[entry->number].ticket.release(scene.now);

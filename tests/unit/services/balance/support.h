@@ -4,14 +4,14 @@
 
 #include <deque>
 
-#include "services/balance/board.h"
+#include "services/balance/shared_backend.h"
 #include "support/crew.h"
 
 namespace proxyd::balance {
 
 using namespace std::chrono_literals;
 using config::Priority;
-using State = Ticket::State;
+using State = SlotHandle::State;
 
 inline config::Server literal(uint16_t port, uint32_t weight = 1, bool backup = false) {
   return {{"127.0.0.1", port}, weight, backup};
@@ -21,11 +21,11 @@ inline os::SocketAddress address(uint16_t port) { return {*os::IpAddress::parse(
 struct Worker {
   Worker(test::BareCrew& crew, uint32_t seat)
       : member(crew.segment, crew.seat(seat)),
-        board(std::move(*Board::open(member, "app", Callback::to<&Worker::wake>(this)))) {}
+        board(std::move(*SharedBackend::open(member, "app", Callback::to<&Worker::wake>(this)))) {}
   void wake() { ++wakes; }
 
   ipc::Member member;
-  std::unique_ptr<Board> board;
+  std::unique_ptr<SharedBackend> board;
   int wakes = 0;
 };
 
@@ -33,7 +33,7 @@ struct Request {
   void decided() { ++calls; }
   State state() const { return ticket.state(); }
 
-  Ticket ticket{Callback::to<&Request::decided>(this)};
+  SlotHandle ticket{Callback::to<&Request::decided>(this)};
   int calls = 0;
 };
 
@@ -43,7 +43,7 @@ struct Scene {
     for (uint32_t seat = 0; seat < 3; ++seat) workers.emplace_back(crew, seat);
   }
 
-  Board& board(size_t worker = 0) { return *workers[worker].board; }
+  SharedBackend& board(size_t worker = 0) { return *workers[worker].board; }
   void configure() { board().configure(++generation, settings, now); }
   void poll() {
     for (Worker& worker : workers) worker.board->poll(now);
@@ -57,10 +57,12 @@ struct Scene {
   }
 
   // Through each worker in turn.
-  Request& ask(const Wish& wish = {}) { return ask_at(requests.size() % workers.size(), wish); }
-  Request& ask_at(size_t worker, const Wish& wish = {}) {
+  Request& ask(const SlotRequest& slot_request = {}) {
+    return ask_at(requests.size() % workers.size(), slot_request);
+  }
+  Request& ask_at(size_t worker, const SlotRequest& slot_request = {}) {
     Request& request = requests.emplace_back();
-    board(worker).request(request.ticket, wish, now);
+    board(worker).request(request.ticket, slot_request, now);
     return request;
   }
   void finish(Request& request) {
@@ -72,8 +74,8 @@ struct Scene {
     return request.state() == State::granted ? board().describe(request.ticket.server(), now).address.port()
                                              : 0;
   }
-  uint16_t visit(const Wish& wish = {}) {
-    Request& request = ask(wish);
+  uint16_t visit(const SlotRequest& slot_request = {}) {
+    Request& request = ask(slot_request);
     const uint16_t port = port_of(request);
     request.ticket.release(now);
     return port;

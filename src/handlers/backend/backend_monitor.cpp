@@ -1,4 +1,4 @@
-#include "handlers/backend/steward.h"
+#include "handlers/backend/backend_monitor.h"
 
 #include <algorithm>
 
@@ -26,7 +26,7 @@ auto& carry_over(Map& from, Map& to, const typename Map::key_type& key, Argument
 }  // namespace
 
 // The lookups and checks of one backend.
-class Steward::Charge : Pinned {
+class BackendMonitor::Charge : Pinned {
  public:
   Charge(io::Loop& loop, dns::Resolver& resolver, std::shared_ptr<Pool> pool)
       : loop_(loop), resolver_(resolver), pool_(std::move(pool)) {}
@@ -72,18 +72,18 @@ class Steward::Charge : Pinned {
   io::Deferred match_checks_{Callback::to<&Charge::match_checks>(this)};
 };
 
-Steward::Steward(io::Loop& loop, io::ThreadPool& disk) : loop_(loop), resolver_(loop, disk) {}
+BackendMonitor::BackendMonitor(io::Loop& loop, io::ThreadPool& disk) : loop_(loop), resolver_(loop, disk) {}
 
-Steward::~Steward() = default;
+BackendMonitor::~BackendMonitor() = default;
 
-void Steward::apply(std::shared_ptr<Pools> pools) {
+void BackendMonitor::apply(std::shared_ptr<Pools> pools) {
   pools_ = std::move(pools);
   begin_round();
   if (!resolver_.configure(pools_->config().dns.servers)) return;
   for (auto& [name, charge] : unconfirmed_) charge->look_up_again();
 }
 
-void Steward::begin_round() {
+void BackendMonitor::begin_round() {
   unconfirmed_.merge(charges_);
   next_backend_ = 0;
   missed_a_pool_ = false;
@@ -91,7 +91,7 @@ void Steward::begin_round() {
   loop_.defer(round_);
 }
 
-void Steward::continue_round() {
+void BackendMonitor::continue_round() {
   const config::Config& config = pools_->config();
   for (size_t taken = 0; next_backend_ < config.backends.size(); ++next_backend_) {
     if (!needs_steward(config.backends[next_backend_])) continue;
@@ -99,11 +99,11 @@ void Steward::continue_round() {
     take_charge(next_backend_);
   }
   unconfirmed_.clear();
-  balance::Board::sweep(pools_->registry().member(), config);
+  balance::SharedBackend::sweep(pools_->registry().member(), config);
   loop_.arm(housekeeping_, kHousekeepingInterval);
 }
 
-void Steward::take_charge(size_t index) {
+void BackendMonitor::take_charge(size_t index) {
   const std::shared_ptr<Pool>& pool = pools_->at(index);
   if (!pool) {
     missed_a_pool_ = true;
@@ -115,7 +115,7 @@ void Steward::take_charge(size_t index) {
 }
 
 // A board outlasts its backend for as long as a request or a retired worker has it open.
-void Steward::keep_house() {
+void BackendMonitor::keep_house() {
   if (missed_a_pool_) return begin_round();
   continue_round();
 }

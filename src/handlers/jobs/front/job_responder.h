@@ -6,13 +6,13 @@
 namespace proxyd::jobs {
 
 // A responder that asks the runner.
-class Clerk : public http::Responder, protected Inquirer, public io::Disposable {
+class JobResponder : public http::Responder, protected Inquirer, public io::Disposable {
  public:
   void on_body_ready() override { inquiry_.resume(); }
   void on_credit() override { inquiry_.resume(); }
 
  protected:
-  Clerk(Links& links, http::Stream& stream, bool is_head)
+  JobResponder(Links& links, http::Stream& stream, bool is_head)
       : loop_(links.loop), stream_(&stream), is_head_(is_head), inquiry_(links, *this) {}
 
   http::BodyRead read_body(size_t most) override { return stream_->read_body(most); }

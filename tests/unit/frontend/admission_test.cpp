@@ -1,4 +1,4 @@
-#include "frontend/reception.h"
+#include "frontend/admission.h"
 
 #include <gtest/gtest.h>
 #include <unistd.h>
@@ -39,7 +39,7 @@ class FullWorker : public testing::Test {
   backend::PoolRegistry registry_{*loop_, member_};
   Context context_{{*loop_, pools_, access_log_, member_, addresses_},
                    Callback::to<&FullWorker::ignore>(this)};
-  Reception reception_{context_, Callback::to<&FullWorker::ignore>(this)};
+  Admission admission_{context_, Callback::to<&FullWorker::ignore>(this)};
 };
 
 TEST_F(FullWorker, AsksOneWorkerAtATimeForALaggard) {
@@ -63,15 +63,15 @@ TEST_F(FullWorker, Lets4096ConnectionsWaitAndThenRefusesTheAddressWithMost) {
 
   const auto listener = std::make_shared<const ListenerState>();
   const test::SocketPair crowd = test::tcp_pair();
-  for (int count = 0; count < 4096; ++count) reception_.greet(os::Fd(dup(crowd.near.get())), listener);
-  EXPECT_TRUE(reception_.has_doorstep());
+  for (int count = 0; count < 4096; ++count) admission_.greet(os::Fd(dup(crowd.near.get())), listener);
+  EXPECT_TRUE(admission_.has_waiting_clients());
   EXPECT_EQ(refusals(), 0);
 
   test::SocketPair last = test::tcp_pair();
-  reception_.greet(std::move(last.near), listener);
+  admission_.greet(std::move(last.near), listener);
   EXPECT_EQ(refusals(), 1);
   test::SocketPair other = test::unix_pair();
-  reception_.greet(std::move(other.near), listener);
+  admission_.greet(std::move(other.near), listener);
   EXPECT_EQ(refusals(), 2);
   std::string status(12, ' ');
   const auto has_answer = [&](const os::Fd& fd) { return read(fd.get(), status.data(), status.size()) > 0; };

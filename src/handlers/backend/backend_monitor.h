@@ -11,10 +11,10 @@ namespace proxyd::backend {
 
 // What one worker does for all: it resolves names, checks health, and frees the boards of backends that have
 // gone. All that a successor needs is on the boards.
-class Steward : Pinned {
+class BackendMonitor : Pinned {
  public:
-  Steward(io::Loop& loop, io::ThreadPool& disk);
-  ~Steward();
+  BackendMonitor(io::Loop& loop, io::ThreadPool& disk);
+  ~BackendMonitor();
 
   // Lookups and checks that the new config still wants carry on as they were.
   void apply(std::shared_ptr<Pools> pools);
@@ -36,8 +36,8 @@ class Steward : Pinned {
   std::map<std::string, std::unique_ptr<Charge>> unconfirmed_;
   size_t next_backend_ = 0;
   bool missed_a_pool_ = false;
-  io::Deferred round_{Callback::to<&Steward::continue_round>(this)};
-  Timer housekeeping_{Callback::to<&Steward::keep_house>(this)};
+  io::Deferred round_{Callback::to<&BackendMonitor::continue_round>(this)};
+  Timer housekeeping_{Callback::to<&BackendMonitor::keep_house>(this)};
 };
 
 }  // namespace proxyd::backend

@@ -1,4 +1,4 @@
-#include "handlers/jobs/front/clerk.h"
+#include "handlers/jobs/front/job_responder.h"
 
 namespace proxyd::jobs {
 namespace {
@@ -11,15 +11,17 @@ constexpr http::Fault kNoAnswer{503, "proxy_internal_error", "the job store did 
 
 }  // namespace
 
-void Clerk::cancel() {
+void JobResponder::cancel() {
   inquiry_.stop();
   stream_ = nullptr;
   loop_.dispose(this);
 }
 
-void Clerk::on_failed(const Error& error) { refuse(error.code == ETIMEDOUT ? kNoAnswer : kStoreFailed); }
+void JobResponder::on_failed(const Error& error) {
+  refuse(error.code == ETIMEDOUT ? kNoAnswer : kStoreFailed);
+}
 
-void Clerk::send_head(uint64_t body_size) {
+void JobResponder::send_head(uint64_t body_size) {
   const bool allows_body = http::status_allows_body(head_.status);
   const bool has_body = allows_body && body_size > 0 && !is_head_;
   if (allows_body) head_.framing = {has_body, body_size};
@@ -30,12 +32,12 @@ void Clerk::send_head(uint64_t body_size) {
   std::exchange(stream_, nullptr)->send_end(http::no_fields());
 }
 
-void Clerk::on_body(Slice bytes, bool is_last) {
+void JobResponder::on_body(Slice bytes, bool is_last) {
   if (stream_ != nullptr) stream_->send_data(std::move(bytes));
   if (stream_ != nullptr && is_last) stream_->send_end(http::no_fields());
 }
 
-void Clerk::send_json(uint16_t status, const control::Json& body) {
+void JobResponder::send_json(uint16_t status, const control::Json& body) {
   const std::string text = body.dump() + '\n';
   head_.status = status;
   head_.reason = http::reason_phrase(status);

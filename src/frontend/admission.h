@@ -9,16 +9,16 @@ namespace proxyd::frontend {
 
 // Decides whether a connection that has been accepted is served. When there is no place, it waits briefly on
 // the doorstep while one is made.
-class Reception : Pinned {
+class Admission : Pinned {
  public:
-  Reception(Context& context, Callback on_empty) : context_(context), on_empty_(on_empty) {}
+  Admission(Context& context, Callback on_empty) : context_(context), on_empty_(on_empty) {}
 
   void greet(os::Fd socket, const std::shared_ptr<const ListenerState>& listener);
-  bool has_doorstep() const { return !doorstep_.empty(); }
+  bool has_waiting_clients() const { return !admission_queue_.empty(); }
 
  private:
   struct Newcomer : Holding {
-    Visitor visitor;
+    AcceptedClient accepted;
     int descriptor = -1;  // of its socket
     bool sends_proxy_header = false;
     ClientKey client = 0;
@@ -27,9 +27,9 @@ class Reception : Pinned {
     std::list<Newcomer>::iterator position;
   };
 
-  void let_in(Visitor visitor, int descriptor, bool sends_proxy_header);
-  void add_to_doorstep(Visitor visitor, int descriptor);
-  void serve_doorstep();
+  void let_in(AcceptedClient accepted, int descriptor, bool sends_proxy_header);
+  void add_to_admission_queue(AcceptedClient accepted, int descriptor);
+  void serve_admission_queue();
   void serve(Newcomer& newcomer);
   void turn_away(Newcomer& newcomer);
   bool find_place(Newcomer& newcomer);
@@ -37,9 +37,9 @@ class Reception : Pinned {
   Context& context_;
   Callback on_empty_;
   Holdings waiting_;  // each client's part of the doorstep
-  std::list<Newcomer> doorstep_;
+  std::list<Newcomer> admission_queue_;
   bool search_failed_ = false;  // in this pass over the doorstep; a search costs system calls
-  Timer retry_{Callback::to<&Reception::serve_doorstep>(this)};
+  Timer retry_{Callback::to<&Admission::serve_admission_queue>(this)};
 };
 
 }  // namespace proxyd::frontend

@@ -11,8 +11,8 @@ namespace {
 
 // Passes all that one socket receives to another, by the shortcut where it can.
 struct Relay final : io::SocketHandler {
-  io::Shortcut offer_shortcut() override { return {to.get(), kGiB}; }
-  void on_shortcut_taken(size_t count, Slice rest) override {
+  io::SpliceTarget offer_splice() override { return {to.get(), kGiB}; }
+  void on_spliced(size_t count, Slice rest) override {
     spliced += count;
     on_received(std::move(rest));
   }
@@ -33,8 +33,8 @@ struct Relay final : io::SocketHandler {
 
 // Passes on a body of a known size, and notes whether it could tell that more came after it.
 struct SizedRelay final : io::SocketHandler {
-  io::Shortcut offer_shortcut() override { return {to.get(), left}; }
-  void on_shortcut_taken(size_t count, Slice rest) override { note(count + rest.size()); }
+  io::SpliceTarget offer_splice() override { return {to.get(), left}; }
+  void on_spliced(size_t count, Slice rest) override { note(count + rest.size()); }
   void on_received(Slice bytes) override { note(bytes.size()); }
   void on_input_ended() override {}
   void on_receive_failed(int error) override { ADD_FAILURE() << error; }

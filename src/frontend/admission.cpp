@@ -1,4 +1,4 @@
-#include "frontend/reception.h"
+#include "frontend/admission.h"
 
 #include "core/io/no_handler.h"
 #include "frontend/client_limits.h"
@@ -14,13 +14,13 @@ constexpr http::Fault kFull{503, "connection_limit_reached", "every connection i
 constexpr http::Fault kUntrusted = http::client_fault(
     403, "only a trusted proxy may connect to a PROXY protocol listener", "clients.trusted_proxies");
 
-constexpr size_t kLongestDoorstep = 4096;
+constexpr size_t kLongestAdmissionQueue = 4096;
 constexpr Duration kLongestWait = 250ms;
 constexpr Duration kRetryInterval = 1ms;
 
 }  // namespace
 
-void Reception::greet(os::Fd socket, const std::shared_ptr<const ListenerState>& listener) {
+void Admission::greet(os::Fd socket, const std::shared_ptr<const ListenerState>& listener) {
   context_.metrics.counters.connections_accepted.add();
   const std::optional<os::SocketAddress> address = os::SocketAddress::peer_of(socket.get());
   if (!address) return;  // it has already reset
@@ -30,67 +30,68 @@ void Reception::greet(os::Fd socket, const std::shared_ptr<const ListenerState>&
     return context_.faults.report(kUntrusted, {address->ip()}, now);
   }
   const int descriptor = socket.get();
-  Visitor visitor{
+  AcceptedClient accepted{
       .socket = context_.loop.adopt(std::move(socket), io::no_handler()),
       .link = {.peer = address->ip(), .listener = listener, .server_port = listener->address.port}};
   // Before it can take anyone's place.
-  if (const auto fault = admit_connection(context_.addresses, clients, visitor.link.peer, visitor.permit)) {
-    return context_.refuse(std::move(visitor), *fault);
+  if (const auto fault = admit_connection(context_.addresses, clients, accepted.link.peer, accepted.permit)) {
+    return context_.refuse(std::move(accepted), *fault);
   }
-  if (!doorstep_.empty() || !context_.capacity.take_place())
-    return add_to_doorstep(std::move(visitor), descriptor);
-  let_in(std::move(visitor), descriptor, listener->proxy_protocol);
+  if (!admission_queue_.empty() || !context_.capacity.take_place())
+    return add_to_admission_queue(std::move(accepted), descriptor);
+  let_in(std::move(accepted), descriptor, listener->proxy_protocol);
 }
 
-void Reception::let_in(Visitor visitor, int descriptor, bool sends_proxy_header) {
-  visitor.head_deadline = context_.loop.now() + context_.clients().header_timeout;
+void Admission::let_in(AcceptedClient accepted, int descriptor, bool sends_proxy_header) {
+  accepted.head_deadline = context_.loop.now() + context_.clients().header_timeout;
   if (sends_proxy_header) {
-    new ProxyHeaderReader(context_, std::move(visitor), descriptor);
+    new ProxyHeaderReader(context_, std::move(accepted), descriptor);
   } else {
-    start_serving(context_, std::move(visitor), descriptor);
+    start_serving(context_, std::move(accepted), descriptor);
   }
 }
 
-void Reception::add_to_doorstep(Visitor visitor, int descriptor) {
-  Newcomer& newcomer = doorstep_.emplace_back();
-  newcomer.position = std::prev(doorstep_.end());
+void Admission::add_to_admission_queue(AcceptedClient accepted, int descriptor) {
+  Newcomer& newcomer = admission_queue_.emplace_back();
+  newcomer.position = std::prev(admission_queue_.end());
   newcomer.descriptor = descriptor;
-  newcomer.sends_proxy_header = visitor.link.listener->proxy_protocol;
-  newcomer.client = context_.newcomer_key(visitor.link.peer);
+  newcomer.sends_proxy_header = accepted.link.listener->proxy_protocol;
+  newcomer.client = context_.newcomer_key(accepted.link.peer);
   newcomer.arrived = context_.loop.now();
-  newcomer.visitor = std::move(visitor);
+  newcomer.accepted = std::move(accepted);
   waiting_.set(newcomer, newcomer.client, 1);
-  if (doorstep_.size() > kLongestDoorstep) turn_away(static_cast<Newcomer&>(waiting_.largest()->newest()));
+  if (admission_queue_.size() > kLongestAdmissionQueue)
+    turn_away(static_cast<Newcomer&>(waiting_.largest()->newest()));
   if (!retry_.armed()) context_.loop.arm(retry_, {});
 }
 
 // Heavy addresses come last, so that they do not take the places that were made for others.
-void Reception::serve_doorstep() {
+void Admission::serve_admission_queue() {
   for (const bool heavy : {false, true}) {
     search_failed_ = false;
-    for (auto next = doorstep_.begin(); next != doorstep_.end();) {
+    for (auto next = admission_queue_.begin(); next != admission_queue_.end();) {
       Newcomer& newcomer = *next++;
       if (context_.capacity.is_heavy(newcomer.client) == heavy) serve(newcomer);
     }
   }
-  doorstep_.empty() ? on_empty_() : context_.loop.arm(retry_, kRetryInterval);
+  admission_queue_.empty() ? on_empty_() : context_.loop.arm(retry_, kRetryInterval);
 }
 
-void Reception::serve(Newcomer& newcomer) {
+void Admission::serve(Newcomer& newcomer) {
   if (find_place(newcomer)) {
-    let_in(std::move(newcomer.visitor), newcomer.descriptor, newcomer.sends_proxy_header);
-    doorstep_.erase(newcomer.position);
+    let_in(std::move(newcomer.accepted), newcomer.descriptor, newcomer.sends_proxy_header);
+    admission_queue_.erase(newcomer.position);
   } else if (context_.loop.now() >= newcomer.arrived + kLongestWait) {
     turn_away(newcomer);
   }
 }
 
-void Reception::turn_away(Newcomer& newcomer) {
-  context_.refuse(std::move(newcomer.visitor), kFull);
-  doorstep_.erase(newcomer.position);
+void Admission::turn_away(Newcomer& newcomer) {
+  context_.refuse(std::move(newcomer.accepted), kFull);
+  admission_queue_.erase(newcomer.position);
 }
 
-bool Reception::find_place(Newcomer& newcomer) {
+bool Admission::find_place(Newcomer& newcomer) {
   // More than once only after a reload has lowered the limit.
   while (!context_.capacity.take_place()) {
     if (search_failed_ || context_.loop.now() < newcomer.next_request_for_room) return false;

@@ -90,7 +90,7 @@ struct Listing {
   size_t count = 0;
 };
 
-struct Wish {
+struct SlotRequest {
   config::Priority priority = config::Priority::normal;
   // A retry has waited its turn once. So it goes to the head of its priority, a full queue does not refuse
   // it, and it is no new arrival.
@@ -107,14 +107,14 @@ struct SlotClaim {
   std::bitset<kMostServers> servers;  // by index
 };
 
-class Board;
+class SharedBackend;
 class Dispatcher;
 struct Lane;
 struct Layout;
 
 // A request's place in the queue, and then its slot. release() or destruction gives back whichever it holds.
 // Its board outlives it.
-class Ticket : Pinned {
+class SlotHandle : Pinned {
  public:
   enum class State : uint8_t {
     empty,
@@ -127,11 +127,11 @@ class Ticket : Pinned {
     unresolved,  // there is no address, because no name resolves
   };
 
-  // `on_decided` comes from the bell or from Board::poll(), never from inside another call on a board or a
-  // ticket, when a ticket that was waiting or resolving is so no longer. It may release or destroy any
+  // `on_decided` comes from the bell or from SharedBackend::poll(), never from inside another call on a board
+  // or a ticket, when a ticket that was waiting or resolving is so no longer. It may release or destroy any
   // ticket.
-  explicit Ticket(Callback on_decided) : on_decided_(on_decided) {}
-  ~Ticket();
+  explicit SlotHandle(Callback on_decided) : on_decided_(on_decided) {}
+  ~SlotHandle();
 
   State state() const;
   // While granted.
@@ -146,13 +146,13 @@ class Ticket : Pinned {
   void note_timeout(Instant now);
 
  private:
-  friend class Board;
+  friend class SharedBackend;
 
   bool is_pending() const { return state_ == State::waiting || state_ == State::resolving; }
 
   Callback on_decided_;
-  Board* board_ = nullptr;  // while it holds something
-  Instant since_;           // of the wait, and then of the grant
+  SharedBackend* board_ = nullptr;  // while it holds something
+  Instant since_;                   // of the wait, and then of the grant
   ServerId server_;
   uint32_t record_ = 0;                       // none for a grant that took no lock
   std::optional<uint32_t> turns_at_arrival_;  // FairLines::turns(), if it has joined a line
@@ -164,20 +164,21 @@ class Ticket : Pinned {
 //
 // With one server and no slots there is nothing to decide, and a request takes no lock and writes only to
 // this worker's own cache lines. No request allocates.
-class Board : Pinned {
+class SharedBackend : Pinned {
  public:
   // By the master, before any worker starts.
   static void format(const ipc::Segment& segment);
   // Finds the backend's board, or makes a blank one. A worker has at most one handle for a name.
   // `wake_self` must lead to poll() soon, from the loop: it stands for the bell when the decision is this
   // worker's own.
-  static Result<std::unique_ptr<Board>> open(ipc::Member& member, std::string_view name, Callback wake_self);
+  static Result<std::unique_ptr<SharedBackend>> open(ipc::Member& member, std::string_view name,
+                                                     Callback wake_self);
   // Whether any worker has opened it, and it has not been swept.
   static bool exists(ipc::Member& member, std::string_view name);
   static Listing list(ipc::Member& member, size_t most_names);
   // Frees the boards that `config` does not name and that no living worker has open.
   static void sweep(ipc::Member& member, const config::Config& config);
-  ~Board();
+  ~SharedBackend();
 
   // Does nothing unless `generation` is later than the last. Servers that stay keep their id, health, drain
   // and slots in use, and a name that stays keeps its addresses. One that goes finishes its requests. Waiters
@@ -191,7 +192,7 @@ class Board : Pinned {
   void set_note(const config::Address& name, const NameNote& note, Instant now);
 
   // Decides at once, or leaves the ticket waiting or resolving. The ticket holds nothing beforehand.
-  void request(Ticket& ticket, const Wish& wish, Instant now);
+  void request(SlotHandle& ticket, const SlotRequest& slot_request, Instant now);
   // Some ticket of this worker is waiting or resolving. While so, poll() is due about every 100 ms: that is
   // what hands on a dead worker's slots, notices an ejection's end, and makes up for a lost ring.
   bool has_waiters() const { return waiters_ > 0; }
@@ -230,17 +231,17 @@ class Board : Pinned {
   Figures figures(Instant now);
 
  private:
-  friend class Ticket;
+  friend class SlotHandle;
 
-  Board(ipc::Member& member, ipc::Window window, Callback wake_self);
+  SharedBackend(ipc::Member& member, ipc::Window window, Callback wake_self);
 
   Dispatcher lock(Instant now);
   Duration count_failure(ServerId server, bool is_decisive, Instant now);
-  bool enter_without_lock(Ticket& ticket, const Wish& wish);
+  bool enter_without_lock(SlotHandle& ticket, const SlotRequest& slot_request);
   void leave_without_lock(ServerId server, Instant now);
-  void begin_service(Ticket& ticket, Instant now);
-  void give_back(Ticket& ticket, Instant now);
-  Ticket* next_decided(Instant now, bool& more);
+  void begin_service(SlotHandle& ticket, Instant now);
+  void give_back(SlotHandle& ticket, Instant now);
+  SlotHandle* next_decided(Instant now, bool& more);
   void on_bell();
 
   ipc::Member& member_;
@@ -248,7 +249,7 @@ class Board : Pinned {
   Layout& shared_;
   Lane& lane_;
   Callback wake_self_;
-  ipc::BellListener bell_{Callback::to<&Board::on_bell>(this)};
+  ipc::BellListener bell_{Callback::to<&SharedBackend::on_bell>(this)};
   size_t waiters_ = 0;
   bool* destroyed_ = nullptr;  // while poll() calls out
 };

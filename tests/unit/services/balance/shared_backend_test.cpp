@@ -27,10 +27,10 @@ struct BoardTest : testing::Test, Scene {
     while (count-- > 0) ++ports[visit()];
     return ports;
   }
-  Wish avoiding(uint16_t port) {
-    Wish wish;
-    wish.avoid.set(server(port).id.index);
-    return wish;
+  SlotRequest avoiding(uint16_t port) {
+    SlotRequest slot_request;
+    slot_request.avoid.set(server(port).id.index);
+    return slot_request;
   }
   Duration fail(uint16_t port) { return board(1).report_failure(server(port).id, now); }
   Duration eject(uint16_t port) { return fail(port) + fail(port); }
@@ -149,7 +149,7 @@ TEST_F(Queueing, WakesItselfOrRingsTheOther) {
 TEST_F(Queueing, ACallbackMayDestroyEveryTicketAndTheBoard) {
   configure();
   ask_at(0);
-  std::optional<Ticket> first;
+  std::optional<SlotHandle> first;
   auto leave = [&] {
     first.reset();
     requests.pop_back();
@@ -239,7 +239,7 @@ TEST_F(Choosing, HashFollowsWeightsAndMovesOnlyTheClientsOfARemovedServer) {
 TEST_F(Choosing, AHashedRequestWaitsForItsOwnServerAndBlocksNobody) {
   settings.balance = config::Balance::ip_hash;
   use({literal(1), literal(2)}, 1);
-  std::map<int, Wish> wishes;
+  std::map<int, SlotRequest> wishes;
   for (uint64_t client = 0; wishes.size() < 2; ++client)
     wishes[visit({.client_hash = client})] = {.client_hash = client};
   Request& first = ask(wishes[1]);
@@ -543,22 +543,22 @@ TEST_F(Boards, CostAFewPagesAndAreSweptOnceUnnamedAndClosed) {
   ipc::Member& member = workers[0].member;
   const Callback wake = Callback::to<&Worker::wake>(&workers[0]);
   const size_t before = memory();
-  std::unique_ptr<Board> other = std::move(*Board::open(member, "other", wake));
+  std::unique_ptr<SharedBackend> other = std::move(*SharedBackend::open(member, "other", wake));
   other->configure(1, settings, now);
   other->request(requests.emplace_back().ticket, {}, now);
   requests.clear();
   EXPECT_LE(memory() - before, 6 * getpagesize());
-  Board::sweep(member, {});
+  SharedBackend::sweep(member, {});
   other.reset();
-  Board::sweep(member, {.backends = {{.name = "other"}}});
-  EXPECT_TRUE(Board::exists(member, "other"));
+  SharedBackend::sweep(member, {.backends = {{.name = "other"}}});
+  EXPECT_TRUE(SharedBackend::exists(member, "other"));
   const size_t used = memory();
-  Board::sweep(member, {});
-  EXPECT_FALSE(Board::exists(member, "other"));
-  EXPECT_TRUE(Board::exists(member, "app"));
+  SharedBackend::sweep(member, {});
+  EXPECT_FALSE(SharedBackend::exists(member, "other"));
+  EXPECT_TRUE(SharedBackend::exists(member, "app"));
   EXPECT_LT(memory(), used);
-  EXPECT_TRUE((*Board::open(member, "other", wake))->servers(now).empty());
-  EXPECT_FALSE(Board::open(member, std::string(400, 'x'), wake));
+  EXPECT_TRUE((*SharedBackend::open(member, "other", wake))->servers(now).empty());
+  EXPECT_FALSE(SharedBackend::open(member, std::string(400, 'x'), wake));
 }
 
 }  // namespace

@@ -1,31 +1,32 @@
-#include "services/balance/board.h"
+#include "services/balance/shared_backend.h"
 
 #include "services/balance/directory.h"
 #include "services/balance/dispatcher.h"
 
 namespace proxyd::balance {
 
-void Board::format(const ipc::Segment& segment) { Directory::in(segment).format(); }
+void SharedBackend::format(const ipc::Segment& segment) { Directory::in(segment).format(); }
 
-Result<std::unique_ptr<Board>> Board::open(ipc::Member& member, std::string_view name, Callback wake_self) {
+Result<std::unique_ptr<SharedBackend>> SharedBackend::open(ipc::Member& member, std::string_view name,
+                                                           Callback wake_self) {
   Result<ipc::Window> window = Directory::in(member.segment()).open(member, name);
   if (!window) return window.error();
-  return std::unique_ptr<Board>(new Board(member, std::move(*window), wake_self));
+  return std::unique_ptr<SharedBackend>(new SharedBackend(member, std::move(*window), wake_self));
 }
 
-bool Board::exists(ipc::Member& member, std::string_view name) {
+bool SharedBackend::exists(ipc::Member& member, std::string_view name) {
   return Directory::in(member.segment()).contains(member, name);
 }
 
-Listing Board::list(ipc::Member& member, size_t most_names) {
+Listing SharedBackend::list(ipc::Member& member, size_t most_names) {
   return Directory::in(member.segment()).list(member, most_names);
 }
 
-void Board::sweep(ipc::Member& member, const config::Config& config) {
+void SharedBackend::sweep(ipc::Member& member, const config::Config& config) {
   Directory::in(member.segment()).sweep(member, config);
 }
 
-Board::Board(ipc::Member& member, ipc::Window window, Callback wake_self)
+SharedBackend::SharedBackend(ipc::Member& member, ipc::Window window, Callback wake_self)
     : member_(member),
       window_(std::move(window)),
       shared_(window_.view<Layout>()),
@@ -34,14 +35,14 @@ Board::Board(ipc::Member& member, ipc::Window window, Callback wake_self)
   member.listen(bell_);
 }
 
-Board::~Board() {
+SharedBackend::~SharedBackend() {
   if (destroyed_ != nullptr) *destroyed_ = true;
   lane_.owner = ipc::Owner::none;
 }
 
-Dispatcher Board::lock(Instant now) { return {shared_, member_, wake_self_, now}; }
+Dispatcher SharedBackend::lock(Instant now) { return {shared_, member_, wake_self_, now}; }
 
-void Board::configure(uint64_t generation, const config::Backend& settings, Instant now) {
+void SharedBackend::configure(uint64_t generation, const config::Backend& settings, Instant now) {
   Dispatcher dispatcher = lock(now);
   const Settings& current = shared_.plan.settings();
   if (current.configured && generation <= current.generation) return;
@@ -57,8 +58,8 @@ void Board::configure(uint64_t generation, const config::Backend& settings, Inst
   });
 }
 
-void Board::set_addresses(const config::Address& name, std::span<const os::SocketAddress> addresses,
-                          Instant now) {
+void SharedBackend::set_addresses(const config::Address& name, std::span<const os::SocketAddress> addresses,
+                                  Instant now) {
   const ShortText source(name.to_string());
   Dispatcher dispatcher = lock(now);
   // The usual answer is the last one again, perhaps in another order.
@@ -71,19 +72,19 @@ void Board::set_addresses(const config::Address& name, std::span<const os::Socke
   });
 }
 
-NameNote Board::note_on(const config::Address& name, Instant now) {
+NameNote SharedBackend::note_on(const config::Address& name, Instant now) {
   const Dispatcher dispatcher = lock(now);
   return shared_.notes.find(name.to_string());
 }
 
-void Board::set_note(const config::Address& name, const NameNote& note, Instant now) {
+void SharedBackend::set_note(const config::Address& name, const NameNote& note, Instant now) {
   const Dispatcher dispatcher = lock(now);
   shared_.notes.put(shared_.plan, name.to_string(), note);
 }
 
-std::optional<SlotClaim> Board::slot_to_reclaim(Instant now) { return lock(now).slot_to_reclaim(); }
+std::optional<SlotClaim> SharedBackend::slot_to_reclaim(Instant now) { return lock(now).slot_to_reclaim(); }
 
-bool Board::confirm_reclaim(Instant now) {
+bool SharedBackend::confirm_reclaim(Instant now) {
   constexpr Duration kTimeToRelease = std::chrono::milliseconds(250);
   Dispatcher dispatcher = lock(now);
   if (dispatcher.now() < shared_.next_reclaim || !dispatcher.slot_to_reclaim()) return false;
@@ -91,7 +92,7 @@ bool Board::confirm_reclaim(Instant now) {
   return true;
 }
 
-void Board::report_success(ServerId server, Instant began, Instant now) {
+void SharedBackend::report_success(ServerId server, Instant began, Instant now) {
   if (server.index >= kMostServers) return;
   Server& unlocked = shared_.servers[server.index];
   unlocked.recent_failures.note_answer(now);
@@ -108,27 +109,27 @@ void Board::report_success(ServerId server, Instant began, Instant now) {
   });
 }
 
-void Board::note_whole_response(ServerId server, Instant now) {
+void SharedBackend::note_whole_response(ServerId server, Instant now) {
   if (server.index >= kMostServers || !shared_.servers[server.index].recent_failures.any()) return;
   const Dispatcher dispatcher = lock(now);
   if (Server* found = shared_.servers.find(server)) found->recent_failures.note_whole_response();
 }
 
-void Board::note_error(ServerId server, const FailedAttempt& attempt, Instant now) {
+void SharedBackend::note_error(ServerId server, const FailedAttempt& attempt, Instant now) {
   const Dispatcher dispatcher = lock(now);
   if (Server* found = shared_.servers.find(server))
     found->recent_failures.note_failed_attempt(attempt, dispatcher.now());
 }
 
-Duration Board::report_failure(ServerId server, Instant now) {
+Duration SharedBackend::report_failure(ServerId server, Instant now) {
   return count_failure(server, /*is_decisive=*/false, now);
 }
 
-Duration Board::report_unreachable(ServerId server, Instant now) {
+Duration SharedBackend::report_unreachable(ServerId server, Instant now) {
   return count_failure(server, /*is_decisive=*/true, now);
 }
 
-Duration Board::count_failure(ServerId server, bool is_decisive, Instant now) {
+Duration SharedBackend::count_failure(ServerId server, bool is_decisive, Instant now) {
   Dispatcher dispatcher = lock(now);
   Server* found = shared_.servers.find(server);
   if (found == nullptr) return {};
@@ -139,7 +140,8 @@ Duration Board::count_failure(ServerId server, bool is_decisive, Instant now) {
   return time;
 }
 
-bool Board::report_check(ServerId server, bool passed, uint32_t needed, Instant now, std::string_view cause) {
+bool SharedBackend::report_check(ServerId server, bool passed, uint32_t needed, Instant now,
+                                 std::string_view cause) {
   Dispatcher dispatcher = lock(now);
   Server* found = shared_.servers.find(server);
   if (found == nullptr || !shared_.plan.settings().checks_health) return false;
@@ -153,7 +155,7 @@ bool Board::report_check(ServerId server, bool passed, uint32_t needed, Instant 
   return true;
 }
 
-bool Board::set_drained(std::string_view server, bool drained, Instant now) {
+bool SharedBackend::set_drained(std::string_view server, bool drained, Instant now) {
   bool found = false;
   lock(now).change([&] {
     const bool is_entry = shared_.plan.set_drained(server, drained);

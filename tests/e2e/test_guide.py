@@ -1,0 +1,107 @@
+"""The YAML examples in the manual pass the check, and those in docs/guide.md do what it says."""
+import re
+from pathlib import Path
+
+import pytest
+from harness import Client, free_port, run
+from harness.certificates import Authority
+from harness.protocols import TLS_HTTP1
+
+DOCS = Path(__file__).resolve().parents[2] / "docs"
+PAGES = ["guide", "clients", "files", "http2", "operations", "routes", "tls"]
+
+
+def examples(page):
+    """Each YAML block of the page, with the heading above it."""
+    parts = re.findall(r"^#+ ([^\n]*)|^```(\w+)\n(.*?)^```", (DOCS / f"{page}.md").read_text(), re.M | re.S)
+    heading = None
+    for title, language, text in parts:
+        heading = title or heading
+        if language == "yaml":
+            yield heading, text
+
+
+GUIDE = dict(examples("guide"))
+
+
+def top_level_keys(text):
+    return dict(re.findall(r"^(\w+):(.*?)(?=^\w|\Z)", text, re.M | re.S))
+
+
+def whole_config(example):
+    """An example shows only the top-level keys that differ from the guide's first config."""
+    keys = top_level_keys(GUIDE["Write a config file"]) | top_level_keys(example)
+    return "".join(f"{key}:{value}" for key, value in keys.items())
+
+
+@pytest.fixture
+def start_guide(new_daemon, start_backend, folder):
+    """Runs the example under a heading, with its addresses and folders replaced."""
+    def start(heading, changes=()):
+        daemon = new_daemon({})
+        text = whole_config(GUIDE[heading])
+        places = {'":80"': daemon.port, '":443"': free_port(), "127.0.0.1:8000": start_backend().port,
+                  "127.0.0.1:9100": free_port(), "/var/log/proxyd": daemon.folder, "/var/www/acme": folder,
+                  "/srv/app/static": folder, "/etc/letsencrypt/live/example.com": folder}
+        for old, new in (places | dict(changes)).items():
+            text = text.replace(old, f"127.0.0.1:{new}" if isinstance(new, int) else str(new))
+        daemon.config_path.write_text(f"{text}\nworkers: 1\ncontrol: control.sock\nstate_dir: state\n")
+        return daemon.start()
+    return start
+
+
+@pytest.mark.parametrize("example", [pytest.param(text, id=f"{page}: {heading}")
+                                     for page in PAGES for heading, text in examples(page)])
+def test_each_passes_the_check(example, folder):
+    authority = Authority(folder)
+    (folder / "down.html").write_text("down")
+    files = authority.issue("example.com").entry() | {"client_ca": authority.cert}
+    text = re.sub(r"\b(cert|key|client_ca): [\w./-]+", lambda match: f"{match[1]}: {files[match[1]]}",
+                  whole_config(example))
+    (folder / "proxyd.yaml").write_text(text.replace("/srv/www", str(folder)))
+    result = run("proxyd", "-t", "-c", folder / "proxyd.yaml")
+    assert result.returncode == 0, result.stderr
+    assert "never match" not in result.stderr and "no effect" not in result.stderr
+
+
+def test_limits(start_guide):
+    proxy = start_guide("Limit clients", {"burst: 100}": "burst: 100, exempt: []}"})
+    assert proxy.get("/admin").status == 403
+    assert [proxy.get("/search").status for _ in range(5)] == [200] * 5
+    assert 429 in [proxy.get("/search").status for _ in range(10)]
+
+
+def test_a_load_balancer(start_guide):
+    proxy = start_guide("Run behind a load balancer", {"15s": "0s", "10.0.0.0/8": "loopback"})
+    assert proxy.get("/ready").status == 200
+    proxy.get("/", {"X-Forwarded-For": "203.0.113.7"})
+    assert proxy.access_lines()[0].startswith("203.0.113.7 ")
+
+
+def test_draining(start_guide, start_backend):
+    first, second = start_backend(), start_backend()
+    proxy = start_guide("Deploy without failed requests",
+                        {"127.0.0.1:8000": first.port, "127.0.0.1:8001": second.port})
+    assert proxy.ctl("drain", "app", first.address).returncode == 0
+    assert proxy.get("/page").body == b"/page"
+    assert proxy.ctl("enable", "app", first.address).returncode == 0
+
+
+def test_the_complete_config_before_and_after_the_first_certificate(start_guide, folder):
+    (folder / ".well-known/acme-challenge").mkdir(parents=True)
+    (folder / ".well-known/acme-challenge/token").write_text("proof")
+    (folder / "site.css").write_text("css")
+    https, admin = free_port(), free_port()
+    proxy = start_guide("The complete config", {'":443"': https, "127.0.0.1:9100": admin})
+    assert proxy.get("/.well-known/acme-challenge/token").body == b"proof"
+    assert proxy.get("/a?b", host="example.com")["Location"] == "https://example.com/a?b"
+    with Client(admin) as client:
+        assert b"proxyd_requests_total" in client.get("/metrics").body
+
+    authority = Authority(folder)
+    certificate = authority.issue("localhost", "127.0.0.1")
+    certificate.cert.rename(folder / "fullchain.pem")
+    certificate.key.rename(folder / "privkey.pem")
+    assert proxy.ctl("reload").returncode == 0
+    with TLS_HTTP1.connect(https, authority.cert) as client:
+        assert [client.get(path).body for path in ("/static/site.css", "/metrics")] == [b"css", b"/metrics"]

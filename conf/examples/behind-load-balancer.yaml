@@ -1,14 +1,14 @@
-# Behind a balancer that ends TLS and sends X-Forwarded-For and X-Forwarded-Proto.
+# Behind a load balancer that terminates TLS and sends X-Forwarded-For and X-Forwarded-Proto.
 listeners:
-  - ":8080"  # for one that works at the TCP level: {address: ":8080", proxy_protocol: true}
+  - ":8080"  # for a TCP balancer, use {address: ":8080", proxy_protocol: true}
   - {address: ":9100", name: operations}
 
 clients:
   trusted_proxies: [10.0.0.0/8]
-  trusted_fields: [X-Forwarded-For, X-Forwarded-Proto]  # only those that the balancer itself writes
-  per_ip: {rate: 100/s, burst: 200}  # for the real client
+  trusted_fields: [X-Forwarded-For, X-Forwarded-Proto]  # only headers that the balancer itself writes
+  per_ip: {rate: 100/s, burst: 200}  # applies to the real client, not the balancer
 
-# On quit, /ready says 503 for this long first. Make it longer than the balancer needs to notice.
+# On quit, proxyd keeps serving for this long while /ready answers 503. Allow the balancer time to notice.
 shutdown_delay: 15s
 
 log: {format: json}

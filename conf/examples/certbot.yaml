@@ -1,4 +1,4 @@
-# HTTPS with certbot. Start proxyd with this, and then, once:
+# HTTPS with certbot. Start proxyd with this config, and then run these once:
 #
 #   mkdir -p /var/www/acme
 #   certbot certonly --webroot -w /var/www/acme -d example.com -d www.example.com --deploy-hook 'proxyctl reload'
@@ -9,7 +9,7 @@ listeners:
       certificates:
         - cert: /etc/letsencrypt/live/example.com/fullchain.pem
           key: /etc/letsencrypt/live/example.com/privkey.pem
-          optional: true  # they do not exist until certbot's first run
+          optional: true  # the files do not exist until certbot's first run
 
 routes:
   - {path: /.well-known/acme-challenge, files: /var/www/acme}

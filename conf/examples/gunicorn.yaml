@@ -4,7 +4,7 @@ listeners: [":80"]
 backends:
   app:
     servers: [unix:/run/app/gunicorn.sock]
-    slots: 8  # workers × threads: the rest wait in proxyd, where they can be shed
+    slots: 8  # workers × threads; further requests wait in proxyd's queue, which sheds overload
 
 route_defaults:
   compress: true

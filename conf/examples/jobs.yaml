@@ -1,4 +1,4 @@
-# Uploads that take minutes to process, and webhooks that must outlast an outage. See docs/jobs.md.
+# Uploads that take minutes to process, and webhooks that must survive an outage. See docs/jobs.md.
 listeners: [":8080"]
 
 backends:
@@ -10,10 +10,10 @@ jobs:
   uploads:
     backend: app
     max_body: 64MiB
-    max_store: 4GiB               # one client address may hold a quarter
+    max_store: 4GiB               # one client address may use a quarter of this
   webhooks:
     backend: app
-    status_path: off              # the sender wants no ticket
+    status_path: off              # the sender never asks for a job's status
     accept_status: 200
     idempotency_header: X-GitHub-Delivery
 

@@ -12,13 +12,13 @@ routes:
     backend: 127.0.0.1:3000
     rate: 50/s
 
-  # These have a hash in their names, so they never change. A missing one is a 404, and not the app's page.
+  # Assets have a hash in their names, so they never change. A missing asset gets 404 rather than index.html.
   - path: /assets
     files: /srv/www/current
     response_headers:
       on_success: {Cache-Control: "public, max-age=31536000, immutable"}
 
-  # Any other path is for the app's own router.
+  # Any path with no file gets index.html, so that the app's own router handles it.
   - files: {root: /srv/www/current, fallback: index.html}
     response_headers:
       on_success: {Cache-Control: no-cache}

@@ -31,7 +31,7 @@ proxyd_fuzz_target(handover USES os LINKS nlohmann_json::nlohmann_json PARTS ser
 proxyd_fuzz_target(hosts USES os PARTS services/dns/hosts_file.cpp)
 proxyd_fuzz_target(http2 USES http2 LINKS PkgConfig::nghttp2)
 proxyd_fuzz_target(jobs USES os LINKS OpenSSL::Crypto
-                   PARTS handlers/jobs/content.cpp handlers/jobs/job.cpp handlers/jobs/link/messages.cpp handlers/jobs/record.cpp)
+                   PARTS handlers/jobs/content.cpp handlers/jobs/job.cpp handlers/jobs/rpc/messages.cpp handlers/jobs/record.cpp)
 proxyd_fuzz_target(path USES routing
                    PARTS handlers/files/links.cpp handlers/files/media_types.cpp handlers/files/names.cpp handlers/files/root.cpp handlers/files/search.cpp)
 proxyd_fuzz_target(proxy_header USES os PARTS frontend/proxy_header.cpp)

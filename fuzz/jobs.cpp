@@ -1,7 +1,7 @@
 // The input is a frame of a link, a record, or HTTP. Any split gives the same frame, and questions and
 // answers survive a round trip. Any head can be stored, and any stored head that is accepted can be sent.
 #include "handlers/jobs/content.h"
-#include "handlers/jobs/link/messages.h"
+#include "handlers/jobs/rpc/messages.h"
 #include "support/messages.h"
 
 namespace proxyd::fuzz {
@@ -18,7 +18,7 @@ struct Front {
 };
 
 Front read_front(std::string_view bytes, size_t piece_size) {
-  FrameFront front;
+  FrameHead front;
   while (!bytes.empty()) {
     std::string_view piece = take_piece(bytes, piece_size);
     if (!front.take(piece)) return {.too_large = true};
@@ -41,9 +41,9 @@ void check_round_trip(std::string_view record, Decode decode, Encode encode) {
 }
 
 void check_link_record(std::string_view record) {
-  check_round_trip(record, decode_answer, encode_answer);
-  check_round_trip(record, decode_question,
-                   [](const Question& asked) { return encode_question(asked.queue, asked.operation, 0); });
+  check_round_trip(record, decode_reply, encode_reply);
+  check_round_trip(record, decode_request,
+                   [](const RpcRequest& asked) { return encode_request(asked.queue, asked.operation, 0); });
 }
 
 // Space around a value is no part of it.

@@ -33,7 +33,7 @@ struct ClientInfo {
   os::IpAddress peer;
   std::shared_ptr<const ListenerState> listener;
   std::shared_ptr<const tls::ClientCertificate> certificate;  // if it presented one
-  uint64_t trust_mark = 0;                                    // of the TLS server that let it in
+  uint64_t client_ca_hash = 0;                                // of the TLS server that let it in
   mutable backend::PrivateConnections logins;                 // each of its requests may use and add to them
   uint16_t server_port = 0;                                   // that it connected to, by any PROXY header
   bool is_tls = false;

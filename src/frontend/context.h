@@ -13,7 +13,7 @@
 #include "frontend/refusals.h"
 #include "frontend/request_memory.h"
 #include "frontend/service.h"
-#include "handlers/jobs/link/inquiry.h"
+#include "handlers/jobs/rpc/rpc_call.h"
 #include "services/limits/address_table.h"
 #include "services/spool/spool_store.h"
 #include "services/telemetry/sampler.h"
@@ -60,7 +60,7 @@ struct Context : Pinned, WorkerServices {
     return refusals.close_answered() || capacity.free_descriptors(client);
   }
 
-  telemetry::SeatMetrics& metrics = telemetry::SeatMetrics::claim(member);
+  telemetry::WorkerMetrics& metrics = telemetry::WorkerMetrics::claim(member);
   telemetry::Sampler sampler{loop, pools, access_log, member.segment(), metrics};
   telemetry::Redactor redactor;
   FaultLog faults{metrics.counters, redactor};
@@ -76,7 +76,7 @@ struct Context : Pinned, WorkerServices {
       tls_servers;  // by ClientInfo::listener
   backend::CallContext calling{loop, pools.backend,
                                [this](ClientKey client) { return free_descriptors(client); }};
-  jobs::Links job_links{loop};
+  jobs::RpcClient job_rpc{loop};
   std::shared_ptr<Generation> generation;  // the newest
   bool quitting = false;
   uint64_t requests_finished = 0;

@@ -31,7 +31,7 @@ std::optional<jobs::TicketRequest> Exchange::find_tickets(const routing::Questio
 
 void Exchange::serve_tickets(jobs::TicketRequest tickets) {
   queue_ = tickets.queues.front();
-  await(jobs::make_ticket_responder(context_.job_links, *this, std::move(tickets)));
+  await(jobs::make_ticket_responder(context_.job_rpc, *this, std::move(tickets)));
 }
 
 void Exchange::choose_queue() {
@@ -44,7 +44,7 @@ void Exchange::submit_job() {
   const std::string_view certificate =
       link_.certificate ? link_.certificate->fingerprint : std::string_view();
   await(jobs::make_acceptor(
-      context_.job_links, *this,
+      context_.job_rpc, *this,
       {*queue_, request_, request_changes_.applied_to(request_), sent_target_, route_->priority,
        *sent_fields_, certificate, route_->request_headers, jobs::client_key_of(origin_.client),
        is_limited(generation_->config().clients, origin_)}));

@@ -54,7 +54,7 @@ void Exchange::note_cut_off(const http::Fault& fault) {
 void Exchange::count(const telemetry::Timings& timings) {
   telemetry::Counters& counters = context_.metrics.counters;
   context_.metrics.gauges.requests_finished.set(++context_.requests_finished);
-  context_.sampler.hasten();
+  context_.sampler.sample_soon();
   counters.requests[std::min<size_t>(status_, counters.requests.size() - 1)].add();
   counters.bytes_received.add(upload_.size() + tunnel_bytes_received_);
   counters.bytes_sent.add(download_.bytes_sent());

@@ -35,7 +35,7 @@ bool usually_has_body(std::string_view method) {
 bool predates_client_ca(const Context& context, const ClientInfo& link) {
   const std::optional<config::ListenerTls>& tls = link.listener->tls;
   return tls && tls->client_ca &&
-         context.tls_servers.at(link.listener.get())->trust_mark() != link.trust_mark;
+         context.tls_servers.at(link.listener.get())->client_ca_hash() != link.client_ca_hash;
 }
 
 routing::Question question_of(const routing::Facts& facts, const ClientInfo& link) {
@@ -56,7 +56,7 @@ void warn_of_untrusted_proxy(ipc::Roster& roster, const os::IpAddress& peer) {
 }  // namespace
 
 void Exchange::start() {
-  context_.sampler.hasten();
+  context_.sampler.sample_soon();
   routing::Facts facts = gather_facts();
   const std::optional<http::Target> target = http::normalize_target(request_.target, arena_);
   std::optional<jobs::TicketRequest> tickets;
@@ -220,7 +220,7 @@ void Exchange::call_backend() {
       .private_connections = &link_.logins,
       .client = origin_.client,
       .is_exempt = is_exempt_};
-  context_.sampler.hasten();
+  context_.sampler.sample_soon();
   await(http::ResponderPtr(new backend::Call(context_.calling, *this, order)));
 }
 

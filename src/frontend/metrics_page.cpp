@@ -66,7 +66,7 @@ void add_clients(Exposition& page, const Totals& totals) {
 }
 
 void add_thread_pools(Exposition& page, const Totals& totals) {
-  const auto add = [&](std::string_view name, std::string_view help, telemetry::Figure Gauges::Pool::*gauge) {
+  const auto add = [&](std::string_view name, std::string_view help, telemetry::Metric Gauges::Pool::*gauge) {
     page.gauge(name, help);
     for (size_t pool = 0; pool < telemetry::kPoolNames.size(); ++pool)
       page.add(totals.sum(pool, gauge), {{"pool", telemetry::kPoolNames[pool]}});

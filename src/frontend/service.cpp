@@ -89,8 +89,8 @@ void Service::renew_spool_dir(os::Fd spool_dir) {
   state_->context.spools.folder().on_renewed(std::move(spool_dir));
 }
 
-void Service::reach_runner_by(os::SharedFd door) {
-  if (door) state_->context.job_links.door = std::move(door);
+void Service::reach_runner_by(os::SharedFd runner_socket) {
+  if (runner_socket) state_->context.job_rpc.runner_socket = std::move(runner_socket);
 }
 
 std::shared_ptr<backend::Pools> Service::pools() const {

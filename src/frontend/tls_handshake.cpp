@@ -52,14 +52,14 @@ class TlsHandshake final : public Prelude {
 
   void on_timeout() override {
     if (allow_for_pause()) return;
-    if (tls::has_begun(socket().ssl())) report(kTimeout);
+    if (tls::handshake_has_started(socket().ssl())) report(kTimeout);
     close();
   }
 
   void hand_over() {
     allow_for_pause();
     accepted_.link.is_tls = true;
-    accepted_.link.trust_mark = server_->trust_mark();
+    accepted_.link.client_ca_hash = server_->client_ca_hash();
     accepted_.link.certificate = tls::client_certificate(socket().ssl());
     accepted_.chose_http2 = tls::chose_http2(socket().ssl());
     new Http1Connection(context_, std::move(accepted_));
@@ -73,7 +73,7 @@ class TlsHandshake final : public Prelude {
       return context_.refusals.refuse(socket().unwrap(), kPlainHttp);
     }
     // A balancer's check of the port is no fault.
-    if (!tls::has_begun(socket().ssl())) return;
+    if (!tls::handshake_has_started(socket().ssl())) return;
     if (failure.kind == Kind::none) return report(kBroken.with_errno(error));
     report(server_->has_certificates() ? fault_for(failure) : kNoCertificate);
     if (failure.kind != Kind::closed) context_.refusals.see_off(socket().unwrap());

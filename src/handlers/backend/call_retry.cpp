@@ -3,7 +3,7 @@
 
 #include "handlers/backend/call.h"
 #include "handlers/backend/faults.h"
-#include "services/dns/route.h"
+#include "services/dns/reachability.h"
 #include "services/telemetry/log.h"
 
 namespace proxyd::backend {

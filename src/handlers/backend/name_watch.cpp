@@ -4,7 +4,7 @@
 
 #include "core/base/text.h"
 #include "services/balance/hash.h"
-#include "services/dns/route.h"
+#include "services/dns/reachability.h"
 #include "services/telemetry/log.h"
 
 namespace proxyd::backend {
@@ -131,7 +131,7 @@ Instant NameWatch::time_to_drop(const dns::NameAnswer& failure) {
   const auto gave_them = [this](const std::string& source) {
     return balance::stable_hash(source) == note_.source_hash;
   };
-  if (!failure.denied_by_all && std::ranges::none_of(failure.denied_by, gave_them)) {
+  if (!failure.not_found_in_all && std::ranges::none_of(failure.not_found_in, gave_them)) {
     keep({note_.source_hash});
     return Instant::max();
   }

@@ -36,7 +36,7 @@ class NameWatch : Pinned {
   uint64_t changes_seen_ = 0;
   bool has_outcome_ = false;
   Duration back_off_{};  // zero unless the last lookup failed
-  dns::NameService::Claim lookup_;
+  dns::NameService::Handle lookup_;
   Timer next_lookup_{Callback::to<&NameWatch::look_up>(this)};
   Timer next_review_{Callback::to<&NameWatch::review>(this)};
 };

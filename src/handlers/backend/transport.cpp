@@ -22,10 +22,10 @@ std::string_view lasting_cause(std::string_view what, std::string_view reason) {
   return *causes.insert(concat(what, reason.empty() ? "" : ": ", reason)).first;
 }
 
-std::string_view setting_for(tls::Distrust distrust) {
-  switch (distrust) {
-    case tls::Distrust::name: return "backends.NAME.tls.name";
-    case tls::Distrust::dates: return "backends.NAME.tls.verify";
+std::string_view setting_for(tls::VerifyError verify_error) {
+  switch (verify_error) {
+    case tls::VerifyError::name: return "backends.NAME.tls.name";
+    case tls::VerifyError::dates: return "backends.NAME.tls.verify";
     default: return "backends.NAME.tls.ca";
   }
 }
@@ -58,7 +58,7 @@ std::optional<http::Fault> tls_fault_of(io::Socket& socket) {
   if (failure.kind == Kind::certificate) {
     return http::Fault{502, faults::kCertificateError,
                        lasting_cause("the backend's certificate does not verify", failure.reason),
-                       setting_for(tls::distrust_of(*secure))};
+                       setting_for(tls::verify_error_of(*secure))};
   }
   const std::string_view reason = failure.kind == Kind::closed ? "" : failure.reason;
   return http::Fault{502, "tls_protocol_error", lasting_cause(describe(failure.kind), reason),

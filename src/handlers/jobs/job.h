@@ -29,7 +29,7 @@ class Id {
 
 // Stores and messages hold the numbers of these two, so they never change.
 enum class State : uint8_t { queued = 0, running = 1, done = 2, dead = 3, cancelled = 4 };
-enum class Kept : uint8_t { nothing = 0, answer = 1, too_large = 2, no_room = 3 };
+enum class AnswerState : uint8_t { none = 0, kept = 1, too_large = 2, no_room = 3 };
 
 std::string_view name_of(State state);
 std::optional<State> state_named(std::string_view name);
@@ -45,7 +45,7 @@ struct Status {
   WallTime changed;            // when it entered this state
   WallTime due;                // if it is queued, not delivered before this
   uint16_t answer_status = 0;  // of the last attempt; 0 if that got no answer
-  Kept kept = Kept::nothing;
+  AnswerState answer_state = AnswerState::none;
   std::string error;    // why the last attempt failed, in proxyd's own words
   std::string summary;  // method and path, for operators only
 };
@@ -63,7 +63,7 @@ enum class LeaseId : uint64_t {};
 
 struct Job {
   Status status;
-  Content content;  // the request after Lease, the answer after Look::with_answer, else empty
+  Content content;  // the request after Lease, the answer after Get::with_answer, else empty
 };
 
 }  // namespace proxyd::jobs

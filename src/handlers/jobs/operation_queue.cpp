@@ -11,14 +11,14 @@ constexpr uint64_t kLeastWeight = 16 * kKiB;
 
 bool is_of_delivery(const Operation& operation) {
   return std::holds_alternative<op::Lease>(operation) || std::holds_alternative<op::Renew>(operation) ||
-         std::holds_alternative<op::Settle>(operation);
+         std::holds_alternative<op::EndLease>(operation);
 }
 
 }  // namespace
 
 uint64_t size_of(const Operation& operation) {
   if (const auto* submit = std::get_if<op::Submit>(&operation)) return submit->request.size();
-  if (const auto* settle = std::get_if<op::Settle>(&operation)) return settle->answer.size();
+  if (const auto* settle = std::get_if<op::EndLease>(&operation)) return settle->answer.size();
   return 0;
 }
 

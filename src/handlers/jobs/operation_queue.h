@@ -17,7 +17,7 @@ class OperationQueue : Pinned {
  public:
   struct Waiting {
     Operation operation;
-    Desk::Done done;
+    JobApi::Done done;
     Instant since;  // by Loop::unpaused_now()
   };
 

@@ -43,7 +43,7 @@ struct Submit {
 };
 
 // Gives the job.
-struct Look {
+struct Get {
   Id id;
   bool with_answer = false;
   // These three are for the link. Stores ignore them.
@@ -72,10 +72,10 @@ struct Renew {
 };
 
 // Ends a lease, which may have run out if no one else has taken the job.
-struct Settle {
+struct EndLease {
   enum class Verdict : uint8_t {
     done = 0,     // drops the request
-    dead = 1,     // keeps it, for Revive
+    dead = 1,     // keeps it, for Retry
     retry = 2,    // queued again, due after `delay`
     untried = 3,  // queued again in its old place, and the attempt does not count
   };
@@ -86,7 +86,8 @@ struct Settle {
   Duration delay{};
   uint16_t answer_status = 0;
   std::string error;
-  Kept kept = Kept::nothing;  // only with done or dead; `answer` is empty unless it is Kept::answer
+  AnswerState answer_state =
+      AnswerState::none;  // only with done or dead; `answer` is empty unless it is AnswerState::kept
   Content answer;
 };
 
@@ -99,7 +100,7 @@ struct List {
 
 // Makes a dead job queued and due, with no attempts and no answer; a queued one only becomes due. Gives the
 // status, also with a conflict.
-struct Revive {
+struct Retry {
   Id id;
 };
 
@@ -112,7 +113,7 @@ struct Purge {
 
 // Removes up to kChunk jobs that have been done or cancelled for `keep`, with their keys, and gives the count
 // and the census.
-struct Tend {};
+struct Maintain {};
 
 // Keeps one operation from holding up a batch. Whoever wants more asks again.
 inline constexpr uint32_t kChunk = 1000;
@@ -120,18 +121,18 @@ inline constexpr uint32_t kChunk = 1000;
 }  // namespace op
 
 // On the wire an operation's type is its position here, so add new ones at the end.
-using Operation = std::variant<op::Submit, op::Look, op::Cancel, op::Renew, op::Settle, op::Lease, op::List,
-                               op::Revive, op::Purge, op::Tend>;
+using Operation = std::variant<op::Submit, op::Get, op::Cancel, op::Renew, op::EndLease, op::Lease, op::List,
+                               op::Retry, op::Purge, op::Maintain>;
 
 // Whose turn the operation takes wherever it waits. Zero for an operator's or a consumer's.
 inline ClientKey client_of(const Operation& operation) {
   if (const auto* submit = std::get_if<op::Submit>(&operation)) return submit->client;
-  if (const auto* look = std::get_if<op::Look>(&operation)) return look->client;
+  if (const auto* look = std::get_if<op::Get>(&operation)) return look->client;
   const auto* cancel = std::get_if<op::Cancel>(&operation);
   return cancel != nullptr ? cancel->client : 0;
 }
 
-struct Census {
+struct QueueStats {
   uint64_t queued = 0;
   uint64_t running = 0;
   uint64_t done = 0;
@@ -145,13 +146,13 @@ struct Reply {
   Outcome outcome = Outcome::ok;
   std::vector<Job> jobs;
   uint64_t count = 0;
-  Census census;
+  QueueStats stats;
   Duration next_due = kForever;  // after a Lease that gave less than `most`: when there may be more
   bool found_no_queue = false;   // a shared store had no trace of the queue, and has begun it afresh
 };
 
 // Where operations are handed in, on a loop.
-class Desk {
+class JobApi {
  public:
   // An error means that it may or may not have been done. Its code is kQueueElsewhere if it surely was not,
   // because this runner does not have the queue.
@@ -162,7 +163,7 @@ class Desk {
   virtual void perform(std::string_view queue, Operation operation, Done done) = 0;
 
  protected:
-  ~Desk() = default;
+  ~JobApi() = default;
 };
 
 }  // namespace proxyd::jobs

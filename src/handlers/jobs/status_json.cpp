@@ -12,12 +12,12 @@ Json describe(config::Priority priority) {
   return priority == config::Priority::low ? "low" : "normal";
 }
 
-Json describe(Kept kept) {
+Json describe(AnswerState kept) {
   switch (kept) {
-    case Kept::nothing: return {};
-    case Kept::answer: return "kept";
-    case Kept::too_large: return "too_large";
-    case Kept::no_room: return "no_room";
+    case AnswerState::none: return {};
+    case AnswerState::kept: return "kept";
+    case AnswerState::too_large: return "too_large";
+    case AnswerState::no_room: return "no_room";
   }
   return {};
 }
@@ -41,7 +41,7 @@ Json to_json(const Status& status) {
                        {"changed", format_time(status.changed)},
                        {"due", status.state == State::queued ? format_time(status.due) : Json()},
                        {"answer_status", status.answer_status != 0 ? Json(status.answer_status) : Json()},
-                       {"answer", describe(status.kept)},
+                       {"answer", describe(status.answer_state)},
                        {"error", status.error.empty() ? Json() : status.error}});
 }
 

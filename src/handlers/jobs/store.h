@@ -28,7 +28,7 @@ inline constexpr int64_t kFirstTurn = -4'000'000'000'000;
 inline constexpr Duration kClockTolerance = std::chrono::seconds(1);
 
 // The settings that a store applies. A reload may change them between batches.
-struct Rules {
+struct StoreSettings {
   uint64_t size = 0;
   ByteSize max_store;
   Duration visibility_timeout{};
@@ -38,7 +38,7 @@ struct Rules {
   // A Submit is refused if it would take the queued jobs, or the bytes, past these.
   uint64_t most_queued(config::Priority priority) const { return for_priority(size, priority); }
   uint64_t most_bytes(config::Priority priority) const { return for_priority(max_store.bytes, priority); }
-  // Past this an answer is Kept::no_room. It is higher, so that a full queue can still be worked off.
+  // Past this an answer is AnswerState::no_room. It is higher, so that a full queue can still be worked off.
   uint64_t most_bytes_with_answers() const { return 2 * max_store.bytes; }
 
   // One client's share of those two limits. Its running and dead jobs count too, since they may be queued
@@ -70,7 +70,7 @@ class Store {
 
   // Does the operations in order, and returns once they are durable, with a reply for each. After an error
   // any of them may have been done, and the store is only fit to be destroyed and opened again.
-  virtual Result<std::vector<Reply>> run(std::span<const Operation> batch, const Rules& rules) = 0;
+  virtual Result<std::vector<Reply>> run(std::span<const Operation> batch, const StoreSettings& settings) = 0;
   // What its operator should hear, once, such as that it does not persist its data. A batch may change it.
   virtual std::vector<std::string> warnings() const { return {}; }
   // Why a Submit would be Outcome::not_durable, as of the last batch.

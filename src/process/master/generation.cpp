@@ -139,7 +139,7 @@ control::order::Prepare Generation::order_for(uint32_t slot) const {
           .access_log = access_log,
           .error_log = error_log,
           .spool_dir = spool_dir,
-          .door_outside = door.outside};
+          .runner_socket_client = door.outside};
 }
 
 control::order::Prepare Generation::order_for_runner() const {
@@ -148,8 +148,8 @@ control::order::Prepare Generation::order_for_runner() const {
           .access_log = access_log,
           .error_log = error_log,
           .spool_dir = spool_dir,
-          .door_outside = door.outside,
-          .door_inside = door.inside,
+          .runner_socket_client = door.outside,
+          .runner_socket_server = door.inside,
           .jobs_dir = jobs_dir};
 }
 

@@ -13,20 +13,20 @@ using jobs::Reply;
 using jobs::State;
 namespace op = jobs::op;
 
-uint64_t count_in(const jobs::Census& census, State state) {
+uint64_t count_in(const jobs::QueueStats& stats, State state) {
   switch (state) {
-    case State::queued: return census.queued;
-    case State::running: return census.running;
-    case State::done: return census.done;
-    case State::dead: return census.dead;
-    case State::cancelled: return census.cancelled;
+    case State::queued: return stats.queued;
+    case State::running: return stats.running;
+    case State::done: return stats.done;
+    case State::dead: return stats.dead;
+    case State::cancelled: return stats.cancelled;
   }
   return 0;
 }
 
-class BulkChange : public Errand {
+class BulkChange : public JobCommandExecutor {
  protected:
-  BulkChange(Brief brief, State state) : Errand(std::move(brief)), state_(state) {}
+  BulkChange(Params params, State state) : JobCommandExecutor(std::move(params)), state_(state) {}
 
   // For each queue, with the number of its jobs that are in state().
   virtual void begin(uint64_t jobs) = 0;
@@ -35,7 +35,7 @@ class BulkChange : public Errand {
 
  private:
   void visit_queue() override {
-    perform(op::Tend{}, [this](const Reply& reply) { begin(count_in(reply.census, state_)); });
+    perform(op::Maintain{}, [this](const Reply& reply) { begin(count_in(reply.stats, state_)); });
   }
 
   // A script must not take a change that missed a queue for a whole one.
@@ -52,7 +52,7 @@ class BulkChange : public Errand {
 // Stops at the number of jobs that there were at the start.
 class Purging final : public BulkChange {
  public:
-  Purging(Brief brief, State state) : BulkChange(std::move(brief), state) {}
+  Purging(Params params, State state) : BulkChange(std::move(params), state) {}
 
  private:
   void begin(uint64_t jobs) override { remove(jobs); }
@@ -70,7 +70,7 @@ class Purging final : public BulkChange {
 // give the oldest again and again, if they keep dying.
 class Revival final : public BulkChange {
  public:
-  explicit Revival(Brief brief) : BulkChange(std::move(brief), State::dead) {}
+  explicit Revival(Params params) : BulkChange(std::move(params), State::dead) {}
 
  private:
   // Leaves room at the desk for clients.
@@ -111,7 +111,7 @@ class Revival final : public BulkChange {
 
   void revive(const jobs::Id& id) {
     ++awaited_;
-    perform(op::Revive{id}, [this](const Reply& reply) {
+    perform(op::Retry{id}, [this](const Reply& reply) {
       if (reply.outcome == jobs::Outcome::ok) count(1);
       if (--awaited_ == 0) read_page();
     });
@@ -123,10 +123,12 @@ class Revival final : public BulkChange {
 
 }  // namespace
 
-ErrandPtr retry_dead_jobs(Errand::Brief brief) { return std::make_shared<Revival>(std::move(brief)); }
+ExecutorPtr retry_dead_jobs(JobCommandExecutor::Params params) {
+  return std::make_shared<Revival>(std::move(params));
+}
 
-ErrandPtr purge_jobs(Errand::Brief brief, State state) {
-  return std::make_shared<Purging>(std::move(brief), state);
+ExecutorPtr purge_jobs(JobCommandExecutor::Params params, State state) {
+  return std::make_shared<Purging>(std::move(params), state);
 }
 
 }  // namespace proxyd::runner

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "process/runner/errand.h"
+#include "process/runner/job_command_executor.h"
 
 // These work a chunk at a time, so that other operations get their turn. They end however fast more jobs
 // arrive.
 namespace proxyd::runner {
 
-ErrandPtr retry_dead_jobs(Errand::Brief brief);
-ErrandPtr purge_jobs(Errand::Brief brief, jobs::State state);
+ExecutorPtr retry_dead_jobs(JobCommandExecutor::Params params);
+ExecutorPtr purge_jobs(JobCommandExecutor::Params params, jobs::State state);
 
 }  // namespace proxyd::runner

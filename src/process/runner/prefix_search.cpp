@@ -11,10 +11,10 @@ namespace {
 using control::Json;
 using jobs::State;
 
-class PrefixSearch final : public Errand {
+class PrefixSearch final : public JobCommandExecutor {
  public:
-  PrefixSearch(Brief brief, std::string prefix, DescribeJob describe)
-      : Errand(std::move(brief)), prefix_(std::move(prefix)), describe_(describe) {}
+  PrefixSearch(Params params, std::string prefix, DescribeJob describe)
+      : JobCommandExecutor(std::move(params)), prefix_(std::move(prefix)), describe_(describe) {}
 
  private:
   // Leaves room at the desk for clients.
@@ -69,8 +69,8 @@ std::string id_prefix_in(std::string_view text) {
   return fits && std::ranges::all_of(text, [](char c) { return hex_value(c) >= 0; }) ? lowercase(text) : "";
 }
 
-ErrandPtr find_job_by_prefix(Errand::Brief brief, std::string prefix, DescribeJob describe) {
-  return std::make_shared<PrefixSearch>(std::move(brief), std::move(prefix), describe);
+ExecutorPtr find_job_by_prefix(JobCommandExecutor::Params params, std::string prefix, DescribeJob describe) {
+  return std::make_shared<PrefixSearch>(std::move(params), std::move(prefix), describe);
 }
 
 }  // namespace proxyd::runner

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "process/runner/errand.h"
+#include "process/runner/job_command_executor.h"
 
 namespace proxyd::runner {
 
@@ -10,6 +10,6 @@ std::string id_prefix_in(std::string_view text);
 using DescribeJob = control::Json (*)(std::string_view queue, jobs::Status status);
 
 // Describes the one job whose ID starts so. Stores have no index for that, so it reads every status.
-ErrandPtr find_job_by_prefix(Errand::Brief brief, std::string prefix, DescribeJob describe);
+ExecutorPtr find_job_by_prefix(JobCommandExecutor::Params params, std::string prefix, DescribeJob describe);
 
 }  // namespace proxyd::runner

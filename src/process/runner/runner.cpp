@@ -1,6 +1,6 @@
 #include "process/runner/runner.h"
 
-#include "process/runner/answers.h"
+#include "process/runner/job_commands.h"
 #include "services/telemetry/log.h"
 
 namespace proxyd::runner {
@@ -24,7 +24,7 @@ Runner::Runner(io::Loop& loop, ipc::Member& member, os::Fd master, std::optional
       health_(loop),
       supervision_(loop, member),
       registry_(loop, member),
-      desk_(std::make_unique<jobs::LocalDesk>(context_, member, Callback::to<&Runner::review>(this))) {
+      api_(std::make_unique<jobs::LocalJobApi>(context_, member, Callback::to<&Runner::review>(this))) {
   loop_.allow_for_pauses();
 }
 
@@ -32,7 +32,7 @@ Runner::~Runner() {
   // As a callback, so that the loop frees the calls while their means are still here.
   loop_.call([this] {
     server_.reset();
-    desk_.reset();
+    api_.reset();
     context_.drop_orphans();
   });
 }
@@ -61,22 +61,22 @@ void Runner::on_closed(const Error& /*reason*/) {
 }
 
 void Runner::keep_door_as_orphan() {
-  if (!door_inside_) return stop();
-  door_outside_ = nullptr;
-  door_relay_.emplace(loop_, door_inside_, Callback::to<&Runner::review>(this));
+  if (!runner_socket_server_) return stop();
+  runner_socket_client_ = nullptr;
+  socket_relay_.emplace(loop_, runner_socket_server_, Callback::to<&Runner::review>(this));
   if (jobs_dir_)
     store_handoff_.emplace(loop_, jobs_dir_, std::bind_front(&Runner::hand_over_to_daemon, this));
 }
 
 void Runner::claim_stores() {
-  if (jobs_dir_ && door_outside_) StoreHandoff::claim(*jobs_dir_, *door_outside_);
+  if (jobs_dir_ && runner_socket_client_) StoreHandoff::claim(*jobs_dir_, *runner_socket_client_);
 }
 
-void Runner::hand_over_to_daemon(os::SharedFd door_outside) {
+void Runner::hand_over_to_daemon(os::SharedFd runner_socket_client) {
   if (phase_ != Phase::serving) return;
-  door_outside_ = std::move(door_outside);
+  runner_socket_client_ = std::move(runner_socket_client);
   obey(order::Drain{});
-  door_relay_->forward_to(door_outside_);
+  socket_relay_->forward_to(runner_socket_client_);
 }
 
 void Runner::obey(order::Prepare& order) {
@@ -93,13 +93,13 @@ void Runner::obey(const order::Commit& /*order*/) {
   health_.set_threshold(config.log.slow_callback);
   const config::ThreadPool& threads = config.thread_pools.backend;
   backend_threads_.set_limits({threads.min, threads.max, threads.queue});
-  desk_->apply(pools_, given.jobs_dir);
+  api_->apply(pools_, given.jobs_dir);
   registry_.forget_closed();
   jobs_dir_ = given.jobs_dir;
-  if (!server_ && given.door_inside) {
-    door_outside_ = given.door_outside;
-    door_inside_ = given.door_inside;
-    server_.emplace(loop_, given.door_inside, *desk_);
+  if (!server_ && given.runner_socket_server) {
+    runner_socket_client_ = given.runner_socket_client;
+    runner_socket_server_ = given.runner_socket_server;
+    server_.emplace(loop_, given.runner_socket_server, *api_);
     has_door_ = true;
   }
   claim_stores();
@@ -109,22 +109,22 @@ void Runner::obey(const order::Commit& /*order*/) {
 
 void Runner::obey(const order::RollBack& /*order*/) { preparation_.reset(); }
 
-void Runner::obey(const order::Ping& /*order*/) { tell(health_.report(desk_->in_flight())); }
+void Runner::obey(const order::Ping& /*order*/) { tell(health_.report(api_->in_flight())); }
 
 void Runner::obey(const order::Drain& /*order*/) {
   if (phase_ != Phase::serving) return;
   leave_door();
   phase_ = Phase::handing_over;
-  if (!door_outside_) return review();
-  successor_.emplace(loop_, door_outside_);
-  desk_->hand_over(*successor_);
+  if (!runner_socket_client_) return review();
+  successor_.emplace(loop_, runner_socket_client_);
+  api_->hand_over(*successor_);
 }
 
 void Runner::obey(const order::Stop& /*order*/) {
   if (phase_ >= Phase::stopping) return;
   if (phase_ == Phase::serving) leave_door();
   phase_ = Phase::stopping;
-  deliveries_cut_ = desk_->stop();
+  deliveries_cut_ = api_->stop();
   stop_deadline_.arm(kStopPatience);
 }
 
@@ -133,14 +133,15 @@ void Runner::obey(const order::Ask& order) {
   if (std::chrono::steady_clock::now() > order.expiry) return;
   if (order.topic != control::topic::kJobs || !pools_)
     return tell(notice::Answer{order.id, Error{"the job runner cannot answer that"}});
-  answer_jobs(order.details, pools_->config(), *desk_, [this, id = order.id](Result<control::Json> outcome) {
-    tell(notice::Answer{id, std::move(outcome)});
-  });
+  run_job_command(order.details, pools_->config(), *api_,
+                  [this, id = order.id](Result<control::Json> outcome) {
+                    tell(notice::Answer{id, std::move(outcome)});
+                  });
 }
 
 void Runner::obey(const order::Quitting& /*order*/) {
   is_quitting_ = true;
-  desk_->stop_leasing();
+  api_->stop_leasing();
   review();
 }
 
@@ -165,32 +166,31 @@ void Runner::leave_door() {
 
 void Runner::review() {
   // The runner that has the store may have been late to learn that its master has died.
-  if (desk_->is_locked_out()) claim_stores();
-  const bool has_callers = door_relay_ && !door_relay_->is_deserted();
-  if (phase_ == Phase::serving && door_relay_ && !has_callers && desk_->is_idle()) return stop();
+  if (api_->is_locked_out()) claim_stores();
+  const bool has_callers = socket_relay_ && !socket_relay_->is_deserted();
+  if (phase_ == Phase::serving && socket_relay_ && !has_callers && api_->is_idle()) return stop();
   if (phase_ == Phase::serving) return resign_if_unneeded();
-  if (has_door_ || desk_->has_open_store()) return;
+  if (has_door_ || api_->has_open_store()) return;
   if (phase_ == Phase::handing_over) {
     phase_ = Phase::retired;
     tell(notice::Draining{});
   }
-  if (!desk_->is_idle()) return;
+  if (!api_->is_idle()) return;
   if (phase_ == Phase::stopping) return finish_stopping();
   if (!has_callers) loop_.stop();
 }
 
 void Runner::resign_if_unneeded() {
   const bool has_no_queues = pools_ && pools_->config().jobs.empty();
-  const bool is_unneeded = (is_quitting_ || has_no_queues) && desk_->is_idle();
+  const bool is_unneeded = (is_quitting_ || has_no_queues) && api_->is_idle();
   if (is_unneeded && !has_resigned_) tell(notice::Resigning{"has nothing to deliver", /*can_wait=*/true});
   has_resigned_ = is_unneeded;
 }
 
 void Runner::finish_stopping() {
-  if (phase_ == Phase::stopping && desk_->in_flight() > 0) {
-    telemetry::log(telemetry::Level::warn,
-                   concat("job outcomes that no store has taken: ", desk_->in_flight(),
-                          "; those jobs will be delivered again"));
+  if (phase_ == Phase::stopping && api_->in_flight() > 0) {
+    telemetry::log(telemetry::Level::warn, concat("job outcomes that no store has taken: ", api_->in_flight(),
+                                                  "; those jobs will be delivered again"));
   }
   if (std::exchange(phase_, Phase::over) == Phase::stopping) tell(notice::Stopped{deliveries_cut_});
   loop_.stop();

@@ -1,13 +1,13 @@
 #pragma once
 
 #include "core/io/unpaused_timer.h"
-#include "handlers/jobs/link/remote_desk.h"
-#include "handlers/jobs/link/server.h"
-#include "handlers/jobs/local_desk.h"
+#include "handlers/jobs/local_job_api.h"
+#include "handlers/jobs/rpc/remote_job_api.h"
+#include "handlers/jobs/rpc/rpc_server.h"
 #include "process/child/loop_health.h"
 #include "process/child/preparation.h"
 #include "process/child/self_supervision.h"
-#include "process/runner/door_relay.h"
+#include "process/runner/runner_socket_relay.h"
 #include "process/runner/setup.h"
 #include "process/runner/store_handoff.h"
 #include "services/control/channel.h"
@@ -45,7 +45,7 @@ class Runner final : Pinned, control::ChannelHandler {
 
   void keep_door_as_orphan();
   void claim_stores();
-  void hand_over_to_daemon(os::SharedFd door_outside);
+  void hand_over_to_daemon(os::SharedFd runner_socket_client);
   void stop() { obey(control::order::Stop{}); }
   void leave_door();
   void review();
@@ -72,15 +72,15 @@ class Runner final : Pinned, control::ChannelHandler {
   backend::PoolRegistry registry_;
   backend::CallContext context_{loop_, backend_threads_, [](ClientKey /*client*/) { return false; }};
   std::shared_ptr<backend::Pools> pools_;  // of the committed config
-  os::SharedFd door_outside_;
-  os::SharedFd door_inside_;
+  os::SharedFd runner_socket_client_;
+  os::SharedFd runner_socket_server_;
   os::SharedFd jobs_dir_;
-  std::optional<jobs::RemoteDesk> successor_;
-  std::unique_ptr<jobs::LocalDesk> desk_;
-  std::optional<jobs::Server> server_;
+  std::optional<jobs::RemoteJobApi> successor_;
+  std::unique_ptr<jobs::LocalJobApi> api_;
+  std::optional<jobs::RpcServer> server_;
   std::optional<child::Preparation<Setup>> preparation_;
   // These two only once the master has died.
-  std::optional<DoorRelay> door_relay_;
+  std::optional<RunnerSocketRelay> socket_relay_;
   std::optional<StoreHandoff> store_handoff_;
 };
 

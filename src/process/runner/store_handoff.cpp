@@ -23,9 +23,10 @@ bool is_of_own_user(const os::Fd& socket) {
 
 }  // namespace
 
-void StoreHandoff::claim(const os::Fd& jobs_dir, const os::Fd& door_outside) {
+void StoreHandoff::claim(const os::Fd& jobs_dir, const os::Fd& runner_socket_client) {
   const Result<os::Fd> socket = os::connect_to_path(handoff_path(jobs_dir));
-  if (socket && is_of_own_user(*socket)) os::send_descriptors(socket->get(), std::array{door_outside.get()});
+  if (socket && is_of_own_user(*socket))
+    os::send_descriptors(socket->get(), std::array{runner_socket_client.get()});
 }
 
 StoreHandoff::StoreHandoff(io::Loop& loop, os::SharedFd jobs_dir, OnClaimed on_claimed)

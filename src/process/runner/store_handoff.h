@@ -15,10 +15,10 @@ namespace proxyd::runner {
 // could open the stores anyway.
 class StoreHandoff final : Pinned, io::AcceptHandler {
  public:
-  using OnClaimed = std::function<void(os::SharedFd door_outside)>;
+  using OnClaimed = std::function<void(os::SharedFd runner_socket_client)>;
 
   // The new runner's side. It does nothing unless a runner is listening.
-  static void claim(const os::Fd& jobs_dir, const os::Fd& door_outside);
+  static void claim(const os::Fd& jobs_dir, const os::Fd& runner_socket_client);
 
   // `on_claimed` comes at most once. If the socket cannot be had, a new runner waits for this one to exit.
   StoreHandoff(io::Loop& loop, os::SharedFd jobs_dir, OnClaimed on_claimed);

@@ -20,7 +20,7 @@ constexpr size_t kMostServersInTrouble = 100;
 
 Json buckets_of(const Histogram& histogram) {
   Json buckets = Json::array();
-  for (const telemetry::Figure& bucket : histogram.buckets) buckets.push(bucket.value());
+  for (const telemetry::Metric& bucket : histogram.buckets) buckets.push(bucket.value());
   return buckets;
 }
 

@@ -66,7 +66,7 @@ void Worker::obey(const order::Commit& order) {
   telemetry::set_error_log(take(given.error_log), product.log.level);
   health_.set_threshold(product.log.slow_callback);
   access_log_.set_output(take(given.access_log));
-  service_.reach_runner_by(given.door_outside);
+  service_.reach_runner_by(given.runner_socket_client);
   service_.apply(std::move(product.snapshot), given.generation, take(given.spool_dir));
   restore_server_states(order.server_states, *service_.pools());
   if (given.is_steward && !steward_) steward_.emplace(loop_, pools_.disk);

@@ -47,8 +47,8 @@ void write(const order::Prepare& value, Message& message) {
   message.fields.add("access_log", attach(value.access_log, message));
   message.fields.add("error_log", attach(value.error_log, message));
   message.fields.add("spool_dir", attach(value.spool_dir, message));
-  message.fields.add("door_outside", attach(value.door_outside, message));
-  message.fields.add("door_inside", attach(value.door_inside, message));
+  message.fields.add("door_outside", attach(value.runner_socket_client, message));
+  message.fields.add("door_inside", attach(value.runner_socket_server, message));
   message.fields.add("jobs_dir", attach(value.jobs_dir, message));
   message.fields.add("descriptors", message.descriptors.size());
   message.payload = value.wire;
@@ -66,8 +66,8 @@ void read(order::Prepare& value, const Message& message) {
   value.access_log = attached(fields["access_log"], message);
   value.error_log = attached(fields["error_log"], message);
   value.spool_dir = attached(fields["spool_dir"], message);
-  value.door_outside = attached(fields["door_outside"], message);
-  value.door_inside = attached(fields["door_inside"], message);
+  value.runner_socket_client = attached(fields["door_outside"], message);
+  value.runner_socket_server = attached(fields["door_inside"], message);
   value.jobs_dir = attached(fields["jobs_dir"], message);
   value.descriptors_lost = fields["descriptors"].count() != message.descriptors.size();
   value.wire = message.payload ? message.payload : std::make_shared<const std::string>();

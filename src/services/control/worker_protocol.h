@@ -53,8 +53,8 @@ struct Prepare {
   os::SharedFd spool_dir;
   // The door is a pair of datagram sockets. Whoever wants the runner sends one end of a new link through it,
   // where that waits while there is no runner. Only the runner gets the last two.
-  os::SharedFd door_outside;
-  os::SharedFd door_inside;
+  os::SharedFd runner_socket_client;
+  os::SharedFd runner_socket_server;
   os::SharedFd jobs_dir;
   bool descriptors_lost = false;  // on arrival: the worker had no room for them
 };

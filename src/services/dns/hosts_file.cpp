@@ -1,7 +1,7 @@
 #include "services/dns/hosts_file.h"
 
 #include "core/base/text.h"
-#include "services/dns/words.h"
+#include "services/dns/parsing.h"
 
 namespace proxyd::dns {
 namespace {

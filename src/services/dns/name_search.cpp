@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "services/dns/words.h"
+#include "services/dns/parsing.h"
 
 namespace proxyd::dns {
 namespace {
@@ -98,8 +98,8 @@ void NameSearch::conclude() {
 
 void NameSearch::note_failure(const std::string& candidate, Status status) {
   worst_ = std::max(worst_, status);
-  if (is_denial(status)) return failure_.denied_by.push_back(candidate);
-  failure_.denied_by_all = false;
+  if (is_denial(status)) return failure_.not_found_in.push_back(candidate);
+  failure_.not_found_in_all = false;
   // A later domain may have another host of that name, so silence leaves only the name as it is written.
   if (status == Status::silence && candidate != bare_name_)
     std::erase_if(candidates_, [this](const std::string& later) { return later != bare_name_; });

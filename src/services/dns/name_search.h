@@ -35,7 +35,7 @@ class NameSearch : Pinned {
   NameService::Done done_;
   std::deque<std::string> candidates_;  // the first is being asked for
   std::shared_ptr<Replies> replies_;    // for that one; queries that outlast it are not heard
-  NameAnswer failure_{.denied_by_all = true};
+  NameAnswer failure_{.not_found_in_all = true};
   DnsReply::Status worst_ = DnsReply::Status::no_name;
   io::Deferred review_{Callback::to<&NameSearch::review>(this)};
   Timer straggler_{Callback::to<&NameSearch::conclude>(this)};

@@ -22,22 +22,22 @@ struct NameAnswer {
 
   // Without.
   std::string cause;
-  std::vector<std::string> denied_by;  // the sources that say that they have no address for it
-  bool denied_by_all = false;
+  std::vector<std::string> not_found_in;  // the sources that say that they have no address for it
+  bool not_found_in_all = false;
 };
 
 class NameService : Pinned {
  public:
   using Done = std::function<void(const NameAnswer&)>;
-  struct Question {
+  struct Request {
     std::string name;
     Done done;
   };
   // Dropping it cancels.
-  using Claim = std::shared_ptr<Question>;
+  using Handle = std::shared_ptr<Request>;
 
   // `done` is never called at once.
-  [[nodiscard]] virtual Claim resolve(std::string name, Done done) = 0;
+  [[nodiscard]] virtual Handle resolve(std::string name, Done done) = 0;
   // A count of the changes seen in the system's files, each of which outdates earlier answers. Asking has the
   // files looked at again, for a later call to tell of.
   virtual uint64_t poll_changes() = 0;

@@ -7,7 +7,7 @@
 #include <cstdlib>
 
 #include "core/base/text.h"
-#include "services/dns/words.h"
+#include "services/dns/parsing.h"
 
 namespace proxyd::dns {
 namespace {

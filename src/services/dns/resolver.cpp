@@ -23,10 +23,10 @@ std::optional<std::string> text_of(const std::string& path) {
   return "";
 }
 
-Resolver::Claim take_first(std::deque<std::weak_ptr<Resolver::Question>>& queue) {
-  Resolver::Claim question = queue.front().lock();
+Resolver::Handle take_first(std::deque<std::weak_ptr<Resolver::Request>>& queue) {
+  Resolver::Handle request = queue.front().lock();
   queue.pop_front();
-  return question;
+  return request;
 }
 
 }  // namespace
@@ -72,11 +72,11 @@ bool Resolver::configure(const std::vector<config::Address>& servers) {
   return true;
 }
 
-Resolver::Claim Resolver::resolve(std::string name, Done done) {
-  auto question = std::make_shared<Question>(Question{std::move(name), std::move(done)});
-  for_hosts_.push_back(question);
+Resolver::Handle Resolver::resolve(std::string name, Done done) {
+  auto request = std::make_shared<Request>(Request{std::move(name), std::move(done)});
+  for_hosts_.push_back(request);
   loop_.defer(advance_soon_);
-  return question;
+  return request;
 }
 
 uint64_t Resolver::poll_changes() {
@@ -125,30 +125,30 @@ void Resolver::adopt(Reading& reading) {
 void Resolver::try_hosts_file() {
   for (size_t answered = 0; !for_hosts_.empty();) {
     if (answered == kHostsAnswersPerTurn) return loop_.defer(advance_soon_);
-    const Claim question = take_first(for_hosts_);
-    if (!question) continue;
-    std::vector<os::IpAddress> addresses = hosts_.find(question->name);
+    const Handle request = take_first(for_hosts_);
+    if (!request) continue;
+    std::vector<os::IpAddress> addresses = hosts_.find(request->name);
     if (addresses.empty()) {
-      for_dns_.push_back(question);
+      for_dns_.push_back(request);
       continue;
     }
     ++answered;
-    question->done({std::move(addresses), std::string(kHostsSource), kHostsTtl});
+    request->done({std::move(addresses), std::string(kHostsSource), kHostsTtl});
   }
 }
 
 void Resolver::start_lookups() {
   while (!for_dns_.empty() && lookups_.size() < kMostLookups) {
-    const Claim question = take_first(for_dns_);
-    if (!question) continue;
+    const Handle request = take_first(for_dns_);
+    if (!request) continue;
     Lookup& lookup = lookups_.emplace_back();
-    lookup.question = question;
+    lookup.request = request;
     const auto finish = [this, &lookup](const NameAnswer& outcome) {
-      lookup.outcome.emplace(outcome).denied_by.emplace_back(kHostsSource);
+      lookup.outcome.emplace(outcome).not_found_in.emplace_back(kHostsSource);
       loop_.defer(advance_soon_);
     };
     if (client_) {
-      lookup.search.emplace(loop_, *client_, question->name, finish);
+      lookup.search.emplace(loop_, *client_, request->name, finish);
     } else {
       finish({.cause = client_.error().message});
     }
@@ -162,7 +162,7 @@ void Resolver::deliver_outcomes() {
       ++lookup;
       continue;
     }
-    if (const Claim question = lookup->question.lock()) question->done(*outcome);
+    if (const Handle request = lookup->request.lock()) request->done(*outcome);
     lookup = lookups_.erase(lookup);
   }
 }

@@ -25,12 +25,12 @@ class Resolver final : public NameService {
   // Later lookups use `servers`, if any, and the files as they then are. Those in progress go on. True if the
   // servers are not the same as before.
   bool configure(const std::vector<config::Address>& servers);
-  [[nodiscard]] Claim resolve(std::string name, Done done) override;
+  [[nodiscard]] Handle resolve(std::string name, Done done) override;
   uint64_t poll_changes() override;
 
  private:
   struct Lookup {
-    std::weak_ptr<Question> question;
+    std::weak_ptr<Request> request;
     std::optional<NameSearch> search;
     std::optional<NameAnswer> outcome;
   };
@@ -53,8 +53,8 @@ class Resolver final : public NameService {
   Instant files_expiry_;
   uint64_t changes_ = 0;
   io::Task reading_;
-  std::deque<std::weak_ptr<Question>> for_hosts_;
-  std::deque<std::weak_ptr<Question>> for_dns_;
+  std::deque<std::weak_ptr<Request>> for_hosts_;
+  std::deque<std::weak_ptr<Request>> for_dns_;
   std::list<Lookup> lookups_;
   io::Deferred advance_soon_{Callback::to<&Resolver::advance>(this)};
   Timer advance_later_{Callback::to<&Resolver::advance>(this)};

@@ -11,13 +11,13 @@ struct Table {
   static Table& in(const ipc::Segment& segment) { return segment.view<Table, ipc::kMetricsRegion>(); }
 
   std::atomic<uint64_t> error_lines_dropped;
-  std::array<SeatMetrics, ipc::kSeatCount> seats;
+  std::array<WorkerMetrics, ipc::kSeatCount> seats;
 };
 
-void add(Figure& total, const Figure& part) { total.add(part.value()); }
+void add(Metric& total, const Metric& part) { total.add(part.value()); }
 
 template <size_t Size>
-void add(std::array<Figure, Size>& total, const std::array<Figure, Size>& part) {
+void add(std::array<Metric, Size>& total, const std::array<Metric, Size>& part) {
   for (size_t index = 0; index < Size; ++index) add(total[index], part[index]);
 }
 
@@ -43,12 +43,12 @@ void add(Counters& total, const Counters& part) {
 
 uint64_t Histogram::count() const {
   uint64_t total = 0;
-  for (const Figure& bucket : buckets) total += bucket.value();
+  for (const Metric& bucket : buckets) total += bucket.value();
   return total;
 }
 
-SeatMetrics& SeatMetrics::claim(const ipc::Member& member) {
-  SeatMetrics& seat = Table::in(member.segment()).seats[ipc::seat_of(member.owner())];
+WorkerMetrics& WorkerMetrics::claim(const ipc::Member& member) {
+  WorkerMetrics& seat = Table::in(member.segment()).seats[ipc::seat_of(member.owner())];
   std::construct_at(&seat.gauges);
   seat.owner = member.owner();
   return seat;
@@ -62,20 +62,20 @@ Totals Totals::read(const ipc::Segment& segment) {
                 .connections_evicted = roster.sum(&ipc::Seat::connections_evicted),
                 .rate_evictions = roster.sum(&ipc::Seat::rate_evictions)};
   for (size_t index = 0; index < roster.used_seats().size(); ++index) {
-    const SeatMetrics& seat = table.seats[index];
+    const WorkerMetrics& seat = table.seats[index];
     add(totals.counters, seat.counters);
     if (roster.is_alive(seat.owner)) totals.workers.push_back({roster.seats[index].pid, seat.gauges});
   }
   return totals;
 }
 
-uint64_t Totals::sum(Figure Gauges::*gauge) const {
+uint64_t Totals::sum(Metric Gauges::*gauge) const {
   uint64_t total = 0;
   for (const Worker& worker : workers) total += (worker.gauges.*gauge).value();
   return total;
 }
 
-uint64_t Totals::sum(size_t pool, Figure Gauges::Pool::*gauge) const {
+uint64_t Totals::sum(size_t pool, Metric Gauges::Pool::*gauge) const {
   uint64_t total = 0;
   for (const Worker& worker : workers) total += (worker.gauges.pools[pool].*gauge).value();
   return total;

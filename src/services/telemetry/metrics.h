@@ -15,11 +15,11 @@
 namespace proxyd::telemetry {
 
 // A number with one writer and any readers. A copy is a reading of it.
-class Figure {
+class Metric {
  public:
-  Figure() = default;
-  Figure(const Figure& other) : value_(other.value()) {}
-  Figure& operator=(const Figure&) = delete;
+  Metric() = default;
+  Metric(const Metric& other) : value_(other.value()) {}
+  Metric& operator=(const Metric&) = delete;
 
   uint64_t value() const { return value_.load(std::memory_order_relaxed); }
   void set(uint64_t value) { value_.store(value, std::memory_order_relaxed); }
@@ -47,49 +47,49 @@ struct Histogram {
   }
   uint64_t count() const;
 
-  Figure sum_us;
-  std::array<Figure, kBounds.size() + 1> buckets;  // not cumulative
+  Metric sum_us;
+  std::array<Metric, kBounds.size() + 1> buckets;  // not cumulative
 };
 
 // Never cleared: a seat's next worker carries on from them, so their sums only grow.
 struct Counters {
   static constexpr size_t kStatusCount = 1000;
 
-  Figure connections_accepted;
-  Figure bytes_received;
-  Figure bytes_sent;
-  Figure access_lines_dropped;
+  Metric connections_accepted;
+  Metric bytes_received;
+  Metric bytes_sent;
+  Metric access_lines_dropped;
   Histogram request_time;
   Histogram backend_time;
   Histogram queue_time;
   Histogram loop_lag;
-  std::array<Figure, kReasons.size()> errors;
-  std::array<Figure, kStatusCount> requests;  // by status
+  std::array<Metric, kReasons.size()> errors;
+  std::array<Metric, kStatusCount> requests;  // by status
 };
 
 inline constexpr std::array<std::string_view, 3> kPoolNames{"disk", "cpu", "backend"};
 
 struct Gauges {
   struct Pool {
-    Figure threads;
-    Figure busy;
-    Figure queued;
+    Metric threads;
+    Metric busy;
+    Metric queued;
   };
 
-  Figure idle_connections;
-  Figure active_connections;
-  Figure requests_finished;  // by this worker
-  Figure generation;
-  Figure draining;
-  Figure buffer_bytes;
-  Figure utilisation_percent;
-  Figure worst_lag_us;
+  Metric idle_connections;
+  Metric active_connections;
+  Metric requests_finished;  // by this worker
+  Metric generation;
+  Metric draining;
+  Metric buffer_bytes;
+  Metric utilisation_percent;
+  Metric worst_lag_us;
   std::array<Pool, kPoolNames.size()> pools;
 };
 
-struct SeatMetrics {
+struct WorkerMetrics {
   // Clears the gauges of the seat's last worker, and makes them the member's.
-  static SeatMetrics& claim(const ipc::Member& member);
+  static WorkerMetrics& claim(const ipc::Member& member);
 
   alignas(ipc::kCacheLine) std::atomic<ipc::Owner> owner;  // the gauges count for as long as it lives
   Gauges gauges;
@@ -104,8 +104,8 @@ struct Totals {
   };
 
   static Totals read(const ipc::Segment& segment);
-  uint64_t sum(Figure Gauges::*gauge) const;
-  uint64_t sum(size_t pool, Figure Gauges::Pool::*gauge) const;
+  uint64_t sum(Metric Gauges::*gauge) const;
+  uint64_t sum(size_t pool, Metric Gauges::Pool::*gauge) const;
 
   Counters counters;
   std::vector<Worker> workers;  // the living

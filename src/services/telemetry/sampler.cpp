@@ -20,7 +20,7 @@ uint64_t turns_in(const io::LagHistogram& lag, size_t bucket) {
 }  // namespace
 
 Sampler::Sampler(io::Loop& loop, io::ThreadPools& pools, AccessLog& access_log, const ipc::Segment& segment,
-                 SeatMetrics& metrics)
+                 WorkerMetrics& metrics)
     : loop_(loop), pools_(pools), access_log_(access_log), segment_(segment), metrics_(metrics) {
   loop_.arm(timer_, interval_);
 }

@@ -12,11 +12,11 @@ namespace proxyd::telemetry {
 class Sampler : Pinned {
  public:
   Sampler(io::Loop& loop, io::ThreadPools& pools, AccessLog& access_log, const ipc::Segment& segment,
-          SeatMetrics& metrics);
+          WorkerMetrics& metrics);
   ~Sampler() { sample(); }
 
   // Something has happened that is likely to change the figures.
-  void hasten() {
+  void sample_soon() {
     if (interval_ == kShortestInterval) return;
     interval_ = kShortestInterval;
     loop_.arm_at(timer_, std::min(timer_.deadline(), loop_.now() + interval_));
@@ -34,7 +34,7 @@ class Sampler : Pinned {
   io::ThreadPools& pools_;
   AccessLog& access_log_;
   const ipc::Segment& segment_;
-  SeatMetrics& metrics_;
+  WorkerMetrics& metrics_;
   io::LagHistogram lag_;  // as of the last sample
   Duration interval_ = kShortestInterval;
   Timer timer_{Callback::to<&Sampler::on_timer>(this)};

@@ -141,13 +141,13 @@ void Client::remember(const SSL_SESSION& session) {
   session_.swap(copy);
 }
 
-Distrust distrust_of(const Socket& socket) {
+VerifyError verify_error_of(const Socket& socket) {
   switch (SSL_get_verify_result(&socket.ssl())) {
     case X509_V_ERR_HOSTNAME_MISMATCH:
-    case X509_V_ERR_IP_ADDRESS_MISMATCH: return Distrust::name;
+    case X509_V_ERR_IP_ADDRESS_MISMATCH: return VerifyError::name;
     case X509_V_ERR_CERT_HAS_EXPIRED:
-    case X509_V_ERR_CERT_NOT_YET_VALID: return Distrust::dates;
-    default: return Distrust::chain;
+    case X509_V_ERR_CERT_NOT_YET_VALID: return VerifyError::dates;
+    default: return VerifyError::chain;
   }
 }
 

@@ -44,7 +44,7 @@ class Client : Pinned, public std::enable_shared_from_this<Client> {
 };
 
 // Why a server's certificate did not verify.
-enum class Distrust : uint8_t { name, dates, chain };
-Distrust distrust_of(const Socket& socket);
+enum class VerifyError : uint8_t { name, dates, chain };
+VerifyError verify_error_of(const Socket& socket);
 
 }  // namespace proxyd::tls

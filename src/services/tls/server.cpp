@@ -6,7 +6,7 @@
 #include "core/base/check.h"
 #include "core/base/owned.h"
 #include "core/base/text.h"
-#include "services/tls/tickets.h"
+#include "services/tls/session_tickets.h"
 
 namespace proxyd::tls {
 namespace {
@@ -103,16 +103,16 @@ std::string subject_of(const X509& certificate) {
 void Server::ContextDeleter::operator()(SSL_CTX* context) const { SSL_CTX_free(context); }
 
 Result<std::shared_ptr<const Server>> Server::make(const config::Listener& listener,
-                                                   std::shared_ptr<const Catalogue> shared) {
+                                                   std::shared_ptr<const CertificateIndex> shared) {
   const config::ListenerTls& settings = *listener.tls;
-  const auto own = Catalogue::load(settings.certificates);
+  const auto own = CertificateIndex::load(settings.certificates);
   if (!own) return own.error();
   auto server = std::make_shared<Server>();
   server->catalogues_ = {*own, std::move(shared)};
   server->protocols_ = listener.http2 ? kAllProtocols : kHttp1Protocols;
   const std::string_view authorities = settings.client_ca ? settings.client_ca->bytes() : "";
   server->scope_ = digest(concat(listener.address.to_string(), '\0', authorities));
-  server->trust_mark_ = std::hash<std::string_view>()(authorities);
+  server->client_ca_hash_ = std::hash<std::string_view>()(authorities);
   server->context_.reset(SSL_CTX_new(TLS_server_method()));
   SSL_CTX* context = server->context_.get();
   if (context == nullptr || !set_policy(context, settings.min_version))
@@ -163,22 +163,22 @@ bool Server::bind_session(SSL& ssl) const {
   return SSL_set_session_id_context(&ssl, bytes_of(context), static_cast<unsigned>(context.size())) == 1;
 }
 
-const Catalogue::Choice* Server::choose(std::string_view asked_for) const {
+const CertificateIndex::Choice* Server::choose(std::string_view asked_for) const {
   if (asked_for.ends_with('.')) asked_for.remove_suffix(1);
   if (asked_for.empty()) return fallback();
   const std::string exact = lowercase(asked_for);
   const size_t dot = exact.find('.');
   const std::string wildcard = dot == std::string::npos ? exact : concat('*', exact.substr(dot));
   for (const std::string* name : {&exact, &wildcard}) {
-    for (const auto& catalogue : catalogues_) {
-      if (const Catalogue::Choice* choice = catalogue->find(*name)) return choice;
+    for (const auto& index : catalogues_) {
+      if (const CertificateIndex::Choice* choice = index->find(*name)) return choice;
     }
   }
   return fallback();
 }
 
-const Catalogue::Choice* Server::fallback() const {
-  const Catalogue::Choice* own = catalogues_.front()->first();
+const CertificateIndex::Choice* Server::fallback() const {
+  const CertificateIndex::Choice* own = catalogues_.front()->first();
   return own != nullptr ? own : catalogues_.back()->first();
 }
 
@@ -190,11 +190,11 @@ SslPtr Server::make_ssl(const ipc::TicketKeys& keys) const {
 
 Result<Servers> make_servers(const config::Config& config) {
   Servers servers;
-  std::shared_ptr<const Catalogue> shared;  // loaded late, so that a plain site never starts OpenSSL
+  std::shared_ptr<const CertificateIndex> shared;  // loaded late, so that a plain site never starts OpenSSL
   for (const config::Listener& listener : config.listeners) {
     if (!listener.tls) continue;
     if (!shared) {
-      const auto loaded = Catalogue::load(config.certificates);
+      const auto loaded = CertificateIndex::load(config.certificates);
       if (!loaded) return loaded.error();
       shared = *loaded;
     }
@@ -205,7 +205,7 @@ Result<Servers> make_servers(const config::Config& config) {
   return servers;
 }
 
-bool has_begun(const SSL& ssl) { return SSL_in_before(&ssl) == 0; }
+bool handshake_has_started(const SSL& ssl) { return SSL_in_before(&ssl) == 0; }
 
 bool chose_http2(const SSL& ssl) {
   const unsigned char* protocol = nullptr;

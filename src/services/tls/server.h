@@ -7,7 +7,7 @@
 
 #include "config/config.h"
 #include "core/ipc/ticket_keys.h"
-#include "services/tls/catalogue.h"
+#include "services/tls/certificate_index.h"
 #include "services/tls/socket.h"
 
 struct ssl_ctx_st;
@@ -20,12 +20,12 @@ class Server : Pinned {
  public:
   // `listener` has `tls`. `shared` holds the top-level certificates. Any thread may run it.
   static Result<std::shared_ptr<const Server>> make(const config::Listener& listener,
-                                                    std::shared_ptr<const Catalogue> shared);
+                                                    std::shared_ptr<const CertificateIndex> shared);
 
   // For accept(). This server must outlive the handshake, and `keys` too. Null if memory ran out.
   SslPtr make_ssl(const ipc::TicketKeys& keys) const;
   // Equal for two servers of one listener only if they trust the same clients.
-  uint64_t trust_mark() const { return trust_mark_; }
+  uint64_t client_ca_hash() const { return client_ca_hash_; }
   bool has_certificates() const { return fallback() != nullptr; }
 
  private:
@@ -35,12 +35,12 @@ class Server : Pinned {
 
   void install_callbacks();
   bool bind_session(ssl_st& ssl) const;
-  const Catalogue::Choice* choose(std::string_view asked_for) const;
-  const Catalogue::Choice* fallback() const;
+  const CertificateIndex::Choice* choose(std::string_view asked_for) const;
+  const CertificateIndex::Choice* fallback() const;
 
   std::unique_ptr<ssl_ctx_st, ContextDeleter> context_;
-  std::array<std::shared_ptr<const Catalogue>, 2> catalogues_;  // the listener's own, then the shared
-  uint64_t trust_mark_ = 0;
+  std::array<std::shared_ptr<const CertificateIndex>, 2> catalogues_;  // the listener's own, then the shared
+  uint64_t client_ca_hash_ = 0;
   std::string scope_;           // a digest of its address and client CA
   std::string_view protocols_;  // for ALPN, best first
 };
@@ -55,7 +55,7 @@ struct ClientCertificate {
 };
 
 // The client has sent something that OpenSSL has looked at.
-bool has_begun(const ssl_st& ssl);
+bool handshake_has_started(const ssl_st& ssl);
 // These two are for after the handshake.
 bool chose_http2(const ssl_st& ssl);
 // Null if the client showed none.

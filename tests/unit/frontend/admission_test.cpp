@@ -25,7 +25,7 @@ class FullWorker : public testing::Test {
   void ignore() {}
   uint64_t refusals() const {
     uint64_t count = 0;
-    for (const telemetry::Figure& errors : context_.metrics.counters.errors) count += errors.value();
+    for (const telemetry::Metric& errors : context_.metrics.counters.errors) count += errors.value();
     return count;
   }
 

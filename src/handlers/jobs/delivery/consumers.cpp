@@ -21,11 +21,11 @@ constexpr Duration kRetiredRenewalPeriod = 1s;
 constexpr Duration kShortestPause = 100ms;
 constexpr Duration kLongestPause = 2s;
 
-uint64_t deliveries_of_others(const Terms& terms) {
-  const ipc::Segment& segment = terms.pools->registry().member().segment();
+uint64_t deliveries_of_others(const DeliveryConfig& config) {
+  const ipc::Segment& segment = config.pools->registry().member().segment();
   uint64_t total = 0;
-  for (const config::JobQueue& other : terms.pools->config().jobs) {
-    if (&other == terms.queue || other.backend != terms.queue->backend) continue;
+  for (const config::JobQueue& other : config.pools->config().jobs) {
+    if (&other == config.queue || other.backend != config.queue->backend) continue;
     if (const auto figures = ipc::read_job_figures(segment, other.name)) total += figures->consumers;
   }
   return total;
@@ -37,9 +37,9 @@ std::string_view shown_id(const LeasedJob& job) {
 }
 
 // The job's path may hold another's ticket.
-std::string describe(const LeasedJob& job, const Terms& terms) {
+std::string describe(const LeasedJob& job, const DeliveryConfig& config) {
   telemetry::Redactor redactor;
-  redactor.learn_status_paths(terms.pools->config().jobs);
+  redactor.learn_status_paths(config.pools->config().jobs);
   InlineArena<256> arena;
   return std::string(redactor.redact(job.summary(), arena));
 }
@@ -54,8 +54,8 @@ Consumers::Consumers(backend::CallContext& context, ipc::JobLedger& ledger, AskS
       ask_store_(std::move(ask_store)),
       on_idle_(on_idle) {}
 
-void Consumers::set_terms(Terms terms) {
-  terms_ = std::move(terms);
+void Consumers::set_config(DeliveryConfig config) {
+  config_ = std::move(config);
   if (outage_) outage_->paused_until = loop_.now();  // the reload may be the cure
   wake();
 }
@@ -77,13 +77,13 @@ size_t Consumers::cut() {
   return count;
 }
 
-void Consumers::ask_store(Operation operation, Desk::Done done) {
+void Consumers::ask_store(Operation operation, JobApi::Done done) {
   ask_store_(std::move(operation), std::move(done));
 }
 
 // A retired runner renews on its successor's terms, which it does not know and which may be shorter.
 Duration Consumers::renewal_period() const {
-  return std::min(terms_.queue->visibility_timeout / 3, is_leasing_ ? kForever : kRetiredRenewalPeriod);
+  return std::min(config_.queue->visibility_timeout / 3, is_leasing_ ? kForever : kRetiredRenewalPeriod);
 }
 
 void Consumers::review() {
@@ -104,15 +104,15 @@ void Consumers::review() {
 
 uint64_t Consumers::room() {
   Load load{.own = ledger_.deliveries()};
-  if (terms_.backend().slots != kUnlimited) {
-    const std::shared_ptr<backend::Pool>& pool = terms_.pools->at(terms_.queue->backend);
+  if (config_.backend().slots != kUnlimited) {
+    const std::shared_ptr<backend::Pool>& pool = config_.pools->at(config_.queue->backend);
     const balance::Figures figures = pool ? pool->board().figures(loop_.now()) : balance::Figures();
     load.slots = figures.slots;
     load.in_use = figures.in_use;
     load.waiting = figures.waiting;
-    load.others = deliveries_of_others(terms_);
+    load.others = deliveries_of_others(config_);
   }
-  return room_for_deliveries(terms_.queue->consumers, load);
+  return room_for_deliveries(config_.queue->consumers, load);
 }
 
 void Consumers::lease(uint32_t most) {
@@ -126,7 +126,7 @@ void Consumers::on_leased(const op::Lease& asked, Result<Reply> reply) {
   awaits_lease_ = false;
   Duration wait = kPauseAfterError;
   if (reply) {
-    const Duration poll = terms_.queue->redis ? kSharedStorePoll : kOwnStorePoll;
+    const Duration poll = config_.queue->redis ? kSharedStorePoll : kOwnStorePoll;
     wait = reply->jobs.size() < asked.most ? std::clamp(reply->next_due, kShortestPoll, poll) : Duration();
     for (Job& job : reply->jobs) begin(std::move(job), asked.lease);
   }
@@ -145,10 +145,10 @@ void Consumers::begin(Job job, LeaseId lease) {
   ledger_.begin_delivery();
   if (!is_wanted) return leased->give_back();
   if (outage_) outage_->probe = leased;
-  leased->deliver(terms_, std::move(job));
+  leased->deliver(config_, std::move(job));
 }
 
-void Consumers::on_attempt_over(const op::Settle& outcome) {
+void Consumers::on_attempt_over(const op::EndLease& outcome) {
   if (!is_leasing_) return;
   outcome.verdict == Verdict::untried ? pause(outcome.error) : outage_.reset();
 }
@@ -158,10 +158,10 @@ void Consumers::on_stranded() { ledger_.end_delivery(); }
 
 void Consumers::on_released(LeasedJob& job, const Result<Verdict>& settled) {
   if (!settled) {
-    warn(concat("the outcome of ", describe(job, terms_), " is not stored: ", settled.error().message));
+    warn(concat("the outcome of ", describe(job, config_), " is not stored: ", settled.error().message));
   } else if (*settled == Verdict::dead) {
     ledger_.count(Total::dead);
-    warn(concat(describe(job, terms_), " is dead; `proxyctl jobs show ", shown_id(job), "` says why"));
+    warn(concat(describe(job, config_), " is dead; `proxyctl jobs show ", shown_id(job), "` says why"));
   } else if (*settled != Verdict::untried) {
     ledger_.count(*settled == Verdict::done ? Total::done : Total::retried);
   }
@@ -174,7 +174,7 @@ void Consumers::on_released(LeasedJob& job, const Result<Verdict>& settled) {
 void Consumers::pause(std::string_view cause) {
   if (!outage_) {
     outage_.emplace(Outage{});
-    warn(concat("jobs are waiting for backend ", terms_.backend().name, ": ", cause));
+    warn(concat("jobs are waiting for backend ", config_.backend().name, ": ", cause));
   }
   outage_->probe.reset();
   // Those that fail together count once.
@@ -185,7 +185,7 @@ void Consumers::pause(std::string_view cause) {
 
 void Consumers::warn(std::string_view message) {
   if (warnings_.admits(telemetry::Level::warn, loop_.now()))
-    warnings_.log(telemetry::Level::warn, concat("job queue ", terms_.queue->name, ": ", message));
+    warnings_.log(telemetry::Level::warn, concat("job queue ", config_.queue->name, ": ", message));
 }
 
 }  // namespace proxyd::jobs

@@ -12,13 +12,13 @@ namespace proxyd::jobs {
 // while the backend cannot be reached.
 class Consumers final : Pinned, LeasedJob::Holder {
  public:
-  using AskStore = std::function<void(Operation, Desk::Done)>;
+  using AskStore = std::function<void(Operation, JobApi::Done)>;
 
   // `on_idle` may not destroy it. The answer to a Lease comes only while it lives.
   Consumers(backend::CallContext& context, ipc::JobLedger& ledger, AskStore ask_store, Callback on_idle);
 
   // For the attempts that begin from here on.
-  void set_terms(Terms terms);
+  void set_config(DeliveryConfig config);
   void set_leasing(bool is_leasing);
   // A job may have become due.
   void wake();
@@ -35,9 +35,9 @@ class Consumers final : Pinned, LeasedJob::Holder {
     std::weak_ptr<LeasedJob> probe;
   };
 
-  void ask_store(Operation operation, Desk::Done done) override;
+  void ask_store(Operation operation, JobApi::Done done) override;
   Duration renewal_period() const override;
-  void on_attempt_over(const op::Settle& outcome) override;
+  void on_attempt_over(const op::EndLease& outcome) override;
   void on_stranded() override;
   void on_released(LeasedJob& job, const Result<Verdict>& settled) override;
 
@@ -54,7 +54,7 @@ class Consumers final : Pinned, LeasedJob::Holder {
   ipc::JobLedger& ledger_;
   AskStore ask_store_;
   Callback on_idle_;
-  Terms terms_;
+  DeliveryConfig config_;
   bool is_leasing_ = false;
   bool awaits_lease_ = false;
   Instant next_due_;  // before this, a Lease would give nothing

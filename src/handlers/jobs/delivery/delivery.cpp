@@ -21,28 +21,28 @@ std::string describe(const http::Fault& fault) {
 
 }  // namespace
 
-Delivery::Delivery(backend::CallContext& context, Terms terms, Job job, Done done)
-    : context_(context), terms_(std::move(terms)), job_(std::move(job)), done_(std::move(done)) {}
+Delivery::Delivery(backend::CallContext& context, DeliveryConfig config, Job job, Done done)
+    : context_(context), config_(std::move(config)), job_(std::move(job)), done_(std::move(done)) {}
 
 void Delivery::start() {
-  if (is_past_hope(*terms_.queue, job_.status.attempts))
+  if (is_past_hope(*config_.queue, job_.status.attempts))
     return finish({.verdict = Verdict::dead, .error = "its attempts ran out, and the last was cut short"});
   if (!unpack(job_.content.head, request_))
     return finish({.verdict = Verdict::dead, .error = "the stored request is damaged"});
   address_to_backend(request_, job_.status, job_.content.body.size());
-  trace_.pool = terms_.pools->at(terms_.queue->backend);
+  trace_.pool = config_.pools->at(config_.queue->backend);
   if (!trace_.pool) return abort(backend::faults::kOutOfResources);
   began_ = context_.loop.now();
-  context_.loop.arm(timeout_, terms_.queue->timeout);
+  context_.loop.arm(timeout_, config_.queue->timeout);
   call_.reset(new backend::Call(context_, *this,
-                                {.settings = terms_.backend(),
+                                {.settings = config_.backend(),
                                  .request = request_,
                                  .trace = trace_,
-                                 .response_timeout = terms_.queue->timeout,
+                                 .response_timeout = config_.queue->timeout,
                                  .priority = config::Priority::background,
                                  .client_hash = client_hash_of(request_),
                                  .ends_after_body = true,
-                                 .other_successes = terms_.queue->success}));
+                                 .other_successes = config_.queue->success}));
   call_->start();
 }
 
@@ -73,29 +73,29 @@ bool Delivery::rewind_body() {
 void Delivery::send_head(http::ResponseHead& head) {
   if (head.is_interim()) return;
   answered_.answer_status = head.status;
-  answered_.verdict = within_attempts(verdict_on(*terms_.queue, head.status));
+  answered_.verdict = within_attempts(verdict_on(*config_.queue, head.status));
   if (answered_.verdict != Verdict::done) answered_.error = concat("the backend answered ", head.status);
   if (answered_.verdict == Verdict::retry) {
     delay_asked_ = delay_asked_by(head.fields.joined("Retry-After"), context_.loop.wall_time());
   } else {
-    answered_.kept = Kept::answer;
+    answered_.answer_state = AnswerState::kept;
     answered_.answer.head = pack(head);
   }
 }
 
 void Delivery::send_data(Slice bytes) {
-  if (answered_.kept != Kept::answer) return;
-  if (answered_.answer.body.size() + bytes.size() <= terms_.queue->max_result.bytes) {
+  if (answered_.answer_state != AnswerState::kept) return;
+  if (answered_.answer.body.size() + bytes.size() <= config_.queue->max_result.bytes) {
     answered_.answer.body += bytes.view();
   } else {
-    answered_.kept = Kept::too_large;
+    answered_.answer_state = AnswerState::too_large;
     std::exchange(answered_.answer, {});  // which, unlike an assignment, frees the memory
   }
 }
 
 void Delivery::send_end(const http::Fields& /*trailers*/) {
   if (answered_.verdict == Verdict::retry)
-    answered_.delay = retry_delay(*terms_.queue, job_.status.attempts, delay_asked_, os::random_number());
+    answered_.delay = retry_delay(*config_.queue, job_.status.attempts, delay_asked_, os::random_number());
   finish(std::move(answered_));
 }
 
@@ -106,7 +106,7 @@ void Delivery::abort(const http::Fault& fault) {
 
 // The wait for a slot has a bound of its own, and is not the backend's time.
 void Delivery::on_timeout() {
-  const Duration allowed = terms_.queue->timeout;
+  const Duration allowed = config_.queue->timeout;
   if (call_->is_queued()) return context_.loop.arm(timeout_, allowed);
   const Instant deadline = began_ + trace_.queued + allowed;
   if (context_.loop.now() < deadline) return context_.loop.arm_at(timeout_, deadline);
@@ -115,19 +115,19 @@ void Delivery::on_timeout() {
 }
 
 void Delivery::fail(bool reached_server, std::string error) {
-  op::Settle outcome{.verdict = reached_server ? within_attempts(Verdict::retry) : Verdict::untried,
-                     .error = std::move(error)};
+  op::EndLease outcome{.verdict = reached_server ? within_attempts(Verdict::retry) : Verdict::untried,
+                       .error = std::move(error)};
   if (outcome.verdict == Verdict::retry)
-    outcome.delay = retry_delay(*terms_.queue, job_.status.attempts, delay_asked_, os::random_number());
+    outcome.delay = retry_delay(*config_.queue, job_.status.attempts, delay_asked_, os::random_number());
   finish(std::move(outcome));
 }
 
 Verdict Delivery::within_attempts(Verdict verdict) const {
-  return verdict == Verdict::retry && job_.status.attempts >= terms_.queue->attempts ? Verdict::dead
-                                                                                     : verdict;
+  return verdict == Verdict::retry && job_.status.attempts >= config_.queue->attempts ? Verdict::dead
+                                                                                      : verdict;
 }
 
-void Delivery::finish(op::Settle outcome) {
+void Delivery::finish(op::EndLease outcome) {
   call_.reset();
   timeout_.cancel();
   std::exchange(done_, {})(std::move(outcome));

@@ -6,7 +6,7 @@
 namespace proxyd::jobs {
 
 // A queue's settings, with the config that they lie in.
-struct Terms {
+struct DeliveryConfig {
   std::shared_ptr<backend::Pools> pools;
   const config::JobQueue* queue = nullptr;
 
@@ -17,9 +17,9 @@ struct Terms {
 class Delivery final : Pinned, http::Stream {
  public:
   // Gets all but the ID and the lease. It may come from inside start(), and may not destroy the delivery.
-  using Done = std::function<void(op::Settle)>;
+  using Done = std::function<void(op::EndLease)>;
 
-  Delivery(backend::CallContext& context, Terms terms, Job job, Done done);
+  Delivery(backend::CallContext& context, DeliveryConfig config, Job job, Done done);
 
   void start();
   // Ends it now, as an attempt to make again at once.
@@ -40,17 +40,17 @@ class Delivery final : Pinned, http::Stream {
   void on_timeout();
   void fail(bool reached_server, std::string error);
   Verdict within_attempts(Verdict verdict) const;
-  void finish(op::Settle outcome);
+  void finish(op::EndLease outcome);
 
   backend::CallContext& context_;
-  Terms terms_;
+  DeliveryConfig config_;
   Job job_;
   Done done_;
   Arena arena_;
   http::RequestHead request_{arena_};
   size_t body_sent_ = 0;
   Instant began_;
-  op::Settle answered_;  // the outcome, if the answer that has begun also ends
+  op::EndLease answered_;  // the outcome, if the answer that has begun also ends
   Duration delay_asked_{};
   backend::Trace trace_;
   Timer timeout_{Callback::to<&Delivery::on_timeout>(this)};

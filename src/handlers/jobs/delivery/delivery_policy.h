@@ -7,7 +7,7 @@
 // The decisions of delivery that need no loop.
 namespace proxyd::jobs {
 
-using Verdict = op::Settle::Verdict;
+using Verdict = op::EndLease::Verdict;
 
 // For a complete answer, while attempts are left.
 Verdict verdict_on(const config::JobQueue& queue, uint16_t status);

@@ -24,8 +24,8 @@ LeasedJob::LeasedJob(backend::CallContext& context, Holder& holder, const Status
   renew_later();
 }
 
-void LeasedJob::deliver(Terms terms, Job job) {
-  delivery_.emplace(context_, std::move(terms), std::move(job), [this](op::Settle outcome) {
+void LeasedJob::deliver(DeliveryConfig config, Job job) {
+  delivery_.emplace(context_, std::move(config), std::move(job), [this](op::EndLease outcome) {
     holder_.on_attempt_over(outcome);
     settle(std::move(outcome));
   });
@@ -59,7 +59,7 @@ void LeasedJob::on_renewed(const Result<Reply>& reply) {
 
 void LeasedJob::renew_later() { context_.loop.arm(renewal_, holder_.renewal_period()); }
 
-void LeasedJob::settle(op::Settle outcome) {
+void LeasedJob::settle(op::EndLease outcome) {
   renewal_.cancel();
   outcome.id = id_;
   outcome.lease = lease_;

@@ -9,11 +9,11 @@ class LeasedJob : Pinned, public std::enable_shared_from_this<LeasedJob> {
  public:
   class Holder {
    public:
-    // As Desk::perform(), wherever the queue's store now is.
-    virtual void ask_store(Operation operation, Desk::Done done) = 0;
+    // As JobApi::perform(), wherever the queue's store now is.
+    virtual void ask_store(Operation operation, JobApi::Done done) = 0;
     // A reload may change it under a lease.
     virtual Duration renewal_period() const = 0;
-    virtual void on_attempt_over(const op::Settle& outcome) = 0;
+    virtual void on_attempt_over(const op::EndLease& outcome) = 0;
     // Once, when it becomes stranded.
     virtual void on_stranded() = 0;
     // The last call, never from inside one of the holder's own. It has the verdict if that was stored.
@@ -26,7 +26,7 @@ class LeasedJob : Pinned, public std::enable_shared_from_this<LeasedJob> {
   LeasedJob(backend::CallContext& context, Holder& holder, const Status& job, LeaseId lease);
 
   // Call one of these two, once a shared pointer owns it.
-  void deliver(Terms terms, Job job);
+  void deliver(DeliveryConfig config, Job job);
   void give_back() { settle({.verdict = Verdict::untried}); }
   // True if an attempt was in progress.
   bool cut();
@@ -45,7 +45,7 @@ class LeasedJob : Pinned, public std::enable_shared_from_this<LeasedJob> {
   void renew();
   void on_renewed(const Result<Reply>& reply);
   void renew_later();
-  void settle(op::Settle outcome);
+  void settle(op::EndLease outcome);
   void send_outcome();
   void on_settled(const Result<Reply>& reply);
   void ask(Operation operation, void (LeasedJob::*on_reply)(const Result<Reply>&));
@@ -57,7 +57,7 @@ class LeasedJob : Pinned, public std::enable_shared_from_this<LeasedJob> {
   std::string summary_;
   bool is_out_of_touch_ = false;
   Instant resend_until_;
-  std::optional<op::Settle> outcome_;
+  std::optional<op::EndLease> outcome_;
   bool is_stranded_ = false;
   Timer renewal_{Callback::to<&LeasedJob::renew>(this)};
   Timer resend_{Callback::to<&LeasedJob::send_outcome>(this)};

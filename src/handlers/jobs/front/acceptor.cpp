@@ -94,12 +94,12 @@ op::Submit describe(const Submission& submission) {
 
 class Acceptor final : public JobResponder {
  public:
-  Acceptor(Links& links, http::Stream& stream, const Submission& submission)
-      : JobResponder(links, stream, submission.as_received.is_head()), submission_(submission) {}
+  Acceptor(RpcClient& rpc, http::Stream& stream, const Submission& submission)
+      : JobResponder(rpc, stream, submission.as_received.is_head()), submission_(submission) {}
 
   void start() override {
-    inquiry().start(submission_.queue.name, describe(submission_),
-                    submission_.to_deliver.framing.content_length.value_or(0));
+    rpc_call().start(submission_.queue.name, describe(submission_),
+                     submission_.to_deliver.framing.content_length.value_or(0));
   }
 
  private:
@@ -133,8 +133,8 @@ ClientKey client_key_of(const os::IpAddress& address) {
   return key;
 }
 
-http::ResponderPtr make_acceptor(Links& links, http::Stream& stream, const Submission& submission) {
-  return http::ResponderPtr(new Acceptor(links, stream, submission));
+http::ResponderPtr make_acceptor(RpcClient& rpc, http::Stream& stream, const Submission& submission) {
+  return http::ResponderPtr(new Acceptor(rpc, stream, submission));
 }
 
 void remove_delivery_fields(http::Fields& fields) {

@@ -12,7 +12,7 @@ constexpr http::Fault kNoAnswer{503, "proxy_internal_error", "the job store did 
 }  // namespace
 
 void JobResponder::cancel() {
-  inquiry_.stop();
+  rpc_call_.stop();
   stream_ = nullptr;
   loop_.dispose(this);
 }
@@ -26,7 +26,7 @@ void JobResponder::send_head(uint64_t body_size) {
   const bool has_body = allows_body && body_size > 0 && !is_head_;
   if (allows_body) head_.framing = {has_body, body_size};
   if (!head_.fields.has("Cache-Control")) head_.fields.add("Cache-Control", "no-store");
-  if (!has_body) inquiry_.stop();
+  if (!has_body) rpc_call_.stop();
   stream_->send_head(head_);
   if (stream_ == nullptr || has_body) return;
   std::exchange(stream_, nullptr)->send_end(http::no_fields());

@@ -1,19 +1,19 @@
 #pragma once
 
-#include "handlers/jobs/link/inquiry.h"
+#include "handlers/jobs/rpc/rpc_call.h"
 #include "services/control/json.h"
 
 namespace proxyd::jobs {
 
 // A responder that asks the runner.
-class JobResponder : public http::Responder, protected Inquirer, public io::Disposable {
+class JobResponder : public http::Responder, protected RpcCallHandler, public io::Disposable {
  public:
-  void on_body_ready() override { inquiry_.resume(); }
-  void on_credit() override { inquiry_.resume(); }
+  void on_body_ready() override { rpc_call_.resume(); }
+  void on_credit() override { rpc_call_.resume(); }
 
  protected:
-  JobResponder(Links& links, http::Stream& stream, bool is_head)
-      : loop_(links.loop), stream_(&stream), is_head_(is_head), inquiry_(links, *this) {}
+  JobResponder(RpcClient& rpc, http::Stream& stream, bool is_head)
+      : loop_(rpc.loop), stream_(&stream), is_head_(is_head), rpc_call_(rpc, *this) {}
 
   http::BodyRead read_body(size_t most) override { return stream_->read_body(most); }
   void rewind_body() override { stream_->rewind_body(); }
@@ -27,7 +27,7 @@ class JobResponder : public http::Responder, protected Inquirer, public io::Disp
   void send_json(uint16_t status, const control::Json& body);
   void refuse(const http::Fault& fault) { stream_->abort(fault); }
 
-  Inquiry& inquiry() { return inquiry_; }
+  RpcCall& rpc_call() { return rpc_call_; }
   http::ResponseHead& head() { return head_; }
 
  private:
@@ -38,7 +38,7 @@ class JobResponder : public http::Responder, protected Inquirer, public io::Disp
   bool is_head_;
   InlineArena<512> arena_;
   http::ResponseHead head_{arena_};
-  Inquiry inquiry_;
+  RpcCall rpc_call_;
 };
 
 }  // namespace proxyd::jobs

@@ -4,7 +4,7 @@
 
 #include "config/jobs.h"
 #include "core/os/ip_address.h"
-#include "handlers/jobs/link/inquiry.h"
+#include "handlers/jobs/rpc/rpc_call.h"
 
 // What a worker answers for jobs. What these are given lasts until the responder is cancelled.
 namespace proxyd::jobs {
@@ -26,7 +26,7 @@ struct Submission {
 };
 
 // Has the request stored, and answers with its ticket.
-http::ResponderPtr make_acceptor(Links& links, http::Stream& stream, const Submission& submission);
+http::ResponderPtr make_acceptor(RpcClient& rpc, http::Stream& stream, const Submission& submission);
 
 struct TicketRequest {
   ClientKey client = 0;
@@ -38,7 +38,7 @@ struct TicketRequest {
 };
 
 // Gives a job's status or answer, or cancels it.
-http::ResponderPtr make_ticket_responder(Links& links, http::Stream& stream, TicketRequest request);
+http::ResponderPtr make_ticket_responder(RpcClient& rpc, http::Stream& stream, TicketRequest request);
 
 // For a request that goes to a queue's backend at once, so that it cannot pass for a job's delivery.
 void remove_delivery_fields(http::Fields& fields);

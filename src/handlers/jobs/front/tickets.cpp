@@ -27,8 +27,8 @@ constexpr Fault kResultGone = client_fault(410, "the result was removed while it
 // runner when others need that, and the rest of the result is asked for once the reader can take more.
 class TicketResponder final : public JobResponder {
  public:
-  TicketResponder(Links& links, http::Stream& stream, TicketRequest request)
-      : JobResponder(links, stream, request.method == "HEAD"), request_(std::move(request)) {}
+  TicketResponder(RpcClient& rpc, http::Stream& stream, TicketRequest request)
+      : JobResponder(rpc, stream, request.method == "HEAD"), request_(std::move(request)) {}
 
   void start() override {
     std::string_view rest = request_.path.substr(request_.path.empty() ? 0 : 1);
@@ -36,7 +36,7 @@ class TicketResponder final : public JobResponder {
     wants_result_ = rest == "result";
     if (!id || (!rest.empty() && !wants_result_)) return refuse(kNoJob);
     if (request_.method == "GET" || request_.method == "HEAD") {
-      operation_ = op::Look{
+      operation_ = op::Get{
           .id = *id, .with_answer = wants_result_, .client = request_.client, .can_resume = wants_result_};
     } else if (request_.method == "DELETE" && !wants_result_) {
       operation_ = op::Cancel{*id, request_.client};
@@ -57,12 +57,12 @@ class TicketResponder final : public JobResponder {
 
   void ask_next_queue() {
     if (asked_ < request_.queues.size())
-      return inquiry().start(request_.queues[asked_++]->name, operation_, 0);
+      return rpc_call().start(request_.queues[asked_++]->name, operation_, 0);
     failure_ ? JobResponder::on_failed(*failure_) : refuse(kNoJob);
   }
 
   void on_failed(const Error& error) override {
-    is_interrupted_ = replayed_ && error.code == Inquiry::kInterrupted;
+    is_interrupted_ = replayed_ && error.code == RpcCall::kInterrupted;
     if (is_interrupted_) return ask_for_rest();
     if (replayed_) return JobResponder::on_failed(error);
     failure_ = error;
@@ -72,8 +72,8 @@ class TicketResponder final : public JobResponder {
   void ask_for_rest() {
     if (credit(1) == 0) return;
     is_interrupted_ = false;
-    std::get<op::Look>(operation_).body_from = body_sent_;
-    inquiry().start(request_.queues[asked_ - 1]->name, operation_, 0);
+    std::get<op::Get>(operation_).body_from = body_sent_;
+    rpc_call().start(request_.queues[asked_ - 1]->name, operation_, 0);
   }
 
   void check_rest(const Reply& reply, uint64_t body_size) {
@@ -98,7 +98,7 @@ class TicketResponder final : public JobResponder {
 
   void replay(const Job& job, uint64_t body_size) {
     if (!is_finished(job.status.state)) return refuse(kUnfinished);
-    if (job.status.kept != Kept::answer) return refuse(kNoResult);
+    if (job.status.answer_state != AnswerState::kept) return refuse(kNoResult);
     if (!unpack(job.content.head, head())) return refuse(kDamaged);
     head().fields.remove(http::FieldId::date);
     head().fields.remove(
@@ -128,8 +128,8 @@ class TicketResponder final : public JobResponder {
 
 }  // namespace
 
-http::ResponderPtr make_ticket_responder(Links& links, http::Stream& stream, TicketRequest request) {
-  return http::ResponderPtr(new TicketResponder(links, stream, std::move(request)));
+http::ResponderPtr make_ticket_responder(RpcClient& rpc, http::Stream& stream, TicketRequest request) {
+  return http::ResponderPtr(new TicketResponder(rpc, stream, std::move(request)));
 }
 
 }  // namespace proxyd::jobs

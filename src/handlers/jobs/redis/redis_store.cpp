@@ -22,18 +22,20 @@ class RedisStore final : public Store {
       : connection_(std::move(connection)), scripts_(queue) {}
 
   Result<> open();
-  Result<std::vector<Reply>> run(std::span<const Operation> batch, const Rules& rules) override;
+  Result<std::vector<Reply>> run(std::span<const Operation> batch, const StoreSettings& settings) override;
   std::vector<std::string> warnings() const override;
   ipc::SyncDefect sync_defect() const override {
     return needs_sync_ ? durability_.sync_defect() : ipc::SyncDefect::none;
   }
 
  private:
-  Result<std::vector<Reply>> run_all(std::span<const Operation> batch, const Rules& rules);
-  Result<std::vector<Reply>> run_all_but_submits(std::span<const Operation> batch, const Rules& rules);
-  Result<std::vector<Value>> send(std::span<const Operation> batch, const Rules& rules);
-  Result<std::vector<Value>> send_reloading(std::span<const Operation> batch, const Rules& rules);
-  void give_back_leases(std::span<const Operation> batch, std::span<const Reply> replies, const Rules& rules);
+  Result<std::vector<Reply>> run_all(std::span<const Operation> batch, const StoreSettings& settings);
+  Result<std::vector<Reply>> run_all_but_submits(std::span<const Operation> batch,
+                                                 const StoreSettings& settings);
+  Result<std::vector<Value>> send(std::span<const Operation> batch, const StoreSettings& settings);
+  Result<std::vector<Value>> send_reloading(std::span<const Operation> batch, const StoreSettings& settings);
+  void give_back_leases(std::span<const Operation> batch, std::span<const Reply> replies,
+                        const StoreSettings& settings);
 
   Connection connection_;
   Scripts scripts_;
@@ -56,20 +58,20 @@ std::vector<std::string> RedisStore::warnings() const {
   return warnings;
 }
 
-Result<std::vector<Reply>> RedisStore::run(std::span<const Operation> batch, const Rules& rules) {
-  needs_sync_ = rules.is_durable;
+Result<std::vector<Reply>> RedisStore::run(std::span<const Operation> batch, const StoreSettings& settings) {
+  needs_sync_ = settings.is_durable;
   const bool promises_sync = needs_sync_ && std::ranges::any_of(batch, is_submit);
   const Result<> asked = durability_.refresh(connection_, promises_sync ? Duration() : kSettingsPeriod);
   if (!asked) return asked.error();
-  return promises_sync && sync_defect() != ipc::SyncDefect::none ? run_all_but_submits(batch, rules)
-                                                                 : run_all(batch, rules);
+  return promises_sync && sync_defect() != ipc::SyncDefect::none ? run_all_but_submits(batch, settings)
+                                                                 : run_all(batch, settings);
 }
 
 Result<std::vector<Reply>> RedisStore::run_all_but_submits(std::span<const Operation> batch,
-                                                           const Rules& rules) {
+                                                           const StoreSettings& settings) {
   std::vector<Operation> others;
   std::ranges::remove_copy_if(batch, std::back_inserter(others), is_submit);
-  Result<std::vector<Reply>> done = run_all(others, rules);
+  Result<std::vector<Reply>> done = run_all(others, settings);
   if (!done) return done;
   std::vector<Reply> replies;
   auto next = done->begin();
@@ -78,8 +80,9 @@ Result<std::vector<Reply>> RedisStore::run_all_but_submits(std::span<const Opera
   return replies;
 }
 
-Result<std::vector<Reply>> RedisStore::run_all(std::span<const Operation> batch, const Rules& rules) {
-  Result<std::vector<Value>> values = send_reloading(batch, rules);
+Result<std::vector<Reply>> RedisStore::run_all(std::span<const Operation> batch,
+                                               const StoreSettings& settings) {
+  Result<std::vector<Value>> values = send_reloading(batch, settings);
   if (!values) return values.error();
   std::vector<Reply> replies;
   std::optional<Error> first_error;
@@ -89,24 +92,25 @@ Result<std::vector<Reply>> RedisStore::run_all(std::span<const Operation> batch,
     replies.push_back(reply ? std::move(*reply) : Reply());
   }
   if (!first_error) return replies;
-  give_back_leases(batch, replies, rules);
+  give_back_leases(batch, replies, settings);
   return connection_.failure(first_error->message, first_error->code);
 }
 
-Result<std::vector<Value>> RedisStore::send(std::span<const Operation> batch, const Rules& rules) {
+Result<std::vector<Value>> RedisStore::send(std::span<const Operation> batch, const StoreSettings& settings) {
   std::vector<Command> commands;
-  for (const Operation& operation : batch) commands.push_back(scripts_.command_for(operation, rules));
+  for (const Operation& operation : batch) commands.push_back(scripts_.command_for(operation, settings));
   return connection_.pipeline(commands);
 }
 
-Result<std::vector<Value>> RedisStore::send_reloading(std::span<const Operation> batch, const Rules& rules) {
-  Result<std::vector<Value>> values = send(batch, rules);
+Result<std::vector<Value>> RedisStore::send_reloading(std::span<const Operation> batch,
+                                                      const StoreSettings& settings) {
+  Result<std::vector<Value>> values = send(batch, settings);
   if (!values) return values;
   // If another machine loaded the scripts in mid-batch, sending the gap again would break the order.
   const auto refused = std::ranges::find_if(*values, lacks_script);
   if (refused == values->end() || !std::all_of(refused, values->end(), lacks_script)) return values;
   if (const Result<> loaded = scripts_.load(connection_); !loaded) return loaded.error();
-  Result<std::vector<Value>> rest = send(batch.subspan(refused - values->begin()), rules);
+  Result<std::vector<Value>> rest = send(batch.subspan(refused - values->begin()), settings);
   if (!rest) return rest;
   std::ranges::move(*rest, refused);
   return values;
@@ -114,22 +118,22 @@ Result<std::vector<Value>> RedisStore::send_reloading(std::span<const Operation>
 
 // No one will hear of the leases in a batch that failed. Left to run out, each would cost its job an attempt.
 void RedisStore::give_back_leases(std::span<const Operation> batch, std::span<const Reply> replies,
-                                  const Rules& rules) {
+                                  const StoreSettings& settings) {
   std::vector<Operation> settles;
   for (size_t i = 0; i < batch.size(); ++i) {
     const auto* lease = std::get_if<op::Lease>(&batch[i]);
     if (lease == nullptr) continue;
     for (const Job& job : replies[i].jobs) {
-      op::Settle settle;
+      op::EndLease settle;
       settle.id = job.status.id;
       settle.lease = lease->lease;
-      settle.verdict = op::Settle::Verdict::untried;
+      settle.verdict = op::EndLease::Verdict::untried;
       settle.answer_status = job.status.answer_status;
       settle.error = job.status.error;
       settles.emplace_back(std::move(settle));
     }
   }
-  std::ignore = send_reloading(settles, rules);
+  std::ignore = send_reloading(settles, settings);
 }
 
 }  // namespace

@@ -58,7 +58,7 @@ Job read_job(Elements fields) {
   job.status.changed = fields.time();
   job.status.due = fields.time();
   job.status.answer_status = static_cast<uint16_t>(fields.integer());
-  job.status.kept = fields.up_to(Kept::no_room);
+  job.status.answer_state = fields.up_to(AnswerState::no_room);
   job.status.error = fields.text();
   job.status.summary = fields.text();
   job.content.head = fields.text();
@@ -66,14 +66,14 @@ Job read_job(Elements fields) {
   return job;
 }
 
-Census read_census(Elements figures) {
-  Census census;
-  if (figures.empty()) return census;
+QueueStats read_stats(Elements figures) {
+  QueueStats stats;
+  if (figures.empty()) return stats;
   for (uint64_t* figure :
-       {&census.queued, &census.running, &census.done, &census.dead, &census.cancelled, &census.bytes})
+       {&stats.queued, &stats.running, &stats.done, &stats.dead, &stats.cancelled, &stats.bytes})
     *figure = static_cast<uint64_t>(figures.integer());
-  census.oldest = figures.duration();
-  return census;
+  stats.oldest = figures.duration();
+  return stats;
 }
 
 Error refusal(std::string_view text) {
@@ -94,7 +94,7 @@ Result<Reply> read_reply(Value value) {
   reply.outcome = parts.up_to(kLastOutcome);
   reply.count = static_cast<uint64_t>(parts.integer());
   reply.next_due = std::min(parts.duration(), kForever);
-  reply.census = read_census(parts.array());
+  reply.stats = read_stats(parts.array());
   for (Elements jobs = parts.array(); !jobs.empty();) reply.jobs.push_back(read_job(jobs.array()));
   reply.found_no_queue = parts.integer() != 0;
   if (!sound) return Error{"the server's answer is not one that the script gives"};

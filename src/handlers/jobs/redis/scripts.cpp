@@ -11,35 +11,37 @@ namespace {
 // that function's parameters.
 class Arguments {
  public:
-  Arguments(Command& command, const Rules& rules) : command_(command), rules_(rules) {}
+  Arguments(Command& command, const StoreSettings& settings) : command_(command), settings_(settings) {}
 
   void operator()(const op::Submit& submit) {
     call("submit", submit.id, submit.priority, submit.key, submit.fingerprint, submit.summary, submit.request,
-         submit.client, submit.has_share, rules_.most_queued(submit.priority),
-         rules_.most_bytes(submit.priority), rules_.most_bytes_with_answers(),
-         rules_.share_of_jobs(submit.priority), rules_.share_of_bytes(submit.priority),
-         rules_.share_of_bytes());
+         submit.client, submit.has_share, settings_.most_queued(submit.priority),
+         settings_.most_bytes(submit.priority), settings_.most_bytes_with_answers(),
+         settings_.share_of_jobs(submit.priority), settings_.share_of_bytes(submit.priority),
+         settings_.share_of_bytes());
   }
-  void operator()(const op::Look& look) { call("look", look.id, look.with_answer); }
+  void operator()(const op::Get& look) { call("look", look.id, look.with_answer); }
   void operator()(const op::Cancel& cancel) { call("cancel", cancel.id); }
-  void operator()(const op::Renew& renew) { call("renew", renew.id, renew.lease, rules_.visibility_timeout); }
-  void operator()(const op::Settle& settle) {
+  void operator()(const op::Renew& renew) {
+    call("renew", renew.id, renew.lease, settings_.visibility_timeout);
+  }
+  void operator()(const op::EndLease& settle) {
     call("settle", settle.id, settle.lease, settle.verdict, settle.delay, settle.answer_status, settle.error,
-         settle.kept, settle.answer, rules_.most_bytes_with_answers(), rules_.share_of_bytes(),
-         rules_.most_excess(), rules_.share_with_one_answer());
+         settle.answer_state, settle.answer, settings_.most_bytes_with_answers(), settings_.share_of_bytes(),
+         settings_.most_excess(), settings_.share_with_one_answer());
   }
   void operator()(const op::Lease& lease) {
-    call("lease", lease.lease, lease.most, rules_.visibility_timeout);
+    call("lease", lease.lease, lease.most, settings_.visibility_timeout);
   }
   void operator()(const op::List& list) {
     const int64_t from_ms = list.received_from.time_since_epoch() / std::chrono::milliseconds(1);
     list.state ? call("list", *list.state, list.most, from_ms) : call("list", "all", list.most, from_ms);
   }
-  void operator()(const op::Revive& revive) { call("revive", revive.id); }
+  void operator()(const op::Retry& revive) { call("revive", revive.id); }
   void operator()(const op::Purge& purge) {
     purge.id ? call("purge", *purge.id) : call("purge_all", purge.state);
   }
-  void operator()(const op::Tend& /*tend*/) { call("tend", rules_.keep); }
+  void operator()(const op::Maintain& /*tend*/) { call("tend", settings_.keep); }
 
   template <class... Parameters>
   void call(std::string_view name, const Parameters&... parameters) {
@@ -66,7 +68,7 @@ class Arguments {
   void add(Number number) { command_.add_number(static_cast<uint64_t>(number)); }
 
   Command& command_;
-  const Rules& rules_;
+  const StoreSettings& settings_;
 };
 
 }  // namespace
@@ -92,14 +94,14 @@ Command Scripts::call(std::string_view digest) const { return {"EVALSHA", digest
 
 Command Scripts::opening() const {
   Command command = call(working_digest_);
-  Arguments(command, Rules{}).call("open");
+  Arguments(command, StoreSettings{}).call("open");
   return command;
 }
 
-Command Scripts::command_for(const Operation& operation, const Rules& rules) const {
+Command Scripts::command_for(const Operation& operation, const StoreSettings& settings) const {
   Command command =
       call(std::holds_alternative<op::Submit>(operation) ? submitting_digest_ : working_digest_);
-  std::visit(Arguments(command, rules), operation);
+  std::visit(Arguments(command, settings), operation);
   return command;
 }
 

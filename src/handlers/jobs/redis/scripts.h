@@ -18,7 +18,7 @@ class Scripts {
 
   // Checks that the queue can be used, and makes it if it is new.
   Command opening() const;
-  Command command_for(const Operation& operation, const Rules& rules) const;
+  Command command_for(const Operation& operation, const StoreSettings& settings) const;
 
  private:
   Command call(std::string_view digest) const;

@@ -6,7 +6,7 @@ namespace proxyd::jobs::sqlite {
 namespace {
 
 using config::Priority;
-using Verdict = op::Settle::Verdict;
+using Verdict = op::EndLease::Verdict;
 
 constexpr std::array kPriorities{Priority::high, Priority::normal, Priority::low, Priority::background};
 constexpr std::array kStates{State::queued, State::running, State::done, State::dead, State::cancelled};
@@ -23,8 +23,8 @@ uint32_t room_in(const Reply& reply, uint32_t most) {
 
 }  // namespace
 
-Batch::Batch(Tables& tables, Clock& clock, const Rules& rules)
-    : tables_(tables), clock_(clock), rules_(rules), now_(clock.read()) {}
+Batch::Batch(Tables& tables, Clock& clock, const StoreSettings& settings)
+    : tables_(tables), clock_(clock), settings_(settings), now_(clock.read()) {}
 
 Reply Batch::operator()(const op::Submit& submit) {
   if (auto same = tables_.with_id(submit.id)) return status_of(std::move(*same));
@@ -36,11 +36,12 @@ Reply Batch::operator()(const op::Submit& submit) {
   return status_of(tables_.insert(submit, now_));
 }
 
-Reply Batch::operator()(const op::Look& look) {
+Reply Batch::operator()(const op::Get& look) {
   auto row = tables_.with_id(look.id);
   if (!row) return {Outcome::unknown};
   Reply reply = status_of(*row);
-  if (look.with_answer && row->status.kept == Kept::answer) reply.jobs[0].content = tables_.answer(*row);
+  if (look.with_answer && row->status.answer_state == AnswerState::kept)
+    reply.jobs[0].content = tables_.answer(*row);
   return reply;
 }
 
@@ -57,12 +58,12 @@ Reply Batch::operator()(const op::Cancel& cancel) {
 Reply Batch::operator()(const op::Renew& renew) {
   auto row = leased(renew.id, renew.lease);
   if (!row) return {Outcome::unknown};
-  set_deadline(*row, now_ + rules_.visibility_timeout);
+  set_deadline(*row, now_ + settings_.visibility_timeout);
   tables_.save(*row);
   return {};
 }
 
-Reply Batch::operator()(const op::Settle& settle) {
+Reply Batch::operator()(const op::EndLease& settle) {
   auto row = leased(settle.id, settle.lease);
   if (!row) return {Outcome::unknown};
   row->status.answer_status = settle.answer_status;
@@ -89,7 +90,7 @@ Reply Batch::operator()(const op::Lease& lease) {
       row.lease = lease.lease;
       row.turn = std::min<int64_t>(row.available, 0);
       if (row.turn < 0) tables_.turns(priority).serve(row.turn);
-      set_deadline(row, now_ + rules_.visibility_timeout);
+      set_deadline(row, now_ + settings_.visibility_timeout);
       tables_.move(row, State::running, now_);
       reply.jobs.push_back({row.status, tables_.request(row)});
     }
@@ -108,7 +109,7 @@ Reply Batch::operator()(const op::List& list) {
   return reply;
 }
 
-Reply Batch::operator()(const op::Revive& revive) {
+Reply Batch::operator()(const op::Retry& revive) {
   auto row = tables_.with_id(revive.id);
   if (!row) return {Outcome::unknown};
   if (row->status.state == State::dead) {
@@ -137,11 +138,11 @@ Reply Batch::operator()(const op::Purge& purge) {
   return {.count = 1};
 }
 
-Reply Batch::operator()(const op::Tend& /*tend*/) {
-  const uint64_t removed = remove_all(tables_.ended(now_ - rules_.keep, op::kChunk));
+Reply Batch::operator()(const op::Maintain& /*tend*/) {
+  const uint64_t removed = remove_all(tables_.ended(now_ - settings_.keep, op::kChunk));
   tables_.shrink();
   for (const Priority priority : kPriorities) tables_.turns(priority).prune();
-  return {.count = removed, .census = census()};
+  return {.count = removed, .stats = stats()};
 }
 
 std::optional<Row> Batch::leased(const Id& id, LeaseId lease) {
@@ -154,25 +155,25 @@ Outcome Batch::admit(const op::Submit& submit) const {
   const uint64_t size = kJobOverhead + submit.request.size();
   if (submit.has_share) {
     const Shares::Usage held = tables_.shares().of(submit.client);
-    if (size > rules_.share_of_bytes(submit.priority)) return Outcome::larger_than_share;
-    if (held.jobs >= rules_.share_of_jobs(submit.priority)) return Outcome::over_share_of_size;
-    if (held.bytes + size > rules_.share_of_bytes(submit.priority)) return Outcome::over_share_of_store;
+    if (size > settings_.share_of_bytes(submit.priority)) return Outcome::larger_than_share;
+    if (held.jobs >= settings_.share_of_jobs(submit.priority)) return Outcome::over_share_of_size;
+    if (held.bytes + size > settings_.share_of_bytes(submit.priority)) return Outcome::over_share_of_store;
   }
-  if (tables_.count(State::queued) >= rules_.most_queued(submit.priority)) return Outcome::too_many;
+  if (tables_.count(State::queued) >= settings_.most_queued(submit.priority)) return Outcome::too_many;
   const uint64_t total = tables_.bytes() + size;
-  if (total > rules_.most_bytes_with_answers()) return Outcome::no_room;
-  const uint64_t excess = tables_.shares().excess_over(rules_.share_of_bytes());
-  return total - excess > rules_.most_bytes(submit.priority) ? Outcome::no_room : Outcome::ok;
+  if (total > settings_.most_bytes_with_answers()) return Outcome::no_room;
+  const uint64_t excess = tables_.shares().excess_over(settings_.share_of_bytes());
+  return total - excess > settings_.most_bytes(submit.priority) ? Outcome::no_room : Outcome::ok;
 }
 
 bool Batch::has_room_for_answer(const Row& row, uint64_t size) const {
-  if (tables_.bytes() + size > rules_.most_bytes_with_answers()) return false;
+  if (tables_.bytes() + size > settings_.most_bytes_with_answers()) return false;
   if (!row.has_share) return true;
   const uint64_t held = tables_.shares().of(row.client).bytes;
-  const uint64_t share = rules_.share_of_bytes();
-  if (held <= share && held + size <= rules_.share_with_one_answer()) return true;
+  const uint64_t share = settings_.share_of_bytes();
+  if (held <= share && held + size <= settings_.share_with_one_answer()) return true;
   const uint64_t added_excess = held + size - std::max(held, share);
-  return tables_.shares().excess_over(share) + added_excess <= rules_.most_excess();
+  return tables_.shares().excess_over(share) + added_excess <= settings_.most_excess();
 }
 
 void Batch::set_deadline(Row& row, WallTime deadline) {
@@ -200,10 +201,11 @@ void Batch::put_back(Row& row) {
   tables_.move(row, State::queued, now_);
 }
 
-void Batch::finish(Row& row, State state, const op::Settle& settle) {
+void Batch::finish(Row& row, State state, const op::EndLease& settle) {
   const bool fits = has_room_for_answer(row, settle.answer.size());
-  row.status.kept = settle.kept == Kept::answer && !fits ? Kept::no_room : settle.kept;
-  if (row.status.kept == Kept::answer) tables_.keep_answer(row, settle.answer);
+  row.status.answer_state =
+      settle.answer_state == AnswerState::kept && !fits ? AnswerState::no_room : settle.answer_state;
+  if (row.status.answer_state == AnswerState::kept) tables_.keep_answer(row, settle.answer);
   tables_.move(row, state, now_);
 }
 
@@ -229,7 +231,7 @@ Duration Batch::next_due() {
   return std::max(soonest, Duration{});
 }
 
-Census Batch::census() {
+QueueStats Batch::stats() {
   const std::vector<Row> oldest = tables_.oldest(State::queued, 1);
   return {.queued = tables_.count(State::queued),
           .running = tables_.count(State::running),

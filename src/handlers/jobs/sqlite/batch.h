@@ -9,18 +9,18 @@ namespace proxyd::jobs::sqlite {
 // Does operations on the tables, all at one moment. Its caller holds the transaction.
 class Batch {
  public:
-  Batch(Tables& tables, Clock& clock, const Rules& rules);
+  Batch(Tables& tables, Clock& clock, const StoreSettings& settings);
 
   Reply operator()(const op::Submit& submit);
-  Reply operator()(const op::Look& look);
+  Reply operator()(const op::Get& look);
   Reply operator()(const op::Cancel& cancel);
   Reply operator()(const op::Renew& renew);
-  Reply operator()(const op::Settle& settle);
+  Reply operator()(const op::EndLease& settle);
   Reply operator()(const op::Lease& lease);
   Reply operator()(const op::List& list);
-  Reply operator()(const op::Revive& revive);
+  Reply operator()(const op::Retry& revive);
   Reply operator()(const op::Purge& purge);
-  Reply operator()(const op::Tend& tend);
+  Reply operator()(const op::Maintain& tend);
 
  private:
   std::optional<Row> leased(const Id& id, LeaseId lease);
@@ -30,15 +30,15 @@ class Batch {
   void give_turns(config::Priority priority);
   void requeue(Row& row, WallTime due);
   void put_back(Row& row);
-  void finish(Row& row, State state, const op::Settle& settle);
+  void finish(Row& row, State state, const op::EndLease& settle);
   void revive_dead(Row& row);
   uint64_t remove_all(std::vector<Row> rows);
   Duration next_due();
-  Census census();
+  QueueStats stats();
 
   Tables& tables_;
   Clock& clock_;
-  const Rules& rules_;
+  const StoreSettings& settings_;
   WallTime now_;
 };
 

@@ -42,9 +42,9 @@ class SqliteStore final : public Store {
     return {};
   }
 
-  Result<std::vector<Reply>> run(std::span<const Operation> batch, const Rules& rules) override {
+  Result<std::vector<Reply>> run(std::span<const Operation> batch, const StoreSettings& settings) override {
     if (!sound_) return files_.named({"it failed earlier, and must be opened again", EIO});
-    auto replies = commit(batch, rules);
+    auto replies = commit(batch, settings);
     if (replies) return replies;
     sound_ = false;
     return files_.named(replies.error());
@@ -78,17 +78,17 @@ class SqliteStore final : public Store {
     if (verdict.next() && verdict.bytes(0) != "ok") database_.report_damage("it fails SQLite's quick_check");
   }
 
-  Result<std::vector<Reply>> commit(std::span<const Operation> operations, const Rules& rules) {
+  Result<std::vector<Reply>> commit(std::span<const Operation> operations, const StoreSettings& settings) {
     if (auto untouched = files_.check_untouched(); !untouched) return untouched.error();
     // While the log cannot be emptied, jobs can still be looked at and worked off.
     if (auto room = bound_log(); !room && adds_jobs(operations)) return room.error();
 
     std::vector<Reply> replies;
     replies.reserve(operations.size());
-    if (std::exchange(syncs_commits_, rules.is_durable) != rules.is_durable)
+    if (std::exchange(syncs_commits_, settings.is_durable) != settings.is_durable)
       database_.execute_script(syncs_commits_ ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL");
     database_.execute("BEGIN IMMEDIATE");
-    Batch batch(tables_, clock_, rules);
+    Batch batch(tables_, clock_, settings);
     for (const Operation& operation : operations) replies.push_back(std::visit(batch, operation));
     database_.execute("COMMIT");
     if (database_.failure()) return *database_.failure();

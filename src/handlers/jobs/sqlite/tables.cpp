@@ -135,8 +135,8 @@ void Tables::save(const Row& row) {
       "UPDATE jobs SET state = ?, attempts = ?, changed = ?, due = ?, answer_status = ?, kept = ?, "
       "error = ?, available = ?, lease = ?, request_bytes = ?, answer_bytes = ?, turn = ? WHERE number = ?",
       status.state, status.attempts, stored(status.changed), stored(status.due), status.answer_status,
-      status.kept, status.error, row.available, row.lease, row.request_bytes, row.answer_bytes, row.turn,
-      row.number);
+      status.answer_state, status.error, row.available, row.lease, row.request_bytes, row.answer_bytes,
+      row.turn, row.number);
 }
 
 void Tables::remove(Row& row) {
@@ -155,7 +155,7 @@ void Tables::drop_request(Row& row) {
 void Tables::drop_answer(Row& row) {
   database_.execute("DELETE FROM answers WHERE job = ?", row.number);
   set_bytes(row, row.request_bytes, 0);
-  row.status.kept = Kept::nothing;
+  row.status.answer_state = AnswerState::none;
 }
 
 void Tables::keep_answer(Row& row, const Content& answer) {
@@ -202,7 +202,7 @@ std::optional<Row> Tables::row_of(Database::Query& query) {
                         .changed = time_from(query.integer(6)),
                         .due = time_from(query.integer(7)),
                         .answer_status = static_cast<uint16_t>(query.integer(8)),
-                        .kept = static_cast<Kept>(query.integer(9)),
+                        .answer_state = static_cast<AnswerState>(query.integer(9)),
                         .error = query.bytes(10),
                         .summary = query.bytes(11)},
              .available = query.integer(12),

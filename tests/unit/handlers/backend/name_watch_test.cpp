@@ -13,19 +13,19 @@ using namespace std::chrono_literals;
 const config::Address kName{"app", 80};
 const dns::NameAnswer kFound{
     .addresses = {*os::IpAddress::parse("127.0.0.2")}, .source = "app.one", .ttl = 1s};
-const dns::NameAnswer kDenied{.denied_by = {"app.one", "app"}, .denied_by_all = true};
-const dns::NameAnswer kFailed{.denied_by = {"app"}};
+const dns::NameAnswer kDenied{.not_found_in = {"app.one", "app"}, .not_found_in_all = true};
+const dns::NameAnswer kFailed{.not_found_in = {"app"}};
 
 // Gives `answer` to each question in the same turn.
 class ScriptedNames final : public dns::NameService {
  public:
   explicit ScriptedNames(io::Loop& loop) : loop_(loop) {}
 
-  Claim resolve(std::string name, Done done) override {
-    auto question = std::make_shared<Question>(Question{std::move(name), std::move(done)});
-    asked_ = question;
+  Handle resolve(std::string name, Done done) override {
+    auto request = std::make_shared<Request>(Request{std::move(name), std::move(done)});
+    asked_ = request;
     loop_.defer(reply_);
-    return question;
+    return request;
   }
   uint64_t poll_changes() override { return changes; }
 
@@ -34,11 +34,11 @@ class ScriptedNames final : public dns::NameService {
 
  private:
   void reply() {
-    if (const Claim question = asked_.lock()) question->done(answer);
+    if (const Handle request = asked_.lock()) request->done(answer);
   }
 
   io::Loop& loop_;
-  std::weak_ptr<Question> asked_;
+  std::weak_ptr<Request> asked_;
   io::Deferred reply_{Callback::to<&ScriptedNames::reply>(this)};
 };
 
@@ -85,7 +85,7 @@ TEST_F(NameWatchTest, FailuresKeepTheAddressesAndStartTheCountAgain) {
 
 TEST_F(NameWatchTest, TheCountOutlastsStewardsAndReloads) {
   // Another search domain fails throughout.
-  const dns::NameAnswer denied_by_its_source{.denied_by = {"app.one"}};
+  const dns::NameAnswer denied_by_its_source{.not_found_in = {"app.one"}};
   for (uint64_t turn = 1; turn <= 8; ++turn) {
     EXPECT_EQ(servers_after(denied_by_its_source, 4s), turn < 8 ? 1 : 0) << turn;
     pool->configure(1 + turn, {.name = "app", .servers = {{kName, 1}}}, {});

@@ -4,7 +4,7 @@
 namespace proxyd::jobs {
 namespace {
 
-using Verdict = op::Settle::Verdict;
+using Verdict = op::EndLease::Verdict;
 
 // Every release must open this file as it is, so it is never made again. Each job's ID is one digit repeated.
 class RedisVersion1 : public RedisStore {
@@ -20,24 +20,24 @@ TEST_F(RedisVersion1, KeepsItsStatusesAnswersAndKeys) {
   for (const Job& job : one(op::List{.most = 10}).jobs)
     found += concat(job.status.id.text()[0], ' ', name_of(job.status.state), ' ', job.status.attempts, ", ");
   EXPECT_EQ(found, "5 queued 1, 0 queued 0, 1 running 1, 2 done 1, 3 dead 1, 4 cancelled 0, ");
-  EXPECT_EQ(one(op::Look{id('5')}).jobs.at(0).status.error, "the backend answered 503");
+  EXPECT_EQ(one(op::Get{id('5')}).jobs.at(0).status.error, "the backend answered 503");
 
-  const Content answer = one(op::Look{id('2'), true}).jobs.at(0).content;
+  const Content answer = one(op::Get{id('2'), true}).jobs.at(0).content;
   http::ResponseHead head(arena_);
   ASSERT_TRUE(unpack(answer.head, head));
   EXPECT_EQ(head.status, 200);
   EXPECT_EQ(answer.body, "encoded");
-  EXPECT_EQ(one(op::Look{id('3'), true}).jobs.at(0).content.body, "refused");
+  EXPECT_EQ(one(op::Get{id('3'), true}).jobs.at(0).content.body, "refused");
   const op::Submit again{.id = Id::random(), .key = "key", .fingerprint = "fingerprint"};
   EXPECT_EQ(one(again).jobs.at(0).status.id, id('2'));
 }
 
 TEST_F(RedisVersion1, DeliversItsRequests) {
   // These three leave every unfinished job due, whatever the date.
-  EXPECT_EQ(one(op::Settle{.id = id('1'), .lease = kOwnLease, .verdict = Verdict::retry}).outcome,
+  EXPECT_EQ(one(op::EndLease{.id = id('1'), .lease = kOwnLease, .verdict = Verdict::retry}).outcome,
             Outcome::ok);
-  one(op::Revive{id('3')});
-  one(op::Revive{id('5')});
+  one(op::Retry{id('3')});
+  one(op::Retry{id('5')});
   const std::vector<Job> jobs = one(op::Lease{kOwnLease, 10}).jobs;
   EXPECT_EQ(jobs.size(), 4U);
   for (const Job& job : jobs) {
@@ -48,7 +48,7 @@ TEST_F(RedisVersion1, DeliversItsRequests) {
     EXPECT_EQ(job.content.body, concat("request", '\0', job.status.id.text()[0]));
     EXPECT_EQ(finish(job.status.id), Outcome::ok);
   }
-  EXPECT_EQ(one(op::Tend{}).census.done, 5U);
+  EXPECT_EQ(one(op::Maintain{}).stats.done, 5U);
 }
 
 // Version 1 with shares and turns, and likewise never made again. 127.0.0.2 has a dead job and a queued one.
@@ -58,7 +58,7 @@ class RedisWithShares : public RedisStore {
 };
 
 TEST_F(RedisWithShares, KeepsItsSharesAndTurns) {
-  rules_.size = 8;
+  settings_.size = 8;
   EXPECT_EQ(one(job_from(0xffff'7f00'0002)).outcome, Outcome::over_share_of_size);
   EXPECT_EQ(one(op::Lease{kOwnLease, 9}).jobs.at(0).content.body, "queued body");
   EXPECT_EQ(one(op::Purge{}).count, 1U);

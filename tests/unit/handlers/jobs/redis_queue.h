@@ -19,7 +19,9 @@ class RedisStore : public testing::Test {
     store_ = std::move(*opened);
   }
 
-  Result<std::vector<Reply>> run(const std::vector<Operation>& batch) { return store_->run(batch, rules_); }
+  Result<std::vector<Reply>> run(const std::vector<Operation>& batch) {
+    return store_->run(batch, settings_);
+  }
   Reply one(const Operation& operation) {
     const Result<std::vector<Reply>> replies = run({operation});
     EXPECT_TRUE(replies) << replies.error().message;
@@ -32,7 +34,7 @@ class RedisStore : public testing::Test {
     return ids;
   }
   Outcome finish(const Id& id) {
-    return one(op::Settle{.id = id, .lease = kOwnLease, .verdict = op::Settle::Verdict::done}).outcome;
+    return one(op::EndLease{.id = id, .lease = kOwnLease, .verdict = op::EndLease::Verdict::done}).outcome;
   }
   int64_t pending() { return server_.ask({"XPENDING", kStream, "proxyd"}).elements.at(0).integer; }
   bool warns(std::string_view words) {
@@ -42,11 +44,11 @@ class RedisStore : public testing::Test {
 
   RedisHome server_;
   StorePtr store_;
-  Rules rules_{.size = 10'000,
-               .max_store = {kGiB},
-               .visibility_timeout = kForever,
-               .keep = kForever,
-               .is_durable = false};
+  StoreSettings settings_{.size = 10'000,
+                          .max_store = {kGiB},
+                          .visibility_timeout = kForever,
+                          .keep = kForever,
+                          .is_durable = false};
 };
 
 }  // namespace proxyd::jobs

@@ -29,18 +29,18 @@ TEST_F(RedisStore, AJobIsAnEntryThatIsReadAcknowledgedAndDeleted) {
     EXPECT_EQ(server_.ask({"XLEN", kStream}).integer, 0);
   }
   EXPECT_EQ(server_.ask({"XINFO", "CONSUMERS", kStream, "proxyd"}).elements.size(), 2U);
-  rules_.keep = {};
-  EXPECT_EQ(one(op::Tend{}).count, 5U);
+  settings_.keep = {};
+  EXPECT_EQ(one(op::Maintain{}).count, 5U);
   EXPECT_EQ(server_.ask({"DBSIZE"}).integer, 6)
       << "the version, three streams, the total of bytes and the marks";
 }
 
 TEST_F(RedisStore, QueuesAndDatabasesAreApart) {
-  const std::vector<Operation> look{op::Look{submit()}};
+  const std::vector<Operation> look{op::Get{submit()}};
   const auto outcome_in = [&](uint32_t database, std::string_view queue) {
     config::RedisServer address = server_.address();
     address.database = database;
-    return (*open_redis_store(address, queue))->run(look, rules_)->at(0).outcome;
+    return (*open_redis_store(address, queue))->run(look, settings_)->at(0).outcome;
   };
   EXPECT_EQ(outcome_in(0, "work"), Outcome::ok);
   EXPECT_EQ(outcome_in(0, "other"), Outcome::unknown);
@@ -84,7 +84,7 @@ TEST_F(RedisStore, AServerThatRefusesWritesChangesNothing) {
 }
 
 TEST_F(RedisStore, RefusesANewerFormatAndChangesNothing) {
-  EXPECT_EQ(one(op::Look{}).outcome, Outcome::unknown);  // the first operation records the version
+  EXPECT_EQ(one(op::Get{}).outcome, Outcome::unknown);  // the first operation records the version
   EXPECT_EQ(server_.ask({"GET", kVersion}).text, concat(kFormatVersion));
   server_.ask({"SET", kVersion, "99"});
   EXPECT_TRUE(fails_with(run({random_job()}), "version 99, which is newer"));
@@ -106,9 +106,9 @@ TEST_F(RedisStore, StepsOverDamagedJobs) {
   server_.ask({"XADD", kStream, "*", "some", "thing"});
   const Id sound = submit();
   EXPECT_EQ(one(op::Lease{kOwnLease, 1}).jobs.at(0).status.id, sound);
-  const Census census = one(op::Tend{}).census;
-  EXPECT_EQ(census.queued, 0U);
-  EXPECT_EQ(census.bytes, kJobOverhead + random_job().request.size());
+  const QueueStats stats = one(op::Maintain{}).stats;
+  EXPECT_EQ(stats.queued, 0U);
+  EXPECT_EQ(stats.bytes, kJobOverhead + random_job().request.size());
 }
 
 TEST_F(RedisStore, FindsJobsAgainAfterTheStreamWasMeddledWith) {
@@ -126,7 +126,7 @@ TEST_F(RedisStore, FindsJobsAgainAfterTheStreamWasMeddledWith) {
     const Id id = submit();
     server_.ask({"ZREM", "proxyd:{work}:due:normal", id.text()});  // so that only its entry leads to it
     server_.ask(meddling);
-    one(op::Tend{});
+    one(op::Maintain{});
     EXPECT_EQ(lease_all(), std::vector{id}) << meddling.words().front();
   }
 }
@@ -146,10 +146,10 @@ TEST_F(RedisStore, LogsInAsAUserAndNamesWhatItMayNotRun) {
 
 TEST_F(RedisStore, TakesJobsOnlyWhileTheServerSyncsThem) {
   const Id stored = submit();
-  rules_.is_durable = true;
+  settings_.is_durable = true;
   const auto expect_refusal = [&](std::string_view cure) {
     const op::Submit job = random_job();
-    const auto replies = run({op::Look{stored}, job, op::Look{job.id}});
+    const auto replies = run({op::Get{stored}, job, op::Get{job.id}});
     EXPECT_EQ(ids_in(replies->at(0)), std::vector{stored});
     EXPECT_EQ(replies->at(1).outcome, Outcome::not_durable);
     EXPECT_EQ(replies->at(2).outcome, Outcome::unknown);
@@ -174,7 +174,7 @@ TEST_F(RedisStore, TakesJobsOnlyWhileTheServerSyncsThem) {
 
 TEST_F(RedisStore, RefusesJobsIfItConnectsDuringTheFirstFile) {
   submit();
-  rules_.is_durable = true;
+  settings_.is_durable = true;
   server_.ask({"CONFIG", "SET", "rdb-key-save-delay", "100000000"});
   server_.ask({"CONFIG", "SET", "appendonly", "yes", "appendfsync", "always"});
   SetUp();
@@ -184,7 +184,7 @@ TEST_F(RedisStore, RefusesJobsIfItConnectsDuringTheFirstFile) {
 }
 
 TEST_F(RedisStore, GoesByWhateverTheServerMayTell) {
-  rules_.is_durable = true;
+  settings_.is_durable = true;
   server_.ask({"CONFIG", "SET", "maxmemory", "1gb", "maxmemory-policy", "allkeys-lru"});
   const auto submit_without = [&](std::string_view one_command, std::string_view other) {
     server_.ask({"ACL", "SETUSER", "default", "+@all", one_command, other});
@@ -203,14 +203,14 @@ TEST_F(RedisStore, GoesByWhateverTheServerMayTell) {
 }
 
 TEST_F(RedisStore, GivesBackTheShareOfAJobThatAnEarlierReleaseRemoved) {
-  rules_.size = 8;
+  settings_.size = 8;
   const op::Submit removed = job_from(1);
-  ASSERT_TRUE(run({removed, job_from(1), op::Tend{}}));
+  ASSERT_TRUE(run({removed, job_from(1), op::Maintain{}}));
   server_.ask({"DEL", key_of(removed.id)});
   server_.ask({"ZREM", "proxyd:{work}:state:queued", removed.id.text()});
   server_.ask({"HDEL", "proxyd:{work}:bytes", removed.id.text()});
   server_.ask({"HSET", "proxyd:{work}:bytes", "total", concat(kNewJobBytes)});
-  one(op::Tend{});
+  one(op::Maintain{});
   EXPECT_EQ(one(job_from(1)).outcome, Outcome::ok);
   EXPECT_EQ(one(job_from(1)).outcome, Outcome::over_share_of_size);
 }

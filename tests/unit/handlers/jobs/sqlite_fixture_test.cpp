@@ -33,7 +33,7 @@ TEST(SqliteFixture, Version1OpensWhole) {
   EXPECT_EQ(jobs[3].status.error, "the backend answered 500");
 
   Arena arena;
-  const Content answer = one(op::Look{jobs[2].status.id, true}).jobs.at(0).content;
+  const Content answer = one(op::Get{jobs[2].status.id, true}).jobs.at(0).content;
   http::ResponseHead response(arena);
   ASSERT_TRUE(unpack(answer.head, response));
   EXPECT_EQ(response.status, 201);
@@ -47,7 +47,7 @@ TEST(SqliteFixture, Version1OpensWhole) {
   again.fingerprint = fingerprint_of({pack(request), "done body"}, request.target);
   EXPECT_EQ(ids_in(one(again)), std::vector{jobs[2].status.id});
 
-  EXPECT_EQ(one(op::Revive{jobs[3].status.id}).count, 1U);
+  EXPECT_EQ(one(op::Retry{jobs[3].status.id}).count, 1U);
   std::vector<std::string> requests;
   for (const Job& job : one(op::Lease{kLease, 9}).jobs) {
     ASSERT_TRUE(unpack(job.content.head, request));

@@ -92,7 +92,7 @@ TEST_F(SqliteStore, MakesACopyThatWasPutBackPrivate) {
   for (const auto& entry : fs::directory_iterator(home_.path())) {
     EXPECT_EQ(entry.status().permissions(), fs::perms::owner_read | fs::perms::owner_write) << entry.path();
   }
-  EXPECT_EQ(one(op::Tend{}).census.queued, 1U);
+  EXPECT_EQ(one(op::Maintain{}).stats.queued, 1U);
 }
 
 TEST_F(SqliteStore, StartsAgainAfterBeingKilledWhileMakingTheFile) {
@@ -112,7 +112,7 @@ TEST_F(SqliteStore, ReplacesALostFileOnlyOnceItsLockIsDeleted) {
   EXPECT_FALSE(fs::exists(home_.file()));
   fs::remove(home_.path() / "mail.lock");
   open();
-  EXPECT_EQ(one(op::Tend{}).census.queued, 0U);
+  EXPECT_EQ(one(op::Maintain{}).stats.queued, 0U);
 }
 
 TEST_F(SqliteStore, RefusesADamagedFile) {
@@ -128,7 +128,7 @@ TEST_F(SqliteStore, RefusesADamagedFile) {
   }
   write(home_.file(), whole);
   open();
-  EXPECT_EQ(one(op::Tend{}).census.queued, 20U);
+  EXPECT_EQ(one(op::Maintain{}).stats.queued, 20U);
 }
 
 TEST_F(SqliteStore, RefusesAnotherProgramsDatabase) {
@@ -203,7 +203,7 @@ TEST_F(SqliteStore, DoesNotApplyItsLogToAFileThatReplacedItsOwn) {
 TEST_F(SqliteStore, WritesNothingForNoChangeAndLittleForARenewal) {
   const Id id = one(job_of(4 * kMiB)).jobs.at(0).status.id;
   open();
-  for (const Operation& idle : std::vector<Operation>{op::Look{id}, op::Tend{}, op::Lease{kLease, 0}})
+  for (const Operation& idle : std::vector<Operation>{op::Get{id}, op::Maintain{}, op::Lease{kLease, 0}})
     one(idle);
   EXPECT_EQ(fs::file_size(home_.log()), 0U);
   one(op::Lease{kLease, 1});
@@ -215,7 +215,7 @@ TEST_F(SqliteStore, BoundsItsLogAndGivesSpaceBack) {
   for (int i = 0; i < 40; ++i) one(job_of(kMiB));
   EXPECT_LT(fs::file_size(home_.log()), 20 * kMiB);
   EXPECT_EQ(one(op::Purge{std::nullopt, State::queued}).count, 40U);
-  for (int i = 0; i < 10; ++i) one(op::Tend{});
+  for (int i = 0; i < 10; ++i) one(op::Maintain{});
   store_.reset();
   EXPECT_LT(fs::file_size(home_.file()), 9 * kMiB);
 }

@@ -28,7 +28,7 @@ void StoreContract::reopen() {
 }
 
 std::vector<Reply> StoreContract::run(const std::vector<Operation>& batch) {
-  auto replies = store_->run(batch, rules_);
+  auto replies = store_->run(batch, settings_);
   if (!replies) throw std::runtime_error(replies.error().message);
   EXPECT_EQ(replies->size(), batch.size());
   return std::move(*replies);
@@ -36,9 +36,9 @@ std::vector<Reply> StoreContract::run(const std::vector<Operation>& batch) {
 
 Reply StoreContract::one(Operation operation) { return run({std::move(operation)}).at(0); }
 
-Status StoreContract::status(const Id& id) { return one(op::Look{id}).jobs.at(0).status; }
+Status StoreContract::status(const Id& id) { return one(op::Get{id}).jobs.at(0).status; }
 
-Census StoreContract::census() { return one(op::Tend{}).census; }
+QueueStats StoreContract::stats() { return one(op::Maintain{}).stats; }
 
 Id StoreContract::submit(config::Priority priority) { return one(new_job(priority)).jobs.at(0).status.id; }
 
@@ -53,8 +53,8 @@ Id StoreContract::job_in(State state) {
   } else if (state != State::queued) {
     lease(id, kLease);
     if (state != State::running)
-      one(op::Settle{id, kLease,
-                     state == State::done ? op::Settle::Verdict::done : op::Settle::Verdict::dead});
+      one(op::EndLease{id, kLease,
+                       state == State::done ? op::EndLease::Verdict::done : op::EndLease::Verdict::dead});
   }
   EXPECT_EQ(status(id).state, state);
   return id;

@@ -47,7 +47,7 @@ class StoreContract : public testing::TestWithParam<StoreMaker> {
   Reply one(Operation operation);
 
   Status status(const Id& id);
-  Census census();
+  QueueStats stats();
   Id submit(config::Priority priority = config::Priority::normal);
   // The job must be the next one due.
   void lease(const Id& id, LeaseId lease);
@@ -56,11 +56,11 @@ class StoreContract : public testing::TestWithParam<StoreMaker> {
   // Waits until a Lease gives something.
   Reply lease_when_due(LeaseId lease);
 
-  Rules rules_{.size = 100'000,
-               .max_store = ByteSize{64 * kMiB},
-               .visibility_timeout = std::chrono::hours(1),
-               .keep = std::chrono::hours(1),
-               .is_durable = false};
+  StoreSettings settings_{.size = 100'000,
+                          .max_store = ByteSize{64 * kMiB},
+                          .visibility_timeout = std::chrono::hours(1),
+                          .keep = std::chrono::hours(1),
+                          .is_durable = false};
 
  private:
   std::unique_ptr<StoreHome> home_;

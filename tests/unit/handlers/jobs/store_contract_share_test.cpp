@@ -7,7 +7,7 @@ namespace {
 using namespace std::chrono_literals;
 using config::Priority;
 using Ids = std::vector<Id>;
-using Verdict = op::Settle::Verdict;
+using Verdict = op::EndLease::Verdict;
 
 // These differ only in bits that a double would lose.
 constexpr ClientKey kGreedy = 0xfedc'ba98'7654'3210;
@@ -19,17 +19,17 @@ op::Submit job_counting(uint64_t bytes, ClientKey client) {
   return job;
 }
 
-op::Settle answer_of(uint64_t bytes, const Id& id, Verdict verdict = Verdict::done) {
-  return {id, kLease, verdict, {}, 200, "", Kept::answer, {.body = std::string(bytes, 'a')}};
+op::EndLease answer_of(uint64_t bytes, const Id& id, Verdict verdict = Verdict::done) {
+  return {id, kLease, verdict, {}, 200, "", AnswerState::kept, {.body = std::string(bytes, 'a')}};
 }
 
 TEST_P(StoreContract, AShareOfSizeCountsQueuedRunningAndDeadJobs) {
-  rules_.size = 12;
+  settings_.size = 12;
   const op::Submit dead = job_from(kGreedy);
   const op::Submit running = job_from(kGreedy);
   op::Submit queued = job_from(kGreedy);
   queued.key = "key";
-  run({dead, running, op::Lease{kLease, 2}, op::Settle{dead.id, kLease, Verdict::dead}, queued});
+  run({dead, running, op::Lease{kLease, 2}, op::EndLease{dead.id, kLease, Verdict::dead}, queued});
   reopen();
   EXPECT_EQ(one(job_from(kGreedy)).outcome, Outcome::over_share_of_size);
   EXPECT_EQ(one(job_from(kModest)).outcome, Outcome::ok);
@@ -42,7 +42,7 @@ TEST_P(StoreContract, AShareOfSizeCountsQueuedRunningAndDeadJobs) {
   EXPECT_EQ(one(exempt).outcome, Outcome::ok);
 
   for (const Operation& release : std::vector<Operation>{
-           op::Cancel{queued.id}, op::Settle{running.id, kLease, Verdict::done}, op::Purge{dead.id}}) {
+           op::Cancel{queued.id}, op::EndLease{running.id, kLease, Verdict::done}, op::Purge{dead.id}}) {
     const auto replies = run({release, job_from(kGreedy), job_from(kGreedy)});
     EXPECT_EQ(replies.at(1).outcome, Outcome::ok);
     EXPECT_EQ(replies.at(2).outcome, Outcome::over_share_of_size);
@@ -50,17 +50,17 @@ TEST_P(StoreContract, AShareOfSizeCountsQueuedRunningAndDeadJobs) {
 }
 
 TEST_P(StoreContract, AShareIsAtLeastOneJobAndRefusesLowFirst) {
-  rules_.size = 2;
+  settings_.size = 2;
   EXPECT_EQ(one(job_from(kGreedy, Priority::low)).outcome, Outcome::ok);
   EXPECT_EQ(one(job_from(kGreedy)).outcome, Outcome::over_share_of_size);
-  rules_.size = 16;
+  settings_.size = 16;
   run({job_from(kGreedy, Priority::low), job_from(kGreedy, Priority::low)});
   EXPECT_EQ(one(job_from(kGreedy, Priority::low)).outcome, Outcome::over_share_of_size);
   EXPECT_EQ(one(job_from(kGreedy)).outcome, Outcome::ok);
 }
 
 TEST_P(StoreContract, AShareOfMaxStoreCountsRequestsAndAnswersUntilTheyGo) {
-  rules_.max_store = ByteSize{40'000};
+  settings_.max_store = ByteSize{40'000};
   const auto expect_room = [this](uint64_t bytes) {
     const op::Submit exact = job_counting(bytes, kGreedy);
     const auto replies = run({job_counting(bytes + 1, kGreedy), exact, op::Purge{exact.id}});
@@ -73,59 +73,61 @@ TEST_P(StoreContract, AShareOfMaxStoreCountsRequestsAndAnswersUntilTheyGo) {
   run({job, op::Lease{kLease, 1}, answer_of(2000, job.id, Verdict::dead)});
   reopen();
   expect_room(5000);
-  one(op::Revive{job.id});
+  one(op::Retry{job.id});
   expect_room(7000);
   run({op::Lease{kLease, 1}, answer_of(1000, job.id)});
   expect_room(9000 - kJobOverhead);
-  rules_.keep = 1ms;
+  settings_.keep = 1ms;
   let_pass(3ms);
-  one(op::Tend{});
+  one(op::Maintain{});
   expect_room(10'000);
 }
 
 TEST_P(StoreContract, AnswersThatComeLaterCostOthersNeitherRoomNorTheirAnswers) {
-  rules_.max_store = ByteSize{40'000};
+  settings_.max_store = ByteSize{40'000};
   run(std::vector<Operation>{job_from(kGreedy), job_from(kGreedy), job_from(kGreedy), job_from(kGreedy)});
-  std::vector<Kept> kept;
+  std::vector<AnswerState> kept;
   for (const Id& id : ids_in(one(op::Lease{kLease, 4}))) {
     one(answer_of(16'000, id));
     EXPECT_EQ(status(id).state, State::done);
-    kept.push_back(status(id).kept);
+    kept.push_back(status(id).answer_state);
   }
-  EXPECT_EQ(kept, (std::vector{Kept::answer, Kept::answer, Kept::answer, Kept::no_room}));
+  EXPECT_EQ(kept,
+            (std::vector{AnswerState::kept, AnswerState::kept, AnswerState::kept, AnswerState::no_room}));
   EXPECT_EQ(one(job_from(kGreedy)).outcome, Outcome::over_share_of_store);
 
   for (const ClientKey other : {1, 2, 3}) EXPECT_EQ(one(job_counting(10'000, other)).outcome, Outcome::ok);
   EXPECT_EQ(one(job_from(kModest)).outcome, Outcome::no_room);
   for (const Id& id : ids_in(one(op::Lease{kLease, 3}))) {
     one(answer_of(9000, id));
-    EXPECT_EQ(status(id).kept, Kept::answer);
+    EXPECT_EQ(status(id).answer_state, AnswerState::kept);
   }
 }
 
 TEST_P(StoreContract, ClientsPastTheirSharesHaveMaxStoreBetweenThem) {
-  rules_.max_store = ByteSize{40'000};
+  settings_.max_store = ByteSize{40'000};
   std::vector<op::Submit> jobs;
   for (const ClientKey client : {kGreedy, kGreedy, ClientKey{1}, ClientKey{1}, kModest})
     one(jobs.emplace_back(job_counting(kJobOverhead, client)));
   one(op::Lease{kLease, 5});
   const auto kept_of = [&](size_t index, uint64_t bytes) {
     one(answer_of(bytes, jobs.at(index).id));
-    return status(jobs.at(index).id).kept;
+    return status(jobs.at(index).id).answer_state;
   };
-  EXPECT_EQ(kept_of(0, 20'000), Kept::answer);
-  EXPECT_EQ(kept_of(2, 20'000), Kept::answer);
-  EXPECT_EQ(kept_of(1, 20'000 - 4 * kJobOverhead), Kept::answer);
-  EXPECT_EQ(kept_of(3, 1), Kept::no_room);
-  EXPECT_EQ(kept_of(4, 15'000), Kept::answer);
+  EXPECT_EQ(kept_of(0, 20'000), AnswerState::kept);
+  EXPECT_EQ(kept_of(2, 20'000), AnswerState::kept);
+  EXPECT_EQ(kept_of(1, 20'000 - 4 * kJobOverhead), AnswerState::kept);
+  EXPECT_EQ(kept_of(3, 1), AnswerState::no_room);
+  EXPECT_EQ(kept_of(4, 15'000), AnswerState::kept);
 }
 
 TEST_P(StoreContract, OneAnswerMayBeFarLargerThanAShare) {
-  rules_.max_store = ByteSize{40'000};
-  for (const auto& [size, kept] : {std::pair(50'000, Kept::no_room), std::pair(49'000, Kept::answer)}) {
+  settings_.max_store = ByteSize{40'000};
+  for (const auto& [size, kept] :
+       {std::pair(50'000, AnswerState::no_room), std::pair(49'000, AnswerState::kept)}) {
     const op::Submit job = job_from(kGreedy);
     run({job, op::Lease{kLease, 1}, answer_of(size, job.id)});
-    EXPECT_EQ(status(job.id).kept, kept);
+    EXPECT_EQ(status(job.id).answer_state, kept);
   }
   EXPECT_EQ(one(job_from(kGreedy)).outcome, Outcome::over_share_of_store);
   EXPECT_EQ(one(job_counting(10'000, kModest)).outcome, Outcome::ok);
@@ -143,7 +145,7 @@ TEST_P(StoreContract, ClientsTakeTurnsWithinAPriority) {
   const auto next_round = [this] { return ids_in(one(op::Lease{kLease, 2})); };
   EXPECT_TRUE(std::ranges::is_permutation(next_round(), Ids{backlog[2], first.id}));
   EXPECT_TRUE(std::ranges::is_permutation(next_round(), Ids{backlog[3], second.id}));
-  one(op::Settle{first.id, kLease, Verdict::retry});
+  one(op::EndLease{first.id, kLease, Verdict::retry});
   EXPECT_TRUE(std::ranges::is_permutation(next_round(), Ids{backlog[4], first.id}));
   EXPECT_EQ(next_round(), (Ids{backlog[5], backlog[6]}));
 }

@@ -7,7 +7,7 @@ namespace {
 using namespace std::chrono_literals;
 using config::Priority;
 using Ids = std::vector<Id>;
-using Verdict = op::Settle::Verdict;
+using Verdict = op::EndLease::Verdict;
 
 op::Submit keyed(std::string key, std::string fingerprint) {
   op::Submit job = new_job();
@@ -23,13 +23,13 @@ std::vector<Operation> many_jobs(size_t count) {
 }
 
 TEST_P(StoreContract, StartsEmpty) {
-  const Census empty = census();
+  const QueueStats empty = stats();
   EXPECT_EQ(empty.queued + empty.running + empty.done + empty.dead + empty.cancelled + empty.bytes, 0U);
   EXPECT_EQ(empty.oldest, Duration{});
   EXPECT_TRUE(run({}).empty());
   const Id id = Id::random();
-  for (const Reply& reply : run({op::Look{id}, op::Cancel{id}, op::Renew{id, kLease}, op::Settle{id, kLease},
-                                 op::Revive{id}, op::Purge{id}})) {
+  for (const Reply& reply : run({op::Get{id}, op::Cancel{id}, op::Renew{id, kLease}, op::EndLease{id, kLease},
+                                 op::Retry{id}, op::Purge{id}})) {
     EXPECT_EQ(reply.outcome, Outcome::unknown);
   }
 }
@@ -37,7 +37,7 @@ TEST_P(StoreContract, StartsEmpty) {
 TEST_P(StoreContract, SubmitGivesTheStatusThatLookGives) {
   const WallTime before = std::chrono::system_clock::now();
   const op::Submit job = new_job(Priority::high);
-  for (const Reply& reply : run({job, op::Look{job.id, true}})) {
+  for (const Reply& reply : run({job, op::Get{job.id, true}})) {
     const Status& got = reply.jobs.at(0).status;
     EXPECT_EQ(reply.outcome, Outcome::ok);
     EXPECT_EQ(got.id, job.id);
@@ -45,7 +45,7 @@ TEST_P(StoreContract, SubmitGivesTheStatusThatLookGives) {
     EXPECT_EQ(got.priority, Priority::high);
     EXPECT_EQ(got.attempts, 0U);
     EXPECT_EQ(got.summary, job.summary);
-    EXPECT_EQ(got.kept, Kept::nothing);
+    EXPECT_EQ(got.answer_state, AnswerState::none);
     EXPECT_GE(got.received, before - 1ms);
     EXPECT_LE(got.received, std::chrono::system_clock::now());
     EXPECT_EQ(got.received.time_since_epoch() % 1ms, Duration{});
@@ -56,57 +56,60 @@ TEST_P(StoreContract, SubmitGivesTheStatusThatLookGives) {
 }
 
 TEST_P(StoreContract, AnIdOrKeyThatIsStoredGivesItsJobEvenWhenFull) {
-  rules_.size = 1;
+  settings_.size = 1;
   const op::Submit first = keyed(std::string("k\0\xff", 3), "same");
   for (const Reply& reply : run({first, first, keyed(first.key, "same")}))
     EXPECT_EQ(ids_in(reply), Ids{first.id});
   EXPECT_EQ(one(keyed("k", "same")).outcome, Outcome::too_many);
-  EXPECT_EQ(census().queued, 1U);
-  EXPECT_EQ(census().bytes, kNewJobBytes);
+  EXPECT_EQ(stats().queued, 1U);
+  EXPECT_EQ(stats().bytes, kNewJobBytes);
 }
 
 TEST_P(StoreContract, AKeyWithAnotherFingerprintIsAConflict) {
   const op::Submit second = keyed("key", "two");
   EXPECT_EQ(run({keyed("key", "one"), second}).at(1).outcome, Outcome::conflict);
-  EXPECT_EQ(one(op::Look{second.id}).outcome, Outcome::unknown);
+  EXPECT_EQ(one(op::Get{second.id}).outcome, Outcome::unknown);
 }
 
 TEST_P(StoreContract, SizeCountsQueuedJobsAndRefusesLowFirst) {
-  rules_.size = 4;
+  settings_.size = 4;
   job_in(State::running);
   job_in(State::dead);
   for (int i = 0; i < 3; ++i) submit(Priority::low);
   EXPECT_EQ(one(new_job(Priority::low)).outcome, Outcome::too_many);
   EXPECT_EQ(one(new_job()).outcome, Outcome::ok);
   EXPECT_EQ(one(new_job(Priority::high)).outcome, Outcome::too_many);
-  rules_.size = 5;
+  settings_.size = 5;
   EXPECT_EQ(one(new_job()).outcome, Outcome::ok);
 }
 
 TEST_P(StoreContract, MaxStoreRefusesLowFirst) {
-  rules_.max_store = ByteSize{4 * kNewJobBytes};
+  settings_.max_store = ByteSize{4 * kNewJobBytes};
   for (int i = 0; i < 3; ++i) submit(Priority::low);
   EXPECT_EQ(one(new_job(Priority::low)).outcome, Outcome::no_room);
   op::Submit larger = new_job();
   larger.request.body += '!';
   EXPECT_EQ(one(larger).outcome, Outcome::no_room);
   EXPECT_EQ(one(new_job()).outcome, Outcome::ok);
-  EXPECT_EQ(census().bytes, 4 * kNewJobBytes);
+  EXPECT_EQ(stats().bytes, 4 * kNewJobBytes);
 }
 
 TEST_P(StoreContract, LimitsMayBeOff) {
-  rules_ = {.size = kUnlimited,
-            .max_store = ByteSize::unlimited(),
-            .visibility_timeout = kForever,
-            .keep = kForever,
-            .is_durable = false};
+  settings_ = {.size = kUnlimited,
+               .max_store = ByteSize::unlimited(),
+               .visibility_timeout = kForever,
+               .keep = kForever,
+               .is_durable = false};
   one(op::Cancel{one(job_from(1)).jobs.at(0).status.id});
   const Id running = job_in(State::running);
   EXPECT_TRUE(one(op::Lease{kOtherLease, 1}).jobs.empty());
-  one(op::Settle{
-      .id = running, .lease = kLease, .verdict = Verdict::done, .kept = Kept::answer, .answer = {"h"}});
-  EXPECT_EQ(one(op::Tend{}).count, 0U);
-  EXPECT_EQ(status(running).kept, Kept::answer);
+  one(op::EndLease{.id = running,
+                   .lease = kLease,
+                   .verdict = Verdict::done,
+                   .answer_state = AnswerState::kept,
+                   .answer = {"h"}});
+  EXPECT_EQ(one(op::Maintain{}).count, 0U);
+  EXPECT_EQ(status(running).answer_state, AnswerState::kept);
 }
 
 TEST_P(StoreContract, CancelTakesOnlyAQueuedJobAndDropsItsRequest) {
@@ -115,7 +118,7 @@ TEST_P(StoreContract, CancelTakesOnlyAQueuedJobAndDropsItsRequest) {
   EXPECT_EQ(cancelled.outcome, Outcome::ok);
   EXPECT_EQ(cancelled.jobs.at(0).status.state, State::cancelled);
   EXPECT_EQ(one(op::Cancel{id}).jobs.at(0).status.state, State::cancelled);
-  EXPECT_EQ(census().bytes, kJobOverhead);
+  EXPECT_EQ(stats().bytes, kJobOverhead);
   EXPECT_TRUE(one(op::Lease{kLease, 1}).jobs.empty());
 
   for (const State state : {State::running, State::done, State::dead}) {
@@ -142,24 +145,24 @@ TEST_P(StoreContract, ListGoesByStateThenAge) {
 
 TEST_P(StoreContract, ReviveStartsADeadJobAfresh) {
   const Id id = job_in(State::running);
-  one(op::Settle{id, kLease, Verdict::dead, {}, 403, "refused", Kept::answer, {"head", "no"}});
-  const Status revived = one(op::Revive{id}).jobs.at(0).status;
+  one(op::EndLease{id, kLease, Verdict::dead, {}, 403, "refused", AnswerState::kept, {"head", "no"}});
+  const Status revived = one(op::Retry{id}).jobs.at(0).status;
   EXPECT_EQ(revived.state, State::queued);
   EXPECT_EQ(revived.attempts, 0U);
-  EXPECT_EQ(revived.kept, Kept::nothing);
-  EXPECT_EQ(one(op::Look{id, true}).jobs.at(0).content.size(), 0U);
-  EXPECT_EQ(census().bytes, kNewJobBytes);
+  EXPECT_EQ(revived.answer_state, AnswerState::none);
+  EXPECT_EQ(one(op::Get{id, true}).jobs.at(0).content.size(), 0U);
+  EXPECT_EQ(stats().bytes, kNewJobBytes);
   EXPECT_EQ(one(op::Lease{kLease, 1}).jobs.at(0).content.body, "body");
 }
 
 TEST_P(StoreContract, ReviveMakesAQueuedJobDueAndRefusesOthers) {
   const Id id = job_in(State::running);
-  one(op::Settle{id, kLease, Verdict::retry, 1h});
-  EXPECT_EQ(one(op::Revive{id}).jobs.at(0).status.attempts, 1U);
+  one(op::EndLease{id, kLease, Verdict::retry, 1h});
+  EXPECT_EQ(one(op::Retry{id}).jobs.at(0).status.attempts, 1U);
   lease(id, kLease);
 
   for (const State state : {State::running, State::done, State::cancelled}) {
-    const Reply refused = one(op::Revive{job_in(state)});
+    const Reply refused = one(op::Retry{job_in(state)});
     EXPECT_EQ(refused.outcome, Outcome::conflict);
     EXPECT_EQ(refused.jobs.at(0).status.state, state);
   }
@@ -181,14 +184,14 @@ TEST_P(StoreContract, PurgeRemovesAnyJobThatIsNotRunning) {
   for (const State state : {State::queued, State::done, State::dead, State::cancelled}) {
     const Id id = job_in(state);
     EXPECT_EQ(one(op::Purge{id}).count, 1U);
-    EXPECT_EQ(one(op::Look{id}).outcome, Outcome::unknown);
+    EXPECT_EQ(one(op::Get{id}).outcome, Outcome::unknown);
     job_in(state);
     EXPECT_EQ(one(op::Purge{std::nullopt, state}).count, 1U);
   }
-  EXPECT_EQ(census().bytes, 0U);
+  EXPECT_EQ(stats().bytes, 0U);
   EXPECT_EQ(one(op::Purge{job_in(State::running)}).outcome, Outcome::conflict);
   EXPECT_EQ(one(op::Purge{std::nullopt, State::running}).count, 0U);
-  EXPECT_EQ(census().running, 1U);
+  EXPECT_EQ(stats().running, 1U);
 }
 
 TEST_P(StoreContract, AKeyLastsAsLongAsItsJob) {
@@ -196,9 +199,9 @@ TEST_P(StoreContract, AKeyLastsAsLongAsItsJob) {
   const op::Submit expired = keyed("two", "print");
   run({purged, expired, op::Cancel{expired.id}});
   EXPECT_EQ(ids_in(one(keyed("two", "print"))), Ids{expired.id});
-  rules_.keep = 1ms;
+  settings_.keep = 1ms;
   let_pass(3ms);
-  run({op::Purge{purged.id}, op::Tend{}});
+  run({op::Purge{purged.id}, op::Maintain{}});
   for (const op::Submit& again : {keyed("one", "other"), keyed("two", "other")}) {
     EXPECT_EQ(ids_in(one(again)), Ids{again.id});
   }
@@ -208,12 +211,12 @@ TEST_P(StoreContract, TendRemovesOnlyWhatHasBeenDoneOrCancelledForKeep) {
   for (const State state : {State::done, State::cancelled, State::dead, State::running, State::queued})
     job_in(state);
   let_pass(3ms);
-  EXPECT_EQ(one(op::Tend{}).count, 0U);
-  rules_.keep = 1ms;
-  const Reply tended = one(op::Tend{});
+  EXPECT_EQ(one(op::Maintain{}).count, 0U);
+  settings_.keep = 1ms;
+  const Reply tended = one(op::Maintain{});
   EXPECT_EQ(tended.count, 2U);
-  EXPECT_EQ(tended.census.done + tended.census.cancelled, 0U);
-  EXPECT_EQ(tended.census.bytes, 3 * kNewJobBytes);
+  EXPECT_EQ(tended.stats.done + tended.stats.cancelled, 0U);
+  EXPECT_EQ(tended.stats.bytes, 3 * kNewJobBytes);
 }
 
 TEST_P(StoreContract, WorkOnManyJobsComesInChunks) {
@@ -221,7 +224,7 @@ TEST_P(StoreContract, WorkOnManyJobsComesInChunks) {
   const auto settle_all = [&](Verdict verdict) {
     std::vector<Operation> batch;
     for (const Id& id : ids_in(one(op::Lease{kLease, kJobs})))
-      batch.emplace_back(op::Settle{id, kLease, verdict});
+      batch.emplace_back(op::EndLease{id, kLease, verdict});
     run(batch);
   };
   const auto expect_two_chunks = [&](const Operation& operation) {
@@ -229,12 +232,12 @@ TEST_P(StoreContract, WorkOnManyJobsComesInChunks) {
   };
   run(many_jobs(kJobs));
   settle_all(Verdict::done);
-  rules_.keep = 1ms;
+  settings_.keep = 1ms;
   let_pass(3ms);
-  expect_two_chunks(op::Tend{});
+  expect_two_chunks(op::Maintain{});
   run(many_jobs(kJobs));
   expect_two_chunks(op::Purge{std::nullopt, State::queued});
-  EXPECT_EQ(census().bytes, 0U);
+  EXPECT_EQ(stats().bytes, 0U);
 }
 
 TEST_P(StoreContract, JobsKeysLeasesAndCountsOutlastReopening) {
@@ -246,7 +249,7 @@ TEST_P(StoreContract, JobsKeysLeasesAndCountsOutlastReopening) {
   submit();
   reopen();
 
-  const Census all = census();
+  const QueueStats all = stats();
   EXPECT_EQ((std::vector{all.queued, all.running, all.done, all.dead, all.cancelled}),
             (std::vector<uint64_t>{2, 1, 1, 2, 1}));
   EXPECT_EQ(all.bytes, 5 * kNewJobBytes + 2 * kJobOverhead);

@@ -46,7 +46,7 @@ class ResolverTest : public testing::Test {
 
   NameAnswer look_up(const std::string& name) {
     std::optional<NameAnswer> found;
-    const Resolver::Claim claim =
+    const Resolver::Handle claim =
         resolver_.resolve(name, [&found](const NameAnswer& answer) { found = answer; });
     while (!found && loop_->now() < deadline_) {
       resolver_.configure(servers_);  // reloads must not starve it
@@ -77,8 +77,8 @@ TEST_F(ResolverTest, TheHostsFileDeniesANameThatHasLeftIt) {
   const std::string source = look_up("app.test.").source;
   std::ofstream(path_) << "\n";
   const NameAnswer failure = look_up("app.test.");
-  EXPECT_EQ(failure.denied_by, std::vector{source});
-  EXPECT_FALSE(failure.denied_by_all);
+  EXPECT_EQ(failure.not_found_in, std::vector{source});
+  EXPECT_FALSE(failure.not_found_in_all);
 }
 
 TEST_F(ResolverTest, ADroppedClaimIsNotAnswered) {

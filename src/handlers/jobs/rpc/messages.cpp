@@ -1,4 +1,4 @@
-#include "handlers/jobs/link/messages.h"
+#include "handlers/jobs/rpc/messages.h"
 
 #include "config/jobs.h"
 #include "core/base/arithmetic.h"
@@ -24,18 +24,18 @@ concept MaybeConst = std::same_as<const T, const Plain>;
 void items(auto& item, MaybeConst<op::Submit> auto& it) {
   item(it.id, it.priority, it.key, it.summary, it.request.head, it.sent_target, it.client, it.has_share);
 }
-void items(auto& item, MaybeConst<op::Look> auto& it) {
+void items(auto& item, MaybeConst<op::Get> auto& it) {
   item(it.id, it.with_answer, it.client, it.can_resume, it.body_from);
 }
 void items(auto& item, MaybeConst<op::Cancel> auto& it) { item(it.id, it.client); }
 void items(auto& item, MaybeConst<op::Renew> auto& it) { item(it.id, it.lease); }
-void items(auto& item, MaybeConst<op::Settle> auto& it) {
-  item(it.id, it.lease, it.verdict, it.delay, it.answer_status, it.error, it.kept, it.answer.head);
+void items(auto& item, MaybeConst<op::EndLease> auto& it) {
+  item(it.id, it.lease, it.verdict, it.delay, it.answer_status, it.error, it.answer_state, it.answer.head);
 }
 void items(auto& item, MaybeConst<Job> auto& it) {
   auto& status = it.status;
   item(status.id, status.state, status.priority, status.attempts, status.received, status.changed, status.due,
-       status.answer_status, status.kept, status.error, it.content.head);
+       status.answer_status, status.answer_state, status.error, it.content.head);
 }
 
 struct Putter {
@@ -61,9 +61,9 @@ struct Getter {
   void get(WallTime& time) { time = WallTime(Duration(record.number() & INT64_MAX)); }
   void get(config::Priority& priority) { priority = record.choice(config::Priority::low); }
   void get(State& state) { state = record.choice(State::cancelled); }
-  void get(Kept& kept) { kept = record.choice(Kept::no_room); }
+  void get(AnswerState& kept) { kept = record.choice(AnswerState::no_room); }
   void get(Outcome& outcome) { outcome = record.choice(kLastOutcome); }
-  void get(op::Settle::Verdict& verdict) { verdict = record.choice(op::Settle::Verdict::untried); }
+  void get(op::EndLease::Verdict& verdict) { verdict = record.choice(op::EndLease::Verdict::untried); }
   template <class Number>
   void get(Number& number) {
     number = static_cast<Number>(record.number());
@@ -91,7 +91,7 @@ std::optional<Operation> get_operation(Getter& get, uint64_t type) {
 
 }  // namespace
 
-std::string encode_question(std::string_view queue, const Operation& operation, uint64_t body_size) {
+std::string encode_request(std::string_view queue, const Operation& operation, uint64_t body_size) {
   Putter put;
   put.record.text(queue).number(operation.index());
   std::visit(
@@ -102,15 +102,15 @@ std::string encode_question(std::string_view queue, const Operation& operation, 
   return frame(put.record.finish(), body_size);
 }
 
-std::optional<Question> decode_question(std::string_view record) {
+std::optional<RpcRequest> decode_request(std::string_view record) {
   Getter get{RecordReader(record)};
   const std::string_view queue = get.record.text();
   std::optional<Operation> operation = get_operation(get, get.record.number());
   if (!operation || !get.record.is_sound()) return {};
-  return Question{std::string(queue), std::move(*operation)};
+  return RpcRequest{std::string(queue), std::move(*operation)};
 }
 
-std::string encode_answer(const Result<Reply>& answer) {
+std::string encode_reply(const Result<Reply>& answer) {
   Putter put;
   put(static_cast<bool>(answer));
   if (!answer) {
@@ -123,7 +123,7 @@ std::string encode_answer(const Result<Reply>& answer) {
   return frame(put.record.finish(), has_job ? answer->jobs.front().content.body.size() : 0);
 }
 
-std::optional<Result<Reply>> decode_answer(std::string_view record) {
+std::optional<Result<Reply>> decode_reply(std::string_view record) {
   Getter get{RecordReader(record)};
   Result<Reply> answer = Reply();
   if (get.record.number() == 0) {
@@ -140,13 +140,13 @@ std::optional<Result<Reply>> decode_answer(std::string_view record) {
 
 std::string* body_of(Operation& operation) {
   if (auto* submit = std::get_if<op::Submit>(&operation)) return &submit->request.body;
-  auto* settle = std::get_if<op::Settle>(&operation);
+  auto* settle = std::get_if<op::EndLease>(&operation);
   return settle != nullptr ? &settle->answer.body : nullptr;
 }
 
 std::string* body_of(Reply& reply) { return reply.jobs.empty() ? nullptr : &reply.jobs.front().content.body; }
 
-bool FrameFront::take(std::string_view& bytes) {
+bool FrameHead::take(std::string_view& bytes) {
   fill_to(kSizesLength, bytes);
   if (!has_sizes()) return true;
   if (record_size() > kLargestRecord || body_size() > config::kLargestJobBody.bytes) return false;
@@ -154,13 +154,13 @@ bool FrameFront::take(std::string_view& bytes) {
   return true;
 }
 
-void FrameFront::fill_to(size_t size, std::string_view& bytes) {
+void FrameHead::fill_to(size_t size, std::string_view& bytes) {
   const std::string_view part = bytes.substr(0, subtract_or_zero(size, bytes_.size()));
   bytes_ += part;
   bytes.remove_prefix(part.size());
 }
 
-uint64_t FrameFront::record_size() const { return read_little_endian(std::string_view(bytes_).substr(0, 4)); }
-uint64_t FrameFront::body_size() const { return read_little_endian(std::string_view(bytes_).substr(4, 4)); }
+uint64_t FrameHead::record_size() const { return read_little_endian(std::string_view(bytes_).substr(0, 4)); }
+uint64_t FrameHead::body_size() const { return read_little_endian(std::string_view(bytes_).substr(4, 4)); }
 
 }  // namespace proxyd::jobs

@@ -1,4 +1,4 @@
-#include "services/tls/tickets.h"
+#include "services/tls/session_tickets.h"
 
 #include <openssl/core_names.h>
 #include <openssl/rand.h>

@@ -15,19 +15,19 @@ namespace proxyd::runner {
 
 // One `proxyctl jobs` command, which visits its queues in turn. The operations that it has at the desk own
 // it.
-class Errand : Pinned, public std::enable_shared_from_this<Errand> {
+class JobCommandExecutor : Pinned, public std::enable_shared_from_this<JobCommandExecutor> {
  public:
-  struct Brief {
-    jobs::Desk& desk;
+  struct Params {
+    jobs::JobApi& api;
     std::vector<std::string> queues;  // at least one
     std::function<void(Result<control::Json>)> done;
   };
 
-  virtual ~Errand() = default;
+  virtual ~JobCommandExecutor() = default;
   void start() { visit_queue(); }
 
  protected:
-  explicit Errand(Brief brief) : brief_(std::move(brief)) {}
+  explicit JobCommandExecutor(Params params) : params_(std::move(params)) {}
 
   // Leads to next_queue() or finish().
   virtual void visit_queue() = 0;
@@ -40,7 +40,7 @@ class Errand : Pinned, public std::enable_shared_from_this<Errand> {
   }
 
   bool has_failures() const { return !failures_.empty(); }
-  bool has_only_failures() const { return failures_.size() == brief_.queues.size(); }
+  bool has_only_failures() const { return failures_.size() == params_.queues.size(); }
   std::string describe_failures() const {
     std::string text;
     for (const std::string& failure : failures_) text += concat(text.empty() ? "" : "; ", failure);
@@ -54,34 +54,34 @@ class Errand : Pinned, public std::enable_shared_from_this<Errand> {
     return result;
   }
 
-  const std::string& queue() const { return brief_.queues[position_]; }
-  std::string scope() const { return brief_.queues.size() == 1 ? concat("queue ", queue()) : "any queue"; }
+  const std::string& queue() const { return params_.queues[position_]; }
+  std::string scope() const { return params_.queues.size() == 1 ? concat("queue ", queue()) : "any queue"; }
 
   void perform(jobs::Operation operation, std::function<void(const jobs::Reply&)> then) {
     auto done = [self = shared_from_this(), position = position_,
                  then = std::move(then)](const Result<jobs::Reply>& reply) {
       // A failure leaves the queue, though more of its operations may still be out.
-      if (!self->brief_.done || self->position_ != position) return;
+      if (!self->params_.done || self->position_ != position) return;
       if (reply) return then(*reply);
       self->on_store_failed(reply.error());
     };
-    brief_.desk.perform(queue(), std::move(operation), std::move(done));
+    params_.api.perform(queue(), std::move(operation), std::move(done));
   }
 
   void next_queue() {
-    if (position_ + 1 == brief_.queues.size()) return finish(conclude());
+    if (position_ + 1 == params_.queues.size()) return finish(conclude());
     ++position_;
     visit_queue();
   }
 
-  void finish(Result<control::Json> outcome) { std::exchange(brief_.done, nullptr)(std::move(outcome)); }
+  void finish(Result<control::Json> outcome) { std::exchange(params_.done, nullptr)(std::move(outcome)); }
 
  private:
-  Brief brief_;
+  Params params_;
   size_t position_ = 0;
   std::vector<std::string> failures_;
 };
 
-using ErrandPtr = std::shared_ptr<Errand>;
+using ExecutorPtr = std::shared_ptr<JobCommandExecutor>;
 
 }  // namespace proxyd::runner

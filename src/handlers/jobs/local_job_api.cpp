@@ -1,20 +1,20 @@
-#include "handlers/jobs/local_desk.h"
+#include "handlers/jobs/local_job_api.h"
 
 #include <algorithm>
 
 namespace proxyd::jobs {
 
-LocalDesk::LocalDesk(backend::CallContext& context, ipc::Member& member, Callback on_change)
+LocalJobApi::LocalJobApi(backend::CallContext& context, ipc::Member& member, Callback on_change)
     : context_(context), member_(member), on_change_(on_change) {}
 
-void LocalDesk::perform(std::string_view queue, Operation operation, Done done) {
+void LocalJobApi::perform(std::string_view queue, Operation operation, Done done) {
   if (const auto found = current_.find(queue); found != current_.end())
     return found->second->perform(std::move(operation), std::move(done));
   refused_.emplace_back(std::move(done), Error{concat("there is no job queue ", queue), kQueueElsewhere});
   review_soon();
 }
 
-void LocalDesk::apply(const std::shared_ptr<backend::Pools>& pools, const os::SharedFd& jobs_dir) {
+void LocalJobApi::apply(const std::shared_ptr<backend::Pools>& pools, const os::SharedFd& jobs_dir) {
   retire_all();
   for (const config::JobQueue& settings : pools->config().jobs) {
     std::unique_ptr<Queue> queue = revive_or_open({settings, jobs_dir}, jobs_dir);
@@ -23,47 +23,47 @@ void LocalDesk::apply(const std::shared_ptr<backend::Pools>& pools, const os::Sh
   }
 }
 
-void LocalDesk::stop_leasing() {
+void LocalJobApi::stop_leasing() {
   is_leasing_ = false;
   for (const auto& [name, queue] : current_) queue->consumers().set_leasing(false);
 }
 
-void LocalDesk::hand_over(Desk& successor) {
+void LocalJobApi::hand_over(JobApi& successor) {
   retire_all();
   for (const auto& queue : retired_) queue->close(&successor);
 }
 
-size_t LocalDesk::stop() {
+size_t LocalJobApi::stop() {
   retire_all();
   size_t count = 0;
   for (const auto& queue : retired_) count += queue->consumers().cut();
   return count;
 }
 
-size_t LocalDesk::in_flight() const {
+size_t LocalJobApi::in_flight() const {
   size_t count = 0;
   for (const auto& [name, queue] : current_) count += queue->consumers().in_flight();
   for (const auto& queue : retired_) count += queue->consumers().in_flight();
   return count;
 }
 
-bool LocalDesk::is_idle() const {
+bool LocalJobApi::is_idle() const {
   const auto is_idle = [](const std::unique_ptr<Queue>& queue) { return queue->consumers().is_idle(); };
   return std::ranges::all_of(retired_, is_idle) &&
          std::ranges::all_of(current_, [&](const auto& entry) { return is_idle(entry.second); });
 }
 
-bool LocalDesk::has_open_store() const {
+bool LocalJobApi::has_open_store() const {
   return !current_.empty() ||
-         std::ranges::any_of(retired_, [](const auto& queue) { return !queue->keeper().is_closed(); });
+         std::ranges::any_of(retired_, [](const auto& queue) { return !queue->store_thread().is_closed(); });
 }
 
-bool LocalDesk::is_locked_out() const {
+bool LocalJobApi::is_locked_out() const {
   return std::ranges::any_of(current_,
-                             [](const auto& entry) { return entry.second->keeper().is_locked_out(); });
+                             [](const auto& entry) { return entry.second->store_thread().is_locked_out(); });
 }
 
-void LocalDesk::retire_all() {
+void LocalJobApi::retire_all() {
   for (auto& [name, queue] : std::exchange(current_, {})) {
     queue->retire();
     retired_.push_back(std::move(queue));
@@ -71,27 +71,27 @@ void LocalDesk::retire_all() {
   review_soon();
 }
 
-std::unique_ptr<Queue> LocalDesk::revive_or_open(Whereabouts where, const os::SharedFd& jobs_dir) {
+std::unique_ptr<Queue> LocalJobApi::revive_or_open(StoreLocation location, const os::SharedFd& jobs_dir) {
   std::shared_ptr<ipc::JobLedger> ledger;
   for (auto place = retired_.begin(); place != retired_.end(); ++place) {
-    if ((*place)->where().name == where.name) ledger = (*place)->ledger();
-    if ((*place)->where() != where || (*place)->keeper().is_closing()) continue;
+    if ((*place)->location().name == location.name) ledger = (*place)->ledger();
+    if ((*place)->location() != location || (*place)->store_thread().is_closing()) continue;
     std::unique_ptr<Queue> queue = std::move(*place);
     retired_.erase(place);
     return queue;
   }
-  if (!ledger) ledger = std::make_shared<ipc::JobLedger>(member_, where.name);
-  return std::make_unique<Queue>(context_, std::move(where), jobs_dir, std::move(ledger),
-                                 Callback::to<&LocalDesk::review_soon>(this));
+  if (!ledger) ledger = std::make_shared<ipc::JobLedger>(member_, location.name);
+  return std::make_unique<Queue>(context_, std::move(location), jobs_dir, std::move(ledger),
+                                 Callback::to<&LocalJobApi::review_soon>(this));
 }
 
-void LocalDesk::review() {
+void LocalJobApi::review() {
   for (const auto& [done, error] : std::exchange(refused_, {})) done(error);
   for (const auto& queue : retired_) {
-    if (queue->consumers().is_idle() && !queue->keeper().is_closing()) queue->close(nullptr);
+    if (queue->consumers().is_idle() && !queue->store_thread().is_closing()) queue->close(nullptr);
   }
   std::erase_if(retired_, [](const auto& queue) {
-    return queue->consumers().is_idle() && queue->keeper().is_closed();
+    return queue->consumers().is_idle() && queue->store_thread().is_closed();
   });
   on_change_();
 }

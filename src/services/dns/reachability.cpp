@@ -1,4 +1,4 @@
-#include "services/dns/route.h"
+#include "services/dns/reachability.h"
 
 #include <cerrno>
 

@@ -1,4 +1,4 @@
-#include "process/runner/answers.h"
+#include "process/runner/job_commands.h"
 
 #include <algorithm>
 
@@ -7,7 +7,7 @@
 #include "core/base/text.h"
 #include "handlers/jobs/status_json.h"
 #include "process/runner/bulk_change.h"
-#include "process/runner/errand.h"
+#include "process/runner/job_command_executor.h"
 #include "process/runner/prefix_search.h"
 #include "services/control/choices.h"
 #include "services/control/job_command.h"
@@ -42,10 +42,10 @@ size_t most_bytes_of(const Json& job) {
   return kOtherMembers + 2 * (job["request"].text().size() + job["error"].text().size());
 }
 
-class Listing final : public Errand {
+class Listing final : public JobCommandExecutor {
  public:
-  Listing(Brief brief, std::optional<State> state, uint64_t limit)
-      : Errand(std::move(brief)), state_(state), limit_(std::min(limit, kMostJobs)) {}
+  Listing(Params params, std::optional<State> state, uint64_t limit)
+      : JobCommandExecutor(std::move(params)), state_(state), limit_(std::min(limit, kMostJobs)) {}
 
  private:
   static constexpr uint64_t kMostJobs = 5000;
@@ -89,14 +89,14 @@ struct Change {
 };
 
 // Looks before it changes anything, so that a store which fails during the search leaves no doubt.
-class Search final : public Errand {
+class Search final : public JobCommandExecutor {
  public:
-  Search(Brief brief, jobs::Id id, std::optional<Change> change)
-      : Errand(std::move(brief)), id_(id), change_(std::move(change)) {}
+  Search(Params params, jobs::Id id, std::optional<Change> change)
+      : JobCommandExecutor(std::move(params)), id_(id), change_(std::move(change)) {}
 
  private:
   void visit_queue() override {
-    perform(op::Look{id_}, [this](const Reply& reply) {
+    perform(op::Get{id_}, [this](const Reply& reply) {
       if (reply.outcome != Outcome::ok || reply.jobs.empty()) return next_queue();
       found_ = reply.jobs.front().status;
       if (!change_) return finish(describe_job(queue(), *found_));
@@ -115,7 +115,7 @@ class Search final : public Errand {
 
   void on_store_failed(const Error& error) override {
     if (found_) return finish(Error{concat(error.message, "; the job may or may not have been changed")});
-    Errand::on_store_failed(error);
+    JobCommandExecutor::on_store_failed(error);
   }
 
   Result<Json> conclude() override {
@@ -138,45 +138,45 @@ Result<std::vector<std::string>> choose_queues(const std::string& name, const co
       concat("there is no job queue ", config::quote(name), "; ", control::offer_choices(name, all))};
 }
 
-Result<ErrandPtr> plan_for_one(const JobCommand& command, Errand::Brief brief) {
+Result<ExecutorPtr> plan_for_one(const JobCommand& command, JobCommandExecutor::Params params) {
   if (std::string prefix = id_prefix_in(command.id); command.action == "show" && !prefix.empty())
-    return find_job_by_prefix(std::move(brief), std::move(prefix), describe_job);
+    return find_job_by_prefix(std::move(params), std::move(prefix), describe_job);
   const auto id = jobs::Id::parse(command.id);
   if (!id) {
     return Error{concat("there is no job ", config::quote(command.id), "; an ID is ", jobs::Id::kLength,
                         " hexadecimal digits")};
   }
   std::optional<Change> change;
-  if (command.action == "retry") change = {op::Revive{*id}, "only a dead or queued job can be retried"};
+  if (command.action == "retry") change = {op::Retry{*id}, "only a dead or queued job can be retried"};
   if (command.action == "cancel") change = {op::Cancel{*id}, "only a queued job can be cancelled"};
   if (command.action == "purge") change = {op::Purge{id}, "it can be purged once its attempt has ended"};
   if (!change && command.action != "show") return Error{"this daemon has no such jobs command"};
-  return ErrandPtr(std::make_shared<Search>(std::move(brief), *id, std::move(change)));
+  return ExecutorPtr(std::make_shared<Search>(std::move(params), *id, std::move(change)));
 }
 
-Result<ErrandPtr> plan(const JobCommand& command, Errand::Brief brief) {
-  if (!command.id.empty()) return plan_for_one(command, std::move(brief));
+Result<ExecutorPtr> plan(const JobCommand& command, JobCommandExecutor::Params params) {
+  if (!command.id.empty()) return plan_for_one(command, std::move(params));
   const std::optional<State> state = jobs::state_named(command.state);
   if (!state && !command.state.empty()) return Error{concat("no job is ever ", config::quote(command.state))};
   if (command.action == "list")
-    return ErrandPtr(std::make_shared<Listing>(std::move(brief), state, command.limit));
-  if (command.action == "retry") return retry_dead_jobs(std::move(brief));
+    return ExecutorPtr(std::make_shared<Listing>(std::move(params), state, command.limit));
+  if (command.action == "retry") return retry_dead_jobs(std::move(params));
   if (command.action != "purge") return Error{"this daemon has no such jobs command"};
   if (state == State::running) return Error{"running jobs cannot be purged"};
-  return purge_jobs(std::move(brief), state.value_or(State::dead));
+  return purge_jobs(std::move(params), state.value_or(State::dead));
 }
 
 }  // namespace
 
-void answer_jobs(const Json& details, const config::Config& config, jobs::Desk& desk,
-                 std::function<void(Result<Json>)> done) {
+void run_job_command(const Json& details, const config::Config& config, jobs::JobApi& api,
+                     std::function<void(Result<Json>)> done) {
   const JobCommand command = JobCommand::from_json(details);
   auto queues = choose_queues(command.queue, config);
   if (!queues) return done(queues.error());
-  const Errand::Brief brief{desk, std::move(*queues), std::move(done)};
-  const auto errand = plan(command, brief);
-  if (!errand) return brief.done(errand.error());
-  (*errand)->start();
+  const JobCommandExecutor::Params params{api, std::move(*queues), std::move(done)};
+  const auto executor = plan(command, params);
+  if (!executor) return params.done(executor.error());
+  (*executor)->start();
 }
 
 }  // namespace proxyd::runner

@@ -8,11 +8,11 @@
 
 namespace proxyd::jobs {
 
-// The desk of whichever runner has the door, for Submit, Look, Cancel, Renew and Settle.
-class RemoteDesk final : Pinned, public Desk {
+// The desk of whichever runner has the door, for Submit, Get, Cancel, Renew and EndLease.
+class RemoteJobApi final : Pinned, public JobApi {
  public:
-  RemoteDesk(io::Loop& loop, os::SharedFd door_outside);
-  ~RemoteDesk();
+  RemoteJobApi(io::Loop& loop, os::SharedFd runner_socket_client);
+  ~RemoteJobApi();
 
   void perform(std::string_view queue, Operation operation, Done done) override;
 

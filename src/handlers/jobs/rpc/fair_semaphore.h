@@ -8,17 +8,17 @@
 namespace proxyd::jobs {
 
 // Shares out a quantity, for which clients take turns. One claim alone may be for more than there is.
-class Allowance : Pinned {
+class FairSemaphore : Pinned {
  public:
   // Gives back what it has when it goes.
-  class Claim : public Waiter, public ListNode<Claim> {
+  class Permit : public Waiter, public ListNode<Permit> {
    public:
     // `on_recalled` follows only allow_recall(), once the claim has lost what it had.
-    Claim(Callback on_granted, Callback on_recalled) : granted_(on_granted), recalled_(on_recalled) {}
-    ~Claim() { release(); }
+    Permit(Callback on_granted, Callback on_recalled) : granted_(on_granted), recalled_(on_recalled) {}
+    ~Permit() { release(); }
 
     // In place of what it had. If not at once, its callback follows.
-    bool ask(Allowance& allowance, ClientKey client, uint64_t amount);
+    bool ask(FairSemaphore& semaphore, ClientKey client, uint64_t amount);
     // For a granted claim whose true size has come to light. It may overdraw.
     void resize(uint64_t amount);
     // For a granted claim that moves a body at a client's pace. Once a fast client would have taken that
@@ -27,21 +27,21 @@ class Allowance : Pinned {
     void release();
 
    private:
-    friend Allowance;
+    friend FairSemaphore;
 
     void become_recallable();
     void let_go();
 
-    Allowance* allowance_ = nullptr;
+    FairSemaphore* semaphore_ = nullptr;
     ClientKey client_ = 0;
     uint64_t wanted_ = 0;
     proxyd::Holding held_;
     io::Deferred granted_;
     io::Deferred recalled_;
-    Timer grace_{Callback::to<&Claim::become_recallable>(this)};
+    Timer grace_{Callback::to<&Permit::become_recallable>(this)};
   };
 
-  Allowance(io::Loop& loop, uint64_t total) : loop_(loop), total_(total) {}
+  FairSemaphore(io::Loop& loop, uint64_t total) : loop_(loop), total_(total) {}
 
  private:
   bool has_room_for(uint64_t amount) const {
@@ -54,8 +54,8 @@ class Allowance : Pinned {
   io::Loop& loop_;
   uint64_t total_;
   Holdings holdings_;
-  FairQueue<Claim> waiting_;
-  List<Claim, Claim> recallable_;
+  FairQueue<Permit> waiting_;
+  List<Permit, Permit> recallable_;
 };
 
 }  // namespace proxyd::jobs

@@ -1,4 +1,4 @@
-#include "handlers/jobs/keeper.h"
+#include "handlers/jobs/store_thread.h"
 
 #include <gtest/gtest.h>
 
@@ -14,13 +14,14 @@ using namespace std::chrono_literals;
 
 class AgreeableStore final : public Store {
  public:
-  Result<std::vector<Reply>> run(std::span<const Operation> batch, const Rules& /*rules*/) override {
+  Result<std::vector<Reply>> run(std::span<const Operation> batch,
+                                 const StoreSettings& /*settings*/) override {
     return std::vector<Reply>(batch.size());
   }
 };
 
 // Its store does not open until the test lets it, so every operation waits.
-class StalledKeeper : public testing::Test {
+class StalledStoreThread : public testing::Test {
  protected:
   void TearDown() override {
     if (opening_.wait_for(0s) != std::future_status::ready) may_open_.set_value();
@@ -28,7 +29,7 @@ class StalledKeeper : public testing::Test {
 
   void perform(Operation operation) {
     ++asked_;
-    keeper_.perform(std::move(operation), [this](const Result<Reply>& reply) {
+    store_thread_.perform(std::move(operation), [this](const Result<Reply>& reply) {
       if (reply) ++done_;
       if (!reply) refusals_.push_back(reply.error().message);
     });
@@ -55,21 +56,22 @@ class StalledKeeper : public testing::Test {
   std::promise<void> may_open_;
   std::shared_future<void> opening_ = may_open_.get_future();
   test::FakeClockLoop loop_;
-  Keeper keeper_{loop_, "work", [this] { return open(); }, Callback::to<&StalledKeeper::on_change>(this)};
+  StoreThread store_thread_{loop_, "work", [this] { return open(); },
+                            Callback::to<&StalledStoreThread::on_change>(this)};
 };
 
 const std::vector<std::string> kOneTooMany{"job queue work: too much is waiting for its store"};
 
-TEST_F(StalledKeeper, HoldsSoManyOperationsAndThenOnlyThoseOfDeliveries) {
+TEST_F(StalledStoreThread, HoldsSoManyOperationsAndThenOnlyThoseOfDeliveries) {
   constexpr size_t kMost = 32768;
-  for (size_t count = 0; count <= kMost; ++count) perform(op::Look{});
+  for (size_t count = 0; count <= kMost; ++count) perform(op::Get{});
   perform(op::Renew{});
   open_and_work_off();
   EXPECT_EQ(refusals_, kOneTooMany);
   EXPECT_EQ(done_, kMost + 1);
 }
 
-TEST_F(StalledKeeper, HoldsSoManyBytes) {
+TEST_F(StalledStoreThread, HoldsSoManyBytes) {
   perform(op::Submit{.request = {.body = std::string(512 * kMiB, 'x')}});
   loop_.advance(1ms);
   EXPECT_TRUE(refusals_.empty());
@@ -79,11 +81,11 @@ TEST_F(StalledKeeper, HoldsSoManyBytes) {
   EXPECT_EQ(done_, 1);
 }
 
-TEST_F(StalledKeeper, RefusesTheClientThatHasMostWaitingAndLetsTheOthersTakeTurns) {
-  for (size_t count = 0; count < 32768; ++count) perform(op::Look{.client = 1});
+TEST_F(StalledStoreThread, RefusesTheClientThatHasMostWaitingAndLetsTheOthersTakeTurns) {
+  for (size_t count = 0; count < 32768; ++count) perform(op::Get{.client = 1});
   std::vector<size_t> done_before;
   for (const Operation& other : std::vector<Operation>{op::Renew{}, op::Submit{.client = 2}}) {
-    keeper_.perform(other, [&](const Result<Reply>& reply) {
+    store_thread_.perform(other, [&](const Result<Reply>& reply) {
       if (reply) done_before.push_back(done_);
     });
   }
@@ -92,20 +94,20 @@ TEST_F(StalledKeeper, RefusesTheClientThatHasMostWaitingAndLetsTheOthersTakeTurn
   EXPECT_EQ(done_before, (std::vector<size_t>{0, 1}));
 }
 
-TEST_F(StalledKeeper, RefusesEachOperationThatHasWaitedTenSeconds) {
-  perform(op::Look{});
+TEST_F(StalledStoreThread, RefusesEachOperationThatHasWaitedTenSeconds) {
+  perform(op::Get{});
   loop_.advance(9900ms);
   EXPECT_TRUE(refusals_.empty());
-  perform(op::Look{});
+  perform(op::Get{});
   loop_.advance(200ms);
   open_and_work_off();
   EXPECT_EQ(refusals_, std::vector<std::string>{"job queue work: its store has been busy for 10s"});
   EXPECT_EQ(done_, 1);
 }
 
-TEST_F(StalledKeeper, DoesNotCountAPauseTowardsThem) {
+TEST_F(StalledStoreThread, DoesNotCountAPauseTowardsThem) {
   loop_.allow_for_pauses();
-  perform(op::Look{});
+  perform(op::Get{});
   loop_.advance(1s);
   loop_.pause(12s);
   loop_.advance(8900ms);

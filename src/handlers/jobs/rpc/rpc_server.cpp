@@ -1,11 +1,11 @@
-#include "handlers/jobs/link/server.h"
+#include "handlers/jobs/rpc/rpc_server.h"
 
 #include <set>
 
 #include "core/io/unpaused_timer.h"
-#include "handlers/jobs/link/allowance.h"
-#include "handlers/jobs/link/door.h"
-#include "handlers/jobs/link/messages.h"
+#include "handlers/jobs/rpc/fair_semaphore.h"
+#include "handlers/jobs/rpc/messages.h"
+#include "handlers/jobs/rpc/runner_socket.h"
 
 namespace proxyd::jobs {
 namespace {
@@ -21,11 +21,11 @@ constexpr int kLinksPerTurn = 64;
 
 }  // namespace
 
-class Server::State : Pinned {
+class RpcServer::State : Pinned {
  public:
-  State(io::Loop& loop, os::SharedFd door, Desk& desk)
+  State(io::Loop& loop, os::SharedFd door, JobApi& api)
       : loop_(loop),
-        desk_(desk),
+        api_(api),
         door_(std::move(door)),
         watcher_(loop.watch(door_->get(), {.readable = true},
                             [this](io::Readiness /*ready*/) { let_links_in(); })) {}
@@ -41,18 +41,18 @@ class Server::State : Pinned {
   }
 
   io::Loop& loop_;
-  Desk& desk_;
+  JobApi& api_;
   os::SharedFd door_;
   std::unique_ptr<io::Watcher> watcher_;  // null once closing
-  Allowance incoming_{loop_, kBodyMemory};
-  Allowance outgoing_{loop_, kBodyMemory};
+  FairSemaphore incoming_{loop_, kBodyMemory};
+  FairSemaphore outgoing_{loop_, kBodyMemory};
   std::set<std::shared_ptr<Link>> links_;
   std::function<void()> closed_;
   io::Deferred closed_check_{Callback::to<&State::check_closed>(this)};
 };
 
 // Takes one question at a time, and answers it.
-class Server::State::Link final : Pinned, io::SocketHandler, public std::enable_shared_from_this<Link> {
+class RpcServer::State::Link final : Pinned, io::SocketHandler, public std::enable_shared_from_this<Link> {
  public:
   Link(State& server, os::Fd socket)
       : server_(server), socket_(server.loop_.adopt(std::move(socket), *this)) {
@@ -71,7 +71,7 @@ class Server::State::Link final : Pinned, io::SocketHandler, public std::enable_
     if (!front_.is_whole()) return receive(kSmallSize);
     body_ += bytes;
     if (had_front) return read_on();
-    question_ = decode_question(front_.record());
+    question_ = decode_request(front_.record());
     if (!question_) return end();
     if (front_.body_size() <= kSmallBody || claim(server_.incoming_, front_.body_size())) return begin_body();
     stall_.cancel();
@@ -81,8 +81,8 @@ class Server::State::Link final : Pinned, io::SocketHandler, public std::enable_
   void on_send_failed(int /*error*/) override { end(); }
   void on_drained() override { sent_ < body_.size() ? send_body() : begin_again(); }
 
-  bool claim(Allowance& allowance, uint64_t amount) {
-    return claim_.ask(allowance, client_of(question_->operation), amount);
+  bool claim(FairSemaphore& semaphore, uint64_t amount) {
+    return claim_.ask(semaphore, client_of(question_->operation), amount);
   }
   void on_granted() { result_asked_ ? hand_in() : begin_body(); }
 
@@ -101,17 +101,17 @@ class Server::State::Link final : Pinned, io::SocketHandler, public std::enable_
     stall_.cancel();
     if (body_.size() > front_.body_size()) return end();
     if (std::string* body = body_of(question_->operation)) *body = std::move(body_);
-    const auto* look = std::get_if<op::Look>(&question_->operation);
+    const auto* look = std::get_if<op::Get>(&question_->operation);
     if (look != nullptr && look->with_answer) result_asked_ = *look;
     if (!result_asked_ || claim(server_.outgoing_, kLikelyAnswer)) hand_in();
   }
 
   void hand_in() {
     owes_answer_ = true;
-    server_.desk_.perform(question_->queue, std::move(question_->operation),
-                          [link = weak_from_this()](Result<Reply> answer) {
-                            if (const auto alive = link.lock()) alive->send_answer(std::move(answer));
-                          });
+    server_.api_.perform(question_->queue, std::move(question_->operation),
+                         [link = weak_from_this()](Result<Reply> answer) {
+                           if (const auto alive = link.lock()) alive->send_answer(std::move(answer));
+                         });
   }
 
   void send_answer(Result<Reply> answer) {
@@ -121,7 +121,7 @@ class Server::State::Link final : Pinned, io::SocketHandler, public std::enable_
       if (result_asked_->can_resume) claim_.allow_recall(body->size());
       body->erase(0, result_asked_->body_from);
     }
-    socket_->output().append(encode_answer(answer));
+    socket_->output().append(encode_reply(answer));
     body_ = body != nullptr ? std::move(*body) : std::string();
     send_body();
   }
@@ -155,36 +155,36 @@ class Server::State::Link final : Pinned, io::SocketHandler, public std::enable_
 
   State& server_;
   io::SocketPtr socket_;
-  FrameFront front_;
-  std::optional<Question> question_;
-  std::optional<op::Look> result_asked_;  // the question, once it is whole, if it is for a result
-  std::string body_;                      // of the question, and then of the answer
+  FrameHead front_;
+  std::optional<RpcRequest> question_;
+  std::optional<op::Get> result_asked_;  // the question, once it is whole, if it is for a result
+  std::string body_;                     // of the question, and then of the answer
   size_t sent_ = 0;
   bool owes_answer_ = false;
-  Allowance::Claim claim_{Callback::to<&Link::on_granted>(this), Callback::to<&Link::end>(this)};
+  FairSemaphore::Permit claim_{Callback::to<&Link::on_granted>(this), Callback::to<&Link::end>(this)};
   io::UnpausedTimer stall_{server_.loop_, Callback::to<&Link::end>(this)};
 };
 
-void Server::State::let_links_in() {
+void RpcServer::State::let_links_in() {
   for (int count = 0; count < kLinksPerTurn; ++count) {
-    Result<os::Fd> socket = let_in(door_->get());
+    Result<os::Fd> socket = accept_connection(door_->get());
     if (!socket) return;
     if (*socket) links_.insert(std::make_shared<Link>(*this, std::move(*socket)));
   }
 }
 
-void Server::State::close(std::function<void()> closed) {
+void RpcServer::State::close(std::function<void()> closed) {
   watcher_.reset();
   std::erase_if(links_, [](const std::shared_ptr<Link>& link) { return !link->must_finish(); });
   closed_ = std::move(closed);
   loop_.defer(closed_check_);
 }
 
-Server::Server(io::Loop& loop, os::SharedFd door_inside, Desk& desk)
-    : state_(std::make_unique<State>(loop, std::move(door_inside), desk)) {}
+RpcServer::RpcServer(io::Loop& loop, os::SharedFd runner_socket_server, JobApi& api)
+    : state_(std::make_unique<State>(loop, std::move(runner_socket_server), api)) {}
 
-Server::~Server() = default;
+RpcServer::~RpcServer() = default;
 
-void Server::close(std::function<void()> closed) { state_->close(std::move(closed)); }
+void RpcServer::close(std::function<void()> closed) { state_->close(std::move(closed)); }
 
 }  // namespace proxyd::jobs

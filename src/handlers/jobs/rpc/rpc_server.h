@@ -10,11 +10,11 @@
 namespace proxyd::jobs {
 
 // Takes the links that clients send through the door, and hands what they ask to a desk.
-class Server : Pinned {
+class RpcServer : Pinned {
  public:
   // `desk` outlives it.
-  Server(io::Loop& loop, os::SharedFd door_inside, Desk& desk);
-  ~Server();
+  RpcServer(io::Loop& loop, os::SharedFd runner_socket_server, JobApi& api);
+  ~RpcServer();
 
   // Leaves the door to another runner, and hands the desk nothing more. Calls `closed`, later, once the
   // replies that are owed have gone out. The other clients, and readers of results that can resume, ask

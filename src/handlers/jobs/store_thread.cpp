@@ -1,4 +1,4 @@
-#include "handlers/jobs/keeper.h"
+#include "handlers/jobs/store_thread.h"
 
 #include "core/base/text.h"
 #include "handlers/jobs/content.h"
@@ -32,33 +32,33 @@ void add_fingerprints(std::vector<Operation>& operations) {
 
 }  // namespace
 
-struct Keeper::Batch {
+struct StoreThread::Batch {
   // Leaves no store after a failure, or if anything is thrown.
   void run(StorePtr& kept) {
     StorePtr store = std::move(kept);
     add_fingerprints(operations);
-    replies = store->run(operations, rules);
+    replies = store->run(operations, settings);
     operations.clear();
     warnings = store->warnings();
     sync_defect = store->sync_defect();
     if (replies) kept = std::move(store);
   }
 
-  Rules rules;
+  StoreSettings settings;
   std::vector<Operation> operations;
-  std::vector<Desk::Done> askers;
+  std::vector<JobApi::Done> askers;
   std::vector<std::string> warnings;
   ipc::SyncDefect sync_defect = ipc::SyncDefect::none;
   Result<std::vector<Reply>> replies = Error{std::string(kNoResources)};
 };
 
-Keeper::Keeper(io::Loop& loop, std::string queue, Open open, Callback on_change)
+StoreThread::StoreThread(io::Loop& loop, std::string queue, Open open, Callback on_change)
     : loop_(loop), queue_(std::move(queue)), open_(std::move(open)), on_change_(on_change) {
   loop_.defer(step_);
 }
 
-void Keeper::perform(Operation operation, Desk::Done done) {
-  if (is_closing_) return refuse(std::move(done), error_for("its store is closed", Desk::kQueueElsewhere));
+void StoreThread::perform(Operation operation, JobApi::Done done) {
+  if (is_closing_) return refuse(std::move(done), error_for("its store is closed", JobApi::kQueueElsewhere));
   if (failure_) return refuse(std::move(done), *failure_);
   for (OperationQueue::Waiting& excess :
        waiting_.push({std::move(operation), std::move(done), loop_.unpaused_now()}))
@@ -67,19 +67,19 @@ void Keeper::perform(Operation operation, Desk::Done done) {
   loop_.defer(step_);
 }
 
-void Keeper::close() {
+void StoreThread::close() {
   is_closing_ = true;
   loop_.defer(step_);
 }
 
-void Keeper::step() {
+void StoreThread::step() {
   if (task_) return;
   if (is_open_ && !waiting_.empty()) return run_batch();
   if (is_closing_) return shut();
   if (!is_open_ && !reopen_.armed()) open();
 }
 
-void Keeper::start(std::function<void()> work, std::function<void()> done) {
+void StoreThread::start(std::function<void()> work, std::function<void()> done) {
   const auto go_on = [this, done = std::move(done)](const std::exception_ptr& /*thrown*/) {
     done();
     loop_.defer(step_);
@@ -88,7 +88,7 @@ void Keeper::start(std::function<void()> work, std::function<void()> done) {
   if (!task_) go_on(nullptr);
 }
 
-void Keeper::open() {
+void StoreThread::open() {
   const auto outcome = std::make_shared<Result<>>(Error{std::string(kNoResources)});
   start(
       [this, outcome] {
@@ -100,7 +100,7 @@ void Keeper::open() {
       [this, outcome] { on_opened(*outcome); });
 }
 
-void Keeper::on_opened(const Result<>& opened) {
+void StoreThread::on_opened(const Result<>& opened) {
   if (opened || opened.error().code != EWOULDBLOCK) {
     locked_since_.reset();
   } else {
@@ -116,7 +116,7 @@ void Keeper::on_opened(const Result<>& opened) {
   on_change_();
 }
 
-void Keeper::log_new_warnings(std::vector<std::string> warnings) {
+void StoreThread::log_new_warnings(std::vector<std::string> warnings) {
   for (const std::string& warning : warnings) {
     if (std::ranges::find(logged_warnings_, warning) == logged_warnings_.end())
       telemetry::log(Level::warn, error_for(warning).message);
@@ -124,9 +124,9 @@ void Keeper::log_new_warnings(std::vector<std::string> warnings) {
   logged_warnings_ = std::move(warnings);
 }
 
-void Keeper::run_batch() {
+void StoreThread::run_batch() {
   const auto batch = std::make_shared<Batch>();
-  batch->rules = rules_;
+  batch->settings = settings_;
   for (uint64_t bytes = 0;
        !waiting_.empty() && batch->askers.size() < kMostInBatch && bytes < kMostBatchBytes;) {
     OperationQueue::Waiting next = waiting_.take_next();
@@ -137,10 +137,10 @@ void Keeper::run_batch() {
   start([this, batch] { batch->run(store_); }, [this, batch] { on_batch_over(*batch); });
 }
 
-void Keeper::on_batch_over(Batch& batch) {
+void StoreThread::on_batch_over(Batch& batch) {
   if (!batch.replies) {
     const Error error = error_for(batch.replies.error().message);
-    for (Desk::Done& done : batch.askers) refuse(std::move(done), error);
+    for (JobApi::Done& done : batch.askers) refuse(std::move(done), error);
     return fail(batch.replies.error());
   }
   PROXYD_CHECK(batch.replies->size() == batch.askers.size());
@@ -155,14 +155,14 @@ void Keeper::on_batch_over(Batch& batch) {
     batch.askers[index](std::move((*batch.replies)[index]));
 }
 
-void Keeper::shut() {
+void StoreThread::shut() {
   reopen_.cancel();
-  refuse_waiting(error_for("its store is closed", Desk::kQueueElsewhere));
+  refuse_waiting(error_for("its store is closed", JobApi::kQueueElsewhere));
   if (!is_open_) return on_change_();
   start([this] { store_.reset(); }, [this] { is_open_ = false; });
 }
 
-void Keeper::fail(const Error& cause) {
+void StoreThread::fail(const Error& cause) {
   is_open_ = false;
   failure_ = error_for(cause.message);
   refuse_waiting(*failure_);
@@ -175,16 +175,16 @@ void Keeper::fail(const Error& cause) {
   on_change_();
 }
 
-void Keeper::refuse(Desk::Done done, Error error) {
+void StoreThread::refuse(JobApi::Done done, Error error) {
   refused_.push_back({std::move(done), std::move(error)});
   loop_.defer(refusals_);
 }
 
-void Keeper::refuse_waiting(const Error& error) {
+void StoreThread::refuse_waiting(const Error& error) {
   while (!waiting_.empty()) refuse(waiting_.take_oldest().done, error);
 }
 
-void Keeper::refuse_overdue() {
+void StoreThread::refuse_overdue() {
   const Instant now = loop_.unpaused_now();
   while (!waiting_.empty() && now >= waiting_.oldest_since() + kLongestWait) {
     const Error error = error_for(concat("its store has been busy for ", kLongestWait / 1s, "s"));
@@ -194,12 +194,12 @@ void Keeper::refuse_overdue() {
   if (!waiting_.empty()) loop_.arm(overdue_, waiting_.oldest_since() + kLongestWait - now);
 }
 
-void Keeper::send_refusals() {
+void StoreThread::send_refusals() {
   for (const Refusal& refusal : std::exchange(refused_, {})) refusal.done(refusal.error);
   if (is_closing_) loop_.defer(step_);
 }
 
-Error Keeper::error_for(std::string_view cause, int code) const {
+Error StoreThread::error_for(std::string_view cause, int code) const {
   return {concat("job queue ", queue_, ": ", cause), code};
 }
 

@@ -3,29 +3,29 @@
 #include "core/io/unpaused_timer.h"
 #include "core/os/shared_fd.h"
 #include "handlers/backend/connection_pool.h"
-#include "handlers/jobs/link/allowance.h"
-#include "handlers/jobs/link/messages.h"
+#include "handlers/jobs/rpc/fair_semaphore.h"
+#include "handlers/jobs/rpc/messages.h"
 #include "protocol/http/stream.h"
 
 namespace proxyd::jobs {
 
 // One process's links to the runner.
-struct Links : Pinned {
+struct RpcClient : Pinned {
   static constexpr uint64_t kMost = 256;
   static constexpr uint64_t kMostForResults = 64;
 
-  explicit Links(io::Loop& own_loop) : loop(own_loop) {}
+  explicit RpcClient(io::Loop& own_loop) : loop(own_loop) {}
 
   io::Loop& loop;
-  os::SharedFd door;
-  Allowance in_use{loop, kMost};
+  os::SharedFd runner_socket;
+  FairSemaphore in_use{loop, kMost};
   // Apart, since these may go at a client's pace, and must not hold up submissions.
-  Allowance for_results{loop, kMostForResults};
+  FairSemaphore for_results{loop, kMostForResults};
   backend::ConnectionPool idle{loop};
 };
 
 // Any of these may stop the inquiry, but none may destroy it.
-class Inquirer {
+class RpcCallHandler {
  public:
   // As in http::Stream, for the question's body and for the answer's.
   virtual http::BodyRead read_body(size_t most) = 0;
@@ -38,17 +38,17 @@ class Inquirer {
   virtual void on_failed(const Error& error) = 0;
 
  protected:
-  ~Inquirer() = default;
+  ~RpcCallHandler() = default;
 };
 
 // One operation at the runner. It is asked again if its link breaks, so it outlasts a change of runners.
-class Inquiry final : Pinned, io::SocketHandler {
+class RpcCall final : Pinned, io::SocketHandler {
  public:
   // The code of the error for an answer whose body stopped part-way, and whose rest may be asked for.
   static constexpr int kInterrupted = EINTR;
 
-  Inquiry(Links& links, Inquirer& inquirer) : links_(links), inquirer_(inquirer) {}
-  ~Inquiry() = default;
+  RpcCall(RpcClient& rpc, RpcCallHandler& handler) : rpc_(rpc), handler_(handler) {}
+  ~RpcCall() = default;
 
   // The body comes from the inquirer, not from `operation`.
   void start(std::string_view queue, const Operation& operation, uint64_t body_size);
@@ -78,19 +78,20 @@ class Inquiry final : Pinned, io::SocketHandler {
   void fail(const Error& error);
   void on_deadline();
 
-  Links& links_;
-  Inquirer& inquirer_;
+  RpcClient& rpc_;
+  RpcCallHandler& handler_;
   Phase phase_ = Phase::over;
   std::string question_;
   uint64_t body_size_ = 0;
   uint64_t body_left_ = 0;  // to send, and then to receive
   uint32_t tries_ = 0;
   bool can_resume_ = false;
-  FrameFront answer_;
+  FrameHead answer_;
   io::SocketPtr socket_;
-  Allowance::Claim link_claim_{Callback::to<&Inquiry::ask>(this), Callback::to<&Inquiry::interrupt>(this)};
-  Timer pause_{Callback::to<&Inquiry::ask>(this)};
-  io::UnpausedTimer deadline_{links_.loop, Callback::to<&Inquiry::on_deadline>(this)};
+  FairSemaphore::Permit link_claim_{Callback::to<&RpcCall::ask>(this),
+                                    Callback::to<&RpcCall::interrupt>(this)};
+  Timer pause_{Callback::to<&RpcCall::ask>(this)};
+  io::UnpausedTimer deadline_{rpc_.loop, Callback::to<&RpcCall::on_deadline>(this)};
 };
 
 }  // namespace proxyd::jobs

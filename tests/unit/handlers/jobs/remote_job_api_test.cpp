@@ -1,4 +1,4 @@
-#include "handlers/jobs/link/remote_desk.h"
+#include "handlers/jobs/rpc/remote_job_api.h"
 
 #include <gtest/gtest.h>
 
@@ -9,12 +9,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
-TEST(RemoteDeskTest, WaitsFifteenSecondsForARunnerAndDoesNotCountAPause) {
+TEST(RemoteJobApiTest, WaitsFifteenSecondsForARunnerAndDoesNotCountAPause) {
   test::FakeClockLoop loop;
   loop.allow_for_pauses();
-  RemoteDesk desk(loop, nullptr);
+  RemoteJobApi api(loop, nullptr);
   int code = 0;
-  desk.perform("work", op::Look{}, [&](const Result<Reply>& reply) { code = reply.error().code; });
+  api.perform("work", op::Get{}, [&](const Result<Reply>& reply) { code = reply.error().code; });
   loop.advance(1s);
   loop.pause(20s);
   loop.advance(13900ms);

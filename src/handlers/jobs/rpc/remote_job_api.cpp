@@ -1,22 +1,22 @@
-#include "handlers/jobs/link/remote_desk.h"
+#include "handlers/jobs/rpc/remote_job_api.h"
 
 #include <list>
 
-#include "handlers/jobs/link/inquiry.h"
+#include "handlers/jobs/rpc/rpc_call.h"
 
 namespace proxyd::jobs {
 namespace {
 
 // An inquiry whose bodies are whole in memory.
-class Errand final : Pinned, Inquirer {
+class BufferedCall final : Pinned, RpcCallHandler {
  public:
-  Errand(Links& links, std::list<Errand>& home, Desk::Done done)
-      : loop_(links.loop), home_(home), done_(std::move(done)), inquiry_(links, *this) {}
-  ~Errand() = default;
+  BufferedCall(RpcClient& rpc, std::list<BufferedCall>& home, JobApi::Done done)
+      : loop_(rpc.loop), home_(home), done_(std::move(done)), rpc_call_(rpc, *this) {}
+  ~BufferedCall() = default;
 
   void start(std::string_view queue, Operation operation) {
     if (std::string* body = body_of(operation)) body_ = std::move(*body);
-    inquiry_.start(queue, operation, body_.size());
+    rpc_call_.start(queue, operation, body_.size());
   }
 
  private:
@@ -42,40 +42,41 @@ class Errand final : Pinned, Inquirer {
 
   // This goes first, since `done` may destroy the desk.
   void end() {
-    const Desk::Done done = std::move(done_);
+    const JobApi::Done done = std::move(done_);
     Result<Reply> answer = std::move(answer_);
-    home_.remove_if([this](const Errand& errand) { return &errand == this; });
+    home_.remove_if([this](const BufferedCall& errand) { return &errand == this; });
     done(std::move(answer));
   }
 
   io::Loop& loop_;
-  std::list<Errand>& home_;
-  Desk::Done done_;
+  std::list<BufferedCall>& home_;
+  JobApi::Done done_;
   std::string body_;
   size_t sent_ = 0;
   Result<Reply> answer_ = Reply();
-  Inquiry inquiry_;
-  io::Deferred ending_{Callback::to<&Errand::end>(this)};
+  RpcCall rpc_call_;
+  io::Deferred ending_{Callback::to<&BufferedCall::end>(this)};
 };
 
 }  // namespace
 
-class RemoteDesk::State {
+class RemoteJobApi::State {
  public:
-  explicit State(io::Loop& loop) : links(loop) {}
+  explicit State(io::Loop& loop) : rpc(loop) {}
 
-  Links links;
-  std::list<Errand> errands;
+  RpcClient rpc;
+  std::list<BufferedCall> errands;
 };
 
-RemoteDesk::RemoteDesk(io::Loop& loop, os::SharedFd door_outside) : state_(std::make_unique<State>(loop)) {
-  state_->links.door = std::move(door_outside);
+RemoteJobApi::RemoteJobApi(io::Loop& loop, os::SharedFd runner_socket_client)
+    : state_(std::make_unique<State>(loop)) {
+  state_->rpc.runner_socket = std::move(runner_socket_client);
 }
 
-RemoteDesk::~RemoteDesk() = default;
+RemoteJobApi::~RemoteJobApi() = default;
 
-void RemoteDesk::perform(std::string_view queue, Operation operation, Done done) {
-  state_->errands.emplace_back(state_->links, state_->errands, std::move(done))
+void RemoteJobApi::perform(std::string_view queue, Operation operation, Done done) {
+  state_->errands.emplace_back(state_->rpc, state_->errands, std::move(done))
       .start(queue, std::move(operation));
 }
 

@@ -11,25 +11,25 @@
 // different builds, so a record only ever gains items at its end.
 namespace proxyd::jobs {
 
-struct Question {
+struct RpcRequest {
   std::string queue;
   Operation operation;
 };
 
-// These give a frame up to its body, which is to follow. Only the operations of RemoteDesk can be asked.
-std::string encode_question(std::string_view queue, const Operation& operation, uint64_t body_size);
-std::string encode_answer(const Result<Reply>& answer);
+// These give a frame up to its body, which is to follow. Only the operations of RemoteJobApi can be asked.
+std::string encode_request(std::string_view queue, const Operation& operation, uint64_t body_size);
+std::string encode_reply(const Result<Reply>& answer);
 
 // Nothing if the record is damaged. Bodies are left empty.
-std::optional<Question> decode_question(std::string_view record);
-std::optional<Result<Reply>> decode_answer(std::string_view record);
+std::optional<RpcRequest> decode_request(std::string_view record);
+std::optional<Result<Reply>> decode_reply(std::string_view record);
 
 // What travels as the frame's body. Null if it has none.
 std::string* body_of(Operation& operation);
 std::string* body_of(Reply& reply);
 
 // Gathers a frame up to its body.
-class FrameFront {
+class FrameHead {
  public:
   // Takes what it needs from the front of `bytes`. False if the frame is larger than any may be.
   bool take(std::string_view& bytes);

@@ -9,18 +9,18 @@ namespace proxyd::jobs {
 
 // Keeps one queue's store open, on a thread of its own. What arrives while a batch runs becomes the next
 // batch, and so shares one sync.
-class Keeper : Pinned {
+class StoreThread : Pinned {
  public:
   // Called on that thread.
   using Open = std::function<Result<StorePtr>()>;
 
   // `on_change` comes when the store has opened, failed or closed, and each time that it is found locked.
   // It may not destroy the keeper.
-  Keeper(io::Loop& loop, std::string queue, Open open, Callback on_change);
+  StoreThread(io::Loop& loop, std::string queue, Open open, Callback on_change);
 
-  void set_rules(const Rules& rules) { rules_ = rules; }
-  // As Desk::perform().
-  void perform(Operation operation, Desk::Done done);
+  void set_settings(const StoreSettings& settings) { settings_ = settings; }
+  // As JobApi::perform().
+  void perform(Operation operation, JobApi::Done done);
   // Does what is waiting if the store is open, and takes nothing more.
   void close();
 
@@ -36,7 +36,7 @@ class Keeper : Pinned {
 
  private:
   struct Refusal {
-    Desk::Done done;
+    JobApi::Done done;
     Error error;
   };
   struct Batch;
@@ -52,7 +52,7 @@ class Keeper : Pinned {
 
   void fail(const Error& cause);
   void log_new_warnings(std::vector<std::string> warnings);
-  void refuse(Desk::Done done, Error error);
+  void refuse(JobApi::Done done, Error error);
   void refuse_waiting(const Error& error);
   void refuse_overdue();
   void send_refusals();
@@ -62,7 +62,7 @@ class Keeper : Pinned {
   std::string queue_;
   Open open_;
   Callback on_change_;
-  Rules rules_;
+  StoreSettings settings_;
   OperationQueue waiting_;
   std::vector<Refusal> refused_;
 
@@ -77,10 +77,10 @@ class Keeper : Pinned {
   std::vector<std::string> logged_warnings_;
   telemetry::Throttle failures_;
 
-  io::Deferred step_{Callback::to<&Keeper::step>(this)};
-  io::Deferred refusals_{Callback::to<&Keeper::send_refusals>(this)};
-  Timer reopen_{Callback::to<&Keeper::step>(this)};
-  Timer overdue_{Callback::to<&Keeper::refuse_overdue>(this)};
+  io::Deferred step_{Callback::to<&StoreThread::step>(this)};
+  io::Deferred refusals_{Callback::to<&StoreThread::send_refusals>(this)};
+  Timer reopen_{Callback::to<&StoreThread::step>(this)};
+  Timer overdue_{Callback::to<&StoreThread::refuse_overdue>(this)};
   StorePtr store_;  // only tasks touch it, so it comes before the pool, which waits for them
   io::ThreadPool thread_{loop_, "store", {}};
   io::Task task_;

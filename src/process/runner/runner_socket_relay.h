@@ -9,10 +9,10 @@ namespace proxyd::runner {
 
 // Looks after the door of a daemon whose master has died. It finds out when the last worker or retired runner
 // has gone, and until then can pass their links on to the next daemon.
-class DoorRelay : Pinned {
+class RunnerSocketRelay : Pinned {
  public:
   // This process must hold no outside end of the door. `on_deserted` comes from the loop.
-  DoorRelay(io::Loop& loop, os::SharedFd inside, Callback on_deserted);
+  RunnerSocketRelay(io::Loop& loop, os::SharedFd inside, Callback on_deserted);
 
   // No process is left that could send a link.
   bool is_deserted() const { return !probe_.armed(); }
@@ -27,7 +27,7 @@ class DoorRelay : Pinned {
   os::SharedFd next_door_;
   Callback on_deserted_;
   std::unique_ptr<io::Watcher> watcher_;
-  Timer probe_{Callback::to<&DoorRelay::probe>(this)};
+  Timer probe_{Callback::to<&RunnerSocketRelay::probe>(this)};
 };
 
 }  // namespace proxyd::runner

@@ -7,10 +7,10 @@
 namespace proxyd::jobs {
 
 // The runner's desk: every queue of its config, and those of earlier configs that still have attempts.
-class LocalDesk final : Pinned, public Desk {
+class LocalJobApi final : Pinned, public JobApi {
  public:
   // `on_change` comes from the loop when it may have become idle, closed or locked out.
-  LocalDesk(backend::CallContext& context, ipc::Member& member, Callback on_change);
+  LocalJobApi(backend::CallContext& context, ipc::Member& member, Callback on_change);
 
   void perform(std::string_view queue, Operation operation, Done done) override;
 
@@ -19,7 +19,7 @@ class LocalDesk final : Pinned, public Desk {
   // For good.
   void stop_leasing();
   // Closes every store now. Attempts in flight go on through `successor`, which outlives this.
-  void hand_over(Desk& successor);
+  void hand_over(JobApi& successor);
   // Ends every attempt, and closes each store once it has been told. Returns how many there were.
   size_t stop();
 
@@ -33,7 +33,7 @@ class LocalDesk final : Pinned, public Desk {
   using Queues = std::vector<std::unique_ptr<Queue>>;
 
   void retire_all();
-  std::unique_ptr<Queue> revive_or_open(Whereabouts where, const os::SharedFd& jobs_dir);
+  std::unique_ptr<Queue> revive_or_open(StoreLocation location, const os::SharedFd& jobs_dir);
   void review_soon() { context_.loop.defer(review_); }
   void review();
 
@@ -42,7 +42,7 @@ class LocalDesk final : Pinned, public Desk {
   Callback on_change_;
   bool is_leasing_ = true;
   std::vector<std::pair<Done, Error>> refused_;
-  io::Deferred review_{Callback::to<&LocalDesk::review>(this)};
+  io::Deferred review_{Callback::to<&LocalJobApi::review>(this)};
   std::map<std::string, std::unique_ptr<Queue>, std::less<>> current_;
   Queues retired_;
 };

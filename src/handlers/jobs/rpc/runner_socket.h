@@ -9,8 +9,8 @@
 namespace proxyd::jobs {
 
 // The client's end of a new link.
-Result<os::Fd> knock(int door_outside);
+Result<os::Fd> connect_to_runner(int runner_socket_client);
 // The runner's end of a link. Empty if the process had no room for it; an error if there is no more.
-Result<os::Fd> let_in(int door_inside);
+Result<os::Fd> accept_connection(int runner_socket_server);
 
 }  // namespace proxyd::jobs

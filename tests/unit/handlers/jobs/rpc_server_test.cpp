@@ -1,3 +1,5 @@
+#include "handlers/jobs/rpc/rpc_server.h"
+
 #include <gtest/gtest.h>
 #include <linux/sockios.h>
 #include <sys/ioctl.h>
@@ -6,9 +8,8 @@
 
 #include "core/base/units.h"
 #include "core/os/socket_pair.h"
-#include "handlers/jobs/link/door.h"
-#include "handlers/jobs/link/messages.h"
-#include "handlers/jobs/link/server.h"
+#include "handlers/jobs/rpc/messages.h"
+#include "handlers/jobs/rpc/runner_socket.h"
 #include "support/loops.h"
 #include "support/sockets.h"
 
@@ -16,7 +17,7 @@ namespace proxyd::jobs {
 namespace {
 
 // Each question names a queue of its own, and is held until the test answers it.
-class LargeBodies : public testing::Test, public Desk {
+class LargeBodies : public testing::Test, public JobApi {
  protected:
   static constexpr uint64_t kAllowed = 64 * kMiB;
 
@@ -26,8 +27,8 @@ class LargeBodies : public testing::Test, public Desk {
 
   // Returns once the server has read all that it is willing to.
   os::Fd ask(std::string_view queue, const Operation& operation, uint64_t announced = 0, size_t sent = 0) {
-    os::Fd link = std::move(*knock(door_.first.get()));
-    test::send_text(link, encode_question(queue, operation, announced));
+    os::Fd link = std::move(*connect_to_runner(door_.first.get()));
+    test::send_text(link, encode_request(queue, operation, announced));
     EXPECT_TRUE(test::run_until(*loop_, [&] {
       int unread = 0;
       return ioctl(link.get(), SIOCOUTQ, &unread) == 0 && unread == 0;
@@ -38,7 +39,7 @@ class LargeBodies : public testing::Test, public Desk {
   }
 
   os::Fd submit(std::string_view queue, size_t size) { return ask(queue, op::Submit{}, size, size); }
-  os::Fd look(std::string_view queue) { return ask(queue, op::Look{.with_answer = true}); }
+  os::Fd look(std::string_view queue) { return ask(queue, op::Get{.with_answer = true}); }
 
   // The client never reads it.
   void answer(const std::string& queue, size_t size) {
@@ -54,7 +55,7 @@ class LargeBodies : public testing::Test, public Desk {
   std::unique_ptr<io::Loop> loop_ = std::move(*io::make_epoll_loop());
   os::SocketPair door_ = std::move(*os::SocketPair::make(SOCK_DGRAM, "cannot make a door"));
   std::map<std::string, Done, std::less<>> held_;
-  Server server_{*loop_, os::share(std::move(door_.second)), *this};
+  RpcServer server_{*loop_, os::share(std::move(door_.second)), *this};
 };
 
 TEST_F(LargeBodies, WaitPast64MiBOnTheirWayIn) {
@@ -94,7 +95,7 @@ TEST_F(LargeBodies, WaitPast64MiBOnTheirWayOut) {
   ASSERT_TRUE(arrives("at"));
 
   const os::Fd past = look("past");
-  const os::Fd status = ask("status", op::Look{});
+  const os::Fd status = ask("status", op::Get{});
   const os::Fd incoming = submit("incoming", 20 * kKiB);
   ASSERT_TRUE(arrives("status") && arrives("incoming"));
   EXPECT_FALSE(held_.contains("past"));
@@ -103,7 +104,7 @@ TEST_F(LargeBodies, WaitPast64MiBOnTheirWayOut) {
 }
 
 TEST_F(LargeBodies, DoNotHoldUpClosingIfTheirReadersCanResume) {
-  const op::Look resumable{.with_answer = true, .can_resume = true};
+  const op::Get resumable{.with_answer = true, .can_resume = true};
   const os::Fd begun = ask("begun", resumable);
   const os::Fd later = ask("later", resumable);
   const os::Fd owed = submit("owed", 1);

@@ -15,16 +15,17 @@ struct ssl_st;
 namespace proxyd::tls {
 
 // A certificate with its chain and its key.
-struct Identity;
+struct CertifiedKey;
 
 // A list of certificates, parsed, and indexed by the names that they are for. It never changes.
-class Catalogue : Pinned {
+class CertificateIndex : Pinned {
  public:
   // At most one for each kind of key, from which OpenSSL picks what the client can use.
-  using Choice = std::vector<std::shared_ptr<const Identity>>;
+  using Choice = std::vector<std::shared_ptr<const CertifiedKey>>;
 
   // Skips those that are optional and absent.
-  static Result<std::shared_ptr<const Catalogue>> load(const std::vector<config::Certificate>& certificates);
+  static Result<std::shared_ptr<const CertificateIndex>> load(
+      const std::vector<config::Certificate>& certificates);
 
   // `name` is in lower case, and is matched as it is spelt: "*.example.com" finds a wildcard. Null if none.
   const Choice* find(const std::string& name) const;
@@ -32,13 +33,13 @@ class Catalogue : Pinned {
   const Choice* first() const { return first_; }
 
  private:
-  void add(const std::shared_ptr<const Identity>& identity);
+  void add(const std::shared_ptr<const CertifiedKey>& identity);
 
   std::unordered_map<std::string, Choice> by_name_;
   const Choice* first_ = nullptr;
 };
 
-bool present(ssl_st& ssl, const Catalogue::Choice& choice);
+bool present(ssl_st& ssl, const CertificateIndex::Choice& choice);
 
 // "PATH: WHAT: OpenSSL's reason". It empties the error queue.
 Error file_error(const config::Attachment& file, std::string_view what);

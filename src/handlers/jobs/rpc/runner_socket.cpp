@@ -1,4 +1,4 @@
-#include "handlers/jobs/link/door.h"
+#include "handlers/jobs/rpc/runner_socket.h"
 
 #include <sys/socket.h>
 
@@ -9,17 +9,17 @@
 
 namespace proxyd::jobs {
 
-Result<os::Fd> knock(int door_outside) {
+Result<os::Fd> connect_to_runner(int runner_socket_client) {
   auto link = os::SocketPair::make(SOCK_STREAM, "cannot make a link to the job runner");
   if (!link) return link.error();
-  if (os::send_descriptors(door_outside, std::array{link->second.get()}) < 0)
+  if (os::send_descriptors(runner_socket_client, std::array{link->second.get()}) < 0)
     return system_error("cannot reach the job runner", errno);
   return std::move(link->first);
 }
 
-Result<os::Fd> let_in(int door_inside) {
+Result<os::Fd> accept_connection(int runner_socket_server) {
   std::array<char, 1> carrier{};
-  os::Received received = os::receive_with_descriptors(door_inside, carrier, 1);
+  os::Received received = os::receive_with_descriptors(runner_socket_server, carrier, 1);
   if (received.size < 0) return system_error("no link is waiting", errno);
   return received.descriptors.empty() ? os::Fd() : std::move(received.descriptors.front());
 }

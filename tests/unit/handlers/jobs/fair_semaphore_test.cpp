@@ -1,4 +1,4 @@
-#include "handlers/jobs/link/allowance.h"
+#include "handlers/jobs/rpc/fair_semaphore.h"
 
 #include <gtest/gtest.h>
 
@@ -12,17 +12,17 @@ namespace {
 using namespace std::chrono_literals;
 
 struct Claimant {
-  Claimant(Allowance& allowance, ClientKey client) : is_granted(claim.ask(allowance, client, 1)) {}
+  Claimant(FairSemaphore& semaphore, ClientKey client) : is_granted(claim.ask(semaphore, client, 1)) {}
   void grant() { is_granted = true; }
   void recall() { is_granted = false; }
 
-  Allowance::Claim claim{Callback::to<&Claimant::grant>(this), Callback::to<&Claimant::recall>(this)};
+  FairSemaphore::Permit claim{Callback::to<&Claimant::grant>(this), Callback::to<&Claimant::recall>(this)};
   bool is_granted;
 };
 
 class ThreeLinks : public testing::Test {
  protected:
-  Claimant& ask(ClientKey client) { return claimants_.emplace_back(allowance_, client); }
+  Claimant& ask(ClientKey client) { return claimants_.emplace_back(semaphore_, client); }
   std::string granted_after(Duration time) {
     loop_.advance(time);
     std::string marks;
@@ -31,7 +31,7 @@ class ThreeLinks : public testing::Test {
   }
 
   test::FakeClockLoop loop_;
-  Allowance allowance_{loop_, 3};
+  FairSemaphore semaphore_{loop_, 3};
   std::deque<Claimant> claimants_;
 };
 

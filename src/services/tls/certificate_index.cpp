@@ -1,4 +1,4 @@
-#include "services/tls/catalogue.h"
+#include "services/tls/certificate_index.h"
 
 #include <openssl/decoder.h>
 #include <openssl/err.h>
@@ -22,7 +22,7 @@ using BioPtr = Owned<BIO, BIO_free>;
 
 }  // namespace
 
-struct Identity {
+struct CertifiedKey {
   CertificatePtr leaf;
   Owned<STACK_OF(X509), free_chain> chain{sk_X509_new_null()};
   KeyPtr key;
@@ -37,7 +37,7 @@ BioPtr read_from(std::string_view bytes) {
   return BioPtr(BIO_new_mem_buf(bytes.data(), static_cast<int>(bytes.size())));
 }
 
-bool use(SSL& ssl, const Identity& identity) {
+bool use(SSL& ssl, const CertifiedKey& identity) {
   return SSL_use_cert_and_key(&ssl, identity.leaf.get(), identity.key.get(), identity.chain.get(), 1) == 1;
 }
 
@@ -66,19 +66,19 @@ std::vector<std::string> names_of(const X509& certificate) {
 // an intermediate is parsed once however many chains it is in.
 class Reader : Pinned {
  public:
-  Result<std::shared_ptr<const Identity>> read(const config::Certificate& files) {
-    auto identity = std::make_shared<Identity>();
+  Result<std::shared_ptr<const CertifiedKey>> read(const config::Certificate& files) {
+    auto identity = std::make_shared<CertifiedKey>();
     if (!read_chain(files.cert.bytes(), *identity))
       return file_error(files.cert, "cannot read a PEM certificate");
     identity->key = read_key(files.key.bytes());
     if (!identity->key) return file_error(files.key, "cannot read an unencrypted PEM key");
     if (!trial_ || !use(*trial_, *identity))
       return file_error(files.cert, concat("cannot be used with the key in ", files.key.path));
-    return std::shared_ptr<const Identity>(std::move(identity));
+    return std::shared_ptr<const CertifiedKey>(std::move(identity));
   }
 
  private:
-  bool read_chain(std::string_view pem, Identity& identity) {
+  bool read_chain(std::string_view pem, CertifiedKey& identity) {
     const BioPtr input = read_from(pem);
     identity.leaf.reset(PEM_read_bio_X509_AUX(input.get(), nullptr, no_passphrase, nullptr));
     if (!identity.leaf) return false;
@@ -123,21 +123,21 @@ class Reader : Pinned {
 
 }  // namespace
 
-Result<std::shared_ptr<const Catalogue>> Catalogue::load(
+Result<std::shared_ptr<const CertificateIndex>> CertificateIndex::load(
     const std::vector<config::Certificate>& certificates) {
-  auto catalogue = std::make_shared<Catalogue>();
+  auto index = std::make_shared<CertificateIndex>();
   Reader reader;
   for (const config::Certificate& files : certificates) {
     if (!files.is_present()) continue;
     const auto identity = reader.read(files);
     if (!identity) return identity.error();
-    catalogue->add(*identity);
+    index->add(*identity);
   }
-  return std::shared_ptr<const Catalogue>(std::move(catalogue));
+  return std::shared_ptr<const CertificateIndex>(std::move(index));
 }
 
-void Catalogue::add(const std::shared_ptr<const Identity>& identity) {
-  const auto has_same_kind = [&](const std::shared_ptr<const Identity>& other) {
+void CertificateIndex::add(const std::shared_ptr<const CertifiedKey>& identity) {
+  const auto has_same_kind = [&](const std::shared_ptr<const CertifiedKey>& other) {
     return EVP_PKEY_get_base_id(other->key.get()) == EVP_PKEY_get_base_id(identity->key.get());
   };
   for (const std::string& name : names_of(*identity->leaf)) {
@@ -147,12 +147,12 @@ void Catalogue::add(const std::shared_ptr<const Identity>& identity) {
   }
 }
 
-const Catalogue::Choice* Catalogue::find(const std::string& name) const {
+const CertificateIndex::Choice* CertificateIndex::find(const std::string& name) const {
   const auto found = by_name_.find(name);
   return found != by_name_.end() ? &found->second : nullptr;
 }
 
-bool present(SSL& ssl, const Catalogue::Choice& choice) {
+bool present(SSL& ssl, const CertificateIndex::Choice& choice) {
   return std::ranges::all_of(choice, [&](const auto& identity) { return use(ssl, *identity); });
 }
 

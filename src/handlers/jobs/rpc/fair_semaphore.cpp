@@ -1,0 +1,81 @@
+#include "handlers/jobs/rpc/fair_semaphore.h"
+
+namespace proxyd::jobs {
+namespace {
+
+// The grace grows with the body, since whoever resumes it has the store read all of it again.
+constexpr std::chrono::milliseconds kShortestGrace{250};
+constexpr uint64_t kBytesPerMillisecond = 64 * kKiB;
+
+}  // namespace
+
+bool FairSemaphore::Permit::ask(FairSemaphore& semaphore, ClientKey client, uint64_t amount) {
+  release();
+  semaphore_ = &semaphore;
+  client_ = client;
+  wanted_ = amount;
+  if (semaphore.waiting_.empty() && semaphore.has_room_for(amount)) {
+    semaphore.holdings_.set(held_, client, amount);
+    return true;
+  }
+  semaphore.waiting_.push(*this, client);
+  semaphore.serve_waiting();
+  return false;
+}
+
+void FairSemaphore::Permit::resize(uint64_t amount) {
+  if (semaphore_ == nullptr) return;
+  semaphore_->holdings_.set(held_, client_, amount);
+  semaphore_->serve_waiting();
+}
+
+void FairSemaphore::Permit::allow_recall(uint64_t body_size) {
+  if (semaphore_ == nullptr) return;
+  semaphore_->loop_.arm(grace_, kShortestGrace + std::chrono::milliseconds(body_size / kBytesPerMillisecond));
+}
+
+void FairSemaphore::Permit::become_recallable() {
+  semaphore_->recallable_.push_back(*this);
+  semaphore_->serve_waiting();
+}
+
+void FairSemaphore::Permit::release() {
+  FairSemaphore* const semaphore = semaphore_;
+  let_go();
+  if (semaphore != nullptr) semaphore->serve_waiting();
+}
+
+void FairSemaphore::Permit::let_go() {
+  semaphore_ = nullptr;
+  held_.release();
+  leave_queue();
+  ListNode<Permit>::unlink();
+  granted_.cancel();
+  recalled_.cancel();
+  grace_.cancel();
+}
+
+void FairSemaphore::serve_waiting() {
+  while (Permit* const next = waiting_.front()) {
+    if (has_room_for(next->wanted_)) {
+      waiting_.pop();
+      holdings_.set(next->held_, next->client_, next->wanted_);
+      loop_.defer(next->granted_);
+    } else if (!recall_one()) {
+      return;
+    }
+  }
+}
+
+bool FairSemaphore::recall_one() {
+  Permit* chosen = recallable_.front();
+  if (chosen == nullptr) return false;
+  for (Permit& claim : recallable_) {
+    if (Holdings::held_with(claim.held_) > Holdings::held_with(chosen->held_)) chosen = &claim;
+  }
+  chosen->let_go();
+  loop_.defer(chosen->recalled_);
+  return true;
+}
+
+}  // namespace proxyd::jobs

@@ -86,7 +86,7 @@ Served serve(std::string_view bytes, size_t piece) {
   Http2Server server;
   http2::Session& session = server.session();
   while (!bytes.empty()) session.receive(take_piece(bytes, piece), {});
-  Served served{.flooded = session.fault() != nullptr && session.fault()->status == 429};
+  Served served{.flooded = session.fault() != nullptr && session.fault()->status() == 429};
   for (Http2Server::Exchange& exchange : server.exchanges()) {
     served.requests.push_back(take_request(session, exchange));
     if (exchange.stream.request().has_head())

@@ -10,9 +10,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr http::Fault kFull{503, "connection_limit_reached", "every connection is busy", "max_connections"};
-constexpr http::Fault kUntrusted = http::client_fault(
-    403, "only a trusted proxy may connect to a PROXY protocol listener", "clients.trusted_proxies");
+constexpr http::Fault kFull{http::FaultKind::max_connections, "every connection is busy", "max_connections"};
+constexpr http::Fault kUntrusted{http::FaultKind::untrusted_proxy,
+                                 "only a trusted proxy may connect to a PROXY protocol listener",
+                                 "clients.trusted_proxies"};
 
 constexpr size_t kLongestAdmissionQueue = 4096;
 constexpr Duration kLongestWait = 250ms;

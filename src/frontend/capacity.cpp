@@ -7,11 +7,11 @@ namespace {
 
 constexpr std::string_view kAtLimit = "max_connections has been reached";
 constexpr std::string_view kFewDescriptors = "the worker is running out of file descriptors";
-constexpr http::Fault kHeldMostPlaces{503, "connection_limit_reached",
+constexpr http::Fault kHeldMostPlaces{http::FaultKind::max_connections,
                                       "this address held the most connections, and another needed one",
                                       "max_connections"};
 constexpr http::Fault kHeldMostDescriptors{
-    503, "connection_limit_reached", "this address held the most file descriptors, and another needed one",
+    http::FaultKind::max_connections, "this address held the most file descriptors, and another needed one",
     "max_connections"};
 constexpr int kFreedAtOnce = 4;
 constexpr Duration kTimeToTakePlace = std::chrono::milliseconds(10);

@@ -3,19 +3,19 @@
 namespace proxyd::frontend {
 namespace {
 
-using http::client_fault;
 using http::Fault;
+using http::FaultKind;
 using limits::Count;
 
-constexpr Fault kManyConnections =
-    client_fault(429, "this address has too many connections", "clients.per_ip.connections");
-constexpr Fault kManyRequests =
-    client_fault(429, "this address has too many requests in progress", "clients.per_ip.requests");
-constexpr Fault kTooFast =
-    client_fault(429, "this address is sending requests too fast", "clients.per_ip.rate");
+constexpr Fault kManyConnections{FaultKind::per_ip_connections, "this address has too many connections",
+                                 "clients.per_ip.connections"};
+constexpr Fault kManyRequests{FaultKind::per_ip_requests, "this address has too many requests in progress",
+                              "clients.per_ip.requests"};
+constexpr Fault kTooFast{FaultKind::per_ip_rate, "this address is sending requests too fast",
+                         "clients.per_ip.rate"};
 
-constexpr Fault kTooFastForRoute =
-    client_fault(429, "this address is using the route too fast", "routes[].rate");
+constexpr Fault kTooFastForRoute{FaultKind::route_rate, "this address is using the route too fast",
+                                 "routes[].rate"};
 
 }  // namespace
 

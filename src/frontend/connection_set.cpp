@@ -12,9 +12,10 @@ constexpr Duration kTimeToBeRead = std::chrono::milliseconds(5);
 constexpr size_t kMostLookedAt = 32;
 constexpr Instant kBeforeAnyIdle{Duration(1)};
 
-constexpr http::Fault kClosedForRoom =
-    http::client_fault(408, "the client was slow, and others needed its connection", "clients.min_rate");
-constexpr http::Fault kClosedUnfinished{503, "proxy_internal_response",
+constexpr http::Fault kClosedForRoom{http::FaultKind::client_too_slow,
+                                     "the client was slow, and others needed its connection",
+                                     "clients.min_rate"};
+constexpr http::Fault kClosedUnfinished{http::FaultKind::shutting_down,
                                         "proxyd stopped waiting for the response",
                                         "shutdown_timeout or drain_timeout"};
 

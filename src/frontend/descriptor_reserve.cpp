@@ -8,7 +8,7 @@
 namespace proxyd::frontend {
 namespace {
 
-constexpr http::Fault kOutOfDescriptors{503, "connection_limit_reached",
+constexpr http::Fault kOutOfDescriptors{http::FaultKind::max_connections,
                                         "the worker has no file descriptor left; raise its nofile limit",
                                         "max_connections"};
 

@@ -8,9 +8,8 @@
 namespace proxyd::frontend {
 namespace {
 
-constexpr http::Fault kCannotCompress{500, "proxy_internal_error", "cannot compress the response",
-                                      "compress"};
-constexpr http::Fault kResponseUnreadable{500, "proxy_internal_error",
+constexpr http::Fault kCannotCompress{http::FaultKind::internal, "cannot compress the response", "compress"};
+constexpr http::Fault kResponseUnreadable{http::FaultKind::spool_unreadable,
                                           "cannot read the response back from the spool", "state_dir"};
 
 }  // namespace

@@ -10,12 +10,14 @@ namespace proxyd::frontend {
 namespace {
 
 using http::Fault;
+using http::FaultKind;
 using http::FieldId;
 using http::kClientLeft;
 
-constexpr Fault kAccelRedirect{502, "proxy_configuration_error", "X-Accel-Redirect is not supported"};
-constexpr Fault kPausedTooLong = http::client_fault(
-    408, "the client stopped reading, and others needed what it held", "clients.io_timeout");
+constexpr Fault kAccelRedirect{FaultKind::accel_redirect, "X-Accel-Redirect is not supported"};
+constexpr Fault kPausedTooLong{FaultKind::client_stalled,
+                               "the client stopped reading, and others needed what it held",
+                               "clients.io_timeout"};
 
 }  // namespace
 
@@ -163,12 +165,12 @@ void Exchange::on_half_closed() {
 }
 
 void Exchange::on_departure() {
-  if (was_waiting_at_fin_ && !fault_) status_ = kClientLeft.status;
+  if (was_waiting_at_fin_ && !fault_) status_ = kClientLeft.status();
 }
 
 void Exchange::on_left_waiting() {
   if (!fault_ && download_.bytes_sent() < promised_bytes_ && spool().unread() == 0)
-    status_ = kClientLeft.status;
+    status_ = kClientLeft.status();
 }
 
 bool Exchange::holds_up_others() const { return responder_ && responder_->holds_up_others(); }
@@ -180,7 +182,7 @@ void Exchange::fail(const Fault& fault) {
   if (phase_ == Phase::closing) return;
   // A request that could not be read has not been started, and gets its ID here.
   if (!response_changes_) response_changes_.emplace(options().response_headers, gather_facts());
-  fault.status == kClientLeft.status ? on_departure() : report(fault);
+  fault.kind == http::FaultKind::client_left ? on_departure() : report(fault);
   responder_.reset();
   if (std::exchange(phase_, Phase::closing) == Phase::responding) return client_.abort(fault);
   answer_with(fault);
@@ -215,7 +217,7 @@ void Exchange::finish() {
   ListNode<PausedReader>::unlink();
   responder_.reset();
   phase_ = Phase::closing;
-  if (status_ == 0) status_ = kClientLeft.status;
+  if (status_ == 0) status_ = kClientLeft.status();
   const telemetry::Timings timings{context_.loop.now() - began_, trace_.queued, trace_.at_backend};
   count(timings);
   if (is_logged_ && context_.access_log.enabled()) write_access_line(timings);

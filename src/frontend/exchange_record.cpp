@@ -13,8 +13,8 @@ std::string_view host_of(const http::RequestHead& request) {
 }
 
 telemetry::AccessRecord::Error describe(const http::Fault& fault, std::string_view subject, Arena& arena) {
-  return {.type = fault.error,
-          .reason = telemetry::kReasons[reason_for(fault)].name,
+  return {.type = fault.proxy_status(),
+          .reason = fault.reason(),
           .cause = fault.cause,
           .setting = name_setting(fault.setting, subject, arena)};
 }
@@ -28,7 +28,7 @@ std::string_view Exchange::subject() const {
 
 void Exchange::report(const http::Fault& fault) {
   fault_ = fault;
-  const bool is_body_too_large = fault.status == 413 && upload_.fault();
+  const bool is_body_too_large = fault.status() == 413 && upload_.fault();
   context_.faults.report(
       fault,
       {.client = origin_.client,
@@ -48,7 +48,7 @@ void Exchange::report(const http::Fault& fault) {
 void Exchange::note_cut_off(const http::Fault& fault) {
   if (phase_ == Phase::closing || fault_ || status_ == 101 || is_live_) return;
   report(fault);
-  if (status_ == 0) status_ = fault.status;
+  if (status_ == 0) status_ = fault.status();
 }
 
 void Exchange::count(const telemetry::Timings& timings) {

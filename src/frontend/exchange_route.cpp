@@ -12,18 +12,18 @@ namespace proxyd::frontend {
 namespace {
 
 using http::Fault;
+using http::FaultKind;
 
 constexpr std::string_view kPlainText = "text/plain; charset=utf-8";
 
-constexpr Fault kAmbiguousPath = http::client_fault(400, "the path hides a dot segment or a NUL");
-constexpr Fault kNoHost = http::client_fault(400, "this route needs a Host");
-constexpr Fault kDenied{403, "http_request_denied", "this address may not use the route",
-                        "routes[].allow or deny"};
-constexpr Fault kOldTrust =
-    http::client_fault(421, "this connection is older than the listener's client_ca", "listeners[].tls");
-constexpr Fault kNoRoute = http::client_fault(404, "no route matches", "routes");
-constexpr Fault kLoop{502, "proxy_loop_detected", "the request keeps coming back to proxyd", "backends"};
-constexpr Fault kQuitting{503, "proxy_internal_response", "the daemon is quitting"};
+constexpr Fault kAmbiguousPath{FaultKind::bad_request, "the path hides a dot segment or a NUL"};
+constexpr Fault kNoHost{FaultKind::bad_request, "this route needs a Host"};
+constexpr Fault kDenied{FaultKind::denied, "this address may not use the route", "routes[].allow or deny"};
+constexpr Fault kOldTrust{FaultKind::misdirected, "this connection is older than the listener's client_ca",
+                          "listeners[].tls"};
+constexpr Fault kNoRoute{FaultKind::not_found, "no route matches", "routes"};
+constexpr Fault kLoop{FaultKind::proxy_loop, "the request keeps coming back to proxyd", "backends"};
+constexpr Fault kQuitting{FaultKind::shutting_down, "the daemon is quitting"};
 
 bool is_trailer_field(const http::Field& field) { return equals_ignoring_case(field.name, "trailer"); }
 

@@ -24,12 +24,12 @@ std::string_view name_setting(std::string_view setting, std::string_view name, A
 }
 
 void FaultLog::report(const http::Fault& fault, const Scene& scene, Instant now) {
-  counters_.errors[reason_for(fault)].add();
+  counters_.errors[fault.reason_index()].add();
   const telemetry::Level level = fault.is_clients() ? telemetry::Level::info : telemetry::Level::error;
   telemetry::Throttle& throttle = throttles_[fault.cause];
   if (!throttle.admits(level, now)) return;
   InlineArena<256> arena;
-  std::string text = concat(fault.status, ' ', fault.error, ": ", fault.cause);
+  std::string text = concat(fault.status(), ' ', fault.proxy_status(), ": ", fault.cause);
   if (fault.system_code != 0) text += concat(": ", describe_errno(fault.system_code));
   if (!fault.setting.empty())
     text += concat(" (see ", name_setting(fault.setting, scene.subject, arena), ')');

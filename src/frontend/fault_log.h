@@ -13,10 +13,6 @@
 
 namespace proxyd::frontend {
 
-inline size_t reason_for(const http::Fault& fault) {
-  return telemetry::reason_for(fault.status, fault.error, fault.setting);
-}
-
 // With the backend's or the queue's own name in place of NAME.
 std::string_view name_setting(std::string_view setting, std::string_view name, Arena& arena);
 

@@ -10,7 +10,7 @@
 namespace proxyd::frontend {
 namespace {
 
-constexpr http::Fault kHeadCutShort = http::client_fault(400, "the connection closed in mid-head");
+constexpr http::Fault kHeadCutShort{http::FaultKind::bad_request, "the connection closed in mid-head"};
 
 // What TCP sends without waiting for an acknowledgement.
 constexpr size_t kFirstFlight = 12 * kKiB;

@@ -7,12 +7,12 @@
 namespace proxyd::frontend {
 namespace {
 
-using http::client_fault;
 using http::Fault;
+using http::FaultKind;
 using http1::Delimiter;
 
-constexpr Fault kBadChunk = client_fault(400, "the body's chunks or trailers are malformed");
-constexpr Fault kBodyCutShort = client_fault(400, "the connection closed in mid-body");
+constexpr Fault kBadChunk{FaultKind::bad_request, "the body's chunks or trailers are malformed"};
+constexpr Fault kBodyCutShort{FaultKind::bad_request, "the connection closed in mid-body"};
 
 }  // namespace
 

@@ -10,7 +10,7 @@ namespace {
 
 using http2::ErrorCode;
 
-constexpr http::Fault kMalformed = http::client_fault(400, "the HTTP/2 request is malformed");
+constexpr http::Fault kMalformed{http::FaultKind::bad_request, "the HTTP/2 request is malformed"};
 
 // After an early response. Some clients take a reset that comes with the response for a failure.
 constexpr Duration kTimeToEndRequest = std::chrono::milliseconds(250);

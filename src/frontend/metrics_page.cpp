@@ -42,7 +42,7 @@ void add_requests(Exposition& page, const Counters& counters) {
   }
   page.counter("errors_total", "Connections and requests that proxyd refused or failed.");
   for (size_t index = 0; index < counters.errors.size(); ++index)
-    page.add(counters.errors[index].value(), {{"reason", telemetry::kReasons[index].name}});
+    page.add(counters.errors[index].value(), {{"reason", http::kFaultReasons[index]}});
   page.counter("request_body_bytes_total", "Body bytes from clients.").add(counters.bytes_received.value());
   page.counter("response_body_bytes_total", "Body bytes to clients.").add(counters.bytes_sent.value());
   page.histogram("request_duration_seconds", "From a request's first byte to its response's last.",

@@ -8,14 +8,15 @@
 namespace proxyd::frontend {
 namespace {
 
-using http::client_fault;
 using http::Fault;
+using http::FaultKind;
 
-constexpr Fault kUploadStalled = client_fault(408, "the upload stalled", "clients.io_timeout");
-constexpr Fault kDownloadStalled = client_fault(408, "the client stopped reading", "clients.io_timeout");
+constexpr Fault kUploadStalled{FaultKind::client_stalled, "the upload stalled", "clients.io_timeout"};
+constexpr Fault kDownloadStalled{FaultKind::client_stalled, "the client stopped reading",
+                                 "clients.io_timeout"};
 
-constexpr Fault kUploadSlow = client_fault(408, "the upload is too slow", "clients.min_rate");
-constexpr Fault kDownloadSlow = client_fault(408, "the client reads too slowly", "clients.min_rate");
+constexpr Fault kUploadSlow{FaultKind::client_too_slow, "the upload is too slow", "clients.min_rate"};
+constexpr Fault kDownloadSlow{FaultKind::client_too_slow, "the client reads too slowly", "clients.min_rate"};
 
 constexpr Duration kMostEarned = std::chrono::minutes(10);
 

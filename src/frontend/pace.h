@@ -10,8 +10,8 @@
 
 namespace proxyd::frontend {
 
-inline constexpr http::Fault kHeadTimeout =
-    http::client_fault(408, "the head took too long", "clients.header_timeout");
+inline constexpr http::Fault kHeadTimeout{http::FaultKind::header_timeout, "the head took too long",
+                                          "clients.header_timeout"};
 
 // Judges one direction of one body. Its clock runs only while proxyd is waiting on the client, and its times
 // come from Loop::unpaused_now().

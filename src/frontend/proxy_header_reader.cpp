@@ -7,8 +7,8 @@
 namespace proxyd::frontend {
 namespace {
 
-constexpr http::Fault kBadHeader =
-    http::client_fault(400, "the PROXY header is missing or malformed", "listeners[].proxy_protocol");
+constexpr http::Fault kBadHeader{http::FaultKind::bad_proxy_header,
+                                 "the PROXY header is missing or malformed", "listeners[].proxy_protocol"};
 
 }  // namespace
 

@@ -7,9 +7,9 @@
 
 namespace proxyd::frontend {
 
-inline constexpr http::Fault kNoRoomForHead{503, "proxy_internal_error",
+inline constexpr http::Fault kNoRoomForHead{http::FaultKind::memory_full,
                                             "there is no memory for a head this large", "buffers.memory"};
-inline constexpr http::Fault kNoRoomForStream{503, "connection_limit_reached",
+inline constexpr http::Fault kNoRoomForStream{http::FaultKind::max_connections,
                                               "the worker has too many HTTP/2 streams", "max_connections"};
 
 // A worker's two budgets for the state of requests.
@@ -34,8 +34,8 @@ struct RequestMemory {
   static constexpr uint64_t kLeastRoom = kMiB;
   static constexpr uint64_t kStreamSize = 6 * kKiB;
   static constexpr http::Fault kHeadGaveWay{
-      503, "proxy_internal_error", "another request needed the memory of this large head", "buffers.memory"};
-  static constexpr http::Fault kStreamGaveWay{503, "connection_limit_reached",
+      http::FaultKind::memory_full, "another request needed the memory of this large head", "buffers.memory"};
+  static constexpr http::Fault kStreamGaveWay{http::FaultKind::max_connections,
                                               "another request needed the place of this HTTP/2 stream",
                                               "max_connections"};
 };

@@ -9,13 +9,13 @@ namespace proxyd::frontend {
 namespace {
 
 constexpr std::string_view kSetting = "listeners[].tls";
-constexpr http::Fault kPlainHttp =
-    http::client_fault(400, "plain HTTP was sent to a TLS port: use https://", kSetting);
-constexpr http::Fault kBroken =
-    http::client_fault(400, "the connection broke in the TLS handshake", kSetting);
-constexpr http::Fault kTimeout =
-    http::client_fault(408, "the TLS handshake took too long", "clients.header_timeout");
-constexpr http::Fault kNoCertificate{500, "proxy_configuration_error",
+constexpr http::Fault kPlainHttp{http::FaultKind::tls_handshake,
+                                 "plain HTTP was sent to a TLS port: use https://", kSetting};
+constexpr http::Fault kBroken{http::FaultKind::tls_handshake, "the connection broke in the TLS handshake",
+                              kSetting};
+constexpr http::Fault kTimeout{http::FaultKind::header_timeout, "the TLS handshake took too long",
+                               "clients.header_timeout"};
+constexpr http::Fault kNoCertificate{http::FaultKind::no_certificate,
                                      "the TLS handshake failed: the listener has no certificate yet",
                                      kSetting};
 
@@ -24,7 +24,7 @@ http::Fault fault_for(const tls::Failure& failure) {
   static thread_local std::map<std::string_view, std::string> causes;
   std::string& cause = causes[failure.reason];
   if (cause.empty()) cause = concat("the TLS handshake failed: ", failure.reason);
-  return http::client_fault(400, cause, kSetting);
+  return {http::FaultKind::tls_handshake, cause, kSetting};
 }
 
 class TlsHandshake final : public Prelude {

@@ -9,14 +9,14 @@ namespace proxyd::frontend {
 namespace {
 
 using http::Fault;
+using http::FaultKind;
 
-constexpr Fault kOverBudget{503, "proxy_internal_error", "the spool has no room for the body",
-                            "buffers.disk"};
-constexpr Fault kUnwritable{503, "proxy_internal_error", "cannot write the body to the spool", "state_dir"};
-constexpr Fault kNoSpoolFolder{503, "proxy_internal_error",
+constexpr Fault kOverBudget{FaultKind::spool_full, "the spool has no room for the body", "buffers.disk"};
+constexpr Fault kUnwritable{FaultKind::spool_unwritable, "cannot write the body to the spool", "state_dir"};
+constexpr Fault kNoSpoolFolder{FaultKind::spool_unwritable,
                                "the spool's folder could not be opened, for the reason logged earlier",
                                "state_dir"};
-constexpr Fault kUnreadable{500, "proxy_internal_error", "cannot read the body back from the spool",
+constexpr Fault kUnreadable{FaultKind::spool_unreadable, "cannot read the body back from the spool",
                             "state_dir"};
 
 Fault fault_for(int write_error) {
@@ -49,10 +49,11 @@ void Upload::begin(const http::Framing& framing, const BodyLimit& limit, bool bu
 // A body that could never fit gets 413, where 429 or 503 would have its client try again for ever.
 void Upload::limit_to_spool() {
   const uint64_t in_memory = config::Buffers::largest_body_in(store_.memory().limit());
-  for (const auto& [room, setting] :
-       {BodyLimit{charge_.limit, "clients.per_ip.spool"}, BodyLimit{store_.disk().limit(), "buffers.disk"}}) {
+  for (const auto& [room, setting, kind] :
+       {BodyLimit{charge_.limit, "clients.per_ip.spool", FaultKind::body_over_spool_share},
+        BodyLimit{store_.disk().limit(), "buffers.disk"}}) {
     if (const uint64_t most = std::max(room.bytes, in_memory); most < limit_.size.bytes)
-      limit_ = {{most}, setting};
+      limit_ = {{most}, setting, kind};
   }
 }
 

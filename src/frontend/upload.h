@@ -11,6 +11,7 @@ namespace proxyd::frontend {
 struct BodyLimit {
   ByteSize size;
   std::string_view setting;
+  http::FaultKind kind = http::FaultKind::body_too_large;
 };
 
 // What is left of an upload, once its exchange has ended.
@@ -68,7 +69,7 @@ class Upload {
   http::BodyRead read_client(size_t most);
   void limit_to_spool();
   void note_write_error();
-  http::Fault too_large() const { return http::client_fault(413, "the body is too large", limit_.setting); }
+  http::Fault too_large() const { return {limit_.kind, "the body is too large", limit_.setting}; }
 
   uint64_t spooled() const { return spool_ ? spool_->unread() : 0; }
 

@@ -30,7 +30,7 @@ bool is_unreachable(const Failure& failure, const Server& server) {
 // How near a failure to connect came to the server.
 int nearness(const Failure& failure) {
   if (dns::is_unreachable(failure.fault.system_code)) return 0;
-  if (failure.fault.error == faults::kConnectTimeout.error) return 1;
+  if (failure.fault.kind == http::FaultKind::connect_timeout) return 1;
   return is_refusal(failure) ? 2 : 3;
 }
 
@@ -42,14 +42,11 @@ bool may_be_one_server(const Server& one, const balance::ServerInfo& other) {
          (one.address.ip().is_loopback() && other.address.ip().is_loopback());
 }
 
-// The others are proxyd's own shortages, a stream that was merely quiet, or a client that left.
-bool is_servers_doing(const http::Fault& fault) {
-  return fault.status != 503 && fault.cause != faults::kStreamTimeout.cause && !fault.is_clients();
-}
+bool is_servers_doing(const http::Fault& fault) { return fault.blame() == http::Blame::server; }
 
 // An attempt that got no thread is not repeated, though it never began.
 bool may_have_been_seen(const Failure& failure) {
-  return failure.reached >= Reached::no_answer && failure.fault.error != faults::kPoolFull.error;
+  return failure.reached >= Reached::no_answer && failure.fault.blame() != http::Blame::overload;
 }
 
 }  // namespace
@@ -133,7 +130,7 @@ bool Call::is_safe_to_repeat(const Failure& failure) {
 
 void Call::report_error(const Failure& failure) {
   pool_->board().note_error(server_->id,
-                            {.type = failure.fault.error,
+                            {.type = failure.fault.proxy_status(),
                              .cause = faults::describe(failure.fault),
                              .was_sent = may_have_been_seen(failure),
                              .is_repeat = std::exchange(last_to_fail_, server_->id) == server_->id,
@@ -144,7 +141,7 @@ void Call::report_error(const Failure& failure) {
 void Call::blame_server(const Failure& failure) {
   const http::Fault& fault = failure.fault;
   // Its address may have passed from one name in `servers` to another.
-  if (fault.error == faults::kCertificateError) pool_->forget(server_->id);
+  if (fault.kind == http::FaultKind::backend_certificate) pool_->forget(server_->id);
   const Duration ejected_for = is_unreachable(failure, *server_)
                                    ? pool_->board().report_unreachable(server_->id, loop_.now())
                                    : pool_->board().report_failure(server_->id, loop_.now());
@@ -170,7 +167,7 @@ void Call::retry(const Failure& failure) {
   slot_request_.is_retry = true;
   slot_request_.avoid &= ~history_.take_postponed();
   avoid_server();
-  if (failure.fault.error == faults::kConnectTimeout.error) postpone_family();
+  if (failure.fault.kind == http::FaultKind::connect_timeout) postpone_family();
   release_slot();
   seek_slot();
 }

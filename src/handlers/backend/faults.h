@@ -10,59 +10,58 @@
 namespace proxyd::backend::faults {
 
 using http::Fault;
+using http::FaultKind;
 
-inline constexpr std::string_view kCertificateError = "tls_certificate_error";
-
-inline constexpr Fault kConnectTimeout{504, "connection_timeout", "connecting timed out",
+inline constexpr Fault kConnectTimeout{FaultKind::connect_timeout, "connecting timed out",
                                        "backends.NAME.connect_timeout"};
-inline constexpr Fault kResponseTimeout{504, "http_response_timeout", "the backend made no progress",
+inline constexpr Fault kResponseTimeout{FaultKind::response_timeout, "the backend made no progress",
                                         "backends.NAME.response_timeout"};
-inline constexpr Fault kStreamTimeout{504, "connection_read_timeout", "the stream was idle for too long",
+inline constexpr Fault kStreamTimeout{FaultKind::stream_timeout, "the stream was idle for too long",
                                       "backends.NAME.stream_timeout"};
-inline constexpr Fault kClosed{502, "connection_terminated",
+inline constexpr Fault kClosed{FaultKind::backend_closed,
                                "the backend closed the connection without an answer"};
-inline constexpr Fault kIncomplete{502, "http_response_incomplete",
+inline constexpr Fault kIncomplete{FaultKind::response_incomplete,
                                    "the backend closed the connection in mid-response"};
 inline constexpr Fault kUploadBrokenOff{
-    502, "connection_terminated", "the backend answered early, and closed while it was reading the body"};
-inline constexpr Fault kUploadStalled{504, "connection_write_timeout",
+    FaultKind::backend_closed, "the backend answered early, and closed while it was reading the body"};
+inline constexpr Fault kUploadStalled{FaultKind::backend_stopped_reading,
                                       "the backend answered early, and stopped reading the body",
                                       "backends.NAME.response_timeout"};
-inline constexpr Fault kBodyUnreadable{500, "proxy_internal_error",
+inline constexpr Fault kBodyUnreadable{FaultKind::spool_unreadable,
                                        "cannot read the body back from the spool", "state_dir"};
 inline constexpr Fault kNoCloseNotify{
-    502, "http_response_incomplete",
+    FaultKind::response_incomplete,
     "the backend closed without a TLS close_notify, so a response of no stated length may be cut short"};
-inline constexpr Fault kTlsUnprepared{502, "tls_protocol_error",
+inline constexpr Fault kTlsUnprepared{FaultKind::backend_tls,
                                       "this worker's config is older than the https:// server",
                                       "backends.NAME.servers"};
-inline constexpr Fault kBadChunk{502, "http_protocol_error",
-                                 "the response's chunks or trailers are malformed"};
-inline constexpr Fault kTunnelBroken{502, "connection_terminated", "the backend reset the tunnel"};
-inline constexpr Fault kPoolFull{503, "connection_limit_reached", "the backend thread pool's queue is full",
+inline constexpr Fault kBadChunk{FaultKind::bad_response, "the response's chunks or trailers are malformed"};
+inline constexpr Fault kTunnelBroken{FaultKind::backend_closed, "the backend reset the tunnel"};
+inline constexpr Fault kPoolFull{FaultKind::thread_pool_full, "the backend thread pool's queue is full",
                                  "thread_pools.backend.queue"};
-inline constexpr Fault kPoolWait{503, "connection_limit_reached", "no backend thread became free in time",
+inline constexpr Fault kPoolWait{FaultKind::queue_timeout, "no backend thread became free in time",
                                  "backends.NAME.queue.timeout"};
 inline constexpr Fault kThreadReclaimed{
-    503, "connection_limit_reached", "its address held most of the threads, and another address was waiting",
+    FaultKind::thread_pool_full, "its address held most of the threads, and another address was waiting",
     "thread_pools.backend.max"};
-inline constexpr Fault kQueueFull{503, "connection_limit_reached", "every slot is busy and the queue is full",
+inline constexpr Fault kQueueFull{FaultKind::queue_full, "every slot is busy and the queue is full",
                                   "backends.NAME.queue.size"};
 inline constexpr Fault kPushedOut{
-    503, "connection_limit_reached",
+    FaultKind::queue_full,
     "the queue is full, and a higher priority or an address that holds less took its place",
     "backends.NAME.queue.size"};
-inline constexpr Fault kSlotReclaimed{503, "connection_limit_reached",
+inline constexpr Fault kSlotReclaimed{FaultKind::slot_reclaimed,
                                       "its address held most of the slots, and another address was waiting",
                                       "backends.NAME.slots"};
-inline constexpr Fault kQueueTimeout{503, "connection_limit_reached", "no slot became free in time",
+inline constexpr Fault kQueueTimeout{FaultKind::queue_timeout, "no slot became free in time",
                                      "backends.NAME.queue.timeout"};
-inline constexpr Fault kNoServer{503, "destination_unavailable", "every server is unhealthy or drained",
+inline constexpr Fault kNoServer{FaultKind::no_server, "every server is unhealthy or drained",
                                  "backends.NAME.servers"};
-inline constexpr Fault kUnresolved{502, "dns_error", "no server's name resolves", "backends.NAME.servers"};
-inline constexpr Fault kResolveTimeout{504, "dns_timeout", "no server's name resolved in time",
+inline constexpr Fault kUnresolved{FaultKind::dns_error, "no server's name resolves",
+                                   "backends.NAME.servers"};
+inline constexpr Fault kResolveTimeout{FaultKind::dns_timeout, "no server's name resolved in time",
                                        "backends.NAME.connect_timeout"};
-inline constexpr Fault kOutOfResources{503, "proxy_internal_error",
+inline constexpr Fault kOutOfResources{FaultKind::out_of_resources,
                                        "proxyd lacks the resources to reach the backend"};
 
 constexpr Fault connect_failure(int error) {
@@ -76,8 +75,8 @@ constexpr Fault connect_failure(int error) {
     case ENETDOWN:
     case EHOSTDOWN:
     case ENETUNREACH:
-    case EHOSTUNREACH: return {502, "destination_ip_unroutable", "cannot connect", {}, error};
-    default: return {502, "connection_refused", "cannot connect", {}, error};
+    case EHOSTUNREACH: return {FaultKind::unroutable, "cannot connect", {}, error};
+    default: return {FaultKind::connect_failed, "cannot connect", {}, error};
   }
 }
 

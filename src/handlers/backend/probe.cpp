@@ -49,7 +49,7 @@ void Probe::send_data(Slice bytes) {
 void Probe::on_failed(const Failure& failure) {
   const http::Fault& fault = failure.fault;
   // proxyd's own lack of descriptors says nothing about the server.
-  finish(fault.error == faults::kOutOfResources.error ? Verdict::not_made : verdict_on_failure_,
+  finish(fault.blame() == http::Blame::proxy ? Verdict::not_made : verdict_on_failure_,
          faults::describe(fault));
 }
 

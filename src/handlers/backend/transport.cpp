@@ -56,12 +56,12 @@ std::optional<http::Fault> tls_fault_of(io::Socket& socket) {
   const tls::Failure failure = secure != nullptr ? secure->failure() : tls::Failure();
   if (failure.kind == Kind::none) return std::nullopt;
   if (failure.kind == Kind::certificate) {
-    return http::Fault{502, faults::kCertificateError,
+    return http::Fault{http::FaultKind::backend_certificate,
                        lasting_cause("the backend's certificate does not verify", failure.reason),
                        setting_for(tls::verify_error_of(*secure))};
   }
   const std::string_view reason = failure.kind == Kind::closed ? "" : failure.reason;
-  return http::Fault{502, "tls_protocol_error", lasting_cause(describe(failure.kind), reason),
+  return http::Fault{http::FaultKind::backend_tls, lasting_cause(describe(failure.kind), reason),
                      "backends.NAME.servers"};
 }
 

@@ -14,23 +14,25 @@ namespace proxyd::files {
 namespace {
 
 using http::Fault;
+using http::FaultKind;
 
 constexpr size_t kLargestReadAtOnce = 64 * kKiB;
 // How long to wait for room in the disk pool. Giving up costs more once the head is out.
 constexpr Duration kPatienceToOpen = std::chrono::seconds(1);
 constexpr Duration kPatienceToRead = std::chrono::seconds(30);
 
-constexpr Fault kNoFile = http::client_fault(404, "no such file");
+constexpr Fault kNoFile{FaultKind::not_found, "no such file"};
 constexpr Fault kWrongMethod = http::wrong_method("files answer only GET and HEAD", "GET, HEAD");
-constexpr Fault kOtherVersion = http::client_fault(412, "the file is not the version that the request names");
-constexpr Fault kForbidden{403, "http_request_denied", "the file's permissions keep proxyd out", "files"};
-constexpr Fault kClosedRoot{403, "proxy_configuration_error", "the workers' user may not enter the root",
+constexpr Fault kOtherVersion{FaultKind::precondition_failed,
+                              "the file is not the version that the request names"};
+constexpr Fault kForbidden{FaultKind::denied, "the file's permissions keep proxyd out", "files"};
+constexpr Fault kClosedRoot{FaultKind::root_forbidden, "the workers' user may not enter the root",
                             "files.root"};
-constexpr Fault kUnreadable{500, "proxy_internal_error", "cannot read the file", "files"};
-constexpr Fault kShrank{500, "proxy_internal_error", "the file shrank while it was being sent", "files"};
-constexpr Fault kNoDescriptors{503, "proxy_internal_error", "no descriptor is free to open the file"};
-constexpr Fault kDiskStalled{503, "proxy_internal_error", "the disk did not answer in time", "files"};
-constexpr Fault kPoolFull{503, "proxy_internal_error", "the disk pool's queue is full", "thread_pools.disk"};
+constexpr Fault kUnreadable{FaultKind::internal, "cannot read the file", "files"};
+constexpr Fault kShrank{FaultKind::internal, "the file shrank while it was being sent", "files"};
+constexpr Fault kNoDescriptors{FaultKind::out_of_resources, "no descriptor is free to open the file"};
+constexpr Fault kDiskStalled{FaultKind::out_of_resources, "the disk did not answer in time", "files"};
+constexpr Fault kPoolFull{FaultKind::out_of_resources, "the disk pool's queue is full", "thread_pools.disk"};
 
 bool lacks_descriptors(int error) { return error == EMFILE || error == ENFILE; }
 
@@ -125,7 +127,7 @@ class FileResponder final : public http::Responder, public io::Disposable, publi
     } else {
       parts_ = describe_file(order_, finding, store_.loop().wall_time(), head);
     }
-    if (head.status == kOtherVersion.status) return fail(kOtherVersion);
+    if (head.status == kOtherVersion.status()) return fail(kOtherVersion);
     head.reason = http::reason_phrase(head.status);
     if (!parts_.empty()) content_ = Slice::copy_of(finding.content);
     phase_ = Phase::sending;

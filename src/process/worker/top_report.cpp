@@ -42,7 +42,7 @@ Json list_errors(const telemetry::Counters& counters) {
   Json errors = Json::array();
   for (size_t index = 0; index < counters.errors.size(); ++index) {
     if (const uint64_t count = counters.errors[index].value(); count > 0)
-      errors.push(Json::object({{"name", telemetry::kReasons[index].name}, {"count", count}}));
+      errors.push(Json::object({{"name", http::kFaultReasons[index]}, {"count", count}}));
   }
   return errors;
 }

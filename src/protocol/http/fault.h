@@ -4,40 +4,39 @@
 #include <cstdint>
 #include <string_view>
 
+#include "protocol/http/fault_kind.h"
+
 namespace proxyd::http {
 
-// Why proxyd itself ends a request. All the text is static, so a fault may be kept, and may cross threads.
+// Why proxyd itself ends a request. Code tells faults apart by `kind`; the text is only for people. All the
+// text is static, so a fault may be kept, and may cross threads.
 struct Fault {
-  uint16_t status = 0;
-  std::string_view error;  // its RFC 9209 type
+  FaultKind kind = FaultKind::internal;
   std::string_view cause;
-  std::string_view setting;  // the one that governs it, if any
+  std::string_view setting;  // the config key that governs the fault, if any
   int system_code = 0;       // errno
 
   std::chrono::seconds retry_after{1};  // for 429 and 503
   const char* allow = "";               // for 405
 
-  constexpr bool is_clients() const {
-    return error == "http_request_error" || error == "http_request_denied";
-  }
-  constexpr Fault with_errno(int code) const {
-    return {status, error, cause, setting, code, retry_after, allow};
-  }
+  constexpr const FaultKindInfo& info() const { return kFaultKinds[static_cast<size_t>(kind)]; }
+  constexpr uint16_t status() const { return info().status; }
+  constexpr std::string_view proxy_status() const { return info().proxy_status; }
+  constexpr size_t reason_index() const { return info().reason_index; }
+  constexpr std::string_view reason() const { return kFaultReasons[reason_index()]; }
+  constexpr Blame blame() const { return info().blame; }
+  constexpr bool is_clients() const { return blame() == Blame::client; }
+
+  constexpr Fault with_errno(int code) const { return {kind, cause, setting, code, retry_after, allow}; }
   constexpr Fault with_retry_after(std::chrono::nanoseconds wait) const {
-    return {status, error, cause, setting, system_code, std::chrono::ceil<std::chrono::seconds>(wait), allow};
+    return {kind, cause, setting, system_code, std::chrono::ceil<std::chrono::seconds>(wait), allow};
   }
 };
 
-constexpr Fault client_fault(uint16_t status, std::string_view cause, std::string_view setting = {}) {
-  return {status, "http_request_error", cause, setting};
-}
-
-inline constexpr Fault kClientLeft = client_fault(499, "the client closed the connection");
+inline constexpr Fault kClientLeft{FaultKind::client_left, "the client closed the connection"};
 
 constexpr Fault wrong_method(std::string_view cause, const char* allow) {
-  Fault fault = client_fault(405, cause);
-  fault.allow = allow;
-  return fault;
+  return {.kind = FaultKind::method_not_allowed, .cause = cause, .allow = allow};
 }
 
 }  // namespace proxyd::http

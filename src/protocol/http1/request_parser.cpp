@@ -8,26 +8,26 @@
 namespace proxyd::http1 {
 namespace {
 
-using http::client_fault;
 using http::Fault;
+using http::FaultKind;
 using http::RequestHead;
 using Coding = HopFields::Coding;
 
-constexpr Fault kBadLineEnd = client_fault(400, "the head has a NUL, a bare CR or mixed line ends");
-constexpr Fault kBadLine = client_fault(400, "the request line is malformed");
-constexpr Fault kBadTarget = client_fault(400, "the request target is malformed");
-constexpr Fault kBadField = client_fault(400, "a header field is malformed");
-constexpr Fault kBadHost = client_fault(400, "Host is missing, repeated or malformed");
-constexpr Fault kBadLength = client_fault(400, "Content-Length is repeated or malformed");
-constexpr Fault kBadFraming =
-    client_fault(400, "Transfer-Encoding is malformed or makes the length ambiguous");
-constexpr Fault kLongTarget = client_fault(414, "the request line is too long", "clients.max_header");
-constexpr Fault kBadExpectation = client_fault(417, "only 100-continue can be expected");
-constexpr Fault kLargeHead = client_fault(431, "the head is too large", "clients.max_header");
-constexpr Fault kManyFields = client_fault(431, "the head has more than 1024 fields");
-constexpr Fault kUnknownCoding = client_fault(501, "the only transfer coding supported is chunked");
-constexpr Fault kConnect = client_fault(501, "CONNECT is not supported");
-constexpr Fault kBadVersion = client_fault(505, "the version is not HTTP/1");
+constexpr Fault kBadLineEnd{FaultKind::bad_request, "the head has a NUL, a bare CR or mixed line ends"};
+constexpr Fault kBadLine{FaultKind::bad_request, "the request line is malformed"};
+constexpr Fault kBadTarget{FaultKind::bad_request, "the request target is malformed"};
+constexpr Fault kBadField{FaultKind::bad_request, "a header field is malformed"};
+constexpr Fault kBadHost{FaultKind::bad_request, "Host is missing, repeated or malformed"};
+constexpr Fault kBadLength{FaultKind::bad_request, "Content-Length is repeated or malformed"};
+constexpr Fault kBadFraming{FaultKind::bad_request,
+                            "Transfer-Encoding is malformed or makes the length ambiguous"};
+constexpr Fault kLongTarget{FaultKind::target_too_long, "the request line is too long", "clients.max_header"};
+constexpr Fault kBadExpectation{FaultKind::expectation_failed, "only 100-continue can be expected"};
+constexpr Fault kLargeHead{FaultKind::header_too_large, "the head is too large", "clients.max_header"};
+constexpr Fault kManyFields{FaultKind::header_too_large, "the head has more than 1024 fields"};
+constexpr Fault kUnknownCoding{FaultKind::not_implemented, "the only transfer coding supported is chunked"};
+constexpr Fault kConnect{FaultKind::not_implemented, "CONNECT is not supported"};
+constexpr Fault kBadVersion{FaultKind::bad_version, "the version is not HTTP/1"};
 
 constexpr size_t kLongestLoggedBadLine = 256;
 // For the fields that forwarding adds.

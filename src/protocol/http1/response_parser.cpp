@@ -7,18 +7,18 @@ namespace proxyd::http1 {
 namespace {
 
 using http::Fault;
+using http::FaultKind;
 using Coding = HopFields::Coding;
 
-constexpr Fault kMalformed{502, "http_protocol_error", "the response's head is malformed"};
-constexpr Fault kBadResponseLength{502, "http_protocol_error",
+constexpr Fault kMalformed{FaultKind::bad_response, "the response's head is malformed"};
+constexpr Fault kBadResponseLength{FaultKind::bad_response,
                                    "the response's length is malformed or ambiguous"};
-constexpr Fault kBadCoding{502, "http_response_transfer_coding",
-                           "the response's transfer coding is not chunked"};
-constexpr Fault kLargeResponseHead{502, "http_response_header_section_size",
-                                   "the response's head is too large", "backends.NAME.max_header"};
-constexpr Fault kManyResponseFields{502, "http_response_header_section_size",
+constexpr Fault kBadCoding{FaultKind::bad_response_coding, "the response's transfer coding is not chunked"};
+constexpr Fault kLargeResponseHead{FaultKind::response_head_too_large, "the response's head is too large",
+                                   "backends.NAME.max_header"};
+constexpr Fault kManyResponseFields{FaultKind::response_head_too_large,
                                     "the response has more than 1024 fields"};
-constexpr Fault kBadUpgrade{502, "http_upgrade_failed",
+constexpr Fault kBadUpgrade{FaultKind::upgrade_failed,
                             "the backend switched to a protocol that was not offered"};
 
 constexpr std::string_view kVersionPrefix = "HTTP/";

@@ -12,7 +12,7 @@
 namespace proxyd::http2 {
 namespace {
 
-constexpr http::Fault kProtocolError = http::client_fault(400, "the client broke the HTTP/2 protocol");
+constexpr http::Fault kProtocolError{http::FaultKind::bad_request, "the client broke the HTTP/2 protocol"};
 
 constexpr size_t kFrameHeaderSize = 9;
 // A backend's `max_header` is the limit that counts.

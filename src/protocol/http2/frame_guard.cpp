@@ -7,17 +7,21 @@
 namespace proxyd::http2 {
 namespace {
 
-using http::client_fault;
-
-constexpr Violation kControlFlood{ErrorCode::enhance_your_calm,
-                                  client_fault(429, "too many control or empty frames", "listeners[].http2")};
-constexpr Violation kResetFlood{ErrorCode::enhance_your_calm,
-                                client_fault(429, "too many streams were reset", "listeners[].http2")};
-constexpr Violation kFieldFlood{ErrorCode::enhance_your_calm,
-                                client_fault(429, "header lists are far too large", "listeners[].http2")};
-constexpr Violation kOutOfOrder{ErrorCode::protocol, client_fault(400, "streams were opened out of order")};
-constexpr Violation kInsideHead{ErrorCode::protocol, client_fault(400, "a frame came inside a header block")};
-constexpr Violation kAfterEnd{ErrorCode::stream_closed, client_fault(400, "a frame came on a closed stream")};
+constexpr Violation kControlFlood{
+    ErrorCode::enhance_your_calm,
+    {http::FaultKind::http2_abuse, "too many control or empty frames", "listeners[].http2"}};
+constexpr Violation kResetFlood{
+    ErrorCode::enhance_your_calm,
+    {http::FaultKind::http2_abuse, "too many streams were reset", "listeners[].http2"}};
+constexpr Violation kFieldFlood{
+    ErrorCode::enhance_your_calm,
+    {http::FaultKind::http2_abuse, "header lists are far too large", "listeners[].http2"}};
+constexpr Violation kOutOfOrder{ErrorCode::protocol,
+                                {http::FaultKind::bad_request, "streams were opened out of order"}};
+constexpr Violation kInsideHead{ErrorCode::protocol,
+                                {http::FaultKind::bad_request, "a frame came inside a header block"}};
+constexpr Violation kAfterEnd{ErrorCode::stream_closed,
+                              {http::FaultKind::bad_request, "a frame came on a closed stream"}};
 
 constexpr size_t kMostEarned = 1 << 16;
 

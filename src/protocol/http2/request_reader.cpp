@@ -5,20 +5,20 @@
 namespace proxyd::http2 {
 namespace {
 
-using http::client_fault;
 using http::Fault;
+using http::FaultKind;
 using http::FieldId;
 
-constexpr Fault kBadMethod = client_fault(400, ":method is malformed");
-constexpr Fault kBadScheme = client_fault(400, ":scheme is neither http nor https");
-constexpr Fault kBadTarget = client_fault(400, "the request target is malformed");
-constexpr Fault kBadAuthority = client_fault(400, ":authority is malformed, or differs from Host");
-constexpr Fault kBadLength = client_fault(400, "Content-Length is repeated or malformed");
-constexpr Fault kLongTarget = client_fault(414, ":path is too long", "clients.max_header");
-constexpr Fault kBadExpectation = client_fault(417, "only 100-continue can be expected");
-constexpr Fault kLargeList = client_fault(431, "the header list is too large", "clients.max_header");
-constexpr Fault kManyFields = client_fault(431, "the head has more than 1024 fields");
-constexpr Fault kConnect = client_fault(501, "CONNECT is not supported");
+constexpr Fault kBadMethod{FaultKind::bad_request, ":method is malformed"};
+constexpr Fault kBadScheme{FaultKind::bad_request, ":scheme is neither http nor https"};
+constexpr Fault kBadTarget{FaultKind::bad_request, "the request target is malformed"};
+constexpr Fault kBadAuthority{FaultKind::bad_request, ":authority is malformed, or differs from Host"};
+constexpr Fault kBadLength{FaultKind::bad_request, "Content-Length is repeated or malformed"};
+constexpr Fault kLongTarget{FaultKind::target_too_long, ":path is too long", "clients.max_header"};
+constexpr Fault kBadExpectation{FaultKind::expectation_failed, "only 100-continue can be expected"};
+constexpr Fault kLargeList{FaultKind::header_too_large, "the header list is too large", "clients.max_header"};
+constexpr Fault kManyFields{FaultKind::header_too_large, "the head has more than 1024 fields"};
+constexpr Fault kConnect{FaultKind::not_implemented, "CONNECT is not supported"};
 
 constexpr uint32_t kMaxFields = 1024;
 // What RFC 9113, section 6.5.2, adds for each field in the size of a list.

@@ -11,12 +11,11 @@
 namespace proxyd::http2 {
 namespace {
 
-using http::client_fault;
-
-constexpr Violation kBadPreface{ErrorCode::protocol, client_fault(400, "the HTTP/2 preface is malformed")};
+constexpr Violation kBadPreface{ErrorCode::protocol,
+                                {http::FaultKind::bad_request, "the HTTP/2 preface is malformed"}};
 // The other errors that nghttp2 cannot go on from are its own limits on acknowledgements and CONTINUATION.
 constexpr Violation kFlood{ErrorCode::enhance_your_calm,
-                           client_fault(429, "too many frames at once", "listeners[].http2")};
+                           {http::FaultKind::http2_abuse, "too many frames at once", "listeners[].http2"}};
 
 // Streams' windows are what bound memory. Each starts with the protocol's 64 KiB.
 constexpr int32_t kConnectionWindow = 16 * kMiB;

@@ -9,7 +9,7 @@
 #include "core/base/units.h"
 #include "core/io/load_meter.h"
 #include "core/ipc/member.h"
-#include "services/telemetry/reasons.h"
+#include "protocol/http/fault_kind.h"
 
 // Figures in shared memory. Each worker writes those of its own seat, and a total is a sum over the seats.
 namespace proxyd::telemetry {
@@ -63,7 +63,7 @@ struct Counters {
   Histogram backend_time;
   Histogram queue_time;
   Histogram loop_lag;
-  std::array<Metric, kReasons.size()> errors;
+  std::array<Metric, http::kFaultReasons.size()> errors;
   std::array<Metric, kStatusCount> requests;  // by status
 };
 

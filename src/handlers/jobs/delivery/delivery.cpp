@@ -100,7 +100,7 @@ void Delivery::send_end(const http::Fields& /*trailers*/) {
 }
 
 void Delivery::abort(const http::Fault& fault) {
-  if (fault.cause == backend::faults::kResponseTimeout.cause) return on_timeout();
+  if (fault.kind == http::FaultKind::response_timeout) return on_timeout();
   fail(trace_.reached_server, describe(fault));
 }
 

@@ -9,32 +9,33 @@ namespace proxyd::jobs {
 namespace {
 
 using http::Fault;
+using http::FaultKind;
 using namespace std::chrono_literals;
 
 constexpr size_t kLongestSummary = 200;
 constexpr CharSet kPathChars = CharSet::alphanumerics_and("-._~/!$&'()*+,;=:@");
 
-constexpr Fault kKeyReused = http::client_fault(
-    422, "the idempotency key was used with another method, target or body", "jobs.NAME.idempotency_header");
+constexpr Fault kKeyReused{FaultKind::job_key_reused,
+                           "the idempotency key was used with another method, target or body",
+                           "jobs.NAME.idempotency_header"};
 constexpr Fault kTooMany =
-    Fault{503, "connection_limit_reached", "too many jobs are waiting", "jobs.NAME.size"}.with_retry_after(
-        5s);
+    Fault{FaultKind::job_queue_full, "too many jobs are waiting", "jobs.NAME.size"}.with_retry_after(5s);
 constexpr Fault kNoRoom =
-    Fault{503, "connection_limit_reached", "the job store is full", "jobs.NAME.max_store"}.with_retry_after(
-        5s);
+    Fault{FaultKind::job_store_full, "the job store is full", "jobs.NAME.max_store"}.with_retry_after(5s);
 constexpr Fault kOverShareOfSize =
-    http::client_fault(429, "this address has its share of the queue's jobs, counting dead ones",
-                       "jobs.NAME.size")
+    Fault{FaultKind::per_ip_jobs, "this address has its share of the queue's jobs, counting dead ones",
+          "jobs.NAME.size"}
         .with_retry_after(5s);
 constexpr Fault kOverShareOfStore =
-    http::client_fault(429, "this address has its share of the job store, counting dead jobs and results",
-                       "jobs.NAME.max_store")
+    Fault{FaultKind::per_ip_jobs,
+          "this address has its share of the job store, counting dead jobs and results",
+          "jobs.NAME.max_store"}
         .with_retry_after(5s);
-constexpr Fault kLargerThanShare =
-    http::client_fault(413, "the job is larger than one address's share of the job store, which is a quarter",
-                       "jobs.NAME.max_store");
+constexpr Fault kLargerThanShare{
+    FaultKind::body_too_large,
+    "the job is larger than one address's share of the job store, which is a quarter", "jobs.NAME.max_store"};
 constexpr Fault kNotDurable =
-    Fault{503, "proxy_internal_error",
+    Fault{FaultKind::job_store_failed,
           "Redis would not sync the job to disk; it needs appendonly yes, appendfsync always and "
           "no-appendfsync-on-rewrite no, unless the queue has durable: false",
           "jobs.NAME.store"}

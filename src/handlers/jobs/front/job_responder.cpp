@@ -4,9 +4,9 @@ namespace proxyd::jobs {
 namespace {
 
 // The runner has logged the store's own words.
-constexpr http::Fault kStoreFailed{503, "proxy_internal_error", "the job store is not available",
+constexpr http::Fault kStoreFailed{http::FaultKind::job_store_failed, "the job store is not available",
                                    "jobs.NAME.store"};
-constexpr http::Fault kNoAnswer{503, "proxy_internal_error", "the job store did not answer in time",
+constexpr http::Fault kNoAnswer{http::FaultKind::job_store_failed, "the job store did not answer in time",
                                 "jobs.NAME.store"};
 
 }  // namespace

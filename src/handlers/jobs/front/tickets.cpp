@@ -8,20 +8,21 @@
 namespace proxyd::jobs {
 namespace {
 
-using http::client_fault;
 using http::Fault;
+using http::FaultKind;
 
 constexpr std::string_view kSetting = "jobs.NAME.status_path";
-constexpr Fault kNoJob = client_fault(404, "there is no such job");
+constexpr Fault kNoJob{FaultKind::not_found, "there is no such job"};
 constexpr Fault kNotForTicket =
     http::wrong_method("a job can only be read or cancelled", "GET, HEAD, DELETE");
 constexpr Fault kNotForResult = http::wrong_method("a result can only be read", "GET, HEAD");
-constexpr Fault kStarted = client_fault(409, "the job has started, so it cannot be cancelled", kSetting);
-constexpr Fault kUnfinished = client_fault(409, "the job has not finished", kSetting);
-constexpr Fault kNoResult = client_fault(410, "the job has no result; its status says why", kSetting);
-constexpr Fault kDamaged{500, "proxy_internal_error", "the job's stored answer is damaged",
+constexpr Fault kStarted{FaultKind::job_conflict, "the job has started, so it cannot be cancelled", kSetting};
+constexpr Fault kUnfinished{FaultKind::job_conflict, "the job has not finished", kSetting};
+constexpr Fault kNoResult{FaultKind::job_result_gone, "the job has no result; its status says why", kSetting};
+constexpr Fault kDamaged{FaultKind::job_result_damaged, "the job's stored answer is damaged",
                          "jobs.NAME.store"};
-constexpr Fault kResultGone = client_fault(410, "the result was removed while it was being read", kSetting);
+constexpr Fault kResultGone{FaultKind::job_result_gone, "the result was removed while it was being read",
+                            kSetting};
 
 // A ticket does not name its queue, so each is asked in turn. A slow reader of a result loses its link to the
 // runner when others need that, and the rest of the result is asked for once the reader can take more.

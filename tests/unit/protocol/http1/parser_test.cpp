@@ -18,7 +18,7 @@ int request_status(std::string_view text, size_t max_header = 64 * kKiB) {
     Arena arena;
     http::RequestHead head(arena);
     const http::Fault* fault = parser.parse(input, head).fault;
-    return fault != nullptr ? fault->status : 0;
+    return fault != nullptr ? fault->status() : 0;
   }
   return -1;
 }
@@ -98,7 +98,7 @@ std::string response_framing(std::string_view text, std::string_view method = "G
   ResponseParser parser;
   if (!parser.scan(text, kKiB)) return "incomplete";
   const ResponseParser::Parsed parsed = parser.parse(text, {.head = method == "HEAD"}, head);
-  if (parsed.fault != nullptr) return std::string(parsed.fault->error);
+  if (parsed.fault != nullptr) return std::string(parsed.fault->proxy_status());
   if (!head.framing.has_body) return "none";
   if (parsed.delimiter == Delimiter::length) return concat(*head.framing.content_length);
   return parsed.delimiter == Delimiter::chunks ? "chunks" : "close";

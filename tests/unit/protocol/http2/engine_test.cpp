@@ -77,7 +77,7 @@ struct Request {
     for (const auto& [name, value] : fields) reader.add(name, value);
     reader.end_head(true);
   }
-  int status() const { return reader.fault() != nullptr ? reader.fault()->status : 0; }
+  int status() const { return reader.fault() != nullptr ? reader.fault()->status() : 0; }
 
   Arena arena;
   http::RequestHead head{arena};

@@ -7,7 +7,7 @@
 #include "core/base/client_key.h"
 #include "core/base/intrusive_list.h"
 #include "core/io/loop.h"
-#include "handlers/backend/private_connections.h"
+#include "handlers/backend/http1/private_connections.h"
 #include "protocol/http/fault.h"
 #include "services/limits/address_table.h"
 #include "services/tls/server.h"

@@ -23,7 +23,7 @@ class Service::State {
         registry(services.loop, services.member) {
     context.loop.limit_receives([this] { return context.spools.memory().piece_size(); });
     context.loop.allow_for_pauses();
-    context.calling.on_orphan_gone = [this] { check_drained_soon(); };
+    context.calling.on_detached_call_ended = [this] { check_drained_soon(); };
   }
   ~State() { context.loop.limit_receives(nullptr); }
 
@@ -34,8 +34,8 @@ class Service::State {
   void check_drained() {
     const bool may_get_more = !listeners.empty() || !closing.empty() || admission.has_waiting_clients();
     // To exit would give other workers the slots of dropped requests that servers are still at work on.
-    const bool holds_slots = !context.quitting && !context.calling.orphans.empty();
-    const bool is_uploading = context.calling.orphans_uploading > 0;
+    const bool holds_slots = !context.quitting && !context.calling.detached_calls.empty();
+    const bool is_uploading = context.calling.detached_uploads > 0;
     if (drained && !may_get_more && !holds_slots && !is_uploading && context.connections.size() == 0)
       std::exchange(drained, {})();
   }
@@ -57,7 +57,7 @@ Service::~Service() {
   // As a callback, so that the loop frees them while their context is still here.
   state_->context.loop.call([this] {
     close_connections();
-    state_->context.calling.drop_orphans();
+    state_->context.calling.drop_detached_calls();
   });
 }
 
@@ -138,7 +138,7 @@ void Service::announce_quit() {
 uint64_t Service::requests_finished() const { return state_->context.requests_finished; }
 
 size_t Service::close_connections() {
-  const size_t count = connection_count() + state_->context.calling.orphans_uploading;
+  const size_t count = connection_count() + state_->context.calling.detached_uploads;
   state_->context.connections.close_all();
   return count;
 }

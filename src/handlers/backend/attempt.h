@@ -23,7 +23,7 @@ namespace proxyd::backend {
 // A server that has answered early gets at least this long to read what its kernel holds of the body.
 inline constexpr Duration kLeastTimeToRead = std::chrono::seconds(1);
 
-struct AttemptLimits {
+struct RoundTripLimits {
   Duration connect_timeout{};
   Duration response_timeout{};
   Duration stream_timeout{};
@@ -34,11 +34,11 @@ struct AttemptLimits {
 };
 
 // What it refers to outlives the attempt, except that `request` may go once its head has been sent.
-struct AttemptPlan {
+struct RoundTripPlan {
   const http::RequestHead& request;
   const os::SocketAddress& address;
   std::string_view default_authority;  // for a request that names no host
-  AttemptLimits limits;
+  RoundTripLimits limits;
   tls::Client* tls = nullptr;  // null for a plain server
   std::span<const config::StatusRange> other_successes;
 
@@ -78,7 +78,7 @@ class Attempt : public http::Responder {
   ~Attempt() = default;
 };
 
-class AttemptObserver {
+class RoundTripObserver {
  public:
   // The last chance to cancel the attempt before anything is sent.
   virtual void on_about_to_send() {}
@@ -94,7 +94,7 @@ class AttemptObserver {
   virtual void on_failed(const Failure& failure) = 0;
 
  protected:
-  ~AttemptObserver() = default;
+  ~RoundTripObserver() = default;
 };
 
 }  // namespace proxyd::backend

@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
+#include "handlers/backend/dns_watcher.h"
 #include "handlers/backend/health_check.h"
-#include "handlers/backend/name_watch.h"
 
 namespace proxyd::backend {
 namespace {
 
-constexpr size_t kChargesPerTurn = 32;
+constexpr size_t kBackendsPerTurn = 32;
 constexpr Duration kHousekeepingInterval = std::chrono::seconds(10);
 
-bool needs_steward(const config::Backend& backend) {
+bool needs_monitoring(const config::Backend& backend) {
   return backend.health || std::any_of(backend.servers.begin(), backend.servers.end(),
                                        [](const config::Server& server) { return server.address.is_name(); });
 }
@@ -26,9 +26,9 @@ auto& carry_over(Map& from, Map& to, const typename Map::key_type& key, Argument
 }  // namespace
 
 // The lookups and checks of one backend.
-class BackendMonitor::Charge : Pinned {
+class BackendMonitor::MonitoredBackend : Pinned {
  public:
-  Charge(io::Loop& loop, dns::Resolver& resolver, std::shared_ptr<Pool> pool)
+  MonitoredBackend(io::Loop& loop, dns::Resolver& resolver, std::shared_ptr<Pool> pool)
       : loop_(loop), resolver_(resolver), pool_(std::move(pool)) {}
 
   void configure(const config::Backend& settings) {
@@ -39,7 +39,7 @@ class BackendMonitor::Charge : Pinned {
       if (!server.address.is_name()) continue;
       // The board forgets a name that a config leaves out, and a round may never have seen that config.
       carry_over(before, names_, server.address.to_string(), loop_, resolver_, *pool_, server.address,
-                 Callback::to<&Charge::match_checks_soon>(this))
+                 Callback::to<&MonitoredBackend::match_checks_soon>(this))
           .republish();
     }
     match_checks();
@@ -67,9 +67,9 @@ class BackendMonitor::Charge : Pinned {
   std::shared_ptr<Pool> pool_;
   std::optional<config::Health> health_;
   ByteSize max_header_;
-  std::map<std::string, NameWatch> names_;
+  std::map<std::string, DnsWatcher> names_;
   std::map<std::pair<uint32_t, uint32_t>, HealthCheck> checks_;  // by ServerId
-  io::Deferred match_checks_{Callback::to<&Charge::match_checks>(this)};
+  io::Deferred match_checks_{Callback::to<&MonitoredBackend::match_checks>(this)};
 };
 
 BackendMonitor::BackendMonitor(io::Loop& loop, io::ThreadPool& disk) : loop_(loop), resolver_(loop, disk) {}
@@ -80,11 +80,11 @@ void BackendMonitor::apply(std::shared_ptr<Pools> pools) {
   pools_ = std::move(pools);
   begin_round();
   if (!resolver_.configure(pools_->config().dns.servers)) return;
-  for (auto& [name, charge] : unconfirmed_) charge->look_up_again();
+  for (auto& [name, monitored] : unconfirmed_) monitored->look_up_again();
 }
 
 void BackendMonitor::begin_round() {
-  unconfirmed_.merge(charges_);
+  unconfirmed_.merge(monitored_);
   next_backend_ = 0;
   missed_a_pool_ = false;
   housekeeping_.cancel();
@@ -94,28 +94,28 @@ void BackendMonitor::begin_round() {
 void BackendMonitor::continue_round() {
   const config::Config& config = pools_->config();
   for (size_t taken = 0; next_backend_ < config.backends.size(); ++next_backend_) {
-    if (!needs_steward(config.backends[next_backend_])) continue;
-    if (++taken > kChargesPerTurn) return loop_.defer(round_);
-    take_charge(next_backend_);
+    if (!needs_monitoring(config.backends[next_backend_])) continue;
+    if (++taken > kBackendsPerTurn) return loop_.defer(round_);
+    monitor(next_backend_);
   }
   unconfirmed_.clear();
   balance::SharedBackend::sweep(pools_->registry().member(), config);
   loop_.arm(housekeeping_, kHousekeepingInterval);
 }
 
-void BackendMonitor::take_charge(size_t index) {
+void BackendMonitor::monitor(size_t index) {
   const std::shared_ptr<Pool>& pool = pools_->at(index);
   if (!pool) {
     missed_a_pool_ = true;
     return;
   }
-  std::unique_ptr<Charge>& charge = carry_over(unconfirmed_, charges_, pool->name());
-  if (!charge) charge = std::make_unique<Charge>(loop_, resolver_, pool);
-  charge->configure(pools_->config().backends[index]);
+  std::unique_ptr<MonitoredBackend>& monitored = carry_over(unconfirmed_, monitored_, pool->name());
+  if (!monitored) monitored = std::make_unique<MonitoredBackend>(loop_, resolver_, pool);
+  monitored->configure(pools_->config().backends[index]);
 }
 
 // A board outlasts its backend for as long as a request or a retired worker has it open.
-void BackendMonitor::keep_house() {
+void BackendMonitor::on_housekeeping() {
   if (missed_a_pool_) return begin_round();
   continue_round();
 }

@@ -20,24 +20,24 @@ class BackendMonitor : Pinned {
   void apply(std::shared_ptr<Pools> pools);
 
  private:
-  class Charge;
+  class MonitoredBackend;
 
   void begin_round();
   void continue_round();
-  void take_charge(size_t index);
-  void keep_house();
+  void monitor(size_t index);
+  void on_housekeeping();
 
   io::Loop& loop_;
   dns::Resolver resolver_;
   std::shared_ptr<Pools> pools_;
   // By backend. A round goes through the config's backends, a few in each turn, and moves those that it finds
   // from the second of these to the first.
-  std::map<std::string, std::unique_ptr<Charge>> charges_;
-  std::map<std::string, std::unique_ptr<Charge>> unconfirmed_;
+  std::map<std::string, std::unique_ptr<MonitoredBackend>> monitored_;
+  std::map<std::string, std::unique_ptr<MonitoredBackend>> unconfirmed_;
   size_t next_backend_ = 0;
   bool missed_a_pool_ = false;
   io::Deferred round_{Callback::to<&BackendMonitor::continue_round>(this)};
-  Timer housekeeping_{Callback::to<&BackendMonitor::keep_house>(this)};
+  Timer housekeeping_{Callback::to<&BackendMonitor::on_housekeeping>(this)};
 };
 
 }  // namespace proxyd::backend

@@ -4,9 +4,9 @@
 
 #include "handlers/backend/client_hash.h"
 #include "handlers/backend/faults.h"
-#include "handlers/backend/fetch.h"
-#include "handlers/backend/threaded_fetch.h"
-#include "handlers/backend/tunnel.h"
+#include "handlers/backend/http1/round_trip.h"
+#include "handlers/backend/http1/threaded_round_trip.h"
+#include "handlers/backend/http1/tunnel.h"
 
 namespace proxyd::backend {
 namespace {
@@ -16,7 +16,7 @@ using State = balance::SlotHandle::State;
 constexpr Duration kShortestPause = std::chrono::milliseconds(10);
 constexpr Duration kLongestPause = std::chrono::milliseconds(100);
 
-AttemptLimits limits_of(const config::Backend& settings, Duration response_timeout) {
+RoundTripLimits limits_of(const config::Backend& settings, Duration response_timeout) {
   return {.connect_timeout = settings.connect_timeout,
           .response_timeout = response_timeout,
           .stream_timeout = settings.stream_timeout,
@@ -30,7 +30,7 @@ const http::Fault& refusal_for(State state) {
     case State::waiting: return faults::kQueueTimeout;
     case State::resolving: return faults::kResolveTimeout;
     case State::queue_full: return faults::kQueueFull;
-    case State::pushed_out: return faults::kPushedOut;
+    case State::pushed_out: return faults::kEvicted;
     case State::unresolved: return faults::kUnresolved;
     default: return faults::kNoServer;
   }
@@ -38,8 +38,8 @@ const http::Fault& refusal_for(State state) {
 
 }  // namespace
 
-void CallContext::drop_orphans() {
-  while (!orphans.empty()) orphans.front()->finish();
+void CallContext::drop_detached_calls() {
+  while (!detached_calls.empty()) detached_calls.front()->finish();
 }
 
 Call::Call(CallContext& context, http::Stream& stream, const Order& order)
@@ -118,7 +118,7 @@ bool Call::is_covered_by(const balance::SlotClaim& claim) const {
          claim.servers[slot_.server().index];
 }
 
-void Call::give_way() { on_failed({faults::kSlotReclaimed}); }
+void Call::reclaim_slot() { on_failed({faults::kSlotReclaimed}); }
 
 bool Call::holds_up_others() const {
   if (attempt_ && attempt_->holds_up_others()) return true;
@@ -146,10 +146,10 @@ void Call::cancel() {
   order_.trace.at_backend += loop_.now() - stage_began_;
   if (order_.permit != nullptr) permit_ = std::move(*order_.permit);
   stream_ = nullptr;
-  context_.orphans.push_back(*this);
+  context_.detached_calls.push_back(*this);
   on_half_closed();
   if (!released_body_) return;
-  ++context_.orphans_uploading;
+  ++context_.detached_uploads;
   // The attempt may be waiting for the stream, and may be on the stack.
   loop_.arm(wait_, {});
 }
@@ -160,8 +160,8 @@ void Call::finish() {
   release_slot();
   stream_ = nullptr;
   permit_ = {};
-  if (released_body_) --context_.orphans_uploading;
-  if (ListNode<Call>::linked()) context_.on_orphan_gone();
+  if (released_body_) --context_.detached_uploads;
+  if (ListNode<Call>::linked()) context_.on_detached_call_ended();
   ListNode<Call>::unlink();
   loop_.dispose(this);
 }
@@ -235,14 +235,14 @@ void Call::keep_connection(io::SocketPtr connection) {
 
 void Call::attempt(io::SocketPtr connection) {
   if (server_->needs_tls && !server_->tls) return await_tls_settings();
-  const AttemptPlan plan{order_.request, server_->address,   server_->authority,
-                         limits_,        server_->tls.get(), other_successes_};
+  const RoundTripPlan plan{order_.request, server_->address,   server_->authority,
+                           limits_,        server_->tls.get(), other_successes_};
   pausing_ = awaits_backlog_ = false;
   if (uses_threads()) {
-    attempt_.reset(new ThreadedFetch(loop_, context_.threads, *this, *this, plan, std::move(connection),
-                                     {context_.thread_users, order_.client_hash, order_.is_exempt}));
+    attempt_.reset(new ThreadedRoundTrip(loop_, context_.threads, *this, *this, plan, std::move(connection),
+                                         {context_.thread_users, order_.client_hash, order_.is_exempt}));
   } else {
-    attempt_.reset(new Fetch(loop_, *this, *this, plan, std::move(connection)));
+    attempt_.reset(new RoundTrip(loop_, *this, *this, plan, std::move(connection)));
   }
   attempt_->start();
   if (attempt_ && half_closed_) attempt_->on_half_closed();
@@ -251,7 +251,7 @@ void Call::attempt(io::SocketPtr connection) {
 
 // Another worker has put a reload's servers on the board, and this one is about to hear of that reload.
 void Call::await_tls_settings() {
-  if (loop_.now() >= stage_began_ + limits_.connect_timeout) return give_up(faults::kTlsUnprepared);
+  if (loop_.now() >= stage_began_ + limits_.connect_timeout) return give_up(faults::kTlsNotConfigured);
   loop_.arm(wait_, kShortestPause);
 }
 

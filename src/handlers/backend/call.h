@@ -8,8 +8,8 @@
 #include "core/base/recycler.h"
 #include "core/io/thread_pool.h"
 #include "handlers/backend/attempt.h"
+#include "handlers/backend/http1/private_connections.h"
 #include "handlers/backend/pool.h"
-#include "handlers/backend/private_connections.h"
 #include "handlers/backend/retry_history.h"
 #include "services/limits/address_table.h"
 
@@ -22,16 +22,16 @@ struct CallContext : Pinned {
   CallContext(io::Loop& worker_loop, io::ThreadPool& pool, std::function<bool(ClientKey)> on_shortage)
       : loop(worker_loop), threads(pool), free_descriptors(std::move(on_shortage)) {}
   // Before the loop last frees what was disposed of.
-  void drop_orphans();
+  void drop_detached_calls();
 
   io::Loop& loop;
   io::ThreadPool& threads;
   std::function<bool(ClientKey)> free_descriptors;  // closes something for that client, if it can
   Holdings thread_users;                            // the attempts that have or await one of `threads`
-  List<Call, Call> orphans;
-  size_t orphans_uploading = 0;  // their clients have been told of success, so even a quit waits for them
+  List<Call, Call> detached_calls;
+  size_t detached_uploads = 0;  // their clients have been told of success, so even a quit waits for them
   telemetry::Throttle unfinished_uploads;
-  std::function<void()> on_orphan_gone = [] {};
+  std::function<void()> on_detached_call_ended = [] {};
 };
 
 // What became of a request, for the logs.
@@ -48,7 +48,7 @@ struct Trace {
 // and until a server that has answered with success has the rest of the body.
 class Call final : public http::Responder,
                    http::Stream,
-                   AttemptObserver,
+                   RoundTripObserver,
                    StreamingRequest,
                    public io::Disposable,
                    public ListNode<Call>,
@@ -70,7 +70,7 @@ class Call final : public http::Responder,
     bool is_exempt = true;  // the request is never cut off to give another address its slot or its thread
     // For a stream that takes the response's end as proof of delivery: that end then waits for the body's.
     bool ends_after_body = false;
-    std::span<const config::StatusRange> other_successes;  // as in AttemptPlan
+    std::span<const config::StatusRange> other_successes;  // as in RoundTripPlan
   };
 
   Call(CallContext& context, http::Stream& stream, const Order& order);
@@ -108,7 +108,7 @@ class Call final : public http::Responder,
   void on_failed(const Failure& failure) override;
 
   bool is_covered_by(const balance::SlotClaim& claim) const override;
-  void give_way() override;
+  void reclaim_slot() override;
 
   void note_streaming(bool is_streaming);
   void note_departure();
@@ -145,7 +145,7 @@ class Call final : public http::Responder,
   Order order_;
   std::shared_ptr<Pool> pool_;
   std::shared_ptr<Server> server_;
-  AttemptLimits limits_;
+  RoundTripLimits limits_;
   std::vector<config::StatusRange> other_successes_;  // a copy, since an orphan may outlast its config
   Duration keepalive_;
   config::Dispatch dispatch_;

@@ -22,7 +22,7 @@ inline constexpr Fault kClosed{FaultKind::backend_closed,
                                "the backend closed the connection without an answer"};
 inline constexpr Fault kIncomplete{FaultKind::response_incomplete,
                                    "the backend closed the connection in mid-response"};
-inline constexpr Fault kUploadBrokenOff{
+inline constexpr Fault kUploadInterrupted{
     FaultKind::backend_closed, "the backend answered early, and closed while it was reading the body"};
 inline constexpr Fault kUploadStalled{FaultKind::backend_stopped_reading,
                                       "the backend answered early, and stopped reading the body",
@@ -32,21 +32,21 @@ inline constexpr Fault kBodyUnreadable{FaultKind::spool_unreadable,
 inline constexpr Fault kNoCloseNotify{
     FaultKind::response_incomplete,
     "the backend closed without a TLS close_notify, so a response of no stated length may be cut short"};
-inline constexpr Fault kTlsUnprepared{FaultKind::backend_tls,
-                                      "this worker's config is older than the https:// server",
-                                      "backends.NAME.servers"};
+inline constexpr Fault kTlsNotConfigured{FaultKind::backend_tls,
+                                         "this worker's config is older than the https:// server",
+                                         "backends.NAME.servers"};
 inline constexpr Fault kBadChunk{FaultKind::bad_response, "the response's chunks or trailers are malformed"};
 inline constexpr Fault kTunnelBroken{FaultKind::backend_closed, "the backend reset the tunnel"};
-inline constexpr Fault kPoolFull{FaultKind::thread_pool_full, "the backend thread pool's queue is full",
-                                 "thread_pools.backend.queue"};
-inline constexpr Fault kPoolWait{FaultKind::queue_timeout, "no backend thread became free in time",
-                                 "backends.NAME.queue.timeout"};
+inline constexpr Fault kThreadQueueFull{
+    FaultKind::thread_pool_full, "the backend thread pool's queue is full", "thread_pools.backend.queue"};
+inline constexpr Fault kThreadTimeout{FaultKind::queue_timeout, "no backend thread became free in time",
+                                      "backends.NAME.queue.timeout"};
 inline constexpr Fault kThreadReclaimed{
     FaultKind::thread_pool_full, "its address held most of the threads, and another address was waiting",
     "thread_pools.backend.max"};
 inline constexpr Fault kQueueFull{FaultKind::queue_full, "every slot is busy and the queue is full",
                                   "backends.NAME.queue.size"};
-inline constexpr Fault kPushedOut{
+inline constexpr Fault kEvicted{
     FaultKind::queue_full,
     "the queue is full, and a higher priority or an address that holds less took its place",
     "backends.NAME.queue.size"};

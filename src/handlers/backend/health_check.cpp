@@ -47,16 +47,16 @@ void HealthCheck::check() {
 void HealthCheck::probe() {
   // A client of its own has no session to resume, so each check sees the certificate.
   std::shared_ptr<tls::Client> tls = pool_.make_tls_client(server_);
-  if (server_.tls && !tls) return on_verdict(Probe::Verdict::not_made, {});
-  probe_ = std::make_unique<Probe>(
+  if (server_.tls && !tls) return on_verdict(HealthProbe::Verdict::not_made, {});
+  probe_ = std::make_unique<HealthProbe>(
       loop_, uses_twin_ ? server_.twin.value_or(server_.address) : server_.address, std::move(tls), host(),
       settings_, max_header_,
-      [this](Probe::Verdict verdict, const std::string& cause) { on_verdict(verdict, cause); });
+      [this](HealthProbe::Verdict verdict, const std::string& cause) { on_verdict(verdict, cause); });
 }
 
-void HealthCheck::on_verdict(Probe::Verdict verdict, const std::string& cause) {
+void HealthCheck::on_verdict(HealthProbe::Verdict verdict, const std::string& cause) {
   probe_.reset();
-  if (verdict == Probe::Verdict::no_connection && server_.twin) {
+  if (verdict == HealthProbe::Verdict::no_connection && server_.twin) {
     uses_twin_ = !uses_twin_;
     if (first_cause_.empty()) {
       first_cause_ = cause;
@@ -64,8 +64,8 @@ void HealthCheck::on_verdict(Probe::Verdict verdict, const std::string& cause) {
     }
   }
   loop_.arm_at(next_probe_, probed_at_ + settings_.interval);
-  if (verdict == Probe::Verdict::not_made) return;
-  const bool passed = verdict == Probe::Verdict::passed;
+  if (verdict == HealthProbe::Verdict::not_made) return;
+  const bool passed = verdict == HealthProbe::Verdict::passed;
   const uint32_t needed = passed ? settings_.rise : settings_.fall;
   const bool has_two_causes = !passed && !first_cause_.empty() && first_cause_ != cause;
   const std::string outcome = concat(

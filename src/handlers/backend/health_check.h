@@ -1,7 +1,7 @@
 #pragma once
 
+#include "handlers/backend/health_probe.h"
 #include "handlers/backend/pool.h"
-#include "handlers/backend/probe.h"
 
 namespace proxyd::backend {
 
@@ -17,7 +17,7 @@ class HealthCheck : Pinned {
  private:
   void check();
   void probe();
-  void on_verdict(Probe::Verdict verdict, const std::string& cause);
+  void on_verdict(HealthProbe::Verdict verdict, const std::string& cause);
   std::string host() const;
 
   io::Loop& loop_;
@@ -28,7 +28,7 @@ class HealthCheck : Pinned {
   Instant probed_at_;
   bool uses_twin_ = false;
   std::string first_cause_;  // of this check, while its second address is tried
-  std::unique_ptr<Probe> probe_;
+  std::unique_ptr<HealthProbe> probe_;
   Timer next_probe_{Callback::to<&HealthCheck::check>(this)};
 };
 

@@ -10,13 +10,13 @@ namespace proxyd::backend {
 
 // A server that drops a request after so long may have been killed by it, as gunicorn's timeout kills a
 // worker.
-constexpr bool was_held(const Failure& failure) {
+constexpr bool was_dropped_late(const Failure& failure) {
   return failure.reached == Reached::no_answer && failure.since_sending > std::chrono::seconds(1);
 }
 
 // The server had closed the pooled connection, or did so as the request came.
 constexpr bool was_stale(const Failure& failure) {
-  return failure.reused_connection && !was_held(failure) &&
+  return failure.reused_connection && !was_dropped_late(failure) &&
          (failure.reached == Reached::nothing_sent || failure.reached == Reached::no_answer);
 }
 
@@ -31,7 +31,7 @@ class RetryHistory {
     if (failure.reached != Reached::no_answer) return true;
     if (has_been_held_) return false;
     if (was_stale(failure)) return true;
-    has_been_held_ = was_held(failure);
+    has_been_held_ = was_dropped_late(failure);
     return !std::exchange(has_been_dropped_, true) || !has_been_held_;
   }
   bool has_been_held() const { return has_been_held_; }

@@ -22,7 +22,7 @@ void SlotReclaimer::review() {
   for (StreamingRequest& request : requests_) {
     if (request.is_covered_by(*claim)) newest = &request;
   }
-  if (newest != nullptr && board_.confirm_reclaim(loop_.now())) newest->give_way();
+  if (newest != nullptr && board_.confirm_reclaim(loop_.now())) newest->reclaim_slot();
 }
 
 }  // namespace proxyd::backend

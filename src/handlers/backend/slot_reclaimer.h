@@ -12,7 +12,7 @@ class StreamingRequest : public ListNode<StreamingRequest> {
  public:
   virtual bool is_covered_by(const balance::SlotClaim& claim) const = 0;
   // Ends the request, and releases its slot.
-  virtual void give_way() = 0;
+  virtual void reclaim_slot() = 0;
 
  protected:
   ~StreamingRequest() = default;

@@ -33,7 +33,7 @@ Runner::~Runner() {
   loop_.call([this] {
     server_.reset();
     api_.reset();
-    context_.drop_orphans();
+    context_.drop_detached_calls();
   });
 }
 

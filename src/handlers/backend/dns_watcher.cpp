@@ -1,4 +1,4 @@
-#include "handlers/backend/name_watch.h"
+#include "handlers/backend/dns_watcher.h"
 
 #include <algorithm>
 
@@ -47,8 +47,8 @@ std::vector<os::SocketAddress> unroutable_among(const std::vector<os::SocketAddr
 
 }  // namespace
 
-NameWatch::NameWatch(io::Loop& loop, dns::NameService& names, Pool& pool, config::Address name,
-                     Callback published)
+DnsWatcher::DnsWatcher(io::Loop& loop, dns::NameService& names, Pool& pool, config::Address name,
+                       Callback published)
     : loop_(loop),
       names_(names),
       pool_(pool),
@@ -65,7 +65,7 @@ NameWatch::NameWatch(io::Loop& loop, dns::NameService& names, Pool& pool, config
   look_up();
 }
 
-void NameWatch::look_up() {
+void DnsWatcher::look_up() {
   next_lookup_.cancel();
   loop_.arm(next_review_, kReviewInterval);
   changes_seen_ = names_.poll_changes();
@@ -75,17 +75,17 @@ void NameWatch::look_up() {
 }
 
 // Neither the system's files nor its routes wait for a TTL to end.
-void NameWatch::review() {
+void DnsWatcher::review() {
   loop_.arm(next_review_, kReviewInterval);
   if (names_.poll_changes() != changes_seen_) return look_up();
   if (!left_out_.empty() && unroutable_among(addresses_) != left_out_) publish();
 }
 
-void NameWatch::republish() {
+void DnsWatcher::republish() {
   if (has_outcome_) publish();
 }
 
-void NameWatch::on_answer(const dns::NameAnswer& answer) {
+void DnsWatcher::on_answer(const dns::NameAnswer& answer) {
   std::vector<os::SocketAddress> addresses;
   addresses.reserve(answer.addresses.size());
   for (const os::IpAddress& ip : answer.addresses) addresses.emplace_back(ip, name_.port);
@@ -106,7 +106,7 @@ void NameWatch::on_answer(const dns::NameAnswer& answer) {
   loop_.arm(next_lookup_, std::clamp(answer.ttl, kShortestTtl, is_partial ? kLongestBackOff : kLongestTtl));
 }
 
-void NameWatch::on_failure(const dns::NameAnswer& failure) {
+void DnsWatcher::on_failure(const dns::NameAnswer& failure) {
   if (back_off_ == Duration()) {
     telemetry::log(addresses_.empty() ? Level::error : Level::warn,
                    concat("backend ", pool_.name(), ": cannot resolve ", name_.host, ": ", failure.cause,
@@ -127,7 +127,7 @@ void NameWatch::on_failure(const dns::NameAnswer& failure) {
 
 // The word of the source that gave the addresses is enough, since another search domain may fail for ever.
 // Any doubt starts the count again.
-Instant NameWatch::time_to_drop(const dns::NameAnswer& failure) {
+Instant DnsWatcher::time_to_drop(const dns::NameAnswer& failure) {
   const auto gave_them = [this](const std::string& source) {
     return balance::stable_hash(source) == note_.source_hash;
   };
@@ -139,11 +139,11 @@ Instant NameWatch::time_to_drop(const dns::NameAnswer& failure) {
   return note_.denied_since + kLongestDenial;
 }
 
-void NameWatch::keep(const balance::NameNote& note) {
+void DnsWatcher::keep(const balance::NameNote& note) {
   if (std::exchange(note_, note) != note) pool_.board().set_note(name_, note, loop_.now());
 }
 
-void NameWatch::publish() {
+void DnsWatcher::publish() {
   has_outcome_ = true;
   const std::vector<os::SocketAddress> before = std::exchange(left_out_, unroutable_among(addresses_));
   if (!left_out_.empty() && left_out_ != before) {

@@ -1,4 +1,4 @@
-#include "handlers/backend/channel.h"
+#include "handlers/backend/http1/thread_bridge.h"
 
 namespace proxyd::backend {
 
@@ -8,18 +8,18 @@ FieldsCopy::FieldsCopy(const http::Fields& fields) {
     entries_.push_back({std::string(field.name), std::string(field.value), field.id});
 }
 
-void FieldsCopy::lend_to(http::Fields& fields) const {
+void FieldsCopy::add_views_to(http::Fields& fields) const {
   fields.reserve(fields.size() + entries_.size());
   for (const Entry& entry : entries_) fields.add({entry.name, entry.value, entry.id});
 }
 
-void Channel::Bell::attach(io::Loop& loop, std::function<void()> answer) {
+void ThreadBridge::Waker::attach(io::Loop& loop, std::function<void()> answer) {
   loop_ = &loop;
   answer_ = std::move(answer);
 }
 
-void Channel::Bell::ring() {
-  if (loop_ != nullptr && !std::exchange(ringing_, true)) loop_->post(answer_);
+void ThreadBridge::Waker::wake() {
+  if (loop_ != nullptr && !std::exchange(is_pending_, true)) loop_->post(answer_);
 }
 
 }  // namespace proxyd::backend

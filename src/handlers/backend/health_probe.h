@@ -11,15 +11,15 @@
 namespace proxyd::backend {
 
 // One health check of one server, on a connection of its own. Destruction cancels.
-class Probe final : Pinned, http::Stream, AttemptObserver {
+class HealthProbe final : Pinned, http::Stream, RoundTripObserver {
  public:
   enum class Verdict : uint8_t { passed, failed, no_connection, not_made };
   // It may destroy the probe.
   using Done = std::function<void(Verdict, const std::string& cause)>;
 
   // `tls` is null for a plain server.
-  Probe(io::Loop& loop, const os::SocketAddress& address, std::shared_ptr<tls::Client> tls, std::string host,
-        const config::Health& settings, ByteSize max_header, Done done);
+  HealthProbe(io::Loop& loop, const os::SocketAddress& address, std::shared_ptr<tls::Client> tls,
+              std::string host, const config::Health& settings, ByteSize max_header, Done done);
 
  private:
   http::BodyRead read_body(size_t /*most*/) override { return {http::BodyRead::Kind::end}; }
@@ -49,8 +49,8 @@ class Probe final : Pinned, http::Stream, AttemptObserver {
   Verdict verdict_on_failure_ = Verdict::no_connection;
   uint16_t status_ = 0;
   size_t body_size_ = 0;
-  Timer deadline_{Callback::to<&Probe::on_timeout>(this)};
-  http::ResponderPtr fetch_;
+  Timer deadline_{Callback::to<&HealthProbe::on_timeout>(this)};
+  http::ResponderPtr round_trip_;
 };
 
 }  // namespace proxyd::backend

@@ -1,4 +1,4 @@
-#include "handlers/backend/tunnel.h"
+#include "handlers/backend/http1/tunnel.h"
 
 #include <algorithm>
 

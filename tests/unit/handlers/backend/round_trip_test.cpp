@@ -1,4 +1,4 @@
-#include "handlers/backend/fetch.h"
+#include "handlers/backend/http1/round_trip.h"
 
 #include "core/io/no_handler.h"
 #include "support/loops.h"
@@ -11,7 +11,7 @@ using namespace std::chrono_literals;
 using Kind = http::BodyRead::Kind;
 
 // Gives some of a body and then nothing, not even its end.
-struct Asker final : http::Stream, backend::AttemptObserver {
+struct FakeStream final : http::Stream, backend::RoundTripObserver {
   http::BodyRead read_body(size_t /*most*/) override {
     if (body.empty()) return {Kind::wait};
     return {Kind::data, Slice::copy_of(std::exchange(body, {}))};
@@ -31,7 +31,7 @@ struct Asker final : http::Stream, backend::AttemptObserver {
   std::optional<bool> kept;
 };
 
-class Fetches : public OnEachLoop {
+class RoundTrips : public OnEachLoop {
  protected:
   // The request says that its body has 5 bytes. The server answers once it has those that were `sent`.
   std::optional<bool> keeps_connection_after(std::string_view sent, int status) {
@@ -41,17 +41,18 @@ class Fetches : public OnEachLoop {
     request.target = "/";
     request.framing = {.has_body = true, .content_length = 5};
     const os::SocketAddress address;
-    const backend::AttemptLimits limits{.response_timeout = 1min, .max_header = {kKiB}, .keep_alive = true};
+    const backend::RoundTripLimits limits{.response_timeout = 1min, .max_header = {kKiB}, .keep_alive = true};
     SocketPair pair = tcp_pair();
-    Asker asker;
-    asker.body = sent;
-    const http::ResponderPtr fetch(new backend::Fetch(*loop, asker, asker, {request, address, "a", limits},
-                                                      loop->adopt(std::move(pair.near), io::no_handler())));
-    fetch->start();
+    FakeStream stream;
+    stream.body = sent;
+    const http::ResponderPtr round_trip(
+        new backend::RoundTrip(*loop, stream, stream, {request, address, "a", limits},
+                               loop->adopt(std::move(pair.near), io::no_handler())));
+    round_trip->start();
     EXPECT_TRUE(run_until(*loop, [&] { return peek(pair.far).ends_with(sent); }));
     send_text(pair.far, concat("HTTP/1.1 ", status, " X\r\nContent-Length: 0\r\n\r\n"));
-    EXPECT_TRUE(run_until(*loop, [&] { return asker.kept.has_value(); }));
-    return asker.kept;
+    EXPECT_TRUE(run_until(*loop, [&] { return stream.kept.has_value(); }));
+    return stream.kept;
   }
 
   static std::string peek(const os::Fd& socket) {
@@ -61,13 +62,15 @@ class Fetches : public OnEachLoop {
   }
 };
 
-TEST_P(Fetches, AnAnswerToTheLastByteKeepsTheConnectionThoughTheEndIsNotYetKnown) {
+TEST_P(RoundTrips, AnAnswerToTheLastByteKeepsTheConnectionThoughTheEndIsNotYetKnown) {
   EXPECT_EQ(keeps_connection_after("abcde", 204), true);
 }
 
-TEST_P(Fetches, ARefusalBeforeTheLastByteClosesIt) { EXPECT_EQ(keeps_connection_after("abcd", 413), false); }
+TEST_P(RoundTrips, ARefusalBeforeTheLastByteClosesIt) {
+  EXPECT_EQ(keeps_connection_after("abcd", 413), false);
+}
 
-INSTANTIATE_TEST_SUITE_P(Loops, Fetches, both_loops(), loop_name);
+INSTANTIATE_TEST_SUITE_P(Loops, RoundTrips, both_loops(), loop_name);
 
 }  // namespace
 }  // namespace proxyd::test

@@ -7,10 +7,10 @@ namespace proxyd::backend {
 
 // Keeps the board's addresses for one name up to date. A failure leaves the last good ones there, until the
 // name has been denied for 30 s on end.
-class NameWatch : Pinned {
+class DnsWatcher : Pinned {
  public:
   // `published` is called whenever the backend's servers may have changed.
-  NameWatch(io::Loop& loop, dns::NameService& names, Pool& pool, config::Address name, Callback published);
+  DnsWatcher(io::Loop& loop, dns::NameService& names, Pool& pool, config::Address name, Callback published);
 
   // At once, in place of any lookup in progress.
   void look_up();
@@ -37,8 +37,8 @@ class NameWatch : Pinned {
   bool has_outcome_ = false;
   Duration back_off_{};  // zero unless the last lookup failed
   dns::NameService::Handle lookup_;
-  Timer next_lookup_{Callback::to<&NameWatch::look_up>(this)};
-  Timer next_review_{Callback::to<&NameWatch::review>(this)};
+  Timer next_lookup_{Callback::to<&DnsWatcher::look_up>(this)};
+  Timer next_review_{Callback::to<&DnsWatcher::review>(this)};
 };
 
 }  // namespace proxyd::backend

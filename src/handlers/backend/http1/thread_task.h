@@ -4,26 +4,26 @@
 #include <string>
 #include <vector>
 
-#include "handlers/backend/channel.h"
+#include "handlers/backend/http1/thread_bridge.h"
 
 namespace proxyd::backend {
 
 // An attempt's plan, copied so that a pool thread may read it after the request has gone.
 // It is made and destroyed on the worker's loop.
-struct PoolPlan : Pinned {
-  explicit PoolPlan(const AttemptPlan& plan);
+struct ThreadPlan : Pinned {
+  explicit ThreadPlan(const RoundTripPlan& plan);
 
   Arena arena;
   http::RequestHead request{arena};
   os::SocketAddress address;
   std::string default_authority;
-  AttemptLimits limits;
+  RoundTripLimits limits;
   std::vector<config::StatusRange> other_successes;
   std::shared_ptr<tls::Client> tls;
   Detached connection;  // to reuse, if it is still sound
 };
 
-// Runs a Fetch to its end on the calling thread's private loop, with the channel as its stream.
-void run_pool_attempt(PoolPlan& plan, const std::shared_ptr<Channel>& channel);
+// Runs a RoundTrip to its end on the calling thread's private loop, with the channel as its stream.
+void run_thread_task(ThreadPlan& plan, const std::shared_ptr<ThreadBridge>& bridge);
 
 }  // namespace proxyd::backend

@@ -5,13 +5,13 @@
 #include "core/base/holdings.h"
 #include "core/base/recycler.h"
 #include "core/io/thread_pool.h"
-#include "handlers/backend/channel.h"
-#include "handlers/backend/pool_attempt.h"
+#include "handlers/backend/http1/thread_bridge.h"
+#include "handlers/backend/http1/thread_task.h"
 
 namespace proxyd::backend {
 
 // An attempt that a pool thread makes. This is the worker's end of its channel.
-class ThreadedFetch final : public Attempt, Holding, public io::Disposable, public Pooled {
+class ThreadedRoundTrip final : public Attempt, Holding, public io::Disposable, public Pooled {
  public:
   struct User {
     Holdings& all;
@@ -19,8 +19,8 @@ class ThreadedFetch final : public Attempt, Holding, public io::Disposable, publ
     bool is_exempt;  // it never gives up its thread
   };
 
-  ThreadedFetch(io::Loop& loop, io::ThreadPool& pool, http::Stream& stream, AttemptObserver& observer,
-                const AttemptPlan& plan, io::SocketPtr connection, const User& user);
+  ThreadedRoundTrip(io::Loop& loop, io::ThreadPool& pool, http::Stream& stream, RoundTripObserver& observer,
+                    const RoundTripPlan& plan, io::SocketPtr connection, const User& user);
 
   void start() override;
   void on_body_ready() override;
@@ -41,24 +41,24 @@ class ThreadedFetch final : public Attempt, Holding, public io::Disposable, publ
   bool pass_request_piece();
   void deliver_heads(const std::vector<ResponseHeadCopy>& heads);
   void deliver_early_end(const FieldsCopy& copy);
-  void conclude(Channel::Outcome outcome);
+  void conclude(ThreadBridge::Outcome outcome);
   bool cancelled() const { return *self_ == nullptr; }
 
   io::Loop& loop_;
   io::ThreadPool& pool_;
   http::Stream& stream_;
-  AttemptObserver& observer_;
+  RoundTripObserver& observer_;
   User user_;
   Instant gives_up_at_;
-  std::shared_ptr<PoolPlan> plan_;
-  std::shared_ptr<Channel> channel_ = std::make_shared<Channel>();
+  std::shared_ptr<ThreadPlan> plan_;
+  std::shared_ptr<ThreadBridge> bridge_ = std::make_shared<ThreadBridge>();
   // For wakes that are already posted; null once cancelled.
-  std::shared_ptr<ThreadedFetch*> self_ = std::make_shared<ThreadedFetch*>(this);
+  std::shared_ptr<ThreadedRoundTrip*> self_ = std::make_shared<ThreadedRoundTrip*>(this);
   io::Task task_;
   std::optional<BytesElsewhere> threads_memory_;
   bool found_pool_busy_ = false;
   bool answer_began_ = false;
-  Timer wait_{Callback::to<&ThreadedFetch::on_wait_over>(this)};
+  Timer wait_{Callback::to<&ThreadedRoundTrip::on_wait_over>(this)};
 };
 
 }  // namespace proxyd::backend

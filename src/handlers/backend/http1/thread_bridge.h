@@ -8,7 +8,7 @@
 
 #include "core/io/loop.h"
 #include "handlers/backend/attempt.h"
-#include "handlers/backend/transport.h"
+#include "handlers/backend/server_socket.h"
 
 namespace proxyd::backend {
 
@@ -18,7 +18,7 @@ class FieldsCopy {
   FieldsCopy() = default;
   explicit FieldsCopy(const http::Fields& fields);
   // Adds views of this copy.
-  void lend_to(http::Fields& fields) const;
+  void add_views_to(http::Fields& fields) const;
 
  private:
   struct Entry {
@@ -38,23 +38,23 @@ struct ResponseHeadCopy {
 
 // All that passes between a worker's loop and the pool thread that runs one of its attempts. Blocks belong to
 // their threads, so bytes cross as copies, and each side stops producing at kCapacity.
-struct Channel {
+struct ThreadBridge {
   static constexpr size_t kCapacity = 16 * kKiB;
   static constexpr size_t kMostHeads = 32;
 
   // One side's request to be woken on its loop. At most one wake is ever waiting.
-  class Bell {
+  class Waker {
    public:
     // `answer` runs on `loop`, and must call heard().
     void attach(io::Loop& loop, std::function<void()> answer);
     void detach() { loop_ = nullptr; }
-    void ring();
-    void heard() { ringing_ = false; }
+    void wake();
+    void acknowledge() { is_pending_ = false; }
 
    private:
     io::Loop* loop_ = nullptr;
     std::function<void()> answer_;
-    bool ringing_ = false;
+    bool is_pending_ = false;
   };
 
   struct Outcome {
@@ -66,8 +66,8 @@ struct Channel {
   };
 
   std::mutex mutex;  // for everything here, bells included
-  Bell worker;
-  Bell thread;
+  Waker worker;
+  Waker thread;
 
   std::string request_bytes;
   std::optional<FieldsCopy> request_end;  // its trailers

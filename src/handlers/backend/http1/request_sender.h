@@ -13,7 +13,7 @@ class RequestSender {
   // `socket` is its owner's, and becomes null when the attempt stops, which any call on the stream may cause.
   RequestSender(const io::SocketPtr& socket, const http::RequestHead& request);
 
-  void write_head(const AttemptPlan& plan);
+  void write_head(const RoundTripPlan& plan);
   // Sends at most one bulk. The owner calls it again when that has drained.
   void send_body(http::Stream& stream);
   // False unless it was waiting for the stream.

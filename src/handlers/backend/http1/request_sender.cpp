@@ -1,4 +1,4 @@
-#include "handlers/backend/request_sender.h"
+#include "handlers/backend/http1/request_sender.h"
 
 #include <algorithm>
 
@@ -12,7 +12,7 @@ RequestSender::RequestSender(const io::SocketPtr& socket, const http::RequestHea
       delimiter_(http1::delimiter_of(request)),
       state_(request.framing.has_body ? State::sending : State::complete) {}
 
-void RequestSender::write_head(const AttemptPlan& plan) {
+void RequestSender::write_head(const RoundTripPlan& plan) {
   sent_before_ = socket_->bytes_sent();
   // Told to close, Node does so as soon as it has answered, though its application is still reading the body.
   const bool keep_alive = plan.limits.keep_alive || plan.request.framing.has_body;

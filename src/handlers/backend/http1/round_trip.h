@@ -3,7 +3,7 @@
 #include "core/base/recycler.h"
 #include "core/io/loop.h"
 #include "handlers/backend/attempt.h"
-#include "handlers/backend/request_sender.h"
+#include "handlers/backend/http1/request_sender.h"
 #include "protocol/http1/body_decoder.h"
 #include "protocol/http1/response_parser.h"
 
@@ -11,11 +11,11 @@ namespace proxyd::backend {
 
 // An attempt in HTTP/1.1, on the given loop. It reads while it writes, since a server may answer before the
 // request ends.
-class Fetch final : public Attempt, io::SocketHandler, public io::Disposable, public Pooled {
+class RoundTrip final : public Attempt, io::SocketHandler, public io::Disposable, public Pooled {
  public:
   // Connects, unless given a `connection` to reuse.
-  Fetch(io::Loop& loop, http::Stream& stream, AttemptObserver& observer, const AttemptPlan& plan,
-        io::SocketPtr connection);
+  RoundTrip(io::Loop& loop, http::Stream& stream, RoundTripObserver& observer, const RoundTripPlan& plan,
+            io::SocketPtr connection);
 
   void start() override;
   void on_body_ready() override;
@@ -80,11 +80,11 @@ class Fetch final : public Attempt, io::SocketHandler, public io::Disposable, pu
 
   io::Loop& loop_;
   http::Stream& stream_;
-  AttemptObserver& observer_;
-  AttemptPlan plan_;
+  RoundTripObserver& observer_;
+  RoundTripPlan plan_;
   io::SocketPtr socket_;
   RequestSender sender_{socket_, plan_.request};
-  Timer timer_{Callback::to<&Fetch::on_timeout>(this)};
+  Timer timer_{Callback::to<&RoundTrip::on_timeout>(this)};
   Instant progress_at_;
   std::optional<Instant> sending_since_;
   Instant quiet_since_;  // unlike progress_at_, not moved by what the kernel delivers

@@ -1,4 +1,4 @@
-#include "handlers/backend/transport.h"
+#include "handlers/backend/server_socket.h"
 
 #include <mutex>
 #include <set>
@@ -15,7 +15,7 @@ namespace {
 using Kind = tls::Failure::Kind;
 
 // A fault's text must be static. OpenSSL's reasons are a fixed list, which bounds the table.
-std::string_view lasting_cause(std::string_view what, std::string_view reason) {
+std::string_view intern_cause(std::string_view what, std::string_view reason) {
   static std::mutex mutex;
   static auto& causes = *new std::set<std::string>;
   const std::lock_guard lock(mutex);
@@ -57,11 +57,11 @@ std::optional<http::Fault> tls_fault_of(io::Socket& socket) {
   if (failure.kind == Kind::none) return std::nullopt;
   if (failure.kind == Kind::certificate) {
     return http::Fault{http::FaultKind::backend_certificate,
-                       lasting_cause("the backend's certificate does not verify", failure.reason),
+                       intern_cause("the backend's certificate does not verify", failure.reason),
                        setting_for(tls::verify_error_of(*secure))};
   }
   const std::string_view reason = failure.kind == Kind::closed ? "" : failure.reason;
-  return http::Fault{http::FaultKind::backend_tls, lasting_cause(describe(failure.kind), reason),
+  return http::Fault{http::FaultKind::backend_tls, intern_cause(describe(failure.kind), reason),
                      "backends.NAME.servers"};
 }
 

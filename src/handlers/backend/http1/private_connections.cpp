@@ -1,4 +1,4 @@
-#include "handlers/backend/private_connections.h"
+#include "handlers/backend/http1/private_connections.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "handlers/backend/name_watch.h"
+#include "handlers/backend/dns_watcher.h"
 
 #include <gtest/gtest.h>
 
@@ -42,15 +42,15 @@ class ScriptedNames final : public dns::NameService {
   io::Deferred reply_{Callback::to<&ScriptedNames::reply>(this)};
 };
 
-struct NameWatchTest : testing::Test {
-  NameWatchTest() {
+struct DnsWatcherTest : testing::Test {
+  DnsWatcherTest() {
     pool->configure(1, {.name = "app", .servers = {{kName, 1}}}, {});
-    replace_steward();
+    replace_watcher();
     EXPECT_EQ(servers_after(kFound, 100ms), 1);
   }
 
-  void replace_steward() {
-    watch.emplace(loop, names, *pool, kName, Callback::to<&NameWatchTest::ignore>(this));
+  void replace_watcher() {
+    watch.emplace(loop, names, *pool, kName, Callback::to<&DnsWatcherTest::ignore>(this));
   }
   void ignore() {}
   size_t servers_after(const dns::NameAnswer& answer, Duration time) {
@@ -64,10 +64,10 @@ struct NameWatchTest : testing::Test {
   test::FakeClockLoop loop;
   ScriptedNames names{loop};
   std::shared_ptr<Pool> pool = *Pool::open(loop, member, "app");
-  std::optional<NameWatch> watch;
+  std::optional<DnsWatcher> watch;
 };
 
-TEST_F(NameWatchTest, ADeletedNameIsDroppedAfter30SecondsAndMayComeBack) {
+TEST_F(DnsWatcherTest, ADeletedNameIsDroppedAfter30SecondsAndMayComeBack) {
   for (int time = 0; time < 2; ++time) {
     EXPECT_EQ(servers_after(kDenied, 29s), 1);
     EXPECT_EQ(servers_after(kDenied, 3s), 0);
@@ -76,25 +76,25 @@ TEST_F(NameWatchTest, ADeletedNameIsDroppedAfter30SecondsAndMayComeBack) {
   }
 }
 
-TEST_F(NameWatchTest, FailuresKeepTheAddressesAndStartTheCountAgain) {
+TEST_F(DnsWatcherTest, FailuresKeepTheAddressesAndStartTheCountAgain) {
   EXPECT_EQ(servers_after(kFailed, 10min), 1);
   EXPECT_EQ(servers_after(kDenied, 20s), 1);
   EXPECT_EQ(servers_after(kFailed, 1min), 1);
   EXPECT_EQ(servers_after(kDenied, 29s), 1);
 }
 
-TEST_F(NameWatchTest, TheCountOutlastsStewardsAndReloads) {
+TEST_F(DnsWatcherTest, TheCountOutlastsWatchersAndReloads) {
   // Another search domain fails throughout.
   const dns::NameAnswer denied_by_its_source{.not_found_in = {"app.one"}};
   for (uint64_t turn = 1; turn <= 8; ++turn) {
     EXPECT_EQ(servers_after(denied_by_its_source, 4s), turn < 8 ? 1 : 0) << turn;
     pool->configure(1 + turn, {.name = "app", .servers = {{kName, 1}}}, {});
     watch->republish();
-    replace_steward();
+    replace_watcher();
   }
 }
 
-TEST_F(NameWatchTest, AChangeInTheFilesDoesNotWaitForTheTtl) {
+TEST_F(DnsWatcherTest, AChangeInTheFilesDoesNotWaitForTheTtl) {
   dns::NameAnswer answer = kFound;
   answer.ttl = 1h;
   EXPECT_EQ(servers_after(answer, 2s), 1);

@@ -1,8 +1,8 @@
-#include "handlers/backend/probe.h"
+#include "handlers/backend/health_probe.h"
 
 #include "config/quantity.h"
 #include "handlers/backend/faults.h"
-#include "handlers/backend/fetch.h"
+#include "handlers/backend/http1/round_trip.h"
 
 namespace proxyd::backend {
 namespace {
@@ -17,8 +17,8 @@ bool may_mean_wrong_host(uint16_t status) {
 
 }  // namespace
 
-Probe::Probe(io::Loop& loop, const os::SocketAddress& address, std::shared_ptr<tls::Client> tls,
-             std::string host, const config::Health& settings, ByteSize max_header, Done done)
+HealthProbe::HealthProbe(io::Loop& loop, const os::SocketAddress& address, std::shared_ptr<tls::Client> tls,
+                         std::string host, const config::Health& settings, ByteSize max_header, Done done)
     : address_(address),
       tls_(std::move(tls)),
       host_(std::move(host)),
@@ -28,44 +28,45 @@ Probe::Probe(io::Loop& loop, const os::SocketAddress& address, std::shared_ptr<t
   request_.method = "GET";
   request_.target = path_;
   request_.fields.add("User-Agent", "proxyd-health-check");
-  const AttemptLimits limits{.connect_timeout = kForever,
-                             .response_timeout = kForever,
-                             .stream_timeout = kForever,
-                             .max_header = max_header};
-  fetch_.reset(new Fetch(loop, *this, *this, {request_, address_, host_, limits, tls_.get()}, nullptr));
+  const RoundTripLimits limits{.connect_timeout = kForever,
+                               .response_timeout = kForever,
+                               .stream_timeout = kForever,
+                               .max_header = max_header};
+  round_trip_.reset(
+      new RoundTrip(loop, *this, *this, {request_, address_, host_, limits, tls_.get()}, nullptr));
   loop.arm(deadline_, timeout_);
-  fetch_->start();
+  round_trip_->start();
 }
 
-void Probe::send_head(http::ResponseHead& head) {
+void HealthProbe::send_head(http::ResponseHead& head) {
   if (!head.is_interim()) status_ = head.status;
 }
 
-void Probe::send_data(Slice bytes) {
+void HealthProbe::send_data(Slice bytes) {
   body_size_ += bytes.size();
   if (body_size_ >= kMostBody) judge_status();
 }
 
-void Probe::on_failed(const Failure& failure) {
+void HealthProbe::on_failed(const Failure& failure) {
   const http::Fault& fault = failure.fault;
   // proxyd's own lack of descriptors says nothing about the server.
   finish(fault.blame() == http::Blame::proxy ? Verdict::not_made : verdict_on_failure_,
          faults::describe(fault));
 }
 
-void Probe::on_timeout() {
+void HealthProbe::on_timeout() {
   finish(verdict_on_failure_, concat("no complete answer within ", config::format_duration(timeout_)));
 }
 
-void Probe::judge_status() {
+void HealthProbe::judge_status() {
   std::string cause = concat("status ", status_);
   if (may_mean_wrong_host(status_))
     cause += concat(" for Host: ", host_, "; if the server expects another Host, set health.host");
   finish(status_ >= 200 && status_ < 400 ? Verdict::passed : Verdict::failed, cause);
 }
 
-void Probe::finish(Verdict verdict, const std::string& cause) {
-  fetch_.reset();
+void HealthProbe::finish(Verdict verdict, const std::string& cause) {
+  round_trip_.reset();
   deadline_.cancel();
   std::exchange(done_, {})(verdict, cause);
 }

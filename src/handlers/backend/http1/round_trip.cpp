@@ -1,9 +1,9 @@
-#include "handlers/backend/fetch.h"
+#include "handlers/backend/http1/round_trip.h"
 
 #include <algorithm>
 
 #include "handlers/backend/faults.h"
-#include "handlers/backend/transport.h"
+#include "handlers/backend/server_socket.h"
 #include "services/tls/client.h"
 
 namespace proxyd::backend {
@@ -36,8 +36,8 @@ bool may_confuse_server(const http::RequestHead& request) {
 
 }  // namespace
 
-Fetch::Fetch(io::Loop& loop, http::Stream& stream, AttemptObserver& observer, const AttemptPlan& plan,
-             io::SocketPtr connection)
+RoundTrip::RoundTrip(io::Loop& loop, http::Stream& stream, RoundTripObserver& observer,
+                     const RoundTripPlan& plan, io::SocketPtr connection)
     : loop_(loop),
       stream_(stream),
       observer_(observer),
@@ -46,7 +46,7 @@ Fetch::Fetch(io::Loop& loop, http::Stream& stream, AttemptObserver& observer, co
       may_have_leftovers_(may_confuse_server(plan.request)),
       has_body_(plan.request.framing.has_body) {}
 
-void Fetch::start() {
+void RoundTrip::start() {
   if (socket_) {
     socket_->set_handler(*this);
     return send_head();
@@ -56,18 +56,18 @@ void Fetch::start() {
   loop_.arm(timer_, plan_.limits.connect_timeout);
 }
 
-void Fetch::cancel() {
+void RoundTrip::cancel() {
   stop();
   loop_.dispose(this);
 }
 
-void Fetch::on_connected(int error) {
+void RoundTrip::on_connected(int error) {
   if (error != 0)
     return fail(tls_fault_of(*socket_).value_or(faults::connect_failure(error)), Reached::no_connection);
   send_head();
 }
 
-void Fetch::send_head() {
+void RoundTrip::send_head() {
   observer_.on_about_to_send();
   if (phase_ == Phase::over) return;
   phase_ = Phase::awaiting_head;
@@ -77,31 +77,31 @@ void Fetch::send_head() {
   send_body();
 }
 
-void Fetch::on_body_ready() {
+void RoundTrip::on_body_ready() {
   if (phase_ != Phase::over && sender_.resume()) send_body();
 }
 
-void Fetch::on_drained() { sender_.has_more_to_send() ? send_body() : note_progress(); }
+void RoundTrip::on_drained() { sender_.has_more_to_send() ? send_body() : note_progress(); }
 
-void Fetch::send_body() {
+void RoundTrip::send_body() {
   sender_.send_body(stream_);
   if (phase_ != Phase::over) note_progress();
 }
 
 // The server may have answered before it closed, so until the response ends the receiving side decides.
-void Fetch::on_send_failed(int error) {
+void RoundTrip::on_send_failed(int error) {
   sender_.note_send_failed();
   has_response_ended() ? on_upload_refused(error) : note_progress();
 }
 
-void Fetch::on_half_closed() {
+void RoundTrip::on_half_closed() {
   if (fin_ != Fin::none) return;
   fin_ = Fin::owed;
   quiet_since_ = loop_.now();
   if (phase_ != Phase::connecting && phase_ != Phase::being_read && timer_.armed()) arm_timeout();
 }
 
-void Fetch::on_received(Slice bytes) {
+void RoundTrip::on_received(Slice bytes) {
   if (has_response_ended()) return socket_->receive(kSmallSize);
   if (fin_ == Fin::passed) fin_ = Fin::ignored;
   if (input_.empty()) {
@@ -119,12 +119,12 @@ void Fetch::on_received(Slice bytes) {
   note_progress();
 }
 
-io::SpliceTarget Fetch::offer_splice() {
+io::SpliceTarget RoundTrip::offer_splice() {
   if (phase_ != Phase::reading_body || decoder_.spliced_bytes() == 0) return {};
   return {stream_.splice_target(), decoder_.spliced_bytes()};
 }
 
-void Fetch::on_spliced(size_t count, Slice rest) {
+void RoundTrip::on_spliced(size_t count, Slice rest) {
   if (fin_ == Fin::passed) fin_ = Fin::ignored;
   decoder_.skip_bare(count);
   stream_.note_spliced(count);
@@ -132,7 +132,7 @@ void Fetch::on_spliced(size_t count, Slice rest) {
   if (phase_ != Phase::over) read_body();
 }
 
-void Fetch::read_head() {
+void RoundTrip::read_head() {
   InlineArena<2 * kKiB> arena;
   http::ResponseHead head(arena);
   const http1::ResponseParser::Parsed parsed = parser_.parse(input_.view(), asked_, head);
@@ -154,7 +154,7 @@ void Fetch::read_head() {
   if (opens_tunnel && phase_ != Phase::over) observer_.on_upgraded(stop(), std::move(input_));
 }
 
-void Fetch::note_final_head(const http::ResponseHead& head, const http1::ResponseParser::Parsed& parsed) {
+void RoundTrip::note_final_head(const http::ResponseHead& head, const http1::ResponseParser::Parsed& parsed) {
   phase_ = Phase::reading_body;
   is_accepted_ = !head.opens_tunnel() && plan_.is_success(head.status);
   server_keeps_alive_ = parsed.keep_alive && parsed.delimiter != http1::Delimiter::close;
@@ -162,7 +162,7 @@ void Fetch::note_final_head(const http::ResponseHead& head, const http1::Respons
   decoder_.begin(parsed.delimiter, head.framing, plan_.limits.max_header.bytes);
 }
 
-void Fetch::read_body() {
+void RoundTrip::read_body() {
   while (!input_.empty()) {
     Slice data = decoder_.decode(input_, input_.size());
     if (data.empty()) break;
@@ -173,11 +173,11 @@ void Fetch::read_body() {
   decoder_.ended() ? on_response_ended() : receive_body();
 }
 
-void Fetch::on_credit() {
+void RoundTrip::on_credit() {
   if (phase_ == Phase::reading_body && awaiting_credit_) receive_body();
 }
 
-void Fetch::receive_body() {
+void RoundTrip::receive_body() {
   const size_t credit = stream_.credit(decoder_.receive_size());
   if (phase_ == Phase::over) return;
   awaiting_credit_ = credit == 0;
@@ -186,7 +186,7 @@ void Fetch::receive_body() {
 }
 
 // Time spent waiting on the stream is not the server's.
-void Fetch::note_progress() {
+void RoundTrip::note_progress() {
   if (phase_ == Phase::being_read) return;
   if (awaiting_credit_ || (sender_.awaits_stream() && !sender_.has_written_all())) return timer_.cancel();
   progress_at_ = quiet_since_ = loop_.now();
@@ -194,11 +194,11 @@ void Fetch::note_progress() {
 }
 
 // A live response whose client may have gone is not worth the long wait.
-Duration Fetch::patience() const {
+Duration RoundTrip::patience() const {
   return is_live_ && fin_ != Fin::passed ? plan_.limits.stream_timeout : plan_.limits.response_timeout;
 }
 
-void Fetch::arm_timeout() {
+void RoundTrip::arm_timeout() {
   const Instant now = loop_.now();
   Instant wake = sender_.needs_polling() ? now + patience() / kChecksPerTimeout : progress_at_ + patience();
   if (phase_ == Phase::finishing_upload) {
@@ -209,7 +209,7 @@ void Fetch::arm_timeout() {
   loop_.arm_at(timer_, wake);
 }
 
-void Fetch::on_timeout() {
+void RoundTrip::on_timeout() {
   if (phase_ == Phase::being_read) return succeed();
   if (phase_ == Phase::connecting) return fail(faults::kConnectTimeout, Reached::no_connection);
   if (sender_.poll_delivery()) progress_at_ = loop_.now();
@@ -230,12 +230,12 @@ void Fetch::on_timeout() {
 
 // The server's kernel has the last byte, but Node drops what it has not read once the connection closes. That
 // should take it no longer than the rest did.
-void Fetch::await_reading() {
+void RoundTrip::await_reading() {
   phase_ = Phase::being_read;
   loop_.arm(timer_, std::min(std::max(loop_.now() - answered_at_, kLeastTimeToRead), patience()));
 }
 
-void Fetch::on_input_ended() {
+void RoundTrip::on_input_ended() {
   if (phase_ == Phase::being_read) return succeed();
   // The server may have closed only its own half. If it has closed both, it will reset.
   if (phase_ == Phase::finishing_upload) return socket_->watch_hangup();
@@ -249,11 +249,11 @@ void Fetch::on_input_ended() {
   on_closed(0);
 }
 
-void Fetch::on_hangup(bool reset) {
+void RoundTrip::on_hangup(bool reset) {
   if (reset) on_upload_refused(ECONNRESET);
 }
 
-void Fetch::on_closed(int error) {
+void RoundTrip::on_closed(int error) {
   if (has_response_ended()) return on_upload_refused(error);
   if (fin_ == Fin::passed || (fin_ == Fin::ignored && loop_.now() < fin_passed_at_ + kTimeForFarewell))
     return fail(http::kClientLeft, Reached::too_far);
@@ -263,7 +263,7 @@ void Fetch::on_closed(int error) {
   fail(fault, sender_.bytes_sent() > 0 ? Reached::no_answer : Reached::nothing_sent);
 }
 
-void Fetch::on_response_ended() {
+void RoundTrip::on_response_ended() {
   if (!owes_body()) return succeed();
   phase_ = Phase::finishing_upload;
   answered_at_ = loop_.now();
@@ -277,14 +277,14 @@ void Fetch::on_response_ended() {
 }
 
 // The server has closed after its answer, with some of the body unread.
-void Fetch::on_upload_refused(int error) {
+void RoundTrip::on_upload_refused(int error) {
   const bool closed_at_once = loop_.now() < answered_at_ + kTimeToDecline &&
                               sender_.bytes_sent() - sent_when_answered_ <= kMostInKernels;
   if (phase_ == Phase::being_read || !server_keeps_alive_ || closed_at_once) return succeed();
-  fail(faults::kUploadBrokenOff.with_errno(error), Reached::too_far);
+  fail(faults::kUploadInterrupted.with_errno(error), Reached::too_far);
 }
 
-void Fetch::succeed() {
+void RoundTrip::succeed() {
   // Bytes past the response's end would be taken for the answer to another client's request.
   const bool is_clean =
       !may_have_leftovers_ && !decoder_.irregular() && input_.empty() && !socket_->may_have_input();
@@ -300,13 +300,13 @@ void Fetch::succeed() {
   observer_.on_answered(std::move(socket), decoder_.trailers());
 }
 
-void Fetch::fail(const http::Fault& fault, Reached reached) {
+void RoundTrip::fail(const http::Fault& fault, Reached reached) {
   stop();
   observer_.on_failed(
       {fault, reached, reused_connection_, loop_.now() - sending_since_.value_or(loop_.now())});
 }
 
-io::SocketPtr Fetch::stop() {
+io::SocketPtr RoundTrip::stop() {
   phase_ = Phase::over;
   timer_.cancel();
   return std::move(socket_);

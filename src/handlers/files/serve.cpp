@@ -160,7 +160,8 @@ class FileResponder final : public http::Responder, public io::Disposable, publi
     auto error = std::make_shared<int>(0);
     submit([error, offset, room,
             file = file_]() mutable { *error = read_at(std::exchange(file, nullptr)->get(), offset, room); },
-           [this, error, size, bytes = std::move(bytes)](const std::exception_ptr& /*thrown*/) mutable {
+           [this, error, size, bytes = std::move(bytes)](const std::exception_ptr& thrown) mutable {
+             if (thrown) return fail(fault_for(ENOMEM));
              if (*error != 0) return fail(fault_for(*error));
              waiting_since_.reset();
              bytes.grow(size);

@@ -2,7 +2,9 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(simulation ${sources})
 target_include_directories(simulation PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(simulation PRIVATE proxyd_frontend PkgConfig::nghttp2)
+pkg_check_modules(brotli_decoder REQUIRED IMPORTED_TARGET libbrotlidec)
+target_link_libraries(simulation PRIVATE proxyd_frontend PkgConfig::nghttp2 PkgConfig::brotli_decoder
+                                         PkgConfig::zstd ZLIB::ZLIB)
 
 if(PROXYD_SANITIZE)
   set(seeds 1000)

@@ -32,17 +32,38 @@ inline constexpr Fault kServerSendsStrayLine{"server sends a stray line"};
 inline constexpr Fault kServerBreaksChunk{"server breaks a chunk"};
 inline constexpr Fault kServerDropsIdle{"server drops a kept connection"};
 inline constexpr Fault kPoolFull{"thread pool is full"};
+inline constexpr Fault kPoolStaysFull{"thread pool stays full"};
+inline constexpr Fault kPoolSlow{"pool task is slow"};
+inline constexpr Fault kFileReadFails{"file read fails"};
 inline constexpr Fault kTaskThrows{"pool task throws", 2};
 inline constexpr Fault kTightLimits{"limits are tight"};
 inline constexpr Fault kWorkerStops{"worker stops at once"};
 
-inline constexpr std::array kFaults{&kClientStalls,        &kClientResets,        &kClientCloses,
-                                    &kClientHalfCloses,    &kClientCancels,       &kClientBreaksChunk,
-                                    &kConnectRefused,      &kConnectSlow,         &kNoDescriptor,
-                                    &kServerStalls,        &kServerResets,        &kServerEarly,
-                                    &kServerTruncates,     &kServerWithholds,     &kServerExceeds,
-                                    &kServerBreaksChunk,   &kServerDropsIdle,     &kPoolFull,
-                                    &kTaskThrows,          &kTightLimits,         &kWorkerStops,
-                                    &kServerSendsLateBody, &kServerSendsStrayLine};
+inline constexpr std::array kFaults{&kClientStalls,
+                                    &kClientResets,
+                                    &kClientCloses,
+                                    &kClientHalfCloses,
+                                    &kClientCancels,
+                                    &kClientBreaksChunk,
+                                    &kConnectRefused,
+                                    &kConnectSlow,
+                                    &kNoDescriptor,
+                                    &kServerStalls,
+                                    &kServerResets,
+                                    &kServerEarly,
+                                    &kServerTruncates,
+                                    &kServerWithholds,
+                                    &kServerExceeds,
+                                    &kServerBreaksChunk,
+                                    &kServerDropsIdle,
+                                    &kPoolFull,
+                                    &kTaskThrows,
+                                    &kTightLimits,
+                                    &kWorkerStops,
+                                    &kServerSendsLateBody,
+                                    &kServerSendsStrayLine,
+                                    &kPoolStaysFull,
+                                    &kPoolSlow,
+                                    &kFileReadFails};
 
 }  // namespace proxyd::sim

@@ -1,5 +1,5 @@
 #include "core/base/slice.h"
-#include "simulation/peer.h"
+#include "simulation/tunnel_peer.h"
 
 namespace proxyd::sim {
 namespace {
@@ -20,30 +20,36 @@ class Http1Client final : public Client {
     bool wrote = false;
     do {
       const bool may_begin = sending_ == nullptr && requests_left_ > 0 && !told_of_close_;
-      if (may_begin && (pipelines_ || open_.empty())) begin_request();
+      if (may_begin && (open_.empty() || (pipelines_ && !open_.back()->opens_tunnel()))) begin_request();
       if (!write_some()) break;
       wrote = true;
-      if (outbox_.empty() && held_body_.empty()) std::exchange(sending_, nullptr)->sent_whole = !is_broken_;
+      if (sending_ != nullptr && outbox_.size() <= early_size_ && held_body_.empty())
+        std::exchange(sending_, nullptr)->sent_whole = !is_broken_;
     } while (world_.dice.one_in(2));
     return wrote;
   }
 
   void begin_request() {
     if (!open_.empty()) world_.note("request is pipelined");
-    sending_ = open_.emplace_back(&ledger_.open(this));
-    asked_to_close_ = --requests_left_ == 0 && world_.dice.one_in(2);
-    outbox_ = concat(sending_->method, ' ', sending_->target(), is_old_ ? " HTTP/1.0" : " HTTP/1.1",
-                     "\r\nHost: example.test\r\nX-Id: ", sending_->id, "\r\n");
+    sending_ = open_.emplace_back(&ledger_.open(this, /*can_upgrade=*/!is_old_));
+    if (sending_->opens_tunnel()) requests_left_ = 1;
+    asked_to_close_ = --requests_left_ == 0 && !sending_->offers_upgrade && world_.dice.one_in(2);
+    outbox_ = concat(sending_->method, ' ', sending_->target, is_old_ ? " HTTP/1.0" : " HTTP/1.1",
+                     "\r\nHost: example.test\r\n");
+    for (const auto& [name, value] : sending_->fields()) outbox_ += concat(name, ": ", value, "\r\n");
+    if (sending_->offers_upgrade) outbox_ += "Connection: Upgrade\r\nUpgrade: websocket\r\n";
     if (asked_to_close_ != is_old_)
       outbox_ += is_old_ ? "Connection: keep-alive\r\n" : "Connection: close\r\n";
     if (world_.scale() > kSmallSize && world_.dice.one_in(8))
       outbox_ += concat("Cookie: ", std::string(world_.dice.between(1, 2 * kSmallSize), 'c'), "\r\n");
-    if (sending_->logs_in) outbox_ += "Authorization: NTLM abc\r\n";
     is_broken_ = false;
     const std::string body = sending_->has_upload() ? frame_upload() : "";
     const bool expects = !body.empty() && !is_old_ && world_.dice.one_in(3);
     outbox_ += expects ? "Expect: 100-continue\r\n\r\n" : "\r\n";
-    (expects && !world_.dice.one_in(4) ? held_body_ : outbox_) += body;
+    const TunnelDirection& tunnel = sending_->tunnel.to_server;
+    early_size_ = tunnel.early_size;
+    (expects && !world_.dice.one_in(4) ? held_body_ : outbox_) +=
+        concat(body, tunnel.bytes.substr(0, early_size_));
   }
 
   std::string frame_upload() {
@@ -55,16 +61,20 @@ class Http1Client final : public Client {
     world_.note("upload is chunked");
     outbox_ += "Transfer-Encoding: chunked\r\n";
     is_broken_ = world_.strikes(kClientBreaksChunk);
-    return chunked(world_, sending_->upload, is_broken_);
+    return concat(to_chunks(world_, sending_->upload), last_chunk(is_broken_));
   }
 
   void take(std::string_view bytes) override {
     reader_.add(bytes);
     while (status_ != 0 || reader_.has_input()) {
+      // After an upgrade that failed, proxyd reads the early bytes as a request, and may answer that.
+      if (status_ == 101 || (open_.empty() && early_size_ > 0)) return;
       world_.require(!open_.empty() && !told_of_close_, "a client got bytes that answer no request");
       if (status_ == 0 && !reader_.read_head(response_)) return;
       if (status_ == 0 && !take_head()) continue;
-      if (!reader_.read_body(response_, framing_)) return;
+      const bool is_whole = status_ != 101 && reader_.read_body(response_, framing_);
+      ledger_.see_response(*open_.front(), response_, status_);
+      if (!is_whole) return;
       take_whole_response();
     }
   }
@@ -79,16 +89,30 @@ class Http1Client final : public Client {
     }
     world_.require(!is_old_ || (status >= 200 && !response_.is_chunked()),
                    "HTTP/1.0 got what it cannot read");
-    if (status < 200) return false;
+    if (status < 200 && status != 101) return false;
     status_ = status;
     framing_ = response_.is_chunked() ? Framing::chunks : Framing::close;
     if (response_.content_length()) framing_ = Framing::length;
-    if (open_.front()->is_head() || status == 204) framing_ = Framing::none;
+    if (open_.front()->is_head() || status == 204 || status == 101) framing_ = Framing::none;
     if (framing_ == Framing::close) world_.note("response runs to the close");
     // An error from before the request line was read cannot know that it answers a HEAD.
-    if (open_.front()->is_head() && closes() && !response_.field("proxy-status").empty())
+    if (open_.front()->is_head() && closes() && status != 404 && !response_.field("proxy-status").empty())
       framing_ = Framing::close;
     return true;
+  }
+
+  // A server may switch protocols before it has the whole request. The rest of the request still goes first.
+  bool try_start_tunnel() override {
+    if (status_ != 101 || sending_ != nullptr) return false;
+    tunnel_ = std::make_unique<TunnelPeer>(
+        world_, ledger_, wire_, *open_.front(), TunnelPeer::Role::client,
+        TunnelPeer::Progress{early_size_ - outbox_.size(), half_closed_, reader_.take_input()});
+    return true;
+  }
+
+  void on_sending_fin() override {
+    if (!open_.empty() && open_.back()->opens_tunnel() && sending_ == nullptr)
+      open_.back()->tunnel.to_server.fin_sent_after = early_size_ - outbox_.size();
   }
 
   bool closes() const { return response_.field("connection") == "close"; }
@@ -97,7 +121,8 @@ class Http1Client final : public Client {
     told_of_close_ = closes();
     world_.require(told_of_close_ || open_.front() != sending_ || status_ < 300,
                    "a connection was kept in mid-request, after a refusal");
-    const bool has_reason = (asked_to_close_ && open_.size() == 1) || is_old_ || world_.draining;
+    const bool has_reason =
+        (asked_to_close_ && open_.size() == 1) || is_old_ || world_.draining || status_ == 405;
     world_.require(!told_of_close_ || has_reason || !world_.is_calm(),
                    "with no fault, a connection was not kept");
     end_oldest(Ending::answered);
@@ -110,6 +135,7 @@ class Http1Client final : public Client {
 
   void give_up(Ending ending) override {
     const bool saw_fin = ending == Ending::aborted && wire_.input_ends();
+    world_.require(!saw_fin || status_ != 101, "a tunnel seemed to end cleanly in mid-request");
     if (saw_fin && status_ != 0 && framing_ == Framing::close) take_whole_response();
     // A drain may close an idle connection just as a request sets out.
     const bool lost_race = world_.is_calm() && world_.draining && status_ == 0 && !reader_.has_input();
@@ -123,6 +149,7 @@ class Http1Client final : public Client {
 
   Request* sending_ = nullptr;
   std::string held_body_;  // until 100 Continue
+  size_t early_size_ = 0;  // how many bytes for the tunnel follow the request
   bool is_broken_ = false;
   bool asked_to_close_ = false;
 

@@ -64,7 +64,7 @@ class Http2Client final : public Client {
 
   bool send() override {
     while (may_begin() && (streams_.empty() || (multiplexes_ && world_.dice.one_in(2)))) begin_request();
-    if (!streams_.empty() && world_.strikes(kClientCancels)) {
+    if (!streams_.empty() && world_.strikes(kClientCancels, is_mid_response())) {
       nghttp2_submit_rst_stream(session_, NGHTTP2_FLAG_NONE, streams_.begin()->first, NGHTTP2_CANCEL);
       end(streams_.begin()->first, Ending::abandoned);
     }
@@ -80,15 +80,13 @@ class Http2Client final : public Client {
   void begin_request() {
     --requests_left_;
     if (!streams_.empty()) world_.note("request is multiplexed");
-    Request& request = ledger_.open(this);
-    const std::string target = request.target();
-    const std::string id = concat(request.id);
+    Request& request = ledger_.open(this, /*can_upgrade=*/false);
+    const auto common_fields = request.fields();
     const std::string length = concat(request.upload.size());
     std::vector fields{as_field(":method", request.method), as_field(":scheme", "http"),
-                       as_field(":authority", "example.test"), as_field(":path", target),
-                       as_field("x-id", id)};
+                       as_field(":authority", "example.test"), as_field(":path", request.target)};
+    for (const auto& [name, value] : common_fields) fields.push_back(as_field(name, value));
     if (request.has_upload() && world_.dice.one_in(2)) fields.push_back(as_field("content-length", length));
-    if (request.logs_in) fields.push_back(as_field("authorization", "NTLM abc"));
     const nghttp2_data_provider upload{.read_callback = read_upload};
     request.sent_whole = request.upload.empty();
     streams_[nghttp2_submit_request(session_, nullptr, fields.data(), fields.size(),
@@ -122,7 +120,8 @@ class Http2Client final : public Client {
                       size_t name_size, const uint8_t* value, size_t value_size, uint8_t /*flags*/,
                       void* client) {
     if (Stream* stream = self(client).find(frame->hd.stream_id))
-      stream->response.fields += concat("\r\n", as_text(name, name_size), ": ", as_text(value, value_size));
+      stream->response.fields +=
+          concat("\r\n", as_text(name, name_size), ": ", lowercase(as_text(value, value_size)));
     return 0;
   }
 
@@ -138,6 +137,7 @@ class Http2Client final : public Client {
     if (frame->hd.type == NGHTTP2_HEADERS) self(client).take_head(*stream);
     self(client).world_.require(frame->hd.type == NGHTTP2_HEADERS || stream->status != 0,
                                 "data before a head");
+    self(client).ledger_.see_response(*stream->request, stream->response, stream->status);
     if ((frame->hd.flags & NGHTTP2_FLAG_END_STREAM) != 0)
       self(client).end(frame->hd.stream_id, Ending::answered);
     return 0;

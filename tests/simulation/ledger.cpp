@@ -1,48 +1,19 @@
 #include "simulation/ledger.h"
 
+#include <algorithm>
 #include <array>
-#include <cstring>
 #include <utility>
 
 namespace proxyd::sim {
 namespace {
 
 constexpr std::array<std::string_view, 5> kEndingNames{"", "answered", "aborted", "declined", "abandoned"};
-constexpr size_t kBodySpacing = 1009;
-
-// Each body is a view of this, from an offset of its own.
-std::string_view noise() {
-  static const std::string bytes = [] {
-    std::string text(kMiB, '\0');
-    Dice dice(0);
-    for (size_t at = 0; at < text.size(); at += sizeof(uint64_t)) {
-      const uint64_t bits = dice.next();
-      std::memcpy(&text[at], &bits, sizeof bits);
-    }
-    return text;
-  }();
-  return bytes;
-}
-
-bool matches(std::string_view sent, std::string_view received, bool whole) {
-  return whole ? sent == received : sent.starts_with(received);
-}
 
 }  // namespace
 
-std::string_view Ledger::make_body() { return noise().substr(++bodies_ * kBodySpacing, world_.body_size()); }
-
-Request& Ledger::open(const void* client) {
-  Request& request = requests_.emplace_back();
-  request.id = requests_.size();
-  request.method = world_.dice.pick<std::string_view>({"GET", "GET", "HEAD", "POST", "POST", "PUT"});
-  request.client = client;
-  request.logs_in = world_.dice.one_in(12);
-  request.is_streamed = world_.dice.one_in(3);
-  request.status = world_.dice.pick<size_t>({200, 200, 200, 200, 204, 500});
-  if (request.has_upload()) request.upload = make_body();
-  request.answer = make_body();
-  world_.trace("request ", request.id, " is ", request.method, ' ', request.target(), " with ",
+Request& Ledger::open(const Peer* client, bool can_upgrade) {
+  Request& request = requests_.emplace_back(generator_.generate(requests_.size() + 1, client, can_upgrade));
+  world_.trace("request ", request.id, " is ", request.method, ' ', request.target, " with ",
                request.upload.size(), " bytes, for ", request.status, " with ", request.answer.size());
   return request;
 }
@@ -51,8 +22,11 @@ Request& Ledger::see_head(const Message& message) {
   const size_t id = to_number(message.field("x-id"));
   world_.require(id >= 1 && id <= requests_.size(), "a server got a request that no client made");
   Request& request = requests_[id - 1];
-  world_.require(message.first_line == concat(request.method, ' ', request.target(), " HTTP/1.1"), "request ",
+  world_.require(message.first_line == concat(request.method, ' ', request.target, " HTTP/1.1"), "request ",
                  id, " arrived as ", message.first_line);
+  world_.require(request.source == Source::backend, "request ", id, " for a file reached a server");
+  world_.require(message.field("upgrade") == (request.offers_upgrade ? "websocket" : ""), "request ", id,
+                 " arrived with the wrong Upgrade");
   if (++request.times_seen > 1) world_.note("request is sent again");
   world_.require(request.times_seen == 1 || request.method != "POST", "POST ", id, " was sent twice");
   if (!request.is_streamed) {
@@ -64,37 +38,63 @@ Request& Ledger::see_head(const Message& message) {
 }
 
 void Ledger::see_body(const Request& request, const Message& message, bool whole) const {
-  world_.require(matches(request.upload, message.body, whole), "wrong bytes in upload ", request.id);
+  world_.require(whole ? request.upload == message.body : request.upload.starts_with(message.body),
+                 "wrong bytes in upload ", request.id);
   world_.require(!whole || request.sent_whole, "unfinished request ", request.id, " was passed off as whole");
 }
 
-void Ledger::end(Request& request, Ending ending, const Message& response, size_t status) {
-  const std::string_view name = kEndingNames[static_cast<size_t>(ending)];
-  world_.trace("request ", request.id, " is ", name, ", status ", status);
-  world_.require(std::exchange(request.ending, ending) == Ending::none, "request ", request.id,
-                 " ended twice");
-  const bool whole = ending == Ending::answered;
-  const std::string_view error = response.field("proxy-status");
-  if (error.empty() && status != 0) check_answer(request, response, status, whole);
-  const bool succeeded = request.succeeded = whole && error.empty();
-  // Only a request that cannot be repeated may suffer from what another left behind.
-  const bool is_repeatable = request.method != "POST" && !(request.is_streamed && request.has_upload());
-  world_.require(!error.ends_with("http_protocol_error") || (request.met_stray_text && !is_repeatable),
-                 "request ", request.id, " got a stray line as its answer");
-  world_.require(succeeded || ending == Ending::declined || !world_.is_calm(), "with no fault, request ",
-                 request.id, " was ", name, ' ', error);
-  if (whole && !succeeded)
-    return world_.note(concat("error ", status, ' ', error.substr(error.find('=') + 1)));
-  world_.note(concat("request is ", name));
+void Ledger::see_response(Request& request, const Message& response, size_t status) {
+  if (!responses_.contains(request.id) && (status == 0 || !response.field("proxy-status").empty())) return;
+  responses_.try_emplace(request.id, world_, request, response, status).first->second.check_body(response);
 }
 
-void Ledger::check_answer(const Request& request, const Message& response, size_t status, bool whole) const {
-  world_.require(response.field("x-id") == concat(request.id) && status == request.status, "request ",
-                 request.id, " got the head of another: ", response.field("x-id"));
-  world_.require(matches(request.answer_has_body() ? request.answer : "", response.body, whole),
-                 "wrong or missing bytes in answer ", request.id);
-  world_.require(!whole || request.answered_whole, "unfinished answer ", request.id,
-                 " was passed off as whole");
+void Ledger::end(Request& request, Ending ending, const Message& response, size_t status) {
+  see_response(request, response, status);
+  const bool whole = ending == Ending::answered;
+  const std::string_view error = response.field("proxy-status");
+  if (whole && error.empty()) responses_.at(request.id).check_complete();
+  const bool is_scripted_error = request.source == Source::error && status == request.status;
+  world_.require(is_scripted_error || (status != 404 && status != 405), "request ", request.id, " got ",
+                 status);
+  request.succeeded = whole && (error.empty() || is_scripted_error);
+  // Only a request that cannot be retried may fail because of bytes that an earlier response left behind.
+  const bool is_repeatable = request.method != "POST" && !(request.is_streamed && request.has_upload());
+  world_.require(!error.ends_with("http_protocol_error") || (request.met_stray_text && !is_repeatable),
+                 "request ", request.id, " got a stray line as its response");
+  if (request.source == Source::file && status >= 500) world_.note(concat("file request gets ", status));
+  const std::string_view type = error.substr(error.find('=') + 1);
+  record_ending(request, ending, whole && !error.empty() ? concat("error ", status, ' ', type) : "");
+}
+
+void Ledger::end_tunnel(Request& request, Ending ending) {
+  request.succeeded = ending == (request.tunnel.closes_itself() ? Ending::answered : Ending::aborted);
+  record_ending(request, ending, "");
+}
+
+void Ledger::record_ending(Request& request, Ending ending, std::string_view error) {
+  const std::string_view name = kEndingNames[static_cast<size_t>(ending)];
+  world_.trace("request ", request.id, " is ", name);
+  world_.require(std::exchange(request.ending, ending) == Ending::none, "request ", request.id,
+                 " ended twice");
+  world_.require(request.succeeded || ending == Ending::declined || !world_.is_calm(),
+                 "with no fault, request ", request.id, " was ", name, ' ', error);
+  world_.note(error.empty() ? concat("request is ", name) : error);
+  if (const auto response = responses_.extract(request.id)) {
+    for (const std::string& kind : response.mapped().kinds()) world_.note(concat(kind, " is ", name));
+  }
+}
+
+bool Ledger::has_response_in_progress(const Peer* client) const {
+  return std::ranges::any_of(responses_, [&](const auto& entry) {
+    return client == nullptr || requests_[entry.first - 1].client == client;
+  });
+}
+
+void Ledger::note_during_responses(std::string_view event, const Peer* client) const {
+  for (const auto& [id, response] : responses_) {
+    if (client != nullptr && requests_[id - 1].client != client) continue;
+    for (const std::string& kind : response.kinds()) world_.note(concat(event, " during ", kind));
+  }
 }
 
 void Ledger::audit() const {
@@ -104,11 +104,16 @@ void Ledger::audit() const {
                    " was declined, yet reached a server");
     // These faults can make proxyd give up on a server, or lose the body.
     const bool is_excused = world_.allows(kServerStalls) || world_.allows(kWorkerStops) ||
-                            world_.allows(kTaskThrows) || world_.allows(kPoolFull);
+                            world_.allows(kTaskThrows) || world_.allows(kPoolFull) ||
+                            world_.allows(kPoolStaysFull) || world_.allows(kPoolSlow);
     world_.require(!request.was_cut_short || !request.succeeded || request.is_streamed || is_excused,
                    "request ", request.id, " succeeded, but its server got only part of it");
     world_.require(request.times_seen <= 1 || !world_.is_calm(), "with no fault, request ", request.id,
                    " was sent again");
+    const Tunnel& tunnel = request.tunnel;
+    if (world_.is_calm() && request.opens_tunnel() && request.ending == Ending::answered)
+      world_.require(tunnel.to_server.fin_received && tunnel.to_client.fin_received, "with no fault, tunnel ",
+                     request.id, " lost bytes or a FIN");
   }
 }
 

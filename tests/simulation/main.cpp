@@ -19,7 +19,7 @@ constexpr std::string_view kUsage = "usage: simulation --seeds COUNT [--from SEE
 constexpr unsigned kMostSecondsForSeed = 120;
 constexpr uint64_t kReplayedEvery = 20;
 // Fewer may miss a rare event by chance.
-constexpr uint64_t kSeedsToMeetEverything = 500;
+constexpr uint64_t kSeedsToMeetEverything = 1000;
 
 // With the faults, what a run must meet to have tested anything.
 constexpr std::array kExpected{"seed is calm",
@@ -55,11 +55,51 @@ constexpr std::array kExpected{"seed is calm",
                                "error 503 connection_limit_reached",
                                "error 503 proxy_internal_error",
                                "error 504 connection_timeout",
-                               "error 504 http_response_timeout"};
+                               "error 504 http_response_timeout",
+                               "error 404 http_request_error",
+                               "error 405 http_request_error",
+                               "file request gets 500",
+                               "file request gets 503",
+                               "file is in the page cache",
+                               "file is not in the page cache",
+                               "live response waits for its client",
+                               "client sends early bytes",
+                               "server sends early bytes",
+                               "half-closed client receives",
+                               "half-closed server receives",
+                               "client resets a tunnel",
+                               "server resets a tunnel",
+                               "tunnel follows an upload",
+                               "tunnel pauses twice",
+                               "tunnel times out"};
+// Each of these kinds of response must be answered.
+constexpr std::array kAnsweredKinds{"large file",
+                                    "HEAD of a file",
+                                    "single range",
+                                    "multipart range",
+                                    "unsatisfiable range",
+                                    "fallback for a missing file",
+                                    "fallback for an upload",
+                                    "gzip response",
+                                    "br response",
+                                    "zstd response",
+                                    "compressed file",
+                                    "compressed HEAD",
+                                    "compressed live response",
+                                    "declined upgrade"};
+// Each of these must also be aborted and abandoned, and must be in progress at a stall, a reload and a drain.
+constexpr std::array kDisturbedKinds{"file", "compressed response", "live response", "tunnel"};
 
 bool has_met_everything(const Tally& tally) {
-  std::vector<std::string_view> missed(kExpected.begin(), kExpected.end());
-  for (const Fault* fault : kFaults) missed.push_back(fault->name);
+  std::vector<std::string> missed(kExpected.begin(), kExpected.end());
+  for (const Fault* fault : kFaults) missed.emplace_back(fault->name);
+  for (const char* kind : kAnsweredKinds) missed.push_back(concat(kind, " is answered"));
+  for (const char* kind : kDisturbedKinds) {
+    for (const char* ending : {"answered", "aborted", "abandoned"})
+      missed.push_back(concat(kind, " is ", ending));
+    for (const char* event : {"client stalls", "reload", "drain"})
+      missed.push_back(concat(event, " during ", kind));
+  }
   std::erase_if(missed, [&](std::string_view event) { return tally.contains(event); });
   for (const std::string_view event : missed) std::cerr << "never happened: " << event << '\n';
   return missed.empty();

@@ -80,14 +80,14 @@ void MessageReader::take(Message& message, size_t most) {
   input_.erase(0, most);
 }
 
-std::string chunked(World& world, std::string_view body, bool broken) {
+std::string to_chunks(World& world, std::string_view body) {
   std::string text;
   while (!body.empty()) {
     const std::string_view chunk = body.substr(0, world.piece_size());
     text += concat(Digits(chunk.size(), 16).view(), kLineEnd, chunk, kLineEnd);
     body.remove_prefix(chunk.size());
   }
-  return text += broken ? "z\r\n\r\n" : "0\r\n\r\n";
+  return text;
 }
 
 }  // namespace proxyd::sim

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "simulation/world.h"
 
@@ -30,6 +31,7 @@ class MessageReader {
 
   void add(std::string_view bytes) { input_ += bytes; }
   bool has_input() const { return !input_.empty(); }
+  std::string take_input() { return std::exchange(input_, {}); }
   // Each is true once its part is complete. A body that runs to the close never is.
   bool read_head(Message& message);
   bool read_body(Message& message, Framing framing);
@@ -44,8 +46,10 @@ class MessageReader {
   bool in_chunk_ = false;
 };
 
-// In chunks of any sizes. A `broken` one has a bad size where its last chunk should be.
-std::string chunked(World& world, std::string_view body, bool broken);
+// Frames `body` as chunks of random sizes, without the last chunk.
+std::string to_chunks(World& world, std::string_view body);
+// A `broken` last chunk has a malformed size.
+inline std::string_view last_chunk(bool broken) { return broken ? "z\r\n\r\n" : "0\r\n\r\n"; }
 // Fails the seed unless all of `text` is one.
 size_t to_number(std::string_view text, int base = 10);
 

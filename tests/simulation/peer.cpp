@@ -10,9 +10,11 @@ Peer::Peer(World& world, Ledger& ledger, WireEnd wire, const Fault& stall)
 
 void Peer::wake() {
   if (done_ || std::exchange(awake_, true)) return;
-  world_.after(world_.strikes(stall_) ? world_.long_delay() : world_.short_delay(), [this] {
+  const bool stalls = world_.strikes(stall_, is_mid_response());
+  if (stalls) note_stall();
+  world_.after(stalls ? world_.long_delay() : world_.short_delay(), [this] {
     awake_ = false;
-    if (!done_ && (step() || wire_.unread() > 0 || is_input_over())) wake();
+    if (!done_ && (step() || has_input())) wake();
   });
 }
 
@@ -24,19 +26,25 @@ bool Peer::write_some() {
 
 bool Client::step() {
   if (const std::string bytes = read_some(); !bytes.empty()) take(bytes);
+  done_ = try_start_tunnel();
+  if (done_) return false;
   if (is_input_over()) return leave(Ending::aborted);
-  if (world_.strikes(kClientResets)) {
+  if (world_.strikes(kClientResets, is_mid_response())) {
     wire_.reset();
     return leave(Ending::abandoned);
   }
-  if (world_.strikes(kClientCloses) || (is_satisfied() && !never_closes_)) {
+  if (world_.strikes(kClientCloses, is_mid_response()) || (is_satisfied() && !never_closes_)) {
     never_closes_ = false;
+    if (!half_closed_) on_sending_fin();
     return leave(Ending::abandoned);
   }
   if (half_closed_) return false;
   const bool wrote = send();
   half_closed_ = world_.strikes(kClientHalfCloses);
-  if (half_closed_) wire_.end_output();
+  if (half_closed_) {
+    on_sending_fin();
+    wire_.end_output();
+  }
   return wrote;
 }
 

@@ -34,6 +34,7 @@ class Scenario : Pinned {
     if (!is_stopping_) audit_at_rest(descriptors);
     worker_.reset();
     turn_until("a client outlived the worker", [this] { return are_clients_done(); });
+    turn_until("a tunnel outlived the worker", [this] { return !is_any_server_in_tunnel(); });
     world_.require(loop_.open_sockets() == 0, "a socket outlived the worker");
     ledger_.audit();
   }
@@ -57,16 +58,24 @@ class Scenario : Pinned {
     return clients_.size() == clients_due_ && std::ranges::all_of(clients_, &Peer::is_done);
   }
 
+  bool is_any_server_in_tunnel() const {
+    return std::ranges::any_of(
+        servers_, [](const auto& entry) { return std::ranges::any_of(entry.second, &Peer::is_in_tunnel); });
+  }
+
   void operate() {
+    if (orders_wait_for_response_ && !ledger_.has_response_in_progress()) return;
     if (is_stopping_ || world_.dice.between(0, callbacks_between_orders_) != 0 || orders_left_ == 0) return;
     --orders_left_;
     if (world_.strikes(kWorkerStops)) {
       is_stopping_ = true;
     } else if (!world_.draining && world_.dice.one_in(4)) {
       world_.note("worker drains");
+      ledger_.note_during_responses("drain");
       worker_->drain();
     } else if (!world_.draining) {
       world_.note("worker reloads");
+      ledger_.note_during_responses("reload");
       worker_->reload();
     }
   }
@@ -91,9 +100,11 @@ class Scenario : Pinned {
   // While the worker lives, since its destructors would hide what it had lost track of.
   void audit_at_rest(size_t descriptors) {
     turn_until("the worker does not come to rest", [this] { return worker_->is_at_rest(); });
-    const Instant settled = world_.now() + kSettlingTime;
-    turn_until("the worker does not settle",
-               [&] { return world_.now() >= settled && worker_->is_at_rest(); });
+    const Instant at_rest = world_.now();
+    turn_until("the worker does not settle", [&] {
+      return world_.now() >= std::max(at_rest, world_.pools_full_until) + kSettlingTime &&
+             worker_->is_at_rest();
+    });
     worker_->audit(addresses_);
     world_.require(block_bytes_in_use() == 0, block_bytes_in_use(), " bytes of buffers are still in use");
     world_.require(count_descriptors() == descriptors - (world_.draining ? 1 : 0),
@@ -105,7 +116,8 @@ class Scenario : Pinned {
                                                 *os::IpAddress::parse("2001:db8::1")};
   size_t clients_due_ = world_.dice.between(1, 4);
   size_t orders_left_ = world_.dice.between(0, 3);
-  size_t callbacks_between_orders_ = world_.dice.pick<size_t>({10, 40, 150});
+  bool orders_wait_for_response_ = world_.dice.one_in(3);
+  size_t callbacks_between_orders_ = orders_wait_for_response_ ? 5 : world_.dice.pick<size_t>({10, 40, 150});
   size_t turns_ = 0;
   bool is_stopping_ = false;
   Ledger ledger_{world_};

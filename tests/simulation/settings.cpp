@@ -1,6 +1,7 @@
 #include "simulation/settings.h"
 
 #include "config/load.h"
+#include "simulation/content.h"
 
 namespace proxyd::sim {
 namespace {
@@ -16,8 +17,8 @@ class Draft {
 
   void line(std::string_view text) { text_ += concat(text, '\n'); }
   void any(std::string_view key, Choices choices) { line(concat(key, ": ", world_.dice.pick(choices))); }
-  void timeout(std::string_view key) {
-    world_.is_calm() ? any(key, {"1m"}) : any(key, {"50ms", "300ms", "2s"});
+  void timeout(std::string_view key, Duration when_calm = kCalmStreamTimeout / 2) {
+    world_.is_calm() ? any(key, {concat(when_calm / 1s, 's')}) : any(key, {"50ms", "300ms", "2s"});
   }
   void limit(std::string_view key, Choices loose, Choices tight) {
     any(key, is_tight_ && world_.dice.one_in(3) ? tight : loose);
@@ -52,9 +53,32 @@ void draw_backend(Draft& draft, Dice& dice) {
   draft.any("    slots", {"off", "1", "2"});
   draft.any("    keepalive", {"off", "5ms", "1s", "1s"});
   for (const char* key : {"    connect_timeout", "    response_timeout"}) draft.timeout(key);
+  draft.timeout("    stream_timeout", kCalmStreamTimeout);
   draft.line("    queue:");
   draft.timeout("      timeout");
   draft.limit("      size", {"100"}, {"0", "1"});
+}
+
+void draw_buffers_and_compression(Draft& draft, World& world) {
+  const auto memory = world.dice.pick<std::string_view>({"256MiB", "256MiB", "4MiB", "256k", "8k"});
+  draft.line(concat("buffers:\n  memory: ", memory));
+  draft.limit("  disk", {"1GiB"}, {"10k", "200k"});
+  // Unlike the default types, this list includes event streams.
+  const auto compress = world.dice.pick<std::string_view>({"false", "true", "true", "{types: ['text/*']}"});
+  draft.line(concat("route_defaults:\n  compress: ", compress));
+  draft.any("  buffer_response", {"true", "true", "true", "true", "false"});
+  world.configs.any_compresses |= compress != "false";
+  world.configs.all_must_compress &= compress != "false" && memory == "256MiB";
+}
+
+void draw_routes(Draft& draft) {
+  draft.line("routes:\n  - path: /buffered\n    backend: app");
+  draft.any("    priority", {"high", "normal", "low"});
+  draft.line("  - path: /streamed\n    backend: app\n    buffer_request: false");
+  const std::string files = concat("\n    files: \"", file_root(), '"');
+  draft.line(concat("  - path: ", kFilesOnly, files));
+  draft.line(concat("  - path: ", kFilesOrBuffered, files, "\n    backend: app"));
+  draft.line(concat("  - path: ", kFilesOrStreamed, files, "\n    backend: app\n    buffer_request: false"));
 }
 
 }  // namespace
@@ -63,14 +87,10 @@ config::Config draw_config(World& world) {
   Draft draft(world);
   draft.line("workers: 1\nlisteners: 127.0.0.1:8000");
   draft.limit("max_connections", {"100"}, {"1", "2"});
-  draft.line("buffers:");
-  draft.any("  memory", {"16MiB", "256k", "8k"});
-  draft.limit("  disk", {"1GiB"}, {"10k", "200k"});
+  draw_buffers_and_compression(draft, world);
   draw_clients(draft);
   draw_backend(draft, world.dice);
-  draft.line("routes:\n  - path: /buffered\n    backend: app");
-  draft.any("    priority", {"high", "normal", "low"});
-  draft.line("  - path: /streamed\n    backend: app\n    buffer_request: false");
+  draw_routes(draft);
   world.trace("config:\n", draft.text());
   Result<config::Loaded> loaded = config::load_text(draft.text(), "/simulated.yaml");
   if (!loaded) world.require(false, loaded.error().message);

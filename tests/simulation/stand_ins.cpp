@@ -1,19 +1,39 @@
 #include "simulation/stand_ins.h"
 
+#include <fcntl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 #include <new>
 
 #include "core/io/thread_pool.h"
 #include "core/os/random.h"
+#include "simulation/content.h"
 #include "simulation/world.h"
 
 namespace proxyd::sim {
 namespace {
 
 std::optional<os::IpAddress> peer_address;
+
+bool is_static_file(int fd) {
+  struct stat status {};
+  return fstat(fd, &status) == 0 && status.st_mtim.tv_sec == kFileTime;
+}
+
+ssize_t fail_with(int error) {
+  errno = error;
+  return -1;
+}
+
+ssize_t read_file(int fd, void* into, size_t size, off_t offset) {
+  const iovec vector{into, size};
+  return preadv(fd, &vector, 1, offset);
+}
 
 }  // namespace
 
@@ -30,6 +50,37 @@ extern "C" int getpeername(int /*fd*/, sockaddr* addr, socklen_t* len) noexcept 
   std::memcpy(addr, peer.get(), peer.size());
   *len = peer.size();
   return 0;
+}
+
+// A file's ETag is made from its inode and its change time, which would differ between runs.
+extern "C" int fstat(int fd, struct stat* buf) noexcept {
+  const int result = fstatat(fd, "", buf, AT_EMPTY_PATH);
+  if (result == 0 && buf->st_mtim.tv_sec == proxyd::sim::kFileTime) {
+    buf->st_ino = 1;
+    buf->st_ctim = buf->st_mtim;
+  }
+  return result;
+}
+
+// A read of a static file may fail, or find that the file has shrunk.
+extern "C" ssize_t pread(int fd, void* buf, size_t nbytes, off_t offset) {
+  using namespace proxyd::sim;
+  if (is_static_file(fd) && World::current().strikes(kFileReadFails))
+    return World::current().dice.one_in(2) ? 0 : fail_with(EIO);
+  return read_file(fd, buf, nbytes, offset);
+}
+
+// proxyd calls this to read only what the page cache holds, so the seed decides how much that is.
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): the names differ between C libraries
+extern "C" ssize_t preadv2(int fd, const iovec* vectors, int /*count*/, off_t offset, int /*flags*/) {
+  using namespace proxyd::sim;
+  World& world = World::current();
+  if (world.dice.one_in(2)) {
+    world.note("file is not in the page cache");
+    return fail_with(world.dice.one_in(8) ? EOPNOTSUPP : EAGAIN);
+  }
+  world.note("file is in the page cache");
+  return read_file(fd, vectors->iov_base, std::min(vectors->iov_len, world.piece_size()), offset);
 }
 
 // HTTP/2 compresses the Date, so its value decides where the reads and writes fall.
@@ -53,7 +104,14 @@ namespace proxyd::io {
 struct PoolJob : ListNode<> {
   PoolJob(Loop& its_loop, ThreadPool::Work its_work, ThreadPool::Done its_done)
       : loop(its_loop), work(std::move(its_work)), done(std::move(its_done)) {
-    loop.arm(timer, sim::World::current().short_delay());
+    loop.arm(timer, draw_delay());
+  }
+
+  // The longest delay outlasts proxyd's deadline for the disk.
+  static Duration draw_delay() {
+    sim::World& world = sim::World::current();
+    if (!world.strikes(sim::kPoolSlow)) return world.short_delay();
+    return world.dice.one_in(8) ? std::chrono::seconds(65) : world.long_delay();
   }
 
   void step() {
@@ -63,7 +121,7 @@ struct PoolJob : ListNode<> {
     } else {
       work();
     }
-    loop.arm(timer, sim::World::current().short_delay());
+    loop.arm(timer, draw_delay());
   }
 
   void finish() {
@@ -88,8 +146,11 @@ class PoolCore {
 
   Task submit(ThreadPool::Work work, ThreadPool::Done done) {
     Task task;
-    if (sim::World::current().strikes(sim::kPoolFull)) return task;
-    sim::World::current().note(concat(name_, " pool gets a task"));
+    sim::World& world = sim::World::current();
+    if (world.now() >= world.pools_full_until && world.strikes(sim::kPoolStaysFull))
+      world.pools_full_until = world.now() + world.long_delay();
+    if (world.now() < world.pools_full_until || world.strikes(sim::kPoolFull)) return task;
+    world.note(concat(name_, " pool gets a task"));
     task.take(new PoolJob(loop_, std::move(work), std::move(done)));
     jobs_.push_back(*task.job_);
     return task;

@@ -48,6 +48,7 @@ void WireEnd::close() {
   wire_->world.trace(own().name, " closes");
   own().closed = true;
   end_output();
+  tell_other();
 }
 
 void WireEnd::reset() {

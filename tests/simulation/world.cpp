@@ -33,8 +33,8 @@ void World::advance(Duration patience) {
 
 bool World::allows(const Fault& fault) const { return std::ranges::count(allowed_, &fault) > 0; }
 
-bool World::strikes(const Fault& fault) {
-  if (!dice.one_in(odds_ * fault.rarity) || !allows(fault)) return false;
+bool World::strikes(const Fault& fault, bool is_likely) {
+  if (!dice.one_in(odds_ * (is_likely ? 2 : fault.rarity)) || !allows(fault)) return false;
   note(fault.name);
   return true;
 }

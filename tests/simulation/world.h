@@ -35,7 +35,8 @@ class World : Pinned {
   bool is_calm() const { return calm_; }
   bool allows(const Fault& fault) const;
   // Whether it happens this time. If so, it is noted.
-  bool strikes(const Fault& fault);
+  // `is_likely` overrides the rarity, at moments that are brief but worth testing.
+  bool strikes(const Fault& fault, bool is_likely = false);
 
   // A seed's bodies and transfers are of one scale, so that a message takes tens of steps at any size.
   size_t body_size() { return dice.one_in(8) ? 0 : dice.between(1, scale_); }
@@ -58,6 +59,12 @@ class World : Pinned {
 
   Dice dice;
   bool draining = false;
+  Instant pools_full_until;
+  // What holds for the configs loaded so far. A peer cannot tell which of them its request uses.
+  struct {
+    bool any_compresses = false;
+    bool all_must_compress = true;  // compression is on, and memory is too large to run short
+  } configs;
 
  private:
   static constexpr Instant kStart{1h};

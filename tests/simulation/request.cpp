@@ -1,0 +1,121 @@
+#include "simulation/request.h"
+
+#include <algorithm>
+
+#include "simulation/content.h"
+
+namespace proxyd::sim {
+namespace {
+
+using Fin = TunnelDirection::Fin;
+
+// Bodies start this far apart in the noise, so that no two have the same bytes.
+constexpr size_t kBodySpacing = 1009;
+constexpr std::string_view kText = "text/plain; charset=utf-8";
+
+}  // namespace
+
+bool Tunnel::closes_itself() const {
+  return to_server.fin != Fin::never && to_client.fin != Fin::never &&
+         (to_server.fin == Fin::after_last_byte || to_client.fin == Fin::after_last_byte);
+}
+
+std::vector<std::pair<std::string_view, std::string>> Request::fields() const {
+  std::vector<std::pair<std::string_view, std::string>> fields{{"x-id", concat(id)}};
+  if (logs_in) fields.emplace_back("authorization", "NTLM abc");
+  if (!accept_encoding.empty()) fields.emplace_back("accept-encoding", accept_encoding);
+  if (!range_field.empty()) fields.emplace_back("range", range_field);
+  return fields;
+}
+
+Request RequestGenerator::generate(size_t id, const Peer* client, bool can_upgrade) {
+  Dice& dice = world_.dice;
+  Request request{.id = id, .client = client};
+  request.method = dice.pick<std::string_view>({"GET", "GET", "HEAD", "POST", "POST", "PUT"});
+  request.logs_in = dice.one_in(12);
+  request.is_streamed = dice.one_in(3);
+  request.target = concat(request.is_streamed ? "/streamed/" : "/buffered/", id);
+  request.accept_encoding = dice.pick<std::string_view>({"", "gzip", "br", "zstd", "gzip, br, zstd"});
+  draw_backend_response(request);
+  if (can_upgrade && uses_upgrades_ && dice.one_in(2)) draw_upgrade(request);
+  if (uses_files_ && !dice.one_in(3)) draw_file_route(request);
+  if (request.has_upload()) request.upload = make_body();
+  return request;
+}
+
+std::string_view RequestGenerator::make_body() {
+  return noise().substr(++bodies_ * kBodySpacing, world_.body_size());
+}
+
+void RequestGenerator::draw_backend_response(Request& request) {
+  Dice& dice = world_.dice;
+  request.status = dice.pick<size_t>({200, 200, 200, 200, 204, 500});
+  request.content_type = dice.one_in(4) ? "image/png" : kText;
+  request.is_live = dice.one_in(4);
+  if (request.is_live && dice.one_in(3)) request.content_type = "text/event-stream";
+  request.answer = make_body();
+}
+
+void RequestGenerator::draw_upgrade(Request& request) {
+  Dice& dice = world_.dice;
+  request.offers_upgrade = true;
+  if (request.is_head() || dice.one_in(2)) request.method = "GET";
+  if (dice.one_in(4)) {
+    request.status = dice.pick<size_t>({200, 426});
+    return;
+  }
+  request.status = 101;
+  for (TunnelDirection* direction : {&request.tunnel.to_server, &request.tunnel.to_client}) {
+    direction->bytes = make_body();
+    if (dice.one_in(2)) direction->early_size = std::min(direction->bytes.size(), world_.piece_size());
+    if (dice.one_in(3)) direction->fin = dice.one_in(4) ? Fin::never : Fin::after_peers_fin;
+  }
+}
+
+void RequestGenerator::draw_file_route(Request& request) {
+  Dice& dice = world_.dice;
+  const bool has_backend = request.offers_upgrade || !dice.one_in(3);
+  const std::string_view with_backend = request.is_streamed ? kFilesOrStreamed : kFilesOrBuffered;
+  const std::string_view route = has_backend ? with_backend : kFilesOnly;
+  if (dice.one_in(2)) request.method = "GET";
+  // One of the larger files that suit the seed's scale, or sometimes any smaller file.
+  const size_t count = std::ranges::upper_bound(kFileSizes, 3 * world_.scale()) - kFileSizes.begin();
+  const size_t size = kFileSizes[dice.between(dice.one_in(4) ? 0 : count - 4, count - 1)];
+  const bool exists = !dice.one_in(5);
+  request.target = concat(route, '/', exists ? file_name(size) : "missing.txt", '?', request.id);
+  if (exists && !request.has_upload() && !request.offers_upgrade) {
+    request.source = Source::file;
+    request.status = 200;
+    request.content_type = kText;
+    request.is_live = false;
+    request.answer = file_content(size);
+    if (!request.is_head() && size > 1 && dice.one_in(3)) draw_ranges(request);
+  } else if (!has_backend) {
+    request.source = Source::error;
+    request.status = request.has_upload() ? 405 : 404;
+  }
+}
+
+void RequestGenerator::draw_ranges(Request& request) {
+  Dice& dice = world_.dice;
+  const size_t size = request.answer.size();
+  const size_t first = dice.between(1, size - 1);
+  const size_t last = dice.between(first, size - 1);
+  request.status = 206;
+  if (dice.one_in(6)) {
+    request.status = 416;
+    request.range_field = concat("bytes=", size, '-');
+  } else if (dice.one_in(3)) {
+    const size_t prefix_size = dice.between(1, first);
+    request.ranges = {{first, last - first + 1}, {0, prefix_size}};
+    request.range_field = concat("bytes=", first, '-', last, ",0-", prefix_size - 1);
+  } else if (dice.one_in(2)) {
+    request.ranges = {{first, last - first + 1}};
+    request.range_field = concat("bytes=", first, '-', last);
+  } else {
+    request.ranges = {{first, size - first}};
+    request.range_field = dice.one_in(2) ? concat("bytes=", first, '-') : concat("bytes=-", size - first);
+  }
+}
+
+}  // namespace proxyd::sim

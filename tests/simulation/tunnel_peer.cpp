@@ -1,0 +1,131 @@
+#include "simulation/tunnel_peer.h"
+
+#include <algorithm>
+
+#include "simulation/settings.h"
+
+namespace proxyd::sim {
+namespace {
+
+using Fin = TunnelDirection::Fin;
+
+// One pause outlasts every timeout but stream_timeout, and two pauses together outlast stream_timeout.
+constexpr Duration kPause = kCalmStreamTimeout * 3 / 4;
+constexpr Duration kTimeoutTolerance = 1s;
+
+}  // namespace
+
+TunnelPeer::TunnelPeer(World& world, Ledger& ledger, WireEnd wire, Request& request, Role role,
+                       const Progress& progress)
+    : Peer(world, ledger, std::move(wire), role == Role::client ? kClientStalls : kServerStalls),
+      request_(request),
+      is_client_(role == Role::client),
+      output_(is_client_ ? request.tunnel.to_server : request.tunnel.to_client),
+      input_(is_client_ ? request.tunnel.to_client : request.tunnel.to_server),
+      sent_size_(progress.sent_size) {
+  if (sent_size_ > 0) world_.note(is_client_ ? "client sends early bytes" : "server sends early bytes");
+  if (!is_client_ && request.has_upload()) world_.note("tunnel follows an upload");
+  // The tunnel cannot be idle before the server has written the 101.
+  if (!is_client_) request_.tunnel.last_write = world_.now();
+  if (progress.sent_fin) send_fin();
+  receive(progress.received);
+}
+
+bool TunnelPeer::step() {
+  receive(read_some());
+  if (wire_.unread() == 0) {
+    if (wire_.input_ends() && !received_fin_) receive_fin();
+    if (received_fin_ && sent_fin_) return leave(Ending::answered, /*by_reset=*/false);
+    if (wire_.is_reset() || wire_.is_deserted()) return leave(Ending::aborted, /*by_reset=*/true);
+  }
+  if (world_.strikes(is_client_ ? kClientResets : kServerResets, /*is_likely=*/true)) {
+    world_.note(is_client_ ? "client resets a tunnel" : "server resets a tunnel");
+    return leave(Ending::abandoned, /*by_reset=*/true);
+  }
+  if (is_client_ && world_.strikes(kClientCloses)) {
+    if (!sent_fin_ && wire_.unread() == 0) send_fin();
+    return leave(Ending::abandoned, /*by_reset=*/false);
+  }
+  return !sent_fin_ && !is_paused_ && send();
+}
+
+void TunnelPeer::note_stall() const {
+  world_.note(is_client_ ? "client stalls during tunnel" : "server stalls during tunnel");
+}
+
+void TunnelPeer::receive(std::string_view bytes) {
+  if (bytes.empty()) return;
+  world_.require(input_.bytes.substr(received_size_).starts_with(bytes), "wrong bytes in tunnel ",
+                 request_.id);
+  received_size_ += bytes.size();
+  request_.tunnel.last_read = world_.now();
+  if (sent_fin_) world_.note(is_client_ ? "half-closed client receives" : "half-closed server receives");
+}
+
+// When proxyd aborts a tunnel, it resets the client's connection but simply closes the server's. Any other
+// FIN must be the far peer's, and must follow all of that peer's bytes.
+void TunnelPeer::receive_fin() {
+  received_fin_ = true;
+  const bool is_relayed = input_.fin_sent_after == received_size_;
+  input_.fin_received |= is_relayed && received_size_ == input_.bytes.size();
+  world_.require(is_relayed || (!is_client_ && wire_.is_deserted()), "broken tunnel ", request_.id,
+                 " seemed to end cleanly, after ", received_size_, " bytes");
+}
+
+bool TunnelPeer::send() {
+  std::string_view unsent = output_.bytes.substr(sent_size_);
+  // A peer that waits for a FIN keeps some bytes to send on the half-closed connection.
+  const bool is_waiting = output_.fin == Fin::after_peers_fin && !received_fin_;
+  if (is_waiting) unsent.remove_suffix(std::min(unsent.size(), output_.bytes.size() / 4));
+  if (unsent.empty()) {
+    if (is_waiting || output_.fin == Fin::never) return false;
+    send_fin();
+    return true;
+  }
+  const size_t size = wire_.write(unsent.substr(0, world_.piece_size()));
+  if (size == 0) return false;
+  sent_size_ += size;
+  request_.tunnel.last_write = world_.now();
+  maybe_pause();
+  return true;
+}
+
+void TunnelPeer::send_fin() {
+  sent_fin_ = true;
+  output_.fin_sent_after = sent_size_;
+  wire_.end_output();
+}
+
+void TunnelPeer::maybe_pause() {
+  if (pauses_left_ == 0) return;
+  if (--pauses_left_ == 0) world_.note("tunnel pauses twice");
+  is_paused_ = true;
+  world_.after(kPause, [this] {
+    is_paused_ = false;
+    wake();
+  });
+}
+
+// With no fault, only the idle timeout can abort a tunnel.
+void TunnelPeer::check_idle_timeout() const {
+  const Tunnel& tunnel = request_.tunnel;
+  world_.require(world_.now() >= tunnel.last_write + kCalmStreamTimeout - kTimeoutTolerance, "tunnel ",
+                 request_.id, " was closed before its idle timeout");
+  // A FIN may restart the timeout, and may follow the last byte by one pause.
+  const Instant latest = std::max(tunnel.last_write + kPause, tunnel.last_read) + kCalmStreamTimeout;
+  world_.require(world_.now() <= latest + kTimeoutTolerance, "tunnel ", request_.id,
+                 " outlasted its idle timeout");
+  world_.note("tunnel times out");
+}
+
+bool TunnelPeer::leave(Ending ending, bool by_reset) {
+  if (is_client_) {
+    if (world_.is_calm() && ending == Ending::aborted) check_idle_timeout();
+    ledger_.end_tunnel(request_, ending);
+  }
+  by_reset ? wire_.reset() : wire_.close();
+  done_ = true;
+  return false;
+}
+
+}  // namespace proxyd::sim

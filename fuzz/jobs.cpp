@@ -9,21 +9,21 @@ namespace {
 
 using namespace jobs;
 
-struct Front {
+struct ParsedHead {
   bool too_large = false;
   std::optional<std::string> record;
   uint64_t body_size = 0;
   size_t unread = 0;
-  bool operator==(const Front&) const = default;
+  bool operator==(const ParsedHead&) const = default;
 };
 
-Front read_front(std::string_view bytes, size_t piece_size) {
-  FrameHead front;
+ParsedHead read_head(std::string_view bytes, size_t piece_size) {
+  FrameHead frame_head;
   while (!bytes.empty()) {
     std::string_view piece = take_piece(bytes, piece_size);
-    if (!front.take(piece)) return {.too_large = true};
-    if (front.is_whole())
-      return {false, std::string(front.record()), front.body_size(), piece.size() + bytes.size()};
+    if (!frame_head.take(piece)) return {.too_large = true};
+    if (frame_head.is_complete())
+      return {false, std::string(frame_head.record()), frame_head.body_size(), piece.size() + bytes.size()};
     PROXYD_CHECK(piece.empty());
   }
   return {};
@@ -34,16 +34,17 @@ void check_round_trip(std::string_view record, Decode decode, Encode encode) {
   const auto value = decode(record);
   if (!value) return;
   const std::string frame = encode(*value);
-  const Front front = read_front(frame, kAllAtOnce);
-  PROXYD_CHECK(front.record && front.unread == 0);
-  const auto again = decode(*front.record);
+  const ParsedHead frame_head = read_head(frame, kAllAtOnce);
+  PROXYD_CHECK(frame_head.record && frame_head.unread == 0);
+  const auto again = decode(*frame_head.record);
   PROXYD_CHECK(again && encode(*again) == frame);
 }
 
-void check_link_record(std::string_view record) {
+void check_rpc_record(std::string_view record) {
   check_round_trip(record, decode_reply, encode_reply);
-  check_round_trip(record, decode_request,
-                   [](const RpcRequest& asked) { return encode_request(asked.queue, asked.operation, 0); });
+  check_round_trip(record, decode_request, [](const RpcRequest& request) {
+    return encode_request(request.queue, request.operation, 0);
+  });
 }
 
 // Space around a value is no part of it.
@@ -78,9 +79,9 @@ void check_storing(const Message& message) {
 }  // namespace
 
 void check_input(std::string_view bytes) {
-  const Front front = read_front(bytes, kAllAtOnce);
-  for (const size_t piece : piece_sizes(bytes)) PROXYD_CHECK(read_front(bytes, piece) == front);
-  check_link_record(front.record ? *front.record : bytes);
+  const ParsedHead frame_head = read_head(bytes, kAllAtOnce);
+  for (const size_t piece : piece_sizes(bytes)) PROXYD_CHECK(read_head(bytes, piece) == frame_head);
+  check_rpc_record(frame_head.record ? *frame_head.record : bytes);
   check_stored_head(bytes);
 
   Feed from_client(bytes, kAllAtOnce);

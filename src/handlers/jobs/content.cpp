@@ -25,13 +25,13 @@ std::string pack_fields(RecordWriter& record, const http::Fields& fields) {
 bool is_token(std::string_view text) { return !text.empty() && http::kTokenChars.contains_all(text); }
 
 bool unpack_fields(RecordReader& record, http::Fields& fields) {
-  while (record.is_sound() && !record.is_at_end()) {
+  while (record.is_valid() && !record.is_at_end()) {
     const std::string_view name = record.text();
     const http::Field field{name, record.text(), http::identify(name)};
     record.expect(is_token(name) && http::is_field_text(field.value) && !http::is_connection_field(field.id));
     fields.add(field);
   }
-  return record.is_sound();
+  return record.is_valid();
 }
 
 }  // namespace

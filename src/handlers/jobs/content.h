@@ -6,19 +6,20 @@
 #include "handlers/jobs/job.h"
 #include "protocol/http/message.h"
 
-// Heads as they are stored, which is part of the format: a record (record.h) of the first line's parts, then
-// each field's name and value.
+// The stored form of HTTP heads, which is part of the store format. A head is a record (see record.h) that
+// holds the parts of the start line, and then each field's name and value.
 namespace proxyd::jobs {
 
 std::string pack(const http::RequestHead& head);
 std::string pack(const http::ResponseHead& head);
-// The head gets views of `packed`, and no framing. False if it is damaged, or could not be sent as it is.
+// Fills `head` with views of `packed`, and leaves its framing unset. Returns false if the record is damaged,
+// or the head would not be valid to send.
 bool unpack(std::string_view packed, http::RequestHead& head);
 bool unpack(std::string_view packed, http::ResponseHead& head);
 
-// SHA-256, in hexadecimal.
+// Returns the SHA-256 of both parts joined, in hexadecimal.
 std::string digest(std::string_view front, std::string_view rest = {});
-// A digest of the method and body, and of the target as the client sent it.
+// Returns a digest of the method, the body, and the target as the client sent it.
 std::string fingerprint_of(const Content& request, std::string_view sent_target);
 
 }  // namespace proxyd::jobs

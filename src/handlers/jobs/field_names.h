@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-// The fields that a job's delivery carries.
+// The header fields that proxyd adds when it delivers a job.
 namespace proxyd::jobs {
 
 inline constexpr std::string_view kKeyField = "Idempotency-Key";

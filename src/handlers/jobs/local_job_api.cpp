@@ -11,13 +11,13 @@ void LocalJobApi::perform(std::string_view queue, Operation operation, Done done
   if (const auto found = current_.find(queue); found != current_.end())
     return found->second->perform(std::move(operation), std::move(done));
   refused_.emplace_back(std::move(done), Error{concat("there is no job queue ", queue), kQueueElsewhere});
-  review_soon();
+  update_soon();
 }
 
 void LocalJobApi::apply(const std::shared_ptr<backend::Pools>& pools, const os::SharedFd& jobs_dir) {
   retire_all();
   for (const config::JobQueue& settings : pools->config().jobs) {
-    std::unique_ptr<Queue> queue = revive_or_open({settings, jobs_dir}, jobs_dir);
+    std::unique_ptr<Queue> queue = reuse_or_open({settings, jobs_dir}, jobs_dir);
     queue->apply({pools, &settings}, is_leasing_);
     current_.emplace(settings.name, std::move(queue));
   }
@@ -36,7 +36,7 @@ void LocalJobApi::hand_over(JobApi& successor) {
 size_t LocalJobApi::stop() {
   retire_all();
   size_t count = 0;
-  for (const auto& queue : retired_) count += queue->consumers().cut();
+  for (const auto& queue : retired_) count += queue->consumers().interrupt();
   return count;
 }
 
@@ -68,10 +68,10 @@ void LocalJobApi::retire_all() {
     queue->retire();
     retired_.push_back(std::move(queue));
   }
-  review_soon();
+  update_soon();
 }
 
-std::unique_ptr<Queue> LocalJobApi::revive_or_open(StoreLocation location, const os::SharedFd& jobs_dir) {
+std::unique_ptr<Queue> LocalJobApi::reuse_or_open(StoreLocation location, const os::SharedFd& jobs_dir) {
   std::shared_ptr<ipc::JobLedger> ledger;
   for (auto place = retired_.begin(); place != retired_.end(); ++place) {
     if ((*place)->location().name == location.name) ledger = (*place)->ledger();
@@ -82,10 +82,10 @@ std::unique_ptr<Queue> LocalJobApi::revive_or_open(StoreLocation location, const
   }
   if (!ledger) ledger = std::make_shared<ipc::JobLedger>(member_, location.name);
   return std::make_unique<Queue>(context_, std::move(location), jobs_dir, std::move(ledger),
-                                 Callback::to<&LocalJobApi::review_soon>(this));
+                                 Callback::to<&LocalJobApi::update_soon>(this));
 }
 
-void LocalJobApi::review() {
+void LocalJobApi::update() {
   for (const auto& [done, error] : std::exchange(refused_, {})) done(error);
   for (const auto& queue : retired_) {
     if (queue->consumers().is_idle() && !queue->store_thread().is_closing()) queue->close(nullptr);

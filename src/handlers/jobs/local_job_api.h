@@ -6,43 +6,46 @@
 
 namespace proxyd::jobs {
 
-// The runner's desk: every queue of its config, and those of earlier configs that still have attempts.
+// The JobApi inside the runner. It owns a Queue for each queue in the current config, and keeps the queues of
+// earlier configs until their attempts end.
 class LocalJobApi final : Pinned, public JobApi {
  public:
-  // `on_change` comes from the loop when it may have become idle, closed or locked out.
+  // `on_change` is called from the loop whenever is_idle(), has_open_store() or is_locked_out() may have
+  // changed.
   LocalJobApi(backend::CallContext& context, ipc::Member& member, Callback on_change);
 
   void perform(std::string_view queue, Operation operation, Done done) override;
 
-  // Takes the queues of the pools' config.
+  // Switches to the queues in the config of `pools`.
   void apply(const std::shared_ptr<backend::Pools>& pools, const os::SharedFd& jobs_dir);
-  // For good.
+  // Stops leasing jobs permanently, even across later calls of apply().
   void stop_leasing();
-  // Closes every store now. Attempts in flight go on through `successor`, which outlives this.
+  // Closes every store. Attempts in flight continue through `successor`, which must outlive this object.
   void hand_over(JobApi& successor);
-  // Ends every attempt, and closes each store once it has been told. Returns how many there were.
+  // Interrupts every attempt, and closes each store once it has their outcomes. Returns the number of
+  // attempts interrupted.
   size_t stop();
 
   size_t in_flight() const;
   bool is_idle() const;
   bool has_open_store() const;
-  // Another process has the store of a current queue.
+  // True if another process holds the store of a queue in the current config.
   bool is_locked_out() const;
 
  private:
   using Queues = std::vector<std::unique_ptr<Queue>>;
 
   void retire_all();
-  std::unique_ptr<Queue> revive_or_open(StoreLocation location, const os::SharedFd& jobs_dir);
-  void review_soon() { context_.loop.defer(review_); }
-  void review();
+  std::unique_ptr<Queue> reuse_or_open(StoreLocation location, const os::SharedFd& jobs_dir);
+  void update_soon() { context_.loop.defer(update_); }
+  void update();
 
   backend::CallContext& context_;
   ipc::Member& member_;
   Callback on_change_;
   bool is_leasing_ = true;
   std::vector<std::pair<Done, Error>> refused_;
-  io::Deferred review_{Callback::to<&LocalJobApi::review>(this)};
+  io::Deferred update_{Callback::to<&LocalJobApi::update>(this)};
   std::map<std::string, std::unique_ptr<Queue>, std::less<>> current_;
   Queues retired_;
 };

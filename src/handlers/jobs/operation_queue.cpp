@@ -5,11 +5,11 @@
 namespace proxyd::jobs {
 namespace {
 
-constexpr uint64_t kMostWaitingBytes = 512 * kMiB;
-// Each operation counts as at least this, so one bound holds their number to 32,768 too.
-constexpr uint64_t kLeastWeight = 16 * kKiB;
+constexpr uint64_t kMaxWaitingBytes = 512 * kMiB;
+// Each operation counts as at least this size, so the byte limit also caps their number at 32,768.
+constexpr uint64_t kMinWeight = 16 * kKiB;
 
-bool is_of_delivery(const Operation& operation) {
+bool is_consumer_operation(const Operation& operation) {
   return std::holds_alternative<op::Lease>(operation) || std::holds_alternative<op::Renew>(operation) ||
          std::holds_alternative<op::EndLease>(operation);
 }
@@ -18,7 +18,7 @@ bool is_of_delivery(const Operation& operation) {
 
 uint64_t size_of(const Operation& operation) {
   if (const auto* submit = std::get_if<op::Submit>(&operation)) return submit->request.size();
-  if (const auto* settle = std::get_if<op::EndLease>(&operation)) return settle->answer.size();
+  if (const auto* end_lease = std::get_if<op::EndLease>(&operation)) return end_lease->answer.size();
   return 0;
 }
 
@@ -27,27 +27,28 @@ std::vector<OperationQueue::Waiting> OperationQueue::push(Waiting waiting) {
   entry.waiting = std::move(waiting);
   entry.place = std::prev(entries_.end());
   const Operation& operation = entry.waiting.operation;
-  if (is_of_delivery(operation)) {
-    of_consumers_.push_back(&entry);
+  if (is_consumer_operation(operation)) {
+    consumer_operations_.push_back(&entry);
   } else {
-    of_clients_.set(entry, client_of(operation), std::max(size_of(operation), kLeastWeight));
+    client_operations_.set(entry, client_of(operation), std::max(size_of(operation), kMinWeight));
   }
   std::vector<Waiting> refused;
-  while (of_clients_.total() > kMostWaitingBytes) refused.push_back(take(of_clients_.largest()->newest()));
+  while (client_operations_.total() > kMaxWaitingBytes)
+    refused.push_back(take(client_operations_.largest()->newest()));
   return refused;
 }
 
 OperationQueue::Waiting OperationQueue::take_next() {
-  const Share* client = of_clients_.next_in_turn();
-  is_consumers_turn_ = !of_consumers_.empty() && (!is_consumers_turn_ || client == nullptr);
-  if (is_consumers_turn_) return take(*of_consumers_.front());
-  of_clients_.pass_turn();
+  const Share* client = client_operations_.next_in_turn();
+  is_consumers_turn_ = !consumer_operations_.empty() && (!is_consumers_turn_ || client == nullptr);
+  if (is_consumers_turn_) return take(*consumer_operations_.front());
+  client_operations_.pass_turn();
   return take(client->oldest());
 }
 
 OperationQueue::Waiting OperationQueue::take(Holding& holding) {
   auto& entry = static_cast<Entry&>(holding);
-  if (is_of_delivery(entry.waiting.operation)) of_consumers_.pop_front();
+  if (is_consumer_operation(entry.waiting.operation)) consumer_operations_.pop_front();
   Waiting waiting = std::move(entry.waiting);
   entries_.erase(entry.place);
   return waiting;

@@ -8,11 +8,11 @@
 
 namespace proxyd::jobs {
 
-// The bytes of its request or answer.
+// Returns the size in bytes of the request or answer that the operation carries.
 uint64_t size_of(const Operation& operation);
 
-// The operations that wait for one store. Clients take turns, and every other turn is the consumers', so that
-// a flood of new jobs cannot keep the old ones from being worked off.
+// The operations that wait for one store. Clients are served round-robin, and consumers get every second
+// turn, so that a flood of new jobs cannot stop old jobs from being delivered.
 class OperationQueue : Pinned {
  public:
   struct Waiting {
@@ -24,8 +24,8 @@ class OperationQueue : Pinned {
   bool empty() const { return entries_.empty(); }
   Instant oldest_since() const { return entries_.front().waiting.since; }
 
-  // Gives those that must be refused to keep the queue within its bound: the newest of the client that has
-  // most in it, which may be `waiting` itself.
+  // Adds an operation, and returns the operations evicted to keep the queue within its limit. Eviction takes
+  // the newest operation of the client with the most bytes waiting, which may be `waiting` itself.
   std::vector<Waiting> push(Waiting waiting);
   // The queue must not be empty.
   Waiting take_next();
@@ -39,8 +39,8 @@ class OperationQueue : Pinned {
 
   Waiting take(Holding& holding);
 
-  Holdings of_clients_;
-  std::deque<Entry*> of_consumers_;  // `consumers` bounds these
+  Holdings client_operations_;
+  std::deque<Entry*> consumer_operations_;  // bounded by the `consumers` setting
   bool is_consumers_turn_ = false;
   std::list<Entry> entries_;  // the oldest first
 };

@@ -7,20 +7,20 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration kTendingPeriod = 1s;
-constexpr Duration kFiguresDelay = 50ms;
+constexpr Duration kMaintenancePeriod = 1s;
+constexpr Duration kStatsDelay = 50ms;
 
-// What follows from an operation that succeeds.
+// What the queue must do if an operation succeeds. Computed before the operation is moved to the store.
 struct Effects {
   explicit Effects(const Operation& operation) {
     const auto* submit = std::get_if<op::Submit>(&operation);
-    const auto* settle = std::get_if<op::EndLease>(&operation);
+    const auto* end_lease = std::get_if<op::EndLease>(&operation);
     if (submit != nullptr) submitted = submit->id;
     queues_a_job =
         submit != nullptr || std::holds_alternative<op::Retry>(operation) ||
-        (settle != nullptr && settle->verdict != Verdict::done && settle->verdict != Verdict::dead);
+        (end_lease != nullptr && end_lease->verdict != Verdict::done && end_lease->verdict != Verdict::dead);
     is_lease = std::holds_alternative<op::Lease>(operation);
-    changes_stats = queues_a_job || settle != nullptr || std::holds_alternative<op::Cancel>(operation) ||
+    changes_stats = queues_a_job || end_lease != nullptr || std::holds_alternative<op::Cancel>(operation) ||
                     std::holds_alternative<op::Purge>(operation);
   }
 
@@ -30,7 +30,7 @@ struct Effects {
   bool changes_stats;
 };
 
-StoreThread::Open opener_of(const StoreLocation& location, const os::SharedFd& jobs_dir) {
+StoreThread::Open make_opener(const StoreLocation& location, const os::SharedFd& jobs_dir) {
   return [location, jobs_dir]() -> Result<StorePtr> {
     if (location.redis) return open_redis_store(*location.redis, location.name);
     if (!jobs_dir) return Error{"there is no folder for jobs; check `state_dir`, and reload"};
@@ -54,7 +54,7 @@ Queue::Queue(backend::CallContext& context, StoreLocation location, const os::Sh
       location_(std::move(location)),
       ledger_(std::move(ledger)),
       on_change_(on_change),
-      store_thread_(loop_, location_.name, opener_of(location_, jobs_dir),
+      store_thread_(loop_, location_.name, make_opener(location_, jobs_dir),
                     Callback::to<&Queue::on_store_changed>(this)),
       consumers_(context, *ledger_, std::bind_front(&Queue::perform_for_consumer, this), on_change) {}
 
@@ -68,7 +68,7 @@ void Queue::apply(DeliveryConfig config, bool is_leasing) {
   consumers_.set_config(std::move(config));
   consumers_.set_leasing(is_leasing);
   is_current_ = true;
-  tend_within({});
+  schedule_maintenance({});
 }
 
 void Queue::retire() {
@@ -76,9 +76,9 @@ void Queue::retire() {
   consumers_.set_leasing(false);
 }
 
-void Queue::close(JobApi* elsewhere) {
+void Queue::close(JobApi* successor) {
   retire();
-  elsewhere_ = elsewhere;
+  successor_ = successor;
   store_thread_.close();
 }
 
@@ -90,43 +90,44 @@ void Queue::perform(Operation operation, JobApi::Done done) {
       if (gave_jobs && reply->jobs.front().status.id == effects.submitted)
         ledger_->count(ipc::JobLedger::Total::accepted);
       if (effects.queues_a_job) consumers_.wake();
-      if (effects.changes_stats || (effects.is_lease && gave_jobs)) tend_within(kFiguresDelay);
+      if (effects.changes_stats || (effects.is_lease && gave_jobs)) schedule_maintenance(kStatsDelay);
     }
     done(std::move(reply));
   });
 }
 
 void Queue::perform_for_consumer(Operation operation, JobApi::Done done) {
-  if (elsewhere_ != nullptr)
-    return elsewhere_->perform(location_.name, std::move(operation), std::move(done));
+  if (successor_ != nullptr)
+    return successor_->perform(location_.name, std::move(operation), std::move(done));
   perform(std::move(operation), std::move(done));
 }
 
 void Queue::on_store_changed() {
   if (store_thread_.is_open()) {
     consumers_.wake();
-    tend_within({});
+    schedule_maintenance({});
   } else if (is_current_) {
     ledger_->show_down();
   }
   on_change_();
 }
 
-void Queue::tend_within(Duration delay) {
-  if (!tending_.armed() || tending_.deadline() > loop_.now() + delay) loop_.arm(tending_, delay);
+void Queue::schedule_maintenance(Duration delay) {
+  if (!maintenance_timer_.armed() || maintenance_timer_.deadline() > loop_.now() + delay)
+    loop_.arm(maintenance_timer_, delay);
 }
 
-void Queue::tend() {
+void Queue::maintain() {
   if (!is_current_) return;
-  if (awaits_tending_) return tend_within(kFiguresDelay);
-  awaits_tending_ = true;
-  store_thread_.perform(op::Maintain{}, [this](const Result<Reply>& reply) { on_tended(reply); });
+  if (is_maintaining_) return schedule_maintenance(kStatsDelay);
+  is_maintaining_ = true;
+  store_thread_.perform(op::Maintain{}, [this](const Result<Reply>& reply) { on_maintained(reply); });
 }
 
-void Queue::on_tended(const Result<Reply>& reply) {
-  awaits_tending_ = false;
+void Queue::on_maintained(const Result<Reply>& reply) {
+  is_maintaining_ = false;
   if (!is_current_) return;
-  tend_within(reply && reply->count >= op::kChunk ? Duration() : kTendingPeriod);
+  schedule_maintenance(reply && reply->count >= op::kChunk ? Duration() : kMaintenancePeriod);
   if (!reply) return ledger_->show_down();
   const QueueStats& stats = reply->stats;
   ledger_->show_store({.sync_defect = store_thread_.sync_defect(),

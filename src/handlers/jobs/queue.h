@@ -7,33 +7,35 @@
 
 namespace proxyd::jobs {
 
-// Tells one store from another.
+// Identifies a queue's store, so that a reload can tell whether the store has changed.
 struct StoreLocation {
   StoreLocation(const config::JobQueue& queue, const os::SharedFd& jobs_dir);
   bool operator==(const StoreLocation&) const = default;
 
   std::string name;
   std::optional<config::RedisServer> redis;
-  dev_t device = 0;  // these two are of the folder, for SQLite
+  dev_t device = 0;  // with `inode`, identifies the folder of a SQLite store
   ino_t inode = 0;
 };
 
-// One queue in one store: it keeps the store tended, its figures shown and its jobs delivered.
+// One job queue in one store. It runs the store's maintenance, publishes its statistics, and owns the
+// consumers that deliver its jobs.
 class Queue : Pinned {
  public:
-  // `on_change` comes when it may have become idle, closed or locked out, and may not destroy it.
+  // `on_change` is called when the queue may have become idle, closed or locked out. The callback must not
+  // destroy the queue.
   Queue(backend::CallContext& context, StoreLocation location, const os::SharedFd& jobs_dir,
         std::shared_ptr<ipc::JobLedger> ledger, Callback on_change);
 
-  // Makes it the queue of its name, again if it had retired. Not once it is closing.
+  // Makes this the current queue of its name, even if it was retired. Must not be called after close().
   void apply(DeliveryConfig config, bool is_leasing);
-  // It only finishes its attempts.
+  // Stops leasing and maintenance. Attempts in flight continue.
   void retire();
-  // Attempts that are still in flight go on through `elsewhere`, which outlives the queue. It may be null if
-  // there are none.
-  void close(JobApi* elsewhere);
+  // Closes the store. Attempts in flight continue through `successor`, which must outlive the queue, and may
+  // be null if there are no such attempts.
+  void close(JobApi* successor);
 
-  // As JobApi::perform().
+  // Has the same contract as JobApi::perform().
   void perform(Operation operation, JobApi::Done done);
 
   const StoreLocation& location() const { return location_; }
@@ -44,18 +46,18 @@ class Queue : Pinned {
  private:
   void perform_for_consumer(Operation operation, JobApi::Done done);
   void on_store_changed();
-  void tend_within(Duration delay);
-  void tend();
-  void on_tended(const Result<Reply>& reply);
+  void schedule_maintenance(Duration delay);
+  void maintain();
+  void on_maintained(const Result<Reply>& reply);
 
   io::Loop& loop_;
   StoreLocation location_;
   std::shared_ptr<ipc::JobLedger> ledger_;  // shared with a retired queue of the same name
   Callback on_change_;
-  JobApi* elsewhere_ = nullptr;
+  JobApi* successor_ = nullptr;
   bool is_current_ = false;
-  bool awaits_tending_ = false;
-  Timer tending_{Callback::to<&Queue::tend>(this)};
+  bool is_maintaining_ = false;
+  Timer maintenance_timer_{Callback::to<&Queue::maintain>(this)};
   StoreThread store_thread_;
   Consumers consumers_;
 };

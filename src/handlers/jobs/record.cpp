@@ -30,7 +30,7 @@ std::string_view RecordReader::text() {
   if (rest_.empty()) return {};
   const uint64_t size = read_little_endian(rest_.substr(0, kPrefix));
   if (rest_.size() < kPrefix + size) {
-    is_sound_ = false;
+    is_valid_ = false;
     return rest_ = {};
   }
   const std::string_view item = rest_.substr(kPrefix, size);

@@ -4,14 +4,15 @@
 #include <string>
 #include <string_view>
 
-// A record is a run of items, each a 32-bit length and that many bytes. A number is an item of 8 bytes. Both
-// are little-endian.
+// A record is a sequence of items. Each item is a 32-bit length and that many bytes, and a number is an item
+// of 8 bytes. Lengths and numbers are little-endian.
 namespace proxyd::jobs {
 
 void append_uint32(std::string& bytes, uint32_t number);
-// Of up to 8 bytes.
+// Decodes a number of up to 8 bytes.
 uint64_t read_little_endian(std::string_view bytes);
 
+// Builds a record.
 class RecordWriter {
  public:
   RecordWriter& text(std::string_view item);
@@ -22,28 +23,28 @@ class RecordWriter {
   std::string bytes_;
 };
 
-// Past the end, items are empty or zero. So another release may add some at the end.
+// Reads a record. Items past the end read as empty or zero, so a later release can append items.
 class RecordReader {
  public:
   explicit RecordReader(std::string_view bytes) : rest_(bytes) {}
 
   std::string_view text();
   uint64_t number();
-  // A value past `last` is damage.
+  // A value above `last` makes the record invalid.
   template <class Enum>
-  Enum choice(Enum last) {
+  Enum enum_value(Enum last) {
     const uint64_t value = number();
     expect(value <= static_cast<uint64_t>(last));
-    return is_sound_ ? static_cast<Enum>(value) : Enum{};
+    return is_valid_ ? static_cast<Enum>(value) : Enum{};
   }
-  void expect(bool holds) { is_sound_ = is_sound_ && holds; }
+  void expect(bool holds) { is_valid_ = is_valid_ && holds; }
 
   bool is_at_end() const { return rest_.empty(); }
-  bool is_sound() const { return is_sound_; }
+  bool is_valid() const { return is_valid_; }
 
  private:
   std::string_view rest_;
-  bool is_sound_ = true;
+  bool is_valid_ = true;
 };
 
 }  // namespace proxyd::jobs

@@ -5,10 +5,10 @@
 
 namespace proxyd::jobs {
 
-// For the holder of the ticket, so it has nothing of the request.
+// The result goes to whoever holds the job's ticket, so it reveals nothing about the request.
 control::Json to_json(const Status& status);
 
-// RFC 3339, in UTC, to the second.
+// Formats a time as RFC 3339, in UTC, to the second.
 std::string format_time(WallTime time);
 
 }  // namespace proxyd::jobs

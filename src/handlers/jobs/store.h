@@ -11,17 +11,17 @@
 
 namespace proxyd::jobs {
 
-// Of all that a store holds, the heads of content.h included. A release opens every version up to its own.
-// An addition keeps the version if a release that does not know it can still work the store, and if whatever
-// such a release leaves is put right. Machines then share a Redis across releases, and an upgrade can be
-// undone.
+// The version of everything that a store holds, including the heads of content.h. A release opens every
+// version up to its own. An addition keeps the version if older releases can still use the store, and if the
+// newer release repairs whatever they leave inconsistent. Machines on different releases can then share a
+// Redis, and an upgrade can be undone.
 inline constexpr uint32_t kFormatVersion = 1;
 
-// Counted towards `max_store` for each job, beside its request and answer.
+// The bytes that each job counts towards `max_store`, besides its request and answer.
 inline constexpr uint64_t kJobOverhead = 256;
 
-// A job that is due waits at a turn in place of a time. Turns count up from here, and so sort before any
-// time.
+// A due job is ordered by a turn (its position in the fair queue) instead of a time. Turns count up from this
+// value, so they sort before every time.
 inline constexpr int64_t kFirstTurn = -4'000'000'000'000;
 
 // A store moves its deadlines when its clock goes back by more than this.
@@ -35,25 +35,26 @@ struct StoreSettings {
   Duration keep{};
   bool is_durable = true;
 
-  // A Submit is refused if it would take the queued jobs, or the bytes, past these.
-  uint64_t most_queued(config::Priority priority) const { return for_priority(size, priority); }
-  uint64_t most_bytes(config::Priority priority) const { return for_priority(max_store.bytes, priority); }
-  // Past this an answer is AnswerState::no_room. It is higher, so that a full queue can still be worked off.
-  uint64_t most_bytes_with_answers() const { return 2 * max_store.bytes; }
+  // A Submit is refused if it would take the number of queued jobs, or the stored bytes, past these limits.
+  uint64_t max_queued(config::Priority priority) const { return for_priority(size, priority); }
+  uint64_t max_bytes(config::Priority priority) const { return for_priority(max_store.bytes, priority); }
+  // Past this limit an answer is dropped, as AnswerState::no_room. The limit is above `max_store` so that the
+  // jobs of a full queue can still be completed.
+  uint64_t max_bytes_with_answers() const { return 2 * max_store.bytes; }
 
-  // One client's share of those two limits. Its running and dead jobs count too, since they may be queued
-  // again.
+  // One client's share of max_queued() and max_bytes(). The client's running and dead jobs count too, since
+  // they may be queued again.
   uint64_t share_of_jobs(config::Priority priority) const {
-    return std::max<uint64_t>(most_queued(priority) / config::kJobShares, 1);
+    return std::max<uint64_t>(max_queued(priority) / config::kJobShares, 1);
   }
   uint64_t share_of_bytes(config::Priority priority = config::Priority::normal) const {
-    return most_bytes(priority) / config::kJobShares;
+    return max_bytes(priority) / config::kJobShares;
   }
-  // Answers may take a client past its share, as they may take the store past `max_store`. That excess is
-  // left out when a Submit is weighed against most_bytes(), so it refuses no other client's job.
-  // This bounds the excess of all clients together.
-  uint64_t most_excess() const { return max_store.bytes; }
-  // A client that is still within its share may go up to this with one answer, whatever the others hold.
+  // Answers may take a client past its share, just as they may take the store past `max_store`. The excess is
+  // ignored when a Submit is checked against max_bytes(), so it never causes another client's job to be
+  // refused. This function gives the limit on the total excess of all clients.
+  uint64_t max_excess() const { return max_store.bytes; }
+  // A client that is within its share may grow to this size with one answer, whatever other clients hold.
   uint64_t share_with_one_answer() const { return max_store.bytes; }
 
  private:
@@ -63,24 +64,26 @@ struct StoreSettings {
   }
 };
 
-// One queue's jobs. Every call blocks, for a bounded time where that can be had, and only one runs at a time.
+// Persistent storage for one queue's jobs. Every call blocks, with a timeout where one is possible. Calls
+// never overlap.
 class Store {
  public:
   virtual ~Store() = default;
 
-  // Does the operations in order, and returns once they are durable, with a reply for each. After an error
-  // any of them may have been done, and the store is only fit to be destroyed and opened again.
+  // Applies the operations in order, and returns a reply for each once they are durable. After an error any
+  // of them may have been applied, and the store must be destroyed and opened again.
   virtual Result<std::vector<Reply>> run(std::span<const Operation> batch, const StoreSettings& settings) = 0;
-  // What its operator should hear, once, such as that it does not persist its data. A batch may change it.
+  // Returns warnings to log once each, such as that the store does not persist its data. The list can change
+  // after any batch.
   virtual std::vector<std::string> warnings() const { return {}; }
-  // Why a Submit would be Outcome::not_durable, as of the last batch.
+  // Returns the reason why a Submit would get Outcome::not_durable, as of the last batch.
   virtual ipc::SyncDefect sync_defect() const { return ipc::SyncDefect::none; }
 };
 
 using StorePtr = std::unique_ptr<Store>;
 
-// The file NAME.sqlite in `folder`, which is made only if there never was one. While another process has it
-// open, the error's code is EWOULDBLOCK.
+// Opens NAME.sqlite in `folder`, and creates it only if it has never existed. Fails with EWOULDBLOCK while
+// another process has the store open.
 Result<StorePtr> open_sqlite_store(const os::SharedFd& folder, std::string_view queue);
 Result<StorePtr> open_redis_store(const config::RedisServer& server, std::string_view queue);
 

@@ -8,42 +8,43 @@
 
 namespace proxyd::jobs {
 
-// One queue's deliveries. It leases as many jobs as there is room for, and only one at a time, with pauses,
-// while the backend cannot be reached.
-class Consumers final : Pinned, LeasedJob::Holder {
+// Leases and delivers one queue's jobs, as many at once as capacity allows. While the backend is unreachable,
+// it tries one job at a time, with growing pauses.
+class Consumers final : Pinned, LeasedJob::Owner {
  public:
-  using AskStore = std::function<void(Operation, JobApi::Done)>;
+  using CallStore = std::function<void(Operation, JobApi::Done)>;
 
-  // `on_idle` may not destroy it. The answer to a Lease comes only while it lives.
-  Consumers(backend::CallContext& context, ipc::JobLedger& ledger, AskStore ask_store, Callback on_idle);
+  // `on_idle` must not destroy this object. `call_store` must not reply to a Lease after it is destroyed.
+  Consumers(backend::CallContext& context, ipc::JobLedger& ledger, CallStore call_store, Callback on_idle);
 
-  // For the attempts that begin from here on.
+  // Applies to attempts that start after this call.
   void set_config(DeliveryConfig config);
   void set_leasing(bool is_leasing);
-  // A job may have become due.
+  // Call when a job may have become due.
   void wake();
-  // Returns how many attempts it ended.
-  size_t cut();
+  // Stops leasing and interrupts every attempt. Returns the number of attempts interrupted.
+  size_t interrupt();
 
   size_t in_flight() const { return jobs_.size(); }
   bool is_idle() const { return jobs_.empty() && !awaits_lease_; }
 
  private:
+  // The backoff state while the backend is unreachable.
   struct Outage {
     Duration pause{};
     Instant paused_until;
-    std::weak_ptr<LeasedJob> probe;
+    std::weak_ptr<LeasedJob> trial_job;
   };
 
-  void ask_store(Operation operation, JobApi::Done done) override;
+  void call_store(Operation operation, JobApi::Done done) override;
   Duration renewal_period() const override;
-  void on_attempt_over(const op::EndLease& outcome) override;
-  void on_stranded() override;
-  void on_released(LeasedJob& job, const Result<Verdict>& settled) override;
+  void on_attempt_ended(const op::EndLease& outcome) override;
+  void on_outcome_unsaved() override;
+  void on_released(LeasedJob& job, const Result<Verdict>& verdict) override;
 
-  void review();
-  uint64_t room();
-  void lease(uint32_t most);
+  void update();
+  uint64_t spare_capacity();
+  void lease(uint32_t limit);
   void on_leased(const op::Lease& asked, Result<Reply> reply);
   void begin(Job job, LeaseId lease);
   void pause(std::string_view cause);
@@ -52,16 +53,16 @@ class Consumers final : Pinned, LeasedJob::Holder {
   backend::CallContext& context_;
   io::Loop& loop_;
   ipc::JobLedger& ledger_;
-  AskStore ask_store_;
+  CallStore call_store_;
   Callback on_idle_;
   DeliveryConfig config_;
   bool is_leasing_ = false;
   bool awaits_lease_ = false;
-  Instant next_due_;  // before this, a Lease would give nothing
+  Instant next_due_;  // a Lease before this time would return nothing
   std::optional<Outage> outage_;
   telemetry::Throttle warnings_;
-  io::Deferred review_soon_{Callback::to<&Consumers::review>(this)};
-  Timer review_later_{Callback::to<&Consumers::review>(this)};
+  io::Deferred update_soon_{Callback::to<&Consumers::update>(this)};
+  Timer update_later_{Callback::to<&Consumers::update>(this)};
   std::map<Id, std::shared_ptr<LeasedJob>> jobs_;
 };
 

@@ -25,11 +25,11 @@ Delivery::Delivery(backend::CallContext& context, DeliveryConfig config, Job job
     : context_(context), config_(std::move(config)), job_(std::move(job)), done_(std::move(done)) {}
 
 void Delivery::start() {
-  if (is_past_hope(*config_.queue, job_.status.attempts))
+  if (exceeds_hard_attempt_limit(*config_.queue, job_.status.attempts))
     return finish({.verdict = Verdict::dead, .error = "its attempts ran out, and the last was cut short"});
   if (!unpack(job_.content.head, request_))
     return finish({.verdict = Verdict::dead, .error = "the stored request is damaged"});
-  address_to_backend(request_, job_.status, job_.content.body.size());
+  prepare_for_delivery(request_, job_.status, job_.content.body.size());
   trace_.pool = config_.pools->at(config_.queue->backend);
   if (!trace_.pool) return abort(backend::faults::kOutOfResources);
   began_ = context_.loop.now();
@@ -46,7 +46,7 @@ void Delivery::start() {
   call_->start();
 }
 
-void Delivery::cut() {
+void Delivery::interrupt() {
   if (!done_) return;
   finish({.verdict = has_reached_server() ? Verdict::retry : Verdict::untried,
           .error = "proxyd stopped during the attempt"});
@@ -57,9 +57,9 @@ bool Delivery::has_reached_server() const {
          (call_ && call_->keeps_server_busy());
 }
 
-http::BodyRead Delivery::read_body(size_t most) {
+http::BodyRead Delivery::read_body(size_t max_size) {
   const std::string_view piece =
-      std::string_view(job_.content.body).substr(body_sent_, std::min(most, kBulkSize));
+      std::string_view(job_.content.body).substr(body_sent_, std::min(max_size, kBulkSize));
   if (piece.empty()) return {http::BodyRead::Kind::end};
   body_sent_ += piece.size();
   return {http::BodyRead::Kind::data, Slice::copy_of(piece)};
@@ -73,10 +73,10 @@ bool Delivery::rewind_body() {
 void Delivery::send_head(http::ResponseHead& head) {
   if (head.is_interim()) return;
   answered_.answer_status = head.status;
-  answered_.verdict = within_attempts(verdict_on(*config_.queue, head.status));
+  answered_.verdict = apply_attempt_limit(verdict_for(*config_.queue, head.status));
   if (answered_.verdict != Verdict::done) answered_.error = concat("the backend answered ", head.status);
   if (answered_.verdict == Verdict::retry) {
-    delay_asked_ = delay_asked_by(head.fields.joined("Retry-After"), context_.loop.wall_time());
+    retry_after_ = parse_retry_after(head.fields.joined("Retry-After"), context_.loop.wall_time());
   } else {
     answered_.answer_state = AnswerState::kept;
     answered_.answer.head = pack(head);
@@ -89,13 +89,13 @@ void Delivery::send_data(Slice bytes) {
     answered_.answer.body += bytes.view();
   } else {
     answered_.answer_state = AnswerState::too_large;
-    std::exchange(answered_.answer, {});  // which, unlike an assignment, frees the memory
+    std::exchange(answered_.answer, {});  // unlike an assignment, this frees the memory
   }
 }
 
 void Delivery::send_end(const http::Fields& /*trailers*/) {
   if (answered_.verdict == Verdict::retry)
-    answered_.delay = retry_delay(*config_.queue, job_.status.attempts, delay_asked_, os::random_number());
+    answered_.delay = retry_delay(*config_.queue, job_.status.attempts, retry_after_, os::random_number());
   finish(std::move(answered_));
 }
 
@@ -104,7 +104,7 @@ void Delivery::abort(const http::Fault& fault) {
   fail(trace_.reached_server, describe(fault));
 }
 
-// The wait for a slot has a bound of its own, and is not the backend's time.
+// Time spent waiting for a slot has its own limit, and does not count towards the timeout.
 void Delivery::on_timeout() {
   const Duration allowed = config_.queue->timeout;
   if (call_->is_queued()) return context_.loop.arm(timeout_, allowed);
@@ -115,14 +115,14 @@ void Delivery::on_timeout() {
 }
 
 void Delivery::fail(bool reached_server, std::string error) {
-  op::EndLease outcome{.verdict = reached_server ? within_attempts(Verdict::retry) : Verdict::untried,
+  op::EndLease outcome{.verdict = reached_server ? apply_attempt_limit(Verdict::retry) : Verdict::untried,
                        .error = std::move(error)};
   if (outcome.verdict == Verdict::retry)
-    outcome.delay = retry_delay(*config_.queue, job_.status.attempts, delay_asked_, os::random_number());
+    outcome.delay = retry_delay(*config_.queue, job_.status.attempts, retry_after_, os::random_number());
   finish(std::move(outcome));
 }
 
-Verdict Delivery::within_attempts(Verdict verdict) const {
+Verdict Delivery::apply_attempt_limit(Verdict verdict) const {
   return verdict == Verdict::retry && job_.status.attempts >= config_.queue->attempts ? Verdict::dead
                                                                                       : verdict;
 }

@@ -5,7 +5,7 @@
 
 namespace proxyd::jobs {
 
-// A queue's settings, with the config that they lie in.
+// A queue's settings, with the pools that keep their config alive.
 struct DeliveryConfig {
   std::shared_ptr<backend::Pools> pools;
   const config::JobQueue* queue = nullptr;
@@ -13,23 +13,24 @@ struct DeliveryConfig {
   const config::Backend& backend() const { return pools->config().backends[queue->backend]; }
 };
 
-// One attempt to have the backend answer a job. Destruction cancels.
+// One attempt to deliver a job to its backend. Destruction cancels the attempt.
 class Delivery final : Pinned, http::Stream {
  public:
-  // Gets all but the ID and the lease. It may come from inside start(), and may not destroy the delivery.
+  // Receives the outcome, with `id` and `lease` unset. It may be called from inside start(), and must not
+  // destroy the delivery.
   using Done = std::function<void(op::EndLease)>;
 
   Delivery(backend::CallContext& context, DeliveryConfig config, Job job, Done done);
 
   void start();
-  // Ends it now, as an attempt to make again at once.
-  void cut();
+  // Ends the attempt, with an outcome that makes the job due again at once.
+  void interrupt();
 
-  // A server may have seen the request.
+  // True if a server may have seen the request.
   bool has_reached_server() const;
 
  private:
-  http::BodyRead read_body(size_t most) override;
+  http::BodyRead read_body(size_t max_size) override;
   bool rewind_body() override;
   void send_head(http::ResponseHead& head) override;
   size_t credit(size_t wanted) override { return wanted; }
@@ -39,7 +40,7 @@ class Delivery final : Pinned, http::Stream {
 
   void on_timeout();
   void fail(bool reached_server, std::string error);
-  Verdict within_attempts(Verdict verdict) const;
+  Verdict apply_attempt_limit(Verdict verdict) const;
   void finish(op::EndLease outcome);
 
   backend::CallContext& context_;
@@ -50,8 +51,8 @@ class Delivery final : Pinned, http::Stream {
   http::RequestHead request_{arena_};
   size_t body_sent_ = 0;
   Instant began_;
-  op::EndLease answered_;  // the outcome, if the answer that has begun also ends
-  Duration delay_asked_{};
+  op::EndLease answered_;  // the outcome to report if the answer arrives in full
+  Duration retry_after_{};
   backend::Trace trace_;
   Timer timeout_{Callback::to<&Delivery::on_timeout>(this)};
   std::unique_ptr<backend::Call, http::Responder::Canceller> call_;

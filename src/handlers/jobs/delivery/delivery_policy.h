@@ -4,34 +4,37 @@
 #include "handlers/jobs/operations.h"
 #include "protocol/http/message.h"
 
-// The decisions of delivery that need no loop.
+// Delivery decisions that need no event loop.
 namespace proxyd::jobs {
 
 using Verdict = op::EndLease::Verdict;
 
-// For a complete answer, while attempts are left.
-Verdict verdict_on(const config::JobQueue& queue, uint16_t status);
+// Returns the verdict for a complete answer, ignoring the limit on attempts.
+Verdict verdict_for(const config::JobQueue& queue, uint16_t status);
 
-// What a Retry-After field asks for. Zero if it is absent, malformed or past.
-Duration delay_asked_by(std::string_view retry_after, WallTime now);
-// After attempt number `attempt`, from 1, has failed.
+// Returns the delay in a Retry-After field, or zero if the field is absent, malformed or in the past.
+Duration parse_retry_after(std::string_view retry_after, WallTime now);
+// Returns the backoff after attempt number `attempt` (counted from 1) has failed. `asked` is the delay from
+// Retry-After.
 Duration retry_delay(const config::JobQueue& queue, uint32_t attempt, Duration asked, uint64_t random);
-// An attempt that ends with its runner gets no verdict, so this is the only bound on a job that kills it.
-bool is_past_hope(const config::JobQueue& queue, uint32_t attempt);
+// An attempt gets no verdict if the runner dies, so this limit is all that stops a job that crashes the
+// runner.
+bool exceeds_hard_attempt_limit(const config::JobQueue& queue, uint32_t attempt);
 
-struct Load {
+// The current demand on a queue's backend.
+struct DeliveryLoad {
   uint64_t own = 0;               // this queue's deliveries
-  uint64_t others = 0;            // those of other queues to the same backend
-  std::optional<uint64_t> slots;  // of all its servers; none if `slots` is off
-  uint64_t in_use = 0;            // slots, by jobs and live requests
-  uint64_t waiting = 0;           // for a slot
+  uint64_t others = 0;            // other queues' deliveries to the same backend
+  std::optional<uint64_t> slots;  // total over the servers; empty if `slots` is off
+  uint64_t in_use = 0;            // slots held by jobs and live requests
+  uint64_t waiting = 0;           // requests waiting for a slot
 };
 
-// How many more deliveries a queue may begin. A job waits for a slot in its store, where it keeps its
-// priority and can be cancelled.
-uint64_t room_for_deliveries(uint32_t consumers, const Load& load);
+// Returns how many more deliveries a queue may start. A job that has no slot waits in the store, where it
+// keeps its priority and can be cancelled.
+uint64_t allowed_deliveries(uint32_t consumers, const DeliveryLoad& load);
 
-// Gives a stored head the job's own fields, and the framing of its body.
-void address_to_backend(http::RequestHead& head, const Status& job, uint64_t body_size);
+// Adds the job's header fields and body framing to a stored request head.
+void prepare_for_delivery(http::RequestHead& head, const Status& job, uint64_t body_size);
 
 }  // namespace proxyd::jobs

@@ -12,10 +12,10 @@
 namespace proxyd::jobs::redis {
 namespace {
 
-// For each silence of the server's, with a second more for so many bytes that it has been sent.
-constexpr std::chrono::seconds kPatience{5};
+// The timeout for each read or write. It grows by one second for every kBytesPerSecond sent.
+constexpr std::chrono::seconds kTimeout{5};
 constexpr size_t kBytesPerSecond = 16 * kMiB;
-constexpr size_t kLongestCause = 400;
+constexpr size_t kMaxCauseLength = 400;
 
 timeval as_timeval(std::chrono::seconds time) { return {.tv_sec = time.count(), .tv_usec = 0}; }
 
@@ -47,12 +47,12 @@ bool append(redisContext& context, const Command& command) {
          REDIS_OK;
 }
 
-std::chrono::seconds patience_for(std::span<const Command> commands) {
+std::chrono::seconds timeout_for(std::span<const Command> commands) {
   size_t bytes = 0;
   for (const Command& command : commands) {
     for (const std::string_view word : command.words()) bytes += word.size();
   }
-  return kPatience + std::chrono::seconds(bytes / kBytesPerSecond);
+  return kTimeout + std::chrono::seconds(bytes / kBytesPerSecond);
 }
 
 }  // namespace
@@ -72,7 +72,7 @@ Result<Connection> Connection::open(const config::RedisServer& server) {
 }
 
 Result<> Connection::connect() {
-  context_.reset(redisConnectWithTimeout(server_.host.c_str(), server_.port, as_timeval(kPatience)));
+  context_.reset(redisConnectWithTimeout(server_.host.c_str(), server_.port, as_timeval(kTimeout)));
   if (!context_) return failure("cannot connect: out of memory", ENOMEM);
   if (context_->err != 0) return failure(concat("cannot connect: ", std::string_view(context_->errstr)));
   fcntl(context_->fd, F_SETFD, FD_CLOEXEC);
@@ -86,7 +86,8 @@ Result<> Connection::log_in() {
     auth.add(server_.password);
     if (Result<> accepted = expect_success(auth, "cannot log in"); !accepted) return accepted;
   }
-  // Without a login the server hangs up on a long command, so a short one must find that out.
+  // A server that requires a login closes the connection on a long unauthenticated command, so a short
+  // command goes first to get a clear error.
   if (server_.database == 0) return expect_success({"PING"}, "the server refuses commands");
   Command select{"SELECT"};
   select.add_number(server_.database);
@@ -94,44 +95,44 @@ Result<> Connection::log_in() {
 }
 
 Result<> Connection::expect_success(const Command& command, std::string_view what) {
-  const Result<Value> value = ask(command);
+  const Result<Value> value = execute(command);
   if (!value) return value.error();
   if (value->is_error()) return failure(concat(what, ": ", value->text));
   return {};
 }
 
 Result<std::vector<Value>> Connection::pipeline(std::span<const Command> commands) {
-  const std::chrono::seconds patience = patience_for(commands);
-  if (context_->err != 0 || redisSetTimeout(context_.get(), as_timeval(patience)) != REDIS_OK)
-    return broken(0, patience);
+  const std::chrono::seconds timeout = timeout_for(commands);
+  if (context_->err != 0 || redisSetTimeout(context_.get(), as_timeval(timeout)) != REDIS_OK)
+    return io_error(0, timeout);
   for (const Command& command : commands) {
-    if (!append(*context_, command)) return broken(0, patience);
+    if (!append(*context_, command)) return io_error(0, timeout);
   }
   std::vector<Value> values;
   while (values.size() < commands.size()) {
     void* reply = nullptr;
-    if (redisGetReply(context_.get(), &reply) != REDIS_OK) return broken(errno, patience);
+    if (redisGetReply(context_.get(), &reply) != REDIS_OK) return io_error(errno, timeout);
     const std::unique_ptr<void, void (*)(void*)> owner(reply, freeReplyObject);
     values.push_back(value_of(*static_cast<const redisReply*>(reply)));
   }
   return values;
 }
 
-Result<Value> Connection::ask(const Command& command) {
+Result<Value> Connection::execute(const Command& command) {
   Result<std::vector<Value>> values = pipeline({&command, 1});
   if (!values) return values.error();
   return std::move(values->front());
 }
 
-Error Connection::broken(int code, std::chrono::seconds patience) const {
+Error Connection::io_error(int code, std::chrono::seconds timeout) const {
   if (context_->err == REDIS_ERR_IO && code == EAGAIN)
-    return failure(concat("no answer in ", patience.count(), " s"), ETIMEDOUT);
+    return failure(concat("no answer in ", timeout.count(), " s"), ETIMEDOUT);
   return failure(concat("the connection failed: ", std::string_view(context_->errstr)));
 }
 
 Error Connection::failure(std::string_view cause, int code) const {
-  // A server that does not know AUTH quotes its arguments.
-  cause = cause.substr(0, std::min(cause.find(", with args beginning with"), kLongestCause));
+  // A server that does not know AUTH quotes its arguments, which include the password.
+  cause = cause.substr(0, std::min(cause.find(", with args beginning with"), kMaxCauseLength));
   return {concat(server_.to_string(), ": ", printable_ascii(cause)), code};
 }
 

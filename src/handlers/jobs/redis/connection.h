@@ -12,19 +12,19 @@ struct redisContext;
 
 namespace proxyd::jobs::redis {
 
-// What the server answers to one command.
+// The server's reply to one command.
 struct Value {
   enum class Type : uint8_t { nil, text, integer, array, error };
 
   Type type = Type::nil;
-  std::string text;  // also an error's
+  std::string text;  // also holds an error's message
   int64_t integer = 0;
   std::vector<Value> elements;
 
   bool is_error() const { return type == Type::error; }
 };
 
-// The words of one command.
+// One command's name and arguments.
 class Command {
  public:
   Command() = default;
@@ -37,19 +37,20 @@ class Command {
 
  private:
   std::vector<std::string_view> words_;
-  std::vector<std::unique_ptr<std::string>> numbers_;  // which `words_` has views of
+  std::vector<std::unique_ptr<std::string>> numbers_;  // storage for views in `words_`
 };
 
-// A blocking connection that has logged in and chosen its database. The process must ignore SIGPIPE.
+// A blocking connection that has authenticated and selected its database. The process must ignore SIGPIPE.
 class Connection {
  public:
   static Result<Connection> open(const config::RedisServer& server);
 
-  // One round trip. An error that the server answers with is a Value; after any other, nothing more works.
+  // Sends all commands in one round trip. An error reply from the server is returned as a Value. After any
+  // other error the connection is unusable.
   Result<std::vector<Value>> pipeline(std::span<const Command> commands);
-  Result<Value> ask(const Command& command);
+  Result<Value> execute(const Command& command);
 
-  // Names the server, and keeps the password and control characters out of `cause`.
+  // Builds an error that names the server, and strips the password and control characters from `cause`.
   Error failure(std::string_view cause, int code = 0) const;
 
  private:
@@ -61,7 +62,7 @@ class Connection {
   Result<> connect();
   Result<> log_in();
   Result<> expect_success(const Command& command, std::string_view what);
-  Error broken(int code, std::chrono::seconds patience) const;
+  Error io_error(int code, std::chrono::seconds timeout) const;
 
   config::RedisServer server_;
   std::unique_ptr<redisContext, Close> context_;

@@ -8,31 +8,31 @@
 
 namespace proxyd::jobs::redis {
 
-// What a server says of the ways in which it can lose a job. Its operator may change them at any time.
-class Durability {
+// Tracks the Redis settings that could lose a job. The server's operator may change them at any time.
+class DurabilityCheck {
  public:
-  // Asks the server, unless its last answer is younger than `age`.
+  // Queries the server, unless the last query is younger than `age`.
   Result<> refresh(Connection& connection, Duration age);
 
-  // None also if the server may not be asked.
+  // Also returns SyncDefect::none if the server forbids the queries.
   ipc::SyncDefect sync_defect() const;
-  // Those about syncing are left out unless the queue `needs_sync`.
+  // Warnings about syncing are included only if `needs_sync` is true.
   std::vector<std::string> warnings(bool needs_sync) const;
 
  private:
-  void take_info(std::string_view text);
-  void take_config(std::span<const Value> pairs);
+  void parse_info(std::string_view text);
+  void parse_config(std::span<const Value> pairs);
   bool may_be_first_file(std::string_view info) const;
-  // Empty if the server would not say.
+  // Returns an empty string if the server did not report the setting.
   std::string_view setting(std::string_view name) const;
   std::string sync_warning() const;
 
   std::map<std::string, std::string, std::less<>> settings_;  // by their names in redis.conf
-  // From when the append-only file is seen to be off, until the rewrite that makes its first one has ended.
-  // Empty until the first answer, when a rewrite that is under way has to be judged by its sizes.
+  // True from when the append-only file is seen to be off until the rewrite that creates the first file ends.
+  // Unset before the first reply, when a rewrite in progress must be judged by its sizes.
   std::optional<bool> awaits_first_file_;
   Instant asked_at_;
-  // A server logs each command that it refuses, so those are asked less often.
+  // The server logs each command that it refuses, so a refused command is retried less often.
   Instant info_refused_until_;
   Instant config_refused_until_;
 };

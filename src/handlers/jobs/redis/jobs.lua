@@ -1,15 +1,15 @@
--- Reading and changing one job, with its place in each index.
+-- Functions that read and change one job, and keep the indexes in step.
 
 local NUMBERS = {'state', 'priority', 'attempts', 'received', 'changed', 'due', 'answer_status', 'kept'}
 local TEXTS = {'error', 'summary', 'key', 'fingerprint', 'lease', 'entry', 'client', 'has_share', 'turn'}
 
--- All but the request and the answer; nil if the job is missing or damaged.
+-- Loads a job without its request and answer. Returns nil if the job is missing or damaged.
 local function load_job(id)
   if not is_id(id) then return nil end
   local job = {id = id}
   local numbers = redis.pcall('HMGET', job_key(id), unpack(NUMBERS))
   for i, name in ipairs(NUMBERS) do
-    job[name] = whole(numbers[i])
+    job[name] = parse_uint(numbers[i])
     if not job[name] then return nil end
   end
   if job.state > CANCELLED or job.priority > LOW or job.kept > KEPT_NO_ROOM then return nil end
@@ -30,8 +30,8 @@ local function save(job)
   charge(job.id, job)
 end
 
--- A job as replies.cpp reads it. `content` is 'request', 'answer' or nil.
-local function shown(job, content)
+-- Encodes a job for read_job() in replies.cpp. `content` is 'request', 'answer' or nil.
+local function encode_job(job, content)
   local parts = content and call('HMGET', job_key(job.id), content .. '_head', content .. '_body') or {}
   return {job.id, job.state, job.priority, job.attempts, job.received, job.changed, job.due,
           job.answer_status, job.kept, job.error, job.summary, parts[1] or '', parts[2] or ''}
@@ -57,7 +57,7 @@ local function drop_content(job, content)
   set_bytes(job.id, math.max(bytes_of(job.id) - size, JOB_OVERHEAD))
 end
 
-local function enter(job, state)
+local function set_state(job, state)
   if job.state then call('ZREM', state_key(job.state), job.id) end
   job.state, job.changed = state, now
   call('ZADD', state_key(state), job.received, job.id)
@@ -66,16 +66,16 @@ end
 
 local function enqueue(job)
   job.entry = call('XADD', stream_key(job.priority), '*', 'job', job.id)
-  give_turn(job.id, job.priority, job.client)
+  assign_turn(job.id, job.priority, job.client)
 end
 
--- These two may fail, since a stream that has lost its group or the entry must not hold up the job.
+-- The next two functions ignore stream errors, since a lost group or entry must not block the job.
 local function drop_entry(priority, entry)
   redis.pcall('XACK', stream_key(priority), GROUP, entry)
   redis.pcall('XDEL', stream_key(priority), entry)
 end
 
-local function hand_to(consumer, job, due)
+local function claim_entry(consumer, job, due)
   redis.pcall('XCLAIM', stream_key(job.priority), GROUP, consumer, 0, job.entry, 'JUSTID')
   call('ZADD', due_key(job.priority), due, job.id)
   note_clock()
@@ -87,8 +87,8 @@ local function dequeue(job)
   job.entry = ''
 end
 
--- Takes an ID out of every index. If its job is damaged, the hash stays for an operator to look at.
-local function forget(id)
+-- Removes an ID from every index. A damaged job's hash stays, for an operator to inspect.
+local function unindex(id)
   for state = QUEUED, CANCELLED do call('ZREM', state_key(state), id) end
   for priority = HIGH, LOW do call('ZREM', due_key(priority), id) end
   call('ZREM', EXPIRY, id)
@@ -100,11 +100,11 @@ local function remove(id)
   local job = load_job(id)
   if job and not is_finished(job) then dequeue(job) end
   if job and call('HGET', IDEMPOTENCY, job.key) == id then call('HDEL', IDEMPOTENCY, job.key) end
-  forget(id)
+  unindex(id)
   call('UNLINK', job_key(id))
 end
 
--- The job that the index of `state` names. If the index is wrong, this puts it right and gives nil.
+-- Loads a job listed in the index of `state`. If the index is wrong, repairs it and returns nil.
 local function load_indexed(id, state)
   local job = load_job(id)
   if job and job.state == state then return job end
@@ -112,6 +112,6 @@ local function load_indexed(id, state)
     call('ZREM', state_key(state), id)
     call('ZADD', state_key(job.state), job.received, id)
   else
-    forget(id)
+    unindex(id)
   end
 end

@@ -1,25 +1,28 @@
--- How one queue lies in Redis. The Lua files of this folder are one script, in the order of Script.cmake.
+-- The Redis keys of one queue. Script.cmake joins the Lua files of this folder into one script.
 --
 -- Each key starts with proxyd:{QUEUE}: and times are microseconds by the server's clock.
---   version          string      the format
+--   version          string      the format version
 --   job:ID           hash        the status, the request and the answer
 --   stream:PRIORITY  stream      one entry for each unfinished job. The group `proxyd` reads it once; it then
 --                                stays pending, with the consumer `waiting` or `running`, until the job ends.
 --   due:PRIORITY     sorted set  unfinished jobs: by turn, which is negative, or by when they will be due
 --   state:STATE      sorted set  jobs, by when they were received
---   expiry           sorted set  done and cancelled jobs, by when they became so
+--   expiry           sorted set  done and cancelled jobs, by when they ended
 --   keys             hash        idempotency key -> ID
 --   bytes            hash        ID -> what the job counts towards max_store, and `total`
---   mending          string      how far a search for stranded jobs has come
+--   mending          string      the cursor of a search for jobs that have lost their stream entries
 --
--- A release that lacks the rest can still work the queue. It takes a turn for a time long past, leaves a new
--- job out of due:PRIORITY until its entry is read, and leaves charges stale until upkeep.lua audits them.
---   charges          hash        ID -> the client, jobs and bytes that the next two count for it
+-- A release that predates the keys below can still use the queue. It reads a turn as a time long past, omits
+-- a new job from due:PRIORITY until its entry is read, and leaves charges stale until maintenance.lua audits
+-- them.
+--   charges          hash        ID -> the client, and the jobs and bytes that share:* counts for this job
 --   share:jobs       sorted set  clients that have a share, by their queued, running and dead jobs
 --   share:bytes      sorted set  the same, by their bytes
 --   turns:PRIORITY   sorted set  clients, by the last turn that each was given
---   marks            hash        `turn:PRIORITY`, being served; `clock`, the latest time seen with a deadline
---                                set; `bytes`, the total that the charges go with; `audit`, a cursor
+--   marks            hash        `turn:PRIORITY`: the turn being served
+--                                `clock`: the latest time seen while a deadline was set
+--                                `bytes`: the value of `total` that the charges match
+--                                `audit`: the cursor of an audit of the charges
 
 local PREFIX = KEYS[1]:sub(1, -#'version' - 1)
 local VERSION, EXPIRY, IDEMPOTENCY, BYTES = KEYS[1], PREFIX .. 'expiry', PREFIX .. 'keys', PREFIX .. 'bytes'
@@ -27,7 +30,7 @@ local CHARGES, MARKS = PREFIX .. 'charges', PREFIX .. 'marks'
 local SHARE_JOBS, SHARE_BYTES = PREFIX .. 'share:jobs', PREFIX .. 'share:bytes'
 local GROUP = 'proxyd'
 
--- The numbers of job.h and operations.h.
+-- These values match the enums in job.h and operations.h.
 local QUEUED, RUNNING, DONE, DEAD, CANCELLED = 0, 1, 2, 3, 4
 local KEPT_NOTHING, KEPT_ANSWER, KEPT_NO_ROOM = 0, 1, 3
 local UNKNOWN, CONFLICT, TOO_MANY, NO_ROOM = 1, 2, 3, 4
@@ -54,8 +57,10 @@ local function turns_key(priority) return PREFIX .. 'turns:' .. PRIORITY_NAMES[p
 local function is_id(text) return type(text) == 'string' and #text == 32 and not text:find('[^0-9a-f]') end
 local function is_finished(job) return job.state > RUNNING end
 
--- A count or a time; nil for anything else.
-local function whole(text) return text and #text <= 16 and text:find('^%d+$') and tonumber(text) or nil end
+-- Parses a count or a time. Returns nil for anything else.
+local function parse_uint(text)
+  return text and #text <= 16 and text:find('^%d+$') and tonumber(text) or nil
+end
 
 local function as_numbers(...)
   local values = {...}
@@ -63,11 +68,11 @@ local function as_numbers(...)
   return unpack(values)
 end
 
-local function bytes_of(name) return whole(call('HGET', BYTES, name)) or 0 end
+local function bytes_of(name) return parse_uint(call('HGET', BYTES, name)) or 0 end
 local function mark(name) return tonumber((call('HGET', MARKS, name))) end
 local function score_of(key, member) return tonumber((call('ZSCORE', key, member))) end
 
--- The first member of a sorted set, and its score.
+-- Returns the first member of a sorted set, and its score.
 local function first_of(key)
   local first = call('ZRANGE', key, 0, 0, 'WITHSCORES')
   return first[1], tonumber(first[2])

@@ -1,5 +1,6 @@
--- Redis does not undo a script that fails, so whatever could fail is checked before the first write: here,
--- and by the server itself for memory and persistence, because of the #! line that scripts.cpp adds.
+-- Redis does not roll back a script that fails, so everything that could fail is checked before the first
+-- write. This file checks permissions, the version and key types. The server checks memory and persistence,
+-- because of the #! line that scripts.cpp adds.
 
 local COMMANDS = {
   'DEL k', 'EXISTS k', 'GET k', 'SET k 0', 'TYPE k', 'UNLINK k', 'HDEL k f', 'HGET k f', 'HMGET k f',
@@ -19,7 +20,7 @@ local function forbidden_command()
 end
 
 local function wrong_version(stored)
-  local version = type(stored) == 'string' and whole(stored) or 0
+  local version = type(stored) == 'string' and parse_uint(stored) or 0
   if version == 0 then return VERSION .. ' is damaged: it holds no version' end
   if version > FORMAT then
     return 'the queue has format version ' .. version .. ', which is newer than this release\'s ' .. FORMAT
@@ -54,5 +55,5 @@ if is_first then call('SET', VERSION, FORMAT) end
 follow_clock()
 
 local reply = operations[ARGV[1]](unpack(ARGV, FIRST_PARAMETER))
-return {reply.outcome or 0, reply.count or 0, reply.next_due or -1, reply.census or {}, reply.jobs or {},
+return {reply.outcome or 0, reply.count or 0, reply.next_due or -1, reply.stats or {}, reply.jobs or {},
         is_first and 1 or 0}

@@ -9,13 +9,15 @@ namespace proxyd::jobs {
 namespace redis {
 namespace {
 
-// Between submissions, the server's settings are asked for only to keep the warnings true.
+// How often the server's settings are queried when no job is submitted. These queries only keep the warnings
+// current.
 constexpr Duration kSettingsPeriod = std::chrono::seconds(1);
 
 bool is_submit(const Operation& operation) { return std::holds_alternative<op::Submit>(operation); }
 
 bool lacks_script(const Value& value) { return value.is_error() && value.text.starts_with("NOSCRIPT"); }
 
+// A Store in Redis. Each operation is one call of the Lua script, and a batch is one pipeline.
 class RedisStore final : public Store {
  public:
   RedisStore(Connection connection, std::string_view queue)
@@ -34,18 +36,18 @@ class RedisStore final : public Store {
                                                  const StoreSettings& settings);
   Result<std::vector<Value>> send(std::span<const Operation> batch, const StoreSettings& settings);
   Result<std::vector<Value>> send_reloading(std::span<const Operation> batch, const StoreSettings& settings);
-  void give_back_leases(std::span<const Operation> batch, std::span<const Reply> replies,
-                        const StoreSettings& settings);
+  void release_leases(std::span<const Operation> batch, std::span<const Reply> replies,
+                      const StoreSettings& settings);
 
   Connection connection_;
   Scripts scripts_;
-  Durability durability_;
+  DurabilityCheck durability_;
   bool needs_sync_ = true;
 };
 
 Result<> RedisStore::open() {
   if (Result<> loaded = scripts_.load(connection_); !loaded) return loaded;
-  Result<Value> value = connection_.ask(scripts_.opening());
+  Result<Value> value = connection_.execute(scripts_.open_command());
   if (!value) return value.error();
   if (const Result<Reply> reply = read_reply(std::move(*value)); !reply)
     return connection_.failure(reply.error().message, reply.error().code);
@@ -92,7 +94,7 @@ Result<std::vector<Reply>> RedisStore::run_all(std::span<const Operation> batch,
     replies.push_back(reply ? std::move(*reply) : Reply());
   }
   if (!first_error) return replies;
-  give_back_leases(batch, replies, settings);
+  release_leases(batch, replies, settings);
   return connection_.failure(first_error->message, first_error->code);
 }
 
@@ -106,7 +108,8 @@ Result<std::vector<Value>> RedisStore::send_reloading(std::span<const Operation>
                                                       const StoreSettings& settings) {
   Result<std::vector<Value>> values = send(batch, settings);
   if (!values) return values;
-  // If another machine loaded the scripts in mid-batch, sending the gap again would break the order.
+  // Only a trailing run of NOSCRIPT errors is resent. If another machine loaded the script in mid-batch,
+  // resending the earlier commands would reorder the batch.
   const auto refused = std::ranges::find_if(*values, lacks_script);
   if (refused == values->end() || !std::all_of(refused, values->end(), lacks_script)) return values;
   if (const Result<> loaded = scripts_.load(connection_); !loaded) return loaded.error();
@@ -116,24 +119,25 @@ Result<std::vector<Value>> RedisStore::send_reloading(std::span<const Operation>
   return values;
 }
 
-// No one will hear of the leases in a batch that failed. Left to run out, each would cost its job an attempt.
-void RedisStore::give_back_leases(std::span<const Operation> batch, std::span<const Reply> replies,
-                                  const StoreSettings& settings) {
-  std::vector<Operation> settles;
+// No consumer learns of the leases in a failed batch. If they were left to expire, each job would lose an
+// attempt.
+void RedisStore::release_leases(std::span<const Operation> batch, std::span<const Reply> replies,
+                                const StoreSettings& settings) {
+  std::vector<Operation> releases;
   for (size_t i = 0; i < batch.size(); ++i) {
     const auto* lease = std::get_if<op::Lease>(&batch[i]);
     if (lease == nullptr) continue;
     for (const Job& job : replies[i].jobs) {
-      op::EndLease settle;
-      settle.id = job.status.id;
-      settle.lease = lease->lease;
-      settle.verdict = op::EndLease::Verdict::untried;
-      settle.answer_status = job.status.answer_status;
-      settle.error = job.status.error;
-      settles.emplace_back(std::move(settle));
+      op::EndLease end_lease;
+      end_lease.id = job.status.id;
+      end_lease.lease = lease->lease;
+      end_lease.verdict = op::EndLease::Verdict::untried;
+      end_lease.answer_status = job.status.answer_status;
+      end_lease.error = job.status.error;
+      releases.emplace_back(std::move(end_lease));
     }
   }
-  std::ignore = send_reloading(settles, settings);
+  std::ignore = send_reloading(releases, settings);
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 
 namespace proxyd::jobs::redis {
 
-// Reads what main.lua returns. If the script was refused or failed, the error says why.
+// Parses the return value of main.lua. If the script was refused or failed, the error gives the reason.
 Result<Reply> read_reply(Value value);
 
 }  // namespace proxyd::jobs::redis

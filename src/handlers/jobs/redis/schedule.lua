@@ -1,18 +1,18 @@
--- When jobs are leased: turns for those that are due, and deadlines for the others.
+-- The order of leasing: due jobs have fair-queueing turns, and other jobs have deadlines.
 
 local function current_turn(priority) return mark('turn:' .. PRIORITY_NAMES[priority]) or FIRST_TURN end
 
 -- Start-time fair queueing, as in sqlite/turns.h.
-local function give_turn(id, priority, client)
+local function assign_turn(id, priority, client)
   local turn = math.max(score_of(turns_key(priority), client) or FIRST_TURN, current_turn(priority)) + 1
   call('ZADD', turns_key(priority), turn, client)
   call('ZADD', due_key(priority), turn, id)
 end
 
-local function give_turns_to_newly_due(priority)
+local function assign_turns_to_newly_due(priority)
   for _, id in ipairs(call('ZRANGE', due_key(priority), 0, now, 'BYSCORE', 'LIMIT', 0, CHUNK)) do
     local client = redis.pcall('HGET', job_key(id), 'client')
-    give_turn(id, priority, type(client) == 'string' and client or '')
+    assign_turn(id, priority, type(client) == 'string' and client or '')
   end
 end
 
@@ -22,7 +22,7 @@ local function serve_turn(priority, turn)
   call('ZREMRANGEBYSCORE', turns_key(priority), '-inf', turn)
 end
 
--- Each write costs the server a sync, so the time is noted only once in a while.
+-- Each write costs the server a sync, so the time is saved at most once per CLOCK_TOLERANCE.
 local function note_clock()
   if math.abs(now - (mark('clock') or 0)) >= CLOCK_TOLERANCE then call('HSET', MARKS, 'clock', now) end
 end
@@ -43,7 +43,7 @@ local function follow_clock()
     for i = 1, #timed, 2 do
       call('ZADD', due_key(priority), math.max(timed[i + 1] - step, 0), timed[i])
       local due = redis.pcall('HGET', job_key(timed[i]), 'due')
-      due = type(due) == 'string' and whole(due)
+      due = type(due) == 'string' and parse_uint(due)
       if due then call('HSET', job_key(timed[i]), 'due', math.max(due - step, 0)) end
     end
   end

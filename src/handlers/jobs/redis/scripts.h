@@ -5,29 +5,30 @@
 
 namespace proxyd::jobs::redis {
 
-// The Lua files of this folder, joined.
+// Returns the Lua files of this folder, joined into one script.
 std::string_view script_text();
 
-// Turns operations into calls of the script, for one queue. Commands hold views of this and of the operation.
+// Translates one queue's operations into script calls. The commands hold views of this object and of the
+// operation.
 class Scripts {
  public:
   explicit Scripts(std::string_view queue);
 
-  // Needed before the first call, and again whenever the server has forgotten them.
+  // Call before the first command, and again whenever the server has lost its script cache.
   Result<> load(Connection& connection);
 
-  // Checks that the queue can be used, and makes it if it is new.
-  Command opening() const;
+  // Returns the command that checks the user's permissions and the queue's version and key types.
+  Command open_command() const;
   Command command_for(const Operation& operation, const StoreSettings& settings) const;
 
  private:
   Command call(std::string_view digest) const;
 
   std::string version_key_;
-  // The script is loaded twice. A server that is out of memory refuses the first before it starts, but runs
-  // the second to its end, so that the queue can still be worked off.
-  std::string submitting_digest_;
-  std::string working_digest_;
+  // The script is loaded twice. A server that is out of memory refuses the strict copy, which submits jobs,
+  // before it starts. It runs the allow-oom copy to the end, so that queued jobs can still be completed.
+  std::string strict_digest_;
+  std::string allow_oom_digest_;
 };
 
 }  // namespace proxyd::jobs::redis

@@ -1,10 +1,10 @@
--- What each client holds. Rules in store.h says what the limits are for.
+-- Per-client accounting of jobs and bytes. StoreSettings in store.h explains the limits.
 
 local function add_to_share(key, client, amount)
   if amount ~= 0 and tonumber(call('ZINCRBY', key, amount, client)) <= 0 then call('ZREM', key, client) end
 end
 
--- Brings what is counted for an ID into line with `job`, which is nil if the job has gone.
+-- Updates the client's totals to match `job`, which is nil if the job has been removed.
 local function charge(id, job)
   local has_share = job and job.has_share == '1'
   if job and not has_share then return end
@@ -23,14 +23,14 @@ local function charge(id, job)
   end
 end
 
--- The outcome that refuses the client a job of so many bytes; nil if it fits.
-local function refusal_by_share(client, size, most_jobs, most_bytes)
-  if size > most_bytes then return LARGER_THAN_SHARE end
-  if (score_of(SHARE_JOBS, client) or 0) >= most_jobs then return OVER_SHARE_OF_SIZE end
-  if (score_of(SHARE_BYTES, client) or 0) + size > most_bytes then return OVER_SHARE_OF_STORE end
+-- Returns the outcome that refuses the client a job of `size` bytes, or nil if the job fits.
+local function refusal_by_share(client, size, max_jobs, max_bytes)
+  if size > max_bytes then return LARGER_THAN_SHARE end
+  if (score_of(SHARE_JOBS, client) or 0) >= max_jobs then return OVER_SHARE_OF_SIZE end
+  if (score_of(SHARE_BYTES, client) or 0) + size > max_bytes then return OVER_SHARE_OF_STORE end
 end
 
--- The sum of what clients hold past `share` each.
+-- Returns the total of the bytes that clients hold above `share` each.
 local function excess_over(share)
   local excess = 0
   local over = call('ZRANGE', SHARE_BYTES, share, '+inf', 'BYSCORE', 'LIMIT', 0, CHUNK, 'WITHSCORES')

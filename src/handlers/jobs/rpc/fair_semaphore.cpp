@@ -3,13 +3,13 @@
 namespace proxyd::jobs {
 namespace {
 
-// The grace grows with the body, since whoever resumes it has the store read all of it again.
-constexpr std::chrono::milliseconds kShortestGrace{250};
+// The grace period grows with the body, since resuming makes the store read the whole body again.
+constexpr std::chrono::milliseconds kMinGrace{250};
 constexpr uint64_t kBytesPerMillisecond = 64 * kKiB;
 
 }  // namespace
 
-bool FairSemaphore::Permit::ask(FairSemaphore& semaphore, ClientKey client, uint64_t amount) {
+bool FairSemaphore::Permit::acquire(FairSemaphore& semaphore, ClientKey client, uint64_t amount) {
   release();
   semaphore_ = &semaphore;
   client_ = client;
@@ -29,29 +29,29 @@ void FairSemaphore::Permit::resize(uint64_t amount) {
   semaphore_->serve_waiting();
 }
 
-void FairSemaphore::Permit::allow_recall(uint64_t body_size) {
+void FairSemaphore::Permit::allow_revocation(uint64_t body_size) {
   if (semaphore_ == nullptr) return;
-  semaphore_->loop_.arm(grace_, kShortestGrace + std::chrono::milliseconds(body_size / kBytesPerMillisecond));
+  semaphore_->loop_.arm(grace_, kMinGrace + std::chrono::milliseconds(body_size / kBytesPerMillisecond));
 }
 
-void FairSemaphore::Permit::become_recallable() {
-  semaphore_->recallable_.push_back(*this);
+void FairSemaphore::Permit::become_revocable() {
+  semaphore_->revocable_.push_back(*this);
   semaphore_->serve_waiting();
 }
 
 void FairSemaphore::Permit::release() {
   FairSemaphore* const semaphore = semaphore_;
-  let_go();
+  reset();
   if (semaphore != nullptr) semaphore->serve_waiting();
 }
 
-void FairSemaphore::Permit::let_go() {
+void FairSemaphore::Permit::reset() {
   semaphore_ = nullptr;
   held_.release();
   leave_queue();
   ListNode<Permit>::unlink();
   granted_.cancel();
-  recalled_.cancel();
+  revoked_.cancel();
   grace_.cancel();
 }
 
@@ -61,20 +61,20 @@ void FairSemaphore::serve_waiting() {
       waiting_.pop();
       holdings_.set(next->held_, next->client_, next->wanted_);
       loop_.defer(next->granted_);
-    } else if (!recall_one()) {
+    } else if (!revoke_one()) {
       return;
     }
   }
 }
 
-bool FairSemaphore::recall_one() {
-  Permit* chosen = recallable_.front();
+bool FairSemaphore::revoke_one() {
+  Permit* chosen = revocable_.front();
   if (chosen == nullptr) return false;
-  for (Permit& claim : recallable_) {
-    if (Holdings::held_with(claim.held_) > Holdings::held_with(chosen->held_)) chosen = &claim;
+  for (Permit& permit : revocable_) {
+    if (Holdings::held_with(permit.held_) > Holdings::held_with(chosen->held_)) chosen = &permit;
   }
-  chosen->let_go();
-  loop_.defer(chosen->recalled_);
+  chosen->reset();
+  loop_.defer(chosen->revoked_);
   return true;
 }
 

@@ -7,38 +7,40 @@
 
 namespace proxyd::jobs {
 
-// Shares out a quantity, for which clients take turns. One claim alone may be for more than there is.
+// A weighted semaphore that serves waiting clients round-robin. A permit larger than the total is granted
+// when no other permit is held.
 class FairSemaphore : Pinned {
  public:
-  // Gives back what it has when it goes.
+  // A request for part of the semaphore, and then the hold on that part. Destruction releases it.
   class Permit : public Waiter, public ListNode<Permit> {
    public:
-    // `on_recalled` follows only allow_recall(), once the claim has lost what it had.
-    Permit(Callback on_granted, Callback on_recalled) : granted_(on_granted), recalled_(on_recalled) {}
+    // `on_revoked` is called only after allow_revocation(), when the permit has already lost its amount.
+    Permit(Callback on_granted, Callback on_revoked) : granted_(on_granted), revoked_(on_revoked) {}
     ~Permit() { release(); }
 
-    // In place of what it had. If not at once, its callback follows.
-    bool ask(FairSemaphore& semaphore, ClientKey client, uint64_t amount);
-    // For a granted claim whose true size has come to light. It may overdraw.
+    // Releases any amount held, and requests `amount`. Returns true if it is granted at once; otherwise
+    // `on_granted` is called later.
+    bool acquire(FairSemaphore& semaphore, ClientKey client, uint64_t amount);
+    // Changes the amount of a granted permit once its real size is known. This may exceed the total.
     void resize(uint64_t amount);
-    // For a granted claim that moves a body at a client's pace. Once a fast client would have taken that
-    // body, the claim gives way to any that waits.
-    void allow_recall(uint64_t body_size);
+    // For a granted permit whose body moves at a client's pace. After the time that a fast client would need
+    // for the body, the permit can be revoked in favour of a waiter.
+    void allow_revocation(uint64_t body_size);
     void release();
 
    private:
     friend FairSemaphore;
 
-    void become_recallable();
-    void let_go();
+    void become_revocable();
+    void reset();
 
     FairSemaphore* semaphore_ = nullptr;
     ClientKey client_ = 0;
     uint64_t wanted_ = 0;
     proxyd::Holding held_;
     io::Deferred granted_;
-    io::Deferred recalled_;
-    Timer grace_{Callback::to<&Permit::become_recallable>(this)};
+    io::Deferred revoked_;
+    Timer grace_{Callback::to<&Permit::become_revocable>(this)};
   };
 
   FairSemaphore(io::Loop& loop, uint64_t total) : loop_(loop), total_(total) {}
@@ -48,14 +50,14 @@ class FairSemaphore : Pinned {
     return holdings_.total() == 0 || holdings_.total() + amount <= total_;
   }
   void serve_waiting();
-  // Takes a claim back from the client that holds most. False if none may be recalled.
-  bool recall_one();
+  // Revokes a permit of the client that holds the most. Returns false if no permit is revocable.
+  bool revoke_one();
 
   io::Loop& loop_;
   uint64_t total_;
   Holdings holdings_;
   FairQueue<Permit> waiting_;
-  List<Permit, Permit> recallable_;
+  List<Permit, Permit> revocable_;
 };
 
 }  // namespace proxyd::jobs

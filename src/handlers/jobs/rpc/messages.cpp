@@ -8,7 +8,7 @@ namespace proxyd::jobs {
 namespace {
 
 // Twice the largest head that a config allows.
-constexpr size_t kLargestRecord = 32 * kMiB;
+constexpr size_t kMaxRecordSize = 32 * kMiB;
 
 std::string frame(const std::string& record, uint64_t body_size) {
   std::string bytes;
@@ -20,7 +20,7 @@ std::string frame(const std::string& record, uint64_t body_size) {
 template <class T, class Plain>
 concept MaybeConst = std::same_as<const T, const Plain>;
 
-// Each of these lists a struct's items once, for both directions.
+// Each overload lists a struct's fields once, for both encoding and decoding.
 void items(auto& item, MaybeConst<op::Submit> auto& it) {
   item(it.id, it.priority, it.key, it.summary, it.request.head, it.sent_target, it.client, it.has_share);
 }
@@ -38,7 +38,8 @@ void items(auto& item, MaybeConst<Job> auto& it) {
        status.answer_status, status.answer_state, status.error, it.content.head);
 }
 
-struct Putter {
+// Appends values to a record.
+struct Encoder {
   void operator()(const auto&... values) { (put(values), ...); }
   void put(const std::string& text) { record.text(text); }
   void put(const Id& id) { record.text(id.text()); }
@@ -49,7 +50,8 @@ struct Putter {
   RecordWriter record;
 };
 
-struct Getter {
+// Reads values from a record, and marks the record invalid if one is out of range.
+struct Decoder {
   void operator()(auto&... values) { (get(values), ...); }
   void get(std::string& text) { text = record.text(); }
   void get(Id& id) {
@@ -59,11 +61,11 @@ struct Getter {
   }
   void get(Duration& time) { time = std::min(Duration(record.number() & INT64_MAX), kForever); }
   void get(WallTime& time) { time = WallTime(Duration(record.number() & INT64_MAX)); }
-  void get(config::Priority& priority) { priority = record.choice(config::Priority::low); }
-  void get(State& state) { state = record.choice(State::cancelled); }
-  void get(AnswerState& kept) { kept = record.choice(AnswerState::no_room); }
-  void get(Outcome& outcome) { outcome = record.choice(kLastOutcome); }
-  void get(op::EndLease::Verdict& verdict) { verdict = record.choice(op::EndLease::Verdict::untried); }
+  void get(config::Priority& priority) { priority = record.enum_value(config::Priority::low); }
+  void get(State& state) { state = record.enum_value(State::cancelled); }
+  void get(AnswerState& state) { state = record.enum_value(AnswerState::no_room); }
+  void get(Outcome& outcome) { outcome = record.enum_value(kLastOutcome); }
+  void get(op::EndLease::Verdict& verdict) { verdict = record.enum_value(op::EndLease::Verdict::untried); }
   template <class Number>
   void get(Number& number) {
     number = static_cast<Number>(record.number());
@@ -73,14 +75,14 @@ struct Getter {
 };
 
 template <class Op>
-concept Askable = requires(Putter& put, Op& operation) {
+concept HasWireFormat = requires(Encoder& put, Op& operation) {
   items(put, operation);
 };
 
 template <size_t Index = 0>
-std::optional<Operation> get_operation(Getter& get, uint64_t type) {
+std::optional<Operation> get_operation(Decoder& get, uint64_t type) {
   using Op = std::variant_alternative_t<Index, Operation>;
-  if constexpr (Askable<Op>) {
+  if constexpr (HasWireFormat<Op>) {
     if (type != Index) return get_operation<Index + 1>(get, type);
     Op operation;
     items(get, operation);
@@ -92,56 +94,56 @@ std::optional<Operation> get_operation(Getter& get, uint64_t type) {
 }  // namespace
 
 std::string encode_request(std::string_view queue, const Operation& operation, uint64_t body_size) {
-  Putter put;
+  Encoder put;
   put.record.text(queue).number(operation.index());
   std::visit(
       [&put]<class Op>(const Op& known) {
-        if constexpr (Askable<Op>) items(put, known);
+        if constexpr (HasWireFormat<Op>) items(put, known);
       },
       operation);
   return frame(put.record.finish(), body_size);
 }
 
 std::optional<RpcRequest> decode_request(std::string_view record) {
-  Getter get{RecordReader(record)};
+  Decoder get{RecordReader(record)};
   const std::string_view queue = get.record.text();
   std::optional<Operation> operation = get_operation(get, get.record.number());
-  if (!operation || !get.record.is_sound()) return {};
+  if (!operation || !get.record.is_valid()) return {};
   return RpcRequest{std::string(queue), std::move(*operation)};
 }
 
-std::string encode_reply(const Result<Reply>& answer) {
-  Putter put;
-  put(static_cast<bool>(answer));
-  if (!answer) {
-    put(answer.error().message, answer.error().code);
+std::string encode_reply(const Result<Reply>& reply) {
+  Encoder put;
+  put(static_cast<bool>(reply));
+  if (!reply) {
+    put(reply.error().message, reply.error().code);
     return frame(put.record.finish(), 0);
   }
-  const bool has_job = !answer->jobs.empty();
-  put(answer->outcome, has_job);
-  if (has_job) items(put, answer->jobs.front());
-  return frame(put.record.finish(), has_job ? answer->jobs.front().content.body.size() : 0);
+  const bool has_job = !reply->jobs.empty();
+  put(reply->outcome, has_job);
+  if (has_job) items(put, reply->jobs.front());
+  return frame(put.record.finish(), has_job ? reply->jobs.front().content.body.size() : 0);
 }
 
 std::optional<Result<Reply>> decode_reply(std::string_view record) {
-  Getter get{RecordReader(record)};
-  Result<Reply> answer = Reply();
+  Decoder get{RecordReader(record)};
+  Result<Reply> reply = Reply();
   if (get.record.number() == 0) {
     Error error;
     get(error.message, error.code);
-    answer = error;
+    reply = error;
   } else {
-    get(answer->outcome);
-    if (get.record.number() != 0) items(get, answer->jobs.emplace_back());
+    get(reply->outcome);
+    if (get.record.number() != 0) items(get, reply->jobs.emplace_back());
   }
-  if (!get.record.is_sound()) return {};
-  return answer;
+  if (!get.record.is_valid()) return {};
+  return reply;
 }
 
 std::string* body_of(Operation& operation) {
   if (auto* submit = std::get_if<op::Submit>(&operation)) return &submit->request.body;
-  auto* settle = std::get_if<op::EndLease>(&operation);
-  return settle != nullptr ? &settle->answer.body : nullptr;
+  auto* end_lease = std::get_if<op::EndLease>(&operation);
+  return end_lease != nullptr ? &end_lease->answer.body : nullptr;
 }
 
 std::string* body_of(Reply& reply) { return reply.jobs.empty() ? nullptr : &reply.jobs.front().content.body; }
@@ -149,7 +151,7 @@ std::string* body_of(Reply& reply) { return reply.jobs.empty() ? nullptr : &repl
 bool FrameHead::take(std::string_view& bytes) {
   fill_to(kSizesLength, bytes);
   if (!has_sizes()) return true;
-  if (record_size() > kLargestRecord || body_size() > config::kLargestJobBody.bytes) return false;
+  if (record_size() > kMaxRecordSize || body_size() > config::kLargestJobBody.bytes) return false;
   fill_to(kSizesLength + record_size(), bytes);
   return true;
 }

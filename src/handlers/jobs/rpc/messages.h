@@ -6,35 +6,37 @@
 
 #include "handlers/jobs/operations.h"
 
-// What crosses a link to the runner: a question, then its answer, and so on. Each is a frame: the sizes of a
-// record and a body, as two 32-bit numbers, and then those two. After an upgrade the two ends may be of
-// different builds, so a record only ever gains items at its end.
+// The wire format of connections to the runner. Requests and replies alternate. Each is a frame: a 32-bit
+// record size, a 32-bit body size, the record, and the body. After an upgrade the two ends may be different
+// releases, so a record may only gain items at its end.
 namespace proxyd::jobs {
 
+// An operation, and the queue that it is for.
 struct RpcRequest {
   std::string queue;
   Operation operation;
 };
 
-// These give a frame up to its body, which is to follow. Only the operations of RemoteJobApi can be asked.
+// Both return a frame without its body, which the caller sends next. Only the operations that RemoteJobApi
+// lists can be encoded.
 std::string encode_request(std::string_view queue, const Operation& operation, uint64_t body_size);
-std::string encode_reply(const Result<Reply>& answer);
+std::string encode_reply(const Result<Reply>& reply);
 
-// Nothing if the record is damaged. Bodies are left empty.
+// Both return nullopt if the record is damaged, and leave bodies empty.
 std::optional<RpcRequest> decode_request(std::string_view record);
 std::optional<Result<Reply>> decode_reply(std::string_view record);
 
-// What travels as the frame's body. Null if it has none.
+// Both return the string that travels as the frame's body, or null if there is none.
 std::string* body_of(Operation& operation);
 std::string* body_of(Reply& reply);
 
-// Gathers a frame up to its body.
+// Accumulates the part of a frame before its body: the two sizes and the record.
 class FrameHead {
  public:
-  // Takes what it needs from the front of `bytes`. False if the frame is larger than any may be.
+  // Consumes what it needs from the front of `bytes`. Returns false if the frame exceeds the size limits.
   bool take(std::string_view& bytes);
 
-  bool is_whole() const { return has_sizes() && bytes_.size() == kSizesLength + record_size(); }
+  bool is_complete() const { return has_sizes() && bytes_.size() == kSizesLength + record_size(); }
   std::string_view record() const { return std::string_view(bytes_).substr(kSizesLength); }
   uint64_t body_size() const;
 

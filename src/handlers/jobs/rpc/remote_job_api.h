@@ -8,7 +8,8 @@
 
 namespace proxyd::jobs {
 
-// The desk of whichever runner has the door, for Submit, Get, Cancel, Renew and EndLease.
+// A JobApi that forwards to whichever runner serves the runner socket. It supports only Submit, Get, Cancel,
+// Renew and EndLease.
 class RemoteJobApi final : Pinned, public JobApi {
  public:
   RemoteJobApi(io::Loop& loop, os::SharedFd runner_socket_client);

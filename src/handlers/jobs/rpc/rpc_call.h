@@ -9,31 +9,32 @@
 
 namespace proxyd::jobs {
 
-// One process's links to the runner.
+// One process's connections to the runner, and the limits on their number.
 struct RpcClient : Pinned {
-  static constexpr uint64_t kMost = 256;
-  static constexpr uint64_t kMostForResults = 64;
+  static constexpr uint64_t kMaxConnections = 256;
+  static constexpr uint64_t kMaxResultConnections = 64;
 
   explicit RpcClient(io::Loop& own_loop) : loop(own_loop) {}
 
   io::Loop& loop;
   os::SharedFd runner_socket;
-  FairSemaphore in_use{loop, kMost};
-  // Apart, since these may go at a client's pace, and must not hold up submissions.
-  FairSemaphore for_results{loop, kMostForResults};
+  FairSemaphore general_permits{loop, kMaxConnections};
+  // Results have a separate limit, since they move at a client's pace and must not delay submissions.
+  FairSemaphore result_permits{loop, kMaxResultConnections};
   backend::ConnectionPool idle{loop};
 };
 
-// Any of these may stop the inquiry, but none may destroy it.
+// Supplies an RpcCall's request body and receives its reply. A callback may stop the call, but must not
+// destroy it.
 class RpcCallHandler {
  public:
-  // As in http::Stream, for the question's body and for the answer's.
-  virtual http::BodyRead read_body(size_t most) = 0;
+  // These four work as in http::Stream, for the request's body and then the reply's.
+  virtual http::BodyRead read_body(size_t max_size) = 0;
   virtual void rewind_body() = 0;
   virtual size_t credit(size_t wanted) = 0;
   virtual void on_body(Slice bytes, bool is_last) = 0;
 
-  // With no body to follow, this is the end, and it may start the inquiry again.
+  // If `body_size` is zero the call has ended, and the handler may start it again from here.
   virtual void on_reply(Reply reply, uint64_t body_size) = 0;
   virtual void on_failed(const Error& error) = 0;
 
@@ -41,24 +42,25 @@ class RpcCallHandler {
   ~RpcCallHandler() = default;
 };
 
-// One operation at the runner. It is asked again if its link breaks, so it outlasts a change of runners.
+// Sends one operation to the runner. It resends the request if the connection breaks, so it survives a change
+// of runners.
 class RpcCall final : Pinned, io::SocketHandler {
  public:
-  // The code of the error for an answer whose body stopped part-way, and whose rest may be asked for.
+  // The error code for a reply whose body stopped part-way. The caller may request the rest.
   static constexpr int kInterrupted = EINTR;
 
   RpcCall(RpcClient& rpc, RpcCallHandler& handler) : rpc_(rpc), handler_(handler) {}
   ~RpcCall() = default;
 
-  // The body comes from the inquirer, not from `operation`.
+  // The request body comes from the handler, not from `operation`.
   void start(std::string_view queue, const Operation& operation, uint64_t body_size);
-  // The inquirer may have more body, or more credit.
+  // Call when the handler may have more body or more credit.
   void resume();
-  // The inquirer hears no more.
+  // Cancels the call. The handler gets no further callbacks.
   void stop();
 
  private:
-  enum class Phase : uint8_t { over, unlinked, asking, answering };
+  enum class Phase : uint8_t { idle, disconnected, sending, receiving };
 
   void on_received(Slice bytes) override;
   void on_input_ended() override { on_broken(); }
@@ -66,31 +68,31 @@ class RpcCall final : Pinned, io::SocketHandler {
   void on_send_failed(int /*error*/) override { on_broken(); }
   void on_drained() override { send_body(); }
 
-  void ask();
+  void send_request();
   void send_body();
-  void take_answer(Result<Reply> answer, Slice early);
+  void take_reply(Result<Reply> reply, Slice early);
   void take_body(Slice bytes);
   void receive_body();
   void on_broken();
   void interrupt();
-  void ask_later(Duration pause);
+  void send_later(Duration pause);
   void finish();
   void fail(const Error& error);
   void on_deadline();
 
   RpcClient& rpc_;
   RpcCallHandler& handler_;
-  Phase phase_ = Phase::over;
-  std::string question_;
+  Phase phase_ = Phase::idle;
+  std::string request_;
   uint64_t body_size_ = 0;
-  uint64_t body_left_ = 0;  // to send, and then to receive
+  uint64_t body_left_ = 0;  // bytes left to send, and then left to receive
   uint32_t tries_ = 0;
   bool can_resume_ = false;
-  FrameHead answer_;
+  FrameHead reply_head_;
   io::SocketPtr socket_;
-  FairSemaphore::Permit link_claim_{Callback::to<&RpcCall::ask>(this),
-                                    Callback::to<&RpcCall::interrupt>(this)};
-  Timer pause_{Callback::to<&RpcCall::ask>(this)};
+  FairSemaphore::Permit permit_{Callback::to<&RpcCall::send_request>(this),
+                                Callback::to<&RpcCall::interrupt>(this)};
+  Timer pause_{Callback::to<&RpcCall::send_request>(this)};
   io::UnpausedTimer deadline_{rpc_.loop, Callback::to<&RpcCall::on_deadline>(this)};
 };
 

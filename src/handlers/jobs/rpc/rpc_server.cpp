@@ -10,118 +10,122 @@
 namespace proxyd::jobs {
 namespace {
 
-// For bodies on their way in, and as much again for answers on their way out.
+// The memory limit for request bodies. Reply bodies have a separate limit of the same size.
 constexpr uint64_t kBodyMemory = 64 * kMiB;
-// Bodies up to this do not wait behind large ones. The number of links bounds them.
+// Bodies up to this size need no permit, so they never wait behind large ones. The number of connections
+// bounds their memory.
 constexpr uint64_t kSmallBody = 16 * kKiB;
-// Claimed for an answer until its size is known.
-constexpr uint64_t kLikelyAnswer = 8 * kMiB;
-constexpr Duration kStallLimit = std::chrono::seconds(30);
-constexpr int kLinksPerTurn = 64;
+// The memory reserved for a result until its real size is known.
+constexpr uint64_t kAssumedResultSize = 8 * kMiB;
+constexpr Duration kStallTimeout = std::chrono::seconds(30);
+constexpr int kAcceptsPerTurn = 64;
 
 }  // namespace
 
 class RpcServer::State : Pinned {
  public:
-  State(io::Loop& loop, os::SharedFd door, JobApi& api)
+  State(io::Loop& loop, os::SharedFd runner_socket, JobApi& api)
       : loop_(loop),
         api_(api),
-        door_(std::move(door)),
-        watcher_(loop.watch(door_->get(), {.readable = true},
-                            [this](io::Readiness /*ready*/) { let_links_in(); })) {}
+        runner_socket_(std::move(runner_socket)),
+        watcher_(loop.watch(runner_socket_->get(), {.readable = true},
+                            [this](io::Readiness /*ready*/) { accept_connections(); })) {}
 
   void close(std::function<void()> closed);
 
  private:
-  class Link;
+  class Connection;
 
-  void let_links_in();
+  void accept_connections();
   void check_closed() {
-    if (closed_ && links_.empty()) std::exchange(closed_, {})();
+    if (closed_ && connections_.empty()) std::exchange(closed_, {})();
   }
 
   io::Loop& loop_;
   JobApi& api_;
-  os::SharedFd door_;
+  os::SharedFd runner_socket_;
   std::unique_ptr<io::Watcher> watcher_;  // null once closing
   FairSemaphore incoming_{loop_, kBodyMemory};
   FairSemaphore outgoing_{loop_, kBodyMemory};
-  std::set<std::shared_ptr<Link>> links_;
+  std::set<std::shared_ptr<Connection>> connections_;
   std::function<void()> closed_;
   io::Deferred closed_check_{Callback::to<&State::check_closed>(this)};
 };
 
-// Takes one question at a time, and answers it.
-class RpcServer::State::Link final : Pinned, io::SocketHandler, public std::enable_shared_from_this<Link> {
+// One client connection. It reads a request, sends the reply, and repeats.
+class RpcServer::State::Connection final : Pinned,
+                                           io::SocketHandler,
+                                           public std::enable_shared_from_this<Connection> {
  public:
-  Link(State& server, os::Fd socket)
+  Connection(State& server, os::Fd socket)
       : server_(server), socket_(server.loop_.adopt(std::move(socket), *this)) {
     socket_->receive(kSmallSize);
   }
-  ~Link() = default;
+  ~Connection() = default;
 
-  // A result goes at its reader's pace, which would keep the next runner waiting. That one sends the rest.
-  bool must_finish() const { return owes_answer_ && !(result_asked_ && result_asked_->can_resume); }
+  // A result moves at its reader's pace and would delay the next runner, so that runner sends the rest of a
+  // resumable result instead.
+  bool must_finish() const { return owes_reply_ && !(result_request_ && result_request_->can_resume); }
 
  private:
   void on_received(Slice slice) override {
     std::string_view bytes = slice.view();
-    const bool had_front = front_.is_whole();
-    if (!front_.take(bytes)) return end();
-    if (!front_.is_whole()) return receive(kSmallSize);
+    const bool had_head = head_.is_complete();
+    if (!head_.take(bytes)) return end();
+    if (!head_.is_complete()) return receive(kSmallSize);
     body_ += bytes;
-    if (had_front) return read_on();
-    question_ = decode_request(front_.record());
-    if (!question_) return end();
-    if (front_.body_size() <= kSmallBody || claim(server_.incoming_, front_.body_size())) return begin_body();
+    if (had_head) return read_body();
+    request_ = decode_request(head_.record());
+    if (!request_) return end();
+    if (head_.body_size() <= kSmallBody || acquire(server_.incoming_, head_.body_size())) return begin_body();
     stall_.cancel();
   }
   void on_input_ended() override { end(); }
   void on_receive_failed(int /*error*/) override { end(); }
   void on_send_failed(int /*error*/) override { end(); }
-  void on_drained() override { sent_ < body_.size() ? send_body() : begin_again(); }
+  void on_drained() override { sent_ < body_.size() ? send_body() : await_next_request(); }
 
-  bool claim(FairSemaphore& semaphore, uint64_t amount) {
-    return claim_.ask(semaphore, client_of(question_->operation), amount);
+  bool acquire(FairSemaphore& semaphore, uint64_t amount) {
+    return permit_.acquire(semaphore, client_of(request_->operation), amount);
   }
-  void on_granted() { result_asked_ ? hand_in() : begin_body(); }
+  void on_granted() { result_request_ ? dispatch() : begin_body(); }
 
-  void receive(size_t most) {
-    stall_.arm(kStallLimit);
-    socket_->receive(most);
+  void receive(size_t max_size) {
+    stall_.arm(kStallTimeout);
+    socket_->receive(max_size);
   }
 
   void begin_body() {
-    body_.reserve(front_.body_size());
-    read_on();
+    body_.reserve(head_.body_size());
+    read_body();
   }
 
-  void read_on() {
-    if (body_.size() < front_.body_size()) return receive(kBulkSize);
+  void read_body() {
+    if (body_.size() < head_.body_size()) return receive(kBulkSize);
     stall_.cancel();
-    if (body_.size() > front_.body_size()) return end();
-    if (std::string* body = body_of(question_->operation)) *body = std::move(body_);
-    const auto* look = std::get_if<op::Get>(&question_->operation);
-    if (look != nullptr && look->with_answer) result_asked_ = *look;
-    if (!result_asked_ || claim(server_.outgoing_, kLikelyAnswer)) hand_in();
+    if (body_.size() > head_.body_size()) return end();
+    if (std::string* body = body_of(request_->operation)) *body = std::move(body_);
+    const auto* get = std::get_if<op::Get>(&request_->operation);
+    if (get != nullptr && get->with_answer) result_request_ = *get;
+    if (!result_request_ || acquire(server_.outgoing_, kAssumedResultSize)) dispatch();
   }
 
-  void hand_in() {
-    owes_answer_ = true;
-    server_.api_.perform(question_->queue, std::move(question_->operation),
-                         [link = weak_from_this()](Result<Reply> answer) {
-                           if (const auto alive = link.lock()) alive->send_answer(std::move(answer));
+  void dispatch() {
+    owes_reply_ = true;
+    server_.api_.perform(request_->queue, std::move(request_->operation),
+                         [connection = weak_from_this()](Result<Reply> reply) {
+                           if (const auto alive = connection.lock()) alive->send_reply(std::move(reply));
                          });
   }
 
-  void send_answer(Result<Reply> answer) {
-    std::string* body = answer ? body_of(*answer) : nullptr;
-    claim_.resize(body != nullptr ? body->size() : 0);
-    if (body != nullptr && result_asked_) {
-      if (result_asked_->can_resume) claim_.allow_recall(body->size());
-      body->erase(0, result_asked_->body_from);
+  void send_reply(Result<Reply> reply) {
+    std::string* body = reply ? body_of(*reply) : nullptr;
+    permit_.resize(body != nullptr ? body->size() : 0);
+    if (body != nullptr && result_request_) {
+      if (result_request_->can_resume) permit_.allow_revocation(body->size());
+      body->erase(0, result_request_->body_from);
     }
-    socket_->output().append(encode_reply(answer));
+    socket_->output().append(encode_reply(reply));
     body_ = body != nullptr ? std::move(*body) : std::string();
     send_body();
   }
@@ -130,52 +134,54 @@ class RpcServer::State::Link final : Pinned, io::SocketHandler, public std::enab
     const std::string_view piece = std::string_view(body_).substr(sent_, kBulkSize);
     socket_->output().append(piece);
     sent_ += piece.size();
-    stall_.arm(kStallLimit);
+    stall_.arm(kStallTimeout);
     socket_->flush();
   }
 
-  void begin_again() {
+  void await_next_request() {
     if (!server_.watcher_) return end();
     stall_.cancel();
-    claim_.release();
-    // Swapped, since assigning would keep their memory.
+    permit_.release();
+    // Assignment would keep the buffers' memory, so they are swapped out.
     std::string().swap(body_);
-    std::exchange(front_, {});
-    question_.reset();
-    result_asked_.reset();
+    std::exchange(head_, {});
+    request_.reset();
+    result_request_.reset();
     sent_ = 0;
-    owes_answer_ = false;
+    owes_reply_ = false;
     socket_->receive(kSmallSize);
   }
 
   void end() {
     server_.loop_.defer(server_.closed_check_);
-    server_.links_.erase(shared_from_this());
+    server_.connections_.erase(shared_from_this());
   }
 
   State& server_;
   io::SocketPtr socket_;
-  FrameHead front_;
-  std::optional<RpcRequest> question_;
-  std::optional<op::Get> result_asked_;  // the question, once it is whole, if it is for a result
-  std::string body_;                     // of the question, and then of the answer
+  FrameHead head_;
+  std::optional<RpcRequest> request_;
+  std::optional<op::Get> result_request_;  // set once a request for a result is complete
+  std::string body_;                       // the request's body, and then the reply's
   size_t sent_ = 0;
-  bool owes_answer_ = false;
-  FairSemaphore::Permit claim_{Callback::to<&Link::on_granted>(this), Callback::to<&Link::end>(this)};
-  io::UnpausedTimer stall_{server_.loop_, Callback::to<&Link::end>(this)};
+  bool owes_reply_ = false;
+  FairSemaphore::Permit permit_{Callback::to<&Connection::on_granted>(this),
+                                Callback::to<&Connection::end>(this)};
+  io::UnpausedTimer stall_{server_.loop_, Callback::to<&Connection::end>(this)};
 };
 
-void RpcServer::State::let_links_in() {
-  for (int count = 0; count < kLinksPerTurn; ++count) {
-    Result<os::Fd> socket = accept_connection(door_->get());
+void RpcServer::State::accept_connections() {
+  for (int count = 0; count < kAcceptsPerTurn; ++count) {
+    Result<os::Fd> socket = accept_connection(runner_socket_->get());
     if (!socket) return;
-    if (*socket) links_.insert(std::make_shared<Link>(*this, std::move(*socket)));
+    if (*socket) connections_.insert(std::make_shared<Connection>(*this, std::move(*socket)));
   }
 }
 
 void RpcServer::State::close(std::function<void()> closed) {
   watcher_.reset();
-  std::erase_if(links_, [](const std::shared_ptr<Link>& link) { return !link->must_finish(); });
+  std::erase_if(connections_,
+                [](const std::shared_ptr<Connection>& connection) { return !connection->must_finish(); });
   closed_ = std::move(closed);
   loop_.defer(closed_check_);
 }

@@ -9,16 +9,16 @@
 
 namespace proxyd::jobs {
 
-// Takes the links that clients send through the door, and hands what they ask to a desk.
+// Accepts connections from the runner socket, and passes their requests to a JobApi.
 class RpcServer : Pinned {
  public:
-  // `desk` outlives it.
+  // `api` must outlive the server.
   RpcServer(io::Loop& loop, os::SharedFd runner_socket_server, JobApi& api);
   ~RpcServer();
 
-  // Leaves the door to another runner, and hands the desk nothing more. Calls `closed`, later, once the
-  // replies that are owed have gone out. The other clients, and readers of results that can resume, ask
-  // again through the door.
+  // Stops accepting connections and requests, which leaves the runner socket to another runner. Calls
+  // `closed` from the loop once the pending replies are sent. Other clients, including readers of resumable
+  // results, are disconnected and retry through the runner socket.
   void close(std::function<void()> closed);
 
  private:

@@ -10,16 +10,16 @@
 namespace proxyd::jobs {
 
 Result<os::Fd> connect_to_runner(int runner_socket_client) {
-  auto link = os::SocketPair::make(SOCK_STREAM, "cannot make a link to the job runner");
-  if (!link) return link.error();
-  if (os::send_descriptors(runner_socket_client, std::array{link->second.get()}) < 0)
+  auto connection = os::SocketPair::make(SOCK_STREAM, "cannot make a link to the job runner");
+  if (!connection) return connection.error();
+  if (os::send_descriptors(runner_socket_client, std::array{connection->second.get()}) < 0)
     return system_error("cannot reach the job runner", errno);
-  return std::move(link->first);
+  return std::move(connection->first);
 }
 
 Result<os::Fd> accept_connection(int runner_socket_server) {
-  std::array<char, 1> carrier{};
-  os::Received received = os::receive_with_descriptors(runner_socket_server, carrier, 1);
+  std::array<char, 1> byte{};
+  os::Received received = os::receive_with_descriptors(runner_socket_server, byte, 1);
   if (received.size < 0) return system_error("no link is waiting", errno);
   return received.descriptors.empty() ? os::Fd() : std::move(received.descriptors.front());
 }

@@ -3,14 +3,15 @@
 #include "core/base/result.h"
 #include "core/os/fd.h"
 
-// The door is a pair of datagram sockets that the master keeps. A client makes a link, and sends one end
-// through, where it waits for whichever runner comes. So no path names the runner, and none but its daemon
-// can reach it.
+// The runner socket is a datagram socket pair that the master keeps open. To connect, a process creates a
+// stream socket pair and sends one end through the runner socket, where it waits until a runner receives it.
+// The runner therefore has no path in the file system, and only its own daemon can reach it.
 namespace proxyd::jobs {
 
-// The client's end of a new link.
+// Returns the client's end of a new connection.
 Result<os::Fd> connect_to_runner(int runner_socket_client);
-// The runner's end of a link. Empty if the process had no room for it; an error if there is no more.
+// Returns the runner's end of the next connection, or an empty descriptor if the process had no room for it.
+// Fails if no connection is waiting.
 Result<os::Fd> accept_connection(int runner_socket_server);
 
 }  // namespace proxyd::jobs

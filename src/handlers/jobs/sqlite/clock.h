@@ -5,14 +5,15 @@
 
 namespace proxyd::jobs::sqlite {
 
-// The time of each batch. If the system's clock has gone back, this moves every deadline back with it. Of a
-// step while the store was closed, it sees only what leads back past the time that a deadline was last set.
-class Clock {
+// Supplies each batch's timestamp. If the system clock has stepped back, it moves every deadline back by the
+// same amount. Of a step made while the store was closed, it detects only the part that goes back past the
+// time when a deadline was last set.
+class StoreClock {
  public:
-  explicit Clock(Database& database) : database_(database) {}
+  explicit StoreClock(Database& database) : database_(database) {}
 
   void load();
-  // These two need a transaction.
+  // The next two must be called inside a transaction.
   WallTime read();
   void note_deadline_set();
 

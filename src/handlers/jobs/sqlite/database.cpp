@@ -14,7 +14,8 @@ int keep_path(sqlite3_vfs* /*vfs*/, const char* path, int room, char* out) {
   return SQLITE_OK;
 }
 
-// SQLite would turn /proc/self/fd/N into the folder's real path, which this user may be unable to walk.
+// The default VFS resolves /proc/self/fd/N to the folder's real path, which this user may be unable to
+// traverse.
 const char* vfs_that_keeps_paths() {
   static const char* const name = [] {
     static sqlite3_vfs vfs = *sqlite3_vfs_find("unix");
@@ -38,7 +39,7 @@ Database::Database(const std::string& path) {
   check(sqlite3_open_v2(path.c_str(), &connection_, kFlags, vfs_that_keeps_paths()));
   if (failure_) return;
   check(sqlite3_db_config(connection_, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr));
-  // This takes the place of automatic checkpoints, whose failures nobody hears of.
+  // The hook replaces automatic checkpoints, whose failures SQLite does not report.
   sqlite3_wal_hook(connection_, note_log_size, &pages_in_log_);
 }
 

@@ -15,31 +15,32 @@ struct sqlite3_stmt;
 
 namespace proxyd::jobs::sqlite {
 
-// One connection. It remembers its first failure and does nothing after it, so a caller checks once, at the
-// end, and no statement can run outside a transaction that SQLite has rolled back.
+// A SQLite connection. It records its first failure and does nothing afterwards, so a caller checks only
+// once, at the end, and no statement can run outside a transaction that SQLite has rolled back.
 class Database : Pinned {
  public:
   class Query;
 
-  // The file must exist. Links in `path` are left to the kernel.
+  // The file must exist. The kernel, not SQLite, resolves symbolic links in `path`.
   explicit Database(const std::string& path);
   ~Database();
 
-  // `sql` is a literal, and is prepared once. Values are integers, enums, or bytes that outlive the query.
+  // `sql` must be a string literal, since prepared statements are cached by its address. Values are integers,
+  // enums, or byte strings that outlive the query.
   template <class... Values>
   Query query(const char* sql, const Values&... values);
   template <class... Values>
   void execute(const char* sql, const Values&... values);
-  // The first column of the first row.
+  // Returns the first column of the first row.
   template <class... Values>
   std::optional<int64_t> number(const char* sql, const Values&... values);
   void execute_script(const std::string& sql);
   int64_t last_row_number() const;
 
   uint32_t pages_in_log() const { return pages_in_log_; }
-  // Moves the log's pages into the file. The connection stays usable if this fails.
+  // Moves the write-ahead log's pages into the database file. The connection stays usable if this fails.
   Result<> checkpoint();
-  // Otherwise closing leaves the file and its log as they are.
+  // Makes closing run a checkpoint. By default, closing leaves the file and its log unchanged.
   void checkpoint_on_close();
 
   void report_damage(std::string_view what);
@@ -66,7 +67,7 @@ class Database::Query : Pinned {
   }
   ~Query();
 
-  // False past the last row, and on failure.
+  // Steps to the next row. Returns false after the last row, and on failure.
   bool next();
   int64_t integer(int column) const;
   std::string bytes(int column) const;

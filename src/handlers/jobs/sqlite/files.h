@@ -11,39 +11,40 @@
 
 namespace proxyd::jobs::sqlite {
 
-// A queue's file, its write-ahead log and its lock, reached only through the folder's descriptor.
-// Errors speak of the store as "it"; see `named`.
-class Files {
+// Manages a queue's database file, write-ahead log and lock file, always through the folder's descriptor.
+// Error messages call the database file "it", and with_path() adds its path.
+class StoreFiles {
  public:
-  Files(os::Fd folder, std::string_view queue);
+  StoreFiles(os::Fd folder, std::string_view queue);
 
-  // Takes the lock, and makes the store if there never was one. Refuses a file that SQLite should not see.
+  // Takes the lock, and creates the store if it has never existed. Rejects a file that would be unsafe for
+  // SQLite to open.
   Result<> prepare();
   Result<> sync_folder() const;
-  // Notes in the lock file that the store exists, so that its loss is not taken for a first start.
-  Result<> mark_as_made() const;
+  // Records in the lock file that the store exists, so that a lost store is not mistaken for a first start.
+  Result<> mark_as_created() const;
   std::string path_for_sqlite() const { return path_of(name_); }
 
-  // Notes which files are the store's, and how the store left them.
-  Result<> remember();
-  // Fails if either has been deleted or replaced.
+  // Records the inode, size and modification time of the database file and the log.
+  Result<> record_state();
+  // Fails if either file has been deleted or replaced since record_state().
   Result<> check_in_place() const;
-  // Fails also if something else has written to them since `remember`.
-  Result<> check_untouched() const;
+  // Also fails if another program has written to either file.
+  Result<> check_unmodified() const;
 
-  // Whether only the log has gone. Its pages are then nowhere but behind SQLite's descriptor.
+  // True if only the log was deleted. Its pages are then reachable only through SQLite's open descriptor.
   bool lost_log() const;
 
-  Error named(const Error& error) const;
+  Error with_path(const Error& error) const;
 
  private:
   std::string path_of(std::string_view name) const;
   os::Fd open(const std::string& name, int flags) const;
-  std::optional<struct stat> look_at(const std::string& name) const;
+  std::optional<struct stat> stat_file(const std::string& name) const;
   Result<> lock();
   Result<> create() const;
   Result<> check_header(int file) const;
-  bool is_marked_as_made() const;
+  bool is_marked_as_created() const;
   bool log_holds_data() const;
   Result<> rewrite_log() const;
   Error set_log_aside() const;

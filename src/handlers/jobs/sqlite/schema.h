@@ -4,14 +4,16 @@
 
 #include "core/base/units.h"
 
-// Format version 1. Stores like this are on users' disks, so see kFormatVersion before any change.
+// Format version 1. Users have stores in this format, so read the comment on kFormatVersion before any
+// change.
 namespace proxyd::jobs::sqlite {
 
 inline constexpr uint32_t kApplicationId = 0x70786a71;  // "pxjq"
 inline constexpr uint32_t kPageSize = 4096;
 
-// Times are milliseconds since 1970. `state`, `priority` and `kept` are the numbers of their enums.
-// Requests and answers have tables of their own, because SQLite rewrites a whole row to change any of it.
+// Times are milliseconds since 1970. `state`, `priority` and `kept` hold the values of State, Priority and
+// AnswerState. Requests and answers have their own tables, because SQLite rewrites a whole row to change any
+// column.
 inline constexpr const char* kSchema = R"(
 CREATE TABLE jobs (
   number        INTEGER PRIMARY KEY,
@@ -43,12 +45,12 @@ CREATE INDEX to_lease ON jobs (priority, available) WHERE state < 2;
 CREATE INDEX to_expire ON jobs (changed) WHERE state = 2 OR state = 4;
 )";
 
-// Made in one transaction, in a store that lacks them. A release that does not know them names its columns,
-// and takes a turn for a time long past. No total is stored, so it can leave none wrong.
+// Added in one transaction to a store that lacks them. An older release can still use the store: its queries
+// name their columns, it reads a turn as a time long past, and no stored total exists for it to leave stale.
 //   client, has_share  as in op::Submit
 //   turn               what `available` was at the last lease; see kFirstTurn
 //   clock              when a deadline was last set, to within kClockTolerance
-inline constexpr const char* kAdditions = R"(
+inline constexpr const char* kSchemaAdditions = R"(
 ALTER TABLE jobs ADD COLUMN client INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE jobs ADD COLUMN has_share INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE jobs ADD COLUMN turn INTEGER NOT NULL DEFAULT 0;
@@ -56,10 +58,12 @@ CREATE TABLE clock (seen INTEGER NOT NULL) STRICT;
 INSERT INTO clock SELECT coalesce(max(changed), 0) FROM jobs WHERE state < 2;
 )";
 
-inline int64_t stored(WallTime time) {
+inline int64_t to_millis(WallTime time) {
   return std::chrono::floor<std::chrono::milliseconds>(time.time_since_epoch()).count();
 }
 
-inline WallTime time_from(int64_t milliseconds) { return WallTime(std::chrono::milliseconds(milliseconds)); }
+inline WallTime from_millis(int64_t milliseconds) {
+  return WallTime(std::chrono::milliseconds(milliseconds));
+}
 
 }  // namespace proxyd::jobs::sqlite

@@ -2,18 +2,18 @@
 
 namespace proxyd::jobs::sqlite {
 
-Shares::Usage Shares::of(ClientKey client) const {
+ClientShares::Usage ClientShares::of(ClientKey client) const {
   const auto found = usages_.find(client);
   return found != usages_.end() ? found->second : Usage();
 }
 
-uint64_t Shares::excess_over(uint64_t share) const {
+uint64_t ClientShares::excess_over(uint64_t share) const {
   uint64_t excess = 0;
   for (auto size = sizes_.rbegin(); size != sizes_.rend() && *size > share; ++size) excess += *size - share;
   return excess;
 }
 
-void Shares::replace(ClientKey client, Usage before, Usage after) {
+void ClientShares::replace(ClientKey client, Usage before, Usage after) {
   const auto [entry, is_new] = usages_.try_emplace(client);
   Usage& usage = entry->second;
   if (!is_new) sizes_.erase(sizes_.find(usage.bytes));

@@ -7,8 +7,8 @@
 
 namespace proxyd::jobs::sqlite {
 
-// What each client that has a share holds in one store.
-class Shares {
+// Tracks the jobs and bytes that each client with a share holds in one store.
+class ClientShares {
  public:
   struct Usage {
     uint64_t jobs = 0;  // queued, running or dead
@@ -16,9 +16,9 @@ class Shares {
   };
 
   Usage of(ClientKey client) const;
-  // The sum of what clients hold past so many bytes each.
+  // Returns the total of the bytes that clients hold above `share` each.
   uint64_t excess_over(uint64_t share) const;
-  // Replaces one job's part of its client's usage.
+  // Replaces one job's contribution to its client's usage.
   void replace(ClientKey client, Usage before, Usage after);
 
  private:

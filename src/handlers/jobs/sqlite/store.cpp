@@ -11,8 +11,8 @@ namespace {
 
 constexpr uint32_t kCheckpointPages = 16 * kMiB / kPageSize;
 
-// Exclusive locking keeps out other programs: a second writer can, rarely, corrupt the file in SQLite 3.40,
-// and a reader would let the log grow. It also needs no -shm file.
+// Exclusive locking keeps other programs out: a second writer can, rarely, corrupt the file in SQLite 3.40,
+// and a reader would let the log grow. This mode also needs no -shm file.
 constexpr const char* kSettings = R"(
 PRAGMA locking_mode = EXCLUSIVE;
 PRAGMA synchronous = FULL;
@@ -28,26 +28,27 @@ bool adds_jobs(std::span<const Operation> batch) {
                              [](const Operation& one) { return std::holds_alternative<op::Submit>(one); });
 }
 
+// A Store in a SQLite file. Each batch is one transaction.
 class SqliteStore final : public Store {
  public:
-  explicit SqliteStore(Files files) : files_(std::move(files)), database_(files_.path_for_sqlite()) {}
+  explicit SqliteStore(StoreFiles files) : files_(std::move(files)), database_(files_.path_for_sqlite()) {}
 
   ~SqliteStore() override {
-    if ((sound_ && files_.check_untouched()) || files_.lost_log()) database_.checkpoint_on_close();
+    if ((is_healthy_ && files_.check_unmodified()) || files_.lost_log()) database_.checkpoint_on_close();
   }
 
   Result<> open() {
-    if (auto loaded = load(); !loaded) return files_.named(loaded.error());
-    sound_ = true;
+    if (auto loaded = load(); !loaded) return files_.with_path(loaded.error());
+    is_healthy_ = true;
     return {};
   }
 
   Result<std::vector<Reply>> run(std::span<const Operation> batch, const StoreSettings& settings) override {
-    if (!sound_) return files_.named({"it failed earlier, and must be opened again", EIO});
+    if (!is_healthy_) return files_.with_path({"it failed earlier, and must be opened again", EIO});
     auto replies = commit(batch, settings);
     if (replies) return replies;
-    sound_ = false;
-    return files_.named(replies.error());
+    is_healthy_ = false;
+    return files_.with_path(replies.error());
   }
 
  private:
@@ -58,30 +59,31 @@ class SqliteStore final : public Store {
     if (!version) return *database_.failure();
     if (auto known = check_version(*version); !known) return known;
     check_pages();
-    // A copy made with VACUUM INTO is not in this mode.
+    // A copy made with VACUUM INTO is not in WAL mode.
     database_.execute_script("PRAGMA journal_mode = WAL; BEGIN IMMEDIATE");
     if (!database_.number("SELECT 1 FROM sqlite_schema WHERE name = 'clock'"))
-      database_.execute_script(kAdditions);
+      database_.execute_script(kSchemaAdditions);
     tables_.recount();
     clock_.load();
     database_.execute("COMMIT");
     if (database_.failure()) return *database_.failure();
-    // The names of the file and of its log must be durable too, and SQLite ignores a failure of that.
+    // The directory entries of the file and its log must be durable too, and SQLite ignores a failure to sync
+    // them.
     if (auto synced = files_.sync_folder(); !synced) return synced;
-    if (auto marked = files_.mark_as_made(); !marked) return marked;
-    return files_.remember();
+    if (auto marked = files_.mark_as_created(); !marked) return marked;
+    return files_.record_state();
   }
 
-  // Reads the whole file, so that no job is accepted into a store that could not give it back.
+  // Reads the whole file, so that no job is accepted into a store that is too damaged to return it.
   void check_pages() {
     auto verdict = database_.query("PRAGMA quick_check(1)");
     if (verdict.next() && verdict.bytes(0) != "ok") database_.report_damage("it fails SQLite's quick_check");
   }
 
   Result<std::vector<Reply>> commit(std::span<const Operation> operations, const StoreSettings& settings) {
-    if (auto untouched = files_.check_untouched(); !untouched) return untouched.error();
-    // While the log cannot be emptied, jobs can still be looked at and worked off.
-    if (auto room = bound_log(); !room && adds_jobs(operations)) return room.error();
+    if (auto unmodified = files_.check_unmodified(); !unmodified) return unmodified.error();
+    // While checkpoints fail, new jobs are refused, but stored jobs can still be read and delivered.
+    if (auto room = checkpoint_if_needed(); !room && adds_jobs(operations)) return room.error();
 
     std::vector<Reply> replies;
     replies.reserve(operations.size());
@@ -94,24 +96,24 @@ class SqliteStore final : public Store {
     if (database_.failure()) return *database_.failure();
 
     if (auto in_place = files_.check_in_place(); !in_place) return in_place.error();
-    if (auto noted = files_.remember(); !noted) return noted.error();
+    if (auto noted = files_.record_state(); !noted) return noted.error();
     return replies;
   }
 
-  Result<> bound_log() {
+  Result<> checkpoint_if_needed() {
     if (log_size_known_ && database_.pages_in_log() < kCheckpointPages) return {};
     auto emptied = database_.checkpoint();
     if (emptied) log_size_known_ = true;
     return emptied;
   }
 
-  Files files_;  // first, so that its lock outlasts the connection
+  StoreFiles files_;  // first, so that its lock outlasts the connection
   Database database_;
   Tables tables_{database_};
-  Clock clock_{database_};
-  bool sound_ = false;
+  StoreClock clock_{database_};
+  bool is_healthy_ = false;
   bool syncs_commits_ = true;
-  bool log_size_known_ = false;  // a log that was left behind may be of any size
+  bool log_size_known_ = false;  // a log left by an earlier process may have any size
 };
 
 }  // namespace
@@ -122,12 +124,12 @@ Result<StorePtr> open_sqlite_store(const os::SharedFd& folder, std::string_view 
     return Error{concat(queue, ".sqlite has no folder: state_dir must be one that `user` can write to"),
                  ENOENT};
   }
-  // The descriptor that was given may be one that cannot be synced.
+  // The given descriptor may be O_PATH, which cannot be synced.
   os::Fd readable(openat(folder->get(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!readable) return system_error(concat("cannot open the folder of ", queue, ".sqlite"), errno);
 
-  sqlite::Files files(std::move(readable), queue);
-  if (auto prepared = files.prepare(); !prepared) return files.named(prepared.error());
+  sqlite::StoreFiles files(std::move(readable), queue);
+  if (auto prepared = files.prepare(); !prepared) return files.with_path(prepared.error());
   auto store = std::make_unique<sqlite::SqliteStore>(std::move(files));
   if (auto opened = store->open(); !opened) return opened.error();
   return StorePtr(std::move(store));

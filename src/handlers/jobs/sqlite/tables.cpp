@@ -3,7 +3,7 @@
 #include "handlers/jobs/sqlite/schema.h"
 #include "handlers/jobs/store.h"
 
-// In the order in which row_of() reads them.
+// The columns are in the order that row_of() reads them.
 #define SELECT_ROWS                                                                             \
   "SELECT number, id, state, priority, attempts, received, changed, due, answer_status, kept, " \
   "error, summary, available, lease, request_bytes, answer_bytes, fingerprint, "                \
@@ -12,10 +12,10 @@
 namespace proxyd::jobs::sqlite {
 namespace {
 
-// A busy queue reuses this much at once, so it is not worth giving back.
+// A busy queue soon reuses this many free pages, so they are not worth releasing.
 constexpr int64_t kSparePages = 8 * kMiB / kPageSize;
 
-Shares::Usage usage_of(const Row& row) {
+ClientShares::Usage usage_of(const Row& row) {
   const bool may_be_queued = !is_finished(row.status.state) || row.status.state == State::dead;
   return {.jobs = may_be_queued ? 1U : 0U, .bytes = kJobOverhead + row.request_bytes + row.answer_bytes};
 }
@@ -42,34 +42,34 @@ void Tables::recount() {
   }
 }
 
-std::optional<Row> Tables::with_id(const Id& id) {
+std::optional<Row> Tables::find_by_id(const Id& id) {
   auto query = database_.query(SELECT_ROWS "INDEXED BY by_id WHERE id = CAST(? AS TEXT)", id.text());
   return row_of(query);
 }
 
-std::optional<Row> Tables::with_key(std::string_view key) {
+std::optional<Row> Tables::find_by_key(std::string_view key) {
   auto query = database_.query(SELECT_ROWS "INDEXED BY by_key WHERE key = ?", key);
   return row_of(query);
 }
 
-std::vector<Row> Tables::oldest(State state, uint32_t most, WallTime received_from) {
+std::vector<Row> Tables::oldest(State state, uint32_t limit, WallTime received_from) {
   return rows_of(database_.query(
       SELECT_ROWS "INDEXED BY by_state WHERE state = +? AND received >= ? ORDER BY received, number LIMIT ?",
-      state, stored(received_from), most));
+      state, to_millis(received_from), limit));
 }
 
-std::vector<Row> Tables::newly_due(config::Priority priority, WallTime by, uint32_t most) {
+std::vector<Row> Tables::newly_due(config::Priority priority, WallTime by, uint32_t limit) {
   return rows_of(database_.query(SELECT_ROWS
                                  "INDEXED BY to_lease WHERE state < 2 AND priority = ? "
                                  "AND available BETWEEN 0 AND ? ORDER BY available, number LIMIT ?",
-                                 priority, stored(by), most));
+                                 priority, to_millis(by), limit));
 }
 
-std::vector<Row> Tables::available(config::Priority priority, WallTime by, uint32_t most) {
+std::vector<Row> Tables::available(config::Priority priority, WallTime by, uint32_t limit) {
   return rows_of(database_.query(SELECT_ROWS
                                  "INDEXED BY to_lease WHERE state < 2 AND priority = ? AND available <= ? "
                                  "ORDER BY available, number LIMIT ?",
-                                 priority, stored(by), most));
+                                 priority, to_millis(by), limit));
 }
 
 std::optional<int64_t> Tables::next_available(config::Priority priority) {
@@ -79,11 +79,11 @@ std::optional<int64_t> Tables::next_available(config::Priority priority) {
       priority);
 }
 
-std::vector<Row> Tables::ended(WallTime by, uint32_t most) {
+std::vector<Row> Tables::ended(WallTime by, uint32_t limit) {
   return rows_of(database_.query(SELECT_ROWS
                                  "INDEXED BY to_expire WHERE (state = 2 OR state = 4) AND changed <= ? "
                                  "ORDER BY changed LIMIT ?",
-                                 stored(by), most));
+                                 to_millis(by), limit));
 }
 
 Content Tables::request(const Row& row) {
@@ -110,7 +110,7 @@ Row Tables::insert(const op::Submit& job, WallTime now) {
       "INSERT INTO jobs (id, state, priority, received, changed, due, available, request_bytes, summary, "
       "key, fingerprint, client, has_share) "
       "VALUES (CAST(?1 AS TEXT), 0, ?2, ?3, ?3, ?3, ?4, ?5, ?6, nullif(?7, x''), ?8, ?9, ?10)",
-      job.id.text(), job.priority, stored(now), row.available, row.request_bytes, job.summary, job.key,
+      job.id.text(), job.priority, to_millis(now), row.available, row.request_bytes, job.summary, job.key,
       job.fingerprint, job.client, job.has_share);
   row.number = database_.last_row_number();
   database_.execute("INSERT INTO requests VALUES (?, ?, ?)", row.number, job.request.head, job.request.body);
@@ -120,7 +120,7 @@ Row Tables::insert(const op::Submit& job, WallTime now) {
 }
 
 void Tables::move(Row& row, State state, WallTime now) {
-  const Shares::Usage before = usage_of(row);
+  const ClientShares::Usage before = usage_of(row);
   --counter(row.status.state);
   ++counter(state);
   row.status.state = state;
@@ -134,7 +134,7 @@ void Tables::save(const Row& row) {
   database_.execute(
       "UPDATE jobs SET state = ?, attempts = ?, changed = ?, due = ?, answer_status = ?, kept = ?, "
       "error = ?, available = ?, lease = ?, request_bytes = ?, answer_bytes = ?, turn = ? WHERE number = ?",
-      status.state, status.attempts, stored(status.changed), stored(status.due), status.answer_status,
+      status.state, status.attempts, to_millis(status.changed), to_millis(status.due), status.answer_status,
       status.answer_state, status.error, row.available, row.lease, row.request_bytes, row.answer_bytes,
       row.turn, row.number);
 }
@@ -164,13 +164,13 @@ void Tables::keep_answer(Row& row, const Content& answer) {
 }
 
 void Tables::set_bytes(Row& row, uint64_t request_bytes, uint64_t answer_bytes) {
-  const Shares::Usage before = usage_of(row);
+  const ClientShares::Usage before = usage_of(row);
   row.request_bytes = request_bytes;
   row.answer_bytes = answer_bytes;
   account(row, before, usage_of(row));
 }
 
-void Tables::account(const Row& row, Shares::Usage before, Shares::Usage after) {
+void Tables::account(const Row& row, ClientShares::Usage before, ClientShares::Usage after) {
   bytes_ = bytes_ - before.bytes + after.bytes;
   if (row.has_share) shares_.replace(row.client, before, after);
 }
@@ -198,9 +198,9 @@ std::optional<Row> Tables::row_of(Database::Query& query) {
                         .state = static_cast<State>(query.integer(2)),
                         .priority = static_cast<config::Priority>(query.integer(3)),
                         .attempts = static_cast<uint32_t>(query.integer(4)),
-                        .received = time_from(query.integer(5)),
-                        .changed = time_from(query.integer(6)),
-                        .due = time_from(query.integer(7)),
+                        .received = from_millis(query.integer(5)),
+                        .changed = from_millis(query.integer(6)),
+                        .due = from_millis(query.integer(7)),
                         .answer_status = static_cast<uint16_t>(query.integer(8)),
                         .answer_state = static_cast<AnswerState>(query.integer(9)),
                         .error = query.bytes(10),
@@ -215,7 +215,7 @@ std::optional<Row> Tables::row_of(Database::Query& query) {
              .turn = query.integer(19)};
 }
 
-// A missing row gives an empty head, which does not unpack. So it fails its own job, and no other.
+// A missing row gives an empty head, which fails to unpack. The damage therefore fails only its own job.
 Content Tables::content_of(Database::Query query) {
   if (!query.next()) return {};
   return {query.bytes(0), query.bytes(1)};

@@ -13,28 +13,28 @@ using Statuses = std::vector<uint16_t>;
 TEST(DeliveryPolicy, JudgesEachStatus) {
   const config::JobQueue queue{.success = {{200, 299}, {303, 303}}};
   for (const uint16_t status : Statuses{200, 204, 299, 303})
-    EXPECT_EQ(verdict_on(queue, status), Verdict::done);
+    EXPECT_EQ(verdict_for(queue, status), Verdict::done);
   for (const uint16_t status : Statuses{408, 429, 500, 599})
-    EXPECT_EQ(verdict_on(queue, status), Verdict::retry);
+    EXPECT_EQ(verdict_for(queue, status), Verdict::retry);
   for (const uint16_t status : Statuses{301, 304, 400, 404, 600})
-    EXPECT_EQ(verdict_on(queue, status), Verdict::dead);
+    EXPECT_EQ(verdict_for(queue, status), Verdict::dead);
 }
 
 TEST(DeliveryPolicy, OnlyTheListedStatusesCompleteAJob) {
   const config::JobQueue queue{.success = {{302, 302}, {503, 503}}};
-  for (const uint16_t status : Statuses{302, 503}) EXPECT_EQ(verdict_on(queue, status), Verdict::done);
-  for (const uint16_t status : Statuses{200, 303}) EXPECT_EQ(verdict_on(queue, status), Verdict::dead);
-  EXPECT_EQ(verdict_on(queue, 502), Verdict::retry);
+  for (const uint16_t status : Statuses{302, 503}) EXPECT_EQ(verdict_for(queue, status), Verdict::done);
+  for (const uint16_t status : Statuses{200, 303}) EXPECT_EQ(verdict_for(queue, status), Verdict::dead);
+  EXPECT_EQ(verdict_for(queue, 502), Verdict::retry);
 }
 
 TEST(DeliveryPolicy, ReadsRetryAfterInBothForms) {
   const WallTime now(784111777s);  // Sun, 06 Nov 1994 08:49:37 GMT
-  EXPECT_EQ(delay_asked_by("120", now), 2min);
-  EXPECT_EQ(delay_asked_by("Sun, 06 Nov 1994 08:50:07 GMT", now), 30s);
+  EXPECT_EQ(parse_retry_after("120", now), 2min);
+  EXPECT_EQ(parse_retry_after("Sun, 06 Nov 1994 08:50:07 GMT", now), 30s);
   for (const char* far : {"99999999999999999999999", "Fri, 31 Dec 9999 23:59:59 GMT"})
-    EXPECT_EQ(delay_asked_by(far, now), kForever);
+    EXPECT_EQ(parse_retry_after(far, now), kForever);
   for (const char* useless : {"", "-1", "soon", "Sat, 05 Nov 1994 08:49:37 GMT"})
-    EXPECT_EQ(delay_asked_by(useless, now), 0s);
+    EXPECT_EQ(parse_retry_after(useless, now), 0s);
 }
 
 TEST(DeliveryPolicy, BackoffDoublesWithJitterUpToItsBound) {
@@ -60,25 +60,25 @@ TEST(DeliveryPolicy, RetryAfterMayPassMaxBackoff) {
 }
 
 TEST(DeliveryPolicy, AllowsThreeAttemptsPastTheLimit) {
-  EXPECT_FALSE(is_past_hope({.attempts = 2}, 5));
-  EXPECT_TRUE(is_past_hope({.attempts = 2}, 6));
-  EXPECT_FALSE(is_past_hope({.attempts = kUnlimited}, kUnlimited));
+  EXPECT_FALSE(exceeds_hard_attempt_limit({.attempts = 2}, 5));
+  EXPECT_TRUE(exceeds_hard_attempt_limit({.attempts = 2}, 6));
+  EXPECT_FALSE(exceeds_hard_attempt_limit({.attempts = kUnlimited}, kUnlimited));
 }
 
 TEST(DeliveryPolicy, TakesOnlySlotsThatNoOneWants) {
-  EXPECT_EQ(room_for_deliveries(8, {.slots = 9, .in_use = 7}), 2);
-  EXPECT_EQ(room_for_deliveries(8, {.slots = 9, .in_use = 9}), 0);
-  EXPECT_EQ(room_for_deliveries(8, {.slots = 9, .in_use = 7, .waiting = 1}), 0);
-  EXPECT_EQ(room_for_deliveries(8, {.slots = 0}), 1);
+  EXPECT_EQ(allowed_deliveries(8, {.slots = 9, .in_use = 7}), 2);
+  EXPECT_EQ(allowed_deliveries(8, {.slots = 9, .in_use = 9}), 0);
+  EXPECT_EQ(allowed_deliveries(8, {.slots = 9, .in_use = 7, .waiting = 1}), 0);
+  EXPECT_EQ(allowed_deliveries(8, {.slots = 0}), 1);
 }
 
 TEST(DeliveryPolicy, QueuesShareHalfTheSlotsButEachGetsOne) {
-  EXPECT_EQ(room_for_deliveries(8, {.own = 3}), 5);
-  EXPECT_EQ(room_for_deliveries(2, {.own = 3}), 0);
-  EXPECT_EQ(room_for_deliveries(8, {.own = 1, .slots = 9}), 3);
-  EXPECT_EQ(room_for_deliveries(8, {.own = 1, .others = 2, .slots = 9}), 1);
-  EXPECT_EQ(room_for_deliveries(8, {.others = 4, .slots = 9}), 1);
-  EXPECT_EQ(room_for_deliveries(8, {.own = 1, .slots = 1}), 0);
+  EXPECT_EQ(allowed_deliveries(8, {.own = 3}), 5);
+  EXPECT_EQ(allowed_deliveries(2, {.own = 3}), 0);
+  EXPECT_EQ(allowed_deliveries(8, {.own = 1, .slots = 9}), 3);
+  EXPECT_EQ(allowed_deliveries(8, {.own = 1, .others = 2, .slots = 9}), 1);
+  EXPECT_EQ(allowed_deliveries(8, {.others = 4, .slots = 9}), 1);
+  EXPECT_EQ(allowed_deliveries(8, {.own = 1, .slots = 1}), 0);
 }
 
 TEST(StoredTarget, IsNotDeliveredAsIfItNamedAHost) {
@@ -86,7 +86,7 @@ TEST(StoredTarget, IsNotDeliveredAsIfItNamedAHost) {
     Arena arena;
     http::RequestHead head(arena);
     head.target = stored;
-    address_to_backend(head, Status{}, 0);
+    prepare_for_delivery(head, Status{}, 0);
     return std::string(head.target);
   };
   EXPECT_EQ(delivered("///x//admin"), "/x//admin");

@@ -11,48 +11,48 @@ namespace {
 
 using namespace std::chrono_literals;
 
-struct Claimant {
-  Claimant(FairSemaphore& semaphore, ClientKey client) : is_granted(claim.ask(semaphore, client, 1)) {}
+struct Holder {
+  Holder(FairSemaphore& semaphore, ClientKey client) : is_granted(permit.acquire(semaphore, client, 1)) {}
   void grant() { is_granted = true; }
-  void recall() { is_granted = false; }
+  void revoke() { is_granted = false; }
 
-  FairSemaphore::Permit claim{Callback::to<&Claimant::grant>(this), Callback::to<&Claimant::recall>(this)};
+  FairSemaphore::Permit permit{Callback::to<&Holder::grant>(this), Callback::to<&Holder::revoke>(this)};
   bool is_granted;
 };
 
-class ThreeLinks : public testing::Test {
+class ThreePermits : public testing::Test {
  protected:
-  Claimant& ask(ClientKey client) { return claimants_.emplace_back(semaphore_, client); }
+  Holder& acquire(ClientKey client) { return holders_.emplace_back(semaphore_, client); }
   std::string granted_after(Duration time) {
     loop_.advance(time);
     std::string marks;
-    for (const Claimant& claimant : claimants_) marks += claimant.is_granted ? 'x' : '-';
+    for (const Holder& holder : holders_) marks += holder.is_granted ? 'x' : '-';
     return marks;
   }
 
   test::FakeClockLoop loop_;
   FairSemaphore semaphore_{loop_, 3};
-  std::deque<Claimant> claimants_;
+  std::deque<Holder> holders_;
 };
 
-TEST_F(ThreeLinks, GoToClientsInTurn) {
-  for (const ClientKey client : {1, 1, 1, 1, 1, 1, 2}) ask(client);
+TEST_F(ThreePermits, GoToClientsInTurn) {
+  for (const ClientKey client : {1, 1, 1, 1, 1, 1, 2}) acquire(client);
   EXPECT_EQ(granted_after(1h), "xxx----");
-  claimants_.pop_front();
-  claimants_.pop_front();
+  holders_.pop_front();
+  holders_.pop_front();
   EXPECT_EQ(granted_after(1ms), "xx--x");
 }
 
-TEST_F(ThreeLinks, AreRecalledOnlyForAWaiterAndFromTheClientThatHoldsMost) {
-  for (const ClientKey client : {1, 2, 2}) ask(client).claim.allow_recall(0);
+TEST_F(ThreePermits, AreRevokedOnlyForAWaiterAndFromTheLargestHolder) {
+  for (const ClientKey client : {1, 2, 2}) acquire(client).permit.allow_revocation(0);
   EXPECT_EQ(granted_after(1h), "xxx");
-  ask(3);
+  acquire(3);
   EXPECT_EQ(granted_after(1ms), "x-xx");
 }
 
-TEST_F(ThreeLinks, AreNotRecalledBeforeAFastClientWouldHaveFinished) {
-  for (const ClientKey client : {1, 1, 1}) ask(client).claim.allow_recall(16 * kMiB);
-  ask(2);
+TEST_F(ThreePermits, AreNotRevokedBeforeAFastClientWouldHaveFinished) {
+  for (const ClientKey client : {1, 1, 1}) acquire(client).permit.allow_revocation(16 * kMiB);
+  acquire(2);
   EXPECT_EQ(granted_after(490ms), "xxx-");
   EXPECT_EQ(granted_after(30ms), "-xxx");
 }

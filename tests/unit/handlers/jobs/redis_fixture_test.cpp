@@ -17,7 +17,7 @@ class RedisVersion1 : public RedisStore {
 
 TEST_F(RedisVersion1, KeepsItsStatusesAnswersAndKeys) {
   std::string found;
-  for (const Job& job : one(op::List{.most = 10}).jobs)
+  for (const Job& job : one(op::List{.limit = 10}).jobs)
     found += concat(job.status.id.text()[0], ' ', name_of(job.status.state), ' ', job.status.attempts, ", ");
   EXPECT_EQ(found, "5 queued 1, 0 queued 0, 1 running 1, 2 done 1, 3 dead 1, 4 cancelled 0, ");
   EXPECT_EQ(one(op::Get{id('5')}).jobs.at(0).status.error, "the backend answered 503");

@@ -42,7 +42,7 @@ class RedisStore : public testing::Test {
     return std::ranges::any_of(warnings, [&](auto& text) { return text.find(words) != std::string::npos; });
   }
 
-  RedisHome server_;
+  RedisFactory server_;
   StorePtr store_;
   StoreSettings settings_{.size = 10'000,
                           .max_store = {kGiB},

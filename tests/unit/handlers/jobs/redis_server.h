@@ -16,10 +16,10 @@
 namespace proxyd::jobs {
 
 // A redis-server of one test's own, on a free loopback port.
-class RedisHome final : public StoreHome {
+class RedisFactory final : public StoreFactory {
  public:
   // `snapshot` is an RDB file to start from.
-  explicit RedisHome(const std::filesystem::path& snapshot = {}) {
+  explicit RedisFactory(const std::filesystem::path& snapshot = {}) {
     os::ignore_signals({SIGPIPE});
     PROXYD_CHECK(prctl(PR_SET_CHILD_SUBREAPER, 1) == 0);
     PROXYD_CHECK(mkdtemp(folder_.data()) != nullptr);
@@ -27,9 +27,9 @@ class RedisHome final : public StoreHome {
     // Another process may take the port first.
     for (int tries = 0; !start(); ++tries) PROXYD_CHECK(tries < 5);
   }
-  RedisHome(const RedisHome&) = delete;
-  RedisHome& operator=(const RedisHome&) = delete;
-  ~RedisHome() override {
+  RedisFactory(const RedisFactory&) = delete;
+  RedisFactory& operator=(const RedisFactory&) = delete;
+  ~RedisFactory() override {
     // Its whole group: a child that it forked to write a file would go on using the folder.
     kill(-pid_, SIGKILL);
     while (waitpid(-pid_, nullptr, 0) > 0) {
@@ -42,7 +42,7 @@ class RedisHome final : public StoreHome {
 
   // An error fails the test.
   redis::Value ask(const redis::Command& command) {
-    Result<redis::Value> value = connection_->ask(command);
+    Result<redis::Value> value = connection_->execute(command);
     EXPECT_TRUE(value && !value->is_error()) << (value ? value->text : value.error().message);
     return value ? std::move(*value) : redis::Value();
   }

@@ -4,7 +4,7 @@ namespace proxyd::jobs {
 namespace {
 
 INSTANTIATE_TEST_SUITE_P(Redis, StoreContract,
-                         testing::Values(StoreMaker([] { return std::make_unique<RedisHome>(); })));
+                         testing::Values(MakeStoreFactory([] { return std::make_unique<RedisFactory>(); })));
 
 constexpr std::string_view kVersion = "proxyd:{work}:version";
 
@@ -36,11 +36,11 @@ TEST_F(RedisStore, AJobIsAnEntryThatIsReadAcknowledgedAndDeleted) {
 }
 
 TEST_F(RedisStore, QueuesAndDatabasesAreApart) {
-  const std::vector<Operation> look{op::Get{submit()}};
+  const std::vector<Operation> get{op::Get{submit()}};
   const auto outcome_in = [&](uint32_t database, std::string_view queue) {
     config::RedisServer address = server_.address();
     address.database = database;
-    return (*open_redis_store(address, queue))->run(look, settings_)->at(0).outcome;
+    return (*open_redis_store(address, queue))->run(get, settings_)->at(0).outcome;
   };
   EXPECT_EQ(outcome_in(0, "work"), Outcome::ok);
   EXPECT_EQ(outcome_in(0, "other"), Outcome::unknown);

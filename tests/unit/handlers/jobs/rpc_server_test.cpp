@@ -26,20 +26,21 @@ class LargeBodies : public testing::Test, public JobApi {
   }
 
   // Returns once the server has read all that it is willing to.
-  os::Fd ask(std::string_view queue, const Operation& operation, uint64_t announced = 0, size_t sent = 0) {
-    os::Fd link = std::move(*connect_to_runner(door_.first.get()));
-    test::send_text(link, encode_request(queue, operation, announced));
+  os::Fd send_request(std::string_view queue, const Operation& operation, uint64_t announced = 0,
+                      size_t sent = 0) {
+    os::Fd connection = std::move(*connect_to_runner(runner_socket_.first.get()));
+    test::send_text(connection, encode_request(queue, operation, announced));
     EXPECT_TRUE(test::run_until(*loop_, [&] {
       int unread = 0;
-      return ioctl(link.get(), SIOCOUTQ, &unread) == 0 && unread == 0;
+      return ioctl(connection.get(), SIOCOUTQ, &unread) == 0 && unread == 0;
     }));
-    if (sent > 0) test::send_text(link, std::string(sent, 'x'));
+    if (sent > 0) test::send_text(connection, std::string(sent, 'x'));
     test::settle(*loop_);
-    return link;
+    return connection;
   }
 
-  os::Fd submit(std::string_view queue, size_t size) { return ask(queue, op::Submit{}, size, size); }
-  os::Fd look(std::string_view queue) { return ask(queue, op::Get{.with_answer = true}); }
+  os::Fd submit(std::string_view queue, size_t size) { return send_request(queue, op::Submit{}, size, size); }
+  os::Fd get(std::string_view queue) { return send_request(queue, op::Get{.with_answer = true}); }
 
   // The client never reads it.
   void answer(const std::string& queue, size_t size) {
@@ -53,14 +54,15 @@ class LargeBodies : public testing::Test, public JobApi {
   }
 
   std::unique_ptr<io::Loop> loop_ = std::move(*io::make_epoll_loop());
-  os::SocketPair door_ = std::move(*os::SocketPair::make(SOCK_DGRAM, "cannot make a door"));
+  os::SocketPair runner_socket_ =
+      std::move(*os::SocketPair::make(SOCK_DGRAM, "cannot make the runner socket"));
   std::map<std::string, Done, std::less<>> held_;
-  RpcServer server_{*loop_, os::share(std::move(door_.second)), *this};
+  RpcServer server_{*loop_, os::share(std::move(runner_socket_.second)), *this};
 };
 
 TEST_F(LargeBodies, WaitPast64MiBOnTheirWayIn) {
   constexpr size_t kLarge = 20 * kKiB;
-  os::Fd unfinished = ask("unfinished", op::Submit{}, kAllowed - kLarge);
+  os::Fd unfinished = send_request("unfinished", op::Submit{}, kAllowed - kLarge);
   os::Fd at = submit("at", kLarge);
   ASSERT_TRUE(arrives("at"));
   answer("at", 0);
@@ -79,8 +81,8 @@ TEST_F(LargeBodies, TakeTurnsByClientOnTheirWayIn) {
   std::vector<os::Fd> greedy;
   greedy.reserve(9);
   for (int count = 0; count < 9; ++count)
-    greedy.push_back(ask("greedy", op::Submit{.client = 1}, kAllowed / 4));
-  const os::Fd modest = ask("modest", op::Submit{.client = 2}, kLarge, kLarge);
+    greedy.push_back(send_request("greedy", op::Submit{.client = 1}, kAllowed / 4));
+  const os::Fd modest = send_request("modest", op::Submit{.client = 2}, kLarge, kLarge);
   EXPECT_FALSE(held_.contains("modest"));
   greedy.erase(greedy.begin(), greedy.begin() + 2);
   EXPECT_TRUE(arrives("modest"));
@@ -88,14 +90,14 @@ TEST_F(LargeBodies, TakeTurnsByClientOnTheirWayIn) {
 
 TEST_F(LargeBodies, WaitPast64MiBOnTheirWayOut) {
   constexpr size_t kClaimedUntilKnown = 8 * kMiB;
-  os::Fd unread = look("unread");
+  os::Fd unread = get("unread");
   ASSERT_TRUE(arrives("unread"));
   answer("unread", kAllowed - kClaimedUntilKnown);
-  const os::Fd at = look("at");
+  const os::Fd at = get("at");
   ASSERT_TRUE(arrives("at"));
 
-  const os::Fd past = look("past");
-  const os::Fd status = ask("status", op::Get{});
+  const os::Fd past = get("past");
+  const os::Fd status = send_request("status", op::Get{});
   const os::Fd incoming = submit("incoming", 20 * kKiB);
   ASSERT_TRUE(arrives("status") && arrives("incoming"));
   EXPECT_FALSE(held_.contains("past"));
@@ -105,8 +107,8 @@ TEST_F(LargeBodies, WaitPast64MiBOnTheirWayOut) {
 
 TEST_F(LargeBodies, DoNotHoldUpClosingIfTheirReadersCanResume) {
   const op::Get resumable{.with_answer = true, .can_resume = true};
-  const os::Fd begun = ask("begun", resumable);
-  const os::Fd later = ask("later", resumable);
+  const os::Fd begun = send_request("begun", resumable);
+  const os::Fd later = send_request("later", resumable);
   const os::Fd owed = submit("owed", 1);
   ASSERT_TRUE(arrives("begun") && arrives("later") && arrives("owed"));
   answer("begun", 8 * kMiB);

@@ -10,7 +10,7 @@ using namespace std::chrono_literals;
 
 // Every release must open this file whole. Never make it again: add one for each new version.
 TEST(SqliteFixture, Version1OpensWhole) {
-  SqliteHome home;
+  SqliteFactory home;
   std::filesystem::copy_file(PROXYD_SOURCE_DIR "/tests/fixtures/jobs-v1.sqlite", home.file());
   auto store = home.open();
   ASSERT_TRUE(store) << store.error().message;
@@ -63,7 +63,7 @@ Reply run_one(Store& store, const Operation& operation) {
 
 // 127.0.0.2 has a dead job and a queued one.
 TEST(SqliteFixture, Version1WithSharesKeepsItsSharesAndTurns) {
-  SqliteHome home;
+  SqliteFactory home;
   std::filesystem::copy_file(PROXYD_SOURCE_DIR "/tests/fixtures/jobs-v1-shares.sqlite", home.file());
   const StorePtr store = std::move(*home.open());
   EXPECT_EQ(run_one(*store, job_from(0xffff'7f00'0002)).outcome, Outcome::over_share_of_size);
@@ -74,13 +74,13 @@ TEST(SqliteFixture, Version1WithSharesKeepsItsSharesAndTurns) {
 
 TEST(SqliteFixture, Version1SurvivesAKillWhileItGetsTheAdditions) {
   constexpr const char* kFixture = PROXYD_SOURCE_DIR "/tests/fixtures/jobs-v1.sqlite";
-  SqliteHome opened;
+  SqliteFactory opened;
   std::filesystem::copy_file(kFixture, opened.file());
   const StorePtr adding = std::move(*opened.open());
   const uint64_t log_size = std::filesystem::file_size(opened.log());
   ASSERT_GT(log_size, 0U);
   for (uint64_t eighths = 0; eighths <= 8; ++eighths) {
-    SqliteHome killed;
+    SqliteFactory killed;
     std::filesystem::copy_file(kFixture, killed.file());
     std::filesystem::copy_file(opened.log(), killed.log());
     std::filesystem::resize_file(killed.log(), log_size * eighths / 8);
@@ -92,7 +92,7 @@ TEST(SqliteFixture, Version1SurvivesAKillWhileItGetsTheAdditions) {
 }
 
 TEST(SqliteFixture, AReleaseWithoutTheAdditionsCanStillWorkTheStore) {
-  SqliteHome home;
+  SqliteFactory home;
   StorePtr store = std::move(*home.open());
   for (int count = 0; count < 2; ++count) run_one(*store, job_from(1));
   store.reset();

@@ -8,15 +8,15 @@
 namespace proxyd::jobs {
 
 // A temporary folder, for the queue "mail".
-class SqliteHome final : public StoreHome {
+class SqliteFactory final : public StoreFactory {
  public:
-  SqliteHome() {
+  SqliteFactory() {
     std::string name = testing::TempDir() + "proxyd-jobs-XXXXXX";
     PROXYD_CHECK(mkdtemp(name.data()));
     path_ = name;
     folder_ = os::share(os::Fd(::open(name.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC)));
   }
-  ~SqliteHome() override { std::filesystem::remove_all(path_); }
+  ~SqliteFactory() override { std::filesystem::remove_all(path_); }
 
   Result<StorePtr> open() override { return open_sqlite_store(folder_, "mail"); }
   const std::filesystem::path& path() const { return path_; }

@@ -10,7 +10,7 @@ namespace {
 namespace fs = std::filesystem;
 
 INSTANTIATE_TEST_SUITE_P(Sqlite, StoreContract,
-                         testing::Values(StoreMaker([] { return std::make_unique<SqliteHome>(); })));
+                         testing::Values(MakeStoreFactory([] { return std::make_unique<SqliteFactory>(); })));
 
 std::string read(const fs::path& path) {
   std::ostringstream bytes;
@@ -32,7 +32,7 @@ class SqliteStore : public testing::Test {
 
   void open() {
     store_.reset();
-    auto opened = home_.open();
+    auto opened = factory_.open();
     if (!opened) throw std::runtime_error(opened.error().message);
     store_ = std::move(*opened);
   }
@@ -49,29 +49,29 @@ class SqliteStore : public testing::Test {
 
   // Leaves the files as a killed process would.
   void crash() {
-    const std::string file = read(home_.file());
-    const std::string log = read(home_.log());
+    const std::string file = read(factory_.file());
+    const std::string log = read(factory_.log());
     store_.reset();
-    write(home_.file(), file);
-    write(home_.log(), log);
+    write(factory_.file(), file);
+    write(factory_.log(), log);
   }
 
   void expect_error(const Error& error, std::string_view words) {
-    EXPECT_TRUE(error.message.starts_with(fs::canonical(home_.path()).string() + "/mail.sqlite: "))
+    EXPECT_TRUE(error.message.starts_with(fs::canonical(factory_.path()).string() + "/mail.sqlite: "))
         << error.message;
     EXPECT_NE(error.message.find(words), std::string::npos) << error.message;
   }
 
   void expect_refused_and_untouched(std::string_view words) {
-    const std::string file = read(home_.file());
-    const std::string log = read(home_.log());
-    const auto opened = home_.open();
+    const std::string file = read(factory_.file());
+    const std::string log = read(factory_.log());
+    const auto opened = factory_.open();
     ASSERT_FALSE(opened);
     expect_error(opened.error(), words);
-    EXPECT_TRUE(read(home_.file()) == file && read(home_.log()) == log);
+    EXPECT_TRUE(read(factory_.file()) == file && read(factory_.log()) == log);
   }
 
-  SqliteHome home_;
+  SqliteFactory factory_;
   StorePtr store_;
 };
 
@@ -80,16 +80,16 @@ TEST_F(SqliteStore, NeedsAFolder) {
 }
 
 TEST_F(SqliteStore, IsOpenOnlyOnce) {
-  EXPECT_EQ(home_.open().error().code, EWOULDBLOCK);
+  EXPECT_EQ(factory_.open().error().code, EWOULDBLOCK);
   EXPECT_EQ(one(new_job()).outcome, Outcome::ok);
 }
 
 TEST_F(SqliteStore, MakesACopyThatWasPutBackPrivate) {
   one(new_job());
   crash();
-  for (const auto& path : {home_.file(), home_.log()}) fs::permissions(path, fs::perms::all);
+  for (const auto& path : {factory_.file(), factory_.log()}) fs::permissions(path, fs::perms::all);
   open();
-  for (const auto& entry : fs::directory_iterator(home_.path())) {
+  for (const auto& entry : fs::directory_iterator(factory_.path())) {
     EXPECT_EQ(entry.status().permissions(), fs::perms::owner_read | fs::perms::owner_write) << entry.path();
   }
   EXPECT_EQ(one(op::Maintain{}).stats.queued, 1U);
@@ -97,9 +97,9 @@ TEST_F(SqliteStore, MakesACopyThatWasPutBackPrivate) {
 
 TEST_F(SqliteStore, StartsAgainAfterBeingKilledWhileMakingTheFile) {
   store_.reset();
-  fs::remove(home_.file());
-  write(home_.path() / "mail.lock", "");
-  write(home_.path() / "mail.sqlite.new", "half");
+  fs::remove(factory_.file());
+  write(factory_.path() / "mail.lock", "");
+  write(factory_.path() / "mail.sqlite.new", "half");
   open();
   EXPECT_EQ(one(new_job()).outcome, Outcome::ok);
 }
@@ -107,10 +107,10 @@ TEST_F(SqliteStore, StartsAgainAfterBeingKilledWhileMakingTheFile) {
 TEST_F(SqliteStore, ReplacesALostFileOnlyOnceItsLockIsDeleted) {
   one(new_job());
   store_.reset();
-  fs::remove(home_.file());
+  fs::remove(factory_.file());
   expect_refused_and_untouched("put it back, or delete mail.lock to start empty");
-  EXPECT_FALSE(fs::exists(home_.file()));
-  fs::remove(home_.path() / "mail.lock");
+  EXPECT_FALSE(fs::exists(factory_.file()));
+  fs::remove(factory_.path() / "mail.lock");
   open();
   EXPECT_EQ(one(op::Maintain{}).stats.queued, 0U);
 }
@@ -118,86 +118,86 @@ TEST_F(SqliteStore, ReplacesALostFileOnlyOnceItsLockIsDeleted) {
 TEST_F(SqliteStore, RefusesADamagedFile) {
   for (int i = 0; i < 20; ++i) one(job_of(3000));
   store_.reset();
-  const std::string whole = read(home_.file());
+  const std::string whole = read(factory_.file());
   const std::string scribbled = std::string(whole).replace(whole.size() - 8192, 4096, 4096, '\xff');
   for (const std::string& bytes : {std::string(), std::string("text"), whole.substr(0, 50),
                                    whole.substr(0, 8192), whole.substr(0, whole.size() - 1), scribbled}) {
     SCOPED_TRACE(bytes.size());
-    write(home_.file(), bytes);
+    write(factory_.file(), bytes);
     expect_refused_and_untouched("damaged");
   }
-  write(home_.file(), whole);
+  write(factory_.file(), whole);
   open();
   EXPECT_EQ(one(op::Maintain{}).stats.queued, 20U);
 }
 
 TEST_F(SqliteStore, RefusesAnotherProgramsDatabase) {
   store_.reset();
-  write(home_.file(), "");
-  sqlite::Database(home_.file()).execute_script("PRAGMA user_version = 1; CREATE TABLE jobs (title)");
+  write(factory_.file(), "");
+  sqlite::Database(factory_.file()).execute_script("PRAGMA user_version = 1; CREATE TABLE jobs (title)");
   expect_refused_and_untouched("not a job store");
 }
 
 TEST_F(SqliteStore, RefusesANewerVersionInTheLogOrInTheFile) {
   store_.reset();
-  sqlite::Database(home_.file()).execute_script("PRAGMA user_version = 2");
-  ASSERT_GT(fs::file_size(home_.log()), 0U);
+  sqlite::Database(factory_.file()).execute_script("PRAGMA user_version = 2");
+  ASSERT_GT(fs::file_size(factory_.log()), 0U);
   expect_refused_and_untouched("format version 2, which is newer");
   {
-    sqlite::Database newer(home_.file());
+    sqlite::Database newer(factory_.file());
     newer.execute_script("PRAGMA user_version = 3");
     newer.checkpoint_on_close();
   }
-  ASSERT_FALSE(fs::exists(home_.log()));
+  ASSERT_FALSE(fs::exists(factory_.log()));
   expect_refused_and_untouched("format version 3, which is newer");
 }
 
 TEST_F(SqliteStore, KeepsTheLogOfAFileThatIsEmptyOrMissing) {
   one(new_job());
   crash();
-  write(home_.file(), "");
+  write(factory_.file(), "");
   expect_refused_and_untouched("it is empty");
-  fs::remove(home_.file());
+  fs::remove(factory_.file());
   expect_refused_and_untouched("it is missing");
-  EXPECT_FALSE(fs::exists(home_.file()));
+  EXPECT_FALSE(fs::exists(factory_.file()));
 }
 
 TEST_F(SqliteStore, FailsWhileItsFileIsGoneAndLosesNothing) {
   const Id id = one(new_job()).jobs.at(0).status.id;
-  fs::rename(home_.file(), home_.path() / "away");
+  fs::rename(factory_.file(), factory_.path() / "away");
   expect_error(attempt(new_job()).error(), "deleted while in use");
   store_.reset();
   expect_refused_and_untouched("it is missing");
-  fs::rename(home_.path() / "away", home_.file());
+  fs::rename(factory_.path() / "away", factory_.file());
   open();
   EXPECT_EQ(ids_in(one(op::List{std::nullopt, 9})), std::vector{id});
 }
 
 TEST_F(SqliteStore, FailsOnceItsLogIsDeletedAndSavesWhatThatHeld) {
   const Id id = one(new_job()).jobs.at(0).status.id;
-  fs::remove(home_.log());
+  fs::remove(factory_.log());
   expect_error(attempt(new_job()).error(), "mail.sqlite-wal was deleted");
   open();
   EXPECT_EQ(ids_in(one(op::List{std::nullopt, 9})), std::vector{id});
 }
 
 TEST_F(SqliteStore, FailsOnceItsFileIsWrittenTo) {
-  write(home_.file(), "text");
+  write(factory_.file(), "text");
   expect_error(attempt(new_job()).error(), "another program wrote to it");
   store_.reset();
-  EXPECT_EQ(read(home_.file()), "text");
+  EXPECT_EQ(read(factory_.file()), "text");
 }
 
 TEST_F(SqliteStore, DoesNotApplyItsLogToAFileThatReplacedItsOwn) {
   const Id id = one(new_job()).jobs.at(0).status.id;
   open();
-  fs::copy_file(home_.file(), home_.path() / "backup");
+  fs::copy_file(factory_.file(), factory_.path() / "backup");
   one(new_job());
-  fs::rename(home_.path() / "backup", home_.file());
+  fs::rename(factory_.path() / "backup", factory_.file());
   expect_error(attempt(new_job()).error(), "replaced while in use");
   open();
   EXPECT_EQ(ids_in(one(op::List{std::nullopt, 9})), std::vector{id});
-  EXPECT_GT(fs::file_size(home_.path() / "mail.sqlite-wal.old"), 0U);
+  EXPECT_GT(fs::file_size(factory_.path() / "mail.sqlite-wal.old"), 0U);
 }
 
 TEST_F(SqliteStore, WritesNothingForNoChangeAndLittleForARenewal) {
@@ -205,19 +205,19 @@ TEST_F(SqliteStore, WritesNothingForNoChangeAndLittleForARenewal) {
   open();
   for (const Operation& idle : std::vector<Operation>{op::Get{id}, op::Maintain{}, op::Lease{kLease, 0}})
     one(idle);
-  EXPECT_EQ(fs::file_size(home_.log()), 0U);
+  EXPECT_EQ(fs::file_size(factory_.log()), 0U);
   one(op::Lease{kLease, 1});
   EXPECT_EQ(one(op::Renew{id, kLease}).outcome, Outcome::ok);
-  EXPECT_LT(fs::file_size(home_.log()), 64 * kKiB);
+  EXPECT_LT(fs::file_size(factory_.log()), 64 * kKiB);
 }
 
 TEST_F(SqliteStore, BoundsItsLogAndGivesSpaceBack) {
   for (int i = 0; i < 40; ++i) one(job_of(kMiB));
-  EXPECT_LT(fs::file_size(home_.log()), 20 * kMiB);
+  EXPECT_LT(fs::file_size(factory_.log()), 20 * kMiB);
   EXPECT_EQ(one(op::Purge{std::nullopt, State::queued}).count, 40U);
   for (int i = 0; i < 10; ++i) one(op::Maintain{});
   store_.reset();
-  EXPECT_LT(fs::file_size(home_.file()), 9 * kMiB);
+  EXPECT_LT(fs::file_size(factory_.file()), 9 * kMiB);
 }
 
 }  // namespace

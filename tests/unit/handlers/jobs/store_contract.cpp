@@ -16,13 +16,13 @@ op::Submit job_from(ClientKey client, config::Priority priority) {
 }
 
 void StoreContract::SetUp() {
-  home_ = GetParam()();
+  factory_ = GetParam()();
   reopen();
 }
 
 void StoreContract::reopen() {
   store_.reset();
-  auto opened = home_->open();
+  auto opened = factory_->open();
   if (!opened) throw std::runtime_error(opened.error().message);
   store_ = std::move(*opened);
 }

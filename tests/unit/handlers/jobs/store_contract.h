@@ -26,18 +26,18 @@ void wait_until(const std::function<bool()>& condition);
 void let_pass(Duration time);
 
 // Where one test keeps its queue: a folder, or a server. It starts empty.
-class StoreHome {
+class StoreFactory {
  public:
-  virtual ~StoreHome() = default;
+  virtual ~StoreFactory() = default;
   // Opens the same store each time. The one before has been destroyed.
   virtual Result<StorePtr> open() = 0;
 };
 
-using StoreMaker = std::function<std::unique_ptr<StoreHome>()>;
+using MakeStoreFactory = std::function<std::unique_ptr<StoreFactory>()>;
 
 // What every Store must do. Each kind of store has, in its own file:
-//   INSTANTIATE_TEST_SUITE_P(Kind, StoreContract, testing::Values(StoreMaker(make_home)));
-class StoreContract : public testing::TestWithParam<StoreMaker> {
+//   INSTANTIATE_TEST_SUITE_P(Kind, StoreContract, testing::Values(MakeStoreFactory(make_factory)));
+class StoreContract : public testing::TestWithParam<MakeStoreFactory> {
  protected:
   void SetUp() override;
   void reopen();
@@ -63,7 +63,7 @@ class StoreContract : public testing::TestWithParam<StoreMaker> {
                           .is_durable = false};
 
  private:
-  std::unique_ptr<StoreHome> home_;
+  std::unique_ptr<StoreFactory> factory_;
   StorePtr store_;
 };
 

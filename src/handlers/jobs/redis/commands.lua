@@ -1,95 +1,97 @@
--- What clients and operators ask. operations.h says what each must do, and scripts.cpp what it is given.
+-- The operations of clients and operators. operations.h specifies them, and scripts.cpp passes their
+-- arguments.
 
-local function giving(job, outcome) return {outcome = outcome, jobs = {shown(job)}} end
+local function status_reply(job, outcome) return {outcome = outcome, jobs = {encode_job(job)}} end
 
-local function has_room(size, most_bytes, most_with_answers, share)
+local function has_room(size, max_bytes, max_with_answers, share)
   local total = bytes_of('total') + size
-  return total <= most_bytes or total <= most_with_answers and total - excess_over(share) <= most_bytes
+  return total <= max_bytes or total <= max_with_answers and total - excess_over(share) <= max_bytes
 end
 
 function operations.submit(id, priority, key, fingerprint, summary, head, body, client, has_share, ...)
-  local most_queued, most_bytes, most_with_answers, share_of_jobs, share_of_bytes, full_share =
+  local max_queued, max_bytes, max_with_answers, share_of_jobs, share_of_bytes, full_share =
     as_numbers(...)
   local stored = load_job(id)
-  if stored then return giving(stored) end
+  if stored then return status_reply(stored) end
   local holder = key ~= '' and load_job(call('HGET', IDEMPOTENCY, key))
-  if holder then return holder.fingerprint == fingerprint and giving(holder) or {outcome = CONFLICT} end
+  if holder then return holder.fingerprint == fingerprint and status_reply(holder) or {outcome = CONFLICT} end
   local size = JOB_OVERHEAD + #head + #body
   local refusal = has_share == '1' and refusal_by_share(client, size, share_of_jobs, share_of_bytes)
   if refusal then return {outcome = refusal} end
-  if call('ZCARD', state_key(QUEUED)) >= most_queued then return {outcome = TOO_MANY} end
-  if not has_room(size, most_bytes, most_with_answers, full_share) then return {outcome = NO_ROOM} end
+  if call('ZCARD', state_key(QUEUED)) >= max_queued then return {outcome = TOO_MANY} end
+  if not has_room(size, max_bytes, max_with_answers, full_share) then return {outcome = NO_ROOM} end
 
-  if call('EXISTS', job_key(id)) == 1 then remove(id) end -- It is damaged.
+  -- The hash exists but did not load, so it is damaged.
+  if call('EXISTS', job_key(id)) == 1 then remove(id) end
   local job = {id = id, priority = math.min(tonumber(priority), LOW), attempts = 0, received = now, due = now,
                answer_status = 0, kept = KEPT_NOTHING, error = '', summary = summary, key = key,
                fingerprint = fingerprint, lease = '', client = client, has_share = has_share, turn = ''}
   enqueue(job)
-  enter(job, QUEUED)
+  set_state(job, QUEUED)
   add_content(job, 'request', head, body)
   save(job)
   if key ~= '' then call('HSET', IDEMPOTENCY, key, id) end
-  return giving(job)
+  return status_reply(job)
 end
 
-function operations.look(id, with_answer)
+function operations.get(id, with_answer)
   local job = load_job(id)
   if not job then return {outcome = UNKNOWN} end
-  return {jobs = {shown(job, with_answer == '1' and 'answer' or nil)}}
+  return {jobs = {encode_job(job, with_answer == '1' and 'answer' or nil)}}
 end
 
 function operations.cancel(id)
   local job = load_job(id)
   if not job then return {outcome = UNKNOWN} end
-  if job.state == CANCELLED then return giving(job) end
-  if job.state ~= QUEUED then return giving(job, CONFLICT) end
+  if job.state == CANCELLED then return status_reply(job) end
+  if job.state ~= QUEUED then return status_reply(job, CONFLICT) end
   dequeue(job)
   drop_content(job, 'request')
-  enter(job, CANCELLED)
+  set_state(job, CANCELLED)
   save(job)
-  return giving(job)
+  return status_reply(job)
 end
 
-function operations.list(only_state, most, from_ms)
+function operations.list(only_state, limit, from_ms)
   local jobs = {}
   for state = tonumber(only_state) or QUEUED, tonumber(only_state) or CANCELLED do
-    local wanted = tonumber(most) - #jobs
+    local wanted = tonumber(limit) - #jobs
     if wanted <= 0 then break end
     local ids = call('ZRANGE', state_key(state), from_ms .. '000', '+inf', 'BYSCORE', 'LIMIT', 0, wanted)
     for _, id in ipairs(ids) do
       local job = load_indexed(id, state)
-      if job then jobs[#jobs + 1] = shown(job) end
+      if job then jobs[#jobs + 1] = encode_job(job) end
     end
   end
   return {jobs = jobs}
 end
 
-local function revive_dead(job)
+local function retry_dead(job)
   job.attempts, job.due, job.answer_status, job.kept, job.error = 0, now, 0, KEPT_NOTHING, ''
   drop_content(job, 'answer')
   enqueue(job)
-  enter(job, QUEUED)
+  set_state(job, QUEUED)
   save(job)
 end
 
-function operations.revive(id)
+function operations.retry(id)
   local job = load_job(id)
   if not job then return {outcome = UNKNOWN} end
   if job.state == DEAD then
-    revive_dead(job)
+    retry_dead(job)
   elseif job.state == QUEUED then
     job.due = math.min(job.due, now)
     call('ZADD', due_key(job.priority), 'XX', 'LT', job.due, id)
     save(job)
   else
-    return giving(job, CONFLICT)
+    return status_reply(job, CONFLICT)
   end
-  return {jobs = {shown(job)}, count = 1}
+  return {jobs = {encode_job(job)}, count = 1}
 end
 
 function operations.purge(id)
   local job = load_job(id)
-  if job and job.state == RUNNING then return giving(job, CONFLICT) end
+  if job and job.state == RUNNING then return status_reply(job, CONFLICT) end
   if call('EXISTS', job_key(id)) == 0 then return {outcome = UNKNOWN} end
   remove(id)
   return {count = 1}

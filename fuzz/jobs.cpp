@@ -1,5 +1,5 @@
-// The input is a frame of a link, a record, or HTTP. Any split gives the same frame, and questions and
-// answers survive a round trip. Any head can be stored, and any stored head that is accepted can be sent.
+// The input is an RPC frame, a record, or HTTP. Any split of the input gives the same frame, and requests and
+// replies survive a round trip. Any head can be stored, and any stored head that is accepted can be sent.
 #include "handlers/jobs/content.h"
 #include "handlers/jobs/rpc/messages.h"
 #include "support/messages.h"
@@ -47,7 +47,7 @@ void check_rpc_record(std::string_view record) {
   });
 }
 
-// Space around a value is no part of it.
+// Whitespace around a field's value is not part of the value.
 template <class Message>
 Message without_body(Message message) {
   for (auto& field : message.fields) field.second = std::string(trim(field.second));

@@ -12,8 +12,8 @@ namespace proxyd::fuzz {
 void check_input(std::string_view bytes) {
   using dns::ResolvConf;
   const ResolvConf conf = ResolvConf::parse(bytes, {});
-  PROXYD_CHECK(!conf.servers.empty() && conf.servers.size() <= ResolvConf::kMostServers);
-  PROXYD_CHECK(conf.search.size() <= ResolvConf::kMostDomains);
+  PROXYD_CHECK(!conf.servers.empty() && conf.servers.size() <= ResolvConf::kMaxServers);
+  PROXYD_CHECK(conf.search.size() <= ResolvConf::kMaxDomains);
 
   std::string with_crlf;
   for (const char c : bytes) with_crlf += c == '\n' ? std::string("\r\n") : std::string(1, c);

@@ -5,7 +5,7 @@
 
 namespace proxyd::runner {
 
-// The whole life of a job runner that a master has started.
+// Runs a job runner that a master has started, until it exits.
 Result<> run(const control::WorkerLaunch& launch);
 
 }  // namespace proxyd::runner

@@ -9,7 +9,7 @@ namespace {
 namespace notice = control::notice;
 namespace order = control::order;
 
-constexpr Duration kStopPatience = std::chrono::seconds(1);
+constexpr Duration kStopTimeout = std::chrono::seconds(1);
 
 void log_to(const os::SharedFd& error_log, const config::Config& config) {
   telemetry::set_error_log(error_log ? std::move(*error_log) : os::Fd(), config.log.level);
@@ -29,7 +29,7 @@ Runner::Runner(io::Loop& loop, ipc::Member& member, os::Fd master, std::optional
 }
 
 Runner::~Runner() {
-  // As a callback, so that the loop frees the calls while their means are still here.
+  // Runs as a loop callback, so that the loop frees the backend calls while their CallContext still exists.
   loop_.call([this] {
     server_.reset();
     api_.reset();
@@ -50,17 +50,18 @@ void Runner::on_closed(const Error& /*reason*/) {
   preparation_.reset();
   if (!pools_) return loop_.stop();
   supervision_.start();
-  Duration patience = pools_->config().shutdown_timeout;
+  Duration timeout = pools_->config().shutdown_timeout;
   if (phase_ == Phase::serving) {
-    keep_door_as_orphan();
-    patience += kStopPatience;  // retired runners hand back the jobs that they cut through this one
+    serve_as_orphan();
+    // Retired runners need time to return their interrupted jobs through this runner.
+    timeout += kStopTimeout;
   }
-  orphan_deadline_.arm(patience);
+  orphan_deadline_.arm(timeout);
   telemetry::log(telemetry::Level::warn,
                  "this job runner has lost its master; it finishes its deliveries and exits");
 }
 
-void Runner::keep_door_as_orphan() {
+void Runner::serve_as_orphan() {
   if (!runner_socket_server_) return stop();
   runner_socket_client_ = nullptr;
   socket_relay_.emplace(loop_, runner_socket_server_, Callback::to<&Runner::review>(this));
@@ -100,7 +101,7 @@ void Runner::obey(const order::Commit& /*order*/) {
     runner_socket_client_ = given.runner_socket_client;
     runner_socket_server_ = given.runner_socket_server;
     server_.emplace(loop_, given.runner_socket_server, *api_);
-    has_door_ = true;
+    is_server_open_ = true;
   }
   claim_stores();
   preparation_.reset();
@@ -113,7 +114,7 @@ void Runner::obey(const order::Ping& /*order*/) { tell(health_.report(api_->in_f
 
 void Runner::obey(const order::Drain& /*order*/) {
   if (phase_ != Phase::serving) return;
-  leave_door();
+  stop_accepting();
   phase_ = Phase::handing_over;
   if (!runner_socket_client_) return review();
   successor_.emplace(loop_, runner_socket_client_);
@@ -122,14 +123,14 @@ void Runner::obey(const order::Drain& /*order*/) {
 
 void Runner::obey(const order::Stop& /*order*/) {
   if (phase_ >= Phase::stopping) return;
-  if (phase_ == Phase::serving) leave_door();
+  if (phase_ == Phase::serving) stop_accepting();
   phase_ = Phase::stopping;
-  deliveries_cut_ = api_->stop();
-  stop_deadline_.arm(kStopPatience);
+  interrupted_deliveries_ = api_->stop();
+  stop_deadline_.arm(kStopTimeout);
 }
 
 void Runner::obey(const order::Ask& order) {
-  // The loop's clock is behind if this process was stopped in mid-turn.
+  // Uses the real clock, since the loop's clock is behind if this process was suspended in mid-iteration.
   if (std::chrono::steady_clock::now() > order.expiry) return;
   if (order.topic != control::topic::kJobs || !pools_)
     return tell(notice::Answer{order.id, Error{"the job runner cannot answer that"}});
@@ -155,29 +156,29 @@ void Runner::obey(const order::Reopen& order) {
   tell(notice::Reopened{order.round});
 }
 
-void Runner::leave_door() {
+void Runner::stop_accepting() {
   preparation_.reset();
   if (!server_) return;
   server_->close([this] {
-    has_door_ = false;
+    is_server_open_ = false;
     review();
   });
 }
 
 void Runner::review() {
-  // The runner that has the store may have been late to learn that its master has died.
+  // Claim again, since the runner that holds the store may have been slow to learn that its master died.
   if (api_->is_locked_out()) claim_stores();
-  const bool has_callers = socket_relay_ && !socket_relay_->is_deserted();
-  if (phase_ == Phase::serving && socket_relay_ && !has_callers && api_->is_idle()) return stop();
+  const bool has_clients = socket_relay_ && !socket_relay_->are_clients_gone();
+  if (phase_ == Phase::serving && socket_relay_ && !has_clients && api_->is_idle()) return stop();
   if (phase_ == Phase::serving) return resign_if_unneeded();
-  if (has_door_ || api_->has_open_store()) return;
+  if (is_server_open_ || api_->has_open_store()) return;
   if (phase_ == Phase::handing_over) {
     phase_ = Phase::retired;
     tell(notice::Draining{});
   }
   if (!api_->is_idle()) return;
   if (phase_ == Phase::stopping) return finish_stopping();
-  if (!has_callers) loop_.stop();
+  if (!has_clients) loop_.stop();
 }
 
 void Runner::resign_if_unneeded() {
@@ -192,7 +193,7 @@ void Runner::finish_stopping() {
     telemetry::log(telemetry::Level::warn, concat("job outcomes that no store has taken: ", api_->in_flight(),
                                                   "; those jobs will be delivered again"));
   }
-  if (std::exchange(phase_, Phase::over) == Phase::stopping) tell(notice::Stopped{deliveries_cut_});
+  if (std::exchange(phase_, Phase::over) == Phase::stopping) tell(notice::Stopped{interrupted_deliveries_});
   loop_.stop();
 }
 

@@ -14,11 +14,12 @@
 
 namespace proxyd::runner {
 
-// Keeps and delivers jobs as the master orders, and stops the loop when it is done. If the master dies, it
-// finishes its deliveries, and serves the door for as long as any process can use that.
+// The job runner process. It stores and delivers jobs under the master's orders, and stops the loop when it
+// is done. If the master dies, it finishes its deliveries, and serves the runner socket while any process can
+// still use it.
 class Runner final : Pinned, control::ChannelHandler {
  public:
-  // With a `defect`, it refuses every config with that reason.
+  // If `defect` is set, the runner refuses every config with that error.
   Runner(io::Loop& loop, ipc::Member& member, os::Fd master, std::optional<Error> defect);
   ~Runner();
 
@@ -43,11 +44,11 @@ class Runner final : Pinned, control::ChannelHandler {
   void obey(const control::order::Appoint& /*order*/) { is_appointed_ = true; }
   void obey(const control::order::SpoolDir& /*order*/) {}  // only a worker asks for one
 
-  void keep_door_as_orphan();
+  void serve_as_orphan();
   void claim_stores();
   void hand_over_to_daemon(os::SharedFd runner_socket_client);
   void stop() { obey(control::order::Stop{}); }
-  void leave_door();
+  void stop_accepting();
   void review();
   void resign_if_unneeded();
   void finish_stopping();
@@ -61,12 +62,12 @@ class Runner final : Pinned, control::ChannelHandler {
   bool is_appointed_ = false;
   bool is_quitting_ = false;
   bool has_resigned_ = false;
-  bool has_door_ = false;  // until the server has sent the last reply that it owes
-  size_t deliveries_cut_ = 0;
+  bool is_server_open_ = false;  // true until the server has sent its last pending reply
+  size_t interrupted_deliveries_ = 0;
   io::UnpausedTimer stop_deadline_{loop_, Callback::to<&Runner::finish_stopping>(this)};
   io::UnpausedTimer orphan_deadline_{loop_, Callback::to<&Runner::stop>(this)};
 
-  // Each of these uses only those before it.
+  // Each member below depends only on members declared before it.
   io::ThreadPool config_threads_{loop_, "config", {}};
   io::ThreadPool backend_threads_{loop_, "backend", {}};
   backend::PoolRegistry registry_;
@@ -79,7 +80,7 @@ class Runner final : Pinned, control::ChannelHandler {
   std::unique_ptr<jobs::LocalJobApi> api_;
   std::optional<jobs::RpcServer> server_;
   std::optional<child::Preparation<Setup>> preparation_;
-  // These two only once the master has died.
+  // The next two are set only after the master has died.
   std::optional<RunnerSocketRelay> socket_relay_;
   std::optional<StoreHandoff> store_handoff_;
 };

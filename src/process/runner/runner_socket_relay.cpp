@@ -11,36 +11,36 @@
 namespace proxyd::runner {
 namespace {
 
-constexpr Duration kProbeInterval = std::chrono::milliseconds(50);
-constexpr int kLinksPerTurn = 64;
+constexpr Duration kCheckInterval = std::chrono::milliseconds(50);
+constexpr int kForwardsPerTurn = 64;
 
 }  // namespace
 
-RunnerSocketRelay::RunnerSocketRelay(io::Loop& loop, os::SharedFd inside, Callback on_deserted)
-    : loop_(loop), inside_(std::move(inside)), on_deserted_(on_deserted) {
-  loop_.arm(probe_, {});
+RunnerSocketRelay::RunnerSocketRelay(io::Loop& loop, os::SharedFd server_end, Callback on_clients_gone)
+    : loop_(loop), server_end_(std::move(server_end)), on_clients_gone_(on_clients_gone) {
+  loop_.arm(check_timer_, {});
 }
 
-// A datagram socket learns that its peer has closed only by sending. Nobody reads what it sends.
-void RunnerSocketRelay::probe() {
-  const bool is_sent = ::send(inside_->get(), "", 0, MSG_DONTWAIT | MSG_NOSIGNAL) == 0;
-  if (is_sent || (errno != ECONNREFUSED && errno != ENOTCONN)) return loop_.arm(probe_, kProbeInterval);
+// A datagram socket learns that its peer has closed only by sending. Nothing reads these empty datagrams.
+void RunnerSocketRelay::check_for_clients() {
+  const bool is_sent = ::send(server_end_->get(), "", 0, MSG_DONTWAIT | MSG_NOSIGNAL) == 0;
+  if (is_sent || (errno != ECONNREFUSED && errno != ENOTCONN)) return loop_.arm(check_timer_, kCheckInterval);
   watcher_.reset();
-  on_deserted_();
+  on_clients_gone_();
 }
 
-void RunnerSocketRelay::forward_to(os::SharedFd next_door) {
-  next_door_ = std::move(next_door);
-  watcher_ =
-      loop_.watch(inside_->get(), {.readable = true}, [this](io::Readiness /*ready*/) { forward_links(); });
+void RunnerSocketRelay::forward_to(os::SharedFd next_socket) {
+  next_socket_ = std::move(next_socket);
+  watcher_ = loop_.watch(server_end_->get(), {.readable = true},
+                         [this](io::Readiness /*ready*/) { forward_connections(); });
 }
 
-// A link that cannot be sent on is closed, and its question is then asked again.
-void RunnerSocketRelay::forward_links() {
-  for (int count = 0; count < kLinksPerTurn; ++count) {
-    const Result<os::Fd> link = jobs::accept_connection(inside_->get());
-    if (!link) return;
-    if (*link) os::send_descriptors(next_door_->get(), std::array{link->get()});
+// A connection that cannot be forwarded is closed, and its client then resends the request.
+void RunnerSocketRelay::forward_connections() {
+  for (int count = 0; count < kForwardsPerTurn; ++count) {
+    const Result<os::Fd> connection = jobs::accept_connection(server_end_->get());
+    if (!connection) return;
+    if (*connection) os::send_descriptors(next_socket_->get(), std::array{connection->get()});
   }
 }
 

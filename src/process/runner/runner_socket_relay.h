@@ -7,27 +7,27 @@
 
 namespace proxyd::runner {
 
-// Looks after the door of a daemon whose master has died. It finds out when the last worker or retired runner
-// has gone, and until then can pass their links on to the next daemon.
+// Watches the runner socket of a daemon whose master has died. It detects when the last worker or retired
+// runner has exited, and until then can forward their connections to the next daemon.
 class RunnerSocketRelay : Pinned {
  public:
-  // This process must hold no outside end of the door. `on_deserted` comes from the loop.
-  RunnerSocketRelay(io::Loop& loop, os::SharedFd inside, Callback on_deserted);
+  // This process must not hold the socket's client end. `on_clients_gone` is called from the loop.
+  RunnerSocketRelay(io::Loop& loop, os::SharedFd server_end, Callback on_clients_gone);
 
-  // No process is left that could send a link.
-  bool is_deserted() const { return !probe_.armed(); }
-  void forward_to(os::SharedFd next_door);
+  // True once no process is left that could connect.
+  bool are_clients_gone() const { return !check_timer_.armed(); }
+  void forward_to(os::SharedFd next_socket);
 
  private:
-  void probe();
-  void forward_links();
+  void check_for_clients();
+  void forward_connections();
 
   io::Loop& loop_;
-  os::SharedFd inside_;
-  os::SharedFd next_door_;
-  Callback on_deserted_;
+  os::SharedFd server_end_;
+  os::SharedFd next_socket_;
+  Callback on_clients_gone_;
   std::unique_ptr<io::Watcher> watcher_;
-  Timer probe_{Callback::to<&RunnerSocketRelay::probe>(this)};
+  Timer check_timer_{Callback::to<&RunnerSocketRelay::check_for_clients>(this)};
 };
 
 }  // namespace proxyd::runner

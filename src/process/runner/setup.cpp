@@ -15,11 +15,11 @@ Result<Setup> Setup::build(std::string_view wire) {
 
 std::shared_ptr<backend::Pools> make_pools(Setup setup, uint64_t generation, backend::PoolRegistry& registry,
                                            io::ThreadPool& threads) {
-  auto kept = std::make_shared<Setup>(std::move(setup));
-  auto pools = std::make_unique<backend::Pools>(registry, kept->config, kept->tls_clients, generation);
-  return {pools.release(), [kept = std::move(kept), &threads](const backend::Pools* finished) mutable {
+  auto owned = std::make_shared<Setup>(std::move(setup));
+  auto pools = std::make_unique<backend::Pools>(registry, owned->config, owned->tls_clients, generation);
+  return {pools.release(), [owned = std::move(owned), &threads](const backend::Pools* finished) mutable {
             delete finished;
-            io::free_off_loop(threads, std::move(kept));
+            io::free_off_loop(threads, std::move(owned));
           }};
 }
 

@@ -5,7 +5,7 @@
 
 namespace proxyd::runner {
 
-// What the runner needs of a config. It is built off the loop, and never changes.
+// A config and the TLS contexts that the runner needs for it. It is built off the loop, and is immutable.
 struct Setup {
   static Result<Setup> build(std::string_view wire);
 
@@ -13,7 +13,7 @@ struct Setup {
   std::vector<tls::ClientContext> tls_clients;
 };
 
-// Pools that own the setup, and leave it to `threads` to free.
+// Returns pools that own `setup`, and later free it on `threads`.
 std::shared_ptr<backend::Pools> make_pools(Setup setup, uint64_t generation, backend::PoolRegistry& registry,
                                            io::ThreadPool& threads);
 

@@ -16,7 +16,7 @@ std::string handoff_path(const os::Fd& jobs_dir) {
   return concat("/proc/self/fd/", jobs_dir.get(), "/runner.sock");
 }
 
-bool is_of_own_user(const os::Fd& socket) {
+bool is_same_user(const os::Fd& socket) {
   const auto peer = os::peer_credentials(socket.get());
   return peer && peer->uid == ::geteuid();
 }
@@ -25,7 +25,7 @@ bool is_of_own_user(const os::Fd& socket) {
 
 void StoreHandoff::claim(const os::Fd& jobs_dir, const os::Fd& runner_socket_client) {
   const Result<os::Fd> socket = os::connect_to_path(handoff_path(jobs_dir));
-  if (socket && is_of_own_user(*socket))
+  if (socket && is_same_user(*socket))
     os::send_descriptors(socket->get(), std::array{runner_socket_client.get()});
 }
 
@@ -37,7 +37,8 @@ StoreHandoff::StoreHandoff(io::Loop& loop, os::SharedFd jobs_dir, OnClaimed on_c
   const std::string path = handoff_path(*jobs_dir_);
   const auto address = os::SocketAddress::from_path(path);
   ::unlink(path.c_str());  // a runner that was killed leaves it behind
-  // The file takes the socket's mode. The umask cannot be borrowed, since this process has threads.
+  // The socket file gets the socket's mode. Changing the umask instead would affect this process's other
+  // threads.
   if (address && ::fchmod(listener_.get(), 0600) == 0 &&
       ::bind(listener_.get(), address->get(), address->size()) == 0 &&
       ::listen(listener_.get(), SOMAXCONN) == 0) {
@@ -50,11 +51,11 @@ StoreHandoff::StoreHandoff(io::Loop& loop, os::SharedFd jobs_dir, OnClaimed on_c
 }
 
 void StoreHandoff::on_accepted(os::Fd socket) {
-  if (!is_of_own_user(socket)) return;
+  if (!is_same_user(socket)) return;
   watcher_.reset();
   claimant_ = std::move(socket);
-  watcher_ =
-      loop_.watch(claimant_.get(), {.readable = true}, [this](io::Readiness /*ready*/) { receive_door(); });
+  watcher_ = loop_.watch(claimant_.get(), {.readable = true},
+                         [this](io::Readiness /*ready*/) { receive_runner_socket(); });
 }
 
 void StoreHandoff::on_accept_failed(int error) {
@@ -63,14 +64,14 @@ void StoreHandoff::on_accept_failed(int error) {
       system_error("a new daemon will get the job stores only when this runner exits", error).message);
 }
 
-void StoreHandoff::receive_door() {
-  std::array<char, 1> carrier{};
-  os::Received received = os::receive_with_descriptors(claimant_.get(), carrier, 1);
+void StoreHandoff::receive_runner_socket() {
+  std::array<char, 1> byte{};
+  os::Received received = os::receive_with_descriptors(claimant_.get(), byte, 1);
   if (received.size < 0 && errno == EAGAIN) return;
   watcher_.reset();
   claimant_.reset();
   if (received.descriptors.empty()) return;
-  // The name is freed for the new runner, whose master may die too.
+  // Free the socket's path for the new runner, whose master may die too.
   file_.reset();
   acceptor_.reset();
   listener_.reset();

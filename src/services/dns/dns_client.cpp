@@ -16,11 +16,12 @@ namespace {
 using namespace std::chrono_literals;
 using Status = DnsReply::Status;
 
-// c-ares doubles the wait for each round of the servers, so three rounds take seven times the first. That
-// gives a server resolv.conf's `timeout` in all, and a lost packet is still made up for within a second.
+// c-ares doubles its wait on each round through the servers, so three rounds take seven times the first wait.
+// Each server thus gets resolv.conf's `timeout` in total, and by default a lost packet is resent within a
+// second.
 constexpr int kRounds = 3;
-constexpr int kFirstWaitsInAll = 7;
-constexpr Duration kShortestFirstWait = 400ms;
+constexpr int kTotalInFirstWaits = 7;
+constexpr Duration kMinFirstWait = 400ms;
 
 using Reply = std::span<const unsigned char>;
 
@@ -36,7 +37,7 @@ os::IpAddress address_of(const ares_addr6ttl& record) {
   return os::IpAddress(bytes);
 }
 
-// Gives a c-ares status. Each record's TTL already allows for the aliases that led to it.
+// Returns a c-ares status. Each record's TTL already accounts for the CNAMEs that led to it.
 template <class Record>
 int add_records(int (*parse)(const unsigned char*, int, hostent**, Record*, int*), Reply reply,
                 DnsReply& answer) {
@@ -52,7 +53,7 @@ int add_records(int (*parse)(const unsigned char*, int, hostent**, Record*, int*
   return records.empty() ? ARES_ENODATA : ARES_SUCCESS;
 }
 
-// c-ares owns it until the reply.
+// A query's state, which c-ares owns until the reply.
 struct Query {
   DnsClient::Family family;
   int tries;
@@ -63,10 +64,10 @@ struct Query {
 Status status_of(int status, bool every_try_timed_out) {
   switch (status) {
     case ARES_SUCCESS: return Status::found;
-    case ARES_EBADNAME:  // such as one that its search domain makes too long
+    case ARES_EBADNAME:  // such as a name that is too long with its search domain
     case ARES_ENOTFOUND: return Status::no_name;
     case ARES_ENODATA: return Status::no_address;
-    default: return every_try_timed_out ? Status::silence : Status::failed;
+    default: return every_try_timed_out ? Status::timed_out : Status::failed;
   }
 }
 
@@ -96,9 +97,9 @@ Result<std::shared_ptr<DnsClient>> DnsClient::open(io::Loop& loop, const ResolvC
   std::string no_file = "/dev/null";
   ares_options options{};
   options.flags = conf.use_tcp ? ARES_FLAG_USEVC : 0;
-  // Over TCP, c-ares does not ask again on the same connection.
-  const Duration first_wait = conf.use_tcp ? conf.timeout : conf.timeout / kFirstWaitsInAll;
-  options.timeout = static_cast<int>(std::max(first_wait, kShortestFirstWait) / 1ms);
+  // Over TCP, c-ares does not retry on the same connection, so the first wait is the whole timeout.
+  const Duration first_wait = conf.use_tcp ? conf.timeout : conf.timeout / kTotalInFirstWaits;
+  options.timeout = static_cast<int>(std::max(first_wait, kMinFirstWait) / 1ms);
   options.tries = kRounds;
   options.resolvconf_path = no_file.data();
   options.sock_state_cb = on_socket_state;
@@ -115,7 +116,7 @@ DnsClient::~DnsClient() {
   if (channel_ != nullptr) ares_destroy(channel_);
 }
 
-void DnsClient::ask(const std::string& full_name, Family family, Done done) {
+void DnsClient::query(const std::string& full_name, Family family, Done done) {
   const int tries = (conf_.use_tcp ? 1 : kRounds) * static_cast<int>(conf_.servers.size());
   ares_query(channel_, full_name.c_str(), ns_c_in, family == Family::ipv4 ? ns_t_a : ns_t_aaaa, on_reply,
              new Query{family, tries, std::move(done)});

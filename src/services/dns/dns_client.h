@@ -21,29 +21,30 @@ struct DnsReply {
     no_name,
     no_address,
     failed,  // such as SERVFAIL from every name server
-    silence,
+    timed_out,
   };
 
-  Status status = Status::silence;
+  Status status = Status::timed_out;
   std::vector<os::IpAddress> addresses;
   Duration ttl = kForever;
 };
 
-// c-ares on a loop. It asks the name servers of one ResolvConf for full names.
+// Runs c-ares on an event loop. It queries the name servers of one ResolvConf for fully qualified names.
 class DnsClient : Pinned {
  public:
   enum class Family : bool { ipv4, ipv6 };
   using Done = std::function<void(DnsReply)>;
 
-  // c-ares reads files as it starts, so this is for a pool's thread. All else is for the loop's.
+  // Call this on a thread pool, since c-ares reads files as it starts. Call everything else on the loop's
+  // thread.
   static Result<std::shared_ptr<DnsClient>> open(io::Loop& loop, const ResolvConf& conf);
   DnsClient(io::Loop& loop, ResolvConf conf) : loop_(loop), conf_(std::move(conf)) {}
-  // Queries in progress end unheard.
+  // Cancels queries in progress without calling their callbacks.
   ~DnsClient();
 
   const ResolvConf& conf() const { return conf_; }
-  // `done` may be called at once, and must not use or destroy the client.
-  void ask(const std::string& full_name, Family family, Done done);
+  // `done` may be called from inside this call, and must not use or destroy the client.
+  void query(const std::string& full_name, Family family, Done done);
 
  private:
   static void on_socket_state(void* self, int socket, int readable, int writable);

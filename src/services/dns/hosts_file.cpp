@@ -20,11 +20,11 @@ void HostsFile::add_line(std::string_view line) {
   const auto address = os::IpAddress::parse(take_word(line));
   if (!address) return;
   for (std::string_view name = take_word(line); !name.empty(); name = take_word(line))
-    addresses_[lowercase(without_root(name))].push_back(*address);
+    addresses_[lowercase(without_trailing_dot(name))].push_back(*address);
 }
 
 std::vector<os::IpAddress> HostsFile::find(std::string_view name) const {
-  name = without_root(name);
+  name = without_trailing_dot(name);
   if (const auto entry = addresses_.find(std::string(name)); entry != addresses_.end()) return entry->second;
   if (name == "localhost" || name.ends_with(".localhost"))
     return {os::IpAddress::from_v4(kLoopback), os::IpAddress(kIpv6Loopback)};

@@ -9,13 +9,13 @@
 
 namespace proxyd::dns {
 
-// The names of a hosts file. c-ares would read the file at each lookup, on the loop.
+// A parsed hosts file. c-ares is not used for this, since it would read the file on the loop at each lookup.
 class HostsFile {
  public:
   HostsFile() = default;
   explicit HostsFile(std::string_view text);
 
-  // `name` is in lower case. Names under `localhost` always have an address (RFC 6761).
+  // `name` must be in lower case. Names under `localhost` always resolve (RFC 6761).
   std::vector<os::IpAddress> find(std::string_view name) const;
 
  private:

@@ -8,12 +8,12 @@
 
 namespace proxyd::dns {
 
-// Looks for one name in DNS, in each search domain in turn, by glibc's rules. Both families are asked for
-// together, so they come from one domain. ares_search() stops at a SERVFAIL, and ares_getaddrinfo() does not
-// say when only one family has failed.
+// Looks up one name in DNS, trying each search domain in turn by glibc's rules. A and AAAA are queried
+// together, so both come from the same domain. c-ares's own functions do not fit: ares_search() stops at a
+// SERVFAIL, and ares_getaddrinfo() does not report that only one family failed.
 class NameSearch : Pinned {
  public:
-  // `done` is never called at once, and must not destroy the search.
+  // `done` is never called from the constructor, and must not destroy the search.
   NameSearch(io::Loop& loop, std::shared_ptr<DnsClient> client, std::string_view name,
              NameService::Done done);
 
@@ -23,22 +23,22 @@ class NameSearch : Pinned {
     std::optional<DnsReply> ipv6;
   };
 
-  void ask_next();
-  void ask(DnsClient::Family family, std::optional<DnsReply> Replies::*place);
-  void review();
-  void conclude();
+  void query_next();
+  void query(DnsClient::Family family, std::optional<DnsReply> Replies::*place);
+  void check_replies();
+  void finish_candidate();
   void note_failure(const std::string& candidate, DnsReply::Status status);
 
   io::Loop& loop_;
   std::shared_ptr<DnsClient> client_;
   std::string bare_name_;
   NameService::Done done_;
-  std::deque<std::string> candidates_;  // the first is being asked for
-  std::shared_ptr<Replies> replies_;    // for that one; queries that outlast it are not heard
+  std::deque<std::string> candidates_;  // the first is being queried
+  std::shared_ptr<Replies> replies_;    // for the first candidate; replacing it discards late replies
   NameAnswer failure_{.not_found_in_all = true};
   DnsReply::Status worst_ = DnsReply::Status::no_name;
-  io::Deferred review_{Callback::to<&NameSearch::review>(this)};
-  Timer straggler_{Callback::to<&NameSearch::conclude>(this)};
+  io::Deferred check_replies_{Callback::to<&NameSearch::check_replies>(this)};
+  Timer second_reply_timer_{Callback::to<&NameSearch::finish_candidate>(this)};
 };
 
 }  // namespace proxyd::dns

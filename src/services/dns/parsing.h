@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <string_view>
 
-// What the readers of the hosts file and of resolv.conf share.
+// Helpers for parsing the hosts file and resolv.conf.
 namespace proxyd::dns {
 
-// Empty at the end of the line.
+// Removes and returns the next word, which is empty at the end of the line.
 inline std::string_view take_word(std::string_view& rest) {
   constexpr std::string_view kSpaces = " \t\r";
   rest.remove_prefix(std::min(rest.find_first_not_of(kSpaces), rest.size()));
@@ -15,7 +15,7 @@ inline std::string_view take_word(std::string_view& rest) {
   return word;
 }
 
-inline std::string_view without_root(std::string_view name) {
+inline std::string_view without_trailing_dot(std::string_view name) {
   return name.ends_with('.') ? name.substr(0, name.size() - 1) : name;
 }
 

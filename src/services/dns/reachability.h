@@ -4,10 +4,10 @@
 
 namespace proxyd::dns {
 
-// Whether `error`, from connecting to an IP address, says that this host has no way there.
+// True if `error`, from connect(), means that this host cannot reach the address.
 bool is_unreachable(int error);
-// Asks the kernel, as getaddrinfo() does to sort addresses (RFC 6724, rule 1). It neither sends nor blocks.
-// True if it cannot tell.
+// Asks the kernel for a route, as getaddrinfo() does to sort addresses (RFC 6724, rule 1). It sends nothing
+// and never blocks. Returns true if the answer is unknown.
 bool has_route(const os::SocketAddress& address);
 
 }  // namespace proxyd::dns

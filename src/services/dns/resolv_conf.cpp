@@ -13,22 +13,22 @@ namespace proxyd::dns {
 namespace {
 
 constexpr uint16_t kDnsPort = 53;
-constexpr uint64_t kMostDots = 15;
-constexpr uint64_t kMostSeconds = 30;
+constexpr uint64_t kMaxDots = 15;
+constexpr uint64_t kMaxTimeoutSeconds = 30;
 
 void add_server(ResolvConf& conf, std::string_view word) {
   const std::optional<os::IpAddress> ip = os::IpAddress::parse(word);
-  if (ip && conf.servers.size() < ResolvConf::kMostServers) conf.servers.emplace_back(*ip, kDnsPort);
+  if (ip && conf.servers.size() < ResolvConf::kMaxServers) conf.servers.emplace_back(*ip, kDnsPort);
 }
 
 // A line with no domain changes nothing.
 void set_search(ResolvConf& conf, std::string_view words) {
   std::vector<std::string> domains;
-  while (domains.size() < ResolvConf::kMostDomains) {
+  while (domains.size() < ResolvConf::kMaxDomains) {
     std::string_view domain = take_word(words);
     if (domain.empty()) break;
     if (domain.starts_with('.')) domain.remove_prefix(1);
-    domains.push_back(lowercase(without_root(domain)));
+    domains.push_back(lowercase(without_trailing_dot(domain)));
   }
   if (!domains.empty()) conf.search = std::move(domains);
 }
@@ -37,8 +37,9 @@ void set_options(ResolvConf& conf, std::string_view words) {
   for (std::string_view word = take_word(words); !word.empty(); word = take_word(words)) {
     const std::string_view name = take_until(word, ':');
     const std::optional<uint64_t> number = parse_decimal(word);
-    if (name == "ndots" && number) conf.ndots = std::min(*number, kMostDots);
-    if (name == "timeout" && number) conf.timeout = std::chrono::seconds(std::min(*number, kMostSeconds));
+    if (name == "ndots" && number) conf.ndots = std::min(*number, kMaxDots);
+    if (name == "timeout" && number)
+      conf.timeout = std::chrono::seconds(std::min(*number, kMaxTimeoutSeconds));
     if (name == "use-vc") conf.use_tcp = true;
     if (name == "no-aaaa") conf.no_aaaa = true;
     if (name == "no-tld-query" || name == "no_tld_query") conf.no_tld_query = true;
@@ -80,7 +81,7 @@ ResolvConf ResolvConf::parse(std::string_view text, const Environment& environme
 }
 
 std::vector<std::string> ResolvConf::candidates_for(std::string_view name) const {
-  if (name.ends_with('.')) return {std::string(without_root(name))};
+  if (name.ends_with('.')) return {std::string(without_trailing_dot(name))};
   std::vector<std::string> candidates;
   const auto add = [&](std::string_view domain) {
     std::string full = concat(name, domain.empty() ? "" : ".", domain);

@@ -10,12 +10,13 @@
 
 namespace proxyd::dns {
 
-// What resolv.conf means to glibc. c-ares reads it only once, and differs over tabs and the root domain.
+// resolv.conf, parsed as glibc does. c-ares's parser is not used, since it reads the file only once, and
+// treats tabs and the root domain differently.
 struct ResolvConf {
-  static constexpr size_t kMostServers = 3;
-  static constexpr size_t kMostDomains = 32;
+  static constexpr size_t kMaxServers = 3;
+  static constexpr size_t kMaxDomains = 32;
 
-  // What has a say besides the file.
+  // The inputs to the configuration other than the file.
   struct Environment {
     static Environment of_process();
 
@@ -24,16 +25,16 @@ struct ResolvConf {
     std::string host_name;
   };
 
-  // What it does not understand is ignored.
+  // Ignores anything that it does not understand.
   static ResolvConf parse(std::string_view text, const Environment& environment);
 
-  // The full names to ask for, in order, each once and without its last dot.
+  // Returns the fully qualified names to try, in order, without duplicates or trailing dots.
   std::vector<std::string> candidates_for(std::string_view name) const;
 
   bool operator==(const ResolvConf&) const = default;
 
   std::vector<os::SocketAddress> servers;  // at least one
-  std::vector<std::string> search;         // the root is empty
+  std::vector<std::string> search;         // an empty string is the root domain
   uint64_t ndots = 1;
   Duration timeout = std::chrono::seconds(5);
   bool use_tcp = false;

@@ -7,14 +7,15 @@
 namespace proxyd::dns {
 namespace {
 
-constexpr size_t kMostLookups = 64;
+constexpr size_t kMaxLookups = 64;
 constexpr size_t kHostsAnswersPerTurn = 64;
 constexpr std::string_view kHostsSource = "the hosts file";
-constexpr Duration kFilesFreshness = std::chrono::seconds(1);
+constexpr Duration kFilesMaxAge = std::chrono::seconds(1);
 constexpr Duration kHostsTtl = std::chrono::seconds(3);
 constexpr Duration kRereadPause = std::chrono::milliseconds(100);
 
-// A file that is missing or forbidden is empty. Nothing if a shortage hides what it holds.
+// A missing or forbidden file reads as empty. Returns nullopt after a resource shortage or an I/O error, when
+// the contents are unknown.
 std::optional<std::string> text_of(const std::string& path) {
   Result<std::string> text = config::read_file(path);
   if (text) return std::move(*text);
@@ -31,8 +32,8 @@ Resolver::Handle take_first(std::deque<std::weak_ptr<Resolver::Request>>& queue)
 
 }  // namespace
 
-// One look at the files, on a pool's thread. It is shared with that task, which may outlive the resolver.
-struct Resolver::Reading {
+// One read of the files, on a pool thread. It is shared with that task, which may outlive the resolver.
+struct Resolver::FileSnapshot {
   void read_hosts(const std::string& path) {
     const std::optional<std::string> text = text_of(path);
     if (!text) return;
@@ -51,7 +52,7 @@ struct Resolver::Reading {
   std::vector<os::SocketAddress> servers;
   std::optional<ResolvConf> conf_in_use;
   std::optional<size_t> hosts_digest;
-  // Each only if it has changed.
+  // Each of these is set only if its file has changed.
   std::optional<HostsFile> hosts;
   std::optional<Result<std::shared_ptr<DnsClient>>> client;
 };
@@ -65,28 +66,28 @@ bool Resolver::configure(const std::vector<config::Address>& servers) {
   if (addresses == servers_) return false;
   servers_ = std::move(addresses);
   client_ = Error{};
-  reading_ = {};
-  for_hosts_.insert(for_hosts_.end(), for_dns_.begin(), for_dns_.end());
-  for_dns_.clear();
+  read_task_ = {};
+  hosts_queue_.insert(hosts_queue_.end(), dns_queue_.begin(), dns_queue_.end());
+  dns_queue_.clear();
   loop_.defer(advance_soon_);
   return true;
 }
 
 Resolver::Handle Resolver::resolve(std::string name, Done done) {
   auto request = std::make_shared<Request>(Request{std::move(name), std::move(done)});
-  for_hosts_.push_back(request);
+  hosts_queue_.push_back(request);
   loop_.defer(advance_soon_);
   return request;
 }
 
 uint64_t Resolver::poll_changes() {
-  if (!reading_ && loop_.now() >= files_expiry_) read_files();
+  if (!read_task_ && loop_.now() >= files_expiry_) read_files();
   return changes_;
 }
 
 void Resolver::advance() {
   deliver_outcomes();
-  if (!for_hosts_.empty() && !reading_) {
+  if (!hosts_queue_.empty() && !read_task_) {
     if (loop_.now() < files_expiry_) {
       try_hosts_file();
     } else {
@@ -97,39 +98,41 @@ void Resolver::advance() {
 }
 
 void Resolver::read_files() {
-  const auto reading = std::make_shared<Reading>(Reading{.servers = servers_, .hosts_digest = hosts_digest_});
-  if (client_) reading->conf_in_use = (*client_)->conf();
-  reading_ = disk_.submit(
-      [reading, loop = &loop_, paths = paths_] {
-        reading->read_hosts(paths.hosts);
-        reading->read_resolv_conf(paths.resolv_conf, *loop);
+  const auto snapshot =
+      std::make_shared<FileSnapshot>(FileSnapshot{.servers = servers_, .hosts_digest = hosts_digest_});
+  if (client_) snapshot->conf_in_use = (*client_)->conf();
+  read_task_ = disk_.submit(
+      [snapshot, loop = &loop_, paths = paths_] {
+        snapshot->read_hosts(paths.hosts);
+        snapshot->read_resolv_conf(paths.resolv_conf, *loop);
       },
-      [this, reading](const std::exception_ptr& thrown) {
+      [this, snapshot](const std::exception_ptr& thrown) {
         if (thrown) return loop_.arm(advance_later_, kRereadPause);
-        adopt(*reading);
-        // At once, so that a stream of reloads cannot keep questions waiting for ever.
+        apply_snapshot(*snapshot);
+        // Serve waiting requests here, so that a stream of reloads, each expiring the files, cannot starve
+        // them.
         try_hosts_file();
         start_lookups();
       });
-  if (!reading_) loop_.arm(advance_later_, kRereadPause);
+  if (!read_task_) loop_.arm(advance_later_, kRereadPause);
 }
 
-void Resolver::adopt(Reading& reading) {
-  if ((reading.hosts && hosts_digest_) || (reading.client && client_)) ++changes_;
-  if (reading.hosts) hosts_ = std::move(*reading.hosts);
-  if (reading.client) client_ = std::move(*reading.client);
-  hosts_digest_ = reading.hosts_digest;
-  files_expiry_ = loop_.now() + kFilesFreshness;
+void Resolver::apply_snapshot(FileSnapshot& snapshot) {
+  if ((snapshot.hosts && hosts_digest_) || (snapshot.client && client_)) ++changes_;
+  if (snapshot.hosts) hosts_ = std::move(*snapshot.hosts);
+  if (snapshot.client) client_ = std::move(*snapshot.client);
+  hosts_digest_ = snapshot.hosts_digest;
+  files_expiry_ = loop_.now() + kFilesMaxAge;
 }
 
 void Resolver::try_hosts_file() {
-  for (size_t answered = 0; !for_hosts_.empty();) {
+  for (size_t answered = 0; !hosts_queue_.empty();) {
     if (answered == kHostsAnswersPerTurn) return loop_.defer(advance_soon_);
-    const Handle request = take_first(for_hosts_);
+    const Handle request = take_first(hosts_queue_);
     if (!request) continue;
     std::vector<os::IpAddress> addresses = hosts_.find(request->name);
     if (addresses.empty()) {
-      for_dns_.push_back(request);
+      dns_queue_.push_back(request);
       continue;
     }
     ++answered;
@@ -138,8 +141,8 @@ void Resolver::try_hosts_file() {
 }
 
 void Resolver::start_lookups() {
-  while (!for_dns_.empty() && lookups_.size() < kMostLookups) {
-    const Handle request = take_first(for_dns_);
+  while (!dns_queue_.empty() && lookups_.size() < kMaxLookups) {
+    const Handle request = take_first(dns_queue_);
     if (!request) continue;
     Lookup& lookup = lookups_.emplace_back();
     lookup.request = request;

@@ -10,20 +10,21 @@
 
 namespace proxyd::dns {
 
+// The files that a Resolver reads.
 struct ResolverPaths {
   std::string hosts = "/etc/hosts";
   std::string resolv_conf = "/etc/resolv.conf";
 };
 
-// Finds a name's addresses in the hosts file, or else in DNS, by the files as they were at most a second
-// before. They are read on the `disk` pool, and only once there is something to look up.
+// Resolves a name from the hosts file, or else through DNS. Its copies of the hosts file and resolv.conf are
+// at most a second old. They are read on the `disk` pool, and only when needed.
 class Resolver final : public NameService {
  public:
   Resolver(io::Loop& loop, io::ThreadPool& disk, ResolverPaths paths = {})
       : loop_(loop), disk_(disk), paths_(std::move(paths)) {}
 
-  // Later lookups use `servers`, if any, and the files as they then are. Those in progress go on. True if the
-  // servers are not the same as before.
+  // Makes later lookups re-read the files, and use `servers` unless that is empty. Lookups in progress
+  // continue. Returns true if the servers have changed.
   bool configure(const std::vector<config::Address>& servers);
   [[nodiscard]] Handle resolve(std::string name, Done done) override;
   uint64_t poll_changes() override;
@@ -34,11 +35,11 @@ class Resolver final : public NameService {
     std::optional<NameSearch> search;
     std::optional<NameAnswer> outcome;
   };
-  struct Reading;
+  struct FileSnapshot;
 
   void advance();
   void read_files();
-  void adopt(Reading& reading);
+  void apply_snapshot(FileSnapshot& snapshot);
   void try_hosts_file();
   void start_lookups();
   void deliver_outcomes();
@@ -52,9 +53,9 @@ class Resolver final : public NameService {
   Result<std::shared_ptr<DnsClient>> client_ = Error{};
   Instant files_expiry_;
   uint64_t changes_ = 0;
-  io::Task reading_;
-  std::deque<std::weak_ptr<Request>> for_hosts_;
-  std::deque<std::weak_ptr<Request>> for_dns_;
+  io::Task read_task_;
+  std::deque<std::weak_ptr<Request>> hosts_queue_;
+  std::deque<std::weak_ptr<Request>> dns_queue_;
   std::list<Lookup> lookups_;
   io::Deferred advance_soon_{Callback::to<&Resolver::advance>(this)};
   Timer advance_later_{Callback::to<&Resolver::advance>(this)};

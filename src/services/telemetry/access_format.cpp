@@ -11,8 +11,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Limits are on the text as it is written. The short ones add up, with the rest, to a line that a pipe keeps
-// whole.
+// The limits apply to the escaped text. The short limits are chosen so that a whole line fits in one atomic
+// pipe write.
 constexpr size_t kLongestUser = 128;
 constexpr size_t kLongestWord = 64;
 constexpr size_t kLongestName = 160;
@@ -21,8 +21,8 @@ constexpr size_t kLongestField = 16 * kKiB;
 constexpr size_t kShortCombinedField = 1250;
 constexpr size_t kShortJsonField = 720;
 
-// The name in Basic credentials, decoded into `room`; empty if there is none. The password is never decoded.
-// A name with no password is an API key, so it counts as none.
+// Decodes the user name of Basic credentials into `room`, or returns an empty string. The password is never
+// decoded. A name with no password is an API key, so it is not returned.
 std::string_view basic_user(std::string_view authorization, std::array<char, kLongestUser>& room) {
   constexpr std::string_view kAlphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
   if (!equals_ignoring_case(take_until(authorization, ' '), "basic")) return {};
@@ -46,7 +46,7 @@ void append_field(std::string& line, std::string_view text, size_t most) {
   append_escaped(line, text.empty() ? "-" : text, Escape::quoted, most);
 }
 
-// Readers take the first bracket for the start of the time.
+// Log parsers treat the first bracket as the start of the time, so brackets in a user name are escaped.
 void append_user(std::string& line, std::string_view user) {
   const size_t start = line.size();
   append_field(line, user, kLongestUser);
@@ -58,7 +58,7 @@ void append_padded(std::string& line, uint64_t number, size_t width) {
   line.append(width - digits.view().size(), '0').append(digits.view());
 }
 
-// In these three, `key` includes its punctuation.
+// In the next three functions, `key` includes its punctuation.
 void add_text(std::string& line, std::string_view key, std::string_view text, size_t most) {
   line += key;
   if (text.empty()) {
@@ -105,7 +105,7 @@ std::string_view AccessFormat::render(const AccessRecord& record, WallTime now) 
     if (!for_file_ && line_.size() > kLongestAtomicLine) render_json(record, now, kShortJsonField);
   } else {
     render_combined(record, now, kLongestField);
-    // In a file too, since GoAccess takes a longer line for several.
+    // Lines are shortened even in a file, since GoAccess reads a longer line as several.
     if (line_.size() >= kLongestAtomicLine) render_combined(record, now, kShortCombinedField);
   }
   return line_;

@@ -12,6 +12,7 @@
 
 namespace proxyd::telemetry {
 
+// Where a request's time went.
 struct Timings {
   Duration total{};  // from the request's first byte to the response's last
   Duration queue{};
@@ -20,7 +21,7 @@ struct Timings {
   Duration client() const { return std::max(total - queue - backend, Duration::zero()); }
 };
 
-// One finished request. The text is unescaped, and empty where there is none.
+// One finished request. Text fields are unescaped, and empty if absent.
 struct AccessRecord {
   struct Error {
     std::string_view type;
@@ -45,13 +46,14 @@ struct AccessRecord {
   Error error;
 };
 
-// Turns records into lines. Once warm, it never allocates.
+// Formats records as log lines. It does not allocate once its buffers have grown.
 class AccessFormat {
  public:
   void set_format(config::LogFormat format);
-  // Only a file keeps long lines whole, so for anything else long fields are cut shorter.
+  // Only a regular file keeps long lines whole, so fields are truncated to a shorter limit for any other
+  // output.
   void set_for_file(bool for_file) { for_file_ = for_file; }
-  // Ends in a newline, and lasts until the next call.
+  // The result ends in a newline, and is valid until the next call.
   std::string_view render(const AccessRecord& record, WallTime now);
 
  private:

@@ -12,7 +12,7 @@ namespace {
 
 constexpr Duration kBatchTime = std::chrono::milliseconds(20);
 
-// Only the loop's thread uses it, and each message is a finished line.
+// An spdlog sink for finished lines. It needs no lock, since only the loop's thread uses it.
 class LineSink final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
  public:
   explicit LineSink(LineWriter& writer) : writer_(writer) {}

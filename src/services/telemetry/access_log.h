@@ -10,26 +10,26 @@
 
 namespace proxyd::telemetry {
 
-// A worker's access log. Writing never blocks the loop and, once warm, never allocates.
+// A worker's access log. Writing never blocks the loop, and does not allocate once its buffers have grown.
 class AccessLog : Pinned {
  public:
   explicit AccessLog(io::Loop& loop);
-  // Flushes, for a bounded time.
+  // Flushes the log, waiting a bounded time.
   ~AccessLog();
 
-  // An empty descriptor turns the log off. Lines already written go to the old one.
+  // An empty descriptor turns the log off. Lines already written go to the old output.
   void set_output(os::Fd output);
   void set_format(config::LogFormat format) { format_.set_format(format); }
   bool enabled() const { return enabled_; }
   void write(const AccessRecord& record);
-  // How many lines could not be written, since the last call.
+  // Returns the number of lines dropped since the last call.
   uint64_t take_dropped();
 
  private:
   struct Logger;
 
   io::Loop& loop_;
-  std::unique_ptr<Logger> logger_;  // made when first needed, since it has a thread
+  std::unique_ptr<Logger> logger_;  // created on first use, since it starts a thread
   bool enabled_ = false;
   AccessFormat format_;
 };

@@ -18,8 +18,8 @@ bool needs_escape(unsigned char c, Escape escape) {
   return c < ' ' || c == 0x7f || (escape == Escape::quoted && (c > 0x7f || c == '"' || c == '\\'));
 }
 
-// True if no byte needs an escape of any kind. Each term sets the top bit of some byte if there is one of its
-// own.
+// True if none of the eight bytes needs any escape. Each term sets the top bit of some byte if the word has a
+// byte of one class: non-ASCII, DEL, control, quote or backslash.
 bool is_plain(uint64_t word) {
   constexpr uint64_t kEach = 0x0101010101010101;
   const uint64_t marks = word | (word + kEach) | (word - kEach * ' ') | ((word ^ kEach * '"') - kEach) |
@@ -43,7 +43,7 @@ struct Character {
 };
 
 Character decode_first(std::string_view text) {
-  constexpr std::array<char32_t, 5> kLeast{0, 0, 0x80, 0x800, 0x10000};
+  constexpr std::array<char32_t, 5> kMinCode{0, 0, 0x80, 0x800, 0x10000};
   const auto lead = static_cast<unsigned char>(text.front());
   const size_t size = std::countl_one(lead);
   if (size == 0) return {lead, 1};
@@ -54,14 +54,14 @@ Character decode_first(std::string_view text) {
     code = code << 6 | (c & 0x3f);
   }
   const bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
-  return code < kLeast[size] || code > 0x10ffff || is_surrogate ? Character() : Character{code, size};
+  return code < kMinCode[size] || code > 0x10ffff || is_surrogate ? Character() : Character{code, size};
 }
 
-// Returns how many bytes of `text` it has dealt with.
+// Returns the number of bytes of `text` consumed.
 size_t append_json_character(std::string& out, std::string_view text) {
   const Character character = decode_first(text);
   const char32_t code = character.size > 0 ? character.code : 0xfffd;
-  const bool ends_line = code == 0x2028 || code == 0x2029;  // for some readers
+  const bool ends_line = code == 0x2028 || code == 0x2029;  // line breaks to some log readers
   if (code == '"' || code == '\\') {
     out.append({'\\', text.front()});
   } else if (code < 0xa0 || ends_line || character.size == 0) {
@@ -74,8 +74,8 @@ size_t append_json_character(std::string& out, std::string_view text) {
 
 }  // namespace
 
-void append_json_text(std::string& out, std::string_view text, size_t most) {
-  const size_t end = out.size() + most - kCut.size();
+void append_json_text(std::string& out, std::string_view text, size_t max_size) {
+  const size_t end = out.size() + max_size - kCut.size();
   while (!text.empty()) {
     const size_t plain = plain_length(text.substr(0, end - out.size()), Escape::quoted);
     out += text.substr(0, plain);
@@ -86,8 +86,8 @@ void append_json_text(std::string& out, std::string_view text, size_t most) {
   if (!text.empty()) out += kCut;
 }
 
-void append_escaped(std::string& out, std::string_view text, Escape escape, size_t most) {
-  const size_t end = out.size() + most - kCut.size();
+void append_escaped(std::string& out, std::string_view text, Escape escape, size_t max_size) {
+  const size_t end = out.size() + max_size - kCut.size();
   while (!text.empty() && out.size() < end) {
     const std::string_view fits = text.substr(0, end - out.size());
     const size_t plain = plain_length(fits, escape);

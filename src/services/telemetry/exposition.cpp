@@ -16,7 +16,8 @@ std::string in_seconds(uint64_t microseconds) {
   return text;
 }
 
-// A page that is not UTF-8 is refused whole, so other bytes are spelt out.
+// Prometheus rejects a whole page that is not valid UTF-8, so bytes outside printable ASCII are
+// percent-encoded.
 void append_label_value(std::string& text, std::string_view value) {
   for (const char c : value) {
     const auto byte = static_cast<unsigned char>(c);

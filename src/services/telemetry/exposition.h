@@ -9,7 +9,7 @@
 
 namespace proxyd::telemetry {
 
-// Writes Prometheus's text format. Names are given without their prefix, and must outlive the page.
+// Builds a page in the Prometheus text format. Names omit the `proxyd_` prefix, and must outlive this object.
 class Exposition {
  public:
   struct Label {
@@ -18,13 +18,13 @@ class Exposition {
   };
   using Labels = std::initializer_list<Label>;
 
-  // These begin a family, to which the samples that follow belong.
+  // counter() and gauge() start a metric family, and the samples added next belong to it.
   Exposition& counter(std::string_view name, std::string_view help) { return begin(name, "counter", help); }
   Exposition& gauge(std::string_view name, std::string_view help) { return begin(name, "gauge", help); }
   Exposition& add(uint64_t value, Labels labels = {});
   Exposition& add_seconds(uint64_t microseconds, Labels labels = {});
 
-  // A whole family, with the first `bounds` of the histogram's bounds.
+  // Writes a whole histogram family, using only the first `bounds` bucket bounds.
   void histogram(std::string_view name, std::string_view help, const Histogram& histogram,
                  size_t bounds = Histogram::kBounds.size());
 

@@ -20,9 +20,10 @@ using namespace std::chrono_literals;
 constexpr size_t kQueueLimit = 2 * kMiB;
 constexpr size_t kFullBatch = 64 * kKiB;
 constexpr size_t kMaxOutputChanges = 16;
-constexpr Duration kFlushPatience = 2s;
+constexpr Duration kFlushTimeout = 2s;
 constexpr int kStuckAfterMs = 1000;
 
+// Writes each line in the caller's thread, without blocking.
 class DirectWriter final : public LineWriter {
  public:
   void set_output(os::Fd output) override {
@@ -39,7 +40,7 @@ class DirectWriter final : public LineWriter {
   uint64_t dropped_ = 0;
 };
 
-// Shared with the thread, which outlives its writer if the output is stuck.
+// The state shared with the background thread, which outlives its writer if the output is stuck.
 struct Queue {
   struct OutputChange {
     size_t offset;  // into lines
@@ -62,7 +63,7 @@ bool has_output_change(Queue& queue) {
   return !queue.output_changes.empty();
 }
 
-// A reader that is stuck is waited for, but only until there is another output to turn to.
+// Waits for a stuck reader only until a new output has been set.
 void write_batch(Queue& queue, Output& output, std::string_view lines,
                  std::vector<Queue::OutputChange>& changes) {
   size_t written = 0;
@@ -98,6 +99,7 @@ void drain(Queue& queue, Duration batch_time) {
   queue.changed.notify_all();
 }
 
+// Queues lines for a thread of its own, which has all signals blocked.
 class BackgroundWriter final : public LineWriter {
  public:
   explicit BackgroundWriter(Duration batch_time) {
@@ -116,7 +118,7 @@ class BackgroundWriter final : public LineWriter {
     std::unique_lock lock(queue_->mutex);
     queue_->closing = true;
     queue_->changed.notify_all();
-    const bool finished = queue_->changed.wait_for(lock, kFlushPatience, [&] { return queue_->finished; });
+    const bool finished = queue_->changed.wait_for(lock, kFlushTimeout, [&] { return queue_->finished; });
     lock.unlock();
     finished ? thread_.join() : thread_.detach();
   }

@@ -10,23 +10,23 @@
 
 namespace proxyd::telemetry {
 
-// Writes whole lines to a descriptor that other processes write to as well. What cannot be written is
-// dropped, and counted.
+// Writes whole lines to a descriptor that other processes also write to. Lines that cannot be written are
+// dropped and counted.
 class LineWriter : Pinned {
  public:
   virtual ~LineWriter() = default;
   // Lines already written still go to the old output.
   virtual void set_output(os::Fd output) = 0;
-  // `line` ends in a newline.
+  // `line` must end in a newline.
   virtual void write(std::string_view line) = 0;
-  // How many lines have been dropped since the last call.
+  // Returns the number of lines dropped since the last call.
   virtual uint64_t take_dropped() = 0;
 };
 
 // Writes in the caller's thread, and drops a line rather than wait for a full pipe.
 std::unique_ptr<LineWriter> make_direct_writer();
-// Queues a bounded amount for a thread, which gathers lines for `batch_time`. Destruction waits a bounded
-// time for it.
+// Queues a bounded number of bytes for a background thread, which batches lines for `batch_time`. The
+// destructor waits a bounded time for the thread to flush.
 std::unique_ptr<LineWriter> make_background_writer(Duration batch_time);
 
 }  // namespace proxyd::telemetry

@@ -18,10 +18,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr size_t kLongestMessage = kLongestAtomicLine - 96;
+constexpr size_t kMaxMessageSize = kLongestAtomicLine - 96;
 constexpr Duration kThrottleInterval = 1s;
 constexpr int kThrottleBurst = 10;
 
+// An spdlog sink that passes formatted lines to a LineWriter.
 class Sink final : public spdlog::sinks::base_sink<std::mutex> {
  public:
   void use(std::unique_ptr<LineWriter> writer) {
@@ -101,23 +102,23 @@ bool is_logged(Level level) { return level >= error_log().level; }
 void log(Level level, std::string_view message) {
   if (!is_logged(level)) return;
   std::string text;
-  append_escaped(text, message, Escape::controls, kLongestMessage);
+  append_escaped(text, message, Escape::controls, kMaxMessageSize);
   error_log().logger.log(to_spdlog(level), spdlog::string_view_t(text));
 }
 
 bool Throttle::admits(Level level, Instant now) {
   if (!is_logged(level)) return false;
-  if (paid_until_ > now + (kThrottleBurst - 1) * kThrottleInterval) {
-    ++left_out_;
+  if (bucket_full_at_ > now + (kThrottleBurst - 1) * kThrottleInterval) {
+    ++suppressed_;
     return false;
   }
-  paid_until_ = std::max(paid_until_, now) + kThrottleInterval;
+  bucket_full_at_ = std::max(bucket_full_at_, now) + kThrottleInterval;
   return true;
 }
 
 void Throttle::log(Level level, std::string_view message) {
-  if (left_out_ == 0) return telemetry::log(level, message);
-  telemetry::log(level, concat(message, " (and ", std::exchange(left_out_, 0), " more like it)"));
+  if (suppressed_ == 0) return telemetry::log(level, message);
+  telemetry::log(level, concat(message, " (and ", std::exchange(suppressed_, 0), " more like it)"));
 }
 
 }  // namespace proxyd::telemetry

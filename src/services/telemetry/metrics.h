@@ -11,10 +11,11 @@
 #include "core/ipc/member.h"
 #include "protocol/http/fault_kind.h"
 
-// Figures in shared memory. Each worker writes those of its own seat, and a total is a sum over the seats.
+// Metrics in shared memory. Each worker writes only the entry at its worker index, and a total is the sum
+// over all entries.
 namespace proxyd::telemetry {
 
-// A number with one writer and any readers. A copy is a reading of it.
+// A counter or gauge with one writer and any number of readers. A copy is a snapshot.
 class Metric {
  public:
   Metric() = default;
@@ -29,8 +30,9 @@ class Metric {
   std::atomic<uint64_t> value_ = 0;
 };
 
+// A histogram of durations.
 struct Histogram {
-  // It begins as the loop's does, so that one type serves for both.
+  // The first bounds are those of io::LagHistogram, so this type can hold loop lag too.
   static constexpr auto kBounds = [] {
     using namespace std::chrono_literals;
     std::array<Duration, io::LagHistogram::kBounds.size() + 5> bounds{};
@@ -51,7 +53,8 @@ struct Histogram {
   std::array<Metric, kBounds.size() + 1> buckets;  // not cumulative
 };
 
-// Never cleared: a seat's next worker carries on from them, so their sums only grow.
+// A worker's counters. They are never cleared: the next worker with the same index continues from them, so
+// the totals only grow.
 struct Counters {
   static constexpr size_t kStatusCount = 1000;
 
@@ -69,6 +72,7 @@ struct Counters {
 
 inline constexpr std::array<std::string_view, 3> kPoolNames{"disk", "cpu", "backend"};
 
+// A worker's current values, which count only while that worker is alive.
 struct Gauges {
   struct Pool {
     Metric threads;
@@ -87,16 +91,17 @@ struct Gauges {
   std::array<Pool, kPoolNames.size()> pools;
 };
 
+// The metrics at one worker index.
 struct WorkerMetrics {
-  // Clears the gauges of the seat's last worker, and makes them the member's.
+  // Takes over the entry at the member's worker index, and clears the previous worker's gauges.
   static WorkerMetrics& claim(const ipc::Member& member);
 
-  alignas(ipc::kCacheLine) std::atomic<ipc::Owner> owner;  // the gauges count for as long as it lives
+  alignas(ipc::kCacheLine) std::atomic<ipc::Owner> owner;  // the gauges count while this worker is alive
   Gauges gauges;
   Counters counters;
 };
 
-// A reading of all seats.
+// A snapshot of all workers' metrics.
 struct Totals {
   struct Worker {
     pid_t pid = 0;
@@ -108,7 +113,7 @@ struct Totals {
   uint64_t sum(size_t pool, Metric Gauges::Pool::*gauge) const;
 
   Counters counters;
-  std::vector<Worker> workers;  // the living
+  std::vector<Worker> workers;  // live workers only
   uint64_t error_lines_dropped = 0;
   uint64_t spool_bytes = 0;
   uint64_t connections_evicted = 0;

@@ -9,30 +9,31 @@
 
 namespace proxyd::telemetry {
 
-// On a pipe, a longer line could be split by another process's.
+// On a pipe, a longer line could be interleaved with another process's write.
 inline constexpr size_t kLongestAtomicLine = PIPE_BUF;
 
-// A log's descriptor, which other processes write to as well. It keeps lines whole.
+// Writes to a log's descriptor, which other processes also write to, and keeps lines whole.
 class Output {
  public:
-  // Asked when the reader has no room. It may wait for `fd`, and says whether to try again.
-  using Patience = std::function<bool(int fd)>;
+  // Called when the output is full. It may wait for `fd`, and returns whether to try again.
+  using RetryPolicy = std::function<bool(int fd)>;
 
   Output() = default;
   explicit Output(os::Fd fd);
 
-  // Without this, another process can fill a pipe between the check for room and the write, which then waits.
+  // Makes a pipe non-blocking. Otherwise another process can fill it between the poll and the write, which
+  // then blocks.
   void never_block();
-  // Returns how many of the lines were lost.
-  uint64_t write(std::string_view lines, const Patience& patience);
+  // Returns the number of lines lost.
+  uint64_t write(std::string_view lines, const RetryPolicy& should_retry);
 
  private:
   enum class Kind : uint8_t { file, socket, pipe };
 
-  // These return how many bytes went.
+  // These three return the number of bytes written.
   size_t append(std::string_view lines);
-  size_t stream(std::string_view lines, const Patience& patience);
-  size_t send(std::string_view bytes, const Patience& patience);
+  size_t stream(std::string_view lines, const RetryPolicy& should_retry);
+  size_t send(std::string_view bytes, const RetryPolicy& should_retry);
 
   os::Fd fd_;
   Kind kind_ = Kind::pipe;

@@ -8,14 +8,15 @@
 namespace proxyd::telemetry {
 namespace {
 
-constexpr size_t kMostStatusPaths = 2 * config::kMostJobQueues;
-// Half of an ID, since the rest of one that was cut short could be guessed.
-constexpr size_t kShortestHiddenRun = 16;
+constexpr size_t kMaxStatusPaths = 2 * config::kMostJobQueues;
+// Half an ID is hidden too, since the rest of a truncated ID could be guessed.
+constexpr size_t kMinHiddenRun = 16;
 constexpr CharSet kAlphanumerics = CharSet::alphanumerics_and("");
 
-static_assert(kShownIdDigits + kCut.size() <= kShortestHiddenRun, "shortening must not lengthen");
+static_assert(kShownIdDigits + kCut.size() <= kMinHiddenRun, "shortening must not lengthen");
 
-// Through every layer of escapes, as a URL in a query has two.
+// Removes and returns one character, decoding every layer of percent-encoding. A URL inside a query has two
+// layers.
 char take_unescaped(std::string_view& text) {
   char c = text.front();
   text.remove_prefix(1);
@@ -26,14 +27,14 @@ char take_unescaped(std::string_view& text) {
   return c;
 }
 
-// A run of hexadecimal digits, and the one character that ends it. The parts are as they were written.
+// A run of hexadecimal digits, and the character that ends it. The views hold the original, undecoded text.
 struct Run {
   size_t digits = 0;
   std::string_view shown;
   std::string_view hidden;
   std::string_view end;
 
-  bool is_long() const { return digits >= kShortestHiddenRun; }
+  bool is_long() const { return digits >= kMinHiddenRun; }
 };
 
 Run take_run(std::string_view& text) {
@@ -52,7 +53,7 @@ Run take_run(std::string_view& text) {
 bool has_long_run(std::string_view text) {
   for (size_t digits = 0; !text.empty();) {
     digits = hex_value(take_unescaped(text)) >= 0 ? digits + 1 : 0;
-    if (digits == kShortestHiddenRun) return true;
+    if (digits == kMinHiddenRun) return true;
   }
   return false;
 }
@@ -64,7 +65,7 @@ std::string_view unescape_in_lower_case(std::string_view text, Arena& arena) {
   return {out, size};
 }
 
-// Where the first `word` that is no part of a longer one ends, if there is one from `start` on.
+// Returns the end of the first whole-word match of `word` at or after `start`, or kNowhere.
 size_t end_of_word(std::string_view text, std::string_view word, size_t start) {
   for (size_t at = text.find(word, start); at != kNowhere; at = text.find(word, at + 1)) {
     const size_t end = at + word.size();
@@ -74,7 +75,7 @@ size_t end_of_word(std::string_view text, std::string_view word, size_t start) {
   return kNowhere;
 }
 
-// Anything may stand between them, as dot segments and doubled slashes do.
+// Any text may lie between the segments, which covers dot segments and doubled slashes.
 bool has_segments(std::string_view text, std::string_view path) {
   size_t position = 0;
   while (!path.empty() && position != kNowhere) {
@@ -112,7 +113,7 @@ void Redactor::learn_status_paths(const std::vector<config::JobQueue>& queues) {
     InlineArena<256> arena;
     const std::string_view path = unescape_in_lower_case(*queue.status_path, arena);
     std::erase(status_paths_, path);
-    if (status_paths_.size() == kMostStatusPaths) status_paths_.erase(status_paths_.begin());
+    if (status_paths_.size() == kMaxStatusPaths) status_paths_.erase(status_paths_.begin());
     status_paths_.emplace_back(path);
   }
 }

@@ -7,27 +7,29 @@
 #include "config/jobs.h"
 #include "core/base/arena.h"
 
-// Takes credentials out of a client's text before it is logged. Each result is the text itself, or lies in
+// Removes credentials from client-supplied text before it is logged. Each result is a view of the input or of
 // the arena.
 namespace proxyd::telemetry {
 
 // How many digits of a job's ID a log shows.
 inline constexpr size_t kShownIdDigits = 8;
 
-// For a URL, or a request line with one: without the `user:password@` before its host.
+// Removes the `user:password@` from a URL, or from the URL in a request line.
 std::string_view without_userinfo(std::string_view text, Arena& arena);
-// Cuts each run of 16 or more hexadecimal digits, escaped or not, to the shown ones and "...".
+// Shortens each run of 16 or more hexadecimal digits, percent-encoded or not, to kShownIdDigits digits and
+// "...".
 std::string_view shorten_ids(std::string_view text, Arena& arena);
 
-// Knows where tickets are served. It goes by the text alone, since a ticket's ID is as good when it was sent
-// to the wrong host, or in a request that was refused.
+// Recognises job tickets by the queues' status paths. It looks only at the text, since a job's ID is a valid
+// credential even in a request that was refused or sent to the wrong host.
 class Redactor {
  public:
-  // Earlier paths are remembered, since clients go on polling and the queue may come back.
+  // Paths from earlier configs are kept, since clients keep polling them and the queue may be configured
+  // again.
   void learn_status_paths(const std::vector<config::JobQueue>& queues);
 
-  // It has a run that shorten_ids() would cut, and the segments of a status path in their order, in any
-  // letter case and however escaped.
+  // True if the text has a run that shorten_ids() would shorten, and contains a status path's segments in
+  // order, in any letter case and with any percent-encoding.
   bool may_hold_ticket(std::string_view text, Arena& arena) const {
     return !status_paths_.empty() && has_status_path(text, arena);
   }

@@ -8,8 +8,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration kLongestBusyInterval = 100ms;
-constexpr Duration kLongestIdleInterval = 1s;
+constexpr Duration kMaxBusyInterval = 100ms;
+constexpr Duration kMaxIdleInterval = 1s;
 constexpr Duration kWarningInterval = 10s;
 
 uint64_t turns_in(const io::LagHistogram& lag, size_t bucket) {
@@ -28,7 +28,7 @@ Sampler::Sampler(io::Loop& loop, io::ThreadPools& pools, AccessLog& access_log, 
 void Sampler::on_timer() {
   sample();
   const bool is_busy = metrics_.gauges.active_connections.value() > 0;
-  interval_ = std::min(2 * interval_, is_busy ? kLongestBusyInterval : kLongestIdleInterval);
+  interval_ = std::min(2 * interval_, is_busy ? kMaxBusyInterval : kMaxIdleInterval);
   loop_.arm(timer_, interval_);
 }
 

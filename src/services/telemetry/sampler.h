@@ -7,24 +7,24 @@
 
 namespace proxyd::telemetry {
 
-// Copies to shared memory the figures that the loop, the pools and the logs keep for themselves: often while
-// requests come and go, and ever less so afterwards.
+// Copies the statistics of the loop, the thread pools and the logs to shared memory. It samples often while
+// requests are active, and backs off when the worker is idle.
 class Sampler : Pinned {
  public:
   Sampler(io::Loop& loop, io::ThreadPools& pools, AccessLog& access_log, const ipc::Segment& segment,
           WorkerMetrics& metrics);
   ~Sampler() { sample(); }
 
-  // Something has happened that is likely to change the figures.
+  // Call after an event that is likely to change the statistics.
   void sample_soon() {
-    if (interval_ == kShortestInterval) return;
-    interval_ = kShortestInterval;
+    if (interval_ == kMinInterval) return;
+    interval_ = kMinInterval;
     loop_.arm_at(timer_, std::min(timer_.deadline(), loop_.now() + interval_));
   }
   void sample();
 
  private:
-  static constexpr Duration kShortestInterval = std::chrono::milliseconds(10);
+  static constexpr Duration kMinInterval = std::chrono::milliseconds(10);
 
   void on_timer();
   void sample_loop();
@@ -36,7 +36,7 @@ class Sampler : Pinned {
   const ipc::Segment& segment_;
   WorkerMetrics& metrics_;
   io::LagHistogram lag_;  // as of the last sample
-  Duration interval_ = kShortestInterval;
+  Duration interval_ = kMinInterval;
   Timer timer_{Callback::to<&Sampler::on_timer>(this)};
   uint64_t unreported_drops_ = 0;
   Instant next_warning_;

@@ -30,15 +30,15 @@ struct CertifiedKey {
 
 namespace {
 
-// Without it, OpenSSL would ask on the terminal.
+// Without this callback, OpenSSL would prompt for a passphrase on the terminal.
 int no_passphrase(char* /*room*/, int /*size*/, int /*writing*/, void* /*argument*/) { return -1; }
 
 BioPtr read_from(std::string_view bytes) {
   return BioPtr(BIO_new_mem_buf(bytes.data(), static_cast<int>(bytes.size())));
 }
 
-bool use(SSL& ssl, const CertifiedKey& identity) {
-  return SSL_use_cert_and_key(&ssl, identity.leaf.get(), identity.key.get(), identity.chain.get(), 1) == 1;
+bool use(SSL& ssl, const CertifiedKey& certified) {
+  return SSL_use_cert_and_key(&ssl, certified.leaf.get(), certified.key.get(), certified.chain.get(), 1) == 1;
 }
 
 std::string name_from(const ASN1_STRING* text) {
@@ -46,7 +46,7 @@ std::string name_from(const ASN1_STRING* text) {
                     static_cast<size_t>(ASN1_STRING_length(text))});
 }
 
-// At least one, which may be empty.
+// Returns the DNS alternative names, or else the common name, which may be empty.
 std::vector<std::string> names_of(const X509& certificate) {
   std::vector<std::string> names;
   const Owned<GENERAL_NAMES, GENERAL_NAMES_free> alternatives(
@@ -62,33 +62,33 @@ std::vector<std::string> names_of(const X509& certificate) {
                     : name_from(X509_NAME_ENTRY_get_data(X509_NAME_get_entry(subject, index)))};
 }
 
-// Most of the time that OpenSSL 3.0 takes to parse goes into setting up a decoder. So all keys share one, and
-// an intermediate is parsed once however many chains it is in.
-class Reader : Pinned {
+// Parses certificates and keys. OpenSSL 3.0 spends most of its parsing time on setting up a decoder, so all
+// keys share one decoder, and an intermediate is parsed once however many chains contain it.
+class CertificateReader : Pinned {
  public:
   Result<std::shared_ptr<const CertifiedKey>> read(const config::Certificate& files) {
-    auto identity = std::make_shared<CertifiedKey>();
-    if (!read_chain(files.cert.bytes(), *identity))
+    auto certified = std::make_shared<CertifiedKey>();
+    if (!read_chain(files.cert.bytes(), *certified))
       return file_error(files.cert, "cannot read a PEM certificate");
-    identity->key = read_key(files.key.bytes());
-    if (!identity->key) return file_error(files.key, "cannot read an unencrypted PEM key");
-    if (!trial_ || !use(*trial_, *identity))
+    certified->key = read_key(files.key.bytes());
+    if (!certified->key) return file_error(files.key, "cannot read an unencrypted PEM key");
+    if (!trial_ || !use(*trial_, *certified))
       return file_error(files.cert, concat("cannot be used with the key in ", files.key.path));
-    return std::shared_ptr<const CertifiedKey>(std::move(identity));
+    return std::shared_ptr<const CertifiedKey>(std::move(certified));
   }
 
  private:
-  bool read_chain(std::string_view pem, CertifiedKey& identity) {
+  bool read_chain(std::string_view pem, CertifiedKey& certified) {
     const BioPtr input = read_from(pem);
-    identity.leaf.reset(PEM_read_bio_X509_AUX(input.get(), nullptr, no_passphrase, nullptr));
-    if (!identity.leaf) return false;
+    certified.leaf.reset(PEM_read_bio_X509_AUX(input.get(), nullptr, no_passphrase, nullptr));
+    if (!certified.leaf) return false;
     unsigned char* bytes = nullptr;
     long size = 0;
     while (PEM_bytes_read_bio(&bytes, &size, nullptr, PEM_STRING_X509, input.get(), no_passphrase, nullptr) ==
            1) {
       const Owned<unsigned char, free_bytes> der(bytes);
       X509* issuer = parse_intermediate(der.get(), size);
-      if (issuer == nullptr || X509_add_cert(identity.chain.get(), issuer, X509_ADD_FLAG_UP_REF) != 1)
+      if (issuer == nullptr || X509_add_cert(certified.chain.get(), issuer, X509_ADD_FLAG_UP_REF) != 1)
         return false;
     }
     if (ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE) return false;
@@ -103,7 +103,7 @@ class Reader : Pinned {
   }
 
   KeyPtr read_key(std::string_view pem) {
-    // The shared decoder takes only a file's first block, so it gets only those that are plainly a key.
+    // The shared decoder reads only a file's first block, so it is used only if that block is a private key.
     const std::string_view label = pem.substr(0, pem.find('\n'));
     if (decoder_ && label.ends_with("PRIVATE KEY-----"))
       OSSL_DECODER_from_bio(decoder_.get(), read_from(pem).get());
@@ -116,7 +116,8 @@ class Reader : Pinned {
   Owned<OSSL_DECODER_CTX, OSSL_DECODER_CTX_free> decoder_{
       OSSL_DECODER_CTX_new_for_pkey(&decoded_, "PEM", nullptr, nullptr, EVP_PKEY_KEYPAIR, nullptr, nullptr)};
   std::unordered_map<std::string, CertificatePtr> intermediates_;  // by their DER
-  // What a handshake would refuse, such as a key that is too short, is found here first.
+  // Each certificate is tried on this connection, to find at load time what a handshake would reject, such as
+  // a key that is too short.
   Owned<SSL_CTX, SSL_CTX_free> trial_context_{SSL_CTX_new(TLS_server_method())};
   Owned<SSL, SSL_free> trial_{SSL_new(trial_context_.get())};
 };
@@ -126,34 +127,34 @@ class Reader : Pinned {
 Result<std::shared_ptr<const CertificateIndex>> CertificateIndex::load(
     const std::vector<config::Certificate>& certificates) {
   auto index = std::make_shared<CertificateIndex>();
-  Reader reader;
+  CertificateReader reader;
   for (const config::Certificate& files : certificates) {
     if (!files.is_present()) continue;
-    const auto identity = reader.read(files);
-    if (!identity) return identity.error();
-    index->add(*identity);
+    const auto certified = reader.read(files);
+    if (!certified) return certified.error();
+    index->add(*certified);
   }
   return std::shared_ptr<const CertificateIndex>(std::move(index));
 }
 
-void CertificateIndex::add(const std::shared_ptr<const CertifiedKey>& identity) {
-  const auto has_same_kind = [&](const std::shared_ptr<const CertifiedKey>& other) {
-    return EVP_PKEY_get_base_id(other->key.get()) == EVP_PKEY_get_base_id(identity->key.get());
+void CertificateIndex::add(const std::shared_ptr<const CertifiedKey>& certified) {
+  const auto has_same_key_type = [&](const std::shared_ptr<const CertifiedKey>& other) {
+    return EVP_PKEY_get_base_id(other->key.get()) == EVP_PKEY_get_base_id(certified->key.get());
   };
-  for (const std::string& name : names_of(*identity->leaf)) {
-    Choice& choice = by_name_[name];
-    if (std::ranges::none_of(choice, has_same_kind)) choice.push_back(identity);
-    if (first_ == nullptr) first_ = &choice;
+  for (const std::string& name : names_of(*certified->leaf)) {
+    KeySet& keys = by_name_[name];
+    if (std::ranges::none_of(keys, has_same_key_type)) keys.push_back(certified);
+    if (first_ == nullptr) first_ = &keys;
   }
 }
 
-const CertificateIndex::Choice* CertificateIndex::find(const std::string& name) const {
+const CertificateIndex::KeySet* CertificateIndex::find(const std::string& name) const {
   const auto found = by_name_.find(name);
   return found != by_name_.end() ? &found->second : nullptr;
 }
 
-bool present(SSL& ssl, const CertificateIndex::Choice& choice) {
-  return std::ranges::all_of(choice, [&](const auto& identity) { return use(ssl, *identity); });
+bool use_certificates(SSL& ssl, const CertificateIndex::KeySet& keys) {
+  return std::ranges::all_of(keys, [&](const auto& certified) { return use(ssl, *certified); });
 }
 
 Error file_error(const config::Attachment& file, std::string_view what) {

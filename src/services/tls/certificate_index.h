@@ -14,34 +14,36 @@ struct ssl_st;
 
 namespace proxyd::tls {
 
-// A certificate with its chain and its key.
+// A certificate with its chain and its private key.
 struct CertifiedKey;
 
-// A list of certificates, parsed, and indexed by the names that they are for. It never changes.
+// An immutable set of parsed certificates, indexed by the host names that they cover.
 class CertificateIndex : Pinned {
  public:
-  // At most one for each kind of key, from which OpenSSL picks what the client can use.
-  using Choice = std::vector<std::shared_ptr<const CertifiedKey>>;
+  // The certificates for one name, at most one per key type. OpenSSL picks one that the client supports.
+  using KeySet = std::vector<std::shared_ptr<const CertifiedKey>>;
 
-  // Skips those that are optional and absent.
+  // Skips optional certificates whose files are absent.
   static Result<std::shared_ptr<const CertificateIndex>> load(
       const std::vector<config::Certificate>& certificates);
 
-  // `name` is in lower case, and is matched as it is spelt: "*.example.com" finds a wildcard. Null if none.
-  const Choice* find(const std::string& name) const;
-  // The first, and those for its first name that have other kinds of key. Null if there are none.
-  const Choice* first() const { return first_; }
+  // `name` must be in lower case. The match is literal, so "*.example.com" finds a wildcard certificate.
+  // Returns null if there is no match.
+  const KeySet* find(const std::string& name) const;
+  // Returns the certificates for the first name of the first certificate, or null if the index is empty.
+  const KeySet* first() const { return first_; }
 
  private:
-  void add(const std::shared_ptr<const CertifiedKey>& identity);
+  void add(const std::shared_ptr<const CertifiedKey>& certified);
 
-  std::unordered_map<std::string, Choice> by_name_;
-  const Choice* first_ = nullptr;
+  std::unordered_map<std::string, KeySet> by_name_;
+  const KeySet* first_ = nullptr;
 };
 
-bool present(ssl_st& ssl, const CertificateIndex::Choice& choice);
+// Installs the certificates on a connection.
+bool use_certificates(ssl_st& ssl, const CertificateIndex::KeySet& keys);
 
-// "PATH: WHAT: OpenSSL's reason". It empties the error queue.
+// Builds the error "PATH: WHAT: OpenSSL's reason", and clears OpenSSL's error queue.
 Error file_error(const config::Attachment& file, std::string_view what);
 
 }  // namespace proxyd::tls

@@ -17,25 +17,25 @@
 namespace proxyd::tls {
 namespace {
 
-using Holder = std::shared_ptr<Client>;
+using ClientRef = std::shared_ptr<Client>;
 
 constexpr std::array<unsigned char, 9> kProtocols = {8, 'h', 't', 't', 'p', '/', '1', '.', '1'};
 
-// Where each connection holds its Client.
-int holder_index() {
-  const auto free = [](void*, void* holder, CRYPTO_EX_DATA*, int, long, void*) {
-    delete static_cast<Holder*>(holder);
+// Returns the ex_data index under which each connection holds a reference to its Client.
+int client_index() {
+  const auto free = [](void*, void* client, CRYPTO_EX_DATA*, int, long, void*) {
+    delete static_cast<ClientRef*>(client);
   };
   static const int index = SSL_get_ex_new_index(0, nullptr, nullptr, nullptr, free);
   return index;
 }
 
 int on_new_session(SSL* ssl, SSL_SESSION* session) {
-  (*static_cast<Holder*>(SSL_get_ex_data(ssl, holder_index())))->remember(*session);
+  (*static_cast<ClientRef*>(SSL_get_ex_data(ssl, client_index())))->save_session(*session);
   return 0;
 }
 
-// OpenSSL may spoil a session as a connection uses it, so each connection has a copy.
+// OpenSSL may invalidate a session that a connection uses, so each connection gets its own copy.
 std::shared_ptr<SSL_SESSION> copy_of(const SSL_SESSION& session) {
   return {SSL_SESSION_dup(&session), SSL_SESSION_free};
 }
@@ -52,7 +52,8 @@ bool trust(SSL_CTX& context, std::string_view pem) {
   return found;
 }
 
-// A folder is searched in mid-handshake, on the loop. So the bundle, which is read now, is preferred.
+// OpenSSL searches a CA folder during the handshake, which blocks the loop. The CA bundle is read here
+// instead, if there is one and the environment names no folder.
 bool trust_system(SSL_CTX& context) {
   SSL_CTX_set_default_verify_file(&context);
   const bool has_bundle = sk_X509_OBJECT_num(X509_STORE_get0_objects(SSL_CTX_get_cert_store(&context))) > 0;
@@ -70,7 +71,7 @@ bool configure(SSL_CTX& context, const config::BackendTls& settings) {
   if (SSL_CTX_set_alpn_protos(&context, kProtocols.data(), kProtocols.size()) != 0) return false;
   if (!settings.verify) return true;
   SSL_CTX_set_verify(&context, SSL_VERIFY_PEER, nullptr);
-  // Whatever is trusted ends a chain, be it an intermediate or the server's own certificate.
+  // Any trusted certificate ends a chain, even an intermediate or the server's own certificate.
   X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(&context), X509_V_FLAG_PARTIAL_CHAIN);
   return settings.ca ? trust(context, settings.ca->bytes()) : trust_system(context);
 }
@@ -106,24 +107,24 @@ Result<std::vector<ClientContext>> make_client_contexts(const config::Config& co
 
 Client::Client(ClientContext context, std::string host)
     : context_(std::move(context)), host_(std::move(host)) {
-  // Neither SNI nor a certificate spells the root's dot.
+  // Names in SNI and in certificates have no trailing dot.
   if (host_.ends_with('.')) host_.pop_back();
   PROXYD_CHECK(!host_.empty());
 }
 
 io::SocketPtr Client::connect(io::Loop& loop, const os::SocketAddress& address, io::SocketHandler& handler) {
   SslPtr ssl(SSL_new(context_.get()));
-  auto holder = std::make_unique<Holder>(shared_from_this());
-  if (!ssl || !name_server(*ssl) || SSL_set_ex_data(ssl.get(), holder_index(), holder.get()) != 1)
+  auto client = std::make_unique<ClientRef>(shared_from_this());
+  if (!ssl || !set_server_name(*ssl) || SSL_set_ex_data(ssl.get(), client_index(), client.get()) != 1)
     throw std::bad_alloc();
-  std::ignore = holder.release();
+  std::ignore = client.release();
   offer_session(*ssl);
   return tls::connect(loop, address, std::move(ssl), handler);
 }
 
-bool Client::name_server(SSL& ssl) const {
+bool Client::set_server_name(SSL& ssl) const {
   X509_VERIFY_PARAM* wanted = SSL_get0_param(&ssl);
-  // SNI cannot carry an address.
+  // SNI cannot carry an IP address.
   if (os::IpAddress::parse(host_)) return X509_VERIFY_PARAM_set1_ip_asc(wanted, host_.c_str()) == 1;
   X509_VERIFY_PARAM_set_hostflags(wanted, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
   return X509_VERIFY_PARAM_set1_host(wanted, host_.data(), host_.size()) == 1 &&
@@ -135,7 +136,7 @@ void Client::offer_session(SSL& ssl) {
   if (session_) SSL_set_session(&ssl, copy_of(*session_).get());
 }
 
-void Client::remember(const SSL_SESSION& session) {
+void Client::save_session(const SSL_SESSION& session) {
   std::shared_ptr<SSL_SESSION> copy = copy_of(session);
   const std::lock_guard lock(mutex_);
   session_.swap(copy);

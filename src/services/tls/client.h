@@ -15,31 +15,32 @@ struct ssl_session_st;
 // The client's side of TLS, toward https:// servers.
 namespace proxyd::tls {
 
-// Whom to trust, and what to offer. It never changes, and belongs to no thread.
+// The trusted CAs and protocol settings for backend connections. It is immutable, so any thread may use it.
 using ClientContext = std::shared_ptr<ssl_ctx_st>;
 
-// By index into Config::backends; null for one with no https:// server. Those that trust alike share one.
-// This may read the system's authorities, so it is not for a loop's thread.
+// Returns a context for each of Config::backends, or null for a backend with no https:// server. Backends
+// with the same trust settings share a context. This may read the system's CA files, so do not call it on a
+// loop's thread.
 Result<std::vector<ClientContext>> make_client_contexts(const config::Config& config);
 
-// Begins connections to one server, and keeps its latest session for the next. Any thread may use it.
+// Opens TLS connections to one server, and keeps the latest session for resumption. It is thread-safe.
 class Client : Pinned, public std::enable_shared_from_this<Client> {
  public:
   // `host` is the name or IP address that the certificate must have.
   Client(ClientContext context, std::string host);
 
-  // As tls::connect(). The connection keeps this alive.
+  // Works like tls::connect(). The connection keeps this object alive.
   io::SocketPtr connect(io::Loop& loop, const os::SocketAddress& address, io::SocketHandler& handler);
-  // For OpenSSL's callback.
-  void remember(const ssl_session_st& session);
+  // Called by OpenSSL when the server issues a session.
+  void save_session(const ssl_session_st& session);
 
  private:
-  bool name_server(ssl_st& ssl) const;
+  bool set_server_name(ssl_st& ssl) const;
   void offer_session(ssl_st& ssl);
 
   ClientContext context_;
   std::string host_;
-  std::mutex mutex_;  // for the session
+  std::mutex mutex_;  // guards `session_`
   std::shared_ptr<ssl_session_st> session_;
 };
 

@@ -14,15 +14,15 @@ using Kind = Failure::Kind;
 
 // OpenSSL reads a record's header, and then its body.
 constexpr int kReadsPerRecord = 2;
-constexpr int kMostReadsPerCall = 64 * kReadsPerRecord;
-// Records with no data, such as key updates, are cheap to send and dear to take. Each uses up credit, and
-// two records of data earn it back.
+constexpr int kMaxReadsPerCall = 64 * kReadsPerRecord;
+// Records without application data, such as key updates, are cheap to send and costly to process. Each one
+// uses up credit, and two data records earn that credit back.
 constexpr int kFullCredit = 64 * kReadsPerRecord;
 constexpr int kCreditForData = kReadsPerRecord + 1;
-// With their overhead, they fit one bulk block.
+// This many records, with their overhead, fit in one bulk block.
 constexpr size_t kRecordsPerBatch = 15;
-// Beyond a batch, the wire holds only answers to a peer that does not read them.
-constexpr size_t kLongestWire = kBulkSize;
+// The wire exceeds one batch only if the peer provokes responses, such as alerts, and does not read them.
+constexpr size_t kMaxWireSize = kBulkSize;
 
 Failure describe_error(const SSL& ssl) {
   const unsigned long error = ERR_peek_last_error();
@@ -38,7 +38,7 @@ Failure describe_error(const SSL& ssl) {
 }  // namespace
 
 void SslDeleter::operator()(SSL* ssl) const {
-  // Or OpenSSL would bar the session from being resumed. After a fatal alert it already has.
+  // Without this, OpenSSL marks the session as not resumable. After a fatal alert it has already done so.
   SSL_set_shutdown(ssl, SSL_SENT_SHUTDOWN);
   SSL_free(ssl);
 }
@@ -53,7 +53,7 @@ Engine::Engine(SslPtr ssl, Chain& wire)
   SSL_set_bio(ssl_.get(), bio, bio);
   SSL_set_mode(ssl_.get(), SSL_MODE_RELEASE_BUFFERS | SSL_MODE_AUTO_RETRY);
   SSL_set_options(ssl_.get(), SSL_OP_NO_RENEGOTIATION);
-  // So that OpenSSL never holds a whole record that has_input() does not know of.
+  // With read-ahead, OpenSSL could hold a whole record that has_input() does not know about.
   SSL_set_read_ahead(ssl_.get(), 0);
 }
 
@@ -62,12 +62,13 @@ BIO* Engine::make_bio() {
     BIO_METHOD* method = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "proxyd");
     PROXYD_CHECK(method != nullptr);
     BIO_meth_set_read(method, [](BIO* bio, char* room, int size) {
-      const int count = static_cast<Engine*>(BIO_get_data(bio))->supply({room, static_cast<size_t>(size)});
+      const int count =
+          static_cast<Engine*>(BIO_get_data(bio))->on_bio_read({room, static_cast<size_t>(size)});
       count < 0 ? BIO_set_retry_read(bio) : BIO_clear_retry_flags(bio);
       return count;
     });
     BIO_meth_set_write(method, [](BIO* bio, const char* bytes, int size) {
-      static_cast<Engine*>(BIO_get_data(bio))->emit({bytes, static_cast<size_t>(size)});
+      static_cast<Engine*>(BIO_get_data(bio))->on_bio_write({bytes, static_cast<size_t>(size)});
       return size;
     });
     BIO_meth_set_ctrl(method, [](BIO*, int command, long, void*) { return long{command == BIO_CTRL_FLUSH}; });
@@ -79,9 +80,9 @@ BIO* Engine::make_bio() {
   return bio;
 }
 
-int Engine::supply(std::span<char> room) {
-  starved_ = input_.empty() || reads_left_ == 0;
-  if (starved_) return -1;
+int Engine::on_bio_read(std::span<char> room) {
+  wants_read_ = input_.empty() || reads_left_ == 0;
+  if (wants_read_) return -1;
   const size_t count = std::min(room.size(), input_.size());
   std::memcpy(room.data(), input_.view().data(), count);
   input_.drop_front(count);
@@ -90,7 +91,7 @@ int Engine::supply(std::span<char> room) {
   return static_cast<int>(count);
 }
 
-void Engine::emit(std::string_view bytes) {
+void Engine::on_bio_write(std::string_view bytes) {
   const std::span<char> room = wire_.reserve(std::max<size_t>(bytes.size(), std::exchange(batch_size_, 0)));
   std::memcpy(room.data(), bytes.data(), bytes.size());
   wire_.commit(bytes.size());
@@ -109,40 +110,40 @@ void Engine::feed(Slice bytes) {
   }
 }
 
-void Engine::shake_hands() {
-  // No record starts with a capital letter, and every method does.
+void Engine::do_handshake() {
+  // Every HTTP method starts with a capital letter, and no TLS record does.
   const char first = input_.empty() ? '\0' : input_.view().front();
   if (first >= 'A' && first <= 'Z' && SSL_is_server(ssl_.get()) == 1 && SSL_in_before(ssl_.get()) == 1)
     return fail({Kind::plain_http, "http request"});
-  reads_left_ = kMostReadsPerCall;
-  starved_ = false;
+  reads_left_ = kMaxReadsPerCall;
+  wants_read_ = false;
   const int result = SSL_do_handshake(ssl_.get());
-  if (result != 1) return starved_ ? void() : note_error(result);
+  if (result != 1) return wants_read_ ? void() : note_error(result);
   state_ = State::open;
   SSL_free_buffers(ssl_.get());
 }
 
-Slice Engine::read(size_t most) {
-  most = std::min(most, input_.size() + (starved_ || holds_plaintext_ ? kLargestRecord : 0));
-  Slice plain = Slice::with_room(most);
-  reads_left_ = kMostReadsPerCall;
-  while (plain.size() < most && has_input()) {
-    const size_t count = open_record(plain.spare().first(most - plain.size()));
+Slice Engine::read(size_t max_size) {
+  max_size = std::min(max_size, input_.size() + (wants_read_ || holds_plaintext_ ? kMaxRecordSize : 0));
+  Slice plain = Slice::with_room(max_size);
+  reads_left_ = kMaxReadsPerCall;
+  while (plain.size() < max_size && has_input()) {
+    const size_t count = decrypt_record(plain.spare().first(max_size - plain.size()));
     if (count == 0) break;
     plain.grow(count);
   }
   if (credit_ < 0) fail({Kind::protocol, "too many records without data"});
-  if (wire_.size() > kLongestWire) fail({Kind::protocol, "too many unread alerts"});
+  if (wire_.size() > kMaxWireSize) fail({Kind::protocol, "too many unread alerts"});
   input_.shrink_to_fit();
   plain.shrink_to_fit();
   return plain;
 }
 
-size_t Engine::open_record(std::span<char> room) {
-  starved_ = holds_plaintext_ = false;
+size_t Engine::decrypt_record(std::span<char> room) {
+  wants_read_ = holds_plaintext_ = false;
   size_t count = 0;
   if (SSL_read_ex(ssl_.get(), room.data(), room.size(), &count) != 1) {
-    if (!starved_) note_error(0);
+    if (!wants_read_) note_error(0);
     return 0;
   }
   holds_plaintext_ = count == room.size() && SSL_pending(ssl_.get()) > 0;
@@ -151,22 +152,22 @@ size_t Engine::open_record(std::span<char> room) {
 }
 
 size_t Engine::write(const Chain& plain) {
-  const size_t size = std::min(plain.size(), kRecordsPerBatch * kLargestRecord);
+  const size_t size = std::min(plain.size(), kRecordsPerBatch * kMaxRecordSize);
   batch_size_ = static_cast<uint32_t>(size + overhead_for(size));
-  for (size_t offset = 0; offset < size; offset += kLargestRecord) {
-    if (seal_record(plain, offset, std::min(kLargestRecord, size - offset))) continue;
+  for (size_t offset = 0; offset < size; offset += kMaxRecordSize) {
+    if (encrypt_record(plain, offset, std::min(kMaxRecordSize, size - offset))) continue;
     fail(describe_error(*ssl_));
     return offset;
   }
   return size;
 }
 
-bool Engine::seal_record(const Chain& plain, size_t offset, size_t size) {
+bool Engine::encrypt_record(const Chain& plain, size_t offset, size_t size) {
   size_t written = 0;
   if (const Slice run = plain.slice_at(offset, size); run.size() == size)
     return SSL_write_ex(ssl_.get(), run.view().data(), size, &written) == 1;
-  // A copy costs less than a record for each run.
-  std::array<char, kLargestRecord> joined;
+  // Copying the pieces together costs less than a separate record for each.
+  std::array<char, kMaxRecordSize> joined;
   for (size_t filled = 0; filled < size;) {
     const Slice run = plain.slice_at(offset + filled, size - filled);
     std::memcpy(joined.data() + filled, run.view().data(), run.size());

@@ -5,7 +5,7 @@
 namespace proxyd::tls {
 namespace {
 
-constexpr Duration kLeastShare = std::chrono::milliseconds(1);
+constexpr Duration kMinTimeSlice = std::chrono::milliseconds(1);
 
 }  // namespace
 
@@ -15,9 +15,10 @@ void HandshakeQueue::add(Step& step) {
 }
 
 void HandshakeQueue::run() {
-  // As long as the turn has taken so far, so that established connections cannot starve handshakes either.
+  // Handshakes get as much time as this loop iteration has taken so far, so that established connections
+  // cannot starve them either.
   const Instant start = std::chrono::steady_clock::now();
-  const Instant end = start + std::max(kLeastShare, start - loop_.now());
+  const Instant end = start + std::max(kMinTimeSlice, start - loop_.now());
   while (const Step* step = steps_.pop()) {
     const Callback callback = step->work;
     loop_.call(io::CallbackName(callback.origin()), callback);

@@ -5,13 +5,13 @@
 
 namespace proxyd::tls {
 
-// Runs the steps of handshakes for a share of each turn, so that a flood of them leaves time for established
-// connections. Clients take turns, so that one client's flood leaves time for the others' handshakes.
+// Runs handshake steps for only part of each loop iteration, so that a flood of handshakes leaves time for
+// established connections. Clients are served round-robin, so that one client cannot starve the others.
 class HandshakeQueue : Pinned {
  public:
   // The next step of one handshake. Destruction cancels it.
   struct Step : Waiter {
-    Step(Callback its_work, ClientKey its_client) : work(its_work), client(its_client) {}
+    Step(Callback step_work, ClientKey step_client) : work(step_work), client(step_client) {}
 
     Callback work;
     ClientKey client;
@@ -20,7 +20,7 @@ class HandshakeQueue : Pinned {
   explicit HandshakeQueue(io::Loop& loop) : loop_(loop) {}
 
   io::Loop& loop() const { return loop_; }
-  // Like Loop::defer.
+  // Schedules a step, as Loop::defer() does.
   void add(Step& step);
 
  private:

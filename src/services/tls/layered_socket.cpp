@@ -12,7 +12,8 @@ namespace {
 
 using State = Engine::State;
 
-// The transport sends this much at once, so it is sealed at once, while it is in the cache.
+// The transport sends output of this size immediately, so it is encrypted immediately, while it is in the CPU
+// cache.
 constexpr size_t kLargeOutput = 32 * kKiB;
 
 }  // namespace
@@ -33,8 +34,8 @@ void LayeredSocket::start_as_server(HandshakeQueue& queue, ClientKey client, int
   input.empty() ? transport_->receive(kSmallSize) : on_received(std::move(input));
 }
 
-void LayeredSocket::receive(size_t most) {
-  wanted_input_ = static_cast<uint32_t>(std::clamp(most, kSmallSize, kBulkSize));
+void LayeredSocket::receive(size_t max_size) {
+  wanted_input_ = static_cast<uint32_t>(std::clamp(max_size, kSmallSize, kBulkSize));
   if (connecting_) return;
   engine_.has_input() || input_is_over() ? serve_soon() : transport_->receive(wanted_input_);
 }
@@ -51,31 +52,32 @@ void LayeredSocket::watch_hangup() {
 }
 
 void LayeredSocket::flush() {
-  owes_drained_ = true;
+  drain_pending_ = true;
   if (connecting_) return;
   // Small output waits, so that a head and its body share a record.
-  if (output_.size() >= kLargeOutput && may_seal()) seal_batch();
-  if (sealed_ == 0) serve_soon();
+  if (output_.size() >= kLargeOutput && may_encrypt()) encrypt_batch();
+  if (encrypted_ == 0) serve_soon();
 }
 
 size_t LayeredSocket::send_room(size_t wanted) {
   const size_t assured = subtract_or_zero(kSmallSize, output_.size());
   if (wanted <= assured) return wanted;
-  const size_t unsealed = output_.size() - sealed_;
-  const size_t asked = std::min(wanted, kGiB) + unsealed;
+  const size_t unencrypted = output_.size() - encrypted_;
+  const size_t asked = std::min(wanted, kGiB) + unencrypted;
   const size_t granted = connecting_ ? 0 : transport_->send_room(asked + Engine::overhead_for(asked));
-  const size_t spare = subtract_or_zero(granted, unsealed + Engine::overhead_for(std::min(granted, asked)));
+  const size_t spare =
+      subtract_or_zero(granted, unencrypted + Engine::overhead_for(std::min(granted, asked)));
   const size_t room = std::min(wanted, std::max(assured, spare));
   if (room == 0) {
     // The caller now waits for on_drained(), whether or not it has flushed.
-    owes_drained_ = true;
-    if (!connecting_ && sealed_ == 0) serve_soon();
+    drain_pending_ = true;
+    if (!connecting_ && encrypted_ == 0) serve_soon();
   }
   return room;
 }
 
 void LayeredSocket::end_output() {
-  owes_end_ = true;
+  end_pending_ = true;
   if (!connecting_) serve_soon();
 }
 
@@ -93,24 +95,24 @@ Detached LayeredSocket::detach_session() {
                     !output_ended_ && output_.empty() && wire().empty();
   os::Fd fd = idle ? transport_->detach() : os::Fd();
   if (!fd) return {};
-  dismiss_handler();
+  clear_handler();
   return {std::move(fd), engine_.release()};
 }
 
 io::SocketPtr LayeredSocket::unwrap() {
-  dismiss_handler();
+  clear_handler();
   return std::move(transport_);
 }
 
 void LayeredSocket::close() {
-  send_parting();
-  dismiss_handler();
+  send_final_close_notify();
+  clear_handler();
   engine_.release();
   transport_.reset();
   loop_.dispose(this);
 }
 
-void LayeredSocket::dismiss_handler() {
+void LayeredSocket::clear_handler() {
   handler_ = nullptr;
   descriptor_ = -1;
   serve_.cancel();
@@ -118,9 +120,9 @@ void LayeredSocket::dismiss_handler() {
   output_.clear();
 }
 
-// If the kernel has no room for it, the peer sees a truncation, which errs on the safe side.
-void LayeredSocket::send_parting() {
-  if (descriptor_ < 0 || !may_seal() || peer_reset_ || !output_.empty() || !wire().empty()) return;
+// If the kernel has no room for close_notify, the peer sees a truncation, which is the safe failure.
+void LayeredSocket::send_final_close_notify() {
+  if (descriptor_ < 0 || !may_encrypt() || peer_reset_ || !output_.empty() || !wire().empty()) return;
   engine_.write_close_notify();
   if (!wire().empty())
     ::send(descriptor_, wire().front().data(), wire().front().size(), MSG_NOSIGNAL | MSG_DONTWAIT);
@@ -128,7 +130,7 @@ void LayeredSocket::send_parting() {
 
 void LayeredSocket::on_connected(int error) {
   receive_error_ = error;
-  if (error == 0) engine_.shake_hands();
+  if (error == 0) engine_.do_handshake();
   send_records(0);
   serve_now();
 }
@@ -178,7 +180,8 @@ void LayeredSocket::serve() {
   serve_.cancel();
   if (connecting_) serve_handshake();
   if (connecting_) return;
-  // Output first: what the handler adds when it hears of input waits for the rest of this turn's.
+  // Output is served first, so that what the handler writes in response to input is batched with the rest of
+  // this loop iteration's output.
   if (!closed()) serve_output();
   if (!closed() && wanted_input_ != 0) serve_input();
   serve_hangups();
@@ -187,7 +190,7 @@ void LayeredSocket::serve() {
 void LayeredSocket::serve_handshake() {
   if (engine_.state() == State::handshaking && engine_.has_input()) {
     const size_t queued = wire().size();
-    engine_.shake_hands();
+    engine_.do_handshake();
     send_records(queued);
   }
   if (engine_.state() == State::handshaking && receive_error_ == 0) {
@@ -196,7 +199,7 @@ void LayeredSocket::serve_handshake() {
     engine_.fail({Failure::Kind::closed, "the peer closed the connection"});
     note_failure();
   }
-  // The handler will close, so the alert goes first.
+  // The handler will close the socket on failure, so wait until the alert is sent.
   if (engine_.state() == State::failed && !wire().empty()) return;
   if (send_error_ == 0) send_error_ = receive_error_;
   connecting_ = false;
@@ -222,55 +225,55 @@ void LayeredSocket::serve_input() {
 }
 
 void LayeredSocket::serve_output() {
-  if (!owes_drained_ && !owes_end_) return;
-  if (!output_.empty() && may_seal()) seal_batch();
+  if (!drain_pending_ && !end_pending_) return;
+  if (!output_.empty() && may_encrypt()) encrypt_batch();
   if (!output_.empty() && output_ended_ && send_error_ == 0) send_error_ = EPIPE;
   if (send_error_ != 0) {
-    const bool owed = owes_drained_ || !output_.empty();
-    owes_drained_ = owes_end_ = false;
+    const bool owed = drain_pending_ || !output_.empty();
+    drain_pending_ = end_pending_ = false;
     output_.clear();
-    sealed_ = 0;
+    encrypted_ = 0;
     if (owed) handler_->on_send_failed(send_error_);
     return;
   }
   if (!output_.empty()) return;
-  if (owes_end_ && !output_ended_) {
+  if (end_pending_ && !output_ended_) {
     output_ended_ = true;
     const size_t queued = wire().size();
     engine_.write_close_notify();
     send_records(queued);
     transport_->end_output();
   }
-  // With close_notify on its way, the transport's on_drained() leads back here.
-  if (owes_drained_ && wire().empty()) {
-    owes_drained_ = false;
+  // If close_notify is still queued, the transport's on_drained() runs this function again.
+  if (drain_pending_ && wire().empty()) {
+    drain_pending_ = false;
     handler_->on_drained();
   }
 }
 
 void LayeredSocket::serve_hangups() {
   if (!watching_hangup_) return;
-  if (!closed() && peer_ended_ && !told_ended_) {
-    told_ended_ = true;
+  if (!closed() && peer_ended_ && !reported_end_) {
+    reported_end_ = true;
     handler_->on_hangup(false);
   }
-  if (!closed() && peer_reset_ && !told_reset_) {
-    told_reset_ = true;
+  if (!closed() && peer_reset_ && !reported_reset_) {
+    reported_reset_ = true;
     handler_->on_hangup(true);
   }
 }
 
-void LayeredSocket::seal_batch() {
+void LayeredSocket::encrypt_batch() {
   const size_t queued = wire().size();
-  owes_drained_ = true;
-  sealed_ = static_cast<uint32_t>(engine_.write(output_));
+  drain_pending_ = true;
+  encrypted_ = static_cast<uint32_t>(engine_.write(output_));
   send_records(queued);
   if (wire().empty()) drop_sent();
 }
 
-void LayeredSocket::drop_sent() { output_.drop_front(std::exchange(sealed_, 0)); }
+void LayeredSocket::drop_sent() { output_.drop_front(std::exchange(encrypted_, 0)); }
 
-// Follows each call on the engine.
+// Must follow every engine call, to flush the records that the call produced.
 void LayeredSocket::send_records(size_t queued_before) {
   if (engine_.state() == State::failed) note_failure();
   const size_t added = wire().size() - queued_before;

@@ -7,17 +7,17 @@
 
 namespace proxyd::tls {
 
-// Joins an engine to the socket beneath it. Calls from either side only note what has changed; serve() acts
-// on that, and alone calls the handler.
+// Implements tls::Socket with an Engine over a transport socket. Calls from the handler and the transport
+// only record what has changed; serve() acts on the changes and calls the handler.
 //
-// Plain bytes stay in output() until their records have gone to the kernel, since handlers take an empty
-// output() to mean that closing loses nothing. One batch is sealed at a time.
+// Plaintext stays in output() until its records have reached the kernel, since handlers take an empty
+// output() to mean that closing loses nothing. One batch is encrypted at a time.
 class LayeredSocket final : public Socket, io::SocketHandler, public io::Disposable, public Pooled {
  public:
   LayeredSocket(io::Loop& loop, io::SocketPtr transport, SslPtr ssl, io::SocketHandler& handler);
   void start_as_server(HandshakeQueue& queue, ClientKey client, int descriptor, Slice input);
 
-  void receive(size_t most) override;
+  void receive(size_t max_size) override;
   bool may_have_input() const override;
   void watch_hangup() override;
   void flush() override;
@@ -53,40 +53,40 @@ class LayeredSocket final : public Socket, io::SocketHandler, public io::Disposa
   void serve_output();
   void serve_hangups();
 
-  void seal_batch();
+  void encrypt_batch();
   void drop_sent();
   void send_records(size_t queued_before);
   void note_failure();
-  void send_parting();
-  void dismiss_handler();
+  void send_final_close_notify();
+  void clear_handler();
 
   bool closed() const { return handler_ == nullptr; }
   bool input_is_over() const { return transport_ended_ || receive_error_ != 0 || ended_cleanly(); }
-  bool may_seal() const { return !connecting_ && sealed_ == 0 && send_error_ == 0 && !output_ended_; }
+  bool may_encrypt() const { return !connecting_ && encrypted_ == 0 && send_error_ == 0 && !output_ended_; }
   Chain& wire() const { return transport_->output(); }
 
   io::Loop& loop_;
   io::SocketPtr transport_;
   Engine engine_;
-  HandshakeQueue* queue_ = nullptr;           // for a server, while it is connecting
-  std::optional<HandshakeQueue::Step> step_;  // likewise
+  HandshakeQueue* queue_ = nullptr;           // set during a server's handshake
+  std::optional<HandshakeQueue::Step> step_;  // set together with `queue_`
   io::Deferred serve_{Callback::to<&LayeredSocket::serve>(this)};
-  int descriptor_ = -1;  // the transport's, while closing should send close_notify
+  int descriptor_ = -1;  // the transport's descriptor, or -1 if close() must not send close_notify
   int receive_error_ = 0;
   int send_error_ = 0;
   uint32_t wanted_input_ = 0;  // 0 unless a receive is outstanding
-  uint32_t sealed_ = 0;        // how much of output_ the transport has as records
+  uint32_t encrypted_ = 0;     // bytes of output_ that the transport holds as records
   uint32_t handshake_bytes_ = 0;
-  bool connecting_;  // on_connected() is owed
+  bool connecting_;  // the handler has not had on_connected() yet
   bool transport_ended_ : 1 = false;
-  bool owes_drained_ : 1 = false;
-  bool owes_end_ : 1 = false;
+  bool drain_pending_ : 1 = false;
+  bool end_pending_ : 1 = false;
   bool output_ended_ : 1 = false;
   bool watching_hangup_ : 1 = false;
   bool peer_ended_ : 1 = false;
   bool peer_reset_ : 1 = false;
-  bool told_ended_ : 1 = false;
-  bool told_reset_ : 1 = false;
+  bool reported_end_ : 1 = false;
+  bool reported_reset_ : 1 = false;
 };
 
 }  // namespace proxyd::tls

@@ -11,7 +11,7 @@
 namespace proxyd::tls {
 namespace {
 
-// All have forward secrecy and authenticated encryption, as HTTP/2 demands.
+// Every cipher here has forward secrecy and authenticated encryption, as HTTP/2 requires.
 constexpr const char* kTls12Ciphers =
     "ECDHE-ECDSA-AES128-GCM-SHA256:ECDHE-RSA-AES128-GCM-SHA256:ECDHE-ECDSA-AES256-GCM-SHA384:"
     "ECDHE-RSA-AES256-GCM-SHA384:ECDHE-ECDSA-CHACHA20-POLY1305:ECDHE-RSA-CHACHA20-POLY1305";
@@ -19,7 +19,7 @@ constexpr const char* kTls13Ciphers =
     "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256";
 constexpr const char* kGroups = "X25519:P-256:P-384:P-521";
 
-// Each follows its length.
+// ALPN wire format: each name is preceded by its length.
 constexpr std::string_view kAllProtocols = "\2h2\10http/1.1\10http/1.0";
 constexpr std::string_view kHttp1Protocols = kAllProtocols.substr(3);
 
@@ -39,7 +39,7 @@ std::string digest(std::string_view text) {
 bool set_policy(SSL_CTX* context, config::TlsVersion oldest) {
   SSL_CTX_set_options(context,
                       SSL_OP_CIPHER_SERVER_PREFERENCE | SSL_OP_PRIORITIZE_CHACHA | SSL_OP_NO_COMPRESSION);
-  // The chain is what the file holds, and never one built from the client CA.
+  // Send the chain from the certificate file, and never one that OpenSSL builds from the client CA.
   SSL_CTX_set_mode(context, SSL_MODE_NO_AUTO_CHAIN);
   const int version = oldest == config::TlsVersion::v1_3 ? TLS1_3_VERSION : TLS1_2_VERSION;
   return SSL_CTX_set_min_proto_version(context, version) == 1 &&
@@ -48,7 +48,7 @@ bool set_policy(SSL_CTX* context, config::TlsVersion oldest) {
          SSL_CTX_set1_groups_list(context, kGroups) == 1;
 }
 
-Result<> demand_client_certificates(SSL_CTX* context, const config::Attachment& authorities) {
+Result<> require_client_certificates(SSL_CTX* context, const config::Attachment& authorities) {
   const std::string_view pem = authorities.bytes();
   const Owned<BIO, BIO_free> input(BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())));
   X509_STORE* store = SSL_CTX_get_cert_store(context);
@@ -63,7 +63,7 @@ Result<> demand_client_certificates(SSL_CTX* context, const config::Attachment& 
   if (count == 0 || ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE)
     return file_error(authorities, "cannot read a PEM certificate");
   ERR_clear_error();
-  // So that an intermediate can be trusted without all else that its root has signed.
+  // Allows trusting an intermediate without trusting everything else that its root has signed.
   X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN);
   SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
   return {};
@@ -76,7 +76,7 @@ bool offers(std::string_view list, std::string_view entry) {
   return false;
 }
 
-// The first of ours that the client has too. Empty if there is none.
+// Returns the first of our protocols that the client offers, or an empty string.
 std::string_view choose_protocol(std::string_view ours, std::string_view theirs) {
   while (!ours.empty()) {
     const std::string_view entry = ours.substr(0, 1 + size_t{*bytes_of(ours)});
@@ -108,7 +108,7 @@ Result<std::shared_ptr<const Server>> Server::make(const config::Listener& liste
   const auto own = CertificateIndex::load(settings.certificates);
   if (!own) return own.error();
   auto server = std::make_shared<Server>();
-  server->catalogues_ = {*own, std::move(shared)};
+  server->indexes_ = {*own, std::move(shared)};
   server->protocols_ = listener.http2 ? kAllProtocols : kHttp1Protocols;
   const std::string_view authorities = settings.client_ca ? settings.client_ca->bytes() : "";
   server->scope_ = digest(concat(listener.address.to_string(), '\0', authorities));
@@ -119,9 +119,9 @@ Result<std::shared_ptr<const Server>> Server::make(const config::Listener& liste
     return Error{
         concat(listener.address.to_string(), ": OpenSSL lacks the versions or ciphers that TLS needs")};
   if (settings.client_ca) {
-    if (const auto set = demand_client_certificates(context, *settings.client_ca); !set) return set.error();
+    if (const auto set = require_client_certificates(context, *settings.client_ca); !set) return set.error();
   }
-  resume_by_tickets(*context);
+  enable_session_tickets(*context);
   server->install_callbacks();
   return std::shared_ptr<const Server>(std::move(server));
 }
@@ -134,10 +134,11 @@ void Server::install_callbacks() {
     return SSL_CLIENT_HELLO_ERROR;
   };
   const auto on_name = [](SSL*, int*, void*) { return SSL_TLSEXT_ERR_OK; };
-  // Not called for a session that is resumed.
+  // OpenSSL skips this callback for a resumed session.
   const auto on_certificate_wanted = [](SSL* ssl, void* self) {
     const char* name = SSL_get_servername(ssl, TLSEXT_NAMETYPE_host_name);
-    return int{present(*ssl, *static_cast<const Server*>(self)->choose(name != nullptr ? name : ""))};
+    return int{
+        use_certificates(*ssl, *static_cast<const Server*>(self)->choose(name != nullptr ? name : ""))};
   };
   const auto on_protocols = [](SSL*, const unsigned char** chosen, unsigned char* size,
                                const unsigned char* offered, unsigned offered_size, void* self) {
@@ -153,8 +154,8 @@ void Server::install_callbacks() {
   SSL_CTX_set_alpn_select_cb(context_.get(), on_protocols, this);
 }
 
-// OpenSSL resumes only a session that has the connection's context. It looks at the ticket before it has
-// parsed the name, so the extension is taken as it came.
+// Ties sessions to the listener, its client CA and the SNI name, since OpenSSL resumes a session only if its
+// ID context matches. OpenSSL checks the ticket before it parses SNI, so the raw extension is used.
 bool Server::bind_session(SSL& ssl) const {
   const unsigned char* name = nullptr;
   size_t size = 0;
@@ -163,34 +164,35 @@ bool Server::bind_session(SSL& ssl) const {
   return SSL_set_session_id_context(&ssl, bytes_of(context), static_cast<unsigned>(context.size())) == 1;
 }
 
-const CertificateIndex::Choice* Server::choose(std::string_view asked_for) const {
-  if (asked_for.ends_with('.')) asked_for.remove_suffix(1);
-  if (asked_for.empty()) return fallback();
-  const std::string exact = lowercase(asked_for);
+const CertificateIndex::KeySet* Server::choose(std::string_view server_name) const {
+  if (server_name.ends_with('.')) server_name.remove_suffix(1);
+  if (server_name.empty()) return fallback();
+  const std::string exact = lowercase(server_name);
   const size_t dot = exact.find('.');
   const std::string wildcard = dot == std::string::npos ? exact : concat('*', exact.substr(dot));
   for (const std::string* name : {&exact, &wildcard}) {
-    for (const auto& index : catalogues_) {
-      if (const CertificateIndex::Choice* choice = index->find(*name)) return choice;
+    for (const auto& index : indexes_) {
+      if (const CertificateIndex::KeySet* keys = index->find(*name)) return keys;
     }
   }
   return fallback();
 }
 
-const CertificateIndex::Choice* Server::fallback() const {
-  const CertificateIndex::Choice* own = catalogues_.front()->first();
-  return own != nullptr ? own : catalogues_.back()->first();
+const CertificateIndex::KeySet* Server::fallback() const {
+  const CertificateIndex::KeySet* own = indexes_.front()->first();
+  return own != nullptr ? own : indexes_.back()->first();
 }
 
 SslPtr Server::make_ssl(const ipc::TicketKeys& keys) const {
   SslPtr ssl(SSL_new(context_.get()));
-  if (ssl) seal_tickets_with(*ssl, keys);
+  if (ssl) set_ticket_keys(*ssl, keys);
   return ssl;
 }
 
 Result<Servers> make_servers(const config::Config& config) {
   Servers servers;
-  std::shared_ptr<const CertificateIndex> shared;  // loaded late, so that a plain site never starts OpenSSL
+  // Loaded lazily, so that a site without TLS never starts OpenSSL.
+  std::shared_ptr<const CertificateIndex> shared;
   for (const config::Listener& listener : config.listeners) {
     if (!listener.tls) continue;
     if (!shared) {

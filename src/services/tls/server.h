@@ -14,17 +14,18 @@ struct ssl_ctx_st;
 
 namespace proxyd::tls {
 
-// How one listener shakes hands. It has one OpenSSL context however many certificates it has, since each
-// connection is given those for the name that it asks for.
+// One listener's TLS configuration. A single OpenSSL context serves any number of certificates, since each
+// connection is given the certificates for its SNI name.
 class Server : Pinned {
  public:
-  // `listener` has `tls`. `shared` holds the top-level certificates. Any thread may run it.
+  // `listener.tls` must be set. `shared` holds the top-level certificates. Any thread may call this.
   static Result<std::shared_ptr<const Server>> make(const config::Listener& listener,
                                                     std::shared_ptr<const CertificateIndex> shared);
 
-  // For accept(). This server must outlive the handshake, and `keys` too. Null if memory ran out.
+  // Makes an SSL object for accept(), or returns null if memory runs out. This server and `keys` must outlive
+  // the handshake.
   SslPtr make_ssl(const ipc::TicketKeys& keys) const;
-  // Equal for two servers of one listener only if they trust the same clients.
+  // A hash of the client CA, which shows whether a reload has changed the clients that a listener trusts.
   uint64_t client_ca_hash() const { return client_ca_hash_; }
   bool has_certificates() const { return fallback() != nullptr; }
 
@@ -35,13 +36,14 @@ class Server : Pinned {
 
   void install_callbacks();
   bool bind_session(ssl_st& ssl) const;
-  const CertificateIndex::Choice* choose(std::string_view asked_for) const;
-  const CertificateIndex::Choice* fallback() const;
+  const CertificateIndex::KeySet* choose(std::string_view server_name) const;
+  const CertificateIndex::KeySet* fallback() const;
 
   std::unique_ptr<ssl_ctx_st, ContextDeleter> context_;
-  std::array<std::shared_ptr<const CertificateIndex>, 2> catalogues_;  // the listener's own, then the shared
+  // The listener's own certificates, and then the top-level ones.
+  std::array<std::shared_ptr<const CertificateIndex>, 2> indexes_;
   uint64_t client_ca_hash_ = 0;
-  std::string scope_;           // a digest of its address and client CA
+  std::string scope_;           // a digest of the listener's address and client CA
   std::string_view protocols_;  // for ALPN, best first
 };
 
@@ -49,16 +51,17 @@ using Servers = std::map<std::string, std::shared_ptr<const Server>>;  // by the
 
 Result<Servers> make_servers(const config::Config& config);
 
+// Identifies the certificate that a client presented.
 struct ClientCertificate {
-  std::string subject;      // as RFC 2253 has it, in printable ASCII
+  std::string subject;      // in RFC 2253 form, in printable ASCII
   std::string fingerprint;  // SHA-256, as bytes; unlike the subject, no two certificates share it
 };
 
-// The client has sent something that OpenSSL has looked at.
+// True once OpenSSL has processed any bytes from the client.
 bool handshake_has_started(const ssl_st& ssl);
-// These two are for after the handshake.
+// Call the next two only after the handshake.
 bool chose_http2(const ssl_st& ssl);
-// Null if the client showed none.
+// Returns null if the client presented no certificate.
 std::shared_ptr<const ClientCertificate> client_certificate(const ssl_st& ssl);
 
 }  // namespace proxyd::tls

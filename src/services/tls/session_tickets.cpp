@@ -9,8 +9,8 @@
 namespace proxyd::tls {
 namespace {
 
-// What OpenSSL takes from the callback for keys.
-constexpr int kBroken = -1;
+// The return values of OpenSSL's ticket key callback.
+constexpr int kError = -1;
 constexpr int kNoKey = 0;
 constexpr int kReady = 1;
 constexpr int kReadyButRenew = 2;
@@ -23,26 +23,27 @@ bool set_mac_key(EVP_MAC_CTX* mac, const ipc::TicketKey& key) {
 }
 
 int provide_key(SSL* ssl, unsigned char* name, unsigned char* iv, EVP_CIPHER_CTX* cipher, EVP_MAC_CTX* mac,
-                int sealing) {
+                int encrypting) {
   const auto& keys = *static_cast<const ipc::TicketKeys*>(SSL_get_app_data(ssl));
   const std::span<uint8_t, sizeof(ipc::TicketKey::Name)> key_name(name, sizeof(ipc::TicketKey::Name));
-  const ipc::TicketKey* key = sealing != 0 ? keys.newest() : keys.find(key_name);
+  const ipc::TicketKey* key = encrypting != 0 ? keys.newest() : keys.find(key_name);
   if (key == nullptr) return kNoKey;
-  if (sealing != 0) {
+  if (encrypting != 0) {
     std::ranges::copy(key->name, key_name.begin());
-    if (RAND_bytes(iv, EVP_CIPHER_get_iv_length(EVP_aes_256_cbc())) != 1) return kBroken;
+    if (RAND_bytes(iv, EVP_CIPHER_get_iv_length(EVP_aes_256_cbc())) != 1) return kError;
   }
-  if (EVP_CipherInit_ex(cipher, EVP_aes_256_cbc(), nullptr, key->cipher_key.data(), iv, sealing) != 1 ||
+  if (EVP_CipherInit_ex(cipher, EVP_aes_256_cbc(), nullptr, key->cipher_key.data(), iv, encrypting) != 1 ||
       !set_mac_key(mac, *key)) {
-    return kBroken;
+    return kError;
   }
   // A TLS 1.3 client uses each ticket once.
-  const bool renew = sealing == 0 && (key != keys.newest() || SSL_version(ssl) >= TLS1_3_VERSION);
+  const bool renew = encrypting == 0 && (key != keys.newest() || SSL_version(ssl) >= TLS1_3_VERSION);
   return renew ? kReadyButRenew : kReady;
 }
 
-// Renewal would otherwise let a client in for ever on a certificate that was checked once.
-SSL_TICKET_RETURN judge_ticket(SSL* /*ssl*/, SSL_SESSION* session, const unsigned char* /*key_name*/,
+// Rejects a ticket whose client certificate has expired. Otherwise ticket renewal would admit the client
+// indefinitely.
+SSL_TICKET_RETURN check_ticket(SSL* /*ssl*/, SSL_SESSION* session, const unsigned char* /*key_name*/,
                                size_t /*size*/, SSL_TICKET_STATUS status, void* /*argument*/) {
   if (status != SSL_TICKET_SUCCESS && status != SSL_TICKET_SUCCESS_RENEW)
     return SSL_TICKET_RETURN_IGNORE_RENEW;
@@ -54,15 +55,15 @@ SSL_TICKET_RETURN judge_ticket(SSL* /*ssl*/, SSL_SESSION* session, const unsigne
 
 }  // namespace
 
-void resume_by_tickets(SSL_CTX& context) {
+void enable_session_tickets(SSL_CTX& context) {
   SSL_CTX_set_session_cache_mode(&context, SSL_SESS_CACHE_OFF);
   SSL_CTX_set_timeout(&context, ipc::TicketKeys::kTicketLife / std::chrono::seconds(1));
   SSL_CTX_set_num_tickets(&context, 1);
   SSL_CTX_set_tlsext_ticket_key_evp_cb(&context, provide_key);
-  SSL_CTX_set_session_ticket_cb(&context, nullptr, judge_ticket, nullptr);
+  SSL_CTX_set_session_ticket_cb(&context, nullptr, check_ticket, nullptr);
 }
 
-void seal_tickets_with(SSL& ssl, const ipc::TicketKeys& keys) {
+void set_ticket_keys(SSL& ssl, const ipc::TicketKeys& keys) {
   SSL_set_app_data(&ssl, const_cast<ipc::TicketKeys*>(&keys));
 }
 

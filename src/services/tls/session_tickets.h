@@ -7,9 +7,9 @@ struct ssl_ctx_st;
 
 namespace proxyd::tls {
 
-// Makes sessions resumable by tickets alone, so that no worker keeps any.
-void resume_by_tickets(ssl_ctx_st& context);
-// Each connection of such a context needs this. It takes the connection's app data.
-void seal_tickets_with(ssl_st& ssl, const ipc::TicketKeys& keys);
+// Makes sessions resumable only through tickets, so that workers need no session cache.
+void enable_session_tickets(ssl_ctx_st& context);
+// Call for every connection of such a context. It uses the connection's app data.
+void set_ticket_keys(ssl_st& ssl, const ipc::TicketKeys& keys);
 
 }  // namespace proxyd::tls

@@ -10,7 +10,7 @@ namespace {
 using namespace std::chrono_literals;
 using Statuses = std::vector<uint16_t>;
 
-TEST(DeliveryPolicy, JudgesEachStatus) {
+TEST(DeliveryPolicy, GivesEachStatusAVerdict) {
   const config::JobQueue queue{.success = {{200, 299}, {303, 303}}};
   for (const uint16_t status : Statuses{200, 204, 299, 303})
     EXPECT_EQ(verdict_for(queue, status), Verdict::done);
@@ -65,7 +65,7 @@ TEST(DeliveryPolicy, AllowsThreeAttemptsPastTheLimit) {
   EXPECT_FALSE(exceeds_hard_attempt_limit({.attempts = kUnlimited}, kUnlimited));
 }
 
-TEST(DeliveryPolicy, TakesOnlySlotsThatNoOneWants) {
+TEST(DeliveryPolicy, TakesOnlyFreeSlotsThatNoRequestWaitsFor) {
   EXPECT_EQ(allowed_deliveries(8, {.slots = 9, .in_use = 7}), 2);
   EXPECT_EQ(allowed_deliveries(8, {.slots = 9, .in_use = 9}), 0);
   EXPECT_EQ(allowed_deliveries(8, {.slots = 9, .in_use = 7, .waiting = 1}), 0);

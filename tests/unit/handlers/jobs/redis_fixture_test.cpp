@@ -6,7 +6,7 @@ namespace {
 
 using Verdict = op::EndLease::Verdict;
 
-// Every release must open this file as it is, so it is never made again. Each job's ID is one digit repeated.
+// Every release must open this file unchanged, so never regenerate it. Each job's ID is one digit repeated.
 class RedisVersion1 : public RedisStore {
  protected:
   RedisVersion1() : RedisStore(PROXYD_SOURCE_DIR "/tests/fixtures/jobs-v1.rdb") {}
@@ -33,7 +33,7 @@ TEST_F(RedisVersion1, KeepsItsStatusesAnswersAndKeys) {
 }
 
 TEST_F(RedisVersion1, DeliversItsRequests) {
-  // These three leave every unfinished job due, whatever the date.
+  // The next three operations make every unfinished job due, whatever the date.
   EXPECT_EQ(one(op::EndLease{.id = id('1'), .lease = kOwnLease, .verdict = Verdict::retry}).outcome,
             Outcome::ok);
   one(op::Retry{id('3')});
@@ -51,7 +51,8 @@ TEST_F(RedisVersion1, DeliversItsRequests) {
   EXPECT_EQ(one(op::Maintain{}).stats.done, 5U);
 }
 
-// Version 1 with shares and turns, and likewise never made again. 127.0.0.2 has a dead job and a queued one.
+// Version 1 with shares and turns. Never regenerate this file either. The client 127.0.0.2 has a dead job and
+// a queued job.
 class RedisWithShares : public RedisStore {
  protected:
   RedisWithShares() : RedisStore(PROXYD_SOURCE_DIR "/tests/fixtures/jobs-v1-shares.rdb") {}

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "handlers/jobs/redis_server.h"
+#include "handlers/jobs/redis_factory.h"
 
 namespace proxyd::jobs {
 

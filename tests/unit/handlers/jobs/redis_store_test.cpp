@@ -63,7 +63,7 @@ TEST_F(RedisStore, LoadsFlushedScriptsAgain) {
   EXPECT_EQ(replies->at(1).jobs.size(), 1U);
 }
 
-TEST_F(RedisStore, OutOfMemoryRefusesNewJobsWholeAndWorksOffTheOld) {
+TEST_F(RedisStore, OutOfMemoryRefusesNewJobsAtomicallyAndCompletesOldOnes) {
   const Id id = submit();
   const op::Submit refused = random_job();
   server_.ask({"CONFIG", "SET", "maxmemory", "1"});
@@ -99,7 +99,7 @@ TEST_F(RedisStore, NamesAKeyOfTheWrongTypeBeforeWriting) {
   EXPECT_EQ(server_.ask({"DBSIZE"}).integer, 1);
 }
 
-TEST_F(RedisStore, StepsOverDamagedJobs) {
+TEST_F(RedisStore, SkipsDamagedJobs) {
   server_.ask({"DEL", key_of(submit())});
   server_.ask({"SET", key_of(submit()), "text"});
   server_.ask({"HSET", key_of(submit()), "state", "many"});
@@ -111,7 +111,7 @@ TEST_F(RedisStore, StepsOverDamagedJobs) {
   EXPECT_EQ(stats.bytes, kJobOverhead + random_job().request.size());
 }
 
-TEST_F(RedisStore, FindsJobsAgainAfterTheStreamWasMeddledWith) {
+TEST_F(RedisStore, RecoversJobsAfterAnotherProgramChangedTheStream) {
   const std::vector<redis::Command> meddlings = [] {
     std::vector<redis::Command> commands;
     commands.push_back({"XREADGROUP", "GROUP", "proxyd", "stranger", "STREAMS", kStream, ">"});
@@ -172,7 +172,7 @@ TEST_F(RedisStore, TakesJobsOnlyWhileTheServerSyncsThem) {
   EXPECT_EQ(one(random_job()).outcome, Outcome::ok);
 }
 
-TEST_F(RedisStore, RefusesJobsIfItConnectsDuringTheFirstFile) {
+TEST_F(RedisStore, RefusesJobsIfItConnectsDuringTheFirstAofRewrite) {
   submit();
   settings_.is_durable = true;
   server_.ask({"CONFIG", "SET", "rdb-key-save-delay", "100000000"});
@@ -183,7 +183,7 @@ TEST_F(RedisStore, RefusesJobsIfItConnectsDuringTheFirstFile) {
   server_.ask({"CONFIG", "SET", "appendonly", "no"});
 }
 
-TEST_F(RedisStore, GoesByWhateverTheServerMayTell) {
+TEST_F(RedisStore, JudgesDurabilityByWhicheverQueriesArePermitted) {
   settings_.is_durable = true;
   server_.ask({"CONFIG", "SET", "maxmemory", "1gb", "maxmemory-policy", "allkeys-lru"});
   const auto submit_without = [&](std::string_view one_command, std::string_view other) {
@@ -202,7 +202,7 @@ TEST_F(RedisStore, GoesByWhateverTheServerMayTell) {
   EXPECT_TRUE(warns("CONFIG is forbidden"));
 }
 
-TEST_F(RedisStore, GivesBackTheShareOfAJobThatAnEarlierReleaseRemoved) {
+TEST_F(RedisStore, FreesTheShareOfAJobThatAnEarlierReleaseRemoved) {
   settings_.size = 8;
   const op::Submit removed = job_from(1);
   ASSERT_TRUE(run({removed, job_from(1), op::Maintain{}}));

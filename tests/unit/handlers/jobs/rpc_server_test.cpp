@@ -16,7 +16,7 @@
 namespace proxyd::jobs {
 namespace {
 
-// Each question names a queue of its own, and is held until the test answers it.
+// Each request names its own queue, and is held until the test replies to it.
 class LargeBodies : public testing::Test, public JobApi {
  protected:
   static constexpr uint64_t kAllowed = 64 * kMiB;
@@ -42,7 +42,7 @@ class LargeBodies : public testing::Test, public JobApi {
   os::Fd submit(std::string_view queue, size_t size) { return send_request(queue, op::Submit{}, size, size); }
   os::Fd get(std::string_view queue) { return send_request(queue, op::Get{.with_answer = true}); }
 
-  // The client never reads it.
+  // Sends a reply that the client never reads.
   void answer(const std::string& queue, size_t size) {
     Reply reply;
     reply.jobs.emplace_back().content.body.resize(size);
@@ -60,7 +60,7 @@ class LargeBodies : public testing::Test, public JobApi {
   RpcServer server_{*loop_, os::share(std::move(runner_socket_.second)), *this};
 };
 
-TEST_F(LargeBodies, WaitPast64MiBOnTheirWayIn) {
+TEST_F(LargeBodies, OfRequestsWaitPast64MiB) {
   constexpr size_t kLarge = 20 * kKiB;
   os::Fd unfinished = send_request("unfinished", op::Submit{}, kAllowed - kLarge);
   os::Fd at = submit("at", kLarge);
@@ -76,7 +76,7 @@ TEST_F(LargeBodies, WaitPast64MiBOnTheirWayIn) {
   EXPECT_TRUE(arrives("past"));
 }
 
-TEST_F(LargeBodies, TakeTurnsByClientOnTheirWayIn) {
+TEST_F(LargeBodies, OfRequestsAreAdmittedRoundRobinByClient) {
   constexpr size_t kLarge = 20 * kKiB;
   std::vector<os::Fd> greedy;
   greedy.reserve(9);
@@ -88,7 +88,7 @@ TEST_F(LargeBodies, TakeTurnsByClientOnTheirWayIn) {
   EXPECT_TRUE(arrives("modest"));
 }
 
-TEST_F(LargeBodies, WaitPast64MiBOnTheirWayOut) {
+TEST_F(LargeBodies, OfRepliesWaitPast64MiB) {
   constexpr size_t kClaimedUntilKnown = 8 * kMiB;
   os::Fd unread = get("unread");
   ASSERT_TRUE(arrives("unread"));

@@ -1,14 +1,14 @@
 #include "handlers/jobs/content.h"
 #include "handlers/jobs/front/key_scope.h"
 #include "handlers/jobs/sqlite/database.h"
-#include "handlers/jobs/sqlite_home.h"
+#include "handlers/jobs/sqlite_factory.h"
 
 namespace proxyd::jobs {
 namespace {
 
 using namespace std::chrono_literals;
 
-// Every release must open this file whole. Never make it again: add one for each new version.
+// Every release must read all of this file. Never regenerate it; add a file for each new format version.
 TEST(SqliteFixture, Version1OpensWhole) {
   SqliteFactory home;
   std::filesystem::copy_file(PROXYD_SOURCE_DIR "/tests/fixtures/jobs-v1.sqlite", home.file());
@@ -91,7 +91,7 @@ TEST(SqliteFixture, Version1SurvivesAKillWhileItGetsTheAdditions) {
   }
 }
 
-TEST(SqliteFixture, AReleaseWithoutTheAdditionsCanStillWorkTheStore) {
+TEST(SqliteFixture, AReleaseWithoutTheAdditionsCanStillUseTheStore) {
   SqliteFactory home;
   StorePtr store = std::move(*home.open());
   for (int count = 0; count < 2; ++count) run_one(*store, job_from(1));

@@ -2,7 +2,7 @@
 #include <sstream>
 
 #include "handlers/jobs/sqlite/database.h"
-#include "handlers/jobs/sqlite_home.h"
+#include "handlers/jobs/sqlite_factory.h"
 
 namespace proxyd::jobs {
 namespace {
@@ -84,7 +84,7 @@ TEST_F(SqliteStore, IsOpenOnlyOnce) {
   EXPECT_EQ(one(new_job()).outcome, Outcome::ok);
 }
 
-TEST_F(SqliteStore, MakesACopyThatWasPutBackPrivate) {
+TEST_F(SqliteStore, MakesARestoredBackupPrivate) {
   one(new_job());
   crash();
   for (const auto& path : {factory_.file(), factory_.log()}) fs::permissions(path, fs::perms::all);

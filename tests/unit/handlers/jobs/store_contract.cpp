@@ -74,7 +74,7 @@ void wait_until(const std::function<bool()>& condition) {
   }
 }
 
-void let_pass(Duration time) {
+void wait_for_clock(Duration time) {
   const WallTime then = std::chrono::system_clock::now() + time;
   wait_until([&] { return std::chrono::system_clock::now() > then; });
 }

@@ -9,27 +9,27 @@
 
 namespace proxyd::jobs {
 
-// The first has all 64 bits in use, and the two differ only in the lowest.
+// kLease uses all 64 bits, and kOtherLease differs from it only in the lowest bit.
 inline constexpr LeaseId kLease{0xfedc'ba98'7654'3210};
 inline constexpr LeaseId kOtherLease{0xfedc'ba98'7654'3211};
 
-// Has a random ID, and counts as kNewJobBytes.
+// Returns a job with a random ID, which counts as kNewJobBytes.
 op::Submit new_job(config::Priority priority = config::Priority::normal);
 inline constexpr uint64_t kNewJobBytes = kJobOverhead + 8;
 
-// The same, from a client that has a share.
+// Like new_job(), from a client that has a share.
 op::Submit job_from(ClientKey client, config::Priority priority = config::Priority::normal);
 
 std::vector<Id> ids_in(const Reply& reply);
 void wait_until(const std::function<bool()>& condition);
-// For a store's own clock, which a test cannot set.
-void let_pass(Duration time);
+// Waits in real time, since a test cannot set a store's clock.
+void wait_for_clock(Duration time);
 
-// Where one test keeps its queue: a folder, or a server. It starts empty.
+// Opens one test's store, in a folder or on a server that starts empty.
 class StoreFactory {
  public:
   virtual ~StoreFactory() = default;
-  // Opens the same store each time. The one before has been destroyed.
+  // Opens the same store each time. The previous Store must have been destroyed.
   virtual Result<StorePtr> open() = 0;
 };
 

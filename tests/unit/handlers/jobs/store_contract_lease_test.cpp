@@ -33,18 +33,18 @@ TEST_P(StoreContract, LeaseGoesByPriorityThenByTimeDue) {
   const Id retried = job_in(State::running);
   const Id low = submit(Priority::low);
   const Id normal = submit();
-  let_pass(2ms);
+  wait_for_clock(2ms);
   one(op::EndLease{retried, kLease, Verdict::retry});
   const Id high = submit(Priority::high);
-  let_pass(2ms);
+  wait_for_clock(2ms);
   EXPECT_TRUE(one(op::Lease{kLease, 0}).jobs.empty());
   EXPECT_EQ(ids_in(one(op::Lease{kLease, 2})), (Ids{high, normal}));
   EXPECT_EQ(ids_in(one(op::Lease{kOtherLease, 9})), (Ids{retried, low}));
 }
 
-TEST_P(StoreContract, ALeasedJobIsRunningAndNobodyElses) {
+TEST_P(StoreContract, ALeasedJobIsRunningAndCannotBeLeasedAgain) {
   const Id id = submit();
-  let_pass(2ms);
+  wait_for_clock(2ms);
   const Status leased = one(op::Lease{kLease, 5}).jobs.at(0).status;
   for (const Status& got : {leased, status(id)}) {
     EXPECT_EQ(got.state, State::running);
@@ -57,7 +57,7 @@ TEST_P(StoreContract, ALeasedJobIsRunningAndNobodyElses) {
   EXPECT_EQ(status(id).state, State::running);
 }
 
-TEST_P(StoreContract, ALeaseThatRunsOutPassesToAnother) {
+TEST_P(StoreContract, AnExpiredLeasePassesToAnotherConsumer) {
   settings_.visibility_timeout = 20ms;
   const Id id = job_in(State::running);
   const Job again = lease_when_due(kOtherLease).jobs.at(0);
@@ -70,10 +70,10 @@ TEST_P(StoreContract, ALeaseThatRunsOutPassesToAnother) {
   EXPECT_EQ(one(op::EndLease{id, kOtherLease, Verdict::done}).outcome, Outcome::ok);
 }
 
-TEST_P(StoreContract, ALeaseThatRanOutCanBeSettledIfNobodyTookTheJob) {
+TEST_P(StoreContract, AnExpiredLeaseCanBeEndedIfNobodyTookTheJob) {
   settings_.visibility_timeout = 1ms;
   const Id id = job_in(State::running);
-  let_pass(3ms);
+  wait_for_clock(3ms);
   EXPECT_EQ(one(op::EndLease{id, kLease, Verdict::done}).outcome, Outcome::ok);
   EXPECT_TRUE(one(op::Lease{kOtherLease, 1}).jobs.empty());
 }
@@ -81,7 +81,7 @@ TEST_P(StoreContract, ALeaseThatRanOutCanBeSettledIfNobodyTookTheJob) {
 TEST_P(StoreContract, RenewKeepsALeasePastItsFirstEnd) {
   settings_.visibility_timeout = 200ms;
   const Id id = job_in(State::running);
-  let_pass(210ms);
+  wait_for_clock(210ms);
   const auto replies = run({op::Renew{id, kLease}, op::Lease{kOtherLease, 1}});
   EXPECT_EQ(replies.at(0).outcome, Outcome::ok);
   EXPECT_TRUE(replies.at(1).jobs.empty());
@@ -158,9 +158,9 @@ TEST_P(StoreContract, NextDueCoversTheEndOfALease) {
 
 TEST_P(StoreContract, AnUntriedJobKeepsItsPlaceAndItsAttempts) {
   const Id first = job_in(State::running);
-  let_pass(2ms);
+  wait_for_clock(2ms);
   const Id second = submit();
-  let_pass(2ms);
+  wait_for_clock(2ms);
   const op::EndLease untried{first, kLease, Verdict::untried};
   run({untried, untried});
   EXPECT_EQ(status(first).state, State::queued);

@@ -1,4 +1,4 @@
-// What one client may hold, and how clients take turns.
+// Tests of per-client shares and of fair ordering between clients.
 #include "handlers/jobs/store_contract.h"
 
 namespace proxyd::jobs {
@@ -9,7 +9,7 @@ using config::Priority;
 using Ids = std::vector<Id>;
 using Verdict = op::EndLease::Verdict;
 
-// These differ only in bits that a double would lose.
+// These client keys differ only in bits that a Lua number, which is a double, would lose.
 constexpr ClientKey kGreedy = 0xfedc'ba98'7654'3210;
 constexpr ClientKey kModest = 0xfedc'ba98'7654'3211;
 
@@ -78,12 +78,12 @@ TEST_P(StoreContract, AShareOfMaxStoreCountsRequestsAndAnswersUntilTheyGo) {
   run({op::Lease{kLease, 1}, answer_of(1000, job.id)});
   expect_room(9000 - kJobOverhead);
   settings_.keep = 1ms;
-  let_pass(3ms);
+  wait_for_clock(3ms);
   one(op::Maintain{});
   expect_room(10'000);
 }
 
-TEST_P(StoreContract, AnswersThatComeLaterCostOthersNeitherRoomNorTheirAnswers) {
+TEST_P(StoreContract, OneClientsAnswersDoNotDisplaceOtherClientsJobsOrAnswers) {
   settings_.max_store = ByteSize{40'000};
   run(std::vector<Operation>{job_from(kGreedy), job_from(kGreedy), job_from(kGreedy), job_from(kGreedy)});
   std::vector<AnswerState> kept;
@@ -104,21 +104,21 @@ TEST_P(StoreContract, AnswersThatComeLaterCostOthersNeitherRoomNorTheirAnswers) 
   }
 }
 
-TEST_P(StoreContract, ClientsPastTheirSharesHaveMaxStoreBetweenThem) {
+TEST_P(StoreContract, TheTotalExcessOverSharesIsLimitedToMaxStore) {
   settings_.max_store = ByteSize{40'000};
   std::vector<op::Submit> jobs;
   for (const ClientKey client : {kGreedy, kGreedy, ClientKey{1}, ClientKey{1}, kModest})
     one(jobs.emplace_back(job_counting(kJobOverhead, client)));
   one(op::Lease{kLease, 5});
-  const auto kept_of = [&](size_t index, uint64_t bytes) {
+  const auto answer_state_of = [&](size_t index, uint64_t bytes) {
     one(answer_of(bytes, jobs.at(index).id));
     return status(jobs.at(index).id).answer_state;
   };
-  EXPECT_EQ(kept_of(0, 20'000), AnswerState::kept);
-  EXPECT_EQ(kept_of(2, 20'000), AnswerState::kept);
-  EXPECT_EQ(kept_of(1, 20'000 - 4 * kJobOverhead), AnswerState::kept);
-  EXPECT_EQ(kept_of(3, 1), AnswerState::no_room);
-  EXPECT_EQ(kept_of(4, 15'000), AnswerState::kept);
+  EXPECT_EQ(answer_state_of(0, 20'000), AnswerState::kept);
+  EXPECT_EQ(answer_state_of(2, 20'000), AnswerState::kept);
+  EXPECT_EQ(answer_state_of(1, 20'000 - 4 * kJobOverhead), AnswerState::kept);
+  EXPECT_EQ(answer_state_of(3, 1), AnswerState::no_room);
+  EXPECT_EQ(answer_state_of(4, 15'000), AnswerState::kept);
 }
 
 TEST_P(StoreContract, OneAnswerMayBeFarLargerThanAShare) {

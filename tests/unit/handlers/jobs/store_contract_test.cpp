@@ -1,4 +1,4 @@
-// Taking jobs in, and what an operator does with them. Leases are in store_contract_lease_test.cpp.
+// Tests of submission and of operators' commands. Leases are tested in store_contract_lease_test.cpp.
 #include "handlers/jobs/store_contract.h"
 
 namespace proxyd::jobs {
@@ -34,7 +34,7 @@ TEST_P(StoreContract, StartsEmpty) {
   }
 }
 
-TEST_P(StoreContract, SubmitGivesTheStatusThatLookGives) {
+TEST_P(StoreContract, SubmitAndGetReturnTheSameStatus) {
   const WallTime before = std::chrono::system_clock::now();
   const op::Submit job = new_job(Priority::high);
   for (const Reply& reply : run({job, op::Get{job.id, true}})) {
@@ -134,7 +134,7 @@ TEST_P(StoreContract, ListGoesByStateThenAge) {
   const Id done = job_in(State::done);
   const Id running = job_in(State::running);
   const Id older = submit(Priority::low);
-  let_pass(2ms);
+  wait_for_clock(2ms);
   const Id newer = submit(Priority::high);
   EXPECT_EQ(ids_in(one(op::List{std::nullopt, 10})), (Ids{older, newer, running, done, dead, cancelled}));
   EXPECT_EQ(ids_in(one(op::List{std::nullopt, 3})), (Ids{older, newer, running}));
@@ -143,7 +143,7 @@ TEST_P(StoreContract, ListGoesByStateThenAge) {
   EXPECT_TRUE(one(op::List{std::nullopt, 0}).jobs.empty());
 }
 
-TEST_P(StoreContract, ReviveStartsADeadJobAfresh) {
+TEST_P(StoreContract, RetryResetsADeadJob) {
   const Id id = job_in(State::running);
   one(op::EndLease{id, kLease, Verdict::dead, {}, 403, "refused", AnswerState::kept, {"head", "no"}});
   const Status revived = one(op::Retry{id}).jobs.at(0).status;
@@ -155,7 +155,7 @@ TEST_P(StoreContract, ReviveStartsADeadJobAfresh) {
   EXPECT_EQ(one(op::Lease{kLease, 1}).jobs.at(0).content.body, "body");
 }
 
-TEST_P(StoreContract, ReviveMakesAQueuedJobDueAndRefusesOthers) {
+TEST_P(StoreContract, RetryMakesAQueuedJobDueAndRefusesOthers) {
   const Id id = job_in(State::running);
   one(op::EndLease{id, kLease, Verdict::retry, 1h});
   EXPECT_EQ(one(op::Retry{id}).jobs.at(0).status.attempts, 1U);
@@ -170,7 +170,7 @@ TEST_P(StoreContract, ReviveMakesAQueuedJobDueAndRefusesOthers) {
 
 TEST_P(StoreContract, ListLeavesOutWhatWasReceivedEarlier) {
   const Id first = job_in(State::dead);
-  let_pass(3ms);
+  wait_for_clock(3ms);
   const Id second = job_in(State::dead);
   const Id third = submit();
   const WallTime from = status(second).received;
@@ -200,17 +200,17 @@ TEST_P(StoreContract, AKeyLastsAsLongAsItsJob) {
   run({purged, expired, op::Cancel{expired.id}});
   EXPECT_EQ(ids_in(one(keyed("two", "print"))), Ids{expired.id});
   settings_.keep = 1ms;
-  let_pass(3ms);
+  wait_for_clock(3ms);
   run({op::Purge{purged.id}, op::Maintain{}});
   for (const op::Submit& again : {keyed("one", "other"), keyed("two", "other")}) {
     EXPECT_EQ(ids_in(one(again)), Ids{again.id});
   }
 }
 
-TEST_P(StoreContract, TendRemovesOnlyWhatHasBeenDoneOrCancelledForKeep) {
+TEST_P(StoreContract, MaintainRemovesOnlyJobsDoneOrCancelledForKeep) {
   for (const State state : {State::done, State::cancelled, State::dead, State::running, State::queued})
     job_in(state);
-  let_pass(3ms);
+  wait_for_clock(3ms);
   EXPECT_EQ(one(op::Maintain{}).count, 0U);
   settings_.keep = 1ms;
   const Reply tended = one(op::Maintain{});
@@ -233,7 +233,7 @@ TEST_P(StoreContract, WorkOnManyJobsComesInChunks) {
   run(many_jobs(kJobs));
   settle_all(Verdict::done);
   settings_.keep = 1ms;
-  let_pass(3ms);
+  wait_for_clock(3ms);
   expect_two_chunks(op::Maintain{});
   run(many_jobs(kJobs));
   expect_two_chunks(op::Purge{std::nullopt, State::queued});
@@ -245,7 +245,7 @@ TEST_P(StoreContract, JobsKeysLeasesAndCountsOutlastReopening) {
   const Id running = job_in(State::running);
   const op::Submit waiting = keyed("key", "print");
   const WallTime received = one(waiting).jobs.at(0).status.received;
-  let_pass(6ms);
+  wait_for_clock(6ms);
   submit();
   reopen();
 

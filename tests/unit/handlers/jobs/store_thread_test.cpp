@@ -12,7 +12,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-class AgreeableStore final : public Store {
+class AlwaysOkStore final : public Store {
  public:
   Result<std::vector<Reply>> run(std::span<const Operation> batch,
                                  const StoreSettings& /*settings*/) override {
@@ -20,7 +20,7 @@ class AgreeableStore final : public Store {
   }
 };
 
-// Its store does not open until the test lets it, so every operation waits.
+// The store does not open until the test allows it, so every operation waits.
 class StalledStoreThread : public testing::Test {
  protected:
   void TearDown() override {
@@ -35,7 +35,7 @@ class StalledStoreThread : public testing::Test {
     });
   }
 
-  void open_and_work_off() {
+  void open_and_drain() {
     may_open_.set_value();
     const auto deadline = std::chrono::steady_clock::now() + 60s;
     while (done_ + refusals_.size() < asked_ && std::chrono::steady_clock::now() < deadline) {
@@ -46,7 +46,7 @@ class StalledStoreThread : public testing::Test {
 
   Result<StorePtr> open() {
     opening_.wait();
-    return StorePtr(std::make_unique<AgreeableStore>());
+    return StorePtr(std::make_unique<AlwaysOkStore>());
   }
   void on_change() {}
 
@@ -62,21 +62,21 @@ class StalledStoreThread : public testing::Test {
 
 const std::vector<std::string> kOneTooMany{"job queue work: too much is waiting for its store"};
 
-TEST_F(StalledStoreThread, HoldsSoManyOperationsAndThenOnlyThoseOfDeliveries) {
+TEST_F(StalledStoreThread, CapsClientOperationsButNotConsumerOperations) {
   constexpr size_t kMost = 32768;
   for (size_t count = 0; count <= kMost; ++count) perform(op::Get{});
   perform(op::Renew{});
-  open_and_work_off();
+  open_and_drain();
   EXPECT_EQ(refusals_, kOneTooMany);
   EXPECT_EQ(done_, kMost + 1);
 }
 
-TEST_F(StalledStoreThread, HoldsSoManyBytes) {
+TEST_F(StalledStoreThread, CapsWaitingBytes) {
   perform(op::Submit{.request = {.body = std::string(512 * kMiB, 'x')}});
   loop_.advance(1ms);
   EXPECT_TRUE(refusals_.empty());
   perform(op::Submit{.request = {.body = "x"}});
-  open_and_work_off();
+  open_and_drain();
   EXPECT_EQ(refusals_, kOneTooMany);
   EXPECT_EQ(done_, 1);
 }
@@ -89,7 +89,7 @@ TEST_F(StalledStoreThread, RefusesTheClientThatHasMostWaitingAndLetsTheOthersTak
       if (reply) done_before.push_back(done_);
     });
   }
-  open_and_work_off();
+  open_and_drain();
   EXPECT_EQ(refusals_, kOneTooMany);
   EXPECT_EQ(done_before, (std::vector<size_t>{0, 1}));
 }
@@ -100,12 +100,12 @@ TEST_F(StalledStoreThread, RefusesEachOperationThatHasWaitedTenSeconds) {
   EXPECT_TRUE(refusals_.empty());
   perform(op::Get{});
   loop_.advance(200ms);
-  open_and_work_off();
+  open_and_drain();
   EXPECT_EQ(refusals_, std::vector<std::string>{"job queue work: its store has been busy for 10s"});
   EXPECT_EQ(done_, 1);
 }
 
-TEST_F(StalledStoreThread, DoesNotCountAPauseTowardsThem) {
+TEST_F(StalledStoreThread, DoesNotCountAProcessPauseAsWaiting) {
   loop_.allow_for_pauses();
   perform(op::Get{});
   loop_.advance(1s);

@@ -34,7 +34,7 @@ TEST(ResolvConf, TheRootIsASearchDomain) {
   EXPECT_EQ(candidates("domain .", "app.x", {.host_name = "box.own"}), (Names{"app.x"}));
 }
 
-TEST(ResolvConf, TheLastListOfDomainsHolds) {
+TEST(ResolvConf, TheLastListOfDomainsWins) {
   EXPECT_EQ(candidates("", "app", {.host_name = "box.own"}), (Names{"app.own", "app"}));
   EXPECT_EQ(candidates("search a b\ndomain c d\nsearch\n", "app"), (Names{"app.c", "app"}));
   EXPECT_EQ(candidates("domain c\nsearch a", "app", {.host_name = "box.own"}), (Names{"app.a", "app"}));

@@ -31,13 +31,13 @@ TEST(HostsFile, AlwaysKnowsLocalhost) {
   EXPECT_EQ(list_of(HostsFile("::1 localhost").find("localhost")), "::1 ");
 }
 
-// The only name server is a socket of the test's, which turns every query away.
+// The only name server is a socket that the test owns, which rejects every query.
 class ResolverTest : public testing::Test {
  protected:
   ResolverTest() {
     const os::SocketAddress any_port(*os::IpAddress::parse("127.0.0.1"), 0);
     EXPECT_EQ(bind(name_server_.get(), any_port.get(), any_port.size()), 0);
-    // Connected to itself, it takes nothing from anyone else.
+    // The socket is connected to itself, so the kernel rejects datagrams from any other sender.
     const os::SocketAddress own = *os::SocketAddress::local_of(name_server_.get());
     EXPECT_EQ(connect(name_server_.get(), own.get(), own.size()), 0);
     servers_ = {{"127.0.0.1", own.port()}};
@@ -49,7 +49,7 @@ class ResolverTest : public testing::Test {
     const Resolver::Handle claim =
         resolver_.resolve(name, [&found](const NameAnswer& answer) { found = answer; });
     while (!found && loop_->now() < deadline_) {
-      resolver_.configure(servers_);  // reloads must not starve it
+      resolver_.configure(servers_);  // reloads must not starve the lookup
       loop_->turn(std::chrono::milliseconds(100));
     }
     return found.value_or(NameAnswer());
@@ -72,7 +72,7 @@ TEST_F(ResolverTest, FollowsTheHostsFile) {
   EXPECT_EQ(resolve("app.localhost"), "127.0.0.3 ");
 }
 
-TEST_F(ResolverTest, TheHostsFileDeniesANameThatHasLeftIt) {
+TEST_F(ResolverTest, ANameRemovedFromTheHostsFileIsReportedAsNotFoundThere) {
   std::ofstream(path_) << "127.0.0.2 app.test\n";
   const std::string source = look_up("app.test.").source;
   std::ofstream(path_) << "\n";
@@ -81,7 +81,7 @@ TEST_F(ResolverTest, TheHostsFileDeniesANameThatHasLeftIt) {
   EXPECT_FALSE(failure.not_found_in_all);
 }
 
-TEST_F(ResolverTest, ADroppedClaimIsNotAnswered) {
+TEST_F(ResolverTest, ADroppedHandleIsNotAnswered) {
   bool answered = false;
   resolver_.resolve("localhost", [&answered](const NameAnswer& /*answer*/) { answered = true; }).reset();
   EXPECT_EQ(resolve("localhost"), "127.0.0.1 ::1 ");

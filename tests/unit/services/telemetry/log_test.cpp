@@ -21,7 +21,7 @@ std::string escaped(std::string_view text, Escape escape, size_t most) {
   return out;
 }
 
-TEST(Escape, KeepsTextOnItsLineAndWithinItsRoom) {
+TEST(Escape, KeepsTextOnOneLineAndWithinTheLimit) {
   EXPECT_EQ(escaped("a\"\\\n\xff", Escape::quoted, 100), "a\\x22\\x5C\\x0A\\xFF");
   EXPECT_EQ(escaped("\"\xc3\xa9\x1b", Escape::controls, 100), "\"\xc3\xa9\\x1B");
   EXPECT_EQ(escaped("abcdefghijk", Escape::quoted, 8), "abcde...");
@@ -103,7 +103,7 @@ TEST(Throttle, AllowsABurstAndThenOneASecond) {
   EXPECT_EQ(admitted_at(Instant(1h + 1s)), 1);
 }
 
-TEST(BackgroundWriter, SendsEachLineToTheOutputOfItsTime) {
+TEST(BackgroundWriter, SendsEachLineToTheOutputThatWasSetWhenItWasWritten) {
   std::array<std::array<int, 2>, 2> pipes{};
   auto writer = make_background_writer(1h);
   for (auto& ends : pipes) {

@@ -88,14 +88,14 @@ class TlsSockets : public OnEachLoop {
 
 constexpr size_t kTls13Overhead = 22;
 
-TEST_P(TlsSockets, WhatIsAskedBeforeTheHandshakeWaitsForIt) {
+TEST_P(TlsSockets, CallsMadeBeforeTheHandshakeWaitForIt) {
   begin();
   client.send("early");
   server.receive();
   EXPECT_TRUE(until([&] { return server.input == "early" && client.drains == 1; }));
 }
 
-TEST_P(TlsSockets, OneTurnsOutputSharesARecord) {
+TEST_P(TlsSockets, OutputFromOneLoopIterationSharesARecord) {
   open();
   server.send("head");
   server.socket->output().link(Slice::copy_of("body"));
@@ -144,7 +144,7 @@ TEST_P(TlsSockets, OutputIsNotEmptyUntilTheKernelHasItAndNothingIsHeldAfter) {
   EXPECT_TRUE(until([&] { return server.input == "still heard"; }));
 }
 
-TEST_P(TlsSockets, AServerThatClosesSaysSo) {
+TEST_P(TlsSockets, AServerThatClosesSendsCloseNotify) {
   open();
   server.socket.reset();
   client.receive();
@@ -182,7 +182,7 @@ TEST_P(TlsSockets, EachEndLearnsWhyAHandshakeFailed) {
   EXPECT_EQ(client.socket->bytes_sent(), 0U);
 }
 
-TEST_P(TlsSockets, KeyUpdatesAreTakenAmongDataButNotInAFlood) {
+TEST_P(TlsSockets, KeyUpdatesAreAcceptedAmongDataButNotInAFlood) {
   open();
   const auto update_key = [&] {
     SSL_key_update(&client.secure().ssl(), SSL_KEY_UPDATE_REQUESTED);
@@ -215,7 +215,7 @@ TEST_P(TlsSockets, AnIdleConnectionCanBeAdoptedAgain) {
 
 INSTANTIATE_TEST_SUITE_P(Loops, TlsSockets, both_loops(), loop_name);
 
-TEST(TicketKeys, AKeyOpensTicketsForTheirWholeLifeAndIsThenRetired) {
+TEST(TicketKeys, AKeyDecryptsTicketsForTheirWholeLifetimeAndIsThenRetired) {
   using ipc::TicketKeys;
   const auto segment = ipc::Segment::create();
   TicketKeys& keys = TicketKeys::in(*segment);

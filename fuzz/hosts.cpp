@@ -1,5 +1,5 @@
-// The input is a hosts file. Each name has the addresses that a second, plain reader gives it, and an address
-// survives being written and read again.
+// The input is a hosts file. Each name must have the addresses that a simple reference parser finds, and each
+// address must survive being formatted and parsed again.
 #include <map>
 #include <sstream>
 
@@ -25,7 +25,7 @@ std::vector<std::string> words_of(std::string_view line) {
   return words;
 }
 
-// Every name is given with its root, the last dot.
+// Every name is returned with a trailing dot.
 Names read_plainly(std::string_view text) {
   Names names;
   std::istringstream lines{std::string(text)};

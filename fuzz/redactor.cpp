@@ -1,4 +1,4 @@
-// Text for a log never grows, and never keeps the ID of a ticket, whatever stands around that.
+// Redaction never lengthens a text, and never leaves a ticket's full ID in it, whatever surrounds the ticket.
 #include "services/telemetry/redactor.h"
 
 #include "core/base/text.h"

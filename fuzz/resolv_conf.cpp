@@ -1,5 +1,5 @@
-// The input is a resolv.conf. It stays within its bounds, means the same with CRLF line ends, and has each
-// full name asked for once.
+// The input is a resolv.conf. The parsed result must stay within its limits, be the same with CRLF line ends,
+// and list each candidate name only once.
 #include "services/dns/resolv_conf.h"
 
 #include <set>

@@ -46,7 +46,7 @@ void append_field(std::string& line, std::string_view text, size_t most) {
   append_escaped(line, text.empty() ? "-" : text, Escape::quoted, most);
 }
 
-// Log parsers treat the first bracket as the start of the time, so brackets in a user name are escaped.
+// Log parsers treat the first '[' as the start of the time, so a user name must not contain one.
 void append_user(std::string& line, std::string_view user) {
   const size_t start = line.size();
   append_field(line, user, kLongestUser);

@@ -60,6 +60,7 @@ class BufferedCall final : Pinned, RpcCallHandler {
 
 }  // namespace
 
+// The connections and the calls in flight, kept out of the header.
 class RemoteJobApi::State {
  public:
   explicit State(io::Loop& loop) : rpc(loop) {}

@@ -120,7 +120,7 @@ void RpcCall::finish() {
 }
 
 void RpcCall::stop() {
-  phase_ = Phase::idle;
+  phase_ = Phase::stopped;
   socket_.reset();
   permit_.release();
   pause_.cancel();

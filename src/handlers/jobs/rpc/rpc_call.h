@@ -60,7 +60,7 @@ class RpcCall final : Pinned, io::SocketHandler {
   void stop();
 
  private:
-  enum class Phase : uint8_t { idle, disconnected, sending, receiving };
+  enum class Phase : uint8_t { stopped, disconnected, sending, receiving };
 
   void on_received(Slice bytes) override;
   void on_input_ended() override { on_broken(); }
@@ -82,7 +82,7 @@ class RpcCall final : Pinned, io::SocketHandler {
 
   RpcClient& rpc_;
   RpcCallHandler& handler_;
-  Phase phase_ = Phase::idle;
+  Phase phase_ = Phase::stopped;
   std::string request_;
   uint64_t body_size_ = 0;
   uint64_t body_left_ = 0;  // bytes left to send, and then left to receive

@@ -22,6 +22,7 @@ constexpr int kAcceptsPerTurn = 64;
 
 }  // namespace
 
+// The implementation of RpcServer, kept out of the header.
 class RpcServer::State : Pinned {
  public:
   State(io::Loop& loop, os::SharedFd runner_socket, JobApi& api)

@@ -146,10 +146,10 @@ TEST_P(StoreContract, ListGoesByStateThenAge) {
 TEST_P(StoreContract, RetryResetsADeadJob) {
   const Id id = job_in(State::running);
   one(op::EndLease{id, kLease, Verdict::dead, {}, 403, "refused", AnswerState::kept, {"head", "no"}});
-  const Status revived = one(op::Retry{id}).jobs.at(0).status;
-  EXPECT_EQ(revived.state, State::queued);
-  EXPECT_EQ(revived.attempts, 0U);
-  EXPECT_EQ(revived.answer_state, AnswerState::none);
+  const Status retried = one(op::Retry{id}).jobs.at(0).status;
+  EXPECT_EQ(retried.state, State::queued);
+  EXPECT_EQ(retried.attempts, 0U);
+  EXPECT_EQ(retried.answer_state, AnswerState::none);
   EXPECT_EQ(one(op::Get{id, true}).jobs.at(0).content.size(), 0U);
   EXPECT_EQ(stats().bytes, kNewJobBytes);
   EXPECT_EQ(one(op::Lease{kLease, 1}).jobs.at(0).content.body, "body");
@@ -213,15 +213,15 @@ TEST_P(StoreContract, MaintainRemovesOnlyJobsDoneOrCancelledForKeep) {
   wait_for_clock(3ms);
   EXPECT_EQ(one(op::Maintain{}).count, 0U);
   settings_.keep = 1ms;
-  const Reply tended = one(op::Maintain{});
-  EXPECT_EQ(tended.count, 2U);
-  EXPECT_EQ(tended.stats.done + tended.stats.cancelled, 0U);
-  EXPECT_EQ(tended.stats.bytes, 3 * kNewJobBytes);
+  const Reply maintained = one(op::Maintain{});
+  EXPECT_EQ(maintained.count, 2U);
+  EXPECT_EQ(maintained.stats.done + maintained.stats.cancelled, 0U);
+  EXPECT_EQ(maintained.stats.bytes, 3 * kNewJobBytes);
 }
 
 TEST_P(StoreContract, WorkOnManyJobsComesInChunks) {
   constexpr uint32_t kJobs = op::kChunk + 1;
-  const auto settle_all = [&](Verdict verdict) {
+  const auto end_all_leases = [&](Verdict verdict) {
     std::vector<Operation> batch;
     for (const Id& id : ids_in(one(op::Lease{kLease, kJobs})))
       batch.emplace_back(op::EndLease{id, kLease, verdict});
@@ -231,7 +231,7 @@ TEST_P(StoreContract, WorkOnManyJobsComesInChunks) {
     for (const uint64_t count : {op::kChunk, 1U, 0U}) EXPECT_EQ(one(operation).count, count);
   };
   run(many_jobs(kJobs));
-  settle_all(Verdict::done);
+  end_all_leases(Verdict::done);
   settings_.keep = 1ms;
   wait_for_clock(3ms);
   expect_two_chunks(op::Maintain{});

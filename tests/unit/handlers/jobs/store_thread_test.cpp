@@ -63,12 +63,12 @@ class StalledStoreThread : public testing::Test {
 const std::vector<std::string> kOneTooMany{"job queue work: too much is waiting for its store"};
 
 TEST_F(StalledStoreThread, CapsClientOperationsButNotConsumerOperations) {
-  constexpr size_t kMost = 32768;
-  for (size_t count = 0; count <= kMost; ++count) perform(op::Get{});
+  constexpr size_t kMax = 32768;
+  for (size_t count = 0; count <= kMax; ++count) perform(op::Get{});
   perform(op::Renew{});
   open_and_drain();
   EXPECT_EQ(refusals_, kOneTooMany);
-  EXPECT_EQ(done_, kMost + 1);
+  EXPECT_EQ(done_, kMax + 1);
 }
 
 TEST_F(StalledStoreThread, CapsWaitingBytes) {

@@ -46,7 +46,7 @@ class ResolverTest : public testing::Test {
 
   NameAnswer look_up(const std::string& name) {
     std::optional<NameAnswer> found;
-    const Resolver::Handle claim =
+    const Resolver::Handle handle =
         resolver_.resolve(name, [&found](const NameAnswer& answer) { found = answer; });
     while (!found && loop_->now() < deadline_) {
       resolver_.configure(servers_);  // reloads must not starve the lookup

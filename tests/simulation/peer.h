@@ -23,7 +23,7 @@ class Peer : Pinned {
   virtual bool step() = 0;
   virtual bool has_input() const { return wire_.unread() > 0 || is_input_over(); }
   virtual void note_stall() const { ledger_.note_during_responses(stall_.name, this); }
-  bool is_mid_response() const { return ledger_.has_response_in_progress(this); }
+  virtual bool is_mid_response() const { return ledger_.has_response_in_progress(this); }
   // Schedules a step.
   void wake();
 

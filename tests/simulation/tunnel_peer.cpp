@@ -38,7 +38,7 @@ bool TunnelPeer::step() {
     if (received_fin_ && sent_fin_) return leave(Ending::answered, /*by_reset=*/false);
     if (wire_.is_reset() || wire_.is_deserted()) return leave(Ending::aborted, /*by_reset=*/true);
   }
-  if (world_.strikes(is_client_ ? kClientResets : kServerResets, /*is_likely=*/true)) {
+  if (world_.strikes(is_client_ ? kClientResets : kServerResets, is_mid_response())) {
     world_.note(is_client_ ? "client resets a tunnel" : "server resets a tunnel");
     return leave(Ending::abandoned, /*by_reset=*/true);
   }

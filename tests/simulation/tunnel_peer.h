@@ -21,6 +21,7 @@ class TunnelPeer final : public Peer {
  private:
   bool step() override;
   bool has_input() const override { return wire_.unread() > 0; }
+  bool is_mid_response() const override { return true; }
   void note_stall() const override;
   void receive(std::string_view bytes);
   void receive_fin();

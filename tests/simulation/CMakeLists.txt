@@ -1,4 +1,5 @@
-# stand_ins.cpp defines all that some of the libraries' files do, so the linker leaves those files out.
+# stand_ins.cpp defines every symbol of the thread pool's and the random source's object files, so the linker
+# leaves those files out.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(simulation ${sources})
 target_include_directories(simulation PRIVATE ${PROJECT_SOURCE_DIR}/tests)

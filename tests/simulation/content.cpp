@@ -10,7 +10,7 @@
 
 #include "core/base/check.h"
 #include "core/base/text.h"
-#include "simulation/dice.h"
+#include "simulation/rng.h"
 
 namespace proxyd::sim {
 namespace {
@@ -31,9 +31,9 @@ void write_file(const std::filesystem::path& path, std::string_view content) {
 std::string_view noise() {
   static const std::string bytes = [] {
     std::string text(kMiB, '\0');
-    Dice dice(0);
+    Rng rng(0);
     for (size_t at = 0; at < text.size(); at += sizeof(uint64_t)) {
-      const uint64_t bits = dice.next() & (at / kStripeSize % 2 == 0 ? UINT64_MAX : 0x4343434343434343U);
+      const uint64_t bits = rng.next() & (at / kStripeSize % 2 == 0 ? UINT64_MAX : 0x4343434343434343U);
       std::memcpy(&text[at], &bits, sizeof bits);
     }
     return text;

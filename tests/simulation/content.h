@@ -22,7 +22,7 @@ inline constexpr auto kFileSizes =
 inline constexpr std::string_view kFilesOnly = "/files";
 inline constexpr std::string_view kFilesOrBuffered = "/files-or-buffered";
 inline constexpr std::string_view kFilesOrStreamed = "/files-or-streamed";
-// The modification time of every file. The fake system calls recognise the files by it.
+// The modification time of every file. The stand-ins for system calls recognise the files by it.
 inline constexpr time_t kFileTime = 1'000'000'007;
 
 std::string file_name(size_t size);

@@ -15,6 +15,7 @@ namespace {
 
 using Buffer = std::array<char, 16 * kKiB>;
 
+// Decodes gzip with zlib.
 class GzipDecoder final : public Decoder {
  public:
   GzipDecoder() { PROXYD_CHECK(inflateInit2(&stream_, MAX_WBITS + kGzipWrapper) == Z_OK); }
@@ -42,6 +43,7 @@ class GzipDecoder final : public Decoder {
   z_stream stream_{};
 };
 
+// Decodes br with libbrotlidec.
 class BrotliDecoder final : public Decoder {
  public:
   ~BrotliDecoder() override { BrotliDecoderDestroyInstance(state_); }
@@ -66,6 +68,7 @@ class BrotliDecoder final : public Decoder {
   BrotliDecoderState* state_ = BrotliDecoderCreateInstance(nullptr, nullptr, nullptr);
 };
 
+// Decodes zstd with libzstd.
 class ZstdDecoder final : public Decoder {
  public:
   ~ZstdDecoder() override { ZSTD_freeDCtx(context_); }

@@ -6,10 +6,11 @@
 
 namespace proxyd::sim {
 
-// Something that may cost a request its answer. Short transfers, small windows, reloads and drains may not.
+// An injected event that may make a request fail. Short transfers, small windows, reloads and drains are not
+// faults, and must fail no request.
 struct Fault {
   std::string_view name;
-  size_t rarity = 1;  // higher for those that have a chance at every step
+  size_t rarity = 1;  // divides the probability; high for faults that can occur at every step
 };
 
 inline constexpr Fault kClientStalls{"client stalls", 8};

@@ -19,10 +19,11 @@ nghttp2_nv as_field(std::string_view name, std::string_view value) {
   return {bytes(name), bytes(value), name.size(), value.size(), NGHTTP2_NV_FLAG_NONE};
 }
 
+// Sends a few HTTP/2 requests on one connection through nghttp2, usually multiplexed.
 class Http2Client final : public Client {
  public:
-  Http2Client(World& world, Ledger& ledger, WireEnd wire) : Client(world, ledger, std::move(wire)) {
-    world_.note("client speaks HTTP/2");
+  Http2Client(World& world, Ledger& ledger, TcpEnd tcp) : Client(world, ledger, std::move(tcp)) {
+    world_.count_event("client speaks HTTP/2");
     open_session();
     const nghttp2_settings_entry window{NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE,
                                         static_cast<uint32_t>(world_.scale() / 8 + world_.piece_size())};
@@ -50,7 +51,7 @@ class Http2Client final : public Client {
     nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_stream_closed);
     nghttp2_option* options = nullptr;
     nghttp2_option_new(&options);
-    // Or the library would turn a body that ends too soon into an abort, and so hide it from the ledger.
+    // Otherwise nghttp2 would turn a body that ends too soon into an abort, and hide it from the ledger.
     nghttp2_option_set_no_http_messaging(options, 1);
     nghttp2_session_client_new2(&session_, callbacks, this, options);
     nghttp2_option_del(options);
@@ -60,33 +61,33 @@ class Http2Client final : public Client {
   bool may_begin() const {
     return requests_left_ > 0 && nghttp2_session_check_request_allowed(session_) != 0;
   }
-  bool is_satisfied() const override { return streams_.empty() && !may_begin(); }
+  bool has_finished_requests() const override { return streams_.empty() && !may_begin(); }
 
   bool send() override {
-    while (may_begin() && (streams_.empty() || (multiplexes_ && world_.dice.one_in(2)))) begin_request();
-    if (!streams_.empty() && world_.strikes(kClientCancels, is_mid_response())) {
+    while (may_begin() && (streams_.empty() || (multiplexes_ && world_.rng.one_in(2)))) begin_request();
+    if (!streams_.empty() && world_.injects(kClientCancels, is_mid_response())) {
       nghttp2_submit_rst_stream(session_, NGHTTP2_FLAG_NONE, streams_.begin()->first, NGHTTP2_CANCEL);
       end(streams_.begin()->first, Ending::abandoned);
     }
     const uint8_t* bytes = nullptr;
-    while (outbox_.size() < world_.scale() + kKiB) {
+    while (output_buffer_.size() < world_.scale() + kKiB) {
       const ssize_t size = nghttp2_session_mem_send(session_, &bytes);
       if (size <= 0) break;
-      outbox_ += as_text(bytes, size);
+      output_buffer_ += as_text(bytes, size);
     }
     return write_some();
   }
 
   void begin_request() {
     --requests_left_;
-    if (!streams_.empty()) world_.note("request is multiplexed");
+    if (!streams_.empty()) world_.count_event("request is multiplexed");
     Request& request = ledger_.open(this, /*can_upgrade=*/false);
     const auto common_fields = request.fields();
     const std::string length = concat(request.upload.size());
     std::vector fields{as_field(":method", request.method), as_field(":scheme", "http"),
                        as_field(":authority", "example.test"), as_field(":path", request.target)};
     for (const auto& [name, value] : common_fields) fields.push_back(as_field(name, value));
-    if (request.has_upload() && world_.dice.one_in(2)) fields.push_back(as_field("content-length", length));
+    if (request.has_upload() && world_.rng.one_in(2)) fields.push_back(as_field("content-length", length));
     const nghttp2_data_provider upload{.read_callback = read_upload};
     request.sent_whole = request.upload.empty();
     streams_[nghttp2_submit_request(session_, nullptr, fields.data(), fields.size(),
@@ -108,8 +109,8 @@ class Http2Client final : public Client {
 
   void take(std::string_view bytes) override {
     // A connection that is refused before its preface has been read is answered in HTTP/1.
-    if (!std::exchange(has_heard_, true)) hears_http1_ = bytes.starts_with('H');
-    if (hears_http1_) return;
+    if (!std::exchange(has_received_, true)) receives_http1_ = bytes.starts_with('H');
+    if (receives_http1_) return;
     const ssize_t taken =
         nghttp2_session_mem_recv(session_, reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
     world_.require(taken >= 0, "a client cannot read proxyd's frames");
@@ -137,7 +138,7 @@ class Http2Client final : public Client {
     if (frame->hd.type == NGHTTP2_HEADERS) self(client).take_head(*stream);
     self(client).world_.require(frame->hd.type == NGHTTP2_HEADERS || stream->status != 0,
                                 "data before a head");
-    self(client).ledger_.see_response(*stream->request, stream->response, stream->status);
+    self(client).ledger_.check_response(*stream->request, stream->response, stream->status);
     if ((frame->hd.flags & NGHTTP2_FLAG_END_STREAM) != 0)
       self(client).end(frame->hd.stream_id, Ending::answered);
     return 0;
@@ -150,18 +151,18 @@ class Http2Client final : public Client {
     if (status < 200) stream.response = {};
   }
 
-  // The library sends these by itself when proxyd breaks the protocol.
+  // nghttp2 sends GOAWAY or RST_STREAM by itself when proxyd breaks the protocol.
   static int on_frame_sent(nghttp2_session* /*session*/, const nghttp2_frame* frame, void* client) {
-    const bool complains =
+    const bool reports_error =
         frame->hd.type == NGHTTP2_GOAWAY ||
         (frame->hd.type == NGHTTP2_RST_STREAM && frame->rst_stream.error_code != NGHTTP2_CANCEL);
-    self(client).world_.require(!complains, "proxyd broke the rules of HTTP/2");
+    self(client).world_.require(!reports_error, "proxyd broke the rules of HTTP/2");
     return 0;
   }
 
   static int on_stream_closed(nghttp2_session* /*session*/, int32_t id, uint32_t code, void* client) {
     const World& world = self(client).world_;
-    const bool declined = code == NGHTTP2_REFUSED_STREAM && (world.draining || !world.is_calm());
+    const bool declined = code == NGHTTP2_REFUSED_STREAM && (world.draining || !world.is_fault_free());
     if (self(client).find(id) != nullptr) self(client).end(id, declined ? Ending::declined : Ending::aborted);
     return 0;
   }
@@ -176,23 +177,23 @@ class Http2Client final : public Client {
     ledger_.end(*stream.request, ending, stream.response, stream.status);
   }
 
-  void give_up(Ending ending) override {
-    const bool lost_race = world_.is_calm() && world_.draining;
+  void end_open_requests(Ending ending) override {
+    const bool lost_race = world_.is_fault_free() && world_.draining;
     while (!streams_.empty()) end(streams_.begin()->first, lost_race ? Ending::declined : ending);
   }
 
   nghttp2_session* session_ = nullptr;
-  bool multiplexes_ = !world_.dice.one_in(4);
-  size_t requests_left_ = world_.dice.between(1, 5);
-  std::map<int32_t, Stream> streams_;  // until their requests end
-  bool has_heard_ = false;
-  bool hears_http1_ = false;
+  bool multiplexes_ = !world_.rng.one_in(4);
+  size_t requests_left_ = world_.rng.between(1, 5);
+  std::map<int32_t, Stream> streams_;  // a stream is removed when its request ends
+  bool has_received_ = false;
+  bool receives_http1_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<Peer> make_http2_client(World& world, Ledger& ledger, WireEnd wire) {
-  return std::make_unique<Http2Client>(world, ledger, std::move(wire));
+std::unique_ptr<Peer> make_http2_client(World& world, Ledger& ledger, TcpEnd tcp) {
+  return std::make_unique<Http2Client>(world, ledger, std::move(tcp));
 }
 
 }  // namespace proxyd::sim

@@ -18,19 +18,19 @@ class Ledger : Pinned {
   Request& open(const Peer* client, bool can_upgrade);
 
   // Servers call these as a request arrives.
-  Request& see_head(const Message& message);
-  void see_body(const Request& request, const Message& message, bool whole) const;
+  Request& check_request_head(const Message& message);
+  void check_request_body(const Request& request, const Message& message, bool whole) const;
 
   // Clients call these. `response` is as much of the final response as has arrived, and `status` is 0 until
   // its head has.
-  void see_response(Request& request, const Message& response, size_t status);
+  void check_response(Request& request, const Message& response, size_t status);
   void end(Request& request, Ending ending, const Message& response, size_t status = 0);
   void end_tunnel(Request& request, Ending ending);
 
   // Whether a response has begun to arrive and has not ended, for one client or for any.
   bool has_response_in_progress(const Peer* client = nullptr) const;
   // Counts "`event` during KIND" for each response in progress, of one client or of all.
-  void note_during_responses(std::string_view event, const Peer* client = nullptr) const;
+  void count_during_responses(std::string_view event, const Peer* client = nullptr) const;
   // The checks that must wait until all peers have finished.
   void audit() const;
 
@@ -40,7 +40,7 @@ class Ledger : Pinned {
   World& world_;
   RequestGenerator generator_{world_};
   std::deque<Request> requests_;
-  std::map<size_t, ResponseChecker> responses_;  // those in progress, by request ID
+  std::map<size_t, ResponseChecker> responses_;  // the responses in progress, by request ID
 };
 
 }  // namespace proxyd::sim

@@ -9,14 +9,15 @@
 
 namespace proxyd::sim {
 
+// The loop's one listener. Destroying it resets the connections in its backlog.
 class Loop::Acceptor final : public io::Acceptor {
  public:
-  Acceptor(Loop& loop, io::AcceptHandler& its_handler) : handler(its_handler), loop_(loop) {
+  Acceptor(Loop& loop, io::AcceptHandler& accept_handler) : handler(accept_handler), loop_(loop) {
     loop_.acceptor_ = this;
   }
   ~Acceptor() override {
     loop_.acceptor_ = nullptr;
-    for (Arrival& arrival : std::exchange(loop_.backlog_, {})) arrival.wire.reset();
+    for (QueuedClient& queued : std::exchange(loop_.backlog_, {})) queued.tcp.reset();
   }
 
   void resume() override { paused_ = false; }
@@ -36,8 +37,8 @@ Loop::Loop(World& world) : io::Loop(world.now()), world_(world) {}
 
 Loop::~Loop() { drop_unfinished_work(); }
 
-WireEnd Loop::dial(const os::IpAddress& client, std::string_view name) {
-  auto [own, theirs] = WireEnd::make_pair(world_, name);
+TcpEnd Loop::connect_client(const os::IpAddress& client, std::string_view name) {
+  auto [own, theirs] = TcpEnd::make_pair(world_, name);
   acceptor_ != nullptr ? backlog_.push_back({own, client}) : own.reset();
   return theirs;
 }
@@ -54,13 +55,14 @@ io::SocketPtr Loop::adopt(os::Fd socket, io::SocketHandler& handler) {
 }
 
 io::SocketPtr Loop::connect(const os::SocketAddress& address, io::SocketHandler& handler) {
-  const Duration delay = world_.strikes(kConnectSlow) ? world_.long_delay() : world_.short_delay();
-  Socket::Dialling dialling{.until = world_.now() + delay,
-                            .reach = [this, port = address.port()] { return reach_server(port); }};
-  if (world_.strikes(kConnectRefused)) dialling.error = ECONNREFUSED;
-  if (world_.strikes(kNoDescriptor)) dialling.error = EMFILE;
-  world_.after(delay, [] {});  // ends the wait
-  sockets_.push_back(std::make_unique<Socket>(world_, *this, handler, std::move(dialling)));
+  const Duration delay = world_.injects(kConnectSlow) ? world_.long_delay() : world_.short_delay();
+  Socket::PendingConnect pending_connect{
+      .until = world_.now() + delay,
+      .start_server = [this, port = address.port()] { return start_server(port); }};
+  if (world_.injects(kConnectRefused)) pending_connect.error = ECONNREFUSED;
+  if (world_.injects(kNoDescriptor)) pending_connect.error = EMFILE;
+  world_.after(delay, [] {});  // wakes the loop when the connect is due
+  sockets_.push_back(std::make_unique<Socket>(world_, *this, handler, std::move(pending_connect)));
   return io::SocketPtr(sockets_.back().get());
 }
 
@@ -86,11 +88,11 @@ void Loop::run_completions() {
 }
 
 void Loop::accept_one() {
-  if (world_.strikes(kNoDescriptor)) {
+  if (world_.injects(kNoDescriptor)) {
     acceptor_->pause();
     return acceptor_->handler.on_accept_failed(EMFILE);
   }
-  being_accepted_ = backlog_.front().wire;
+  being_accepted_ = backlog_.front().tcp;
   set_peer_address(being_accepted_.is_reset() ? std::nullopt : std::optional(backlog_.front().client));
   backlog_.pop_front();
   acceptor_->handler.on_accepted(open_placeholder());
@@ -100,9 +102,9 @@ void Loop::accept_one() {
 std::vector<Socket*> Loop::pick_sockets() {
   std::vector<Socket*> picked;
   for (const std::unique_ptr<Socket>& socket : sockets_) {
-    if (!socket->has_work() || world_.dice.one_in(8)) continue;
+    if (!socket->has_work() || world_.rng.one_in(8)) continue;
     picked.push_back(socket.get());
-    std::swap(picked.back(), picked[world_.dice.between(0, picked.size() - 1)]);
+    std::swap(picked.back(), picked[world_.rng.between(0, picked.size() - 1)]);
   }
   return picked;
 }

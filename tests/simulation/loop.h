@@ -9,15 +9,15 @@
 
 namespace proxyd::sim {
 
-// A loop on the world's clock, with one listener. Its sockets are served in any order, and may be a turn
-// late.
+// An event loop on the simulated clock, with one listener. It serves its sockets in random order, and
+// sometimes a turn late.
 class Loop final : public io::Loop {
  public:
   explicit Loop(World& world);
   ~Loop() override;
 
   // Puts a connection in the listener's queue, and returns the client's end.
-  WireEnd dial(const os::IpAddress& client, std::string_view name);
+  TcpEnd connect_client(const os::IpAddress& client, std::string_view name);
   size_t open_sockets() const;
 
   std::string_view name() const override { return "simulated"; }
@@ -28,19 +28,19 @@ class Loop final : public io::Loop {
                                      std::function<void(io::Readiness)> on_ready) override;
 
   // Starts a server for a connection that proxyd has made, and returns proxyd's end.
-  std::function<WireEnd(uint16_t port)> reach_server;
-  // Called wherever another event could come in.
+  std::function<TcpEnd(uint16_t port)> start_server;
+  // Called between any two socket callbacks, where a real worker could get a reload or a drain.
   std::function<void()> between_callbacks = [] {};
 
  private:
   class Acceptor;
-  struct Arrival {
-    WireEnd wire;
+  struct QueuedClient {
+    TcpEnd tcp;
     os::IpAddress client;
   };
 
   bool has_socket_work() const override;
-  void wait(Duration patience) override { world_.advance(patience); }
+  void wait(Duration timeout) override { world_.advance(timeout); }
   Instant read_clock() const override { return world_.now(); }
   void run_completions() override;
   void serve_ready_sockets() override;
@@ -52,13 +52,13 @@ class Loop final : public io::Loop {
   std::vector<Socket*> pick_sockets();
 
   World& world_;
-  std::vector<std::unique_ptr<Socket>> sockets_;  // closed ones too, until the turn ends
+  std::vector<std::unique_ptr<Socket>> sockets_;  // a closed socket stays until the turn ends
   Acceptor* acceptor_ = nullptr;
-  std::deque<Arrival> backlog_;
-  WireEnd being_accepted_;
+  std::deque<QueuedClient> backlog_;
+  TcpEnd being_accepted_;
 };
 
-// Stands for a socket or a listener where proxyd wants to own a descriptor.
+// Opens a dummy descriptor, for proxyd to own in place of a real socket or listener.
 os::Fd open_placeholder();
 
 }  // namespace proxyd::sim

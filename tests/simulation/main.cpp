@@ -16,62 +16,62 @@ namespace proxyd::sim {
 namespace {
 
 constexpr std::string_view kUsage = "usage: simulation --seeds COUNT [--from SEED] | --replay SEED\n";
-constexpr unsigned kMostSecondsForSeed = 120;
+constexpr unsigned kRealSecondsPerSeed = 120;
 constexpr uint64_t kReplayedEvery = 20;
-// Fewer may miss a rare event by chance.
-constexpr uint64_t kSeedsToMeetEverything = 1000;
+// A shorter run may miss a rare event by chance.
+constexpr uint64_t kSeedsForFullCoverage = 1000;
 
-// With the faults, what a run must meet to have tested anything.
-constexpr std::array kExpected{"seed is calm",
-                               "read is short",
-                               "write is short",
-                               "shortcut is taken",
-                               "disk pool gets a task",
-                               "worker reloads",
-                               "worker drains",
-                               "client speaks HTTP/1.0",
-                               "client speaks HTTP/2",
-                               "request is pipelined",
-                               "request is multiplexed",
-                               "upload is sized",
-                               "upload is chunked",
-                               "upload waits for 100",
-                               "response runs to the close",
-                               "backend connection is reused",
-                               "login is used again",
-                               "upload ends after its answer",
-                               "request is sent again",
-                               "request is answered",
-                               "request is aborted",
-                               "request is declined",
-                               "request is abandoned",
-                               "error 400 http_request_error",
-                               "error 408 http_request_error",
-                               "error 413 http_request_error",
-                               "error 429 http_request_error",
-                               "error 502 connection_refused",
-                               "error 502 connection_terminated",
-                               "error 502 http_response_incomplete",
-                               "error 503 connection_limit_reached",
-                               "error 503 proxy_internal_error",
-                               "error 504 connection_timeout",
-                               "error 504 http_response_timeout",
-                               "error 404 http_request_error",
-                               "error 405 http_request_error",
-                               "file request gets 500",
-                               "file request gets 503",
-                               "file is in the page cache",
-                               "file is not in the page cache",
-                               "live response waits for its client",
-                               "client sends early bytes",
-                               "server sends early bytes",
-                               "half-closed client receives",
-                               "half-closed server receives",
-                               "client resets a tunnel",
-                               "server resets a tunnel",
-                               "tunnel follows an upload",
-                               "tunnel pauses twice",
-                               "tunnel times out"};
+// A run fails unless each of these events and each fault occurs in some seed.
+constexpr std::array kRequiredEvents{"seed has no faults",
+                                     "read is short",
+                                     "write is short",
+                                     "bytes are spliced",
+                                     "disk pool gets a task",
+                                     "worker reloads",
+                                     "worker drains",
+                                     "client speaks HTTP/1.0",
+                                     "client speaks HTTP/2",
+                                     "request is pipelined",
+                                     "request is multiplexed",
+                                     "upload is sized",
+                                     "upload is chunked",
+                                     "upload waits for 100",
+                                     "response runs to the close",
+                                     "backend connection is reused",
+                                     "login is used again",
+                                     "upload ends after its answer",
+                                     "request is sent again",
+                                     "request is answered",
+                                     "request is aborted",
+                                     "request is declined",
+                                     "request is abandoned",
+                                     "error 400 http_request_error",
+                                     "error 408 http_request_error",
+                                     "error 413 http_request_error",
+                                     "error 429 http_request_error",
+                                     "error 502 connection_refused",
+                                     "error 502 connection_terminated",
+                                     "error 502 http_response_incomplete",
+                                     "error 503 connection_limit_reached",
+                                     "error 503 proxy_internal_error",
+                                     "error 504 connection_timeout",
+                                     "error 504 http_response_timeout",
+                                     "error 404 http_request_error",
+                                     "error 405 http_request_error",
+                                     "file request gets 500",
+                                     "file request gets 503",
+                                     "file is in the page cache",
+                                     "file is not in the page cache",
+                                     "live response waits for its client",
+                                     "client sends early bytes",
+                                     "server sends early bytes",
+                                     "half-closed client receives",
+                                     "half-closed server receives",
+                                     "client resets a tunnel",
+                                     "server resets a tunnel",
+                                     "tunnel follows an upload",
+                                     "tunnel pauses twice",
+                                     "tunnel times out"};
 // Each of these kinds of response must be answered.
 constexpr std::array kAnsweredKinds{"large file",
                                     "HEAD of a file",
@@ -90,8 +90,8 @@ constexpr std::array kAnsweredKinds{"large file",
 // Each of these must also be aborted and abandoned, and must be in progress at a stall, a reload and a drain.
 constexpr std::array kDisturbedKinds{"file", "compressed response", "live response", "tunnel"};
 
-bool has_met_everything(const Tally& tally) {
-  std::vector<std::string> missed(kExpected.begin(), kExpected.end());
+bool has_full_coverage(const EventCounts& counts) {
+  std::vector<std::string> missed(kRequiredEvents.begin(), kRequiredEvents.end());
   for (const Fault* fault : kFaults) missed.emplace_back(fault->name);
   for (const char* kind : kAnsweredKinds) missed.push_back(concat(kind, " is answered"));
   for (const char* kind : kDisturbedKinds) {
@@ -100,31 +100,32 @@ bool has_met_everything(const Tally& tally) {
     for (const char* event : {"client stalls", "reload", "drain"})
       missed.push_back(concat(event, " during ", kind));
   }
-  std::erase_if(missed, [&](std::string_view event) { return tally.contains(event); });
+  std::erase_if(missed, [&](std::string_view event) { return counts.contains(event); });
   for (const std::string_view event : missed) std::cerr << "never happened: " << event << '\n';
   return missed.empty();
 }
 
-// `current` has the seed that is running, if one is.
+// Keeps the running seed in `current`, for the parent process to report.
 int run_seeds(uint64_t first, uint64_t count, std::optional<uint64_t>& current) {
   telemetry::set_error_log(os::Fd(open("/dev/null", O_WRONLY | O_CLOEXEC)), telemetry::Level::info);
-  Tally tally;
-  Tally of_replays;
+  EventCounts counts;
+  EventCounts replay_counts;
   for (uint64_t seed = first; seed - first < count; ++seed) {
     current = seed;
-    alarm(kMostSecondsForSeed);
-    const uint64_t fingerprint = run_seed(seed, tally, /*tracing=*/false);
-    if (seed % kReplayedEvery == 0 && run_seed(seed, of_replays, /*tracing=*/false) != fingerprint) {
+    alarm(kRealSecondsPerSeed);
+    const uint64_t fingerprint = run_seed(seed, counts, /*tracing=*/false);
+    if (seed % kReplayedEvery == 0 && run_seed(seed, replay_counts, /*tracing=*/false) != fingerprint) {
       std::cerr << "FAILED: a second run went differently\n";
       return EXIT_FAILURE;
     }
   }
   current.reset();
-  for (const auto& [event, times] : tally) std::cout << times << '\t' << event << '\n';
-  return count < kSeedsToMeetEverything || has_met_everything(tally) ? EXIT_SUCCESS : EXIT_FAILURE;
+  for (const auto& [event, times] : counts) std::cout << times << '\t' << event << '\n';
+  return count < kSeedsForFullCoverage || has_full_coverage(counts) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-// In a child, so that the seed can be named however it dies: by a check, a signal or a sanitizer.
+// Runs the seeds in a child process, so that the parent can name the seed whether a check, a signal or a
+// sanitizer ends the run.
 int supervise_seeds(std::string_view program, uint64_t first, uint64_t count) {
   using Seed = std::optional<uint64_t>;
   void* shared = mmap(nullptr, sizeof(Seed), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -142,13 +143,13 @@ int supervise_seeds(std::string_view program, uint64_t first, uint64_t count) {
 
 int replay(uint64_t seed) {
   telemetry::set_error_log(os::duplicate(STDERR_FILENO), telemetry::Level::debug);
-  Tally tally;
-  const uint64_t fingerprint = run_seed(seed, tally, /*tracing=*/true);
+  EventCounts counts;
+  const uint64_t fingerprint = run_seed(seed, counts, /*tracing=*/true);
   std::cout << "seed " << seed << " passed, with fingerprint " << fingerprint << '\n';
   return EXIT_SUCCESS;
 }
 
-// Empty unless they are all pairs of a flag and a number.
+// Returns an empty map unless `words` consists of pairs of a flag and a number.
 std::map<std::string_view, uint64_t> parse_flags(const std::vector<std::string_view>& words) {
   std::map<std::string_view, uint64_t> flags;
   for (size_t at = 0; at < words.size(); at += 2) {

@@ -49,7 +49,7 @@ bool MessageReader::read_body(Message& message, Framing framing) {
   return message.body.size() == size;
 }
 
-// The peers send no trailers, so the last chunk is like any other with no data.
+// The peers send no trailers, so an empty line must follow the last chunk.
 bool MessageReader::read_chunks(Message& message) {
   while (true) {
     if (in_chunk_) {

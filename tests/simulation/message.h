@@ -7,12 +7,13 @@
 
 #include "simulation/world.h"
 
-// HTTP/1 for the peers. It shares no code with proxyd's, so that their mistakes cannot cancel out.
+// HTTP/1 for the peers. It shares no code with proxyd's parser and writer, so that mistakes cannot cancel
+// out.
 namespace proxyd::sim {
 
 // A message as a peer has received it so far.
 struct Message {
-  // Empty if there is none. `name` is in lower case.
+  // Returns an empty value if the field is absent. `name` must be in lower case.
   std::string_view field(std::string_view name) const;
   std::optional<size_t> content_length() const;
   bool is_chunked() const { return field("transfer-encoding") == "chunked"; }
@@ -22,7 +23,7 @@ struct Message {
   std::string body;
 };
 
-// Takes what proxyd writes, and fails the seed if that is malformed.
+// Parses the messages that proxyd writes, and fails the seed if one is malformed.
 class MessageReader {
  public:
   enum class Framing : uint8_t { none, length, chunks, close };
@@ -32,7 +33,7 @@ class MessageReader {
   void add(std::string_view bytes) { input_ += bytes; }
   bool has_input() const { return !input_.empty(); }
   std::string take_input() { return std::exchange(input_, {}); }
-  // Each is true once its part is complete. A body that runs to the close never is.
+  // These return true once the head or the body is complete. A body that runs to the close is never complete.
   bool read_head(Message& message);
   bool read_body(Message& message, Framing framing);
 
@@ -50,7 +51,7 @@ class MessageReader {
 std::string to_chunks(World& world, std::string_view body);
 // A `broken` last chunk has a malformed size.
 inline std::string_view last_chunk(bool broken) { return broken ? "z\r\n\r\n" : "0\r\n\r\n"; }
-// Fails the seed unless all of `text` is one.
+// Fails the seed unless all of `text` is a number.
 size_t to_number(std::string_view text, int base = 10);
 
 }  // namespace proxyd::sim

@@ -29,16 +29,16 @@ std::vector<std::pair<std::string_view, std::string>> Request::fields() const {
 }
 
 Request RequestGenerator::generate(size_t id, const Peer* client, bool can_upgrade) {
-  Dice& dice = world_.dice;
+  Rng& rng = world_.rng;
   Request request{.id = id, .client = client};
-  request.method = dice.pick<std::string_view>({"GET", "GET", "HEAD", "POST", "POST", "PUT"});
-  request.logs_in = dice.one_in(12);
-  request.is_streamed = dice.one_in(3);
+  request.method = rng.pick<std::string_view>({"GET", "GET", "HEAD", "POST", "POST", "PUT"});
+  request.logs_in = rng.one_in(12);
+  request.is_streamed = rng.one_in(3);
   request.target = concat(request.is_streamed ? "/streamed/" : "/buffered/", id);
-  request.accept_encoding = dice.pick<std::string_view>({"", "gzip", "br", "zstd", "gzip, br, zstd"});
+  request.accept_encoding = rng.pick<std::string_view>({"", "gzip", "br", "zstd", "gzip, br, zstd"});
   draw_backend_response(request);
-  if (can_upgrade && uses_upgrades_ && dice.one_in(2)) draw_upgrade(request);
-  if (uses_files_ && !dice.one_in(3)) draw_file_route(request);
+  if (can_upgrade && uses_upgrades_ && rng.one_in(2)) draw_upgrade(request);
+  if (uses_files_ && !rng.one_in(3)) draw_file_route(request);
   if (request.has_upload()) request.upload = make_body();
   return request;
 }
@@ -48,48 +48,48 @@ std::string_view RequestGenerator::make_body() {
 }
 
 void RequestGenerator::draw_backend_response(Request& request) {
-  Dice& dice = world_.dice;
-  request.status = dice.pick<size_t>({200, 200, 200, 200, 204, 500});
-  request.content_type = dice.one_in(4) ? "image/png" : kText;
-  request.is_live = dice.one_in(4);
-  if (request.is_live && dice.one_in(3)) request.content_type = "text/event-stream";
-  request.answer = make_body();
+  Rng& rng = world_.rng;
+  request.status = rng.pick<size_t>({200, 200, 200, 200, 204, 500});
+  request.content_type = rng.one_in(4) ? "image/png" : kText;
+  request.is_live = rng.one_in(4);
+  if (request.is_live && rng.one_in(3)) request.content_type = "text/event-stream";
+  request.response_body = make_body();
 }
 
 void RequestGenerator::draw_upgrade(Request& request) {
-  Dice& dice = world_.dice;
+  Rng& rng = world_.rng;
   request.offers_upgrade = true;
-  if (request.is_head() || dice.one_in(2)) request.method = "GET";
-  if (dice.one_in(4)) {
-    request.status = dice.pick<size_t>({200, 426});
+  if (request.is_head() || rng.one_in(2)) request.method = "GET";
+  if (rng.one_in(4)) {
+    request.status = rng.pick<size_t>({200, 426});
     return;
   }
   request.status = 101;
   for (TunnelDirection* direction : {&request.tunnel.to_server, &request.tunnel.to_client}) {
     direction->bytes = make_body();
-    if (dice.one_in(2)) direction->early_size = std::min(direction->bytes.size(), world_.piece_size());
-    if (dice.one_in(3)) direction->fin = dice.one_in(4) ? Fin::never : Fin::after_peers_fin;
+    if (rng.one_in(2)) direction->early_size = std::min(direction->bytes.size(), world_.piece_size());
+    if (rng.one_in(3)) direction->fin = rng.one_in(4) ? Fin::never : Fin::after_peers_fin;
   }
 }
 
 void RequestGenerator::draw_file_route(Request& request) {
-  Dice& dice = world_.dice;
-  const bool has_backend = request.offers_upgrade || !dice.one_in(3);
+  Rng& rng = world_.rng;
+  const bool has_backend = request.offers_upgrade || !rng.one_in(3);
   const std::string_view with_backend = request.is_streamed ? kFilesOrStreamed : kFilesOrBuffered;
   const std::string_view route = has_backend ? with_backend : kFilesOnly;
-  if (dice.one_in(2)) request.method = "GET";
+  if (rng.one_in(2)) request.method = "GET";
   // One of the larger files that suit the seed's scale, or sometimes any smaller file.
   const size_t count = std::ranges::upper_bound(kFileSizes, 3 * world_.scale()) - kFileSizes.begin();
-  const size_t size = kFileSizes[dice.between(dice.one_in(4) ? 0 : count - 4, count - 1)];
-  const bool exists = !dice.one_in(5);
+  const size_t size = kFileSizes[rng.between(rng.one_in(4) ? 0 : count - 4, count - 1)];
+  const bool exists = !rng.one_in(5);
   request.target = concat(route, '/', exists ? file_name(size) : "missing.txt", '?', request.id);
   if (exists && !request.has_upload() && !request.offers_upgrade) {
     request.source = Source::file;
     request.status = 200;
     request.content_type = kText;
     request.is_live = false;
-    request.answer = file_content(size);
-    if (!request.is_head() && size > 1 && dice.one_in(3)) draw_ranges(request);
+    request.response_body = file_content(size);
+    if (!request.is_head() && size > 1 && rng.one_in(3)) draw_ranges(request);
   } else if (!has_backend) {
     request.source = Source::error;
     request.status = request.has_upload() ? 405 : 404;
@@ -97,24 +97,24 @@ void RequestGenerator::draw_file_route(Request& request) {
 }
 
 void RequestGenerator::draw_ranges(Request& request) {
-  Dice& dice = world_.dice;
-  const size_t size = request.answer.size();
-  const size_t first = dice.between(1, size - 1);
-  const size_t last = dice.between(first, size - 1);
+  Rng& rng = world_.rng;
+  const size_t size = request.response_body.size();
+  const size_t first = rng.between(1, size - 1);
+  const size_t last = rng.between(first, size - 1);
   request.status = 206;
-  if (dice.one_in(6)) {
+  if (rng.one_in(6)) {
     request.status = 416;
     request.range_field = concat("bytes=", size, '-');
-  } else if (dice.one_in(3)) {
-    const size_t prefix_size = dice.between(1, first);
+  } else if (rng.one_in(3)) {
+    const size_t prefix_size = rng.between(1, first);
     request.ranges = {{first, last - first + 1}, {0, prefix_size}};
     request.range_field = concat("bytes=", first, '-', last, ",0-", prefix_size - 1);
-  } else if (dice.one_in(2)) {
+  } else if (rng.one_in(2)) {
     request.ranges = {{first, last - first + 1}};
     request.range_field = concat("bytes=", first, '-', last);
   } else {
     request.ranges = {{first, size - first}};
-    request.range_field = dice.one_in(2) ? concat("bytes=", first, '-') : concat("bytes=-", size - first);
+    request.range_field = rng.one_in(2) ? concat("bytes=", first, '-') : concat("bytes=-", size - first);
   }
 }
 

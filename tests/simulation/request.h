@@ -48,7 +48,7 @@ struct Tunnel {
 
   TunnelDirection to_server;
   TunnelDirection to_client;
-  Instant last_write;  // by either peer
+  Instant last_write;  // these two times cover both peers
   Instant last_read;
 };
 
@@ -63,7 +63,7 @@ struct Request {
   bool is_head() const { return method == "HEAD"; }
   bool has_upload() const { return method == "POST" || method == "PUT"; }
   bool opens_tunnel() const { return status == 101; }
-  bool answer_has_body() const { return !is_head() && status != 204 && !opens_tunnel(); }
+  bool response_has_body() const { return !is_head() && status != 204 && !opens_tunnel(); }
   bool is_event_stream() const { return content_type == "text/event-stream"; }
   // The header fields that do not depend on the HTTP version.
   std::vector<std::pair<std::string_view, std::string>> fields() const;
@@ -82,17 +82,17 @@ struct Request {
   Source source = Source::backend;
   size_t status = 0;
   std::string_view content_type;
-  bool is_live = false;       // the response's head tells proxyd not to spool it
-  std::string_view answer;    // the server's body, or the whole file
-  std::vector<Range> ranges;  // of a 206
+  bool is_live = false;            // the response's head tells proxyd not to spool it
+  std::string_view response_body;  // the server's body, or the whole file
+  std::vector<Range> ranges;       // the parts of the file that a 206 holds
   Tunnel tunnel;
 
   bool sent_whole = false;
   bool answered_whole = false;  // a server has sent its whole response
   size_t times_seen = 0;        // how often the request has reached a server
-  bool met_stray_text = false;  // a server sent text that is not HTTP ahead of its response
+  bool got_stray_text = false;  // a server sent text that is not HTTP ahead of its response
   bool was_cut_short = false;   // proxyd closed cleanly in mid-upload, on a server that had accepted it
-  size_t bytes_received = 0;    // of the response's body, after decoding
+  size_t bytes_received = 0;    // counts the response's body after decoding
   std::function<void()> on_bytes_received;
   Ending ending = Ending::none;
   bool succeeded = false;  // the client got the whole of the scripted response
@@ -114,8 +114,8 @@ class RequestGenerator {
   void draw_ranges(Request& request);
 
   World& world_;
-  bool uses_files_ = world_.dice.one_in(2);
-  bool uses_upgrades_ = world_.dice.one_in(2);
+  bool uses_files_ = world_.rng.one_in(2);
+  bool uses_upgrades_ = world_.rng.one_in(2);
   size_t bodies_ = 0;
 };
 

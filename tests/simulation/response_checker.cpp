@@ -15,7 +15,7 @@ std::string content_range(const Range& range, size_t file_size) {
 }  // namespace
 
 ResponseChecker::ResponseChecker(World& world, Request& request, const Message& response, size_t status)
-    : world_(world), request_(request), expected_(status == 204 ? "" : request.answer) {
+    : world_(world), request_(request), expected_(status == 204 ? "" : request.response_body) {
   const bool is_file = request.source == Source::file;
   world_.require(status == request.status && response.field("x-id") == (is_file ? "" : concat(request.id)),
                  "request ", request.id, " got the head of another: ", status, ' ', response.field("x-id"));
@@ -39,7 +39,7 @@ ResponseChecker::ResponseChecker(World& world, Request& request, const Message& 
 }
 
 void ResponseChecker::expect_ranges(const Message& response) {
-  const std::string_view file = request_.answer;
+  const std::string_view file = request_.response_body;
   const std::vector<Range>& ranges = request_.ranges;
   if (ranges.size() <= 1) {
     expected_ = ranges.empty() ? "" : file.substr(ranges[0].offset, ranges[0].size);
@@ -82,7 +82,7 @@ void ResponseChecker::classify(std::string_view coding) {
     if (applies) kinds_.emplace_back(kind);
   };
   const bool is_file = request_.source == Source::file;
-  const bool is_live = request_.is_live && request_.answer_has_body();
+  const bool is_live = request_.is_live && request_.response_has_body();
   const bool is_fallback = !is_file && request_.target.starts_with(kFilesOnly);
   add_if(is_file, "file");
   add_if(is_file && expected_.size() > kLargestSmallFile, "large file");

@@ -35,7 +35,7 @@ class ResponseChecker : Pinned {
   std::string_view expected_;  // the body, before compression
   std::string multipart_body_;
   std::unique_ptr<Decoder> decoder_;  // null unless the body is compressed
-  size_t checked_size_ = 0;           // of the body as it arrived
+  size_t checked_size_ = 0;           // counts the body before decoding
   std::vector<std::string> kinds_;
 };
 

@@ -9,29 +9,30 @@
 namespace proxyd::sim {
 namespace {
 
-// Far beyond what the timeouts add up to.
-constexpr Duration kLongestLife = 20min;
-constexpr size_t kMostTurns = 1'000'000;
-// Longer than any pause before work is tried again.
+// This is far longer than all the timeouts together.
+constexpr Duration kTimeLimit = 20min;
+constexpr size_t kTurnLimit = 1'000'000;
+// This is longer than any delay before proxyd retries work.
 constexpr Duration kSettlingTime = 200ms;
 
 size_t count_descriptors() { return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {}); }
 
-// Clients come and go, while an operator reloads, drains and stops the worker between any two callbacks.
+// Runs one seed. It starts the clients and servers, and reloads, drains or stops the worker between
+// callbacks.
 class Scenario : Pinned {
  public:
   explicit Scenario(World& world) : world_(world) {
-    loop_.reach_server = [this](uint16_t port) { return start_server(port); };
-    loop_.between_callbacks = [this] { operate(); };
-    for (size_t client = 0; client < clients_due_; ++client)
-      world_.after(world_.dice.up_to(world_.dice.pick({1ms, 30ms, 300ms})), [this] { start_client(); });
+    loop_.start_server = [this](uint16_t port) { return start_server(port); };
+    loop_.between_callbacks = [this] { maybe_send_command(); };
+    for (size_t client = 0; client < client_count_; ++client)
+      world_.after(world_.rng.up_to(world_.rng.pick({1ms, 30ms, 300ms})), [this] { start_client(); });
   }
 
   void run() {
     const size_t descriptors = count_descriptors();
     turn_until("a client is still waiting", [this] { return is_stopping_ || are_clients_done(); });
     loop_.between_callbacks = [] {};
-    if (!is_stopping_) audit_at_rest(descriptors);
+    if (!is_stopping_) check_for_leaks(descriptors);
     worker_.reset();
     turn_until("a client outlived the worker", [this] { return are_clients_done(); });
     turn_until("a tunnel outlived the worker", [this] { return !is_any_server_in_tunnel(); });
@@ -41,21 +42,21 @@ class Scenario : Pinned {
 
  private:
   void start_client() {
-    const os::IpAddress& address = addresses_[world_.dice.between(0, addresses_.size() - 1)];
-    WireEnd wire = loop_.dial(address, concat("client ", clients_.size() + 1));
-    const auto make = world_.dice.one_in(3) ? make_http2_client : make_http1_client;
-    clients_.push_back(make(world_, ledger_, std::move(wire)));
+    const os::IpAddress& address = addresses_[world_.rng.between(0, addresses_.size() - 1)];
+    TcpEnd tcp = loop_.connect_client(address, concat("client ", clients_.size() + 1));
+    const auto make = world_.rng.one_in(3) ? make_http2_client : make_http1_client;
+    clients_.push_back(make(world_, ledger_, std::move(tcp)));
   }
 
-  WireEnd start_server(uint16_t port) {
+  TcpEnd start_server(uint16_t port) {
     std::vector<std::unique_ptr<Server>>& servers = servers_[port];
-    auto [own, theirs] = WireEnd::make_pair(world_, concat("server ", port, '.', servers.size() + 1));
+    auto [own, theirs] = TcpEnd::make_pair(world_, concat("server ", port, '.', servers.size() + 1));
     servers.push_back(std::make_unique<Server>(world_, ledger_, std::move(theirs)));
     return own;
   }
 
   bool are_clients_done() const {
-    return clients_.size() == clients_due_ && std::ranges::all_of(clients_, &Peer::is_done);
+    return clients_.size() == client_count_ && std::ranges::all_of(clients_, &Peer::is_done);
   }
 
   bool is_any_server_in_tunnel() const {
@@ -63,29 +64,30 @@ class Scenario : Pinned {
         servers_, [](const auto& entry) { return std::ranges::any_of(entry.second, &Peer::is_in_tunnel); });
   }
 
-  void operate() {
-    if (orders_wait_for_response_ && !ledger_.has_response_in_progress()) return;
-    if (is_stopping_ || world_.dice.between(0, callbacks_between_orders_) != 0 || orders_left_ == 0) return;
-    --orders_left_;
-    if (world_.strikes(kWorkerStops)) {
+  void maybe_send_command() {
+    if (commands_wait_for_response_ && !ledger_.has_response_in_progress()) return;
+    if (is_stopping_ || world_.rng.between(0, callbacks_between_commands_) != 0 || commands_left_ == 0)
+      return;
+    --commands_left_;
+    if (world_.injects(kWorkerStops)) {
       is_stopping_ = true;
-    } else if (!world_.draining && world_.dice.one_in(4)) {
-      world_.note("worker drains");
-      ledger_.note_during_responses("drain");
+    } else if (!world_.draining && world_.rng.one_in(4)) {
+      world_.count_event("worker drains");
+      ledger_.count_during_responses("drain");
       worker_->drain();
     } else if (!world_.draining) {
-      world_.note("worker reloads");
-      ledger_.note_during_responses("reload");
+      world_.count_event("worker reloads");
+      ledger_.count_during_responses("reload");
       worker_->reload();
     }
   }
 
   template <class Condition>
-  void turn_until(std::string_view complaint, const Condition& is_met) {
+  void turn_until(std::string_view message, const Condition& is_met) {
     while (!is_met()) {
-      world_.require(world_.age() < kLongestLife, complaint);
-      world_.require(++turns_ < kMostTurns, "the loop spins, and ", complaint);
-      loop_.turn(kLongestLife);
+      world_.require(world_.age() < kTimeLimit, message);
+      world_.require(++turns_ < kTurnLimit, "the loop spins, and ", message);
+      loop_.turn(kTimeLimit);
       if (worker_ && worker_->slots()) check_slots(*worker_->slots());
     }
   }
@@ -97,13 +99,13 @@ class Scenario : Pinned {
     }
   }
 
-  // While the worker lives, since its destructors would hide what it had lost track of.
-  void audit_at_rest(size_t descriptors) {
-    turn_until("the worker does not come to rest", [this] { return worker_->is_at_rest(); });
-    const Instant at_rest = world_.now();
+  // Looks for leaks while the worker is alive, because its destructors would free whatever it had leaked.
+  void check_for_leaks(size_t descriptors) {
+    turn_until("the worker does not become idle", [this] { return worker_->is_idle(); });
+    const Instant idle_since = world_.now();
     turn_until("the worker does not settle", [&] {
-      return world_.now() >= std::max(at_rest, world_.pools_full_until) + kSettlingTime &&
-             worker_->is_at_rest();
+      return world_.now() >= std::max(idle_since, world_.pools_full_until) + kSettlingTime &&
+             worker_->is_idle();
     });
     worker_->audit(addresses_);
     world_.require(block_bytes_in_use() == 0, block_bytes_in_use(), " bytes of buffers are still in use");
@@ -114,10 +116,11 @@ class Scenario : Pinned {
   World& world_;
   const std::array<os::IpAddress, 2> addresses_{*os::IpAddress::parse("192.0.2.1"),
                                                 *os::IpAddress::parse("2001:db8::1")};
-  size_t clients_due_ = world_.dice.between(1, 4);
-  size_t orders_left_ = world_.dice.between(0, 3);
-  bool orders_wait_for_response_ = world_.dice.one_in(3);
-  size_t callbacks_between_orders_ = orders_wait_for_response_ ? 5 : world_.dice.pick<size_t>({10, 40, 150});
+  size_t client_count_ = world_.rng.between(1, 4);
+  size_t commands_left_ = world_.rng.between(0, 3);
+  bool commands_wait_for_response_ = world_.rng.one_in(3);
+  size_t callbacks_between_commands_ =
+      commands_wait_for_response_ ? 5 : world_.rng.pick<size_t>({10, 40, 150});
   size_t turns_ = 0;
   bool is_stopping_ = false;
   Ledger ledger_{world_};
@@ -129,13 +132,13 @@ class Scenario : Pinned {
 
 }  // namespace
 
-uint64_t run_seed(uint64_t seed, Tally& tally, bool tracing) {
+uint64_t run_seed(uint64_t seed, EventCounts& counts, bool tracing) {
   const size_t descriptors = count_descriptors();
-  World world(seed, tally, tracing);
+  World world(seed, counts, tracing);
   Scenario(world).run();
   world.require(block_bytes_in_use() == 0, "buffers outlived the worker");
   world.require(count_descriptors() == descriptors, "a descriptor outlived the worker");
-  return world.dice.next() ^ world.age().count();
+  return world.rng.next() ^ world.age().count();
 }
 
 }  // namespace proxyd::sim

@@ -6,8 +6,8 @@
 
 namespace proxyd::sim {
 
-// Runs a worker's whole life, and ends the process if an invariant fails. The result is a fingerprint of all
-// that happened.
-uint64_t run_seed(uint64_t seed, Tally& tally, bool tracing);
+// Runs a worker's whole life, and ends the process if an invariant fails. Returns a fingerprint of the run,
+// for comparing two runs of one seed.
+uint64_t run_seed(uint64_t seed, EventCounts& counts, bool tracing);
 
 }  // namespace proxyd::sim

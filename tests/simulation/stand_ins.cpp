@@ -65,8 +65,8 @@ extern "C" int fstat(int fd, struct stat* buf) noexcept {
 // A read of a static file may fail, or find that the file has shrunk.
 extern "C" ssize_t pread(int fd, void* buf, size_t nbytes, off_t offset) {
   using namespace proxyd::sim;
-  if (is_static_file(fd) && World::current().strikes(kFileReadFails))
-    return World::current().dice.one_in(2) ? 0 : fail_with(EIO);
+  if (is_static_file(fd) && World::current().injects(kFileReadFails))
+    return World::current().rng.one_in(2) ? 0 : fail_with(EIO);
   return read_file(fd, buf, nbytes, offset);
 }
 
@@ -75,22 +75,22 @@ extern "C" ssize_t pread(int fd, void* buf, size_t nbytes, off_t offset) {
 extern "C" ssize_t preadv2(int fd, const iovec* vectors, int /*count*/, off_t offset, int /*flags*/) {
   using namespace proxyd::sim;
   World& world = World::current();
-  if (world.dice.one_in(2)) {
-    world.note("file is not in the page cache");
-    return fail_with(world.dice.one_in(8) ? EOPNOTSUPP : EAGAIN);
+  if (world.rng.one_in(2)) {
+    world.count_event("file is not in the page cache");
+    return fail_with(world.rng.one_in(8) ? EOPNOTSUPP : EAGAIN);
   }
-  world.note("file is in the page cache");
+  world.count_event("file is in the page cache");
   return read_file(fd, vectors->iov_base, std::min(vectors->iov_len, world.piece_size()), offset);
 }
 
-// HTTP/2 compresses the Date, so its value decides where the reads and writes fall.
+// The date is fixed because HTTP/2 compresses the Date field, so its value changes the size of a head.
 std::chrono::system_clock::time_point std::chrono::system_clock::now() noexcept {
   return time_point(std::chrono::years(55));
 }
 
 namespace proxyd::os {
 
-uint64_t random_number() { return sim::World::current().dice.next(); }
+uint64_t random_number() { return sim::World::current().rng.next(); }
 
 void fill_random(std::span<uint8_t> bytes) {
   for (uint8_t& byte : bytes) byte = static_cast<uint8_t>(random_number());
@@ -100,23 +100,23 @@ void fill_random(std::span<uint8_t> bytes) {
 
 namespace proxyd::io {
 
-// Its work runs on the loop after one delay, and is reported after another.
+// A task of the simulated pool. Its work runs on the loop after one delay, and `done` runs after another.
 struct PoolJob : ListNode<> {
-  PoolJob(Loop& its_loop, ThreadPool::Work its_work, ThreadPool::Done its_done)
-      : loop(its_loop), work(std::move(its_work)), done(std::move(its_done)) {
+  PoolJob(Loop& job_loop, ThreadPool::Work job_work, ThreadPool::Done job_done)
+      : loop(job_loop), work(std::move(job_work)), done(std::move(job_done)) {
     loop.arm(timer, draw_delay());
   }
 
   // The longest delay outlasts proxyd's deadline for the disk.
   static Duration draw_delay() {
     sim::World& world = sim::World::current();
-    if (!world.strikes(sim::kPoolSlow)) return world.short_delay();
-    return world.dice.one_in(8) ? std::chrono::seconds(65) : world.long_delay();
+    if (!world.injects(sim::kPoolSlow)) return world.short_delay();
+    return world.rng.one_in(8) ? std::chrono::seconds(65) : world.long_delay();
   }
 
   void step() {
     if (std::exchange(started, true)) return finish();
-    if (sim::World::current().strikes(sim::kTaskThrows)) {
+    if (sim::World::current().injects(sim::kTaskThrows)) {
       thrown = std::make_exception_ptr(std::bad_alloc());
     } else {
       work();
@@ -140,6 +140,7 @@ struct PoolJob : ListNode<> {
   Task* claim = nullptr;
 };
 
+// A thread pool with no threads.
 class PoolCore {
  public:
   PoolCore(Loop& loop, std::string name) : loop_(loop), name_(std::move(name)) {}
@@ -147,10 +148,10 @@ class PoolCore {
   Task submit(ThreadPool::Work work, ThreadPool::Done done) {
     Task task;
     sim::World& world = sim::World::current();
-    if (world.now() >= world.pools_full_until && world.strikes(sim::kPoolStaysFull))
+    if (world.now() >= world.pools_full_until && world.injects(sim::kPoolStaysFull))
       world.pools_full_until = world.now() + world.long_delay();
-    if (world.now() < world.pools_full_until || world.strikes(sim::kPoolFull)) return task;
-    world.note(concat(name_, " pool gets a task"));
+    if (world.now() < world.pools_full_until || world.injects(sim::kPoolFull)) return task;
+    world.count_event(concat(name_, " pool gets a task"));
     task.take(new PoolJob(loop_, std::move(work), std::move(done)));
     jobs_.push_back(*task.job_);
     return task;
@@ -208,7 +209,7 @@ ThreadPool::ThreadPool(Loop& loop, std::string name, PoolLimits /*limits*/)
 
 ThreadPool::~ThreadPool() { core_->shut_down(); }
 
-// A pool is full when that fault strikes, whatever its limits.
+// The limits are ignored. A pool is full only when a fault makes it so.
 void ThreadPool::set_limits(PoolLimits /*limits*/) {}
 Task ThreadPool::submit(Work work, Done done, ClientKey /*client*/) {
   return core_->submit(std::move(work), std::move(done));

@@ -4,11 +4,12 @@
 
 #include "core/os/ip_address.h"
 
-// What proxyd takes from outside its loop is replaced when the program is linked, so that only the seed
-// decides: thread pools, random bytes, the date and a peer's address.
+// stand_ins.cpp replaces proxyd's inputs from outside the loop at link time, so that a run depends only on
+// its seed. They are the thread pools, random bytes, the date, a peer's address, and the metadata and reads
+// of files.
 namespace proxyd::sim {
 
-// What getpeername() says from now on. None is a peer that has reset.
+// Sets the result of getpeername(). With no address it fails, as it does after the peer has reset.
 void set_peer_address(std::optional<os::IpAddress> address);
 
 }  // namespace proxyd::sim

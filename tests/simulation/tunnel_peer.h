@@ -15,14 +15,13 @@ class TunnelPeer final : public Peer {
     std::string received;
   };
 
-  TunnelPeer(World& world, Ledger& ledger, WireEnd wire, Request& request, Role role,
-             const Progress& progress);
+  TunnelPeer(World& world, Ledger& ledger, TcpEnd tcp, Request& request, Role role, const Progress& progress);
 
  private:
   bool step() override;
-  bool has_input() const override { return wire_.unread() > 0; }
+  bool has_input() const override { return tcp_.unread() > 0; }
   bool is_mid_response() const override { return true; }
-  void note_stall() const override;
+  void count_stall() const override;
   void receive(std::string_view bytes);
   void receive_fin();
   bool send();
@@ -39,7 +38,7 @@ class TunnelPeer final : public Peer {
   size_t received_size_ = 0;
   bool sent_fin_ = false;
   bool received_fin_ = false;
-  size_t pauses_left_ = world_.is_calm() && world_.dice.one_in(4) ? 2 : 0;
+  size_t pauses_left_ = world_.is_fault_free() && world_.rng.one_in(4) ? 2 : 0;
   bool is_paused_ = false;
 };
 

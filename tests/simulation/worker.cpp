@@ -28,15 +28,15 @@ void Worker::reload() {
 void Worker::drain() {
   world_.draining = true;
   service_.stop_listening(kListener, /*take_queued=*/false);
-  service_.drain(world_.dice.pick({10ms, 1000ms}), [this] {
+  service_.drain(world_.rng.pick({10ms, 1000ms}), [this] {
     world_.require(service_.connection_count() == 0, "a drain ended with connections open");
     is_drained_ = true;
   });
 }
 
-bool Worker::is_at_rest() const {
-  const auto is_idle = [](const io::ThreadPool& pool) { return pool.busy() + pool.queued() == 0; };
-  return loop_.open_sockets() == 0 && is_idle(pools_.disk) && is_idle(pools_.cpu) &&
+bool Worker::is_idle() const {
+  const auto is_empty = [](const io::ThreadPool& pool) { return pool.busy() + pool.queued() == 0; };
+  return loop_.open_sockets() == 0 && is_empty(pools_.disk) && is_empty(pools_.cpu) &&
          is_drained_ == world_.draining;
 }
 

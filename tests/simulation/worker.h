@@ -2,23 +2,23 @@
 
 #include "frontend/service.h"
 #include "simulation/loop.h"
-#include "simulation/settings.h"
+#include "simulation/random_config.h"
 #include "unit/support/crew.h"
 
 namespace proxyd::sim {
 
-// The real service, with what a worker process would lend it.
+// The real frontend::Service, with the pools and shared memory that a worker process would give it.
 class Worker : Pinned {
  public:
   Worker(World& world, Loop& loop);
 
   void reload();
   void drain();
-  // Of each server, while that is a simple bound: until the first reload.
+  // The slots of each server. Empty after a reload, when requests may hold slots under either config.
   std::optional<size_t> slots() const { return slots_; }
-  // Has nothing left to do for anyone.
-  bool is_at_rest() const;
-  // Requires that every permit, slot and place has come back.
+  // Whether no socket, pool task or drain is outstanding.
+  bool is_idle() const;
+  // Requires that every permit, slot and queue entry has been released.
   void audit(std::span<const os::IpAddress> clients);
 
  private:

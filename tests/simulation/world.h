@@ -7,60 +7,61 @@
 
 #include "core/base/pinned.h"
 #include "core/base/text.h"
-#include "simulation/dice.h"
 #include "simulation/faults.h"
+#include "simulation/rng.h"
 
 namespace proxyd::sim {
 
 using namespace std::chrono_literals;
 
 // How often each kind of event has happened, over all seeds.
-using Tally = std::map<std::string, uint64_t, std::less<>>;
+using EventCounts = std::map<std::string, uint64_t, std::less<>>;
 
-// One seed's clock and chance. Everything outside proxyd happens on its agenda.
+// One seed's clock, random numbers and faults. Everything outside proxyd runs from its event queue.
 class World : Pinned {
  public:
-  World(uint64_t seed, Tally& tally, bool tracing);
+  World(uint64_t seed, EventCounts& counts, bool tracing);
   ~World();
-  // For the stand-ins, whose signatures are not ours.
+  // The stand-ins use this, because their signatures are fixed.
   static World& current();
 
   Instant now() const { return now_; }
   Duration age() const { return now_ - kStart; }
-  void after(Duration delay, std::function<void()> event) { agenda_.emplace(now_ + delay, std::move(event)); }
-  // Moves the clock to the next event, or by `patience` if that is less, and runs what is due.
-  void advance(Duration patience);
+  void after(Duration delay, std::function<void()> event) { events_.emplace(now_ + delay, std::move(event)); }
+  // Moves the clock to the next event, or by `timeout` if that is less, and runs the events that are due.
+  void advance(Duration timeout);
 
-  // No fault will strike in this seed.
-  bool is_calm() const { return calm_; }
+  // Whether this seed injects no fault at all.
+  bool is_fault_free() const { return is_fault_free_; }
   bool allows(const Fault& fault) const;
-  // Whether it happens this time. If so, it is noted.
+  // Decides whether the fault occurs this time, and counts it if so.
   // `is_likely` overrides the rarity, at moments that are brief but worth testing.
-  bool strikes(const Fault& fault, bool is_likely = false);
+  bool injects(const Fault& fault, bool is_likely = false);
 
   // A seed's bodies and transfers are of one scale, so that a message takes tens of steps at any size.
-  size_t body_size() { return dice.one_in(8) ? 0 : dice.between(1, scale_); }
+  size_t body_size() { return rng.one_in(8) ? 0 : rng.between(1, scale_); }
   size_t piece_size();
   size_t scale() const { return scale_; }
-  Duration short_delay() { return dice.one_in(3) ? 0ms : dice.up_to(2ms); }
-  // On either side of a stormy seed's timeouts.
-  Duration long_delay() { return dice.up_to(dice.pick({100ms, 1000ms, 3000ms})); }
+  Duration short_delay() { return rng.one_in(3) ? 0ms : rng.up_to(2ms); }
+  // A long delay may be shorter or longer than the timeouts of a seed with faults.
+  Duration long_delay() { return rng.up_to(rng.pick({100ms, 1000ms, 3000ms})); }
 
-  void note(std::string_view event);
+  // Counts an event, and traces it.
+  void count_event(std::string_view event);
   template <class... Parts>
   void trace(const Parts&... parts) const {
     if (tracing_) print(concat(parts...));
   }
   // Ends the process unless an invariant `holds`.
   template <class... Parts>
-  void require(bool holds, const Parts&... complaint) const {
-    if (!holds) fail(concat(complaint...));
+  void require(bool holds, const Parts&... message) const {
+    if (!holds) fail(concat(message...));
   }
 
-  Dice dice;
+  Rng rng;
   bool draining = false;
   Instant pools_full_until;
-  // What holds for the configs loaded so far. A peer cannot tell which of them its request uses.
+  // Facts about all the configs loaded so far, because a peer cannot tell which config its request uses.
   struct {
     bool any_compresses = false;
     bool all_must_compress = true;  // compression is on, and memory is too large to run short
@@ -70,16 +71,16 @@ class World : Pinned {
   static constexpr Instant kStart{1h};
 
   void print(const std::string& line) const;
-  [[noreturn]] void fail(const std::string& complaint) const;
+  [[noreturn]] void fail(const std::string& message) const;
 
-  Tally& tally_;
+  EventCounts& counts_;
   bool tracing_;
-  bool calm_ = dice.one_in(4);
-  size_t scale_ = dice.pick<size_t>({40, 40, 2'000, 2'000, 30'000, 30'000, 30'000, 400'000});
-  size_t odds_ = dice.pick<size_t>({3, 6, 12});
+  bool is_fault_free_ = rng.one_in(4);
+  size_t scale_ = rng.pick<size_t>({40, 40, 2'000, 2'000, 30'000, 30'000, 30'000, 400'000});
+  size_t odds_ = rng.pick<size_t>({3, 6, 12});
   std::vector<const Fault*> allowed_;
   Instant now_ = kStart;
-  std::multimap<Instant, std::function<void()>> agenda_;
+  std::multimap<Instant, std::function<void()>> events_;
 };
 
 }  // namespace proxyd::sim

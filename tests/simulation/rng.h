@@ -7,11 +7,11 @@
 
 namespace proxyd::sim {
 
-// SplitMix64, since the standard distributions differ between libraries. Never throw twice among one call's
-// arguments: their order is up to the compiler.
-class Dice {
+// A seeded random number generator. It is SplitMix64, because the standard distributions differ between
+// libraries. Never draw twice among one call's arguments, because the compiler chooses their order.
+class Rng {
  public:
-  explicit Dice(uint64_t seed) : state_(seed) {}
+  explicit Rng(uint64_t seed) : state_(seed) {}
 
   uint64_t next() {
     uint64_t bits = state_ += 0x9e3779b97f4a7c15U;

@@ -8,13 +8,13 @@
 
 namespace proxyd::sim {
 
-// Names for the simulated servers. Nothing connects to them.
+// These ports only identify the simulated servers. No real connection is made.
 inline constexpr std::array<uint16_t, 2> kServerPorts{8001, 8002};
 
 // In a seed with no faults, every other timeout is half of this.
-inline constexpr Duration kCalmStreamTimeout = 2min;
+inline constexpr Duration kFaultFreeStreamTimeout = 2min;
 
-// A config for this seed, different at each call. In a calm seed its limits are on, but out of reach.
+// Draws a new config at each call. In a seed with no faults, the limits are too high to be reached.
 config::Config draw_config(World& world);
 
 }  // namespace proxyd::sim

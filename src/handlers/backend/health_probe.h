@@ -6,7 +6,7 @@
 #include "config/config.h"
 #include "core/base/result.h"
 #include "core/io/loop.h"
-#include "handlers/backend/attempt.h"
+#include "handlers/backend/http1/round_trip_types.h"
 
 namespace proxyd::backend {
 
@@ -31,7 +31,7 @@ class HealthProbe final : Pinned, http::Stream, RoundTripObserver {
 
   void on_about_to_send() override { verdict_on_failure_ = Verdict::failed; }
   void on_answered(io::SocketPtr /*reusable*/, const http::Fields& /*trailers*/) override { judge_status(); }
-  void on_upgraded(io::SocketPtr /*socket*/, Slice /*early*/) override { judge_status(); }
+  void on_upgraded(Upgraded /*upgraded*/) override { judge_status(); }
   void on_failed(const Failure& failure) override;
 
   void on_timeout();

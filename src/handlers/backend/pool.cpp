@@ -21,10 +21,9 @@ Server::Server(io::Loop& loop, const balance::ServerInfo& info, std::shared_ptr<
     : id(info.id),
       address(info.address),
       name(address.to_string()),
-      authority(address.is_unix() ? "localhost" : info.source),
-      needs_tls(info.tls),
-      tls(std::move(tls_client)),
-      idle(loop) {}
+      authority(address.is_unix() ? "localhost" : info.source) {
+  if (!info.tls || tls_client) transport = make_transport(loop, *this, std::move(tls_client));
+}
 
 Result<std::shared_ptr<Pool>> Pool::open(io::Loop& loop, ipc::Member& member, const std::string& name) {
   auto pool = std::make_shared<Pool>(loop, name);

@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "core/io/loop.h"
-#include "handlers/backend/connection_pool.h"
 #include "handlers/backend/retry_budget.h"
 #include "handlers/backend/slot_reclaimer.h"
+#include "handlers/backend/transport.h"
 #include "services/balance/shared_backend.h"
 #include "services/telemetry/log.h"
 #include "services/tls/client.h"
@@ -19,16 +19,15 @@
 namespace proxyd::backend {
 
 // One server of one backend, in one worker, at the address by which that worker reaches it.
-struct Server {
+struct Server : std::enable_shared_from_this<Server> {
   Server(io::Loop& loop, const balance::ServerInfo& info, std::shared_ptr<tls::Client> tls_client);
 
   balance::ServerId id;
   os::SocketAddress address;
   std::string name;       // of the address
   std::string authority;  // the Host for a request that has none
-  bool needs_tls;
-  std::shared_ptr<tls::Client> tls;  // as Pool::make_tls_client() gave it
-  ConnectionPool idle;
+  // Null for an https:// server while this worker's config has no TLS settings for the backend.
+  std::unique_ptr<Transport> transport;
   Instant last_answer;
   Instant confirm_at = Instant::max();  // for a twin, which may leave its name while the server stays
 };

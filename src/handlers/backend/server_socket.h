@@ -2,7 +2,8 @@
 
 #include <optional>
 
-#include "handlers/backend/attempt.h"
+#include "core/io/loop.h"
+#include "protocol/http/fault.h"
 #include "services/tls/socket.h"
 
 // The few places where it matters whether a connection to a server is plain or TLS.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/text.h"
+#include "handlers/backend/connection_pool.h"
 
 namespace proxyd::backend {
 namespace {

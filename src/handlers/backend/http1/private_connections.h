@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "core/io/loop.h"
 #include "core/os/ip_address.h"
 #include "handlers/backend/pool.h"
 #include "protocol/http/message.h"

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "handlers/backend/attempt.h"
+#include "handlers/backend/http1/round_trip_types.h"
 #include "protocol/http1/body_decoder.h"
 
 namespace proxyd::backend {

@@ -151,7 +151,8 @@ void RoundTrip::read_head() {
   if (!head.is_interim()) note_final_head(head, parsed);
   stream_.send_head(head);
   input_.drop_front(parsed.size);
-  if (opens_tunnel && phase_ != Phase::over) observer_.on_upgraded(stop(), std::move(input_));
+  if (opens_tunnel && phase_ != Phase::over)
+    observer_.on_upgraded({stop(), std::move(input_), sender_.unfinished_body()});
 }
 
 void RoundTrip::note_final_head(const http::ResponseHead& head, const http1::ResponseParser::Parsed& parsed) {

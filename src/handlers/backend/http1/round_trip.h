@@ -2,8 +2,8 @@
 
 #include "core/base/recycler.h"
 #include "core/io/loop.h"
-#include "handlers/backend/attempt.h"
 #include "handlers/backend/http1/request_sender.h"
+#include "handlers/backend/http1/round_trip_types.h"
 #include "protocol/http1/body_decoder.h"
 #include "protocol/http1/response_parser.h"
 
@@ -27,7 +27,6 @@ class RoundTrip final : public Attempt, io::SocketHandler, public io::Disposable
   bool owes_body() const override {
     return has_response_ended() || (is_accepted_ && socket_ && sender_.is_under_way());
   }
-  std::optional<http1::Delimiter> unfinished_body() const override { return sender_.unfinished_body(); }
 
  private:
   enum class Phase : uint8_t {

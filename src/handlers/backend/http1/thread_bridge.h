@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/io/loop.h"
-#include "handlers/backend/attempt.h"
+#include "handlers/backend/http1/round_trip_types.h"
 #include "handlers/backend/server_socket.h"
 
 namespace proxyd::backend {

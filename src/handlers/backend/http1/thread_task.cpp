@@ -133,9 +133,9 @@ class ThreadSide final : http::Stream, RoundTripObserver, public std::enable_sha
             .trailers = FieldsCopy(trailers)});
   }
 
-  void on_upgraded(io::SocketPtr socket, Slice early) override {
-    send_data(std::move(early));
-    finish({.kind = Outcome::Kind::upgraded, .connection = detach_connection(*socket)});
+  void on_upgraded(Upgraded upgraded) override {
+    send_data(std::move(upgraded.early));
+    finish({.kind = Outcome::Kind::upgraded, .connection = detach_connection(*upgraded.socket)});
   }
 
   void on_failed(const Failure& failure) override { finish({.failure = failure}); }
@@ -156,7 +156,7 @@ class ThreadSide final : http::Stream, RoundTripObserver, public std::enable_sha
   Arena arena_;
   http::Fields trailers_{arena_};
   bool began_half_closed_ = false;
-  std::unique_ptr<Attempt, http::Responder::Canceller> round_trip_;
+  AttemptPtr round_trip_;
 };
 
 }  // namespace

@@ -183,7 +183,7 @@ void ThreadedRoundTrip::conclude(ThreadBridge::Outcome outcome) {
   if (outcome.kind == ThreadBridge::Outcome::Kind::failed) return observer_.on_failed(outcome.failure);
   io::SocketPtr socket = adopt_connection(loop_, std::move(outcome.connection));
   if (outcome.kind == ThreadBridge::Outcome::Kind::upgraded)
-    return observer_.on_upgraded(std::move(socket), {});
+    return observer_.on_upgraded({std::move(socket)});
   Arena arena;
   http::Fields trailers(arena);
   outcome.trailers.add_views_to(trailers);

@@ -7,13 +7,12 @@
 
 namespace proxyd::backend {
 
-Tunnel::Tunnel(io::Loop& loop, http::Stream& stream, io::SocketPtr socket, Slice early,
-               std::optional<http1::Delimiter> unfinished_body, Duration idle_timeout)
+Tunnel::Tunnel(io::Loop& loop, http::Stream& stream, Upgraded upgraded, Duration idle_timeout)
     : loop_(loop),
       stream_(stream),
-      socket_(std::move(socket)),
-      early_(std::move(early)),
-      unfinished_body_(unfinished_body),
+      socket_(std::move(upgraded.socket)),
+      early_(std::move(upgraded.early)),
+      unfinished_body_(upgraded.unfinished_body),
       idle_timeout_(idle_timeout) {
   socket_->set_handler(*this);
 }

@@ -2,17 +2,14 @@
 
 #include "core/base/recycler.h"
 #include "core/io/loop.h"
-#include "handlers/backend/attempt.h"
+#include "handlers/backend/http1/round_trip_types.h"
 
 namespace proxyd::backend {
 
 // Relays bytes both ways after a 101, and passes each side's FIN on to the other.
 class Tunnel final : public Attempt, io::SocketHandler, public io::Disposable, public Pooled {
  public:
-  // `early` is what the server sent along with its 101. A server may switch before it has the whole
-  // request, and then the `unfinished_body` goes first.
-  Tunnel(io::Loop& loop, http::Stream& stream, io::SocketPtr socket, Slice early,
-         std::optional<http1::Delimiter> unfinished_body, Duration idle_timeout);
+  Tunnel(io::Loop& loop, http::Stream& stream, Upgraded upgraded, Duration idle_timeout);
 
   void start() override;
   void on_body_ready() override;
@@ -33,7 +30,7 @@ class Tunnel final : public Attempt, io::SocketHandler, public io::Disposable, p
   http::Stream& stream_;
   io::SocketPtr socket_;  // null once cancelled
   Slice early_;
-  std::optional<http1::Delimiter> unfinished_body_;
+  std::optional<http1::Delimiter> unfinished_body_;  // sent before any of the tunnel's bytes
   Duration idle_timeout_;
   Timer idle_{Callback::to<&Tunnel::on_idle>(this)};
   bool sending_ = true;

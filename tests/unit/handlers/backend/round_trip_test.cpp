@@ -10,7 +10,7 @@ namespace {
 using namespace std::chrono_literals;
 using Kind = http::BodyRead::Kind;
 
-// Gives some of a body and then nothing, not even its end.
+// Supplies part of a body and then waits for ever, without reporting the end.
 struct FakeStream final : http::Stream, backend::RoundTripObserver {
   http::BodyRead read_body(size_t /*most*/) override {
     if (body.empty()) return {Kind::wait};
@@ -24,7 +24,7 @@ struct FakeStream final : http::Stream, backend::RoundTripObserver {
   void on_answered(io::SocketPtr reusable, const http::Fields& /*trailers*/) override {
     kept = reusable != nullptr;
   }
-  void on_upgraded(io::SocketPtr /*socket*/, Slice /*early*/) override { ADD_FAILURE(); }
+  void on_upgraded(backend::Upgraded /*upgraded*/) override { ADD_FAILURE(); }
   void on_failed(const backend::Failure& /*failure*/) override { ADD_FAILURE(); }
 
   std::string_view body;
@@ -33,7 +33,7 @@ struct FakeStream final : http::Stream, backend::RoundTripObserver {
 
 class RoundTrips : public OnEachLoop {
  protected:
-  // The request says that its body has 5 bytes. The server answers once it has those that were `sent`.
+  // The request says that its body has 5 bytes. The server answers once it has the bytes in `sent`.
   std::optional<bool> keeps_connection_after(std::string_view sent, int status) {
     Arena arena;
     http::RequestHead request(arena);
@@ -66,7 +66,7 @@ TEST_P(RoundTrips, AnAnswerToTheLastByteKeepsTheConnectionThoughTheEndIsNotYetKn
   EXPECT_EQ(keeps_connection_after("abcde", 204), true);
 }
 
-TEST_P(RoundTrips, ARefusalBeforeTheLastByteClosesIt) {
+TEST_P(RoundTrips, ARefusalBeforeTheLastByteClosesTheConnection) {
   EXPECT_EQ(keeps_connection_after("abcd", 413), false);
 }
 

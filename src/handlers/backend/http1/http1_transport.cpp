@@ -1,0 +1,129 @@
+#include "handlers/backend/http1/http1_transport.h"
+
+#include <vector>
+
+#include "core/base/recycler.h"
+#include "handlers/backend/http1/private_connections.h"
+#include "handlers/backend/http1/round_trip.h"
+#include "handlers/backend/http1/threaded_round_trip.h"
+#include "handlers/backend/http1/tunnel.h"
+#include "handlers/backend/pool.h"
+
+namespace proxyd::backend {
+
+// Takes a connection, runs a round trip on it, here or on a pool thread, and then puts the connection back.
+// After a 101 it runs a Tunnel instead.
+class Http1Transport::Http1Attempt final : public Attempt,
+                                           RoundTripObserver,
+                                           public io::Disposable,
+                                           public Pooled {
+ public:
+  Http1Attempt(Http1Transport& transport, TransportContext& context, const Order& order,
+               AttemptOptions options, http::Stream& stream, AttemptObserver& observer)
+      : transport_(transport),
+        observer_(observer),
+        order_(&order),
+        other_successes_(order.other_successes.begin(), order.other_successes.end()),
+        keepalive_(order.settings.keepalive),
+        stream_timeout_(order.settings.stream_timeout),
+        dispatch_(order.settings.dispatch),
+        is_private_(options.has_affinity || authenticates_connection(order.request)) {
+    const Server& server = transport.server_;
+    const RoundTripPlan plan{order.request, server.address,       server.authority,
+                             limits(),      transport.tls_.get(), other_successes_};
+    const bool is_threaded = uses_threads();
+    io::SocketPtr connection = options.needs_new_connection ? nullptr : take_connection(is_threaded);
+    if (is_threaded) {
+      stage_.reset(new ThreadedRoundTrip(transport.loop_, context.threads, stream, *this, plan,
+                                         std::move(connection),
+                                         {context.thread_users, order.client_hash, order.is_exempt}));
+    } else {
+      stage_.reset(new RoundTrip(transport.loop_, stream, *this, plan, std::move(connection)));
+    }
+  }
+
+  void start() override { stage_->start(); }
+  void on_body_ready() override { stage_->on_body_ready(); }
+  void on_credit() override { stage_->on_credit(); }
+  void on_half_closed() override { stage_->on_half_closed(); }
+  bool is_queued() const override { return stage_->is_queued(); }
+  bool holds_up_others() const override { return stage_->holds_up_others(); }
+  bool keeps_server_busy() const override { return stage_->keeps_server_busy(); }
+  bool owes_body() const override { return stage_->owes_body(); }
+  void detach() override { order_ = nullptr; }
+
+ private:
+  using Watch = ConnectionPool::Watch;
+
+  void cancel() override {
+    stage_.reset();
+    transport_.loop_.dispose(this);
+  }
+
+  void on_answered_early(const http::Fields& trailers) override { observer_.on_answered_early(trailers); }
+
+  void on_answered(io::SocketPtr reusable, const http::Fields& trailers) override {
+    if (reusable && order_ != nullptr) keep_connection(std::move(reusable));
+    observer_.on_answered(trailers);
+  }
+
+  void on_upgraded(Upgraded upgraded) override {
+    stage_.reset(new Tunnel(transport_.loop_, observer_.on_upgraded(), std::move(upgraded), stream_timeout_));
+    stage_->start();
+  }
+
+  void on_failed(const Failure& failure) override { observer_.on_failed(failure); }
+
+  RoundTripLimits limits() const {
+    const config::Backend& settings = order_->settings;
+    return {
+        .connect_timeout = settings.connect_timeout,
+        .response_timeout = order_->response_timeout,
+        .stream_timeout = stream_timeout_,
+        .thread_timeout = settings.queue.timeout,
+        .max_header = settings.max_header,
+        .keep_alive = is_private_ ? order_->private_connections != nullptr : keepalive_ > Duration::zero(),
+        .is_private = is_private_};
+  }
+
+  // A private connection stays on the worker's loop. So does an upgrade with TLS or a body, since its
+  // connection could not move back in the middle of a TLS record or of the body.
+  bool uses_threads() const {
+    if (dispatch_ != config::Dispatch::threads || is_private_) return false;
+    const http::RequestHead& request = order_->request;
+    return request.upgrade_offer().empty() || (!transport_.tls_ && !request.framing.has_body);
+  }
+
+  io::SocketPtr take_connection(bool is_threaded) {
+    if (!is_private_) return transport_.idle_.take(is_threaded ? Watch::no : Watch::yes);
+    PrivateConnections* const kept = order_->private_connections;
+    return kept != nullptr ? kept->take(transport_.server_, order_->client) : nullptr;
+  }
+
+  void keep_connection(io::SocketPtr connection) {
+    if (is_private_) {
+      return order_->private_connections->put(transport_.loop_, transport_.server_.shared_from_this(),
+                                              order_->client, std::move(connection));
+    }
+    transport_.idle_.put(std::move(connection), keepalive_,
+                         dispatch_ == config::Dispatch::loop ? Watch::yes : Watch::no);
+  }
+
+  Http1Transport& transport_;
+  AttemptObserver& observer_;
+  const Order* order_;  // null once detached
+  // These four are copies, since the attempt may outlast its config.
+  std::vector<config::StatusRange> other_successes_;
+  Duration keepalive_;
+  Duration stream_timeout_;
+  config::Dispatch dispatch_;
+  bool is_private_;   // the connection serves only this client
+  AttemptPtr stage_;  // a RoundTrip, a ThreadedRoundTrip or a Tunnel
+};
+
+AttemptPtr Http1Transport::open(TransportContext& context, const Order& order, AttemptOptions options,
+                                http::Stream& stream, AttemptObserver& observer) {
+  return AttemptPtr(new Http1Attempt(*this, context, order, options, stream, observer));
+}
+
+}  // namespace proxyd::backend

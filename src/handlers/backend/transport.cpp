@@ -1,0 +1,18 @@
+#include "handlers/backend/transport.h"
+
+#include "handlers/backend/http1/http1_transport.h"
+#include "handlers/backend/http1/private_connections.h"
+
+namespace proxyd::backend {
+
+std::unique_ptr<Transport> make_transport(io::Loop& loop, Server& server, std::shared_ptr<tls::Client> tls) {
+  return std::make_unique<Http1Transport>(loop, server, std::move(tls));
+}
+
+std::optional<balance::ServerId> server_with_affinity(const Pool& pool, const Order& order) {
+  if (order.private_connections == nullptr || order.private_connections->empty()) return std::nullopt;
+  const std::shared_ptr<Server> server = order.private_connections->find_server(pool, order.client);
+  return server ? std::optional(server->id) : std::nullopt;
+}
+
+}  // namespace proxyd::backend

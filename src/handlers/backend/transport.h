@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "core/base/holdings.h"
+#include "core/io/thread_pool.h"
+#include "handlers/backend/attempt.h"
+#include "handlers/backend/order.h"
+#include "services/balance/shared_backend.h"
+
+namespace proxyd::tls {
+class Client;
+}
+
+namespace proxyd::backend {
+
+// What all the transports of one worker share.
+struct TransportContext {
+  io::ThreadPool& threads;  // for `dispatch: threads`
+  Holdings thread_users;    // the attempts that have or await one of those threads, by client
+};
+
+struct AttemptOptions {
+  bool needs_new_connection = false;  // the request cannot risk an idle connection that has gone stale
+  bool has_affinity = false;          // server_with_affinity() named a server when the call began
+};
+
+// Speaks one protocol to one server, in one worker: it owns the connections and opens attempts on them.
+// Slots, retries and ejection are Call's, and so are the same for every protocol.
+class Transport : Pinned {
+ public:
+  virtual ~Transport() = default;
+
+  // Returns an attempt that has not been started. The attempt copies what it needs of `order.settings`. The
+  // caller keeps the Server, and so this transport, alive until it cancels the attempt.
+  virtual AttemptPtr open(TransportContext& context, const Order& order, AttemptOptions options,
+                          http::Stream& stream, AttemptObserver& observer) = 0;
+};
+
+// The two functions below are the only code above the transports that knows which protocols exist.
+
+// `tls` is null for a plain server.
+std::unique_ptr<Transport> make_transport(io::Loop& loop, Server& server, std::shared_ptr<tls::Client> tls);
+
+// The server that the request should go to, because it holds state for this client.
+std::optional<balance::ServerId> server_with_affinity(const Pool& pool, const Order& order);
+
+}  // namespace proxyd::backend

@@ -16,7 +16,7 @@ bool needs_monitoring(const config::Backend& backend) {
                                        [](const config::Server& server) { return server.address.is_name(); });
 }
 
-// Moves the entry for `key` from one map to the other, or makes it there.
+// Moves the entry for `key` from one map to the other, or creates it in `to` if there is none.
 template <class Map, class... Arguments>
 auto& carry_over(Map& from, Map& to, const typename Map::key_type& key, Arguments&&... arguments) {
   to.insert(from.extract(key));
@@ -25,7 +25,7 @@ auto& carry_over(Map& from, Map& to, const typename Map::key_type& key, Argument
 
 }  // namespace
 
-// The lookups and checks of one backend.
+// The DNS watchers and health checks of one backend.
 class BackendMonitor::MonitoredBackend : Pinned {
  public:
   MonitoredBackend(io::Loop& loop, dns::Resolver& resolver, std::shared_ptr<Pool> pool)
@@ -37,7 +37,8 @@ class BackendMonitor::MonitoredBackend : Pinned {
     auto before = std::exchange(names_, {});
     for (const config::Server& server : settings.servers) {
       if (!server.address.is_name()) continue;
-      // The board forgets a name that a config leaves out, and a round may never have seen that config.
+      // The SharedBackend forgets a name that a config leaves out, and a round may have skipped that config,
+      // so the addresses are published again.
       carry_over(before, names_, server.address.to_string(), loop_, resolver_, *pool_, server.address,
                  Callback::to<&MonitoredBackend::match_checks_soon>(this))
           .republish();
@@ -114,7 +115,8 @@ void BackendMonitor::monitor(size_t index) {
   monitored->configure(pools_->config().backends[index]);
 }
 
-// A board outlasts its backend for as long as a request or a retired worker has it open.
+// The sweep is repeated, since a removed backend's shared memory stays while a request or a retired worker
+// has it open.
 void BackendMonitor::on_housekeeping() {
   if (missed_a_pool_) return begin_round();
   continue_round();

@@ -9,14 +9,14 @@
 
 namespace proxyd::backend {
 
-// What one worker does for all: it resolves names, checks health, and frees the boards of backends that have
-// gone. All that a successor needs is on the boards.
+// Runs in one worker on behalf of all. It resolves server names, checks health, and frees the shared memory
+// of backends that have left the config. Its state is in each SharedBackend, so another worker can take over.
 class BackendMonitor : Pinned {
  public:
   BackendMonitor(io::Loop& loop, io::ThreadPool& disk);
   ~BackendMonitor();
 
-  // Lookups and checks that the new config still wants carry on as they were.
+  // Lookups and checks that the new config still has carry on undisturbed.
   void apply(std::shared_ptr<Pools> pools);
 
  private:
@@ -30,8 +30,8 @@ class BackendMonitor : Pinned {
   io::Loop& loop_;
   dns::Resolver resolver_;
   std::shared_ptr<Pools> pools_;
-  // By backend. A round goes through the config's backends, a few in each turn, and moves those that it finds
-  // from the second of these to the first.
+  // Both maps are by backend name. A round goes through the config's backends, a few in each turn of the
+  // loop, and moves each from unconfirmed_ to monitored_. Whatever is left in unconfirmed_ is then dropped.
   std::map<std::string, std::unique_ptr<MonitoredBackend>> monitored_;
   std::map<std::string, std::unique_ptr<MonitoredBackend>> unconfirmed_;
   size_t next_backend_ = 0;

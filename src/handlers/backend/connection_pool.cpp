@@ -9,6 +9,7 @@ constexpr size_t kMostIdle = 8192;
 
 }  // namespace
 
+// One idle connection, which closes when it expires, or when the server closes or sends anything.
 class ConnectionPool::Idle final : public ListNode<>, io::SocketHandler, public Pooled {
  public:
   Idle(ConnectionPool& pool, io::SocketPtr socket, Duration keep_for, Watch watch)
@@ -21,7 +22,7 @@ class ConnectionPool::Idle final : public ListNode<>, io::SocketHandler, public 
 
   bool is_watched() const { return watch_ == Watch::yes; }
 
-  // Frees this.
+  // Deletes this object.
   io::SocketPtr release() {
     const std::unique_ptr<Idle> self(this);
     --pool_.size_;

@@ -5,7 +5,8 @@
 
 namespace proxyd::backend {
 
-// A worker's idle connections to one server. The newest is reused first, so that those a burst opened expire.
+// A worker's idle connections to one server. The newest is reused first, so that the extra connections from a
+// burst expire.
 class ConnectionPool : Pinned {
  public:
   enum class Watch : bool {
@@ -17,8 +18,9 @@ class ConnectionPool : Pinned {
   ~ConnectionPool();
 
   void put(io::SocketPtr socket, Duration keep_for, Watch watch);
-  // Null if there is none. The caller must set a handler. With Watch::no, it must also check that the
-  // connection is still open and silent; with Watch::yes, those that were not watched are closed.
+  // Returns null if there is no idle connection. The caller must set a handler. With Watch::no, the caller
+  // must also check that the connection is still open and silent. With Watch::yes, unwatched connections are
+  // closed and skipped.
   io::SocketPtr take(Watch needed);
   bool empty() const { return idle_.empty(); }
 

@@ -17,10 +17,10 @@ constexpr Duration kLongestTtl = std::chrono::hours(1);
 constexpr Duration kFirstBackOff = std::chrono::milliseconds(500);
 constexpr Duration kLongestBackOff = std::chrono::seconds(5);
 constexpr Duration kReviewInterval = std::chrono::seconds(1);
-constexpr std::chrono::seconds kLongestDenial(30);
+constexpr std::chrono::seconds kLongestNonexistence(30);
 
-// Name servers shuffle their answers, which is no change.
-void put_in_order(std::vector<os::SocketAddress>& addresses) {
+// Name servers shuffle their answers, and that must not look like a change.
+void sort_and_deduplicate(std::vector<os::SocketAddress>& addresses) {
   const auto key = [](const os::SocketAddress& address) {
     return std::pair(address.family(), address.ip().bytes());
   };
@@ -36,7 +36,7 @@ std::string list_of(const std::vector<os::SocketAddress>& addresses) {
   return text;
 }
 
-// None if that would be all of them, so that requests fail with the kernel's reason.
+// Returns nothing if no address has a route, so that requests fail with the kernel's reason.
 std::vector<os::SocketAddress> unroutable_among(const std::vector<os::SocketAddress>& addresses) {
   std::vector<os::SocketAddress> unroutable;
   if (addresses.size() > 1)
@@ -61,7 +61,7 @@ DnsWatcher::DnsWatcher(io::Loop& loop, dns::NameService& names, Pool& pool, conf
     addresses_.push_back(server.address);
     if (server.twin) addresses_.push_back(*server.twin);
   }
-  put_in_order(addresses_);
+  sort_and_deduplicate(addresses_);
   look_up();
 }
 
@@ -74,7 +74,7 @@ void DnsWatcher::look_up() {
   });
 }
 
-// Neither the system's files nor its routes wait for a TTL to end.
+// A change in the resolver's files or in the routing table takes effect without waiting for the TTL.
 void DnsWatcher::review() {
   loop_.arm(next_review_, kReviewInterval);
   if (names_.poll_changes() != changes_seen_) return look_up();
@@ -92,16 +92,16 @@ void DnsWatcher::on_answer(const dns::NameAnswer& answer) {
   for (const os::SocketAddress& known : addresses_) {
     if (known.ip().is_v4() ? answer.ipv4_unknown : answer.ipv6_unknown) addresses.push_back(known);
   }
-  put_in_order(addresses);
+  sort_and_deduplicate(addresses);
   const bool was_failing = std::exchange(back_off_, {}) != Duration();
   if (was_failing || addresses != addresses_) {
     telemetry::log(Level::info,
                    concat("backend ", pool_.name(), ": ", name_.host, " resolves to ", list_of(addresses)));
   }
   addresses_ = std::move(addresses);
-  keep({.source_hash = balance::stable_hash(answer.source)});
+  save_note({.source_hash = balance::stable_hash(answer.source)});
   publish();
-  // What is missing is asked for again as after a failure.
+  // If one address family's query failed, it is repeated as soon as a failed lookup would be.
   const bool is_partial = answer.ipv4_unknown || answer.ipv6_unknown;
   loop_.arm(next_lookup_, std::clamp(answer.ttl, kShortestTtl, is_partial ? kLongestBackOff : kLongestTtl));
 }
@@ -117,7 +117,7 @@ void DnsWatcher::on_failure(const dns::NameAnswer& failure) {
   if (!addresses_.empty() && loop_.now() >= drop_at) {
     telemetry::log(Level::error,
                    concat("backend ", pool_.name(), ": ", name_.host, " has had no address for ",
-                          kLongestDenial.count(), " s; dropping ", list_of(addresses_)));
+                          kLongestNonexistence.count(), " s; dropping ", list_of(addresses_)));
     addresses_.clear();
   }
   if (addresses_.empty()) publish();
@@ -125,21 +125,21 @@ void DnsWatcher::on_failure(const dns::NameAnswer& failure) {
                std::min(loop_.now() + back_off_, addresses_.empty() ? Instant::max() : drop_at));
 }
 
-// The word of the source that gave the addresses is enough, since another search domain may fail for ever.
-// Any doubt starts the count again.
+// It is enough that the source of the addresses reports the name as nonexistent, since another search domain
+// may fail for ever. Any other kind of failure restarts the 30 s.
 Instant DnsWatcher::time_to_drop(const dns::NameAnswer& failure) {
-  const auto gave_them = [this](const std::string& source) {
+  const auto is_their_source = [this](const std::string& source) {
     return balance::stable_hash(source) == note_.source_hash;
   };
-  if (!failure.not_found_in_all && std::ranges::none_of(failure.not_found_in, gave_them)) {
-    keep({note_.source_hash});
+  if (!failure.not_found_in_all && std::ranges::none_of(failure.not_found_in, is_their_source)) {
+    save_note({note_.source_hash});
     return Instant::max();
   }
-  if (note_.denied_since == Instant()) keep({note_.source_hash, loop_.now()});
-  return note_.denied_since + kLongestDenial;
+  if (note_.denied_since == Instant()) save_note({note_.source_hash, loop_.now()});
+  return note_.denied_since + kLongestNonexistence;
 }
 
-void DnsWatcher::keep(const balance::NameNote& note) {
+void DnsWatcher::save_note(const balance::NameNote& note) {
   if (std::exchange(note_, note) != note) pool_.board().set_note(name_, note, loop_.now());
 }
 

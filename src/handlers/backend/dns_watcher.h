@@ -5,16 +5,16 @@
 
 namespace proxyd::backend {
 
-// Keeps the board's addresses for one name up to date. A failure leaves the last good ones there, until the
-// name has been denied for 30 s on end.
+// Keeps the SharedBackend's addresses for one name up to date. After a failed lookup the last good addresses
+// stay, until the name has been reported as nonexistent for 30 s without a break.
 class DnsWatcher : Pinned {
  public:
   // `published` is called whenever the backend's servers may have changed.
   DnsWatcher(io::Loop& loop, dns::NameService& names, Pool& pool, config::Address name, Callback published);
 
-  // At once, in place of any lookup in progress.
+  // Starts a lookup at once, replacing any that is in progress.
   void look_up();
-  // Tells the board again what is known, if anything is yet.
+  // Gives the SharedBackend the addresses again, unless no lookup has finished yet.
   void republish();
 
  private:
@@ -22,7 +22,7 @@ class DnsWatcher : Pinned {
   void on_answer(const dns::NameAnswer& answer);
   void on_failure(const dns::NameAnswer& failure);
   Instant time_to_drop(const dns::NameAnswer& failure);
-  void keep(const balance::NameNote& note);
+  void save_note(const balance::NameNote& note);
   void publish();
 
   io::Loop& loop_;
@@ -30,9 +30,9 @@ class DnsWatcher : Pinned {
   Pool& pool_;
   config::Address name_;
   Callback published_;
-  std::vector<os::SocketAddress> addresses_;  // in order
-  std::vector<os::SocketAddress> left_out_;   // those of them to which there is no route
-  balance::NameNote note_;                    // as the board has it
+  std::vector<os::SocketAddress> addresses_;  // sorted
+  std::vector<os::SocketAddress> left_out_;   // the addresses that have no route
+  balance::NameNote note_;                    // a copy of the SharedBackend's
   uint64_t changes_seen_ = 0;
   bool has_outcome_ = false;
   Duration back_off_{};  // zero unless the last lookup failed

@@ -17,8 +17,8 @@ Duration offset_within(Duration interval, std::string_view backend, balance::Ser
   return std::chrono::duration_cast<Duration>(interval * fraction);
 }
 
-// By the machine's clock, so that a worker that takes over keeps the rhythm, however short its life.
-Duration time_to_turn(Instant now, Duration interval, Duration offset) {
+// The schedule follows the machine's clock, so that checks stay regular however often workers take over.
+Duration time_to_next_check(Instant now, Duration interval, Duration offset) {
   return interval - (now.time_since_epoch() + offset) % interval;
 }
 
@@ -26,7 +26,7 @@ Duration time_to_turn(Instant now, Duration interval, Duration offset) {
 
 void HealthCheck::configure(const balance::ServerInfo& server, const config::Health& settings,
                             ByteSize max_header) {
-  // The probe in progress may have had no timeout, and its verdict is of another question.
+  // A probe in progress may have no timeout, and its verdict would be for the old settings.
   if (settings != settings_ || server.tls != server_.tls) probe_.reset();
   server_ = server;
   settings_ = settings;
@@ -35,7 +35,7 @@ void HealthCheck::configure(const balance::ServerInfo& server, const config::Hea
       next_probe_.armed() && next_probe_.deadline() <= loop_.now() + settings.interval;
   if (probe_ || is_due_in_time) return;
   const Duration offset = offset_within(settings.interval, pool_.name(), server.id);
-  loop_.arm(next_probe_, time_to_turn(loop_.now(), settings.interval, offset));
+  loop_.arm(next_probe_, time_to_next_check(loop_.now(), settings.interval, offset));
 }
 
 void HealthCheck::check() {
@@ -45,19 +45,19 @@ void HealthCheck::check() {
 }
 
 void HealthCheck::probe() {
-  // A client of its own has no session to resume, so each check sees the certificate.
+  // A new TLS client has no session to resume, so each check sees the certificate.
   std::shared_ptr<tls::Client> tls = pool_.make_tls_client(server_);
   if (server_.tls && !tls) return on_verdict(HealthProbe::Verdict::not_made, {});
   probe_ = std::make_unique<HealthProbe>(
-      loop_, uses_twin_ ? server_.twin.value_or(server_.address) : server_.address, std::move(tls), host(),
-      settings_, max_header_,
+      loop_, uses_alternate_ ? server_.twin.value_or(server_.address) : server_.address, std::move(tls),
+      host(), settings_, max_header_,
       [this](HealthProbe::Verdict verdict, const std::string& cause) { on_verdict(verdict, cause); });
 }
 
 void HealthCheck::on_verdict(HealthProbe::Verdict verdict, const std::string& cause) {
   probe_.reset();
   if (verdict == HealthProbe::Verdict::no_connection && server_.twin) {
-    uses_twin_ = !uses_twin_;
+    uses_alternate_ = !uses_alternate_;
     if (first_cause_.empty()) {
       first_cause_ = cause;
       return probe();

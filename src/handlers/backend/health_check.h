@@ -5,13 +5,14 @@
 
 namespace proxyd::backend {
 
-// Probes one server at intervals, one probe at a time, and tells the board each verdict. A server with an
-// address in each family fails only if a request would: when the first that takes a connection does.
+// Probes one server at intervals, one probe at a time, and reports each verdict to the SharedBackend. A
+// server with an address in each family is judged as a request would find it: by the first address that takes
+// a connection.
 class HealthCheck : Pinned {
  public:
   HealthCheck(io::Loop& loop, Pool& pool) : loop_(loop), pool_(pool) {}
 
-  // Starts it, or gives it new settings without disturbing its rhythm.
+  // Starts the checks, or changes their settings without disturbing their schedule.
   void configure(const balance::ServerInfo& server, const config::Health& settings, ByteSize max_header);
 
  private:
@@ -26,8 +27,8 @@ class HealthCheck : Pinned {
   config::Health settings_;
   ByteSize max_header_;
   Instant probed_at_;
-  bool uses_twin_ = false;
-  std::string first_cause_;  // of this check, while its second address is tried
+  bool uses_alternate_ = false;
+  std::string first_cause_;  // why the first address failed, while the second is tried
   std::unique_ptr<HealthProbe> probe_;
   Timer next_probe_{Callback::to<&HealthCheck::check>(this)};
 };

@@ -10,11 +10,11 @@
 
 namespace proxyd::backend {
 
-// One health check of one server, on a connection of its own. Destruction cancels.
+// One health check request to one server, in HTTP/1.1 on a new connection. Destroying the probe cancels it.
 class HealthProbe final : Pinned, http::Stream, RoundTripObserver {
  public:
   enum class Verdict : uint8_t { passed, failed, no_connection, not_made };
-  // It may destroy the probe.
+  // The callback may destroy the probe.
   using Done = std::function<void(Verdict, const std::string& cause)>;
 
   // `tls` is null for a plain server.

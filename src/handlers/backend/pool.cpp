@@ -7,9 +7,9 @@ namespace proxyd::backend {
 namespace {
 
 constexpr Duration kPollInterval = std::chrono::milliseconds(100);
-constexpr Duration kTwinFreshness = std::chrono::seconds(1);
+constexpr Duration kAlternateRecheckInterval = std::chrono::seconds(1);
 
-// From "host:443" or "[::1]:443".
+// Returns the host in "host:443" or "[::1]:443".
 std::string host_in(std::string_view source) {
   const std::string_view host = source.substr(0, source.rfind(':'));
   return std::string(host.starts_with('[') ? host.substr(1, host.size() - 2) : host);
@@ -44,8 +44,8 @@ void Pool::configure(uint64_t generation, const config::Backend& settings, tls::
   tls_name_ = settings.tls.name;
 }
 
-void Pool::request(balance::SlotHandle& ticket, const balance::SlotRequest& slot_request) {
-  board_->request(ticket, slot_request, loop_.now());
+void Pool::request(balance::SlotHandle& slot, const balance::SlotRequest& slot_request) {
+  board_->request(slot, slot_request, loop_.now());
   if (poll_later_.armed() || !board_->has_waiters()) return;
   member_->listen(bell_);
   loop_.arm(poll_later_, kPollInterval);
@@ -58,15 +58,15 @@ void Pool::poll() {
   bell_.unlink();
 }
 
-std::shared_ptr<Server>& Pool::place_of(balance::ServerId id) {
+std::shared_ptr<Server>& Pool::server_entry(balance::ServerId id) {
   if (id.index >= servers_.size()) servers_.resize(id.index + 1);
   return servers_[id.index];
 }
 
 const std::shared_ptr<Server>& Pool::server(balance::ServerId id) {
-  std::shared_ptr<Server>& server = place_of(id);
+  std::shared_ptr<Server>& server = server_entry(id);
   if (server && loop_.now() >= server->confirm_at) {
-    server->confirm_at = loop_.now() + kTwinFreshness;
+    server->confirm_at = loop_.now() + kAlternateRecheckInterval;
     if (board_->twin_of(id, loop_.now()) != server->address) server.reset();
   }
   if (!server || server->id != id) {
@@ -78,16 +78,16 @@ const std::shared_ptr<Server>& Pool::server(balance::ServerId id) {
 
 std::shared_ptr<Server> Pool::switch_address(const Server& from) {
   balance::ServerInfo info = board_->describe(from.id, loop_.now());
-  const bool is_to_twin = from.address == info.address;
-  if (is_to_twin) {
+  const bool is_to_alternate = from.address == info.address;
+  if (is_to_alternate) {
     if (!info.twin) return nullptr;
     info.address = *info.twin;
   }
-  std::shared_ptr<Server>& server = place_of(from.id);
-  // Another request may have been here first.
+  std::shared_ptr<Server>& server = server_entry(from.id);
+  // Another request may have switched the address already.
   if (server && server->id == from.id && server->address == info.address) return server;
   server = std::make_shared<Server>(loop_, info, make_tls_client(info));
-  if (is_to_twin) server->confirm_at = loop_.now() + kTwinFreshness;
+  if (is_to_alternate) server->confirm_at = loop_.now() + kAlternateRecheckInterval;
   return server;
 }
 

@@ -18,21 +18,22 @@
 
 namespace proxyd::backend {
 
-// One server of one backend, in one worker, at the address by which that worker reaches it.
+// One worker's view of one server of a backend, at the address by which that worker reaches it.
 struct Server : std::enable_shared_from_this<Server> {
   Server(io::Loop& loop, const balance::ServerInfo& info, std::shared_ptr<tls::Client> tls_client);
 
   balance::ServerId id;
   os::SocketAddress address;
-  std::string name;       // of the address
+  std::string name;       // the address as text
   std::string authority;  // the Host for a request that has none
   // Null for an https:// server while this worker's config has no TLS settings for the backend.
   std::unique_ptr<Transport> transport;
   Instant last_answer;
-  Instant confirm_at = Instant::max();  // for a twin, which may leave its name while the server stays
+  Instant confirm_at = Instant::max();  // only for an alternate address, which DNS may drop
 };
 
-// A backend as one worker has it: its handle on the shared board, and what is its own. It outlasts reloads.
+// One worker's view of a backend: its handle on the SharedBackend, its servers and its retry budget. A pool
+// outlasts reloads.
 class Pool : Pinned {
  public:
   static Result<std::shared_ptr<Pool>> open(io::Loop& loop, ipc::Member& member, const std::string& name);
@@ -43,26 +44,27 @@ class Pool : Pinned {
   RetryBudget& retry_budget() { return retry_budget_; }
   SlotReclaimer& reclaimer() { return *reclaimer_; }
 
-  // As SharedBackend::configure(). Where TLS is involved, no connection or session from before is used again.
+  // Calls SharedBackend::configure(). If the TLS context changes, no earlier connection or session is reused.
   void configure(uint64_t generation, const config::Backend& settings, tls::ClientContext tls_context);
-  // As SharedBackend::request(), and sees that a ticket that has to wait is not forgotten.
-  void request(balance::SlotHandle& ticket, const balance::SlotRequest& slot_request);
-  // For a server that a ticket holds.
+  // Calls SharedBackend::request(), and keeps polling for as long as any request waits.
+  void request(balance::SlotHandle& slot, const balance::SlotRequest& slot_request);
+  // The caller must hold a slot at that server.
   const std::shared_ptr<Server>& server(balance::ServerId id);
   bool has(const Server& server) const {
     return server.id.index < servers_.size() && servers_[server.id.index].get() == &server;
   }
-  // The same server at its other address, which later requests will try first. Null if it has no other.
+  // Returns the same server at its other address, which later requests will try first. Returns null if the
+  // server has only one address.
   std::shared_ptr<Server> switch_address(const Server& from);
-  // Makes the next request ask the board about it afresh, and drops its idle connections.
+  // Drops the server's idle connections, and makes the next request read its details afresh.
   void forget(balance::ServerId id);
-  // Null for a plain server, and while this worker's config has no https:// server here.
+  // Returns null for a plain server, and while this worker's config has no https:// server in this backend.
   std::shared_ptr<tls::Client> make_tls_client(const balance::ServerInfo& server) const;
 
  private:
   void poll_soon() { loop_.defer(poll_soon_); }
   void poll();
-  std::shared_ptr<Server>& place_of(balance::ServerId id);
+  std::shared_ptr<Server>& server_entry(balance::ServerId id);
 
   io::Loop& loop_;
   std::string name_;
@@ -86,7 +88,7 @@ class PoolRegistry : Pinned {
 
   io::Loop& loop() const { return loop_; }
   ipc::Member& member() const { return member_; }
-  // Null unless something in this worker has it open.
+  // Returns null unless something in this worker has the pool open.
   std::shared_ptr<Pool> find(const std::string& name) const;
   Result<std::shared_ptr<Pool>> open(const std::string& name);
   void forget_closed();
@@ -101,14 +103,14 @@ class PoolRegistry : Pinned {
 // nothing.
 class Pools : Pinned {
  public:
-  // `config` and its `tls_contexts` outlive it. Pools that the worker has open take their new settings at
-  // once.
+  // `config` and `tls_contexts` must outlive this object. Pools that the worker has open take their new
+  // settings at once.
   Pools(PoolRegistry& registry, const config::Config& config,
         std::span<const tls::ClientContext> tls_contexts, uint64_t generation);
 
   const config::Config& config() const { return config_; }
   PoolRegistry& registry() const { return registry_; }
-  // By index into Config::backends. Null, and logged, if shared memory cannot be had.
+  // `index` is into Config::backends. Logs an error and returns null if shared memory cannot be had.
   const std::shared_ptr<Pool>& at(size_t index);
 
  private:

@@ -7,12 +7,11 @@
 
 namespace proxyd::backend {
 
-// Keeps retries from multiplying an outage. Failed retries are capped at a quarter of recent requests, plus a
-// reserve. One that is still under way counts half, so that all that a dying server had in hand can go
-// elsewhere.
+// Keeps retries from multiplying an outage. Failed retries are capped at 25% of recent requests, plus 16. A
+// retry in progress counts half, so that all the requests of a dying server can move elsewhere.
 //
-// What the largest spender has spent counts only against itself, so one address cannot use up the retries of
-// the rest. That at most doubles the cap.
+// The retries of the client that has spent most count only against that client, so one address cannot use up
+// everyone else's. That at most doubles the cap.
 class RetryBudget {
  public:
   void count_request(Instant now) {
@@ -35,8 +34,8 @@ class RetryBudget {
 
   Instant aged_at_;
   uint64_t requests_ = 0;
-  uint64_t spent_ = 0;                 // in halves
-  std::array<Spender, 4> spenders_{};  // a newcomer replaces the smallest, so the largest stays
+  uint64_t spent_ = 0;                 // in half retries
+  std::array<Spender, 4> spenders_{};  // a new key replaces the smallest, so the largest stays
 };
 
 }  // namespace proxyd::backend

@@ -14,7 +14,7 @@ namespace {
 
 using Kind = tls::Failure::Kind;
 
-// A fault's text must be static. OpenSSL's reasons are a fixed list, which bounds the table.
+// A fault's text must be static. OpenSSL's reasons are a fixed list, which bounds this set.
 std::string_view intern_cause(std::string_view what, std::string_view reason) {
   static std::mutex mutex;
   static auto& causes = *new std::set<std::string>;

@@ -9,17 +9,17 @@
 // The few places where it matters whether a connection to a server is plain or TLS.
 namespace proxyd::backend {
 
-// A connection on its way between loops. A plain one has no `ssl`.
+// A connection on its way between loops. A plain connection has no `ssl`.
 using Detached = tls::Detached;
 
-// The descriptor is empty if the connection cannot move now. Only closing `socket` may follow.
+// The result's descriptor is empty if the connection cannot move now. Afterwards `socket` may only be closed.
 Detached detach_connection(io::Socket& socket);
-// Null for an empty one. The caller must set its real handler.
+// Returns null if the descriptor is empty. The caller must set the socket's handler.
 io::SocketPtr adopt_connection(io::Loop& loop, Detached connection);
 
-// If TLS itself is what ended the connection.
+// Returns a fault only if a TLS error ended the connection.
 std::optional<http::Fault> tls_fault_of(io::Socket& socket);
-// After its input has ended: whether anyone on the path could have ended it, rather than only the server.
+// True if a TLS connection's input ended without close_notify, so anyone on the path could have ended it.
 bool lacks_close_notify(io::Socket& socket);
 
 }  // namespace proxyd::backend

@@ -3,7 +3,7 @@
 namespace proxyd::backend {
 namespace {
 
-// The waiter may be in another worker, so its need is found by asking the board.
+// The waiting request may be in another worker, so the SharedBackend has to be polled.
 constexpr Duration kReclaimInterval = std::chrono::milliseconds(100);
 
 }  // namespace
@@ -18,7 +18,7 @@ void SlotReclaimer::review() {
   loop_.arm(review_, kReclaimInterval);
   const std::optional<balance::SlotClaim> claim = board_.slot_to_reclaim(loop_.now());
   if (!claim) return;
-  StreamingRequest* newest = nullptr;  // it has least to lose
+  StreamingRequest* newest = nullptr;  // the newest request has least to lose
   for (StreamingRequest& request : requests_) {
     if (request.is_covered_by(*claim)) newest = &request;
   }

@@ -18,8 +18,8 @@ class StreamingRequest : public ListNode<StreamingRequest> {
   ~StreamingRequest() = default;
 };
 
-// A worker's streaming requests at one backend. It ends one when the board says that its address is keeping
-// another address from the slots.
+// Tracks a worker's streaming requests at one backend, and ends one when the SharedBackend finds that its
+// client address is keeping another address from the slots.
 class SlotReclaimer : Pinned {
  public:
   SlotReclaimer(io::Loop& loop, balance::SharedBackend& board) : loop_(loop), board_(board) {}

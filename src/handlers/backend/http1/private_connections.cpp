@@ -8,7 +8,7 @@
 namespace proxyd::backend {
 namespace {
 
-// An HTTP/2 client may log in on several at once, and any client on one for each backend.
+// An HTTP/2 client may authenticate several connections at once, and any client one for each backend.
 constexpr size_t kMostForOneClient = 8;
 
 bool is_connection_scheme(std::string_view credentials) {
@@ -30,9 +30,9 @@ struct PrivateConnections::Entry {
   Entry(io::Loop& loop, const std::shared_ptr<Server>& to, const os::IpAddress& address)
       : server(to), client(address), idle(loop) {}
 
-  std::weak_ptr<Server> server;  // expires when a reload changes how it is reached
+  std::weak_ptr<Server> server;  // expires when a reload changes how the server is reached
   os::IpAddress client;
-  ConnectionPool idle;  // of one, until the server closes it
+  ConnectionPool idle;  // holds one connection, until the server closes it
 };
 
 PrivateConnections::PrivateConnections() = default;

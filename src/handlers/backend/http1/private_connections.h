@@ -10,13 +10,13 @@
 
 namespace proxyd::backend {
 
-// NTLM and Negotiate log in the connection, so that the server takes every later request on it for that
+// NTLM and Negotiate authenticate the connection, so the server treats every later request on it as that
 // user's.
 bool authenticates_connection(const http::RequestHead& request);
 
-// The idle connections to servers that one client's connection has logged in on. No other client gets them,
-// and they close when this is destroyed. Each also keeps the client's address, since a balancer may carry
-// several clients on one connection.
+// The idle server connections that one client connection has authenticated. No other client gets them, and
+// they close when this object is destroyed. Each records the client's address, since a load balancer may
+// carry several clients on one connection.
 class PrivateConnections {
  public:
   PrivateConnections();
@@ -25,9 +25,9 @@ class PrivateConnections {
   ~PrivateConnections();
 
   bool empty() const { return !entries_; }
-  // The server of the newest that leads to this backend, or null.
+  // Returns the server of this client's newest connection to the backend, or null if there is none.
   std::shared_ptr<Server> find_server(const Pool& pool, const os::IpAddress& client) const;
-  // Null if there is none. The caller must set a handler.
+  // Returns null if this client has no idle connection to the server. The caller must set a handler.
   io::SocketPtr take(const Server& server, const os::IpAddress& client);
   void put(io::Loop& loop, const std::shared_ptr<Server>& server, const os::IpAddress& client,
            io::SocketPtr socket);
@@ -35,7 +35,7 @@ class PrivateConnections {
  private:
   struct Entry;
 
-  // Oldest first. Behind a pointer, because every idle client pays for this object.
+  // Oldest first. The vector is behind a pointer because every idle client pays for this object's size.
   std::unique_ptr<std::vector<std::unique_ptr<Entry>>> entries_;
 };
 

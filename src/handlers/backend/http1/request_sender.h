@@ -7,25 +7,25 @@
 
 namespace proxyd::backend {
 
-// Writes one request to a server in HTTP/1.1, and knows how much of it the server has taken.
+// Writes one request to a server in HTTP/1.1, and tracks how much of it the server has received.
 class RequestSender {
  public:
-  // `socket` is its owner's, and becomes null when the attempt stops, which any call on the stream may cause.
+  // `socket` belongs to the round trip and becomes null when that stops, which any call on the stream may
+  // cause.
   RequestSender(const io::SocketPtr& socket, const http::RequestHead& request);
 
   void write_head(const RoundTripPlan& plan);
-  // Sends at most one bulk. The owner calls it again when that has drained.
+  // Sends at most kBulkSize bytes. The owner calls this again when they have drained.
   void send_body(http::Stream& stream);
-  // False unless it was waiting for the stream.
+  // Returns false unless the sender was waiting for the stream.
   bool resume();
   void note_send_failed() { state_ = State::cut_short; }
 
   bool has_more_to_send() const { return state_ == State::sending; }
   bool awaits_stream() const { return state_ == State::awaiting_body && socket_->output().empty(); }
-  bool is_cut_short() const { return state_ == State::cut_short; }
   // The stream has given the whole body, though some may wait in the socket.
   bool has_whole_body() const { return state_ == State::complete; }
-  // As Attempt's.
+  // The framing for the rest of the body, unless its end has been written.
   std::optional<http1::Delimiter> unfinished_body() const {
     return has_whole_body() ? std::nullopt : std::optional(delimiter_);
   }
@@ -34,9 +34,9 @@ class RequestSender {
   // Some of the request has yet to reach the server, and still can. For a large one, this is a system call.
   bool is_under_way() const;
 
-  // Since write_head().
+  // Counts from write_head().
   uint64_t bytes_sent() const { return socket_->bytes_sent() - sent_before_; }
-  // The kernel holds megabytes of an upload, and says nothing as the server takes them. So while this is
+  // The kernel holds megabytes of an upload, and gives no event as the server reads them. So while this is
   // true, the owner must call poll_delivery() to see progress.
   bool needs_polling() const { return socket_->bytes_sent() > std::max(delivered_, large_from()); }
   // True if the server has taken more of a large upload since the last call.
@@ -47,7 +47,7 @@ class RequestSender {
  private:
   enum class State : uint8_t { sending, awaiting_body, complete, cut_short };
 
-  // Less than this leaves the kernel at once.
+  // A smaller upload leaves the kernel at once.
   static constexpr size_t kLargeUpload = 64 * kKiB;
 
   uint64_t large_from() const { return sent_before_ + kLargeUpload; }

@@ -11,10 +11,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// What is read with a head. The rest of a larger body may go by a shortcut.
+// How much is read along with a head. The rest of a larger body may be spliced.
 constexpr size_t kWithHead = 16 * kKiB;
 constexpr int kChecksPerTimeout = 8;
-// Many servers drop a request at a FIN, so a quick one gets to answer a client that has only half-closed.
+// Many servers drop a request at a FIN. This delay lets a quick server answer a client that only half-closed.
 constexpr Duration kQuietBeforeFin = 1s;
 constexpr Duration kShortestPoll = 2ms;
 constexpr Duration kLongestPoll = 100ms;
@@ -23,10 +23,10 @@ constexpr Duration kLongestPoll = 100ms;
 constexpr Duration kTimeToDecline = 500ms;
 constexpr uint64_t kMostInKernels = kMiB;
 // A server may answer a FIN with a last event, and only then close.
-constexpr Duration kTimeForFarewell = 1s;
+constexpr Duration kTimeForLastEvent = 1s;
 
-// A server that declines an upgrade may have stopped reading HTTP all the same, as Node has. And some do not
-// look for a body with these methods, but read it as another request.
+// A server that declines an upgrade may have stopped reading HTTP all the same, as Node has. And some servers
+// do not expect a body with these methods, and read it as another request.
 bool may_confuse_server(const http::RequestHead& request) {
   if (!request.upgrade_offer().empty()) return true;
   const std::string_view method = request.method;
@@ -98,7 +98,7 @@ void RoundTrip::on_half_closed() {
   if (fin_ != Fin::none) return;
   fin_ = Fin::owed;
   quiet_since_ = loop_.now();
-  if (phase_ != Phase::connecting && phase_ != Phase::being_read && timer_.armed()) arm_timeout();
+  if (phase_ != Phase::connecting && phase_ != Phase::awaiting_read && timer_.armed()) arm_timeout();
 }
 
 void RoundTrip::on_received(Slice bytes) {
@@ -137,16 +137,17 @@ void RoundTrip::read_head() {
   http::ResponseHead head(arena);
   const http1::ResponseParser::Parsed parsed = parser_.parse(input_.view(), asked_, head);
   if (parsed.fault != nullptr) {
-    // What is not HTTP, on a connection that has spoken it, was left over from the response before.
+    // On a reused connection, bytes that are not HTTP were left over from the previous response.
     const bool is_leftover = reused_connection_ && !answer_began_ && !input_.view().starts_with("HTTP/");
     return fail(*parsed.fault, is_leftover ? Reached::no_answer : Reached::too_far);
   }
   answer_began_ = true;
-  // A login in several steps needs its connection, where leftovers could reach only the same client.
-  const bool is_logging_in = plan_.limits.is_private && head.status == 401;
+  // A multi-step authentication needs to keep its connection, where leftovers could reach only the same
+  // client.
+  const bool is_authenticating = plan_.limits.is_private && head.status == 401;
   // A server that refuses a request may not have read its body.
   may_have_leftovers_ |= parsed.body_may_follow || (has_body_ && head.status >= 400);
-  if (is_logging_in) may_have_leftovers_ = false;
+  if (is_authenticating) may_have_leftovers_ = false;
   const bool opens_tunnel = head.opens_tunnel();
   if (!head.is_interim()) note_final_head(head, parsed);
   stream_.send_head(head);
@@ -186,22 +187,23 @@ void RoundTrip::receive_body() {
   note_progress();
 }
 
-// Time spent waiting on the stream is not the server's.
+// Time spent waiting for the stream does not count against the server.
 void RoundTrip::note_progress() {
-  if (phase_ == Phase::being_read) return;
+  if (phase_ == Phase::awaiting_read) return;
   if (awaiting_credit_ || (sender_.awaits_stream() && !sender_.has_written_all())) return timer_.cancel();
   progress_at_ = quiet_since_ = loop_.now();
   arm_timeout();
 }
 
-// A live response whose client may have gone is not worth the long wait.
-Duration RoundTrip::patience() const {
+// A long-lived response gets `stream_timeout`, unless its client may have gone.
+Duration RoundTrip::allowed_silence() const {
   return is_live_ && fin_ != Fin::passed ? plan_.limits.stream_timeout : plan_.limits.response_timeout;
 }
 
 void RoundTrip::arm_timeout() {
   const Instant now = loop_.now();
-  Instant wake = sender_.needs_polling() ? now + patience() / kChecksPerTimeout : progress_at_ + patience();
+  Instant wake = sender_.needs_polling() ? now + allowed_silence() / kChecksPerTimeout
+                                         : progress_at_ + allowed_silence();
   if (phase_ == Phase::finishing_upload) {
     if (sender_.has_written_all()) wake = now + std::clamp(now - quiet_since_, kShortestPoll, kLongestPoll);
   } else if (fin_ == Fin::owed && sender_.has_written_all()) {
@@ -211,7 +213,7 @@ void RoundTrip::arm_timeout() {
 }
 
 void RoundTrip::on_timeout() {
-  if (phase_ == Phase::being_read) return succeed();
+  if (phase_ == Phase::awaiting_read) return succeed();
   if (phase_ == Phase::connecting) return fail(faults::kConnectTimeout, Reached::no_connection);
   if (sender_.poll_delivery()) progress_at_ = loop_.now();
   if (phase_ == Phase::finishing_upload) {
@@ -223,21 +225,21 @@ void RoundTrip::on_timeout() {
     progress_at_ = is_live_ ? loop_.now() : progress_at_;
     socket_->end_output();
   }
-  if (loop_.now() < progress_at_ + patience()) return arm_timeout();
+  if (loop_.now() < progress_at_ + allowed_silence()) return arm_timeout();
   if (phase_ == Phase::finishing_upload) return fail(faults::kUploadStalled, Reached::too_far);
   if (!is_live_) return fail(faults::kResponseTimeout, Reached::too_far);
   fail(fin_ == Fin::passed ? http::kClientLeft : faults::kStreamTimeout, Reached::too_far);
 }
 
-// The server's kernel has the last byte, but Node drops what it has not read once the connection closes. That
-// should take it no longer than the rest did.
+// The server's kernel has the last byte, but Node drops what it has not read once the connection closes.
+// Reading the remainder should take no longer than the upload has taken since the response ended.
 void RoundTrip::await_reading() {
-  phase_ = Phase::being_read;
-  loop_.arm(timer_, std::min(std::max(loop_.now() - answered_at_, kLeastTimeToRead), patience()));
+  phase_ = Phase::awaiting_read;
+  loop_.arm(timer_, std::min(std::max(loop_.now() - answered_at_, kLeastTimeToRead), allowed_silence()));
 }
 
 void RoundTrip::on_input_ended() {
-  if (phase_ == Phase::being_read) return succeed();
+  if (phase_ == Phase::awaiting_read) return succeed();
   // The server may have closed only its own half. If it has closed both, it will reset.
   if (phase_ == Phase::finishing_upload) return socket_->watch_hangup();
   // A close that answers the client's FIN does not show that a body of no stated length is whole.
@@ -256,7 +258,7 @@ void RoundTrip::on_hangup(bool reset) {
 
 void RoundTrip::on_closed(int error) {
   if (has_response_ended()) return on_upload_refused(error);
-  if (fin_ == Fin::passed || (fin_ == Fin::ignored && loop_.now() < fin_passed_at_ + kTimeForFarewell))
+  if (fin_ == Fin::passed || (fin_ == Fin::ignored && loop_.now() < fin_passed_at_ + kTimeForLastEvent))
     return fail(http::kClientLeft, Reached::too_far);
   const http::Fault& closed = answer_began_ ? faults::kIncomplete : faults::kClosed;
   const http::Fault fault = tls_fault_of(*socket_).value_or(closed.with_errno(error));
@@ -281,7 +283,7 @@ void RoundTrip::on_response_ended() {
 void RoundTrip::on_upload_refused(int error) {
   const bool closed_at_once = loop_.now() < answered_at_ + kTimeToDecline &&
                               sender_.bytes_sent() - sent_when_answered_ <= kMostInKernels;
-  if (phase_ == Phase::being_read || !server_keeps_alive_ || closed_at_once) return succeed();
+  if (phase_ == Phase::awaiting_read || !server_keeps_alive_ || closed_at_once) return succeed();
   fail(faults::kUploadInterrupted.with_errno(error), Reached::too_far);
 }
 
@@ -289,7 +291,8 @@ void RoundTrip::succeed() {
   // Bytes past the response's end would be taken for the answer to another client's request.
   const bool is_clean =
       !may_have_leftovers_ && !decoder_.irregular() && input_.empty() && !socket_->may_have_input();
-  // A success with its body under way does not come here. A login's next step may queue behind its first.
+  // A successful response never gets here with its upload under way. On a private connection, the next step
+  // of an authentication may queue behind what is still in the kernel.
   const bool is_sent =
       sender_.has_written_all() && (is_accepted_ || plan_.limits.is_private || !sender_.is_under_way());
   const bool is_open = server_keeps_alive_ && plan_.limits.keep_alive && fin_ < Fin::passed && is_sent;

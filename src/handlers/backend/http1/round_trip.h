@@ -9,8 +9,8 @@
 
 namespace proxyd::backend {
 
-// An attempt in HTTP/1.1, on the given loop. It reads while it writes, since a server may answer before the
-// request ends.
+// One HTTP/1.1 request and its response, on one connection and the given loop. It reads while it writes,
+// since a server may answer before the request ends.
 class RoundTrip final : public Attempt, io::SocketHandler, public io::Disposable, public Pooled {
  public:
   // Connects, unless given a `connection` to reuse.
@@ -33,16 +33,16 @@ class RoundTrip final : public Attempt, io::SocketHandler, public io::Disposable
     connecting,
     awaiting_head,
     reading_body,
-    finishing_upload,  // the response has ended first
-    being_read,        // and now the server's kernel has the whole request
+    finishing_upload,  // the response has ended before the request
+    awaiting_read,     // the server's kernel has the rest, and the server needs time to read it
     over,
   };
-  // The client's FIN.
+  // What has been done about the client's FIN.
   enum class Fin : uint8_t {
     none,
-    owed,     // to the server, once that is quiet
-    passed,   // and the server has sent nothing since
-    ignored,  // the server has gone on with its answer
+    owed,     // to be passed on once the server is quiet
+    passed,   // passed on, and the server has sent nothing since
+    ignored,  // passed on, but the server has continued its response
   };
 
   void cancel() override;
@@ -57,7 +57,9 @@ class RoundTrip final : public Attempt, io::SocketHandler, public io::Disposable
   void on_send_failed(int error) override;
   void on_hangup(bool reset) override;
 
-  bool has_response_ended() const { return phase_ == Phase::finishing_upload || phase_ == Phase::being_read; }
+  bool has_response_ended() const {
+    return phase_ == Phase::finishing_upload || phase_ == Phase::awaiting_read;
+  }
 
   void send_head();
   void send_body();
@@ -66,7 +68,7 @@ class RoundTrip final : public Attempt, io::SocketHandler, public io::Disposable
   void read_body();
   void receive_body();
   void note_progress();
-  Duration patience() const;
+  Duration allowed_silence() const;
   void arm_timeout();
   void on_timeout();
   void on_closed(int error);
@@ -88,7 +90,7 @@ class RoundTrip final : public Attempt, io::SocketHandler, public io::Disposable
   std::optional<Instant> sending_since_;
   Instant quiet_since_;  // unlike progress_at_, not moved by what the kernel delivers
   Instant fin_passed_at_;
-  Instant answered_at_;  // this and the next are for finishing_upload
+  Instant answered_at_;  // when finishing_upload began
   uint64_t sent_when_answered_ = 0;
   Phase phase_ = Phase::connecting;
   Fin fin_ = Fin::none;
@@ -97,7 +99,7 @@ class RoundTrip final : public Attempt, io::SocketHandler, public io::Disposable
   bool awaiting_credit_ = false;
   bool is_accepted_ = false;  // the status says that the server wants all of the request
   bool server_keeps_alive_ = false;
-  bool may_have_leftovers_;  // bytes may follow the response, and pass for the next one
+  bool may_have_leftovers_;  // stray bytes may follow the response, and be taken for the next response
   bool has_body_;
   bool is_live_ = false;
   Slice input_;

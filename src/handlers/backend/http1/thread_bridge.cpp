@@ -13,13 +13,13 @@ void FieldsCopy::add_views_to(http::Fields& fields) const {
   for (const Entry& entry : entries_) fields.add({entry.name, entry.value, entry.id});
 }
 
-void ThreadBridge::Waker::attach(io::Loop& loop, std::function<void()> answer) {
+void ThreadBridge::Waker::attach(io::Loop& loop, std::function<void()> on_wake) {
   loop_ = &loop;
-  answer_ = std::move(answer);
+  on_wake_ = std::move(on_wake);
 }
 
 void ThreadBridge::Waker::wake() {
-  if (loop_ != nullptr && !std::exchange(is_pending_, true)) loop_->post(answer_);
+  if (loop_ != nullptr && !std::exchange(is_pending_, true)) loop_->post(on_wake_);
 }
 
 }  // namespace proxyd::backend

@@ -17,7 +17,7 @@ class FieldsCopy {
  public:
   FieldsCopy() = default;
   explicit FieldsCopy(const http::Fields& fields);
-  // Adds views of this copy.
+  // The views that are added are valid while this copy lives.
   void add_views_to(http::Fields& fields) const;
 
  private:
@@ -36,24 +36,24 @@ struct ResponseHeadCopy {
   http::Framing framing;
 };
 
-// All that passes between a worker's loop and the pool thread that runs one of its attempts. Blocks belong to
-// their threads, so bytes cross as copies, and each side stops producing at kCapacity.
+// All the state shared between a worker's loop and the pool thread that runs one of its round trips. Buffer
+// blocks belong to their threads, so bytes cross as copies, and each side stops producing at kCapacity.
 struct ThreadBridge {
   static constexpr size_t kCapacity = 16 * kKiB;
   static constexpr size_t kMostHeads = 32;
 
-  // One side's request to be woken on its loop. At most one wake is ever waiting.
+  // Wakes one side on its own loop. At most one wake-up is pending at a time.
   class Waker {
    public:
-    // `answer` runs on `loop`, and must call heard().
-    void attach(io::Loop& loop, std::function<void()> answer);
+    // `on_wake` runs on `loop`, and must call acknowledge().
+    void attach(io::Loop& loop, std::function<void()> on_wake);
     void detach() { loop_ = nullptr; }
     void wake();
     void acknowledge() { is_pending_ = false; }
 
    private:
     io::Loop* loop_ = nullptr;
-    std::function<void()> answer_;
+    std::function<void()> on_wake_;
     bool is_pending_ = false;
   };
 
@@ -65,18 +65,18 @@ struct ThreadBridge {
     FieldsCopy trailers;
   };
 
-  std::mutex mutex;  // for everything here, bells included
+  std::mutex mutex;  // guards every member, the wakers included
   Waker worker;
   Waker thread;
 
   std::string request_bytes;
-  std::optional<FieldsCopy> request_end;  // its trailers
+  std::optional<FieldsCopy> request_end;  // the trailers, once the body has ended
   bool wants_body = false;  // nothing is read before there is a connection, so that a retry stays possible
   bool half_closed = false;
   bool cancelled = false;
 
   bool started = false;
-  bool sending = false;  // it has a connection, and was not cancelled first
+  bool sending = false;  // the thread has a connection, and was not cancelled first
   bool owes_body = false;
   std::vector<ResponseHeadCopy> heads;
   std::string response_bytes;

@@ -19,7 +19,7 @@ bool is_open_and_silent(const os::Fd& connection) {
   return connection && recv(connection.get(), &byte, 1, MSG_PEEK | MSG_DONTWAIT) < 0 && errno == EAGAIN;
 }
 
-// The pool thread's end of a channel.
+// The pool thread's side of a ThreadBridge.
 class ThreadSide final : http::Stream, RoundTripObserver, public std::enable_shared_from_this<ThreadSide> {
  public:
   ThreadSide(io::Loop& loop, ThreadBridge& bridge) : loop_(loop), bridge_(bridge) {}
@@ -104,7 +104,7 @@ class ThreadSide final : http::Stream, RoundTripObserver, public std::enable_sha
     loop_.defer(wake_worker_);
   }
 
-  // Once a turn, so that a head and its body cross together.
+  // Deferred to the end of the turn, so that a head and its body cross together.
   void wake_worker() {
     const std::lock_guard lock(bridge_.mutex);
     bridge_.worker.wake();
@@ -140,7 +140,7 @@ class ThreadSide final : http::Stream, RoundTripObserver, public std::enable_sha
 
   void on_failed(const Failure& failure) override { finish({.failure = failure}); }
 
-  // The worker learns of it when the task is done.
+  // The worker reads the outcome when the task is done.
   void finish(Outcome outcome) {
     round_trip_.reset();
     wake_worker_.cancel();
@@ -189,7 +189,7 @@ void run_thread_task(ThreadPlan& plan, const std::shared_ptr<ThreadBridge>& brid
     loop->limit_receives([] { return ThreadBridge::kCapacity; });
     limit_recycling(2 * ThreadBridge::kCapacity);
   }
-  // The loop has stood still since this thread's last task, and so has its clock.
+  // The loop has not run since this thread's last task, so one turn is needed to update its clock.
   loop->turn({});
   std::make_shared<ThreadSide>(*loop, *bridge)->run(plan);
 }

@@ -8,8 +8,8 @@
 
 namespace proxyd::backend {
 
-// An attempt's plan, copied so that a pool thread may read it after the request has gone.
-// It is made and destroyed on the worker's loop.
+// A copy of a RoundTripPlan, which a pool thread may read after the request has gone. It is created and
+// destroyed on the worker's loop.
 struct ThreadPlan : Pinned {
   explicit ThreadPlan(const RoundTripPlan& plan);
 
@@ -20,10 +20,10 @@ struct ThreadPlan : Pinned {
   RoundTripLimits limits;
   std::vector<config::StatusRange> other_successes;
   std::shared_ptr<tls::Client> tls;
-  Detached connection;  // to reuse, if it is still sound
+  Detached connection;  // reused if it is still open and silent
 };
 
-// Runs a RoundTrip to its end on the calling thread's private loop, with the channel as its stream.
+// Runs a RoundTrip to its end on the calling thread's private loop, with the bridge as its stream.
 void run_thread_task(ThreadPlan& plan, const std::shared_ptr<ThreadBridge>& bridge);
 
 }  // namespace proxyd::backend

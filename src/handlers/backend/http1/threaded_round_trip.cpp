@@ -6,10 +6,10 @@ namespace proxyd::backend {
 
 namespace {
 
-// Its stack, its loop, the channel and the blocks at both ends.
+// Covers the thread's stack and loop, the bridge, and the buffer blocks on both sides.
 constexpr size_t kThreadMemory = 128 * kKiB;
 constexpr Duration kLongestWaitBeforeReclaim = std::chrono::seconds(5);
-// A thread that comes free may go to another address, whose turn it is.
+// Reclaiming is repeated, since the freed thread may go to another address whose turn it is.
 constexpr Duration kThreadReclaimInterval = std::chrono::milliseconds(100);
 
 }  // namespace
@@ -82,7 +82,7 @@ bool ThreadedRoundTrip::has_started() const {
   return bridge_->started;
 }
 
-// Of the heaviest address's attempts, the oldest is the one that has a thread if any has.
+// If any of the heaviest address's round trips has a thread, its oldest does.
 void ThreadedRoundTrip::reclaim_thread() {
   const Share* largest = user_.all.largest();
   const uint64_t own = std::max<uint64_t>(user_.all.held_by(user_.client), 1);
@@ -105,7 +105,8 @@ void ThreadedRoundTrip::on_wait_over() {
 }
 
 void ThreadedRoundTrip::on_wake() {
-  // Only an attempt with a body to move wakes this side before it is done.
+  // The thread's memory is counted from here on: only a round trip with a body to move wakes the worker
+  // before it is done.
   if (!threads_memory_) threads_memory_.emplace(kThreadMemory);
   {
     const std::lock_guard lock(bridge_->mutex);
@@ -148,7 +149,7 @@ void ThreadedRoundTrip::on_credit() {
   }
   std::optional<FieldsCopy> early_end;
   if (bridge_->response_bytes.empty()) early_end.swap(bridge_->early_end);
-  // Only once the task is done, so that a retry or the next request finds its place in the pool free.
+  // The outcome waits for the task to end, so that a retry or the next request finds room in the thread pool.
   std::optional<ThreadBridge::Outcome> outcome;
   if (!task_ && bridge_->response_bytes.empty()) outcome.swap(bridge_->outcome);
   lock.unlock();

@@ -10,13 +10,14 @@
 
 namespace proxyd::backend {
 
-// An attempt that a pool thread makes. This is the worker's end of its channel.
+// A round trip that runs on a pool thread, for `dispatch: threads`. This is the worker's side of the
+// ThreadBridge.
 class ThreadedRoundTrip final : public Attempt, Holding, public io::Disposable, public Pooled {
  public:
   struct User {
     Holdings& all;
     ClientKey client;
-    bool is_exempt;  // it never gives up its thread
+    bool is_exempt;  // the round trip's thread is never reclaimed
   };
 
   ThreadedRoundTrip(io::Loop& loop, io::ThreadPool& pool, http::Stream& stream, RoundTripObserver& observer,
@@ -52,7 +53,7 @@ class ThreadedRoundTrip final : public Attempt, Holding, public io::Disposable, 
   Instant gives_up_at_;
   std::shared_ptr<ThreadPlan> plan_;
   std::shared_ptr<ThreadBridge> bridge_ = std::make_shared<ThreadBridge>();
-  // For wakes that are already posted; null once cancelled.
+  // Points to null once cancelled, so that a wake-up that is already posted does nothing.
   std::shared_ptr<ThreadedRoundTrip*> self_ = std::make_shared<ThreadedRoundTrip*>(this);
   io::Task task_;
   std::optional<BytesElsewhere> threads_memory_;

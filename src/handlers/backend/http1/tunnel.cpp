@@ -28,7 +28,7 @@ void Tunnel::cancel() {
   loop_.dispose(this);
 }
 
-// Reads only into an empty output, so that all has been sent by the time that the end is seen.
+// Reads only when the output is empty, so that everything has been sent by the time the end is seen.
 void Tunnel::on_body_ready() {
   if (!socket_ || !sending_ || !socket_->output().empty()) return;
   if (unfinished_body_) return send_body();
@@ -76,7 +76,7 @@ void Tunnel::on_input_ended() {
 
 void Tunnel::on_receive_failed(int error) { stream_.abort(faults::kTunnelBroken.with_errno(error)); }
 
-// What the server sent before it went is still relayed.
+// What the server sent before it closed is still relayed.
 void Tunnel::on_send_failed(int error) {
   sending_ = false;
   send_failed_ = true;

@@ -9,7 +9,7 @@
 namespace proxyd::backend {
 namespace {
 
-// Adds its number to `closed` as it goes.
+// A socket that adds its number to `closed` when it is closed.
 class NumberedSocket final : public io::Socket {
  public:
   NumberedSocket(int number, std::vector<int>& closed) : number_(number), closed_(closed) {}

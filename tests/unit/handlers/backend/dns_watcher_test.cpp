@@ -13,10 +13,10 @@ using namespace std::chrono_literals;
 const config::Address kName{"app", 80};
 const dns::NameAnswer kFound{
     .addresses = {*os::IpAddress::parse("127.0.0.2")}, .source = "app.one", .ttl = 1s};
-const dns::NameAnswer kDenied{.not_found_in = {"app.one", "app"}, .not_found_in_all = true};
+const dns::NameAnswer kNonexistent{.not_found_in = {"app.one", "app"}, .not_found_in_all = true};
 const dns::NameAnswer kFailed{.not_found_in = {"app"}};
 
-// Gives `answer` to each question in the same turn.
+// Replies to each lookup with `answer`, in the same turn of the loop.
 class ScriptedNames final : public dns::NameService {
  public:
   explicit ScriptedNames(io::Loop& loop) : loop_(loop) {}
@@ -69,8 +69,8 @@ struct DnsWatcherTest : testing::Test {
 
 TEST_F(DnsWatcherTest, ADeletedNameIsDroppedAfter30SecondsAndMayComeBack) {
   for (int time = 0; time < 2; ++time) {
-    EXPECT_EQ(servers_after(kDenied, 29s), 1);
-    EXPECT_EQ(servers_after(kDenied, 3s), 0);
+    EXPECT_EQ(servers_after(kNonexistent, 29s), 1);
+    EXPECT_EQ(servers_after(kNonexistent, 3s), 0);
     EXPECT_EQ(servers_after(kFailed, 1min), 0);
     EXPECT_EQ(servers_after(kFound, 6s), 1);
   }
@@ -78,9 +78,9 @@ TEST_F(DnsWatcherTest, ADeletedNameIsDroppedAfter30SecondsAndMayComeBack) {
 
 TEST_F(DnsWatcherTest, FailuresKeepTheAddressesAndStartTheCountAgain) {
   EXPECT_EQ(servers_after(kFailed, 10min), 1);
-  EXPECT_EQ(servers_after(kDenied, 20s), 1);
+  EXPECT_EQ(servers_after(kNonexistent, 20s), 1);
   EXPECT_EQ(servers_after(kFailed, 1min), 1);
-  EXPECT_EQ(servers_after(kDenied, 29s), 1);
+  EXPECT_EQ(servers_after(kNonexistent, 29s), 1);
 }
 
 TEST_F(DnsWatcherTest, TheCountOutlastsWatchersAndReloads) {

@@ -13,7 +13,8 @@ constexpr size_t kMostServers = 2000;
 // In the order of their boards, which does not change, so the same ones are left out each time.
 BackendCensus BackendCensus::take(backend::Pools& pools) {
   const std::vector<config::Backend>& configured = pools.config().backends;
-  const balance::Listing boards = balance::SharedBackend::list(pools.registry().member(), kMostBackends);
+  const balance::Listing boards =
+      balance::SharedBackend::list(pools.registry().local_worker(), kMostBackends);
   std::unordered_map<std::string_view, std::optional<size_t>> places;
   for (const std::string& name : boards.first_names) places[name];
   for (size_t index = 0; index < configured.size(); ++index) {

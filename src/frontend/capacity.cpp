@@ -18,9 +18,9 @@ constexpr Duration kTimeToTakePlace = std::chrono::milliseconds(10);
 
 }  // namespace
 
-Capacity::Capacity(io::Loop& loop, ipc::Member& member, ConnectionSet& connections)
-    : loop_(loop), member_(member), connections_(connections) {
-  member_.listen(bell_);
+Capacity::Capacity(io::Loop& loop, ipc::LocalWorker& local_worker, ConnectionSet& connections)
+    : loop_(loop), local_worker_(local_worker), connections_(connections) {
+  local_worker_.listen(wake_listener_);
 }
 
 void Capacity::configure(std::optional<uint32_t> max_connections, const config::Clients& clients) {
@@ -36,9 +36,9 @@ bool Capacity::take_place() {
   if (!limit_) return true;
   if (loop_.now() < promised_until_) return false;
   // Claiming before counting, two workers can both miss the last place, but never both get it.
-  member_.seat().connections = connections_.size() + 1;
-  if (member_.roster().sum(&ipc::Seat::connections) <= *limit_) return true;
-  member_.seat().connections = connections_.size();
+  local_worker_.entry().connections = connections_.size() + 1;
+  if (local_worker_.worker_table().sum(&ipc::WorkerEntry::connections) <= *limit_) return true;
+  local_worker_.entry().connections = connections_.size();
   return false;
 }
 
@@ -47,15 +47,15 @@ Capacity::Room Capacity::make_room(ClientKey client, bool has_asked, Instant now
     return make_room_here(client, kFewDescriptors) ? Room::made : Room::none;
   if (now < promised_until_) return Room::none;
   const bool is_light = !is_heavy(client);
-  ipc::Seat* idlest = seat_idle_longest();
-  if (idlest != nullptr && idlest != &member_.seat()) {
+  ipc::WorkerEntry* idlest = worker_idle_longest();
+  if (idlest != nullptr && idlest != &local_worker_.entry()) {
     // A place that another worker makes goes to whichever newcomer looks first.
     if (has_asked && places_.displace_for(client, kHeldMostPlaces)) return Room::made;
     const Instant since{Duration(idlest->longest_waiting_since_ns)};
     if (!places_.spared_from(client) || since + ConnectionSet::kTimeToSendRequest <= now) {
       if (is_light) idlest->asked_for_light_client = true;
       ++idlest->evictions_asked;
-      ipc::Member::ring(*idlest);
+      ipc::LocalWorker::wake(*idlest);
       return Room::asked_for;
     }
   }
@@ -69,14 +69,14 @@ bool Capacity::make_room_here(ClientKey client, std::string_view reason) {
          places_.displace_for(client, kHeldMostPlaces);
 }
 
-ipc::Seat* Capacity::seat_idle_longest() {
-  ipc::Seat* chosen = nullptr;
+ipc::WorkerEntry* Capacity::worker_idle_longest() {
+  ipc::WorkerEntry* chosen = nullptr;
   int64_t earliest = INT64_MAX;
-  for (ipc::Seat& seat : member_.roster().used_seats()) {
-    const int64_t since = seat.longest_waiting_since_ns;
+  for (ipc::WorkerEntry& entry : local_worker_.worker_table().used_entries()) {
+    const int64_t since = entry.longest_waiting_since_ns;
     if (since == 0 || since >= earliest) continue;
     earliest = since;
-    chosen = &seat;
+    chosen = &entry;
   }
   return chosen;
 }
@@ -84,15 +84,15 @@ ipc::Seat* Capacity::seat_idle_longest() {
 // Workers do not show whether they have a laggard or a heavy address, so each is asked in turn. Were several
 // asked at once, each would close a connection for the same newcomer.
 void Capacity::ask_in_turn(Instant now) {
-  const auto seats = member_.roster().used_seats();
-  if (now < answer_due_ && seats[last_asked_ % seats.size()].evictions_asked != 0) return;
-  for (size_t tried = 0; tried < seats.size(); ++tried) {
-    ipc::Seat& seat = seats[++last_asked_ % seats.size()];
-    if (&seat == &member_.seat() || seat.connections == 0) continue;
-    if (uint32_t none = 0; !seat.evictions_asked.compare_exchange_strong(none, 1)) continue;
-    seat.asked_for_light_client = true;
+  const auto entries = local_worker_.worker_table().used_entries();
+  if (now < answer_due_ && entries[last_asked_ % entries.size()].evictions_asked != 0) return;
+  for (size_t tried = 0; tried < entries.size(); ++tried) {
+    ipc::WorkerEntry& entry = entries[++last_asked_ % entries.size()];
+    if (&entry == &local_worker_.entry() || entry.connections == 0) continue;
+    if (uint32_t none = 0; !entry.evictions_asked.compare_exchange_strong(none, 1)) continue;
+    entry.asked_for_light_client = true;
     answer_due_ = now + kTimeForOtherWorker;
-    return ipc::Member::ring(seat);
+    return ipc::LocalWorker::wake(entry);
   }
 }
 
@@ -108,12 +108,12 @@ bool Capacity::free_descriptors(std::optional<ClientKey> client) {
 }
 
 void Capacity::evict_for_others() {
-  if (member_.seat().evictions_asked == 0) return;
-  uint32_t asked = member_.seat().evictions_asked.exchange(0);
-  const bool is_for_light_client = member_.seat().asked_for_light_client.exchange(false);
+  if (local_worker_.entry().evictions_asked == 0) return;
+  uint32_t asked = local_worker_.entry().evictions_asked.exchange(0);
+  const bool is_for_light_client = local_worker_.entry().asked_for_light_client.exchange(false);
   while (asked > 0 && connections_.evict(kAtLimit, places_.spared_from(kUnknownClient))) --asked;
   // The newcomer may have found a place since it asked.
-  const bool is_full = limit_ && member_.roster().sum(&ipc::Seat::connections) >= *limit_;
+  const bool is_full = limit_ && local_worker_.worker_table().sum(&ipc::WorkerEntry::connections) >= *limit_;
   if (asked > 0 && is_for_light_client && is_full && places_.displace_for(kUnknownClient, kHeldMostPlaces))
     promised_until_ = loop_.now() + kTimeToTakePlace;
 }

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "core/ipc/member.h"
+#include "core/ipc/local_worker.h"
 #include "frontend/client_census.h"
 #include "frontend/connection_set.h"
 
@@ -21,7 +21,7 @@ class Capacity : Pinned {
 
   static constexpr Duration kTimeForOtherWorker = std::chrono::milliseconds(50);
 
-  Capacity(io::Loop& loop, ipc::Member& member, ConnectionSet& connections);
+  Capacity(io::Loop& loop, ipc::LocalWorker& local_worker, ConnectionSet& connections);
 
   void configure(std::optional<uint32_t> max_connections, const config::Clients& clients);
   // The limit, with `auto` worked out.
@@ -40,12 +40,12 @@ class Capacity : Pinned {
 
  private:
   bool make_room_here(ClientKey client, std::string_view reason);
-  ipc::Seat* seat_idle_longest();
+  ipc::WorkerEntry* worker_idle_longest();
   void ask_in_turn(Instant now);
   void evict_for_others();
 
   io::Loop& loop_;
-  ipc::Member& member_;
+  ipc::LocalWorker& local_worker_;
   ConnectionSet& connections_;
   ClientCensus places_{loop_, connections_, ClientCensus::Unit::connections};
   // Each request has descriptors of its own, and one HTTP/2 connection may have many requests.
@@ -56,7 +56,7 @@ class Capacity : Pinned {
   Instant last_freed_;
   Instant promised_until_;  // a place that was made for another worker is left to it
   std::optional<uint32_t> limit_;
-  ipc::BellListener bell_{Callback::to<&Capacity::evict_for_others>(this)};
+  ipc::WakeListener wake_listener_{Callback::to<&Capacity::evict_for_others>(this)};
 };
 
 }  // namespace proxyd::frontend

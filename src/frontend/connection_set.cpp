@@ -28,7 +28,7 @@ void close_for(const http::Fault& fault, Connection& connection) {
 
 void ConnectionSet::add(Connection& connection) {
   ++size_;
-  seat_.connections.store(size_, std::memory_order_release);
+  worker_entry_.connections.store(size_, std::memory_order_release);
   mark_idle(connection);
 }
 
@@ -36,7 +36,7 @@ void ConnectionSet::remove(Connection& connection) {
   connection.ListNode<Connection>::unlink();
   --size_;
   count_as_busy(connection, false);
-  seat_.connections.store(size_, std::memory_order_release);
+  worker_entry_.connections.store(size_, std::memory_order_release);
   publish();
   if (size_ == 0) on_empty_();
 }
@@ -112,7 +112,7 @@ bool ConnectionSet::evict(std::string_view reason, const Filter& is_spared) {
 
 void ConnectionSet::publish_idleness(bool wanted) {
   publishing_ = wanted;
-  seat_.longest_waiting_since_ns = 0;
+  worker_entry_.longest_waiting_since_ns = 0;
   publish();
 }
 
@@ -120,21 +120,21 @@ void ConnectionSet::publish() {
   if (!publishing_) return;
   Instant since = idle_.empty() ? Instant() : idle_.front()->since_;
   if (!overdue_.empty()) since = kBeforeAnyIdle;
-  seat_.longest_waiting_since_ns.store(since.time_since_epoch().count(), std::memory_order_relaxed);
+  worker_entry_.longest_waiting_since_ns.store(since.time_since_epoch().count(), std::memory_order_relaxed);
 }
 
 void ConnectionSet::displace(Connection& connection, const http::Fault& fault) {
-  ipc::add_alone(seat_.connections_evicted);
+  ipc::single_writer_add(worker_entry_.connections_evicted);
   connection.evict(fault);
 }
 
 void ConnectionSet::displace_request(Connection& connection, ClientKey client, const http::Fault& fault) {
-  ipc::add_alone(seat_.connections_evicted);
+  ipc::single_writer_add(worker_entry_.connections_evicted);
   connection.evict_request(client, fault);
 }
 
 void ConnectionSet::close_to_make_room(Connection& connection, std::string_view reason) {
-  ipc::add_alone(seat_.connections_evicted);
+  ipc::single_writer_add(worker_entry_.connections_evicted);
   if (evictions_.admits(telemetry::Level::warn, loop_.now())) {
     evictions_.log(telemetry::Level::warn,
                    concat("closed a connection that was waiting on its client: ", reason));

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "core/base/client_key.h"
-#include "core/ipc/member.h"
+#include "core/ipc/local_worker.h"
 #include "frontend/connection.h"
 #include "protocol/http/fault.h"
 #include "services/spool/memory_budget.h"
@@ -21,9 +21,9 @@ class ConnectionSet : Pinned {
   // For a handshake and a head, on a slow network.
   static constexpr Duration kTimeToSendRequest = std::chrono::seconds(1);
 
-  ConnectionSet(io::Loop& loop, ipc::Seat& seat, telemetry::Gauges& gauges, spool::MemoryBudget& memory,
-                Callback on_empty)
-      : loop_(loop), seat_(seat), gauges_(gauges), memory_(memory), on_empty_(on_empty) {}
+  ConnectionSet(io::Loop& loop, ipc::WorkerEntry& entry, telemetry::Gauges& gauges,
+                spool::MemoryBudget& memory, Callback on_empty)
+      : loop_(loop), worker_entry_(entry), gauges_(gauges), memory_(memory), on_empty_(on_empty) {}
 
   void add(Connection& connection);
   void remove(Connection& connection);
@@ -71,7 +71,7 @@ class ConnectionSet : Pinned {
   void publish();
 
   io::Loop& loop_;
-  ipc::Seat& seat_;
+  ipc::WorkerEntry& worker_entry_;
   telemetry::Gauges& gauges_;
   spool::MemoryBudget& memory_;
   Callback on_empty_;

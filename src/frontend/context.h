@@ -28,7 +28,7 @@ inline constexpr Duration kLastRequestGrace = std::chrono::seconds(1);
 struct Context : Pinned, WorkerServices {
   Context(const WorkerServices& services, Callback on_no_connections)
       : WorkerServices(services),
-        connections(loop, member.seat(), metrics.gauges, spools.memory(), on_no_connections) {
+        connections(loop, local_worker.entry(), metrics.gauges, spools.memory(), on_no_connections) {
     spools.free_descriptors = calling.free_descriptors;
     spools.free_disk = [this](const spool::Spool& spool, int refusal) {
       const bool is_own_share = refusal == spool::kOverClientsShare;
@@ -60,15 +60,15 @@ struct Context : Pinned, WorkerServices {
     return refusals.close_answered() || capacity.free_descriptors(client);
   }
 
-  telemetry::WorkerMetrics& metrics = telemetry::WorkerMetrics::claim(member);
-  telemetry::Sampler sampler{loop, pools, access_log, member.segment(), metrics};
+  telemetry::WorkerMetrics& metrics = telemetry::WorkerMetrics::claim(local_worker);
+  telemetry::Sampler sampler{loop, pools, access_log, local_worker.segment(), metrics};
   telemetry::Redactor redactor;
   FaultLog faults{metrics.counters, redactor};
   telemetry::Throttle link_warnings;  // of symbolic links that lead out of a root
-  spool::SpoolStore spools{loop, pools.disk, member, addresses};
+  spool::SpoolStore spools{loop, pools.disk, local_worker, addresses};
   PausedReaders paused_readers{loop, spools};
   ConnectionSet connections;
-  Capacity capacity{loop, member, connections};
+  Capacity capacity{loop, local_worker, connections};
   RequestMemory request_memory;
   Refusals refusals{loop};
   tls::HandshakeQueue handshakes{loop};

@@ -46,8 +46,8 @@ routing::Question question_of(const routing::Facts& facts, const ClientInfo& lin
           .method = facts.request.method};
 }
 
-void warn_of_untrusted_proxy(ipc::Roster& roster, const os::IpAddress& peer) {
-  if (roster.warned_of_untrusted_proxy || roster.warned_of_untrusted_proxy.exchange(true)) return;
+void warn_of_untrusted_proxy(ipc::WorkerTable& worker_table, const os::IpAddress& peer) {
+  if (worker_table.warned_of_untrusted_proxy || worker_table.warned_of_untrusted_proxy.exchange(true)) return;
   telemetry::log(telemetry::Level::warn,
                  concat("ignoring X-Forwarded-* from ", peer.to_string(),
                         "; if that is your load balancer, add it to clients.trusted_proxies"));
@@ -78,7 +78,8 @@ void Exchange::start() {
 
 routing::Facts Exchange::gather_facts() {
   origin_ = trace_origin(request_, link_.peer, link_.is_tls, generation_->config().clients);
-  if (origin_.peer_seems_a_proxy) warn_of_untrusted_proxy(context_.member.roster(), origin_.client);
+  if (origin_.peer_seems_a_proxy)
+    warn_of_untrusted_proxy(context_.local_worker.worker_table(), origin_.client);
   return {.request = request_,
           .host = http::host_name(request_.authority, arena_),
           .scheme = origin_.scheme,

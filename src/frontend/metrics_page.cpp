@@ -4,7 +4,7 @@
 
 #include "core/base/text.h"
 #include "core/base/version.h"
-#include "core/ipc/job_figures.h"
+#include "core/ipc/job_metrics.h"
 #include "frontend/backend_census.h"
 #include "services/telemetry/exposition.h"
 
@@ -126,47 +126,47 @@ void add_servers(Exposition& page, const BackendCensus& census) {
 }
 
 void add_jobs(Exposition& page, const config::Config& config, const ipc::Segment& segment) {
-  using ipc::JobFigures;
+  using ipc::JobMetrics;
   if (config.jobs.empty()) return;
-  std::map<std::string_view, JobFigures> queues;
+  std::map<std::string_view, JobMetrics> queues;
   for (const config::JobQueue& queue : config.jobs)
-    queues[queue.name] = ipc::read_job_figures(segment, queue.name).value_or(JobFigures());
-  const auto add_each = [&](auto JobFigures::*figure) {
+    queues[queue.name] = ipc::read_job_metrics(segment, queue.name).value_or(JobMetrics());
+  const auto add_each = [&](auto JobMetrics::*figure) {
     for (const auto& [name, figures] : queues) page.add(figures.*figure, {{"queue", name}});
   };
   page.gauge("job_store_up", "Whether a queue's store answers. If not, its gauges are stale.");
-  add_each(&JobFigures::is_up);
+  add_each(&JobMetrics::is_up);
   page.gauge("job_store_refusing", "Whether a queue's store refuses new jobs, since it would not sync them.");
   for (const auto& [name, figures] : queues)
     page.add(figures.sync_defect != ipc::SyncDefect::none, {{"queue", name}});
   page.gauge("jobs_queued", "Jobs that wait for an attempt.");
-  add_each(&JobFigures::queued);
+  add_each(&JobMetrics::queued);
   page.gauge("jobs_running", "Jobs that are leased to a consumer.");
-  add_each(&JobFigures::running);
+  add_each(&JobMetrics::running);
   page.gauge("jobs_dead", "Jobs that have failed for good, until they are retried or purged.");
-  add_each(&JobFigures::dead);
+  add_each(&JobMetrics::dead);
   page.gauge("job_oldest_age_seconds", "Time since the oldest queued job was received.");
   for (const auto& [name, figures] : queues)
     page.add_seconds(figures.oldest / std::chrono::microseconds(1), {{"queue", name}});
   page.gauge("job_store_bytes", "Bytes that count towards max_store.");
-  add_each(&JobFigures::bytes);
+  add_each(&JobMetrics::bytes);
   page.gauge("job_consumers", "Deliveries that this daemon has in progress.");
-  add_each(&JobFigures::consumers);
+  add_each(&JobMetrics::consumers);
   page.counter("jobs_accepted_total", "Jobs that this daemon has stored.");
-  add_each(&JobFigures::accepted_total);
+  add_each(&JobMetrics::accepted_total);
   page.counter("jobs_done_total", "Deliveries that a backend acknowledged.");
-  add_each(&JobFigures::done_total);
+  add_each(&JobMetrics::done_total);
   page.counter("jobs_retried_total", "Deliveries that failed, and left the job queued.");
-  add_each(&JobFigures::retried_total);
+  add_each(&JobMetrics::retried_total);
   page.counter("jobs_died_total", "Deliveries that failed, and left the job dead.");
-  add_each(&JobFigures::dead_total);
+  add_each(&JobMetrics::dead_total);
 }
 
 }  // namespace
 
 std::string render_metrics(Context& context) {
   context.sampler.sample();
-  const Totals totals = Totals::read(context.member.segment());
+  const Totals totals = Totals::read(context.local_worker.segment());
   const BackendCensus census = BackendCensus::take(context.generation->pools());
   Exposition page;
   add_daemon(page, totals, context.metrics.gauges.generation.value());
@@ -175,7 +175,7 @@ std::string render_metrics(Context& context) {
   add_thread_pools(page, totals);
   add_backends(page, census);
   add_servers(page, census);
-  add_jobs(page, context.generation->config(), context.member.segment());
+  add_jobs(page, context.generation->config(), context.local_worker.segment());
   return page.take();
 }
 

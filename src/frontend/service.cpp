@@ -20,7 +20,7 @@ class Service::State {
  public:
   explicit State(const WorkerServices& services)
       : context(services, Callback::to<&State::check_drained_soon>(this)),
-        registry(services.loop, services.member) {
+        registry(services.loop, services.local_worker) {
     context.loop.limit_receives([this] { return context.spools.memory().piece_size(); });
     context.loop.allow_for_pauses();
     context.calling.on_detached_call_ended = [this] { check_drained_soon(); };

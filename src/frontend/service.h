@@ -27,7 +27,7 @@ struct WorkerServices {
   io::Loop& loop;
   io::ThreadPools& pools;
   telemetry::AccessLog& access_log;
-  ipc::Member& member;
+  ipc::LocalWorker& local_worker;
   limits::AddressTable& addresses;
 };
 

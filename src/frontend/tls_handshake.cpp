@@ -89,7 +89,8 @@ void start_serving(Context& context, AcceptedClient accepted, int descriptor) {
   const auto server = context.tls_servers.find(accepted.link.listener.get());
   if (server == context.tls_servers.end()) {
     new Http1Connection(context, std::move(accepted));
-  } else if (tls::SslPtr ssl = server->second->make_ssl(ipc::TicketKeys::in(context.member.segment()))) {
+  } else if (tls::SslPtr ssl =
+                 server->second->make_ssl(ipc::TicketKeys::in(context.local_worker.segment()))) {
     new TlsHandshake(context, std::move(accepted), descriptor, server->second, std::move(ssl));
   }
 }

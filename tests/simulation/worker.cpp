@@ -41,9 +41,9 @@ bool Worker::is_idle() const {
 }
 
 void Worker::audit(std::span<const os::IpAddress> clients) {
-  world_.require(service_.connection_count() == 0 && member_.seat().connections == 0,
+  world_.require(service_.connection_count() == 0 && local_worker_.entry().connections == 0,
                  "a connection is still counted");
-  world_.require(member_.seat().spool_bytes == 0, "spool bytes are still claimed");
+  world_.require(local_worker_.entry().spool_bytes == 0, "spool bytes are still claimed");
   for (const os::IpAddress& client : clients) {
     using enum limits::Count;
     for (const limits::Count count : {connections, requests, spool_bytes}) {

@@ -3,7 +3,7 @@
 #include "frontend/service.h"
 #include "simulation/loop.h"
 #include "simulation/random_config.h"
-#include "unit/support/crew.h"
+#include "unit/support/fake_master.h"
 
 namespace proxyd::sim {
 
@@ -24,12 +24,12 @@ class Worker : Pinned {
  private:
   World& world_;
   Loop& loop_;
-  test::Crew crew_;
-  ipc::Member member_{crew_.segment, crew_.seat(0)};
-  limits::AddressTable addresses_{member_};
+  test::FakeMaster master_;
+  ipc::LocalWorker local_worker_{master_.segment, master_.add_worker(0)};
+  limits::AddressTable addresses_{local_worker_};
   io::ThreadPools pools_{loop_};
   telemetry::AccessLog access_log_{loop_};
-  frontend::Service service_{{loop_, pools_, access_log_, member_, addresses_}};
+  frontend::Service service_{{loop_, pools_, access_log_, local_worker_, addresses_}};
   uint64_t generation_ = 0;
   std::optional<size_t> slots_;
   bool is_drained_ = false;

@@ -24,27 +24,28 @@ void Mutex::format() {
   pthread_mutexattr_destroy(&attributes);
 }
 
-Lock::Lock(Mutex& mutex, const Member& member) : mutex_(mutex), seat_(member.seat()) {
-  add_alone(seat_.lock_steps);
+Lock::Lock(Mutex& mutex, const LocalWorker& local_worker)
+    : mutex_(mutex), worker_entry_(local_worker.entry()) {
+  single_writer_add(worker_entry_.lock_steps);
   int outcome = EBUSY;
   for (int spin = 0; spin < kSpins && outcome == EBUSY; ++spin)
     outcome = pthread_mutex_trylock(&mutex_.handle);
   while (outcome == EBUSY || outcome == ETIMEDOUT) outcome = wait();
   PROXYD_CHECK(outcome == 0 || outcome == EOWNERDEAD);
   if (outcome == EOWNERDEAD) pthread_mutex_consistent(&mutex_.handle);
-  const uint32_t departures = member.roster().departures;
-  needs_repair_ = std::exchange(mutex_.departures_seen, departures) != departures || outcome == EOWNERDEAD;
+  const uint32_t exits = local_worker.worker_table().exits;
+  needs_repair_ = std::exchange(mutex_.exits_seen, exits) != exits || outcome == EOWNERDEAD;
 }
 
 Lock::~Lock() {
   pthread_mutex_unlock(&mutex_.handle);
-  add_alone(seat_.lock_steps);
+  single_writer_add(worker_entry_.lock_steps);
 }
 
 // Shows the master that this worker is a victim, and not the one that has stalled.
 int Lock::wait() {
-  add_alone(seat_.lock_steps, 2);
-  add_alone(seat_.heartbeats);
+  single_writer_add(worker_entry_.lock_steps, 2);
+  single_writer_add(worker_entry_.heartbeats);
   if constexpr (kUnderTsan) {  // GCC 12's does not know that pthread_mutex_clocklock() takes a lock
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
     return pthread_mutex_trylock(&mutex_.handle);

@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-#include "core/ipc/member.h"
+#include "core/ipc/local_worker.h"
 
 namespace proxyd::ipc {
 
@@ -12,14 +12,14 @@ struct Mutex {
   void format();
 
   pthread_mutex_t handle;
-  uint32_t departures_seen;
+  uint32_t exits_seen;
 };
 
 // Holds a mutex; a worker holds one at a time. The wait is short, because the master kills a holder that has
 // stalled.
 class Lock : Pinned {
  public:
-  Lock(Mutex& mutex, const Member& member);
+  Lock(Mutex& mutex, const LocalWorker& local_worker);
   ~Lock();
 
   // A worker has gone since the table was last put right, perhaps in mid-change. The holder must drop the
@@ -30,7 +30,7 @@ class Lock : Pinned {
   int wait();
 
   Mutex& mutex_;
-  Seat& seat_;
+  WorkerEntry& worker_entry_;
   bool needs_repair_ = false;
 };
 

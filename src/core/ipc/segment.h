@@ -16,7 +16,7 @@ struct Region {
 };
 
 // Regions are far larger than they usually need to be: only the pages that are touched take memory.
-inline constexpr Region kRosterRegion{0, kMiB};
+inline constexpr Region kWorkerTableRegion{0, kMiB};
 inline constexpr Region kTicketKeyRegion{kMiB, 64 * kKiB};
 inline constexpr Region kJobRegion{kMiB + 64 * kKiB, 960 * kKiB};
 inline constexpr Region kAddressRegion{2 * kMiB, 142 * kMiB};
@@ -24,8 +24,8 @@ inline constexpr Region kDirectoryRegion{144 * kMiB, 16 * kMiB};
 inline constexpr Region kMetricsRegion{160 * kMiB, 48 * kMiB};
 // Every process maps the regions above. What follows is mapped a window at a time, by those who use it.
 inline constexpr size_t kMappedSize = kMetricsRegion.offset + kMetricsRegion.size;
-inline constexpr Region kBoardRegion{kMappedSize, 512 * kGiB};
-inline constexpr size_t kSegmentSize = kBoardRegion.offset + kBoardRegion.size;
+inline constexpr Region kBackendRegion{kMappedSize, 512 * kGiB};
+inline constexpr size_t kSegmentSize = kBackendRegion.offset + kBackendRegion.size;
 
 // A mapping of part of the segment.
 class Window {

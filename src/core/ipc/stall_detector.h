@@ -16,16 +16,16 @@ class StallDetector {
 
   // Call it once in each interval. The result goes on from "worker 123 ", and is empty if all is well.
   std::string_view check(uint32_t heartbeats, uint32_t lock_steps) {
-    const Duration lock_still = lock_.stood_still(lock_steps);
-    const Duration loop_still = loop_.stood_still(heartbeats);
-    if (lock_still >= std::chrono::seconds(1) && lock_steps % 2 == 1) return "held a shared lock for 1 s";
-    return loop_still >= std::chrono::seconds(5) ? "did not answer for 5 s" : "";
+    const Duration lock_unchanged = lock_.unchanged_for(lock_steps);
+    const Duration loop_unchanged = loop_.unchanged_for(heartbeats);
+    if (lock_unchanged >= std::chrono::seconds(1) && lock_steps % 2 == 1) return "held a shared lock for 1 s";
+    return loop_unchanged >= std::chrono::seconds(5) ? "did not answer for 5 s" : "";
   }
 
  private:
-  struct Pulse {
-    Duration stood_still(uint32_t figure) {
-      checks = std::exchange(last, figure) == figure ? checks + 1 : 0;
+  struct Counter {
+    Duration unchanged_for(uint32_t counter) {
+      checks = std::exchange(last, counter) == counter ? checks + 1 : 0;
       return checks * kInterval;
     }
 
@@ -33,8 +33,8 @@ class StallDetector {
     int checks = 0;
   };
 
-  Pulse loop_;
-  Pulse lock_;
+  Counter loop_;
+  Counter lock_;
 };
 
 }  // namespace proxyd::ipc

@@ -43,11 +43,11 @@ class TicketKeys {
   const TicketKey* find(std::span<const uint8_t, sizeof(TicketKey::Name)> name) const;
 
  private:
-  static constexpr uint64_t kSlots = kKeysInUse + 1;
+  static constexpr uint64_t kRingSize = kKeysInUse + 1;
 
   std::atomic<uint64_t> rotations_;
   std::atomic<Instant> rotated_at_;
-  std::array<TicketKey, kSlots> slots_;
+  std::array<TicketKey, kRingSize> ring_;
 };
 
 }  // namespace proxyd::ipc

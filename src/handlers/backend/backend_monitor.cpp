@@ -100,7 +100,7 @@ void BackendMonitor::continue_round() {
     monitor(next_backend_);
   }
   unconfirmed_.clear();
-  balance::SharedBackend::sweep(pools_->registry().member(), config);
+  balance::SharedBackend::sweep(pools_->registry().local_worker(), config);
   loop_.arm(housekeeping_, kHousekeepingInterval);
 }
 

@@ -25,13 +25,14 @@ Server::Server(io::Loop& loop, const balance::ServerInfo& info, std::shared_ptr<
   if (!info.tls || tls_client) transport = make_transport(loop, *this, std::move(tls_client));
 }
 
-Result<std::shared_ptr<Pool>> Pool::open(io::Loop& loop, ipc::Member& member, const std::string& name) {
+Result<std::shared_ptr<Pool>> Pool::open(io::Loop& loop, ipc::LocalWorker& local_worker,
+                                         const std::string& name) {
   auto pool = std::make_shared<Pool>(loop, name);
-  auto board = balance::SharedBackend::open(member, name, Callback::to<&Pool::poll_soon>(pool.get()));
+  auto board = balance::SharedBackend::open(local_worker, name, Callback::to<&Pool::poll_soon>(pool.get()));
   if (!board) return board.error();
   pool->board_ = std::move(*board);
   pool->reclaimer_ = std::make_unique<SlotReclaimer>(loop, *pool->board_);
-  pool->member_ = &member;
+  pool->local_worker_ = &local_worker;
   return pool;
 }
 
@@ -47,7 +48,7 @@ void Pool::configure(uint64_t generation, const config::Backend& settings, tls::
 void Pool::request(balance::SlotHandle& slot, const balance::SlotRequest& slot_request) {
   board_->request(slot, slot_request, loop_.now());
   if (poll_later_.armed() || !board_->has_waiters()) return;
-  member_->listen(bell_);
+  local_worker_->listen(wake_listener_);
   loop_.arm(poll_later_, kPollInterval);
 }
 
@@ -55,7 +56,7 @@ void Pool::poll() {
   board_->poll(loop_.now());
   if (board_->has_waiters()) return loop_.arm(poll_later_, kPollInterval);
   poll_later_.cancel();
-  bell_.unlink();
+  wake_listener_.unlink();
 }
 
 std::shared_ptr<Server>& Pool::server_entry(balance::ServerId id) {
@@ -107,7 +108,7 @@ std::shared_ptr<Pool> PoolRegistry::find(const std::string& name) const {
 
 Result<std::shared_ptr<Pool>> PoolRegistry::open(const std::string& name) {
   if (std::shared_ptr<Pool> pool = find(name)) return pool;
-  Result<std::shared_ptr<Pool>> pool = Pool::open(loop_, member_, name);
+  Result<std::shared_ptr<Pool>> pool = Pool::open(loop_, local_worker_, name);
   if (pool) pools_[name] = *pool;
   return pool;
 }

@@ -36,7 +36,8 @@ struct Server : std::enable_shared_from_this<Server> {
 // outlasts reloads.
 class Pool : Pinned {
  public:
-  static Result<std::shared_ptr<Pool>> open(io::Loop& loop, ipc::Member& member, const std::string& name);
+  static Result<std::shared_ptr<Pool>> open(io::Loop& loop, ipc::LocalWorker& local_worker,
+                                            const std::string& name);
   Pool(io::Loop& loop, std::string name) : loop_(loop), name_(std::move(name)) {}
 
   const std::string& name() const { return name_; }
@@ -68,10 +69,10 @@ class Pool : Pinned {
 
   io::Loop& loop_;
   std::string name_;
-  ipc::Member* member_ = nullptr;
+  ipc::LocalWorker* local_worker_ = nullptr;
   io::Deferred poll_soon_{Callback::to<&Pool::poll>(this)};
   Timer poll_later_{Callback::to<&Pool::poll>(this)};
-  ipc::BellListener bell_{Callback::to<&Pool::poll_soon>(this)};
+  ipc::WakeListener wake_listener_{Callback::to<&Pool::poll_soon>(this)};
   std::unique_ptr<balance::SharedBackend> board_;
   std::unique_ptr<SlotReclaimer> reclaimer_;
   std::vector<std::shared_ptr<Server>> servers_;  // by index
@@ -84,10 +85,10 @@ class Pool : Pinned {
 // All of a worker's pools, whichever config they were opened for.
 class PoolRegistry : Pinned {
  public:
-  PoolRegistry(io::Loop& loop, ipc::Member& member) : loop_(loop), member_(member) {}
+  PoolRegistry(io::Loop& loop, ipc::LocalWorker& local_worker) : loop_(loop), local_worker_(local_worker) {}
 
   io::Loop& loop() const { return loop_; }
-  ipc::Member& member() const { return member_; }
+  ipc::LocalWorker& local_worker() const { return local_worker_; }
   // Returns null unless something in this worker has the pool open.
   std::shared_ptr<Pool> find(const std::string& name) const;
   Result<std::shared_ptr<Pool>> open(const std::string& name);
@@ -95,7 +96,7 @@ class PoolRegistry : Pinned {
 
  private:
   io::Loop& loop_;
-  ipc::Member& member_;
+  ipc::LocalWorker& local_worker_;
   std::map<std::string, std::weak_ptr<Pool>> pools_;
 };
 

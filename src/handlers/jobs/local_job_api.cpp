@@ -4,8 +4,8 @@
 
 namespace proxyd::jobs {
 
-LocalJobApi::LocalJobApi(backend::CallContext& context, ipc::Member& member, Callback on_change)
-    : context_(context), member_(member), on_change_(on_change) {}
+LocalJobApi::LocalJobApi(backend::CallContext& context, ipc::LocalWorker& local_worker, Callback on_change)
+    : context_(context), local_worker_(local_worker), on_change_(on_change) {}
 
 void LocalJobApi::perform(std::string_view queue, Operation operation, Done done) {
   if (const auto found = current_.find(queue); found != current_.end())
@@ -72,16 +72,16 @@ void LocalJobApi::retire_all() {
 }
 
 std::unique_ptr<Queue> LocalJobApi::reuse_or_open(StoreLocation location, const os::SharedFd& jobs_dir) {
-  std::shared_ptr<ipc::JobLedger> ledger;
+  std::shared_ptr<ipc::JobMetricsWriter> metrics;
   for (auto place = retired_.begin(); place != retired_.end(); ++place) {
-    if ((*place)->location().name == location.name) ledger = (*place)->ledger();
+    if ((*place)->location().name == location.name) metrics = (*place)->metrics();
     if ((*place)->location() != location || (*place)->store_thread().is_closing()) continue;
     std::unique_ptr<Queue> queue = std::move(*place);
     retired_.erase(place);
     return queue;
   }
-  if (!ledger) ledger = std::make_shared<ipc::JobLedger>(member_, location.name);
-  return std::make_unique<Queue>(context_, std::move(location), jobs_dir, std::move(ledger),
+  if (!metrics) metrics = std::make_shared<ipc::JobMetricsWriter>(local_worker_, location.name);
+  return std::make_unique<Queue>(context_, std::move(location), jobs_dir, std::move(metrics),
                                  Callback::to<&LocalJobApi::update_soon>(this));
 }
 

@@ -12,7 +12,7 @@ class LocalJobApi final : Pinned, public JobApi {
  public:
   // `on_change` is called from the loop whenever is_idle(), has_open_store() or is_locked_out() may have
   // changed.
-  LocalJobApi(backend::CallContext& context, ipc::Member& member, Callback on_change);
+  LocalJobApi(backend::CallContext& context, ipc::LocalWorker& local_worker, Callback on_change);
 
   void perform(std::string_view queue, Operation operation, Done done) override;
 
@@ -41,7 +41,7 @@ class LocalJobApi final : Pinned, public JobApi {
   void update();
 
   backend::CallContext& context_;
-  ipc::Member& member_;
+  ipc::LocalWorker& local_worker_;
   Callback on_change_;
   bool is_leasing_ = true;
   std::vector<std::pair<Done, Error>> refused_;

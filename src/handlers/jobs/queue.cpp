@@ -49,14 +49,14 @@ StoreLocation::StoreLocation(const config::JobQueue& queue, const os::SharedFd& 
 }
 
 Queue::Queue(backend::CallContext& context, StoreLocation location, const os::SharedFd& jobs_dir,
-             std::shared_ptr<ipc::JobLedger> ledger, Callback on_change)
+             std::shared_ptr<ipc::JobMetricsWriter> metrics, Callback on_change)
     : loop_(context.loop),
       location_(std::move(location)),
-      ledger_(std::move(ledger)),
+      metrics_(std::move(metrics)),
       on_change_(on_change),
       store_thread_(loop_, location_.name, make_opener(location_, jobs_dir),
                     Callback::to<&Queue::on_store_changed>(this)),
-      consumers_(context, *ledger_, std::bind_front(&Queue::perform_for_consumer, this), on_change) {}
+      consumers_(context, *metrics_, std::bind_front(&Queue::perform_for_consumer, this), on_change) {}
 
 void Queue::apply(DeliveryConfig config, bool is_leasing) {
   const config::JobQueue& settings = *config.queue;
@@ -88,7 +88,7 @@ void Queue::perform(Operation operation, JobApi::Done done) {
     if (reply && reply->outcome == Outcome::ok) {
       const bool gave_jobs = !reply->jobs.empty();
       if (gave_jobs && reply->jobs.front().status.id == effects.submitted)
-        ledger_->count(ipc::JobLedger::Total::accepted);
+        metrics_->count(ipc::JobMetricsWriter::Total::accepted);
       if (effects.queues_a_job) consumers_.wake();
       if (effects.changes_stats || (effects.is_lease && gave_jobs)) schedule_maintenance(kStatsDelay);
     }
@@ -107,7 +107,7 @@ void Queue::on_store_changed() {
     consumers_.wake();
     schedule_maintenance({});
   } else if (is_current_) {
-    ledger_->show_down();
+    metrics_->mark_store_down();
   }
   on_change_();
 }
@@ -128,14 +128,14 @@ void Queue::on_maintained(const Result<Reply>& reply) {
   is_maintaining_ = false;
   if (!is_current_) return;
   schedule_maintenance(reply && reply->count >= op::kChunk ? Duration() : kMaintenancePeriod);
-  if (!reply) return ledger_->show_down();
+  if (!reply) return metrics_->mark_store_down();
   const QueueStats& stats = reply->stats;
-  ledger_->show_store({.sync_defect = store_thread_.sync_defect(),
-                       .queued = stats.queued,
-                       .running = stats.running,
-                       .dead = stats.dead,
-                       .bytes = stats.bytes,
-                       .oldest = stats.oldest});
+  metrics_->publish_store_state({.sync_defect = store_thread_.sync_defect(),
+                                 .queued = stats.queued,
+                                 .running = stats.running,
+                                 .dead = stats.dead,
+                                 .bytes = stats.bytes,
+                                 .oldest = stats.oldest});
 }
 
 }  // namespace proxyd::jobs

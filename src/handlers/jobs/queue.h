@@ -25,7 +25,7 @@ class Queue : Pinned {
   // `on_change` is called when the queue may have become idle, closed or locked out. The callback must not
   // destroy the queue.
   Queue(backend::CallContext& context, StoreLocation location, const os::SharedFd& jobs_dir,
-        std::shared_ptr<ipc::JobLedger> ledger, Callback on_change);
+        std::shared_ptr<ipc::JobMetricsWriter> metrics, Callback on_change);
 
   // Makes this the current queue of its name, even if it was retired. Must not be called after close().
   void apply(DeliveryConfig config, bool is_leasing);
@@ -39,7 +39,7 @@ class Queue : Pinned {
   void perform(Operation operation, JobApi::Done done);
 
   const StoreLocation& location() const { return location_; }
-  const std::shared_ptr<ipc::JobLedger>& ledger() const { return ledger_; }
+  const std::shared_ptr<ipc::JobMetricsWriter>& metrics() const { return metrics_; }
   Consumers& consumers() { return consumers_; }
   const StoreThread& store_thread() const { return store_thread_; }
 
@@ -52,7 +52,7 @@ class Queue : Pinned {
 
   io::Loop& loop_;
   StoreLocation location_;
-  std::shared_ptr<ipc::JobLedger> ledger_;  // shared with a retired queue of the same name
+  std::shared_ptr<ipc::JobMetricsWriter> metrics_;  // shared with a retired queue of the same name
   Callback on_change_;
   JobApi* successor_ = nullptr;
   bool is_current_ = false;

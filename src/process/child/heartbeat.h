@@ -1,25 +1,27 @@
 #pragma once
 
 #include "core/io/loop.h"
-#include "core/ipc/member.h"
+#include "core/ipc/local_worker.h"
 
 namespace proxyd::child {
 
 // Shows the master that the loop is turning.
 class Heartbeat : Pinned {
  public:
-  Heartbeat(io::Loop& loop, ipc::Member& member) : loop_(loop), member_(member) { beat(); }
+  Heartbeat(io::Loop& loop, ipc::LocalWorker& local_worker) : loop_(loop), local_worker_(local_worker) {
+    beat();
+  }
 
  private:
   void beat() {
-    ipc::add_alone(member_.seat().heartbeats);
+    ipc::single_writer_add(local_worker_.entry().heartbeats);
     // A worker can be killed between marking the bell and ringing it.
-    if (member_.seat().bell_rung) member_.answer_bell();
+    if (local_worker_.entry().wake_pending) local_worker_.handle_wake_up();
     loop_.arm(timer_, std::chrono::milliseconds(500));
   }
 
   io::Loop& loop_;
-  ipc::Member& member_;
+  ipc::LocalWorker& local_worker_;
   Timer timer_{Callback::to<&Heartbeat::beat>(this)};
 };
 

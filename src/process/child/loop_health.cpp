@@ -18,7 +18,7 @@ void LoopHealth::set_threshold(Duration threshold) {
   loop_.report_slow_callbacks(threshold, threshold < kForever ? this : nullptr);
 }
 
-LoopHealth::Figures LoopHealth::figures() const {
+LoopHealth::Stats LoopHealth::stats() const {
   const io::LoadMeter::Recent recent = loop_.load().recent(loop_.now());
   return {.lag = recent.worst_lag,
           .utilisation_percent = recent.utilisation_percent,
@@ -26,7 +26,7 @@ LoopHealth::Figures LoopHealth::figures() const {
 }
 
 control::notice::Report LoopHealth::report(uint64_t connections) const {
-  const Figures loop = figures();
+  const Stats loop = stats();
   const auto lag_us = static_cast<uint64_t>(loop.lag / std::chrono::microseconds(1));
   return {connections, lag_us, loop.utilisation_percent, loop.slow_callbacks};
 }

@@ -13,7 +13,7 @@ namespace proxyd::child {
 // Warns of callbacks that hold a loop up, and says how the loop has fared lately.
 class LoopHealth final : Pinned, io::SlowCallbackListener {
  public:
-  struct Figures {
+  struct Stats {
     Duration lag{};  // the worst; this and the next cover the last one to two seconds
     uint32_t utilisation_percent = 0;
     uint64_t slow_callbacks = 0;  // since the start, logged or not
@@ -25,7 +25,7 @@ class LoopHealth final : Pinned, io::SlowCallbackListener {
 
   // `log.slow_callback`. kForever is off.
   void set_threshold(Duration threshold);
-  Figures figures() const;
+  Stats stats() const;
   // The answer to a Ping.
   control::notice::Report report(uint64_t connections) const;
 

@@ -57,17 +57,17 @@ inline constexpr const char* kNoDescriptors = "it has run out of file descriptor
 
 // Obeys the order, in place of any earlier one, and has `role` tell the master how that went.
 template <class Built, class Role>
-void prepare(std::optional<Preparation<Built>>& place, io::ThreadPool& pool, control::order::Prepare order,
-             const std::optional<Error>& defect, Role& role) {
+void prepare(std::optional<Preparation<Built>>& preparation, io::ThreadPool& pool,
+             control::order::Prepare order, const std::optional<Error>& startup_error, Role& role) {
   namespace notice = control::notice;
   const uint64_t attempt = order.attempt;
-  place.reset();
-  if (defect) return role.tell(notice::Refused{attempt, defect->message});
-  if (order.descriptors_lost) return role.tell(notice::Refused{attempt, kNoDescriptors});
-  place.emplace(pool, std::move(order));
-  place->start([&role, attempt](const Result<>& outcome) {
-    if (!outcome) return role.tell(notice::Refused{attempt, outcome.error().message});
-    role.tell(notice::Prepared{attempt});
+  preparation.reset();
+  if (startup_error) return role.send_notice(notice::Refused{attempt, startup_error->message});
+  if (order.descriptors_lost) return role.send_notice(notice::Refused{attempt, kNoDescriptors});
+  preparation.emplace(pool, std::move(order));
+  preparation->start([&role, attempt](const Result<>& outcome) {
+    if (!outcome) return role.send_notice(notice::Refused{attempt, outcome.error().message});
+    role.send_notice(notice::Prepared{attempt});
   });
 }
 

@@ -25,10 +25,10 @@ namespace {
 using config::Io;
 
 // What keeps a child from serving is not fatal here: it still needs a loop, to tell the master why.
-struct Footing {
+struct LoopSetup {
   std::unique_ptr<io::Loop> loop;
   control::notice::Started started;
-  std::optional<Error> defect;
+  std::optional<Error> startup_error;
 };
 
 // Such as CAP_NET_BIND_SERVICE, which a service manager may give to a master that is not root.
@@ -62,42 +62,42 @@ void grow_descriptor_table() {
 // Leaves room for every worker and the job runner twice over, since old and new overlap in an upgrade.
 uint64_t share_of_locked_memory(uint64_t workers) { return os::claim_lockable_bytes() / (2 * (workers + 1)); }
 
-Result<Footing> make_loop(Io wanted, uint32_t workers) {
-  Footing footing{.started = {Io::epoll}};
+Result<LoopSetup> make_loop(Io wanted, uint32_t workers) {
+  LoopSetup setup{.started = {Io::epoll}};
   if (wanted != Io::epoll) {
     auto ring = io::make_uring_loop(share_of_locked_memory(workers));
-    if (ring) return Footing{std::move(*ring), {Io::io_uring}};
-    footing.started.fallback_reason = ring.error().message;
+    if (ring) return LoopSetup{std::move(*ring), {Io::io_uring}};
+    setup.started.fallback_reason = ring.error().message;
     if (wanted == Io::io_uring) {
-      footing.defect = Error{concat(ring.error().message, "; set `io` to auto or epoll")};
+      setup.startup_error = Error{concat(ring.error().message, "; set `io` to auto or epoll")};
     }
   }
   auto loop = io::make_epoll_loop();
   if (!loop) return loop.error();
-  footing.loop = std::move(*loop);
-  return footing;
+  setup.loop = std::move(*loop);
+  return setup;
 }
 
-void serve(const Footing& footing, os::Fd master, int signals, ipc::Member& member,
-           const TakeRole& take_role) {
-  const Heartbeat heartbeat(*footing.loop, member);
-  const Tell tell = take_role(*footing.loop, member, std::move(master), footing.defect);
-  const auto watcher = footing.loop->watch(signals, {.readable = true}, [&](io::Readiness /*ready*/) {
+void serve(const LoopSetup& setup, os::Fd master, int signals, ipc::LocalWorker& local_worker,
+           const RoleFactory& make_role) {
+  const Heartbeat heartbeat(*setup.loop, local_worker);
+  const SendNotice send_notice = make_role(*setup.loop, local_worker, std::move(master), setup.startup_error);
+  const auto watcher = setup.loop->watch(signals, {.readable = true}, [&](io::Readiness /*ready*/) {
     const std::optional<int> number = os::take_signal(signals);
-    if (number == ipc::kBellSignal) member.answer_bell();
-    if (number == SIGTERM) tell(control::notice::Resigning{"was sent SIGTERM"});
+    if (number == ipc::kWakeSignal) local_worker.handle_wake_up();
+    if (number == SIGTERM) send_notice(control::notice::Resigning{"was sent SIGTERM"});
   });
-  tell(footing.started);
-  footing.loop->run();
+  send_notice(setup.started);
+  setup.loop->run();
 }
 
 }  // namespace
 
-Result<> run(const control::WorkerLaunch& launch, const char* process_name, const TakeRole& take_role) {
+Result<> run(const control::WorkerLaunch& launch, const char* process_name, const RoleFactory& make_role) {
   os::set_process_name(process_name);  // it would be "exe"
   // A terminal signals the whole process group, and it is for the master to act.
   os::ignore_signals({SIGINT, SIGQUIT, SIGHUP, SIGUSR1, SIGUSR2, SIGPIPE, SIGXFSZ});
-  const auto signals = os::capture_signals({SIGTERM, ipc::kBellSignal});
+  const auto signals = os::capture_signals({SIGTERM, ipc::kWakeSignal});
   if (!signals) return signals.error();
 
   os::Fd master(os::kInheritedFd);
@@ -108,16 +108,16 @@ Result<> run(const control::WorkerLaunch& launch, const char* process_name, cons
 
   const auto shared = ipc::Segment::attach(os::Fd(os::kInheritedFd + 1));
   if (!shared) return shared.error();
-  ipc::Member member(*shared, launch.owner);
-  const SelfWatchdog watchdog(member.seat(), parent->pid);
+  ipc::LocalWorker local_worker(*shared, launch.worker_id);
+  const SelfWatchdog watchdog(local_worker.entry(), parent->pid);
 
   grow_descriptor_table();
-  auto footing = make_loop(dropped ? launch.io : Io::epoll, launch.workers);
-  if (!footing) return footing.error();
-  if (!dropped) footing->defect = dropped.error();
+  auto setup = make_loop(dropped ? launch.io : Io::epoll, launch.workers);
+  if (!setup) return setup.error();
+  if (!dropped) setup->startup_error = dropped.error();
 
   telemetry::start_error_log(telemetry::Mode::background);
-  serve(*footing, std::move(master), signals->get(), member, take_role);
+  serve(*setup, std::move(master), signals->get(), local_worker, make_role);
   telemetry::stop_error_log();
   return {};
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/io/loop.h"
-#include "core/ipc/member.h"
+#include "core/ipc/local_worker.h"
 #include "core/os/process.h"
 #include "process/child/self_watchdog.h"
 
@@ -11,7 +11,8 @@ namespace proxyd::child {
 // clears the seats of those that have ended, so that their slots are freed.
 class SelfSupervision : Pinned {
  public:
-  SelfSupervision(io::Loop& loop, const ipc::Member& member) : loop_(loop), member_(member) {}
+  SelfSupervision(io::Loop& loop, const ipc::LocalWorker& local_worker)
+      : loop_(loop), local_worker_(local_worker) {}
 
   // Only once no worker will be seated in this segment again.
   void start() {
@@ -21,17 +22,17 @@ class SelfSupervision : Pinned {
 
  private:
   void clear_seats() {
-    for (const ipc::Seat& seat : member_.roster().used_seats()) {
-      const ipc::Owner owner = seat.owner;
-      const pid_t pid = seat.pid;
-      if (owner != ipc::Owner::none && pid > 0 && os::has_ended(pid))
-        ipc::unseat_worker(member_.roster(), owner);
+    for (const ipc::WorkerEntry& entry : local_worker_.worker_table().used_entries()) {
+      const ipc::WorkerId worker_id = entry.id;
+      const pid_t pid = entry.pid;
+      if (worker_id != ipc::WorkerId::none && pid > 0 && os::has_ended(pid))
+        ipc::unregister_worker(local_worker_.worker_table(), worker_id);
     }
     loop_.arm(timer_, std::chrono::milliseconds(250));
   }
 
   io::Loop& loop_;
-  const ipc::Member& member_;
+  const ipc::LocalWorker& local_worker_;
   Timer timer_{Callback::to<&SelfSupervision::clear_seats>(this)};
 };
 

@@ -13,7 +13,7 @@ namespace {
 
 // Every other thread blocks all signals, so only the loop's thread touches this.
 struct Watched {
-  const ipc::Seat* seat = nullptr;
+  const ipc::WorkerEntry* entry = nullptr;
   pid_t master = 0;
   ipc::StallDetector detector;
 } watched;  // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
@@ -32,7 +32,7 @@ void tick_every(std::chrono::microseconds interval) {
 }
 
 void on_tick(int /*number*/) {
-  if (!watched.detector.check(watched.seat->heartbeats, watched.seat->lock_steps).empty())
+  if (!watched.detector.check(watched.entry->heartbeats, watched.entry->lock_steps).empty())
     ::kill(::getpid(), SIGKILL);
 }
 
@@ -44,8 +44,8 @@ void on_continued(int /*number*/) {
 
 }  // namespace
 
-SelfWatchdog::SelfWatchdog(const ipc::Seat& seat, pid_t master) {
-  watched.seat = &seat;
+SelfWatchdog::SelfWatchdog(const ipc::WorkerEntry& entry, pid_t master) {
+  watched.entry = &entry;
   watched.master = master;
   handle(SIGCONT, on_continued);
   sigset_t own;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/base/pinned.h"
-#include "core/ipc/roster.h"
+#include "core/ipc/worker_table.h"
 
 namespace proxyd::child {
 
@@ -10,7 +10,7 @@ namespace proxyd::child {
 class SelfWatchdog : Pinned {
  public:
   // It starts by itself when `master` dies, and also continues this process if that is stopped.
-  SelfWatchdog(const ipc::Seat& seat, pid_t master);
+  SelfWatchdog(const ipc::WorkerEntry& entry, pid_t master);
   ~SelfWatchdog();
 
   static void start();

@@ -10,14 +10,14 @@ namespace {
 using telemetry::Level;
 
 // Workers can differ, as when only some rings fit in locked memory.
-std::string describe_loops(const std::vector<WorkerPtr>& crew) {
+std::string describe_loops(const std::vector<WorkerPtr>& workers) {
   size_t rings = 0;
   size_t epolls = 0;
   std::string reason;
-  for (const WorkerPtr& worker : crew) {
+  for (const WorkerPtr& worker : workers) {
     if (!worker) continue;
-    ++(worker->footing().io == config::Io::io_uring ? rings : epolls);
-    if (reason.empty()) reason = worker->footing().fallback_reason;
+    ++(worker->startup_info().io == config::Io::io_uring ? rings : epolls);
+    if (reason.empty()) reason = worker->startup_info().fallback_reason;
   }
   const auto on = [](size_t count, std::string_view loop) {
     return count == 0 ? std::string() : concat(count, count == 1 ? " worker on " : " workers on ", loop);
@@ -41,26 +41,26 @@ void log_lines(Level level, std::string_view text) {
 
 }  // namespace
 
-void follow_log_settings(const Generation& generation) {
-  telemetry::set_error_log(generation.error_log ? os::duplicate(generation.error_log->get()) : os::Fd(),
-                           generation.config.log.level);
+void apply_log_settings(const Deployment& deployment) {
+  telemetry::set_error_log(deployment.error_log ? os::duplicate(deployment.error_log->get()) : os::Fd(),
+                           deployment.config.log.level);
 }
 
-void announce_success(Change change, const Supervisor& supervisor) {
+void announce_success(Change change, const WorkerSupervisor& supervisor) {
   if (change == Change::reopen) return telemetry::log(Level::info, "reopened the logs");
-  const Generation& generation = supervisor.generation();
-  for (const std::string& warning : generation.warnings) log_lines(Level::warn, warning);
+  const Deployment& deployment = supervisor.deployment();
+  for (const std::string& warning : deployment.warnings) log_lines(Level::warn, warning);
   const std::string verb = change == Change::upgrade ? concat("upgraded to proxyd ", version()) : "reloaded";
   const std::string event = change == Change::start ? concat("proxyd ", version(), " is ready")
-                                                    : concat(verb, ", generation ", generation.number);
-  telemetry::log(Level::info,
-                 concat(event, ": ", describe_loops(supervisor.crew()), list_addresses(generation.config)));
+                                                    : concat(verb, ", generation ", deployment.generation);
+  telemetry::log(Level::info, concat(event, ": ", describe_loops(supervisor.workers()),
+                                     list_addresses(deployment.config)));
 }
 
-void announce_failure(Change change, const Error& error, const Generation& current) {
+void announce_failure(Change change, const Error& error, const Deployment& current) {
   if (change == Change::reopen) return log_lines(Level::error, concat("reopen failed: ", error.message));
   log_lines(Level::error, concat(change == Change::upgrade ? "upgrade" : "reload", " failed, and generation ",
-                                 current.number, " is in use: ", error.message));
+                                 current.generation, " is in use: ", error.message));
 }
 
 }  // namespace proxyd::master

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "process/master/agenda.h"
+#include "process/master/change_queue.h"
 
 // What the master's log says about changes.
 namespace proxyd::master {
 
-void follow_log_settings(const Generation& generation);
-void announce_success(Change change, const Supervisor& supervisor);
-void announce_failure(Change change, const Error& error, const Generation& current);
+void apply_log_settings(const Deployment& deployment);
+void announce_success(Change change, const WorkerSupervisor& supervisor);
+void announce_failure(Change change, const Error& error, const Deployment& current);
 
 }  // namespace proxyd::master

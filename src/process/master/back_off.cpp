@@ -9,14 +9,14 @@
 namespace proxyd::master {
 namespace {
 
-constexpr Duration kInfancy = std::chrono::seconds(1);
+constexpr Duration kEarlyFailureWindow = std::chrono::seconds(1);
 constexpr Duration kFirstPause = std::chrono::milliseconds(100);
 constexpr Duration kLongestPause = std::chrono::seconds(5);
 
 }  // namespace
 
 void BackOff::note_loss(const WorkerProcess& lost) {
-  if (lost.generation() == 0 || fresh_now() - lost.started_at() < kInfancy)
+  if (lost.generation() == 0 || fresh_now() - lost.started_at() < kEarlyFailureWindow)
     return note_early_failure(lost.role());
   *this = {};
 }

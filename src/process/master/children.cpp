@@ -11,27 +11,27 @@
 namespace proxyd::master {
 
 // The lowest free seat, so that sums over the seats stay short.
-Result<ipc::Owner> Children::choose_owner() {
-  std::vector<bool> taken(ipc::kSeatCount);
-  for (const WorkerPtr& worker : all()) taken[ipc::seat_of(worker->owner())] = true;
-  const auto seat = static_cast<uint32_t>(std::find(taken.begin(), taken.end(), false) - taken.begin());
-  if (seat == ipc::kSeatCount) return Error{"cannot start a worker: too many are running or draining"};
-  const uint32_t life = started_++ % (UINT32_MAX / ipc::kSeatCount) + 1;
-  return static_cast<ipc::Owner>(life * ipc::kSeatCount + seat);
+Result<ipc::WorkerId> Children::choose_worker_id() {
+  std::vector<bool> taken(ipc::kMaxWorkers);
+  for (const WorkerPtr& worker : all()) taken[ipc::worker_index_of(worker->id())] = true;
+  const auto index = static_cast<uint32_t>(std::find(taken.begin(), taken.end(), false) - taken.begin());
+  if (index == ipc::kMaxWorkers) return Error{"cannot start a worker: too many are running or draining"};
+  const uint32_t start_count = started_++ % (UINT32_MAX / ipc::kMaxWorkers) + 1;
+  return static_cast<ipc::WorkerId>(start_count * ipc::kMaxWorkers + index);
 }
 
 Result<WorkerPtr> Children::start_worker(control::WorkerLaunch launch) {
-  const Result<ipc::Owner> owner = choose_owner();
-  if (!owner) return owner.error();
-  launch.owner = *owner;
+  const Result<ipc::WorkerId> id = choose_worker_id();
+  if (!id) return id.error();
+  launch.worker_id = *id;
   auto channel = os::SocketPair::make(SOCK_STREAM, "cannot make a channel for a worker");
   if (!channel) return channel.error();
   const auto pid = os::spawn_self(launch.to_arguments(), {channel->second.get(), shared_.fd()});
   if (!pid) return pid.error();
-  ipc::seat_worker(roster(), *owner, *pid);
-  auto child = std::make_shared<WorkerProcess>(loop_, launch.role, *pid, segment_, *owner,
+  ipc::register_worker(worker_table(), *id, *pid);
+  auto child = std::make_shared<WorkerProcess>(loop_, launch.role, *pid, segment_, *id,
                                                std::move(channel->first), changed_);
-  those_in(launch.role).push_back(child);
+  children_with_role(launch.role).push_back(child);
   if (quit_announced_) child->announce_quit();
   return child;
 }
@@ -58,12 +58,12 @@ void Children::reap_after_exec() {
 void Children::on_reaped(pid_t pid, int status) {
   if (const WorkerPtr worker = find(pid)) {
     if (shares_segment(*worker)) {
-      ipc::unseat_worker(roster(), worker->owner());
+      ipc::unregister_worker(worker_table(), worker->id());
     } else if (previous_) {
       previous_->reaped.push_back(worker);
     }
     worker->on_reaped(status);
-    std::erase(those_in(worker->role()), worker);
+    std::erase(children_with_role(worker->role()), worker);
   } else if (const auto other = others_.extract(pid)) {
     *other.mapped() = status;
   }

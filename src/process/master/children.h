@@ -43,7 +43,7 @@ class Children : Pinned {
 
   // The only segment that the master maps. Every child that it starts gets this one.
   const ipc::Segment& shared() const { return shared_; }
-  ipc::Roster& roster() const { return ipc::Roster::in(shared_); }
+  ipc::WorkerTable& worker_table() const { return ipc::WorkerTable::in(shared_); }
   // False for one that an earlier build started, in a segment with another layout.
   bool shares_segment(const WorkerProcess& child) const { return child.segment() == segment_; }
   // The daemon's state is not yet in shared(), so new workers need a Migration.
@@ -63,12 +63,12 @@ class Children : Pinned {
     std::vector<WorkerPtr> reaped;  // only its own build can clear their seats
   };
 
-  control::Json save_those(const std::vector<WorkerPtr>& children, SegmentId segment,
-                           control::HandoverWriter& handover) const;
-  std::vector<WorkerPtr>& those_in(control::Role role) {
+  control::Json save_children(const std::vector<WorkerPtr>& children, SegmentId segment,
+                              control::HandoverWriter& handover) const;
+  std::vector<WorkerPtr>& children_with_role(control::Role role) {
     return role == control::Role::runner ? runners_ : workers_;
   }
-  Result<ipc::Owner> choose_owner();
+  Result<ipc::WorkerId> choose_worker_id();
   void on_reaped(pid_t pid, int status);
 
   io::Loop& loop_;

@@ -63,7 +63,7 @@ Result<os::Folder> open_state_dir(const std::string& path, const User& user) {
 }
 
 // A file with another link could be anyone's, so it is left alone.
-Result<> give_files(int folder, const os::Account& user) {
+Result<> chown_files(int folder, const os::Account& user) {
   os::Fd cursor(::openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   const std::unique_ptr<DIR, int (*)(DIR*)> listing(::fdopendir(cursor.get()), ::closedir);
   if (!listing) return system_error("cannot list the jobs folder", errno);
@@ -120,7 +120,7 @@ Result<os::SharedFd> open_jobs_dir(const std::string& state_dir, const User& use
   return os::share(std::move(*jobs));
 }
 
-Result<> give_jobs_dir(const os::SharedFd& jobs_dir, const User& user) {
+Result<> chown_jobs_dir(const os::SharedFd& jobs_dir, const User& user) {
   if (!jobs_dir || !user) return {};
   const int folder = jobs_dir->get();
   struct stat found {};
@@ -128,7 +128,7 @@ Result<> give_jobs_dir(const os::SharedFd& jobs_dir, const User& user) {
   // It is root's meanwhile, so that no entry can be swapped between the check and the change.
   if (::fchown(folder, 0, 0) != 0 || ::fchmod(folder, 0700) != 0)
     return system_error("cannot take the jobs folder from its owner", errno);
-  if (auto given = give_files(folder, *user); !given) return given;
+  if (auto given = chown_files(folder, *user); !given) return given;
   if (::fchown(folder, user->uid, user->gid) != 0)
     return system_error(concat("cannot give the jobs folder to ", user->name), errno);
   return {};

@@ -17,6 +17,6 @@ Result<os::SharedFd> open_spool_dir(const std::string& state_dir, const std::opt
 // Likewise. It may still be an earlier user's.
 Result<os::SharedFd> open_jobs_dir(const std::string& state_dir, const std::optional<os::Account>& user);
 // Makes it and the stores in it `user`'s, if it is another's. Does nothing without a folder or a user.
-Result<> give_jobs_dir(const os::SharedFd& jobs_dir, const std::optional<os::Account>& user);
+Result<> chown_jobs_dir(const os::SharedFd& jobs_dir, const std::optional<os::Account>& user);
 
 }  // namespace proxyd::master

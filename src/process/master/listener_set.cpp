@@ -119,8 +119,8 @@ Result<> ListenerSet::add_listener(const Group& blank, const ListenerSet& curren
 }
 
 Result<> ListenerSet::add_group(Group group, const ListenerSet& current) {
-  if (const Group* twin = find(group)) {
-    return Error{concat("the listener ", twin->listener.address.to_string(), " has the same address")};
+  if (const Group* duplicate = find(group)) {
+    return Error{concat("the listener ", duplicate->listener.address.to_string(), " has the same address")};
   }
   if (const Group* kept = current.find(group); kept != nullptr && !(kept->file && is_lost(*kept->file))) {
     group.sockets = kept->sockets;
@@ -149,7 +149,7 @@ Result<> ListenerSet::bind_port(Group& group, const ListenerSet& current) {
   // A probe cannot tell our own sockets from a stranger's.
   group.newly_claimed = !current.overlaps(*group.tcp);
   if (group.newly_claimed) {
-    if (auto vacant = check_vacant(*group.tcp); !vacant) return vacant;
+    if (auto is_free = check_port_free(*group.tcp); !is_free) return is_free;
   }
   while (group.sockets.size() < workers_) {
     auto socket = bind_shared(*group.tcp);
@@ -163,7 +163,8 @@ Result<> ListenerSet::activate() {
   // Another daemon may have taken a port while the workers prepared.
   for (const Group& group : groups_) {
     if (!group.tcp || !group.newly_claimed) continue;
-    if (auto vacant = check_vacant(*group.tcp); !vacant) return cannot_listen(group.listener, vacant.error());
+    if (auto is_free = check_port_free(*group.tcp); !is_free)
+      return cannot_listen(group.listener, is_free.error());
   }
   // On a socket that already listens, this changes the backlog.
   for (Group& group : groups_) {
@@ -178,10 +179,10 @@ Result<> ListenerSet::activate() {
   return {};
 }
 
-std::vector<control::order::Socket> ListenerSet::sockets_for(uint32_t slot) const {
+std::vector<control::order::Socket> ListenerSet::sockets_for(uint32_t position) const {
   std::vector<control::order::Socket> sockets;
   for (const Group& group : groups_) {
-    for (size_t i = group.tcp ? slot : 0; i < group.sockets.size(); i += workers_) {
+    for (size_t i = group.tcp ? position : 0; i < group.sockets.size(); i += workers_) {
       sockets.push_back({group.sockets[i].id, group.listener_index, group.sockets[i].fd});
     }
   }

@@ -28,8 +28,8 @@ class ListenerSet {
                                   const ListenerSet& current);
   Result<> activate();
 
-  // What the worker in `slot` accepts from. Every socket goes to some slot.
-  std::vector<control::order::Socket> sockets_for(uint32_t slot) const;
+  // What the worker in `position` accepts from. Every socket goes to some slot.
+  std::vector<control::order::Socket> sockets_for(uint32_t position) const;
   // The sockets that have one worker each, rather than all.
   std::vector<uint64_t> unshared_socket_ids() const;
   void warn_of_unclaimed(std::vector<std::string>& warnings) const;

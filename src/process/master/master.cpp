@@ -9,7 +9,7 @@
 #include "core/os/process.h"
 #include "process/master/announce.h"
 #include "process/master/layout_id.h"
-#include "process/master/reopening.h"
+#include "process/master/log_reopen.h"
 #include "process/master/upgrade.h"
 #include "services/telemetry/log.h"
 
@@ -21,12 +21,12 @@ using control::Json;
 using Reply = control::Server::Reply;
 using telemetry::Level;
 
-constexpr Duration kPatienceForMetrics = std::chrono::seconds(3);
-constexpr Duration kPatienceForPorts = std::chrono::seconds(2);
+constexpr Duration kMetricsTimeout = std::chrono::seconds(3);
+constexpr Duration kPortWaitTimeout = std::chrono::seconds(2);
 
 // It blocks, since the daemon has nothing else to do yet. Any failure is left for the rollout to report.
 void await_ports(const config::Config& config, const ListenerSet& activated) {
-  for (Stopwatch waited; waited.elapsed() < kPatienceForPorts;) {
+  for (Stopwatch waited; waited.elapsed() < kPortWaitTimeout;) {
     const auto trial = ListenerSet::open(config.listeners, /*workers=*/1, activated);
     if (trial || trial.error().code != EADDRINUSE) return;
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
@@ -44,7 +44,7 @@ Error upgrade_error(const std::string& path, const Error& cause) {
 }  // namespace
 
 Master::Master(io::Loop& loop, control::Endpoint endpoint, int signals, const ipc::Segment& shared,
-               ConfigSource source, Origin origin)
+               ConfigSource source, StartCommand start_command)
     : loop_(loop),
       source_(std::move(source)),
       server_(loop, std::move(endpoint), std::bind_front(&Master::on_command, this)),
@@ -53,55 +53,55 @@ Master::Master(io::Loop& loop, control::Endpoint endpoint, int signals, const ip
       watchdog_(loop, children_),
       ticket_rotation_(loop, ipc::TicketKeys::in(shared)),
       supervisor_(loop, children_),
-      agenda_(loop, changed_, *this),
-      relaunch_(parts_, server_, agenda_, ticket_rotation_, std::move(origin)),
-      status_(loop, children_, supervisor_, runner_keeper_, relay_),
-      drainer_(loop, children_, supervisor_, relay_),
-      shutdown_(loop, children_, runner_keeper_),
+      changes_(loop, changed_, *this),
+      reexec_(context_, server_, changes_, ticket_rotation_, std::move(start_command)),
+      status_(loop, children_, supervisor_, runner_supervisor_, queries_),
+      drainer_(loop, children_, supervisor_, queries_),
+      shutdown_(loop, children_, runner_supervisor_),
       signal_watcher_(loop.watch(signals, {.readable = true}, [this, signals](io::Readiness /*ready*/) {
         while (const auto number = os::take_signal(signals)) on_signal(*number);
       })) {}
 
 void Master::start(config::Loaded first, std::vector<ActivatedSocket> activated, bool follows_crash) {
   supervisor_.take_activated(std::move(activated));
-  if (follows_crash) await_ports(first.config, supervisor_.generation().listeners);
-  agenda_.run(Change::start, roll_out(std::move(first)));
+  if (follows_crash) await_ports(first.config, supervisor_.deployment().listeners);
+  changes_.run(Change::start, roll_out(std::move(first)));
 }
 
-void Master::resume(Legacy legacy, Generation running) {
-  const Json& state = legacy.state();
-  children_.resume(state["children"], legacy.handover);
-  supervisor_.resume(std::move(running), state["supervisor"], legacy.handover);
-  runner_keeper_.resume(state["runner_keeper"]);
-  if (legacy.handover.layout() != layout_id())
-    ticket_rotation_.restore(state["ticket_keys"], legacy.handover);
-  follow_log_settings(supervisor_.generation());
+void Master::resume(HandoverState inherited, Deployment running) {
+  const Json& state = inherited.state();
+  children_.resume(state["children"], inherited.handover);
+  supervisor_.resume(std::move(running), state["supervisor"], inherited.handover);
+  runner_supervisor_.resume(state["runner_keeper"]);
+  if (inherited.handover.layout() != layout_id())
+    ticket_rotation_.restore(state["ticket_keys"], inherited.handover);
+  apply_log_settings(supervisor_.deployment());
   children_.reap_after_exec();
-  if (legacy.failure) {
-    agenda_.run(Change::upgrade, std::make_unique<Refusal>(*legacy.failure));
+  if (inherited.failure) {
+    changes_.run(Change::upgrade, std::make_unique<FailedProcedure>(*inherited.failure));
   } else {
-    agenda_.run(Change::upgrade,
-                std::make_unique<Takeover>(parts_, relaunch_, open_generation(source_()), legacy.way_back()));
+    changes_.run(Change::upgrade, std::make_unique<Takeover>(context_, reexec_, open_deployment(source_()),
+                                                             inherited.rollback()));
   }
-  agenda_.resume(state["agenda"]);
-  server_.resume_clients(state["control"], legacy.handover);
+  changes_.resume(state["agenda"]);
+  server_.resume_clients(state["control"], inherited.handover);
   server_.start();
 }
 
 Result<> Master::run() {
   loop_.run();
   if (outcome_) telemetry::log(Level::info, "exiting");
-  const Json farewell = Json::object({{"warnings", Json::array_of(shutdown_.losses())}});
-  for (const Reply& reply : awaiting_exit_) reply(farewell);
+  const Json exit_report = Json::object({{"warnings", Json::array_of(shutdown_.losses())}});
+  for (const Reply& reply : awaiting_exit_) reply(exit_report);
   return outcome_;
 }
 
 std::unique_ptr<Procedure> Master::begin(Change change) {
-  if (change == Change::reopen) return std::make_unique<Reopening>(parts_);
+  if (change == Change::reopen) return std::make_unique<LogReopen>(context_);
   service_manager_.reloading();
   if (change != Change::upgrade) return roll_out(source_());
   server_.mark_under_way(CommandId::upgrade);
-  return std::make_unique<Upgrade>(parts_, relaunch_);
+  return std::make_unique<Upgrade>(context_, reexec_);
 }
 
 void Master::on_finished(Change change, const Result<>& outcome) {
@@ -109,8 +109,8 @@ void Master::on_finished(Change change, const Result<>& outcome) {
     outcome_ = outcome;
     return stop("failed to start");
   }
-  const Generation& live = supervisor_.generation();
-  follow_log_settings(live);
+  const Deployment& live = supervisor_.deployment();
+  apply_log_settings(live);
   if (outcome) {
     announce_success(change, supervisor_);
   } else {
@@ -118,28 +118,28 @@ void Master::on_finished(Change change, const Result<>& outcome) {
   }
   if (change == Change::start) server_.start();
   if (change == Change::reopen) return;
-  const std::string trouble = outcome ? "" : concat("; the last change failed: ", outcome.error().message);
-  service_manager_.ready(concat("serving generation ", live.number, trouble));
+  const std::string failure = outcome ? "" : concat("; the last change failed: ", outcome.error().message);
+  service_manager_.ready(concat("serving generation ", live.generation, failure));
 }
 
-Result<Generation> Master::open_generation(Result<config::Loaded> loaded) const {
+Result<Deployment> Master::open_deployment(Result<config::Loaded> loaded) const {
   if (!loaded) return loaded.error();
-  return Generation::open(std::move(*loaded), supervisor_.generation());
+  return Deployment::open(std::move(*loaded), supervisor_.deployment());
 }
 
 std::unique_ptr<Procedure> Master::roll_out(Result<config::Loaded> loaded) {
-  auto next = open_generation(std::move(loaded));
-  if (!next) return std::make_unique<Refusal>(next.error());
+  auto next = open_deployment(std::move(loaded));
+  if (!next) return std::make_unique<FailedProcedure>(next.error());
   // A rollback that could not be carried out leaves this master with another build's workers.
-  const auto build = children_.needs_migration() ? Rollout::Build::unproven : Rollout::Build::same;
-  return std::make_unique<Rollout>(parts_, std::move(*next), build);
+  const auto build = children_.needs_migration() ? Rollout::Build::upgraded : Rollout::Build::same;
+  return std::make_unique<Rollout>(context_, std::move(*next), build);
 }
 
 void Master::on_command(const control::Request& request, Reply reply, control::Server::IsAwaited is_awaited) {
   switch (request.command->id) {
     case CommandId::status: return status_.request(std::move(reply));
     case CommandId::top:
-      relay_.ask(control::topic::kMetrics, Json(), kPatienceForMetrics, std::move(reply));
+      queries_.ask(control::topic::kMetrics, Json(), kMetricsTimeout, std::move(reply));
       return;
     case CommandId::reload: return request_change(Change::reload, request, std::move(reply));
     case CommandId::upgrade: return request_change(Change::upgrade, request, std::move(reply));
@@ -150,7 +150,7 @@ void Master::on_command(const control::Request& request, Reply reply, control::S
     case CommandId::enable:
       return drainer_.enable(request.operands[0], request.operands[1], std::move(reply));
     case CommandId::jobs:
-      relay_.ask(control::topic::kJobs, request.details, kPatienceForJobs, std::move(reply));
+      queries_.ask(control::topic::kJobs, request.details, kJobsQueryTimeout, std::move(reply));
       return;
     case CommandId::quit: awaiting_exit_.push_back(std::move(reply)); return quit();
     case CommandId::stop: awaiting_exit_.push_back(std::move(reply)); return stop("told to stop");
@@ -160,10 +160,10 @@ void Master::on_command(const control::Request& request, Reply reply, control::S
 void Master::on_signal(int number) {
   switch (number) {
     case SIGCHLD: return children_.reap();
-    case SIGUSR1: return agenda_.request(Change::reopen);
+    case SIGUSR1: return changes_.request(Change::reopen);
     case SIGHUP:
     case SIGUSR2:
-      if (!quitting_) agenda_.request(number == SIGHUP ? Change::reload : Change::upgrade);
+      if (!quitting_) changes_.request(number == SIGHUP ? Change::reload : Change::upgrade);
       return;
     default: return quitting_ ? stop("told to stop") : quit();
   }
@@ -171,60 +171,60 @@ void Master::on_signal(int number) {
 
 void Master::on_change() {
   if (!shutdown_.begun()) supervisor_.reconcile();
-  runner_keeper_.reconcile();
-  spool_dir_keeper_.advance();
-  agenda_.advance();
+  runner_supervisor_.reconcile();
+  spool_dir_reopener_.advance();
+  changes_.advance();
   drainer_.advance();
-  relay_.advance();
+  queries_.advance();
   status_.advance();
   shutdown_.advance();
 }
 
 void Master::request_change(Change change, const control::Request& request, Reply reply) {
   if (quitting_ && change != Change::reopen) return reply(quitting_error());
-  Agenda::Done done = [this, change, reply = std::move(reply)](const Result<>& outcome) {
+  ChangeQueue::Done done = [this, change, reply = std::move(reply)](const Result<>& outcome) {
     if (outcome) return reply(describe_success(change));
-    reply(change == Change::upgrade ? upgrade_error(relaunch_.origin().path, outcome.error())
+    reply(change == Change::upgrade ? upgrade_error(reexec_.start_command().path, outcome.error())
                                     : outcome.error());
   };
-  if (request.under_way) return agenda_.join(std::move(done));
-  agenda_.request(change, std::move(done));
+  if (request.under_way) return changes_.join(std::move(done));
+  changes_.request(change, std::move(done));
 }
 
 Json Master::describe_success(Change change) const {
   if (change == Change::reopen) return Json::object();
-  const Generation& live = supervisor_.generation();
+  const Deployment& live = supervisor_.deployment();
   return Json::object(
-      {{"version", version()}, {"generation", live.number}, {"warnings", Json::array_of(live.warnings)}});
+      {{"version", version()}, {"generation", live.generation}, {"warnings", Json::array_of(live.warnings)}});
 }
 
 void Master::quit() {
   if (quitting_) return;
   begin_quitting();
-  const Duration delay = supervisor_.generation().config.shutdown_delay;
-  if (delay == Duration::zero()) return close_doors();
+  const Duration delay = supervisor_.deployment().config.shutdown_delay;
+  if (delay == Duration::zero()) return begin_draining();
   telemetry::log(Level::info, "quitting after shutdown_delay; `ready` routes say 503");
   loop_.arm_at(shutdown_delay_, fresh_now() + delay);
 }
 
-void Master::close_doors() {
+void Master::begin_draining() {
   telemetry::log(Level::info, "quitting once the requests in progress have finished");
-  supervisor_.disband();
-  shutdown_.drain(supervisor_.generation().config.shutdown_timeout);
+  supervisor_.stop_supervising();
+  shutdown_.drain(supervisor_.deployment().config.shutdown_timeout);
 }
 
 void Master::stop(std::string_view cause) {
   if (outcome_) telemetry::log(Level::info, "stopping at once");
   begin_quitting();
   shutdown_delay_.cancel();
-  supervisor_.disband();
+  supervisor_.stop_supervising();
   shutdown_.stop(cause);
 }
 
 void Master::begin_quitting() {
   if (std::exchange(quitting_, true)) return;
   service_manager_.stopping();
-  agenda_.abandon(quitting_error());
+  changes_.abandon(quitting_error());
   children_.announce_quit();
   loop_.defer(changed_);
 }

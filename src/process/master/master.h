@@ -2,10 +2,10 @@
 
 #include <vector>
 
-#include "process/master/drainer.h"
-#include "process/master/relaunch.h"
+#include "process/master/reexec.h"
+#include "process/master/server_drainer.h"
 #include "process/master/shutdown.h"
-#include "process/master/spool_dir_keeper.h"
+#include "process/master/spool_dir_reopener.h"
 #include "process/master/status.h"
 #include "process/master/systemd.h"
 #include "process/master/ticket_rotation.h"
@@ -15,24 +15,24 @@
 namespace proxyd::master {
 
 // Turns commands and signals into work for the master's parts.
-class Master final : Pinned, AgendaHandler {
+class Master final : Pinned, ChangeQueueHandler {
  public:
   // Borrows `signals`, from os::capture_signals().
   Master(io::Loop& loop, control::Endpoint endpoint, int signals, const ipc::Segment& shared,
-         ConfigSource source, Origin origin);
+         ConfigSource source, StartCommand start_command);
 
   // One of these two comes before run().
   // After a crash, it waits a moment for the last daemon's workers to free their ports.
   void start(config::Loaded first, std::vector<ActivatedSocket> activated, bool follows_crash);
-  // `running` is from Generation::read().
-  void resume(Legacy legacy, Generation running);
+  // `running` is from Deployment::read().
+  void resume(HandoverState inherited, Deployment running);
   // Until the daemon has quit. Fails only if it cannot start.
   Result<> run();
 
  private:
   std::unique_ptr<Procedure> begin(Change change) override;
   void on_finished(Change change, const Result<>& outcome) override;
-  Result<Generation> open_generation(Result<config::Loaded> loaded) const;
+  Result<Deployment> open_deployment(Result<config::Loaded> loaded) const;
   std::unique_ptr<Procedure> roll_out(Result<config::Loaded> loaded);
 
   void on_command(const control::Request& request, control::Server::Reply reply,
@@ -43,7 +43,7 @@ class Master final : Pinned, AgendaHandler {
   void request_change(Change change, const control::Request& request, control::Server::Reply reply);
   control::Json describe_success(Change change) const;
   void quit();
-  void close_doors();
+  void begin_draining();
   void stop(std::string_view cause);
   void begin_quitting();
 
@@ -56,17 +56,17 @@ class Master final : Pinned, AgendaHandler {
   Children children_;
   Watchdog watchdog_;
   TicketRotation ticket_rotation_;
-  Supervisor supervisor_;
-  RunnerKeeper runner_keeper_{loop_, children_, supervisor_};
-  SpoolDirKeeper spool_dir_keeper_{children_, supervisor_};
-  Relay relay_{loop_, changed_, children_, supervisor_, runner_keeper_};
-  MasterContext parts_{loop_, changed_, children_, supervisor_, runner_keeper_, relay_};
-  Agenda agenda_;
-  Relaunch relaunch_;
+  WorkerSupervisor supervisor_;
+  RunnerSupervisor runner_supervisor_{loop_, children_, supervisor_};
+  SpoolDirReopener spool_dir_reopener_{children_, supervisor_};
+  QueryRouter queries_{loop_, changed_, children_, supervisor_, runner_supervisor_};
+  MasterContext context_{loop_, changed_, children_, supervisor_, runner_supervisor_, queries_};
+  ChangeQueue changes_;
+  Reexec reexec_;
   StatusReporter status_;
-  Drainer drainer_;
+  ServerDrainer drainer_;
   Shutdown shutdown_;
-  Timer shutdown_delay_{Callback::to<&Master::close_doors>(this)};
+  Timer shutdown_delay_{Callback::to<&Master::begin_draining>(this)};
   std::unique_ptr<io::Watcher> signal_watcher_;
   std::vector<control::Server::Reply> awaiting_exit_;
   bool quitting_ = false;

@@ -32,25 +32,25 @@ bool is_as_configured(const Json& server) {
 
 }  // namespace
 
-Migration::Migration(const MasterContext& parts)
-    : children_(parts.children),
-      supervisor_(parts.supervisor),
-      survey_(parts.relay, supervisor_.generation().config, BackendSurvey::Purpose::migration) {
+Migration::Migration(const MasterContext& context)
+    : children_(context.children),
+      supervisor_(context.supervisor),
+      backend_query_(context.queries, supervisor_.deployment().config, BackendQuery::Purpose::migration) {
   children_.set_migrating(true);
 }
 
 Result<bool> Migration::is_ready() const {
-  if (survey_.is_complete()) return true;
+  if (backend_query_.is_complete()) return true;
   const auto is_old = [this](const WorkerPtr& worker) {
-    return worker->offered() <= supervisor_.generation().number;
+    return worker->offered() <= supervisor_.generation();
   };
-  if (!survey_.finished() && std::ranges::any_of(children_.workers(), is_old)) return false;
+  if (!backend_query_.finished() && std::ranges::any_of(children_.workers(), is_old)) return false;
   return Error{"no old worker said which servers are drained"};
 }
 
 Json Migration::server_states() const {
   Json states = Json::array();
-  for (const auto& [backend, report] : survey_.reports()) {
+  for (const auto& [backend, report] : backend_query_.reports()) {
     if (std::ranges::all_of(report["servers"].items(), is_as_configured)) continue;
     states.push(Json::object({{"backend", backend},
                               {"drained_entries", drained_entries_of(report)},

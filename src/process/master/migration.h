@@ -1,6 +1,6 @@
 #pragma once
 
-#include "process/master/backend_survey.h"
+#include "process/master/backend_query.h"
 #include "process/master/procedure.h"
 
 namespace proxyd::master {
@@ -10,7 +10,7 @@ namespace proxyd::master {
 // old segment in use.
 class Migration : Pinned {
  public:
-  explicit Migration(const MasterContext& parts);
+  explicit Migration(const MasterContext& context);
   ~Migration() { children_.set_migrating(false); }
 
   // True once the old workers have answered.
@@ -22,8 +22,8 @@ class Migration : Pinned {
 
  private:
   Children& children_;
-  const Supervisor& supervisor_;
-  BackendSurvey survey_;
+  const WorkerSupervisor& supervisor_;
+  BackendQuery backend_query_;
 };
 
 }  // namespace proxyd::master

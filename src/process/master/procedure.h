@@ -5,7 +5,7 @@
 
 #include "config/load.h"
 #include "process/master/countdown.h"
-#include "process/master/relay.h"
+#include "process/master/query_router.h"
 
 namespace proxyd::master {
 
@@ -21,9 +21,9 @@ class Procedure : Pinned {
 };
 
 // One that failed before it could begin.
-class Refusal final : public Procedure {
+class FailedProcedure final : public Procedure {
  public:
-  explicit Refusal(Error reason) : reason_(std::move(reason)) {}
+  explicit FailedProcedure(Error reason) : reason_(std::move(reason)) {}
   std::optional<Result<>> advance() override { return reason_; }
 
  private:
@@ -35,9 +35,9 @@ struct MasterContext {
   io::Loop& loop;
   io::Deferred& changed;
   Children& children;
-  Supervisor& supervisor;
-  RunnerKeeper& runner_keeper;
-  Relay& relay;
+  WorkerSupervisor& supervisor;
+  RunnerSupervisor& runner_supervisor;
+  QueryRouter& queries;
 };
 
 }  // namespace proxyd::master

@@ -15,10 +15,10 @@ constexpr Duration kIdleTrial = std::chrono::milliseconds(300);
 constexpr Duration kServingTrial = std::chrono::seconds(1);
 
 // If no worker can serve the present config, there is none to try the next one on.
-bool can_be_done_in_place(const Supervisor& supervisor, const Generation& next) {
-  const auto crew = supervisor.crew();
-  return next.shape == supervisor.generation().shape &&
-         std::any_of(crew.begin(), crew.end(),
+bool can_be_done_in_place(const WorkerSupervisor& supervisor, const Deployment& next) {
+  const auto workers = supervisor.workers();
+  return next.worker_settings == supervisor.deployment().worker_settings &&
+         std::any_of(workers.begin(), workers.end(),
                      [](const WorkerPtr& worker) { return worker && worker->generation() != 0; });
 }
 
@@ -26,27 +26,27 @@ bool can_be_done_in_place(const Supervisor& supervisor, const Generation& next) 
 
 Error failure_of(const WorkerProcess& worker) {
   const std::string_view noun = noun_for(worker.role());
-  if (worker.phase() == Phase::gone) return {concat("a new ", noun, ' ', worker.trouble())};
+  if (worker.phase() == Phase::gone) return {concat("a new ", noun, ' ', worker.failure())};
   return {concat("a ", noun, worker.generation() == 0 ? " cannot start: " : " cannot use the config: ",
-                 worker.trouble())};
+                 worker.failure())};
 }
 
-Rollout::Rollout(const MasterContext& parts, Generation next, Build build)
-    : children_(parts.children),
-      supervisor_(parts.supervisor),
-      runner_keeper_(parts.runner_keeper),
-      runner_offer_(parts, next, build == Build::same),
+Rollout::Rollout(const MasterContext& context, Deployment next, Build build)
+    : children_(context.children),
+      supervisor_(context.supervisor),
+      runner_supervisor_(context.runner_supervisor),
+      runner_rollout_(context, next, build == Build::same),
       build_(build),
       in_place_(build == Build::same && can_be_done_in_place(supervisor_, next)),
-      stage_time_(parts.loop, parts.changed),
-      deadline_(parts.loop, parts.changed) {
-  if (build == Build::unproven && children_.needs_migration()) migration_.emplace(parts);
+      stage_time_(context.loop, context.changed),
+      deadline_(context.loop, context.changed) {
+  if (build == Build::upgraded && children_.needs_migration()) migration_.emplace(context);
   next_ = std::move(next);
   deadline_.start(kStageLimit);
 }
 
 Rollout::~Rollout() {
-  if (next_ && stage_ >= Stage::leading) supervisor_.supersede(next_->number);
+  if (next_ && stage_ >= Stage::leading) supervisor_.supersede(next_->generation);
   next_.reset();  // first, so that a worker that empties a new socket's queue is the last to hold it
   for (const WorkerPtr& worker : asked_) {
     if (in_place_) {
@@ -65,17 +65,17 @@ std::optional<Result<>> Rollout::advance() {
 
 std::optional<Result<>> Rollout::take_next_steps() {
   if (next_) {
-    const auto runner_ready = runner_offer_.prepare(*next_);
+    const auto runner_ready = runner_rollout_.prepare(*next_);
     if (!runner_ready) return runner_ready.error();
     const auto ready = in_place_               ? prepare_in_place(*next_)
-                       : build_ == Build::same ? prepare_new_crew(*next_)
-                                               : prove_new_crew(*next_);
+                       : build_ == Build::same ? prepare_new_workers(*next_)
+                                               : try_new_workers(*next_);
     if (!ready) return ready.error();
     if (!*ready) return fail_if_late("the workers were not ready");
     if (!*runner_ready) return fail_if_late("the job runner was not ready");
     if (auto activated = next_->listeners.activate(); !activated) return activated;
     supervisor_.adopt(std::move(*next_), in_place_ ? std::vector<WorkerPtr>() : asked_);
-    runner_offer_.adopt();
+    runner_rollout_.adopt();
     if (migration_) migration_->finish();
     migration_.reset();
     next_.reset();
@@ -84,28 +84,30 @@ std::optional<Result<>> Rollout::take_next_steps() {
   }
   if (!supervisor_.settled())
     return fail_if_late("the config was adopted, but not every worker was serving it");
-  if (!runner_keeper_.settled())
+  if (!runner_supervisor_.settled())
     return fail_if_late("the config was adopted, but no job runner was serving it");
   return Result<>();
 }
 
-Result<bool> Rollout::prepare_new_crew(const Generation& next) {
-  for (auto slot = static_cast<uint32_t>(asked_.size()); slot < next.shape.workers; ++slot) {
-    const auto worker = children_.start_worker(next.shape.launch());
+Result<bool> Rollout::prepare_new_workers(const Deployment& next) {
+  for (auto position = static_cast<uint32_t>(asked_.size()); position < next.worker_settings.workers;
+       ++position) {
+    const auto worker = children_.start_worker(next.worker_settings.launch());
     if (!worker) return worker.error();
-    asked_.emplace_back(*worker)->prepare(next, slot);
+    asked_.emplace_back(*worker)->prepare(next, position);
   }
-  return has_new_crew_reached(Phase::prepared);
+  return have_new_workers_reached(Phase::prepared);
 }
 
-Result<bool> Rollout::prove_new_crew(Generation& next) {
+Result<bool> Rollout::try_new_workers(Deployment& next) {
   if (stage_ == Stage::leading && asked_.front()->phase() == Phase::steady) {
     for (const WorkerPtr& worker : asked_) {
       if (worker->phase() == Phase::prepared) worker->commit();
     }
     stage_ = Stage::committing;
   }
-  auto reached = stage_ < Stage::leading ? prepare_new_crew(next) : has_new_crew_reached(Phase::steady);
+  auto reached =
+      stage_ < Stage::leading ? prepare_new_workers(next) : have_new_workers_reached(Phase::steady);
   if (!reached || !*reached) return reached;
   if (stage_time_.running()) return false;
   switch (stage_) {
@@ -118,13 +120,13 @@ Result<bool> Rollout::prove_new_crew(Generation& next) {
       stage_ = Stage::reporting;
       break;
     case Stage::reporting:
-      return std::none_of(asked_.begin(), asked_.end(), std::mem_fn(&WorkerProcess::owes_report));
+      return std::none_of(asked_.begin(), asked_.end(), std::mem_fn(&WorkerProcess::is_ping_pending));
   }
   return false;
 }
 
 // One worker goes first, so that a new segment has the servers' states before any other takes a request.
-Result<bool> Rollout::commit_leader(Generation& next) {
+Result<bool> Rollout::commit_leader(Deployment& next) {
   if (auto ready = migration_ ? migration_->is_ready() : Result<bool>(true); !ready || !*ready) return ready;
   if (auto activated = next.listeners.activate(); !activated) return activated.error();
   asked_.front()->commit({migration_ ? migration_->server_states() : control::Json()});
@@ -132,7 +134,7 @@ Result<bool> Rollout::commit_leader(Generation& next) {
   return false;
 }
 
-Result<bool> Rollout::has_new_crew_reached(Phase phase) const {
+Result<bool> Rollout::have_new_workers_reached(Phase phase) const {
   bool reached = true;
   for (const WorkerPtr& worker : asked_) {
     if (worker->phase() == Phase::refused || worker->phase() == Phase::gone) return failure_of(*worker);
@@ -147,21 +149,21 @@ void Rollout::enter(Stage stage, Duration at_least) {
 }
 
 // A worker that is lost on the way has a successor, which is asked in its turn.
-Result<bool> Rollout::prepare_in_place(const Generation& next) {
-  const auto crew = supervisor_.crew();
+Result<bool> Rollout::prepare_in_place(const Deployment& next) {
+  const auto workers = supervisor_.workers();
   size_t present = 0;
   size_t prepared = 0;
-  for (uint32_t slot = 0; slot < crew.size(); ++slot) {
-    const WorkerPtr& worker = crew[slot];
+  for (uint32_t position = 0; position < workers.size(); ++position) {
+    const WorkerPtr& worker = workers[position];
     if (!worker) continue;
     ++present;
-    if (worker->is_serving(supervisor_.generation().number)) asked_.emplace_back(worker)->prepare(next, slot);
-    if (worker->offered() != next.number) continue;
+    if (worker->is_serving(supervisor_.generation())) asked_.emplace_back(worker)->prepare(next, position);
+    if (worker->offered() != next.generation) continue;
     if (worker->phase() == Phase::refused) return failure_of(*worker);
     if (worker->phase() == Phase::prepared) ++prepared;
   }
   // When successors are lost too, the config is the likely cause.
-  if (asked_.size() > 2 * crew.size()) return Error{"workers keep dying while they prepare the config"};
+  if (asked_.size() > 2 * workers.size()) return Error{"workers keep dying while they prepare the config"};
   return prepared > 0 && prepared == present;
 }
 

@@ -5,7 +5,7 @@
 
 #include "process/master/migration.h"
 #include "process/master/procedure.h"
-#include "process/master/runner_offer.h"
+#include "process/master/runner_rollout.h"
 
 namespace proxyd::master {
 
@@ -14,9 +14,9 @@ namespace proxyd::master {
 class Rollout final : public Procedure {
  public:
   // A new build gets new workers, which must serve beside the old ones for a moment before those retire.
-  enum class Build : bool { same, unproven };
+  enum class Build : bool { same, upgraded };
 
-  Rollout(const MasterContext& parts, Generation next, Build build);
+  Rollout(const MasterContext& context, Deployment next, Build build);
   ~Rollout() override;
 
   std::optional<Result<>> advance() override;
@@ -27,20 +27,20 @@ class Rollout final : public Procedure {
 
   std::optional<Result<>> take_next_steps();
   // These give true once `next` can be adopted.
-  Result<bool> prepare_in_place(const Generation& next);
-  Result<bool> prepare_new_crew(const Generation& next);
-  Result<bool> prove_new_crew(Generation& next);
-  Result<bool> commit_leader(Generation& next);
-  Result<bool> has_new_crew_reached(WorkerProcess::Phase phase) const;
+  Result<bool> prepare_in_place(const Deployment& next);
+  Result<bool> prepare_new_workers(const Deployment& next);
+  Result<bool> try_new_workers(Deployment& next);
+  Result<bool> commit_leader(Deployment& next);
+  Result<bool> have_new_workers_reached(WorkerProcess::Phase phase) const;
   void enter(Stage stage, Duration at_least);
   std::optional<Result<>> fail_if_late(std::string_view what) const;
 
   Children& children_;
-  Supervisor& supervisor_;
-  const RunnerKeeper& runner_keeper_;
-  RunnerOffer runner_offer_;
+  WorkerSupervisor& supervisor_;
+  const RunnerSupervisor& runner_supervisor_;
+  RunnerRollout runner_rollout_;
   std::optional<Migration> migration_;  // for an unproven build with another layout, until it is adopted
-  std::optional<Generation> next_;      // until it is adopted
+  std::optional<Deployment> next_;      // until it is adopted
   Build build_;
   bool in_place_;
   std::vector<WorkerPtr> asked_;

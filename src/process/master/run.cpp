@@ -7,7 +7,7 @@
 #include "core/os/process.h"
 #include "process/master/layout_id.h"
 #include "process/master/master.h"
-#include "process/master/probe.h"
+#include "process/master/preflight.h"
 #include "process/master/socket_activation.h"
 #include "services/balance/shared_backend.h"
 #include "services/limits/address_table.h"
@@ -58,26 +58,28 @@ Result<> start(const ConfigSource& source, const std::vector<std::string>& argum
 }
 
 // All that can fail comes before anything is taken from the legacy, so that it can be given back whole.
-Result<> resume(Legacy legacy, const ConfigSource& source, const std::vector<std::string>& arguments) {
-  const control::HandoverReader& handover = legacy.handover;
-  const control::Json& state = legacy.state();
-  if (auto checked = handover.check_version(); !checked) return legacy.give_back(arguments, checked.error());
-  auto running = Generation::read(state["supervisor"]["generation"], handover);
-  if (!running) return legacy.give_back(arguments, running.error());
+Result<> resume(HandoverState inherited, const ConfigSource& source,
+                const std::vector<std::string>& arguments) {
+  const control::HandoverReader& handover = inherited.handover;
+  const control::Json& state = inherited.state();
+  if (auto checked = handover.check_version(); !checked)
+    return inherited.roll_back(arguments, checked.error());
+  auto running = Deployment::read(state["supervisor"]["generation"], handover);
+  if (!running) return inherited.roll_back(arguments, running.error());
   const auto signals = take_over_signals();
-  if (!signals) return legacy.give_back(arguments, signals.error());
+  if (!signals) return inherited.roll_back(arguments, signals.error());
   const auto loop = io::make_epoll_loop();
-  if (!loop) return legacy.give_back(arguments, loop.error());
+  if (!loop) return inherited.roll_back(arguments, loop.error());
   const int memory = static_cast<int>(state["children"]["shared_memory"].count());
   const auto shared =
       handover.layout() == layout_id() ? ipc::Segment::attach(os::duplicate(memory)) : make_shared_memory();
-  if (!shared) return legacy.give_back(arguments, shared.error());
+  if (!shared) return inherited.roll_back(arguments, shared.error());
 
-  Origin origin = legacy.origin(arguments);
-  os::set_process_name(origin.process_name);  // an exec through a descriptor loses it
+  StartCommand start_command = inherited.start_command(arguments);
+  os::set_process_name(start_command.process_name);  // an exec through a descriptor loses it
   Master master(**loop, control::Endpoint::resume(state["control"]["endpoint"], handover), signals->get(),
-                *shared, source, std::move(origin));
-  master.resume(std::move(legacy), std::move(*running));
+                *shared, source, std::move(start_command));
+  master.resume(std::move(inherited), std::move(*running));
   return master.run();
 }
 
@@ -86,11 +88,11 @@ Result<> resume(Legacy legacy, const ConfigSource& source, const std::vector<std
 Result<> run(const ConfigSource& source, const std::vector<std::string>& arguments) {
   if (auto ensured = os::ensure_standard_descriptors(); !ensured) return ensured;
   os::raise_descriptor_limit();
-  if (os::take_variable(kProbeVariable)) return answer_probe(source);
-  auto legacy = Legacy::find();
-  if (!legacy) return legacy.error();
+  if (os::take_variable(kPreflightVariable)) return run_preflight(source);
+  auto inherited = HandoverState::find();
+  if (!inherited) return inherited.error();
   telemetry::start_error_log(telemetry::Mode::direct);
-  std::optional<Legacy>& found = *legacy;
+  std::optional<HandoverState>& found = *inherited;
   auto outcome = found ? resume(std::move(*found), source, arguments) : start(source, arguments);
   telemetry::stop_error_log();
   return outcome;
@@ -109,7 +111,8 @@ Result<std::vector<std::string>> check(const ConfigSource& source) {
   auto loaded = source();
   if (!loaded) return loaded.error();
   std::vector<std::string> more;
-  if (auto shape = CrewShape::of(loaded->config, more); !shape) return loaded->redactor.redact(shape.error());
+  if (auto worker_settings = WorkerSettings::of(loaded->config, more); !worker_settings)
+    return loaded->redactor.redact(worker_settings.error());
   warn_of_missing_folders(loaded->config, more);
   for (const std::string& warning : more) loaded->warnings.push_back(loaded->redactor.redact(warning));
   return std::move(loaded->warnings);

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "process/master/layout_id.h"
-#include "process/master/runner_keeper.h"
+#include "process/master/runner_supervisor.h"
 
 namespace proxyd::master {
 namespace {
@@ -90,52 +90,52 @@ ListenerSet ListenerSet::resume(const Json& saved, const HandoverReader& handove
   return set;
 }
 
-Json Generation::save(HandoverWriter& handover) const {
-  return Json::object({{"number", number},
+Json Deployment::save(HandoverWriter& handover) const {
+  return Json::object({{"number", generation},
                        {"config", handover.keep_bytes(*wire)},
-                       {"workers", shape.workers},
-                       {"user", save_account(shape.user)},
+                       {"workers", worker_settings.workers},
+                       {"user", save_account(worker_settings.user)},
                        {"listeners", listeners.save(handover)},
                        {"access_log", handover.keep(access_log)},
                        {"error_log", handover.keep(error_log)},
                        {"spool_dir", handover.keep(spool_dir)},
-                       {"door_outside", handover.keep(door.outside)},
-                       {"door_inside", handover.keep(door.inside)},
+                       {"door_outside", handover.keep(runner_socket.client)},
+                       {"door_inside", handover.keep(runner_socket.server)},
                        {"jobs_dir", handover.keep(jobs_dir)}});
 }
 
-Result<Generation> Generation::read(const Json& saved, const HandoverReader& handover) {
+Result<Deployment> Deployment::read(const Json& saved, const HandoverReader& handover) {
   auto text = std::make_shared<const std::string>(handover.bytes(saved["config"]));
   auto settings = config::from_wire(*text);
   if (!settings) return settings.error();
-  return Generation{saved["number"].count(), std::move(*settings), std::move(text)};
+  return Deployment{saved["number"].count(), std::move(*settings), std::move(text)};
 }
 
-void Generation::resume(const Json& saved, const HandoverReader& handover) {
-  shape = {static_cast<uint32_t>(saved["workers"].count()), config.io, read_account(saved["user"])};
+void Deployment::resume(const Json& saved, const HandoverReader& handover) {
+  worker_settings = {static_cast<uint32_t>(saved["workers"].count()), config.io, read_account(saved["user"])};
   listeners = ListenerSet::resume(saved["listeners"], handover, config.listeners);
   access_log = handover.share(saved["access_log"]);
   error_log = handover.share(saved["error_log"]);
   spool_dir = handover.share(saved["spool_dir"]);
-  door = {handover.share(saved["door_outside"]), handover.share(saved["door_inside"])};
+  runner_socket = {handover.share(saved["door_outside"]), handover.share(saved["door_inside"])};
   jobs_dir = handover.share(saved["jobs_dir"]);
 }
 
 Json WorkerProcess::save(HandoverWriter& handover) const {
   return Json::object({{"pid", pid_},
                        {"segment", static_cast<uint64_t>(segment_)},
-                       {"owner", static_cast<uint32_t>(owner_)},
+                       {"owner", static_cast<uint32_t>(id_)},
                        {"channel", handover.keep_descriptor(channel_.socket())},
                        {"phase", kPhaseNames.at(static_cast<size_t>(phase_))},
                        {"generation", generation_},
                        {"offered", offered_},
                        {"attempt", attempt_},
                        {"reopen_round", reopen_round_},
-                       {"trouble", trouble_},
+                       {"trouble", failure_},
                        {"started_at_ns", save_instant(started_at_)},
                        {"retired_at_ns", save_instant(retired_at_)},
-                       {"io", control::name_of(footing_.io)},
-                       {"owes_report", owes_report_},
+                       {"io", control::name_of(startup_info_.io)},
+                       {"owes_report", ping_pending_},
                        {"idle", idle_},
                        {"resigning", resignation_.has_value()},
                        {"resigning_reason", resignation_ ? resignation_->reason : ""},
@@ -145,25 +145,25 @@ Json WorkerProcess::save(HandoverWriter& handover) const {
 WorkerProcess::WorkerProcess(io::Loop& loop, control::Role role, const Json& saved,
                              const HandoverReader& handover, io::Deferred& changed)
     : WorkerProcess(loop, role, static_cast<pid_t>(saved["pid"].count()), SegmentId{saved["segment"].count()},
-                    static_cast<ipc::Owner>(saved["owner"].count()), handover.take(saved["channel"]),
+                    static_cast<ipc::WorkerId>(saved["owner"].count()), handover.take(saved["channel"]),
                     changed) {
   phase_ = phase_named(saved["phase"].text());
   generation_ = saved["generation"].count();
   offered_ = saved["offered"].count();
   attempt_ = saved["attempt"].count();
   reopen_round_ = saved["reopen_round"].count();
-  trouble_ = saved["trouble"].text();
+  failure_ = saved["trouble"].text();
   started_at_ = read_instant(saved["started_at_ns"]);
   retired_at_ = read_instant(saved["retired_at_ns"]);
-  footing_.io = control::io_named(saved["io"].text());
-  owes_report_ = saved["owes_report"].flag();
+  startup_info_.io = control::io_named(saved["io"].text());
+  ping_pending_ = saved["owes_report"].flag();
   idle_ = saved["idle"].flag();
   if (saved["resigning"].flag())
     resignation_ = {saved["resigning_reason"].text(), saved["resigning_can_wait"].flag()};
 }
 
-Json Children::save_those(const std::vector<WorkerPtr>& children, SegmentId segment,
-                          HandoverWriter& handover) const {
+Json Children::save_children(const std::vector<WorkerPtr>& children, SegmentId segment,
+                             HandoverWriter& handover) const {
   Json workers = Json::array();
   Json runners = Json::array();
   for (const WorkerPtr& child : children)
@@ -175,7 +175,7 @@ Json Children::save_those(const std::vector<WorkerPtr>& children, SegmentId segm
 }
 
 Json Children::save(HandoverWriter& handover) const {
-  Json saved = save_those(all(), segment_, handover);
+  Json saved = save_children(all(), segment_, handover);
   saved.add("shared_memory", handover.keep_segment(shared_.fd(), layout_id()));
   return saved;
 }
@@ -185,7 +185,7 @@ Json Children::save_for_rollback(HandoverWriter& handover) const {
   std::vector<WorkerPtr> children = previous_->reaped;
   std::ranges::copy_if(all(), std::back_inserter(children),
                        [this](const WorkerPtr& child) { return !shares_segment(*child); });
-  Json saved = save_those(children, previous_->id, handover);
+  Json saved = save_children(children, previous_->id, handover);
   saved.add("shared_memory", handover.keep_segment(previous_->file.get(), previous_->layout));
   return saved;
 }
@@ -203,30 +203,31 @@ void Children::resume(const Json& saved, const HandoverReader& handover) {
     runners_.push_back(std::make_shared<WorkerProcess>(loop_, Role::runner, runner, handover, changed_));
 }
 
-Json Supervisor::save(HandoverWriter& handover) const {
+Json WorkerSupervisor::save(HandoverWriter& handover) const {
   Json pids = Json::array();
-  for (const Slot& slot : slots_) pids.push(slot.worker ? Json(slot.worker->pid()) : Json());
-  return Json::object({{"generation", generation_.save(handover)}, {"slots", pids}});
+  for (const Position& position : positions_)
+    pids.push(position.worker ? Json(position.worker->pid()) : Json());
+  return Json::object({{"generation", deployment_.save(handover)}, {"slots", pids}});
 }
 
-void Supervisor::resume(Generation generation, const Json& saved, const HandoverReader& handover) {
-  generation_ = std::move(generation);
-  generation_.resume(saved["generation"], handover);
+void WorkerSupervisor::resume(Deployment deployment, const Json& saved, const HandoverReader& handover) {
+  deployment_ = std::move(deployment);
+  deployment_.resume(saved["generation"], handover);
   for (const Json& pid : saved["slots"].items())
-    slots_.push_back({children_.find(static_cast<pid_t>(pid.count()))});
+    positions_.push_back({children_.find(static_cast<pid_t>(pid.count()))});
   // Such as a successor that was getting ready. Another will be started.
-  const std::vector<WorkerPtr> placed = crew();
+  const std::vector<WorkerPtr> placed = workers();
   for (const WorkerPtr& worker : children_.workers()) {
     if (!worker->is_retired() && std::find(placed.begin(), placed.end(), worker) == placed.end())
       retire(*worker);
   }
 }
 
-Json RunnerKeeper::save() const {
+Json RunnerSupervisor::save() const {
   return Json::object({{"current", current_ ? Json(current_->pid()) : Json()}});
 }
 
-void RunnerKeeper::resume(const Json& saved) {
+void RunnerSupervisor::resume(const Json& saved) {
   current_ = children_.find(static_cast<pid_t>(saved["current"].count()));
   for (const WorkerPtr& runner : children_.runners()) {
     if (runner != current_ && !runner->is_retired()) runner->drain({});

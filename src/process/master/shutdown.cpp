@@ -14,17 +14,17 @@ constexpr Duration kExitLimit = std::chrono::seconds(3);
 void Shutdown::drain(Duration timeout) {
   if (begun()) return;
   for (const WorkerPtr& worker : children_.workers()) worker->drain({.idle_grace = kIdleGrace});
-  runner_keeper_.wind_down();
-  runner_keeper_.reconcile();
+  runner_supervisor_.wind_down();
+  runner_supervisor_.reconcile();
   enter(Stage::draining, timeout);
 }
 
 void Shutdown::stop(std::string_view cause) {
   if (stage_ >= Stage::stopping) return;
   stop_cause_ = cause;
-  runner_keeper_.disband();
+  runner_supervisor_.stop_supervising();
   stopped_ = children_.all();
-  std::erase(stopped_, runner_keeper_.current());
+  std::erase(stopped_, runner_supervisor_.current());
   for (const WorkerPtr& worker : stopped_) worker->stop();
   enter(Stage::stopping, kExitLimit);
 }
@@ -40,8 +40,9 @@ void Shutdown::advance() {
 
 // Retired runners hand their jobs back through it, so it waits for them.
 void Shutdown::stop_last_runner() {
-  const WorkerPtr& runner = runner_keeper_.current();
-  if (!runner || runner->phase() == WorkerProcess::Phase::gone || !runner_keeper_.retired().empty()) return;
+  const WorkerPtr& runner = runner_supervisor_.current();
+  if (!runner || runner->phase() == WorkerProcess::Phase::gone || !runner_supervisor_.retired().empty())
+    return;
   stopped_.push_back(runner);
   runner->stop();
   escalation_.cancel();
@@ -62,7 +63,7 @@ void Shutdown::escalate() {
   if (stage_ == Stage::killing) return loop_.stop();  // what is left is stuck in the kernel
   for (const WorkerPtr& worker : children_.all()) {
     worker->kill("did not exit");
-    losses_.push_back(concat(worker->name(), ' ', worker->trouble()));
+    losses_.push_back(concat(worker->name(), ' ', worker->failure()));
   }
   enter(Stage::killing, kExitLimit);
 }

@@ -3,15 +3,15 @@
 #include <vector>
 
 #include "process/master/countdown.h"
-#include "process/master/runner_keeper.h"
+#include "process/master/runner_supervisor.h"
 
 namespace proxyd::master {
 
 // Sees every worker and job runner out, by ever firmer means, and then stops the loop.
 class Shutdown : Pinned {
  public:
-  Shutdown(io::Loop& loop, const Children& children, RunnerKeeper& runner_keeper)
-      : loop_(loop), children_(children), runner_keeper_(runner_keeper) {}
+  Shutdown(io::Loop& loop, const Children& children, RunnerSupervisor& runner_supervisor)
+      : loop_(loop), children_(children), runner_supervisor_(runner_supervisor) {}
 
   bool begun() const { return stage_ != Stage::none; }
   // Gives requests and deliveries `timeout` to finish.
@@ -32,7 +32,7 @@ class Shutdown : Pinned {
 
   io::Loop& loop_;
   const Children& children_;
-  RunnerKeeper& runner_keeper_;
+  RunnerSupervisor& runner_supervisor_;
   Stage stage_ = Stage::none;
   std::string stop_cause_;
   std::vector<WorkerPtr> stopped_;  // kept to count what they closed

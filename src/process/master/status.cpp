@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/base/version.h"
-#include "core/ipc/job_figures.h"
+#include "core/ipc/job_metrics.h"
 #include "process/master/clock.h"
 
 namespace proxyd::master {
@@ -11,24 +11,24 @@ namespace {
 
 using control::Json;
 
-constexpr Duration kPatienceForStatus = std::chrono::seconds(1);
+constexpr Duration kPingTimeout = std::chrono::seconds(1);
 
-Json describe_limits(ipc::Roster& roster) {
-  return Json::object({{"rate_evictions", roster.sum(&ipc::Seat::rate_evictions)},
-                       {"connections_evicted", roster.sum(&ipc::Seat::connections_evicted)},
-                       {"spool_bytes", roster.sum(&ipc::Seat::spool_bytes)}});
+Json describe_limits(ipc::WorkerTable& worker_table) {
+  return Json::object({{"rate_evictions", worker_table.sum(&ipc::WorkerEntry::rate_evictions)},
+                       {"connections_evicted", worker_table.sum(&ipc::WorkerEntry::connections_evicted)},
+                       {"spool_bytes", worker_table.sum(&ipc::WorkerEntry::spool_bytes)}});
 }
 
 Json describe_worker(const WorkerProcess& worker) {
   const control::notice::Report& report = worker.last_report();
   return Json::object({{"pid", worker.pid()},
-                       {"io", control::name_of(worker.footing().io)},
+                       {"io", control::name_of(worker.startup_info().io)},
                        {"connections", report.connections},
                        {"loop", Json::object({{"lag_us", report.lag_us},
                                               {"utilisation_percent", report.utilisation_percent},
                                               {"slow_callbacks", report.slow_callbacks}})},
                        {"generation", worker.generation()},
-                       {"responsive", !worker.owes_report()}});
+                       {"responsive", !worker.is_ping_pending()}});
 }
 
 // Null unless it has been given the stores.
@@ -37,24 +37,24 @@ Json describe_runner(const WorkerPtr& runner) {
   return Json::object({{"pid", runner->pid()},
                        {"deliveries", runner->last_report().connections},
                        {"generation", runner->generation()},
-                       {"responsive", !runner->owes_report()}});
+                       {"responsive", !runner->is_ping_pending()}});
 }
 
 Json describe_job_queues(const config::Config& config, const ipc::Segment& segment) {
   Json queues = Json::array();
   for (const config::JobQueue& queue : config.jobs) {
-    const auto figures = ipc::read_job_figures(segment, queue.name).value_or(ipc::JobFigures());
-    const std::string_view refusal = ipc::describe(figures.sync_defect);
+    const auto metrics = ipc::read_job_metrics(segment, queue.name).value_or(ipc::JobMetrics());
+    const std::string_view refusal = ipc::describe(metrics.sync_defect);
     queues.push(Json::object({{"name", queue.name},
                               {"store", queue.redis ? queue.redis->to_string() : "sqlite"},
-                              {"up", figures.is_up},
+                              {"up", metrics.is_up},
                               {"refusing", refusal.empty() ? Json() : Json(refusal)},
-                              {"depth", figures.queued},
-                              {"running", figures.running},
-                              {"dead", figures.dead},
-                              {"oldest_age_ms", figures.oldest / std::chrono::milliseconds(1)},
-                              {"bytes", figures.bytes},
-                              {"consumers", figures.consumers}}));
+                              {"depth", metrics.queued},
+                              {"running", metrics.running},
+                              {"dead", metrics.dead},
+                              {"oldest_age_ms", metrics.oldest / std::chrono::milliseconds(1)},
+                              {"bytes", metrics.bytes},
+                              {"consumers", metrics.consumers}}));
   }
   return queues;
 }
@@ -74,35 +74,35 @@ void StatusReporter::request(control::Server::Reply reply) {
 }
 
 void StatusReporter::advance() {
-  const auto owes = [](const WorkerPtr& worker) { return worker->owes_report(); };
-  const bool awaits_reports = patience_.armed() && (std::ranges::any_of(children_.workers(), owes) ||
-                                                    std::ranges::any_of(children_.runners(), owes));
-  if (survey_ && survey_->finished() && !awaits_reports) answer();
+  const auto owes = [](const WorkerPtr& worker) { return worker->is_ping_pending(); };
+  const bool awaits_reports = report_timer_.armed() && (std::ranges::any_of(children_.workers(), owes) ||
+                                                        std::ranges::any_of(children_.runners(), owes));
+  if (backend_query_ && backend_query_->finished() && !awaits_reports) answer();
   // The old runner's figures are in a segment that the master cannot read.
-  const bool lacks_job_figures = children_.is_migrating() && supervisor_.generation().has_jobs();
-  if (!survey_ && !waiting_.empty() && !lacks_job_figures) begin_round();
+  const bool lacks_job_metrics = children_.is_migrating() && supervisor_.deployment().has_jobs();
+  if (!backend_query_ && !waiting_.empty() && !lacks_job_metrics) begin_round();
 }
 
 void StatusReporter::begin_round() {
   in_round_ = std::exchange(waiting_, {});
   for (const WorkerPtr& worker : children_.workers()) worker->ping();
   for (const WorkerPtr& runner : children_.runners()) runner->ping();
-  loop_.arm_at(patience_, fresh_now() + kPatienceForStatus);
-  survey_ = std::make_unique<BackendSurvey>(relay_, supervisor_.generation().config,
-                                            BackendSurvey::Purpose::status);
+  loop_.arm_at(report_timer_, fresh_now() + kPingTimeout);
+  backend_query_ = std::make_unique<BackendQuery>(queries_, supervisor_.deployment().config,
+                                                  BackendQuery::Purpose::status);
 }
 
 void StatusReporter::answer() {
-  patience_.cancel();
+  report_timer_.cancel();
   const Result<Json> status = describe();
-  survey_.reset();
+  backend_query_.reset();
   for (const auto& reply : std::exchange(in_round_, {})) reply(status);
 }
 
 Json StatusReporter::describe() const {
-  const auto crew = supervisor_.crew();
+  const auto current = supervisor_.workers();
   Json workers = Json::array();
-  for (const WorkerPtr& worker : crew) {
+  for (const WorkerPtr& worker : current) {
     if (worker && worker->generation() != 0) workers.push(describe_worker(*worker));
   }
   Json retired = Json::array();
@@ -110,24 +110,24 @@ Json StatusReporter::describe() const {
     if (worker->is_retired()) retired.push(describe_worker(*worker));
   }
   Json retired_runners = Json::array();
-  for (const WorkerPtr& runner : runner_keeper_.retired()) {
+  for (const WorkerPtr& runner : runner_supervisor_.retired()) {
     if (runner->generation() != 0) retired_runners.push(describe_runner(runner));
   }
-  const Generation& generation = supervisor_.generation();
-  const bool disbanded = crew.empty();
+  const Deployment& deployment = supervisor_.deployment();
+  const bool is_quitting = current.empty();
   Json status =
       Json::object({{"pid", ::getpid()},
                     {"version", version()},
-                    {"generation", generation.number},
+                    {"generation", deployment.generation},
                     {"state", children_.quit_announced() ? "quitting" : "running"},
                     {"workers", std::move(workers)},
                     {"retired", std::move(retired)},
-                    {"runner", describe_runner(runner_keeper_.current())},
+                    {"runner", describe_runner(runner_supervisor_.current())},
                     {"retired_runners", std::move(retired_runners)},
-                    {"limits", describe_limits(children_.roster())},
-                    {"listeners", disbanded ? Json::array() : describe_listeners(generation.config)}});
-  status.add("backends", survey_->describe(generation.config));
-  status.add("jobs", describe_job_queues(generation.config, children_.shared()));
+                    {"limits", describe_limits(children_.worker_table())},
+                    {"listeners", is_quitting ? Json::array() : describe_listeners(deployment.config)}});
+  status.add("backends", backend_query_->describe(deployment.config));
+  status.add("jobs", describe_job_queues(deployment.config, children_.shared()));
   return status;
 }
 

@@ -2,9 +2,9 @@
 
 #include <vector>
 
-#include "process/master/backend_survey.h"
-#include "process/master/runner_keeper.h"
-#include "process/master/supervisor.h"
+#include "process/master/backend_query.h"
+#include "process/master/runner_supervisor.h"
+#include "process/master/worker_supervisor.h"
 #include "services/control/server.h"
 
 namespace proxyd::master {
@@ -13,13 +13,13 @@ namespace proxyd::master {
 // them.
 class StatusReporter : Pinned {
  public:
-  StatusReporter(io::Loop& loop, const Children& children, const Supervisor& supervisor,
-                 const RunnerKeeper& runner_keeper, Relay& relay)
+  StatusReporter(io::Loop& loop, const Children& children, const WorkerSupervisor& supervisor,
+                 const RunnerSupervisor& runner_supervisor, QueryRouter& queries)
       : loop_(loop),
         children_(children),
         supervisor_(supervisor),
-        runner_keeper_(runner_keeper),
-        relay_(relay) {}
+        runner_supervisor_(runner_supervisor),
+        queries_(queries) {}
 
   void request(control::Server::Reply reply);
   // Call it after any change among the children.
@@ -32,13 +32,13 @@ class StatusReporter : Pinned {
 
   io::Loop& loop_;
   const Children& children_;
-  const Supervisor& supervisor_;
-  const RunnerKeeper& runner_keeper_;
-  Relay& relay_;
+  const WorkerSupervisor& supervisor_;
+  const RunnerSupervisor& runner_supervisor_;
+  QueryRouter& queries_;
   std::vector<control::Server::Reply> in_round_;
   std::vector<control::Server::Reply> waiting_;  // for the next round, since this one's figures predate them
-  std::unique_ptr<BackendSurvey> survey_;        // during a round
-  Timer patience_{Callback::to<&StatusReporter::advance>(this)};
+  std::unique_ptr<BackendQuery> backend_query_;  // during a round
+  Timer report_timer_{Callback::to<&StatusReporter::advance>(this)};
 };
 
 }  // namespace proxyd::master

@@ -66,7 +66,7 @@ Result<std::vector<TcpEndpoint>> endpoints_of(const config::Address& address) {
   return endpoints;
 }
 
-Result<> check_vacant(const TcpEndpoint& endpoint) {
+Result<> check_port_free(const TcpEndpoint& endpoint) {
   if (auto probe = bind_to(endpoint, /*shared=*/false); !probe) return probe.error();
   return {};
 }

@@ -23,7 +23,7 @@ struct TcpEndpoint {
 Result<std::vector<TcpEndpoint>> endpoints_of(const config::Address& address);
 
 // Fails if anything listens there. A bind with SO_REUSEPORT would silently share the port with it.
-Result<> check_vacant(const TcpEndpoint& endpoint);
+Result<> check_port_free(const TcpEndpoint& endpoint);
 // Non-blocking, with SO_REUSEPORT, and not yet listening.
 Result<os::Fd> bind_shared(const TcpEndpoint& endpoint);
 

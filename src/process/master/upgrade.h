@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "process/master/relaunch.h"
+#include "process/master/reexec.h"
 #include "process/master/rollout.h"
 
 namespace proxyd::master {
@@ -11,25 +11,25 @@ namespace proxyd::master {
 // outcome that it ever gives is a failure.
 class Upgrade final : public Procedure {
  public:
-  Upgrade(const MasterContext& parts, Relaunch& relaunch);
+  Upgrade(const MasterContext& context, Reexec& reexec);
   std::optional<Result<>> advance() override;
 
  private:
-  Relaunch& relaunch_;
-  Result<os::FileStamp> probed_;
-  std::unique_ptr<Procedure> probe_;  // until it has passed
-  Stopwatch since_probe_;
+  Reexec& reexec_;
+  Result<os::FileStamp> checked_binary_;
+  std::unique_ptr<Procedure> preflight_;  // until it has passed
+  Stopwatch since_preflight_;
 };
 
-// The new build's half: starts its own workers beside the old ones, and if they fail executes `way_back`.
+// The new build's half: starts its own workers beside the old ones, and if they fail executes `rollback`.
 class Takeover final : public Procedure {
  public:
-  Takeover(const MasterContext& parts, Relaunch& relaunch, Result<Generation> next, WayBack way_back);
+  Takeover(const MasterContext& context, Reexec& reexec, Result<Deployment> next, Rollback rollback);
   std::optional<Result<>> advance() override;
 
  private:
-  Relaunch& relaunch_;
-  WayBack way_back_;
+  Reexec& reexec_;
+  Rollback rollback_;
   std::optional<Rollout> rollout_;  // until it has failed
   Error failure_;
   Stopwatch since_failure_;

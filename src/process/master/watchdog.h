@@ -15,11 +15,11 @@ class Watchdog : Pinned {
 
  private:
   void check();
-  std::string_view examine(WorkerProcess& worker, ipc::StallDetector& detector) const;
+  std::string_view check_worker(WorkerProcess& worker, ipc::StallDetector& detector) const;
 
   io::Loop& loop_;
   const Children& children_;
-  std::map<ipc::Owner, ipc::StallDetector> detectors_;
+  std::map<ipc::WorkerId, ipc::StallDetector> detectors_;
   Timer timer_{Callback::to<&Watchdog::check>(this)};
 };
 

@@ -21,30 +21,30 @@ std::string_view noun_for(control::Role role) {
 }
 
 WorkerProcess::WorkerProcess(io::Loop& loop, control::Role role, pid_t pid, SegmentId segment,
-                             ipc::Owner owner, os::Fd channel, io::Deferred& changed)
+                             ipc::WorkerId id, os::Fd channel, io::Deferred& changed)
     : loop_(loop),
       changed_(changed),
       role_(role),
       pid_(pid),
       segment_(segment),
-      owner_(owner),
+      id_(id),
       started_at_(fresh_now()),
       channel_(loop, std::move(channel), control::kNoticeLimits, *this) {}
 
 std::string WorkerProcess::name() const { return concat(noun_for(role_), ' ', pid_); }
 
-void WorkerProcess::prepare(const Generation& generation, uint32_t slot) {
+void WorkerProcess::prepare(const Deployment& deployment, uint32_t position) {
   order::Prepare order =
-      role_ == control::Role::runner ? generation.order_for_runner() : generation.order_for(slot);
+      role_ == control::Role::runner ? deployment.order_for_runner() : deployment.order_for(position);
   order.attempt = ++attempt_;
-  offered_ = generation.number;
-  demand(std::move(order), Phase::preparing);
+  offered_ = deployment.generation;
+  send_order(std::move(order), Phase::preparing);
 }
 
 void WorkerProcess::commit(order::Commit order) {
   PROXYD_CHECK(phase_ == Phase::prepared);
   generation_ = offered_;
-  demand(std::move(order), Phase::committing);
+  send_order(std::move(order), Phase::committing);
 }
 
 void WorkerProcess::appoint() {
@@ -60,31 +60,31 @@ void WorkerProcess::roll_back() {
 }
 
 void WorkerProcess::drain(order::Drain order) {
-  if (generation_ == 0) return dismiss();
+  if (generation_ == 0) return discard();
   if (!is_retired()) retired_at_ = fresh_now();
   leaving_ = {};
-  demand(std::move(order), Phase::leaving);
+  send_order(std::move(order), Phase::leaving);
 }
 
 void WorkerProcess::stop() {
-  if (generation_ == 0) return dismiss();
+  if (generation_ == 0) return discard();
   retired_at_ = fresh_now();
   leaving_ = {};
-  demand(order::Stop{}, Phase::leaving);
+  send_order(order::Stop{}, Phase::leaving);
 }
 
 void WorkerProcess::ping() {
-  if (!std::exchange(owes_report_, true)) channel_.send(control::encode_order(order::Ping{}));
+  if (!std::exchange(ping_pending_, true)) channel_.send(control::encode_order(order::Ping{}));
 }
 
 void WorkerProcess::announce_quit() { channel_.send(control::encode_order(order::Quitting{})); }
 
 void WorkerProcess::detach() { channel_.send(control::encode_order(order::Detach{})); }
 
-void WorkerProcess::reopen_logs(const Generation& generation) {
+void WorkerProcess::reopen_logs(const Deployment& deployment) {
   reopened_ = {};
   channel_.send(
-      control::encode_order(order::Reopen{++reopen_round_, generation.access_log, generation.error_log}));
+      control::encode_order(order::Reopen{++reopen_round_, deployment.access_log, deployment.error_log}));
 }
 
 void WorkerProcess::send_spool_dir(os::SharedFd folder) {
@@ -93,21 +93,21 @@ void WorkerProcess::send_spool_dir(os::SharedFd folder) {
 }
 
 void WorkerProcess::ask(order::Ask order) {
-  pondering_ = true;
+  has_pending_query_ = true;
   channel_.send(control::encode_order(std::move(order)));
 }
 
-void WorkerProcess::dismiss() {
+void WorkerProcess::discard() {
   if (phase_ == Phase::gone) return;  // once it is reaped, the pid may be a stranger's
   ::kill(pid_, SIGKILL);
   mark_gone();
 }
 
-void WorkerProcess::kill(std::string_view offence) {
+void WorkerProcess::kill(std::string_view reason) {
   if (phase_ == Phase::gone) return;
-  trouble_ = concat(offence, ", and was killed");
-  telemetry::log(telemetry::Level::error, concat(name(), ' ', trouble_));
-  dismiss();
+  failure_ = concat(reason, ", and was killed");
+  telemetry::log(telemetry::Level::error, concat(name(), ' ', failure_));
+  discard();
 }
 
 void WorkerProcess::on_reaped(int status) {
@@ -115,8 +115,8 @@ void WorkerProcess::on_reaped(int status) {
   const bool expected = is_retired() && status == 0;
   phase_ = Phase::gone;
   channel_.receive_now();
-  trouble_ = os::describe_exit(status);
-  telemetry::log(expected ? telemetry::Level::debug : telemetry::Level::error, concat(name(), ' ', trouble_));
+  failure_ = os::describe_exit(status);
+  telemetry::log(expected ? telemetry::Level::debug : telemetry::Level::error, concat(name(), ' ', failure_));
   mark_gone();
 }
 
@@ -127,10 +127,10 @@ void WorkerProcess::mark_gone() {
 }
 
 void WorkerProcess::on_message(control::Message message) {
-  pondering_ = false;
+  has_pending_query_ = false;
   const auto notice = control::decode_notice(message);
   if (!notice) return kill("sent an unknown message");
-  std::visit([this](const auto& known) { this->hear(known); }, *notice);
+  std::visit([this](const auto& known) { this->handle(known); }, *notice);
   loop_.defer(changed_);
 }
 
@@ -139,31 +139,31 @@ void WorkerProcess::on_closed(const Error& reason) {
   if (reason.code != EPIPE) kill(concat("cannot be talked to (", reason.message, ')'));
 }
 
-void WorkerProcess::hear(const notice::Prepared& notice) {
+void WorkerProcess::handle(const notice::Prepared& notice) {
   if (phase_ == Phase::preparing && notice.attempt == attempt_) phase_ = Phase::prepared;
 }
 
-void WorkerProcess::hear(const notice::Refused& notice) {
+void WorkerProcess::handle(const notice::Refused& notice) {
   if (phase_ != Phase::preparing || notice.attempt != attempt_) return;
   phase_ = Phase::refused;
-  trouble_ = notice.reason;
+  failure_ = notice.reason;
 }
 
-void WorkerProcess::hear(const notice::Committed& /*notice*/) {
+void WorkerProcess::handle(const notice::Committed& /*notice*/) {
   if (phase_ == Phase::committing) phase_ = Phase::steady;
 }
 
-void WorkerProcess::hear(const notice::Report& notice) {
-  owes_report_ = false;
-  ++reports_heard_;
+void WorkerProcess::handle(const notice::Report& notice) {
+  ping_pending_ = false;
+  ++reports_received_;
   report_ = notice;
 }
 
-void WorkerProcess::hear(const notice::Draining& /*notice*/) {
+void WorkerProcess::handle(const notice::Draining& /*notice*/) {
   if (phase_ == Phase::leaving) phase_ = Phase::draining;
 }
 
-void WorkerProcess::hear(const notice::Resigning& notice) {
+void WorkerProcess::handle(const notice::Resigning& notice) {
   if (role_ == control::Role::runner && notice.can_wait) {
     idle_ = true;
   } else {
@@ -171,7 +171,7 @@ void WorkerProcess::hear(const notice::Resigning& notice) {
   }
 }
 
-void WorkerProcess::demand(const control::Order& order, Phase next) {
+void WorkerProcess::send_order(const control::Order& order, Phase next) {
   if (phase_ == Phase::gone) return;
   phase_ = next;
   channel_.send(control::encode_order(order));

@@ -17,14 +17,15 @@ void log_to(const os::SharedFd& error_log, const config::Config& config) {
 
 }  // namespace
 
-Runner::Runner(io::Loop& loop, ipc::Member& member, os::Fd master, std::optional<Error> defect)
+Runner::Runner(io::Loop& loop, ipc::LocalWorker& local_worker, os::Fd master,
+               std::optional<Error> startup_error)
     : loop_(loop),
-      defect_(std::move(defect)),
+      startup_error_(std::move(startup_error)),
       master_(loop, std::move(master), control::kOrderLimits, *this),
       health_(loop),
-      supervision_(loop, member),
-      registry_(loop, member),
-      api_(std::make_unique<jobs::LocalJobApi>(context_, member, Callback::to<&Runner::review>(this))) {
+      supervision_(loop, local_worker),
+      registry_(loop, local_worker),
+      api_(std::make_unique<jobs::LocalJobApi>(context_, local_worker, Callback::to<&Runner::review>(this))) {
   loop_.allow_for_pauses();
 }
 
@@ -37,16 +38,16 @@ Runner::~Runner() {
   });
 }
 
-void Runner::tell(const control::Notice& notice) { master_.send(control::encode_notice(notice)); }
+void Runner::send_notice(const control::Notice& notice) { master_.send(control::encode_notice(notice)); }
 
 void Runner::on_message(control::Message message) {
   auto order = control::decode_order(message);
-  if (order) std::visit([this](auto& known) { this->obey(known); }, *order);
+  if (order) std::visit([this](auto& known) { this->handle(known); }, *order);
 }
 
 void Runner::on_closed(const Error& /*reason*/) {
-  obey(order::Quitting{});
-  if (!pools_ && preparation_ && is_appointed_) obey(order::Commit{});
+  handle(order::Quitting{});
+  if (!pools_ && preparation_ && is_appointed_) handle(order::Commit{});
   preparation_.reset();
   if (!pools_) return loop_.stop();
   supervision_.start();
@@ -76,16 +77,16 @@ void Runner::claim_stores() {
 void Runner::hand_over_to_daemon(os::SharedFd runner_socket_client) {
   if (phase_ != Phase::serving) return;
   runner_socket_client_ = std::move(runner_socket_client);
-  obey(order::Drain{});
+  handle(order::Drain{});
   socket_relay_->forward_to(runner_socket_client_);
 }
 
-void Runner::obey(order::Prepare& order) {
+void Runner::handle(order::Prepare& order) {
   is_appointed_ = false;
-  child::prepare(preparation_, config_threads_, std::move(order), defect_, *this);
+  child::prepare(preparation_, config_threads_, std::move(order), startup_error_, *this);
 }
 
-void Runner::obey(const order::Commit& /*order*/) {
+void Runner::handle(const order::Commit& /*order*/) {
   PROXYD_CHECK(preparation_ && phase_ == Phase::serving);
   const order::Prepare& given = preparation_->order();
   pools_ = make_pools(preparation_->take_product(), given.generation, registry_, config_threads_);
@@ -105,14 +106,14 @@ void Runner::obey(const order::Commit& /*order*/) {
   }
   claim_stores();
   preparation_.reset();
-  tell(notice::Committed{});
+  send_notice(notice::Committed{});
 }
 
-void Runner::obey(const order::RollBack& /*order*/) { preparation_.reset(); }
+void Runner::handle(const order::RollBack& /*order*/) { preparation_.reset(); }
 
-void Runner::obey(const order::Ping& /*order*/) { tell(health_.report(api_->in_flight())); }
+void Runner::handle(const order::Ping& /*order*/) { send_notice(health_.report(api_->in_flight())); }
 
-void Runner::obey(const order::Drain& /*order*/) {
+void Runner::handle(const order::Drain& /*order*/) {
   if (phase_ != Phase::serving) return;
   stop_accepting();
   phase_ = Phase::handing_over;
@@ -121,7 +122,7 @@ void Runner::obey(const order::Drain& /*order*/) {
   api_->hand_over(*successor_);
 }
 
-void Runner::obey(const order::Stop& /*order*/) {
+void Runner::handle(const order::Stop& /*order*/) {
   if (phase_ >= Phase::stopping) return;
   if (phase_ == Phase::serving) stop_accepting();
   phase_ = Phase::stopping;
@@ -129,31 +130,31 @@ void Runner::obey(const order::Stop& /*order*/) {
   stop_deadline_.arm(kStopTimeout);
 }
 
-void Runner::obey(const order::Ask& order) {
+void Runner::handle(const order::Ask& order) {
   // Uses the real clock, since the loop's clock is behind if this process was suspended in mid-iteration.
   if (std::chrono::steady_clock::now() > order.expiry) return;
   if (order.topic != control::topic::kJobs || !pools_)
-    return tell(notice::Answer{order.id, Error{"the job runner cannot answer that"}});
+    return send_notice(notice::Answer{order.id, Error{"the job runner cannot answer that"}});
   run_job_command(order.details, pools_->config(), *api_,
                   [this, id = order.id](Result<control::Json> outcome) {
-                    tell(notice::Answer{id, std::move(outcome)});
+                    send_notice(notice::Answer{id, std::move(outcome)});
                   });
 }
 
-void Runner::obey(const order::Quitting& /*order*/) {
+void Runner::handle(const order::Quitting& /*order*/) {
   is_quitting_ = true;
   api_->stop_leasing();
   review();
 }
 
-void Runner::obey(const order::Reopen& order) {
-  if (order.descriptors_lost) return tell(notice::Reopened{order.round, child::kNoDescriptors});
+void Runner::handle(const order::Reopen& order) {
+  if (order.descriptors_lost) return send_notice(notice::Reopened{order.round, child::kNoDescriptors});
   if (preparation_) {
     preparation_->replace_logs(nullptr, order.error_log);  // for the commit that is about to come
   } else if (pools_) {
     log_to(order.error_log, pools_->config());
   }
-  tell(notice::Reopened{order.round});
+  send_notice(notice::Reopened{order.round});
 }
 
 void Runner::stop_accepting() {
@@ -174,7 +175,7 @@ void Runner::review() {
   if (is_server_open_ || api_->has_open_store()) return;
   if (phase_ == Phase::handing_over) {
     phase_ = Phase::retired;
-    tell(notice::Draining{});
+    send_notice(notice::Draining{});
   }
   if (!api_->is_idle()) return;
   if (phase_ == Phase::stopping) return finish_stopping();
@@ -184,7 +185,8 @@ void Runner::review() {
 void Runner::resign_if_unneeded() {
   const bool has_no_queues = pools_ && pools_->config().jobs.empty();
   const bool is_unneeded = (is_quitting_ || has_no_queues) && api_->is_idle();
-  if (is_unneeded && !has_resigned_) tell(notice::Resigning{"has nothing to deliver", /*can_wait=*/true});
+  if (is_unneeded && !has_resigned_)
+    send_notice(notice::Resigning{"has nothing to deliver", /*can_wait=*/true});
   has_resigned_ = is_unneeded;
 }
 
@@ -193,7 +195,8 @@ void Runner::finish_stopping() {
     telemetry::log(telemetry::Level::warn, concat("job outcomes that no store has taken: ", api_->in_flight(),
                                                   "; those jobs will be delivered again"));
   }
-  if (std::exchange(phase_, Phase::over) == Phase::stopping) tell(notice::Stopped{interrupted_deliveries_});
+  if (std::exchange(phase_, Phase::over) == Phase::stopping)
+    send_notice(notice::Stopped{interrupted_deliveries_});
   loop_.stop();
 }
 

@@ -20,10 +20,10 @@ namespace proxyd::runner {
 class Runner final : Pinned, control::ChannelHandler {
  public:
   // If `defect` is set, the runner refuses every config with that error.
-  Runner(io::Loop& loop, ipc::Member& member, os::Fd master, std::optional<Error> defect);
+  Runner(io::Loop& loop, ipc::LocalWorker& local_worker, os::Fd master, std::optional<Error> startup_error);
   ~Runner();
 
-  void tell(const control::Notice& notice);
+  void send_notice(const control::Notice& notice);
 
  private:
   enum class Phase : uint8_t { serving, handing_over, retired, stopping, over };
@@ -31,30 +31,30 @@ class Runner final : Pinned, control::ChannelHandler {
   void on_message(control::Message message) override;
   void on_closed(const Error& reason) override;
 
-  void obey(control::order::Prepare& order);
-  void obey(const control::order::Commit& order);
-  void obey(const control::order::RollBack& order);
-  void obey(const control::order::Ping& order);
-  void obey(const control::order::Drain& order);
-  void obey(const control::order::Stop& order);
-  void obey(const control::order::Ask& order);
-  void obey(const control::order::Quitting& order);
-  void obey(const control::order::Reopen& order);
-  void obey(const control::order::Detach& /*order*/) { supervision_.start(); }
-  void obey(const control::order::Appoint& /*order*/) { is_appointed_ = true; }
-  void obey(const control::order::SpoolDir& /*order*/) {}  // only a worker asks for one
+  void handle(control::order::Prepare& order);
+  void handle(const control::order::Commit& order);
+  void handle(const control::order::RollBack& order);
+  void handle(const control::order::Ping& order);
+  void handle(const control::order::Drain& order);
+  void handle(const control::order::Stop& order);
+  void handle(const control::order::Ask& order);
+  void handle(const control::order::Quitting& order);
+  void handle(const control::order::Reopen& order);
+  void handle(const control::order::Detach& /*order*/) { supervision_.start(); }
+  void handle(const control::order::Appoint& /*order*/) { is_appointed_ = true; }
+  void handle(const control::order::SpoolDir& /*order*/) {}  // only a worker asks for one
 
   void serve_as_orphan();
   void claim_stores();
   void hand_over_to_daemon(os::SharedFd runner_socket_client);
-  void stop() { obey(control::order::Stop{}); }
+  void stop() { handle(control::order::Stop{}); }
   void stop_accepting();
   void review();
   void resign_if_unneeded();
   void finish_stopping();
 
   io::Loop& loop_;
-  std::optional<Error> defect_;
+  std::optional<Error> startup_error_;
   control::Channel master_;
   child::LoopHealth health_;
   child::SelfSupervision supervision_;

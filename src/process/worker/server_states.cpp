@@ -10,7 +10,7 @@ namespace {
 
 using control::Json;
 
-void restore_addresses(const Json& reported, const config::Address& name, balance::SharedBackend& board,
+void restore_addresses(const Json& reported, const config::Address& name, balance::SharedBackend& shared,
                        Instant now) {
   const std::string source = name.to_string();
   std::vector<os::SocketAddress> addresses;
@@ -20,7 +20,7 @@ void restore_addresses(const Json& reported, const config::Address& name, balanc
     if (const auto ip = address ? os::IpAddress::parse(address->host) : std::nullopt)
       addresses.emplace_back(*ip, address->port);
   }
-  if (!addresses.empty()) board.set_addresses(name, addresses, now);
+  if (!addresses.empty()) shared.set_addresses(name, addresses, now);
 }
 
 // The old build may have reported a server's two addresses as two servers.
@@ -29,28 +29,28 @@ std::vector<std::string> states_of(const balance::ServerInfo& server, const Json
   const std::string twin = server.twin ? server.twin->to_string() : address;
   std::vector<std::string> states;
   for (const Json& report : reported.items()) {
-    const std::string& spelt = report["address"].text();
-    if (spelt == address || spelt == twin) states.push_back(report["state"].text());
+    const std::string& reported_address = report["address"].text();
+    if (reported_address == address || reported_address == twin) states.push_back(report["state"].text());
   }
   return states;
 }
 
-void restore_backend(const Json& state, const config::Backend& settings, balance::SharedBackend& board,
+void restore_backend(const Json& state, const config::Backend& settings, balance::SharedBackend& shared,
                      Instant now) {
   for (const config::Server& entry : settings.servers) {
-    if (entry.address.is_name()) restore_addresses(state["servers"], entry.address, board, now);
+    if (entry.address.is_name()) restore_addresses(state["servers"], entry.address, shared, now);
   }
-  for (const Json& entry : state["drained_entries"].items()) board.set_drained(entry.text(), true, now);
-  for (const balance::ServerInfo& server : board.servers(now)) {
+  for (const Json& entry : state["drained_entries"].items()) shared.set_drained(entry.text(), true, now);
+  for (const balance::ServerInfo& server : shared.servers(now)) {
     const std::vector<std::string> states = states_of(server, state["servers"]);
     if (states.empty()) continue;
     const auto count = [&states](std::string_view name) {
       return static_cast<size_t>(std::ranges::count(states, name));
     };
     const bool drained = count("drained") + count("draining") > 0;
-    if (drained != server.drained) board.set_drained(server.address.to_string(), drained, now);
-    if (count("down") == states.size()) board.report_check(server.id, /*passed=*/false, /*needed=*/1, now);
-    if (count("ejected") == states.size()) board.report_unreachable(server.id, now);
+    if (drained != server.drained) shared.set_drained(server.address.to_string(), drained, now);
+    if (count("down") == states.size()) shared.report_check(server.id, /*passed=*/false, /*needed=*/1, now);
+    if (count("ejected") == states.size()) shared.report_unreachable(server.id, now);
   }
 }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/ipc/job_figures.h"
+#include "core/ipc/job_metrics.h"
 #include "frontend/backend_census.h"
 #include "services/telemetry/metrics.h"
 
@@ -106,7 +106,7 @@ Json list_servers_in_trouble(const BackendCensus& census) {
 Json list_job_queues(const config::Config& config, const ipc::Segment& segment) {
   Json queues = Json::array();
   for (const config::JobQueue& queue : config.jobs) {
-    const auto figures = ipc::read_job_figures(segment, queue.name).value_or(ipc::JobFigures());
+    const auto figures = ipc::read_job_metrics(segment, queue.name).value_or(ipc::JobMetrics());
     queues.push(Json::object({{"name", queue.name},
                               {"up", figures.is_up},
                               {"refusing", ipc::describe(figures.sync_defect)},
@@ -122,8 +122,8 @@ Json list_job_queues(const config::Config& config, const ipc::Segment& segment) 
 }  // namespace
 
 Json report_for_top(backend::Pools& pools) {
-  const ipc::Member& member = pools.registry().member();
-  const auto totals = telemetry::Totals::read(member.segment());
+  const ipc::LocalWorker& local_worker = pools.registry().local_worker();
+  const auto totals = telemetry::Totals::read(local_worker.segment());
   const telemetry::Counters& counters = totals.counters;
   BackendCensus census = BackendCensus::take(pools);
   Json workers = Json::array();
@@ -149,7 +149,7 @@ Json report_for_top(backend::Pools& pools) {
                        {"buffer_bytes", totals.sum(&Gauges::buffer_bytes)},
                        {"lines_dropped", counters.access_lines_dropped.value() + totals.error_lines_dropped},
                        {"workers", std::move(workers)},
-                       {"jobs", list_job_queues(pools.config(), member.segment())},
+                       {"jobs", list_job_queues(pools.config(), local_worker.segment())},
                        {"servers_in_trouble", list_servers_in_trouble(census)},
                        {"backend_count", census.backends.size() + census.left_out},
                        {"backends", list_backends(census)}});

@@ -1,7 +1,7 @@
 #include "process/worker/worker.h"
 
 #include "core/base/text.h"
-#include "process/worker/answers.h"
+#include "process/worker/queries.h"
 #include "process/worker/server_states.h"
 #include "services/telemetry/log.h"
 
@@ -17,24 +17,25 @@ os::Fd take(const os::SharedFd& fd) { return fd ? std::move(*fd) : os::Fd(); }
 
 }  // namespace
 
-Worker::Worker(io::Loop& loop, ipc::Member& member, os::Fd master, std::optional<Error> defect)
+Worker::Worker(io::Loop& loop, ipc::LocalWorker& local_worker, os::Fd master,
+               std::optional<Error> startup_error)
     : loop_(loop),
-      defect_(std::move(defect)),
+      startup_error_(std::move(startup_error)),
       master_(loop, std::move(master), control::kOrderLimits, *this),
       health_(loop),
-      supervision_(loop, member),
-      addresses_(member),
+      supervision_(loop, local_worker),
+      addresses_(local_worker),
       pools_(loop),
       access_log_(loop),
-      service_({loop, pools_, access_log_, member, addresses_}) {
-  service_.on_spool_dir_failure([this] { tell(notice::SpoolDirFailed{}); });
+      service_({loop, pools_, access_log_, local_worker, addresses_}) {
+  service_.on_spool_dir_failure([this] { send_notice(notice::SpoolDirFailed{}); });
 }
 
-void Worker::tell(const control::Notice& notice) { master_.send(control::encode_notice(notice)); }
+void Worker::send_notice(const control::Notice& notice) { master_.send(control::encode_notice(notice)); }
 
 void Worker::on_message(control::Message message) {
   auto order = control::decode_order(message);
-  if (order) std::visit([this](auto& known) { this->obey(known); }, *order);
+  if (order) std::visit([this](auto& known) { this->handle(known); }, *order);
 }
 
 void Worker::on_closed(const Error& /*reason*/) {
@@ -42,8 +43,8 @@ void Worker::on_closed(const Error& /*reason*/) {
   if (!pools) return loop_.stop();
   supervision_.start();
   service_.on_spool_dir_failure(nullptr);
-  obey(order::Quitting{});
-  obey(order::Drain{.idle_grace = kOrphanIdleGrace});
+  handle(order::Quitting{});
+  handle(order::Drain{.idle_grace = kOrphanIdleGrace});
   orphan_deadline_.arm(pools->config().shutdown_timeout);
   telemetry::log(telemetry::Level::warn,
                  "this worker has lost its master; it finishes its requests and exits");
@@ -55,11 +56,11 @@ void Worker::give_up_draining() {
   loop_.stop();
 }
 
-void Worker::obey(order::Prepare& order) {
-  child::prepare(preparation_, config_pool_, std::move(order), defect_, *this);
+void Worker::handle(order::Prepare& order) {
+  child::prepare(preparation_, config_pool_, std::move(order), startup_error_, *this);
 }
 
-void Worker::obey(const order::Commit& order) {
+void Worker::handle(const order::Commit& order) {
   PROXYD_CHECK(preparation_);
   const order::Prepare& given = preparation_->order();
   Preparation::Product product = preparation_->take_product();
@@ -69,55 +70,57 @@ void Worker::obey(const order::Commit& order) {
   service_.reach_runner_by(given.runner_socket_client);
   service_.apply(std::move(product.snapshot), given.generation, take(given.spool_dir));
   restore_server_states(order.server_states, *service_.pools());
-  if (given.is_steward && !steward_) steward_.emplace(loop_, pools_.disk);
-  if (steward_) steward_->apply(service_.pools());
+  if (given.runs_backend_monitor && !backend_monitor_) backend_monitor_.emplace(loop_, pools_.disk);
+  if (backend_monitor_) backend_monitor_->apply(service_.pools());
   switch_sockets(given.sockets, product.listeners);
   log_settings_ = product.log;
-  wear_.set_limits(product.recycle);
+  recycle_monitor_.set_limits(product.recycle);
   preparation_.reset();
-  tell(notice::Committed{});
+  send_notice(notice::Committed{});
 }
 
-void Worker::obey(const order::RollBack& /*order*/) { preparation_.reset(); }
+void Worker::handle(const order::RollBack& /*order*/) { preparation_.reset(); }
 
-void Worker::obey(const order::Ping& /*order*/) { tell(health_.report(service_.connection_count())); }
+void Worker::handle(const order::Ping& /*order*/) {
+  send_notice(health_.report(service_.connection_count()));
+}
 
-void Worker::obey(const order::Drain& order) {
+void Worker::handle(const order::Drain& order) {
   preparation_.reset();
-  steward_.reset();
+  backend_monitor_.reset();
   const std::set inherited(order.inherited_sockets.begin(), order.inherited_sockets.end());
   for (const auto id : std::exchange(listening_, {})) service_.stop_listening(id, !inherited.contains(id));
   service_.drain(order.idle_grace, [this] { loop_.stop(); });
-  tell(notice::Draining{});
+  send_notice(notice::Draining{});
 }
 
-void Worker::obey(const order::Stop& /*order*/) {
-  tell(notice::Stopped{service_.close_connections()});
+void Worker::handle(const order::Stop& /*order*/) {
+  send_notice(notice::Stopped{service_.close_connections()});
   loop_.stop();
 }
 
-void Worker::obey(const order::Ask& order) {
+void Worker::handle(const order::Ask& order) {
   // The loop's clock is behind if this process was stopped in mid-turn.
   if (std::chrono::steady_clock::now() > order.expiry) return;
   const std::shared_ptr<backend::Pools> pools = service_.pools();
   PROXYD_CHECK(pools);
-  tell(notice::Answer{order.id, answer(order.topic, order.details, *pools)});
+  send_notice(notice::Answer{order.id, answer_query(order.topic, order.details, *pools)});
 }
 
-void Worker::obey(const order::Quitting& /*order*/) { service_.announce_quit(); }
+void Worker::handle(const order::Quitting& /*order*/) { service_.announce_quit(); }
 
-void Worker::obey(const order::Reopen& order) {
-  if (order.descriptors_lost) return tell(notice::Reopened{order.round, child::kNoDescriptors});
+void Worker::handle(const order::Reopen& order) {
+  if (order.descriptors_lost) return send_notice(notice::Reopened{order.round, child::kNoDescriptors});
   if (preparation_) {
     preparation_->replace_logs(order.access_log, order.error_log);  // for the commit that is about to come
   } else {
     telemetry::set_error_log(take(order.error_log), log_settings_.level);
     access_log_.set_output(take(order.access_log));
   }
-  tell(notice::Reopened{order.round});
+  send_notice(notice::Reopened{order.round});
 }
 
-void Worker::obey(const order::SpoolDir& order) { service_.renew_spool_dir(take(order.fd)); }
+void Worker::handle(const order::SpoolDir& order) { service_.renew_spool_dir(take(order.fd)); }
 
 void Worker::switch_sockets(const std::vector<order::Socket>& sockets,
                             const std::vector<config::Listener>& listeners) {

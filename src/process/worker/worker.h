@@ -12,7 +12,7 @@
 #include "process/child/loop_health.h"
 #include "process/child/self_supervision.h"
 #include "process/worker/preparation.h"
-#include "process/worker/wear.h"
+#include "process/worker/recycle_monitor.h"
 #include "services/control/channel.h"
 #include "services/control/worker_protocol.h"
 #include "services/telemetry/access_log.h"
@@ -25,33 +25,33 @@ class Worker final : Pinned, control::ChannelHandler {
  public:
   // A worker with a `defect`, such as privileges that it could not drop, refuses every config with that
   // reason.
-  Worker(io::Loop& loop, ipc::Member& member, os::Fd master, std::optional<Error> defect);
+  Worker(io::Loop& loop, ipc::LocalWorker& local_worker, os::Fd master, std::optional<Error> startup_error);
 
-  void tell(const control::Notice& notice);
+  void send_notice(const control::Notice& notice);
 
  private:
   void on_message(control::Message message) override;
   void on_closed(const Error& reason) override;
 
-  void obey(control::order::Prepare& order);
-  void obey(const control::order::Commit& order);
-  void obey(const control::order::RollBack& order);
-  void obey(const control::order::Ping& order);
-  void obey(const control::order::Drain& order);
-  void obey(const control::order::Stop& order);
-  void obey(const control::order::Ask& order);
-  void obey(const control::order::Quitting& order);
-  void obey(const control::order::Reopen& order);
-  void obey(const control::order::Detach& /*order*/) { supervision_.start(); }
-  void obey(const control::order::Appoint& /*order*/) {}  // only a runner gets it
-  void obey(const control::order::SpoolDir& order);
+  void handle(control::order::Prepare& order);
+  void handle(const control::order::Commit& order);
+  void handle(const control::order::RollBack& order);
+  void handle(const control::order::Ping& order);
+  void handle(const control::order::Drain& order);
+  void handle(const control::order::Stop& order);
+  void handle(const control::order::Ask& order);
+  void handle(const control::order::Quitting& order);
+  void handle(const control::order::Reopen& order);
+  void handle(const control::order::Detach& /*order*/) { supervision_.start(); }
+  void handle(const control::order::Appoint& /*order*/) {}  // only a runner gets it
+  void handle(const control::order::SpoolDir& order);
 
   void give_up_draining();
   void switch_sockets(const std::vector<control::order::Socket>& sockets,
                       const std::vector<config::Listener>& listeners);
 
   io::Loop& loop_;
-  std::optional<Error> defect_;
+  std::optional<Error> startup_error_;
   control::Channel master_;
   child::LoopHealth health_;
   child::SelfSupervision supervision_;
@@ -62,11 +62,12 @@ class Worker final : Pinned, control::ChannelHandler {
   io::ThreadPool config_pool_{loop_, "config", {}};
   telemetry::AccessLog access_log_;
   frontend::Service service_;  // after all that it uses, so that it goes first
-  Wear wear_{loop_, service_, [this](std::string reason) {
-               tell(control::notice::Resigning{std::move(reason), /*can_wait=*/true});
-             }};
+  RecycleMonitor recycle_monitor_{
+      loop_, service_, [this](std::string reason) {
+        send_notice(control::notice::Resigning{std::move(reason), /*can_wait=*/true});
+      }};
   config::Log log_settings_;
-  std::optional<backend::BackendMonitor> steward_;
+  std::optional<backend::BackendMonitor> backend_monitor_;
   std::optional<Preparation> preparation_;
   std::set<frontend::Service::SocketId> listening_;
   io::UnpausedTimer orphan_deadline_{loop_, Callback::to<&Worker::give_up_draining>(this)};

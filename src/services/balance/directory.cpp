@@ -12,37 +12,39 @@ namespace {
 
 uint32_t tag_of(std::string_view name) { return static_cast<uint32_t>(stable_hash(name)) | 1U; }
 
-ipc::Region region_of(uint32_t index) { return {ipc::kBoardRegion.offset + index * kBoardSize, kBoardSize}; }
+ipc::Region region_of(uint32_t index) {
+  return {ipc::kBackendRegion.offset + index * kBoardSize, kBoardSize};
+}
 
-void take_lane(Layout& board, ipc::Owner owner) {
+void take_lane(Layout& board, ipc::WorkerId owner) {
   Lane& lane = board.lane_of(owner);
   PROXYD_CHECK(lane.owner != owner);
   for (std::atomic<uint32_t>& count : lane.lock_free) count.store(0, std::memory_order_relaxed);
-  board.lanes_used = std::max(board.lanes_used.load(), ipc::seat_of(owner) + 1);
+  board.lanes_used = std::max(board.lanes_used.load(), ipc::worker_index_of(owner) + 1);
   lane.owner = owner;
 }
 
 }  // namespace
 
-Result<ipc::Window> Directory::open(const ipc::Member& member, std::string_view name) {
+Result<ipc::Window> Directory::open(const ipc::LocalWorker& local_worker, std::string_view name) {
   if (name.size() > ShortText::kLongest)
     return Error{concat("a backend's name is longer than ", ShortText::kLongest, " bytes")};
-  const ipc::Lock lock(mutex_, member);
+  const ipc::Lock lock(mutex_, local_worker);
   const std::optional<uint32_t> index = find(name);
   Result<ipc::Window> window =
-      index ? member.segment().map(region_of(*index)) : create(member.segment(), name);
-  if (window) take_lane(window->view<Layout>(), member.owner());
+      index ? local_worker.segment().map(region_of(*index)) : create(local_worker.segment(), name);
+  if (window) take_lane(window->view<Layout>(), local_worker.id());
   return window;
 }
 
-bool Directory::contains(const ipc::Member& member, std::string_view name) {
-  const ipc::Lock lock(mutex_, member);
+bool Directory::contains(const ipc::LocalWorker& local_worker, std::string_view name) {
+  const ipc::Lock lock(mutex_, local_worker);
   return find(name).has_value();
 }
 
-Listing Directory::list(const ipc::Member& member, size_t most_names) {
+Listing Directory::list(const ipc::LocalWorker& local_worker, size_t most_names) {
   Listing listing;
-  const ipc::Lock lock(mutex_, member);
+  const ipc::Lock lock(mutex_, local_worker);
   for (uint32_t index = 0; index < used_; ++index) {
     if (tags_[index] != 0 && ++listing.count <= most_names)
       listing.first_names.emplace_back(names_[index].view());
@@ -50,13 +52,13 @@ Listing Directory::list(const ipc::Member& member, size_t most_names) {
   return listing;
 }
 
-void Directory::sweep(const ipc::Member& member, const config::Config& config) {
+void Directory::sweep(const ipc::LocalWorker& local_worker, const config::Config& config) {
   std::unordered_set<std::string_view> wanted;
   for (const config::Backend& backend : config.backends) wanted.insert(backend.name);
   for (uint32_t index = 0;; ++index) {
-    const ipc::Lock lock(mutex_, member);  // for each, so that it is never held for long
+    const ipc::Lock lock(mutex_, local_worker);  // for each, so that it is never held for long
     if (index >= used_) return;
-    if (tags_[index] != 0 && !wanted.contains(names_[index].view())) remove_unless_open(member, index);
+    if (tags_[index] != 0 && !wanted.contains(names_[index].view())) remove_unless_open(local_worker, index);
   }
 }
 
@@ -83,14 +85,14 @@ Result<ipc::Window> Directory::create(const ipc::Segment& segment, std::string_v
   return window;
 }
 
-void Directory::remove_unless_open(const ipc::Member& member, uint32_t index) {
-  const Result<ipc::Window> window = member.segment().map(region_of(index));
+void Directory::remove_unless_open(const ipc::LocalWorker& local_worker, uint32_t index) {
+  const Result<ipc::Window> window = local_worker.segment().map(region_of(index));
   if (!window) return;  // the next sweep tries again
-  const auto is_open = [&](const Lane& lane) { return member.roster().is_alive(lane.owner); };
+  const auto is_open = [&](const Lane& lane) { return local_worker.worker_table().is_alive(lane.owner); };
   if (std::ranges::any_of(window->view<Layout>().used_lanes(), is_open)) return;
   publish(tags_[index], 0U);
   // If this fails, the memory stays in use until the place is next taken.
-  static_cast<void>(member.segment().erase(region_of(index)));
+  static_cast<void>(local_worker.segment().erase(region_of(index)));
 }
 
 }  // namespace proxyd::balance

@@ -11,7 +11,7 @@ namespace proxyd::balance {
 // store, so there is never anything to repair.
 class Directory {
  public:
-  static constexpr uint32_t kCapacity = ipc::kBoardRegion.size / kBoardSize;
+  static constexpr uint32_t kCapacity = ipc::kBackendRegion.size / kBoardSize;
 
   static Directory& in(const ipc::Segment& segment) {
     return segment.view<Directory, ipc::kDirectoryRegion>();
@@ -20,15 +20,15 @@ class Directory {
 
   // Maps the board, made afresh if need be, and takes the member's lane in it. That keeps it from being
   // swept.
-  Result<ipc::Window> open(const ipc::Member& member, std::string_view name);
-  bool contains(const ipc::Member& member, std::string_view name);
-  Listing list(const ipc::Member& member, size_t most_names);
-  void sweep(const ipc::Member& member, const config::Config& config);
+  Result<ipc::Window> open(const ipc::LocalWorker& local_worker, std::string_view name);
+  bool contains(const ipc::LocalWorker& local_worker, std::string_view name);
+  Listing list(const ipc::LocalWorker& local_worker, size_t most_names);
+  void sweep(const ipc::LocalWorker& local_worker, const config::Config& config);
 
  private:
   std::optional<uint32_t> find(std::string_view name) const;
   Result<ipc::Window> create(const ipc::Segment& segment, std::string_view name);
-  void remove_unless_open(const ipc::Member& member, uint32_t index);
+  void remove_unless_open(const ipc::LocalWorker& local_worker, uint32_t index);
 
   ipc::Mutex mutex_;
   uint32_t used_;

@@ -15,24 +15,24 @@ bool is_pending(State state) { return state == State::waiting || state == State:
 
 }  // namespace
 
-Dispatcher::Dispatcher(Layout& board, const ipc::Member& member, Callback wake_self, Instant now)
+Dispatcher::Dispatcher(Layout& board, const ipc::LocalWorker& local_worker, Callback wake_self, Instant now)
     : board_(board),
       records_(board.records),
-      member_(member),
-      bells_{member, wake_self},
-      lock_(board.mutex, member),
+      local_worker_(local_worker),
+      bells_{local_worker, wake_self},
+      lock_(board.mutex, local_worker),
       now_(std::max(now, board.clock)) {
   board_.clock = now_;
   catch_up();
 }
 
 Dispatcher::Bells::~Bells() {
-  for (uint32_t seat = 0; seat < end; ++seat) {
-    if (!seats[seat]) continue;
-    if (seat == ipc::seat_of(member.owner())) {
+  for (uint32_t worker_index = 0; worker_index < end; ++worker_index) {
+    if (!workers[worker_index]) continue;
+    if (worker_index == ipc::worker_index_of(local_worker.id())) {
       wake_self();
     } else {
-      ipc::Member::ring(member.roster().seats[seat]);
+      ipc::LocalWorker::wake(local_worker.worker_table().entries[worker_index]);
     }
   }
 }
@@ -53,7 +53,7 @@ Dispatcher::Outcome Dispatcher::admit(SlotHandle& ticket, const SlotRequest& slo
   record.since = now_;
   record.ticket = &ticket;
   record.slot_request = slot_request;
-  publish(record.owner, member_.owner());
+  publish(record.owner, local_worker_.id());
   if (!granted) {
     board_.queue.add(records_, index);
     const FairLines* lines = board_.queue.lines_for(slot_request);
@@ -128,18 +128,18 @@ void Dispatcher::decide(RecordIndex index, Choice choice) {
 }
 
 void Dispatcher::announce(RecordIndex index) {
-  const uint32_t seat = ipc::seat_of(records_[index].owner);
-  Lane& lane = board_.lanes[seat];
+  const uint32_t worker_index = ipc::worker_index_of(records_[index].owner);
+  Lane& lane = board_.lanes[worker_index];
   if (lane.decided.empty()) {
     lane.decided_since = now_;
-    bells_.seats[seat] = true;
-    bells_.end = std::max(bells_.end, seat + 1);
+    bells_.workers[worker_index] = true;
+    bells_.end = std::max(bells_.end, worker_index + 1);
   }
   lane.decided.append(records_, &Record::in_list, index);
 }
 
 Dispatcher::Outcome Dispatcher::hear() {
-  Lane& lane = board_.lane_of(member_.owner());
+  Lane& lane = board_.lane_of(local_worker_.id());
   const RecordIndex index = lane.decided.first;
   Record& record = records_[index];
   const State state = record.state;
@@ -270,7 +270,7 @@ void Dispatcher::count_sole_server() {
 void Dispatcher::count_lock_free(uint32_t server) {
   uint32_t total = 0;
   for (const Lane& lane : board_.used_lanes()) {
-    if (member_.roster().is_alive(lane.owner)) total += lane.lock_free[server];
+    if (local_worker_.worker_table().is_alive(lane.owner)) total += lane.lock_free[server];
   }
   board_.servers[server].lock_free = total;
 }

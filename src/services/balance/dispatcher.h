@@ -21,7 +21,7 @@ class Dispatcher : Pinned {
   };
 
   // First catches up with deaths, stalls and the end of ejections.
-  Dispatcher(Layout& board, const ipc::Member& member, Callback wake_self, Instant now);
+  Dispatcher(Layout& board, const ipc::LocalWorker& local_worker, Callback wake_self, Instant now);
 
   Instant now() const { return now_; }
   bool is_newest_first() const { return board_.queue.is_newest_first(queue_context()); }
@@ -51,9 +51,9 @@ class Dispatcher : Pinned {
   struct Bells {
     ~Bells();
 
-    const ipc::Member& member;
+    const ipc::LocalWorker& local_worker;
     Callback wake_self;
-    std::bitset<ipc::kSeatCount> seats;
+    std::bitset<ipc::kMaxWorkers> workers;
     uint32_t end = 0;
   };
 
@@ -88,7 +88,7 @@ class Dispatcher : Pinned {
 
   Layout& board_;
   Records& records_;
-  const ipc::Member& member_;
+  const ipc::LocalWorker& local_worker_;
   Bells bells_;
   ipc::Lock lock_;
   Instant now_;

@@ -21,7 +21,7 @@ struct Lane {
   bool stalled;                                // it has left grants lying, and gets no more until it stirs
 
   // Written by the worker alone.
-  alignas(ipc::kCacheLine) std::atomic<ipc::Owner> owner;     // while it has the board open
+  alignas(ipc::kCacheLine) std::atomic<ipc::WorkerId> owner;  // while it has the board open
   std::array<std::atomic<uint32_t>, kMostServers> lock_free;  // requests without a record, by server
   Meter meter;
   std::atomic<uint64_t> requests;  // the seat's next worker carries on from these two
@@ -38,7 +38,7 @@ struct NameWait {
 // start, so a small board touches few pages.
 struct Layout {
   std::span<Lane> used_lanes() { return std::span(lanes).first(lanes_used); }
-  Lane& lane_of(ipc::Owner owner) { return lanes[ipc::seat_of(owner)]; }
+  Lane& lane_of(ipc::WorkerId owner) { return lanes[ipc::worker_index_of(owner)]; }
 
   Queue queue;
 
@@ -56,7 +56,7 @@ struct Layout {
   FairKey greedy_key;  // the last one that was refused while it held most of the slots
   Plan plan;
   alignas(ipc::kCacheLine) ServerTable servers;
-  std::array<Lane, ipc::kSeatCount> lanes;
+  std::array<Lane, ipc::kMaxWorkers> lanes;
   SlotHolders holders;  // only of grants that were made with `slots` on
   Records records;
   NameNotes notes;

@@ -1,6 +1,6 @@
 #include "services/balance/meter.h"
 
-#include "core/ipc/member.h"
+#include "core/ipc/local_worker.h"
 
 namespace proxyd::balance {
 namespace {
@@ -15,18 +15,18 @@ uint64_t in_microseconds(Duration time) {
 
 }  // namespace
 
-void Meter::count_arrival(Instant now) { ipc::add_alone(bucket_at(now).arrivals); }
+void Meter::count_arrival(Instant now) { ipc::single_writer_add(bucket_at(now).arrivals); }
 
 void Meter::count_wait(Duration wait, Instant now) {
   Bucket& bucket = bucket_at(now);
-  ipc::add_alone(bucket.waits);
-  ipc::add_alone(bucket.wait_us, in_microseconds(wait));
+  ipc::single_writer_add(bucket.waits);
+  ipc::single_writer_add(bucket.wait_us, in_microseconds(wait));
 }
 
 void Meter::count_service(Duration service, Instant now) {
   Bucket& bucket = bucket_at(now);
-  ipc::add_alone(bucket.services);
-  ipc::add_alone(bucket.service_us, in_microseconds(service));
+  ipc::single_writer_add(bucket.services);
+  ipc::single_writer_add(bucket.service_us, in_microseconds(service));
 }
 
 void Meter::add_to(Totals& totals, Instant now) const {

@@ -12,14 +12,14 @@ RecordIndex Records::take() {
 }
 
 void Records::free(RecordIndex index) {
-  publish(records_[index].owner, ipc::Owner::none);
+  publish(records_[index].owner, ipc::WorkerId::none);
   records_[index].in_list.next = std::exchange(first_free_, index);
 }
 
-void Records::free_those_of_the_dead(const ipc::Roster& roster) {
+void Records::free_those_of_the_dead(const ipc::WorkerTable& worker_table) {
   first_free_ = 0;
   for (RecordIndex index = last_used_; index > 0; --index) {
-    if (!roster.is_alive(records_[index].owner)) free(index);
+    if (!worker_table.is_alive(records_[index].owner)) free(index);
   }
 }
 

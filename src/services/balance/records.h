@@ -20,7 +20,7 @@ struct Record {
     return state == SlotHandle::State::waiting || state == SlotHandle::State::resolving;
   }
 
-  ipc::Owner owner;                      // none while free; written last
+  ipc::WorkerId owner;                   // none while free; written last
   std::atomic<SlotHandle::State> state;  // its owner also reads it without the lock
   bool heard;                            // its owner knows of the grant
   uint8_t server;                        // as Choice::server
@@ -48,7 +48,7 @@ class Records {
   // For the caller to fill in, and then to give an owner.
   RecordIndex take();
   void free(RecordIndex index);
-  void free_those_of_the_dead(const ipc::Roster& roster);
+  void free_those_of_the_dead(const ipc::WorkerTable& worker_table);
 
   // None if the filter accepts no record of the list.
   RecordIndex find_first(const IndexList& list, Links Record::*links, const RecordFilter& accepts) const;

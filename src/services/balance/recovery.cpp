@@ -16,7 +16,7 @@ constexpr Duration kStallCheckInterval = std::chrono::milliseconds(100);
 }  // namespace
 
 void Dispatcher::catch_up() {
-  const bool was_stalled = std::exchange(board_.lane_of(member_.owner()).stalled, false);
+  const bool was_stalled = std::exchange(board_.lane_of(local_worker_.id()).stalled, false);
   if (lock_.needs_repair()) {
     change([&] { rebuild(); });
   } else if (was_stalled || now_ >= board_.next_review) {
@@ -32,7 +32,7 @@ bool Dispatcher::take_back_from_stalled() {
   bool taken = false;
   for (Lane& lane : board_.used_lanes()) {
     if (lane.decided.empty() || lane.stalled || now_ - lane.decided_since < kLongestSilence) continue;
-    if (&lane == &board_.lane_of(member_.owner())) continue;
+    if (&lane == &board_.lane_of(local_worker_.id())) continue;
     for (RecordIndex index = lane.decided.first; index != 0; index = records_[index].in_list.next) {
       if (records_[index].state != SlotHandle::State::granted) continue;
       publish(records_[index].state, SlotHandle::State::waiting);
@@ -44,7 +44,7 @@ bool Dispatcher::take_back_from_stalled() {
 }
 
 void Dispatcher::rebuild() {
-  records_.free_those_of_the_dead(member_.roster());
+  records_.free_those_of_the_dead(local_worker_.worker_table());
   board_.queue.clear();
   board_.holders.clear();
   for (Lane& lane : board_.used_lanes()) lane.decided = {};
@@ -54,7 +54,7 @@ void Dispatcher::rebuild() {
   }
   std::vector<RecordIndex> living;
   for (RecordIndex index = 1; index <= records_.last_used(); ++index) {
-    if (records_[index].owner != ipc::Owner::none) living.push_back(index);
+    if (records_[index].owner != ipc::WorkerId::none) living.push_back(index);
   }
   std::ranges::sort(living, {}, [&](RecordIndex index) { return records_[index].sequence; });
   for (const RecordIndex index : living) relink(index);

@@ -7,40 +7,40 @@ namespace proxyd::balance {
 
 void SharedBackend::format(const ipc::Segment& segment) { Directory::in(segment).format(); }
 
-Result<std::unique_ptr<SharedBackend>> SharedBackend::open(ipc::Member& member, std::string_view name,
-                                                           Callback wake_self) {
-  Result<ipc::Window> window = Directory::in(member.segment()).open(member, name);
+Result<std::unique_ptr<SharedBackend>> SharedBackend::open(ipc::LocalWorker& local_worker,
+                                                           std::string_view name, Callback wake_self) {
+  Result<ipc::Window> window = Directory::in(local_worker.segment()).open(local_worker, name);
   if (!window) return window.error();
-  return std::unique_ptr<SharedBackend>(new SharedBackend(member, std::move(*window), wake_self));
+  return std::unique_ptr<SharedBackend>(new SharedBackend(local_worker, std::move(*window), wake_self));
 }
 
-bool SharedBackend::exists(ipc::Member& member, std::string_view name) {
-  return Directory::in(member.segment()).contains(member, name);
+bool SharedBackend::exists(ipc::LocalWorker& local_worker, std::string_view name) {
+  return Directory::in(local_worker.segment()).contains(local_worker, name);
 }
 
-Listing SharedBackend::list(ipc::Member& member, size_t most_names) {
-  return Directory::in(member.segment()).list(member, most_names);
+Listing SharedBackend::list(ipc::LocalWorker& local_worker, size_t most_names) {
+  return Directory::in(local_worker.segment()).list(local_worker, most_names);
 }
 
-void SharedBackend::sweep(ipc::Member& member, const config::Config& config) {
-  Directory::in(member.segment()).sweep(member, config);
+void SharedBackend::sweep(ipc::LocalWorker& local_worker, const config::Config& config) {
+  Directory::in(local_worker.segment()).sweep(local_worker, config);
 }
 
-SharedBackend::SharedBackend(ipc::Member& member, ipc::Window window, Callback wake_self)
-    : member_(member),
+SharedBackend::SharedBackend(ipc::LocalWorker& local_worker, ipc::Window window, Callback wake_self)
+    : local_worker_(local_worker),
       window_(std::move(window)),
       shared_(window_.view<Layout>()),
-      lane_(shared_.lane_of(member.owner())),
+      lane_(shared_.lane_of(local_worker.id())),
       wake_self_(wake_self) {
-  member.listen(bell_);
+  local_worker.listen(wake_listener_);
 }
 
 SharedBackend::~SharedBackend() {
   if (destroyed_ != nullptr) *destroyed_ = true;
-  lane_.owner = ipc::Owner::none;
+  lane_.owner = ipc::WorkerId::none;
 }
 
-Dispatcher SharedBackend::lock(Instant now) { return {shared_, member_, wake_self_, now}; }
+Dispatcher SharedBackend::lock(Instant now) { return {shared_, local_worker_, wake_self_, now}; }
 
 void SharedBackend::configure(uint64_t generation, const config::Backend& settings, Instant now) {
   Dispatcher dispatcher = lock(now);

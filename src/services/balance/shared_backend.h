@@ -13,7 +13,7 @@
 #include "core/base/callback.h"
 #include "core/base/intrusive_list.h"
 #include "core/base/result.h"
-#include "core/ipc/member.h"
+#include "core/ipc/local_worker.h"
 #include "core/os/socket_address.h"
 
 // Each backend has one board in shared memory: its servers, their slots and health, and the queue of requests
@@ -171,13 +171,13 @@ class SharedBackend : Pinned {
   // Finds the backend's board, or makes a blank one. A worker has at most one handle for a name.
   // `wake_self` must lead to poll() soon, from the loop: it stands for the bell when the decision is this
   // worker's own.
-  static Result<std::unique_ptr<SharedBackend>> open(ipc::Member& member, std::string_view name,
+  static Result<std::unique_ptr<SharedBackend>> open(ipc::LocalWorker& local_worker, std::string_view name,
                                                      Callback wake_self);
   // Whether any worker has opened it, and it has not been swept.
-  static bool exists(ipc::Member& member, std::string_view name);
-  static Listing list(ipc::Member& member, size_t most_names);
+  static bool exists(ipc::LocalWorker& local_worker, std::string_view name);
+  static Listing list(ipc::LocalWorker& local_worker, size_t most_names);
   // Frees the boards that `config` does not name and that no living worker has open.
-  static void sweep(ipc::Member& member, const config::Config& config);
+  static void sweep(ipc::LocalWorker& local_worker, const config::Config& config);
   ~SharedBackend();
 
   // Does nothing unless `generation` is later than the last. Servers that stay keep their id, health, drain
@@ -233,7 +233,7 @@ class SharedBackend : Pinned {
  private:
   friend class SlotHandle;
 
-  SharedBackend(ipc::Member& member, ipc::Window window, Callback wake_self);
+  SharedBackend(ipc::LocalWorker& local_worker, ipc::Window window, Callback wake_self);
 
   Dispatcher lock(Instant now);
   Duration count_failure(ServerId server, bool is_decisive, Instant now);
@@ -242,14 +242,14 @@ class SharedBackend : Pinned {
   void begin_service(SlotHandle& ticket, Instant now);
   void give_back(SlotHandle& ticket, Instant now);
   SlotHandle* next_decided(Instant now, bool& more);
-  void on_bell();
+  void on_wake_up();
 
-  ipc::Member& member_;
+  ipc::LocalWorker& local_worker_;
   ipc::Window window_;
   Layout& shared_;
   Lane& lane_;
   Callback wake_self_;
-  ipc::BellListener bell_{Callback::to<&SharedBackend::on_bell>(this)};
+  ipc::WakeListener wake_listener_{Callback::to<&SharedBackend::on_wake_up>(this)};
   size_t waiters_ = 0;
   bool* destroyed_ = nullptr;  // while poll() calls out
 };

@@ -50,7 +50,7 @@ void SharedBackend::request(SlotHandle& ticket, const SlotRequest& slot_request,
   PROXYD_CHECK(ticket.board_ == nullptr);
   if (!slot_request.is_retry) {
     lane_.meter.count_arrival(now);
-    ipc::add_alone(lane_.requests);
+    ipc::single_writer_add(lane_.requests);
   }
   ticket.is_retry_ = slot_request.is_retry;
   ticket.since_ = now;
@@ -92,7 +92,7 @@ void SharedBackend::leave_without_lock(ServerId server, Instant now) {
 }
 
 void SharedBackend::begin_service(SlotHandle& ticket, Instant now) {
-  if (ticket.is_retry_) ipc::add_alone(lane_.retries);
+  if (ticket.is_retry_) ipc::single_writer_add(lane_.retries);
   lane_.meter.count_wait(now - std::exchange(ticket.since_, now), now);
 }
 
@@ -136,7 +136,7 @@ SlotHandle* SharedBackend::next_decided(Instant now, bool& more) {
   return &ticket;
 }
 
-void SharedBackend::on_bell() {
+void SharedBackend::on_wake_up() {
   if (has_waiters()) wake_self_();
 }
 

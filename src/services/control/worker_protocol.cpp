@@ -42,7 +42,7 @@ void write(const order::Prepare& value, Message& message) {
   }
   message.fields.add("attempt", value.attempt);
   message.fields.add("generation", value.generation);
-  message.fields.add("is_steward", value.is_steward);
+  message.fields.add("is_steward", value.runs_backend_monitor);
   message.fields.add("sockets", std::move(sockets));
   message.fields.add("access_log", attach(value.access_log, message));
   message.fields.add("error_log", attach(value.error_log, message));
@@ -62,7 +62,7 @@ void read(order::Prepare& value, const Message& message) {
   }
   value.attempt = fields["attempt"].count();
   value.generation = fields["generation"].count();
-  value.is_steward = fields["is_steward"].flag();
+  value.runs_backend_monitor = fields["is_steward"].flag();
   value.access_log = attached(fields["access_log"], message);
   value.error_log = attached(fields["error_log"], message);
   value.spool_dir = attached(fields["spool_dir"], message);

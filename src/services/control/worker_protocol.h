@@ -9,7 +9,7 @@
 
 #include "config/config.h"
 #include "core/base/units.h"
-#include "core/ipc/roster.h"
+#include "core/ipc/worker_table.h"
 #include "services/control/frame.h"
 
 // What a master and its workers say to each other.
@@ -22,7 +22,7 @@ enum class Role : uint8_t { worker, runner };
 struct WorkerLaunch {
   config::Io io{};
   std::string user;  // empty: stay as started
-  ipc::Owner owner{};
+  ipc::WorkerId worker_id{};
   uint32_t workers = 0;  // in its generation
   Role role = Role::worker;
 
@@ -45,7 +45,7 @@ struct Socket {
 struct Prepare {
   uint64_t attempt = 0;
   uint64_t generation = 0;
-  bool is_steward = false;  // until it drains
+  bool runs_backend_monitor = false;  // until it drains
   std::shared_ptr<const std::string> wire;
   std::vector<Socket> sockets;
   os::SharedFd access_log;

@@ -35,8 +35,8 @@ struct AddressTable::Layout {
 class AddressTable::Locked {
  public:
   Locked(const AddressTable& table, size_t index)
-      : shard_(table.layout_.shards[index]), lock_(shard_.mutex, table.member_) {
-    if (lock_.needs_repair()) shard_.repair(table.member_.roster());
+      : shard_(table.layout_.shards[index]), lock_(shard_.mutex, table.local_worker_) {
+    if (lock_.needs_repair()) shard_.repair(table.local_worker_.worker_table());
   }
   Shard* operator->() const { return &shard_; }
 
@@ -67,12 +67,12 @@ void AddressTable::format(const ipc::Segment& segment) {
   for (Shard& shard : layout.shards) shard.format();
 }
 
-AddressTable::AddressTable(const ipc::Member& member)
-    : member_(member), layout_(member.segment().view<Layout, ipc::kAddressRegion>()) {}
+AddressTable::AddressTable(const ipc::LocalWorker& local_worker)
+    : local_worker_(local_worker), layout_(local_worker.segment().view<Layout, ipc::kAddressRegion>()) {}
 
 void AddressTable::size_for(uint64_t max_connections) {
   for (size_t index = 0; index < kShardCount; ++index) {
-    Locked(*this, index)->grow(2 * max_connections / kShardCount, member_.roster());
+    Locked(*this, index)->grow(2 * max_connections / kShardCount, local_worker_.worker_table());
   }
 }
 
@@ -80,7 +80,8 @@ bool AddressTable::claim(Permit& permit, const os::IpAddress& address, Count cou
                          uint64_t limit) {
   PROXYD_CHECK(amount > 0);
   const uint64_t key = key_of(address);
-  const Shard::Index holding = Locked(*this, shard_of(key))->add(key, member_.owner(), count, amount, limit);
+  const Shard::Index holding =
+      Locked(*this, shard_of(key))->add(key, local_worker_.id(), count, amount, limit);
   if (holding == 0) return false;
   permit.table_ = this;
   permit.amount_ += amount;
@@ -110,7 +111,7 @@ Duration AddressTable::pace(const os::IpAddress& address, uint64_t scope, const 
   const Locked shard(*this, shard_of(key));
   Shard::Debt& debt = shard->debt_for(key);
   if (debt.key != key) {
-    if (debt.paid_at != Instant()) ipc::add_alone(member_.seat().rate_evictions);
+    if (debt.paid_at != Instant()) ipc::single_writer_add(local_worker_.entry().rate_evictions);
     debt = {key, now};
   }
   // A reload that raises the rate forgives what no client could have run up at the new one.

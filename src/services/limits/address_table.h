@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "config/config.h"
-#include "core/ipc/member.h"
+#include "core/ipc/local_worker.h"
 #include "core/os/ip_address.h"
 #include "services/limits/shard.h"
 
@@ -42,7 +42,7 @@ class AddressTable : Pinned {
   // By the master, before any worker starts.
   static void format(const ipc::Segment& segment);
 
-  explicit AddressTable(const ipc::Member& member);
+  explicit AddressTable(const ipc::LocalWorker& local_worker);
 
   void size_for(uint64_t max_connections);
 
@@ -65,7 +65,7 @@ class AddressTable : Pinned {
   struct Layout;
   class Locked;
 
-  const ipc::Member& member_;
+  const ipc::LocalWorker& local_worker_;
   Layout& layout_;
 };
 

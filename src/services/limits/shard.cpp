@@ -29,7 +29,7 @@ void Shard::format() {
   size = kSmallest;
 }
 
-void Shard::grow(uint64_t addresses, const ipc::Roster& roster) {
+void Shard::grow(uint64_t addresses, const ipc::WorkerTable& worker_table) {
   const auto wanted = static_cast<uint32_t>(std::bit_ceil(std::min<uint64_t>(addresses, kCapacity)));
   if (wanted <= size) return;
   const std::span<DebtSet> old_sets = std::span(debts).first(size / kWays);
@@ -41,22 +41,22 @@ void Shard::grow(uint64_t addresses, const ipc::Roster& roster) {
       if (debt.paid_at != Instant()) debt_for(debt.key) = debt;
     }
   }
-  repair(roster);
+  repair(worker_table);
 }
 
-void Shard::repair(const ipc::Roster& roster) {
+void Shard::repair(const ipc::WorkerTable& worker_table) {
   if (last_used == 0) return;  // and so no page need be touched
   std::fill_n(buckets.begin(), size, 0);
   first_free = 0;
   for (Index index = last_used; index > 0; --index) {
     Holding& holding = holdings[index];
-    if (!roster.is_alive(holding.owner)) holding.owner = ipc::Owner::none;
+    if (!worker_table.is_alive(holding.owner)) holding.owner = ipc::WorkerId::none;
     holding.next =
-        std::exchange(holding.owner == ipc::Owner::none ? first_free : bucket_of(holding.key), index);
+        std::exchange(holding.owner == ipc::WorkerId::none ? first_free : bucket_of(holding.key), index);
   }
 }
 
-Shard::Index Shard::add(uint64_t key, ipc::Owner owner, Count count, uint64_t amount, uint64_t limit) {
+Shard::Index Shard::add(uint64_t key, ipc::WorkerId owner, Count count, uint64_t amount, uint64_t limit) {
   uint64_t total = amount;
   Index own = 0;
   for (Index index = bucket_of(key); index != 0; index = holdings[index].next) {
@@ -70,7 +70,7 @@ Shard::Index Shard::add(uint64_t key, ipc::Owner owner, Count count, uint64_t am
   return own;
 }
 
-Shard::Index Shard::make_holding(uint64_t key, ipc::Owner owner) {
+Shard::Index Shard::make_holding(uint64_t key, ipc::WorkerId owner) {
   if (first_free == 0 && last_used + 1 == kCapacity) return 0;
   const Index index = first_free != 0 ? std::exchange(first_free, holdings[first_free].next) : ++last_used;
   holdings[index] = {.key = key, .owner = owner, .next = std::exchange(bucket_of(key), index)};
@@ -84,7 +84,7 @@ void Shard::subtract(Index index, Count count, uint64_t amount) {
   Index* link = &bucket_of(holding.key);
   while (*link != index) link = &holdings[*link].next;
   *link = holding.next;
-  holding.owner = ipc::Owner::none;
+  holding.owner = ipc::WorkerId::none;
   holding.next = std::exchange(first_free, index);
 }
 
@@ -103,7 +103,7 @@ Shard::Holder Shard::holder(uint64_t key, Count count) {
 Shard::Holder Shard::largest_holder(Count count) {
   Holder largest;
   for (Index index = 1; index <= last_used; ++index) {
-    if (holdings[index].owner == ipc::Owner::none || holdings[index].amount_of(count) == 0) continue;
+    if (holdings[index].owner == ipc::WorkerId::none || holdings[index].amount_of(count) == 0) continue;
     largest = std::ranges::max(largest, holder(holdings[index].key, count), {}, &Holder::amount);
   }
   return largest;

@@ -33,7 +33,7 @@ struct Shard {
     std::array<uint32_t, 2>
         numbers;  // the first two counts, which are narrow so that the table fits its region
     std::array<uint64_t, 3> bytes;  // the rest
-    ipc::Owner owner;               // none while free
+    ipc::WorkerId owner;            // none while free
     Index next;
   };
 
@@ -41,7 +41,7 @@ struct Shard {
   struct Holder {
     uint64_t key = 0;
     uint64_t amount = 0;
-    ipc::Owner main_worker{};  // the one with most of it
+    ipc::WorkerId main_worker{};  // the one with most of it
   };
 
   // One key's rate, as the time at which its allowance will be whole again.
@@ -53,11 +53,11 @@ struct Shard {
 
   void format();
   // Makes room for about this many addresses. It never shrinks.
-  void grow(uint64_t addresses, const ipc::Roster& roster);
-  void repair(const ipc::Roster& roster);
+  void grow(uint64_t addresses, const ipc::WorkerTable& worker_table);
+  void repair(const ipc::WorkerTable& worker_table);
 
   // 0 if that would pass `limit`.
-  Index add(uint64_t key, ipc::Owner owner, Count count, uint64_t amount, uint64_t limit);
+  Index add(uint64_t key, ipc::WorkerId owner, Count count, uint64_t amount, uint64_t limit);
   void subtract(Index index, Count count, uint64_t amount);
   Holder holder(uint64_t key, Count count);
   Holder largest_holder(Count count);
@@ -74,7 +74,7 @@ struct Shard {
 
  private:
   Index& bucket_of(uint64_t key) { return buckets[key & (size - 1)]; }
-  Index make_holding(uint64_t key, ipc::Owner owner);
+  Index make_holding(uint64_t key, ipc::WorkerId owner);
 };
 
 }  // namespace proxyd::limits

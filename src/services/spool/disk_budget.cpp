@@ -12,9 +12,9 @@ constexpr size_t kMostEvictionsAtOnce = 64;
 
 }  // namespace
 
-DiskBudget::DiskBudget(io::Loop& loop, ipc::Member& member, limits::AddressTable& addresses)
-    : loop_(loop), member_(member), addresses_(addresses) {
-  member.listen(bell_);
+DiskBudget::DiskBudget(io::Loop& loop, ipc::LocalWorker& local_worker, limits::AddressTable& addresses)
+    : loop_(loop), local_worker_(local_worker), addresses_(addresses) {
+  local_worker.listen(wake_listener_);
 }
 
 bool DiskBudget::is_full_for_downloads(uint64_t bytes_in_use) const {
@@ -34,16 +34,16 @@ bool DiskBudget::ask_largest_holder(const os::IpAddress& client, uint64_t bytes,
   if (largest_.key == addresses_.key_of(client) ||
       largest_.amount <= addresses_.total(client, limits::Count::spool_bytes) + bytes)
     return false;
-  ipc::Seat& seat = member_.roster().seats[ipc::seat_of(largest_.main_worker)];
-  seat.spool_shortage = static_cast<uint8_t>(shortage);
-  &seat == &member_.seat() ? answer_request() : ipc::Member::ring(seat);
+  ipc::WorkerEntry& entry = local_worker_.worker_table().entries[ipc::worker_index_of(largest_.main_worker)];
+  entry.spool_shortage = static_cast<uint8_t>(shortage);
+  &entry == &local_worker_.entry() ? answer_request() : ipc::LocalWorker::wake(entry);
   return true;
 }
 
 // The request names no address and no amount, so one that is repeated or stale evicts nothing more.
 void DiskBudget::answer_request() {
-  if (member_.seat().spool_shortage == 0) return;
-  const auto shortage = static_cast<Shortage>(member_.seat().spool_shortage.exchange(0));
+  if (local_worker_.entry().spool_shortage == 0) return;
+  const auto shortage = static_cast<Shortage>(local_worker_.entry().spool_shortage.exchange(0));
   const auto is_short = [&](size_t evictions) {
     if (shortage == Shortage::device) return evictions == 0;
     return evictions < kMostEvictionsAtOnce && awaited() > 0 && in_use() + awaited() > limit_.bytes;

@@ -22,7 +22,7 @@ int DiskClaim::take(uint64_t bytes, bool was_waiting) {
   if (is_download_ && size_ + bytes > kFurthestAhead) return kFarEnoughAhead;
   if (const int refusal = charge_address(bytes); refusal != 0) return refusal;
   // Adding first keeps two workers from both taking the last of the room.
-  budget_.member_.seat().spool_bytes += bytes;
+  budget_.local_worker_.entry().spool_bytes += bytes;
   size_ += bytes;
   const uint64_t limit = is_download_ ? budget_.share_of_downloads() : budget_.limit().bytes;
   if (budget_.in_use() + (was_waiting ? 0 : budget_.awaited()) > limit) {
@@ -36,7 +36,7 @@ int DiskClaim::take(uint64_t bytes, bool was_waiting) {
 void DiskClaim::shrink(uint64_t bytes) {
   if (bytes == 0) return;
   size_ -= bytes;
-  budget_.member_.seat().spool_bytes -= bytes;
+  budget_.local_worker_.entry().spool_bytes -= bytes;
   permit_.give_back(bytes);
   if (is_download_) download_permit_.give_back(bytes);
   if (!is_promised_) evictable_permit_.give_back(bytes);
@@ -72,7 +72,7 @@ bool DiskClaim::wait_for_budget(uint64_t bytes) {
   // When memory is tight, writes are small, and a wait for each would slow the upload to a trickle.
   const uint64_t reserved = std::max(bytes, std::min<uint64_t>(kMiB, budget_.limit().bytes / 32));
   awaited_ += reserved;
-  budget_.member_.seat().spool_bytes_awaited += reserved;
+  budget_.local_worker_.entry().spool_bytes_awaited += reserved;
   if (budget_.ask_largest_holder(user_.charge().client, bytes, DiskBudget::Shortage::budget)) return true;
   stop_waiting();
   return false;
@@ -83,7 +83,7 @@ bool DiskClaim::wait_for_device() {
 }
 
 void DiskClaim::stop_waiting() {
-  if (awaited_ > 0) budget_.member_.seat().spool_bytes_awaited -= std::exchange(awaited_, 0);
+  if (awaited_ > 0) budget_.local_worker_.entry().spool_bytes_awaited -= std::exchange(awaited_, 0);
 }
 
 }  // namespace proxyd::spool

@@ -2,9 +2,9 @@
 
 namespace proxyd::spool {
 
-SpoolStore::SpoolStore(io::Loop& loop, io::ThreadPool& pool, ipc::Member& member,
+SpoolStore::SpoolStore(io::Loop& loop, io::ThreadPool& pool, ipc::LocalWorker& local_worker,
                        limits::AddressTable& addresses)
-    : loop_(loop), pool_(pool), disk_(loop, member, addresses), folder_(loop) {}
+    : loop_(loop), pool_(pool), disk_(loop, local_worker, addresses), folder_(loop) {}
 
 void SpoolStore::configure(os::Fd folder, ByteSize memory, ByteSize disk) {
   folder_.set(std::move(folder));

@@ -18,7 +18,8 @@ class Spool;
 // What a worker's spools share: the folder, the disk pool, and the budgets for memory and disk.
 class SpoolStore : Pinned {
  public:
-  SpoolStore(io::Loop& loop, io::ThreadPool& pool, ipc::Member& member, limits::AddressTable& addresses);
+  SpoolStore(io::Loop& loop, io::ThreadPool& pool, ipc::LocalWorker& local_worker,
+             limits::AddressTable& addresses);
 
   void configure(os::Fd folder, ByteSize memory, ByteSize disk);
   // Tasks may share it past the store's end, but it is destroyed on the loop.

@@ -11,7 +11,7 @@ struct Table {
   static Table& in(const ipc::Segment& segment) { return segment.view<Table, ipc::kMetricsRegion>(); }
 
   std::atomic<uint64_t> error_lines_dropped;
-  std::array<WorkerMetrics, ipc::kSeatCount> seats;
+  std::array<WorkerMetrics, ipc::kMaxWorkers> entries;
 };
 
 void add(Metric& total, const Metric& part) { total.add(part.value()); }
@@ -47,24 +47,25 @@ uint64_t Histogram::count() const {
   return total;
 }
 
-WorkerMetrics& WorkerMetrics::claim(const ipc::Member& member) {
-  WorkerMetrics& seat = Table::in(member.segment()).seats[ipc::seat_of(member.owner())];
-  std::construct_at(&seat.gauges);
-  seat.owner = member.owner();
-  return seat;
+WorkerMetrics& WorkerMetrics::claim(const ipc::LocalWorker& local_worker) {
+  WorkerMetrics& entry = Table::in(local_worker.segment()).entries[ipc::worker_index_of(local_worker.id())];
+  std::construct_at(&entry.gauges);
+  entry.owner = local_worker.id();
+  return entry;
 }
 
 Totals Totals::read(const ipc::Segment& segment) {
   const Table& table = Table::in(segment);
-  ipc::Roster& roster = ipc::Roster::in(segment);
+  ipc::WorkerTable& worker_table = ipc::WorkerTable::in(segment);
   Totals totals{.error_lines_dropped = table.error_lines_dropped,
-                .spool_bytes = roster.sum(&ipc::Seat::spool_bytes),
-                .connections_evicted = roster.sum(&ipc::Seat::connections_evicted),
-                .rate_evictions = roster.sum(&ipc::Seat::rate_evictions)};
-  for (size_t index = 0; index < roster.used_seats().size(); ++index) {
-    const WorkerMetrics& seat = table.seats[index];
-    add(totals.counters, seat.counters);
-    if (roster.is_alive(seat.owner)) totals.workers.push_back({roster.seats[index].pid, seat.gauges});
+                .spool_bytes = worker_table.sum(&ipc::WorkerEntry::spool_bytes),
+                .connections_evicted = worker_table.sum(&ipc::WorkerEntry::connections_evicted),
+                .rate_evictions = worker_table.sum(&ipc::WorkerEntry::rate_evictions)};
+  for (size_t index = 0; index < worker_table.used_entries().size(); ++index) {
+    const WorkerMetrics& entry = table.entries[index];
+    add(totals.counters, entry.counters);
+    if (worker_table.is_alive(entry.owner))
+      totals.workers.push_back({worker_table.entries[index].pid, entry.gauges});
   }
   return totals;
 }

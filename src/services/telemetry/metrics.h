@@ -8,7 +8,7 @@
 
 #include "core/base/units.h"
 #include "core/io/load_meter.h"
-#include "core/ipc/member.h"
+#include "core/ipc/local_worker.h"
 #include "protocol/http/fault_kind.h"
 
 // Metrics in shared memory. Each worker writes only the entry at its worker index, and a total is the sum
@@ -94,9 +94,9 @@ struct Gauges {
 // The metrics at one worker index.
 struct WorkerMetrics {
   // Takes over the entry at the member's worker index, and clears the previous worker's gauges.
-  static WorkerMetrics& claim(const ipc::Member& member);
+  static WorkerMetrics& claim(const ipc::LocalWorker& local_worker);
 
-  alignas(ipc::kCacheLine) std::atomic<ipc::Owner> owner;  // the gauges count while this worker is alive
+  alignas(ipc::kCacheLine) std::atomic<ipc::WorkerId> owner;  // the gauges count while this worker is alive
   Gauges gauges;
   Counters counters;
 };

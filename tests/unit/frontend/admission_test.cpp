@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "config/load.h"
-#include "support/crew.h"
+#include "support/fake_master.h"
 #include "support/loops.h"
 #include "support/sockets.h"
 
@@ -19,7 +19,7 @@ class FullWorker : public testing::Test {
     context_.generation = std::make_shared<Generation>(
         *prepare_snapshot(config::load_text(text, "/proxyd.yaml")->config), 1, registry_, pools_.cpu);
     context_.capacity.configure(1, context_.clients());
-    other_.seat().connections = 1;
+    other_.entry().connections = 1;
   }
 
   void ignore() {}
@@ -30,24 +30,24 @@ class FullWorker : public testing::Test {
   }
 
   std::unique_ptr<io::Loop> loop_ = std::move(*io::make_epoll_loop());
-  test::Crew crew_;
-  ipc::Member member_{crew_.segment, crew_.seat(0)};
-  ipc::Member other_{crew_.segment, crew_.seat(1)};
-  limits::AddressTable addresses_{member_};
+  test::FakeMaster master_;
+  ipc::LocalWorker local_worker_{master_.segment, master_.add_worker(0)};
+  ipc::LocalWorker other_{master_.segment, master_.add_worker(1)};
+  limits::AddressTable addresses_{local_worker_};
   io::ThreadPools pools_{*loop_};
   telemetry::AccessLog access_log_{*loop_};
-  backend::PoolRegistry registry_{*loop_, member_};
-  Context context_{{*loop_, pools_, access_log_, member_, addresses_},
+  backend::PoolRegistry registry_{*loop_, local_worker_};
+  Context context_{{*loop_, pools_, access_log_, local_worker_, addresses_},
                    Callback::to<&FullWorker::ignore>(this)};
   Admission admission_{context_, Callback::to<&FullWorker::ignore>(this)};
 };
 
 TEST_F(FullWorker, AsksOneWorkerAtATimeForALaggard) {
-  ipc::Member third{crew_.segment, crew_.seat(2)};
-  third.seat().connections = 1;
+  ipc::LocalWorker third{master_.segment, master_.add_worker(2)};
+  third.entry().connections = 1;
   const auto asked_after = [&](Duration time) {
     context_.capacity.make_room(1, false, loop_->now() + time);
-    return other_.seat().evictions_asked + third.seat().evictions_asked;
+    return other_.entry().evictions_asked + third.entry().evictions_asked;
   };
   EXPECT_EQ(asked_after({}), 1);
   EXPECT_EQ(asked_after(Capacity::kTimeForOtherWorker / 2), 1);

@@ -7,7 +7,7 @@ namespace proxyd::jobs {
 namespace {
 
 using namespace std::chrono_literals;
-using Total = ipc::JobLedger::Total;
+using Total = ipc::JobMetricsWriter::Total;
 
 constexpr uint64_t kMaxJobsPerLease = 64;
 // Polling is the only way to see that another runner or queue has freed capacity, or that a trial job has
@@ -24,11 +24,11 @@ constexpr Duration kMinPause = 100ms;
 constexpr Duration kMaxPause = 2s;
 
 uint64_t deliveries_of_others(const DeliveryConfig& config) {
-  const ipc::Segment& segment = config.pools->registry().member().segment();
+  const ipc::Segment& segment = config.pools->registry().local_worker().segment();
   uint64_t total = 0;
   for (const config::JobQueue& other : config.pools->config().jobs) {
     if (&other == config.queue || other.backend != config.queue->backend) continue;
-    if (const auto figures = ipc::read_job_figures(segment, other.name)) total += figures->consumers;
+    if (const auto figures = ipc::read_job_metrics(segment, other.name)) total += figures->consumers;
   }
   return total;
 }
@@ -48,11 +48,11 @@ std::string describe(const LeasedJob& job, const DeliveryConfig& config) {
 
 }  // namespace
 
-Consumers::Consumers(backend::CallContext& context, ipc::JobLedger& ledger, CallStore call_store,
+Consumers::Consumers(backend::CallContext& context, ipc::JobMetricsWriter& metrics, CallStore call_store,
                      Callback on_idle)
     : context_(context),
       loop_(context.loop),
-      ledger_(ledger),
+      metrics_(metrics),
       call_store_(std::move(call_store)),
       on_idle_(on_idle) {}
 
@@ -106,7 +106,7 @@ void Consumers::update() {
 }
 
 uint64_t Consumers::spare_capacity() {
-  DeliveryLoad load{.own = ledger_.deliveries()};
+  DeliveryLoad load{.own = metrics_.deliveries()};
   if (config_.backend().slots != kUnlimited) {
     const std::shared_ptr<backend::Pool>& pool = config_.pools->at(config_.queue->backend);
     const balance::Figures figures = pool ? pool->board().figures(loop_.now()) : balance::Figures();
@@ -146,7 +146,7 @@ void Consumers::begin(Job job, LeaseId lease) {
   const bool is_wanted = is_leasing_ && spare_capacity() > 0;
   const auto leased = std::make_shared<LeasedJob>(context_, static_cast<Owner&>(*this), job.status, lease);
   jobs_.emplace(leased->id(), leased);
-  ledger_.begin_delivery();
+  metrics_.begin_delivery();
   if (!is_wanted) return leased->return_untried();
   if (outage_) outage_->trial_job = leased;
   leased->deliver(config_, std::move(job));
@@ -159,18 +159,18 @@ void Consumers::on_attempt_ended(const op::EndLease& outcome) {
 
 // Frees the job's capacity for queues whose stores work. This queue leases nothing until the job's store
 // calls succeed.
-void Consumers::on_outcome_unsaved() { ledger_.end_delivery(); }
+void Consumers::on_outcome_unsaved() { metrics_.end_delivery(); }
 
 void Consumers::on_released(LeasedJob& job, const Result<Verdict>& verdict) {
   if (!verdict) {
     warn(concat("the outcome of ", describe(job, config_), " is not stored: ", verdict.error().message));
   } else if (*verdict == Verdict::dead) {
-    ledger_.count(Total::dead);
+    metrics_.count(Total::dead);
     warn(concat(describe(job, config_), " is dead; `proxyctl jobs show ", shown_id(job), "` says why"));
   } else if (*verdict != Verdict::untried) {
-    ledger_.count(*verdict == Verdict::done ? Total::done : Total::retried);
+    metrics_.count(*verdict == Verdict::done ? Total::done : Total::retried);
   }
-  if (!job.has_unsaved_outcome()) ledger_.end_delivery();
+  if (!job.has_unsaved_outcome()) metrics_.end_delivery();
   jobs_.erase(job.id());
   loop_.defer(update_soon_);
   if (is_idle()) on_idle_();

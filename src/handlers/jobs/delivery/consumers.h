@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "core/ipc/job_ledger.h"
+#include "core/ipc/job_metrics_writer.h"
 #include "handlers/jobs/delivery/leased_job.h"
 #include "services/telemetry/log.h"
 
@@ -15,7 +15,8 @@ class Consumers final : Pinned, LeasedJob::Owner {
   using CallStore = std::function<void(Operation, JobApi::Done)>;
 
   // `on_idle` must not destroy this object. `call_store` must not reply to a Lease after it is destroyed.
-  Consumers(backend::CallContext& context, ipc::JobLedger& ledger, CallStore call_store, Callback on_idle);
+  Consumers(backend::CallContext& context, ipc::JobMetricsWriter& metrics, CallStore call_store,
+            Callback on_idle);
 
   // Applies to attempts that start after this call.
   void set_config(DeliveryConfig config);
@@ -52,7 +53,7 @@ class Consumers final : Pinned, LeasedJob::Owner {
 
   backend::CallContext& context_;
   io::Loop& loop_;
-  ipc::JobLedger& ledger_;
+  ipc::JobMetricsWriter& metrics_;
   CallStore call_store_;
   Callback on_idle_;
   DeliveryConfig config_;

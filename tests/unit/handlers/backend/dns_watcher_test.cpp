@@ -2,8 +2,8 @@
 
 #include <gtest/gtest.h>
 
-#include "support/crew.h"
 #include "support/fake_clock_loop.h"
+#include "support/fake_master.h"
 
 namespace proxyd::backend {
 namespace {
@@ -59,11 +59,11 @@ struct DnsWatcherTest : testing::Test {
     return pool->board().servers(loop.now()).size();
   }
 
-  test::BareCrew crew;
-  ipc::Member member{crew.segment, crew.seat(0)};
+  test::MinimalFakeMaster master;
+  ipc::LocalWorker local_worker{master.segment, master.add_worker(0)};
   test::FakeClockLoop loop;
   ScriptedNames names{loop};
-  std::shared_ptr<Pool> pool = *Pool::open(loop, member, "app");
+  std::shared_ptr<Pool> pool = *Pool::open(loop, local_worker, "app");
   std::optional<DnsWatcher> watch;
 };
 

@@ -3,8 +3,8 @@
 #include <gtest/gtest.h>
 
 #include "handlers/backend/faults.h"
-#include "support/crew.h"
 #include "support/fake_clock_loop.h"
+#include "support/fake_master.h"
 
 namespace proxyd::backend {
 namespace {
@@ -64,10 +64,10 @@ struct RetryPolicyTest : testing::Test {
     return marks;
   }
 
-  test::BareCrew crew;
-  ipc::Member member{crew.segment, crew.seat(0)};
+  test::MinimalFakeMaster master;
+  ipc::LocalWorker local_worker{master.segment, master.add_worker(0)};
   test::FakeClockLoop loop;
-  std::shared_ptr<Pool> pool = *Pool::open(loop, member, "app");
+  std::shared_ptr<Pool> pool = *Pool::open(loop, local_worker, "app");
   std::vector<std::shared_ptr<Server>> servers;
   config::Backend settings{.name = "app", .connect_timeout = 5s, .retries = 2};
   Arena arena;

@@ -10,16 +10,16 @@ namespace {
 
 using namespace std::chrono_literals;
 
-struct Dawdler {
-  void dawdle() const { std::this_thread::sleep_for(delay); }
+struct SlowWork {
+  void run() const { std::this_thread::sleep_for(delay); }
   Duration delay = 2ms;
 };
 
-TEST(LoopHealth, CountsEverySlowCallbackButRationsItsWarnings) {
+TEST(LoopHealth, CountsEverySlowCallbackButThrottlesItsWarnings) {
   const std::unique_ptr<io::Loop> loop = std::move(*io::make_epoll_loop());
   LoopHealth health(*loop);
-  Dawdler dawdler;
-  io::Deferred work(Callback::to<&Dawdler::dawdle>(&dawdler));
+  SlowWork slow;
+  io::Deferred work(Callback::to<&SlowWork::run>(&slow));
   const auto log_of_turns = [&](int turns) {
     testing::internal::CaptureStderr();
     for (int turn = 0; turn < turns; ++turn) {
@@ -31,16 +31,16 @@ TEST(LoopHealth, CountsEverySlowCallbackButRationsItsWarnings) {
 
   health.set_threshold(1ms);
   const std::string log = log_of_turns(30);
-  EXPECT_NE(log.find("child::Dawdler::dawdle held the event loop for "), std::string::npos) << log;
+  EXPECT_NE(log.find("child::SlowWork::run held the event loop for "), std::string::npos) << log;
   EXPECT_NE(log.find("(log.slow_callback is 1ms)"), std::string::npos) << log;
   EXPECT_LT(std::ranges::count(log, '\n'), 30);
-  EXPECT_EQ(health.figures().slow_callbacks, 30U);
-  EXPECT_GE(health.figures().lag, 2ms);
-  EXPECT_GT(health.figures().utilisation_percent, 0U);
+  EXPECT_EQ(health.stats().slow_callbacks, 30U);
+  EXPECT_GE(health.stats().lag, 2ms);
+  EXPECT_GT(health.stats().utilisation_percent, 0U);
 
   health.set_threshold(kForever);
   EXPECT_EQ(log_of_turns(1), "");
-  EXPECT_EQ(health.figures().slow_callbacks, 30U);
+  EXPECT_EQ(health.stats().slow_callbacks, 30U);
 }
 
 }  // namespace

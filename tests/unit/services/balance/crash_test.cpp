@@ -20,7 +20,7 @@ using Order = std::vector<int>;
 // The worker that will die. It is set up in this process, and takes its last steps in a child.
 class Victim {
  public:
-  explicit Victim(Scene& scene) : scene_(scene), worker_(scene.crew, 3) {}
+  explicit Victim(Scene& scene) : scene_(scene), worker_(scene.master, 3) {}
 
   SharedBackend& board() { return *worker_.board; }
   void ask(const SlotRequest& slot_request = {}) {
@@ -31,7 +31,7 @@ class Victim {
     tickets_[number].get().ticket.note_departure(scene_.now);
     release(number);
   }
-  const ipc::Member& member() const { return worker_.member; }
+  const ipc::LocalWorker& local_worker() const { return worker_.local_worker; }
 
  private:
   // Never destroyed, as a dead worker's tickets are not.
@@ -55,11 +55,11 @@ struct Stage {
     prepare(scene, victim);
   }
   char* bytes() const { return &window.view<char>(); }
-  void bury() { ipc::unseat_worker(scene.crew.roster(), victim.member().owner()); }
+  void bury() { ipc::unregister_worker(scene.master.worker_table(), victim.local_worker().id()); }
 
   Scene scene;
   Victim victim{scene};
-  ipc::Window window = std::move(*scene.crew.segment.map({ipc::kBoardRegion.offset, kBoardSize}));
+  ipc::Window window = std::move(*scene.master.segment.map({ipc::kBackendRegion.offset, kBoardSize}));
   Layout& board = window.view<Layout>();
 };
 
@@ -77,7 +77,7 @@ std::vector<std::string_view> parts_of(const Layout& board) {
   constexpr size_t kLinesSize = 3 * sizeof(FairLines);
   std::vector parts{part(queue + kLinesSize, sizeof(Queue) - kLinesSize),
                     part(&board.sole_server, ipc::kCacheLine),
-                    part(&board.mutex.departures_seen, 4096),
+                    part(&board.mutex.exits_seen, 4096),
                     part(&board.servers, 2048),
                     part(&board.lanes, 4 * sizeof(Lane)),
                     part(&board.holders, 256),
@@ -119,7 +119,7 @@ std::vector<Moment> trace(Stage& stage, const Steps& act) {
     PROXYD_CHECK(faulted ? kill(child, SIGKILL) == 0
                          : ptrace(PTRACE_SINGLESTEP, child, nullptr, nullptr) == 0);
     status = wait_for(child);
-    const bool holds_lock = stage.victim.member().seat().lock_steps % 2 == 1;
+    const bool holds_lock = stage.victim.local_worker().entry().lock_steps % 2 == 1;
     if (std::ranges::equal(parts, before) && holds_lock == moments.back().holds_lock) continue;
     moments.push_back({moments.back().stores, holds_lock});
     for (size_t number = 0; number < parts.size(); ++number) {
@@ -255,7 +255,7 @@ TEST(Crash, OnTheLockFreePath) {
 TEST(Crash, WhileRepairing) {
   const Steps prepare = [](Scene& scene, Victim& victim) {
     stand_in_line(scene, victim);
-    ipc::unseat_worker(scene.crew.roster(), scene.crew.seat(9));
+    ipc::unregister_worker(scene.master.worker_table(), scene.master.add_worker(9));
   };
   kill_at_each_step(prepare, [](Scene& scene, Victim& victim) { victim.board().poll(scene.now); },
                     {{0, 1, 2}});
@@ -276,8 +276,8 @@ TEST(Crash, WhileReloading) {
 TEST(Crash, AtAnyMomentOfABusyLife) {
   for (uint32_t round = 0; round < 100 && !HasFailure(); ++round) {
     Stage stage(stand_in_line);
-    const ipc::Seat& seat = stage.victim.member().seat();
-    const uint32_t enough = seat.lock_steps + round;
+    const ipc::WorkerEntry& entry = stage.victim.local_worker().entry();
+    const uint32_t enough = entry.lock_steps + round;
     const pid_t child = start([&] {
       alarm(30);
       for (uint32_t turn = 0;; ++turn) {
@@ -287,7 +287,7 @@ TEST(Crash, AtAnyMomentOfABusyLife) {
       }
     });
     const auto deadline = std::chrono::steady_clock::now() + 20s;
-    while (seat.lock_steps <= enough && std::chrono::steady_clock::now() < deadline) sched_yield();
+    while (entry.lock_steps <= enough && std::chrono::steady_clock::now() < deadline) sched_yield();
     kill(child, SIGKILL);
     EXPECT_EQ(WTERMSIG(wait_for(child)), SIGKILL);
     stage.bury();

@@ -4,16 +4,16 @@
 
 #include <string>
 
-#include "support/crew.h"
+#include "support/fake_master.h"
 
 namespace proxyd::balance {
 namespace {
 
 TEST(BoardDirectory, Holds16384BackendsAndThenOnlyThose) {
-  test::BareCrew crew;
-  const ipc::Member first(crew.segment, crew.seat(0));
-  const ipc::Member second(crew.segment, crew.seat(1));
-  Directory& directory = Directory::in(crew.segment);
+  test::MinimalFakeMaster master;
+  const ipc::LocalWorker first(master.segment, master.add_worker(0));
+  const ipc::LocalWorker second(master.segment, master.add_worker(1));
+  Directory& directory = Directory::in(master.segment);
   for (int number = 0; number < 16'384; ++number) ASSERT_TRUE(directory.open(first, std::to_string(number)));
 
   const Result<ipc::Window> refused = directory.open(first, "one more");

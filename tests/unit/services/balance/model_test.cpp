@@ -64,7 +64,8 @@ void play(uint32_t seed) {
       scene.requests[entry->number].ticket.release(scene.now);
       model.entries.erase(entry);
     } else if (dice < 97) {
-      ipc::unseat_worker(scene.crew.roster(), scene.crew.seat(9));  // so that all is rebuilt
+      ipc::unregister_worker(scene.master.worker_table(),
+                             scene.master.add_worker(9));  // so that all is rebuilt
     } else {
       scene.settings.slots = model.slots = below(5) == 0 ? kUnlimited : 1 + below(4);
       scene.settings.queue.size = model.places = below(10);

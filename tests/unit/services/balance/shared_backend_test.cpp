@@ -36,7 +36,7 @@ struct BoardTest : testing::Test, Scene {
   Duration eject(uint16_t port) { return fail(port) + fail(port); }
   size_t memory() const {
     struct stat status {};
-    fstat(crew.segment.fd(), &status);
+    fstat(master.segment.fd(), &status);
     return status.st_blocks * 512;
   }
 };
@@ -130,19 +130,19 @@ TEST_F(Queueing, AGrantThatIsNotHeardOfPassesOnAndIsNotOvertaken) {
 
 TEST_F(Queueing, WakesItselfOrRingsTheOther) {
   configure();
-  ipc::Seat& other = workers[1].member.seat();
+  ipc::WorkerEntry& other = workers[1].local_worker.entry();
   other.pid = getpid();  // the bell's signal is ignored by default
   ask_at(0);
   ask_at(0);
   ask_at(1);
   requests[0].ticket.release(now);
   EXPECT_EQ(workers[0].wakes, 1);
-  EXPECT_FALSE(other.bell_rung);
+  EXPECT_FALSE(other.wake_pending);
   requests[1].ticket.release(now);
-  EXPECT_TRUE(other.bell_rung);
+  EXPECT_TRUE(other.wake_pending);
   EXPECT_FALSE(board(0).has_waiters());
   EXPECT_TRUE(board(1).has_waiters());
-  workers[1].member.answer_bell();
+  workers[1].local_worker.handle_wake_up();
   EXPECT_EQ(workers[1].wakes, 1);
 }
 
@@ -519,11 +519,11 @@ TEST_F(Reloading, ServersThatStayKeepTheirStateAndOthersFinish) {
 
 TEST_F(Reloading, CountsHoldAcrossTheLockFreePath) {
   use({literal(1)});
-  const uint32_t steps = workers[1].member.seat().lock_steps;
+  const uint32_t steps = workers[1].local_worker.entry().lock_steps;
   Request& free_one = ask_at(1);
   ask_at(1).ticket.release(now);
   board(1).report_success(free_one.ticket.server(), now, now);
-  EXPECT_EQ(workers[1].member.seat().lock_steps, steps);
+  EXPECT_EQ(workers[1].local_worker.entry().lock_steps, steps);
   EXPECT_EQ(server(1).in_use, 1);
   use({literal(1)}, 1);
   Request& waiter = ask();
@@ -540,25 +540,25 @@ TEST_F(Reloading, CountsHoldAcrossTheLockFreePath) {
 }
 
 TEST_F(Boards, CostAFewPagesAndAreSweptOnceUnnamedAndClosed) {
-  ipc::Member& member = workers[0].member;
+  ipc::LocalWorker& local_worker = workers[0].local_worker;
   const Callback wake = Callback::to<&Worker::wake>(&workers[0]);
   const size_t before = memory();
-  std::unique_ptr<SharedBackend> other = std::move(*SharedBackend::open(member, "other", wake));
+  std::unique_ptr<SharedBackend> other = std::move(*SharedBackend::open(local_worker, "other", wake));
   other->configure(1, settings, now);
   other->request(requests.emplace_back().ticket, {}, now);
   requests.clear();
   EXPECT_LE(memory() - before, 6 * getpagesize());
-  SharedBackend::sweep(member, {});
+  SharedBackend::sweep(local_worker, {});
   other.reset();
-  SharedBackend::sweep(member, {.backends = {{.name = "other"}}});
-  EXPECT_TRUE(SharedBackend::exists(member, "other"));
+  SharedBackend::sweep(local_worker, {.backends = {{.name = "other"}}});
+  EXPECT_TRUE(SharedBackend::exists(local_worker, "other"));
   const size_t used = memory();
-  SharedBackend::sweep(member, {});
-  EXPECT_FALSE(SharedBackend::exists(member, "other"));
-  EXPECT_TRUE(SharedBackend::exists(member, "app"));
+  SharedBackend::sweep(local_worker, {});
+  EXPECT_FALSE(SharedBackend::exists(local_worker, "other"));
+  EXPECT_TRUE(SharedBackend::exists(local_worker, "app"));
   EXPECT_LT(memory(), used);
-  EXPECT_TRUE((*SharedBackend::open(member, "other", wake))->servers(now).empty());
-  EXPECT_FALSE(SharedBackend::open(member, std::string(400, 'x'), wake));
+  EXPECT_TRUE((*SharedBackend::open(local_worker, "other", wake))->servers(now).empty());
+  EXPECT_FALSE(SharedBackend::open(local_worker, std::string(400, 'x'), wake));
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 #include <deque>
 
 #include "services/balance/shared_backend.h"
-#include "support/crew.h"
+#include "support/fake_master.h"
 
 namespace proxyd::balance {
 
@@ -19,12 +19,12 @@ inline config::Server literal(uint16_t port, uint32_t weight = 1, bool backup = 
 inline os::SocketAddress address(uint16_t port) { return {*os::IpAddress::parse("127.0.0.1"), port}; }
 
 struct Worker {
-  Worker(test::BareCrew& crew, uint32_t seat)
-      : member(crew.segment, crew.seat(seat)),
-        board(std::move(*SharedBackend::open(member, "app", Callback::to<&Worker::wake>(this)))) {}
+  Worker(test::MinimalFakeMaster& master, uint32_t worker_index)
+      : local_worker(master.segment, master.add_worker(worker_index)),
+        board(std::move(*SharedBackend::open(local_worker, "app", Callback::to<&Worker::wake>(this)))) {}
   void wake() { ++wakes; }
 
-  ipc::Member member;
+  ipc::LocalWorker local_worker;
   std::unique_ptr<SharedBackend> board;
   int wakes = 0;
 };
@@ -40,7 +40,8 @@ struct Request {
 // Three workers with one board, which has one server with one slot once it is configured.
 struct Scene {
   Scene() {
-    for (uint32_t seat = 0; seat < 3; ++seat) workers.emplace_back(crew, seat);
+    for (uint32_t worker_index = 0; worker_index < 3; ++worker_index)
+      workers.emplace_back(master, worker_index);
   }
 
   SharedBackend& board(size_t worker = 0) { return *workers[worker].board; }
@@ -92,7 +93,7 @@ struct Scene {
     }
   }
 
-  test::BareCrew crew;
+  test::MinimalFakeMaster master;
   std::deque<Worker> workers;
   std::deque<Request> requests;
   config::Backend settings{.name = "app",

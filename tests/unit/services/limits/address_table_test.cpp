@@ -6,7 +6,7 @@
 
 #include <bit>
 
-#include "support/crew.h"
+#include "support/fake_master.h"
 
 namespace proxyd::limits {
 namespace {
@@ -35,17 +35,17 @@ class AddressTableTest : public testing::Test {
 
   int64_t blocks_used() const {
     struct stat status {};
-    fstat(crew.segment.fd(), &status);
+    fstat(master.segment.fd(), &status);
     return status.st_blocks;
   }
 
-  test::Crew crew;
-  ipc::Member member{crew.segment, crew.seat(0)};
-  AddressTable table{member};
+  test::FakeMaster master;
+  ipc::LocalWorker local_worker{master.segment, master.add_worker(0)};
+  AddressTable table{local_worker};
 };
 
 TEST_F(AddressTableTest, CountsOverWorkersByAddressAndBySlash64) {
-  const ipc::Member other_member(crew.segment, crew.seat(1));
+  const ipc::LocalWorker other_member(master.segment, master.add_worker(1));
   AddressTable other(other_member);
   Permit held;
   ASSERT_TRUE(other.claim(held, *os::IpAddress::parse("2001:db8::1"), Count::connections, 3, 5));
@@ -59,7 +59,7 @@ TEST_F(AddressTableTest, CountsOverWorkersByAddressAndBySlash64) {
 TEST_F(AddressTableTest, AWorkerKilledAtAnyMomentLeavesTheCountsExact) {
   const std::vector<Permit> kept = claim_all(address(1), 3);
   for (uint64_t round = 1; round <= 200; ++round) {
-    const ipc::Member victim(crew.segment, crew.seat(1));
+    const ipc::LocalWorker victim(master.segment, master.add_worker(1));
     const pid_t child = fork();
     if (child == 0) {
       AddressTable theirs(victim);
@@ -70,10 +70,10 @@ TEST_F(AddressTableTest, AWorkerKilledAtAnyMomentLeavesTheCountsExact) {
             theirs.claim(permits[i % permits.size()], address(i % 11), Count::connections, 1, 10));
       }
     }
-    while (victim.seat().lock_steps < round * 7) sched_yield();
+    while (victim.entry().lock_steps < round * 7) sched_yield();
     kill(child, SIGKILL);
     waitpid(child, nullptr, 0);
-    ipc::unseat_worker(crew.roster(), victim.owner());
+    ipc::unregister_worker(master.worker_table(), victim.id());
     for (uint32_t i = 0; i < 11; ++i) ASSERT_EQ(claim_all(address(i), 10).size(), i == 1 ? 7U : 10U);
   }
 }
@@ -101,7 +101,7 @@ TEST_F(AddressTableTest, AMillionAddressesCauseNoGrowthAndFreeNoOffender) {
     if (i == 50'000) blocks = blocks_used();
   }
   EXPECT_EQ(blocks_used(), blocks);
-  EXPECT_GT(member.seat().rate_evictions, 990'000U);
+  EXPECT_GT(local_worker.entry().rate_evictions, 990'000U);
   EXPECT_EQ(admitted(1, now, rate), 0);
 }
 

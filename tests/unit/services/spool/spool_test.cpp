@@ -7,8 +7,8 @@
 #include <random>
 #include <thread>
 
-#include "support/crew.h"
 #include "support/fake_clock_loop.h"
+#include "support/fake_master.h"
 #include "support/loops.h"
 
 namespace proxyd::spool {
@@ -57,11 +57,11 @@ class SpoolTest : public testing::Test {
   }
 
   std::unique_ptr<io::Loop> loop;
-  test::Crew crew;
-  ipc::Member member{crew.segment, crew.seat(0)};
-  limits::AddressTable addresses{member};
+  test::FakeMaster master;
+  ipc::LocalWorker local_worker{master.segment, master.add_worker(0)};
+  limits::AddressTable addresses{local_worker};
   io::ThreadPool pool{*loop, "disk", {.max_threads = 1, .queue = 0}};
-  SpoolStore store{*loop, pool, member, addresses};
+  SpoolStore store{*loop, pool, local_worker, addresses};
   std::function<void()> changed = [] {};
   Callback on_change = Callback::calling(&changed);
 };
@@ -135,7 +135,7 @@ TEST_F(SpoolTest, TheAddressThatHoldsMostGivesWayUnlessItsBodyIsPromised) {
   EXPECT_EQ(ordinary.read_error(), kGaveWay);
   EXPECT_TRUE(ordinary.read(1).empty());
   EXPECT_TRUE(read(promised, 2 * kMiB) == noise(2 * kMiB));
-  EXPECT_EQ(member.seat().spool_bytes_awaited, 0U);
+  EXPECT_EQ(local_worker.entry().spool_bytes_awaited, 0U);
 }
 
 TEST_F(SpoolTest, AStreamedUploadMayUseTheWholeDiskBudget) {

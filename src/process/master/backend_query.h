@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "process/master/query_router.h"
+
+namespace proxyd::master {
+
+// Gathers the state of every backend, a page at a time so that no worker is held up for long. It finishes in
+// QueryRouter::advance().
+class BackendQuery : Pinned {
+ public:
+  // A migration waits longer for each page, and also asks which entries are drained.
+  enum class Purpose : bool { status, migration };
+
+  BackendQuery(QueryRouter& queries, const config::Config& config, Purpose purpose);
+  ~BackendQuery() { queries_.cancel(query_id_); }
+
+  bool finished() const { return finished_; }
+  bool is_complete() const { return answered_ == names_.size(); }
+  // By backend; null for one that is unused.
+  const std::unordered_map<std::string, control::Json>& reports() const { return reports_; }
+  // `config` may be newer than the survey.
+  control::Json describe(const config::Config& config) const;
+
+ private:
+  void ask_for_page();
+  void on_page(const Result<control::Json>& page);
+
+  QueryRouter& queries_;
+  Purpose purpose_;
+  uint64_t query_id_ = 0;
+  std::vector<std::string> names_;
+  size_t answered_ = 0;
+  std::unordered_map<std::string, control::Json> reports_;
+  bool finished_ = false;
+};
+
+}  // namespace proxyd::master

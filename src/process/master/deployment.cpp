@@ -1,0 +1,158 @@
+#include "process/master/deployment.h"
+
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "core/base/text.h"
+#include "core/os/cores.h"
+#include "core/os/process.h"
+#include "core/os/socket_pair.h"
+#include "process/master/files.h"
+
+namespace proxyd::master {
+namespace {
+
+Result<os::Account> find_user(const std::optional<std::string>& name) {
+  if (name) return os::Account::find(*name);
+  auto own = os::Account::find("proxyd");
+  return own ? own : os::Account::find("nobody");
+}
+
+bool is_current_user(const std::string& name) {
+  const auto account = os::Account::find(name);
+  return account && account->uid == ::geteuid();
+}
+
+void open_jobs_dir_if_needed(Deployment& next, const Deployment& current) {
+  const auto uses_sqlite = [](const config::JobQueue& queue) { return !queue.redis; };
+  if (std::none_of(next.config.jobs.begin(), next.config.jobs.end(), uses_sqlite)) return;
+  if (const auto jobs_dir = open_jobs_dir(next.config.state_dir, next.worker_settings.user)) {
+    next.jobs_dir = *jobs_dir;
+  } else if (current.jobs_dir && current.config.state_dir == next.config.state_dir) {
+    next.jobs_dir = current.jobs_dir;
+    next.warnings.push_back(
+        concat("state_dir: ", jobs_dir.error().message, "; jobs stay in the folder that is open"));
+  } else {
+    next.warnings.push_back(
+        concat("state_dir: ", jobs_dir.error().message, "; queues stored in SQLite cannot take jobs"));
+  }
+}
+
+// A store's guard against starting empty is in the folder, and goes with it.
+void warn_of_replaced_jobs_dir(Deployment& next, const Deployment& current) {
+  if (!next.jobs_dir || !current.jobs_dir || next.config.state_dir != current.config.state_dir) return;
+  struct stat before {};
+  struct stat after {};
+  if (::fstat(current.jobs_dir->get(), &before) != 0 || ::fstat(next.jobs_dir->get(), &after) != 0) return;
+  if (before.st_dev == after.st_dev && before.st_ino == after.st_ino) return;
+  next.warnings.push_back(
+      concat("state_dir: ", next.config.state_dir,
+             "/jobs was removed or replaced; the jobs that it held will not be delivered"));
+}
+
+Result<> open_files(Deployment& next, const Deployment& current) {
+  if (auto opened = next.open_logs(); !opened) return opened;
+  if (const auto spool_dir = open_spool_dir(next.config.state_dir, next.worker_settings.user)) {
+    next.spool_dir = *spool_dir;
+  } else {
+    next.warnings.push_back(concat("state_dir: ", spool_dir.error().message,
+                                   "; bodies too large for memory cannot be buffered until that is mended"));
+  }
+  open_jobs_dir_if_needed(next, current);
+  return {};
+}
+
+Result<> open_all(Deployment& next, const Deployment& current) {
+  auto worker_settings = WorkerSettings::of(next.config, next.warnings);
+  if (!worker_settings) return worker_settings.error();
+  next.worker_settings = std::move(*worker_settings);
+
+  auto listeners = ListenerSet::open(next.config.listeners, next.worker_settings.workers, current.listeners);
+  if (!listeners) return listeners.error();
+  next.listeners = std::move(*listeners);
+  next.listeners.warn_of_unclaimed(next.warnings);
+
+  auto runner_socket = next.has_jobs() && !current.runner_socket.server
+                           ? RunnerSocket::make()
+                           : Result<RunnerSocket>(current.runner_socket);
+  if (!runner_socket) return runner_socket.error();
+  next.runner_socket = std::move(*runner_socket);
+
+  if (auto opened = open_files(next, current); !opened) return opened;
+  warn_of_replaced_jobs_dir(next, current);
+  return {};
+}
+
+}  // namespace
+
+Result<RunnerSocket> RunnerSocket::make() {
+  auto ends = os::SocketPair::make(SOCK_DGRAM, "cannot make a channel for the job runner");
+  if (!ends) return ends.error();
+  return RunnerSocket{os::share(std::move(ends->first)), os::share(std::move(ends->second))};
+}
+
+Result<WorkerSettings> WorkerSettings::of(const config::Config& config, std::vector<std::string>& warnings) {
+  WorkerSettings worker_settings{config.workers ? *config.workers : os::usable_cores(), config.io};
+  if (::geteuid() == 0) {
+    auto user = find_user(config.user);
+    if (!user) return Error{concat("user: ", user.error().message)};
+    worker_settings.user = std::move(*user);
+  } else if (config.user && !is_current_user(*config.user)) {
+    warnings.push_back(
+        concat("user: workers become '", *config.user, "' only when proxyd is started as root"));
+  }
+  const uint64_t most = worker_settings.workers * os::descriptors_for_clients();
+  if (config.max_connections > most && config.max_connections != kUnlimited) {
+    warnings.push_back(concat("max_connections: the limit on file descriptors leaves room for only ", most));
+  }
+  return worker_settings;
+}
+
+Result<Deployment> Deployment::open(config::Loaded loaded, const Deployment& current) {
+  if (current.generation != 0 && loaded.config.control != current.config.control)
+    return Error{"control: moving the socket needs a restart"};
+  Deployment next{.generation = current.generation + 1,
+                  .config = std::move(loaded.config),
+                  .wire = std::make_shared<const std::string>(std::move(loaded.wire)),
+                  .redactor = std::move(loaded.redactor)};
+  if (auto opened = open_all(next, current); !opened) return next.redactor.redact(opened.error());
+  for (const std::string& warning : next.warnings) loaded.warnings.push_back(next.redactor.redact(warning));
+  next.warnings = std::move(loaded.warnings);
+  return next;
+}
+
+Result<> Deployment::open_logs() {
+  const auto access = open_log(config.log.access, worker_settings.user);
+  if (!access) return Error{concat("log.access: ", access.error().message)};
+  const auto error = open_log(config.log.error, worker_settings.user);
+  if (!error) return Error{concat("log.error: ", error.error().message)};
+  access_log = *access;
+  error_log = *error;
+  return {};
+}
+
+control::order::Prepare Deployment::order_for(uint32_t position) const {
+  return {.generation = generation,
+          .runs_backend_monitor = position == 0,
+          .wire = wire,
+          .sockets = listeners.sockets_for(position),
+          .access_log = access_log,
+          .error_log = error_log,
+          .spool_dir = spool_dir,
+          .runner_socket_client = runner_socket.client};
+}
+
+control::order::Prepare Deployment::order_for_runner() const {
+  return {.generation = generation,
+          .wire = wire,
+          .access_log = access_log,
+          .error_log = error_log,
+          .spool_dir = spool_dir,
+          .runner_socket_client = runner_socket.client,
+          .runner_socket_server = runner_socket.server,
+          .jobs_dir = jobs_dir};
+}
+
+}  // namespace proxyd::master

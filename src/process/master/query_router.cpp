@@ -1,0 +1,99 @@
+#include "process/master/query_router.h"
+
+#include <cerrno>
+#include <tuple>
+
+#include "process/master/clock.h"
+#include "services/control/job_command.h"
+
+namespace proxyd::master {
+namespace {
+
+using Phase = WorkerProcess::Phase;
+
+constexpr Duration kTimeoutPerWorker = std::chrono::milliseconds(400);
+constexpr Duration kTick = std::chrono::milliseconds(50);
+
+}  // namespace
+
+uint64_t QueryRouter::ask(std::string_view topic, control::Json details, Duration timeout, Done done) {
+  const uint64_t id = ++last_id_;
+  pending_[id] = {.order = {.id = id, .topic = std::string(topic), .details = std::move(details)},
+                  .timeout = timeout,
+                  .done = std::move(done)};
+  loop_.defer(changed_);
+  return id;
+}
+
+void QueryRouter::ask_in(SegmentId segment, std::string_view topic, control::Json details, Duration timeout,
+                         Done done) {
+  const uint64_t id = ask(topic, std::move(details), timeout, std::move(done));
+  pending_[id].segment = segment;
+}
+
+void QueryRouter::advance() {
+  for (const WorkerPtr& worker : children_.all()) {
+    for (const control::notice::Answer& answer : worker->take_answers()) finish(answer.id, answer.outcome);
+  }
+  for (auto next = pending_.begin(); next != pending_.end();) {
+    Query& query = (next++)->second;
+    if (query.order.topic == control::topic::kJobs) {
+      route_to_runner(query);
+    } else if (query.waited.elapsed() < query.timeout) {
+      route_to_worker(query);
+    } else {
+      finish(query.order.id, Error{"no worker answered in time", ETIMEDOUT});
+    }
+  }
+  if (!pending_.empty()) loop_.arm_at(timer_, fresh_now() + kTick);
+}
+
+void QueryRouter::finish(uint64_t id, const Result<control::Json>& outcome) {
+  const auto query = pending_.extract(id);
+  if (!query) return;
+  query.mapped().done(outcome);
+  loop_.defer(changed_);
+}
+
+void QueryRouter::route_to_worker(Query& query) {
+  if (query.asked && query.asked->phase() != Phase::gone && fresh_now() < query.order.expiry) return;
+  query.asked = choose_worker(query);
+  if (!query.asked && query.segment) return finish(query.order.id, Error{"no worker is left", ESRCH});
+  if (!query.asked) return;
+  query.order.expiry = fresh_now() + std::min(kTimeoutPerWorker, query.timeout - query.waited.elapsed());
+  query.asked->ask(query.order);
+}
+
+void QueryRouter::route_to_runner(Query& query) {
+  const uint64_t id = query.order.id;
+  const Duration left = query.timeout - query.waited.elapsed();
+  if (left <= Duration()) return finish(id, Error{"the job runner did not answer in time", ETIMEDOUT});
+  if (query.asked && query.asked->phase() != Phase::gone && query.asked->phase() != Phase::draining) return;
+  if (!supervisor_.deployment().has_jobs()) return finish(id, Error{std::string(control::kNoJobQueues)});
+  const WorkerPtr& runner = runner_supervisor_.current();
+  if (!runner || runner->generation() == 0 || runner == query.asked) return;
+  query.asked = runner;
+  query.order.expiry = fresh_now() + left;
+  runner->ask(query.order);
+}
+
+WorkerPtr QueryRouter::choose_worker(const Query& query) const {
+  const uint64_t current = supervisor_.generation();
+  const auto can_answer = [&](const WorkerProcess& worker) {
+    if (!query.segment) return worker.generation() == current;
+    return worker.segment() == query.segment && worker.generation() != 0;
+  };
+  // The newest config comes first, since an older one may lack what the question names.
+  const auto rank = [&](const WorkerPtr& worker) {
+    return std::tuple(UINT64_MAX - worker->generation(), worker == query.asked, worker->has_pending_query(),
+                      worker->is_ping_pending(), worker->is_retired());
+  };
+  WorkerPtr best;
+  for (const WorkerPtr& worker : children_.workers()) {
+    if (worker->phase() == Phase::gone || !can_answer(*worker)) continue;
+    if (!best || rank(worker) < rank(best)) best = worker;
+  }
+  return best;
+}
+
+}  // namespace proxyd::master

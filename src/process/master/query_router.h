@@ -1,0 +1,64 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "process/master/runner_supervisor.h"
+
+namespace proxyd::master {
+
+// For topic::kJobs, whose answer may wait for a busy disk or a distant Redis.
+inline constexpr Duration kJobsQueryTimeout = std::chrono::minutes(5);
+
+// Has some worker of the current generation answer a question, and turns to another if that one goes or is
+// slow. So a question may be acted on more than once. One about jobs goes to the current job runner instead,
+// and to the next only if that one goes or retires without an answer.
+class QueryRouter : Pinned {
+ public:
+  // The error's code is ETIMEDOUT if no worker answered.
+  using Done = std::function<void(const Result<control::Json>&)>;
+
+  QueryRouter(io::Loop& loop, io::Deferred& changed, const Children& children,
+              const WorkerSupervisor& supervisor, const RunnerSupervisor& runner_supervisor)
+      : loop_(loop),
+        changed_(changed),
+        children_(children),
+        supervisor_(supervisor),
+        runner_supervisor_(runner_supervisor) {}
+
+  // `done` is called once, from advance(), unless the question is withdrawn by the ID that this returns.
+  uint64_t ask(std::string_view topic, control::Json details, Duration timeout, Done done);
+  // Asks a worker of `segment` instead, whatever its generation. The code is ESRCH if none is left.
+  void ask_in(SegmentId segment, std::string_view topic, control::Json details, Duration timeout, Done done);
+  void cancel(uint64_t id) { pending_.erase(id); }
+  // Call it after any change among the children.
+  void advance();
+
+ private:
+  struct Query {
+    control::order::Ask order;
+    Duration timeout{};
+    Done done;
+    std::optional<SegmentId> segment;
+    Stopwatch waited;
+    WorkerPtr asked;  // until order.expiry
+  };
+
+  void finish(uint64_t id, const Result<control::Json>& outcome);
+  void route_to_worker(Query& query);
+  void route_to_runner(Query& query);
+  WorkerPtr choose_worker(const Query& query) const;
+  void on_timer() { loop_.defer(changed_); }
+
+  io::Loop& loop_;
+  io::Deferred& changed_;
+  const Children& children_;
+  const WorkerSupervisor& supervisor_;
+  const RunnerSupervisor& runner_supervisor_;
+  std::map<uint64_t, Query> pending_;  // at most one for each command in progress
+  // From the clock, since a worker may still answer what the master asked before an exec.
+  uint64_t last_id_ = static_cast<uint64_t>(loop_.now().time_since_epoch().count());
+  Timer timer_{Callback::to<&QueryRouter::on_timer>(this)};
+};
+
+}  // namespace proxyd::master

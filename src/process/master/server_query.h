@@ -1,0 +1,36 @@
+#pragma once
+
+#include "process/master/query_router.h"
+
+namespace proxyd::master {
+
+// Puts a question about one server to each segment that has workers, since each has a board of its own for
+// the backend. The answer is the current workers', but its `in_use` covers every segment.
+class ServerQuery : Pinned {
+ public:
+  ServerQuery(const Children& children, const WorkerSupervisor& supervisor, QueryRouter& queries)
+      : children_(children), supervisor_(supervisor), queries_(queries) {}
+
+  // `target` is {backend, server}. `done` is as for QueryRouter::ask().
+  void ask(std::string_view topic, const control::Json& target, QueryRouter::Done done);
+
+ private:
+  struct Round {
+    std::string topic;
+    control::Json target;
+    QueryRouter::Done done;
+    std::vector<SegmentId> unasked;
+    bool drained = false;
+    uint64_t in_use = 0;
+  };
+
+  std::vector<SegmentId> other_segments() const;
+  bool may_have_unseen_deliveries(const std::string& backend) const;
+  void ask_next(const std::shared_ptr<Round>& round);
+
+  const Children& children_;
+  const WorkerSupervisor& supervisor_;
+  QueryRouter& queries_;
+};
+
+}  // namespace proxyd::master

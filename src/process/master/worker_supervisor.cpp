@@ -1,0 +1,172 @@
+#include "process/master/worker_supervisor.h"
+
+#include <algorithm>
+#include <functional>
+
+#include "core/base/text.h"
+#include "process/master/clock.h"
+#include "process/master/respawn.h"
+#include "services/telemetry/log.h"
+
+namespace proxyd::master {
+namespace {
+
+using Phase = WorkerProcess::Phase;
+using telemetry::Level;
+
+// Shared between the slots, so that each is recycled at most once in this time.
+constexpr Duration kRecycleRound = std::chrono::seconds(1);
+constexpr size_t kRetiredPerPosition = 8;
+constexpr size_t kRetiredAtLeast = 64;
+constexpr Duration kLastRequestGrace = std::chrono::seconds(1);
+
+bool drops_listener(const config::Config& before, const config::Config& after) {
+  return std::ranges::any_of(before.listeners, [&after](const config::Listener& old) {
+    return std::ranges::count(after.listeners, old.address, &config::Listener::address) == 0;
+  });
+}
+
+}  // namespace
+
+void WorkerSupervisor::adopt(Deployment next, const std::vector<WorkerPtr>& workers) {
+  const bool closes_listener = drops_listener(deployment_.config, next.config);
+  // Sockets that are no longer wanted close here first, so that the worker that empties a queue is the last
+  // to hold it.
+  deployment_ = std::move(next);
+  if (!workers.empty()) {
+    for (const Position& position : std::exchange(positions_, {})) {
+      if (position.worker) retire(*position.worker);
+      if (position.successor) position.successor->discard();
+    }
+    for (const WorkerPtr& worker : workers) positions_.push_back({worker});
+  }
+  // A retired worker never learns the new config, so it cannot tell that listener's connections from others.
+  for (const WorkerPtr& worker : children_.workers()) {
+    if (closes_listener && worker->is_retired()) worker->drain({.idle_grace = kLastRequestGrace});
+  }
+  for (Position& position : positions_) position.back_off.skip();
+  reconcile();
+}
+
+void WorkerSupervisor::reconcile() {
+  reconcile_timer_.cancel();
+  for (uint32_t index = 0; index < positions_.size(); ++index) reconcile_position(positions_[index], index);
+  limit_retired();
+}
+
+void WorkerSupervisor::stop_supervising() {
+  deployment_.listeners = {};
+  positions_.clear();
+  reconcile_timer_.cancel();
+}
+
+std::vector<WorkerPtr> WorkerSupervisor::workers() const {
+  std::vector<WorkerPtr> workers;
+  workers.reserve(positions_.size());
+  for (const Position& position : positions_) workers.push_back(position.worker);
+  return workers;
+}
+
+bool WorkerSupervisor::settled() const {
+  bool any_serving = false;
+  for (const WorkerPtr& worker : children_.workers()) {
+    if (worker->phase() == Phase::draining || worker->phase() == Phase::gone) continue;
+    if (!worker->is_serving(deployment_.generation)) return false;
+    any_serving = true;
+  }
+  return any_serving;
+}
+
+void WorkerSupervisor::reconcile_position(Position& position, uint32_t index) {
+  drop_if_failed(position.successor, deployment_.generation, position.back_off);
+  drop_if_failed(position.worker, deployment_.generation, position.back_off);
+  if (!position.worker) position.worker = std::move(position.successor);
+  if (!position.worker || needs_successor(position))
+    start_process(position, position.worker ? position.successor : position.worker);
+  if (position.successor && position.successor->offered() < deployment_.generation)
+    position.successor->prepare(deployment_, index);
+  // Not while a rollout is counting on the present worker.
+  if (position.successor && position.successor->phase() == Phase::prepared &&
+      position.worker->is_serving(deployment_.generation))
+    switch_to_successor(position);
+  if (position.worker) bring_up_to_date(*position.worker, index);
+}
+
+// Recycling goes one worker at a time, the oldest first, and never pushes a draining worker out.
+bool WorkerSupervisor::needs_successor(const Position& position) {
+  const auto& resignation = position.worker->resignation();
+  if (!resignation || position.successor) return false;
+  if (!resignation->can_wait) return true;
+  const auto comes_first = [&position](const Position& other) {
+    return other.successor || (other.worker && other.worker->resignation() &&
+                               other.worker->started_at() < position.worker->started_at());
+  };
+  const auto retired = static_cast<size_t>(std::count_if(
+      children_.workers().begin(), children_.workers().end(), std::mem_fn(&WorkerProcess::is_retired)));
+  if (retired >= most_retired() || std::any_of(positions_.begin(), positions_.end(), comes_first))
+    return false;
+  if (fresh_now() >= next_recycle_at_) return true;
+  wake_by(next_recycle_at_);
+  return false;
+}
+
+void WorkerSupervisor::start_process(Position& position, WorkerPtr& process) {
+  if (children_.is_migrating()) return;
+  if (!try_to_start(process, children_, deployment_.worker_settings.launch(), position.back_off))
+    wake_by(position.back_off.next_start());
+}
+
+void WorkerSupervisor::switch_to_successor(Position& position) {
+  const WorkerPtr resigned = std::exchange(position.worker, std::move(position.successor));
+  const std::string reason = resigned->resignation().value_or(control::notice::Resigning()).reason;
+  telemetry::log(Level::info, concat("worker ", resigned->pid(), ' ', reason, ", and is being replaced"));
+  retire(*resigned);
+  position.back_off.note_success();
+  next_recycle_at_ = fresh_now() + kRecycleRound / static_cast<int64_t>(positions_.size());
+}
+
+// An offer of a later generation is a rollout's business, until it is adopted.
+void WorkerSupervisor::bring_up_to_date(WorkerProcess& worker, uint32_t position) {
+  if (worker.offered() < deployment_.generation) {
+    worker.prepare(deployment_, position);
+  } else if (worker.offered() == deployment_.generation && worker.phase() == Phase::prepared) {
+    worker.commit();
+  }
+}
+
+// Closing an idle connection unannounced can fail a request, so those are left to their own timeout. On a
+// socket that all workers share, this one may have taken the wake-up for what is queued, so it takes that
+// too.
+void WorkerSupervisor::retire(WorkerProcess& worker) {
+  worker.drain({.idle_grace = deployment_.config.drain_timeout,
+                .inherited_sockets = deployment_.listeners.unshared_socket_ids()});
+}
+
+size_t WorkerSupervisor::most_retired() const {
+  return std::max(kRetiredAtLeast, kRetiredPerPosition * positions_.size());
+}
+
+void WorkerSupervisor::limit_retired() {
+  size_t room = most_retired();
+  for (auto newest = children_.workers().rbegin(); newest != children_.workers().rend(); ++newest) {
+    WorkerProcess& worker = **newest;
+    if (worker.phase() != Phase::draining) continue;
+    const Instant deadline = worker.retired_at() + deployment_.config.drain_timeout;
+    if (room > 0 && fresh_now() < deadline) {
+      --room;
+      wake_by(deadline);
+      continue;
+    }
+    telemetry::log(Level::warn,
+                   concat("closing the connections of retired worker ", worker.pid(),
+                          room == 0 ? ": too many workers are draining" : ": drain_timeout has passed"));
+    worker.stop();
+  }
+}
+
+void WorkerSupervisor::wake_by(Instant deadline) {
+  if (!reconcile_timer_.armed() || deadline < reconcile_timer_.deadline())
+    loop_.arm_at(reconcile_timer_, deadline);
+}
+
+}  // namespace proxyd::master

@@ -1,0 +1,149 @@
+#include "process/worker/queries.h"
+
+#include <algorithm>
+
+#include "config/wording.h"
+#include "core/base/text.h"
+#include "frontend/backend_census.h"
+#include "process/worker/top_report.h"
+#include "services/control/backend_report.h"
+#include "services/control/choices.h"
+#include "services/control/worker_protocol.h"
+
+namespace proxyd::worker {
+namespace {
+
+namespace topic = control::topic;
+using control::Json;
+using control::ServerReport;
+using control::ServerState;
+
+constexpr size_t kServersPerPage = 256;
+
+std::optional<size_t> find_backend(const config::Config& config, const std::string& name, size_t likely = 0) {
+  if (likely < config.backends.size() && config.backends[likely].name == name) return likely;
+  for (size_t index = 0; index < config.backends.size(); ++index) {
+    if (config.backends[index].name == name) return index;
+  }
+  return std::nullopt;
+}
+
+ServerState state_of(const balance::ServerInfo& server) {
+  if (server.drained) return server.in_use > 0 ? ServerState::draining : ServerState::drained;
+  if (!server.healthy) return ServerState::down;
+  if (server.ejected) return ServerState::ejected;
+  return server.failing ? ServerState::failing : ServerState::up;
+}
+
+// The board's servers, and then the names that have given it none.
+std::vector<ServerReport> list_servers(const config::Backend& settings, balance::SharedBackend& shared,
+                                       Instant now) {
+  std::vector<ServerReport> reports;
+  for (const balance::ServerInfo& server : shared.servers(now)) {
+    reports.push_back({server.address.to_string(), server.source, server.weight, server.backup,
+                       state_of(server), server.in_use, frontend::last_error_of(server)});
+  }
+  for (const config::Server& entry : settings.servers) {
+    if (!entry.address.is_name()) continue;
+    ServerReport name = ServerReport::unused(entry);
+    const auto is_its = [&name](const ServerReport& report) { return report.source == name.source; };
+    if (std::none_of(reports.begin(), reports.end(), is_its)) reports.push_back(std::move(name));
+  }
+  return reports;
+}
+
+control::BackendReport report_on(const config::Backend& settings, balance::SharedBackend& shared,
+                                 Instant now) {
+  const balance::Figures figures = shared.figures(now);
+  return {.name = settings.name,
+          .slots = settings.slots == kUnlimited ? std::nullopt : std::optional(figures.slots),
+          .in_use = figures.in_use,
+          .queue_depth = figures.waiting,
+          .oldest_wait = figures.oldest_wait,
+          .mean_wait = figures.mean_wait,
+          .newest_first = figures.newest_first,
+          .arrivals_per_second = figures.arrivals_per_second,
+          .service_time = figures.service_time,
+          .servers = list_servers(settings, shared, now)};
+}
+
+Json describe_backends(const Json& details, backend::Pools& pools) {
+  Json page = Json::array();
+  size_t servers = 0;
+  for (const Json& name : details["names"].items()) {
+    if (servers >= kServersPerPage) break;
+    const bool is_used = balance::SharedBackend::exists(pools.registry().local_worker(), name.text());
+    const size_t likely = details["first"].count() + page.items().size();
+    const auto index = is_used ? find_backend(pools.config(), name.text(), likely) : std::nullopt;
+    if (!index) {
+      page.push({});
+      continue;
+    }
+    const config::Backend& settings = pools.config().backends[*index];
+    const std::shared_ptr<backend::Pool>& pool = pools.at(*index);
+    const Instant now = pools.registry().loop().now();
+    Json report =
+        pool ? report_on(settings, pool->board(), now).to_json() : control::describe_unknown(settings);
+    if (pool && details["with_drains"].flag())
+      report.add("drained_entries", Json::array_of(pool->board().drained_entries(now)));
+    page.push(std::move(report));
+    servers += page.items().back()["servers"].items().size();
+  }
+  return page;
+}
+
+// The entries of `servers`, and the addresses of those that are names.
+std::vector<std::string> names_of(const config::Backend& settings,
+                                  const std::vector<balance::ServerInfo>& servers) {
+  std::vector<std::string> names;
+  names.reserve(settings.servers.size());
+  for (const config::Server& entry : settings.servers) names.push_back(entry.address.to_string());
+  for (const balance::ServerInfo& server : servers) {
+    if (server.address.to_string() != server.source) names.push_back(server.address.to_string());
+    if (server.twin) names.push_back(server.twin->to_string());
+  }
+  return names;
+}
+
+Result<Json> describe_server(const config::Backend& settings, const std::vector<balance::ServerInfo>& servers,
+                             const std::string& wanted) {
+  const std::vector<std::string> names = names_of(settings, servers);
+  if (std::find(names.begin(), names.end(), wanted) == names.end()) {
+    return Error{concat("backend ", settings.name, " has no server ", config::quote(wanted), ": ",
+                        control::offer_choices(wanted, names))};
+  }
+  bool drained = true;
+  uint64_t in_use = 0;
+  for (const balance::ServerInfo& server : servers) {
+    const bool is_twin = server.twin && server.twin->to_string() == wanted;
+    if (server.source != wanted && server.address.to_string() != wanted && !is_twin) continue;
+    drained = drained && server.drained;
+    in_use += server.in_use;
+  }
+  return Json::object({{"drained", drained}, {"in_use", in_use}});
+}
+
+Result<Json> handle_server_query(const Json& details, backend::Pools& pools, std::optional<bool> drained) {
+  const std::string& name = details["backend"].text();
+  const std::string& server = details["server"].text();
+  const auto index = find_backend(pools.config(), name);
+  if (!index) return Error{concat("a reload has removed backend ", name)};
+  const std::shared_ptr<backend::Pool>& pool = pools.at(*index);
+  if (!pool) return Error{concat("there is no shared memory for backend ", name)};
+  const Instant now = pools.registry().loop().now();
+  if (drained) pool->board().set_drained(server, *drained, now);
+  return describe_server(pools.config().backends[*index], pool->board().servers(now), server);
+}
+
+}  // namespace
+
+Result<Json> answer_query(std::string_view topic, const Json& details, backend::Pools& pools) {
+  if (topic == topic::kBackends) return describe_backends(details, pools);
+  if (topic == topic::kMetrics) return report_for_top(pools);
+  if (topic == topic::kServer) return handle_server_query(details, pools, std::nullopt);
+  if (topic == topic::kDrain) return handle_server_query(details, pools, true);
+  if (topic == topic::kEnable) return handle_server_query(details, pools, false);
+  return Error{concat("this worker knows nothing of ", config::quote(topic))};
+}
+
+}  // namespace proxyd::worker

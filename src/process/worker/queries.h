@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string_view>
+
+#include "handlers/backend/pool.h"
+#include "services/control/json.h"
+
+namespace proxyd::worker {
+
+// Does what the master asks. The topics are in control/worker_protocol.h.
+Result<control::Json> answer_query(std::string_view topic, const control::Json& details,
+                                   backend::Pools& pools);
+
+}  // namespace proxyd::worker

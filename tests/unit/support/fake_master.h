@@ -1,0 +1,29 @@
+#pragma once
+
+#include "core/ipc/worker_table.h"
+#include "services/balance/directory.h"
+#include "services/limits/address_table.h"
+
+namespace proxyd::test {
+
+// Shared memory, and the master's part in it, for tests that do not link the address table.
+struct MinimalFakeMaster {
+  MinimalFakeMaster() { balance::Directory::in(segment).format(); }
+
+  ipc::WorkerTable& worker_table() const { return ipc::WorkerTable::in(segment); }
+
+  ipc::WorkerId add_worker(uint32_t index) {
+    const auto owner = static_cast<ipc::WorkerId>(++lives * ipc::kMaxWorkers + index);
+    ipc::register_worker(worker_table(), owner, 0);
+    return owner;
+  }
+
+  ipc::Segment segment = std::move(*ipc::Segment::create());
+  uint32_t lives = 0;
+};
+
+struct FakeMaster : MinimalFakeMaster {
+  FakeMaster() { limits::AddressTable::format(segment); }
+};
+
+}  // namespace proxyd::test

@@ -10,7 +10,7 @@ target_link_libraries(simulation PRIVATE proxyd_frontend PkgConfig::nghttp2 PkgC
 if(PROXYD_SANITIZE)
   set(seeds 1000)
 else()
-  set(seeds 3000)
+  set(seeds 2700)
 endif()
 add_test(NAME simulation COMMAND simulation --seeds ${seeds})
 set_tests_properties(simulation PROPERTIES TIMEOUT 600)

@@ -2,6 +2,8 @@
 // a round trip as whatever it can be read as, and a worker's words arrive printable.
 #include <sys/socket.h>
 
+#include <nlohmann/json.hpp>
+
 #include "services/control/commands.h"
 #include "services/control/job_command.h"
 #include "services/control/worker_protocol.h"
@@ -27,7 +29,7 @@ struct Link {
 };
 
 std::string text_of(const Message& message) {
-  return message.fields.dump() + '\n' + (message.payload ? *message.payload : "");
+  return json::dump(*message.fields) + '\n' + (message.payload ? *message.payload : "");
 }
 
 struct Received {
@@ -92,14 +94,14 @@ void check_message(Message message) {
   check_round_trip(message, decode_reply, encode_reply);
   if (const std::optional<Notice> told = decode_notice(message))
     PROXYD_CHECK(!has_control(words_of(*told), "\n"));
-  const Json details = JobCommand::from_json(message.fields["details"]).to_json();
-  PROXYD_CHECK(JobCommand::from_json(details).to_json().dump() == details.dump());
+  const Json details = JobCommand::from_json(json::field(*message.fields, "details")).to_json();
+  PROXYD_CHECK(JobCommand::from_json(details).to_json() == details);
 }
 
 }  // namespace
 
 void check_input(std::string_view bytes) {
-  if (const std::optional<Json> fields = Json::parse(bytes)) return check_message({*fields});
+  if (const std::optional<Json> fields = json::parse(bytes)) return check_message({json::share(*fields)});
   const Received received = receive(bytes, kAllAtOnce);
   for (const size_t piece : piece_sizes(bytes))
     PROXYD_CHECK(receive(bytes, piece).transcript == received.transcript);

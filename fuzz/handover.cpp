@@ -2,6 +2,8 @@
 // outside the file, and what is kept comes back whole.
 #include "services/control/handover.h"
 
+#include <nlohmann/json.hpp>
+
 #include "core/os/memory_file.h"
 #include "support/input.h"
 
@@ -17,7 +19,7 @@ void check_reading(std::string_view bytes) {
   if (!reader) return;
   PROXYD_CHECK(!has_control(reader->check_version().error().message));
   const std::string_view kept = bytes.substr(bytes.find('\0') + 1);
-  for (const Json& reference : reader->state().items()) {
+  for (const Json& reference : json::items(reader->state())) {
     PROXYD_CHECK(contains(kept, reader->bytes(reference)));
     PROXYD_CHECK(!reader->share(reference));  // none was adopted
   }
@@ -28,12 +30,12 @@ void check_keeping(std::string_view bytes) {
   Json references = Json::array();
   const size_t piece = bytes.size() / 8 + 1;
   for (std::string_view rest = bytes; !rest.empty();)
-    references.push(writer.keep_bytes(take_piece(rest, piece)));
+    references.push_back(writer.keep_bytes(take_piece(rest, piece)));
   const Result<os::Fd> file = writer.finish(std::move(references));
   PROXYD_CHECK(file);
   const Result<HandoverReader> reader = HandoverReader::read(*file);
   PROXYD_CHECK(reader && reader->check_version());
-  for (const Json& reference : reader->state().items())
+  for (const Json& reference : json::items(reader->state()))
     PROXYD_CHECK(reader->bytes(reference) == take_piece(bytes, piece));
   PROXYD_CHECK(bytes.empty());
 }

@@ -8,6 +8,8 @@ from typing import NamedTuple
 SYSTEM_HEADER = re.compile(
     r"[a-z_]+|(sys|linux|asm|netinet|arpa|net)/.*|[a-z]*intrin\.h|arm_neon\.h|"
     r"(dirent|errno|fcntl|grp|limits|netdb|poll|pthread|pwd|sched|signal|spawn|std\w+|string|time|unistd)\.h")
+# This third-party header is cheap to compile, since it only declares.
+JSON_FORWARD = "nlohmann/json_fwd.hpp"
 
 
 class Include(NamedTuple):
@@ -36,7 +38,7 @@ def layer_of(file: PurePath, rows: dict[str, int]) -> str | None:
 def objection(path: Path, layer: str, include: Include, rows: dict[str, int]) -> str | None:
     other = layer_of(PurePath(include.name), rows)
     if not include.quoted and other is None:
-        if path.suffix == ".h" and not SYSTEM_HEADER.fullmatch(include.name):
+        if path.suffix == ".h" and not SYSTEM_HEADER.fullmatch(include.name) and include.name != JSON_FORWARD:
             return f"<{include.name}> is third-party, so only a .cpp file may include it"
         return None
     if other is None or ".." in include.name:

@@ -24,6 +24,8 @@ def write(root, name, text):
     ("src/base/a.cpp", '"base/../os/b.h"', "must be named from src/"),
     ("src/os/a.h", "<liburing.h>", "third-party"),
     ("src/os/a.h", "<openssl/ssl.h>", "third-party"),
+    ("src/os/a.h", "<nlohmann/json.hpp>", "third-party"),
+    ("src/os/a.h", "<nlohmann/json_fwd.hpp>", None),
     ("src/new/a.h", "<string>", "in no row"),
     ("src/handlers/files/a.cpp", '"os/b.h"', None),
     ("src/handlers/files/deeper/a.cpp", '"handlers/files/b.h"', None),

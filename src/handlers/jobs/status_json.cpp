@@ -1,11 +1,10 @@
 #include "handlers/jobs/status_json.h"
 
 #include <ctime>
+#include <nlohmann/json.hpp>
 
 namespace proxyd::jobs {
 namespace {
-
-using control::Json;
 
 Json describe(config::Priority priority) {
   if (priority == config::Priority::high) return "high";
@@ -39,10 +38,10 @@ Json to_json(const Status& status) {
                        {"priority", describe(status.priority)},
                        {"received", format_time(status.received)},
                        {"changed", format_time(status.changed)},
-                       {"due", status.state == State::queued ? format_time(status.due) : Json()},
+                       {"due", status.state == State::queued ? Json(format_time(status.due)) : Json()},
                        {"answer_status", status.answer_status != 0 ? Json(status.answer_status) : Json()},
                        {"answer", describe(status.answer_state)},
-                       {"error", status.error.empty() ? Json() : status.error}});
+                       {"error", status.error.empty() ? Json() : Json(status.error)}});
 }
 
 }  // namespace proxyd::jobs

@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 #include <iostream>
+#include <nlohmann/json.hpp>
 
 #include "core/base/text.h"
 #include "core/base/version.h"
@@ -125,7 +126,7 @@ std::optional<int> parse(std::span<char* const> arguments, ControlOptions& optio
   const auto job_command = interpret(job_words);
   if (!job_command) return wrong_usage(app, job_command.error().message);
   options.job_command = *job_command;
-  options.request.details = job_command->to_json();
+  options.request.details = json::share(job_command->to_json());
   return std::nullopt;
 }
 

@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <cstdlib>
 #include <iostream>
+#include <nlohmann/json.hpp>
 
 #include "process/cmd/options.h"
 #include "process/cmd/top/top.h"
@@ -38,10 +39,10 @@ int run(std::span<char* const> arguments) {
   const auto result = control::run_command(*socket, options.request);
   if (!result) return fail("proxyctl", result.error());
 
-  for (const control::Json& warning : (*result)["warnings"].items())
-    std::cerr << "warning: " << warning.text() << '\n';
+  for (const Json& warning : json::items(*result, "warnings"))
+    std::cerr << "warning: " << json::text(warning) << '\n';
   if (options.json) {
-    std::cout << result->dump(control::Json::Layout::indented) << '\n';
+    std::cout << json::dump(*result, /*indent=*/2) << '\n';
   } else if (options.request.command->id == control::CommandId::jobs) {
     std::cout << control::describe_job_result(options.job_command, *result);
   } else if (options.request.command->describe != nullptr) {

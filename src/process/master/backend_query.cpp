@@ -1,13 +1,12 @@
 #include "process/master/backend_query.h"
 
+#include <nlohmann/json.hpp>
 #include <span>
 
 #include "services/control/backend_report.h"
 
 namespace proxyd::master {
 namespace {
-
-using control::Json;
 
 constexpr size_t kPageSize = 64;
 constexpr Duration kStatusPageTimeout = std::chrono::milliseconds(1500);
@@ -24,17 +23,16 @@ BackendQuery::BackendQuery(QueryRouter& queries, const config::Config& config, P
 void BackendQuery::ask_for_page() {
   const auto page = std::span(names_).subspan(answered_, std::min(kPageSize, names_.size() - answered_));
   const bool migrates = purpose_ == Purpose::migration;
-  Json details =
-      Json::object({{"first", answered_}, {"names", Json::array_of(page)}, {"with_drains", migrates}});
+  Json details = Json::object({{"first", answered_}, {"names", page}, {"with_drains", migrates}});
   query_id_ = queries_.ask(control::topic::kBackends, std::move(details),
                            migrates ? kMigrationPageTimeout : kStatusPageTimeout,
                            [this](const Result<Json>& answer) { on_page(answer); });
 }
 
 void BackendQuery::on_page(const Result<Json>& page) {
-  finished_ = !page || page->items().empty() || page->items().size() > names_.size() - answered_;
+  finished_ = !page || json::items(*page).empty() || json::items(*page).size() > names_.size() - answered_;
   if (finished_) return;
-  for (const Json& report : page->items()) reports_[names_[answered_++]] = report;
+  for (const Json& report : json::items(*page)) reports_[names_[answered_++]] = json::share(report);
   finished_ = answered_ == names_.size();
   if (!finished_) ask_for_page();
 }
@@ -44,11 +42,11 @@ Json BackendQuery::describe(const config::Config& config) const {
   for (const config::Backend& backend : config.backends) {
     const auto report = reports_.find(backend.name);
     if (report == reports_.end() && answered_ < names_.size()) {
-      backends.push(control::describe_unknown(backend));
-    } else if (report == reports_.end() || report->second.is_null()) {
-      backends.push(control::BackendReport::unused(backend).to_json());
+      backends.push_back(control::describe_unknown(backend));
+    } else if (report == reports_.end() || report->second->is_null()) {
+      backends.push_back(control::BackendReport::unused(backend).to_json());
     } else {
-      backends.push(report->second);
+      backends.push_back(*report->second);
     }
   }
   return backends;

@@ -21,20 +21,20 @@ class BackendQuery : Pinned {
   bool finished() const { return finished_; }
   bool is_complete() const { return answered_ == names_.size(); }
   // By backend; null for one that is unused.
-  const std::unordered_map<std::string, control::Json>& reports() const { return reports_; }
+  const std::unordered_map<std::string, SharedJson>& reports() const { return reports_; }
   // `config` may be newer than the survey.
-  control::Json describe(const config::Config& config) const;
+  Json describe(const config::Config& config) const;
 
  private:
   void ask_for_page();
-  void on_page(const Result<control::Json>& page);
+  void on_page(const Result<Json>& page);
 
   QueryRouter& queries_;
   Purpose purpose_;
   uint64_t query_id_ = 0;
   std::vector<std::string> names_;
   size_t answered_ = 0;
-  std::unordered_map<std::string, control::Json> reports_;
+  std::unordered_map<std::string, SharedJson> reports_;
   bool finished_ = false;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <nlohmann/json.hpp>
 
 namespace proxyd::master {
 namespace {
@@ -49,15 +50,15 @@ void ChangeQueue::abandon(const Error& reason) {
   }
 }
 
-control::Json ChangeQueue::save() const {
-  control::Json names = control::Json::array();
-  for (const Item& item : waiting_) names.push(kNames.at(static_cast<size_t>(item.change)));
+Json ChangeQueue::save() const {
+  Json names = Json::array();
+  for (const Item& item : waiting_) names.push_back(kNames.at(static_cast<size_t>(item.change)));
   return names;
 }
 
-void ChangeQueue::resume(const control::Json& saved) {
-  for (const control::Json& name : saved.items()) {
-    const auto* known = std::find(kNames.begin(), kNames.end(), name.text());
+void ChangeQueue::resume(const Json& saved) {
+  for (const Json& name : json::items(saved)) {
+    const auto* known = std::find(kNames.begin(), kNames.end(), json::text(name));
     if (known != kNames.end()) request(static_cast<Change>(known - kNames.begin()));
   }
 }

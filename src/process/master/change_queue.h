@@ -41,8 +41,8 @@ class ChangeQueue : Pinned {
   void abandon(const Error& reason);
 
   // The changes that wait, without who asked for them.
-  control::Json save() const;
-  void resume(const control::Json& saved);
+  Json save() const;
+  void resume(const Json& saved);
 
  private:
   struct Item {

@@ -35,11 +35,11 @@ class Children : Pinned {
   // Null if there is none.
   WorkerPtr find(pid_t pid) const;
 
-  control::Json save(control::HandoverWriter& handover) const;
+  Json save(control::HandoverWriter& handover) const;
   // For the build that this one took over from. If that has another layout, it gets its own segment back,
   // and none of this build's children: they lose their master, and so finish what they hold and exit.
-  control::Json save_for_rollback(control::HandoverWriter& handover) const;
-  void resume(const control::Json& saved, const control::HandoverReader& handover);
+  Json save_for_rollback(control::HandoverWriter& handover) const;
+  void resume(const Json& saved, const control::HandoverReader& handover);
 
   // The only segment that the master maps. Every child that it starts gets this one.
   const ipc::Segment& shared() const { return shared_; }
@@ -63,8 +63,8 @@ class Children : Pinned {
     std::vector<WorkerPtr> reaped;  // only its own build can clear their seats
   };
 
-  control::Json save_children(const std::vector<WorkerPtr>& children, SegmentId segment,
-                              control::HandoverWriter& handover) const;
+  Json save_children(const std::vector<WorkerPtr>& children, SegmentId segment,
+                     control::HandoverWriter& handover) const;
   std::vector<WorkerPtr>& children_with_role(control::Role role) {
     return role == control::Role::runner ? runners_ : workers_;
   }

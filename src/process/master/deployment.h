@@ -56,10 +56,10 @@ struct Deployment {
   // Opens both or neither.
   Result<> open_logs();
 
-  control::Json save(control::HandoverWriter& handover) const;
+  Json save(control::HandoverWriter& handover) const;
   // With nothing but its config, which is the only part that can fail.
-  static Result<Deployment> read(const control::Json& saved, const control::HandoverReader& handover);
-  void resume(const control::Json& saved, const control::HandoverReader& handover);
+  static Result<Deployment> read(const Json& saved, const control::HandoverReader& handover);
+  void resume(const Json& saved, const control::HandoverReader& handover);
 };
 
 }  // namespace proxyd::master

@@ -34,8 +34,8 @@ class ListenerSet {
   std::vector<uint64_t> unshared_socket_ids() const;
   void warn_of_unclaimed(std::vector<std::string>& warnings) const;
 
-  control::Json save(control::HandoverWriter& handover) const;
-  static ListenerSet resume(const control::Json& saved, const control::HandoverReader& handover,
+  Json save(control::HandoverWriter& handover) const;
+  static ListenerSet resume(const Json& saved, const control::HandoverReader& handover,
                             const std::vector<config::Listener>& listeners);
 
  private:

@@ -2,6 +2,7 @@
 
 #include <csignal>
 #include <functional>
+#include <nlohmann/json.hpp>
 #include <thread>
 
 #include "core/base/text.h"
@@ -17,7 +18,6 @@ namespace proxyd::master {
 namespace {
 
 using control::CommandId;
-using control::Json;
 using Reply = control::Server::Reply;
 using telemetry::Level;
 
@@ -70,11 +70,11 @@ void Master::start(config::Loaded first, std::vector<ActivatedSocket> activated,
 
 void Master::resume(HandoverState inherited, Deployment running) {
   const Json& state = inherited.state();
-  children_.resume(state["children"], inherited.handover);
-  supervisor_.resume(std::move(running), state["supervisor"], inherited.handover);
-  runner_supervisor_.resume(state["runner_keeper"]);
+  children_.resume(json::field(state, "children"), inherited.handover);
+  supervisor_.resume(std::move(running), json::field(state, "supervisor"), inherited.handover);
+  runner_supervisor_.resume(json::field(state, "runner_keeper"));
   if (inherited.handover.layout() != layout_id())
-    ticket_rotation_.restore(state["ticket_keys"], inherited.handover);
+    ticket_rotation_.restore(json::field(state, "ticket_keys"), inherited.handover);
   apply_log_settings(supervisor_.deployment());
   children_.reap_after_exec();
   if (inherited.failure) {
@@ -83,15 +83,15 @@ void Master::resume(HandoverState inherited, Deployment running) {
     changes_.run(Change::upgrade, std::make_unique<Takeover>(context_, reexec_, open_deployment(source_()),
                                                              inherited.rollback()));
   }
-  changes_.resume(state["agenda"]);
-  server_.resume_clients(state["control"], inherited.handover);
+  changes_.resume(json::field(state, "agenda"));
+  server_.resume_clients(json::field(state, "control"), inherited.handover);
   server_.start();
 }
 
 Result<> Master::run() {
   loop_.run();
   if (outcome_) telemetry::log(Level::info, "exiting");
-  const Json exit_report = Json::object({{"warnings", Json::array_of(shutdown_.losses())}});
+  const Json exit_report = Json::object({{"warnings", shutdown_.losses()}});
   for (const Reply& reply : awaiting_exit_) reply(exit_report);
   return outcome_;
 }
@@ -150,7 +150,7 @@ void Master::on_command(const control::Request& request, Reply reply, control::S
     case CommandId::enable:
       return drainer_.enable(request.operands[0], request.operands[1], std::move(reply));
     case CommandId::jobs:
-      queries_.ask(control::topic::kJobs, request.details, kJobsQueryTimeout, std::move(reply));
+      queries_.ask(control::topic::kJobs, *request.details, kJobsQueryTimeout, std::move(reply));
       return;
     case CommandId::quit: awaiting_exit_.push_back(std::move(reply)); return quit();
     case CommandId::stop: awaiting_exit_.push_back(std::move(reply)); return stop("told to stop");
@@ -194,8 +194,7 @@ void Master::request_change(Change change, const control::Request& request, Repl
 Json Master::describe_success(Change change) const {
   if (change == Change::reopen) return Json::object();
   const Deployment& live = supervisor_.deployment();
-  return Json::object(
-      {{"version", version()}, {"generation", live.generation}, {"warnings", Json::array_of(live.warnings)}});
+  return Json::object({{"version", version()}, {"generation", live.generation}, {"warnings", live.warnings}});
 }
 
 void Master::quit() {

@@ -41,7 +41,7 @@ class Master final : Pinned, ChangeQueueHandler {
   void on_change();
 
   void request_change(Change change, const control::Request& request, control::Server::Reply reply);
-  control::Json describe_success(Change change) const;
+  Json describe_success(Change change) const;
   void quit();
   void begin_draining();
   void stop(std::string_view cause);

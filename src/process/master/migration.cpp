@@ -2,32 +2,31 @@
 
 #include <algorithm>
 #include <map>
+#include <nlohmann/json.hpp>
 
 namespace proxyd::master {
 namespace {
 
-using control::Json;
-
 // The field may be missing, as any may between builds. An entry then counts as drained if all its servers
 // are.
 Json drained_entries_of(const Json& report) {
-  if (!report["drained_entries"].is_null()) return report["drained_entries"];
+  if (!json::field(report, "drained_entries").is_null()) return json::field(report, "drained_entries");
   std::map<std::string, bool> all_drained;
-  for (const Json& server : report["servers"].items()) {
-    const std::string& state = server["state"].text();
-    bool& drained = all_drained.try_emplace(server["source"].text(), true).first->second;
+  for (const Json& server : json::items(report, "servers")) {
+    const std::string& state = json::text(server, "state");
+    bool& drained = all_drained.try_emplace(json::text(server, "source"), true).first->second;
     drained = drained && (state == "drained" || state == "draining");
   }
   Json entries = Json::array();
   for (const auto& [entry, drained] : all_drained) {
-    if (drained) entries.push(entry);
+    if (drained) entries.push_back(entry);
   }
   return entries;
 }
 
 // Whether a new board would have this server in the same state.
 bool is_as_configured(const Json& server) {
-  return server["state"].text() == "up" && server["address"].text() == server["source"].text();
+  return json::text(server, "state") == "up" && json::text(server, "address") == json::text(server, "source");
 }
 
 }  // namespace
@@ -51,10 +50,10 @@ Result<bool> Migration::is_ready() const {
 Json Migration::server_states() const {
   Json states = Json::array();
   for (const auto& [backend, report] : backend_query_.reports()) {
-    if (std::ranges::all_of(report["servers"].items(), is_as_configured)) continue;
-    states.push(Json::object({{"backend", backend},
-                              {"drained_entries", drained_entries_of(report)},
-                              {"servers", report["servers"]}}));
+    if (std::ranges::all_of(json::items(*report, "servers"), is_as_configured)) continue;
+    states.push_back(Json::object({{"backend", backend},
+                                   {"drained_entries", drained_entries_of(*report)},
+                                   {"servers", json::field(*report, "servers")}}));
   }
   return states;
 }

@@ -16,7 +16,7 @@ class Migration : Pinned {
   // True once the old workers have answered.
   Result<bool> is_ready() const;
   // For order::Commit.
-  control::Json server_states() const;
+  Json server_states() const;
   // Once the old workers have been retired.
   void finish() { children_.leave_other_segments(); }
 

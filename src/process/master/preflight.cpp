@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <iostream>
+#include <nlohmann/json.hpp>
 
 #include "core/base/text.h"
 #include "core/os/memory_file.h"
@@ -34,7 +35,8 @@ Result<> check_state() {
   const auto handover = control::HandoverReader::read(os::Fd(os::kInheritedFd));
   if (!handover) return handover.error();
   if (auto checked = handover->check_version(); !checked) return checked;
-  const auto running = Deployment::read(handover->state()["supervisor"]["generation"], *handover);
+  const auto running =
+      Deployment::read(json::field(json::field(handover->state(), "supervisor"), "generation"), *handover);
   return running ? Result<>() : running.error();
 }
 

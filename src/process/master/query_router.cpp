@@ -1,6 +1,7 @@
 #include "process/master/query_router.h"
 
 #include <cerrno>
+#include <nlohmann/json.hpp>
 #include <tuple>
 
 #include "process/master/clock.h"
@@ -16,16 +17,17 @@ constexpr Duration kTick = std::chrono::milliseconds(50);
 
 }  // namespace
 
-uint64_t QueryRouter::ask(std::string_view topic, control::Json details, Duration timeout, Done done) {
+uint64_t QueryRouter::ask(std::string_view topic, Json details, Duration timeout, Done done) {
   const uint64_t id = ++last_id_;
-  pending_[id] = {.order = {.id = id, .topic = std::string(topic), .details = std::move(details)},
-                  .timeout = timeout,
-                  .done = std::move(done)};
+  pending_[id] = {
+      .order = {.id = id, .topic = std::string(topic), .details = json::share(std::move(details))},
+      .timeout = timeout,
+      .done = std::move(done)};
   loop_.defer(changed_);
   return id;
 }
 
-void QueryRouter::ask_in(SegmentId segment, std::string_view topic, control::Json details, Duration timeout,
+void QueryRouter::ask_in(SegmentId segment, std::string_view topic, Json details, Duration timeout,
                          Done done) {
   const uint64_t id = ask(topic, std::move(details), timeout, std::move(done));
   pending_[id].segment = segment;
@@ -33,7 +35,8 @@ void QueryRouter::ask_in(SegmentId segment, std::string_view topic, control::Jso
 
 void QueryRouter::advance() {
   for (const WorkerPtr& worker : children_.all()) {
-    for (const control::notice::Answer& answer : worker->take_answers()) finish(answer.id, answer.outcome);
+    for (const control::notice::Answer& answer : worker->take_answers())
+      finish(answer.id, answer.outcome ? Result<Json>(**answer.outcome) : answer.outcome.error());
   }
   for (auto next = pending_.begin(); next != pending_.end();) {
     Query& query = (next++)->second;
@@ -48,7 +51,7 @@ void QueryRouter::advance() {
   if (!pending_.empty()) loop_.arm_at(timer_, fresh_now() + kTick);
 }
 
-void QueryRouter::finish(uint64_t id, const Result<control::Json>& outcome) {
+void QueryRouter::finish(uint64_t id, const Result<Json>& outcome) {
   const auto query = pending_.extract(id);
   if (!query) return;
   query.mapped().done(outcome);

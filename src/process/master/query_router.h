@@ -16,7 +16,7 @@ inline constexpr Duration kJobsQueryTimeout = std::chrono::minutes(5);
 class QueryRouter : Pinned {
  public:
   // The error's code is ETIMEDOUT if no worker answered.
-  using Done = std::function<void(const Result<control::Json>&)>;
+  using Done = std::function<void(const Result<Json>&)>;
 
   QueryRouter(io::Loop& loop, io::Deferred& changed, const Children& children,
               const WorkerSupervisor& supervisor, const RunnerSupervisor& runner_supervisor)
@@ -27,9 +27,9 @@ class QueryRouter : Pinned {
         runner_supervisor_(runner_supervisor) {}
 
   // `done` is called once, from advance(), unless the question is withdrawn by the ID that this returns.
-  uint64_t ask(std::string_view topic, control::Json details, Duration timeout, Done done);
+  uint64_t ask(std::string_view topic, Json details, Duration timeout, Done done);
   // Asks a worker of `segment` instead, whatever its generation. The code is ESRCH if none is left.
-  void ask_in(SegmentId segment, std::string_view topic, control::Json details, Duration timeout, Done done);
+  void ask_in(SegmentId segment, std::string_view topic, Json details, Duration timeout, Done done);
   void cancel(uint64_t id) { pending_.erase(id); }
   // Call it after any change among the children.
   void advance();
@@ -44,7 +44,7 @@ class QueryRouter : Pinned {
     WorkerPtr asked;  // until order.expiry
   };
 
-  void finish(uint64_t id, const Result<control::Json>& outcome);
+  void finish(uint64_t id, const Result<Json>& outcome);
   void route_to_worker(Query& query);
   void route_to_runner(Query& query);
   WorkerPtr choose_worker(const Query& query) const;

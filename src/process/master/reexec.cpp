@@ -2,13 +2,12 @@
 
 #include <algorithm>
 #include <functional>
+#include <nlohmann/json.hpp>
 
 #include "core/base/text.h"
 
 namespace proxyd::master {
 namespace {
-
-using control::Json;
 
 constexpr const char* kHandoverVariable = "PROXYD_HANDOVER";
 constexpr const char* kFailureVariable = "PROXYD_UPGRADE_FAILURE";
@@ -55,11 +54,13 @@ Result<std::optional<HandoverState>> HandoverState::find() {
 }
 
 StartCommand HandoverState::start_command(std::vector<std::string> arguments) const {
-  return {handover.bytes(state()["path"]), handover.bytes(state()["process_name"]), std::move(arguments)};
+  return {handover.bytes(json::field(state(), "path")), handover.bytes(json::field(state(), "process_name")),
+          std::move(arguments)};
 }
 
 Rollback HandoverState::rollback() const {
-  return {handover.share(state()["way_back"]), handover.bytes(state()["way_back_environment"])};
+  return {handover.share(json::field(state(), "way_back")),
+          handover.bytes(json::field(state(), "way_back_environment"))};
 }
 
 Error HandoverState::roll_back(std::vector<std::string> arguments, const Error& reason) const {

@@ -32,7 +32,7 @@ struct HandoverState {
 
   // Nothing at a first start.
   static Result<std::optional<HandoverState>> find();
-  const control::Json& state() const { return handover.state(); }
+  const Json& state() const { return handover.state(); }
   StartCommand start_command(std::vector<std::string> arguments) const;
   Rollback rollback() const;
   // Passes it back to the old build, provided that nothing has been taken from it. Returns only on failure.
@@ -61,8 +61,7 @@ class Reexec : Pinned {
   Error exec_old_build(const Rollback& rollback, const Error& reason) const;
 
  private:
-  Result<os::Fd> save(control::HandoverWriter& handover, const Rollback& rollback,
-                      control::Json children) const;
+  Result<os::Fd> save(control::HandoverWriter& handover, const Rollback& rollback, Json children) const;
 
   MasterContext context_;
   const control::Server& server_;

@@ -1,6 +1,7 @@
 #include "process/master/rollout.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "core/base/text.h"
 
@@ -129,7 +130,7 @@ Result<bool> Rollout::try_new_workers(Deployment& next) {
 Result<bool> Rollout::commit_leader(Deployment& next) {
   if (auto ready = migration_ ? migration_->is_ready() : Result<bool>(true); !ready || !*ready) return ready;
   if (auto activated = next.listeners.activate(); !activated) return activated.error();
-  asked_.front()->commit({migration_ ? migration_->server_states() : control::Json()});
+  asked_.front()->commit({json::share(migration_ ? migration_->server_states() : Json())});
   stage_ = Stage::leading;
   return false;
 }

@@ -1,6 +1,7 @@
 #include "process/master/run.h"
 
 #include <csignal>
+#include <nlohmann/json.hpp>
 
 #include "core/base/text.h"
 #include "core/os/folder.h"
@@ -61,24 +62,25 @@ Result<> start(const ConfigSource& source, const std::vector<std::string>& argum
 Result<> resume(HandoverState inherited, const ConfigSource& source,
                 const std::vector<std::string>& arguments) {
   const control::HandoverReader& handover = inherited.handover;
-  const control::Json& state = inherited.state();
+  const Json& state = inherited.state();
   if (auto checked = handover.check_version(); !checked)
     return inherited.roll_back(arguments, checked.error());
-  auto running = Deployment::read(state["supervisor"]["generation"], handover);
+  auto running = Deployment::read(json::field(json::field(state, "supervisor"), "generation"), handover);
   if (!running) return inherited.roll_back(arguments, running.error());
   const auto signals = take_over_signals();
   if (!signals) return inherited.roll_back(arguments, signals.error());
   const auto loop = io::make_epoll_loop();
   if (!loop) return inherited.roll_back(arguments, loop.error());
-  const int memory = static_cast<int>(state["children"]["shared_memory"].count());
+  const int memory = static_cast<int>(json::count(json::field(state, "children"), "shared_memory"));
   const auto shared =
       handover.layout() == layout_id() ? ipc::Segment::attach(os::duplicate(memory)) : make_shared_memory();
   if (!shared) return inherited.roll_back(arguments, shared.error());
 
   StartCommand start_command = inherited.start_command(arguments);
   os::set_process_name(start_command.process_name);  // an exec through a descriptor loses it
-  Master master(**loop, control::Endpoint::resume(state["control"]["endpoint"], handover), signals->get(),
-                *shared, source, std::move(start_command));
+  Master master(**loop,
+                control::Endpoint::resume(json::field(json::field(state, "control"), "endpoint"), handover),
+                signals->get(), *shared, source, std::move(start_command));
   master.resume(std::move(inherited), std::move(*running));
   return master.run();
 }

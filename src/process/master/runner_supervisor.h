@@ -23,9 +23,9 @@ class RunnerSupervisor : Pinned {
   // Starts no runner from here on, and leaves those that there are to the caller.
   void stop_supervising();
 
-  control::Json save() const;
+  Json save() const;
   // The children must have been resumed.
-  void resume(const control::Json& saved);
+  void resume(const Json& saved);
 
   // Null while there is none. Its generation() is 0 until it has been given the stores.
   const WorkerPtr& current() const { return current_; }

@@ -2,6 +2,7 @@
 // control/handover.h for what may change.
 #include <algorithm>
 #include <array>
+#include <nlohmann/json.hpp>
 
 #include "process/master/layout_id.h"
 #include "process/master/runner_supervisor.h"
@@ -11,7 +12,6 @@ namespace {
 
 using control::HandoverReader;
 using control::HandoverWriter;
-using control::Json;
 using control::Role;
 
 // In the order of WorkerProcess::Phase.
@@ -24,22 +24,21 @@ WorkerProcess::Phase phase_named(std::string_view name) {
   return static_cast<WorkerProcess::Phase>(known - kPhaseNames.begin());
 }
 
-Json save_instant(Instant instant) { return instant.time_since_epoch().count(); }
-Instant read_instant(const Json& saved) { return Instant(Duration(saved.count())); }
+Json save_instant(Instant instant) { return static_cast<uint64_t>(instant.time_since_epoch().count()); }
+Instant read_instant(const Json& saved) { return Instant(Duration(json::count(saved))); }
 
 Json save_account(const std::optional<os::Account>& user) {
   if (!user) return {};
-  return Json::object({{"name", user->name},
-                       {"uid", user->uid},
-                       {"gid", user->gid},
-                       {"groups", Json::array_of(user->groups)}});
+  return Json::object(
+      {{"name", user->name}, {"uid", user->uid}, {"gid", user->gid}, {"groups", user->groups}});
 }
 
 std::optional<os::Account> read_account(const Json& saved) {
   if (saved.is_null()) return std::nullopt;
-  os::Account user{saved["name"].text(), static_cast<uid_t>(saved["uid"].count()),
-                   static_cast<gid_t>(saved["gid"].count())};
-  for (const Json& group : saved["groups"].items()) user.groups.push_back(static_cast<gid_t>(group.count()));
+  os::Account user{json::text(saved, "name"), static_cast<uid_t>(json::count(saved, "uid")),
+                   static_cast<gid_t>(json::count(saved, "gid"))};
+  for (const Json& group : json::items(saved, "groups"))
+    user.groups.push_back(static_cast<gid_t>(json::count(group)));
   return user;
 }
 
@@ -54,17 +53,17 @@ Json ListenerSet::save(HandoverWriter& handover) const {
   for (const Group& group : groups_) {
     Json sockets = Json::array();
     for (const Socket& socket : group.sockets)
-      sockets.push(Json::object({{"id", socket.id}, {"fd", handover.keep(socket.fd)}}));
-    groups.push(Json::object({{"listener", group.listener_index},
-                              {"sockets", std::move(sockets)},
-                              {"tcp", group.tcp.has_value()},
-                              {"dual_stack", group.tcp && group.tcp->dual_stack},
-                              {"activated", group.activated},
-                              {"file", group.file ? handover.keep(*group.file) : Json()}}));
+      sockets.push_back(Json::object({{"id", socket.id}, {"fd", handover.keep(socket.fd)}}));
+    groups.push_back(Json::object({{"listener", group.listener_index},
+                                   {"sockets", std::move(sockets)},
+                                   {"tcp", group.tcp.has_value()},
+                                   {"dual_stack", group.tcp && group.tcp->dual_stack},
+                                   {"activated", group.activated},
+                                   {"file", group.file ? handover.keep(*group.file) : Json()}}));
   }
   Json activated = Json::array();
   for (const Activated& socket : activated_)
-    activated.push(Json::object({{"name", socket.name}, {"fd", handover.keep(socket.fd)}}));
+    activated.push_back(Json::object({{"name", socket.name}, {"fd", handover.keep(socket.fd)}}));
   return Json::object(
       {{"groups", groups}, {"activated", activated}, {"workers", workers_}, {"last_id", last_id_}});
 }
@@ -72,20 +71,22 @@ Json ListenerSet::save(HandoverWriter& handover) const {
 ListenerSet ListenerSet::resume(const Json& saved, const HandoverReader& handover,
                                 const std::vector<config::Listener>& listeners) {
   ListenerSet set;
-  set.workers_ = static_cast<uint32_t>(saved["workers"].count());
-  set.last_id_ = saved["last_id"].count();
-  for (const Json& entry : saved["groups"].items()) {
-    const size_t index = entry["listener"].count();
+  set.workers_ = static_cast<uint32_t>(json::count(saved, "workers"));
+  set.last_id_ = json::count(saved, "last_id");
+  for (const Json& entry : json::items(saved, "groups")) {
+    const size_t index = json::count(entry, "listener");
     Group& group = set.groups_.emplace_back(Group{listeners.at(index), index});
-    for (const Json& socket : entry["sockets"].items())
-      group.sockets.push_back({socket["id"].count(), handover.share(socket["fd"])});
-    if (entry["tcp"].flag()) group.tcp = {address_of(group.sockets.at(0).fd), entry["dual_stack"].flag()};
-    if (!entry["file"].is_null()) group.file = std::make_shared<os::OwnedFile>(handover.file(entry["file"]));
-    group.activated = entry["activated"].flag();
+    for (const Json& socket : json::items(entry, "sockets"))
+      group.sockets.push_back({json::count(socket, "id"), handover.share(json::field(socket, "fd"))});
+    if (json::flag(entry, "tcp"))
+      group.tcp = {address_of(group.sockets.at(0).fd), json::flag(entry, "dual_stack")};
+    if (!json::field(entry, "file").is_null())
+      group.file = std::make_shared<os::OwnedFile>(handover.file(json::field(entry, "file")));
+    group.activated = json::flag(entry, "activated");
   }
-  for (const Json& socket : saved["activated"].items()) {
-    const os::SharedFd fd = handover.share(socket["fd"]);
-    set.activated_.push_back({fd, socket["name"].text(), address_of(fd)});
+  for (const Json& socket : json::items(saved, "activated")) {
+    const os::SharedFd fd = handover.share(json::field(socket, "fd"));
+    set.activated_.push_back({fd, json::text(socket, "name"), address_of(fd)});
   }
   return set;
 }
@@ -105,20 +106,22 @@ Json Deployment::save(HandoverWriter& handover) const {
 }
 
 Result<Deployment> Deployment::read(const Json& saved, const HandoverReader& handover) {
-  auto text = std::make_shared<const std::string>(handover.bytes(saved["config"]));
+  auto text = std::make_shared<const std::string>(handover.bytes(json::field(saved, "config")));
   auto settings = config::from_wire(*text);
   if (!settings) return settings.error();
-  return Deployment{saved["number"].count(), std::move(*settings), std::move(text)};
+  return Deployment{json::count(saved, "number"), std::move(*settings), std::move(text)};
 }
 
 void Deployment::resume(const Json& saved, const HandoverReader& handover) {
-  worker_settings = {static_cast<uint32_t>(saved["workers"].count()), config.io, read_account(saved["user"])};
-  listeners = ListenerSet::resume(saved["listeners"], handover, config.listeners);
-  access_log = handover.share(saved["access_log"]);
-  error_log = handover.share(saved["error_log"]);
-  spool_dir = handover.share(saved["spool_dir"]);
-  runner_socket = {handover.share(saved["door_outside"]), handover.share(saved["door_inside"])};
-  jobs_dir = handover.share(saved["jobs_dir"]);
+  worker_settings = {static_cast<uint32_t>(json::count(saved, "workers")), config.io,
+                     read_account(json::field(saved, "user"))};
+  listeners = ListenerSet::resume(json::field(saved, "listeners"), handover, config.listeners);
+  access_log = handover.share(json::field(saved, "access_log"));
+  error_log = handover.share(json::field(saved, "error_log"));
+  spool_dir = handover.share(json::field(saved, "spool_dir"));
+  runner_socket = {handover.share(json::field(saved, "door_outside")),
+                   handover.share(json::field(saved, "door_inside"))};
+  jobs_dir = handover.share(json::field(saved, "jobs_dir"));
 }
 
 Json WorkerProcess::save(HandoverWriter& handover) const {
@@ -144,22 +147,23 @@ Json WorkerProcess::save(HandoverWriter& handover) const {
 
 WorkerProcess::WorkerProcess(io::Loop& loop, control::Role role, const Json& saved,
                              const HandoverReader& handover, io::Deferred& changed)
-    : WorkerProcess(loop, role, static_cast<pid_t>(saved["pid"].count()), SegmentId{saved["segment"].count()},
-                    static_cast<ipc::WorkerId>(saved["owner"].count()), handover.take(saved["channel"]),
-                    changed) {
-  phase_ = phase_named(saved["phase"].text());
-  generation_ = saved["generation"].count();
-  offered_ = saved["offered"].count();
-  attempt_ = saved["attempt"].count();
-  reopen_round_ = saved["reopen_round"].count();
-  failure_ = saved["trouble"].text();
-  started_at_ = read_instant(saved["started_at_ns"]);
-  retired_at_ = read_instant(saved["retired_at_ns"]);
-  startup_info_.io = control::io_named(saved["io"].text());
-  ping_pending_ = saved["owes_report"].flag();
-  idle_ = saved["idle"].flag();
-  if (saved["resigning"].flag())
-    resignation_ = {saved["resigning_reason"].text(), saved["resigning_can_wait"].flag()};
+    : WorkerProcess(loop, role, static_cast<pid_t>(json::count(saved, "pid")),
+                    SegmentId{json::count(saved, "segment")},
+                    static_cast<ipc::WorkerId>(json::count(saved, "owner")),
+                    handover.take(json::field(saved, "channel")), changed) {
+  phase_ = phase_named(json::text(saved, "phase"));
+  generation_ = json::count(saved, "generation");
+  offered_ = json::count(saved, "offered");
+  attempt_ = json::count(saved, "attempt");
+  reopen_round_ = json::count(saved, "reopen_round");
+  failure_ = json::text(saved, "trouble");
+  started_at_ = read_instant(json::field(saved, "started_at_ns"));
+  retired_at_ = read_instant(json::field(saved, "retired_at_ns"));
+  startup_info_.io = control::io_named(json::text(saved, "io"));
+  ping_pending_ = json::flag(saved, "owes_report");
+  idle_ = json::flag(saved, "idle");
+  if (json::flag(saved, "resigning"))
+    resignation_ = {json::text(saved, "resigning_reason"), json::flag(saved, "resigning_can_wait")};
 }
 
 Json Children::save_children(const std::vector<WorkerPtr>& children, SegmentId segment,
@@ -167,7 +171,7 @@ Json Children::save_children(const std::vector<WorkerPtr>& children, SegmentId s
   Json workers = Json::array();
   Json runners = Json::array();
   for (const WorkerPtr& child : children)
-    (child->role() == Role::runner ? runners : workers).push(child->save(handover));
+    (child->role() == Role::runner ? runners : workers).push_back(child->save(handover));
   return Json::object({{"segment", static_cast<uint64_t>(segment)},
                        {"workers", workers},
                        {"runners", runners},
@@ -176,7 +180,7 @@ Json Children::save_children(const std::vector<WorkerPtr>& children, SegmentId s
 
 Json Children::save(HandoverWriter& handover) const {
   Json saved = save_children(all(), segment_, handover);
-  saved.add("shared_memory", handover.keep_segment(shared_.fd(), layout_id()));
+  saved["shared_memory"] = handover.keep_segment(shared_.fd(), layout_id());
   return saved;
 }
 
@@ -186,35 +190,35 @@ Json Children::save_for_rollback(HandoverWriter& handover) const {
   std::ranges::copy_if(all(), std::back_inserter(children),
                        [this](const WorkerPtr& child) { return !shares_segment(*child); });
   Json saved = save_children(children, previous_->id, handover);
-  saved.add("shared_memory", handover.keep_segment(previous_->file.get(), previous_->layout));
+  saved["shared_memory"] = handover.keep_segment(previous_->file.get(), previous_->layout);
   return saved;
 }
 
 void Children::resume(const Json& saved, const HandoverReader& handover) {
-  started_ = static_cast<uint32_t>(saved["started"].count());
-  segment_ = SegmentId{saved["segment"].count()};
+  started_ = static_cast<uint32_t>(json::count(saved, "started"));
+  segment_ = SegmentId{json::count(saved, "segment")};
   if (handover.layout() != layout_id()) {
-    previous_ = {handover.take(saved["shared_memory"]), handover.layout(), segment_};
-    segment_ = SegmentId{saved["segment"].count() + 1};
+    previous_ = {handover.take(json::field(saved, "shared_memory")), handover.layout(), segment_};
+    segment_ = SegmentId{json::count(saved, "segment") + 1};
   }
-  for (const Json& worker : saved["workers"].items())
+  for (const Json& worker : json::items(saved, "workers"))
     workers_.push_back(std::make_shared<WorkerProcess>(loop_, Role::worker, worker, handover, changed_));
-  for (const Json& runner : saved["runners"].items())
+  for (const Json& runner : json::items(saved, "runners"))
     runners_.push_back(std::make_shared<WorkerProcess>(loop_, Role::runner, runner, handover, changed_));
 }
 
 Json WorkerSupervisor::save(HandoverWriter& handover) const {
   Json pids = Json::array();
   for (const Position& position : positions_)
-    pids.push(position.worker ? Json(position.worker->pid()) : Json());
+    pids.push_back(position.worker ? Json(position.worker->pid()) : Json());
   return Json::object({{"generation", deployment_.save(handover)}, {"slots", pids}});
 }
 
 void WorkerSupervisor::resume(Deployment deployment, const Json& saved, const HandoverReader& handover) {
   deployment_ = std::move(deployment);
-  deployment_.resume(saved["generation"], handover);
-  for (const Json& pid : saved["slots"].items())
-    positions_.push_back({children_.find(static_cast<pid_t>(pid.count()))});
+  deployment_.resume(json::field(saved, "generation"), handover);
+  for (const Json& pid : json::items(saved, "slots"))
+    positions_.push_back({children_.find(static_cast<pid_t>(json::count(pid)))});
   // Such as a successor that was getting ready. Another will be started.
   const std::vector<WorkerPtr> placed = workers();
   for (const WorkerPtr& worker : children_.workers()) {
@@ -228,7 +232,7 @@ Json RunnerSupervisor::save() const {
 }
 
 void RunnerSupervisor::resume(const Json& saved) {
-  current_ = children_.find(static_cast<pid_t>(saved["current"].count()));
+  current_ = children_.find(static_cast<pid_t>(json::count(saved, "current")));
   for (const WorkerPtr& runner : children_.runners()) {
     if (runner != current_ && !runner->is_retired()) runner->drain({});
   }

@@ -1,5 +1,7 @@
 #include "process/master/server_drainer.h"
 
+#include <nlohmann/json.hpp>
+
 #include "config/address.h"
 #include "config/wording.h"
 #include "core/base/text.h"
@@ -10,7 +12,6 @@
 namespace proxyd::master {
 namespace {
 
-using control::Json;
 using Reply = control::Server::Reply;
 
 constexpr Duration kIdlePollInterval = std::chrono::milliseconds(50);
@@ -55,8 +56,8 @@ Result<Json> find_target(const config::Config& config, std::string_view backend,
 }
 
 void log_change(const Json& target, std::string_view change) {
-  telemetry::log(telemetry::Level::info,
-                 concat("backend ", target["backend"].text(), ": server ", target["server"].text(), change));
+  telemetry::log(telemetry::Level::info, concat("backend ", json::text(target, "backend"), ": server ",
+                                                json::text(target, "server"), change));
 }
 
 }  // namespace
@@ -69,12 +70,12 @@ void ServerDrainer::drain(std::string_view backend, std::string_view server, Rep
   }
   const auto target = find_target(supervisor_.deployment().config, backend, server);
   if (!target) return reply(target);
-  server_query_.ask(
-      control::topic::kDrain, *target,
-      [this, wait = Wait{*target, std::move(reply), std::move(is_awaited)}](const Result<Json>& state) {
-        if (state) log_change(wait.target, " is taken out of service by proxyctl");
-        on_state(wait, state);
-      });
+  server_query_.ask(control::topic::kDrain, *target,
+                    [this, wait = Wait{json::share(*target), std::move(reply), std::move(is_awaited)}](
+                        const Result<Json>& state) {
+                      if (state) log_change(*wait.target, " is taken out of service by proxyctl");
+                      on_state(wait, state);
+                    });
 }
 
 void ServerDrainer::enable(std::string_view backend, std::string_view server, Reply reply) {
@@ -99,9 +100,10 @@ void ServerDrainer::advance() {
 
 void ServerDrainer::on_state(Wait wait, const Result<Json>& state) {
   if (!state) return wait.reply(state);
-  if (!(*state)["drained"].flag())
-    return wait.reply(Error{concat(wait.target["server"].text(), " was enabled again before it was idle")});
-  if ((*state)["in_use"].count() == 0) return wait.reply(wait.target);
+  if (!json::flag(*state, "drained"))
+    return wait.reply(
+        Error{concat(json::text(*wait.target, "server"), " was enabled again before it was idle")});
+  if (json::count(*state, "in_use") == 0) return wait.reply(*wait.target);
   if (!wait.is_awaited()) return wait.reply(Error{"no one is waiting"});
   polling_.push_back(std::move(wait));
   if (!poll_timer_.armed()) loop_.arm_at(poll_timer_, fresh_now() + kIdlePollInterval);
@@ -109,7 +111,7 @@ void ServerDrainer::on_state(Wait wait, const Result<Json>& state) {
 
 void ServerDrainer::poll() {
   for (const Wait& wait : std::exchange(polling_, {})) {
-    server_query_.ask(control::topic::kServer, wait.target, [this, wait](const Result<Json>& state) {
+    server_query_.ask(control::topic::kServer, *wait.target, [this, wait](const Result<Json>& state) {
       if (state) return on_state(wait, state);
       wait.reply(Error{concat("cannot tell whether the server is idle: ", state.error().message)});
     });

@@ -26,12 +26,12 @@ class ServerDrainer : Pinned {
 
  private:
   struct Wait {
-    control::Json target;
+    SharedJson target;
     control::Server::Reply reply;
     control::Server::IsAwaited is_awaited;
   };
 
-  void on_state(Wait wait, const Result<control::Json>& state);
+  void on_state(Wait wait, const Result<Json>& state);
   void poll();
 
   io::Loop& loop_;

@@ -2,11 +2,10 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <nlohmann/json.hpp>
 
 namespace proxyd::master {
 namespace {
-
-using control::Json;
 
 // Long enough for a hung worker to be killed and replaced.
 constexpr Duration kServerQueryTimeout = std::chrono::seconds(15);
@@ -14,11 +13,11 @@ constexpr Duration kServerQueryTimeout = std::chrono::seconds(15);
 }  // namespace
 
 void ServerQuery::ask(std::string_view topic, const Json& target, QueryRouter::Done done) {
-  const auto round = std::make_shared<Round>(Round{std::string(topic), target, std::move(done)});
+  const auto round = std::make_shared<Round>(Round{std::string(topic), json::share(target), std::move(done)});
   queries_.ask(topic, target, kServerQueryTimeout, [this, round](const Result<Json>& state) {
     if (!state) return round->done(state);
-    round->drained = (*state)["drained"].flag();
-    round->in_use = (*state)["in_use"].count();
+    round->drained = json::flag(*state, "drained");
+    round->in_use = json::count(*state, "in_use");
     round->unasked = other_segments();
     ask_next(round);
   });
@@ -26,16 +25,16 @@ void ServerQuery::ask(std::string_view topic, const Json& target, QueryRouter::D
 
 void ServerQuery::ask_next(const std::shared_ptr<Round>& round) {
   if (round->unasked.empty()) {
-    if (may_have_unseen_deliveries(round->target["backend"].text())) ++round->in_use;
+    if (may_have_unseen_deliveries(json::text(*round->target, "backend"))) ++round->in_use;
     return round->done(Json::object({{"drained", round->drained}, {"in_use", round->in_use}}));
   }
   const SegmentId segment = round->unasked.back();
   round->unasked.pop_back();
-  queries_.ask_in(segment, round->topic, round->target, kServerQueryTimeout,
+  queries_.ask_in(segment, round->topic, *round->target, kServerQueryTimeout,
                   [this, round](const Result<Json>& state) {
                     // Any other error means that those workers have gone, or never had that server.
                     if (!state && state.error().code == ETIMEDOUT) return round->done(state);
-                    if (state) round->in_use += (*state)["in_use"].count();
+                    if (state) round->in_use += json::count(*state, "in_use");
                     ask_next(round);
                   });
 }

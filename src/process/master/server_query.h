@@ -12,12 +12,12 @@ class ServerQuery : Pinned {
       : children_(children), supervisor_(supervisor), queries_(queries) {}
 
   // `target` is {backend, server}. `done` is as for QueryRouter::ask().
-  void ask(std::string_view topic, const control::Json& target, QueryRouter::Done done);
+  void ask(std::string_view topic, const Json& target, QueryRouter::Done done);
 
  private:
   struct Round {
     std::string topic;
-    control::Json target;
+    SharedJson target;
     QueryRouter::Done done;
     std::vector<SegmentId> unasked;
     bool drained = false;

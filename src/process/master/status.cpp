@@ -1,6 +1,7 @@
 #include "process/master/status.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "core/base/version.h"
 #include "core/ipc/job_metrics.h"
@@ -8,8 +9,6 @@
 
 namespace proxyd::master {
 namespace {
-
-using control::Json;
 
 constexpr Duration kPingTimeout = std::chrono::seconds(1);
 
@@ -45,16 +44,16 @@ Json describe_job_queues(const config::Config& config, const ipc::Segment& segme
   for (const config::JobQueue& queue : config.jobs) {
     const auto metrics = ipc::read_job_metrics(segment, queue.name).value_or(ipc::JobMetrics());
     const std::string_view refusal = ipc::describe(metrics.sync_defect);
-    queues.push(Json::object({{"name", queue.name},
-                              {"store", queue.redis ? queue.redis->to_string() : "sqlite"},
-                              {"up", metrics.is_up},
-                              {"refusing", refusal.empty() ? Json() : Json(refusal)},
-                              {"depth", metrics.queued},
-                              {"running", metrics.running},
-                              {"dead", metrics.dead},
-                              {"oldest_age_ms", metrics.oldest / std::chrono::milliseconds(1)},
-                              {"bytes", metrics.bytes},
-                              {"consumers", metrics.consumers}}));
+    queues.push_back(Json::object({{"name", queue.name},
+                                   {"store", queue.redis ? queue.redis->to_string() : "sqlite"},
+                                   {"up", metrics.is_up},
+                                   {"refusing", refusal.empty() ? Json() : Json(refusal)},
+                                   {"depth", metrics.queued},
+                                   {"running", metrics.running},
+                                   {"dead", metrics.dead},
+                                   {"oldest_age_ms", metrics.oldest / std::chrono::milliseconds(1)},
+                                   {"bytes", metrics.bytes},
+                                   {"consumers", metrics.consumers}}));
   }
   return queues;
 }
@@ -62,7 +61,7 @@ Json describe_job_queues(const config::Config& config, const ipc::Segment& segme
 Json describe_listeners(const config::Config& config) {
   Json listeners = Json::array();
   for (const config::Listener& listener : config.listeners)
-    listeners.push(Json::object({{"address", listener.address.to_string()}}));
+    listeners.push_back(Json::object({{"address", listener.address.to_string()}}));
   return listeners;
 }
 
@@ -103,15 +102,15 @@ Json StatusReporter::describe() const {
   const auto current = supervisor_.workers();
   Json workers = Json::array();
   for (const WorkerPtr& worker : current) {
-    if (worker && worker->generation() != 0) workers.push(describe_worker(*worker));
+    if (worker && worker->generation() != 0) workers.push_back(describe_worker(*worker));
   }
   Json retired = Json::array();
   for (const WorkerPtr& worker : children_.workers()) {
-    if (worker->is_retired()) retired.push(describe_worker(*worker));
+    if (worker->is_retired()) retired.push_back(describe_worker(*worker));
   }
   Json retired_runners = Json::array();
   for (const WorkerPtr& runner : runner_supervisor_.retired()) {
-    if (runner->generation() != 0) retired_runners.push(describe_runner(runner));
+    if (runner->generation() != 0) retired_runners.push_back(describe_runner(runner));
   }
   const Deployment& deployment = supervisor_.deployment();
   const bool is_quitting = current.empty();
@@ -126,8 +125,8 @@ Json StatusReporter::describe() const {
                     {"retired_runners", std::move(retired_runners)},
                     {"limits", describe_limits(children_.worker_table())},
                     {"listeners", is_quitting ? Json::array() : describe_listeners(deployment.config)}});
-  status.add("backends", backend_query_->describe(deployment.config));
-  status.add("jobs", describe_job_queues(deployment.config, children_.shared()));
+  status["backends"] = backend_query_->describe(deployment.config);
+  status["jobs"] = describe_job_queues(deployment.config, children_.shared());
   return status;
 }
 

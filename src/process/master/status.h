@@ -28,7 +28,7 @@ class StatusReporter : Pinned {
  private:
   void begin_round();
   void answer();
-  control::Json describe() const;
+  Json describe() const;
 
   io::Loop& loop_;
   const Children& children_;

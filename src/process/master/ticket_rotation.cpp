@@ -1,13 +1,13 @@
 #include "process/master/ticket_rotation.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 namespace proxyd::master {
 namespace {
 
 using control::HandoverReader;
 using control::HandoverWriter;
-using control::Json;
 
 Json save_key_part(std::span<const uint8_t> part, HandoverWriter& handover) {
   return handover.keep_bytes(std::string(part.begin(), part.end()));
@@ -25,23 +25,23 @@ bool read_key_part(std::span<uint8_t> part, const Json& saved, const HandoverRea
 Json TicketRotation::save(HandoverWriter& handover) const {
   Json keys = Json::array();
   for (const ipc::TicketKey& key : keys_.in_use()) {
-    keys.push(Json::object({{"name", save_key_part(key.name, handover)},
-                            {"cipher_key", save_key_part(key.cipher_key, handover)},
-                            {"mac_key", save_key_part(key.mac_key, handover)}}));
+    keys.push_back(Json::object({{"name", save_key_part(key.name, handover)},
+                                 {"cipher_key", save_key_part(key.cipher_key, handover)},
+                                 {"mac_key", save_key_part(key.mac_key, handover)}}));
   }
   return Json::object({{"keys", keys}, {"rotated_at_ns", keys_.rotated_at().time_since_epoch().count()}});
 }
 
 void TicketRotation::restore(const Json& saved, const HandoverReader& handover) {
   std::vector<ipc::TicketKey> keys;
-  for (const Json& entry : saved["keys"].items()) {
+  for (const Json& entry : json::items(saved, "keys")) {
     ipc::TicketKey key{};
-    if (read_key_part(key.name, entry["name"], handover) &&
-        read_key_part(key.cipher_key, entry["cipher_key"], handover) &&
-        read_key_part(key.mac_key, entry["mac_key"], handover))
+    if (read_key_part(key.name, json::field(entry, "name"), handover) &&
+        read_key_part(key.cipher_key, json::field(entry, "cipher_key"), handover) &&
+        read_key_part(key.mac_key, json::field(entry, "mac_key"), handover))
       keys.push_back(key);
   }
-  keys_.restore(keys, Instant(Duration(saved["rotated_at_ns"].count())));
+  keys_.restore(keys, Instant(Duration(json::count(saved, "rotated_at_ns"))));
 }
 
 }  // namespace proxyd::master

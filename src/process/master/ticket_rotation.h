@@ -11,9 +11,9 @@ class TicketRotation : Pinned {
  public:
   TicketRotation(io::Loop& loop, ipc::TicketKeys& keys) : loop_(loop), keys_(keys) { check(); }
 
-  control::Json save(control::HandoverWriter& handover) const;
+  Json save(control::HandoverWriter& handover) const;
   // For a new segment, so that sessions still resume.
-  void restore(const control::Json& saved, const control::HandoverReader& handover);
+  void restore(const Json& saved, const control::HandoverReader& handover);
 
  private:
   static constexpr Duration kInterval = std::chrono::minutes(1);

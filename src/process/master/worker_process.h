@@ -37,10 +37,10 @@ class WorkerProcess final : Pinned, control::ChannelHandler {
   // Defers `changed` whenever there is something new to see.
   WorkerProcess(io::Loop& loop, control::Role role, pid_t pid, SegmentId segment, ipc::WorkerId id,
                 os::Fd channel, io::Deferred& changed);
-  WorkerProcess(io::Loop& loop, control::Role role, const control::Json& saved,
+  WorkerProcess(io::Loop& loop, control::Role role, const Json& saved,
                 const control::HandoverReader& handover, io::Deferred& changed);
   // Only while it is at rest.
-  control::Json save(control::HandoverWriter& handover) const;
+  Json save(control::HandoverWriter& handover) const;
   bool is_at_rest() const { return channel_.is_at_rest(); }
 
   // A job runner has no position.

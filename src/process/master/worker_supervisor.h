@@ -30,9 +30,9 @@ class WorkerSupervisor : Pinned {
   void supersede(uint64_t abandoned) { deployment_.generation = abandoned + 1; }
   Result<> reopen_logs() { return deployment_.open_logs(); }
 
-  control::Json save(control::HandoverWriter& handover) const;
+  Json save(control::HandoverWriter& handover) const;
   // `generation` is from Deployment::read(). The children must have been resumed.
-  void resume(Deployment deployment, const control::Json& saved, const control::HandoverReader& handover);
+  void resume(Deployment deployment, const Json& saved, const control::HandoverReader& handover);
 
   const Deployment& deployment() const { return deployment_; }
   uint64_t generation() const { return deployment_.generation; }

@@ -1,6 +1,7 @@
 #include "process/runner/bulk_change.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <set>
 
 #include "core/base/arithmetic.h"
@@ -8,7 +9,6 @@
 namespace proxyd::runner {
 namespace {
 
-using control::Json;
 using jobs::Reply;
 using jobs::State;
 namespace op = jobs::op;

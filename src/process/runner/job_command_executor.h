@@ -20,7 +20,7 @@ class JobCommandExecutor : Pinned, public std::enable_shared_from_this<JobComman
   struct Params {
     jobs::JobApi& api;
     std::vector<std::string> queues;  // at least one
-    std::function<void(Result<control::Json>)> done;
+    std::function<void(Result<Json>)> done;
   };
 
   virtual ~JobCommandExecutor() = default;
@@ -32,7 +32,7 @@ class JobCommandExecutor : Pinned, public std::enable_shared_from_this<JobComman
   // Leads to next_queue() or finish().
   virtual void visit_queue() = 0;
   // After the last queue.
-  virtual Result<control::Json> conclude() = 0;
+  virtual Result<Json> conclude() = 0;
   // The message names the queue. By default the command goes on to the next.
   virtual void on_store_failed(const Error& error) {
     failures_.push_back(error.message);
@@ -47,34 +47,16 @@ class JobCommandExecutor : Pinned, public std::enable_shared_from_this<JobComman
     return text;
   }
   // Adds the failures to a result that the other queues have given, each after `preface`.
-  control::Json with_warnings(control::Json result, std::string_view preface) const {
-    control::Json warnings = control::Json::array();
-    for (const std::string& failure : failures_) warnings.push(concat(preface, failure));
-    if (has_failures()) result.add("warnings", std::move(warnings));
-    return result;
-  }
+  Json with_warnings(Json result, std::string_view preface) const;
 
   const std::string& queue() const { return params_.queues[position_]; }
   std::string scope() const { return params_.queues.size() == 1 ? concat("queue ", queue()) : "any queue"; }
 
-  void perform(jobs::Operation operation, std::function<void(const jobs::Reply&)> then) {
-    auto done = [self = shared_from_this(), position = position_,
-                 then = std::move(then)](const Result<jobs::Reply>& reply) {
-      // A failure leaves the queue, though more of its operations may still be out.
-      if (!self->params_.done || self->position_ != position) return;
-      if (reply) return then(*reply);
-      self->on_store_failed(reply.error());
-    };
-    params_.api.perform(queue(), std::move(operation), std::move(done));
-  }
+  void perform(jobs::Operation operation, std::function<void(const jobs::Reply&)> then);
 
-  void next_queue() {
-    if (position_ + 1 == params_.queues.size()) return finish(conclude());
-    ++position_;
-    visit_queue();
-  }
+  void next_queue();
 
-  void finish(Result<control::Json> outcome) { std::exchange(params_.done, nullptr)(std::move(outcome)); }
+  void finish(Result<Json> outcome);
 
  private:
   Params params_;

@@ -1,6 +1,7 @@
 #include "process/runner/job_commands.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "config/wording.h"
 #include "core/base/encoding.h"
@@ -17,7 +18,6 @@ namespace proxyd::runner {
 namespace {
 
 using control::JobCommand;
-using control::Json;
 using jobs::Outcome;
 using jobs::Reply;
 using jobs::State;
@@ -31,15 +31,15 @@ std::string printable(std::string_view text) {
 Json describe_job(std::string_view queue, jobs::Status status) {
   status.error = printable(status.error);
   Json job = jobs::to_json(status);
-  job.add("queue", queue);
-  job.add("request", printable(status.summary));
+  job["queue"] = queue;
+  job["request"] = printable(status.summary);
   return job;
 }
 
 // As text, where escaping at most doubles what is printable.
 size_t most_bytes_of(const Json& job) {
   constexpr size_t kOtherMembers = 400;
-  return kOtherMembers + 2 * (job["request"].text().size() + job["error"].text().size());
+  return kOtherMembers + 2 * (json::text(job, "request").size() + json::text(job, "error").size());
 }
 
 class Listing final : public JobCommandExecutor {
@@ -53,17 +53,17 @@ class Listing final : public JobCommandExecutor {
 
   void visit_queue() override {
     // One too many shows that there are more.
-    const auto most = static_cast<uint32_t>(has_more_ ? 0 : limit_ - jobs_.items().size() + 1);
+    const auto most = static_cast<uint32_t>(has_more_ ? 0 : limit_ - jobs_.size() + 1);
     perform(op::List{state_, most}, [this](const Reply& reply) { take(reply); });
   }
 
   // A full listing still visits the other queues, so that it names each store that is down.
   void take(const Reply& reply) {
     for (const jobs::Job& job : reply.jobs) {
-      has_more_ = jobs_.items().size() == limit_ || bytes_ > kMostBytes;
+      has_more_ = jobs_.size() == limit_ || bytes_ > kMostBytes;
       if (has_more_) break;
-      jobs_.push(describe_job(queue(), job.status));
-      bytes_ += most_bytes_of(jobs_.items().back());
+      jobs_.push_back(describe_job(queue(), job.status));
+      bytes_ += most_bytes_of(jobs_.back());
     }
     next_queue();
   }
@@ -71,7 +71,7 @@ class Listing final : public JobCommandExecutor {
   Result<Json> conclude() override {
     if (has_only_failures()) return Error{describe_failures()};
     Json listing = Json::object({{"more", has_more_}});
-    listing.add("jobs", std::move(jobs_));
+    listing["jobs"] = std::move(jobs_);
     return with_warnings(std::move(listing), "cannot list ");
   }
 

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <nlohmann/json.hpp>
 
 #include "services/telemetry/redactor.h"
 
 namespace proxyd::runner {
 namespace {
 
-using control::Json;
 using jobs::State;
 
 class PrefixSearch final : public JobCommandExecutor {
@@ -42,11 +42,11 @@ class PrefixSearch final : public JobCommandExecutor {
   // False if the search is over.
   bool consider(const jobs::Status& job) {
     if (!job.id.text().starts_with(prefix_)) return true;
-    if (found_.is_null() || found_["id"].text() == job.id.text()) {
+    if (found_.is_null() || json::text(found_, "id") == job.id.text()) {
       found_ = describe_(queue(), job);
       return true;
     }
-    finish(Error{concat("both ", found_["id"].text(), " and ", job.id.text(), " start with ", prefix_)});
+    finish(Error{concat("both ", json::text(found_, "id"), " and ", job.id.text(), " start with ", prefix_)});
     return false;
   }
 

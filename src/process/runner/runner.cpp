@@ -1,5 +1,7 @@
 #include "process/runner/runner.h"
 
+#include <nlohmann/json.hpp>
+
 #include "process/runner/job_commands.h"
 #include "services/telemetry/log.h"
 
@@ -135,10 +137,9 @@ void Runner::handle(const order::Ask& order) {
   if (std::chrono::steady_clock::now() > order.expiry) return;
   if (order.topic != control::topic::kJobs || !pools_)
     return send_notice(notice::Answer{order.id, Error{"the job runner cannot answer that"}});
-  run_job_command(order.details, pools_->config(), *api_,
-                  [this, id = order.id](Result<control::Json> outcome) {
-                    send_notice(notice::Answer{id, std::move(outcome)});
-                  });
+  run_job_command(*order.details, pools_->config(), *api_, [this, id = order.id](Result<Json> outcome) {
+    send_notice(control::make_answer(id, std::move(outcome)));
+  });
 }
 
 void Runner::handle(const order::Quitting& /*order*/) {

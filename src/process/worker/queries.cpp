@@ -1,6 +1,7 @@
 #include "process/worker/queries.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "config/wording.h"
 #include "core/base/text.h"
@@ -14,7 +15,6 @@ namespace proxyd::worker {
 namespace {
 
 namespace topic = control::topic;
-using control::Json;
 using control::ServerReport;
 using control::ServerState;
 
@@ -70,13 +70,13 @@ control::BackendReport report_on(const config::Backend& settings, balance::Share
 Json describe_backends(const Json& details, backend::Pools& pools) {
   Json page = Json::array();
   size_t servers = 0;
-  for (const Json& name : details["names"].items()) {
+  for (const Json& name : json::items(details, "names")) {
     if (servers >= kServersPerPage) break;
-    const bool is_used = balance::SharedBackend::exists(pools.registry().local_worker(), name.text());
-    const size_t likely = details["first"].count() + page.items().size();
-    const auto index = is_used ? find_backend(pools.config(), name.text(), likely) : std::nullopt;
+    const bool is_used = balance::SharedBackend::exists(pools.registry().local_worker(), json::text(name));
+    const size_t likely = json::count(details, "first") + page.size();
+    const auto index = is_used ? find_backend(pools.config(), json::text(name), likely) : std::nullopt;
     if (!index) {
-      page.push({});
+      page.push_back(nullptr);
       continue;
     }
     const config::Backend& settings = pools.config().backends[*index];
@@ -84,10 +84,10 @@ Json describe_backends(const Json& details, backend::Pools& pools) {
     const Instant now = pools.registry().loop().now();
     Json report =
         pool ? report_on(settings, pool->board(), now).to_json() : control::describe_unknown(settings);
-    if (pool && details["with_drains"].flag())
-      report.add("drained_entries", Json::array_of(pool->board().drained_entries(now)));
-    page.push(std::move(report));
-    servers += page.items().back()["servers"].items().size();
+    if (pool && json::flag(details, "with_drains"))
+      report["drained_entries"] = Json(pool->board().drained_entries(now));
+    page.push_back(std::move(report));
+    servers += json::items(page.back(), "servers").size();
   }
   return page;
 }
@@ -124,8 +124,8 @@ Result<Json> describe_server(const config::Backend& settings, const std::vector<
 }
 
 Result<Json> handle_server_query(const Json& details, backend::Pools& pools, std::optional<bool> drained) {
-  const std::string& name = details["backend"].text();
-  const std::string& server = details["server"].text();
+  const std::string& name = json::text(details, "backend");
+  const std::string& server = json::text(details, "server");
   const auto index = find_backend(pools.config(), name);
   if (!index) return Error{concat("a reload has removed backend ", name)};
   const std::shared_ptr<backend::Pool>& pool = pools.at(*index);

@@ -8,7 +8,6 @@
 namespace proxyd::worker {
 
 // Does what the master asks. The topics are in control/worker_protocol.h.
-Result<control::Json> answer_query(std::string_view topic, const control::Json& details,
-                                   backend::Pools& pools);
+Result<Json> answer_query(std::string_view topic, const Json& details, backend::Pools& pools);
 
 }  // namespace proxyd::worker

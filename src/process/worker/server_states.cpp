@@ -1,6 +1,7 @@
 #include "process/worker/server_states.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <unordered_map>
 
 #include "config/address.h"
@@ -8,15 +9,13 @@
 namespace proxyd::worker {
 namespace {
 
-using control::Json;
-
 void restore_addresses(const Json& reported, const config::Address& name, balance::SharedBackend& shared,
                        Instant now) {
   const std::string source = name.to_string();
   std::vector<os::SocketAddress> addresses;
-  for (const Json& server : reported.items()) {
-    if (server["source"].text() != source) continue;
-    const auto address = config::parse_server_address(server["address"].text(), "/");
+  for (const Json& server : json::items(reported)) {
+    if (json::text(server, "source") != source) continue;
+    const auto address = config::parse_server_address(json::text(server, "address"), "/");
     if (const auto ip = address ? os::IpAddress::parse(address->host) : std::nullopt)
       addresses.emplace_back(*ip, address->port);
   }
@@ -28,9 +27,10 @@ std::vector<std::string> states_of(const balance::ServerInfo& server, const Json
   const std::string address = server.address.to_string();
   const std::string twin = server.twin ? server.twin->to_string() : address;
   std::vector<std::string> states;
-  for (const Json& report : reported.items()) {
-    const std::string& reported_address = report["address"].text();
-    if (reported_address == address || reported_address == twin) states.push_back(report["state"].text());
+  for (const Json& report : json::items(reported)) {
+    const std::string& reported_address = json::text(report, "address");
+    if (reported_address == address || reported_address == twin)
+      states.push_back(json::text(report, "state"));
   }
   return states;
 }
@@ -38,11 +38,12 @@ std::vector<std::string> states_of(const balance::ServerInfo& server, const Json
 void restore_backend(const Json& state, const config::Backend& settings, balance::SharedBackend& shared,
                      Instant now) {
   for (const config::Server& entry : settings.servers) {
-    if (entry.address.is_name()) restore_addresses(state["servers"], entry.address, shared, now);
+    if (entry.address.is_name()) restore_addresses(json::field(state, "servers"), entry.address, shared, now);
   }
-  for (const Json& entry : state["drained_entries"].items()) shared.set_drained(entry.text(), true, now);
+  for (const Json& entry : json::items(state, "drained_entries"))
+    shared.set_drained(json::text(entry), true, now);
   for (const balance::ServerInfo& server : shared.servers(now)) {
-    const std::vector<std::string> states = states_of(server, state["servers"]);
+    const std::vector<std::string> states = states_of(server, json::field(state, "servers"));
     if (states.empty()) continue;
     const auto count = [&states](std::string_view name) {
       return static_cast<size_t>(std::ranges::count(states, name));
@@ -57,9 +58,9 @@ void restore_backend(const Json& state, const config::Backend& settings, balance
 }  // namespace
 
 void restore_server_states(const Json& states, backend::Pools& pools) {
-  if (states.items().empty()) return;
+  if (json::items(states).empty()) return;
   std::unordered_map<std::string_view, const Json*> by_backend;
-  for (const Json& state : states.items()) by_backend[state["backend"].text()] = &state;
+  for (const Json& state : json::items(states)) by_backend[json::text(state, "backend")] = &state;
   const std::vector<config::Backend>& backends = pools.config().backends;
   for (size_t index = 0; index < backends.size(); ++index) {
     const auto state = by_backend.find(backends[index].name);

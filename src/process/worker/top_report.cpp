@@ -1,6 +1,7 @@
 #include "process/worker/top_report.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "core/ipc/job_metrics.h"
 #include "frontend/backend_census.h"
@@ -10,7 +11,6 @@ namespace proxyd::worker {
 namespace {
 
 using namespace std::chrono_literals;
-using control::Json;
 using frontend::BackendCensus;
 using telemetry::Gauges;
 using telemetry::Histogram;
@@ -20,13 +20,13 @@ constexpr size_t kMostServersInTrouble = 100;
 
 Json buckets_of(const Histogram& histogram) {
   Json buckets = Json::array();
-  for (const telemetry::Metric& bucket : histogram.buckets) buckets.push(bucket.value());
+  for (const telemetry::Metric& bucket : histogram.buckets) buckets.push_back(bucket.value());
   return buckets;
 }
 
 Json bounds_in_microseconds() {
   Json bounds = Json::array();
-  for (const Duration bound : Histogram::kBounds) bounds.push(bound / 1us);
+  for (const Duration bound : Histogram::kBounds) bounds.push_back(bound / 1us);
   return bounds;
 }
 
@@ -35,14 +35,14 @@ Json requests_by_class(const telemetry::Counters& counters) {
   std::array<uint64_t, telemetry::Counters::kStatusCount / 100> classes{};
   for (size_t status = 0; status < counters.requests.size(); ++status)
     classes[status / 100] += counters.requests[status].value();
-  return Json::array_of(classes);
+  return Json(classes);
 }
 
 Json list_errors(const telemetry::Counters& counters) {
   Json errors = Json::array();
   for (size_t index = 0; index < counters.errors.size(); ++index) {
     if (const uint64_t count = counters.errors[index].value(); count > 0)
-      errors.push(Json::object({{"name", http::kFaultReasons[index]}, {"count", count}}));
+      errors.push_back(Json::object({{"name", http::kFaultReasons[index]}, {"count", count}}));
   }
   return errors;
 }
@@ -83,7 +83,7 @@ Json list_backends(BackendCensus& census) {
   });
   Json backends = Json::array();
   for (size_t index = 0; index < std::min(census.backends.size(), kMostBackends); ++index)
-    backends.push(describe_backend(census.backends[index]));
+    backends.push_back(describe_backend(census.backends[index]));
   return backends;
 }
 
@@ -93,11 +93,11 @@ Json list_servers_in_trouble(const BackendCensus& census) {
     for (const balance::ServerInfo& server : entry.servers) {
       const std::string_view state = frontend::state_name(server);
       if (!server.last_error || state == "up" || state == "drained") continue;
-      if (servers.items().size() == kMostServersInTrouble) return servers;
-      servers.push(Json::object({{"backend", entry.settings->name},
-                                 {"address", server.address.to_string()},
-                                 {"state", state},
-                                 {"last_error", frontend::last_error_of(server)->to_json()}}));
+      if (servers.size() == kMostServersInTrouble) return servers;
+      servers.push_back(Json::object({{"backend", entry.settings->name},
+                                      {"address", server.address.to_string()},
+                                      {"state", state},
+                                      {"last_error", frontend::last_error_of(server)->to_json()}}));
     }
   }
   return servers;
@@ -107,14 +107,14 @@ Json list_job_queues(const config::Config& config, const ipc::Segment& segment) 
   Json queues = Json::array();
   for (const config::JobQueue& queue : config.jobs) {
     const auto figures = ipc::read_job_metrics(segment, queue.name).value_or(ipc::JobMetrics());
-    queues.push(Json::object({{"name", queue.name},
-                              {"up", figures.is_up},
-                              {"refusing", ipc::describe(figures.sync_defect)},
-                              {"queued", figures.queued},
-                              {"running", figures.running},
-                              {"dead", figures.dead},
-                              {"oldest_ms", figures.oldest / 1ms},
-                              {"done", figures.done_total}}));
+    queues.push_back(Json::object({{"name", queue.name},
+                                   {"up", figures.is_up},
+                                   {"refusing", ipc::describe(figures.sync_defect)},
+                                   {"queued", figures.queued},
+                                   {"running", figures.running},
+                                   {"dead", figures.dead},
+                                   {"oldest_ms", figures.oldest / 1ms},
+                                   {"done", figures.done_total}}));
   }
   return queues;
 }
@@ -129,7 +129,7 @@ Json report_for_top(backend::Pools& pools) {
   Json workers = Json::array();
   uint64_t generation = 0;
   for (const telemetry::Totals::Worker& worker : totals.workers) {
-    workers.push(describe_worker(worker));
+    workers.push_back(describe_worker(worker));
     generation = std::max(generation, worker.gauges.generation.value());
   }
   return Json::object({{"clock_us", pools.registry().loop().now().time_since_epoch() / 1us},

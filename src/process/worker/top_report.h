@@ -6,6 +6,6 @@
 namespace proxyd::worker {
 
 // The figures of all workers, for `proxyctl top`.
-control::Json report_for_top(backend::Pools& pools);
+Json report_for_top(backend::Pools& pools);
 
 }  // namespace proxyd::worker

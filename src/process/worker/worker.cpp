@@ -1,5 +1,7 @@
 #include "process/worker/worker.h"
 
+#include <nlohmann/json.hpp>
+
 #include "core/base/text.h"
 #include "process/worker/queries.h"
 #include "process/worker/server_states.h"
@@ -69,7 +71,7 @@ void Worker::handle(const order::Commit& order) {
   access_log_.set_output(take(given.access_log));
   service_.reach_runner_by(given.runner_socket_client);
   service_.apply(std::move(product.snapshot), given.generation, take(given.spool_dir));
-  restore_server_states(order.server_states, *service_.pools());
+  restore_server_states(*order.server_states, *service_.pools());
   if (given.runs_backend_monitor && !backend_monitor_) backend_monitor_.emplace(loop_, pools_.disk);
   if (backend_monitor_) backend_monitor_->apply(service_.pools());
   switch_sockets(given.sockets, product.listeners);
@@ -104,7 +106,7 @@ void Worker::handle(const order::Ask& order) {
   if (std::chrono::steady_clock::now() > order.expiry) return;
   const std::shared_ptr<backend::Pools> pools = service_.pools();
   PROXYD_CHECK(pools);
-  send_notice(notice::Answer{order.id, answer_query(order.topic, order.details, *pools)});
+  send_notice(control::make_answer(order.id, answer_query(order.topic, *order.details, *pools)));
 }
 
 void Worker::handle(const order::Quitting& /*order*/) { service_.announce_quit(); }

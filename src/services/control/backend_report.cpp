@@ -1,6 +1,7 @@
 #include "services/control/backend_report.h"
 
 #include <cmath>
+#include <nlohmann/json.hpp>
 
 namespace proxyd::control {
 namespace {
@@ -28,13 +29,14 @@ std::string_view state_name(ServerState state) {
 Json describe(const std::vector<ServerReport>& servers) {
   Json list = Json::array();
   for (const ServerReport& server : servers) {
-    list.push(Json::object({{"address", server.address},
-                            {"source", server.source},
-                            {"weight", server.weight},
-                            {"backup", server.backup},
-                            {"state", state_name(server.state)},
-                            {"in_use", server.state == ServerState::unknown ? Json() : server.in_use},
-                            {"last_error", server.last_error ? server.last_error->to_json() : Json()}}));
+    list.push_back(
+        Json::object({{"address", server.address},
+                      {"source", server.source},
+                      {"weight", server.weight},
+                      {"backup", server.backup},
+                      {"state", state_name(server.state)},
+                      {"in_use", server.state == ServerState::unknown ? Json() : Json(server.in_use)},
+                      {"last_error", server.last_error ? server.last_error->to_json() : Json()}}));
   }
   return list;
 }
@@ -72,7 +74,7 @@ uint64_t BackendReport::slots_needed() const {
 }
 
 Json BackendReport::to_json() const {
-  Json json =
+  Json report =
       Json::object({{"name", name},
                     {"slots", slots ? Json(*slots) : Json()},
                     {"in_use", in_use},
@@ -83,8 +85,8 @@ Json BackendReport::to_json() const {
                     {"arrival_rate", to_thousandths(arrivals_per_second)},
                     {"service_time_ms", in_milliseconds(service_time)},
                     {"slots_needed", slots_needed()}});
-  json.add("servers", describe(servers));
-  return json;
+  report["servers"] = describe(servers);
+  return report;
 }
 
 Json describe_unknown(const config::Backend& backend) {

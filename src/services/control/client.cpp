@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 
 #include <cerrno>
+#include <nlohmann/json.hpp>
 
 #include "core/base/text.h"
 #include "services/control/channel.h"

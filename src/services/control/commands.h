@@ -96,9 +96,9 @@ inline constexpr std::array kCommands = {
 
 struct Request {
   const Command* command = nullptr;
-  std::vector<std::string> operands;  // one for each of the command's
-  Json details;                       // of `jobs`: a JobCommand
-  bool under_way = false;             // in the daemon: see Server::mark_under_way()
+  std::vector<std::string> operands;         // one for each of the command's
+  SharedJson details = json::shared_null();  // of `jobs`: a JobCommand
+  bool under_way = false;                    // in the daemon: see Server::mark_under_way()
 };
 
 inline constexpr MessageLimits kRequestLimits{.bytes = 16 * kKiB, .descriptors = 0};

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include <cerrno>
+#include <nlohmann/json.hpp>
 
 #include "config/load.h"
 #include "core/base/text.h"
@@ -75,9 +76,9 @@ Result<Endpoint> Endpoint::claim(const std::string& path) {
 }
 
 Endpoint Endpoint::resume(const Json& saved, const HandoverReader& handover) {
-  return {handover.take(saved["lock"]),
-          handover.file(saved["lock_file"]),
-          {handover.take(saved["socket"]), handover.file(saved["socket_file"])}};
+  return {handover.take(json::field(saved, "lock")),
+          handover.file(json::field(saved, "lock_file")),
+          {handover.take(json::field(saved, "socket")), handover.file(json::field(saved, "socket_file"))}};
 }
 
 Json Endpoint::save(HandoverWriter& handover) const {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <nlohmann/json.hpp>
 #include <span>
 
 #include "core/os/socket_pair.h"
@@ -31,7 +32,7 @@ ssize_t send_batch(int socket, std::span<const os::SharedFd> batch) {
 
 FrameWriter::FrameWriter(Message message)
     : payload_(std::move(message.payload)), descriptors_(std::move(message.descriptors)) {
-  const std::string fields = message.fields.dump();
+  const std::string fields = json::dump(*message.fields);
   const FrameHeader header{kMagic, static_cast<uint32_t>(descriptors_.size()),
                            static_cast<uint32_t>(fields.size()),
                            static_cast<uint32_t>(payload_ ? payload_->size() : 0)};
@@ -109,9 +110,9 @@ Result<std::optional<Message>> FrameReader::finish() {
   *this = FrameReader(limits_);
 
   const size_t carriers = batches_for(header.descriptors);
-  auto fields = Json::parse(std::string_view(body).substr(carriers, header.fields_bytes));
+  auto fields = json::parse(std::string_view(body).substr(carriers, header.fields_bytes));
   if (!fields) return Error{"a message is malformed"};
-  Message message{std::move(*fields)};
+  Message message{json::share(std::move(*fields))};
   if (header.payload_bytes > 0) {
     body.erase(0, carriers + header.fields_bytes);
     message.payload = std::make_shared<const std::string>(std::move(body));

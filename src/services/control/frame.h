@@ -15,7 +15,7 @@
 namespace proxyd::control {
 
 struct Message {
-  Json fields;
+  SharedJson fields = json::shared_null();
   // Bulk bytes, shared so that one snapshot can wait for many workers. Null for none.
   std::shared_ptr<const std::string> payload;
   // None arrive if the receiver had no room for them all.

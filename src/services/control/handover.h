@@ -22,7 +22,7 @@ class HandoverWriter {
  public:
   // Borrowed until the exec. Null for a negative one.
   Json keep_descriptor(int fd);
-  Json keep(const os::SharedFd& fd) { return keep_descriptor(fd ? fd->get() : -1); }
+  Json keep(const os::SharedFd& fd);
   // For what need not be UTF-8, such as a path.
   Json keep_bytes(std::string_view bytes);
   Json keep(const os::OwnedFile& file);
@@ -48,8 +48,8 @@ class HandoverReader {
   // Why this build cannot take over, if it cannot.
   Result<> check_version() const;
   // Only a build with this layout may map the shared memory that was kept.
-  uint64_t layout() const { return document_["layout"].count(); }
-  const Json& state() const { return document_["state"]; }
+  uint64_t layout() const { return json::count(*document_, "layout"); }
+  const Json& state() const { return json::field(*document_, "state"); }
 
   os::SharedFd share(const Json& reference) const;
   os::Fd take(const Json& reference) const;
@@ -57,10 +57,10 @@ class HandoverReader {
   os::OwnedFile file(const Json& reference) const;
 
  private:
-  HandoverReader(Json document, std::string bytes)
+  HandoverReader(SharedJson document, std::string bytes)
       : document_(std::move(document)), bytes_(std::move(bytes)) {}
 
-  Json document_;
+  SharedJson document_;
   std::string bytes_;
   std::map<uint64_t, os::SharedFd> descriptors_;
 };

@@ -1,5 +1,7 @@
 #include "services/control/job_command.h"
 
+#include <nlohmann/json.hpp>
+
 #include "core/base/text.h"
 #include "services/control/table.h"
 
@@ -8,27 +10,27 @@ namespace {
 
 std::string text_of(const Json& value) {
   if (value.is_null()) return "-";
-  return value.text().empty() ? concat(value.count()) : value.text();
+  return json::text(value).empty() ? concat(json::count(value)) : json::text(value);
 }
 
 std::string describe_list(const Json& result) {
-  const std::vector<Json>& jobs = result["jobs"].items();
+  const std::vector<Json>& jobs = json::items(result, "jobs");
   if (jobs.empty()) return "no jobs\n";
   std::vector<Row> rows{{"ID", "QUEUE", "STATE", "ATTEMPTS", "ANSWER", "RECEIVED", "REQUEST"}};
   for (const Json& job : jobs) {
     Row& row = rows.emplace_back();
     for (const char* key : {"id", "queue", "state", "attempts", "answer_status", "received", "request"})
-      row.push_back(text_of(job[key]));
+      row.push_back(text_of(json::field(job, key)));
   }
   const std::string table = tabulate(rows, rows.front().size());
-  return result["more"].flag() ? concat(table, "and more, after these ", jobs.size(), '\n') : table;
+  return json::flag(result, "more") ? concat(table, "and more, after these ", jobs.size(), '\n') : table;
 }
 
 std::string describe_job(const Json& job) {
   std::vector<Row> rows;
   for (const char* key : {"id", "queue", "state", "request", "priority", "attempts", "received", "changed",
                           "due", "answer_status", "answer", "error"}) {
-    if (!job[key].is_null()) rows.push_back({key, text_of(job[key])});
+    if (!json::field(job, key).is_null()) rows.push_back({key, text_of(json::field(job, key))});
   }
   return tabulate(rows, 2);
 }
@@ -45,11 +47,11 @@ Json JobCommand::to_json() const {
 }
 
 JobCommand JobCommand::from_json(const Json& details) {
-  return {.action = details["action"].text(),
-          .id = details["id"].text(),
-          .queue = details["queue"].text(),
-          .state = details["state"].text(),
-          .limit = details["limit"].count()};
+  return {.action = json::text(details, "action"),
+          .id = json::text(details, "id"),
+          .queue = json::text(details, "queue"),
+          .state = json::text(details, "state"),
+          .limit = json::count(details, "limit")};
 }
 
 std::string describe_job_result(const JobCommand& command, const Json& result) {
@@ -57,9 +59,9 @@ std::string describe_job_result(const JobCommand& command, const Json& result) {
   if (command.action == "show") return describe_job(result);
   const std::string_view verb = past_tense_of(command.action);
   if (!command.id.empty())
-    return concat(verb, " job ", result["id"].text(), " of queue ", result["queue"].text(), '\n');
-  const uint64_t count = result["count"].count();
-  return concat(verb, ' ', count, ' ', result["state"].text(), count == 1 ? " job\n" : " jobs\n");
+    return concat(verb, " job ", json::text(result, "id"), " of queue ", json::text(result, "queue"), '\n');
+  const uint64_t count = json::count(result, "count");
+  return concat(verb, ' ', count, ' ', json::text(result, "state"), count == 1 ? " job\n" : " jobs\n");
 }
 
 }  // namespace proxyd::control

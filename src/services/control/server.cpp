@@ -1,6 +1,7 @@
 #include "services/control/server.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "services/control/channel.h"
 
@@ -43,7 +44,7 @@ class Server::Session final : ChannelHandler {
 
   Json save(HandoverWriter& handover) const {
     return Json::object({{"socket", handover.keep_descriptor(channel_.socket())},
-                         {"request", busy() ? encode_request(request_).fields : Json()},
+                         {"request", busy() ? *encode_request(request_).fields : Json()},
                          {"under_way", request_.under_way}});
   }
 
@@ -112,16 +113,17 @@ bool Server::is_at_rest() const {
 Json Server::save(HandoverWriter& handover) const {
   Json clients = Json::array();
   for (const auto& session : sessions_) {
-    if (session->can_be_saved()) clients.push(session->save(handover));
+    if (session->can_be_saved()) clients.push_back(session->save(handover));
   }
   return Json::object({{"endpoint", endpoint_.save(handover)}, {"clients", std::move(clients)}});
 }
 
 void Server::resume_clients(const Json& saved, const HandoverReader& handover) {
-  for (const Json& client : saved["clients"].items()) {
-    Session& session =
-        *sessions_.emplace_back(std::make_unique<Session>(*this, handover.take(client["socket"])));
-    if (!client["request"].is_null()) session.run({client["request"]}, client["under_way"].flag());
+  for (const Json& client : json::items(saved, "clients")) {
+    Session& session = *sessions_.emplace_back(
+        std::make_unique<Session>(*this, handover.take(json::field(client, "socket"))));
+    if (!json::field(client, "request").is_null())
+      session.run({json::share(json::field(client, "request"))}, json::flag(client, "under_way"));
   }
 }
 

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <nlohmann/json.hpp>
 
 #include "core/base/text.h"
 #include "services/control/commands.h"
@@ -7,53 +8,54 @@
 namespace proxyd::control {
 namespace {
 
-std::string count_of(const Json& figure) { return figure.is_null() ? "-" : concat(figure.count()); }
+std::string count_of(const Json& figure) { return figure.is_null() ? "-" : concat(json::count(figure)); }
 
 std::string amount_of(const Json& figure, std::string_view unit) {
   if (figure.is_null()) return "-";
-  const int64_t tenths = std::llround(figure.number() * 10);
+  const int64_t tenths = std::llround(json::number(figure) * 10);
   return concat(tenths / 10, '.', tenths % 10, unit);
 }
 
 Row backend_row(const Json& backend) {
-  const Json& queue = backend["queue"];
-  const bool has_no_limit = backend["slots"].is_null() && !queue.is_null();
-  return {backend["name"].text(),
-          count_of(backend["in_use"]),
-          has_no_limit ? "off" : count_of(backend["slots"]),
-          count_of(backend["slots_needed"]),
-          concat(count_of(queue["depth"]), queue["order"].text() == "newest_first" ? " (newest first)" : ""),
-          amount_of(queue["oldest_wait_ms"], "ms"),
-          amount_of(queue["mean_wait_ms"], "ms"),
-          amount_of(backend["arrival_rate"], "/s"),
-          amount_of(backend["service_time_ms"], "ms")};
+  const Json& queue = json::field(backend, "queue");
+  const bool has_no_limit = json::field(backend, "slots").is_null() && !queue.is_null();
+  return {json::text(backend, "name"),
+          count_of(json::field(backend, "in_use")),
+          has_no_limit ? "off" : count_of(json::field(backend, "slots")),
+          count_of(json::field(backend, "slots_needed")),
+          concat(count_of(json::field(queue, "depth")),
+                 json::text(queue, "order") == "newest_first" ? " (newest first)" : ""),
+          amount_of(json::field(queue, "oldest_wait_ms"), "ms"),
+          amount_of(json::field(queue, "mean_wait_ms"), "ms"),
+          amount_of(json::field(backend, "arrival_rate"), "/s"),
+          amount_of(json::field(backend, "service_time_ms"), "ms")};
 }
 
 Row server_row(const Json& backend, const Json& server) {
-  const std::string& address = server["address"].text();
-  const std::string& source = server["source"].text();
-  return {backend["name"].text(), source == address ? address : concat(address, " (", source, ')'),
-          concat(server["state"].text(), server["backup"].flag() ? ", backup" : ""),
-          count_of(server["weight"]), count_of(server["in_use"])};
+  const std::string& address = json::text(server, "address");
+  const std::string& source = json::text(server, "source");
+  return {json::text(backend, "name"), source == address ? address : concat(address, " (", source, ')'),
+          concat(json::text(server, "state"), json::flag(server, "backup") ? ", backup" : ""),
+          count_of(json::field(server, "weight")), count_of(json::field(server, "in_use"))};
 }
 
 // A server that is up has got over its last error.
 std::string describe_last_error(const Json& backend, const Json& server) {
-  const Json& error = server["last_error"];
-  if (error.is_null() || server["state"].text() == "up") return {};
-  return concat(backend["name"].text(), ' ', server["address"].text(), ": last error ",
-                age_of(error["age_ms"]), " ago: ", error["message"].text(), '\n');
+  const Json& error = json::field(server, "last_error");
+  if (error.is_null() || json::text(server, "state") == "up") return {};
+  return concat(json::text(backend, "name"), ' ', json::text(server, "address"), ": last error ",
+                age_of(json::field(error, "age_ms")), " ago: ", json::text(error, "message"), '\n');
 }
 
 std::string describe_backends(const Json& list) {
-  if (list.items().empty()) return {};
+  if (json::items(list).empty()) return {};
   std::vector<Row> backends{
       {"BACKEND", "IN USE", "SLOTS", "NEEDED", "QUEUED", "OLDEST WAIT", "MEAN WAIT", "ARRIVALS", "SERVICE"}};
   std::vector<Row> servers{{"BACKEND", "SERVER", "STATE", "WEIGHT", "IN USE"}};
   std::string errors;
-  for (const Json& backend : list.items()) {
+  for (const Json& backend : json::items(list)) {
     backends.push_back(backend_row(backend));
-    for (const Json& server : backend["servers"].items()) {
+    for (const Json& server : json::items(backend, "servers")) {
       servers.push_back(server_row(backend, server));
       errors += describe_last_error(backend, server);
     }
@@ -62,63 +64,66 @@ std::string describe_backends(const Json& list) {
 }
 
 std::string describe_job_queues(const Json& list) {
-  if (list.items().empty()) return {};
+  if (json::items(list).empty()) return {};
   std::vector<Row> rows{
       {"JOBS", "STORE", "STATE", "QUEUED", "OLDEST", "RUNNING", "DEAD", "BYTES", "CONSUMERS"}};
   std::string refusals;
-  for (const Json& queue : list.items()) {
-    std::string state = queue["up"].flag() ? "up" : "down";
-    if (const Json& cause = queue["refusing"]; !cause.is_null()) {
+  for (const Json& queue : json::items(list)) {
+    std::string state = json::flag(queue, "up") ? "up" : "down";
+    if (const Json& cause = json::field(queue, "refusing"); !cause.is_null()) {
       state = "refusing";
-      refusals += concat(queue["name"].text(), ": new jobs get 503, since ", cause.text(), '\n');
+      refusals += concat(json::text(queue, "name"), ": new jobs get 503, since ", json::text(cause), '\n');
     }
-    rows.push_back({queue["name"].text(), queue["store"].text(), state, count_of(queue["depth"]),
-                    age_of(queue["oldest_age_ms"]), count_of(queue["running"]), count_of(queue["dead"]),
-                    count_of(queue["bytes"]), count_of(queue["consumers"])});
+    rows.push_back({json::text(queue, "name"), json::text(queue, "store"), state,
+                    count_of(json::field(queue, "depth")), age_of(json::field(queue, "oldest_age_ms")),
+                    count_of(json::field(queue, "running")), count_of(json::field(queue, "dead")),
+                    count_of(json::field(queue, "bytes")), count_of(json::field(queue, "consumers"))});
   }
   return concat('\n', tabulate(rows, 3), refusals.empty() ? "" : "\n", refusals);
 }
 
 std::string joined(const Json& list, std::string_view key) {
   std::string text;
-  for (const Json& item : list.items()) text += concat(text.empty() ? "" : ", ", item[key].text());
+  for (const Json& item : json::items(list)) text += concat(text.empty() ? "" : ", ", json::text(item, key));
   return text;
 }
 
 std::string describe_workers(std::string_view label, const Json& workers) {
   std::string text;
-  for (const Json& worker : workers.items()) {
-    const uint64_t connections = worker["connections"].count();
-    text += concat(label, worker["pid"].count(), ": ", worker["io"].text(), ", ", connections,
+  for (const Json& worker : json::items(workers)) {
+    const uint64_t connections = json::count(worker, "connections");
+    text += concat(label, json::count(worker, "pid"), ": ", json::text(worker, "io"), ", ", connections,
                    connections == 1 ? " connection" : " connections", ", ",
-                   worker["loop"]["utilisation_percent"].count(), "% busy, lag ",
-                   worker["loop"]["lag_us"].count(), " us",
-                   worker["responsive"].flag() ? "" : ", not answering", '\n');
+                   json::count(json::field(worker, "loop"), "utilisation_percent"), "% busy, lag ",
+                   json::count(json::field(worker, "loop"), "lag_us"), " us",
+                   json::flag(worker, "responsive") ? "" : ", not answering", '\n');
   }
   return text;
 }
 
 std::string describe_runner(std::string_view label, const Json& runner) {
   if (runner.is_null()) return {};
-  const uint64_t deliveries = runner["deliveries"].count();
-  return concat(label, runner["pid"].count(), ": ", deliveries, deliveries == 1 ? " delivery" : " deliveries",
-                runner["responsive"].flag() ? "" : ", not answering", '\n');
+  const uint64_t deliveries = json::count(runner, "deliveries");
+  return concat(label, json::count(runner, "pid"), ": ", deliveries,
+                deliveries == 1 ? " delivery" : " deliveries",
+                json::flag(runner, "responsive") ? "" : ", not answering", '\n');
 }
 
 }  // namespace
 
 std::string describe_status(const Json& status) {
   std::string text =
-      concat("proxyd ", status["version"].text(), ", pid ", status["pid"].count(), ", generation ",
-             status["generation"].count(), ", ", status["state"].text(), '\n');
-  if (!status["listeners"].items().empty())
-    text += concat("listening on ", joined(status["listeners"], "address"), '\n');
-  text += describe_workers("worker ", status["workers"]);
-  text += describe_workers("retired worker ", status["retired"]);
-  text += describe_runner("job runner ", status["runner"]);
-  for (const Json& runner : status["retired_runners"].items())
+      concat("proxyd ", json::text(status, "version"), ", pid ", json::count(status, "pid"), ", generation ",
+             json::count(status, "generation"), ", ", json::text(status, "state"), '\n');
+  if (!json::items(status, "listeners").empty())
+    text += concat("listening on ", joined(json::field(status, "listeners"), "address"), '\n');
+  text += describe_workers("worker ", json::field(status, "workers"));
+  text += describe_workers("retired worker ", json::field(status, "retired"));
+  text += describe_runner("job runner ", json::field(status, "runner"));
+  for (const Json& runner : json::items(status, "retired_runners"))
     text += describe_runner("retired job runner ", runner);
-  return text + describe_backends(status["backends"]) + describe_job_queues(status["jobs"]);
+  return text + describe_backends(json::field(status, "backends")) +
+         describe_job_queues(json::field(status, "jobs"));
 }
 
 }  // namespace proxyd::control

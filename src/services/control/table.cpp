@@ -1,6 +1,7 @@
 #include "services/control/table.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "config/wording.h"
 #include "core/base/text.h"
@@ -26,7 +27,7 @@ std::string tabulate(const std::vector<Row>& rows, size_t text_columns) {
 
 std::string age_of(const Json& milliseconds) {
   if (milliseconds.is_null()) return "-";
-  const uint64_t seconds = milliseconds.count() / 1000;
+  const uint64_t seconds = json::count(milliseconds) / 1000;
   if (seconds < 60) return concat(seconds, 's');
   if (seconds < 3600) return concat(seconds / 60, 'm', seconds % 60, 's');
   return concat(seconds / 3600, 'h', seconds / 60 % 60, 'm');

@@ -1,5 +1,6 @@
 #include "services/control/worker_protocol.h"
 
+#include <nlohmann/json.hpp>
 #include <type_traits>
 
 #include "core/base/text.h"
@@ -17,186 +18,201 @@ std::string printable(std::string_view text) {
   return result;
 }
 
-Json attach(const os::SharedFd& fd, Message& message) {
+// A message whose fields are still being written.
+struct Draft {
+  Json fields;
+  std::shared_ptr<const std::string> payload;
+  std::vector<os::SharedFd> descriptors;
+};
+
+Json attach(const os::SharedFd& fd, Draft& message) {
   if (!fd) return {};
   message.descriptors.push_back(fd);
   return message.descriptors.size() - 1;
 }
 
 os::SharedFd attached(const Json& index, const Message& message) {
-  if (index.is_null() || index.count() >= message.descriptors.size()) return nullptr;
-  return message.descriptors[index.count()];
+  if (index.is_null() || json::count(index) >= message.descriptors.size()) return nullptr;
+  return message.descriptors[json::count(index)];
 }
 
 template <class T>
 concept Empty = std::is_empty_v<T>;
 
-void write(const Empty auto& /*value*/, Message& /*message*/) {}
+void write(const Empty auto& /*value*/, Draft& /*message*/) {}
 void read(Empty auto& /*value*/, const Message& /*message*/) {}
 
-void write(const order::Prepare& value, Message& message) {
+void write(const order::Prepare& value, Draft& message) {
   Json sockets = Json::array();
   for (const order::Socket& socket : value.sockets) {
-    sockets.push(
+    sockets.push_back(
         Json::object({{"id", socket.id}, {"listener", socket.listener}, {"fd", attach(socket.fd, message)}}));
   }
-  message.fields.add("attempt", value.attempt);
-  message.fields.add("generation", value.generation);
-  message.fields.add("is_steward", value.runs_backend_monitor);
-  message.fields.add("sockets", std::move(sockets));
-  message.fields.add("access_log", attach(value.access_log, message));
-  message.fields.add("error_log", attach(value.error_log, message));
-  message.fields.add("spool_dir", attach(value.spool_dir, message));
-  message.fields.add("door_outside", attach(value.runner_socket_client, message));
-  message.fields.add("door_inside", attach(value.runner_socket_server, message));
-  message.fields.add("jobs_dir", attach(value.jobs_dir, message));
-  message.fields.add("descriptors", message.descriptors.size());
+  message.fields["attempt"] = value.attempt;
+  message.fields["generation"] = value.generation;
+  message.fields["is_steward"] = value.runs_backend_monitor;
+  message.fields["sockets"] = std::move(sockets);
+  message.fields["access_log"] = attach(value.access_log, message);
+  message.fields["error_log"] = attach(value.error_log, message);
+  message.fields["spool_dir"] = attach(value.spool_dir, message);
+  message.fields["door_outside"] = attach(value.runner_socket_client, message);
+  message.fields["door_inside"] = attach(value.runner_socket_server, message);
+  message.fields["jobs_dir"] = attach(value.jobs_dir, message);
+  message.fields["descriptors"] = message.descriptors.size();
   message.payload = value.wire;
 }
 
 void read(order::Prepare& value, const Message& message) {
-  const Json& fields = message.fields;
-  for (const Json& socket : fields["sockets"].items()) {
-    value.sockets.push_back(
-        {socket["id"].count(), socket["listener"].count(), attached(socket["fd"], message)});
+  const Json& fields = *message.fields;
+  for (const Json& socket : json::items(fields, "sockets")) {
+    value.sockets.push_back({json::count(socket, "id"), json::count(socket, "listener"),
+                             attached(json::field(socket, "fd"), message)});
   }
-  value.attempt = fields["attempt"].count();
-  value.generation = fields["generation"].count();
-  value.runs_backend_monitor = fields["is_steward"].flag();
-  value.access_log = attached(fields["access_log"], message);
-  value.error_log = attached(fields["error_log"], message);
-  value.spool_dir = attached(fields["spool_dir"], message);
-  value.runner_socket_client = attached(fields["door_outside"], message);
-  value.runner_socket_server = attached(fields["door_inside"], message);
-  value.jobs_dir = attached(fields["jobs_dir"], message);
-  value.descriptors_lost = fields["descriptors"].count() != message.descriptors.size();
+  value.attempt = json::count(fields, "attempt");
+  value.generation = json::count(fields, "generation");
+  value.runs_backend_monitor = json::flag(fields, "is_steward");
+  value.access_log = attached(json::field(fields, "access_log"), message);
+  value.error_log = attached(json::field(fields, "error_log"), message);
+  value.spool_dir = attached(json::field(fields, "spool_dir"), message);
+  value.runner_socket_client = attached(json::field(fields, "door_outside"), message);
+  value.runner_socket_server = attached(json::field(fields, "door_inside"), message);
+  value.jobs_dir = attached(json::field(fields, "jobs_dir"), message);
+  value.descriptors_lost = json::count(fields, "descriptors") != message.descriptors.size();
   value.wire = message.payload ? message.payload : std::make_shared<const std::string>();
 }
 
-void write(const order::Commit& value, Message& message) {
-  message.fields.add("server_states", value.server_states);
+void write(const order::Commit& value, Draft& message) {
+  message.fields["server_states"] = *value.server_states;
 }
 
-void read(order::Commit& value, const Message& message) { value = {message.fields["server_states"]}; }
+void read(order::Commit& value, const Message& message) {
+  value = {json::share(json::field(*message.fields, "server_states"))};
+}
 
-void write(const order::Drain& value, Message& message) {
-  message.fields.add("idle_grace_ns", value.idle_grace.count());
-  message.fields.add("inherited_sockets", Json::array_of(value.inherited_sockets));
+void write(const order::Drain& value, Draft& message) {
+  message.fields["idle_grace_ns"] = static_cast<uint64_t>(value.idle_grace.count());
+  message.fields["inherited_sockets"] = value.inherited_sockets;
 }
 
 void read(order::Drain& value, const Message& message) {
-  value.idle_grace = Duration(message.fields["idle_grace_ns"].count());
-  for (const Json& id : message.fields["inherited_sockets"].items())
-    value.inherited_sockets.push_back(id.count());
+  value.idle_grace = Duration(json::count(*message.fields, "idle_grace_ns"));
+  for (const Json& id : json::items(*message.fields, "inherited_sockets"))
+    value.inherited_sockets.push_back(json::count(id));
 }
 
-void write(const order::Ask& value, Message& message) {
-  message.fields.add("id", value.id);
-  message.fields.add("expiry_ns", value.expiry.time_since_epoch().count());
-  message.fields.add("topic", value.topic);
-  message.fields.add("details", value.details);
+void write(const order::Ask& value, Draft& message) {
+  message.fields["id"] = value.id;
+  message.fields["expiry_ns"] = static_cast<uint64_t>(value.expiry.time_since_epoch().count());
+  message.fields["topic"] = value.topic;
+  message.fields["details"] = *value.details;
 }
 
 void read(order::Ask& value, const Message& message) {
-  const Json& fields = message.fields;
-  value = {fields["id"].count(), Instant(Duration(fields["expiry_ns"].count())), fields["topic"].text(),
-           fields["details"]};
+  const Json& fields = *message.fields;
+  value = {json::count(fields, "id"), Instant(Duration(json::count(fields, "expiry_ns"))),
+           json::text(fields, "topic"), json::share(json::field(fields, "details"))};
 }
 
-void write(const order::Reopen& value, Message& message) {
-  message.fields.add("round", value.round);
-  message.fields.add("access_log", attach(value.access_log, message));
-  message.fields.add("error_log", attach(value.error_log, message));
-  message.fields.add("descriptors", message.descriptors.size());
+void write(const order::Reopen& value, Draft& message) {
+  message.fields["round"] = value.round;
+  message.fields["access_log"] = attach(value.access_log, message);
+  message.fields["error_log"] = attach(value.error_log, message);
+  message.fields["descriptors"] = message.descriptors.size();
 }
 
 void read(order::Reopen& value, const Message& message) {
-  const Json& fields = message.fields;
-  value = {fields["round"].count(), attached(fields["access_log"], message),
-           attached(fields["error_log"], message),
-           fields["descriptors"].count() != message.descriptors.size()};
+  const Json& fields = *message.fields;
+  value = {json::count(fields, "round"), attached(json::field(fields, "access_log"), message),
+           attached(json::field(fields, "error_log"), message),
+           json::count(fields, "descriptors") != message.descriptors.size()};
 }
 
-void write(const order::SpoolDir& value, Message& message) {
-  message.fields.add("fd", attach(value.fd, message));
-}
+void write(const order::SpoolDir& value, Draft& message) { message.fields["fd"] = attach(value.fd, message); }
 void read(order::SpoolDir& value, const Message& message) {
-  value = {attached(message.fields["fd"], message)};
+  value = {attached(json::field(*message.fields, "fd"), message)};
 }
 
-void write(const notice::Reopened& value, Message& message) {
-  message.fields.add("round", value.round);
-  message.fields.add("failure", value.failure);
+void write(const notice::Reopened& value, Draft& message) {
+  message.fields["round"] = value.round;
+  message.fields["failure"] = value.failure;
 }
 
 void read(notice::Reopened& value, const Message& message) {
-  value = {message.fields["round"].count(), printable(message.fields["failure"].text())};
+  value = {json::count(*message.fields, "round"), printable(json::text(*message.fields, "failure"))};
 }
 
-void write(const notice::Resigning& value, Message& message) {
-  message.fields.add("reason", value.reason);
-  message.fields.add("can_wait", value.can_wait);
+void write(const notice::Resigning& value, Draft& message) {
+  message.fields["reason"] = value.reason;
+  message.fields["can_wait"] = value.can_wait;
 }
 
 void read(notice::Resigning& value, const Message& message) {
-  value = {printable(message.fields["reason"].text()), message.fields["can_wait"].flag()};
+  value = {printable(json::text(*message.fields, "reason")), json::flag(*message.fields, "can_wait")};
 }
 
-void write(const notice::Answer& value, Message& message) {
-  message.fields.add("id", value.id);
-  if (!value.outcome) return message.fields.add("error", printable(value.outcome.error().message));
-  message.fields.add("result", *value.outcome);
+void write(const notice::Answer& value, Draft& message) {
+  message.fields["id"] = value.id;
+  if (value.outcome) {
+    message.fields["result"] = **value.outcome;
+  } else {
+    message.fields["error"] = printable(value.outcome.error().message);
+  }
 }
 
 void read(notice::Answer& value, const Message& message) {
-  const Json& fields = message.fields;
-  value = {fields["id"].count(), fields["result"]};
-  if (!fields["error"].is_null()) value.outcome = Error{printable(fields["error"].text())};
+  const Json& fields = *message.fields;
+  value = {json::count(fields, "id"), json::share(json::field(fields, "result"))};
+  if (!json::field(fields, "error").is_null()) value.outcome = Error{printable(json::text(fields, "error"))};
 }
 
-void write(const notice::Started& value, Message& message) {
-  message.fields.add("io", name_of(value.io));
-  message.fields.add("fallback_reason", printable(value.fallback_reason));
+void write(const notice::Started& value, Draft& message) {
+  message.fields["io"] = name_of(value.io);
+  message.fields["fallback_reason"] = printable(value.fallback_reason);
 }
 
 void read(notice::Started& value, const Message& message) {
-  value = {io_named(message.fields["io"].text()), printable(message.fields["fallback_reason"].text())};
+  value = {io_named(json::text(*message.fields, "io")),
+           printable(json::text(*message.fields, "fallback_reason"))};
 }
 
-void write(const notice::Prepared& value, Message& message) { message.fields.add("attempt", value.attempt); }
-void read(notice::Prepared& value, const Message& message) { value = {message.fields["attempt"].count()}; }
+void write(const notice::Prepared& value, Draft& message) { message.fields["attempt"] = value.attempt; }
+void read(notice::Prepared& value, const Message& message) {
+  value = {json::count(*message.fields, "attempt")};
+}
 
-void write(const notice::Refused& value, Message& message) {
-  message.fields.add("attempt", value.attempt);
-  message.fields.add("reason", printable(value.reason));
+void write(const notice::Refused& value, Draft& message) {
+  message.fields["attempt"] = value.attempt;
+  message.fields["reason"] = printable(value.reason);
 }
 
 void read(notice::Refused& value, const Message& message) {
-  value = {message.fields["attempt"].count(), printable(message.fields["reason"].text())};
+  value = {json::count(*message.fields, "attempt"), printable(json::text(*message.fields, "reason"))};
 }
 
-void write(const notice::Report& value, Message& message) {
-  message.fields.add("connections", value.connections);
-  message.fields.add("lag_us", value.lag_us);
-  message.fields.add("utilisation_percent", value.utilisation_percent);
-  message.fields.add("slow_callbacks", value.slow_callbacks);
+void write(const notice::Report& value, Draft& message) {
+  message.fields["connections"] = value.connections;
+  message.fields["lag_us"] = value.lag_us;
+  message.fields["utilisation_percent"] = value.utilisation_percent;
+  message.fields["slow_callbacks"] = value.slow_callbacks;
 }
 void read(notice::Report& value, const Message& message) {
-  const Json& fields = message.fields;
-  value = {fields["connections"].count(), fields["lag_us"].count(), fields["utilisation_percent"].count(),
-           fields["slow_callbacks"].count()};
+  const Json& fields = *message.fields;
+  value = {json::count(fields, "connections"), json::count(fields, "lag_us"),
+           json::count(fields, "utilisation_percent"), json::count(fields, "slow_callbacks")};
 }
 
-void write(const notice::Stopped& value, Message& message) {
-  message.fields.add("closed", value.connections_closed);
+void write(const notice::Stopped& value, Draft& message) {
+  message.fields["closed"] = value.connections_closed;
 }
-void read(notice::Stopped& value, const Message& message) { value = {message.fields["closed"].count()}; }
+void read(notice::Stopped& value, const Message& message) {
+  value = {json::count(*message.fields, "closed")};
+}
 
 template <class Variant>
 Message encode(const Variant& variant) {
-  Message message{Json::object({{"type", variant.index() + 1}})};
+  Draft message{Json::object({{"type", variant.index() + 1}})};
   std::visit([&message](const auto& value) { write(value, message); }, variant);
-  return message;
+  return {json::share(std::move(message.fields)), std::move(message.payload), std::move(message.descriptors)};
 }
 
 template <class Variant, size_t Index = 0>
@@ -204,7 +220,7 @@ std::optional<Variant> decode(const Message& message) {
   if constexpr (Index == std::variant_size_v<Variant>) {
     return std::nullopt;
   } else {
-    if (message.fields["type"].count() != Index + 1) return decode<Variant, Index + 1>(message);
+    if (json::count(*message.fields, "type") != Index + 1) return decode<Variant, Index + 1>(message);
     std::optional<Variant> variant(std::in_place, std::in_place_index<Index>);
     read(std::get<Index>(*variant), message);
     return variant;
@@ -212,6 +228,11 @@ std::optional<Variant> decode(const Message& message) {
 }
 
 }  // namespace
+
+notice::Answer make_answer(uint64_t id, Result<Json> outcome) {
+  if (!outcome) return {id, outcome.error()};
+  return {id, json::share(std::move(*outcome))};
+}
 
 Message encode_order(const Order& order) { return encode(order); }
 Message encode_notice(const Notice& notice) { return encode(notice); }

@@ -63,7 +63,7 @@ struct Prepare {
 struct Commit {
   // For the first worker in a new segment: what it must put on the boards before it serves. Each item is
   // {backend, drained_entries, servers}, with `servers` as in a BackendReport.
-  Json server_states;
+  SharedJson server_states = json::shared_null();
 };
 struct RollBack {};
 // Answered by Report.
@@ -84,7 +84,7 @@ struct Ask {
   uint64_t id = 0;
   Instant expiry;
   std::string topic;
-  Json details;
+  SharedJson details = json::shared_null();
 };
 
 // `ready` routes say 503 from here on.
@@ -144,7 +144,7 @@ struct Resigning {
 };
 struct Answer {
   uint64_t id = 0;
-  Result<Json> outcome = Json();
+  Result<SharedJson> outcome = json::shared_null();
 };
 
 struct Reopened {
@@ -187,6 +187,8 @@ using Notice = std::variant<notice::Started, notice::Prepared, notice::Refused, 
 
 inline constexpr MessageLimits kOrderLimits{.bytes = kGiB, .descriptors = size_t{1} << 20};
 inline constexpr MessageLimits kNoticeLimits{.bytes = 4 * kMiB, .descriptors = 0};
+
+notice::Answer make_answer(uint64_t id, Result<Json> outcome);
 
 Message encode_order(const Order& order);
 Message encode_notice(const Notice& notice);

@@ -1,3 +1,5 @@
+#include <nlohmann/json.hpp>
+
 #include "core/base/encoding.h"
 #include "handlers/jobs/content.h"
 #include "handlers/jobs/field_names.h"
@@ -119,7 +121,7 @@ class Acceptor final : public JobResponder {
     }
     if (prefers_async(submission_.as_received)) fields.add("Preference-Applied", "respond-async");
     send_json(static_cast<uint16_t>(queue.accept_status),
-              control::Json::object({{"id", status.id.text()}, {"state", name_of(status.state)}}));
+              Json::object({{"id", status.id.text()}, {"state", name_of(status.state)}}));
   }
 
   Submission submission_;

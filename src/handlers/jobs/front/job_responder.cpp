@@ -1,5 +1,7 @@
 #include "handlers/jobs/front/job_responder.h"
 
+#include <nlohmann/json.hpp>
+
 namespace proxyd::jobs {
 namespace {
 
@@ -37,8 +39,8 @@ void JobResponder::on_body(Slice bytes, bool is_last) {
   if (stream_ != nullptr && is_last) stream_->send_end(http::no_fields());
 }
 
-void JobResponder::send_json(uint16_t status, const control::Json& body) {
-  const std::string text = body.dump() + '\n';
+void JobResponder::send_json(uint16_t status, const Json& body) {
+  const std::string text = json::dump(body) + '\n';
   head_.status = status;
   head_.reason = http::reason_phrase(status);
   if (http::status_allows_body(status)) head_.fields.add("Content-Type", "application/json");

@@ -24,7 +24,7 @@ class JobResponder : public http::Responder, protected RpcCallHandler, public io
   // Sends head_. Unless that ends the response, the rest is for on_body().
   void send_head(uint64_t body_size);
   // Sends head_ with this status, and the body.
-  void send_json(uint16_t status, const control::Json& body);
+  void send_json(uint16_t status, const Json& body);
   void refuse(const http::Fault& fault) { stream_->abort(fault); }
 
   RpcCall& rpc_call() { return rpc_call_; }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "handlers/jobs/content.h"
 #include "handlers/jobs/front/job_responder.h"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
 #include <numeric>
 
 #include "core/base/text.h"
@@ -9,19 +10,17 @@
 namespace proxyd::cmd::top {
 namespace {
 
-using control::Json;
-
 constexpr size_t kLongestSeries = 400;
 constexpr double kMicrosecond = 1e-6;
 
 double growth(const Json& before, const Json& after) {
-  return std::max(after.number() - before.number(), 0.0);
+  return std::max(json::number(after) - json::number(before), 0.0);
 }
 
 std::vector<double> growth_of_each(const Json& before, const Json& after) {
   std::vector<double> all;
-  for (size_t index = 0; index < std::min(before.items().size(), after.items().size()); ++index)
-    all.push_back(growth(before.items()[index], after.items()[index]));
+  for (size_t index = 0; index < std::min(json::items(before).size(), json::items(after).size()); ++index)
+    all.push_back(growth(json::items(before)[index], json::items(after)[index]));
   return all;
 }
 
@@ -30,8 +29,8 @@ double quantile(double share, const std::vector<double>& buckets, const Json& bo
   double rank = share * std::accumulate(buckets.begin(), buckets.end(), 0.0);
   if (rank == 0) return std::nan("");
   double lower = 0;
-  for (size_t index = 0; index < std::min(buckets.size(), bounds_us.items().size()); ++index) {
-    const double upper = bounds_us.items()[index].number() * kMicrosecond;
+  for (size_t index = 0; index < std::min(buckets.size(), json::items(bounds_us).size()); ++index) {
+    const double upper = json::number(json::items(bounds_us)[index]) * kMicrosecond;
     if (rank <= buckets[index]) return lower + (upper - lower) * rank / buckets[index];
     rank -= buckets[index];
     lower = upper;
@@ -47,14 +46,14 @@ class History::Step {
   Step(const Json& before, const Json& after)
       : before_(before),
         after_(after),
-        seconds_(growth(before["clock_us"], after["clock_us"]) * kMicrosecond) {}
+        seconds_(growth(json::field(before, "clock_us"), json::field(after, "clock_us")) * kMicrosecond) {}
 
   std::map<std::string, double> measure() {
     if (seconds_ == 0) return {};
     measure_requests();
     for (const char* name : {"bytes_received", "bytes_sent", "accepted"})
-      values_[name] = growth(before_[name], after_[name]) / seconds_;
-    values_["connections"] = after_["active"].number() + after_["idle"].number();
+      values_[name] = growth(json::field(before_, name), json::field(after_, name)) / seconds_;
+    values_["connections"] = json::number(after_, "active") + json::number(after_, "idle");
     measure_list("workers", {"requests"}, {"utilisation_percent"});
     measure_list("backends", {"requests", "retries"}, {"queued"});
     measure_list("jobs", {"done"}, {"queued"});
@@ -64,35 +63,40 @@ class History::Step {
 
  private:
   void measure_requests() {
-    const std::vector<double> classes = growth_of_each(before_["requests"], after_["requests"]);
+    const std::vector<double> classes =
+        growth_of_each(json::field(before_, "requests"), json::field(after_, "requests"));
     for (size_t digit = 0; digit < classes.size(); ++digit) {
       values_[concat(digit, "xx")] = classes[digit] / seconds_;
       values_["requests"] += classes[digit] / seconds_;
     }
-    const std::vector<double> times = growth_of_each(before_["request_time"], after_["request_time"]);
-    const std::vector<double> waits = growth_of_each(before_["queue_time"], after_["queue_time"]);
-    values_["p50"] = quantile(0.5, times, after_["bounds_us"]);
-    values_["p99"] = quantile(0.99, times, after_["bounds_us"]);
+    const std::vector<double> times =
+        growth_of_each(json::field(before_, "request_time"), json::field(after_, "request_time"));
+    const std::vector<double> waits =
+        growth_of_each(json::field(before_, "queue_time"), json::field(after_, "queue_time"));
+    values_["p50"] = quantile(0.5, times, json::field(after_, "bounds_us"));
+    values_["p99"] = quantile(0.99, times, json::field(after_, "bounds_us"));
     const bool none_waited =
         waits.size() > 1 && waits[0] > 0 && std::accumulate(waits.begin() + 1, waits.end(), 0.0) == 0;
-    values_["queue_p99"] = none_waited ? 0 : quantile(0.99, waits, after_["bounds_us"]);
+    values_["queue_p99"] = none_waited ? 0 : quantile(0.99, waits, json::field(after_, "bounds_us"));
   }
 
   void measure_list(std::string_view list, std::initializer_list<const char*> counters,
                     std::initializer_list<const char*> gauges) {
-    const std::vector<Json>& earlier = before_[list].items();
+    const std::vector<Json>& earlier = json::items(before_, list);
     // A list of backends may be only the busiest, and then one that is new to it need not have begun at zero.
-    const bool was_whole = list != "backends" || earlier.size() == before_["backend_count"].count();
+    const bool was_whole = list != "backends" || earlier.size() == json::count(before_, "backend_count");
     const Json zeros;
-    for (const Json& item : after_[list].items()) {
-      const std::string& name = item["name"].text();
+    for (const Json& item : json::items(after_, list)) {
+      const std::string& name = json::text(item, "name");
       const auto found =
-          std::ranges::find_if(earlier, [&](const Json& old) { return old["name"].text() == name; });
+          std::ranges::find_if(earlier, [&](const Json& old) { return json::text(old, "name") == name; });
       if (found == earlier.end() && !was_whole) continue;
       const Json& old = found != earlier.end() ? *found : zeros;
       for (const char* counter : counters)
-        values_[concat(list, '/', name, '/', counter)] = growth(old[counter], item[counter]) / seconds_;
-      for (const char* gauge : gauges) values_[concat(list, '/', name, '/', gauge)] = item[gauge].number();
+        values_[concat(list, '/', name, '/', counter)] =
+            growth(json::field(old, counter), json::field(item, counter)) / seconds_;
+      for (const char* gauge : gauges)
+        values_[concat(list, '/', name, '/', gauge)] = json::number(item, gauge);
     }
   }
 
@@ -103,10 +107,10 @@ class History::Step {
 };
 
 void History::add(Json report) {
-  if (report["pid"].count() != latest_["pid"].count()) {
+  if (json::count(report, "pid") != json::count(*latest_, "pid")) {
     series_.clear();
   } else if (!has_gap_) {
-    const std::map<std::string, double> values = Step(latest_, report).measure();
+    const std::map<std::string, double> values = Step(*latest_, report).measure();
     std::erase_if(series_, [&](const auto& entry) { return !values.contains(entry.first); });
     for (const auto& [name, value] : values) {
       Series& series = series_[name];
@@ -114,7 +118,7 @@ void History::add(Json report) {
       if (series.size() > kLongestSeries) series.pop_front();
     }
   }
-  latest_ = std::move(report);
+  latest_ = json::share(std::move(report));
   has_gap_ = false;
 }
 

@@ -16,11 +16,11 @@ using Series = std::deque<double>;
 // histograms.
 class History {
  public:
-  void add(control::Json report);
+  void add(Json report);
   // The next report cannot be compared with the last.
   void mark_gap() { has_gap_ = true; }
 
-  const control::Json& latest() const { return latest_; }
+  const Json& latest() const { return *latest_; }
   // Empty until two reports have come. Those of an item of a list are named LIST/NAME/FIGURE.
   const Series& series(const std::string& name) const;
   std::optional<double> last(const std::string& name) const;
@@ -28,7 +28,7 @@ class History {
  private:
   class Step;
 
-  control::Json latest_;
+  SharedJson latest_ = json::shared_null();
   std::map<std::string, Series> series_;
   bool has_gap_ = true;
 };

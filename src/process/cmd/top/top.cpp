@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <future>
+#include <nlohmann/json.hpp>
 #include <thread>
 
 #include "process/cmd/top/terminal.h"
@@ -12,7 +13,7 @@ namespace {
 
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
-using Answer = Result<control::Json>;
+using Answer = Result<Json>;
 
 constexpr Duration kFirstInterval = 250ms;
 constexpr Duration kInterval = 1s;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <nlohmann/json.hpp>
 
 #include "core/base/arithmetic.h"
 #include "core/base/encoding.h"
@@ -11,7 +12,6 @@
 namespace proxyd::cmd::top {
 namespace {
 
-using control::Json;
 using Table = std::vector<Line>;  // a heading, and rows
 using Format = std::string (*)(std::optional<double>);
 
@@ -65,7 +65,7 @@ class View {
 
   Line title() const {
     const std::string text =
-        concat("proxyd ", report_["pid"].count(), "   generation ", report_["generation"].count());
+        concat("proxyd ", json::count(report_, "pid"), "   generation ", json::count(report_, "generation"));
     const std::string hint = text.size() + 9 <= canvas_.columns ? "q quits" : "";
     return {{left(text, canvas_.columns - hint.size()) + hint, Tone::heading}};
   }
@@ -128,8 +128,8 @@ class View {
 
   Line client_facts() const {
     Line line;
-    add_fact(line, "active", as_count(report_["active"].number()));
-    add_fact(line, "idle", as_count(report_["idle"].number()));
+    add_fact(line, "active", as_count(json::number(report_, "active")));
+    add_fact(line, "idle", as_count(json::number(report_, "idle")));
     add_fact(line, "new", as_rate(history_.last("accepted")));
     return line;
   }
@@ -137,9 +137,9 @@ class View {
   Line body_facts() const {
     Line line;
     add_fact(line, "uploads", as_byte_rate(history_.last("bytes_received")));
-    add_fact(line, "buffers", as_bytes(report_["buffer_bytes"].number()));
-    add_fact(line, "spool", as_bytes(report_["spool_bytes"].number()));
-    if (const double dropped = report_["lines_dropped"].number(); dropped > 0)
+    add_fact(line, "buffers", as_bytes(json::number(report_, "buffer_bytes")));
+    add_fact(line, "spool", as_bytes(json::number(report_, "spool_bytes")));
+    if (const double dropped = json::number(report_, "lines_dropped"); dropped > 0)
       line.push_back({as_count(dropped) + " log lines lost", Tone::alarm});
     return line;
   }
@@ -162,23 +162,23 @@ class View {
 
   Table backends() const {
     Table table{heading("BACKEND", {"UP", "REQ/S", "RETRY/S", "SLOTS"}, "QUEUE")};
-    for (const Json& backend : report_["backends"].items()) {
-      const std::string prefix = concat("backends/", backend["name"].text(), '/');
-      const Json& slots = backend["slots"];
-      const uint64_t up = backend["servers_up"].count();
-      const bool is_full = !slots.is_null() && backend["in_use"].count() >= slots.count();
-      table.push_back(
-          {{left(backend["name"].text(), name_width_)},
-           cell(concat(up, '/', backend["servers"].count()),
-                tone_if(up < backend["servers"].count(), Tone::alarm)),
-           cell(as_count(history_.last(prefix + "requests"))),
-           cell(as_count(history_.last(prefix + "retries")),
-                tone_if(history_.last(prefix + "retries") > 0, Tone::warning)),
-           cell(concat(backend["in_use"].count(), '/', slots.is_null() ? "-" : as_count(slots.number())),
-                tone_if(is_full, Tone::warning)),
-           {right(as_count(backend["queued"].number()), 7),
-            tone_if(backend["queued"].count() > 0, Tone::warning)},
-           spark(history_.series(prefix + "queued"), row_chart_width(7), 0, Tone::warning)});
+    for (const Json& backend : json::items(report_, "backends")) {
+      const std::string prefix = concat("backends/", json::text(backend, "name"), '/');
+      const Json& slots = json::field(backend, "slots");
+      const uint64_t up = json::count(backend, "servers_up");
+      const bool is_full = !slots.is_null() && json::count(backend, "in_use") >= json::count(slots);
+      table.push_back({{left(json::text(backend, "name"), name_width_)},
+                       cell(concat(up, '/', json::count(backend, "servers")),
+                            tone_if(up < json::count(backend, "servers"), Tone::alarm)),
+                       cell(as_count(history_.last(prefix + "requests"))),
+                       cell(as_count(history_.last(prefix + "retries")),
+                            tone_if(history_.last(prefix + "retries") > 0, Tone::warning)),
+                       cell(concat(json::count(backend, "in_use"), '/',
+                                   slots.is_null() ? "-" : as_count(json::number(slots))),
+                            tone_if(is_full, Tone::warning)),
+                       {right(as_count(json::number(backend, "queued")), 7),
+                        tone_if(json::count(backend, "queued") > 0, Tone::warning)},
+                       spark(history_.series(prefix + "queued"), row_chart_width(7), 0, Tone::warning)});
     }
     return table;
   }
@@ -191,13 +191,14 @@ class View {
         left("SERVER", name_width_) + right("STATE", kCellWidth) + right("AGO", kCellWidth) + "  LAST ERROR";
     titles.resize(canvas_.columns, ' ');
     Table table{{{titles, Tone::heading}}};
-    for (const Json& server : report_["servers_in_trouble"].items()) {
-      const Json& error = server["last_error"];
-      Line line{{left(server["address"].text(), name_width_)},
-                cell(server["state"].text(), Tone::alarm),
-                cell(control::age_of(error["age_ms"]))};
+    for (const Json& server : json::items(report_, "servers_in_trouble")) {
+      const Json& error = json::field(server, "last_error");
+      Line line{{left(json::text(server, "address"), name_width_)},
+                cell(json::text(server, "state"), Tone::alarm),
+                cell(control::age_of(json::field(error, "age_ms")))};
       if (room > 0)
-        line.push_back({"  " + left(concat(server["backend"].text(), ": ", error["message"].text()), room)});
+        line.push_back(
+            {"  " + left(concat(json::text(server, "backend"), ": ", json::text(error, "message")), room)});
       table.push_back(std::move(line));
     }
     return table;
@@ -205,17 +206,17 @@ class View {
 
   Table jobs() const {
     Table table{heading("JOBS", {"RUNNING", "DONE/S", "DEAD", "OLDEST"}, "QUEUE")};
-    for (const Json& queue : report_["jobs"].items()) {
-      const std::string prefix = concat("jobs/", queue["name"].text(), '/');
-      const std::string& refusal = queue["refusing"].text();
-      const std::string_view mark = !queue["up"].flag() ? "down: " : refusal.empty() ? "" : "refusing: ";
+    for (const Json& queue : json::items(report_, "jobs")) {
+      const std::string prefix = concat("jobs/", json::text(queue, "name"), '/');
+      const std::string& refusal = json::text(queue, "refusing");
+      const std::string_view mark = !json::flag(queue, "up") ? "down: " : refusal.empty() ? "" : "refusing: ";
       table.push_back(
-          {{left(concat(mark, queue["name"].text()), name_width_), tone_if(!mark.empty(), Tone::alarm)},
-           cell(as_count(queue["running"].number())),
+          {{left(concat(mark, json::text(queue, "name")), name_width_), tone_if(!mark.empty(), Tone::alarm)},
+           cell(as_count(json::number(queue, "running"))),
            cell(as_count(history_.last(prefix + "done"))),
-           cell(as_count(queue["dead"].number()), tone_if(queue["dead"].count() > 0, Tone::alarm)),
-           cell(queue["queued"].count() > 0 ? control::age_of(queue["oldest_ms"]) : "-"),
-           {right(as_count(queue["queued"].number()), 7)},
+           cell(as_count(json::number(queue, "dead")), tone_if(json::count(queue, "dead") > 0, Tone::alarm)),
+           cell(json::count(queue, "queued") > 0 ? control::age_of(json::field(queue, "oldest_ms")) : "-"),
+           {right(as_count(json::number(queue, "queued")), 7)},
            spark(history_.series(prefix + "queued"), row_chart_width(7), 0, Tone::chart)});
       if (!refusal.empty()) table.push_back({{left("  " + refusal, canvas_.columns), Tone::alarm}});
     }
@@ -224,15 +225,16 @@ class View {
 
   Table workers() const {
     Table table{heading("WORKER", {"CONNS", "REQ/S", "THREADS", "LAG"}, " LOAD")};
-    for (const Json& worker : report_["workers"].items()) {
-      const std::string prefix = concat("workers/", worker["name"].text(), '/');
-      const uint64_t load = worker["utilisation_percent"].count();
+    for (const Json& worker : json::items(report_, "workers")) {
+      const std::string prefix = concat("workers/", json::text(worker, "name"), '/');
+      const uint64_t load = json::count(worker, "utilisation_percent");
       table.push_back(
-          {{left(worker["name"].text() + (worker["draining"].flag() ? " draining" : ""), name_width_)},
-           cell(as_count(worker["connections"].number())),
+          {{left(json::text(worker, "name") + (json::flag(worker, "draining") ? " draining" : ""),
+                 name_width_)},
+           cell(as_count(json::number(worker, "connections"))),
            cell(as_count(history_.last(prefix + "requests"))),
-           cell(concat(worker["busy_threads"].count(), '/', worker["threads"].count())),
-           cell(as_time(worker["lag_us"].number() * kMicrosecond)),
+           cell(concat(json::count(worker, "busy_threads"), '/', json::count(worker, "threads"))),
+           cell(as_time(json::number(worker, "lag_us") * kMicrosecond)),
            {right(concat(load, '%'), 7), tone_if(load >= 90, Tone::warning)},
            spark(history_.series(prefix + "utilisation_percent"), row_chart_width(7), 100, Tone::chart)});
     }
@@ -241,17 +243,17 @@ class View {
 
   Table errors() const {
     const auto series_of = [](const Json& error) {
-      return concat("errors/", error["name"].text(), "/count");
+      return concat("errors/", json::text(error, "name"), "/count");
     };
-    std::vector<Json> all = report_["errors"].items();
+    std::vector<Json> all = json::items(report_, "errors");
     std::ranges::stable_sort(all, std::greater(), [&](const Json& error) {
-      return std::pair(history_.last(series_of(error)), error["count"].count());
+      return std::pair(history_.last(series_of(error)), json::count(error, "count"));
     });
     Table table{heading("ERROR", {"TOTAL", "PER S", "", ""}, "")};
     for (const Json& error : all) {
       const std::optional<double> rate = history_.last(series_of(error));
-      table.push_back({{left(error["name"].text(), name_width_)},
-                       cell(as_count(error["count"].number())),
+      table.push_back({{left(json::text(error, "name"), name_width_)},
+                       cell(as_count(json::number(error, "count"))),
                        cell(as_count(rate), tone_if(rate > 0, Tone::alarm)),
                        spark(history_.series(series_of(error)), room_after(name_width_ + 2 * kCellWidth + 2),
                              0, Tone::alarm)});

@@ -6,6 +6,7 @@
 #include <array>
 #include <filesystem>
 #include <fstream>
+#include <nlohmann/json.hpp>
 
 #include "core/os/cores.h"
 #include "services/control/backend_report.h"
@@ -18,25 +19,34 @@ namespace {
 
 TEST(Json, SurvivesARoundTrip) {
   const std::string text = R"({"b":[1,2.5,true,null,"x\n"],"a":{"big":18446744073709551615},"none":[]})";
-  EXPECT_EQ(Json::parse(text).value_or(Json()).dump(), text);
+  EXPECT_EQ(json::dump(json::parse(text).value_or(Json())), text);
 }
 
 TEST(Json, ReadsWhatIsMissingOrMistypedAsEmpty) {
-  const Json json = Json::parse(R"({"text":"7","count":7,"negative":-1})").value_or(Json());
-  EXPECT_EQ(json["count"].count(), 7);
-  EXPECT_EQ(json["text"].count(), 0);
-  EXPECT_EQ(json["negative"].count(), 0);
-  EXPECT_EQ(json["count"].text(), "");
-  EXPECT_TRUE(json["no"]["such"].is_null());
+  const Json value = json::parse(R"({"text":"7","count":7,"negative":-1})").value_or(Json());
+  EXPECT_EQ(json::count(value, "count"), 7);
+  EXPECT_EQ(json::count(Json(int64_t{7})), 7);
+  EXPECT_TRUE(json::items(value, "text").empty());
+  EXPECT_FALSE(json::flag(value, "count"));
+  EXPECT_EQ(json::count(value, "text"), 0);
+  EXPECT_EQ(json::count(value, "negative"), 0);
+  EXPECT_EQ(json::text(value, "count"), "");
+  EXPECT_TRUE(json::field(json::field(value, "no"), "such").is_null());
 }
 
 TEST(Json, RefusesMalformedAndDeepText) {
-  EXPECT_FALSE(Json::parse("{"));
-  EXPECT_FALSE(Json::parse(""));
-  EXPECT_FALSE(Json::parse(std::string(30'000, '[') + std::string(30'000, ']')));
+  EXPECT_FALSE(json::parse("{"));
+  EXPECT_FALSE(json::parse(""));
+  const std::string deep = std::string(500'000, '[') + std::string(500'000, ']');
+  EXPECT_FALSE(json::parse(deep));
+  EXPECT_FALSE(json::parse(R"({"a":)" + deep + R"(,"b":1,"c":2})"));
 }
 
-TEST(Json, ReplacesBytesThatAreNotUtf8) { EXPECT_EQ(Json("a\xff").dump(), "\"a\uFFFD\""); }
+TEST(Json, DoesNotCountBracketsInStringsAsDepth) {
+  EXPECT_TRUE(json::parse(R"(["\\", "\")" + std::string(100, '[') + R"("])"));
+}
+
+TEST(Json, ReplacesBytesThatAreNotUtf8) { EXPECT_EQ(json::dump("a\xff"), "\"a\uFFFD\""); }
 
 class ChannelTest : public testing::Test, public ChannelHandler {
  protected:
@@ -78,8 +88,8 @@ TEST_F(ChannelTest, CarriesALargePayloadAndManyDescriptorsInOrder) {
   Channel sender = open(near_);
   const Channel receiver = open(far_);
   const auto payload = std::make_shared<const std::string>(std::string(20 * kMiB, 'x') + "end");
-  sender.send({"first", payload, numbered_descriptors(300)});
-  sender.send({"second", nullptr, numbered_descriptors(1)});
+  sender.send({json::share("first"), payload, numbered_descriptors(300)});
+  sender.send({json::share("second"), nullptr, numbered_descriptors(1)});
   run_until_messages_or_closed(2);
 
   ASSERT_EQ(received_.size(), 2);
@@ -90,7 +100,7 @@ TEST_F(ChannelTest, CarriesALargePayloadAndManyDescriptorsInOrder) {
     ::eventfd_read(received_[0].descriptors[i]->get(), &number);
     ASSERT_EQ(number, i + 1);
   }
-  EXPECT_EQ(received_[1].fields.text(), "second");
+  EXPECT_EQ(json::text(*received_[1].fields), "second");
   EXPECT_EQ(received_[1].descriptors.size(), 1);
 }
 
@@ -115,7 +125,7 @@ TEST_F(ChannelTest, AReceiverWithNoRoomForDescriptorsStillGetsTheOrder) {
 TEST_F(ChannelTest, RefusesAMessageOverItsLimit) {
   Channel sender = open(near_);
   Channel receiver = open(far_, {.bytes = 16});
-  sender.send({std::string(17, 'x')});
+  sender.send({json::share(std::string(17, 'x'))});
   receiver.receive_now();
   EXPECT_EQ(closed_, "a message is too large");
 }
@@ -123,7 +133,7 @@ TEST_F(ChannelTest, RefusesAMessageOverItsLimit) {
 TEST_F(ChannelTest, RefusesDescriptorsFromAWorker) {
   Channel sender = open(near_);
   Channel receiver = open(far_, kNoticeLimits);
-  sender.send({"", nullptr, numbered_descriptors(1)});
+  sender.send({json::share(""), nullptr, numbered_descriptors(1)});
   receiver.receive_now();
   EXPECT_EQ(closed_, "a message is too large");
 }
@@ -139,39 +149,39 @@ TEST_F(ChannelTest, RefusesAnotherProtocol) {
 TEST_F(ChannelTest, GivesUpOnAPeerThatNeverReads) {
   Channel sender = open(near_);
   const auto payload = std::make_shared<const std::string>(kMiB, 'x');
-  for (int i = 0; i < 1000; ++i) sender.send({"", payload});
+  for (int i = 0; i < 1000; ++i) sender.send({json::share(""), payload});
   run_until_messages_or_closed(1);
   EXPECT_EQ(closed_, "the peer has stopped reading");
 }
 
 TEST_F(ChannelTest, DeliversLastWordsBeforeTheEnd) {
-  open(near_).send({"goodbye"});
+  open(near_).send({json::share("goodbye")});
   Channel receiver = open(far_);
-  receiver.send({"too late"});
+  receiver.send({json::share("too late")});
   run_until_messages_or_closed(2);
   ASSERT_EQ(received_.size(), 1);
-  EXPECT_EQ(received_[0].fields.text(), "goodbye");
+  EXPECT_EQ(json::text(*received_[0].fields), "goodbye");
   EXPECT_NE(closed_, "");
 }
 
 TEST(WorkerProtocol, TamesAWorkersText) {
   Message message = encode_notice(notice::Refused{});
-  message.fields =
-      Json::object({{"type", message.fields["type"]}, {"reason", "\x1b[2J" + std::string(kMiB, 'x')}});
+  message.fields = json::share(
+      {{"type", json::field(*message.fields, "type")}, {"reason", "\x1b[2J" + std::string(kMiB, 'x')}});
   const auto refused = std::get<notice::Refused>(decode_notice(message).value_or(notice::Draining{}));
   EXPECT_TRUE(refused.reason.starts_with("?[2Jx"));
   EXPECT_LE(refused.reason.size(), 4 * kKiB);
 }
 
 TEST(WorkerProtocol, KnowsNoOtherTypes) {
-  EXPECT_FALSE(decode_notice({Json::object()}));
-  EXPECT_FALSE(decode_notice({Json::object({{"type", 1000}})}));
+  EXPECT_FALSE(decode_notice({json::share(Json::object())}));
+  EXPECT_FALSE(decode_notice({json::share({{"type", 1000}})}));
 }
 
 TEST(Request, NeedsItsOperands) {
-  EXPECT_FALSE(decode_request({Json::object({{"command", "drain"}})}));
-  const auto request = decode_request(
-      {Json::object({{"command", "drain"}, {"operands", Json::array_of(std::array{"app", ":80"})}})});
+  EXPECT_FALSE(decode_request({json::share({{"command", "drain"}})}));
+  const auto request =
+      decode_request({json::share({{"command", "drain"}, {"operands", Json::array({"app", ":80"})}})});
   ASSERT_TRUE(request);
   EXPECT_EQ(request->operands, (std::vector<std::string>{"app", ":80"}));
 }

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <nlohmann/json.hpp>
+
 #include "core/os/memory_file.h"
 
 namespace proxyd::control {
@@ -12,7 +14,7 @@ Result<HandoverReader> read_text(const std::string& text) {
 }
 
 std::string header(uint64_t version) {
-  return Json::object({{"version", version}, {"ticket_keys", "added later"}}).dump() + '\0';
+  return json::dump(Json::object({{"version", version}, {"ticket_keys", "added later"}})) + '\0';
 }
 
 TEST(Handover, CarriesBytesThatAreNotText) {
@@ -21,8 +23,8 @@ TEST(Handover, CarriesBytesThatAreNotText) {
   const Json state = Json::object({{"first", writer.keep_bytes("a")}, {"second", writer.keep_bytes(bytes)}});
   const auto reader = HandoverReader::read(*writer.finish(state));
   EXPECT_TRUE(reader->check_version());
-  EXPECT_EQ(reader->bytes(reader->state()["second"]), bytes);
-  EXPECT_EQ(reader->bytes(reader->state()["missing"]), "");
+  EXPECT_EQ(reader->bytes(json::field(reader->state(), "second")), bytes);
+  EXPECT_EQ(reader->bytes(json::field(reader->state(), "missing")), "");
 }
 
 TEST(Handover, ClosesTheDescriptorsThatNothingAsksFor) {
@@ -35,8 +37,8 @@ TEST(Handover, ClosesTheDescriptorsThatNothingAsksFor) {
   {
     auto reader = HandoverReader::read(*writer.finish(state));
     reader->adopt_descriptors();
-    taken = reader->take(reader->state()["known"]);
-    EXPECT_FALSE(reader->take(reader->state()["missing"]));
+    taken = reader->take(json::field(reader->state(), "known"));
+    EXPECT_FALSE(reader->take(json::field(reader->state(), "missing")));
   }
   EXPECT_EQ(taken.get(), known);
   EXPECT_EQ(::fcntl(known, F_GETFD), FD_CLOEXEC);

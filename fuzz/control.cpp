@@ -78,7 +78,7 @@ void check_round_trip(const Message& message, Decode decode, Encode encode) {
 std::string words_of(const Notice& told) {
   if (const auto* started = std::get_if<notice::Started>(&told)) return started->fallback_reason;
   if (const auto* refused = std::get_if<notice::Refused>(&told)) return refused->reason;
-  if (const auto* resigning = std::get_if<notice::Resigning>(&told)) return resigning->reason;
+  if (const auto* resigning = std::get_if<notice::ReplacementWanted>(&told)) return resigning->reason;
   if (const auto* reopened = std::get_if<notice::Reopened>(&told)) return reopened->failure;
   const auto* answer = std::get_if<notice::Answer>(&told);
   return answer != nullptr ? answer->outcome.error().message : "";

@@ -85,7 +85,7 @@ void serve(const LoopSetup& setup, os::Fd master, int signals, ipc::LocalWorker&
   const auto watcher = setup.loop->watch(signals, {.readable = true}, [&](io::Readiness /*ready*/) {
     const std::optional<int> number = os::take_signal(signals);
     if (number == ipc::kWakeSignal) local_worker.handle_wake_up();
-    if (number == SIGTERM) send_notice(control::notice::Resigning{"was sent SIGTERM"});
+    if (number == SIGTERM) send_notice(control::notice::ReplacementWanted{"was sent SIGTERM"});
   });
   send_notice(setup.started);
   setup.loop->run();

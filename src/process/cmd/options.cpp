@@ -6,7 +6,7 @@
 
 #include "core/base/text.h"
 #include "core/base/version.h"
-#include "process/cmd/job_words.h"
+#include "process/cmd/job_arguments.h"
 
 namespace proxyd::cmd {
 namespace {
@@ -38,7 +38,7 @@ CLI::Option* add_value(CLI::App& app, const char* flags, const char* kind, Value
   return app.add_option(flags, value, help)->type_name(kind)->check(is_given)->allow_extra_args(false);
 }
 
-void add_job_filters(CLI::App& action, JobWords& words, const std::string& help) {
+void add_job_filters(CLI::App& action, JobArguments& words, const std::string& help) {
   CLI::Option* state = add_value(action, "--state", "STATE", words.state, help);
   action
       .add_flag_callback(
@@ -46,7 +46,7 @@ void add_job_filters(CLI::App& action, JobWords& words, const std::string& help)
       ->excludes(state);
 }
 
-void add_job_actions(CLI::App& jobs, JobWords& words, bool& json) {
+void add_job_actions(CLI::App& jobs, JobArguments& words, bool& json) {
   jobs.require_subcommand(0, 1);
   const auto add = [&](const char* name, const char* help, const char* operand, const char* operand_help) {
     CLI::App* action = jobs.add_subcommand(name, help)->group("Commands");
@@ -59,7 +59,7 @@ void add_job_actions(CLI::App& jobs, JobWords& words, bool& json) {
   CLI::App* list = add("list", "List jobs, by queue and state, the oldest first", "QUEUE", "By default, all");
   add_job_filters(*list, words, "Only queued, running, done, dead or cancelled jobs");
   add_value(*list, "--limit", "N", words.limit,
-            concat("At most this many; by default ", control::JobCommand::kUsualLimit));
+            concat("At most this many; by default ", control::JobCommand::kDefaultLimit));
   add("show", "Show one job", "ID", "The job's ID, or its start as a log shows it");
   CLI::App* retry = add("retry", "Give a dead job its attempts back, or make a queued one due now", "TARGET",
                         "A job's ID, or with --all a queue");
@@ -107,7 +107,7 @@ std::optional<int> parse(std::span<char* const> arguments, ControlOptions& optio
                                   "The daemon's control socket; also $PROXYD_CONTROL");
   add_value(app, "-c,--config", "FILE", options.file, "Find the socket in this config file")
       ->excludes(socket);
-  JobWords job_words;
+  JobArguments job_arguments;
   for (const control::Command& command : control::kCommands) {
     CLI::App* entry = app.add_subcommand(std::string(command.name), std::string(command.help));
     entry->group("Commands")->callback([&options, &command] { options.request.command = &command; });
@@ -118,12 +118,12 @@ std::optional<int> parse(std::span<char* const> arguments, ControlOptions& optio
           ->required();
     }
     if (command.offers_json) entry->add_flag("--json", options.json, "Print JSON");
-    if (command.id == control::CommandId::jobs) add_job_actions(*entry, job_words, options.json);
+    if (command.id == control::CommandId::jobs) add_job_actions(*entry, job_arguments, options.json);
   }
   if (const auto status = parse_with(app, arguments)) return status;
   if (options.request.command == nullptr) return wrong_usage(app, "give a command, such as status");
   if (options.request.command->id != control::CommandId::jobs) return std::nullopt;
-  const auto job_command = interpret(job_words);
+  const auto job_command = interpret(job_arguments);
   if (!job_command) return wrong_usage(app, job_command.error().message);
   options.job_command = *job_command;
   options.request.details = json::share(job_command->to_json());

@@ -36,7 +36,7 @@ class QueryRouter : Pinned {
 
  private:
   struct Query {
-    control::order::Ask order;
+    control::order::Query order;
     Duration timeout{};
     Done done;
     std::optional<SegmentId> segment;

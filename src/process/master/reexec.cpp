@@ -76,8 +76,8 @@ Result<os::Fd> Reexec::snapshot() const {
 // A control client that has stalled is left behind, but a worker cannot be.
 Result<bool> Reexec::await_quiescence(Duration waited) {
   const std::vector<WorkerPtr> workers = context_.children.all();
-  if (std::all_of(workers.begin(), workers.end(), std::mem_fn(&WorkerProcess::is_at_rest))) {
-    if (server_.is_at_rest() || waited > kClientQuiesceTimeout) return true;
+  if (std::all_of(workers.begin(), workers.end(), std::mem_fn(&WorkerProcess::is_between_messages))) {
+    if (server_.is_between_messages() || waited > kClientQuiesceTimeout) return true;
   } else if (waited > kWorkerQuiesceTimeout) {
     return Error{"a worker is not reading its orders"};
   }

@@ -49,7 +49,7 @@ void WorkerProcess::commit(order::Commit order) {
 
 void WorkerProcess::appoint() {
   if (std::exchange(appointed_attempt_, attempt_) != attempt_)
-    channel_.send(control::encode_order(order::Appoint{}));
+    channel_.send(control::encode_order(order::ExpectCommit{}));
 }
 
 void WorkerProcess::roll_back() {
@@ -92,7 +92,7 @@ void WorkerProcess::send_spool_dir(os::SharedFd folder) {
   channel_.send(control::encode_order(order::SpoolDir{std::move(folder)}));
 }
 
-void WorkerProcess::ask(order::Ask order) {
+void WorkerProcess::ask(order::Query order) {
   has_pending_query_ = true;
   channel_.send(control::encode_order(std::move(order)));
 }
@@ -163,7 +163,7 @@ void WorkerProcess::handle(const notice::Draining& /*notice*/) {
   if (phase_ == Phase::leaving) phase_ = Phase::draining;
 }
 
-void WorkerProcess::handle(const notice::Resigning& notice) {
+void WorkerProcess::handle(const notice::ReplacementWanted& notice) {
   if (role_ == control::Role::runner && notice.can_wait) {
     idle_ = true;
   } else {

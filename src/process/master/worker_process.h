@@ -8,7 +8,7 @@
 
 #include "process/master/clock.h"
 #include "process/master/deployment.h"
-#include "services/control/channel.h"
+#include "services/control/message_socket.h"
 #include "services/control/worker_protocol.h"
 
 namespace proxyd::master {
@@ -21,7 +21,7 @@ enum class SegmentId : uint64_t {};
 
 // The master's view of one worker or job runner. One that talks nonsense is killed here, and one that stops
 // turning by the Watchdog, so waiting for one always ends.
-class WorkerProcess final : Pinned, control::ChannelHandler {
+class WorkerProcess final : Pinned, control::MessageSocketHandler {
  public:
   enum class Phase : uint8_t {
     steady,     // owes nothing; serves generation(), unless that is 0
@@ -41,7 +41,7 @@ class WorkerProcess final : Pinned, control::ChannelHandler {
                 const control::HandoverReader& handover, io::Deferred& changed);
   // Only while it is at rest.
   Json save(control::HandoverWriter& handover) const;
-  bool is_at_rest() const { return channel_.is_at_rest(); }
+  bool is_between_messages() const { return channel_.is_between_messages(); }
 
   // A job runner has no position.
   void prepare(const Deployment& deployment, uint32_t position = 0);
@@ -56,7 +56,7 @@ class WorkerProcess final : Pinned, control::ChannelHandler {
   void reopen_logs(const Deployment& deployment);
   bool needs_spool_dir() const { return needs_spool_dir_ && phase_ != Phase::gone; }
   void send_spool_dir(os::SharedFd folder);
-  void ask(control::order::Ask order);
+  void ask(control::order::Query order);
   // Those that have come since the last call.
   std::vector<control::notice::Answer> take_answers() { return std::exchange(answers_, {}); }
   // For a worker that holds nothing of value.
@@ -83,7 +83,7 @@ class WorkerProcess final : Pinned, control::ChannelHandler {
   // Since it was last told to drain or stop. Ask as often as a Stopwatch needs.
   Duration time_leaving() { return leaving_.elapsed(); }
   const control::notice::Started& startup_info() const { return startup_info_; }
-  const std::optional<control::notice::Resigning>& resignation() const { return resignation_; }
+  const std::optional<control::notice::ReplacementWanted>& resignation() const { return resignation_; }
   // A job runner has said that it delivers nothing, and under its config will start nothing.
   bool is_idle() const { return idle_; }
   void clear_idle() { idle_ = false; }
@@ -108,7 +108,7 @@ class WorkerProcess final : Pinned, control::ChannelHandler {
   void handle(const control::notice::Report& notice);
   void handle(const control::notice::Draining& notice);
   void handle(const control::notice::Stopped& notice) { connections_closed_ = notice.connections_closed; }
-  void handle(const control::notice::Resigning& notice);
+  void handle(const control::notice::ReplacementWanted& notice);
   void handle(const control::notice::Reopened& notice) { reopened_ = notice; }
   void handle(const control::notice::SpoolDirFailed& /*notice*/) { needs_spool_dir_ = true; }
   void handle(const control::notice::Answer& notice) { answers_.push_back(notice); }
@@ -125,7 +125,7 @@ class WorkerProcess final : Pinned, control::ChannelHandler {
   Instant started_at_;
   Instant retired_at_;
   Stopwatch leaving_;
-  control::Channel channel_;
+  control::MessageSocket channel_;
 
   Phase phase_ = Phase::steady;
   uint64_t generation_ = 0;
@@ -142,7 +142,7 @@ class WorkerProcess final : Pinned, control::ChannelHandler {
   bool has_pending_query_ = false;
   bool idle_ = false;
   bool needs_spool_dir_ = false;
-  std::optional<control::notice::Resigning> resignation_;
+  std::optional<control::notice::ReplacementWanted> resignation_;
   uint64_t reopen_round_ = 0;
   control::notice::Reopened reopened_;
 };

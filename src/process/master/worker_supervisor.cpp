@@ -118,7 +118,7 @@ void WorkerSupervisor::start_process(Position& position, WorkerPtr& process) {
 
 void WorkerSupervisor::switch_to_successor(Position& position) {
   const WorkerPtr resigned = std::exchange(position.worker, std::move(position.successor));
-  const std::string reason = resigned->resignation().value_or(control::notice::Resigning()).reason;
+  const std::string reason = resigned->resignation().value_or(control::notice::ReplacementWanted()).reason;
   telemetry::log(Level::info, concat("worker ", resigned->pid(), ' ', reason, ", and is being replaced"));
   retire(*resigned);
   position.back_off.note_success();

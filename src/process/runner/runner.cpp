@@ -132,7 +132,7 @@ void Runner::handle(const order::Stop& /*order*/) {
   stop_deadline_.arm(kStopTimeout);
 }
 
-void Runner::handle(const order::Ask& order) {
+void Runner::handle(const order::Query& order) {
   // Uses the real clock, since the loop's clock is behind if this process was suspended in mid-iteration.
   if (std::chrono::steady_clock::now() > order.expiry) return;
   if (order.topic != control::topic::kJobs || !pools_)
@@ -187,7 +187,7 @@ void Runner::resign_if_unneeded() {
   const bool has_no_queues = pools_ && pools_->config().jobs.empty();
   const bool is_unneeded = (is_quitting_ || has_no_queues) && api_->is_idle();
   if (is_unneeded && !has_resigned_)
-    send_notice(notice::Resigning{"has nothing to deliver", /*can_wait=*/true});
+    send_notice(notice::ReplacementWanted{"has nothing to deliver", /*can_wait=*/true});
   has_resigned_ = is_unneeded;
 }
 

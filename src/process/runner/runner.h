@@ -10,14 +10,14 @@
 #include "process/runner/runner_socket_relay.h"
 #include "process/runner/setup.h"
 #include "process/runner/store_handoff.h"
-#include "services/control/channel.h"
+#include "services/control/message_socket.h"
 
 namespace proxyd::runner {
 
 // The job runner process. It stores and delivers jobs under the master's orders, and stops the loop when it
 // is done. If the master dies, it finishes its deliveries, and serves the runner socket while any process can
 // still use it.
-class Runner final : Pinned, control::ChannelHandler {
+class Runner final : Pinned, control::MessageSocketHandler {
  public:
   // If `defect` is set, the runner refuses every config with that error.
   Runner(io::Loop& loop, ipc::LocalWorker& local_worker, os::Fd master, std::optional<Error> startup_error);
@@ -37,11 +37,11 @@ class Runner final : Pinned, control::ChannelHandler {
   void handle(const control::order::Ping& order);
   void handle(const control::order::Drain& order);
   void handle(const control::order::Stop& order);
-  void handle(const control::order::Ask& order);
+  void handle(const control::order::Query& order);
   void handle(const control::order::Quitting& order);
   void handle(const control::order::Reopen& order);
   void handle(const control::order::Detach& /*order*/) { supervision_.start(); }
-  void handle(const control::order::Appoint& /*order*/) { is_appointed_ = true; }
+  void handle(const control::order::ExpectCommit& /*order*/) { is_appointed_ = true; }
   void handle(const control::order::SpoolDir& /*order*/) {}  // only a worker asks for one
 
   void serve_as_orphan();
@@ -55,7 +55,7 @@ class Runner final : Pinned, control::ChannelHandler {
 
   io::Loop& loop_;
   std::optional<Error> startup_error_;
-  control::Channel master_;
+  control::MessageSocket master_;
   child::LoopHealth health_;
   child::SelfSupervision supervision_;
   Phase phase_ = Phase::serving;

@@ -101,7 +101,7 @@ void Worker::handle(const order::Stop& /*order*/) {
   loop_.stop();
 }
 
-void Worker::handle(const order::Ask& order) {
+void Worker::handle(const order::Query& order) {
   // The loop's clock is behind if this process was stopped in mid-turn.
   if (std::chrono::steady_clock::now() > order.expiry) return;
   const std::shared_ptr<backend::Pools> pools = service_.pools();

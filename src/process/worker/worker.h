@@ -13,7 +13,7 @@
 #include "process/child/self_supervision.h"
 #include "process/worker/preparation.h"
 #include "process/worker/recycle_monitor.h"
-#include "services/control/channel.h"
+#include "services/control/message_socket.h"
 #include "services/control/worker_protocol.h"
 #include "services/telemetry/access_log.h"
 
@@ -21,7 +21,7 @@ namespace proxyd::worker {
 
 // Runs a Service as the master orders, and stops the loop when it is done. If the master dies, it quits by
 // itself.
-class Worker final : Pinned, control::ChannelHandler {
+class Worker final : Pinned, control::MessageSocketHandler {
  public:
   // A worker with a `defect`, such as privileges that it could not drop, refuses every config with that
   // reason.
@@ -39,11 +39,11 @@ class Worker final : Pinned, control::ChannelHandler {
   void handle(const control::order::Ping& order);
   void handle(const control::order::Drain& order);
   void handle(const control::order::Stop& order);
-  void handle(const control::order::Ask& order);
+  void handle(const control::order::Query& order);
   void handle(const control::order::Quitting& order);
   void handle(const control::order::Reopen& order);
   void handle(const control::order::Detach& /*order*/) { supervision_.start(); }
-  void handle(const control::order::Appoint& /*order*/) {}  // only a runner gets it
+  void handle(const control::order::ExpectCommit& /*order*/) {}  // only a runner gets it
   void handle(const control::order::SpoolDir& order);
 
   void give_up_draining();
@@ -52,7 +52,7 @@ class Worker final : Pinned, control::ChannelHandler {
 
   io::Loop& loop_;
   std::optional<Error> startup_error_;
-  control::Channel master_;
+  control::MessageSocket master_;
   child::LoopHealth health_;
   child::SelfSupervision supervision_;
   limits::AddressTable addresses_;
@@ -64,7 +64,7 @@ class Worker final : Pinned, control::ChannelHandler {
   frontend::Service service_;  // after all that it uses, so that it goes first
   RecycleMonitor recycle_monitor_{
       loop_, service_, [this](std::string reason) {
-        send_notice(control::notice::Resigning{std::move(reason), /*can_wait=*/true});
+        send_notice(control::notice::ReplacementWanted{std::move(reason), /*can_wait=*/true});
       }};
   config::Log log_settings_;
   std::optional<backend::BackendMonitor> backend_monitor_;

@@ -7,22 +7,22 @@
 #include <nlohmann/json.hpp>
 
 #include "core/base/text.h"
-#include "services/control/channel.h"
 #include "services/control/endpoint.h"
+#include "services/control/message_socket.h"
 
 namespace proxyd::control {
 namespace {
 
-constexpr int kExitPatienceMs = 10'000;
+constexpr int kExitTimeoutMs = 10'000;
 
-class Call final : ChannelHandler {
+class Call final : MessageSocketHandler {
  public:
   Call(io::Loop& loop, os::Fd socket, const Request& request)
-      : loop_(loop), request_(request), channel_(loop, std::move(socket), kReplyLimits, *this) {}
+      : loop_(loop), request_(request), connection_(loop, std::move(socket), kReplyLimits, *this) {}
 
   Result<Json> run() {
-    channel_.send(encode_request(request_));
-    loop_.arm(timeout_, request_.command->patience);
+    connection_.send(encode_request(request_));
+    loop_.arm(timeout_, request_.command->timeout);
     loop_.run();
     return outcome_;
   }
@@ -31,7 +31,7 @@ class Call final : ChannelHandler {
   void on_message(Message message) override {
     outcome_ = decode_reply(message);
     if (outcome_ && request_.command->ends_daemon) return;  // the connection closes as the daemon exits
-    channel_.close();
+    connection_.close();
     loop_.stop();
   }
 
@@ -44,7 +44,7 @@ class Call final : ChannelHandler {
 
   io::Loop& loop_;
   const Request& request_;
-  Channel channel_;
+  MessageSocket connection_;
   Timer timeout_{Callback::to<&Call::on_timeout>(this)};
   Result<Json> outcome_ = Error{"the daemon did not answer in time"};
 };
@@ -68,7 +68,7 @@ os::Fd watch_peer_process(int socket) {
 
 bool has_exited(const os::Fd& process) {
   pollfd exited{.fd = process.get(), .events = POLLIN};
-  return ::poll(&exited, 1, kExitPatienceMs) == 1;
+  return ::poll(&exited, 1, kExitTimeoutMs) == 1;
 }
 
 }  // namespace

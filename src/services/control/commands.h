@@ -29,7 +29,7 @@ struct Command {
   // The result, for a person to read.
   std::string (*describe)(const Json& result) = nullptr;
   // How long proxyctl waits. The daemon bounds slow commands itself.
-  Duration patience = kForever;
+  Duration timeout = kForever;
   bool offers_json = false;
   bool ends_daemon = false;
 };
@@ -51,27 +51,27 @@ inline constexpr std::array kCommands = {
             .name = "status",
             .help = "Show the workers, listeners, backends and job queues",
             .describe = describe_status,
-            .patience = std::chrono::seconds(45),
+            .timeout = std::chrono::seconds(45),
             .offers_json = true},
     Command{.id = CommandId::top,
             .name = "top",
             .help = "Watch the traffic, live",
-            .patience = std::chrono::seconds(10)},
+            .timeout = std::chrono::seconds(10)},
     Command{.id = CommandId::reload,
             .name = "reload",
             .help = "Apply the configuration again; returns once it is live on every worker, or has failed",
             .describe = describe_reload,
-            .patience = std::chrono::minutes(5)},
+            .timeout = std::chrono::minutes(5)},
     Command{.id = CommandId::upgrade,
             .name = "upgrade",
             .help = "Run the binary now at proxyd's path; returns once it serves, or has failed",
             .describe = describe_upgrade,
-            .patience = std::chrono::minutes(5)},
+            .timeout = std::chrono::minutes(5)},
     Command{.id = CommandId::reopen,
             .name = "reopen",
             .help = "Open the log files again; returns once every worker has",
             .describe = describe_reopen,
-            .patience = std::chrono::minutes(5)},
+            .timeout = std::chrono::minutes(5)},
     Command{.id = CommandId::drain,
             .name = "drain",
             .help = "Send a server no more requests; returns once it has none in progress",
@@ -82,7 +82,7 @@ inline constexpr std::array kCommands = {
             .help = "Put a drained server back in service",
             .operands = kServerOperands,
             .describe = describe_enable,
-            .patience = std::chrono::seconds(45)},
+            .timeout = std::chrono::seconds(45)},
     Command{.id = CommandId::jobs, .name = "jobs", .help = "List, show, retry, cancel or purge jobs"},
     Command{.id = CommandId::quit,
             .name = "quit",

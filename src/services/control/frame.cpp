@@ -36,13 +36,13 @@ FrameWriter::FrameWriter(Message message)
   const FrameHeader header{kMagic, static_cast<uint32_t>(descriptors_.size()),
                            static_cast<uint32_t>(fields.size()),
                            static_cast<uint32_t>(payload_ ? payload_->size() : 0)};
-  front_.resize(sizeof header + batches_for(descriptors_.size()));
-  std::memcpy(front_.data(), &header, sizeof header);
-  front_ += fields;
+  head_.resize(sizeof header + batches_for(descriptors_.size()));
+  std::memcpy(head_.data(), &header, sizeof header);
+  head_ += fields;
 }
 
 Result<bool> FrameWriter::write_to(int socket) {
-  const size_t total = front_.size() + (payload_ ? payload_->size() : 0);
+  const size_t total = head_.size() + (payload_ ? payload_->size() : 0);
   while (bytes_sent_ < total) {
     const ssize_t sent = send_some(socket);
     if (sent < 0 && errno == EAGAIN) return false;
@@ -53,10 +53,10 @@ Result<bool> FrameWriter::write_to(int socket) {
 }
 
 ssize_t FrameWriter::send_some(int socket) {
-  if (bytes_sent_ >= front_.size()) {
-    return send_bytes(socket, std::string_view(*payload_).substr(bytes_sent_ - front_.size()));
+  if (bytes_sent_ >= head_.size()) {
+    return send_bytes(socket, std::string_view(*payload_).substr(bytes_sent_ - head_.size()));
   }
-  const std::string_view unsent = std::string_view(front_).substr(bytes_sent_);
+  const std::string_view unsent = std::string_view(head_).substr(bytes_sent_);
   const size_t batch = std::min(kBatch, descriptors_.size() - descriptors_sent_);
   if (batch == 0) return send_bytes(socket, unsent);
   if (bytes_sent_ < sizeof(FrameHeader)) {

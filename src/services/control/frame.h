@@ -44,7 +44,7 @@ class FrameWriter {
  private:
   ssize_t send_some(int socket);
 
-  std::string front_;  // all but the payload
+  std::string head_;  // all but the payload
   std::shared_ptr<const std::string> payload_;
   std::vector<os::SharedFd> descriptors_;
   size_t bytes_sent_ = 0;

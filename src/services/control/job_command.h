@@ -12,13 +12,13 @@ inline constexpr std::string_view kNoJobQueues = "there are no job queues: the c
 
 // What `proxyctl jobs` asks of the job runner. Text that was not given is empty.
 struct JobCommand {
-  static constexpr uint32_t kUsualLimit = 100;
+  static constexpr uint32_t kDefaultLimit = 100;
 
   std::string action;
   std::string id;     // without one, retry and purge take every job in `state`
   std::string queue;  // without one, all
   std::string state;
-  uint64_t limit = kUsualLimit;
+  uint64_t limit = kDefaultLimit;
 
   Json to_json() const;
   static JobCommand from_json(const Json& details);

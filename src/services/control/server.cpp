@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "services/control/channel.h"
+#include "services/control/message_socket.h"
 
 namespace proxyd::control {
 namespace {
@@ -18,32 +18,32 @@ bool is_owner(int socket) {
   return peer && (peer->uid == 0 || peer->uid == ::geteuid());
 }
 
-void turn_away(int socket, std::string reason) {
+void reject(int socket, std::string reason) {
   static_cast<void>(FrameWriter(encode_reply(Error{std::move(reason)})).write_to(socket));
 }
 
 }  // namespace
 
 // One client. It is kept while its command runs, even if the client has gone, which bounds those too.
-class Server::Session final : ChannelHandler {
+class Server::Session final : MessageSocketHandler {
  public:
   Session(Server& server, os::Fd socket)
-      : server_(server), channel_(server.loop_, std::move(socket), kRequestLimits, *this) {
+      : server_(server), connection_(server.loop_, std::move(socket), kRequestLimits, *this) {
     server_.loop_.arm(timeout_, kClientTimeout);
   }
 
   bool busy() const { return stage_ == Stage::running; }
   bool finished() const { return closed_ && !busy(); }
 
-  bool is_at_rest() const { return channel_.is_at_rest(); }
-  bool can_be_saved() const { return !closed_ && stage_ != Stage::replied && is_at_rest(); }
+  bool is_between_messages() const { return connection_.is_between_messages(); }
+  bool can_be_saved() const { return !closed_ && stage_ != Stage::replied && is_between_messages(); }
 
   void mark_under_way(CommandId command) {
     if (busy() && request_.command->id == command) request_.under_way = true;
   }
 
   Json save(HandoverWriter& handover) const {
-    return Json::object({{"socket", handover.keep_descriptor(channel_.socket())},
+    return Json::object({{"socket", handover.keep_descriptor(connection_.socket())},
                          {"request", busy() ? *encode_request(request_).fields : Json()},
                          {"under_way", request_.under_way}});
   }
@@ -71,7 +71,7 @@ class Server::Session final : ChannelHandler {
 
   void reply(const Result<Json>& result) {
     stage_ = Stage::replied;
-    channel_.send(encode_reply(result));
+    connection_.send(encode_reply(result));
     // The clock is read afresh, since the command may have held this turn up.
     server_.loop_.arm_at(timeout_, std::chrono::steady_clock::now() + kClientTimeout);
     if (closed_) close();
@@ -79,12 +79,12 @@ class Server::Session final : ChannelHandler {
 
   void close() {
     closed_ = true;
-    channel_.close();
-    server_.loop_.defer(server_.sweep_);
+    connection_.close();
+    server_.loop_.defer(server_.remove_finished_);
   }
 
   Server& server_;
-  Channel channel_;
+  MessageSocket connection_;
   Timer timeout_{Callback::to<&Session::close>(this)};
   Request request_;
   Stage stage_ = Stage::reading;
@@ -105,9 +105,9 @@ void Server::mark_under_way(CommandId command) {
   for (const auto& session : sessions_) session->mark_under_way(command);
 }
 
-bool Server::is_at_rest() const {
+bool Server::is_between_messages() const {
   return std::all_of(sessions_.begin(), sessions_.end(),
-                     [](const auto& session) { return session->is_at_rest(); });
+                     [](const auto& session) { return session->is_between_messages(); });
 }
 
 Json Server::save(HandoverWriter& handover) const {
@@ -128,8 +128,8 @@ void Server::resume_clients(const Json& saved, const HandoverReader& handover) {
 }
 
 void Server::on_accepted(os::Fd socket) {
-  if (!is_owner(socket.get())) return turn_away(socket.get(), "only the daemon's owner may control it");
-  if (!make_room()) return turn_away(socket.get(), "the daemon has too many commands in progress");
+  if (!is_owner(socket.get())) return reject(socket.get(), "only the daemon's owner may control it");
+  if (!make_room()) return reject(socket.get(), "the daemon has too many commands in progress");
   sessions_.push_back(std::make_unique<Session>(*this, std::move(socket)));
 }
 
@@ -137,7 +137,7 @@ void Server::on_accept_failed(int /*error*/) { loop_.arm(accept_again_, kAcceptP
 
 // Clients that have stalled give way, so that they cannot lock the operator out.
 bool Server::make_room() {
-  sweep();
+  remove_finished();
   if (sessions_.size() < kMaxSessions) return true;
   const auto idle =
       std::find_if(sessions_.begin(), sessions_.end(), [](const auto& session) { return !session->busy(); });
@@ -146,7 +146,7 @@ bool Server::make_room() {
   return true;
 }
 
-void Server::sweep() {
+void Server::remove_finished() {
   sessions_.remove_if([](const auto& session) { return session->finished(); });
 }
 

@@ -28,7 +28,7 @@ class Server : Pinned, io::AcceptHandler {
   // Marks the requests for `command` that have come so far, to tell them from later ones after an exec.
   void mark_under_way(CommandId command);
   // No request or reply is half-way through its socket. save() leaves out a client for which one is.
-  bool is_at_rest() const;
+  bool is_between_messages() const;
   // {endpoint, clients}
   Json save(HandoverWriter& handover) const;
   // Hands the handler every request that had no reply yet.
@@ -40,7 +40,7 @@ class Server : Pinned, io::AcceptHandler {
   void on_accepted(os::Fd socket) override;
   void on_accept_failed(int error) override;
   bool make_room();
-  void sweep();
+  void remove_finished();
 
   io::Loop& loop_;
   Handler handler_;
@@ -49,7 +49,7 @@ class Server : Pinned, io::AcceptHandler {
       endpoint_;  // released before the sessions close, so that a client that sees the end can start a daemon
   std::unique_ptr<io::Acceptor> acceptor_;
   Timer accept_again_{Callback::to<&Server::start>(this)};
-  io::Deferred sweep_{Callback::to<&Server::sweep>(this)};
+  io::Deferred remove_finished_{Callback::to<&Server::remove_finished>(this)};
 };
 
 }  // namespace proxyd::control

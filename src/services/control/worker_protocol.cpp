@@ -19,13 +19,13 @@ std::string printable(std::string_view text) {
 }
 
 // A message whose fields are still being written.
-struct Draft {
+struct MessageBuilder {
   Json fields;
   std::shared_ptr<const std::string> payload;
   std::vector<os::SharedFd> descriptors;
 };
 
-Json attach(const os::SharedFd& fd, Draft& message) {
+Json attach(const os::SharedFd& fd, MessageBuilder& message) {
   if (!fd) return {};
   message.descriptors.push_back(fd);
   return message.descriptors.size() - 1;
@@ -39,10 +39,10 @@ os::SharedFd attached(const Json& index, const Message& message) {
 template <class T>
 concept Empty = std::is_empty_v<T>;
 
-void write(const Empty auto& /*value*/, Draft& /*message*/) {}
+void write(const Empty auto& /*value*/, MessageBuilder& /*message*/) {}
 void read(Empty auto& /*value*/, const Message& /*message*/) {}
 
-void write(const order::Prepare& value, Draft& message) {
+void write(const order::Prepare& value, MessageBuilder& message) {
   Json sockets = Json::array();
   for (const order::Socket& socket : value.sockets) {
     sockets.push_back(
@@ -81,7 +81,7 @@ void read(order::Prepare& value, const Message& message) {
   value.wire = message.payload ? message.payload : std::make_shared<const std::string>();
 }
 
-void write(const order::Commit& value, Draft& message) {
+void write(const order::Commit& value, MessageBuilder& message) {
   message.fields["server_states"] = *value.server_states;
 }
 
@@ -89,7 +89,7 @@ void read(order::Commit& value, const Message& message) {
   value = {json::share(json::field(*message.fields, "server_states"))};
 }
 
-void write(const order::Drain& value, Draft& message) {
+void write(const order::Drain& value, MessageBuilder& message) {
   message.fields["idle_grace_ns"] = static_cast<uint64_t>(value.idle_grace.count());
   message.fields["inherited_sockets"] = value.inherited_sockets;
 }
@@ -100,20 +100,20 @@ void read(order::Drain& value, const Message& message) {
     value.inherited_sockets.push_back(json::count(id));
 }
 
-void write(const order::Ask& value, Draft& message) {
+void write(const order::Query& value, MessageBuilder& message) {
   message.fields["id"] = value.id;
   message.fields["expiry_ns"] = static_cast<uint64_t>(value.expiry.time_since_epoch().count());
   message.fields["topic"] = value.topic;
   message.fields["details"] = *value.details;
 }
 
-void read(order::Ask& value, const Message& message) {
+void read(order::Query& value, const Message& message) {
   const Json& fields = *message.fields;
   value = {json::count(fields, "id"), Instant(Duration(json::count(fields, "expiry_ns"))),
            json::text(fields, "topic"), json::share(json::field(fields, "details"))};
 }
 
-void write(const order::Reopen& value, Draft& message) {
+void write(const order::Reopen& value, MessageBuilder& message) {
   message.fields["round"] = value.round;
   message.fields["access_log"] = attach(value.access_log, message);
   message.fields["error_log"] = attach(value.error_log, message);
@@ -127,12 +127,14 @@ void read(order::Reopen& value, const Message& message) {
            json::count(fields, "descriptors") != message.descriptors.size()};
 }
 
-void write(const order::SpoolDir& value, Draft& message) { message.fields["fd"] = attach(value.fd, message); }
+void write(const order::SpoolDir& value, MessageBuilder& message) {
+  message.fields["fd"] = attach(value.fd, message);
+}
 void read(order::SpoolDir& value, const Message& message) {
   value = {attached(json::field(*message.fields, "fd"), message)};
 }
 
-void write(const notice::Reopened& value, Draft& message) {
+void write(const notice::Reopened& value, MessageBuilder& message) {
   message.fields["round"] = value.round;
   message.fields["failure"] = value.failure;
 }
@@ -141,16 +143,16 @@ void read(notice::Reopened& value, const Message& message) {
   value = {json::count(*message.fields, "round"), printable(json::text(*message.fields, "failure"))};
 }
 
-void write(const notice::Resigning& value, Draft& message) {
+void write(const notice::ReplacementWanted& value, MessageBuilder& message) {
   message.fields["reason"] = value.reason;
   message.fields["can_wait"] = value.can_wait;
 }
 
-void read(notice::Resigning& value, const Message& message) {
+void read(notice::ReplacementWanted& value, const Message& message) {
   value = {printable(json::text(*message.fields, "reason")), json::flag(*message.fields, "can_wait")};
 }
 
-void write(const notice::Answer& value, Draft& message) {
+void write(const notice::Answer& value, MessageBuilder& message) {
   message.fields["id"] = value.id;
   if (value.outcome) {
     message.fields["result"] = **value.outcome;
@@ -165,7 +167,7 @@ void read(notice::Answer& value, const Message& message) {
   if (!json::field(fields, "error").is_null()) value.outcome = Error{printable(json::text(fields, "error"))};
 }
 
-void write(const notice::Started& value, Draft& message) {
+void write(const notice::Started& value, MessageBuilder& message) {
   message.fields["io"] = name_of(value.io);
   message.fields["fallback_reason"] = printable(value.fallback_reason);
 }
@@ -175,12 +177,14 @@ void read(notice::Started& value, const Message& message) {
            printable(json::text(*message.fields, "fallback_reason"))};
 }
 
-void write(const notice::Prepared& value, Draft& message) { message.fields["attempt"] = value.attempt; }
+void write(const notice::Prepared& value, MessageBuilder& message) {
+  message.fields["attempt"] = value.attempt;
+}
 void read(notice::Prepared& value, const Message& message) {
   value = {json::count(*message.fields, "attempt")};
 }
 
-void write(const notice::Refused& value, Draft& message) {
+void write(const notice::Refused& value, MessageBuilder& message) {
   message.fields["attempt"] = value.attempt;
   message.fields["reason"] = printable(value.reason);
 }
@@ -189,7 +193,7 @@ void read(notice::Refused& value, const Message& message) {
   value = {json::count(*message.fields, "attempt"), printable(json::text(*message.fields, "reason"))};
 }
 
-void write(const notice::Report& value, Draft& message) {
+void write(const notice::Report& value, MessageBuilder& message) {
   message.fields["connections"] = value.connections;
   message.fields["lag_us"] = value.lag_us;
   message.fields["utilisation_percent"] = value.utilisation_percent;
@@ -201,7 +205,7 @@ void read(notice::Report& value, const Message& message) {
            json::count(fields, "utilisation_percent"), json::count(fields, "slow_callbacks")};
 }
 
-void write(const notice::Stopped& value, Draft& message) {
+void write(const notice::Stopped& value, MessageBuilder& message) {
   message.fields["closed"] = value.connections_closed;
 }
 void read(notice::Stopped& value, const Message& message) {
@@ -210,7 +214,7 @@ void read(notice::Stopped& value, const Message& message) {
 
 template <class Variant>
 Message encode(const Variant& variant) {
-  Draft message{Json::object({{"type", variant.index() + 1}})};
+  MessageBuilder message{Json::object({{"type", variant.index() + 1}})};
   std::visit([&message](const auto& value) { write(value, message); }, variant);
   return {json::share(std::move(message.fields)), std::move(message.payload), std::move(message.descriptors)};
 }

@@ -80,7 +80,7 @@ struct Stop {};
 
 // For what the master cannot do itself, since it takes no shared lock. Answered by Answer, unless it is read
 // after `expiry`: by then another worker has been asked, and acting late could undo a later command.
-struct Ask {
+struct Query {
   uint64_t id = 0;
   Instant expiry;
   std::string topic;
@@ -103,7 +103,7 @@ struct Detach {};
 
 // For a runner that has prepared: it will be committed once the last runner has closed the stores. If the
 // master dies before that, it commits by itself.
-struct Appoint {};
+struct ExpectCommit {};
 
 // The answer to SpoolDirFailed. `fd` is null if the folder cannot be used.
 struct SpoolDir {
@@ -138,7 +138,7 @@ struct Stopped {
   uint64_t connections_closed = 0;
 };
 // It asks to be replaced, and serves until it is.
-struct Resigning {
+struct ReplacementWanted {
   std::string reason;     // goes on from "worker 123 "
   bool can_wait = false;  // it has only passed a limit of `recycle`
 };
@@ -157,7 +157,7 @@ struct SpoolDirFailed {};
 
 }  // namespace notice
 
-// What an Ask can be about: its details, and then its answer.
+// What an Query can be about: its details, and then its answer.
 namespace topic {
 
 // {first, names} gives a BackendReport for each of the first few names, or null for a backend that is unused.
@@ -178,11 +178,11 @@ inline constexpr std::string_view kJobs = "jobs";
 
 // A message's type is its position here, so add new ones at the end: after an upgrade, the two sides may be
 // of different builds.
-using Order =
-    std::variant<order::Prepare, order::Commit, order::RollBack, order::Ping, order::Drain, order::Stop,
-                 order::Ask, order::Quitting, order::Reopen, order::Detach, order::Appoint, order::SpoolDir>;
+using Order = std::variant<order::Prepare, order::Commit, order::RollBack, order::Ping, order::Drain,
+                           order::Stop, order::Query, order::Quitting, order::Reopen, order::Detach,
+                           order::ExpectCommit, order::SpoolDir>;
 using Notice = std::variant<notice::Started, notice::Prepared, notice::Refused, notice::Committed,
-                            notice::Report, notice::Draining, notice::Stopped, notice::Resigning,
+                            notice::Report, notice::Draining, notice::Stopped, notice::ReplacementWanted,
                             notice::Answer, notice::Reopened, notice::SpoolDirFailed>;
 
 inline constexpr MessageLimits kOrderLimits{.bytes = kGiB, .descriptors = size_t{1} << 20};

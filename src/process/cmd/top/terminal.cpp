@@ -29,18 +29,18 @@ void choose_colours() {
   if ((unwanted != nullptr && *unwanted != '\0') || !has_colors()) return;
   start_color();
   const short background = use_default_colors() == OK ? -1 : COLOR_BLACK;
-  init_pair(static_cast<short>(Tone::chart), COLOR_CYAN, background);
-  init_pair(static_cast<short>(Tone::warning), COLOR_YELLOW, background);
-  init_pair(static_cast<short>(Tone::alarm), COLOR_RED, background);
+  init_pair(static_cast<short>(Style::chart), COLOR_CYAN, background);
+  init_pair(static_cast<short>(Style::warning), COLOR_YELLOW, background);
+  init_pair(static_cast<short>(Style::alarm), COLOR_RED, background);
 }
 
-int attributes_of(Tone tone) {
-  switch (tone) {
-    case Tone::plain: return A_NORMAL;
-    case Tone::faint: return A_DIM;
-    case Tone::strong: return A_BOLD;
-    case Tone::heading: return A_REVERSE;
-    default: return COLOR_PAIRS > 0 ? COLOR_PAIR(static_cast<int>(tone)) : 0;
+int attributes_of(Style style) {
+  switch (style) {
+    case Style::plain: return A_NORMAL;
+    case Style::faint: return A_DIM;
+    case Style::strong: return A_BOLD;
+    case Style::heading: return A_REVERSE;
+    default: return COLOR_PAIRS > 0 ? COLOR_PAIR(static_cast<int>(style)) : 0;
   }
 }
 
@@ -101,7 +101,7 @@ void Terminal::draw(const std::vector<Line>& lines) const {
     move(static_cast<int>(row), 0);
     size_t room = size.columns;
     for (const Span& span : lines[row]) {
-      attrset(attributes_of(span.tone));
+      attrset(attributes_of(span.style));
       const size_t fitting = fit(span.text, room);
       // Part of a number would pass for another number.
       if (fitting < span.text.size() && &span != lines[row].data()) break;
@@ -111,8 +111,8 @@ void Terminal::draw(const std::vector<Line>& lines) const {
   refresh();
 }
 
-Terminal::Event Terminal::wait(Duration patience) const {
-  timeout(static_cast<int>(patience / std::chrono::milliseconds(1)));
+Terminal::Event Terminal::wait(Duration limit) const {
+  timeout(static_cast<int>(limit / std::chrono::milliseconds(1)));
   const int key = getch();
   if (interrupted != 0 || key == 'q' || key == 'Q' || has_hung_up()) return Event::quit;
   if (key == ERR) return Event::none;

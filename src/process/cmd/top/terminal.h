@@ -22,7 +22,7 @@ class Terminal : Pinned {
 
   Canvas canvas() const;
   void draw(const std::vector<Line>& lines) const;
-  Event wait(Duration patience) const;
+  Event wait(Duration limit) const;
 
  private:
   explicit Terminal(screen* handle);

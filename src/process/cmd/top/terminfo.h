@@ -2,7 +2,8 @@
 
 namespace proxyd::cmd::top {
 
-// Whether $TERM names a terminal that can. Ask before newterm(), which leaks when it does not know the name.
+// Whether $TERM names a terminal that can. Query before newterm(), which leaks when it does not know the
+// name.
 bool can_place_cursor();
 
 }  // namespace proxyd::cmd::top

@@ -13,35 +13,35 @@ namespace {
 
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
-using Answer = Result<Json>;
+using Report = Result<Json>;
 
 constexpr Duration kFirstInterval = 250ms;
 constexpr Duration kInterval = 1s;
 constexpr Duration kLateAfter = 2s;
-constexpr Duration kGlance = 20ms;
+constexpr Duration kPollInterval = 20ms;
 constexpr Duration kLongestKeyWait = 250ms;
 
 // On a thread that nobody waits for, so that the keys work however stuck the daemon is.
-std::future<Answer> ask(const std::string& socket_path, const control::Request& request) {
-  std::packaged_task<Answer()> task([=] { return control::run_command(socket_path, request); });
-  std::future<Answer> answer = task.get_future();
+std::future<Report> ask(const std::string& socket_path, const control::Request& request) {
+  std::packaged_task<Report()> task([=] { return control::run_command(socket_path, request); });
+  std::future<Report> answer = task.get_future();
   std::thread(std::move(task)).detach();
   return answer;
 }
 
-class Watch {
+class TopSession {
  public:
-  Watch(const Terminal& terminal, std::string socket_path, control::Request request)
+  TopSession(const Terminal& terminal, std::string socket_path, control::Request request)
       : terminal_(terminal), socket_path_(std::move(socket_path)), request_(std::move(request)) {}
 
   Result<> run() {
     for (Terminal::Event event = Terminal::Event::redraw; event != Terminal::Event::quit;) {
-      const bool has_news = advance();
-      if (has_news && !answer_.valid() && history_.latest().is_null()) return Error{trouble_};
-      if (has_news || event == Terminal::Event::redraw)
-        terminal_.draw(lay_out(history_, trouble_, terminal_.canvas()));
-      event = terminal_.wait(answer_.valid() ? kGlance
-                                             : std::clamp(due_ - Clock::now(), kGlance, kLongestKeyWait));
+      const bool has_update = advance();
+      if (has_update && !answer_.valid() && history_.latest().is_null()) return Error{stale_reason_};
+      if (has_update || event == Terminal::Event::redraw)
+        terminal_.draw(lay_out(history_, stale_reason_, terminal_.canvas()));
+      event = terminal_.wait(
+          answer_.valid() ? kPollInterval : std::clamp(due_ - Clock::now(), kPollInterval, kLongestKeyWait));
     }
     return {};
   }
@@ -55,27 +55,27 @@ class Watch {
       answer_ = ask(socket_path_, request_);
       due_ = now + (history_.latest().is_null() ? kFirstInterval : kInterval);
     }
-    if (answer_.wait_for(kGlance) == std::future_status::ready) {
+    if (answer_.wait_for(kPollInterval) == std::future_status::ready) {
       take(answer_.get());
       return true;
     }
-    if (!trouble_.empty() || now < due_ + kLateAfter) return false;
-    trouble_ = "waiting for the daemon to answer";
+    if (!stale_reason_.empty() || now < due_ + kLateAfter) return false;
+    stale_reason_ = "waiting for the daemon to answer";
     return true;
   }
 
-  void take(Answer answer) {
-    trouble_ = answer ? "" : answer.error().message;
+  void take(Report answer) {
+    stale_reason_ = answer ? "" : answer.error().message;
     answer ? history_.add(std::move(*answer)) : history_.mark_gap();
   }
 
   const Terminal& terminal_;
   std::string socket_path_;
   control::Request request_;
-  std::future<Answer> answer_;
+  std::future<Report> answer_;
   Instant due_;  // of the next question
   History history_;
-  std::string trouble_;
+  std::string stale_reason_;
 };
 
 }  // namespace
@@ -83,7 +83,7 @@ class Watch {
 Result<> run(const std::string& socket_path, const control::Request& request) {
   const auto terminal = Terminal::open();
   if (!terminal) return terminal.error();
-  return Watch(**terminal, socket_path, request).run();
+  return TopSession(**terminal, socket_path, request).run();
 }
 
 }  // namespace proxyd::cmd::top

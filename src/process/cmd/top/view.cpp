@@ -36,8 +36,8 @@ std::string right(const std::string& text, size_t width) {
   return std::string(text.size() < width ? width - text.size() : 1, ' ') + text;
 }
 
-Span cell(const std::string& text, Tone tone = Tone::plain) { return {right(text, kCellWidth), tone}; }
-Tone tone_if(bool condition, Tone tone) { return condition ? tone : Tone::plain; }
+Span cell(const std::string& text, Style style = Style::plain) { return {right(text, kCellWidth), style}; }
+Style style_if(bool condition, Style style) { return condition ? style : Style::plain; }
 
 // Takes from the longest until all fit, each with a blank line above it, and says what was left out.
 void shorten(std::vector<Table>& tables, size_t room) {
@@ -51,7 +51,7 @@ void shorten(std::vector<Table>& tables, size_t room) {
     const size_t kept = std::max<size_t>(heights[index] - 1, 2);
     const size_t hidden = table.size() - kept;
     table.resize(kept);
-    if (kept < heights[index]) table.push_back({{concat("and ", hidden, " more"), Tone::faint}});
+    if (kept < heights[index]) table.push_back({{concat("and ", hidden, " more"), Style::faint}});
   }
 }
 
@@ -67,15 +67,15 @@ class View {
     const std::string text =
         concat("proxyd ", json::count(report_, "pid"), "   generation ", json::count(report_, "generation"));
     const std::string hint = text.size() + 9 <= canvas_.columns ? "q quits" : "";
-    return {{left(text, canvas_.columns - hint.size()) + hint, Tone::heading}};
+    return {{left(text, canvas_.columns - hint.size()) + hint, Style::heading}};
   }
 
   std::vector<Line> overview() const {
     return {chart("Requests", "requests", as_rate),
-            chart("Status 5xx", "5xx", as_rate, Tone::alarm),
+            chart("Status 5xx", "5xx", as_rate, Style::alarm),
             chart("Latency p50", "p50", as_time),
             chart("Latency p99", "p99", as_time),
-            chart("Queue p99", "queue_p99", as_time, Tone::warning),
+            chart("Queue p99", "queue_p99", as_time, Style::warning),
             chart("Connections", "connections", as_count),
             chart("Sent", "bytes_sent", as_byte_rate),
             status_facts(),
@@ -94,13 +94,14 @@ class View {
     return canvas_.columns >= used + kShortestChart ? canvas_.columns - used : 0;
   }
 
-  Span spark(const Series& series, size_t width, double least_ceiling, Tone tone) const {
+  Span spark(const Series& series, size_t width, double least_ceiling, Style style) const {
     const double peak = peak_of(series, width);
     return {"  " + sparkline(series, width, std::max(peak, least_ceiling), canvas_.alphabet),
-            peak > 0 ? tone : Tone::faint};
+            peak > 0 ? style : Style::faint};
   }
 
-  Line chart(std::string_view label, const std::string& name, Format format, Tone tone = Tone::chart) const {
+  Line chart(std::string_view label, const std::string& name, Format format,
+             Style style = Style::chart) const {
     const size_t used = kLabelWidth + kValueWidth + 2;
     const bool shows_peak = room_after(used + kPeakWidth) > 2 * kShortestChart;
     const size_t width = room_after(used + (shows_peak ? kPeakWidth : 0));
@@ -108,15 +109,15 @@ class View {
     const size_t value_width =
         std::clamp(canvas_.columns, kLabelWidth, kLabelWidth + kValueWidth) - kLabelWidth;
     Line line{{left(label, kLabelWidth)},
-              {right(format(history_.last(name)), value_width), Tone::strong},
-              spark(series, width, 0, tone)};
-    if (shows_peak) line.push_back({"  peak " + format(peak_of(series, width)), Tone::faint});
+              {right(format(history_.last(name)), value_width), Style::strong},
+              spark(series, width, 0, style)};
+    if (shows_peak) line.push_back({"  peak " + format(peak_of(series, width)), Style::faint});
     return line;
   }
 
   void add_fact(Line& line, std::string_view label, const std::string& value) const {
     if ((line.size() / 2 + 1) * kFactWidth > canvas_.columns) return;
-    line.push_back({left(label, kFactLabelWidth), Tone::faint});
+    line.push_back({left(label, kFactLabelWidth), Style::faint});
     line.push_back({left(value, kFactWidth - kFactLabelWidth)});
   }
 
@@ -140,7 +141,7 @@ class View {
     add_fact(line, "buffers", as_bytes(json::number(report_, "buffer_bytes")));
     add_fact(line, "spool", as_bytes(json::number(report_, "spool_bytes")));
     if (const double dropped = json::number(report_, "lines_dropped"); dropped > 0)
-      line.push_back({as_count(dropped) + " log lines lost", Tone::alarm});
+      line.push_back({as_count(dropped) + " log lines lost", Style::alarm});
     return line;
   }
 
@@ -153,7 +154,7 @@ class View {
     }
     if (text.size() + 2 + last.size() <= canvas_.columns) text += concat("  ", last);
     text.resize(canvas_.columns, ' ');
-    return {{text, Tone::heading}};
+    return {{text, Style::heading}};
   }
 
   size_t row_chart_width(size_t extra) const {
@@ -169,16 +170,16 @@ class View {
       const bool is_full = !slots.is_null() && json::count(backend, "in_use") >= json::count(slots);
       table.push_back({{left(json::text(backend, "name"), name_width_)},
                        cell(concat(up, '/', json::count(backend, "servers")),
-                            tone_if(up < json::count(backend, "servers"), Tone::alarm)),
+                            style_if(up < json::count(backend, "servers"), Style::alarm)),
                        cell(as_count(history_.last(prefix + "requests"))),
                        cell(as_count(history_.last(prefix + "retries")),
-                            tone_if(history_.last(prefix + "retries") > 0, Tone::warning)),
+                            style_if(history_.last(prefix + "retries") > 0, Style::warning)),
                        cell(concat(json::count(backend, "in_use"), '/',
                                    slots.is_null() ? "-" : as_count(json::number(slots))),
-                            tone_if(is_full, Tone::warning)),
+                            style_if(is_full, Style::warning)),
                        {right(as_count(json::number(backend, "queued")), 7),
-                        tone_if(json::count(backend, "queued") > 0, Tone::warning)},
-                       spark(history_.series(prefix + "queued"), row_chart_width(7), 0, Tone::warning)});
+                        style_if(json::count(backend, "queued") > 0, Style::warning)},
+                       spark(history_.series(prefix + "queued"), row_chart_width(7), 0, Style::warning)});
     }
     return table;
   }
@@ -190,11 +191,11 @@ class View {
     std::string titles =
         left("SERVER", name_width_) + right("STATE", kCellWidth) + right("AGO", kCellWidth) + "  LAST ERROR";
     titles.resize(canvas_.columns, ' ');
-    Table table{{{titles, Tone::heading}}};
+    Table table{{{titles, Style::heading}}};
     for (const Json& server : json::items(report_, "servers_in_trouble")) {
       const Json& error = json::field(server, "last_error");
       Line line{{left(json::text(server, "address"), name_width_)},
-                cell(json::text(server, "state"), Tone::alarm),
+                cell(json::text(server, "state"), Style::alarm),
                 cell(control::age_of(json::field(error, "age_ms")))};
       if (room > 0)
         line.push_back(
@@ -211,14 +212,16 @@ class View {
       const std::string& refusal = json::text(queue, "refusing");
       const std::string_view mark = !json::flag(queue, "up") ? "down: " : refusal.empty() ? "" : "refusing: ";
       table.push_back(
-          {{left(concat(mark, json::text(queue, "name")), name_width_), tone_if(!mark.empty(), Tone::alarm)},
+          {{left(concat(mark, json::text(queue, "name")), name_width_),
+            style_if(!mark.empty(), Style::alarm)},
            cell(as_count(json::number(queue, "running"))),
            cell(as_count(history_.last(prefix + "done"))),
-           cell(as_count(json::number(queue, "dead")), tone_if(json::count(queue, "dead") > 0, Tone::alarm)),
+           cell(as_count(json::number(queue, "dead")),
+                style_if(json::count(queue, "dead") > 0, Style::alarm)),
            cell(json::count(queue, "queued") > 0 ? control::age_of(json::field(queue, "oldest_ms")) : "-"),
            {right(as_count(json::number(queue, "queued")), 7)},
-           spark(history_.series(prefix + "queued"), row_chart_width(7), 0, Tone::chart)});
-      if (!refusal.empty()) table.push_back({{left("  " + refusal, canvas_.columns), Tone::alarm}});
+           spark(history_.series(prefix + "queued"), row_chart_width(7), 0, Style::chart)});
+      if (!refusal.empty()) table.push_back({{left("  " + refusal, canvas_.columns), Style::alarm}});
     }
     return table;
   }
@@ -235,8 +238,8 @@ class View {
            cell(as_count(history_.last(prefix + "requests"))),
            cell(concat(json::count(worker, "busy_threads"), '/', json::count(worker, "threads"))),
            cell(as_time(json::number(worker, "lag_us") * kMicrosecond)),
-           {right(concat(load, '%'), 7), tone_if(load >= 90, Tone::warning)},
-           spark(history_.series(prefix + "utilisation_percent"), row_chart_width(7), 100, Tone::chart)});
+           {right(concat(load, '%'), 7), style_if(load >= 90, Style::warning)},
+           spark(history_.series(prefix + "utilisation_percent"), row_chart_width(7), 100, Style::chart)});
     }
     return table;
   }
@@ -254,9 +257,9 @@ class View {
       const std::optional<double> rate = history_.last(series_of(error));
       table.push_back({{left(json::text(error, "name"), name_width_)},
                        cell(as_count(json::number(error, "count"))),
-                       cell(as_count(rate), tone_if(rate > 0, Tone::alarm)),
+                       cell(as_count(rate), style_if(rate > 0, Style::alarm)),
                        spark(history_.series(series_of(error)), room_after(name_width_ + 2 * kCellWidth + 2),
-                             0, Tone::alarm)});
+                             0, Style::alarm)});
     }
     return table;
   }
@@ -269,12 +272,12 @@ class View {
 
 }  // namespace
 
-std::vector<Line> lay_out(const History& history, std::string_view trouble, const Canvas& canvas) {
+std::vector<Line> lay_out(const History& history, std::string_view stale_reason, const Canvas& canvas) {
   if (canvas.columns == 0) return {};
   const View view(history, canvas);
   std::vector<Line> lines{view.title()};
-  if (history.latest().is_null()) return {{{printable_ascii(trouble)}}};
-  if (!trouble.empty()) lines.push_back({{printable_ascii(trouble), Tone::alarm}});
+  if (history.latest().is_null()) return {{{printable_ascii(stale_reason)}}};
+  if (!stale_reason.empty()) lines.push_back({{printable_ascii(stale_reason), Style::alarm}});
   const size_t first_figure = lines.size();
   std::ranges::move(view.overview(), std::back_inserter(lines));
   std::vector<Table> tables = view.tables();
@@ -283,8 +286,8 @@ std::vector<Line> lay_out(const History& history, std::string_view trouble, cons
     lines.emplace_back();
     std::ranges::move(table, std::back_inserter(lines));
   }
-  for (size_t index = first_figure; !trouble.empty() && index < lines.size(); ++index) {
-    for (Span& span : lines[index]) span.tone = Tone::faint;
+  for (size_t index = first_figure; !stale_reason.empty() && index < lines.size(); ++index) {
+    for (Span& span : lines[index]) span.style = Style::faint;
   }
   return lines;
 }

@@ -4,16 +4,16 @@
 #include <string>
 #include <vector>
 
-#include "process/cmd/top/figures.h"
+#include "process/cmd/top/format.h"
 #include "process/cmd/top/history.h"
 
 namespace proxyd::cmd::top {
 
-enum class Tone : uint8_t { plain, faint, strong, heading, chart, warning, alarm };
+enum class Style : uint8_t { plain, faint, strong, heading, chart, warning, alarm };
 
 struct Span {
   std::string text;
-  Tone tone = Tone::plain;
+  Style style = Style::plain;
 };
 using Line = std::vector<Span>;
 
@@ -23,8 +23,8 @@ struct Canvas {
   Alphabet alphabet{};
 };
 
-// What the screen should show. Whatever overflows the canvas matters least. `trouble` says why the figures
-// are stale, if they are.
-std::vector<Line> lay_out(const History& history, std::string_view trouble, const Canvas& canvas);
+// What the screen should show. Whatever overflows the canvas matters least. `stale_reason` says why the
+// figures are stale, if they are.
+std::vector<Line> lay_out(const History& history, std::string_view stale_reason, const Canvas& canvas);
 
 }  // namespace proxyd::cmd::top

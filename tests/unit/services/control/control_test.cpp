@@ -10,8 +10,8 @@
 
 #include "core/os/cores.h"
 #include "services/control/backend_report.h"
-#include "services/control/channel.h"
 #include "services/control/commands.h"
+#include "services/control/message_socket.h"
 #include "services/control/worker_protocol.h"
 
 namespace proxyd::control {
@@ -48,9 +48,9 @@ TEST(Json, DoesNotCountBracketsInStringsAsDepth) {
 
 TEST(Json, ReplacesBytesThatAreNotUtf8) { EXPECT_EQ(json::dump("a\xff"), "\"a\uFFFD\""); }
 
-class ChannelTest : public testing::Test, public ChannelHandler {
+class MessageSocketTest : public testing::Test, public MessageSocketHandler {
  protected:
-  ChannelTest() {
+  MessageSocketTest() {
     std::array<int, 2> ends{};
     PROXYD_CHECK(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data()) == 0);
     near_.reset(ends[0]);
@@ -60,7 +60,7 @@ class ChannelTest : public testing::Test, public ChannelHandler {
   void on_message(Message message) override { received_.push_back(std::move(message)); }
   void on_closed(const Error& reason) override { closed_ = reason.message; }
 
-  Channel open(os::Fd& end, MessageLimits limits = kOrderLimits) {
+  MessageSocket open(os::Fd& end, MessageLimits limits = kOrderLimits) {
     return {*loop_, std::move(end), limits, *this};
   }
 
@@ -84,9 +84,9 @@ class ChannelTest : public testing::Test, public ChannelHandler {
   std::string closed_;
 };
 
-TEST_F(ChannelTest, CarriesALargePayloadAndManyDescriptorsInOrder) {
-  Channel sender = open(near_);
-  const Channel receiver = open(far_);
+TEST_F(MessageSocketTest, CarriesALargePayloadAndManyDescriptorsInOrder) {
+  MessageSocket sender = open(near_);
+  const MessageSocket receiver = open(far_);
   const auto payload = std::make_shared<const std::string>(std::string(20 * kMiB, 'x') + "end");
   sender.send({json::share("first"), payload, numbered_descriptors(300)});
   sender.send({json::share("second"), nullptr, numbered_descriptors(1)});
@@ -104,9 +104,9 @@ TEST_F(ChannelTest, CarriesALargePayloadAndManyDescriptorsInOrder) {
   EXPECT_EQ(received_[1].descriptors.size(), 1);
 }
 
-TEST_F(ChannelTest, AReceiverWithNoRoomForDescriptorsStillGetsTheOrder) {
-  Channel sender = open(near_);
-  Channel receiver = open(far_);
+TEST_F(MessageSocketTest, AReceiverWithNoRoomForDescriptorsStillGetsTheOrder) {
+  MessageSocket sender = open(near_);
+  MessageSocket receiver = open(far_);
   sender.send(encode_order(order::Prepare{.attempt = 7, .spool_dir = numbered_descriptors(1)[0]}));
   rlimit usual{};
   ::getrlimit(RLIMIT_NOFILE, &usual);
@@ -122,41 +122,41 @@ TEST_F(ChannelTest, AReceiverWithNoRoomForDescriptorsStillGetsTheOrder) {
   EXPECT_TRUE(prepare.descriptors_lost);
 }
 
-TEST_F(ChannelTest, RefusesAMessageOverItsLimit) {
-  Channel sender = open(near_);
-  Channel receiver = open(far_, {.bytes = 16});
+TEST_F(MessageSocketTest, RefusesAMessageOverItsLimit) {
+  MessageSocket sender = open(near_);
+  MessageSocket receiver = open(far_, {.bytes = 16});
   sender.send({json::share(std::string(17, 'x'))});
   receiver.receive_now();
   EXPECT_EQ(closed_, "a message is too large");
 }
 
-TEST_F(ChannelTest, RefusesDescriptorsFromAWorker) {
-  Channel sender = open(near_);
-  Channel receiver = open(far_, kNoticeLimits);
+TEST_F(MessageSocketTest, RefusesDescriptorsFromAWorker) {
+  MessageSocket sender = open(near_);
+  MessageSocket receiver = open(far_, kNoticeLimits);
   sender.send({json::share(""), nullptr, numbered_descriptors(1)});
   receiver.receive_now();
   EXPECT_EQ(closed_, "a message is too large");
 }
 
-TEST_F(ChannelTest, RefusesAnotherProtocol) {
-  Channel receiver = open(far_);
+TEST_F(MessageSocketTest, RefusesAnotherProtocol) {
+  MessageSocket receiver = open(far_);
   const std::string_view request = "GET / HTTP/1.1\r\n\r\n";
   ASSERT_EQ(::write(near_.get(), request.data(), request.size()), request.size());
   receiver.receive_now();
   EXPECT_EQ(closed_, "a message is not in proxyd's format");
 }
 
-TEST_F(ChannelTest, GivesUpOnAPeerThatNeverReads) {
-  Channel sender = open(near_);
+TEST_F(MessageSocketTest, GivesUpOnAPeerThatNeverReads) {
+  MessageSocket sender = open(near_);
   const auto payload = std::make_shared<const std::string>(kMiB, 'x');
   for (int i = 0; i < 1000; ++i) sender.send({json::share(""), payload});
   run_until_messages_or_closed(1);
   EXPECT_EQ(closed_, "the peer has stopped reading");
 }
 
-TEST_F(ChannelTest, DeliversLastWordsBeforeTheEnd) {
+TEST_F(MessageSocketTest, DeliversLastWordsBeforeTheEnd) {
   open(near_).send({json::share("goodbye")});
-  Channel receiver = open(far_);
+  MessageSocket receiver = open(far_);
   receiver.send({json::share("too late")});
   run_until_messages_or_closed(2);
   ASSERT_EQ(received_.size(), 1);

@@ -11,21 +11,21 @@
 namespace proxyd::control {
 
 // Neither call may destroy the channel.
-class ChannelHandler {
+class MessageSocketHandler {
  public:
   virtual void on_message(Message message) = 0;
   // The last call. The code is EPIPE if the peer simply went.
   virtual void on_closed(const Error& reason) = 0;
 
  protected:
-  ~ChannelHandler() = default;
+  ~MessageSocketHandler() = default;
 };
 
 // Messages both ways over a Unix stream socket. It never blocks.
-class Channel : Pinned {
+class MessageSocket : Pinned {
  public:
   // `limits` are for what is received. With no socket, it starts closed.
-  Channel(io::Loop& loop, os::Fd socket, MessageLimits limits, ChannelHandler& handler);
+  MessageSocket(io::Loop& loop, os::Fd socket, MessageLimits limits, MessageSocketHandler& handler);
 
   // Sends what it can at once. A failure, or a peer that lets too many messages wait, ends in on_closed().
   void send(Message message);
@@ -37,13 +37,13 @@ class Channel : Pinned {
   // Negative once it has closed.
   int socket() const { return socket_.get(); }
   // No message is half sent or half received, so another channel could carry on with the socket.
-  bool is_at_rest() const { return !socket_ || (unsent_.empty() && reader_.is_between_frames()); }
+  bool is_between_messages() const { return !socket_ || (unsent_.empty() && reader_.is_between_frames()); }
 
  private:
   void write();
-  void give_up_writing(Error reason);
+  void fail_writes(Error reason);
 
-  ChannelHandler& handler_;
+  MessageSocketHandler& handler_;
   os::Fd socket_;
   std::unique_ptr<io::Watcher> watcher_;
   FrameReader reader_;

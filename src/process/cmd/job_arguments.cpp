@@ -1,4 +1,4 @@
-#include "process/cmd/job_words.h"
+#include "process/cmd/job_arguments.h"
 
 #include <algorithm>
 
@@ -14,12 +14,12 @@ bool looks_like_id(std::string_view word) {
          std::ranges::all_of(word, [](char c) { return hex_value(c) >= 0; });
 }
 
-bool is_for_one_job(const JobWords& words) {
+bool is_for_one_job(const JobArguments& words) {
   if (words.action == "purge") return looks_like_id(words.operand);
   return words.action != "list" && !words.all;
 }
 
-Result<> check_state(const JobWords& words) {
+Result<> check_state(const JobArguments& words) {
   std::vector<std::string_view> states{"queued", "running", "done", "dead", "cancelled"};
   if (words.action == "purge") std::erase(states, "running");
   if (words.state.empty() || std::ranges::find(states, words.state) != states.end()) return {};
@@ -29,7 +29,7 @@ Result<> check_state(const JobWords& words) {
 
 }  // namespace
 
-Result<control::JobCommand> interpret(const JobWords& words) {
+Result<control::JobCommand> interpret(const JobArguments& words) {
   if (words.action.empty()) return Error{"jobs needs one of list, show, retry, cancel or purge"};
   if (const auto checked = check_state(words); !checked) return checked.error();
   control::JobCommand command{.action = words.action, .queue = words.queue, .state = words.state};

@@ -8,7 +8,7 @@
 namespace proxyd::cmd {
 
 // What follows `proxyctl jobs`, as typed. Text that was not given is empty.
-struct JobWords {
+struct JobArguments {
   std::string action;
   std::string operand;  // an ID or a queue
   std::string queue;
@@ -18,6 +18,6 @@ struct JobWords {
 };
 
 // An error is a wrong usage.
-Result<control::JobCommand> interpret(const JobWords& words);
+Result<control::JobCommand> interpret(const JobArguments& words);
 
 }  // namespace proxyd::cmd

@@ -1,4 +1,4 @@
-#include "process/cmd/top/figures.h"
+#include "process/cmd/top/format.h"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "services/control/channel.h"
+#include "services/control/message_socket.h"
 
 #include <sys/socket.h>
 
@@ -12,7 +12,8 @@ constexpr int kMessagesPerTurn = 16;
 
 }  // namespace
 
-Channel::Channel(io::Loop& loop, os::Fd socket, MessageLimits limits, ChannelHandler& handler)
+MessageSocket::MessageSocket(io::Loop& loop, os::Fd socket, MessageLimits limits,
+                             MessageSocketHandler& handler)
     : handler_(handler), socket_(std::move(socket)), reader_(limits) {
   if (!socket_) return;
   watcher_ = loop.watch(socket_.get(), {.readable = true}, [this](io::Readiness ready) {
@@ -21,14 +22,14 @@ Channel::Channel(io::Loop& loop, os::Fd socket, MessageLimits limits, ChannelHan
   });
 }
 
-void Channel::send(Message message) {
+void MessageSocket::send(Message message) {
   if (!socket_ || write_failure_) return;
-  if (unsent_.size() >= kMaxUnsent) return give_up_writing({"the peer has stopped reading"});
+  if (unsent_.size() >= kMaxUnsent) return fail_writes({"the peer has stopped reading"});
   unsent_.emplace_back(std::move(message));
   write();
 }
 
-void Channel::receive_now() {
+void MessageSocket::receive_now() {
   for (int i = 0; i < kMessagesPerTurn && socket_; ++i) {
     auto received = reader_.read_from(socket_.get());
     if (!received) {
@@ -41,17 +42,17 @@ void Channel::receive_now() {
   }
 }
 
-void Channel::close() {
+void MessageSocket::close() {
   watcher_.reset();
   socket_.reset();
   reader_ = FrameReader({});  // half a message may hold listening sockets
   unsent_.clear();
 }
 
-void Channel::write() {
+void MessageSocket::write() {
   while (!unsent_.empty()) {
     const auto done = unsent_.front().write_to(socket_.get());
-    if (!done) return give_up_writing(done.error());
+    if (!done) return fail_writes(done.error());
     if (!*done) break;
     unsent_.pop_front();
   }
@@ -59,7 +60,7 @@ void Channel::write() {
 }
 
 // The reading side reports it, after whatever the peer had already sent.
-void Channel::give_up_writing(Error reason) {
+void MessageSocket::fail_writes(Error reason) {
   if (reason.code == ECONNRESET) reason.code = EPIPE;
   write_failure_ = std::move(reason);
   unsent_.clear();

@@ -1,10 +1,10 @@
 # Writes OUTPUT, which defines master::layout_id() as a hash of TOOLCHAIN and of every source under SOURCES
-# that could shape shared memory. OUTPUT keeps its time if the hash is the same, so nothing is compiled or
-# linked again.
+# that could affect the layout of shared memory. OUTPUT keeps its timestamp if the hash is unchanged, so
+# nothing is rebuilt.
 cmake_minimum_required(VERSION 3.25)
 
-# Segment::view() and Window::view() are the only ways into shared memory. A folder that calls one
-# counts whole.
+# Segment::view() and Window::view() are the only ways into shared memory. Every file is hashed in a
+# folder that calls either.
 file(GLOB_RECURSE sources RELATIVE ${SOURCES} ${SOURCES}/*.h ${SOURCES}/*.cpp)
 set(folders "")
 foreach(source IN LISTS sources)
@@ -18,7 +18,7 @@ list(JOIN folders "|" folders)
 set(pending ${sources})
 list(FILTER pending INCLUDE REGEX "^(${folders})/")
 
-# So does each header that those include, however indirectly, and the file that implements it.
+# Also hash each header that those files include, directly or not, and the header's .cpp file.
 set(reached "")
 set(implementations "")
 while(pending)

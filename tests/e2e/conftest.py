@@ -1,4 +1,4 @@
-"""Fixtures own every process, socket and folder, and release them in the reverse order of their making."""
+"""Fixtures own every process, socket and folder, and release them in reverse order of creation."""
 import contextlib
 import os
 import resource
@@ -38,7 +38,7 @@ def pytest_collection_modifyitems(config, items):
         if hasattr(item, "callspec") and "io" in item.callspec.params:
             twins.setdefault(item.nodeid.replace(item.callspec.params["io"], ""), []).append(item)
     pairs = [pair for pair in twins.values() if len(pair) == 2]
-    # The parity of the bits of a count, unlike its own, keeps in step with no other parameter.
+    # Plain even/odd alternation would correlate with other parameters. The parity of the bit count does not.
     left_out = {pair[count.bit_count() % 2] for count, pair in enumerate(pairs)}
     config.hook.pytest_deselected(items=left_out)
     items[:] = [item for item in items if item not in left_out]
@@ -52,7 +52,7 @@ def allows_io_uring():
 
 
 def new_folder(stack):
-    """Unlike pytest's tmp_path, it is open to workers, and short enough for the path of a Unix socket."""
+    """Unlike pytest's tmp_path, workers can enter this folder, and its path is short enough for a socket."""
     path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="proxyd-", dir="/tmp")))
     path.chmod(0o755)
     return path
@@ -154,20 +154,20 @@ def start_daemon(new_daemon):
 
 @pytest.fixture
 def start_proxy(start_daemon, mode):
-    """A Daemon before one server, in each mode. `settings` go to Mode.config."""
+    """A Daemon in front of one server, in each mode. `settings` go to Mode.config."""
     return lambda server, **settings: start_daemon(mode.config(server.address, **settings))
 
 
 @pytest.fixture(scope="module")
 def shared_sites():
-    """For one file only: kept to the end, their rings would hold half of the locked memory."""
+    """Scoped to one file: if the daemons lived to the end, their rings would take half the locked memory."""
     with contextlib.ExitStack() as stack:
         yield stack, {}
 
 
 @pytest.fixture
 def site(shared_sites, mode, client_protocol):
-    """A daemon on its defaults and an echoing backend, which tests that change neither share."""
+    """A daemon with default settings and an echoing backend, shared by tests that change neither."""
     stack, sites = shared_sites
     key = mode, client_protocol
     if key not in sites:
@@ -184,7 +184,7 @@ def site(shared_sites, mode, client_protocol):
 
 @pytest.fixture
 def connect(start_proxy):
-    """An HTTP/2 Wire. It asks for start_proxy so as to be closed before any daemon quits."""
+    """An HTTP/2 Wire. It depends on start_proxy so that it is closed before any daemon quits."""
     def new(proxy, window=LARGEST, greet=True):
         wire = stack.enter_context(contextlib.closing(Wire(proxy.port)))
         return wire.greet(window) if greet else wire
@@ -205,7 +205,7 @@ def private_host(cleanup):
 
 @pytest.fixture
 def start_redis(cleanup):
-    """Takes Redis's arguments. Call it before starting a daemon, so that the server outlasts that."""
+    """Takes Redis's arguments. Call it before starting a daemon, so that Redis outlives the daemon."""
     def start(**options):
         return cleanup.enter_context(contextlib.closing(Redis(new_folder(cleanup), **options))).start()
     return start

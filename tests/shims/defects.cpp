@@ -1,4 +1,4 @@
-// Has the defect that its argument names, so that a test can see a sanitizer's report arrive.
+// Commits the bug that its argument names, so that a test can check that the sanitizer's report arrives.
 #include <unistd.h>
 
 #include <climits>

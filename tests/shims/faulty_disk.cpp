@@ -1,6 +1,6 @@
-// For LD_PRELOAD. Files in the folder $FAULTY_DISK say how the disk under a job store behaves:
-// while `hold` exists a sync waits, with `fail` it fails, and with `full` a write does.
-// Each sync adds a byte to `syncs` as it begins.
+// For LD_PRELOAD. Files in the folder $FAULTY_DISK control the disk under a job store: syncs wait while
+// `hold` exists, syncs fail while `fail` exists, and writes fail while `full` exists. Each sync appends a
+// byte to `syncs` as it begins.
 #include <fcntl.h>
 #include <sys/syscall.h>
 #include <unistd.h>

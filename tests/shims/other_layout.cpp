@@ -1,5 +1,5 @@
-// Stands in for two files of proxyd, to make a build whose shared memory no other build could use: every
-// table but the boards lies at the far end of the segment.
+// Replaces two files of proxyd, to make a build whose shared memory no other build could use: every region
+// but the backends' lies at the far end of the segment.
 #include <sys/mman.h>
 
 #include <cerrno>

@@ -6,11 +6,13 @@ namespace proxyd::ipc {
 namespace {
 
 constexpr size_t kLongestName = 64;
-// Twice the queues of a config: removed ones keep their entries while they finish their deliveries.
+// Twice the number of queues that a config can have, since a removed queue keeps its entry while it finishes
+// its deliveries.
 constexpr size_t kEntries = 512;
 constexpr size_t kMostRunners = 64;
 
-// One runner's deliveries. It is free if there are none, or if that runner has gone.
+// The number of deliveries that one runner has in progress. The element is free if the count is 0 or the
+// runner has exited.
 struct alignas(uint64_t) RunnerDeliveries {
   WorkerId owner = WorkerId::none;
   uint32_t count = 0;
@@ -18,7 +20,8 @@ struct alignas(uint64_t) RunnerDeliveries {
 
 }  // namespace
 
-// Only the current runner names an entry and shows its store. Retired ones still count.
+// The metrics of one queue. Only the current runner sets the name and the store's state, but retired runners
+// still add to the counts.
 struct JobEntry {
   bool is_named(std::string_view queue) const {
     return name_size == queue.size() && queue.size() <= kLongestName &&
@@ -60,6 +63,7 @@ struct JobEntry {
 
 namespace {
 
+// The layout of kJobRegion.
 struct Table {
   static Table& in(const Segment& segment) { return segment.view<Table, kJobRegion>(); }
 
@@ -72,7 +76,8 @@ struct Table {
     return nullptr;
   }
 
-  // A new entry comes first, since a runner that has just started holds none of those that it will want.
+  // An unused entry is preferred, since a runner that has just started has not yet claimed the existing
+  // entries that it will need.
   JobEntry* find_free(const WorkerTable& worker_table) {
     if (const size_t next = used; next < kEntries) {
       used = next + 1;

@@ -9,23 +9,23 @@ namespace proxyd::ipc {
 
 struct JobEntry;
 
-// A runner's hold on the figures of one queue. A runner has at most one for a name.
+// Publishes the metrics of one queue. A runner has at most one writer for each queue name.
 class JobMetricsWriter : Pinned {
  public:
   enum class Total : uint8_t { accepted, done, retried, dead };
 
-  // Carries on from an earlier runner's totals. If every entry is held, the figures are not shown.
+  // Continues from an earlier runner's totals. If the table is full, the metrics are not published.
   JobMetricsWriter(LocalWorker& local_worker, std::string_view queue);
   ~JobMetricsWriter();
 
-  // Takes only what is of the whole store, and marks it as up.
+  // Copies only the fields that describe the whole store, and marks the store as up.
   void publish_store_state(const JobMetrics& metrics);
   void mark_store_down();
   void count(Total total);
 
   void begin_delivery() { publish_deliveries(++own_deliveries_); }
   void end_delivery() { publish_deliveries(--own_deliveries_); }
-  // In every living runner.
+  // The deliveries in progress, summed over all live runners.
   uint64_t deliveries() const;
 
  private:

@@ -5,10 +5,10 @@
 
 namespace proxyd::ipc {
 
-// Why a store would not sync a new job to disk, and so refuses those of a durable queue.
+// Why a store would not sync a new job to disk, and therefore refuses jobs for a durable queue.
 enum class SyncDefect : uint8_t { none, no_append_only_file, late_sync, no_sync_on_rewrite, first_file };
 
-// The cause and its cure. Empty for none, and for a value that it does not know.
+// Returns the cause and how to fix it, or an empty string for `none` or an unknown value.
 constexpr std::string_view describe(SyncDefect defect) {
   switch (defect) {
     case SyncDefect::none: break;

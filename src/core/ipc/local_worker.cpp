@@ -10,7 +10,7 @@ void LocalWorker::wake(WorkerEntry& other) {
 
 void LocalWorker::handle_wake_up() {
   entry().wake_pending = false;
-  // A listener may add or remove any other.
+  // A callback may add or remove any other listener.
   List<WakeListener> due;
   due.take_all(listeners_);
   while (WakeListener* listener = due.front()) {

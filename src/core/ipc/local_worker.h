@@ -8,19 +8,20 @@
 
 namespace proxyd::ipc {
 
-// How workers wake each other. It needs no descriptor for each pair, and a stranger who has inherited a pid
-// ignores it. It does not reach a worker of another user, so whoever waits for a ring also looks now and
-// then.
+// Workers wake each other with this signal. A signal needs no descriptor for each pair of workers, and an
+// unrelated process that has reused the pid ignores SIGURG by default. The signal cannot reach a worker that
+// runs as another user, so code that waits for a wake-up must also poll.
 inline constexpr int kWakeSignal = SIGURG;
 
-// Is called after the worker's bell has rung, for whatever reason. Destruction unsubscribes.
+// Its callback runs whenever this worker is woken, for whatever reason. Destruction unsubscribes.
 class WakeListener : public ListNode<> {
  public:
   explicit WakeListener(Callback on_wake_up) : callback(on_wake_up) {}
   Callback callback;
 };
 
-// A worker's place in shared memory. Only its loop's thread uses it.
+// This process's handle on shared memory: the segment, its own worker ID, and its wake-up listeners. Only the
+// loop's thread may use it.
 class LocalWorker : Pinned {
  public:
   LocalWorker(const Segment& segment, WorkerId id)
@@ -33,7 +34,7 @@ class LocalWorker : Pinned {
 
   static void wake(WorkerEntry& other);
   void listen(WakeListener& listener) { listeners_.push_back(listener); }
-  // Call it on kWakeSignal.
+  // Runs the listeners. Call this when kWakeSignal arrives.
   void handle_wake_up();
 
  private:
@@ -43,7 +44,7 @@ class LocalWorker : Pinned {
   List<WakeListener> listeners_;
 };
 
-// For a figure that only one thread writes, which needs no locked instruction.
+// Adds to a counter that only one thread writes, which avoids a locked instruction.
 template <class Number>
 void single_writer_add(std::atomic<Number>& counter, std::type_identity_t<Number> amount = 1) {
   counter.store(counter.load(std::memory_order_relaxed) + amount, std::memory_order_relaxed);

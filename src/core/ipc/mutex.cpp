@@ -9,7 +9,7 @@
 namespace proxyd::ipc {
 namespace {
 
-// Holders are quick, so trying again is usually cheaper than sleeping.
+// Locks are held briefly, so spinning is usually cheaper than sleeping.
 constexpr int kSpins = 50;
 constexpr Duration kWaitStep = std::chrono::milliseconds(50);
 
@@ -42,11 +42,11 @@ Lock::~Lock() {
   single_writer_add(worker_entry_.lock_steps);
 }
 
-// Shows the master that this worker is a victim, and not the one that has stalled.
+// Advances both counters, so that the watchdog sees that this worker is waiting and has not stalled.
 int Lock::wait() {
   single_writer_add(worker_entry_.lock_steps, 2);
   single_writer_add(worker_entry_.heartbeats);
-  if constexpr (kUnderTsan) {  // GCC 12's does not know that pthread_mutex_clocklock() takes a lock
+  if constexpr (kUnderTsan) {  // GCC 12's TSan does not know that pthread_mutex_clocklock() locks
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
     return pthread_mutex_trylock(&mutex_.handle);
   }

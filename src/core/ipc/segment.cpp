@@ -11,7 +11,8 @@
 namespace proxyd::ipc {
 namespace {
 
-// A limit on the size of files is meant for disks, but the kernel holds this one to it too. 0 or an errno.
+// Returns 0 or an errno. RLIMIT_FSIZE is meant for files on disk, but the kernel also applies it to a memfd,
+// so the limit is lifted for this call if possible.
 int set_size(int file) {
   rlimit limit{};
   getrlimit(RLIMIT_FSIZE, &limit);
@@ -30,7 +31,7 @@ Result<Segment> Segment::create() {
   if (!file) return system_error("cannot make shared memory", errno);
   if (const int error = set_size(file.get()); error != 0)
     return system_error("cannot size shared memory", error);
-  // Otherwise a worker could shrink it, and so crash the master.
+  // Without the seals, a worker could shrink the file and crash the master.
   if (fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
     return system_error("cannot seal shared memory", errno);
   }

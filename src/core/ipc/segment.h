@@ -10,6 +10,7 @@
 
 namespace proxyd::ipc {
 
+// A range of bytes within the segment.
 struct Region {
   size_t offset;
   size_t size;
@@ -22,7 +23,8 @@ inline constexpr Region kJobRegion{kMiB + 64 * kKiB, 960 * kKiB};
 inline constexpr Region kAddressRegion{2 * kMiB, 142 * kMiB};
 inline constexpr Region kDirectoryRegion{144 * kMiB, 16 * kMiB};
 inline constexpr Region kMetricsRegion{160 * kMiB, 48 * kMiB};
-// Every process maps the regions above. What follows is mapped a window at a time, by those who use it.
+// Every process maps the regions above. The backend region is mapped one Window at a time, by the processes
+// that use it.
 inline constexpr size_t kMappedSize = kMetricsRegion.offset + kMetricsRegion.size;
 inline constexpr Region kBackendRegion{kMappedSize, 512 * kGiB};
 inline constexpr size_t kSegmentSize = kBackendRegion.offset + kBackendRegion.size;
@@ -63,7 +65,7 @@ class Segment {
   }
 
   Result<Window> map(Region region) const;
-  // Makes it zeros again, and gives its memory back.
+  // Zeroes the region and releases its memory.
   Result<> erase(Region region) const;
 
  private:
@@ -71,7 +73,7 @@ class Segment {
       : file_(std::move(file)), size_(size), mapped_(std::move(mapped)) {}
 
   os::Fd file_;
-  size_t size_;  // short of kSegmentSize only under a limit on the size of files
+  size_t size_;  // less than kSegmentSize only under RLIMIT_FSIZE
   Window mapped_;
 };
 

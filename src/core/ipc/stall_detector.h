@@ -8,13 +8,14 @@
 
 namespace proxyd::ipc {
 
-// Tells from a worker's seat whether the worker has hung. It counts checks rather than time, so that a pause
-// of the whole machine condemns no one. A signal handler may use it.
+// Decides from the counters in a WorkerEntry whether the worker has hung. It counts checks rather than time,
+// so a pause of the whole machine gets no worker killed. It is safe in a signal handler.
 class StallDetector {
  public:
   static constexpr std::chrono::milliseconds kInterval{250};
 
-  // Call it once in each interval. The result goes on from "worker 123 ", and is empty if all is well.
+  // Call this once per kInterval. Returns the reason for a kill, worded to follow "worker 123 ", or an empty
+  // string if the worker is healthy.
   std::string_view check(uint32_t heartbeats, uint32_t lock_steps) {
     const Duration lock_unchanged = lock_.unchanged_for(lock_steps);
     const Duration loop_unchanged = loop_.unchanged_for(heartbeats);
@@ -23,6 +24,7 @@ class StallDetector {
   }
 
  private:
+  // Measures how long a counter has kept its value.
   struct Counter {
     Duration unchanged_for(uint32_t counter) {
       checks = std::exchange(last, counter) == counter ? checks + 1 : 0;

@@ -18,28 +18,29 @@ struct TicketKey {
   std::array<uint8_t, 32> mac_key;
 };
 
-// The keys that seal TLS session tickets. It needs no lock: the master writes only the slot that is out of
-// use, and then counts it in.
+// The keys that encrypt TLS session tickets. No lock is needed: the master writes only the ring element that
+// is out of use, and then publishes it by incrementing rotations_.
 class TicketKeys {
  public:
   static constexpr Duration kRotationPeriod = std::chrono::hours(1);
   static constexpr uint64_t kKeysInUse = 3;
-  // Even a ticket that was sealed just before a rotation can be opened for this long.
+  // Even a ticket that was issued just before a rotation can be decrypted for this long.
   static constexpr Duration kTicketLife = (kKeysInUse - 1) * kRotationPeriod;
 
   static TicketKeys& in(const Segment& segment) { return segment.view<TicketKeys, kTicketKeyRegion>(); }
 
-  // For the master. The time of the last rotation is kept here, so that upgrades do not put off the next.
+  // Called by the master. The time of the last rotation is kept in shared memory, so that upgrades do not
+  // postpone the next one.
   void rotate_if_due(Instant now);
   Instant rotated_at() const { return rotated_at_; }
-  // Oldest first.
+  // Returns the keys in use, oldest first.
   std::vector<TicketKey> in_use() const;
-  // Carries on from the keys of another segment. Only before any worker has this one.
+  // Imports the keys of another segment. Call this only before any worker has mapped this segment.
   void restore(std::span<const TicketKey> keys, Instant rotated_at);
 
-  // Null before the first rotation.
+  // Returns null before the first rotation.
   const TicketKey* newest() const;
-  // Null if it is unknown, or retired.
+  // Returns null if the key is unknown or has expired.
   const TicketKey* find(std::span<const uint8_t, sizeof(TicketKey::Name)> name) const;
 
  private:

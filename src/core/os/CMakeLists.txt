@@ -1,3 +1,3 @@
 proxyd_layer(os USES base)
-# The simulation has a stand-in for this file, which must therefore be an object of its own.
+# The simulation replaces this file at link time, so it must be a separate object.
 set_property(SOURCE random.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)

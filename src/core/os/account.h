@@ -17,12 +17,12 @@ struct Account {
   gid_t gid = 0;
   std::vector<gid_t> groups;
 
-  // By name, or failing that by number.
+  // Looks `name` up as a user name, and then as a numeric uid.
   static Result<Account> find(const std::string& name);
 
-  // Judged by owner and mode alone.
+  // Considers only the folder's owner, group and mode, and not ACLs.
   bool can_write_in(const struct stat& folder) const;
-  // Makes this process the user's, for good.
+  // Switches this process to the user permanently.
   Result<> assume() const;
 
   bool operator==(const Account&) const = default;

@@ -19,7 +19,7 @@ std::string first_line(const std::string& path) {
   return line;
 }
 
-// No quota is spelt "max" or "-1", neither of which parses.
+// An unlimited quota is written as "max" or "-1", neither of which parses.
 uint32_t cores_for(std::string_view quota_text, std::string_view period_text) {
   const auto quota = parse_decimal(quota_text);
   const auto period = parse_decimal(period_text);
@@ -38,7 +38,7 @@ uint32_t quota_v2(const std::string& folder) {
   return cores_for(quota, period);
 }
 
-// Going up to the mount point also covers a container, where that point is its own group.
+// Checks every ancestor up to the mount point. In a container, the mount point is the container's own cgroup.
 uint32_t tightest_above(const std::string& mount, std::string_view group,
                         uint32_t (*quota_of)(const std::string&)) {
   uint32_t tightest = quota_of(mount);
@@ -59,7 +59,7 @@ uint32_t quota_for(std::string_view line, const std::string& mounts) {
 }
 
 uint32_t cores_by_affinity() {
-  std::array<cpu_set_t, 8> sets{};  // one holds only 1024 cores
+  std::array<cpu_set_t, 8> sets{};  // one cpu_set_t holds only 1024 cores
   if (::sched_getaffinity(0, sizeof sets, sets.data()) != 0) return 1;
   return CPU_COUNT_S(sizeof sets, sets.data());
 }

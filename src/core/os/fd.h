@@ -31,7 +31,7 @@ class Fd {
   int fd_ = -1;
 };
 
-// Empty on failure.
+// Returns a close-on-exec copy, or an empty Fd on failure.
 inline Fd duplicate(int fd) { return Fd(fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)); }
 
 }  // namespace proxyd::os

@@ -51,11 +51,11 @@ Result<Folder> Folder::enter(const std::string& name) const {
 }
 
 Result<Fd> Folder::open_entry(const std::string& name, int flags, mode_t mode) const {
-  const bool wary = could_be_planted(name);
-  Fd fd(::openat(fd_.get(), name.c_str(), flags | O_CLOEXEC | (wary ? O_NOFOLLOW : 0), mode));
+  const bool no_follow = could_be_planted(name);
+  Fd fd(::openat(fd_.get(), name.c_str(), flags | O_CLOEXEC | (no_follow ? O_NOFOLLOW : 0), mode));
   if (fd) return fd;
   const int code = errno;
-  if (!wary || !is_link(name)) return failure("open", name, code);
+  if (!no_follow || !is_link(name)) return failure("open", name, code);
   return Error{concat(path_, name, " is a symbolic link in a folder that the workers' user can write"), code};
 }
 

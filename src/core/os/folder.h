@@ -13,22 +13,22 @@ namespace proxyd::os {
 std::string parent_of(std::string_view path);
 std::string last_part_of(std::string_view path);
 
-// An open folder, from which a privileged process can go on without following a symbolic link that a
-// distrusted user could have planted.
+// An open folder. Through it, a privileged process can open entries without following a symbolic link that
+// the distrusted user could have planted.
 class Folder {
  public:
-  // Folders that are made are private, unless they are root's.
+  // With `make`, missing folders are created with mode 0700, or 0755 when running as root.
   enum class Missing : bool { fail, make };
 
   static Result<Folder> open(std::string_view path, Missing missing,
                              const std::optional<Account>& distrusted);
 
   Result<Folder> enter(const std::string& name) const;
-  // As open(2), and close-on-exec.
+  // Like open(2), and always close-on-exec.
   Result<Fd> open_entry(const std::string& name, int flags, mode_t mode = 0) const;
-  // False if something of that name was already there.
+  // Returns false if an entry of that name already exists.
   Result<bool> make_folder(const std::string& name, mode_t mode) const;
-  // Never through a link.
+  // Changes the owner of a subfolder. It never follows a symbolic link.
   Result<> give_folder(const std::string& name, const Account& owner) const;
 
  private:

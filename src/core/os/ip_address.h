@@ -11,7 +11,8 @@
 
 namespace proxyd::os {
 
-// IPv6, or IPv4 in its mapped form. The default value, all zeros, stands for a peer on a Unix socket.
+// An IPv6 address, or an IPv4 address in its mapped form. The default value, all zeros, stands for a peer on
+// a Unix socket.
 class IpAddress {
  public:
   using Bytes = std::array<uint8_t, 16>;
@@ -20,20 +21,20 @@ class IpAddress {
   IpAddress() = default;
   explicit IpAddress(const Bytes& bytes) : bytes_(bytes) {}
   static IpAddress from_v4(std::span<const uint8_t, 4> bytes);
-  // No brackets, port or zone.
+  // `text` must have no brackets, port or zone.
   static std::optional<IpAddress> parse(std::string_view text);
 
   const Bytes& bytes() const { return bytes_; }
   bool is_v4() const;
   bool is_unix() const { return *this == IpAddress(); }
-  // 127/8, ::1 and Unix peers.
+  // True for 127/8, ::1 and Unix peers.
   bool is_loopback() const;
-  // RFC 1918, 100.64/10 and fc00::/7.
+  // True for the ranges of RFC 1918, 100.64/10 and fc00::/7.
   bool is_private() const;
   // Keeps the first `bits` of the 128.
   IpAddress masked(unsigned bits) const;
 
-  // Writes into `text`. A Unix peer reads "unix:".
+  // Writes into `text`. A Unix peer is formatted as "unix:".
   std::string_view format(Text& text) const;
   std::string to_string() const;
 
@@ -43,23 +44,24 @@ class IpAddress {
   Bytes bytes_{};
 };
 
-// Addresses, CIDR ranges, `loopback` and `private`.
+// A set of addresses, CIDR ranges and the keywords `loopback` and `private`.
 class AddressSet {
  public:
   struct Range {
     IpAddress first;
-    unsigned bits;  // of the 128
+    unsigned bits;  // the prefix length, out of 128
   };
 
-  // False if `text` is none of those.
+  // Returns false if `text` is not an address, a range or a keyword.
   bool add(std::string_view text);
   bool contains(const IpAddress& address) const;
   bool empty() const { return !ranges_ && !loopback_ && !private_; }
-  // With `loopback` and `private` spelt out, but without Unix peers.
+  // Expands `loopback` and `private` into ranges. Unix peers are left out.
   std::vector<Range> ranges() const;
 
  private:
-  // Null for none. Copies share it until one is added to, since every route has a copy of the default lists.
+  // Null when there are no ranges. The vector is copied on write, since every route has a copy of the default
+  // lists.
   std::shared_ptr<std::vector<Range>> ranges_;
   bool loopback_ = false;
   bool private_ = false;

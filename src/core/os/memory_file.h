@@ -6,13 +6,13 @@
 #include "core/base/result.h"
 #include "core/os/fd.h"
 
-// Files with no name and no disk, which carry bytes across an exec.
+// Anonymous in-memory files (memfd), which carry bytes across an exec.
 namespace proxyd::os {
 
 Result<Fd> memory_file_with(std::string_view bytes);
-// Full of zeros. Writing past `size` fails.
+// The file is filled with zeros. Writing past `size` fails.
 Result<Fd> memory_file_of_size(size_t size);
-// From its start, wherever its offset is.
+// Reads from the start of the file, whatever its current offset.
 Result<std::string> read_whole(const Fd& file);
 
 }  // namespace proxyd::os

@@ -18,7 +18,7 @@
 namespace proxyd::os {
 namespace {
 
-// Returns the limit now in force. Where a sandbox forbids raising it, the lower one still works.
+// Returns the resulting limit. If a sandbox forbids raising it, the lower limit still works.
 uint64_t raise_limit(int resource) {
   rlimit limit{};
   if (::getrlimit(resource, &limit) != 0) return RLIM_INFINITY;
@@ -48,11 +48,11 @@ uint64_t descriptors_for_clients() {
 uint64_t claim_lockable_bytes() { return raise_limit(RLIMIT_MEMLOCK); }
 
 std::optional<uint64_t> own_resident_bytes() {
-  std::ifstream figures("/proc/self/statm");
+  std::ifstream statm("/proc/self/statm");
   uint64_t mapped = 0;
   uint64_t resident = 0;
   uint64_t shared = 0;
-  if (!(figures >> mapped >> resident >> shared)) return std::nullopt;
+  if (!(statm >> mapped >> resident >> shared)) return std::nullopt;
   return (resident - shared) * static_cast<uint64_t>(::sysconf(_SC_PAGESIZE));
 }
 

@@ -11,25 +11,27 @@
 
 namespace proxyd::os {
 
-// Puts /dev/null on any of 0, 1 and 2 that is closed, so that no socket is ever taken for a log.
+// Opens /dev/null on any of 0, 1 and 2 that is closed, so that log lines can never be written to a socket
+// that got one of those numbers.
 Result<> ensure_standard_descriptors();
 void raise_descriptor_limit();
-// What the limit leaves after a fifth is kept for backends, spool files and logs.
+// The descriptor limit, less a fifth that is reserved for backends, spool files and logs.
 uint64_t descriptors_for_clients();
-// Raises this process's limit as far as it may go. The kernel holds the user's total against it.
+// Raises RLIMIT_MEMLOCK to its hard limit, and returns it. The kernel compares it with the total that all of
+// the user's processes have locked.
 uint64_t claim_lockable_bytes();
 
-// Leaves out what is shared with other processes, such as code.
+// The resident memory of this process, without what it shares with others, such as code.
 std::optional<uint64_t> own_resident_bytes();
 
-// Has the kernel send this process that signal when `parent` goes; false if it already has. A change of user
-// undoes it.
+// Asks the kernel to send signal `number` when `parent` exits. Returns false if `parent` has already exited.
+// A change of user cancels the request.
 bool signal_at_death_of(pid_t parent, int number);
-// The same, with SIGKILL.
+// Calls signal_at_death_of() with SIGKILL.
 bool die_with_parent(pid_t parent);
-// Whether or not it has been reaped. It need not be a child.
+// True if the process has exited, whether or not it has been reaped. It need not be a child.
 bool has_ended(pid_t process);
-// "exited with status 1", from a status of waitpid().
+// Turns a waitpid() status into text such as "exited with status 1".
 std::string describe_exit(int status);
 
 void ignore_signals(std::initializer_list<int> signals);

@@ -65,13 +65,13 @@ void close_from(int first) {
 }
 
 void keep_only(std::vector<int>& inherited) {
-  // First out of the way, since one may be where another is to go.
+  // Move the descriptors above the target range first, since one may occupy another's target number.
   for (int& fd : inherited) fd = ::fcntl(fd, F_DUPFD, kInheritedFd + static_cast<int>(inherited.size()));
-  int place = kInheritedFd;
+  int target = kInheritedFd;
   for (const int fd : inherited) {
-    if (::dup2(fd, place++) < 0) ::_exit(kCannotExecute);
+    if (::dup2(fd, target++) < 0) ::_exit(kCannotExecute);
   }
-  close_from(place);
+  close_from(target);
 }
 
 template <class Program>
@@ -100,14 +100,14 @@ Result<FileStamp> FileStamp::of_program(const std::string& path) {
   return FileStamp{file.st_dev, file.st_ino, file.st_ctim.tv_sec * 1'000'000'000 + file.st_ctim.tv_nsec};
 }
 
-// The kernel's record is what a search of PATH found, whatever argv[0] says.
+// AT_EXECFN holds the path that a search of PATH found, whatever argv[0] says.
 std::string started_path() {
   std::string path = executed_name();
   if (path.starts_with("/dev/fd/") || path.starts_with("/proc/self/")) {
     std::error_code ignored;
     return std::filesystem::read_symlink(kOwnProgram, ignored);
   }
-  // Unlike getcwd(), this keeps the links by which a shell reached the folder.
+  // Unlike getcwd(), this keeps the symbolic links in the shell's $PWD.
   const std::unique_ptr<char, void (*)(void*)> folder(::get_current_dir_name(), std::free);
   return path.starts_with('/') || !folder ? path : concat(std::string_view(folder.get()), '/', path);
 }
@@ -140,7 +140,7 @@ Result<pid_t> spawn_self(std::vector<std::string> arguments, std::vector<int> in
   if (child > 0) return child;
   keep_only(inherited);
   vectors.execute(kOwnProgram);
-  // Without /proc, the path that this process was started by is all there is.
+  // Without /proc, fall back to the path that this process was started by.
   if (errno == ENOENT) vectors.execute(executed_name());
   ::_exit(kCannotExecute);
 }

@@ -9,12 +9,13 @@
 #include "core/base/result.h"
 #include "core/os/fd.h"
 
-// Running another program, in a child or in place of this one. Only for a process with one thread.
+// Runs another program, in a child or in place of this one. Only a single-threaded process may use these.
 namespace proxyd::os {
 
-// This process's, as NAME=VALUE with a NUL after each.
+// Returns this process's environment, as NAME=VALUE with a NUL after each.
 std::string packed_environment();
 
+// The arguments and environment for a new program.
 struct Invocation {
   std::vector<std::string> arguments;
   std::vector<std::string> settings;  // NAME=VALUE, on top of `environment`
@@ -33,20 +34,22 @@ struct FileStamp {
 
 // The path that this process was started by: absolute, and with its symbolic links left in.
 std::string started_path();
-// It can be executed even after its file has been replaced. Empty on failure.
+// Opens the running binary. The descriptor can be executed even after the file has been replaced. Returns an
+// empty Fd on failure.
 Fd open_own_program();
 std::string process_name();
 void set_process_name(const std::string& name);
 // Reads a variable, and removes it so that no child sees it.
 std::optional<std::string> take_variable(const char* name);
 
-// Where a child finds the first descriptor that it was given. The others follow.
+// The number of the first descriptor that a child inherits. The others follow in order.
 inline constexpr int kInheritedFd = 3;
 
-// Runs this very build again, even if its file has been replaced. The child gets the standard descriptors,
-// `inherited` and the signal mask, and none of a service manager's variables.
+// Starts a child that runs the same binary, even if its file has been replaced. The child gets the standard
+// descriptors, `inherited` and the signal mask, and none of the service manager's variables.
 Result<pid_t> spawn_self(std::vector<std::string> arguments, std::vector<int> inherited);
-// Likewise, but the child writes to `output`, leads a process group, and dies with this process.
+// Starts `path` in a child that inherits as in spawn_self(). The child writes its standard output and error
+// to `output`, leads its own process group, and is killed when this process exits.
 Result<pid_t> spawn_apart(const std::string& path, Invocation invocation, std::vector<int> inherited,
                           int output);
 

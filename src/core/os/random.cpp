@@ -16,7 +16,7 @@ namespace {
 constinit thread_local std::array<uint8_t, 4096> batch{};
 constinit thread_local size_t unused = 0;
 
-// From the kernel, since starting OpenSSL's generator costs a process megabytes.
+// Reads from the kernel, since initialising OpenSSL's generator costs each process megabytes.
 void refill() {
   while (unused < batch.size()) {
     const ssize_t count = ::getrandom(&batch[unused], batch.size() - unused, 0);

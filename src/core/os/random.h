@@ -5,7 +5,8 @@
 
 namespace proxyd::os {
 
-// Unpredictable bytes, drawn in batches so that a request pays for no system call.
+// Fills `bytes` with secure random bytes. They are fetched in batches, so a request rarely pays for a system
+// call.
 void fill_random(std::span<uint8_t> bytes);
 uint64_t random_number();
 

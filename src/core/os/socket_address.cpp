@@ -13,11 +13,11 @@
 namespace proxyd::os {
 namespace {
 
-std::optional<SocketAddress> ask(int socket, int (*question)(int, sockaddr*, socklen_t*)) {
+std::optional<SocketAddress> query_address(int socket, int (*get_name)(int, sockaddr*, socklen_t*)) {
   sockaddr_storage storage;
   socklen_t size = sizeof storage;
   auto* address = reinterpret_cast<sockaddr*>(&storage);
-  if (question(socket, address, &size) != 0) return std::nullopt;
+  if (get_name(socket, address, &size) != 0) return std::nullopt;
   return SocketAddress(address, size);
 }
 
@@ -53,8 +53,10 @@ Result<SocketAddress> SocketAddress::from_path(std::string_view path) {
                        static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + path.size() + 1));
 }
 
-std::optional<SocketAddress> SocketAddress::peer_of(int socket) { return ask(socket, getpeername); }
-std::optional<SocketAddress> SocketAddress::local_of(int socket) { return ask(socket, getsockname); }
+std::optional<SocketAddress> SocketAddress::peer_of(int socket) { return query_address(socket, getpeername); }
+std::optional<SocketAddress> SocketAddress::local_of(int socket) {
+  return query_address(socket, getsockname);
+}
 
 Result<std::vector<SocketAddress>> SocketAddress::resolve(const std::string& host, uint16_t port) {
   if (const std::optional<IpAddress> ip = IpAddress::parse(host))

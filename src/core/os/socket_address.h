@@ -22,7 +22,7 @@ class SocketAddress {
   static Result<SocketAddress> from_path(std::string_view path);
   static std::optional<SocketAddress> peer_of(int socket);
   static std::optional<SocketAddress> local_of(int socket);
-  // Every address of a name or literal. It blocks, so keep it off a worker's loop.
+  // Returns every address of a host name or literal. This blocks, so never call it on a worker's loop.
   static Result<std::vector<SocketAddress>> resolve(const std::string& host, uint16_t port);
 
   const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&storage_); }

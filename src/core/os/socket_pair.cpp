@@ -45,7 +45,7 @@ Received receive_with_descriptors(int socket, std::span<char> room, size_t most)
   PROXYD_CHECK(most <= kMostDescriptorsAtOnce);
   iovec part{room.data(), room.size()};
   Ancillary ancillary;
-  // Not CMSG_SPACE, whose padding could hold one more.
+  // CMSG_LEN rather than CMSG_SPACE, whose padding could admit one more descriptor.
   msghdr message{.msg_iov = &part,
                  .msg_iovlen = 1,
                  .msg_control = ancillary.bytes.data(),

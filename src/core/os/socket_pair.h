@@ -23,7 +23,7 @@ struct SocketPair {
   Fd second;
 };
 
-// Sends copies of them, with one zero byte as their carrier. The result and errno are as for send().
+// Sends copies of the descriptors, attached to one zero byte. The result and errno are as for send().
 ssize_t send_descriptors(int socket, std::span<const int> descriptors);
 
 struct Received {

@@ -47,7 +47,7 @@ Result<UnixListener> listen_on_path(const std::string& path, mode_t mode, int ba
   Fd socket = new_socket();
   if (!socket) return last_error();
 
-  // A chmod() afterwards would leave a gap, and could be led through a link.
+  // The umask sets the mode, since a later chmod() would leave a race and could follow a symbolic link.
   const mode_t usual = ::umask(~mode & 0777);
   const int bound = ::bind(socket.get(), address->get(), address->size());
   ::umask(usual);

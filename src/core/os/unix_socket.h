@@ -11,7 +11,7 @@
 
 namespace proxyd::os {
 
-// Removes a file when destroyed, unless another has taken its name.
+// Removes a file on destruction, unless another file has taken its name.
 class OwnedFile {
  public:
   OwnedFile() = default;
@@ -38,10 +38,10 @@ struct UnixListener {
   OwnedFile file;
 };
 
-// Non-blocking. Replaces a socket that nothing listens on, but no other file. Only for a process with one
-// thread, since it borrows the umask.
+// Returns a non-blocking listener. A stale socket at `path` is replaced, but any other file is an error. Only
+// a single-threaded process may call this, since it changes the umask for a moment.
 Result<UnixListener> listen_on_path(const std::string& path, mode_t mode, int backlog);
-// Non-blocking: a full backlog gives EAGAIN.
+// Connects without blocking. A full backlog gives EAGAIN.
 Result<Fd> connect_to_path(const std::string& path);
 std::optional<ucred> peer_credentials(int socket);
 

@@ -5,7 +5,7 @@
 
 namespace proxyd::child {
 
-// Shows the master that the loop is turning.
+// Increments this process's heartbeat counter, which shows the watchdog that the loop is running.
 class Heartbeat : Pinned {
  public:
   Heartbeat(io::Loop& loop, ipc::LocalWorker& local_worker) : loop_(loop), local_worker_(local_worker) {
@@ -15,7 +15,7 @@ class Heartbeat : Pinned {
  private:
   void beat() {
     ipc::single_writer_add(local_worker_.entry().heartbeats);
-    // A worker can be killed between marking the bell and ringing it.
+    // Another worker may have been killed between setting wake_pending and sending the signal.
     if (local_worker_.entry().wake_pending) local_worker_.handle_wake_up();
     loop_.arm(timer_, std::chrono::milliseconds(500));
   }

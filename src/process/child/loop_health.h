@@ -10,23 +10,23 @@
 
 namespace proxyd::child {
 
-// Warns of callbacks that hold a loop up, and says how the loop has fared lately.
+// Logs callbacks that block the loop, and reports the loop's recent lag and utilisation.
 class LoopHealth final : Pinned, io::SlowCallbackListener {
  public:
   struct Stats {
-    Duration lag{};  // the worst; this and the next cover the last one to two seconds
+    Duration lag{};  // the worst lag; this and the utilisation cover the last one to two seconds
     uint32_t utilisation_percent = 0;
     uint64_t slow_callbacks = 0;  // since the start, logged or not
   };
 
-  // It warns of nothing until it has a threshold.
+  // Nothing is logged until set_threshold() is called.
   explicit LoopHealth(io::Loop& loop) : loop_(loop) {}
   ~LoopHealth() { set_threshold(kForever); }
 
-  // `log.slow_callback`. kForever is off.
+  // Applies `log.slow_callback`. kForever turns the warnings off.
   void set_threshold(Duration threshold);
   Stats stats() const;
-  // The answer to a Ping.
+  // Builds the reply to a Ping.
   control::notice::Report report(uint64_t connections) const;
 
  private:

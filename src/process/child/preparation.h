@@ -10,8 +10,8 @@
 
 namespace proxyd::child {
 
-// A config on its way to being committed. Built::build(wire) makes the product off the loop, and it is freed
-// there if it is not taken. Destruction cancels.
+// A config between the Prepare and Commit orders. Built::build(wire) runs on a pool thread, and a product
+// that is never taken is freed there too. Destruction cancels the work.
 template <class Built>
 class Preparation : Pinned {
  public:
@@ -24,7 +24,7 @@ class Preparation : Pinned {
 
   // Calls `done` at once if the pool cannot take the work.
   void start(const std::function<void(const Result<>&)>& done) {
-    // Shared with the task, which may outlive this.
+    // Shared with the task, which may outlive this object.
     const auto built = std::make_shared<Result<Product>>(Error{"it ran out of memory"});
     task_ = pool_.submit([built, wire = std::move(order_.wire)] { *built = Product::build(*wire); },
                          [this, built, done](const std::exception_ptr& /*thrown*/) {
@@ -40,7 +40,7 @@ class Preparation : Pinned {
     order_.access_log = std::move(access_log);
     order_.error_log = std::move(error_log);
   }
-  // Only after success.
+  // Call this only after `done` has reported success.
   Product take_product() {
     PROXYD_CHECK(product_);
     return std::move(*std::exchange(product_, nullptr));
@@ -55,7 +55,8 @@ class Preparation : Pinned {
 
 inline constexpr const char* kNoDescriptors = "it has run out of file descriptors";
 
-// Obeys the order, in place of any earlier one, and has `role` tell the master how that went.
+// Starts the Prepare order, replacing any earlier preparation, and sends the outcome to the master through
+// `role`.
 template <class Built, class Role>
 void prepare(std::optional<Preparation<Built>>& preparation, io::ThreadPool& pool,
              control::order::Prepare order, const std::optional<Error>& startup_error, Role& role) {

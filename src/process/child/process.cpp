@@ -24,16 +24,17 @@ namespace {
 
 using config::Io;
 
-// What keeps a child from serving is not fatal here: it still needs a loop, to tell the master why.
+// The child's loop, and how its creation went. An error that prevents serving is not fatal here, since the
+// child still needs a loop to report that error to the master.
 struct LoopSetup {
   std::unique_ptr<io::Loop> loop;
   control::notice::Started started;
   std::optional<Error> startup_error;
 };
 
-// Such as CAP_NET_BIND_SERVICE, which a service manager may give to a master that is not root.
+// A service manager may give a non-root master capabilities such as CAP_NET_BIND_SERVICE.
 Result<> drop_capabilities() {
-  if (::geteuid() == 0) return {};  // asked for by `user: root`
+  if (::geteuid() == 0) return {};  // the config says `user: root`
   __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
   const std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> none{};
   if (::syscall(SYS_capset, &header, none.data()) != 0)
@@ -52,7 +53,7 @@ Result<> drop_privileges(const std::string& user) {
   return {};
 }
 
-// Once a process has threads, each growth of its table of descriptors stops it for milliseconds.
+// Grows the descriptor table in advance. Once a process has threads, each growth blocks it for milliseconds.
 void grow_descriptor_table() {
   constexpr uint64_t kEnough = 65535;
   const os::Fd highest(
@@ -94,8 +95,8 @@ void serve(const LoopSetup& setup, os::Fd master, int signals, ipc::LocalWorker&
 }  // namespace
 
 Result<> run(const control::WorkerLaunch& launch, const char* process_name, const RoleFactory& make_role) {
-  os::set_process_name(process_name);  // it would be "exe"
-  // A terminal signals the whole process group, and it is for the master to act.
+  os::set_process_name(process_name);  // otherwise the name would be "exe"
+  // A terminal signals the whole process group, and only the master should react.
   os::ignore_signals({SIGINT, SIGQUIT, SIGHUP, SIGUSR1, SIGUSR2, SIGPIPE, SIGXFSZ});
   const auto signals = os::capture_signals({SIGTERM, ipc::kWakeSignal});
   if (!signals) return signals.error();

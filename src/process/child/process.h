@@ -10,13 +10,15 @@
 
 namespace proxyd::child {
 
-// Sends a notice to the master, and owns whatever obeys it.
+// Sends a notice to the master. The closure also owns the role object (a Worker or a Runner).
 using SendNotice = std::function<void(const control::Notice&)>;
-// `defect` is what keeps the process from serving, such as privileges that it could not drop.
+// Creates the role object. `startup_error` is set if the process cannot serve, for example because it could
+// not drop its privileges.
 using RoleFactory = std::function<SendNotice(io::Loop&, ipc::LocalWorker&, os::Fd master,
                                              std::optional<Error> startup_error)>;
 
-// The whole life of a process that a master has started, until its role stops the loop.
+// The main function of a worker or job runner. It drops privileges, attaches the shared memory, and runs a
+// loop until the role stops it.
 Result<> run(const control::WorkerLaunch& launch, const char* process_name, const RoleFactory& make_role);
 
 template <class Role>

@@ -7,21 +7,21 @@
 
 namespace proxyd::child {
 
-// Does the master's part in a segment that no master looks after: it has this process killed if it hangs, and
-// clears the seats of those that have ended, so that their slots are freed.
+// Supervises a segment that no master watches. It kills this process if it hangs, and clears the entries of
+// exited workers, so that their backend slots are freed.
 class SelfSupervision : Pinned {
  public:
   SelfSupervision(io::Loop& loop, const ipc::LocalWorker& local_worker)
       : loop_(loop), local_worker_(local_worker) {}
 
-  // Only once no worker will be seated in this segment again.
+  // Call this only when no more workers will be registered in this segment.
   void start() {
     SelfWatchdog::start();
-    clear_seats();
+    clear_exited_workers();
   }
 
  private:
-  void clear_seats() {
+  void clear_exited_workers() {
     for (const ipc::WorkerEntry& entry : local_worker_.worker_table().used_entries()) {
       const ipc::WorkerId worker_id = entry.id;
       const pid_t pid = entry.pid;
@@ -33,7 +33,7 @@ class SelfSupervision : Pinned {
 
   io::Loop& loop_;
   const ipc::LocalWorker& local_worker_;
-  Timer timer_{Callback::to<&SelfSupervision::clear_seats>(this)};
+  Timer timer_{Callback::to<&SelfSupervision::clear_exited_workers>(this)};
 };
 
 }  // namespace proxyd::child

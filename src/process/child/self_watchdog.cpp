@@ -11,7 +11,7 @@
 namespace proxyd::child {
 namespace {
 
-// Every other thread blocks all signals, so only the loop's thread touches this.
+// The signal handlers' state. Every other thread blocks all signals, so only the loop's thread uses it.
 struct Watched {
   const ipc::WorkerEntry* entry = nullptr;
   pid_t master = 0;

@@ -5,11 +5,12 @@
 
 namespace proxyd::child {
 
-// Kills this process if it hangs while no master watches its seat. It runs in signal handlers, so it works
-// when the loop does not, and a process has only one.
+// Kills this process if it hangs while no master watches it. The checks run in signal handlers, so they work
+// when the loop is stuck. A process can have only one SelfWatchdog.
 class SelfWatchdog : Pinned {
  public:
-  // It starts by itself when `master` dies, and also continues this process if that is stopped.
+  // The watchdog starts by itself when `master` dies. The parent-death signal is SIGCONT, so that a stopped
+  // process is also resumed.
   SelfWatchdog(const ipc::WorkerEntry& entry, pid_t master);
   ~SelfWatchdog();
 

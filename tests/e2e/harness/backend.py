@@ -1,4 +1,4 @@
-"""Application servers that do exactly what a test says, one thread to a connection."""
+"""Application servers that do exactly what a test says, with one thread per connection."""
 import contextlib
 import os
 import socket
@@ -31,7 +31,7 @@ def echo(peer, request):
 class Gate:
     """A script that holds every request until open(), and then passes it to `answer`.
 
-    It reads nothing meanwhile, so it stays at work when proxyd passes on the FIN of a client that has left.
+    It reads nothing meanwhile, so it keeps holding the request when proxyd forwards a departed client's FIN.
     """
 
     def __init__(self, answer=echo, patience=3 * PATIENCE):
@@ -95,7 +95,7 @@ class Backend:
         return self.requests
 
     def close(self):
-        """Raises what any script raised, other than the loss of its connection."""
+        """Re-raises the first exception from a script, other than a lost connection."""
         if isinstance(self.script, Gate):
             self.script.open()
         with contextlib.suppress(OSError):

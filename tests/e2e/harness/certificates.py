@@ -29,7 +29,7 @@ class Certificate:
     der: bytes
 
     def entry(self) -> dict[str, str]:
-        """As an item of `certificates`."""
+        """Returns it as an item of the config's `certificates`."""
         return {"cert": str(self.cert), "key": str(self.key)}
 
 
@@ -54,8 +54,8 @@ class Authority:
         common_name: str | None = None,
         days: tuple[float, float] = (-1, 90),
     ) -> Certificate:
-        """For a server. `names` are host names or addresses, `kind` is "ecdsa" or "rsa", and `days` are the
-        start and end of its validity, from now."""
+        """Issues a server certificate. `names` are host names or addresses, `kind` is "ecdsa" or "rsa", and
+        `days` are the start and end of its validity, counted from now."""
         extensions: list[x509.ExtensionType] = [x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH])]
         if names:
             extensions.append(x509.SubjectAlternativeName([_alternative_name(name) for name in names]))

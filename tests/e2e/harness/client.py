@@ -36,7 +36,7 @@ class Client(Connection):
         self.socket.connect(("127.0.0.1", address) if is_tcp else str(address))
 
     def begin(self, *arguments, **options):
-        """Sends `request(...)`. If its Content-Length promises more, that follows by send_body."""
+        """Sends `request(...)`. If its Content-Length promises more, send the rest with send_body."""
         self._is_chunking = False
         return self.send(request(*arguments, **options))
 

@@ -1,4 +1,4 @@
-"""The control socket without proxyctl, whose start costs more than most tests under a sanitizer."""
+"""A control socket client. Under a sanitizer, starting proxyctl takes longer than most tests."""
 import json
 import socket
 import struct

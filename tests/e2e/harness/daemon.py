@@ -19,15 +19,15 @@ from .processes import descriptors, is_running, is_stopped, kill_session
 from .protocols import PLAIN_HTTP1
 from .waiting import PATIENCE, wait_until
 
-# Marks a test in which the way to the backend plays no part, so that it runs once for each `io`.
+# Marks a test that does not depend on `dispatch`, so that it runs once for each `io`.
 LOOP_DISPATCH = pytest.mark.parametrize("dispatch", ["loop"])
-# As `user`, it lets a test change a worker's resource limits.
+# Setting `user` to this lets a test change a worker's resource limits.
 OWN_USER = pwd.getpwuid(os.geteuid()).pw_name
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can change user")
-# A `launcher`. A daemon with dozens of workers needs it, or their rings take other tests' locked memory.
+# A `launcher` for a daemon with dozens of workers, whose rings would use up other tests' locked memory.
 WITHOUT_IO_URING = [sys.executable, "-I", Path(__file__).with_name("without_io_uring.py")]
 
-# A sanitizer writes here only if it cannot open its own file, as when no descriptor is left.
+# A sanitizer writes to standard error only if it cannot open its own file, as when no descriptor is left.
 _SANITIZER = re.compile(r"Sanitizer|runtime error:|ERROR: Can't open file")
 _CRASH = re.compile(r"internal error at|terminate called|Assertion '|"
                     r"SIG(SEGV|ABRT|BUS|ILL|FPE)|Segmentation fault|Aborted|signal (4|6|7|8|11)\b")
@@ -62,7 +62,7 @@ def merged(base, changes):
 
 @dataclasses.dataclass(frozen=True)
 class Mode:
-    """One of the ways in which the same traffic can be carried."""
+    """A combination of the settings `io` and `dispatch`."""
     io: str
     dispatch: str
 
@@ -147,7 +147,7 @@ class Daemon:
         return ask_status(self.control)
 
     def backends(self):
-        """Their status, once it has figures: `status` leaves those out if no worker gives them in time."""
+        """Waits for the backends' full status. `status` omits their counts if no worker answers in time."""
         def known():
             backends = self.status()["backends"]
             return all("in_use" in backend for backend in backends) and backends
@@ -158,7 +158,7 @@ class Daemon:
         return [worker["pid"] for worker in self.status()["workers"]]
 
     def wait_for_connections(self, count):
-        """Until the workers hold exactly so many between them."""
+        """Waits until the workers hold exactly `count` connections in total."""
         def reached():
             workers = self.status()["workers"]
             is_fresh = all(worker["responsive"] for worker in workers)
@@ -174,14 +174,14 @@ class Daemon:
                 if target.startswith(f"{self.state_dir}/") and target.endswith(" (deleted)")]
 
     def replace_worker(self, pid):
-        """Kills it, and waits until its successor is ready."""
+        """Kills the worker, and waits until its replacement is ready."""
         self.kill_worker(pid)
         wait_until(lambda: pid not in self.worker_pids(), "the master to notice")
         self.wait_ready()
 
     @contextlib.contextmanager
     def paused_worker(self):
-        """So that all that is sent meanwhile arrives in one turn of the only worker's loop."""
+        """Stops the only worker, so that everything sent meanwhile arrives in one turn of its loop."""
         [pid] = self.worker_pids()
         os.kill(pid, SIGSTOP)
         try:
@@ -204,7 +204,7 @@ class Daemon:
         return result
 
     def signal(self, number):
-        """To the master."""
+        """Sends the signal to the master."""
         if number == SIGUSR2:
             self.expect_new_workers()
         self._signalled = True
@@ -216,7 +216,7 @@ class Daemon:
         os.kill(pid, number)
 
     def expect_new_workers(self):
-        """Without this, a worker that is gone at the end of the test has crashed, which fails it."""
+        """Without this call, a worker that is gone at the end counts as a crash and fails the test."""
         self._workers = set()
 
     def wait_exit(self):
@@ -231,7 +231,7 @@ class Daemon:
         return self._clients[-1]
 
     def connect_with(self, data):
-        """A plain client whose first bytes are waiting when it is accepted, so no deadline can beat them."""
+        """A plain client whose first bytes arrive before it is accepted, so no timeout can fire first."""
         with self.paused_worker():
             return self.connect().send(data)
 

@@ -1,4 +1,4 @@
-"""Putting builds at a daemon's path, sound or broken, and upgrading to them."""
+"""Installs working or broken builds at a daemon's path, and upgrades to them."""
 import os
 import subprocess
 
@@ -6,7 +6,7 @@ from .daemon import program
 from .processes import session_members
 from .waiting import wait_until
 
-# Preloaded, it makes a sound build fail in the way that $FAULT names.
+# When preloaded, this library makes a working build fail in the way that $FAULT names.
 _FAULTS = r"""
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -70,7 +70,7 @@ class Installation:
         (self.folder / "next").rename(self.path)
 
     def wrap(self, first="", then="", build="proxyd"):
-        """A build behind a script, which runs `first` the first time, for the probe, and then `then`."""
+        """Wraps a build in a script that runs `first` for the preflight check, and `then` on later runs."""
         (self.folder / "probed").unlink(missing_ok=True)
         self.put(f"""#!/bin/bash
 if [ -e {self.folder}/probed ]; then :; {then}
@@ -91,7 +91,7 @@ def upgrade(daemon):
 
 
 def refused(daemon):
-    """The reason, once it is certain that the same binary and workers go on serving."""
+    """Checks that an upgrade fails and leaves the same binary and workers serving. Returns the error."""
     before = daemon.worker_pids(), os.stat(f"/proc/{daemon.pid}/exe").st_ino
     result = daemon.ctl("upgrade")
     assert result.returncode == 1, result.stdout

@@ -12,7 +12,7 @@ _TRUNCATED = 0x02
 
 
 class TcpNameServer(NameServer):
-    """Over UDP it marks a long answer as truncated. `tcp_queries` are those that were then asked again."""
+    """Marks a long UDP answer as truncated. `tcp_queries` lists the queries that were repeated over TCP."""
 
     def __init__(self, *arguments, **options):
         self.tcp_queries = []

@@ -54,7 +54,7 @@ class Http2Client:
         self._connection.reset()
 
     def send_raw(self, data):
-        """Past the protocol's engine."""
+        """Sends bytes directly, bypassing the h2 library."""
         self._connection.send(data)
 
     def go_deaf(self):

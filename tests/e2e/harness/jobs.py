@@ -5,7 +5,7 @@ from .waiting import wait_until
 
 
 def jobs_config(server, queue=(), route=(), backend=(), **others):
-    """One route to one queue, `work`, before one backend, `app`. The maps add settings to those."""
+    """One route to one queue, `work`, in front of one backend, `app`. The maps add settings to those."""
     return {"backends": {"app": {"servers": [server], **dict(backend)}},
             "jobs": {"work": {"backend": "app", **dict(queue)}},
             "routes": [{"job": "work", **dict(route)}], **others}

@@ -38,6 +38,6 @@ def lossless_wrk(daemon, connections, *options):
 
 @contextlib.contextmanager
 def lossless_load(daemon):
-    """On lasting connections and on new ones."""
+    """Runs lossless_wrk twice: on keep-alive connections, and with a new connection per request."""
     with lossless_wrk(daemon, 4), lossless_wrk(daemon, 4, "-H", "Connection: close"):
         yield

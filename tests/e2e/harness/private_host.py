@@ -19,7 +19,7 @@ def _set_interface(request, name, value):
 
 
 class PrivateHost:
-    """Until close(), this thread and all that it starts are on that network, which nothing can leave.
+    """Until close(), this thread and everything that it starts are in an isolated network namespace.
 
     A daemon that is started with `launcher` sees `hosts` and `resolv_conf` in /etc. Write them in place.
     """

@@ -10,7 +10,7 @@ from .waiting import wait_until
 def _stat(pid):
     """The fields after the name, or none if the process has ended.
 
-    A process is a zombie before its other threads, and so its sockets and locks, have gone.
+    A zombie counts as running while it has other threads, since those keep its sockets and locks open.
     """
     try:
         fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
@@ -60,12 +60,12 @@ def _status_bytes(pid, name):
 
 
 def peak_rss(pid):
-    """In bytes."""
+    """Peak resident memory, in bytes."""
     return _status_bytes(pid, "VmHWM")
 
 
 def peak_data(pid):
-    """In bytes, without the program's code, which is paged in as it is first used."""
+    """Peak resident memory in bytes, without the program's code, which is paged in on first use."""
     return peak_rss(pid) - _status_bytes(pid, "RssFile")
 
 

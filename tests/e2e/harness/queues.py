@@ -1,4 +1,4 @@
-"""For tests of slots and queues: clients on chosen workers, and the figures that all workers share."""
+"""For tests of slots and queues: clients on chosen workers, and the counts that all workers share."""
 import itertools
 
 from .backend import Gate
@@ -38,7 +38,7 @@ def enqueue(daemon, client, target="/"):
 
 
 def clients_by_worker(daemon, each, **options):
-    """Maps each worker's pid to so many idle clients. The daemon must be doing nothing else."""
+    """Maps each worker's pid to `each` idle clients. The daemon must be doing nothing else."""
     def sockets():
         return {(pid, name) for pid in clients for name in descriptors(pid) if name.startswith("socket:")}
 
@@ -51,7 +51,7 @@ def clients_by_worker(daemon, each, **options):
 
 
 def alternating_clients(daemon, count):
-    """Each is on another worker than the one before."""
+    """Returns clients such that consecutive ones are on different workers."""
     each = -(-count // daemon.config["workers"])
     return list(itertools.chain(*zip(*clients_by_worker(daemon, each).values())))[:count]
 

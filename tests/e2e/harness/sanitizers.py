@@ -9,12 +9,12 @@ SANITIZED = bool(_SANITIZERS)
 
 
 def sanitizer_environment():
-    """What a program needs of the environment, for a test that gives it no more."""
+    """The sanitizers' variables, for a test that starts a program with a minimal environment."""
     return {name: os.environ[name] for name in _VARIABLES if name in os.environ}
 
 
 class Reports:
-    """Those of every process that is started from now on, as any user."""
+    """Collects the sanitizer reports of every process that is started from here on, as any user."""
 
     def __init__(self, folder):
         self._folder = folder

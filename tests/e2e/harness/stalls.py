@@ -1,7 +1,7 @@
 """A preloaded library that stalls parts of proxyd. Files in its folder say which:
 
 lock      the next worker to take a shared lock stops while it holds it
-hang      the same, but it sleeps for ever, so no signal continues it
+hang      like `lock`, but the worker sleeps for ever, so SIGCONT does not resume it
 disk      opening a folder named `slow` waits
 uncached  no file can be read without the disk pool
 config    a new thread for preparing configs waits
@@ -63,7 +63,7 @@ int pthread_setname_np(pthread_t thread, const char *name) {
 
 
 def preloading(library):
-    """An environment in which programs load it first."""
+    """Returns an environment that preloads `library`."""
     return {**os.environ, "LD_PRELOAD": str(library),
             "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"}
 

@@ -46,7 +46,7 @@ class TlsSocket:
         return data
 
     def has_input(self, within):
-        """Records that carry no data, such as tickets, do not count."""
+        """Records that carry no data, such as session tickets, do not count."""
         deadline, poller = time.monotonic() + within, select.poll()
         poller.register(self._socket, select.POLLIN)
         while not self._has_news() and poller.poll(max(0, deadline - time.monotonic()) * 1000):

@@ -8,14 +8,14 @@ _KEPT_IN_MEMORY = 128 << 10
 
 
 def begin_upload(client, size, fields=()):
-    """A refusal may cut the sending short; it is then there to be read."""
+    """proxyd may refuse the upload part-way. The caller can then read the refusal."""
     with contextlib.suppress(ConnectionError):
         client.send(request("POST", "/", fields, bytes(size))[:-1])
     return client
 
 
 def wait_until_spooled(proxy, size):
-    """Until all is on disk that will go there, so that the upload claims no more of any budget."""
+    """Waits until the upload has spooled all that it will, so that it claims no more of any budget."""
     wait_until(lambda: proxy.spool_bytes() >= size - 1 - _KEPT_IN_MEMORY, "the upload to reach the disk")
 
 

@@ -2,7 +2,8 @@ import time
 
 # Seconds that any one step may take. Only a failing test waits this long.
 PATIENCE = 20
-# Seconds for a timeout that a test must both beat and outlast. A busy machine stalls a process for less.
+# Seconds for a timeout that one step of a test must stay within and another must exceed. A busy machine
+# stalls a process for less than this.
 LEEWAY = 2
 
 

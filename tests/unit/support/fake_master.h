@@ -6,7 +6,8 @@
 
 namespace proxyd::test {
 
-// Shared memory, and the master's part in it, for tests that do not link the address table.
+// Creates shared memory and registers workers, as the master would. This version is for tests that do not
+// link the address table.
 struct MinimalFakeMaster {
   MinimalFakeMaster() { balance::Directory::in(segment).format(); }
 
@@ -22,6 +23,7 @@ struct MinimalFakeMaster {
   uint32_t lives = 0;
 };
 
+// Also formats the address table.
 struct FakeMaster : MinimalFakeMaster {
   FakeMaster() { limits::AddressTable::format(segment); }
 };

@@ -11,8 +11,8 @@ Json describe(config::Priority priority) {
   return priority == config::Priority::low ? "low" : "normal";
 }
 
-Json describe(AnswerState kept) {
-  switch (kept) {
+Json describe(AnswerState state) {
+  switch (state) {
     case AnswerState::none: return {};
     case AnswerState::kept: return "kept";
     case AnswerState::too_large: return "too_large";

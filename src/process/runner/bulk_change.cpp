@@ -24,11 +24,12 @@ uint64_t count_in(const jobs::QueueStats& stats, State state) {
   return 0;
 }
 
+// The base class for commands that change every job in one state, and report the count.
 class BulkChange : public JobCommandExecutor {
  protected:
   BulkChange(Params params, State state) : JobCommandExecutor(std::move(params)), state_(state) {}
 
-  // For each queue, with the number of its jobs that are in state().
+  // Called for each queue, with the number of its jobs that are in state().
   virtual void begin(uint64_t jobs) = 0;
   State state() const { return state_; }
   void count(uint64_t changed) { count_ += changed; }
@@ -38,8 +39,9 @@ class BulkChange : public JobCommandExecutor {
     perform(op::Maintain{}, [this](const Reply& reply) { begin(count_in(reply.stats, state_)); });
   }
 
-  // A script must not take a change that missed a queue for a whole one.
-  Result<Json> conclude() override {
+  // If any queue failed the result is an error, so that a script cannot mistake a partial change for a
+  // complete one.
+  Result<Json> make_result() override {
     if (!has_failures()) return Json::object({{"count", count_}, {"state", jobs::name_of(state_)}});
     if (count_ == 0) return Error{describe_failures()};
     return Error{concat(describe_failures(), "; changed at least ", count_, " of the jobs")};
@@ -49,10 +51,10 @@ class BulkChange : public JobCommandExecutor {
   uint64_t count_ = 0;
 };
 
-// Stops at the number of jobs that there were at the start.
-class Purging final : public BulkChange {
+// Purges jobs, and stops once it has removed as many as there were at the start.
+class PurgeJobs final : public BulkChange {
  public:
-  Purging(Params params, State state) : BulkChange(std::move(params), state) {}
+  PurgeJobs(Params params, State state) : BulkChange(std::move(params), state) {}
 
  private:
   void begin(uint64_t jobs) override { remove(jobs); }
@@ -66,69 +68,69 @@ class Purging final : public BulkChange {
   }
 };
 
-// Walks the dead jobs in the order received, and revives each by its ID. Asking for any chunk of them would
-// give the oldest again and again, if they keep dying.
-class Revival final : public BulkChange {
+// Retries the dead jobs one ID at a time, in the order received. Repeatedly taking the first chunk would
+// return the oldest jobs forever if they keep dying.
+class RetryDeadJobs final : public BulkChange {
  public:
-  explicit Revival(Params params) : BulkChange(std::move(params), State::dead) {}
+  explicit RetryDeadJobs(Params params) : BulkChange(std::move(params), State::dead) {}
 
  private:
-  // Leaves room at the desk for clients.
-  static constexpr uint32_t kPage = op::kChunk / 4;
+  // Small pages leave room in the store's queue for clients' operations.
+  static constexpr uint32_t kPageSize = op::kChunk / 4;
 
-  struct Walk {
+  struct Cursor {
     WallTime began;
     uint64_t jobs_left = 0;
     WallTime reached;
-    std::set<jobs::Id> seen;  // of those received at `reached`
+    std::set<jobs::Id> seen;  // jobs already visited that were received at `reached`
   };
 
   void begin(uint64_t jobs) override {
-    walk_ = {.began = std::chrono::system_clock::now(), .jobs_left = jobs};
-    awaited_ = 0;
+    cursor_ = {.began = std::chrono::system_clock::now(), .jobs_left = jobs};
+    pending_retries_ = 0;
     read_page();
   }
 
   void read_page() {
-    const auto most = static_cast<uint32_t>(kPage + walk_.seen.size());
-    perform(op::List{State::dead, most, walk_.reached}, [this](const Reply& page) {
+    const auto page_limit = static_cast<uint32_t>(kPageSize + cursor_.seen.size());
+    perform(op::List{State::dead, page_limit, cursor_.reached}, [this](const Reply& page) {
       for (const jobs::Job& job : page.jobs) {
-        if (step_to(job.status)) revive(job.status.id);
+        if (advance_to(job.status)) retry(job.status.id);
       }
-      if (awaited_ == 0) next_queue();
+      if (pending_retries_ == 0) next_queue();
     });
   }
 
-  bool step_to(const jobs::Status& job) {
-    // The time alone cannot end the walk, since a store may have a clock of its own.
-    if (job.received > walk_.began && walk_.jobs_left == 0) return false;
-    if (job.received > walk_.reached) walk_.seen.clear();
-    walk_.reached = job.received;
-    if (!walk_.seen.insert(job.id).second) return false;
-    if (walk_.jobs_left > 0) --walk_.jobs_left;
+  bool advance_to(const jobs::Status& job) {
+    // The time alone cannot end the scan, since a store may use another machine's clock.
+    if (job.received > cursor_.began && cursor_.jobs_left == 0) return false;
+    if (job.received > cursor_.reached) cursor_.seen.clear();
+    cursor_.reached = job.received;
+    if (!cursor_.seen.insert(job.id).second) return false;
+    if (cursor_.jobs_left > 0) --cursor_.jobs_left;
     return true;
   }
 
-  void revive(const jobs::Id& id) {
-    ++awaited_;
+  void retry(const jobs::Id& id) {
+    ++pending_retries_;
     perform(op::Retry{id}, [this](const Reply& reply) {
       if (reply.outcome == jobs::Outcome::ok) count(1);
-      if (--awaited_ == 0) read_page();
+      if (--pending_retries_ == 0) read_page();
     });
   }
 
-  Walk walk_;
-  uint64_t awaited_ = 0;
+  Cursor cursor_;
+  uint64_t pending_retries_ = 0;
 };
 
 }  // namespace
 
 ExecutorPtr retry_dead_jobs(JobCommandExecutor::Params params) {
-  return std::make_shared<Revival>(std::move(params));
+  return std::make_shared<RetryDeadJobs>(std::move(params));
 }
 
 ExecutorPtr purge_jobs(JobCommandExecutor::Params params, State state) {
-  return std::make_shared<Purging>(std::move(params), state);
+  return std::make_shared<PurgeJobs>(std::move(params), state);
 }
 
 }  // namespace proxyd::runner

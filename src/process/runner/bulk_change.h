@@ -2,8 +2,8 @@
 
 #include "process/runner/job_command_executor.h"
 
-// These work a chunk at a time, so that other operations get their turn. They end however fast more jobs
-// arrive.
+// Commands that change many jobs. They work a chunk at a time, so that other operations are not starved, and
+// they end however fast new jobs arrive.
 namespace proxyd::runner {
 
 ExecutorPtr retry_dead_jobs(JobCommandExecutor::Params params);

@@ -4,9 +4,9 @@
 
 namespace proxyd::runner {
 
-Json JobCommandExecutor::with_warnings(Json result, std::string_view preface) const {
+Json JobCommandExecutor::with_warnings(Json result, std::string_view prefix) const {
   Json warnings = Json::array();
-  for (const std::string& failure : failures_) warnings.push_back(concat(preface, failure));
+  for (const std::string& failure : failures_) warnings.push_back(concat(prefix, failure));
   if (has_failures()) result["warnings"] = std::move(warnings);
   return result;
 }
@@ -14,7 +14,7 @@ Json JobCommandExecutor::with_warnings(Json result, std::string_view preface) co
 void JobCommandExecutor::perform(jobs::Operation operation, std::function<void(const jobs::Reply&)> then) {
   auto done = [self = shared_from_this(), position = position_,
                then = std::move(then)](const Result<jobs::Reply>& reply) {
-    // A failure leaves the queue, though more of its operations may still be out.
+    // Ignore late replies from a queue that the command has left after a failure.
     if (!self->params_.done || self->position_ != position) return;
     if (reply) return then(*reply);
     self->on_store_failed(reply.error());
@@ -23,7 +23,7 @@ void JobCommandExecutor::perform(jobs::Operation operation, std::function<void(c
 }
 
 void JobCommandExecutor::next_queue() {
-  if (position_ + 1 == params_.queues.size()) return finish(conclude());
+  if (position_ + 1 == params_.queues.size()) return finish(make_result());
   ++position_;
   visit_queue();
 }

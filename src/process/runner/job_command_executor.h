@@ -13,8 +13,8 @@
 
 namespace proxyd::runner {
 
-// One `proxyctl jobs` command, which visits its queues in turn. The operations that it has at the desk own
-// it.
+// The base class for executing one `proxyctl jobs` command (a control::JobCommand), one queue after another.
+// The callbacks of its pending operations keep it alive.
 class JobCommandExecutor : Pinned, public std::enable_shared_from_this<JobCommandExecutor> {
  public:
   struct Params {
@@ -29,11 +29,12 @@ class JobCommandExecutor : Pinned, public std::enable_shared_from_this<JobComman
  protected:
   explicit JobCommandExecutor(Params params) : params_(std::move(params)) {}
 
-  // Leads to next_queue() or finish().
+  // Works on queue(), and must eventually call next_queue() or finish().
   virtual void visit_queue() = 0;
-  // After the last queue.
-  virtual Result<Json> conclude() = 0;
-  // The message names the queue. By default the command goes on to the next.
+  // Called after the last queue.
+  virtual Result<Json> make_result() = 0;
+  // The error's message names the queue. By default the failure is recorded, and the command moves on to the
+  // next queue.
   virtual void on_store_failed(const Error& error) {
     failures_.push_back(error.message);
     next_queue();
@@ -46,8 +47,8 @@ class JobCommandExecutor : Pinned, public std::enable_shared_from_this<JobComman
     for (const std::string& failure : failures_) text += concat(text.empty() ? "" : "; ", failure);
     return text;
   }
-  // Adds the failures to a result that the other queues have given, each after `preface`.
-  Json with_warnings(Json result, std::string_view preface) const;
+  // Adds the failures to `result` as warnings, each starting with `prefix`.
+  Json with_warnings(Json result, std::string_view prefix) const;
 
   const std::string& queue() const { return params_.queues[position_]; }
   std::string scope() const { return params_.queues.size() == 1 ? concat("queue ", queue()) : "any queue"; }

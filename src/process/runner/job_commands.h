@@ -8,8 +8,9 @@
 
 namespace proxyd::runner {
 
-// Carries out `proxyctl jobs`; `details` is a control::JobCommand. It keeps nothing of `config`. `done` is
-// called once, unless the desk is destroyed first, and from within this call if the command is mistaken.
+// Executes `proxyctl jobs`. `details` is a control::JobCommand as JSON, and no reference to `config` is kept.
+// `done` is called once, unless `api` is destroyed first. For an invalid command it is called from inside
+// this call.
 void run_job_command(const Json& details, const config::Config& config, jobs::JobApi& api,
                      std::function<void(Result<Json>)> done);
 

@@ -11,35 +11,38 @@ namespace {
 
 using jobs::State;
 
-class PrefixSearch final : public JobCommandExecutor {
+// Pages through every job's status, and fails if two IDs match the prefix.
+class FindJobByPrefix final : public JobCommandExecutor {
  public:
-  PrefixSearch(Params params, std::string prefix, DescribeJob describe)
+  FindJobByPrefix(Params params, std::string prefix, DescribeJob describe)
       : JobCommandExecutor(std::move(params)), prefix_(std::move(prefix)), describe_(describe) {}
 
  private:
-  // Leaves room at the desk for clients.
-  static constexpr uint32_t kPage = jobs::op::kChunk / 4;
-  // In the order of a job's life, so that one which moves on during the search is still met.
+  // Small pages leave room in the store's queue for clients' operations.
+  static constexpr uint32_t kPageSize = jobs::op::kChunk / 4;
+  // States are in life-cycle order, so that a job that advances during the search is still found.
   static constexpr std::array kStates{State::queued, State::running, State::done, State::dead,
                                       State::cancelled};
 
-  void visit_queue() override { read_page(0, {}, kPage); }
+  void visit_queue() override { read_page(0, {}, kPageSize); }
 
-  void read_page(size_t state, WallTime from, uint32_t most) {
+  void read_page(size_t state, WallTime from, uint32_t page_limit) {
     if (state == kStates.size()) return next_queue();
-    perform(jobs::op::List{kStates[state], most, from}, [this, state, most](const jobs::Reply& page) {
-      for (const jobs::Job& job : page.jobs) {
-        if (!consider(job.status)) return;
-      }
-      if (page.jobs.size() < most) return read_page(state + 1, {}, kPage);
-      // The next page begins with those that were received together with this one's last.
-      const WallTime last = page.jobs.back().status.received;
-      const auto is_read_again = [last](const jobs::Job& job) { return job.status.received == last; };
-      read_page(state, last, kPage + static_cast<uint32_t>(std::ranges::count_if(page.jobs, is_read_again)));
-    });
+    perform(jobs::op::List{kStates[state], page_limit, from},
+            [this, state, page_limit](const jobs::Reply& page) {
+              for (const jobs::Job& job : page.jobs) {
+                if (!consider(job.status)) return;
+              }
+              if (page.jobs.size() < page_limit) return read_page(state + 1, {}, kPageSize);
+              // The next page repeats the jobs that have the same received time as this page's last job.
+              const WallTime last = page.jobs.back().status.received;
+              const auto is_read_again = [last](const jobs::Job& job) { return job.status.received == last; };
+              read_page(state, last,
+                        kPageSize + static_cast<uint32_t>(std::ranges::count_if(page.jobs, is_read_again)));
+            });
   }
 
-  // False if the search is over.
+  // Returns false if the search has ended.
   bool consider(const jobs::Status& job) {
     if (!job.id.text().starts_with(prefix_)) return true;
     if (found_.is_null() || json::text(found_, "id") == job.id.text()) {
@@ -50,7 +53,7 @@ class PrefixSearch final : public JobCommandExecutor {
     return false;
   }
 
-  Result<Json> conclude() override {
+  Result<Json> make_result() override {
     if (!found_.is_null()) return with_warnings(std::move(found_), "another job may match in ");
     if (has_failures()) return Error{concat("cannot look for job ", prefix_, "... in ", describe_failures())};
     return Error{concat("there is no job ", prefix_, "... in ", scope())};
@@ -70,7 +73,7 @@ std::string id_prefix_in(std::string_view text) {
 }
 
 ExecutorPtr find_job_by_prefix(JobCommandExecutor::Params params, std::string prefix, DescribeJob describe) {
-  return std::make_shared<PrefixSearch>(std::move(params), std::move(prefix), describe);
+  return std::make_shared<FindJobByPrefix>(std::move(params), std::move(prefix), describe);
 }
 
 }  // namespace proxyd::runner

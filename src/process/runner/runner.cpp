@@ -27,7 +27,7 @@ Runner::Runner(io::Loop& loop, ipc::LocalWorker& local_worker, os::Fd master,
       health_(loop),
       supervision_(loop, local_worker),
       registry_(loop, local_worker),
-      api_(std::make_unique<jobs::LocalJobApi>(context_, local_worker, Callback::to<&Runner::review>(this))) {
+      api_(std::make_unique<jobs::LocalJobApi>(context_, local_worker, Callback::to<&Runner::update>(this))) {
   loop_.allow_for_pauses();
 }
 
@@ -67,7 +67,7 @@ void Runner::on_closed(const Error& /*reason*/) {
 void Runner::serve_as_orphan() {
   if (!runner_socket_server_) return stop();
   runner_socket_client_ = nullptr;
-  socket_relay_.emplace(loop_, runner_socket_server_, Callback::to<&Runner::review>(this));
+  socket_relay_.emplace(loop_, runner_socket_server_, Callback::to<&Runner::update>(this));
   if (jobs_dir_)
     store_handoff_.emplace(loop_, jobs_dir_, std::bind_front(&Runner::hand_over_to_daemon, this));
 }
@@ -119,7 +119,7 @@ void Runner::handle(const order::Drain& /*order*/) {
   if (phase_ != Phase::serving) return;
   stop_accepting();
   phase_ = Phase::handing_over;
-  if (!runner_socket_client_) return review();
+  if (!runner_socket_client_) return update();
   successor_.emplace(loop_, runner_socket_client_);
   api_->hand_over(*successor_);
 }
@@ -145,7 +145,7 @@ void Runner::handle(const order::Query& order) {
 void Runner::handle(const order::Quitting& /*order*/) {
   is_quitting_ = true;
   api_->stop_leasing();
-  review();
+  update();
 }
 
 void Runner::handle(const order::Reopen& order) {
@@ -163,11 +163,11 @@ void Runner::stop_accepting() {
   if (!server_) return;
   server_->close([this] {
     is_server_open_ = false;
-    review();
+    update();
   });
 }
 
-void Runner::review() {
+void Runner::update() {
   // Claim again, since the runner that holds the store may have been slow to learn that its master died.
   if (api_->is_locked_out()) claim_stores();
   const bool has_clients = socket_relay_ && !socket_relay_->are_clients_gone();

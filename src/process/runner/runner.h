@@ -49,7 +49,7 @@ class Runner final : Pinned, control::MessageSocketHandler {
   void hand_over_to_daemon(os::SharedFd runner_socket_client);
   void stop() { handle(control::order::Stop{}); }
   void stop_accepting();
-  void review();
+  void update();
   void resign_if_unneeded();
   void finish_stopping();
 

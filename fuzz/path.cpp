@@ -7,7 +7,7 @@
 
 #include "handlers/files/names.h"
 #include "handlers/files/search.h"
-#include "protocol/http/spellings.h"
+#include "protocol/http/path_variants.h"
 #include "request/routing/guards.h"
 #include "request/routing/rewrite.h"
 #include "support/input.h"
@@ -131,9 +131,9 @@ void check_routes(const http::Target& target, Arena& arena) {
 }
 
 void check_readings(const http::Target& target, Arena& arena) {
-  http::Readings readings(target, arena);
-  while (const std::optional<std::string_view> path = readings.next()) {
-    PROXYD_CHECK(path->starts_with('/') && path->size() <= http::Readings::longest(target) &&
+  http::PathVariants variants(target, arena);
+  while (const std::optional<std::string_view> path = variants.next()) {
+    PROXYD_CHECK(path->starts_with('/') && path->size() <= http::PathVariants::longest(target) &&
                  !contains(*path, "//"));
     PROXYD_CHECK(!contains(concat(*path, '/'), "/./") && !contains(concat(*path, '/'), "/../"));
   }

@@ -87,9 +87,9 @@ FieldList in_lower_case(FieldList fields) {
   return fields;
 }
 
-void check_sent_over_http2(const Response& response, Asked asked) {
+void check_sent_over_http2(const Response& response, RequestInfo request_info) {
   Http2Server server;
-  Http2Client client(asked.head ? "HEAD" : "GET");
+  Http2Client client(request_info.head ? "HEAD" : "GET");
   client.send_to(server.session());
   server.respond(server.exchanges().at(0).stream, response);
   client.receive(server.produce());
@@ -102,21 +102,21 @@ void check_sent_over_http2(const Response& response, Asked asked) {
   PROXYD_CHECK(client.body() == body);
 }
 
-void check_answers_to(Asked asked, std::string_view bytes) {
+void check_answers_to(RequestInfo request_info, std::string_view bytes) {
   Feed at_once(bytes, kAllAtOnce);
-  const std::vector<Response> responses = read_responses(at_once, asked);
+  const std::vector<Response> responses = read_responses(at_once, request_info);
   for (const size_t piece : piece_sizes(bytes)) {
     Feed feed(bytes, piece);
-    PROXYD_CHECK(read_responses(feed, asked) == responses);
+    PROXYD_CHECK(read_responses(feed, request_info) == responses);
   }
   for (const Response& response : responses) {
     if (!response.body.whole) continue;
-    PROXYD_CHECK(response.status != 101 || !asked.upgrade_offer.empty());
-    PROXYD_CHECK(!response.has_body || (!asked.head && http::status_allows_body(response.status)));
-    check_sent_to_client(response, asked, http1::Delimiter::chunks);
-    check_sent_to_client(response, asked, http1::Delimiter::close);
+    PROXYD_CHECK(response.status != 101 || !request_info.upgrade_offer.empty());
+    PROXYD_CHECK(!response.has_body || (!request_info.head && http::status_allows_body(response.status)));
+    check_sent_to_client(response, request_info, http1::Delimiter::chunks);
+    check_sent_to_client(response, request_info, http1::Delimiter::close);
     if (response.status != 101 && response.body.bytes.size() < kFirstWindow)
-      check_sent_over_http2(response, asked);
+      check_sent_over_http2(response, request_info);
   }
 }
 

@@ -18,10 +18,11 @@ Request read_request(Feed& feed, http1::RequestParser& parser, size_t max_header
   return request;
 }
 
-Response read_response(Feed& feed, http1::ResponseParser& parser, Asked asked, size_t max_header) {
+Response read_response(Feed& feed, http1::ResponseParser& parser, RequestInfo request_info,
+                       size_t max_header) {
   Arena arena;
   http::ResponseHead head(arena);
-  const http1::ResponseParser::Parsed parsed = parser.parse(feed.input().view(), asked, head);
+  const http1::ResponseParser::Parsed parsed = parser.parse(feed.input().view(), request_info, head);
   if (parsed.fault != nullptr) return {.fault = parsed.fault->cause};
   Response response = Response::of(head);
   feed.input().drop_front(parsed.size);
@@ -115,14 +116,14 @@ std::vector<Request> read_requests(Feed& feed, size_t max_header) {
   return requests;
 }
 
-std::vector<Response> read_responses(Feed& feed, Asked asked, size_t max_header) {
+std::vector<Response> read_responses(Feed& feed, RequestInfo request_info, size_t max_header) {
   std::vector<Response> responses;
   http1::ResponseParser parser;
   while (responses.empty() || responses.back().body.whole) {
     while (!parser.scan(feed.input().view(), max_header)) {
       if (!feed.receive()) return responses;
     }
-    responses.push_back(read_response(feed, parser, asked, max_header));
+    responses.push_back(read_response(feed, parser, request_info, max_header));
   }
   return responses;
 }
@@ -143,7 +144,7 @@ void check_sent_to_backend(Request request) {
   PROXYD_CHECK(read_requests(feed, bytes.size()) == std::vector{request} && feed.unread() == 0);
 }
 
-void check_sent_to_client(Response response, Asked asked, Delimiter if_unsized) {
+void check_sent_to_client(Response response, RequestInfo request_info, Delimiter if_unsized) {
   Arena arena;
   http::ResponseHead head(arena);
   response.fill(head);
@@ -155,7 +156,8 @@ void check_sent_to_client(Response response, Asked asked, Delimiter if_unsized) 
   if (delimiter != Delimiter::chunks) response.body.trailers.clear();
   const std::string bytes = out.to_string();
   Feed feed(bytes, kAllAtOnce);
-  PROXYD_CHECK(read_responses(feed, asked, bytes.size()) == std::vector{response} && feed.unread() == 0);
+  PROXYD_CHECK(read_responses(feed, request_info, bytes.size()) == std::vector{response} &&
+               feed.unread() == 0);
 }
 
 }  // namespace proxyd::fuzz

@@ -60,7 +60,7 @@ struct Response {
   Body body;
 };
 
-using Asked = http1::ResponseParser::Asked;
+using RequestInfo = http1::ResponseParser::RequestInfo;
 
 Body read_body(Feed& feed, http1::Sender sender, http1::Delimiter delimiter, const http::Framing& framing,
                size_t max_trailers);
@@ -68,10 +68,10 @@ void write_body(Chain& out, const Body& body, http1::Delimiter delimiter, size_t
 
 // These stop after the first that is not whole.
 std::vector<Request> read_requests(Feed& feed, size_t max_header = kMaxHeader);
-std::vector<Response> read_responses(Feed& feed, Asked asked, size_t max_header = kMaxHeader);
+std::vector<Response> read_responses(Feed& feed, RequestInfo request_info, size_t max_header = kMaxHeader);
 
 // Written as HTTP/1.1, a whole message must read back as exactly one, and equal.
 void check_sent_to_backend(Request request);
-void check_sent_to_client(Response response, Asked asked, http1::Delimiter if_unsized);
+void check_sent_to_client(Response response, RequestInfo request_info, http1::Delimiter if_unsized);
 
 }  // namespace proxyd::fuzz

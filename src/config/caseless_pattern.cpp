@@ -6,7 +6,7 @@
 #include <string>
 
 #include "core/base/text.h"
-#include "protocol/http/spellings.h"
+#include "protocol/http/path_variants.h"
 
 namespace proxyd::config {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <list>
 
-#include "core/base/holdings.h"
+#include "core/base/usage_tracker.h"
 #include "frontend/context.h"
 
 namespace proxyd::frontend {
@@ -17,7 +17,7 @@ class Admission : Pinned {
   bool has_waiting_clients() const { return !admission_queue_.empty(); }
 
  private:
-  struct Newcomer : Holding {
+  struct Newcomer : UsageEntry {
     AcceptedClient accepted;
     int descriptor = -1;  // of its socket
     bool sends_proxy_header = false;
@@ -36,7 +36,7 @@ class Admission : Pinned {
 
   Context& context_;
   Callback on_empty_;
-  Holdings waiting_;  // each client's part of the doorstep
+  UsageTracker waiting_;  // each client's part of the doorstep
   std::list<Newcomer> admission_queue_;
   bool search_failed_ = false;  // in this pass over the doorstep; a search costs system calls
   Timer retry_{Callback::to<&Admission::serve_admission_queue>(this)};

@@ -13,18 +13,18 @@ constexpr size_t kMostServers = 2000;
 // In the order of their boards, which does not change, so the same ones are left out each time.
 BackendCensus BackendCensus::take(backend::Pools& pools) {
   const std::vector<config::Backend>& configured = pools.config().backends;
-  const balance::Listing boards =
+  const balance::BackendList backends =
       balance::SharedBackend::list(pools.registry().local_worker(), kMostBackends);
   std::unordered_map<std::string_view, std::optional<size_t>> places;
-  for (const std::string& name : boards.first_names) places[name];
+  for (const std::string& name : backends.first_names) places[name];
   for (size_t index = 0; index < configured.size(); ++index) {
     if (const auto place = places.find(configured[index].name); place != places.end()) place->second = index;
   }
 
-  BackendCensus census{.left_out = boards.count - boards.first_names.size()};
+  BackendCensus census{.left_out = backends.count - backends.first_names.size()};
   const Instant now = pools.registry().loop().now();
   size_t servers = 0;
-  for (const std::string& name : boards.first_names) {
+  for (const std::string& name : backends.first_names) {
     const std::optional<size_t> index = places[name];
     if (!index) continue;  // a reload has removed it
     backend::Pool* pool = servers < kMostServers ? pools.at(*index).get() : nullptr;
@@ -32,7 +32,7 @@ BackendCensus BackendCensus::take(backend::Pools& pools) {
       ++census.left_out;
       continue;
     }
-    census.backends.push_back({&configured[*index], pool->board().figures(now), pool->board().servers(now)});
+    census.backends.push_back({&configured[*index], pool->shared().stats(now), pool->shared().servers(now)});
     servers += census.backends.back().servers.size();
   }
   return census;

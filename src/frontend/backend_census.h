@@ -15,7 +15,7 @@ inline constexpr std::array<std::string_view, 5> kServerStates{"up", "failing", 
 struct BackendCensus {
   struct Entry {
     const config::Backend* settings = nullptr;  // in the config of the pools
-    balance::Figures figures;
+    balance::BackendStats figures;
     std::vector<balance::ServerInfo> servers;
   };
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/base/holdings.h"
+#include "core/base/usage_tracker.h"
 #include "core/os/client_key.h"
 
 namespace proxyd::frontend {
@@ -34,7 +34,7 @@ ConnectionSet::Filter ClientCensus::spared_from(ClientKey claimant) {
 
 bool ClientCensus::displace_for(ClientKey claimant, const http::Fault& fault) {
   const ClientKey heaviest = largest();
-  if (!is_heavy(heaviest) || !outweighs(held_by(heaviest), held_by(claimant) + 1)) return false;
+  if (!is_heavy(heaviest) || !may_preempt(held_by(heaviest), held_by(claimant) + 1)) return false;
   Connection* victim = newest_of(heaviest);
   if (victim == nullptr) return false;
   --held_[heaviest];

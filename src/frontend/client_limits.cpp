@@ -38,7 +38,7 @@ std::optional<Fault> admit_request(limits::AddressTable& table, const config::Pe
     return kManyRequests;
   if (!limits.rate) return {};
   const Duration wait =
-      table.pace(client, 0, *limits.rate, limits.burst.value_or(limits.rate->one_seconds_worth()), now);
+      table.check_rate(client, 0, *limits.rate, limits.burst.value_or(limits.rate->one_seconds_worth()), now);
   if (wait == Duration::zero()) return {};
   return kTooFast.with_retry_after(wait);
 }
@@ -46,8 +46,8 @@ std::optional<Fault> admit_request(limits::AddressTable& table, const config::Pe
 std::optional<Fault> admit_to_route(limits::AddressTable& table, const config::Route& route,
                                     const os::IpAddress& client, Instant now) {
   if (!route.rate) return {};
-  const Duration wait = table.pace(client, route.identity, *route.rate,
-                                   route.burst.value_or(route.rate->one_seconds_worth()), now);
+  const Duration wait = table.check_rate(client, route.identity, *route.rate,
+                                         route.burst.value_or(route.rate->one_seconds_worth()), now);
   return wait == Duration::zero() ? std::optional<Fault>() : kTooFastForRoute.with_retry_after(wait);
 }
 

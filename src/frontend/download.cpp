@@ -36,10 +36,10 @@ void Download::compress(const config::Compress& settings, const http::RequestHea
     if (!store_.memory().is_plentiful() &&
         http::AcceptEncoding(request.fields).weight(http::Coding::gzip) > 0)
       choose(http::Coding::gzip);
-    Holdings& encoders = store_.encoders();
+    UsageTracker& encoders = store_.encoders();
     encoders.set(*compressor_, spool_.client_key(), 1);
     // An address whose encoders have made memory tight leaves what is left to the others.
-    const bool is_light = outweighs(encoders.largest()->amount(), Holdings::held_with(*compressor_));
+    const bool is_light = may_preempt(encoders.largest()->amount(), UsageTracker::client_total(*compressor_));
     if (is_light ? store_.memory().is_nearly_gone() : store_.memory().is_tight()) return compressor_.reset();
   }
   compress::mark_as_encoded(head, coding);
@@ -94,7 +94,7 @@ std::optional<http::Fault> Download::advance() {
     send(std::move(bytes));
   }
   if (const int error = spool_.read_error(); error != 0)
-    return error == spool::kGaveWay ? kSpoolGaveWay : kResponseUnreadable.with_errno(error);
+    return error == spool::kEvicted ? kSpoolGaveWay : kResponseUnreadable.with_errno(error);
   if (spool_.unread() == 0 && !compressor_ && std::exchange(end_is_waiting_, false))
     client_.send_end(trailers_);
   return {};

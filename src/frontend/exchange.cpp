@@ -95,7 +95,7 @@ void Exchange::send_head(http::ResponseHead& head) {
     client_.ignore_body();  // only a backend reads it
   } else if (head.status < 300 && !head.opens_tunnel()) {
     client_.keep_body();
-    upload_.promise();
+    upload_.forbid_eviction();
   }
   upload_.free_if_read();
   if (!is_spooled(head)) download_.stop_spooling();

@@ -129,7 +129,7 @@ void Http2Connection::note_request() {
 // Writing comes first, since that is when the session closes the streams that it has found fault with.
 void Http2Connection::settle() {
   sender_.write();
-  if (session_.take_window_news()) sender_.share_out();
+  if (session_.take_window_update()) sender_.share_out();
   if (drain_ == Drain::pending && session_.has_had_request()) advance_drain();
   do {
     review_streams();

@@ -77,19 +77,19 @@ void add_thread_pools(Exposition& page, const Totals& totals) {
 }
 
 void add_backends(Exposition& page, const BackendCensus& census) {
-  const auto add_each = [&](uint64_t balance::Figures::*figure) {
+  const auto add_each = [&](uint64_t balance::BackendStats::*figure) {
     for (const BackendCensus::Entry& entry : census.backends)
       page.add(entry.figures.*figure, {{"backend", entry.settings->name}});
   };
   page.gauge("backends_omitted", "Backends in use that this page has no room for.").add(census.left_out);
   page.counter("backend_requests_total", "Requests for a backend, including those refused.");
-  add_each(&balance::Figures::requests);
+  add_each(&balance::BackendStats::requests);
   page.counter("backend_retries_total", "Attempts that followed a failed one.");
-  add_each(&balance::Figures::retries);
+  add_each(&balance::BackendStats::retries);
   page.gauge("backend_active_requests", "Requests at a backend's servers: the slots in use.");
-  add_each(&balance::Figures::in_use);
+  add_each(&balance::BackendStats::in_use);
   page.gauge("backend_queued_requests", "Requests that wait for a slot.");
-  add_each(&balance::Figures::waiting);
+  add_each(&balance::BackendStats::waiting);
   page.gauge("backend_slots", "Slots of the servers in service, where slots are set.");
   for (const BackendCensus::Entry& entry : census.backends) {
     if (entry.settings->slots != kUnlimited)

@@ -16,7 +16,7 @@ void Prelude::on_drain() {
 
 bool Prelude::allow_for_pause() {
   if (context_.is_draining(link())) return false;
-  accepted_.head_deadline = std::max(accepted_.head_deadline, context_.loop.pauses().excused_until());
+  accepted_.head_deadline = std::max(accepted_.head_deadline, context_.loop.pauses().catch_up_until());
   context_.loop.arm_at(deadline_, accepted_.head_deadline);
   return accepted_.head_deadline > context_.loop.now();
 }

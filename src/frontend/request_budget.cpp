@@ -36,10 +36,10 @@ RequestBudget::Claim* RequestBudget::find_stalled(const Claim& claimant) {
     claims_.push_back(oldest);
     if (&oldest == &claimant) continue;
     const Progress progress = oldest.holder_.progress();
-    const uint64_t held = Holdings::held_with(oldest);
-    const uint64_t held_by_claimant = Holdings::held_with(claimant);
+    const uint64_t held = UsageTracker::client_total(oldest);
+    const uint64_t held_by_claimant = UsageTracker::client_total(claimant);
     if (progress == Progress::unfinished_head && held >= held_by_claimant) return &oldest;
-    if (progress == Progress::lagging && !outweighs(held_by_claimant - claimant.amount(), held))
+    if (progress == Progress::lagging && !may_preempt(held_by_claimant - claimant.amount(), held))
       return &oldest;
   }
   return nullptr;
@@ -47,8 +47,8 @@ RequestBudget::Claim* RequestBudget::find_stalled(const Claim& claimant) {
 
 // Its newest request has had least work done for it.
 RequestBudget::Claim* RequestBudget::find_heaviest(const Claim& claimant) const {
-  const Share& largest = *holdings_.largest();
-  if (!outweighs(largest.amount(), Holdings::held_with(claimant))) return nullptr;
+  const ClientUsage& largest = *holdings_.largest();
+  if (!may_preempt(largest.amount(), UsageTracker::client_total(claimant))) return nullptr;
   return &static_cast<Claim&>(largest.newest());
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/base/holdings.h"
 #include "core/base/recycler.h"
+#include "core/base/usage_tracker.h"
 #include "protocol/http/fault.h"
 
 namespace proxyd::frontend {
@@ -27,13 +27,13 @@ class Evictable {
 // whose clients lag give way, and then those of the address that holds most.
 class RequestBudget : Pinned {
  public:
-  class Claim : Holding, ListNode<Claim>, public Pooled {
+  class Claim : UsageEntry, ListNode<Claim>, public Pooled {
    public:
     explicit Claim(Evictable& holder) : holder_(holder) {}
 
-    using Holding::amount;
+    using UsageEntry::amount;
     void release() {
-      Holding::release();
+      UsageEntry::release();
       ListNode<Claim>::unlink();
     }
 
@@ -58,7 +58,7 @@ class RequestBudget : Pinned {
 
   const http::Fault& eviction_;
   uint64_t room_ = 0;
-  Holdings holdings_;
+  UsageTracker holdings_;
   List<Claim, Claim> claims_;  // those that were looked at longest ago first
 };
 

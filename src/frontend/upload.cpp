@@ -22,7 +22,7 @@ constexpr Fault kUnreadable{FaultKind::spool_unreadable, "cannot read the body b
 Fault fault_for(int write_error) {
   if (write_error == spool::kOverBudget) return kOverBudget;
   if (write_error == spool::kNoFolder) return kNoSpoolFolder;
-  if (write_error == spool::kGaveWay) return kSpoolGaveWay;
+  if (write_error == spool::kEvicted) return kSpoolGaveWay;
   return write_error == spool::kOverClientsShare ? kOverSpoolShare : kUnwritable.with_errno(write_error);
 }
 
@@ -43,7 +43,7 @@ void Upload::begin(const http::Framing& framing, const BodyLimit& limit, bool bu
   if (!framing.has_body) return;
   spool_ = std::make_unique<spool::Spool>(store_, spool::Spool::Use::upload, on_change_);
   spool_->charge_to(charge_);
-  if (!buffered_) spool_->forget_what_is_read();
+  if (!buffered_) spool_->discard_read_bytes();
 }
 
 // A body that could never fit gets 413, where 429 or 503 would have its client try again for ever.
@@ -91,7 +91,7 @@ http::BodyRead Upload::read(size_t most) {
 
 void Upload::note_loss() {
   const int error = spooled() > 0 ? spool_->read_error() : 0;
-  if (error != 0) fault_ = error == spool::kGaveWay ? kSpoolGaveWay : kUnreadable.with_errno(error);
+  if (error != 0) fault_ = error == spool::kEvicted ? kSpoolGaveWay : kUnreadable.with_errno(error);
 }
 
 // The client waits until all that was set aside has gone, since only then does the spool free its file.
@@ -112,12 +112,12 @@ bool Upload::rewind() {
   return spool_->read_error() == 0;
 }
 
-void Upload::promise() {
-  if (spool_) spool_->promise();
+void Upload::forbid_eviction() {
+  if (spool_) spool_->forbid_eviction();
 }
 
 void Upload::free_if_read() {
-  if (spool_ && spool_->unread() == 0) spool_->forget_what_is_read();
+  if (spool_ && spool_->unread() == 0) spool_->discard_read_bytes();
 }
 
 // Of a streamed body, the client's side may still hold the end: a window's worth at most, already in memory.
@@ -131,7 +131,7 @@ std::unique_ptr<ReleasedBody> Upload::release(Callback on_ready) {
   }
   note_loss();
   if (fault_) return nullptr;
-  spool_->promise();
+  spool_->forbid_eviction();
   spool_->set_on_change(on_ready);
   return std::make_unique<ReleasedBody>(std::move(spool_));
 }

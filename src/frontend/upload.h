@@ -51,7 +51,7 @@ class Upload {
   void note_loss();
   bool rewind();
   // For when the server has accepted the body before reading it.
-  void promise();
+  void forbid_eviction();
   // For when the request will not be sent again.
   void free_if_read();
   // As http::Stream::release_body(), but for the trailers, which the caller adds. Only size() may follow.

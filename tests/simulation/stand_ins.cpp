@@ -101,9 +101,9 @@ void fill_random(std::span<uint8_t> bytes) {
 namespace proxyd::io {
 
 // A task of the simulated pool. Its work runs on the loop after one delay, and `done` runs after another.
-struct PoolJob : ListNode<> {
-  PoolJob(Loop& job_loop, ThreadPool::Work job_work, ThreadPool::Done job_done)
-      : loop(job_loop), work(std::move(job_work)), done(std::move(job_done)) {
+struct WorkItem : ListNode<> {
+  WorkItem(Loop& item_loop, ThreadPool::Work item_work, ThreadPool::Done item_done)
+      : loop(item_loop), work(std::move(item_work)), done(std::move(item_done)) {
     loop.arm(timer, draw_delay());
   }
 
@@ -125,19 +125,19 @@ struct PoolJob : ListNode<> {
   }
 
   void finish() {
-    const std::unique_ptr<PoolJob> self(this);
-    if (claim != nullptr) claim->detach();
+    const std::unique_ptr<WorkItem> self(this);
+    if (handle != nullptr) handle->detach();
     if (!cancelled && done) done(thrown);
   }
 
   Loop& loop;
   ThreadPool::Work work;
   ThreadPool::Done done;
-  Timer timer{Callback::to<&PoolJob::step>(this)};
+  Timer timer{Callback::to<&WorkItem::step>(this)};
   std::exception_ptr thrown;
   bool started = false;
   bool cancelled = false;
-  Task* claim = nullptr;
+  Task* handle = nullptr;
 };
 
 // A thread pool with no threads.
@@ -152,34 +152,34 @@ class PoolCore {
       world.pools_full_until = world.now() + world.long_delay();
     if (world.now() < world.pools_full_until || world.injects(sim::kPoolFull)) return task;
     world.count_event(concat(name_, " pool gets a task"));
-    task.take(new PoolJob(loop_, std::move(work), std::move(done)));
-    jobs_.push_back(*task.job_);
+    task.take(new WorkItem(loop_, std::move(work), std::move(done)));
+    items_.push_back(*task.item_);
     return task;
   }
 
   uint32_t count(bool started) {
     uint32_t total = 0;
-    for (const PoolJob& job : jobs_) total += job.started == started ? 1 : 0;
+    for (const WorkItem& item : items_) total += item.started == started ? 1 : 0;
     return total;
   }
 
   void shut_down() {
-    for (PoolJob& job : jobs_) {
-      if (job.claim != nullptr) job.claim->detach();
+    for (WorkItem& item : items_) {
+      if (item.handle != nullptr) item.handle->detach();
     }
-    while (const PoolJob* job = jobs_.pop_front()) delete job;
+    while (const WorkItem* item = items_.pop_front()) delete item;
   }
 
  private:
   Loop& loop_;
   std::string name_;
-  List<PoolJob> jobs_;
+  List<WorkItem> items_;
 };
 
-Task::Task(Task&& other) noexcept { take(std::exchange(other.job_, nullptr)); }
+Task::Task(Task&& other) noexcept { take(std::exchange(other.item_, nullptr)); }
 
 Task& Task::operator=(Task&& other) noexcept {
-  PoolJob* incoming = std::exchange(other.job_, nullptr);
+  WorkItem* incoming = std::exchange(other.item_, nullptr);
   const Task outgoing(std::move(*this));
   take(incoming);
   return *this;
@@ -188,20 +188,20 @@ Task& Task::operator=(Task&& other) noexcept {
 Task::~Task() { cancel(); }
 
 void Task::detach() {
-  if (job_ != nullptr) std::exchange(job_, nullptr)->claim = nullptr;
+  if (item_ != nullptr) std::exchange(item_, nullptr)->handle = nullptr;
 }
 
-void Task::take(PoolJob* job) {
-  job_ = job;
-  if (job != nullptr) job->claim = this;
+void Task::take(WorkItem* item) {
+  item_ = item;
+  if (item != nullptr) item->handle = this;
 }
 
 void Task::cancel() {
-  PoolJob* job = job_;
-  if (job == nullptr) return;
+  WorkItem* item = item_;
+  if (item == nullptr) return;
   detach();
-  job->cancelled = true;
-  if (!job->started) delete job;
+  item->cancelled = true;
+  if (!item->started) delete item;
 }
 
 ThreadPool::ThreadPool(Loop& loop, std::string name, PoolLimits /*limits*/)

@@ -12,7 +12,8 @@
 
 namespace proxyd {
 
-// Memory that is all freed at once. It starts in room that its owner lends, and goes on in pooled blocks.
+// A bump allocator, freed all at once. It starts in a buffer that its owner supplies, and continues in pooled
+// blocks.
 class Arena : Pinned {
  public:
   Arena() = default;
@@ -45,6 +46,7 @@ class Arena : Pinned {
   Chain blocks_;
 };
 
+// An Arena whose first `Size` bytes are part of the object.
 template <size_t Size>
 class InlineArena : public Arena {
  public:

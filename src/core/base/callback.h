@@ -4,7 +4,7 @@
 
 namespace proxyd {
 
-// A type whose name spells out a member function's.
+// A type whose typeid names a member function.
 template <auto Method>
 struct MethodName {};
 
@@ -29,13 +29,13 @@ class Callback {
 
   void operator()() const { target_->function(object_); }
   explicit operator bool() const { return target_ != nullptr; }
-  // Says what is called: a MethodName, or the type of a function object.
-  const std::type_info& origin() const { return *target_->origin; }
+  // Identifies what is called: a MethodName, or the type of a function object.
+  const std::type_info& target_type() const { return *target_->type; }
 
  private:
   struct Target {
     void (*function)(void*);
-    const std::type_info* origin;
+    const std::type_info* type;
   };
 
   Callback(void* object, const Target* target) : object_(object), target_(target) {}

@@ -16,7 +16,7 @@ constexpr size_t kLargestGrowth = 16 * kKiB;
 
 void Chain::append(std::string_view bytes) {
   while (!bytes.empty()) {
-    // Blocks grow with the chain, so that a trickle makes few links and a short chain wastes little.
+    // Blocks grow with the chain, so many small appends make few nodes and a short chain wastes little.
     const size_t wanted = std::clamp(bytes.size(), std::min(size_ / 2, kLargestGrowth), kBulkSize);
     const std::span<char> room = reserve(spare_size() > 0 ? 1 : wanted);
     const size_t count = std::min(room.size(), bytes.size());
@@ -48,8 +48,8 @@ void Chain::commit(size_t count) {
 
 size_t Chain::gather(std::span<iovec> vectors) const {
   size_t count = 0;
-  for (const Link* link = first_; link != nullptr && count < vectors.size(); link = link->next) {
-    const std::string_view bytes = link->slice.view();
+  for (const Node* node = first_; node != nullptr && count < vectors.size(); node = node->next) {
+    const std::string_view bytes = node->slice.view();
     vectors[count++] = {const_cast<char*>(bytes.data()), bytes.size()};
   }
   return count;
@@ -57,9 +57,9 @@ size_t Chain::gather(std::span<iovec> vectors) const {
 
 Slice Chain::slice_at(size_t offset, size_t most) const {
   PROXYD_CHECK(offset < size_);
-  const Link* link = first_;
-  for (; offset >= link->slice.size(); link = link->next) offset -= link->slice.size();
-  Slice slice = link->slice;
+  const Node* node = first_;
+  for (; offset >= node->slice.size(); node = node->next) offset -= node->slice.size();
+  Slice slice = node->slice;
   slice.drop_front(offset);
   return slice.first(most);
 }
@@ -87,7 +87,7 @@ void Chain::drop_front(size_t count) {
 
 std::string Chain::to_string() const {
   std::string text;
-  for (const Link* link = first_; link != nullptr; link = link->next) text += link->slice.view();
+  for (const Node* node = first_; node != nullptr; node = node->next) text += node->slice.view();
   return text;
 }
 
@@ -99,9 +99,9 @@ void Chain::swap(Chain& other) noexcept {
 
 void Chain::push(Slice slice) {
   size_ += slice.size();
-  auto* link = new Link(std::move(slice));
-  (last_ != nullptr ? last_->next : first_) = link;
-  last_ = link;
+  auto* node = new Node(std::move(slice));
+  (last_ != nullptr ? last_->next : first_) = node;
+  last_ = node;
 }
 
 }  // namespace proxyd

@@ -11,7 +11,7 @@
 
 namespace proxyd {
 
-// A queue of bytes held as slices. Empty, it holds no memory. Queued bytes never move, so the kernel or
+// A queue of bytes held as slices. An empty chain holds no memory. Queued bytes never move, so the kernel or
 // another thread may read the front while the owner appends.
 class Chain {
  public:
@@ -29,16 +29,16 @@ class Chain {
   void append(std::string_view bytes);
   // Shares the slice's block, or copies if the slice is small or would pin much more than it uses.
   void append(Slice slice);
-  // Shares the block whatever its size: for bytes that are about to leave.
+  // Always shares the slice's block. Use it for bytes that will be sent at once.
   void link(Slice slice);
 
-  // At least `least` contiguous bytes to write into. commit() must follow before any other change.
+  // Returns at least `least` contiguous bytes to write into. commit() must follow before any other change.
   std::span<char> reserve(size_t least);
   void commit(size_t count);
 
   // The first contiguous run. The chain must not be empty.
   std::string_view front() const { return first_->slice.view(); }
-  // Describes the first runs; returns how many of `vectors` it filled.
+  // Fills `vectors` with the first runs, and returns how many it filled.
   size_t gather(std::span<iovec> vectors) const;
   // The contiguous run that starts at `offset`, which must be inside the chain, cut to `most`.
   Slice slice_at(size_t offset, size_t most) const;
@@ -50,18 +50,18 @@ class Chain {
   std::string to_string() const;
 
  private:
-  struct Link : Pooled {
-    explicit Link(Slice bytes) : slice(std::move(bytes)) {}
+  struct Node : Pooled {
+    explicit Node(Slice bytes) : slice(std::move(bytes)) {}
     Slice slice;
-    Link* next = nullptr;
+    Node* next = nullptr;
   };
 
   void swap(Chain& other) noexcept;
   void push(Slice slice);
   size_t spare_size() const { return last_ != nullptr ? last_->slice.spare().size() : 0; }
 
-  Link* first_ = nullptr;
-  Link* last_ = nullptr;
+  Node* first_ = nullptr;
+  Node* last_ = nullptr;
   size_t size_ = 0;
 };
 

@@ -6,7 +6,8 @@ namespace proxyd {
 
 }  // namespace proxyd
 
-// States an invariant of our own code, in every build. Never for what a peer or an operator controls.
+// Asserts an invariant of proxyd's own code, in every build. Never use it on input from a peer or an
+// operator.
 #define PROXYD_CHECK(condition)                               \
   (__builtin_expect(static_cast<bool>(condition), 1) ? void() \
                                                      : ::proxyd::fail_check(#condition, __FILE__, __LINE__))

@@ -13,7 +13,7 @@ namespace proxyd {
 inline constexpr std::string_view kLowerHexDigits = "0123456789abcdef";
 inline constexpr std::string_view kUpperHexDigits = "0123456789ABCDEF";
 
-// In lower case. `out` has room for two digits for each byte.
+// Writes lower case. `out` must have room for two digits per byte.
 inline void write_hex(std::span<const uint8_t> bytes, char* out) {
   for (const uint8_t byte : bytes) {
     *out++ = kLowerHexDigits[byte / 16];
@@ -21,10 +21,11 @@ inline void write_hex(std::span<const uint8_t> bytes, char* out) {
   }
 }
 
-// With each byte that is not in `kept` as %XX. It is `text` itself if there is none.
+// Encodes each byte that is not in `kept` as %XX. Returns `text` itself if no byte needs encoding.
 std::string_view percent_encode(std::string_view text, const CharSet& kept, Arena& arena);
 
-// With a question mark for each other byte, since a terminal takes even some beyond ASCII as commands.
+// Replaces every other byte with a question mark, since terminals treat even some non-ASCII bytes as
+// commands.
 std::string printable_ascii(std::string_view text);
 
 }  // namespace proxyd

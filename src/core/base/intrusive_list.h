@@ -4,7 +4,7 @@
 
 namespace proxyd {
 
-// Derive from this to be a member of a List; with several tags, of several. Destruction unlinks.
+// Derive from this to be a member of a List. Use several tags to be in several lists. Destruction unlinks.
 template <class Tag = void>
 class ListNode {
  public:
@@ -36,14 +36,14 @@ class ListNode {
   ListNode* next_ = this;
 };
 
-// A doubly linked list that owns nothing and never allocates. Adding a member moves it from any list it was
-// in.
+// An intrusive doubly linked list. It does not own its members, and never allocates. Adding a member removes
+// it from the list that it was in.
 template <class T, class Tag = void>
 class List : Pinned {
   using Node = ListNode<Tag>;
 
  public:
-  // The member that it points at may be unlinked meanwhile; no other may.
+  // During iteration the current member may be unlinked, but no other.
   class Iterator {
    public:
     explicit Iterator(Node* node) : node_(node), next_(node->next_) {}

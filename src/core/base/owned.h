@@ -4,6 +4,7 @@
 
 namespace proxyd {
 
+// A deleter that calls `Free`.
 template <auto Free>
 struct FreeWith {
   void operator()(auto* object) const { Free(object); }

@@ -2,7 +2,7 @@
 
 namespace proxyd {
 
-// Base of objects that others point at, and which therefore neither copy nor move.
+// Base class of objects that others point at, and that therefore cannot be copied or moved.
 class Pinned {
  public:
   Pinned(const Pinned&) = delete;

@@ -4,14 +4,14 @@
 
 namespace proxyd {
 
-// Each thread keeps a bounded stock of freed memory by size, so that steady traffic never reaches malloc.
-// Sanitized builds keep none, so that a use after free is seen.
+// Each thread caches a bounded amount of freed memory by size class, so steady traffic never reaches malloc.
+// Builds with AddressSanitizer cache nothing, so that it can detect a use after free.
 void* allocate_recycled(size_t size);
 void recycle(void* memory, size_t size);
-// For the calling thread.
+// Sets the size of the calling thread's cache.
 void limit_recycling(size_t bytes);
 
-// Gives a class `new` and `delete` from that stock.
+// Gives a class `new` and `delete` operators that use the cache.
 struct Pooled {
   static void* operator new(size_t size) {
     return allocate_recycled(size);

@@ -6,7 +6,7 @@
 
 namespace proxyd {
 
-// Lets a standard container take its nodes from the thread's recycled stock.
+// Lets a standard container allocate its nodes from the thread's cache. See recycler.h.
 template <class T>
 struct RecyclingAllocator {
   using value_type = T;  // NOLINT(readability-identifier-naming): the standard's name

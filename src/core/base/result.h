@@ -15,10 +15,11 @@ struct Error {
   int code = 0;  // errno, where there was one
 };
 
-// "WHAT: the system's words for CODE"
+// Formats "WHAT: strerror(CODE)".
 Error system_error(std::string_view what, int code);
 std::string describe_errno(int code);
 
+// A value, or the Error that prevented it.
 template <class T = void>
 class [[nodiscard]] Result {
  public:

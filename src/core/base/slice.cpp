@@ -17,8 +17,8 @@ constinit thread_local size_t bytes_in_use = 0;
 
 size_t block_bytes_in_use() { return bytes_in_use; }
 
-BytesElsewhere::BytesElsewhere(size_t bytes) : bytes_(bytes) { bytes_in_use += bytes_; }
-BytesElsewhere::~BytesElsewhere() { bytes_in_use -= bytes_; }
+ExternalBytes::ExternalBytes(size_t bytes) : bytes_(bytes) { bytes_in_use += bytes_; }
+ExternalBytes::~ExternalBytes() { bytes_in_use -= bytes_; }
 
 Slice Slice::with_room(size_t room) {
   PROXYD_CHECK(room <= 2 * kGiB);

@@ -13,17 +13,17 @@ namespace proxyd {
 
 // The most that one receive, or one read of a file, brings in.
 inline constexpr size_t kBulkSize = 256 * kKiB;
-// What a connection may always have in memory, however short memory is.
+// A connection may always buffer this much, even when memory is short.
 inline constexpr size_t kSmallSize = 4 * kKiB;
 
-// Bytes of blocks that slices of the calling thread hold.
+// The total size of the blocks that the calling thread's slices hold.
 size_t block_bytes_in_use();
 
-// While it lives, counts in that figure memory that another thread holds on this one's behalf.
-class BytesElsewhere : Pinned {
+// For its lifetime, adds to block_bytes_in_use() some memory that is held for this thread outside its slices.
+class ExternalBytes : Pinned {
  public:
-  explicit BytesElsewhere(size_t bytes);
-  ~BytesElsewhere();
+  explicit ExternalBytes(size_t bytes);
+  ~ExternalBytes();
 
  private:
   size_t bytes_;
@@ -56,24 +56,24 @@ class Slice {
   }
 
   size_t size() const { return end_ - begin_; }
-  // Of the block that it pins.
+  // The size of the underlying block.
   size_t capacity() const { return block_ != nullptr ? block_->capacity : 0; }
   bool empty() const { return begin_ == end_; }
   std::string_view view() const {
     return empty() ? std::string_view() : std::string_view(bytes() + begin_, size());
   }
 
-  // Room to grow in place: none if another slice has written past this one's end.
+  // Room to grow in place. It is empty if another slice has written past this one's end.
   std::span<char> spare() const {
     if (block_ == nullptr || end_ != block_->written) return {};
     return {bytes() + end_, size_t{block_->capacity} - end_};
   }
-  // Takes in `count` bytes just written to spare().
+  // Extends the slice by `count` bytes just written to spare().
   void grow(size_t count) { block_->written = end_ += static_cast<uint32_t>(count); }
-  // Stays contiguous, moving to a larger block if it must.
+  // Keeps the slice contiguous, by moving it to a larger block if needed.
   void append(std::string_view more);
 
-  // Lets go of the block with the last byte.
+  // Releases the block when the last byte is dropped.
   void drop_front(size_t count) {
     begin_ += static_cast<uint32_t>(count);
     if (empty()) *this = {};
@@ -94,7 +94,7 @@ class Slice {
   bool is_sparse() const {
     return block_ != nullptr && block_->capacity > kSmallestBlock && size() * 2 < block_->capacity;
   }
-  // For bytes that may be kept for long.
+  // Call this on bytes that may be kept for a long time.
   void shrink_to_fit() {
     if (is_sparse()) *this = copy_of(view());
   }

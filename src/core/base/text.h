@@ -17,7 +17,7 @@ constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
 constexpr bool is_blank(char c) { return c == ' ' || c == '\t'; }
 constexpr char to_lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c + ('a' - 'A')) : c; }
 
-// -1 if `c` is no hexadecimal digit.
+// -1 if `c` is not a hexadecimal digit.
 constexpr int hex_value(char c) {
   if (is_digit(c)) return c - '0';
   const char lower = to_lower(c);
@@ -36,7 +36,7 @@ constexpr bool starts_with_ignoring_case(std::string_view text, std::string_view
   return equals_ignoring_case(text.substr(0, prefix.size()), prefix);
 }
 
-// Without spaces and tabs at either end.
+// Removes spaces and tabs from both ends.
 constexpr std::string_view trim(std::string_view text) {
   while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
   while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
@@ -54,7 +54,7 @@ constexpr std::string_view take_until(std::string_view& rest, char separator) {
 // A set of bytes, as a table.
 class CharSet {
  public:
-  // Letters, digits, and these.
+  // The set of ASCII letters, digits and `others`.
   static consteval CharSet alphanumerics_and(std::string_view others) {
     CharSet set;
     for (char c = '0'; c <= 'z'; ++c)
@@ -64,7 +64,7 @@ class CharSet {
   }
 
   constexpr bool contains(char c) const { return members_[static_cast<unsigned char>(c)]; }
-  // The length of the prefix that is all members.
+  // The length of the longest prefix whose bytes are all in the set.
   constexpr size_t span(std::string_view text) const {
     size_t length = 0;
     while (length < text.size() && contains(text[length])) ++length;

@@ -27,44 +27,44 @@ class Timer : public ListNode<> {
   Instant deadline_;
 };
 
-// A hierarchical wheel of one-millisecond ticks. Timers are never early.
+// A hierarchical timer wheel with one-millisecond ticks. Timers never fire early.
 class TimerWheel {
  public:
   explicit TimerWheel(Instant now);
 
-  // Moving an armed timer later is one store: it is filed again when its old slot comes up.
+  // Moving an armed timer later is one store: the timer is re-inserted when its old bucket expires.
   void arm(Timer& timer, Instant deadline) {
     const bool later = timer.armed() && deadline >= timer.deadline_;
     timer.deadline_ = deadline;
-    if (!later) file(timer, earliest_tick_);
+    if (!later) insert(timer, earliest_tick_);
   }
 
-  // The next timer due at `now`, disarmed, or null. One armed after the first call for a `now` waits for a
-  // later one.
+  // Disarms and returns the next timer that is due at `now`, or null. A timer armed after the first call with
+  // some `now` waits for a later `now`.
   Timer* pop_due(Instant now);
   // No timer is due before this.
   std::optional<Instant> next_wake();
 
  private:
   static constexpr unsigned kBitsPerLevel = 6;
-  static constexpr unsigned kSlots = 1U << kBitsPerLevel;
+  static constexpr unsigned kBuckets = 1U << kBitsPerLevel;
   static constexpr unsigned kLevels = 8;
 
   struct Level {
     uint64_t maybe_occupied = 0;
-    std::array<List<Timer>, kSlots> slots;
+    std::array<List<Timer>, kBuckets> buckets;
   };
-  struct Slot {
+  struct Bucket {
     List<Timer>* timers;
     uint64_t first_tick;
   };
 
-  void file(Timer& timer, uint64_t earliest_tick);
-  std::optional<Slot> next_slot();
+  void insert(Timer& timer, uint64_t earliest_tick);
+  std::optional<Bucket> next_bucket();
 
-  uint64_t tick_;           // slots are relative to this
+  uint64_t tick_;           // buckets are relative to this
   uint64_t earliest_tick_;  // for newly armed timers
-  List<Timer> passing_;     // from the slot at tick_
+  List<Timer> expiring_;    // timers taken from the bucket at tick_
   std::array<Level, kLevels> levels_;
 };
 

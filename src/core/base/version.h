@@ -4,7 +4,7 @@
 
 namespace proxyd {
 
-// Of this build, such as "1.2.3".
+// The version of this build, such as "1.2.3".
 std::string_view version();
 
 }  // namespace proxyd

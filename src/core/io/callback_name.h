@@ -5,16 +5,17 @@
 
 namespace proxyd::io {
 
-// Which callback the loop is running. It costs nothing to make, and is spelt out only when one was slow.
+// Names the callback that the loop is running. It is free to construct, and is formatted only when a callback
+// was slow.
 class CallbackName {
  public:
-  // The origin() of a Callback, or the type of a function object.
-  explicit CallbackName(const std::type_info& origin) : type_(&origin) {}
+  // `type` is the target_type() of a Callback, or the type of a function object.
+  explicit CallbackName(const std::type_info& type) : type_(&type) {}
   CallbackName(const std::type_info& handler, const char* method) : type_(&handler), text_(method) {}
   // Borrows `text`.
   explicit CallbackName(const char* text) : text_(text) {}
 
-  // Such as "frontend::Http1Connection::on_timeout". A lambda goes by the function that it is written in.
+  // Such as "frontend::Http1Connection::on_timeout". A lambda is named after its enclosing function.
   std::string to_string() const;
 
  private:

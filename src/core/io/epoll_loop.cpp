@@ -10,7 +10,7 @@ namespace {
 
 constexpr int kAcceptsPerTurn = 32;
 
-// Registered once, edge-triggered. It asks for EPOLLOUT only after it has had to wait for room.
+// A socket that is registered once, edge-triggered. It asks for EPOLLOUT only after a send has blocked.
 class EpollSocket final : public KernelSocket, EpollTarget {
  public:
   EpollSocket(KernelLoop& loop, EpollSet& set, os::Fd fd, SocketHandler& handler)
@@ -23,29 +23,29 @@ class EpollSocket final : public KernelSocket, EpollTarget {
   }
 
  private:
-  // A read also stops short at urgent data, hence EPOLLPRI.
-  static constexpr uint32_t kHidesBehindShortRead = EPOLLRDHUP | EPOLLHUP | EPOLLERR | EPOLLPRI;
+  // Events that can be pending even after a short read. A read stops short at urgent data, hence EPOLLPRI.
+  static constexpr uint32_t kPendingAfterShortRead = EPOLLRDHUP | EPOLLHUP | EPOLLERR | EPOLLPRI;
 
   uint32_t interest() const {
-    return EPOLLET | EPOLLIN | kHidesBehindShortRead | (hears_room_ ? uint32_t{EPOLLOUT} : 0);
+    return EPOLLET | EPOLLIN | kPendingAfterShortRead | (wants_epollout_ ? uint32_t{EPOLLOUT} : 0);
   }
 
-  int enrol() override {
-    hears_room_ = awaits_room();
+  int register_fd() override {
+    wants_epollout_ = awaits_room();
     return set_.add(fd_.get(), interest(), *this);
   }
 
-  void await_room() override { hear_room(true); }
+  void await_room() override { want_epollout(true); }
 
-  void hear_room(bool wanted) {
-    if (std::exchange(hears_room_, wanted) != wanted) set_.change(fd_.get(), interest());
+  void want_epollout(bool wanted) {
+    if (std::exchange(wants_epollout_, wanted) != wanted) set_.change(fd_.get(), interest());
   }
 
   void on_events(uint32_t events) override {
-    // A Unix socket announces room after every read by its peer.
-    if (events == EPOLLOUT && !awaits_room()) return hear_room(false);
-    if ((events & kHidesBehindShortRead) != 0) read_until_dry_ = true;
-    if ((events & (EPOLLIN | kHidesBehindShortRead)) != 0) readable_ = true;
+    // A Unix socket reports EPOLLOUT after every read by its peer, so stop asking for it.
+    if (events == EPOLLOUT && !awaits_room()) return want_epollout(false);
+    if ((events & kPendingAfterShortRead) != 0) read_until_eagain_ = true;
+    if ((events & (EPOLLIN | kPendingAfterShortRead)) != 0) readable_ = true;
     note_events(events);
     serve();
   }
@@ -54,15 +54,16 @@ class EpollSocket final : public KernelSocket, EpollTarget {
     dismiss_handler();
     set_.forget(fd_.get());
     fd_.reset();
-    loop_.bury(*this);
+    loop_.free_later(*this);
   }
 
   EpollSet& set_;
-  bool hears_room_ = false;
+  bool wants_epollout_ = false;
 };
 
 static_assert(sizeof(EpollSocket) <= 128);
 
+// Accepts a bounded batch of connections each turn.
 class EpollAcceptor final : public Acceptor, EpollTarget {
  public:
   EpollAcceptor(Loop& loop, EpollSet& set, int listener, AcceptHandler& handler)
@@ -86,12 +87,12 @@ class EpollAcceptor final : public Acceptor, EpollTarget {
   void on_events(uint32_t /*events*/) override {
     // The handler may pause or destroy the acceptor, and either ends the registration.
     const EpollSet& set = set_;
-    const EpollSet::Ticket ticket = set.ticket(listener_);
-    for (int count = 0; count < kAcceptsPerTurn && set.find(ticket) != nullptr; ++count) {
+    const EpollSet::RegistrationId registration = set.registration(listener_);
+    for (int count = 0; count < kAcceptsPerTurn && set.find(registration) != nullptr; ++count) {
       os::Fd socket(accept4(listener_, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
       if (!socket) {
         error_ = errno;
-        if (!is_passing_accept_error(error_))
+        if (!is_transient_accept_error(error_))
           loop_.call({typeid(handler_), "on_accept_failed"}, [this] { report_failure(); });
         return;
       }
@@ -113,6 +114,7 @@ class EpollAcceptor final : public Acceptor, EpollTarget {
   Deferred failure_{Callback::to<&EpollAcceptor::report_failure>(this)};
 };
 
+// A level-triggered registration of someone else's descriptor.
 class EpollWatcher final : public Watcher, EpollTarget {
  public:
   EpollWatcher(Loop& loop, EpollSet& set, int fd, std::function<void(Readiness)> on_ready)
@@ -123,25 +125,25 @@ class EpollWatcher final : public Watcher, EpollTarget {
     const uint32_t events = poll_events_for(interest);
     if (std::exchange(events_, events) == events) return;
     if (events == 0) {
-      // Left in the set, it would still report errors.
-      if (std::exchange(enrolled_, false)) set_.remove(fd_);
+      // A descriptor left in the set would still report errors.
+      if (std::exchange(registered_, false)) set_.remove(fd_);
       unwatchable_.cancel();
-    } else if (enrolled_) {
+    } else if (registered_) {
       set_.change(fd_, events);
     } else {
-      enrol();
+      register_fd();
     }
   }
 
  private:
-  void enrol() {
-    enrolled_ = set_.add(fd_, events_, *this) == 0;
-    if (!enrolled_) loop_.defer(unwatchable_);
+  void register_fd() {
+    registered_ = set_.add(fd_, events_, *this) == 0;
+    if (!registered_) loop_.defer(unwatchable_);
   }
 
-  // What epoll refuses, such as a regular file, is always ready, as it is for poll().
+  // A descriptor that epoll refuses, such as a regular file, is always ready, as it is for poll().
   void report_unwatchable() {
-    if (!enrolled_) enrol();
+    if (!registered_) register_fd();
     on_ready_(loop_, events_);
   }
 
@@ -154,7 +156,7 @@ class EpollWatcher final : public Watcher, EpollTarget {
   EpollSet& set_;
   int fd_;
   uint32_t events_ = 0;
-  bool enrolled_ = false;
+  bool registered_ = false;
   ReadinessCallback on_ready_;
   Deferred unwatchable_{Callback::to<&EpollWatcher::report_unwatchable>(this)};
 };
@@ -181,7 +183,7 @@ class EpollLoop final : public KernelLoop {
   KernelSocket* make_socket(os::Fd fd, SocketHandler& handler) override {
     return new EpollSocket(*this, set_, std::move(fd), handler);
   }
-  void wait(Duration patience) override { set_.wait(patience); }
+  void wait(Duration timeout) override { set_.wait(timeout); }
   void run_completions() override { set_.dispatch(); }
 
   EpollSet set_;

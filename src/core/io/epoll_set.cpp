@@ -24,16 +24,16 @@ void EpollSet::remove(int fd) {
 }
 
 void EpollSet::forget(int fd) {
-  if (static_cast<size_t>(fd) < entries_.size()) entries_[fd] = {nullptr, entries_[fd].generation + 1};
+  if (static_cast<size_t>(fd) < entries_.size()) entries_[fd] = {nullptr, entries_[fd].serial + 1};
 }
 
-EpollTarget* EpollSet::find(Ticket ticket) const {
-  const Entry& entry = entries_[static_cast<uint32_t>(ticket)];
-  return entry.generation == ticket >> 32 ? entry.target : nullptr;
+EpollTarget* EpollSet::find(RegistrationId registration) const {
+  const Entry& entry = entries_[static_cast<uint32_t>(registration)];
+  return entry.serial == registration >> 32 ? entry.target : nullptr;
 }
 
-void EpollSet::wait(Duration patience) {
-  const auto timeout_ms = static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(patience).count());
+void EpollSet::wait(Duration timeout) {
+  const auto timeout_ms = static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(timeout).count());
   const int count = epoll_wait(epoll_.get(), events_.data(), kBatch, timeout_ms);
   PROXYD_CHECK(count >= 0 || errno == EINTR);
   event_count_ = std::max(count, 0);
@@ -46,7 +46,7 @@ void EpollSet::dispatch() {
 }
 
 int EpollSet::control(int operation, int fd, uint32_t events) {
-  epoll_event event{.events = events, .data = {.u64 = ticket(fd)}};
+  epoll_event event{.events = events, .data = {.u64 = registration(fd)}};
   return epoll_ctl(epoll_.get(), operation, fd, &event) == 0 ? 0 : errno;
 }
 

@@ -12,6 +12,7 @@
 
 namespace proxyd::io {
 
+// Receives the events of a descriptor in an EpollSet.
 class EpollTarget {
  public:
   virtual void on_events(uint32_t events) = 0;
@@ -20,27 +21,29 @@ class EpollTarget {
   ~EpollTarget() = default;
 };
 
-// An epoll instance. Events carry a descriptor and a generation rather than a pointer, because they can
+// An epoll instance. Events carry a descriptor and a serial number rather than a pointer, because they can
 // outlive their target: later in the same batch, or while a forked child still holds the descriptor.
 class EpollSet : Pinned {
  public:
-  using Ticket = uint64_t;
+  using RegistrationId = uint64_t;
 
   explicit EpollSet(os::Fd epoll) : epoll_(std::move(epoll)) {}
 
-  // 0 or an errno.
+  // Returns 0 or an errno.
   int add(int fd, uint32_t events, EpollTarget& target);
   void change(int fd, uint32_t events);
   void remove(int fd);
   // Saves remove()'s system call when `fd` is about to be closed.
   void forget(int fd);
 
-  // Names the present registration of `fd`.
-  Ticket ticket(int fd) const { return Ticket{entries_[fd].generation} << 32 | static_cast<uint32_t>(fd); }
+  // Identifies the current registration of `fd`.
+  RegistrationId registration(int fd) const {
+    return RegistrationId{entries_[fd].serial} << 32 | static_cast<uint32_t>(fd);
+  }
   // Null once that registration has ended.
-  EpollTarget* find(Ticket ticket) const;
+  EpollTarget* find(RegistrationId registration) const;
 
-  void wait(Duration patience);
+  void wait(Duration timeout);
   void dispatch();
 
  private:
@@ -48,7 +51,7 @@ class EpollSet : Pinned {
 
   struct Entry {
     EpollTarget* target = nullptr;
-    uint32_t generation = 0;
+    uint32_t serial = 0;
   };
 
   int control(int operation, int fd, uint32_t events);

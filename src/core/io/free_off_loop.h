@@ -6,8 +6,8 @@
 
 namespace proxyd::io {
 
-// For what would hold up the loop as it is freed, such as a large config. If the pool has no room, it is
-// freed here after all.
+// Destroys on a pool thread an object that is slow to free, such as a large config. If the pool is full, the
+// object is destroyed here.
 inline void free_off_loop(ThreadPool& pool, std::shared_ptr<void> owned) {
   Task freeing = pool.submit([owned = std::move(owned)]() mutable { owned.reset(); },
                              [](const std::exception_ptr& /*thrown*/) {});

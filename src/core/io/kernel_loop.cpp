@@ -12,18 +12,19 @@
 namespace proxyd::io {
 namespace {
 
-// Many sends in a row may call no one back.
+// A long run of sends may make no callback, and its time must not be charged to the next callback.
 constexpr size_t kSendsPerClockReading = 32;
 
-constexpr std::string_view kPlainestControl = "reno";
+constexpr std::string_view kLoopbackCongestionControl = "reno";
 
-// 0, EINPROGRESS or a failure.
+// Returns 0, EINPROGRESS or another errno.
 int start_connecting(int fd, const os::SocketAddress& address) {
   const int on = 1;
   if (!address.is_unix()) setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
   // Loopback has no congestion to control, and the system's choice, such as BBR, may pace it at some cost.
   if (!address.is_unix() && address.ip().is_loopback())
-    setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, kPlainestControl.data(), kPlainestControl.size());
+    setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, kLoopbackCongestionControl.data(),
+               kLoopbackCongestionControl.size());
   return ::connect(fd, address.get(), address.size()) == 0 ? 0 : errno;
 }
 
@@ -44,11 +45,11 @@ SocketPtr KernelLoop::connect(const os::SocketAddress& address, SocketHandler& h
 }
 
 Result<> KernelLoop::listen_for_posts() {
-  doorbell_.reset(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC));
-  if (!doorbell_) return system_error("cannot create an eventfd", errno);
-  doorbell_watcher_ = watch(doorbell_.get(), {.readable = true}, [this](Readiness) {
-    eventfd_t rings = 0;
-    eventfd_read(doorbell_.get(), &rings);
+  wake_fd_.reset(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC));
+  if (!wake_fd_) return system_error("cannot create an eventfd", errno);
+  wake_watcher_ = watch(wake_fd_.get(), {.readable = true}, [this](Readiness) {
+    eventfd_t count = 0;
+    eventfd_read(wake_fd_.get(), &count);
     run_posted();
   });
   return {};
@@ -56,7 +57,7 @@ Result<> KernelLoop::listen_for_posts() {
 
 void KernelLoop::shut_down() {
   drop_unfinished_work();
-  doorbell_watcher_.reset();
+  wake_watcher_.reset();
 }
 
 void KernelLoop::serve_ready_sockets() {
@@ -71,7 +72,7 @@ void KernelLoop::serve_backlogged() {
   while (receive_budget_ > 0 && !backlogged_.empty()) {
     const size_t budget = receive_budget_;
     backlogged_.pop_front()->serve_backlog();
-    // However little it brought, a receive has its cost.
+    // A receive has a fixed cost, so charge a minimum for it.
     receive_budget_ = std::min(receive_budget_, subtract_or_zero(budget, kAssuredReceive));
   }
   receive_budget_ = kFreshBytesPerTurn;
@@ -88,7 +89,7 @@ void KernelLoop::send_flushed() {
     socket->send_output();
     if (count % kSendsPerClockReading == 0) restart_callback_clock();
   }
-  free_buried();
+  free_closed();
 }
 
 Pipe* KernelLoop::pipe() {
@@ -96,13 +97,13 @@ Pipe* KernelLoop::pipe() {
   return pipe_ ? &*pipe_ : nullptr;
 }
 
-void KernelLoop::wake() { eventfd_write(doorbell_.get(), 1); }
+void KernelLoop::wake() { eventfd_write(wake_fd_.get(), 1); }
 
-void KernelLoop::free_buried() {
-  while (const KernelSocket* socket = buried_.pop_front()) delete socket;
+void KernelLoop::free_closed() {
+  while (const KernelSocket* socket = closed_.pop_front()) delete socket;
 }
 
-bool is_passing_accept_error(int error) {
+bool is_transient_accept_error(int error) {
   switch (error) {
     case EAGAIN:
     case EINTR:

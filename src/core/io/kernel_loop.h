@@ -15,33 +15,34 @@ class KernelLoop : public Loop {
   SocketPtr adopt(os::Fd socket, SocketHandler& handler) final;
   SocketPtr connect(const os::SocketAddress& address, SocketHandler& handler) final;
 
-  // The last step of making a loop.
+  // The last step of constructing a loop.
   Result<> listen_for_posts();
 
   void mark_ready(KernelSocket& socket) { ready_.push_back(socket); }
   void mark_flushed(KernelSocket& socket) { flushed_.push_back(socket); }
-  // For a socket with more input than its last bulk receive took. Such sockets take turns, after all others.
+  // For a socket whose last bulk receive came back full. Such sockets are served round robin, after all
+  // others.
   void mark_backlogged(KernelSocket& socket) { backlogged_.push_back(socket); }
   // How much a receive of more than kSmallSize may take now.
   size_t allow_receive(size_t wanted) const;
   void count_received(size_t bytes) { receive_budget_ -= std::min(receive_budget_, bytes); }
-  // Empty, and to be left so. Null while none can be had.
+  // The loop's one pipe, which is empty and must be left empty. Null if it cannot be opened.
   Pipe* pipe();
   // Frees a closed socket when the turn ends, since its functions may be on the stack.
-  void bury(KernelSocket& socket) { buried_.push_back(socket); }
+  void free_later(KernelSocket& socket) { closed_.push_back(socket); }
 
  protected:
   KernelLoop() : Loop(std::chrono::steady_clock::now()) {}
-  ~KernelLoop() override { free_buried(); }
+  ~KernelLoop() override { free_closed(); }
 
   virtual KernelSocket* make_socket(os::Fd fd, SocketHandler& handler) = 0;
-  // The first step of a back end's destructor.
+  // A subclass's destructor calls this first.
   void shut_down();
 
  private:
-  // A turn's bulk input is bounded, so that a small request never waits long for the next turn. Sockets that
-  // are not backlogged share the first amount. Once it is spent they still get the second each, which is all
-  // of most messages.
+  // Bulk input per turn is bounded, so a small request never waits long for the next turn. Sockets that are
+  // not backlogged share kFreshBytesPerTurn. Once that is spent, each still gets kAssuredReceive, which
+  // covers most messages.
   static constexpr size_t kFreshBytesPerTurn = 2 * kMiB;
   static constexpr size_t kAssuredReceive = 16 * kKiB;
   static constexpr size_t kBackloggedBytesPerTurn = 512 * kKiB;
@@ -52,28 +53,28 @@ class KernelLoop : public Loop {
   void send_flushed() final;
   void wake() final;
   void serve_backlogged();
-  void free_buried();
+  void free_closed();
 
   List<KernelSocket, ReadyTag> ready_;
   List<KernelSocket, ReadyTag> backlogged_;
   List<KernelSocket, FlushedTag> flushed_;
-  List<KernelSocket, ReadyTag> buried_;
+  List<KernelSocket, ReadyTag> closed_;
   size_t receive_budget_ = kFreshBytesPerTurn;
   std::optional<Pipe> pipe_;
-  os::Fd doorbell_;
-  std::unique_ptr<Watcher> doorbell_watcher_;
+  os::Fd wake_fd_;
+  std::unique_ptr<Watcher> wake_watcher_;
 };
 
-// Here, where both classes are complete.
+// Defined here, where both classes are complete.
 template <class Function>
-void KernelSocket::tell(const char* method, const Function& message) {
+void KernelSocket::notify(const char* method, const Function& message) {
   if (!closed()) loop_.call({typeid(*handler_), method}, [&] { message(*handler_); });
 }
 
-// The errors of accept() that concern one connection, or none, rather than the listener or the process.
-bool is_passing_accept_error(int error);
+// Whether an error of accept() concerns at most one connection, rather than the listener or the process.
+bool is_transient_accept_error(int error);
 
-// A Watcher's callback, which survives destroying its own watcher.
+// A Watcher's callback. It stays alive during a call, so it may destroy its own watcher.
 class ReadinessCallback {
  public:
   explicit ReadinessCallback(std::function<void(Readiness)> function)

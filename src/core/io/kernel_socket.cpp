@@ -1,12 +1,18 @@
 #include "core/io/kernel_socket.h"
 
+#include <linux/sock_diag.h>
+#include <linux/sockios.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 
+#include "core/base/arithmetic.h"
 #include "core/io/kernel_loop.h"
 
 namespace proxyd::io {
@@ -23,6 +29,18 @@ bool has_unread_input(int fd) {
   return ioctl(fd, FIONREAD, &unread) != 0 || unread > 0;
 }
 
+// Limits on one send, so that one socket cannot take up a whole turn.
+constexpr size_t kMostRunsPerSend = 64;
+constexpr size_t kMostBytesPerSend = kMiB;
+
+// The TCP_NOTSENT_LOWAT limit. Without it, the kernel queues megabytes for a peer that reads nothing, from
+// memory that all sockets share. Bytes in flight do not count, so the limit does not slow a long, fast path.
+constexpr int kMostUnsent = 128 * kKiB;
+// A peer that has taken this much is really reading. Its limit rises, so that one bulk can be queued while
+// another is sent.
+constexpr uint64_t kProvenReader = 2 * kMiB;
+constexpr int kMostUnsentOnceProven = 2 * kBulkSize;
+
 }  // namespace
 
 KernelSocket::KernelSocket(KernelLoop& loop, os::Fd fd, SocketHandler& handler)
@@ -31,7 +49,7 @@ KernelSocket::KernelSocket(KernelLoop& loop, os::Fd fd, SocketHandler& handler)
 }
 
 void KernelSocket::start_connected() {
-  if (const int error = enrol(); error != 0) fail(error);
+  if (const int error = register_fd(); error != 0) fail(error);
 }
 
 void KernelSocket::start_connecting(int outcome) {
@@ -104,14 +122,14 @@ void KernelSocket::serve_backlog() {
 
 void KernelSocket::report_connect() {
   phase_ = Phase::open;
-  // Takes up what was asked for meanwhile.
-  if (wanted_input_ != 0) seek_input();
+  // Start the operations that were requested while connecting.
+  if (wanted_input_ != 0) request_input();
   if (watching_hangup_) {
     await_hangup();
     mark_ready();
   }
-  if (owes_drained_ || owes_fin_) mark_flushed();
-  tell("on_connected", [&](SocketHandler& handler) { handler.on_connected(receive_error_); });
+  if (drained_due_ || fin_due_) mark_flushed();
+  notify("on_connected", [&](SocketHandler& handler) { handler.on_connected(receive_error_); });
 }
 
 void KernelSocket::watch_hangup() {
@@ -123,23 +141,23 @@ void KernelSocket::watch_hangup() {
 }
 
 void KernelSocket::report_hangup() {
-  if (peer_ended_ && !told_ended_) {
-    told_ended_ = true;
-    tell("on_hangup", [](SocketHandler& handler) { handler.on_hangup(false); });
+  if (peer_ended_ && !reported_ended_) {
+    reported_ended_ = true;
+    notify("on_hangup", [](SocketHandler& handler) { handler.on_hangup(false); });
   }
-  if (peer_reset_ && !told_reset_) {
-    told_reset_ = true;
-    tell("on_hangup", [](SocketHandler& handler) { handler.on_hangup(true); });
+  if (peer_reset_ && !reported_reset_) {
+    reported_reset_ = true;
+    notify("on_hangup", [](SocketHandler& handler) { handler.on_hangup(true); });
   }
 }
 
 void KernelSocket::receive(size_t most) {
   const bool outstanding = wanted_input_ != 0;
   wanted_input_ = static_cast<uint32_t>(std::clamp(most, kSmallSize, kBulkSize));
-  if (!outstanding && phase_ == Phase::open) seek_input();
+  if (!outstanding && phase_ == Phase::open) request_input();
 }
 
-void KernelSocket::seek_input() {
+void KernelSocket::request_input() {
   if (readable_) {
     mark_ready();
   } else {
@@ -151,22 +169,22 @@ void KernelSocket::receive_directly() {
   if (receive_error_ != 0) return finish_receive(-receive_error_, {});
   const bool bulk = wanted_input_ > kSmallSize;
   const size_t most = bulk ? loop_.allow_receive(wanted_input_) : kSmallSize;
-  if (most >= kLargeTransfer && !read_until_dry_ && receive_by_splice(most)) return;
+  if (most >= kLargeTransfer && !read_until_eagain_ && receive_by_splice(most)) return;
   Slice bytes = Slice::with_room(most);
   const ssize_t result = count_or_error(recv(fd_.get(), bytes.spare().data(), most, MSG_DONTWAIT));
   backlogged_ = bulk && result == static_cast<ssize_t>(most);
   if (result > 0) {
     bytes.grow(result);
     if (bulk) loop_.count_received(bytes.size());
-    readable_ = bytes.size() == most || read_until_dry_;
+    readable_ = bytes.size() == most || read_until_eagain_;
     // Copying a little out costs less than a second recv(), and keeps the large block free and in the cache.
     if (bytes.size() < kLargeTransfer && most > kSmallSize) bytes.shrink_to_fit();
   }
   finish_receive(result, std::move(bytes));
 }
 
-// False if an ordinary receive has to do. What the other socket has no room for is read back, so that one
-// pipe serves them all, and no connection holds one.
+// Returns false if an ordinary receive is needed instead. Bytes that the destination has no room for are read
+// back from the pipe, so one pipe serves all sockets and no connection holds one.
 bool KernelSocket::receive_by_splice(size_t most) {
   const SpliceTarget splice_to = handler_->offer_splice();
   KernelSocket* const to = kernel_socket_of(splice_to.to);
@@ -181,35 +199,179 @@ bool KernelSocket::receive_by_splice(size_t most) {
   }
   const auto count = static_cast<size_t>(result);
   loop_.count_received(count);
-  // The pipe may have run out of slots before the socket ran dry.
+  // The pipe may have run out of buffers before the socket was drained.
   readable_ = backlogged_ || count < splice_to.most || has_unread_input(fd_.get());
   wanted_input_ = 0;
   const size_t passed = to->send_from(*pipe, std::min<uint64_t>(count, splice_to.most));
   Slice rest = pipe->take(count - passed);
-  tell("on_shortcut_taken", [&](SocketHandler& handler) { handler.on_spliced(passed, std::move(rest)); });
+  notify("on_shortcut_taken", [&](SocketHandler& handler) { handler.on_spliced(passed, std::move(rest)); });
   return true;
 }
 
 void KernelSocket::finish_receive(ssize_t result, Slice bytes) {
   if (result == -EAGAIN || result == -EINTR) {
     readable_ = result == -EINTR;
-    return seek_input();
+    return request_input();
   }
   wanted_input_ = 0;
   if (result > 0)
-    return tell("on_received", [&](SocketHandler& handler) { handler.on_received(std::move(bytes)); });
+    return notify("on_received", [&](SocketHandler& handler) { handler.on_received(std::move(bytes)); });
   readable_ = true;
-  // The kernel reports a reset once. If a send took it, this end of input is no clean one.
+  // The kernel reports a reset only once. If a send consumed it, this end of input is not a clean one.
   if (result == 0 && send_error_ != EPIPE && !peer_ended_) result = -send_error_;
   if (result == 0) {
     peer_ended_ = true;
-    tell("on_input_ended", [](SocketHandler& handler) { handler.on_input_ended(); });
+    notify("on_input_ended", [](SocketHandler& handler) { handler.on_input_ended(); });
   } else {
     receive_error_ = static_cast<uint16_t>(-result);
     peer_reset_ = true;
-    tell("on_receive_failed", [&](SocketHandler& handler) { handler.on_receive_failed(receive_error_); });
+    notify("on_receive_failed", [&](SocketHandler& handler) { handler.on_receive_failed(receive_error_); });
   }
   if (watching_hangup_) report_hangup();
+}
+
+void KernelSocket::flush() {
+  drained_due_ = true;
+  if (output_.size() >= kLargeTransfer && may_send()) send_directly();
+  if (!blocked_) mark_flushed();
+}
+
+void KernelSocket::end_output() {
+  fin_due_ = true;
+  mark_flushed();
+}
+
+void KernelSocket::mark_flushed() {
+  if (!closed() && !ListNode<FlushedTag>::linked()) loop_.mark_flushed(*this);
+}
+
+void KernelSocket::send_output() {
+  if (phase_ != Phase::open) return;
+  if (!output_.empty() && may_send()) {
+    if (output_.size() >= kLargeTransfer) {
+      send_directly();
+    } else {
+      send_small_output();
+    }
+  }
+  if (!sending_) after_send();
+}
+
+void KernelSocket::send_directly(int flags) {
+  flags |= MSG_NOSIGNAL | MSG_DONTWAIT;
+  if (const std::string_view run = output_.front(); run.size() == output_.size()) {
+    return finish_send(count_or_error(send(fd_.get(), run.data(), run.size(), flags)), run.size());
+  }
+  std::array<iovec, kMostRunsPerSend> runs;
+  const size_t count = output_.gather(runs);
+  msghdr message{.msg_iov = runs.data()};
+  size_t offered = 0;
+  while (message.msg_iovlen < count && offered < kMostBytesPerSend)
+    offered += runs[message.msg_iovlen++].iov_len;
+  finish_send(count_or_error(sendmsg(fd_.get(), &message, flags)), offered);
+}
+
+size_t KernelSocket::send_from(Pipe& pipe, size_t count) {
+  if (!output_.empty()) send_directly(MSG_MORE);
+  size_t sent = 0;
+  // A signal, such as SIGSTOP, also cuts a splice short. Only after EAGAIN is a writability event certain to
+  // follow.
+  while (sent < count && output_.empty() && may_send()) {
+    const ssize_t result = pipe.drain_to(fd_.get(), count - sent);
+    if (result == 0) break;
+    note_sent(result, result > 0 ? result : count - sent);
+    sent += std::max<ssize_t>(result, 0);
+  }
+  return sent;
+}
+
+void KernelSocket::finish_send(ssize_t result, size_t offered) {
+  if (result > 0) output_.drop_front(result);
+  note_sent(result, offered);
+}
+
+void KernelSocket::note_sent(ssize_t result, size_t offered) {
+  if (result == -EINTR) return;
+  if (result < 0 && result != -EAGAIN) {
+    send_error_ = static_cast<uint16_t>(-result);
+    peer_reset_ = true;
+    if (watching_hangup_) mark_ready();
+    return;
+  }
+  const size_t sent = std::max<ssize_t>(result, 0);
+  const uint64_t before = std::exchange(bytes_sent_, bytes_sent_ + sent);
+  const auto has_just_passed = [&](uint64_t mark) { return before < mark && bytes_sent_ >= mark; };
+  if (has_just_passed(kLargeTransfer) || has_just_passed(kProvenReader)) {
+    const int limit = most_unsent();
+    setsockopt(fd_.get(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &limit, sizeof limit);
+  }
+  if (sent < offered) {
+    blocked_ = true;
+    await_room();
+  }
+}
+
+int KernelSocket::most_unsent() const {
+  return bytes_sent_ < kProvenReader ? kMostUnsent : kMostUnsentOnceProven;
+}
+
+void KernelSocket::after_send() {
+  if (send_error_ == 0 && !output_.empty()) {
+    if (!blocked_) mark_flushed();
+    return;
+  }
+  const bool owed = drained_due_ || !output_.empty();
+  if (fin_due_ && send_error_ == 0) shutdown(fd_.get(), SHUT_WR);
+  drained_due_ = fin_due_ = false;
+  if (!owed) return;
+  if (send_error_ == 0) return notify("on_drained", [](SocketHandler& handler) { handler.on_drained(); });
+  output_.clear();
+  notify("on_send_failed", [&](SocketHandler& handler) { handler.on_send_failed(send_error_); });
+}
+
+size_t KernelSocket::send_room(size_t wanted) {
+  const size_t assured = subtract_or_zero(kSmallSize, output_.size());
+  if (wanted <= assured) return wanted;
+  const size_t spare = awaits_room() ? 0 : subtract_or_zero(kernel_room(), output_.size());
+  const size_t room = std::min(wanted, std::max(assured, spare));
+  if (room == 0) {
+    // The caller now waits for on_drained(), whether or not it has flushed.
+    drained_due_ = true;
+    if (!blocked_) mark_flushed();
+  }
+  return room;
+}
+
+size_t KernelSocket::kernel_room() const {
+  std::array<uint32_t, SK_MEMINFO_VARS> memory{};
+  socklen_t size = sizeof memory;
+  if (getsockopt(fd_.get(), SOL_SOCKET, SO_MEMINFO, memory.data(), &size) != 0) return kLargeTransfer;
+  // TCP counts its queue in WMEM_QUEUED, and Unix sockets in WMEM_ALLOC.
+  const size_t used = std::max(memory[SK_MEMINFO_WMEM_QUEUED], memory[SK_MEMINFO_WMEM_ALLOC]);
+  // The kernel charges its own overhead to the same buffer.
+  const size_t room = subtract_or_zero(memory[SK_MEMINFO_SNDBUF], used) / 4 * 3;
+  int unsent = 0;
+  if (used > 0) ioctl(fd_.get(), SIOCOUTQNSD, &unsent);
+  return std::min(room, subtract_or_zero(most_unsent(), unsent));
+}
+
+void KernelSocket::reset_on_close() {
+  const linger at_once{.l_onoff = 1, .l_linger = 0};
+  setsockopt(fd_.get(), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+}
+
+bool KernelSocket::has_sent_within(Duration time) const {
+  tcp_info info{};
+  socklen_t size = sizeof(info);
+  return getsockopt(fd_.get(), IPPROTO_TCP, TCP_INFO, &info, &size) == 0 &&
+         std::chrono::milliseconds(info.tcpi_last_data_sent) < time;
+}
+
+uint64_t KernelSocket::bytes_delivered() const {
+  int queued = 0;
+  if (ioctl(fd_.get(), SIOCOUTQ, &queued) != 0) return bytes_sent_;
+  // A Unix socket's count includes overhead, so this errs low until the peer has read everything.
+  return subtract_or_zero(bytes_sent_, queued);
 }
 
 }  // namespace proxyd::io

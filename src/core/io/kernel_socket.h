@@ -15,8 +15,8 @@ class Pipe;
 struct ReadyTag;
 struct FlushedTag;
 
-// The state machine of a socket. A back end supplies the waiting, and may carry out small transfers itself.
-// A closed socket has no handler, and lives at least until the turn ends.
+// The state machine of a kernel socket. A subclass for epoll or io_uring supplies the waiting, and may
+// perform small transfers itself. A closed socket has no handler, and lives at least until the turn ends.
 class KernelSocket : public Socket, public ListNode<ReadyTag>, public ListNode<FlushedTag>, public Pooled {
  public:
   ~KernelSocket() override = default;
@@ -34,9 +34,9 @@ class KernelSocket : public Socket, public ListNode<ReadyTag>, public ListNode<F
   // The loop calls one of these two first. `outcome` is that of connect(): 0, EINPROGRESS or a failure.
   void start_connected();
   void start_connecting(int outcome);
-  // Tells the handler what is known: the end of connecting, at most one delivery, and hang-ups.
+  // Reports pending events to the handler: the result of connecting, at most one delivery, and hang-ups.
   void serve();
-  // Follows KernelLoop::mark_backlogged().
+  // The loop calls this when it is the turn of a socket passed to mark_backlogged().
   void serve_backlog();
   void send_output();
 
@@ -46,21 +46,21 @@ class KernelSocket : public Socket, public ListNode<ReadyTag>, public ListNode<F
 
   KernelSocket(KernelLoop& loop, os::Fd fd, SocketHandler& handler);
 
-  // 0 or an errno.
-  virtual int enrol() { return 0; }
+  // Returns 0 or an errno.
+  virtual int register_fd() { return 0; }
   virtual void await_input() {}
   virtual void await_room() = 0;
   virtual void await_hangup() {}
-  // A back end that batches sends sets sending_, and later calls finish_send().
+  // A subclass that batches sends sets sending_, and later calls finish_send().
   virtual void send_small_output() { send_directly(); }
 
-  // Takes in the events of poll(), but for input. serve() must follow.
+  // Records the events of poll(), except for input. serve() must follow.
   void note_events(uint32_t events);
   // `result` is a count or a negated errno.
   void finish_receive(ssize_t result, Slice bytes);
   void finish_send(ssize_t result, size_t offered);
-  // Follows a send: tells the handler, or arranges for the next one.
-  void settle_output();
+  // After a send, notifies the handler or schedules the next send.
+  void after_send();
   void mark_ready();
   // No callback follows this.
   void dismiss_handler();
@@ -71,9 +71,9 @@ class KernelSocket : public Socket, public ListNode<ReadyTag>, public ListNode<F
 
   KernelLoop& loop_;
   os::Fd fd_;
-  bool readable_ : 1 = false;        // worth a recv()
-  bool read_until_dry_ : 1 = false;  // a short read does not show that nothing more waits
-  bool sending_ : 1 = false;         // the kernel holds pointers into output_
+  bool readable_ : 1 = false;           // a recv() may return something
+  bool read_until_eagain_ : 1 = false;  // a short read does not prove that the socket is drained
+  bool sending_ : 1 = false;            // the kernel holds pointers into output_
 
  private:
   enum class Phase : uint8_t { connecting, connect_unreported, open };
@@ -83,11 +83,11 @@ class KernelSocket : public Socket, public ListNode<ReadyTag>, public ListNode<F
   KernelSocket* as_kernel_socket() final { return this; }
 
   template <class Function>
-  void tell(const char* method, const Function& message);
+  void notify(const char* method, const Function& message);
   void fail(int error);
   void report_connect();
   void report_hangup();
-  void seek_input();
+  void request_input();
   void take_input();
   void receive_directly();
   bool receive_by_splice(size_t most);
@@ -102,13 +102,13 @@ class KernelSocket : public Socket, public ListNode<ReadyTag>, public ListNode<F
   bool blocked_ : 1 = false;      // the kernel's buffer is full
   bool backlogged_ : 1 = false;   // the last receive was a bulk one, and came back full
   bool awaits_turn_ : 1 = false;  // in the loop's list of backlogged sockets
-  bool owes_drained_ : 1 = false;
-  bool owes_fin_ : 1 = false;
+  bool drained_due_ : 1 = false;
+  bool fin_due_ : 1 = false;
   bool watching_hangup_ : 1 = false;
   bool peer_ended_ : 1 = false;
   bool peer_reset_ : 1 = false;
-  bool told_ended_ : 1 = false;
-  bool told_reset_ : 1 = false;
+  bool reported_ended_ : 1 = false;
+  bool reported_reset_ : 1 = false;
   Phase phase_ = Phase::open;
   uint32_t wanted_input_ = 0;  // 0 unless a receive is outstanding
   uint16_t receive_error_ = 0;

@@ -15,7 +15,7 @@ struct LagHistogram {
       Micros(5'000),   Micros(10'000),  Micros(25'000),   Micros(50'000), Micros(100'000),
       Micros(250'000), Micros(500'000), Micros(1'000'000)};
 
-  std::array<uint64_t, kBounds.size()> at_most{};  // each includes those before it
+  std::array<uint64_t, kBounds.size()> at_most{};  // cumulative
   uint64_t count = 0;
   Duration sum{};
 };
@@ -37,7 +37,7 @@ class LoadMeter {
   Duration busy() const { return busy_; }
   Duration idle() const { return idle_; }
   LagHistogram lag() const;
-  // Over this second of the clock so far, and the one before it.
+  // Covers the current second of the clock so far, and the second before it.
   Recent recent(Instant now) const;
 
  private:

@@ -31,8 +31,8 @@ void Loop::run() {
 
 void Loop::stop() { stopping_ = true; }
 
-void Loop::turn(Duration patience) {
-  step(patience);
+void Loop::turn(Duration timeout) {
+  step(timeout);
   submit();
   end_turn(read_clock());
 }
@@ -71,9 +71,9 @@ void Loop::drop_unfinished_work() {
   } while (!take_posted().empty());
 }
 
-void Loop::step(Duration patience) {
+void Loop::step(Duration timeout) {
   delete_disposed();
-  await_events(patience);
+  await_events(timeout);
   run_completions();
   run_timers();
   serve_ready_sockets();
@@ -81,9 +81,9 @@ void Loop::step(Duration patience) {
   send_flushed();
 }
 
-void Loop::await_events(Duration patience) {
+void Loop::await_events(Duration timeout) {
   if (!deferred_.empty() || has_socket_work() || has_kernel_work()) {
-    // A wait that cannot sleep is the last of the turn's work.
+    // A wait that cannot sleep counts as the last part of the turn's work.
     wait(Duration::zero());
     update_clock();
     pauses_.note_turn(now_, {});
@@ -92,7 +92,7 @@ void Loop::await_events(Duration patience) {
     // Not now_, or timers would be late by as long as the last turn took.
     const Instant start = read_clock();
     end_turn(start);
-    const Duration longest = time_to_wait(patience, start);
+    const Duration longest = time_to_wait(timeout, start);
     wait(longest);
     update_clock();
     pauses_.note_turn(now_, longest);
@@ -106,9 +106,9 @@ void Loop::end_turn(Instant end) {
   turn_start_.reset();
 }
 
-Duration Loop::time_to_wait(Duration patience, Instant from) {
-  if (const std::optional<Instant> due = timers_.next_wake()) patience = std::min(patience, *due - from);
-  return std::clamp(patience, Duration::zero(), kLongestWait);
+Duration Loop::time_to_wait(Duration timeout, Instant from) {
+  if (const std::optional<Instant> due = timers_.next_wake()) timeout = std::min(timeout, *due - from);
+  return std::clamp(timeout, Duration::zero(), kLongestWait);
 }
 
 void Loop::update_clock() {
@@ -122,7 +122,7 @@ void Loop::measure_wall_offset() {
 }
 
 // By value, since the callback may destroy its holder.
-void Loop::run_callback(Callback callback) { call(CallbackName(callback.origin()), callback); }
+void Loop::run_callback(Callback callback) { call(CallbackName(callback.target_type()), callback); }
 
 void Loop::run_timers() {
   while (Timer* timer = timers_.pop_due(now_)) {

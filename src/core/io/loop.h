@@ -21,7 +21,8 @@
 
 namespace proxyd::io {
 
-// Work for later in this turn or, when deferred work defers it, for the next. Destruction cancels.
+// Work to run later in this turn, or in the next turn if it was deferred by deferred work. Destruction
+// cancels.
 class Deferred : public ListNode<> {
  public:
   explicit Deferred(Callback callback) : callback_(callback) {}
@@ -34,17 +35,18 @@ class Deferred : public ListNode<> {
   Callback callback_;
 };
 
-// An object that may be finished with while its own functions are on the stack. See Loop::dispose.
+// An object that may need to be destroyed while its own methods are on the stack. See Loop::dispose.
 class Disposable : public ListNode<Disposable> {
  public:
   virtual ~Disposable() = default;
 };
 
+// Receives the connections and errors of an Acceptor.
 class AcceptHandler {
  public:
-  // Non-blocking and close-on-exec.
+  // The socket is non-blocking and close-on-exec.
   virtual void on_accepted(os::Fd socket) = 0;
-  // Such as EMFILE. The acceptor has paused itself, since trying again at once would spin.
+  // For errors such as EMFILE. The acceptor has paused itself, since retrying at once would spin.
   virtual void on_accept_failed(int error) = 0;
 
  protected:
@@ -54,13 +56,13 @@ class AcceptHandler {
 // Takes connections from a listening socket that other processes may share. It starts paused.
 class Acceptor : Pinned {
  public:
-  // A connection that the kernel has accepted but not yet handed over is closed: to lose none, pause() first,
-  // and destroy once quiet().
+  // Closes any connection that the kernel has accepted but not yet delivered. To lose none, call pause() and
+  // wait for quiet() first.
   virtual ~Acceptor() = default;
   virtual void resume() = 0;
   // Connections that the kernel has already accepted still arrive.
   virtual void pause() = 0;
-  // Paused, with nothing more to arrive.
+  // Whether the acceptor is paused, and no more connections will arrive.
   virtual bool quiet() const = 0;
 };
 
@@ -70,26 +72,27 @@ struct Readiness {
   bool operator==(const Readiness&) const = default;
 };
 
-// Level-triggered readiness of a descriptor that someone else reads and writes. Destroy it before closing
-// that; its own callback may do so.
+// Reports level-triggered readiness of a descriptor that other code reads and writes. Destroy the watcher
+// before closing the descriptor. Its own callback may destroy it.
 class Watcher : Pinned {
  public:
   virtual ~Watcher() = default;
   virtual void want(Readiness interest) = 0;
 };
 
+// Is told about callbacks that block the loop. See Loop::report_slow_callbacks.
 class SlowCallbackListener {
  public:
-  // Just after the callback returned. `took` includes deleting what it disposed of, and the system call that
-  // fetched its event.
+  // Called just after the callback returned. `took` includes deleting the objects that the callback disposed
+  // of, and the system call that fetched its event.
   virtual void on_slow_callback(const CallbackName& name, Duration took) = 0;
 
  protected:
   ~SlowCallbackListener() = default;
 };
 
-// One thread's events, timers and clock. No callback runs inside the call that asked for it.
-// It stays on the thread that made it. All that a loop made must be destroyed before it.
+// One thread's event loop, with its timers and clock. No callback runs inside the call that requested it. A
+// loop stays on the thread that created it, and every object that it created must be destroyed before it.
 class Loop : Pinned {
  public:
   virtual ~Loop();
@@ -97,9 +100,10 @@ class Loop : Pinned {
   // "io_uring" or "epoll"
   virtual std::string_view name() const = 0;
 
-  // Read once a turn.
+  // The clock is read once per turn.
   Instant now() const { return now_; }
-  // Like now(), but it stands still while the process is paused. It measures how long a peer has been slow.
+  // Like now(), but stands still while the process is paused. Use it to measure how long a peer has been
+  // slow.
   Instant unpaused_now() const { return now_ - pauses_.total(); }
   const PauseDetector& pauses() const { return pauses_; }
   // Follows a step of the system's clock within a second.
@@ -112,45 +116,48 @@ class Loop : Pinned {
   }
   // Takes ownership, and deletes the object as soon as the current callback has returned.
   void dispose(Disposable* object) { disposed_.push_back(*object); }
-  // The one function that other threads may call. Callers bound how much they have waiting.
+  // The only method that other threads may call. Callers must bound how much work they have pending.
   void post(std::function<void()> work);
 
   // Takes a connected, non-blocking socket.
   virtual SocketPtr adopt(os::Fd socket, SocketHandler& handler) = 0;
-  // Every outcome, even a lack of descriptors, comes by on_connected(). Sets TCP_NODELAY.
+  // Every outcome, even a lack of descriptors, is reported by on_connected(). Sets TCP_NODELAY.
   virtual SocketPtr connect(const os::SocketAddress& address, SocketHandler& handler) = 0;
   // Borrows the non-blocking `listener`.
   virtual std::unique_ptr<Acceptor> accept(int listener, AcceptHandler& handler) = 0;
   virtual std::unique_ptr<Watcher> watch(int fd, Readiness interest,
                                          std::function<void(Readiness)> on_ready) = 0;
 
-  // Turns until stop(), and may then be run again.
+  // Runs turns until stop() is called. It may then be called again.
   void run();
   void stop();
   // Waits for at most `patience`, then runs completions, timers and deferred work, and sends what was
   // flushed.
-  void turn(Duration patience);
+  void turn(Duration timeout);
 
-  // From here on, timers that fall due while the process is paused wait until its input has been read.
+  // Enables pause detection: a timer that falls due while the process is paused waits until the pending input
+  // has been read.
   void allow_for_pauses() { pauses_.enable(now_); }
 
-  // Tells `listener` of each callback that takes `threshold` or longer. With none, callbacks are not timed.
+  // Tells `listener` of each callback that takes `threshold` or longer. With a null listener, callbacks are
+  // not timed.
   void report_slow_callbacks(Duration threshold, SlowCallbackListener* listener);
   // Covers the turns that have ended.
   const LoadMeter& load() const { return load_; }
 
-  // `most` is asked just before each receive of more than kSmallSize, and may cut it down as far as that.
-  // Memory can run short between a receive() and the arrival of its bytes. Empty is no limit.
+  // `most` is called just before each receive of more than kSmallSize, and can reduce the receive to as
+  // little as kSmallSize. This is needed because memory can run short between a receive() and the arrival of
+  // its bytes. An empty function means no limit.
   void limit_receives(std::function<size_t()> most) { receive_limit_ = std::move(most); }
 
-  // For the loop's own parts: every callback goes through here. Each is timed from the end of the one before,
-  // which takes one reading of the clock rather than two.
+  // Sockets, acceptors and pools run every callback through here. Each callback is timed from the end of the
+  // previous one, which needs one clock reading rather than two.
   template <class Function>
   void call(const CallbackName& name, const Function& callback) {
     call(callback);
     if (slow_listener_ != nullptr) time_callback(name);
   }
-  // Untimed: for work outside a turn, or that counts towards the callback that it is part of.
+  // Runs a callback without timing it: outside a turn, or as part of another callback.
   template <class Function>
   void call(const Function& callback) {
     callback();
@@ -163,29 +170,29 @@ class Loop : Pinned {
   // The steps of a turn, in order. Timers run after run_completions(), and deferred work before
   // send_flushed().
   virtual bool has_socket_work() const = 0;
-  // Whether the next wait() would hand the kernel work, and so not sleep.
+  // Whether the next wait() would submit work to the kernel, and so not sleep.
   virtual bool has_kernel_work() const { return false; }
-  virtual void wait(Duration patience) = 0;
+  virtual void wait(Duration timeout) = 0;
   virtual Instant read_clock() const = 0;
   virtual void run_completions() = 0;
   virtual void serve_ready_sockets() = 0;
   virtual void send_flushed() = 0;
-  // Hands the kernel what would otherwise go with the next wait().
+  // Submits the operations that would otherwise wait for the next wait().
   virtual void submit() {}
 
-  // Called on any thread. It must lead to run_posted() on the loop's.
+  // May be called on any thread, and must lead to run_posted() on the loop's thread.
   virtual void wake() = 0;
   void run_posted();
-  // Posted and disposed objects may own sockets, so a back end calls this before it takes itself apart.
+  // Posted and disposed objects may own sockets, so a subclass calls this at the start of its destructor.
   void drop_unfinished_work();
-  // Keeps a stretch of the loop's own work from being blamed on the next callback.
+  // Keeps time spent in the loop's own work from being charged to the next callback.
   void restart_callback_clock();
   size_t limit_receive(size_t wanted) const;
 
  private:
-  void step(Duration patience);
-  void await_events(Duration patience);
-  Duration time_to_wait(Duration patience, Instant from);
+  void step(Duration timeout);
+  void await_events(Duration timeout);
+  Duration time_to_wait(Duration timeout, Instant from);
   void end_turn(Instant end);
   void time_callback(const CallbackName& name);
   void run_callback(Callback callback);
@@ -199,7 +206,7 @@ class Loop : Pinned {
   Instant now_;
   Duration wall_offset_{};
   Instant wall_offset_expiry_;
-  std::optional<Instant> turn_start_;  // until that turn is in load_
+  std::optional<Instant> turn_start_;  // set until that turn is added to load_
   Instant callback_start_;
   Duration slow_threshold_ = kForever;
   SlowCallbackListener* slow_listener_ = nullptr;
@@ -215,8 +222,8 @@ class Loop : Pinned {
 };
 
 Result<std::unique_ptr<Loop>> make_epoll_loop();
-// Fails, with the reason, where io_uring is denied or older than Linux 6.1's. The ring is the largest that
-// fits in `lockable_bytes`, or else the smallest.
+// Fails, with the reason, if io_uring is denied or the kernel is older than Linux 6.1. The ring is the
+// largest that fits in `lockable_bytes`, or the smallest if none fits.
 Result<std::unique_ptr<Loop>> make_uring_loop(uint64_t lockable_bytes);
 
 }  // namespace proxyd::io

@@ -4,9 +4,10 @@
 
 namespace proxyd::io {
 
-// For a socket that nothing has been asked of yet, on its way to its real handler.
+// A handler that ignores everything, for a socket that has no operation pending and is about to get its real
+// handler.
 inline SocketHandler& no_handler() {
-  static class Deaf final : public SocketHandler {
+  static class NullHandler final : public SocketHandler {
     void on_received(Slice /*bytes*/) override {}
     void on_input_ended() override {}
     void on_receive_failed(int /*error*/) override {}

@@ -8,9 +8,9 @@
 
 namespace proxyd::io {
 
-// Notices that a loop could not run, as when its machine was paused or its process stopped. Peers are not to
-// blame for that time, and what they sent in it is still unread. So deadlines that passed in a pause get a
-// grace period after it.
+// Detects that a loop could not run, as when its machine was paused or its process stopped. Peers are not to
+// blame for that time, and what they sent during it is still unread. So deadlines that passed during a pause
+// get a grace period after it.
 class PauseDetector {
  public:
   static constexpr Duration kShortestPause = std::chrono::milliseconds(200);
@@ -19,14 +19,14 @@ class PauseDetector {
 
   void enable(Instant now) { last_turn_ = now; }
 
-  // A turn begins, after a wait of at most `patience`.
-  void note_turn(Instant now, Duration patience) {
+  // Called as a turn begins, after a wait of at most `timeout`.
+  void note_turn(Instant now, Duration timeout) {
     if (!last_turn_) return;
     const Instant last = *std::exchange(last_turn_, now);
-    const Duration pause = now - last - patience;
+    const Duration pause = now - last - timeout;
     if (pause < kShortestPause) return;
     total_ += pause;
-    excused_until_ = std::max(excused_until_, now + std::min(pause, kLongestExcuse));
+    catch_up_until_ = std::max(catch_up_until_, now + std::min(pause, kLongestCatchUp));
     // A loop whose every turn is slow must still run its timers.
     graces_in_a_row_ = last < grace_end_ + kTimerTick ? graces_in_a_row_ + 1 : 1;
     if (graces_in_a_row_ > kMostGracesInARow) return;
@@ -34,23 +34,24 @@ class PauseDetector {
     grace_end_ = now + std::min(pause, kLongestGrace);
   }
 
-  // When a timer that is due should run instead, if not now.
+  // If a due timer should be postponed, returns its new deadline.
   std::optional<Instant> postponement(Instant deadline, Instant now) const {
     return now < grace_end_ && deadline < resumed_ ? std::optional(grace_end_) : std::nullopt;
   }
   Duration total() const { return total_; }
-  // For an exchange of several round trips that a pause held up: as long after that as it lasted.
-  Instant excused_until() const { return excused_until_; }
+  // The end of the last pause plus its length, capped at 10 s. An exchange of several round trips that the
+  // pause interrupted should not time out before this.
+  Instant catch_up_until() const { return catch_up_until_; }
 
  private:
   static constexpr Duration kTimerTick = std::chrono::milliseconds(1);
-  static constexpr Duration kLongestExcuse = std::chrono::seconds(10);
+  static constexpr Duration kLongestCatchUp = std::chrono::seconds(10);
   static constexpr int kMostGracesInARow = 3;
 
   std::optional<Instant> last_turn_;  // none until enabled
   Instant resumed_;
   Instant grace_end_;
-  Instant excused_until_;
+  Instant catch_up_until_;
   int graces_in_a_row_ = 0;
   Duration total_{};
 };

@@ -11,7 +11,8 @@
 namespace proxyd::io {
 namespace {
 
-// This counts slots, a page for each, and a slot may hold as little as one packet.
+// The kernel turns this into a number of buffers, one per page, and a buffer may hold as little as one
+// packet.
 constexpr int kCapacity = 4 * kBulkSize;
 
 ssize_t move_pages(int from, int to, size_t most) {
@@ -25,19 +26,19 @@ ssize_t move_pages(int from, int to, size_t most) {
 std::optional<Pipe> Pipe::open() {
   std::array<int, 2> ends{};
   if (::pipe2(ends.data(), O_NONBLOCK | O_CLOEXEC) != 0) return {};
-  ::fcntl(ends[0], F_SETPIPE_SZ, kCapacity);  // a smaller one only takes more trips
+  ::fcntl(ends[0], F_SETPIPE_SZ, kCapacity);  // on failure, the smaller pipe only needs more calls
   return Pipe(os::Fd(ends[0]), os::Fd(ends[1]));
 }
 
-ssize_t Pipe::fill_from(int socket, size_t most) { return move_pages(socket, inlet_.get(), most); }
+ssize_t Pipe::fill_from(int socket, size_t most) { return move_pages(socket, write_end_.get(), most); }
 
-ssize_t Pipe::drain_to(int socket, size_t most) { return move_pages(outlet_.get(), socket, most); }
+ssize_t Pipe::drain_to(int socket, size_t most) { return move_pages(read_end_.get(), socket, most); }
 
 Slice Pipe::take(size_t count) {
   if (count == 0) return {};
   Slice bytes = Slice::with_room(count);
   // Bytes left behind would reach another client.
-  PROXYD_CHECK(::read(outlet_.get(), bytes.spare().data(), count) == static_cast<ssize_t>(count));
+  PROXYD_CHECK(::read(read_end_.get(), bytes.spare().data(), count) == static_cast<ssize_t>(count));
   bytes.grow(count);
   return bytes;
 }

@@ -9,24 +9,25 @@
 
 namespace proxyd::io {
 
-// Carries pages from one socket to another, so that their bytes are never copied.
+// A pipe for splice(), which moves pages from one socket to another without copying them.
 class Pipe {
  public:
-  // Nothing if there are no descriptors to spare.
+  // Empty if no descriptors are available.
   static std::optional<Pipe> open();
 
-  // Each gives a count or a negated errno; 0 also where a sandbox does not allow it. Writing to a peer that
-  // has gone raises SIGPIPE.
+  // Both return a count or a negated errno, or 0 if a sandbox forbids splice(). Writing to a peer that has
+  // gone raises SIGPIPE.
   ssize_t fill_from(int socket, size_t most);
   ssize_t drain_to(int socket, size_t most);
-  // It must hold that many.
+  // Reads `count` bytes back out. The pipe must hold that many.
   Slice take(size_t count);
 
  private:
-  Pipe(os::Fd outlet, os::Fd inlet) : outlet_(std::move(outlet)), inlet_(std::move(inlet)) {}
+  Pipe(os::Fd read_end, os::Fd write_end)
+      : read_end_(std::move(read_end)), write_end_(std::move(write_end)) {}
 
-  os::Fd outlet_;
-  os::Fd inlet_;
+  os::Fd read_end_;
+  os::Fd write_end_;
 };
 
 }  // namespace proxyd::io

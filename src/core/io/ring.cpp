@@ -21,22 +21,22 @@ constexpr size_t kRunsPerMessage = 12;
 constexpr unsigned kLongQueue = 64;
 constexpr int kSubmitAttempts = 1000;
 constexpr int kClosingWaits = 100;
-constexpr Duration kClosingPatience = std::chrono::milliseconds(20);
+constexpr Duration kClosingWait = std::chrono::milliseconds(20);
 
-// An operation's name is its target's address, with the kind in the low bits.
+// An operation's user_data is its target's address, with the Operation in the low bits.
 constexpr uint64_t kOperationMask = alignof(RingTarget) - 1;
 constexpr uint64_t kNoTarget = 0;
 static_assert(static_cast<uint64_t>(Operation::accept) <= kOperationMask);
 
-uint64_t name_of(RingTarget& target, Operation operation) {
+uint64_t user_data_of(RingTarget& target, Operation operation) {
   return reinterpret_cast<uintptr_t>(&target) | static_cast<uint64_t>(operation);
 }
 
-RingTarget& target_of(uint64_t name) {
-  return *reinterpret_cast<RingTarget*>(name & ~kOperationMask);  // NOLINT(performance-no-int-to-ptr)
+RingTarget& target_of(uint64_t user_data) {
+  return *reinterpret_cast<RingTarget*>(user_data & ~kOperationMask);  // NOLINT(performance-no-int-to-ptr)
 }
 
-// The blocks that the kernel picks from when bytes arrive, so that a waiting socket holds none.
+// The provided buffers that the kernel picks from when bytes arrive, so that a waiting socket holds none.
 class ReceiveBuffers {
  public:
   // 0 or a negated errno.
@@ -115,7 +115,7 @@ struct Ring::State {
   }
 
   void after_entering(int result) {
-    // These pass. What was not submitted stays queued.
+    // These errors are transient. Entries that were not submitted stay queued.
     PROXYD_CHECK(result >= 0 || result == -ETIME || result == -EINTR || result == -EBUSY ||
                  result == -EAGAIN || result == -ENOMEM || result == -EBADR);
     if (io_uring_sq_ready(&ring) > 0) return;
@@ -136,12 +136,12 @@ struct Ring::State {
   }
 
   void start(io_uring_sqe* entry, RingTarget& target, Operation operation) {
-    entry->user_data = name_of(target, operation);
+    entry->user_data = user_data_of(target, operation);
     ++unfinished;
   }
 
-  void deliver(uint64_t name, int result, uint32_t flags) {
-    Completion completion{.operation = static_cast<Operation>(name & kOperationMask),
+  void deliver(uint64_t user_data, int result, uint32_t flags) {
+    Completion completion{.operation = static_cast<Operation>(user_data & kOperationMask),
                           .result = result,
                           .last = (flags & IORING_CQE_F_MORE) == 0,
                           .input_remains = (flags & IORING_CQE_F_SOCK_NONEMPTY) != 0};
@@ -151,13 +151,13 @@ struct Ring::State {
       if (completion.bytes.size() == kSmallSize) completion.input_remains = true;
     }
     if (completion.last) --unfinished;
-    target_of(name).on_completion(completion);
+    target_of(user_data).on_completion(completion);
   }
 
   io_uring ring{};
   size_t unfinished = 0;
   size_t messages_used = 0;
-  bool completes_at_once = false;  // something queued does
+  bool completes_at_once = false;  // some queued operation will complete without waiting
   ReceiveBuffers buffers;
   std::array<Message, kMessagesPerSubmit> messages{};
 };
@@ -165,7 +165,7 @@ struct Ring::State {
 Result<std::unique_ptr<Ring>> Ring::create(uint64_t lockable_bytes) {
   auto state = std::make_unique<State>();
   int result = -ENOMEM;
-  // The user's other processes may have taken some of the share.
+  // The user's other processes may have taken some of the locked memory.
   for (unsigned entries = entries_within(lockable_bytes); result == -ENOMEM && entries >= kFewestEntries;
        entries /= 2) {
     result = state->open(entries);
@@ -175,7 +175,7 @@ Result<std::unique_ptr<Ring>> Ring::create(uint64_t lockable_bytes) {
   }
   if (result == -EINVAL) return Error{"io_uring needs Linux 6.1 or later", EINVAL};
   if (result < 0) return system_error("cannot set up io_uring", -result);
-  io_uring_register_ring_fd(&state->ring);  // only a saving, so it may fail
+  io_uring_register_ring_fd(&state->ring);  // only an optimisation, so it may fail
   return std::unique_ptr<Ring>(new Ring(std::move(state)));
 }
 
@@ -185,7 +185,7 @@ Ring::~Ring() {
   submit();
   for (int waits = 0; state_->unfinished > 0; ++waits) {
     const size_t before = state_->unfinished;
-    wait(kClosingPatience);
+    wait(kClosingWait);
     dispatch();
     if (state_->unfinished < before) waits = 0;
     PROXYD_CHECK(waits < kClosingWaits);
@@ -242,14 +242,14 @@ void Ring::accept(RingTarget& target, int listener) {
 
 void Ring::cancel(RingTarget& target, Operation operation) {
   io_uring_sqe* entry = state_->next_entry();
-  io_uring_prep_cancel64(entry, name_of(target, operation), 0);
+  io_uring_prep_cancel64(entry, user_data_of(target, operation), 0);
   entry->flags |= IOSQE_CQE_SKIP_SUCCESS;
   entry->user_data = kNoTarget;
 }
 
 void Ring::close(int fd) {
   io_uring_sqe* entry = state_->next_entry();
-  // Its completion is kept: some kernels release the socket only when the wait ends.
+  // The completion is not skipped, because some kernels release the socket only when the wait ends.
   io_uring_prep_close(entry, fd);
   entry->user_data = kNoTarget;
   state_->completes_at_once = true;
@@ -262,15 +262,15 @@ bool Ring::has_work() const {
 
 void Ring::submit() { state_->submit_all(); }
 
-void Ring::wait(Duration patience) {
+void Ring::wait(Duration timeout) {
   io_uring* ring = &state_->ring;
-  if (patience == Duration::zero() || io_uring_cq_ready(ring) > 0) {
+  if (timeout == Duration::zero() || io_uring_cq_ready(ring) > 0) {
     return state_->after_entering(io_uring_submit_and_get_events(ring));
   }
-  const auto seconds = std::chrono::floor<std::chrono::seconds>(patience);
-  __kernel_timespec timeout{.tv_sec = seconds.count(), .tv_nsec = (patience - seconds).count()};
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(timeout);
+  __kernel_timespec limit{.tv_sec = seconds.count(), .tv_nsec = (timeout - seconds).count()};
   io_uring_cqe* first = nullptr;
-  state_->after_entering(io_uring_submit_and_wait_timeout(ring, &first, 1, &timeout, nullptr));
+  state_->after_entering(io_uring_submit_and_wait_timeout(ring, &first, 1, &limit, nullptr));
 }
 
 void Ring::dispatch() {
@@ -278,11 +278,11 @@ void Ring::dispatch() {
   // Completions that a callback's own submit() adds belong to the next turn.
   for (unsigned left = io_uring_cq_ready(ring); left > 0; --left) {
     const io_uring_cqe& entry = ring->cq.cqes[*ring->cq.khead & ring->cq.ring_mask];
-    const uint64_t name = entry.user_data;
+    const uint64_t user_data = entry.user_data;
     const int result = entry.res;
     const uint32_t flags = entry.flags;
     io_uring_cq_advance(ring, 1);
-    if (name != kNoTarget) state_->deliver(name, result, flags);
+    if (user_data != kNoTarget) state_->deliver(user_data, result, flags);
   }
 }
 

@@ -13,6 +13,7 @@ namespace proxyd::io {
 
 enum class Operation : uint8_t { receive, send, poll_room, poll_hangup, poll, accept };
 
+// The result of one io_uring operation.
 struct Completion {
   Operation operation;
   int result;          // or a negated errno
@@ -21,7 +22,8 @@ struct Completion {
   Slice bytes;         // of a receive
 };
 
-// Must live until the last completion of each operation that it started, and has one of each kind at most.
+// Receives completions. A target must live until the last completion of each operation that it started, and
+// may have at most one operation of each kind in flight.
 class RingTarget {
  public:
   virtual void on_completion(Completion& completion) = 0;
@@ -40,7 +42,7 @@ class Ring : Pinned {
   // Every operation must have been cancelled. This waits for their last completions.
   ~Ring();
 
-  // Up to kSmallSize bytes, once there are any. ENOBUFS means that the ring had no buffer left.
+  // Receives up to kSmallSize bytes, once there are any. ENOBUFS means that the ring had no buffer left.
   void receive(RingTarget& target, int fd);
   // Never waits for room, so it needs no cancelling. Returns how many bytes it offers.
   size_t send(RingTarget& target, int fd, const Chain& bytes);
@@ -54,8 +56,8 @@ class Ring : Pinned {
   // Whether enough is queued that the next wait() would be spent working rather than asleep.
   bool has_work() const;
   void submit();
-  // Submits too.
-  void wait(Duration patience);
+  // Also submits the queued operations.
+  void wait(Duration timeout);
   void dispatch();
 
  private:

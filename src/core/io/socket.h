@@ -14,14 +14,15 @@ namespace proxyd::io {
 class KernelSocket;
 class Socket;
 
-// Lets a socket's next bytes, up to `most`, go to another's peer without being copied through this process.
+// Lets up to `most` of a socket's next bytes be spliced to another socket, without being copied through this
+// process.
 struct SpliceTarget {
   Socket* to = nullptr;
   uint64_t most = 0;
 };
 
-// Hears from a socket. Every call comes from the loop, never from inside a call on the socket, and may close
-// it.
+// Receives a socket's events. Every call comes from the loop, never from inside a method of the socket, and
+// may close the socket.
 class SocketHandler {
  public:
   // Only after Loop::connect: 0, or an errno. EAGAIN means that a Unix listener's backlog is full.
@@ -30,23 +31,23 @@ class SocketHandler {
   virtual void on_received(Slice bytes) = 0;
   virtual void on_input_ended() = 0;
   virtual void on_receive_failed(int error) = 0;
-  // Asked just before a large receive, and must change nothing. The socket need not take it.
+  // Called just before a large receive, and must have no side effects. The socket may ignore the offer.
   virtual SpliceTarget offer_splice() { return {}; }
-  // In place of on_received(): `count` bytes have gone that way, and `rest` follows them.
+  // Called instead of on_received(): `count` bytes were spliced, and `rest` follows them in the stream.
   virtual void on_spliced(size_t /*count*/, Slice /*rest*/) {}  // NOLINT(*-value-param)
-  // All of output() has gone to the kernel, since a flush().
+  // All of output() has gone to the kernel, after a flush().
   virtual void on_drained() = 0;
-  // Output is discarded from here on. What the peer sent before it went may still be received.
+  // Output is discarded from here on. Bytes that the peer sent earlier may still be received.
   virtual void on_send_failed(int error) = 0;
-  // Only after watch_hangup(): the peer sent FIN, though unread bytes may precede it; or it reset. Each at
-  // most once.
+  // Called only after watch_hangup(), at most once for a FIN and once for a reset. Unread bytes may precede a
+  // FIN.
   virtual void on_hangup(bool /*reset*/) {}
 
  protected:
   ~SocketHandler() = default;
 };
 
-// A connected byte stream, shaped like completions. An idle one owns no buffer.
+// A connected byte stream with a completion-style interface. An idle socket owns no buffer.
 class Socket : Pinned {
  public:
   // Detaches the handler at once and drops unsent output; the loop frees the socket after its last
@@ -55,17 +56,17 @@ class Socket : Pinned {
     void operator()(Socket* socket) const { socket->close(); }
   };
 
-  // Also takes over any receive that is outstanding.
+  // The new handler also gets the result of any outstanding receive.
   void set_handler(SocketHandler& handler) { handler_ = &handler; }
 
   // Asks for one delivery of at most `most` bytes, from kSmallSize to kBulkSize. While one is outstanding,
   // this only changes `most`. A socket gets at most two deliveries a turn, and those with a backlog of
   // bulk input take turns.
   virtual void receive(size_t most) = 0;
-  // The last delivery may have left input waiting.
+  // Whether the last delivery may have left input waiting.
   virtual bool may_have_input() const = 0;
-  // For a handler that is not receiving, or has seen the end of input, yet wants to know when the peer goes.
-  // It lasts for the life of the socket.
+  // Enables on_hangup() for the rest of the socket's life. It is for a handler that is not receiving, or has
+  // seen the end of input, but must know when the peer goes.
   virtual void watch_hangup() = 0;
 
   // Append here, then flush(). Only the socket takes from the front.
@@ -84,20 +85,20 @@ class Socket : Pinned {
 
   // All the bytes that the kernel has accepted.
   uint64_t bytes_sent() const { return bytes_sent_; }
-  // Those of them that the peer has taken. This is a system call.
+  // The part of bytes_sent() that the peer has taken. This makes a system call.
   virtual uint64_t bytes_delivered() const = 0;
-  // Whether the kernel has passed any output on to the peer so lately. False if that cannot be told.
+  // Whether the kernel has sent the peer any data within `time`. False if that is unknown.
   virtual bool has_sent_within(Duration /*time*/) const { return false; }
 
-  // Gives up the descriptor, for another loop to adopt; only closing may follow. Empty if the kernel may
-  // still be working on it, which never happens on epoll.
+  // Gives up the descriptor so that another loop can adopt it. The socket may then only be closed. The result
+  // is empty if the kernel may still be working on the descriptor, which never happens with epoll.
   virtual os::Fd detach() = 0;
 
  protected:
   Socket() = default;
   virtual ~Socket() = default;
   virtual void close() = 0;
-  // Null unless output() goes to the kernel as it is.
+  // Null unless output() goes to the kernel unchanged.
   virtual KernelSocket* as_kernel_socket() { return nullptr; }
   static KernelSocket* kernel_socket_of(Socket* socket) {
     return socket != nullptr ? socket->as_kernel_socket() : nullptr;

@@ -31,9 +31,10 @@ bool start_thread(void* (*main)(void*), void* argument) {
 
 }  // namespace
 
-// Owned by the pool's lists, or by the thread that runs it. Made and destroyed on the loop.
-struct PoolJob : ListNode<PoolJob>, Waiter {
-  PoolJob(PoolCore& owner, ThreadPool::Work its_work, ThreadPool::Done its_done)
+// One submitted task. It is owned by the pool's lists or by the thread that runs it, and is created and
+// destroyed on the loop.
+struct WorkItem : ListNode<WorkItem>, Waiter {
+  WorkItem(PoolCore& owner, ThreadPool::Work its_work, ThreadPool::Done its_done)
       : pool(owner), work(std::move(its_work)), done(std::move(its_done)) {}
 
   PoolCore& pool;
@@ -41,10 +42,11 @@ struct PoolJob : ListNode<PoolJob>, Waiter {
   ThreadPool::Done done;
   std::exception_ptr thrown;
   bool started = false;    // under the pool's mutex
-  bool cancelled = false;  // only the loop touches this and `claim`
-  Task* claim = nullptr;
+  bool cancelled = false;  // only the loop touches this and `handle`
+  Task* handle = nullptr;
 };
 
+// The state that a ThreadPool shares with its threads.
 class PoolCore : public std::enable_shared_from_this<PoolCore> {
  public:
   struct Counts {
@@ -79,18 +81,18 @@ class PoolCore : public std::enable_shared_from_this<PoolCore> {
   }
 
   Task submit(ThreadPool::Work work, ThreadPool::Done done, ClientKey client) {
-    auto job = std::make_unique<PoolJob>(*this, std::move(work), std::move(done));
+    auto item = std::make_unique<WorkItem>(*this, std::move(work), std::move(done));
     Task task;
-    if (enqueue(*job, client)) {
-      task.take(job.release());
+    if (enqueue(*item, client)) {
+      task.take(item.release());
       work_arrived_.notify_one();
     }
     return task;
   }
 
-  void cancel(PoolJob& job) {
-    job.cancelled = true;
-    if (dequeue(job)) delete &job;
+  void cancel(WorkItem& item) {
+    item.cancelled = true;
+    if (dequeue(item)) delete &item;
   }
 
   void shut_down() {
@@ -100,45 +102,45 @@ class PoolCore : public std::enable_shared_from_this<PoolCore> {
     thread_left_.wait(lock, [this] { return counts_.threads == 0; });
     lock.unlock();
     if (last_retired_) pthread_join(*last_retired_, nullptr);
-    while (PoolJob* job = queue_.pop()) finished_.push_back(*job);
-    // First, since one job's functions may own another's Task.
-    for (PoolJob& job : finished_) release_claim(job);
-    while (const PoolJob* job = finished_.pop_front()) delete job;
+    while (WorkItem* item = queue_.pop()) finished_.push_back(*item);
+    // Detach all handles first, since one item's functions may own another's Task.
+    for (WorkItem& item : finished_) detach_handle(item);
+    while (const WorkItem* item = finished_.pop_front()) delete item;
   }
 
  private:
-  static void release_claim(PoolJob& job) {
-    if (job.claim != nullptr) job.claim->detach();
+  static void detach_handle(WorkItem& item) {
+    if (item.handle != nullptr) item.handle->detach();
   }
 
-  // A task that was accepted cannot be taken back, so the client with the longest line gives way by being
-  // refused until the queue is within its size again.
+  // An accepted task cannot be evicted. Instead, other clients may overfill the queue, and the client with
+  // the most tasks is refused until the queue is within its size again.
   bool has_room_for(ClientKey client) const {
     const uint64_t tasks = counts_.busy + counts_.queued;
     const uint64_t capacity = uint64_t{limits_.max_threads} + limits_.queue;
     return tasks < capacity ||
-           (tasks < capacity + limits_.queue && outweighs(queue_.longest(), queue_.size_of(client) + 1));
+           (tasks < capacity + limits_.queue && may_preempt(queue_.longest(), queue_.size_of(client) + 1));
   }
 
-  bool enqueue(PoolJob& job, ClientKey client) {
+  bool enqueue(WorkItem& item, ClientKey client) {
     const std::lock_guard lock(mutex_);
     if (closing_ || !has_room_for(client)) return false;
     start_threads_for(counts_.queued + 1);
     if (counts_.threads == 0) return false;
-    queue_.push(job, client);
+    queue_.push(item, client);
     ++counts_.queued;
     return true;
   }
 
-  bool dequeue(PoolJob& job) {
+  bool dequeue(WorkItem& item) {
     const std::lock_guard lock(mutex_);
-    if (job.started) return false;
-    job.leave_queue();
+    if (item.started) return false;
+    item.leave_queue();
     --counts_.queued;
     return true;
   }
 
-  // If a thread cannot start, those that exist do its work.
+  // If a thread cannot be started, the existing threads do its work.
   void start_threads_for(uint32_t waiting) {
     const auto main = [](void* self) -> void* {
       static_cast<PoolCore*>(self)->serve();
@@ -151,12 +153,12 @@ class PoolCore : public std::enable_shared_from_this<PoolCore> {
   void serve() {
     pthread_setname_np(pthread_self(), name_.c_str());
     std::unique_lock lock(mutex_);
-    while (PoolJob* job = await_job(lock)) {
+    while (WorkItem* item = await_item(lock)) {
       lock.unlock();
-      run(*job);
+      run(*item);
       lock.lock();
       --counts_.busy;
-      finished_.push_back(*job);
+      finished_.push_back(*item);
       loop_.post([weak = weak_from_this()] {
         if (const std::shared_ptr<PoolCore> pool = weak.lock()) pool->deliver_one();
       });
@@ -165,20 +167,20 @@ class PoolCore : public std::enable_shared_from_this<PoolCore> {
     const std::optional<pthread_t> previous = std::exchange(last_retired_, pthread_self());
     --counts_.threads;
     thread_left_.notify_all();
-    work_arrived_.notify_one();  // in case this thread was woken for a job
+    work_arrived_.notify_one();  // in case this thread was woken for a task
     lock.unlock();
     if (previous) pthread_join(*previous, nullptr);
   }
 
   // Null when the thread should retire.
-  PoolJob* await_job(std::unique_lock<std::mutex>& lock) {
+  WorkItem* await_item(std::unique_lock<std::mutex>& lock) {
     const Instant idle_since = std::chrono::steady_clock::now();
     while (!closing_ && counts_.threads <= limits_.max_threads) {
-      if (PoolJob* job = queue_.pop()) {
-        job->started = true;
+      if (WorkItem* item = queue_.pop()) {
+        item->started = true;
         --counts_.queued;
         ++counts_.busy;
-        return job;
+        return item;
       }
       const Instant retirement = idle_since + limits_.idle_timeout;
       if (counts_.threads <= limits_.min_threads) {
@@ -192,21 +194,21 @@ class PoolCore : public std::enable_shared_from_this<PoolCore> {
     return nullptr;
   }
 
-  static void run(PoolJob& job) {
+  static void run(WorkItem& item) {
     try {
-      job.work();
+      item.work();
     } catch (...) {
-      job.thrown = std::current_exception();
+      item.thrown = std::current_exception();
     }
   }
 
   void deliver_one() {
     std::unique_lock lock(mutex_);
-    const std::unique_ptr<PoolJob> job(finished_.pop_front());
+    const std::unique_ptr<WorkItem> item(finished_.pop_front());
     lock.unlock();
-    release_claim(*job);
-    if (job->cancelled || !job->done) return;
-    loop_.call(CallbackName(done_name_.c_str()), [&] { job->done(job->thrown); });
+    detach_handle(*item);
+    if (item->cancelled || !item->done) return;
+    loop_.call(CallbackName(done_name_.c_str()), [&] { item->done(item->thrown); });
   }
 
   Loop& loop_;
@@ -218,35 +220,35 @@ class PoolCore : public std::enable_shared_from_this<PoolCore> {
   PoolLimits limits_;
   Counts counts_;
   bool closing_ = false;
-  FairQueue<PoolJob> queue_;
-  List<PoolJob, PoolJob> finished_;
+  FairQueue<WorkItem> queue_;
+  List<WorkItem, WorkItem> finished_;
   std::optional<pthread_t> last_retired_;
 };
 
-Task::Task(Task&& other) noexcept { take(std::exchange(other.job_, nullptr)); }
+Task::Task(Task&& other) noexcept { take(std::exchange(other.item_, nullptr)); }
 
 Task& Task::operator=(Task&& other) noexcept {
   Task incoming(std::move(other));
   const Task outgoing(std::move(*this));
-  take(std::exchange(incoming.job_, nullptr));
+  take(std::exchange(incoming.item_, nullptr));
   return *this;
 }
 
 Task::~Task() { cancel(); }
 
 void Task::detach() {
-  if (job_ != nullptr) std::exchange(job_, nullptr)->claim = nullptr;
+  if (item_ != nullptr) std::exchange(item_, nullptr)->handle = nullptr;
 }
 
-void Task::take(PoolJob* job) {
-  job_ = job;
-  if (job != nullptr) job->claim = this;
+void Task::take(WorkItem* item) {
+  item_ = item;
+  if (item != nullptr) item->handle = this;
 }
 
 void Task::cancel() {
-  PoolJob* job = job_;
+  WorkItem* item = item_;
   detach();
-  if (job != nullptr) job->pool.cancel(*job);
+  if (item != nullptr) item->pool.cancel(*item);
 }
 
 ThreadPool::ThreadPool(Loop& loop, std::string name, PoolLimits limits)

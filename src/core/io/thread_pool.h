@@ -12,19 +12,20 @@
 
 namespace proxyd::io {
 
+// The size of a ThreadPool and of its queue.
 struct PoolLimits {
   uint32_t min_threads = 0;
   uint32_t max_threads = 1;
-  uint32_t queue = 1024;                             // tasks waiting beyond those that threads have room for
-  Duration idle_timeout = std::chrono::seconds(30);  // then a thread above the minimum retires
+  uint32_t queue = 1024;                             // how many tasks may wait once all threads are busy
+  Duration idle_timeout = std::chrono::seconds(30);  // after this, a thread above the minimum exits
 };
 
 class PoolCore;
-struct PoolJob;
+struct WorkItem;
 
-// A claim on a submitted task. Dropping it cancels: work that has not started never runs, and `done` is not
-// called. Either way both functions are destroyed on the loop, after `work` has returned, so they may own its
-// buffers.
+// A handle on submitted work. Dropping it cancels: work that has not started never runs, and `done` is not
+// called. Either way both functions are destroyed on the loop, after `work` has returned, so they may own the
+// work's buffers.
 class Task {
  public:
   Task() = default;
@@ -32,26 +33,26 @@ class Task {
   Task& operator=(Task&& other) noexcept;
   ~Task();
 
-  // Accepted, and `done` has not been called yet.
-  explicit operator bool() const { return job_ != nullptr; }
-  // Lets the task run to its end, `done` included, with no one holding it.
+  // True if the pool accepted the task and `done` has not been called yet.
+  explicit operator bool() const { return item_ != nullptr; }
+  // Lets the task run to its end, including `done`, without this handle.
   void detach();
 
  private:
   friend class PoolCore;
 
-  void take(PoolJob* job);
+  void take(WorkItem* item);
   void cancel();
 
-  PoolJob* job_ = nullptr;  // which points back, and clears this when it goes
+  WorkItem* item_ = nullptr;  // the item points back here, and clears this when it ends
 };
 
-// Threads for work that would block the loop. They start on demand, with all signals blocked, and retire when
-// idle. Everything here is called on the loop. A task never waits on its own pool.
+// Threads for work that would block the loop. They start on demand, with all signals blocked, and exit when
+// idle. Every method is called on the loop. A task must never wait on its own pool.
 class ThreadPool : Pinned {
  public:
   using Work = std::function<void()>;
-  // Null, or what the work threw.
+  // The argument is null, or the exception that the work threw.
   using Done = std::function<void(std::exception_ptr)>;
 
   ThreadPool(Loop& loop, std::string name, PoolLimits limits);
@@ -59,8 +60,9 @@ class ThreadPool : Pinned {
   ~ThreadPool();
 
   void set_limits(PoolLimits limits);
-  // An empty task if the queue is full, or if there is no thread and none can be started. Clients take turns.
-  // A queue that another client has filled still takes this one's tasks, up to twice its size in all.
+  // Returns an empty Task if the queue is full, or if there is no thread and none can be started. Clients are
+  // served round robin. A queue that another client has filled still accepts this client's tasks, up to twice
+  // its size in all.
   [[nodiscard]] Task submit(Work work, Done done, ClientKey client = 0);
 
   uint32_t threads() const;
@@ -68,7 +70,7 @@ class ThreadPool : Pinned {
   uint32_t busy() const;
   // Tasks that have not started.
   uint32_t queued() const;
-  // A new task would have to wait for another to end.
+  // Whether a new task would have to wait for another to end.
   bool is_saturated() const;
 
  private:

@@ -4,7 +4,8 @@
 
 namespace proxyd::io {
 
-// A timer that goes by Loop::unpaused_now(), for a wait on something that a pause of the machine stops too.
+// A timer that follows Loop::unpaused_now(). Use it to wait for something that a pause of the machine also
+// stops.
 class UnpausedTimer : Pinned {
  public:
   UnpausedTimer(Loop& loop, Callback callback) : loop_(loop), callback_(callback) {}

@@ -8,7 +8,8 @@
 namespace proxyd::io {
 namespace {
 
-// Small transfers go through the ring, in batches. Once closed, it is buried by its last completion.
+// A socket whose small transfers go through the ring, in batches. After closing, its last completion frees
+// it.
 class UringSocket final : public KernelSocket, RingTarget {
  public:
   UringSocket(KernelLoop& loop, Ring& ring, os::Fd fd, SocketHandler& handler)
@@ -23,7 +24,7 @@ class UringSocket final : public KernelSocket, RingTarget {
  private:
   static constexpr unsigned bit(Operation operation) { return 1U << static_cast<unsigned>(operation); }
   bool started(Operation operation) const { return (started_ & bit(operation)) != 0; }
-  // False if it is already under way.
+  // Returns false if the operation is already in flight.
   bool start(Operation operation) {
     return (std::exchange(started_, started_ | bit(operation)) & bit(operation)) == 0;
   }
@@ -53,13 +54,13 @@ class UringSocket final : public KernelSocket, RingTarget {
   void on_completion(Completion& completion) override {
     if (completion.last) started_ &= ~bit(completion.operation);
     if (closed()) {
-      if (started_ == 0) loop_.bury(*this);
+      if (started_ == 0) loop_.free_later(*this);
     } else if (completion.operation == Operation::receive) {
       on_receive_completed(completion);
     } else if (completion.operation == Operation::send) {
       sending_ = false;
       finish_send(completion.result, offered_);
-      settle_output();
+      after_send();
     } else {
       on_polled(completion);
     }
@@ -77,7 +78,7 @@ class UringSocket final : public KernelSocket, RingTarget {
     note_events(failed ? POLLERR : std::max(completion.result, 0));
     if (awaits_room()) await_room();
     if (completion.operation == Operation::poll_hangup && !failed) await_hangup();
-    // Left for later in the turn, since a delivery here could be this turn's third.
+    // Serve later in the turn, since a delivery here could be this turn's third.
     mark_ready();
   }
 
@@ -87,7 +88,7 @@ class UringSocket final : public KernelSocket, RingTarget {
       if (started(operation)) ring_.cancel(*this, operation);
     }
     if (fd_) ring_.close(fd_.release());
-    if (started_ == 0) loop_.bury(*this);
+    if (started_ == 0) loop_.free_later(*this);
   }
 
   Ring& ring_;
@@ -97,10 +98,10 @@ class UringSocket final : public KernelSocket, RingTarget {
 
 static_assert(sizeof(UringSocket) <= 128);
 
-// One operation of an owner that may be destroyed before it ends. It frees itself with its last completion.
-class Errand final : public RingTarget, public Pooled {
+// An operation whose owner may be destroyed before it ends. It frees itself with its last completion.
+class DetachableOperation final : public RingTarget, public Pooled {
  public:
-  explicit Errand(RingTarget& owner) : owner_(&owner) {}
+  explicit DetachableOperation(RingTarget& owner) : owner_(&owner) {}
 
   void abandon(Ring& ring, Operation operation) {
     owner_ = nullptr;
@@ -118,35 +119,36 @@ class Errand final : public RingTarget, public Pooled {
   RingTarget* owner_;
 };
 
+// Accepts connections with one multishot operation.
 class UringAcceptor final : public Acceptor, RingTarget {
  public:
   UringAcceptor(Loop& loop, Ring& ring, int listener, AcceptHandler& handler)
       : loop_(loop), ring_(ring), listener_(listener), handler_(handler) {}
 
   ~UringAcceptor() override {
-    if (errand_ == nullptr) return;
-    errand_->abandon(ring_, Operation::accept);
+    if (operation_ == nullptr) return;
+    operation_->abandon(ring_, Operation::accept);
     ring_.submit();  // the listener may be closed next
   }
 
   void resume() override {
     active_ = true;
-    if (errand_ != nullptr) return;
-    errand_ = new Errand(*this);
-    ring_.accept(*errand_, listener_);
+    if (operation_ != nullptr) return;
+    operation_ = new DetachableOperation(*this);
+    ring_.accept(*operation_, listener_);
   }
 
   void pause() override {
-    if (std::exchange(active_, false) && errand_ != nullptr) ring_.cancel(*errand_, Operation::accept);
+    if (std::exchange(active_, false) && operation_ != nullptr) ring_.cancel(*operation_, Operation::accept);
   }
 
-  bool quiet() const override { return !active_ && errand_ == nullptr; }
+  bool quiet() const override { return !active_ && operation_ == nullptr; }
 
  private:
   void on_completion(Completion& completion) override {
-    if (completion.last) errand_ = nullptr;
+    if (completion.last) operation_ = nullptr;
     const int error = -completion.result;
-    if (active_ && error > 0 && error != ECANCELED && !is_passing_accept_error(error)) {
+    if (active_ && error > 0 && error != ECANCELED && !is_transient_accept_error(error)) {
       pause();
       return loop_.call({typeid(handler_), "on_accept_failed"}, [&] { handler_.on_accept_failed(error); });
     }
@@ -159,11 +161,11 @@ class UringAcceptor final : public Acceptor, RingTarget {
   Ring& ring_;
   int listener_;
   AcceptHandler& handler_;
-  Errand* errand_ = nullptr;
+  DetachableOperation* operation_ = nullptr;
   bool active_ = false;
 };
 
-// Level-triggered, by polling afresh after each report.
+// Emulates level triggering by starting a new poll after each report.
 class UringWatcher final : public Watcher, RingTarget {
  public:
   UringWatcher(Loop& loop, Ring& ring, int fd, std::function<void(Readiness)> on_ready)
@@ -173,7 +175,7 @@ class UringWatcher final : public Watcher, RingTarget {
   void want(Readiness interest) override {
     const uint32_t events = poll_events_for(interest);
     if (std::exchange(events_, events) == events) return;
-    if (errand_ != nullptr) std::exchange(errand_, nullptr)->abandon(ring_, Operation::poll);
+    if (operation_ != nullptr) std::exchange(operation_, nullptr)->abandon(ring_, Operation::poll);
     if (events != 0) {
       loop_.defer(next_poll_);
     } else {
@@ -182,14 +184,14 @@ class UringWatcher final : public Watcher, RingTarget {
   }
 
  private:
-  // Deferred, so that the kernel looks only after the callback has done its reading or writing.
+  // Deferred, so that the kernel polls only after the callback has done its reading or writing.
   void poll() {
-    errand_ = new Errand(*this);
-    ring_.poll(*errand_, Operation::poll, fd_, events_, Ring::Repeat::once);
+    operation_ = new DetachableOperation(*this);
+    ring_.poll(*operation_, Operation::poll, fd_, events_, Ring::Repeat::once);
   }
 
   void on_completion(Completion& completion) override {
-    errand_ = nullptr;
+    operation_ = nullptr;
     loop_.defer(next_poll_);
     on_ready_(loop_, completion.result < 0 ? POLLERR : completion.result & (events_ | kAlwaysReported));
   }
@@ -200,7 +202,7 @@ class UringWatcher final : public Watcher, RingTarget {
   Ring& ring_;
   int fd_;
   uint32_t events_ = 0;
-  Errand* errand_ = nullptr;
+  DetachableOperation* operation_ = nullptr;
   ReadinessCallback on_ready_;
   Deferred next_poll_{Callback::to<&UringWatcher::poll>(this)};
 };
@@ -228,7 +230,7 @@ class UringLoop final : public KernelLoop {
     return new UringSocket(*this, *ring_, std::move(fd), handler);
   }
   bool has_kernel_work() const override { return ring_->has_work(); }
-  void wait(Duration patience) override { ring_->wait(patience); }
+  void wait(Duration timeout) override { ring_->wait(timeout); }
   void run_completions() override { ring_->dispatch(); }
   void submit() override { ring_->submit(); }
 

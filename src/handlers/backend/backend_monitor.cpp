@@ -57,7 +57,7 @@ class BackendMonitor::MonitoredBackend : Pinned {
     match_checks_.cancel();
     auto before = std::exchange(checks_, {});
     if (!health_) return;
-    for (const balance::ServerInfo& server : pool_->board().servers(loop_.now())) {
+    for (const balance::ServerInfo& server : pool_->shared().servers(loop_.now())) {
       carry_over(before, checks_, {server.id.index, server.id.serial}, loop_, *pool_)
           .configure(server, *health_, max_header_);
     }

@@ -48,7 +48,7 @@ bool Call::is_queued() const { return attempt_ ? attempt_->is_queued() : is_paus
 
 bool Call::holds_up_others() const {
   if (attempt_ && attempt_->holds_up_others()) return true;
-  return has_slots_ && slot_.is_held() && pool_->board().figures(loop_.now()).waiting > 0;
+  return has_slots_ && slot_.is_held() && pool_->shared().stats(loop_.now()).waiting > 0;
 }
 
 void Call::cancel() {
@@ -123,7 +123,7 @@ http::BodyRead Call::read_body(size_t most) {
 void Call::send_head(http::ResponseHead& head) {
   if (!head.is_interim()) {
     server_->last_answer = loop_.now();
-    pool_->board().report_success(server_->id, slot_.since(), loop_.now());
+    pool_->shared().report_success(server_->id, slot_.since(), loop_.now());
     answer_began_ = true;
     set_streaming(true);
     retries_.note_answered();
@@ -138,7 +138,7 @@ void Call::on_answered_early(const http::Fields& trailers) {
 }
 
 void Call::on_answered(const http::Fields& trailers) {
-  pool_->board().note_whole_response(server_->id, loop_.now());
+  pool_->shared().note_whole_response(server_->id, loop_.now());
   if (detached_) return finish();
   attempt_.reset();
   release_slot();
@@ -224,7 +224,7 @@ void Call::set_streaming(bool is_streaming) {
   is_reclaimable ? pool_->reclaimer().add(*this) : StreamingRequest::unlink();
 }
 
-bool Call::is_covered_by(const balance::SlotClaim& claim) const {
+bool Call::is_covered_by(const balance::ReclaimRequest& claim) const {
   // A server that has answered with success gets all of the body that proxyd has.
   if (!attempt_ || (attempt_->owes_body() && !awaits_body_)) return false;
   return claim.key == retries_.slot_request().fair_key && slot_.since() <= claim.held_since &&

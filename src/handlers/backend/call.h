@@ -60,7 +60,7 @@ class Call final : public http::Responder,
   void on_slot_granted() override;
   void on_slot_refused(const http::Fault& fault) override;
 
-  bool is_covered_by(const balance::SlotClaim& claim) const override;
+  bool is_covered_by(const balance::ReclaimRequest& claim) const override;
   void reclaim_slot() override;
 
   void open_attempt(bool needs_new_connection);

@@ -11,7 +11,7 @@ const http::Fault& refusal_for(balance::SlotHandle::State state) {
     case State::waiting: return faults::kQueueTimeout;
     case State::resolving: return faults::kResolveTimeout;
     case State::queue_full: return faults::kQueueFull;
-    case State::pushed_out: return faults::kEvicted;
+    case State::evicted: return faults::kEvicted;
     case State::unresolved: return faults::kUnresolved;
     default: return faults::kNoServer;
   }

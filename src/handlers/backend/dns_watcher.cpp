@@ -54,9 +54,9 @@ DnsWatcher::DnsWatcher(io::Loop& loop, dns::NameService& names, Pool& pool, conf
       pool_(pool),
       name_(std::move(name)),
       published_(published),
-      note_(pool.board().note_on(name_, loop.now())) {
+      dns_state_(pool.shared().dns_state(name_, loop.now())) {
   const std::string source = name_.to_string();
-  for (const balance::ServerInfo& server : pool_.board().servers(loop_.now())) {
+  for (const balance::ServerInfo& server : pool_.shared().servers(loop_.now())) {
     if (server.source != source) continue;
     addresses_.push_back(server.address);
     if (server.twin) addresses_.push_back(*server.twin);
@@ -99,7 +99,7 @@ void DnsWatcher::on_answer(const dns::NameAnswer& answer) {
                    concat("backend ", pool_.name(), ": ", name_.host, " resolves to ", list_of(addresses)));
   }
   addresses_ = std::move(addresses);
-  save_note({.source_hash = balance::stable_hash(answer.source)});
+  save_dns_state({.source_hash = balance::stable_hash(answer.source)});
   publish();
   // If one address family's query failed, it is repeated as soon as a failed lookup would be.
   const bool is_partial = answer.ipv4_unknown || answer.ipv6_unknown;
@@ -129,18 +129,18 @@ void DnsWatcher::on_failure(const dns::NameAnswer& failure) {
 // may fail for ever. Any other kind of failure restarts the 30 s.
 Instant DnsWatcher::time_to_drop(const dns::NameAnswer& failure) {
   const auto is_their_source = [this](const std::string& source) {
-    return balance::stable_hash(source) == note_.source_hash;
+    return balance::stable_hash(source) == dns_state_.source_hash;
   };
   if (!failure.not_found_in_all && std::ranges::none_of(failure.not_found_in, is_their_source)) {
-    save_note({note_.source_hash});
+    save_dns_state({dns_state_.source_hash});
     return Instant::max();
   }
-  if (note_.denied_since == Instant()) save_note({note_.source_hash, loop_.now()});
-  return note_.denied_since + kLongestNonexistence;
+  if (dns_state_.not_found_since == Instant()) save_dns_state({dns_state_.source_hash, loop_.now()});
+  return dns_state_.not_found_since + kLongestNonexistence;
 }
 
-void DnsWatcher::save_note(const balance::NameNote& note) {
-  if (std::exchange(note_, note) != note) pool_.board().set_note(name_, note, loop_.now());
+void DnsWatcher::save_dns_state(const balance::DnsState& state) {
+  if (std::exchange(dns_state_, state) != state) pool_.shared().set_dns_state(name_, state, loop_.now());
 }
 
 void DnsWatcher::publish() {
@@ -152,7 +152,7 @@ void DnsWatcher::publish() {
   }
   std::vector<os::SocketAddress> usable = addresses_;
   for (const os::SocketAddress& address : left_out_) std::erase(usable, address);
-  pool_.board().set_addresses(name_, usable, loop_.now());
+  pool_.shared().set_addresses(name_, usable, loop_.now());
   published_();
 }
 

@@ -22,7 +22,7 @@ class DnsWatcher : Pinned {
   void on_answer(const dns::NameAnswer& answer);
   void on_failure(const dns::NameAnswer& failure);
   Instant time_to_drop(const dns::NameAnswer& failure);
-  void save_note(const balance::NameNote& note);
+  void save_dns_state(const balance::DnsState& state);
   void publish();
 
   io::Loop& loop_;
@@ -32,7 +32,7 @@ class DnsWatcher : Pinned {
   Callback published_;
   std::vector<os::SocketAddress> addresses_;  // sorted
   std::vector<os::SocketAddress> left_out_;   // the addresses that have no route
-  balance::NameNote note_;                    // a copy of the SharedBackend's
+  balance::DnsState dns_state_;               // a copy of the SharedBackend's
   uint64_t changes_seen_ = 0;
   bool has_outcome_ = false;
   Duration back_off_{};  // zero unless the last lookup failed

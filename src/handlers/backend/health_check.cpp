@@ -70,7 +70,7 @@ void HealthCheck::on_verdict(HealthProbe::Verdict verdict, const std::string& ca
   const bool has_two_causes = !passed && !first_cause_.empty() && first_cause_ != cause;
   const std::string outcome = concat(
       settings_.path, ": ", has_two_causes ? concat(first_cause_, "; at its other address: ", cause) : cause);
-  if (!pool_.board().report_check(server_.id, passed, needed, loop_.now(), concat("check of ", outcome)))
+  if (!pool_.shared().report_check(server_.id, passed, needed, loop_.now(), concat("check of ", outcome)))
     return;
   telemetry::log(passed ? Level::info : Level::warn,
                  concat("backend ", pool_.name(), ": server ", server_.address.to_string(),

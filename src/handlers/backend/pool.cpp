@@ -28,16 +28,16 @@ Server::Server(io::Loop& loop, const balance::ServerInfo& info, std::shared_ptr<
 Result<std::shared_ptr<Pool>> Pool::open(io::Loop& loop, ipc::LocalWorker& local_worker,
                                          const std::string& name) {
   auto pool = std::make_shared<Pool>(loop, name);
-  auto board = balance::SharedBackend::open(local_worker, name, Callback::to<&Pool::poll_soon>(pool.get()));
-  if (!board) return board.error();
-  pool->board_ = std::move(*board);
-  pool->reclaimer_ = std::make_unique<SlotReclaimer>(loop, *pool->board_);
+  auto shared = balance::SharedBackend::open(local_worker, name, Callback::to<&Pool::poll_soon>(pool.get()));
+  if (!shared) return shared.error();
+  pool->shared_ = std::move(*shared);
+  pool->reclaimer_ = std::make_unique<SlotReclaimer>(loop, *pool->shared_);
   pool->local_worker_ = &local_worker;
   return pool;
 }
 
 void Pool::configure(uint64_t generation, const config::Backend& settings, tls::ClientContext tls_context) {
-  board_->configure(generation, settings, loop_.now());
+  shared_->configure(generation, settings, loop_.now());
   if (generation < generation_) return;
   generation_ = generation;
   if (tls_context != tls_context_) servers_.clear();
@@ -46,15 +46,15 @@ void Pool::configure(uint64_t generation, const config::Backend& settings, tls::
 }
 
 void Pool::request(balance::SlotHandle& slot, const balance::SlotRequest& slot_request) {
-  board_->request(slot, slot_request, loop_.now());
-  if (poll_later_.armed() || !board_->has_waiters()) return;
+  shared_->request(slot, slot_request, loop_.now());
+  if (poll_later_.armed() || !shared_->has_waiters()) return;
   local_worker_->listen(wake_listener_);
   loop_.arm(poll_later_, kPollInterval);
 }
 
 void Pool::poll() {
-  board_->poll(loop_.now());
-  if (board_->has_waiters()) return loop_.arm(poll_later_, kPollInterval);
+  shared_->poll(loop_.now());
+  if (shared_->has_waiters()) return loop_.arm(poll_later_, kPollInterval);
   poll_later_.cancel();
   wake_listener_.unlink();
 }
@@ -68,17 +68,17 @@ const std::shared_ptr<Server>& Pool::server(balance::ServerId id) {
   std::shared_ptr<Server>& server = server_entry(id);
   if (server && loop_.now() >= server->confirm_at) {
     server->confirm_at = loop_.now() + kAlternateRecheckInterval;
-    if (board_->twin_of(id, loop_.now()) != server->address) server.reset();
+    if (shared_->twin_of(id, loop_.now()) != server->address) server.reset();
   }
   if (!server || server->id != id) {
-    const balance::ServerInfo info = board_->describe(id, loop_.now());
+    const balance::ServerInfo info = shared_->describe(id, loop_.now());
     server = std::make_shared<Server>(loop_, info, make_tls_client(info));
   }
   return server;
 }
 
 std::shared_ptr<Server> Pool::switch_address(const Server& from) {
-  balance::ServerInfo info = board_->describe(from.id, loop_.now());
+  balance::ServerInfo info = shared_->describe(from.id, loop_.now());
   const bool is_to_alternate = from.address == info.address;
   if (is_to_alternate) {
     if (!info.twin) return nullptr;

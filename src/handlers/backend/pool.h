@@ -41,7 +41,7 @@ class Pool : Pinned {
   Pool(io::Loop& loop, std::string name) : loop_(loop), name_(std::move(name)) {}
 
   const std::string& name() const { return name_; }
-  balance::SharedBackend& board() { return *board_; }
+  balance::SharedBackend& shared() { return *shared_; }
   RetryBudget& retry_budget() { return retry_budget_; }
   SlotReclaimer& reclaimer() { return *reclaimer_; }
 
@@ -73,7 +73,7 @@ class Pool : Pinned {
   io::Deferred poll_soon_{Callback::to<&Pool::poll>(this)};
   Timer poll_later_{Callback::to<&Pool::poll>(this)};
   ipc::WakeListener wake_listener_{Callback::to<&Pool::poll_soon>(this)};
-  std::unique_ptr<balance::SharedBackend> board_;
+  std::unique_ptr<balance::SharedBackend> shared_;
   std::unique_ptr<SlotReclaimer> reclaimer_;
   std::vector<std::shared_ptr<Server>> servers_;  // by index
   RetryBudget retry_budget_;

@@ -113,7 +113,7 @@ Duration RetryPolicy::restart_pause(Instant now) const {
 void RetryPolicy::avoid(const Server& failed, Instant now) {
   slot_request_.avoid.set(failed.id.index);
   if (!history_.was_dropped_late()) return;
-  for (const balance::ServerInfo& other : pool_.board().servers(now)) {
+  for (const balance::ServerInfo& other : pool_.shared().servers(now)) {
     if (may_be_one_server(failed, other)) slot_request_.avoid.set(other.id.index);
   }
 }
@@ -122,7 +122,7 @@ void RetryPolicy::avoid(const Server& failed, Instant now) {
 void RetryPolicy::postpone_family(const Server& failed, Instant now) {
   RetryHistory::Servers same_family;
   bool has_other_family = false;
-  for (const balance::ServerInfo& other : pool_.board().servers(now)) {
+  for (const balance::ServerInfo& other : pool_.shared().servers(now)) {
     if (other.source != failed.authority || slot_request_.avoid[other.id.index]) continue;
     const bool is_same = other.address.family() == failed.address.family();
     same_family[other.id.index] = is_same;

@@ -16,13 +16,13 @@ void SlotReclaimer::add(StreamingRequest& request) {
 void SlotReclaimer::review() {
   if (requests_.empty()) return;
   loop_.arm(review_, kReclaimInterval);
-  const std::optional<balance::SlotClaim> claim = board_.slot_to_reclaim(loop_.now());
+  const std::optional<balance::ReclaimRequest> claim = shared_.slot_to_reclaim(loop_.now());
   if (!claim) return;
   StreamingRequest* newest = nullptr;  // the newest request has least to lose
   for (StreamingRequest& request : requests_) {
     if (request.is_covered_by(*claim)) newest = &request;
   }
-  if (newest != nullptr && board_.confirm_reclaim(loop_.now())) newest->reclaim_slot();
+  if (newest != nullptr && shared_.confirm_reclaim(loop_.now())) newest->reclaim_slot();
 }
 
 }  // namespace proxyd::backend

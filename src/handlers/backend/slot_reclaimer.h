@@ -10,7 +10,7 @@ namespace proxyd::backend {
 // more of its client's body. Closing its connection frees the server's thread.
 class StreamingRequest : public ListNode<StreamingRequest> {
  public:
-  virtual bool is_covered_by(const balance::SlotClaim& claim) const = 0;
+  virtual bool is_covered_by(const balance::ReclaimRequest& claim) const = 0;
   // Ends the request, and releases its slot.
   virtual void reclaim_slot() = 0;
 
@@ -22,7 +22,7 @@ class StreamingRequest : public ListNode<StreamingRequest> {
 // client address is keeping another address from the slots.
 class SlotReclaimer : Pinned {
  public:
-  SlotReclaimer(io::Loop& loop, balance::SharedBackend& board) : loop_(loop), board_(board) {}
+  SlotReclaimer(io::Loop& loop, balance::SharedBackend& shared) : loop_(loop), shared_(shared) {}
 
   // The request unlinks itself when it stops streaming.
   void add(StreamingRequest& request);
@@ -31,7 +31,7 @@ class SlotReclaimer : Pinned {
   void review();
 
   io::Loop& loop_;
-  balance::SharedBackend& board_;
+  balance::SharedBackend& shared_;
   List<StreamingRequest, StreamingRequest> requests_;
   Timer review_{Callback::to<&SlotReclaimer::review>(this)};
 };

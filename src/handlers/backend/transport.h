@@ -3,7 +3,7 @@
 #include <memory>
 #include <optional>
 
-#include "core/base/holdings.h"
+#include "core/base/usage_tracker.h"
 #include "core/io/thread_pool.h"
 #include "handlers/backend/attempt.h"
 #include "handlers/backend/order.h"
@@ -17,8 +17,8 @@ namespace proxyd::backend {
 
 // What all the transports of one worker share.
 struct TransportContext {
-  io::ThreadPool& threads;  // for `dispatch: threads`
-  Holdings thread_users;    // the attempts that have or await one of those threads, by client
+  io::ThreadPool& threads;    // for `dispatch: threads`
+  UsageTracker thread_users;  // the attempts that have or await one of those threads, by client
 };
 
 struct AttemptOptions {

@@ -24,7 +24,7 @@ struct Compressor::Work {
   }
 
   Recipe recipe;
-  BytesElsewhere state;
+  ExternalBytes state;
   std::unique_ptr<Encoder> encoder;
   std::vector<Slice> input;
   bool is_last = false;

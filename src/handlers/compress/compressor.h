@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "core/base/chain.h"
-#include "core/base/holdings.h"
+#include "core/base/usage_tracker.h"
 #include "core/io/loop.h"
 #include "core/io/thread_pool.h"
 #include "handlers/compress/encoder.h"
@@ -13,7 +13,7 @@ namespace proxyd::compress {
 // Compresses one body, in batches. A batch is what came in one turn of the loop, or while the last batch was
 // on the pool, and each is flushed, so no byte waits for a later one. Its owner may count it as a holding of
 // its client.
-class Compressor : public Holding {
+class Compressor : public UsageEntry {
  public:
   // `on_change` follows each batch. It must take the output, and may destroy the compressor.
   Compressor(io::Loop& loop, io::ThreadPool& cpu, const Recipe& recipe, Callback on_change,

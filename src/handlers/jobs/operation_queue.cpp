@@ -39,14 +39,14 @@ std::vector<OperationQueue::Waiting> OperationQueue::push(Waiting waiting) {
 }
 
 OperationQueue::Waiting OperationQueue::take_next() {
-  const Share* client = client_operations_.next_in_turn();
+  const ClientUsage* client = client_operations_.next_in_turn();
   is_consumers_turn_ = !consumer_operations_.empty() && (!is_consumers_turn_ || client == nullptr);
   if (is_consumers_turn_) return take(*consumer_operations_.front());
   client_operations_.pass_turn();
   return take(client->oldest());
 }
 
-OperationQueue::Waiting OperationQueue::take(Holding& holding) {
+OperationQueue::Waiting OperationQueue::take(UsageEntry& holding) {
   auto& entry = static_cast<Entry&>(holding);
   if (is_consumer_operation(entry.waiting.operation)) consumer_operations_.pop_front();
   Waiting waiting = std::move(entry.waiting);

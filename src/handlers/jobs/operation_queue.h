@@ -3,7 +3,7 @@
 #include <deque>
 #include <list>
 
-#include "core/base/holdings.h"
+#include "core/base/usage_tracker.h"
 #include "handlers/jobs/operations.h"
 
 namespace proxyd::jobs {
@@ -32,14 +32,14 @@ class OperationQueue : Pinned {
   Waiting take_oldest() { return take(entries_.front()); }
 
  private:
-  struct Entry : Holding {
+  struct Entry : UsageEntry {
     Waiting waiting;
     std::list<Entry>::iterator place;
   };
 
-  Waiting take(Holding& holding);
+  Waiting take(UsageEntry& holding);
 
-  Holdings client_operations_;
+  UsageTracker client_operations_;
   std::deque<Entry*> consumer_operations_;  // bounded by the `consumers` setting
   bool is_consumers_turn_ = false;
   std::list<Entry> entries_;  // the oldest first

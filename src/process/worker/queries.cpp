@@ -54,16 +54,16 @@ std::vector<ServerReport> list_servers(const config::Backend& settings, balance:
 
 control::BackendReport report_on(const config::Backend& settings, balance::SharedBackend& shared,
                                  Instant now) {
-  const balance::Figures figures = shared.figures(now);
+  const balance::BackendStats stats = shared.stats(now);
   return {.name = settings.name,
-          .slots = settings.slots == kUnlimited ? std::nullopt : std::optional(figures.slots),
-          .in_use = figures.in_use,
-          .queue_depth = figures.waiting,
-          .oldest_wait = figures.oldest_wait,
-          .mean_wait = figures.mean_wait,
-          .newest_first = figures.newest_first,
-          .arrivals_per_second = figures.arrivals_per_second,
-          .service_time = figures.service_time,
+          .slots = settings.slots == kUnlimited ? std::nullopt : std::optional(stats.slots),
+          .in_use = stats.in_use,
+          .queue_depth = stats.waiting,
+          .oldest_wait = stats.oldest_wait,
+          .mean_wait = stats.mean_wait,
+          .newest_first = stats.newest_first,
+          .arrivals_per_second = stats.arrivals_per_second,
+          .service_time = stats.service_time,
           .servers = list_servers(settings, shared, now)};
 }
 
@@ -83,9 +83,9 @@ Json describe_backends(const Json& details, backend::Pools& pools) {
     const std::shared_ptr<backend::Pool>& pool = pools.at(*index);
     const Instant now = pools.registry().loop().now();
     Json report =
-        pool ? report_on(settings, pool->board(), now).to_json() : control::describe_unknown(settings);
+        pool ? report_on(settings, pool->shared(), now).to_json() : control::describe_unknown(settings);
     if (pool && json::flag(details, "with_drains"))
-      report["drained_entries"] = Json(pool->board().drained_entries(now));
+      report["drained_entries"] = Json(pool->shared().drained_entries(now));
     page.push_back(std::move(report));
     servers += json::items(page.back(), "servers").size();
   }
@@ -131,8 +131,8 @@ Result<Json> handle_server_query(const Json& details, backend::Pools& pools, std
   const std::shared_ptr<backend::Pool>& pool = pools.at(*index);
   if (!pool) return Error{concat("there is no shared memory for backend ", name)};
   const Instant now = pools.registry().loop().now();
-  if (drained) pool->board().set_drained(server, *drained, now);
-  return describe_server(pools.config().backends[*index], pool->board().servers(now), server);
+  if (drained) pool->shared().set_drained(server, *drained, now);
+  return describe_server(pools.config().backends[*index], pool->shared().servers(now), server);
 }
 
 }  // namespace

@@ -66,7 +66,7 @@ void restore_server_states(const Json& states, backend::Pools& pools) {
     const auto state = by_backend.find(backends[index].name);
     if (state == by_backend.end()) continue;
     if (const std::shared_ptr<backend::Pool>& pool = pools.at(index))
-      restore_backend(*state->second, backends[index], pool->board(), pools.registry().loop().now());
+      restore_backend(*state->second, backends[index], pool->shared(), pools.registry().loop().now());
   }
 }
 

@@ -9,7 +9,7 @@ constexpr std::array<std::string_view, 4> kNames{"identity", "gzip", "br", "zstd
 constexpr int kFullWeight = 1000;
 constexpr int kUnnamed = -1;
 
-// One that cannot be read counts as a refusal.
+// A malformed weight counts as q=0.
 int parse_weight(std::string_view parameter) {
   if (parameter.empty()) return kFullWeight;
   if (!equals_ignoring_case(trim(take_until(parameter, '=')), "q")) return 0;
@@ -27,17 +27,17 @@ std::string_view name_of(Coding coding) { return kNames[static_cast<size_t>(codi
 
 AcceptEncoding::AcceptEncoding(const Fields& fields) {
   weights_.fill(kUnnamed);
-  int of_the_rest = 0;
+  int wildcard_weight = 0;
   for (std::string_view list = fields.joined("accept-encoding"); !list.empty();) {
     std::string_view member = take_member(list);
     std::string_view name = trim(take_until(member, ';'));
     if (equals_ignoring_case(name, "x-gzip")) name = "gzip";
-    if (name == "*") of_the_rest = parse_weight(trim(member));
+    if (name == "*") wildcard_weight = parse_weight(trim(member));
     for (size_t i = 0; i < kNames.size(); ++i) {
       if (equals_ignoring_case(name, kNames[i])) weights_[i] = parse_weight(trim(member));
     }
   }
-  std::ranges::replace(weights_, kUnnamed, of_the_rest);
+  std::ranges::replace(weights_, kUnnamed, wildcard_weight);
 }
 
 int AcceptEncoding::weight(Coding coding) const {

@@ -17,7 +17,7 @@ class AcceptEncoding {
  public:
   explicit AcceptEncoding(const Fields& fields);
 
-  // The q-value in thousandths: 0 for a coding that is not acceptable, or that the client likes less than
+  // The q-value in thousandths. It is 0 for a coding that is not acceptable, or that the client ranks below
   // identity.
   int weight(Coding coding) const;
 

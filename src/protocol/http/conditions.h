@@ -16,10 +16,11 @@ struct Validators {
 enum class Precondition : uint8_t { passed, not_modified, failed };
 
 Precondition check_preconditions(const Fields& request, const Validators& current);
-// False if If-Range names another version, so that the whole must be sent.
+// False if If-Range names another version, so the whole representation must be sent.
 bool range_applies(const Fields& request, const Validators& current);
 
-// The next entity tag of a list, with any W/; empty at its end. A tag may hold commas.
+// Takes the next entity tag of a list, including any W/. Returns empty at the end of the list. A tag may
+// contain commas.
 std::string_view take_etag(std::string_view& list);
 
 }  // namespace proxyd::http

@@ -8,9 +8,9 @@
 
 namespace proxyd::http {
 
-// "Sun, 06 Nov 1994 08:49:37 GMT". The view lasts until this thread's next call.
+// Formats like "Sun, 06 Nov 1994 08:49:37 GMT". The view is valid until this thread's next call.
 std::string_view format_date(WallTime time);
-// For times other than the present, which that one caches.
+// Use this overload for times other than the present, since the first one caches the current second.
 std::string_view format_date(std::chrono::sys_seconds time, Arena& arena);
 
 // Any of the three forms in RFC 9110, section 5.6.7.

@@ -8,12 +8,12 @@
 namespace proxyd::http {
 namespace {
 
-struct Known {
+struct KnownField {
   std::string_view name;
   FieldId id = FieldId::other;
 };
 
-constexpr auto kKnown = std::to_array<Known>({
+constexpr auto kKnown = std::to_array<KnownField>({
     {"authorization", FieldId::authorization},
     {"client-ip", FieldId::client_ip},
     {"connection", FieldId::connection},
@@ -48,9 +48,9 @@ constexpr auto kKnown = std::to_array<Known>({
     {"x-rewrite-url", FieldId::server_variable},
     {"x-script-name", FieldId::server_variable},
 });
-constexpr Known kForwardedPrefix{"x-forwarded-", FieldId::x_forwarded_other};
+constexpr KnownField kForwardedPrefix{"x-forwarded-", FieldId::x_forwarded_other};
 
-// Lower case for letters, and a hyphen for any punctuation.
+// Maps letters to lower case, and any punctuation to a hyphen.
 constexpr std::array<char, 256> kFolded = [] {
   std::array<char, 256> folded{};
   constexpr CharSet kAlphanumerics = CharSet::alphanumerics_and("");
@@ -71,7 +71,7 @@ constexpr size_t bucket_of(std::string_view name) {
          kBuckets;
 }
 
-// Open addressing: one more than an index into kKnown, or 0.
+// An open-addressing hash table. Each element is an index into kKnown plus one, or 0 if empty.
 constexpr std::array<uint8_t, kBuckets> kTable = [] {
   std::array<uint8_t, kBuckets> table{};
   for (size_t i = 0; i < kKnown.size(); ++i) {
@@ -93,16 +93,16 @@ bool same_word(std::string_view name, std::string_view known, size_t offset) {
   return (theirs | case_bits) == ours;
 }
 
-// Whether names of one size differ only in case. False for a size that two words do not cover.
-bool is_plainly(std::string_view name, std::string_view known) {
+// A fast check that two names of equal size differ only in case. It returns false for sizes outside 4 to 16.
+bool equals_fast(std::string_view name, std::string_view known) {
   const size_t size = name.size();
   if (size < 4 || size > 16) return false;
   if (size < 8) return same_word<uint32_t>(name, known, 0) && same_word<uint32_t>(name, known, size - 4);
   return same_word<uint64_t>(name, known, 0) && same_word<uint64_t>(name, known, size - 8);
 }
 
-// The sizes are equal.
-FieldId match_folded(std::string_view name, const Known& known) {
+// `name` must be as long as `known.name`.
+FieldId match_folded(std::string_view name, const KnownField& known) {
   bool other_punctuation = false;
   for (size_t i = 0; i < name.size(); ++i) {
     if (fold(name[i]) != known.name[i]) return FieldId::other;
@@ -117,9 +117,9 @@ FieldId match_folded(std::string_view name, const Known& known) {
 FieldId identify(std::string_view name) {
   if (name.empty()) return FieldId::other;
   for (size_t bucket = bucket_of(name); kTable[bucket] != 0; bucket = (bucket + 1) % kBuckets) {
-    const Known& known = kKnown[kTable[bucket] - 1];
+    const KnownField& known = kKnown[kTable[bucket] - 1];
     if (name.size() != known.name.size()) continue;
-    if (is_plainly(name, known.name)) return known.id;
+    if (equals_fast(name, known.name)) return known.id;
     if (const FieldId id = match_folded(name, known); id != FieldId::other) return id;
   }
   const std::string_view prefix = kForwardedPrefix.name;

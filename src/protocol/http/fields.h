@@ -42,10 +42,10 @@ enum class FieldId : uint8_t {
   x_forwarded_other,
   x_real_ip,
   x_request_id,
-  // Such as Script-Name or Proxy, which an application takes for a variable that its own server has set.
+  // Fields such as Script-Name or Proxy, which an application mistakes for a variable set by its own server.
   server_variable,
-  // One of the last two groups with other punctuation, such as X_Real_IP, which CGI-style servers read as the
-  // real one.
+  // A connection or forwarding field with other punctuation, such as X_Real_IP. CGI-style servers read it as
+  // the real field.
   disguised,
 };
 
@@ -62,14 +62,15 @@ struct Field {
   FieldId id = FieldId::other;
 };
 
-// Fields in their order, as views of text that the owner of the arena keeps alive.
+// An ordered list of header or trailer fields. They are views of text that the arena's owner keeps alive.
 class Fields : Pinned {
  public:
   explicit Fields(Arena& arena) : arena_(arena) {}
 
   [[gnu::noinline]] void reserve(size_t count);
   void add(std::string_view name, std::string_view value) { add({name, value, identify(name)}); }
-  // In line, or each field would be built on the stack and read back before those stores have settled.
+  // Forced inline, or each field would be built on the stack and reloaded at once, which stalls store
+  // forwarding.
   [[gnu::always_inline]] void add(const Field& field) {
     if (size_ == capacity_) reserve(size_t{size_} * 2 + 4);
     new (fields_ + size_++) Field(field);
@@ -77,17 +78,18 @@ class Fields : Pinned {
   }
   // Copies the text too.
   void add_copies(const Fields& other);
-  // A list of its own over the same text. It lasts as long as the arena.
+  // Makes a separate list of views of the same text. It lives as long as the arena.
   Fields& copy_in_arena() const;
 
-  // The first with this id, or null.
+  // The first field with this ID, or null.
   Field* find(FieldId id) const;
   std::string_view value_of(FieldId id) const {
     const Field* field = find(id);
     return field != nullptr ? field->value : std::string_view();
   }
 
-  // For fields with no id. Several are joined as one list, in the arena.
+  // Looks a field up by name, for fields that have no FieldId. Repeated fields are joined into one list, in
+  // the arena.
   std::string_view joined(std::string_view name) const;
   bool has(std::string_view name) const;
   void remove(std::string_view name);
@@ -120,13 +122,14 @@ class Fields : Pinned {
   uint64_t maybe_present_ = 0;
 };
 
-// Whether CGI-style servers would take them for one field: equal, but for case and punctuation.
+// Whether CGI-style servers would treat the names as one field, because they differ only in case and
+// punctuation.
 bool names_look_alike(std::string_view a, std::string_view b);
 
-// Shared and empty, for a message without trailers.
+// A shared empty list, for a message without trailers.
 const Fields& no_fields();
 
-// The next non-empty member of a comma-separated list, trimmed; empty at its end.
+// Takes the next non-empty member of a comma-separated list, trimmed. Returns empty at the end of the list.
 std::string_view take_member(std::string_view& list);
 
 }  // namespace proxyd::http

@@ -6,16 +6,17 @@
 
 #include "protocol/http/fields.h"
 
-// Messages as no version of HTTP in particular. What belongs to one connection has been taken out of the
-// fields, and framing is stated once, here, for each engine to write afresh. Only Upgrade stays, in a
-// request that makes an offer and in a 101 or a 426.
+// HTTP messages, independent of the protocol version. Hop-by-hop fields have been removed, and the framing is
+// stated once, here, for each protocol to write afresh. Only Upgrade stays, in a request that offers an
+// upgrade and in a 101 or a 426.
 namespace proxyd::http {
 
 enum class Version : uint8_t { http10, http11, http2 };
 
 struct Framing {
   bool has_body = false;
-  // With a body, none means that the length is not known yet. Without, it is what a GET would have got.
+  // With a body, empty means that the length is not known yet. Without a body, this is the length that a GET
+  // would have had.
   std::optional<uint64_t> content_length;
 };
 
@@ -34,7 +35,7 @@ struct RequestHead {
 
   bool is_head() const { return method == "HEAD"; }
   bool is_idempotent() const;
-  // The protocols that the client would switch to, as a list. Empty if there are none.
+  // The list of protocols that the client offers to switch to. Empty if there are none.
   std::string_view upgrade_offer() const { return fields.value_of(FieldId::upgrade); }
 };
 
@@ -45,27 +46,27 @@ struct ResponseHead {
   std::string_view reason;
   Fields fields;
   Framing framing;
-  bool ends_connection = false;  // where the protocol has no better way to be rid of the client
+  bool ends_connection = false;  // close the connection, if the protocol has no better way to drop the client
 
-  // The backend has taken up the request's upgrade_offer().
+  // Whether the backend has accepted the request's upgrade_offer().
   bool opens_tunnel() const { return status == 101; }
   bool is_interim() const { return status < 200 && !opens_tunnel(); }
   bool is_event_stream() const;
-  // An event stream, or a moving picture such as MJPEG. It has no natural end, and loses its worth if it
-  // lags.
+  // Whether this is an event stream or a video stream such as MJPEG. Such a response has no natural end, and
+  // is useless if it lags.
   bool is_live() const;
 };
 
-// Any other byte may stand in a field's value or a reason phrase.
+// Every other byte is allowed in a field's value or a reason phrase.
 constexpr bool is_nul_or_newline(char c) { return c == '\0' || c == '\r' || c == '\n'; }
 bool is_field_text(std::string_view text);
 
-// What an Expect field asks for. Of several, the greatest decides.
+// What an Expect field asks for. With several fields, the greatest value applies.
 enum class Expectation : uint8_t { none, continue_100, unknown };
 Expectation parse_expectation(std::string_view list);
 
 bool status_allows_body(uint16_t status);
-// Empty for a status that has none.
+// Empty for a status that proxyd has no phrase for.
 std::string_view reason_phrase(uint16_t status);
 
 }  // namespace proxyd::http

@@ -15,7 +15,7 @@ std::optional<uint64_t> parse_position(std::string_view text) {
   return parse_decimal(text).value_or(kBeyondAnyEnd);
 }
 
-// Of no length if it lies outside.
+// The range has zero length if it is not satisfiable.
 std::optional<ByteRange> parse_range(std::string_view text, uint64_t size) {
   if (text.find('-') == std::string_view::npos) return {};
   if (text.starts_with('-')) {

@@ -16,8 +16,9 @@ struct ByteRange {
   bool operator==(const ByteRange&) const = default;
 };
 
-// The parts of `size` bytes that a Range field asks for; empty if none of them exists. None if the field is
-// to be ignored: it is malformed, has too many ranges, or asks for more than the whole.
+// The parts of a `size`-byte representation that a Range field asks for. The vector is empty if no range is
+// satisfiable. Returns nullopt if the field must be ignored: it is malformed, has too many ranges, or asks
+// for more than the whole.
 std::optional<std::vector<ByteRange>> parse_ranges(std::string_view field, uint64_t size);
 
 }  // namespace proxyd::http

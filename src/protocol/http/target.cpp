@@ -3,13 +3,13 @@
 #include <algorithm>
 
 #include "core/base/text.h"
-#include "protocol/http/spellings.h"
+#include "protocol/http/path_variants.h"
 
 namespace proxyd::http {
 namespace {
 
 constexpr CharSet kNameChars = CharSet::alphanumerics_and("-._~!$&'()*+;=");
-// With a zone, as in [fe80::1%25br-lan].
+// The characters of an IPv6 literal, which may have a zone, as in [fe80::1%25br-lan].
 constexpr CharSet kLiteralChars = CharSet::alphanumerics_and(":.%-_");
 
 bool is_plain(std::string_view path) {
@@ -119,7 +119,7 @@ bool is_valid_authority(std::string_view authority) {
   if (authority.starts_with('[')) {
     const size_t literal_size = kLiteralChars.span(authority.substr(1));
     if (literal_size == 0 || !authority.substr(1 + literal_size).starts_with(']')) return false;
-    // Go takes the brackets off any name, which would then have passed that name's routes by.
+    // Go strips the brackets from any host, so a name in brackets could bypass that name's routes.
     if (authority.find(':') > literal_size) return false;
     host_size = literal_size + 2;
   }

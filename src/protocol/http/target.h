@@ -7,16 +7,18 @@
 
 namespace proxyd::http {
 
+// A normalised request target.
 struct Target {
   std::string_view forwarded;  // the client's bytes, with dot segments resolved and leading slashes merged
   std::string_view path;       // for routing: no query, decoded once, repeated slashes merged
 };
 
-// None if a route and a backend could read the path differently: a dot segment or NUL is left after decoding.
+// Returns nullopt if a dot segment or a NUL is left after decoding, since a route and a backend could then
+// read the path differently.
 std::optional<Target> normalize_target(std::string_view target, Arena& arena);
 
-// With one slash for all the slashes and backslashes at its start, since URL parsers read what follows two of
-// either kind as a host.
+// Replaces all leading slashes and backslashes with one slash, since URL parsers read what follows two of
+// either as a host.
 std::string_view merge_leading_slashes(std::string_view target, Arena& arena);
 
 // Takes one character, or one escape, from text that is not empty. A percent sign that begins no escape
@@ -26,7 +28,7 @@ char take_decoded(std::string_view& text);
 // The host of a valid authority, in lower case, without its port or final dots.
 std::string_view host_name(std::string_view authority, Arena& arena);
 
-// A path and query that can stand in a request line, or the "*" of OPTIONS.
+// Whether this is a path and query that is safe in a request line, or the "*" of OPTIONS.
 bool is_valid_target(std::string_view target, std::string_view method);
 
 // A host with an optional port, as in a Host field.

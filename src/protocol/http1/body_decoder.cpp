@@ -29,7 +29,7 @@ void BodyDecoder::end_input() {
   if (delimiter_ == Delimiter::close) state_ = State::ended;
 }
 
-// One byte more than is owed, so that anything sent past the end shows up with it.
+// Asks for one byte more than the body has left, so that any bytes sent past its end are noticed.
 size_t BodyDecoder::receive_size() const {
   return delimiter_ == Delimiter::length ? std::clamp<uint64_t>(remaining_ + 1, kSmallSize, kBulkSize)
                                          : kBulkSize;
@@ -57,9 +57,9 @@ void BodyDecoder::read_chunk_framing(Slice& input) {
   input.drop_front(used);
 }
 
-// A client's chunks have only CRLF: parsers that differ on this are how requests get smuggled.
+// A client's chunks must use CRLF, since parsers that disagree on this allow request smuggling.
 BodyDecoder::State BodyDecoder::after_bare_lf() {
-  // From a server that writes CRLF, this is more likely a size that is one too large.
+  // From a server that writes CRLF, this more likely means that the chunk's size was one too large.
   const bool splits_crlf = state_ == State::data_cr && data_ends_in_cr_ && !has_bare_lf_;
   if (sender_ == Sender::client || splits_crlf) return State::malformed;
   has_bare_lf_ = true;
@@ -117,7 +117,7 @@ void BodyDecoder::read_trailers(Slice& input) {
   HopFields hop;
   if (!parse_fields(text, sender_, trailers_, hop)) return;
   irregular_ |= hop.irregular || scanner_.has_bare_lf();
-  // Some servers merge trailers into the head, so none may say what only a head can.
+  // Some servers merge trailers into the head, so drop every field that proxyd interprets in a head.
   trailers_.remove_if([](const http::Field& field) { return field.id != http::FieldId::other; });
   state_ = State::ended;
 }

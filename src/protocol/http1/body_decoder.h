@@ -18,19 +18,19 @@ class BodyDecoder {
 
   void begin(Delimiter delimiter, const http::Framing& framing, uint64_t max_trailers);
 
-  // Consumes from the front of `input`, never past the body's end, and returns the next bytes, at most
-  // `most`. It returns none only if `input` has run out, or the body has ended or is malformed.
+  // Consumes from the front of `input`, never past the body's end, and returns up to `most` body bytes. The
+  // result is empty only if `input` has run out, or the body has ended or is malformed.
   Slice decode(Slice& input, size_t most);
-  // How much of what comes next is known to be data, with no framing in it.
-  uint64_t spliced_bytes() const {
+  // How many of the next bytes are known to be data without framing, and so can be spliced.
+  uint64_t spliceable_bytes() const {
     return delimiter_ != Delimiter::chunks && state_ == State::data ? remaining_ : 0;
   }
-  // For some of those, which went by another way.
-  void skip_bare(uint64_t count) {
+  // Accounts for `count` of those bytes having been spliced.
+  void skip_spliced(uint64_t count) {
     remaining_ -= count;
     if (remaining_ == 0) state_ = State::ended;
   }
-  // The connection has reached a clean end of input.
+  // Call this when the connection reaches a clean end of input.
   void end_input();
 
   bool ended() const { return state_ == State::ended; }
@@ -39,7 +39,7 @@ class BodyDecoder {
   bool irregular() const { return irregular_ || has_bare_lf_; }
   // How much to ask the socket for.
   size_t receive_size() const;
-  // Of trailers that are still arriving.
+  // The memory held for trailers that are still arriving.
   size_t held_size() const { return trailer_text_.capacity(); }
   const http::Fields& trailers() const { return trailers_; }
 

@@ -12,16 +12,17 @@ using http::Field;
 using http::FieldId;
 using Coding = HopFields::Coding;
 
-// Each costs a pass over the fields.
+// Each option costs a pass over the fields.
 constexpr size_t kMaxConnectionOptions = 32;
 
+// Parses the fields of one section. See parse_fields().
 class FieldParser {
  public:
   FieldParser(Sender sender, http::Fields& fields, HopFields& hop)
       : sender_(sender), fields_(fields), hop_(hop), named_(fields.arena()) {}
 
-  // In scanned text, CR and LF are found only at a line's end. Wider blocks would not repay
-  // their setting up, which each line would need afresh.
+  // In scanned text, CR and LF occur only at a line's end. Blocks wider than the baseline would cost more to
+  // set up for each line than they would save.
   bool parse(std::string_view lines) {
     for (size_t start = 0; start < lines.size();) {
       const size_t end = find_first<BaselineBlock, NulOrNewline>(lines, start);
@@ -104,7 +105,7 @@ class FieldParser {
     }
   }
 
-  // Some servers repeat the length, which is harmless if they agree with themselves.
+  // Some servers repeat the length, which is harmless if the values agree.
   void note_lengths(std::string_view list) {
     hop_.bad_length |= list.ends_with(',');
     do {
@@ -134,7 +135,7 @@ class FieldParser {
   Sender sender_;
   http::Fields& fields_;
   HopFields& hop_;
-  http::Fields named_;  // by Connection, to be removed
+  http::Fields named_;  // fields named by Connection, to be removed
   bool after_chunked_ = false;
 };
 

@@ -30,7 +30,7 @@ constexpr Fault kConnect{FaultKind::not_implemented, "CONNECT is not supported"}
 constexpr Fault kBadVersion{FaultKind::bad_version, "the version is not HTTP/1"};
 
 constexpr size_t kLongestLoggedBadLine = 256;
-// For the fields that forwarding adds.
+// Room for the fields that forwarding adds.
 constexpr size_t kSpareFields = 6;
 
 struct RequestLine {
@@ -41,7 +41,7 @@ struct RequestLine {
 
 bool contains(std::string_view text, char c) { return text.find(c) != std::string_view::npos; }
 
-// Takes the spaces after it too.
+// Also consumes the spaces after the word.
 std::string_view take_word(std::string_view& text) {
   const std::string_view word = take_until(text, ' ');
   while (text.starts_with(' ')) text.remove_prefix(1);
@@ -90,14 +90,14 @@ const Fault* parse_line(RequestHead& head) {
   return parse_absolute_target(head.target, head);
 }
 
-const Fault* settle_authority(const HopFields& hop, RequestHead& head) {
+const Fault* resolve_authority(const HopFields& hop, RequestHead& head) {
   if (hop.hosts == 0 && head.version == http::Version::http10) return nullptr;
   if (hop.hosts != 1 || !http::is_valid_authority(hop.host)) return &kBadHost;
   if (head.authority.empty()) head.authority = hop.host;
   return nullptr;
 }
 
-const Fault* settle_framing(const HopFields& hop, RequestHead& head) {
+const Fault* resolve_framing(const HopFields& hop, RequestHead& head) {
   if (hop.bad_length) return &kBadLength;
   if (hop.coding == Coding::none) {
     head.framing = {hop.content_length.value_or(0) > 0, hop.content_length};
@@ -109,9 +109,9 @@ const Fault* settle_framing(const HopFields& hop, RequestHead& head) {
   return hop.coding == Coding::chunked ? nullptr : &kUnknownCoding;
 }
 
-void settle_offer(const HopFields& hop, RequestHead& head) {
+void resolve_upgrade_offer(const HopFields& hop, RequestHead& head) {
   if (head.fields.find(http::FieldId::upgrade) == nullptr) return;
-  screen_offer(head.fields);
+  filter_upgrade_offer(head.fields);
   if (!hop.upgrade || head.version == http::Version::http10) head.fields.remove(http::FieldId::upgrade);
 }
 
@@ -120,9 +120,9 @@ RequestParser::Parsed parse_head(std::string_view text, RequestHead& head) {
   if (const Fault* fault = parse_line(head)) return {fault};
   HopFields hop;
   if (!parse_fields(text, Sender::client, head.fields, hop)) return {&kBadField};
-  if (const Fault* fault = settle_authority(hop, head)) return {fault};
-  if (const Fault* fault = settle_framing(hop, head)) return {fault};
-  settle_offer(hop, head);
+  if (const Fault* fault = resolve_authority(hop, head)) return {fault};
+  if (const Fault* fault = resolve_framing(hop, head)) return {fault};
+  resolve_upgrade_offer(hop, head);
   if (head.version == http::Version::http10) return {.keep_alive = hop.keep_alive && !hop.close};
   if (hop.expectation == http::Expectation::unknown) return {&kBadExpectation};
   head.expects_continue = hop.expectation == http::Expectation::continue_100 && head.framing.has_body;

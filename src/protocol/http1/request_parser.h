@@ -12,13 +12,14 @@ namespace proxyd::http1 {
 class RequestParser {
  public:
   struct Parsed {
-    const http::Fault* fault = nullptr;  // after one, the connection cannot be read further
+    const http::Fault* fault = nullptr;  // after a fault, the connection cannot be read further
     bool keep_alive = false;
   };
 
   // True once parse() has a result. Drops empty lines from the front of `input`.
   bool scan(Slice& input, uint64_t max_header);
-  // Takes the head from `input`, copying it into the arena of `head`, and gets ready for the next.
+  // Takes the head from `input`, copies it into the arena of `head`, and resets the parser for the next
+  // request.
   Parsed parse(Slice& input, http::RequestHead& head);
 
  private:

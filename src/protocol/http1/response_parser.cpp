@@ -36,7 +36,7 @@ std::string_view without_empty_lines(std::string_view input) {
   return input;
 }
 
-// Empty unless the word has this size. Takes the space after it too.
+// Returns empty unless the next word has this size. Also consumes the space after the word.
 std::string_view take_word(std::string_view& text, size_t size) {
   if (text.size() < size || (text.size() > size && !is_blank(text[size]))) return {};
   const std::string_view word = text.substr(0, size);
@@ -62,7 +62,7 @@ std::optional<StatusLine> parse_status_line(std::string_view line, http::Respons
 }
 
 // Chunks override a length, as in RFC 9112, section 6.3.
-const Fault* settle_framing(const HopFields& hop, bool to_head, http::ResponseHead& head) {
+const Fault* resolve_framing(const HopFields& hop, bool to_head, http::ResponseHead& head) {
   if (hop.bad_length) return &kBadResponseLength;
   const bool coded = hop.coding != Coding::none;
   if (!coded && head.status >= 200 && head.status != 204) head.framing.content_length = hop.content_length;
@@ -88,13 +88,14 @@ bool may_be_followed_by_body(const HopFields& hop, bool to_head, uint16_t status
 bool ResponseParser::scan(std::string_view input, uint64_t max_header) {
   input = without_empty_lines(input);
   if (input == "\r") return false;
-  // A server that speaks something else may never send an empty line.
+  // A server that speaks another protocol may never send an empty line.
   const bool is_http = kVersionPrefix.starts_with(input.substr(0, kVersionPrefix.size()));
   outcome_ = is_http ? scanner_.scan(input, max_header, LineEnds::any) : SectionScanner::Outcome::malformed;
   return outcome_ != SectionScanner::Outcome::incomplete;
 }
 
-ResponseParser::Parsed ResponseParser::parse(std::string_view input, Asked asked, http::ResponseHead& head) {
+ResponseParser::Parsed ResponseParser::parse(std::string_view input, RequestInfo request_info,
+                                             http::ResponseHead& head) {
   const SectionScanner scanned = std::exchange(scanner_, {});
   if (outcome_ == SectionScanner::Outcome::too_large) return {&kLargeResponseHead};
   if (outcome_ == SectionScanner::Outcome::malformed) return {&kMalformed};
@@ -105,14 +106,14 @@ ResponseParser::Parsed ResponseParser::parse(std::string_view input, Asked asked
   head.fields.reserve(scanned.lines());
   const std::optional<StatusLine> line = parse_status_line(take_line(text), head);
   if (!line || !parse_fields(text, Sender::backend, head.fields, hop)) return {&kMalformed};
-  if (head.opens_tunnel() && !accepts_offer(head.fields, asked.upgrade_offer)) return {&kBadUpgrade};
+  if (head.opens_tunnel() && !accepts_offer(head.fields, request_info.upgrade_offer)) return {&kBadUpgrade};
   if (!head.opens_tunnel() && head.status != 426) head.fields.remove(http::FieldId::upgrade);
-  if (const Fault* fault = settle_framing(hop, asked.head, head)) return {fault};
+  if (const Fault* fault = resolve_framing(hop, request_info.head, head)) return {fault};
   irregular_ |= skipped > 0 || scanned.has_bare_lf() || line->irregular || hop.irregular ||
                 has_irregular_framing(hop, *line, head.status);
   Parsed parsed{.size = skipped + scanned.size(),
                 .keep_alive = !irregular_ && !hop.close && (line->http11 || hop.keep_alive)};
-  parsed.body_may_follow = may_be_followed_by_body(hop, asked.head, head.status);
+  parsed.body_may_follow = may_be_followed_by_body(hop, request_info.head, head.status);
   if (head.framing.has_body && !head.framing.content_length) {
     parsed.delimiter = hop.coding == Coding::chunked ? Delimiter::chunks : Delimiter::close;
   }

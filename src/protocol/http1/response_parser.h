@@ -14,25 +14,25 @@ class ResponseParser {
  public:
   struct Parsed {
     const http::Fault* fault = nullptr;
-    size_t size = 0;  // of the head, which the caller drops from its input after using it
+    size_t size = 0;  // the head's size; the caller drops it from its input after using the head
     Delimiter delimiter = Delimiter::length;
-    // Never after odd framing, in this head or an earlier one: such a server may not agree on where the next
-    // response starts.
+    // False after irregular framing in this head or an earlier one, since such a server may not agree on
+    // where the next response starts.
     bool keep_alive = false;
-    // It has no body by rule, yet a careless server may send one all the same.
+    // The response must not have a body, but a careless server may send one anyway.
     bool body_may_follow = false;
   };
 
-  // What of the request bears on reading its response.
-  struct Asked {
+  // The parts of the request that affect how its response is parsed.
+  struct RequestInfo {
     bool head = false;
     std::string_view upgrade_offer;
   };
 
   // True once parse() has a result.
   bool scan(std::string_view input, uint64_t max_header);
-  // Fills `head` with views of `input`, and gets ready for the next.
-  Parsed parse(std::string_view input, Asked asked, http::ResponseHead& head);
+  // Fills `head` with views of `input`, and resets the parser for the next response.
+  Parsed parse(std::string_view input, RequestInfo request_info, http::ResponseHead& head);
 
  private:
   SectionScanner scanner_;

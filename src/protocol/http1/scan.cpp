@@ -45,7 +45,7 @@ inline SectionScanner::Outcome SectionScanner::scan_with(std::string_view text, 
 SectionScanner::Outcome SectionScanner::scan(std::string_view text, uint64_t limit, LineEnds ends,
                                              InstructionSet set) {
   text = text.substr(0, limit);
-  // A reload can lower the limit under a head that is on its way.
+  // A reload can lower the limit while a head is still arriving.
   if (scanned_ > text.size()) return Outcome::too_large;
   const Outcome outcome = [&] {
 #ifdef __x86_64__

@@ -6,8 +6,8 @@
 
 namespace proxyd::http1 {
 
-// A request must have one meaning to every proxy before this one. Responses come from the operator's own
-// servers, and get more slack.
+// Requests are parsed strictly, since they must mean the same to every proxy in front of this one. Responses
+// come from the operator's own servers, and are parsed more leniently.
 enum class Sender : uint8_t { client, backend };
 
 // Which line ends a section may have. `uniform` is CRLF throughout, or a bare LF throughout.
@@ -17,7 +17,7 @@ constexpr bool is_control(char c) {
   return (static_cast<unsigned char>(c) < ' ' && c != '\t') || c == '\x7f';
 }
 
-// A CPU that has one of these has those before it.
+// Each instruction set implies the ones before it.
 enum class InstructionSet : uint8_t { scalar, sse2, avx2 };
 
 inline InstructionSet best_instruction_set() {
@@ -34,11 +34,11 @@ class SectionScanner {
  public:
   enum class Outcome : uint8_t { incomplete, complete, malformed, too_large };
 
-  // `text` starts with all that was passed before.
+  // `text` must start with the text of the previous call.
   Outcome scan(std::string_view text, uint64_t limit, LineEnds ends,
                InstructionSet set = best_instruction_set());
 
-  // Of a complete section, with its empty line.
+  // The size of a complete section, including its empty line.
   size_t size() const { return scanned_; }
   // Whole lines so far, not counting the empty one.
   size_t lines() const { return lines_; }

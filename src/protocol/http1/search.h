@@ -12,9 +12,9 @@
 #include "protocol/http/message.h"
 #include "protocol/http1/scan.h"
 
-// Searches of text, a block of bytes at a time. Each instruction set has a kind of block, whose find() gives
-// a bit for each byte that is wanted. Code that takes the kind as a template parameter must be always_inline,
-// so that it is compiled for the instruction set of its caller.
+// SIMD searches of text, a block of bytes at a time. Each instruction set has a block type, whose find()
+// returns a bit for each matching byte. Code that takes the block type as a template parameter must be
+// always_inline, so that it is compiled for the instruction set of its caller.
 namespace proxyd::http1 {
 
 struct Control {
@@ -79,13 +79,14 @@ struct Avx2Block {
 };
 // NOLINTEND(portability-simd-intrinsics)
 
-// What every CPU of this architecture has.
+// The block type that every CPU of this architecture supports.
 using BaselineBlock = Sse2Block;
 #else
 using BaselineBlock = ScalarBlock;
 #endif
 
-// The offset of the first wanted byte at or after `from`, or the size of `text`. Reads nothing outside it.
+// The offset of the first matching byte at or after `from`, or the size of `text`. Never reads outside
+// `text`.
 template <class Block, class Wanted>
 [[gnu::always_inline]] inline size_t find_first(std::string_view text, size_t from) {
   if (text.size() < Block::kSize) [[unlikely]] {

@@ -11,7 +11,7 @@ namespace {
 // Each protocol that a 101 names costs a pass over the offer.
 constexpr size_t kMostOffered = 16;
 
-// These carry further requests, which no route or limit would see.
+// These protocols carry further requests, which would bypass the routes and limits.
 constexpr auto kCarriersOfHttp = std::to_array<std::string_view>({"h2", "h2c", "h3", "http", "tls"});
 
 bool is_token(std::string_view text) { return !text.empty() && http::kTokenChars.contains_all(text); }
@@ -23,7 +23,7 @@ bool carries_http(std::string_view name) {
                              [name](std::string_view known) { return equals_ignoring_case(name, known); });
 }
 
-// A protocol is a name with an optional version. A server could read anything else as it pleased.
+// A protocol is a name with an optional version. Servers could interpret any other syntax differently.
 bool may_be_offered(std::string_view protocol) {
   const size_t slash = protocol.find('/');
   const std::string_view name = protocol.substr(0, slash);
@@ -33,7 +33,7 @@ bool may_be_offered(std::string_view protocol) {
 
 }  // namespace
 
-void screen_offer(http::Fields& request) {
+void filter_upgrade_offer(http::Fields& request) {
   std::string_view list = request.joined("upgrade");
   request.remove(http::FieldId::upgrade);
   request.remove("http2-settings");

@@ -5,10 +5,10 @@
 namespace proxyd::http1 {
 namespace {
 
-// More than all the punctuation and fields that a head is given here.
+// An upper bound on the punctuation and fields that this file adds to a head.
 constexpr size_t kFixedText = 192;
 constexpr size_t kLongestNumber = 20;
-// A small body then lands right after its head, and the two leave as one run.
+// With this much room, a small body lands right after its head, and the two are sent as one run.
 constexpr size_t kUsualRoom = 2 * kKiB;
 
 // Copies from one to two times `Size` bytes, as two moves that may overlap.
@@ -46,20 +46,20 @@ char* put_fields(char* out, const http::Fields& fields) {
 }
 
 // Writes contiguous text of a bounded size, and commits it when destroyed.
-class Composer : Pinned {
+class HeadWriter : Pinned {
  public:
-  Composer(Chain& out, size_t most)
+  HeadWriter(Chain& out, size_t most)
       : out_(out),
         begin_(out.reserve(out.empty() ? std::max(most, kUsualRoom) : most).data()),
         end_(begin_) {}
-  ~Composer() { out_.commit(end_ - begin_); }
+  ~HeadWriter() { out_.commit(end_ - begin_); }
 
-  [[gnu::always_inline]] Composer& operator<<(std::string_view text) {
+  [[gnu::always_inline]] HeadWriter& operator<<(std::string_view text) {
     end_ = put(end_, text);
     return *this;
   }
 
-  Composer& operator<<(const http::Fields& fields) {
+  HeadWriter& operator<<(const http::Fields& fields) {
     end_ = put_fields(end_, fields);
     return *this;
   }
@@ -93,7 +93,7 @@ Delimiter delimiter_of(const http::RequestHead& head) {
 void write_request_head(Chain& out, const http::RequestHead& head, std::string_view default_authority,
                         bool keep_alive) {
   const std::string_view authority = head.authority.empty() ? default_authority : head.authority;
-  Composer text(
+  HeadWriter text(
       out, kFixedText + head.method.size() + head.target.size() + authority.size() + size_of(head.fields));
   text << head.method << " " << head.target << " HTTP/1.1\r\nHost: " << authority << "\r\n" << head.fields;
   text.put_framing(head.framing, delimiter_of(head));
@@ -111,7 +111,7 @@ void write_request_head(Chain& out, const http::RequestHead& head, std::string_v
 
 void write_response_head(Chain& out, const http::ResponseHead& head, Delimiter delimiter,
                          Persistence persistence) {
-  Composer text(out, kFixedText + head.reason.size() + size_of(head.fields));
+  HeadWriter text(out, kFixedText + head.reason.size() + size_of(head.fields));
   text << "HTTP/1.1 " << Digits(head.status).view() << " " << head.reason << "\r\n" << head.fields;
   text.put_framing(head.framing, delimiter);
   const std::string_view option = persistence == Persistence::close ? "close" : "keep-alive";
@@ -131,7 +131,7 @@ void write_data(Chain& out, Slice bytes, Delimiter delimiter) {
     out.append(Digits(bytes.size(), 16).view());
     out.append("\r\n");
   }
-  // Only a socket with room in the kernel is given more than a small piece, so that will not stay.
+  // A large piece is written only when the kernel has room for it, so it will not pin its block for long.
   if (bytes.size() > kSmallSize) {
     out.link(std::move(bytes));
   } else {
@@ -142,7 +142,7 @@ void write_data(Chain& out, Slice bytes, Delimiter delimiter) {
 
 void write_end(Chain& out, const http::Fields& trailers, Delimiter delimiter) {
   if (delimiter == Delimiter::chunks)
-    Composer(out, kFixedText + size_of(trailers)) << "0\r\n" << trailers << "\r\n";
+    HeadWriter(out, kFixedText + size_of(trailers)) << "0\r\n" << trailers << "\r\n";
 }
 
 }  // namespace proxyd::http1

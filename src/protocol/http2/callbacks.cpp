@@ -15,9 +15,9 @@ namespace {
 constexpr http::Fault kProtocolError{http::FaultKind::bad_request, "the client broke the HTTP/2 protocol"};
 
 constexpr size_t kFrameHeaderSize = 9;
-// A backend's `max_header` is the limit that counts.
+// Effectively unlimited, since a backend's `max_header` already limits response heads.
 constexpr size_t kLargestSentHead = 64 * kMiB;
-// The ping that announces a shutdown is all zeros.
+// This payload differs from that of the shutdown ping, which is all zeros.
 constexpr std::array<uint8_t, 8> kWakingPing{1};
 
 std::string_view text_of(const uint8_t* bytes, size_t size) {
@@ -29,7 +29,7 @@ bool ends_stream(const nghttp2_frame& frame) {
          (frame.hd.flags & NGHTTP2_FLAG_END_STREAM) != 0;
 }
 
-// Fields as nghttp2 takes them. It copies the text, and puts the names in lower case.
+// Fields in the form that nghttp2 takes. nghttp2 copies the text, and puts the names in lower case.
 class FieldList {
  public:
   explicit FieldList(size_t most)
@@ -101,7 +101,7 @@ struct Callbacks::Hooks {
     return on_header(raw, frame, name, name_size, value, value_size, flags, self);
   }
 
-  // The connection's window is given back at once, so that no stalled stream can starve another of it.
+  // The connection's window is replenished at once, so a stalled stream cannot starve the others.
   static int on_data(nghttp2_session* raw, uint8_t /*flags*/, int32_t id, const uint8_t* bytes, size_t size,
                      void* self) {
     Session& session = session_of(self);
@@ -122,8 +122,8 @@ struct Callbacks::Hooks {
   static int on_frame_received(nghttp2_session* raw, const nghttp2_frame* frame, void* self) {
     Session& session = session_of(self);
     switch (frame->hd.type) {
-      case NGHTTP2_SETTINGS: session.greeted_ = session.window_news_ = true; break;
-      case NGHTTP2_WINDOW_UPDATE: session.window_news_ = true; break;
+      case NGHTTP2_SETTINGS: session.greeted_ = session.window_updated_ = true; break;
+      case NGHTTP2_WINDOW_UPDATE: session.window_updated_ = true; break;
       case NGHTTP2_PING:
         if (answers_shutdown_ping(frame->ping) && session.shutdown_ == Session::Shutdown::announced)
           session.refuse_new_streams();
@@ -170,7 +170,7 @@ struct Callbacks::Hooks {
     if (frame.error_code != NGHTTP2_NO_ERROR) {
       if (session.fault_ == nullptr) session.fault_ = &kProtocolError;
     } else if (session.shutdown_ == Session::Shutdown::announced) {
-      // Only now, since nghttp2 sends a ping ahead of anything queued.
+      // Queue the ping only after the GOAWAY is sent, since nghttp2 sends pings ahead of other frames.
       nghttp2_submit_ping(session.session_.get(), NGHTTP2_FLAG_NONE, nullptr);
     }
   }
@@ -191,7 +191,7 @@ struct Callbacks::Hooks {
     stream->closed_ = true;
     stream->accepts_data_ = false;
     stream->unlink();
-    // After an early response, a whole request may still be wanted. The owner drops what it leaves unread.
+    // After an early response, a complete request may still be needed. The owner drops any unread input.
     if (!stream->request_ended_) session.drop_input(*stream);
     stream->on_change_();
     return 0;

@@ -4,7 +4,7 @@
 
 namespace proxyd::http2 {
 
-// The session's dealings with nghttp2, which call back into it. Private to this folder.
+// The glue between a Session and nghttp2's callbacks. Private to this folder.
 struct Callbacks {
   static nghttp2_session* open(Session& session);
   static void submit_head(Session& session, Stream& stream, const http::ResponseHead& head);

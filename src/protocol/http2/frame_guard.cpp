@@ -27,10 +27,10 @@ constexpr size_t kMostEarned = 1 << 16;
 
 }  // namespace
 
-bool Ration::spend(Instant now, size_t count) {
+bool TokenBucket::spend(Instant now, size_t count) {
   const Duration each = Duration(std::chrono::seconds(1)) / per_second_;
-  whole_at_ = std::max(whole_at_, now) + each * static_cast<int64_t>(count);
-  return whole_at_ - now <= each * burst_;
+  full_at_ = std::max(full_at_, now) + each * static_cast<int64_t>(count);
+  return full_at_ - now <= each * burst_;
 }
 
 struct FrameGuard::Frame {
@@ -89,7 +89,8 @@ void FrameGuard::inspect(const Frame& frame) {
   }
 }
 
-// Only what the client itself has sent is held against it, so a frame that crosses a reset is never a fault.
+// Only the client's own frames change a stream's state here, so a frame that crosses proxyd's reset is never
+// a violation.
 void FrameGuard::follow_stream(const Frame& frame) {
   if (frame.stream % 2 == 0) return;
   if (frame.stream > newest_stream_) {

@@ -27,25 +27,25 @@ struct Violation {
   http::Fault fault;
 };
 
-// A burst of something, and then so many a second.
-class Ration {
+// A rate limiter that allows a burst, and then a steady number per second.
+class TokenBucket {
  public:
-  constexpr Ration(int burst, int per_second) : burst_(burst), per_second_(per_second) {}
+  constexpr TokenBucket(int burst, int per_second) : burst_(burst), per_second_(per_second) {}
 
-  // False once it is overdrawn.
+  // Returns false if the bucket is overdrawn.
   bool spend(Instant now, size_t count = 1);
 
  private:
   int burst_;
   int per_second_;
-  Instant whole_at_;  // when all that was spent has come back
+  Instant full_at_;  // when the bucket will be full again
 };
 
-// Reads the frame headers of a client's bytes before nghttp2 does, for what that passes over in silence:
-// frames on streams that the client has ended or skipped, and floods of frames that ask for nothing.
+// Inspects a client's frame headers before nghttp2 does, for abuses that nghttp2 silently ignores: frames on
+// streams that the client has ended or skipped, and floods of frames that request nothing.
 class FrameGuard {
  public:
-  // How many of `bytes` come before a violation.
+  // Returns how many of `bytes` come before a violation, or all of them if there is none.
   size_t scan(std::string_view bytes, Instant now);
   const Violation* violation() const { return violation_; }
   // The stream whose header block has begun but not ended, or 0.
@@ -82,8 +82,8 @@ class FrameGuard {
   std::bitset<kRemembered> opened_;  // bit 0 is the newest stream
   std::bitset<kRemembered> ended_;   // by the client
   Instant now_;
-  Ration control_{500, 100};
-  Ration resets_{500, 30};  // below nghttp2's own, which neither says why nor tells us
+  TokenBucket control_{500, 100};
+  TokenBucket resets_{500, 30};  // below nghttp2's own limit, which gives no reason and no callback
   const Violation* violation_ = nullptr;
 };
 

@@ -9,7 +9,7 @@
 namespace proxyd::http2::pooled {
 namespace {
 
-// The recycler must be told the size of what it is given back.
+// A header before each allocation, since recycle() must be told the size.
 struct alignas(std::max_align_t) Prefix {
   size_t size;
 };

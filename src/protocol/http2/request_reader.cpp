@@ -23,7 +23,7 @@ constexpr Fault kConnect{FaultKind::not_implemented, "CONNECT is not supported"}
 constexpr uint32_t kMaxFields = 1024;
 // What RFC 9113, section 6.5.2, adds for each field in the size of a list.
 constexpr size_t kFieldOverhead = 32;
-// With those that forwarding adds.
+// Includes the fields that forwarding adds.
 constexpr size_t kUsualFields = 14;
 
 }  // namespace
@@ -61,7 +61,7 @@ bool RequestReader::add(std::string_view name, std::string_view value) {
   if (!has_head_) {
     add_to_head(field);
   } else if (field.id == FieldId::other) {
-    // Some servers merge trailers into the head, so none may say what only a head can.
+    // Some servers merge trailers into the head, so keep only fields that proxyd does not interpret.
     trailers_.add(field);
   }
   return true;

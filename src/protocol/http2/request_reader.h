@@ -5,8 +5,8 @@
 
 namespace proxyd::http2 {
 
-// Of a field whose value nghttp2 refused. Its rules for that name, such as that a body must match its length,
-// have not been applied, so no field that has such rules may pass unchecked.
+// Whether to accept a field whose value nghttp2 refused. nghttp2 has then skipped its rules for that name,
+// such as that a body must match its length, so every field with such rules is refused or checked here.
 bool is_tolerable(std::string_view name, std::string_view value);
 
 // Builds a request's head and trailers from decoded fields. The session has already checked the bytes of each
@@ -16,17 +16,17 @@ class RequestReader {
  public:
   RequestReader(http::RequestHead& head, uint64_t max_header);
 
-  // Copies the text, without space around the value. False if the section is over its limits, and the field
-  // was dropped.
+  // Copies the field, and trims its value. Returns false if the field was dropped because the section is over
+  // its limits.
   bool add(std::string_view name, std::string_view value);
   // Fields from here on are trailers.
   void end_head(bool has_body);
 
   bool has_head() const { return has_head_; }
-  // The first that was found.
+  // The first fault found, or null.
   const http::Fault* fault() const { return fault_; }
   const http::Fields& trailers() const { return trailers_; }
-  // Also for a head that never ended.
+  // Builds the request line for the log. It also works for a head that never ended.
   void write_line();
 
  private:

@@ -13,11 +13,12 @@ namespace {
 
 constexpr Violation kBadPreface{ErrorCode::protocol,
                                 {http::FaultKind::bad_request, "the HTTP/2 preface is malformed"}};
-// The other errors that nghttp2 cannot go on from are its own limits on acknowledgements and CONTINUATION.
+// nghttp2's other fatal errors come from its own limits on acknowledgements and CONTINUATION frames.
 constexpr Violation kFlood{ErrorCode::enhance_your_calm,
                            {http::FaultKind::http2_abuse, "too many frames at once", "listeners[].http2"}};
 
-// Streams' windows are what bound memory. Each starts with the protocol's 64 KiB.
+// The streams' windows bound memory, so the connection's can be large. Each stream starts with the protocol's
+// 64 KiB.
 constexpr int32_t kConnectionWindow = 16 * kMiB;
 constexpr int32_t kWideWindow = kMiB;
 constexpr uint8_t kMostWideStreams = 4;
@@ -43,9 +44,9 @@ Session::Session(StreamOwner& owner, uint64_t max_header) : owner_(owner), sessi
 
 void Session::receive(std::string_view bytes, Instant now) {
   if (terminated_) return;
-  const size_t sound = guard_.scan(bytes, now);
+  const size_t valid_size = guard_.scan(bytes, now);
   const ssize_t result =
-      nghttp2_session_mem_recv(session_.get(), reinterpret_cast<const uint8_t*>(bytes.data()), sound);
+      nghttp2_session_mem_recv(session_.get(), reinterpret_cast<const uint8_t*>(bytes.data()), valid_size);
   if (result < 0) return fail(result == NGHTTP2_ERR_BAD_CLIENT_MAGIC ? kBadPreface : kFlood);
   if (guard_.violation() != nullptr) return fail(*guard_.violation());
   if (reading_ != nullptr && unfinished_head() != 0) reading_->on_change_();

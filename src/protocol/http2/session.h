@@ -13,9 +13,10 @@ inline constexpr std::string_view kPrefaceLine = "PRI * HTTP/2.0\r\n";
 inline constexpr uint32_t kMostStreams = 128;
 inline constexpr size_t kFrameSize = 16 * kKiB;
 
+// Creates and owns the streams of a Session.
 class StreamOwner {
  public:
-  // A request's head has begun.
+  // Called when a request's head begins.
   virtual Stream& open_stream() = 0;
 
  protected:
@@ -23,51 +24,53 @@ class StreamOwner {
 };
 
 // The server's end of one HTTP/2 connection: bytes in, bytes out, with no socket and no clock. Only receive()
-// and produce() call back, and neither may be called from a callback. The rest only queue, and do nothing to
-// a stream that is closed.
+// and produce() make callbacks, and neither may be called from a callback. The other methods only queue
+// frames, and do nothing to a closed stream.
 class Session : Pinned {
  public:
   Session(StreamOwner& owner, uint64_t max_header);
 
   void receive(std::string_view bytes, Instant now);
-  // Appends every frame that can be sent. Returns how many of the bytes are not those of bodies.
+  // Appends every frame that can be sent. Returns the number of bytes other than body data.
   size_t produce(Chain& out);
 
-  // The client's preface and settings have come.
+  // Whether the client's preface and settings have arrived.
   bool greeted() const { return greeted_; }
   bool has_had_request() const;
   uint32_t unfinished_head() const { return guard_.unfinished_head(); }
   // Whether a send window may have grown since the last call.
-  bool take_window_news() { return std::exchange(window_news_, false); }
-  // After produce(): nothing more will be read or written.
+  bool take_window_update() { return std::exchange(window_updated_, false); }
+  // Whether nothing more will be read or written. Call it after produce().
   bool is_over() const;
   // What the client did to end the connection, if anything.
   const http::Fault* fault() const { return fault_; }
 
-  // Sends a GOAWAY that refuses nothing, and a ping. The answer to that brings refuse_new_streams().
+  // Sends a GOAWAY that refuses nothing, and a ping. The ping's acknowledgement triggers
+  // refuse_new_streams().
   void announce_shutdown();
   void refuse_new_streams();
-  // Gives up on the streams in progress too.
+  // Ends the connection, including the streams in progress.
   void terminate(ErrorCode code);
 
-  // The client may send as much again, as soon as the stream is not held back.
+  // The bytes read are returned to the stream's window, as soon as the stream is not held back.
   Slice read_body(Stream& stream, size_t most);
   void hold_back(Stream& stream, bool held);
   void ignore_body(Stream& stream);
-  // Lets a large body come faster, if the connection has a wide window to spare.
+  // Enlarges the stream's receive window for a large body, unless too many streams already have a large
+  // window.
   void widen_window(Stream& stream);
-  // Of all streams.
+  // Unread body bytes, over all streams.
   size_t unread() const { return unread_; }
   uint64_t body_bytes_received() const { return body_bytes_received_; }
 
   void send_head(Stream& stream, const http::ResponseHead& head);
   void send_data(Stream& stream, Slice bytes);
   void send_end(Stream& stream, const http::Fields& trailers);
-  // Follows whatever of the response can be sent now.
+  // The reset is sent after as much of the response as can be sent now.
   void reset(Stream& stream, ErrorCode code);
-  // Body bytes given since the last produce().
+  // Body bytes queued since the last produce().
   size_t queued() const { return queued_; }
-  // What the client allows beyond what is queued: on one stream, and on all together.
+  // The flow-control window left after the queued bytes: for one stream, and for the connection.
   size_t send_window(const Stream& stream) const;
   size_t send_window() const;
 
@@ -90,7 +93,7 @@ class Session : Pinned {
   std::unique_ptr<nghttp2_session, Deleter> session_;
   FrameGuard guard_;
   List<Stream, Stream> to_reset_;
-  Stream* reading_ = nullptr;  // whose header block is being decoded
+  Stream* reading_ = nullptr;  // the stream whose header block is being decoded
   Chain* out_ = nullptr;       // during produce()
   const http::Fault* fault_ = nullptr;
   uint64_t body_bytes_received_ = 0;
@@ -101,7 +104,7 @@ class Session : Pinned {
   uint8_t wide_streams_ = 0;
   Shutdown shutdown_ = Shutdown::none;
   bool greeted_ = false;
-  bool window_news_ = false;
+  bool window_updated_ = false;
   bool terminated_ = false;
   bool broken_ = false;
 };

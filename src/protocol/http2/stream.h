@@ -8,17 +8,17 @@
 
 namespace proxyd::http2 {
 
-// What a session knows of one stream. Its owner keeps it until it is closed, or the session is no longer
-// used.
+// A session's state for one stream. The owner must keep it until it is closed, or until the session is done
+// with.
 class Stream : public ListNode<Stream> {
  public:
-  // `on_change` comes from inside the session's receive() or produce(), so it should only take note.
+  // `on_change` is called from inside the session's receive() or produce(), so it should only schedule work.
   Stream(http::RequestHead& head, uint64_t max_header, Callback on_change)
       : request_(head, max_header), response_trailers_(head.fields.arena()), on_change_(on_change) {}
 
   RequestReader& request() { return request_; }
   const RequestReader& request() const { return request_; }
-  // The whole request has come, though some of its body may be unread.
+  // Whether the whole request has arrived, though some of its body may be unread.
   bool request_ended() const { return request_ended_; }
   size_t unread() const { return input_.size(); }
   uint64_t bytes_received() const { return bytes_received_; }
@@ -28,7 +28,7 @@ class Stream : public ListNode<Stream> {
   // The response's last frame has been produced.
   bool response_sent() const { return response_sent_; }
   bool closed() const { return closed_; }
-  // The session reset it, because the client broke the protocol.
+  // Whether the session reset the stream because the client broke the protocol.
   bool malformed() const { return malformed_; }
 
  private:

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/base/text.h"
-#include "protocol/http/spellings.h"
+#include "protocol/http/path_variants.h"
 
 namespace proxyd::routing {
 namespace {
@@ -86,15 +86,15 @@ const Route* Guards::judge_spellings(const Request& request) const {
   if (taker != nullptr && names_a_path(*taker) && refuses(*taker, request.client)) return nullptr;
   const std::string_view path = request.question.path;
   char* const room =
-      is_folded(path) ? nullptr : request.arena.allocate(http::Readings::longest(request.target));
+      is_folded(path) ? nullptr : request.arena.allocate(http::PathVariants::longest(request.target));
   const auto judge_path = [&](std::string_view reading) {
     return judge(request, {reading, room != nullptr ? http::fold_case(reading, room) : reading});
   };
   const bool is_judged =
       room == nullptr && has_only_plain_prefixes_ && !has_small_letter(request.question.method);
   if (const Route* guard = is_judged ? nullptr : judge_path(path)) return guard;
-  http::Readings readings(request.target, request.arena);
-  while (const std::optional<std::string_view> reading = readings.next()) {
+  http::PathVariants variants(request.target, request.arena);
+  while (const std::optional<std::string_view> reading = variants.next()) {
     if (const Route* guard = *reading == path ? nullptr : judge_path(*reading)) return guard;
   }
   return nullptr;

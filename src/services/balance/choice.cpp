@@ -10,16 +10,17 @@ namespace {
 
 using State = SlotHandle::State;
 
-// The servers that are still in the running.
-class Shortlist {
+// The candidate servers for one request, narrowed down step by step.
+class Candidates {
  public:
-  explicit Shortlist(ServerTable& servers) : servers_(servers) {}
+  explicit Candidates(ServerTable& servers) : servers_(servers) {}
 
   size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
   std::span<const uint8_t> members() const { return {indexes_.data(), size_}; }
 
-  // Those of the best tier that has any: primaries, backups, ejected primaries, ejected backups.
+  // Collects the usable servers of the first tier that has any. The tiers are primaries, backups, ejected
+  // primaries and ejected backups.
   void gather(const SlotRequest& slot_request, Instant now) {
     for (const uint8_t index : servers_.listed()) {
       if (servers_[index].is_usable() && !slot_request.avoid[index]) indexes_[size_++] = index;
@@ -40,22 +41,24 @@ class Shortlist {
     });
   }
 
-  // Smooth weighted rotation: each earns its weight, and the richest pays for the round.
-  uint32_t rotate() {
-    uint32_t richest = indexes_[0];
-    int64_t round = 0;
+  // Smooth weighted round robin: each server's credit grows by its weight, and the server with the most
+  // credit is chosen and loses the sum of the weights.
+  uint32_t pick_round_robin() {
+    uint32_t best = indexes_[0];
+    int64_t total_weight = 0;
     for (const uint8_t index : members()) {
       Server& server = servers_[index];
       server.credit += server.weight;
-      round += server.weight;
-      if (server.credit > servers_[richest].credit) richest = index;
+      total_weight += server.weight;
+      if (server.credit > servers_[best].credit) best = index;
     }
-    servers_[richest].credit -= round;
-    return richest;
+    servers_[best].credit -= total_weight;
+    return best;
   }
 
-  // Rendezvous hashing: each draws an exponential time with its weight as the rate, and the earliest wins.
-  uint32_t draw(uint64_t client_hash) {
+  // Weighted rendezvous hashing: each server draws an exponential time with its weight as the rate, and the
+  // earliest time wins.
+  uint32_t pick_by_hash(uint64_t client_hash) {
     uint32_t winner = indexes_[0];
     double earliest = HUGE_VAL;
     for (const uint8_t index : members()) {
@@ -97,20 +100,20 @@ class Shortlist {
 }  // namespace
 
 Choice choose(ServerTable& servers, const Settings& settings, const SlotRequest& slot_request, Instant now) {
-  Shortlist shortlist(servers);
-  shortlist.gather(slot_request, now);
-  if (shortlist.empty()) {
+  Candidates list(servers);
+  list.gather(slot_request, now);
+  if (list.empty()) {
     if (servers.expects_more()) return {State::resolving};
     return {servers.listed().empty() ? State::unresolved : State::no_server};
   }
   if (settings.balance == config::Balance::ip_hash) {
-    const uint32_t own = shortlist.draw(slot_request.client_hash);
+    const uint32_t own = list.pick_by_hash(slot_request.client_hash);
     return {servers[own].in_use() < settings.slots ? State::granted : State::waiting, own};
   }
-  shortlist.drop_full(settings.slots);
-  if (shortlist.empty()) return {State::waiting};
-  if (settings.balance == config::Balance::least_busy) shortlist.keep_least_busy();
-  return {State::granted, shortlist.rotate()};
+  list.drop_full(settings.slots);
+  if (list.empty()) return {State::waiting};
+  if (settings.balance == config::Balance::least_busy) list.keep_least_busy();
+  return {State::granted, list.pick_round_robin()};
 }
 
 bool has_primary_for(ServerTable& servers, const SlotRequest& slot_request, Instant now) {
@@ -121,10 +124,10 @@ bool has_primary_for(ServerTable& servers, const SlotRequest& slot_request, Inst
 }
 
 std::bitset<kMostServers> candidates_for(ServerTable& servers, const SlotRequest& slot_request, Instant now) {
-  Shortlist shortlist(servers);
-  shortlist.gather(slot_request, now);
+  Candidates list(servers);
+  list.gather(slot_request, now);
   std::bitset<kMostServers> candidates;
-  for (const uint8_t index : shortlist.members()) candidates.set(index);
+  for (const uint8_t index : list.members()) candidates.set(index);
   return candidates;
 }
 

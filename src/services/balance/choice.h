@@ -4,16 +4,18 @@
 
 namespace proxyd::balance {
 
+// The result of load balancing for one request.
 struct Choice {
   SlotHandle::State state;  // granted, waiting, resolving, no_server or unresolved
-  uint32_t server = 0;      // when granted; with ip_hash, also the one that it waits for
+  uint32_t server = 0;      // if granted; with ip_hash, also the server that the request waits for
 };
 
-// A grant moves the rotation on, so the caller must make it. Any other answer changes nothing.
+// Picks a server. A `granted` result advances the round robin, so the caller must then make the grant. Any
+// other result changes nothing.
 Choice choose(ServerTable& servers, const Settings& settings, const SlotRequest& slot_request, Instant now);
 // Whether the request could go to a server that is neither a backup nor ejected, if that were not full.
 bool has_primary_for(ServerTable& servers, const SlotRequest& slot_request, Instant now);
-// The servers that the request could go to, if they were not full. ip_hash then picks one of them.
+// The servers that the request could go to if none were full. ip_hash picks one of these.
 std::bitset<kMostServers> candidates_for(ServerTable& servers, const SlotRequest& slot_request, Instant now);
 
 }  // namespace proxyd::balance

@@ -2,43 +2,43 @@
 
 #include <bitset>
 
+#include "services/balance/backend_state.h"
 #include "services/balance/choice.h"
-#include "services/balance/layout.h"
 
 namespace proxyd::balance {
 
-// Holds a board's lock, and moves its records between queue and servers.
+// Holds a backend's lock for its lifetime, and moves slot records between the queue and the servers.
 //
-// Whenever the lock is free, no waiter could use a free slot, unless its worker has stalled. So a newcomer
-// may take any that it finds.
+// Invariant: whenever the lock is free, no waiter could use a free slot, unless the waiter's worker has
+// stalled. So a new request may take any free slot that it finds.
 class Dispatcher : Pinned {
  public:
   struct Outcome {
     SlotHandle::State state;
-    RecordIndex record = 0;  // none for a refusal
+    RecordIndex record = 0;  // 0 for a refusal
     ServerId server;
-    std::optional<uint32_t> turns;  // FairLines::turns(), if it has joined a line
+    std::optional<uint32_t> turns;  // FairScheduler::turns(), if the request joined a flow
   };
 
-  // First catches up with deaths, stalls and the end of ejections.
-  Dispatcher(Layout& board, const ipc::LocalWorker& local_worker, Callback wake_self, Instant now);
+  // Takes the lock, and then handles dead workers, stalled workers and expired ejections.
+  Dispatcher(BackendState& shared, const ipc::LocalWorker& local_worker, Callback wake_self, Instant now);
 
   Instant now() const { return now_; }
-  bool is_newest_first() const { return board_.queue.is_newest_first(queue_context()); }
+  bool is_newest_first() const { return shared_.queue.is_newest_first(queue_context()); }
 
-  Outcome admit(SlotHandle& ticket, const SlotRequest& slot_request);
-  // Of this worker's first decided record.
-  Outcome hear();
+  Outcome admit(SlotHandle& handle, const SlotRequest& slot_request);
+  // Returns the oldest decision that this worker has not yet acknowledged, and acknowledges it.
+  Outcome take_decision();
   void release(RecordIndex index);
-  std::optional<SlotClaim> slot_to_reclaim();
-  // After a request that took no lock has left a server to which that path no longer leads.
+  std::optional<ReclaimRequest> slot_to_reclaim();
+  // Called when a lock-free request ends after the lock-free path to its server has closed.
   void release_lock_free(uint32_t server);
-  // Brings Server::lock_free up to date, for whoever reports it.
+  // Refreshes Server::lock_free before it is reported.
   void count_sole_server();
 
-  // Looks at every waiter again.
+  // Re-evaluates every waiter.
   void review();
-  // Every change to the plan, or to health or drain, goes through here.
+  // Every change to the resolved config, or to a server's health or drain state, goes through here.
   template <class Change>
   void change(Change apply) {
     close_lock_free_path();
@@ -47,9 +47,9 @@ class Dispatcher : Pinned {
   }
 
  private:
-  // Rings when it is destroyed, which is after the lock has been given back.
-  struct Bells {
-    ~Bells();
+  // The workers to wake. The destructor wakes them, and runs after the lock is released.
+  struct WakeUps {
+    ~WakeUps();
 
     const ipc::LocalWorker& local_worker;
     Callback wake_self;
@@ -57,39 +57,39 @@ class Dispatcher : Pinned {
     uint32_t end = 0;
   };
 
-  const Settings& settings() const { return board_.plan.settings(); }
-  Queue::Context queue_context() const {
-    return {records_, board_.holders, settings().order, settings().queue_timeout, now_};
+  const Settings& settings() const { return shared_.resolved.settings(); }
+  WaitQueue::Context queue_context() const {
+    return {records_, shared_.holders, settings().order, settings().queue_timeout, now_};
   }
   Choice choose_for(const SlotRequest& slot_request);
   bool must_await_primary(const SlotRequest& slot_request);
-  bool can_go_to(uint32_t server, const Record& record);
+  bool can_go_to(uint32_t server, const SlotRecord& record);
   bool holds_most_slots(FairKey key) const;
   bool awaits_primary() const;
-  bool is_stalled(const Record& record) { return board_.lane_of(record.owner).stalled; }
+  bool is_stalled(const SlotRecord& record) { return shared_.worker_of(record.owner).stalled; }
 
   bool make_room(const SlotRequest& slot_request, SlotHandle::State state);
-  void count_grant(Record& record);
+  void count_grant(SlotRecord& record);
   void decide(RecordIndex index, Choice choice);
-  void announce(RecordIndex index);
-  void hand_on(uint32_t server);
+  void notify_owner(RecordIndex index);
+  void grant_free_slots(uint32_t server);
   uint32_t serve_waiters();
-  void seat_resolved(uint32_t waiting);
+  void admit_resolved(uint32_t waiting);
 
   void close_lock_free_path();
   void open_lock_free_path();
   void count_lock_free(uint32_t server);
 
-  // In recovery.cpp.
-  void catch_up();
-  bool take_back_from_stalled();
+  // Recovery from workers that have died or stalled.
+  void recover();
+  bool revoke_stalled_grants();
   void rebuild();
   void relink(RecordIndex index);
 
-  Layout& board_;
-  Records& records_;
+  BackendState& shared_;
+  RecordTable& records_;
   const ipc::LocalWorker& local_worker_;
-  Bells bells_;
+  WakeUps wake_ups_;
   ipc::Lock lock_;
   Instant now_;
 };

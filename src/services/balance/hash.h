@@ -3,7 +3,8 @@
 #include <cstdint>
 #include <string_view>
 
-// These are the same in every build and on every machine, so that clients keep their servers over a restart.
+// These hashes are the same in every build and on every machine, so ip_hash keeps clients on their servers
+// across restarts.
 namespace proxyd::balance {
 
 // SplitMix64's finaliser.

@@ -4,8 +4,8 @@
 
 namespace proxyd::balance {
 
-// An item's place in one IndexList. Index 0 is none.
-struct Links {
+// An item's links in one IndexList. Index 0 means no item.
+struct IndexLinks {
   uint32_t previous;
   uint32_t next;
 };
@@ -16,21 +16,21 @@ struct IndexList {
   bool empty() const { return first == 0; }
 
   template <class Table, class Item>
-  void append(Table& table, Links Item::*links, uint32_t index) {
+  void append(Table& table, IndexLinks Item::*links, uint32_t index) {
     table[index].*links = {last, 0};
     (empty() ? first : (table[last].*links).next) = index;
     last = index;
   }
 
   template <class Table, class Item>
-  void unlink(Table& table, Links Item::*links, uint32_t index) {
+  void unlink(Table& table, IndexLinks Item::*links, uint32_t index) {
     const auto [previous, next] = table[index].*links;
     (previous == 0 ? first : (table[previous].*links).next) = next;
     (next == 0 ? last : (table[next].*links).previous) = previous;
   }
 
   template <class Table, class Item>
-  void move_to_back(Table& table, Links Item::*links, uint32_t index) {
+  void move_to_back(Table& table, IndexLinks Item::*links, uint32_t index) {
     unlink(table, links, index);
     append(table, links, index);
   }

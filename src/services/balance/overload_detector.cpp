@@ -7,11 +7,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// So overload is eight departures more than one for every eight turns.
+// Overload begins at eight departures beyond a rate of one per eight turns.
 constexpr int32_t kDepartureScore = 8;
 constexpr int32_t kOverloadScore = 8 * kDepartureScore;
 
-// So waste is three lost turns more than one in every sixteen.
+// The patience estimate is raised at three wasted turns beyond a rate of one per sixteen turns.
 constexpr int32_t kWasteScore = 16;
 constexpr int32_t kMostWasteScore = 3 * kWasteScore;
 
@@ -29,7 +29,8 @@ void OverloadDetector::note_turn() {
   if (waste_score_ > 0) --waste_score_;
 }
 
-// A minority that waits longer than the estimate, and leaves all the same, would pass for callers that stay.
+// Raises the minimum patience. Otherwise a minority of clients that wait longer than the estimate, and then
+// leave anyway, would be taken for clients that stay.
 void OverloadDetector::note_wasted_turn(Duration waited, Instant now) {
   waste_score_ += kWasteScore;
   if (waste_score_ < kMostWasteScore) return;
@@ -38,12 +39,13 @@ void OverloadDetector::note_wasted_turn(Duration waited, Instant now) {
   least_patience_until_ = now + std::max(kShortestTimeToRetest, 4 * least_patience_);
 }
 
-// Newest first starves the oldest waiters, so their departures do not prove that it is needed. Only a backlog
-// that oldest first could not clear in time does. Without that proof, oldest first is tried now and then.
+// Newest first starves the oldest waiters, so their departures do not prove that it is still needed. Only a
+// backlog that oldest first could not clear in time proves that. Without such proof, oldest first is retried
+// periodically.
 void OverloadDetector::note_departure(const Loss& loss, Instant now) {
   if (retest_at_ != Instant() && overloaded_until_ == retest_at_ && now >= retest_at_) {
     retest_at_ = {};
-    score_ = -kOverloadScore;  // the starved are served first, and some of them will leave all the same
+    score_ = -kOverloadScore;  // starved waiters are served first, and some will leave anyway
   }
   if (loss.had_slot && now < overloaded_until_ && loss.waited > patience_) note_wasted_turn(loss.waited, now);
   const Duration error = loss.waited - patience_;
@@ -64,7 +66,8 @@ void OverloadDetector::note_timeout(const Loss& loss, Instant now) {
 Duration OverloadDetector::patience(uint32_t backlog, Instant now) const {
   if (now < overloaded_until_)
     return now < least_patience_until_ ? std::max(patience_, least_patience_) : patience_;
-  // A backlog that oldest first would clear within the timeout is no overload, whoever has timed out.
+  // A backlog that oldest first would clear within the timeout is not an overload, even if some waiters have
+  // timed out.
   return now < timed_out_at_ + kShortestOverload && backlog > turns_per_timeout_ ? timeout_ : Duration();
 }
 

@@ -6,15 +6,16 @@
 
 namespace proxyd::balance {
 
-// Decides whether some waiters should be served newest first, from how their waits end. That is so only while
-// they are giving up or timing out. All zeros is a fresh one, and a half-made change does no lasting harm.
+// Decides whether a group of waiters should be served newest first, which is so only while they are leaving
+// or timing out. All zeros is the initial state, and an update cut short by a worker's death does no lasting
+// harm.
 class OverloadDetector {
  public:
-  // A wait that ended without an answer.
+  // A wait that ended without a response.
   struct Loss {
     Duration waited;
     uint32_t turns;    // grants to others during that wait
-    uint32_t backlog;  // waiters that are left
+    uint32_t backlog;  // waiters still in the queue
     bool had_slot = false;
   };
 
@@ -22,8 +23,8 @@ class OverloadDetector {
   void note_departure(const Loss& loss, Instant now);
   void note_timeout(const Loss& loss, Instant now);
 
-  // About how long the waiters last, or zero while they should be served oldest first. `backlog` counts what
-  // it does in note_timeout().
+  // An estimate of how long clients wait before leaving, or zero if they should be served oldest first.
+  // `backlog` is the number of waiters in the group, or of flows for the detector of all flows.
   Duration patience(uint32_t backlog, Instant now) const;
   bool has_seen_departures() const { return score_ > 0; }
 
@@ -34,8 +35,9 @@ class OverloadDetector {
   uint32_t turns_per_timeout_;
   Duration patience_;
   Instant overloaded_until_;
-  Instant retest_at_;    // when oldest first is tried again
-  int32_t waste_score_;  // turns of long waiters that then left raise it, and other turns lower it
+  Instant retest_at_;  // when oldest first is tried again
+  // Raised when a long waiter is granted a slot and then leaves, and lowered by each turn.
+  int32_t waste_score_;
   Duration least_patience_;
   Instant least_patience_until_;
   Duration timeout_;

@@ -4,8 +4,8 @@
 
 namespace proxyd::balance {
 
-// The store that makes a change count. A worker may be killed at any instruction, so the compiler must move
-// no other store across it.
+// Makes the store that commits a change. A worker may be killed at any instruction, so the compiler must not
+// move other stores across this one.
 template <class Field, class Value>
 void publish(Field& field, Value value) {
   std::atomic_signal_fence(std::memory_order_seq_cst);

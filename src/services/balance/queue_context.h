@@ -4,9 +4,9 @@
 
 namespace proxyd::balance {
 
-// What a choice among waiters depends on.
+// The inputs to a choice among waiters.
 struct QueueContext {
-  Records& records;
+  RecordTable& records;
   const SlotHolders& holders;
   config::QueueOrder order;
   Duration timeout;

@@ -7,9 +7,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// All workers share the cache line, so they write it seldom.
+// All workers share the cache line of `answered_at_`, so they write it at most this often.
 constexpr Duration kAnswerTimeStep = 100ms;
-// A server that has answered this lately is at work for other requests.
+// A server that has responded within this time is working for other requests.
 constexpr Duration kRecentAnswer = 1s;
 
 }  // namespace
@@ -20,18 +20,18 @@ void RecentFailures::note_answer(Instant now) {
 }
 
 void RecentFailures::note_head(Instant now) {
-  if (!cuts_off_) return forgive();
+  if (!failed_mid_response_) return clear_failures();
   if (head_at_ == Instant()) head_at_ = now;
 }
 
 void RecentFailures::note_whole_response() {
-  if (cuts_off_) forgive();
+  if (failed_mid_response_) clear_failures();
 }
 
 void RecentFailures::note_failed_attempt(const FailedAttempt& attempt, Instant now) {
   set_error(attempt.type, attempt.cause, now);
   cannot_connect_ = !attempt.was_sent;
-  cuts_off_ = attempt.was_cut_off;
+  failed_mid_response_ = attempt.was_cut_off;
   head_at_ = {};
   if (!any()) run_began_ = now;
   if (!attempt.is_repeat || !any()) ++requests_;
@@ -41,25 +41,25 @@ void RecentFailures::note_failed_check(std::string_view cause, Instant now) {
   set_error("health_check_failed", cause, now);
 }
 
-// A check shows that the server takes connections, and nothing about what it does with other requests.
+// A passed check shows only that the server accepts connections, not how it handles other requests.
 void RecentFailures::note_passed_check() {
-  if (cannot_connect_) forgive();
+  if (cannot_connect_) clear_failures();
 }
 
-void RecentFailures::forgive() {
-  cannot_connect_ = cuts_off_ = false;
+void RecentFailures::clear_failures() {
+  cannot_connect_ = failed_mid_response_ = false;
   publish(requests_, 0U);
 }
 
 void RecentFailures::reset() {
-  forgive();
+  clear_failures();
   answered_at_ = failed_at_ = {};
 }
 
 bool RecentFailures::is_failing(Instant now) const {
   if (!any()) return false;
-  if (cuts_off_) {
-    // A live response may never be whole, so one that has lasted a while counts.
+  if (failed_mid_response_) {
+    // A streaming response may never complete, so one that has lasted a while counts as a success.
     const bool is_streaming = head_at_ != Instant() && now - head_at_ >= kRecentAnswer;
     return requests_ > 1 && now - run_began_ >= kRecentAnswer && !is_streaming;
   }

@@ -8,22 +8,23 @@
 
 namespace proxyd::balance {
 
-// What has gone wrong at one server since it last answered. It is for the operator, and affects no choice.
-// It needs the board's lock, except where a comment says otherwise.
+// The failures of one server since it last responded. They are only shown to the operator, and do not affect
+// load balancing. Methods need the backend's lock unless noted.
 class RecentFailures {
  public:
   // These two need no lock.
   bool any() const { return requests_ > 0; }
   void note_answer(Instant now);
 
-  // A head ends a run of failures, unless those came after heads too. Then it takes a whole response.
+  // A response head ends a run of failures. If the last failure came in mid-response, only a complete
+  // response ends the run.
   void note_head(Instant now);
   void note_whole_response();
   void note_failed_attempt(const FailedAttempt& attempt, Instant now);
   void note_failed_check(std::string_view cause, Instant now);
   void note_passed_check();
-  void forgive();
-  // For a new server in the place of an old one.
+  void clear_failures();
+  // Called when a new server reuses this entry.
   void reset();
 
   // Whether the fault seems to be the server's, rather than one request's.
@@ -33,12 +34,12 @@ class RecentFailures {
  private:
   void set_error(std::string_view type, std::string_view cause, Instant now);
 
-  std::atomic<uint32_t> requests_;  // that have failed in a row
+  std::atomic<uint32_t> requests_;  // requests that have failed in a row
   std::atomic<Instant> answered_at_;
   bool cannot_connect_;
-  bool cuts_off_;      // the last failure came in mid-response
-  Instant run_began_;  // with the first of `requests_`
-  Instant head_at_;    // of the first head since the last failure
+  bool failed_mid_response_;  // the last failure came in mid-response
+  Instant run_began_;         // when the first of `requests_` failed
+  Instant head_at_;           // when the first head since the last failure arrived
   Instant failed_at_;
   BoundedText<46> type_;
   ShortText cause_;

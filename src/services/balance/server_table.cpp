@@ -8,38 +8,39 @@
 namespace proxyd::balance {
 namespace {
 
-using Line = Plan::Line;
+using Endpoint = ResolvedConfig::Endpoint;
 
 constexpr uint32_t kMostDoublings = 4;
 
 template <class Test>
-bool any_line_for(const Plan& plan, const os::SocketAddress& address, Test test) {
-  for (uint32_t index = 0; index < plan.size(); ++index) {
-    const Line& line = plan[index];
-    if (line.kind == Line::Kind::address && line.address == address && test(line)) return true;
+bool any_endpoint_for(const ResolvedConfig& resolved, const os::SocketAddress& address, Test test) {
+  for (uint32_t index = 0; index < resolved.size(); ++index) {
+    const Endpoint& endpoint = resolved[index];
+    if (endpoint.kind == Endpoint::Kind::address && endpoint.address == address && test(endpoint))
+      return true;
   }
   return false;
 }
 
-void apply(const Settings& settings, const Line& line, Server& server) {
-  server.source = line.source;
-  server.weight = line.weight;
-  server.backup = line.backup;
-  server.tls = line.tls;
+void apply(const Settings& settings, const Endpoint& endpoint, Server& server) {
+  server.source = endpoint.source;
+  server.weight = endpoint.weight;
+  server.backup = endpoint.backup;
+  server.tls = endpoint.tls;
   server.credit = 0;
   if (!settings.checks_health) {
     server.healthy = true;
     server.contrary_checks = 0;
   }
   if (settings.eject.failures == kUnlimited) {
-    server.forgive();
+    server.clear_failures();
     server.ejected_until = {};
   }
 }
 
 }  // namespace
 
-void Server::forgive() {
+void Server::clear_failures() {
   ejections = 0;
   publish(failures, 0U);
 }
@@ -55,7 +56,7 @@ Server* ServerTable::find(const os::SocketAddress& address) {
   return nullptr;
 }
 
-bool ServerTable::outranks(const os::SocketAddress& one, const os::SocketAddress& other) {
+bool ServerTable::prefers(const os::SocketAddress& one, const os::SocketAddress& other) {
   const auto works = [](const Server* server) {
     return server != nullptr && server->listed && server->healthy && server->failures == 0;
   };
@@ -64,30 +65,31 @@ bool ServerTable::outranks(const os::SocketAddress& one, const os::SocketAddress
   return works(first) && (!works(second) || first->serial < second->serial);
 }
 
-void ServerTable::follow(const Plan& plan) {
+void ServerTable::sync_with(const ResolvedConfig& resolved) {
   for (Server& server : all()) {
-    if (!any_line_for(plan, server.address, [](const Line&) { return true; })) publish(server.listed, false);
+    if (!any_endpoint_for(resolved, server.address, [](const Endpoint&) { return true; }))
+      publish(server.listed, false);
   }
   listed_ = 0;
   awaits_answer_ = short_of_room_ = false;
   std::bitset<kMostServers> seen;
-  for (uint32_t number = 0; number < plan.size(); ++number) {
-    const Line& line = plan[number];
-    if (line.kind == Line::Kind::unanswered) awaits_answer_ = true;
-    if (line.kind != Line::Kind::address) continue;
-    Server* server = enlist(plan, line.address);
+  for (uint32_t number = 0; number < resolved.size(); ++number) {
+    const Endpoint& endpoint = resolved[number];
+    if (endpoint.kind == Endpoint::Kind::unanswered) awaits_answer_ = true;
+    if (endpoint.kind != Endpoint::Kind::address) continue;
+    Server* server = activate(resolved, endpoint.address);
     if (server == nullptr) {
       short_of_room_ = true;
     } else if (const auto index = static_cast<uint8_t>(server - servers_.data()); !seen[index]) {
       seen[index] = true;
       order_[listed_++] = index;
-      apply(plan.settings(), line, *server);
+      apply(resolved.settings(), endpoint, *server);
     }
   }
 }
 
-// One that comes back while it still has requests keeps its id, so that they count against its slots.
-Server* ServerTable::enlist(const Plan& plan, const os::SocketAddress& address) {
+// A removed server that returns while it still has requests keeps its ID, so they count against its slots.
+Server* ServerTable::activate(const ResolvedConfig& resolved, const os::SocketAddress& address) {
   Server* server = find(address);
   if (server == nullptr) server = make_room();
   if (server == nullptr || server->listed) return server;
@@ -99,9 +101,10 @@ Server* ServerTable::enlist(const Plan& plan, const os::SocketAddress& address) 
   }
   server->healthy = true;
   server->contrary_checks = 0;
-  server->drained = any_line_for(plan, address, [](const Line& line) { return line.drained; });
+  server->drained =
+      any_endpoint_for(resolved, address, [](const Endpoint& endpoint) { return endpoint.drained; });
   server->ejected_until = {};
-  server->forgive();
+  server->clear_failures();
   server->recent_failures.reset();
   publish(server->listed, true);
   return server;
@@ -114,14 +117,14 @@ Server* ServerTable::make_room() {
   return used_ < kMostServers ? &servers_[used_++] : nullptr;
 }
 
-bool ServerTable::set_drained(const Plan& plan, std::string_view which, bool drained) {
-  const auto is_named = [which](const Line& line) { return line.source.view() == which; };
+bool ServerTable::set_drained(const ResolvedConfig& resolved, std::string_view which, bool drained) {
+  const auto is_named = [which](const Endpoint& endpoint) { return endpoint.source.view() == which; };
   bool found = false;
   for (const uint8_t index : listed()) {
     Server& server = servers_[index];
-    const std::optional<os::SocketAddress> twin = plan.twin_of(server.address);
+    const std::optional<os::SocketAddress> twin = resolved.twin_of(server.address);
     const bool is_its_address = server.address.to_string() == which || (twin && twin->to_string() == which);
-    if (!is_its_address && !any_line_for(plan, server.address, is_named)) continue;
+    if (!is_its_address && !any_endpoint_for(resolved, server.address, is_named)) continue;
     server.drained = drained;
     found = true;
   }
@@ -132,10 +135,10 @@ Duration ServerTable::count_failure(Server& server, const config::Eject& eject, 
   if (eject.failures == kUnlimited || !server.listed || server.is_ejected(now)) return {};
   if (server.failures < eject.failures) ++server.failures;
   if (server.failures < eject.failures && server.ejections == 0) return {};
-  const auto can_stand_in = [&](const Server& other) {
+  const auto can_take_over = [&](const Server& other) {
     return &other != &server && other.is_usable() && !other.is_ejected(now);
   };
-  if (std::ranges::none_of(all(), can_stand_in)) return {};
+  if (std::ranges::none_of(all(), can_take_over)) return {};
   const int factor = 1 << std::min(server.ejections++, kMostDoublings);
   const Duration time = std::min(eject.time, kForever / factor) * factor;
   server.ejected_at = now;
@@ -143,7 +146,7 @@ Duration ServerTable::count_failure(Server& server, const config::Eject& eject, 
   return time;
 }
 
-Instant ServerTable::next_return(Instant now) {
+Instant ServerTable::next_ejection_end(Instant now) {
   Instant next = Instant::max();
   for (const Server& server : all()) {
     if (server.is_ejected(now)) next = std::min(next, server.ejected_until);

@@ -2,36 +2,37 @@
 
 #include <optional>
 
-#include "services/balance/records.h"
-#include "services/balance/tally.h"
+#include "services/balance/key_counts.h"
+#include "services/balance/record_table.h"
 
 namespace proxyd::balance {
 
-// How many slots each key holds. It is derived from the records, and needs the board's lock.
+// How many slots each key holds. It can be rebuilt from the slot records, and needs the backend's lock.
 class SlotHolders {
  public:
-  void add(Record& record) {
+  void add(SlotRecord& record) {
     const bool is_job = record.slot_request.priority == config::Priority::background;
-    const Tally::Index index = is_job ? tally_.add_to_overflow() : tally_.add(record.slot_request.fair_key);
-    record.tallied = index == Tally::kOverflow ? Tallied::in_overflow : Tallied::by_key;
+    const KeyCounts::Index index =
+        is_job ? counts_.add_to_overflow() : counts_.add(record.slot_request.fair_key);
+    record.counted = index == KeyCounts::kOverflow ? Counted::in_overflow : Counted::by_key;
   }
-  void remove(const Record& record) {
-    if (record.tallied == Tallied::no) return;
-    tally_.subtract(record.tallied == Tallied::by_key ? tally_.find(record.slot_request.fair_key)
-                                                      : Tally::kOverflow);
+  void remove(const SlotRecord& record) {
+    if (record.counted == Counted::no) return;
+    counts_.subtract(record.counted == Counted::by_key ? counts_.find(record.slot_request.fair_key)
+                                                       : KeyCounts::kOverflow);
   }
-  void clear() { tally_.clear(); }
+  void clear() { counts_.clear(); }
 
-  uint32_t total() const { return tally_.total(); }
-  uint32_t held_by(FairKey key) const { return tally_.count_at(tally_.find(key)); }
-  // Whether `one` would still hold as many as `other` after giving it a slot.
-  bool outweighs(FairKey one, FairKey other) const { return held_by(one) >= held_by(other) + 2; }
+  uint32_t total() const { return counts_.total(); }
+  uint32_t held_by(FairKey key) const { return counts_.count_at(counts_.find(key)); }
+  // Whether `one` would still hold as many slots as `other` after losing one to it.
+  bool has_spare_over(FairKey one, FairKey other) const { return held_by(one) >= held_by(other) + 2; }
   std::optional<FairKey> largest() const {
-    return tally_.keys() > 0 ? std::optional(tally_.key_at(tally_.largest())) : std::nullopt;
+    return counts_.keys() > 0 ? std::optional(counts_.key_at(counts_.largest())) : std::nullopt;
   }
 
  private:
-  Tally tally_;
+  KeyCounts counts_;
 };
 
 }  // namespace proxyd::balance

@@ -14,7 +14,7 @@ constexpr size_t kShardCount = 1U << kShardBits;
 
 uint8_t shard_of(uint64_t key) { return static_cast<uint8_t>(key >> (64 - kShardBits)); }
 
-// One to one, so that two addresses never share a key.
+// A bijection, so two addresses never share a key.
 uint64_t mix(uint64_t bits, uint64_t secret) {
   for (int round = 0; round < 3; ++round) {
     bits = (bits ^ secret) * 0x9e3779b97f4a7c15U;
@@ -31,7 +31,7 @@ struct AddressTable::Layout {
   std::array<Shard, kShardCount> shards;
 };
 
-// A shard that is locked, and sound.
+// Locks a shard, and repairs it if a worker has died.
 class AddressTable::Locked {
  public:
   Locked(const AddressTable& table, size_t index)
@@ -48,7 +48,7 @@ class AddressTable::Locked {
 Permit& Permit::operator=(Permit&& other) noexcept {
   std::swap(table_, other.table_);
   std::swap(amount_, other.amount_);
-  std::swap(holding_, other.holding_);
+  std::swap(entry_, other.entry_);
   std::swap(shard_, other.shard_);
   std::swap(count_, other.count_);
   return *this;
@@ -56,7 +56,7 @@ Permit& Permit::operator=(Permit&& other) noexcept {
 
 void Permit::give_back(uint64_t amount) {
   PROXYD_CHECK(amount > 0 && amount <= amount_);
-  AddressTable::Locked(*table_, shard_)->subtract(holding_, count_, amount);
+  AddressTable::Locked(*table_, shard_)->subtract(entry_, count_, amount);
   amount_ -= amount;
   if (amount_ == 0) table_ = nullptr;
 }
@@ -80,12 +80,11 @@ bool AddressTable::claim(Permit& permit, const os::IpAddress& address, Count cou
                          uint64_t limit) {
   PROXYD_CHECK(amount > 0);
   const uint64_t key = key_of(address);
-  const Shard::Index holding =
-      Locked(*this, shard_of(key))->add(key, local_worker_.id(), count, amount, limit);
-  if (holding == 0) return false;
+  const Shard::Index entry = Locked(*this, shard_of(key))->add(key, local_worker_.id(), count, amount, limit);
+  if (entry == 0) return false;
   permit.table_ = this;
   permit.amount_ += amount;
-  permit.holding_ = holding;
+  permit.entry_ = entry;
   permit.shard_ = shard_of(key);
   permit.count_ = count;
   return true;
@@ -93,34 +92,35 @@ bool AddressTable::claim(Permit& permit, const os::IpAddress& address, Count cou
 
 uint64_t AddressTable::total(const os::IpAddress& address, Count count) const {
   const uint64_t key = key_of(address);
-  return Locked(*this, shard_of(key))->holder(key, count).amount;
+  return Locked(*this, shard_of(key))->total_of(key, count).amount;
 }
 
-AddressTable::Holder AddressTable::largest_holder(Count count) const {
-  Holder largest;
+AddressTable::AddressTotal AddressTable::largest_holder(Count count) const {
+  AddressTotal largest;
   for (size_t index = 0; index < kShardCount; ++index)
-    largest = std::ranges::max(largest, Locked(*this, index)->largest_holder(count), {}, &Holder::amount);
+    largest =
+        std::ranges::max(largest, Locked(*this, index)->largest_holder(count), {}, &AddressTotal::amount);
   return largest;
 }
 
-Duration AddressTable::pace(const os::IpAddress& address, uint64_t scope, const config::Rate& rate,
-                            uint32_t burst, Instant now) {
+Duration AddressTable::check_rate(const os::IpAddress& address, uint64_t scope, const config::Rate& rate,
+                                  uint32_t burst, Instant now) {
   const uint64_t key = key_of(address, scope);
   const Duration interval = rate.interval();
-  const Duration allowance = interval * std::min<int64_t>(burst, kForever / interval);
+  const Duration burst_time = interval * std::min<int64_t>(burst, kForever / interval);
   const Locked shard(*this, shard_of(key));
-  Shard::Debt& debt = shard->debt_for(key);
-  if (debt.key != key) {
-    if (debt.paid_at != Instant()) ipc::single_writer_add(local_worker_.entry().rate_evictions);
-    debt = {key, now};
+  Shard::RateState& state = shard->rate_state_for(key);
+  if (state.key != key) {
+    if (state.full_at != Instant()) ipc::single_writer_add(local_worker_.entry().rate_evictions);
+    state = {key, now};
   }
-  // A reload that raises the rate forgives what no client could have run up at the new one.
-  // The margin is for a worker whose clock is a turn behind another's.
-  if (debt.paid_at > now + allowance + std::chrono::seconds(1)) debt.paid_at = now + allowance;
-  debt.paid_at = std::max(debt.paid_at, now);
-  const Duration wait = debt.paid_at + interval - (now + allowance);
+  // After a reload raises the rate, cap the wait at what a client could have built up at the new rate. The
+  // margin allows for a worker whose clock is a turn behind another's.
+  if (state.full_at > now + burst_time + std::chrono::seconds(1)) state.full_at = now + burst_time;
+  state.full_at = std::max(state.full_at, now);
+  const Duration wait = state.full_at + interval - (now + burst_time);
   if (wait > Duration::zero()) return wait;
-  debt.paid_at += interval;
+  state.full_at += interval;
   return Duration::zero();
 }
 

@@ -13,68 +13,69 @@ enum class Count : uint8_t {
   requests,
   spool_bytes,
   download_bytes,   // the part of spool_bytes that is responses
-  evictable_bytes,  // the part of spool_bytes that may give way
+  evictable_bytes,  // the part of spool_bytes that may be evicted
 };
 
-// One lock's share of the address table, in shared memory. Keys are hashes, already well mixed.
-// Every function but format() needs the lock.
+// The part of the address table that one lock guards, in shared memory. Keys are hashes that are already well
+// mixed. Every function but format() needs the lock.
 struct Shard {
   static constexpr uint32_t kCapacity = 1U << 17U;
   static constexpr uint32_t kWays = 8;
-  using Index = uint32_t;  // into `holdings`; 0 is none
+  using Index = uint32_t;  // into `entries`; 0 is none
 
-  // What one worker holds for one address. These alone are the truth: an address's total is the sum over its
-  // chain.
-  struct Holding {
+  // What one worker holds for one address. Entries are the source of truth: an address's total is the sum of
+  // its entries, and a dead worker's entries can be freed.
+  struct Entry {
     uint64_t amount_of(Count count) const;
     void set(Count count, uint64_t amount);
 
     uint64_t key;
-    std::array<uint32_t, 2>
-        numbers;  // the first two counts, which are narrow so that the table fits its region
-    std::array<uint64_t, 3> bytes;  // the rest
+    // The first two counts, which are 32-bit so that the table fits its region.
+    std::array<uint32_t, 2> small_counts;
+    std::array<uint64_t, 3> bytes;  // the other counts
     ipc::WorkerId owner;            // none while free
     Index next;
   };
 
   // What all workers hold for one address.
-  struct Holder {
+  struct AddressTotal {
     uint64_t key = 0;
     uint64_t amount = 0;
-    ipc::WorkerId main_worker{};  // the one with most of it
+    ipc::WorkerId main_worker{};  // the worker that holds most of `amount`
   };
 
-  // One key's rate, as the time at which its allowance will be whole again.
-  struct Debt {
+  // One key's token bucket, stored as the time at which it will be full again.
+  struct RateState {
     uint64_t key;
-    Instant paid_at;
+    Instant full_at;
   };
-  using DebtSet = std::array<Debt, kWays>;
+  using RateSet = std::array<RateState, kWays>;
 
   void format();
-  // Makes room for about this many addresses. It never shrinks.
+  // Makes room for about this many addresses. The shard never shrinks.
   void grow(uint64_t addresses, const ipc::WorkerTable& worker_table);
   void repair(const ipc::WorkerTable& worker_table);
 
-  // 0 if that would pass `limit`.
+  // Returns 0 if the total would exceed `limit`, or if the shard is full.
   Index add(uint64_t key, ipc::WorkerId owner, Count count, uint64_t amount, uint64_t limit);
   void subtract(Index index, Count count, uint64_t amount);
-  Holder holder(uint64_t key, Count count);
-  Holder largest_holder(Count count);
-  // The key's entry or else, to be taken over, the one that will be paid soonest.
-  Debt& debt_for(uint64_t key);
+  AddressTotal total_of(uint64_t key, Count count);
+  AddressTotal largest_holder(Count count);
+  // The key's rate state. If it has none, returns the state to replace, which is the one that refills
+  // soonest.
+  RateState& rate_state_for(uint64_t key);
 
   alignas(ipc::kCacheLine) ipc::Mutex mutex;
-  uint32_t size;  // a power of two: of buckets, and of debts
+  uint32_t size;  // the length of `buckets` in use, and the number of rate states; a power of two
   Index first_free;
   Index last_used;
   std::array<Index, kCapacity> buckets;
-  alignas(ipc::kCacheLine) std::array<DebtSet, kCapacity / kWays> debts;
-  std::array<Holding, kCapacity> holdings;
+  alignas(ipc::kCacheLine) std::array<RateSet, kCapacity / kWays> rates;
+  std::array<Entry, kCapacity> entries;
 
  private:
   Index& bucket_of(uint64_t key) { return buckets[key & (size - 1)]; }
-  Index make_holding(uint64_t key, ipc::WorkerId owner);
+  Index make_entry(uint64_t key, ipc::WorkerId owner);
 };
 
 }  // namespace proxyd::limits

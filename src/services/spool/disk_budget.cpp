@@ -6,8 +6,8 @@ namespace proxyd::spool {
 namespace {
 
 constexpr Duration kLargestHolderLife = std::chrono::milliseconds(10);
-// The bell does not reach a retired worker of another user.
-constexpr Duration kLookInterval = std::chrono::seconds(1);
+// The wake-up signal cannot reach a retired worker that runs as another user, so workers also poll.
+constexpr Duration kPollInterval = std::chrono::seconds(1);
 constexpr size_t kMostEvictionsAtOnce = 64;
 
 }  // namespace
@@ -21,12 +21,12 @@ bool DiskBudget::is_full_for_downloads(uint64_t bytes_in_use) const {
   return bytes_in_use + kBulkSize > share_of_downloads();
 }
 
-void DiskBudget::enlist(DiskClaim& claim) {
+void DiskBudget::track(DiskClaim& claim) {
   if (!claim.linked()) claims_.push_back(claim);
-  if (!next_look_.armed()) loop_.arm(next_look_, kLookInterval);
+  if (!poll_timer_.armed()) loop_.arm(poll_timer_, kPollInterval);
 }
 
-bool DiskBudget::ask_largest_holder(const os::IpAddress& client, uint64_t bytes, Shortage shortage) {
+bool DiskBudget::request_eviction(const os::IpAddress& client, uint64_t bytes, Shortage shortage) {
   if (loop_.now() >= largest_expiry_) {
     largest_ = addresses_.largest_holder(limits::Count::evictable_bytes);
     largest_expiry_ = loop_.now() + kLargestHolderLife;
@@ -36,12 +36,12 @@ bool DiskBudget::ask_largest_holder(const os::IpAddress& client, uint64_t bytes,
     return false;
   ipc::WorkerEntry& entry = local_worker_.worker_table().entries[ipc::worker_index_of(largest_.main_worker)];
   entry.spool_shortage = static_cast<uint8_t>(shortage);
-  &entry == &local_worker_.entry() ? answer_request() : ipc::LocalWorker::wake(entry);
+  &entry == &local_worker_.entry() ? handle_eviction_request() : ipc::LocalWorker::wake(entry);
   return true;
 }
 
-// The request names no address and no amount, so one that is repeated or stale evicts nothing more.
-void DiskBudget::answer_request() {
+// An eviction request names no address and no amount, so a repeated or stale request evicts nothing extra.
+void DiskBudget::handle_eviction_request() {
   if (local_worker_.entry().spool_shortage == 0) return;
   const auto shortage = static_cast<Shortage>(local_worker_.entry().spool_shortage.exchange(0));
   const auto is_short = [&](size_t evictions) {
@@ -51,28 +51,28 @@ void DiskBudget::answer_request() {
   if (!is_short(0)) return;
   const uint64_t key = addresses_.largest_holder(limits::Count::evictable_bytes).key;
   for (size_t evictions = 0; is_short(evictions); ++evictions) {
-    DiskClaim* claim = cheapest_to_lose(key);
+    DiskClaim* claim = choose_victim(key);
     if (claim == nullptr) return;
-    claim->user().give_way();
+    claim->user().evict();
   }
 }
 
-void DiskBudget::look_for_request() {
-  answer_request();
-  if (!claims_.empty()) loop_.arm(next_look_, kLookInterval);
+void DiskBudget::poll_for_request() {
+  handle_eviction_request();
+  if (!claims_.empty()) loop_.arm(poll_timer_, kPollInterval);
 }
 
-// Among equals it is the largest, so that the fewest requests are lost.
-DiskClaim* DiskBudget::cheapest_to_lose(uint64_t address_key) {
-  DiskClaim* cheapest = nullptr;
+// Prefers the least needed file, and then the largest, so the fewest requests are lost.
+DiskClaim* DiskBudget::choose_victim(uint64_t address_key) {
+  DiskClaim* victim = nullptr;
   for (DiskClaim& claim : claims_) {
     const DiskUser::Need need = claim.user().need();
-    if (claim.is_promised() || addresses_.key_of(claim.user().charge().client) != address_key) continue;
-    if (cheapest == nullptr || need < cheapest->user().need() ||
-        (need == cheapest->user().need() && claim.size() > cheapest->size()))
-      cheapest = &claim;
+    if (claim.is_protected() || addresses_.key_of(claim.user().charge().client) != address_key) continue;
+    if (victim == nullptr || need < victim->user().need() ||
+        (need == victim->user().need() && claim.size() > victim->size()))
+      victim = &claim;
   }
-  return cheapest;
+  return victim;
 }
 
 }  // namespace proxyd::spool

@@ -9,8 +9,8 @@ namespace proxyd::spool {
 
 class DiskClaim;
 
-// `buffers.disk`, which all workers share, and this worker's claims on it. When an upload finds it full, the
-// address that holds most gives up its files, in whichever worker has most of them.
+// The `buffers.disk` budget, which all workers share, and this worker's claims on it. When an upload finds
+// the budget full, files of the address that holds most are evicted, by the worker that has most of them.
 class DiskBudget : Pinned {
  public:
   enum class Shortage : uint8_t {
@@ -23,9 +23,9 @@ class DiskBudget : Pinned {
 
   void set_limit(ByteSize limit) { limit_ = limit; }
   ByteSize limit() const { return limit_; }
-  // Over all workers.
+  // Summed over all workers.
   uint64_t in_use() const { return local_worker_.worker_table().sum(&ipc::WorkerEntry::spool_bytes); }
-  // Whether, with so much in use, a download's next write may be refused.
+  // Whether a download's next write may be refused while `bytes_in_use` are in use.
   bool is_full_for_downloads(uint64_t bytes_in_use) const;
 
  private:
@@ -36,22 +36,23 @@ class DiskBudget : Pinned {
   uint64_t awaited() const {
     return local_worker_.worker_table().sum(&ipc::WorkerEntry::spool_bytes_awaited);
   }
-  void enlist(DiskClaim& claim);
-  // False unless another address can give up more than `client` would hold with `bytes` more.
-  bool ask_largest_holder(const os::IpAddress& client, uint64_t bytes, Shortage shortage);
-  void answer_request();
-  void look_for_request();
-  DiskClaim* cheapest_to_lose(uint64_t address_key);
+  void track(DiskClaim& claim);
+  // Asks for files of the largest holder to be evicted. Returns false unless that is another address, with
+  // more evictable bytes than `client` would hold after adding `bytes`.
+  bool request_eviction(const os::IpAddress& client, uint64_t bytes, Shortage shortage);
+  void handle_eviction_request();
+  void poll_for_request();
+  DiskClaim* choose_victim(uint64_t address_key);
 
   io::Loop& loop_;
   ipc::LocalWorker& local_worker_;
   limits::AddressTable& addresses_;
   ByteSize limit_;
   List<DiskClaim, DiskClaim> claims_;
-  limits::AddressTable::Holder largest_;  // kept briefly, since finding it reads the whole table
+  limits::AddressTable::AddressTotal largest_;  // cached briefly, since finding it scans the whole table
   Instant largest_expiry_;
-  ipc::WakeListener wake_listener_{Callback::to<&DiskBudget::answer_request>(this)};
-  Timer next_look_{Callback::to<&DiskBudget::look_for_request>(this)};
+  ipc::WakeListener wake_listener_{Callback::to<&DiskBudget::handle_eviction_request>(this)};
+  Timer poll_timer_{Callback::to<&DiskBudget::poll_for_request>(this)};
 };
 
 }  // namespace proxyd::spool

@@ -6,7 +6,7 @@
 namespace proxyd::spool {
 namespace {
 
-// More would spare the backend little, and would be wasted on a client that leaves.
+// Spooling further ahead would help the backend little, and would be wasted if the client left.
 constexpr uint64_t kFurthestAhead = kGiB;
 
 }  // namespace
@@ -29,7 +29,7 @@ int DiskClaim::take(uint64_t bytes, bool was_waiting) {
     shrink(bytes);
     return kOverBudget;
   }
-  budget_.enlist(*this);
+  budget_.track(*this);
   return 0;
 }
 
@@ -39,12 +39,12 @@ void DiskClaim::shrink(uint64_t bytes) {
   budget_.local_worker_.entry().spool_bytes -= bytes;
   permit_.give_back(bytes);
   if (is_download_) download_permit_.give_back(bytes);
-  if (!is_promised_) evictable_permit_.give_back(bytes);
+  if (!is_protected_) evictable_permit_.give_back(bytes);
   if (size_ == 0) unlink();
 }
 
-void DiskClaim::promise() {
-  is_promised_ = true;
+void DiskClaim::forbid_eviction() {
+  is_protected_ = true;
   evictable_permit_ = {};
 }
 
@@ -60,7 +60,7 @@ int DiskClaim::charge_address(uint64_t bytes) {
   if (!table.claim(permit_, charge.client, spool_bytes, bytes, charge.limit.bytes)) return kOverClientsShare;
   if (!is_download_ ||
       table.claim(download_permit_, charge.client, download_bytes, bytes, charge.download_limit.bytes)) {
-    if (is_promised_ || table.claim(evictable_permit_, charge.client, evictable_bytes, bytes, UINT64_MAX))
+    if (is_protected_ || table.claim(evictable_permit_, charge.client, evictable_bytes, bytes, UINT64_MAX))
       return 0;
     if (is_download_) download_permit_.give_back(bytes);
   }
@@ -73,13 +73,13 @@ bool DiskClaim::wait_for_budget(uint64_t bytes) {
   const uint64_t reserved = std::max(bytes, std::min<uint64_t>(kMiB, budget_.limit().bytes / 32));
   awaited_ += reserved;
   budget_.local_worker_.entry().spool_bytes_awaited += reserved;
-  if (budget_.ask_largest_holder(user_.charge().client, bytes, DiskBudget::Shortage::budget)) return true;
+  if (budget_.request_eviction(user_.charge().client, bytes, DiskBudget::Shortage::budget)) return true;
   stop_waiting();
   return false;
 }
 
 bool DiskClaim::wait_for_device() {
-  return budget_.ask_largest_holder(user_.charge().client, 0, DiskBudget::Shortage::device);
+  return budget_.request_eviction(user_.charge().client, 0, DiskBudget::Shortage::device);
 }
 
 void DiskClaim::stop_waiting() {

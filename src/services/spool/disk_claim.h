@@ -4,14 +4,14 @@
 
 namespace proxyd::spool {
 
-// Why a spool cannot use the disk, where an errno would stand.
+// Reasons why a spool cannot use the disk. They are negative, so they can share a field with an errno.
 inline constexpr int kOverBudget = -1;
 inline constexpr int kOverClientsShare = -2;
-inline constexpr int kFarEnoughAhead = -3;  // of a download's reader
-inline constexpr int kGaveWay = -4;         // to an address that held less
+inline constexpr int kFarEnoughAhead = -3;  // a download is too far ahead of its reader
+inline constexpr int kEvicted = -4;         // the file was evicted for an address that held less
 inline constexpr int kNoFolder = -5;
 
-// Whose files a spool's file counts among, and that address's limits.
+// The client address that a spool's file is counted against, and that address's limits.
 struct SpoolCharge {
   os::IpAddress client;
   ByteSize limit = ByteSize::unlimited();
@@ -21,16 +21,16 @@ struct SpoolCharge {
 // The owner of a DiskClaim.
 class DiskUser {
  public:
-  // What its file is still needed for, from the least to the most.
+  // What the file is still needed for, from least to most important.
   enum class Need : uint8_t {
-    retry,  // all of it has been read once
+    retry,  // the whole body has been read once
     request,
   };
 
   virtual Need need() const = 0;
   virtual const SpoolCharge& charge() const = 0;
-  // Releases the claim, and calls nobody before it returns.
-  virtual void give_way() = 0;
+  // Closes the file and releases the claim. It runs no callback before it returns.
+  virtual void evict() = 0;
 
  protected:
   ~DiskUser() = default;
@@ -43,16 +43,18 @@ class DiskClaim : public ListNode<DiskClaim> {
       : budget_(budget), user_(user), is_download_(is_download) {}
   ~DiskClaim() { release(); }
 
-  // 0, or why it may not grow by `bytes`. After a wait, it may grow by more.
+  // Returns 0, or the reason why the claim cannot grow by `bytes`. After wait_for_budget(), it may grow by
+  // more than `bytes`.
   int grow(uint64_t bytes);
   void shrink(uint64_t bytes);
   void release();
-  // The client has been told that the body is accepted, so it never gives way.
-  void promise();
-  bool is_promised() const { return is_promised_; }
+  // Exempts the file from eviction, because the client has been told that its body is accepted.
+  void forbid_eviction();
+  bool is_protected() const { return is_protected_; }
 
-  // Each has the address that holds most give way, and is false if no address holds more than this one.
-  // The first keeps that room from those who are not waiting, until the next grow() or stop_waiting().
+  // Both ask for files of the largest holder to be evicted, and return false if no address holds more than
+  // this one. wait_for_budget() also reserves the room against claims that are not waiting, until the next
+  // grow() or stop_waiting().
   bool wait_for_budget(uint64_t bytes);
   bool wait_for_device();
   void stop_waiting();
@@ -67,7 +69,7 @@ class DiskClaim : public ListNode<DiskClaim> {
   DiskBudget& budget_;
   DiskUser& user_;
   bool is_download_;
-  bool is_promised_ = false;
+  bool is_protected_ = false;
   uint64_t size_ = 0;
   uint64_t awaited_ = 0;
   limits::Permit permit_;

@@ -3,14 +3,14 @@
 namespace proxyd::spool {
 namespace {
 
-constexpr Duration kPatience = std::chrono::seconds(60);
-// An owner that has not asked again by then no longer wants the work.
+constexpr Duration kDiskTimeout = std::chrono::seconds(60);
+// An owner that has not resubmitted within this time is assumed to have dropped the work.
 constexpr Duration kLongestPause = std::chrono::seconds(1);
 
 }  // namespace
 
 void DiskTask::submit(io::ThreadPool::Work work, io::ThreadPool::Done done, ClientKey client) {
-  if (!awaits_room()) store_.loop().arm(deadline_, kPatience);
+  if (!awaits_room()) store_.loop().arm(deadline_, kDiskTimeout);
   task_ = store_.pool().submit(std::move(work), std::move(done), client);
   refused_at_ = task_ ? std::nullopt : std::optional(store_.loop().now());
 }

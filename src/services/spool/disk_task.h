@@ -9,18 +9,18 @@
 
 namespace proxyd::spool {
 
-// One task at a time on the disk pool, with a deadline. A thread that a disk holds cannot be freed, but the
-// request that waits for it can.
+// Runs one task at a time on the disk pool, with a deadline. A thread that is stuck on the disk cannot be
+// freed, but the request that waits for it can.
 class DiskTask : Pinned {
  public:
-  // `on_overdue` comes while the work may still be running, and must cancel it.
+  // `on_overdue` is called while the work may still be running, and must call cancel().
   DiskTask(SpoolStore& store, Callback on_overdue) : store_(store), on_overdue_(on_overdue) {}
 
-  // A full pool leaves this empty. Asking again promptly counts as the same wait.
+  // If the pool is full, no task starts. A prompt resubmission keeps the same deadline.
   void submit(io::ThreadPool::Work work, io::ThreadPool::Done done, ClientKey client = 0);
   void cancel();
 
-  // Accepted, and `done` has not been called yet.
+  // True if the pool accepted the task and `done` has not been called yet.
   explicit operator bool() const { return static_cast<bool>(task_); }
 
  private:

@@ -8,8 +8,8 @@
 
 namespace proxyd::spool {
 
-// How a worker's blocks stand against `buffers.memory`. The thresholds leave room for the allocator's own
-// waste.
+// Compares a worker's pooled blocks with `buffers.memory`. The thresholds leave room for the allocator's
+// overhead.
 class MemoryBudget {
  public:
   // What a spool may hold however tight memory is.
@@ -20,15 +20,16 @@ class MemoryBudget {
     limit_recycling(std::max<uint64_t>(limit.bytes / 8, 2 * kBulkSize));
   }
   ByteSize limit() const { return limit_; }
-  // Of a connection's 8 KiB, an idle one may spend half on a head, while a request's own state takes most.
+  // Each connection may use 8 KiB beyond the limit. An idle one can spend half of that on a head. On a busy
+  // one, the request's own state takes most of it.
   void set_connections(size_t idle, size_t busy) { allowed_ = idle * kSmallSize + busy * kKiB; }
 
   bool is_plentiful() const { return !uses_more_than(limit_.bytes / 4); }
-  // Bodies should go to disk.
+  // When this is true, bodies should go to disk.
   bool is_tight() const { return uses_more_than(limit_.bytes / 2); }
   bool is_nearly_gone() const { return uses_more_than(limit_.bytes / 4 * 3); }
-  // The most to read in at once. Large pieces stop early, since the holes that they leave in the heap and the
-  // recycled stock come on top.
+  // The most to read at once. Large reads stop before the budget is nearly gone, since heap fragmentation and
+  // the recycler's cache add to what they use.
   size_t piece_size() const { return uses_more_than(limit_.bytes / 8 * 5) ? kSmallSize : kBulkSize; }
 
  private:
@@ -36,7 +37,7 @@ class MemoryBudget {
 
   ByteSize limit_ = ByteSize::unlimited();
   size_t baseline_ = block_bytes_in_use();  // the loop's receive buffers
-  size_t allowed_ = 0;                      // beyond the limit
+  size_t allowed_ = 0;                      // the connections' allowance beyond the limit
 };
 
 }  // namespace proxyd::spool

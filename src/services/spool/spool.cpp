@@ -13,17 +13,19 @@ constexpr size_t kLargestInMemory = config::kLargestBodyInMemory;
 // Once a body is on disk, memory only gathers the next write.
 constexpr size_t kWriteSize = 128 * kKiB;
 constexpr size_t kMostPiecesInWrite = 512;
-// What has been read goes back to the file system in multiples of this.
+// Bytes that have been read are returned to the file system in multiples of this.
 constexpr uint64_t kHoleSize = kMiB;
-// For another process to make room or open the folder. A worker that has hung is killed well within it.
-constexpr Duration kPatienceForRemedy = std::chrono::seconds(10);
+// How long to wait for another process to make room or reopen the folder. A hung worker is killed well within
+// this time.
+constexpr Duration kRecoveryTimeout = std::chrono::seconds(10);
 // A file system takes a while to free a closed file's space.
 constexpr Duration kFullDevicePause = std::chrono::milliseconds(100);
-// A download that is not spooled holds its backend's slot, so it does not take a refusal as final.
+// A download that is not spooled holds its backend's slot, so it retries after a refusal.
 constexpr Duration kPauseAfterRefusal = std::chrono::seconds(1);
 
 }  // namespace
 
+// The spool's file and the state of its disk work. It exists only once the spool has spilled.
 struct Spool::Overflow {
   explicit Overflow(Spool& spool)
       : file(spool.store_.make_file()),
@@ -32,23 +34,23 @@ struct Spool::Overflow {
         reading(spool.store_, Callback::to<&Spool::give_up_reading>(&spool)),
         retry(Callback::to<&Spool::try_again>(&spool)),
         resumption(Callback::to<&Spool::resume_writing>(&spool)) {
-    if (spool.is_promised_) claim.promise();
+    if (spool.is_protected_) claim.forbid_eviction();
   }
 
-  // False once writes have been held up for too long.
+  // False once writes have been blocked for too long.
   bool may_wait(Instant now) {
-    if (!held_up_since) held_up_since = now;
-    return now - *held_up_since < kPatienceForRemedy;
+    if (!blocked_since) blocked_since = now;
+    return now - *blocked_since < kRecoveryTimeout;
   }
 
   std::shared_ptr<SpoolFile> file;
-  DiskClaim claim;          // from `freed` to `written`, and for the next write
-  uint64_t file_start = 0;  // the place in the body that offset 0 stands for
+  DiskClaim claim;          // covers `freed` to `written`, plus the next write
+  uint64_t file_start = 0;  // the position in the body of the file's offset 0
   uint64_t freed = 0;       // the file is a hole up to this offset
   uint64_t written = 0;     // the file's end
   bool can_punch = true;    // not every file system makes holes
   bool asked_for_folder = false;
-  std::optional<Instant> held_up_since;
+  std::optional<Instant> blocked_since;
   DiskTask writing;
   DiskTask reading;
   io::Task punching;
@@ -69,9 +71,9 @@ int Spool::read_error() const { return overflow_ ? overflow_->read_error : 0; }
 
 uint64_t Spool::bytes_on_disk() const { return overflow_ ? overflow_->claim.size() : 0; }
 
-void Spool::promise() {
-  is_promised_ = true;
-  if (overflow_) overflow_->claim.promise();
+void Spool::forbid_eviction() {
+  is_protected_ = true;
+  if (overflow_) overflow_->claim.forbid_eviction();
 }
 
 void Spool::append(Slice bytes) {
@@ -96,11 +98,11 @@ Slice Spool::read(size_t most) {
   Slice bytes = position_ < memory_start_ ? read_disk(most) : read_memory(most);
   position_ += bytes.size();
   close_file_if_read();
-  if (overflow_ && !keeps_all_) free_what_is_read();
+  if (overflow_ && !keeps_all_) free_read_bytes();
   return bytes;
 }
 
-void Spool::forget_what_is_read() {
+void Spool::discard_read_bytes() {
   PROXYD_CHECK(unread() == 0);
   keeps_all_ = false;
   memory_.drop_front(memory_.size());
@@ -133,17 +135,19 @@ Slice Spool::read_disk(size_t most) {
     int error = 0;
   };
   const size_t size = std::min<uint64_t>({most, memory_start_ - position_, store_.memory().piece_size()});
-  auto job = std::make_shared<Read>(Read{Slice::with_room(size)});
-  job->room = job->bytes.spare().first(size);
-  disk.reading.submit([job, file = disk.file,
-                       offset = position_ - disk.file_start] { job->error = file->read(offset, job->room); },
-                      [this, job](const std::exception_ptr& thrown) {
-                        overflow_->read_error = thrown ? ENOMEM : job->error;
-                        job->bytes.grow(job->room.size());
-                        if (overflow_->read_error == 0) overflow_->loaded = std::move(job->bytes);
-                        on_change_();
-                      },
-                      client_key());
+  auto transfer = std::make_shared<Read>(Read{Slice::with_room(size)});
+  transfer->room = transfer->bytes.spare().first(size);
+  disk.reading.submit(
+      [transfer, file = disk.file, offset = position_ - disk.file_start] {
+        transfer->error = file->read(offset, transfer->room);
+      },
+      [this, transfer](const std::exception_ptr& thrown) {
+        overflow_->read_error = thrown ? ENOMEM : transfer->error;
+        transfer->bytes.grow(transfer->room.size());
+        if (overflow_->read_error == 0) overflow_->loaded = std::move(transfer->bytes);
+        on_change_();
+      },
+      client_key());
   if (!disk.reading) store_.loop().arm(disk.retry, kFullPoolPause);
   return {};
 }
@@ -159,21 +163,23 @@ void Spool::spill() {
     std::vector<Slice> pieces;
     int error = 0;
   };
-  auto job = std::make_shared<Write>();
+  auto transfer = std::make_shared<Write>();
   size_t size = 0;
-  while (size < memory_.size() && job->pieces.size() < kMostPiecesInWrite) {
-    size += job->pieces.emplace_back(memory_.slice_at(size, memory_.size())).size();
+  while (size < memory_.size() && transfer->pieces.size() < kMostPiecesInWrite) {
+    size += transfer->pieces.emplace_back(memory_.slice_at(size, memory_.size())).size();
   }
   if (!claim_disk(size)) return;
-  // The file has no gaps: bytes that were read straight from memory take no place in it.
+  // The file has no gaps: bytes that were read straight from memory take no space in it.
   disk.file_start = memory_start_ - disk.written;
-  disk.writing.submit([job, file = disk.file, folder = store_.folder().fd(),
-                       offset = disk.written] { job->error = file->write(folder, offset, job->pieces); },
-                      [this, job, start = memory_start_, size](const std::exception_ptr& thrown) {
-                        job->pieces.clear();
-                        on_written(start, size, thrown ? ENOMEM : job->error);
-                      },
-                      client_key());
+  disk.writing.submit(
+      [transfer, file = disk.file, folder = store_.folder().fd(), offset = disk.written] {
+        transfer->error = file->write(folder, offset, transfer->pieces);
+      },
+      [this, transfer, start = memory_start_, size](const std::exception_ptr& thrown) {
+        transfer->pieces.clear();
+        on_written(start, size, thrown ? ENOMEM : transfer->error);
+      },
+      client_key());
   if (!disk.writing) store_.loop().arm(disk.retry, kFullPoolPause);
 }
 
@@ -185,10 +191,10 @@ bool Spool::claim_disk(uint64_t size) {
   const uint64_t more = needed - disk.claim.size();
   const int refusal = disk.claim.grow(more);
   if (refusal == 0) return true;
-  const bool room_is_coming = (refusal != kFarEnoughAhead && store_.free_disk(*this, refusal)) ||
-                              (refusal == kOverBudget && use_ == Use::upload &&
-                               disk.may_wait(store_.loop().now()) && disk.claim.wait_for_budget(more));
-  if (room_is_coming) {
+  const bool may_get_room = (refusal != kFarEnoughAhead && store_.free_disk(*this, refusal)) ||
+                            (refusal == kOverBudget && use_ == Use::upload &&
+                             disk.may_wait(store_.loop().now()) && disk.claim.wait_for_budget(more));
+  if (may_get_room) {
     store_.loop().arm(disk.retry, kFullPoolPause);
   } else {
     stop_writing(refusal);
@@ -200,13 +206,13 @@ void Spool::on_written(uint64_t start, uint64_t size, int error) {
   Overflow& disk = *overflow_;
   if (error == 0) {
     disk.written += size;
-    disk.held_up_since.reset();
+    disk.blocked_since.reset();
     // The reader may have taken some of these bytes from memory meanwhile.
     if (const uint64_t end = start + size; end > memory_start_) {
       memory_.drop_front(end - memory_start_);
       memory_start_ = end;
     }
-  } else if (const std::optional<Duration> pause = seek_remedy(error)) {
+  } else if (const std::optional<Duration> pause = try_to_recover(error)) {
     return store_.loop().arm(disk.retry, *pause);
   }
   if (error != 0) stop_writing(error);
@@ -215,24 +221,25 @@ void Spool::on_written(uint64_t start, uint64_t size, int error) {
   on_change_();
 }
 
-// When to try a failed write again, if something could be done about it.
-std::optional<Duration> Spool::seek_remedy(int error) {
+// Tries to remove the cause of a failed write. Returns when to retry, or nothing if that is pointless.
+std::optional<Duration> Spool::try_to_recover(int error) {
   Overflow& disk = *overflow_;
-  bool is_coming = false;
+  bool may_recover = false;
   if (error == ENOSPC || error == EDQUOT) {
-    is_coming = use_ == Use::upload && disk.may_wait(store_.loop().now()) && disk.claim.wait_for_device();
-    return is_coming ? std::optional(kFullDevicePause) : std::nullopt;
+    may_recover = use_ == Use::upload && disk.may_wait(store_.loop().now()) && disk.claim.wait_for_device();
+    return may_recover ? std::optional(kFullDevicePause) : std::nullopt;
   }
   if (error == EMFILE) {
-    is_coming = store_.free_descriptors(client_key());
+    may_recover = store_.free_descriptors(client_key());
   } else if (!disk.file->exists() && !std::exchange(disk.asked_for_folder, true)) {
-    is_coming = store_.folder().renew();
+    may_recover = store_.folder().renew();
   }
-  return is_coming ? std::optional(kFullPoolPause) : std::nullopt;
+  return may_recover ? std::optional(kFullPoolPause) : std::nullopt;
 }
 
-// The claim shrinks only once the space is really free. A full pool leaves it for the next read.
-void Spool::free_what_is_read() {
+// Punches a hole over the bytes that have been read. The claim shrinks only once the space is really free. If
+// the pool is full, the next read tries again.
+void Spool::free_read_bytes() {
   Overflow& disk = *overflow_;
   const uint64_t end = std::min(position_ - disk.file_start, disk.written) / kHoleSize * kHoleSize;
   if (end <= disk.freed || disk.punching || !disk.can_punch) return;
@@ -249,9 +256,9 @@ void Spool::free_what_is_read() {
 void Spool::on_freed(uint64_t end) {
   Overflow& disk = *overflow_;
   disk.claim.shrink(end - std::exchange(disk.freed, end));
-  // A write that was given up may still be running, and another must not overlap it.
+  // A write that timed out may still be running, and another must not overlap it.
   if (disk.write_error != ETIMEDOUT) disk.write_error = 0;
-  free_what_is_read();
+  free_read_bytes();
   try_again();
 }
 
@@ -263,7 +270,7 @@ void Spool::stop_writing(int error) {
 
 void Spool::resume_writing() {
   Overflow& disk = *overflow_;
-  if (disk.write_error == 0 || disk.write_error == ETIMEDOUT || disk.write_error == kGaveWay) return;
+  if (disk.write_error == 0 || disk.write_error == ETIMEDOUT || disk.write_error == kEvicted) return;
   disk.write_error = 0;
   disk.asked_for_folder = false;
   try_again();
@@ -271,14 +278,14 @@ void Spool::resume_writing() {
 
 DiskUser::Need Spool::need() const { return unread() == 0 ? Need::retry : Need::request; }
 
-void Spool::give_way() {
+void Spool::evict() {
   Overflow& disk = *overflow_;
   disk.writing.cancel();
   disk.reading.cancel();
   disk.punching = {};
   disk.file.reset();
   disk.claim.release();
-  disk.write_error = disk.read_error = kGaveWay;
+  disk.write_error = disk.read_error = kEvicted;
   store_.loop().arm(disk.retry, {});
 }
 

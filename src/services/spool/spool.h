@@ -12,9 +12,9 @@
 
 namespace proxyd::spool {
 
-// The bytes of one body between their producer and their consumer: the newest in pooled blocks, the rest in
-// an unlinked file that the disk pool reads and writes. A byte leaves memory only once it is on disk, so a
-// failed write loses nothing.
+// Buffers one body between its producer and its consumer. The newest bytes are in pooled blocks, and the rest
+// are in an unlinked file that the disk pool reads and writes. A byte leaves memory only once it is on disk,
+// so a failed write loses nothing.
 class Spool final : Pinned, DiskUser, public Pooled {
  public:
   enum class Use : uint8_t {
@@ -22,7 +22,7 @@ class Spool final : Pinned, DiskUser, public Pooled {
     upload,    // keeps everything, for rewind()
   };
 
-  // `on_change` comes from the loop after disk work, which may have changed any answer below.
+  // The loop calls `on_change` after disk work, which may have changed the result of any method below.
   Spool(SpoolStore& store, Use use, Callback on_change);
   ~Spool();
 
@@ -33,18 +33,19 @@ class Spool final : Pinned, DiskUser, public Pooled {
   const SpoolCharge& charge() const override { return charge_; }
   ClientKey client_key() const { return os::key_of(charge_.client); }
   void set_on_change(Callback on_change) { on_change_ = on_change; }
-  // Only while nothing is unread. There is no rewind() from here on.
-  void forget_what_is_read();
+  // Stops keeping bytes that have been read, which rules out rewind(). unread() must be 0.
+  void discard_read_bytes();
   bool can_rewind() const { return keeps_all_; }
-  // Its file never gives way to another address from here on.
-  void promise();
+  // Exempts the spool's file from eviction.
+  void forbid_eviction();
   // Never use the disk from here on.
   void keep_in_memory() { may_spill_ = false; }
   bool may_spill() const { return may_spill_ && write_error() == 0; }
-  // Begins moving to disk what is more than the memory budget now allows. append() does so by itself.
+  // Starts writing to disk if the spool holds more than the memory budget allows. append() calls this itself.
   void spill();
 
-  // The next bytes, at most `most`. None while unread() is not 0 means that they are coming from disk.
+  // Returns up to `most` bytes. An empty result while unread() is not 0 means that the bytes are being read
+  // from disk.
   Slice read(size_t most);
   void rewind();
 
@@ -53,25 +54,25 @@ class Spool final : Pinned, DiskUser, public Pooled {
   size_t bytes_in_memory() const { return memory_.size(); }
   uint64_t bytes_on_disk() const;
 
-  // An errno, or a refusal from disk_claim.h. Spilling stops, until a spool that forgets what is read has
-  // given some of its file back. A download also tries again every second.
+  // An errno, or a reason from disk_claim.h. Spilling stops until the spool has freed part of its file, which
+  // happens only if it discards what is read. A download also retries every second.
   int write_error() const;
-  // An errno, or kGaveWay. The rest of the body is lost.
+  // An errno, or kEvicted. The rest of the body is lost.
   int read_error() const;
 
  private:
   struct Overflow;
 
   Need need() const override;
-  void give_way() override;
+  void evict() override;
 
   size_t memory_limit() const;
   Slice read_memory(size_t most);
   Slice read_disk(size_t most);
   bool claim_disk(uint64_t size);
   void on_written(uint64_t start, uint64_t size, int error);
-  std::optional<Duration> seek_remedy(int error);
-  void free_what_is_read();
+  std::optional<Duration> try_to_recover(int error);
+  void free_read_bytes();
   void on_freed(uint64_t end);
   void give_up_writing();
   void give_up_reading();
@@ -85,7 +86,7 @@ class Spool final : Pinned, DiskUser, public Pooled {
   Use use_;
   bool keeps_all_ = use_ == Use::upload;
   bool may_spill_ = true;
-  bool is_promised_ = false;
+  bool is_protected_ = false;
   SpoolCharge charge_;
   Chain memory_;
   uint64_t memory_start_ = 0;  // all unread bytes before this offset are on disk

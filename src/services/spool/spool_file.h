@@ -13,13 +13,13 @@ namespace proxyd::spool {
 // An unlinked file. Every function blocks, and returns 0 or an errno.
 class SpoolFile : Pinned {
  public:
-  // The first write that can makes the file, in `folder`. With a null one it returns kNoFolder.
+  // Creates the file in `folder` if it does not exist yet. Returns kNoFolder if it must and `folder` is null.
   int write(const os::SharedFd& folder, uint64_t offset, const std::vector<Slice>& pieces);
   int read(uint64_t offset, std::span<char> into) const;
-  // Gives that part's space back to the file system.
+  // Returns that range's space to the file system.
   int punch_hole(uint64_t offset, uint64_t size);
 
-  // Only while no write is running.
+  // Call these only while no write is running.
   bool exists() const { return static_cast<bool>(fd_); }
   os::Fd take_fd() { return std::move(fd_); }
 

@@ -3,7 +3,7 @@
 namespace proxyd::spool {
 namespace {
 
-// Clients cause the requests, and must not keep the master busy.
+// Clients can trigger renewals, and must not be able to keep the master busy.
 constexpr Duration kPauseBetweenRenewals = std::chrono::milliseconds(100);
 
 }  // namespace
@@ -21,7 +21,7 @@ bool SpoolFolder::renew() {
   return true;
 }
 
-// Without a new folder the old one stays, since it may work again, and its errors name the real cause.
+// If there is no new folder, keep the old one: it may work again, and its errors show the real cause.
 void SpoolFolder::on_renewed(os::Fd folder) {
   if (folder) set(std::move(folder));
   is_being_renewed_ = false;

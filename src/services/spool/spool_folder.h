@@ -7,19 +7,19 @@
 
 namespace proxyd::spool {
 
-// The folder for spool files. A worker may lack the rights to make or even reach it, so when it stops
-// working, the master is asked to open it again.
+// The folder for spool files. A worker may lack the rights to create or even reach the folder, so it asks the
+// master to reopen it when it stops working.
 class SpoolFolder : Pinned {
  public:
   explicit SpoolFolder(io::Loop& loop) : loop_(loop) {}
 
-  // Null if there is none.
+  // Null if there is no folder.
   const os::SharedFd& fd() const { return fd_; }
   void set(os::Fd folder) { fd_ = folder ? os::share(std::move(folder)) : nullptr; }
 
-  // `ask` leads to on_renewed(). Without it, there is no renewal.
+  // `ask` must lead to a call of on_renewed(). Without `ask`, the folder is never renewed.
   void renew_by(std::function<void()> ask);
-  // False if there is nobody to ask.
+  // Returns false if renew_by() has set no function.
   bool renew();
   bool is_being_renewed() const { return is_being_renewed_; }
   // `folder` is empty if the master could not open it either.

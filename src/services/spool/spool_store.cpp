@@ -17,20 +17,20 @@ std::shared_ptr<SpoolFile> SpoolStore::make_file() {
   return {new SpoolFile, [weak_store = std::weak_ptr(self_)](SpoolFile* raw) {
             const std::unique_ptr<SpoolFile> file(raw);
             if (const auto store = weak_store.lock(); store && file->exists())
-              (*store)->retire(file->take_fd());
+              (*store)->close_later(file->take_fd());
           }};
 }
 
-void SpoolStore::retire(os::Fd file) {
-  retired_.push_back(std::move(file));
+void SpoolStore::close_later(os::Fd file) {
+  files_to_close_.push_back(std::move(file));
   if (!closer_.armed()) loop_.arm(closer_, {});
 }
 
-void SpoolStore::close_retired_files() {
-  auto files = std::make_shared<std::vector<os::Fd>>(std::exchange(retired_, {}));
+void SpoolStore::close_files() {
+  auto files = std::make_shared<std::vector<os::Fd>>(std::exchange(files_to_close_, {}));
   io::Task task = pool_.submit([files] { files->clear(); }, [](const std::exception_ptr&) {});
   if (task) return task.detach();
-  retired_ = std::move(*files);
+  files_to_close_ = std::move(*files);
   loop_.arm(closer_, kFullPoolPause);
 }
 

@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "core/base/holdings.h"
+#include "core/base/usage_tracker.h"
 #include "core/io/loop.h"
 #include "core/io/thread_pool.h"
 #include "services/spool/disk_budget.h"
@@ -22,39 +22,39 @@ class SpoolStore : Pinned {
              limits::AddressTable& addresses);
 
   void configure(os::Fd folder, ByteSize memory, ByteSize disk);
-  // Tasks may share it past the store's end, but it is destroyed on the loop.
+  // Pool tasks may keep the file beyond the store's lifetime, but it is always destroyed on the loop.
   std::shared_ptr<SpoolFile> make_file();
 
   io::Loop& loop() const { return loop_; }
   io::ThreadPool& pool() const { return pool_; }
   MemoryBudget& memory() { return memory_; }
-  // How many of the encoders in that memory each client has.
-  Holdings& encoders() { return encoders_; }
+  // Each client's share of the compression encoders, whose memory counts against the budget.
+  UsageTracker& encoders() { return encoders_; }
   DiskBudget& disk() { return disk_; }
   SpoolFolder& folder() { return folder_; }
 
-  // Closes something for that client, if it can.
+  // Tries to free descriptors for this client by closing something else. Returns whether it did.
   std::function<bool(ClientKey)> free_descriptors = [](ClientKey) { return false; };
-  // Has another spool's file closed, if one may be, for a spool whose claim met this refusal.
+  // Tries to have another spool's file closed, for a spool whose claim was refused for the given reason.
   std::function<bool(const Spool&, int)> free_disk = [](const Spool&, int) { return false; };
 
  private:
-  void retire(os::Fd file);
-  void close_retired_files();
+  void close_later(os::Fd file);
+  void close_files();
 
   io::Loop& loop_;
   io::ThreadPool& pool_;
   MemoryBudget memory_;
-  Holdings encoders_;
+  UsageTracker encoders_;
   DiskBudget disk_;
   SpoolFolder folder_;
-  std::vector<os::Fd> retired_;
-  std::shared_ptr<SpoolStore*> self_ =
-      std::make_shared<SpoolStore*>(this);  // shows files that it still lives
-  Timer closer_{Callback::to<&SpoolStore::close_retired_files>(this)};
+  std::vector<os::Fd> files_to_close_;
+  // Files hold this weakly, to learn whether the store still exists.
+  std::shared_ptr<SpoolStore*> self_ = std::make_shared<SpoolStore*>(this);
+  Timer closer_{Callback::to<&SpoolStore::close_files>(this)};
 };
 
-// How long work waits before it asks a full disk pool again.
+// How long to wait before resubmitting work to a full disk pool.
 inline constexpr Duration kFullPoolPause = std::chrono::milliseconds(10);
 
 }  // namespace proxyd::spool

@@ -21,7 +21,7 @@ void HandshakeQueue::run() {
   const Instant end = start + std::max(kMinTimeSlice, start - loop_.now());
   while (const Step* step = steps_.pop()) {
     const Callback callback = step->work;
-    loop_.call(io::CallbackName(callback.origin()), callback);
+    loop_.call(io::CallbackName(callback.target_type()), callback);
     if (std::chrono::steady_clock::now() >= end) break;
   }
   if (!steps_.empty()) loop_.defer(run_);

@@ -39,7 +39,7 @@ class FakeClockLoop final : public io::Loop {
   static constexpr Instant kStart{std::chrono::hours(1)};
 
   bool has_socket_work() const override { return false; }
-  void wait(Duration patience) override { clock_ += patience; }
+  void wait(Duration timeout) override { clock_ += timeout; }
   Instant read_clock() const override { return clock_; }
   void run_completions() override { run_posted(); }
   void serve_ready_sockets() override {}

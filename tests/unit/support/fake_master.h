@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/ipc/worker_table.h"
-#include "services/balance/directory.h"
+#include "services/balance/backend_directory.h"
 #include "services/limits/address_table.h"
 
 namespace proxyd::test {
@@ -9,7 +9,7 @@ namespace proxyd::test {
 // Creates shared memory and registers workers, as the master would. This version is for tests that do not
 // link the address table.
 struct MinimalFakeMaster {
-  MinimalFakeMaster() { balance::Directory::in(segment).format(); }
+  MinimalFakeMaster() { balance::BackendDirectory::in(segment).format(); }
 
   ipc::WorkerTable& worker_table() const { return ipc::WorkerTable::in(segment); }
 

@@ -26,7 +26,7 @@ inline void settle(io::Loop& loop) {
   for (int turn = 0; turn < 8; ++turn) loop.turn(Duration::zero());
 }
 
-// A fixture that runs on each back end: INSTANTIATE_TEST_SUITE_P(Loops, Suite, both_loops(), loop_name).
+// A fixture that runs on each kind of loop: INSTANTIATE_TEST_SUITE_P(Loops, Suite, both_loops(), loop_name).
 class OnEachLoop : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {

@@ -61,7 +61,7 @@ inline SocketPair unix_pair() {
   return {os::Fd(fds[0]), os::Fd(fds[1])};
 }
 
-// For as little as the kernel takes at once.
+// Makes the kernel take as little as possible at once.
 inline void send_text(const os::Fd& fd, std::string_view text) {
   PROXYD_CHECK(send(fd.get(), text.data(), text.size(), MSG_NOSIGNAL) == static_cast<ssize_t>(text.size()));
 }
@@ -86,7 +86,7 @@ class NoDescriptorsLeft {
   rlimit saved_{};
 };
 
-// Bytes in which a loss, a repeat or a swap shows.
+// A byte pattern that reveals any loss, repeat or swap.
 inline std::string patterned(size_t size) {
   std::string text;
   for (size_t line = 0; text.size() < size; ++line)

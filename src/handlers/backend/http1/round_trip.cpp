@@ -120,13 +120,13 @@ void RoundTrip::on_received(Slice bytes) {
 }
 
 io::SpliceTarget RoundTrip::offer_splice() {
-  if (phase_ != Phase::reading_body || decoder_.spliced_bytes() == 0) return {};
-  return {stream_.splice_target(), decoder_.spliced_bytes()};
+  if (phase_ != Phase::reading_body || decoder_.spliceable_bytes() == 0) return {};
+  return {stream_.splice_target(), decoder_.spliceable_bytes()};
 }
 
 void RoundTrip::on_spliced(size_t count, Slice rest) {
   if (fin_ == Fin::passed) fin_ = Fin::ignored;
-  decoder_.skip_bare(count);
+  decoder_.skip_spliced(count);
   stream_.note_spliced(count);
   input_ = std::move(rest);
   if (phase_ != Phase::over) read_body();
@@ -135,7 +135,7 @@ void RoundTrip::on_spliced(size_t count, Slice rest) {
 void RoundTrip::read_head() {
   InlineArena<2 * kKiB> arena;
   http::ResponseHead head(arena);
-  const http1::ResponseParser::Parsed parsed = parser_.parse(input_.view(), asked_, head);
+  const http1::ResponseParser::Parsed parsed = parser_.parse(input_.view(), request_info_, head);
   if (parsed.fault != nullptr) {
     // On a reused connection, bytes that are not HTTP were left over from the previous response.
     const bool is_leftover = reused_connection_ && !answer_began_ && !input_.view().starts_with("HTTP/");

@@ -107,7 +107,8 @@ class RoundTrip final : public Attempt, io::SocketHandler, public io::Disposable
   Arena arena_;
   http1::BodyDecoder decoder_{http1::Sender::backend, arena_};
   // A copy, since the request may go before its answer comes.
-  http1::ResponseParser::Asked asked_{plan_.request.is_head(), arena_.copy(plan_.request.upgrade_offer())};
+  http1::ResponseParser::RequestInfo request_info_{plan_.request.is_head(),
+                                                   arena_.copy(plan_.request.upgrade_offer())};
 };
 
 }  // namespace proxyd::backend

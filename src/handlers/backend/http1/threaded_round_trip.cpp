@@ -84,9 +84,9 @@ bool ThreadedRoundTrip::has_started() const {
 
 // If any of the heaviest address's round trips has a thread, its oldest does.
 void ThreadedRoundTrip::reclaim_thread() {
-  const Share* largest = user_.all.largest();
+  const ClientUsage* largest = user_.all.largest();
   const uint64_t own = std::max<uint64_t>(user_.all.held_by(user_.client), 1);
-  if (largest == nullptr || !outweighs(largest->amount(), own)) return;
+  if (largest == nullptr || !may_preempt(largest->amount(), own)) return;
   auto& oldest = static_cast<ThreadedRoundTrip&>(largest->oldest());
   if (oldest.has_started() && !oldest.owes_body()) oldest.observer_.on_failed({faults::kThreadReclaimed});
 }

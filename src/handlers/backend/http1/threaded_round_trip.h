@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "core/base/holdings.h"
 #include "core/base/recycler.h"
+#include "core/base/usage_tracker.h"
 #include "core/io/thread_pool.h"
 #include "handlers/backend/http1/thread_bridge.h"
 #include "handlers/backend/http1/thread_task.h"
@@ -12,10 +12,10 @@ namespace proxyd::backend {
 
 // A round trip that runs on a pool thread, for `dispatch: threads`. This is the worker's side of the
 // ThreadBridge.
-class ThreadedRoundTrip final : public Attempt, Holding, public io::Disposable, public Pooled {
+class ThreadedRoundTrip final : public Attempt, UsageEntry, public io::Disposable, public Pooled {
  public:
   struct User {
-    Holdings& all;
+    UsageTracker& all;
     ClientKey client;
     bool is_exempt;  // the round trip's thread is never reclaimed
   };
@@ -56,7 +56,7 @@ class ThreadedRoundTrip final : public Attempt, Holding, public io::Disposable, 
   // Points to null once cancelled, so that a wake-up that is already posted does nothing.
   std::shared_ptr<ThreadedRoundTrip*> self_ = std::make_shared<ThreadedRoundTrip*>(this);
   io::Task task_;
-  std::optional<BytesElsewhere> threads_memory_;
+  std::optional<ExternalBytes> threads_memory_;
   bool found_pool_busy_ = false;
   bool answer_began_ = false;
   Timer wait_{Callback::to<&ThreadedRoundTrip::on_wait_over>(this)};

@@ -109,7 +109,7 @@ uint64_t Consumers::spare_capacity() {
   DeliveryLoad load{.own = metrics_.deliveries()};
   if (config_.backend().slots != kUnlimited) {
     const std::shared_ptr<backend::Pool>& pool = config_.pools->at(config_.queue->backend);
-    const balance::Figures figures = pool ? pool->board().figures(loop_.now()) : balance::Figures();
+    const balance::BackendStats figures = pool ? pool->shared().stats(loop_.now()) : balance::BackendStats();
     load.slots = figures.slots;
     load.in_use = figures.in_use;
     load.waiting = figures.waiting;

@@ -71,7 +71,8 @@ bool FairSemaphore::revoke_one() {
   Permit* chosen = revocable_.front();
   if (chosen == nullptr) return false;
   for (Permit& permit : revocable_) {
-    if (Holdings::held_with(permit.held_) > Holdings::held_with(chosen->held_)) chosen = &permit;
+    if (UsageTracker::client_total(permit.held_) > UsageTracker::client_total(chosen->held_))
+      chosen = &permit;
   }
   chosen->reset();
   loop_.defer(chosen->revoked_);

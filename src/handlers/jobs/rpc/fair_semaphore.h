@@ -37,7 +37,7 @@ class FairSemaphore : Pinned {
     FairSemaphore* semaphore_ = nullptr;
     ClientKey client_ = 0;
     uint64_t wanted_ = 0;
-    proxyd::Holding held_;
+    proxyd::UsageEntry held_;
     io::Deferred granted_;
     io::Deferred revoked_;
     Timer grace_{Callback::to<&Permit::become_revocable>(this)};
@@ -55,7 +55,7 @@ class FairSemaphore : Pinned {
 
   io::Loop& loop_;
   uint64_t total_;
-  Holdings holdings_;
+  UsageTracker holdings_;
   FairQueue<Permit> waiting_;
   List<Permit, Permit> revocable_;
 };

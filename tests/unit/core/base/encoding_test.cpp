@@ -16,7 +16,7 @@ TEST(Encoding, PercentEncodingSparesOnlyWhatIsKept) {
   EXPECT_EQ(percent_encode("/a b%\xc3\xa9\n", CharSet::alphanumerics_and("/"), arena), "/a%20b%25%C3%A9%0A");
 }
 
-TEST(Encoding, PrintableTextHasNothingThatATerminalObeys) {
+TEST(Encoding, PrintableTextHasNoTerminalCommands) {
   EXPECT_EQ(printable_ascii(" ~\x1b[m\x7f\x9b\n"), " ~?[m???");
 }
 

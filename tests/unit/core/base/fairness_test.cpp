@@ -19,7 +19,7 @@ std::string drain(FairQueue<Letter>& queue) {
   return order;
 }
 
-// A letter's case is its client, and digits are a third.
+// Capitals, small letters and digits are three clients.
 void push_all(FairQueue<Letter>& queue, std::span<Letter> letters, std::string_view names) {
   for (size_t i = 0; i < names.size(); ++i) {
     letters[i].name = names[i];
@@ -60,15 +60,15 @@ TEST(FairQueue, EitherTheQueueOrItsMembersMayGoFirst) {
   EXPECT_FALSE(survivor.is_queued());
 }
 
-TEST(Holdings, AgreeWithAPlainSumThroughRandomChanges) {
-  Holdings holdings;
-  std::array<Holding, 60> all;
+TEST(UsageTracker, AgreesWithAPlainSumThroughRandomChanges) {
+  UsageTracker usage;
+  std::array<UsageEntry, 60> all;
   std::array<ClientKey, 60> keys{};
   std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): the test must repeat
   for (int step = 0; step < 5000; ++step) {
     const size_t index = random() % all.size();
     if (random() % 4 == 0) keys[index] = random() % 25;
-    holdings.set(all[index], keys[index], random() % 3 == 0 ? 0 : random() % 1000);
+    usage.set(all[index], keys[index], random() % 3 == 0 ? 0 : random() % 1000);
     std::map<ClientKey, uint64_t> sums;
     uint64_t total = 0;
     uint64_t most = 0;
@@ -76,9 +76,9 @@ TEST(Holdings, AgreeWithAPlainSumThroughRandomChanges) {
       total += all[i].amount();
       most = std::max(most, sums[keys[i]] += all[i].amount());
     }
-    ASSERT_EQ(holdings.total(), total);
-    ASSERT_EQ(holdings.largest() != nullptr ? holdings.largest()->amount() : 0, most);
-    ASSERT_EQ(holdings.held_by(keys[index]), sums[keys[index]]);
+    ASSERT_EQ(usage.total(), total);
+    ASSERT_EQ(usage.largest() != nullptr ? usage.largest()->amount() : 0, most);
+    ASSERT_EQ(usage.held_by(keys[index]), sums[keys[index]]);
   }
 }
 

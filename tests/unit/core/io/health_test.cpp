@@ -81,9 +81,9 @@ TEST(LoadMeter, KeepsAHistogramAndForgetsOldSeconds) {
 
 TEST(CallbackName, IsThatOfTheMethod) {
   Dawdler dawdler;
-  EXPECT_EQ(io::CallbackName(Callback::to<&Dawdler::dawdle>(&dawdler).origin()).to_string(),
+  EXPECT_EQ(io::CallbackName(Callback::to<&Dawdler::dawdle>(&dawdler).target_type()).to_string(),
             "test::Dawdler::dawdle");
-  EXPECT_EQ(io::CallbackName(Callback::to<&Dawdler::look>(&dawdler).origin()).to_string(),
+  EXPECT_EQ(io::CallbackName(Callback::to<&Dawdler::look>(&dawdler).target_type()).to_string(),
             "test::Dawdler::look");
 }
 

@@ -239,7 +239,7 @@ TEST_F(Pool, RefusesWhatNeitherThreadsNorQueueHaveRoomFor) {
   EXPECT_TRUE(until([&] { return finished == 3; }));
 }
 
-TEST_F(Pool, ClientsTakeTurnsAndAFullQueueRefusesOnlyTheLongestLine) {
+TEST_F(Pool, ClientsTakeTurnsAndAFullQueueRefusesOnlyTheLargestClient) {
   start({.max_threads = 1, .queue = 4});
   const io::Task running = submit_held();
   ASSERT_TRUE(until([&] { return pool->busy() == 1; }));
@@ -295,7 +295,7 @@ TEST_F(Pool, FollowsNewLimitsAndRetiresDownToTheMinimum) {
   EXPECT_TRUE(until([&] { return finished == 4; }));
 }
 
-TEST_F(Pool, TasksMayOutliveIt) {
+TEST_F(Pool, TasksMayOutliveThePool) {
   start({});
   const std::array tasks{submit_held(), submit_held()};
   open_gate();

@@ -20,7 +20,7 @@ class Pauses : public testing::Test {
   Timer timer{Callback::to<&Pauses::ring>(this)};
 };
 
-TEST_F(Pauses, ADeadlineThatPassedInOneWaitsHalfASecondAndTheTimeIsNotCounted) {
+TEST_F(Pauses, ADeadlineMissedInAPauseWaitsHalfASecondAndThePauseIsNotCounted) {
   const Instant before = loop.unpaused_now();
   loop.arm(timer, 10s);
   loop.pause(12s);
@@ -31,7 +31,7 @@ TEST_F(Pauses, ADeadlineThatPassedInOneWaitsHalfASecondAndTheTimeIsNotCounted) {
   EXPECT_EQ(rings, 1);
 }
 
-TEST_F(Pauses, OneThatBeginsInAGracePeriodGetsItsOwn) {
+TEST_F(Pauses, APauseDuringAGracePeriodGetsItsOwnGrace) {
   loop.arm(timer, 10s);
   loop.pause(2s);
   loop.advance(100ms);
@@ -41,7 +41,7 @@ TEST_F(Pauses, OneThatBeginsInAGracePeriodGetsItsOwn) {
   EXPECT_EQ(rings, 1);
 }
 
-TEST_F(Pauses, ALongWaitIsNotOne) {
+TEST_F(Pauses, ALongWaitIsNotAPause) {
   loop.arm(timer, 10s);
   loop.advance(10s);
   EXPECT_EQ(rings, 1);

@@ -9,7 +9,7 @@
 namespace proxyd::test {
 namespace {
 
-// Passes all that one socket receives to another, by the shortcut where it can.
+// Passes all that one socket receives to another, by splice where it can.
 struct Relay final : io::SocketHandler {
   io::SpliceTarget offer_splice() override { return {to.get(), kGiB}; }
   void on_spliced(size_t count, Slice rest) override {
@@ -74,9 +74,9 @@ class Interruptions {
   sighandler_t saved_;
 };
 
-using Shortcuts = OnEachLoop;
+using Splicing = OnEachLoop;
 
-TEST_P(Shortcuts, ASpliceThatASignalCutsShortIsNotTakenForAFullSocket) {
+TEST_P(Splicing, ASpliceThatASignalCutsShortIsNotTakenForAFullSocket) {
   SocketPair source = unix_pair();
   SocketPair sink = tcp_pair();
   Relay relay;
@@ -99,8 +99,8 @@ TEST_P(Shortcuts, ASpliceThatASignalCutsShortIsNotTakenForAFullSocket) {
   EXPECT_GT(relay.spliced, 0U);
 }
 
-TEST_P(Shortcuts, BytesPastABodyAreSeenEvenIfThePipeRunsOutOfSlotsAtItsEnd) {
-  // Each piece takes one of the pipe's 256 slots, or two if it straddles a page.
+TEST_P(Splicing, BytesPastABodyAreSeenEvenIfThePipeFillsAtItsEnd) {
+  // Each piece takes one of the pipe's 256 buffers, or two if it straddles a page.
   for (size_t pieces = 200; pieces <= 256; ++pieces) {
     SocketPair source = unix_pair();
     SocketPair sink = tcp_pair();
@@ -115,7 +115,7 @@ TEST_P(Shortcuts, BytesPastABodyAreSeenEvenIfThePipeRunsOutOfSlotsAtItsEnd) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Loops, Shortcuts, both_loops(), loop_name);
+INSTANTIATE_TEST_SUITE_P(Loops, Splicing, both_loops(), loop_name);
 
 }  // namespace
 }  // namespace proxyd::test

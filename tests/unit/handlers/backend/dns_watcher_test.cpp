@@ -56,7 +56,7 @@ struct DnsWatcherTest : testing::Test {
   size_t servers_after(const dns::NameAnswer& answer, Duration time) {
     names.answer = answer;
     loop.advance(time);
-    return pool->board().servers(loop.now()).size();
+    return pool->shared().servers(loop.now()).size();
   }
 
   test::MinimalFakeMaster master;

@@ -36,9 +36,9 @@ struct RetryPolicyTest : testing::Test {
     for (const auto& name : names) {
       std::vector<os::SocketAddress> addresses;
       for (const std::string_view ip : name) addresses.emplace_back(*os::IpAddress::parse(ip), 80);
-      pool->board().set_addresses(settings.servers[index++].address, addresses, loop.now());
+      pool->shared().set_addresses(settings.servers[index++].address, addresses, loop.now());
     }
-    for (const balance::ServerInfo& info : pool->board().servers(loop.now()))
+    for (const balance::ServerInfo& info : pool->shared().servers(loop.now()))
       servers.push_back(pool->server(info.id));
   }
 

@@ -175,7 +175,7 @@ TEST(ResponseParser, ServesAnOddHeadButDropsItsConnection) {
     EXPECT_EQ(fate_of(in_chunks("2\r\nok\r\n0\r\n\r\n", lines)), "closed") << lines;
 }
 
-TEST(ResponseParser, RefusesWhatHasNoOneMeaning) {
+TEST(ResponseParser, RefusesAmbiguousResponses) {
   for (const char* lines :
        {"x\r\nHTTP/1.1 200 OK", " \r\nHTTP/1.1 200 OK", "\rHTTP/1.1 200 OK",
         "\n\n\n\n\n\n\n\n\nHTTP/1.1 200 OK", "HTTP/1.1 2000 OK", "HTTP/1.1 099 OK", "HTTP/1.1", "HTTP/",

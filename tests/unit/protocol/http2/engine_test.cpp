@@ -84,7 +84,7 @@ struct Request {
   RequestReader reader{head, 1000};
 };
 
-TEST(RequestReader, SettlesTheAuthority) {
+TEST(RequestReader, ResolvesTheAuthority) {
   EXPECT_EQ(Request(Pairs{{"host", "a.test"}}).head.authority, "a.test");
   EXPECT_EQ(Request(Pairs{{":authority", "a.test"}, {"host", "A.test"}}).status(), 0);
   EXPECT_EQ(Request(Pairs{{":authority", "a.test"}, {"host", "b.test"}}).status(), 400);

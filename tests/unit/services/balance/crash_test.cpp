@@ -1,6 +1,6 @@
-// A worker is stepped through an operation one instruction at a time, and each state that it leaves the board
-// in is noted. Stepping is slow, so it is done once. For each state, a new worker then makes those stores and
-// is killed.
+// A worker is stepped through an operation one instruction at a time, and each state of the shared memory
+// along the way is recorded. Stepping is slow, so it is done once. For each state, a new worker then makes
+// those stores and is killed.
 
 #include <sys/ptrace.h>
 #include <sys/wait.h>
@@ -22,19 +22,19 @@ class Victim {
  public:
   explicit Victim(Scene& scene) : scene_(scene), worker_(scene.master, 3) {}
 
-  SharedBackend& board() { return *worker_.board; }
+  SharedBackend& shared() { return *worker_.shared; }
   void ask(const SlotRequest& slot_request = {}) {
-    board().request(tickets_[asked_++].get().ticket, slot_request, scene_.now);
+    shared().request(tickets_[asked_++].get().handle, slot_request, scene_.now);
   }
-  void release(size_t number) { tickets_[number].get().ticket.release(scene_.now); }
+  void release(size_t number) { tickets_[number].get().handle.release(scene_.now); }
   void give_up(size_t number) {
-    tickets_[number].get().ticket.note_departure(scene_.now);
+    tickets_[number].get().handle.note_departure(scene_.now);
     release(number);
   }
   const ipc::LocalWorker& local_worker() const { return worker_.local_worker; }
 
  private:
-  // Never destroyed, as a dead worker's tickets are not.
+  // Never destroyed, like the handles of a dead worker.
   struct Abandoned {
     Abandoned() { new (bytes.data()) Request; }
     Request& get() { return *std::launder(reinterpret_cast<Request*>(bytes.data())); }
@@ -59,8 +59,8 @@ struct Stage {
 
   Scene scene;
   Victim victim{scene};
-  ipc::Window window = std::move(*scene.master.segment.map({ipc::kBackendRegion.offset, kBoardSize}));
-  Layout& board = window.view<Layout>();
+  ipc::Window window = std::move(*scene.master.segment.map({ipc::kBackendRegion.offset, kBackendStateSize}));
+  BackendState& shared = window.view<BackendState>();
 };
 
 struct Moment {
@@ -68,24 +68,24 @@ struct Moment {
   bool holds_lock = false;
 };
 
-// What a small board uses, except the lock itself.
-std::vector<std::string_view> parts_of(const Layout& board) {
+// The memory that a small backend uses, except the lock itself.
+std::vector<std::string_view> parts_of(const BackendState& shared) {
   const auto part = [](const void* start, size_t size) {
     return std::string_view(static_cast<const char*>(start), size);
   };
-  const auto* const queue = reinterpret_cast<const char*>(&board.queue);
-  constexpr size_t kLinesSize = 3 * sizeof(FairLines);
-  std::vector parts{part(queue + kLinesSize, sizeof(Queue) - kLinesSize),
-                    part(&board.sole_server, ipc::kCacheLine),
-                    part(&board.mutex.exits_seen, 4096),
-                    part(&board.servers, 2048),
-                    part(&board.lanes, 4 * sizeof(Lane)),
-                    part(&board.holders, 256),
-                    part(&board.records, 2048)};
-  // Each priority has a tally, and its lines after that.
-  for (size_t offset = 0; offset < kLinesSize; offset += sizeof(FairLines)) {
+  const auto* const queue = reinterpret_cast<const char*>(&shared.queue);
+  constexpr size_t kSchedulersSize = 3 * sizeof(FairScheduler);
+  std::vector parts{part(queue + kSchedulersSize, sizeof(WaitQueue) - kSchedulersSize),
+                    part(&shared.sole_server, ipc::kCacheLine),
+                    part(&shared.mutex.exits_seen, 4096),
+                    part(&shared.servers, 2048),
+                    part(&shared.workers, 4 * sizeof(PerWorker)),
+                    part(&shared.holders, 256),
+                    part(&shared.records, 2048)};
+  // Each priority has its KeyCounts, and then its flows.
+  for (size_t offset = 0; offset < kSchedulersSize; offset += sizeof(FairScheduler)) {
     parts.push_back(part(queue + offset, 512));
-    parts.push_back(part(queue + offset + sizeof(Tally), 1024));
+    parts.push_back(part(queue + offset + sizeof(KeyCounts), 1024));
   }
   return parts;
 }
@@ -105,7 +105,7 @@ int wait_for(pid_t child) {
 }
 
 std::vector<Moment> trace(Stage& stage, const Steps& act) {
-  const std::vector<std::string_view> parts = parts_of(stage.board);
+  const std::vector<std::string_view> parts = parts_of(stage.shared);
   std::vector<std::string> before(parts.begin(), parts.end());
   const pid_t child = start([&] {
     if (ptrace(PTRACE_TRACEME, 0, nullptr, nullptr) != 0) _exit(1);
@@ -136,7 +136,7 @@ std::vector<Moment> trace(Stage& stage, const Steps& act) {
 
 void die_at(Stage& stage, const Moment& moment) {
   const int status = wait_for(start([&] {
-    if (moment.holds_lock) pthread_mutex_lock(&stage.board.mutex.handle);
+    if (moment.holds_lock) pthread_mutex_lock(&stage.shared.mutex.handle);
     for (const auto& [offset, byte] : moment.stores) stage.bytes()[offset] = byte;
     raise(SIGKILL);
   }));
@@ -144,8 +144,8 @@ void die_at(Stage& stage, const Moment& moment) {
 }
 
 void expect_all_is_back(Scene& scene) {
-  EXPECT_EQ(scene.figures().in_use, 0);
-  EXPECT_EQ(scene.figures().waiting, 0);
+  EXPECT_EQ(scene.stats().in_use, 0);
+  EXPECT_EQ(scene.stats().waiting, 0);
   scene.settings.slots = 1;
   scene.settings.queue.size = 3;
   scene.configure();
@@ -154,7 +154,7 @@ void expect_all_is_back(Scene& scene) {
   EXPECT_EQ(scene.order_of_service(), (Order{0, 1, 2, 3}));
 }
 
-// The others must then be served in one of `orders`, and each of those must come about.
+// The others must then be served in one of `orders`, and each of those orders must occur.
 void kill_at_each_step(const Steps& prepare, const Steps& act, const std::set<Order>& orders) {
   Stage traced(prepare);
   const std::vector<Moment> moments = trace(traced, act);
@@ -193,7 +193,7 @@ TEST(Crash, WhileCancelling) {
   kill_at_each_step(stand_in_line, [](Scene&, Victim& victim) { victim.release(0); }, {{0, 1, 2}});
 }
 
-TEST(Crash, WhileHandingOnASlot) {
+TEST(Crash, WhilePassingOnASlot) {
   const Steps prepare = [](Scene& scene, Victim& victim) {
     victim.ask();
     for (const Priority priority : {Priority::low, Priority::normal, Priority::normal}) scene.ask({priority});
@@ -201,17 +201,17 @@ TEST(Crash, WhileHandingOnASlot) {
   kill_at_each_step(prepare, [](Scene&, Victim& victim) { victim.release(0); }, {{1, 2, 0}});
 }
 
-TEST(Crash, WhileHearingOfAGrant) {
+TEST(Crash, WhileAcknowledgingAGrant) {
   const Steps prepare = [](Scene& scene, Victim& victim) {
     scene.ask();
     victim.ask();
     scene.ask();
     scene.finish(scene.requests[0]);
   };
-  kill_at_each_step(prepare, [](Scene& scene, Victim& victim) { victim.board().poll(scene.now); }, {{1}});
+  kill_at_each_step(prepare, [](Scene& scene, Victim& victim) { victim.shared().poll(scene.now); }, {{1}});
 }
 
-TEST(Crash, WhilePushingOut) {
+TEST(Crash, WhileEvicting) {
   const Steps prepare = [](Scene& scene, Victim& victim) {
     scene.settings.queue.size = 3;
     scene.configure();
@@ -230,12 +230,12 @@ void stand_in_lines(Scene& scene, Victim& victim) {
   scene.ask({.fair_key = 3});
 }
 
-TEST(Crash, WhileTakingAPlaceFromTheLongestLine) {
+TEST(Crash, WhileEvictingFromTheLongestFlow) {
   kill_at_each_step(stand_in_lines, [](Scene&, Victim& victim) { victim.ask({.fair_key = 4}); },
                     {{0, 1, 3, 2}, {0, 1, 3}});
 }
 
-TEST(Crash, WhileEndingALine) {
+TEST(Crash, WhileEmptyingAFlow) {
   const Steps act = [](Scene&, Victim& victim) { victim.give_up(0); };
   kill_at_each_step(stand_in_lines, act, {{0, 1, 3, 2}});
 }
@@ -257,14 +257,14 @@ TEST(Crash, WhileRepairing) {
     stand_in_line(scene, victim);
     ipc::unregister_worker(scene.master.worker_table(), scene.master.add_worker(9));
   };
-  kill_at_each_step(prepare, [](Scene& scene, Victim& victim) { victim.board().poll(scene.now); },
+  kill_at_each_step(prepare, [](Scene& scene, Victim& victim) { victim.shared().poll(scene.now); },
                     {{0, 1, 2}});
 }
 
 TEST(Crash, WhileReloading) {
   const Steps act = [](Scene& scene, Victim& victim) {
     scene.settings.queue.size = 1;
-    victim.board().configure(scene.generation, scene.settings, scene.now);
+    victim.shared().configure(scene.generation, scene.settings, scene.now);
   };
   const Steps prepare = [](Scene& scene, Victim& victim) {
     stand_in_line(scene, victim);
@@ -273,7 +273,7 @@ TEST(Crash, WhileReloading) {
   kill_at_each_step(prepare, act, {{0, 1, 2}});
 }
 
-TEST(Crash, AtAnyMomentOfABusyLife) {
+TEST(Crash, AtAnyMomentUnderLoad) {
   for (uint32_t round = 0; round < 100 && !HasFailure(); ++round) {
     Stage stage(stand_in_line);
     const ipc::WorkerEntry& entry = stage.victim.local_worker().entry();
@@ -282,8 +282,8 @@ TEST(Crash, AtAnyMomentOfABusyLife) {
       alarm(30);
       for (uint32_t turn = 0;; ++turn) {
         Request request;
-        stage.victim.board().request(request.ticket, {static_cast<Priority>(turn % 3)}, stage.scene.now);
-        if (turn % 7 == 0) stage.victim.board().set_drained("127.0.0.1:1", false, stage.scene.now);
+        stage.victim.shared().request(request.handle, {static_cast<Priority>(turn % 3)}, stage.scene.now);
+        if (turn % 7 == 0) stage.victim.shared().set_drained("127.0.0.1:1", false, stage.scene.now);
       }
     });
     const auto deadline = std::chrono::steady_clock::now() + 20s;

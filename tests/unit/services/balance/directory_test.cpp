@@ -1,19 +1,18 @@
-#include "services/balance/directory.h"
-
 #include <gtest/gtest.h>
 
 #include <string>
 
+#include "services/balance/backend_directory.h"
 #include "support/fake_master.h"
 
 namespace proxyd::balance {
 namespace {
 
-TEST(BoardDirectory, Holds16384BackendsAndThenOnlyThose) {
+TEST(BackendDirectory, Holds16384BackendsAndThenOnlyThose) {
   test::MinimalFakeMaster master;
   const ipc::LocalWorker first(master.segment, master.add_worker(0));
   const ipc::LocalWorker second(master.segment, master.add_worker(1));
-  Directory& directory = Directory::in(master.segment);
+  BackendDirectory& directory = BackendDirectory::in(master.segment);
   for (int number = 0; number < 16'384; ++number) ASSERT_TRUE(directory.open(first, std::to_string(number)));
 
   const Result<ipc::Window> refused = directory.open(first, "one more");

@@ -15,7 +15,7 @@ struct Fairness : testing::Test, Scene {
     poll();
   }
   std::optional<FairKey> key_to_give_way() {
-    const std::optional<SlotClaim> claim = board().slot_to_reclaim(now);
+    const std::optional<ReclaimRequest> claim = shared().slot_to_reclaim(now);
     return claim && claim->servers.any() ? std::optional(claim->key) : std::nullopt;
   }
 };
@@ -26,10 +26,10 @@ TEST_F(Fairness, KeysTakeTurnsWithinAPriority) {
   EXPECT_EQ(order_of_service(), (std::vector{0, 7, 1, 4, 6, 2, 5, 3}));
 }
 
-TEST_F(Fairness, FifoStaysInOrderButRefusesFromTheLongestLine) {
+TEST_F(Fairness, FifoStaysInOrderButEvictsFromTheLongestFlow) {
   settings.queue = {.size = 4, .order = config::QueueOrder::fifo};
   ask_from({1, 1, 1, 1, 1, 2, 1, 2, 3});
-  EXPECT_EQ(requests[4].state(), State::pushed_out);
+  EXPECT_EQ(requests[4].state(), State::evicted);
   EXPECT_EQ(requests[6].state(), State::queue_full);
   EXPECT_EQ(order_of_service(), (std::vector{0, 1, 5, 7, 8}));
 }
@@ -44,7 +44,7 @@ TEST_F(Fairness, AmongEqualsTheNewcomerIsRefused) {
   }
 }
 
-TEST_F(Fairness, AHigherPriorityTakesItsPlaceFromTheLongestLine) {
+TEST_F(Fairness, AHigherPriorityEvictsFromTheLongestFlow) {
   settings.queue.size = 3;
   ask_from({9, 1, 1, 2});
   ask({.priority = Priority::high, .fair_key = 3});
@@ -108,29 +108,31 @@ TEST_F(Fairness, NoSlotIsReclaimedAmongEqualsOrForItsOwnKey) {
   EXPECT_EQ(key_to_give_way(), 1);
 }
 
-TEST(Tally, AgreesWithAMapUpToItsCapacityAndPastIt) {
-  const auto tally = std::make_unique<Tally>();
+TEST(KeyCounts, AgreesWithAMapUpToItsCapacityAndPastIt) {
+  const auto key_counts = std::make_unique<KeyCounts>();
   std::mt19937 random(1);
   std::map<FairKey, uint32_t> counts;
-  std::vector<std::pair<FairKey, Tally::Index>> added;
+  std::vector<std::pair<FairKey, KeyCounts::Index>> added;
   for (int step = 0; step < 24000; ++step) {
     if (added.empty() || random() % 100 < (step < 12000 ? 80 : 20)) {
       const auto key = static_cast<FairKey>(random() % (step % 2 == 0 ? 20 : 20000));
-      const Tally::Index index = added.emplace_back(key, tally->add(key)).second;
-      ASSERT_EQ(index == Tally::kOverflow, !counts.contains(key) && counts.size() == Tally::kMostKeys);
-      ASSERT_EQ(tally->count_at(tally->find(key)), index == Tally::kOverflow ? 0 : ++counts[key]);
+      const KeyCounts::Index index = added.emplace_back(key, key_counts->add(key)).second;
+      ASSERT_EQ(index == KeyCounts::kOverflow,
+                !counts.contains(key) && counts.size() == KeyCounts::kMostKeys);
+      ASSERT_EQ(key_counts->count_at(key_counts->find(key)),
+                index == KeyCounts::kOverflow ? 0 : ++counts[key]);
     } else {
       std::swap(added[random() % added.size()], added.back());
       const auto [key, index] = added.back();
       added.pop_back();
-      tally->subtract(index);
-      if (index != Tally::kOverflow && --counts[key] == 0) counts.erase(key);
+      key_counts->subtract(index);
+      if (index != KeyCounts::kOverflow && --counts[key] == 0) counts.erase(key);
     }
-    ASSERT_EQ(tally->total(), added.size());
-    ASSERT_EQ(tally->keys(), counts.size());
-    ASSERT_TRUE(step != 11999 || tally->count_at(Tally::kOverflow) > 0);
+    ASSERT_EQ(key_counts->total(), added.size());
+    ASSERT_EQ(key_counts->keys(), counts.size());
+    ASSERT_TRUE(step != 11999 || key_counts->count_at(KeyCounts::kOverflow) > 0);
     if (step % 50 != 0 || counts.empty()) continue;
-    ASSERT_EQ(tally->count_at(tally->largest()),
+    ASSERT_EQ(key_counts->count_at(key_counts->largest()),
               std::ranges::max_element(counts, {}, [](auto& one) { return one.second; })->second);
   }
 }

@@ -1,4 +1,4 @@
-// Whole loads on a fake clock: who is answered, and how soon.
+// Simulates load on a fake clock, and checks which clients are answered and how soon.
 
 #include <map>
 #include <random>
@@ -10,8 +10,7 @@ namespace {
 
 constexpr uint32_t kOwnAddresses = 1000000;
 
-// Clients of one kind. Either they arrive at a rate, or there are so many and each asks again when it is
-// done.
+// Clients of one kind. Either they arrive at a rate, or a fixed number each ask again when answered.
 struct Group {
   size_t lost() const { return left + refused + timed_out; }
   Duration quantile(double share) {
@@ -44,7 +43,7 @@ struct Load : testing::Test, Scene {
     Instant began;
     Instant leaves_at;
     std::optional<Instant> ends_at;
-    SlotHandle ticket{Callback::to<&Caller::decided>(this)};
+    SlotHandle handle{Callback::to<&Caller::decided>(this)};
   };
 
   Load() {
@@ -62,8 +61,8 @@ struct Load : testing::Test, Scene {
     for (const Instant end = now + length; now < end; now += tick) {
       for (Group& group : groups) send(group);
       while (!checks.empty() && checks.begin()->first <= now) check(checks.extract(checks.begin()).mapped());
-      board().poll(now);
-      if (now.time_since_epoch() % 100ms == 0ms && figures().newest_first) was_newest_first = true;
+      shared().poll(now);
+      if (now.time_since_epoch() % 100ms == 0ms && stats().newest_first) was_newest_first = true;
     }
     return static_cast<double>(answers) / (capacity() * std::chrono::duration<double>(length).count());
   }
@@ -84,14 +83,14 @@ struct Load : testing::Test, Scene {
     caller.leaves_at = now + group.patience + group.patience_spread * (random() % 100) / 100;
     ++group.active;
     const FairKey key = group.first_address + group.asked++ % group.addresses;
-    board().request(caller.ticket, {.fair_key = key}, now);
+    shared().request(caller.handle, {.fair_key = key}, now);
     for (const Instant time : {now, caller.leaves_at, now + settings.queue.timeout})
       checks.emplace(time, &caller);
   }
 
   // As a Call does: a request at a server keeps its slot though its client leaves.
   void check(Caller* caller) {
-    const State state = caller->ticket.state();
+    const State state = caller->handle.state();
     if (state == State::granted && !caller->ends_at) {
       caller->ends_at = now - tick + service;  // the grant was made in the tick before
       checks.emplace(*caller->ends_at, caller);
@@ -101,19 +100,19 @@ struct Load : testing::Test, Scene {
         group->times.push_back(now - caller->began);
         ++answers;
       }
-      caller->ticket.release(now);
+      caller->handle.release(now);
     }
     if (caller->group == nullptr) return;
-    if (state == State::queue_full || state == State::pushed_out) {
+    if (state == State::queue_full || state == State::evicted) {
       ++finish_with(*caller)->refused;
     } else if (now >= caller->leaves_at) {
       ++finish_with(*caller)->left;
-      caller->ticket.note_departure(now);
+      caller->handle.note_departure(now);
     } else if (state == State::waiting && now >= caller->began + settings.queue.timeout) {
       ++finish_with(*caller)->timed_out;
-      caller->ticket.note_timeout(now);
+      caller->handle.note_timeout(now);
     }
-    if (caller->group == nullptr && state != State::granted) caller->ticket.release(now);
+    if (caller->group == nullptr && state != State::granted) caller->handle.release(now);
   }
 
   static Group* finish_with(Caller& caller) {
@@ -170,7 +169,7 @@ TEST_F(Load, ClientsOfEveryPatienceAreAnsweredInTime) {
 
 struct TwoPatiences : Load, testing::WithParamInterface<std::tuple<uint32_t, double>> {};
 
-TEST_P(TwoPatiences, ThoseThatLeaveLaterDoNotPassForCallersThatStay) {
+TEST_P(TwoPatiences, ClientsThatLeaveLateAreNotTakenForClientsThatStay) {
   const auto [addresses, share] = GetParam();
   add({.rate = (1 - share) * 10 * capacity(), .patience = 500ms, .addresses = addresses});
   for (const Duration patience : {1700ms, 2000ms}) {
@@ -186,9 +185,9 @@ INSTANTIATE_TEST_SUITE_P(Shares, TwoPatiences,
                          testing::Combine(testing::Values(1, kOwnAddresses),
                                           testing::Values(0.03, 0.08, 0.125, 0.25)));
 
-struct ShortLines : Load, testing::WithParamInterface<uint32_t> {};
+struct ShortFlows : Load, testing::WithParamInterface<uint32_t> {};
 
-TEST_P(ShortLines, CapacityIsAnsweredInTime) {
+TEST_P(ShortFlows, CapacityIsAnsweredInTime) {
   for (const auto& [slots, time, patience] :
        {std::tuple(2, 200ms, 1000ms), {2, 200ms, 600ms}, {4, 100ms, 250ms}}) {
     settings.slots = slots;
@@ -200,9 +199,9 @@ TEST_P(ShortLines, CapacityIsAnsweredInTime) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Addresses, ShortLines, testing::Values(1, 3, 5, 8, 9, 12, 20));
+INSTANTIATE_TEST_SUITE_P(Addresses, ShortFlows, testing::Values(1, 3, 5, 8, 9, 12, 20));
 
-TEST_F(Load, ALongLineAmongManyShortOnesIsServedInTime) {
+TEST_F(Load, ALongFlowAmongManyShortOnesIsServedInTime) {
   Group& shared = add({.callers = 100});
   Group& others = add({.callers = 60, .first_address = 2, .addresses = kOwnAddresses});
   run(30s);
@@ -210,11 +209,11 @@ TEST_F(Load, ALongLineAmongManyShortOnesIsServedInTime) {
   EXPECT_LT(others.quantile(1), 2s);
 }
 
-TEST_F(Load, MoreAddressesThanLinesAreAnsweredInTime) {
+TEST_F(Load, MoreAddressesThanFlowsAreAnsweredInTime) {
   settings.queue.size = config::kLongestQueue;
   add({.rate = 3000, .patience = 1s, .addresses = kOwnAddresses});
   EXPECT_GE(run(4s), 0.9);
-  EXPECT_GT(figures().waiting, Tally::kMostKeys);
+  EXPECT_GT(stats().waiting, KeyCounts::kMostKeys);
 }
 
 // From one address, and from an address each.
@@ -324,8 +323,8 @@ TEST_P(Patient, OrderComesBackAfterAnOverload) {
   EXPECT_FALSE(was_newest_first);
 }
 
-// In order they wait half of their patience. Newest first starves some, and so makes departures of its own.
-TEST_P(Patient, DeparturesThatTheOrderCausedDoNotKeepItUp) {
+// Served in order, clients wait half of their patience. Newest first starves some, causing departures.
+TEST_P(Patient, DeparturesCausedByNewestFirstDoNotProlongIt) {
   Group& crowd = add_crowd(1s, GetParam());
   Group& few = add({.callers = 48, .patience = 1s, .addresses = GetParam()});
   run(5s);

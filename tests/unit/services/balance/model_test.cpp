@@ -6,7 +6,7 @@
 namespace proxyd::balance {
 namespace {
 
-// One server, and a queue of one address's patient requests, in the plainest way.
+// A naive model of one server, and a queue of one address's requests that never leave.
 struct Model {
   struct Entry {
     SlotRequest slot_request;
@@ -31,7 +31,7 @@ struct Model {
     Entry entry{slot_request, number};
     if (in_use() >= slots && !slot_request.is_retry && waiting.size() >= places) {
       const bool pushes = !waiting.empty() && waiting.back()->slot_request.priority > slot_request.priority;
-      (pushes ? waiting.back()->state : entry.state) = pushes ? State::pushed_out : State::queue_full;
+      (pushes ? waiting.back()->state : entry.state) = pushes ? State::evicted : State::queue_full;
     }
     entries.push_back(entry);
   }
@@ -61,7 +61,7 @@ void play(uint32_t seed) {
       scene.ask(slot_request);
     } else if (dice < 94 && !model.entries.empty()) {
       const auto entry = model.entries.begin() + below(model.entries.size());
-      scene.requests[entry->number].ticket.release(scene.now);
+      scene.requests[entry->number].handle.release(scene.now);
       model.entries.erase(entry);
     } else if (dice < 97) {
       ipc::unregister_worker(scene.master.worker_table(),
@@ -76,8 +76,8 @@ void play(uint32_t seed) {
     for (const Model::Entry& entry : model.entries)
       ASSERT_EQ(scene.requests[entry.number].state(), entry.state) << "step " << step;
     std::erase_if(model.entries, [](const Model::Entry& entry) { return entry.state > State::granted; });
-    ASSERT_EQ(scene.figures().in_use, model.in_use());
-    ASSERT_EQ(scene.figures().waiting, model.queue().size());
+    ASSERT_EQ(scene.stats().in_use, model.in_use());
+    ASSERT_EQ(scene.stats().waiting, model.queue().size());
   }
 }
 
@@ -91,19 +91,19 @@ TEST(Race, NoRequestSlipsPastADrain) {
   scene.configure();
   std::atomic<uint64_t> served = 0;
   const std::jthread traffic([&](const std::stop_token& stop) {
-    for (Request request; !stop.stop_requested(); request.ticket.release(scene.now)) {
-      scene.board(1).request(request.ticket, {}, scene.now);
+    for (Request request; !stop.stop_requested(); request.handle.release(scene.now)) {
+      scene.shared(1).request(request.handle, {}, scene.now);
       if (request.state() == State::granted) ++served;
     }
   });
   while (served == 0) std::this_thread::yield();
   for (int round = 0; round < 3000; ++round) {
-    scene.board().set_drained("127.0.0.1:1", true, scene.now);
+    scene.shared().set_drained("127.0.0.1:1", true, scene.now);
     const bool idle = scene.server(1).in_use == 0;
     const uint64_t before = served;
-    scene.figures();
+    scene.stats();
     ASSERT_TRUE(!idle || served == before);
-    scene.board().set_drained("127.0.0.1:1", false, scene.now);
+    scene.shared().set_drained("127.0.0.1:1", false, scene.now);
   }
 }
 

@@ -6,11 +6,11 @@ namespace {
 struct Failing : testing::Test, Scene {
   Failing() { configure(); }
 
-  void refuse() { board(1).note_error(server(1).id, {"connection_refused", "cannot connect"}, now); }
+  void refuse() { shared(1).note_error(server(1).id, {"connection_refused", "cannot connect"}, now); }
   void drop(bool is_repeat = false) {
-    board(1).note_error(server(1).id, {"connection_terminated", "closed", true, is_repeat}, now);
+    shared(1).note_error(server(1).id, {"connection_terminated", "closed", true, is_repeat}, now);
   }
-  void answer() { board(2).report_success(server(1).id, now, now); }
+  void answer() { shared(2).report_success(server(1).id, now, now); }
 };
 
 TEST_F(Failing, OneRefusalIsEnoughAndOneAnswerEndsIt) {
@@ -48,14 +48,14 @@ TEST_F(Failing, ResponsesThatAreCutOffCountUntilOneIsWholeOrLasts) {
   const auto cut_off_twice = [this] {
     for (int count = 0; count < 2; ++count) {
       answer();
-      board(1).note_error(server(1).id, {.was_sent = true, .was_cut_off = true}, now);
+      shared(1).note_error(server(1).id, {.was_sent = true, .was_cut_off = true}, now);
       now += 1s;
     }
     answer();
   };
   cut_off_twice();
   EXPECT_TRUE(server(1).failing);
-  board(2).note_whole_response(server(1).id, now);
+  shared(2).note_whole_response(server(1).id, now);
   EXPECT_FALSE(server(1).failing);
   cut_off_twice();
   now += 1s;
@@ -63,14 +63,14 @@ TEST_F(Failing, ResponsesThatAreCutOffCountUntilOneIsWholeOrLasts) {
 }
 
 TEST_F(Failing, ChecksCountBeforeTheyTakeTheServerOut) {
-  board().report_check(server(1).id, false, 3, now, "status 500");
+  shared().report_check(server(1).id, false, 3, now, "status 500");
   EXPECT_TRUE(server(1).failing && server(1).healthy);
   EXPECT_EQ(server(1).last_error->cause, "status 500");
   refuse();
-  board().report_check(server(1).id, true, 3, now);
+  shared().report_check(server(1).id, true, 3, now);
   EXPECT_FALSE(server(1).failing);
   drop();
-  board().report_check(server(1).id, true, 3, now);
+  shared().report_check(server(1).id, true, 3, now);
   EXPECT_TRUE(server(1).failing);
 }
 

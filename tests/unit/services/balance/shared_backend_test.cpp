@@ -12,17 +12,17 @@ using Counts = std::map<int, int>;
 
 const config::Address kName{"app.test", 80};
 
-struct BoardTest : testing::Test, Scene {
+struct SharedBackendTest : testing::Test, Scene {
   void use(std::vector<config::Server> servers, uint32_t slots = kUnlimited) {
     settings.servers = std::move(servers);
     settings.slots = slots;
     configure();
   }
   void resolve(const std::vector<os::SocketAddress>& addresses) {
-    board(1).set_addresses(kName, addresses, now);
+    shared(1).set_addresses(kName, addresses, now);
     poll();
   }
-  Counts tally(int count) {
+  Counts key_counts(int count) {
     Counts ports;
     while (count-- > 0) ++ports[visit()];
     return ports;
@@ -32,7 +32,7 @@ struct BoardTest : testing::Test, Scene {
     slot_request.avoid.set(server(port).id.index);
     return slot_request;
   }
-  Duration fail(uint16_t port) { return board(1).report_failure(server(port).id, now); }
+  Duration fail(uint16_t port) { return shared(1).report_failure(server(port).id, now); }
   Duration eject(uint16_t port) { return fail(port) + fail(port); }
   size_t memory() const {
     struct stat status {};
@@ -41,12 +41,12 @@ struct BoardTest : testing::Test, Scene {
   }
 };
 
-using Queueing = BoardTest;
-using Choosing = BoardTest;
-using Ejection = BoardTest;
-using Names = BoardTest;
-using Reloading = BoardTest;
-using Boards = BoardTest;
+using Queueing = SharedBackendTest;
+using Choosing = SharedBackendTest;
+using Ejection = SharedBackendTest;
+using Names = SharedBackendTest;
+using Reloading = SharedBackendTest;
+using SharedState = SharedBackendTest;
 
 TEST_F(Queueing, SlotsAndPlacesAreExactOverWorkers) {
   settings.queue.size = 48;
@@ -57,7 +57,7 @@ TEST_F(Queueing, SlotsAndPlacesAreExactOverWorkers) {
             (std::map<State, int>{{State::granted, 16}, {State::waiting, 48}, {State::queue_full, 136}}));
   EXPECT_EQ(server(1).in_use, 8);
   requests.clear();
-  EXPECT_EQ(figures().in_use + figures().waiting, 0);
+  EXPECT_EQ(stats().in_use + stats().waiting, 0);
 }
 
 TEST_F(Queueing, WithNoQueueOnlyARetryWaits) {
@@ -83,7 +83,7 @@ TEST_F(Queueing, AdaptiveStaysInOrderHoweverLongTheWait) {
   configure();
   for (int count = 0; count < 5; ++count) ask();
   now += 5s;
-  EXPECT_FALSE(figures().newest_first);
+  EXPECT_FALSE(stats().newest_first);
   EXPECT_EQ(order_of_service(), (Order{0, 1, 2, 3, 4}));
 }
 
@@ -99,7 +99,7 @@ TEST_F(Queueing, BackgroundWaitsBehindAll) {
   EXPECT_EQ(order_of_service(), (Order{0, 3, 4, 1, 2}));
 }
 
-TEST_F(Queueing, PushesOutWhoeverWouldBeServedLast) {
+TEST_F(Queueing, EvictsTheWaiterThatWouldBeServedLast) {
   settings.queue = {.size = 4, .order = config::QueueOrder::adaptive};
   configure();
   ask();
@@ -108,103 +108,103 @@ TEST_F(Queueing, PushesOutWhoeverWouldBeServedLast) {
   EXPECT_EQ(ask({Priority::low}).state(), State::queue_full);
   ask({Priority::high});
   poll();
-  EXPECT_EQ(requests[4].state(), State::pushed_out);
+  EXPECT_EQ(requests[4].state(), State::evicted);
   now += 1s;
   ask();
   poll();
-  EXPECT_EQ(requests[3].state(), State::pushed_out);
+  EXPECT_EQ(requests[3].state(), State::evicted);
   EXPECT_EQ(order_of_service(), (Order{0, 6, 1, 7, 2}));
 }
 
-TEST_F(Queueing, AGrantThatIsNotHeardOfPassesOnAndIsNotOvertaken) {
+TEST_F(Queueing, AnUnacknowledgedGrantPassesOnAndIsNotOvertaken) {
   configure();
   for (int count = 0; count < 3; ++count) ask();
-  requests[0].ticket.release(now);
+  requests[0].handle.release(now);
   EXPECT_EQ(ask().state(), State::waiting);
-  requests[1].ticket.release(now);
+  requests[1].handle.release(now);
   EXPECT_EQ(requests[2].calls, 0);
   EXPECT_EQ(order_of_service(), (Order{2, 3}));
   EXPECT_EQ(requests[1].calls, 0);
   EXPECT_EQ(requests[2].calls, 1);
 }
 
-TEST_F(Queueing, WakesItselfOrRingsTheOther) {
+TEST_F(Queueing, WakesItselfOrSignalsTheOtherWorker) {
   configure();
   ipc::WorkerEntry& other = workers[1].local_worker.entry();
-  other.pid = getpid();  // the bell's signal is ignored by default
+  other.pid = getpid();  // the wake-up signal is ignored by default
   ask_at(0);
   ask_at(0);
   ask_at(1);
-  requests[0].ticket.release(now);
+  requests[0].handle.release(now);
   EXPECT_EQ(workers[0].wakes, 1);
   EXPECT_FALSE(other.wake_pending);
-  requests[1].ticket.release(now);
+  requests[1].handle.release(now);
   EXPECT_TRUE(other.wake_pending);
-  EXPECT_FALSE(board(0).has_waiters());
-  EXPECT_TRUE(board(1).has_waiters());
+  EXPECT_FALSE(shared(0).has_waiters());
+  EXPECT_TRUE(shared(1).has_waiters());
   workers[1].local_worker.handle_wake_up();
   EXPECT_EQ(workers[1].wakes, 1);
 }
 
-TEST_F(Queueing, ACallbackMayDestroyEveryTicketAndTheBoard) {
+TEST_F(Queueing, ACallbackMayDestroyEveryHandleAndTheBackend) {
   configure();
   ask_at(0);
   std::optional<SlotHandle> first;
   auto leave = [&] {
     first.reset();
     requests.pop_back();
-    workers[1].board.reset();
+    workers[1].shared.reset();
   };
-  board(1).request(first.emplace(Callback::calling(&leave)), {}, now);
+  shared(1).request(first.emplace(Callback::calling(&leave)), {}, now);
   ask_at(1);
   use({literal(1)}, 3);
-  board(1).poll(now);
-  EXPECT_EQ(workers[1].board, nullptr);
-  EXPECT_EQ(figures().in_use, 1);
+  shared(1).poll(now);
+  EXPECT_EQ(workers[1].shared, nullptr);
+  EXPECT_EQ(stats().in_use, 1);
 }
 
 TEST_F(Queueing, AStalledWorkerLosesItsGrantButNotItsPlace) {
   configure();
   for (const int worker : {0, 1, 1, 0, 0}) ask_at(worker);
-  requests[0].ticket.release(now);
+  requests[0].handle.release(now);
   now += 600ms;
-  board(0).poll(now);
+  shared(0).poll(now);
   EXPECT_EQ(requests[3].state(), State::granted);
-  EXPECT_EQ(figures().in_use, 1);
+  EXPECT_EQ(stats().in_use, 1);
   EXPECT_EQ(order_of_service(), (Order{3, 1, 2, 4}));
 }
 
 TEST_F(Queueing, RefusesWhenRecordsRunOut) {
   use({literal(1), literal(2)});
-  while (ask().state() == State::granted) ASSERT_LE(requests.size(), Records::kCapacity);
+  while (ask().state() == State::granted) ASSERT_LE(requests.size(), RecordTable::kCapacity);
   EXPECT_EQ(requests.back().state(), State::queue_full);
   finish(requests[0]);
   EXPECT_EQ(ask().state(), State::granted);
 }
 
-TEST_F(Queueing, FiguresCoverAllWorkersAndFade) {
+TEST_F(Queueing, StatsCoverAllWorkersAndExpire) {
   settings.queue.size = 1;
   configure();
   for (int count = 0; count < 4; ++count) ask();
   now += 2s;
-  EXPECT_EQ(figures().oldest_wait, 2s);
+  EXPECT_EQ(stats().oldest_wait, 2s);
   finish(requests[0]);
   ask({.is_retry = true});
-  const Figures seen = figures();
+  const BackendStats seen = stats();
   EXPECT_EQ(seen.slots, 1);
   EXPECT_EQ(seen.waiting, 1);
   EXPECT_EQ(seen.mean_wait, 1s);
   EXPECT_DOUBLE_EQ(seen.arrivals_per_second, 2);
   requests.clear();
-  EXPECT_EQ(figures().service_time, 2s);
+  EXPECT_EQ(stats().service_time, 2s);
   now += 11s;
-  EXPECT_EQ(figures().arrivals_per_second, 0);
-  EXPECT_EQ(figures().service_time, 0s);
+  EXPECT_EQ(stats().arrivals_per_second, 0);
+  EXPECT_EQ(stats().service_time, 0s);
 }
 
 TEST_F(Choosing, LeastBusyFollowsWeightsIdleOrLoaded) {
   use({literal(1, 3), literal(2)});
-  EXPECT_EQ(tally(40), (Counts{{1, 30}, {2, 10}}));
+  EXPECT_EQ(key_counts(40), (Counts{{1, 30}, {2, 10}}));
   for (int count = 0; count < 4; ++count) ask(avoiding(1));
   for (int count = 0; count < 12; ++count) EXPECT_EQ(port_of(ask()), 1);
 }
@@ -216,7 +216,7 @@ TEST_F(Choosing, RoundRobinIsSmoothAndSkipsFullServers) {
   for (int count = 0; count < 7; ++count) ports.push_back(visit());
   EXPECT_EQ(ports, (Order{1, 1, 2, 1, 3, 1, 1}));
   ask();
-  EXPECT_EQ(tally(10), (Counts{{2, 5}, {3, 5}}));
+  EXPECT_EQ(key_counts(10), (Counts{{2, 5}, {3, 5}}));
 }
 
 TEST_F(Choosing, HashFollowsWeightsAndMovesOnlyTheClientsOfARemovedServer) {
@@ -258,14 +258,14 @@ TEST_F(Choosing, BackupsServeOnlyWhenNoPrimaryIsInService) {
   use({literal(1), literal(2, 1, true)}, 1);
   ask();
   EXPECT_EQ(visit(), 0);
-  EXPECT_EQ(figures().slots, 1);
+  EXPECT_EQ(stats().slots, 1);
   EXPECT_EQ(visit(avoiding(1)), 2);
   for (const bool out : {true, false}) {
-    board().report_check(server(1).id, !out, 1, now);
+    shared().report_check(server(1).id, !out, 1, now);
     EXPECT_EQ(visit(), out ? 2 : 0);
   }
   for (const bool out : {true, false}) {
-    board().set_drained("127.0.0.1:1", out, now);
+    shared().set_drained("127.0.0.1:1", out, now);
     EXPECT_EQ(visit(), out ? 2 : 0);
   }
   Request& waiter = ask();
@@ -279,8 +279,8 @@ TEST_F(Choosing, WaitersThatNothingCanServeAreToldAtOnce) {
   ask();
   Request& waiter = ask();
   EXPECT_EQ(ask(avoiding(1)).state(), State::no_server);
-  EXPECT_FALSE(board().set_drained("127.0.0.1:9", true, now));
-  EXPECT_TRUE(board().set_drained("127.0.0.1:1", true, now));
+  EXPECT_FALSE(shared().set_drained("127.0.0.1:9", true, now));
+  EXPECT_TRUE(shared().set_drained("127.0.0.1:1", true, now));
   poll();
   EXPECT_EQ(waiter.state(), State::no_server);
   EXPECT_EQ(server(1).in_use, 1);
@@ -289,16 +289,16 @@ TEST_F(Choosing, WaitersThatNothingCanServeAreToldAtOnce) {
 TEST_F(Ejection, DoublesUpToSixteenTimesUntilASuccess) {
   use({literal(1), literal(2)});
   fail(1);
-  board().report_success(server(1).id, now, now);
+  shared().report_success(server(1).id, now, now);
   EXPECT_EQ(fail(1), 0s);
   for (const Duration expected : {10s, 20s, 40s, 80s, 160s, 160s}) {
     EXPECT_EQ(fail(1), expected);
     EXPECT_EQ(fail(1), 0s);
-    EXPECT_EQ(tally(2), (Counts{{2, 2}}));
+    EXPECT_EQ(key_counts(2), (Counts{{2, 2}}));
     now += expected;
     EXPECT_FALSE(server(1).ejected);
   }
-  board().report_success(server(1).id, now, now);
+  shared().report_success(server(1).id, now, now);
   EXPECT_EQ(fail(1), 0s);
   EXPECT_EQ(fail(1), 10s);
 }
@@ -308,7 +308,7 @@ TEST_F(Ejection, SparesTheLastAndUsesTheEjectedAsALastResort) {
   EXPECT_EQ(eject(1), 10s);
   EXPECT_EQ(eject(2), 0s);
   EXPECT_EQ(visit(avoiding(2)), 1);
-  board().report_check(server(2).id, false, 1, now);
+  shared().report_check(server(2).id, false, 1, now);
   EXPECT_EQ(visit(), 1);
 }
 
@@ -319,9 +319,9 @@ TEST_F(Ejection, EndsWithTheSuccessOfAnAttemptThatBeganDuringIt) {
   eject(1);
   ask();
   Request& waiter = ask();
-  board().report_success(server(1).id, before, now);
+  shared().report_success(server(1).id, before, now);
   EXPECT_TRUE(server(1).ejected);
-  board().report_success(server(1).id, now, now);
+  shared().report_success(server(1).id, now, now);
   EXPECT_FALSE(server(1).ejected);
   poll();
   EXPECT_EQ(port_of(waiter), 1);
@@ -357,7 +357,7 @@ TEST_F(Names, AnAddressCountsOnceAndAnUnansweredNameHoldsNobodyUp) {
   EXPECT_EQ(visit(), 1);
   resolve({address(1), address(2), address(2)});
   configure();
-  EXPECT_EQ(board().servers(now).size(), 2);
+  EXPECT_EQ(shared().servers(now).size(), 2);
   EXPECT_EQ(server(2).weight, 7);
   EXPECT_EQ(server(2).source, "app.test:80");
 }
@@ -411,28 +411,28 @@ TEST_F(Names, AnAddressInEachFamilyIsOneServer) {
   use({{kName, 1}}, 1);
   resolve({at("2001:db8::1"), at("192.0.2.1")});
   const ServerId id = server(80).id;
-  EXPECT_EQ(figures().slots, 1);
+  EXPECT_EQ(stats().slots, 1);
   EXPECT_EQ(server(80).twin, at("2001:db8::1"));
   resolve({at("192.0.2.1"), at("2001:db8::2")});
   configure();
-  EXPECT_EQ(board().twin_of(id, now), at("2001:db8::2"));
+  EXPECT_EQ(shared().twin_of(id, now), at("2001:db8::2"));
   resolve({at("192.0.2.1"), at("2001:db8::1"), at("2001:db8::2")});
-  EXPECT_EQ(figures().slots, 3);
-  EXPECT_EQ(board().twin_of(id, now), std::nullopt);
+  EXPECT_EQ(stats().slots, 3);
+  EXPECT_EQ(shared().twin_of(id, now), std::nullopt);
   resolve({at("127.0.0.2"), at("::1"), at("127.0.0.1")});
-  EXPECT_EQ(figures().slots, 2);
+  EXPECT_EQ(stats().slots, 2);
 }
 
 TEST_F(Names, TwinsKeepTheServerThatWorks) {
   const auto at = [](std::string_view ip) { return os::SocketAddress(*os::IpAddress::parse(ip), 80); };
   use({{kName, 1}});
   resolve({at("192.0.2.1"), at("192.0.2.2"), at("2001:db8::1")});
-  const std::vector<ServerInfo> apart = board().servers(now);
-  board().report_failure(apart[0].id, now);
+  const std::vector<ServerInfo> apart = shared().servers(now);
+  shared().report_failure(apart[0].id, now);
   resolve({at("192.0.2.1"), at("2001:db8::1")});
   EXPECT_EQ(server(80).id, apart[2].id);
   EXPECT_EQ(server(80).twin, at("192.0.2.1"));
-  board().report_failure(apart[2].id, now);
+  shared().report_failure(apart[2].id, now);
   resolve({at("192.0.2.1"), at("2001:db8::1")});
   EXPECT_EQ(server(80).id, apart[2].id);
 }
@@ -447,26 +447,26 @@ TEST_F(Names, TwinsThatBothWorkKeepTheEarlierServer) {
   EXPECT_EQ(server(80).id, id);
 }
 
-TEST_F(Names, TheNoteOfANameThatHasGoneMakesRoom) {
+TEST_F(Names, TheDnsStateOfARemovedNameIsReused) {
   for (uint16_t port = 1; port <= kMostServers + 1; ++port) {
     const config::Address name{"other.test", port};
     use({{kName, 1}, {name, 1}});
-    if (port == 1) board().set_note(kName, {.source_hash = 1000}, now);
-    board().set_note(name, {.source_hash = port}, now);
-    EXPECT_EQ(board(1).note_on(name, now).source_hash, port);
+    if (port == 1) shared().set_dns_state(kName, {.source_hash = 1000}, now);
+    shared().set_dns_state(name, {.source_hash = port}, now);
+    EXPECT_EQ(shared(1).dns_state(name, now).source_hash, port);
   }
-  EXPECT_EQ(board(1).note_on(kName, now).source_hash, 1000);
+  EXPECT_EQ(shared(1).dns_state(kName, now).source_hash, 1000);
 }
 
 TEST_F(Names, DrainingANameCoversItsLaterAddresses) {
   use({{kName, 1}});
-  EXPECT_TRUE(board().set_drained("app.test:80", true, now));
+  EXPECT_TRUE(shared().set_drained("app.test:80", true, now));
   resolve({address(1), address(2)});
   EXPECT_EQ(ask().state(), State::no_server);
-  board().set_drained("127.0.0.1:2", false, now);
-  EXPECT_EQ(tally(2), (Counts{{2, 2}}));
-  board().set_drained("app.test:80", false, now);
-  EXPECT_EQ(tally(2), (Counts{{1, 1}, {2, 1}}));
+  shared().set_drained("127.0.0.1:2", false, now);
+  EXPECT_EQ(key_counts(2), (Counts{{2, 2}}));
+  shared().set_drained("app.test:80", false, now);
+  EXPECT_EQ(key_counts(2), (Counts{{1, 1}, {2, 1}}));
 }
 
 TEST_F(Names, ANewAddressWaitsForAnIndexWhileAllAreHeld) {
@@ -486,13 +486,13 @@ TEST_F(Reloading, LoweringDropsNobodyAndRaisingServes) {
   settings.queue.size = 1;
   use({literal(1)}, 1);
   finish(requests[0]);
-  EXPECT_EQ(figures().waiting, 3);
+  EXPECT_EQ(stats().waiting, 3);
   EXPECT_EQ(ask().state(), State::queue_full);
   use({literal(1)}, 3);
-  EXPECT_EQ(figures().waiting, 1);
+  EXPECT_EQ(stats().waiting, 1);
   settings.slots = 9;
-  board(1).configure(generation, settings, now);
-  EXPECT_EQ(figures().slots, 3);
+  shared(1).configure(generation, settings, now);
+  EXPECT_EQ(stats().slots, 3);
 }
 
 TEST_F(Reloading, ServersThatStayKeepTheirStateAndOthersFinish) {
@@ -501,14 +501,14 @@ TEST_F(Reloading, ServersThatStayKeepTheirStateAndOthersFinish) {
   const ServerId first = server(1).id;
   const ServerId second = server(2).id;
   const ServerId third = server(3).id;
-  board().report_check(second, false, 1, now);
-  board().set_drained("127.0.0.1:2", true, now);
+  shared().report_check(second, false, 1, now);
+  shared().set_drained("127.0.0.1:2", true, now);
   use({literal(4), literal(2)});
-  EXPECT_EQ(board().servers(now)[1].id, second);
+  EXPECT_EQ(shared().servers(now)[1].id, second);
   EXPECT_TRUE(server(2).drained && !server(2).healthy);
   EXPECT_EQ(port_of(held), 1);
   EXPECT_EQ(server(4).id.index, third.index);
-  board().report_check(third, false, 1, now);
+  shared().report_check(third, false, 1, now);
   EXPECT_TRUE(server(4).healthy);
   settings.health.reset();
   use({literal(1), literal(2)});
@@ -521,8 +521,8 @@ TEST_F(Reloading, CountsHoldAcrossTheLockFreePath) {
   use({literal(1)});
   const uint32_t steps = workers[1].local_worker.entry().lock_steps;
   Request& free_one = ask_at(1);
-  ask_at(1).ticket.release(now);
-  board(1).report_success(free_one.ticket.server(), now, now);
+  ask_at(1).handle.release(now);
+  shared(1).report_success(free_one.handle.server(), now, now);
   EXPECT_EQ(workers[1].local_worker.entry().lock_steps, steps);
   EXPECT_EQ(server(1).in_use, 1);
   use({literal(1)}, 1);
@@ -532,20 +532,20 @@ TEST_F(Reloading, CountsHoldAcrossTheLockFreePath) {
   EXPECT_EQ(waiter.state(), State::granted);
   use({literal(1)});
   ask();
-  board().set_drained("127.0.0.1:1", true, now);
+  shared().set_drained("127.0.0.1:1", true, now);
   EXPECT_EQ(ask().state(), State::no_server);
   EXPECT_EQ(server(1).in_use, 2);
   requests.clear();
   EXPECT_EQ(server(1).in_use, 0);
 }
 
-TEST_F(Boards, CostAFewPagesAndAreSweptOnceUnnamedAndClosed) {
+TEST_F(SharedState, CostAFewPagesAndAreSweptOnceUnnamedAndClosed) {
   ipc::LocalWorker& local_worker = workers[0].local_worker;
   const Callback wake = Callback::to<&Worker::wake>(&workers[0]);
   const size_t before = memory();
   std::unique_ptr<SharedBackend> other = std::move(*SharedBackend::open(local_worker, "other", wake));
   other->configure(1, settings, now);
-  other->request(requests.emplace_back().ticket, {}, now);
+  other->request(requests.emplace_back().handle, {}, now);
   requests.clear();
   EXPECT_LE(memory() - before, 6 * getpagesize());
   SharedBackend::sweep(local_worker, {});

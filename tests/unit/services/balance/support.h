@@ -21,67 +21,67 @@ inline os::SocketAddress address(uint16_t port) { return {*os::IpAddress::parse(
 struct Worker {
   Worker(test::MinimalFakeMaster& master, uint32_t worker_index)
       : local_worker(master.segment, master.add_worker(worker_index)),
-        board(std::move(*SharedBackend::open(local_worker, "app", Callback::to<&Worker::wake>(this)))) {}
+        shared(std::move(*SharedBackend::open(local_worker, "app", Callback::to<&Worker::wake>(this)))) {}
   void wake() { ++wakes; }
 
   ipc::LocalWorker local_worker;
-  std::unique_ptr<SharedBackend> board;
+  std::unique_ptr<SharedBackend> shared;
   int wakes = 0;
 };
 
 struct Request {
   void decided() { ++calls; }
-  State state() const { return ticket.state(); }
+  State state() const { return handle.state(); }
 
-  SlotHandle ticket{Callback::to<&Request::decided>(this)};
+  SlotHandle handle{Callback::to<&Request::decided>(this)};
   int calls = 0;
 };
 
-// Three workers with one board, which has one server with one slot once it is configured.
+// Three workers that share one backend, which has one server with one slot once it is configured.
 struct Scene {
   Scene() {
     for (uint32_t worker_index = 0; worker_index < 3; ++worker_index)
       workers.emplace_back(master, worker_index);
   }
 
-  SharedBackend& board(size_t worker = 0) { return *workers[worker].board; }
-  void configure() { board().configure(++generation, settings, now); }
+  SharedBackend& shared(size_t worker = 0) { return *workers[worker].shared; }
+  void configure() { shared().configure(++generation, settings, now); }
   void poll() {
-    for (Worker& worker : workers) worker.board->poll(now);
+    for (Worker& worker : workers) worker.shared->poll(now);
   }
-  Figures figures() { return board().figures(now); }
+  BackendStats stats() { return shared().stats(now); }
   ServerInfo server(uint16_t port) {
-    for (const ServerInfo& info : board().servers(now)) {
+    for (const ServerInfo& info : shared().servers(now)) {
       if (info.address.port() == port) return info;
     }
     return {};
   }
 
-  // Through each worker in turn.
+  // Requests a slot through each worker in turn.
   Request& ask(const SlotRequest& slot_request = {}) {
     return ask_at(requests.size() % workers.size(), slot_request);
   }
   Request& ask_at(size_t worker, const SlotRequest& slot_request = {}) {
     Request& request = requests.emplace_back();
-    board(worker).request(request.ticket, slot_request, now);
+    shared(worker).request(request.handle, slot_request, now);
     return request;
   }
   void finish(Request& request) {
-    request.ticket.release(now);
+    request.handle.release(now);
     poll();
   }
-  // 0 unless it is granted.
+  // Returns 0 unless the request has a slot.
   uint16_t port_of(const Request& request) {
-    return request.state() == State::granted ? board().describe(request.ticket.server(), now).address.port()
+    return request.state() == State::granted ? shared().describe(request.handle.server(), now).address.port()
                                              : 0;
   }
   uint16_t visit(const SlotRequest& slot_request = {}) {
     Request& request = ask(slot_request);
     const uint16_t port = port_of(request);
-    request.ticket.release(now);
+    request.handle.release(now);
     return port;
   }
-  // Finishes the one granted request again and again. Returns their places in `requests`.
+  // Finishes the one granted request again and again. Returns their indexes in `requests`.
   std::vector<int> order_of_service() {
     std::vector<int> order;
     for (poll();;) {

@@ -29,7 +29,7 @@ class AddressTableTest : public testing::Test {
 
   int admitted(int tries, Instant now, const config::Rate& rate = {10, 1s}) {
     int count = 0;
-    for (int i = 0; i < tries; ++i) count += table.pace(address(1), 0, rate, 5, now) == 0s ? 1 : 0;
+    for (int i = 0; i < tries; ++i) count += table.check_rate(address(1), 0, rate, 5, now) == 0s ? 1 : 0;
     return count;
   }
 
@@ -81,8 +81,8 @@ TEST_F(AddressTableTest, AWorkerKilledAtAnyMomentLeavesTheCountsExact) {
 TEST_F(AddressTableTest, ARateAllowsItsBurstAndThenRefills) {
   const Instant start(1h);
   EXPECT_EQ(admitted(20, start), 5);
-  EXPECT_EQ(table.pace(address(1), 0, {10, 1s}, 5, start + 30ms), 70ms);
-  EXPECT_EQ(table.pace(address(1), 7, {10, 1s}, 5, start), 0s);
+  EXPECT_EQ(table.check_rate(address(1), 0, {10, 1s}, 5, start + 30ms), 70ms);
+  EXPECT_EQ(table.check_rate(address(1), 7, {10, 1s}, 5, start), 0s);
   table.size_for(100'000);
   EXPECT_EQ(admitted(20, start + 250ms), 2);
   EXPECT_EQ(admitted(20, start + 1min), 5);
@@ -96,7 +96,7 @@ TEST_F(AddressTableTest, AMillionAddressesCauseNoGrowthAndFreeNoOffender) {
   for (uint32_t i = 2; i < 1'000'000; ++i) {
     Permit permit;
     if (!table.claim(permit, address(i), Count::requests, 1, 1) ||
-        table.pace(address(i), 0, rate, 5, now) != 0s)
+        table.check_rate(address(i), 0, rate, 5, now) != 0s)
       FAIL();
     if (i == 50'000) blocks = blocks_used();
   }

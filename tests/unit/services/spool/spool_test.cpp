@@ -122,26 +122,26 @@ TEST_F(SpoolTest, ADownloadGoesOnSpoolingAsItsReaderGoesOn) {
   EXPECT_EQ(addresses.total({}, limits::Count::download_bytes) + store.disk().in_use(), 0U);
 }
 
-TEST_F(SpoolTest, TheAddressThatHoldsMostGivesWayUnlessItsBodyIsPromised) {
+TEST_F(SpoolTest, TheLargestHolderIsEvictedUnlessItsFileIsProtected) {
   configure({0}, {4 * kMiB});
-  Spool promised(store, Use::upload, on_change);
+  Spool protected_spool(store, Use::upload, on_change);
   Spool ordinary(store, Use::upload, on_change);
   Spool newcomer(store, Use::upload, on_change);
   newcomer.charge_to({*os::IpAddress::parse("203.0.113.1")});
-  fill(promised, noise(2 * kMiB));
-  promised.promise();
+  fill(protected_spool, noise(2 * kMiB));
+  protected_spool.forbid_eviction();
   fill(ordinary, noise(3 * kMiB / 2));
   EXPECT_EQ(fill(newcomer, noise(kMiB)), kMiB);
-  EXPECT_EQ(ordinary.read_error(), kGaveWay);
+  EXPECT_EQ(ordinary.read_error(), kEvicted);
   EXPECT_TRUE(ordinary.read(1).empty());
-  EXPECT_TRUE(read(promised, 2 * kMiB) == noise(2 * kMiB));
+  EXPECT_TRUE(read(protected_spool, 2 * kMiB) == noise(2 * kMiB));
   EXPECT_EQ(local_worker.entry().spool_bytes_awaited, 0U);
 }
 
 TEST_F(SpoolTest, AStreamedUploadMayUseTheWholeDiskBudget) {
   configure({0}, {kMiB});
   Spool spool(store, Use::upload, on_change);
-  spool.forget_what_is_read();
+  spool.discard_read_bytes();
   EXPECT_NEAR(static_cast<double>(fill(spool, noise(2 * kMiB))), kMiB, 100'000);
 }
 

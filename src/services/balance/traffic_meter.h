@@ -8,8 +8,9 @@
 
 namespace proxyd::balance {
 
-// One worker's traffic on one board, by the second. Only that worker writes it, and nobody needs a lock.
-class Meter {
+// One worker's traffic to one backend, in one-second buckets. Only that worker writes it, and readers need no
+// lock.
+class TrafficMeter {
  public:
   struct Mean {
     Duration value() const {
@@ -30,7 +31,7 @@ class Meter {
   void count_wait(Duration wait, Instant now);
   void count_service(Duration service, Instant now);
 
-  // Adds what happened from window_start(now) on.
+  // Adds the traffic since window_start(now).
   void add_to(Totals& totals, Instant now) const;
   static Instant window_start(Instant now);
 

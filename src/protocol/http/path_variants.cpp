@@ -1,4 +1,4 @@
-#include "protocol/http/spellings.h"
+#include "protocol/http/path_variants.h"
 
 #include <algorithm>
 #include <array>
@@ -9,7 +9,7 @@
 namespace proxyd::http {
 namespace {
 
-// What a path must have for a step to change it.
+// Features of a path that make some server read it differently.
 constexpr unsigned kSemicolon = 1;
 constexpr unsigned kBackslash = 2;
 constexpr unsigned kFinalSpace = 4;
@@ -26,11 +26,12 @@ enum class Step : uint8_t {
   latin1_to_utf8,
   drop_parameters,
   cut_at_semicolon,
-  turn_backslashes,
+  backslashes_to_slashes,
   trim,
   drop_last
 };
 
+// The steps that produce one variant, and the features that a path needs for them to apply.
 struct Recipe {
   unsigned needs = 0;
   std::array<Step, 3> steps{};
@@ -40,12 +41,12 @@ struct Recipe {
 constexpr auto kRecipes = std::to_array<Recipe>({
     {kSemicolon, {Step::drop_parameters, Step::decode}},
     {kSemicolon, {Step::decode, Step::drop_parameters}},
-    {kSemicolon, {Step::cut_at_semicolon, Step::decode, Step::turn_backslashes}},
-    {kBackslash, {Step::decode, Step::turn_backslashes}},
-    {kSemicolon | kBackslash, {Step::drop_parameters, Step::decode, Step::turn_backslashes}},
-    {kSemicolon | kBackslash, {Step::turn_backslashes, Step::drop_parameters, Step::decode}},
-    {kSemicolon | kBackslash, {Step::decode, Step::turn_backslashes, Step::drop_parameters}},
-    {kFinalSpace, {Step::trim, Step::decode, Step::turn_backslashes}},
+    {kSemicolon, {Step::cut_at_semicolon, Step::decode, Step::backslashes_to_slashes}},
+    {kBackslash, {Step::decode, Step::backslashes_to_slashes}},
+    {kSemicolon | kBackslash, {Step::drop_parameters, Step::decode, Step::backslashes_to_slashes}},
+    {kSemicolon | kBackslash, {Step::backslashes_to_slashes, Step::drop_parameters, Step::decode}},
+    {kSemicolon | kBackslash, {Step::decode, Step::backslashes_to_slashes, Step::drop_parameters}},
+    {kFinalSpace, {Step::trim, Step::decode, Step::backslashes_to_slashes}},
     // Starlette ends each route's expression with $, which in Python also matches before a final newline.
     {kFinalNewline, {Step::decode, Step::drop_last}},
     // Express splits a path before it decodes, so one parameter of a route can hold an escaped slash.
@@ -54,18 +55,18 @@ constexpr auto kRecipes = std::to_array<Recipe>({
     {kLatin1Letter, {Step::latin1_to_utf8, Step::decode}},
 });
 
-struct Twin {
+struct CaseFold {
   std::string_view letter;
   char ascii = 0;
 };
 
 // The Kelvin sign, the long s, the dotless i and the dotted capital I.
-constexpr auto kTwins =
-    std::to_array<Twin>({{"\u212A", 'k'}, {"\u017F", 's'}, {"\u0131", 'i'}, {"\u0130", 'i'}});
+constexpr auto kCaseFolds =
+    std::to_array<CaseFold>({{"\u212A", 'k'}, {"\u017F", 's'}, {"\u0131", 'i'}, {"\u0130", 'i'}});
 
 std::string_view view_of(std::span<const char> text) { return {text.data(), text.size()}; }
 
-// Its letters are 0xC0 and above, and in UTF-8 each of those bytes is followed by one from 0x80 to 0xBF.
+// Latin-1's letters are 0xC0 and above. In UTF-8, each such byte is followed by one from 0x80 to 0xBF.
 bool has_latin1_letter(std::string_view text) {
   bool after_letter = false;
   for (const unsigned char byte : text) {
@@ -75,7 +76,7 @@ bool has_latin1_letter(std::string_view text) {
   return after_letter;
 }
 
-// These work in place, and return the new size.
+// The steps below work in place, and return the new size.
 size_t decode(std::span<char> path) {
   size_t size = 0;
   for (std::string_view rest = view_of(path); !rest.empty();) path[size++] = take_decoded(rest);
@@ -96,7 +97,7 @@ size_t decode_segments(std::span<char> path) {
   return size;
 }
 
-// There is room behind `path` for as much again.
+// The buffer must have room for twice the size of `path`.
 size_t latin1_to_utf8(std::span<char> path) {
   const size_t size = path.size() + std::ranges::count_if(path, [](unsigned char c) { return c >= 0x80; });
   char* out = path.data() + size;
@@ -119,7 +120,7 @@ size_t drop_parameters(std::span<char> path) {
 }
 
 // A dropped parameter can leave an empty segment or a dot. Two dots are refused by normalize_target().
-size_t drop_idle_segments(std::span<char> path) {
+size_t drop_empty_segments(std::span<char> path) {
   size_t size = 0;
   const auto after_dot = [&] { return view_of(path.first(size)).ends_with("/."); };
   for (const char c : path) {
@@ -138,7 +139,7 @@ size_t take_step(Step step, std::span<char> path) {
     case Step::cut_at_semicolon: return std::min(view_of(path).find(';'), path.size());
     case Step::trim: return view_of(path).find_last_not_of(kLatin1Spaces) + 1;
     case Step::drop_last: return path.size() - 1;
-    case Step::turn_backslashes: std::ranges::replace(path, '\\', '/'); return path.size();
+    case Step::backslashes_to_slashes: std::ranges::replace(path, '\\', '/'); return path.size();
     default: return path.size();
   }
 }
@@ -152,10 +153,11 @@ bool is_ascii(std::string_view text) {
 std::string_view fold_into_ascii(std::string_view text, char* out) {
   size_t size = 0;
   while (!text.empty()) {
-    const auto is_next = [text](const Twin& twin) { return text.starts_with(twin.letter); };
-    const auto twin = is_ascii(text.substr(0, 1)) ? kTwins.end() : std::ranges::find_if(kTwins, is_next);
-    out[size++] = twin != kTwins.end() ? twin->ascii : text.front();
-    text.remove_prefix(twin != kTwins.end() ? twin->letter.size() : 1);
+    const auto is_next = [text](const CaseFold& fold) { return text.starts_with(fold.letter); };
+    const auto fold =
+        is_ascii(text.substr(0, 1)) ? kCaseFolds.end() : std::ranges::find_if(kCaseFolds, is_next);
+    out[size++] = fold != kCaseFolds.end() ? fold->ascii : text.front();
+    text.remove_prefix(fold != kCaseFolds.end() ? fold->letter.size() : 1);
   }
   return {out, size};
 }
@@ -166,12 +168,12 @@ std::string_view fold_case(std::string_view text, char* out) {
   return folded;
 }
 
-Readings::Readings(const Target& target, Arena& arena)
+PathVariants::PathVariants(const Target& target, Arena& arena)
     : sent_(target.forwarded.substr(0, target.forwarded.find('?'))) {
   if (target.path.find(';') != std::string_view::npos) quirks_ |= kSemicolon;
   if (target.path.find('\\') != std::string_view::npos) quirks_ |= kBackslash;
   if (target.path.ends_with('\n')) quirks_ |= kFinalNewline;
-  // After another byte beyond ASCII, it is the end of a letter in UTF-8.
+  // After another non-ASCII byte, such a space is the last byte of a UTF-8 character.
   const size_t last = sent_.find_last_not_of(kLatin1Spaces);
   if (last + 1 < sent_.size() && is_ascii(sent_.substr(last, 1))) quirks_ |= kFinalSpace;
   if (sent_.find("%2f") != std::string_view::npos || sent_.find("%2F") != std::string_view::npos)
@@ -180,13 +182,13 @@ Readings::Readings(const Target& target, Arena& arena)
   if (quirks_ != 0) room_ = arena.allocate(longest(target));
 }
 
-std::optional<std::string_view> Readings::next() {
+std::optional<std::string_view> PathVariants::next() {
   while (quirks_ != 0 && position_ < kRecipes.size()) {
     const Recipe& recipe = kRecipes[position_++];
     if ((quirks_ & recipe.needs) != recipe.needs) continue;
     size_t size = sent_.copy(room_, sent_.size());
     for (const Step step : recipe.steps) size = take_step(step, {room_, size});
-    return std::string_view(room_, drop_idle_segments({room_, size}));
+    return std::string_view(room_, drop_empty_segments({room_, size}));
   }
   return std::nullopt;
 }

@@ -1,4 +1,4 @@
-#include "services/balance/tally.h"
+#include "services/balance/key_counts.h"
 
 #include <algorithm>
 #include <utility>
@@ -8,26 +8,26 @@
 namespace proxyd::balance {
 namespace {
 
-constexpr Tally::Index kFewestBuckets = 8;
+constexpr KeyCounts::Index kFewestBuckets = 8;
 
 }  // namespace
 
-size_t Tally::bucket_of(FairKey key) const { return mix(key) & (buckets_ - 1U); }
+size_t KeyCounts::bucket_of(FairKey key) const { return mix(key) & (buckets_ - 1U); }
 
-Tally::Index Tally::find(FairKey key) const {
+KeyCounts::Index KeyCounts::find(FairKey key) const {
   if (keys_ == 0) return 0;
   Index index = entries_[bucket_of(key)].bucket;
   while (index != 0 && entries_[index].key != key) index = entries_[index].next;
   return index;
 }
 
-Tally::Index Tally::place_for(FairKey key) const {
+KeyCounts::Index KeyCounts::index_for(FairKey key) const {
   const Index index = find(key);
   return index == 0 && keys_ == kMostKeys ? kOverflow : index;
 }
 
-Tally::Index Tally::add(FairKey key) {
-  Index index = place_for(key);
+KeyCounts::Index KeyCounts::add(FairKey key) {
+  Index index = index_for(key);
   if (index == kOverflow) return add_to_overflow();
   if (index == 0) index = insert(key);
   ++total_;
@@ -36,25 +36,25 @@ Tally::Index Tally::add(FairKey key) {
   return index;
 }
 
-Tally::Index Tally::add_to_overflow() {
+KeyCounts::Index KeyCounts::add_to_overflow() {
   ++total_;
   ++entries_[kOverflow].count;
   return kOverflow;
 }
 
-void Tally::subtract(Index index) {
+void KeyCounts::subtract(Index index) {
   --total_;
   const uint32_t left = --entries_[index].count;
   if (index == kOverflow) return;
   left > 0 ? restore_heap(index) : erase(index);
 }
 
-void Tally::clear() {
+void KeyCounts::clear() {
   total_ = entries_[kOverflow].count = 0;
   keys_ = used_ = first_free_ = buckets_ = 0;
 }
 
-Tally::Index Tally::insert(FairKey key) {
+KeyCounts::Index KeyCounts::insert(FairKey key) {
   if (keys_ == buckets_) grow_buckets();
   const Index index = first_free_ != 0 ? std::exchange(first_free_, entries_[first_free_].next)
                                        : static_cast<Index>(kOverflow + ++used_);
@@ -65,44 +65,46 @@ Tally::Index Tally::insert(FairKey key) {
   return index;
 }
 
-void Tally::erase(Index index) {
+void KeyCounts::erase(Index index) {
   Entry& entry = entries_[index];
-  Index* place = &entries_[bucket_of(entry.key)].bucket;
-  while (*place != index) place = &entries_[*place].next;
-  *place = std::exchange(entry.next, std::exchange(first_free_, index));
+  Index* position = &entries_[bucket_of(entry.key)].bucket;
+  while (*position != index) position = &entries_[*position].next;
+  *position = std::exchange(entry.next, std::exchange(first_free_, index));
   const Index last = entries_[--keys_].heap;
   if (last == index) return;
-  put_in_heap(last, entry.heap_place);
+  put_in_heap(last, entry.heap_position);
   restore_heap(last);
 }
 
-void Tally::link(Index index) {
+void KeyCounts::link(Index index) {
   entries_[index].next = std::exchange(entries_[bucket_of(entries_[index].key)].bucket, index);
 }
 
-void Tally::grow_buckets() {
+void KeyCounts::grow_buckets() {
   buckets_ = std::max(kFewestBuckets, static_cast<Index>(2 * buckets_));
   for (size_t bucket = 0; bucket < buckets_; ++bucket) entries_[bucket].bucket = 0;
-  for (size_t place = 0; place < keys_; ++place) link(entries_[place].heap);
+  for (size_t position = 0; position < keys_; ++position) link(entries_[position].heap);
 }
 
-void Tally::put_in_heap(Index index, size_t place) {
-  entries_[place].heap = index;
-  entries_[index].heap_place = static_cast<Index>(place);
+void KeyCounts::put_in_heap(Index index, size_t position) {
+  entries_[position].heap = index;
+  entries_[index].heap_position = static_cast<Index>(position);
 }
 
-void Tally::restore_heap(Index index) {
-  const auto count_in = [this](size_t place) { return count_at(entries_[place].heap); };
+void KeyCounts::restore_heap(Index index) {
+  const auto count_in = [this](size_t position) { return count_at(entries_[position].heap); };
   const uint32_t count = count_at(index);
-  size_t place = entries_[index].heap_place;
-  const auto move_to = [&](size_t other) { put_in_heap(entries_[other].heap, std::exchange(place, other)); };
-  while (place > 0 && count_in((place - 1) / 2) < count) move_to((place - 1) / 2);
-  for (size_t child = 2 * place + 1; child < keys_; child = 2 * place + 1) {
+  size_t position = entries_[index].heap_position;
+  const auto move_to = [&](size_t other) {
+    put_in_heap(entries_[other].heap, std::exchange(position, other));
+  };
+  while (position > 0 && count_in((position - 1) / 2) < count) move_to((position - 1) / 2);
+  for (size_t child = 2 * position + 1; child < keys_; child = 2 * position + 1) {
     if (child + 1 < keys_ && count_in(child + 1) > count_in(child)) ++child;
     if (count_in(child) <= count) break;
     move_to(child);
   }
-  put_in_heap(index, place);
+  put_in_heap(index, position);
 }
 
 }  // namespace proxyd::balance

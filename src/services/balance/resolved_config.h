@@ -10,6 +10,7 @@
 
 namespace proxyd::balance {
 
+// The parts of a backend's config that load balancing needs, in a form fit for shared memory.
 struct Settings {
   bool has_slots() const { return slots != kUnlimited; }
 
@@ -24,17 +25,17 @@ struct Settings {
   config::Eject eject;
 };
 
-// What the config and the resolver have asked for. It is kept in two copies, so that a change takes effect in
-// one store.
-class Plan {
+// A backend's settings and server entries, with the addresses that DNS has returned. It is double-buffered,
+// so one store commits a change.
+class ResolvedConfig {
  public:
-  // One address of one entry of `servers`. A name without addresses has one line all the same.
-  struct Line {
+  // One address of one entry of `servers`. A name without addresses still has one endpoint.
+  struct Endpoint {
     enum class Kind : uint8_t {
       address,
       unanswered,
       unresolved,
-      twin,  // another way to the server of the line before
+      twin,  // the previous endpoint's server, in the other address family
     };
 
     ShortText source;
@@ -42,40 +43,41 @@ class Plan {
     uint32_t weight;
     Kind kind;
     bool backup;
-    bool drained;  // how a new server starts
+    bool drained;  // the initial drain state of a new server
     bool tls;
   };
 
-  // Whether the first address has the better claim to stand for a server that has both.
-  using Ranking = std::function<bool(const os::SocketAddress&, const os::SocketAddress&)>;
+  // Returns whether the first of two twin addresses should be the server's main address.
+  using Preference = std::function<bool(const os::SocketAddress&, const os::SocketAddress&)>;
 
   const Settings& settings() const { return settings_[current_]; }
   uint32_t size() const { return sizes_[current_]; }
-  const Line& operator[](uint32_t index) const { return lines_[index][current_]; }
+  const Endpoint& operator[](uint32_t index) const { return endpoints_[index][current_]; }
 
   std::optional<os::SocketAddress> twin_of(const os::SocketAddress& address) const;
-  // Some name that is no backup has had no answer yet.
+  // Whether the name of some primary server has had no DNS answer yet.
   bool awaits_primary() const;
-  // Whether setting them would change nothing but their order.
+  // Whether set_addresses() would change nothing but the order.
   bool has_addresses(std::string_view source, std::span<const os::SocketAddress> addresses) const;
 
   void configure(uint64_t generation, const config::Backend& backend);
   void set_addresses(std::string_view source, std::span<const os::SocketAddress> addresses,
-                     const Ranking& outranks);
+                     const Preference& prefers);
   // False if there is no such entry.
   bool set_drained(std::string_view source, bool drained);
 
  private:
-  // A line for each entry, and as many again for the further addresses of names.
-  static constexpr size_t kMostLines = 2 * kMostServers;
+  // One endpoint for each entry, and as many again for the extra addresses of names.
+  static constexpr size_t kMostEndpoints = 2 * kMostServers;
 
-  std::vector<Line> lines() const;
-  void adopt(const Settings& settings, std::span<const Line> lines);
+  std::vector<Endpoint> endpoints() const;
+  void commit(const Settings& settings, std::span<const Endpoint> endpoints);
 
   uint32_t current_;
   std::array<uint32_t, 2> sizes_;
   std::array<Settings, 2> settings_;
-  std::array<std::array<Line, 2>, kMostLines> lines_;  // interleaved, so that a small plan is on one page
+  std::array<std::array<Endpoint, 2>, kMostEndpoints>
+      endpoints_;  // interleaved, so a small config fits one page
 };
 
 }  // namespace proxyd::balance

@@ -3,26 +3,26 @@
 #include <array>
 #include <optional>
 
-#include "services/balance/layout.h"
+#include "services/balance/backend_state.h"
 
 namespace proxyd::balance {
 
-// Says which board is whose. It lies in shared memory, and takes its own lock. A board comes and goes in one
-// store, so there is never anything to repair.
-class Directory {
+// Maps backend names to their regions of shared memory. The directory is in shared memory too, and has its
+// own lock. One store adds or removes a backend, so a worker's death leaves nothing to repair.
+class BackendDirectory {
  public:
-  static constexpr uint32_t kCapacity = ipc::kBackendRegion.size / kBoardSize;
+  static constexpr uint32_t kCapacity = ipc::kBackendRegion.size / kBackendStateSize;
 
-  static Directory& in(const ipc::Segment& segment) {
-    return segment.view<Directory, ipc::kDirectoryRegion>();
+  static BackendDirectory& in(const ipc::Segment& segment) {
+    return segment.view<BackendDirectory, ipc::kDirectoryRegion>();
   }
   void format() { mutex_.format(); }
 
-  // Maps the board, made afresh if need be, and takes the member's lane in it. That keeps it from being
-  // swept.
+  // Maps the backend's region, creating it if needed, and attaches this worker. sweep() does not free a
+  // region that a live worker is attached to.
   Result<ipc::Window> open(const ipc::LocalWorker& local_worker, std::string_view name);
   bool contains(const ipc::LocalWorker& local_worker, std::string_view name);
-  Listing list(const ipc::LocalWorker& local_worker, size_t most_names);
+  BackendList list(const ipc::LocalWorker& local_worker, size_t most_names);
   void sweep(const ipc::LocalWorker& local_worker, const config::Config& config);
 
  private:

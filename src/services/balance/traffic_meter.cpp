@@ -1,4 +1,4 @@
-#include "services/balance/meter.h"
+#include "services/balance/traffic_meter.h"
 
 #include "core/ipc/local_worker.h"
 
@@ -15,21 +15,21 @@ uint64_t in_microseconds(Duration time) {
 
 }  // namespace
 
-void Meter::count_arrival(Instant now) { ipc::single_writer_add(bucket_at(now).arrivals); }
+void TrafficMeter::count_arrival(Instant now) { ipc::single_writer_add(bucket_at(now).arrivals); }
 
-void Meter::count_wait(Duration wait, Instant now) {
+void TrafficMeter::count_wait(Duration wait, Instant now) {
   Bucket& bucket = bucket_at(now);
   ipc::single_writer_add(bucket.waits);
   ipc::single_writer_add(bucket.wait_us, in_microseconds(wait));
 }
 
-void Meter::count_service(Duration service, Instant now) {
+void TrafficMeter::count_service(Duration service, Instant now) {
   Bucket& bucket = bucket_at(now);
   ipc::single_writer_add(bucket.services);
   ipc::single_writer_add(bucket.service_us, in_microseconds(service));
 }
 
-void Meter::add_to(Totals& totals, Instant now) const {
+void TrafficMeter::add_to(Totals& totals, Instant now) const {
   const int64_t first = second_of(window_start(now));
   for (const Bucket& bucket : buckets_) {
     if (bucket.second < first) continue;
@@ -41,11 +41,11 @@ void Meter::add_to(Totals& totals, Instant now) const {
   }
 }
 
-Instant Meter::window_start(Instant now) {
+Instant TrafficMeter::window_start(Instant now) {
   return Instant(std::chrono::seconds(second_of(now) - kSeconds + 1));
 }
 
-Meter::Bucket& Meter::bucket_at(Instant now) {
+TrafficMeter::Bucket& TrafficMeter::bucket_at(Instant now) {
   const int64_t second = second_of(now);
   Bucket& bucket = buckets_[static_cast<uint64_t>(second) % kSeconds];
   if (bucket.second != second) {

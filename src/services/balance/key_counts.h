@@ -7,40 +7,41 @@
 
 namespace proxyd::balance {
 
-// A count for each key, in shared memory, and which count is largest. It is a hash table and a max-heap. Both
-// live in one array that fills from its start, so a tally of few keys touches one page.
-class Tally {
+// A count for each key, in shared memory, with fast access to the largest. It is a hash table and a max-heap,
+// interleaved in one array that fills from its start, so a few keys touch only one page.
+class KeyCounts {
  public:
   using Index = uint16_t;  // 0 is none, and its count is 0
 
-  // The keys that found the table full are counted together here. They are never the largest.
+  // Keys that do not fit in the table are counted together at this index. largest() never returns it.
   static constexpr Index kOverflow = 1;
   static constexpr size_t kMostKeys = 2048;
   static constexpr size_t kIndexes = kOverflow + 1 + kMostKeys;
 
   Index find(FairKey key) const;
-  // Where add() would count the key: 0 if it would get a new index.
-  Index place_for(FairKey key) const;
+  // The index at which add() would count the key, or 0 if it would allocate a new one.
+  Index index_for(FairKey key) const;
   Index largest() const { return keys_ > 0 ? entries_[0].heap : 0; }
   FairKey key_at(Index index) const { return entries_[index].key; }
   uint32_t count_at(Index index) const { return entries_[index].count; }
   uint32_t keys() const { return keys_; }
   uint32_t total() const { return total_; }
 
-  // These two add one, and return where. The index stays the key's until its count is 0 again.
+  // Both add one and return the index. A key keeps its index until its count returns to 0.
   Index add(FairKey key);
   Index add_to_overflow();
   void subtract(Index index);
-  // Safe after a change that was cut short.
+  // Safe to call after a worker died in the middle of an update.
   void clear();
 
  private:
   struct Entry {
     FairKey key;
     uint32_t count;
-    Index next;        // in its bucket, or among the free
-    Index heap_place;  // where the heap has this entry
-    // These two are elements of other arrays, and say nothing of this entry's key.
+    Index next;           // the next entry in the hash bucket or in the free list
+    Index heap_position;  // this entry's position in the heap
+    // These two are elements of the interleaved bucket and heap arrays, and are unrelated to this entry's
+    // key.
     Index bucket;
     Index heap;
   };
@@ -50,12 +51,12 @@ class Tally {
   void erase(Index index);
   void link(Index index);
   void grow_buckets();
-  void put_in_heap(Index index, size_t place);
+  void put_in_heap(Index index, size_t position);
   void restore_heap(Index index);
 
   uint32_t total_;
   Index keys_;
-  Index used_;  // indexes that have been handed out, free again or not
+  Index used_;  // indexes ever allocated, including freed ones
   Index first_free_;
   Index buckets_;  // 0, or a power of two
   std::array<Entry, kIndexes> entries_;

@@ -1,9 +1,11 @@
 #include "config/file.h"
 
 #include <fcntl.h>
+#include <iconv.h>
 #include <sys/stat.h>
 
 #include <cerrno>
+#include <cstdint>
 
 #include "config/tree.h"
 #include "core/base/text.h"
@@ -21,40 +23,24 @@ std::string_view describe_kind(mode_t mode) {
   return S_ISSOCK(mode) ? "a socket" : "a device";
 }
 
-void append_utf8(std::string& text, uint32_t point) {
-  if (point < 0x80) {
-    text += static_cast<char>(point);
-    return;
-  }
-  const unsigned following = 1 + (point >= 0x800 ? 1 : 0) + (point >= 0x10000 ? 1 : 0);
-  text += static_cast<char>((0xFF80U >> following) | (point >> (6 * following)));
-  for (unsigned i = following; i-- > 0;) text += static_cast<char>(0x80U | ((point >> (6 * i)) & 0x3FU));
-}
-
-// `high` is the index of the more significant byte in each pair.
-std::string from_utf16(std::string_view bytes, size_t high) {
-  const auto unit_at = [&](size_t i) -> uint32_t {
-    if (i + 1 >= bytes.size()) return 0;
-    return static_cast<uint8_t>(bytes[i + high]) * 256U + static_cast<uint8_t>(bytes[i + 1 - high]);
-  };
-  std::string text;
-  for (size_t i = 0; i < bytes.size(); i += 2) {
-    uint32_t point = unit_at(i);
-    if ((point & 0xFC00U) == 0xD800 && (unit_at(i + 2) & 0xFC00U) == 0xDC00) {
-      i += 2;
-      point = 0x10000 + ((point & 0x3FFU) << 10U) + (unit_at(i) & 0x3FFU);
-    }
-    append_utf8(text, point);
-  }
+// yaml-cpp reads UTF-16 too, but never exposes the decoded text. The loader needs that text to show the line
+// of a mistake, to mask passwords and to find a quote that is never closed. The first two bytes give the
+// encoding, by section 5.2 of the YAML specification.
+std::string to_utf8(std::string bytes) {
+  const bool is_little_endian = bytes.starts_with("\xFF\xFE") || bytes.find('\0') == 1;
+  if (!is_little_endian && !bytes.starts_with("\xFE\xFF") && !bytes.starts_with('\0')) return bytes;
+  iconv_t converter = ::iconv_open("UTF-8", is_little_endian ? "UTF-16LE" : "UTF-16BE");
+  if (reinterpret_cast<intptr_t>(converter) == -1) return bytes;
+  std::string text(2 * bytes.size(), '\0');
+  char* in = bytes.data();
+  char* out = text.data();
+  size_t in_left = bytes.size();
+  size_t out_left = text.size();
+  ::iconv(converter, &in, &in_left, &out, &out_left);
+  ::iconv_close(converter);
+  // Damaged input ends the text with a NUL, which precheck() reports with its line.
+  text.resize(text.size() - out_left + (in_left > 0 ? 1 : 0));
   return text;
-}
-
-// Without a mark, UTF-16 shows in the zero half of its first character, which in a config is ASCII.
-std::string to_utf8(std::string_view bytes) {
-  if (bytes.size() < 2) return std::string(bytes);
-  if (bytes.starts_with("\xFF\xFE") || bytes[1] == '\0') return from_utf16(bytes, 1);
-  if (bytes.starts_with("\xFE\xFF") || bytes[0] == '\0') return from_utf16(bytes, 0);
-  return std::string(bytes);
 }
 
 }  // namespace
@@ -83,7 +69,7 @@ Result<std::string> read_file(const std::string& path, std::string_view name) {
 }
 
 std::string decode_text(std::string_view bytes) {
-  const std::string utf8 = to_utf8(bytes);
+  const std::string utf8 = to_utf8(std::string(bytes));
   std::string_view rest = utf8;
   while (rest.starts_with(kUtf8Mark)) rest.remove_prefix(kUtf8Mark.size());
   if (rest.ends_with(kDosEndOfFile)) rest.remove_suffix(1);

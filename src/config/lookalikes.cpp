@@ -93,7 +93,7 @@ bool report_lookalike_syntax(Report& report, Position file) {
     if (line.substr(end).starts_with(':')) end = std::min(line.find_first_not_of(' ', end + 1), line.size());
     const bool is_stray_byte = end < line.size() && is_utf8_continuation(line[end]);
     const std::string_view advice = is_stray_byte ? kNotUtf8 : advice_at_start(line.substr(end));
-    // The screen has reported and mended an indent of no-break spaces.
+    // precheck() lets a no-break space pass only where it does no harm, such as before a comment.
     if (advice.empty() || trim(line).starts_with(kNoBreakSpace)) continue;
     at.column = static_cast<uint32_t>(end + 1);
     report.mistake(at, std::string(advice));

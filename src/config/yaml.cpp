@@ -11,7 +11,7 @@
 #include "config/environment.h"
 #include "config/lookalikes.h"
 #include "config/other_proxies.h"
-#include "config/screen.h"
+#include "config/precheck.h"
 #include "config/wording.h"
 #include "core/base/text.h"
 
@@ -24,7 +24,7 @@ using Kind = Node::Kind;
 constexpr size_t kMaxEmptyDocuments = 16;
 
 // yaml-cpp lets a quote run to the end of the file. This comment goes last, to show up in such a value;
-// screen() has made sure that no file holds its control character.
+// precheck() has made sure that no file holds its control character.
 constexpr std::string_view kLastLine = "#\x01";
 
 // The only way to stop yaml-cpp is to throw through it.
@@ -57,24 +57,18 @@ Node read_scalar(Position at, const std::string& tag, const std::string& text) {
 
 class TreeBuilder final : public YAML::EventHandler {
  public:
-  TreeBuilder(Report& report, Position file, const Screened& screened)
-      : report_(report),
-        file_(file),
-        screened_(screened),
-        has_invisible_(!invisible_advice(screened.text).empty()) {}
+  TreeBuilder(Report& report, Position file, std::string_view text)
+      : report_(report), file_(file), text_(text), has_invisible_(!invisible_advice(text).empty()) {}
 
   NodePtr root() const { return root_ ? root_ : std::make_shared<Node>(Node{.at = file_}); }
 
   Position position_of(const YAML::Mark& mark) const {
     if (mark.is_null()) return file_;
-    const auto line = static_cast<uint32_t>(mark.line + 1);
-    const auto shift = screened_.shifts.find(line);
-    const int column = mark.column + 1 - (shift == screened_.shifts.end() ? 0 : shift->second);
     // A mistake found at the end belongs to the last line that the file itself has.
-    if (static_cast<size_t>(mark.pos) >= screened_.text.size()) {
-      return {file_.source, static_cast<uint32_t>(std::ranges::count(screened_.text, '\n')), 1};
+    if (static_cast<size_t>(mark.pos) >= text_.size()) {
+      return {file_.source, static_cast<uint32_t>(std::ranges::count(text_, '\n')), 1};
     }
-    return {file_.source, line, static_cast<uint32_t>(std::max(column, 1))};
+    return {file_.source, static_cast<uint32_t>(mark.line + 1), static_cast<uint32_t>(mark.column + 1)};
   }
 
   void OnDocumentStart(const YAML::Mark& mark) override {
@@ -240,7 +234,7 @@ class TreeBuilder final : public YAML::EventHandler {
 
   Report& report_;
   Position file_;
-  const Screened& screened_;
+  std::string_view text_;
   bool has_invisible_;  // otherwise a value can only have got one from an escape, and so it is meant
   Position document_at_;
   size_t documents_ = 0;
@@ -279,10 +273,10 @@ std::string syntax_advice(std::string_view problem, const Report& report, Positi
 
 NodePtr parse_yaml(Report& report, Position file) {
   if (refuse_other_format(report, file)) return nullptr;
-  const std::optional<Screened> screened = screen(report, file);
-  if (!screened) return nullptr;
-  std::istringstream stream(concat(screened->text, kLastLine, '\n'));
-  TreeBuilder builder(report, file, *screened);
+  const std::optional<std::string> text = precheck(report, file);
+  if (!text) return nullptr;
+  std::istringstream stream(concat(*text, kLastLine, '\n'));
+  TreeBuilder builder(report, file, *text);
   try {
     YAML::Parser parser(stream);
     while (parser.HandleNextDocument(builder)) {

@@ -21,13 +21,10 @@ std::string repeated(const std::string& text, size_t times) {
 }
 
 TEST(Mistakes, ComeTogetherInFileOrderWithTheirLines) {
-  EXPECT_EQ(refusal("routes:\n  - backnd: a:1\nclients:\n\tmax_body: é\nlisteners: 99999\nroutes: 1\n"),
+  EXPECT_EQ(refusal("routes:\n  - backnd: a:1\nclients:\n max_body: é\nlisteners: 99999\nroutes: 1\n"),
             R"(/etc/site/c.yaml:2:5: routes: unknown key "backnd"; did you mean "backend"?
   2 |   - backnd: a:1
     |     ^
-/etc/site/c.yaml:4:1: this line is indented with a tab: YAML needs plain spaces
-  4 |  max_body: é
-    | ^
 /etc/site/c.yaml:4:12: clients.max_body: "é" is not a size such as 512, 64KiB, 10MB or 10m; it may also be `off`
   4 |  max_body: é
     |            ^
@@ -37,6 +34,32 @@ TEST(Mistakes, ComeTogetherInFileOrderWithTheirLines) {
 /etc/site/c.yaml:6:1: the key "routes" is repeated: it is already on line 1
   6 | routes: 1
     | ^)");
+}
+
+TEST(Mistakes, InIndentationAreAllListedAndHideTheRest) {
+  EXPECT_EQ(refusal("wrkers: 1\nclients:\n\tmax_body: 1\nlog:\n  \tlevel: info\n"),
+            R"(/etc/site/c.yaml:3:1: this line is indented with a tab: YAML needs plain spaces
+  3 |  max_body: 1
+    | ^
+/etc/site/c.yaml:5:3: this line is indented with a tab: YAML needs plain spaces
+  5 |    level: info
+    |   ^)");
+}
+
+TEST(Mistakes, ReadTheSameInUtf16) {
+  const auto expect_same = [](const std::string& narrow, const std::u16string& wide) {
+    for (const bool big_endian : {false, true})
+      EXPECT_EQ(refusal(utf16(u"\uFEFF" + wide, big_endian)), refusal(narrow));
+  };
+  expect_same("# 上\nlog: {level: é, wrong: 1}\n", u"# 上\r\nlog: {level: é, wrong: 1}\r\n");
+  expect_same("a: {store: redis://:hunter,hunter@h}", u"a: {store: redis://:hunter,hunter@h}");
+  expect_same("state_dir: '/a\nworkers: 1\n", u"state_dir: '/a\nworkers: 1\n");
+}
+
+TEST(Mistakes, DamagedUtf16IsRefusedAndNotCutShort) {
+  const std::string whole = utf16(u"\uFEFFlisteners: 80\nroutes: {backend: 81}\n", false);
+  expect_refusals(whole, {{"x", ":3:1: a control character"},
+                          {utf16(u"\xD800workers: 1\n", false), ":3:1: a control character"}});
 }
 
 TEST(Mistakes, AreBoundedInNumberAndLength) {
@@ -194,7 +217,8 @@ TEST(Files, ThatAreNoConfigAreRefused) {
 
 TEST(Files, GiveTheirControlPathDespiteMistakes) {
   const ScratchFolder folder;
-  for (const char* text : {"wrkers: 1\ncontrol: a.sock\n", "routes: [\nio: }\ncontrol: a.sock # here\n"}) {
+  for (const char* text : {"wrkers: 1\ncontrol: a.sock\n", "log:\n\tlevel: info\ncontrol: a.sock\n",
+                           "routes: [\nio: }\ncontrol: a.sock # here\n"}) {
     EXPECT_EQ(*control_path_in(folder.write(text)), folder.path() + "/a.sock");
   }
   EXPECT_EQ(*control_path_in(folder.write("routes: [")), default_control_path());

@@ -37,6 +37,15 @@ inline testing::AssertionResult holds(const std::string& text, const std::string
   return testing::AssertionFailure() << "no \"" << part << "\" in:\n" << text;
 }
 
+inline std::string utf16(std::u16string_view units, bool big_endian) {
+  std::string bytes;
+  for (const char16_t unit : units) {
+    bytes += static_cast<char>(big_endian ? unit >> 8U : unit);
+    bytes += static_cast<char>(big_endian ? unit : unit >> 8U);
+  }
+  return bytes;
+}
+
 // Sets a variable, or unsets it for null, while it lives.
 class ScopedVariable {
  public:

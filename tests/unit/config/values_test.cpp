@@ -171,22 +171,24 @@ TEST(Yaml, EnvironmentIsExpandedOnceAndTravelsOnTheWire) {
 }
 
 TEST(Yaml, EveryWayOfSavingGivesTheSameConfig) {
-  const auto utf16 = [](std::u16string_view units, bool big_endian) {
-    std::string bytes;
-    for (const char16_t unit : units) {
-      bytes += static_cast<char>(big_endian ? unit >> 8U : unit);
-      bytes += static_cast<char>(big_endian ? unit : unit >> 8U);
-    }
-    return bytes;
-  };
   const std::u16string wide = u"listeners: 80\r\nroutes:\r\n- backend: unix:/é€😀\r\n";
   for (const std::string& text : std::vector<std::string>{
            "\uFEFFlisteners: 80\r\nroutes:\r\n- backend: unix:/é€😀\r\n",
            "listeners: 80\rroutes:\r- backend: unix:/é€😀",
            "---\nlisteners: 80\t# caf\xE9\n\t\n\t# note\nroutes:\n- backend: unix:/é€😀\n---\n",
+           "listeners: 80\n\t\n\t# note\nroutes:\n- backend: unix:/é€😀\n\u00A0\n",
            "{\n\t\"listeners\": [80],\n\t\"routes\": [{\"backend\":\"unix:/é€😀\"}]\n}",
-           utf16(u"\uFEFF" + wide, false), utf16(u"\uFEFF" + wide, true), utf16(wide, false)}) {
+           utf16(u"\uFEFF" + wide, false), utf16(u"\uFEFF" + wide, true), utf16(wide, false),
+           utf16(wide, true)}) {
     EXPECT_EQ(accepted(text).backends.at(0).name, "unix:/é€😀");
+  }
+}
+
+TEST(Yaml, AnIncludedFileMayBeUtf16) {
+  const ScratchFolder folder;
+  for (const bool big_endian : {false, true}) {
+    const std::string file = folder.write(utf16(u"\uFEFFroutes:\r\n- backend: unix:/é\r\n", big_endian));
+    EXPECT_EQ(accepted("listeners: 80\ninclude: " + file).backends.at(0).name, "unix:/é");
   }
 }
 

@@ -1,5 +1,5 @@
 // The input is a run of frames, or the JSON of one message. Any split gives the same messages, each survives
-// a round trip as whatever it can be read as, and a worker's words arrive printable.
+// a round trip as whatever it can be read as, and text from a worker arrives printable.
 #include <sys/socket.h>
 
 #include <nlohmann/json.hpp>
@@ -16,8 +16,8 @@ using namespace control;
 
 constexpr MessageLimits kLimits{.bytes = 16 * kKiB, .descriptors = 300};
 
-struct Link {
-  Link() {
+struct SocketPair {
+  SocketPair() {
     std::array<int, 2> ends{};
     PROXYD_CHECK(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data()) == 0);
     near.reset(ends[0]);
@@ -38,15 +38,15 @@ struct Received {
 };
 
 Received receive(std::string_view bytes, size_t piece) {
-  const Link link;
+  const SocketPair pair;
   FrameReader reader(kLimits);
   Received received;
   for (;;) {
-    Result<std::optional<Message>> read = reader.read_from(link.far.get());
+    Result<std::optional<Message>> read = reader.read_from(pair.far.get());
     if (read && *read) {
       received.transcript += text_of(received.messages.emplace_back(std::move(**read)));
     } else if (read && !bytes.empty()) {
-      const ssize_t sent = send(link.near.get(), bytes.data(), std::min(piece, bytes.size()), 0);
+      const ssize_t sent = send(pair.near.get(), bytes.data(), std::min(piece, bytes.size()), 0);
       PROXYD_CHECK(sent > 0);
       bytes.remove_prefix(sent);
     } else {
@@ -58,11 +58,11 @@ Received receive(std::string_view bytes, size_t piece) {
 
 void check_framing(const Message& message) {
   if (text_of(message).size() > kLimits.bytes) return;
-  const Link link;
-  const Result<bool> written = FrameWriter(message).write_to(link.near.get());
+  const SocketPair pair;
+  const Result<bool> written = FrameWriter(message).write_to(pair.near.get());
   PROXYD_CHECK(written && *written);
   FrameReader reader(kLimits);
-  const Result<std::optional<Message>> read = reader.read_from(link.far.get());
+  const Result<std::optional<Message>> read = reader.read_from(pair.far.get());
   PROXYD_CHECK(read && *read && text_of(**read) == text_of(message) && reader.is_between_frames());
 }
 
@@ -75,25 +75,25 @@ void check_round_trip(const Message& message, Decode decode, Encode encode) {
   PROXYD_CHECK(again && text_of(encode(*again)) == text_of(sent));
 }
 
-std::string words_of(const Notice& told) {
-  if (const auto* started = std::get_if<notice::Started>(&told)) return started->fallback_reason;
-  if (const auto* refused = std::get_if<notice::Refused>(&told)) return refused->reason;
-  if (const auto* resigning = std::get_if<notice::ReplacementWanted>(&told)) return resigning->reason;
-  if (const auto* reopened = std::get_if<notice::Reopened>(&told)) return reopened->failure;
-  const auto* answer = std::get_if<notice::Answer>(&told);
+std::string text_in(const Notice& received) {
+  if (const auto* started = std::get_if<notice::Started>(&received)) return started->fallback_reason;
+  if (const auto* refused = std::get_if<notice::Refused>(&received)) return refused->reason;
+  if (const auto* resigning = std::get_if<notice::ReplacementWanted>(&received)) return resigning->reason;
+  if (const auto* reopened = std::get_if<notice::Reopened>(&received)) return reopened->failure;
+  const auto* answer = std::get_if<notice::Answer>(&received);
   return answer != nullptr ? answer->outcome.error().message : "";
 }
 
 void check_message(Message message) {
   check_framing(message);
-  // Something for an order's indexes to name.
+  // An order refers to descriptors by index, so it needs some.
   message.descriptors = {os::share({}), os::share({})};
   check_round_trip(message, decode_order, encode_order);
   check_round_trip(message, decode_notice, encode_notice);
   check_round_trip(message, decode_request, encode_request);
   check_round_trip(message, decode_reply, encode_reply);
-  if (const std::optional<Notice> told = decode_notice(message))
-    PROXYD_CHECK(!has_control(words_of(*told), "\n"));
+  if (const std::optional<Notice> received = decode_notice(message))
+    PROXYD_CHECK(!has_control(text_in(*received), "\n"));
   const Json details = JobCommand::from_json(json::field(*message.fields, "details")).to_json();
   PROXYD_CHECK(JobCommand::from_json(details).to_json() == details);
 }

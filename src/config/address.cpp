@@ -18,10 +18,10 @@ constexpr CharSet kHostCharacters = CharSet::alphanumerics_and("-._");
 
 bool is_number(std::string_view text) { return !text.empty() && std::ranges::all_of(text, is_digit); }
 
-// To an IpAddress, all zeros is a peer on a Unix socket.
+// IpAddress treats all zeros as a peer on a Unix socket.
 std::string literal_of(const os::IpAddress& ip) { return ip.is_unix() ? "::" : ip.to_string(); }
 
-// One spelling for each host, so that equal addresses compare equal.
+// Normalises the host, so that equal addresses compare equal.
 Result<std::string> parse_host(std::string_view host) {
   if (host.empty() || host == "*") return std::string();
   if (host.starts_with('[') && host.ends_with(']')) {

@@ -6,10 +6,11 @@
 
 namespace proxyd::config {
 
-// A file that the config names. The master reads it with the config, and workers get its bytes with theirs.
+// A file that the config names. The master reads it while loading the config, and sends its bytes to the
+// workers.
 struct Attachment {
   std::string path;
-  std::shared_ptr<const std::string> contents;  // null only where the file may be missing
+  std::shared_ptr<const std::string> contents;  // null only if an optional file is missing
 
   std::string_view bytes() const { return contents ? std::string_view(*contents) : std::string_view(); }
 };

@@ -17,8 +17,8 @@
 namespace proxyd::config {
 
 struct Address {
-  std::string
-      host;  // a name, or a literal without brackets; empty for every interface, and for a Unix socket
+  // A name, or an IP literal without brackets. It is empty for every interface, and for a Unix socket.
+  std::string host;
   uint16_t port = 0;
   std::string path;  // of a Unix socket, absolute
   bool tls = false;  // a server written as https://
@@ -27,7 +27,7 @@ struct Address {
   bool is_name() const { return !host.empty() && !os::IpAddress::parse(host); }
   // ":80", "host:80", "[::1]:80" or "unix:/path"
   std::string to_string() const;
-  // The same, after "https://" if it is that.
+  // As to_string(), with "https://" in front for a TLS server.
   std::string to_string_with_scheme() const;
   bool operator==(const Address&) const = default;
 };
@@ -85,7 +85,7 @@ struct Log {
 
 struct Listener {
   Address address;
-  std::string name;  // empty if it has none
+  std::string name;  // empty if the listener has no name
   uint32_t backlog = 0;
   bool proxy_protocol = false;
   bool http2 = false;
@@ -106,26 +106,26 @@ struct Clients {
   Duration header_timeout{};
   std::optional<Duration> idle_timeout;
   Duration io_timeout{};
-  ByteSize min_rate;  // a second; zero when off
+  ByteSize min_rate;  // bytes per second; zero when off
   ByteSize max_header;
   ByteSize max_body;
   os::AddressSet trusted_proxies;
-  std::vector<std::string> trusted_fields;  // the forwarding fields that are believed from those
+  std::vector<std::string> trusted_fields;  // the forwarding headers accepted from trusted proxies
   PerIp per_ip;
 
-  // A balancer keeps idle connections for up to 600 s, and may fail a request on one that proxyd closes
-  // first.
+  // A load balancer keeps idle connections for up to 600 s, and may fail a request if proxyd closes the
+  // connection first.
   Duration idle_timeout_for(bool trusted_proxy) const {
     return idle_timeout.value_or(std::chrono::seconds(trusted_proxy ? 620 : 75));
   }
 };
 
-// Of one backend, counting each address of a name.
+// The most servers in one backend. Each address that a name resolves to counts as a server.
 inline constexpr size_t kMostServers = 256;
 inline constexpr uint32_t kLongestQueue = 65536;
 
 struct Dns {
-  std::vector<Address> servers;  // none: the system's
+  std::vector<Address> servers;  // if empty, the system's name servers
 };
 
 struct Queue {
@@ -156,7 +156,7 @@ struct Server {
 };
 
 struct Backend {
-  std::string name;  // for a route that gives an address, that address
+  std::string name;  // the address, for a backend that a route gives by address
   std::vector<Server> servers;
   Balance balance{};
   uint32_t slots = 0;  // for each server; kUnlimited when off
@@ -186,7 +186,7 @@ struct Config {
   Duration shutdown_timeout{};
   Duration drain_timeout{};
   Recycle recycle;
-  std::optional<uint32_t> max_connections;  // none: what the descriptors allow
+  std::optional<uint32_t> max_connections;  // none: derived from the descriptor limit
   Buffers buffers;
   ThreadPools thread_pools;
   Log log;

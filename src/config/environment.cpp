@@ -32,8 +32,8 @@ Result<std::string> look_up(std::string_view reference) {
   return std::string(value);
 }
 
-// Empty if it is unset or relative, which the XDG specification says to ignore; or if su has left it naming
-// another user's folder.
+// Returns the folder in an environment variable. The result is empty if the variable is unset or relative,
+// which the XDG specification says to ignore, or if su has left it naming another user's folder.
 std::string_view folder_in(const char* variable) {
   const char* value = std::getenv(variable);
   if (value == nullptr || *value != '/') return "";
@@ -70,7 +70,7 @@ Result<std::string> expand_environment(std::string_view text) {
     const Result<std::string> value = look_up(take_until(text, '}').substr(kReferenceOpening.size()));
     if (!value) return value.error();
     expanded += *value;
-    // Returned as it stands, for the bound on the tree to refuse.
+    // Stops early. The caller's limit on the size of the tree refuses the value.
     if (expanded.size() > kMaxTextBytes) return expanded;
   }
   return expanded.append(text);

@@ -5,12 +5,12 @@
 
 #include "core/base/result.h"
 
-// All that a config takes from the process that loads it.
+// Everything that a config takes from the process that loads it.
 namespace proxyd::config {
 
 inline constexpr std::string_view kReferenceOpening = "${env:";
 
-// Of the ${env:…} that `text` starts with; 0 if there is none.
+// Returns the length of the ${env:…} that `text` starts with, or 0 if there is none.
 size_t reference_size(std::string_view text);
 
 // Replaces ${env:NAME} and ${env:NAME:-default}. Any other use of $ stays as it is.

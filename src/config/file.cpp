@@ -48,7 +48,8 @@ std::string to_utf8(std::string bytes) {
 Result<std::string> read_file(const std::string& path, std::string_view name) {
   if (name.empty()) name = path;
   const auto failure = [&](int code) { return system_error(concat("cannot read ", name), code); };
-  // Asked before opening, which can itself act on a device. O_NONBLOCK covers a swap in between.
+  // Checks the type before opening, since opening a device can have side effects. O_NONBLOCK covers a file
+  // that is swapped between the two calls.
   struct stat status {};
   if (::stat(path.c_str(), &status) != 0) return failure(errno);
   if (!S_ISREG(status.st_mode)) {

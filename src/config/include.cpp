@@ -24,7 +24,7 @@ std::string escape_for_glob(std::string_view folder) {
   return escaped;
 }
 
-// A name with no wildcard stands for itself, so that its absence is reported.
+// A pattern with no wildcard is returned as it is, so that a missing file is reported.
 Result<std::set<std::string>> expand(const Node& node, const std::string& folder) {
   const std::string& pattern = node.text;
   if (pattern.find_first_of("*?[") == std::string::npos) return std::set{absolute_path(pattern, folder)};
@@ -41,7 +41,7 @@ Result<std::set<std::string>> expand(const Node& node, const std::string& folder
   return paths;
 }
 
-// What messages call a file that `pattern` matched.
+// Returns the name that messages use for a matched file. It reveals nothing from the environment.
 std::string name_for(const std::string& path, const Node& pattern) {
   if (!pattern.is_from_environment()) return path;
   const size_t slash = pattern.written.rfind('/');
@@ -58,6 +58,7 @@ size_t count_nodes(const Node& node) {
   return count;
 }
 
+// Merges the routes, backends, jobs and certificates of included files into the main file's tree.
 class Merger {
  public:
   Merger(Node& root, Report& report) : root_(root), report_(report), nodes_(count_nodes(root)) {
@@ -66,7 +67,7 @@ class Merger {
     }
   }
 
-  // False once a bound has been passed.
+  // Returns false once the included files exceed a limit.
   bool include(const std::string& path, const Node& pattern) {
     if (!seen_.insert(path).second) return true;
     const std::string name = name_for(path, pattern);

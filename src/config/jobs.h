@@ -19,10 +19,10 @@ struct RedisServer {
   std::string host;  // a name, or a literal without brackets
   uint16_t port = 0;
   uint32_t database = 0;
-  std::string user;      // empty for the default one
+  std::string user;      // empty for the default user
   std::string password;  // empty for none
 
-  // Without the credentials, so fit for a log.
+  // Leaves out the credentials, so the result is safe to log.
   std::string to_string() const;
   bool operator==(const RedisServer&) const = default;
 };
@@ -35,7 +35,7 @@ struct StatusRange {
   bool operator==(const StatusRange&) const = default;
 };
 
-// One address may hold this fraction of a queue's `size` and `max_store`.
+// One client address may use 1/kJobShares of a queue's `size` and `max_store`.
 inline constexpr uint64_t kJobShares = 4;
 
 struct JobQueue {

@@ -31,7 +31,7 @@ constexpr auto kLookalikes = std::to_array<LookalikeRange>({
     {"\u00AD", "\u00AD", kInvisible},
     {"\u2000", "\u200A", kOddSpace},
     {"\u200B", "\u200B", kInvisible},
-    {"\xE2\x80\x8E", "\xE2\x80\x8F", kInvisible},  // marks of direction, which compilers distrust
+    {"\xE2\x80\x8E", "\xE2\x80\x8F", kInvisible},  // direction marks, as bytes to avoid a compiler warning
     {"\u2010", "\u2015", kLongDash},
     {"\u2018", "\u201F", kSmartQuote},
     {"\u2028", "\xE2\x80\xAE", kInvisible},
@@ -88,7 +88,7 @@ bool report_lookalike_syntax(Report& report, Position file) {
     const size_t indent = line.find_first_not_of(' ');
     if (indent == kNowhere || (block_indent != kNowhere && indent > block_indent)) continue;
     block_indent = opens_block_scalar(line) ? line.find_first_not_of(" -") : kNowhere;
-    // Syntax goes as far as the start of the value.
+    // Only the text up to the start of the value is syntax.
     size_t end = kKeyAndIndent.span(line);
     if (line.substr(end).starts_with(':')) end = std::min(line.find_first_not_of(' ', end + 1), line.size());
     const bool is_stray_byte = end < line.size() && is_utf8_continuation(line[end]);

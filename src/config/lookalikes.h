@@ -4,19 +4,19 @@
 
 #include "config/report.h"
 
-// Characters that come with pasted text, and pass for ASCII or for nothing.
+// Finds characters in pasted text that look like ASCII, or are invisible.
 namespace proxyd::config {
 
 inline constexpr std::string_view kNoBreakSpace = "\u00A0";
 
-// Advice about the first such character in `text`; empty if it has none.
+// Returns advice about the first such character in `text`, or an empty string.
 std::string_view lookalike_advice(std::string_view text);
-// The same, for those that cannot be seen at all.
+// As lookalike_advice(), for invisible characters only.
 std::string_view invisible_advice(std::string_view text);
-// The lines under such a line are text, in which any character is meant as it stands.
+// Whether the line opens a | or > block. The lines in a block are literal text, so any character is allowed.
 bool opens_block_scalar(std::string_view line);
-// Reports each that stands where YAML wants its own syntax, and returns whether there was any. It cannot tell
-// the inside of a long quoted value, so it is only for a file that has failed to parse.
+// Reports each lookalike that stands where YAML expects syntax, and returns whether it found any. It cannot
+// recognise the inside of a multi-line quoted value, so use it only on a file that has failed to parse.
 bool report_lookalike_syntax(Report& report, Position file);
 
 }  // namespace proxyd::config

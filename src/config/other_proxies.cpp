@@ -9,7 +9,7 @@ namespace {
 
 constexpr CharSet kDirectiveCharacters = CharSet::alphanumerics_and("_-<");
 
-// The first match wins, here and below.
+// In each table of this file, the first matching row wins.
 constexpr auto kDirectives = std::to_array<Translation>({
     {"proxy_pass reverse_proxy use_backend default_backend",
      "write `backend: 127.0.0.1:8000` in a route, or give it a name from `backends`"},
@@ -86,8 +86,8 @@ constexpr auto kVariables = std::to_array<Translation>({
 });
 
 struct ValueHint {
-  std::string_view setting;  // the end of its dotted path
-  std::string_view part;     // of the value
+  std::string_view setting;  // the end of the setting's dotted path
+  std::string_view part;     // text that the value contains
   std::string_view advice;
 };
 
@@ -105,7 +105,7 @@ constexpr auto kValueHints = std::to_array<ValueHint>({
     {".allow", "all", "leave `allow` out to let everyone in"},
 });
 
-// Words that begin a line in that format.
+// Each row has words that begin a line in another proxy's format, and the name of that format.
 constexpr auto kFormats = std::to_array<Translation>({
     {"worker_processes events http upstream location server_name proxy_pass", "an nginx config"},
     {"global defaults frontend backend bind", "an HAProxy config"},
@@ -124,7 +124,7 @@ std::string_view translate(std::span<const Translation> table, std::string_view 
   return {};
 }
 
-// Empty unless the word stands by itself, as a directive's name does.
+// Returns the line's first word if it stands alone, as a directive's name does, or else an empty string.
 std::string_view first_word(std::string_view line) {
   const size_t size = kDirectiveCharacters.span(line);
   return size == line.size() || is_blank(line[size]) || line[size] == '{' || line[size] == ';'
@@ -172,7 +172,7 @@ std::string advice_on_value(std::string_view path, std::string_view text) {
   return {};
 }
 
-// Only lines before the first YAML key are judged, so no value can be mistaken for another format.
+// Only lines before the first YAML key are checked, so no value can be mistaken for another format.
 bool refuse_other_format(Report& report, Position file) {
   Position at{.source = file.source, .column = 1};
   for (std::string_view rest = report.text_of(file); !rest.empty();) {

@@ -36,8 +36,9 @@ size_t start_of_login(std::string_view text, size_t at_sign) {
   return text.find(':', word) < at_sign ? word : at_sign;
 }
 
-// As in redis://user:password, whose host was forgotten or is on the next line.
-void mask_false_port(std::string& text, std::string_view lower, size_t scheme) {
+// Masks a password that looks like a port, as in redis://user:password with the host missing or on the next
+// line.
+void mask_password_in_port(std::string& text, std::string_view lower, size_t scheme) {
   const size_t host = lower.find(kAfterScheme, scheme) + kAfterScheme.size();
   const size_t end = end_of_word(lower, host);
   size_t colon = host;
@@ -59,9 +60,9 @@ std::string hide_passwords(std::string_view text) {
   const size_t after_login = at_sign != kNowhere ? at_sign : 0;
   for (const std::string_view scheme : {"redis://", "rediss://"}) {
     if (const size_t found = lower.find(scheme, after_login); found != kNowhere)
-      mask_false_port(hidden, lower, found);
+      mask_password_in_port(hidden, lower, found);
   }
-  // Some Redis clients take it in the query.
+  // Some Redis clients take the password in the query.
   constexpr std::string_view kParameter = "password=";
   if (const size_t found = lower.find(kParameter); found != kNowhere)
     mask(hidden, found + kParameter.size(), end_of_word(text, found));

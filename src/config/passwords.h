@@ -6,8 +6,8 @@
 // Passwords that are typed into URLs. A failed reload's report goes to the log, so it must not show them.
 namespace proxyd::config {
 
-// With a star for each byte of a login, even in a URL that is malformed. A ${env:NAME} in one is left to be
-// read.
+// Replaces each byte of a URL's user name and password with a star, even if the URL is malformed. A
+// ${env:NAME} reference stays readable.
 std::string hide_passwords(std::string_view text);
 
 // Whether `offset` is between the :// and the @ of an unquoted URL.

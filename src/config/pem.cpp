@@ -39,7 +39,7 @@ std::string take_openssl_reason() {
   return reason != nullptr ? reason : "no reason given";
 }
 
-// Unlike the typed readers, this one never asks for a passphrase.
+// Unlike OpenSSL's typed readers, PEM_read_bio() never asks for a passphrase.
 std::optional<Block> read_block(BIO& input) {
   char* label = nullptr;
   char* header = nullptr;
@@ -53,7 +53,7 @@ std::optional<Block> read_block(BIO& input) {
   return block;
 }
 
-// A SEQUENCE, and then a length or a version that no text would have.
+// DER starts with a SEQUENCE tag, and then a length or a version that no text would have.
 bool looks_like_der(std::string_view bytes) {
   return bytes.size() > 2 && bytes[0] == '\x30' && ((bytes[1] & 0x80) != 0 || bytes[2] == '\x02');
 }
@@ -98,8 +98,8 @@ struct PemInspector::State {
   Result<std::vector<X509*>> certificates_in(const Attachment& file, std::string_view advice_if_key);
   PrivateKey decode_key(const std::string& der);
 
-  // Never used for a connection: it only applies this system's security level.
-  Owned<SSL_CTX, SSL_CTX_free> judge{SSL_CTX_new(TLS_server_method())};
+  // This context never makes a connection. It only applies this system's security level.
+  Owned<SSL_CTX, SSL_CTX_free> context{SSL_CTX_new(TLS_server_method())};
   // Making a decoder costs far more than using it.
   EVP_PKEY* decoded_key = nullptr;
   Owned<OSSL_DECODER_CTX, OSSL_DECODER_CTX_free> key_decoder{OSSL_DECODER_CTX_new_for_pkey(
@@ -143,15 +143,15 @@ PemInspector::PemInspector() : state_(std::make_unique<State>()) {}
 PemInspector::~PemInspector() = default;
 
 Result<PemInspector::Validity> PemInspector::inspect_chain(const Attachment& file) {
-  SSL_CTX* judge = state_->judge.get();
-  if (judge == nullptr) return Error{concat("OpenSSL cannot start: ", take_openssl_reason())};
+  SSL_CTX* context = state_->context.get();
+  if (context == nullptr) return Error{concat("OpenSSL cannot start: ", take_openssl_reason())};
   const auto chain = state_->certificates_in(file, ", but a private key: are `cert` and `key` swapped?");
   if (!chain) return chain.error();
   X509* leaf = chain->front();
-  if (SSL_CTX_use_certificate(judge, leaf) != 1) return explain_refusal(file, *leaf, "the certificate");
-  SSL_CTX_clear_chain_certs(judge);
+  if (SSL_CTX_use_certificate(context, leaf) != 1) return explain_refusal(file, *leaf, "the certificate");
+  SSL_CTX_clear_chain_certs(context);
   for (size_t i = 1; i < chain->size(); ++i) {
-    if (SSL_CTX_add1_chain_cert(judge, (*chain)[i]) != 1)
+    if (SSL_CTX_add1_chain_cert(context, (*chain)[i]) != 1)
       return explain_refusal(file, *(*chain)[i], concat("certificate ", i + 1));
   }
   state_->leaves[file.path] = leaf;

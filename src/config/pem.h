@@ -8,8 +8,8 @@
 
 namespace proxyd::config {
 
-// Judges PEM files as OpenSSL will when a worker loads them. It remembers what it has decoded, since
-// thousands of certificates may share a few chains. No message holds any of a file's bytes.
+// Checks PEM files as OpenSSL will when a worker loads them. It caches what it has decoded, since thousands
+// of certificates may share a few chains. Error messages never contain a file's bytes.
 class PemInspector {
  public:
   struct Validity {
@@ -20,9 +20,9 @@ class PemInspector {
   PemInspector();
   ~PemInspector();
 
-  // A certificate and then its chain. The dates are those of the first.
+  // Checks a certificate followed by its chain, and returns the dates of the first certificate.
   Result<Validity> inspect_chain(const Attachment& file);
-  // Whether it fits `chain` is judged only if that has passed inspect_chain().
+  // Checks a private key. It is compared with `chain` only if `chain` has passed inspect_chain().
   Result<> inspect_key(const Attachment& file, const Attachment& chain);
   Result<> inspect_authorities(const Attachment& file);
 

@@ -7,18 +7,19 @@
 namespace proxyd::config {
 namespace {
 
-// Far above kMaxDepth, because brackets in strings and comments are counted too.
+// This is far above kMaxDepth, because brackets in strings and comments are counted too.
 constexpr size_t kMaxOpenBrackets = 20'000;
 
-// As in `"key": "value"`, which is two values and one comma.
+// `"key": "value"` has five such marks and holds two values, of which its comma counts only one.
 constexpr size_t kMarksPerValue = 5;
 
-// yaml-cpp holds every token of a [...] or {...} until it closes, before any bound on the tree can act.
+// yaml-cpp holds every token of a [...] or {...} until it closes, before any limit on the tree applies. So
+// this function bounds the tokens, and also refuses control characters.
 bool check_characters(Report& report, Position file) {
   Position at{.source = file.source, .line = 1};
   size_t open = 0;
   size_t values = 0;
-  size_t marks = 0;  // each could begin a token
+  size_t marks = 0;  // characters that could each begin a token
   for (const char c : report.text_of(file)) {
     ++at.column;
     switch (c) {

@@ -15,12 +15,12 @@ using Wide = unsigned __int128;
 
 struct Unit {
   std::string_view spellings;  // separated by spaces; the first is the one written out
-  uint64_t worth;
+  uint64_t factor;
 };
 
 constexpr uint64_t kSecond = 1'000'000'000;
 
-// Each from largest to smallest.
+// Each table runs from the largest unit to the smallest.
 constexpr std::array kTimeUnits{
     Unit{"w week weeks", kSecond * 3600 * 24 * 7},
     Unit{"d day days", kSecond * 3600 * 24},
@@ -49,7 +49,7 @@ struct Term {
   Wide scale = 1;
   std::string_view unit;
 
-  Wide times(uint64_t worth) const { return digits * worth / scale; }
+  Wide times(uint64_t factor) const { return digits * factor / scale; }
 };
 
 void skip_spaces(std::string_view& rest) {
@@ -85,10 +85,10 @@ std::optional<Term> take_term(std::string_view& rest) {
   return term;
 }
 
-std::optional<uint64_t> worth_of(std::string_view word, std::span<const Unit> units) {
+std::optional<uint64_t> factor_of(std::string_view word, std::span<const Unit> units) {
   for (const Unit& unit : units) {
     for (std::string_view rest = unit.spellings; !rest.empty();) {
-      if (equals_ignoring_case(take_until(rest, ' '), word)) return unit.worth;
+      if (equals_ignoring_case(take_until(rest, ' '), word)) return unit.factor;
     }
   }
   return std::nullopt;
@@ -103,8 +103,8 @@ Error malformed(std::string_view text, std::string_view expected) {
 
 std::string format_in(uint64_t amount, std::span<const Unit> units) {
   if (amount == 0) return "0";
-  const Unit& unit = *std::ranges::find_if(units, [amount](const Unit& u) { return amount % u.worth == 0; });
-  return concat(amount / unit.worth, unit.spellings.substr(0, unit.spellings.find(' ')));
+  const Unit& unit = *std::ranges::find_if(units, [amount](const Unit& u) { return amount % u.factor == 0; });
+  return concat(amount / unit.factor, unit.spellings.substr(0, unit.spellings.find(' ')));
 }
 
 }  // namespace
@@ -116,12 +116,12 @@ Result<Duration> parse_duration(std::string_view text) {
   do {
     const std::optional<Term> term = take_term(rest);
     const bool is_bare = term && term->unit.empty() && rest.empty() && !previous;
-    const std::optional<uint64_t> worth = is_bare ? kSecond : worth_of(term ? term->unit : "", kTimeUnits);
-    if (!term || !worth || (previous && *worth >= *previous)) {
+    const std::optional<uint64_t> factor = is_bare ? kSecond : factor_of(term ? term->unit : "", kTimeUnits);
+    if (!term || !factor || (previous && *factor >= *previous)) {
       return malformed(text, "a duration such as 250ms, 10s, 5m or 24h");
     }
-    total += term->times(*worth);
-    previous = worth;
+    total += term->times(*factor);
+    previous = factor;
   } while (!rest.empty());
   if (total >= static_cast<Wide>(kForever.count()))
     return Error{"is too long: a duration is under 100 years"};
@@ -131,10 +131,10 @@ Result<Duration> parse_duration(std::string_view text) {
 Result<ByteSize> parse_size(std::string_view text) {
   std::string_view rest = trim(text);
   const std::optional<Term> term = take_term(rest);
-  const std::optional<uint64_t> worth = term && !term->unit.empty() ? worth_of(term->unit, kSizeUnits) : 1;
-  if (!term || !worth || !rest.empty()) return malformed(text, "a size such as 512, 64KiB, 10MB or 10m");
-  if (*worth == 1 && term->scale > 1) return Error{"is not a whole number of bytes"};
-  const Wide bytes = term->times(*worth);
+  const std::optional<uint64_t> factor = term && !term->unit.empty() ? factor_of(term->unit, kSizeUnits) : 1;
+  if (!term || !factor || !rest.empty()) return malformed(text, "a size such as 512, 64KiB, 10MB or 10m");
+  if (*factor == 1 && term->scale > 1) return Error{"is not a whole number of bytes"};
+  const Wide bytes = term->times(*factor);
   if (bytes >= ByteSize::unlimited().bytes) return Error{"is too large: a size is under 4 EiB"};
   return ByteSize{static_cast<uint64_t>(bytes)};
 }

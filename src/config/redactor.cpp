@@ -50,7 +50,7 @@ std::string Redactor::redact(std::string_view message) const {
   for (size_t at = 0; at < message.size();) {
     const std::string_view rest = message.substr(at);
     const auto* found = at > 0 && continues_name(message[at - 1]) ? nullptr : longest_at_start(rest);
-    // A reference is already as written, though its default may spell a value.
+    // A ${env:…} reference is copied whole, even if its default equals a value to replace.
     const size_t size = found != nullptr ? found->first.size() : std::max<size_t>(reference_size(rest), 1);
     redacted += found != nullptr ? std::string_view(found->second.text) : rest.substr(0, size);
     at += size;

@@ -8,15 +8,16 @@
 
 namespace proxyd::config {
 
-// Knows how messages spell the values that a config took from the environment, and puts the text as written
-// in their place. So code that opens a path or binds an address need not know where that came from.
+// Replaces values that came from the environment with the config's own text, such as ${env:NAME}, in
+// messages. So code that opens a path or binds an address need not know where the value came from.
 class Redactor {
  public:
-  // It is replaced only where it is not part of a longer name.
+  // `spelling` is replaced only where it is not part of a longer name.
   void add(std::string spelling, std::string_view written);
-  // For a name that could also be a word of the message.
+  // Replaces `name` only inside quotes, since it could also be an ordinary word of the message.
   void add_quoted(std::string_view name, std::string_view written);
-  // With the folders above it, other than those that `written` or the config's own `folder` shows anyway.
+  // Also replaces the path's parent folders, except any that `written` or the config's `folder` already
+  // reveals.
   void add_path(const std::string& path, std::string_view written, std::string_view folder);
 
   std::string redact(std::string_view message) const;
@@ -25,7 +26,7 @@ class Redactor {
  private:
   struct Replacement {
     std::string text;
-    bool is_ancestor = false;  // of a path; other paths under it are left alone
+    bool is_ancestor = false;  // a parent folder; other paths under it are not replaced
   };
   using Replacements = std::map<std::string, Replacement, std::less<>>;
 

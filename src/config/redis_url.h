@@ -7,7 +7,8 @@
 
 namespace proxyd::config {
 
-// redis://[[USER]:PASSWORD@]HOST[:PORT][/DB]. An error never repeats the text, which may hold a password.
+// Parses redis://[[USER]:PASSWORD@]HOST[:PORT][/DB]. An error never repeats the text, which may hold a
+// password.
 Result<RedisServer> parse_redis_url(std::string_view url);
 
 }  // namespace proxyd::config

@@ -9,7 +9,7 @@
 namespace proxyd::config {
 namespace {
 
-// Bytes shown on either side of the caret: JSON may be all on one line.
+// The bytes shown on each side of the caret are limited, since JSON may be all on one line.
 constexpr size_t kShownAround = 100;
 
 size_t count_characters(std::string_view text) {
@@ -58,45 +58,45 @@ void Report::warn(Position at, std::string cause, std::string key) {
   add(warnings_, {at, std::move(cause), std::move(key)});
 }
 
-void Report::add(std::vector<Remark>& remarks, Remark remark) {
-  // An anchor's mistake is met once for each alias.
-  const auto is_same = [&](const Remark& other) {
-    return other.at == remark.at && other.cause == remark.cause;
+void Report::add(std::vector<Diagnostic>& diagnostics, Diagnostic diagnostic) {
+  // A mistake in an anchor is found again for each alias.
+  const auto is_same = [&](const Diagnostic& other) {
+    return other.at == diagnostic.at && other.cause == diagnostic.cause;
   };
-  if (remarks.size() >= kMaxRemarks || std::ranges::any_of(remarks, is_same)) return;
-  const auto place = std::ranges::upper_bound(remarks, remark.at, {}, &Remark::at);
-  remarks.insert(place, std::move(remark));
+  if (diagnostics.size() >= kMaxDiagnostics || std::ranges::any_of(diagnostics, is_same)) return;
+  const auto place = std::ranges::upper_bound(diagnostics, diagnostic.at, {}, &Diagnostic::at);
+  diagnostics.insert(place, std::move(diagnostic));
 }
 
-std::string Report::headline(const Remark& remark) const {
-  const Source& source = sources_[remark.at.source];
+std::string Report::headline(const Diagnostic& diagnostic) const {
+  const Source& source = sources_[diagnostic.at.source];
   std::string text = source.name;
-  if (remark.at.line > 0) {
-    const std::string_view before = line_at(remark.at).substr(0, remark.at.column - 1);
-    text += concat(':', remark.at.line, ':', count_characters(before) + 1);
+  if (diagnostic.at.line > 0) {
+    const std::string_view before = line_at(diagnostic.at).substr(0, diagnostic.at.column - 1);
+    text += concat(':', diagnostic.at.line, ':', count_characters(before) + 1);
   }
   // The key and the cause would each quote a piece of the password.
-  if (remark.at.line > 0 && is_inside_login(line_at(remark.at), remark.at.column - 1))
+  if (diagnostic.at.line > 0 && is_inside_login(line_at(diagnostic.at), diagnostic.at.column - 1))
     return concat(text, ": YAML reads a character of this password as syntax: put the URL in quotes");
-  if (!remark.key.empty() && !source.is_flag) text += concat(": ", remark.key);
-  return concat(text, ": ", remark.cause);
+  if (!diagnostic.key.empty() && !source.is_flag) text += concat(": ", diagnostic.key);
+  return concat(text, ": ", diagnostic.cause);
 }
 
 Error Report::error() const {
   std::string text;
-  for (const Remark& remark : mistakes_) {
+  for (const Diagnostic& diagnostic : mistakes_) {
     if (!text.empty()) text += '\n';
-    text += headline(remark);
-    if (remark.at.line > 0) text += excerpt(hide_passwords(line_at(remark.at)), remark.at);
+    text += headline(diagnostic);
+    if (diagnostic.at.line > 0) text += excerpt(hide_passwords(line_at(diagnostic.at)), diagnostic.at);
   }
-  if (full()) text += concat("\nstopped after ", kMaxRemarks, " mistakes");
+  if (full()) text += concat("\nstopped after ", kMaxDiagnostics, " mistakes");
   return {std::move(text)};
 }
 
 std::vector<std::string> Report::warnings() const {
   std::vector<std::string> lines;
   lines.reserve(warnings_.size());
-  for (const Remark& remark : warnings_) lines.push_back(headline(remark));
+  for (const Diagnostic& diagnostic : warnings_) lines.push_back(headline(diagnostic));
   return lines;
 }
 

@@ -8,10 +8,10 @@
 
 namespace proxyd::config {
 
-// Gathers the mistakes and warnings of one load, and keeps the sources in order to show their lines.
+// Collects the mistakes and warnings of one load. It keeps each file's text, so that it can show the lines.
 class Report {
  public:
-  // Each returns the position of that source as a whole.
+  // Both return a position that stands for the whole source.
   Position add_file(std::string name, std::string text);
   Position add_flag(std::string name);
   const std::string& text_of(Position file) const { return sources_[file.source].text; }
@@ -22,32 +22,32 @@ class Report {
   void warn(Position at, std::string cause, std::string key = {});
 
   bool failed() const { return !mistakes_.empty(); }
-  // Further mistakes are dropped, so no effort need go into their words.
-  bool full() const { return mistakes_.size() >= kMaxRemarks; }
+  // True once further mistakes are dropped, so callers can skip building their messages.
+  bool full() const { return mistakes_.size() >= kMaxDiagnostics; }
 
   Error error() const;
   std::vector<std::string> warnings() const;
 
  private:
-  static constexpr size_t kMaxRemarks = 50;
+  static constexpr size_t kMaxDiagnostics = 50;
 
   struct Source {
     std::string name;
     std::string text;
     bool is_flag = false;
   };
-  struct Remark {
+  struct Diagnostic {
     Position at;
     std::string cause;
     std::string key;
   };
 
-  static void add(std::vector<Remark>& remarks, Remark remark);
-  std::string headline(const Remark& remark) const;
+  static void add(std::vector<Diagnostic>& diagnostics, Diagnostic diagnostic);
+  std::string headline(const Diagnostic& diagnostic) const;
 
   std::vector<Source> sources_;
-  std::vector<Remark> mistakes_;  // by position
-  std::vector<Remark> warnings_;
+  std::vector<Diagnostic> mistakes_;  // by position
+  std::vector<Diagnostic> warnings_;
 };
 
 }  // namespace proxyd::config

@@ -15,19 +15,19 @@ namespace {
 constexpr CharSet kNameCharacters = CharSet::alphanumerics_and("-._");
 constexpr size_t kLongestName = 128;
 
-// No name can be read as an address.
+// The rule for names ensures that no name can be read as an address.
 bool is_name(std::string_view text) {
   return kNameCharacters.contains_all(text) && text.size() <= kLongestName &&
          text.find_first_not_of("0123456789.") != std::string_view::npos;
 }
 
-// The position of a key's value, or of the section where it has no such key.
+// Returns the position of a key's value, or of the section if the key is missing.
 Position position_in(const Node& section, std::string_view key) {
   const Node* value = section.find(key);
   return value != nullptr ? value->at : section.at;
 }
 
-// Every interface is both wildcards.
+// Listening on every interface takes both the IPv4 and the IPv6 wildcard address.
 std::vector<std::string> sockets_of(const Address& address) {
   if (address.is_unix() || !address.host.empty()) return {address.to_string()};
   return {concat("0.0.0.0:", address.port), concat("[::]:", address.port)};

@@ -14,7 +14,7 @@
 namespace proxyd::config {
 namespace {
 
-// A head is held in memory whole, so even `off` has an end.
+// A head is held in memory whole, so even `off` has a limit.
 constexpr ByteSize kLargestHead{16 * kMiB};
 constexpr uint32_t kMostThreads = 4096;
 constexpr uint32_t kLargestBacklog = 1U << 20U;

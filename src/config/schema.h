@@ -4,7 +4,7 @@
 
 namespace proxyd::config {
 
-// For the files that hold the rows.
+// These types are shared by the schema_*.cpp files.
 Type<Duration> timeout();
 Type<ByteSize> size_limit();
 Type<ByteSize> body_limit();
@@ -17,10 +17,10 @@ Type<size_t> job_reference();
 Type<RouteOptions> route_defaults();
 Type<std::vector<Route>> routes(const Type<Backend>& backend);
 
-// The top-level keys, and through their shapes all the others.
+// Returns the top-level keys. Each key's shape leads to the keys under it.
 const Section& schema();
 
-// The result is of use only if `report` has not failed.
+// The result is valid only if `report` has not failed.
 Config bind_config(const Node& root, Context& context, Report& report);
 
 }  // namespace proxyd::config

@@ -54,7 +54,7 @@ Result<std::string> parse_scope_field(std::string_view name, std::string_view /*
   return std::string(name);
 }
 
-// A slip here would put all clients in one scope, so that takes an explicit empty list.
+// A typo here could put all clients in one scope, so only an explicit empty list does that.
 void check_scope(Binder& binder, const Node& node, const std::vector<std::string>& /*names*/) {
   if (node.kind == Node::Kind::null || is_off(node) || is_on(node) || is_word(node, "auto")) {
     binder.mistake(

@@ -26,7 +26,7 @@ struct ListenerTls {
 
 struct BackendTls {
   bool verify = false;
-  std::optional<Attachment> ca;  // none: the system's
+  std::optional<Attachment> ca;  // none: the system's CAs
   std::optional<std::string> name;
 };
 

@@ -18,8 +18,8 @@ std::string format_time(std::chrono::sys_seconds time) {
   return {text.data(), std::strftime(text.data(), text.size(), "%F %R UTC", &parts)};
 }
 
-std::optional<std::string> concern_about(const PemInspector::Validity& validity) {
-  // In seconds, since a date in 9999 overflows nanoseconds.
+std::optional<std::string> validity_warning(const PemInspector::Validity& validity) {
+  // Compares in seconds, since a date in 9999 overflows nanoseconds.
   const auto now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
   if (validity.until < now) return concat("expired on ", format_time(validity.until));
   if (validity.from > now) return concat("is not yet valid: it starts on ", format_time(validity.from));
@@ -31,8 +31,8 @@ void check_chain(Binder& binder, Position at, const Attachment& file) {
   const Binder::Scope scope(binder, "cert");
   const Result<PemInspector::Validity> validity = binder.pem_inspector().inspect_chain(file);
   if (!validity) return binder.mistake(at, validity.error().message);
-  if (const auto concern = concern_about(*validity))
-    binder.warn(at, concat("the certificate in ", file.path, ' ', *concern));
+  if (const auto warning = validity_warning(*validity))
+    binder.warn(at, concat("the certificate in ", file.path, ' ', *warning));
 }
 
 void check_key(Binder& binder, Position at, const Certificate& certificate) {

@@ -2,7 +2,7 @@
 
 #include "config/types.h"
 
-// The checks of TLS settings. Only the master and -t make them: a worker is sent what has passed.
+// The checks of TLS settings. Only the master and -t run them, since a worker gets a config that has passed.
 namespace proxyd::config {
 
 void check_certificate(Binder& binder, const Node& node, const Certificate& certificate);

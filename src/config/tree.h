@@ -8,7 +8,8 @@
 
 #include "core/base/units.h"
 
-// A config after YAML and before meaning: aliases, merges and ${env:…} are already resolved.
+// The parsed form of a config, before the schema is applied. Aliases, merges and ${env:…} are already
+// resolved.
 namespace proxyd::config {
 
 inline constexpr size_t kMaxFileBytes = 16 * kMiB;
@@ -37,7 +38,8 @@ struct Entry {
 };
 
 struct Node {
-  // A `faulty` value could not be read, and `text` says why. Whoever uses it reports that, with the key.
+  // A `faulty` value could not be read, and `text` says why. The code that uses the value reports that, since
+  // it knows the key.
   enum class Kind : uint8_t { null, scalar, list, map, faulty };
 
   Kind kind = Kind::null;
@@ -47,7 +49,7 @@ struct Node {
   std::vector<Entry> entries;
   std::string written;  // a scalar's text before ${env:…} was replaced; empty if it has none
 
-  // Then `text` may be a secret, and no message may show any of it.
+  // If this is true, `text` may be a secret, and no message may show any of it.
   bool is_from_environment() const { return !written.empty(); }
   const std::string& as_written() const { return is_from_environment() ? written : text; }
   const Node* find(std::string_view key) const;
@@ -59,7 +61,7 @@ NodePtr make_scalar(std::string text, Position at);
 NodePtr make_list(std::vector<NodePtr> items, Position at);
 NodePtr make_map(std::string_view key, NodePtr value);
 
-// A node where a list is wanted: no value is an empty list, and one bare value is a list of one.
+// Reads a node as a list: a missing value is an empty list, and a single value is a list of one.
 std::vector<const Node*> items_of(const Node& node);
 
 }  // namespace proxyd::config

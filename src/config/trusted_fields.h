@@ -4,7 +4,7 @@
 
 namespace proxyd::config {
 
-// The name of a field that is dropped unless a trusted proxy may send it.
+// The name of a request header that proxyd drops unless it comes from a trusted proxy.
 Type<std::string> trusted_field();
 
 }  // namespace proxyd::config

@@ -14,7 +14,7 @@ constexpr size_t kLongestQuoted = 120;
 constexpr size_t kLongestCompared = 48;
 constexpr std::string_view kPointer = ", at ";
 
-// Insertions, deletions, replacements and swaps of neighbours, whatever the letter case.
+// Counts insertions, deletions, replacements and swaps of neighbours, ignoring letter case.
 size_t edit_distance(std::string_view a, std::string_view b) {
   using Row = std::array<size_t, kLongestCompared + 1>;
   std::array<Row, 3> rows{};
@@ -80,7 +80,7 @@ std::optional<std::string_view> nearest(std::string_view word,
     }
   }
   if (best || word.size() < 4) return best;
-  // "listen" for "listeners", or "max_body_size" for "max_body".
+  // Falls back to prefixes, such as "listen" for "listeners", or "max_body_size" for "max_body".
   for (const std::string_view candidate : candidates) {
     if (candidate.starts_with(word) || (candidate.size() >= 4 && word.starts_with(candidate)))
       return candidate;

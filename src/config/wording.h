@@ -5,21 +5,22 @@
 #include <string_view>
 #include <vector>
 
-// Pieces of messages.
+// Helpers for building error messages.
 namespace proxyd::config {
 
-// With each control character as a space or a question mark, so that it cannot drive a terminal.
+// Replaces each control character with a space or a question mark, so that the text cannot control a
+// terminal.
 std::string printable(std::string_view text);
-// In double quotes, printable, with no password, and cut short if it is long.
+// Puts text in double quotes. It masks passwords, replaces control characters and truncates long text.
 std::string quote(std::string_view text);
-// The reason for refusing a value may end in an echo of that value: either this, which points at a piece of
-// it, or "; did you mean ...". Nothing else in the reason may repeat the value.
+// Returns `, at "PIECE"`, to end the reason for refusing a value. A reason may quote the value only in that
+// suffix or in "; did you mean ...", so that the quote can be cut off when the value is a secret.
 std::string point_at(std::string_view piece);
-// Where a reason's echo starts, or its size if it has none.
+// Returns where such a suffix starts in `reason`, or the size of `reason` if it has none.
 size_t start_of_echo(std::string_view reason);
-// "a, b or c"
+// Joins words as "a, b or c".
 std::string alternatives(const std::vector<std::string_view>& words);
-// The candidate that `word` is most likely a misspelling of, if any is close.
+// Returns the candidate that `word` is most likely a misspelling of, if any is close.
 std::optional<std::string_view> nearest(std::string_view word,
                                         const std::vector<std::string_view>& candidates);
 

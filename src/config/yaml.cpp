@@ -23,13 +23,13 @@ using Kind = Node::Kind;
 // On some stray punctuation yaml-cpp yields empty documents for ever.
 constexpr size_t kMaxEmptyDocuments = 16;
 
-// yaml-cpp lets a quote run to the end of the file. This comment goes last, to show up in such a value;
-// precheck() has made sure that no file holds its control character.
+// yaml-cpp lets a quote run to the end of the file. This comment is appended to the text, so a value that
+// contains it has an unclosed quote. precheck() ensures that no file has this control character.
 constexpr std::string_view kLastLine = "#\x01";
 
-// The only way to stop yaml-cpp is to throw through it.
-struct Refusal : std::runtime_error {
-  Refusal(Position where, const std::string& cause) : std::runtime_error(cause), at(where) {}
+// Stops parsing. The only way to stop yaml-cpp from an event handler is to throw.
+struct ParseAbort : std::runtime_error {
+  ParseAbort(Position where, const std::string& cause) : std::runtime_error(cause), at(where) {}
   Position at;
 };
 
@@ -55,6 +55,7 @@ Node read_scalar(Position at, const std::string& tag, const std::string& text) {
   return {.kind = Kind::scalar, .at = at, .text = std::move(*expanded), .written = text};
 }
 
+// Builds the tree from yaml-cpp's events. It resolves aliases and merges, and enforces the size limits.
 class TreeBuilder final : public YAML::EventHandler {
  public:
   TreeBuilder(Report& report, Position file, std::string_view text)
@@ -73,7 +74,7 @@ class TreeBuilder final : public YAML::EventHandler {
 
   void OnDocumentStart(const YAML::Mark& mark) override {
     document_at_ = position_of(mark);
-    if (++documents_ > kMaxEmptyDocuments) throw Refusal(document_at_, "this is not valid YAML");
+    if (++documents_ > kMaxEmptyDocuments) throw ParseAbort(document_at_, "this is not valid YAML");
   }
   void OnDocumentEnd() override {}
 
@@ -87,7 +88,7 @@ class TreeBuilder final : public YAML::EventHandler {
   void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                 const std::string& text) override {
     const Position at = position_of(mark);
-    if (text.find(kLastLine) != std::string::npos) throw Refusal(at, "this quote is never closed");
+    if (text.find(kLastLine) != std::string::npos) throw ParseAbort(at, "this quote is never closed");
     check_tag(at, tag);
     if (const std::string_view advice = invisible_advice(text); has_invisible_ && !advice.empty())
       report_.warn(at, std::string(advice));
@@ -102,8 +103,9 @@ class TreeBuilder final : public YAML::EventHandler {
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     const Position at = position_of(mark);
     const auto found = anchors_.find(anchor);
-    if (found == anchors_.end()) throw Refusal(at, "this alias is inside its own anchor, so it never ends");
-    charge(at, found->second.extent);
+    if (found == anchors_.end())
+      throw ParseAbort(at, "this alias is inside its own anchor, so it never ends");
+    count_against_limits(at, found->second.extent);
     attach(found->second, at);
   }
 
@@ -119,7 +121,7 @@ class TreeBuilder final : public YAML::EventHandler {
   void OnMapEnd() override { close(); }
 
  private:
-  // What a node would take if its aliases were copies.
+  // The size that a node would have if its aliases were copies.
   struct Extent {
     size_t nodes = 1;
     size_t bytes = 0;
@@ -149,28 +151,28 @@ class TreeBuilder final : public YAML::EventHandler {
         at, concat("the YAML tag ", quote(tag), " has no meaning here: quote a value that starts with !"));
   }
 
-  void charge(Position at, Extent extent) {
-    if (root_) throw Refusal(document_at_, "a second YAML document starts here, and a config is only one");
+  void count_against_limits(Position at, Extent extent) {
+    if (root_) throw ParseAbort(document_at_, "a second YAML document starts here, and a config is only one");
     nodes_ += extent.nodes;
     bytes_ += extent.bytes;
     if (open_.size() + extent.depth > kMaxDepth) {
-      throw Refusal(at, concat("values nest more than ", kMaxDepth, " deep"));
+      throw ParseAbort(at, concat("values nest more than ", kMaxDepth, " deep"));
     }
     if (nodes_ > kMaxNodes || bytes_ > kMaxTextBytes) {
-      throw Refusal(at, concat("the config expands to more than ", kMaxNodes, " values or ",
-                               kMaxTextBytes / kMiB, " MiB, counting each alias as a copy"));
+      throw ParseAbort(at, concat("the config expands to more than ", kMaxNodes, " values or ",
+                                  kMaxTextBytes / kMiB, " MiB, counting each alias as a copy"));
     }
   }
 
   void add_leaf(Node node, YAML::anchor_t anchor) {
     const Extent extent{.bytes = node.text.size()};
-    charge(node.at, extent);
+    count_against_limits(node.at, extent);
     finish(std::move(node), extent, anchor);
   }
 
   void open(Kind kind, Position at, const std::string& tag, YAML::anchor_t anchor) {
     check_tag(at, tag);
-    charge(at, {});
+    count_against_limits(at, {});
     open_.push_back({.node = {.kind = kind, .at = at}, .anchor = anchor});
   }
 
@@ -207,11 +209,11 @@ class TreeBuilder final : public YAML::EventHandler {
       add_entry(parent, {std::move(parent.pending->key), parent.pending->at, child.node});
       parent.pending.reset();
     } else if (child.node->is_from_environment()) {
-      throw Refusal(at, "this alias has ${env:...}, which works in a value but not in a key");
+      throw ParseAbort(at, "this alias has ${env:...}, which works in a value but not in a key");
     } else if (child.node->kind == Kind::scalar) {
       parent.pending = Entry{child.node->text, at};
     } else {
-      throw Refusal(at, "a key must be a name; a value that starts with [ or { needs quotes");
+      throw ParseAbort(at, "a key must be a name; a value that starts with [ or { needs quotes");
     }
   }
 
@@ -235,7 +237,7 @@ class TreeBuilder final : public YAML::EventHandler {
   Report& report_;
   Position file_;
   std::string_view text_;
-  bool has_invisible_;  // otherwise a value can only have got one from an escape, and so it is meant
+  bool has_invisible_;  // if false, an invisible character came from a deliberate escape
   Position document_at_;
   size_t documents_ = 0;
   size_t nodes_ = 0;
@@ -282,8 +284,8 @@ NodePtr parse_yaml(Report& report, Position file) {
     while (parser.HandleNextDocument(builder)) {
     }
     return builder.root();
-  } catch (const Refusal& refusal) {
-    report.mistake(refusal.at, refusal.what());
+  } catch (const ParseAbort& stop) {
+    report.mistake(stop.at, stop.what());
   } catch (const YAML::Exception& problem) {
     if (!is_about_escape(problem.msg) && report_lookalike_syntax(report, file)) return nullptr;
     const Position at = builder.position_of(problem.mark);

@@ -5,7 +5,7 @@
 
 namespace proxyd::config {
 
-// The tree of a file that `report` holds, or null if a mistake stopped the parser. Lesser mistakes, such as
+// Parses a file that `report` holds. Returns null if a mistake stopped the parser. Lesser mistakes, such as
 // a repeated key, are reported and leave a tree.
 NodePtr parse_yaml(Report& report, Position file);
 

@@ -7,7 +7,7 @@
 
 namespace proxyd::cmd {
 
-// What follows `proxyctl jobs`, as typed. Text that was not given is empty.
+// The arguments of `proxyctl jobs`, as typed. Text that was not given is empty.
 struct JobArguments {
   std::string action;
   std::string operand;  // an ID or a queue
@@ -17,7 +17,7 @@ struct JobArguments {
   bool all = false;
 };
 
-// An error is a wrong usage.
+// Checks the arguments and builds the command. Any error is a usage error.
 Result<control::JobCommand> interpret(const JobArguments& words);
 
 }  // namespace proxyd::cmd

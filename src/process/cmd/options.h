@@ -29,12 +29,11 @@ struct ControlOptions {
   bool json = false;
 };
 
-// These give an exit status when there is nothing more to do: help, the version or a mistake has been
-// printed.
+// These return an exit status if the program should exit, after printing help, the version or a usage error.
 std::optional<int> parse(std::span<char* const> arguments, DaemonOptions& options);
 std::optional<int> parse(std::span<char* const> arguments, ControlOptions& options);
 
-// Prints `error` for `program`, and gives kFailed.
+// Prints `error` for `program`, and returns kFailed.
 int fail(std::string_view program, const Error& error);
 
 }  // namespace proxyd::cmd

@@ -22,7 +22,7 @@ Result<std::string> find_socket(const ControlOptions& options) {
   if (::access(usual.c_str(), F_OK) == 0) return usual;
   auto configured = config::control_path_in(std::string(config::kDefaultPath));
   if (configured && *configured != usual) return configured;
-  // If root's daemon is there, an error about permission is the useful one.
+  // If root's daemon may be running, a permission error is more useful than "not running".
   std::string system(config::kSystemControlPath);
   return ::access(system.c_str(), F_OK) == 0 || errno == EACCES ? system : usual;
 }

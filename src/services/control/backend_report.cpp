@@ -67,7 +67,7 @@ BackendReport BackendReport::unused(const config::Backend& backend) {
 }
 
 uint64_t BackendReport::slots_needed() const {
-  // A product such as 50 × 0.14 comes out a hair over the whole number.
+  // A product such as 50 × 0.14 comes out slightly above the whole number.
   constexpr double kRoundingError = 1e-9;
   const double busy = arrivals_per_second * std::chrono::duration<double>(service_time).count();
   return static_cast<uint64_t>(std::ceil(busy * (1 - kRoundingError)));

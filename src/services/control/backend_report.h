@@ -7,11 +7,13 @@
 #include "config/config.h"
 #include "services/control/json.h"
 
-// One backend's part of `status`. A worker makes it from the board, and the master from the config alone.
+// One backend's part of `status`. A worker builds it from the SharedBackend, and the master from the config
+// alone.
 namespace proxyd::control {
 
 enum class ServerState : uint8_t { up, failing, down, ejected, draining, drained, unresolved, unknown };
 
+// The last error of a server.
 struct ErrorReport {
   std::string type;
   std::string message;
@@ -22,14 +24,14 @@ struct ErrorReport {
 
 struct ServerReport {
   std::string address;
-  std::string source;  // the entry of `servers` that it comes from
+  std::string source;  // the entry of `servers` that gave this address
   uint32_t weight = 1;
   bool backup = false;
   ServerState state{};
   uint64_t in_use = 0;
   std::optional<ErrorReport> last_error;
 
-  // Before any request or lookup.
+  // The report for a server that has had no request or DNS lookup yet.
   static ServerReport unused(const config::Server& server);
 };
 
@@ -46,12 +48,12 @@ struct BackendReport {
   std::vector<ServerReport> servers;
 
   static BackendReport unused(const config::Backend& backend);
-  // By Little's law.
+  // The arrival rate times the service time (Little's law), rounded up.
   uint64_t slots_needed() const;
   Json to_json() const;
 };
 
-// For when no worker answers: the servers of the config, and no figures.
+// Used when no worker answers. It lists the servers of the config, with no metrics.
 Json describe_unknown(const config::Backend& backend);
 
 }  // namespace proxyd::control

@@ -6,7 +6,7 @@
 
 namespace proxyd::control {
 
-// To follow the news that `word` is unknown: "choose a, b or c", cut short if there are many.
+// Returns the hint for an unknown `word`: "choose a, b or c", shortened if there are many choices.
 std::string offer_choices(std::string_view word, const std::vector<std::string>& choices);
 
 }  // namespace proxyd::control

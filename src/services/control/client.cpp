@@ -15,6 +15,7 @@ namespace {
 
 constexpr int kExitTimeoutMs = 10'000;
 
+// Sends one request, and runs the loop until the reply or the timeout.
 class Call final : MessageSocketHandler {
  public:
   Call(io::Loop& loop, os::Fd socket, const Request& request)
@@ -60,7 +61,7 @@ Result<os::Fd> connect_to_daemon(const std::string& path) {
   return Error{concat("cannot reach proxyd at ", path, ": ", error.message)};
 }
 
-// Empty where the daemon is in another pid namespace, or the kernel is too old.
+// Returns a pidfd, which is empty if the daemon is in another PID namespace or the kernel is too old.
 os::Fd watch_peer_process(int socket) {
   const auto peer = os::peer_credentials(socket);
   return os::Fd(peer && peer->pid > 0 ? static_cast<int>(::syscall(SYS_pidfd_open, peer->pid, 0)) : -1);
@@ -81,7 +82,7 @@ Result<Json> run_command(const std::string& socket_path, const Request& request)
 
   const os::Fd process = request.command->ends_daemon ? watch_peer_process(socket->get()) : os::Fd();
   auto outcome = Call(**loop, std::move(*socket), request).run();
-  // A daemon that was already on its way out may go without a reply.
+  // A daemon that was already exiting may close the connection without a reply.
   if (!process || (!outcome && outcome.error().code != EPIPE)) return outcome;
   if (!has_exited(process)) return Error{"the daemon has not exited"};
   return outcome ? std::move(*outcome) : Json::object();

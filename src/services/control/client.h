@@ -6,8 +6,8 @@
 
 namespace proxyd::control {
 
-// Has the daemon at `socket_path` run `request`, and blocks until it has. For a command that ends the daemon,
-// that is when its process has gone.
+// Sends `request` to the daemon at `socket_path`, and blocks until the reply. For a command that ends the
+// daemon, it blocks until the process has exited.
 Result<Json> run_command(const std::string& socket_path, const Request& request);
 
 }  // namespace proxyd::control

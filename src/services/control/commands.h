@@ -21,12 +21,13 @@ struct Operand {
   std::string_view help;
 };
 
+// Describes one proxyctl command, for the command line and for the daemon.
 struct Command {
   CommandId id;
   std::string_view name;
   std::string_view help;
   std::span<const Operand> operands;
-  // The result, for a person to read.
+  // Formats the result for a person to read.
   std::string (*describe)(const Json& result) = nullptr;
   // How long proxyctl waits. The daemon bounds slow commands itself.
   Duration timeout = kForever;
@@ -97,8 +98,8 @@ inline constexpr std::array kCommands = {
 struct Request {
   const Command* command = nullptr;
   std::vector<std::string> operands;         // one for each of the command's
-  SharedJson details = json::shared_null();  // of `jobs`: a JobCommand
-  bool under_way = false;                    // in the daemon: see Server::mark_under_way()
+  SharedJson details = json::shared_null();  // a JobCommand, for `jobs`
+  bool under_way = false;                    // daemon only: see Server::mark_under_way()
 };
 
 inline constexpr MessageLimits kRequestLimits{.bytes = 16 * kKiB, .descriptors = 0};

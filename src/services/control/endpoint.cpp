@@ -21,7 +21,8 @@ Result<> make_socket_folder(const std::string& socket_path) {
   const std::string folder = os::parent_of(socket_path);
   const auto parent = os::Folder::open(os::parent_of(folder), os::Folder::Missing::make, std::nullopt);
   if (!parent) return parent.error();
-  // Others may need to reach a Unix listener beside root's socket, which its own mode protects.
+  // Other users may need to reach a Unix listener in root's folder. The control socket's own mode protects
+  // it.
   const auto made = parent->make_folder(os::last_part_of(folder), ::geteuid() == 0 ? 0755 : 0700);
   if (!made) return made.error();
   return check_socket_folder(socket_path);
@@ -39,7 +40,7 @@ Result<os::Fd> take_lock(const std::string& path) {
       const int code = errno;
       return system_error(concat("cannot lock ", path), code);
     }
-    // A daemon on its way out may have removed the file since it was opened.
+    // An exiting daemon may have removed the file since it was opened.
     if (is_still_named(lock.get())) return lock;
   }
   return Error{concat(path, " keeps being removed")};

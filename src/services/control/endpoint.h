@@ -8,11 +8,11 @@
 
 namespace proxyd::control {
 
-// The default socket may be under /tmp, where anyone could have made its folder first.
+// Refuses a default socket under /tmp whose folder is not private, since anyone could have made it first.
 Result<> check_socket_folder(const std::string& socket_path);
 
 // A daemon's listening control socket, and the lock that keeps a second daemon from taking it.
-// Both files are removed with it.
+// The destructor removes both files.
 class Endpoint {
  public:
   static Result<Endpoint> claim(const std::string& path);

@@ -16,9 +16,9 @@ namespace proxyd::control {
 
 struct Message {
   SharedJson fields = json::shared_null();
-  // Bulk bytes, shared so that one snapshot can wait for many workers. Null for none.
+  // Optional bulk bytes. They are shared, so that one config can be queued for many workers without copies.
   std::shared_ptr<const std::string> payload;
-  // None arrive if the receiver had no room for them all.
+  // Empty on arrival if the receiver had no room for all of the descriptors.
   std::vector<os::SharedFd> descriptors;
 };
 
@@ -34,29 +34,32 @@ struct FrameHeader {
   uint32_t payload_bytes = 0;
 };
 
+// Writes one message, over as many calls as the socket needs.
 class FrameWriter {
  public:
   explicit FrameWriter(Message message);
 
-  // True once all is sent, false if the socket is full.
+  // Returns true once the whole message is sent, and false if the socket is full.
   Result<bool> write_to(int socket);
 
  private:
   ssize_t send_some(int socket);
 
-  std::string head_;  // all but the payload
+  std::string head_;  // everything before the payload
   std::shared_ptr<const std::string> payload_;
   std::vector<os::SharedFd> descriptors_;
   size_t bytes_sent_ = 0;
   size_t descriptors_sent_ = 0;
 };
 
-// Never reads past the end of a frame, so the descriptors that arrive are that frame's.
+// Reads messages. It never reads past the end of a frame, so any descriptors that arrive belong to that
+// frame.
 class FrameReader {
  public:
   explicit FrameReader(MessageLimits limits) : limits_(limits) {}
 
-  // Nothing if the socket has no whole message yet. The end of the stream is an error with code EPIPE.
+  // Returns nothing if the socket has no whole message yet. The end of the stream is an error with code
+  // EPIPE.
   Result<std::optional<Message>> read_from(int socket);
   bool is_between_frames() const { return !header_ && filled_ == 0; }
 

@@ -17,16 +17,16 @@ namespace proxyd::control {
 // Raise this only for a change that an earlier release would misread.
 inline constexpr uint64_t kHandoverVersion = 1;
 
-// Each keep() gives the JSON by which a HandoverReader finds the thing again.
+// Builds the handover file. Each keep() returns a JSON reference that a HandoverReader can resolve.
 class HandoverWriter {
  public:
-  // Borrowed until the exec. Null for a negative one.
+  // The caller keeps `fd` open until the exec. Returns null if `fd` is negative.
   Json keep_descriptor(int fd);
   Json keep(const os::SharedFd& fd);
-  // For what need not be UTF-8, such as a path.
+  // Stores bytes that need not be UTF-8, such as a path.
   Json keep_bytes(std::string_view bytes);
   Json keep(const os::OwnedFile& file);
-  // The daemon's shared memory, and the ID of its layout.
+  // Stores the descriptor of the daemon's shared memory, and the ID of its layout.
   Json keep_segment(int fd, uint64_t layout);
 
   Result<os::Fd> finish(Json state) const;
@@ -38,14 +38,15 @@ class HandoverWriter {
   uint64_t layout_ = 0;
 };
 
+// Reads the handover file, and resolves the references in it.
 class HandoverReader {
  public:
   static Result<HandoverReader> read(const os::Fd& file);
-  // Takes ownership of every descriptor that was kept, so those that nothing asks for close with the reader.
+  // Takes ownership of every descriptor that was kept, so that unclaimed descriptors close with the reader.
   void adopt_descriptors();
   std::vector<int> descriptors() const;
 
-  // Why this build cannot take over, if it cannot.
+  // Fails if this build cannot read the file's version.
   Result<> check_version() const;
   // Only a build with this layout may map the shared memory that was kept.
   uint64_t layout() const { return json::count(*document_, "layout"); }

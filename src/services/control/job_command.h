@@ -15,8 +15,8 @@ struct JobCommand {
   static constexpr uint32_t kDefaultLimit = 100;
 
   std::string action;
-  std::string id;     // without one, retry and purge take every job in `state`
-  std::string queue;  // without one, all
+  std::string id;     // if empty, retry and purge take every job in `state`
+  std::string queue;  // if empty, all queues
   std::string state;
   uint64_t limit = kDefaultLimit;
 
@@ -24,8 +24,8 @@ struct JobCommand {
   static JobCommand from_json(const Json& details);
 };
 
-// The result is {jobs, more} for list, {count, state} for retry or purge without an ID, and otherwise the
-// job.
+// Formats a result for a person to read. The result is {jobs, more} for list, {count, state} for retry or
+// purge without an ID, and otherwise the job.
 std::string describe_job_result(const JobCommand& command, const Json& result);
 
 }  // namespace proxyd::control

@@ -59,7 +59,7 @@ void MessageSocket::write() {
   watcher_->want({.readable = true, .writable = !unsent_.empty()});
 }
 
-// The reading side reports it, after whatever the peer had already sent.
+// The read path reports the failure, after it has delivered what the peer had already sent.
 void MessageSocket::fail_writes(Error reason) {
   if (reason.code == ECONNRESET) reason.code = EPIPE;
   write_failure_ = std::move(reason);

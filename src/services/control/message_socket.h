@@ -10,33 +10,33 @@
 
 namespace proxyd::control {
 
-// Neither call may destroy the channel.
+// Receives a MessageSocket's events. Neither callback may destroy the socket.
 class MessageSocketHandler {
  public:
   virtual void on_message(Message message) = 0;
-  // The last call. The code is EPIPE if the peer simply went.
+  // No call follows this one. The code is EPIPE if the peer closed the connection.
   virtual void on_closed(const Error& reason) = 0;
 
  protected:
   ~MessageSocketHandler() = default;
 };
 
-// Messages both ways over a Unix stream socket. It never blocks.
+// Sends and receives messages over a Unix stream socket. It never blocks.
 class MessageSocket : Pinned {
  public:
-  // `limits` are for what is received. With no socket, it starts closed.
+  // `limits` apply to received messages. If `socket` is empty, the object starts closed.
   MessageSocket(io::Loop& loop, os::Fd socket, MessageLimits limits, MessageSocketHandler& handler);
 
-  // Sends what it can at once. A failure, or a peer that lets too many messages wait, ends in on_closed().
+  // Sends what it can at once. A write error, or too many unsent messages, leads to on_closed().
   void send(Message message);
-  // Delivers what has already arrived, such as the last words of a process that has gone.
+  // Delivers what has already arrived, such as the last messages of a process that has exited.
   void receive_now();
-  // Drops what is unsent, and calls the handler no more.
+  // Drops unsent messages. The handler is not called again.
   void close();
 
-  // Negative once it has closed.
+  // Returns a negative number once the socket is closed.
   int socket() const { return socket_.get(); }
-  // No message is half sent or half received, so another channel could carry on with the socket.
+  // True if no message is half sent or half received, so the descriptor can be handed over.
   bool is_between_messages() const { return !socket_ || (unsent_.empty() && reader_.is_between_frames()); }
 
  private:

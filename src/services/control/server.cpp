@@ -9,8 +9,8 @@ namespace proxyd::control {
 namespace {
 
 constexpr size_t kMaxSessions = 128;
-constexpr Duration kClientTimeout =
-    std::chrono::seconds(5);  // to send a request, and again to take the reply
+// A client has this long to send its request, and as long again to read the reply.
+constexpr Duration kClientTimeout = std::chrono::seconds(5);
 constexpr Duration kAcceptPause = std::chrono::milliseconds(100);
 
 bool is_owner(int socket) {
@@ -24,7 +24,8 @@ void reject(int socket, std::string reason) {
 
 }  // namespace
 
-// One client. It is kept while its command runs, even if the client has gone, which bounds those too.
+// One client connection. It is kept while its command runs, even if the client has disconnected, so
+// kMaxSessions also bounds the commands in progress.
 class Server::Session final : MessageSocketHandler {
  public:
   Session(Server& server, os::Fd socket)
@@ -72,7 +73,7 @@ class Server::Session final : MessageSocketHandler {
   void reply(const Result<Json>& result) {
     stage_ = Stage::replied;
     connection_.send(encode_reply(result));
-    // The clock is read afresh, since the command may have held this turn up.
+    // Uses the real clock, since a slow command leaves the loop's clock behind.
     server_.loop_.arm_at(timeout_, std::chrono::steady_clock::now() + kClientTimeout);
     if (closed_) close();
   }
@@ -135,7 +136,7 @@ void Server::on_accepted(os::Fd socket) {
 
 void Server::on_accept_failed(int /*error*/) { loop_.arm(accept_again_, kAcceptPause); }
 
-// Clients that have stalled give way, so that they cannot lock the operator out.
+// Evicts the oldest client that has no command running, so that stalled clients cannot lock the operator out.
 bool Server::make_room() {
   remove_finished();
   if (sessions_.size() < kMaxSessions) return true;

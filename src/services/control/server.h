@@ -10,28 +10,29 @@
 
 namespace proxyd::control {
 
-// Takes commands from the daemon's owner and from root. No client can make it wait.
+// Serves the control socket. It takes commands only from the daemon's owner and root, and never blocks on a
+// client.
 class Server : Pinned, io::AcceptHandler {
  public:
-  // Call it once, at any time while the server lives.
+  // The handler calls this exactly once, at any time while the server exists.
   using Reply = std::function<void(const Result<Json>&)>;
-  // Whether the client is still there, for a command that may wait without end. Not for use after the reply.
+  // Tells a command that may wait forever whether its client is still connected. Invalid after the reply.
   using IsAwaited = std::function<bool()>;
   using Handler = std::function<void(const Request&, Reply, IsAwaited)>;
 
   Server(io::Loop& loop, Endpoint endpoint, Handler handler);
   ~Server();
 
-  // Until this, clients wait in the socket's queue.
+  // Starts accepting. Until then, clients wait in the socket's backlog.
   void start();
 
-  // Marks the requests for `command` that have come so far, to tell them from later ones after an exec.
+  // Marks the pending requests for `command`, so that they can be told from later requests after an exec.
   void mark_under_way(CommandId command);
-  // No request or reply is half-way through its socket. save() leaves out a client for which one is.
+  // True if no request or reply is half transferred. save() leaves out any client in that state.
   bool is_between_messages() const;
-  // {endpoint, clients}
+  // Returns {endpoint, clients}.
   Json save(HandoverWriter& handover) const;
-  // Hands the handler every request that had no reply yet.
+  // Restores the saved clients, and passes each unanswered request to the handler again.
   void resume_clients(const Json& saved, const HandoverReader& handover);
 
  private:
@@ -45,8 +46,8 @@ class Server : Pinned, io::AcceptHandler {
   io::Loop& loop_;
   Handler handler_;
   std::list<std::unique_ptr<Session>> sessions_;  // oldest first
-  Endpoint
-      endpoint_;  // released before the sessions close, so that a client that sees the end can start a daemon
+  // Released before the sessions close, so that a client that sees its connection end can start a new daemon.
+  Endpoint endpoint_;
   std::unique_ptr<io::Acceptor> acceptor_;
   Timer accept_again_{Callback::to<&Server::start>(this)};
   io::Deferred remove_finished_{Callback::to<&Server::remove_finished>(this)};

@@ -39,7 +39,7 @@ Row server_row(const Json& backend, const Json& server) {
           count_of(json::field(server, "weight")), count_of(json::field(server, "in_use"))};
 }
 
-// A server that is up has got over its last error.
+// Returns nothing for a server that is up, since it has recovered from its last error.
 std::string describe_last_error(const Json& backend, const Json& server) {
   const Json& error = json::field(server, "last_error");
   if (error.is_null() || json::text(server, "state") == "up") return {};

@@ -9,9 +9,9 @@ namespace proxyd::control {
 
 using Row = std::vector<std::string>;
 
-// The first `text_columns` are set to the left, and the figures after them to the right.
+// The first `text_columns` columns are aligned left, and the rest are aligned right.
 std::string tabulate(const std::vector<Row>& rows, size_t text_columns);
-// To the second, in its two largest units. Null is a dash.
+// Formats an age in its two largest units, such as 3m20s. Null gives a dash.
 std::string age_of(const Json& milliseconds);
 
 }  // namespace proxyd::control

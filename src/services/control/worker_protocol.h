@@ -12,22 +12,22 @@
 #include "core/ipc/worker_table.h"
 #include "services/control/frame.h"
 
-// What a master and its workers say to each other.
+// The messages between the master and its children. The master sends orders, and the children send notices.
 namespace proxyd::control {
 
-// The job runner takes the same orders as a worker, and gives the same notices.
+// The job runner takes the same orders as a worker, and sends the same notices.
 enum class Role : uint8_t { worker, runner };
 
-// What a worker must know before it has a loop. It travels on the command line.
+// The settings that a worker needs before it has an event loop. They are passed on its command line.
 struct WorkerLaunch {
   config::Io io{};
-  std::string user;  // empty: stay as started
+  std::string user;  // if empty, the user does not change
   ipc::WorkerId worker_id{};
-  uint32_t workers = 0;  // in its generation
+  uint32_t workers = 0;  // the number of workers in its generation
   Role role = Role::worker;
 
   std::vector<std::string> to_arguments() const;
-  // Nothing unless they are a worker's.
+  // Returns nothing unless the arguments are those of a worker or a job runner.
   static std::optional<WorkerLaunch> from_arguments(std::span<char* const> arguments);
 };
 
@@ -40,46 +40,49 @@ struct Socket {
   os::SharedFd fd;
 };
 
-// Get ready to serve this, in place of anything prepared before. Answered by Prepared or Refused.
-// A descriptor is null where there is none.
+// Prepare to serve this config, replacing any that was prepared before. Answered by Prepared or Refused.
+// Unused descriptors are null.
 struct Prepare {
   uint64_t attempt = 0;
   uint64_t generation = 0;
-  bool runs_backend_monitor = false;  // until it drains
+  bool runs_backend_monitor = false;  // until the worker drains
   std::shared_ptr<const std::string> wire;
   std::vector<Socket> sockets;
   os::SharedFd access_log;
   os::SharedFd error_log;
   os::SharedFd spool_dir;
-  // The door is a pair of datagram sockets. Whoever wants the runner sends one end of a new link through it,
-  // where that waits while there is no runner. Only the runner gets the last two.
+  // The runner socket is a pair of datagram sockets. A process connects by sending one end of a new socket
+  // pair through it, where that end waits while there is no runner. Only the runner gets the server end and
+  // `jobs_dir`.
   os::SharedFd runner_socket_client;
   os::SharedFd runner_socket_server;
   os::SharedFd jobs_dir;
-  bool descriptors_lost = false;  // on arrival: the worker had no room for them
+  bool descriptors_lost = false;  // set on arrival, if the worker had no room for them
 };
 
 // Serve what was prepared. Answered by Committed.
 struct Commit {
-  // For the first worker in a new segment: what it must put on the boards before it serves. Each item is
+  // The server states that the first worker in a new segment must restore before it serves. Each item is
   // {backend, drained_entries, servers}, with `servers` as in a BackendReport.
   SharedJson server_states = json::shared_null();
 };
+// Discard what was prepared.
 struct RollBack {};
 // Answered by Report.
 struct Ping {};
 
-// Stop accepting, and exit when the last connection has gone. Answered by Draining.
+// Stop accepting, and exit when the last connection has closed. Answered by Draining.
 struct Drain {
   Duration idle_grace{};
-  std::vector<uint64_t> inherited_sockets;  // other workers will serve these queues
+  std::vector<uint64_t> inherited_sockets;  // other workers will accept on these sockets
 };
 
 // Close everything and exit. Answered by Stopped.
 struct Stop {};
 
-// For what the master cannot do itself, since it takes no shared lock. Answered by Answer, unless it is read
-// after `expiry`: by then another worker has been asked, and acting late could undo a later command.
+// Asks for work that the master cannot do itself, since it takes no shared lock. Answered by Answer. A worker
+// ignores a query that it reads after `expiry`: by then another worker has been asked, and acting late could
+// undo a later command.
 struct Query {
   uint64_t id = 0;
   Instant expiry;
@@ -87,10 +90,10 @@ struct Query {
   SharedJson details = json::shared_null();
 };
 
-// `ready` routes say 503 from here on.
+// The daemon is quitting, so `ready` routes must answer 503.
 struct Quitting {};
 
-// Write to these logs from here on, also under a config that is being prepared. Answered by Reopened.
+// Switch to these log files, including in a config that is being prepared. Answered by Reopened.
 struct Reopen {
   uint64_t round = 0;
   os::SharedFd access_log;
@@ -98,11 +101,12 @@ struct Reopen {
   bool descriptors_lost = false;
 };
 
-// The master has moved to another segment, so those who are left in this one must supervise themselves.
+// The master has moved to another segment, so the workers that remain in the old segment must supervise
+// themselves.
 struct Detach {};
 
-// For a runner that has prepared: it will be committed once the last runner has closed the stores. If the
-// master dies before that, it commits by itself.
+// Tells a prepared runner that it will be committed once the previous runner has closed the stores. If the
+// master dies before that, the runner commits by itself.
 struct ExpectCommit {};
 
 // The answer to SpoolDirFailed. `fd` is null if the folder cannot be used.
@@ -137,10 +141,10 @@ struct Draining {};
 struct Stopped {
   uint64_t connections_closed = 0;
 };
-// It asks to be replaced, and serves until it is.
+// The worker asks to be replaced, and keeps serving until then.
 struct ReplacementWanted {
-  std::string reason;     // goes on from "worker 123 "
-  bool can_wait = false;  // it has only passed a limit of `recycle`
+  std::string reason;     // completes a sentence that starts "worker 123 "
+  bool can_wait = false;  // true if the worker has only passed a `recycle` limit
 };
 struct Answer {
   uint64_t id = 0;
@@ -149,25 +153,25 @@ struct Answer {
 
 struct Reopened {
   uint64_t round = 0;
-  std::string failure;  // empty if it has
+  std::string failure;  // empty on success
 };
 
-// No file can be made in the spool's folder, so it should be opened again.
+// The worker cannot create files in the spool folder, so the master should open the folder again.
 struct SpoolDirFailed {};
 
 }  // namespace notice
 
-// What an Query can be about: its details, and then its answer.
+// The topics of a Query. Each comment gives the query's details, and then its answer.
 namespace topic {
 
 // {first, names} gives a BackendReport for each of the first few names, or null for a backend that is unused.
 // `first` is where the names begin in Config::backends, unless a reload has moved them. With {with_drains:
-// true}, each report also lists its `drained_entries`: those of `servers` whose later addresses start
-// drained.
+// true}, each report also lists its `drained_entries`: the entries of `servers` whose newly resolved
+// addresses start drained.
 inline constexpr std::string_view kBackends = "backends";
-// Takes no details, and gives the figures of all workers together, for `top`.
+// Takes no details, and gives the metrics of all workers together, for `top`.
 inline constexpr std::string_view kMetrics = "metrics";
-// {backend, server} gives {drained, in_use}. The last two first change whether it is drained.
+// {backend, server} gives {drained, in_use}. kDrain and kEnable first change whether the server is drained.
 inline constexpr std::string_view kServer = "server";
 inline constexpr std::string_view kDrain = "drain";
 inline constexpr std::string_view kEnable = "enable";
@@ -192,9 +196,9 @@ notice::Answer make_answer(uint64_t id, Result<Json> outcome);
 
 Message encode_order(const Order& order);
 Message encode_notice(const Notice& notice);
-// Nothing for an unknown type.
+// Both return nothing for an unknown message type.
 std::optional<Order> decode_order(const Message& message);
-// Its text is made short and printable.
+// Text from a worker is not trusted, so it is truncated and made printable.
 std::optional<Notice> decode_notice(const Message& message);
 
 std::string_view name_of(config::Io io);

@@ -146,7 +146,7 @@ TEST(Advice, NeverDescribesAValueFromTheEnvironment) {
   }
 }
 
-// Anywhere in the schema.
+// Looks for the setting anywhere in the schema.
 bool has_setting(const Section& section, std::string_view path, bool may_descend) {
   std::string_view rest = path;
   const std::string_view name = take_until(rest, '.');

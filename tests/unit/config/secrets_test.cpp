@@ -9,7 +9,7 @@ namespace {
 const std::string kListener = "listeners: [':8080']\n";
 
 // The mistakes or the warnings, with ${env:S} set to `secret`.
-std::string remarks(const std::string& text, const std::string& secret) {
+std::string diagnostics(const std::string& text, const std::string& secret) {
   const ScopedVariable variable("S", secret.c_str());
   const Result<Loaded> loaded = load_text(text, kPath);
   if (!loaded) return loaded.error().message;
@@ -35,7 +35,7 @@ TEST(Secrets, NoKeyShowsAnyPieceOfAValueFromTheEnvironment) {
   for (const char* value : {"'${env:S}'", "['${env:S}', '${env:S}']", "{a: '${env:S}'}"}) {
     for (const std::string& text : maps_setting_each_key(schema(), value)) {
       for (const char* secret : {"Hunter2", "/(Hunter2 $Hunter2", "https://Hunter2:81", "unix:/Hunter2/x"})
-        ASSERT_FALSE(holds(lowercase(remarks(text, secret)), "hunter")) << text;
+        ASSERT_FALSE(holds(lowercase(diagnostics(text, secret)), "hunter")) << text;
     }
   }
 }
@@ -66,7 +66,7 @@ TEST(Secrets, ChecksAndHintsShowTheTextAsWritten) {
            {kSmallest + "x-a: &a ${env:S}\n*a : 1", "hunter", "not in a key", "hunter"},
            {kSmallest + "jobs:\n a:\n  store: redis://:${env:S}@h:0", "hunter", "${env:S}@h:0", "hunter"},
        }) {
-    const std::string message = remarks(one.text, one.secret);
+    const std::string message = diagnostics(one.text, one.secret);
     EXPECT_TRUE(holds(message, one.shown));
     EXPECT_FALSE(holds(message, one.hidden)) << message;
   }
@@ -78,7 +78,7 @@ TEST(Secrets, AnIncludedFileIsNamedAsItsPatternIsWritten) {
   for (const auto& [pattern, secret, name] :
        {std::tuple{"${env:S}/*.yaml", folder.path(), "${env:S}/c.yaml:1:"},
         std::tuple{"${env:S}", file, "${env:S}:1:"}}) {
-    const std::string message = remarks(concat(kSmallest, "include: ", pattern), secret);
+    const std::string message = diagnostics(concat(kSmallest, "include: ", pattern), secret);
     EXPECT_TRUE(holds(message, name));
     EXPECT_FALSE(holds(message, folder.path())) << message;
   }
@@ -107,7 +107,7 @@ TEST(Secrets, ATypedPasswordIsMaskedWhereverItsUrlStands) {
            "jobs: {'redis://:hunter@h': {}}",
            "workers: redis://:hunter" + std::string(200, 'x') + "@h",
        })
-    EXPECT_FALSE(holds(remarks(kSmallest + text, ""), "hunter")) << remarks(kSmallest + text, "");
+    EXPECT_FALSE(holds(diagnostics(kSmallest + text, ""), "hunter")) << diagnostics(kSmallest + text, "");
   for (const char* text : {"redis://h:6379/0", "redis://[::1]:1", "redis://${env:H}:${env:P}", "a: me@b.org"})
     EXPECT_EQ(hide_passwords(text), text);
 }

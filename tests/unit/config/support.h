@@ -13,10 +13,11 @@
 namespace proxyd::config {
 
 inline const std::string kPath = "/etc/site/c.yaml";
-// Two lines, and no key that a test would want to set.
+// A valid config of two lines, with no key that a test would want to set.
 inline const std::string kSmallest = "listeners: [':8080']\nroutes: [{backend: '127.0.0.1:8000'}]\n";
 
-// By way of the wire form, so that every test of a value also shows that workers get it.
+// Loads the text and passes it through the wire form, so that every test of a value also shows that workers
+// get it.
 inline Config accepted(const std::string& text, const Flags& flags = {}) {
   const Result<Loaded> loaded = load_text(text, kPath, flags);
   if (!loaded) throw std::runtime_error(loaded.error().message);
@@ -46,7 +47,7 @@ inline std::string utf16(std::u16string_view units, bool big_endian) {
   return bytes;
 }
 
-// Sets a variable, or unsets it for null, while it lives.
+// Sets an environment variable until the end of the scope. A null value unsets it.
 class ScopedVariable {
  public:
   ScopedVariable(const char* name, const char* value) : name_(name) {

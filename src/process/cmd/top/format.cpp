@@ -8,7 +8,7 @@
 namespace proxyd::cmd::top {
 namespace {
 
-// To about three figures, in the largest unit that it fills.
+// Formats a value to about three significant digits, in the largest unit that fits.
 std::string scaled(std::optional<double> known, double step, std::initializer_list<std::string_view> units) {
   if (!known) return "-";
   double value = *known;

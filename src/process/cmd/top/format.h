@@ -5,7 +5,7 @@
 
 #include "process/cmd/top/history.h"
 
-// Numbers as short text. One that is not known is a dash.
+// Formats numbers as short text. An unknown number is shown as a dash.
 namespace proxyd::cmd::top {
 
 enum class Alphabet : bool { ascii, unicode };
@@ -16,9 +16,9 @@ std::string as_bytes(std::optional<double> bytes);
 std::string as_byte_rate(std::optional<double> per_second);
 std::string as_time(std::optional<double> seconds);
 
-// Of the last `width` values.
+// Returns the largest of the last `width` values.
 double peak_of(const Series& series, size_t width);
-// Exactly `width` columns, with the newest value on the right and `ceiling` at full height.
+// Draws exactly `width` columns, with the newest value on the right and `ceiling` at full height.
 std::string sparkline(const Series& series, size_t width, double ceiling, Alphabet alphabet);
 
 }  // namespace proxyd::cmd::top

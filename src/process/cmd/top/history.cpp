@@ -24,7 +24,8 @@ std::vector<double> growth_of_each(const Json& before, const Json& after) {
   return all;
 }
 
-// In seconds, taking a bucket's members to be spread evenly over it. NaN if there are none.
+// Returns seconds, assuming that samples are spread evenly in each bucket. Returns NaN if there are no
+// samples.
 double quantile(double share, const std::vector<double>& buckets, const Json& bounds_us) {
   double rank = share * std::accumulate(buckets.begin(), buckets.end(), 0.0);
   if (rank == 0) return std::nan("");
@@ -40,7 +41,7 @@ double quantile(double share, const std::vector<double>& buckets, const Json& bo
 
 }  // namespace
 
-// What happened between two reports.
+// Computes each metric's value for the interval between two reports.
 class History::Step {
  public:
   Step(const Json& before, const Json& after)
@@ -83,7 +84,8 @@ class History::Step {
   void measure_list(std::string_view list, std::initializer_list<const char*> counters,
                     std::initializer_list<const char*> gauges) {
     const std::vector<Json>& earlier = json::items(before_, list);
-    // A list of backends may be only the busiest, and then one that is new to it need not have begun at zero.
+    // A report may list only the busiest backends. A backend that is new to such a list may not have started
+    // at zero.
     const bool was_whole = list != "backends" || earlier.size() == json::count(before_, "backend_count");
     const Json zeros;
     for (const Json& item : json::items(after_, list)) {

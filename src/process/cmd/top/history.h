@@ -9,7 +9,7 @@
 
 namespace proxyd::cmd::top {
 
-// Oldest first.
+// The recent values of one metric, oldest first.
 using Series = std::deque<double>;
 
 // Turns the daemon's successive reports into series: rates from its counters, and quantiles from its
@@ -17,11 +17,11 @@ using Series = std::deque<double>;
 class History {
  public:
   void add(Json report);
-  // The next report cannot be compared with the last.
+  // Records a failed poll, so that no rate is computed across it.
   void mark_gap() { has_gap_ = true; }
 
   const Json& latest() const { return *latest_; }
-  // Empty until two reports have come. Those of an item of a list are named LIST/NAME/FIGURE.
+  // A series is empty until two reports have come. The series of a list's items are named LIST/NAME/METRIC.
   const Series& series(const std::string& name) const;
   std::optional<double> last(const std::string& name) const;
 

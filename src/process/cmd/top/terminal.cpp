@@ -44,7 +44,8 @@ int attributes_of(Style style) {
   }
 }
 
-// How many bytes of `text` fit in `room`, which it uses up. Each character is one column wide.
+// Returns how many bytes of `text` fit in `room` columns, and reduces `room`. Each character is one column
+// wide.
 size_t fit(std::string_view text, size_t& room) {
   for (size_t size = 0; size < text.size(); ++size) {
     if ((text[size] & 0xc0) == 0x80) continue;
@@ -103,7 +104,7 @@ void Terminal::draw(const std::vector<Line>& lines) const {
     for (const Span& span : lines[row]) {
       attrset(attributes_of(span.style));
       const size_t fitting = fit(span.text, room);
-      // Part of a number would pass for another number.
+      // Part of a number would be misread as another number.
       if (fitting < span.text.size() && &span != lines[row].data()) break;
       if (fitting > 0) addnstr(span.text.c_str(), static_cast<int>(fitting));
     }

@@ -12,7 +12,7 @@ struct screen;
 
 namespace proxyd::cmd::top {
 
-// Takes over the terminal, and puts it back as it was.
+// Takes over the terminal with ncurses. The destructor restores it.
 class Terminal : Pinned {
  public:
   enum class Event : uint8_t { none, redraw, quit };

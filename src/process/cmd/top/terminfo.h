@@ -2,8 +2,8 @@
 
 namespace proxyd::cmd::top {
 
-// Whether $TERM names a terminal that can. Query before newterm(), which leaks when it does not know the
-// name.
+// Whether $TERM names a terminal that can position the cursor. Call this before newterm(), which leaks memory
+// on an unknown name.
 bool can_place_cursor();
 
 }  // namespace proxyd::cmd::top

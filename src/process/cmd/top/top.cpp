@@ -21,7 +21,7 @@ constexpr Duration kLateAfter = 2s;
 constexpr Duration kPollInterval = 20ms;
 constexpr Duration kLongestKeyWait = 250ms;
 
-// On a thread that nobody waits for, so that the keys work however stuck the daemon is.
+// Runs the request on a detached thread, so that the keys work even if the daemon is stuck.
 std::future<Report> ask(const std::string& socket_path, const control::Request& request) {
   std::packaged_task<Report()> task([=] { return control::run_command(socket_path, request); });
   std::future<Report> answer = task.get_future();
@@ -29,6 +29,7 @@ std::future<Report> ask(const std::string& socket_path, const control::Request& 
   return answer;
 }
 
+// Polls the daemon and redraws the screen until the user quits.
 class TopSession {
  public:
   TopSession(const Terminal& terminal, std::string socket_path, control::Request request)
@@ -73,7 +74,7 @@ class TopSession {
   std::string socket_path_;
   control::Request request_;
   std::future<Report> answer_;
-  Instant due_;  // of the next question
+  Instant due_;  // when the next request is due
   History history_;
   std::string stale_reason_;
 };

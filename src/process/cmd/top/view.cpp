@@ -39,7 +39,8 @@ std::string right(const std::string& text, size_t width) {
 Span cell(const std::string& text, Style style = Style::plain) { return {right(text, kCellWidth), style}; }
 Style style_if(bool condition, Style style) { return condition ? style : Style::plain; }
 
-// Takes from the longest until all fit, each with a blank line above it, and says what was left out.
+// Drops rows from the longest tables until all fit, each with a blank line above it. A shortened table says
+// how many rows are hidden.
 void shorten(std::vector<Table>& tables, size_t room) {
   std::vector<size_t> heights;
   size_t total = 0;
@@ -55,6 +56,7 @@ void shorten(std::vector<Table>& tables, size_t room) {
   }
 }
 
+// Builds the lines of the screen from the latest report and the history.
 class View {
  public:
   View(const History& history, const Canvas& canvas)
@@ -184,7 +186,7 @@ class View {
     return table;
   }
 
-  // Those that are not up because of an error.
+  // Lists the servers that are not up because of an error.
   Table servers() const {
     const size_t used = name_width_ + 2 * kCellWidth;
     const size_t room = subtract_or_zero(canvas_.columns, used + 2);

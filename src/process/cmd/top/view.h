@@ -23,8 +23,8 @@ struct Canvas {
   Alphabet alphabet{};
 };
 
-// What the screen should show. Whatever overflows the canvas matters least. `stale_reason` says why the
-// figures are stale, if they are.
+// Returns the screen's lines, the most important first, since the canvas may cut off the rest. `stale_reason`
+// is empty unless the metrics are out of date.
 std::vector<Line> lay_out(const History& history, std::string_view stale_reason, const Canvas& canvas);
 
 }  // namespace proxyd::cmd::top

@@ -154,7 +154,7 @@ TEST_F(MessageSocketTest, GivesUpOnAPeerThatNeverReads) {
   EXPECT_EQ(closed_, "the peer has stopped reading");
 }
 
-TEST_F(MessageSocketTest, DeliversLastWordsBeforeTheEnd) {
+TEST_F(MessageSocketTest, DeliversPendingMessagesBeforeClosing) {
   open(near_).send({json::share("goodbye")});
   MessageSocket receiver = open(far_);
   receiver.send({json::share("too late")});
@@ -164,7 +164,7 @@ TEST_F(MessageSocketTest, DeliversLastWordsBeforeTheEnd) {
   EXPECT_NE(closed_, "");
 }
 
-TEST(WorkerProtocol, TamesAWorkersText) {
+TEST(WorkerProtocol, TruncatesAndSanitisesAWorkersText) {
   Message message = encode_notice(notice::Refused{});
   message.fields = json::share(
       {{"type", json::field(*message.fields, "type")}, {"reason", "\x1b[2J" + std::string(kMiB, 'x')}});

@@ -9,8 +9,8 @@ constexpr std::string_view kIntroduction = R"(# Configuration
 
 <!-- Generated from src/config/schema.cpp. To refresh it, run config_test with PROXYD_UPDATE_DOCS=1. -->
 
-proxyd reads one YAML or JSON file: `/etc/proxyd/proxyd.yaml`, or the one named by `-c FILE`. `proxyd -t` checks it
-without resolving, binding or writing anything. Only two keys are required:
+proxyd reads one YAML or JSON file: `/etc/proxyd/proxyd.yaml`, or the one named by `-c FILE`. `proxyd -t` checks the
+file. It does not resolve names, bind sockets or write anything. Only two keys are required:
 
 ```yaml
 listeners: [":8080"]
@@ -18,34 +18,44 @@ routes:
   - backend: 127.0.0.1:8000
 ```
 
-`--listen` and `--to` take the place of a file. Both repeat, and the `--to` addresses become the servers of one backend,
-named `default`. `--files DIR` serves files, alone or before that backend.
+To run without a file, give `--listen` and `--to`. You can repeat both. The `--to` addresses become the servers of one
+backend, named `default`. `--files DIR` serves the files in a folder. With `--to` as well, that backend gets the
+requests that match no file.
+
 `--workers`, `--io` and `--control` override the keys of the same names.
 
 ## Values
 
 | Kind | How it is written |
 | --- | --- |
-| Duration | `250ms`, `10s`, `5m`, `24h`, `7d`, `1.5s`, `1m30s` or `10 seconds`. A bare number is seconds. |
-| Size | Bytes, or with a unit. `KiB`, `MiB`, `GiB`, `TiB` and nginx's `k`, `m`, `g` count in 1024s; `KB`, `MB`, `GB`, `TB` in 1000s. |
-| `off` | No limit, unless the key's row gives a value for it. `false` and `no` mean the same. |
-| Address | `host:80`, `"[::1]:80"` or `unix:/path`. `:80` or `80` is every interface, IPv4 and IPv6, for a listener, and 127.0.0.1 for a server. |
+| Duration | `250ms`, `10s`, `5m`, `24h`, `7d`, `1.5s`, `1m30s` or `10 seconds`. A number with no unit is seconds. |
+| Size | A number of bytes, with an optional unit. `KiB`, `MiB`, `GiB`, `TiB` and nginx's `k`, `m`, `g` are powers of 1024. `KB`, `MB`, `GB` and `TB` are powers of 1000. |
+| `off` | No limit, unless the key's row says what `off` stands for. `false` and `no` mean the same. |
+| Address | `host:80`, `"[::1]:80"` or `unix:/path`. For a listener, `:80` or `80` means every IPv4 and IPv6 interface. For a server, it means 127.0.0.1. |
 | URL | `http://host:8000/` or `https://host/`, with no other path. The port defaults to 80 or 443. |
 | Address list | IP addresses, CIDR ranges, `loopback` (which includes Unix peers) and `private` (RFC 1918, 100.64/10 and fc00::/7). |
-| Path | A relative one starts at the config file's folder. A socket's full path has at most 107 bytes. |
+| Path | A relative path starts at the config file's folder. The full path of a socket can be at most 107 bytes long. |
 | Text with variables | See [Routes](routes.md#variables). |
-| PEM file | Checked by `-t`, at start and at each reload. A key must match its certificate, have no passphrase, and be strong enough for OpenSSL. A certificate that has expired, is not yet valid or expires within 14 days is a warning. |
-| List | `[a, b]`, or `- a` lines. One bare value is a list of one. |
+| PEM file | A path. The file is checked by `-t`, at startup and at each reload. A key must match its certificate, have no passphrase, and be strong enough for OpenSSL. You get a warning if a certificate has expired, is not yet valid or expires within 14 days. |
+| List | `[a, b]`, or `- a` lines. A single value counts as a list of one. |
 
-Units take either letter case, and may follow a space.
+Units are not case-sensitive, and you may put a space before them.
 
-`${env:NAME}` in a value is replaced by that environment variable, which must be set. `${env:NAME:-default}` gives the
-default where it is unset or empty. Inside `[...]` or `{...}`, put such a value in quotes. In a header value,
-`redirect` or `rewrite`, its text is read for variables too, so a dollar sign in it must be `$$`. Mistakes and
-warnings show such a value as it is written, never what the environment holds, and they mask a password in a URL. An
-address or a path that is in use does appear in the logs and in `proxyctl status`.
+## Environment variables
 
-Anchors, aliases and `<<` merges work. Top-level keys that start with `x-` are ignored, so anchors can live there:
+`${env:NAME}` in a value is replaced by that environment variable, which must be set. `${env:NAME:-default}` uses the
+default if the variable is unset or empty. Inside `[...]` or `{...}`, put such a value in quotes.
+
+In a header value, `redirect` or `rewrite`, proxyd then looks for its own variables in the result. So write a literal
+dollar sign in the environment variable as `$$`.
+
+Messages about the config show `${env:NAME}` as you wrote it, never the variable's value. They also mask any password in
+a URL. An address or a path that is in use does appear in the logs and in `proxyctl status`.
+
+## Anchors
+
+YAML anchors, aliases and `<<` merges work. proxyd ignores top-level keys that start with `x-`, so you can define
+anchors there:
 
 ```yaml
 x-patient: &patient {response_timeout: 5m, retries: off}
@@ -58,8 +68,9 @@ routes:
 
 ## Mistakes
 
-Unknown keys, repeated keys and indenting with tabs are mistakes. One run lists up to 50, though broken YAML syntax
-hides those in keys and values until it is mended.
+proxyd refuses a config that has an unknown key, a repeated key or a line indented with tabs. One run lists up to 50
+mistakes. If the YAML syntax or indentation is broken, fix that first: keys and values are checked only once the file
+parses.
 
 ```
 proxyd.yaml:3:3: clients: unknown key "header_timout"; did you mean "header_timeout"?
@@ -67,8 +78,11 @@ proxyd.yaml:3:3: clients: unknown key "header_timout"; did you mean "header_time
     |   ^
 ```
 
-The file is one YAML document in a regular file of at most 16 MiB: UTF-8 or UTF-16, with any line ends. With each alias
-counted as a copy, it may nest 64 deep and hold 1,000,000 keys and values and 32 MiB of text.
+## File format and size
+
+The config must be one YAML document in a regular file of at most 16 MiB. It may be UTF-8 or UTF-16, with or without a
+byte order mark, and with any line endings. It may nest 64 levels deep, and hold 1,000,000 keys and values and 32 MiB of
+text. Each alias counts as a full copy towards those limits.
 
 ## Default paths
 
@@ -82,7 +96,8 @@ counted as a copy, it may nest 64 deep and hold 1,000,000 keys and values and 32
 )";
 
 void append_section(std::string& page, const Section& section, const std::string& prefix) {
-  if (!section.shorthand.empty()) page += concat("A bare value stands for `", section.shorthand, "`.\n\n");
+  if (!section.shorthand.empty())
+    page += concat("A single value in place of these keys sets `", section.shorthand, "`.\n\n");
   page += "| Key | Value | Default | Meaning |\n| --- | --- | --- | --- |\n";
   for (const Key& key : section.keys) {
     if (key.is_listed_elsewhere) continue;

@@ -24,69 +24,77 @@ Type<ByteSize> head_limit() { return size({.min = {256}, .max = kLargestHead, .o
 Type<Buffers> buffers() {
   return section<Buffers>({
       {"memory", &Buffers::memory, size_limit(), "16MiB",
-       "Memory for bodies, in each worker. The rest goes to disk."},
+       "Memory that each worker may use for bodies. Bodies that do not fit go to disk."},
       {"disk", &Buffers::disk, size_limit(), "10GiB",
-       "Spool files, for all workers together. When it is full, the address that holds most gives way."},
+       "Disk space for spool files, for all workers together. When it is full, the client address that uses "
+       "the most loses its files first."},
   });
 }
 
 Type<Recycle> recycle() {
   return section<Recycle>({
       {"requests", &Recycle::requests, number({.min = 1, .off = kUnlimited}), "off",
-       "Requests that it has finished."},
+       "Replace a worker after it has finished this many requests."},
       {"memory", &Recycle::memory, size({.min = {kMiB}, .off = ByteSize::unlimited()}), "off",
-       "Its own resident memory."},
+       "Replace a worker when its own resident memory passes this size."},
   });
 }
 
 Type<ThreadPool> thread_pool(const char* default_max) {
   const Type<ThreadPool> pool = section<ThreadPool>({
-      {"min", &ThreadPool::min, number({.max = kMostThreads}), "0", "Threads that stay even when idle."},
+      {"min", &ThreadPool::min, number({.max = kMostThreads}), "0",
+       "The number of threads that stay running when the pool is idle."},
       {"max", &ThreadPool::max, number({.min = 1, .max = kMostThreads, .off = kMostThreads}), default_max,
-       "Threads at most."},
-      {"queue", &ThreadPool::queue, number({.off = kUnlimited}), "1024", "Tasks that may wait for a thread."},
+       "The maximum number of threads."},
+      {"queue", &ThreadPool::queue, number({.off = kUnlimited}), "1024",
+       "The maximum number of tasks that may wait for a thread."},
   });
   return checked(pool, check_pool);
 }
 
 Type<ThreadPools> thread_pools() {
   return section<ThreadPools>({
-      {"disk", &ThreadPools::disk, thread_pool("4"), "{}", "For reading and writing files."},
+      {"disk", &ThreadPools::disk, thread_pool("4"), "{}", "The pool that reads and writes files."},
       {"cpu", &ThreadPools::cpu, thread_pool("2"), "{}",
-       "For computation that would hold up the event loop."},
+       "The pool for computation that would block the event loop."},
       {"backend", &ThreadPools::backend, thread_pool("64"), "{}",
-       "For backends with `dispatch: threads`. A full queue gives 503."},
+       "The pool for backends with `dispatch: threads`. When its queue is full, requests get 503."},
   });
 }
 
 Type<Log> logs() {
   return section<Log>({
-      {"access", &Log::access, log_target(CanBeOff::yes), "stdout", "One line for each request."},
+      {"access", &Log::access, log_target(CanBeOff::yes), "stdout",
+       "Where to write the access log, which has one line for each request."},
       {"format", &Log::format, one_of<LogFormat>({"combined", "json"}), "combined",
-       "Of the access log: nginx's, or JSON with timings, server, request ID and cause."},
-      {"error", &Log::error, log_target(CanBeOff::no), "stderr", "Errors and events."},
+       "The format of the access log. `combined` is nginx's format. `json` adds timings, the server, the "
+       "request ID and the cause of an error."},
+      {"error", &Log::error, log_target(CanBeOff::no), "stderr", "Where to write errors and other events."},
       {"level", &Log::level, one_of<LogLevel>({"debug", "info", "warn", "error"}), "info",
-       "The least severe message that the error log takes."},
+       "The lowest severity that is written to the error log."},
       {"slow_callback", &Log::slow_callback, duration({.off = kForever}), "50ms",
-       "Warn when one callback holds a worker's event loop this long."},
+       "Log a warning when one callback blocks a worker's event loop for this long."},
   });
 }
 
 Type<Listener> listener() {
   return section<Listener>(
       {
-          {"address", &Listener::address, listen_address(), Default::required(), "Where to listen."},
+          {"address", &Listener::address, listen_address(), Default::required(), "The address to listen on."},
           {"name", &Listener::name, label(), Default::unset("none"),
-           "For a route's `listener`, and to take the systemd socket with this `FileDescriptorName`."},
+           "A name that a route's `listener` can match. The listener also takes over the systemd socket that "
+           "has this `FileDescriptorName`."},
           {"backlog", &Listener::backlog, number({.min = 1, .max = kLargestBacklog, .off = kLargestBacklog}),
-           "4096", "Connections that may wait to be accepted. The kernel caps it at `net.core.somaxconn`."},
+           "4096",
+           "The number of connections that may wait to be accepted. The kernel caps it at "
+           "`net.core.somaxconn`."},
           {"proxy_protocol", &Listener::proxy_protocol, boolean(), "false",
-           "Whether each connection starts with a PROXY header, v1 or v2. Only `clients.trusted_proxies` may "
-           "then connect."},
+           "Expect a PROXY header (v1 or v2) at the start of each connection. Only `clients.trusted_proxies` "
+           "may then connect."},
           {"http2", &Listener::http2, boolean(), "true",
-           "Whether HTTP/2 is offered: by ALPN, or without TLS by prior knowledge."},
+           "Offer HTTP/2. Clients choose it by ALPN with TLS, or by prior knowledge without TLS."},
           {"tls", &Listener::tls, switchable(listener_tls()), "false",
-           "TLS. `true` is enough where the top level has `certificates`."},
+           "Serve TLS on this listener. Write `true` to use just the top-level `certificates`."},
       },
       "address");
 }
@@ -94,42 +102,50 @@ Type<Listener> listener() {
 Type<PerIp> per_ip() {
   const Type<uint32_t> limit = number({.min = 1, .off = kUnlimited});
   return section<PerIp>({
-      {"connections", &PerIp::connections, limit, "512", "Open connections, idle ones included."},
-      {"requests", &PerIp::requests, limit, "512", "Requests in progress."},
+      {"connections", &PerIp::connections, limit, "512",
+       "The maximum number of open connections, including idle ones."},
+      {"requests", &PerIp::requests, limit, "512", "The maximum number of requests in progress."},
       {"spool", &PerIp::spool, size_limit(),
        Default::unset("`1GiB`, or 512 MiB more than the largest `max_body`"),
-       "Bodies on disk. Past it an upload gets 429, or 413 if it could never fit. Downloads may use half, or "
-       "512 MiB if this is not set, and then go at the client's pace."},
-      {"rate", &PerIp::rate, rate(), "off", "Requests over time."},
+       "Disk space for the address's bodies. An upload that would pass it gets 429, or 413 if it could never "
+       "fit. Downloads may use half of it, or 512 MiB if this key is not set. Past that, they go at the "
+       "client's pace."},
+      {"rate", &PerIp::rate, rate(), "off", "The maximum rate of requests."},
       {"burst", &PerIp::burst, optional(limit), Default::unset("one second's worth, at least 1"),
-       "Requests that may come at once under `rate`."},
+       "How many requests may arrive at once when `rate` is set."},
       {"exempt", &PerIp::exempt, address_set(), "[loopback, private]",
-       "Clients that have none of these limits."},
+       "Client addresses to which none of these limits apply."},
   });
 }
 
 Type<Clients> clients() {
   return section<Clients>({
       {"header_timeout", &Clients::header_timeout, timeout(), "10s",
-       "For a whole request head, however its bytes trickle in."},
+       "The time a client has to send the request line and all headers. Sending them slowly does not extend "
+       "it."},
       {"idle_timeout", &Clients::idle_timeout, optional(timeout()),
-       Default::unset("`75s`, or `620s` for trusted proxies"), "Between requests on one connection."},
+       Default::unset("`75s`, or `620s` for trusted proxies"),
+       "How long a connection may stay idle between requests."},
       {"io_timeout", &Clients::io_timeout, timeout(), "30s",
-       "Without progress in a body, in either direction."},
+       "How long an upload or a download may go without progress."},
       {"min_rate", &Clients::min_rate, byte_rate(), "256",
-       "Bytes a second in a body, averaged over each `io_timeout` that proxyd spends waiting on the client. "
-       "A download earns time at this rate, and may save up 10 minutes."},
+       "The slowest allowed upload or download, in bytes per second. It is averaged over each `io_timeout` "
+       "that proxyd spends waiting for the client. A client that reads faster may pause afterwards, for up "
+       "to 10 minutes."},
       {"max_header", &Clients::max_header, head_limit(), "64KiB",
-       "The request line and fields together. More gives 414 or 431."},
-      {"max_body", &Clients::max_body, body_limit(), "100MiB", "A request's body. More gives 413."},
+       "The maximum size of the request line and headers together. A larger request gets 414 or 431."},
+      {"max_body", &Clients::max_body, body_limit(), "100MiB",
+       "The maximum size of a request body. A larger request gets 413."},
       {"trusted_proxies", &Clients::trusted_proxies, address_set(), "[]",
-       "Peers whose `trusted_fields` and PROXY headers are believed."},
+       "The load balancers or proxies in front of proxyd. Only they may send `trusted_fields` and PROXY "
+       "headers."},
       {"trusted_fields", &Clients::trusted_fields, list_of(trusted_field()),
        "[X-Forwarded-For, X-Forwarded-Proto, X-Request-Id]",
-       "The fields that those peers write themselves. `Forwarded`, `Client-IP`, `Remote-User` and any other "
-       "`X-Forwarded-*` are dropped unless listed."},
+       "The forwarding headers that your trusted proxies set themselves. `Forwarded`, `Client-IP`, "
+       "`Remote-User` and any other `X-Forwarded-*` header are dropped unless you list them."},
       {"per_ip", &Clients::per_ip, per_ip(), "{}",
-       "Limits for each client address, exact over all workers. IPv6 counts by /64. Past one, 429."},
+       "Limits for each client address, counted exactly across all workers. An IPv6 /64 counts as one "
+       "address. A client that passes a limit gets 429."},
   });
 }
 
@@ -137,12 +153,12 @@ Type<Server> server() {
   return section<Server>(
       {
           {"address", &Server::address, server_address(), Default::required(),
-           "Where to connect. A name stands for [the servers at its addresses](backends.md#names), and "
-           "follows its TTL."},
+           "The server's address. A host name stands for [one server at each of its "
+           "addresses](backends.md#names), and is resolved again when its TTL runs out."},
           {"weight", &Server::weight, number({.min = 1, .max = 1000}), "1",
-           "Its share of requests, relative to the others."},
+           "The server's share of requests, relative to the weights of the other servers."},
           {"backup", &Server::backup, boolean(), "false",
-           "Whether it is used only when no other server is in service."},
+           "Use this server only when no other server is in service."},
       },
       "address");
 }
@@ -150,12 +166,14 @@ Type<Server> server() {
 Type<Queue> queue() {
   return section<Queue>({
       {"size", &Queue::size, number({.max = kLongestQueue, .off = kLongestQueue}), "1024",
-       "Requests that may wait, over all workers. Past that, the address that holds most gets 503."},
+       "How many requests may wait, across all workers. When the queue is full, the client address with the "
+       "most waiting requests gets 503."},
       {"timeout", &Queue::timeout, timeout(), "10s",
-       "How long one may wait, for a slot or for a `backend` thread. Then it gets 503."},
+       "How long a request may wait for a slot or for a `backend` thread. After that it gets 503."},
       {"order", &Queue::order, one_of<QueueOrder>({"adaptive", "fifo"}), "adaptive",
-       "With `adaptive`, addresses take turns, and the newest go first only while waiters are giving up or "
-       "timing out. `fifo` is strictly oldest first."},
+       "With `adaptive`, client addresses take turns. The oldest requests go first, unless waiting clients "
+       "are giving up or timing out: then the newest go first. With `fifo`, the oldest request always goes "
+       "first."},
   });
 }
 
@@ -163,14 +181,17 @@ Type<Health> health() {
   const Type<uint32_t> checks = number({.min = 1, .max = 1000});
   return section<Health>(
       {
-          {"path", &Health::path, request_target(), "/healthz", "What to GET. A 2xx or 3xx answer passes."},
+          {"path", &Health::path, request_target(), "/healthz",
+           "The path to request with GET. A 2xx or 3xx response passes the check."},
           {"interval", &Health::interval, duration({.min = std::chrono::milliseconds(10)}), "2s",
-           "Between checks."},
-          {"timeout", &Health::timeout, timeout(), "1s", "For one check."},
-          {"rise", &Health::rise, checks, "2", "Passes in a row that put a server back in service."},
-          {"fall", &Health::fall, checks, "3", "Failures in a row that take it out."},
+           "The time between checks."},
+          {"timeout", &Health::timeout, timeout(), "1s", "The time limit for one check."},
+          {"rise", &Health::rise, checks, "2",
+           "The number of passed checks in a row that puts a server back in service."},
+          {"fall", &Health::fall, checks, "3",
+           "The number of failed checks in a row that takes a server out of service."},
           {"host", &Health::host, optional(authority()), Default::unset("the server's address"),
-           "The `Host` of a check."},
+           "The `Host` header to send with a check."},
       },
       "path");
 }
@@ -179,9 +200,10 @@ Type<Eject> eject() {
   return section<Eject>(
       {
           {"failures", &Eject::failures, number({.min = 1, .off = kUnlimited}), "3",
-           "Failures in a row, to connect or to answer."},
+           "The number of failures in a row, to connect or to respond, that ejects a server."},
           {"for", &Eject::time, duration({.min = std::chrono::milliseconds(1)}), "10s",
-           "How long, the first time. It doubles while the server goes on failing, up to 16 times this."},
+           "How long the first ejection lasts. The time doubles while the server keeps failing, up to 16 "
+           "times this value."},
       },
       "failures");
 }
@@ -189,7 +211,7 @@ Type<Eject> eject() {
 Type<Dns> dns() {
   return section<Dns>({
       {"servers", &Dns::servers, list_of(resolver_address()), Default::unset("those in /etc/resolv.conf"),
-       "IP addresses of name servers, each with an optional port."},
+       "The IP addresses of the name servers to use, each with an optional port."},
   });
 }
 
@@ -199,31 +221,39 @@ Type<Backend> backend() {
           {"servers", &Backend::servers, checked(list_of(server()), check_servers), Default::required(),
            "The servers that share this backend's requests."},
           {"balance", &Backend::balance, one_of<Balance>({"least_busy", "round_robin", "ip_hash"}),
-           "least_busy", "How a server is chosen."},
+           "least_busy", "How proxyd chooses a server for each request."},
           {"slots", &Backend::slots, number({.min = 1, .max = kLongestQueue, .off = kUnlimited}), "off",
-           "Requests at once on each server, over all workers. Set it to the application's threads."},
-          {"queue", &Backend::queue, queue(), "{}", "Complete requests that wait for a slot."},
+           "The maximum number of requests in progress on each server, across all workers. Set it to the "
+           "number of threads that the application has."},
+          {"queue", &Backend::queue, queue(), "{}",
+           "The queue in which fully received requests wait for a slot."},
           {"dispatch", &Backend::dispatch, one_of<Dispatch>({"loop", "threads"}), "loop",
-           "Whether an exchange runs on the worker's event loop or on its `backend` thread pool."},
+           "Where proxyd talks to the servers: on the worker's event loop, or on its `backend` thread pool."},
           {"connect_timeout", &Backend::connect_timeout, timeout(), "5s",
-           "For connecting to a server. A sole server that refuses is tried again for this long, unless "
-           "`retries` is 0."},
-          {"max_header", &Backend::max_header, head_limit(), "64KiB", "A response's head. More gives 502."},
+           "The time limit for connecting to a server. If the backend's only server refuses connections, "
+           "proxyd keeps trying for this long, unless `retries` is 0."},
+          {"max_header", &Backend::max_header, head_limit(), "64KiB",
+           "The maximum size of a response's status line and headers. If they are larger, the client gets "
+           "502."},
           {"response_timeout", &Backend::response_timeout, timeout(), "60s",
-           "Without progress from the server. It gives 504, and is never retried."},
+           "How long a server may go without progress. After that the client gets 504, and the request is "
+           "never retried."},
           {"stream_timeout", &Backend::stream_timeout, timeout(), "1h",
-           "Without progress in a tunnel, such as a WebSocket, or in a live response, such as an event "
-           "stream."},
+           "How long a tunnel (such as a WebSocket) or a live response (such as an event stream) may go "
+           "without progress."},
           {"keepalive", &Backend::keepalive, duration({.off = Duration::zero()}), "1s",
-           "How long an idle connection is kept for reuse. Keep it under the server's own limit."},
+           "How long an idle connection to a server is kept for reuse. Keep it below the server's own "
+           "keep-alive timeout."},
           {"retries", &Backend::retries, number({.max = 100, .off = 0}), "2",
-           "Further attempts, made only if nothing was sent, or if the method is idempotent and no answer "
-           "began. A request that meets a stale pooled connection gets one more, under the same rule."},
+           "How many times a failed request is retried. proxyd retries only if nothing was sent, or if the "
+           "method is idempotent and no response had begun. A request that fails on a stale pooled "
+           "connection gets one extra retry, under the same rule."},
           {"health", &Backend::health, switchable(health()), Default::unset("none"),
-           "Active checks, made once for the whole daemon."},
+           "Active health checks. Each check runs once for the whole daemon, not once per worker."},
           {"eject", &Backend::eject, eject(), "{}",
-           "Takes a server that fails requests out of service for a time, unless it is the last."},
-          {"tls", &Backend::tls, backend_tls(), "{}", "For `https://` servers."},
+           "Takes a server out of service for a time when its requests fail. The last server in service is "
+           "never ejected."},
+          {"tls", &Backend::tls, backend_tls(), "{}", "TLS settings for `https://` servers."},
       },
       "servers");
 }
@@ -231,50 +261,58 @@ Type<Backend> backend() {
 Type<Config> top_level() {
   return section<Config>({
       {"include", &Config::include, list_of(path()), "[]",
-       "Globs, each read in sorted order. Their `routes` come before this file's, and they may add "
-       "`backends`, `jobs` and `certificates`. Their relative paths start at this file's folder too."},
+       "More config files, as glob patterns. Each pattern's files are read in sorted order. Their `routes` "
+       "come before this file's routes, and they may add `backends`, `jobs` and `certificates`. Relative "
+       "paths in them start at the main file's folder."},
       {"workers", &Config::workers, auto_or(number({.min = 1, .max = 1024})), "auto",
-       "Worker processes. `auto` is one for each usable core."},
+       "The number of worker processes. `auto` starts one for each usable core."},
       {"io", &Config::io, one_of<Io>({"auto", "io_uring", "epoll"}), "auto",
-       "The event loop. `auto` tries io_uring and falls back to epoll; a named one never falls back."},
+       "The kind of event loop. `auto` tries io_uring and falls back to epoll. If you name one, there is no "
+       "fallback."},
       {"user", &Config::user, optional(checked(account_name(), check_user)),
        Default::unset("`proxyd`, or `nobody` where there is no such user"),
-       "The workers' user, when proxyd is started as root."},
+       "The user that the workers run as, when proxyd is started as root."},
       {"control", &Config::control, socket_path(), Default::supplied("[by user](#default-paths)"),
-       "The socket that proxyctl talks to."},
+       "The Unix socket that proxyctl connects to."},
       {"state_dir", &Config::state_dir, path(), Default::supplied("[by user](#default-paths)"),
        "The folder for spool files and jobs."},
       {"shutdown_delay", &Config::shutdown_delay, duration({.off = Duration::zero()}), "0s",
-       "On a graceful quit, how long to go on serving while `ready` routes say 503, so that a balancer can "
-       "move away."},
+       "On a graceful quit, proxyd keeps serving for this long while `ready` routes answer 503. This gives a "
+       "load balancer time to move traffic away."},
       {"shutdown_timeout", &Config::shutdown_timeout, duration({.off = kForever}), "25s",
-       "Then, how long requests have to finish."},
+       "How long requests have to finish on a graceful quit, after `shutdown_delay`."},
       {"drain_timeout", &Config::drain_timeout, duration({.off = kForever}), "1h",
-       "The same, for a worker retired by an upgrade, by `recycle`, or by a change of `workers`, `io` or "
-       "`user`; and for the connections of a listener that a reload removes."},
+       "How long requests have to finish in a worker that is being replaced: by an upgrade, by `recycle`, or "
+       "by a change of `workers`, `io` or `user`. It also applies to the connections of a listener that a "
+       "reload removes."},
       {"recycle", &Config::recycle, recycle(), "{}",
-       "A worker that passes either limit is replaced gracefully."},
+       "Limits after which a worker is replaced gracefully. Passing either one is enough."},
       {"max_connections", &Config::max_connections, auto_or(number({.min = 1, .off = kUnlimited})), "auto",
-       "Client connections, for all workers together. No worker takes more than four fifths of its limit on "
-       "file descriptors, which is all that `auto` means."},
-      {"buffers", &Config::buffers, buffers(), "{}", "Room for request and response bodies."},
+       "The maximum number of client connections, for all workers together. A worker never uses more than "
+       "80% of its file descriptor limit for clients. With `auto`, that is the only limit."},
+      {"buffers", &Config::buffers, buffers(), "{}",
+       "Memory and disk space for request and response bodies."},
       {"thread_pools", &Config::thread_pools, thread_pools(), "{}",
-       "The pools in each worker. Threads start on demand and retire when idle."},
-      {"log", &Config::log, logs(), "{}", "Where logs go."},
-      {"certificates", &Config::certificates, certificates(), "[]", "For every TLS listener."},
+       "The thread pools in each worker. Threads start on demand and exit when idle."},
+      {"log", &Config::log, logs(), "{}", "Where the logs go, and what they contain."},
+      {"certificates", &Config::certificates, certificates(), "[]",
+       "Certificates that every TLS listener can use."},
       {"listeners", &Config::listeners, checked(list_of(listener()), check_listeners), Default::required(),
-       "The sockets that take clients."},
-      {"clients", &Config::clients, clients(), "{}", "Limits on clients, on every listener."},
-      {"dns", &Config::dns, dns(), "{}", "How the names of servers are resolved."},
+       "The sockets that accept client connections."},
+      {"clients", &Config::clients, clients(), "{}",
+       "Timeouts and limits for clients. They apply on every listener."},
+      {"dns", &Config::dns, dns(), "{}", "How the host names of servers are resolved."},
       {"backends", &Config::backends, checked(by_name(checked(backend(), check_backend_tls)), check_backends),
-       "{}", "Groups of servers, for routes to name."},
-      {"jobs", &Config::jobs, job_queues(backend()), "{}", "[Durable queues](jobs.md), for routes to name."},
+       "{}", "Named groups of servers. A route sends requests to a group with `backend: NAME`."},
+      {"jobs", &Config::jobs, job_queues(backend()), "{}",
+       "Named [durable job queues](jobs.md). A route sends requests to a queue with `job: NAME`."},
       {"route_defaults", &Config::route_defaults, route_defaults(), "{}",
-       "Options that every route starts from, and may give itself. Headers merge by name and error pages by "
-       "status; the rest is replaced. Errors that come before any route use these."},
+       "Default options for every route. A route may override each of them. Headers are merged by name and "
+       "error pages by status, and any other option is replaced. These defaults also apply to errors that "
+       "occur before a route is chosen."},
       {"routes", &Config::routes, routes(backend()), Default::required(),
-       "What is done with a request. The first route that matches wins; with none, the answer is 404. A "
-       "route may also have any key of `route_defaults`."},
+       "What to do with each request. The first route that matches is used. If none matches, the client gets "
+       "404. A route may also have any key of `route_defaults`."},
   });
 }
 

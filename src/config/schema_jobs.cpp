@@ -91,50 +91,59 @@ Type<ByteSize> stored_body() { return size({.max = kLargestJobBody, .off = kLarg
 Type<JobQueue> queue(const Type<Backend>& backend) {
   return section<JobQueue>({
       {"backend", &JobQueue::backend, backend_reference(backend), Default::required(),
-       "Where jobs are delivered."},
+       "The backend that jobs are delivered to."},
       {"store", &JobQueue::redis, store(), "sqlite",
-       "A file in `state_dir`, or `redis://[[USER]:PASSWORD@]HOST[:PORT][/DB]`, which several machines may "
-       "share."},
+       "Where jobs are stored. `sqlite` uses a file in `state_dir`. "
+       "`redis://[[USER]:PASSWORD@]HOST[:PORT][/DB]` uses Redis, which several machines may share."},
       {"durable", &JobQueue::durable, boolean(), "true",
-       "A job is accepted only once it is synced to disk, so a Redis that does not sync gives 503. With "
-       "`false`, any Redis will do and SQLite skips most syncs, but a crash can lose accepted jobs."},
+       "Accept a job only after it is synced to disk. If Redis is not set up to sync, new jobs get 503. With "
+       "`false`, any Redis works and SQLite skips most syncs, but a crash can lose accepted jobs."},
       {"consumers", &JobQueue::consumers, number({.min = 1, .max = kMostConsumers, .off = kMostConsumers}),
        "8",
-       "Deliveries at once, from this daemon. Never more than half the backend's slots, though at least "
-       "one."},
+       "How many jobs this daemon delivers at once. It is capped at half of the backend's slots, but is "
+       "always at least one."},
       {"visibility_timeout", &JobQueue::visibility_timeout, timeout(), "60s",
-       "A job whose consumer died comes back after this. A live consumer keeps renewing it."},
-      {"timeout", &JobQueue::timeout, timeout(), "15m", "For one attempt, in place of `response_timeout`."},
+       "If a consumer dies during a delivery, its job returns to the queue after this time. A running "
+       "consumer keeps extending the time."},
+      {"timeout", &JobQueue::timeout, timeout(), "15m",
+       "The timeout for one delivery attempt. It replaces the backend's `response_timeout`."},
       {"success", &JobQueue::success, success_statuses(), "[2xx, 303]",
-       "The statuses and classes that complete a job. Django and Rails answer a good POST with 302."},
+       "The response statuses, or classes of status, that mark a job as done. Add 302 if Django or Rails "
+       "answers a successful POST with a redirect."},
       {"attempts", &JobQueue::attempts, number({.min = 1, .off = kUnlimited}), "20",
-       "Then the job is dead. A backend that cannot be reached uses up none."},
+       "The maximum number of delivery attempts, after which the job is dead. An attempt does not count if "
+       "the backend cannot be reached."},
       {"backoff", &JobQueue::backoff, duration({.off = Duration::zero()}), "1s",
-       "Before the second attempt. It doubles, with jitter."},
+       "The wait before the second attempt. Each later wait is twice as long, with jitter."},
       {"max_backoff", &JobQueue::max_backoff, duration({.off = kForever}), "1h",
-       "The longest wait between attempts. The backend's `Retry-After` may ask for more, up to 1h."},
+       "The longest wait between attempts. The backend can ask for a longer wait with `Retry-After`, up to "
+       "1h."},
       {"size", &JobQueue::size, number({.min = 1, .off = kUnlimited}), "100000",
-       "Jobs waiting. Past it, 503; for `priority: low`, past three quarters of it. One address gets 429 "
-       "past "
-       "[a quarter](jobs.md#one-addresss-share)."},
+       "The maximum number of waiting jobs. When the queue is full, new jobs get 503. Jobs with `priority: "
+       "low` get 503 once it is three quarters full. A client address gets 429 once it holds [a quarter of "
+       "the queue](jobs.md#one-addresss-share)."},
       {"max_store", &JobQueue::max_store, size({.min = {kKiB}, .off = ByteSize::unlimited()}), "1GiB",
-       "Likewise, for the bytes of stored requests and answers."},
+       "The maximum total size of stored requests and results. New jobs are refused by the same rules as for "
+       "`size`."},
       {"max_body", &JobQueue::max_body, checked(stored_body(), check_body_limit), "16MiB",
-       "A job's body. The route's `max_body` applies too."},
+       "The maximum size of a job's request body. The route's `max_body` also applies."},
       {"max_result", &JobQueue::max_result, stored_body(), "16MiB",
-       "A larger answer is not kept, and the job's status says so."},
+       "The largest response that is stored as a job's result. A larger response is dropped, and the job's "
+       "status says so."},
       {"keep", &JobQueue::keep, duration({.off = kForever}), "24h",
-       "For finished jobs, with their answers and idempotency keys. Dead ones stay until retried or purged."},
+       "How long finished jobs are kept, with their results and idempotency keys. Dead jobs stay until you "
+       "retry or purge them."},
       {"status_path", &JobQueue::status_path, or_off(checked(path_prefix(), check_status_path)), "/_jobs",
-       "Where tickets are served, before the routes. `off` suits webhooks."},
+       "The path under which job tickets (status URLs) are served. It is matched before the routes. For "
+       "webhooks, which need no tickets, use `off`."},
       {"accept_status", &JobQueue::accept_status, number({.min = 200, .max = 299}), "202",
-       "For a job that has been stored. Some webhook senders want 200."},
+       "The status that a client gets once its job is stored. Some webhook senders require 200."},
       {"idempotency_header", &JobQueue::idempotency_header, or_off(key_field()), "Idempotency-Key",
-       "Requests with the same value here make one job."},
+       "Requests that have the same value in this header create only one job."},
       {"idempotency_scope", &JobQueue::idempotency_scope, scope_fields(),
        Default::unset("the client's credentials"),
-       "The headers that say whose key it is, such as `[X-Account]`, in place of the "
-       "[built-in rule](jobs.md#whose-key-it-is)."},
+       "The headers that identify the client that owns an idempotency key, such as `[X-Account]`. They "
+       "replace the [built-in rule](jobs.md#whose-key-it-is)."},
   });
 }
 

@@ -11,11 +11,12 @@ Type<Certificate> certificate() {
                                  path().read(binder, node, file.path);
                                }};
   const Type<Certificate> type = section<Certificate>({
-      {"cert", &Certificate::cert, named, Default::required(), "PEM: the certificate, and then its chain."},
+      {"cert", &Certificate::cert, named, Default::required(),
+       "A PEM file with the certificate, followed by its chain."},
       {"key", &Certificate::key, named, Default::required(),
-       "PEM: its private key. Only the master reads the file."},
+       "A PEM file with the private key. Only the master process needs permission to read it."},
       {"optional", &Certificate::optional, boolean(), "false",
-       "Whether missing files are only a warning, as before certbot's first run."},
+       "Treat missing files as a warning, not a mistake. Use this before certbot's first run."},
   });
   return {type.shape, [type](Binder& binder, const Node& node, Certificate& value) {
             type.read(binder, node, value);
@@ -35,23 +36,24 @@ Type<std::vector<Certificate>> certificates() { return list_of(certificate()); }
 Type<ListenerTls> listener_tls() {
   const Type<ListenerTls> type = section<ListenerTls>({
       {"certificates", &ListenerTls::certificates, certificates(), "[]",
-       "Chosen by the name that the client asks for; the first is the default. The top-level `certificates` "
-       "follow these."},
+       "This listener's certificates. proxyd picks one by the name that the client asks for (SNI), and the "
+       "first is the default. The top-level `certificates` are added after these."},
       {"min_version", &ListenerTls::min_version, one_of<TlsVersion>({"1.2", "1.3"}), "\"1.2\"",
-       "The oldest version of TLS that is accepted."},
+       "The oldest TLS version that clients may use."},
       {"client_ca", &ListenerTls::client_ca, authorities(), Default::unset("none"),
-       "PEM. If set, clients must present a certificate that one of these signed."},
+       "A PEM file of CA certificates. If it is set, each client must present a certificate signed by one of "
+       "these CAs."},
   });
   return checked(type, check_listener_tls);
 }
 
 Type<BackendTls> backend_tls() {
   return section<BackendTls>({
-      {"verify", &BackendTls::verify, boolean(), "true", "Whether the server's chain and name are checked."},
+      {"verify", &BackendTls::verify, boolean(), "true", "Check the server's certificate chain and name."},
       {"ca", &BackendTls::ca, authorities(), Default::unset("the system's"),
-       "PEM: the authorities to trust."},
+       "A PEM file of the CA certificates to trust."},
       {"name", &BackendTls::name, optional(host()), Default::unset("the server's host"),
-       "The name to ask for, and to check."},
+       "The name to ask the server for (SNI), and to check in its certificate."},
   });
 }
 

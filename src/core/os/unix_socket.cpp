@@ -17,9 +17,9 @@ Result<> remove_if_stale(const std::string& path) {
   struct stat file {};
   if (::lstat(path.c_str(), &file) != 0) return {};
   if (!S_ISSOCK(file.st_mode)) return Error{"a file that is not a socket is in the way", EEXIST};
-  const auto probe = connect_to_path(path);
-  if (probe || probe.error().code == EAGAIN) return Error{describe_errno(EADDRINUSE), EADDRINUSE};
-  if (probe.error().code != ECONNREFUSED) return probe.error();
+  const auto trial = connect_to_path(path);
+  if (trial || trial.error().code == EAGAIN) return Error{describe_errno(EADDRINUSE), EADDRINUSE};
+  if (trial.error().code != ECONNREFUSED) return trial.error();
   if (::unlink(path.c_str()) != 0) return last_error();
   return {};
 }

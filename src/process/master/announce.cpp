@@ -9,7 +9,7 @@ namespace {
 
 using telemetry::Level;
 
-// Workers can differ, as when only some rings fit in locked memory.
+// Workers can use different loops, for example when only some of the rings fit in locked memory.
 std::string describe_loops(const std::vector<WorkerPtr>& workers) {
   size_t rings = 0;
   size_t epolls = 0;
@@ -34,7 +34,7 @@ std::string list_addresses(const config::Config& config) {
   return text;
 }
 
-// The log keeps a message to one line, and a config's mistakes take several.
+// A log message is a single line, and a config error can span several.
 void log_lines(Level level, std::string_view text) {
   while (!text.empty()) telemetry::log(level, take_until(text, '\n'));
 }

@@ -2,7 +2,7 @@
 
 #include "process/master/change_queue.h"
 
-// What the master's log says about changes.
+// The master's log messages about starts, reloads, upgrades and reopens.
 namespace proxyd::master {
 
 void apply_log_settings(const Deployment& deployment);

@@ -6,13 +6,13 @@
 
 namespace proxyd::master {
 
-// Spaces out the starts of a process that keeps failing at once.
+// Delays the restarts of a process that keeps failing right after it starts.
 class BackOff {
  public:
   void note_loss(const WorkerProcess& lost);
   void note_early_failure(control::Role role);
   void note_success() { pause_ = {}; }
-  // For a new config, which may be the cure.
+  // Allows an immediate start. Call this for a new config, which may fix the failure.
   void skip() { next_start_ = {}; }
 
   Instant next_start() const { return next_start_; }

@@ -8,8 +8,8 @@
 
 namespace proxyd::master {
 
-// Gathers the state of every backend, a page at a time so that no worker is held up for long. It finishes in
-// QueryRouter::advance().
+// Asks the workers for the state of every backend, one page at a time, so that no worker's loop is blocked
+// for long. It makes progress in QueryRouter::advance().
 class BackendQuery : Pinned {
  public:
   // A migration waits longer for each page, and also asks which entries are drained.
@@ -20,9 +20,9 @@ class BackendQuery : Pinned {
 
   bool finished() const { return finished_; }
   bool is_complete() const { return answered_ == names_.size(); }
-  // By backend; null for one that is unused.
+  // The reports by backend name. The report of an unused backend is null.
   const std::unordered_map<std::string, SharedJson>& reports() const { return reports_; }
-  // `config` may be newer than the survey.
+  // Lists the backends for `status`. `config` may be newer than the one that this query started with.
   Json describe(const config::Config& config) const;
 
  private:

@@ -7,7 +7,7 @@
 namespace proxyd::master {
 namespace {
 
-// In the order of Change.
+// Indexed by Change.
 constexpr std::array<std::string_view, 4> kNames = {"start", "reload", "upgrade", "reopen"};
 
 }  // namespace

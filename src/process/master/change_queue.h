@@ -11,18 +11,19 @@ namespace proxyd::master {
 
 enum class Change : uint8_t { start, reload, upgrade, reopen };
 
+// Creates the procedure for each change, and receives its outcome.
 class ChangeQueueHandler {
  public:
   virtual std::unique_ptr<Procedure> begin(Change change) = 0;
-  // Before those who asked are told.
+  // Called before the requesters' callbacks.
   virtual void on_finished(Change change, const Result<>& outcome) = 0;
 
  protected:
   ~ChangeQueueHandler() = default;
 };
 
-// Runs one change at a time, in the order asked. Requests that wait for the same change share one run of it,
-// which begins after them all.
+// Runs one change at a time, in the order requested. Waiting requests for the same kind of change share one
+// run, which starts after all of them were made.
 class ChangeQueue : Pinned {
  public:
   using Done = std::function<void(const Result<>&)>;
@@ -30,17 +31,17 @@ class ChangeQueue : Pinned {
   ChangeQueue(io::Loop& loop, io::Deferred& changed, ChangeQueueHandler& handler)
       : loop_(loop), changed_(changed), handler_(handler) {}
 
-  // Only while nothing runs.
+  // Starts a procedure directly. No change may be running.
   void run(Change change, std::unique_ptr<Procedure> procedure);
-  // Waits for the change that is running.
+  // Adds a callback to the change that is running.
   void join(Done done) { running_.waiters.push_back(std::move(done)); }
   void request(Change change, Done done = nullptr);
-  // Call it after any change among the children.
+  // Call this whenever a child's state may have changed.
   void advance();
-  // Fails every request.
+  // Cancels the running change, and fails it and every waiting request.
   void abandon(const Error& reason);
 
-  // The changes that wait, without who asked for them.
+  // Saves the waiting changes, without their callbacks.
   Json save() const;
   void resume(const Json& saved);
 
@@ -55,7 +56,7 @@ class ChangeQueue : Pinned {
   ChangeQueueHandler& handler_;
   std::unique_ptr<Procedure> procedure_;
   Item running_;
-  std::deque<Item> waiting_;  // at most one for each change
+  std::deque<Item> waiting_;  // at most one for each kind of change
 };
 
 }  // namespace proxyd::master

@@ -10,7 +10,7 @@
 
 namespace proxyd::master {
 
-// The lowest free seat, so that sums over the seats stay short.
+// Picks the lowest free worker index, so that sums over the worker table stay short.
 Result<ipc::WorkerId> Children::choose_worker_id() {
   std::vector<bool> taken(ipc::kMaxWorkers);
   for (const WorkerPtr& worker : all()) taken[ipc::worker_index_of(worker->id())] = true;
@@ -46,7 +46,8 @@ void Children::reap() {
   for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG)) > 0;) on_reaped(pid, status);
 }
 
-// A script that stood in for the new binary may have reaped some, and their statuses with them.
+// A wrapper script around the new binary may have reaped some children, in which case their statuses are
+// lost.
 void Children::reap_after_exec() {
   for (const WorkerPtr& worker : all()) {
     int status = 0;

@@ -10,57 +10,58 @@ namespace proxyd::master {
 // Every process that the master has started and not yet reaped, whatever its role.
 class Children : Pinned {
  public:
-  // Defers `changed` whenever a child has something new to show.
+  // Defers `changed` whenever a child's state changes.
   Children(io::Loop& loop, io::Deferred& changed, const ipc::Segment& shared)
       : loop_(loop), changed_(changed), shared_(shared) {}
 
-  // Or a job runner, as `launch` says.
+  // Starts a worker or a job runner, depending on `launch.role`.
   Result<WorkerPtr> start_worker(control::WorkerLaunch launch);
-  // Its wait status, once it has been reaped. For a child that takes no orders.
+  // Holds the wait status of a child that is not a worker or runner, once that child has been reaped.
   using ExitStatus = std::shared_ptr<std::optional<int>>;
   ExitStatus await(pid_t pid) { return others_[pid] = std::make_shared<std::optional<int>>(); }
-  // To all, and to those started later.
+  // Sends order::Quitting to every child, including children that are started later.
   void announce_quit();
   bool quit_announced() const { return quit_announced_; }
-  // Also reaps the orphans that come to pid 1.
+  // Reaps exited children. When the master is pid 1, this includes adopted orphans.
   void reap();
-  // For those that died during it, whose SIGCHLD was discarded as the signals were set up.
+  // Reaps the children that exited during the exec. Their SIGCHLD was discarded when the signals were set up.
   void reap_after_exec();
 
-  // Oldest first.
+  // Both lists are ordered oldest first.
   const std::vector<WorkerPtr>& workers() const { return workers_; }
   const std::vector<WorkerPtr>& runners() const { return runners_; }
-  // Workers, and then job runners.
+  // Returns the workers, followed by the job runners.
   std::vector<WorkerPtr> all() const;
-  // Null if there is none.
+  // Returns null if no child has that pid.
   WorkerPtr find(pid_t pid) const;
 
   Json save(control::HandoverWriter& handover) const;
-  // For the build that this one took over from. If that has another layout, it gets its own segment back,
-  // and none of this build's children: they lose their master, and so finish what they hold and exit.
+  // Saves the children for the build that this one took over from. If that build has another layout, it gets
+  // back its own segment and none of this build's children. Those children lose their master, so they finish
+  // their requests and exit.
   Json save_for_rollback(control::HandoverWriter& handover) const;
   void resume(const Json& saved, const control::HandoverReader& handover);
 
-  // The only segment that the master maps. Every child that it starts gets this one.
+  // The only segment that the master maps. Every child that the master starts is given this segment.
   const ipc::Segment& shared() const { return shared_; }
   ipc::WorkerTable& worker_table() const { return ipc::WorkerTable::in(shared_); }
-  // False for one that an earlier build started, in a segment with another layout.
+  // False for a child that an earlier build started, in a segment with another layout.
   bool shares_segment(const WorkerProcess& child) const { return child.segment() == segment_; }
-  // The daemon's state is not yet in shared(), so new workers need a Migration.
+  // True if the daemon's state is not yet in shared(), so that new workers need a Migration.
   bool needs_migration() const;
-  // While so, nothing else may start a child or change a drain.
+  // During a migration, nothing else may start a child, or drain or enable a server.
   bool is_migrating() const { return migrating_; }
   void set_migrating(bool migrating);
-  // For good. Those who are left in other segments supervise themselves from here on.
+  // Abandons the other segments permanently. The children that remain in them supervise themselves.
   void leave_other_segments();
 
  private:
-  // Never mapped, and kept only for a rollback.
+  // The old build's segment. It is never mapped, and is kept only for a rollback.
   struct PreviousSegment {
     os::Fd file;
     uint64_t layout = 0;
     SegmentId id{};
-    std::vector<WorkerPtr> reaped;  // only its own build can clear their seats
+    std::vector<WorkerPtr> reaped;  // only the old build can clear their worker entries
   };
 
   Json save_children(const std::vector<WorkerPtr>& children, SegmentId segment,

@@ -7,15 +7,15 @@
 
 namespace proxyd::master {
 
-// Unlike a worker, the master may block on a file or a name, after which its loop's clock is behind.
-// Deadlines that are set from this one are never cut short by that.
+// Reads the real clock. Unlike a worker, the master may block on a file or a DNS lookup, which leaves its
+// loop's clock behind. Deadlines that are computed from this clock are not shortened by that.
 inline Instant fresh_now() { return std::chrono::steady_clock::now(); }
 
-// Measures the time that the master has been running. A long gap between two readings means that the machine
-// was paused, and that is no child's fault, so most of such a gap does not count.
+// Measures the time during which the master was running. A long gap between two readings means that the
+// machine was paused. That is no child's fault, so at most kLongestGap of the gap counts.
 class Stopwatch {
  public:
-  // Read it at least this often.
+  // Call elapsed() at least this often.
   static constexpr Duration kReadingInterval = std::chrono::milliseconds(250);
 
   Duration elapsed() {

@@ -5,7 +5,7 @@
 
 namespace proxyd::master {
 
-// A timer that goes by a Stopwatch, so that a pause of the whole machine does not use it up.
+// A timer that is measured by a Stopwatch, so that a pause of the whole machine does not make it expire.
 class Countdown : Pinned {
  public:
   // Defers `on_end` when the time is up.

@@ -40,7 +40,7 @@ void open_jobs_dir_if_needed(Deployment& next, const Deployment& current) {
   }
 }
 
-// A store's guard against starting empty is in the folder, and goes with it.
+// A store's lock file stops a lost store from starting empty, but that file is lost with the jobs folder.
 void warn_of_replaced_jobs_dir(Deployment& next, const Deployment& current) {
   if (!next.jobs_dir || !current.jobs_dir || next.config.state_dir != current.config.state_dir) return;
   struct stat before {};

@@ -12,11 +12,11 @@
 
 namespace proxyd::master {
 
-// What a running worker cannot change. A generation with another shape needs new workers.
+// The settings that a running worker cannot change. A deployment in which they differ needs new workers.
 struct WorkerSettings {
   uint32_t workers = 0;
   config::Io io{};
-  std::optional<os::Account> user;  // none: the master's own
+  std::optional<os::Account> user;  // nullopt means the master's own user
 
   static Result<WorkerSettings> of(const config::Config& config, std::vector<std::string>& warnings);
   control::WorkerLaunch launch(control::Role role = control::Role::worker) const {
@@ -25,7 +25,8 @@ struct WorkerSettings {
   bool operator==(const WorkerSettings&) const = default;
 };
 
-// How workers reach the job runner. Made for the first generation that has jobs, and shared by all after it.
+// The socket pair through which workers connect to the job runner. It is created for the first deployment
+// that has jobs, and shared by all later ones.
 struct RunnerSocket {
   os::SharedFd client;
   os::SharedFd server;
@@ -33,8 +34,8 @@ struct RunnerSocket {
   static Result<RunnerSocket> make();
 };
 
-// One config, with everything that the master has opened for it. Dropping it undoes all that was new.
-// Number 0 stands for the time before the first.
+// One loaded config, with every socket, log and folder that the master has opened for it. Destruction closes
+// whatever no other deployment shares. Generation 0 stands for the state before the first config.
 struct Deployment {
   uint64_t generation = 0;
   config::Config config;
@@ -47,17 +48,17 @@ struct Deployment {
   os::SharedFd spool_dir;
   RunnerSocket runner_socket;
   os::SharedFd jobs_dir;
-  config::Redactor redactor;  // empty in one that was read from a handover
+  config::Redactor redactor;  // empty if this deployment was read from a handover
 
   static Result<Deployment> open(config::Loaded loaded, const Deployment& current);
   control::order::Prepare order_for(uint32_t position) const;
   control::order::Prepare order_for_runner() const;
   bool has_jobs() const { return !config.jobs.empty(); }
-  // Opens both or neither.
+  // Opens the access log and the error log. If either fails, both stay unchanged.
   Result<> open_logs();
 
   Json save(control::HandoverWriter& handover) const;
-  // With nothing but its config, which is the only part that can fail.
+  // Reads only the config, which is the only part that can fail. resume() restores the rest.
   static Result<Deployment> read(const Json& saved, const control::HandoverReader& handover);
   void resume(const Json& saved, const control::HandoverReader& handover);
 };

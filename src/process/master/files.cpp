@@ -15,12 +15,12 @@ namespace {
 using User = std::optional<os::Account>;
 
 constexpr size_t kMostStoreFiles = 65536;
-// Logs hold clients' addresses and queries.
+// Logs are not world-readable, since they hold clients' addresses and queries.
 constexpr mode_t kLogMode = 0640;
 constexpr mode_t kUsualFileMode = 0644;
 
-// A file gets the usual mode when nobody chooses one. Any other mode is the operator's choice, and a file
-// with another owner or another link may not be proxyd's to change.
+// Tightens the mode of an existing log only if it is the default 0644. Any other mode is the operator's
+// choice, and a file with another owner or a second hard link may not be proxyd's to change.
 void close_to_others(const os::Fd& log) {
   struct stat found {};
   if (::fstat(log.get(), &found) != 0 || found.st_uid != ::geteuid() || found.st_nlink != 1) return;
@@ -62,7 +62,7 @@ Result<os::Folder> open_state_dir(const std::string& path, const User& user) {
   return enter_or_make(*parent, os::last_part_of(path), user);
 }
 
-// A file with another link could be anyone's, so it is left alone.
+// A file with a second hard link could belong to anyone, so it is skipped.
 Result<> chown_files(int folder, const os::Account& user) {
   os::Fd cursor(::openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   const std::unique_ptr<DIR, int (*)(DIR*)> listing(::fdopendir(cursor.get()), ::closedir);
@@ -97,7 +97,7 @@ Result<os::SharedFd> open_log(const config::LogTarget& target, const User& user)
 }
 
 Result<os::SharedFd> open_spool_dir(const std::string& state_dir, const User& user) {
-  // One for each user, so that no folder ever has to be taken from its owner.
+  // Each user has a separate folder, so that no folder ever has to change owner.
   const std::string name = concat("spool-", user ? user->uid : ::geteuid());
   const auto state = open_state_dir(state_dir, user);
   if (!state) return state.error();
@@ -113,10 +113,10 @@ Result<os::SharedFd> open_jobs_dir(const std::string& state_dir, const User& use
   const auto state = open_state_dir(state_dir, user);
   if (!state) return state.error();
   if (auto made = enter_or_make(*state, "jobs", user); !made) return made.error();
-  // Never through a link, whoever made it, since the folder may change hands.
+  // Never follow a symbolic link here, whoever made it, since the folder may be given to another user.
   auto jobs = state->open_entry("jobs", O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
   if (!jobs) return jobs.error();
-  // Even if it is read-only for now, since the runner reports that and keeps trying its stores.
+  // A read-only folder is accepted, since the runner reports that error and keeps retrying its stores.
   return os::share(std::move(*jobs));
 }
 
@@ -125,7 +125,7 @@ Result<> chown_jobs_dir(const os::SharedFd& jobs_dir, const User& user) {
   const int folder = jobs_dir->get();
   struct stat found {};
   if (::fstat(folder, &found) == 0 && found.st_uid == user->uid) return {};
-  // It is root's meanwhile, so that no entry can be swapped between the check and the change.
+  // Root owns the folder during the change, so that no entry can be swapped between its check and its chown.
   if (::fchown(folder, 0, 0) != 0 || ::fchmod(folder, 0700) != 0)
     return system_error("cannot take the jobs folder from its owner", errno);
   if (auto given = chown_files(folder, *user); !given) return given;

@@ -7,16 +7,19 @@
 #include "core/os/account.h"
 #include "core/os/shared_fd.h"
 
-// What the master opens on behalf of workers that run as `user`, or as itself if there is none.
+// Files that the master opens for its children. `user` is the children's user, or nullopt if they run as the
+// master's own.
 namespace proxyd::master {
 
-// Null for a log that is off.
+// Returns null for a log that is off.
 Result<os::SharedFd> open_log(const config::LogTarget& target, const std::optional<os::Account>& user);
-// Makes it, and `state_dir`, if they are missing.
+// Creates the spool folder and `state_dir` if they are missing.
 Result<os::SharedFd> open_spool_dir(const std::string& state_dir, const std::optional<os::Account>& user);
-// Likewise. It may still be an earlier user's.
+// Creates the jobs folder and `state_dir` if they are missing. The folder may still belong to an earlier
+// user.
 Result<os::SharedFd> open_jobs_dir(const std::string& state_dir, const std::optional<os::Account>& user);
-// Makes it and the stores in it `user`'s, if it is another's. Does nothing without a folder or a user.
+// Makes `user` the owner of the jobs folder and its stores, if the folder has another owner. Does nothing
+// without a folder or a user.
 Result<> chown_jobs_dir(const os::SharedFd& jobs_dir, const std::optional<os::Account>& user);
 
 }  // namespace proxyd::master

@@ -4,8 +4,8 @@
 
 namespace proxyd::master {
 
-// Identifies how this build lays out shared memory. Two builds share a segment only if they agree in it.
-// cmake/LayoutId.cmake derives it from the sources.
+// Identifies how this build lays out shared memory. Two builds share a segment only if their IDs are equal.
+// cmake/LayoutId.cmake derives the ID from the sources.
 uint64_t layout_id();
 
 }  // namespace proxyd::master

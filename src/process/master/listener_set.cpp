@@ -12,7 +12,7 @@
 namespace proxyd::master {
 namespace {
 
-// Who may connect is left to the folder, as other local users' programs are the usual clients.
+// The folder's permissions control access, since the usual clients are programs of other local users.
 constexpr mode_t kUnixSocketMode = 0666;
 
 int backlog_of(const config::Listener& listener) {
@@ -52,7 +52,7 @@ Result<ListenerSet> ListenerSet::open(const std::vector<config::Listener>& liste
   set.workers_ = workers;
   set.last_id_ = current.last_id_;
   set.activated_ = current.activated_;
-  // Names first, so that no listener takes by its address the socket that another names.
+  // Match by name first, so that no listener takes by address a socket that another listener names.
   std::vector<Group> unnamed;
   for (size_t i = 0; i < listeners.size(); ++i) {
     const Group blank{listeners[i], i};
@@ -68,7 +68,7 @@ Result<ListenerSet> ListenerSet::open(const std::vector<config::Listener>& liste
   return set;
 }
 
-// Gives the listener each socket from systemd that matches and is free. False if there is none.
+// Gives the listener each unclaimed socket from systemd that matches. Returns false if there is none.
 bool ListenerSet::claim(const Group& blank, const ListenerSet& current,
                         const std::function<bool(const Activated&)>& matches) {
   const size_t before = groups_.size();
@@ -125,7 +125,7 @@ Result<> ListenerSet::add_group(Group group, const ListenerSet& current) {
   if (const Group* kept = current.find(group); kept != nullptr && !(kept->file && is_lost(*kept->file))) {
     group.sockets = kept->sockets;
     group.file = kept->file;
-    // Workers tie an id to its listener's address, so another spelling needs another id.
+    // Workers associate an id with the listener's address, so a differently written address needs a new id.
     if (kept->listener.address != group.listener.address) {
       for (Socket& socket : group.sockets) socket.id = ++last_id_;
     }
@@ -146,7 +146,7 @@ Result<> ListenerSet::bind_path(Group& group) {
 
 Result<> ListenerSet::bind_port(Group& group, const ListenerSet& current) {
   PROXYD_CHECK(group.tcp);
-  // A probe cannot tell our own sockets from a stranger's.
+  // A trial bind cannot tell this daemon's sockets from another process's, so only new endpoints are checked.
   group.newly_claimed = !current.overlaps(*group.tcp);
   if (group.newly_claimed) {
     if (auto is_free = check_port_free(*group.tcp); !is_free) return is_free;
@@ -169,7 +169,7 @@ Result<> ListenerSet::activate() {
   // On a socket that already listens, this changes the backlog.
   for (Group& group : groups_) {
     group.newly_claimed = false;
-    if (group.activated) continue;  // its backlog is the socket unit's
+    if (group.activated) continue;  // the socket unit sets its backlog
     for (const Socket& socket : group.sockets) {
       if (::listen(socket.fd->get(), backlog_of(group.listener)) != 0) {
         return cannot_listen(group.listener, {describe_errno(errno), errno});

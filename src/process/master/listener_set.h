@@ -14,23 +14,24 @@
 
 namespace proxyd::master {
 
-// The listening sockets of one generation. Successive sets share the sockets that they have in common, and a
-// socket closes with the last set that has it, since closing resets the connections in its queue.
+// The listening sockets of one deployment. Successive sets share the sockets that they have in common. A
+// socket is closed only with the last set that has it, since closing resets the connections in its queue.
 class ListenerSet {
  public:
   ListenerSet() = default;
-  // With no listener yet. Every later set keeps these sockets open, whether or not a listener claims them.
+  // Makes a set with systemd's sockets and no listeners. Every later set keeps these sockets open, whether or
+  // not a listener claims them.
   explicit ListenerSet(std::vector<ActivatedSocket> activated);
 
-  // Binds what `current` lacks. New TCP sockets take no connection until activate(), so dropping the result
-  // disturbs no client.
+  // Binds the sockets that `current` lacks. New TCP sockets do not listen until activate(), so discarding the
+  // result affects no client.
   static Result<ListenerSet> open(const std::vector<config::Listener>& listeners, uint32_t workers,
                                   const ListenerSet& current);
   Result<> activate();
 
-  // What the worker in `position` accepts from. Every socket goes to some slot.
+  // The sockets that the worker at `position` accepts from. Every socket is assigned to some position.
   std::vector<control::order::Socket> sockets_for(uint32_t position) const;
-  // The sockets that have one worker each, rather than all.
+  // The sockets that belong to one worker each, as opposed to being shared by all.
   std::vector<uint64_t> unshared_socket_ids() const;
   void warn_of_unclaimed(std::vector<std::string>& warnings) const;
 
@@ -44,18 +45,19 @@ class ListenerSet {
     os::SharedFd fd;
   };
 
-  // The sockets on one endpoint: one or more for each worker, or for a Unix path or a socket
-  // from systemd, one for all.
+  // The sockets of one endpoint. A TCP endpoint has one or more for each worker. A Unix path or a socket from
+  // systemd has one, which all workers share.
   struct Group {
     config::Listener listener;
     size_t listener_index = 0;
-    std::optional<TcpEndpoint> tcp;  // only where the master binds it
+    std::optional<TcpEndpoint> tcp;  // set only if the master binds the sockets
     std::vector<Socket> sockets;
     std::shared_ptr<os::OwnedFile> file;
     bool newly_claimed = false;
     bool activated = false;
   };
 
+  // A socket that systemd passed in.
   struct Activated {
     os::SharedFd fd;
     std::string name;

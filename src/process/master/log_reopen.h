@@ -6,7 +6,7 @@
 
 namespace proxyd::master {
 
-// Opens the logs again, and has every worker, retired or not, switch to them.
+// Reopens the logs, and makes every child switch to them, including retired children.
 class LogReopen final : public Procedure {
  public:
   explicit LogReopen(const MasterContext& context);

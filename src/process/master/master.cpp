@@ -24,7 +24,8 @@ using telemetry::Level;
 constexpr Duration kMetricsTimeout = std::chrono::seconds(3);
 constexpr Duration kPortWaitTimeout = std::chrono::seconds(2);
 
-// It blocks, since the daemon has nothing else to do yet. Any failure is left for the rollout to report.
+// Waits for the listeners' ports to become free. Blocking is harmless, since the daemon has nothing else to
+// do yet. Any failure is left for the rollout to report.
 void await_ports(const config::Config& config, const ListenerSet& activated) {
   for (Stopwatch waited; waited.elapsed() < kPortWaitTimeout;) {
     const auto trial = ListenerSet::open(config.listeners, /*workers=*/1, activated);
@@ -35,7 +36,7 @@ void await_ports(const config::Config& config, const ListenerSet& activated) {
 
 Error quitting_error() { return {"the daemon is quitting"}; }
 
-// A config's mistakes start with FILE:LINE:COLUMN, which editors look for at the start of a line.
+// Config errors start with FILE:LINE:COLUMN, which editors look for at the start of a line.
 Error upgrade_error(const std::string& path, const Error& cause) {
   const bool has_lines = cause.message.find('\n') != std::string::npos;
   return {concat("cannot upgrade to ", path, has_lines ? ":\n" : ": ", cause.message)};
@@ -130,7 +131,7 @@ Result<Deployment> Master::open_deployment(Result<config::Loaded> loaded) const 
 std::unique_ptr<Procedure> Master::roll_out(Result<config::Loaded> loaded) {
   auto next = open_deployment(std::move(loaded));
   if (!next) return std::make_unique<FailedProcedure>(next.error());
-  // A rollback that could not be carried out leaves this master with another build's workers.
+  // After a failed rollback, this master still has the workers of another build.
   const auto build = children_.needs_migration() ? Rollout::Build::upgraded : Rollout::Build::same;
   return std::make_unique<Rollout>(context_, std::move(*next), build);
 }

@@ -14,19 +14,19 @@
 
 namespace proxyd::master {
 
-// Turns commands and signals into work for the master's parts.
+// The master process. It owns the components below, and passes commands and signals to them.
 class Master final : Pinned, ChangeQueueHandler {
  public:
-  // Borrows `signals`, from os::capture_signals().
+  // `signals` comes from os::capture_signals(), and is not owned.
   Master(io::Loop& loop, control::Endpoint endpoint, int signals, const ipc::Segment& shared,
          ConfigSource source, StartCommand start_command);
 
-  // One of these two comes before run().
-  // After a crash, it waits a moment for the last daemon's workers to free their ports.
+  // Call either start() or resume() before run().
+  // After a crash, start() waits briefly for the previous daemon's workers to release their ports.
   void start(config::Loaded first, std::vector<ActivatedSocket> activated, bool follows_crash);
   // `running` is from Deployment::read().
   void resume(HandoverState inherited, Deployment running);
-  // Until the daemon has quit. Fails only if it cannot start.
+  // Runs until the daemon has quit. Fails only if the daemon cannot start.
   Result<> run();
 
  private:
@@ -49,9 +49,9 @@ class Master final : Pinned, ChangeQueueHandler {
 
   io::Loop& loop_;
   ConfigSource source_;
-  control::Server server_;  // first, so that its lock outlasts the listeners
+  control::Server server_;  // declared early, so that its lock outlives the listeners
   ServiceManager service_manager_;
-  // Any news of a child has every part look again, so none depends on the order of events.
+  // Any change in a child makes every component re-examine its state, so none depends on the order of events.
   io::Deferred changed_{Callback::to<&Master::on_change>(this)};
   Children children_;
   Watchdog watchdog_;

@@ -7,8 +7,7 @@
 namespace proxyd::master {
 namespace {
 
-// The field may be missing, as any may between builds. An entry then counts as drained if all its servers
-// are.
+// Another build may omit the field. An entry then counts as drained if all its servers are drained.
 Json drained_entries_of(const Json& report) {
   if (!json::field(report, "drained_entries").is_null()) return json::field(report, "drained_entries");
   std::map<std::string, bool> all_drained;
@@ -24,7 +23,7 @@ Json drained_entries_of(const Json& report) {
   return entries;
 }
 
-// Whether a new board would have this server in the same state.
+// True if a fresh SharedBackend would give this server the same state.
 bool is_as_configured(const Json& server) {
   return json::text(server, "state") == "up" && json::text(server, "address") == json::text(server, "source");
 }

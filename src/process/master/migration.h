@@ -15,9 +15,9 @@ class Migration : Pinned {
 
   // True once the old workers have answered.
   Result<bool> is_ready() const;
-  // For order::Commit.
+  // The servers' states, for the first new worker's order::Commit.
   Json server_states() const;
-  // Once the old workers have been retired.
+  // Call this once the old workers have been retired.
   void finish() { children_.leave_other_segments(); }
 
  private:

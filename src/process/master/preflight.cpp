@@ -20,7 +20,7 @@ using Phase = WorkerProcess::Phase;
 
 constexpr std::chrono::seconds kTimeLimit{15};
 constexpr size_t kMostOutput = 16 * kKiB;
-// A status of 0 would not do: many a program that is not proxyd gives that.
+// An exit status of 0 is not enough, since many programs other than proxyd would return it.
 constexpr std::string_view kSuccessLine = "proxyd can take over\n";
 
 std::string tidy(std::string_view output) {
@@ -61,7 +61,7 @@ Result<> prepare_one_worker(const Deployment& deployment) {
   if (!started) return started.error();
   WorkerProcess& worker = **started;
   worker.prepare(deployment, 0);
-  while (worker.phase() == Phase::preparing) (*loop)->run();  // the master bounds the wait
+  while (worker.phase() == Phase::preparing) (*loop)->run();  // the master enforces the time limit
   Result<> outcome = worker.phase() == Phase::prepared ? Result<>() : failure_of(worker);
   worker.discard();
   while (!children.workers().empty()) (*loop)->run();
@@ -89,7 +89,7 @@ Preflight::Preflight(const MasterContext& context, pid_t pid, os::Fd output)
 }
 
 Preflight::~Preflight() {
-  if (!*status_) ::kill(-pid_, SIGKILL);  // once it is reaped, the number may be a stranger's
+  if (!*status_) ::kill(-pid_, SIGKILL);  // after reaping, the pid may have been reused
 }
 
 std::optional<Result<>> Preflight::advance() {
@@ -106,7 +106,7 @@ std::optional<Result<>> Preflight::advance() {
 }
 
 Result<> run_preflight(const ConfigSource& source) {
-  telemetry::set_error_log({}, telemetry::Level::error);  // the outcome says it all
+  telemetry::set_error_log({}, telemetry::Level::error);  // the returned error is the only output wanted
   if (auto checked = check_state(); !checked) return checked;
   auto loaded = source();
   if (!loaded) return loaded.error();

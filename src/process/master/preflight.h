@@ -7,11 +7,11 @@
 
 namespace proxyd::master {
 
-// Set for a child that is to run_preflight() rather than start a daemon.
+// This variable tells a child to call run_preflight() instead of starting a daemon.
 inline constexpr const char* kPreflightVariable = "PROXYD_PROBE";
 
-// Has another build show, in a child, that it could take over. The child gets `state` to read, but none of
-// the daemon's sockets or memory. Destruction kills it.
+// Runs another build in a child process, to check that it could take over. The child can read `state`, but
+// gets none of the daemon's sockets or shared memory. Destruction kills the child.
 class Preflight final : public Procedure {
  public:
   static std::unique_ptr<Procedure> start(const MasterContext& context, const std::string& path,
@@ -28,7 +28,8 @@ class Preflight final : public Procedure {
   Countdown deadline_;
 };
 
-// The child's side: reads the state and the config, and readies a worker that serves no one.
+// The child's side of a Preflight. It reads the state and the config, and prepares one worker that serves no
+// traffic.
 Result<> run_preflight(const ConfigSource& source);
 
 }  // namespace proxyd::master

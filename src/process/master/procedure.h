@@ -9,18 +9,18 @@
 
 namespace proxyd::master {
 
-// Reads the config, from wherever the daemon was started with.
+// Loads the config from the source that the daemon was started with.
 using ConfigSource = std::function<Result<config::Loaded>()>;
 
 // A change to the running daemon that takes several turns of the loop. Destruction abandons it.
 class Procedure : Pinned {
  public:
   virtual ~Procedure() = default;
-  // Call it after any change among the children, until it gives the outcome.
+  // Call this whenever a child's state may have changed, until it returns an outcome.
   virtual std::optional<Result<>> advance() = 0;
 };
 
-// One that failed before it could begin.
+// A procedure that failed before it could start.
 class FailedProcedure final : public Procedure {
  public:
   explicit FailedProcedure(Error reason) : reason_(std::move(reason)) {}
@@ -30,7 +30,7 @@ class FailedProcedure final : public Procedure {
   Error reason_;
 };
 
-// What the master lends to a procedure. Deferring `changed` has it advanced.
+// The master's components that a procedure uses. Deferring `changed` causes a call to advance().
 struct MasterContext {
   io::Loop& loop;
   io::Deferred& changed;

@@ -86,7 +86,7 @@ WorkerPtr QueryRouter::choose_worker(const Query& query) const {
     if (!query.segment) return worker.generation() == current;
     return worker.segment() == query.segment && worker.generation() != 0;
   };
-  // The newest config comes first, since an older one may lack what the question names.
+  // The lowest rank wins. The newest config comes first, since an older one may lack what the query names.
   const auto rank = [&](const WorkerPtr& worker) {
     return std::tuple(UINT64_MAX - worker->generation(), worker == query.asked, worker->has_pending_query(),
                       worker->is_ping_pending(), worker->is_retired());

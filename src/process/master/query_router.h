@@ -7,12 +7,12 @@
 
 namespace proxyd::master {
 
-// For topic::kJobs, whose answer may wait for a busy disk or a distant Redis.
+// The timeout for topic::kJobs, whose answer may wait for a busy disk or a distant Redis.
 inline constexpr Duration kJobsQueryTimeout = std::chrono::minutes(5);
 
-// Has some worker of the current generation answer a question, and turns to another if that one goes or is
-// slow. So a question may be acted on more than once. One about jobs goes to the current job runner instead,
-// and to the next only if that one goes or retires without an answer.
+// Sends a query to a worker of the current generation, and retries on another if that worker exits or is
+// slow. A query may therefore be executed more than once. A query about jobs goes to the current job runner
+// instead, and is retried only if that runner exits or retires without answering.
 class QueryRouter : Pinned {
  public:
   // The error's code is ETIMEDOUT if no worker answered.
@@ -26,12 +26,13 @@ class QueryRouter : Pinned {
         supervisor_(supervisor),
         runner_supervisor_(runner_supervisor) {}
 
-  // `done` is called once, from advance(), unless the question is withdrawn by the ID that this returns.
+  // Returns the query's ID. `done` is called once, from advance(), unless the query is cancelled.
   uint64_t ask(std::string_view topic, Json details, Duration timeout, Done done);
-  // Asks a worker of `segment` instead, whatever its generation. The code is ESRCH if none is left.
+  // Like ask(), but uses a worker of `segment`, whatever its generation. The error's code is ESRCH if that
+  // segment has no worker left.
   void ask_in(SegmentId segment, std::string_view topic, Json details, Duration timeout, Done done);
   void cancel(uint64_t id) { pending_.erase(id); }
-  // Call it after any change among the children.
+  // Call this whenever a child's state may have changed.
   void advance();
 
  private:
@@ -41,7 +42,7 @@ class QueryRouter : Pinned {
     Done done;
     std::optional<SegmentId> segment;
     Stopwatch waited;
-    WorkerPtr asked;  // until order.expiry
+    WorkerPtr asked;  // the child that has the query, until order.expiry
   };
 
   void finish(uint64_t id, const Result<Json>& outcome);
@@ -56,7 +57,7 @@ class QueryRouter : Pinned {
   const WorkerSupervisor& supervisor_;
   const RunnerSupervisor& runner_supervisor_;
   std::map<uint64_t, Query> pending_;  // at most one for each command in progress
-  // From the clock, since a worker may still answer what the master asked before an exec.
+  // Seeded from the clock, since a worker may still answer a query that the master sent before an exec.
   uint64_t last_id_ = static_cast<uint64_t>(loop_.now().time_since_epoch().count());
   Timer timer_{Callback::to<&QueryRouter::on_timer>(this)};
 };

@@ -73,7 +73,7 @@ Result<os::Fd> Reexec::snapshot() const {
   return save(handover, self_, context_.children.save(handover));
 }
 
-// A control client that has stalled is left behind, but a worker cannot be.
+// A stalled control client is dropped after a timeout, but a stalled worker makes the exec fail.
 Result<bool> Reexec::await_quiescence(Duration waited) {
   const std::vector<WorkerPtr> workers = context_.children.all();
   if (std::all_of(workers.begin(), workers.end(), std::mem_fn(&WorkerProcess::is_between_messages))) {

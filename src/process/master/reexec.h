@@ -10,36 +10,38 @@
 
 namespace proxyd::master {
 
-// How the daemon was first started. It is the same after every upgrade.
+// The command that first started the daemon. It stays the same across upgrades.
 struct StartCommand {
   std::string path;
   std::string process_name;
   std::vector<std::string> arguments;
 };
 
-// The old build, kept in case the new one fails.
+// The old build's binary and environment, kept in case the new build fails.
 struct Rollback {
   os::SharedFd program;
-  std::string environment;  // NAME=VALUE, each ended by a NUL; a wrapper of the new build may have changed it
+  // NAME=VALUE, each ended by a NUL. It is saved because a wrapper of the new build may change the
+  // environment.
+  std::string environment;
 };
 
-// What a master finds when it has been executed by the one before.
+// The state that a master inherits from the master that executed it.
 struct HandoverState {
   os::Fd file;
   control::HandoverReader handover;
-  // Set when this is the old build, back after the new one has failed.
+  // Set if this is the old build, executed again after the new build failed.
   std::optional<Error> failure;
 
-  // Nothing at a first start.
+  // Returns nullopt at a first start.
   static Result<std::optional<HandoverState>> find();
   const Json& state() const { return handover.state(); }
   StartCommand start_command(std::vector<std::string> arguments) const;
   Rollback rollback() const;
-  // Passes it back to the old build, provided that nothing has been taken from it. Returns only on failure.
+  // Passes the state back to the old build. Nothing may have been taken from it. Returns only on failure.
   Error roll_back(std::vector<std::string> arguments, const Error& reason) const;
 };
 
-// Replaces the master's program, under the same pid and with all that the master holds.
+// Replaces the master's binary by exec, keeping its pid, descriptors and state.
 class Reexec : Pinned {
  public:
   Reexec(const MasterContext& context, const control::Server& server, const ChangeQueue& changes,
@@ -52,9 +54,10 @@ class Reexec : Pinned {
         poll_(context.loop, context.changed) {}
 
   const StartCommand& start_command() const { return start_command_; }
-  // For a probe to read.
+  // Saves the state for a Preflight to read.
   Result<os::Fd> snapshot() const;
-  // True once no message is half-way through a socket. Until then, it has the caller advanced again.
+  // Returns true once no message is partly sent or received. Until then, it schedules another advance() of
+  // the calling procedure.
   Result<bool> await_quiescence(Duration waited);
   // These return only on failure.
   Error exec_new_build() const;

@@ -3,13 +3,13 @@
 #include "process/master/back_off.h"
 #include "process/master/children.h"
 
-// A place holds a worker or a job runner, and is filled again when that has gone.
+// Helpers for the supervisors, which restart a worker or job runner that has exited.
 namespace proxyd::master {
 
-// Empties it if its process has gone, or has refused the current `generation` and so is killed.
+// Resets `process` if it has exited. A process that has refused the current `generation` is killed first.
 void drop_if_failed(WorkerPtr& process, uint64_t generation, BackOff& back_off);
 
-// False if that has to wait until back_off.next_start().
+// Starts a child in `process`. Returns false if the start has to wait until back_off.next_start().
 bool try_to_start(WorkerPtr& process, Children& children, const control::WorkerLaunch& launch,
                   BackOff& back_off);
 

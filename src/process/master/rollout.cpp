@@ -11,11 +11,11 @@ namespace {
 using Phase = WorkerProcess::Phase;
 
 constexpr std::chrono::seconds kStageLimit{30};
-// New workers that die by themselves should do so before they hold a client's connection.
+// New workers idle first, so that a build that crashes by itself does so before it holds any connection.
 constexpr Duration kIdleTrial = std::chrono::milliseconds(300);
 constexpr Duration kServingTrial = std::chrono::seconds(1);
 
-// If no worker can serve the present config, there is none to try the next one on.
+// If no worker is serving the current config, there is no worker on which to try the next one.
 bool can_be_done_in_place(const WorkerSupervisor& supervisor, const Deployment& next) {
   const auto workers = supervisor.workers();
   return next.worker_settings == supervisor.deployment().worker_settings &&
@@ -48,7 +48,7 @@ Rollout::Rollout(const MasterContext& context, Deployment next, Build build)
 
 Rollout::~Rollout() {
   if (next_ && stage_ >= Stage::leading) supervisor_.supersede(next_->generation);
-  next_.reset();  // first, so that a worker that empties a new socket's queue is the last to hold it
+  next_.reset();  // close first, so that a worker that drains a new socket's queue is the last to hold it
   for (const WorkerPtr& worker : asked_) {
     if (in_place_) {
       worker->roll_back();
@@ -117,7 +117,7 @@ Result<bool> Rollout::try_new_workers(Deployment& next) {
     case Stage::leading: break;
     case Stage::committing: enter(Stage::serving, kServingTrial); break;
     case Stage::serving:
-      for (const WorkerPtr& worker : asked_) worker->ping();  // one that has hung would otherwise pass
+      for (const WorkerPtr& worker : asked_) worker->ping();  // a hung worker would otherwise pass
       stage_ = Stage::reporting;
       break;
     case Stage::reporting:
@@ -126,7 +126,8 @@ Result<bool> Rollout::try_new_workers(Deployment& next) {
   return false;
 }
 
-// One worker goes first, so that a new segment has the servers' states before any other takes a request.
+// One worker commits first, so that a new segment has the servers' states before any other worker takes a
+// request.
 Result<bool> Rollout::commit_leader(Deployment& next) {
   if (auto ready = migration_ ? migration_->is_ready() : Result<bool>(true); !ready || !*ready) return ready;
   if (auto activated = next.listeners.activate(); !activated) return activated.error();
@@ -149,7 +150,7 @@ void Rollout::enter(Stage stage, Duration at_least) {
   stage_time_.start(at_least);
 }
 
-// A worker that is lost on the way has a successor, which is asked in its turn.
+// If a worker dies meanwhile, its replacement is asked to prepare too.
 Result<bool> Rollout::prepare_in_place(const Deployment& next) {
   const auto workers = supervisor_.workers();
   size_t present = 0;
@@ -163,7 +164,7 @@ Result<bool> Rollout::prepare_in_place(const Deployment& next) {
     if (worker->phase() == Phase::refused) return failure_of(*worker);
     if (worker->phase() == Phase::prepared) ++prepared;
   }
-  // When successors are lost too, the config is the likely cause.
+  // If the replacements die too, the config is the likely cause.
   if (asked_.size() > 2 * workers.size()) return Error{"workers keep dying while they prepare the config"};
   return prepared > 0 && prepared == present;
 }

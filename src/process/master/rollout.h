@@ -9,11 +9,11 @@
 
 namespace proxyd::master {
 
-// Takes one generation live on every worker and the job runner, or on none: all prepare it, and only then is
-// it adopted. Destruction before that rolls it back.
+// Applies a deployment to every worker and the job runner, or to none. All of them prepare it, and only then
+// is it adopted. Destruction before that rolls it back.
 class Rollout final : public Procedure {
  public:
-  // A new build gets new workers, which must serve beside the old ones for a moment before those retire.
+  // An upgraded build gets new workers, which must serve beside the old workers briefly before those retire.
   enum class Build : bool { same, upgraded };
 
   Rollout(const MasterContext& context, Deployment next, Build build);
@@ -26,7 +26,7 @@ class Rollout final : public Procedure {
   enum class Stage : uint8_t { preparing, idling, leading, committing, serving, reporting };
 
   std::optional<Result<>> take_next_steps();
-  // These give true once `next` can be adopted.
+  // These return true once `next` can be adopted.
   Result<bool> prepare_in_place(const Deployment& next);
   Result<bool> prepare_new_workers(const Deployment& next);
   Result<bool> try_new_workers(Deployment& next);
@@ -39,17 +39,17 @@ class Rollout final : public Procedure {
   WorkerSupervisor& supervisor_;
   const RunnerSupervisor& runner_supervisor_;
   RunnerRollout runner_rollout_;
-  std::optional<Migration> migration_;  // for an unproven build with another layout, until it is adopted
-  std::optional<Deployment> next_;      // until it is adopted
+  std::optional<Migration> migration_;  // for an upgrade to another layout, until adoption
+  std::optional<Deployment> next_;      // reset on adoption
   Build build_;
   bool in_place_;
   std::vector<WorkerPtr> asked_;
-  Stage stage_ = Stage::preparing;  // of an unproven build
+  Stage stage_ = Stage::preparing;  // used only for an upgraded build
   Countdown stage_time_;
   Countdown deadline_;
 };
 
-// Says what is wrong with a worker or job runner that has refused a config, or has gone.
+// Describes the failure of a worker or job runner that has refused a config or exited.
 Error failure_of(const WorkerProcess& worker);
 
 }  // namespace proxyd::master

@@ -17,15 +17,16 @@
 namespace proxyd::master {
 namespace {
 
-// They stay blocked across an exec, so one that comes during an upgrade waits for the new master.
+// The signals stay blocked across an exec, so a signal that arrives during an upgrade waits for the new
+// master.
 Result<os::Fd> take_over_signals() {
   os::ignore_signals({SIGPIPE, SIGXFSZ});
-  // If it were inherited as ignored, children would vanish without a status.
+  // If SIGCHLD were inherited as ignored, children would exit without leaving a status.
   static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
   return os::capture_signals({SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2});
 }
 
-// Only a warning, since a service manager may make them just before the start.
+// This is only a warning, since a service manager may create the folders just before the start.
 void warn_of_missing_folders(const config::Config& config, std::vector<std::string>& warnings) {
   std::vector<std::string> paths{config.log.access.path, config.log.error.path};
   for (const config::Listener& listener : config.listeners) paths.push_back(listener.address.path);
@@ -42,10 +43,10 @@ Result<> start(const ConfigSource& source, const std::vector<std::string>& argum
   if (!loaded) return loaded.error();
   const auto signals = take_over_signals();
   if (!signals) return signals.error();
-  // A ring's mappings would be inherited by every fork.
+  // The master uses epoll, since every fork would inherit an io_uring's mappings.
   const auto loop = io::make_epoll_loop();
   if (!loop) return loop.error();
-  // A daemon that quits removes its socket.
+  // A daemon that quits removes its control socket, so an existing socket indicates a crash.
   const bool follows_crash = ::access(loaded->config.control.c_str(), F_OK) == 0;
   auto endpoint = control::Endpoint::claim(loaded->config.control);
   if (!endpoint) return loaded->redactor.redact(endpoint.error());
@@ -58,7 +59,8 @@ Result<> start(const ConfigSource& source, const std::vector<std::string>& argum
   return master.run();
 }
 
-// All that can fail comes before anything is taken from the legacy, so that it can be given back whole.
+// Every step that can fail comes before anything is taken from `inherited`, so that it can be passed back to
+// the old build intact.
 Result<> resume(HandoverState inherited, const ConfigSource& source,
                 const std::vector<std::string>& arguments) {
   const control::HandoverReader& handover = inherited.handover;
@@ -77,7 +79,7 @@ Result<> resume(HandoverState inherited, const ConfigSource& source,
   if (!shared) return inherited.roll_back(arguments, shared.error());
 
   StartCommand start_command = inherited.start_command(arguments);
-  os::set_process_name(start_command.process_name);  // an exec through a descriptor loses it
+  os::set_process_name(start_command.process_name);  // an exec by descriptor loses the name
   Master master(**loop,
                 control::Endpoint::resume(json::field(json::field(state, "control"), "endpoint"), handover),
                 signals->get(), *shared, source, std::move(start_command));

@@ -32,7 +32,7 @@ RunnerRollout::~RunnerRollout() {
   if (new_runner_) new_runner_->discard();
 }
 
-// If the present runner is lost on the way, a newcomer is tried, once.
+// If the current runner dies meanwhile, one new runner is tried.
 Result<bool> RunnerRollout::prepare(const Deployment& next) {
   if (new_runner_) return has_prepared(*new_runner_, next);
   const WorkerPtr& present = runner_supervisor_.current();

@@ -4,7 +4,7 @@
 
 namespace proxyd::master {
 
-// The job runner's part in a rollout: the present runner prepares the next generation, or a new one does.
+// The job runner's part of a Rollout: either the current runner or a new one prepares the next deployment.
 // Destruction before adopt() rolls that back.
 class RunnerRollout : Pinned {
  public:
@@ -13,7 +13,7 @@ class RunnerRollout : Pinned {
 
   // True once `next` can be adopted.
   Result<bool> prepare(const Deployment& next);
-  // Follows WorkerSupervisor::adopt().
+  // Call this after WorkerSupervisor::adopt().
   void adopt();
 
  private:
@@ -21,8 +21,8 @@ class RunnerRollout : Pinned {
   const WorkerSupervisor& supervisor_;
   RunnerSupervisor& runner_supervisor_;
   bool in_place_;
-  WorkerPtr asked_;       // the present runner
-  WorkerPtr new_runner_;  // or the one to replace it
+  WorkerPtr asked_;       // the current runner, if it is kept
+  WorkerPtr new_runner_;  // otherwise, its replacement
 };
 
 }  // namespace proxyd::master

@@ -14,7 +14,7 @@ namespace {
 using Phase = WorkerProcess::Phase;
 using telemetry::Level;
 
-// Long, since closing a store waits for the disk. The watchdog is quicker with a loop that has hung.
+// The limit is long because closing a store waits for the disk. The watchdog kills a hung loop sooner.
 constexpr std::chrono::seconds kClosingLimit{60};
 constexpr size_t kMostRetired = 64;
 
@@ -60,14 +60,14 @@ bool RunnerSupervisor::settled() const {
   return current_ ? current_->is_serving(supervisor_.generation()) : !deployment().has_jobs();
 }
 
-// A retired runner settles its deliveries through the current one.
+// A retired runner stores the outcomes of its deliveries through the current runner.
 bool RunnerSupervisor::is_needed() const {
   const auto is_draining = [](const WorkerPtr& runner) { return runner->phase() == Phase::draining; };
   if (std::any_of(children_.runners().begin(), children_.runners().end(), is_draining)) return true;
   return deployment().has_jobs() && (!winding_down_ || !children_.workers().empty());
 }
 
-// One that was killed holds its files until it has been reaped.
+// A runner that was killed holds its files until it has been reaped.
 bool RunnerSupervisor::are_stores_free() const {
   return std::all_of(children_.runners().begin(), children_.runners().end(), [](const WorkerPtr& runner) {
     return runner->generation() == 0 || runner->phase() == Phase::draining;
@@ -81,26 +81,26 @@ void RunnerSupervisor::start_process(WorkerPtr& process) {
     wake_by(back_off_.next_start());
 }
 
-// A signal to the whole process group reaches the runner too, and is no reason for another.
+// A SIGTERM to the whole process group makes the runner resign too, but a quitting daemon needs no new one.
 void RunnerSupervisor::replace_if_resigned() {
   const auto resignation = current_->resignation();
   if (!resignation || children_.quit_announced()) return;
   if (!successor_) start_process(successor_);
   if (!successor_) return;
   if (successor_->offered() < supervisor_.generation()) successor_->prepare(deployment());
-  // Not while a rollout is counting on the present one.
+  // Do not switch while a rollout depends on the current runner.
   if (successor_->phase() != Phase::prepared || !current_->is_serving(supervisor_.generation())) return;
   telemetry::log(Level::info, concat(current_->name(), ' ', resignation->reason, ", and is being replaced"));
   std::exchange(current_, std::move(successor_))->drain({});
   back_off_.note_success();
 }
 
-// An offer of a later generation is a rollout's business, until it is adopted.
+// A runner that was offered a later generation is left to the rollout, until that generation is adopted.
 void RunnerSupervisor::bring_up_to_date() {
   if (current_->offered() < supervisor_.generation()) return current_->prepare(deployment());
   if (current_->offered() > supervisor_.generation() || current_->phase() != Phase::prepared) return;
   if (current_->generation() == 0 && !are_stores_free()) return current_->appoint();
-  // Only now, since a runner of another user needed the folder until this moment.
+  // The owner changes only at this point, since a runner of another user needed the folder until here.
   if (auto given = chown_jobs_dir(deployment().jobs_dir, deployment().worker_settings.user); !given)
     telemetry::log(Level::error, concat("state_dir: ", given.error().message));
   current_->commit();

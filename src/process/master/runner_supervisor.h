@@ -7,31 +7,32 @@
 
 namespace proxyd::master {
 
-// Keeps a job runner serving the supervisor's generation while that has jobs. Only one at a time has the door
-// and the stores: the next is committed once the last has let go of them.
+// Keeps a job runner serving the current deployment, if that has jobs. Only one runner at a time has the
+// runner socket and the stores, so the next is committed only after the previous one has released them.
 class RunnerSupervisor : Pinned {
  public:
   RunnerSupervisor(io::Loop& loop, Children& children, const WorkerSupervisor& supervisor)
       : loop_(loop), children_(children), supervisor_(supervisor) {}
 
-  // Follows WorkerSupervisor::adopt(). With a `newcomer`, which has prepared, the present runner retires.
+  // Call this after WorkerSupervisor::adopt(). If `new_runner` is set, it must have prepared, and the current
+  // runner retires.
   void adopt(WorkerPtr new_runner);
-  // Call it after any change among the children.
+  // Call this whenever a child's state may have changed.
   void reconcile();
-  // The current runner is stopped once it is idle and no other process is left to need it.
+  // Lets the current runner be stopped once it is idle and no remaining process needs it.
   void wind_down() { winding_down_ = true; }
-  // Starts no runner from here on, and leaves those that there are to the caller.
+  // Starts no more runners, and leaves the existing ones to the caller.
   void stop_supervising();
 
   Json save() const;
   // The children must have been resumed.
   void resume(const Json& saved);
 
-  // Null while there is none. Its generation() is 0 until it has been given the stores.
+  // Null if there is no runner. Its generation() is 0 until it has been given the stores.
   const WorkerPtr& current() const { return current_; }
-  // Those that are finishing their deliveries or stopping, oldest first.
+  // The runners that are finishing their deliveries or stopping, oldest first.
   std::vector<WorkerPtr> retired() const;
-  // The current generation has its runner, if it needs one.
+  // True if a runner serves the current deployment, or none is needed.
   bool settled() const;
 
  private:
@@ -50,7 +51,7 @@ class RunnerSupervisor : Pinned {
   Children& children_;
   const WorkerSupervisor& supervisor_;
   WorkerPtr current_;
-  WorkerPtr successor_;  // getting ready, while a runner that has resigned goes on serving
+  WorkerPtr successor_;  // preparing, while a runner that has resigned keeps serving
   BackOff back_off_;
   bool winding_down_ = false;
   bool stopped_ = false;

@@ -14,7 +14,7 @@ using control::HandoverReader;
 using control::HandoverWriter;
 using control::Role;
 
-// In the order of WorkerProcess::Phase.
+// Indexed by WorkerProcess::Phase.
 constexpr std::array<std::string_view, 8> kPhaseNames = {"steady",     "preparing", "prepared", "refused",
                                                          "committing", "leaving",   "draining", "gone"};
 
@@ -219,7 +219,8 @@ void WorkerSupervisor::resume(Deployment deployment, const Json& saved, const Ha
   deployment_.resume(json::field(saved, "generation"), handover);
   for (const Json& pid : json::items(saved, "slots"))
     positions_.push_back({children_.find(static_cast<pid_t>(json::count(pid)))});
-  // Such as a successor that was getting ready. Another will be started.
+  // Retire the workers that have no position, such as a successor that was preparing. Another successor will
+  // be started.
   const std::vector<WorkerPtr> placed = workers();
   for (const WorkerPtr& worker : children_.workers()) {
     if (!worker->is_retired() && std::find(placed.begin(), placed.end(), worker) == placed.end())

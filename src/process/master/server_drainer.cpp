@@ -16,7 +16,8 @@ using Reply = control::Server::Reply;
 
 constexpr Duration kIdlePollInterval = std::chrono::milliseconds(50);
 
-// A route that gives an address has a backend of that name.
+// A route that gives an address instead of a backend has an implicit backend, which is named after the
+// address.
 Result<const config::Backend*> find_backend(const config::Config& config, std::string_view name) {
   const auto address = config::parse_server_address(name, "/");
   const std::string canonical = address ? address->to_string_with_scheme() : "";
@@ -32,14 +33,16 @@ Result<const config::Backend*> find_backend(const config::Config& config, std::s
       concat("there is no backend ", config::quote(name), ": ", control::offer_choices(name, names))};
 }
 
-// As the board spells it. What is no address is left as it is, for the worker to refuse with the choices.
+// Returns the server's name in the form that shared memory uses. Text that is not an address is returned
+// unchanged, so that the worker can refuse it and list the valid names.
 std::string canonical_server_name(const config::Backend& backend, std::string_view server) {
   const auto address = config::parse_server_address(server, "/");
   if (!address) return std::string(server);
   const auto from_elsewhere = config::parse_server_address(server, "/-");
   const bool is_relative = from_elsewhere && *from_elsewhere != *address;
   if (!is_relative) return address->to_string();
-  // The config's folder is no longer known, so a relative path stands for the shortest that ends with it.
+  // The config's folder is not known here, so a relative path matches the shortest configured path that ends
+  // with it.
   const config::Address* best = nullptr;
   for (const config::Server& entry : backend.servers) {
     const std::string& path = entry.address.path;

@@ -7,7 +7,8 @@
 
 namespace proxyd::master {
 
-// Carries out `drain` and `enable`. The mark itself is on the backend's board, so it outlasts the command.
+// Implements the commands `drain` and `enable`. The drained flag is stored in the SharedBackend, so it
+// outlasts the command.
 class ServerDrainer : Pinned {
  public:
   ServerDrainer(io::Loop& loop, const Children& children, const WorkerSupervisor& supervisor,
@@ -21,7 +22,7 @@ class ServerDrainer : Pinned {
   void drain(std::string_view backend, std::string_view server, control::Server::Reply reply,
              control::Server::IsAwaited is_awaited);
   void enable(std::string_view backend, std::string_view server, control::Server::Reply reply);
-  // Call it after any change among the children.
+  // Call this whenever a child's state may have changed.
   void advance();
 
  private:
@@ -38,9 +39,9 @@ class ServerDrainer : Pinned {
   const Children& children_;
   const WorkerSupervisor& supervisor_;
   ServerQuery server_query_;
-  // Commands wait for a migration to end, since it would lose a mark that was set after its survey.
+  // Commands wait for a migration to end, since it would lose a flag that was set after it read the states.
   std::vector<std::function<void()>> postponed_;
-  std::vector<Wait> polling_;  // between two questions
+  std::vector<Wait> polling_;  // drains that wait for the next poll
   Timer poll_timer_{Callback::to<&ServerDrainer::poll>(this)};
 };
 

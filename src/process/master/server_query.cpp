@@ -32,7 +32,7 @@ void ServerQuery::ask_next(const std::shared_ptr<Round>& round) {
   round->unasked.pop_back();
   queries_.ask_in(segment, round->topic, *round->target, kServerQueryTimeout,
                   [this, round](const Result<Json>& state) {
-                    // Any other error means that those workers have gone, or never had that server.
+                    // Any other error means that the segment's workers have exited, or never had that server.
                     if (!state && state.error().code == ETIMEDOUT) return round->done(state);
                     if (state) round->in_use += json::count(*state, "in_use");
                     ask_next(round);
@@ -48,7 +48,7 @@ std::vector<SegmentId> ServerQuery::other_segments() const {
   return segments;
 }
 
-// A runner answers no question about servers, and may outlast the workers of its segment.
+// A runner cannot answer queries about servers, and may outlive the workers of its segment.
 bool ServerQuery::may_have_unseen_deliveries(const std::string& backend) const {
   const config::Config& config = supervisor_.deployment().config;
   const auto delivers_there = [&](const config::JobQueue& queue) {

@@ -4,8 +4,8 @@
 
 namespace proxyd::master {
 
-// Puts a question about one server to each segment that has workers, since each has a board of its own for
-// the backend. The answer is the current workers', but its `in_use` covers every segment.
+// Queries one server's state in every segment that has workers, since each segment has its own SharedBackend.
+// The answer comes from the current workers, but its `in_use` is the sum over all segments.
 class ServerQuery : Pinned {
  public:
   ServerQuery(const Children& children, const WorkerSupervisor& supervisor, QueryRouter& queries)

@@ -38,7 +38,7 @@ void Shutdown::advance() {
   loop_.stop();
 }
 
-// Retired runners hand their jobs back through it, so it waits for them.
+// The current runner stops last, since retired runners return their jobs through it.
 void Shutdown::stop_last_runner() {
   const WorkerPtr& runner = runner_supervisor_.current();
   if (!runner || runner->phase() == WorkerProcess::Phase::gone || !runner_supervisor_.retired().empty())
@@ -60,7 +60,7 @@ void Shutdown::count_losses(control::Role role, std::string_view verb, std::stri
 
 void Shutdown::escalate() {
   if (stage_ == Stage::draining) return stop("shutdown_timeout has passed");
-  if (stage_ == Stage::killing) return loop_.stop();  // what is left is stuck in the kernel
+  if (stage_ == Stage::killing) return loop_.stop();  // the remaining children are stuck in the kernel
   for (const WorkerPtr& worker : children_.all()) {
     worker->kill("did not exit");
     losses_.push_back(concat(worker->name(), ' ', worker->failure()));

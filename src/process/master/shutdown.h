@@ -7,7 +7,7 @@
 
 namespace proxyd::master {
 
-// Sees every worker and job runner out, by ever firmer means, and then stops the loop.
+// Ends every worker and job runner, escalating from drain to stop to kill, and then stops the loop.
 class Shutdown : Pinned {
  public:
   Shutdown(io::Loop& loop, const Children& children, RunnerSupervisor& runner_supervisor)
@@ -17,9 +17,9 @@ class Shutdown : Pinned {
   // Gives requests and deliveries `timeout` to finish.
   void drain(Duration timeout);
   void stop(std::string_view cause);
-  // Call it after any change among the children.
+  // Call this whenever a child's state may have changed.
   void advance();
-  // What was cut short, once the loop has stopped.
+  // Describes the work that was cut short. Valid once the loop has stopped.
   const std::vector<std::string>& losses() const { return losses_; }
 
  private:
@@ -35,7 +35,7 @@ class Shutdown : Pinned {
   RunnerSupervisor& runner_supervisor_;
   Stage stage_ = Stage::none;
   std::string stop_cause_;
-  std::vector<WorkerPtr> stopped_;  // kept to count what they closed
+  std::vector<WorkerPtr> stopped_;  // kept to count the connections that they closed
   std::vector<std::string> losses_;
   io::Deferred escalation_{Callback::to<&Shutdown::escalate>(this)};
   Countdown limit_{loop_, escalation_};

@@ -11,11 +11,12 @@ namespace proxyd::master {
 
 struct ActivatedSocket {
   os::Fd fd;         // listening, non-blocking and close-on-exec, with TCP_NODELAY if it is TCP
-  std::string name;  // FileDescriptorName=, whose default is the unit's name; "unknown" if none came
+  std::string name;  // FileDescriptorName=, by default the unit's name; "unknown" if none was passed
   os::SocketAddress address;
 };
 
-// The sockets of $LISTEN_FDS. It unsets the variables, so a second call or an upgraded master finds none.
+// Takes the sockets in $LISTEN_FDS. The variables are unset, so a second call or an upgraded master finds
+// none.
 Result<std::vector<ActivatedSocket>> take_activated_sockets();
 
 }  // namespace proxyd::master

@@ -6,13 +6,13 @@
 
 namespace proxyd::master {
 
-// Opens the spool's folder again for workers that cannot use theirs, and makes it if it has gone.
+// Reopens the spool folder for workers that cannot use theirs, and recreates it if it was removed.
 class SpoolDirReopener : Pinned {
  public:
   SpoolDirReopener(Children& children, const WorkerSupervisor& supervisor)
       : children_(children), supervisor_(supervisor) {}
 
-  // Call it after any change among the children.
+  // Call this whenever a child's state may have changed.
   void advance();
 
  private:
@@ -20,7 +20,7 @@ class SpoolDirReopener : Pinned {
 
   Children& children_;
   const WorkerSupervisor& supervisor_;
-  std::string failure_;  // the last that was logged, until the folder works
+  std::string failure_;  // the last error logged; empty while the folder works
 };
 
 }  // namespace proxyd::master

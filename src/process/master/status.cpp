@@ -30,7 +30,7 @@ Json describe_worker(const WorkerProcess& worker) {
                        {"responsive", !worker.is_ping_pending()}});
 }
 
-// Null unless it has been given the stores.
+// Returns null unless the runner has been given the stores.
 Json describe_runner(const WorkerPtr& runner) {
   if (!runner || runner->generation() == 0) return {};
   return Json::object({{"pid", runner->pid()},
@@ -77,7 +77,7 @@ void StatusReporter::advance() {
   const bool awaits_reports = report_timer_.armed() && (std::ranges::any_of(children_.workers(), owes) ||
                                                         std::ranges::any_of(children_.runners(), owes));
   if (backend_query_ && backend_query_->finished() && !awaits_reports) answer();
-  // The old runner's figures are in a segment that the master cannot read.
+  // During a migration, the old runner's metrics are in a segment that the master cannot read.
   const bool lacks_job_metrics = children_.is_migrating() && supervisor_.deployment().has_jobs();
   if (!backend_query_ && !waiting_.empty() && !lacks_job_metrics) begin_round();
 }

@@ -9,8 +9,8 @@
 
 namespace proxyd::master {
 
-// Answers `status` with fresh figures from the workers, or the last known ones from any that is slow to give
-// them.
+// Answers `status` with fresh numbers from the children. For a child that is slow to reply, it uses the last
+// known numbers.
 class StatusReporter : Pinned {
  public:
   StatusReporter(io::Loop& loop, const Children& children, const WorkerSupervisor& supervisor,
@@ -22,7 +22,7 @@ class StatusReporter : Pinned {
         queries_(queries) {}
 
   void request(control::Server::Reply reply);
-  // Call it after any change among the children.
+  // Call this whenever a child's state may have changed.
   void advance();
 
  private:
@@ -36,7 +36,8 @@ class StatusReporter : Pinned {
   const RunnerSupervisor& runner_supervisor_;
   QueryRouter& queries_;
   std::vector<control::Server::Reply> in_round_;
-  std::vector<control::Server::Reply> waiting_;  // for the next round, since this one's figures predate them
+  // For the next round, since this round's numbers predate them.
+  std::vector<control::Server::Reply> waiting_;
   std::unique_ptr<BackendQuery> backend_query_;  // during a round
   Timer report_timer_{Callback::to<&StatusReporter::advance>(this)};
 };

@@ -17,7 +17,7 @@ constexpr Duration kResendDelay = std::chrono::milliseconds(50);
 constexpr int kFeedingsPerTimeout = 3;
 constexpr size_t kMaxStatusSize = 1024;  // systemd drops a message of more than 4 KiB
 
-// A path, or with a leading @, a name in the abstract namespace.
+// `text` is a path or, with a leading @, a name in the abstract namespace.
 std::optional<os::SocketAddress> parse_notify_address(std::string_view text) {
   sockaddr_un address{.sun_family = AF_UNIX};
   if (!text.starts_with('/') && !text.starts_with('@')) return std::nullopt;
@@ -74,7 +74,7 @@ void ServiceManager::feed_watchdog() {
   loop_.arm(feeding_timer_, sent ? feeding_interval_ : std::min(feeding_interval_, kResendDelay));
 }
 
-// Not sd_notify(), which waits without limit while systemd's queue is full.
+// sd_notify() is avoided because it blocks indefinitely while systemd's queue is full.
 bool ServiceManager::try_send(std::string_view message) const {
   return ::sendto(socket_.get(), message.data(), message.size(), MSG_NOSIGNAL, address_.get(),
                   address_.size()) >= 0;

@@ -9,8 +9,8 @@
 
 namespace proxyd::master {
 
-// Tells systemd the daemon's state, and feeds its watchdog for as long as the loop turns. Without
-// $NOTIFY_SOCKET it does nothing. It leaves the environment alone, so that an upgraded master carries on.
+// Reports the daemon's state to systemd, and pings systemd's watchdog while the loop runs. It does nothing
+// without $NOTIFY_SOCKET. The variables stay in the environment, so that an upgraded master can use them.
 class ServiceManager : Pinned {
  public:
   explicit ServiceManager(io::Loop& loop);
@@ -30,7 +30,7 @@ class ServiceManager : Pinned {
   io::Loop& loop_;
   os::SocketAddress address_;
   os::Fd socket_;
-  std::string state_;  // the latest replaces one that is still unsent
+  std::string state_;  // unsent; a newer state replaces it
   Duration feeding_interval_{};
   Timer resend_timer_{Callback::to<&ServiceManager::send_state>(this)};
   Timer feeding_timer_{Callback::to<&ServiceManager::feed_watchdog>(this)};

@@ -58,7 +58,7 @@ Result<std::vector<TcpEndpoint>> endpoints_of(const config::Address& address) {
   const auto resolved = os::SocketAddress::resolve(address.host, address.port);
   if (!resolved) return resolved.error();
   std::vector<TcpEndpoint> endpoints;
-  // `localhost` names ::1 even where IPv6 is off.
+  // `localhost` resolves to ::1 even where IPv6 is off.
   for (const os::SocketAddress& one : *resolved) {
     if (is_on_this_machine({one})) endpoints.push_back({one});
   }
@@ -67,7 +67,7 @@ Result<std::vector<TcpEndpoint>> endpoints_of(const config::Address& address) {
 }
 
 Result<> check_port_free(const TcpEndpoint& endpoint) {
-  if (auto probe = bind_to(endpoint, /*shared=*/false); !probe) return probe.error();
+  if (auto trial = bind_to(endpoint, /*shared=*/false); !trial) return trial.error();
   return {};
 }
 

@@ -9,22 +9,22 @@
 
 namespace proxyd::master {
 
-// One place that TCP sockets are bound to.
+// An address that TCP sockets are bound to.
 struct TcpEndpoint {
   os::SocketAddress address;
   bool dual_stack = false;
 
-  // Whether some connection could go to either.
+  // True if some connection could match both endpoints.
   bool overlaps(const TcpEndpoint& other) const;
   bool operator==(const TcpEndpoint&) const = default;
 };
 
-// Every endpoint of `address` that this machine has. It may block on a name.
+// Returns every endpoint of `address` that this machine has. It may block on a DNS lookup.
 Result<std::vector<TcpEndpoint>> endpoints_of(const config::Address& address);
 
-// Fails if anything listens there. A bind with SO_REUSEPORT would silently share the port with it.
+// Fails if anything listens on the endpoint. A bind with SO_REUSEPORT would silently share the port.
 Result<> check_port_free(const TcpEndpoint& endpoint);
-// Non-blocking, with SO_REUSEPORT, and not yet listening.
+// Returns a non-blocking socket with SO_REUSEPORT, which is not yet listening.
 Result<os::Fd> bind_shared(const TcpEndpoint& endpoint);
 
 }  // namespace proxyd::master

@@ -6,13 +6,13 @@
 
 namespace proxyd::master {
 
-// Makes the first key for TLS session tickets, and a new one whenever that is due.
+// Creates the first key for TLS session tickets, and rotates the keys when that is due.
 class TicketRotation : Pinned {
  public:
   TicketRotation(io::Loop& loop, ipc::TicketKeys& keys) : loop_(loop), keys_(keys) { check(); }
 
   Json save(control::HandoverWriter& handover) const;
-  // For a new segment, so that sessions still resume.
+  // Copies the saved keys into a new segment, so that TLS sessions still resume.
   void restore(const Json& saved, const control::HandoverReader& handover);
 
  private:

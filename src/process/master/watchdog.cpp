@@ -18,7 +18,8 @@ void Watchdog::check() {
   loop_.arm_at(timer_, fresh_now() + ipc::StallDetector::kInterval);
 }
 
-// The master cannot read a seat in another segment, so there the answers to pings stand for heartbeats.
+// The master cannot read another segment's worker table, so replies to pings serve as those children's
+// heartbeats.
 std::string_view Watchdog::check_worker(WorkerProcess& worker, ipc::StallDetector& detector) const {
   if (!children_.shares_segment(worker)) {
     worker.ping();

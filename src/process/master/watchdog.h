@@ -7,8 +7,8 @@
 
 namespace proxyd::master {
 
-// Kills a worker that has stopped turning, and sooner one that has stalled while others wait for its lock.
-// Its tick also brings the master's own dropped log lines to the metrics.
+// Kills a child whose loop has hung, and kills it sooner if it holds a shared lock. Each check also publishes
+// the master's count of dropped log lines to the metrics.
 class Watchdog : Pinned {
  public:
   Watchdog(io::Loop& loop, const Children& children);

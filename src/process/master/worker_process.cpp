@@ -98,7 +98,7 @@ void WorkerProcess::ask(order::Query order) {
 }
 
 void WorkerProcess::discard() {
-  if (phase_ == Phase::gone) return;  // once it is reaped, the pid may be a stranger's
+  if (phase_ == Phase::gone) return;  // after reaping, the pid may have been reused
   ::kill(pid_, SIGKILL);
   mark_gone();
 }
@@ -135,7 +135,7 @@ void WorkerProcess::on_message(control::Message message) {
 }
 
 void WorkerProcess::on_closed(const Error& reason) {
-  // Otherwise it is about to exit, and its status will say why.
+  // EPIPE means that the child is about to exit, and its exit status will say why.
   if (reason.code != EPIPE) kill(concat("cannot be talked to (", reason.message, ')'));
 }
 

@@ -13,19 +13,19 @@
 
 namespace proxyd::master {
 
-// What log lines call it.
+// The name of the role in log lines.
 std::string_view noun_for(control::Role role);
 
-// Tells a daemon's segments of shared memory apart. Each upgrade to another layout takes the next number.
+// Identifies one of a daemon's shared memory segments. Each upgrade to another layout takes the next number.
 enum class SegmentId : uint64_t {};
 
-// The master's view of one worker or job runner. One that talks nonsense is killed here, and one that stops
-// turning by the Watchdog, so waiting for one always ends.
+// The master's view of one worker or job runner. This class kills a child that breaks the protocol, and the
+// Watchdog kills a child that hangs, so every wait for a child ends.
 class WorkerProcess final : Pinned, control::MessageSocketHandler {
  public:
   enum class Phase : uint8_t {
-    steady,     // owes nothing; serves generation(), unless that is 0
-    preparing,  // these three concern offered()
+    steady,     // no order is pending; serves generation(), unless that is 0
+    preparing,  // this phase and the next two refer to offered()
     prepared,
     refused,
     committing,
@@ -34,16 +34,16 @@ class WorkerProcess final : Pinned, control::MessageSocketHandler {
     gone,  // exited or killed, though perhaps not yet reaped
   };
 
-  // Defers `changed` whenever there is something new to see.
+  // Defers `changed` whenever the child's state changes.
   WorkerProcess(io::Loop& loop, control::Role role, pid_t pid, SegmentId segment, ipc::WorkerId id,
                 os::Fd channel, io::Deferred& changed);
   WorkerProcess(io::Loop& loop, control::Role role, const Json& saved,
                 const control::HandoverReader& handover, io::Deferred& changed);
-  // Only while it is at rest.
+  // Call this only while is_at_rest(), which means that no message is partly sent or received.
   Json save(control::HandoverWriter& handover) const;
   bool is_between_messages() const { return channel_.is_between_messages(); }
 
-  // A job runner has no position.
+  // `position` is ignored for a job runner.
   void prepare(const Deployment& deployment, uint32_t position = 0);
   void commit(control::order::Commit order = {});
   void appoint();
@@ -57,16 +57,16 @@ class WorkerProcess final : Pinned, control::MessageSocketHandler {
   bool needs_spool_dir() const { return needs_spool_dir_ && phase_ != Phase::gone; }
   void send_spool_dir(os::SharedFd folder);
   void ask(control::order::Query order);
-  // Those that have come since the last call.
+  // Returns the answers that have arrived since the last call.
   std::vector<control::notice::Answer> take_answers() { return std::exchange(answers_, {}); }
-  // For a worker that holds nothing of value.
+  // Kills the child without logging. Use this for a child that has no work in progress.
   void discard();
-  // `offence` goes on from "worker 123 ".
+  // Kills the child and logs `reason`, which is worded to follow "worker 123 ".
   void kill(std::string_view reason);
   void on_reaped(int status);
 
   control::Role role() const { return role_; }
-  // Such as "worker 123".
+  // Returns a name such as "worker 123".
   std::string name() const;
   pid_t pid() const { return pid_; }
   SegmentId segment() const { return segment_; }
@@ -76,25 +76,25 @@ class WorkerProcess final : Pinned, control::MessageSocketHandler {
   bool is_serving(uint64_t generation) const { return phase_ == Phase::steady && generation_ == generation; }
   uint64_t generation() const { return generation_; }
   uint64_t offered() const { return offered_; }
-  // Why it refused, or how it went.
+  // Why the child refused a config, or how it ended.
   const std::string& failure() const { return failure_; }
   Instant started_at() const { return started_at_; }
   Instant retired_at() const { return retired_at_; }
-  // Since it was last told to drain or stop. Ask as often as a Stopwatch needs.
+  // The time since the child was last told to drain or stop. Call this as often as a Stopwatch requires.
   Duration time_leaving() { return leaving_.elapsed(); }
   const control::notice::Started& startup_info() const { return startup_info_; }
   const std::optional<control::notice::ReplacementWanted>& resignation() const { return resignation_; }
-  // A job runner has said that it delivers nothing, and under its config will start nothing.
+  // True if a job runner has reported that it has no deliveries, and will start none under its config.
   bool is_idle() const { return idle_; }
   void clear_idle() { idle_ = false; }
   bool is_reopening() const { return reopened_.round != reopen_round_ && phase_ != Phase::gone; }
   const std::string& reopen_failure() const { return reopened_.failure; }
   bool is_ping_pending() const { return ping_pending_ && phase_ != Phase::gone; }
   uint32_t reports_received() const { return reports_received_; }
-  // It has been asked something, and has said nothing since.
+  // True if the child was sent a query, and has sent no message since.
   bool has_pending_query() const { return has_pending_query_; }
   const control::notice::Report& last_report() const { return report_; }
-  // Those that stop() cut short; for a job runner, deliveries.
+  // The connections that stop() cut short or, for a job runner, the deliveries.
   uint64_t connections_closed() const { return connections_closed_; }
 
  private:
@@ -130,7 +130,7 @@ class WorkerProcess final : Pinned, control::MessageSocketHandler {
   Phase phase_ = Phase::steady;
   uint64_t generation_ = 0;
   uint64_t offered_ = 0;
-  uint64_t attempt_ = 0;  // tells the answer to this offer from those to earlier ones
+  uint64_t attempt_ = 0;  // matches a reply to the latest Prepare order
   uint64_t appointed_attempt_ = 0;
   std::string failure_;
   control::notice::Started startup_info_;

@@ -14,7 +14,7 @@ namespace {
 using Phase = WorkerProcess::Phase;
 using telemetry::Level;
 
-// Shared between the slots, so that each is recycled at most once in this time.
+// Recycling is spread over this period, so that each position is recycled at most once in it.
 constexpr Duration kRecycleRound = std::chrono::seconds(1);
 constexpr size_t kRetiredPerPosition = 8;
 constexpr size_t kRetiredAtLeast = 64;
@@ -30,8 +30,8 @@ bool drops_listener(const config::Config& before, const config::Config& after) {
 
 void WorkerSupervisor::adopt(Deployment next, const std::vector<WorkerPtr>& workers) {
   const bool closes_listener = drops_listener(deployment_.config, next.config);
-  // Sockets that are no longer wanted close here first, so that the worker that empties a queue is the last
-  // to hold it.
+  // The master closes unwanted sockets first, so that the worker that drains a socket's queue is the last to
+  // hold it.
   deployment_ = std::move(next);
   if (!workers.empty()) {
     for (const Position& position : std::exchange(positions_, {})) {
@@ -40,7 +40,8 @@ void WorkerSupervisor::adopt(Deployment next, const std::vector<WorkerPtr>& work
     }
     for (const WorkerPtr& worker : workers) positions_.push_back({worker});
   }
-  // A retired worker never learns the new config, so it cannot tell that listener's connections from others.
+  // A retired worker never gets the new config, so it cannot tell the removed listener's connections from the
+  // rest. All its idle connections therefore get the short grace period.
   for (const WorkerPtr& worker : children_.workers()) {
     if (closes_listener && worker->is_retired()) worker->drain({.idle_grace = kLastRequestGrace});
   }
@@ -85,14 +86,14 @@ void WorkerSupervisor::reconcile_position(Position& position, uint32_t index) {
     start_process(position, position.worker ? position.successor : position.worker);
   if (position.successor && position.successor->offered() < deployment_.generation)
     position.successor->prepare(deployment_, index);
-  // Not while a rollout is counting on the present worker.
+  // Do not switch while a rollout depends on the current worker.
   if (position.successor && position.successor->phase() == Phase::prepared &&
       position.worker->is_serving(deployment_.generation))
     switch_to_successor(position);
   if (position.worker) bring_up_to_date(*position.worker, index);
 }
 
-// Recycling goes one worker at a time, the oldest first, and never pushes a draining worker out.
+// Workers are recycled one at a time, oldest first, and never if that would force a draining worker to stop.
 bool WorkerSupervisor::needs_successor(const Position& position) {
   const auto& resignation = position.worker->resignation();
   if (!resignation || position.successor) return false;
@@ -125,7 +126,7 @@ void WorkerSupervisor::switch_to_successor(Position& position) {
   next_recycle_at_ = fresh_now() + kRecycleRound / static_cast<int64_t>(positions_.size());
 }
 
-// An offer of a later generation is a rollout's business, until it is adopted.
+// A worker that was offered a later generation is left to the rollout, until that generation is adopted.
 void WorkerSupervisor::bring_up_to_date(WorkerProcess& worker, uint32_t position) {
   if (worker.offered() < deployment_.generation) {
     worker.prepare(deployment_, position);
@@ -134,9 +135,9 @@ void WorkerSupervisor::bring_up_to_date(WorkerProcess& worker, uint32_t position
   }
 }
 
-// Closing an idle connection unannounced can fail a request, so those are left to their own timeout. On a
-// socket that all workers share, this one may have taken the wake-up for what is queued, so it takes that
-// too.
+// Closing an idle connection without notice can fail a request, so idle connections are left to their own
+// timeout. On a socket that all workers share, the retiring worker may have consumed the wake-up for queued
+// connections, so it accepts those too.
 void WorkerSupervisor::retire(WorkerProcess& worker) {
   worker.drain({.idle_grace = deployment_.config.drain_timeout,
                 .inherited_sockets = deployment_.listeners.unshared_socket_ids()});

@@ -8,43 +8,45 @@
 
 namespace proxyd::master {
 
-// Keeps one worker in each position, serving the current generation.
+// Keeps the configured number of workers serving the current deployment. Each worker fills a numbered
+// position, which determines its listening sockets, and which its replacement takes over.
 class WorkerSupervisor : Pinned {
  public:
   WorkerSupervisor(io::Loop& loop, Children& children) : loop_(loop), children_(children) {}
 
-  // Before the first generation.
+  // Call this before the first deployment is adopted.
   void take_activated(std::vector<ActivatedSocket> sockets) {
     deployment_.listeners = ListenerSet(std::move(sockets));
   }
-  // Makes `next` current. With a `crew`, one for each position, the present workers retire in its favour.
+  // Makes `next` current. If `workers` is not empty, it has one worker for each position, and the current
+  // workers retire.
   void adopt(Deployment next, const std::vector<WorkerPtr>& workers);
-  // Moves every position toward the current generation. Call it after any change among the children.
+  // Moves every position toward the current deployment. Call this whenever a child's state may have changed.
   void reconcile();
-  // Closes the master's listeners, and keeps no position filled from here on.
+  // Closes the master's listeners, and stops replacing workers.
   void stop_supervising();
-  // Has it stop accepting and finish what it holds.
+  // Tells the worker to stop accepting and to finish its requests.
   void retire(WorkerProcess& worker);
-  // Renumbers the current generation past one that served but was never adopted. The workers then apply it
-  // again, which undoes what the other did to shared memory.
+  // Renumbers the current deployment past a generation that served but was never adopted. The workers then
+  // apply the current deployment again, which undoes the other's changes to shared memory.
   void supersede(uint64_t abandoned) { deployment_.generation = abandoned + 1; }
   Result<> reopen_logs() { return deployment_.open_logs(); }
 
   Json save(control::HandoverWriter& handover) const;
-  // `generation` is from Deployment::read(). The children must have been resumed.
+  // `deployment` is from Deployment::read(). The children must have been resumed.
   void resume(Deployment deployment, const Json& saved, const control::HandoverReader& handover);
 
   const Deployment& deployment() const { return deployment_; }
   uint64_t generation() const { return deployment_.generation; }
-  // By position; null while one waits to be filled again.
+  // The workers by position. An element is null while its position waits for a restart.
   std::vector<WorkerPtr> workers() const;
-  // Only the current generation is accepting connections, and on at least one worker.
+  // True if at least one worker serves the current generation, and no worker accepts under another.
   bool settled() const;
 
  private:
   struct Position {
     WorkerPtr worker;
-    WorkerPtr successor;  // getting ready, while a worker that has resigned goes on serving
+    WorkerPtr successor;  // preparing, while a worker that has resigned keeps serving
     BackOff back_off;
   };
 

@@ -8,7 +8,7 @@
 
 namespace proxyd::worker {
 
-// What a worker needs of a config.
+// The parts of a config that a worker uses, built off the loop.
 struct Setup {
   static Result<Setup> build(std::string_view wire);
 

@@ -35,7 +35,7 @@ ServerState state_of(const balance::ServerInfo& server) {
   return server.failing ? ServerState::failing : ServerState::up;
 }
 
-// The board's servers, and then the names that have given it none.
+// Lists the servers in shared memory, followed by the configured host names that have resolved to none.
 std::vector<ServerReport> list_servers(const config::Backend& settings, balance::SharedBackend& shared,
                                        Instant now) {
   std::vector<ServerReport> reports;
@@ -92,7 +92,8 @@ Json describe_backends(const Json& details, backend::Pools& pools) {
   return page;
 }
 
-// The entries of `servers`, and the addresses of those that are names.
+// Every name that a command may use for a server: the configured entries, and the addresses that host names
+// resolved to.
 std::vector<std::string> names_of(const config::Backend& settings,
                                   const std::vector<balance::ServerInfo>& servers) {
   std::vector<std::string> names;

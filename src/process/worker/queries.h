@@ -7,7 +7,7 @@
 
 namespace proxyd::worker {
 
-// Does what the master asks. The topics are in control/worker_protocol.h.
+// Answers an order::Ask from the master. The topics are listed in services/control/worker_protocol.h.
 Result<Json> answer_query(std::string_view topic, const Json& details, backend::Pools& pools);
 
 }  // namespace proxyd::worker

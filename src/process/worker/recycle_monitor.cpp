@@ -34,7 +34,8 @@ void RecycleMonitor::check() {
   loop_.arm(timer_, kInterval);
 }
 
-// The successor of a worker that has served nothing, or that began over the limit, would be no smaller.
+// Replacing a worker that has served nothing, or that started above the limit, would not save memory. So the
+// first is never recycled, and the second only after a minimum lifetime.
 bool RecycleMonitor::exceeds_memory_limit() const {
   if (limits_.memory.bytes == ByteSize::unlimited().bytes) return false;
   if (service_.requests_finished() == 0 && service_.connection_count() == 0) return false;

@@ -10,16 +10,17 @@
 
 namespace proxyd::worker {
 
-// Notices when a worker has passed a limit of `recycle`. It looks on a timer, so a request costs nothing.
+// Detects that this worker has passed a limit of `recycle`. It checks on a timer, so it adds no cost per
+// request.
 class RecycleMonitor : Pinned {
  public:
-  // Called once. `reason` goes on from "worker 123 ".
+  // Called at most once. `reason` is worded to follow "worker 123 ".
   using LimitCallback = std::function<void(std::string reason)>;
 
   RecycleMonitor(io::Loop& loop, const frontend::Service& service, LimitCallback on_limit)
       : loop_(loop), service_(service), on_limit_(std::move(on_limit)), started_at_(loop.now()) {}
 
-  // Call it as each config goes live.
+  // Call this whenever a config is committed.
   void set_limits(const config::Recycle& limits);
 
  private:

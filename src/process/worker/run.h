@@ -5,7 +5,7 @@
 
 namespace proxyd::worker {
 
-// The whole life of a worker process that a master has started.
+// The main function of a worker process.
 Result<> run(const control::WorkerLaunch& launch);
 
 }  // namespace proxyd::worker

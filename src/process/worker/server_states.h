@@ -5,8 +5,9 @@
 
 namespace proxyd::worker {
 
-// Puts on the boards of a new segment what the old one knew of the servers: the addresses of names, and which
-// servers are drained, down or ejected. `states` is from order::Commit. What the config lacks is ignored.
+// Copies the servers' states from the old segment into a new one: the resolved addresses, and which servers
+// are drained, down or ejected. `states` comes from order::Commit. Backends and servers that are not in the
+// config are ignored.
 void restore_server_states(const Json& states, backend::Pools& pools);
 
 }  // namespace proxyd::worker

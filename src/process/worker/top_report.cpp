@@ -30,7 +30,7 @@ Json bounds_in_microseconds() {
   return bounds;
 }
 
-// By the status's first digit.
+// Counts requests by the first digit of their status.
 Json requests_by_class(const telemetry::Counters& counters) {
   std::array<uint64_t, telemetry::Counters::kStatusCount / 100> classes{};
   for (size_t status = 0; status < counters.requests.size(); ++status)
@@ -76,7 +76,7 @@ Json describe_backend(const BackendCensus::Entry& entry) {
                        {"servers_up", std::ranges::count(entry.servers, "up", frontend::state_name)}});
 }
 
-// The busiest first.
+// Lists the busiest backends first.
 Json list_backends(BackendCensus& census) {
   std::ranges::stable_sort(census.backends, std::greater(), [](const BackendCensus::Entry& entry) {
     return std::pair(entry.figures.waiting > 0, entry.figures.arrivals_per_second);

@@ -5,7 +5,7 @@
 
 namespace proxyd::worker {
 
-// The figures of all workers, for `proxyctl top`.
+// Collects the metrics of all workers, for `proxyctl top`.
 Json report_for_top(backend::Pools& pools);
 
 }  // namespace proxyd::worker

@@ -102,7 +102,7 @@ void Worker::handle(const order::Stop& /*order*/) {
 }
 
 void Worker::handle(const order::Query& order) {
-  // The loop's clock is behind if this process was stopped in mid-turn.
+  // Uses the real clock, since the loop's is behind if this process was stopped in the middle of a turn.
   if (std::chrono::steady_clock::now() > order.expiry) return;
   const std::shared_ptr<backend::Pools> pools = service_.pools();
   PROXYD_CHECK(pools);
@@ -114,7 +114,7 @@ void Worker::handle(const order::Quitting& /*order*/) { service_.announce_quit()
 void Worker::handle(const order::Reopen& order) {
   if (order.descriptors_lost) return send_notice(notice::Reopened{order.round, child::kNoDescriptors});
   if (preparation_) {
-    preparation_->replace_logs(order.access_log, order.error_log);  // for the commit that is about to come
+    preparation_->replace_logs(order.access_log, order.error_log);  // the pending commit will apply them
   } else {
     telemetry::set_error_log(take(order.error_log), log_settings_.level);
     access_log_.set_output(take(order.access_log));

@@ -19,12 +19,11 @@
 
 namespace proxyd::worker {
 
-// Runs a Service as the master orders, and stops the loop when it is done. If the master dies, it quits by
-// itself.
+// Runs a Service under the master's orders, and stops the loop when the service is done. If the master dies,
+// the worker drains and exits by itself.
 class Worker final : Pinned, control::MessageSocketHandler {
  public:
-  // A worker with a `defect`, such as privileges that it could not drop, refuses every config with that
-  // reason.
+  // If `startup_error` is set, the worker refuses every config with that error.
   Worker(io::Loop& loop, ipc::LocalWorker& local_worker, os::Fd master, std::optional<Error> startup_error);
 
   void send_notice(const control::Notice& notice);
@@ -43,7 +42,7 @@ class Worker final : Pinned, control::MessageSocketHandler {
   void handle(const control::order::Quitting& order);
   void handle(const control::order::Reopen& order);
   void handle(const control::order::Detach& /*order*/) { supervision_.start(); }
-  void handle(const control::order::ExpectCommit& /*order*/) {}  // only a runner gets it
+  void handle(const control::order::ExpectCommit& /*order*/) {}  // sent only to a runner
   void handle(const control::order::SpoolDir& order);
 
   void give_up_draining();
@@ -57,11 +56,10 @@ class Worker final : Pinned, control::MessageSocketHandler {
   child::SelfSupervision supervision_;
   limits::AddressTable addresses_;
   io::ThreadPools pools_;
-  // Apart from those, so that traffic that fills them cannot refuse or delay the reload that would relieve
-  // it.
+  // Separate from pools_, so that traffic that fills those cannot block the reload that would relieve it.
   io::ThreadPool config_pool_{loop_, "config", {}};
   telemetry::AccessLog access_log_;
-  frontend::Service service_;  // after all that it uses, so that it goes first
+  frontend::Service service_;  // declared after everything that it uses, so it is destroyed first
   RecycleMonitor recycle_monitor_{
       loop_, service_, [this](std::string reason) {
         send_notice(control::notice::ReplacementWanted{std::move(reason), /*can_wait=*/true});

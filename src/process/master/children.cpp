@@ -4,9 +4,11 @@
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "core/os/program.h"
 #include "core/os/socket_pair.h"
+#include "process/master/layout_id.h"
 
 namespace proxyd::master {
 
@@ -101,6 +103,50 @@ WorkerPtr Children::find(pid_t pid) const {
     if (child->pid() == pid) return child;
   }
   return nullptr;
+}
+
+// Other releases read and write the saved fields. See services/control/handover.h for what may change.
+Json Children::save_children(const std::vector<WorkerPtr>& children, SegmentId segment,
+                             control::HandoverWriter& handover) const {
+  Json workers = Json::array();
+  Json runners = Json::array();
+  for (const WorkerPtr& child : children)
+    (child->role() == control::Role::runner ? runners : workers).push_back(child->save(handover));
+  return Json::object({{"segment", static_cast<uint64_t>(segment)},
+                       {"workers", workers},
+                       {"runners", runners},
+                       {"started", started_}});
+}
+
+Json Children::save(control::HandoverWriter& handover) const {
+  Json saved = save_children(all(), segment_, handover);
+  saved["shared_memory"] = handover.keep_segment(shared_.fd(), layout_id());
+  return saved;
+}
+
+Json Children::save_for_rollback(control::HandoverWriter& handover) const {
+  if (!previous_) return save(handover);
+  std::vector<WorkerPtr> children = previous_->reaped;
+  std::ranges::copy_if(all(), std::back_inserter(children),
+                       [this](const WorkerPtr& child) { return !shares_segment(*child); });
+  Json saved = save_children(children, previous_->id, handover);
+  saved["shared_memory"] = handover.keep_segment(previous_->file.get(), previous_->layout);
+  return saved;
+}
+
+void Children::resume(const Json& saved, const control::HandoverReader& handover) {
+  started_ = static_cast<uint32_t>(json::count(saved, "started"));
+  segment_ = SegmentId{json::count(saved, "segment")};
+  if (handover.layout() != layout_id()) {
+    previous_ = {handover.take(json::field(saved, "shared_memory")), handover.layout(), segment_};
+    segment_ = SegmentId{json::count(saved, "segment") + 1};
+  }
+  for (const Json& worker : json::items(saved, "workers"))
+    workers_.push_back(
+        std::make_shared<WorkerProcess>(loop_, control::Role::worker, worker, handover, changed_));
+  for (const Json& runner : json::items(saved, "runners"))
+    runners_.push_back(
+        std::make_shared<WorkerProcess>(loop_, control::Role::runner, runner, handover, changed_));
 }
 
 }  // namespace proxyd::master

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "core/base/text.h"
 #include "core/os/cores.h"
@@ -85,6 +86,21 @@ Result<> open_all(Deployment& next, const Deployment& current) {
   return {};
 }
 
+Json save_account(const std::optional<os::Account>& user) {
+  if (!user) return {};
+  return Json::object(
+      {{"name", user->name}, {"uid", user->uid}, {"gid", user->gid}, {"groups", user->groups}});
+}
+
+std::optional<os::Account> read_account(const Json& saved) {
+  if (saved.is_null()) return std::nullopt;
+  os::Account user{json::text(saved, "name"), static_cast<uid_t>(json::count(saved, "uid")),
+                   static_cast<gid_t>(json::count(saved, "gid"))};
+  for (const Json& group : json::items(saved, "groups"))
+    user.groups.push_back(static_cast<gid_t>(json::count(group)));
+  return user;
+}
+
 }  // namespace
 
 Result<RunnerSocket> RunnerSocket::make() {
@@ -153,6 +169,40 @@ control::order::Prepare Deployment::order_for_runner() const {
           .runner_socket_client = runner_socket.client,
           .runner_socket_server = runner_socket.server,
           .jobs_dir = jobs_dir};
+}
+
+// Other releases read and write the saved fields. See services/control/handover.h for what may change.
+Json Deployment::save(control::HandoverWriter& handover) const {
+  return Json::object({{"number", generation},
+                       {"config", handover.keep_bytes(*wire)},
+                       {"workers", worker_settings.workers},
+                       {"user", save_account(worker_settings.user)},
+                       {"listeners", listeners.save(handover)},
+                       {"access_log", handover.keep(access_log)},
+                       {"error_log", handover.keep(error_log)},
+                       {"spool_dir", handover.keep(spool_dir)},
+                       {"door_outside", handover.keep(runner_socket.client)},
+                       {"door_inside", handover.keep(runner_socket.server)},
+                       {"jobs_dir", handover.keep(jobs_dir)}});
+}
+
+Result<Deployment> Deployment::read(const Json& saved, const control::HandoverReader& handover) {
+  auto text = std::make_shared<const std::string>(handover.bytes(json::field(saved, "config")));
+  auto settings = config::from_wire(*text);
+  if (!settings) return settings.error();
+  return Deployment{json::count(saved, "number"), std::move(*settings), std::move(text)};
+}
+
+void Deployment::resume(const Json& saved, const control::HandoverReader& handover) {
+  worker_settings = {static_cast<uint32_t>(json::count(saved, "workers")), config.io,
+                     read_account(json::field(saved, "user"))};
+  listeners = ListenerSet::resume(json::field(saved, "listeners"), handover, config.listeners);
+  access_log = handover.share(json::field(saved, "access_log"));
+  error_log = handover.share(json::field(saved, "error_log"));
+  spool_dir = handover.share(json::field(saved, "spool_dir"));
+  runner_socket = {handover.share(json::field(saved, "door_outside")),
+                   handover.share(json::field(saved, "door_inside"))};
+  jobs_dir = handover.share(json::field(saved, "jobs_dir"));
 }
 
 }  // namespace proxyd::master

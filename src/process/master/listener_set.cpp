@@ -6,6 +6,7 @@
 #include <array>
 #include <cerrno>
 #include <climits>
+#include <nlohmann/json.hpp>
 
 #include "core/base/text.h"
 
@@ -37,6 +38,10 @@ bool is_lost(const os::OwnedFile& file) {
   struct stat found {};
   if (::lstat(file.path().c_str(), &found) != 0) return errno == ENOENT;
   return found.st_dev != file.device() || found.st_ino != file.inode();
+}
+
+os::SocketAddress address_of(const os::SharedFd& socket) {
+  return os::SocketAddress::local_of(socket ? socket->get() : -1).value_or(os::SocketAddress());
 }
 
 }  // namespace
@@ -209,6 +214,50 @@ const ListenerSet::Group* ListenerSet::find(const Group& like) const {
 bool ListenerSet::overlaps(const TcpEndpoint& endpoint) const {
   return std::any_of(groups_.begin(), groups_.end(),
                      [&endpoint](const Group& group) { return group.tcp && group.tcp->overlaps(endpoint); });
+}
+
+// Other releases read and write the saved fields. See services/control/handover.h for what may change.
+Json ListenerSet::save(control::HandoverWriter& handover) const {
+  Json groups = Json::array();
+  for (const Group& group : groups_) {
+    Json sockets = Json::array();
+    for (const Socket& socket : group.sockets)
+      sockets.push_back(Json::object({{"id", socket.id}, {"fd", handover.keep(socket.fd)}}));
+    groups.push_back(Json::object({{"listener", group.listener_index},
+                                   {"sockets", std::move(sockets)},
+                                   {"tcp", group.tcp.has_value()},
+                                   {"dual_stack", group.tcp && group.tcp->dual_stack},
+                                   {"activated", group.activated},
+                                   {"file", group.file ? handover.keep(*group.file) : Json()}}));
+  }
+  Json activated = Json::array();
+  for (const Activated& socket : activated_)
+    activated.push_back(Json::object({{"name", socket.name}, {"fd", handover.keep(socket.fd)}}));
+  return Json::object(
+      {{"groups", groups}, {"activated", activated}, {"workers", workers_}, {"last_id", last_id_}});
+}
+
+ListenerSet ListenerSet::resume(const Json& saved, const control::HandoverReader& handover,
+                                const std::vector<config::Listener>& listeners) {
+  ListenerSet set;
+  set.workers_ = static_cast<uint32_t>(json::count(saved, "workers"));
+  set.last_id_ = json::count(saved, "last_id");
+  for (const Json& entry : json::items(saved, "groups")) {
+    const size_t index = json::count(entry, "listener");
+    Group& group = set.groups_.emplace_back(Group{listeners.at(index), index});
+    for (const Json& socket : json::items(entry, "sockets"))
+      group.sockets.push_back({json::count(socket, "id"), handover.share(json::field(socket, "fd"))});
+    if (json::flag(entry, "tcp"))
+      group.tcp = {address_of(group.sockets.at(0).fd), json::flag(entry, "dual_stack")};
+    if (!json::field(entry, "file").is_null())
+      group.file = std::make_shared<os::OwnedFile>(handover.file(json::field(entry, "file")));
+    group.activated = json::flag(entry, "activated");
+  }
+  for (const Json& socket : json::items(saved, "activated")) {
+    const os::SharedFd fd = handover.share(json::field(socket, "fd"));
+    set.activated_.push_back({fd, json::text(socket, "name"), address_of(fd)});
+  }
+  return set;
 }
 
 }  // namespace proxyd::master

@@ -1,6 +1,7 @@
 #include "process/master/runner_supervisor.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "core/base/text.h"
 #include "process/master/clock.h"
@@ -142,6 +143,18 @@ void RunnerSupervisor::limit_closing(WorkerProcess& runner) {
 void RunnerSupervisor::wake_by(Instant deadline) {
   if (!reconcile_timer_.armed() || deadline < reconcile_timer_.deadline())
     loop_.arm_at(reconcile_timer_, deadline);
+}
+
+// Other releases read and write the saved fields. See services/control/handover.h for what may change.
+Json RunnerSupervisor::save() const {
+  return Json::object({{"current", current_ ? Json(current_->pid()) : Json()}});
+}
+
+void RunnerSupervisor::resume(const Json& saved) {
+  current_ = children_.find(static_cast<pid_t>(json::count(saved, "current")));
+  for (const WorkerPtr& runner : children_.runners()) {
+    if (runner != current_ && !runner->is_retired()) runner->drain({});
+  }
 }
 
 }  // namespace proxyd::master

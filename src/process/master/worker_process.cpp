@@ -1,7 +1,10 @@
 #include "process/master/worker_process.h"
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
 #include <csignal>
+#include <nlohmann/json.hpp>
 
 #include "core/base/text.h"
 #include "core/os/process.h"
@@ -13,6 +16,19 @@ namespace {
 
 namespace notice = control::notice;
 namespace order = control::order;
+
+// Indexed by WorkerProcess::Phase.
+constexpr std::array<std::string_view, 8> kPhaseNames = {"steady",     "preparing", "prepared", "refused",
+                                                         "committing", "leaving",   "draining", "gone"};
+
+WorkerProcess::Phase phase_named(std::string_view name) {
+  const auto* known = std::find(kPhaseNames.begin(), kPhaseNames.end(), name);
+  if (known == kPhaseNames.end()) return WorkerProcess::Phase::steady;
+  return static_cast<WorkerProcess::Phase>(known - kPhaseNames.begin());
+}
+
+Json save_instant(Instant instant) { return static_cast<uint64_t>(instant.time_since_epoch().count()); }
+Instant read_instant(const Json& saved) { return Instant(Duration(json::count(saved))); }
 
 }  // namespace
 
@@ -175,6 +191,49 @@ void WorkerProcess::send_order(const control::Order& order, Phase next) {
   if (phase_ == Phase::gone) return;
   phase_ = next;
   channel_.send(control::encode_order(order));
+}
+
+// Other releases read and write the saved fields. See services/control/handover.h for what may change.
+Json WorkerProcess::save(control::HandoverWriter& handover) const {
+  return Json::object({{"pid", pid_},
+                       {"segment", static_cast<uint64_t>(segment_)},
+                       {"owner", static_cast<uint32_t>(id_)},
+                       {"channel", handover.keep_descriptor(channel_.socket())},
+                       {"phase", kPhaseNames.at(static_cast<size_t>(phase_))},
+                       {"generation", generation_},
+                       {"offered", offered_},
+                       {"attempt", attempt_},
+                       {"reopen_round", reopen_round_},
+                       {"trouble", failure_},
+                       {"started_at_ns", save_instant(started_at_)},
+                       {"retired_at_ns", save_instant(retired_at_)},
+                       {"io", control::name_of(startup_info_.io)},
+                       {"owes_report", ping_pending_},
+                       {"idle", idle_},
+                       {"resigning", resignation_.has_value()},
+                       {"resigning_reason", resignation_ ? resignation_->reason : ""},
+                       {"resigning_can_wait", resignation_ && resignation_->can_wait}});
+}
+
+WorkerProcess::WorkerProcess(io::Loop& loop, control::Role role, const Json& saved,
+                             const control::HandoverReader& handover, io::Deferred& changed)
+    : WorkerProcess(loop, role, static_cast<pid_t>(json::count(saved, "pid")),
+                    SegmentId{json::count(saved, "segment")},
+                    static_cast<ipc::WorkerId>(json::count(saved, "owner")),
+                    handover.take(json::field(saved, "channel")), changed) {
+  phase_ = phase_named(json::text(saved, "phase"));
+  generation_ = json::count(saved, "generation");
+  offered_ = json::count(saved, "offered");
+  attempt_ = json::count(saved, "attempt");
+  reopen_round_ = json::count(saved, "reopen_round");
+  failure_ = json::text(saved, "trouble");
+  started_at_ = read_instant(json::field(saved, "started_at_ns"));
+  retired_at_ = read_instant(json::field(saved, "retired_at_ns"));
+  startup_info_.io = control::io_named(json::text(saved, "io"));
+  ping_pending_ = json::flag(saved, "owes_report");
+  idle_ = json::flag(saved, "idle");
+  if (json::flag(saved, "resigning"))
+    resignation_ = {json::text(saved, "resigning_reason"), json::flag(saved, "resigning_can_wait")};
 }
 
 }  // namespace proxyd::master

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <nlohmann/json.hpp>
 
 #include "core/base/text.h"
 #include "process/master/clock.h"
@@ -168,6 +169,29 @@ void WorkerSupervisor::limit_retired() {
 void WorkerSupervisor::wake_by(Instant deadline) {
   if (!reconcile_timer_.armed() || deadline < reconcile_timer_.deadline())
     loop_.arm_at(reconcile_timer_, deadline);
+}
+
+// Other releases read and write the saved fields. See services/control/handover.h for what may change.
+Json WorkerSupervisor::save(control::HandoverWriter& handover) const {
+  Json pids = Json::array();
+  for (const Position& position : positions_)
+    pids.push_back(position.worker ? Json(position.worker->pid()) : Json());
+  return Json::object({{"generation", deployment_.save(handover)}, {"slots", pids}});
+}
+
+void WorkerSupervisor::resume(Deployment deployment, const Json& saved,
+                              const control::HandoverReader& handover) {
+  deployment_ = std::move(deployment);
+  deployment_.resume(json::field(saved, "generation"), handover);
+  for (const Json& pid : json::items(saved, "slots"))
+    positions_.push_back({children_.find(static_cast<pid_t>(json::count(pid)))});
+  // Retire the workers that have no position, such as a successor that was preparing. Another successor will
+  // be started.
+  const std::vector<WorkerPtr> placed = workers();
+  for (const WorkerPtr& worker : children_.workers()) {
+    if (!worker->is_retired() && std::find(placed.begin(), placed.end(), worker) == placed.end())
+      retire(*worker);
+  }
 }
 
 }  // namespace proxyd::master

@@ -26,7 +26,7 @@ proxyd_fuzz_target(config USES config)
 proxyd_fuzz_target(control USES config LINKS nlohmann_json::nlohmann_json
                    PARTS services/control/commands.cpp services/control/frame.cpp services/control/job_command.cpp services/control/json.cpp
                          services/control/status_text.cpp services/control/table.cpp services/control/worker_protocol.cpp)
-proxyd_fuzz_target(fields USES os PARTS frontend/forwarding.cpp)
+proxyd_fuzz_target(fields USES os PARTS handlers/forwarding/forwarding_fields.cpp)
 proxyd_fuzz_target(handover USES os LINKS nlohmann_json::nlohmann_json PARTS services/control/handover.cpp services/control/json.cpp)
 proxyd_fuzz_target(hosts USES os PARTS services/dns/hosts_file.cpp)
 proxyd_fuzz_target(http2 USES http2 LINKS PkgConfig::nghttp2)

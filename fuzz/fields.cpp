@@ -1,6 +1,6 @@
 // The fields whose values proxyd reads: ranges, conditions, dates, Accept-Encoding and the forwarding ones.
 // The input is a field on each line.
-#include "frontend/forwarding.h"
+#include "handlers/forwarding/forwarding_fields.h"
 #include "protocol/http/accept_encoding.h"
 #include "protocol/http/conditions.h"
 #include "protocol/http/date.h"

@@ -7,9 +7,9 @@
 
 #include "handlers/files/names.h"
 #include "handlers/files/search.h"
+#include "handlers/rewrite/rewrite.h"
 #include "protocol/http/path_variants.h"
 #include "request/routing/guards.h"
-#include "request/routing/rewrite.h"
 #include "support/input.h"
 
 namespace proxyd::fuzz {

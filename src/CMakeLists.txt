@@ -9,16 +9,19 @@ set(layer_rows
     "config"
     "services/tls services/telemetry services/control services/limits services/balance"
     "services/dns services/spool"
+    "request"
     "request/routing"
-    "handlers/backend handlers/files handlers/compress"
-    "handlers/jobs"
+    "handlers/access_control handlers/access_log handlers/backend handlers/buffering handlers/compress
+     handlers/files handlers/forwarding handlers/headers handlers/local handlers/rate_limit handlers/rewrite"
+    "handlers/jobs handlers/metrics"
+    "handlers"
     "frontend"
     "process/child"
     "process/worker process/runner process/master"
     "process/cmd")
 
 foreach(row IN LISTS layer_rows)
-  separate_arguments(row)
+  separate_arguments(row UNIX_COMMAND "${row}")
   foreach(layer IN LISTS row)
     add_subdirectory(${layer})
   endforeach()

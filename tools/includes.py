@@ -27,7 +27,7 @@ def includes_of(path: Path) -> Iterator[Include]:
 def layer_rows(root: Path) -> dict[str, int]:
     """Each layer's row, counted from the top."""
     rows = (root / "src/CMakeLists.txt").read_text().partition("set(layer_rows")[2].partition(")")[0]
-    return {layer: index for index, row in enumerate(re.findall(r'"(.*?)"', rows)) for layer in row.split()}
+    return {layer: index for index, row in enumerate(re.findall(r'"([^"]*)"', rows)) for layer in row.split()}
 
 
 def layer_of(file: PurePath, rows: dict[str, int]) -> str | None:

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "config/attachment.h"
 #include "config/jobs.h"
 #include "config/route.h"
 #include "config/tls.h"
@@ -196,7 +197,7 @@ struct Config {
   Dns dns;
   std::vector<Backend> backends;
   std::vector<JobQueue> jobs;
-  RouteOptions route_defaults;
+  Route route_defaults;
   std::vector<Route> routes;
 };
 

@@ -64,13 +64,13 @@ void supply_default(Node& root, std::string_view key, std::string value, Report&
   root.set(key, make_scalar(std::move(value), report.add_flag(concat("the default for ", key))));
 }
 
-Result<Loaded> finish(Node root, const Flags& flags, Context context, Report& report) {
+Result<Loaded> finish(const Schema& schema, Node root, const Flags& flags, Context context, Report& report) {
   std::erase_if(root.entries, [](const Entry& entry) { return entry.key.starts_with("x-"); });
   merge_includes(root, context.folder, report);
   apply_overrides(root, flags, report);
   supply_default(root, "control", default_control_path(), report);
   supply_default(root, "state_dir", default_state_dir(), report);
-  Config config = bind_config(root, context, report);
+  Config config = schema.bind(root, context, report);
   if (report.failed()) return report.error();
   return Loaded{std::move(config), to_wire(root, context), report.warnings(), std::move(context.redactor)};
 }
@@ -86,13 +86,14 @@ NodePtr parse_control_line(Report& report, Position file, const std::string& pat
 
 }  // namespace
 
-Result<Loaded> load_file(const std::string& path, const Flags& flags) {
+Result<Loaded> load_file(const Schema& schema, const std::string& path, const Flags& flags) {
   const Result<std::string> bytes = read_file(path);
   if (!bytes) return bytes.error();
-  return load_text(*bytes, path, flags);
+  return load_text(schema, *bytes, path, flags);
 }
 
-Result<Loaded> load_text(std::string_view text, const std::string& path, const Flags& flags) {
+Result<Loaded> load_text(const Schema& schema, std::string_view text, const std::string& path,
+                         const Flags& flags) {
   if (!flags.listen.empty() || !flags.to.empty() || !flags.files.empty()) {
     return Error{
         concat("--listen, --to and --files take the place of a config file, so they cannot go with ", path)};
@@ -104,7 +105,7 @@ Result<Loaded> load_text(std::string_view text, const std::string& path, const F
   if (!file) return file.error();
   const NodePtr root = parse_yaml(report, *file);
   if (!root) return report.error();
-  if (root->kind == Kind::map) return finish(*root, flags, {*folder}, report);
+  if (root->kind == Kind::map) return finish(schema, *root, flags, {*folder}, report);
 
   if (root->kind == Kind::null) {
     report.mistake({file->source, 1, 1}, "the file is empty: a config needs `listeners` and `routes`");
@@ -117,7 +118,7 @@ Result<Loaded> load_text(std::string_view text, const std::string& path, const F
   return report.error();
 }
 
-Result<Loaded> load_flags(const Flags& flags) {
+Result<Loaded> load_flags(const Schema& schema, const Flags& flags) {
   if (flags.listen.empty()) return Error{"--listen is missing: say where to listen, as in --listen :8080"};
   if (flags.to.empty() && flags.files.empty())
     return Error{"--to is missing: say where requests go, as in --to 127.0.0.1:8000"};
@@ -135,7 +136,7 @@ Result<Loaded> load_flags(const Flags& flags) {
     route.set("backend", make_scalar(std::string(kFlagBackend), servers->at));
   }
   root.set("routes", std::make_shared<Node>(std::move(route)));
-  return finish(std::move(root), flags, {*folder}, report);
+  return finish(schema, std::move(root), flags, {*folder}, report);
 }
 
 Result<std::string> control_path_in(const std::string& path) {

@@ -10,6 +10,8 @@
 
 namespace proxyd::config {
 
+class Schema;
+
 inline constexpr std::string_view kDefaultPath = "/etc/proxyd/proxyd.yaml";
 
 inline constexpr std::string_view kSystemControlPath = "/run/proxyd/control.sock";
@@ -33,18 +35,19 @@ struct Flags {
 };
 
 // An error lists every mistake, each as `FILE:LINE:COLUMN: cause` with the line shown.
-Result<Loaded> load_file(const std::string& path, const Flags& flags = {});
+Result<Loaded> load_file(const Schema& schema, const std::string& path, const Flags& flags = {});
 // As if `text` were in the file at `path`.
-Result<Loaded> load_text(std::string_view text, const std::string& path, const Flags& flags = {});
+Result<Loaded> load_text(const Schema& schema, std::string_view text, const std::string& path,
+                         const Flags& flags = {});
 // An error names the flag.
-Result<Loaded> load_flags(const Flags& flags);
-Result<Config> from_wire(std::string_view wire);
+Result<Loaded> load_flags(const Schema& schema, const Flags& flags);
+Result<Config> from_wire(const Schema& schema, std::string_view wire);
 
 // The `control` of a file, even one with mistakes elsewhere, so that its daemon can still be reached.
 Result<std::string> control_path_in(const std::string& path);
 std::string default_control_path();
 
 // The text of docs/configuration.md.
-std::string reference_page();
+std::string reference_page(const Schema& schema);
 
 }  // namespace proxyd::config

@@ -114,9 +114,9 @@ void append_section(std::string& page, const Section& section, const std::string
 
 }  // namespace
 
-std::string reference_page() {
+std::string reference_page(const Schema& schema) {
   std::string page(kIntroduction);
-  append_section(page, schema(), {});
+  append_section(page, schema.root(), {});
   return page;
 }
 

@@ -6,7 +6,6 @@
 #include "config/schema.h"
 
 #include "config/rules.h"
-#include "config/spool_rules.h"
 #include "config/tls_rules.h"
 #include "config/trusted_fields.h"
 #include "config/types.h"
@@ -258,7 +257,7 @@ Type<Backend> backend() {
       "servers");
 }
 
-Type<Config> top_level() {
+Type<Config> top_level(const RouteSchema& routes) {
   return section<Config>({
       {"include", &Config::include, list_of(path()), "[]",
        "More config files, as glob patterns. Each pattern's files are read in sorted order. Their `routes` "
@@ -306,11 +305,11 @@ Type<Config> top_level() {
        "{}", "Named groups of servers. A route sends requests to a group with `backend: NAME`."},
       {"jobs", &Config::jobs, job_queues(backend()), "{}",
        "Named [durable job queues](jobs.md). A route sends requests to a queue with `job: NAME`."},
-      {"route_defaults", &Config::route_defaults, route_defaults(), "{}",
+      {"route_defaults", &Config::route_defaults, routes.defaults, "{}",
        "Default options for every route. A route may override each of them. Headers are merged by name and "
        "error pages by status, and any other option is replaced. These defaults also apply to errors that "
        "occur before a route is chosen."},
-      {"routes", &Config::routes, routes(backend()), Default::required(),
+      {"routes", &Config::routes, routes.routes, Default::required(),
        "What to do with each request. The first route that matches is used. If none matches, the client gets "
        "404. A route may also have any key of `route_defaults`."},
   });
@@ -322,16 +321,16 @@ Type<Duration> timeout() { return duration({.min = std::chrono::milliseconds(1),
 Type<ByteSize> size_limit() { return size({.off = ByteSize::unlimited()}); }
 Type<ByteSize> body_limit() { return checked(size_limit(), check_body_limit); }
 
-const Section& schema() {
-  static const std::shared_ptr<const Section> table = top_level().shape.section;
-  return *table;
-}
+Type<size_t> backend_reference() { return backend_reference(backend()); }
 
-Config bind_config(const Node& root, Context& context, Report& report) {
+Schema::Schema(RouteSchema routes)
+    : root_(top_level(routes).shape.section), finish_(std::move(routes.finish)) {}
+
+Config Schema::bind(const Node& tree, Context& context, Report& report) const {
   Config config;
-  Binder binder(schema(), context, report, config);
-  binder.bind(schema(), root, &config);
-  fit_spool_to_bodies(binder, root);
+  Binder binder(*root_, context, report, config);
+  binder.bind(*root_, tree, &config);
+  finish_(binder, tree);
   return config;
 }
 

@@ -14,13 +14,29 @@ Type<BackendTls> backend_tls();
 Type<std::vector<JobQueue>> job_queues(const Type<Backend>& backend);
 // An index into Config::jobs.
 Type<size_t> job_reference();
-Type<RouteOptions> route_defaults();
-Type<std::vector<Route>> routes(const Type<Backend>& backend);
+// An index into Config::backends, from a name or an address.
+Type<size_t> backend_reference();
 
-// Returns the top-level keys. Each key's shape leads to the keys under it.
-const Section& schema();
+// The part of the schema that comes from the matchers and the handlers, which this folder does not know.
+struct RouteSchema {
+  Type<Route> defaults;
+  Type<std::vector<Route>> routes;
+  std::function<void(Binder&, const Node& root)> finish;  // runs once every key is bound
+};
 
-// The result is valid only if `report` has not failed.
-Config bind_config(const Node& root, Context& context, Report& report);
+// Every key that a config may have. The daemon's schema is handlers::schema().
+class Schema {
+ public:
+  explicit Schema(RouteSchema routes);
+
+  // The top-level keys, and through their shapes all the others.
+  const Section& root() const { return *root_; }
+  // The result is of use only if `report` has not failed.
+  Config bind(const Node& tree, Context& context, Report& report) const;
+
+ private:
+  std::shared_ptr<const Section> root_;
+  std::function<void(Binder&, const Node&)> finish_;
+};
 
 }  // namespace proxyd::config

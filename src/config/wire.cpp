@@ -104,10 +104,10 @@ NodePtr with_values_hidden(const Node& node) {
   return copy;
 }
 
-Result<Config> bind_received(const Node& root, Context& context) {
+Result<Config> bind_received(const Schema& schema, const Node& root, Context& context) {
   Report report;
   report.add_file("the serialised config", {});
-  Config config = bind_config(root, context, report);
+  Config config = schema.bind(root, context, report);
   if (report.failed()) return report.error();
   return config;
 }
@@ -125,7 +125,7 @@ std::string to_wire(const Node& root, const Context& context) {
   return wire;
 }
 
-Result<Config> from_wire(std::string_view wire) {
+Result<Config> from_wire(const Schema& schema, std::string_view wire) {
   if (!wire.starts_with(kMagic)) return Error{"the serialised config is in an unknown format"};
   Reader reader(wire.substr(kMagic.size()));
   Context context{.folder = reader.text(), .reads_files = false};
@@ -137,8 +137,8 @@ Result<Config> from_wire(std::string_view wire) {
   if (!reader.ended_cleanly() || !context.folder.starts_with('/'))
     return Error{"the serialised config is damaged"};
 
-  if (Result<Config> config = bind_received(*root, context)) return config;
-  return bind_received(*with_values_hidden(*root), context);
+  if (Result<Config> config = bind_received(schema, *root, context)) return config;
+  return bind_received(schema, *with_values_hidden(*root), context);
 }
 
 }  // namespace proxyd::config

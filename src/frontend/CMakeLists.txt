@@ -1,1 +1,1 @@
-proxyd_layer(frontend USES http2 files compress backend jobs routing)
+proxyd_layer(frontend USES handlers http2)

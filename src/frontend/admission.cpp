@@ -1,7 +1,7 @@
 #include "frontend/admission.h"
 
 #include "core/io/no_handler.h"
-#include "frontend/client_limits.h"
+#include "frontend/connection_limit.h"
 #include "frontend/proxy_header_reader.h"
 #include "frontend/tls_handshake.h"
 
@@ -28,7 +28,7 @@ void Admission::greet(os::Fd socket, const std::shared_ptr<const ListenerState>&
   const Instant now = context_.loop.now();
   const config::Clients& clients = context_.clients();
   if (listener->proxy_protocol && !clients.trusted_proxies.contains(address->ip())) {
-    return context_.faults.report(kUntrusted, {address->ip()}, now);
+    return context_.faults.report(kUntrusted, address->ip(), nullptr, now);
   }
   const int descriptor = socket.get();
   AcceptedClient accepted{

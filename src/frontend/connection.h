@@ -7,37 +7,14 @@
 #include "core/base/client_key.h"
 #include "core/base/intrusive_list.h"
 #include "core/io/loop.h"
-#include "handlers/backend/http1/private_connections.h"
 #include "protocol/http/fault.h"
+#include "request/client_info.h"
 #include "services/limits/address_table.h"
-#include "services/tls/server.h"
 
 namespace proxyd::frontend {
 
-// A listener's settings as its connections see them. A reload changes them in place.
-struct ListenerState : config::Listener {
-  enum class Fate : uint8_t {
-    open,
-    replaced,  // by one that might not have let its connections in: each has time for one last request
-    removed,   // its connections only finish what they have begun
-  };
-
-  Fate fate = Fate::open;
-
-  bool is_open() const { return fate == Fate::open; }
-  bool is_removed() const { return fate == Fate::removed; }
-};
-
-// What a connection knows of its client, for each of its requests.
-struct ClientInfo {
-  os::IpAddress peer;
-  std::shared_ptr<const ListenerState> listener;
-  std::shared_ptr<const tls::ClientCertificate> certificate;  // if it presented one
-  uint64_t client_ca_hash = 0;                                // of the TLS server that let it in
-  mutable backend::PrivateConnections logins;                 // each of its requests may use and add to them
-  uint16_t server_port = 0;                                   // that it connected to, by any PROXY header
-  bool is_tls = false;
-};
+using request::ClientInfo;
+using request::ListenerState;
 
 // A client that has been let in, as it is handed from one kind of connection to the next.
 struct AcceptedClient {
@@ -71,7 +48,7 @@ class Connection : public io::Disposable, public ListNode<Connection> {
   Instant since() const { return since_; }
   // It has no request in progress, or its client is lagging in a body.
   virtual bool may_give_way() const = 0;
-  // All its requests are, as http::Stream::is_overdue() has it.
+  // All its requests are, as http::ClientStream::is_overdue() has it.
   virtual bool is_overdue() const { return false; }
 
  private:

@@ -11,8 +11,10 @@
 #include "frontend/generation.h"
 #include "frontend/paused_readers.h"
 #include "frontend/refusals.h"
+#include "frontend/request_log.h"
 #include "frontend/request_memory.h"
 #include "frontend/service.h"
+#include "handlers/backend/call_context.h"
 #include "handlers/jobs/rpc/rpc_call.h"
 #include "services/limits/address_table.h"
 #include "services/spool/spool_store.h"
@@ -25,10 +27,12 @@ namespace proxyd::frontend {
 inline constexpr Duration kLastRequestGrace = std::chrono::seconds(1);
 
 // What a worker's connections and exchanges share. It outlives them all.
-struct Context : Pinned, WorkerServices {
+struct Context : request::WorkerContext {
   Context(const WorkerServices& services, Callback on_no_connections)
-      : WorkerServices(services),
+      : WorkerContext(services),
         connections(loop, local_worker.entry(), metrics.gauges, spools.memory(), on_no_connections) {
+    handler_state.borrow(calling);
+    handler_state.borrow(job_rpc);
     spools.free_descriptors = calling.free_descriptors;
     spools.free_disk = [this](const spool::Spool& spool, int refusal) {
       const bool is_own_share = refusal == spool::kOverClientsShare;
@@ -45,8 +49,22 @@ struct Context : Pinned, WorkerServices {
     return std::min(idle_grace.value_or(kForever), link.listener->is_open() ? kForever : kLastRequestGrace);
   }
 
+  // A connection outlasts reloads, but must not outlast a demand for a certificate that it never met.
+  bool predates_client_ca(const ClientInfo& link) const {
+    const std::optional<config::ListenerTls>& tls = link.listener->tls;
+    return tls && tls->client_ca &&
+           tls_servers.at(link.listener.get())->client_ca_hash() != link.client_ca_hash;
+  }
+
+  // Records the fault as the request's outcome, counts it, and writes it to the error log.
+  void log_fault(request::Request& request, const http::Fault& fault) {
+    request.outcome.fault = fault;
+    faults.report(fault, request, request.generation != nullptr ? request.config() : generation->config(),
+                  loop.now());
+  }
+
   void refuse(AcceptedClient accepted, const http::Fault& fault) {
-    faults.report(fault, {.client = accepted.link.peer, .limits = {&generation->config()}}, loop.now());
+    faults.report(fault, accepted.link.peer, &generation->config(), loop.now());
     // An answer would cost a handshake, which is what a refusal is meant to save.
     if (accepted.link.listener->tls) return;
     refusals.refuse(std::move(accepted.socket), fault);
@@ -60,12 +78,9 @@ struct Context : Pinned, WorkerServices {
     return refusals.close_answered() || capacity.free_descriptors(client);
   }
 
-  telemetry::WorkerMetrics& metrics = telemetry::WorkerMetrics::claim(local_worker);
-  telemetry::Sampler sampler{loop, pools, access_log, local_worker.segment(), metrics};
   telemetry::Redactor redactor;
   FaultLog faults{metrics.counters, redactor};
-  telemetry::Throttle link_warnings;  // of symbolic links that lead out of a root
-  spool::SpoolStore spools{loop, pools.disk, local_worker, addresses};
+  RequestLog request_log{*this, redactor};
   PausedReaders paused_readers{loop, spools};
   ConnectionSet connections;
   Capacity capacity{loop, local_worker, connections};
@@ -78,9 +93,7 @@ struct Context : Pinned, WorkerServices {
                                [this](ClientKey client) { return free_descriptors(client); }};
   jobs::RpcClient job_rpc{loop};
   std::shared_ptr<Generation> generation;  // the newest
-  bool quitting = false;
-  uint64_t requests_finished = 0;
-  std::optional<Duration> idle_grace;  // set once draining
+  std::optional<Duration> idle_grace;      // set once draining
 };
 
 }  // namespace proxyd::frontend

@@ -38,7 +38,7 @@ bool DescriptorReserve::serve_queue(int socket, const std::shared_ptr<const List
     }
     if (peer) {
       context_.metrics.counters.connections_accepted.add();
-      context_.faults.report(kOutOfDescriptors, {peer->ip()}, context_.loop.now());
+      context_.faults.report(kOutOfDescriptors, peer->ip(), nullptr, context_.loop.now());
       if (!listener->tls) context_.refusals.refuse_at_once(connection, kOutOfDescriptors);
     }
     connection.reset();

@@ -1,11 +1,29 @@
 #include "frontend/fault_log.h"
 
+#include "request/handler.h"
+#include "request/limit_text.h"
+#include "request/request_body.h"
 #include "services/telemetry/escape.h"
 
 namespace proxyd::frontend {
 namespace {
 
 constexpr size_t kLongestRequestLine = 200;
+
+telemetry::Level level_of(const http::Fault& fault) {
+  return fault.is_clients() ? telemetry::Level::info : telemetry::Level::error;
+}
+
+std::string headline(const http::Fault& fault, std::string_view setting) {
+  std::string text = concat(fault.status(), ' ', fault.proxy_status(), ": ", fault.cause);
+  if (fault.system_code != 0) text += concat(": ", describe_errno(fault.system_code));
+  if (!setting.empty()) text += concat(" (see ", setting, ')');
+  return text;
+}
+
+void append_part(std::string& line, std::string_view label, std::string_view text) {
+  if (!text.empty()) line += concat("; ", label, text);
+}
 
 void append_quoted(std::string& line, std::string_view label, std::string_view text) {
   if (text.empty()) return;
@@ -14,39 +32,72 @@ void append_quoted(std::string& line, std::string_view label, std::string_view t
   line += '"';
 }
 
-}  // namespace
-
-std::string_view name_setting(std::string_view setting, std::string_view name, Arena& arena) {
-  constexpr std::string_view kPlaceholder = "NAME";
-  const size_t at = setting.find(kPlaceholder);
-  if (at == std::string_view::npos || name.empty()) return setting;
-  return arena.join({setting.substr(0, at), name, setting.substr(at + kPlaceholder.size())});
+// The size of a body that has been refused as too large, or nothing for any other fault.
+std::string refused_size(const http::Fault& fault, const request::Request& request) {
+  if (fault.status() != 413 || !request.body->fault()) return {};
+  const std::optional<uint64_t> declared = request.head.framing.content_length;
+  return concat(declared ? "" : "at least ", declared.value_or(request.body->size()), " bytes");
 }
 
-void FaultLog::report(const http::Fault& fault, const Scene& scene, Instant now) {
+std::string limit_of(const http::Fault& fault, const request::Request& request,
+                     const config::Config& config) {
+  if (request.route != nullptr) {
+    for (const auto& handler : request.route->handlers) {
+      if (std::string limit = handler->describe_limit(fault.setting); !limit.empty()) return limit;
+    }
+  }
+  return request::limit_text(config, fault.setting);
+}
+
+}  // namespace
+
+std::string_view setting_of(const http::Fault& fault, const request::Request& request) {
+  constexpr std::string_view kPlaceholder = "NAME";
+  const std::string_view name =
+      request.job_queue.empty() ? request.backend.backend_name() : request.job_queue;
+  const size_t at = fault.setting.find(kPlaceholder);
+  if (at == std::string_view::npos || name.empty()) return fault.setting;
+  return request.arena().join(
+      {fault.setting.substr(0, at), name, fault.setting.substr(at + kPlaceholder.size())});
+}
+
+std::string_view logged_host(const request::Request& request) {
+  return request.head.authority.substr(request.head.authority.rfind('@') + 1);
+}
+
+telemetry::Throttle* FaultLog::count(const http::Fault& fault, Instant now) {
   counters_.errors[fault.reason_index()].add();
-  const telemetry::Level level = fault.is_clients() ? telemetry::Level::info : telemetry::Level::error;
   telemetry::Throttle& throttle = throttles_[fault.cause];
-  if (!throttle.admits(level, now)) return;
+  return throttle.admits(level_of(fault), now) ? &throttle : nullptr;
+}
+
+void FaultLog::report(const http::Fault& fault, const request::Request& request, const config::Config& config,
+                      Instant now) {
+  telemetry::Throttle* const throttle = count(fault, now);
+  if (throttle == nullptr) return;
   InlineArena<256> arena;
-  std::string text = concat(fault.status(), ' ', fault.proxy_status(), ": ", fault.cause);
-  if (fault.system_code != 0) text += concat(": ", describe_errno(fault.system_code));
-  if (!fault.setting.empty())
-    text += concat(" (see ", name_setting(fault.setting, scene.subject, arena), ')');
-  if (scene.body_size > 0)
-    text += concat("; it has ", scene.body_may_be_larger ? "at least " : "", scene.body_size, " bytes");
-  if (const std::string limit = value_of_limit(fault.setting, scene.limits); !limit.empty())
-    text += concat("; the limit is ", limit);
-  if (!scene.detail.empty()) text += concat("; ", scene.detail);
-  if (scene.server != nullptr) text += concat("; server ", scene.server->name);
-  text += concat("; client ", scene.client.to_string());
-  append_quoted(text, "request", redactor_.redact(scene.request_line, arena));
-  append_quoted(text, "host", scene.host);
+  std::string text = headline(fault, setting_of(fault, request));
+  append_part(text, "it has ", refused_size(fault, request));
+  append_part(text, "the limit is ", limit_of(fault, request, config));
+  append_part(text, "", request.outcome.fault_detail);
+  append_part(text, "server ", request.backend.server_name());
+  text += concat("; client ", request.client.address.to_string());
+  append_quoted(text, "request", redactor_.redact(request.head.line, arena));
+  append_quoted(text, "host", logged_host(request));
   // Any other part of the line may repeat the request's path.
-  if (redactor_.may_hold_ticket(scene.request_line, arena))
+  if (redactor_.may_hold_ticket(request.head.line, arena))
     text = std::string(telemetry::shorten_ids(text, arena));
-  if (!scene.request_id.empty()) text += concat("; request ID ", scene.request_id);
-  throttle.log(level, text);
+  append_part(text, "request ID ", request.client.request_id);
+  throttle->log(level_of(fault), text);
+}
+
+void FaultLog::report(const http::Fault& fault, const os::IpAddress& peer, const config::Config* config,
+                      Instant now) {
+  telemetry::Throttle* const throttle = count(fault, now);
+  if (throttle == nullptr) return;
+  std::string text = headline(fault, fault.setting);
+  if (config != nullptr) append_part(text, "the limit is ", request::limit_text(*config, fault.setting));
+  throttle->log(level_of(fault), concat(text, "; client ", peer.to_string()));
 }
 
 }  // namespace proxyd::frontend

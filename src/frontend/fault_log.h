@@ -3,42 +3,35 @@
 #include <map>
 #include <string_view>
 
-#include "core/os/ip_address.h"
-#include "frontend/limit_values.h"
-#include "handlers/backend/call.h"
-#include "protocol/http/fault.h"
+#include "request/request.h"
 #include "services/telemetry/log.h"
 #include "services/telemetry/metrics.h"
 #include "services/telemetry/redactor.h"
 
 namespace proxyd::frontend {
 
-// With the backend's or the queue's own name in place of NAME.
-std::string_view name_setting(std::string_view setting, std::string_view name, Arena& arena);
+// The fault's setting, with the name of the request's backend or job queue in place of NAME.
+std::string_view setting_of(const http::Fault& fault, const request::Request& request);
+// The host that the request named, without any login before it.
+std::string_view logged_host(const request::Request& request);
 
-// Counts faults, and writes them to the error log. Each kind is rationed by itself, so that a flood of one
-// hides no other.
+// Counts faults, and writes them to the error log. Each cause has a throttle of its own, so that a flood of
+// one hides no other.
 class FaultLog {
  public:
-  struct Scene {
-    os::IpAddress client;
-    std::string_view request_line;
-    std::string_view subject;  // the name of the backend or the queue
-    const backend::Server* server = nullptr;
-    std::string_view detail;  // already escaped
-    std::string_view host;
-    std::string_view request_id;
-    LimitSources limits;
-    uint64_t body_size = 0;           // of a body that is too large
-    bool body_may_be_larger = false;  // since its length was not declared
-  };
-
   FaultLog(telemetry::Counters& counters, const telemetry::Redactor& redactor)
       : counters_(counters), redactor_(redactor) {}
 
-  void report(const http::Fault& fault, const Scene& scene, Instant now);
+  // `config` gives the value of a limit that the fault names.
+  void report(const http::Fault& fault, const request::Request& request, const config::Config& config,
+              Instant now);
+  // For a connection that has no request. With a null `config`, the line has no limit.
+  void report(const http::Fault& fault, const os::IpAddress& peer, const config::Config* config, Instant now);
 
  private:
+  // Counts the fault, and returns its throttle if that admits a line now.
+  telemetry::Throttle* count(const http::Fault& fault, Instant now);
+
   telemetry::Counters& counters_;
   const telemetry::Redactor& redactor_;
   std::map<std::string_view, telemetry::Throttle> throttles_;  // by cause, of which there are only so many

@@ -20,7 +20,9 @@ Generation::Generation(std::shared_ptr<Snapshot> snapshot, uint64_t number, back
                        io::ThreadPool& cpu)
     : snapshot_(std::move(snapshot)),
       pools_(registry, snapshot_->config, snapshot_->tls_clients, number),
-      cpu_(cpu) {}
+      cpu_(cpu) {
+  context_.handler_state.borrow(pools_);
+}
 
 Generation::~Generation() { io::free_off_loop(cpu_, std::move(snapshot_)); }
 

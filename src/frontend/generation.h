@@ -6,7 +6,8 @@
 #include "config/config.h"
 #include "core/io/thread_pool.h"
 #include "handlers/backend/pool.h"
-#include "request/routing/guards.h"
+#include "handlers/modules.h"
+#include "request/routing/route_table.h"
 #include "services/tls/client.h"
 #include "services/tls/server.h"
 
@@ -15,11 +16,10 @@ namespace proxyd::frontend {
 // A config and all that is worked out from it. It never changes, and belongs to no thread.
 struct Snapshot : Pinned {
   explicit Snapshot(config::Config settings)
-      : config(std::move(settings)), router(config.routes, config.jobs), guards(config.routes, router) {}
+      : config(std::move(settings)), routes(config, handlers::modules()) {}
 
   config::Config config;
-  routing::Router router;
-  routing::Guards guards;
+  routing::RouteTable routes;
   tls::Servers tls_servers;
   std::vector<tls::ClientContext> tls_clients;
 };
@@ -34,13 +34,14 @@ class Generation : Pinned {
   ~Generation();
 
   const config::Config& config() const { return snapshot_->config; }
-  const routing::Router& router() const { return snapshot_->router; }
-  const routing::Guards& guards() const { return snapshot_->guards; }
+  const routing::RouteTable& routes() const { return snapshot_->routes; }
+  request::ConfigContext& context() { return context_; }
   backend::Pools& pools() { return pools_; }
 
  private:
   std::shared_ptr<Snapshot> snapshot_;
   backend::Pools pools_;
+  request::ConfigContext context_{snapshot_->config};
   io::ThreadPool& cpu_;
 };
 

@@ -20,11 +20,11 @@ Http1Stream::Http1Stream(Http1Connection& connection, Instant began)
     : connection_(connection),
       loop_(connection.context().loop),
       exchange_(connection.context(), *this, connection.link(), began),
-      decoder_(http1::Sender::client, exchange_.request().fields.arena()),
+      decoder_(http1::Sender::client, exchange_.head().fields.arena()),
       demands_(Pace::Demands::of(connection.context().clients())) {}
 
 void Http1Stream::start(http1::RequestParser& parser) {
-  http::RequestHead& request = exchange_.request();
+  http::RequestHead& request = exchange_.head();
   const http1::RequestParser::Parsed parsed = parser.parse(connection_.input(), request);
   if (parsed.fault != nullptr) return exchange_.fail(*parsed.fault);
   next_ = parsed.keep_alive ? Next::another_request : Next::close;
@@ -72,7 +72,7 @@ void Http1Stream::on_input() {
 }
 
 size_t Http1Stream::excess_bytes() {
-  const size_t bytes = exchange_.request().fields.arena().overflow_size() + decoder_.held_size();
+  const size_t bytes = exchange_.head().fields.arena().overflow_size() + decoder_.held_size();
   return subtract_or_zero(bytes, RequestMemory::kFreeForRequest);
 }
 
@@ -127,11 +127,11 @@ void Http1Stream::watch_for_departure() {
 }
 
 void Http1Stream::send_head(http::ResponseHead& head) {
-  const bool http10 = exchange_.request().version == http::Version::http10;
+  const bool http10 = exchange_.head().version == http::Version::http10;
   auto persistence = http1::Persistence::implied;
   if (head.is_interim() && http10) return;
   response_began_ = !head.is_interim();
-  if (head.opens_tunnel()) {
+  if (head.traits.is_duplex) {
     open_tunnel();
   } else if (!head.is_interim()) {
     choose_framing(head);
@@ -165,7 +165,7 @@ http::BodyRead Http1Stream::read_tunnel(size_t most) {
 
 void Http1Stream::choose_framing(const http::ResponseHead& head) {
   if (head.framing.has_body && !head.framing.content_length) {
-    delimiter_ = exchange_.request().version == http::Version::http10 ? Delimiter::close : Delimiter::chunks;
+    delimiter_ = exchange_.head().version == http::Version::http10 ? Delimiter::close : Delimiter::chunks;
   }
   const bool must_close = head.ends_connection || delimiter_ == Delimiter::close ||
                           connection_.context().is_draining(connection_.link());

@@ -10,9 +10,9 @@
 
 namespace proxyd::frontend {
 
-// One request on an HTTP/1 connection, as a Stream: it decodes the body, writes the response, and holds the
-// client to its deadlines in both.
-class Http1Stream final : http::Stream, public io::Disposable, public Pooled {
+// One request on an HTTP/1 connection, as a ClientStream: it decodes the body, writes the response, and holds
+// the client to its deadlines in both.
+class Http1Stream final : http::ClientStream, public io::Disposable, public Pooled {
  public:
   Http1Stream(Http1Connection& connection, Instant began);
 
@@ -26,7 +26,7 @@ class Http1Stream final : http::Stream, public io::Disposable, public Pooled {
 
   // Ends the request at once. True if the socket's output then holds a whole answer that says why.
   bool give_way(const http::Fault& fault);
-  const os::IpAddress& client() const { return exchange_.client(); }
+  const os::IpAddress& client() const { return exchange_.request().client.address; }
 
   // The connection has more input, or has seen its end.
   void on_input();

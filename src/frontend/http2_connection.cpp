@@ -161,7 +161,7 @@ void Http2Connection::retire_all() {
 }
 
 void Http2Connection::blame_client(const http::Fault& fault) {
-  context_.faults.report(fault, {link_.peer}, context_.loop.now());
+  context_.faults.report(fault, link_.peer, nullptr, context_.loop.now());
 }
 
 void Http2Connection::keep_deadlines() {

@@ -23,7 +23,7 @@ Http2Stream::Http2Stream(Http2Connection& connection, bool is_extra)
       loop_(connection.context().loop),
       session_(connection.session()),
       exchange_(connection.context(), *this, connection.link(), loop_.now()),
-      wire_(exchange_.request(), connection.context().clients().max_header.bytes,
+      wire_(exchange_.head(), connection.context().clients().max_header.bytes,
             Callback::to<&Http2Stream::on_change>(this)),
       is_extra_(is_extra),
       demands_(Pace::Demands::of(connection.context().clients())) {}
@@ -57,7 +57,7 @@ void Http2Stream::advance_request() {
   } else if (is_new) {
     exchange_.start();
     // Behind a trusted proxy, the claims pass to the real client.
-    if (exchange_.client() != connection_.link().peer) check_weight();
+    if (exchange_.request().client.address != connection_.link().peer) check_weight();
   } else if (awaits_body_ && (wire_.unread() > 0 || wire_.request_ended())) {
     awaits_body_ = false;
     upload_pace_.stop_waiting(loop_.unpaused_now());
@@ -74,10 +74,10 @@ bool Http2Stream::check_weight() {
 
 const http::Fault* Http2Stream::claim_room() {
   const size_t excess =
-      subtract_or_zero(exchange_.request().fields.arena().overflow_size(), RequestMemory::kFreeForRequest);
+      subtract_or_zero(exchange_.head().fields.arena().overflow_size(), RequestMemory::kFreeForRequest);
   if (!is_extra_ && excess == 0) return nullptr;
   RequestMemory& memory = connection_.context().request_memory;
-  const ClientKey client = exchange_.client_key();
+  const ClientKey client = exchange_.request().client_key();
   if (is_extra_ && !memory.streams.resize(place_, client, 1)) return &kNoRoomForStream;
   return memory.heads.resize(large_head_, client, excess) ? nullptr : &kNoRoomForHead;
 }
@@ -153,7 +153,7 @@ http::BodyRead Http2Stream::read_body(size_t most) {
 void Http2Stream::await_body() {
   awaits_body_ = true;
   wait_on(upload_pace_);
-  const uint64_t size = exchange_.request().framing.content_length.value_or(wire_.bytes_received());
+  const uint64_t size = exchange_.head().framing.content_length.value_or(wire_.bytes_received());
   if (size < kLargeBody || connection_.context().spools.memory().is_tight()) return;
   session_.widen_window(wire_);
   connection_.send_soon();

@@ -12,9 +12,9 @@ struct OpenTag;
 struct ChangedTag;
 struct CreditTag;
 
-// One request on an HTTP/2 connection, as a Stream. Calls from the exchange only queue frames, and news from
-// the session only marks it as changed. The connection acts on both when neither is on the stack.
-class Http2Stream final : http::Stream,
+// One request on an HTTP/2 connection, as a ClientStream. Calls from the exchange only queue frames, and news
+// from the session only marks it as changed. The connection acts on both when neither is on the stack.
+class Http2Stream final : http::ClientStream,
                           Evictable,
                           public io::Disposable,
                           public ListNode<OpenTag>,
@@ -40,7 +40,7 @@ class Http2Stream final : http::Stream,
   // The client has cancelled it, or has gone.
   void on_reset();
   void give_way(const http::Fault& fault) override;
-  const os::IpAddress& client() const { return exchange_.client(); }
+  const os::IpAddress& client() const { return exchange_.request().client.address; }
   // Records why it ends, without answering.
   void drop(const http::Fault& fault);
   void note_cut_off(const http::Fault& fault) {

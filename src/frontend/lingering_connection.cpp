@@ -78,7 +78,7 @@ void LingeringConnection::await_delivery(uint64_t delivered) {
   const auto demands = Pace::Demands::of(context_.clients());
   pace_.start_waiting(now);
   if (const http::Fault* fault = download_fault(pace_.judge_download(now, delivered, demands))) {
-    context_.faults.report(*fault, {link_.peer}, context_.loop.now());
+    context_.faults.report(*fault, link_.peer, nullptr, context_.loop.now());
     return close();
   }
   if (input_ended_) socket_->watch_hangup();

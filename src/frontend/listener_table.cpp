@@ -7,7 +7,7 @@
 namespace proxyd::frontend {
 namespace {
 
-using Fate = ListenerState::Fate;
+using Status = ListenerState::Status;
 
 // A connection may still be on the doorstep at its listener's deadline.
 constexpr Duration kSweepInterval = std::chrono::seconds(1);
@@ -89,7 +89,7 @@ void ListenerTable::carry_over(Entry& entry, const Snapshot& snapshot, const Lis
     has_moved = has_moved || shares_name(state, *listener) || shares_port(state, *listener);
   }
   if (successor != nullptr && greets_alike(*successor, state)) return follow(state, *successor, snapshot);
-  state.fate = successor != nullptr || has_moved ? Fate::replaced : Fate::removed;
+  state.status = successor != nullptr || has_moved ? Status::replaced : Status::removed;
   entry.deadline = context_.loop.now() + snapshot.config.drain_timeout;
   context_.connections.announce_drain(state);
 }

@@ -6,6 +6,10 @@ namespace {
 // Requests in other workers cannot call here, so their needs are found by looking.
 constexpr Duration kReviewInterval = std::chrono::milliseconds(250);
 
+constexpr http::Fault kPausedTooLong{http::FaultKind::client_stalled,
+                                     "the client stopped reading, and others needed what it held",
+                                     "clients.io_timeout"};
+
 }  // namespace
 
 void PausedReaders::add(PausedReader& reader) {
@@ -52,7 +56,7 @@ void PausedReaders::review() {
 
 void PausedReaders::dismiss(PausedReader& reader) {
   reader.unlink();
-  reader.give_way();
+  reader.evict(kPausedTooLong);
 }
 
 }  // namespace proxyd::frontend

@@ -4,6 +4,7 @@
 
 #include "core/base/intrusive_list.h"
 #include "core/io/loop.h"
+#include "protocol/http/fault.h"
 #include "services/spool/spool.h"
 
 namespace proxyd::frontend {
@@ -11,14 +12,14 @@ namespace proxyd::frontend {
 // A response whose client has stopped taking it.
 class PausedReader : public ListNode<PausedReader> {
  public:
-  // As http::Stream::is_overdue().
+  // As http::ClientStream::is_overdue().
   virtual bool is_overdue() const = 0;
   // It keeps something that another request is waiting for.
   virtual bool holds_up_others() const = 0;
   // Where the rest of the response waits.
   virtual spool::Spool& spool() = 0;
   // Cuts the response off. What it holds is free by the next turn of the loop.
-  virtual void give_way() = 0;
+  virtual void evict(const http::Fault& fault) = 0;
 
  protected:
   ~PausedReader() = default;

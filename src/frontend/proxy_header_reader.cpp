@@ -1,6 +1,6 @@
 #include "frontend/proxy_header_reader.h"
 
-#include "frontend/client_limits.h"
+#include "frontend/connection_limit.h"
 #include "frontend/proxy_header.h"
 #include "frontend/tls_handshake.h"
 
@@ -23,7 +23,7 @@ void ProxyHeaderReader::on_received(Slice bytes) {
   const ProxyHeader header = parse_proxy_header(accepted_.input.view());
   if (header.outcome == ProxyHeader::Outcome::incomplete) return accepted_.socket->receive(kSmallSize);
   if (header.outcome == ProxyHeader::Outcome::malformed) {
-    context_.faults.report(kBadHeader, {accepted_.link.peer}, context_.loop.now());
+    context_.faults.report(kBadHeader, accepted_.link.peer, nullptr, context_.loop.now());
   } else {
     accepted_.input.drop_front(header.size);
     accepted_.link.peer = header.client.value_or(accepted_.link.peer);

@@ -3,9 +3,9 @@
 #include <sys/socket.h>
 
 #include "core/base/recycler.h"
-#include "frontend/error_response.h"
 #include "protocol/http/date.h"
 #include "protocol/http1/writer.h"
+#include "request/error_response.h"
 
 namespace proxyd::frontend {
 namespace {
@@ -55,7 +55,7 @@ Refusals::~Refusals() {
 void Refusals::write_answer(Chain& output, const http::Fault& fault) const {
   InlineArena<kKiB> arena;
   http::ResponseHead head(arena);
-  const std::string_view body = describe_fault(fault, head);
+  const std::string_view body = request::describe_fault(fault, head);
   head.fields.add("Date", http::format_date(loop_.wall_time()));
   head.framing = {true, body.size()};
   http1::write_response_head(output, head, http1::Delimiter::length, http1::Persistence::close);

@@ -68,7 +68,7 @@ void Service::apply(std::shared_ptr<Snapshot> snapshot, uint64_t generation, os:
   context.pools.cpu.set_limits(limits_of(config.thread_pools.cpu));
   context.pools.backend.set_limits(limits_of(config.thread_pools.backend));
   context.spools.configure(std::move(spool_dir), config.buffers.memory, config.buffers.disk);
-  context.access_log.set_format(config.log.format);
+  context.request_log.set_format(config.log.format);
   context.redactor.learn_status_paths(config.jobs);
   context.metrics.gauges.generation.set(generation);
   context.capacity.configure(config.max_connections, config.clients);
@@ -135,7 +135,7 @@ void Service::announce_quit() {
   state_->check_drained_soon();
 }
 
-uint64_t Service::requests_finished() const { return state_->context.requests_finished; }
+uint64_t Service::requests_finished() const { return state_->context.request_log.requests_finished(); }
 
 size_t Service::close_connections() {
   const size_t count = connection_count() + state_->context.calling.detached_uploads;

@@ -11,8 +11,7 @@
 #include "core/io/thread_pool.h"
 #include "core/os/shared_fd.h"
 #include "handlers/backend/pool.h"
-#include "services/limits/address_table.h"
-#include "services/telemetry/access_log.h"
+#include "request/worker_context.h"
 
 namespace proxyd::frontend {
 
@@ -21,15 +20,7 @@ struct Snapshot;
 // All the slow and fallible work of taking on a config. Any thread may run it.
 Result<std::shared_ptr<Snapshot>> prepare_snapshot(config::Config config);
 
-// What a worker lends to its service. All of it outlives the service, and the last two outlive the pools as
-// well.
-struct WorkerServices {
-  io::Loop& loop;
-  io::ThreadPools& pools;
-  telemetry::AccessLog& access_log;
-  ipc::LocalWorker& local_worker;
-  limits::AddressTable& addresses;
-};
+using request::WorkerServices;
 
 // Everything that a worker does for clients.
 class Service : Pinned {

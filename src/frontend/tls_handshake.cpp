@@ -40,7 +40,7 @@ class TlsHandshake final : public Prelude {
  private:
   tls::Socket& socket() const { return *tls::Socket::of(*accepted_.socket); }
   void report(const http::Fault& fault) {
-    context_.faults.report(fault, {accepted_.link.peer}, context_.loop.now());
+    context_.faults.report(fault, accepted_.link.peer, nullptr, context_.loop.now());
   }
 
   void on_received(Slice /*bytes*/) override {}

@@ -5,6 +5,8 @@
 #include <initializer_list>
 #include <span>
 #include <string_view>
+#include <type_traits>
+#include <utility>
 
 #include "core/base/chain.h"
 #include "core/base/pinned.h"
@@ -32,6 +34,12 @@ class Arena : Pinned {
   std::string_view copy(std::string_view text) {
     char* const memory = allocate(text.size());
     return {memory, text.copy(memory, text.size())};
+  }
+  // The object's destructor never runs.
+  template <class T, class... Arguments>
+  T& make(Arguments&&... arguments) {
+    static_assert(std::is_trivially_destructible_v<T> && alignof(T) <= kAlignment);
+    return *new (allocate(sizeof(T))) T(std::forward<Arguments>(arguments)...);
   }
   std::string_view join(std::initializer_list<std::string_view> parts);
 

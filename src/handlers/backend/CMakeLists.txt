@@ -1,1 +1,1 @@
-proxyd_layer(backend USES dns telemetry limits http1 balance tls)
+proxyd_layer(backend USES routing dns http1 balance)

@@ -16,13 +16,15 @@ constexpr Duration kLongestWaitForDescriptor = 250ms;
 
 }  // namespace
 
-Call::Call(CallContext& context, http::Stream& stream, const Order& order)
+Call::Call(CallContext& context, std::shared_ptr<Pool> pool, http::Stream& stream, const Order& order)
     : context_(context),
       loop_(context.loop),
       stream_(&stream),
       order_(order),
-      pool_(order.trace.pool),
-      has_slots_(order.settings.slots != kUnlimited) {}
+      pool_(std::move(pool)),
+      has_slots_(order.settings.slots != kUnlimited) {
+  order_.trace.backend = {pool_, &pool_->name()};
+}
 
 void Call::start() {
   retries_.begin(server_with_affinity(*pool_, order_), loop_.now());
@@ -216,6 +218,11 @@ void Call::on_upload_failed(const http::Fault& fault) {
   }
   response_ended_ = true;
   on_answered(http::no_fields());
+}
+
+void Call::use_server(std::shared_ptr<Server> server) {
+  server_ = std::move(server);
+  order_.trace.server = {server_, &server_->name};
 }
 
 void Call::set_streaming(bool is_streaming) {

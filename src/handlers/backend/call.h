@@ -25,9 +25,7 @@ class Call final : public http::Responder,
                    public io::Disposable,
                    public Pooled {
  public:
-  using Order = backend::Order;
-
-  Call(CallContext& context, http::Stream& stream, const Order& order);
+  Call(CallContext& context, std::shared_ptr<Pool> pool, http::Stream& stream, const Order& order);
 
   void start() override;
   void on_body_ready() override;
@@ -71,7 +69,7 @@ class Call final : public http::Responder,
   void record_failure(const Failure& failure);
   void retry_or_give_up(const Failure& failure);
   void on_upload_failed(const http::Fault& fault);
-  void use_server(std::shared_ptr<Server> server) { order_.trace.server = server_ = std::move(server); }
+  void use_server(std::shared_ptr<Server> server);
   void set_streaming(bool is_streaming);
   void note_departure();
   void release_slot();

@@ -6,35 +6,28 @@
 #include "config/config.h"
 #include "core/os/ip_address.h"
 #include "protocol/http/message.h"
+#include "request/backend_trace.h"
+#include "request/client_info.h"
 #include "services/limits/address_table.h"
 
 namespace proxyd::backend {
 
 class Pool;
-class PrivateConnections;
 struct Server;
-
-// What happened to a request at its backend, for the logs and metrics.
-struct Trace {
-  std::shared_ptr<Pool> pool;
-  std::shared_ptr<Server> server;  // the last server tried
-  Duration queued{};
-  Duration at_backend{};
-  bool reached_server = false;  // a failed attempt may have been seen by a server
-};
 
 // The request that a Call is to send, and how. Everything referred to must last until the call is cancelled,
 // except that `settings` may be freed once the final response head has been sent.
 struct Order {
   const config::Backend& settings;
   const http::RequestHead& request;
-  Trace& trace;  // its `pool` must be set
+  request::BackendTrace& trace;
   Duration response_timeout;
   config::Priority priority;
   uint64_t client_hash;  // for ip_hash, and for the client's share of the queue, the slots and the retries
   limits::Permit* permit = nullptr;  // the client's permit for this request, which a detached call takes over
-  // Where to keep a connection that the client authenticates. If null, such a connection is closed.
-  PrivateConnections* private_connections = nullptr;
+  // The client's connection, which keeps a server's connection that the client authenticates. If null, such a
+  // connection is closed.
+  const request::ClientInfo* connection = nullptr;
   os::IpAddress client;
   bool is_exempt = true;  // the request is never cut off to give another address its slot or its thread
   // Delays the response's end until the request's body is sent, for a stream that takes it as proof of

@@ -10,8 +10,9 @@ std::unique_ptr<Transport> make_transport(io::Loop& loop, Server& server, std::s
 }
 
 std::optional<balance::ServerId> server_with_affinity(const Pool& pool, const Order& order) {
-  if (order.private_connections == nullptr || order.private_connections->empty()) return std::nullopt;
-  const std::shared_ptr<Server> server = order.private_connections->find_server(pool, order.client);
+  const PrivateConnections* const kept = PrivateConnections::find(order.connection);
+  if (kept == nullptr) return std::nullopt;
+  const std::shared_ptr<Server> server = kept->find_server(pool, order.client);
   return server ? std::optional(server->id) : std::nullopt;
 }
 

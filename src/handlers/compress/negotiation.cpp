@@ -49,7 +49,7 @@ bool type_matches(std::string_view type, std::string_view pattern) {
   return equals_ignoring_case(type, pattern);
 }
 
-bool has_compressible_type(const config::Compress& settings, const http::ResponseHead& head) {
+bool has_compressible_type(const Compress& settings, const http::ResponseHead& head) {
   std::string_view field = head.fields.value_of(http::FieldId::content_type);
   const std::string_view type = trim(take_until(field, ';'));
   const auto matches = [type](std::string_view pattern) { return type_matches(type, pattern); };
@@ -60,14 +60,9 @@ bool has_compressible_type(const config::Compress& settings, const http::Respons
          std::ranges::any_of(kUsualTypes, matches);
 }
 
-bool lists(std::string_view list, std::string_view wanted) {
-  while (!list.empty()) {
-    if (equals_ignoring_case(http::take_member(list), wanted)) return true;
-  }
-  return false;
+bool forbids_transform(const Fields& fields) {
+  return http::list_has(fields.joined("cache-control"), "no-transform");
 }
-
-bool forbids_transform(const Fields& fields) { return lists(fields.joined("cache-control"), "no-transform"); }
 
 bool is_encoded(const Fields& fields) {
   const std::string_view coding = fields.joined("content-encoding");
@@ -119,19 +114,11 @@ Coding favourite(const http::AcceptEncoding& accepted) {
 
 }  // namespace
 
-void vary_by_coding(Fields& fields) {
-  const std::string_view vary = fields.joined("vary");
-  if (lists(vary, "accept-encoding") || lists(vary, "*")) return;
-  replace(fields, "Vary",
-          vary.empty() ? "Accept-Encoding" : fields.arena().join({vary, ", Accept-Encoding"}));
-}
-
-Coding negotiate(const config::Compress& settings, const http::RequestHead& request,
-                 http::ResponseHead& head) {
+Coding negotiate(const Compress& settings, const http::RequestHead& request, http::ResponseHead& head) {
   if (head.status < 200 || !(hides_its_type(head) || has_compressible_type(settings, head)))
     return Coding::identity;
   if (is_encoded(head.fields) || forbids_transform(head.fields)) return Coding::identity;
-  vary_by_coding(head.fields);
+  http::vary_by_coding(head.fields);
   if (head.status == 304 && holds_weakened_copy(request.fields, head.fields.joined("etag")))
     weaken_etag(head.fields);
   if (!is_worth_encoding(request, head) || forbids_transform(request.fields)) return Coding::identity;

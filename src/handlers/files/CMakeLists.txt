@@ -1,1 +1,1 @@
-proxyd_layer(files USES spool)
+proxyd_layer(files USES routing)

@@ -131,7 +131,7 @@ constexpr auto kKnown = std::to_array<Known>({
 });
 static_assert(std::ranges::is_sorted(kKnown, {}, &Known::extension));
 
-std::string_view look_up(std::string_view extension, const config::Files& settings) {
+std::string_view look_up(std::string_view extension, const Files& settings) {
   if (const auto own = settings.mime_types.find(extension); own != settings.mime_types.end())
     return own->second;
   const auto* known = std::ranges::lower_bound(kKnown, extension, {}, &Known::extension);
@@ -144,7 +144,7 @@ bool has_built_in_type(std::string_view extension) {
   return std::ranges::binary_search(kKnown, extension, {}, &Known::extension);
 }
 
-std::string_view media_type_of(std::string_view path, const config::Files& settings, Arena& arena) {
+std::string_view media_type_of(std::string_view path, const Files& settings, Arena& arena) {
   const size_t dot = path.find_last_of("./");
   const bool has_extension = dot != std::string_view::npos && path[dot] == '.';
   const std::string_view type = look_up(has_extension ? lowercase(path.substr(dot + 1)) : "", settings);

@@ -84,6 +84,7 @@ std::vector<Part> describe_file(const Order& order, const Finding& file, WallTim
   head.fields.add("ETag", validators.etag);
   head.fields.add("Last-Modified", http::format_date(validators.last_modified, arena));
   if (file.has_variants) head.fields.add("Vary", "Accept-Encoding");
+  head.traits.varies_by_coding = file.has_variants;
   const http::Precondition precondition = http::check_preconditions(order.request.fields, validators);
   if (precondition != http::Precondition::passed) {
     head.status = precondition == http::Precondition::failed ? 412 : 304;

@@ -8,6 +8,7 @@
 #include "core/io/free_off_loop.h"
 #include "handlers/files/reply.h"
 #include "handlers/files/search.h"
+#include "protocol/http/date.h"
 #include "services/spool/disk_task.h"
 
 namespace proxyd::files {
@@ -51,14 +52,14 @@ bool lacks_slash(const Order& order) {
 }
 
 Search search_for(const Order& order, const spool::MemoryBudget& memory) {
-  const config::Files& settings = order.settings;
+  const Files& settings = order.settings;
   Search search{.roots = settings.roots,
                 .links_to = settings.links_to,
                 .index = settings.index,
                 .fallback = settings.fallback,
                 .path = std::string(order.path),
                 .lacks_slash = lacks_slash(order),
-                .has_alternative = settings.fallback || order.on_no_file};
+                .has_alternative = settings.fallback || order.has_backend};
   for (const std::string_view refused : order.refused_indexes) std::erase(search.index, refused);
   for (const auto& [extension, type] : settings.mime_types) search.typed_extensions.push_back(extension);
   // Ranges are always of the plain file.
@@ -81,10 +82,9 @@ class FileResponder final : public http::Responder, public io::Disposable, publi
       : store_(store), stream_(stream), order_(order) {}
 
   void start() override {
-    if (order_.request.method != "GET" && !order_.request.is_head()) return decline(kWrongMethod);
+    if (order_.request.method != "GET" && !order_.request.is_head()) return fail(kWrongMethod);
     open();
   }
-  void on_body_ready() override {}
   void on_credit() override {
     if (phase_ == Phase::sending && !task_ && !retry_.armed() && !next_piece_.pending()) send_piece();
   }
@@ -115,7 +115,7 @@ class FileResponder final : public http::Responder, public io::Disposable, publi
     if (lacks_descriptors(error) && store_.free_descriptors(order_.client))
       return try_again_soon(kNoDescriptors);
     warn_of_link_out(finding, order_.link_warnings, store_.loop().now());
-    if (error == ENOENT && order_.on_no_file) return decline(kNoFile);
+    if (error == ENOENT && order_.has_backend) return fail(kNoFile);
     if (error != 0) {
       order_.fault_detail = describe(finding.attempts);
       return fail(finding.root_is_closed ? kClosedRoot : fault_for(error));
@@ -132,6 +132,7 @@ class FileResponder final : public http::Responder, public io::Disposable, publi
     if (!parts_.empty()) content_ = Slice::copy_of(finding.content);
     phase_ = Phase::sending;
     waiting_since_.reset();
+    http::add_date(head.fields, store_.loop().wall_time());
     stream_.send_head(head);
     if (phase_ == Phase::sending) parts_.empty() ? finish() : send_piece();
   }
@@ -209,12 +210,6 @@ class FileResponder final : public http::Responder, public io::Disposable, publi
   void try_again() { phase_ == Phase::opening ? open() : send_piece(); }
 
   void on_disk_stalled() { fail(kDiskStalled); }
-
-  void decline(const Fault& fault) {
-    if (!order_.on_no_file) return fail(fault);
-    stop();
-    order_.on_no_file();
-  }
 
   void fail(const Fault& fault) {
     stop();

@@ -4,8 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "config/route.h"
-#include "core/base/callback.h"
+#include "handlers/files/settings.h"
 #include "protocol/http/stream.h"
 #include "services/spool/spool_store.h"
 #include "services/telemetry/log.h"
@@ -15,15 +14,13 @@ namespace proxyd::files {
 // What it refers to lasts until the responder is cancelled, and no longer: work on the disk pool must copy
 // what it needs.
 struct Order {
-  const config::Files& settings;
+  const Files& settings;
   const http::RequestHead& request;
   std::string_view path;  // under the roots: decoded, starting with a slash, with no dot segment
   // Before any strip_prefix or rewrite, for the redirect to a folder's slash. Empty if the route would not
   // match that.
   std::string_view client_target;
-  // If set, it is called in place of a 404, or of a 405 for a method other than GET or HEAD. It cancels the
-  // responder.
-  Callback on_no_file;
+  bool has_backend = false;   // which answers in place of a missing file
   std::string& fault_detail;  // set before a fault, for the error log: the paths tried, and why they failed
   telemetry::Throttle& link_warnings;
   std::vector<std::string_view> refused_indexes;  // which count as missing

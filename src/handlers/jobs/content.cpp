@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "core/base/check.h"
 #include "core/base/encoding.h"
 #include "core/base/owned.h"
 #include "handlers/jobs/record.h"

@@ -72,7 +72,8 @@ void add_job_actions(CLI::App& jobs, JobArguments& words, bool& json) {
 
 }  // namespace
 
-std::optional<int> parse(std::span<char* const> arguments, DaemonOptions& options) {
+std::optional<int> parse(std::span<char* const> arguments, const config::Schema& schema,
+                         DaemonOptions& options) {
   CLI::App app("A reverse proxy that shields an application server. It stays in the foreground.", "proxyd");
   config::Flags& flags = options.flags;
   add_value(app, "-c,--config", "FILE", options.file,
@@ -96,7 +97,8 @@ std::optional<int> parse(std::span<char* const> arguments, DaemonOptions& option
   }
   if (flags.listen.empty() || !has_action)
     return wrong_usage(app, "give both --listen and --to or --files, or a config file");
-  if (const auto loaded = config::load_flags(flags); !loaded) return wrong_usage(app, loaded.error().message);
+  if (const auto loaded = config::load_flags(schema, flags); !loaded)
+    return wrong_usage(app, loaded.error().message);
   return std::nullopt;
 }
 

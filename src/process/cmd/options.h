@@ -30,7 +30,8 @@ struct ControlOptions {
 };
 
 // These return an exit status if the program should exit, after printing help, the version or a usage error.
-std::optional<int> parse(std::span<char* const> arguments, DaemonOptions& options);
+std::optional<int> parse(std::span<char* const> arguments, const config::Schema& schema,
+                         DaemonOptions& options);
 std::optional<int> parse(std::span<char* const> arguments, ControlOptions& options);
 
 // Prints `error` for `program`, and returns kFailed.

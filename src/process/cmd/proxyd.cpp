@@ -1,5 +1,6 @@
 #include <iostream>
 
+#include "handlers/modules.h"
 #include "process/cmd/options.h"
 #include "process/master/run.h"
 #include "process/runner/run.h"
@@ -23,10 +24,10 @@ int run(std::span<char* const> arguments) {
     return status_of(launch->role == control::Role::runner ? runner::run(*launch) : worker::run(*launch));
 
   DaemonOptions options;
-  if (const auto status = parse(arguments, options)) return *status;
+  if (const auto status = parse(arguments, handlers::schema(), options)) return *status;
   const master::ConfigSource source = [&options] {
-    return options.file.empty() ? config::load_flags(options.flags)
-                                : config::load_file(options.file, options.flags);
+    return options.file.empty() ? config::load_flags(handlers::schema(), options.flags)
+                                : config::load_file(handlers::schema(), options.file, options.flags);
   };
   if (options.check_only) return check(options, source);
   return status_of(master::run(source, {arguments.begin(), arguments.end()}));

@@ -1,4 +1,4 @@
-proxyd_layer(master USES balance limits telemetry control LINKS PkgConfig::systemd)
+proxyd_layer(master USES handlers LINKS PkgConfig::systemd)
 
 file(GLOB_RECURSE all_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*.h ${PROJECT_SOURCE_DIR}/src/*.cpp)
 set(script ${PROJECT_SOURCE_DIR}/cmake/LayoutId.cmake)

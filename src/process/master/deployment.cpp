@@ -10,6 +10,7 @@
 #include "core/os/cores.h"
 #include "core/os/process.h"
 #include "core/os/socket_pair.h"
+#include "handlers/modules.h"
 #include "process/master/files.h"
 
 namespace proxyd::master {
@@ -188,7 +189,7 @@ Json Deployment::save(control::HandoverWriter& handover) const {
 
 Result<Deployment> Deployment::read(const Json& saved, const control::HandoverReader& handover) {
   auto text = std::make_shared<const std::string>(handover.bytes(json::field(saved, "config")));
-  auto settings = config::from_wire(*text);
+  auto settings = config::from_wire(handlers::schema(), *text);
   if (!settings) return settings.error();
   return Deployment{json::count(saved, "number"), std::move(*settings), std::move(text)};
 }

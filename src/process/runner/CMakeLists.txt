@@ -1,1 +1,1 @@
-proxyd_layer(runner USES jobs child)
+proxyd_layer(runner USES handlers child)

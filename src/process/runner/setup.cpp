@@ -2,11 +2,12 @@
 
 #include "config/load.h"
 #include "core/io/free_off_loop.h"
+#include "handlers/modules.h"
 
 namespace proxyd::runner {
 
 Result<Setup> Setup::build(std::string_view wire) {
-  auto config = config::from_wire(wire);
+  auto config = config::from_wire(handlers::schema(), wire);
   if (!config) return config.error();
   auto clients = tls::make_client_contexts(*config);
   if (!clients) return clients.error();

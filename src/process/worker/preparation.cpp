@@ -1,11 +1,12 @@
 #include "process/worker/preparation.h"
 
 #include "config/load.h"
+#include "handlers/modules.h"
 
 namespace proxyd::worker {
 
 Result<Setup> Setup::build(std::string_view wire) {
-  auto config = config::from_wire(wire);
+  auto config = config::from_wire(handlers::schema(), wire);
   if (!config) return config.error();
   Setup product{.listeners = config->listeners, .log = config->log, .recycle = config->recycle};
   auto snapshot = frontend::prepare_snapshot(std::move(*config));

@@ -5,7 +5,7 @@
 
 #include "config/wording.h"
 #include "core/base/text.h"
-#include "frontend/backend_census.h"
+#include "handlers/metrics/backend_census.h"
 #include "process/worker/top_report.h"
 #include "services/control/backend_report.h"
 #include "services/control/choices.h"
@@ -41,7 +41,7 @@ std::vector<ServerReport> list_servers(const config::Backend& settings, balance:
   std::vector<ServerReport> reports;
   for (const balance::ServerInfo& server : shared.servers(now)) {
     reports.push_back({server.address.to_string(), server.source, server.weight, server.backup,
-                       state_of(server), server.in_use, frontend::last_error_of(server)});
+                       state_of(server), server.in_use, metrics::last_error_of(server)});
   }
   for (const config::Server& entry : settings.servers) {
     if (!entry.address.is_name()) continue;

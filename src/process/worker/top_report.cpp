@@ -4,14 +4,14 @@
 #include <nlohmann/json.hpp>
 
 #include "core/ipc/job_metrics.h"
-#include "frontend/backend_census.h"
+#include "handlers/metrics/backend_census.h"
 #include "services/telemetry/metrics.h"
 
 namespace proxyd::worker {
 namespace {
 
 using namespace std::chrono_literals;
-using frontend::BackendCensus;
+using metrics::BackendCensus;
 using telemetry::Gauges;
 using telemetry::Histogram;
 
@@ -73,7 +73,7 @@ Json describe_backend(const BackendCensus::Entry& entry) {
                        {"requests", entry.figures.requests},
                        {"retries", entry.figures.retries},
                        {"servers", entry.servers.size()},
-                       {"servers_up", std::ranges::count(entry.servers, "up", frontend::state_name)}});
+                       {"servers_up", std::ranges::count(entry.servers, "up", metrics::state_name)}});
 }
 
 // Lists the busiest backends first.
@@ -91,13 +91,13 @@ Json list_servers_in_trouble(const BackendCensus& census) {
   Json servers = Json::array();
   for (const BackendCensus::Entry& entry : census.backends) {
     for (const balance::ServerInfo& server : entry.servers) {
-      const std::string_view state = frontend::state_name(server);
+      const std::string_view state = metrics::state_name(server);
       if (!server.last_error || state == "up" || state == "drained") continue;
       if (servers.size() == kMostServersInTrouble) return servers;
       servers.push_back(Json::object({{"backend", entry.settings->name},
                                       {"address", server.address.to_string()},
                                       {"state", state},
-                                      {"last_error", frontend::last_error_of(server)->to_json()}}));
+                                      {"last_error", metrics::last_error_of(server)->to_json()}}));
     }
   }
   return servers;

@@ -45,4 +45,11 @@ int AcceptEncoding::weight(Coding coding) const {
   return weight >= weights_[static_cast<size_t>(Coding::identity)] ? weight : 0;
 }
 
+void vary_by_coding(Fields& fields) {
+  const std::string_view vary = fields.joined("vary");
+  if (list_has(vary, "accept-encoding") || list_has(vary, "*")) return;
+  fields.remove("Vary");
+  fields.add("Vary", vary.empty() ? "Accept-Encoding" : fields.arena().join({vary, ", Accept-Encoding"}));
+}
+
 }  // namespace proxyd::http

@@ -25,4 +25,7 @@ class AcceptEncoding {
   std::array<int, 4> weights_{};
 };
 
+// Adds Accept-Encoding to a response's Vary, unless that covers it already.
+void vary_by_coding(Fields& fields);
+
 }  // namespace proxyd::http

@@ -199,4 +199,11 @@ std::string_view take_member(std::string_view& list) {
   return {};
 }
 
+bool list_has(std::string_view list, std::string_view member) {
+  while (!list.empty()) {
+    if (equals_ignoring_case(take_member(list), member)) return true;
+  }
+  return false;
+}
+
 }  // namespace proxyd::http

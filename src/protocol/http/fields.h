@@ -131,5 +131,7 @@ const Fields& no_fields();
 
 // Takes the next non-empty member of a comma-separated list, trimmed. Returns empty at the end of the list.
 std::string_view take_member(std::string_view& list);
+// Whether a comma-separated list has this member, in any letter case.
+bool list_has(std::string_view list, std::string_view member);
 
 }  // namespace proxyd::http

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "protocol/http/fields.h"
+#include "protocol/http/response_traits.h"
 
 // HTTP messages, independent of the protocol version. Hop-by-hop fields have been removed, and the framing is
 // stated once, here, for each protocol to write afresh. Only Upgrade stays, in a request that offers an
@@ -47,6 +48,7 @@ struct ResponseHead {
   Fields fields;
   Framing framing;
   bool ends_connection = false;  // close the connection, if the protocol has no better way to drop the client
+  ResponseTraits traits;
 
   // Whether the backend has accepted the request's upgrade_offer().
   bool opens_tunnel() const { return status == 101; }

@@ -11,8 +11,8 @@ namespace proxyd::io {
 class Socket;
 }
 
-// The two ends of one request, whatever carries it. The responder drives: it pulls the request's body and
-// pushes the response, and the stream only tells it when to go on.
+// A Responder answers one request, and its Stream is whoever asked. The responder drives: it pulls the
+// request's body and pushes the response, and the stream only tells it when to go on.
 namespace proxyd::http {
 
 struct BodyRead {
@@ -21,55 +21,50 @@ struct BodyRead {
   Slice bytes;
 };
 
-// The rest of a request's body, apart from the stream that it came by.
+// The rest of a request's body, detached from its stream so that it can outlive the client.
 class BodySource {
  public:
   virtual ~BodySource() = default;
-  // As Stream::read_body(). After `wait`, either has_failed() or the source's callback will follow.
+  // Works like Stream::read_body(). After `wait`, either has_failed() is true or the source's callback
+  // follows.
   virtual BodyRead read(size_t most) = 0;
   virtual bool has_failed() const = 0;
-  virtual const Fields& trailers() const = 0;
+  Fields& trailers() { return trailers_; }
+
+ private:
+  Arena arena_;
+  Fields trailers_{arena_};
 };
 
-// The asking end. No call here calls the responder back, except that any may cancel it.
+// What a responder reads the request's body from, and writes the response to. No function here calls the
+// responder back, except that any of them may cancel it.
 class Stream {
  public:
-  // Some bytes, at most `most`; or the end; or `wait`, and Responder::on_body_ready() will follow.
+  // Gives up to `most` bytes, or the end. After `wait`, Responder::on_body_ready() follows.
   virtual BodyRead read_body(size_t most) = 0;
-  // Once the end has been read.
+  // The trailers are known once the body's end has been read.
   virtual const Fields& request_trailers() const { return no_fields(); }
-  // Like read_body(), for what follows the body. Only after a 101, and once the body's end has been read.
+  // Reads what follows the body in a duplex exchange, once the body's end has been read.
   virtual BodyRead read_tunnel(size_t /*most*/) { return {BodyRead::Kind::end}; }
   // Drops the rest of the body as it comes, so that a client that writes before it reads is not stuck.
   virtual void ignore_body() {}
-  // Before the final head: the body will be read even after the response has ended, until ignore_body().
-  virtual void keep_body() {}
-  // Hands over the rest of the body, to a responder that is being cancelled yet must send it all. Null unless
-  // the client has sent the whole of it.
+  // Hands the rest of the body to a responder that is being cancelled, yet must send it all. The result is
+  // null unless the client has sent the whole body.
   virtual std::unique_ptr<BodySource> release_body(Callback /*on_ready*/) { return nullptr; }
-  // Whether other requests must wait until more of this body is read.
-  virtual bool body_holds_up_others() const { return false; }
-  // While it is held back, reading the body does not let the client send more of it.
-  virtual void hold_back_body(bool /*held*/) {}
-  // The body may go unread for a while, yet a client that leaves meanwhile should be noticed.
-  virtual void watch_for_departure() {}
-  // Starts the body again, for a retry. False if some of it is gone.
+  // Starts the body again, for a retry. Returns false if some of it is gone.
   virtual bool rewind_body() { return false; }
 
-  // The client has paused for longer than `io_timeout`, and is spending the time that it earned by reading.
-  virtual bool is_overdue() const { return false; }
-
-  // The responder has become Responder::is_queued().
+  // Tells the stream that Responder::is_queued() has become true.
   virtual void on_queued() {}
 
-  // Interim heads, then the final one. The stream may change the head, and keeps no view of it.
+  // Takes any interim heads, and then the final one. The stream may change a head, and keeps no view of it.
   virtual void send_head(ResponseHead& head) = 0;
-  // How much of `wanted` the responder should produce now. After 0, Responder::on_credit() will follow.
+  // How much of `wanted` the responder should produce now. After 0, Responder::on_credit() follows.
   virtual size_t credit(size_t wanted) = 0;
-  // Always accepted, even if credit has shrunk since the responder asked.
+  // Data is always accepted, even if the credit has shrunk since the responder asked.
   virtual void send_data(Slice bytes) = 0;
-  // The socket that the body's next bytes would go to just as they are, if there is one. A responder may have
-  // them sent there itself, and then says how many.
+  // The socket that the body's next bytes would reach unchanged, or null. A responder may splice bytes to
+  // that socket, and must then report their number to note_spliced().
   virtual io::Socket* splice_target() { return nullptr; }
   virtual void note_spliced(size_t /*count*/) {}
   virtual void send_end(const Fields& trailers) = 0;
@@ -80,27 +75,27 @@ class Stream {
   ~Stream() = default;
 };
 
-// The answering end. Either call may be spurious.
+// Answers one request. Calls to on_body_ready() and on_credit() may be spurious.
 class Responder {
  public:
   struct Canceller {
     void operator()(Responder* responder) const { responder->cancel(); }
   };
 
-  // Begins the work. Separate from construction, since the stream may cancel at once.
+  // Begins the work. A constructor must not use the stream, since the stream may cancel at once.
   virtual void start() = 0;
-  virtual void on_body_ready() = 0;
-  virtual void on_credit() = 0;
+  virtual void on_body_ready() {}
+  virtual void on_credit() {}
   // The client has sent FIN after its request: it may be gone, or only half closed.
   virtual void on_half_closed() {}
-  // Waiting its turn behind other requests, with nothing done yet.
+  // The responder is waiting its turn behind other requests, and has done nothing yet.
   virtual bool is_queued() const { return false; }
-  // It has a slot or a thread that another request is waiting for.
+  // The responder has a slot or a thread that another request is waiting for.
   virtual bool holds_up_others() const { return false; }
 
  protected:
   ~Responder() = default;
-  // The responder never touches its stream again, and frees itself once its functions are off the stack.
+  // After this returns, the responder never touches its stream. It frees itself once it is off the stack.
   virtual void cancel() = 0;
 };
 

@@ -30,8 +30,6 @@ constexpr Fault kConnect{FaultKind::not_implemented, "CONNECT is not supported"}
 constexpr Fault kBadVersion{FaultKind::bad_version, "the version is not HTTP/1"};
 
 constexpr size_t kLongestLoggedBadLine = 256;
-// Room for the fields that forwarding adds.
-constexpr size_t kSpareFields = 6;
 
 struct RequestLine {
   std::string_view method;
@@ -168,7 +166,7 @@ RequestParser::Parsed RequestParser::parse(Slice& input, RequestHead& head) {
     head.line = arena.copy(take_line(text));
     return {std::exchange(fault_, nullptr)};
   }
-  head.fields.reserve(scanned.lines() + kSpareFields);
+  head.fields.reserve(scanned.lines());
   const std::string_view text = arena.copy(input.view().substr(0, scanned.size()));
   input.drop_front(text.size());
   return parse_head(text, head);

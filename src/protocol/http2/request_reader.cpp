@@ -23,8 +23,7 @@ constexpr Fault kConnect{FaultKind::not_implemented, "CONNECT is not supported"}
 constexpr uint32_t kMaxFields = 1024;
 // What RFC 9113, section 6.5.2, adds for each field in the size of a list.
 constexpr size_t kFieldOverhead = 32;
-// Includes the fields that forwarding adds.
-constexpr size_t kUsualFields = 14;
+constexpr size_t kUsualFields = 8;
 
 }  // namespace
 

@@ -1,1 +1,1 @@
-proxyd_layer(routing USES config)
+proxyd_layer(routing USES request)

@@ -5,64 +5,60 @@
 #include <vector>
 
 #include "config/caseless_pattern.h"
-#include "protocol/http/target.h"
 #include "request/routing/router.h"
 
 namespace proxyd::routing {
 
-// A guard is a route that can refuse. Servers read several spellings of a path alike, so a guard judges those
-// too, though it takes only its own.
+// A guard is a route that can refuse, by `allow`, `deny` or a fixed 4xx. Servers read several spellings of a
+// path as one: /ADMIN, /admin;x and /admin/ may all reach /admin. So a guard also refuses the spellings that
+// it does not match, before the route that does match can pass them on.
 class Guards {
  public:
-  struct Request {
-    const Question& question;
-    const http::Target& target;
-    const os::IpAddress& client;
-    const config::Route* taker;  // what the router found, or null
-    Arena& arena;
-  };
+  // Both outlive the guards.
+  Guards(std::span<const RouteEntry> routes, const Router& router);
 
-  // Both outlive it.
-  Guards(const std::vector<config::Route>& routes, const Router& router);
-
-  // The guard that refuses another spelling of the request, and so answers in the taker's place; or null.
-  const config::Route* find_refusal(const Request& request) const {
-    return first_ != nullptr ? judge_spellings(request) : nullptr;
+  // The guard that refuses another spelling of the request, or null. It answers in place of `matched`, which
+  // is what the router found, if anything.
+  const RouteEntry* find_refusal(const request::Request& request, const RouteEntry* matched) const {
+    return first_ != nullptr ? check_spellings(request, matched) : nullptr;
   }
-  // For a path that is served before the routes: a guard that refuses it, and whose own path names `prefix`.
-  // The routes of queues have had their say already.
-  const config::Route* find_refusal_under(std::string_view prefix, const Request& request) const;
-  // Those of the taker's index files that an earlier guard would refuse by name in the folder that is asked
-  // for. A 404 only hides a name, as for clean URLs.
-  std::vector<std::string_view> refused_indexes(const Question& question, const os::IpAddress& client,
-                                                const config::Route& taker) const;
+  // For a request under a reserved prefix: the guard that refuses it and names that prefix in its own path,
+  // or null. The route from which the reserved one was generated is left out, since that has its address
+  // rules.
+  const RouteEntry* find_refusal_under(std::string_view prefix, const request::Request& request) const;
+  // Which of `index_files`, in the folder that the request names, an earlier guard would refuse by name. A
+  // guard with status 404 does not count, since it only hides a name, as for clean URLs.
+  std::vector<std::string_view> refused_indexes(const request::Request& request, const RouteEntry& matched,
+                                                const std::vector<std::string>& index_files) const;
 
  private:
   // What a guard matches among paths from http::fold_case().
   struct Scope {
     std::string path;                                // with no slash at its end
-    std::optional<config::CaselessPattern> pattern;  // in its place, for an expression or beyond ASCII
+    std::optional<config::CaselessPattern> pattern;  // in place of `path`, for an expression or beyond ASCII
   };
 
-  // One way to read the request's path.
-  struct Reading {
+  // One way in which a server may read the request's path.
+  struct Spelling {
     std::string_view path;
     std::string_view folded;
   };
 
-  static Scope scope_of(const config::Route& guard);
-  const config::Route* judge_spellings(const Request& request) const;
-  const config::Route* judge(const Request& request, const Reading& reading) const;
-  const config::Route* judge_plainer(const Request& request, std::string_view path,
-                                     std::string_view plainer) const;
-  bool covers(const config::Route& guard, const Question& question, std::string_view folded) const;
+  static Scope scope_of(const Match& guard);
+  const RouteEntry* check_spellings(const request::Request& request, const RouteEntry* matched) const;
+  const RouteEntry* check(const request::Request& request, const RouteEntry* matched,
+                          const Spelling& spelling) const;
+  const RouteEntry* check_plainer(const request::Request& request, const RouteEntry* matched,
+                                  std::string_view path, std::string_view plainer) const;
+  bool matches_folded(const RouteEntry& guard, const request::Request& request,
+                      std::string_view folded) const;
 
-  const std::vector<config::Route>& routes_;
+  std::span<const RouteEntry> routes_;
   const Router& router_;
   RouteIndex index_;
   std::vector<Scope> scopes_;  // by the index of the route
-  const config::Route* first_ = nullptr;
-  bool has_only_plain_prefixes_ = true;  // so the router has judged any path that has one spelling
+  const RouteEntry* first_ = nullptr;
+  bool has_only_plain_prefixes_ = true;  // if so, the router has already checked a path that has one spelling
 };
 
 }  // namespace proxyd::routing

@@ -7,19 +7,19 @@
 #include <unordered_map>
 #include <vector>
 
-#include "config/route.h"
+#include "request/routing/route_entry.h"
 
 namespace proxyd::routing {
 
-// Routes by their hosts, so that those for other hosts cost nothing. They are all elements of one vector,
-// which outlives it, and are added in that order.
+// Indexes routes by host, so that routes for other hosts cost nothing. The routes must be elements of one
+// array, which outlives the index, and must be added in that order.
 class RouteIndex {
  public:
-  using Candidates = std::vector<const config::Route*>;  // in the config's order
+  using Candidates = std::vector<const RouteEntry*>;  // in the config's order
 
-  void add(const config::Route& route) {
-    if (route.hosts.empty()) any_host_.push_back(&route);
-    for (const std::string& host : route.hosts)
+  void add(const RouteEntry& route) {
+    if (route.match.hosts.empty()) any_host_.push_back(&route);
+    for (const std::string& host : route.match.hosts)
       (host.starts_with('*') ? by_suffix_[host.substr(1)] : by_host_[host]).push_back(&route);
   }
 
@@ -37,13 +37,13 @@ class RouteIndex {
     visit(any_host_);
   }
 
-  // The first for this host that is wanted, or null. The search stops before `end`, unless that is null.
+  // The first wanted route for this host, or null. The search stops before `end`, unless that is null.
   template <class Predicate>
-  const config::Route* find_first(std::string_view host, const config::Route* end,
-                                  const Predicate& is_wanted) const {
-    const config::Route* first = nullptr;
+  const RouteEntry* find_first(std::string_view host, const RouteEntry* end,
+                               const Predicate& is_wanted) const {
+    const RouteEntry* first = nullptr;
     visit_candidates(host, [&](const Candidates& candidates) {
-      for (const config::Route* route : candidates) {
+      for (const RouteEntry* route : candidates) {
         if (end != nullptr && route >= end) return;
         if (is_wanted(*route)) first = end = route;
       }
@@ -52,7 +52,7 @@ class RouteIndex {
   }
 
  private:
-  // So that a host made of dots cannot cost more than a real one.
+  // This bounds the lookups for a host that is made of dots.
   static constexpr size_t kLongestSuffix = 255;
 
   struct Hash : std::hash<std::string_view> {

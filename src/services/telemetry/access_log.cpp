@@ -38,15 +38,14 @@ AccessLog::~AccessLog() = default;
 
 void AccessLog::set_output(os::Fd output) {
   enabled_ = static_cast<bool>(output);
-  format_.set_for_file(enabled_ && is_regular_file(output.get()));
+  is_file_ = enabled_ && is_regular_file(output.get());
   if (enabled_ && !logger_) logger_ = std::make_unique<Logger>();
   if (logger_) logger_->writer->set_output(std::move(output));
 }
 
-void AccessLog::write(const AccessRecord& record) {
+void AccessLog::write(std::string_view line) {
   if (!enabled_) return;
-  const WallTime now = loop_.wall_time();
-  logger_->lines.log(now, {}, spdlog::level::info, spdlog::string_view_t(format_.render(record, now)));
+  logger_->lines.log(loop_.wall_time(), {}, spdlog::level::info, spdlog::string_view_t(line));
 }
 
 uint64_t AccessLog::take_dropped() { return logger_ ? logger_->writer->take_dropped() : 0; }

@@ -2,11 +2,11 @@
 
 #include <cstdint>
 #include <memory>
+#include <string_view>
 
 #include "core/base/pinned.h"
 #include "core/io/loop.h"
 #include "core/os/fd.h"
-#include "services/telemetry/access_format.h"
 
 namespace proxyd::telemetry {
 
@@ -19,9 +19,11 @@ class AccessLog : Pinned {
 
   // An empty descriptor turns the log off. Lines already written go to the old output.
   void set_output(os::Fd output);
-  void set_format(config::LogFormat format) { format_.set_format(format); }
   bool enabled() const { return enabled_; }
-  void write(const AccessRecord& record);
+  // Only a file keeps a long line whole when several processes write to it.
+  bool keeps_long_lines() const { return is_file_; }
+  // `line` ends in a newline.
+  void write(std::string_view line);
   // Returns the number of lines dropped since the last call.
   uint64_t take_dropped();
 
@@ -31,7 +33,7 @@ class AccessLog : Pinned {
   io::Loop& loop_;
   std::unique_ptr<Logger> logger_;  // created on first use, since it starts a thread
   bool enabled_ = false;
-  AccessFormat format_;
+  bool is_file_ = false;
 };
 
 }  // namespace proxyd::telemetry

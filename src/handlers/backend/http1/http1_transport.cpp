@@ -76,14 +76,13 @@ class Http1Transport::Http1Attempt final : public Attempt,
 
   RoundTripLimits limits() const {
     const config::Backend& settings = order_->settings;
-    return {
-        .connect_timeout = settings.connect_timeout,
-        .response_timeout = order_->response_timeout,
-        .stream_timeout = stream_timeout_,
-        .thread_timeout = settings.queue.timeout,
-        .max_header = settings.max_header,
-        .keep_alive = is_private_ ? order_->private_connections != nullptr : keepalive_ > Duration::zero(),
-        .is_private = is_private_};
+    return {.connect_timeout = settings.connect_timeout,
+            .response_timeout = order_->response_timeout,
+            .stream_timeout = stream_timeout_,
+            .thread_timeout = settings.queue.timeout,
+            .max_header = settings.max_header,
+            .keep_alive = is_private_ ? order_->connection != nullptr : keepalive_ > Duration::zero(),
+            .is_private = is_private_};
   }
 
   // A private connection stays on the worker's loop. So does an upgrade with TLS or a body, since its
@@ -96,14 +95,15 @@ class Http1Transport::Http1Attempt final : public Attempt,
 
   io::SocketPtr take_connection(bool is_threaded) {
     if (!is_private_) return transport_.idle_.take(is_threaded ? Watch::no : Watch::yes);
-    PrivateConnections* const kept = order_->private_connections;
+    PrivateConnections* const kept = PrivateConnections::find(order_->connection);
     return kept != nullptr ? kept->take(transport_.server_, order_->client) : nullptr;
   }
 
   void keep_connection(io::SocketPtr connection) {
     if (is_private_) {
-      return order_->private_connections->put(transport_.loop_, transport_.server_.shared_from_this(),
-                                              order_->client, std::move(connection));
+      return PrivateConnections::find_or_make(*order_->connection)
+          .put(transport_.loop_, transport_.server_.shared_from_this(), order_->client,
+               std::move(connection));
     }
     transport_.idle_.put(std::move(connection), keepalive_,
                          dispatch_ == config::Dispatch::loop ? Watch::yes : Watch::no);

@@ -35,15 +35,16 @@ struct PrivateConnections::Entry {
   ConnectionPool idle;  // holds one connection, until the server closes it
 };
 
-PrivateConnections::PrivateConnections() = default;
-PrivateConnections::PrivateConnections(PrivateConnections&& other) noexcept = default;
-PrivateConnections& PrivateConnections::operator=(PrivateConnections&& other) noexcept = default;
+PrivateConnections& PrivateConnections::find_or_make(const request::ClientInfo& connection) {
+  if (!connection.backend_state) connection.backend_state = std::make_unique<PrivateConnections>();
+  return *find(&connection);
+}
+
 PrivateConnections::~PrivateConnections() = default;
 
 std::shared_ptr<Server> PrivateConnections::find_server(const Pool& pool, const os::IpAddress& client) const {
   std::shared_ptr<Server> newest;
-  if (!entries_) return newest;
-  for (const std::unique_ptr<Entry>& entry : *entries_) {
+  for (const std::unique_ptr<Entry>& entry : entries_) {
     std::shared_ptr<Server> server = entry->server.lock();
     if (server && pool.has(*server) && entry->client == client && !entry->idle.empty())
       newest = std::move(server);
@@ -52,8 +53,7 @@ std::shared_ptr<Server> PrivateConnections::find_server(const Pool& pool, const 
 }
 
 io::SocketPtr PrivateConnections::take(const Server& server, const os::IpAddress& client) {
-  if (!entries_) return nullptr;
-  for (auto entry = entries_->rbegin(); entry != entries_->rend(); ++entry) {
+  for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) {
     if ((*entry)->server.lock().get() == &server && (*entry)->client == client && !(*entry)->idle.empty())
       return (*entry)->idle.take(ConnectionPool::Watch::yes);
   }
@@ -62,11 +62,10 @@ io::SocketPtr PrivateConnections::take(const Server& server, const os::IpAddress
 
 void PrivateConnections::put(io::Loop& loop, const std::shared_ptr<Server>& server,
                              const os::IpAddress& client, io::SocketPtr socket) {
-  if (!entries_) entries_ = std::make_unique<std::vector<std::unique_ptr<Entry>>>();
-  std::erase_if(*entries_, [](const auto& entry) { return entry->idle.empty() || entry->server.expired(); });
-  if (entries_->size() == kMostForOneClient) entries_->erase(entries_->begin());
-  entries_->push_back(std::make_unique<Entry>(loop, server, client));
-  entries_->back()->idle.put(std::move(socket), kForever, ConnectionPool::Watch::yes);
+  std::erase_if(entries_, [](const auto& entry) { return entry->idle.empty() || entry->server.expired(); });
+  if (entries_.size() == kMostForOneClient) entries_.erase(entries_.begin());
+  entries_.push_back(std::make_unique<Entry>(loop, server, client));
+  entries_.back()->idle.put(std::move(socket), kForever, ConnectionPool::Watch::yes);
 }
 
 }  // namespace proxyd::backend

@@ -17,14 +17,17 @@ bool authenticates_connection(const http::RequestHead& request);
 // The idle server connections that one client connection has authenticated. No other client gets them, and
 // they close when this object is destroyed. Each records the client's address, since a load balancer may
 // carry several clients on one connection.
-class PrivateConnections {
+class PrivateConnections final : public request::ConnectionState {
  public:
-  PrivateConnections();
-  PrivateConnections(PrivateConnections&& other) noexcept;
-  PrivateConnections& operator=(PrivateConnections&& other) noexcept;
-  ~PrivateConnections();
+  // Null if there is no client's connection, or if it has never authenticated one to a server.
+  static PrivateConnections* find(const request::ClientInfo* connection) {
+    return connection != nullptr ? static_cast<PrivateConnections*>(connection->backend_state.get())
+                                 : nullptr;
+  }
+  static PrivateConnections& find_or_make(const request::ClientInfo& connection);
 
-  bool empty() const { return !entries_; }
+  ~PrivateConnections() override;
+
   // Returns the server of this client's newest connection to the backend, or null if there is none.
   std::shared_ptr<Server> find_server(const Pool& pool, const os::IpAddress& client) const;
   // Returns null if this client has no idle connection to the server. The caller must set a handler.
@@ -35,8 +38,7 @@ class PrivateConnections {
  private:
   struct Entry;
 
-  // Oldest first. The vector is behind a pointer because every idle client pays for this object's size.
-  std::unique_ptr<std::vector<std::unique_ptr<Entry>>> entries_;
+  std::vector<std::unique_ptr<Entry>> entries_;  // oldest first
 };
 
 }  // namespace proxyd::backend

@@ -30,11 +30,11 @@ void Delivery::start() {
   if (!unpack(job_.content.head, request_))
     return finish({.verdict = Verdict::dead, .error = "the stored request is damaged"});
   prepare_for_delivery(request_, job_.status, job_.content.body.size());
-  trace_.pool = config_.pools->at(config_.queue->backend);
-  if (!trace_.pool) return abort(backend::faults::kOutOfResources);
+  const std::shared_ptr<backend::Pool>& pool = config_.pools->at(config_.queue->backend);
+  if (!pool) return abort(backend::faults::kOutOfResources);
   began_ = context_.loop.now();
   context_.loop.arm(timeout_, config_.queue->timeout);
-  call_.reset(new backend::Call(context_, *this,
+  call_.reset(new backend::Call(context_, pool, *this,
                                 {.settings = config_.backend(),
                                  .request = request_,
                                  .trace = trace_,

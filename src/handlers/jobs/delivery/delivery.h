@@ -53,7 +53,7 @@ class Delivery final : Pinned, http::Stream {
   Instant began_;
   op::EndLease answered_;  // the outcome to report if the answer arrives in full
   Duration retry_after_{};
-  backend::Trace trace_;
+  request::BackendTrace trace_;
   Timer timeout_{Callback::to<&Delivery::on_timeout>(this)};
   std::unique_ptr<backend::Call, http::Responder::Canceller> call_;
 };

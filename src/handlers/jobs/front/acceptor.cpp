@@ -140,19 +140,6 @@ http::ResponderPtr make_acceptor(RpcClient& rpc, http::Stream& stream, const Sub
   return http::ResponderPtr(new Acceptor(rpc, stream, submission));
 }
 
-void remove_delivery_fields(http::Fields& fields) {
-  for (const std::string_view name : {kIdField, kAttemptField, kReceivedField})
-    fields.remove_if([name](const http::Field& field) { return http::names_look_alike(field.name, name); });
-}
-
-void vary_by_preference(http::Fields& fields) {
-  for (std::string_view list = fields.joined("Vary"); !list.empty();) {
-    const std::string_view name = http::take_member(list);
-    if (name == "*" || equals_ignoring_case(name, "Prefer")) return;
-  }
-  fields.add("Vary", "Prefer");
-}
-
 bool prefers_async(const http::RequestHead& request) {
   for (std::string_view list = request.fields.joined("Prefer"); !list.empty();) {
     std::string_view preference = http::take_member(list);

@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "protocol/http/date.h"
+
 namespace proxyd::jobs {
 namespace {
 
@@ -28,6 +30,8 @@ void JobResponder::send_head(uint64_t body_size) {
   const bool has_body = allows_body && body_size > 0 && !is_head_;
   if (allows_body) head_.framing = {has_body, body_size};
   if (!head_.fields.has("Cache-Control")) head_.fields.add("Cache-Control", "no-store");
+  http::add_date(head_.fields, loop_.wall_time());
+  head_.traits.spools = true;  // a slow client must not hold the job runner's memory
   if (!has_body) rpc_call_.stop();
   stream_->send_head(head_);
   if (stream_ == nullptr || has_body) return;

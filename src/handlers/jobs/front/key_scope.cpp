@@ -38,11 +38,9 @@ bool is_credential(std::string_view name) {
   return std::ranges::any_of(kCredentialWords, is_in_name) && !identifies_nobody(name);
 }
 
-bool may_differ_in_a_retry(const config::Template::Part& part) {
-  using config::Variable;
-  if (part.variable == Variable::field) return !is_credential(canonical(part.text)) && part.text != "host";
-  return part.variable == Variable::request_id || part.variable == Variable::msec ||
-         part.variable == Variable::remote_addr;
+// A client's retry is taken to repeat its credentials, though not its other fields.
+bool may_differ_in_a_retry(const request::Template::Part& part) {
+  return part.variable != nullptr && part.variable->differs_on_resend && !is_credential(canonical(part.text));
 }
 
 bool holds_key(const config::JobQueue& queue, std::string_view name) {
@@ -60,7 +58,7 @@ Credentials other_credentials(const config::JobQueue& queue, const Sender& sende
     if (field.id != FieldId::authorization) consider(field.name, field.value);
   }
   // A route may say whose request it is, as one for each tenant's host does.
-  for (const config::HeaderValue& rule : sender.set_by_route) {
+  for (const headers::HeaderValue& rule : sender.set_by_route) {
     if (std::ranges::any_of(rule.value.parts, may_differ_in_a_retry)) continue;
     const std::string_view value = sender.delivered.fields.joined(rule.name);
     if (!value.empty()) consider(rule.name, value);

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "config/jobs.h"
-#include "config/route.h"
+#include "handlers/headers/header_rules.h"
 #include "protocol/http/message.h"
 
 // Whose idempotency key it is. Stores hold these digests, so a change to them forgets the keys in use.
@@ -17,7 +17,7 @@ struct Sender {
   const http::RequestHead& delivered;  // after the route's rules
   std::string_view host;               // as sent
   std::string_view certificate;        // its fingerprint; empty if there is none
-  std::span<const config::HeaderValue> set_by_route;
+  std::span<const headers::HeaderValue> set_by_route;
 };
 
 // A digest of the key, and of the credentials that the queue's `idempotency_scope` takes in.

@@ -4,6 +4,7 @@
 
 #include "config/jobs.h"
 #include "core/os/ip_address.h"
+#include "handlers/headers/header_rules.h"
 #include "handlers/jobs/rpc/rpc_call.h"
 
 // What a worker answers for jobs. What these are given lasts until the responder is cancelled.
@@ -18,9 +19,9 @@ struct Submission {
   const http::RequestHead& to_deliver;   // whose whole body the stream can give, and rewind
   std::string_view sent_target;          // before any rewrite
   config::Priority priority;
-  const http::Fields& sent_fields;   // before proxyd dropped or added any
-  std::string_view certificate;      // the fingerprint of the client's; empty if it has none
-  const config::HeaderRules& rules;  // that made `to_deliver`
+  const http::Fields& sent_fields;    // before proxyd dropped or added any
+  std::string_view certificate;       // the fingerprint of the client's; empty if it has none
+  const headers::HeaderRules& rules;  // that made `to_deliver`
   ClientKey client;
   bool has_share;  // the client is not exempt from `clients.per_ip`
 };
@@ -34,17 +35,11 @@ struct TicketRequest {
   std::string_view path;                        // what follows `status_path`
   std::vector<const config::JobQueue*> queues;  // where the job may be; at least one
   // Of each route that may have taken the job. A result shows no field that any of them removes.
-  std::vector<const config::HeaderRules*> response_rules;
+  std::vector<const headers::HeaderRules*> response_rules;
 };
 
 // Gives a job's status or answer, or cancels it.
 http::ResponderPtr make_ticket_responder(RpcClient& rpc, http::Stream& stream, TicketRequest request);
-
-// For a request that goes to a queue's backend at once, so that it cannot pass for a job's delivery.
-void remove_delivery_fields(http::Fields& fields);
-
-// Adds Prefer to Vary, unless that covers it.
-void vary_by_preference(http::Fields& fields);
 
 // It has `Prefer: respond-async`.
 bool prefers_async(const http::RequestHead& request);

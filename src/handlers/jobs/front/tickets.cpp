@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "handlers/backend/faults.h"
+#include "handlers/headers/header_changes.h"
 #include "handlers/jobs/content.h"
 #include "handlers/jobs/front/job_responder.h"
 #include "handlers/jobs/front/responders.h"
@@ -105,17 +107,12 @@ class TicketResponder final : public JobResponder {
     head().fields.remove(http::FieldId::date);
     head().fields.remove(
         http::FieldId::x_accel_buffering);  // a slow client must not hold the runner's memory
-    for (const config::HeaderRules* rules : request_.response_rules) hide_removed(*rules);
+    for (const headers::HeaderRules* rules : request_.response_rules)
+      drop_removed_fields(*rules, head().fields);
+    if (head().fields.find(http::FieldId::x_accel_redirect) != nullptr)
+      return refuse(backend::faults::kAccelRedirect);
     replayed_ = {job.status.changed, body_size};
     send_head(body_size);
-  }
-
-  void hide_removed(const config::HeaderRules& rules) {
-    head().fields.remove_if([&rules](const http::Field& field) {
-      return std::ranges::any_of(rules.remove, [&field](const std::string& name) {
-        return http::names_look_alike(field.name, name);
-      });
-    });
   }
 
   TicketRequest request_;

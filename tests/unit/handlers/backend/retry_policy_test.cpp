@@ -72,7 +72,7 @@ struct RetryPolicyTest : testing::Test {
   config::Backend settings{.name = "app", .connect_timeout = 5s, .retries = 2};
   Arena arena;
   http::RequestHead request{arena};
-  Trace trace;
+  request::BackendTrace trace;
   Order order{.settings = settings, .request = request, .trace = trace, .priority = config::Priority::normal};
 };
 

@@ -5,7 +5,7 @@
 #include <array>
 
 #include "core/base/text.h"
-#include "services/telemetry/access_format.h"
+#include "frontend/access_format.h"
 #include "services/telemetry/escape.h"
 #include "services/telemetry/line_writer.h"
 #include "services/telemetry/output.h"

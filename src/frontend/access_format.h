@@ -1,0 +1,41 @@
+#pragma once
+
+#include <ctime>
+#include <string>
+#include <string_view>
+
+#include "request/request.h"
+#include "services/telemetry/redactor.h"
+
+namespace proxyd::frontend {
+
+// Turns finished requests into lines of the access log. Once warm, it never allocates.
+class AccessFormat {
+ public:
+  explicit AccessFormat(const telemetry::Redactor& redactor) : redactor_(redactor) {}
+
+  void set_format(config::LogFormat format);
+  // The line ends in a newline, and lasts until the next call. Unless the log `keeps_long_lines` whole, long
+  // fields are cut so that the line fits in one atomic write.
+  std::string_view render(const request::Request& request, WallTime now, bool keeps_long_lines);
+
+ private:
+  // The two values that may hold a job's ID, with any such ID shortened.
+  struct Redacted {
+    std::string_view request_line;
+    std::string_view referer;
+  };
+
+  Redacted redact(const request::Request& request) const;
+  void render_combined(const request::Request& request, const Redacted& redacted, WallTime now, size_t most);
+  void render_json(const request::Request& request, const Redacted& redacted, WallTime now, size_t most);
+  void append_second(WallTime now);
+
+  const telemetry::Redactor& redactor_;
+  config::LogFormat format_ = config::LogFormat::combined;
+  std::string line_;
+  std::string second_text_;
+  time_t second_ = 0;
+};
+
+}  // namespace proxyd::frontend

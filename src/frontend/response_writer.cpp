@@ -1,0 +1,78 @@
+#include "frontend/response_writer.h"
+
+#include <algorithm>
+
+#include "request/spool_faults.h"
+
+namespace proxyd::frontend {
+namespace {
+
+constexpr http::Fault kResponseUnreadable{http::FaultKind::spool_unreadable,
+                                          "cannot read the response back from the spool", "state_dir"};
+
+}  // namespace
+
+// The client has had its 100 from proxyd. Other interim heads are only hints, so a client that is not reading
+// goes without them.
+void ResponseWriter::send_interim_head(http::ResponseHead& head) {
+  if (head.status != 100 && client_.credit(1) > 0) client_.send_head(head);
+}
+
+void ResponseWriter::send_final_head(http::ResponseHead& head, const spool::SpoolCharge& charge) {
+  spool_.charge_to(charge);
+  spools_ = head.traits.spools;
+  if (!spools_) spool_.keep_in_memory();
+  client_.send_head(head);
+  if (head.traits.is_relayed && head.framing.has_body && !head.traits.is_long_lived)
+    expected_from_server_ = head.framing.content_length.value_or(UINT64_MAX);
+}
+
+size_t ResponseWriter::credit(size_t wanted) {
+  if (!spool_.has_room()) return 0;
+  wanted = std::min(wanted, store_.memory().piece_size());
+  return spools_ ? wanted : client_.credit(wanted);
+}
+
+void ResponseWriter::send_data(Slice bytes) {
+  // A large piece leaves at once, so a fast client has room again straight away.
+  while (spool_.unread() == 0 && !bytes.empty()) {
+    const size_t room = client_.credit(bytes.size());
+    if (room == 0) break;
+    send_to_client(bytes.take_front(room));
+  }
+  if (!bytes.empty()) spool_.append(std::move(bytes));
+}
+
+void ResponseWriter::note_spliced(size_t count) {
+  sent_ += count;
+  client_.note_spliced(count);
+}
+
+void ResponseWriter::send_end(const http::Fields& trailers) {
+  expected_from_server_ = 0;
+  if (spool_.unread() == 0) return client_.send_end(trailers);
+  trailers_.add_copies(trailers);
+  end_is_waiting_ = true;
+}
+
+// This sends at most kBulkSize. The client's stream asks for more when that has left.
+std::optional<http::Fault> ResponseWriter::drain_spool() {
+  size_t room = spool_.unread() > 0 ? client_.credit(std::min<uint64_t>(spool_.unread(), kBulkSize)) : 0;
+  while (room > 0) {
+    Slice bytes = spool_.read(room);
+    if (bytes.empty()) break;
+    room -= bytes.size();
+    send_to_client(std::move(bytes));
+  }
+  if (const int error = spool_.read_error(); error != 0)
+    return error == spool::kEvicted ? request::kSpoolGaveWay : kResponseUnreadable.with_errno(error);
+  if (spool_.unread() == 0 && std::exchange(end_is_waiting_, false)) client_.send_end(trailers_);
+  return {};
+}
+
+void ResponseWriter::send_to_client(Slice bytes) {
+  sent_ += bytes.size();
+  client_.send_data(std::move(bytes));
+}
+
+}  // namespace proxyd::frontend

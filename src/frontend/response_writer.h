@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+
+#include "protocol/http/client_stream.h"
+#include "services/spool/spool.h"
+
+namespace proxyd::frontend {
+
+// Writes one response to the client. The body goes out as it arrives, and what the client cannot take yet is
+// spooled. The functions that http::Stream also has mean the same as there.
+class ResponseWriter {
+ public:
+  // `on_change` means that drain_spool() may get further, and that credit() may have grown.
+  ResponseWriter(spool::SpoolStore& store, http::ClientStream& client, Arena& arena, Callback on_change)
+      : store_(store),
+        client_(client),
+        spool_(store, spool::Spool::Use::download, on_change),
+        trailers_(arena) {}
+
+  void send_interim_head(http::ResponseHead& head);
+  void send_final_head(http::ResponseHead& head, const spool::SpoolCharge& charge);
+  size_t credit(size_t wanted);
+  void send_data(Slice bytes);
+  io::Socket* splice_target() { return spool_.unread() > 0 ? nullptr : client_.splice_target(); }
+  void note_spliced(size_t count);
+  void send_end(const http::Fields& trailers);
+  // Sends the client what it has room for. After a fault, the rest of the body is lost.
+  [[nodiscard]] std::optional<http::Fault> drain_spool();
+
+  // The client has been given all that there is so far, and a server still owes the rest.
+  bool is_waiting_for_server() const { return sent_ < expected_from_server_ && spool_.unread() == 0; }
+  uint64_t bytes_sent() const { return sent_; }
+  spool::Spool& spool() { return spool_; }
+
+ private:
+  void send_to_client(Slice bytes);
+
+  spool::SpoolStore& store_;
+  http::ClientStream& client_;
+  spool::Spool spool_;
+  http::Fields trailers_;  // they wait here while the spool has bytes
+  uint64_t sent_ = 0;
+  uint64_t expected_from_server_ = 0;  // the size of a relayed body that has a natural end, until that end
+  bool spools_ = true;
+  bool end_is_waiting_ = false;
+};
+
+}  // namespace proxyd::frontend

@@ -1,0 +1,99 @@
+#include "handlers/access_control/module.h"
+
+#include <algorithm>
+
+#include "config/route_types.h"
+#include "core/base/text.h"
+#include "request/responders.h"
+#include "request/routing/route_builder.h"
+
+namespace proxyd::access_control {
+namespace {
+
+using namespace config;
+using request::HandlerChain;
+using request::Request;
+using routing::AddressRules;
+using Range = os::AddressSet::Range;
+
+constexpr http::Fault kDenied{http::FaultKind::denied, "this address may not use the route",
+                              "routes[].allow or deny"};
+
+class AccessHandler final : public request::Handler {
+ public:
+  explicit AccessHandler(const AddressRules& rules) : rules_(rules) {}
+
+  http::ResponderPtr handle(Request& request, http::Stream& stream, HandlerChain next) const override {
+    return rules_.admits(request.client.address) ? next(request, stream) : refuse(request, stream, kDenied);
+  }
+
+ private:
+  const AddressRules& rules_;
+};
+
+std::vector<Key> option_keys() {
+  return {
+      route_key("allow", &AddressRules::allow, optional(address_set()), Default::unset("everyone"),
+                "The addresses that may use the route. Other clients get 403."),
+      route_key("deny", &AddressRules::deny, optional(address_set()), Default::unset("no one"),
+                "These clients get 403, even if `allow` has them."),
+  };
+}
+
+bool holds_range(const Range& outer, const Range& inner) {
+  return outer.first.is_v4() == inner.first.is_v4() && outer.bits <= inner.bits &&
+         inner.first.masked(outer.bits) == outer.first;
+}
+
+// Whether one of `ranges` holds all of `range`, or several do together.
+bool is_covered(const Range& range, const std::vector<Range>& ranges) {
+  std::vector<Range> inside;
+  for (const Range& other : ranges) {
+    if (holds_range(other, range)) return true;
+    if (holds_range(range, other)) inside.push_back(other);
+  }
+  if (inside.empty()) return false;
+  os::IpAddress::Bytes upper = range.first.bytes();
+  upper[range.bits / 8] |= 0x80U >> (range.bits % 8);
+  return is_covered({range.first, range.bits + 1}, inside) &&
+         is_covered({os::IpAddress(upper), range.bits + 1}, inside);
+}
+
+void check_rules(Binder& binder, const Node& node, const Route& route) {
+  const auto& rules = route.get<AddressRules>();
+  const Node* allow = node.find("allow");
+  const Node* deny = node.find("deny");
+  if (allow != nullptr && allow->kind == Node::Kind::null)
+    binder.warn(node.at, "`allow` has no value, so everyone gets 403");
+  if ((allow == nullptr && deny == nullptr) || !rules.allow || rules.allow->empty() || !rules.deny) return;
+  const std::vector<Range> denied = rules.deny->ranges();
+  std::vector<Range> allowed = rules.allow->ranges();
+  const auto is_denied = [&denied](const Range& range) { return is_covered(range, denied); };
+  const bool covers_all = std::ranges::all_of(allowed, is_denied);
+  // `deny: 0.0.0.0/0` is the same mistake, though `loopback` and `private` also have IPv6 addresses.
+  std::erase_if(allowed, [](const Range& range) { return !range.first.is_v4(); });
+  if (!covers_all && (allowed.empty() || !std::ranges::all_of(allowed, is_denied))) return;
+  binder.warn((deny != nullptr ? deny : allow)->at,
+              concat("`deny` covers all of `allow` and always wins, so every ", covers_all ? "" : "IPv4 ",
+                     "client gets 403: ", deny != nullptr ? "leave `deny` out" : "give this route `deny: []`",
+                     ", since `allow` alone refuses everyone else"));
+}
+
+void describe(const Config& /*config*/, const Route& route, routing::RouteTraits& traits) {
+  if (const auto& rules = route.get<AddressRules>(); !rules.empty()) traits.address_rules = &rules;
+}
+
+void install(routing::RouteBuilder& route) {
+  if (const auto& rules = route.settings<AddressRules>(); !rules.empty())
+    route.add<AccessHandler>(routing::Phase::access, std::cref(rules));
+}
+
+}  // namespace
+
+const routing::Module kModule{.option_keys = option_keys,
+                              .describe = describe,
+                              .check_route = check_rules,
+                              .check_defaults = check_rules,
+                              .install = install};
+
+}  // namespace proxyd::access_control

@@ -1,0 +1,1 @@
+proxyd_layer(access_log USES routing)

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+
+#include "handlers/compress/compressor.h"
+#include "handlers/compress/negotiation.h"
+#include "request/filter.h"
+
+namespace proxyd::compress {
+
+// Compresses a response, if it and its request allow that, and memory does. The spool comes after this, so it
+// holds compressed bytes, and an encoder is freed without waiting for a slow client.
+class CompressFilter final : public request::Filter {
+ public:
+  CompressFilter(request::Request& request, http::Stream& stream, const Compress& settings)
+      : Filter(request, stream), settings_(settings), trailers_(request.arena()) {}
+
+ private:
+  void cancel() override;
+
+  bool allows_splice() const override { return !compressor_; }
+  void send_head(http::ResponseHead& head) override;
+  size_t credit(size_t wanted) override;
+  void send_data(Slice bytes) override;
+  void send_end(const http::Fields& trailers) override;
+
+  http::Coding start_compressor(http::Coding wanted, const http::ResponseHead& head);
+  void on_batch();
+
+  const Compress& settings_;
+  std::unique_ptr<Compressor> compressor_;  // until it has given its last byte
+  http::Fields trailers_;                   // they wait for that byte
+};
+
+}  // namespace proxyd::compress

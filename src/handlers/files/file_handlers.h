@@ -1,0 +1,44 @@
+#pragma once
+
+#include "handlers/files/settings.h"
+#include "request/routing/route_table.h"
+
+namespace proxyd::files {
+
+// Serves the file that Request::rewritten_target names.
+class FileHandler final : public request::Handler {
+ public:
+  // `route` and `guards` outlive the handler. With `has_backend`, a folder without an index counts as
+  // missing.
+  FileHandler(const routing::RouteEntry& route, const routing::Guards& guards, bool has_backend)
+      : settings_(*route.settings.get<Settings>().files),
+        route_(route),
+        guards_(guards),
+        has_backend_(has_backend) {}
+
+  http::ResponderPtr handle(request::Request& request, http::Stream& stream,
+                            request::HandlerChain next) const override;
+
+ private:
+  const Files& settings_;
+  const routing::RouteEntry& route_;
+  const routing::Guards& guards_;
+  bool has_backend_;
+};
+
+// "The file, else the backend". A subrequest looks for the file. If there is none, or if files cannot serve
+// the request, the request is rerouted to `backend_route`.
+class FileElseBackendHandler final : public request::Handler {
+ public:
+  FileElseBackendHandler(const routing::RouteEntry& route, const routing::Guards& guards,
+                         const request::Route& backend_route);
+
+  http::ResponderPtr handle(request::Request& request, http::Stream& stream,
+                            request::HandlerChain next) const override;
+
+ private:
+  request::Route file_route_;
+  const request::Route& backend_route_;
+};
+
+}  // namespace proxyd::files

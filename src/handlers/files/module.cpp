@@ -1,0 +1,124 @@
+#include "handlers/files/module.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "config/route_types.h"
+#include "config/wording.h"
+#include "handlers/files/file_handlers.h"
+#include "request/routing/route_builder.h"
+
+namespace proxyd::files {
+namespace {
+
+using config::Binder;
+using config::Default;
+using config::Node;
+using config::Type;
+
+Result<std::string> parse_file_name(std::string_view text, std::string_view /*folder*/) {
+  if (text.empty() || text.starts_with('.') || text.find('/') != std::string_view::npos ||
+      std::ranges::any_of(text, config::is_control)) {
+    return Error{"is not a plain file name"};
+  }
+  return std::string(text);
+}
+
+Type<std::vector<std::string>> file_names() {
+  const Type<std::vector<std::string>> list =
+      list_of(config::scalar<std::string>("a file name", parse_file_name));
+  return {{"list, or `off`"}, [list](Binder& binder, const Node& node, std::vector<std::string>& names) {
+            if (!is_off(node)) list.read(binder, node, names);
+          }};
+}
+
+Type<std::string> path_under_root() {
+  return config::scalar<std::string>(
+      "a path under the root", [](std::string_view value, std::string_view folder) {
+        return config::parse_route_path(concat(value.starts_with('/') ? "" : "/", value), folder);
+      });
+}
+
+Type<std::map<std::string, std::string, std::less<>>> mime_types() {
+  const Type<std::string> type = media_type(config::MediaParameters::keep);
+  return {{"map from an extension to a type"}, [type](Binder& binder, const Node& node, auto& types) {
+            if (!binder.expect_map(node)) return;
+            for (const config::Entry& entry : node.entries) {
+              type.read(binder, *entry.value,
+                        types[lowercase(entry.key.substr(entry.key.starts_with('.') ? 1 : 0))]);
+            }
+          }};
+}
+
+void check_files(Binder& binder, const Node& node, const Files& files) {
+  if (files.roots.empty() && (node.kind != Node::Kind::map || node.find("root") != nullptr))
+    binder.mistake(node.at, "a folder is needed");
+  if (!binder.context().reads_files) return;
+  for (const auto* folders : {&files.roots, &files.links_to}) {
+    for (const std::string& folder : *folders) {
+      if (!folder.empty() && ::access(concat(folder, "/.").c_str(), F_OK) != 0)
+        binder.warn(node.at, system_error(folder, errno).message);
+    }
+  }
+}
+
+std::vector<config::Key> action_keys() {
+  const Type<Files> type = config::section<Files>(
+      {
+          {"root", &Files::roots, list_of(config::path()), Default::required(),
+           "The folders to serve, tried in order. Each may be a symbolic link that a deploy switches."},
+          {"links_to", &Files::links_to, list_of(config::path()), "[]",
+           "Folders outside the root that symbolic links may lead into. Each may itself be a link."},
+          {"index", &Files::index, file_names(), "index.html",
+           "The file to serve when a request names its folder."},
+          {"fallback", &Files::fallback, off_or(path_under_root()), Default::unset("none"),
+           "The file to serve when the requested one is missing, as a single-page app needs."},
+          {"precompressed", &Files::precompressed, config::boolean(), "true",
+           "Whether `NAME.br`, `NAME.zst` or `NAME.gz` is served to a client that accepts it, unless it is "
+           "older than `NAME`."},
+          {"mime_types", &Files::mime_types, mime_types(), "{}",
+           "More types, such as `{glb: model/gltf-binary}`. PHP sources are served only if their extension "
+           "is named here."},
+      },
+      "root");
+  return {route_key("files", &Settings::files, off_or(checked(type, check_files)), Default::unset("none"),
+                    "Action: serve files. If the route has `backend` too, the backend gets every request "
+                    "that is not a GET or HEAD of a file.")};
+}
+
+void describe_action(const config::Config& /*config*/, const config::Route& route,
+                     routing::RouteTraits& traits) {
+  if (!route.get<Settings>().files) return;
+  traits.uses_target = true;
+  traits.destination += "files;";
+}
+
+void check_route(Binder& binder, const Node& node, const config::Route& route) {
+  const std::optional<Files>& files = route.get<Settings>().files;
+  if (files && files->fallback && route.get<routing::RouteTraits>().calls_backend)
+    binder.warn(node.at, "with `fallback`, every GET finds a file, so only other methods reach the backend");
+}
+
+void install(routing::RouteBuilder& route) {
+  if (!route.settings<Settings>().files) return;
+  const auto entry = std::cref(route.entry());
+  const auto guards = std::cref(route.table().guards());
+  if (!route.traits().calls_backend)
+    return route.add<FileHandler>(routing::Phase::action, entry, guards, /*has_backend=*/false);
+  config::Route without_files = route.entry().settings;
+  without_files.edit<Settings>().files.reset();
+  route.add<FileElseBackendHandler>(routing::Phase::first_action, entry, guards,
+                                    std::cref(route.add_internal_route(std::move(without_files))));
+}
+
+}  // namespace
+
+const routing::Module kModule{.action_keys = action_keys,
+                              .fallback_action = "backend",
+                              .describe = describe_action,
+                              .check_route = check_route,
+                              .install = install};
+
+}  // namespace proxyd::files

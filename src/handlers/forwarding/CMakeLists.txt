@@ -1,0 +1,1 @@
+proxyd_layer(forwarding USES routing)

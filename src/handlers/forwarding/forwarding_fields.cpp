@@ -1,0 +1,72 @@
+#include "handlers/forwarding/forwarding_fields.h"
+
+#include <array>
+
+namespace proxyd::forwarding {
+namespace {
+
+using http::Field;
+using http::FieldId;
+
+constexpr std::array<std::string_view, 3> kViaByVersion{"1.0 proxyd", "1.1 proxyd", "2 proxyd"};
+constexpr int kMostPasses = 10;
+constexpr size_t kOwnFields = 6;
+
+// proxyd neither reads nor writes these fields.
+bool is_relayed(FieldId id) {
+  return id == FieldId::forwarded || id == FieldId::x_forwarded_other || id == FieldId::client_ip ||
+         id == FieldId::remote_user;
+}
+
+bool is_passed_on(const Field& field, const request::Client& client, const config::Clients& clients) {
+  if (!http::is_forwarding_field(field.id) || field.id == FieldId::via) return true;
+  return is_relayed(field.id) && client.peer_is_trusted && request::is_trusted_field(field.name, clients);
+}
+
+}  // namespace
+
+http::RequestHead& make_forwarded_head(const http::RequestHead& sent, const request::Client& client,
+                                       const config::Clients& clients) {
+  Arena& arena = sent.fields.arena();
+  auto& head = arena.make<http::RequestHead>(arena);
+  head.method = sent.method;
+  head.target = sent.target;
+  head.authority = sent.authority;
+  head.framing = sent.framing;
+  head.version = sent.version;
+  head.accepts_trailers = sent.accepts_trailers;
+  http::Fields& fields = head.fields;
+  fields.reserve(sent.fields.size() + kOwnFields);
+  for (const Field& field : sent.fields) {
+    if (is_passed_on(field, client, clients)) fields.add(field);
+  }
+  fields.add({"X-Forwarded-For", client.forwarded_for, FieldId::x_forwarded_for});
+  fields.add({"X-Forwarded-Proto", client.scheme, FieldId::x_forwarded_proto});
+  if (!client.authority.empty())
+    fields.add({"X-Forwarded-Host", client.authority, FieldId::x_forwarded_host});
+  fields.add({"X-Real-IP", client.address_text, FieldId::x_real_ip});
+  fields.add({"X-Request-Id", client.request_id, FieldId::x_request_id});
+  fields.add({"Via", kViaByVersion[static_cast<size_t>(head.version)], FieldId::via});
+  return head;
+}
+
+bool is_looping(const http::RequestHead& head) {
+  if (head.fields.find(FieldId::via) == nullptr) return false;
+  int passes = 0;
+  for (const Field& field : head.fields) {
+    if (field.id != FieldId::via) continue;
+    for (std::string_view list = field.value; !list.empty();)
+      passes += http::take_member(list).ends_with(" proxyd") ? 1 : 0;
+  }
+  return passes >= kMostPasses;
+}
+
+bool decrement_max_forwards(http::RequestHead& head) {
+  Field* field = head.fields.find(FieldId::max_forwards);
+  if (field == nullptr || (head.method != "OPTIONS" && head.method != "TRACE")) return true;
+  const std::optional<uint64_t> left = parse_decimal(field->value);
+  if (left > 0U) field->value = head.fields.arena().copy(Digits(*left - 1).view());
+  return left != 0U;
+}
+
+}  // namespace proxyd::forwarding

@@ -1,0 +1,97 @@
+#include "handlers/headers/header_rules.h"
+
+#include "config/wording.h"
+#include "core/base/text.h"
+#include "protocol/http/fields.h"
+
+namespace proxyd::headers {
+namespace {
+
+using namespace config;
+
+enum class MayBeHost : bool { no, yes };
+
+// What is wrong with changing a field of this name, if anything.
+std::string_view objection_to(std::string_view name, MayBeHost may_be_host) {
+  if (name.empty() || !http::kTokenChars.contains_all(name)) return "is not a header's name";
+  const http::FieldId id = http::identify(name);
+  if (id == http::FieldId::host)
+    return may_be_host == MayBeHost::yes ? "" : "can only be changed by request_headers.set";
+  return http::is_connection_field(id)
+             ? "belongs to one connection: proxyd writes it itself, for WebSockets too"
+             : "";
+}
+
+Type<std::vector<std::string>> names() {
+  return list_of(scalar<std::string>(
+      "a header's name", [](std::string_view name, std::string_view) -> Result<std::string> {
+        if (const std::string_view objection = objection_to(name, MayBeHost::no); !objection.empty())
+          return Error{std::string(objection)};
+        return std::string(name);
+      }));
+}
+
+Type<std::vector<HeaderValue>> values(MayBeHost may_be_host) {
+  return {{"map from a name to text with variables, or a list of such"},
+          [may_be_host](Binder& binder, const Node& node, std::vector<HeaderValue>& list) {
+            if (!binder.expect_map(node)) return;
+            for (const Entry& entry : node.entries) {
+              const std::string_view objection = objection_to(entry.key, may_be_host);
+              if (!objection.empty()) binder.mistake(entry.at, concat(quote(entry.key), ' ', objection));
+              if (entry.value->kind == Node::Kind::null) binder.expect_scalar(*entry.value, "text");
+              for (const Node* item : items_of(*entry.value)) {
+                request::template_type().read(binder, *item, list.emplace_back(HeaderValue{entry.key}).value);
+              }
+            }
+          }};
+}
+
+void drop(std::vector<HeaderValue>& values, std::string_view name) {
+  std::erase_if(values, [name](const HeaderValue& value) { return equals_ignoring_case(value.name, name); });
+}
+
+void replace_by_name(std::vector<HeaderValue>& inherited, const std::vector<HeaderValue>& own) {
+  for (const HeaderValue& value : own) drop(inherited, value.name);
+  inherited.insert(inherited.end(), own.begin(), own.end());
+}
+
+// A route that removes or sets a field overrides every inherited rule for that field.
+void merge(HeaderRules& rules, const HeaderRules& own) {
+  std::vector<std::string> settled = own.remove;
+  for (const HeaderValue& value : own.set) settled.push_back(value.name);
+  for (const std::string& name : settled) {
+    for (auto* list : {&rules.set, &rules.add, &rules.on_success}) drop(*list, name);
+  }
+  rules.remove.insert(rules.remove.end(), own.remove.begin(), own.remove.end());
+  replace_by_name(rules.set, own.set);
+  replace_by_name(rules.add, own.add);
+  replace_by_name(rules.on_success, own.on_success);
+}
+
+Type<HeaderRules> header_rules(MayBeHost may_set_host, std::vector<Row<HeaderRules>> more) {
+  std::vector<Row<HeaderRules>> rows{
+      {"remove", &HeaderRules::remove, names(), "[]", "The fields to drop."},
+      {"set", &HeaderRules::set, values(may_set_host), "{}",
+       "Fields that replace any of the same name. An empty value is left out."},
+      {"add", &HeaderRules::add, values(MayBeHost::no), "{}",
+       "Fields that are added beside any of the same name."},
+  };
+  rows.insert(rows.end(), more.begin(), more.end());
+  const Type<HeaderRules> type = section(rows);
+  return {type.shape, [type](Binder& binder, const Node& node, HeaderRules& rules) {
+            HeaderRules own;
+            type.read(binder, node, own);
+            merge(rules, own);
+          }};
+}
+
+}  // namespace
+
+Type<HeaderRules> request_header_rules() { return header_rules(MayBeHost::yes, {}); }
+
+Type<HeaderRules> response_header_rules() {
+  return header_rules(MayBeHost::no, {{"on_success", &HeaderRules::on_success, values(MayBeHost::no), "{}",
+                                       "Like `set`, but only for a status below 400."}});
+}
+
+}  // namespace proxyd::headers

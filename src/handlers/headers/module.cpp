@@ -1,0 +1,126 @@
+#include "handlers/headers/module.h"
+
+#include "config/route_types.h"
+#include "handlers/headers/header_changes.h"
+#include "protocol/http/accept_encoding.h"
+#include "request/filter.h"
+#include "request/routing/route_builder.h"
+#include "request/routing/route_checks.h"
+
+namespace proxyd::headers {
+namespace {
+
+using namespace config;
+using request::HandlerChain;
+using request::Request;
+
+// A long-lived response outlasts its config, and so the rules. From then on no trailer passes, since nothing
+// can tell which are safe.
+void screen_trailers(const HeaderRules* rules, http::Fields& trailers) {
+  if (rules != nullptr) return drop_ruled_fields(*rules, trailers);
+  trailers.remove_if([](const http::Field&) { return true; });
+}
+
+class RequestTrailersFilter final : public request::TrailerFilter {
+ public:
+  RequestTrailersFilter(Request& request, http::Stream& stream, const HeaderRules& rules)
+      : TrailerFilter(request, stream), rules_(&rules) {}
+
+ private:
+  void remove_unwanted(http::Fields& trailers) const override { screen_trailers(rules_, trailers); }
+  void send_head(http::ResponseHead& head) override {
+    if (head.traits.is_long_lived) rules_ = nullptr;
+    outer().send_head(head);
+  }
+
+  const HeaderRules* rules_;
+};
+
+class RequestHeadersHandler final : public request::Handler {
+ public:
+  explicit RequestHeadersHandler(const HeaderRules& rules) : rules_(rules) {}
+
+  http::ResponderPtr handle(Request& request, http::Stream& stream, HandlerChain next) const override {
+    http::RequestHead& head = *request.upstream_head;
+    apply_rules(rules_, request, false, head.fields);
+    const std::string_view host = head.fields.value_of(http::FieldId::host);
+    if (http::is_valid_authority(host)) head.authority = host;
+    head.fields.remove(http::FieldId::host);
+    if (!request.head.framing.has_body) return next(request, stream);
+    return request::make_filter<RequestTrailersFilter>(request, stream, next, rules_);
+  }
+
+ private:
+  const HeaderRules& rules_;
+};
+
+class ResponseHeadersFilter final : public request::Filter {
+ public:
+  ResponseHeadersFilter(Request& request, http::Stream& stream, const HeaderRules& rules)
+      : Filter(request, stream), rules_(&rules) {}
+
+ private:
+  bool allows_splice() const override { return true; }
+
+  void send_head(http::ResponseHead& head) override {
+    if (head.is_interim()) {
+      drop_ruled_fields(*rules_, head.fields);
+    } else {
+      apply_rules(*rules_, request(), head.status < 400, head.fields);
+    }
+    // No rule may take this away, or caches would mix up the codings.
+    if (head.traits.varies_by_coding) http::vary_by_coding(head.fields);
+    if (head.traits.is_long_lived) rules_ = nullptr;
+    outer().send_head(head);
+  }
+
+  void send_end(const http::Fields& trailers) override {
+    if (trailers.empty()) return outer().send_end(trailers);
+    http::Fields& kept = trailers.copy_in_arena();
+    screen_trailers(rules_, kept);
+    outer().send_end(kept);
+  }
+
+  const HeaderRules* rules_;
+};
+
+std::vector<Key> option_keys() {
+  return {
+      route_key("request_headers", &Settings::request_headers, request_header_rules(), "{}",
+                "Changes to the headers that the backend gets. They are made after proxyd's own."),
+      route_key("response_headers", &Settings::response_headers, response_header_rules(), "{}",
+                "Changes to the headers of every response, whether a backend or proxyd makes it."),
+  };
+}
+
+void describe(const Config& /*config*/, const Route& route, routing::RouteTraits& traits) {
+  const auto& settings = route.get<Settings>();
+  for (const HeaderRules* rules : {&settings.request_headers, &settings.response_headers}) {
+    for (const auto* list : {&rules->set, &rules->add, &rules->on_success}) {
+      for (const HeaderValue& rule : *list)
+        traits.highest_capture = std::max(traits.highest_capture, rule.value.highest_capture());
+    }
+  }
+}
+
+void check_route(Binder& binder, const Node& node, const Route& route) {
+  if (!route.get<routing::RouteTraits>().reaches_application)
+    routing::warn_of_unused(binder, node, {"request_headers"}, "`backend` or `job`");
+}
+
+void install(routing::RouteBuilder& route) {
+  const auto& settings = route.settings<Settings>();
+  if (!settings.response_headers.empty()) {
+    route.add<request::FilterHandler<ResponseHeadersFilter, HeaderRules>>(
+        routing::Phase::response_headers, std::cref(settings.response_headers));
+  }
+  if (!settings.request_headers.empty() && route.traits().reaches_application)
+    route.add<RequestHeadersHandler>(routing::Phase::request_headers, std::cref(settings.request_headers));
+}
+
+}  // namespace
+
+const routing::Module kModule{
+    .option_keys = option_keys, .describe = describe, .check_route = check_route, .install = install};
+
+}  // namespace proxyd::headers

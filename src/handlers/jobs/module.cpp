@@ -1,0 +1,103 @@
+#include "handlers/jobs/module.h"
+
+#include <algorithm>
+
+#include "config/route_types.h"
+#include "config/schema.h"
+#include "handlers/backend/backend_handler.h"
+#include "handlers/buffering/module.h"
+#include "handlers/jobs/front/job_handlers.h"
+#include "request/routing/route_builder.h"
+#include "request/routing/route_checks.h"
+#include "request/routing/route_table.h"
+
+namespace proxyd::jobs {
+namespace {
+
+using config::Default;
+using routing::Phase;
+
+std::vector<config::Key> action_keys() {
+  return {route_key("job", &RouteSettings::queue, optional(config::job_reference()), Default::unset("none"),
+                    "Action: store the request, answer 202, and deliver it later.")};
+}
+
+std::vector<config::Key> option_keys() {
+  return {route_key("async", &RouteSettings::async, config::one_of<Async>({"always", "on_request"}), "always",
+                    "When a `job` route queues a request. `on_request` queues only for `Prefer: "
+                    "respond-async`, and sends the rest straight to the job's backend.")};
+}
+
+void describe_action(const config::Config& config, const config::Route& route, routing::RouteTraits& traits) {
+  const auto& settings = route.get<RouteSettings>();
+  if (!settings.queue || settings.serves_tickets) return;
+  traits.uses_target = traits.reaches_application = traits.has_reserved_routes = true;
+  if (settings.async == Async::on_request) traits.calls_backend = true;
+  traits.destination += concat("job ", *settings.queue, ';');
+  // After a mistake, the index may name no queue.
+  if (*settings.queue < config.jobs.size())
+    traits.largest_stored_body = config.jobs[*settings.queue].max_body.bytes;
+}
+
+void check_route(config::Binder& binder, const config::Node& node, const config::Route& route) {
+  const auto& settings = route.get<RouteSettings>();
+  if (!settings.queue) return routing::warn_of_unused(binder, node, {"async"}, "`job`");
+  const config::Node* buffer_request = node.find("buffer_request");
+  if (settings.async == Async::always && buffer_request != nullptr &&
+      !route.get<buffering::Settings>().buffer_request)
+    binder.warn(buffer_request->at, "a job is always buffered");
+}
+
+// Each route with a `job` gets a route for tickets, with the same listener, scheme, hosts and options. A
+// client goes to the first of those that admits it. If none does, it goes to the first of a second set, which
+// refuses it.
+std::vector<config::Route> ticket_routes(const config::Config& config) {
+  std::vector<config::Route> admitting;
+  std::vector<config::Route> refusing;
+  for (const config::Route& source : config.routes) {
+    const std::optional<size_t> queue = source.get<RouteSettings>().queue;
+    if (!queue || !config.jobs[*queue].status_path) continue;
+    const auto& match = source.get<routing::Match>();
+    config::Route route = source;
+    route.edit<RouteSettings>().serves_tickets = true;
+    route.edit<routing::Match>() = {.listener = match.listener,
+                                    .scheme = match.scheme,
+                                    .hosts = match.hosts,
+                                    .path = *config.jobs[*queue].status_path};
+    if (const routing::AddressRules* rules = source.get<routing::RouteTraits>().address_rules) {
+      refusing.push_back(route);
+      route.edit<routing::Match>().clients = rules;
+    }
+    admitting.push_back(std::move(route));
+  }
+  std::ranges::move(refusing, back_inserter(admitting));
+  return admitting;
+}
+
+void install(routing::RouteBuilder& route) {
+  const auto& settings = route.settings<RouteSettings>();
+  if (!settings.queue) return;
+  if (settings.async == Async::on_request)
+    route.add<request::FilterHandler<VaryByPreferenceFilter>>(Phase::vary);
+  if (settings.serves_tickets)
+    return route.add<TicketHandler>(Phase::action, route.entry().match.path,
+                                    std::cref(route.table().reserved()));
+  const config::JobQueue& queue = route.config().jobs[*settings.queue];
+  route.add<backend::PoolOpener>(Phase::prepare, queue.backend);
+  route.add<QueueChoiceHandler>(Phase::before_body, std::cref(queue), settings.async);
+  route.add<SubmitHandler>(Phase::action, std::cref(queue), std::cref(route.entry().settings));
+  if (settings.async == Async::on_request)
+    route.add<backend::BackendHandler>(Phase::action, queue.backend,
+                                       std::cref(route.settings<backend::Settings>()));
+}
+
+}  // namespace
+
+const routing::Module kModule{.action_keys = action_keys,
+                              .option_keys = option_keys,
+                              .describe = describe_action,
+                              .check_route = check_route,
+                              .reserved_routes = ticket_routes,
+                              .install = install};
+
+}  // namespace proxyd::jobs

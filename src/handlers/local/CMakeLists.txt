@@ -1,0 +1,1 @@
+proxyd_layer(local USES routing)

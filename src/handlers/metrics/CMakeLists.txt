@@ -1,0 +1,1 @@
+proxyd_layer(metrics USES backend control)

@@ -1,0 +1,53 @@
+#include "handlers/metrics/backend_census.h"
+
+#include <unordered_map>
+
+namespace proxyd::metrics {
+namespace {
+
+constexpr size_t kMostBackends = 1000;
+constexpr size_t kMostServers = 2000;
+
+}  // namespace
+
+// In the order of their boards, which does not change, so the same ones are left out each time.
+BackendCensus BackendCensus::take(backend::Pools& pools) {
+  const std::vector<config::Backend>& configured = pools.config().backends;
+  const balance::BackendList backends =
+      balance::SharedBackend::list(pools.registry().local_worker(), kMostBackends);
+  std::unordered_map<std::string_view, std::optional<size_t>> places;
+  for (const std::string& name : backends.first_names) places[name];
+  for (size_t index = 0; index < configured.size(); ++index) {
+    if (const auto place = places.find(configured[index].name); place != places.end()) place->second = index;
+  }
+
+  BackendCensus census{.left_out = backends.count - backends.first_names.size()};
+  const Instant now = pools.registry().loop().now();
+  size_t servers = 0;
+  for (const std::string& name : backends.first_names) {
+    const std::optional<size_t> index = places[name];
+    if (!index) continue;  // a reload has removed it
+    backend::Pool* pool = servers < kMostServers ? pools.at(*index).get() : nullptr;
+    if (pool == nullptr) {
+      ++census.left_out;
+      continue;
+    }
+    census.backends.push_back({&configured[*index], pool->shared().stats(now), pool->shared().servers(now)});
+    servers += census.backends.back().servers.size();
+  }
+  return census;
+}
+
+std::string_view state_name(const balance::ServerInfo& server) {
+  if (server.drained) return "drained";
+  if (!server.healthy) return "down";
+  if (server.ejected) return "ejected";
+  return server.failing ? "failing" : "up";
+}
+
+std::optional<control::ErrorReport> last_error_of(const balance::ServerInfo& server) {
+  if (!server.last_error) return std::nullopt;
+  return control::ErrorReport{server.last_error->type, server.last_error->cause, server.last_error->age};
+}
+
+}  // namespace proxyd::metrics

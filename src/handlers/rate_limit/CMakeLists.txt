@@ -1,0 +1,1 @@
+proxyd_layer(rate_limit USES routing)

@@ -1,0 +1,110 @@
+#include "handlers/rewrite/module.h"
+
+#include "config/route_types.h"
+#include "handlers/rewrite/rewrite.h"
+#include "request/responders.h"
+#include "request/routing/route_builder.h"
+#include "request/routing/route_checks.h"
+#include "request/routing/route_table.h"
+
+namespace proxyd::rewrite {
+namespace {
+
+using namespace config;
+using request::HandlerChain;
+using request::Request;
+using request::Template;
+
+struct Settings {
+  bool strip_prefix = false;
+  std::optional<Template> rewrite;
+};
+
+http::ResponderPtr go_on_with(const std::optional<http::Target>& target, Request& request,
+                              http::Stream& stream, HandlerChain next) {
+  if (!target) return refuse(request, stream, routing::kAmbiguousPath);
+  request.rewritten_target = *target;
+  return next(request, stream);
+}
+
+class StripPrefixHandler final : public request::Handler {
+ public:
+  explicit StripPrefixHandler(std::string_view prefix) : prefix_(prefix) {}
+
+  http::ResponderPtr handle(Request& request, http::Stream& stream, HandlerChain next) const override {
+    return go_on_with(strip_prefix(request, prefix_), request, stream, next);
+  }
+
+ private:
+  std::string_view prefix_;
+};
+
+class RewriteHandler final : public request::Handler {
+ public:
+  explicit RewriteHandler(const Template& target) : target_(target) {}
+
+  http::ResponderPtr handle(Request& request, http::Stream& stream, HandlerChain next) const override {
+    if (request.host.empty() && target_.uses("host")) return refuse(request, stream, request::kNoHost);
+    return go_on_with(replace_target(request, target_), request, stream, next);
+  }
+
+ private:
+  const Template& target_;
+};
+
+Result<Template> parse_new_target(std::string_view text) {
+  if (!text.starts_with('/') && !text.starts_with('$')) return Error{"must start with /"};
+  return Template::parse(text);
+}
+
+std::vector<Key> option_keys() {
+  return {
+      overriding(&Settings::rewrite, route_key("strip_prefix", &Settings::strip_prefix, boolean(), "false",
+                                               "Whether the route's `path` is taken off the front of the "
+                                               "request's, for files and backends alike.")),
+      route_key("rewrite", &Settings::rewrite,
+                off_or(request::template_type("a path, with variables", parse_new_target)),
+                Default::unset("none"), "A new path for the request. The query is kept."),
+  };
+}
+
+void describe(const Config& /*config*/, const Route& route, routing::RouteTraits& traits) {
+  const auto& settings = route.get<Settings>();
+  traits.rewrites_target = settings.rewrite || settings.strip_prefix;
+  if (settings.rewrite)
+    traits.highest_capture = std::max(traits.highest_capture, settings.rewrite->highest_capture());
+}
+
+void check_defaults(Binder& binder, const Node& node, const Route& /*route*/) {
+  routing::allow_one(binder, node, routing::keys_in(node, {"strip_prefix", "rewrite"}));
+}
+
+void check_route(Binder& binder, const Node& node, const Route& route) {
+  check_defaults(binder, node, route);
+  if (node.find("path") == nullptr && !route.get<routing::Match>().path_exact)
+    routing::warn_of_unused(binder, node, {"strip_prefix"}, "`path`");
+  if (!route.get<routing::RouteTraits>().uses_target)
+    routing::warn_of_unused(binder, node, {"strip_prefix", "rewrite"}, "`backend`, `files` or `job`");
+}
+
+void install(routing::RouteBuilder& route) {
+  if (!route.traits().uses_target) return;
+  const auto& settings = route.settings<Settings>();
+  const routing::Match& match = route.entry().match;
+  const std::string_view prefix = match.path_exact ? *match.path_exact : match.path;
+  if (settings.rewrite) {
+    route.add<RewriteHandler>(routing::Phase::rewrite, std::cref(*settings.rewrite));
+  } else if (settings.strip_prefix && !prefix.empty()) {
+    route.add<StripPrefixHandler>(routing::Phase::rewrite, prefix);
+  }
+}
+
+}  // namespace
+
+const routing::Module kModule{.option_keys = option_keys,
+                              .describe = describe,
+                              .check_route = check_route,
+                              .check_defaults = check_defaults,
+                              .install = install};
+
+}  // namespace proxyd::rewrite

@@ -1,0 +1,53 @@
+#include "handlers/rewrite/rewrite.h"
+
+#include <algorithm>
+
+#include "core/base/encoding.h"
+#include "request/request.h"
+
+namespace proxyd::rewrite {
+namespace {
+
+constexpr CharSet kTargetChars = CharSet::alphanumerics_and("!\"$%&'()*+,-./:;<=>?@[\\]^_`{|}~");
+
+// The client may have spelt the prefix with escapes and repeated slashes. What follows it keeps its bytes.
+std::string_view without_prefix(std::string_view target, std::string_view prefix, Arena& arena) {
+  for (char previous = 0; !prefix.empty();) {
+    const char c = http::take_decoded(target);
+    if (c != '/' || previous != '/') prefix.remove_prefix(1);
+    previous = c;
+  }
+  if (starts_with_ignoring_case(target, "%2f")) target.remove_prefix(3);
+  return target.starts_with('/') ? target : arena.join({"/", target});
+}
+
+std::string_view expand_with_query(const request::Template& text, const request::Request& request) {
+  Arena& arena = request.arena();
+  const std::string_view path =
+      percent_encode(text.expand(request, request::Template::Use::url), kTargetChars, arena);
+  const std::string_view sent = request.target.forwarded;
+  const bool has_query = text.uses("args") || text.uses("request_uri");
+  const std::string_view query = has_query ? "" : sent.substr(std::min(sent.find('?'), sent.size()));
+  const std::string_view slash = path.starts_with('/') ? "" : "/";
+  if (path.find('?') == std::string_view::npos) return arena.join({slash, path, query});
+  return query.size() > 1 ? arena.join({slash, path, path.ends_with('?') ? "" : "&", query.substr(1)})
+                          : arena.join({slash, path});
+}
+
+std::optional<http::Target> if_normal(std::string_view target, Arena& arena) {
+  target = http::merge_leading_slashes(target, arena);
+  const std::optional<http::Target> result = http::normalize_target(target, arena);
+  return result && result->forwarded == target ? result : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<http::Target> strip_prefix(const request::Request& request, std::string_view prefix) {
+  return if_normal(without_prefix(request.target.forwarded, prefix, request.arena()), request.arena());
+}
+
+std::optional<http::Target> replace_target(const request::Request& request, const request::Template& target) {
+  return if_normal(expand_with_query(target, request), request.arena());
+}
+
+}  // namespace proxyd::rewrite

@@ -1,0 +1,1 @@
+proxyd_layer(request USES spool tls)

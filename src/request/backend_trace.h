@@ -1,0 +1,23 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "core/base/units.h"
+
+namespace proxyd::request {
+
+// What a backend did with a request, for the logs. The pointers keep the names alive past a reload.
+struct BackendTrace {
+  std::shared_ptr<const std::string> backend;  // null if the request never got that far
+  std::shared_ptr<const std::string> server;   // the last one tried
+  Duration queued{};
+  Duration at_backend{};
+  bool reached_server = false;  // by an attempt that failed, so a server may have seen the request
+
+  std::string_view backend_name() const { return backend ? *backend : std::string_view(); }
+  std::string_view server_name() const { return server ? *server : std::string_view(); }
+};
+
+}  // namespace proxyd::request

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/base/check.h"
+#include "request/request.h"
+
+namespace proxyd::request {
+
+class Handler;
+
+// The handlers that a request has yet to pass. Calling it runs the first, and gives that one the rest.
+class HandlerChain {
+ public:
+  explicit HandlerChain(std::span<const std::unique_ptr<const Handler>> handlers) : handlers_(handlers) {}
+
+  http::ResponderPtr operator()(Request& request, http::Stream& stream) const;
+
+ private:
+  std::span<const std::unique_ptr<const Handler>> handlers_;
+};
+
+// One step of a route: an option, or the action at its end. A handler is built with the config, off the loop,
+// and never changes, so the state of a request belongs in the Request or in a responder.
+class Handler {
+ public:
+  virtual ~Handler() = default;
+
+  // Makes the responder that will answer on `stream`, and does not use the stream yet. A handler may
+  // - inspect or change the request and return `next(request, stream)`, which allocates nothing;
+  // - return refuse(), respond() or a responder of its own, which ends the chain; or
+  // - return make_filter(), to see the response of the rest.
+  virtual http::ResponderPtr handle(Request& request, http::Stream& stream, HandlerChain next) const = 0;
+
+  // If this handler enforces the setting that a fault names, its value as the error log should show it.
+  virtual std::string describe_limit(std::string_view /*setting*/) const { return {}; }
+};
+
+inline http::ResponderPtr HandlerChain::operator()(Request& request, http::Stream& stream) const {
+  PROXYD_CHECK(!handlers_.empty());
+  return handlers_.front()->handle(request, stream, HandlerChain(handlers_.subspan(1)));
+}
+
+// A route of the config, compiled to the handlers that it configures.
+struct Route {
+  std::vector<std::unique_ptr<const Handler>> handlers;
+  // These answer in place of the others, when the request fails before its final head.
+  std::vector<std::unique_ptr<const Handler>> error_handlers;
+  bool is_logged = true;
+};
+
+}  // namespace proxyd::request

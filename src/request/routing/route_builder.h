@@ -1,0 +1,77 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "request/routing/module.h"
+#include "request/routing/route_entry.h"
+
+namespace proxyd::routing {
+
+class RouteTable;
+
+// Where a handler stands in its route's chain. A request passes the phases downwards, and its response passes
+// their filters upwards. Within a phase, handlers are in the order of their modules.
+enum class Phase : uint8_t {
+  client_limits,  // the only phase for a request that matches no route
+  route_limits,
+  access,
+  // These three see every response of the route, error pages too.
+  compression,
+  vary,
+  response_headers,
+
+  response_buffering,
+  rewrite,
+  prepare,       // for whatever must happen before the request first waits
+  first_action,  // ends the chain, and reroutes a request that it declines
+  forwarding,    // makes Request::upstream_head
+  before_body,
+  body,
+  request_headers,
+  action,      // ends the chain
+  error_page,  // ends the chain for errors
+};
+
+// What a module's `install` hook works with: one route's settings, and its growing chain.
+class RouteBuilder {
+ public:
+  RouteBuilder(RouteTable& table, RouteEntry& entry) : table_(table), entry_(entry) {}
+
+  // All of these outlive the route's handlers.
+  const config::Config& config() const;
+  const RouteTable& table() const { return table_; }
+  const RouteEntry& entry() const { return entry_; }
+  const RouteTraits& traits() const { return entry_.traits; }
+  template <class Settings>
+  const Settings& settings() const {
+    return entry_.settings.get<Settings>();
+  }
+
+  // Adds a `HandlerType(arguments...)`. An argument that the handler keeps by reference needs std::cref().
+  template <class HandlerType, class... Arguments>
+  void add(Phase phase, Arguments... arguments) {
+    steps_.push_back({phase, [=] { return std::make_unique<const HandlerType>(arguments...); }});
+  }
+  // Compiles a route that no matcher leads to, for Request::reroute().
+  const request::Route& add_internal_route(config::Route settings);
+  void disable_access_log() { entry_.route.is_logged = false; }
+
+  // Has every module install its handlers, and makes the entry's two chains of them. Phases after `last` are
+  // left out of the main chain.
+  void build(Modules modules, Phase last);
+
+ private:
+  // Some handlers stand in both chains, so a step makes its handler on demand.
+  struct Step {
+    Phase phase;
+    std::function<std::unique_ptr<const request::Handler>()> make_handler;
+  };
+
+  RouteTable& table_;
+  RouteEntry& entry_;
+  std::vector<Step> steps_;
+};
+
+}  // namespace proxyd::routing

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <deque>
+#include <vector>
+
+#include "request/routing/guards.h"
+#include "request/routing/module.h"
+
+namespace proxyd::routing {
+
+// The routes of one config, compiled to chains of handlers. Once built it never changes, and belongs to no
+// thread.
+class RouteTable : Pinned {
+ public:
+  // `config` and `modules` outlive the table.
+  RouteTable(const config::Config& config, Modules modules);
+
+  // The route for a request that has begun, and its captures. A request that matches none gets unmatched().
+  const request::Route& find(request::Request& request) const;
+  // These two have the options of `route_defaults`, and answer 404 and 400.
+  const request::Route& unmatched() const { return unmatched_.route; }
+  const request::Route& for_ambiguous_target() const { return ambiguous_.route; }
+
+  const config::Config& config() const { return config_; }
+  const Guards& guards() const { return guards_; }
+  // The routes that modules have generated, which come before those in the file.
+  const Router& reserved() const { return reserved_router_; }
+
+ private:
+  friend class RouteBuilder;
+
+  config::Route& keep_generated(config::Route settings);
+  std::vector<RouteEntry> make_reserved_entries();
+  const request::Route& add_internal_route(config::Route settings);
+  void compile_refusal(RouteEntry& entry, const http::Fault& fault);
+
+  const config::Config& config_;
+  Modules modules_;
+  std::deque<config::Route> generated_settings_;
+  std::deque<RouteEntry> internal_;
+  std::vector<RouteEntry> reserved_;
+  std::vector<RouteEntry> routes_;
+  RouteEntry unmatched_{config_.route_defaults};
+  RouteEntry ambiguous_{config_.route_defaults};
+  Router reserved_router_{reserved_};
+  Router router_{routes_};
+  Guards guards_{routes_, router_};
+};
+
+// What a `rewrite` is refused with, too, if its result is such a path.
+inline constexpr http::Fault kAmbiguousPath{http::FaultKind::bad_request,
+                                            "the path hides a dot segment or a NUL"};
+
+}  // namespace proxyd::routing

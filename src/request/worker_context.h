@@ -1,0 +1,41 @@
+#pragma once
+
+#include "config/config.h"
+#include "core/base/extensions.h"
+#include "core/io/loop.h"
+#include "core/io/thread_pool.h"
+#include "services/limits/address_table.h"
+#include "services/spool/spool_store.h"
+#include "services/telemetry/access_log.h"
+#include "services/telemetry/sampler.h"
+
+namespace proxyd::request {
+
+// The parts of a worker process that serving clients needs. They outlive everything that serves, and the last
+// two outlive the thread pools as well.
+struct WorkerServices {
+  io::Loop& loop;
+  io::ThreadPools& pools;
+  telemetry::AccessLog& access_log;
+  ipc::LocalWorker& local_worker;
+  limits::AddressTable& addresses;
+};
+
+// What all the requests of one worker share. It outlives them, and lasts through reloads.
+struct WorkerContext : Pinned, WorkerServices {
+  explicit WorkerContext(const WorkerServices& services) : WorkerServices(services) {}
+
+  telemetry::WorkerMetrics& metrics = telemetry::WorkerMetrics::claim(local_worker);
+  telemetry::Sampler sampler{loop, pools, access_log, local_worker.segment(), metrics};
+  spool::SpoolStore spools{loop, pools.disk, local_worker, addresses};
+  bool quitting = false;
+  Extensions handler_state;  // such as backend::CallContext
+};
+
+// What all the requests that began under one config share, in one worker.
+struct ConfigContext {
+  const config::Config& config;
+  Extensions handler_state;  // such as backend::Pools
+};
+
+}  // namespace proxyd::request

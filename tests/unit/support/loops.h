@@ -1,7 +1,10 @@
 #pragma once
 
 #include <gtest/gtest.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
+#include <cerrno>
 #include <chrono>
 #include <memory>
 #include <string>
@@ -26,13 +29,17 @@ inline void settle(io::Loop& loop) {
   for (int turn = 0; turn < 8; ++turn) loop.turn(Duration::zero());
 }
 
+// This asks the kernel, so that a defect in the loop fails its tests and cannot skip them. Wherever the call
+// is allowed, it gives EFAULT for null parameters.
+inline bool allows_io_uring() { return syscall(SYS_io_uring_setup, 1, nullptr) < 0 && errno == EFAULT; }
+
 // A fixture that runs on each kind of loop: INSTANTIATE_TEST_SUITE_P(Loops, Suite, both_loops(), loop_name).
 class OnEachLoop : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
+    if (GetParam() != "epoll" && !allows_io_uring()) GTEST_SKIP() << "this machine denies io_uring";
     Result<std::unique_ptr<io::Loop>> made =
         GetParam() == "epoll" ? io::make_epoll_loop() : io::make_uring_loop(kMiB);
-    if (!made && GetParam() != "epoll") GTEST_SKIP() << made.error().message;
     ASSERT_TRUE(made) << made.error().message;
     loop = std::move(*made);
   }

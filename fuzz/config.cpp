@@ -6,18 +6,23 @@
 #include "config/address.h"
 #include "config/file.h"
 #include "config/load.h"
+#include "config/pattern.h"
 #include "config/quantity.h"
 #include "config/redis_url.h"
 #include "config/schema.h"
 #include "config/wire.h"
 #include "config/yaml.h"
 #include "core/base/text.h"
+#include "handlers/modules.h"
+#include "request/template.h"
 #include "support/input.h"
 
 namespace proxyd::fuzz {
 namespace {
 
 using namespace config;
+using handlers::schema;
+using request::Template;
 
 constexpr std::string_view kFolder = "/nonexistent";
 
@@ -59,10 +64,12 @@ void check_template(std::string_view text) {
   }
   const Result<Template> parsed = Template::parse(text);
   if (!parsed) return check_error(parsed.error());
+  PROXYD_CHECK(parsed->highest_capture() <= Captures().size());
   for (const Template::Part& part : parsed->parts) {
-    PROXYD_CHECK(!has_control(part.text, "\t") && part.capture <= Captures().size());
-    PROXYD_CHECK((part.variable == Variable::capture) == (part.capture > 0));
-    PROXYD_CHECK(part.text.empty() != (part.variable == Variable::none || part.variable == Variable::field));
+    const request::Variable* variable = part.variable;
+    const bool needs_text =
+        variable == nullptr || variable == &request::capture_variable() || variable->is_prefix();
+    PROXYD_CHECK(!has_control(part.text, "\t") && part.text.empty() != needs_text);
   }
 }
 
@@ -107,16 +114,16 @@ void check_config(std::string_view text) {
     if (root.find(key) == nullptr) root.set(key, make_scalar(std::string(key), file));
   }
   Context context{.folder = std::string(kFolder), .reads_files = false};
-  const Config master = bind_config(root, context, report);
+  const Config master = schema().bind(root, context, report);
   if (report.failed()) return check_error(report.error());
   for (const std::string& warning : report.warnings()) check_error({warning});
 
   const std::string wire = to_wire(root, context);
-  const Result<Config> worker = from_wire(wire);
+  const Result<Config> worker = from_wire(schema(), wire);
   PROXYD_CHECK(worker && worker->listeners.size() == master.listeners.size() &&
                worker->routes.size() == master.routes.size() &&
                worker->backends.size() == master.backends.size());
-  PROXYD_CHECK(!from_wire(std::string_view(wire).substr(0, text.size() % wire.size())));
+  PROXYD_CHECK(!from_wire(schema(), std::string_view(wire).substr(0, text.size() % wire.size())));
 }
 
 }  // namespace
@@ -126,7 +133,7 @@ void check_input(std::string_view bytes) {
   clearenv();
   if (!contains(bytes, "\n")) return check_values(bytes);
   check_config(bytes);
-  if (const Result<Config> config = from_wire(bytes); !config) check_error(config.error());
+  if (const Result<Config> config = from_wire(schema(), bytes); !config) check_error(config.error());
 }
 
 }  // namespace proxyd::fuzz

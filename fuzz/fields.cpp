@@ -72,26 +72,26 @@ void check_codings(const http::Fields& fields) {
   }
 }
 
-void check_forwarding(const Request& request, bool is_trusted) {
+void check_forwarding(const Request& sent, bool is_trusted) {
   Arena arena;
   http::RequestHead head(arena);
-  request.fill(head);
+  sent.fill(head);
   const os::IpAddress peer = *os::IpAddress::parse("10.0.0.1");
   config::Clients clients{.trusted_fields = {"X-Forwarded-For", "X-Forwarded-Proto", "X-Forwarded-Host",
                                              "X-Request-Id", "X-Forwarded-Port"}};
   os::AddressSet& trusted = clients.trusted_proxies;
   if (is_trusted) trusted.add("private");
-  const frontend::Origin origin = frontend::trace_origin(head, peer, false, clients);
-  if (!is_trusted) PROXYD_CHECK(origin.client == peer && origin.scheme == "http" && origin.host == "a");
-  std::string_view chain = origin.chain;
-  PROXYD_CHECK(os::IpAddress::parse(http::take_member(chain)) == origin.client);
+  const request::Client client = request::identify_client(head, peer, false, clients);
+  if (!is_trusted) PROXYD_CHECK(client.address == peer && client.scheme == "http" && client.authority == "a");
+  std::string_view chain = client.forwarded_for;
+  PROXYD_CHECK(os::IpAddress::parse(http::take_member(chain)) == client.address);
   while (!chain.empty()) {
     const std::optional<os::IpAddress> hop = os::IpAddress::parse(http::take_member(chain));
     PROXYD_CHECK(hop && trusted.contains(*hop));
   }
 
-  frontend::set_forwarding_fields(head, origin, clients);
-  for (const http::Field& field : head.fields) {
+  const http::RequestHead& upstream = forwarding::make_forwarded_head(head, client, clients);
+  for (const http::Field& field : upstream.fields) {
     for (const std::string_view name : {"SCRIPT_NAME", "PATH_INFO", "REMOTE_USER", "Proxy", "X-Original-URL",
                                         "X-Rewrite-URL", "Client-IP", "Forwarded", "X-Forwarded-Prefix"})
       PROXYD_CHECK(!http::names_look_alike(field.name, name));
@@ -100,10 +100,10 @@ void check_forwarding(const Request& request, bool is_trusted) {
   }
   for (const std::string_view name : {"X-Forwarded-For", "X-Forwarded-Proto", "X-Real-IP", "X-Request-Id"}) {
     const auto is_alike = [name](const auto& field) { return http::names_look_alike(field.name, name); };
-    PROXYD_CHECK(std::ranges::count_if(head.fields, is_alike) == 1);
+    PROXYD_CHECK(std::ranges::count_if(upstream.fields, is_alike) == 1);
   }
-  Request forwarded = Request::of(head);
-  forwarded.body = request.body;
+  Request forwarded = Request::of(upstream);
+  forwarded.body = sent.body;
   check_sent_to_backend(forwarded);
 }
 

@@ -7,15 +7,18 @@
 
 #include "handlers/files/names.h"
 #include "handlers/files/search.h"
+#include "handlers/local/redirect.h"
 #include "handlers/rewrite/rewrite.h"
 #include "protocol/http/path_variants.h"
 #include "request/routing/guards.h"
 #include "support/input.h"
+#include "unit/support/fake_request.h"
 
 namespace proxyd::fuzz {
 namespace {
 
 namespace fs = std::filesystem;
+using request::Template;
 
 // A root with links of every kind, none of which leaves the scratch folder around it.
 class Site : Pinned {
@@ -104,29 +107,25 @@ void check_normal(const http::Target& target, Arena& arena) {
   PROXYD_CHECK(!contains(segments, "/./") && !contains(segments, "/../") && !contains(segments, {"\0", 1}));
 }
 
-void check_routes(const http::Target& target, Arena& arena) {
-  http::RequestHead request(arena);
-  request.target = target.forwarded;
-  const routing::Facts facts{.request = request, .path = target.path};
-  config::Route route;
-  if (target.path.starts_with("/d/")) {
-    route.path = "/d";
-    route.strip_prefix = true;
-    const std::optional<http::Target> stripped = routing::rewrite_target(route, facts);
+void check_routes(const request::Request& request) {
+  const http::Target& target = request.target;
+  if (constexpr std::string_view kPrefix = "/d"; target.path.starts_with("/d/")) {
+    const std::optional<http::Target> stripped = rewrite::strip_prefix(request, kPrefix);
     const auto past_slashes = [](std::string_view path) {
       return path.substr(std::min(path.find_first_not_of("/\\"), path.size()));
     };
     PROXYD_CHECK(stripped &&
-                 past_slashes(stripped->path) == past_slashes(target.path.substr(route.path.size())));
-    check_normal(*stripped, arena);
+                 past_slashes(stripped->path) == past_slashes(target.path.substr(kPrefix.size())));
+    check_normal(*stripped, request.arena());
   }
-  route.rewrite = *config::Template::parse("/new$uri");
-  const std::optional<http::Target> moved = routing::rewrite_target(route, facts);
+  static const Template kNewTarget = *Template::parse("/new$uri");
+  const std::optional<http::Target> moved = rewrite::replace_target(request, kNewTarget);
   PROXYD_CHECK(moved && moved->path == concat("/new", target.path));
   PROXYD_CHECK(query_of(moved->forwarded) == query_of(target.forwarded));
-  check_normal(*moved, arena);
+  check_normal(*moved, request.arena());
 
-  const std::string_view location = routing::redirect_target(*config::Template::parse("$request_uri"), facts);
+  static const Template kSameTarget = *Template::parse("$request_uri");
+  const std::string_view location = local::redirect_target(kSameTarget, request);
   PROXYD_CHECK(location.starts_with('/') && !location.starts_with("//") && !location.starts_with("/\\"));
 }
 
@@ -140,17 +139,17 @@ void check_readings(const http::Target& target, Arena& arena) {
 }
 
 // A guard on /d refuses a path whose first name is d in either case, and none that has no such letter.
-void check_guard(const http::Target& target, Arena& arena) {
-  std::vector<config::Route> routes(2);
-  routes[0].path = "/d";
-  routes[0].respond = {.status = 403};
-  const routing::Router router(routes, {});
-  const routing::Question question{.path = target.path, .method = "GET"};
+void check_guard(const request::Request& request) {
+  std::vector<config::Route> settings(2);
+  settings[0].edit<routing::Match>().path = "/d";
+  settings[0].edit<routing::RouteTraits>().fixed_status = 403;
+  const std::vector<routing::RouteEntry> routes(settings.begin(), settings.end());
+  const routing::Router router(routes);
+  const http::Target& target = request.target;
   config::Captures captures;
-  const config::Route* taker = router.find(question, captures);
+  const routing::RouteEntry* matched = router.find(request, target.path, captures);
   const bool is_refused =
-      taker == routes.data() ||
-      routing::Guards(routes, router).find_refusal({question, target, {}, taker, arena}) != nullptr;
+      matched == routes.data() || routing::Guards(routes, router).find_refusal(request, matched) != nullptr;
   const std::string path = lowercase(concat(target.path, '/'));
   const std::string_view rest =
       std::string_view(path).substr(std::min(path.find_first_not_of("/\\"), path.size()));
@@ -163,15 +162,16 @@ void check_guard(const http::Target& target, Arena& arena) {
 void check_input(std::string_view bytes) {
   // Neither version of HTTP lets these get so far.
   if (!bytes.starts_with('/') || has_control(bytes) || contains(bytes, " ") || contains(bytes, "#")) return;
-  Arena arena;
-  const std::optional<http::Target> target = http::normalize_target(bytes, arena);
-  if (!target) return;
-  PROXYD_CHECK(query_of(target->forwarded) == query_of(bytes));
-  check_normal(*target, arena);
-  check_routes(*target, arena);
-  check_readings(*target, arena);
-  check_guard(*target, arena);
-  check_files(target->path);
+  static test::FakeWorker worker;
+  test::FakeRequest sent(worker, "GET", bytes);
+  request::Request& request = sent.request;
+  if (!request.begin()) return;
+  PROXYD_CHECK(query_of(request.target.forwarded) == query_of(bytes));
+  check_normal(request.target, request.arena());
+  check_routes(request);
+  check_readings(request.target, request.arena());
+  check_guard(request);
+  check_files(request.target.path);
 }
 
 }  // namespace proxyd::fuzz

@@ -1,6 +1,7 @@
 #include "simulation/random_config.h"
 
 #include "config/load.h"
+#include "handlers/modules.h"
 #include "simulation/content.h"
 
 namespace proxyd::sim {
@@ -93,7 +94,7 @@ config::Config draw_config(World& world) {
   draw_backend(yaml, world.rng);
   draw_routes(yaml);
   world.trace("config:\n", yaml.text());
-  Result<config::Loaded> loaded = config::load_text(yaml.text(), "/simulated.yaml");
+  Result<config::Loaded> loaded = config::load_text(handlers::schema(), yaml.text(), "/simulated.yaml");
   if (!loaded) world.require(false, loaded.error().message);
   return std::move(loaded->config);
 }

@@ -16,3 +16,8 @@ foreach(folder IN LISTS folders)
   add_test(NAME unit.${layer} COMMAND ${layer}_test --gtest_brief=1)
   set_tests_properties(unit.${layer} PROPERTIES TIMEOUT 300)
 endforeach()
+
+# These tests load whole configs, and the keys of a route come from the handlers.
+foreach(layer IN ITEMS config request routing)
+  target_link_libraries(${layer}_test PRIVATE proxyd_handlers)
+endforeach()

@@ -11,7 +11,7 @@ using AdviceCases = std::vector<std::pair<std::string, std::string>>;
 const std::string kBeforeRoutes = "listeners: [':8080']\nroutes:\n";
 
 std::string warnings_in(const std::string& text) {
-  const Result<Loaded> loaded = load_text(text, kPath);
+  const Result<Loaded> loaded = load_text(schema(), text, kPath);
   if (!loaded) throw std::runtime_error(loaded.error().message);
   std::string all;
   for (const std::string& warning : loaded->warnings) all += warning + '\n';
@@ -163,7 +163,7 @@ TEST(Advice, NamesOnlySettingsThatExist) {
     for (const Translation& row : table) {
       for (std::string_view rest = row.advice; take_until(rest, '`'), !rest.empty();) {
         std::string_view code = take_until(rest, '`');
-        EXPECT_TRUE(has_setting(schema(), take_until(code, ':'), true)) << row.advice;
+        EXPECT_TRUE(has_setting(schema().root(), take_until(code, ':'), true)) << row.advice;
       }
     }
   }

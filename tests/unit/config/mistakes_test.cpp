@@ -1,6 +1,8 @@
 #include <sys/stat.h>
 
 #include "core/base/text.h"
+#include "handlers/backend/module.h"
+#include "handlers/files/settings.h"
 #include "support.h"
 
 namespace proxyd::config {
@@ -193,12 +195,12 @@ TEST(Mistakes, WithoutEnd) {
 }
 
 TEST(Mistakes, InFlagsNameTheFlag) {
-  EXPECT_EQ(message_of(load_flags({.listen = {"x"}, .to = {"a:0"}, .io = "select"})),
+  EXPECT_EQ(message_of(load_flags(schema(), {.listen = {"x"}, .to = {"a:0"}, .io = "select"})),
             "--listen: \"x\" has no port: write host:80, :80 or unix:/path\n"
             "--to: \"a:0\" has no valid port: a port is from 1 to 65535\n"
             "--io: \"select\" is not `auto`, `io_uring` or `epoll`");
-  EXPECT_TRUE(holds(message_of(load_flags({.listen = {"80"}})), "--to is missing"));
-  EXPECT_TRUE(holds(message_of(load_text(kSmallest, kPath, {.to = {"80"}})), "cannot go with"));
+  EXPECT_TRUE(holds(message_of(load_flags(schema(), {.listen = {"80"}})), "--to is missing"));
+  EXPECT_TRUE(holds(message_of(load_text(schema(), kSmallest, kPath, {.to = {"80"}})), "cannot go with"));
 }
 
 TEST(Files, ThatAreNoConfigAreRefused) {
@@ -212,7 +214,7 @@ TEST(Files, ThatAreNoConfigAreRefused) {
                     {"/dev/zero", "a device"},
                     {large, "16 MiB"},
                     {folder.path() + "/absent", "No such file"}};
-  for (const auto& [path, part] : cases) EXPECT_TRUE(holds(message_of(load_file(path)), part));
+  for (const auto& [path, part] : cases) EXPECT_TRUE(holds(message_of(load_file(schema(), path)), part));
 }
 
 TEST(Files, GiveTheirControlPathDespiteMistakes) {
@@ -228,7 +230,7 @@ TEST(Files, GiveTheirControlPathDespiteMistakes) {
 std::string with_route(const std::string& route) { return "listeners: [':8080']\nroutes: [" + route + "]\n"; }
 
 std::string warnings_of(const std::string& text) {
-  const Result<Loaded> loaded = load_text(text, kPath);
+  const Result<Loaded> loaded = load_text(schema(), text, kPath);
   if (!loaded) return loaded.error().message;
   std::string all;
   for (const std::string& warning : loaded->warnings) all += warning;
@@ -243,11 +245,14 @@ TEST(Routes, RefuseEmptyValuesInTheLongFormToo) {
 }
 
 TEST(Routes, DoNotTakeOffForAName) {
-  EXPECT_FALSE(accepted(with_route("{files: off, redirect: /new}")).routes[0].files);
-  EXPECT_FALSE(accepted(with_route("{files: /, redirect: off}")).routes[0].redirect);
-  EXPECT_FALSE(accepted(with_route("{files: {root: /, fallback: off}}")).routes[0].files->fallback);
+  const auto files_of = [](const std::string& route) {
+    return accepted(with_route(route)).routes[0].get<files::Settings>().files;
+  };
+  EXPECT_FALSE(files_of("{files: off, redirect: /new}"));
+  EXPECT_TRUE(files_of("{files: /, redirect: off}")) << "a route with two actions is refused";
+  EXPECT_FALSE(files_of("{files: {root: /, fallback: off}}").value().fallback);
   const std::string inheriting = with_route("{files: /, rewrite: off}") + "route_defaults: {rewrite: /a}";
-  EXPECT_FALSE(accepted(inheriting).routes[0].rewrite);
+  EXPECT_FALSE(accepted(inheriting).routes[0].get<routing::RouteTraits>().rewrites_target);
 }
 
 TEST(Certificates, WarnIfNoListenerUsesThem) {
@@ -256,21 +261,22 @@ TEST(Certificates, WarnIfNoListenerUsesThem) {
 }
 
 TEST(Wire, IsDistrusted) {
-  const std::string wire = load_text(kSmallest, kPath)->wire;
-  for (size_t size = 0; size < wire.size(); ++size) EXPECT_FALSE(from_wire(wire.substr(0, size))) << size;
-  EXPECT_FALSE(from_wire(wire + "x"));
+  const std::string wire = load_text(schema(), kSmallest, kPath)->wire;
+  for (size_t size = 0; size < wire.size(); ++size)
+    EXPECT_FALSE(from_wire(schema(), wire.substr(0, size))) << size;
+  EXPECT_FALSE(from_wire(schema(), wire + "x"));
   for (size_t at = 0; at < wire.size(); ++at) {
     for (const char byte : {'\0', '\2', '\3', '\x7F', '\xFF'}) {
       std::string damaged = wire;
       damaged[at] = byte;
-      if (const Result<Config> config = from_wire(damaged)) {
-        EXPECT_LT(config->routes.at(0).backend, config->backends.size());
+      if (const Result<Config> config = from_wire(schema(), damaged)) {
+        EXPECT_LT(config->routes.at(0).get<backend::Settings>().backend, config->backends.size());
       }
     }
   }
   const std::string head = wire.substr(0, wire.find('\n') + 1) + "\1/";
-  EXPECT_TRUE(holds(message_of(from_wire(head + repeated("\2\1", 100'000))), "damaged"));
-  EXPECT_TRUE(holds(message_of(from_wire(head + "\2\xFF\xFF\xFF\xFF\x0F")), "damaged"));
+  EXPECT_TRUE(holds(message_of(from_wire(schema(), head + repeated("\2\1", 100'000))), "damaged"));
+  EXPECT_TRUE(holds(message_of(from_wire(schema(), head + "\2\xFF\xFF\xFF\xFF\x0F")), "damaged"));
 }
 
 }  // namespace

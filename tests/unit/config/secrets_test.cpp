@@ -11,7 +11,7 @@ const std::string kListener = "listeners: [':8080']\n";
 // The mistakes or the warnings, with ${env:S} set to `secret`.
 std::string diagnostics(const std::string& text, const std::string& secret) {
   const ScopedVariable variable("S", secret.c_str());
-  const Result<Loaded> loaded = load_text(text, kPath);
+  const Result<Loaded> loaded = load_text(schema(), text, kPath);
   if (!loaded) return loaded.error().message;
   std::string all;
   for (const std::string& warning : loaded->warnings) all += warning + '\n';
@@ -33,7 +33,7 @@ std::vector<std::string> maps_setting_each_key(const Section& section, const std
 
 TEST(Secrets, NoKeyShowsAnyPieceOfAValueFromTheEnvironment) {
   for (const char* value : {"'${env:S}'", "['${env:S}', '${env:S}']", "{a: '${env:S}'}"}) {
-    for (const std::string& text : maps_setting_each_key(schema(), value)) {
+    for (const std::string& text : maps_setting_each_key(schema().root(), value)) {
       for (const char* secret : {"Hunter2", "/(Hunter2 $Hunter2", "https://Hunter2:81", "unix:/Hunter2/x"})
         ASSERT_FALSE(holds(lowercase(diagnostics(text, secret)), "hunter")) << text;
     }
@@ -86,9 +86,9 @@ TEST(Secrets, AnIncludedFileIsNamedAsItsPatternIsWritten) {
 
 // As when an upgrade meets a value that the new release refuses.
 TEST(Secrets, AMistakeInASerialisedConfigShowsNoValue) {
-  std::string wire = load_text(kSmallest + "workers: 000002", kPath)->wire;
+  std::string wire = load_text(schema(), kSmallest + "workers: 000002", kPath)->wire;
   wire.replace(wire.find("000002"), 6, "hunter");
-  EXPECT_TRUE(holds(message_of(from_wire(wire)), "workers: \"...\" is not a whole number"));
+  EXPECT_TRUE(holds(message_of(from_wire(schema(), wire)), "workers: \"...\" is not a whole number"));
 }
 
 TEST(Secrets, ATypedPasswordIsMaskedWhereverItsUrlStands) {

@@ -9,8 +9,13 @@
 #include <string>
 
 #include "config/load.h"
+#include "handlers/modules.h"
+#include "support/holds.h"
 
 namespace proxyd::config {
+
+using handlers::schema;
+using test::holds;
 
 inline const std::string kPath = "/etc/site/c.yaml";
 // A valid config of two lines, with no key that a test would want to set.
@@ -19,9 +24,9 @@ inline const std::string kSmallest = "listeners: [':8080']\nroutes: [{backend: '
 // Loads the text and passes it through the wire form, so that every test of a value also shows that workers
 // get it.
 inline Config accepted(const std::string& text, const Flags& flags = {}) {
-  const Result<Loaded> loaded = load_text(text, kPath, flags);
+  const Result<Loaded> loaded = load_text(schema(), text, kPath, flags);
   if (!loaded) throw std::runtime_error(loaded.error().message);
-  const Result<Config> config = from_wire(loaded->wire);
+  const Result<Config> config = from_wire(schema(), loaded->wire);
   if (!config) throw std::runtime_error(config.error().message);
   return *config;
 }
@@ -31,12 +36,7 @@ std::string message_of(const Result<T>& result) {
   return result ? "(accepted)" : result.error().message;
 }
 
-inline std::string refusal(const std::string& text) { return message_of(load_text(text, kPath)); }
-
-inline testing::AssertionResult holds(const std::string& text, const std::string& part) {
-  if (text.find(part) != std::string::npos) return testing::AssertionSuccess();
-  return testing::AssertionFailure() << "no \"" << part << "\" in:\n" << text;
-}
+inline std::string refusal(const std::string& text) { return message_of(load_text(schema(), text, kPath)); }
 
 inline std::string utf16(std::u16string_view units, bool big_endian) {
   std::string bytes;

@@ -3,6 +3,8 @@
 #include <sstream>
 
 #include "core/base/text.h"
+#include "handlers/backend/module.h"
+#include "handlers/buffering/module.h"
 #include "support.h"
 
 namespace proxyd::config {
@@ -43,8 +45,9 @@ TEST(Defaults, FillEveryMember) {
   EXPECT_EQ(backend.stream_timeout, 1h);
   EXPECT_EQ(backend.keepalive, 1s);
   EXPECT_EQ(backend.retries, 2U);
-  EXPECT_TRUE(config.routes.at(0).buffer_request);
-  EXPECT_FALSE(config.routes.at(0).max_body || config.routes.at(0).response_timeout);
+  const Route& route = config.routes.at(0);
+  EXPECT_TRUE(route.get<buffering::Settings>().buffer_request);
+  EXPECT_FALSE(route.get<buffering::Settings>().max_body || route.get<backend::Settings>().response_timeout);
 }
 
 TEST(Defaults, PathsFollowTheUser) {
@@ -132,12 +135,12 @@ TEST(Routes, ShareABackendByAddressAndWarnWhenUnreachable) {
   std::string text = "listeners: 80\nbackends: {app: 9}\nroutes:\n- {backend: app, max_body: 1k}\n";
   for (int i = 0; i < 5000; ++i)
     text += concat("- backend: h:", i + 1, "\n- backend: http://H:", i + 1, "/\n");
-  const Result<Loaded> loaded = load_text(text, kPath);
+  const Result<Loaded> loaded = load_text(schema(), text, kPath);
   ASSERT_TRUE(loaded) << loaded.error().message;
   EXPECT_EQ(loaded->config.backends.size(), 5001U);
-  EXPECT_EQ(loaded->config.routes.at(0).max_body, ByteSize{1024});
-  EXPECT_EQ(loaded->config.routes.at(9999).backend, 5000U);
-  EXPECT_EQ(loaded->config.routes.at(10000).backend, 5000U);
+  EXPECT_EQ(loaded->config.routes.at(0).get<buffering::Settings>().max_body, ByteSize{1024});
+  EXPECT_EQ(loaded->config.routes.at(9999).get<backend::Settings>().backend, 5000U);
+  EXPECT_EQ(loaded->config.routes.at(10000).get<backend::Settings>().backend, 5000U);
   ASSERT_EQ(loaded->warnings.size(), 50U);
   EXPECT_TRUE(holds(loaded->warnings[0],
                     "c.yaml:5:3: routes: this route can never match, because the one on line 4 takes"));
@@ -164,10 +167,11 @@ TEST(Yaml, EnvironmentIsExpandedOnceAndTravelsOnTheWire) {
   const Result<Loaded> loaded = [] {
     const ScopedVariable name("PROXYD_TEST_NAME", "${env:X}");
     const ScopedVariable empty("PROXYD_TEST_EMPTY", "");
-    return load_text(kSmallest + "state_dir: /${env:PROXYD_TEST_NAME}/${env:PROXYD_TEST_EMPTY:-b}/$c", kPath);
+    return load_text(schema(),
+                     kSmallest + "state_dir: /${env:PROXYD_TEST_NAME}/${env:PROXYD_TEST_EMPTY:-b}/$c", kPath);
   }();
   ASSERT_TRUE(loaded) << loaded.error().message;
-  EXPECT_EQ(from_wire(loaded->wire)->state_dir, "/${env:X}/b/$c");
+  EXPECT_EQ(from_wire(schema(), loaded->wire)->state_dir, "/${env:X}/b/$c");
 }
 
 TEST(Yaml, EveryWayOfSavingGivesTheSameConfig) {
@@ -194,9 +198,9 @@ TEST(Yaml, AnIncludedFileMayBeUtf16) {
 
 TEST(Flags, MakeAConfig) {
   const Result<Loaded> loaded =
-      load_flags({.listen = {":80", "81"}, .to = {"a:1", "http://b:2"}, .workers = "2"});
+      load_flags(schema(), {.listen = {":80", "81"}, .to = {"a:1", "http://b:2"}, .workers = "2"});
   ASSERT_TRUE(loaded) << loaded.error().message;
-  const Config config = *from_wire(loaded->wire);
+  const Config config = *from_wire(schema(), loaded->wire);
   EXPECT_EQ(config.listeners.size(), 2U);
   ASSERT_EQ(config.backends.size(), 1U);
   EXPECT_EQ(config.backends[0].servers.at(1).address.to_string(), "b:2");
@@ -213,7 +217,7 @@ TEST(Flags, OverrideAFile) {
 }
 
 TEST(Project, SampleConfigPassesWithoutWarnings) {
-  const Result<Loaded> loaded = load_file(PROXYD_SOURCE_DIR "/conf/proxyd.yaml");
+  const Result<Loaded> loaded = load_file(schema(), PROXYD_SOURCE_DIR "/conf/proxyd.yaml");
   ASSERT_TRUE(loaded) << loaded.error().message;
   EXPECT_TRUE(loaded->warnings.empty());
   EXPECT_EQ(loaded->config.listeners.at(0).address.to_string(), ":8080");
@@ -233,14 +237,15 @@ TEST(Servers, HttpsHasItsOwnPortAndItsOwnBackend) {
 TEST(Project, ReferencePageIsCurrent) {
   const std::string path = PROXYD_SOURCE_DIR "/docs/configuration.md";
   const char* update = std::getenv("PROXYD_UPDATE_DOCS");
-  if (update != nullptr && std::string_view(update) == "1") std::ofstream(path) << reference_page();
+  if (update != nullptr && std::string_view(update) == "1") std::ofstream(path) << reference_page(schema());
   std::ostringstream page;
   page << std::ifstream(path).rdbuf();
-  EXPECT_EQ(page.str(), reference_page()) << "Run this test with PROXYD_UPDATE_DOCS=1 to rewrite " << path;
+  EXPECT_EQ(page.str(), reference_page(schema()))
+      << "Run this test with PROXYD_UPDATE_DOCS=1 to rewrite " << path;
 }
 
 TEST(Project, ReferencePageExamplesLoad) {
-  const std::string page = reference_page();
+  const std::string page = reference_page(schema());
   const std::string fence = "```yaml\n";
   const ScopedVariable port("PORT", nullptr);
   ASSERT_TRUE(holds(page, fence));

@@ -17,7 +17,8 @@ class FullWorker : public testing::Test {
   FullWorker() {
     const std::string text = "listeners: [':8080']\nroutes: [{respond: 200}]\n";
     context_.generation = std::make_shared<Generation>(
-        *prepare_snapshot(config::load_text(text, "/proxyd.yaml")->config), 1, registry_, pools_.cpu);
+        *prepare_snapshot(config::load_text(handlers::schema(), text, "/proxyd.yaml")->config), 1, registry_,
+        pools_.cpu);
     context_.capacity.configure(1, context_.clients());
     other_.entry().connections = 1;
   }

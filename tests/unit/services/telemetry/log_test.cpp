@@ -5,7 +5,6 @@
 #include <array>
 
 #include "core/base/text.h"
-#include "frontend/access_format.h"
 #include "services/telemetry/escape.h"
 #include "services/telemetry/line_writer.h"
 #include "services/telemetry/output.h"
@@ -54,30 +53,6 @@ TEST(Escape, MakesValidJsonOfAnyBytes) {
   EXPECT_EQ(json_text("\xed\xa0\x80"), R"(\uFFFD\uFFFD\uFFFD)");
   EXPECT_EQ(json_text("\xe2\x82"), R"(\uFFFD\uFFFD)");
   EXPECT_EQ(json_text("ab\n\n\n", 12), R"(ab\u000A...)");
-}
-
-TEST(AccessFormat, NoLineIsTooLongForAPipe) {
-  const std::string text(20'000, 'x');
-  const std::string line = text + ' ' + text + ' ' + text;
-  const std::string credentials = "Basic " + std::string(160, 'A') + "Ong=";
-  const AccessRecord record{.request_line = line,
-                            .host = text,
-                            .authorization = credentials,
-                            .referer = text,
-                            .user_agent = text,
-                            .request_id = text,
-                            .backend = text,
-                            .server = text,
-                            .status = 999,
-                            .body_bytes_received = UINT64_MAX,
-                            .body_bytes_sent = UINT64_MAX,
-                            .timings = {kForever, kForever, kForever},
-                            .error = {text, text, text, text}};
-  AccessFormat format;
-  for (const config::LogFormat kind : {config::LogFormat::combined, config::LogFormat::json}) {
-    format.set_format(kind);
-    EXPECT_LE(format.render(record, {}).size() + sizeof(os::IpAddress::Text), kLongestAtomicLine);
-  }
 }
 
 TEST(DirectWriter, CountsWhatAFullPipeRefuses) {

@@ -10,7 +10,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import OWN_USER, Client, Gate, request, wait_until
+from harness import LOOP_DISPATCH, OWN_USER, Client, Gate, request, wait_until
 
 TIME = r"\[\d\d/[A-Z][a-z]{2}/\d{4}:\d\d:\d\d:\d\d [+-]\d{4}\]"
 
@@ -19,6 +19,7 @@ def lines_of(proxy, count):
     return [re.sub(TIME, "[TIME]", line) for line in proxy.access_lines(count)]
 
 
+@LOOP_DISPATCH
 def test_each_request_is_one_combined_line(start_backend, start_proxy):
     proxy = start_proxy(start_backend())
     client = proxy.connect()
@@ -31,6 +32,7 @@ def test_each_request_is_one_combined_line(start_backend, start_proxy):
     ]
 
 
+@LOOP_DISPATCH
 def test_text_from_a_client_is_escaped(start_backend, start_proxy):
     proxy = start_proxy(start_backend())
     assert proxy.get("/", {"User-Agent": 'a"b\\c\td\xe9\x1b\x7f'}).status == 200
@@ -49,6 +51,7 @@ def test_a_client_that_leaves_is_logged_as_499(start_backend, start_proxy):
     assert lines_of(proxy, 1) == ['127.0.0.1 - - [TIME] "GET / HTTP/1.1" 499 0 "-" "-"']
 
 
+@LOOP_DISPATCH
 def test_no_line_is_lost_or_torn_among_workers_or_at_quit(start_backend, start_proxy):
     proxy = start_proxy(start_backend(), workers=2)
     clients = [proxy.connect().send(request() * 20) for _ in range(10)]

@@ -2,7 +2,7 @@
 import contextlib
 
 import pytest
-from harness import chunked, replies, request, response
+from harness import LOOP_DISPATCH, chunked, replies, request, response
 
 CHUNKED = {"Transfer-Encoding": "chunked"}
 
@@ -56,6 +56,7 @@ REFUSED = {
 
 
 @pytest.mark.parametrize("case", REFUSED)
+@LOOP_DISPATCH
 def test_refusal(site, case):
     proxy, backend = site
     status, data = REFUSED[case]
@@ -68,17 +69,20 @@ def test_refusal(site, case):
     assert [seen.target for seen in backend.requests] == ["/next"]
 
 
+@LOOP_DISPATCH
 def test_a_bad_request_waits_its_turn_in_a_pipeline(site):
     client = site[0].connect().send(request() + request(host=None))
     assert [client.read_response().status for _ in range(2)] == [200, 400]
 
 
+@LOOP_DISPATCH
 def test_a_refused_head_request_gets_no_body(site):
     client = site[0].connect()
     assert client.ask("HEAD", "/", {"Content-Length": 1 << 40}).status == 413
     assert client.read_to_end() == b""
 
 
+@LOOP_DISPATCH
 def test_max_header(start_backend, start_proxy):
     proxy = start_proxy(start_backend(), clients={"max_header": "2KiB"})
     assert proxy.get("/", {"Cookie": "a" * 1900}).status == 200
@@ -87,6 +91,7 @@ def test_max_header(start_backend, start_proxy):
     proxy.wait_for_log("max_header")
 
 
+@LOOP_DISPATCH
 def test_max_body_is_exact_in_either_framing(start_backend, start_proxy):
     backend = start_backend()
     proxy = start_proxy(backend, clients={"max_body": 1000})
@@ -97,11 +102,13 @@ def test_max_body_is_exact_in_either_framing(start_backend, start_proxy):
     proxy.wait_for_log("max_body")
 
 
+@LOOP_DISPATCH
 def test_a_route_may_have_its_own_max_body(start_backend, start_proxy):
     proxy = start_proxy(start_backend(), clients={"max_body": 10}, route={"max_body": 100})
     assert [proxy.ask("POST", body=b"x" * size).status for size in (100, 101)] == [200, 413]
 
 
+@LOOP_DISPATCH
 def test_a_client_that_is_still_sending_reads_its_refusal(start_backend, start_proxy):
     proxy = start_proxy(start_backend(), clients={"max_body": "1KiB"})
     assert proxy.ask("POST", body=bytes(12_000_000)).status == 413

@@ -6,7 +6,7 @@ import zlib
 import brotli
 import pytest
 import zstandard
-from harness import EVERY_PROTOCOL, PATIENCE, Closed, chunked, replies, request, response
+from harness import EVERY_PROTOCOL, LOOP_DISPATCH, PATIENCE, Closed, chunked, replies, request, response
 
 PAGE = b"<p>Some words, again and again.</p>" * 100
 LARGE = random.Random(1).randbytes(2_000_000).hex().encode()
@@ -35,6 +35,7 @@ def compressing(start_backend, start_proxy):
         start_backend(script), route={"compress": compress}, **others)
 
 
+@LOOP_DISPATCH
 def test_q_values_choose_and_the_head_follows(compressing):
     fields = {**HTML, "ETag": '"v"', "Vary": "Cookie", "Accept-Ranges": "bytes"}
     client = compressing(replies(response(PAGE, fields))).connect()
@@ -50,6 +51,7 @@ def test_q_values_choose_and_the_head_follows(compressing):
         assert (reply.body, reply["ETag"], reply["Vary"]) == (PAGE, '"v"', "Cookie, Accept-Encoding")
 
 
+@LOOP_DISPATCH
 def test_what_is_left_alone(compressing):
     cases = [(PAGE, {"Content-Type": "image/png"}, 200), (PAGE, {}, 200), (b"tiny", HTML, 200),
              (PAGE, {**HTML, "Content-Encoding": "br"}, 200),
@@ -112,6 +114,7 @@ def test_files_agree_in_get_head_and_304(start_daemon, io, folder):
     assert client.get("/a.txt", {**GZIP, "Range": "bytes=0-999"}).body == LARGE[:1000]
 
 
+@LOOP_DISPATCH
 def test_encoders_stay_within_the_memory_budget(compressing):
     head = response(None, {**HTML, **CHUNKED})
     daemon = compressing(replies(head), buffers={"memory": "12MiB"})
@@ -120,6 +123,7 @@ def test_encoders_stay_within_the_memory_budget(compressing):
     assert codings == ["br", "br", None, None]
 
 
+@LOOP_DISPATCH
 def test_gzip_stands_in_as_memory_fills(compressing):
     daemon = compressing(replies(response(None, {**HTML, **CHUNKED})))
     asking = request("GET", "/", {"Accept-Encoding": "br, gzip"})

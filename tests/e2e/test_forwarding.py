@@ -1,6 +1,6 @@
 """The fields that a backend sees."""
 import pytest
-from harness import MATRIX, run
+from harness import EVERY_PROTOCOL, LOOP_DISPATCH, MATRIX, run
 from harness.jobs import jobs_config, submit
 from harness.protocols import PLAIN_HTTP1, PLAIN_HTTP2, over
 from harness.websocket import UPGRADE, echo_tunnel
@@ -40,11 +40,13 @@ def test_proxyd_says_who_asked_and_for_what(site, client_protocol):
     assert_own_values(seen_for(site), client_protocol)
 
 
+@LOOP_DISPATCH
 def test_each_request_has_its_own_id(site):
     assert len({seen_for(site)["X-Request-Id"] for _ in range(20)}) == 20
 
 
-@MATRIX
+@EVERY_PROTOCOL
+@LOOP_DISPATCH
 @pytest.mark.parametrize("spell", [str, str.upper, lambda name: name.replace("-", "_")],
                          ids=["plain", "upper", "underscores"])
 def test_a_client_cannot_forge_them(site, client_protocol, spell):
@@ -54,6 +56,7 @@ def test_a_client_cannot_forge_them(site, client_protocol, spell):
     assert not {value for _, value in seen.fields} & set(forged.values())
 
 
+@LOOP_DISPATCH
 def test_a_client_cannot_remove_them(site):
     assert_own_values(seen_for(site, fields={"Connection": ", ".join([*FORGED, "Host", "Via"])}))
 
@@ -62,12 +65,14 @@ def test_a_client_cannot_remove_the_length(site):
     assert seen_for(site, "POST", "/", {"Connection": "Content-Length"}, b"body").body == b"body"
 
 
-@MATRIX
+@EVERY_PROTOCOL
+@LOOP_DISPATCH
 def test_host_is_kept_as_written(site):
     for host in ("Example.COM.", "example.com:8080", "[::1]", "[::1]:8080"):
         assert seen_for(site, host=host)["Host"] == host
 
 
+@LOOP_DISPATCH
 def test_via_is_appended(site):
     assert seen_for(site, fields={"Via": "1.0 first"})["Via"] == "1.0 first, 1.1 proxyd"
 
@@ -86,6 +91,7 @@ def test_other_fields_keep_their_values_and_order(site):
 
 
 @pytest.mark.parametrize("method", ["OPTIONS", "TRACE"])
+@LOOP_DISPATCH
 def test_max_forwards_counts_down_and_stops_at_zero(site, method):
     proxy, backend = site
     assert seen_for(site, method, "/", {"Max-Forwards": 3})["Max-Forwards"] == "2"
@@ -93,11 +99,13 @@ def test_max_forwards_counts_down_and_stops_at_zero(site, method):
     assert len(backend.requests) == 1
 
 
+@LOOP_DISPATCH
 def test_max_forwards_means_nothing_to_other_methods(site):
     assert seen_for(site, "GET", "/", {"Max-Forwards": 0})["Max-Forwards"] == "0"
 
 
-@MATRIX
+@EVERY_PROTOCOL
+@LOOP_DISPATCH
 def test_behind_trusted_peers_the_client_is_the_rightmost_untrusted_address(start_backend, start_proxy):
     backend = start_backend()
     proxy = start_proxy(backend, clients={"trusted_proxies": ["loopback", "10.0.0.0/8"]})
@@ -109,6 +117,7 @@ def test_behind_trusted_peers_the_client_is_the_rightmost_untrusted_address(star
     assert [line.split()[0] for line in proxy.access_lines(2)] == ["203.0.113.7"] * 2
 
 
+@LOOP_DISPATCH
 def test_only_a_listed_peer_is_believed(start_backend, start_proxy):
     backend = start_backend()
     listed = [name for name in FORGED if name != "X-Real-IP"]
@@ -122,7 +131,8 @@ def test_only_a_listed_peer_is_believed(start_backend, start_proxy):
     assert "Forwarded" not in untrusted
 
 
-@MATRIX
+@EVERY_PROTOCOL
+@LOOP_DISPATCH
 def test_fields_that_move_the_path_or_the_user_are_dropped(start_backend, start_proxy):
     backend = start_backend(echo_tunnel)
     proxy = start_proxy(backend, clients={"trusted_proxies": ["127.0.0.2"]}, route={"buffer_request": False})

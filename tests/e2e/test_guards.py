@@ -2,7 +2,7 @@
 import json
 
 import pytest
-from harness import MATRIX, Client
+from harness import EVERY_PROTOCOL, LOOP_DISPATCH, Client
 from harness.jobs import jobs_config, submit
 from harness.protocols import PLAIN_HTTP1, TLS_HTTP2, over
 
@@ -77,7 +77,8 @@ def test_a_final_newline_is_judged(guarded):
     assert_answers(proxy, 400, "/admin/x/..%0A")
 
 
-@MATRIX
+@EVERY_PROTOCOL
+@LOOP_DISPATCH
 def test_no_target_starts_with_two_slashes(start_backend, start_proxy):
     client = start_proxy(start_backend(), routes=[{**route, **APP} for route in MOVING]).connect()
     assert {target: client.get(target).body.decode() for target in SLASHES} == SLASHES

@@ -14,6 +14,7 @@ def test_heads_with_bare_line_feeds_are_served(site):
     assert client.send(b"\n").read_response().body == b"/3"
 
 
+@LOOP_DISPATCH
 def test_extra_spaces_in_a_request_are_dropped(site):
     head = b"POST  /a  HTTP/1.1 \r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n"
     assert site[0].connect().send(head + b"1 \r\no\r\n1\t;a\r\nk\r\n0 \r\n\r\n").read_response().body == b"ok"

@@ -1,6 +1,6 @@
 """What traffic sees of a reload."""
 
-from harness import MATRIX, SANITIZED, Client, Gate, replies, response, wait_until
+from harness import LOOP_DISPATCH, MATRIX, SANITIZED, Client, Gate, replies, response, wait_until
 from harness.processes import peak_rss, session_members
 from harness.websocket import echo_tunnel, open_tunnel
 
@@ -45,6 +45,7 @@ def test_tunnels_outlive_a_hundred_reloads_that_leave_nothing_behind(start_backe
         assert memory[-1] - memory[20] < 2 << 20
 
 
+@LOOP_DISPATCH
 def test_a_taken_port_fails_the_whole_reload(start_backend, start_proxy):
     proxy = start_proxy(start_backend(replies(response(b"old"))))
     occupant = start_backend()

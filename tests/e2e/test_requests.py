@@ -2,7 +2,7 @@
 import random
 
 import pytest
-from harness import MATRIX, Gate, chunked, echo, request, response
+from harness import EVERY_PROTOCOL, LOOP_DISPATCH, MATRIX, Gate, chunked, echo, request, response
 
 CHUNKED = {"Transfer-Encoding": "chunked"}
 
@@ -31,6 +31,7 @@ def test_an_empty_post_keeps_its_length(site):
     assert backend.requests[0]["Content-Length"] == "0"
 
 
+@LOOP_DISPATCH
 def test_a_request_may_arrive_a_byte_at_a_time(site):
     client = site[0].connect()
     for byte in request("POST", "/slow", CHUNKED, chunked(b"one ", b"two", trailers={"X-Sum": "1"})):
@@ -51,10 +52,12 @@ def test_pipelined_requests_are_answered_in_order(site):
     assert [client.read_response().body for _ in texts] == texts
 
 
+@LOOP_DISPATCH
 def test_a_blank_line_before_a_request_is_ignored(site):
     assert site[0].connect().send(b"\r\n" + request("GET", "/after")).read_response().body == b"/after"
 
 
+@LOOP_DISPATCH
 def test_connection_close_ends_the_connection_and_what_follows(site):
     proxy, backend = site
     client = proxy.connect().send(request(fields={"Connection": "close"}) + request("GET", "/ignored"))
@@ -129,7 +132,8 @@ def test_expect_gets_100_at_once(start_backend, start_proxy, buffered):
     assert client.send_body(b"body").read_response().body == b"body"
 
 
-@MATRIX
+@EVERY_PROTOCOL
+@LOOP_DISPATCH
 def test_expect_gets_the_final_status_when_that_is_known(site):
     assert site[0].ask("POST", "/", {"Expect": "100-continue", "Content-Length": 1 << 40}).status == 413
 
@@ -142,12 +146,14 @@ def test_an_http_1_0_request_needs_no_host_and_closes(site):
     assert backend.requests[0].line == "GET /old HTTP/1.1" and "Host" in backend.requests[0]
 
 
+@LOOP_DISPATCH
 def test_an_http_1_0_client_may_ask_for_keep_alive(site):
     client = site[0].connect()
     for _ in range(2):
         assert client.get("/", {"Connection": "Keep-Alive"}, version="1.0")["Connection"] == "keep-alive"
 
 
+@LOOP_DISPATCH
 def test_an_http_1_0_client_gets_no_100(site):
     assert site[0].ask("POST", "/", {"Expect": "100-continue"}, b"body", version="1.0").status == 200
 
@@ -161,12 +167,14 @@ def test_the_target_goes_on_byte_for_byte(site):
     assert [seen.target for seen in backend.requests] == targets
 
 
-@MATRIX
+@EVERY_PROTOCOL
+@LOOP_DISPATCH
 def test_dot_segments_are_resolved(site):
     resolved = {"/a/../b": "/b", "/a/./b": "/a/b", "/a/%2e%2E/b?c=..": "/b?c=..", "/a/b/..": "/a/"}
     assert {target: site[0].get(target).body.decode() for target in resolved} == resolved
 
 
+@LOOP_DISPATCH
 def test_an_absolute_target_overrides_host(site):
     proxy, backend = site
     assert proxy.get("http://target.test:81/path?query", host="other.test").status == 200

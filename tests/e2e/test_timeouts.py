@@ -2,11 +2,13 @@
 import time
 
 import pytest
-from harness import LEEWAY, MATRIX, Client, Closed, Gate, chunked, replies, response, wait_until
+from harness import (EVERY_PROTOCOL, LEEWAY, LOOP_DISPATCH, MATRIX, Client, Closed, Gate, chunked, replies,
+                     response, wait_until)
 
 EVERY_TIMEOUT = dict.fromkeys(["header_timeout", "idle_timeout", "io_timeout"], LEEWAY)
 
 
+@LOOP_DISPATCH
 def test_trickled_bytes_do_not_extend_the_head_deadline(start_backend, start_proxy):
     proxy = start_proxy(start_backend(), clients={"header_timeout": "300ms"})
     client = proxy.connect_with(b"GET / HTTP/1.1\r\nX-Slow: ")
@@ -17,11 +19,13 @@ def test_trickled_bytes_do_not_extend_the_head_deadline(start_backend, start_pro
     proxy.wait_for_log("header_timeout")
 
 
+@LOOP_DISPATCH
 def test_a_connection_that_sends_nothing_is_closed_silently(start_backend, start_proxy):
     assert start_proxy(start_backend(), clients={"header_timeout": "200ms"}).connect().read_to_end() == b""
 
 
-@MATRIX
+@EVERY_PROTOCOL
+@LOOP_DISPATCH
 def test_an_idle_connection_is_closed_silently(start_backend, start_proxy):
     client = start_proxy(start_backend(), clients={"header_timeout": "1m", "idle_timeout": LEEWAY}).connect()
     assert client.get().status == 200

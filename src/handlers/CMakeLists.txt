@@ -1,1 +1,3 @@
-proxyd_layer(handlers USES access_control access_log compress files jobs local metrics rate_limit rewrite)
+file(GLOB modules RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
+list(TRANSFORM modules REPLACE "/CMakeLists.txt$" "")
+proxyd_layer(handlers USES ${modules})

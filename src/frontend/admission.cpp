@@ -1,7 +1,7 @@
 #include "frontend/admission.h"
 
 #include "core/io/no_handler.h"
-#include "frontend/connection_limit.h"
+#include "frontend/per_ip_limit.h"
 #include "frontend/proxy_header_reader.h"
 #include "frontend/tls_handshake.h"
 
@@ -53,7 +53,7 @@ void Admission::let_in(AcceptedClient accepted, int descriptor, bool sends_proxy
 }
 
 void Admission::add_to_admission_queue(AcceptedClient accepted, int descriptor) {
-  Newcomer& newcomer = admission_queue_.emplace_back();
+  QueuedClient& newcomer = admission_queue_.emplace_back();
   newcomer.position = std::prev(admission_queue_.end());
   newcomer.descriptor = descriptor;
   newcomer.sends_proxy_header = accepted.link.listener->proxy_protocol;
@@ -62,7 +62,7 @@ void Admission::add_to_admission_queue(AcceptedClient accepted, int descriptor) 
   newcomer.accepted = std::move(accepted);
   waiting_.set(newcomer, newcomer.client, 1);
   if (admission_queue_.size() > kLongestAdmissionQueue)
-    turn_away(static_cast<Newcomer&>(waiting_.largest()->newest()));
+    turn_away(static_cast<QueuedClient&>(waiting_.largest()->newest()));
   if (!retry_.armed()) context_.loop.arm(retry_, {});
 }
 
@@ -71,14 +71,14 @@ void Admission::serve_admission_queue() {
   for (const bool heavy : {false, true}) {
     search_failed_ = false;
     for (auto next = admission_queue_.begin(); next != admission_queue_.end();) {
-      Newcomer& newcomer = *next++;
+      QueuedClient& newcomer = *next++;
       if (context_.capacity.is_heavy(newcomer.client) == heavy) serve(newcomer);
     }
   }
   admission_queue_.empty() ? on_empty_() : context_.loop.arm(retry_, kRetryInterval);
 }
 
-void Admission::serve(Newcomer& newcomer) {
+void Admission::serve(QueuedClient& newcomer) {
   if (find_place(newcomer)) {
     let_in(std::move(newcomer.accepted), newcomer.descriptor, newcomer.sends_proxy_header);
     admission_queue_.erase(newcomer.position);
@@ -87,21 +87,22 @@ void Admission::serve(Newcomer& newcomer) {
   }
 }
 
-void Admission::turn_away(Newcomer& newcomer) {
+void Admission::turn_away(QueuedClient& newcomer) {
   context_.refuse(std::move(newcomer.accepted), kFull);
   admission_queue_.erase(newcomer.position);
 }
 
-bool Admission::find_place(Newcomer& newcomer) {
+bool Admission::find_place(QueuedClient& newcomer) {
   // More than once only after a reload has lowered the limit.
   while (!context_.capacity.take_place()) {
     if (search_failed_ || context_.loop.now() < newcomer.next_request_for_room) return false;
     const bool has_asked = newcomer.next_request_for_room != Instant();
-    const Capacity::Room room = context_.capacity.make_room(newcomer.client, has_asked, context_.loop.now());
-    search_failed_ = room == Capacity::Room::none;
-    if (room == Capacity::Room::asked_for)
-      newcomer.next_request_for_room = context_.loop.now() + Capacity::kTimeForOtherWorker;
-    if (room != Capacity::Room::made) return false;
+    const ConnectionLimiter::Room room =
+        context_.capacity.make_room(newcomer.client, has_asked, context_.loop.now());
+    search_failed_ = room == ConnectionLimiter::Room::none;
+    if (room == ConnectionLimiter::Room::asked_for)
+      newcomer.next_request_for_room = context_.loop.now() + ConnectionLimiter::kTimeForOtherWorker;
+    if (room != ConnectionLimiter::Room::made) return false;
   }
   return true;
 }

@@ -17,27 +17,27 @@ class Admission : Pinned {
   bool has_waiting_clients() const { return !admission_queue_.empty(); }
 
  private:
-  struct Newcomer : UsageEntry {
+  struct QueuedClient : UsageEntry {
     AcceptedClient accepted;
     int descriptor = -1;  // of its socket
     bool sends_proxy_header = false;
     ClientKey client = 0;
     Instant arrived;
     Instant next_request_for_room;
-    std::list<Newcomer>::iterator position;
+    std::list<QueuedClient>::iterator position;
   };
 
   void let_in(AcceptedClient accepted, int descriptor, bool sends_proxy_header);
   void add_to_admission_queue(AcceptedClient accepted, int descriptor);
   void serve_admission_queue();
-  void serve(Newcomer& newcomer);
-  void turn_away(Newcomer& newcomer);
-  bool find_place(Newcomer& newcomer);
+  void serve(QueuedClient& newcomer);
+  void turn_away(QueuedClient& newcomer);
+  bool find_place(QueuedClient& newcomer);
 
   Context& context_;
   Callback on_empty_;
   UsageTracker waiting_;  // each client's part of the doorstep
-  std::list<Newcomer> admission_queue_;
+  std::list<QueuedClient> admission_queue_;
   bool search_failed_ = false;  // in this pass over the doorstep; a search costs system calls
   Timer retry_{Callback::to<&Admission::serve_admission_queue>(this)};
 };

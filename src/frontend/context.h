@@ -6,14 +6,14 @@
 
 #include "core/io/thread_pool.h"
 #include "core/os/client_key.h"
-#include "frontend/capacity.h"
+#include "frontend/connection_limiter.h"
 #include "frontend/fault_log.h"
-#include "frontend/generation.h"
 #include "frontend/paused_readers.h"
-#include "frontend/refusals.h"
+#include "frontend/refused_connections.h"
 #include "frontend/request_log.h"
 #include "frontend/request_memory.h"
 #include "frontend/service.h"
+#include "frontend/worker_config.h"
 #include "handlers/backend/call_context.h"
 #include "handlers/jobs/rpc/rpc_call.h"
 #include "services/limits/address_table.h"
@@ -83,17 +83,17 @@ struct Context : request::WorkerContext {
   RequestLog request_log{*this, redactor};
   PausedReaders paused_readers{loop, spools};
   ConnectionSet connections;
-  Capacity capacity{loop, local_worker, connections};
+  ConnectionLimiter capacity{loop, local_worker, connections};
   RequestMemory request_memory;
-  Refusals refusals{loop};
+  RefusedConnections refusals{loop};
   tls::HandshakeQueue handshakes{loop};
   std::map<const config::Listener*, std::shared_ptr<const tls::Server>>
       tls_servers;  // by ClientInfo::listener
   backend::CallContext calling{loop, pools.backend,
                                [this](ClientKey client) { return free_descriptors(client); }};
   jobs::RpcClient job_rpc{loop};
-  std::shared_ptr<Generation> generation;  // the newest
-  std::optional<Duration> idle_grace;      // set once draining
+  std::shared_ptr<WorkerConfig> generation;  // the newest
+  std::optional<Duration> idle_grace;        // set once draining
 };
 
 }  // namespace proxyd::frontend

@@ -71,7 +71,7 @@ class Exchange final : Pinned, http::Stream, PausedReader {
 
   Context& context_;
   http::ClientStream& client_;
-  std::shared_ptr<Generation> generation_;  // null in a long-lived response, which may outlast many
+  std::shared_ptr<WorkerConfig> generation_;  // null in a long-lived response, which may outlast many
   Instant began_;
   Phase phase_ = Phase::awaiting;
   bool has_failed_ = false;

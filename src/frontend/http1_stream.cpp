@@ -21,7 +21,7 @@ Http1Stream::Http1Stream(Http1Connection& connection, Instant began)
       loop_(connection.context().loop),
       exchange_(connection.context(), *this, connection.link(), began),
       decoder_(http1::Sender::client, exchange_.head().fields.arena()),
-      demands_(Pace::Demands::of(connection.context().clients())) {}
+      demands_(TransferMonitor::Limits::of(connection.context().clients())) {}
 
 void Http1Stream::start(http1::RequestParser& parser) {
   http::RequestHead& request = exchange_.head();
@@ -227,14 +227,14 @@ void Http1Stream::review() {
   connection_.on_stream_over(next_);
 }
 
-void Http1Stream::wait_on(Pace& pace) {
+void Http1Stream::wait_on(TransferMonitor& pace) {
   pace.start_waiting(loop_.unpaused_now());
   if (!pace_check_.armed()) loop_.arm(pace_check_, demands_.check_interval());
 }
 
 void Http1Stream::check_paces() {
   if (download_pace_.waiting()) {
-    const Pace::Verdict verdict =
+    const TransferMonitor::Verdict verdict =
         download_pace_.judge_download(loop_.unpaused_now(), connection_.socket().bytes_delivered(), demands_);
     if (const Fault* fault = download_fault(verdict)) {
       exchange_.fail(*fault);
@@ -247,8 +247,8 @@ void Http1Stream::check_paces() {
     }
   }
   if (upload_pace_.waiting()) {
-    const Pace::Verdict verdict = upload_pace_.judge(loop_.unpaused_now(), body_bytes_, demands_);
-    if (verdict == Pace::Verdict::fine) return wait_on(upload_pace_);
+    const TransferMonitor::Verdict verdict = upload_pace_.judge(loop_.unpaused_now(), body_bytes_, demands_);
+    if (verdict == TransferMonitor::Verdict::fine) return wait_on(upload_pace_);
     upload_pace_.stop_waiting(loop_.unpaused_now());
     exchange_.fail(*upload_fault(verdict));
   }

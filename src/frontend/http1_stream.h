@@ -1,10 +1,10 @@
 #pragma once
 
 #include "core/base/recycler.h"
-#include "frontend/departure_watch.h"
 #include "frontend/exchange.h"
+#include "frontend/half_close_probe.h"
 #include "frontend/http1_connection.h"
-#include "frontend/pace.h"
+#include "frontend/transfer_monitor.h"
 #include "protocol/http1/body_decoder.h"
 #include "protocol/http1/writer.h"
 
@@ -66,7 +66,7 @@ class Http1Stream final : http::ClientStream, public io::Disposable, public Pool
   void choose_framing(const http::ResponseHead& head);
   void write_head(const http::ResponseHead& head, http1::Persistence persistence);
   void flush();
-  void wait_on(Pace& pace);
+  void wait_on(TransferMonitor& pace);
   void check_paces();
   void review();
 
@@ -84,11 +84,11 @@ class Http1Stream final : http::ClientStream, public io::Disposable, public Pool
   bool response_began_ = false;
   bool response_over_ = false;
   bool is_over_ = false;  // the stream has ended by itself, rather than with its connection
-  Pace::Demands demands_;
+  TransferMonitor::Limits demands_;
   uint64_t body_bytes_ = 0;
-  Pace upload_pace_;
-  Pace download_pace_;
-  DepartureWatch departure_{loop_, Callback::to<&Http1Stream::review>(this)};
+  TransferMonitor upload_pace_;
+  TransferMonitor download_pace_;
+  HalfCloseProbe departure_{loop_, Callback::to<&Http1Stream::review>(this)};
   Timer pace_check_{Callback::to<&Http1Stream::check_paces>(this)};
   io::Deferred review_{Callback::to<&Http1Stream::review>(this)};
 };

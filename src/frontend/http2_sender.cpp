@@ -102,7 +102,7 @@ bool Http2Sender::is_lagging() const {
          window_pace_.is_lagging(context_.loop.unpaused_now());
 }
 
-void Http2Sender::wait_on(Pace& pace) {
+void Http2Sender::wait_on(TransferMonitor& pace) {
   pace.start_waiting(context_.loop.unpaused_now());
   if (!pace_check_.armed()) context_.loop.arm(pace_check_, demands().check_interval());
 }

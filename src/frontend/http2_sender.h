@@ -4,7 +4,7 @@
 
 #include "frontend/context.h"
 #include "frontend/http2_stream.h"
-#include "frontend/pace.h"
+#include "frontend/transfer_monitor.h"
 #include "protocol/http2/session.h"
 
 namespace proxyd::frontend {
@@ -40,9 +40,9 @@ class Http2Sender : Pinned {
  private:
   void enqueue(Http2Stream& stream);
   size_t room(size_t wanted);
-  Pace::Demands demands() const { return Pace::Demands::of(context_.clients()); }
+  TransferMonitor::Limits demands() const { return TransferMonitor::Limits::of(context_.clients()); }
   void watch_window();
-  void wait_on(Pace& pace);
+  void wait_on(TransferMonitor& pace);
   void check_paces();
 
   Context& context_;
@@ -54,8 +54,8 @@ class Http2Sender : Pinned {
   std::optional<size_t> socket_room_;  // as measured since the last write
   size_t overhead_ = 0;                // written since the socket last drained
   uint64_t body_bytes_ = 0;
-  Pace socket_pace_;
-  Pace window_pace_;
+  TransferMonitor socket_pace_;
+  TransferMonitor window_pace_;
   const http::Fault* fault_ = nullptr;
   Timer pace_check_{Callback::to<&Http2Sender::check_paces>(this)};
 };

@@ -26,7 +26,7 @@ Http2Stream::Http2Stream(Http2Connection& connection, bool is_extra)
       wire_(exchange_.head(), connection.context().clients().max_header.bytes,
             Callback::to<&Http2Stream::on_change>(this)),
       is_extra_(is_extra),
-      demands_(Pace::Demands::of(connection.context().clients())) {}
+      demands_(TransferMonitor::Limits::of(connection.context().clients())) {}
 
 void Http2Stream::on_change() { connection_.note_change(*this); }
 
@@ -249,7 +249,7 @@ void Http2Stream::check_overdue() {
   if (is_overdue()) exchange_.on_overdue();
 }
 
-void Http2Stream::wait_on(Pace& pace) {
+void Http2Stream::wait_on(TransferMonitor& pace) {
   pace.start_waiting(loop_.unpaused_now());
   if (!timer_.armed()) loop_.arm(timer_, demands_.check_interval());
 }

@@ -2,7 +2,7 @@
 
 #include "core/base/recycler.h"
 #include "frontend/exchange.h"
-#include "frontend/pace.h"
+#include "frontend/transfer_monitor.h"
 #include "protocol/http2/session.h"
 
 namespace proxyd::frontend {
@@ -81,7 +81,7 @@ class Http2Stream final : http::ClientStream,
   void await_body();
   void finish_exchange();
   void reset(const http::Fault& fault, http2::ErrorCode code);
-  void wait_on(Pace& pace);
+  void wait_on(TransferMonitor& pace);
   void on_timer();
   void check_upload();
   void check_download();
@@ -99,9 +99,9 @@ class Http2Stream final : http::ClientStream,
   Instant opened_ = loop_.now();
   RequestBudget::Claim place_{*this};
   RequestBudget::Claim large_head_{*this};
-  Pace::Demands demands_;
-  Pace upload_pace_;
-  Pace download_pace_;
+  TransferMonitor::Limits demands_;
+  TransferMonitor upload_pace_;
+  TransferMonitor download_pace_;
   uint64_t others_uploaded_ = 0;  // on this connection, at the last check
   Timer timer_{Callback::to<&Http2Stream::on_timer>(this)};
 };

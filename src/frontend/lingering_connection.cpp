@@ -75,7 +75,7 @@ void LingeringConnection::review() {
 // The kernel says nothing as its buffer drains, so this looks from time to time.
 void LingeringConnection::await_delivery(uint64_t delivered) {
   const Instant now = context_.loop.unpaused_now();
-  const auto demands = Pace::Demands::of(context_.clients());
+  const auto demands = TransferMonitor::Limits::of(context_.clients());
   pace_.start_waiting(now);
   if (const http::Fault* fault = download_fault(pace_.judge_download(now, delivered, demands))) {
     context_.faults.report(*fault, link_.peer, nullptr, context_.loop.now());

@@ -3,7 +3,7 @@
 #include "core/base/recycler.h"
 #include "frontend/connection.h"
 #include "frontend/context.h"
-#include "frontend/pace.h"
+#include "frontend/transfer_monitor.h"
 
 namespace proxyd::frontend {
 
@@ -44,7 +44,7 @@ class LingeringConnection final : public Connection, io::SocketHandler, public P
   ClientInfo link_;
   limits::Permit permit_;
   uint64_t owed_bytes_;
-  Pace pace_;  // waiting while the client is known to have bytes left to take
+  TransferMonitor pace_;  // waiting while the client is known to have bytes left to take
   Instant last_heard_;
   Instant reads_until_;
   bool input_ended_ = false;

@@ -57,12 +57,12 @@ const config::Listener* heir_of(const config::Listener& old, const std::vector<c
 
 }  // namespace
 
-void ListenerTable::apply(const Snapshot& snapshot) {
+void ListenerTable::apply(const ConfigSnapshot& snapshot) {
   Listeners added;
-  auto before = std::exchange(slots_, {});
+  auto before = std::exchange(current_states_, {});
   for (const config::Listener& listener : snapshot.config.listeners) {
-    if (slots_.insert(before.extract(listener.address.to_string())).inserted) continue;
-    slots_[listener.address.to_string()] = std::make_shared<Slot>();
+    if (current_states_.insert(before.extract(listener.address.to_string())).inserted) continue;
+    current_states_[listener.address.to_string()] = std::make_shared<CurrentState>();
     added.push_back(&listener);
   }
   for (Entry& entry : entries_) {
@@ -70,16 +70,16 @@ void ListenerTable::apply(const Snapshot& snapshot) {
     if (!entry.state->is_open()) pass_on_client_ca(*entry.state, snapshot);
   }
   for (const config::Listener& listener : snapshot.config.listeners) {
-    Slot& slot = *slots_.at(listener.address.to_string());
-    if (slot && slot->is_open()) continue;
-    slot = entries_.emplace_back(Entry{std::make_shared<ListenerState>()}).state;
-    follow(*slot, listener, snapshot);
+    CurrentState& current_state = *current_states_.at(listener.address.to_string());
+    if (current_state && current_state->is_open()) continue;
+    current_state = entries_.emplace_back(Entry{std::make_shared<ListenerState>()}).state;
+    follow(*current_state, listener, snapshot);
   }
   context_.loop.arm(sweep_, {});
 }
 
 // A listener that was there beside it is no successor, though it may have the same name or port.
-void ListenerTable::carry_over(Entry& entry, const Snapshot& snapshot, const Listeners& added) {
+void ListenerTable::carry_over(Entry& entry, const ConfigSnapshot& snapshot, const Listeners& added) {
   ListenerState& state = *entry.state;
   const config::Listener* successor = find_at(state.address, snapshot.config.listeners);
   bool has_moved = false;
@@ -94,14 +94,15 @@ void ListenerTable::carry_over(Entry& entry, const Snapshot& snapshot, const Lis
   context_.connections.announce_drain(state);
 }
 
-void ListenerTable::follow(ListenerState& state, const config::Listener& listener, const Snapshot& snapshot) {
+void ListenerTable::follow(ListenerState& state, const config::Listener& listener,
+                           const ConfigSnapshot& snapshot) {
   static_cast<config::Listener&>(state) = listener;
   context_.tls_servers.erase(&state);
   if (listener.tls) context_.tls_servers[&state] = snapshot.tls_servers.at(listener.address.to_string());
 }
 
 // Or moving a listener, while giving it a client_ca, would leave its connections' last requests unchecked.
-void ListenerTable::pass_on_client_ca(ListenerState& state, const Snapshot& snapshot) {
+void ListenerTable::pass_on_client_ca(ListenerState& state, const ConfigSnapshot& snapshot) {
   const config::Listener* heir = heir_of(state, snapshot.config.listeners);
   if (heir == nullptr) return;
   state.tls = heir->tls;

@@ -14,14 +14,14 @@ namespace proxyd::frontend {
 class ListenerTable : Pinned {
  public:
   // The state for new connections to one address.
-  using Slot = std::shared_ptr<ListenerState>;
+  using CurrentState = std::shared_ptr<ListenerState>;
 
   explicit ListenerTable(Context& context) : context_(context) {}
 
-  void apply(const Snapshot& snapshot);
+  void apply(const ConfigSnapshot& snapshot);
   // For a listener of the last snapshot. A later one that drops the address leaves the slot as it is.
-  std::shared_ptr<const Slot> slot_of(const config::Address& address) const {
-    return slots_.at(address.to_string());
+  std::shared_ptr<const CurrentState> current_state_of(const config::Address& address) const {
+    return current_states_.at(address.to_string());
   }
 
  private:
@@ -32,14 +32,14 @@ class ListenerTable : Pinned {
     Instant deadline;  // for its connections, once it is not open
   };
 
-  void carry_over(Entry& entry, const Snapshot& snapshot, const Listeners& added);
-  void follow(ListenerState& state, const config::Listener& listener, const Snapshot& snapshot);
-  void pass_on_client_ca(ListenerState& state, const Snapshot& snapshot);
+  void carry_over(Entry& entry, const ConfigSnapshot& snapshot, const Listeners& added);
+  void follow(ListenerState& state, const config::Listener& listener, const ConfigSnapshot& snapshot);
+  void pass_on_client_ca(ListenerState& state, const ConfigSnapshot& snapshot);
   void sweep();
 
   Context& context_;
-  std::map<std::string, std::shared_ptr<Slot>> slots_;  // by address
-  std::vector<Entry> entries_;                          // every state that a slot or a connection holds
+  std::map<std::string, std::shared_ptr<CurrentState>> current_states_;  // by address
+  std::vector<Entry> entries_;  // every state that a slot or a connection holds
   Timer sweep_{Callback::to<&ListenerTable::sweep>(this)};
 };
 

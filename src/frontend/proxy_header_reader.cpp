@@ -1,6 +1,6 @@
 #include "frontend/proxy_header_reader.h"
 
-#include "frontend/connection_limit.h"
+#include "frontend/per_ip_limit.h"
 #include "frontend/proxy_header.h"
 #include "frontend/tls_handshake.h"
 
@@ -13,7 +13,7 @@ constexpr http::Fault kBadHeader{http::FaultKind::bad_proxy_header,
 }  // namespace
 
 ProxyHeaderReader::ProxyHeaderReader(Context& context, AcceptedClient accepted, int descriptor)
-    : Prelude(context, std::move(accepted)), descriptor_(descriptor) {
+    : PreHttpConnection(context, std::move(accepted)), descriptor_(descriptor) {
   accepted_.socket->set_handler(*this);
   accepted_.socket->receive(kSmallSize);
 }

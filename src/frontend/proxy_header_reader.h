@@ -1,11 +1,11 @@
 #pragma once
 
-#include "frontend/prelude.h"
+#include "frontend/pre_http_connection.h"
 
 namespace proxyd::frontend {
 
 // A connection from a balancer, until its PROXY header has said whose it really is.
-class ProxyHeaderReader final : public Prelude {
+class ProxyHeaderReader final : public PreHttpConnection {
  public:
   ProxyHeaderReader(Context& context, AcceptedClient accepted, int descriptor);
 

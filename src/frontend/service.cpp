@@ -61,7 +61,7 @@ Service::~Service() {
   });
 }
 
-void Service::apply(std::shared_ptr<Snapshot> snapshot, uint64_t generation, os::Fd spool_dir) {
+void Service::apply(std::shared_ptr<ConfigSnapshot> snapshot, uint64_t generation, os::Fd spool_dir) {
   Context& context = state_->context;
   const config::Config& config = snapshot->config;
   context.pools.disk.set_limits(limits_of(config.thread_pools.disk));
@@ -77,7 +77,7 @@ void Service::apply(std::shared_ptr<Snapshot> snapshot, uint64_t generation, os:
       context.capacity.total(config.workers.value_or(std::thread::hardware_concurrency())));
   state_->listener_table.apply(*snapshot);
   context.generation =
-      std::make_shared<Generation>(std::move(snapshot), generation, state_->registry, context.pools.cpu);
+      std::make_shared<WorkerConfig>(std::move(snapshot), generation, state_->registry, context.pools.cpu);
   state_->registry.forget_closed();
 }
 
@@ -94,21 +94,23 @@ void Service::reach_runner_by(os::SharedFd runner_socket) {
 }
 
 std::shared_ptr<backend::Pools> Service::pools() const {
-  const std::shared_ptr<Generation>& generation = state_->context.generation;
+  const std::shared_ptr<WorkerConfig>& generation = state_->context.generation;
   return generation ? std::shared_ptr<backend::Pools>(generation, &generation->pools()) : nullptr;
 }
 
 void Service::listen(SocketId id, os::Fd socket, const config::Address& address) {
   stop_listening(id, false);
-  const auto slot = state_->listener_table.slot_of(address);
+  const auto current_state = state_->listener_table.current_state_of(address);
   state_->listeners[id] = std::make_unique<Listener>(
       state_->context.loop, std::move(socket), address.to_string(),
-      [this, slot](os::Fd connection) { state_->admission.greet(std::move(connection), *slot); },
+      [this, current_state](os::Fd connection) {
+        state_->admission.greet(std::move(connection), *current_state);
+      },
       // Those on the doorstep are about to take places that others give up, which frees descriptors too.
       [this] {
         return state_->admission.has_waiting_clients() || state_->context.free_descriptors(std::nullopt);
       },
-      [this, slot](int listener) { return state_->reserve.serve_queue(listener, *slot); });
+      [this, current_state](int listener) { return state_->reserve.serve_queue(listener, *current_state); });
 }
 
 void Service::stop_listening(SocketId id, bool take_queued) {

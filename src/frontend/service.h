@@ -15,10 +15,10 @@
 
 namespace proxyd::frontend {
 
-struct Snapshot;
+struct ConfigSnapshot;
 
 // All the slow and fallible work of taking on a config. Any thread may run it.
-Result<std::shared_ptr<Snapshot>> prepare_snapshot(config::Config config);
+Result<std::shared_ptr<ConfigSnapshot>> prepare_snapshot(config::Config config);
 
 using request::WorkerServices;
 
@@ -34,7 +34,7 @@ class Service : Pinned {
   // Requests that begin after this use `snapshot`, and the thread pools take its limits. It comes before any
   // listen(). Spool files go in the folder `spool_dir`; with none, bodies that do not fit in memory cannot be
   // buffered.
-  void apply(std::shared_ptr<Snapshot> snapshot, uint64_t generation, os::Fd spool_dir);
+  void apply(std::shared_ptr<ConfigSnapshot> snapshot, uint64_t generation, os::Fd spool_dir);
   // `ask` is called when no file can be made in that folder, and must lead to renew_spool_dir().
   void on_spool_dir_failure(std::function<void()> ask);
   void renew_spool_dir(os::Fd spool_dir);

@@ -3,7 +3,7 @@
 #include "core/base/text.h"
 #include "core/os/client_key.h"
 #include "frontend/http1_connection.h"
-#include "frontend/prelude.h"
+#include "frontend/pre_http_connection.h"
 
 namespace proxyd::frontend {
 namespace {
@@ -27,11 +27,13 @@ http::Fault fault_for(const tls::Failure& failure) {
   return {http::FaultKind::tls_handshake, cause, kSetting};
 }
 
-class TlsHandshake final : public Prelude {
+class TlsHandshake final : public PreHttpConnection {
  public:
   TlsHandshake(Context& context, AcceptedClient accepted, int descriptor,
                std::shared_ptr<const tls::Server> server, tls::SslPtr ssl)
-      : Prelude(context, std::move(accepted)), generation_(context.generation), server_(std::move(server)) {
+      : PreHttpConnection(context, std::move(accepted)),
+        generation_(context.generation),
+        server_(std::move(server)) {
     tls::Accepted connection{std::move(accepted_.socket), descriptor, std::move(accepted_.input),
                              os::key_of(accepted_.link.peer)};
     accepted_.socket = tls::accept(context_.handshakes, std::move(connection), std::move(ssl), *this);
@@ -79,7 +81,7 @@ class TlsHandshake final : public Prelude {
     if (failure.kind != Kind::closed) context_.refusals.see_off(socket().unwrap());
   }
 
-  std::shared_ptr<Generation> generation_;  // outlasts server_, so that certificates are freed off the loop
+  std::shared_ptr<WorkerConfig> generation_;  // outlasts server_, so that certificates are freed off the loop
   std::shared_ptr<const tls::Server> server_;
 };
 

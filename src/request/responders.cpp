@@ -6,9 +6,9 @@
 namespace proxyd::request {
 namespace {
 
-class Refusal final : public ForwardingResponder {
+class RefusingResponder final : public ForwardingResponder {
  public:
-  Refusal(Request& request, http::Stream& stream, const http::Fault& fault)
+  RefusingResponder(Request& request, http::Stream& stream, const http::Fault& fault)
       : ForwardingResponder(request, stream), fault_(fault) {}
 
   void start() override { outer().abort(fault_); }
@@ -36,7 +36,7 @@ class FixedResponse final : public ForwardingResponder {
 }  // namespace
 
 http::ResponderPtr refuse(Request& request, http::Stream& stream, const http::Fault& fault) {
-  return http::ResponderPtr(new Refusal(request, stream, fault));
+  return http::ResponderPtr(new RefusingResponder(request, stream, fault));
 }
 
 http::ResponseHead& make_head(Request& request, uint16_t status) {

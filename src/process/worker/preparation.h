@@ -12,7 +12,7 @@ namespace proxyd::worker {
 struct Setup {
   static Result<Setup> build(std::string_view wire);
 
-  std::shared_ptr<frontend::Snapshot> snapshot;
+  std::shared_ptr<frontend::ConfigSnapshot> snapshot;
   std::vector<config::Listener> listeners;
   config::Log log;
   config::Recycle recycle;

@@ -16,7 +16,7 @@ class FullWorker : public testing::Test {
  protected:
   FullWorker() {
     const std::string text = "listeners: [':8080']\nroutes: [{respond: 200}]\n";
-    context_.generation = std::make_shared<Generation>(
+    context_.generation = std::make_shared<WorkerConfig>(
         *prepare_snapshot(config::load_text(handlers::schema(), text, "/proxyd.yaml")->config), 1, registry_,
         pools_.cpu);
     context_.capacity.configure(1, context_.clients());
@@ -51,8 +51,8 @@ TEST_F(FullWorker, AsksOneWorkerAtATimeForALaggard) {
     return other_.entry().evictions_asked + third.entry().evictions_asked;
   };
   EXPECT_EQ(asked_after({}), 1);
-  EXPECT_EQ(asked_after(Capacity::kTimeForOtherWorker / 2), 1);
-  EXPECT_EQ(asked_after(Capacity::kTimeForOtherWorker), 2);
+  EXPECT_EQ(asked_after(ConnectionLimiter::kTimeForOtherWorker / 2), 1);
+  EXPECT_EQ(asked_after(ConnectionLimiter::kTimeForOtherWorker), 2);
 }
 
 TEST_F(FullWorker, Lets4096ConnectionsWaitAndThenRefusesTheAddressWithMost) {

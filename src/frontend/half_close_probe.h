@@ -6,10 +6,10 @@ namespace proxyd::frontend {
 
 // Finds out whether an HTTP/1 client that has sent FIN is gone, or has only closed its own half. TCP shows
 // the difference only when it is sent something: a client that is gone resets the connection.
-class DepartureWatch {
+class HalfCloseProbe {
  public:
   // `on_change` means that is_settled() should be asked again.
-  DepartureWatch(io::Loop& loop, Callback on_change) : loop_(loop), on_change_(on_change) {}
+  HalfCloseProbe(io::Loop& loop, Callback on_change) : loop_(loop), on_change_(on_change) {}
 
   // At the FIN. If no head has gone out in a second, the byte that begins every head is sent ahead as a
   // probe.
@@ -34,7 +34,7 @@ class DepartureWatch {
   std::optional<Instant> response_sent_at_;
   bool head_is_out_ = false;
   bool sent_probe_ = false;
-  Timer timer_{Callback::to<&DepartureWatch::on_timer>(this)};
+  Timer timer_{Callback::to<&HalfCloseProbe::on_timer>(this)};
 };
 
 }  // namespace proxyd::frontend

@@ -1,12 +1,12 @@
-#include "frontend/generation.h"
+#include "frontend/worker_config.h"
 
 #include "core/io/free_off_loop.h"
 #include "frontend/service.h"
 
 namespace proxyd::frontend {
 
-Result<std::shared_ptr<Snapshot>> prepare_snapshot(config::Config config) {
-  auto snapshot = std::make_shared<Snapshot>(std::move(config));
+Result<std::shared_ptr<ConfigSnapshot>> prepare_snapshot(config::Config config) {
+  auto snapshot = std::make_shared<ConfigSnapshot>(std::move(config));
   auto servers = tls::make_servers(snapshot->config);
   if (!servers) return servers.error();
   snapshot->tls_servers = std::move(*servers);
@@ -16,14 +16,14 @@ Result<std::shared_ptr<Snapshot>> prepare_snapshot(config::Config config) {
   return snapshot;
 }
 
-Generation::Generation(std::shared_ptr<Snapshot> snapshot, uint64_t number, backend::PoolRegistry& registry,
-                       io::ThreadPool& cpu)
+WorkerConfig::WorkerConfig(std::shared_ptr<ConfigSnapshot> snapshot, uint64_t number,
+                           backend::PoolRegistry& registry, io::ThreadPool& cpu)
     : snapshot_(std::move(snapshot)),
       pools_(registry, snapshot_->config, snapshot_->tls_clients, number),
       cpu_(cpu) {
   context_.handler_state.borrow(pools_);
 }
 
-Generation::~Generation() { io::free_off_loop(cpu_, std::move(snapshot_)); }
+WorkerConfig::~WorkerConfig() { io::free_off_loop(cpu_, std::move(snapshot_)); }
 
 }  // namespace proxyd::frontend

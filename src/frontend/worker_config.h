@@ -14,8 +14,8 @@
 namespace proxyd::frontend {
 
 // A config and all that is worked out from it. It never changes, and belongs to no thread.
-struct Snapshot : Pinned {
-  explicit Snapshot(config::Config settings)
+struct ConfigSnapshot : Pinned {
+  explicit ConfigSnapshot(config::Config settings)
       : config(std::move(settings)), routes(config, handlers::modules()) {}
 
   config::Config config;
@@ -26,12 +26,12 @@ struct Snapshot : Pinned {
 
 // A snapshot joined to the state that a worker carries from one config to the next. Each request holds the
 // one that it began with.
-class Generation : Pinned {
+class WorkerConfig : Pinned {
  public:
-  Generation(std::shared_ptr<Snapshot> snapshot, uint64_t number, backend::PoolRegistry& registry,
-             io::ThreadPool& cpu);
+  WorkerConfig(std::shared_ptr<ConfigSnapshot> snapshot, uint64_t number, backend::PoolRegistry& registry,
+               io::ThreadPool& cpu);
   // Hands the snapshot to the pool, since freeing a large one would hold up the loop.
-  ~Generation();
+  ~WorkerConfig();
 
   const config::Config& config() const { return snapshot_->config; }
   const routing::RouteTable& routes() const { return snapshot_->routes; }
@@ -39,7 +39,7 @@ class Generation : Pinned {
   backend::Pools& pools() { return pools_; }
 
  private:
-  std::shared_ptr<Snapshot> snapshot_;
+  std::shared_ptr<ConfigSnapshot> snapshot_;
   backend::Pools pools_;
   request::ConfigContext context_{snapshot_->config};
   io::ThreadPool& cpu_;

@@ -1,4 +1,4 @@
-#include "frontend/departure_watch.h"
+#include "frontend/half_close_probe.h"
 
 #include <algorithm>
 #include <utility>
@@ -15,19 +15,19 @@ constexpr Duration kShortestPoll = 1ms;
 
 }  // namespace
 
-void DepartureWatch::start(io::Socket& socket) {
+void HalfCloseProbe::start(io::Socket& socket) {
   socket_ = &socket;
   socket.watch_hangup();
   if (!head_is_out_) loop_.arm(timer_, kWaitBeforeProbe);
 }
 
-size_t DepartureWatch::begin_head(bool is_final) {
+size_t HalfCloseProbe::begin_head(bool is_final) {
   head_is_out_ = is_final;
   if (is_final) timer_.cancel();
   return std::exchange(sent_probe_, false) ? kProbe.size() : 0;
 }
 
-bool DepartureWatch::is_settled() {
+bool HalfCloseProbe::is_settled() {
   if (!has_started() || is_all_delivered()) return true;
   response_sent_at_ = response_sent_at_.value_or(loop_.now());
   const Duration waited = loop_.now() - *response_sent_at_;
@@ -36,9 +36,9 @@ bool DepartureWatch::is_settled() {
   return false;
 }
 
-void DepartureWatch::on_timer() { response_sent_at_ ? on_change_() : probe_now(); }
+void HalfCloseProbe::on_timer() { response_sent_at_ ? on_change_() : probe_now(); }
 
-void DepartureWatch::probe_now() {
+void HalfCloseProbe::probe_now() {
   if (head_is_out_ || std::exchange(sent_probe_, true)) return;
   socket_->output().append(kProbe);
   socket_->flush();

@@ -4,14 +4,14 @@
 #include <optional>
 
 #include "core/ipc/local_worker.h"
-#include "frontend/client_census.h"
 #include "frontend/connection_set.h"
+#include "frontend/usage_sampler.h"
 
 namespace proxyd::frontend {
 
 // Holds connections to `max_connections` over all workers, and this worker to its descriptors. Idle and slow
 // connections give way to newcomers, and then those of the address that holds most.
-class Capacity : Pinned {
+class ConnectionLimiter : Pinned {
  public:
   enum class Room : uint8_t {
     made,
@@ -21,7 +21,7 @@ class Capacity : Pinned {
 
   static constexpr Duration kTimeForOtherWorker = std::chrono::milliseconds(50);
 
-  Capacity(io::Loop& loop, ipc::LocalWorker& local_worker, ConnectionSet& connections);
+  ConnectionLimiter(io::Loop& loop, ipc::LocalWorker& local_worker, ConnectionSet& connections);
 
   void configure(std::optional<uint32_t> max_connections, const config::Clients& clients);
   // The limit, with `auto` worked out.
@@ -47,16 +47,16 @@ class Capacity : Pinned {
   io::Loop& loop_;
   ipc::LocalWorker& local_worker_;
   ConnectionSet& connections_;
-  ClientCensus places_{loop_, connections_, ClientCensus::Unit::connections};
+  UsageSampler places_{loop_, connections_, UsageSampler::Unit::connections};
   // Each request has descriptors of its own, and one HTTP/2 connection may have many requests.
-  ClientCensus descriptors_{loop_, connections_, ClientCensus::Unit::requests};
+  UsageSampler descriptors_{loop_, connections_, UsageSampler::Unit::requests};
   uint64_t own_limit_ = 0;
   size_t last_asked_ = 0;  // a seat
   Instant answer_due_;
   Instant last_freed_;
   Instant promised_until_;  // a place that was made for another worker is left to it
   std::optional<uint32_t> limit_;
-  ipc::WakeListener wake_listener_{Callback::to<&Capacity::evict_for_others>(this)};
+  ipc::WakeListener wake_listener_{Callback::to<&ConnectionLimiter::evict_for_others>(this)};
 };
 
 }  // namespace proxyd::frontend

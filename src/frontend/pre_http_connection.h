@@ -7,7 +7,7 @@ namespace proxyd::frontend {
 
 // A connection in a stage that comes before HTTP. Like an unfinished head, it has until the visitor's
 // deadline and may be evicted. It closes once it has handed the visitor on.
-class Prelude : public Connection, protected io::SocketHandler, public Pooled {
+class PreHttpConnection : public Connection, protected io::SocketHandler, public Pooled {
  public:
   const ClientInfo& link() const final { return accepted_.link; }
   void on_drain() final;
@@ -15,7 +15,7 @@ class Prelude : public Connection, protected io::SocketHandler, public Pooled {
   bool may_give_way() const final { return true; }
 
  protected:
-  Prelude(Context& context, AcceptedClient accepted);
+  PreHttpConnection(Context& context, AcceptedClient accepted);
 
   virtual void on_timeout() { close(); }
   // Moves the visitor's deadline past the time that a pause took from it. False if it has passed even so.
@@ -30,7 +30,7 @@ class Prelude : public Connection, protected io::SocketHandler, public Pooled {
   void on_drained() final {}
   void on_send_failed(int /*error*/) final { close(); }
 
-  Timer deadline_{Callback::to<&Prelude::on_timeout>(this)};
+  Timer deadline_{Callback::to<&PreHttpConnection::on_timeout>(this)};
 };
 
 }  // namespace proxyd::frontend

@@ -15,15 +15,15 @@ inline constexpr http::Fault kHeadTimeout{http::FaultKind::header_timeout, "the 
 
 // Judges one direction of one body. Its clock runs only while proxyd is waiting on the client, and its times
 // come from Loop::unpaused_now().
-class Pace {
+class TransferMonitor {
  public:
   enum class Verdict : uint8_t { fine, stalled, too_slow };
 
-  struct Demands {
+  struct Limits {
     Duration timeout;
     uint64_t bytes_per_second;  // on average, in each `timeout` of waiting
 
-    static Demands of(const config::Clients& clients) { return {clients.io_timeout, clients.min_rate.bytes}; }
+    static Limits of(const config::Clients& clients) { return {clients.io_timeout, clients.min_rate.bytes}; }
     Duration check_interval() const { return timeout / 8; }
     uint64_t bytes_per_check() const;
   };
@@ -42,7 +42,7 @@ class Pace {
 
   // A quicker and harsher test than judge(), for when someone has to give way: over a second of waiting has
   // brought less than a second's worth of bytes.
-  void note_progress(uint64_t total_bytes, const Demands& demands) {
+  void note_progress(uint64_t total_bytes, const Limits& demands) {
     if (total_bytes - last_fair_second_.bytes < demands.bytes_per_second) return;
     last_fair_second_ = {waited_, total_bytes};
     is_overdue_ = false;
@@ -57,10 +57,10 @@ class Pace {
 
   // Progress is seen only here, so call it several times in each `timeout`. `total_bytes` is all moved so
   // far.
-  Verdict judge(Instant now, uint64_t total_bytes, const Demands& demands);
+  Verdict judge(Instant now, uint64_t total_bytes, const Limits& demands);
   // The same for a download, where each byte taken earns the time that it would take at the minimum rate.
   // Players fill a buffer and pause, and a slow reader's kernel asks for more only now and then.
-  Verdict judge_download(Instant now, uint64_t total_bytes, const Demands& demands);
+  Verdict judge_download(Instant now, uint64_t total_bytes, const Limits& demands);
   // A download that has been below the minimum rate for a whole timeout, and is spending what it earned.
   bool is_overdue() const { return is_overdue_ && waiting_; }
 
@@ -84,7 +84,7 @@ class Pace {
 };
 
 // Null for a verdict of `fine`.
-const http::Fault* upload_fault(Pace::Verdict verdict);
-const http::Fault* download_fault(Pace::Verdict verdict);
+const http::Fault* upload_fault(TransferMonitor::Verdict verdict);
+const http::Fault* download_fault(TransferMonitor::Verdict verdict);
 
 }  // namespace proxyd::frontend

@@ -1,4 +1,4 @@
-#include "frontend/client_census.h"
+#include "frontend/usage_sampler.h"
 
 #include <algorithm>
 
@@ -16,23 +16,23 @@ constexpr uint64_t kMostForABrowser = 32;
 
 }  // namespace
 
-void ClientCensus::set_exempt(const config::Clients& clients) {
+void UsageSampler::set_exempt(const config::Clients& clients) {
   exempt_ = clients.per_ip.exempt;
   trusted_proxies_ = clients.trusted_proxies;
   stale_at_ = {};
 }
 
-bool ClientCensus::is_heavy(ClientKey client) {
+bool UsageSampler::is_heavy(ClientKey client) {
   refresh();
   return held_by(client) > most_for_light_;
 }
 
-ConnectionSet::Filter ClientCensus::spared_from(ClientKey claimant) {
+ConnectionSet::Filter UsageSampler::spared_from(ClientKey claimant) {
   if (!is_heavy(claimant == kUnknownClient ? largest() : claimant)) return {};
   return [this](const Connection& connection) { return !is_heavy(os::key_of(connection.client())); };
 }
 
-bool ClientCensus::displace_for(ClientKey claimant, const http::Fault& fault) {
+bool UsageSampler::displace_for(ClientKey claimant, const http::Fault& fault) {
   const ClientKey heaviest = largest();
   if (!is_heavy(heaviest) || !may_preempt(held_by(heaviest), held_by(claimant) + 1)) return false;
   Connection* victim = newest_of(heaviest);
@@ -45,7 +45,7 @@ bool ClientCensus::displace_for(ClientKey claimant, const http::Fault& fault) {
   return true;
 }
 
-Connection* ClientCensus::newest_of(ClientKey client) {
+Connection* UsageSampler::newest_of(ClientKey client) {
   Connection* newest = nullptr;
   connections_.sample(kSampleSize, [&](Connection& connection) {
     if (newest != nullptr && connection.since() < newest->since()) return;
@@ -56,12 +56,12 @@ Connection* ClientCensus::newest_of(ClientKey client) {
   return newest;
 }
 
-ClientKey ClientCensus::largest() {
+ClientKey UsageSampler::largest() {
   refresh();
   return largest_;
 }
 
-void ClientCensus::refresh() {
+void UsageSampler::refresh() {
   if (loop_.now() < stale_at_) return;
   stale_at_ = loop_.now() + kCensusLife;
   held_.clear();
@@ -76,17 +76,17 @@ void ClientCensus::refresh() {
   find_largest();
 }
 
-void ClientCensus::find_largest() {
+void UsageSampler::find_largest() {
   const auto entry = std::ranges::max_element(held_, {}, &decltype(held_)::value_type::second);
   largest_ = entry != held_.end() ? entry->first : kUnknownClient;
 }
 
-void ClientCensus::for_each_unit(const Connection& connection,
+void UsageSampler::for_each_unit(const Connection& connection,
                                  const std::function<void(const os::IpAddress&)>& count) const {
   unit_ == Unit::requests ? connection.for_each_client(count) : count(connection.client());
 }
 
-uint64_t ClientCensus::held_by(ClientKey client) const {
+uint64_t UsageSampler::held_by(ClientKey client) const {
   const auto entry = held_.find(client);
   return entry == held_.end() ? 0 : entry->second;
 }

@@ -1,27 +1,27 @@
-#include "frontend/prelude.h"
+#include "frontend/pre_http_connection.h"
 
 namespace proxyd::frontend {
 
-Prelude::Prelude(Context& context, AcceptedClient accepted)
+PreHttpConnection::PreHttpConnection(Context& context, AcceptedClient accepted)
     : context_(context), accepted_(std::move(accepted)) {
   context_.connections.add(*this);
   context_.loop.arm_at(deadline_, accepted_.head_deadline);
   if (context_.is_draining(link())) on_drain();
 }
 
-void Prelude::on_drain() {
+void PreHttpConnection::on_drain() {
   context_.loop.arm_at(deadline_,
                        std::min(deadline_.deadline(), context_.loop.now() + context_.idle_grace_for(link())));
 }
 
-bool Prelude::allow_for_pause() {
+bool PreHttpConnection::allow_for_pause() {
   if (context_.is_draining(link())) return false;
   accepted_.head_deadline = std::max(accepted_.head_deadline, context_.loop.pauses().catch_up_until());
   context_.loop.arm_at(deadline_, accepted_.head_deadline);
   return accepted_.head_deadline > context_.loop.now();
 }
 
-void Prelude::close() {
+void PreHttpConnection::close() {
   accepted_.socket.reset();
   deadline_.cancel();
   context_.loop.dispose(this);

@@ -8,10 +8,10 @@ namespace proxyd::frontend {
 
 // Tells connections that are not let in why, without reading their requests. It keeps only a few open, and
 // briefly.
-class Refusals : Pinned {
+class RefusedConnections : Pinned {
  public:
-  explicit Refusals(io::Loop& loop);
-  ~Refusals();
+  explicit RefusedConnections(io::Loop& loop);
+  ~RefusedConnections();
 
   void refuse(io::SocketPtr socket, const http::Fault& fault);
   // For a client that has had its answer, which a reset could destroy before it is read.
@@ -22,12 +22,12 @@ class Refusals : Pinned {
   bool close_answered();
 
  private:
-  class Refusal;
+  class Entry;
 
   void write_answer(Chain& output, const http::Fault& fault) const;
 
   io::Loop& loop_;
-  List<Refusal> open_;  // owned; oldest first
+  List<Entry> open_;  // owned; oldest first
   size_t size_ = 0;
 };
 

@@ -1,4 +1,4 @@
-#include "frontend/capacity.h"
+#include "frontend/connection_limiter.h"
 
 #include "core/os/process.h"
 
@@ -18,12 +18,13 @@ constexpr Duration kTimeToTakePlace = std::chrono::milliseconds(10);
 
 }  // namespace
 
-Capacity::Capacity(io::Loop& loop, ipc::LocalWorker& local_worker, ConnectionSet& connections)
+ConnectionLimiter::ConnectionLimiter(io::Loop& loop, ipc::LocalWorker& local_worker,
+                                     ConnectionSet& connections)
     : loop_(loop), local_worker_(local_worker), connections_(connections) {
   local_worker_.listen(wake_listener_);
 }
 
-void Capacity::configure(std::optional<uint32_t> max_connections, const config::Clients& clients) {
+void ConnectionLimiter::configure(std::optional<uint32_t> max_connections, const config::Clients& clients) {
   own_limit_ = os::descriptors_for_clients();
   limit_ = max_connections != kUnlimited ? max_connections : std::nullopt;
   connections_.publish_idleness(limit_.has_value());
@@ -31,7 +32,7 @@ void Capacity::configure(std::optional<uint32_t> max_connections, const config::
   descriptors_.set_exempt(clients);
 }
 
-bool Capacity::take_place() {
+bool ConnectionLimiter::take_place() {
   if (connections_.size() >= own_limit_) return false;
   if (!limit_) return true;
   if (loop_.now() < promised_until_) return false;
@@ -42,7 +43,7 @@ bool Capacity::take_place() {
   return false;
 }
 
-Capacity::Room Capacity::make_room(ClientKey client, bool has_asked, Instant now) {
+ConnectionLimiter::Room ConnectionLimiter::make_room(ClientKey client, bool has_asked, Instant now) {
   if (connections_.size() >= own_limit_)
     return make_room_here(client, kFewDescriptors) ? Room::made : Room::none;
   if (now < promised_until_) return Room::none;
@@ -64,12 +65,12 @@ Capacity::Room Capacity::make_room(ClientKey client, bool has_asked, Instant now
   return Room::none;
 }
 
-bool Capacity::make_room_here(ClientKey client, std::string_view reason) {
+bool ConnectionLimiter::make_room_here(ClientKey client, std::string_view reason) {
   return connections_.evict(reason, places_.spared_from(client)) ||
          places_.displace_for(client, kHeldMostPlaces);
 }
 
-ipc::WorkerEntry* Capacity::worker_idle_longest() {
+ipc::WorkerEntry* ConnectionLimiter::worker_idle_longest() {
   ipc::WorkerEntry* chosen = nullptr;
   int64_t earliest = INT64_MAX;
   for (ipc::WorkerEntry& entry : local_worker_.worker_table().used_entries()) {
@@ -83,7 +84,7 @@ ipc::WorkerEntry* Capacity::worker_idle_longest() {
 
 // Workers do not show whether they have a laggard or a heavy address, so each is asked in turn. Were several
 // asked at once, each would close a connection for the same newcomer.
-void Capacity::ask_in_turn(Instant now) {
+void ConnectionLimiter::ask_in_turn(Instant now) {
   const auto entries = local_worker_.worker_table().used_entries();
   if (now < answer_due_ && entries[last_asked_ % entries.size()].evictions_asked != 0) return;
   for (size_t tried = 0; tried < entries.size(); ++tried) {
@@ -96,7 +97,7 @@ void Capacity::ask_in_turn(Instant now) {
   }
 }
 
-bool Capacity::free_descriptors(std::optional<ClientKey> client) {
+bool ConnectionLimiter::free_descriptors(std::optional<ClientKey> client) {
   // Many may have failed in one turn, and io_uring closes nothing until that ends.
   if (last_freed_ == loop_.now()) return true;
   const ConnectionSet::Filter is_spared = descriptors_.spared_from(client.value_or(kUnknownClient));
@@ -107,7 +108,7 @@ bool Capacity::free_descriptors(std::optional<ClientKey> client) {
   return true;
 }
 
-void Capacity::evict_for_others() {
+void ConnectionLimiter::evict_for_others() {
   if (local_worker_.entry().evictions_asked == 0) return;
   uint32_t asked = local_worker_.entry().evictions_asked.exchange(0);
   const bool is_for_light_client = local_worker_.entry().asked_for_light_client.exchange(false);

@@ -1,4 +1,4 @@
-#include "frontend/pace.h"
+#include "frontend/transfer_monitor.h"
 
 #include <gtest/gtest.h>
 
@@ -6,12 +6,12 @@ namespace proxyd::frontend {
 namespace {
 
 using namespace std::chrono_literals;
-using Verdict = Pace::Verdict;
+using Verdict = TransferMonitor::Verdict;
 
 // A download on the default settings, which proxyd is always waiting on.
-class DownloadPace : public testing::Test {
+class DownloadMonitor : public testing::Test {
  protected:
-  DownloadPace() { pace.start_waiting(now); }
+  DownloadMonitor() { pace.start_waiting(now); }
 
   // Judges it each second, and returns how long it lasted, up to `most`.
   std::chrono::seconds take_each_second(uint64_t bytes, std::chrono::seconds most) {
@@ -22,47 +22,47 @@ class DownloadPace : public testing::Test {
     return most;
   }
 
-  Pace::Demands demands{30s, 256};
+  TransferMonitor::Limits demands{30s, 256};
   Instant now{1h};
-  Pace pace;
+  TransferMonitor pace;
   uint64_t taken = 0;
   Verdict verdict = Verdict::fine;
 };
 
-TEST_F(DownloadPace, OneThatTakesNothingHasTheTimeout) {
+TEST_F(DownloadMonitor, OneThatTakesNothingHasTheTimeout) {
   EXPECT_EQ(take_each_second(0, 1h), 30s);
   EXPECT_EQ(verdict, Verdict::stalled);
 }
 
-TEST_F(DownloadPace, BytesEarnTimeAtTheMinimumRate) {
+TEST_F(DownloadMonitor, BytesEarnTimeAtTheMinimumRate) {
   take_each_second(256 * 101, 1s);
   EXPECT_EQ(take_each_second(0, 1h), 130s);
 }
 
-TEST_F(DownloadPace, AtMostTenMinutesAreSavedUp) {
+TEST_F(DownloadMonitor, AtMostTenMinutesAreSavedUp) {
   take_each_second(kGiB, 5s);
   EXPECT_EQ(take_each_second(0, 1h), 10min);
 }
 
-TEST_F(DownloadPace, ALongerTimeoutStillHolds) {
+TEST_F(DownloadMonitor, ALongerTimeoutStillHolds) {
   demands.timeout = 20min;
   take_each_second(kGiB, 1s);
   EXPECT_EQ(take_each_second(0, 1h), 20min);
 }
 
-TEST_F(DownloadPace, WithNoMinimumRateAnyProgressEarnsTheMost) {
+TEST_F(DownloadMonitor, WithNoMinimumRateAnyProgressEarnsTheMost) {
   demands.bytes_per_second = 0;
   take_each_second(1, 1s);
   EXPECT_EQ(take_each_second(0, 1h), 10min);
 }
 
-TEST_F(DownloadPace, ATrickleRunsOutOfTime) {
+TEST_F(DownloadMonitor, ATrickleRunsOutOfTime) {
   EXPECT_EQ(take_each_second(128, 1h), 60s);
   EXPECT_EQ(verdict, Verdict::too_slow);
 }
 
 // Its kernel opens the window only when a good part of the buffer is free.
-TEST_F(DownloadPace, ASteadyReaderIsSeenInRareSteps) {
+TEST_F(DownloadMonitor, ASteadyReaderIsSeenInRareSteps) {
   take_each_second(4 * kMiB, 1s);
   for (int step = 0; step < 100; ++step) {
     ASSERT_EQ(take_each_second(0, 127s), 127s);
@@ -71,7 +71,7 @@ TEST_F(DownloadPace, ASteadyReaderIsSeenInRareSteps) {
   }
 }
 
-TEST_F(DownloadPace, ItIsOverdueFromTheTimeoutUntilItReadsAgain) {
+TEST_F(DownloadMonitor, ItIsOverdueFromTheTimeoutUntilItReadsAgain) {
   take_each_second(kMiB, 1s);
   take_each_second(0, 29s);
   EXPECT_FALSE(pace.is_overdue());

@@ -1,4 +1,4 @@
-#include "frontend/refusals.h"
+#include "frontend/refused_connections.h"
 
 #include <sys/socket.h>
 
@@ -16,9 +16,9 @@ constexpr Duration kLinger = std::chrono::seconds(1);
 }  // namespace
 
 // It reads and drops the request, since closing on unread bytes would reset the connection, answer and all.
-class Refusals::Refusal final : public ListNode<>, io::SocketHandler, public Pooled {
+class RefusedConnections::Entry final : public ListNode<>, io::SocketHandler, public Pooled {
  public:
-  Refusal(Refusals& owner, io::SocketPtr socket) : owner_(owner), socket_(std::move(socket)) {
+  Entry(RefusedConnections& owner, io::SocketPtr socket) : owner_(owner), socket_(std::move(socket)) {
     socket_->set_handler(*this);
     socket_->flush();
     socket_->end_output();
@@ -41,18 +41,18 @@ class Refusals::Refusal final : public ListNode<>, io::SocketHandler, public Poo
   void on_receive_failed(int /*error*/) override { close(); }
   void on_send_failed(int /*error*/) override { close(); }
 
-  Refusals& owner_;
+  RefusedConnections& owner_;
   io::SocketPtr socket_;
-  Timer limit_{Callback::to<&Refusal::close>(this)};
+  Timer limit_{Callback::to<&Entry::close>(this)};
 };
 
-Refusals::Refusals(io::Loop& loop) : loop_(loop) {}
+RefusedConnections::RefusedConnections(io::Loop& loop) : loop_(loop) {}
 
-Refusals::~Refusals() {
-  while (Refusal* refusal = open_.pop_front()) refusal->close();
+RefusedConnections::~RefusedConnections() {
+  while (Entry* refusal = open_.pop_front()) refusal->close();
 }
 
-void Refusals::write_answer(Chain& output, const http::Fault& fault) const {
+void RefusedConnections::write_answer(Chain& output, const http::Fault& fault) const {
   InlineArena<kKiB> arena;
   http::ResponseHead head(arena);
   const std::string_view body = request::describe_fault(fault, head);
@@ -62,12 +62,12 @@ void Refusals::write_answer(Chain& output, const http::Fault& fault) const {
   output.append(body);
 }
 
-void Refusals::refuse(io::SocketPtr socket, const http::Fault& fault) {
+void RefusedConnections::refuse(io::SocketPtr socket, const http::Fault& fault) {
   write_answer(socket->output(), fault);
   see_off(std::move(socket));
 }
 
-void Refusals::refuse_at_once(const os::Fd& socket, const http::Fault& fault) {
+void RefusedConnections::refuse_at_once(const os::Fd& socket, const http::Fault& fault) {
   Chain answer;
   write_answer(answer, fault);
   while (!answer.empty()) {
@@ -78,16 +78,16 @@ void Refusals::refuse_at_once(const os::Fd& socket, const http::Fault& fault) {
   ::recv(socket.get(), request.data(), request.size(), 0);
 }
 
-bool Refusals::close_answered() {
+bool RefusedConnections::close_answered() {
   const size_t before = size_;
   while (!open_.empty() && open_.front()->has_answered()) open_.pop_front()->close();
   return size_ < before;
 }
 
-void Refusals::see_off(io::SocketPtr socket) {
+void RefusedConnections::see_off(io::SocketPtr socket) {
   // Answers leave when the turn ends, so one turn's refusals are all that can exceed the bound.
   while (size_ >= kMostOpen && open_.front()->has_answered()) open_.pop_front()->close();
-  new Refusal(*this, std::move(socket));
+  new Entry(*this, std::move(socket));
 }
 
 }  // namespace proxyd::frontend

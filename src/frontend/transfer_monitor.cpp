@@ -1,4 +1,4 @@
-#include "frontend/pace.h"
+#include "frontend/transfer_monitor.h"
 
 #include <algorithm>
 #include <utility>
@@ -30,22 +30,22 @@ Duration time_earned_by(uint64_t bytes, uint64_t bytes_per_second, Duration most
 
 }  // namespace
 
-const Fault* upload_fault(Pace::Verdict verdict) {
-  if (verdict == Pace::Verdict::fine) return nullptr;
-  return verdict == Pace::Verdict::stalled ? &kUploadStalled : &kUploadSlow;
+const Fault* upload_fault(TransferMonitor::Verdict verdict) {
+  if (verdict == TransferMonitor::Verdict::fine) return nullptr;
+  return verdict == TransferMonitor::Verdict::stalled ? &kUploadStalled : &kUploadSlow;
 }
 
-const Fault* download_fault(Pace::Verdict verdict) {
-  if (verdict == Pace::Verdict::fine) return nullptr;
-  return verdict == Pace::Verdict::stalled ? &kDownloadStalled : &kDownloadSlow;
+const Fault* download_fault(TransferMonitor::Verdict verdict) {
+  if (verdict == TransferMonitor::Verdict::fine) return nullptr;
+  return verdict == TransferMonitor::Verdict::stalled ? &kDownloadStalled : &kDownloadSlow;
 }
 
-uint64_t Pace::Demands::bytes_per_check() const {
+uint64_t TransferMonitor::Limits::bytes_per_check() const {
   const std::chrono::duration<double> interval = check_interval();
   return static_cast<uint64_t>(interval.count() * static_cast<double>(bytes_per_second));
 }
 
-Pace::Verdict Pace::judge(Instant now, uint64_t total_bytes, const Demands& demands) {
+TransferMonitor::Verdict TransferMonitor::judge(Instant now, uint64_t total_bytes, const Limits& demands) {
   if (waiting_) waited_ += now - std::exchange(since_, now);
   const Duration waited = waited_;
   if (total_bytes > progress_.bytes) progress_ = {waited, total_bytes};
@@ -59,7 +59,8 @@ Pace::Verdict Pace::judge(Instant now, uint64_t total_bytes, const Demands& dema
                                                                                 : Verdict::fine;
 }
 
-Pace::Verdict Pace::judge_download(Instant now, uint64_t total_bytes, const Demands& demands) {
+TransferMonitor::Verdict TransferMonitor::judge_download(Instant now, uint64_t total_bytes,
+                                                         const Limits& demands) {
   if (waiting_) waited_ += now - std::exchange(since_, now);
   const uint64_t taken = subtract_or_zero(total_bytes, progress_.bytes);
   if (taken > 0) progress_ = {waited_, total_bytes};

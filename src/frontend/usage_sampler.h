@@ -14,11 +14,11 @@ inline constexpr ClientKey kUnknownClient = 0;
 
 // How many of a worker's places or descriptors each address holds, apart from those that `clients.per_ip`
 // exempts. It counts only when asked, which is when they have run out, so it costs a connection nothing.
-class ClientCensus : Pinned {
+class UsageSampler : Pinned {
  public:
   enum class Unit : uint8_t { connections, requests };
 
-  ClientCensus(io::Loop& loop, ConnectionSet& connections, Unit unit)
+  UsageSampler(io::Loop& loop, ConnectionSet& connections, Unit unit)
       : loop_(loop), connections_(connections), unit_(unit) {}
 
   void set_exempt(const config::Clients& clients);

@@ -27,7 +27,7 @@ constexpr size_t kShortJsonField = 720;
 
 // Decodes the user name of Basic credentials into `room`, or returns an empty string. The password is never
 // decoded. A name with no password is an API key, so it is not returned.
-std::string_view basic_user(std::string_view authorization, std::array<char, kLongestUser>& room) {
+std::string_view basic_user(std::string_view authorization, std::array<char, kLongestUser>& buffer) {
   constexpr std::string_view kAlphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
   if (!equals_ignoring_case(take_until(authorization, ' '), "basic")) return {};
   size_t size = 0;
@@ -36,18 +36,18 @@ std::string_view basic_user(std::string_view authorization, std::array<char, kLo
   for (std::string_view rest = trim(authorization); !rest.empty();) {
     const size_t value = kAlphabet.find(rest.front());
     rest.remove_prefix(1);
-    if (value == std::string_view::npos || size == room.size()) break;
+    if (value == std::string_view::npos || size == buffer.size()) break;
     bits = bits << 6 | value;
     if ((bit_count += 6) < 8) continue;
-    room[size] = static_cast<char>(bits >> (bit_count -= 8));
-    if (room[size] == ':') return {room.data(), rest.empty() || rest.front() == '=' ? 0 : size};
+    buffer[size] = static_cast<char>(bits >> (bit_count -= 8));
+    if (buffer[size] == ':') return {buffer.data(), rest.empty() || rest.front() == '=' ? 0 : size};
     ++size;
   }
   return {};
 }
 
-void append_field(std::string& line, std::string_view text, size_t most) {
-  telemetry::append_escaped(line, text.empty() ? "-" : text, telemetry::Escape::quoted, most);
+void append_field(std::string& line, std::string_view text, size_t max_size) {
+  telemetry::append_escaped(line, text.empty() ? "-" : text, telemetry::Escape::quoted, max_size);
 }
 
 // Log parsers treat the first '[' as the start of the time, so a user name must not contain one.
@@ -63,14 +63,14 @@ void append_padded(std::string& line, uint64_t number, size_t width) {
 }
 
 // In the next three functions, `key` includes its punctuation.
-void add_text(std::string& line, std::string_view key, std::string_view text, size_t most) {
+void add_text(std::string& line, std::string_view key, std::string_view text, size_t max_size) {
   line += key;
   if (text.empty()) {
     line += "null";
     return;
   }
   line += '"';
-  telemetry::append_json_text(line, text, most);
+  telemetry::append_json_text(line, text, max_size);
   line += '"';
 }
 
@@ -135,7 +135,7 @@ void AccessFormat::set_format(config::LogFormat format) {
 }
 
 void AccessFormat::render_combined(const Request& request, const Redacted& redacted, WallTime now,
-                                   size_t most) {
+                                   size_t max_size) {
   line_.clear();
   os::IpAddress::Text address;
   std::array<char, kLongestUser> user;
@@ -144,16 +144,17 @@ void AccessFormat::render_combined(const Request& request, const Redacted& redac
       .append(" - ");
   append_user(line_, basic_user(request.head.fields.value_of(FieldId::authorization), user));
   append_second(now);
-  append_field(line_, redacted.request_line, most);
+  append_field(line_, redacted.request_line, max_size);
   line_.append("\" ").append(Digits(request.outcome.status).view()).append(" ");
   line_.append(Digits(request.outcome.body_bytes_sent).view()).append(" \"");
-  append_field(line_, redacted.referer, most);
+  append_field(line_, redacted.referer, max_size);
   line_.append("\" \"");
-  append_field(line_, request.head.fields.value_of(FieldId::user_agent), most);
+  append_field(line_, request.head.fields.value_of(FieldId::user_agent), max_size);
   line_.append("\"\n");
 }
 
-void AccessFormat::render_json(const Request& request, const Redacted& redacted, WallTime now, size_t most) {
+void AccessFormat::render_json(const Request& request, const Redacted& redacted, WallTime now,
+                               size_t max_size) {
   line_.clear();
   os::IpAddress::Text address;
   std::array<char, kLongestUser> user;
@@ -164,14 +165,14 @@ void AccessFormat::render_json(const Request& request, const Redacted& redacted,
   add_text(line_, R"(,"user":)", basic_user(request.head.fields.value_of(FieldId::authorization), user),
            kLongestWord);
   add_text(line_, R"(,"method":)", take_until(words, ' '), kLongestWord);
-  add_text(line_, R"(,"target":)", take_until(words, ' '), most);
+  add_text(line_, R"(,"target":)", take_until(words, ' '), max_size);
   add_text(line_, R"(,"protocol":)", words, kLongestWord);
   add_text(line_, R"(,"host":)", logged_host(request), kLongestHost);
   add_count(line_, R"(,"status":)", request.outcome.status);
   add_count(line_, R"(,"bytes_in":)", request.outcome.body_bytes_received);
   add_count(line_, R"(,"bytes_out":)", request.outcome.body_bytes_sent);
-  add_text(line_, R"(,"referer":)", redacted.referer, most);
-  add_text(line_, R"(,"user_agent":)", request.head.fields.value_of(FieldId::user_agent), most / 2);
+  add_text(line_, R"(,"referer":)", redacted.referer, max_size);
+  add_text(line_, R"(,"user_agent":)", request.head.fields.value_of(FieldId::user_agent), max_size / 2);
   add_text(line_, R"(,"request_id":)", request.client.request_id, kLongestHost);
   add_text(line_, R"(,"backend":)", request.backend.backend_name(), kLongestName);
   add_text(line_, R"(,"server":)", request.backend.server_name(), kLongestName);

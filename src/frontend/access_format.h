@@ -27,8 +27,9 @@ class AccessFormat {
   };
 
   Redacted redact(const request::Request& request) const;
-  void render_combined(const request::Request& request, const Redacted& redacted, WallTime now, size_t most);
-  void render_json(const request::Request& request, const Redacted& redacted, WallTime now, size_t most);
+  void render_combined(const request::Request& request, const Redacted& redacted, WallTime now,
+                       size_t max_size);
+  void render_json(const request::Request& request, const Redacted& redacted, WallTime now, size_t max_size);
   void append_second(WallTime now);
 
   const telemetry::Redactor& redactor_;

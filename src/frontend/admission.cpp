@@ -15,13 +15,13 @@ constexpr http::Fault kUntrusted{http::FaultKind::untrusted_proxy,
                                  "only a trusted proxy may connect to a PROXY protocol listener",
                                  "clients.trusted_proxies"};
 
-constexpr size_t kLongestAdmissionQueue = 4096;
-constexpr Duration kLongestWait = 250ms;
+constexpr size_t kMaxQueueLength = 4096;
+constexpr Duration kMaxQueueTime = 250ms;
 constexpr Duration kRetryInterval = 1ms;
 
 }  // namespace
 
-void Admission::greet(os::Fd socket, const std::shared_ptr<const ListenerState>& listener) {
+void Admission::on_accepted(os::Fd socket, const std::shared_ptr<const ListenerState>& listener) {
   context_.metrics.counters.connections_accepted.add();
   const std::optional<os::SocketAddress> address = os::SocketAddress::peer_of(socket.get());
   if (!address) return;  // it has already reset
@@ -33,17 +33,17 @@ void Admission::greet(os::Fd socket, const std::shared_ptr<const ListenerState>&
   const int descriptor = socket.get();
   AcceptedClient accepted{
       .socket = context_.loop.adopt(std::move(socket), io::no_handler()),
-      .link = {.peer = address->ip(), .listener = listener, .server_port = listener->address.port}};
+      .client_info = {.peer = address->ip(), .listener = listener, .server_port = listener->address.port}};
   // Before it can take anyone's place.
-  if (const auto fault = admit_connection(context_.addresses, clients, accepted.link.peer, accepted.permit)) {
+  if (const auto fault =
+          check_per_ip_limit(context_.addresses, clients, accepted.client_info.peer, accepted.permit)) {
     return context_.refuse(std::move(accepted), *fault);
   }
-  if (!admission_queue_.empty() || !context_.capacity.take_place())
-    return add_to_admission_queue(std::move(accepted), descriptor);
-  let_in(std::move(accepted), descriptor, listener->proxy_protocol);
+  if (!queue_.empty() || !context_.limiter.try_reserve()) return enqueue(std::move(accepted), descriptor);
+  admit(std::move(accepted), descriptor, listener->proxy_protocol);
 }
 
-void Admission::let_in(AcceptedClient accepted, int descriptor, bool sends_proxy_header) {
+void Admission::admit(AcceptedClient accepted, int descriptor, bool sends_proxy_header) {
   accepted.head_deadline = context_.loop.now() + context_.clients().header_timeout;
   if (sends_proxy_header) {
     new ProxyHeaderReader(context_, std::move(accepted), descriptor);
@@ -52,56 +52,55 @@ void Admission::let_in(AcceptedClient accepted, int descriptor, bool sends_proxy
   }
 }
 
-void Admission::add_to_admission_queue(AcceptedClient accepted, int descriptor) {
-  QueuedClient& newcomer = admission_queue_.emplace_back();
-  newcomer.position = std::prev(admission_queue_.end());
-  newcomer.descriptor = descriptor;
-  newcomer.sends_proxy_header = accepted.link.listener->proxy_protocol;
-  newcomer.client = context_.newcomer_key(accepted.link.peer);
-  newcomer.arrived = context_.loop.now();
-  newcomer.accepted = std::move(accepted);
-  waiting_.set(newcomer, newcomer.client, 1);
-  if (admission_queue_.size() > kLongestAdmissionQueue)
-    turn_away(static_cast<QueuedClient&>(waiting_.largest()->newest()));
+void Admission::enqueue(AcceptedClient accepted, int descriptor) {
+  QueuedClient& queued = queue_.emplace_back();
+  queued.position = std::prev(queue_.end());
+  queued.descriptor = descriptor;
+  queued.sends_proxy_header = accepted.client_info.listener->proxy_protocol;
+  queued.client = context_.key_for_peer(accepted.client_info.peer);
+  queued.arrived = context_.loop.now();
+  queued.accepted = std::move(accepted);
+  queue_usage_.set(queued, queued.client, 1);
+  if (queue_.size() > kMaxQueueLength) refuse(static_cast<QueuedClient&>(queue_usage_.largest()->newest()));
   if (!retry_.armed()) context_.loop.arm(retry_, {});
 }
 
 // Heavy addresses come last, so that they do not take the places that were made for others.
-void Admission::serve_admission_queue() {
+void Admission::process_queue() {
   for (const bool heavy : {false, true}) {
     search_failed_ = false;
-    for (auto next = admission_queue_.begin(); next != admission_queue_.end();) {
-      QueuedClient& newcomer = *next++;
-      if (context_.capacity.is_heavy(newcomer.client) == heavy) serve(newcomer);
+    for (auto next = queue_.begin(); next != queue_.end();) {
+      QueuedClient& queued = *next++;
+      if (context_.limiter.is_heavy(queued.client) == heavy) try_admit(queued);
     }
   }
-  admission_queue_.empty() ? on_empty_() : context_.loop.arm(retry_, kRetryInterval);
+  queue_.empty() ? on_empty_() : context_.loop.arm(retry_, kRetryInterval);
 }
 
-void Admission::serve(QueuedClient& newcomer) {
-  if (find_place(newcomer)) {
-    let_in(std::move(newcomer.accepted), newcomer.descriptor, newcomer.sends_proxy_header);
-    admission_queue_.erase(newcomer.position);
-  } else if (context_.loop.now() >= newcomer.arrived + kLongestWait) {
-    turn_away(newcomer);
+void Admission::try_admit(QueuedClient& queued) {
+  if (reserve_or_evict(queued)) {
+    admit(std::move(queued.accepted), queued.descriptor, queued.sends_proxy_header);
+    queue_.erase(queued.position);
+  } else if (context_.loop.now() >= queued.arrived + kMaxQueueTime) {
+    refuse(queued);
   }
 }
 
-void Admission::turn_away(QueuedClient& newcomer) {
-  context_.refuse(std::move(newcomer.accepted), kFull);
-  admission_queue_.erase(newcomer.position);
+void Admission::refuse(QueuedClient& queued) {
+  context_.refuse(std::move(queued.accepted), kFull);
+  queue_.erase(queued.position);
 }
 
-bool Admission::find_place(QueuedClient& newcomer) {
+bool Admission::reserve_or_evict(QueuedClient& queued) {
   // More than once only after a reload has lowered the limit.
-  while (!context_.capacity.take_place()) {
-    if (search_failed_ || context_.loop.now() < newcomer.next_request_for_room) return false;
-    const bool has_asked = newcomer.next_request_for_room != Instant();
+  while (!context_.limiter.try_reserve()) {
+    if (search_failed_ || context_.loop.now() < queued.next_eviction_at) return false;
+    const bool has_asked = queued.next_eviction_at != Instant();
     const ConnectionLimiter::Room room =
-        context_.capacity.make_room(newcomer.client, has_asked, context_.loop.now());
+        context_.limiter.make_room(queued.client, has_asked, context_.loop.now());
     search_failed_ = room == ConnectionLimiter::Room::none;
     if (room == ConnectionLimiter::Room::asked_for)
-      newcomer.next_request_for_room = context_.loop.now() + ConnectionLimiter::kTimeForOtherWorker;
+      queued.next_eviction_at = context_.loop.now() + ConnectionLimiter::kTimeForOtherWorker;
     if (room != ConnectionLimiter::Room::made) return false;
   }
   return true;

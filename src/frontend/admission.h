@@ -13,8 +13,8 @@ class Admission : Pinned {
  public:
   Admission(Context& context, Callback on_empty) : context_(context), on_empty_(on_empty) {}
 
-  void greet(os::Fd socket, const std::shared_ptr<const ListenerState>& listener);
-  bool has_waiting_clients() const { return !admission_queue_.empty(); }
+  void on_accepted(os::Fd socket, const std::shared_ptr<const ListenerState>& listener);
+  bool has_waiting_clients() const { return !queue_.empty(); }
 
  private:
   struct QueuedClient : UsageEntry {
@@ -23,23 +23,23 @@ class Admission : Pinned {
     bool sends_proxy_header = false;
     ClientKey client = 0;
     Instant arrived;
-    Instant next_request_for_room;
+    Instant next_eviction_at;
     std::list<QueuedClient>::iterator position;
   };
 
-  void let_in(AcceptedClient accepted, int descriptor, bool sends_proxy_header);
-  void add_to_admission_queue(AcceptedClient accepted, int descriptor);
-  void serve_admission_queue();
-  void serve(QueuedClient& newcomer);
-  void turn_away(QueuedClient& newcomer);
-  bool find_place(QueuedClient& newcomer);
+  void admit(AcceptedClient accepted, int descriptor, bool sends_proxy_header);
+  void enqueue(AcceptedClient accepted, int descriptor);
+  void process_queue();
+  void try_admit(QueuedClient& queued);
+  void refuse(QueuedClient& queued);
+  bool reserve_or_evict(QueuedClient& queued);
 
   Context& context_;
   Callback on_empty_;
-  UsageTracker waiting_;  // each client's part of the doorstep
-  std::list<QueuedClient> admission_queue_;
+  UsageTracker queue_usage_;  // each client's part of the doorstep
+  std::list<QueuedClient> queue_;
   bool search_failed_ = false;  // in this pass over the doorstep; a search costs system calls
-  Timer retry_{Callback::to<&Admission::serve_admission_queue>(this)};
+  Timer retry_{Callback::to<&Admission::process_queue>(this)};
 };
 
 }  // namespace proxyd::frontend

@@ -7,14 +7,14 @@ namespace {
 
 constexpr std::string_view kAtLimit = "max_connections has been reached";
 constexpr std::string_view kFewDescriptors = "the worker is running out of file descriptors";
-constexpr http::Fault kHeldMostPlaces{http::FaultKind::max_connections,
-                                      "this address held the most connections, and another needed one",
-                                      "max_connections"};
+constexpr http::Fault kHeldMostConnections{http::FaultKind::max_connections,
+                                           "this address held the most connections, and another needed one",
+                                           "max_connections"};
 constexpr http::Fault kHeldMostDescriptors{
     http::FaultKind::max_connections, "this address held the most file descriptors, and another needed one",
     "max_connections"};
-constexpr int kFreedAtOnce = 4;
-constexpr Duration kTimeToTakePlace = std::chrono::milliseconds(10);
+constexpr int kEvictionBatch = 4;
+constexpr Duration kReservationTime = std::chrono::milliseconds(10);
 
 }  // namespace
 
@@ -25,17 +25,17 @@ ConnectionLimiter::ConnectionLimiter(io::Loop& loop, ipc::LocalWorker& local_wor
 }
 
 void ConnectionLimiter::configure(std::optional<uint32_t> max_connections, const config::Clients& clients) {
-  own_limit_ = os::descriptors_for_clients();
+  descriptor_limit_ = os::descriptors_for_clients();
   limit_ = max_connections != kUnlimited ? max_connections : std::nullopt;
   connections_.publish_idleness(limit_.has_value());
-  places_.set_exempt(clients);
-  descriptors_.set_exempt(clients);
+  connection_usage_.set_exempt(clients);
+  descriptor_usage_.set_exempt(clients);
 }
 
-bool ConnectionLimiter::take_place() {
-  if (connections_.size() >= own_limit_) return false;
+bool ConnectionLimiter::try_reserve() {
+  if (connections_.size() >= descriptor_limit_) return false;
   if (!limit_) return true;
-  if (loop_.now() < promised_until_) return false;
+  if (loop_.now() < reserved_until_) return false;
   // Claiming before counting, two workers can both miss the last place, but never both get it.
   local_worker_.entry().connections = connections_.size() + 1;
   if (local_worker_.worker_table().sum(&ipc::WorkerEntry::connections) <= *limit_) return true;
@@ -44,16 +44,16 @@ bool ConnectionLimiter::take_place() {
 }
 
 ConnectionLimiter::Room ConnectionLimiter::make_room(ClientKey client, bool has_asked, Instant now) {
-  if (connections_.size() >= own_limit_)
+  if (connections_.size() >= descriptor_limit_)
     return make_room_here(client, kFewDescriptors) ? Room::made : Room::none;
-  if (now < promised_until_) return Room::none;
+  if (now < reserved_until_) return Room::none;
   const bool is_light = !is_heavy(client);
   ipc::WorkerEntry* idlest = worker_idle_longest();
   if (idlest != nullptr && idlest != &local_worker_.entry()) {
     // A place that another worker makes goes to whichever newcomer looks first.
-    if (has_asked && places_.displace_for(client, kHeldMostPlaces)) return Room::made;
+    if (has_asked && connection_usage_.preempt_for(client, kHeldMostConnections)) return Room::made;
     const Instant since{Duration(idlest->longest_waiting_since_ns)};
-    if (!places_.spared_from(client) || since + ConnectionSet::kTimeToSendRequest <= now) {
+    if (!connection_usage_.protected_from(client) || since + ConnectionSet::kTimeToSendRequest <= now) {
       if (is_light) idlest->asked_for_light_client = true;
       ++idlest->evictions_asked;
       ipc::LocalWorker::wake(*idlest);
@@ -61,13 +61,13 @@ ConnectionLimiter::Room ConnectionLimiter::make_room(ClientKey client, bool has_
     }
   }
   if (make_room_here(client, kAtLimit)) return Room::made;
-  if (idlest == nullptr && is_light) ask_in_turn(now);
+  if (idlest == nullptr && is_light) ask_next_worker(now);
   return Room::none;
 }
 
 bool ConnectionLimiter::make_room_here(ClientKey client, std::string_view reason) {
-  return connections_.evict(reason, places_.spared_from(client)) ||
-         places_.displace_for(client, kHeldMostPlaces);
+  return connections_.evict(reason, connection_usage_.protected_from(client)) ||
+         connection_usage_.preempt_for(client, kHeldMostConnections);
 }
 
 ipc::WorkerEntry* ConnectionLimiter::worker_idle_longest() {
@@ -84,7 +84,7 @@ ipc::WorkerEntry* ConnectionLimiter::worker_idle_longest() {
 
 // Workers do not show whether they have a laggard or a heavy address, so each is asked in turn. Were several
 // asked at once, each would close a connection for the same newcomer.
-void ConnectionLimiter::ask_in_turn(Instant now) {
+void ConnectionLimiter::ask_next_worker(Instant now) {
   const auto entries = local_worker_.worker_table().used_entries();
   if (now < answer_due_ && entries[last_asked_ % entries.size()].evictions_asked != 0) return;
   for (size_t tried = 0; tried < entries.size(); ++tried) {
@@ -100,10 +100,11 @@ void ConnectionLimiter::ask_in_turn(Instant now) {
 bool ConnectionLimiter::free_descriptors(std::optional<ClientKey> client) {
   // Many may have failed in one turn, and io_uring closes nothing until that ends.
   if (last_freed_ == loop_.now()) return true;
-  const ConnectionSet::Filter is_spared = descriptors_.spared_from(client.value_or(kUnknownClient));
+  const ConnectionSet::Filter is_protected =
+      descriptor_usage_.protected_from(client.value_or(kUnknownClient));
   int freed = 0;
-  while (freed < kFreedAtOnce && connections_.evict(kFewDescriptors, is_spared)) ++freed;
-  if (freed == 0 && !(client && descriptors_.displace_for(*client, kHeldMostDescriptors))) return false;
+  while (freed < kEvictionBatch && connections_.evict(kFewDescriptors, is_protected)) ++freed;
+  if (freed == 0 && !(client && descriptor_usage_.preempt_for(*client, kHeldMostDescriptors))) return false;
   last_freed_ = loop_.now();
   return true;
 }
@@ -112,11 +113,12 @@ void ConnectionLimiter::evict_for_others() {
   if (local_worker_.entry().evictions_asked == 0) return;
   uint32_t asked = local_worker_.entry().evictions_asked.exchange(0);
   const bool is_for_light_client = local_worker_.entry().asked_for_light_client.exchange(false);
-  while (asked > 0 && connections_.evict(kAtLimit, places_.spared_from(kUnknownClient))) --asked;
+  while (asked > 0 && connections_.evict(kAtLimit, connection_usage_.protected_from(kUnknownClient))) --asked;
   // The newcomer may have found a place since it asked.
   const bool is_full = limit_ && local_worker_.worker_table().sum(&ipc::WorkerEntry::connections) >= *limit_;
-  if (asked > 0 && is_for_light_client && is_full && places_.displace_for(kUnknownClient, kHeldMostPlaces))
-    promised_until_ = loop_.now() + kTimeToTakePlace;
+  if (asked > 0 && is_for_light_client && is_full &&
+      connection_usage_.preempt_for(kUnknownClient, kHeldMostConnections))
+    reserved_until_ = loop_.now() + kReservationTime;
 }
 
 }  // namespace proxyd::frontend

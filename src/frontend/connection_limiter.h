@@ -25,13 +25,15 @@ class ConnectionLimiter : Pinned {
 
   void configure(std::optional<uint32_t> max_connections, const config::Clients& clients);
   // The limit, with `auto` worked out.
-  uint64_t total(uint32_t workers) const { return limit_ ? *limit_ : own_limit_ * workers; }
+  uint64_t total(uint32_t workers) const { return limit_ ? *limit_ : descriptor_limit_ * workers; }
   // The most that this worker could have.
-  uint64_t own_most() const { return limit_ ? std::min<uint64_t>(*limit_, own_limit_) : own_limit_; }
+  uint64_t worker_limit() const {
+    return limit_ ? std::min<uint64_t>(*limit_, descriptor_limit_) : descriptor_limit_;
+  }
 
   // If true, a connection must be added at once.
-  bool take_place();
-  bool is_heavy(ClientKey client) { return places_.is_heavy(client); }
+  bool try_reserve();
+  bool is_heavy(ClientKey client) { return connection_usage_.is_heavy(client); }
   // `has_asked` says that another worker was asked for this newcomer, and no place came of it.
   Room make_room(ClientKey client, bool has_asked, Instant now);
   // For when a descriptor could not be had. False if nothing could be closed. With no `client`, as for an
@@ -41,20 +43,20 @@ class ConnectionLimiter : Pinned {
  private:
   bool make_room_here(ClientKey client, std::string_view reason);
   ipc::WorkerEntry* worker_idle_longest();
-  void ask_in_turn(Instant now);
+  void ask_next_worker(Instant now);
   void evict_for_others();
 
   io::Loop& loop_;
   ipc::LocalWorker& local_worker_;
   ConnectionSet& connections_;
-  UsageSampler places_{loop_, connections_, UsageSampler::Unit::connections};
+  UsageSampler connection_usage_{loop_, connections_, UsageSampler::Unit::connections};
   // Each request has descriptors of its own, and one HTTP/2 connection may have many requests.
-  UsageSampler descriptors_{loop_, connections_, UsageSampler::Unit::requests};
-  uint64_t own_limit_ = 0;
+  UsageSampler descriptor_usage_{loop_, connections_, UsageSampler::Unit::requests};
+  uint64_t descriptor_limit_ = 0;
   size_t last_asked_ = 0;  // a seat
   Instant answer_due_;
   Instant last_freed_;
-  Instant promised_until_;  // a place that was made for another worker is left to it
+  Instant reserved_until_;  // a place that was made for another worker is left to it
   std::optional<uint32_t> limit_;
   ipc::WakeListener wake_listener_{Callback::to<&ConnectionLimiter::evict_for_others>(this)};
 };

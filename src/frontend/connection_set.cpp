@@ -9,18 +9,18 @@ namespace {
 
 // A connection that has just opened may have a whole request waiting, unread.
 constexpr Duration kTimeToBeRead = std::chrono::milliseconds(5);
-constexpr size_t kMostLookedAt = 32;
+constexpr size_t kMaxScanned = 32;
 constexpr Instant kBeforeAnyIdle{Duration(1)};
 
-constexpr http::Fault kClosedForRoom{http::FaultKind::client_too_slow,
-                                     "the client was slow, and others needed its connection",
-                                     "clients.min_rate"};
+constexpr http::Fault kSlowClientEvicted{http::FaultKind::client_too_slow,
+                                         "the client was slow, and others needed its connection",
+                                         "clients.min_rate"};
 constexpr http::Fault kClosedUnfinished{http::FaultKind::shutting_down,
                                         "proxyd stopped waiting for the response",
                                         "shutdown_timeout or drain_timeout"};
 
 void close_for(const http::Fault& fault, Connection& connection) {
-  connection.note_cut_off(fault);
+  connection.record_abort(fault);
   connection.close();
 }
 
@@ -78,36 +78,36 @@ bool ConnectionSet::evict_overdue(std::string_view reason) {
   while (Connection* connection = overdue_.front()) {
     mark_busy(*connection);
     if (!connection->is_overdue()) continue;
-    close_to_make_room(*connection, reason);
+    evict_waiting(*connection, reason);
     return true;
   }
   return false;
 }
 
-bool ConnectionSet::evict_laggard(std::string_view reason, const Filter& is_spared) {
-  for (size_t left = std::min(busy_count_, kMostLookedAt); left > 0; --left) {
+bool ConnectionSet::evict_lagging(std::string_view reason, const Filter& is_protected) {
+  for (size_t left = std::min(busy_count_, kMaxScanned); left > 0; --left) {
     Connection& oldest = *busy_.front();
     busy_.push_back(oldest);
-    if (!oldest.may_give_way() || (is_spared && is_spared(oldest))) continue;
-    close_to_make_room(oldest, reason);
+    if (!oldest.is_evictable() || (is_protected && is_protected(oldest))) continue;
+    evict_waiting(oldest, reason);
     return true;
   }
   return false;
 }
 
-bool ConnectionSet::evict(std::string_view reason, const Filter& is_spared) {
+bool ConnectionSet::evict(std::string_view reason, const Filter& is_protected) {
   if (evict_overdue(reason)) return true;
   size_t looked = 0;
   for (Connection& connection : idle_) {
     const Duration idle = loop_.now() - connection.since_;
     if (idle < kTimeToBeRead) return false;
-    if (!is_spared || idle >= kTimeToSendRequest || !is_spared(connection)) {
-      close_to_make_room(connection, reason);
+    if (!is_protected || idle >= kTimeToSendRequest || !is_protected(connection)) {
+      evict_waiting(connection, reason);
       return true;
     }
-    if (++looked == kMostLookedAt) break;
+    if (++looked == kMaxScanned) break;
   }
-  return evict_laggard(reason, is_spared);
+  return evict_lagging(reason, is_protected);
 }
 
 void ConnectionSet::publish_idleness(bool wanted) {
@@ -123,23 +123,23 @@ void ConnectionSet::publish() {
   worker_entry_.longest_waiting_since_ns.store(since.time_since_epoch().count(), std::memory_order_relaxed);
 }
 
-void ConnectionSet::displace(Connection& connection, const http::Fault& fault) {
+void ConnectionSet::preempt(Connection& connection, const http::Fault& fault) {
   ipc::single_writer_add(worker_entry_.connections_evicted);
   connection.evict(fault);
 }
 
-void ConnectionSet::displace_request(Connection& connection, ClientKey client, const http::Fault& fault) {
+void ConnectionSet::preempt_request(Connection& connection, ClientKey client, const http::Fault& fault) {
   ipc::single_writer_add(worker_entry_.connections_evicted);
   connection.evict_request(client, fault);
 }
 
-void ConnectionSet::close_to_make_room(Connection& connection, std::string_view reason) {
+void ConnectionSet::evict_waiting(Connection& connection, std::string_view reason) {
   ipc::single_writer_add(worker_entry_.connections_evicted);
   if (evictions_.admits(telemetry::Level::warn, loop_.now())) {
     evictions_.log(telemetry::Level::warn,
                    concat("closed a connection that was waiting on its client: ", reason));
   }
-  close_for(kClosedForRoom, connection);
+  close_for(kSlowClientEvicted, connection);
 }
 
 void ConnectionSet::announce_drain() {
@@ -154,24 +154,24 @@ void ConnectionSet::close_all() {
   while (!idle_.empty()) idle_.front()->close();
 }
 
-std::vector<Connection*> ConnectionSet::members_of(const ListenerState& listener) {
+std::vector<Connection*> ConnectionSet::connections_of(const ListenerState& listener) {
   std::vector<Connection*> members;
   for (auto* list : {&idle_, &busy_, &overdue_}) {
     for (Connection& connection : *list) {
-      if (connection.link().listener.get() == &listener) members.push_back(&connection);
+      if (connection.client_info().listener.get() == &listener) members.push_back(&connection);
     }
   }
   return members;
 }
 
 void ConnectionSet::announce_drain(const ListenerState& listener) {
-  for (Connection* connection : members_of(listener)) connection->on_drain();
+  for (Connection* connection : connections_of(listener)) connection->on_drain();
 }
 
 size_t ConnectionSet::close_all(const ListenerState& listener) {
   const size_t before = size_;
   // Closing one may close another, which is freed only later in the turn.
-  for (Connection* connection : members_of(listener)) {
+  for (Connection* connection : connections_of(listener)) {
     if (connection->ListNode<Connection>::linked()) close_for(kClosedUnfinished, *connection);
   }
   return before - size_;

@@ -37,21 +37,21 @@ class ConnectionSet : Pinned {
   // A busy one may have become Connection::is_overdue().
   void mark_overdue(Connection& connection);
   // Closes one that is overdue; or else the one that has been idle longest, once its input has had time to be
-  // read; or failing that, one whose client is lagging. False if it closed none. One that `is_spared` must be
-  // overdue, or have been idle for kTimeToSendRequest.
-  bool evict(std::string_view reason, const Filter& is_spared = {});
+  // read; or failing that, one whose client is lagging. False if it closed none. One that `is_protected` must
+  // be overdue, or have been idle for kTimeToSendRequest.
+  bool evict(std::string_view reason, const Filter& is_protected = {});
   // Closes one that is waiting on its client, and logs why.
-  void close_to_make_room(Connection& connection, std::string_view reason);
+  void evict_waiting(Connection& connection, std::string_view reason);
   // Closes one whatever it is doing.
-  void displace(Connection& connection, const http::Fault& fault);
+  void preempt(Connection& connection, const http::Fault& fault);
   // The same for one of its requests, where the connection can outlive that.
-  void displace_request(Connection& connection, ClientKey client, const http::Fault& fault);
+  void preempt_request(Connection& connection, ClientKey client, const http::Fault& fault);
   // Calls `visit` for the `most` that have been idle longest, and then for as many that are busy.
   template <class Visit>
-  void sample(size_t most, const Visit& visit) {
+  void sample(size_t max_count, const Visit& visit) {
     for (auto* list : {&idle_, &busy_}) {
       auto next = list->begin();
-      for (size_t count = 0; count < most && next != list->end(); ++count, ++next) visit(*next);
+      for (size_t count = 0; count < max_count && next != list->end(); ++count, ++next) visit(*next);
     }
   }
   // Whether other workers need to see how long connections here have been idle.
@@ -64,10 +64,10 @@ class ConnectionSet : Pinned {
   size_t close_all(const ListenerState& listener);
 
  private:
-  std::vector<Connection*> members_of(const ListenerState& listener);
+  std::vector<Connection*> connections_of(const ListenerState& listener);
   void count_as_busy(Connection& connection, bool busy);
   bool evict_overdue(std::string_view reason);
-  bool evict_laggard(std::string_view reason, const Filter& is_spared);
+  bool evict_lagging(std::string_view reason, const Filter& is_protected);
   void publish();
 
   io::Loop& loop_;

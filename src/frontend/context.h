@@ -31,9 +31,9 @@ struct Context : request::WorkerContext {
   Context(const WorkerServices& services, Callback on_no_connections)
       : WorkerContext(services),
         connections(loop, local_worker.entry(), metrics.gauges, spools.memory(), on_no_connections) {
-    handler_state.borrow(calling);
+    handler_state.borrow(call_context);
     handler_state.borrow(job_rpc);
-    spools.free_descriptors = calling.free_descriptors;
+    spools.free_descriptors = call_context.free_descriptors;
     spools.free_disk = [this](const spool::Spool& spool, int refusal) {
       const bool is_own_share = refusal == spool::kOverClientsShare;
       return paused_readers.free_disk(spool,
@@ -41,41 +41,44 @@ struct Context : request::WorkerContext {
     };
   }
 
-  const config::Clients& clients() const { return generation->config().clients; }
+  const config::Clients& clients() const { return worker_config->config().clients; }
 
-  bool is_draining(const ClientInfo& link) const { return idle_grace || !link.listener->is_open(); }
+  bool is_draining(const ClientInfo& client_info) const {
+    return idle_grace || !client_info.listener->is_open();
+  }
   // How long a drain lets the connection wait for a request; for ever if there is no drain.
-  Duration idle_grace_for(const ClientInfo& link) const {
-    return std::min(idle_grace.value_or(kForever), link.listener->is_open() ? kForever : kLastRequestGrace);
+  Duration idle_grace_for(const ClientInfo& client_info) const {
+    return std::min(idle_grace.value_or(kForever),
+                    client_info.listener->is_open() ? kForever : kLastRequestGrace);
   }
 
   // A connection outlasts reloads, but must not outlast a demand for a certificate that it never met.
-  bool predates_client_ca(const ClientInfo& link) const {
-    const std::optional<config::ListenerTls>& tls = link.listener->tls;
+  bool predates_client_ca(const ClientInfo& client_info) const {
+    const std::optional<config::ListenerTls>& tls = client_info.listener->tls;
     return tls && tls->client_ca &&
-           tls_servers.at(link.listener.get())->client_ca_hash() != link.client_ca_hash;
+           tls_servers.at(client_info.listener.get())->client_ca_hash() != client_info.client_ca_hash;
   }
 
   // Records the fault as the request's outcome, counts it, and writes it to the error log.
   void log_fault(request::Request& request, const http::Fault& fault) {
     request.outcome.fault = fault;
-    faults.report(fault, request, request.generation != nullptr ? request.config() : generation->config(),
-                  loop.now());
+    faults.report(fault, request,
+                  request.config_context != nullptr ? request.config() : worker_config->config(), loop.now());
   }
 
   void refuse(AcceptedClient accepted, const http::Fault& fault) {
-    faults.report(fault, accepted.link.peer, &generation->config(), loop.now());
+    faults.report(fault, accepted.client_info.peer, &worker_config->config(), loop.now());
     // An answer would cost a handshake, which is what a refusal is meant to save.
-    if (accepted.link.listener->tls) return;
-    refusals.refuse(std::move(accepted.socket), fault);
+    if (accepted.client_info.listener->tls) return;
+    refused.refuse(std::move(accepted.socket), fault);
   }
 
   // Whom a connection from `peer` is for, as far as can be told before it has sent anything.
-  ClientKey newcomer_key(const os::IpAddress& peer) const {
+  ClientKey key_for_peer(const os::IpAddress& peer) const {
     return clients().trusted_proxies.contains(peer) ? kUnknownClient : os::key_of(peer);
   }
   bool free_descriptors(std::optional<ClientKey> client) {
-    return refusals.close_answered() || capacity.free_descriptors(client);
+    return refused.close_answered() || limiter.free_descriptors(client);
   }
 
   telemetry::Redactor redactor;
@@ -83,17 +86,17 @@ struct Context : request::WorkerContext {
   RequestLog request_log{*this, redactor};
   PausedReaders paused_readers{loop, spools};
   ConnectionSet connections;
-  ConnectionLimiter capacity{loop, local_worker, connections};
+  ConnectionLimiter limiter{loop, local_worker, connections};
   RequestMemory request_memory;
-  RefusedConnections refusals{loop};
+  RefusedConnections refused{loop};
   tls::HandshakeQueue handshakes{loop};
   std::map<const config::Listener*, std::shared_ptr<const tls::Server>>
       tls_servers;  // by ClientInfo::listener
-  backend::CallContext calling{loop, pools.backend,
-                               [this](ClientKey client) { return free_descriptors(client); }};
+  backend::CallContext call_context{loop, pools.backend,
+                                    [this](ClientKey client) { return free_descriptors(client); }};
   jobs::RpcClient job_rpc{loop};
-  std::shared_ptr<WorkerConfig> generation;  // the newest
-  std::optional<Duration> idle_grace;        // set once draining
+  std::shared_ptr<WorkerConfig> worker_config;  // the newest
+  std::optional<Duration> idle_grace;           // set once draining
 };
 
 }  // namespace proxyd::frontend

@@ -13,7 +13,7 @@ constexpr http::Fault kOutOfDescriptors{http::FaultKind::max_connections,
                                         "max_connections"};
 
 constexpr size_t kSpares = 4;
-constexpr int kMostRefusedInATurn = 64;
+constexpr int kMaxRefusalsPerTurn = 64;
 // Sooner than a listener tries again, so that the reserve gets a descriptor that was freed for it.
 constexpr Duration kRefillInterval = std::chrono::milliseconds(1);
 
@@ -25,21 +25,21 @@ DescriptorReserve::DescriptorReserve(Context& context, Admission& admission)
 }
 
 bool DescriptorReserve::serve_queue(int socket, const std::shared_ptr<const ListenerState>& listener) {
-  for (int count = 0; count < kMostRefusedInATurn && !spares_.empty(); ++count) {
+  for (int count = 0; count < kMaxRefusalsPerTurn && !spares_.empty(); ++count) {
     spares_.pop_back();
     os::Fd connection(accept4(socket, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
     const bool is_last = !connection && errno != ECONNABORTED;
     const std::optional<os::SocketAddress> peer =
         connection ? os::SocketAddress::peer_of(connection.get()) : std::nullopt;
-    if (peer && may_let_in(peer->ip(), *listener)) {
-      admission_.greet(std::move(connection), listener);
+    if (peer && may_admit(peer->ip(), *listener)) {
+      admission_.on_accepted(std::move(connection), listener);
       context_.loop.arm(retry_, kRefillInterval);
       return true;
     }
     if (peer) {
       context_.metrics.counters.connections_accepted.add();
       context_.faults.report(kOutOfDescriptors, peer->ip(), nullptr, context_.loop.now());
-      if (!listener->tls) context_.refusals.refuse_at_once(connection, kOutOfDescriptors);
+      if (!listener->tls) context_.refused.refuse_synchronously(connection, kOutOfDescriptors);
     }
     connection.reset();
     refill();
@@ -49,9 +49,9 @@ bool DescriptorReserve::serve_queue(int socket, const std::shared_ptr<const List
 }
 
 // The last spare is kept for refusals.
-bool DescriptorReserve::may_let_in(const os::IpAddress& peer, const ListenerState& listener) {
+bool DescriptorReserve::may_admit(const os::IpAddress& peer, const ListenerState& listener) {
   if (listener.proxy_protocol && !context_.clients().trusted_proxies.contains(peer)) return false;
-  return !spares_.empty() && context_.free_descriptors(context_.newcomer_key(peer));
+  return !spares_.empty() && context_.free_descriptors(context_.key_for_peer(peer));
 }
 
 void DescriptorReserve::refill() {

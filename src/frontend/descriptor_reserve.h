@@ -16,7 +16,7 @@ class DescriptorReserve : Pinned {
   bool serve_queue(int socket, const std::shared_ptr<const ListenerState>& listener);
 
  private:
-  bool may_let_in(const os::IpAddress& peer, const ListenerState& listener);
+  bool may_admit(const os::IpAddress& peer, const ListenerState& listener);
   void refill();
 
   Context& context_;

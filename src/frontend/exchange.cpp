@@ -13,17 +13,17 @@ constexpr http::Fault kOldClientCa{http::FaultKind::misdirected,
 Exchange::Exchange(Context& context, http::ClientStream& client, const ClientInfo& connection, Instant began)
     : context_(context),
       client_(client),
-      generation_(context.generation),
+      worker_config_(context.worker_config),
       began_(began),
-      request_(context, generation_->context(), connection, head_, body_,
+      request_(context, worker_config_->context(), connection, head_, body_,
                Callback::to<&Exchange::run_route>(this)) {
-  request_.route = &generation_->routes().unmatched();
+  request_.route = &worker_config_->routes().unmatched();
   request_.outcome.is_logged = request_.route->is_logged;
 }
 
 void Exchange::start() {
   context_.sampler.sample_soon();
-  const routing::RouteTable& routes = generation_->routes();
+  const routing::RouteTable& routes = worker_config_->routes();
   request_.route = request_.begin() ? &routes.find(request_) : &routes.for_ambiguous_target();
   request_.outcome.is_logged = request_.route->is_logged;
   context_.predates_client_ca(request_.connection) ? fail(kOldClientCa) : run_route();
@@ -60,7 +60,7 @@ void Exchange::send_head(http::ResponseHead& head) {
   writer_.send_final_head(head, request_.spool_charge);
   if (!head.traits.is_long_lived) return;
   request_.release_config();
-  generation_.reset();
+  worker_config_.reset();
 }
 
 void Exchange::on_credit() {
@@ -80,11 +80,11 @@ void Exchange::on_half_closed() {
   if (responder_ && responder_->is_queued()) client_.on_queued();
 }
 
-void Exchange::on_departure() {
+void Exchange::on_client_gone() {
   if (was_waiting_at_fin_ && !request_.outcome.fault) request_.outcome.status = kClientLeftStatus;
 }
 
-void Exchange::on_left_waiting() {
+void Exchange::on_client_cancelled() {
   if (!request_.outcome.fault && writer_.is_waiting_for_server()) request_.outcome.status = kClientLeftStatus;
 }
 
@@ -97,7 +97,7 @@ void Exchange::fail(const http::Fault& fault) {
   if (phase_ == Phase::closed) return;
   has_failed_ = true;
   if (!request_.has_begun()) request_.begin();  // even a request that could not be read gets an ID
-  fault.kind == http::FaultKind::client_left ? on_departure() : context_.log_fault(request_, fault);
+  fault.kind == http::FaultKind::client_left ? on_client_gone() : context_.log_fault(request_, fault);
   responder_.reset();
   if (std::exchange(phase_, Phase::closed) == Phase::responding) return client_.abort(fault);
   responder_ = request_.make_error_responder(*this, fault);
@@ -105,7 +105,7 @@ void Exchange::fail(const http::Fault& fault) {
 }
 
 // Closing is the usual end of a long-lived response, and no fault.
-void Exchange::note_cut_off(const http::Fault& fault) {
+void Exchange::record_abort(const http::Fault& fault) {
   if (phase_ == Phase::closed || request_.outcome.fault || request_.outcome.is_long_lived) return;
   context_.log_fault(request_, fault);
   if (request_.outcome.status == 0) request_.outcome.status = fault.status();

@@ -28,7 +28,7 @@ class Exchange final : Pinned, http::Stream, PausedReader {
   // Answers with the fault or, if a response has begun, aborts it.
   void fail(const http::Fault& fault);
   // Records why the response will not end, when proxyd is about to close the connection.
-  void note_cut_off(const http::Fault& fault);
+  void record_abort(const http::Fault& fault);
   // The response is out, or never will be. Only destruction may follow.
   void finish();
 
@@ -37,9 +37,9 @@ class Exchange final : Pinned, http::Stream, PausedReader {
   // The client has sent FIN after its request: it may be gone, or only half closed.
   void on_half_closed();
   // That client has not taken the whole response, and so has gone.
-  void on_departure();
+  void on_client_gone();
   // The client has reset or cancelled, and was not behind with what it had been sent.
-  void on_left_waiting();
+  void on_client_cancelled();
   // ClientStream::is_overdue() has become true.
   void on_overdue() { context_.paused_readers.add(*this); }
 
@@ -71,7 +71,7 @@ class Exchange final : Pinned, http::Stream, PausedReader {
 
   Context& context_;
   http::ClientStream& client_;
-  std::shared_ptr<WorkerConfig> generation_;  // null in a long-lived response, which may outlast many
+  std::shared_ptr<WorkerConfig> worker_config_;  // null in a long-lived response, which may outlast many
   Instant began_;
   Phase phase_ = Phase::awaiting;
   bool has_failed_ = false;

@@ -10,8 +10,8 @@ using namespace std::chrono_literals;
 
 constexpr std::string_view kProbe = "H";
 constexpr Duration kWaitBeforeProbe = 1s;
-constexpr Duration kLongestRoundTrip = 1s;
-constexpr Duration kShortestPoll = 1ms;
+constexpr Duration kMaxRoundTrip = 1s;
+constexpr Duration kMinPollInterval = 1ms;
 
 }  // namespace
 
@@ -27,12 +27,12 @@ size_t HalfCloseProbe::begin_head(bool is_final) {
   return std::exchange(sent_probe_, false) ? kProbe.size() : 0;
 }
 
-bool HalfCloseProbe::is_settled() {
+bool HalfCloseProbe::is_resolved() {
   if (!has_started() || is_all_delivered()) return true;
   response_sent_at_ = response_sent_at_.value_or(loop_.now());
   const Duration waited = loop_.now() - *response_sent_at_;
-  if (waited >= kLongestRoundTrip) return true;
-  loop_.arm(timer_, std::max(waited / 2, kShortestPoll));
+  if (waited >= kMaxRoundTrip) return true;
+  loop_.arm(timer_, std::max(waited / 2, kMinPollInterval));
   return false;
 }
 

@@ -8,7 +8,7 @@ namespace proxyd::frontend {
 // the difference only when it is sent something: a client that is gone resets the connection.
 class HalfCloseProbe {
  public:
-  // `on_change` means that is_settled() should be asked again.
+  // `on_change` means that is_resolved() should be asked again.
   HalfCloseProbe(io::Loop& loop, Callback on_change) : loop_(loop), on_change_(on_change) {}
 
   // At the FIN. If no head has gone out in a second, the byte that begins every head is sent ahead as a
@@ -22,7 +22,7 @@ class HalfCloseProbe {
   // Before each head is written: how many of its bytes have been sent already.
   size_t begin_head(bool is_final);
   // Once the kernel has the whole response: whether the client has taken it, or has had time to reset.
-  bool is_settled();
+  bool is_resolved();
   bool is_all_delivered() const { return socket_->bytes_delivered() >= socket_->bytes_sent(); }
 
  private:

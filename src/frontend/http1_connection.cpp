@@ -13,14 +13,14 @@ namespace {
 constexpr http::Fault kHeadCutShort{http::FaultKind::bad_request, "the connection closed in mid-head"};
 
 // What TCP sends without waiting for an acknowledgement.
-constexpr size_t kFirstFlight = 12 * kKiB;
+constexpr size_t kInitialWindow = 12 * kKiB;
 
 }  // namespace
 
 Http1Connection::Http1Connection(Context& context, AcceptedClient accepted)
     : context_(context),
       socket_(std::move(accepted.socket)),
-      link_(std::move(accepted.link)),
+      client_info_(std::move(accepted.client_info)),
       permit_(std::move(accepted.permit)),
       input_(std::move(accepted.input)) {
   socket_->set_handler(*this);
@@ -31,29 +31,30 @@ Http1Connection::Http1Connection(Context& context, AcceptedClient accepted)
 
 // Over TLS, only ALPN can choose it.
 bool Http1Connection::has_http2_preface() const {
-  return socket_->bytes_sent() == 0 && input_.view().starts_with(http2::kPrefaceLine) && !link_.is_tls &&
-         link_.listener->http2;
+  return socket_->bytes_sent() == 0 && input_.view().starts_with(http2::kPrefaceLine) &&
+         !client_info_.is_tls && client_info_.listener->http2;
 }
 
 void Http1Connection::switch_to_http2(Instant head_deadline) {
   stop();
   new Http2Connection(
-      context_, {std::move(socket_), std::move(link_), std::move(permit_), std::move(input_), head_deadline},
+      context_,
+      {std::move(socket_), std::move(client_info_), std::move(permit_), std::move(input_), head_deadline},
       *this);
 }
 
 const os::IpAddress& Http1Connection::client() const {
-  return stream_ != nullptr ? stream_->client() : link_.peer;
+  return stream_ != nullptr ? stream_->client() : client_info_.peer;
 }
 
-bool Http1Connection::may_give_way() const { return stream_ == nullptr || stream_->is_lagging(); }
+bool Http1Connection::is_evictable() const { return stream_ == nullptr || stream_->is_lagging(); }
 
 bool Http1Connection::is_overdue() const { return stream_ != nullptr && stream_->is_overdue(); }
 
 void Http1Connection::on_drain() {
   if (phase_ != Phase::unused && phase_ != Phase::idle) return;
-  const bool is_done = phase_ == Phase::idle && link_.listener->is_removed();
-  const Duration grace = is_done ? Duration() : context_.idle_grace_for(link_);
+  const bool is_done = phase_ == Phase::idle && client_info_.listener->is_removed();
+  const Duration grace = is_done ? Duration() : context_.idle_grace_for(client_info_);
   context_.loop.arm_at(timer_, std::min(timer_.deadline(), context_.loop.now() + grace));
 }
 
@@ -66,15 +67,15 @@ void Http1Connection::close() {
 }
 
 void Http1Connection::evict(const http::Fault& fault) {
-  if (stream_ == nullptr || !stream_->give_way(fault)) return close();
+  if (stream_ == nullptr || !stream_->evict(fault)) return close();
   end_stream();
-  context_.refusals.see_off(std::move(socket_));
+  context_.refused.linger(std::move(socket_));
   stop();
   context_.connections.remove(*this);
 }
 
-void Http1Connection::note_cut_off(const http::Fault& fault) {
-  if (stream_ != nullptr) stream_->note_cut_off(fault);
+void Http1Connection::record_abort(const http::Fault& fault) {
+  if (stream_ != nullptr) stream_->record_abort(fault);
 }
 
 void Http1Connection::stop() {
@@ -84,7 +85,7 @@ void Http1Connection::stop() {
   context_.loop.dispose(this);
 }
 
-bool Http1Connection::claim(size_t excess) {
+bool Http1Connection::resize_head_claim(size_t excess) {
   if (excess == 0) {
     large_head_.reset();
     return true;
@@ -94,25 +95,26 @@ bool Http1Connection::claim(size_t excess) {
 }
 
 Evictable::Progress Http1Connection::LargeHead::progress() const {
-  if (connection.stream_ != nullptr) return connection.may_give_way() ? Progress::lagging : Progress::fair;
+  if (connection.stream_ != nullptr) return connection.is_evictable() ? Progress::lagging : Progress::normal;
   const Duration age = connection.context_.loop.now() - connection.head_began_;
   return age < ConnectionSet::kTimeToSendRequest ? Progress::unfinished_head : Progress::lagging;
 }
 
-void Http1Connection::LargeHead::give_way(const http::Fault& fault) {
+void Http1Connection::LargeHead::evict(const http::Fault& fault) {
   ConnectionSet& connections = connection.context_.connections;
-  if (connection.stream_ != nullptr) return connections.displace(connection, fault);
-  connections.close_to_make_room(connection, "large heads have filled their half of buffers.memory");
+  if (connection.stream_ != nullptr) return connections.preempt(connection, fault);
+  connections.evict_waiting(connection, "large heads have filled their half of buffers.memory");
 }
 
 Duration Http1Connection::idle_timeout() const {
   const config::Clients& clients = context_.clients();
-  return clients.idle_timeout_for(clients.trusted_proxies.contains(link_.peer));
+  return clients.idle_timeout_for(clients.trusted_proxies.contains(client_info_.peer));
 }
 
 void Http1Connection::await_request(Phase phase, Instant deadline) {
   phase_ = phase;
-  context_.loop.arm_at(timer_, std::min(deadline, context_.loop.now() + context_.idle_grace_for(link_)));
+  context_.loop.arm_at(timer_,
+                       std::min(deadline, context_.loop.now() + context_.idle_grace_for(client_info_)));
   // One pipelined request a turn, so that other clients get theirs.
   if (!input_.empty()) {
     next_request_ = std::make_unique<NextRequest>(Callback::to<&Http1Connection::read_head>(this));
@@ -147,14 +149,14 @@ void Http1Connection::read_head() {
   if (input_ended_) return input_.empty() ? close_once_delivered() : open_stream().refuse(kHeadCutShort);
   if (!input_.empty() && phase_ != Phase::reading_head) {
     // The first head's deadline has been running since the connection opened.
-    if (phase_ == Phase::idle || context_.is_draining(link_))
+    if (phase_ == Phase::idle || context_.is_draining(client_info_))
       context_.loop.arm(timer_, context_.clients().header_timeout);
     if (phase_ == Phase::idle) context_.connections.mark_idle(*this);
     phase_ = Phase::reading_head;
     head_began_ = context_.loop.now();
   }
   input_.shrink_to_fit();
-  if (!weigh(subtract_or_zero(input_.capacity(), RequestMemory::kFreeForUnfinishedHead)))
+  if (!reserve_head_memory(subtract_or_zero(input_.capacity(), RequestMemory::kFreeForUnfinishedHead)))
     return open_stream().refuse(kNoRoomForHead);
   socket_->receive(kSmallSize);
 }
@@ -197,12 +199,12 @@ void Http1Connection::on_stream_over(Next next) {
   end_stream();
   large_head_.reset();
   context_.connections.mark_idle(*this);
-  if (next == Next::another_request && link_.listener->is_removed()) next = Next::linger;
+  if (next == Next::another_request && client_info_.listener->is_removed()) next = Next::linger;
   if (next == Next::another_request) return await_request(Phase::idle, context_.loop.now() + idle_timeout());
   if (next == Next::reset) socket_->reset_on_close();
   // Even a stray line end from the client would reset a closed socket, with any response that is still in the
   // kernel.
-  const bool safe = next == Next::close && input_.empty() && socket_->bytes_sent() <= kFirstFlight;
+  const bool safe = next == Next::close && input_.empty() && socket_->bytes_sent() <= kInitialWindow;
   if (next == Next::reset || safe) return close();
   input_ended_ ? close_once_delivered() : linger();
 }
@@ -216,13 +218,13 @@ void Http1Connection::end_stream() {
 // A client that has had only a little has earned no longer than the kernel goes on trying by itself.
 void Http1Connection::close_once_delivered() {
   const uint64_t sent = socket_->bytes_sent();
-  sent <= kFirstFlight || socket_->bytes_delivered() >= sent ? close() : linger();
+  sent <= kInitialWindow || socket_->bytes_delivered() >= sent ? close() : linger();
 }
 
 void Http1Connection::linger() {
   stop();
   const uint64_t owed_bytes = socket_->bytes_sent();
-  new LingeringConnection(context_, {std::move(socket_), std::move(link_), std::move(permit_), {}, {}},
+  new LingeringConnection(context_, {std::move(socket_), std::move(client_info_), std::move(permit_), {}, {}},
                           owed_bytes, *this);
 }
 

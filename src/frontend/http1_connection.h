@@ -27,15 +27,15 @@ class Http1Connection final : public Connection, io::SocketHandler, public Poole
   void on_drain() override;
   void close() override;
   void evict(const http::Fault& fault) override;
-  void note_cut_off(const http::Fault& fault) override;
+  void record_abort(const http::Fault& fault) override;
   const os::IpAddress& client() const override;
-  bool may_give_way() const override;
+  bool is_evictable() const override;
   bool is_overdue() const override;
 
   // For the stream.
   Context& context() const { return context_; }
   io::Socket& socket() const { return *socket_; }
-  const ClientInfo& link() const override { return link_; }
+  const ClientInfo& client_info() const override { return client_info_; }
   Slice& input() { return input_; }
   bool input_ended() const { return input_ended_; }
   // With the request read, notices the client going, without reading further ahead than it has to.
@@ -43,7 +43,9 @@ class Http1Connection final : public Connection, io::SocketHandler, public Poole
   void on_stream_over(Next next);
   // Says how much it holds in a head and trailers, beyond what is free. False if the worker has no room for
   // that.
-  bool weigh(size_t excess) { return (excess == 0 && !large_head_) || claim(excess); }
+  bool reserve_head_memory(size_t excess) {
+    return (excess == 0 && !large_head_) || resize_head_claim(excess);
+  }
 
  private:
   enum class Phase : uint8_t { unused, idle, reading_head, serving };
@@ -56,7 +58,7 @@ class Http1Connection final : public Connection, io::SocketHandler, public Poole
   struct LargeHead final : Evictable, Pooled {
     explicit LargeHead(Http1Connection& its_connection) : connection(its_connection) {}
     Progress progress() const override;
-    void give_way(const http::Fault& fault) override;
+    void evict(const http::Fault& fault) override;
 
     Http1Connection& connection;
     RequestBudget::Claim claim{*this};
@@ -74,7 +76,7 @@ class Http1Connection final : public Connection, io::SocketHandler, public Poole
   bool has_http2_preface() const;
   void switch_to_http2(Instant head_deadline);
   void read_head();
-  bool claim(size_t excess);
+  bool resize_head_claim(size_t excess);
   Http1Stream& open_stream();
   void end_stream();
   void stop();
@@ -85,7 +87,7 @@ class Http1Connection final : public Connection, io::SocketHandler, public Poole
   Context& context_;
   io::SocketPtr socket_;           // null once closed
   Http1Stream* stream_ = nullptr;  // owned; disposed of by end_stream()
-  ClientInfo link_;
+  ClientInfo client_info_;
   limits::Permit permit_;
   Slice input_;
   http1::RequestParser parser_;

@@ -19,9 +19,9 @@ constexpr Fault kBodyCutShort{FaultKind::bad_request, "the connection closed in 
 Http1Stream::Http1Stream(Http1Connection& connection, Instant began)
     : connection_(connection),
       loop_(connection.context().loop),
-      exchange_(connection.context(), *this, connection.link(), began),
+      exchange_(connection.context(), *this, connection.client_info(), began),
       decoder_(http1::Sender::client, exchange_.head().fields.arena()),
-      demands_(TransferMonitor::Limits::of(connection.context().clients())) {}
+      limits_(TransferMonitor::Limits::of(connection.context().clients())) {}
 
 void Http1Stream::start(http1::RequestParser& parser) {
   http::RequestHead& request = exchange_.head();
@@ -31,13 +31,13 @@ void Http1Stream::start(http1::RequestParser& parser) {
   decoder_.begin(http1::delimiter_of(request), request.framing,
                  connection_.context().clients().max_header.bytes);
   if (decoder_.ended()) connection_.watch_client();
-  if (!check_weight()) return;
+  if (!check_memory()) return;
   exchange_.start();
   // Behind a trusted proxy, the claim passes to the real client.
-  connection_.weigh(excess_bytes());
+  connection_.reserve_head_memory(excess_bytes());
 }
 
-bool Http1Stream::give_way(const Fault& fault) {
+bool Http1Stream::evict(const Fault& fault) {
   const bool is_unanswered = !response_began_;
   next_ = Next::linger;
   exchange_.fail(fault);
@@ -47,28 +47,28 @@ bool Http1Stream::give_way(const Fault& fault) {
 void Http1Stream::finish() {
   const bool cut_short = !response_over_ || !connection_.socket().output().empty() || next_ == Next::reset;
   if (cut_short && delimiter_ == Delimiter::close) connection_.socket().reset_on_close();
-  if (departure_.has_started() && !is_over_ && (cut_short || !departure_.is_all_delivered()))
-    exchange_.on_departure();
+  if (half_close_probe_.has_started() && !is_over_ && (cut_short || !half_close_probe_.is_all_delivered()))
+    exchange_.on_client_gone();
   exchange_.finish();
-  pace_check_.cancel();
-  review_.cancel();
-  departure_.stop();
+  rate_check_.cancel();
+  advance_.cancel();
+  half_close_probe_.stop();
 }
 
 void Http1Stream::on_half_closed() {
-  departure_.start(connection_.socket());
+  half_close_probe_.start(connection_.socket());
   exchange_.on_half_closed();
 }
 
 void Http1Stream::on_reset() {
-  if (!download_pace_.waiting()) exchange_.on_left_waiting();
+  if (!download_monitor_.waiting()) exchange_.on_client_cancelled();
 }
 
 void Http1Stream::on_input() {
-  upload_pace_.stop_waiting(loop_.unpaused_now());
+  upload_monitor_.stop_waiting(loop_.unpaused_now());
   if (decoder_.ended()) return connection_.watch_client();
   ignoring_body_ ? ignore_body() : exchange_.on_body_ready();
-  if (!decoder_.ended()) check_weight();
+  if (!decoder_.ended()) check_memory();
 }
 
 size_t Http1Stream::excess_bytes() {
@@ -76,8 +76,8 @@ size_t Http1Stream::excess_bytes() {
   return subtract_or_zero(bytes, RequestMemory::kFreeForRequest);
 }
 
-bool Http1Stream::check_weight() {
-  if (connection_.weigh(excess_bytes())) return true;
+bool Http1Stream::check_memory() {
+  if (connection_.reserve_head_memory(excess_bytes())) return true;
   exchange_.fail(kNoRoomForHead);
   return false;
 }
@@ -87,11 +87,11 @@ void Http1Stream::ignore_body() {
   if (decoder_.ended()) return;
   if (std::exchange(keeps_body_, false)) {
     next_ = std::max(next_, Next::linger);
-    loop_.defer(review_);
+    loop_.defer(advance_);
   }
   ignoring_body_ = true;
   body_fault_ = nullptr;
-  upload_pace_.stop_waiting(loop_.unpaused_now());
+  upload_monitor_.stop_waiting(loop_.unpaused_now());
   while (!decoder_.decode(connection_.input(), kBulkSize).empty()) {
   }
   if (decoder_.malformed()) connection_.input() = {};
@@ -102,9 +102,9 @@ http::BodyRead Http1Stream::read_body(size_t most) {
   if (decoder_.ended()) return {http::BodyRead::Kind::end};
   Slice bytes = decoder_.decode(connection_.input(), most);
   body_bytes_ += bytes.size();
-  if (!bytes.empty()) upload_pace_.note_progress(body_bytes_, demands_);
+  if (!bytes.empty()) upload_monitor_.note_progress(body_bytes_, limits_);
   if (bytes.empty() && connection_.input_ended()) decoder_.end_input();
-  if (decoder_.ended() && (past_body_ || response_over_)) loop_.defer(review_);
+  if (decoder_.ended() && (past_body_ || response_over_)) loop_.defer(advance_);
   if (decoder_.ended() && !past_body_) connection_.watch_client();
   if (!bytes.empty()) return {http::BodyRead::Kind::data, std::move(bytes)};
   return decoder_.ended() ? http::BodyRead{http::BodyRead::Kind::end} : await_body(most);
@@ -113,10 +113,10 @@ http::BodyRead Http1Stream::read_body(size_t most) {
 http::BodyRead Http1Stream::await_body(size_t most) {
   if (decoder_.malformed() || connection_.input_ended()) {
     body_fault_ = decoder_.malformed() ? &kBadChunk : &kBodyCutShort;
-    loop_.defer(review_);
+    loop_.defer(advance_);
   } else {
     connection_.socket().receive(std::clamp(most, kSmallSize, decoder_.receive_size()));
-    if (!past_body_) wait_on(upload_pace_);
+    if (!past_body_) wait_on(upload_monitor_);
   }
   return {http::BodyRead::Kind::wait};
 }
@@ -144,7 +144,7 @@ void Http1Stream::send_head(http::ResponseHead& head) {
 
 void Http1Stream::write_head(const http::ResponseHead& head, http1::Persistence persistence) {
   Chain& output = connection_.socket().output();
-  const size_t already_sent = departure_.begin_head(!head.is_interim());
+  const size_t already_sent = half_close_probe_.begin_head(!head.is_interim());
   if (already_sent == 0) return http1::write_response_head(output, head, delimiter_, persistence);
   Chain rest;
   http1::write_response_head(rest, head, delimiter_, persistence);
@@ -168,7 +168,7 @@ void Http1Stream::choose_framing(const http::ResponseHead& head) {
     delimiter_ = exchange_.head().version == http::Version::http10 ? Delimiter::close : Delimiter::chunks;
   }
   const bool must_close = head.ends_connection || delimiter_ == Delimiter::close ||
-                          connection_.context().is_draining(connection_.link());
+                          connection_.context().is_draining(connection_.client_info());
   // Told that the connection will close, curl sends no more of its body.
   if ((!decoder_.ended() && !keeps_body_) || (must_close && next_ == Next::another_request))
     next_ = Next::linger;
@@ -190,7 +190,7 @@ void Http1Stream::send_end(const http::Fields& trailers) {
     connection_.socket().end_output();
   http1::write_end(connection_.socket().output(), trailers, delimiter_);
   // Under TLS, a tunnel's end is a record that has yet to leave.
-  tunnel_ || !connection_.socket().output().empty() ? flush() : loop_.defer(review_);
+  tunnel_ || !connection_.socket().output().empty() ? flush() : loop_.defer(advance_);
 }
 
 // Closing is visible enough where the client knows what it is owed. Elsewhere only a reset is.
@@ -198,58 +198,59 @@ void Http1Stream::abort(const Fault& /*fault*/) {
   response_over_ = true;
   keeps_body_ = false;
   next_ = delimiter_ == Delimiter::close || is_overdue() ? Next::reset : Next::linger;
-  if (is_overdue()) download_pace_.stop_waiting(loop_.unpaused_now());
-  departure_.begin_head(/*is_final=*/true);
-  loop_.defer(review_);
+  if (is_overdue()) download_monitor_.stop_waiting(loop_.unpaused_now());
+  half_close_probe_.begin_head(/*is_final=*/true);
+  loop_.defer(advance_);
 }
 
 void Http1Stream::flush() {
   connection_.socket().flush();
-  wait_on(download_pace_);
+  wait_on(download_monitor_);
 }
 
 void Http1Stream::on_drained() {
-  download_pace_.stop_waiting(loop_.unpaused_now());
-  download_pace_.note_progress(connection_.socket().bytes_sent(), demands_);
-  if (response_over_) return review();
+  download_monitor_.stop_waiting(loop_.unpaused_now());
+  download_monitor_.note_progress(connection_.socket().bytes_sent(), limits_);
+  if (response_over_) return advance();
   exchange_.on_credit();
 }
 
 // Acts on what calls from the exchange found, since those may not call it back.
-void Http1Stream::review() {
+void Http1Stream::advance() {
   if (body_fault_ != nullptr) exchange_.fail(*std::exchange(body_fault_, nullptr));
   const bool has_more_input = tunnel_ ? !(past_body_ && decoder_.ended()) : keeps_body_ && !decoder_.ended();
-  if (!response_over_ || (has_more_input && next_ != Next::reset) || download_pace_.waiting()) return;
+  if (!response_over_ || (has_more_input && next_ != Next::reset) || download_monitor_.waiting()) return;
   // A pipelining client is not kept waiting for this, and shows that it has gone at a later response.
-  const bool wants_proof = next_ != Next::reset && !tunnel_ && connection_.input().empty();
-  if (wants_proof && !departure_.is_settled()) return;
+  const bool needs_confirmation = next_ != Next::reset && !tunnel_ && connection_.input().empty();
+  if (needs_confirmation && !half_close_probe_.is_resolved()) return;
   is_over_ = true;
   connection_.on_stream_over(next_);
 }
 
-void Http1Stream::wait_on(TransferMonitor& pace) {
-  pace.start_waiting(loop_.unpaused_now());
-  if (!pace_check_.armed()) loop_.arm(pace_check_, demands_.check_interval());
+void Http1Stream::wait_on(TransferMonitor& monitor) {
+  monitor.start_waiting(loop_.unpaused_now());
+  if (!rate_check_.armed()) loop_.arm(rate_check_, limits_.check_interval());
 }
 
-void Http1Stream::check_paces() {
-  if (download_pace_.waiting()) {
-    const TransferMonitor::Verdict verdict =
-        download_pace_.judge_download(loop_.unpaused_now(), connection_.socket().bytes_delivered(), demands_);
+void Http1Stream::check_rates() {
+  if (download_monitor_.waiting()) {
+    const TransferMonitor::Verdict verdict = download_monitor_.check_download(
+        loop_.unpaused_now(), connection_.socket().bytes_delivered(), limits_);
     if (const Fault* fault = download_fault(verdict)) {
       exchange_.fail(*fault);
       return connection_.on_stream_over(Next::reset);
     }
-    wait_on(download_pace_);
+    wait_on(download_monitor_);
     if (is_overdue()) {
       exchange_.on_overdue();
       connection_.context().connections.mark_overdue(connection_);
     }
   }
-  if (upload_pace_.waiting()) {
-    const TransferMonitor::Verdict verdict = upload_pace_.judge(loop_.unpaused_now(), body_bytes_, demands_);
-    if (verdict == TransferMonitor::Verdict::fine) return wait_on(upload_pace_);
-    upload_pace_.stop_waiting(loop_.unpaused_now());
+  if (upload_monitor_.waiting()) {
+    const TransferMonitor::Verdict verdict =
+        upload_monitor_.check_upload(loop_.unpaused_now(), body_bytes_, limits_);
+    if (verdict == TransferMonitor::Verdict::ok) return wait_on(upload_monitor_);
+    upload_monitor_.stop_waiting(loop_.unpaused_now());
     exchange_.fail(*upload_fault(verdict));
   }
 }

@@ -20,12 +20,12 @@ class Http1Stream final : http::ClientStream, public io::Disposable, public Pool
   void start(http1::RequestParser& parser);
   // For a head that never became whole.
   void refuse(const http::Fault& fault) { exchange_.fail(fault); }
-  void note_cut_off(const http::Fault& fault) {
-    if (!response_over_ || download_pace_.waiting()) exchange_.note_cut_off(fault);
+  void record_abort(const http::Fault& fault) {
+    if (!response_over_ || download_monitor_.waiting()) exchange_.record_abort(fault);
   }
 
   // Ends the request at once. True if the socket's output then holds a whole answer that says why.
-  bool give_way(const http::Fault& fault);
+  bool evict(const http::Fault& fault);
   const os::IpAddress& client() const { return exchange_.request().client.address; }
 
   // The connection has more input, or has seen its end.
@@ -34,10 +34,10 @@ class Http1Stream final : http::ClientStream, public io::Disposable, public Pool
   void on_reset();
   void on_drained();
   bool is_lagging() const {
-    return upload_pace_.is_lagging(loop_.unpaused_now()) ||
-           download_pace_.is_lagging(loop_.unpaused_now(), connection_.socket());
+    return upload_monitor_.is_lagging(loop_.unpaused_now()) ||
+           download_monitor_.is_lagging(loop_.unpaused_now(), connection_.socket());
   }
-  bool is_overdue() const override { return download_pace_.is_overdue(); }
+  bool is_overdue() const override { return download_monitor_.is_overdue(); }
   // Only disposal may follow.
   void finish();
 
@@ -50,7 +50,7 @@ class Http1Stream final : http::ClientStream, public io::Disposable, public Pool
   void ignore_body() override;
   void keep_body() override { keeps_body_ = true; }
   void watch_for_departure() override;
-  void on_queued() override { departure_.probe_now(); }
+  void on_queued() override { half_close_probe_.probe_now(); }
   void send_head(http::ResponseHead& head) override;
   size_t credit(size_t wanted) override { return connection_.socket().send_room(wanted); }
   void send_data(Slice bytes) override;
@@ -61,20 +61,20 @@ class Http1Stream final : http::ClientStream, public io::Disposable, public Pool
 
   http::BodyRead await_body(size_t most);
   size_t excess_bytes();
-  bool check_weight();
+  bool check_memory();
   void open_tunnel();
   void choose_framing(const http::ResponseHead& head);
   void write_head(const http::ResponseHead& head, http1::Persistence persistence);
   void flush();
-  void wait_on(TransferMonitor& pace);
-  void check_paces();
-  void review();
+  void wait_on(TransferMonitor& monitor);
+  void check_rates();
+  void advance();
 
   Http1Connection& connection_;
   io::Loop& loop_;
   Exchange exchange_;
   http1::BodyDecoder decoder_;
-  const http::Fault* body_fault_ = nullptr;  // for review() to pass on
+  const http::Fault* body_fault_ = nullptr;  // for advance() to pass on
   http1::Delimiter delimiter_ = http1::Delimiter::length;
   Next next_ = Next::linger;
   bool tunnel_ = false;
@@ -84,13 +84,13 @@ class Http1Stream final : http::ClientStream, public io::Disposable, public Pool
   bool response_began_ = false;
   bool response_over_ = false;
   bool is_over_ = false;  // the stream has ended by itself, rather than with its connection
-  TransferMonitor::Limits demands_;
+  TransferMonitor::Limits limits_;
   uint64_t body_bytes_ = 0;
-  TransferMonitor upload_pace_;
-  TransferMonitor download_pace_;
-  HalfCloseProbe departure_{loop_, Callback::to<&Http1Stream::review>(this)};
-  Timer pace_check_{Callback::to<&Http1Stream::check_paces>(this)};
-  io::Deferred review_{Callback::to<&Http1Stream::review>(this)};
+  TransferMonitor upload_monitor_;
+  TransferMonitor download_monitor_;
+  HalfCloseProbe half_close_probe_{loop_, Callback::to<&Http1Stream::advance>(this)};
+  Timer rate_check_{Callback::to<&Http1Stream::check_rates>(this)};
+  io::Deferred advance_{Callback::to<&Http1Stream::advance>(this)};
 };
 
 }  // namespace proxyd::frontend

@@ -18,7 +18,7 @@ constexpr Duration kMemoryCheckInterval = 50ms;
 Http2Connection::Http2Connection(Context& context, AcceptedClient accepted, Connection& predecessor)
     : context_(context),
       socket_(std::move(accepted.socket)),
-      link_(std::move(accepted.link)),
+      client_info_(std::move(accepted.client_info)),
       permit_(std::move(accepted.permit)),
       session_(*this, context.clients().max_header.bytes),
       sender_(context, *socket_, session_, Callback::to<&Http2Connection::on_too_slow>(this)) {
@@ -26,7 +26,7 @@ Http2Connection::Http2Connection(Context& context, AcceptedClient accepted, Conn
   context_.connections.replace(predecessor, *this);
   context_.loop.arm_at(timer_, accepted.head_deadline);
   if (!accepted.input.empty()) session_.receive(accepted.input.view(), context_.loop.now());
-  if (context_.is_draining(link_)) on_drain();
+  if (context_.is_draining(client_info_)) on_drain();
   send_soon();
 }
 
@@ -43,7 +43,7 @@ void Http2Connection::evict(const http::Fault& fault) {
 }
 
 void Http2Connection::for_each_client(const std::function<void(const os::IpAddress&)>& visit) const {
-  if (streams_.empty()) visit(link_.peer);
+  if (streams_.empty()) visit(client_info_.peer);
   for (const Http2Stream& stream : streams_) visit(stream.client());
 }
 
@@ -51,30 +51,30 @@ void Http2Connection::for_each_client(const std::function<void(const os::IpAddre
 void Http2Connection::evict_request(ClientKey client, const http::Fault& fault) {
   if (streams_.empty()) return close();
   for (Http2Stream& stream : streams_) {
-    if (os::key_of(stream.client()) == client) return stream.give_way(fault);
+    if (os::key_of(stream.client()) == client) return stream.evict(fault);
   }
 }
 
-void Http2Connection::note_cut_off(const http::Fault& fault) {
-  for (Http2Stream& stream : streams_) stream.note_cut_off(fault);
+void Http2Connection::record_abort(const http::Fault& fault) {
+  for (Http2Stream& stream : streams_) stream.record_abort(fault);
 }
 
 void Http2Connection::linger() {
   stop();
   const uint64_t owed_bytes = phase_ == Phase::busy ? LingeringConnection::kEverything : sent_when_idle_;
-  new LingeringConnection(context_, {std::move(socket_), std::move(link_), std::move(permit_), {}, {}},
+  new LingeringConnection(context_, {std::move(socket_), std::move(client_info_), std::move(permit_), {}, {}},
                           owed_bytes, *this);
 }
 
 void Http2Connection::stop() {
-  retire_all();
+  finish_all_streams();
   sender_.stop();
   for (Timer* timer : {&timer_, &head_timer_, &drain_timer_, &memory_check_}) timer->cancel();
-  settle_.cancel();
+  process_pending_.cancel();
   context_.loop.dispose(this);
 }
 
-bool Http2Connection::may_give_way() const {
+bool Http2Connection::is_evictable() const {
   if (phase_ != Phase::busy || sender_.is_lagging()) return true;
   for (const Http2Stream& stream : streams_) {
     if (!stream.is_lagging()) return false;
@@ -92,12 +92,12 @@ bool Http2Connection::is_overdue() const {
 
 void Http2Connection::on_received(Slice bytes) {
   session_.receive(bytes.view(), context_.loop.now());
-  settle();
+  process_pending();
 }
 
 void Http2Connection::on_drained() {
   sender_.on_drained();
-  settle();
+  process_pending();
 }
 
 void Http2Connection::on_hangup(bool reset) {
@@ -127,51 +127,51 @@ void Http2Connection::note_request() {
 }
 
 // Writing comes first, since that is when the session closes the streams that it has found fault with.
-void Http2Connection::settle() {
+void Http2Connection::process_pending() {
   sender_.write();
-  if (session_.take_window_update()) sender_.share_out();
+  if (session_.take_window_update()) sender_.distribute_credit();
   if (drain_ == Drain::pending && session_.has_had_request()) advance_drain();
   do {
-    review_streams();
+    process_changed_streams();
     sender_.write();
   } while (!changed_.empty());
-  settle_.cancel();
+  process_pending_.cancel();
   if (session_.fault() != nullptr) {
-    blame_client(*session_.fault());
-    note_cut_off(*session_.fault());
+    report_fault(*session_.fault());
+    record_abort(*session_.fault());
   }
   if (session_.is_over()) return linger();
-  keep_deadlines();
-  keep_reading();
+  update_timers();
+  update_reading();
 }
 
-void Http2Connection::review_streams() {
+void Http2Connection::process_changed_streams() {
   while (Http2Stream* stream = changed_.pop_front()) {
-    if (session_.fault() == nullptr && !stream->review()) retire(*stream);
+    if (session_.fault() == nullptr && !stream->process_changes()) finish_stream(*stream);
   }
 }
 
-void Http2Connection::retire(Http2Stream& stream) {
+void Http2Connection::finish_stream(Http2Stream& stream) {
   stream.finish();
   context_.loop.dispose(&stream);
 }
 
-void Http2Connection::retire_all() {
-  while (!streams_.empty()) retire(*streams_.front());
+void Http2Connection::finish_all_streams() {
+  while (!streams_.empty()) finish_stream(*streams_.front());
 }
 
-void Http2Connection::blame_client(const http::Fault& fault) {
-  context_.faults.report(fault, link_.peer, nullptr, context_.loop.now());
+void Http2Connection::report_fault(const http::Fault& fault) {
+  context_.faults.report(fault, client_info_.peer, nullptr, context_.loop.now());
 }
 
-void Http2Connection::keep_deadlines() {
+void Http2Connection::update_timers() {
   const uint32_t head = session_.unfinished_head();
   if (std::exchange(timed_head_, head) != head)
     head != 0 ? context_.loop.arm(head_timer_, context_.clients().header_timeout) : head_timer_.cancel();
   const bool has_no_request =
       streams_.empty() || !streams_.front()->wire().request().has_head();  // only the newest can lack one
-  if (phase_ == Phase::greeting ? session_.greeted()
-                                : phase_ == Phase::busy && has_no_request && sender_.is_drained()) {
+  if (phase_ == Phase::preface ? session_.greeted()
+                               : phase_ == Phase::busy && has_no_request && sender_.is_drained()) {
     become_idle();
   }
 }
@@ -181,15 +181,15 @@ void Http2Connection::become_idle() {
   phase_ = Phase::idle;
   sent_when_idle_ = socket_->bytes_sent();
   context_.connections.mark_idle(*this);
-  context_.loop.arm(timer_, clients.idle_timeout_for(clients.trusted_proxies.contains(link_.peer)));
+  context_.loop.arm(timer_, clients.idle_timeout_for(clients.trusted_proxies.contains(client_info_.peer)));
 }
 
 // Windows once given cannot be taken back, so when memory is nearly gone, unread bodies stop the socket.
-void Http2Connection::keep_reading() {
+void Http2Connection::update_reading() {
   const spool::MemoryBudget& memory = context_.spools.memory();
   const bool lacks_memory = session_.unread() > 0 && memory.is_nearly_gone();
   if (reading_) last_reading_ = context_.loop.now();
-  reading_ = !lacks_memory && !sender_.is_clogged();
+  reading_ = !lacks_memory && !sender_.has_frame_backlog();
   if (lacks_memory) {
     socket_->watch_hangup();
     context_.loop.arm(memory_check_, kMemoryCheckInterval);
@@ -200,7 +200,7 @@ void Http2Connection::keep_reading() {
   socket_->receive(in_bulk ? memory.piece_size() : kSmallSize);
 }
 
-bool Http2Connection::is_excused() const {
+bool Http2Connection::are_timeouts_suspended() const {
   return !reading_ && context_.loop.now() < last_reading_ + context_.clients().io_timeout;
 }
 
@@ -208,12 +208,12 @@ bool Http2Connection::is_excused() const {
 void Http2Connection::on_drain() {
   if (drain_ != Drain::none) return;
   drain_ = Drain::pending;
-  context_.loop.arm(drain_timer_, std::min(kDrainStep, context_.idle_grace_for(link_)));
+  context_.loop.arm(drain_timer_, std::min(kDrainStep, context_.idle_grace_for(client_info_)));
   send_soon();
 }
 
 void Http2Connection::advance_drain() {
-  const bool is_urgent = link_.listener->is_removed();
+  const bool is_urgent = client_info_.listener->is_removed();
   if (drain_ == Drain::pending && !is_urgent) {
     drain_ = Drain::announced;
     session_.announce_shutdown();
@@ -226,22 +226,22 @@ void Http2Connection::advance_drain() {
 }
 
 void Http2Connection::on_timeout() {
-  if (phase_ == Phase::greeting) return on_head_timeout();
+  if (phase_ == Phase::preface) return on_head_timeout();
   session_.refuse_new_streams();
-  settle();
+  process_pending();
 }
 
 // No other frame may come inside a header block, so the whole connection is stuck.
 void Http2Connection::on_head_timeout() {
-  if (is_excused()) return context_.loop.arm(head_timer_, context_.clients().header_timeout);
+  if (are_timeouts_suspended()) return context_.loop.arm(head_timer_, context_.clients().header_timeout);
   Http2Stream* newest = streams_.back();
   if (newest != nullptr && !newest->wire().request().has_head()) {
     newest->drop(kHeadTimeout);
   } else {
-    blame_client(kHeadTimeout);
+    report_fault(kHeadTimeout);
   }
   session_.terminate(http2::ErrorCode::none);
-  settle();
+  process_pending();
 }
 
 void Http2Connection::on_too_slow() {
@@ -249,7 +249,7 @@ void Http2Connection::on_too_slow() {
     for (Http2Stream& stream : streams_) stream.check_overdue();
     return context_.connections.mark_overdue(*this);
   }
-  if (streams_.empty()) blame_client(*sender_.fault());
+  if (streams_.empty()) report_fault(*sender_.fault());
   socket_->reset_on_close();
   evict(*sender_.fault());
 }

@@ -9,7 +9,7 @@
 namespace proxyd::frontend {
 
 // An HTTP/2 client. It feeds the session, owns a stream for each request, and keeps the deadlines that belong
-// to no stream. Every event ends in settle().
+// to no stream. Every event ends in process_pending().
 class Http2Connection final : public Connection, io::SocketHandler, http2::StreamOwner, public Pooled {
  public:
   // Takes the place of `predecessor` among the worker's connections.
@@ -20,23 +20,23 @@ class Http2Connection final : public Connection, io::SocketHandler, http2::Strea
   void evict(const http::Fault& fault) override;
   void for_each_client(const std::function<void(const os::IpAddress&)>& visit) const override;
   void evict_request(ClientKey client, const http::Fault& fault) override;
-  void note_cut_off(const http::Fault& fault) override;
-  bool may_give_way() const override;
+  void record_abort(const http::Fault& fault) override;
+  bool is_evictable() const override;
   bool is_overdue() const override;
 
   // For the streams.
   Context& context() const { return context_; }
-  const ClientInfo& link() const override { return link_; }
+  const ClientInfo& client_info() const override { return client_info_; }
   http2::Session& session() { return session_; }
   Http2Sender& sender() { return sender_; }
   // Its client cannot be blamed for what goes unread, though not for ever.
-  bool is_excused() const;
-  void send_soon() { context_.loop.defer(settle_); }
+  bool are_timeouts_suspended() const;
+  void send_soon() { context_.loop.defer(process_pending_); }
   void note_change(Http2Stream& stream);
   void note_request();
 
  private:
-  enum class Phase : uint8_t { greeting, idle, busy };
+  enum class Phase : uint8_t { preface, idle, busy };
   enum class Drain : uint8_t { none, pending, announced, final };
 
   void on_received(Slice bytes) override;
@@ -48,41 +48,41 @@ class Http2Connection final : public Connection, io::SocketHandler, http2::Strea
   http2::Stream& open_stream() override;
 
   void on_client_gone();
-  void settle();
-  void review_streams();
-  void retire(Http2Stream& stream);
-  void retire_all();
-  void keep_deadlines();
+  void process_pending();
+  void process_changed_streams();
+  void finish_stream(Http2Stream& stream);
+  void finish_all_streams();
+  void update_timers();
   void become_idle();
-  void keep_reading();
+  void update_reading();
   void advance_drain();
   void stop();
   void linger();
   void on_timeout();
   void on_head_timeout();
   void on_too_slow();
-  void blame_client(const http::Fault& fault);
+  void report_fault(const http::Fault& fault);
 
   Context& context_;
   io::SocketPtr socket_;  // null once closed
-  ClientInfo link_;
+  ClientInfo client_info_;
   limits::Permit permit_;
   http2::Session session_;
   Http2Sender sender_;
-  // Owned; disposed of by retire(). Mutable only because a list cannot be walked as const.
+  // Owned; disposed of by finish_stream(). Mutable only because a list cannot be walked as const.
   mutable List<Http2Stream, OpenTag> streams_;
   List<Http2Stream, ChangedTag> changed_;
   uint64_t sent_when_idle_ = 0;  // bytes, to the end of the last response
   uint32_t timed_head_ = 0;      // the stream that head_timer_ is running for
-  Phase phase_ = Phase::greeting;
+  Phase phase_ = Phase::preface;
   Drain drain_ = Drain::none;
   bool reading_ = true;
   Instant last_reading_;
   Timer timer_{Callback::to<&Http2Connection::on_timeout>(this)};  // ends any phase but busy
   Timer head_timer_{Callback::to<&Http2Connection::on_head_timeout>(this)};
   Timer drain_timer_{Callback::to<&Http2Connection::advance_drain>(this)};
-  Timer memory_check_{Callback::to<&Http2Connection::keep_reading>(this)};
-  io::Deferred settle_{Callback::to<&Http2Connection::settle>(this)};
+  Timer memory_check_{Callback::to<&Http2Connection::update_reading>(this)};
+  io::Deferred process_pending_{Callback::to<&Http2Connection::process_pending>(this)};
 };
 
 }  // namespace proxyd::frontend

@@ -9,7 +9,7 @@ namespace {
 
 // A drained socket is taken to have this much room, which spares a batch of small responses a system call.
 constexpr size_t kAssumedRoom = 32 * kKiB;
-constexpr size_t kMostOverhead = 8 * kKiB;
+constexpr size_t kMaxOverhead = 8 * kKiB;
 
 }  // namespace
 
@@ -54,18 +54,18 @@ void Http2Sender::write() {
   overhead_ += overhead;
   socket_room_.reset();
   socket_.flush();
-  wait_on(socket_pace_);
+  wait_on(socket_monitor_);
 }
 
 void Http2Sender::on_drained() {
   overhead_ = 0;
   socket_room_.reset();
-  socket_pace_.stop_waiting(context_.loop.unpaused_now());
-  socket_pace_.note_progress(socket_.bytes_sent(), demands());
-  share_out();
+  socket_monitor_.stop_waiting(context_.loop.unpaused_now());
+  socket_monitor_.note_progress(socket_.bytes_sent(), limits());
+  distribute_credit();
 }
 
-void Http2Sender::share_out() {
+void Http2Sender::distribute_credit() {
   List<Http2Stream, CreditTag> round;
   size_t count = 0;
   for (Http2Stream& stream : waiting_) {
@@ -88,35 +88,35 @@ void Http2Sender::share_out() {
 
 void Http2Sender::watch_window() {
   if (waiting_.empty() || session_.send_window() > 0) {
-    window_pace_.stop_waiting(context_.loop.unpaused_now());
-    window_pace_.note_progress(body_bytes_, demands());
+    window_monitor_.stop_waiting(context_.loop.unpaused_now());
+    window_monitor_.note_progress(body_bytes_, limits());
   } else if (is_drained()) {
-    wait_on(window_pace_);
+    wait_on(window_monitor_);
   }
 }
 
-bool Http2Sender::is_clogged() const { return overhead_ > kMostOverhead && !is_drained(); }
+bool Http2Sender::has_frame_backlog() const { return overhead_ > kMaxOverhead && !is_drained(); }
 
 bool Http2Sender::is_lagging() const {
-  return socket_pace_.is_lagging(context_.loop.unpaused_now(), socket_) ||
-         window_pace_.is_lagging(context_.loop.unpaused_now());
+  return socket_monitor_.is_lagging(context_.loop.unpaused_now(), socket_) ||
+         window_monitor_.is_lagging(context_.loop.unpaused_now());
 }
 
-void Http2Sender::wait_on(TransferMonitor& pace) {
-  pace.start_waiting(context_.loop.unpaused_now());
-  if (!pace_check_.armed()) context_.loop.arm(pace_check_, demands().check_interval());
+void Http2Sender::wait_on(TransferMonitor& monitor) {
+  monitor.start_waiting(context_.loop.unpaused_now());
+  if (!rate_check_.armed()) context_.loop.arm(rate_check_, limits().check_interval());
 }
 
-void Http2Sender::check_paces() {
+void Http2Sender::check_rates() {
   const Instant now = context_.loop.unpaused_now();
   watch_window();
-  if (socket_pace_.waiting()) {
-    fault_ = download_fault(socket_pace_.judge_download(now, socket_.bytes_delivered(), demands()));
-    wait_on(socket_pace_);
+  if (socket_monitor_.waiting()) {
+    fault_ = download_fault(socket_monitor_.check_download(now, socket_.bytes_delivered(), limits()));
+    wait_on(socket_monitor_);
   }
-  if (fault_ == nullptr && window_pace_.waiting()) {
-    fault_ = download_fault(window_pace_.judge_download(now, body_bytes_, demands()));
-    wait_on(window_pace_);
+  if (fault_ == nullptr && window_monitor_.waiting()) {
+    fault_ = download_fault(window_monitor_.check_download(now, body_bytes_, limits()));
+    wait_on(window_monitor_);
   }
   if (fault_ != nullptr || is_overdue()) on_slow_();
 }

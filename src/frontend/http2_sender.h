@@ -27,23 +27,23 @@ class Http2Sender : Pinned {
   void write();
   void on_drained();
   // Offers what room there is to the streams that are waiting.
-  void share_out();
-  void stop() { pace_check_.cancel(); }
+  void distribute_credit();
+  void stop() { rate_check_.cancel(); }
 
   bool is_drained() const { return socket_.output().empty(); }
   // Frames that no window limits are piling up, so the client must not be allowed to ask for more.
-  bool is_clogged() const;
+  bool has_frame_backlog() const;
   bool is_lagging() const;
-  bool is_overdue() const { return socket_pace_.is_overdue() || window_pace_.is_overdue(); }
+  bool is_overdue() const { return socket_monitor_.is_overdue() || window_monitor_.is_overdue(); }
   const http::Fault* fault() const { return fault_; }
 
  private:
   void enqueue(Http2Stream& stream);
   size_t room(size_t wanted);
-  TransferMonitor::Limits demands() const { return TransferMonitor::Limits::of(context_.clients()); }
+  TransferMonitor::Limits limits() const { return TransferMonitor::Limits::of(context_.clients()); }
   void watch_window();
-  void wait_on(TransferMonitor& pace);
-  void check_paces();
+  void wait_on(TransferMonitor& monitor);
+  void check_rates();
 
   Context& context_;
   io::Socket& socket_;
@@ -54,10 +54,10 @@ class Http2Sender : Pinned {
   std::optional<size_t> socket_room_;  // as measured since the last write
   size_t overhead_ = 0;                // written since the socket last drained
   uint64_t body_bytes_ = 0;
-  TransferMonitor socket_pace_;
-  TransferMonitor window_pace_;
+  TransferMonitor socket_monitor_;
+  TransferMonitor window_monitor_;
   const http::Fault* fault_ = nullptr;
-  Timer pace_check_{Callback::to<&Http2Sender::check_paces>(this)};
+  Timer rate_check_{Callback::to<&Http2Sender::check_rates>(this)};
 };
 
 }  // namespace proxyd::frontend

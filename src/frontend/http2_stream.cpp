@@ -22,15 +22,15 @@ Http2Stream::Http2Stream(Http2Connection& connection, bool is_extra)
     : connection_(connection),
       loop_(connection.context().loop),
       session_(connection.session()),
-      exchange_(connection.context(), *this, connection.link(), loop_.now()),
+      exchange_(connection.context(), *this, connection.client_info(), loop_.now()),
       wire_(exchange_.head(), connection.context().clients().max_header.bytes,
             Callback::to<&Http2Stream::on_change>(this)),
       is_extra_(is_extra),
-      demands_(TransferMonitor::Limits::of(connection.context().clients())) {}
+      limits_(TransferMonitor::Limits::of(connection.context().clients())) {}
 
 void Http2Stream::on_change() { connection_.note_change(*this); }
 
-bool Http2Stream::review() {
+bool Http2Stream::process_changes() {
   if (wire_.malformed()) drop(kMalformed);
   if (!wire_.response_sent() || (keeps_body_ && !wire_.closed())) {
     wire_.closed() ? on_reset() : advance_request();
@@ -46,39 +46,39 @@ bool Http2Stream::review() {
 }
 
 void Http2Stream::advance_request() {
-  if (phase_ == Phase::aborted || !check_weight() || !wire_.request().has_head()) return;
+  if (phase_ == Phase::aborted || !check_memory() || !wire_.request().has_head()) return;
   const bool is_new = phase_ == Phase::reading_head;
   if (is_new) {
     phase_ = Phase::awaiting;
     connection_.note_request();
   }
   if (const http::Fault* fault = wire_.request().fault()) {
-    if (!std::exchange(told_fault_, true)) exchange_.fail(*fault);
+    if (!std::exchange(reported_fault_, true)) exchange_.fail(*fault);
   } else if (is_new) {
     exchange_.start();
     // Behind a trusted proxy, the claims pass to the real client.
-    if (exchange_.request().client.address != connection_.link().peer) check_weight();
+    if (exchange_.request().client.address != connection_.client_info().peer) check_memory();
   } else if (awaits_body_ && (wire_.unread() > 0 || wire_.request_ended())) {
     awaits_body_ = false;
-    upload_pace_.stop_waiting(loop_.unpaused_now());
+    upload_monitor_.stop_waiting(loop_.unpaused_now());
     exchange_.on_body_ready();
   }
 }
 
 // An answer would hold the memory for as long as the client chose not to read it.
-bool Http2Stream::check_weight() {
-  const http::Fault* fault = claim_room();
+bool Http2Stream::check_memory() {
+  const http::Fault* fault = claim_budgets();
   if (fault != nullptr) reset(*fault, refusal_code());
   return fault == nullptr;
 }
 
-const http::Fault* Http2Stream::claim_room() {
+const http::Fault* Http2Stream::claim_budgets() {
   const size_t excess =
       subtract_or_zero(exchange_.head().fields.arena().overflow_size(), RequestMemory::kFreeForRequest);
   if (!is_extra_ && excess == 0) return nullptr;
   RequestMemory& memory = connection_.context().request_memory;
   const ClientKey client = exchange_.request().client_key();
-  if (is_extra_ && !memory.streams.resize(place_, client, 1)) return &kNoRoomForStream;
+  if (is_extra_ && !memory.streams.resize(stream_claim_, client, 1)) return &kNoRoomForStream;
   return memory.heads.resize(large_head_, client, excess) ? nullptr : &kNoRoomForHead;
 }
 
@@ -91,17 +91,17 @@ Evictable::Progress Http2Stream::progress() const {
   if (phase_ >= Phase::aborted || connection_.sender().is_lagging()) return Progress::lagging;
   if (phase_ == Phase::reading_head && loop_.now() < opened_ + ConnectionSet::kTimeToSendRequest)
     return Progress::unfinished_head;
-  return is_lagging() ? Progress::lagging : Progress::fair;
+  return is_lagging() ? Progress::lagging : Progress::normal;
 }
 
-void Http2Stream::give_way(const http::Fault& fault) {
-  place_.release();
+void Http2Stream::evict(const http::Fault& fault) {
+  stream_claim_.release();
   large_head_.release();
   if (phase_ != Phase::aborted) reset(fault, phase_ == Phase::finished ? ErrorCode::none : refusal_code());
 }
 
 void Http2Stream::on_reset() {
-  if (phase_ == Phase::responding && !ListNode<CreditTag>::linked()) exchange_.on_left_waiting();
+  if (phase_ == Phase::responding && !ListNode<CreditTag>::linked()) exchange_.on_client_cancelled();
 }
 
 void Http2Stream::drop(const http::Fault& fault) {
@@ -120,8 +120,8 @@ void Http2Stream::reset(const http::Fault& fault, ErrorCode code) {
 
 void Http2Stream::finish_exchange() {
   if (std::exchange(phase_, Phase::finished) == Phase::finished) return;
-  upload_pace_.stop_waiting(loop_.unpaused_now());
-  download_pace_.stop_waiting(loop_.unpaused_now());
+  upload_monitor_.stop_waiting(loop_.unpaused_now());
+  download_monitor_.stop_waiting(loop_.unpaused_now());
   ListNode<CreditTag>::unlink();
   wire_.request().write_line();
   exchange_.finish();
@@ -133,13 +133,13 @@ void Http2Stream::finish() {
   timer_.cancel();
   ListNode<OpenTag>::unlink();
   ListNode<ChangedTag>::unlink();
-  place_.release();
+  stream_claim_.release();
   large_head_.release();
 }
 
 http::BodyRead Http2Stream::read_body(size_t most) {
   if (Slice bytes = session_.read_body(wire_, most); !bytes.empty()) {
-    upload_pace_.note_progress(wire_.bytes_received(), demands_);
+    upload_monitor_.note_progress(wire_.bytes_received(), limits_);
     connection_.send_soon();
     return {http::BodyRead::Kind::data, std::move(bytes)};
   }
@@ -152,7 +152,7 @@ http::BodyRead Http2Stream::read_body(size_t most) {
 // The exchange has taken all that came, so it can be trusted with more at a time.
 void Http2Stream::await_body() {
   awaits_body_ = true;
-  wait_on(upload_pace_);
+  wait_on(upload_monitor_);
   const uint64_t size = exchange_.head().framing.content_length.value_or(wire_.bytes_received());
   if (size < kLargeBody || connection_.context().spools.memory().is_tight()) return;
   session_.widen_window(wire_);
@@ -176,7 +176,7 @@ void Http2Stream::offer_body() {
 void Http2Stream::ignore_body() {
   if (std::exchange(keeps_body_, false) && wire_.response_sent()) on_change();
   awaits_body_ = false;
-  upload_pace_.stop_waiting(loop_.unpaused_now());
+  upload_monitor_.stop_waiting(loop_.unpaused_now());
   session_.ignore_body(wire_);
   connection_.send_soon();
 }
@@ -226,32 +226,32 @@ void Http2Stream::on_credit() {
 
 bool Http2Stream::check_window() {
   if (session_.send_window(wire_) > 0) {
-    download_pace_.stop_waiting(loop_.unpaused_now());
-    download_pace_.note_progress(wire_.bytes_sent(), demands_);
+    download_monitor_.stop_waiting(loop_.unpaused_now());
+    download_monitor_.note_progress(wire_.bytes_sent(), limits_);
     return true;
   }
   const bool has_more = phase_ == Phase::responding || phase_ == Phase::ending;
-  if (has_more && connection_.sender().is_drained()) wait_on(download_pace_);
+  if (has_more && connection_.sender().is_drained()) wait_on(download_monitor_);
   return false;
 }
 
 bool Http2Stream::is_lagging() const {
-  return phase_ == Phase::reading_head || upload_pace_.is_lagging(loop_.unpaused_now()) ||
-         download_pace_.is_lagging(loop_.unpaused_now());
+  return phase_ == Phase::reading_head || upload_monitor_.is_lagging(loop_.unpaused_now()) ||
+         download_monitor_.is_lagging(loop_.unpaused_now());
 }
 
 bool Http2Stream::is_overdue() const {
   const bool has_more = (phase_ == Phase::responding || phase_ == Phase::ending) && !wire_.response_sent();
-  return has_more && (download_pace_.is_overdue() || connection_.sender().is_overdue());
+  return has_more && (download_monitor_.is_overdue() || connection_.sender().is_overdue());
 }
 
 void Http2Stream::check_overdue() {
   if (is_overdue()) exchange_.on_overdue();
 }
 
-void Http2Stream::wait_on(TransferMonitor& pace) {
-  pace.start_waiting(loop_.unpaused_now());
-  if (!timer_.armed()) loop_.arm(timer_, demands_.check_interval());
+void Http2Stream::wait_on(TransferMonitor& monitor) {
+  monitor.start_waiting(loop_.unpaused_now());
+  if (!timer_.armed()) loop_.arm(timer_, limits_.check_interval());
 }
 
 void Http2Stream::on_timer() {
@@ -259,16 +259,16 @@ void Http2Stream::on_timer() {
     session_.reset(wire_, ErrorCode::none);
     return connection_.send_soon();
   }
-  if (download_pace_.waiting()) check_download();
-  if (upload_pace_.waiting() && phase_ != Phase::aborted) check_upload();
+  if (download_monitor_.waiting()) check_download();
+  if (upload_monitor_.waiting() && phase_ != Phase::aborted) check_upload();
 }
 
 void Http2Stream::check_download() {
-  if (connection_.is_excused()) download_pace_.excuse(loop_.unpaused_now());
+  if (connection_.are_timeouts_suspended()) download_monitor_.discount_wait(loop_.unpaused_now());
   const http::Fault* fault =
-      download_fault(download_pace_.judge_download(loop_.unpaused_now(), wire_.bytes_sent(), demands_));
+      download_fault(download_monitor_.check_download(loop_.unpaused_now(), wire_.bytes_sent(), limits_));
   if (fault != nullptr) return reset(*fault, ErrorCode::cancel);
-  wait_on(download_pace_);
+  wait_on(download_monitor_);
   check_overdue();
   if (is_overdue()) connection_.context().connections.mark_overdue(connection_);
 }
@@ -276,13 +276,14 @@ void Http2Stream::check_download() {
 // A client that is sending other bodies at a fair speed is not stalling: this one is waiting its turn.
 void Http2Stream::check_upload() {
   const uint64_t others = session_.body_bytes_received() - wire_.bytes_received();
-  const uint64_t fair_amount = std::max<uint64_t>(demands_.bytes_per_check(), http2::kFrameSize);
-  const bool behind_others = others - std::exchange(others_uploaded_, others) >= fair_amount;
-  if (behind_others || connection_.is_excused()) upload_pace_.excuse(loop_.unpaused_now());
+  const uint64_t min_progress = std::max<uint64_t>(limits_.bytes_per_check(), http2::kFrameSize);
+  const bool behind_others = others - std::exchange(others_uploaded_, others) >= min_progress;
+  if (behind_others || connection_.are_timeouts_suspended())
+    upload_monitor_.discount_wait(loop_.unpaused_now());
   const http::Fault* fault =
-      upload_fault(upload_pace_.judge(loop_.unpaused_now(), wire_.bytes_received(), demands_));
-  if (fault == nullptr) return wait_on(upload_pace_);
-  upload_pace_.stop_waiting(loop_.unpaused_now());
+      upload_fault(upload_monitor_.check_upload(loop_.unpaused_now(), wire_.bytes_received(), limits_));
+  if (fault == nullptr) return wait_on(upload_monitor_);
+  upload_monitor_.stop_waiting(loop_.unpaused_now());
   exchange_.fail(*fault);
 }
 

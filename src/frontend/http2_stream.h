@@ -27,7 +27,7 @@ class Http2Stream final : http::ClientStream,
 
   http2::Stream& wire() { return wire_; }
   // Tells the exchange what has changed. False once the stream is done with.
-  bool review();
+  bool process_changes();
   void on_credit();
   // Reminds the exchange of unread bytes that hold up other streams.
   void offer_body();
@@ -39,12 +39,12 @@ class Http2Stream final : http::ClientStream,
   void check_overdue();
   // The client has cancelled it, or has gone.
   void on_reset();
-  void give_way(const http::Fault& fault) override;
+  void evict(const http::Fault& fault) override;
   const os::IpAddress& client() const { return exchange_.request().client.address; }
   // Records why it ends, without answering.
   void drop(const http::Fault& fault);
-  void note_cut_off(const http::Fault& fault) {
-    if (!wire_.response_sent()) exchange_.note_cut_off(fault);
+  void record_abort(const http::Fault& fault) {
+    if (!wire_.response_sent()) exchange_.record_abort(fault);
   }
   // Only disposal may follow.
   void finish();
@@ -75,13 +75,13 @@ class Http2Stream final : http::ClientStream,
 
   void on_change();
   void advance_request();
-  bool check_weight();
-  const http::Fault* claim_room();
+  bool check_memory();
+  const http::Fault* claim_budgets();
   http2::ErrorCode refusal_code() const;
   void await_body();
   void finish_exchange();
   void reset(const http::Fault& fault, http2::ErrorCode code);
-  void wait_on(TransferMonitor& pace);
+  void wait_on(TransferMonitor& monitor);
   void on_timer();
   void check_upload();
   void check_download();
@@ -94,14 +94,14 @@ class Http2Stream final : http::ClientStream,
   Phase phase_ = Phase::reading_head;
   bool awaits_body_ = false;
   bool keeps_body_ = false;  // it is read to its end, even after the response's
-  bool told_fault_ = false;
+  bool reported_fault_ = false;
   bool is_extra_;
   Instant opened_ = loop_.now();
-  RequestBudget::Claim place_{*this};
+  RequestBudget::Claim stream_claim_{*this};
   RequestBudget::Claim large_head_{*this};
-  TransferMonitor::Limits demands_;
-  TransferMonitor upload_pace_;
-  TransferMonitor download_pace_;
+  TransferMonitor::Limits limits_;
+  TransferMonitor upload_monitor_;
+  TransferMonitor download_monitor_;
   uint64_t others_uploaded_ = 0;  // on this connection, at the last check
   Timer timer_{Callback::to<&Http2Stream::on_timer>(this)};
 };

@@ -5,8 +5,8 @@
 namespace proxyd::frontend {
 namespace {
 
-constexpr Duration kLingerSilence = std::chrono::seconds(2);
-constexpr Duration kLongestLinger = std::chrono::seconds(30);
+constexpr Duration kLingerIdleTimeout = std::chrono::seconds(2);
+constexpr Duration kMaxLingerTime = std::chrono::seconds(30);
 
 // The kernel counts a FIN as a byte, and the client's own may cross it.
 constexpr uint64_t kSizeOfFin = 1;
@@ -17,14 +17,14 @@ LingeringConnection::LingeringConnection(Context& context, AcceptedClient accept
                                          Connection& predecessor)
     : context_(context),
       socket_(std::move(accepted.socket)),
-      link_(std::move(accepted.link)),
+      client_info_(std::move(accepted.client_info)),
       permit_(std::move(accepted.permit)),
       owed_bytes_(owed_bytes) {
   socket_->set_handler(*this);
   context_.connections.replace(predecessor, *this);
   await_silence();
   if (!socket_->output().empty()) {
-    pace_.start_waiting(context_.loop.unpaused_now());
+    monitor_.start_waiting(context_.loop.unpaused_now());
     context_.connections.mark_busy(*this);
   }
   socket_->end_output();
@@ -40,8 +40,8 @@ void LingeringConnection::close() {
   context_.connections.remove(*this);
 }
 
-bool LingeringConnection::may_give_way() const {
-  return !pace_.waiting() || pace_.is_lagging(context_.loop.unpaused_now(), *socket_);
+bool LingeringConnection::is_evictable() const {
+  return !monitor_.waiting() || monitor_.is_lagging(context_.loop.unpaused_now(), *socket_);
 }
 
 void LingeringConnection::on_received(Slice /*bytes*/) {
@@ -51,52 +51,52 @@ void LingeringConnection::on_received(Slice /*bytes*/) {
 
 void LingeringConnection::on_input_ended() {
   input_ended_ = true;
-  review();
+  check_progress();
 }
 
 void LingeringConnection::on_drained() {
-  if (pace_.waiting()) await_silence();
+  if (monitor_.waiting()) await_silence();
 }
 
 void LingeringConnection::on_hangup(bool reset) {
   if (reset) close();
 }
 
-void LingeringConnection::review() {
+void LingeringConnection::check_progress() {
   const uint64_t delivered = socket_->bytes_delivered();
   if (!socket_->output().empty() || delivered + kSizeOfFin < std::min(owed_bytes_, socket_->bytes_sent()))
     return await_delivery(delivered);
   if (input_ended_) return close();
-  if (pace_.waiting()) return await_silence();
-  const Instant end = std::min(last_heard_ + longest_silence(), reads_until_);
+  if (monitor_.waiting()) return await_silence();
+  const Instant end = std::min(last_heard_ + idle_timeout(), reads_until_);
   context_.loop.now() >= end ? close() : context_.loop.arm_at(timer_, end);
 }
 
 // The kernel says nothing as its buffer drains, so this looks from time to time.
 void LingeringConnection::await_delivery(uint64_t delivered) {
   const Instant now = context_.loop.unpaused_now();
-  const auto demands = TransferMonitor::Limits::of(context_.clients());
-  pace_.start_waiting(now);
-  if (const http::Fault* fault = download_fault(pace_.judge_download(now, delivered, demands))) {
-    context_.faults.report(*fault, link_.peer, nullptr, context_.loop.now());
+  const auto limits = TransferMonitor::Limits::of(context_.clients());
+  monitor_.start_waiting(now);
+  if (const http::Fault* fault = download_fault(monitor_.check_download(now, delivered, limits))) {
+    context_.faults.report(*fault, client_info_.peer, nullptr, context_.loop.now());
     return close();
   }
   if (input_ended_) socket_->watch_hangup();
   context_.connections.mark_busy(*this);
   context_.connections.mark_overdue(*this);
-  context_.loop.arm(timer_, std::min(demands.check_interval(), kLingerSilence));
+  context_.loop.arm(timer_, std::min(limits.check_interval(), kLingerIdleTimeout));
 }
 
 void LingeringConnection::await_silence() {
   last_heard_ = context_.loop.now();
-  reads_until_ = last_heard_ + kLongestLinger;
-  pace_.stop_waiting(context_.loop.unpaused_now());
+  reads_until_ = last_heard_ + kMaxLingerTime;
+  monitor_.stop_waiting(context_.loop.unpaused_now());
   context_.connections.mark_idle(*this);
-  context_.loop.arm(timer_, input_ended_ ? Duration() : longest_silence());
+  context_.loop.arm(timer_, input_ended_ ? Duration() : idle_timeout());
 }
 
-Duration LingeringConnection::longest_silence() const {
-  return std::min(kLingerSilence, context_.idle_grace.value_or(kForever));
+Duration LingeringConnection::idle_timeout() const {
+  return std::min(kLingerIdleTimeout, context_.idle_grace.value_or(kForever));
 }
 
 }  // namespace proxyd::frontend

@@ -20,11 +20,11 @@ class LingeringConnection final : public Connection, io::SocketHandler, public P
   LingeringConnection(Context& context, AcceptedClient accepted, uint64_t owed_bytes,
                       Connection& predecessor);
 
-  const ClientInfo& link() const override { return link_; }
+  const ClientInfo& client_info() const override { return client_info_; }
   void on_drain() override {}
   void close() override;
-  bool may_give_way() const override;
-  bool is_overdue() const override { return pace_.is_overdue(); }
+  bool is_evictable() const override;
+  bool is_overdue() const override { return monitor_.is_overdue(); }
 
  private:
   void on_received(Slice bytes) override;
@@ -34,21 +34,21 @@ class LingeringConnection final : public Connection, io::SocketHandler, public P
   void on_send_failed(int /*error*/) override { close(); }
   void on_hangup(bool reset) override;
 
-  void review();
+  void check_progress();
   void await_delivery(uint64_t delivered);
   void await_silence();
-  Duration longest_silence() const;
+  Duration idle_timeout() const;
 
   Context& context_;
   io::SocketPtr socket_;  // null once closed
-  ClientInfo link_;
+  ClientInfo client_info_;
   limits::Permit permit_;
   uint64_t owed_bytes_;
-  TransferMonitor pace_;  // waiting while the client is known to have bytes left to take
+  TransferMonitor monitor_;  // waiting while the client is known to have bytes left to take
   Instant last_heard_;
   Instant reads_until_;
   bool input_ended_ = false;
-  Timer timer_{Callback::to<&LingeringConnection::review>(this)};
+  Timer timer_{Callback::to<&LingeringConnection::check_progress>(this)};
 };
 
 }  // namespace proxyd::frontend

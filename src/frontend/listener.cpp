@@ -13,10 +13,10 @@ constexpr Duration kPauseAfterMakingRoom = std::chrono::milliseconds(2);
 constexpr Duration kPauseAfterFailure = std::chrono::milliseconds(50);
 constexpr Duration kLongShortage = std::chrono::milliseconds(250);
 // More than a backlog holds, yet an end if clients keep coming.
-constexpr int kMostQueued = 65536;
+constexpr int kMaxQueued = 65536;
 // The kernel wakes one worker for a connection. If that was this one, just as it paused, its successor has
 // heard nothing and would not look until the next came. A longer queue means that more are coming.
-constexpr int kMostUnannounced = 64;
+constexpr int kMaxUnnotified = 64;
 
 }  // namespace
 
@@ -40,14 +40,14 @@ void Listener::close(bool take_queued, std::function<void()> closed) {
 }
 
 void Listener::on_accept_failed(int error) {
-  if (!closed_ && error == EMFILE && relieve_shortage()) return loop_.arm(timer_, kPauseAfterMakingRoom);
+  if (!closed_ && error == EMFILE && handle_shortage()) return loop_.arm(timer_, kPauseAfterMakingRoom);
   if (failures_.admits(telemetry::Level::error, loop_.now())) {
     failures_.log(telemetry::Level::error, system_error(concat("cannot accept on ", name_), error).message);
   }
   if (!closed_) loop_.arm(timer_, kPauseAfterFailure);
 }
 
-bool Listener::relieve_shortage() {
+bool Listener::handle_shortage() {
   const Instant now = loop_.now();
   if (now > std::exchange(last_shortage_, now) + kLongShortage) shortage_began_ = now;
   if (on_shortage_()) return true;
@@ -67,7 +67,7 @@ void Listener::on_timer() {
 }
 
 void Listener::take_queued_connections() {
-  for (int taken = 0; taken < (take_queued_ ? kMostQueued : kMostUnannounced); ++taken) {
+  for (int taken = 0; taken < (take_queued_ ? kMaxQueued : kMaxUnnotified); ++taken) {
     os::Fd connection(accept4(socket_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
     if (connection) {
       on_connection_(std::move(connection));

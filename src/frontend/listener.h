@@ -30,7 +30,7 @@ class Listener final : Pinned, io::AcceptHandler {
  private:
   void on_accepted(os::Fd socket) override { on_connection_(std::move(socket)); }
   void on_accept_failed(int error) override;
-  bool relieve_shortage();
+  bool handle_shortage();
   void on_timer();
   void take_queued_connections();
 

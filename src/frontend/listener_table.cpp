@@ -30,7 +30,7 @@ bool covers(const config::Listener& listener, const config::Listener& old) {
   return old_ip && (host == (old_ip->is_v4() ? "0.0.0.0" : "::") || os::IpAddress::parse(host) == old_ip);
 }
 
-bool greets_alike(const config::Listener& a, const config::Listener& b) {
+bool has_same_handshake(const config::Listener& a, const config::Listener& b) {
   return a.tls.has_value() == b.tls.has_value() && a.proxy_protocol == b.proxy_protocol;
 }
 
@@ -41,15 +41,16 @@ const config::Listener* find_at(const config::Address& address,
 }
 
 // Among those with a client_ca: the one at its address, the first with its name, or the first with its port.
-const config::Listener* heir_of(const config::Listener& old, const std::vector<config::Listener>& current) {
+const config::Listener* find_client_ca_source(const config::Listener& old,
+                                              const std::vector<config::Listener>& current) {
   const auto has_client_ca = [](const config::Listener& listener) {
     return listener.tls && listener.tls->client_ca;
   };
   if (const config::Listener* same = find_at(old.address, current))
     return has_client_ca(*same) ? same : nullptr;
   for (const auto resembles : {shares_name, shares_port}) {
-    for (const config::Listener& heir : current) {
-      if (has_client_ca(heir) && resembles(old, heir)) return &heir;
+    for (const config::Listener& source : current) {
+      if (has_client_ca(source) && resembles(old, source)) return &source;
     }
   }
   return nullptr;
@@ -66,20 +67,20 @@ void ListenerTable::apply(const ConfigSnapshot& snapshot) {
     added.push_back(&listener);
   }
   for (Entry& entry : entries_) {
-    if (entry.state->is_open()) carry_over(entry, snapshot, added);
-    if (!entry.state->is_open()) pass_on_client_ca(*entry.state, snapshot);
+    if (entry.state->is_open()) update_entry(entry, snapshot, added);
+    if (!entry.state->is_open()) inherit_client_ca(*entry.state, snapshot);
   }
   for (const config::Listener& listener : snapshot.config.listeners) {
     CurrentState& current_state = *current_states_.at(listener.address.to_string());
     if (current_state && current_state->is_open()) continue;
     current_state = entries_.emplace_back(Entry{std::make_shared<ListenerState>()}).state;
-    follow(*current_state, listener, snapshot);
+    copy_settings(*current_state, listener, snapshot);
   }
   context_.loop.arm(sweep_, {});
 }
 
 // A listener that was there beside it is no successor, though it may have the same name or port.
-void ListenerTable::carry_over(Entry& entry, const ConfigSnapshot& snapshot, const Listeners& added) {
+void ListenerTable::update_entry(Entry& entry, const ConfigSnapshot& snapshot, const Listeners& added) {
   ListenerState& state = *entry.state;
   const config::Listener* successor = find_at(state.address, snapshot.config.listeners);
   bool has_moved = false;
@@ -88,25 +89,26 @@ void ListenerTable::carry_over(Entry& entry, const ConfigSnapshot& snapshot, con
       successor = listener;
     has_moved = has_moved || shares_name(state, *listener) || shares_port(state, *listener);
   }
-  if (successor != nullptr && greets_alike(*successor, state)) return follow(state, *successor, snapshot);
+  if (successor != nullptr && has_same_handshake(*successor, state))
+    return copy_settings(state, *successor, snapshot);
   state.status = successor != nullptr || has_moved ? Status::replaced : Status::removed;
   entry.deadline = context_.loop.now() + snapshot.config.drain_timeout;
   context_.connections.announce_drain(state);
 }
 
-void ListenerTable::follow(ListenerState& state, const config::Listener& listener,
-                           const ConfigSnapshot& snapshot) {
+void ListenerTable::copy_settings(ListenerState& state, const config::Listener& listener,
+                                  const ConfigSnapshot& snapshot) {
   static_cast<config::Listener&>(state) = listener;
   context_.tls_servers.erase(&state);
   if (listener.tls) context_.tls_servers[&state] = snapshot.tls_servers.at(listener.address.to_string());
 }
 
 // Or moving a listener, while giving it a client_ca, would leave its connections' last requests unchecked.
-void ListenerTable::pass_on_client_ca(ListenerState& state, const ConfigSnapshot& snapshot) {
-  const config::Listener* heir = heir_of(state, snapshot.config.listeners);
-  if (heir == nullptr) return;
-  state.tls = heir->tls;
-  context_.tls_servers[&state] = snapshot.tls_servers.at(heir->address.to_string());
+void ListenerTable::inherit_client_ca(ListenerState& state, const ConfigSnapshot& snapshot) {
+  const config::Listener* source = find_client_ca_source(state, snapshot.config.listeners);
+  if (source == nullptr) return;
+  state.tls = source->tls;
+  context_.tls_servers[&state] = snapshot.tls_servers.at(source->address.to_string());
 }
 
 void ListenerTable::sweep() {

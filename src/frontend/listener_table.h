@@ -32,9 +32,9 @@ class ListenerTable : Pinned {
     Instant deadline;  // for its connections, once it is not open
   };
 
-  void carry_over(Entry& entry, const ConfigSnapshot& snapshot, const Listeners& added);
-  void follow(ListenerState& state, const config::Listener& listener, const ConfigSnapshot& snapshot);
-  void pass_on_client_ca(ListenerState& state, const ConfigSnapshot& snapshot);
+  void update_entry(Entry& entry, const ConfigSnapshot& snapshot, const Listeners& added);
+  void copy_settings(ListenerState& state, const config::Listener& listener, const ConfigSnapshot& snapshot);
+  void inherit_client_ca(ListenerState& state, const ConfigSnapshot& snapshot);
   void sweep();
 
   Context& context_;

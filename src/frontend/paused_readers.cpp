@@ -4,7 +4,7 @@ namespace proxyd::frontend {
 namespace {
 
 // Requests in other workers cannot call here, so their needs are found by looking.
-constexpr Duration kReviewInterval = std::chrono::milliseconds(250);
+constexpr Duration kShortagePollInterval = std::chrono::milliseconds(250);
 
 constexpr http::Fault kPausedTooLong{http::FaultKind::client_stalled,
                                      "the client stopped reading, and others needed what it held",
@@ -14,7 +14,7 @@ constexpr http::Fault kPausedTooLong{http::FaultKind::client_stalled,
 
 void PausedReaders::add(PausedReader& reader) {
   if (!reader.linked()) readers_.push_back(reader);
-  if (!review_.armed()) loop_.arm(review_, kReviewInterval);
+  if (!sweep_.armed()) loop_.arm(sweep_, kShortagePollInterval);
 }
 
 bool PausedReaders::free_disk(const spool::Spool& for_spool, const std::optional<os::IpAddress>& client) {
@@ -22,13 +22,13 @@ bool PausedReaders::free_disk(const spool::Spool& for_spool, const std::optional
     const spool::Spool& spool = reader.spool();
     if (&spool == &for_spool || spool.bytes_on_disk() == 0 || !reader.is_overdue()) continue;
     if (client && spool.charge().client != *client) continue;
-    dismiss(reader);
+    evict(reader);
     return true;
   }
   return false;
 }
 
-void PausedReaders::review() {
+void PausedReaders::sweep() {
   uint64_t on_disk = spools_.disk().in_use();
   bool lacks_memory = spools_.memory().is_nearly_gone();
   bool freed_slot = false;  // the waiter that it was for may not have taken it yet
@@ -39,22 +39,22 @@ void PausedReaders::review() {
       reader.unlink();
     } else if (own > 0 && on_disk > own && spools_.disk().is_full_for_downloads(on_disk)) {
       on_disk -= own;
-      dismiss(reader);
+      evict(reader);
     } else if (lacks_memory && spool.bytes_in_memory() > spool::MemoryBudget::kAllowance &&
                !spool.may_spill()) {
       lacks_memory = false;
-      dismiss(reader);
+      evict(reader);
     } else if (!freed_slot && reader.holds_up_others()) {
       freed_slot = true;
-      dismiss(reader);
+      evict(reader);
     } else {
       spool.spill();
     }
   }
-  if (!readers_.empty()) loop_.arm(review_, freed_slot ? kReviewInterval / 10 : kReviewInterval);
+  if (!readers_.empty()) loop_.arm(sweep_, freed_slot ? kShortagePollInterval / 10 : kShortagePollInterval);
 }
 
-void PausedReaders::dismiss(PausedReader& reader) {
+void PausedReaders::evict(PausedReader& reader) {
   reader.unlink();
   reader.evict(kPausedTooLong);
 }

@@ -37,13 +37,13 @@ class PausedReaders : Pinned {
   bool free_disk(const spool::Spool& for_spool, const std::optional<os::IpAddress>& client);
 
  private:
-  void review();
-  static void dismiss(PausedReader& reader);
+  void sweep();
+  static void evict(PausedReader& reader);
 
   io::Loop& loop_;
   spool::SpoolStore& spools_;
   List<PausedReader, PausedReader> readers_;  // longest paused first
-  Timer review_{Callback::to<&PausedReaders::review>(this)};
+  Timer sweep_{Callback::to<&PausedReaders::sweep>(this)};
 };
 
 }  // namespace proxyd::frontend

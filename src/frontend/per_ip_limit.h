@@ -10,9 +10,9 @@ namespace proxyd::frontend {
 
 // Applies `clients.per_ip.connections`, and gives the fault if `peer` is over it. A trusted proxy speaks for
 // many clients, so its own connections are not limited.
-inline std::optional<http::Fault> admit_connection(limits::AddressTable& table,
-                                                   const config::Clients& clients, const os::IpAddress& peer,
-                                                   limits::Permit& permit) {
+inline std::optional<http::Fault> check_per_ip_limit(limits::AddressTable& table,
+                                                     const config::Clients& clients,
+                                                     const os::IpAddress& peer, limits::Permit& permit) {
   const uint32_t limit = clients.per_ip.connections;
   if (limit == kUnlimited || clients.per_ip.exempt.contains(peer) || clients.trusted_proxies.contains(peer))
     return {};

@@ -9,10 +9,10 @@ namespace proxyd::frontend {
 // deadline and may be evicted. It closes once it has handed the visitor on.
 class PreHttpConnection : public Connection, protected io::SocketHandler, public Pooled {
  public:
-  const ClientInfo& link() const final { return accepted_.link; }
+  const ClientInfo& client_info() const final { return accepted_.client_info; }
   void on_drain() final;
   void close() final;
-  bool may_give_way() const final { return true; }
+  bool is_evictable() const final { return true; }
 
  protected:
   PreHttpConnection(Context& context, AcceptedClient accepted);

@@ -23,19 +23,19 @@ void ProxyHeaderReader::on_received(Slice bytes) {
   const ProxyHeader header = parse_proxy_header(accepted_.input.view());
   if (header.outcome == ProxyHeader::Outcome::incomplete) return accepted_.socket->receive(kSmallSize);
   if (header.outcome == ProxyHeader::Outcome::malformed) {
-    context_.faults.report(kBadHeader, accepted_.link.peer, nullptr, context_.loop.now());
+    context_.faults.report(kBadHeader, accepted_.client_info.peer, nullptr, context_.loop.now());
   } else {
     accepted_.input.drop_front(header.size);
-    accepted_.link.peer = header.client.value_or(accepted_.link.peer);
-    if (header.client) accepted_.link.server_port = header.server_port;
+    accepted_.client_info.peer = header.client.value_or(accepted_.client_info.peer);
+    if (header.client) accepted_.client_info.server_port = header.server_port;
     hand_over();
   }
   close();
 }
 
 void ProxyHeaderReader::hand_over() {
-  if (const auto fault =
-          admit_connection(context_.addresses, context_.clients(), accepted_.link.peer, accepted_.permit)) {
+  if (const auto fault = check_per_ip_limit(context_.addresses, context_.clients(),
+                                            accepted_.client_info.peer, accepted_.permit)) {
     return context_.refuse(std::move(accepted_), *fault);
   }
   start_serving(context_, std::move(accepted_), descriptor_);

@@ -10,7 +10,7 @@
 namespace proxyd::frontend {
 namespace {
 
-constexpr size_t kMostOpen = 64;
+constexpr size_t kMaxOpen = 64;
 constexpr Duration kLinger = std::chrono::seconds(1);
 
 }  // namespace
@@ -49,13 +49,13 @@ class RefusedConnections::Entry final : public ListNode<>, io::SocketHandler, pu
 RefusedConnections::RefusedConnections(io::Loop& loop) : loop_(loop) {}
 
 RefusedConnections::~RefusedConnections() {
-  while (Entry* refusal = open_.pop_front()) refusal->close();
+  while (Entry* entry = open_.pop_front()) entry->close();
 }
 
 void RefusedConnections::write_answer(Chain& output, const http::Fault& fault) const {
   InlineArena<kKiB> arena;
   http::ResponseHead head(arena);
-  const std::string_view body = request::describe_fault(fault, head);
+  const std::string_view body = request::make_error_response(fault, head);
   head.fields.add("Date", http::format_date(loop_.wall_time()));
   head.framing = {true, body.size()};
   http1::write_response_head(output, head, http1::Delimiter::length, http1::Persistence::close);
@@ -64,10 +64,10 @@ void RefusedConnections::write_answer(Chain& output, const http::Fault& fault) c
 
 void RefusedConnections::refuse(io::SocketPtr socket, const http::Fault& fault) {
   write_answer(socket->output(), fault);
-  see_off(std::move(socket));
+  linger(std::move(socket));
 }
 
-void RefusedConnections::refuse_at_once(const os::Fd& socket, const http::Fault& fault) {
+void RefusedConnections::refuse_synchronously(const os::Fd& socket, const http::Fault& fault) {
   Chain answer;
   write_answer(answer, fault);
   while (!answer.empty()) {
@@ -84,9 +84,9 @@ bool RefusedConnections::close_answered() {
   return size_ < before;
 }
 
-void RefusedConnections::see_off(io::SocketPtr socket) {
+void RefusedConnections::linger(io::SocketPtr socket) {
   // Answers leave when the turn ends, so one turn's refusals are all that can exceed the bound.
-  while (size_ >= kMostOpen && open_.front()->has_answered()) open_.pop_front()->close();
+  while (size_ >= kMaxOpen && open_.front()->has_answered()) open_.pop_front()->close();
   new Entry(*this, std::move(socket));
 }
 

@@ -15,9 +15,9 @@ class RefusedConnections : Pinned {
 
   void refuse(io::SocketPtr socket, const http::Fault& fault);
   // For a client that has had its answer, which a reset could destroy before it is read.
-  void see_off(io::SocketPtr socket);
+  void linger(io::SocketPtr socket);
   // For a socket that must be closed straight afterwards. A request that arrives later draws a reset.
-  void refuse_at_once(const os::Fd& socket, const http::Fault& fault);
+  void refuse_synchronously(const os::Fd& socket, const http::Fault& fault);
   // Frees the descriptors of those that have had their answer. False if there are none.
   bool close_answered();
 

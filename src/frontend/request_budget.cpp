@@ -3,7 +3,7 @@
 namespace proxyd::frontend {
 namespace {
 
-constexpr size_t kMostClaimsLookedAt = 32;
+constexpr size_t kMaxClaimsScanned = 32;
 
 }  // namespace
 
@@ -13,16 +13,16 @@ bool RequestBudget::resize(Claim& claim, ClientKey client, uint64_t amount) {
     return true;
   }
   const uint64_t before = claim.amount();
-  holdings_.set(claim, client, amount);
+  usage_.set(claim, client, amount);
   if (before == 0) claims_.push_back(claim);
   if (amount <= before) return true;
   // The claim's own amount comes on top, so that even the largest fits in an empty budget.
-  while (holdings_.total() - amount > room_) {
+  while (usage_.total() - amount > limit_) {
     Claim* victim = find_stalled(claim);
     if (victim == nullptr) victim = find_heaviest(claim);
     if (victim == nullptr) return false;
     victim->release();
-    victim->holder_.give_way(eviction_);
+    victim->holder_.evict(eviction_);
   }
   return true;
 }
@@ -31,7 +31,7 @@ bool RequestBudget::resize(Claim& claim, ClientKey client, uint64_t amount) {
 // client that lags, from an address that holds much besides this claim.
 RequestBudget::Claim* RequestBudget::find_stalled(const Claim& claimant) {
   using Progress = Evictable::Progress;
-  for (size_t looked = 0; looked < kMostClaimsLookedAt; ++looked) {
+  for (size_t looked = 0; looked < kMaxClaimsScanned; ++looked) {
     Claim& oldest = *claims_.front();
     claims_.push_back(oldest);
     if (&oldest == &claimant) continue;
@@ -47,7 +47,7 @@ RequestBudget::Claim* RequestBudget::find_stalled(const Claim& claimant) {
 
 // Its newest request has had least work done for it.
 RequestBudget::Claim* RequestBudget::find_heaviest(const Claim& claimant) const {
-  const ClientUsage& largest = *holdings_.largest();
+  const ClientUsage& largest = *usage_.largest();
   if (!may_preempt(largest.amount(), UsageTracker::client_total(claimant))) return nullptr;
   return &static_cast<Claim&>(largest.newest());
 }

@@ -10,14 +10,14 @@ namespace proxyd::frontend {
 class Evictable {
  public:
   enum class Progress : uint8_t {
-    fair,
+    normal,
     unfinished_head,  // for less than a second so far
     lagging,
   };
 
   virtual Progress progress() const = 0;
   // Ends the request. Its memory must come free whatever its client does.
-  virtual void give_way(const http::Fault& fault) = 0;
+  virtual void evict(const http::Fault& fault) = 0;
 
  protected:
   ~Evictable() = default;
@@ -47,7 +47,7 @@ class RequestBudget : Pinned {
   // Those that give way are told `eviction`.
   explicit RequestBudget(const http::Fault& eviction) : eviction_(eviction) {}
 
-  void set_room(uint64_t room) { room_ = room; }
+  void set_limit(uint64_t limit) { limit_ = limit; }
   // False if the claim has grown, and no room could be made for it. It is counted all the same, until it is
   // released.
   bool resize(Claim& claim, ClientKey client, uint64_t amount);
@@ -57,8 +57,8 @@ class RequestBudget : Pinned {
   Claim* find_heaviest(const Claim& claimant) const;
 
   const http::Fault& eviction_;
-  uint64_t room_ = 0;
-  UsageTracker holdings_;
+  uint64_t limit_ = 0;
+  UsageTracker usage_;
   List<Claim, Claim> claims_;  // those that were looked at longest ago first
 };
 

@@ -21,21 +21,21 @@ struct RequestMemory {
   // A stream costs about what a busy connection does, so a worker may have one for each of those, and
   // as many more as fit in half of its memory.
   void size_for(ByteSize memory, uint64_t max_connections) {
-    const uint64_t memory_room = std::max(memory.bytes / 2, kLeastRoom);
-    heads.set_room(memory_room);
-    streams.set_room(max_connections + memory_room / kStreamSize);
+    const uint64_t memory_limit = std::max(memory.bytes / 2, kMinMemory);
+    heads.set_limit(memory_limit);
+    streams.set_limit(max_connections + memory_limit / kStreamSize);
   }
 
-  RequestBudget heads{kHeadGaveWay};      // in bytes beyond the free ones
-  RequestBudget streams{kStreamGaveWay};  // counts each HTTP/2 stream that opens beside another
+  RequestBudget heads{kHeadEvicted};      // in bytes beyond the free ones
+  RequestBudget streams{kStreamEvicted};  // counts each HTTP/2 stream that opens beside another
 
  private:
   // However small `buffers.memory` is, one connection's 128 streams must fit.
-  static constexpr uint64_t kLeastRoom = kMiB;
+  static constexpr uint64_t kMinMemory = kMiB;
   static constexpr uint64_t kStreamSize = 6 * kKiB;
-  static constexpr http::Fault kHeadGaveWay{
+  static constexpr http::Fault kHeadEvicted{
       http::FaultKind::memory_full, "another request needed the memory of this large head", "buffers.memory"};
-  static constexpr http::Fault kStreamGaveWay{http::FaultKind::max_connections,
+  static constexpr http::Fault kStreamEvicted{http::FaultKind::max_connections,
                                               "another request needed the place of this HTTP/2 stream",
                                               "max_connections"};
 };

@@ -65,7 +65,7 @@ std::optional<http::Fault> ResponseWriter::drain_spool() {
     send_to_client(std::move(bytes));
   }
   if (const int error = spool_.read_error(); error != 0)
-    return error == spool::kEvicted ? request::kSpoolGaveWay : kResponseUnreadable.with_errno(error);
+    return error == spool::kEvicted ? request::kSpoolEvicted : kResponseUnreadable.with_errno(error);
   if (spool_.unread() == 0 && std::exchange(end_is_waiting_, false)) client_.send_end(trailers_);
   return {};
 }

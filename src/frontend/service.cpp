@@ -23,7 +23,7 @@ class Service::State {
         registry(services.loop, services.local_worker) {
     context.loop.limit_receives([this] { return context.spools.memory().piece_size(); });
     context.loop.allow_for_pauses();
-    context.calling.on_detached_call_ended = [this] { check_drained_soon(); };
+    context.call_context.on_detached_call_ended = [this] { check_drained_soon(); };
   }
   ~State() { context.loop.limit_receives(nullptr); }
 
@@ -34,8 +34,8 @@ class Service::State {
   void check_drained() {
     const bool may_get_more = !listeners.empty() || !closing.empty() || admission.has_waiting_clients();
     // To exit would give other workers the slots of dropped requests that servers are still at work on.
-    const bool holds_slots = !context.quitting && !context.calling.detached_calls.empty();
-    const bool is_uploading = context.calling.detached_uploads > 0;
+    const bool holds_slots = !context.quitting && !context.call_context.detached_calls.empty();
+    const bool is_uploading = context.call_context.detached_uploads > 0;
     if (drained && !may_get_more && !holds_slots && !is_uploading && context.connections.size() == 0)
       std::exchange(drained, {})();
   }
@@ -57,7 +57,7 @@ Service::~Service() {
   // As a callback, so that the loop frees them while their context is still here.
   state_->context.loop.call([this] {
     close_connections();
-    state_->context.calling.drop_detached_calls();
+    state_->context.call_context.drop_detached_calls();
   });
 }
 
@@ -71,12 +71,12 @@ void Service::apply(std::shared_ptr<ConfigSnapshot> snapshot, uint64_t generatio
   context.request_log.set_format(config.log.format);
   context.redactor.learn_status_paths(config.jobs);
   context.metrics.gauges.generation.set(generation);
-  context.capacity.configure(config.max_connections, config.clients);
-  context.request_memory.size_for(config.buffers.memory, context.capacity.own_most());
+  context.limiter.configure(config.max_connections, config.clients);
+  context.request_memory.size_for(config.buffers.memory, context.limiter.worker_limit());
   context.addresses.size_for(
-      context.capacity.total(config.workers.value_or(std::thread::hardware_concurrency())));
+      context.limiter.total(config.workers.value_or(std::thread::hardware_concurrency())));
   state_->listener_table.apply(*snapshot);
-  context.generation =
+  context.worker_config =
       std::make_shared<WorkerConfig>(std::move(snapshot), generation, state_->registry, context.pools.cpu);
   state_->registry.forget_closed();
 }
@@ -89,13 +89,13 @@ void Service::renew_spool_dir(os::Fd spool_dir) {
   state_->context.spools.folder().on_renewed(std::move(spool_dir));
 }
 
-void Service::reach_runner_by(os::SharedFd runner_socket) {
+void Service::set_runner_socket(os::SharedFd runner_socket) {
   if (runner_socket) state_->context.job_rpc.runner_socket = std::move(runner_socket);
 }
 
 std::shared_ptr<backend::Pools> Service::pools() const {
-  const std::shared_ptr<WorkerConfig>& generation = state_->context.generation;
-  return generation ? std::shared_ptr<backend::Pools>(generation, &generation->pools()) : nullptr;
+  const std::shared_ptr<WorkerConfig>& current = state_->context.worker_config;
+  return current ? std::shared_ptr<backend::Pools>(current, &current->pools()) : nullptr;
 }
 
 void Service::listen(SocketId id, os::Fd socket, const config::Address& address) {
@@ -104,7 +104,7 @@ void Service::listen(SocketId id, os::Fd socket, const config::Address& address)
   state_->listeners[id] = std::make_unique<Listener>(
       state_->context.loop, std::move(socket), address.to_string(),
       [this, current_state](os::Fd connection) {
-        state_->admission.greet(std::move(connection), *current_state);
+        state_->admission.on_accepted(std::move(connection), *current_state);
       },
       // Those on the doorstep are about to take places that others give up, which frees descriptors too.
       [this] {
@@ -140,7 +140,7 @@ void Service::announce_quit() {
 uint64_t Service::requests_finished() const { return state_->context.request_log.requests_finished(); }
 
 size_t Service::close_connections() {
-  const size_t count = connection_count() + state_->context.calling.detached_uploads;
+  const size_t count = connection_count() + state_->context.call_context.detached_uploads;
   state_->context.connections.close_all();
   return count;
 }

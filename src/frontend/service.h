@@ -39,7 +39,7 @@ class Service : Pinned {
   void on_spool_dir_failure(std::function<void()> ask);
   void renew_spool_dir(os::Fd spool_dir);
   // The door to the job runner. Once there is one, it stays.
-  void reach_runner_by(os::SharedFd runner_socket);
+  void set_runner_socket(os::SharedFd runner_socket);
   // Of the newest snapshot, which the pointer keeps alive. Null before the first.
   std::shared_ptr<backend::Pools> pools() const;
 

@@ -32,23 +32,23 @@ class TlsHandshake final : public PreHttpConnection {
   TlsHandshake(Context& context, AcceptedClient accepted, int descriptor,
                std::shared_ptr<const tls::Server> server, tls::SslPtr ssl)
       : PreHttpConnection(context, std::move(accepted)),
-        generation_(context.generation),
+        worker_config_(context.worker_config),
         server_(std::move(server)) {
     tls::Accepted connection{std::move(accepted_.socket), descriptor, std::move(accepted_.input),
-                             os::key_of(accepted_.link.peer)};
+                             os::key_of(accepted_.client_info.peer)};
     accepted_.socket = tls::accept(context_.handshakes, std::move(connection), std::move(ssl), *this);
   }
 
  private:
   tls::Socket& socket() const { return *tls::Socket::of(*accepted_.socket); }
   void report(const http::Fault& fault) {
-    context_.faults.report(fault, accepted_.link.peer, nullptr, context_.loop.now());
+    context_.faults.report(fault, accepted_.client_info.peer, nullptr, context_.loop.now());
   }
 
   void on_received(Slice /*bytes*/) override {}
 
   void on_connected(int error) override {
-    error == 0 ? hand_over() : turn_away(error);
+    error == 0 ? hand_over() : on_handshake_failed(error);
     close();
   }
 
@@ -60,35 +60,36 @@ class TlsHandshake final : public PreHttpConnection {
 
   void hand_over() {
     allow_for_pause();
-    accepted_.link.is_tls = true;
-    accepted_.link.client_ca_hash = server_->client_ca_hash();
-    accepted_.link.certificate = tls::client_certificate(socket().ssl());
+    accepted_.client_info.is_tls = true;
+    accepted_.client_info.client_ca_hash = server_->client_ca_hash();
+    accepted_.client_info.certificate = tls::client_certificate(socket().ssl());
     accepted_.chose_http2 = tls::chose_http2(socket().ssl());
     new Http1Connection(context_, std::move(accepted_));
   }
 
-  void turn_away(int error) {
+  void on_handshake_failed(int error) {
     using Kind = tls::Failure::Kind;
     const tls::Failure failure = socket().failure();
     if (failure.kind == Kind::plain_http) {
       report(kPlainHttp);
-      return context_.refusals.refuse(socket().unwrap(), kPlainHttp);
+      return context_.refused.refuse(socket().unwrap(), kPlainHttp);
     }
     // A balancer's check of the port is no fault.
     if (!tls::handshake_has_started(socket().ssl())) return;
     if (failure.kind == Kind::none) return report(kBroken.with_errno(error));
     report(server_->has_certificates() ? fault_for(failure) : kNoCertificate);
-    if (failure.kind != Kind::closed) context_.refusals.see_off(socket().unwrap());
+    if (failure.kind != Kind::closed) context_.refused.linger(socket().unwrap());
   }
 
-  std::shared_ptr<WorkerConfig> generation_;  // outlasts server_, so that certificates are freed off the loop
+  std::shared_ptr<WorkerConfig>
+      worker_config_;  // outlasts server_, so that certificates are freed off the loop
   std::shared_ptr<const tls::Server> server_;
 };
 
 }  // namespace
 
 void start_serving(Context& context, AcceptedClient accepted, int descriptor) {
-  const auto server = context.tls_servers.find(accepted.link.listener.get());
+  const auto server = context.tls_servers.find(accepted.client_info.listener.get());
   if (server == context.tls_servers.end()) {
     new Http1Connection(context, std::move(accepted));
   } else if (tls::SslPtr ssl =

@@ -18,25 +18,25 @@ constexpr Fault kDownloadStalled{FaultKind::client_stalled, "the client stopped 
 constexpr Fault kUploadSlow{FaultKind::client_too_slow, "the upload is too slow", "clients.min_rate"};
 constexpr Fault kDownloadSlow{FaultKind::client_too_slow, "the client reads too slowly", "clients.min_rate"};
 
-constexpr Duration kMostEarned = std::chrono::minutes(10);
+constexpr Duration kMaxEarnedTime = std::chrono::minutes(10);
 
 // At most `most`. With no minimum rate, any progress earns that.
-Duration time_earned_by(uint64_t bytes, uint64_t bytes_per_second, Duration most) {
+Duration time_earned_by(uint64_t bytes, uint64_t bytes_per_second, Duration max_time) {
   if (bytes == 0) return {};
   const std::chrono::duration<double> time(static_cast<double>(bytes) /
                                            static_cast<double>(std::max<uint64_t>(bytes_per_second, 1)));
-  return bytes_per_second == 0 || time >= most ? most : std::chrono::duration_cast<Duration>(time);
+  return bytes_per_second == 0 || time >= max_time ? max_time : std::chrono::duration_cast<Duration>(time);
 }
 
 }  // namespace
 
 const Fault* upload_fault(TransferMonitor::Verdict verdict) {
-  if (verdict == TransferMonitor::Verdict::fine) return nullptr;
+  if (verdict == TransferMonitor::Verdict::ok) return nullptr;
   return verdict == TransferMonitor::Verdict::stalled ? &kUploadStalled : &kUploadSlow;
 }
 
 const Fault* download_fault(TransferMonitor::Verdict verdict) {
-  if (verdict == TransferMonitor::Verdict::fine) return nullptr;
+  if (verdict == TransferMonitor::Verdict::ok) return nullptr;
   return verdict == TransferMonitor::Verdict::stalled ? &kDownloadStalled : &kDownloadSlow;
 }
 
@@ -45,33 +45,34 @@ uint64_t TransferMonitor::Limits::bytes_per_check() const {
   return static_cast<uint64_t>(interval.count() * static_cast<double>(bytes_per_second));
 }
 
-TransferMonitor::Verdict TransferMonitor::judge(Instant now, uint64_t total_bytes, const Limits& demands) {
+TransferMonitor::Verdict TransferMonitor::check_upload(Instant now, uint64_t total_bytes,
+                                                       const Limits& limits) {
   if (waiting_) waited_ += now - std::exchange(since_, now);
   const Duration waited = waited_;
   if (total_bytes > progress_.bytes) progress_ = {waited, total_bytes};
-  if (waited - progress_.waited >= demands.timeout) return Verdict::stalled;
+  if (waited - progress_.waited >= limits.timeout) return Verdict::stalled;
   if (!window_start_) window_start_ = {waited, progress_.bytes};
   const std::chrono::duration<double> window = waited - window_start_->waited;
-  if (window < demands.timeout) return Verdict::fine;
+  if (window < limits.timeout) return Verdict::ok;
   const auto moved = static_cast<double>(progress_.bytes - window_start_->bytes);
   window_start_ = {waited, progress_.bytes};
-  return moved < window.count() * static_cast<double>(demands.bytes_per_second) ? Verdict::too_slow
-                                                                                : Verdict::fine;
+  return moved < window.count() * static_cast<double>(limits.bytes_per_second) ? Verdict::too_slow
+                                                                               : Verdict::ok;
 }
 
-TransferMonitor::Verdict TransferMonitor::judge_download(Instant now, uint64_t total_bytes,
-                                                         const Limits& demands) {
+TransferMonitor::Verdict TransferMonitor::check_download(Instant now, uint64_t total_bytes,
+                                                         const Limits& limits) {
   if (waiting_) waited_ += now - std::exchange(since_, now);
   const uint64_t taken = subtract_or_zero(total_bytes, progress_.bytes);
   if (taken > 0) progress_ = {waited_, total_bytes};
-  const Duration most = std::max(kMostEarned, demands.timeout);
-  const Duration earned = time_earned_by(taken, demands.bytes_per_second, most);
+  const Duration max_time = std::max(kMaxEarnedTime, limits.timeout);
+  const Duration earned = time_earned_by(taken, limits.bytes_per_second, max_time);
   // Both deadlines are one timeout later than these, since every client starts with that much.
-  earned_until_ = std::min(earned_until_ + earned, waited_ + most - demands.timeout);
-  fair_until_ = std::clamp(fair_until_ + earned, waited_ - demands.timeout, waited_);
-  is_overdue_ = waited_ >= fair_until_ + demands.timeout;
-  if (waited_ < earned_until_ + demands.timeout) return Verdict::fine;
-  return waited_ - progress_.waited >= demands.timeout ? Verdict::stalled : Verdict::too_slow;
+  earned_until_ = std::min(earned_until_ + earned, waited_ + max_time - limits.timeout);
+  on_rate_until_ = std::clamp(on_rate_until_ + earned, waited_ - limits.timeout, waited_);
+  is_overdue_ = waited_ >= on_rate_until_ + limits.timeout;
+  if (waited_ < earned_until_ + limits.timeout) return Verdict::ok;
+  return waited_ - progress_.waited >= limits.timeout ? Verdict::stalled : Verdict::too_slow;
 }
 
 }  // namespace proxyd::frontend

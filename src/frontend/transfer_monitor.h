@@ -17,7 +17,7 @@ inline constexpr http::Fault kHeadTimeout{http::FaultKind::header_timeout, "the 
 // come from Loop::unpaused_now().
 class TransferMonitor {
  public:
-  enum class Verdict : uint8_t { fine, stalled, too_slow };
+  enum class Verdict : uint8_t { ok, stalled, too_slow };
 
   struct Limits {
     Duration timeout;
@@ -37,35 +37,35 @@ class TransferMonitor {
     waiting_ = false;
   }
   bool waiting() const { return waiting_; }
-  // The wait since the last judge() was not the client's doing.
-  void excuse(Instant now) { since_ = now; }
+  // The wait since the last check_upload() was not the client's doing.
+  void discount_wait(Instant now) { since_ = now; }
 
-  // A quicker and harsher test than judge(), for when someone has to give way: over a second of waiting has
-  // brought less than a second's worth of bytes.
-  void note_progress(uint64_t total_bytes, const Limits& demands) {
-    if (total_bytes - last_fair_second_.bytes < demands.bytes_per_second) return;
-    last_fair_second_ = {waited_, total_bytes};
+  // A quicker and harsher test than check_upload(), for when someone has to give way: over a second of
+  // waiting has brought less than a second's worth of bytes.
+  void note_progress(uint64_t total_bytes, const Limits& limits) {
+    if (total_bytes - last_on_rate_.bytes < limits.bytes_per_second) return;
+    last_on_rate_ = {waited_, total_bytes};
     is_overdue_ = false;
   }
   bool is_lagging(Instant now) const {
-    return waiting_ && waited_ + (now - since_) - last_fair_second_.waited > kLongestLag;
+    return waiting_ && waited_ + (now - since_) - last_on_rate_.waited > kMaxLag;
   }
   // The kernel may hold many seconds' worth for a steady reader, and says nothing as that drains.
   bool is_lagging(Instant now, const io::Socket& output) const {
-    return is_lagging(now) && !output.has_sent_within(kLongestLag);
+    return is_lagging(now) && !output.has_sent_within(kMaxLag);
   }
 
   // Progress is seen only here, so call it several times in each `timeout`. `total_bytes` is all moved so
   // far.
-  Verdict judge(Instant now, uint64_t total_bytes, const Limits& demands);
+  Verdict check_upload(Instant now, uint64_t total_bytes, const Limits& limits);
   // The same for a download, where each byte taken earns the time that it would take at the minimum rate.
   // Players fill a buffer and pause, and a slow reader's kernel asks for more only now and then.
-  Verdict judge_download(Instant now, uint64_t total_bytes, const Limits& demands);
+  Verdict check_download(Instant now, uint64_t total_bytes, const Limits& limits);
   // A download that has been below the minimum rate for a whole timeout, and is spending what it earned.
   bool is_overdue() const { return is_overdue_ && waiting_; }
 
  private:
-  static constexpr Duration kLongestLag = std::chrono::seconds(1);
+  static constexpr Duration kMaxLag = std::chrono::seconds(1);
 
   struct Mark {
     Duration waited{};
@@ -77,10 +77,10 @@ class TransferMonitor {
   Instant since_;
   Duration waited_{};
   Mark progress_;  // the last that was seen
-  Mark last_fair_second_;
+  Mark last_on_rate_;
   std::optional<Mark> window_start_;
-  Duration earned_until_{};  // the bytes taken have paid for the wait up to here
-  Duration fair_until_{};    // the same, if nothing could be saved up
+  Duration earned_until_{};   // the bytes taken have paid for the wait up to here
+  Duration on_rate_until_{};  // the same, if nothing could be saved up
 };
 
 // Null for a verdict of `fine`.

@@ -10,9 +10,9 @@ namespace {
 
 // These two keep counting to a small part of a full worker's time.
 constexpr size_t kSampleSize = 2048;
-constexpr Duration kCensusLife = std::chrono::milliseconds(50);
+constexpr Duration kSampleLifetime = std::chrono::milliseconds(50);
 
-constexpr uint64_t kMostForABrowser = 32;
+constexpr uint64_t kMaxBrowserUsage = 32;
 
 }  // namespace
 
@@ -24,15 +24,15 @@ void UsageSampler::set_exempt(const config::Clients& clients) {
 
 bool UsageSampler::is_heavy(ClientKey client) {
   refresh();
-  return held_by(client) > most_for_light_;
+  return held_by(client) > heavy_threshold_;
 }
 
-ConnectionSet::Filter UsageSampler::spared_from(ClientKey claimant) {
+ConnectionSet::Filter UsageSampler::protected_from(ClientKey claimant) {
   if (!is_heavy(claimant == kUnknownClient ? largest() : claimant)) return {};
   return [this](const Connection& connection) { return !is_heavy(os::key_of(connection.client())); };
 }
 
-bool UsageSampler::displace_for(ClientKey claimant, const http::Fault& fault) {
+bool UsageSampler::preempt_for(ClientKey claimant, const http::Fault& fault) {
   const ClientKey heaviest = largest();
   if (!is_heavy(heaviest) || !may_preempt(held_by(heaviest), held_by(claimant) + 1)) return false;
   Connection* victim = newest_of(heaviest);
@@ -40,8 +40,8 @@ bool UsageSampler::displace_for(ClientKey claimant, const http::Fault& fault) {
   --held_[heaviest];
   if (claimant != kUnknownClient) ++held_[claimant];
   find_largest();
-  unit_ == Unit::requests ? connections_.displace_request(*victim, heaviest, fault)
-                          : connections_.displace(*victim, fault);
+  unit_ == Unit::requests ? connections_.preempt_request(*victim, heaviest, fault)
+                          : connections_.preempt(*victim, fault);
   return true;
 }
 
@@ -63,7 +63,7 @@ ClientKey UsageSampler::largest() {
 
 void UsageSampler::refresh() {
   if (loop_.now() < stale_at_) return;
-  stale_at_ = loop_.now() + kCensusLife;
+  stale_at_ = loop_.now() + kSampleLifetime;
   held_.clear();
   uint64_t total = 0;
   connections_.sample(kSampleSize, [&](const Connection& connection) {
@@ -72,7 +72,7 @@ void UsageSampler::refresh() {
       if (!exempt_.contains(address) && !trusted_proxies_.contains(address)) ++held_[os::key_of(address)];
     });
   });
-  most_for_light_ = std::clamp<uint64_t>(total / 4, 1, kMostForABrowser);
+  heavy_threshold_ = std::clamp<uint64_t>(total / 4, 1, kMaxBrowserUsage);
   find_largest();
 }
 

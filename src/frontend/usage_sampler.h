@@ -26,10 +26,10 @@ class UsageSampler : Pinned {
   // An address is heavy if it holds more than a browser would, or over a quarter of a small worker.
   bool is_heavy(ClientKey client);
   // For ConnectionSet::evict. A client that is heavy, or may be, takes nothing from those that are not.
-  ConnectionSet::Filter spared_from(ClientKey claimant);
+  ConnectionSet::Filter protected_from(ClientKey claimant);
   // Ends the newest connection of the heaviest address, or one request on it, if that address outweighs
   // `claimant`. False if it does not.
-  bool displace_for(ClientKey claimant, const http::Fault& fault);
+  bool preempt_for(ClientKey claimant, const http::Fault& fault);
 
  private:
   void refresh();
@@ -49,7 +49,7 @@ class UsageSampler : Pinned {
   Instant stale_at_;
   std::map<ClientKey, uint64_t> held_;
   ClientKey largest_ = 0;
-  uint64_t most_for_light_ = 0;
+  uint64_t heavy_threshold_ = 0;
 };
 
 }  // namespace proxyd::frontend

@@ -13,7 +13,7 @@ namespace {
 using http::Field;
 using http::FieldId;
 
-constexpr size_t kMostTrustedHops = 32;
+constexpr size_t kMaxTrustedHops = 32;
 constexpr size_t kLongestRequestId = 128;
 constexpr CharSet kRequestIdChars = CharSet::alphanumerics_and("-_.:;=+/@");
 
@@ -45,7 +45,7 @@ std::string_view take_last_member(std::string_view& list) {
 }
 
 // Walks from the right, and stops at the first hop that is untrusted or unreadable.
-void follow_chain(const http::Fields& fields, const os::AddressSet& trusted, Client& client) {
+void walk_forwarded_for(const http::Fields& fields, const os::AddressSet& trusted, Client& client) {
   size_t hops = 0;
   for (const Field* field = fields.end(); field != fields.begin();) {
     if ((--field)->id != FieldId::x_forwarded_for) continue;
@@ -53,7 +53,7 @@ void follow_chain(const http::Fields& fields, const os::AddressSet& trusted, Cli
       const std::string_view member = take_last_member(list);
       if (member.empty()) continue;
       const std::optional<os::IpAddress> hop = parse_hop(member);
-      if (!hop || hop->is_unix() || ++hops > kMostTrustedHops) return;
+      if (!hop || hop->is_unix() || ++hops > kMaxTrustedHops) return;
       client.address = *hop;
       client.is_proxy_itself = false;
       client.address_text = text_of(*hop, fields.arena());
@@ -65,7 +65,7 @@ void follow_chain(const http::Fields& fields, const os::AddressSet& trusted, Cli
 
 // The value of the last such field, since a balancer may add its own after the client's. The result is empty
 // unless `trusted_fields` lists the field.
-std::string_view trusted_line(const http::Fields& fields, FieldId id, const config::Clients& clients) {
+std::string_view trusted_value(const http::Fields& fields, FieldId id, const config::Clients& clients) {
   const Field* first = fields.find(id);
   if (first == nullptr || !is_trusted_field(first->name, clients)) return {};
   const Field* last = fields.end() - 1;
@@ -73,17 +73,18 @@ std::string_view trusted_line(const http::Fields& fields, FieldId id, const conf
   return last->value;
 }
 
-void believe_fields(const http::Fields& fields, const config::Clients& clients, Client& client) {
-  if (is_trusted_field("X-Forwarded-For", clients)) follow_chain(fields, clients.trusted_proxies, client);
+void apply_trusted_fields(const http::Fields& fields, const config::Clients& clients, Client& client) {
+  if (is_trusted_field("X-Forwarded-For", clients))
+    walk_forwarded_for(fields, clients.trusted_proxies, client);
   // In a list, the first scheme is the client's and the others are those between proxies.
-  std::string_view schemes = trusted_line(fields, FieldId::x_forwarded_proto, clients);
+  std::string_view schemes = trusted_value(fields, FieldId::x_forwarded_proto, clients);
   const std::string_view scheme = http::take_member(schemes);
   if (equals_ignoring_case(scheme, "https") || equals_ignoring_case(scheme, "wss")) client.scheme = "https";
   if (equals_ignoring_case(scheme, "http") || equals_ignoring_case(scheme, "ws")) client.scheme = "http";
-  std::string_view hosts = trusted_line(fields, FieldId::x_forwarded_host, clients);
+  std::string_view hosts = trusted_value(fields, FieldId::x_forwarded_host, clients);
   const std::string_view host = take_last_member(hosts);
   if (http::is_valid_authority(host)) client.authority = host;
-  std::string_view ids = trusted_line(fields, FieldId::x_request_id, clients);
+  std::string_view ids = trusted_value(fields, FieldId::x_request_id, clients);
   const std::string_view id = take_last_member(ids);
   if (id.size() <= kLongestRequestId && kRequestIdChars.contains_all(id)) client.request_id = id;
 }
@@ -102,7 +103,7 @@ Client identify_client(const http::RequestHead& head, const os::IpAddress& peer,
                 .peer_is_trusted = clients.trusted_proxies.contains(peer)};
   if (client.peer_is_trusted) {
     client.is_proxy_itself = true;
-    believe_fields(head.fields, clients, client);
+    apply_trusted_fields(head.fields, clients, client);
   } else if (head.fields.find(FieldId::x_forwarded_for) != nullptr ||
              head.fields.find(FieldId::x_forwarded_proto) != nullptr) {
     client.peer_seems_a_proxy = peer.is_private() || peer.is_loopback();

@@ -2,7 +2,7 @@
 
 namespace proxyd::request {
 
-std::string_view describe_fault(const http::Fault& fault, http::ResponseHead& head) {
+std::string_view make_error_response(const http::Fault& fault, http::ResponseHead& head) {
   Arena& arena = head.fields.arena();
   head.status = fault.status();
   head.reason = http::reason_phrase(fault.status());

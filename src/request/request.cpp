@@ -24,10 +24,10 @@ void warn_of_untrusted_proxy(ipc::WorkerTable& table, const os::IpAddress& peer)
 
 }  // namespace
 
-Request::Request(WorkerContext& worker_context, ConfigContext& config_context, const ClientInfo& client_info,
+Request::Request(WorkerContext& worker_context, ConfigContext& current_config, const ClientInfo& client_info,
                  const http::RequestHead& sent_head, RequestBody& sent_body, Callback on_reroute)
     : worker(worker_context),
-      generation(&config_context),
+      config_context(&current_config),
       connection(client_info),
       client{.address = client_info.peer},
       head(sent_head),
@@ -36,7 +36,7 @@ Request::Request(WorkerContext& worker_context, ConfigContext& config_context, c
 
 Request::Request(const Request& parent, const http::RequestHead& own_head, Callback on_reroute)
     : worker(parent.worker),
-      generation(parent.generation),
+      config_context(parent.config_context),
       connection(parent.connection),
       client(parent.client),
       received_at(parent.received_at),
@@ -82,7 +82,7 @@ void Request::reroute(const Route& to) {
 }
 
 void Request::release_config() {
-  generation = nullptr;
+  config_context = nullptr;
   route = nullptr;
 }
 

@@ -40,7 +40,7 @@ class Request : Pinned {
 
   // A root request, which a client sent. `on_reroute` must cancel the responder, and then start the one that
   // make_responder() gives.
-  Request(WorkerContext& worker_context, ConfigContext& config_context, const ClientInfo& client_info,
+  Request(WorkerContext& worker_context, ConfigContext& current_config, const ClientInfo& client_info,
           const http::RequestHead& sent_head, RequestBody& sent_body, Callback on_reroute);
   // A subrequest, which has the parent's client and targets, and no body. SubrequestFilter makes these.
   Request(const Request& parent, const http::RequestHead& own_head, Callback on_reroute);
@@ -65,12 +65,12 @@ class Request : Pinned {
   void release_config();
 
   Arena& arena() const { return head.fields.arena(); }
-  const config::Config& config() const { return generation->config; }
+  const config::Config& config() const { return config_context->config; }
   ClientKey client_key() const { return os::key_of(client.address); }
 
   // Where it came from.
   WorkerContext& worker;
-  ConfigContext* generation;  // null after release_config()
+  ConfigContext* config_context;  // null after release_config()
   const ClientInfo& connection;
   Client client;
   WallTime received_at;

@@ -22,7 +22,7 @@ constexpr Fault kUnreadable{FaultKind::spool_unreadable, "cannot read the body b
 Fault fault_for(int write_error) {
   if (write_error == spool::kOverBudget) return kOverBudget;
   if (write_error == spool::kNoFolder) return kNoSpoolFolder;
-  if (write_error == spool::kEvicted) return kSpoolGaveWay;
+  if (write_error == spool::kEvicted) return kSpoolEvicted;
   return write_error == spool::kOverClientsShare ? kOverSpoolShare : kUnwritable.with_errno(write_error);
 }
 
@@ -122,7 +122,7 @@ http::BodyRead RequestBody::read(size_t most) {
 
 void RequestBody::check_for_loss() {
   const int error = spooled() > 0 ? spool_->read_error() : 0;
-  if (error != 0) fault_ = error == spool::kEvicted ? kSpoolGaveWay : kUnreadable.with_errno(error);
+  if (error != 0) fault_ = error == spool::kEvicted ? kSpoolEvicted : kUnreadable.with_errno(error);
 }
 
 http::BodyRead RequestBody::read_tunnel(size_t most) {

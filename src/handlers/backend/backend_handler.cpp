@@ -41,7 +41,7 @@ class ResponseReader final : public request::Filter {
 };
 
 const std::shared_ptr<Pool>& pool_of(const request::Request& request, size_t backend) {
-  return request.generation->handler_state.find<Pools>()->at(backend);
+  return request.config_context->handler_state.find<Pools>()->at(backend);
 }
 
 }  // namespace

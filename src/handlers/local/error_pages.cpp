@@ -68,7 +68,7 @@ http::ResponderPtr respond_with_page(Request& request, http::Stream& stream, con
 http::ResponderPtr respond_with_fault(Request& request, http::Stream& stream, const ErrorPages& pages,
                                       const http::Fault& fault) {
   http::ResponseHead& head = make_head(request, fault.status());
-  return respond_with_page(request, stream, pages, head, request::describe_fault(fault, head));
+  return respond_with_page(request, stream, pages, head, request::make_error_response(fault, head));
 }
 
 }  // namespace proxyd::local

@@ -19,7 +19,7 @@ class MetricsHandler final : public request::Handler {
  public:
   http::ResponderPtr handle(Request& request, http::Stream& stream, HandlerChain /*next*/) const override {
     const std::string page =
-        render_metrics(request.worker, *request.generation->handler_state.find<backend::Pools>());
+        render_metrics(request.worker, *request.config_context->handler_state.find<backend::Pools>());
     return respond(request, stream, 200, page, "text/plain; version=0.0.4; charset=utf-8");
   }
 };

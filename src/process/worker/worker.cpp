@@ -69,7 +69,7 @@ void Worker::handle(const order::Commit& order) {
   telemetry::set_error_log(take(given.error_log), product.log.level);
   health_.set_threshold(product.log.slow_callback);
   access_log_.set_output(take(given.access_log));
-  service_.reach_runner_by(given.runner_socket_client);
+  service_.set_runner_socket(given.runner_socket_client);
   service_.apply(std::move(product.snapshot), given.generation, take(given.spool_dir));
   restore_server_states(*order.server_states, *service_.pools());
   if (given.runs_backend_monitor && !backend_monitor_) backend_monitor_.emplace(loop_, pools_.disk);

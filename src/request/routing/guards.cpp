@@ -21,7 +21,7 @@ bool refuses(const RouteEntry& route, const Request& request) {
 
 bool names_a_path(const Match& match) { return !match.path.empty() || match.path_exact || match.path_regex; }
 
-bool lead_to_one_place(const RouteTraits& a, const RouteTraits& b) {
+bool have_same_destination(const RouteTraits& a, const RouteTraits& b) {
   return a.destination == b.destination && !a.rewrites_target && !b.rewrites_target;
 }
 
@@ -32,7 +32,7 @@ std::string_view path_text_of(const Match& match) {
 
 // A prefix or an exact path holds however a server reads the rest. An expression may not: \.css$ takes
 // /admin;.css. An expression that has a semicolon of its own was written with path parameters in mind.
-bool can_be_fooled(const RouteEntry* matched) {
+bool is_spelling_sensitive(const RouteEntry* matched) {
   return matched != nullptr && matched->match.path_regex && matched->traits.reaches_application &&
          matched->match.path_regex->text().find(';') == std::string_view::npos;
 }
@@ -41,7 +41,7 @@ bool is_folded(std::string_view path) {
   return std::ranges::none_of(path, [](unsigned char c) { return (c >= 'A' && c <= 'Z') || c >= 0x80; });
 }
 
-bool has_small_letter(std::string_view method) {
+bool has_lowercase(std::string_view method) {
   return std::ranges::any_of(method, [](char c) { return c >= 'a' && c <= 'z'; });
 }
 
@@ -76,25 +76,27 @@ Guards::Guards(std::span<const RouteEntry> routes, const Router& router) : route
 Guards::Scope Guards::scope_of(const Match& guard) {
   const std::string_view text =
       guard.path_regex ? path_text_of(guard) : without_final_slash(path_text_of(guard));
-  std::string room(text.size(), 0);
+  std::string buffer(text.size(), 0);
   // Capitals stay in an expression, where \S is not \s.
-  if (guard.path_regex) return {.pattern = config::CaselessPattern(http::fold_into_ascii(text, room.data()))};
-  const std::string_view path = http::fold_case(text, room.data());
+  if (guard.path_regex)
+    return {.pattern = config::CaselessPattern(http::fold_into_ascii(text, buffer.data()))};
+  const std::string_view path = http::fold_case(text, buffer.data());
   if (http::is_ascii(path)) return {.path = std::string(path)};
   return {.pattern = config::CaselessPattern::starting_with(path, guard.path_exact ? "$" : "(/|$)")};
 }
 
 const RouteEntry* Guards::check_spellings(const Request& request, const RouteEntry* matched) const {
-  if (matched != nullptr && matched <= first_ && !can_be_fooled(matched)) return nullptr;
+  if (matched != nullptr && matched <= first_ && !is_spelling_sensitive(matched)) return nullptr;
   if (matched != nullptr && names_a_path(matched->match) && refuses(*matched, request)) return nullptr;
   const std::string_view path = request.target.path;
-  char* const room =
+  char* const buffer =
       is_folded(path) ? nullptr : request.arena().allocate(http::PathVariants::longest(request.target));
   const auto check_path = [&](std::string_view spelling) {
-    return check(request, matched, {spelling, room != nullptr ? http::fold_case(spelling, room) : spelling});
+    return check(request, matched,
+                 {spelling, buffer != nullptr ? http::fold_case(spelling, buffer) : spelling});
   };
   const bool is_checked =
-      room == nullptr && has_only_plain_prefixes_ && !has_small_letter(request.head.method);
+      buffer == nullptr && has_only_plain_prefixes_ && !has_lowercase(request.head.method);
   if (const RouteEntry* guard = is_checked ? nullptr : check_path(path)) return guard;
   http::PathVariants spellings(request.target, request.arena());
   while (const std::optional<std::string_view> spelling = spellings.next()) {
@@ -111,14 +113,15 @@ const RouteEntry* Guards::check(const Request& request, const RouteEntry* matche
                                 const Spelling& spelling) const {
   const bool is_as_sent = spelling.path == request.target.path;
   const RouteEntry* end = matched;
-  if (!is_as_sent && can_be_fooled(matched)) {
+  if (!is_as_sent && is_spelling_sensitive(matched)) {
     const RouteEntry* reached = route_for(router_, request, spelling.path);
     end = reached != nullptr ? std::max(end, reached + 1) : nullptr;
   }
   const auto find_among = [&](const auto& is_match) -> const RouteEntry* {
     const RouteEntry* first = index_.find_first(request.host, end, [&](const RouteEntry& guard) {
-      return is_match(guard) && (refuses(guard, request) ||
-                                 (matched != nullptr && lead_to_one_place(guard.traits, matched->traits)));
+      return is_match(guard) &&
+             (refuses(guard, request) ||
+              (matched != nullptr && have_same_destination(guard.traits, matched->traits)));
     });
     return first != nullptr && refuses(*first, request) ? first : nullptr;
   };
@@ -126,19 +129,19 @@ const RouteEntry* Guards::check(const Request& request, const RouteEntry* matche
       find_among([&](const RouteEntry& guard) { return matches_folded(guard, request, spelling.folded); });
   if (found == nullptr && !is_as_sent)
     found = find_among([&](const RouteEntry& guard) { return matches_path(guard, request, spelling.path); });
-  if (found == nullptr) found = check_plainer(request, matched, spelling.path, spelling.folded);
+  if (found == nullptr) found = check_normalized(request, matched, spelling.path, spelling.folded);
   if (found == nullptr && spelling.path.ends_with('/'))
-    found = check_plainer(request, matched, spelling.path, without_final_slash(spelling.folded));
+    found = check_normalized(request, matched, spelling.path, without_final_slash(spelling.folded));
   return found;
 }
 
 // An expression may take /ADMIN or /admin/, and leave /admin to a later guard. If that guard matches the
 // first spelling too, as a last catch-all route does, then the expression is a deliberate exception to the
 // guard.
-const RouteEntry* Guards::check_plainer(const Request& request, const RouteEntry* matched,
-                                        std::string_view path, std::string_view plainer) const {
-  if (!can_be_fooled(matched) || plainer == path || plainer.empty()) return nullptr;
-  const RouteEntry* reached = route_for(router_, request, plainer);
+const RouteEntry* Guards::check_normalized(const Request& request, const RouteEntry* matched,
+                                           std::string_view path, std::string_view normalized) const {
+  if (!is_spelling_sensitive(matched) || normalized == path || normalized.empty()) return nullptr;
+  const RouteEntry* reached = route_for(router_, request, normalized);
   if (reached == nullptr || reached <= matched || !refuses(*reached, request)) return nullptr;
   return matches_path(*reached, request, path) ? nullptr : reached;
 }

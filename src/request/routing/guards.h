@@ -48,8 +48,8 @@ class Guards {
   const RouteEntry* check_spellings(const request::Request& request, const RouteEntry* matched) const;
   const RouteEntry* check(const request::Request& request, const RouteEntry* matched,
                           const Spelling& spelling) const;
-  const RouteEntry* check_plainer(const request::Request& request, const RouteEntry* matched,
-                                  std::string_view path, std::string_view plainer) const;
+  const RouteEntry* check_normalized(const request::Request& request, const RouteEntry* matched,
+                                     std::string_view path, std::string_view normalized) const;
   bool matches_folded(const RouteEntry& guard, const request::Request& request,
                       std::string_view folded) const;
 

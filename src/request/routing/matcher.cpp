@@ -43,17 +43,17 @@ class HostMatcher final : public Matcher {
   explicit HostMatcher(const std::vector<std::string>& hosts) : hosts_(hosts) {}
 
   bool matches(const Request& request, std::string_view /*path*/, Captures& /*captures*/) const override {
-    return takes(request.host);
+    return accepts(request.host);
   }
   bool covers(const Matcher& other) const override {
     const auto* same = dynamic_cast<const HostMatcher*>(&other);
     return same != nullptr &&
-           std::ranges::all_of(same->hosts_, [this](const auto& host) { return takes(host); });
+           std::ranges::all_of(same->hosts_, [this](const auto& host) { return accepts(host); });
   }
   std::string why_not() const override { return concat("the host is not ", list_text(hosts_)); }
 
  private:
-  bool takes(std::string_view host) const {
+  bool accepts(std::string_view host) const {
     return std::ranges::any_of(hosts_, [host](std::string_view pattern) {
       return pattern.starts_with('*') ? host.ends_with(pattern.substr(1)) : host == pattern;
     });
@@ -121,17 +121,17 @@ class MethodMatcher final : public Matcher {
   explicit MethodMatcher(const std::vector<std::string>& methods) : methods_(methods) {}
 
   bool matches(const Request& request, std::string_view /*path*/, Captures& /*captures*/) const override {
-    return takes(request.head.method);
+    return accepts(request.head.method);
   }
   bool covers(const Matcher& other) const override {
     const auto* same = dynamic_cast<const MethodMatcher*>(&other);
     return same != nullptr &&
-           std::ranges::all_of(same->methods_, [this](const auto& method) { return takes(method); });
+           std::ranges::all_of(same->methods_, [this](const auto& method) { return accepts(method); });
   }
   std::string why_not() const override { return concat("the method is not ", list_text(methods_)); }
 
  private:
-  bool takes(std::string_view method) const { return std::ranges::count(methods_, method) > 0; }
+  bool accepts(std::string_view method) const { return std::ranges::count(methods_, method) > 0; }
 
   const std::vector<std::string>& methods_;
 };

@@ -16,10 +16,10 @@ class FullWorker : public testing::Test {
  protected:
   FullWorker() {
     const std::string text = "listeners: [':8080']\nroutes: [{respond: 200}]\n";
-    context_.generation = std::make_shared<WorkerConfig>(
+    context_.worker_config = std::make_shared<WorkerConfig>(
         *prepare_snapshot(config::load_text(handlers::schema(), text, "/proxyd.yaml")->config), 1, registry_,
         pools_.cpu);
-    context_.capacity.configure(1, context_.clients());
+    context_.limiter.configure(1, context_.clients());
     other_.entry().connections = 1;
   }
 
@@ -43,11 +43,11 @@ class FullWorker : public testing::Test {
   Admission admission_{context_, Callback::to<&FullWorker::ignore>(this)};
 };
 
-TEST_F(FullWorker, AsksOneWorkerAtATimeForALaggard) {
+TEST_F(FullWorker, AsksOneWorkerAtATimeToEvict) {
   ipc::LocalWorker third{master_.segment, master_.add_worker(2)};
   third.entry().connections = 1;
   const auto asked_after = [&](Duration time) {
-    context_.capacity.make_room(1, false, loop_->now() + time);
+    context_.limiter.make_room(1, false, loop_->now() + time);
     return other_.entry().evictions_asked + third.entry().evictions_asked;
   };
   EXPECT_EQ(asked_after({}), 1);
@@ -63,23 +63,24 @@ TEST_F(FullWorker, Lets4096ConnectionsWaitAndThenRefusesTheAddressWithMost) {
   ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &descriptors), 0);
 
   const auto listener = std::make_shared<const ListenerState>();
-  const test::SocketPair crowd = test::tcp_pair();
-  for (int count = 0; count < 4096; ++count) admission_.greet(os::Fd(dup(crowd.near.get())), listener);
+  const test::SocketPair heavy_client = test::tcp_pair();
+  for (int count = 0; count < 4096; ++count)
+    admission_.on_accepted(os::Fd(dup(heavy_client.near.get())), listener);
   EXPECT_TRUE(admission_.has_waiting_clients());
   EXPECT_EQ(refusals(), 0);
 
   test::SocketPair last = test::tcp_pair();
-  admission_.greet(std::move(last.near), listener);
+  admission_.on_accepted(std::move(last.near), listener);
   EXPECT_EQ(refusals(), 1);
   test::SocketPair other = test::unix_pair();
-  admission_.greet(std::move(other.near), listener);
+  admission_.on_accepted(std::move(other.near), listener);
   EXPECT_EQ(refusals(), 2);
   std::string status(12, ' ');
   const auto has_answer = [&](const os::Fd& fd) { return read(fd.get(), status.data(), status.size()) > 0; };
   ASSERT_TRUE(test::run_until(*loop_, [&] { return has_answer(last.far); }));
   EXPECT_EQ(status, "HTTP/1.1 503");
   // The other refusal left in the same turn.
-  EXPECT_TRUE(has_answer(crowd.far));
+  EXPECT_TRUE(has_answer(heavy_client.far));
 }
 
 }  // namespace

@@ -11,25 +11,25 @@ using Verdict = TransferMonitor::Verdict;
 // A download on the default settings, which proxyd is always waiting on.
 class DownloadMonitor : public testing::Test {
  protected:
-  DownloadMonitor() { pace.start_waiting(now); }
+  DownloadMonitor() { monitor.start_waiting(now); }
 
   // Judges it each second, and returns how long it lasted, up to `most`.
-  std::chrono::seconds take_each_second(uint64_t bytes, std::chrono::seconds most) {
-    for (std::chrono::seconds time = 1s; time <= most; ++time) {
-      verdict = pace.judge_download(now += 1s, taken += bytes, demands);
-      if (verdict != Verdict::fine) return time;
+  std::chrono::seconds take_each_second(uint64_t bytes, std::chrono::seconds max_time) {
+    for (std::chrono::seconds time = 1s; time <= max_time; ++time) {
+      verdict = monitor.check_download(now += 1s, taken += bytes, limits);
+      if (verdict != Verdict::ok) return time;
     }
-    return most;
+    return max_time;
   }
 
-  TransferMonitor::Limits demands{30s, 256};
+  TransferMonitor::Limits limits{30s, 256};
   Instant now{1h};
-  TransferMonitor pace;
+  TransferMonitor monitor;
   uint64_t taken = 0;
-  Verdict verdict = Verdict::fine;
+  Verdict verdict = Verdict::ok;
 };
 
-TEST_F(DownloadMonitor, OneThatTakesNothingHasTheTimeout) {
+TEST_F(DownloadMonitor, AClientThatReadsNothingStallsAtTheTimeout) {
   EXPECT_EQ(take_each_second(0, 1h), 30s);
   EXPECT_EQ(verdict, Verdict::stalled);
 }
@@ -45,13 +45,13 @@ TEST_F(DownloadMonitor, AtMostTenMinutesAreSavedUp) {
 }
 
 TEST_F(DownloadMonitor, ALongerTimeoutStillHolds) {
-  demands.timeout = 20min;
+  limits.timeout = 20min;
   take_each_second(kGiB, 1s);
   EXPECT_EQ(take_each_second(0, 1h), 20min);
 }
 
 TEST_F(DownloadMonitor, WithNoMinimumRateAnyProgressEarnsTheMost) {
-  demands.bytes_per_second = 0;
+  limits.bytes_per_second = 0;
   take_each_second(1, 1s);
   EXPECT_EQ(take_each_second(0, 1h), 10min);
 }
@@ -62,25 +62,25 @@ TEST_F(DownloadMonitor, ATrickleRunsOutOfTime) {
 }
 
 // Its kernel opens the window only when a good part of the buffer is free.
-TEST_F(DownloadMonitor, ASteadyReaderIsSeenInRareSteps) {
+TEST_F(DownloadMonitor, ASteadyReaderMayProgressInRareSteps) {
   take_each_second(4 * kMiB, 1s);
   for (int step = 0; step < 100; ++step) {
     ASSERT_EQ(take_each_second(0, 127s), 127s);
     ASSERT_EQ(take_each_second(128'000, 1s), 1s);
-    ASSERT_EQ(verdict, Verdict::fine);
+    ASSERT_EQ(verdict, Verdict::ok);
   }
 }
 
-TEST_F(DownloadMonitor, ItIsOverdueFromTheTimeoutUntilItReadsAgain) {
+TEST_F(DownloadMonitor, AClientIsOverdueFromTheTimeoutUntilItReadsAgain) {
   take_each_second(kMiB, 1s);
   take_each_second(0, 29s);
-  EXPECT_FALSE(pace.is_overdue());
+  EXPECT_FALSE(monitor.is_overdue());
   take_each_second(0, 1s);
-  EXPECT_TRUE(pace.is_overdue());
+  EXPECT_TRUE(monitor.is_overdue());
   take_each_second(1, 5s);
-  EXPECT_TRUE(pace.is_overdue());
+  EXPECT_TRUE(monitor.is_overdue());
   take_each_second(kMiB, 1s);
-  EXPECT_FALSE(pace.is_overdue());
+  EXPECT_FALSE(monitor.is_overdue());
 }
 
 }  // namespace

@@ -25,7 +25,7 @@ constexpr size_t kLongestField = 16 * kKiB;
 constexpr size_t kShortCombinedField = 1250;
 constexpr size_t kShortJsonField = 720;
 
-// Decodes the user name of Basic credentials into `room`, or returns an empty string. The password is never
+// Decodes the user name of Basic credentials into `buffer`, or returns an empty string. The password is never
 // decoded. A name with no password is an API key, so it is not returned.
 std::string_view basic_user(std::string_view authorization, std::array<char, kLongestUser>& buffer) {
   constexpr std::string_view kAlphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
@@ -114,7 +114,7 @@ std::string_view AccessFormat::render(const Request& request, WallTime now, bool
       render_json(request, redacted, now, kShortJsonField);
   } else {
     render_combined(request, redacted, now, kLongestField);
-    // This format is cut in a file too, since GoAccess takes a longer line for several.
+    // The combined format is truncated even in a file, because GoAccess splits a longer line into several.
     if (line_.size() >= kLongestAtomicLine) render_combined(request, redacted, now, kShortCombinedField);
   }
   return line_;
@@ -123,7 +123,7 @@ std::string_view AccessFormat::render(const Request& request, WallTime now, bool
 AccessFormat::Redacted AccessFormat::redact(const Request& request) const {
   Arena& arena = request.arena();
   std::string_view referer = request.head.fields.value_of(FieldId::referer);
-  // The page that polls a ticket may have the ID anywhere in its own address.
+  // A page that polls a job may have the job's ID anywhere in its own URL.
   if (!referer.empty() && redactor_.may_hold_ticket(request.head.line, arena))
     referer = telemetry::shorten_ids(referer, arena);
   return {redactor_.redact(request.head.line, arena), redactor_.redact(referer, arena)};

@@ -9,14 +9,15 @@
 
 namespace proxyd::frontend {
 
-// Turns finished requests into lines of the access log. Once warm, it never allocates.
+// Formats finished requests as access log lines. It reuses one buffer, so it stops allocating once that has
+// grown.
 class AccessFormat {
  public:
   explicit AccessFormat(const telemetry::Redactor& redactor) : redactor_(redactor) {}
 
   void set_format(config::LogFormat format);
-  // The line ends in a newline, and lasts until the next call. Unless the log `keeps_long_lines` whole, long
-  // fields are cut so that the line fits in one atomic write.
+  // Returns a line that ends in a newline and is valid until the next call. Unless `keeps_long_lines` is set,
+  // long fields are truncated so that the line fits in one atomic write.
   std::string_view render(const request::Request& request, WallTime now, bool keeps_long_lines);
 
  private:

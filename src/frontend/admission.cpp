@@ -24,7 +24,7 @@ constexpr Duration kRetryInterval = 1ms;
 void Admission::on_accepted(os::Fd socket, const std::shared_ptr<const ListenerState>& listener) {
   context_.metrics.counters.connections_accepted.add();
   const std::optional<os::SocketAddress> address = os::SocketAddress::peer_of(socket.get());
-  if (!address) return;  // it has already reset
+  if (!address) return;  // The client has already reset the connection.
   const Instant now = context_.loop.now();
   const config::Clients& clients = context_.clients();
   if (listener->proxy_protocol && !clients.trusted_proxies.contains(address->ip())) {
@@ -34,7 +34,7 @@ void Admission::on_accepted(os::Fd socket, const std::shared_ptr<const ListenerS
   AcceptedClient accepted{
       .socket = context_.loop.adopt(std::move(socket), io::no_handler()),
       .client_info = {.peer = address->ip(), .listener = listener, .server_port = listener->address.port}};
-  // Before it can take anyone's place.
+  // Check the per-IP limit first, so that a client that is over it cannot cause an eviction.
   if (const auto fault =
           check_per_ip_limit(context_.addresses, clients, accepted.client_info.peer, accepted.permit)) {
     return context_.refuse(std::move(accepted), *fault);
@@ -65,7 +65,7 @@ void Admission::enqueue(AcceptedClient accepted, int descriptor) {
   if (!retry_.armed()) context_.loop.arm(retry_, {});
 }
 
-// Heavy addresses come last, so that they do not take the places that were made for others.
+// Heavy clients go last, so that they do not use up the capacity that was freed for others.
 void Admission::process_queue() {
   for (const bool heavy : {false, true}) {
     search_failed_ = false;
@@ -92,7 +92,7 @@ void Admission::refuse(QueuedClient& queued) {
 }
 
 bool Admission::reserve_or_evict(QueuedClient& queued) {
-  // More than once only after a reload has lowered the limit.
+  // This loop evicts more than one connection only after a reload has lowered the limit.
   while (!context_.limiter.try_reserve()) {
     if (search_failed_ || context_.loop.now() < queued.next_eviction_at) return false;
     const bool has_asked = queued.next_eviction_at != Instant();

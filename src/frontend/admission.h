@@ -7,8 +7,8 @@
 
 namespace proxyd::frontend {
 
-// Decides whether a connection that has been accepted is served. When there is no place, it waits briefly on
-// the doorstep while one is made.
+// Admission control for accepted connections. At the connection limit, a new connection waits briefly in a
+// queue while another is evicted, and is refused if none can be.
 class Admission : Pinned {
  public:
   Admission(Context& context, Callback on_empty) : context_(context), on_empty_(on_empty) {}
@@ -19,7 +19,7 @@ class Admission : Pinned {
  private:
   struct QueuedClient : UsageEntry {
     AcceptedClient accepted;
-    int descriptor = -1;  // of its socket
+    int descriptor = -1;  // the descriptor of accepted.socket
     bool sends_proxy_header = false;
     ClientKey client = 0;
     Instant arrived;
@@ -36,9 +36,11 @@ class Admission : Pinned {
 
   Context& context_;
   Callback on_empty_;
-  UsageTracker queue_usage_;  // each client's part of the doorstep
+  UsageTracker queue_usage_;  // Counts the queued connections of each client.
   std::list<QueuedClient> queue_;
-  bool search_failed_ = false;  // in this pass over the doorstep; a search costs system calls
+  // Set when a search for a connection to evict fails. A search costs system calls, so it is not repeated in
+  // the same pass over the queue.
+  bool search_failed_ = false;
   Timer retry_{Callback::to<&Admission::process_queue>(this)};
 };
 

@@ -16,39 +16,39 @@ namespace proxyd::frontend {
 using request::ClientInfo;
 using request::ListenerState;
 
-// A client that has been let in, as it is handed from one kind of connection to the next.
+// An accepted socket and what is known about its client. Each stage of a connection hands it to the next.
 struct AcceptedClient {
-  io::SocketPtr socket;  // its new holder must set a handler
+  io::SocketPtr socket;  // Each new owner must set the socket's handler.
   ClientInfo client_info;
   limits::Permit permit;
-  Slice input;  // read, but not used
+  Slice input;  // bytes that were read but not consumed
   Instant head_deadline;
   bool chose_http2 = false;  // by ALPN
 };
 
-// A client's connection, in any protocol. It owns itself, and is disposed of when it closes.
+// A client connection in any protocol. It owns itself, and has the loop delete it after it closes.
 class Connection : public io::Disposable, public ListNode<Connection> {
  public:
   virtual const ClientInfo& client_info() const = 0;
-  // The worker has begun to drain, or the connection's listener is closing.
+  // Called when the worker begins to drain, or when the connection's listener is closing.
   virtual void on_drain() = 0;
   virtual void close() = 0;
-  // Closes it because another needs what it holds. Its requests end with `fault`.
+  // Closes the connection to free its resources for another client. Its requests end with `fault`.
   virtual void evict(const http::Fault& /*fault*/) { close(); }
-  // Before proxyd closes it: gives the logs the reason why its unfinished responses end.
+  // Logs `fault` as the reason why unfinished responses end. Call it just before close().
   virtual void record_abort(const http::Fault& /*fault*/) {}
-  // Whom it is serving. Behind a trusted proxy, that changes with each HTTP/1 request.
+  // The client that is being served. Behind a trusted proxy, it can change with each HTTP/1 request.
   virtual const os::IpAddress& client() const { return client_info().peer; }
-  // These two tell apart the requests of an HTTP/2 connection.
+  // HTTP/2 overrides the next two, because the requests of one connection can have different clients.
   virtual void for_each_client(const std::function<void(const os::IpAddress&)>& visit) const {
     visit(client());
   }
   virtual void evict_request(ClientKey /*client*/, const http::Fault& fault) { evict(fault); }
-  // When it last became idle or busy.
+  // The time at which the connection last became idle or busy.
   Instant since() const { return since_; }
-  // It has no request in progress, or its client is lagging in a body.
+  // True if no request is in progress, or if the client is lagging in an upload or a download.
   virtual bool is_evictable() const = 0;
-  // All its requests are, as http::ClientStream::is_overdue() has it.
+  // True if every request on the connection is overdue. See http::ClientStream::is_overdue().
   virtual bool is_overdue() const { return false; }
 
  private:

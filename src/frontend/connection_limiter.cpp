@@ -36,7 +36,8 @@ bool ConnectionLimiter::try_reserve() {
   if (connections_.size() >= descriptor_limit_) return false;
   if (!limit_) return true;
   if (loop_.now() < reserved_until_) return false;
-  // Claiming before counting, two workers can both miss the last place, but never both get it.
+  // Each worker publishes its new count before it reads the total. Two workers that race for the last
+  // connection may both fail, but cannot both succeed.
   local_worker_.entry().connections = connections_.size() + 1;
   if (local_worker_.worker_table().sum(&ipc::WorkerEntry::connections) <= *limit_) return true;
   local_worker_.entry().connections = connections_.size();
@@ -50,7 +51,8 @@ ConnectionLimiter::Room ConnectionLimiter::make_room(ClientKey client, bool has_
   const bool is_light = !is_heavy(client);
   ipc::WorkerEntry* idlest = worker_idle_longest();
   if (idlest != nullptr && idlest != &local_worker_.entry()) {
-    // A place that another worker makes goes to whichever newcomer looks first.
+    // Any queued client can take the capacity that another worker frees, so a client that has asked once
+    // already may preempt a connection here instead.
     if (has_asked && connection_usage_.preempt_for(client, kHeldMostConnections)) return Room::made;
     const Instant since{Duration(idlest->longest_waiting_since_ns)};
     if (!connection_usage_.protected_from(client) || since + ConnectionSet::kTimeToSendRequest <= now) {
@@ -82,8 +84,8 @@ ipc::WorkerEntry* ConnectionLimiter::worker_idle_longest() {
   return chosen;
 }
 
-// Workers do not show whether they have a laggard or a heavy address, so each is asked in turn. Were several
-// asked at once, each would close a connection for the same newcomer.
+// Workers do not publish whether they have a lagging or heavy client, so they are asked one at a time. If
+// several were asked at once, each would evict a connection for the same new client.
 void ConnectionLimiter::ask_next_worker(Instant now) {
   const auto entries = local_worker_.worker_table().used_entries();
   if (now < answer_due_ && entries[last_asked_ % entries.size()].evictions_asked != 0) return;
@@ -98,7 +100,8 @@ void ConnectionLimiter::ask_next_worker(Instant now) {
 }
 
 bool ConnectionLimiter::free_descriptors(std::optional<ClientKey> client) {
-  // Many may have failed in one turn, and io_uring closes nothing until that ends.
+  // Many calls can run out of descriptors in one loop turn, and io_uring closes nothing until the turn ends,
+  // so evict only once per turn.
   if (last_freed_ == loop_.now()) return true;
   const ConnectionSet::Filter is_protected =
       descriptor_usage_.protected_from(client.value_or(kUnknownClient));
@@ -114,7 +117,7 @@ void ConnectionLimiter::evict_for_others() {
   uint32_t asked = local_worker_.entry().evictions_asked.exchange(0);
   const bool is_for_light_client = local_worker_.entry().asked_for_light_client.exchange(false);
   while (asked > 0 && connections_.evict(kAtLimit, connection_usage_.protected_from(kUnknownClient))) --asked;
-  // The newcomer may have found a place since it asked.
+  // The queued client may have been admitted since its worker asked.
   const bool is_full = limit_ && local_worker_.worker_table().sum(&ipc::WorkerEntry::connections) >= *limit_;
   if (asked > 0 && is_for_light_client && is_full &&
       connection_usage_.preempt_for(kUnknownClient, kHeldMostConnections))

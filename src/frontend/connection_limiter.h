@@ -9,13 +9,13 @@
 
 namespace proxyd::frontend {
 
-// Holds connections to `max_connections` over all workers, and this worker to its descriptors. Idle and slow
-// connections give way to newcomers, and then those of the address that holds most.
+// Enforces `max_connections` across all workers, and this worker's descriptor limit. To make room for a new
+// client, it evicts idle and lagging connections first, and then preempts those of the heaviest address.
 class ConnectionLimiter : Pinned {
  public:
   enum class Room : uint8_t {
     made,
-    asked_for,  // from another worker
+    asked_for,  // Another worker was asked to evict a connection.
     none,
   };
 
@@ -24,20 +24,22 @@ class ConnectionLimiter : Pinned {
   ConnectionLimiter(io::Loop& loop, ipc::LocalWorker& local_worker, ConnectionSet& connections);
 
   void configure(std::optional<uint32_t> max_connections, const config::Clients& clients);
-  // The limit, with `auto` worked out.
+  // The limit for all workers together, with `auto` resolved.
   uint64_t total(uint32_t workers) const { return limit_ ? *limit_ : descriptor_limit_ * workers; }
-  // The most that this worker could have.
+  // The most connections that this worker could have.
   uint64_t worker_limit() const {
     return limit_ ? std::min<uint64_t>(*limit_, descriptor_limit_) : descriptor_limit_;
   }
 
-  // If true, a connection must be added at once.
+  // Reserves capacity for one connection. On success, the caller must add the connection at once.
   bool try_reserve();
   bool is_heavy(ClientKey client) { return connection_usage_.is_heavy(client); }
-  // `has_asked` says that another worker was asked for this newcomer, and no place came of it.
+  // Tries to evict a connection for `client`. `has_asked` means that another worker was already asked to do
+  // so, and the client still was not admitted.
   Room make_room(ClientKey client, bool has_asked, Instant now);
-  // For when a descriptor could not be had. False if nothing could be closed. With no `client`, as for an
-  // accept, no request is displaced, since the heaviest address itself may be the one that asks.
+  // Closes connections after a call has run out of descriptors. Returns false if none could be closed. With
+  // no `client`, as after a failed accept, no request is preempted, because the new client may itself be the
+  // heaviest address.
   bool free_descriptors(std::optional<ClientKey> client);
 
  private:
@@ -50,13 +52,15 @@ class ConnectionLimiter : Pinned {
   ipc::LocalWorker& local_worker_;
   ConnectionSet& connections_;
   UsageSampler connection_usage_{loop_, connections_, UsageSampler::Unit::connections};
-  // Each request has descriptors of its own, and one HTTP/2 connection may have many requests.
+  // Descriptors are counted by request, because each request has its own and an HTTP/2 connection may carry
+  // many requests.
   UsageSampler descriptor_usage_{loop_, connections_, UsageSampler::Unit::requests};
   uint64_t descriptor_limit_ = 0;
-  size_t last_asked_ = 0;  // a seat
+  size_t last_asked_ = 0;  // an index into the worker table
   Instant answer_due_;
   Instant last_freed_;
-  Instant reserved_until_;  // a place that was made for another worker is left to it
+  // Until this time, capacity that was freed for another worker is left for that worker.
+  Instant reserved_until_;
   std::optional<uint32_t> limit_;
   ipc::WakeListener wake_listener_{Callback::to<&ConnectionLimiter::evict_for_others>(this)};
 };

@@ -170,7 +170,7 @@ void ConnectionSet::announce_drain(const ListenerState& listener) {
 
 size_t ConnectionSet::close_all(const ListenerState& listener) {
   const size_t before = size_;
-  // Closing one may close another, which is freed only later in the turn.
+  // Closing one connection may close another, whose object stays valid until later in the loop turn.
   for (Connection* connection : connections_of(listener)) {
     if (connection->ListNode<Connection>::linked()) close_for(kClosedUnfinished, *connection);
   }

@@ -13,12 +13,12 @@
 
 namespace proxyd::frontend {
 
-// All of a worker's connections, and the order in which they give way when descriptors or places run out.
+// All of a worker's client connections, kept in the order in which they are evicted at a limit.
 class ConnectionSet : Pinned {
  public:
   using Filter = std::function<bool(const Connection&)>;
 
-  // For a handshake and a head, on a slow network.
+  // The time that a client on a slow network needs for a handshake and a request head.
   static constexpr Duration kTimeToSendRequest = std::chrono::seconds(1);
 
   ConnectionSet(io::Loop& loop, ipc::WorkerEntry& entry, telemetry::Gauges& gauges,
@@ -27,26 +27,26 @@ class ConnectionSet : Pinned {
 
   void add(Connection& connection);
   void remove(Connection& connection);
-  // For a client that changes protocol, and so keeps its place.
+  // Swaps in the object for a connection's next stage, such as HTTP/2. The connection count stays the same.
   void replace(Connection& old, Connection& successor);
   size_t size() const { return size_; }
 
-  // From now it has no request in progress, so closing it loses least. A connection starts so.
+  // An idle connection has no request in progress, so it is cheap to evict. New connections start idle.
   void mark_idle(Connection& connection);
   void mark_busy(Connection& connection);
-  // A busy one may have become Connection::is_overdue().
+  // Moves a busy connection to the overdue list, if Connection::is_overdue() is true.
   void mark_overdue(Connection& connection);
-  // Closes one that is overdue; or else the one that has been idle longest, once its input has had time to be
-  // read; or failing that, one whose client is lagging. False if it closed none. One that `is_protected` must
-  // be overdue, or have been idle for kTimeToSendRequest.
+  // Evicts one connection, or returns false. It prefers an overdue connection, then the one that has been
+  // idle longest (once its input has had time to be read), and then one whose client is lagging. A connection
+  // that `is_protected` is evicted only if it is overdue, or has been idle for kTimeToSendRequest.
   bool evict(std::string_view reason, const Filter& is_protected = {});
-  // Closes one that is waiting on its client, and logs why.
+  // Closes a connection that is waiting on its client, and logs `reason`.
   void evict_waiting(Connection& connection, std::string_view reason);
-  // Closes one whatever it is doing.
+  // Closes a connection even if it is making progress.
   void preempt(Connection& connection, const http::Fault& fault);
-  // The same for one of its requests, where the connection can outlive that.
+  // Ends one request of `client`. The connection stays open if its protocol allows that.
   void preempt_request(Connection& connection, ClientKey client, const http::Fault& fault);
-  // Calls `visit` for the `most` that have been idle longest, and then for as many that are busy.
+  // Calls `visit` for up to `max_count` idle connections, longest idle first, and then for as many busy ones.
   template <class Visit>
   void sample(size_t max_count, const Visit& visit) {
     for (auto* list : {&idle_, &busy_}) {
@@ -54,12 +54,12 @@ class ConnectionSet : Pinned {
       for (size_t count = 0; count < max_count && next != list->end(); ++count, ++next) visit(*next);
     }
   }
-  // Whether other workers need to see how long connections here have been idle.
+  // Sets whether other workers are told how long this worker's connections have been idle.
   void publish_idleness(bool wanted);
 
   void announce_drain();
   void close_all();
-  // These two are for one listener's connections. The second says how many it closed.
+  // These two apply to one listener's connections. close_all() returns how many it closed.
   void announce_drain(const ListenerState& listener);
   size_t close_all(const ListenerState& listener);
 
@@ -75,9 +75,9 @@ class ConnectionSet : Pinned {
   telemetry::Gauges& gauges_;
   spool::MemoryBudget& memory_;
   Callback on_empty_;
-  List<Connection, Connection> idle_;  // longest first
+  List<Connection, Connection> idle_;  // longest idle first
   List<Connection, Connection> busy_;
-  List<Connection, Connection> overdue_;  // busy too, and overdue when last seen
+  List<Connection, Connection> overdue_;  // busy connections that were overdue at their last check
   size_t size_ = 0;
   size_t busy_count_ = 0;
   bool publishing_ = false;

@@ -23,10 +23,10 @@
 
 namespace proxyd::frontend {
 
-// For a connection whose listener is closing. A request that is on its way arrives within it.
+// How long a connection whose listener is closing waits for a request that may already be in flight.
 inline constexpr Duration kLastRequestGrace = std::chrono::seconds(1);
 
-// What a worker's connections and exchanges share. It outlives them all.
+// The state that a worker's connections and exchanges share. It outlives them all.
 struct Context : request::WorkerContext {
   Context(const WorkerServices& services, Callback on_no_connections)
       : WorkerContext(services),
@@ -46,13 +46,14 @@ struct Context : request::WorkerContext {
   bool is_draining(const ClientInfo& client_info) const {
     return idle_grace || !client_info.listener->is_open();
   }
-  // How long a drain lets the connection wait for a request; for ever if there is no drain.
+  // How long a draining connection may wait for a request, or kForever if it is not draining.
   Duration idle_grace_for(const ClientInfo& client_info) const {
     return std::min(idle_grace.value_or(kForever),
                     client_info.listener->is_open() ? kForever : kLastRequestGrace);
   }
 
-  // A connection outlasts reloads, but must not outlast a demand for a certificate that it never met.
+  // True if a reload has added or changed the listener's `client_ca` since this connection's handshake. The
+  // client was never verified against that CA, so its requests must be refused.
   bool predates_client_ca(const ClientInfo& client_info) const {
     const std::optional<config::ListenerTls>& tls = client_info.listener->tls;
     return tls && tls->client_ca &&
@@ -68,12 +69,12 @@ struct Context : request::WorkerContext {
 
   void refuse(AcceptedClient accepted, const http::Fault& fault) {
     faults.report(fault, accepted.client_info.peer, &worker_config->config(), loop.now());
-    // An answer would cost a handshake, which is what a refusal is meant to save.
+    // A TLS client gets no response, because that would cost the handshake that refusing is meant to save.
     if (accepted.client_info.listener->tls) return;
     refused.refuse(std::move(accepted.socket), fault);
   }
 
-  // Whom a connection from `peer` is for, as far as can be told before it has sent anything.
+  // The client key for a connection that has sent nothing yet. Behind a trusted proxy, it is not known.
   ClientKey key_for_peer(const os::IpAddress& peer) const {
     return clients().trusted_proxies.contains(peer) ? kUnknownClient : os::key_of(peer);
   }
@@ -90,12 +91,12 @@ struct Context : request::WorkerContext {
   RequestMemory request_memory;
   RefusedConnections refused{loop};
   tls::HandshakeQueue handshakes{loop};
-  std::map<const config::Listener*, std::shared_ptr<const tls::Server>>
-      tls_servers;  // by ClientInfo::listener
+  // The key is ClientInfo::listener.
+  std::map<const config::Listener*, std::shared_ptr<const tls::Server>> tls_servers;
   backend::CallContext call_context{loop, pools.backend,
                                     [this](ClientKey client) { return free_descriptors(client); }};
   jobs::RpcClient job_rpc{loop};
-  std::shared_ptr<WorkerConfig> worker_config;  // the newest
+  std::shared_ptr<WorkerConfig> worker_config;  // the newest config
   std::optional<Duration> idle_grace;           // set once draining
 };
 

@@ -14,7 +14,7 @@ constexpr http::Fault kOutOfDescriptors{http::FaultKind::max_connections,
 
 constexpr size_t kSpares = 4;
 constexpr int kMaxRefusalsPerTurn = 64;
-// Sooner than a listener tries again, so that the reserve gets a descriptor that was freed for it.
+// This is shorter than a listener's retry delay, so that the reserve is first to get a freed descriptor.
 constexpr Duration kRefillInterval = std::chrono::milliseconds(1);
 
 }  // namespace

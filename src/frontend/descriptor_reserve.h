@@ -6,13 +6,13 @@
 
 namespace proxyd::frontend {
 
-// Spare descriptors, with which a worker that has run out can still accept. Those in the accept queue then
-// get 503 rather than hang, or displace the address that holds most.
+// Spare file descriptors, which let a worker that has run out still call accept(). Clients in the accept
+// queue then get 503 or preempt the heaviest address, rather than hang.
 class DescriptorReserve : Pinned {
  public:
   DescriptorReserve(Context& context, Admission& admission);
 
-  // Accepts some of those that wait on `socket`. True if there may be more.
+  // Accepts some of the connections that are queued on `socket`. Returns true if there may be more.
   bool serve_queue(int socket, const std::shared_ptr<const ListenerState>& listener);
 
  private:

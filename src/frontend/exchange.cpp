@@ -30,7 +30,7 @@ void Exchange::start() {
 }
 
 void Exchange::run_route() {
-  responder_.reset();  // after a reroute
+  responder_.reset();  // A reroute leaves the previous responder here.
   responder_ = request_.make_responder(*this);
   responder_->start();
   if (responder_ && half_closed_) responder_->on_half_closed();
@@ -104,7 +104,7 @@ void Exchange::fail(const http::Fault& fault) {
   responder_->start();
 }
 
-// Closing is the usual end of a long-lived response, and no fault.
+// Closing the connection is the normal end of a long-lived response, so it is not logged as a fault.
 void Exchange::record_abort(const http::Fault& fault) {
   if (phase_ == Phase::closed || request_.outcome.fault || request_.outcome.is_long_lived) return;
   context_.log_fault(request_, fault);

@@ -12,16 +12,16 @@
 namespace proxyd::frontend {
 
 // One request and its response, in any protocol. It finds the route, starts the responder that the route's
-// chain of handlers makes, and is that responder's stream. When the request fails, it has the route's chain
-// for errors answer instead. The client's stream never calls it from inside one of its own calls.
+// handlers make, and acts as that responder's stream. If the request fails, the route's error handlers answer
+// instead. The ClientStream never calls back into the exchange during a call from the exchange.
 class Exchange final : Pinned, http::Stream, PausedReader {
  public:
-  // `connection` lasts until finish(). The request's first byte came at `began`.
+  // `connection` must stay valid until finish(). `began` is when the request's first byte arrived.
   Exchange(Context& context, http::ClientStream& client, const ClientInfo& connection, Instant began);
 
   // The protocol's parser fills this in, before start() or fail().
   http::RequestHead& head() { return head_; }
-  // The client's address is the peer's until start() has seen past any trusted proxy.
+  // The client's address is the peer's until start() has applied a trusted proxy's X-Forwarded-For.
   const request::Request& request() const { return request_; }
 
   void start();
@@ -29,16 +29,16 @@ class Exchange final : Pinned, http::Stream, PausedReader {
   void fail(const http::Fault& fault);
   // Records why the response will not end, when proxyd is about to close the connection.
   void record_abort(const http::Fault& fault);
-  // The response is out, or never will be. Only destruction may follow.
+  // Logs the request, once its response has been sent or abandoned. Only destruction may follow.
   void finish();
 
   void on_body_ready();
   void on_credit();
   // The client has sent FIN after its request: it may be gone, or only half closed.
   void on_half_closed();
-  // That client has not taken the whole response, and so has gone.
+  // The client that sent FIN did not receive the whole response, so it had disconnected.
   void on_client_gone();
-  // The client has reset or cancelled, and was not behind with what it had been sent.
+  // The client has reset or cancelled the request while it was keeping up with the response.
   void on_client_cancelled();
   // ClientStream::is_overdue() has become true.
   void on_overdue() { context_.paused_readers.add(*this); }
@@ -71,7 +71,8 @@ class Exchange final : Pinned, http::Stream, PausedReader {
 
   Context& context_;
   http::ClientStream& client_;
-  std::shared_ptr<WorkerConfig> worker_config_;  // null in a long-lived response, which may outlast many
+  // Released for a long-lived response, so that it does not keep an old config alive.
+  std::shared_ptr<WorkerConfig> worker_config_;
   Instant began_;
   Phase phase_ = Phase::awaiting;
   bool has_failed_ = false;

@@ -12,11 +12,11 @@ namespace proxyd::frontend {
 
 // The fault's setting, with the name of the request's backend or job queue in place of NAME.
 std::string_view setting_of(const http::Fault& fault, const request::Request& request);
-// The host that the request named, without any login before it.
+// The request's authority, without any userinfo.
 std::string_view logged_host(const request::Request& request);
 
-// Counts faults, and writes them to the error log. Each cause has a throttle of its own, so that a flood of
-// one hides no other.
+// Counts faults, and writes them to the error log. Each cause is throttled separately, so that a flood of one
+// cause does not hide the others.
 class FaultLog {
  public:
   FaultLog(telemetry::Counters& counters, const telemetry::Redactor& redactor)
@@ -25,7 +25,7 @@ class FaultLog {
   // `config` gives the value of a limit that the fault names.
   void report(const http::Fault& fault, const request::Request& request, const config::Config& config,
               Instant now);
-  // For a connection that has no request. With a null `config`, the line has no limit.
+  // Reports a fault of a connection that has no request. With a null `config`, the line omits the limit.
   void report(const http::Fault& fault, const os::IpAddress& peer, const config::Config* config, Instant now);
 
  private:
@@ -34,7 +34,8 @@ class FaultLog {
 
   telemetry::Counters& counters_;
   const telemetry::Redactor& redactor_;
-  std::map<std::string_view, telemetry::Throttle> throttles_;  // by cause, of which there are only so many
+  // Keyed by cause. The set of causes is fixed, so the map is bounded.
+  std::map<std::string_view, telemetry::Throttle> throttles_;
 };
 
 }  // namespace proxyd::frontend

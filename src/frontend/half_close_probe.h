@@ -4,24 +4,26 @@
 
 namespace proxyd::frontend {
 
-// Finds out whether an HTTP/1 client that has sent FIN is gone, or has only closed its own half. TCP shows
-// the difference only when it is sent something: a client that is gone resets the connection.
+// Finds out whether an HTTP/1 client that has sent FIN has disconnected or has only half-closed. TCP shows
+// the difference only when data is sent: a client that has disconnected answers with a reset.
 class HalfCloseProbe {
  public:
   // `on_change` means that is_resolved() should be asked again.
   HalfCloseProbe(io::Loop& loop, Callback on_change) : loop_(loop), on_change_(on_change) {}
 
-  // At the FIN. If no head has gone out in a second, the byte that begins every head is sent ahead as a
-  // probe.
+  // Call this when the FIN arrives. If no final head is sent within a second, the "H" that begins every
+  // response head is sent early as a probe.
   void start(io::Socket& socket);
-  // After start(), for a request that is not worth beginning if its client has gone.
+  // Sends the probe at once, for a request that is not worth starting if its client has gone. Call start()
+  // first.
   void probe_now();
   void stop() { timer_.cancel(); }
   bool has_started() const { return socket_ != nullptr; }
 
-  // Before each head is written: how many of its bytes have been sent already.
+  // Call this before writing each head. Returns how many of its bytes were already sent as the probe.
   size_t begin_head(bool is_final);
-  // Once the kernel has the whole response: whether the client has taken it, or has had time to reset.
+  // Call this once the kernel has the whole response. Returns true if the client has received it all, has had
+  // time to reset, or never sent FIN.
   bool is_resolved();
   bool is_all_delivered() const { return socket_->bytes_delivered() >= socket_->bytes_sent(); }
 

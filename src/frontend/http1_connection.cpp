@@ -12,7 +12,7 @@ namespace {
 
 constexpr http::Fault kHeadCutShort{http::FaultKind::bad_request, "the connection closed in mid-head"};
 
-// What TCP sends without waiting for an acknowledgement.
+// About what TCP's initial congestion window lets out before the first acknowledgement.
 constexpr size_t kInitialWindow = 12 * kKiB;
 
 }  // namespace
@@ -29,7 +29,7 @@ Http1Connection::Http1Connection(Context& context, AcceptedClient accepted)
                        : await_request(Phase::unused, accepted.head_deadline);
 }
 
-// Over TLS, only ALPN can choose it.
+// The preface selects HTTP/2 only in cleartext. Over TLS, only ALPN can.
 bool Http1Connection::has_http2_preface() const {
   return socket_->bytes_sent() == 0 && input_.view().starts_with(http2::kPrefaceLine) &&
          !client_info_.is_tls && client_info_.listener->http2;
@@ -115,7 +115,7 @@ void Http1Connection::await_request(Phase phase, Instant deadline) {
   phase_ = phase;
   context_.loop.arm_at(timer_,
                        std::min(deadline, context_.loop.now() + context_.idle_grace_for(client_info_)));
-  // One pipelined request a turn, so that other clients get theirs.
+  // Serve one pipelined request per loop turn, so that other clients are not starved.
   if (!input_.empty()) {
     next_request_ = std::make_unique<NextRequest>(Callback::to<&Http1Connection::read_head>(this));
     return context_.loop.defer(*next_request_);
@@ -202,8 +202,8 @@ void Http1Connection::on_stream_over(Next next) {
   if (next == Next::another_request && client_info_.listener->is_removed()) next = Next::linger;
   if (next == Next::another_request) return await_request(Phase::idle, context_.loop.now() + idle_timeout());
   if (next == Next::reset) socket_->reset_on_close();
-  // Even a stray line end from the client would reset a closed socket, with any response that is still in the
-  // kernel.
+  // Any input to a closed socket, even a stray CRLF, causes a reset that discards what the kernel has not yet
+  // sent.
   const bool safe = next == Next::close && input_.empty() && socket_->bytes_sent() <= kInitialWindow;
   if (next == Next::reset || safe) return close();
   input_ended_ ? close_once_delivered() : linger();
@@ -215,7 +215,7 @@ void Http1Connection::end_stream() {
   context_.loop.dispose(std::exchange(stream_, nullptr));
 }
 
-// A client that has had only a little has earned no longer than the kernel goes on trying by itself.
+// A small response is not worth lingering for, so its delivery is left to the kernel's retransmissions.
 void Http1Connection::close_once_delivered() {
   const uint64_t sent = socket_->bytes_sent();
   sent <= kInitialWindow || socket_->bytes_delivered() >= sent ? close() : linger();

@@ -9,12 +9,12 @@ namespace proxyd::frontend {
 
 class Http1Stream;
 
-// An HTTP/1 client between requests. It reads heads, and lends its socket to one stream at a time.
-// Every client starts as one, and is passed on if it speaks HTTP/2.
-// Most connections are idle, so whatever a request needs belongs in the stream.
+// An HTTP/1 client connection. It reads request heads, and lends its socket to one Http1Stream at a time.
+// Every HTTP client starts here, and is handed to an Http2Connection if it speaks HTTP/2. Most connections
+// are idle, so per-request state belongs in the stream.
 class Http1Connection final : public Connection, io::SocketHandler, public Pooled {
  public:
-  // What the stream leaves the connection fit for.
+  // What the connection does after a stream has ended.
   enum class Next : uint8_t {
     another_request,
     close,   // the client asked for it, and sends no more
@@ -32,17 +32,17 @@ class Http1Connection final : public Connection, io::SocketHandler, public Poole
   bool is_evictable() const override;
   bool is_overdue() const override;
 
-  // For the stream.
+  // Http1Stream uses the rest of the public functions.
   Context& context() const { return context_; }
   io::Socket& socket() const { return *socket_; }
   const ClientInfo& client_info() const override { return client_info_; }
   Slice& input() { return input_; }
   bool input_ended() const { return input_ended_; }
-  // With the request read, notices the client going, without reading further ahead than it has to.
+  // Watches for a disconnect once the request has been read, and reads ahead as little as possible.
   void watch_client();
   void on_stream_over(Next next);
-  // Says how much it holds in a head and trailers, beyond what is free. False if the worker has no room for
-  // that.
+  // Claims `excess` bytes, which the head and trailers use beyond their free allowance. Returns false if the
+  // worker's budget has no room for them.
   bool reserve_head_memory(size_t excess) {
     return (excess == 0 && !large_head_) || resize_head_claim(excess);
   }
@@ -54,7 +54,7 @@ class Http1Connection final : public Connection, io::SocketHandler, public Poole
     using Deferred::Deferred;
   };
 
-  // Only a connection with a large head pays for this.
+  // The claim on the memory budget. It is allocated only for a large head, to keep other connections small.
   struct LargeHead final : Evictable, Pooled {
     explicit LargeHead(Http1Connection& its_connection) : connection(its_connection) {}
     Progress progress() const override;
@@ -100,7 +100,7 @@ class Http1Connection final : public Connection, io::SocketHandler, public Poole
   bool peer_sent_fin_ = false;  // known even while input is unread
 };
 
-// With its socket and the allocator's headers, an idle client is to cost under 512 bytes.
+// An idle client must cost under 512 bytes, including its socket and the allocator's headers.
 static_assert(sizeof(Http1Connection) <= 304);
 
 }  // namespace proxyd::frontend

@@ -33,7 +33,7 @@ void Http1Stream::start(http1::RequestParser& parser) {
   if (decoder_.ended()) connection_.watch_client();
   if (!check_memory()) return;
   exchange_.start();
-  // Behind a trusted proxy, the claim passes to the real client.
+  // Behind a trusted proxy, the real client is known only now, so charge the memory to it.
   connection_.reserve_head_memory(excess_bytes());
 }
 
@@ -82,7 +82,8 @@ bool Http1Stream::check_memory() {
   return false;
 }
 
-// If it has all arrived by the time of the head, the connection is kept.
+// Discards the body. The connection stays reusable if the whole body arrives before the response head is
+// sent.
 void Http1Stream::ignore_body() {
   if (decoder_.ended()) return;
   if (std::exchange(keeps_body_, false)) {
@@ -121,7 +122,7 @@ http::BodyRead Http1Stream::await_body(size_t most) {
   return {http::BodyRead::Kind::wait};
 }
 
-// Once the body has ended, the connection watches by receiving.
+// After the body has ended, the connection's pending receive detects a disconnect.
 void Http1Stream::watch_for_departure() {
   if (!decoder_.ended()) connection_.socket().watch_hangup();
 }
@@ -169,7 +170,7 @@ void Http1Stream::choose_framing(const http::ResponseHead& head) {
   }
   const bool must_close = head.ends_connection || delimiter_ == Delimiter::close ||
                           connection_.context().is_draining(connection_.client_info());
-  // Told that the connection will close, curl sends no more of its body.
+  // curl stops sending its body if the response says that the connection will close.
   if ((!decoder_.ended() && !keeps_body_) || (must_close && next_ == Next::another_request))
     next_ = Next::linger;
 }
@@ -185,15 +186,17 @@ io::Socket* Http1Stream::splice_target() {
 
 void Http1Stream::send_end(const http::Fields& trailers) {
   response_over_ = true;
-  // A client that is still sending may wait for the end of such a response.
+  // A client that is still sending may be waiting for the FIN that ends a tunnel or a close-delimited
+  // response.
   if (tunnel_ || (keeps_body_ && !decoder_.ended() && delimiter_ == Delimiter::close))
     connection_.socket().end_output();
   http1::write_end(connection_.socket().output(), trailers, delimiter_);
-  // Under TLS, a tunnel's end is a record that has yet to leave.
+  // Under TLS, ending a tunnel queues a close_notify record, which must be flushed.
   tunnel_ || !connection_.socket().output().empty() ? flush() : loop_.defer(advance_);
 }
 
-// Closing is visible enough where the client knows what it is owed. Elsewhere only a reset is.
+// A client can detect a truncated body that has a length or chunks. A close-delimited body would look
+// complete, so it needs a reset.
 void Http1Stream::abort(const Fault& /*fault*/) {
   response_over_ = true;
   keeps_body_ = false;
@@ -215,12 +218,12 @@ void Http1Stream::on_drained() {
   exchange_.on_credit();
 }
 
-// Acts on what calls from the exchange found, since those may not call it back.
+// Does the work that calls from the exchange had to defer, because those must not re-enter the exchange.
 void Http1Stream::advance() {
   if (body_fault_ != nullptr) exchange_.fail(*std::exchange(body_fault_, nullptr));
   const bool has_more_input = tunnel_ ? !(past_body_ && decoder_.ended()) : keeps_body_ && !decoder_.ended();
   if (!response_over_ || (has_more_input && next_ != Next::reset) || download_monitor_.waiting()) return;
-  // A pipelining client is not kept waiting for this, and shows that it has gone at a later response.
+  // A pipelining client does not wait for the half-close probe. If it has gone, a later response shows that.
   const bool needs_confirmation = next_ != Next::reset && !tunnel_ && connection_.input().empty();
   if (needs_confirmation && !half_close_probe_.is_resolved()) return;
   is_over_ = true;

@@ -10,21 +10,21 @@
 
 namespace proxyd::frontend {
 
-// One request on an HTTP/1 connection, as a ClientStream: it decodes the body, writes the response, and holds
-// the client to its deadlines in both.
+// The ClientStream for one HTTP/1 request. It decodes the body, writes the response, and enforces the
+// client's timeouts and minimum rate in both directions.
 class Http1Stream final : http::ClientStream, public io::Disposable, public Pooled {
  public:
   Http1Stream(Http1Connection& connection, Instant began);
 
-  // `parser` has a result.
+  // Starts the request. `parser` must have found a whole head or an error.
   void start(http1::RequestParser& parser);
-  // For a head that never became whole.
+  // Answers a request whose head was never completed.
   void refuse(const http::Fault& fault) { exchange_.fail(fault); }
   void record_abort(const http::Fault& fault) {
     if (!response_over_ || download_monitor_.waiting()) exchange_.record_abort(fault);
   }
 
-  // Ends the request at once. True if the socket's output then holds a whole answer that says why.
+  // Ends the request at once. Returns true if the socket's output then holds a complete error response.
   bool evict(const http::Fault& fault);
   const os::IpAddress& client() const { return exchange_.request().client.address; }
 
@@ -38,7 +38,7 @@ class Http1Stream final : http::ClientStream, public io::Disposable, public Pool
            download_monitor_.is_lagging(loop_.unpaused_now(), connection_.socket());
   }
   bool is_overdue() const override { return download_monitor_.is_overdue(); }
-  // Only disposal may follow.
+  // Ends the exchange and stops the timers. Only disposal may follow.
   void finish();
 
  private:
@@ -78,7 +78,7 @@ class Http1Stream final : http::ClientStream, public io::Disposable, public Pool
   http1::Delimiter delimiter_ = http1::Delimiter::length;
   Next next_ = Next::linger;
   bool tunnel_ = false;
-  bool keeps_body_ = false;  // it is read to its end, even after the response's
+  bool keeps_body_ = false;  // The request body is read to its end, even after the response has ended.
   bool past_body_ = false;   // the decoder has gone on to the tunnel's bytes
   bool ignoring_body_ = false;
   bool response_began_ = false;

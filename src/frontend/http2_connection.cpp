@@ -47,7 +47,7 @@ void Http2Connection::for_each_client(const std::function<void(const os::IpAddre
   for (const Http2Stream& stream : streams_) visit(stream.client());
 }
 
-// The oldest stream is the likeliest to have got what the others wait for.
+// Evicts the client's oldest stream, which is the most likely to hold what other requests are waiting for.
 void Http2Connection::evict_request(ClientKey client, const http::Fault& fault) {
   if (streams_.empty()) return close();
   for (Http2Stream& stream : streams_) {
@@ -126,7 +126,7 @@ void Http2Connection::note_request() {
   context_.connections.mark_busy(*this);
 }
 
-// Writing comes first, since that is when the session closes the streams that it has found fault with.
+// Write first, because the session closes streams that have protocol errors only as it writes.
 void Http2Connection::process_pending() {
   sender_.write();
   if (session_.take_window_update()) sender_.distribute_credit();
@@ -168,8 +168,8 @@ void Http2Connection::update_timers() {
   const uint32_t head = session_.unfinished_head();
   if (std::exchange(timed_head_, head) != head)
     head != 0 ? context_.loop.arm(head_timer_, context_.clients().header_timeout) : head_timer_.cancel();
-  const bool has_no_request =
-      streams_.empty() || !streams_.front()->wire().request().has_head();  // only the newest can lack one
+  // Only the newest stream can lack a head.
+  const bool has_no_request = streams_.empty() || !streams_.front()->wire().request().has_head();
   if (phase_ == Phase::preface ? session_.greeted()
                                : phase_ == Phase::busy && has_no_request && sender_.is_drained()) {
     become_idle();
@@ -184,7 +184,8 @@ void Http2Connection::become_idle() {
   context_.loop.arm(timer_, clients.idle_timeout_for(clients.trusted_proxies.contains(client_info_.peer)));
 }
 
-// Windows once given cannot be taken back, so when memory is nearly gone, unread bodies stop the socket.
+// A flow-control window cannot be taken back. So when memory is nearly gone and request bodies are unread,
+// stop reading from the socket.
 void Http2Connection::update_reading() {
   const spool::MemoryBudget& memory = context_.spools.memory();
   const bool lacks_memory = session_.unread() > 0 && memory.is_nearly_gone();
@@ -204,7 +205,7 @@ bool Http2Connection::are_timeouts_suspended() const {
   return !reading_ && context_.loop.now() < last_reading_ + context_.clients().io_timeout;
 }
 
-// A client that is told to go away before its first request may report that request as failed.
+// A client that gets GOAWAY before its first request may report that request as failed, so GOAWAY waits.
 void Http2Connection::on_drain() {
   if (drain_ != Drain::none) return;
   drain_ = Drain::pending;

@@ -8,11 +8,11 @@
 
 namespace proxyd::frontend {
 
-// An HTTP/2 client. It feeds the session, owns a stream for each request, and keeps the deadlines that belong
-// to no stream. Every event ends in process_pending().
+// An HTTP/2 client connection. It feeds input to the session, owns an Http2Stream for each request, and runs
+// the connection-level timers. Every event ends with a call to process_pending().
 class Http2Connection final : public Connection, io::SocketHandler, http2::StreamOwner, public Pooled {
  public:
-  // Takes the place of `predecessor` among the worker's connections.
+  // Replaces `predecessor` in the worker's ConnectionSet.
   Http2Connection(Context& context, AcceptedClient accepted, Connection& predecessor);
 
   void on_drain() override;
@@ -24,12 +24,12 @@ class Http2Connection final : public Connection, io::SocketHandler, http2::Strea
   bool is_evictable() const override;
   bool is_overdue() const override;
 
-  // For the streams.
+  // Http2Stream uses the rest of the public functions.
   Context& context() const { return context_; }
   const ClientInfo& client_info() const override { return client_info_; }
   http2::Session& session() { return session_; }
   Http2Sender& sender() { return sender_; }
-  // Its client cannot be blamed for what goes unread, though not for ever.
+  // True while proxyd itself has stopped reading, for up to `io_timeout`. That delay is not the client's.
   bool are_timeouts_suspended() const;
   void send_soon() { context_.loop.defer(process_pending_); }
   void note_change(Http2Stream& stream);
@@ -72,13 +72,14 @@ class Http2Connection final : public Connection, io::SocketHandler, http2::Strea
   // Owned; disposed of by finish_stream(). Mutable only because a list cannot be walked as const.
   mutable List<Http2Stream, OpenTag> streams_;
   List<Http2Stream, ChangedTag> changed_;
-  uint64_t sent_when_idle_ = 0;  // bytes, to the end of the last response
+  uint64_t sent_when_idle_ = 0;  // bytes sent up to the end of the last response
   uint32_t timed_head_ = 0;      // the stream that head_timer_ is running for
   Phase phase_ = Phase::preface;
   Drain drain_ = Drain::none;
   bool reading_ = true;
   Instant last_reading_;
-  Timer timer_{Callback::to<&Http2Connection::on_timeout>(this)};  // ends any phase but busy
+  // The timeout of the preface and idle phases.
+  Timer timer_{Callback::to<&Http2Connection::on_timeout>(this)};
   Timer head_timer_{Callback::to<&Http2Connection::on_head_timeout>(this)};
   Timer drain_timer_{Callback::to<&Http2Connection::advance_drain>(this)};
   Timer memory_check_{Callback::to<&Http2Connection::update_reading>(this)};

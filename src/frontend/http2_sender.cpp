@@ -7,7 +7,7 @@
 namespace proxyd::frontend {
 namespace {
 
-// A drained socket is taken to have this much room, which spares a batch of small responses a system call.
+// A drained socket is assumed to have this much room, which saves a system call for small responses.
 constexpr size_t kAssumedRoom = 32 * kKiB;
 constexpr size_t kMaxOverhead = 8 * kKiB;
 
@@ -36,7 +36,7 @@ size_t Http2Sender::room(size_t wanted) {
   return std::min(wanted, subtract_or_zero(*socket_room_, queued));
 }
 
-// An exchange that has sent something expects to hear when that has left.
+// The stream is queued because an exchange that has sent data expects on_credit() once that is written.
 void Http2Sender::note_data(Http2Stream& stream, size_t size) {
   body_bytes_ += size;
   if (share_) share_ = subtract_or_zero(*share_, size);
@@ -80,7 +80,7 @@ void Http2Sender::distribute_credit() {
     round.pop_front()->on_credit();
   }
   share_.reset();
-  // Those that missed their turn are first in the next.
+  // Streams that missed their turn go first in the next round.
   round.take_all(waiting_);
   waiting_.take_all(round);
   watch_window();

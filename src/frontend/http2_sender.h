@@ -9,16 +9,17 @@
 
 namespace proxyd::frontend {
 
-// The sending half of an HTTP/2 connection. It shares the socket's room and the connection's window among the
-// streams, in rotation, and holds the client to its pace in both. Streams are given only what can leave at
-// once, so the rest of each response waits in its own spool and holds up no other.
+// The sending half of an HTTP/2 connection. It shares the socket buffer and the connection's flow-control
+// window among the streams, round robin, and checks that the client frees both fast enough. A stream gets
+// credit only for what can be sent at once, so the rest of its response waits in its own spool and blocks no
+// other stream.
 class Http2Sender : Pinned {
  public:
-  // `on_slow` means that the client has been too slow, if there is a fault(), or else that it is_overdue().
+  // `on_slow` is called when the client has failed a rate check, which sets fault(), or is_overdue().
   Http2Sender(Context& context, io::Socket& socket, http2::Session& session, Callback on_slow)
       : context_(context), socket_(socket), session_(session), on_slow_(on_slow) {}
 
-  // After 0, Http2Stream::on_credit() will follow.
+  // Returns how many bytes the stream may send now. After a result of 0, Http2Stream::on_credit() follows.
   size_t credit(Http2Stream& stream, size_t wanted);
   void note_data(Http2Stream& stream, size_t size);
   void await_window(Http2Stream& stream);
@@ -31,7 +32,8 @@ class Http2Sender : Pinned {
   void stop() { rate_check_.cancel(); }
 
   bool is_drained() const { return socket_.output().empty(); }
-  // Frames that no window limits are piling up, so the client must not be allowed to ask for more.
+  // True if frames that are not flow-controlled are piling up. The connection must then stop reading, so that
+  // the client cannot cause more.
   bool has_frame_backlog() const;
   bool is_lagging() const;
   bool is_overdue() const { return socket_monitor_.is_overdue() || window_monitor_.is_overdue(); }
@@ -50,9 +52,9 @@ class Http2Sender : Pinned {
   http2::Session& session_;
   Callback on_slow_;
   List<Http2Stream, CreditTag> waiting_;
-  std::optional<size_t> share_;        // what is left to the stream whose turn it is
+  std::optional<size_t> share_;        // the credit left for the stream whose turn it is
   std::optional<size_t> socket_room_;  // as measured since the last write
-  size_t overhead_ = 0;                // written since the socket last drained
+  size_t overhead_ = 0;  // Bytes that are not flow-controlled, written since the socket last drained.
   uint64_t body_bytes_ = 0;
   TransferMonitor socket_monitor_;
   TransferMonitor window_monitor_;

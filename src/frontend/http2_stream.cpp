@@ -12,7 +12,8 @@ using http2::ErrorCode;
 
 constexpr http::Fault kMalformed{http::FaultKind::bad_request, "the HTTP/2 request is malformed"};
 
-// After an early response. Some clients take a reset that comes with the response for a failure.
+// How long a client has to end its request after an early response, before it gets RST_STREAM. Some clients
+// treat a reset that arrives with the response as a failure.
 constexpr Duration kTimeToEndRequest = std::chrono::milliseconds(250);
 constexpr uint64_t kLargeBody = 32 * kKiB;
 
@@ -36,7 +37,7 @@ bool Http2Stream::process_changes() {
     wire_.closed() ? on_reset() : advance_request();
     return !wire_.closed();
   }
-  // A head with no body ends the stream, but the exchange may still be about to say so.
+  // A head with no body ends the stream, but the exchange may not have called send_end() yet.
   if (phase_ == Phase::responding) return true;
   if (wire_.closed() || phase_ == Phase::finished) return !wire_.closed();
   finish_exchange();
@@ -56,7 +57,7 @@ void Http2Stream::advance_request() {
     if (!std::exchange(reported_fault_, true)) exchange_.fail(*fault);
   } else if (is_new) {
     exchange_.start();
-    // Behind a trusted proxy, the claims pass to the real client.
+    // Behind a trusted proxy, the real client is known only now, so move the claims to it.
     if (exchange_.request().client.address != connection_.client_info().peer) check_memory();
   } else if (awaits_body_ && (wire_.unread() > 0 || wire_.request_ended())) {
     awaits_body_ = false;
@@ -65,7 +66,7 @@ void Http2Stream::advance_request() {
   }
 }
 
-// An answer would hold the memory for as long as the client chose not to read it.
+// A stream over budget is reset, because an error response would hold its memory until the client read it.
 bool Http2Stream::check_memory() {
   const http::Fault* fault = claim_budgets();
   if (fault != nullptr) reset(*fault, refusal_code());
@@ -82,7 +83,7 @@ const http::Fault* Http2Stream::claim_budgets() {
   return memory.heads.resize(large_head_, client, excess) ? nullptr : &kNoRoomForHead;
 }
 
-// A client may send a refused request again, so that is only for one that has not started.
+// REFUSED_STREAM lets the client retry, so it is used only for a request that has not started.
 ErrorCode Http2Stream::refusal_code() const {
   return phase_ == Phase::reading_head ? ErrorCode::refused_stream : ErrorCode::internal;
 }
@@ -149,7 +150,7 @@ http::BodyRead Http2Stream::read_body(size_t most) {
   return {http::BodyRead::Kind::wait};
 }
 
-// The exchange has taken all that came, so it can be trusted with more at a time.
+// The exchange has read all that has arrived, so a large body can be given a wider window.
 void Http2Stream::await_body() {
   awaits_body_ = true;
   wait_on(upload_monitor_);
@@ -207,7 +208,7 @@ void Http2Stream::send_end(const http::Fields& trailers) {
   if (phase_ != Phase::responding) return;
   phase_ = Phase::ending;
   session_.send_end(wire_, trailers);
-  // Even the end waits for a window.
+  // Even END_STREAM waits for an open window.
   connection_.sender().await_window(*this);
   wire_.response_sent() ? on_change() : connection_.send_soon();
 }
@@ -273,7 +274,7 @@ void Http2Stream::check_download() {
   if (is_overdue()) connection_.context().connections.mark_overdue(connection_);
 }
 
-// A client that is sending other bodies at a fair speed is not stalling: this one is waiting its turn.
+// An upload is not stalled if the client is sending other bodies on the connection at the minimum rate.
 void Http2Stream::check_upload() {
   const uint64_t others = session_.body_bytes_received() - wire_.bytes_received();
   const uint64_t min_progress = std::max<uint64_t>(limits_.bytes_per_check(), http2::kFrameSize);

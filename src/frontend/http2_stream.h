@@ -12,8 +12,8 @@ struct OpenTag;
 struct ChangedTag;
 struct CreditTag;
 
-// One request on an HTTP/2 connection, as a ClientStream. Calls from the exchange only queue frames, and news
-// from the session only marks it as changed. The connection acts on both when neither is on the stack.
+// The ClientStream for one HTTP/2 request. Calls from the exchange only queue frames, and events from the
+// session only mark the stream as changed. The connection acts on both later, so neither is re-entered.
 class Http2Stream final : http::ClientStream,
                           Evictable,
                           public io::Disposable,
@@ -22,41 +22,43 @@ class Http2Stream final : http::ClientStream,
                           public ListNode<CreditTag>,
                           public Pooled {
  public:
-  // As in HTTP/1, a connection may always have one request. A stream that opens beside another `is_extra`.
+  // As in HTTP/1, a connection may always have one request. A stream that opens while another is open
+  // `is_extra`, and counts against the worker's stream budget.
   Http2Stream(Http2Connection& connection, bool is_extra);
 
   http2::Stream& wire() { return wire_; }
-  // Tells the exchange what has changed. False once the stream is done with.
+  // Passes the session's events on to the exchange. Returns false once the stream can be destroyed.
   bool process_changes();
   void on_credit();
-  // Reminds the exchange of unread bytes that hold up other streams.
+  // Prompts the exchange to read body bytes that are blocking other streams.
   void offer_body();
-  // Whether its own window lets it send. If not, the client's time runs once it has been sent all so far.
+  // Returns true if the stream's own window is open. If it is closed and the socket has drained, the wait
+  // counts against the client.
   bool check_window();
   bool is_lagging() const;
   bool is_overdue() const override;
-  // Follows each judgement of a pace that its response depends on.
+  // Tells the exchange if the response is overdue. Call it after each rate check that affects the response.
   void check_overdue();
-  // The client has cancelled it, or has gone.
+  // The client has cancelled the stream, or has disconnected.
   void on_reset();
   void evict(const http::Fault& fault) override;
   const os::IpAddress& client() const { return exchange_.request().client.address; }
-  // Records why it ends, without answering.
+  // Fails the request and logs `fault`, but sends no response.
   void drop(const http::Fault& fault);
   void record_abort(const http::Fault& fault) {
     if (!wire_.response_sent()) exchange_.record_abort(fault);
   }
-  // Only disposal may follow.
+  // Ends the exchange and releases the stream's claims. Only disposal may follow.
   void finish();
 
  private:
   enum class Phase : uint8_t {
     reading_head,
-    awaiting,    // the exchange's final head
-    responding,  // the head is out
+    awaiting,    // waiting for the exchange's final head
+    responding,  // the final head has been sent
     ending,      // the exchange has sent its end
     aborted,
-    finished,  // the exchange is, though the client may still be sending
+    finished,  // the exchange has finished, though the client may still be sending
   };
 
   http::BodyRead read_body(size_t most) override;
@@ -93,7 +95,7 @@ class Http2Stream final : http::ClientStream,
   http2::Stream wire_;
   Phase phase_ = Phase::reading_head;
   bool awaits_body_ = false;
-  bool keeps_body_ = false;  // it is read to its end, even after the response's
+  bool keeps_body_ = false;  // The request body is read to its end, even after the response has ended.
   bool reported_fault_ = false;
   bool is_extra_;
   Instant opened_ = loop_.now();
@@ -102,7 +104,7 @@ class Http2Stream final : http::ClientStream,
   TransferMonitor::Limits limits_;
   TransferMonitor upload_monitor_;
   TransferMonitor download_monitor_;
-  uint64_t others_uploaded_ = 0;  // on this connection, at the last check
+  uint64_t others_uploaded_ = 0;  // the other streams' body bytes, at the last check
   Timer timer_{Callback::to<&Http2Stream::on_timer>(this)};
 };
 

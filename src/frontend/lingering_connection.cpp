@@ -8,7 +8,7 @@ namespace {
 constexpr Duration kLingerIdleTimeout = std::chrono::seconds(2);
 constexpr Duration kMaxLingerTime = std::chrono::seconds(30);
 
-// The kernel counts a FIN as a byte, and the client's own may cross it.
+// The kernel counts a FIN as one byte, and the client may close before it has acknowledged that.
 constexpr uint64_t kSizeOfFin = 1;
 
 }  // namespace
@@ -72,7 +72,7 @@ void LingeringConnection::check_progress() {
   context_.loop.now() >= end ? close() : context_.loop.arm_at(timer_, end);
 }
 
-// The kernel says nothing as its buffer drains, so this looks from time to time.
+// The kernel raises no event as its send buffer drains, so delivery is polled.
 void LingeringConnection::await_delivery(uint64_t delivered) {
   const Instant now = context_.loop.unpaused_now();
   const auto limits = TransferMonitor::Limits::of(context_.clients());

@@ -7,16 +7,16 @@
 
 namespace proxyd::frontend {
 
-// A connection that has had its last response, in any protocol. Closing it too soon would lose the end of
-// that response: a closed socket answers any input with a reset, and the kernel soon gives up on one whose
-// reader has paused. So it is read until the client has taken everything, and then until the client closes
-// too, falls silent, or has had long enough.
+// The lingering close of a connection after its last response, in any protocol. Closing too soon would lose
+// the end of that response: a closed socket answers any input with a reset, and the kernel soon gives up on
+// one whose reader has paused. So input is discarded until the client has received everything, and then until
+// the client closes, goes silent or reaches a time limit.
 class LingeringConnection final : public Connection, io::SocketHandler, public Pooled {
  public:
   static constexpr uint64_t kEverything = UINT64_MAX;
 
-  // Takes the place of `predecessor` among the worker's connections. The responses end within the socket's
-  // first `owed_bytes`; what follows only says goodbye, and is not worth a wait.
+  // Replaces `predecessor` in the worker's ConnectionSet. The responses end within the socket's first
+  // `owed_bytes`. Later bytes, such as a GOAWAY, are not worth waiting for.
   LingeringConnection(Context& context, AcceptedClient accepted, uint64_t owed_bytes,
                       Connection& predecessor);
 
@@ -44,7 +44,7 @@ class LingeringConnection final : public Connection, io::SocketHandler, public P
   ClientInfo client_info_;
   limits::Permit permit_;
   uint64_t owed_bytes_;
-  TransferMonitor monitor_;  // waiting while the client is known to have bytes left to take
+  TransferMonitor monitor_;  // Runs while the client is known to have bytes left to receive.
   Instant last_heard_;
   Instant reads_until_;
   bool input_ended_ = false;

@@ -12,10 +12,11 @@ namespace {
 constexpr Duration kPauseAfterMakingRoom = std::chrono::milliseconds(2);
 constexpr Duration kPauseAfterFailure = std::chrono::milliseconds(50);
 constexpr Duration kLongShortage = std::chrono::milliseconds(250);
-// More than a backlog holds, yet an end if clients keep coming.
+// This exceeds any backlog, but still ends the loop if clients keep arriving.
 constexpr int kMaxQueued = 65536;
-// The kernel wakes one worker for a connection. If that was this one, just as it paused, its successor has
-// heard nothing and would not look until the next came. A longer queue means that more are coming.
+// The kernel wakes only one worker for a new connection. If it woke this one just as it stopped accepting,
+// the other workers would not notice that connection until the next arrived. So a closing listener accepts a
+// few more. A longer queue means that more are arriving, which will wake the others.
 constexpr int kMaxUnnotified = 64;
 
 }  // namespace

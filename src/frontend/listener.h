@@ -10,21 +10,21 @@
 
 namespace proxyd::frontend {
 
-// A worker's end of one listening socket.
+// Accepts connections from one listening socket, for one worker.
 class Listener final : Pinned, io::AcceptHandler {
  public:
   using OnConnection = std::function<void(os::Fd)>;
-  // No descriptor is free. True if trying again soon may work.
+  // Called when accept() has run out of descriptors. Returns true if trying again soon may work.
   using OnShortage = std::function<bool()>;
-  // The shortage has lasted too long for those in the socket's queue. True if there may be more of them.
+  // Called when the shortage has lasted too long for the queued clients. Returns true if more may be queued.
   using OnLongShortage = std::function<bool(int socket)>;
 
   Listener(io::Loop& loop, os::Fd socket, std::string name, OnConnection on_connection,
            OnShortage on_shortage, OnLongShortage on_long_shortage);
   ~Listener() = default;
 
-  // Stops without losing a connection that the kernel has accepted for it, or with `take_queued` one that is
-  // waiting. `closed` may destroy the listener.
+  // Stops accepting without losing a connection that is already accepted. With `take_queued`, it first
+  // empties the accept queue. `closed` may destroy the listener.
   void close(bool take_queued, std::function<void()> closed);
 
  private:

@@ -9,7 +9,7 @@ namespace {
 
 using Status = ListenerState::Status;
 
-// A connection may still be on the doorstep at its listener's deadline.
+// The sweep repeats, because a connection may still be in the admission queue at its listener's deadline.
 constexpr Duration kSweepInterval = std::chrono::seconds(1);
 
 bool shares_name(const config::Listener& a, const config::Listener& b) {
@@ -20,7 +20,8 @@ bool shares_port(const config::Listener& a, const config::Listener& b) {
   return !a.address.is_unix() && a.address.port == b.address.port;
 }
 
-// Whether all who could connect to `old` can connect to `listener`, as far as their spelling shows.
+// Whether every client that could connect to `old` can connect to `listener`, judging by their addresses as
+// written.
 bool covers(const config::Listener& listener, const config::Listener& old) {
   if (!shares_port(listener, old)) return false;
   const std::string& host = listener.address.host;
@@ -40,7 +41,8 @@ const config::Listener* find_at(const config::Address& address,
   return found == listeners.end() ? nullptr : &*found;
 }
 
-// Among those with a client_ca: the one at its address, the first with its name, or the first with its port.
+// Finds the listener whose client_ca applies to the connections of `old`. A listener at the same address
+// decides. Otherwise it is the first that has a client_ca and the same name, or else the same port.
 const config::Listener* find_client_ca_source(const config::Listener& old,
                                               const std::vector<config::Listener>& current) {
   const auto has_client_ca = [](const config::Listener& listener) {
@@ -79,7 +81,8 @@ void ListenerTable::apply(const ConfigSnapshot& snapshot) {
   context_.loop.arm(sweep_, {});
 }
 
-// A listener that was there beside it is no successor, though it may have the same name or port.
+// Only a listener at the same address, or a newly added one, can be the successor. One that existed beside
+// this one cannot, even if it has the same name or port.
 void ListenerTable::update_entry(Entry& entry, const ConfigSnapshot& snapshot, const Listeners& added) {
   ListenerState& state = *entry.state;
   const config::Listener* successor = find_at(state.address, snapshot.config.listeners);
@@ -103,7 +106,8 @@ void ListenerTable::copy_settings(ListenerState& state, const config::Listener& 
   if (listener.tls) context_.tls_servers[&state] = snapshot.tls_servers.at(listener.address.to_string());
 }
 
-// Or moving a listener, while giving it a client_ca, would leave its connections' last requests unchecked.
+// Without this, a reload that moves a listener and gives it a client_ca would leave the last requests of its
+// old connections unchecked.
 void ListenerTable::inherit_client_ca(ListenerState& state, const ConfigSnapshot& snapshot) {
   const config::Listener* source = find_client_ca_source(state, snapshot.config.listeners);
   if (source == nullptr) return;

@@ -9,8 +9,8 @@
 
 namespace proxyd::frontend {
 
-// Carries a worker's listeners through reloads. Connections follow their listener's settings for as long as
-// it would let them all in. Otherwise they drain, and are closed after `drain_timeout`.
+// Tracks a worker's listeners across reloads. Existing connections take on their listener's new settings if
+// it would still accept them all. Otherwise they drain, and are closed after `drain_timeout`.
 class ListenerTable : Pinned {
  public:
   // The state for new connections to one address.
@@ -19,7 +19,8 @@ class ListenerTable : Pinned {
   explicit ListenerTable(Context& context) : context_(context) {}
 
   void apply(const ConfigSnapshot& snapshot);
-  // For a listener of the last snapshot. A later one that drops the address leaves the slot as it is.
+  // `address` must be a listener of the last snapshot. If a later snapshot drops it, the result keeps its
+  // value.
   std::shared_ptr<const CurrentState> current_state_of(const config::Address& address) const {
     return current_states_.at(address.to_string());
   }
@@ -29,7 +30,7 @@ class ListenerTable : Pinned {
 
   struct Entry {
     std::shared_ptr<ListenerState> state;
-    Instant deadline;  // for its connections, once it is not open
+    Instant deadline;  // when its connections are closed, once it is not open
   };
 
   void update_entry(Entry& entry, const ConfigSnapshot& snapshot, const Listeners& added);
@@ -39,7 +40,7 @@ class ListenerTable : Pinned {
 
   Context& context_;
   std::map<std::string, std::shared_ptr<CurrentState>> current_states_;  // by address
-  std::vector<Entry> entries_;  // every state that a slot or a connection holds
+  std::vector<Entry> entries_;  // every state that is current or that a connection holds
   Timer sweep_{Callback::to<&ListenerTable::sweep>(this)};
 };
 

@@ -3,7 +3,7 @@
 namespace proxyd::frontend {
 namespace {
 
-// Requests in other workers cannot call here, so their needs are found by looking.
+// Requests in other workers cannot call this object, so it polls for shortages.
 constexpr Duration kShortagePollInterval = std::chrono::milliseconds(250);
 
 constexpr http::Fault kPausedTooLong{http::FaultKind::client_stalled,
@@ -31,7 +31,8 @@ bool PausedReaders::free_disk(const spool::Spool& for_spool, const std::optional
 void PausedReaders::sweep() {
   uint64_t on_disk = spools_.disk().in_use();
   bool lacks_memory = spools_.memory().is_nearly_gone();
-  bool freed_slot = false;  // the waiter that it was for may not have taken it yet
+  // Free only one slot per sweep, because the waiting request needs time to take the freed slot.
+  bool freed_slot = false;
   for (PausedReader& reader : readers_) {
     spool::Spool& spool = reader.spool();
     const uint64_t own = spool.bytes_on_disk();

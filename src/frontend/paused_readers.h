@@ -9,31 +9,32 @@
 
 namespace proxyd::frontend {
 
-// A response whose client has stopped taking it.
+// A response whose client has stopped reading.
 class PausedReader : public ListNode<PausedReader> {
  public:
-  // As http::ClientStream::is_overdue().
+  // See http::ClientStream::is_overdue().
   virtual bool is_overdue() const = 0;
-  // It keeps something that another request is waiting for.
+  // True if the response holds something, such as a backend slot, that another request is waiting for.
   virtual bool holds_up_others() const = 0;
-  // Where the rest of the response waits.
+  // The spool that holds the unsent part of the response.
   virtual spool::Spool& spool() = 0;
-  // Cuts the response off. What it holds is free by the next turn of the loop.
+  // Aborts the response. Its resources are free by the next turn of the loop.
   virtual void evict(const http::Fault& fault) = 0;
 
  protected:
   ~PausedReader() = default;
 };
 
-// A worker's readers that are past `io_timeout`, and last only on the time that they have earned. They keep
-// their slots, memory and disk for as long as nobody else needs those.
+// A worker's overdue downloads, which are past `io_timeout` and survive only on earned time. They keep their
+// backend slots, memory and disk space until another request needs those.
 class PausedReaders : Pinned {
  public:
   PausedReaders(io::Loop& loop, spool::SpoolStore& spools) : loop_(loop), spools_(spools) {}
 
-  // It leaves by itself when it reads again, or is destroyed.
+  // A reader is removed automatically when it resumes reading or is destroyed.
   void add(PausedReader& reader);
-  // Has one give up its spool file; with `client`, one of that address. False if there is none.
+  // Evicts one reader that has a spool file. With `client`, only that address's readers count. Returns false
+  // if there is none.
   bool free_disk(const spool::Spool& for_spool, const std::optional<os::IpAddress>& client);
 
  private:

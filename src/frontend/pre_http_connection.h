@@ -5,8 +5,9 @@
 
 namespace proxyd::frontend {
 
-// A connection in a stage that comes before HTTP. Like an unfinished head, it has until the visitor's
-// deadline and may be evicted. It closes once it has handed the visitor on.
+// The base of the connection stages that come before HTTP: the PROXY header and the TLS handshake. Like an
+// unfinished request head, a stage must end by `head_deadline` and may be evicted. It closes itself after
+// handing the client to the next stage.
 class PreHttpConnection : public Connection, protected io::SocketHandler, public Pooled {
  public:
   const ClientInfo& client_info() const final { return accepted_.client_info; }
@@ -18,7 +19,8 @@ class PreHttpConnection : public Connection, protected io::SocketHandler, public
   PreHttpConnection(Context& context, AcceptedClient accepted);
 
   virtual void on_timeout() { close(); }
-  // Moves the visitor's deadline past the time that a pause took from it. False if it has passed even so.
+  // Extends `head_deadline` to make up for time in which the loop was paused. Returns false if the deadline
+  // has passed even so, or if the connection is draining.
   bool allow_for_pause();
 
   Context& context_;

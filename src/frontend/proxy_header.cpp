@@ -20,12 +20,12 @@ enum class Family : uint8_t { unspecified, v4, v6, unix_socket };
 ProxyHeader without_client(size_t size) { return {.outcome = Outcome::complete, .size = size}; }
 
 ProxyHeader with_client(size_t size, const os::IpAddress& client, uint16_t server_port) {
-  // "::" names no one, and as an IpAddress it would pass for a local peer.
+  // "::" is the unspecified address, and IpAddress would mistake it for a Unix socket peer.
   if (client.is_unix()) return without_client(size);
   return {.outcome = Outcome::complete, .size = size, .client = client, .server_port = server_port};
 }
 
-// Whether the two agree as far as both go.
+// Whether `input` and `prefix` are equal over the length of the shorter.
 bool may_start_with(std::string_view input, std::string_view prefix) {
   return prefix.starts_with(input.substr(0, prefix.size()));
 }
@@ -36,7 +36,7 @@ std::optional<os::IpAddress> parse_address(std::string_view text, Family family)
 }
 
 bool may_become_address(std::string_view text, Family family) {
-  // Whatever can be completed at all can be by one of these.
+  // Every prefix of a valid address is completed by one of these endings.
   constexpr std::array kEndings{""sv,    "0"sv,    ":"sv,     "::"sv,     ".0"sv,
                                 "0.0"sv, ".0.0"sv, "0.0.0"sv, ".0.0.0"sv, "0.0.0.0"sv};
   return std::ranges::any_of(kEndings, [&](std::string_view ending) {
@@ -51,7 +51,7 @@ std::optional<uint16_t> parse_port(std::string_view text) {
   return static_cast<uint16_t>(*port);
 }
 
-// Reads the parts of a version 1 line. After the first that is not complete, it reads no more.
+// Reads the fields of a version 1 line. It stops at the first field that is incomplete or malformed.
 class LineReader {
  public:
   explicit LineReader(std::string_view line) : rest_(line) {}
@@ -65,7 +65,7 @@ class LineReader {
     rest_.remove_prefix(text.size());
   }
 
-  // Takes the space after it too.
+  // Reads an address and the space after it.
   os::IpAddress address(Family family) {
     if (stopped()) return {};
     const bool ended = has(' ');
@@ -137,7 +137,7 @@ constexpr uint8_t kTcpOverV6 = 0x21;
 constexpr unsigned kLastTransport = 2;
 constexpr std::array<size_t, 4> kAddressBlockSizes{0, 12, 36, 216};  // by Family
 
-// Zero past the end, which for every field but the command is the value least open to objection.
+// Returns zero past the end. A zero never causes an early rejection in any field but the command.
 uint8_t byte_at(std::string_view bytes, size_t at) { return at < bytes.size() ? bytes[at] : 0; }
 
 uint16_t number_at(std::string_view bytes, size_t at) {
@@ -158,7 +158,7 @@ ProxyHeader parse_version_2(std::string_view input) {
   if (input.size() <= kCommandAt) return kIncomplete;
   const uint8_t command = byte_at(input, kCommandAt);
   if (command != kLocalCommand && command != kProxyCommand) return kMalformedHeader;
-  // With LOCAL, the protocol byte means nothing.
+  // With the LOCAL command, the protocol byte is ignored.
   const unsigned protocol = command == kProxyCommand ? byte_at(input, kProtocolAt) : 0;
   const unsigned family = protocol >> 4;
   if (family >= kAddressBlockSizes.size() || (protocol & 0xf) > kLastTransport) return kMalformedHeader;

@@ -4,7 +4,7 @@
 
 namespace proxyd::frontend {
 
-// A connection from a balancer, until its PROXY header has said whose it really is.
+// The connection stage that reads the PROXY protocol header, to learn the real client's address.
 class ProxyHeaderReader final : public PreHttpConnection {
  public:
   ProxyHeaderReader(Context& context, AcceptedClient accepted, int descriptor);
@@ -14,7 +14,7 @@ class ProxyHeaderReader final : public PreHttpConnection {
 
   void hand_over();
 
-  int descriptor_;  // of the visitor's socket
+  int descriptor_;  // the descriptor of accepted_.socket
 };
 
 }  // namespace proxyd::frontend

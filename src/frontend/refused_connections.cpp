@@ -15,7 +15,8 @@ constexpr Duration kLinger = std::chrono::seconds(1);
 
 }  // namespace
 
-// It reads and drops the request, since closing on unread bytes would reset the connection, answer and all.
+// One refused connection. It reads and discards input, because closing with unread bytes would send a reset
+// that could destroy the response.
 class RefusedConnections::Entry final : public ListNode<>, io::SocketHandler, public Pooled {
  public:
   Entry(RefusedConnections& owner, io::SocketPtr socket) : owner_(owner), socket_(std::move(socket)) {
@@ -85,7 +86,7 @@ bool RefusedConnections::close_answered() {
 }
 
 void RefusedConnections::linger(io::SocketPtr socket) {
-  // Answers leave when the turn ends, so one turn's refusals are all that can exceed the bound.
+  // Responses are sent when the loop turn ends, so only one turn's refusals can exceed the bound.
   while (size_ >= kMaxOpen && open_.front()->has_answered()) open_.pop_front()->close();
   new Entry(*this, std::move(socket));
 }

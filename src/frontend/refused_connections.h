@@ -6,19 +6,22 @@
 
 namespace proxyd::frontend {
 
-// Tells connections that are not let in why, without reading their requests. It keeps only a few open, and
-// briefly.
+// Sends error responses to refused connections without parsing their requests, and closes them after a short
+// linger. Only a few stay open at once.
 class RefusedConnections : Pinned {
  public:
   explicit RefusedConnections(io::Loop& loop);
   ~RefusedConnections();
 
   void refuse(io::SocketPtr socket, const http::Fault& fault);
-  // For a client that has had its answer, which a reset could destroy before it is read.
+  // Lingers on a socket that already has its response, so that a reset does not destroy that before it is
+  // read.
   void linger(io::SocketPtr socket);
-  // For a socket that must be closed straight afterwards. A request that arrives later draws a reset.
+  // Answers on a socket that the caller must close straight afterwards. A request that arrives later causes a
+  // reset.
   void refuse_synchronously(const os::Fd& socket, const http::Fault& fault);
-  // Frees the descriptors of those that have had their answer. False if there are none.
+  // Closes the connections whose response has been sent, to free descriptors. Returns false if there are
+  // none.
   bool close_answered();
 
  private:

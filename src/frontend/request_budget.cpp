@@ -16,7 +16,7 @@ bool RequestBudget::resize(Claim& claim, ClientKey client, uint64_t amount) {
   usage_.set(claim, client, amount);
   if (before == 0) claims_.push_back(claim);
   if (amount <= before) return true;
-  // The claim's own amount comes on top, so that even the largest fits in an empty budget.
+  // The claim's own amount is not counted, so that even the largest claim fits in an empty budget.
   while (usage_.total() - amount > limit_) {
     Claim* victim = find_stalled(claim);
     if (victim == nullptr) victim = find_heaviest(claim);
@@ -27,8 +27,9 @@ bool RequestBudget::resize(Claim& claim, ClientKey client, uint64_t amount) {
   return true;
 }
 
-// A large head takes several packets, so one that has only just begun is safe from a heavier address. So is a
-// client that lags, from an address that holds much besides this claim.
+// Finds a claim whose client is not making progress. A large head takes several packets, so one that has only
+// just begun is protected from a heavier address. A lagging client is protected from an address that holds at
+// least twice as much besides its new claim.
 RequestBudget::Claim* RequestBudget::find_stalled(const Claim& claimant) {
   using Progress = Evictable::Progress;
   for (size_t looked = 0; looked < kMaxClaimsScanned; ++looked) {
@@ -45,7 +46,7 @@ RequestBudget::Claim* RequestBudget::find_stalled(const Claim& claimant) {
   return nullptr;
 }
 
-// Its newest request has had least work done for it.
+// Picks the heaviest address's newest claim, because the least work has been done for that request.
 RequestBudget::Claim* RequestBudget::find_heaviest(const Claim& claimant) const {
   const ClientUsage& largest = *usage_.largest();
   if (!may_preempt(largest.amount(), UsageTracker::client_total(claimant))) return nullptr;

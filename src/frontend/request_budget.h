@@ -6,25 +6,25 @@
 
 namespace proxyd::frontend {
 
-// What holds a claim on a RequestBudget: a request, or the start of one.
+// The holder of a claim on a RequestBudget: a request, or a head that is still arriving.
 class Evictable {
  public:
   enum class Progress : uint8_t {
     normal,
-    unfinished_head,  // for less than a second so far
+    unfinished_head,  // the head has been arriving for less than a second
     lagging,
   };
 
   virtual Progress progress() const = 0;
-  // Ends the request. Its memory must come free whatever its client does.
+  // Ends the request. Its memory must be freed without waiting for the client.
   virtual void evict(const http::Fault& fault) = 0;
 
  protected:
   ~Evictable() = default;
 };
 
-// A worker's room for something that requests hold and that cannot go to disk. When it is full, requests
-// whose clients lag give way, and then those of the address that holds most.
+// A per-worker budget for a resource that requests hold and that cannot spill to disk. When it is full,
+// requests whose clients lag are evicted first, and then those of the address that holds most.
 class RequestBudget : Pinned {
  public:
   class Claim : UsageEntry, ListNode<Claim>, public Pooled {
@@ -44,11 +44,11 @@ class RequestBudget : Pinned {
     Evictable& holder_;
   };
 
-  // Those that give way are told `eviction`.
+  // Evicted requests fail with `eviction`.
   explicit RequestBudget(const http::Fault& eviction) : eviction_(eviction) {}
 
   void set_limit(uint64_t limit) { limit_ = limit; }
-  // False if the claim has grown, and no room could be made for it. It is counted all the same, until it is
+  // Returns false if the claim has grown and no room could be made for it. The claim still counts until it is
   // released.
   bool resize(Claim& claim, ClientKey client, uint64_t amount);
 
@@ -59,7 +59,7 @@ class RequestBudget : Pinned {
   const http::Fault& eviction_;
   uint64_t limit_ = 0;
   UsageTracker usage_;
-  List<Claim, Claim> claims_;  // those that were looked at longest ago first
+  List<Claim, Claim> claims_;  // least recently scanned first
 };
 
 }  // namespace proxyd::frontend

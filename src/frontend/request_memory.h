@@ -14,19 +14,19 @@ inline constexpr http::Fault kNoRoomForStream{http::FaultKind::max_connections,
 
 // A worker's two budgets for the state of requests.
 struct RequestMemory {
-  // These need no claim. The second covers a head of 8 KiB, which is ordinary where there are many cookies.
+  // These allowances need no claim. The second covers a head of 8 KiB, which is common with many cookies.
   static constexpr size_t kFreeForUnfinishedHead = 4 * kKiB;
   static constexpr size_t kFreeForRequest = 12 * kKiB;  // for its head, its fields' index and its trailers
 
-  // A stream costs about what a busy connection does, so a worker may have one for each of those, and
-  // as many more as fit in half of its memory.
+  // A stream costs about as much as a busy connection. So a worker may have one extra stream for each
+  // connection that it is allowed, plus as many as fit in half of its memory.
   void size_for(ByteSize memory, uint64_t max_connections) {
     const uint64_t memory_limit = std::max(memory.bytes / 2, kMinMemory);
     heads.set_limit(memory_limit);
     streams.set_limit(max_connections + memory_limit / kStreamSize);
   }
 
-  RequestBudget heads{kHeadEvicted};      // in bytes beyond the free ones
+  RequestBudget heads{kHeadEvicted};      // counts bytes beyond the free allowances
   RequestBudget streams{kStreamEvicted};  // counts each HTTP/2 stream that opens beside another
 
  private:

@@ -12,8 +12,8 @@ constexpr http::Fault kResponseUnreadable{http::FaultKind::spool_unreadable,
 
 }  // namespace
 
-// The client has had its 100 from proxyd. Other interim heads are only hints, so a client that is not reading
-// goes without them.
+// proxyd sends its own 100 Continue, so the backend's is dropped. Other interim heads are only hints, so they
+// are dropped if the client is not reading.
 void ResponseWriter::send_interim_head(http::ResponseHead& head) {
   if (head.status != 100 && client_.credit(1) > 0) client_.send_head(head);
 }
@@ -34,7 +34,7 @@ size_t ResponseWriter::credit(size_t wanted) {
 }
 
 void ResponseWriter::send_data(Slice bytes) {
-  // A large piece leaves at once, so a fast client has room again straight away.
+  // A large piece is written to the socket at once, so a fast client may have more credit straight away.
   while (spool_.unread() == 0 && !bytes.empty()) {
     const size_t room = client_.credit(bytes.size());
     if (room == 0) break;
@@ -55,7 +55,7 @@ void ResponseWriter::send_end(const http::Fields& trailers) {
   end_is_waiting_ = true;
 }
 
-// This sends at most kBulkSize. The client's stream asks for more when that has left.
+// Each call sends at most kBulkSize. The ClientStream asks for more once that has been written.
 std::optional<http::Fault> ResponseWriter::drain_spool() {
   size_t room = spool_.unread() > 0 ? client_.credit(std::min<uint64_t>(spool_.unread(), kBulkSize)) : 0;
   while (room > 0) {

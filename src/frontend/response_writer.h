@@ -39,9 +39,11 @@ class ResponseWriter {
   spool::SpoolStore& store_;
   http::ClientStream& client_;
   spool::Spool spool_;
-  http::Fields trailers_;  // they wait here while the spool has bytes
+  http::Fields trailers_;  // held until the spool is empty
   uint64_t sent_ = 0;
-  uint64_t expected_from_server_ = 0;  // the size of a relayed body that has a natural end, until that end
+  // The size of a relayed body that is not long-lived, or UINT64_MAX if it is unknown. It is 0 once the body
+  // has ended.
+  uint64_t expected_from_server_ = 0;
   bool spools_ = true;
   bool end_is_waiting_ = false;
 };

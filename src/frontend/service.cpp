@@ -33,7 +33,7 @@ class Service::State {
 
   void check_drained() {
     const bool may_get_more = !listeners.empty() || !closing.empty() || admission.has_waiting_clients();
-    // To exit would give other workers the slots of dropped requests that servers are still at work on.
+    // Exiting would release the backend slots of abandoned requests that servers are still working on.
     const bool holds_slots = !context.quitting && !context.call_context.detached_calls.empty();
     const bool is_uploading = context.call_context.detached_uploads > 0;
     if (drained && !may_get_more && !holds_slots && !is_uploading && context.connections.size() == 0)
@@ -54,7 +54,7 @@ class Service::State {
 Service::Service(const WorkerServices& services) : state_(std::make_unique<State>(services)) {}
 
 Service::~Service() {
-  // As a callback, so that the loop frees them while their context is still here.
+  // Run this as a loop callback, so that the loop frees the connections and calls while the context exists.
   state_->context.loop.call([this] {
     close_connections();
     state_->context.call_context.drop_detached_calls();
@@ -106,7 +106,7 @@ void Service::listen(SocketId id, os::Fd socket, const config::Address& address)
       [this, current_state](os::Fd connection) {
         state_->admission.on_accepted(std::move(connection), *current_state);
       },
-      // Those on the doorstep are about to take places that others give up, which frees descriptors too.
+      // Clients in the admission queue are about to evict other connections, which frees descriptors too.
       [this] {
         return state_->admission.has_waiting_clients() || state_->context.free_descriptors(std::nullopt);
       },

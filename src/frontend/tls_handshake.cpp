@@ -19,7 +19,8 @@ constexpr http::Fault kNoCertificate{http::FaultKind::no_certificate,
                                      "the TLS handshake failed: the listener has no certificate yet",
                                      kSetting};
 
-// A fault's text must be static, and OpenSSL has only so many reasons.
+// A fault's text must be static, so it is cached here. OpenSSL has a fixed set of reasons, which bounds the
+// cache.
 http::Fault fault_for(const tls::Failure& failure) {
   static thread_local std::map<std::string_view, std::string> causes;
   std::string& cause = causes[failure.reason];
@@ -74,15 +75,15 @@ class TlsHandshake final : public PreHttpConnection {
       report(kPlainHttp);
       return context_.refused.refuse(socket().unwrap(), kPlainHttp);
     }
-    // A balancer's check of the port is no fault.
+    // A connection that never began a handshake, such as a load balancer's health check, is not a fault.
     if (!tls::handshake_has_started(socket().ssl())) return;
     if (failure.kind == Kind::none) return report(kBroken.with_errno(error));
     report(server_->has_certificates() ? fault_for(failure) : kNoCertificate);
     if (failure.kind != Kind::closed) context_.refused.linger(socket().unwrap());
   }
 
-  std::shared_ptr<WorkerConfig>
-      worker_config_;  // outlasts server_, so that certificates are freed off the loop
+  // The config outlives server_, so that the certificates are freed off the loop.
+  std::shared_ptr<WorkerConfig> worker_config_;
   std::shared_ptr<const tls::Server> server_;
 };
 

@@ -4,8 +4,8 @@
 
 namespace proxyd::frontend {
 
-// Takes a visitor that is past any PROXY header on to HTTP, by way of a handshake if its listener has TLS.
-// `descriptor` is that of its socket.
+// Starts HTTP for a client whose PROXY header, if any, has been read. A TLS handshake comes first if the
+// listener has TLS. `descriptor` is the descriptor of the client's socket.
 void start_serving(Context& context, AcceptedClient accepted, int descriptor);
 
 }  // namespace proxyd::frontend

@@ -20,7 +20,8 @@ constexpr Fault kDownloadSlow{FaultKind::client_too_slow, "the client reads too 
 
 constexpr Duration kMaxEarnedTime = std::chrono::minutes(10);
 
-// At most `most`. With no minimum rate, any progress earns that.
+// The time that `bytes` take at the minimum rate, up to `max_time`. With no minimum rate, any progress earns
+// `max_time`.
 Duration time_earned_by(uint64_t bytes, uint64_t bytes_per_second, Duration max_time) {
   if (bytes == 0) return {};
   const std::chrono::duration<double> time(static_cast<double>(bytes) /
@@ -67,7 +68,7 @@ TransferMonitor::Verdict TransferMonitor::check_download(Instant now, uint64_t t
   if (taken > 0) progress_ = {waited_, total_bytes};
   const Duration max_time = std::max(kMaxEarnedTime, limits.timeout);
   const Duration earned = time_earned_by(taken, limits.bytes_per_second, max_time);
-  // Both deadlines are one timeout later than these, since every client starts with that much.
+  // The deadlines are one timeout later than these two values, since every client starts with that much time.
   earned_until_ = std::min(earned_until_ + earned, waited_ + max_time - limits.timeout);
   on_rate_until_ = std::clamp(on_rate_until_ + earned, waited_ - limits.timeout, waited_);
   is_overdue_ = waited_ >= on_rate_until_ + limits.timeout;

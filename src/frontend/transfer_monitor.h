@@ -13,8 +13,8 @@ namespace proxyd::frontend {
 inline constexpr http::Fault kHeadTimeout{http::FaultKind::header_timeout, "the head took too long",
                                           "clients.header_timeout"};
 
-// Judges one direction of one body. Its clock runs only while proxyd is waiting on the client, and its times
-// come from Loop::unpaused_now().
+// Checks one upload or download against `io_timeout` and `min_rate`. Its clock runs only while proxyd is
+// waiting on the client, and its times come from Loop::unpaused_now().
 class TransferMonitor {
  public:
   enum class Verdict : uint8_t { ok, stalled, too_slow };
@@ -37,11 +37,12 @@ class TransferMonitor {
     waiting_ = false;
   }
   bool waiting() const { return waiting_; }
-  // The wait since the last check_upload() was not the client's doing.
+  // Discards the wait since the last check, because the client did not cause it.
   void discount_wait(Instant now) { since_ = now; }
 
-  // A quicker and harsher test than check_upload(), for when someone has to give way: over a second of
-  // waiting has brought less than a second's worth of bytes.
+  // These decide whether the client is lagging: over a second of waiting has moved less than a second's worth
+  // of bytes at the minimum rate. The test is quicker and stricter than the checks below, and is used only to
+  // choose a client to evict.
   void note_progress(uint64_t total_bytes, const Limits& limits) {
     if (total_bytes - last_on_rate_.bytes < limits.bytes_per_second) return;
     last_on_rate_ = {waited_, total_bytes};
@@ -50,18 +51,19 @@ class TransferMonitor {
   bool is_lagging(Instant now) const {
     return waiting_ && waited_ + (now - since_) - last_on_rate_.waited > kMaxLag;
   }
-  // The kernel may hold many seconds' worth for a steady reader, and says nothing as that drains.
+  // The same test for a socket's output. The kernel may buffer many seconds' worth for a steady reader and
+  // raises no event as that drains, so the socket is asked when it last sent.
   bool is_lagging(Instant now, const io::Socket& output) const {
     return is_lagging(now) && !output.has_sent_within(kMaxLag);
   }
 
-  // Progress is seen only here, so call it several times in each `timeout`. `total_bytes` is all moved so
-  // far.
+  // The check sees progress only when it is called, so call it several times in each `timeout`. `total_bytes`
+  // is the total transferred so far.
   Verdict check_upload(Instant now, uint64_t total_bytes, const Limits& limits);
-  // The same for a download, where each byte taken earns the time that it would take at the minimum rate.
-  // Players fill a buffer and pause, and a slow reader's kernel asks for more only now and then.
+  // Like check_upload(), but each byte received earns the time that it would take at the minimum rate. Media
+  // players fill a buffer and then pause, and a slow reader's kernel opens its window only now and then.
   Verdict check_download(Instant now, uint64_t total_bytes, const Limits& limits);
-  // A download that has been below the minimum rate for a whole timeout, and is spending what it earned.
+  // True if a download has been below the minimum rate for a whole timeout, and survives only on earned time.
   bool is_overdue() const { return is_overdue_ && waiting_; }
 
  private:
@@ -76,14 +78,14 @@ class TransferMonitor {
   bool is_overdue_ = false;
   Instant since_;
   Duration waited_{};
-  Mark progress_;  // the last that was seen
+  Mark progress_;  // the last progress that a check saw
   Mark last_on_rate_;
   std::optional<Mark> window_start_;
-  Duration earned_until_{};   // the bytes taken have paid for the wait up to here
-  Duration on_rate_until_{};  // the same, if nothing could be saved up
+  Duration earned_until_{};   // the waiting time that the bytes received have earned
+  Duration on_rate_until_{};  // the same, but with no time saved up
 };
 
-// Null for a verdict of `fine`.
+// These return null for Verdict::ok.
 const http::Fault* upload_fault(TransferMonitor::Verdict verdict);
 const http::Fault* download_fault(TransferMonitor::Verdict verdict);
 

@@ -8,7 +8,7 @@
 namespace proxyd::frontend {
 namespace {
 
-// These two keep counting to a small part of a full worker's time.
+// The sample's size and lifetime bound the time that a full worker spends on counting.
 constexpr size_t kSampleSize = 2048;
 constexpr Duration kSampleLifetime = std::chrono::milliseconds(50);
 

@@ -12,8 +12,9 @@ namespace proxyd::frontend {
 // another worker or in an accept queue.
 inline constexpr ClientKey kUnknownClient = 0;
 
-// How many of a worker's places or descriptors each address holds, apart from those that `clients.per_ip`
-// exempts. It counts only when asked, which is when they have run out, so it costs a connection nothing.
+// Estimates how many of a worker's connections or requests each client address has. Trusted proxies and
+// addresses that `clients.per_ip` exempts are left out. It samples only on demand, when a limit has been
+// reached, so it adds no cost per connection.
 class UsageSampler : Pinned {
  public:
   enum class Unit : uint8_t { connections, requests };
@@ -23,12 +24,13 @@ class UsageSampler : Pinned {
 
   void set_exempt(const config::Clients& clients);
 
-  // An address is heavy if it holds more than a browser would, or over a quarter of a small worker.
+  // An address is heavy if it has more than a browser would use, or over a quarter of the worker's total.
   bool is_heavy(ClientKey client);
-  // For ConnectionSet::evict. A client that is heavy, or may be, takes nothing from those that are not.
+  // Returns the filter for ConnectionSet::evict(). If `claimant` is heavy, or is unknown and could be, the
+  // filter protects the connections of clients that are not heavy.
   ConnectionSet::Filter protected_from(ClientKey claimant);
-  // Ends the newest connection of the heaviest address, or one request on it, if that address outweighs
-  // `claimant`. False if it does not.
+  // Ends the newest connection of the heaviest address, or one request on it. Returns false unless that
+  // address is heavy and has at least twice what `claimant` would then have.
   bool preempt_for(ClientKey claimant, const http::Fault& fault);
 
  private:

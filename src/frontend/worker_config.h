@@ -13,7 +13,7 @@
 
 namespace proxyd::frontend {
 
-// A config and all that is worked out from it. It never changes, and belongs to no thread.
+// A config with its compiled routes and TLS contexts. It is immutable, so any thread may build or free it.
 struct ConfigSnapshot : Pinned {
   explicit ConfigSnapshot(config::Config settings)
       : config(std::move(settings)), routes(config, handlers::modules()) {}
@@ -24,13 +24,13 @@ struct ConfigSnapshot : Pinned {
   std::vector<tls::ClientContext> tls_clients;
 };
 
-// A snapshot joined to the state that a worker carries from one config to the next. Each request holds the
-// one that it began with.
+// One config as a worker runs it: the snapshot, and backend pools whose state survives reloads. Each request
+// keeps alive the WorkerConfig that it began with.
 class WorkerConfig : Pinned {
  public:
   WorkerConfig(std::shared_ptr<ConfigSnapshot> snapshot, uint64_t number, backend::PoolRegistry& registry,
                io::ThreadPool& cpu);
-  // Hands the snapshot to the pool, since freeing a large one would hold up the loop.
+  // Frees the snapshot on the CPU pool, because freeing a large one would stall the loop.
   ~WorkerConfig();
 
   const config::Config& config() const { return snapshot_->config; }

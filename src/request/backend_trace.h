@@ -14,7 +14,7 @@ struct BackendTrace {
   std::shared_ptr<const std::string> server;   // the last one tried
   Duration queued{};
   Duration at_backend{};
-  bool reached_server = false;  // by an attempt that failed, so a server may have seen the request
+  bool reached_server = false;  // a failed attempt reached a server, which may have seen the request
 
   std::string_view backend_name() const { return backend ? *backend : std::string_view(); }
   std::string_view server_name() const { return server ? *server : std::string_view(); }

@@ -8,17 +8,19 @@
 
 namespace proxyd::request {
 
-// Who sent a request, after believing what a trusted proxy says. The text is in the request's arena.
+// The sender of a request, after applying a trusted proxy's X-Forwarded-* fields. The strings are in the
+// request's arena.
 struct Client {
   os::IpAddress address;
   std::string_view address_text;
-  std::string_view forwarded_for;  // every believed address, from the client to the peer
+  std::string_view forwarded_for;  // every trusted hop, from the client to the peer
   std::string_view scheme;
   std::string_view authority;  // the Host that the client asked for
   std::string_view request_id;
   bool peer_is_trusted = false;
-  bool is_proxy_itself = false;     // the peer is trusted, and named no client
-  bool peer_seems_a_proxy = false;  // the peer is nearby and sent X-Forwarded-*, yet is not trusted
+  bool is_proxy_itself = false;  // the peer is trusted, and named no client
+  // The peer has a private or loopback address and sent X-Forwarded-*, but is not trusted.
+  bool peer_seems_a_proxy = false;
 };
 
 // Behind trusted peers, the client is the rightmost address in X-Forwarded-For that is not itself trusted.

@@ -12,8 +12,8 @@ namespace proxyd::request {
 struct ListenerState : config::Listener {
   enum class Status : uint8_t {
     open,
-    replaced,  // by a listener that might have refused these connections, so each gets one last request
-    removed,   // its connections only finish what they have begun
+    replaced,  // The new listener might have refused these connections, so each gets one last request.
+    removed,   // Its connections only finish the requests that they have begun.
   };
 
   Status status = Status::open;
@@ -22,19 +22,19 @@ struct ListenerState : config::Listener {
   bool is_removed() const { return status == Status::removed; }
 };
 
-// Something that a handler keeps from one request of a connection to the next.
+// State that a handler keeps between the requests of one connection.
 struct ConnectionState {
   virtual ~ConnectionState() = default;
 };
 
-// What a connection knows of its client. Every idle client pays for this struct.
+// What a connection knows about its client. Every idle connection holds one, so keep it small.
 struct ClientInfo {
   os::IpAddress peer;
   std::shared_ptr<const ListenerState> listener;
   std::shared_ptr<const tls::ClientCertificate> certificate;  // null unless the client presented one
-  uint64_t client_ca_hash = 0;                                // of the TLS server that accepted the client
+  uint64_t client_ca_hash = 0;                                // the client_ca in force at the handshake
   mutable std::unique_ptr<ConnectionState> backend_state;     // made by the backend handler, when needed
-  uint16_t server_port = 0;                                   // that it connected to, by any PROXY header
+  uint16_t server_port = 0;                                   // the port that the client connected to
   bool is_tls = false;
 };
 

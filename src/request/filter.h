@@ -48,8 +48,8 @@ class ForwardingResponder : public http::Responder, public io::Disposable, publi
   http::ResponderPtr inner_;
 };
 
-// Stands between a responder and its stream, and is the stream of the one and the responder of the other. It
-// forwards everything, so a filter overrides only what it changes.
+// Sits between a responder and its stream. It is the inner responder's stream, and the outer stream's
+// responder. It forwards every call, so a filter overrides only what it changes.
 class Filter : public ForwardingResponder, public http::Stream {
  protected:
   using ForwardingResponder::ForwardingResponder;

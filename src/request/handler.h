@@ -12,7 +12,7 @@ namespace proxyd::request {
 
 class Handler;
 
-// The handlers that a request has yet to pass. Calling it runs the first, and gives that one the rest.
+// The remaining handlers of a route. Calling the chain runs the first handler, and passes it the rest.
 class HandlerChain {
  public:
   explicit HandlerChain(std::span<const std::unique_ptr<const Handler>> handlers) : handlers_(handlers) {}
@@ -35,7 +35,8 @@ class Handler {
   // - return make_filter(), to see the response of the rest.
   virtual http::ResponderPtr handle(Request& request, http::Stream& stream, HandlerChain next) const = 0;
 
-  // If this handler enforces the setting that a fault names, its value as the error log should show it.
+  // If this handler enforces the setting that a fault names, returns its value as the error log should show
+  // it.
   virtual std::string describe_limit(std::string_view /*setting*/) const { return {}; }
 };
 
@@ -47,7 +48,7 @@ inline http::ResponderPtr HandlerChain::operator()(Request& request, http::Strea
 // A route of the config, compiled to the handlers that it configures.
 struct Route {
   std::vector<std::unique_ptr<const Handler>> handlers;
-  // These answer in place of the others, when the request fails before its final head.
+  // The error handlers answer instead if the request fails before its final head.
   std::vector<std::unique_ptr<const Handler>> error_handlers;
   bool is_logged = true;
 };

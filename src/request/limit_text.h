@@ -10,7 +10,7 @@ namespace proxyd::request {
 
 std::string limit_text(ByteSize size);
 std::string limit_text(const config::Rate& rate, std::optional<uint32_t> burst);
-// For a setting outside the routes, such as "clients.max_body". The text is empty for an unknown setting too.
+// Looks up a setting outside the routes, such as "clients.max_body". An unknown setting gives empty text.
 std::string limit_text(const config::Config& config, std::string_view setting);
 
 }  // namespace proxyd::request

@@ -19,7 +19,7 @@ namespace proxyd::request {
 class RequestBody;
 struct Route;
 
-// What became of a request, for the logs and the metrics.
+// The result of a request, for the logs and the metrics.
 struct Outcome {
   uint16_t status = 0;  // 0 until the final head
   bool is_long_lived = false;
@@ -31,11 +31,11 @@ struct Outcome {
   std::string fault_detail;  // for the error log, already escaped; a responder sets it before it aborts
 };
 
-// All that is known about one request. Matchers, handlers, variables and the logs read it, and handlers leave
-// in it what later ones need. It outlives its responders' use of it, and its text lies in arena().
+// The state of one request. Matchers, handlers, variables and the logs read it, and handlers store in it what
+// later handlers need. It stays valid until its responders are cancelled, and its strings are in arena().
 class Request : Pinned {
  public:
-  // Reroutes and subrequests, counted together.
+  // The limit on reroutes and nested subrequests, counted together.
   static constexpr uint8_t kMaxDepth = 10;
 
   // A root request, which a client sent. `on_reroute` must cancel the responder, and then start the one that
@@ -52,7 +52,7 @@ class Request : Pinned {
 
   // Runs the route's chain of handlers. The caller starts the responder.
   http::ResponderPtr make_responder(http::Stream& stream);
-  // Runs the route's chain for errors, which answers with `fault`.
+  // Runs the route's error handlers, which answer with `fault`.
   http::ResponderPtr make_error_responder(http::Stream& stream, const http::Fault& fault);
 
   // Cancels the responder, and has `to` answer in its place. No final head may have been sent. The request
@@ -61,39 +61,40 @@ class Request : Pinned {
   // False for a subrequest, and after a reroute. Limits apply only while it is true, so they apply once.
   bool is_root() const { return depth_ == 0; }
 
-  // For a long-lived response, which must not keep an old config alive.
+  // Drops the config and the route, so that a long-lived response does not keep an old config alive.
   void release_config();
 
   Arena& arena() const { return head.fields.arena(); }
   const config::Config& config() const { return config_context->config; }
   ClientKey client_key() const { return os::key_of(client.address); }
 
-  // Where it came from.
+  // The worker, the config and the client.
   WorkerContext& worker;
   ConfigContext* config_context;  // null after release_config()
   const ClientInfo& connection;
   Client client;
   WallTime received_at;
 
-  // What was asked. The head never changes, so variables and logs always see what the client sent.
+  // The request as it was received. The head never changes, so variables and logs see what the client sent.
   const http::RequestHead& head;
   RequestBody* body = nullptr;  // null in a subrequest
   std::string_view host;        // from http::host_name()
   http::Target target;          // what routes match
 
-  // Where it is going.
+  // The results of routing and rewriting.
   const Route* route = nullptr;  // null after release_config()
   config::Captures captures;     // of the route's path_regex
   http::Target rewritten_target;
-  http::RequestHead* upstream_head = nullptr;    // what the application gets; made by the forwarding handler
-  const http::Fault* fault_to_answer = nullptr;  // set while the chain for errors runs
+  // The head that the backend gets. The forwarding handler makes it.
+  http::RequestHead* upstream_head = nullptr;
+  const http::Fault* fault_to_answer = nullptr;  // set while the error handlers run
 
-  // What it holds of its client's limits.
+  // The request's share of the per-client limits.
   bool is_exempt = true;  // from `clients.per_ip`
   limits::Permit permit;
   spool::SpoolCharge spool_charge;
 
-  // What happened to it.
+  // The data for the logs and the metrics.
   std::string_view job_queue;  // the queue's name, if the job runner answers
   BackendTrace backend;
   Outcome outcome;

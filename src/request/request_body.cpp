@@ -26,7 +26,7 @@ Fault fault_for(int write_error) {
   return write_error == spool::kOverClientsShare ? kOverSpoolShare : kUnwritable.with_errno(write_error);
 }
 
-// What is left of a body once its client has gone.
+// The unread part of a body, which can outlive the client's stream.
 class ReleasedBody final : public http::BodySource {
  public:
   explicit ReleasedBody(std::unique_ptr<spool::Spool> spool) : spool_(std::move(spool)) {}
@@ -132,7 +132,8 @@ http::BodyRead RequestBody::read_tunnel(size_t most) {
   return read;
 }
 
-// The client waits until all that was spooled ahead has gone, since only then does the spool free its file.
+// The client is held back until all that was spooled ahead has been read, because only then does the spool
+// free its file.
 http::BodyRead RequestBody::read_streamed(size_t most) {
   if (std::exchange(held_back_, false)) client_.hold_back_body(false);
   http::BodyRead read = read_client(std::min(most, store_.memory().piece_size()));

@@ -7,7 +7,7 @@
 
 namespace proxyd::request {
 
-// The most that a request's body may have, and the setting that says so.
+// The maximum size of a request body, and the setting that it comes from.
 struct BodyLimit {
   ByteSize size = ByteSize::unlimited();
   std::string_view setting;
@@ -22,9 +22,10 @@ class RequestBody : Pinned {
   RequestBody(spool::SpoolStore& store, http::ClientStream& client, Callback on_change)
       : store_(store), client_(client), on_change_(on_change) {}
 
-  // For a handler before the buffering one: the body must be buffered, and within `limit` too.
+  // Requires the body to be buffered, and to be within `limit` too. Call it before begin().
   void require_whole(const BodyLimit& limit);
-  // Lets the body come, with a 100 Continue if the client expects one. Only the first call has an effect.
+  // Starts receiving the body, and sends 100 Continue if the client expects it. Only the first call has an
+  // effect.
   void begin(const http::RequestHead& head, const BodyLimit& limit, bool buffered,
              const spool::SpoolCharge& charge);
   // Spools what the client has sent of a buffered body. Returns true once that is the whole body.

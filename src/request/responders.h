@@ -7,7 +7,7 @@ namespace proxyd::request {
 
 inline constexpr std::string_view kPlainText = "text/plain; charset=utf-8";
 
-// Fails the request. The fault is counted and logged, and the route's chain for errors answers.
+// Fails the request. The fault is counted and logged, and the route's error handlers answer.
 http::ResponderPtr refuse(Request& request, http::Stream& stream, const http::Fault& fault);
 
 // An empty head in the request's arena, for respond().

@@ -18,7 +18,7 @@ class SubrequestFilter : public Filter {
   }
 
  protected:
-  // `head` may be the parent's own, and must lie in the parent's arena.
+  // `head` may be the parent's own, and must be allocated in the parent's arena.
   SubrequestFilter(Request& parent, http::Stream& stream, const http::RequestHead& head, const Route& route)
       : Filter(parent, stream), subrequest_(parent, head, Callback::to<&SubrequestFilter::restart>(this)) {
     subrequest_.route = &route;

@@ -65,7 +65,8 @@ bool needs_encoding(const Variable& variable, Template::Use use) {
          (variable.content == Variable::Content::free_text && use == Template::Use::url);
 }
 
-// A later message may name the $N that a route lacks, and in a password that is two characters of the secret.
+// A later error message may name a $N that the route lacks. If the text is a password, that would reveal two
+// of its characters.
 void redact_capture(config::Binder& binder, const Template& value, std::string_view written) {
   if (value.highest_capture() > 0) binder.redactor().add(concat('$', value.highest_capture()), written);
 }

@@ -32,10 +32,10 @@ struct Template {
   std::vector<Part> parts;
 };
 
-// For a URL that uses $host. With an empty host, the path would take the host's place.
+// The fault for a URL that uses $host when the host is empty. The path would otherwise be read as the host.
 inline constexpr http::Fault kNoHost{http::FaultKind::bad_request, "this route needs a Host"};
 
-// The schema's type for a template. With `parse`, a key can demand more of its text.
+// The schema type for a template. A key can pass its own `parse` to add checks.
 config::Type<Template> template_type(const std::string& description = "text with variables",
                                      Result<Template> (*parse)(std::string_view) = Template::parse);
 

@@ -14,7 +14,7 @@ struct Variable {
   enum class Content : uint8_t {
     safe,          // nothing that changes the meaning of a URL or a field
     decoded_path,  // any byte, so it is always percent-encoded
-    free_text,     // it is fit for a field, but is percent-encoded in a URL
+    free_text,     // valid in a field, but percent-encoded in a URL
   };
 
   // A name that ends in an underscore is a prefix: `argument` is what follows it, with hyphens for

@@ -11,8 +11,8 @@
 
 namespace proxyd::request {
 
-// The parts of a worker process that serving clients needs. They outlive everything that serves, and the last
-// two outlive the thread pools as well.
+// The parts of a worker process that are needed to serve clients. They outlive every connection and request.
+// `local_worker` and `addresses` outlive the thread pools too.
 struct WorkerServices {
   io::Loop& loop;
   io::ThreadPools& pools;

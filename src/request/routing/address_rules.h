@@ -8,7 +8,7 @@ namespace proxyd::routing {
 
 // A route's `allow` and `deny`.
 struct AddressRules {
-  std::optional<os::AddressSet> allow;  // none: everyone
+  std::optional<os::AddressSet> allow;  // if unset, every address is allowed
   std::optional<os::AddressSet> deny;
 
   bool empty() const { return !allow && !deny; }

@@ -30,8 +30,9 @@ std::string_view path_text_of(const Match& match) {
   return match.path_exact ? *match.path_exact : match.path;
 }
 
-// A prefix or an exact path holds however a server reads the rest. An expression may not: \.css$ takes
-// /admin;.css. An expression that has a semicolon of its own was written with path parameters in mind.
+// True if a server could read the path as one that this route would not match. Prefixes and exact paths are
+// safe, but a regex may not be: \.css$ matches /admin;.css. A regex that contains a semicolon is assumed to
+// allow for path parameters.
 bool is_spelling_sensitive(const RouteEntry* matched) {
   return matched != nullptr && matched->match.path_regex && matched->traits.reaches_application &&
          matched->match.path_regex->text().find(';') == std::string_view::npos;
@@ -77,7 +78,7 @@ Guards::Scope Guards::scope_of(const Match& guard) {
   const std::string_view text =
       guard.path_regex ? path_text_of(guard) : without_final_slash(path_text_of(guard));
   std::string buffer(text.size(), 0);
-  // Capitals stay in an expression, where \S is not \s.
+  // A regex keeps its capitals, because \S and \s differ.
   if (guard.path_regex)
     return {.pattern = config::CaselessPattern(http::fold_into_ascii(text, buffer.data()))};
   const std::string_view path = http::fold_case(text, buffer.data());
@@ -135,9 +136,9 @@ const RouteEntry* Guards::check(const Request& request, const RouteEntry* matche
   return found;
 }
 
-// An expression may take /ADMIN or /admin/, and leave /admin to a later guard. If that guard matches the
-// first spelling too, as a last catch-all route does, then the expression is a deliberate exception to the
-// guard.
+// A regex route may match /ADMIN or /admin/ while a later guard matches /admin, so check the normalized path
+// too. If that guard also matches the original spelling, as a final catch-all does, the regex route is a
+// deliberate exception to it.
 const RouteEntry* Guards::check_normalized(const Request& request, const RouteEntry* matched,
                                            std::string_view path, std::string_view normalized) const {
   if (!is_spelling_sensitive(matched) || normalized == path || normalized.empty()) return nullptr;
@@ -175,7 +176,7 @@ std::vector<std::string_view> Guards::refused_indexes(const Request& request, co
   return refused;
 }
 
-// Like the guard's own matchers, but as a server that ignores letter case and a final slash would have it.
+// Applies the guard's matchers as a server that ignores letter case and a trailing slash would.
 bool Guards::matches_folded(const RouteEntry& guard, const Request& request, std::string_view folded) const {
   const Match& match = guard.match;
   const auto is_asked = [&](const std::string& method) {

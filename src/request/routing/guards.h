@@ -14,7 +14,7 @@ namespace proxyd::routing {
 // it does not match, before the route that does match can pass them on.
 class Guards {
  public:
-  // Both outlive the guards.
+  // `routes` and `router` must outlive this object.
   Guards(std::span<const RouteEntry> routes, const Router& router);
 
   // The guard that refuses another spelling of the request, or null. It answers in place of `matched`, which
@@ -22,9 +22,9 @@ class Guards {
   const RouteEntry* find_refusal(const request::Request& request, const RouteEntry* matched) const {
     return first_ != nullptr ? check_spellings(request, matched) : nullptr;
   }
-  // For a request under a reserved prefix: the guard that refuses it and names that prefix in its own path,
-  // or null. The route from which the reserved one was generated is left out, since that has its address
-  // rules.
+  // For a request under a reserved prefix, returns the guard that refuses it and names that prefix in its own
+  // path, or null. A route from which reserved routes were generated is skipped, because they already have
+  // its address rules.
   const RouteEntry* find_refusal_under(std::string_view prefix, const request::Request& request) const;
   // Which of `index_files`, in the folder that the request names, an earlier guard would refuse by name. A
   // guard with status 404 does not count, since it only hides a name, as for clean URLs.
@@ -34,8 +34,9 @@ class Guards {
  private:
   // What a guard matches among paths from http::fold_case().
   struct Scope {
-    std::string path;                                // with no slash at its end
-    std::optional<config::CaselessPattern> pattern;  // in place of `path`, for an expression or beyond ASCII
+    std::string path;  // with no slash at its end
+    // Replaces `path` for a regex, or for a path that is not ASCII.
+    std::optional<config::CaselessPattern> pattern;
   };
 
   // One way in which a server may read the request's path.
@@ -58,7 +59,8 @@ class Guards {
   RouteIndex index_;
   std::vector<Scope> scopes_;  // by the index of the route
   const RouteEntry* first_ = nullptr;
-  bool has_only_plain_prefixes_ = true;  // if so, the router has already checked a path that has one spelling
+  // If this is true, the router has already checked any path that has only one spelling.
+  bool has_only_plain_prefixes_ = true;
 };
 
 }  // namespace proxyd::routing

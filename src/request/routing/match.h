@@ -21,7 +21,7 @@ struct Match {
   std::string path;                // a prefix: decoded, with no slash at its end
   std::optional<std::string> path_exact;
   std::optional<config::Pattern> path_regex;
-  std::vector<std::string> methods;       // with GET comes HEAD
+  std::vector<std::string> methods;       // GET implies HEAD
   const AddressRules* clients = nullptr;  // only generated routes have this
 
   // A hash of the keys above, by which a route is recognised after a reload. It is never 0.

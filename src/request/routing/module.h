@@ -16,10 +16,11 @@ struct Module {
   // A route must have exactly one action, and may have any options. `route_defaults` may have only options.
   std::vector<config::Key> (*action_keys)() = nullptr;
   std::vector<config::Key> (*option_keys)() = nullptr;
-  // Another module's action that a route may have beside this one's, for the requests that this one declines.
+  // The name of another module's action that a route may combine with this one. That action gets the requests
+  // that this one declines.
   std::string_view fallback_action;
 
-  // Tells the other modules and the router what they must know of a route. The route may have mistakes.
+  // Fills in this module's part of a route's RouteTraits. The route may not be valid yet.
   void (*describe)(const config::Config&, const config::Route&, RouteTraits&) = nullptr;
   // These report mistakes and warnings: for a route, for `route_defaults`, and last for the whole config.
   void (*check_route)(config::Binder&, const config::Node&, const config::Route&) = nullptr;

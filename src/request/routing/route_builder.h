@@ -11,8 +11,8 @@ namespace proxyd::routing {
 
 class RouteTable;
 
-// Where a handler stands in its route's chain. A request passes the phases downwards, and its response passes
-// their filters upwards. Within a phase, handlers are in the order of their modules.
+// A handler's position in its route's chain. A request passes through the phases from first to last, and its
+// response passes through their filters in reverse. Within a phase, handlers are in module order.
 enum class Phase : uint8_t {
   client_limits,  // the only phase for a request that matches no route
   route_limits,
@@ -31,15 +31,15 @@ enum class Phase : uint8_t {
   body,
   request_headers,
   action,      // ends the chain
-  error_page,  // ends the chain for errors
+  error_page,  // ends the error chain
 };
 
-// What a module's `install` hook works with: one route's settings, and its growing chain.
+// The argument of a module's `install` hook. It gives one route's settings, and collects its handlers.
 class RouteBuilder {
  public:
   RouteBuilder(RouteTable& table, RouteEntry& entry) : table_(table), entry_(entry) {}
 
-  // All of these outlive the route's handlers.
+  // The objects that these return outlive the route's handlers.
   const config::Config& config() const;
   const RouteTable& table() const { return table_; }
   const RouteEntry& entry() const { return entry_; }
@@ -58,12 +58,12 @@ class RouteBuilder {
   const request::Route& add_internal_route(config::Route settings);
   void disable_access_log() { entry_.route.is_logged = false; }
 
-  // Has every module install its handlers, and makes the entry's two chains of them. Phases after `last` are
+  // Calls each module's `install` hook, and builds the entry's main and error chains. Phases after `last` are
   // left out of the main chain.
   void build(Modules modules, Phase last);
 
  private:
-  // Some handlers stand in both chains, so a step makes its handler on demand.
+  // Some handlers appear in both chains, so a step stores a factory.
   struct Step {
     Phase phase;
     std::function<std::unique_ptr<const request::Handler>()> make_handler;

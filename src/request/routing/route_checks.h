@@ -2,7 +2,7 @@
 
 #include "config/binder.h"
 
-// For the checks that modules make of a route's keys. `route` is the route's node in the file.
+// Helpers for the modules' checks of route keys. `route` is the route's node in the config file.
 namespace proxyd::routing {
 
 // Which of `keys` the route has, and has not turned off.

@@ -62,7 +62,7 @@ class RouteIndex {
 
   Candidates any_host_;
   Table by_host_;
-  Table by_suffix_;  // from the dot
+  Table by_suffix_;  // keyed by a wildcard's suffix, such as ".example.com"
 };
 
 }  // namespace proxyd::routing

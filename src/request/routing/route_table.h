@@ -8,14 +8,15 @@
 
 namespace proxyd::routing {
 
-// The routes of one config, compiled to chains of handlers. Once built it never changes, and belongs to no
-// thread.
+// The routes of one config, compiled to chains of handlers. It is immutable once built, so any thread may use
+// it.
 class RouteTable : Pinned {
  public:
   // `config` and `modules` outlive the table.
   RouteTable(const config::Config& config, Modules modules);
 
-  // The route for a request that has begun, and its captures. A request that matches none gets unmatched().
+  // Finds the route and sets the request's captures. Call Request::begin() first. A request that matches no
+  // route gets unmatched().
   const request::Route& find(request::Request& request) const;
   // These two have the options of `route_defaults`, and answer 404 and 400.
   const request::Route& unmatched() const { return unmatched_.route; }
@@ -47,7 +48,7 @@ class RouteTable : Pinned {
   Guards guards_{routes_, router_};
 };
 
-// What a `rewrite` is refused with, too, if its result is such a path.
+// The fault for an ambiguous path, whether the client sent it or a `rewrite` produced it.
 inline constexpr http::Fault kAmbiguousPath{http::FaultKind::bad_request,
                                             "the path hides a dot segment or a NUL"};
 

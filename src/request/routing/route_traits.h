@@ -15,12 +15,13 @@ struct RouteTraits {
   bool calls_backend = false;        // a backend may get the request while the client waits
   bool rewrites_target = false;
   std::string destination;                      // equal for two routes that send a request to the same place
-  uint16_t fixed_status = 0;                    // of a route that gives every request the same answer
+  uint16_t fixed_status = 0;                    // the status, if every request gets the same answer
   const AddressRules* address_rules = nullptr;  // in the route's settings; null if it admits everyone
   size_t highest_capture = 0;                   // the highest $N that it uses
-  uint64_t largest_stored_body = 0;             // that its action buffers, whatever `buffer_request` says
-  bool has_reserved_routes = false;             // a module generates routes from it, with its address rules
-  bool is_generated = false;                    // a module made it from a route in the file
+  // The largest body that the route's action buffers, regardless of `buffer_request`.
+  uint64_t largest_stored_body = 0;
+  bool has_reserved_routes = false;  // a module generates routes from it, with its address rules
+  bool is_generated = false;         // a module made it from a route in the file
 
   bool admits(const os::IpAddress& client) const {
     return address_rules == nullptr || address_rules->admits(client);

@@ -11,7 +11,8 @@
 namespace proxyd::frontend {
 namespace {
 
-// A worker whose only place is taken by a busy connection at another. Its clock moves only as its loop turns.
+// A worker with a connection limit of 1, which a busy connection at another worker has used up. Its clock
+// moves only when its loop turns.
 class FullWorker : public testing::Test {
  protected:
   FullWorker() {
@@ -79,7 +80,7 @@ TEST_F(FullWorker, Lets4096ConnectionsWaitAndThenRefusesTheAddressWithMost) {
   const auto has_answer = [&](const os::Fd& fd) { return read(fd.get(), status.data(), status.size()) > 0; };
   ASSERT_TRUE(test::run_until(*loop_, [&] { return has_answer(last.far); }));
   EXPECT_EQ(status, "HTTP/1.1 503");
-  // The other refusal left in the same turn.
+  // The other refusal was sent in the same loop turn.
   EXPECT_TRUE(has_answer(heavy_client.far));
 }
 

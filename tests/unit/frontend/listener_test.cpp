@@ -21,7 +21,7 @@ class Listeners : public OnEachLoop {
   int accepted = 0;
 };
 
-// A ring goes on waiting until its next turn, and the kernel wakes only the first waiter.
+// An io_uring accept stays pending until the loop's next turn, and the kernel wakes only the first waiter.
 TEST_P(Listeners, AConnectionThatComesDuringAHandOverIsNotStranded) {
   frontend::Listener retiring = listen_with(*loop);
   loop->turn({});

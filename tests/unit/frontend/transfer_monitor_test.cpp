@@ -8,12 +8,12 @@ namespace {
 using namespace std::chrono_literals;
 using Verdict = TransferMonitor::Verdict;
 
-// A download on the default settings, which proxyd is always waiting on.
+// A download with the default limits, in which proxyd is always waiting on the client.
 class DownloadMonitor : public testing::Test {
  protected:
   DownloadMonitor() { monitor.start_waiting(now); }
 
-  // Judges it each second, and returns how long it lasted, up to `most`.
+  // Checks the download once a second, and returns how long it lasted, up to `max_time`.
   std::chrono::seconds take_each_second(uint64_t bytes, std::chrono::seconds max_time) {
     for (std::chrono::seconds time = 1s; time <= max_time; ++time) {
       verdict = monitor.check_download(now += 1s, taken += bytes, limits);
@@ -61,7 +61,7 @@ TEST_F(DownloadMonitor, ATrickleRunsOutOfTime) {
   EXPECT_EQ(verdict, Verdict::too_slow);
 }
 
-// Its kernel opens the window only when a good part of the buffer is free.
+// The reader's kernel opens the window only when a good part of its buffer is free.
 TEST_F(DownloadMonitor, ASteadyReaderMayProgressInRareSteps) {
   take_each_second(4 * kMiB, 1s);
   for (int step = 0; step < 100; ++step) {

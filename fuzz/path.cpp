@@ -5,8 +5,8 @@
 #include <filesystem>
 #include <fstream>
 
-#include "handlers/files/names.h"
-#include "handlers/files/search.h"
+#include "handlers/files/hidden_names.h"
+#include "handlers/files/lookup.h"
 #include "handlers/local/redirect.h"
 #include "handlers/rewrite/rewrite.h"
 #include "protocol/http/path_variants.h"
@@ -66,20 +66,20 @@ class Site : Pinned {
 
 void check_files(std::string_view path) {
   static const Site site;
-  const files::Finding finding = files::find({.roots = {site.root()},
-                                              .links_to = site.links_to(),
-                                              .index = {"index.html"},
-                                              .path = std::string(path),
-                                              .largest_to_read = kKiB});
-  PROXYD_CHECK(finding.entry.is_file() ? finding.content == "public" : finding.entry.error == ENOENT);
+  const files::LookupResult result = files::look_up({.roots = {site.root()},
+                                                     .links_to = site.links_to(),
+                                                     .index = {"index.html"},
+                                                     .path = std::string(path),
+                                                     .preload_limit = kKiB});
+  PROXYD_CHECK(result.opened.is_file() ? result.content == "public" : result.opened.error == ENOENT);
 
   if (!files::is_servable(path) || path.ends_with('/')) return;
   const std::string name(path.substr(1));
-  const files::Entry at_once =
-      files::Root(site.root(), files::Root::Method::at_once, site.links_to()).open(name);
-  const files::Entry by_steps =
-      files::Root(site.root(), files::Root::Method::by_steps, site.links_to()).open(name);
-  PROXYD_CHECK(at_once.error == by_steps.error && at_once.status.st_ino == by_steps.status.st_ino);
+  const files::OpenResult by_openat2 =
+      files::Root(site.root(), files::Root::Method::openat2, site.links_to()).open(name);
+  const files::OpenResult by_walking =
+      files::Root(site.root(), files::Root::Method::walk, site.links_to()).open(name);
+  PROXYD_CHECK(by_openat2.error == by_walking.error && by_openat2.status.st_ino == by_walking.status.st_ino);
 }
 
 std::string_view query_of(std::string_view target) {

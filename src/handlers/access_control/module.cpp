@@ -40,7 +40,7 @@ std::vector<Key> option_keys() {
   };
 }
 
-bool holds_range(const Range& outer, const Range& inner) {
+bool contains_range(const Range& outer, const Range& inner) {
   return outer.first.is_v4() == inner.first.is_v4() && outer.bits <= inner.bits &&
          inner.first.masked(outer.bits) == outer.first;
 }
@@ -49,8 +49,8 @@ bool holds_range(const Range& outer, const Range& inner) {
 bool is_covered(const Range& range, const std::vector<Range>& ranges) {
   std::vector<Range> inside;
   for (const Range& other : ranges) {
-    if (holds_range(other, range)) return true;
-    if (holds_range(range, other)) inside.push_back(other);
+    if (contains_range(other, range)) return true;
+    if (contains_range(range, other)) inside.push_back(other);
   }
   if (inside.empty()) return false;
   os::IpAddress::Bytes upper = range.first.bytes();

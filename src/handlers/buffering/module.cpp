@@ -30,9 +30,9 @@ void set_length(http::RequestHead& head, std::optional<uint64_t> length) {
 }
 
 // Runs the rest of the chain once the whole body has come, so that a slow client holds no backend.
-class BodyGatherer final : public request::ForwardingResponder {
+class RequestBufferingResponder final : public request::ForwardingResponder {
  public:
-  BodyGatherer(Request& request, http::Stream& stream, HandlerChain next)
+  RequestBufferingResponder(Request& request, http::Stream& stream, HandlerChain next)
       : ForwardingResponder(request, stream), next_(next) {}
 
   void start() override { gather(); }
@@ -70,7 +70,8 @@ class BodyHandler final : public request::Handler {
     if (request::RequestBody* body = request.body) {
       body->begin(request.head, limit_, buffered_, request.spool_charge);
       if (body->fault()) return refuse(request, stream, *body->fault());
-      if (body->is_buffered()) return http::ResponderPtr(new BodyGatherer(request, stream, next));
+      if (body->is_buffered())
+        return http::ResponderPtr(new RequestBufferingResponder(request, stream, next));
     } else {
       head.framing = {};
     }

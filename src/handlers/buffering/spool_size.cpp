@@ -8,7 +8,7 @@ namespace {
 
 using namespace config;
 
-constexpr uint64_t kUsualSpool = kGiB;
+constexpr uint64_t kDefaultSpool = kGiB;
 
 const Node* find_path(const Node& root, std::initializer_list<std::string_view> keys) {
   const Node* node = &root;
@@ -48,25 +48,25 @@ void fit_spool_to_bodies(Binder& binder, const Node& root) {
   PerIp& per_ip = config.clients.per_ip;
   const Node* spool = find_path(root, {"clients", "per_ip", "spool"});
   if (spool == nullptr) {
-    per_ip.download_spool = {kUsualSpool / 2};
-    per_ip.spool = {std::clamp(largest + kUsualSpool / 2, kUsualSpool, ByteSize::unlimited().bytes)};
+    per_ip.download_spool = {kDefaultSpool / 2};
+    per_ip.spool = {std::clamp(largest + kDefaultSpool / 2, kDefaultSpool, ByteSize::unlimited().bytes)};
   } else {
     per_ip.download_spool = {per_ip.spool.bytes / 2};
   }
 
-  const auto warn_if_short = [&](ByteSize room, const Node* given, std::string_view name,
-                                 std::string_view cure) {
+  const auto warn_if_too_small = [&](ByteSize room, const Node* given, std::string_view name,
+                                     std::string_view advice) {
     if (largest <= std::max(room.bytes, Buffers::largest_body_in(config.buffers.memory))) return;
     // By itself, `max_body: off` means as much as the disk's default allows.
     if (given == nullptr && largest == ByteSize::unlimited().bytes) return;
-    const Node* culprit = given != nullptr ? given : max_body_of(root, route);
-    binder.warn((culprit != nullptr ? *culprit : root).at,
+    const Node* location = given != nullptr ? given : max_body_of(root, route);
+    binder.warn((location != nullptr ? *location : root).at,
                 concat("`max_body` allows a larger body than `", name,
-                       "` can hold, so such an upload gets 413: ", cure,
+                       "` can hold, so such an upload gets 413: ", advice,
                        ", lower `max_body`, or give the route `buffer_request: false`"));
   };
-  warn_if_short(per_ip.spool, spool, "clients.per_ip.spool", "raise that or leave it out");
-  warn_if_short(config.buffers.disk, find_path(root, {"buffers", "disk"}), "buffers.disk", "raise that");
+  warn_if_too_small(per_ip.spool, spool, "clients.per_ip.spool", "raise that or leave it out");
+  warn_if_too_small(config.buffers.disk, find_path(root, {"buffers", "disk"}), "buffers.disk", "raise that");
 }
 
 }  // namespace proxyd::buffering

@@ -27,7 +27,7 @@ http::Coding CompressFilter::start_compressor(http::Coding wanted, const http::R
   const ClientKey client = request().client_key();
   const auto make = [&](http::Coding coding) {
     compressor_ = std::make_unique<Compressor>(worker.loop, worker.pools.cpu,
-                                               Recipe(coding, head.framing.content_length),
+                                               EncoderParams(coding, head.framing.content_length),
                                                Callback::to<&CompressFilter::on_batch>(this), client);
     return coding;
   };
@@ -38,9 +38,9 @@ http::Coding CompressFilter::start_compressor(http::Coding wanted, const http::R
   UsageTracker& encoders = worker.spools.encoders();
   encoders.set(*compressor_, client, 1);
   // An address whose encoders have made memory tight leaves what is left to other addresses.
-  const bool holds_little =
+  const bool is_light_client =
       may_preempt(encoders.largest()->amount(), UsageTracker::client_total(*compressor_));
-  if (holds_little ? !memory.is_nearly_gone() : !memory.is_tight()) return coding;
+  if (is_light_client ? !memory.is_nearly_gone() : !memory.is_tight()) return coding;
   compressor_.reset();
   return http::Coding::identity;
 }

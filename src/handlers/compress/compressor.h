@@ -16,7 +16,7 @@ namespace proxyd::compress {
 class Compressor : public UsageEntry {
  public:
   // `on_change` follows each batch. It must take the output, and may destroy the compressor.
-  Compressor(io::Loop& loop, io::ThreadPool& cpu, const Recipe& recipe, Callback on_change,
+  Compressor(io::Loop& loop, io::ThreadPool& cpu, const EncoderParams& params, Callback on_change,
              ClientKey client = 0);
 
   // Always accepted; the producer should pause while the backlog is large.
@@ -28,27 +28,27 @@ class Compressor : public UsageEntry {
   // The output has reached the stream's end.
   bool is_finished() const { return phase_ == Phase::finished; }
   // True once, after which nothing more comes out.
-  bool take_failure() { return std::exchange(failure_is_news_, false); }
+  bool take_failure() { return std::exchange(has_unreported_failure_, false); }
 
  private:
   enum class Phase : uint8_t { open, ending, finished, failed };
-  struct Work;
+  struct EncoderState;
 
   void schedule();
   void run_batch();
   bool start_on_pool();
-  size_t load(size_t most);
+  size_t load_batch(size_t most);
   void finish_batch(bool succeeded);
 
   io::Loop& loop_;
   io::ThreadPool& cpu_;
   Callback on_change_;
   ClientKey client_;
-  std::shared_ptr<Work> work_;  // the pool's while task_ is set
+  std::shared_ptr<EncoderState> state_;  // the pool's while task_ is set
   Chain input_;
   Slice output_;
   Phase phase_ = Phase::open;
-  bool failure_is_news_ = false;
+  bool has_unreported_failure_ = false;
   io::Task task_;
   io::Deferred next_batch_{Callback::to<&Compressor::run_batch>(this)};
 };

@@ -21,19 +21,19 @@ constexpr int kMostGzipWindowBits = 15;
 using Scratch = std::array<char, 16 * kKiB>;
 
 template <class Mode>
-Mode select(Then then, Mode more, Mode flush, Mode finish) {
-  if (then == Then::more) return more;
-  return then == Then::flush ? flush : finish;
+Mode library_mode(FlushMode mode, Mode none, Mode flush, Mode finish) {
+  if (mode == FlushMode::none) return none;
+  return mode == FlushMode::flush ? flush : finish;
 }
 
-class Gzip final : public Encoder {
+class GzipEncoder final : public Encoder {
  public:
-  explicit Gzip(int window_bits)
+  explicit GzipEncoder(int window_bits)
       : ready_(deflateInit2(&stream_, kLevel, Z_DEFLATED, window_bits + kGzipWrapper,
                             window_bits - kMemoryLevelBelowWindow, Z_DEFAULT_STRATEGY) == Z_OK) {}
-  ~Gzip() override { deflateEnd(&stream_); }
+  ~GzipEncoder() override { deflateEnd(&stream_); }
 
-  bool write(std::string_view input, Then then, std::string& output) override {
+  bool write(std::string_view input, FlushMode mode, std::string& output) override {
     if (!ready_) return false;
     stream_.next_in = reinterpret_cast<const Bytef*>(input.data());
     stream_.avail_in = static_cast<uInt>(input.size());
@@ -41,7 +41,8 @@ class Gzip final : public Encoder {
     do {
       stream_.next_out = reinterpret_cast<Bytef*>(scratch.data());
       stream_.avail_out = static_cast<uInt>(scratch.size());
-      if (deflate(&stream_, select(then, Z_NO_FLUSH, Z_SYNC_FLUSH, Z_FINISH)) == Z_STREAM_ERROR) return false;
+      if (deflate(&stream_, library_mode(mode, Z_NO_FLUSH, Z_SYNC_FLUSH, Z_FINISH)) == Z_STREAM_ERROR)
+        return false;
       output.append(scratch.data(), scratch.size() - stream_.avail_out);
     } while (stream_.avail_out == 0);
     return true;
@@ -57,29 +58,29 @@ class Gzip final : public Encoder {
   bool ready_;
 };
 
-class Brotli final : public Encoder {
+class BrotliEncoder final : public Encoder {
  public:
-  explicit Brotli(int window_bits) {
+  explicit BrotliEncoder(int window_bits) {
     if (!state_) return;
     BrotliEncoderSetParameter(state_.get(), BROTLI_PARAM_QUALITY, kQuality);
     BrotliEncoderSetParameter(state_.get(), BROTLI_PARAM_LGWIN, static_cast<uint32_t>(window_bits));
   }
 
-  bool write(std::string_view input, Then then, std::string& output) override {
+  bool write(std::string_view input, FlushMode mode, std::string& output) override {
     if (!state_) return false;
     const auto operation =
-        select(then, BROTLI_OPERATION_PROCESS, BROTLI_OPERATION_FLUSH, BROTLI_OPERATION_FINISH);
+        library_mode(mode, BROTLI_OPERATION_PROCESS, BROTLI_OPERATION_FLUSH, BROTLI_OPERATION_FINISH);
     const auto* next = reinterpret_cast<const uint8_t*>(input.data());
     size_t left = input.size();
     // The operation is complete only once a call has nothing to give.
-    for (bool gave = true; gave || left > 0;) {
+    for (bool has_output = true; has_output || left > 0;) {
       size_t room = 0;
       if (!BrotliEncoderCompressStream(state_.get(), operation, &left, &next, &room, nullptr, nullptr))
         return false;
       size_t size = 0;
       const uint8_t* bytes = BrotliEncoderTakeOutput(state_.get(), &size);
-      gave = size > 0;
-      if (gave) output.append(reinterpret_cast<const char*>(bytes), size);
+      has_output = size > 0;
+      if (has_output) output.append(reinterpret_cast<const char*>(bytes), size);
     }
     return true;
   }
@@ -91,9 +92,9 @@ class Brotli final : public Encoder {
       BrotliEncoderCreateInstance(nullptr, nullptr, nullptr), &BrotliEncoderDestroyInstance};
 };
 
-class Zstd final : public Encoder {
+class ZstdEncoder final : public Encoder {
  public:
-  explicit Zstd(int window_bits) {
+  explicit ZstdEncoder(int window_bits) {
     if (!context_) return;
     ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, kLevel);
     ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_windowLog, window_bits);
@@ -101,7 +102,7 @@ class Zstd final : public Encoder {
     ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_chainLog, window_bits - 2);
   }
 
-  bool write(std::string_view input, Then then, std::string& output) override {
+  bool write(std::string_view input, FlushMode mode, std::string& output) override {
     if (!context_) return false;
     ZSTD_inBuffer in{input.data(), input.size(), 0};
     Scratch scratch;
@@ -109,10 +110,10 @@ class Zstd final : public Encoder {
     do {
       ZSTD_outBuffer out{scratch.data(), scratch.size(), 0};
       unflushed = ZSTD_compressStream2(context_.get(), &out, &in,
-                                       select(then, ZSTD_e_continue, ZSTD_e_flush, ZSTD_e_end));
+                                       library_mode(mode, ZSTD_e_continue, ZSTD_e_flush, ZSTD_e_end));
       if (ZSTD_isError(unflushed) != 0) return false;
       output.append(scratch.data(), out.pos);
-    } while (in.pos < in.size || (then != Then::more && unflushed > 0));
+    } while (in.pos < in.size || (mode != FlushMode::none && unflushed > 0));
     return true;
   }
 
@@ -129,19 +130,19 @@ int window_bits_for(http::Coding coding, std::optional<uint64_t> body_size) {
 
 }  // namespace
 
-Recipe::Recipe(http::Coding chosen, std::optional<uint64_t> body_size)
+EncoderParams::EncoderParams(http::Coding chosen, std::optional<uint64_t> body_size)
     : coding(chosen), window_bits(window_bits_for(chosen, body_size)) {}
 
-size_t Recipe::state_size() const {
+size_t EncoderParams::state_size() const {
   const size_t window = size_t{1} << window_bits;
   if (coding == http::Coding::gzip) return 8 * kKiB + 8 * window;
   return coding == http::Coding::br ? 640 * kKiB + 16 * window : 64 * kKiB + 9 * window;
 }
 
-std::unique_ptr<Encoder> make_encoder(const Recipe& recipe) {
-  if (recipe.coding == http::Coding::gzip) return std::make_unique<Gzip>(recipe.window_bits);
-  if (recipe.coding == http::Coding::br) return std::make_unique<Brotli>(recipe.window_bits);
-  return std::make_unique<Zstd>(recipe.window_bits);
+std::unique_ptr<Encoder> make_encoder(const EncoderParams& params) {
+  if (params.coding == http::Coding::gzip) return std::make_unique<GzipEncoder>(params.window_bits);
+  if (params.coding == http::Coding::br) return std::make_unique<BrotliEncoder>(params.window_bits);
+  return std::make_unique<ZstdEncoder>(params.window_bits);
 }
 
 }  // namespace proxyd::compress

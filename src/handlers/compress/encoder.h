@@ -11,8 +11,8 @@
 namespace proxyd::compress {
 
 // How to encode one body. A short body gets a small window, which is cheaper to set up and to hold.
-struct Recipe {
-  Recipe(http::Coding chosen, std::optional<uint64_t> body_size);
+struct EncoderParams {
+  EncoderParams(http::Coding chosen, std::optional<uint64_t> body_size);
 
   // An upper estimate of what the encoder allocates.
   size_t state_size() const;
@@ -22,8 +22,8 @@ struct Recipe {
 };
 
 // What follows the bytes of a write.
-enum class Then : uint8_t {
-  more,
+enum class FlushMode : uint8_t {
+  none,
   flush,  // the output so far must decode to the input so far
   finish,
 };
@@ -33,9 +33,9 @@ class Encoder : Pinned {
  public:
   virtual ~Encoder() = default;
   // Appends to `output`. False if the library fails, as it does only for lack of memory.
-  [[nodiscard]] virtual bool write(std::string_view input, Then then, std::string& output) = 0;
+  [[nodiscard]] virtual bool write(std::string_view input, FlushMode mode, std::string& output) = 0;
 };
 
-std::unique_ptr<Encoder> make_encoder(const Recipe& recipe);
+std::unique_ptr<Encoder> make_encoder(const EncoderParams& params);
 
 }  // namespace proxyd::compress

@@ -14,7 +14,7 @@ using http::Fields;
 // Below this, the framing eats the gain.
 constexpr uint64_t kSmallestBody = 256;
 
-constexpr auto kUsualTypes = std::to_array<std::string_view>({
+constexpr auto kDefaultTypes = std::to_array<std::string_view>({
     "application/ecmascript",
     "application/javascript",
     "application/json",
@@ -57,7 +57,7 @@ bool has_compressible_type(const Compress& settings, const http::ResponseHead& h
   // An event stream would hold an encoder's memory for hours.
   if (matches("text/*")) return !head.is_event_stream();
   return ends_with_ignoring_case(type, "+json") || ends_with_ignoring_case(type, "+xml") ||
-         std::ranges::any_of(kUsualTypes, matches);
+         std::ranges::any_of(kDefaultTypes, matches);
 }
 
 bool forbids_transform(const Fields& fields) {
@@ -80,7 +80,7 @@ void weaken_etag(Fields& fields) {
 }
 
 // A 304 does not say whether its 200 would be compressed, but the client's copy does.
-bool holds_weakened_copy(const Fields& request, std::string_view etag) {
+bool client_has_weak_etag(const Fields& request, std::string_view etag) {
   for (std::string_view list = request.joined("if-none-match"); !list.empty();) {
     const std::string_view tag = http::take_etag(list);
     if (tag.starts_with("W/") && tag.substr(2) == etag) return true;
@@ -89,7 +89,7 @@ bool holds_weakened_copy(const Fields& request, std::string_view etag) {
 }
 
 // These stand for a 200 whose type they need not show.
-bool hides_its_type(const http::ResponseHead& head) {
+bool omits_content_type(const http::ResponseHead& head) {
   const std::string_view type = head.fields.value_of(http::FieldId::content_type);
   return (head.status == 304 && type.empty()) ||
          (head.status == 206 && starts_with_ignoring_case(type, "multipart/byteranges"));
@@ -101,7 +101,7 @@ bool is_worth_encoding(const http::RequestHead& request, const http::ResponseHea
   return head.framing.content_length.value_or(kSmallestBody) >= kSmallestBody;
 }
 
-Coding favourite(const http::AcceptEncoding& accepted) {
+Coding preferred_coding(const http::AcceptEncoding& accepted) {
   Coding best = Coding::identity;
   int best_weight = 0;
   for (const Coding coding : {Coding::zstd, Coding::br, Coding::gzip}) {
@@ -115,14 +115,14 @@ Coding favourite(const http::AcceptEncoding& accepted) {
 }  // namespace
 
 Coding negotiate(const Compress& settings, const http::RequestHead& request, http::ResponseHead& head) {
-  if (head.status < 200 || !(hides_its_type(head) || has_compressible_type(settings, head)))
+  if (head.status < 200 || !(omits_content_type(head) || has_compressible_type(settings, head)))
     return Coding::identity;
   if (is_encoded(head.fields) || forbids_transform(head.fields)) return Coding::identity;
   http::vary_by_coding(head.fields);
-  if (head.status == 304 && holds_weakened_copy(request.fields, head.fields.joined("etag")))
+  if (head.status == 304 && client_has_weak_etag(request.fields, head.fields.joined("etag")))
     weaken_etag(head.fields);
   if (!is_worth_encoding(request, head) || forbids_transform(request.fields)) return Coding::identity;
-  return favourite(http::AcceptEncoding(request.fields));
+  return preferred_coding(http::AcceptEncoding(request.fields));
 }
 
 void mark_as_encoded(http::ResponseHead& head, Coding coding) {

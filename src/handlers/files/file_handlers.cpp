@@ -1,6 +1,6 @@
 #include "handlers/files/file_handlers.h"
 
-#include "handlers/files/serve.h"
+#include "handlers/files/file_responder.h"
 #include "request/subrequest.h"
 
 namespace proxyd::files {
@@ -9,10 +9,10 @@ namespace {
 // Each worker throttles its warnings of symbolic links that lead out of a root.
 struct LinkWarnings : telemetry::Throttle {};
 
-class FileElseBackend final : public request::SubrequestFilter {
+class TryFilesFilter final : public request::SubrequestFilter {
  public:
-  FileElseBackend(request::Request& request, http::Stream& stream, const request::Route& file_route,
-                  const request::Route& backend_route)
+  TryFilesFilter(request::Request& request, http::Stream& stream, const request::Route& file_route,
+                 const request::Route& backend_route)
       : SubrequestFilter(request, stream, request.head, file_route), backend_route_(backend_route) {}
 
   // An offer to upgrade, such as a WebSocket, goes to the backend even if a file matches.
@@ -24,48 +24,47 @@ class FileElseBackend final : public request::SubrequestFilter {
   bool allows_splice() const override { return true; }
 
   void send_head(http::ResponseHead& head) override {
-    has_answered_ = true;
+    has_sent_head_ = true;
     outer().send_head(head);
   }
 
   void abort(const http::Fault& fault) override {
     const bool is_declined =
         fault.kind == http::FaultKind::not_found || fault.kind == http::FaultKind::method_not_allowed;
-    if (is_declined && !has_answered_) return request().reroute(backend_route_);
+    if (is_declined && !has_sent_head_) return request().reroute(backend_route_);
     request().outcome.fault_detail = std::move(subrequest().outcome.fault_detail);
     outer().abort(fault);
   }
 
   const request::Route& backend_route_;
-  bool has_answered_ = false;
+  bool has_sent_head_ = false;
 };
 
 }  // namespace
 
 http::ResponderPtr FileHandler::handle(request::Request& request, http::Stream& stream,
                                        request::HandlerChain /*next*/) const {
-  return make_responder(request.worker.spools, stream,
-                        {.settings = settings_,
-                         .request = request.head,
-                         .path = request.rewritten_target.path,
-                         .client_target = route_.match.path_exact ? "" : request.target.forwarded,
-                         .has_backend = has_backend_,
-                         .fault_detail = request.outcome.fault_detail,
-                         .link_warnings = request.worker.handler_state.edit<LinkWarnings>(),
-                         .refused_indexes = guards_.refused_indexes(request, route_, settings_.index),
-                         .client = request.client_key()});
+  return make_file_responder(request.worker.spools, stream,
+                             {.settings = settings_,
+                              .head = request.head,
+                              .path = request.rewritten_target.path,
+                              .client_target = route_.match.path_exact ? "" : request.target.forwarded,
+                              .has_backend = has_backend_,
+                              .fault_detail = request.outcome.fault_detail,
+                              .link_warnings = request.worker.handler_state.edit<LinkWarnings>(),
+                              .refused_indexes = guards_.refused_indexes(request, route_, settings_.index),
+                              .client = request.client_key()});
 }
 
-FileElseBackendHandler::FileElseBackendHandler(const routing::RouteEntry& route,
-                                               const routing::Guards& guards,
-                                               const request::Route& backend_route)
+TryFilesHandler::TryFilesHandler(const routing::RouteEntry& route, const routing::Guards& guards,
+                                 const request::Route& backend_route)
     : backend_route_(backend_route) {
   file_route_.handlers.push_back(std::make_unique<FileHandler>(route, guards, /*has_backend=*/true));
 }
 
-http::ResponderPtr FileElseBackendHandler::handle(request::Request& request, http::Stream& stream,
-                                                  request::HandlerChain /*next*/) const {
-  return http::ResponderPtr(new FileElseBackend(request, stream, file_route_, backend_route_));
+http::ResponderPtr TryFilesHandler::handle(request::Request& request, http::Stream& stream,
+                                           request::HandlerChain /*next*/) const {
+  return http::ResponderPtr(new TryFilesFilter(request, stream, file_route_, backend_route_));
 }
 
 }  // namespace proxyd::files

@@ -28,10 +28,10 @@ class FileHandler final : public request::Handler {
 
 // "The file, else the backend". A subrequest looks for the file. If there is none, or if files cannot serve
 // the request, the request is rerouted to `backend_route`.
-class FileElseBackendHandler final : public request::Handler {
+class TryFilesHandler final : public request::Handler {
  public:
-  FileElseBackendHandler(const routing::RouteEntry& route, const routing::Guards& guards,
-                         const request::Route& backend_route);
+  TryFilesHandler(const routing::RouteEntry& route, const routing::Guards& guards,
+                  const request::Route& backend_route);
 
   http::ResponderPtr handle(request::Request& request, http::Stream& stream,
                             request::HandlerChain next) const override;

@@ -8,7 +8,7 @@
 #include <cstdlib>
 
 #include "core/base/text.h"
-#include "handlers/files/names.h"
+#include "handlers/files/hidden_names.h"
 
 namespace proxyd::files {
 namespace {
@@ -26,8 +26,8 @@ std::string join(std::string_view folder, std::string_view name) {
   return concat(folder, folder.empty() || folder.ends_with('/') ? "" : "/", name);
 }
 
-Destination missing(Miss miss, std::string target = {}) {
-  return {.error = ENOENT, .miss = miss, .path = std::move(target)};
+ResolvedPath unresolved(NotFoundReason reason, std::string target = {}) {
+  return {.error = ENOENT, .reason = reason, .path = std::move(target)};
 }
 
 // Kubernetes keeps a volume's files in a folder such as ..2026_01_01.123, and points ..data at it.
@@ -45,34 +45,35 @@ bool has_hidden_name(std::string folder, std::string_view path) {
 }
 
 // `target` and `real_folder` have no links.
-Destination place_under(const std::string& folder, const std::string& real_folder,
-                        const std::string& target) {
+ResolvedPath resolve_under(const std::string& folder, const std::string& real_folder,
+                           const std::string& target) {
   if (target == real_folder) return {.folder = &folder};
   const std::string prefix = join(real_folder, "");
-  if (prefix.empty() || !target.starts_with(prefix)) return missing(Miss::link_leads_out, target);
+  if (prefix.empty() || !target.starts_with(prefix))
+    return unresolved(NotFoundReason::link_outside_root, target);
   std::string path = target.substr(prefix.size());
-  if (has_hidden_name(real_folder, path)) return missing(Miss::link_to_hidden_name, target);
+  if (has_hidden_name(real_folder, path)) return unresolved(NotFoundReason::link_to_hidden_name, target);
   return {.folder = &folder, .path = std::move(path)};
 }
 
-Destination place_under_any(std::span<const std::string> folders, const std::string& target,
-                            Destination refusal) {
+ResolvedPath resolve_under_any(std::span<const std::string> folders, const std::string& target,
+                               ResolvedPath refusal) {
   for (const std::string& folder : folders) {
-    Destination found = place_under(folder, real_path(folder), target);
+    ResolvedPath found = resolve_under(folder, real_path(folder), target);
     if (found.error == 0) return found;
-    if (found.miss == Miss::link_to_hidden_name) refusal = std::move(found);
+    if (found.reason == NotFoundReason::link_to_hidden_name) refusal = std::move(found);
   }
   return refusal;
 }
 
 }  // namespace
 
-Destination follow_links(const std::string& root, std::span<const std::string> links_to,
-                         std::string_view path) {
+ResolvedPath follow_links(const std::string& root, std::span<const std::string> links_to,
+                          std::string_view path) {
   const std::string real_root = real_path(root);
-  if (real_root.empty()) return missing(Miss::no_root);
+  if (real_root.empty()) return unresolved(NotFoundReason::no_root);
   std::string real = real_root;
-  Destination reached{.folder = &root};
+  ResolvedPath reached{.folder = &root};
   for (int links = 0; !path.empty();) {
     const std::string_view name = take_until(path, '/');
     if (name.empty()) continue;
@@ -84,9 +85,9 @@ Destination follow_links(const std::string& root, std::span<const std::string> l
       continue;
     }
     real = real_path(real);
-    if (real.empty() || ++links > kMostLinks) return missing(Miss::broken_link);
-    reached = place_under(root, real_root, real);
-    if (reached.error != 0) reached = place_under_any(links_to, real, std::move(reached));
+    if (real.empty() || ++links > kMostLinks) return unresolved(NotFoundReason::broken_link);
+    reached = resolve_under(root, real_root, real);
+    if (reached.error != 0) reached = resolve_under_any(links_to, real, std::move(reached));
     if (reached.error != 0) break;
   }
   return reached;

@@ -8,12 +8,12 @@
 namespace proxyd::files {
 namespace {
 
-struct Known {
+struct BuiltInType {
   std::string_view extension;
   std::string_view type;
 };
 
-constexpr auto kKnown = std::to_array<Known>({
+constexpr auto kBuiltInTypes = std::to_array<BuiltInType>({
     {"3gp", "video/3gpp"},
     {"7z", "application/x-7z-compressed"},
     {"aac", "audio/aac"},
@@ -129,25 +129,27 @@ constexpr auto kKnown = std::to_array<Known>({
     {"zip", "application/zip"},
     {"zst", "application/zstd"},
 });
-static_assert(std::ranges::is_sorted(kKnown, {}, &Known::extension));
+static_assert(std::ranges::is_sorted(kBuiltInTypes, {}, &BuiltInType::extension));
 
-std::string_view look_up(std::string_view extension, const Files& settings) {
-  if (const auto own = settings.mime_types.find(extension); own != settings.mime_types.end())
-    return own->second;
-  const auto* known = std::ranges::lower_bound(kKnown, extension, {}, &Known::extension);
-  return known != kKnown.end() && known->extension == extension ? known->type : "application/octet-stream";
+std::string_view type_for_extension(std::string_view extension, const Files& settings) {
+  if (const auto configured = settings.mime_types.find(extension); configured != settings.mime_types.end())
+    return configured->second;
+  const auto* built_in = std::ranges::lower_bound(kBuiltInTypes, extension, {}, &BuiltInType::extension);
+  return built_in != kBuiltInTypes.end() && built_in->extension == extension ? built_in->type
+                                                                             : "application/octet-stream";
 }
 
 }  // namespace
 
 bool has_built_in_type(std::string_view extension) {
-  return std::ranges::binary_search(kKnown, extension, {}, &Known::extension);
+  return std::ranges::binary_search(kBuiltInTypes, extension, {}, &BuiltInType::extension);
 }
 
 std::string_view media_type_of(std::string_view path, const Files& settings, Arena& arena) {
   const size_t dot = path.find_last_of("./");
   const bool has_extension = dot != std::string_view::npos && path[dot] == '.';
-  const std::string_view type = look_up(has_extension ? lowercase(path.substr(dot + 1)) : "", settings);
+  const std::string_view type =
+      type_for_extension(has_extension ? lowercase(path.substr(dot + 1)) : "", settings);
   const bool needs_charset = type.starts_with("text/") && type.find(';') == std::string_view::npos;
   return arena.join({type, needs_charset ? "; charset=utf-8" : ""});
 }

@@ -109,8 +109,8 @@ void install(routing::RouteBuilder& route) {
     return route.add<FileHandler>(routing::Phase::action, entry, guards, /*has_backend=*/false);
   config::Route without_files = route.entry().settings;
   without_files.edit<Settings>().files.reset();
-  route.add<FileElseBackendHandler>(routing::Phase::first_action, entry, guards,
-                                    std::cref(route.add_internal_route(std::move(without_files))));
+  route.add<TryFilesHandler>(routing::Phase::first_action, entry, guards,
+                             std::cref(route.add_internal_route(std::move(without_files))));
 }
 
 }  // namespace

@@ -9,18 +9,19 @@ using http::Field;
 using http::FieldId;
 
 constexpr std::array<std::string_view, 3> kViaByVersion{"1.0 proxyd", "1.1 proxyd", "2 proxyd"};
-constexpr int kMostPasses = 10;
+constexpr int kMostHops = 10;
 constexpr size_t kOwnFields = 6;
 
 // proxyd neither reads nor writes these fields.
-bool is_relayed(FieldId id) {
+bool is_pass_through(FieldId id) {
   return id == FieldId::forwarded || id == FieldId::x_forwarded_other || id == FieldId::client_ip ||
          id == FieldId::remote_user;
 }
 
-bool is_passed_on(const Field& field, const request::Client& client, const config::Clients& clients) {
+bool should_forward(const Field& field, const request::Client& client, const config::Clients& clients) {
   if (!http::is_forwarding_field(field.id) || field.id == FieldId::via) return true;
-  return is_relayed(field.id) && client.peer_is_trusted && request::is_trusted_field(field.name, clients);
+  return is_pass_through(field.id) && client.peer_is_trusted &&
+         request::is_trusted_field(field.name, clients);
 }
 
 }  // namespace
@@ -38,7 +39,7 @@ http::RequestHead& make_forwarded_head(const http::RequestHead& sent, const requ
   http::Fields& fields = head.fields;
   fields.reserve(sent.fields.size() + kOwnFields);
   for (const Field& field : sent.fields) {
-    if (is_passed_on(field, client, clients)) fields.add(field);
+    if (should_forward(field, client, clients)) fields.add(field);
   }
   fields.add({"X-Forwarded-For", client.forwarded_for, FieldId::x_forwarded_for});
   fields.add({"X-Forwarded-Proto", client.scheme, FieldId::x_forwarded_proto});
@@ -52,13 +53,13 @@ http::RequestHead& make_forwarded_head(const http::RequestHead& sent, const requ
 
 bool is_looping(const http::RequestHead& head) {
   if (head.fields.find(FieldId::via) == nullptr) return false;
-  int passes = 0;
+  int hops = 0;
   for (const Field& field : head.fields) {
     if (field.id != FieldId::via) continue;
     for (std::string_view list = field.value; !list.empty();)
-      passes += http::take_member(list).ends_with(" proxyd") ? 1 : 0;
+      hops += http::take_member(list).ends_with(" proxyd") ? 1 : 0;
   }
-  return passes >= kMostPasses;
+  return hops >= kMostHops;
 }
 
 bool decrement_max_forwards(http::RequestHead& head) {

@@ -32,7 +32,7 @@ void apply_rules(const HeaderRules& rules, const request::Request& request, bool
   add_fields(fields, rules.on_success, request);
 }
 
-void drop_ruled_fields(const HeaderRules& rules, http::Fields& fields) {
+void drop_removed_and_set_fields(const HeaderRules& rules, http::Fields& fields) {
   drop_removed_fields(rules, fields);
   remove_fields(fields, rules.set);
   remove_fields(fields, rules.on_success);

@@ -12,7 +12,7 @@ void apply_rules(const HeaderRules& rules, const request::Request& request, bool
 
 // Drops the fields that the rules remove or set. This is for trailers, which some peers merge into the head,
 // and for interim heads.
-void drop_ruled_fields(const HeaderRules& rules, http::Fields& fields);
+void drop_removed_and_set_fields(const HeaderRules& rules, http::Fields& fields);
 // Drops only the fields that the rules remove.
 void drop_removed_fields(const HeaderRules& rules, http::Fields& fields);
 

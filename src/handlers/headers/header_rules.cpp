@@ -12,7 +12,7 @@ using namespace config;
 enum class MayBeHost : bool { no, yes };
 
 // What is wrong with changing a field of this name, if anything.
-std::string_view objection_to(std::string_view name, MayBeHost may_be_host) {
+std::string_view name_error(std::string_view name, MayBeHost may_be_host) {
   if (name.empty() || !http::kTokenChars.contains_all(name)) return "is not a header's name";
   const http::FieldId id = http::identify(name);
   if (id == http::FieldId::host)
@@ -25,8 +25,8 @@ std::string_view objection_to(std::string_view name, MayBeHost may_be_host) {
 Type<std::vector<std::string>> names() {
   return list_of(scalar<std::string>(
       "a header's name", [](std::string_view name, std::string_view) -> Result<std::string> {
-        if (const std::string_view objection = objection_to(name, MayBeHost::no); !objection.empty())
-          return Error{std::string(objection)};
+        if (const std::string_view error = name_error(name, MayBeHost::no); !error.empty())
+          return Error{std::string(error)};
         return std::string(name);
       }));
 }
@@ -36,8 +36,8 @@ Type<std::vector<HeaderValue>> values(MayBeHost may_be_host) {
           [may_be_host](Binder& binder, const Node& node, std::vector<HeaderValue>& list) {
             if (!binder.expect_map(node)) return;
             for (const Entry& entry : node.entries) {
-              const std::string_view objection = objection_to(entry.key, may_be_host);
-              if (!objection.empty()) binder.mistake(entry.at, concat(quote(entry.key), ' ', objection));
+              const std::string_view error = name_error(entry.key, may_be_host);
+              if (!error.empty()) binder.mistake(entry.at, concat(quote(entry.key), ' ', error));
               if (entry.value->kind == Node::Kind::null) binder.expect_scalar(*entry.value, "text");
               for (const Node* item : items_of(*entry.value)) {
                 request::template_type().read(binder, *item, list.emplace_back(HeaderValue{entry.key}).value);
@@ -57,9 +57,9 @@ void replace_by_name(std::vector<HeaderValue>& inherited, const std::vector<Head
 
 // A route that removes or sets a field overrides every inherited rule for that field.
 void merge(HeaderRules& rules, const HeaderRules& own) {
-  std::vector<std::string> settled = own.remove;
-  for (const HeaderValue& value : own.set) settled.push_back(value.name);
-  for (const std::string& name : settled) {
+  std::vector<std::string> overridden = own.remove;
+  for (const HeaderValue& value : own.set) overridden.push_back(value.name);
+  for (const std::string& name : overridden) {
     for (auto* list : {&rules.set, &rules.add, &rules.on_success}) drop(*list, name);
   }
   rules.remove.insert(rules.remove.end(), own.remove.begin(), own.remove.end());

@@ -16,8 +16,8 @@ using request::Request;
 
 // A long-lived response outlasts its config, and so the rules. From then on no trailer passes, since nothing
 // can tell which are safe.
-void screen_trailers(const HeaderRules* rules, http::Fields& trailers) {
-  if (rules != nullptr) return drop_ruled_fields(*rules, trailers);
+void filter_trailers(const HeaderRules* rules, http::Fields& trailers) {
+  if (rules != nullptr) return drop_removed_and_set_fields(*rules, trailers);
   trailers.remove_if([](const http::Field&) { return true; });
 }
 
@@ -27,7 +27,7 @@ class RequestTrailersFilter final : public request::TrailerFilter {
       : TrailerFilter(request, stream), rules_(&rules) {}
 
  private:
-  void remove_unwanted(http::Fields& trailers) const override { screen_trailers(rules_, trailers); }
+  void remove_unwanted(http::Fields& trailers) const override { filter_trailers(rules_, trailers); }
   void send_head(http::ResponseHead& head) override {
     if (head.traits.is_long_lived) rules_ = nullptr;
     outer().send_head(head);
@@ -64,7 +64,7 @@ class ResponseHeadersFilter final : public request::Filter {
 
   void send_head(http::ResponseHead& head) override {
     if (head.is_interim()) {
-      drop_ruled_fields(*rules_, head.fields);
+      drop_removed_and_set_fields(*rules_, head.fields);
     } else {
       apply_rules(*rules_, request(), head.status < 400, head.fields);
     }
@@ -77,7 +77,7 @@ class ResponseHeadersFilter final : public request::Filter {
   void send_end(const http::Fields& trailers) override {
     if (trailers.empty()) return outer().send_end(trailers);
     http::Fields& kept = trailers.copy_in_arena();
-    screen_trailers(rules_, kept);
+    filter_trailers(rules_, kept);
     outer().send_end(kept);
   }
 

@@ -84,7 +84,7 @@ void install(routing::RouteBuilder& route) {
                                     std::cref(route.table().reserved()));
   const config::JobQueue& queue = route.config().jobs[*settings.queue];
   route.add<backend::PoolOpener>(Phase::prepare, queue.backend);
-  route.add<QueueChoiceHandler>(Phase::before_body, std::cref(queue), settings.async);
+  route.add<QueueOrProxyHandler>(Phase::before_body, std::cref(queue), settings.async);
   route.add<SubmitHandler>(Phase::action, std::cref(queue), std::cref(route.entry().settings));
   if (settings.async == Async::on_request)
     route.add<backend::BackendHandler>(Phase::action, queue.backend,

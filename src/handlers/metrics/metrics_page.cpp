@@ -5,7 +5,7 @@
 #include "core/base/text.h"
 #include "core/base/version.h"
 #include "core/ipc/job_metrics.h"
-#include "handlers/metrics/backend_census.h"
+#include "handlers/metrics/backend_snapshot.h"
 #include "services/telemetry/exposition.h"
 
 namespace proxyd::metrics {
@@ -76,12 +76,12 @@ void add_thread_pools(Exposition& page, const Totals& totals) {
   add("thread_pool_queued_tasks", "Tasks that wait for a thread.", &Gauges::Pool::queued);
 }
 
-void add_backends(Exposition& page, const BackendCensus& census) {
-  const auto add_each = [&](uint64_t balance::BackendStats::*figure) {
-    for (const BackendCensus::Entry& entry : census.backends)
-      page.add(entry.figures.*figure, {{"backend", entry.settings->name}});
+void add_backends(Exposition& page, const BackendSnapshot& snapshot) {
+  const auto add_each = [&](uint64_t balance::BackendStats::*member) {
+    for (const BackendSnapshot::Entry& entry : snapshot.backends)
+      page.add(entry.stats.*member, {{"backend", entry.settings->name}});
   };
-  page.gauge("backends_omitted", "Backends in use that this page has no room for.").add(census.left_out);
+  page.gauge("backends_omitted", "Backends in use that this page has no room for.").add(snapshot.omitted);
   page.counter("backend_requests_total", "Requests for a backend, including those refused.");
   add_each(&balance::BackendStats::requests);
   page.counter("backend_retries_total", "Attempts that followed a failed one.");
@@ -91,22 +91,21 @@ void add_backends(Exposition& page, const BackendCensus& census) {
   page.gauge("backend_queued_requests", "Requests that wait for a slot.");
   add_each(&balance::BackendStats::waiting);
   page.gauge("backend_slots", "Slots of the servers in service, where slots are set.");
-  for (const BackendCensus::Entry& entry : census.backends) {
-    if (entry.settings->slots != kUnlimited)
-      page.add(entry.figures.slots, {{"backend", entry.settings->name}});
+  for (const BackendSnapshot::Entry& entry : snapshot.backends) {
+    if (entry.settings->slots != kUnlimited) page.add(entry.stats.slots, {{"backend", entry.settings->name}});
   }
 }
 
-void add_servers(Exposition& page, const BackendCensus& census) {
+void add_servers(Exposition& page, const BackendSnapshot& snapshot) {
   page.gauge("backend_servers", "A backend's servers, by state.");
-  for (const BackendCensus::Entry& entry : census.backends) {
+  for (const BackendSnapshot::Entry& entry : snapshot.backends) {
     for (const std::string_view state : kServerStates) {
       page.add(std::ranges::count(entry.servers, state, state_name),
                {{"backend", entry.settings->name}, {"state", state}});
     }
   }
   page.gauge("backend_server_up", "Whether a server is in service, and not failing.");
-  for (const BackendCensus::Entry& entry : census.backends) {
+  for (const BackendSnapshot::Entry& entry : snapshot.backends) {
     std::map<std::string, bool> is_up;  // two names may lead to one address
     for (const balance::ServerInfo& server : entry.servers)
       is_up[server.address.to_string()] |= state_name(server) == "up";
@@ -114,7 +113,7 @@ void add_servers(Exposition& page, const BackendCensus& census) {
       page.add(up ? 1 : 0, {{"backend", entry.settings->name}, {"server", address}});
   }
   page.gauge("backend_server_error_age_seconds", "Time since the last error of a server that is not up.");
-  for (const BackendCensus::Entry& entry : census.backends) {
+  for (const BackendSnapshot::Entry& entry : snapshot.backends) {
     for (const balance::ServerInfo& server : entry.servers) {
       if (!server.last_error || state_name(server) == "up") continue;
       page.add_seconds(server.last_error->age / std::chrono::microseconds(1),
@@ -131,14 +130,14 @@ void add_jobs(Exposition& page, const config::Config& config, const ipc::Segment
   std::map<std::string_view, JobMetrics> queues;
   for (const config::JobQueue& queue : config.jobs)
     queues[queue.name] = ipc::read_job_metrics(segment, queue.name).value_or(JobMetrics());
-  const auto add_each = [&](auto JobMetrics::*figure) {
-    for (const auto& [name, figures] : queues) page.add(figures.*figure, {{"queue", name}});
+  const auto add_each = [&](auto JobMetrics::*member) {
+    for (const auto& [name, stats] : queues) page.add(stats.*member, {{"queue", name}});
   };
   page.gauge("job_store_up", "Whether a queue's store answers. If not, its gauges are stale.");
   add_each(&JobMetrics::is_up);
   page.gauge("job_store_refusing", "Whether a queue's store refuses new jobs, since it would not sync them.");
-  for (const auto& [name, figures] : queues)
-    page.add(figures.sync_defect != ipc::SyncDefect::none, {{"queue", name}});
+  for (const auto& [name, stats] : queues)
+    page.add(stats.sync_defect != ipc::SyncDefect::none, {{"queue", name}});
   page.gauge("jobs_queued", "Jobs that wait for an attempt.");
   add_each(&JobMetrics::queued);
   page.gauge("jobs_running", "Jobs that are leased to a consumer.");
@@ -146,8 +145,8 @@ void add_jobs(Exposition& page, const config::Config& config, const ipc::Segment
   page.gauge("jobs_dead", "Jobs that have failed for good, until they are retried or purged.");
   add_each(&JobMetrics::dead);
   page.gauge("job_oldest_age_seconds", "Time since the oldest queued job was received.");
-  for (const auto& [name, figures] : queues)
-    page.add_seconds(figures.oldest / std::chrono::microseconds(1), {{"queue", name}});
+  for (const auto& [name, stats] : queues)
+    page.add_seconds(stats.oldest / std::chrono::microseconds(1), {{"queue", name}});
   page.gauge("job_store_bytes", "Bytes that count towards max_store.");
   add_each(&JobMetrics::bytes);
   page.gauge("job_consumers", "Deliveries that this daemon has in progress.");
@@ -167,14 +166,14 @@ void add_jobs(Exposition& page, const config::Config& config, const ipc::Segment
 std::string render_metrics(request::WorkerContext& worker, backend::Pools& pools) {
   worker.sampler.sample();
   const Totals totals = Totals::read(worker.local_worker.segment());
-  const BackendCensus census = BackendCensus::take(pools);
+  const BackendSnapshot snapshot = BackendSnapshot::take(pools);
   Exposition page;
   add_daemon(page, totals, worker.metrics.gauges.generation.value());
   add_requests(page, totals.counters);
   add_clients(page, totals);
   add_thread_pools(page, totals);
-  add_backends(page, census);
-  add_servers(page, census);
+  add_backends(page, snapshot);
+  add_servers(page, snapshot);
   add_jobs(page, pools.config(), worker.local_worker.segment());
   return page.take();
 }

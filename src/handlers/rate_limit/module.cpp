@@ -15,8 +15,8 @@ using http::FaultKind;
 using request::HandlerChain;
 using request::Request;
 
-constexpr Fault kManyRequests{FaultKind::per_ip_requests, "this address has too many requests in progress",
-                              "clients.per_ip.requests"};
+constexpr Fault kTooManyRequests{FaultKind::per_ip_requests, "this address has too many requests in progress",
+                                 "clients.per_ip.requests"};
 constexpr Fault kTooFast{FaultKind::per_ip_rate, "this address is sending requests too fast",
                          "clients.per_ip.rate"};
 constexpr Fault kTooFastForRoute{FaultKind::route_rate, "this address is using the route too fast",
@@ -52,7 +52,7 @@ class ClientLimitsHandler final : public request::Handler {
     if (limits_.requests != kUnlimited &&
         !request.worker.addresses.claim(request.permit, address, limits::Count::requests, 1,
                                         limits_.requests))
-      return refuse(request, stream, kManyRequests);
+      return refuse(request, stream, kTooManyRequests);
     const Duration wait =
         limits_.rate ? count_request(request, 0, *limits_.rate, limits_.burst) : Duration::zero();
     return wait == Duration::zero() ? next(request, stream)

@@ -20,8 +20,8 @@ struct Settings {
   std::optional<Template> rewrite;
 };
 
-http::ResponderPtr go_on_with(const std::optional<http::Target>& target, Request& request,
-                              http::Stream& stream, HandlerChain next) {
+http::ResponderPtr continue_with_target(const std::optional<http::Target>& target, Request& request,
+                                        http::Stream& stream, HandlerChain next) {
   if (!target) return refuse(request, stream, routing::kAmbiguousPath);
   request.rewritten_target = *target;
   return next(request, stream);
@@ -32,7 +32,7 @@ class StripPrefixHandler final : public request::Handler {
   explicit StripPrefixHandler(std::string_view prefix) : prefix_(prefix) {}
 
   http::ResponderPtr handle(Request& request, http::Stream& stream, HandlerChain next) const override {
-    return go_on_with(strip_prefix(request, prefix_), request, stream, next);
+    return continue_with_target(strip_prefix(request, prefix_), request, stream, next);
   }
 
  private:
@@ -45,7 +45,7 @@ class RewriteHandler final : public request::Handler {
 
   http::ResponderPtr handle(Request& request, http::Stream& stream, HandlerChain next) const override {
     if (request.host.empty() && target_.uses("host")) return refuse(request, stream, request::kNoHost);
-    return go_on_with(replace_target(request, target_), request, stream, next);
+    return continue_with_target(replace_target(request, target_), request, stream, next);
   }
 
  private:

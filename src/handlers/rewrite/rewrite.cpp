@@ -34,7 +34,7 @@ std::string_view expand_with_query(const request::Template& text, const request:
                           : arena.join({slash, path});
 }
 
-std::optional<http::Target> if_normal(std::string_view target, Arena& arena) {
+std::optional<http::Target> parse_if_normalized(std::string_view target, Arena& arena) {
   target = http::merge_leading_slashes(target, arena);
   const std::optional<http::Target> result = http::normalize_target(target, arena);
   return result && result->forwarded == target ? result : std::nullopt;
@@ -43,11 +43,12 @@ std::optional<http::Target> if_normal(std::string_view target, Arena& arena) {
 }  // namespace
 
 std::optional<http::Target> strip_prefix(const request::Request& request, std::string_view prefix) {
-  return if_normal(without_prefix(request.target.forwarded, prefix, request.arena()), request.arena());
+  return parse_if_normalized(without_prefix(request.target.forwarded, prefix, request.arena()),
+                             request.arena());
 }
 
 std::optional<http::Target> replace_target(const request::Request& request, const request::Template& target) {
-  return if_normal(expand_with_query(target, request), request.arena());
+  return parse_if_normalized(expand_with_query(target, request), request.arena());
 }
 
 }  // namespace proxyd::rewrite

@@ -5,7 +5,7 @@
 
 #include "config/wording.h"
 #include "core/base/text.h"
-#include "handlers/metrics/backend_census.h"
+#include "handlers/metrics/backend_snapshot.h"
 #include "process/worker/top_report.h"
 #include "services/control/backend_report.h"
 #include "services/control/choices.h"

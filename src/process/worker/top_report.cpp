@@ -4,14 +4,14 @@
 #include <nlohmann/json.hpp>
 
 #include "core/ipc/job_metrics.h"
-#include "handlers/metrics/backend_census.h"
+#include "handlers/metrics/backend_snapshot.h"
 #include "services/telemetry/metrics.h"
 
 namespace proxyd::worker {
 namespace {
 
 using namespace std::chrono_literals;
-using metrics::BackendCensus;
+using metrics::BackendSnapshot;
 using telemetry::Gauges;
 using telemetry::Histogram;
 
@@ -65,31 +65,31 @@ Json describe_worker(const telemetry::Totals::Worker& worker) {
                        {"busy_threads", busy}});
 }
 
-Json describe_backend(const BackendCensus::Entry& entry) {
+Json describe_backend(const BackendSnapshot::Entry& entry) {
   return Json::object({{"name", entry.settings->name},
-                       {"slots", entry.settings->slots == kUnlimited ? Json() : Json(entry.figures.slots)},
-                       {"in_use", entry.figures.in_use},
-                       {"queued", entry.figures.waiting},
-                       {"requests", entry.figures.requests},
-                       {"retries", entry.figures.retries},
+                       {"slots", entry.settings->slots == kUnlimited ? Json() : Json(entry.stats.slots)},
+                       {"in_use", entry.stats.in_use},
+                       {"queued", entry.stats.waiting},
+                       {"requests", entry.stats.requests},
+                       {"retries", entry.stats.retries},
                        {"servers", entry.servers.size()},
                        {"servers_up", std::ranges::count(entry.servers, "up", metrics::state_name)}});
 }
 
 // Lists the busiest backends first.
-Json list_backends(BackendCensus& census) {
-  std::ranges::stable_sort(census.backends, std::greater(), [](const BackendCensus::Entry& entry) {
-    return std::pair(entry.figures.waiting > 0, entry.figures.arrivals_per_second);
+Json list_backends(BackendSnapshot& snapshot) {
+  std::ranges::stable_sort(snapshot.backends, std::greater(), [](const BackendSnapshot::Entry& entry) {
+    return std::pair(entry.stats.waiting > 0, entry.stats.arrivals_per_second);
   });
   Json backends = Json::array();
-  for (size_t index = 0; index < std::min(census.backends.size(), kMostBackends); ++index)
-    backends.push_back(describe_backend(census.backends[index]));
+  for (size_t index = 0; index < std::min(snapshot.backends.size(), kMostBackends); ++index)
+    backends.push_back(describe_backend(snapshot.backends[index]));
   return backends;
 }
 
-Json list_servers_in_trouble(const BackendCensus& census) {
+Json list_servers_in_trouble(const BackendSnapshot& snapshot) {
   Json servers = Json::array();
-  for (const BackendCensus::Entry& entry : census.backends) {
+  for (const BackendSnapshot::Entry& entry : snapshot.backends) {
     for (const balance::ServerInfo& server : entry.servers) {
       const std::string_view state = metrics::state_name(server);
       if (!server.last_error || state == "up" || state == "drained") continue;
@@ -106,15 +106,15 @@ Json list_servers_in_trouble(const BackendCensus& census) {
 Json list_job_queues(const config::Config& config, const ipc::Segment& segment) {
   Json queues = Json::array();
   for (const config::JobQueue& queue : config.jobs) {
-    const auto figures = ipc::read_job_metrics(segment, queue.name).value_or(ipc::JobMetrics());
+    const auto stats = ipc::read_job_metrics(segment, queue.name).value_or(ipc::JobMetrics());
     queues.push_back(Json::object({{"name", queue.name},
-                                   {"up", figures.is_up},
-                                   {"refusing", ipc::describe(figures.sync_defect)},
-                                   {"queued", figures.queued},
-                                   {"running", figures.running},
-                                   {"dead", figures.dead},
-                                   {"oldest_ms", figures.oldest / 1ms},
-                                   {"done", figures.done_total}}));
+                                   {"up", stats.is_up},
+                                   {"refusing", ipc::describe(stats.sync_defect)},
+                                   {"queued", stats.queued},
+                                   {"running", stats.running},
+                                   {"dead", stats.dead},
+                                   {"oldest_ms", stats.oldest / 1ms},
+                                   {"done", stats.done_total}}));
   }
   return queues;
 }
@@ -125,7 +125,7 @@ Json report_for_top(backend::Pools& pools) {
   const ipc::LocalWorker& local_worker = pools.registry().local_worker();
   const auto totals = telemetry::Totals::read(local_worker.segment());
   const telemetry::Counters& counters = totals.counters;
-  BackendCensus census = BackendCensus::take(pools);
+  BackendSnapshot snapshot = BackendSnapshot::take(pools);
   Json workers = Json::array();
   uint64_t generation = 0;
   for (const telemetry::Totals::Worker& worker : totals.workers) {
@@ -150,9 +150,9 @@ Json report_for_top(backend::Pools& pools) {
                        {"lines_dropped", counters.access_lines_dropped.value() + totals.error_lines_dropped},
                        {"workers", std::move(workers)},
                        {"jobs", list_job_queues(pools.config(), local_worker.segment())},
-                       {"servers_in_trouble", list_servers_in_trouble(census)},
-                       {"backend_count", census.backends.size() + census.left_out},
-                       {"backends", list_backends(census)}});
+                       {"servers_in_trouble", list_servers_in_trouble(snapshot)},
+                       {"backend_count", snapshot.backends.size() + snapshot.omitted},
+                       {"backends", list_backends(snapshot)}});
 }
 
 }  // namespace proxyd::worker

@@ -35,14 +35,14 @@ request::BodyLimit body_limit_of(const config::JobQueue& queue, bool is_exempt) 
   return {queue.max_body, kMaxBodySetting};
 }
 
-RpcClient& runner_of(const request::Request& request) {
+RpcClient& rpc_client_of(const request::Request& request) {
   return *request.worker.handler_state.find<RpcClient>();
 }
 
 }  // namespace
 
-http::ResponderPtr QueueChoiceHandler::handle(request::Request& request, http::Stream& stream,
-                                              request::HandlerChain next) const {
+http::ResponderPtr QueueOrProxyHandler::handle(request::Request& request, http::Stream& stream,
+                                               request::HandlerChain next) const {
   if (async_ == Async::always || prefers_async(request.head)) {
     request.job_queue = queue_.name;
     if (request.body != nullptr) request.body->require_whole(body_limit_of(queue_, request.is_exempt));
@@ -53,7 +53,7 @@ http::ResponderPtr QueueChoiceHandler::handle(request::Request& request, http::S
   return request::make_filter<DeliveryTrailersFilter>(request, stream, next);
 }
 
-std::string QueueChoiceHandler::describe_limit(std::string_view setting) const {
+std::string QueueOrProxyHandler::describe_limit(std::string_view setting) const {
   if (setting == kMaxBodySetting) return request::limit_text(queue_.max_body);
   if (setting != kMaxStoreSetting) return {};
   return concat(request::limit_text(queue_.max_store), ", and a quarter of that for one address");
@@ -63,8 +63,8 @@ http::ResponderPtr SubmitHandler::handle(request::Request& request, http::Stream
                                          request::HandlerChain next) const {
   if (request.job_queue.empty()) return next(request, stream);
   const auto& certificate = request.connection.certificate;
-  return make_acceptor(
-      runner_of(request), stream,
+  return make_submit_responder(
+      rpc_client_of(request), stream,
       {.queue = queue_,
        .as_received = forwarding::make_forwarded_head(request.head, request.client, request.config().clients),
        .to_deliver = *request.upstream_head,
@@ -91,7 +91,7 @@ http::ResponderPtr TicketHandler::handle(request::Request& request, http::Stream
       ticket.queues.push_back(queue);
   }
   request.job_queue = ticket.queues.front()->name;
-  return make_ticket_responder(runner_of(request), stream, std::move(ticket));
+  return make_ticket_responder(rpc_client_of(request), stream, std::move(ticket));
 }
 
 void VaryByPreferenceFilter::send_head(http::ResponseHead& head) {

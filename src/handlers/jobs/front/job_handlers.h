@@ -15,9 +15,9 @@ struct RouteSettings {
 };
 
 // Decides, before the body comes, whether the request becomes a job. If so, it sets Request::job_queue.
-class QueueChoiceHandler final : public request::Handler {
+class QueueOrProxyHandler final : public request::Handler {
  public:
-  QueueChoiceHandler(const config::JobQueue& queue, Async async) : queue_(queue), async_(async) {}
+  QueueOrProxyHandler(const config::JobQueue& queue, Async async) : queue_(queue), async_(async) {}
 
   http::ResponderPtr handle(request::Request& request, http::Stream& stream,
                             request::HandlerChain next) const override;

@@ -10,8 +10,8 @@ namespace {
 // The runner has logged the store's own words.
 constexpr http::Fault kStoreFailed{http::FaultKind::job_store_failed, "the job store is not available",
                                    "jobs.NAME.store"};
-constexpr http::Fault kNoAnswer{http::FaultKind::job_store_failed, "the job store did not answer in time",
-                                "jobs.NAME.store"};
+constexpr http::Fault kStoreTimedOut{http::FaultKind::job_store_failed,
+                                     "the job store did not answer in time", "jobs.NAME.store"};
 
 }  // namespace
 
@@ -22,7 +22,7 @@ void JobResponder::cancel() {
 }
 
 void JobResponder::on_failed(const Error& error) {
-  refuse(error.code == ETIMEDOUT ? kNoAnswer : kStoreFailed);
+  refuse(error.code == ETIMEDOUT ? kStoreTimedOut : kStoreFailed);
 }
 
 void JobResponder::send_head(uint64_t body_size) {

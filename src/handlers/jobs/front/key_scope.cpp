@@ -29,13 +29,13 @@ std::string canonical(std::string_view name) {
 }
 
 // These describe the client's software or the one request. A retry that differs in them is the same job.
-bool identifies_nobody(std::string_view name) {
+bool is_known_non_credential(std::string_view name) {
   return name.ends_with("user-agent") || name == "sec-fetch-user" || name == "sec-websocket-key";
 }
 
 bool is_credential(std::string_view name) {
   const auto is_in_name = [name](std::string_view word) { return name.find(word) != std::string_view::npos; };
-  return std::ranges::any_of(kCredentialWords, is_in_name) && !identifies_nobody(name);
+  return std::ranges::any_of(kCredentialWords, is_in_name) && !is_known_non_credential(name);
 }
 
 // A client's retry is taken to repeat its credentials, though not its other fields.
@@ -43,24 +43,24 @@ bool may_differ_in_a_retry(const request::Template::Part& part) {
   return part.variable != nullptr && part.variable->differs_on_resend && !is_credential(canonical(part.text));
 }
 
-bool holds_key(const config::JobQueue& queue, std::string_view name) {
+bool is_idempotency_field(const config::JobQueue& queue, std::string_view name) {
   return http::names_look_alike(name, kKeyField) ||
          (queue.idempotency_header && http::names_look_alike(name, *queue.idempotency_header));
 }
 
-Credentials other_credentials(const config::JobQueue& queue, const Sender& sender) {
+Credentials other_credentials(const config::JobQueue& queue, const ClientIdentity& identity) {
   Credentials found;
   const auto consider = [&](std::string_view sent_name, std::string_view value) {
     std::string name = canonical(sent_name);
-    if (is_credential(name) && !holds_key(queue, name)) found.emplace(std::move(name), value);
+    if (is_credential(name) && !is_idempotency_field(queue, name)) found.emplace(std::move(name), value);
   };
-  for (const http::Field& field : sender.sent) {
+  for (const http::Field& field : identity.sent) {
     if (field.id != FieldId::authorization) consider(field.name, field.value);
   }
   // A route may say whose request it is, as one for each tenant's host does.
-  for (const headers::HeaderValue& rule : sender.set_by_route) {
+  for (const headers::HeaderValue& rule : identity.set_by_route) {
     if (std::ranges::any_of(rule.value.parts, may_differ_in_a_retry)) continue;
-    const std::string_view value = sender.delivered.fields.joined(rule.name);
+    const std::string_view value = identity.delivered.fields.joined(rule.name);
     if (!value.empty()) consider(rule.name, value);
   }
   return found;
@@ -86,14 +86,14 @@ void write(RecordWriter& record, const Credentials& credentials) {
 }
 
 // Scripts send these while they have no token, and then the cookie says who the user is.
-bool is_blank_login(std::string_view value) {
+bool is_blank_authorization(std::string_view value) {
   const std::string login = lowercase(value);
   return login.empty() || login == "bearer" || login == "bearer null" || login == "bearer undefined";
 }
 
 std::string key_by_login(std::string_view key, const http::Fields& fields) {
   const bool is_authorized = std::ranges::any_of(fields, [](const http::Field& field) {
-    return field.id == FieldId::authorization && !is_blank_login(field.value);
+    return field.id == FieldId::authorization && !is_blank_authorization(field.value);
   });
   RecordWriter record;
   record.text(key).text(is_authorized ? "authorization" : "cookie");
@@ -106,19 +106,19 @@ std::string key_by_login(std::string_view key, const http::Fields& fields) {
 }  // namespace
 
 // Each kind of record has its own word as its second item, so that none can pass for another.
-std::string scoped_key(std::string_view key, const config::JobQueue& queue, const Sender& sender) {
+std::string scoped_key(std::string_view key, const config::JobQueue& queue, const ClientIdentity& identity) {
   RecordWriter record;
   if (const auto& names = queue.idempotency_scope) {
     // A listed field counts whether the route removes it or sets it.
     record.text(key).text("listed");
-    write(record, listed_credentials(*names, sender.sent, sender.host));
-    write(record, listed_credentials(*names, sender.delivered.fields, sender.delivered.authority));
+    write(record, listed_credentials(*names, identity.sent, identity.host));
+    write(record, listed_credentials(*names, identity.delivered.fields, identity.delivered.authority));
     return digest(record.finish());
   }
-  std::string by_login = key_by_login(key, sender.sent);
-  const Credentials others = other_credentials(queue, sender);
-  if (others.empty() && sender.certificate.empty()) return by_login;
-  write(record.text(by_login).text("credentials").text(sender.certificate), others);
+  std::string by_login = key_by_login(key, identity.sent);
+  const Credentials others = other_credentials(queue, identity);
+  if (others.empty() && identity.certificate.empty()) return by_login;
+  write(record.text(by_login).text("credentials").text(identity.certificate), others);
   return digest(record.finish());
 }
 

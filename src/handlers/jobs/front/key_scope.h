@@ -12,7 +12,7 @@
 namespace proxyd::jobs {
 
 // All that a request says of who sent it.
-struct Sender {
+struct ClientIdentity {
   const http::Fields& sent;            // before proxyd dropped or added any
   const http::RequestHead& delivered;  // after the route's rules
   std::string_view host;               // as sent
@@ -21,6 +21,6 @@ struct Sender {
 };
 
 // A digest of the key, and of the credentials that the queue's `idempotency_scope` takes in.
-std::string scoped_key(std::string_view key, const config::JobQueue& queue, const Sender& sender);
+std::string scoped_key(std::string_view key, const config::JobQueue& queue, const ClientIdentity& identity);
 
 }  // namespace proxyd::jobs

@@ -27,7 +27,7 @@ struct Submission {
 };
 
 // Has the request stored, and answers with its ticket.
-http::ResponderPtr make_acceptor(RpcClient& rpc, http::Stream& stream, const Submission& submission);
+http::ResponderPtr make_submit_responder(RpcClient& rpc, http::Stream& stream, const Submission& submission);
 
 struct TicketRequest {
   ClientKey client = 0;

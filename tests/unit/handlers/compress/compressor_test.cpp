@@ -46,7 +46,7 @@ class CompressorTest : public testing::Test {
 
   std::unique_ptr<io::Loop> loop_ = std::move(*io::make_epoll_loop());
   io::ThreadPool pool_{*loop_, "cpu", {.max_threads = 1, .queue = 0}};
-  Compressor compressor_{*loop_, pool_, Recipe(Coding::zstd, {}),
+  Compressor compressor_{*loop_, pool_, EncoderParams(Coding::zstd, {}),
                          Callback::to<&CompressorTest::on_change>(this)};
   std::string output_;
 };
@@ -68,19 +68,19 @@ TEST_F(CompressorTest, AFullPoolLosesNothing) {
   release.set_value();
 }
 
-TEST(Recipe, CoversWhatTheEncoderHolds) {
+TEST(EncoderParams, CoversWhatTheEncoderHolds) {
   if (kUnderAsan || kUnderTsan) GTEST_SKIP() << "a sanitizer brings its own allocator";
   for (const Coding coding : {Coding::gzip, Coding::br, Coding::zstd}) {
     for (const size_t size : {size_t{300}, 20 * kKiB, 100 * kKiB, kMiB}) {
       const std::string text = prose(size);
       std::string output;
       output.reserve(2 * size);
-      const Recipe recipe(coding, size);
+      const EncoderParams params(coding, size);
       const size_t before = heap_in_use();
-      const std::unique_ptr<Encoder> encoder = make_encoder(recipe);
+      const std::unique_ptr<Encoder> encoder = make_encoder(params);
       for (size_t at = 0; at < size; at += kBulkSize)
-        ASSERT_TRUE(encoder->write(std::string_view(text).substr(at, kBulkSize), Then::flush, output));
-      EXPECT_LE(heap_in_use(), before + recipe.state_size()) << http::name_of(coding) << ' ' << size;
+        ASSERT_TRUE(encoder->write(std::string_view(text).substr(at, kBulkSize), FlushMode::flush, output));
+      EXPECT_LE(heap_in_use(), before + params.state_size()) << http::name_of(coding) << ' ' << size;
     }
   }
 }

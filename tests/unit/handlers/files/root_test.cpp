@@ -6,7 +6,7 @@
 #include <fstream>
 #include <thread>
 
-#include "handlers/files/names.h"
+#include "handlers/files/hidden_names.h"
 
 namespace proxyd::files {
 namespace {
@@ -36,7 +36,7 @@ class RootTest : public testing::TestWithParam<Root::Method> {
     link(name + "_tmp", target);
     fs::rename(path_ + "/" + name + "_tmp", path_ + "/" + name);
   }
-  Entry open(const std::string& name) { return Root(path_, GetParam(), links_to_).open(name); }
+  OpenResult open(const std::string& name) { return Root(path_, GetParam(), links_to_).open(name); }
 
   std::string top_ = testing::TempDir() + "proxyd-XXXXXX";
   std::string path_;
@@ -48,9 +48,9 @@ TEST_P(RootTest, FollowsLinksThatStayInside) {
   link("absolute", path_ + "/sub/page");
   link("sub/up", "..");
   for (const char* name : {"sub/page", "sub//page", "relative", "absolute", "sub/up/sub/page"}) {
-    const Entry entry = open(name);
+    const OpenResult opened = open(name);
     char first = 0;
-    EXPECT_EQ(read(entry.fd.get(), &first, 1), 1) << name;
+    EXPECT_EQ(read(opened.fd.get(), &first, 1), 1) << name;
     EXPECT_EQ(first, 't');
   }
   for (const char* name : {"", "sub", "sub/up"}) EXPECT_TRUE(open(name).is_folder()) << name;
@@ -73,7 +73,7 @@ TEST_P(RootTest, FollowsLinksIntoAVolumesDataAndNoOtherDotFolder) {
   for (const char* name : {"a", "deep/b"}) EXPECT_TRUE(open(name).is_file()) << name;
   for (const char* target : {"..data/.env", "..0/a", "..file", ".git/config", ".git"}) {
     switch_link("other", target);
-    EXPECT_EQ(open("other").miss, Miss::link_to_hidden_name) << target;
+    EXPECT_EQ(open("other").reason, NotFoundReason::link_to_hidden_name) << target;
   }
   link("sub/..data", "../.git");
   link("sub/config", "..data/config");
@@ -92,10 +92,10 @@ TEST_P(RootTest, FollowsLinksIntoTheNamedFoldersAlone) {
   link("up", "..");
   for (const char* name : {"out/page", "out/back/page"}) EXPECT_TRUE(open(name).is_file()) << name;
   EXPECT_TRUE(open("out").is_folder());
-  EXPECT_EQ(open("out/hidden").miss, Miss::link_to_hidden_name);
+  EXPECT_EQ(open("out/hidden").reason, NotFoundReason::link_to_hidden_name);
   for (const char* name : {"out/further/page", "up/site-other/page", "up/site/sub/page"}) {
     EXPECT_EQ(open(name).error, ENOENT) << name;
-    EXPECT_EQ(open(name).miss, Miss::link_leads_out) << name;
+    EXPECT_EQ(open(name).reason, NotFoundReason::link_outside_root) << name;
   }
 }
 
@@ -123,7 +123,7 @@ TEST_P(RootTest, AFolderSwappedForALinkLetsNothingOut) {
   for (int i = 0; i < 500; ++i) ASSERT_NE(open("out/x/page").status.st_ino, secret.st_ino);
 }
 
-INSTANTIATE_TEST_SUITE_P(Methods, RootTest, testing::Values(Root::Method::at_once, Root::Method::by_steps));
+INSTANTIATE_TEST_SUITE_P(Methods, RootTest, testing::Values(Root::Method::openat2, Root::Method::walk));
 
 TEST(Servable, RefusesDotsBackslashesNulsAndLongNames) {
   for (const char* path : {"/", "/a.b/c.", "/.well-known/x"}) EXPECT_TRUE(is_servable(path)) << path;
@@ -142,10 +142,11 @@ TEST(PhpSource, IsKnownByItsLastMeaningfulExtension) {
   for (const char* name : {"", "php", "a.php/b", "jquery.php.js", "jquery.php.js.gz", "manual.php.html",
                            "php-8.3.tar.gz", "a.phpx", "a.photo", "a.bak", "a.1"})
     EXPECT_FALSE(is_php_source(name, {})) << name;
-  const std::vector<std::string> typed{"phar", "own", "gz"};
+  const std::vector<std::string> configured_extensions{"phar", "own", "gz"};
   for (const char* name : {"a.PHAR", "a.phar.gz", "a.php.own"})
-    EXPECT_FALSE(is_php_source(name, typed)) << name;
-  for (const char* name : {"a.php", "a.php.gz"}) EXPECT_TRUE(is_php_source(name, typed)) << name;
+    EXPECT_FALSE(is_php_source(name, configured_extensions)) << name;
+  for (const char* name : {"a.php", "a.php.gz"})
+    EXPECT_TRUE(is_php_source(name, configured_extensions)) << name;
 }
 
 }  // namespace

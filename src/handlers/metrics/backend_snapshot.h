@@ -12,17 +12,17 @@ namespace proxyd::metrics {
 inline constexpr std::array<std::string_view, 5> kServerStates{"up", "failing", "down", "ejected", "drained"};
 
 // The figures of the backends that have been used. It takes in only so many, so as not to hold up the loop.
-struct BackendCensus {
+struct BackendSnapshot {
   struct Entry {
     const config::Backend* settings = nullptr;  // in the config of the pools
-    balance::BackendStats figures;
+    balance::BackendStats stats;
     std::vector<balance::ServerInfo> servers;
   };
 
-  static BackendCensus take(backend::Pools& pools);
+  static BackendSnapshot take(backend::Pools& pools);
 
   std::vector<Entry> backends;
-  size_t left_out = 0;
+  size_t omitted = 0;
 };
 
 // One of kServerStates.

@@ -77,16 +77,17 @@ std::string pack_with_key(const http::RequestHead& request, std::string_view key
   return pack(copy);
 }
 
-op::Submit describe(const Submission& submission) {
+op::Submit make_submit_operation(const Submission& submission) {
   const std::optional<std::string>& field = submission.queue.idempotency_header;
   const std::string_view key = field ? submission.as_received.fields.joined(*field) : "";
   const bool has_key = !unquoted(key).empty();
   std::string_view target = submission.to_deliver.target;
-  const Sender sender{submission.sent_fields, submission.to_deliver, submission.as_received.authority,
-                      submission.certificate, submission.rules.set};
+  const ClientIdentity identity{submission.sent_fields, submission.to_deliver,
+                                submission.as_received.authority, submission.certificate,
+                                submission.rules.set};
   return {.id = Id::random(),
           .priority = submission.priority,
-          .key = has_key ? scoped_key(unquoted(key), submission.queue, sender) : "",
+          .key = has_key ? scoped_key(unquoted(key), submission.queue, identity) : "",
           .summary =
               concat(submission.to_deliver.method, ' ', take_until(target, '?')).substr(0, kLongestSummary),
           .request = {.head = pack_with_key(submission.to_deliver, key)},
@@ -95,13 +96,13 @@ op::Submit describe(const Submission& submission) {
           .has_share = submission.has_share};
 }
 
-class Acceptor final : public JobResponder {
+class SubmitResponder final : public JobResponder {
  public:
-  Acceptor(RpcClient& rpc, http::Stream& stream, const Submission& submission)
+  SubmitResponder(RpcClient& rpc, http::Stream& stream, const Submission& submission)
       : JobResponder(rpc, stream, submission.as_received.is_head()), submission_(submission) {}
 
   void start() override {
-    rpc_call().start(submission_.queue.name, describe(submission_),
+    rpc_call().start(submission_.queue.name, make_submit_operation(submission_),
                      submission_.to_deliver.framing.content_length.value_or(0));
   }
 
@@ -109,10 +110,10 @@ class Acceptor final : public JobResponder {
   void on_reply(Reply reply, uint64_t body_size) override {
     if (const Fault* refusal = refusal_for(reply.outcome)) return refuse(*refusal);
     if (reply.outcome != Outcome::ok || reply.jobs.empty() || body_size > 0) return on_failed({});
-    give_ticket(reply.jobs.front().status);
+    send_ticket(reply.jobs.front().status);
   }
 
-  void give_ticket(const Status& status) {
+  void send_ticket(const Status& status) {
     const config::JobQueue& queue = submission_.queue;
     http::Fields& fields = head().fields;
     if (queue.status_path) {
@@ -136,8 +137,8 @@ ClientKey client_key_of(const os::IpAddress& address) {
   return key;
 }
 
-http::ResponderPtr make_acceptor(RpcClient& rpc, http::Stream& stream, const Submission& submission) {
-  return http::ResponderPtr(new Acceptor(rpc, stream, submission));
+http::ResponderPtr make_submit_responder(RpcClient& rpc, http::Stream& stream, const Submission& submission) {
+  return http::ResponderPtr(new SubmitResponder(rpc, stream, submission));
 }
 
 bool prefers_async(const http::RequestHead& request) {

@@ -1,4 +1,4 @@
-#include "handlers/files/reply.h"
+#include "handlers/files/file_response.h"
 
 #include <algorithm>
 
@@ -11,25 +11,25 @@ namespace {
 
 using std::chrono::sys_seconds;
 
-uint64_t mix(uint64_t hash, uint64_t value) {
+uint64_t hash_combine(uint64_t hash, uint64_t value) {
   hash = (hash ^ value) * 0x9e3779b97f4a7c15U;
   return hash ^ (hash >> 32);
 }
 
 // The inode tells apart two releases whose build gave their files the same times. The change time does so
 // where the inode is used again, or the file is written over.
-std::string_view etag_of(const Finding& file, Arena& arena) {
-  const struct stat& status = file.entry.status;
-  uint64_t version = mix(0, status.st_ino);
+std::string_view etag_of(const LookupResult& file, Arena& arena) {
+  const struct stat& status = file.opened.status;
+  uint64_t version = hash_combine(0, status.st_ino);
   for (const timespec& time : {status.st_mtim, status.st_ctim})
-    version = mix(mix(version, time.tv_sec), time.tv_nsec);
+    version = hash_combine(hash_combine(version, time.tv_sec), time.tv_nsec);
   const bool encoded = file.coding != http::Coding::identity;
   return arena.join({"\"", Digits(version, 16).view(), "-", Digits(status.st_size, 16).view(),
                      encoded ? "-" : "", encoded ? http::name_of(file.coding) : "", "\""});
 }
 
-sys_seconds last_modified(const Finding& file, WallTime now) {
-  const sys_seconds modified{std::chrono::seconds(file.entry.status.st_mtim.tv_sec)};
+sys_seconds last_modified(const LookupResult& file, WallTime now) {
+  const sys_seconds modified{std::chrono::seconds(file.opened.status.st_mtim.tv_sec)};
   return std::min(std::max(modified, sys_seconds()), std::chrono::floor<std::chrono::seconds>(now));
 }
 
@@ -37,11 +37,11 @@ std::string content_range(const http::ByteRange& range, uint64_t size) {
   return concat("bytes ", range.offset, '-', range.offset + range.length - 1, '/', size);
 }
 
-std::vector<Part> describe_multipart(const std::vector<http::ByteRange>& ranges, uint64_t size,
-                                     std::string_view type, WallTime now, http::ResponseHead& head) {
-  const std::string boundary = concat("part-", mix(size, now.time_since_epoch().count()));
+std::vector<BodyPart> build_multipart(const std::vector<http::ByteRange>& ranges, uint64_t size,
+                                      std::string_view type, WallTime now, http::ResponseHead& head) {
+  const std::string boundary = concat("part-", hash_combine(size, now.time_since_epoch().count()));
   head.fields.add("Content-Type", head.fields.arena().join({"multipart/byteranges; boundary=", boundary}));
-  std::vector<Part> parts;
+  std::vector<BodyPart> parts;
   parts.reserve(ranges.size() + 1);
   for (const http::ByteRange& range : ranges) {
     parts.push_back({concat(parts.empty() ? "--" : "\r\n--", boundary, "\r\nContent-Type: ", type,
@@ -52,14 +52,14 @@ std::vector<Part> describe_multipart(const std::vector<http::ByteRange>& ranges,
   return parts;
 }
 
-std::vector<Part> describe_content(const Order& order, const Finding& file,
-                                   const http::Validators& validators, WallTime now,
-                                   http::ResponseHead& head) {
+std::vector<BodyPart> build_content(const FileRequest& request, const LookupResult& file,
+                                    const http::Validators& validators, WallTime now,
+                                    http::ResponseHead& head) {
   Arena& arena = head.fields.arena();
-  const auto size = static_cast<uint64_t>(file.entry.status.st_size);
+  const auto size = static_cast<uint64_t>(file.opened.status.st_size);
   std::optional<std::vector<http::ByteRange>> ranges;
-  if (!order.request.is_head() && http::range_applies(order.request.fields, validators))
-    ranges = http::parse_ranges(order.request.fields.joined("range"), size);
+  if (!request.head.is_head() && http::range_applies(request.head.fields, validators))
+    ranges = http::parse_ranges(request.head.fields.joined("range"), size);
   if (file.coding == http::Coding::identity) head.fields.add("Accept-Ranges", "bytes");
   if (ranges && ranges->empty()) {
     head.status = 416;
@@ -67,9 +67,9 @@ std::vector<Part> describe_content(const Order& order, const Finding& file,
     return {};
   }
   head.status = ranges ? 206 : 200;
-  const std::string_view type = media_type_of(file.name, order.settings, arena);
+  const std::string_view type = media_type_of(file.name, request.settings, arena);
   if (file.coding != http::Coding::identity) head.fields.add("Content-Encoding", http::name_of(file.coding));
-  if (ranges && ranges->size() > 1) return describe_multipart(*ranges, size, type, now, head);
+  if (ranges && ranges->size() > 1) return build_multipart(*ranges, size, type, now, head);
   head.fields.add("Content-Type", type);
   if (ranges) head.fields.add("Content-Range", arena.copy(content_range(ranges->front(), size)));
   return {{{}, ranges ? ranges->front() : http::ByteRange{0, size}}};
@@ -77,28 +77,28 @@ std::vector<Part> describe_content(const Order& order, const Finding& file,
 
 }  // namespace
 
-std::vector<Part> describe_file(const Order& order, const Finding& file, WallTime now,
-                                http::ResponseHead& head) {
+std::vector<BodyPart> build_file_response(const FileRequest& request, const LookupResult& file, WallTime now,
+                                          http::ResponseHead& head) {
   Arena& arena = head.fields.arena();
   const http::Validators validators{etag_of(file, arena), last_modified(file, now)};
   head.fields.add("ETag", validators.etag);
   head.fields.add("Last-Modified", http::format_date(validators.last_modified, arena));
   if (file.has_variants) head.fields.add("Vary", "Accept-Encoding");
   head.traits.varies_by_coding = file.has_variants;
-  const http::Precondition precondition = http::check_preconditions(order.request.fields, validators);
+  const http::Precondition precondition = http::check_preconditions(request.head.fields, validators);
   if (precondition != http::Precondition::passed) {
     head.status = precondition == http::Precondition::failed ? 412 : 304;
     return {};
   }
-  std::vector<Part> parts = describe_content(order, file, validators, now, head);
+  std::vector<BodyPart> parts = build_content(request, file, validators, now, head);
   uint64_t length = 0;
-  for (const Part& part : parts) length += part.text.size() + part.range.length;
-  head.framing = {length > 0 && !order.request.is_head(), length};
+  for (const BodyPart& part : parts) length += part.text.size() + part.range.length;
+  head.framing = {length > 0 && !request.head.is_head(), length};
   if (!head.framing.has_body) parts.clear();
   return parts;
 }
 
-void describe_folder(std::string_view client_target, http::ResponseHead& head) {
+void build_folder_redirect(std::string_view client_target, http::ResponseHead& head) {
   // Browsers read what follows two slashes, of either kind, as a host.
   client_target.remove_prefix(std::min(client_target.find_first_not_of("/\\"), client_target.size()));
   const std::string_view path = client_target.substr(0, client_target.find('?'));

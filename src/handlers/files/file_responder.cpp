@@ -1,4 +1,4 @@
-#include "handlers/files/serve.h"
+#include "handlers/files/file_responder.h"
 
 #include <sys/uio.h>
 
@@ -6,8 +6,8 @@
 #include <cerrno>
 
 #include "core/io/free_off_loop.h"
-#include "handlers/files/reply.h"
-#include "handlers/files/search.h"
+#include "handlers/files/file_response.h"
+#include "handlers/files/lookup.h"
 #include "protocol/http/date.h"
 #include "services/spool/disk_task.h"
 
@@ -17,18 +17,18 @@ namespace {
 using http::Fault;
 using http::FaultKind;
 
-constexpr size_t kLargestReadAtOnce = 64 * kKiB;
+constexpr size_t kPreloadLimit = 64 * kKiB;
 // How long to wait for room in the disk pool. Giving up costs more once the head is out.
-constexpr Duration kPatienceToOpen = std::chrono::seconds(1);
-constexpr Duration kPatienceToRead = std::chrono::seconds(30);
+constexpr Duration kOpenRetryTimeout = std::chrono::seconds(1);
+constexpr Duration kReadRetryTimeout = std::chrono::seconds(30);
 
 constexpr Fault kNoFile{FaultKind::not_found, "no such file"};
 constexpr Fault kWrongMethod = http::wrong_method("files answer only GET and HEAD", "GET, HEAD");
-constexpr Fault kOtherVersion{FaultKind::precondition_failed,
-                              "the file is not the version that the request names"};
+constexpr Fault kPreconditionFailed{FaultKind::precondition_failed,
+                                    "the file is not the version that the request names"};
 constexpr Fault kForbidden{FaultKind::denied, "the file's permissions keep proxyd out", "files"};
-constexpr Fault kClosedRoot{FaultKind::root_forbidden, "the workers' user may not enter the root",
-                            "files.root"};
+constexpr Fault kRootForbidden{FaultKind::root_forbidden, "the workers' user may not enter the root",
+                               "files.root"};
 constexpr Fault kUnreadable{FaultKind::internal, "cannot read the file", "files"};
 constexpr Fault kShrank{FaultKind::internal, "the file shrank while it was being sent", "files"};
 constexpr Fault kNoDescriptors{FaultKind::out_of_resources, "no descriptor is free to open the file"};
@@ -44,45 +44,46 @@ Fault fault_for(int error) {
   return (lacks_descriptors(error) ? kNoDescriptors : kUnreadable).with_errno(error);
 }
 
-bool lacks_slash(const Order& order) {
-  if (order.client_target.empty()) return false;
-  if (order.client_target.substr(0, order.client_target.find('?')).ends_with('/')) return false;
+bool needs_trailing_slash(const FileRequest& request) {
+  if (request.client_target.empty()) return false;
+  if (request.client_target.substr(0, request.client_target.find('?')).ends_with('/')) return false;
   // A bare slash is what strip_prefix leaves of the prefix itself.
-  return order.path == "/" || !order.path.ends_with('/');
+  return request.path == "/" || !request.path.ends_with('/');
 }
 
-Search search_for(const Order& order, const spool::MemoryBudget& memory) {
-  const Files& settings = order.settings;
-  Search search{.roots = settings.roots,
+Lookup make_lookup(const FileRequest& request, const spool::MemoryBudget& memory) {
+  const Files& settings = request.settings;
+  Lookup lookup{.roots = settings.roots,
                 .links_to = settings.links_to,
                 .index = settings.index,
                 .fallback = settings.fallback,
-                .path = std::string(order.path),
-                .lacks_slash = lacks_slash(order),
-                .has_alternative = settings.fallback || order.has_backend};
-  for (const std::string_view refused : order.refused_indexes) std::erase(search.index, refused);
-  for (const auto& [extension, type] : settings.mime_types) search.typed_extensions.push_back(extension);
+                .path = std::string(request.path),
+                .needs_trailing_slash = needs_trailing_slash(request),
+                .has_fallback_or_backend = settings.fallback || request.has_backend};
+  for (const std::string_view refused : request.refused_indexes) std::erase(lookup.index, refused);
+  for (const auto& [extension, type] : settings.mime_types) lookup.configured_extensions.push_back(extension);
   // Ranges are always of the plain file.
   if (settings.precompressed)
-    search.accepted.emplace(order.request.fields.has("range") ? http::no_fields() : order.request.fields);
-  if (!order.request.is_head()) search.largest_to_read = memory.is_tight() ? kSmallSize : kLargestReadAtOnce;
-  return search;
+    lookup.accepted.emplace(request.head.fields.has("range") ? http::no_fields() : request.head.fields);
+  if (!request.head.is_head()) lookup.preload_limit = memory.is_tight() ? kSmallSize : kPreloadLimit;
+  return lookup;
 }
 
 // Even where a backend or a fallback answers, since that hides the cause all the better.
-void warn_of_link_out(const Finding& finding, telemetry::Throttle& warnings, Instant now) {
-  const auto out = std::ranges::find(finding.attempts, Miss::link_leads_out, &Attempt::miss);
-  if (out != finding.attempts.end() && warnings.admits(telemetry::Level::warn, now))
+void warn_of_link_outside_root(const LookupResult& result, telemetry::Throttle& warnings, Instant now) {
+  const auto out =
+      std::ranges::find(result.tried_paths, NotFoundReason::link_outside_root, &TriedPath::reason);
+  if (out != result.tried_paths.end() && warnings.admits(telemetry::Level::warn, now))
     warnings.log(telemetry::Level::warn, concat("a file counts as missing: ", describe({&*out, 1})));
 }
 
 class FileResponder final : public http::Responder, public io::Disposable, public Pooled {
  public:
-  FileResponder(spool::SpoolStore& store, http::Stream& stream, const Order& order)
-      : store_(store), stream_(stream), order_(order) {}
+  FileResponder(spool::SpoolStore& store, http::Stream& stream, const FileRequest& request)
+      : store_(store), stream_(stream), request_(request) {}
 
   void start() override {
-    if (order_.request.method != "GET" && !order_.request.is_head()) return fail(kWrongMethod);
+    if (request_.head.method != "GET" && !request_.head.is_head()) return fail(kWrongMethod);
     open();
   }
   void on_credit() override {
@@ -90,7 +91,7 @@ class FileResponder final : public http::Responder, public io::Disposable, publi
   }
 
  private:
-  enum class Phase : uint8_t { opening, sending, over };
+  enum class Phase : uint8_t { opening, sending, done };
 
   void cancel() override {
     stop();
@@ -98,38 +99,38 @@ class FileResponder final : public http::Responder, public io::Disposable, publi
   }
 
   void open() {
-    auto finding = std::make_shared<Finding>();
+    auto result = std::make_shared<LookupResult>();
     file_ = std::make_shared<os::Fd>();
     submit(
-        [finding, search = search_for(order_, store_.memory()), file = file_]() mutable {
-          *finding = find(search);
-          *std::exchange(file, nullptr) = std::move(finding->entry.fd);
+        [result, lookup = make_lookup(request_, store_.memory()), file = file_]() mutable {
+          *result = look_up(lookup);
+          *std::exchange(file, nullptr) = std::move(result->opened.fd);
         },
-        [this, finding](const std::exception_ptr& thrown) {
-          thrown ? fail(fault_for(ENOMEM)) : on_opened(*finding);
+        [this, result](const std::exception_ptr& thrown) {
+          thrown ? fail(fault_for(ENOMEM)) : on_opened(*result);
         });
   }
 
-  void on_opened(const Finding& finding) {
-    const int error = finding.entry.error;
-    if (lacks_descriptors(error) && store_.free_descriptors(order_.client))
-      return try_again_soon(kNoDescriptors);
-    warn_of_link_out(finding, order_.link_warnings, store_.loop().now());
-    if (error == ENOENT && order_.has_backend) return fail(kNoFile);
+  void on_opened(const LookupResult& result) {
+    const int error = result.opened.error;
+    if (lacks_descriptors(error) && store_.free_descriptors(request_.client))
+      return retry_later(kNoDescriptors);
+    warn_of_link_outside_root(result, request_.link_warnings, store_.loop().now());
+    if (error == ENOENT && request_.has_backend) return fail(kNoFile);
     if (error != 0) {
-      order_.fault_detail = describe(finding.attempts);
-      return fail(finding.root_is_closed ? kClosedRoot : fault_for(error));
+      request_.fault_detail = describe(result.tried_paths);
+      return fail(result.root_is_forbidden ? kRootForbidden : fault_for(error));
     }
     InlineArena<1024> arena;
     http::ResponseHead head(arena);
-    if (finding.entry.is_folder()) {
-      describe_folder(order_.client_target, head);
+    if (result.opened.is_folder()) {
+      build_folder_redirect(request_.client_target, head);
     } else {
-      parts_ = describe_file(order_, finding, store_.loop().wall_time(), head);
+      parts_ = build_file_response(request_, result, store_.loop().wall_time(), head);
     }
-    if (head.status == kOtherVersion.status()) return fail(kOtherVersion);
+    if (head.status == kPreconditionFailed.status()) return fail(kPreconditionFailed);
     head.reason = http::reason_phrase(head.status);
-    if (!parts_.empty()) content_ = Slice::copy_of(finding.content);
+    if (!parts_.empty()) content_ = Slice::copy_of(result.content);
     phase_ = Phase::sending;
     waiting_since_.reset();
     http::add_date(head.fields, store_.loop().wall_time());
@@ -138,7 +139,7 @@ class FileResponder final : public http::Responder, public io::Disposable, publi
   }
 
   void send_piece() {
-    Part& part = parts_[part_];
+    BodyPart& part = parts_[part_];
     const size_t wanted =
         std::min<uint64_t>(part.text.size() + part.range.length, store_.memory().piece_size());
     const size_t credit = stream_.credit(wanted);
@@ -195,19 +196,19 @@ class FileResponder final : public http::Responder, public io::Disposable, publi
   }
 
   void submit(io::ThreadPool::Work work, io::ThreadPool::Done done) {
-    task_.submit(std::move(work), std::move(done), order_.client);
-    if (!task_) try_again_soon(kPoolFull);
+    task_.submit(std::move(work), std::move(done), request_.client);
+    if (!task_) retry_later(kPoolFull);
   }
 
-  void try_again_soon(const Fault& otherwise) {
+  void retry_later(const Fault& otherwise) {
     const Instant now = store_.loop().now();
     if (!waiting_since_) waiting_since_ = now;
-    if (now - *waiting_since_ > (phase_ == Phase::opening ? kPatienceToOpen : kPatienceToRead))
+    if (now - *waiting_since_ > (phase_ == Phase::opening ? kOpenRetryTimeout : kReadRetryTimeout))
       return fail(otherwise);
     store_.loop().arm(retry_, spool::kFullPoolPause);
   }
 
-  void try_again() { phase_ == Phase::opening ? open() : send_piece(); }
+  void retry() { phase_ == Phase::opening ? open() : send_piece(); }
 
   void on_disk_stalled() { fail(kDiskStalled); }
 
@@ -224,7 +225,7 @@ class FileResponder final : public http::Responder, public io::Disposable, publi
   // Closing can block, as when it frees a deleted file. So each task lets go of the file on its own thread,
   // and the loop closes it only if the pool has no room.
   void stop() {
-    phase_ = Phase::over;
+    phase_ = Phase::done;
     retry_.cancel();
     next_piece_.cancel();
     content_ = {};
@@ -236,23 +237,24 @@ class FileResponder final : public http::Responder, public io::Disposable, publi
 
   spool::SpoolStore& store_;
   http::Stream& stream_;
-  Order order_;
+  FileRequest request_;
   Phase phase_ = Phase::opening;
   bool can_read_cached_ = true;
   std::shared_ptr<os::Fd> file_;  // not to be looked at while task_ is set
   Slice content_;                 // of a small file, in place of a descriptor
-  std::vector<Part> parts_;
+  std::vector<BodyPart> parts_;
   size_t part_ = 0;
   std::optional<Instant> waiting_since_;
   spool::DiskTask task_{store_, Callback::to<&FileResponder::on_disk_stalled>(this)};
-  Timer retry_{Callback::to<&FileResponder::try_again>(this)};
+  Timer retry_{Callback::to<&FileResponder::retry>(this)};
   io::Deferred next_piece_{Callback::to<&FileResponder::send_piece>(this)};
 };
 
 }  // namespace
 
-http::ResponderPtr make_responder(spool::SpoolStore& store, http::Stream& stream, const Order& order) {
-  return http::ResponderPtr(new FileResponder(store, stream, order));
+http::ResponderPtr make_file_responder(spool::SpoolStore& store, http::Stream& stream,
+                                       const FileRequest& request) {
+  return http::ResponderPtr(new FileResponder(store, stream, request));
 }
 
 }  // namespace proxyd::files

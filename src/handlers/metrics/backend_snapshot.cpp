@@ -1,4 +1,4 @@
-#include "handlers/metrics/backend_census.h"
+#include "handlers/metrics/backend_snapshot.h"
 
 #include <unordered_map>
 
@@ -11,31 +11,33 @@ constexpr size_t kMostServers = 2000;
 }  // namespace
 
 // In the order of their boards, which does not change, so the same ones are left out each time.
-BackendCensus BackendCensus::take(backend::Pools& pools) {
+BackendSnapshot BackendSnapshot::take(backend::Pools& pools) {
   const std::vector<config::Backend>& configured = pools.config().backends;
   const balance::BackendList backends =
       balance::SharedBackend::list(pools.registry().local_worker(), kMostBackends);
-  std::unordered_map<std::string_view, std::optional<size_t>> places;
-  for (const std::string& name : backends.first_names) places[name];
+  std::unordered_map<std::string_view, std::optional<size_t>> index_by_name;
+  for (const std::string& name : backends.first_names) index_by_name[name];
   for (size_t index = 0; index < configured.size(); ++index) {
-    if (const auto place = places.find(configured[index].name); place != places.end()) place->second = index;
+    if (const auto found = index_by_name.find(configured[index].name); found != index_by_name.end())
+      found->second = index;
   }
 
-  BackendCensus census{.left_out = backends.count - backends.first_names.size()};
+  BackendSnapshot snapshot{.omitted = backends.count - backends.first_names.size()};
   const Instant now = pools.registry().loop().now();
   size_t servers = 0;
   for (const std::string& name : backends.first_names) {
-    const std::optional<size_t> index = places[name];
+    const std::optional<size_t> index = index_by_name[name];
     if (!index) continue;  // a reload has removed it
     backend::Pool* pool = servers < kMostServers ? pools.at(*index).get() : nullptr;
     if (pool == nullptr) {
-      ++census.left_out;
+      ++snapshot.omitted;
       continue;
     }
-    census.backends.push_back({&configured[*index], pool->shared().stats(now), pool->shared().servers(now)});
-    servers += census.backends.back().servers.size();
+    snapshot.backends.push_back(
+        {&configured[*index], pool->shared().stats(now), pool->shared().servers(now)});
+    servers += snapshot.backends.back().servers.size();
   }
-  return census;
+  return snapshot;
 }
 
 std::string_view state_name(const balance::ServerInfo& server) {

@@ -13,9 +13,9 @@ namespace proxyd::files {
 
 // What it refers to lasts until the responder is cancelled, and no longer: work on the disk pool must copy
 // what it needs.
-struct Order {
+struct FileRequest {
   const Files& settings;
-  const http::RequestHead& request;
+  const http::RequestHead& head;
   std::string_view path;  // under the roots: decoded, starting with a slash, with no dot segment
   // Before any strip_prefix or rewrite, for the redirect to a folder's slash. Empty if the route would not
   // match that.
@@ -29,6 +29,7 @@ struct Order {
 
 // `store` lends the loop, the disk pool, the memory budget and free_descriptors. The stream does not spool,
 // so its credit is the client's own.
-http::ResponderPtr make_responder(spool::SpoolStore& store, http::Stream& stream, const Order& order);
+http::ResponderPtr make_file_responder(spool::SpoolStore& store, http::Stream& stream,
+                                       const FileRequest& request);
 
 }  // namespace proxyd::files

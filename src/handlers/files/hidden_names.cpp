@@ -1,4 +1,4 @@
-#include "handlers/files/names.h"
+#include "handlers/files/hidden_names.h"
 
 #include <algorithm>
 #include <array>
@@ -17,13 +17,13 @@ constexpr auto kArchiveExtensions =
     std::to_array<std::string_view>({"7z", "br", "bz2", "gz", "rar", "tar", "tgz", "xz", "zip", "zst"});
 constexpr CharSet kAlphanumerics = CharSet::alphanumerics_and("");
 
-bool is_among(const auto& list, std::string_view extension) {
+bool is_listed(const auto& list, std::string_view extension) {
   return std::ranges::find(list, extension) != list.end();
 }
 
 // With any version, as in php5 or php74.
 bool is_php_extension(std::string_view extension) {
-  return is_among(kPhpExtensions, extension.substr(0, extension.find_last_not_of("0123456789") + 1));
+  return is_listed(kPhpExtensions, extension.substr(0, extension.find_last_not_of("0123456789") + 1));
 }
 
 }  // namespace
@@ -39,15 +39,15 @@ bool is_servable(std::string_view path) {
 }
 
 // Backups end in anything (.bak, .orig, .2026-01-01), so the last extension that means something decides.
-bool is_php_source(std::string_view path, std::span<const std::string> typed) {
+bool is_php_source(std::string_view path, std::span<const std::string> configured_extensions) {
   std::string_view name = path.substr(path.rfind('/') + 1);
   for (size_t dot = name.rfind('.'); dot != std::string_view::npos; dot = name.rfind('.')) {
     const std::string_view suffix = name.substr(dot + 1);
     // Without the rest of php~, php_old or php#.
     const std::string extension = lowercase(suffix.substr(0, kAlphanumerics.span(suffix)));
     name = name.substr(0, dot);
-    if (is_among(kArchiveExtensions, extension)) continue;
-    if (is_among(typed, extension) || has_built_in_type(extension)) return false;
+    if (is_listed(kArchiveExtensions, extension)) continue;
+    if (is_listed(configured_extensions, extension) || has_built_in_type(extension)) return false;
     if (is_php_extension(extension)) return true;
   }
   return false;

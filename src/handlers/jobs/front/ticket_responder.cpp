@@ -16,9 +16,9 @@ using http::FaultKind;
 
 constexpr std::string_view kSetting = "jobs.NAME.status_path";
 constexpr Fault kNoJob{FaultKind::not_found, "there is no such job"};
-constexpr Fault kNotForTicket =
+constexpr Fault kWrongTicketMethod =
     http::wrong_method("a job can only be read or cancelled", "GET, HEAD, DELETE");
-constexpr Fault kNotForResult = http::wrong_method("a result can only be read", "GET, HEAD");
+constexpr Fault kWrongResultMethod = http::wrong_method("a result can only be read", "GET, HEAD");
 constexpr Fault kStarted{FaultKind::job_conflict, "the job has started, so it cannot be cancelled", kSetting};
 constexpr Fault kUnfinished{FaultKind::job_conflict, "the job has not finished", kSetting};
 constexpr Fault kNoResult{FaultKind::job_result_gone, "the job has no result; its status says why", kSetting};
@@ -45,44 +45,45 @@ class TicketResponder final : public JobResponder {
     } else if (request_.method == "DELETE" && !wants_result_) {
       operation_ = op::Cancel{*id, request_.client};
     } else {
-      return refuse(wants_result_ ? kNotForResult : kNotForTicket);
+      return refuse(wants_result_ ? kWrongResultMethod : kWrongTicketMethod);
     }
-    ask_next_queue();
+    query_next_queue();
   }
 
-  void on_credit() override { is_interrupted_ ? ask_for_rest() : JobResponder::on_credit(); }
+  void on_credit() override { is_interrupted_ ? resume_result() : JobResponder::on_credit(); }
 
  private:
   // Tells a result from a later one of the same job.
-  struct Replayed {
+  struct ResultVersion {
     WallTime finished;
     uint64_t size = 0;
   };
 
-  void ask_next_queue() {
-    if (asked_ < request_.queues.size())
-      return rpc_call().start(request_.queues[asked_++]->name, operation_, 0);
+  void query_next_queue() {
+    if (queues_queried_ < request_.queues.size())
+      return rpc_call().start(request_.queues[queues_queried_++]->name, operation_, 0);
     failure_ ? JobResponder::on_failed(*failure_) : refuse(kNoJob);
   }
 
   void on_failed(const Error& error) override {
-    is_interrupted_ = replayed_ && error.code == RpcCall::kInterrupted;
-    if (is_interrupted_) return ask_for_rest();
-    if (replayed_) return JobResponder::on_failed(error);
+    is_interrupted_ = result_version_ && error.code == RpcCall::kInterrupted;
+    if (is_interrupted_) return resume_result();
+    if (result_version_) return JobResponder::on_failed(error);
     failure_ = error;
-    ask_next_queue();
+    query_next_queue();
   }
 
-  void ask_for_rest() {
+  void resume_result() {
     if (credit(1) == 0) return;
     is_interrupted_ = false;
     std::get<op::Get>(operation_).body_from = body_sent_;
-    rpc_call().start(request_.queues[asked_ - 1]->name, operation_, 0);
+    rpc_call().start(request_.queues[queues_queried_ - 1]->name, operation_, 0);
   }
 
-  void check_rest(const Reply& reply, uint64_t body_size) {
-    const bool is_same = !reply.jobs.empty() && reply.jobs.front().status.changed == replayed_->finished &&
-                         body_sent_ + body_size == replayed_->size;
+  void check_resumed_result(const Reply& reply, uint64_t body_size) {
+    const bool is_same = !reply.jobs.empty() &&
+                         reply.jobs.front().status.changed == result_version_->finished &&
+                         body_sent_ + body_size == result_version_->size;
     if (!is_same) refuse(kResultGone);
   }
 
@@ -92,15 +93,15 @@ class TicketResponder final : public JobResponder {
   }
 
   void on_reply(Reply reply, uint64_t body_size) override {
-    if (replayed_) return check_rest(reply, body_size);
-    if (reply.outcome == Outcome::unknown || reply.jobs.empty()) return ask_next_queue();
+    if (result_version_) return check_resumed_result(reply, body_size);
+    if (reply.outcome == Outcome::unknown || reply.jobs.empty()) return query_next_queue();
     const Job& job = reply.jobs.front();
-    if (wants_result_) return replay(job, body_size);
+    if (wants_result_) return send_result(job, body_size);
     if (reply.outcome == Outcome::conflict && job.status.state != State::cancelled) return refuse(kStarted);
     send_json(200, to_json(job.status));
   }
 
-  void replay(const Job& job, uint64_t body_size) {
+  void send_result(const Job& job, uint64_t body_size) {
     if (!is_finished(job.status.state)) return refuse(kUnfinished);
     if (job.status.answer_state != AnswerState::kept) return refuse(kNoResult);
     if (!unpack(job.content.head, head())) return refuse(kDamaged);
@@ -111,16 +112,16 @@ class TicketResponder final : public JobResponder {
       drop_removed_fields(*rules, head().fields);
     if (head().fields.find(http::FieldId::x_accel_redirect) != nullptr)
       return refuse(backend::faults::kAccelRedirect);
-    replayed_ = {job.status.changed, body_size};
+    result_version_ = {job.status.changed, body_size};
     send_head(body_size);
   }
 
   TicketRequest request_;
   Operation operation_;
   bool wants_result_ = false;
-  size_t asked_ = 0;
+  size_t queues_queried_ = 0;
   std::optional<Error> failure_;
-  std::optional<Replayed> replayed_;
+  std::optional<ResultVersion> result_version_;
   uint64_t body_sent_ = 0;
   bool is_interrupted_ = false;
 };

@@ -11,12 +11,12 @@ from pathlib import Path
 from ..model import Report, Scenario, positive
 from ..server import BenchError, scratch_folder
 from ..soak.backend import Backend
-from ..soak.census import Census
 from ..soak.daemon import Daemon
 from ..soak.events import Rig
 from ..soak.ledger import Ledger
 from ..soak.plan import run_plan
 from ..soak.tables import details, outcome_rows
+from ..soak.usage import Usage
 
 BACKENDS = 3
 DEATH = re.compile(r"(?:worker|runner) (\d+) .*(?:was killed|exited with).*")
@@ -27,7 +27,7 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--soak-minutes", type=positive, default=15, help="of load in soak (default: 15)")
 
 
-def run_until_signal(rig: Rig, seconds: int) -> dict[str, Census]:
+def run_until_signal(rig: Rig, seconds: int) -> dict[str, Usage]:
     """A signal cancels the plan, since an exception thrown into the event loop could leave it stuck."""
     with asyncio.Runner() as runner, contextlib.ExitStack() as handlers:
         loop = runner.get_loop()
@@ -65,13 +65,13 @@ def run(peers: list[str], options: Namespace) -> Report:
         daemon = stack.enter_context(contextlib.closing(Daemon(
             options.bin, folder, [backend.port for backend in backends], IO_OF_PEER[peers[0]],
             options.out / "soak.log")))
-        censuses = run_until_signal(Rig(daemon, backends, ledger), 60 * options.soak_minutes)
+        usages = run_until_signal(Rig(daemon, backends, ledger), 60 * options.soak_minutes)
         read_logs(ledger, daemon.log, complaints)
     share = (cpu_seconds() - cpu_before) / (time.monotonic() - began)
     events = ", ".join(f"{count} {event}" for event, count in ledger.events.items())
     return Report(f"{options.soak_minutes} min of mixed load on {peers[0]}, using {share:.0%} of a core "
                   f"in all, with {events}", outcome_rows(ledger), not ledger.faults,
-                  details=details(ledger, censuses))
+                  details=details(ledger, usages))
 
 
 SCENARIO = Scenario("mixed clients through kills, reloads and upgrades", ("proxyd",), run, add_options,

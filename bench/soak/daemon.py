@@ -10,7 +10,7 @@ from ..server import BenchError, free_port
 from ..stage import make_certificate
 from .habits import H2, H2C, PLAIN, TLS
 from .processes import WAIT_SECONDS, end_session, eventually, spawn
-from .visitor import Door
+from .user import Endpoint
 
 WORKERS = 2
 
@@ -45,8 +45,8 @@ def config(plain_port: int, tls_port: int, origin_ports: list[int], io: str, edi
 class Daemon:
     def __init__(self, programs: Path, folder: Path, origin_ports: list[int], io: str, log: Path) -> None:
         plain, tls = free_port(), free_port()
-        self.doors = {PLAIN: Door(plain, False, False), H2C: Door(plain, False, True),
-                      TLS: Door(tls, True, False), H2: Door(tls, True, True)}
+        self.endpoints = {PLAIN: Endpoint(plain, False, False), H2C: Endpoint(plain, False, True),
+                          TLS: Endpoint(tls, True, False), H2: Endpoint(tls, True, True)}
         self.log = log
         self._programs = programs
         self._folder = folder
@@ -82,9 +82,9 @@ class Daemon:
             if self._process.poll() is None and not (self._folder / "control.sock").exists():
                 return False
             status = await self.status()
-            crew = [*status["workers"], status["runner"]]
-            return len(crew) == WORKERS + 1 and all(
-                member and member["generation"] and member["pid"] != without for member in crew)
+            processes = [*status["workers"], status["runner"]]
+            return len(processes) == WORKERS + 1 and all(
+                member and member["generation"] and member["pid"] != without for member in processes)
 
         if not await eventually(is_ready):
             raise BenchError(f"proxyd lacks a worker or its runner; see {self.log}")

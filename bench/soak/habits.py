@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from .content import Order
 from .ledger import Ledger
-from .visitor import Client, Door, Visitor, new_name, request_for
+from .user import Client, Endpoint, VirtualUser, new_name, request_for
 
 KIB, MIB = 1 << 10, 1 << 20
 SMALL, LARGE, SPILLING = (0, 4 * KIB), (64 * KIB, MIB), (MIB + 1, 2 * MIB)
@@ -21,7 +21,7 @@ ANY = (PLAIN, TLS, H2, H2C)
 class Habit:
     name: str
     clients: int
-    doors: tuple[str, ...]
+    endpoints: tuple[str, ...]
     rest: float  # the mean seconds before each turn
     upload: tuple[int, int] = (0, 0)  # the least and most bytes
     download: tuple[int, int] = SMALL
@@ -52,28 +52,28 @@ async def rest(mean_seconds: float) -> None:
     await asyncio.sleep(random.uniform(0, 2 * mean_seconds))
 
 
-async def fetch(habit: Habit, visitor: Visitor, turn: Awaitable[Client]) -> None:
+async def fetch(habit: Habit, user: VirtualUser, turn: Awaitable[Client]) -> None:
     order = habit.new_order()
     leave_after = random.randint(1, max(order.upload_bytes, order.download_bytes)) if habit.leaves else None
     request = request_for(order, pause=habit.pause, leave_after=leave_after)
-    await visitor.fetch(await turn, request, order)
+    await user.fetch(await turn, request, order)
 
 
-async def take_turn(habit: Habit, visitor: Visitor, ledger: Ledger) -> bool:
+async def take_turn(habit: Habit, user: VirtualUser, ledger: Ledger) -> bool:
     async def rest_and_connect() -> Client:
         await rest(habit.rest)
-        return await visitor.connect()
+        return await user.connect()
 
     turn = asyncio.create_task(rest_and_connect())
-    attempts = [ledger.attempt(habit.name, fetch(habit, visitor, turn), visitor.asked_at)
+    attempts = [ledger.attempt(habit.name, fetch(habit, user, turn), user.asked_at)
                 for _ in range(habit.streams)]
     return all(await asyncio.gather(*attempts))
 
 
-async def keep_visiting(habit: Habit, doors: dict[str, Door], ledger: Ledger, until: float) -> None:
+async def keep_requesting(habit: Habit, endpoints: dict[str, Endpoint], ledger: Ledger, until: float) -> None:
     while time.monotonic() < until:
-        door = doors[random.choice(habit.doors)]
-        with contextlib.closing(Visitor(door, ledger, narrow=habit.pause > 0)) as visitor:
+        endpoint = endpoints[random.choice(habit.endpoints)]
+        with contextlib.closing(VirtualUser(endpoint, ledger, narrow=habit.pause > 0)) as user:
             for _ in range(random.randint(1, habit.turns)):
-                if time.monotonic() > until or not await take_turn(habit, visitor, ledger):
+                if time.monotonic() > until or not await take_turn(habit, user, ledger):
                     break

@@ -4,11 +4,11 @@ import itertools
 import time
 from dataclasses import dataclass
 
-from .census import Census, take_census
 from .events import KILL_BACKEND, KILL_RUNNER, KILL_WORKER, RELOAD, UPGRADE, Rig
-from .habits import HABITS, keep_visiting, rest
+from .habits import HABITS, keep_requesting, rest
 from .jobs import keep_submitting
 from .processes import session_states
+from .usage import Usage, measure_usage
 from .websocket import keep_conversing
 
 WEBSOCKETS = 6
@@ -46,26 +46,26 @@ async def keep_disturbing(rig: Rig, events: tuple[str, ...], until: float) -> No
 
 
 async def run_stretch(rig: Rig, stretch: Stretch, until: float) -> None:
-    common = (rig.daemon.doors, rig.ledger, until)
+    common = (rig.daemon.endpoints, rig.ledger, until)
     await asyncio.gather(keep_disturbing(rig, stretch.events, until),
-                         *(keep_visiting(habit, *common) for habit in HABITS for _ in range(habit.clients)),
+                         *(keep_requesting(habit, *common) for habit in HABITS for _ in range(habit.clients)),
                          *(keep_conversing(*common) for _ in range(WEBSOCKETS)),
                          *(keep_submitting(share, *common) for share in LARGE_JOB_SHARES))
 
 
-async def run_plan(rig: Rig, seconds: float) -> dict[str, Census]:
-    """Gives the census after each stretch. Those take a few seconds each, on top of `seconds`."""
+async def run_plan(rig: Rig, seconds: float) -> dict[str, Usage]:
+    """Gives the usage after each stretch. Those take a few seconds each, on top of `seconds`."""
     await asyncio.gather(rig.daemon.wait_ready(), *(backend.wait_ready() for backend in rig.backends))
-    censuses: dict[str, Census] = {}
+    usages: dict[str, Usage] = {}
     for stretch in STRETCHES:
         await run_stretch(rig, stretch, time.monotonic() + seconds * stretch.percent / 100)
-        censuses[stretch.name] = census = await take_census(rig.daemon, rig.ledger)
+        usages[stretch.name] = usage = await measure_usage(rig.daemon, rig.ledger)
         for earlier in stretch.no_larger_than:
-            for growth in census.growth_since(censuses[earlier]):
+            for growth in usage.growth_since(usages[earlier]):
                 rig.ledger.fault(f"from {earlier} to {stretch.name}, {growth}")
         print(f"  {stretch.name}: {len(rig.ledger.faults)} faults so far", flush=True)
     if status := await rig.daemon.quit():
         rig.ledger.fault(f"proxyd quit with status {status}")
     if left := session_states(rig.daemon.pid):
         rig.ledger.fault(f"proxyd left processes behind: {left}")
-    return censuses
+    return usages

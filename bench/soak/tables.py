@@ -2,8 +2,8 @@
 from dataclasses import astuple
 
 from ..report import table
-from .census import MOST_GROWTH, Census
 from .ledger import Ledger
+from .usage import MOST_GROWTH, Usage
 
 MOST_FAULTS_SHOWN = 20
 
@@ -14,15 +14,15 @@ def outcome_rows(ledger: Ledger) -> list[tuple[str, ...]]:
               for kind, tally in sorted(ledger.tallies.items()))]
 
 
-def census_rows(censuses: dict[str, Census]) -> list[tuple[str, ...]]:
+def usage_rows(usages: dict[str, Usage]) -> list[tuple[str, ...]]:
     return [("At rest after", *(f"{part.capitalize()}, KiB" for part in MOST_GROWTH),
              "Descriptors: master, workers, runner"),
-            *((name, *(f"{census.memory[part] >> 10:,}" for part in MOST_GROWTH),
-               ", ".join(map(str, census.descriptors.values()))) for name, census in censuses.items())]
+            *((name, *(f"{usage.memory[part] >> 10:,}" for part in MOST_GROWTH),
+               ", ".join(map(str, usage.descriptors.values()))) for name, usage in usages.items())]
 
 
-def details(ledger: Ledger, censuses: dict[str, Census]) -> str:
+def details(ledger: Ledger, usages: dict[str, Usage]) -> str:
     totals = (f"{ledger.checked_bytes / 2**30:.1f} GiB checked. {ledger.jobs_accepted:,} jobs accepted, and "
               f"{ledger.jobs_right:,} with the right result. Faults: {len(ledger.faults):,}.")
     faults = "\n".join(f"- {fault}" for fault in ledger.faults[:MOST_FAULTS_SHOWN])
-    return "\n\n".join(filter(None, (table(census_rows(censuses)), totals, faults)))
+    return "\n\n".join(filter(None, (table(usage_rows(usages)), totals, faults)))

@@ -9,7 +9,7 @@ from wsproto.events import AcceptConnection, BytesMessage, CloseConnection, Even
 from .content import IDENTITY_FIELD, Order, WrongBytes, compare
 from .habits import KIB, PLAIN, ROUTES, TLS, rest
 from .ledger import Ledger
-from .visitor import Door, new_name
+from .user import Endpoint, new_name
 from .wire import Wire
 
 MOST_MESSAGES, REST_SECONDS = 60, 0.25
@@ -57,8 +57,8 @@ class WebSocketClient:
         return event
 
 
-async def converse(door: Door, ledger: Ledger, until: float) -> None:
-    with contextlib.closing(await door.connect()) as wire:
+async def converse(endpoint: Endpoint, ledger: Ledger, until: float) -> None:
+    with contextlib.closing(await endpoint.connect()) as wire:
         client = WebSocketClient(wire)
         await client.open(Order(random.choice(ROUTES), new_name(), 0, 0).target)
         for _ in range(random.randint(1, MOST_MESSAGES)):
@@ -71,7 +71,7 @@ async def converse(door: Door, ledger: Ledger, until: float) -> None:
         await client.close()
 
 
-async def keep_conversing(doors: dict[str, Door], ledger: Ledger, until: float) -> None:
+async def keep_conversing(endpoints: dict[str, Endpoint], ledger: Ledger, until: float) -> None:
     while time.monotonic() < until:
         await rest(REST_SECONDS)
-        await ledger.attempt("WebSockets", converse(doors[random.choice((PLAIN, TLS))], ledger, until))
+        await ledger.attempt("WebSockets", converse(endpoints[random.choice((PLAIN, TLS))], ledger, until))

@@ -41,7 +41,7 @@ void PausedReaders::sweep() {
     } else if (own > 0 && on_disk > own && spools_.disk().is_full_for_downloads(on_disk)) {
       on_disk -= own;
       evict(reader);
-    } else if (lacks_memory && spool.bytes_in_memory() > spool::MemoryBudget::kAllowance &&
+    } else if (lacks_memory && spool.bytes_in_memory() > spool::MemoryBudget::kMinSpoolMemory &&
                !spool.may_spill()) {
       lacks_memory = false;
       evict(reader);

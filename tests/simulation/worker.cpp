@@ -52,9 +52,9 @@ void Worker::audit(std::span<const os::IpAddress> clients) {
                      " still holds a permit");
     }
   }
-  const balance::BackendStats figures = service_.pools()->at(0)->shared().stats(loop_.now());
-  world_.require(figures.in_use == 0, "a slot is still in use");
-  world_.require(figures.waiting == 0, "a request is still in the queue");
+  const balance::BackendStats stats = service_.pools()->at(0)->shared().stats(loop_.now());
+  world_.require(stats.in_use == 0, "a slot is still in use");
+  world_.require(stats.waiting == 0, "a request is still in the queue");
 }
 
 }  // namespace proxyd::sim

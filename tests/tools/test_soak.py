@@ -3,9 +3,9 @@ import asyncio
 
 import pytest
 from bench.scenarios.soak import read_logs
-from bench.soak.census import MOST_GROWTH, Census
 from bench.soak.content import Order, WrongBytes, compare
 from bench.soak.ledger import Ledger, Tally
+from bench.soak.usage import MOST_GROWTH, Usage
 
 
 def test_both_ends_derive_the_same_bodies_and_no_two_requests_share_one():
@@ -39,9 +39,9 @@ def test_a_kill_excuses_only_a_visible_failure(error, kill, tally):
 
 
 def test_one_more_descriptor_or_memory_past_the_allowance_is_growth():
-    early = Census(dict.fromkeys(MOST_GROWTH, 0), {"master": 20})
-    assert Census(MOST_GROWTH, {"master": 20}).growth_since(early) == []
-    late = Census(MOST_GROWTH | {"shared": 1 << 30}, {"master": 21})
+    early = Usage(dict.fromkeys(MOST_GROWTH, 0), {"master": 20})
+    assert Usage(MOST_GROWTH, {"master": 20}).growth_since(early) == []
+    late = Usage(MOST_GROWTH | {"shared": 1 << 30}, {"master": 21})
     assert late.growth_since(early) == ["shared memory grew by 1048576 KiB",
                                         "master descriptors grew from 20 to 21"]
 

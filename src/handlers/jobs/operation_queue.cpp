@@ -46,8 +46,8 @@ OperationQueue::Waiting OperationQueue::take_next() {
   return take(client->oldest());
 }
 
-OperationQueue::Waiting OperationQueue::take(UsageEntry& holding) {
-  auto& entry = static_cast<Entry&>(holding);
+OperationQueue::Waiting OperationQueue::take(UsageEntry& usage) {
+  auto& entry = static_cast<Entry&>(usage);
   if (is_consumer_operation(entry.waiting.operation)) consumer_operations_.pop_front();
   Waiting waiting = std::move(entry.waiting);
   entries_.erase(entry.place);

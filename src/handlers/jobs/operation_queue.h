@@ -37,7 +37,7 @@ class OperationQueue : Pinned {
     std::list<Entry>::iterator place;
   };
 
-  Waiting take(UsageEntry& holding);
+  Waiting take(UsageEntry& usage);
 
   UsageTracker client_operations_;
   std::deque<Entry*> consumer_operations_;  // bounded by the `consumers` setting

@@ -8,11 +8,11 @@
 namespace proxyd::control {
 namespace {
 
-std::string count_of(const Json& figure) { return figure.is_null() ? "-" : concat(json::count(figure)); }
+std::string count_of(const Json& value) { return value.is_null() ? "-" : concat(json::count(value)); }
 
-std::string amount_of(const Json& figure, std::string_view unit) {
-  if (figure.is_null()) return "-";
-  const int64_t tenths = std::llround(json::number(figure) * 10);
+std::string amount_of(const Json& value, std::string_view unit) {
+  if (value.is_null()) return "-";
+  const int64_t tenths = std::llround(json::number(value) * 10);
   return concat(tenths / 10, '.', tenths % 10, unit);
 }
 

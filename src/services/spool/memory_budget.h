@@ -13,7 +13,7 @@ namespace proxyd::spool {
 class MemoryBudget {
  public:
   // What a spool may hold however tight memory is.
-  static constexpr size_t kAllowance = 2 * kKiB;
+  static constexpr size_t kMinSpoolMemory = 2 * kKiB;
 
   void set_limit(ByteSize limit) {
     limit_ = limit;
@@ -22,7 +22,7 @@ class MemoryBudget {
   ByteSize limit() const { return limit_; }
   // Each connection may use 8 KiB beyond the limit. An idle one can spend half of that on a head. On a busy
   // one, the request's own state takes most of it.
-  void set_connections(size_t idle, size_t busy) { allowed_ = idle * kSmallSize + busy * kKiB; }
+  void set_connections(size_t idle, size_t busy) { connection_headroom_ = idle * kSmallSize + busy * kKiB; }
 
   bool is_plentiful() const { return !uses_more_than(limit_.bytes / 4); }
   // When this is true, bodies should go to disk.
@@ -33,11 +33,13 @@ class MemoryBudget {
   size_t piece_size() const { return uses_more_than(limit_.bytes / 8 * 5) ? kSmallSize : kBulkSize; }
 
  private:
-  bool uses_more_than(uint64_t bytes) const { return block_bytes_in_use() > baseline_ + allowed_ + bytes; }
+  bool uses_more_than(uint64_t bytes) const {
+    return block_bytes_in_use() > baseline_ + connection_headroom_ + bytes;
+  }
 
   ByteSize limit_ = ByteSize::unlimited();
   size_t baseline_ = block_bytes_in_use();  // the loop's receive buffers
-  size_t allowed_ = 0;                      // the connections' allowance beyond the limit
+  size_t connection_headroom_ = 0;          // the connections' allowance beyond the limit
 };
 
 }  // namespace proxyd::spool

@@ -89,7 +89,7 @@ bool Spool::has_room() const {
 }
 
 size_t Spool::memory_limit() const {
-  if (store_.memory().is_tight()) return MemoryBudget::kAllowance;
+  if (store_.memory().is_tight()) return MemoryBudget::kMinSpoolMemory;
   return overflow_ ? kWriteSize : kLargestInMemory;
 }
 

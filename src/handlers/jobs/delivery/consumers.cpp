@@ -28,7 +28,7 @@ uint64_t deliveries_of_others(const DeliveryConfig& config) {
   uint64_t total = 0;
   for (const config::JobQueue& other : config.pools->config().jobs) {
     if (&other == config.queue || other.backend != config.queue->backend) continue;
-    if (const auto figures = ipc::read_job_metrics(segment, other.name)) total += figures->consumers;
+    if (const auto stats = ipc::read_job_metrics(segment, other.name)) total += stats->consumers;
   }
   return total;
 }
@@ -109,10 +109,10 @@ uint64_t Consumers::spare_capacity() {
   DeliveryLoad load{.own = metrics_.deliveries()};
   if (config_.backend().slots != kUnlimited) {
     const std::shared_ptr<backend::Pool>& pool = config_.pools->at(config_.queue->backend);
-    const balance::BackendStats figures = pool ? pool->shared().stats(loop_.now()) : balance::BackendStats();
-    load.slots = figures.slots;
-    load.in_use = figures.in_use;
-    load.waiting = figures.waiting;
+    const balance::BackendStats stats = pool ? pool->shared().stats(loop_.now()) : balance::BackendStats();
+    load.slots = stats.slots;
+    load.in_use = stats.in_use;
+    load.waiting = stats.waiting;
     load.others = deliveries_of_others(config_);
   }
   return allowed_deliveries(config_.queue->consumers, load);

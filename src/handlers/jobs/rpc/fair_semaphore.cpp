@@ -15,7 +15,7 @@ bool FairSemaphore::Permit::acquire(FairSemaphore& semaphore, ClientKey client, 
   client_ = client;
   wanted_ = amount;
   if (semaphore.waiting_.empty() && semaphore.has_room_for(amount)) {
-    semaphore.holdings_.set(held_, client, amount);
+    semaphore.usage_.set(held_, client, amount);
     return true;
   }
   semaphore.waiting_.push(*this, client);
@@ -25,7 +25,7 @@ bool FairSemaphore::Permit::acquire(FairSemaphore& semaphore, ClientKey client, 
 
 void FairSemaphore::Permit::resize(uint64_t amount) {
   if (semaphore_ == nullptr) return;
-  semaphore_->holdings_.set(held_, client_, amount);
+  semaphore_->usage_.set(held_, client_, amount);
   semaphore_->serve_waiting();
 }
 
@@ -59,7 +59,7 @@ void FairSemaphore::serve_waiting() {
   while (Permit* const next = waiting_.front()) {
     if (has_room_for(next->wanted_)) {
       waiting_.pop();
-      holdings_.set(next->held_, next->client_, next->wanted_);
+      usage_.set(next->held_, next->client_, next->wanted_);
       loop_.defer(next->granted_);
     } else if (!revoke_one()) {
       return;

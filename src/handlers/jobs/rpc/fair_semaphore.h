@@ -47,7 +47,7 @@ class FairSemaphore : Pinned {
 
  private:
   bool has_room_for(uint64_t amount) const {
-    return holdings_.total() == 0 || holdings_.total() + amount <= total_;
+    return usage_.total() == 0 || usage_.total() + amount <= total_;
   }
   void serve_waiting();
   // Revokes a permit of the client that holds the most. Returns false if no permit is revocable.
@@ -55,7 +55,7 @@ class FairSemaphore : Pinned {
 
   io::Loop& loop_;
   uint64_t total_;
-  UsageTracker holdings_;
+  UsageTracker usage_;
   FairQueue<Permit> waiting_;
   List<Permit, Permit> revocable_;
 };

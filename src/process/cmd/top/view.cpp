@@ -280,7 +280,7 @@ std::vector<Line> lay_out(const History& history, std::string_view stale_reason,
   std::vector<Line> lines{view.title()};
   if (history.latest().is_null()) return {{{printable_ascii(stale_reason)}}};
   if (!stale_reason.empty()) lines.push_back({{printable_ascii(stale_reason), Style::alarm}});
-  const size_t first_figure = lines.size();
+  const size_t first_stats_line = lines.size();
   std::ranges::move(view.overview(), std::back_inserter(lines));
   std::vector<Table> tables = view.tables();
   shorten(tables, subtract_or_zero(canvas.rows, lines.size()));
@@ -288,7 +288,7 @@ std::vector<Line> lay_out(const History& history, std::string_view stale_reason,
     lines.emplace_back();
     std::ranges::move(table, std::back_inserter(lines));
   }
-  for (size_t index = first_figure; !stale_reason.empty() && index < lines.size(); ++index) {
+  for (size_t index = first_stats_line; !stale_reason.empty() && index < lines.size(); ++index) {
     for (Span& span : lines[index]) span.style = Style::faint;
   }
   return lines;

@@ -24,11 +24,11 @@ class Victim {
 
   SharedBackend& shared() { return *worker_.shared; }
   void ask(const SlotRequest& slot_request = {}) {
-    shared().request(tickets_[asked_++].get().handle, slot_request, scene_.now);
+    shared().request(slots_[asked_++].get().handle, slot_request, scene_.now);
   }
-  void release(size_t number) { tickets_[number].get().handle.release(scene_.now); }
+  void release(size_t number) { slots_[number].get().handle.release(scene_.now); }
   void give_up(size_t number) {
-    tickets_[number].get().handle.note_departure(scene_.now);
+    slots_[number].get().handle.note_departure(scene_.now);
     release(number);
   }
   const ipc::LocalWorker& local_worker() const { return worker_.local_worker; }
@@ -43,7 +43,7 @@ class Victim {
 
   Scene& scene_;
   Worker worker_;
-  std::array<Abandoned, 4> tickets_;
+  std::array<Abandoned, 4> slots_;
   size_t asked_ = 0;
 };
 

@@ -14,7 +14,7 @@ struct Fairness : testing::Test, Scene {
     for (const FairKey key : keys) ask({.fair_key = key});
     poll();
   }
-  std::optional<FairKey> key_to_give_way() {
+  std::optional<FairKey> key_to_preempt() {
     const std::optional<ReclaimRequest> claim = shared().slot_to_reclaim(now);
     return claim && claim->servers.any() ? std::optional(claim->key) : std::nullopt;
   }
@@ -63,7 +63,7 @@ TEST_F(Fairness, WithNoQueueOneMayWaitBehindAKeyThatHasASlotToSpare) {
   ask_from({1, 1, 2, 3});
   EXPECT_EQ(requests[3].state(), State::queue_full);
   now += 1s;
-  EXPECT_EQ(key_to_give_way(), 1);
+  EXPECT_EQ(key_to_preempt(), 1);
 }
 
 TEST_F(Fairness, TheKeyWithMostSlotsYieldsItsTurn) {
@@ -82,30 +82,30 @@ TEST_F(Fairness, TheKeyWithMostSlotsGivesOneUpAfterHalfTheTimeout) {
   settings.slots = 3;
   ask_from({1, 1, 1, 1});
   now += 1s;
-  EXPECT_EQ(key_to_give_way(), std::nullopt);
+  EXPECT_EQ(key_to_preempt(), std::nullopt);
   ask_from({2, 2});
   now += 999ms;
-  EXPECT_EQ(key_to_give_way(), std::nullopt);
+  EXPECT_EQ(key_to_preempt(), std::nullopt);
   now += 1ms;
-  EXPECT_EQ(key_to_give_way(), 1);
+  EXPECT_EQ(key_to_preempt(), 1);
   finish(requests[0]);
   EXPECT_EQ(requests[4].state(), State::granted);
   now += 1s;
-  EXPECT_EQ(key_to_give_way(), std::nullopt);
+  EXPECT_EQ(key_to_preempt(), std::nullopt);
 }
 
 TEST_F(Fairness, NoSlotIsReclaimedAmongEqualsOrForItsOwnKey) {
   settings.slots = 4;
   ask_from({1, 1, 2, 2, 3});
   now += 1s;
-  EXPECT_EQ(key_to_give_way(), std::nullopt);
+  EXPECT_EQ(key_to_preempt(), std::nullopt);
   requests.clear();
   settings.queue.order = config::QueueOrder::fifo;
   ask_from({1, 1, 1, 1, 1, 2});
   now += 1s;
-  EXPECT_EQ(key_to_give_way(), std::nullopt);
+  EXPECT_EQ(key_to_preempt(), std::nullopt);
   finish(requests[4]);
-  EXPECT_EQ(key_to_give_way(), 1);
+  EXPECT_EQ(key_to_preempt(), 1);
 }
 
 TEST(KeyCounts, AgreesWithAMapUpToItsCapacityAndPastIt) {

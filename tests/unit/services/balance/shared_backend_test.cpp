@@ -239,13 +239,13 @@ TEST_F(Choosing, HashFollowsWeightsAndMovesOnlyTheClientsOfARemovedServer) {
 TEST_F(Choosing, AHashedRequestWaitsForItsOwnServerAndBlocksNobody) {
   settings.balance = config::Balance::ip_hash;
   use({literal(1), literal(2)}, 1);
-  std::map<int, SlotRequest> wishes;
-  for (uint64_t client = 0; wishes.size() < 2; ++client)
-    wishes[visit({.client_hash = client})] = {.client_hash = client};
-  Request& first = ask(wishes[1]);
-  Request& blocked = ask(wishes[1]);
-  Request& second = ask(wishes[2]);
-  Request& behind = ask(wishes[2]);
+  std::map<int, SlotRequest> slot_requests;
+  for (uint64_t client = 0; slot_requests.size() < 2; ++client)
+    slot_requests[visit({.client_hash = client})] = {.client_hash = client};
+  Request& first = ask(slot_requests[1]);
+  Request& blocked = ask(slot_requests[1]);
+  Request& second = ask(slot_requests[2]);
+  Request& behind = ask(slot_requests[2]);
   finish(second);
   EXPECT_EQ(port_of(behind), 2);
   finish(behind);

@@ -17,11 +17,11 @@ MOST_GROWTH = {"master": 512 << 10, "workers": WORKERS * (4 << 20), "runner": 4 
 
 
 @dataclass(frozen=True)
-class Census:
+class Usage:
     memory: dict[str, int]  # in bytes, by the keys of MOST_GROWTH
     descriptors: dict[str, int]  # by role
 
-    def growth_since(self, earlier: "Census") -> list[str]:
+    def growth_since(self, earlier: "Usage") -> list[str]:
         """Only what is more than is allowed."""
         return [
             *(f"{part} memory grew by {growth >> 10} KiB" for part, most in MOST_GROWTH.items()
@@ -60,10 +60,10 @@ def roles_in(status: Any) -> dict[str, list[int]]:
 
 
 def still_held(status: Any) -> dict[str, object]:
-    crew = {pid for pids in roles_in(status).values() for pid in pids}
+    processes = {pid for pids in roles_in(status).values() for pid in pids}
     held = {
         "other processes": {pid: state for pid, state in session_states(status["pid"]).items()
-                            if pid not in crew or state == "Z"},
+                            if pid not in processes or state == "Z"},
         "connections": sum(worker["connections"] for worker in status["workers"]),
         "spool bytes": status["limits"]["spool_bytes"],
         "slots": sum(backend["in_use"] + backend["queue"]["depth"] for backend in status["backends"]),
@@ -72,7 +72,7 @@ def still_held(status: Any) -> dict[str, object]:
     return {name: amount for name, amount in held.items() if amount}
 
 
-async def take_census(daemon: Daemon, ledger: Ledger) -> Census:
+async def measure_usage(daemon: Daemon, ledger: Ledger) -> Usage:
     async def is_at_rest() -> bool:
         return not still_held(await daemon.status())
 
@@ -82,4 +82,4 @@ async def take_census(daemon: Daemon, ledger: Ledger) -> Census:
     roles = roles_in(await daemon.status())
     descriptors = await count_descriptors(roles)
     memory = {role: sum(map(private_bytes, pids)) for role, pids in roles.items()}
-    return Census(memory | {"shared": shared_bytes(daemon.pid)}, descriptors)
+    return Usage(memory | {"shared": shared_bytes(daemon.pid)}, descriptors)

@@ -29,7 +29,7 @@ def tls_context(protocol: str) -> ssl.SSLContext:
 
 
 @dataclass(frozen=True)
-class Door:
+class Endpoint:
     """One way in."""
     port: int
     tls: bool
@@ -46,11 +46,11 @@ def request_for(order: Order, *fields: tuple[bytes, bytes], pause: float = 0,
                    ((IDENTITY_FIELD, order.target.encode()), *fields), pause, leave_after)
 
 
-class Visitor:
-    def __init__(self, door: Door, ledger: Ledger, *, narrow: bool = False) -> None:
+class VirtualUser:
+    def __init__(self, endpoint: Endpoint, ledger: Ledger, *, narrow: bool = False) -> None:
         # When the connection was last known to be alive. A slow client reads on after its worker is killed.
         self.asked_at = math.inf
-        self._door = door
+        self._endpoint = endpoint
         self._ledger = ledger
         self._narrow = narrow
         self._client: Client | None = None
@@ -59,10 +59,10 @@ class Visitor:
         """Keeps the last connection, unless proxyd has asked it not to."""
         if self._client is None or not self._client.reusable:
             self.close()
-            wire = await self._door.connect()
+            wire = await self._endpoint.connect()
             if self._narrow:
                 wire.narrow()
-            self._client = Http2Client(wire) if self._door.http2 else Http1Client(wire)
+            self._client = Http2Client(wire) if self._endpoint.http2 else Http1Client(wire)
         self.asked_at = time.monotonic()
         return self._client
 

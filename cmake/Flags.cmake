@@ -20,17 +20,17 @@ endif()
 
 if(PROXYD_SANITIZE)
   add_compile_options(-fsanitize=${PROXYD_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
-  # This check opens a pipe, so it reports false errors in the tests that use up all descriptors.
+  # The vptr check opens a pipe, so it reports false errors in the tests that use up all descriptors.
   add_compile_options(-fno-sanitize=vptr)
   # GCC gives false warnings for instrumented code. The plain build gives the real ones.
   add_compile_options(-w)
-  # Sanitizers miss an overrun of a view that stays within its allocation.
+  # These assertions catch an overrun of a view that stays within its allocation, which sanitizers miss.
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${PROXYD_SANITIZE})
-  # Static, since GCC's shared UBSan ignores log_path when combined with ASan, and shared ASan refuses to load
-  # after a preloaded library.
+  # The runtimes are linked statically, since GCC's shared UBSan ignores log_path when combined with ASan, and
+  # shared ASan refuses to load after a preloaded library.
   add_link_options("$<$<CXX_COMPILER_ID:GNU>:-static-libasan;-static-libubsan;-static-libtsan>")
-  # Relocating the sanitizers' tables would take longer than the rest of a process's start.
+  # PIE is off, since relocating the sanitizers' tables would take longer than the rest of a process's start.
   add_link_options("$<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-no-pie>")
 endif()
 

@@ -1,5 +1,6 @@
-# Makes the current folder one static library, proxyd_NAME. A subfolder with a CMakeLists.txt is its own library.
-# USES names other layers. LINKS names third-party targets, which only the layer's .cpp files may include.
+# Makes the current folder one static library, proxyd_NAME. A subfolder with a CMakeLists.txt is its own
+# library. USES names other layers. LINKS names third-party targets, whose headers only the layer's .cpp files
+# may include.
 function(proxyd_layer name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;LINKS")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)

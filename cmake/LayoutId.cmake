@@ -3,8 +3,8 @@
 # nothing is rebuilt.
 cmake_minimum_required(VERSION 3.25)
 
-# Segment::view() and Window::view() are the only ways into shared memory. Every file is hashed in a
-# folder that calls either.
+# Segment::view() and Window::view() are the only ways into shared memory. If any file in a folder calls
+# either, every file in that folder is hashed.
 file(GLOB_RECURSE sources RELATIVE ${SOURCES} ${SOURCES}/*.h ${SOURCES}/*.cpp)
 set(folders "")
 foreach(source IN LISTS sources)

@@ -1,5 +1,5 @@
-# Each folder named here is one library, and may include only from the rows above its own. `./dev lint` reads this
-# list. A folder that is not named belongs to the nearest parent that is.
+# Each folder named here is one library, and may include only from the rows above its own. `./dev lint` reads
+# this list. A folder that is not named belongs to the nearest parent that is.
 set(layer_rows
     "core/base"
     "core/os"

@@ -62,7 +62,8 @@ class Job:
         await self._user.fetch(client, Request(f"{self._ticket}/result"), self._order)
 
 
-async def keep_submitting(large_share: float, endpoints: dict[str, Endpoint], ledger: Ledger, until: float) -> None:
+async def keep_submitting(large_share: float, endpoints: dict[str, Endpoint], ledger: Ledger,
+                          until: float) -> None:
     while time.monotonic() < until:
         await rest(REST_SECONDS)
         upload = SPILLING if random.random() < large_share else (1, 16 * KIB)

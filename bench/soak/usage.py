@@ -1,4 +1,4 @@
-"""What the daemon holds once its clients have gone, when any two counts are comparable."""
+"""The daemon's memory and descriptors, measured with no clients so that measurements are comparable."""
 import asyncio
 import contextlib
 import os

@@ -30,7 +30,7 @@ def tls_context(protocol: str) -> ssl.SSLContext:
 
 @dataclass(frozen=True)
 class Endpoint:
-    """One way in."""
+    """A port of proxyd, and the protocols to use on it."""
     port: int
     tls: bool
     http2: bool

@@ -1,3 +1,3 @@
 proxyd_layer(io USES os LINKS PkgConfig::uring Threads::Threads)
-# The simulation has a stand-in for this file, which must therefore be an object of its own.
+# The simulation replaces this file at link time, so it must be a separate object.
 set_property(SOURCE thread_pool.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)

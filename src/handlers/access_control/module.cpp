@@ -45,7 +45,7 @@ bool contains_range(const Range& outer, const Range& inner) {
          inner.first.masked(outer.bits) == outer.first;
 }
 
-// Whether one of `ranges` holds all of `range`, or several do together.
+// Whether `ranges`, singly or together, contain every address of `range`.
 bool is_covered(const Range& range, const std::vector<Range>& ranges) {
   std::vector<Range> inside;
   for (const Range& other : ranges) {
@@ -70,7 +70,8 @@ void check_rules(Binder& binder, const Node& node, const Route& route) {
   std::vector<Range> allowed = rules.allow->ranges();
   const auto is_denied = [&denied](const Range& range) { return is_covered(range, denied); };
   const bool covers_all = std::ranges::all_of(allowed, is_denied);
-  // `deny: 0.0.0.0/0` is the same mistake, though `loopback` and `private` also have IPv6 addresses.
+  // Also warn if only the IPv4 ranges are covered. `deny: 0.0.0.0/0` is the same mistake, although it misses
+  // the IPv6 addresses in `loopback` and `private`.
   std::erase_if(allowed, [](const Range& range) { return !range.first.is_v4(); });
   if (!covers_all && (allowed.empty() || !std::ranges::all_of(allowed, is_denied))) return;
   binder.warn((deny != nullptr ? deny : allow)->at,

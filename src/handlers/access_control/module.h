@@ -4,7 +4,7 @@
 
 namespace proxyd::access_control {
 
-// `allow` and `deny`.
+// The `allow` and `deny` options.
 extern const routing::Module kModule;
 
 }  // namespace proxyd::access_control

@@ -4,7 +4,7 @@
 
 namespace proxyd::access_log {
 
-// `access_log`, which leaves a route's requests out of the log.
+// The `access_log` option, which can leave a route's requests out of the access log.
 extern const routing::Module kModule;
 
 }  // namespace proxyd::access_log

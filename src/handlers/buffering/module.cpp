@@ -23,13 +23,13 @@ bool usually_has_body(std::string_view method) {
   return method == "POST" || method == "PUT" || method == "PATCH";
 }
 
-// Tells the application the body's exact length. A buffered body loses its trailers, so none are announced.
+// Gives the upstream head the body's exact length. Buffering drops trailers, so Trailer is removed too.
 void set_length(http::RequestHead& head, std::optional<uint64_t> length) {
   if (length) head.framing = {*length > 0, length};
   head.fields.remove("Trailer");
 }
 
-// Runs the rest of the chain once the whole body has come, so that a slow client holds no backend.
+// Runs the rest of the chain once the whole body has arrived, so that a slow upload occupies no backend.
 class RequestBufferingResponder final : public request::ForwardingResponder {
  public:
   RequestBufferingResponder(Request& request, http::Stream& stream, HandlerChain next)
@@ -89,7 +89,8 @@ class BodyHandler final : public request::Handler {
   bool buffered_;
 };
 
-// For `buffer_response: false`. A job's result is still spooled, since it must not wait in the job runner.
+// Implements `buffer_response: false`. A job's result is still spooled, so that a slow client does not hold
+// the job runner's memory.
 class UnbufferedResponseFilter final : public request::Filter {
  public:
   UnbufferedResponseFilter(Request& request, http::Stream& stream) : Filter(request, stream) {}

@@ -10,7 +10,7 @@ struct Settings {
   std::optional<ByteSize> max_body;
 };
 
-// `buffer_request`, `buffer_response` and `max_body`.
+// The `buffer_request`, `buffer_response` and `max_body` options.
 extern const routing::Module kModule;
 
 }  // namespace proxyd::buffering

@@ -16,7 +16,7 @@ const Node* find_path(const Node& root, std::initializer_list<std::string_view> 
   return node;
 }
 
-// The largest body that the route may have to hold whole.
+// Returns the size of the largest body that the route may have to buffer in full.
 uint64_t largest_buffered_body(const Config& config, const Route& route) {
   const auto& settings = route.get<Settings>();
   const auto& traits = route.get<routing::RouteTraits>();
@@ -25,7 +25,7 @@ uint64_t largest_buffered_body(const Config& config, const Route& route) {
                                                          : std::min(limit, traits.largest_stored_body);
 }
 
-// The `max_body` that the route goes by, if the file has it.
+// Returns the node of the `max_body` that applies to the route, or null if the file sets none.
 const Node* max_body_of(const Node& root, size_t route) {
   for (const Node* given : {items_of(*root.find("routes"))[route]->find("max_body"),
                             find_path(root, {"route_defaults", "max_body"})}) {
@@ -57,7 +57,7 @@ void fit_spool_to_bodies(Binder& binder, const Node& root) {
   const auto warn_if_too_small = [&](ByteSize room, const Node* given, std::string_view name,
                                      std::string_view advice) {
     if (largest <= std::max(room.bytes, Buffers::largest_body_in(config.buffers.memory))) return;
-    // By itself, `max_body: off` means as much as the disk's default allows.
+    // If the spool's size is not set, `max_body: off` means whatever fits in its default, so do not warn.
     if (given == nullptr && largest == ByteSize::unlimited().bytes) return;
     const Node* location = given != nullptr ? given : max_body_of(root, route);
     binder.warn((location != nullptr ? *location : root).at,

@@ -19,8 +19,8 @@ void CompressFilter::send_head(http::ResponseHead& head) {
   outer().send_head(head);
 }
 
-// Returns the coding that there is memory for. The memory budget counts an encoder's state from the moment
-// that its Compressor is made, so this makes one first, and then looks at the budget.
+// Returns the coding that fits in memory, which may be gzip or identity instead of `wanted`. The budget
+// counts an encoder's state as soon as its Compressor exists, so this creates one and then checks the budget.
 http::Coding CompressFilter::start_compressor(http::Coding wanted, const http::ResponseHead& head) {
   request::WorkerContext& worker = request().worker;
   const spool::MemoryBudget& memory = worker.spools.memory();
@@ -32,12 +32,12 @@ http::Coding CompressFilter::start_compressor(http::Coding wanted, const http::R
     return coding;
   };
   http::Coding coding = make(wanted);
-  // gzip needs the least memory by far, so it leaves room for the rest of a page.
+  // gzip needs by far the least memory, which leaves room to compress a page's other resources.
   if (!memory.is_plentiful() && http::AcceptEncoding(request().head.fields).weight(http::Coding::gzip) > 0)
     coding = make(http::Coding::gzip);
   UsageTracker& encoders = worker.spools.encoders();
   encoders.set(*compressor_, client, 1);
-  // An address whose encoders have made memory tight leaves what is left to other addresses.
+  // When memory is tight, only a client with far fewer encoders than the heaviest client gets another.
   const bool is_light_client =
       may_preempt(encoders.largest()->amount(), UsageTracker::client_total(*compressor_));
   if (is_light_client ? !memory.is_nearly_gone() : !memory.is_tight()) return coding;

@@ -8,8 +8,9 @@
 
 namespace proxyd::compress {
 
-// Compresses a response, if it and its request allow that, and memory does. The spool comes after this, so it
-// holds compressed bytes, and an encoder is freed without waiting for a slow client.
+// Compresses a response if the request, the response and the memory budget all allow it. The spool comes
+// after this filter, so it holds compressed bytes, and the encoder is freed without waiting for a slow
+// client.
 class CompressFilter final : public request::Filter {
  public:
   CompressFilter(request::Request& request, http::Stream& stream, const Compress& settings)
@@ -28,8 +29,8 @@ class CompressFilter final : public request::Filter {
   void on_batch();
 
   const Compress& settings_;
-  std::unique_ptr<Compressor> compressor_;  // until it has given its last byte
-  http::Fields trailers_;                   // they wait for that byte
+  std::unique_ptr<Compressor> compressor_;  // reset after its last output
+  http::Fields trailers_;                   // held until that output is sent
 };
 
 }  // namespace proxyd::compress

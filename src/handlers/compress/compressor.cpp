@@ -10,7 +10,7 @@ constexpr size_t kLargestOnLoop = 16 * kKiB;
 
 }  // namespace
 
-// Made and destroyed on the loop.
+// The encoder and its current batch. A pool thread may run it, but the loop creates and destroys it.
 struct Compressor::EncoderState {
   explicit EncoderState(const EncoderParams& chosen) : params(chosen), memory(chosen.state_size()) {}
 
@@ -56,7 +56,7 @@ void Compressor::schedule() {
   if (has_work && !task_) loop_.defer(next_batch_);
 }
 
-// With the pool full, a large body goes on here, a small batch each turn.
+// If the pool is full, a large body is compressed on the loop instead, one small batch in each turn.
 void Compressor::run_batch() {
   if (input_.size() > kLargestOnLoop && start_on_pool()) return;
   input_.drop_front(load_batch(kLargestOnLoop));
@@ -73,7 +73,8 @@ bool Compressor::start_on_pool() {
   return static_cast<bool>(task_);
 }
 
-// Shares the front of the backlog with the work, and leaves it there in case the pool refuses.
+// Puts up to `most` bytes of the backlog in the batch. They stay in input_, in case the pool refuses the
+// task.
 size_t Compressor::load_batch(size_t most) {
   const size_t size = std::min(most, input_.size());
   state_->input.clear();

@@ -10,24 +10,24 @@
 
 namespace proxyd::compress {
 
-// Compresses one body, in batches. A batch is what came in one turn of the loop, or while the last batch was
-// on the pool, and each is flushed, so no byte waits for a later one. Its owner may count it as a holding of
-// its client.
+// Compresses one body in batches. A batch is the input that arrived in one turn of the loop, or while the
+// previous batch was on the thread pool. Each batch is flushed, so output never waits for later input. The
+// UsageEntry base lets the owner count each client's encoders.
 class Compressor : public UsageEntry {
  public:
-  // `on_change` follows each batch. It must take the output, and may destroy the compressor.
+  // `on_change` is called after each batch. It must take the output, and may destroy the compressor.
   Compressor(io::Loop& loop, io::ThreadPool& cpu, const EncoderParams& params, Callback on_change,
              ClientKey client = 0);
 
-  // Always accepted; the producer should pause while the backlog is large.
+  // Input is never refused, so the producer should pause while backlog() is large.
   void add(Slice bytes);
   void end();
   size_t backlog() const { return input_.size(); }
 
   Slice take_output() { return std::exchange(output_, {}); }
-  // The output has reached the stream's end.
+  // Whether the whole compressed stream has been produced.
   bool is_finished() const { return phase_ == Phase::finished; }
-  // True once, after which nothing more comes out.
+  // Returns true once after the encoder fails. No output follows a failure.
   bool take_failure() { return std::exchange(has_unreported_failure_, false); }
 
  private:
@@ -44,7 +44,7 @@ class Compressor : public UsageEntry {
   io::ThreadPool& cpu_;
   Callback on_change_;
   ClientKey client_;
-  std::shared_ptr<EncoderState> state_;  // the pool's while task_ is set
+  std::shared_ptr<EncoderState> state_;  // only the pool may use it while task_ is set
   Chain input_;
   Slice output_;
   Phase phase_ = Phase::open;

@@ -51,7 +51,7 @@ class GzipEncoder final : public Encoder {
  private:
   static constexpr int kLevel = 4;
   static constexpr int kGzipWrapper = 16;
-  // Makes the tables as large as the window's buffers, as zlib's defaults do.
+  // This makes zlib's hash tables as large as its window buffers, as its defaults do.
   static constexpr int kMemoryLevelBelowWindow = 7;
 
   z_stream stream_{};
@@ -72,7 +72,7 @@ class BrotliEncoder final : public Encoder {
         library_mode(mode, BROTLI_OPERATION_PROCESS, BROTLI_OPERATION_FLUSH, BROTLI_OPERATION_FINISH);
     const auto* next = reinterpret_cast<const uint8_t*>(input.data());
     size_t left = input.size();
-    // The operation is complete only once a call has nothing to give.
+    // The operation is complete only when a call produces no output.
     for (bool has_output = true; has_output || left > 0;) {
       size_t room = 0;
       if (!BrotliEncoderCompressStream(state_.get(), operation, &left, &next, &room, nullptr, nullptr))

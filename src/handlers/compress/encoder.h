@@ -10,7 +10,7 @@
 
 namespace proxyd::compress {
 
-// How to encode one body. A short body gets a small window, which is cheaper to set up and to hold.
+// The parameters for encoding one body. A short body gets a small window, which costs less time and memory.
 struct EncoderParams {
   EncoderParams(http::Coding chosen, std::optional<uint64_t> body_size);
 
@@ -21,18 +21,18 @@ struct EncoderParams {
   int window_bits;
 };
 
-// What follows the bytes of a write.
+// What the encoder does after it has consumed the input of a write.
 enum class FlushMode : uint8_t {
   none,
   flush,  // the output so far must decode to the input so far
   finish,
 };
 
-// One compressed stream. Any thread may use it, one at a time.
+// Produces one compressed stream. Any thread may use it, but only one thread at a time.
 class Encoder : Pinned {
  public:
   virtual ~Encoder() = default;
-  // Appends to `output`. False if the library fails, as it does only for lack of memory.
+  // Appends to `output`. Returns false if the library fails, which happens only when memory runs out.
   [[nodiscard]] virtual bool write(std::string_view input, FlushMode mode, std::string& output) = 0;
 };
 

@@ -4,7 +4,7 @@
 
 namespace proxyd::compress {
 
-// `compress`.
+// The `compress` option.
 extern const routing::Module kModule;
 
 }  // namespace proxyd::compress

@@ -11,7 +11,7 @@ namespace {
 using http::Coding;
 using http::Fields;
 
-// Below this, the framing eats the gain.
+// For a smaller body, the format's overhead outweighs the saving.
 constexpr uint64_t kSmallestBody = 256;
 
 constexpr auto kDefaultTypes = std::to_array<std::string_view>({
@@ -34,7 +34,7 @@ constexpr auto kDefaultTypes = std::to_array<std::string_view>({
     "image/x-icon",
 });
 
-// They are true only of the bytes as they were.
+// These fields describe the uncompressed bytes, so compression makes them wrong.
 constexpr auto kStaleFields = std::to_array<std::string_view>(
     {"accept-ranges", "content-digest", "content-md5", "digest", "repr-digest"});
 
@@ -79,7 +79,8 @@ void weaken_etag(Fields& fields) {
   if (!etag.empty() && !etag.starts_with("W/")) replace(fields, "ETag", fields.arena().join({"W/", etag}));
 }
 
-// A 304 does not say whether its 200 would be compressed, but the client's copy does.
+// A 304 does not show whether the full response would be compressed. A weak form of the ETag in If-None-Match
+// shows that the client's cached copy was.
 bool client_has_weak_etag(const Fields& request, std::string_view etag) {
   for (std::string_view list = request.joined("if-none-match"); !list.empty();) {
     const std::string_view tag = http::take_etag(list);
@@ -88,7 +89,7 @@ bool client_has_weak_etag(const Fields& request, std::string_view etag) {
   return false;
 }
 
-// These stand for a 200 whose type they need not show.
+// A 304 or a multipart 206 need not carry the Content-Type of the full response.
 bool omits_content_type(const http::ResponseHead& head) {
   const std::string_view type = head.fields.value_of(http::FieldId::content_type);
   return (head.status == 304 && type.empty()) ||

@@ -10,14 +10,14 @@ namespace proxyd::compress {
 
 // A route's `compress`.
 struct Compress {
-  std::vector<std::string>
-      types;  // in lower case, such as "text/html" or "text/*"; none: the usual text types
+  // Media types in lower case, such as "text/html" or "text/*". If it is empty, the default types are used.
+  std::vector<std::string> types;
 };
 
-// The coding that this response should get. Wherever another request could have got another, adds to Vary.
+// Chooses the response's coding. Adds Accept-Encoding to Vary if another request could get another coding.
 http::Coding negotiate(const Compress& settings, const http::RequestHead& request, http::ResponseHead& head);
 
-// Makes the head describe the encoded body.
+// Updates the head to describe the compressed body.
 void mark_as_encoded(http::ResponseHead& head, http::Coding coding);
 
 }  // namespace proxyd::compress

@@ -8,8 +8,8 @@ namespace proxyd::files {
 // Serves the file that Request::rewritten_target names.
 class FileHandler final : public request::Handler {
  public:
-  // `route` and `guards` outlive the handler. With `has_backend`, a folder without an index counts as
-  // missing.
+  // `route` and `guards` outlive the handler. With `has_backend`, a folder without an index file counts as
+  // missing, so that the backend answers for it.
   FileHandler(const routing::RouteEntry& route, const routing::Guards& guards, bool has_backend)
       : settings_(*route.settings.get<Settings>().files),
         route_(route),
@@ -26,8 +26,9 @@ class FileHandler final : public request::Handler {
   bool has_backend_;
 };
 
-// "The file, else the backend". A subrequest looks for the file. If there is none, or if files cannot serve
-// the request, the request is rerouted to `backend_route`.
+// Serves a file if there is one, and otherwise uses the backend, like nginx's try_files. A subrequest looks
+// for the file. If there is none, or if the request is an upgrade or is not a GET or HEAD, the request is
+// rerouted to `backend_route`.
 class TryFilesHandler final : public request::Handler {
  public:
   TryFilesHandler(const routing::RouteEntry& route, const routing::Guards& guards,

@@ -18,7 +18,8 @@ using http::Fault;
 using http::FaultKind;
 
 constexpr size_t kPreloadLimit = 64 * kKiB;
-// How long to wait for room in the disk pool. Giving up costs more once the head is out.
+// How long to keep retrying when the disk pool is full or no descriptor is free. A read waits longer, because
+// failing after the head is sent truncates the response.
 constexpr Duration kOpenRetryTimeout = std::chrono::seconds(1);
 constexpr Duration kReadRetryTimeout = std::chrono::seconds(30);
 
@@ -47,7 +48,7 @@ Fault fault_for(int error) {
 bool needs_trailing_slash(const FileRequest& request) {
   if (request.client_target.empty()) return false;
   if (request.client_target.substr(0, request.client_target.find('?')).ends_with('/')) return false;
-  // A bare slash is what strip_prefix leaves of the prefix itself.
+  // When the request names the prefix itself, strip_prefix leaves "/", although the client sent no slash.
   return request.path == "/" || !request.path.ends_with('/');
 }
 
@@ -62,14 +63,14 @@ Lookup make_lookup(const FileRequest& request, const spool::MemoryBudget& memory
                 .has_fallback_or_backend = settings.fallback || request.has_backend};
   for (const std::string_view refused : request.refused_indexes) std::erase(lookup.index, refused);
   for (const auto& [extension, type] : settings.mime_types) lookup.configured_extensions.push_back(extension);
-  // Ranges are always of the plain file.
+  // A range request is always served from the uncompressed file.
   if (settings.precompressed)
     lookup.accepted.emplace(request.head.fields.has("range") ? http::no_fields() : request.head.fields);
   if (!request.head.is_head()) lookup.preload_limit = memory.is_tight() ? kSmallSize : kPreloadLimit;
   return lookup;
 }
 
-// Even where a backend or a fallback answers, since that hides the cause all the better.
+// The warning is logged even if a backend or a fallback answers, since the cause is then harder to notice.
 void warn_of_link_outside_root(const LookupResult& result, telemetry::Throttle& warnings, Instant now) {
   const auto out =
       std::ranges::find(result.tried_paths, NotFoundReason::link_outside_root, &TriedPath::reason);
@@ -171,7 +172,7 @@ class FileResponder final : public http::Responder, public io::Disposable, publi
            });
   }
 
-  // Takes only what the page cache holds, so it never waits for the disk.
+  // Reads only what is in the page cache, so it never waits for the disk.
   size_t read_cached(uint64_t offset, std::span<char> into) {
     if (!can_read_cached_) return 0;
     const iovec vector{into.data(), into.size()};
@@ -187,7 +188,7 @@ class FileResponder final : public http::Responder, public io::Disposable, publi
     send(std::move(bytes));
   }
 
-  // One piece a turn, so that a fast client does not keep the loop to itself.
+  // Sends one piece in each turn of the loop, so that a fast client cannot starve the others.
   void send(Slice bytes) {
     stream_.send_data(std::move(bytes));
     if (phase_ != Phase::sending) return;
@@ -222,8 +223,8 @@ class FileResponder final : public http::Responder, public io::Disposable, publi
     stream_.send_end(http::no_fields());
   }
 
-  // Closing can block, as when it frees a deleted file. So each task lets go of the file on its own thread,
-  // and the loop closes it only if the pool has no room.
+  // close() can block, for example when it frees a deleted file. So each task drops its reference to the file
+  // on its own thread, and the loop closes the file only if the pool is full.
   void stop() {
     phase_ = Phase::done;
     retry_.cancel();
@@ -240,8 +241,8 @@ class FileResponder final : public http::Responder, public io::Disposable, publi
   FileRequest request_;
   Phase phase_ = Phase::opening;
   bool can_read_cached_ = true;
-  std::shared_ptr<os::Fd> file_;  // not to be looked at while task_ is set
-  Slice content_;                 // of a small file, in place of a descriptor
+  std::shared_ptr<os::Fd> file_;  // the disk pool owns the Fd while task_ is set
+  Slice content_;                 // a preloaded file, which has no descriptor
   std::vector<BodyPart> parts_;
   size_t part_ = 0;
   std::optional<Instant> waiting_since_;

@@ -11,24 +11,24 @@
 
 namespace proxyd::files {
 
-// What it refers to lasts until the responder is cancelled, and no longer: work on the disk pool must copy
-// what it needs.
+// A request for a file. Its references and views are valid only until the responder is cancelled, so work on
+// the disk pool must copy what it needs.
 struct FileRequest {
   const Files& settings;
   const http::RequestHead& head;
-  std::string_view path;  // under the roots: decoded, starting with a slash, with no dot segment
-  // Before any strip_prefix or rewrite, for the redirect to a folder's slash. Empty if the route would not
-  // match that.
+  std::string_view path;  // relative to the roots; decoded, with a leading slash and no dot segment
+  // The target before strip_prefix or rewrite, used to redirect a folder to its URL with a trailing slash. It
+  // is empty if the route would not match that URL.
   std::string_view client_target;
-  bool has_backend = false;   // which answers in place of a missing file
-  std::string& fault_detail;  // set before a fault, for the error log: the paths tried, and why they failed
+  bool has_backend = false;   // a backend answers if the file is missing
+  std::string& fault_detail;  // receives the paths tried and why they failed, for the error log
   telemetry::Throttle& link_warnings;
-  std::vector<std::string_view> refused_indexes;  // which count as missing
+  std::vector<std::string_view> refused_indexes;  // index files to treat as missing
   ClientKey client = 0;
 };
 
-// `store` lends the loop, the disk pool, the memory budget and free_descriptors. The stream does not spool,
-// so its credit is the client's own.
+// `store` provides the loop, the disk pool, the memory budget and free_descriptors(). The response is not
+// spooled, so the stream's credit reflects how fast the client reads.
 http::ResponderPtr make_file_responder(spool::SpoolStore& store, http::Stream& stream,
                                        const FileRequest& request);
 

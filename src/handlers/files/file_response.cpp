@@ -16,8 +16,8 @@ uint64_t hash_combine(uint64_t hash, uint64_t value) {
   return hash ^ (hash >> 32);
 }
 
-// The inode tells apart two releases whose build gave their files the same times. The change time does so
-// where the inode is used again, or the file is written over.
+// The ETag includes the inode number, because a build may give the files of two releases the same times. It
+// includes the change time too, because an inode may be reused and a file may be overwritten in place.
 std::string_view etag_of(const LookupResult& file, Arena& arena) {
   const struct stat& status = file.opened.status;
   uint64_t version = hash_combine(0, status.st_ino);
@@ -99,7 +99,7 @@ std::vector<BodyPart> build_file_response(const FileRequest& request, const Look
 }
 
 void build_folder_redirect(std::string_view client_target, http::ResponseHead& head) {
-  // Browsers read what follows two slashes, of either kind, as a host.
+  // Leave only one leading slash. A browser reads the text after two slashes or backslashes as a host name.
   client_target.remove_prefix(std::min(client_target.find_first_not_of("/\\"), client_target.size()));
   const std::string_view path = client_target.substr(0, client_target.find('?'));
   head.status = 301;

@@ -9,17 +9,17 @@
 
 namespace proxyd::files {
 
-// Some text, and then some of the file. Either may be empty.
+// One part of a response body: literal text, followed by a range of the file. Either may be empty.
 struct BodyPart {
   std::string text;
   http::ByteRange range;
 };
 
-// Fills in the head for a file: 200, 206, 304, 412 or 416. Returns the body.
+// Fills in the response head for a file, with status 200, 206, 304, 412 or 416. Returns the body's parts.
 std::vector<BodyPart> build_file_response(const FileRequest& request, const LookupResult& file, WallTime now,
                                           http::ResponseHead& head);
 
-// Fills in the 301 that adds a slash to the target's path.
+// Fills in a 301 response that adds a trailing slash to the target's path.
 void build_folder_redirect(std::string_view client_target, http::ResponseHead& head);
 
 }  // namespace proxyd::files

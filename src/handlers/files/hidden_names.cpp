@@ -12,7 +12,7 @@ namespace {
 
 constexpr auto kPhpExtensions =
     std::to_array<std::string_view>({"phar", "php", "phps", "phpt", "pht", "phtm", "phtml"});
-// These have a media type, but say nothing of what the file holds.
+// Archive extensions have a media type, but do not show what is inside, so is_php_source() skips them.
 constexpr auto kArchiveExtensions =
     std::to_array<std::string_view>({"7z", "br", "bz2", "gz", "rar", "tar", "tgz", "xz", "zip", "zst"});
 constexpr CharSet kAlphanumerics = CharSet::alphanumerics_and("");
@@ -21,7 +21,7 @@ bool is_listed(const auto& list, std::string_view extension) {
   return std::ranges::find(list, extension) != list.end();
 }
 
-// With any version, as in php5 or php74.
+// The extension may end in a version number, as in php5 or php74.
 bool is_php_extension(std::string_view extension) {
   return is_listed(kPhpExtensions, extension.substr(0, extension.find_last_not_of("0123456789") + 1));
 }
@@ -38,12 +38,12 @@ bool is_servable(std::string_view path) {
   return true;
 }
 
-// Backups end in anything (.bak, .orig, .2026-01-01), so the last extension that means something decides.
+// A backup can have any suffix (.bak, .orig, .2026-01-01), so the last recognised extension decides.
 bool is_php_source(std::string_view path, std::span<const std::string> configured_extensions) {
   std::string_view name = path.substr(path.rfind('/') + 1);
   for (size_t dot = name.rfind('.'); dot != std::string_view::npos; dot = name.rfind('.')) {
     const std::string_view suffix = name.substr(dot + 1);
-    // Without the rest of php~, php_old or php#.
+    // Drop the backup marker from an extension such as php~, php_old or php#.
     const std::string extension = lowercase(suffix.substr(0, kAlphanumerics.span(suffix)));
     name = name.substr(0, dot);
     if (is_listed(kArchiveExtensions, extension)) continue;

@@ -4,14 +4,14 @@
 #include <string>
 #include <string_view>
 
-// The names that are kept from clients.
+// These functions decide which file names are never served.
 namespace proxyd::files {
 
-// False for a path with a dotfile, a dot segment, a backslash, a NUL or an over-long name.
+// Returns false for a path with a dotfile, a dot segment, a backslash, a NUL or a name that is too long.
 bool is_servable(std::string_view path);
 
-// Whether a file's name is that of a PHP script, or of a backup or archive of one. `typed` has the extensions
-// that `mime_types` names, which are served whatever they are.
+// Whether the file is named like a PHP script, or like a backup or archive of one. `configured_extensions`
+// holds the keys of `mime_types`. The operator has chosen to serve those, even if they are PHP extensions.
 bool is_php_source(std::string_view path, std::span<const std::string> configured_extensions);
 
 }  // namespace proxyd::files

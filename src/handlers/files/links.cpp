@@ -13,10 +13,10 @@
 namespace proxyd::files {
 namespace {
 
-// As the kernel has it.
+// This is the kernel's own limit on the links in one path.
 constexpr int kMostLinks = 40;
 
-// Empty on failure.
+// Returns an empty string on failure.
 std::string real_path(const std::string& path) {
   std::array<char, PATH_MAX> text{};
   return realpath(path.c_str(), text.data()) != nullptr ? text.data() : "";
@@ -44,7 +44,7 @@ bool has_hidden_name(std::string folder, std::string_view path) {
   return false;
 }
 
-// `target` and `real_folder` have no links.
+// `target` and `real_folder` must contain no symbolic links.
 ResolvedPath resolve_under(const std::string& folder, const std::string& real_folder,
                            const std::string& target) {
   if (target == real_folder) return {.folder = &folder};

@@ -7,18 +7,19 @@
 
 namespace proxyd::files {
 
-// Where a path ends once its links are followed.
+// The result of following the symbolic links in a path.
 struct ResolvedPath {
   int error = 0;
-  NotFoundReason reason = NotFoundReason::absent;  // for ENOENT
+  NotFoundReason reason = NotFoundReason::absent;  // set when error is ENOENT
   const std::string* folder = nullptr;             // the root, or one of `links_to`
-  std::string path;                                // under that folder; after an error, absolute or empty
+  std::string path;                                // relative to `folder`; after an error, absolute or empty
 
   bool operator==(const ResolvedPath&) const = default;
 };
 
-// Blocks. Each link on the way must itself end under `root` or one of `links_to`, at no hidden name. So the
-// client's own names are never looked up anywhere else. `path` is relative and servable.
+// Resolves the symbolic links in `path`, which must be relative and pass is_servable(). This call blocks.
+// Each link must point under `root` or a folder of `links_to`, and not at a hidden name, so a name from the
+// client is never looked up outside those folders.
 ResolvedPath follow_links(const std::string& root, std::span<const std::string> links_to,
                           std::string_view path);
 

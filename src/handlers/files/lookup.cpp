@@ -17,11 +17,11 @@ struct Variant {
   std::string_view extension;
 };
 
-// Smallest first, as they usually are.
+// The precompressed variants, with the one that is usually smallest first.
 constexpr std::array<Variant, 3> kVariants{
     {{Coding::br, ".br"}, {Coding::zstd, ".zst"}, {Coding::gzip, ".gz"}}};
 
-// A variant may be this much older than its file: tools round times, and copy the two in either order.
+// A variant may be this much older than its original, because tools round times and copy in either order.
 constexpr std::chrono::seconds kTimeSlack{3};
 
 LookupResult not_found(NotFoundReason reason, std::string name) {
@@ -34,7 +34,7 @@ std::string_view without_outer_slashes(std::string_view path) {
   return path;
 }
 
-// A link's own name and the one that it leads to must both pass.
+// For a symbolic link, both its own name and its target's name are checked.
 OpenResult open_unless_php(const Lookup& lookup, const Root& root, const std::string& name) {
   OpenResult opened = root.open(name);
   if (opened.error == ENOENT || opened.is_folder()) return opened;
@@ -46,11 +46,11 @@ OpenResult open_unless_php(const Lookup& lookup, const Root& root, const std::st
 
 bool is_stale(const OpenResult& variant, const timespec& original) {
   const timespec& written = variant.status.st_mtim;
-  // In floating point, which no date overflows.
+  // difftime() uses floating point, so no date can overflow it.
   return std::difftime(original.tv_sec, written.tv_sec) > static_cast<double>(kTimeSlack.count());
 }
 
-// A stale variant still counts for Vary, so that every client is told the same.
+// A stale variant still sets has_variants, so that every client gets the same Vary header.
 void choose_variant(const Lookup& lookup, const Root& root, LookupResult& result) {
   const timespec modified = result.opened.status.st_mtim;
   int best_weight = 0;
@@ -69,7 +69,7 @@ void choose_variant(const Lookup& lookup, const Root& root, LookupResult& result
   }
 }
 
-// If there is none, it gives the first that exists but was refused.
+// If no index file can be served, the result describes the first one that exists but was refused.
 LookupResult find_index(const Lookup& lookup, const Root& root, const std::string& folder) {
   LookupResult refused = not_found(NotFoundReason::no_index, folder);
   for (const std::string& index : lookup.index) {

@@ -7,10 +7,10 @@
 
 namespace proxyd::files {
 
-// The Content-Type for a path, by its extension. Text is taken to be UTF-8 unless its type has parameters.
+// Returns the Content-Type for a path's extension. A text type without parameters gets `charset=utf-8`.
 std::string_view media_type_of(std::string_view path, const Files& settings, Arena& arena);
 
-// `extension` is in lower case.
+// `extension` must be in lower case.
 bool has_built_in_type(std::string_view extension);
 
 }  // namespace proxyd::files

@@ -4,7 +4,7 @@
 
 namespace proxyd::files {
 
-// The `files` action, alone or before a `backend`.
+// The `files` action. A route may use it alone, or with a `backend` that answers when there is no file.
 extern const routing::Module kModule;
 
 }  // namespace proxyd::files

@@ -6,7 +6,7 @@
 
 namespace proxyd::files {
 
-// Why a path counts as missing. Only the operator is told.
+// Why a path is treated as missing. The reason goes to the error log, and never to the client.
 enum class NotFoundReason : uint8_t {
   absent,
   hidden_name,
@@ -19,15 +19,15 @@ enum class NotFoundReason : uint8_t {
   link_outside_root,
 };
 
-// A path that was tried, and gave no file.
+// A path that a lookup tried without finding a file to serve.
 struct TriedPath {
   std::string path;  // absolute
   NotFoundReason reason = NotFoundReason::absent;
-  bool is_missing = true;  // false where an error stood in the way, which the fault names
-  std::string target;      // where a link that may not be followed leads
+  bool is_missing = true;  // false if the open failed with another error, which the fault names
+  std::string target;      // the target of a link that may not be followed
 };
 
-// For the error log, with the client's text escaped.
+// Lists the paths and their reasons for the error log. Text from the client is escaped.
 std::string describe(std::span<const TriedPath> tried_paths);
 
 }  // namespace proxyd::files

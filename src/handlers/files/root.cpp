@@ -20,7 +20,7 @@ OpenResult failure(int error) {
   return {.error = is_missing ? ENOENT : error};
 }
 
-// Takes the result of an open. ELOOP stands for a link.
+// `fd` is the return value of an open call. A symbolic link is reported as ELOOP.
 OpenResult classify(int fd) {
   if (fd < 0) return failure(errno);
   OpenResult opened{.fd = os::Fd(fd)};
@@ -62,7 +62,8 @@ OpenResult Root::open_without_links(const std::string& path) const {
   OpenResult opened =
       classify(static_cast<int>(syscall(SYS_openat2, folder_.fd.get(), path.c_str(), &how, sizeof how)));
   if (opened.error == 0 || opened.error == ENOENT || opened.error == ELOOP) return opened;
-  // A filter may refuse the call with any error, and a folder that cannot be listed may still be entered.
+  // A seccomp filter may refuse openat2 with any error. The walk can also enter a folder that is not
+  // readable.
   return open_by_walking(path);
 }
 
@@ -79,14 +80,14 @@ OpenResult Root::open_by_walking(std::string_view path) const {
   }
 }
 
-// Resolving only yields another name to try. That is opened without links, so changing one meanwhile gains
-// nothing.
+// follow_links() only produces another path to try. That path is opened without following links, so an
+// attacker who swaps a link between the two steps cannot escape the root.
 OpenResult Root::open_through_links(const std::string& path) const {
   ResolvedPath resolved = follow_links(path_, links_to_, path);
   for (int tries = 1;; ++tries) {
     OpenResult opened = open_resolved(resolved);
     if (opened.error != ENOENT || tries == kMostTries) return opened;
-    // An update may have switched a link, and removed what it led to, between any two calls.
+    // A deploy may have switched a link and removed its old target between two calls, so resolve it again.
     ResolvedPath again = follow_links(path_, links_to_, path);
     if (again == resolved) return opened;
     resolved = std::move(again);

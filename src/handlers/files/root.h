@@ -11,33 +11,34 @@
 
 namespace proxyd::files {
 
-// A regular file, a folder, or an error.
+// The result of opening a path: a regular file, a folder, or an error.
 struct OpenResult {
-  int error = 0;  // ENOENT for whatever is missing, hidden, outside the root, or of another kind
-  os::Fd fd;      // can be read if it is a file
+  int error = 0;  // ENOENT if the path is missing, hidden, outside the root, or a special file
+  os::Fd fd;      // open for reading if is_file()
   struct stat status {};
-  NotFoundReason reason = NotFoundReason::absent;  // for ENOENT
-  std::string target;                              // where links led, if there were any
+  NotFoundReason reason = NotFoundReason::absent;  // set when error is ENOENT
+  std::string target;                              // the resolved path, if there were symbolic links
 
   bool is_file() const { return error == 0 && S_ISREG(status.st_mode); }
   bool is_folder() const { return error == 0 && S_ISDIR(status.st_mode); }
 };
 
-// The folder that a root's path names at this moment. Every call blocks. Paths are relative and servable.
+// An open document root. It keeps the folder that the path named at construction, even if a deploy then
+// switches a link. Every call blocks. Paths must be relative and pass is_servable().
 class Root {
  public:
-  // `by_steps` does without openat2, as happens anyway where that is missing.
+  // `walk` opens one path component at a time. `openat2` falls back to it where that system call fails.
   enum class Method : uint8_t { openat2, walk };
 
   explicit Root(const std::string& path, Method method = Method::openat2,
                 std::span<const std::string> links_to = {});
 
-  // Follows links only to what a request could name directly, here or under one of `links_to`, and into a
-  // Kubernetes volume's data.
+  // Follows a symbolic link only if its target could be requested directly, under this root or a folder of
+  // `links_to`, or is in the data folder of a Kubernetes volume.
   OpenResult open(const std::string& path) const;
-  // Cheaper than open(), and no promise that it would succeed.
+  // Whether the name exists. This is cheaper than open(), which may still fail.
   bool has(const std::string& path) const;
-  // This user may not enter it.
+  // Whether this process lacks permission to enter the root.
   bool is_forbidden() const;
 
  private:

@@ -11,7 +11,7 @@ namespace proxyd::files {
 struct Files {
   std::vector<std::string> roots;       // absolute
   std::vector<std::string> links_to;    // absolute; folders outside the roots that links may lead into
-  std::vector<std::string> index;       // file names; none when off
+  std::vector<std::string> index;       // file names; empty for `off`
   std::optional<std::string> fallback;  // a path under the roots, starting with a slash
   bool precompressed = false;
   std::map<std::string, std::string, std::less<>> mime_types;  // by extension, in lower case with no dot

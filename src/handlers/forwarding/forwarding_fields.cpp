@@ -12,7 +12,7 @@ constexpr std::array<std::string_view, 3> kViaByVersion{"1.0 proxyd", "1.1 proxy
 constexpr int kMostHops = 10;
 constexpr size_t kOwnFields = 6;
 
-// proxyd neither reads nor writes these fields.
+// proxyd does not interpret or generate these fields. It only forwards or drops them.
 bool is_pass_through(FieldId id) {
   return id == FieldId::forwarded || id == FieldId::x_forwarded_other || id == FieldId::client_ip ||
          id == FieldId::remote_user;

@@ -4,7 +4,7 @@
 
 namespace proxyd::forwarding {
 
-// Makes Request::upstream_head for every route that reaches an application. It has no keys.
+// Builds Request::upstream_head for every route that reaches an application. The module has no config keys.
 extern const routing::Module kModule;
 
 }  // namespace proxyd::forwarding

@@ -11,7 +11,7 @@ using namespace config;
 
 enum class MayBeHost : bool { no, yes };
 
-// What is wrong with changing a field of this name, if anything.
+// Returns why a rule may not change this field, or an empty string if it may.
 std::string_view name_error(std::string_view name, MayBeHost may_be_host) {
   if (name.empty() || !http::kTokenChars.contains_all(name)) return "is not a header's name";
   const http::FieldId id = http::identify(name);

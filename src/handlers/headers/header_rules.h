@@ -27,7 +27,7 @@ struct Settings {
   HeaderRules response_headers;
 };
 
-// These types merge what they read into the rules that are there, which come from `route_defaults`.
+// These config types merge a route's rules into those inherited from `route_defaults`.
 config::Type<HeaderRules> request_header_rules();
 config::Type<HeaderRules> response_header_rules();
 

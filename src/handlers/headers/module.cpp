@@ -14,8 +14,8 @@ using namespace config;
 using request::HandlerChain;
 using request::Request;
 
-// A long-lived response outlasts its config, and so the rules. From then on no trailer passes, since nothing
-// can tell which are safe.
+// `rules` is null for a long-lived response, which may outlive its config. All trailers are then dropped,
+// since there are no rules left to say which are safe.
 void filter_trailers(const HeaderRules* rules, http::Fields& trailers) {
   if (rules != nullptr) return drop_removed_and_set_fields(*rules, trailers);
   trailers.remove_if([](const http::Field&) { return true; });
@@ -68,7 +68,7 @@ class ResponseHeadersFilter final : public request::Filter {
     } else {
       apply_rules(*rules_, request(), head.status < 400, head.fields);
     }
-    // No rule may take this away, or caches would mix up the codings.
+    // Restore Vary: Accept-Encoding if a rule removed it, or caches would mix up the codings.
     if (head.traits.varies_by_coding) http::vary_by_coding(head.fields);
     if (head.traits.is_long_lived) rules_ = nullptr;
     outer().send_head(head);

@@ -4,7 +4,7 @@
 
 namespace proxyd::headers {
 
-// `request_headers` and `response_headers`.
+// The `request_headers` and `response_headers` options.
 extern const routing::Module kModule;
 
 }  // namespace proxyd::headers

@@ -34,7 +34,7 @@ void describe_action(const config::Config& config, const config::Route& route, r
   traits.uses_target = traits.reaches_application = traits.has_reserved_routes = true;
   if (settings.async == Async::on_request) traits.calls_backend = true;
   traits.destination += concat("job ", *settings.queue, ';');
-  // After a mistake, the index may name no queue.
+  // If the config has a mistake, the index may be out of range.
   if (*settings.queue < config.jobs.size())
     traits.largest_stored_body = config.jobs[*settings.queue].max_body.bytes;
 }
@@ -48,9 +48,9 @@ void check_route(config::Binder& binder, const config::Node& node, const config:
     binder.warn(buffer_request->at, "a job is always buffered");
 }
 
-// Each route with a `job` gets a route for tickets, with the same listener, scheme, hosts and options. A
-// client goes to the first of those that admits it. If none does, it goes to the first of a second set, which
-// refuses it.
+// Generates a ticket route for each route with a `job`, with the same listener, scheme, hosts and options. A
+// client matches the first ticket route whose `allow` and `deny` admit it. Copies that match any client come
+// last, so that a client whom no route admits gets 403.
 std::vector<config::Route> ticket_routes(const config::Config& config) {
   std::vector<config::Route> admitting;
   std::vector<config::Route> refusing;

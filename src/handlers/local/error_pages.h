@@ -12,11 +12,11 @@ struct ErrorPages {
   std::map<uint16_t, config::Attachment> by_status;
 };
 
-// Answers with the head and `body`, or with the operator's page in place of that body if there is one for the
-// status. The head must have a Content-Type, which is changed to suit the page.
+// Responds with `head` and `body`. If `pages` has a page for the status, that page replaces the body. The
+// head must have a Content-Type, which is then changed to suit the page.
 http::ResponderPtr respond_with_page(request::Request& request, http::Stream& stream, const ErrorPages& pages,
                                      http::ResponseHead& head, std::string_view body);
-// Answers as proxyd does for this fault, but neither counts nor logs it.
+// Sends the usual error response for the fault, but does not count or log the fault.
 http::ResponderPtr respond_with_fault(request::Request& request, http::Stream& stream,
                                       const ErrorPages& pages, const http::Fault& fault);
 

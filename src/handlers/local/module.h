@@ -4,11 +4,11 @@
 
 namespace proxyd::local {
 
-// The actions that proxyd answers by itself, at once.
+// The `respond`, `redirect` and `ready` actions, which proxyd answers immediately without a backend.
 extern const routing::Module kRespondModule;
 extern const routing::Module kRedirectModule;
 extern const routing::Module kReadyModule;
-// `error_pages`, and the handler that ends every route's chain for errors.
+// The `error_pages` option, and the last handler of every route's error chain.
 extern const routing::Module kErrorPagesModule;
 
 }  // namespace proxyd::local

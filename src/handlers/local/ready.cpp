@@ -21,7 +21,7 @@ class ReadyHandler final : public request::Handler {
  public:
   explicit ReadyHandler(const ErrorPages& pages) : pages_(pages) {}
 
-  // The 503 is the answer that a balancer asked for, so it does not count as a fault.
+  // The 503 is the expected answer to a load balancer's health check, so it is not counted as a fault.
   http::ResponderPtr handle(Request& request, http::Stream& stream, HandlerChain /*next*/) const override {
     if (request.worker.quitting) return respond_with_fault(request, stream, pages_, kQuitting);
     return respond(request, stream, 200, "ready\n", request::kPlainText);

@@ -4,7 +4,8 @@
 
 namespace proxyd::local {
 
-// The Location for a redirect. It leads to another site only if `to` says so itself.
+// Expands `to` into a Location. Leading slashes are merged unless `to` itself starts with two, so that a
+// client's path cannot turn a local redirect into one to another site.
 std::string_view redirect_target(const request::Template& to, const request::Request& request);
 
 }  // namespace proxyd::local

@@ -10,7 +10,8 @@ constexpr size_t kMostServers = 2000;
 
 }  // namespace
 
-// In the order of their boards, which does not change, so the same ones are left out each time.
+// Backends are taken in their order in shared memory, which is stable, so the same ones are omitted each
+// time.
 BackendSnapshot BackendSnapshot::take(backend::Pools& pools) {
   const std::vector<config::Backend>& configured = pools.config().backends;
   const balance::BackendList backends =
@@ -27,7 +28,7 @@ BackendSnapshot BackendSnapshot::take(backend::Pools& pools) {
   size_t servers = 0;
   for (const std::string& name : backends.first_names) {
     const std::optional<size_t> index = index_by_name[name];
-    if (!index) continue;  // a reload has removed it
+    if (!index) continue;  // a reload has removed the backend
     backend::Pool* pool = servers < kMostServers ? pools.at(*index).get() : nullptr;
     if (pool == nullptr) {
       ++snapshot.omitted;

@@ -11,10 +11,11 @@ namespace proxyd::metrics {
 
 inline constexpr std::array<std::string_view, 5> kServerStates{"up", "failing", "down", "ejected", "drained"};
 
-// The figures of the backends that have been used. It takes in only so many, so as not to hold up the loop.
+// The statistics of the backends that have been used. The numbers of backends and servers are capped, so that
+// taking a snapshot does not block the loop.
 struct BackendSnapshot {
   struct Entry {
-    const config::Backend* settings = nullptr;  // in the config of the pools
+    const config::Backend* settings = nullptr;  // points into Pools::config()
     balance::BackendStats stats;
     std::vector<balance::ServerInfo> servers;
   };
@@ -25,7 +26,7 @@ struct BackendSnapshot {
   size_t omitted = 0;
 };
 
-// One of kServerStates.
+// Returns one of kServerStates.
 std::string_view state_name(const balance::ServerInfo& server);
 std::optional<control::ErrorReport> last_error_of(const balance::ServerInfo& server);
 

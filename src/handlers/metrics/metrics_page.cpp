@@ -36,7 +36,7 @@ void add_requests(Exposition& page, const Counters& counters) {
   page.counter("requests_total", "Requests that have ended, by status code.");
   for (size_t status = 0; status < counters.requests.size(); ++status) {
     const uint64_t count = counters.requests[status].value();
-    // A rate misses the first count of a series that did not begin at zero.
+    // Common codes are listed even at zero, because Prometheus's rate() misses a new series' first increment.
     const bool is_usual = status == 200 || status == 500 || (status >= 502 && status <= 504);
     if (count > 0 || is_usual) page.add(count, {{"code", Digits(status).view()}});
   }
@@ -106,7 +106,7 @@ void add_servers(Exposition& page, const BackendSnapshot& snapshot) {
   }
   page.gauge("backend_server_up", "Whether a server is in service, and not failing.");
   for (const BackendSnapshot::Entry& entry : snapshot.backends) {
-    std::map<std::string, bool> is_up;  // two names may lead to one address
+    std::map<std::string, bool> is_up;  // two host names may resolve to one address
     for (const balance::ServerInfo& server : entry.servers)
       is_up[server.address.to_string()] |= state_name(server) == "up";
     for (const auto& [address, up] : is_up)

@@ -7,7 +7,7 @@
 
 namespace proxyd::metrics {
 
-// The figures of all workers together, in Prometheus's text format.
+// Renders the metrics, summed over all workers, in Prometheus's text format.
 std::string render_metrics(request::WorkerContext& worker, backend::Pools& pools);
 
 }  // namespace proxyd::metrics

@@ -27,7 +27,8 @@ struct Settings {
   std::optional<uint32_t> burst;
 };
 
-// Counts the request, and returns how long its client should have waited. Each `bucket` counts by itself.
+// Counts the request against `rate`. Returns zero if it is allowed, or else how long the client must wait.
+// Each `bucket` has a separate count.
 Duration count_request(const Request& request, uint64_t bucket, const Rate& rate,
                        std::optional<uint32_t> burst) {
   return request.worker.addresses.check_rate(request.client.address, bucket, rate,
@@ -43,9 +44,9 @@ class ClientLimitsHandler final : public request::Handler {
   http::ResponderPtr handle(Request& request, http::Stream& stream, HandlerChain next) const override {
     if (!request.is_root()) return next(request, stream);
     const os::IpAddress& address = request.client.address;
-    // A trusted proxy speaks for many clients, so its own requests are not limited.
+    // A trusted proxy's address stands for many clients, so requests attributed to it are not limited.
     request.is_exempt = request.client.is_proxy_itself || limits_.exempt.contains(address);
-    // An exempt address's spool files are counted too, since a full spool evicts whoever holds most of it.
+    // An exempt address's spool files are counted too, since a full spool evicts its largest user.
     request.spool_charge = {address};
     if (request.is_exempt) return next(request, stream);
     request.spool_charge = {address, limits_.spool, limits_.download_spool};
@@ -80,7 +81,7 @@ class RouteRateHandler final : public request::Handler {
 
  private:
   const Settings& settings_;
-  uint64_t bucket_;  // the route's identity, so that its counts outlast a reload
+  uint64_t bucket_;  // the route's identity, so that its counts survive a reload
 };
 
 std::vector<Key> option_keys() {

@@ -4,7 +4,7 @@
 
 namespace proxyd::rewrite {
 
-// `strip_prefix` and `rewrite`, which set Request::rewritten_target.
+// The `strip_prefix` and `rewrite` options, which set Request::rewritten_target.
 extern const routing::Module kModule;
 
 }  // namespace proxyd::rewrite

@@ -10,7 +10,8 @@ namespace {
 
 constexpr CharSet kTargetChars = CharSet::alphanumerics_and("!\"$%&'()*+,-./:;<=>?@[\\]^_`{|}~");
 
-// The client may have spelt the prefix with escapes and repeated slashes. What follows it keeps its bytes.
+// The client may have spelt the prefix with escapes and repeated slashes. The rest of the target is
+// unchanged.
 std::string_view without_prefix(std::string_view target, std::string_view prefix, Arena& arena) {
   for (char previous = 0; !prefix.empty();) {
     const char c = http::take_decoded(target);

@@ -9,5 +9,5 @@ add_custom_command(OUTPUT ${layout_id} DEPENDS ${script} ${all_sources} VERBATIM
                    COMMAND ${CMAKE_COMMAND} -DSOURCES=${PROJECT_SOURCE_DIR}/src -DOUTPUT=${layout_id}
                            -DTOOLCHAIN=${toolchain} -P ${script})
 target_sources(proxyd_master PRIVATE ${layout_id})
-# A separate object is cheap to recompile, and the tests replace it at link time.
+# layout_id.cpp is a separate object, so that it is cheap to recompile and tests can replace it at link time.
 set_property(SOURCE ${layout_id} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)

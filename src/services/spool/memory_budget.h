@@ -39,7 +39,7 @@ class MemoryBudget {
 
   ByteSize limit_ = ByteSize::unlimited();
   size_t baseline_ = block_bytes_in_use();  // the loop's receive buffers
-  size_t connection_headroom_ = 0;          // the connections' allowance beyond the limit
+  size_t connection_headroom_ = 0;          // bytes that connections may use beyond the limit
 };
 
 }  // namespace proxyd::spool

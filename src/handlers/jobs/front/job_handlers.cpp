@@ -15,7 +15,7 @@ namespace {
 constexpr std::string_view kMaxBodySetting = "jobs.NAME.max_body";
 constexpr std::string_view kMaxStoreSetting = "jobs.NAME.max_store";
 
-// A request that goes straight to a queue's backend must not be able to pass for a job's delivery.
+// Removes the fields that mark a job's delivery, so that a request proxied directly cannot pose as one.
 void remove_delivery_fields(http::Fields& fields) {
   for (const std::string_view name : {kIdField, kAttemptField, kReceivedField})
     fields.remove_if([name](const http::Field& field) { return http::names_look_alike(field.name, name); });

@@ -3,7 +3,8 @@
 #include "request/filter.h"
 #include "request/routing/router.h"
 
-// The handlers of a route with a `job`, and of the routes for its tickets. What they are given outlives them.
+// The handlers for a route with a `job`, and for the routes that serve its tickets. The arguments of their
+// constructors must outlive them.
 namespace proxyd::jobs {
 
 enum class Async : uint8_t { always, on_request };
@@ -11,10 +12,11 @@ enum class Async : uint8_t { always, on_request };
 struct RouteSettings {
   std::optional<size_t> queue;  // index into Config::jobs
   Async async{};
-  bool serves_tickets = false;  // the route is a generated one, which serves that queue's tickets
+  bool serves_tickets = false;  // true for a generated route that serves the queue's tickets
 };
 
-// Decides, before the body comes, whether the request becomes a job. If so, it sets Request::job_queue.
+// Decides, before the body arrives, whether the request is queued as a job or proxied directly. For a job, it
+// sets Request::job_queue.
 class QueueOrProxyHandler final : public request::Handler {
  public:
   QueueOrProxyHandler(const config::JobQueue& queue, Async async) : queue_(queue), async_(async) {}
@@ -28,7 +30,7 @@ class QueueOrProxyHandler final : public request::Handler {
   Async async_;
 };
 
-// Stores a request that is to become a job, and answers with its ticket. Any other goes on to the backend.
+// Stores the request as a job, and responds with its ticket. Passes on a request that is not to be queued.
 class SubmitHandler final : public request::Handler {
  public:
   SubmitHandler(const config::JobQueue& queue, const config::Route& route) : queue_(queue), route_(route) {}
@@ -41,7 +43,8 @@ class SubmitHandler final : public request::Handler {
   const config::Route& route_;
 };
 
-// Serves a ticket. A ticket does not name its queue, so this asks every queue whose route admits the client.
+// Serves a ticket's URL. A ticket does not name its queue, so every queue whose route admits the client is
+// searched.
 class TicketHandler final : public request::Handler {
  public:
   TicketHandler(std::string status_path, const routing::Router& reserved)

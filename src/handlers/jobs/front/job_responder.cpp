@@ -7,7 +7,7 @@
 namespace proxyd::jobs {
 namespace {
 
-// The runner has logged the store's own words.
+// These messages are generic, because the job runner has already logged the store's own error.
 constexpr http::Fault kStoreFailed{http::FaultKind::job_store_failed, "the job store is not available",
                                    "jobs.NAME.store"};
 constexpr http::Fault kStoreTimedOut{http::FaultKind::job_store_failed,

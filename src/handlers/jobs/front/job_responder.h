@@ -5,7 +5,7 @@
 
 namespace proxyd::jobs {
 
-// A responder that asks the runner.
+// The base of the responders that answer a request with an RPC to the job runner.
 class JobResponder : public http::Responder, protected RpcCallHandler, public io::Disposable {
  public:
   void on_body_ready() override { rpc_call_.resume(); }
@@ -21,9 +21,9 @@ class JobResponder : public http::Responder, protected RpcCallHandler, public io
   void on_body(Slice bytes, bool is_last) override;
   void on_failed(const Error& error) override;
 
-  // Sends head_. Unless that ends the response, the rest is for on_body().
+  // Sends head_. If the response has a body, on_body() sends it. Otherwise this ends the response.
   void send_head(uint64_t body_size);
-  // Sends head_ with this status, and the body.
+  // Sends a complete response: head_ with this status, and `body`.
   void send_json(uint16_t status, const Json& body);
   void refuse(const http::Fault& fault) { stream_->abort(fault); }
 

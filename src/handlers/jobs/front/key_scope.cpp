@@ -17,10 +17,11 @@ constexpr CharSet kAlphanumerics = CharSet::alphanumerics_and("");
 constexpr std::array<std::string_view, 7> kCredentialWords{"key",     "token", "auth",  "secret",
                                                            "session", "user",  "tenant"};
 
-// By canonical name. Values of one name keep their order, since a server may read only the first or the last.
+// Credentials by canonical field name. Values with the same name keep their order, since a server may read
+// only the first or the last.
 using Credentials = std::multimap<std::string, std::string_view>;
 
-// One spelling for all that CGI-style servers read as one name.
+// Maps to one spelling all the names that a CGI-style server treats as the same.
 std::string canonical(std::string_view name) {
   std::string text = lowercase(name);
   std::ranges::replace_if(
@@ -28,7 +29,8 @@ std::string canonical(std::string_view name) {
   return text;
 }
 
-// These describe the client's software or the one request. A retry that differs in them is the same job.
+// These names contain a credential word, but describe the client's software or a single request. A retry that
+// differs in them is still the same job.
 bool is_known_non_credential(std::string_view name) {
   return name.ends_with("user-agent") || name == "sec-fetch-user" || name == "sec-websocket-key";
 }
@@ -38,7 +40,7 @@ bool is_credential(std::string_view name) {
   return std::ranges::any_of(kCredentialWords, is_in_name) && !is_known_non_credential(name);
 }
 
-// A client's retry is taken to repeat its credentials, though not its other fields.
+// A retry is assumed to repeat the client's credentials, but not its other fields.
 bool may_differ_in_a_retry(const request::Template::Part& part) {
   return part.variable != nullptr && part.variable->differs_on_resend && !is_credential(canonical(part.text));
 }
@@ -57,7 +59,7 @@ Credentials other_credentials(const config::JobQueue& queue, const ClientIdentit
   for (const http::Field& field : identity.sent) {
     if (field.id != FieldId::authorization) consider(field.name, field.value);
   }
-  // A route may say whose request it is, as one for each tenant's host does.
+  // A field that the route sets may identify the client, as when each tenant's host has its own route.
   for (const headers::HeaderValue& rule : identity.set_by_route) {
     if (std::ranges::any_of(rule.value.parts, may_differ_in_a_retry)) continue;
     const std::string_view value = identity.delivered.fields.joined(rule.name);
@@ -85,7 +87,7 @@ void write(RecordWriter& record, const Credentials& credentials) {
   for (const auto& [name, value] : credentials) record.text(name).text(value);
 }
 
-// Scripts send these while they have no token, and then the cookie says who the user is.
+// Scripts send these values before they have a token. The cookie then identifies the user.
 bool is_blank_authorization(std::string_view value) {
   const std::string login = lowercase(value);
   return login.empty() || login == "bearer" || login == "bearer null" || login == "bearer undefined";
@@ -105,11 +107,11 @@ std::string key_by_login(std::string_view key, const http::Fields& fields) {
 
 }  // namespace
 
-// Each kind of record has its own word as its second item, so that none can pass for another.
+// The second item of each record names its kind, so that records of different kinds never collide.
 std::string scoped_key(std::string_view key, const config::JobQueue& queue, const ClientIdentity& identity) {
   RecordWriter record;
   if (const auto& names = queue.idempotency_scope) {
-    // A listed field counts whether the route removes it or sets it.
+    // Both the sent and the delivered fields are hashed, since the route may remove or set a listed field.
     record.text(key).text("listed");
     write(record, listed_credentials(*names, identity.sent, identity.host));
     write(record, listed_credentials(*names, identity.delivered.fields, identity.delivered.authority));

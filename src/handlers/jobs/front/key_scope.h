@@ -8,19 +8,20 @@
 #include "handlers/headers/header_rules.h"
 #include "protocol/http/message.h"
 
-// Whose idempotency key it is. Stores hold these digests, so a change to them forgets the keys in use.
+// Scopes an idempotency key to the client that sent it. Job stores hold the resulting digests, so changing
+// how they are computed invalidates the keys in use.
 namespace proxyd::jobs {
 
-// All that a request says of who sent it.
+// The parts of a request that can identify its sender.
 struct ClientIdentity {
-  const http::Fields& sent;            // before proxyd dropped or added any
-  const http::RequestHead& delivered;  // after the route's rules
-  std::string_view host;               // as sent
-  std::string_view certificate;        // its fingerprint; empty if there is none
+  const http::Fields& sent;            // the fields as the client sent them
+  const http::RequestHead& delivered;  // the head after the route's header rules
+  std::string_view host;               // the host as the client sent it
+  std::string_view certificate;        // the client certificate's fingerprint, or empty
   std::span<const headers::HeaderValue> set_by_route;
 };
 
-// A digest of the key, and of the credentials that the queue's `idempotency_scope` takes in.
+// Returns a digest of the key and of the credentials that the queue's `idempotency_scope` selects.
 std::string scoped_key(std::string_view key, const config::JobQueue& queue, const ClientIdentity& identity);
 
 }  // namespace proxyd::jobs

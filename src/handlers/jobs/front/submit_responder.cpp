@@ -58,12 +58,12 @@ const Fault* refusal_for(Outcome outcome) {
   return nullptr;
 }
 
-// The field is meant to be a quoted string, but many clients leave the quotes out.
+// An idempotency key should be a quoted string, but many clients leave the quotes out.
 std::string_view unquoted(std::string_view key) {
   return key.size() >= 2 && key.starts_with('"') && key.ends_with('"') ? key.substr(1, key.size() - 2) : key;
 }
 
-// The backend finds the key under one name, whichever the client used.
+// Serialises the head with the key in kKeyField, whichever header the client sent it in.
 std::string pack_with_key(const http::RequestHead& request, std::string_view key) {
   http::RequestHead copy(request.fields.arena());
   copy.method = request.method;

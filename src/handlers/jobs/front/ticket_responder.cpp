@@ -27,8 +27,9 @@ constexpr Fault kDamaged{FaultKind::job_result_damaged, "the job's stored answer
 constexpr Fault kResultGone{FaultKind::job_result_gone, "the result was removed while it was being read",
                             kSetting};
 
-// A ticket does not name its queue, so each is asked in turn. A slow reader of a result loses its link to the
-// runner when others need that, and the rest of the result is asked for once the reader can take more.
+// A ticket does not name its queue, so each queue is queried in turn. If a client reads a result slowly, its
+// RPC may be interrupted to free the connection for others. The rest is requested when the client can take
+// more.
 class TicketResponder final : public JobResponder {
  public:
   TicketResponder(RpcClient& rpc, http::Stream& stream, TicketRequest request)
@@ -53,7 +54,7 @@ class TicketResponder final : public JobResponder {
   void on_credit() override { is_interrupted_ ? resume_result() : JobResponder::on_credit(); }
 
  private:
-  // Tells a result from a later one of the same job.
+  // Identifies the result being sent, so that a resumed read cannot continue with a later result of the job.
   struct ResultVersion {
     WallTime finished;
     uint64_t size = 0;
@@ -106,8 +107,8 @@ class TicketResponder final : public JobResponder {
     if (job.status.answer_state != AnswerState::kept) return refuse(kNoResult);
     if (!unpack(job.content.head, head())) return refuse(kDamaged);
     head().fields.remove(http::FieldId::date);
-    head().fields.remove(
-        http::FieldId::x_accel_buffering);  // a slow client must not hold the runner's memory
+    // A result is always spooled, so that a slow client does not hold the job runner's memory.
+    head().fields.remove(http::FieldId::x_accel_buffering);
     for (const headers::HeaderRules* rules : request_.response_rules)
       drop_removed_fields(*rules, head().fields);
     if (head().fields.find(http::FieldId::x_accel_redirect) != nullptr)

@@ -1,4 +1,4 @@
--- Functions that read and change one job, and keep the indexes in step.
+-- These functions read and change one job, and keep the indexes consistent with it.
 
 local NUMBERS = {'state', 'priority', 'attempts', 'received', 'changed', 'due', 'answer_status', 'kept'}
 local TEXTS = {'error', 'summary', 'key', 'fingerprint', 'lease', 'entry', 'client', 'has_share', 'turn'}

@@ -5,19 +5,19 @@
 --   job:ID           hash        the status, the request and the answer
 --   stream:PRIORITY  stream      one entry for each unfinished job. The group `proxyd` reads it once; it then
 --                                stays pending, with the consumer `waiting` or `running`, until the job ends.
---   due:PRIORITY     sorted set  unfinished jobs: by turn, which is negative, or by when they will be due
+--   due:PRIORITY     sorted set  unfinished jobs, by turn (negative; see schedule.lua) or else by deadline
 --   state:STATE      sorted set  jobs, by when they were received
 --   expiry           sorted set  done and cancelled jobs, by when they ended
 --   keys             hash        idempotency key -> ID
 --   bytes            hash        ID -> what the job counts towards max_store, and `total`
 --   mending          string      the cursor of a search for jobs that have lost their stream entries
 --
--- A release that predates the keys below can still use the queue. It reads a turn as a time long past, omits
--- a new job from due:PRIORITY until its entry is read, and leaves charges stale until maintenance.lua audits
--- them.
+-- A release that predates the keys below can still use the queue. Such a release reads a turn as a time long
+-- past, omits a new job from due:PRIORITY until its entry is read, and leaves charges stale until
+-- maintenance.lua audits them.
 --   charges          hash        ID -> the client, and the jobs and bytes that share:* counts for this job
 --   share:jobs       sorted set  clients that have a share, by their queued, running and dead jobs
---   share:bytes      sorted set  the same, by their bytes
+--   share:bytes      sorted set  clients that have a share, by the bytes that their jobs use
 --   turns:PRIORITY   sorted set  clients, by the last turn that each was given
 --   marks            hash        `turn:PRIORITY`: the turn being served
 --                                `clock`: the latest time seen while a deadline was set

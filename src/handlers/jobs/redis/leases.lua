@@ -5,7 +5,7 @@
 
 local VERDICT_DONE, VERDICT_DEAD, VERDICT_RETRY, VERDICT_UNTRIED = 0, 1, 2, 3
 
--- A lease stops adding jobs at this many bytes, since the server is blocked while it copies requests.
+-- One lease call stops adding jobs at this many bytes, since Redis is blocked while it copies requests.
 local room_in_reply = 32 * 1024 * 1024
 
 local function read_group(priority, count)
@@ -28,7 +28,7 @@ local function read_new_entries(priority, count)
     local id = entry[2][2]
     local job = load_job(id)
     if job and job.entry == entry[1] and job.priority == priority then
-      -- The cap is for a server whose clock has been set back.
+      -- The due time is capped at `now`, in case the server's clock has been set back.
       call('ZADD', due_key(priority), 'NX', math.min(job.due, now), id)
     else
       if is_id(id) and not job then unindex(id) end

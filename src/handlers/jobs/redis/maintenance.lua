@@ -18,7 +18,7 @@ local function reclaim_from(consumer, priority)
 end
 
 local function reclaim(priority)
-  -- An error means that the group does not exist yet. It has no elements, so the loop is skipped.
+  -- An error means that the group does not exist yet. An error reply has no elements, so the loop is skipped.
   for _, consumer in ipairs(redis.pcall('XINFO', 'CONSUMERS', stream_key(priority), GROUP)) do
     local name = consumer[2]
     if name ~= 'waiting' and name ~= 'running' then return reclaim_from(name, priority) end
@@ -31,7 +31,7 @@ local function lacks_entry(job)
   return not entry or entry[2][2] ~= job.id
 end
 
--- Gives new entries, a chunk at a time, to jobs whose stream was trimmed or deleted.
+-- Adds stream entries, a chunk at a time, for jobs that lost theirs when a stream was trimmed or deleted.
 local function repair_streams(unfinished)
   local entries = 0
   for priority = HIGH, LOW do entries = entries + call('XLEN', stream_key(priority)) end

@@ -1,8 +1,9 @@
--- The order of leasing: due jobs have fair-queueing turns, and other jobs have deadlines.
+-- These functions decide the order in which jobs are leased. A due job has a turn, which is its virtual start
+-- time in fair queueing. Any other unfinished job has a deadline: the end of its backoff or lease.
 
 local function current_turn(priority) return mark('turn:' .. PRIORITY_NAMES[priority]) or FIRST_TURN end
 
--- Start-time fair queueing, as in sqlite/turns.h.
+-- Gives a job its client's next turn. This is start-time fair queueing, as in sqlite/turns.h.
 local function assign_turn(id, priority, client)
   local turn = math.max(score_of(turns_key(priority), client) or FIRST_TURN, current_turn(priority)) + 1
   call('ZADD', turns_key(priority), turn, client)

@@ -23,14 +23,14 @@ local function charge(id, job)
   end
 end
 
--- Returns the outcome that refuses the client a job of `size` bytes, or nil if the job fits.
+-- Returns the outcome to refuse with if a job of `size` bytes exceeds the client's share, or else nil.
 local function refusal_by_share(client, size, max_jobs, max_bytes)
   if size > max_bytes then return LARGER_THAN_SHARE end
   if (score_of(SHARE_JOBS, client) or 0) >= max_jobs then return OVER_SHARE_OF_SIZE end
   if (score_of(SHARE_BYTES, client) or 0) + size > max_bytes then return OVER_SHARE_OF_STORE end
 end
 
--- Returns the total of the bytes that clients hold above `share` each.
+-- Returns the sum, over clients, of the bytes that each holds in excess of `share`.
 local function excess_over(share)
   local excess = 0
   local over = call('ZRANGE', SHARE_BYTES, share, '+inf', 'BYSCORE', 'LIMIT', 0, CHUNK, 'WITHSCORES')

@@ -34,9 +34,9 @@ class AccessHandler final : public request::Handler {
 std::vector<Key> option_keys() {
   return {
       route_key("allow", &AddressRules::allow, optional(address_set()), Default::unset("everyone"),
-                "The addresses that may use the route. Other clients get 403."),
+                "The client addresses that may use the route. Other clients get 403."),
       route_key("deny", &AddressRules::deny, optional(address_set()), Default::unset("no one"),
-                "These clients get 403, even if `allow` has them."),
+                "The client addresses that get 403, even if they are also in `allow`."),
   };
 }
 

@@ -12,7 +12,7 @@ struct Settings {
 
 std::vector<config::Key> option_keys() {
   return {config::route_key("access_log", &Settings::is_on, config::boolean(), "true",
-                            "Whether the route's requests go in the access log.")};
+                            "Write the route's requests to the access log.")};
 }
 
 // This is a flag of the route rather than a handler, since a request may end before any handler has run.

@@ -13,20 +13,22 @@ using config::Default;
 using config::route_key;
 
 std::vector<config::Key> action_keys() {
-  return {
-      route_key("backend", &Settings::backend, optional(config::backend_reference()), Default::unset("none"),
-                "Action: proxy the request. Routes that give the same address share one backend with default "
-                "settings.")};
+  return {route_key("backend", &Settings::backend, optional(config::backend_reference()),
+                    Default::unset("none"),
+                    "Action: proxy the request to this backend. Routes that give the same address share one "
+                    "backend with default settings.")};
 }
 
 std::vector<config::Key> option_keys() {
   return {
       route_key("response_timeout", &Settings::response_timeout, optional(config::timeout()),
                 Default::unset("the backend's"),
-                "How long the server may go without progress, in place of the backend's own setting."),
+                "How long a server may go without progress. It replaces the backend's `response_timeout` for "
+                "this route."),
       route_key("priority", &Settings::priority, config::one_of<config::Priority>({"high", "normal", "low"}),
                 "normal",
-                "The request's rank in queues. A higher priority pushes a lower one out of a full queue."),
+                "The request's priority in queues. When a backend's queue is full, a new request evicts a "
+                "waiting request of lower priority."),
   };
 }
 

@@ -106,13 +106,13 @@ class UnbufferedResponseFilter final : public request::Filter {
 std::vector<Key> option_keys() {
   return {
       route_key("buffer_request", &Settings::buffer_request, boolean(), "true",
-                "Whether a request reaches the backend only once it is complete. `false` streams uploads."),
-      route_key(
-          "buffer_response", &Settings::buffer_response, boolean(), "true",
-          "Whether a backend's response is spooled for a slow client. With `false`, the backend goes at the "
-          "client's pace."),
+                "Receive the whole request body before sending the request to the backend. Write `false` to "
+                "stream uploads."),
+      route_key("buffer_response", &Settings::buffer_response, boolean(), "true",
+                "Buffer the backend's response when the client reads slowly. With `false`, the backend can "
+                "send only as fast as the client reads."),
       route_key("max_body", &Settings::max_body, optional(body_limit()), Default::unset("`clients.max_body`"),
-                "The largest request body. A larger one gets 413."),
+                "The maximum size of a request body. A request with a larger body gets 413."),
   };
 }
 

@@ -16,11 +16,11 @@ std::vector<config::Key> option_keys() {
       {
           {"types", &Compress::types, list_of(media_type(config::MediaParameters::drop)),
            config::Default::unset("text, JSON, JavaScript, XML, SVG and the like"),
-           "The types to compress, such as `text/html` or `text/*`."},
+           "The media types to compress, such as `text/html` or `text/*`."},
       },
       "types");
   return {route_key("compress", &Settings::compress, switchable(type), "false",
-                    "Whether responses are compressed, with zstd, Brotli or gzip.")};
+                    "Compress responses with zstd, Brotli or gzip, if the client accepts one of them.")};
 }
 
 void install(routing::RouteBuilder& route) {

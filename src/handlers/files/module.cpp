@@ -68,24 +68,26 @@ std::vector<config::Key> action_keys() {
   const Type<Files> type = config::section<Files>(
       {
           {"root", &Files::roots, list_of(config::path()), Default::required(),
-           "The folders to serve, tried in order. Each may be a symbolic link that a deploy switches."},
+           "The folders to serve files from, tried in order. Each may be a symbolic link that a deploy "
+           "switches."},
           {"links_to", &Files::links_to, list_of(config::path()), "[]",
-           "Folders outside the root that symbolic links may lead into. Each may itself be a link."},
+           "Folders outside the root that symbolic links may point into. Each may itself be a symbolic "
+           "link."},
           {"index", &Files::index, file_names(), "index.html",
-           "The file to serve when a request names its folder."},
+           "The file to serve when a request is for a folder. The names in a list are tried in order."},
           {"fallback", &Files::fallback, off_or(path_under_root()), Default::unset("none"),
-           "The file to serve when the requested one is missing, as a single-page app needs."},
+           "The file to serve when the requested file is missing, such as a single-page app's `index.html`."},
           {"precompressed", &Files::precompressed, config::boolean(), "true",
-           "Whether `NAME.br`, `NAME.zst` or `NAME.gz` is served to a client that accepts it, unless it is "
-           "older than `NAME`."},
+           "Serve `NAME.br`, `NAME.zst` or `NAME.gz` in place of `NAME` if the client accepts that encoding. "
+           "A compressed file that is older than `NAME` is ignored."},
           {"mime_types", &Files::mime_types, mime_types(), "{}",
-           "More types, such as `{glb: model/gltf-binary}`. PHP sources are served only if their extension "
-           "is named here."},
+           "Extra media types by file extension, such as `{glb: model/gltf-binary}`. PHP source files are "
+           "served only if their extension is listed here."},
       },
       "root");
   return {route_key("files", &Settings::files, off_or(checked(type, check_files)), Default::unset("none"),
-                    "Action: serve files. If the route has `backend` too, the backend gets every request "
-                    "that is not a GET or HEAD of a file.")};
+                    "Action: serve static files. If the route also has `backend`, the backend gets every "
+                    "request that is not a GET or HEAD of an existing file.")};
 }
 
 void describe_action(const config::Config& /*config*/, const config::Route& route,

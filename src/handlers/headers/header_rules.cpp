@@ -70,11 +70,11 @@ void merge(HeaderRules& rules, const HeaderRules& own) {
 
 Type<HeaderRules> header_rules(MayBeHost may_set_host, std::vector<Row<HeaderRules>> more) {
   std::vector<Row<HeaderRules>> rows{
-      {"remove", &HeaderRules::remove, names(), "[]", "The fields to drop."},
+      {"remove", &HeaderRules::remove, names(), "[]", "The headers to remove."},
       {"set", &HeaderRules::set, values(may_set_host), "{}",
-       "Fields that replace any of the same name. An empty value is left out."},
+       "The headers to set, replacing any with the same name. A header whose value is empty is not sent."},
       {"add", &HeaderRules::add, values(MayBeHost::no), "{}",
-       "Fields that are added beside any of the same name."},
+       "The headers to add, keeping any with the same name."},
   };
   rows.insert(rows.end(), more.begin(), more.end());
   const Type<HeaderRules> type = section(rows);
@@ -90,8 +90,9 @@ Type<HeaderRules> header_rules(MayBeHost may_set_host, std::vector<Row<HeaderRul
 Type<HeaderRules> request_header_rules() { return header_rules(MayBeHost::yes, {}); }
 
 Type<HeaderRules> response_header_rules() {
-  return header_rules(MayBeHost::no, {{"on_success", &HeaderRules::on_success, values(MayBeHost::no), "{}",
-                                       "Like `set`, but only for a status below 400."}});
+  return header_rules(MayBeHost::no,
+                      {{"on_success", &HeaderRules::on_success, values(MayBeHost::no), "{}",
+                        "The headers to set, as with `set`, but only when the status is below 400."}});
 }
 
 }  // namespace proxyd::headers

@@ -87,9 +87,10 @@ class ResponseHeadersFilter final : public request::Filter {
 std::vector<Key> option_keys() {
   return {
       route_key("request_headers", &Settings::request_headers, request_header_rules(), "{}",
-                "Changes to the headers that the backend gets. They are made after proxyd's own."),
+                "Changes to the request headers that are sent to the backend. They are applied after "
+                "proxyd's own changes."),
       route_key("response_headers", &Settings::response_headers, response_header_rules(), "{}",
-                "Changes to the headers of every response, whether a backend or proxyd makes it."),
+                "Changes to the headers of every response, whether it comes from a backend or from proxyd."),
   };
 }
 

@@ -19,13 +19,14 @@ using routing::Phase;
 
 std::vector<config::Key> action_keys() {
   return {route_key("job", &RouteSettings::queue, optional(config::job_reference()), Default::unset("none"),
-                    "Action: store the request, answer 202, and deliver it later.")};
+                    "Action: store the request in this job queue, answer 202, and deliver the request to the "
+                    "queue's backend later.")};
 }
 
 std::vector<config::Key> option_keys() {
   return {route_key("async", &RouteSettings::async, config::one_of<Async>({"always", "on_request"}), "always",
-                    "When a `job` route queues a request. `on_request` queues only for `Prefer: "
-                    "respond-async`, and sends the rest straight to the job's backend.")};
+                    "Which requests a `job` route queues. `on_request` queues only those with `Prefer: "
+                    "respond-async`, and sends the rest straight to the queue's backend.")};
 }
 
 void describe_action(const config::Config& config, const config::Route& route, routing::RouteTraits& traits) {

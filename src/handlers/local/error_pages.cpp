@@ -41,8 +41,8 @@ Type<std::map<uint16_t, Attachment>> pages_by_status() {
 
 std::vector<Key> error_pages_keys() {
   return {route_key("error_pages", &ErrorPages::by_status, pages_by_status(), "{}",
-                    "Files to send as the body of errors that proxyd makes, such as `{502: down.html}`. A "
-                    "reload reads them again.")};
+                    "The files to send as the body of proxyd's own error responses, by status, such as "
+                    "`{502: down.html}`. The files are read again on each reload.")};
 }
 
 void install_error_pages(routing::RouteBuilder& route) {

@@ -33,7 +33,7 @@ class ReadyHandler final : public request::Handler {
 
 std::vector<Key> ready_keys() {
   return {route_key("ready", &ReadySettings::is_on, boolean(), "false",
-                    "Action: answer 200, or 503 once the daemon is quitting.")};
+                    "Action: answer a readiness check with 200, or with 503 once proxyd is shutting down.")};
 }
 
 void install_ready(routing::RouteBuilder& route) {

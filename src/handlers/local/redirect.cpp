@@ -50,8 +50,8 @@ std::vector<Key> redirect_keys() {
   const Type<Redirect> type = section<Redirect>(
       {
           {"to", &Redirect::to, request::template_type(), Default::required(),
-           "Where to send the client, as the `Location`."},
-          {"status", &Redirect::status, redirect_status(), "308", "The response's status."},
+           "The URL to redirect to. It is sent in the `Location` header."},
+          {"status", &Redirect::status, redirect_status(), "308", "The status code of the redirect."},
       },
       "to");
   return {route_key("redirect", &RedirectSettings::redirect, off_or(type), Default::unset("none"),

@@ -63,10 +63,11 @@ Type<std::string> any_text() {
 std::vector<Key> respond_keys() {
   const Type<Respond> type = section<Respond>(
       {
-          {"status", &Respond::status, number({.min = 200, .max = 599}), "200", "The response's status."},
+          {"status", &Respond::status, number({.min = 200, .max = 599}), "200",
+           "The status code of the response."},
           {"body", &Respond::body, any_text(), "\"\"",
-           "The response's body. It is plain text, unless `response_headers` sets a `Content-Type`. If it is "
-           "empty, the page in `error_pages` for the status is sent."},
+           "The body of the response. It is sent as plain text, unless `response_headers` sets a "
+           "`Content-Type`. If it is empty and `error_pages` has a page for the status, that page is sent."},
       },
       "status");
   return {route_key("respond", &RespondSettings::respond, optional(checked(type, check_respond)),

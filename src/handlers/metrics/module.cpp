@@ -26,7 +26,7 @@ class MetricsHandler final : public request::Handler {
 
 std::vector<config::Key> action_keys() {
   return {config::route_key("metrics", &Settings::is_on, config::boolean(), "false",
-                            "Action: serve the daemon's metrics, as Prometheus text.")};
+                            "Action: serve proxyd's metrics in the Prometheus text format.")};
 }
 
 void install(routing::RouteBuilder& route) {

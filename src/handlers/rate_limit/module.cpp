@@ -88,11 +88,11 @@ std::vector<Key> option_keys() {
   return {
       overriding(&Settings::burst,
                  route_key("rate", &Settings::rate, rate(), "off",
-                           "How fast one client address may use the route. Each route counts by itself, and "
-                           "addresses in `clients.per_ip.exempt` are not counted.")),
+                           "The maximum rate of requests to this route from one client address. Each route "
+                           "has its own count. Addresses in `clients.per_ip.exempt` are not limited.")),
       route_key("burst", &Settings::burst, optional(number({.min = 1, .off = kUnlimited})),
                 Default::unset("one second's worth, at least 1"),
-                "How many requests may come at once under `rate`."),
+                "The number of requests that one address may send at once before `rate` applies."),
   };
 }
 

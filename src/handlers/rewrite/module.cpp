@@ -60,11 +60,12 @@ Result<Template> parse_new_target(std::string_view text) {
 std::vector<Key> option_keys() {
   return {
       overriding(&Settings::rewrite, route_key("strip_prefix", &Settings::strip_prefix, boolean(), "false",
-                                               "Whether the route's `path` is taken off the front of the "
-                                               "request's, for files and backends alike.")),
+                                               "Remove the route's `path` from the start of the request's "
+                                               "path. This applies to both files and backends.")),
       route_key("rewrite", &Settings::rewrite,
                 off_or(request::template_type("a path, with variables", parse_new_target)),
-                Default::unset("none"), "A new path for the request. The query is kept."),
+                Default::unset("none"),
+                "The path that replaces the request's path. The query string is kept."),
   };
 }
 

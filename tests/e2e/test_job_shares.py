@@ -133,3 +133,15 @@ def test_a_result_that_is_purged_under_a_slow_reader_is_cut_off(start_with_resul
         for reader in readers:
             reader.read_response()
     daemon.wait_for_log("the result was removed while it was being read")
+
+
+@pytest.mark.parametrize("queue, clients, reason", [
+    ({"size": 4}, {}, "job_queue_full"), ({"max_store": "1MiB"}, {}, "job_store_full"),
+    ({"size": 4}, PUBLIC, "per_ip_jobs"), ({"max_store": "1MiB"}, PUBLIC, "per_ip_jobs")])
+def test_a_refused_job_is_counted_under_its_own_reason(start_daemon, start_backend, queue, clients, reason):
+    routes = [{"path": "/metrics", "metrics": True}, {"job": "work"}]
+    daemon = start_daemon(jobs_config(start_backend(Gate()).address, queue, clients=clients, routes=routes))
+    wait_until(lambda: post(daemon, GREEDY, b"x" * 100_000).status != 202, "a refusal")
+    errors = [line for line in daemon.get("/metrics").body.decode().splitlines()
+              if line.startswith("proxyd_errors_total") and not line.endswith(" 0")]
+    assert errors == [f'proxyd_errors_total{{reason="{reason}"}} 1']

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <set>
 #include <type_traits>
 
@@ -72,9 +73,24 @@ TEST(FaultKinds, AgreeOnBlameStatusAndType) {
   }
 }
 
+TEST(FaultReasons, CanEachBeCounted) {
+  for (size_t index = 0; index < kFaultReasons.size(); ++index)
+    EXPECT_GT(std::ranges::count(kFaultKinds, index, &FaultKindInfo::reason_index), 0)
+        << kFaultReasons[index];
+}
+
+TEST(FaultReasons, SayWhoseFaultItWas) {
+  for (const FaultKindInfo& info : kFaultKinds) {
+    SCOPED_TRACE(static_cast<int>(info.kind));
+    const std::string_view reason = kFaultReasons[info.reason_index];
+    EXPECT_TRUE(reason != "internal" || info.blame == Blame::proxy);
+    EXPECT_TRUE(reason != "bad_request" || info.status != 429);
+  }
+}
+
 TEST(FaultReasons, AreDistinctAndKeepTheirPositions) {
   EXPECT_EQ(std::set(kFaultReasons.begin(), kFaultReasons.end()).size(), kFaultReasons.size());
-  EXPECT_EQ(kFaultReasons.size(), 47U) << "the counters' layout in shared memory has changed";
+  EXPECT_EQ(kFaultReasons.size(), 48U) << "the counters' layout in shared memory has changed";
   EXPECT_EQ(kFaultReasons.front(), "max_connections");
   EXPECT_EQ(kFaultReasons.back(), "internal");
 }

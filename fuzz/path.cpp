@@ -165,7 +165,8 @@ void check_input(std::string_view bytes) {
   static test::FakeWorker worker;
   test::FakeRequest sent(worker, "GET", bytes);
   request::Request& request = sent.request;
-  if (!request.begin()) return;
+  request.begin();
+  if (!request.normalize_target()) return;
   PROXYD_CHECK(query_of(request.target.forwarded) == query_of(bytes));
   check_normal(request.target, request.arena());
   check_routes(request);

@@ -24,7 +24,8 @@ Exchange::Exchange(Context& context, http::ClientStream& client, const ClientInf
 void Exchange::start() {
   context_.sampler.sample_soon();
   const routing::RouteTable& routes = worker_config_->routes();
-  request_.route = request_.begin() ? &routes.find(request_) : &routes.for_ambiguous_target();
+  request_.begin();
+  request_.route = request_.normalize_target() ? &routes.find(request_) : &routes.for_ambiguous_target();
   request_.outcome.is_logged = request_.route->is_logged;
   context_.predates_client_ca(request_.connection) ? fail(kOldClientCa) : run_route();
 }

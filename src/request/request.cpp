@@ -49,13 +49,17 @@ Request::Request(const Request& parent, const http::RequestHead& own_head, Callb
       on_reroute_(on_reroute),
       depth_(parent.depth_ + 1) {}
 
-bool Request::begin() {
+void Request::begin() {
   client = identify_client(head, connection.peer, connection.is_tls, config().clients);
   if (client.peer_seems_a_proxy) warn_of_untrusted_proxy(worker.local_worker.worker_table(), client.address);
   received_at = worker.loop.wall_time();
   host = http::host_name(head.authority, arena());
+  rewritten_target = target = {head.target, {}};
+}
+
+bool Request::normalize_target() {
   const std::optional<http::Target> normal = http::normalize_target(head.target, arena());
-  rewritten_target = target = normal.value_or(http::Target{head.target, {}});
+  if (normal) rewritten_target = target = *normal;
   return normal.has_value();
 }
 

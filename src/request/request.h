@@ -45,10 +45,12 @@ class Request : Pinned {
   // A subrequest, which has the parent's client and targets, and no body. SubrequestFilter makes these.
   Request(const Request& parent, const http::RequestHead& own_head, Callback on_reroute);
 
-  // Identifies the client and normalises the target, once the head has been read as far as it can be. Returns
-  // false if routes and servers could read the target differently.
-  bool begin();
+  // Identifies the client, once the head has been read as far as it can be.
+  void begin();
   bool has_begun() const { return !client.request_id.empty(); }
+  // For a head that the parser accepted. Returns false if routes and servers could read the target
+  // differently.
+  bool normalize_target();
 
   // Runs the route's chain of handlers. The caller starts the responder.
   http::ResponderPtr make_responder(http::Stream& stream);
@@ -56,7 +58,7 @@ class Request : Pinned {
   http::ResponderPtr make_error_responder(http::Stream& stream, const http::Fault& fault);
 
   // Cancels the responder, and has `to` answer in its place. No final head may have been sent. The request
-  // gets 500 if it is too deep, or if some of its body is gone.
+  // gets 500 if it is too deep, or if some of its body is gone. It keeps its captures.
   void reroute(const Route& to);
   // False for a subrequest, and after a reroute. Limits apply only while it is true, so they apply once.
   bool is_root() const { return depth_ == 0; }

@@ -63,6 +63,12 @@ TEST_F(Variables, WhatAClientSentCannotChangeTheShapeOfAUrl) {
   EXPECT_EQ(expanded("$1", request), "p%3Fq%0D%0A");
 }
 
+TEST_F(Variables, ARequestThatCouldNotBeParsedHasNoPath) {
+  sent_.request.begin();
+  EXPECT_EQ(expanded("$uri", sent_.request), "");
+  EXPECT_EQ(expanded("$request_uri", sent_.request), sent_.head.target);
+}
+
 TEST_F(Variables, AMistakeNamesItsCause) {
   const Request& request = sent_.begun();
   EXPECT_TRUE(test::holds(expanded("$hots", request), "did you mean $host?"));

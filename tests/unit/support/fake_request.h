@@ -70,7 +70,9 @@ class FakeRequest final : Pinned, public http::Stream {
 
   // Identifies the client, once the test has set up the head and the connection.
   request::Request& begun() {
-    PROXYD_CHECK(request.has_begun() || request.begin());
+    if (request.has_begun()) return request;
+    request.begin();
+    PROXYD_CHECK(request.normalize_target());
     return request;
   }
   void set_body(std::string bytes) {

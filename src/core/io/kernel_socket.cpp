@@ -204,7 +204,7 @@ bool KernelSocket::receive_by_splice(size_t most) {
   wanted_input_ = 0;
   const size_t passed = to->send_from(*pipe, std::min<uint64_t>(count, splice_to.most));
   Slice rest = pipe->take(count - passed);
-  notify("on_shortcut_taken", [&](SocketHandler& handler) { handler.on_spliced(passed, std::move(rest)); });
+  notify("on_spliced", [&](SocketHandler& handler) { handler.on_spliced(passed, std::move(rest)); });
   return true;
 }
 

@@ -90,6 +90,7 @@ http::ResponderPtr TicketHandler::handle(request::Request& request, http::Stream
         std::ranges::count(ticket.queues, queue) == 0)
       ticket.queues.push_back(queue);
   }
+  PROXYD_CHECK(!ticket.queues.empty());  // this route is among those found, and has admitted the client
   request.job_queue = ticket.queues.front()->name;
   return make_ticket_responder(rpc_client_of(request), stream, std::move(ticket));
 }

@@ -123,6 +123,13 @@ def test_the_package_names_its_libraries_and_keeps_edited_config(package):
     assert conffiles.split() == ["/etc/logrotate.d/proxyd", "/etc/proxyd/proxyd.yaml"]
 
 
+def test_the_package_has_the_configs_that_its_manual_links_to(package, tmp_path):
+    output("dpkg-deb", "--extract", package, tmp_path)
+    docs = tmp_path / "usr/share/doc/proxyd/docs"
+    links = re.findall(r"\]\((\.\./conf/.*?)\)", "".join(page.read_text() for page in docs.glob("*.md")))
+    assert links and [link for link in links if not (docs / link).exists()] == []
+
+
 def test_the_packages_config_is_valid_and_matches_its_units(package, tmp_path):
     output("dpkg-deb", "--extract", package, tmp_path)
     config, units = tmp_path / "etc/proxyd/proxyd.yaml", tmp_path / "usr/lib/systemd/system"

@@ -3,6 +3,8 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(simulation ${sources})
 target_include_directories(simulation PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+# A fortified C library defines pread() in its header, and stand_ins.cpp defines it too.
+target_compile_options(simulation PRIVATE -U_FORTIFY_SOURCE)
 pkg_check_modules(brotli_decoder REQUIRED IMPORTED_TARGET libbrotlidec)
 target_link_libraries(simulation PRIVATE proxyd_frontend PkgConfig::nghttp2 PkgConfig::brotli_decoder
                                          PkgConfig::zstd ZLIB::ZLIB)

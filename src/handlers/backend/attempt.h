@@ -19,7 +19,8 @@ class Attempt : public http::Responder {
   virtual bool keeps_server_busy() const { return false; }
   // The server has begun a successful response, and has yet to receive the whole request.
   virtual bool owes_body() const { return false; }
-  // The client has gone and the attempt carries on, so nothing that its Order refers to may be used again.
+  // The client has gone and the attempt carries on, so nothing that its CallParams refers to may be used
+  // again.
   virtual void detach() {}
 
  protected:

@@ -57,20 +57,20 @@ http::ResponderPtr BackendHandler::handle(request::Request& request, http::Strea
   const std::shared_ptr<Pool>& pool = pool_of(request, backend_);
   if (!pool) return refuse(request, stream, faults::kOutOfResources);
   const config::Backend& settings = request.config().backends[backend_];
-  const Order order{.settings = settings,
-                    .request = *request.upstream_head,
-                    .trace = request.backend,
-                    .response_timeout = options_.response_timeout.value_or(settings.response_timeout),
-                    .priority = options_.priority,
-                    .client_hash = request.client_key(),
-                    .permit = &request.permit,
-                    .connection = &request.connection,
-                    .client = request.client.address,
-                    .is_exempt = request.is_exempt};
+  const CallParams params{.settings = settings,
+                          .request = *request.upstream_head,
+                          .trace = request.backend,
+                          .response_timeout = options_.response_timeout.value_or(settings.response_timeout),
+                          .priority = options_.priority,
+                          .client_hash = request.client_key(),
+                          .permit = &request.permit,
+                          .connection = &request.connection,
+                          .client = request.client.address,
+                          .is_exempt = request.is_exempt};
   request.worker.sampler.sample_soon();
   auto* reader = new ResponseReader(request, stream);
   reader->set_inner(
-      http::ResponderPtr(new Call(*request.worker.handler_state.find<CallContext>(), pool, *reader, order)));
+      http::ResponderPtr(new Call(*request.worker.handler_state.find<CallContext>(), pool, *reader, params)));
   return http::ResponderPtr(reader);
 }
 

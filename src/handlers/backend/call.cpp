@@ -16,18 +16,18 @@ constexpr Duration kLongestWaitForDescriptor = 250ms;
 
 }  // namespace
 
-Call::Call(CallContext& context, std::shared_ptr<Pool> pool, http::Stream& stream, const Order& order)
+Call::Call(CallContext& context, std::shared_ptr<Pool> pool, http::Stream& stream, const CallParams& params)
     : context_(context),
       loop_(context.loop),
       stream_(&stream),
-      order_(order),
+      params_(params),
       pool_(std::move(pool)),
-      has_slots_(order.settings.slots != kUnlimited) {
-  order_.trace.backend = {pool_, &pool_->name()};
+      has_slots_(params.settings.slots != kUnlimited) {
+  params_.trace.backend = {pool_, &pool_->name()};
 }
 
 void Call::start() {
-  retries_.begin(server_with_affinity(*pool_, order_), loop_.now());
+  retries_.begin(server_with_affinity(*pool_, params_), loop_.now());
   slot_.acquire(retries_.slot_request());
 }
 
@@ -64,7 +64,7 @@ void Call::cancel() {
   attempt_->detach();
   detached_ = std::make_unique<DetachedStream>(
       context_, *attempt_, std::move(body),
-      order_.permit != nullptr ? std::move(*order_.permit) : limits::Permit(),
+      params_.permit != nullptr ? std::move(*params_.permit) : limits::Permit(),
       Callback::to<&Call::finish>(this));
   stream_ = detached_.get();
   on_half_closed();
@@ -89,14 +89,14 @@ void Call::on_slot_refused(const http::Fault& fault) {
 void Call::open_attempt(bool needs_new_connection) {
   // Another worker has published a reload's servers, and this worker is about to hear of that reload.
   if (!server_->transport) {
-    if (loop_.now() >= slot_.since() + order_.settings.connect_timeout)
+    if (loop_.now() >= slot_.since() + params_.settings.connect_timeout)
       return give_up(faults::kTlsNotConfigured);
     return loop_.arm(delay_, kTransportPause);
   }
   is_pausing_ = false;
   const AttemptOptions options{.needs_new_connection = needs_new_connection,
                                .has_affinity = retries_.has_affinity()};
-  attempt_ = server_->transport->open(context_.transports, order_, options, *this, *this);
+  attempt_ = server_->transport->open(context_.transports, params_, options, *this, *this);
   attempt_->start();
   if (attempt_ && half_closed_) attempt_->on_half_closed();
   if (attempt_ && attempt_->is_queued()) stream_->on_queued();
@@ -134,7 +134,7 @@ void Call::send_head(http::ResponseHead& head) {
 }
 
 void Call::on_answered_early(const http::Fields& trailers) {
-  if (order_.ends_after_body) return;
+  if (params_.ends_after_body) return;
   response_ended_ = true;
   stream_->send_end(trailers);
 }
@@ -175,8 +175,8 @@ void Call::on_failed(const Failure& failure) {
 // Returns false if the call has waited long enough.
 bool Call::wait_for_descriptor() {
   const Duration waited = loop_.now() - slot_.since();
-  if (waited >= order_.settings.connect_timeout) return false;
-  const bool has_freed = context_.free_descriptors(order_.client_hash);
+  if (waited >= params_.settings.connect_timeout) return false;
+  const bool has_freed = context_.free_descriptors(params_.client_hash);
   if (!has_freed && waited >= kLongestWaitForDescriptor) return false;
   loop_.arm(delay_, has_freed ? Duration() : kDescriptorPause);
   return true;
@@ -186,8 +186,8 @@ bool Call::wait_for_descriptor() {
 // goes on answering other requests, the wait may outlast `connect_timeout`.
 void Call::wait_for_backlog() {
   const Instant last_progress =
-      std::clamp(server_->last_answer, slot_.since(), slot_.since() + order_.response_timeout);
-  if (loop_.now() < last_progress + order_.settings.connect_timeout) return pause(kBacklogPause);
+      std::clamp(server_->last_answer, slot_.since(), slot_.since() + params_.response_timeout);
+  if (loop_.now() < last_progress + params_.settings.connect_timeout) return pause(kBacklogPause);
   on_failed({faults::kConnectTimeout, Reached::no_connection});
 }
 
@@ -199,7 +199,7 @@ void Call::record_failure(const Failure& failure) {
 }
 
 void Call::retry_or_give_up(const Failure& failure) {
-  if (failure.may_have_been_seen()) order_.trace.reached_server = true;
+  if (failure.may_have_been_seen()) params_.trace.reached_server = true;
   if (!retries_.is_safe_to_repeat(failure) || !stream_->rewind_body()) return give_up(failure.fault);
   // A stale connection says nothing about its server, so it costs no retry.
   if (failure.was_stale()) return open_attempt(/*needs_new_connection=*/true);
@@ -222,12 +222,12 @@ void Call::on_upload_failed(const http::Fault& fault) {
 
 void Call::use_server(std::shared_ptr<Server> server) {
   server_ = std::move(server);
-  order_.trace.server = {server_, &server_->name};
+  params_.trace.server = {server_, &server_->name};
 }
 
 void Call::set_streaming(bool is_streaming) {
   const bool is_reclaimable =
-      has_slots_ && is_streaming && !detached_ && slot_.is_held() && !order_.is_exempt;
+      has_slots_ && is_streaming && !detached_ && slot_.is_held() && !params_.is_exempt;
   is_reclaimable ? pool_->reclaimer().add(*this) : StreamingRequest::unlink();
 }
 

@@ -25,7 +25,7 @@ class Call final : public http::Responder,
                    public io::Disposable,
                    public Pooled {
  public:
-  Call(CallContext& context, std::shared_ptr<Pool> pool, http::Stream& stream, const Order& order);
+  Call(CallContext& context, std::shared_ptr<Pool> pool, http::Stream& stream, const CallParams& params);
 
   void start() override;
   void on_body_ready() override;
@@ -79,11 +79,11 @@ class Call final : public http::Responder,
   CallContext& context_;
   io::Loop& loop_;
   http::Stream* stream_;  // the client's stream, or detached_; null once finished
-  Order order_;           // once detached, nothing that this refers to may be used
+  CallParams params_;     // once detached, nothing that this refers to may be used
   std::shared_ptr<Pool> pool_;
   std::shared_ptr<Server> server_;
-  CallSlot slot_{loop_, *pool_, order_, *this};
-  RetryPolicy retries_{*pool_, order_};
+  CallSlot slot_{loop_, *pool_, params_, *this};
+  RetryPolicy retries_{*pool_, params_};
   AddressFallback fallback_;
   FailureReporter reporter_;
   bool has_slots_;

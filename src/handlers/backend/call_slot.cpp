@@ -29,24 +29,24 @@ void CallSlot::release() {
   timeout_.cancel();
   const State state = handle_.state();
   if (state == State::empty) return;
-  if (order_ != nullptr)
-    (state == State::granted ? order_->trace.at_backend : order_->trace.queued) += loop_.now() - since_;
+  if (params_ != nullptr)
+    (state == State::granted ? params_->trace.at_backend : params_->trace.queued) += loop_.now() - since_;
   handle_.release(loop_.now());
 }
 
-void CallSlot::detach() { std::exchange(order_, nullptr)->trace.at_backend += loop_.now() - since_; }
+void CallSlot::detach() { std::exchange(params_, nullptr)->trace.at_backend += loop_.now() - since_; }
 
 void CallSlot::on_change() {
   const State state = handle_.state();
   if (state == State::waiting) {
-    loop_.arm_at(timeout_, since_ + order_->settings.queue.timeout);
+    loop_.arm_at(timeout_, since_ + params_->settings.queue.timeout);
     return observer_.on_slot_queued();
   }
-  if (state == State::resolving) return loop_.arm_at(timeout_, since_ + order_->settings.connect_timeout);
+  if (state == State::resolving) return loop_.arm_at(timeout_, since_ + params_->settings.connect_timeout);
   timeout_.cancel();
   if (state != State::granted) return observer_.on_slot_refused(refusal_for(state));
   const Instant now = loop_.now();
-  order_->trace.queued += now - std::exchange(since_, now);
+  params_->trace.queued += now - std::exchange(since_, now);
   observer_.on_slot_granted();
 }
 
@@ -54,7 +54,7 @@ void CallSlot::on_timeout() {
   const State state = handle_.state();
   if (state == State::waiting) {
     // A wait for a name to resolve may have turned into a wait for a slot, which has its own timeout.
-    if (loop_.now() < since_ + order_->settings.queue.timeout) return on_change();
+    if (loop_.now() < since_ + params_->settings.queue.timeout) return on_change();
     handle_.note_timeout(loop_.now());
   }
   observer_.on_slot_refused(refusal_for(state));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "handlers/backend/order.h"
+#include "handlers/backend/call_params.h"
 #include "handlers/backend/pool.h"
 
 namespace proxyd::backend {
@@ -21,8 +21,8 @@ class CallSlot : Pinned {
     ~Observer() = default;
   };
 
-  CallSlot(io::Loop& loop, Pool& pool, const Order& order, Observer& observer)
-      : loop_(loop), pool_(pool), order_(&order), observer_(observer) {}
+  CallSlot(io::Loop& loop, Pool& pool, const CallParams& params, Observer& observer)
+      : loop_(loop), pool_(pool), params_(&params), observer_(observer) {}
 
   void acquire(const balance::SlotRequest& request);
   // Gives up the slot or the place in the queue, if there is one.
@@ -47,7 +47,7 @@ class CallSlot : Pinned {
 
   io::Loop& loop_;
   Pool& pool_;
-  const Order* order_;  // null once detached
+  const CallParams* params_;  // null once detached
   Observer& observer_;
   Instant since_;
   balance::SlotHandle handle_{Callback::to<&CallSlot::on_change>(this)};

@@ -23,13 +23,13 @@ bool may_be_one_server(const Server& one, const balance::ServerInfo& other) {
 
 }  // namespace
 
-RetryPolicy::RetryPolicy(Pool& pool, const Order& order)
+RetryPolicy::RetryPolicy(Pool& pool, const CallParams& params)
     : pool_(pool),
-      order_(order),
-      slot_request_{.priority = order.priority,
-                    .fair_key = fair_key_of(order.client_hash),
-                    .client_hash = order.client_hash},
-      retries_left_(order.settings.retries) {}
+      params_(params),
+      slot_request_{.priority = params.priority,
+                    .fair_key = fair_key_of(params.client_hash),
+                    .client_hash = params.client_hash},
+      retries_left_(params.settings.retries) {}
 
 void RetryPolicy::begin(std::optional<balance::ServerId> affinity, Instant now) {
   pool_.retry_budget().count_request(now);
@@ -39,22 +39,22 @@ void RetryPolicy::begin(std::optional<balance::ServerId> affinity, Instant now) 
 }
 
 bool RetryPolicy::leaves_to_job_queue(const Failure& failure) const {
-  return order_.priority == config::Priority::background && !failure.was_stale() &&
+  return params_.priority == config::Priority::background && !failure.was_stale() &&
          failure.may_have_been_seen();
 }
 
 bool RetryPolicy::is_safe_to_repeat(const Failure& failure) {
   if (leaves_to_job_queue(failure) || failure.reached == Reached::too_far) return false;
-  if (failure.reached == Reached::no_answer && !order_.request.is_idempotent()) return false;
+  if (failure.reached == Reached::no_answer && !params_.request.is_idempotent()) return false;
   return history_.allows_sending_after(failure);
 }
 
 bool RetryPolicy::plan_retry(const Failure& failure, const Server& server, Duration took, Instant now) {
   const bool was_unreachable = failure.was_unreachable(server.address);
   // With one entry in `servers`, every address may lead to the same server, so a refusal costs no retry.
-  const bool is_free = was_unreachable
-                           ? history_.note_unreachable(server.id, took, order_.settings.connect_timeout)
-                           : failure.was_refused() && (order_.settings.servers.size() == 1 || refused_since_);
+  const bool is_free =
+      was_unreachable ? history_.note_unreachable(server.id, took, params_.settings.connect_timeout)
+                      : failure.was_refused() && (params_.settings.servers.size() == 1 || refused_since_);
   if (!is_free && retries_left_ == 0) return false;
   // Only a request that reached a server can add to the load of an outage.
   if (failure.reached != Reached::no_connection) {
@@ -90,7 +90,7 @@ RetryPolicy::Next RetryPolicy::reconsider(const Server* last_tried, Instant now)
     history_.forget_unreachable();
   }
   const bool had_one_choice =
-      (avoided & ~history_.unreachable()).count() == 1 || order_.settings.servers.size() == 1;
+      (avoided & ~history_.unreachable()).count() == 1 || params_.settings.servers.size() == 1;
   avoided = history_.unreachable();
   return had_one_choice ? retry_only_server(now) : Next::give_up;
 }
@@ -99,9 +99,9 @@ RetryPolicy::Next RetryPolicy::retry_only_server(Instant now) {
   if (last_failure_->reached != Reached::no_connection) return Next::retry;
   refused_since_ = refused_since_.value_or(now);
   // A job waits in its own queue instead.
-  const bool may_wait = last_failure_->was_refused() && order_.settings.retries > 0 &&
-                        order_.priority != config::Priority::background &&
-                        now < *refused_since_ + order_.settings.connect_timeout;
+  const bool may_wait = last_failure_->was_refused() && params_.settings.retries > 0 &&
+                        params_.priority != config::Priority::background &&
+                        now < *refused_since_ + params_.settings.connect_timeout;
   return may_wait ? Next::pause_and_retry : Next::give_up;
 }
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "handlers/backend/order.h"
+#include "handlers/backend/call_params.h"
 #include "handlers/backend/pool.h"
 #include "handlers/backend/retry_history.h"
 
@@ -18,7 +18,7 @@ class RetryPolicy {
     pause_and_retry,  // the only server may be restarting, so take a slot and wait for restart_pause()
   };
 
-  RetryPolicy(Pool& pool, const Order& order);
+  RetryPolicy(Pool& pool, const CallParams& params);
 
   // Counts the request towards the retry budget. `affinity` is the only server to use, until it fails or is
   // out of service.
@@ -61,7 +61,7 @@ class RetryPolicy {
   Next retry_only_server(Instant now);
 
   Pool& pool_;
-  const Order& order_;
+  const CallParams& params_;
   balance::SlotRequest slot_request_;
   RetryHistory history_;
   std::optional<Failure> last_failure_;

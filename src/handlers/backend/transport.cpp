@@ -9,10 +9,10 @@ std::unique_ptr<Transport> make_transport(io::Loop& loop, Server& server, std::s
   return std::make_unique<Http1Transport>(loop, server, std::move(tls));
 }
 
-std::optional<balance::ServerId> server_with_affinity(const Pool& pool, const Order& order) {
-  const PrivateConnections* const kept = PrivateConnections::find(order.connection);
+std::optional<balance::ServerId> server_with_affinity(const Pool& pool, const CallParams& params) {
+  const PrivateConnections* const kept = PrivateConnections::find(params.connection);
   if (kept == nullptr) return std::nullopt;
-  const std::shared_ptr<Server> server = kept->find_server(pool, order.client);
+  const std::shared_ptr<Server> server = kept->find_server(pool, params.client);
   return server ? std::optional(server->id) : std::nullopt;
 }
 

@@ -6,7 +6,7 @@
 #include "core/base/usage_tracker.h"
 #include "core/io/thread_pool.h"
 #include "handlers/backend/attempt.h"
-#include "handlers/backend/order.h"
+#include "handlers/backend/call_params.h"
 #include "services/balance/shared_backend.h"
 
 namespace proxyd::tls {
@@ -32,9 +32,9 @@ class Transport : Pinned {
  public:
   virtual ~Transport() = default;
 
-  // Returns an attempt that has not been started. The attempt copies what it needs of `order.settings`. The
+  // Returns an attempt that has not been started. The attempt copies what it needs of `params.settings`. The
   // caller keeps the Server, and so this transport, alive until it cancels the attempt.
-  virtual AttemptPtr open(TransportContext& context, const Order& order, AttemptOptions options,
+  virtual AttemptPtr open(TransportContext& context, const CallParams& params, AttemptOptions options,
                           http::Stream& stream, AttemptObserver& observer) = 0;
 };
 
@@ -44,6 +44,6 @@ class Transport : Pinned {
 std::unique_ptr<Transport> make_transport(io::Loop& loop, Server& server, std::shared_ptr<tls::Client> tls);
 
 // The server that the request should go to, because it holds state for this client.
-std::optional<balance::ServerId> server_with_affinity(const Pool& pool, const Order& order);
+std::optional<balance::ServerId> server_with_affinity(const Pool& pool, const CallParams& params);
 
 }  // namespace proxyd::backend

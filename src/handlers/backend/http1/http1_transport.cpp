@@ -18,25 +18,25 @@ class Http1Transport::Http1Attempt final : public Attempt,
                                            public io::Disposable,
                                            public Pooled {
  public:
-  Http1Attempt(Http1Transport& transport, TransportContext& context, const Order& order,
+  Http1Attempt(Http1Transport& transport, TransportContext& context, const CallParams& params,
                AttemptOptions options, http::Stream& stream, AttemptObserver& observer)
       : transport_(transport),
         observer_(observer),
-        order_(&order),
-        other_successes_(order.other_successes.begin(), order.other_successes.end()),
-        keepalive_(order.settings.keepalive),
-        stream_timeout_(order.settings.stream_timeout),
-        dispatch_(order.settings.dispatch),
-        is_private_(options.has_affinity || authenticates_connection(order.request)) {
+        params_(&params),
+        other_successes_(params.other_successes.begin(), params.other_successes.end()),
+        keepalive_(params.settings.keepalive),
+        stream_timeout_(params.settings.stream_timeout),
+        dispatch_(params.settings.dispatch),
+        is_private_(options.has_affinity || authenticates_connection(params.request)) {
     const Server& server = transport.server_;
-    const RoundTripPlan plan{order.request, server.address,       server.authority,
-                             limits(),      transport.tls_.get(), other_successes_};
+    const RoundTripPlan plan{params.request, server.address,       server.authority,
+                             limits(),       transport.tls_.get(), other_successes_};
     const bool is_threaded = uses_threads();
     io::SocketPtr connection = options.needs_new_connection ? nullptr : take_connection(is_threaded);
     if (is_threaded) {
       stage_.reset(new ThreadedRoundTrip(transport.loop_, context.threads, stream, *this, plan,
                                          std::move(connection),
-                                         {context.thread_users, order.client_hash, order.is_exempt}));
+                                         {context.thread_users, params.client_hash, params.is_exempt}));
     } else {
       stage_.reset(new RoundTrip(transport.loop_, stream, *this, plan, std::move(connection)));
     }
@@ -50,7 +50,7 @@ class Http1Transport::Http1Attempt final : public Attempt,
   bool holds_up_others() const override { return stage_->holds_up_others(); }
   bool keeps_server_busy() const override { return stage_->keeps_server_busy(); }
   bool owes_body() const override { return stage_->owes_body(); }
-  void detach() override { order_ = nullptr; }
+  void detach() override { params_ = nullptr; }
 
  private:
   using Watch = ConnectionPool::Watch;
@@ -63,7 +63,7 @@ class Http1Transport::Http1Attempt final : public Attempt,
   void on_answered_early(const http::Fields& trailers) override { observer_.on_answered_early(trailers); }
 
   void on_answered(io::SocketPtr reusable, const http::Fields& trailers) override {
-    if (reusable && order_ != nullptr) keep_connection(std::move(reusable));
+    if (reusable && params_ != nullptr) keep_connection(std::move(reusable));
     observer_.on_answered(trailers);
   }
 
@@ -75,13 +75,13 @@ class Http1Transport::Http1Attempt final : public Attempt,
   void on_failed(const Failure& failure) override { observer_.on_failed(failure); }
 
   RoundTripLimits limits() const {
-    const config::Backend& settings = order_->settings;
+    const config::Backend& settings = params_->settings;
     return {.connect_timeout = settings.connect_timeout,
-            .response_timeout = order_->response_timeout,
+            .response_timeout = params_->response_timeout,
             .stream_timeout = stream_timeout_,
             .thread_timeout = settings.queue.timeout,
             .max_header = settings.max_header,
-            .keep_alive = is_private_ ? order_->connection != nullptr : keepalive_ > Duration::zero(),
+            .keep_alive = is_private_ ? params_->connection != nullptr : keepalive_ > Duration::zero(),
             .is_private = is_private_};
   }
 
@@ -89,20 +89,20 @@ class Http1Transport::Http1Attempt final : public Attempt,
   // connection could not move back in the middle of a TLS record or of the body.
   bool uses_threads() const {
     if (dispatch_ != config::Dispatch::threads || is_private_) return false;
-    const http::RequestHead& request = order_->request;
+    const http::RequestHead& request = params_->request;
     return request.upgrade_offer().empty() || (!transport_.tls_ && !request.framing.has_body);
   }
 
   io::SocketPtr take_connection(bool is_threaded) {
     if (!is_private_) return transport_.idle_.take(is_threaded ? Watch::no : Watch::yes);
-    PrivateConnections* const kept = PrivateConnections::find(order_->connection);
-    return kept != nullptr ? kept->take(transport_.server_, order_->client) : nullptr;
+    PrivateConnections* const kept = PrivateConnections::find(params_->connection);
+    return kept != nullptr ? kept->take(transport_.server_, params_->client) : nullptr;
   }
 
   void keep_connection(io::SocketPtr connection) {
     if (is_private_) {
-      return PrivateConnections::find_or_make(*order_->connection)
-          .put(transport_.loop_, transport_.server_.shared_from_this(), order_->client,
+      return PrivateConnections::find_or_make(*params_->connection)
+          .put(transport_.loop_, transport_.server_.shared_from_this(), params_->client,
                std::move(connection));
     }
     transport_.idle_.put(std::move(connection), keepalive_,
@@ -111,7 +111,7 @@ class Http1Transport::Http1Attempt final : public Attempt,
 
   Http1Transport& transport_;
   AttemptObserver& observer_;
-  const Order* order_;  // null once detached
+  const CallParams* params_;  // null once detached
   // These four are copies, since the attempt may outlast its config.
   std::vector<config::StatusRange> other_successes_;
   Duration keepalive_;
@@ -121,9 +121,9 @@ class Http1Transport::Http1Attempt final : public Attempt,
   AttemptPtr stage_;  // a RoundTrip, a ThreadedRoundTrip or a Tunnel
 };
 
-AttemptPtr Http1Transport::open(TransportContext& context, const Order& order, AttemptOptions options,
+AttemptPtr Http1Transport::open(TransportContext& context, const CallParams& params, AttemptOptions options,
                                 http::Stream& stream, AttemptObserver& observer) {
-  return AttemptPtr(new Http1Attempt(*this, context, order, options, stream, observer));
+  return AttemptPtr(new Http1Attempt(*this, context, params, options, stream, observer));
 }
 
 }  // namespace proxyd::backend

@@ -13,8 +13,8 @@ class Http1Transport final : public Transport {
   Http1Transport(io::Loop& loop, Server& server, std::shared_ptr<tls::Client> tls)
       : loop_(loop), server_(server), tls_(std::move(tls)), idle_(loop) {}
 
-  AttemptPtr open(TransportContext& context, const Order& order, AttemptOptions options, http::Stream& stream,
-                  AttemptObserver& observer) override;
+  AttemptPtr open(TransportContext& context, const CallParams& params, AttemptOptions options,
+                  http::Stream& stream, AttemptObserver& observer) override;
 
  private:
   class Http1Attempt;

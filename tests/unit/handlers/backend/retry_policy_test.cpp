@@ -43,7 +43,7 @@ struct RetryPolicyTest : testing::Test {
   }
 
   RetryPolicy begin(std::optional<balance::ServerId> affinity = {}) {
-    RetryPolicy policy(*pool, order);
+    RetryPolicy policy(*pool, params);
     policy.begin(affinity, loop.now());
     return policy;
   }
@@ -73,7 +73,8 @@ struct RetryPolicyTest : testing::Test {
   Arena arena;
   http::RequestHead request{arena};
   request::BackendTrace trace;
-  Order order{.settings = settings, .request = request, .trace = trace, .priority = config::Priority::normal};
+  CallParams params{
+      .settings = settings, .request = request, .trace = trace, .priority = config::Priority::normal};
 };
 
 TEST_F(RetryPolicyTest, OnlyAnIdempotentRequestIsRepeatedOnceAServerMayHaveSeenIt) {
@@ -87,7 +88,7 @@ TEST_F(RetryPolicyTest, OnlyAnIdempotentRequestIsRepeatedOnceAServerMayHaveSeenI
 }
 
 TEST_F(RetryPolicyTest, AJobThatAServerMayHaveSeenIsLeftToItsQueue) {
-  order.priority = config::Priority::background;
+  params.priority = config::Priority::background;
   EXPECT_TRUE(begin().leaves_to_job_queue(kDropped));
   EXPECT_FALSE(begin().is_safe_to_repeat(kDropped));
   EXPECT_TRUE(begin().is_safe_to_repeat(kStale));
@@ -131,7 +132,7 @@ TEST_F(RetryPolicyTest, WaitsForTheOnlyServerToRestartUntilTheConnectTimeout) {
 
 TEST_F(RetryPolicyTest, AJobDoesNotWaitForARestart) {
   configure({{"127.0.0.2"}});
-  order.priority = config::Priority::background;
+  params.priority = config::Priority::background;
   RetryPolicy policy = begin();
   EXPECT_TRUE(fail(policy, 0, kRefused));
   EXPECT_EQ(reconsider(policy), Next::give_up);
@@ -170,7 +171,7 @@ TEST_F(RetryPolicyTest, OnlyRequestsThatReachedAServerSpendTheBudget) {
   configure({{"127.0.0.2"}, {"127.0.0.3"}});
   const balance::FairKey key = begin().slot_request().fair_key;
   while (pool->retry_budget().take(key, loop.now())) pool->retry_budget().note_failed(key);
-  RetryPolicy policy(*pool, order);
+  RetryPolicy policy(*pool, params);
   EXPECT_FALSE(fail(policy, 0, kDropped));
   EXPECT_TRUE(fail(policy, 0, kRefused));
 }

@@ -17,7 +17,7 @@ struct Server;
 
 // The request that a Call is to send, and how. Everything referred to must last until the call is cancelled,
 // except that `settings` may be freed once the final response head has been sent.
-struct Order {
+struct CallParams {
   const config::Backend& settings;
   const http::RequestHead& request;
   request::BackendTrace& trace;

@@ -2,44 +2,28 @@
 
 #include <gtest/gtest.h>
 
-#include "config/load.h"
 #include "core/base/text.h"
-#include "handlers/modules.h"
-#include "support/fake_request.h"
+#include "support/fake_site.h"
 #include "support/holds.h"
 
 namespace proxyd::routing {
 namespace {
 
-config::Loaded load(std::string_view text) {
-  Result<config::Loaded> loaded =
-      config::load_text(handlers::schema(), concat("listeners: 80\n", text), "/site.yaml");
-  if (!loaded) throw std::runtime_error(loaded.error().message);
-  return std::move(*loaded);
-}
-
-// The routes of a config, with the daemon's own modules.
-class Site {
+class Site : test::FakeSite {
  public:
-  explicit Site(std::string_view text) : worker_(load(text).config) {}
+  using FakeSite::FakeSite;
 
   // The body of the answer, or the status if there is none.
   std::string ask(std::string_view target, std::string_view host = "example.com",
                   std::string_view method = "GET") {
-    test::FakeRequest sent(worker_, method, target, host);
-    sent.run(table_.find(sent.begun()));
+    const test::FakeRequest& sent = send(prepare(method, target, host));
     if (sent.fault) return concat(sent.fault->status());
     return sent.text.empty() ? concat(sent.status, sent.fields.joined("location")) : sent.text;
   }
 
   const request::Route& route_for(std::string_view target) {
-    test::FakeRequest sent(worker_, "GET", target);
-    return table_.find(sent.begun());
+    return table().find(prepare("GET", target).begun());
   }
-
- private:
-  test::FakeWorker worker_;
-  RouteTable table_{worker_.config, handlers::modules()};
 };
 
 TEST(RouteTable, TheFirstRouteInTheFileWinsWhateverItsKindOfHost) {
@@ -108,7 +92,8 @@ TEST(RouteTable, TheRoutesForJobTicketsComeBeforeThoseInTheFile) {
 }
 
 std::vector<std::string> warnings_for(std::string_view first, std::string_view second) {
-  return load(concat("routes:\n- {", first, ", respond: 200}\n- {", second, ", respond: 200}")).warnings;
+  return test::load_site(concat("routes:\n- {", first, ", respond: 200}\n- {", second, ", respond: 200}"))
+      .warnings;
 }
 
 TEST(ShadowedRoutes, AreReportedOnlyIfNoRequestCanReachThem) {

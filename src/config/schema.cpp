@@ -238,8 +238,8 @@ Type<Backend> backend() {
            "How long a server may go without progress. After that the client gets 504, and the request is "
            "never retried."},
           {"stream_timeout", &Backend::stream_timeout, timeout(), "1h",
-           "How long a tunnel (such as a WebSocket) or a live response (such as an event stream) may go "
-           "without progress."},
+           "How long a tunnel such as a WebSocket, an event stream, or a `multipart/x-mixed-replace` "
+           "response may go without progress. Every other response has `response_timeout`."},
           {"keepalive", &Backend::keepalive, duration({.off = Duration::zero()}), "1s",
            "How long an idle connection to a server is kept for reuse. Keep it below the server's own "
            "keep-alive timeout."},

@@ -25,8 +25,8 @@ class PausedReader : public ListNode<PausedReader> {
   ~PausedReader() = default;
 };
 
-// A worker's overdue downloads, which are past `io_timeout` and survive only on earned time. They keep their
-// backend slots, memory and disk space until another request needs those.
+// A worker's overdue downloads, which have stalled for `io_timeout` and stay open only on credit from earlier
+// reading. They keep their backend slots, memory and disk space until another request needs those.
 class PausedReaders : Pinned {
  public:
   PausedReaders(io::Loop& loop, spool::SpoolStore& spools) : loop_(loop), spools_(spools) {}

@@ -37,7 +37,8 @@ class UsageSampler : Pinned {
   void refresh();
   ClientKey largest();
   void find_largest();
-  // Calls `count` with the address behind each unit that the connection holds.
+  // Calls `count` with the client's address, once for the connection or once for each of its requests,
+  // whichever is being sampled.
   void for_each_unit(const Connection& connection,
                      const std::function<void(const os::IpAddress&)>& count) const;
   Connection* newest_of(ClientKey client);

@@ -25,8 +25,8 @@ struct CallParams {
   config::Priority priority;
   uint64_t client_hash;  // for ip_hash, and for the client's share of the queue, the slots and the retries
   limits::Permit* permit = nullptr;  // the client's permit for this request, which a detached call takes over
-  // The client's connection, which keeps a server's connection that the client authenticates. If null, such a
-  // connection is closed.
+  // The client's connection, which keeps the server's connection after an NTLM or Negotiate login. If this is
+  // null, such a connection is closed.
   const request::ClientInfo* connection = nullptr;
   os::IpAddress client;
   bool is_exempt = true;  // the request is never cut off to give another address its slot or its thread

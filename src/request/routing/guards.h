@@ -26,8 +26,8 @@ class Guards {
   // path, or null. A route from which reserved routes were generated is skipped, because they already have
   // its address rules.
   const RouteEntry* find_refusal_under(std::string_view prefix, const request::Request& request) const;
-  // Which of `index_files`, in the folder that the request names, an earlier guard would refuse by name. A
-  // guard with status 404 does not count, since it only hides a name, as for clean URLs.
+  // The `index_files` of the requested folder that an earlier guard would refuse if they were requested
+  // directly. A guard with status 404 is ignored, so that hiding /index.html does not break /.
   std::vector<std::string_view> refused_indexes(const request::Request& request, const RouteEntry& matched,
                                                 const std::vector<std::string>& index_files) const;
 

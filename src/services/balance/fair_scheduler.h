@@ -38,8 +38,8 @@ class FairScheduler {
 
   // The waiter that the longest flow would serve last.
   RecordIndex last_of_longest(const QueueContext& context) const;
-  // The waiter to evict for a new request of `key`, or 0. The victim is the last to be served under the key
-  // with the most waiters plus slots, provided that it has at least two more than `key`.
+  // The waiter to evict for a new request of `key`, or 0. It picks the key with the most waiters plus slots,
+  // if that has at least two more than `key`, and returns its waiter that would be served last.
   RecordIndex victim_for(FairKey key, const QueueContext& context) const;
 
   // The oldest waiter of the next flow in the rotation, skipping `other_than`. Returns 0 if that flow has had

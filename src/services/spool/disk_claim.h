@@ -52,9 +52,9 @@ class DiskClaim : public ListNode<DiskClaim> {
   void forbid_eviction();
   bool is_protected() const { return is_protected_; }
 
-  // Both ask for files of the largest holder to be evicted, and return false if no address holds more than
-  // this one. wait_for_budget() also reserves the room against claims that are not waiting, until the next
-  // grow() or stop_waiting().
+  // These two ask for files to be evicted from the address that uses the most disk. They return false if no
+  // address uses more than this one. wait_for_budget() also reserves the freed space until the next grow() or
+  // stop_waiting(), so that claims that are not waiting cannot take it.
   bool wait_for_budget(uint64_t bytes);
   bool wait_for_device();
   void stop_waiting();

@@ -20,7 +20,7 @@ routes:
 
 To run without a file, give `--listen` and `--to`. You can repeat both. The `--to` addresses become the servers of one
 backend, named `default`. `--files DIR` serves the files in a folder. With `--to` as well, that backend gets the
-requests that match no file.
+requests that match no file, and every method but GET and HEAD.
 
 `--workers`, `--io` and `--control` override the keys of the same names.
 

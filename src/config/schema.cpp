@@ -26,7 +26,7 @@ Type<Buffers> buffers() {
        "Memory that each worker may use for bodies. Bodies that do not fit go to disk."},
       {"disk", &Buffers::disk, size_limit(), "10GiB",
        "Disk space for spool files, for all workers together. When it is full, the client address that uses "
-       "the most loses its files first."},
+       "the most loses its largest file."},
   });
 }
 
@@ -136,8 +136,8 @@ Type<Clients> clients() {
       {"max_body", &Clients::max_body, body_limit(), "100MiB",
        "The maximum size of a request body. A larger request gets 413."},
       {"trusted_proxies", &Clients::trusted_proxies, address_set(), "[]",
-       "The load balancers or proxies in front of proxyd. Only they may send `trusted_fields` and PROXY "
-       "headers."},
+       "The load balancers or proxies in front of proxyd. proxyd believes `trusted_fields` and PROXY "
+       "headers only from them."},
       {"trusted_fields", &Clients::trusted_fields, list_of(trusted_field()),
        "[X-Forwarded-For, X-Forwarded-Proto, X-Request-Id]",
        "The forwarding headers that your trusted proxies set themselves. `Forwarded`, `Client-IP`, "
@@ -152,7 +152,7 @@ Type<Server> server() {
   return section<Server>(
       {
           {"address", &Server::address, server_address(), Default::required(),
-           "The server's address. A host name stands for [one server at each of its "
+           "The server's address. A host name stands for [all of its "
            "addresses](backends.md#names), and is resolved again when its TTL runs out."},
           {"weight", &Server::weight, number({.min = 1, .max = 1000}), "1",
            "The server's share of requests, relative to the weights of the other servers."},
@@ -165,14 +165,14 @@ Type<Server> server() {
 Type<Queue> queue() {
   return section<Queue>({
       {"size", &Queue::size, number({.max = kLongestQueue, .off = kLongestQueue}), "1024",
-       "How many requests may wait, across all workers. When the queue is full, the client address with the "
-       "most waiting requests gets 503."},
+       "How many requests may wait, across all workers. When the queue is full, "
+       "[one request gets 503](sizing.md#shares)."},
       {"timeout", &Queue::timeout, timeout(), "10s",
        "How long a request may wait for a slot or for a `backend` thread. After that it gets 503."},
       {"order", &Queue::order, one_of<QueueOrder>({"adaptive", "fifo"}), "adaptive",
        "With `adaptive`, client addresses take turns. The oldest requests go first, unless waiting clients "
-       "are giving up or timing out: then the newest go first. With `fifo`, the oldest request always goes "
-       "first."},
+       "are giving up or timing out: then the newest go first. With `fifo`, the oldest request of the "
+       "highest priority always goes first."},
   });
 }
 
@@ -235,8 +235,8 @@ Type<Backend> backend() {
            "The maximum size of a response's status line and headers. If they are larger, the client gets "
            "502."},
           {"response_timeout", &Backend::response_timeout, timeout(), "60s",
-           "How long a server may go without progress. After that the client gets 504, and the request is "
-           "never retried."},
+           "How long a server may go without progress. After that the client gets 504, or a response that "
+           "has begun is cut off. The request is never retried."},
           {"stream_timeout", &Backend::stream_timeout, timeout(), "1h",
            "How long a tunnel such as a WebSocket, an event stream, or a `multipart/x-mixed-replace` "
            "response may go without progress. Every other response has `response_timeout`."},
@@ -283,7 +283,7 @@ Type<Config> top_level(const RouteSchema& routes) {
       {"drain_timeout", &Config::drain_timeout, duration({.off = kForever}), "1h",
        "How long requests have to finish in a worker that is being replaced: by an upgrade, by `recycle`, or "
        "by a change of `workers`, `io` or `user`. It also applies to the connections of a listener that a "
-       "reload removes."},
+       "reload removes or replaces."},
       {"recycle", &Config::recycle, recycle(), "{}",
        "Limits after which a worker is replaced gracefully. Passing either one is enough."},
       {"max_connections", &Config::max_connections, auto_or(number({.min = 1, .off = kUnlimited})), "auto",

@@ -79,7 +79,7 @@ std::vector<config::Key> action_keys() {
            "The file to serve when the requested file is missing, such as a single-page app's `index.html`."},
           {"precompressed", &Files::precompressed, config::boolean(), "true",
            "Serve `NAME.br`, `NAME.zst` or `NAME.gz` in place of `NAME` if the client accepts that encoding. "
-           "A compressed file that is older than `NAME` is ignored."},
+           "A compressed file that is over 3 s older than `NAME` is ignored."},
           {"mime_types", &Files::mime_types, mime_types(), "{}",
            "Extra media types by file extension, such as `{glb: model/gltf-binary}`. PHP source files are "
            "served only if their extension is listed here."},

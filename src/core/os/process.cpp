@@ -61,6 +61,8 @@ bool signal_at_death_of(pid_t parent, int number) {
   return ::getppid() == parent;
 }
 
+void cancel_signal_at_death() { ::prctl(PR_SET_PDEATHSIG, 0); }
+
 bool die_with_parent(pid_t parent) { return signal_at_death_of(parent, SIGKILL); }
 
 bool has_ended(pid_t process) {

@@ -27,6 +27,8 @@ std::optional<uint64_t> own_resident_bytes();
 // Asks the kernel to send signal `number` when `parent` exits. Returns false if `parent` has already exited.
 // A change of user cancels the request.
 bool signal_at_death_of(pid_t parent, int number);
+// Withdraws that request.
+void cancel_signal_at_death();
 // Calls signal_at_death_of() with SIGKILL.
 bool die_with_parent(pid_t parent);
 // True if the process has exited, whether or not it has been reaped. It need not be a child.

@@ -56,7 +56,10 @@ SelfWatchdog::SelfWatchdog(const ipc::WorkerEntry& entry, pid_t master) {
   if (!os::signal_at_death_of(master, SIGCONT)) start();
 }
 
+// Even an ignored SIGCONT discards a pending SIGSTOP. LeakSanitizer stops the process as it exits, and would
+// wait for ever if the master died just then.
 SelfWatchdog::~SelfWatchdog() {
+  os::cancel_signal_at_death();
   os::ignore_signals({SIGCONT, SIGALRM});
   tick_every({});
 }

@@ -6,7 +6,7 @@ add_subdirectory(simulation)
 set(PROXYD_PYTHON /usr/bin/python3 CACHE FILEPATH "A Python with the modules in test_packages of ./dev")
 
 # These tests mostly wait, so they run in more processes than a small machine has cores.
-add_test(NAME e2e COMMAND ${PROXYD_PYTHON} -m pytest -q -n 4 WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/e2e)
+add_test(NAME e2e COMMAND ${PROXYD_PYTHON} -m pytest -q -n 6 WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/e2e)
 set_tests_properties(e2e PROPERTIES
   TIMEOUT 3600
   ENVIRONMENT "PROXYD_BIN=${PROJECT_BINARY_DIR}/bin;PROXYD_SANITIZE=${PROXYD_SANITIZE}")

@@ -31,8 +31,13 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--alternate-loops") or not allows_io_uring():
-        return
+    # That file's tests wait for minutes in all. If they came late, the other processes would sit idle.
+    items.sort(key=lambda item: item.path.name != "test_limits_waits.py")
+    if config.getoption("--alternate-loops") and allows_io_uring():
+        alternate_loops(config, items)
+
+
+def alternate_loops(config, items):
     twins = {}
     for item in items:
         if hasattr(item, "callspec") and "io" in item.callspec.params:

@@ -35,6 +35,14 @@ class Extensions {
     return *static_cast<T*>(object.get());
   }
 
+  // For a T that cannot be copied. `arguments` are used only if there is no T yet.
+  template <class T, class... Arguments>
+  T& find_or_make(Arguments&&... arguments) {
+    std::shared_ptr<void>& object = entry_for(&type_tag<T>);
+    if (!object) object = std::make_shared<T>(std::forward<Arguments>(arguments)...);
+    return *static_cast<T*>(object.get());
+  }
+
   // The caller goes on owning `object`, which must outlive every use of it through here.
   template <class T>
   void borrow(T& object) {

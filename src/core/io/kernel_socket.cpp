@@ -6,6 +6,7 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/ioctl.h>
+#include <sys/sendfile.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -29,6 +30,12 @@ bool has_unread_input(int fd) {
   return ioctl(fd, FIONREAD, &unread) != 0 || unread > 0;
 }
 
+// Whether an error of sendfile() comes from the file or from a sandbox, rather than from the connection.
+bool leaves_socket_usable(int error) {
+  return error == EIO || error == EINVAL || error == ENOMEM || error == EOVERFLOW || error == ENOSYS ||
+         error == EPERM;
+}
+
 // Limits on one send, so that one socket cannot take up a whole turn.
 constexpr size_t kMostRunsPerSend = 64;
 constexpr size_t kMostBytesPerSend = kMiB;
@@ -36,9 +43,7 @@ constexpr size_t kMostBytesPerSend = kMiB;
 // The TCP_NOTSENT_LOWAT limit. Without it, the kernel queues megabytes for a peer that reads nothing, from
 // memory that all sockets share. Bytes in flight do not count, so the limit does not slow a long, fast path.
 constexpr int kMostUnsent = 128 * kKiB;
-// A peer that has taken this much is really reading. Its limit rises, so that one bulk can be queued while
-// another is sent.
-constexpr uint64_t kProvenReader = 2 * kMiB;
+// The limit rises for a proven reader, so that one bulk can be queued while another is sent.
 constexpr int kMostUnsentOnceProven = 2 * kBulkSize;
 
 }  // namespace
@@ -168,7 +173,9 @@ void KernelSocket::request_input() {
 void KernelSocket::receive_directly() {
   if (receive_error_ != 0) return finish_receive(-receive_error_, {});
   const bool bulk = wanted_input_ > kSmallSize;
-  const size_t most = bulk ? loop_.allow_receive(wanted_input_) : kSmallSize;
+  const size_t most =
+      bulk ? std::max(handler_->limit_receive(loop_.allow_receive(wanted_input_)), kSmallSize) : kSmallSize;
+  if (closed()) return;
   if (most >= kLargeTransfer && !read_until_eagain_ && receive_by_splice(most)) return;
   Slice bytes = Slice::with_room(most);
   const ssize_t result = count_or_error(recv(fd_.get(), bytes.spare().data(), most, MSG_DONTWAIT));
@@ -231,8 +238,12 @@ void KernelSocket::finish_receive(ssize_t result, Slice bytes) {
 }
 
 void KernelSocket::flush() {
-  drained_due_ = true;
   if (output_.size() >= kLargeTransfer && may_send()) send_directly();
+  flush_soon();
+}
+
+void KernelSocket::flush_soon() {
+  drained_due_ = true;
   if (!blocked_) mark_flushed();
 }
 
@@ -285,6 +296,24 @@ size_t KernelSocket::send_from(Pipe& pipe, size_t count) {
   return sent;
 }
 
+std::optional<size_t> KernelSocket::send_file(int file, uint64_t offset, size_t most) {
+  if (!output_.empty() && may_send()) send_directly(MSG_MORE);
+  // The kernel has no limit on unsent bytes until the socket has sent this much.
+  if (bytes_sent_ < kLargeTransfer) most = std::min<size_t>(most, kMostUnsent);
+  most = std::min(most, kMostBytesPerSend);
+  size_t sent = 0;
+  // As with a splice, only after EAGAIN is a writability event certain to follow.
+  while (sent < most && output_.empty() && may_send()) {
+    auto position = static_cast<off_t>(offset + sent);
+    const ssize_t result = count_or_error(sendfile(fd_.get(), file, &position, most - sent));
+    if (result == 0 || leaves_socket_usable(static_cast<int>(-result)))
+      return sent > 0 ? std::optional(sent) : std::nullopt;
+    note_sent(result, result > 0 ? result : most - sent);
+    sent += std::max<ssize_t>(result, 0);
+  }
+  return sent;
+}
+
 void KernelSocket::finish_send(ssize_t result, size_t offered) {
   if (result > 0) output_.drop_front(result);
   note_sent(result, offered);
@@ -311,9 +340,7 @@ void KernelSocket::note_sent(ssize_t result, size_t offered) {
   }
 }
 
-int KernelSocket::most_unsent() const {
-  return bytes_sent_ < kProvenReader ? kMostUnsent : kMostUnsentOnceProven;
-}
+int KernelSocket::most_unsent() const { return is_proven_reader() ? kMostUnsentOnceProven : kMostUnsent; }
 
 void KernelSocket::after_send() {
   if (send_error_ == 0 && !output_.empty()) {
@@ -334,11 +361,8 @@ size_t KernelSocket::send_room(size_t wanted) {
   if (wanted <= assured) return wanted;
   const size_t spare = awaits_room() ? 0 : subtract_or_zero(kernel_room(), output_.size());
   const size_t room = std::min(wanted, std::max(assured, spare));
-  if (room == 0) {
-    // The caller now waits for on_drained(), whether or not it has flushed.
-    drained_due_ = true;
-    if (!blocked_) mark_flushed();
-  }
+  // The caller now waits for on_drained(), whether or not it has flushed.
+  if (room == 0) flush_soon();
   return room;
 }
 

@@ -25,7 +25,10 @@ class KernelSocket : public Socket, public ListNode<ReadyTag>, public ListNode<F
   bool may_have_input() const final { return readable_; }
   void watch_hangup() final;
   void flush() final;
+  void flush_soon() final;
   size_t send_room(size_t wanted) final;
+  bool can_send_file() const final { return true; }
+  std::optional<size_t> send_file(int file, uint64_t offset, size_t most) final;
   void end_output() final;
   void reset_on_close() final;
   bool has_sent_within(Duration time) const final;

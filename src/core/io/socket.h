@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "core/base/chain.h"
 #include "core/base/pinned.h"
@@ -31,6 +32,9 @@ class SocketHandler {
   virtual void on_received(Slice bytes) = 0;
   virtual void on_input_ended() = 0;
   virtual void on_receive_failed(int error) = 0;
+  // Called just before a receive of more than kSmallSize, since the need may have shrunk since receive(). It
+  // can reduce the receive to as little as kSmallSize.
+  virtual size_t limit_receive(size_t most) { return most; }
   // Called just before a large receive, and must have no side effects. The socket may ignore the offer.
   virtual SpliceTarget offer_splice() { return {}; }
   // Called instead of on_received(): `count` bytes were spliced, and `rest` follows them in the stream.
@@ -74,10 +78,18 @@ class Socket : Pinned {
   // Small output is sent when the turn ends, so that what follows joins it. Large output is sent at once,
   // while its bytes are in the cache. Either way on_drained() or on_send_failed() follows.
   virtual void flush() = 0;
+  // Like flush(), but even large output waits for the turn's end or the next flush().
+  virtual void flush_soon() { flush(); }
   // How much of `wanted` may be appended now without lingering in memory: what the kernel has room for, and
   // at least enough to bring output() to kSmallSize. After 0, wait for on_drained(). Small requests make no
   // system call.
   virtual size_t send_room(size_t wanted) = 0;
+  // Whether bytes can go from a file to this socket without being copied through this process.
+  virtual bool can_send_file() const { return false; }
+  // Sends output(), and then as much of the file's range as the kernel has room for. The caller must know
+  // that the range is in the page cache, and must flush() afterwards. Returns the count of the file's bytes,
+  // or nothing if the file has ended or cannot be sent in this way.
+  virtual std::optional<size_t> send_file(int /*file*/, uint64_t /*offset*/, size_t /*most*/) { return {}; }
   // Sends FIN once output() has drained.
   virtual void end_output() = 0;
   // Makes closing reset the connection, so that the peer cannot take it for a clean end.
@@ -85,6 +97,8 @@ class Socket : Pinned {
 
   // All the bytes that the kernel has accepted.
   uint64_t bytes_sent() const { return bytes_sent_; }
+  // A peer that has taken this much is really reading.
+  bool is_proven_reader() const { return bytes_sent_ >= kProvenReader; }
   // The part of bytes_sent() that the peer has taken. This makes a system call.
   virtual uint64_t bytes_delivered() const = 0;
   // Whether the kernel has sent the peer any data within `time`. False if that is unknown.
@@ -95,6 +109,8 @@ class Socket : Pinned {
   virtual os::Fd detach() = 0;
 
  protected:
+  static constexpr uint64_t kProvenReader = 2 * kMiB;
+
   Socket() = default;
   virtual ~Socket() = default;
   virtual void close() = 0;

@@ -52,11 +52,14 @@ void LayeredSocket::watch_hangup() {
 }
 
 void LayeredSocket::flush() {
-  drain_pending_ = true;
-  if (connecting_) return;
   // Small output waits, so that a head and its body share a record.
   if (output_.size() >= kLargeOutput && may_encrypt()) encrypt_batch();
-  if (encrypted_ == 0) serve_soon();
+  flush_soon();
+}
+
+void LayeredSocket::flush_soon() {
+  drain_pending_ = true;
+  if (!connecting_ && encrypted_ == 0) serve_soon();
 }
 
 size_t LayeredSocket::send_room(size_t wanted) {
@@ -68,11 +71,8 @@ size_t LayeredSocket::send_room(size_t wanted) {
   const size_t spare =
       subtract_or_zero(granted, unencrypted + Engine::overhead_for(std::min(granted, asked)));
   const size_t room = std::min(wanted, std::max(assured, spare));
-  if (room == 0) {
-    // The caller now waits for on_drained(), whether or not it has flushed.
-    drain_pending_ = true;
-    if (!connecting_ && encrypted_ == 0) serve_soon();
-  }
+  // The caller now waits for on_drained(), whether or not it has flushed.
+  if (room == 0) flush_soon();
   return room;
 }
 

@@ -21,6 +21,7 @@ class LayeredSocket final : public Socket, io::SocketHandler, public io::Disposa
   bool may_have_input() const override;
   void watch_hangup() override;
   void flush() override;
+  void flush_soon() override;
   size_t send_room(size_t wanted) override;
   void end_output() override;
   void reset_on_close() override;

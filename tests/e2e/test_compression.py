@@ -115,12 +115,30 @@ def test_files_agree_in_get_head_and_304(start_daemon, io, folder):
 
 
 @LOOP_DISPATCH
-def test_encoders_stay_within_the_memory_budget(compressing):
-    head = response(None, {**HTML, **CHUNKED})
-    daemon = compressing(replies(head), buffers={"memory": "12MiB"})
-    asking = request("GET", "/", {"Accept-Encoding": "br"})
-    codings = [daemon.connect().send(asking).read_head()["Content-Encoding"] for _ in range(4)]
-    assert codings == ["br", "br", None, None]
+@pytest.mark.parametrize("coding, framing, size", [
+    ("gzip", {}, 32_000), ("br", {}, 32_000), ("zstd", {}, 32_000), ("gzip", CHUNKED, 200_000), ("br", CHUNKED, 200_000)])
+def test_every_response_of_a_crowd_is_compressed(compressing, coding, framing, size):
+    body, crowd = LARGE[:size], 128
+    wire = response(None, {**HTML, **framing}) + chunked(body[:size // 2], body[size // 2:]) if framing else response(body, HTML)
+    all_have_begun = threading.Barrier(crowd, timeout=PATIENCE)
+
+    def script(peer, seen):
+        peer.send(wire[:len(wire) // 2])
+        all_have_begun.wait()
+        peer.send(wire[len(wire) // 2:])
+
+    daemon = compressing(script)
+    clients = [daemon.connect().begin("GET", "/", {"Accept-Encoding": coding}) for _ in range(crowd)]
+    for reply in [client.read_response() for client in clients]:
+        assert reply["Content-Encoding"] == coding and decoded(reply) == body and len(reply.body) < 0.7 * size
+
+
+@LOOP_DISPATCH
+def test_zstd_stays_within_the_memory_budget(compressing):
+    daemon = compressing(replies(response(None, {**HTML, **CHUNKED})), buffers={"memory": "12MiB"})
+    codings = [daemon.connect().begin("GET", "/", {"Accept-Encoding": accepted}).read_head()["Content-Encoding"]
+               for accepted in ["zstd", "zstd", "zstd, br", "zstd, br, gzip", "zstd"]]
+    assert codings == ["zstd", "zstd", "br", "gzip", None]
 
 
 @LOOP_DISPATCH

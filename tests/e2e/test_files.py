@@ -99,6 +99,41 @@ def test_a_linked_root_can_be_switched(serve, folder):
     assert (first.body, client.get("/v", {"If-None-Match": first["ETag"]}).body) == (b"1", b"2")
 
 
+@pytest.mark.parametrize("size", [100, 40_000, 2_000_000])
+def test_each_change_to_a_busy_file_shows_at_the_next_request(serve, root, folder, size):
+    client = serve().connect()
+
+    def check(expected):
+        replies = [client.get("/f") for _ in range(3)]
+        assert [reply.body if reply.status == 200 else reply.status for reply in replies] == [expected] * 3
+
+    check(404)
+    fill(root, {"f": b"1" * size})
+    check(b"1" * size)
+    fill(root, {"f": b"2" * size})
+    check(b"2" * size)
+    (fill(root, {"new": b"3" * size}) / "new").rename(root / "f")
+    check(b"3" * size)
+    (root / "link").symlink_to(fill(folder, {"secret": b"4" * size}) / "secret")
+    (root / "link").rename(root / "f")
+    check(404)
+    root.rename(folder / "old")
+    fill(root, {"f": b"5" * size})
+    check(b"5" * size)
+
+
+def test_requests_that_arrive_together_get_their_own_answers(serve, root):
+    fill(root, {"f": LARGE, "f.gz": b"packed"})
+    daemon = serve()
+    cases = [("GET", {}, LARGE), ("GET", {"Accept-Encoding": "gzip"}, b"packed"),
+             ("GET", {"Range": "bytes=1048570-1148570"}, LARGE[1048570:1148571])] * 5
+    clients = [daemon.connect() for _ in cases]
+    for _ in range(3):
+        for client, (method, fields, _) in zip(clients, cases):
+            client.begin(method, "/f", fields)
+        assert [client.read_response().body for client in clients] == [body for _, _, body in cases]
+
+
 def test_conditions(serve):
     client = serve().connect()
     whole = client.get("/a.txt")

@@ -1,8 +1,10 @@
 """Limits on how long proxyd waits for a part of itself, or of the machine, that has stalled."""
+import os
+
 import pytest
 from harness import Client, is_running, wait_until
 from harness.queues import check_capacity, clients_by_worker, pool_config
-from harness.stalls import stalling_environment
+from harness.stalls import stalling_environment, switched_on
 
 
 @pytest.fixture
@@ -42,6 +44,29 @@ def test_a_file_gets_503_once_the_disk_pool_and_its_queue_are_full(start_stallin
         (folder / "disk").unlink()
     assert [client.read_response().body for client in clients if client is not refused] == [b"page"] * 2
     daemon.wait_for_log(r"thread_pools\.disk")
+
+
+def test_a_file_that_leaves_the_page_cache_is_read_off_the_loop(start_stalling, folder):
+    content = os.urandom(3_000_000)
+    (folder / "large").write_bytes(content)
+    client = start_stalling({"routes": [{"files": str(folder)}]}).connect()
+    assert [client.get("/large").body for _ in range(2)] == [content] * 2
+    with switched_on(folder / "uncached"):
+        assert client.get("/large").body == content
+
+
+def test_a_cached_file_is_served_while_another_waits_for_the_disk(start_stalling, folder):
+    for name in ("slow", "quick"):
+        (folder / name).mkdir()
+        (folder / name / "page").write_text(name)
+    daemon = start_stalling({"thread_pools": {"disk": {"max": 1}},
+                             "routes": [{"host": name, "files": str(folder / name)} for name in ("slow", "quick")]})
+    assert daemon.get("/page", {"Host": "quick"}).body == b"quick"
+    with switched_on(folder / "disk"):
+        waiting = daemon.connect().begin("GET", "/page", {"Host": "slow"})
+        wait_until(lambda: daemon.status()["workers"][0]["thread_pools"]["disk"]["busy"], "the disk to be busy")
+        assert daemon.get("/page", {"Host": "quick"}).body == b"quick"
+    assert waiting.read_response().body == b"slow"
 
 
 def test_a_control_client_that_sends_nothing_is_closed(start_daemon):

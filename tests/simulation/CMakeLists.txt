@@ -1,5 +1,5 @@
-# stand_ins.cpp defines every symbol of the thread pool's and the random source's object files, so the linker
-# leaves those files out.
+# stand_ins.cpp defines every symbol of the object files of the thread pool, the random source and open_path(),
+# so the linker leaves those files out.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(simulation ${sources})
 target_include_directories(simulation PRIVATE ${PROJECT_SOURCE_DIR}/tests)

@@ -1,5 +1,7 @@
 #include "simulation/socket.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cerrno>
 
@@ -66,6 +68,8 @@ bool Socket::can_receive() const {
 }
 
 void Socket::deliver(size_t most) {
+  if (most > kSmallSize) most = std::max(handler_->limit_receive(most), kSmallSize);
+  if (is_closed()) return;
   if (tcp_.unread() == 0)
     return tcp_.input_ends() ? handler_->on_input_ended() : handler_->on_receive_failed(ECONNRESET);
   const std::string bytes = tcp_.read(world_.rng.one_in(2) ? most : std::min(most, world_.piece_size()));
@@ -98,6 +102,18 @@ size_t Socket::send_room(size_t wanted) {
   const size_t room = std::min(wanted, limit - std::min(limit, output_.size()));
   if (room == 0 && wanted > 0) must_report_drained_ = true;
   return room;
+}
+
+std::optional<size_t> Socket::send_file(int file, uint64_t offset, size_t most) {
+  if (!is_open()) return 0;
+  send_some();
+  std::string bytes(output_.empty() ? std::min(most, tcp_.room()) : 0, '\0');
+  if (bytes.empty()) return 0;
+  const ssize_t count = pread(file, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+  if (count <= 0) return std::nullopt;
+  world_.count_event("file is sent with sendfile");
+  bytes.resize(count);
+  return send(bytes);
 }
 
 bool Socket::can_send() const {

@@ -27,7 +27,10 @@ class Socket final : public io::Socket {
   bool may_have_input() const override { return may_have_input_; }
   void watch_hangup() override { watching_hangup_ = true; }
   void flush() override;
+  void flush_soon() override { must_report_drained_ = true; }
   size_t send_room(size_t wanted) override;
+  bool can_send_file() const override { return true; }
+  std::optional<size_t> send_file(int file, uint64_t offset, size_t most) override;
   void end_output() override { must_send_fin_ = true; }
   void reset_on_close() override { resets_on_close_ = true; }
   uint64_t bytes_delivered() const override { return tcp_ ? tcp_.bytes_delivered() : 0; }

@@ -1,9 +1,11 @@
 #include "simulation/stand_ins.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
+#include <sys/vfs.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -11,6 +13,7 @@
 #include <new>
 
 #include "core/io/thread_pool.h"
+#include "core/os/open_path.h"
 #include "core/os/random.h"
 #include "simulation/content.h"
 #include "simulation/world.h"
@@ -62,6 +65,11 @@ extern "C" int fstat(int fd, struct stat* buf) noexcept {
   return result;
 }
 
+extern "C" int fstatfs(int /*fildes*/, struct statfs* buf) noexcept {
+  buf->f_type = proxyd::sim::World::current().rng.one_in(8) ? NFS_SUPER_MAGIC : EXT4_SUPER_MAGIC;
+  return 0;
+}
+
 // A read of a static file may fail, or find that the file has shrunk.
 extern "C" ssize_t pread(int fd, void* buf, size_t nbytes, off_t offset) {
   using namespace proxyd::sim;
@@ -89,6 +97,16 @@ std::chrono::system_clock::time_point std::chrono::system_clock::now() noexcept 
 }
 
 namespace proxyd::os {
+
+// The seed decides which names the kernel has cached. The static files have no links to refuse.
+int open_path(int folder, const char* path, int flags, uint64_t resolve) {
+  sim::World& world = sim::World::current();
+  if ((resolve & RESOLVE_CACHED) != 0) {
+    if (world.rng.one_in(16)) return static_cast<int>(sim::fail_with(EAGAIN));
+    world.count_event("name is looked up on the loop");
+  }
+  return openat(folder, path, flags);
+}
 
 uint64_t random_number() { return sim::World::current().rng.next(); }
 

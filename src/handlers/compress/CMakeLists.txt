@@ -1,1 +1,1 @@
-proxyd_layer(compress USES routing LINKS ZLIB::ZLIB PkgConfig::brotli PkgConfig::zstd)
+proxyd_layer(compress USES routing LINKS ZLIB::ZLIB PkgConfig::deflate PkgConfig::brotli PkgConfig::zstd)

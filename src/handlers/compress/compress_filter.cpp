@@ -19,35 +19,29 @@ void CompressFilter::send_head(http::ResponseHead& head) {
   outer().send_head(head);
 }
 
-// Returns the coding that fits in memory, which may be gzip or identity instead of `wanted`. The budget
-// counts an encoder's state as soon as its Compressor exists, so this creates one and then checks the budget.
+// Returns `wanted` if the budget has room for it. Otherwise gzip comes first, since it has by far the
+// smallest history, and loses least without one.
 http::Coding CompressFilter::start_compressor(http::Coding wanted, const http::ResponseHead& head) {
   request::WorkerContext& worker = request().worker;
-  const spool::MemoryBudget& memory = worker.spools.memory();
-  const ClientKey client = request().client_key();
   const auto make = [&](http::Coding coding) {
-    compressor_ = std::make_unique<Compressor>(worker.loop, worker.pools.cpu,
-                                               EncoderParams(coding, head.framing.content_length),
-                                               Callback::to<&CompressFilter::on_batch>(this), client);
+    compressor_ =
+        std::make_unique<Compressor>(worker.loop, worker.pools.cpu, worker.spools.memory(),
+                                     EncoderParams(coding, head.framing.content_length),
+                                     Callback::to<&CompressFilter::on_batch>(this), request().client_key());
     return coding;
   };
-  http::Coding coding = make(wanted);
-  // gzip needs by far the least memory, which leaves room to compress a page's other resources.
-  if (!memory.is_plentiful() && http::AcceptEncoding(request().head.fields).weight(http::Coding::gzip) > 0)
-    coding = make(http::Coding::gzip);
-  UsageTracker& encoders = worker.spools.encoders();
-  encoders.set(*compressor_, client, 1);
-  // When memory is tight, only a client with far fewer encoders than the heaviest client gets another.
-  const bool is_light_client =
-      may_preempt(encoders.largest()->amount(), UsageTracker::client_total(*compressor_));
-  if (is_light_client ? !memory.is_nearly_gone() : !memory.is_tight()) return coding;
+  if (make(wanted) == http::Coding::gzip || compressor_->reserve()) return wanted;
+  const http::AcceptEncoding accepted(request().head.fields);
+  for (const http::Coding coding : {http::Coding::gzip, http::Coding::br}) {
+    if (accepted.weight(coding) > 0) return make(coding);
+  }
   compressor_.reset();
   return http::Coding::identity;
 }
 
 size_t CompressFilter::credit(size_t wanted) {
-  if (compressor_ && compressor_->backlog() >= request().worker.spools.memory().piece_size()) return 0;
-  return outer().credit(wanted);
+  if (compressor_) wanted = std::min(wanted, compressor_->room());
+  return wanted > 0 ? outer().credit(wanted) : 0;
 }
 
 void CompressFilter::send_data(Slice bytes) {

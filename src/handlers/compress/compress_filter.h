@@ -8,7 +8,7 @@
 
 namespace proxyd::compress {
 
-// Compresses a response if the request, the response and the memory budget all allow it. The spool comes
+// Compresses a response if the request and the response both allow it. The spool comes
 // after this filter, so it holds compressed bytes, and the encoder is freed without waiting for a slow
 // client.
 class CompressFilter final : public request::Filter {

@@ -3,52 +3,95 @@
 #include <algorithm>
 #include <vector>
 
+#include "core/base/arithmetic.h"
+
 namespace proxyd::compress {
 namespace {
 
 constexpr size_t kLargestOnLoop = 16 * kKiB;
+constexpr uint64_t kLargestShortBody = 64 * kKiB;
+constexpr Duration kLongestGathering = std::chrono::milliseconds(50);
+// When memory is not plentiful, a body holds this much input, which still compresses well by itself.
+constexpr size_t kFrugalBatch = 32 * kKiB;
 
 }  // namespace
 
 // The encoder and its current batch. A pool thread may run it, but the loop creates and destroys it.
 struct Compressor::EncoderState {
-  explicit EncoderState(const EncoderParams& chosen) : params(chosen), memory(chosen.state_size()) {}
+  explicit EncoderState(const EncoderParams& chosen) : params(chosen), encoder(make_encoder(chosen)) {}
 
   void run() {
-    if (!encoder) encoder = make_encoder(params);
-    const FlushMode last = is_last ? FlushMode::finish : FlushMode::flush;
-    succeeded = !input.empty() || encoder->write({}, last, output);
-    for (const Slice& piece : input)
-      succeeded =
-          succeeded && encoder->write(piece.view(), &piece == &input.back() ? last : FlushMode::none, output);
+    if (input.size() == 1) {
+      succeeded = encoder->write(input.front().view(), mode, output);
+      return;
+    }
+    std::string joined;
+    joined.reserve(input_size);
+    for (const Slice& piece : input) joined += piece.view();
+    succeeded = encoder->write(joined, mode, output);
   }
 
   EncoderParams params;
-  ExternalBytes memory;
+  std::optional<ExternalBytes> history;
   std::unique_ptr<Encoder> encoder;
   std::vector<Slice> input;
-  bool is_last = false;
+  size_t input_size = 0;
+  FlushMode mode = FlushMode::finish;
   std::string output;
   bool succeeded = false;
 };
 
-Compressor::Compressor(io::Loop& loop, io::ThreadPool& cpu, const EncoderParams& params, Callback on_change,
-                       ClientKey client)
+Compressor::Compressor(io::Loop& loop, io::ThreadPool& cpu, const spool::MemoryBudget& memory,
+                       const EncoderParams& params, Callback on_change, ClientKey client)
     : loop_(loop),
       cpu_(cpu),
+      memory_(memory),
       on_change_(on_change),
       client_(client),
-      state_(std::make_shared<EncoderState>(params)) {}
+      state_(std::make_shared<EncoderState>(params)),
+      is_short_(params.size && *params.size <= kLargestShortBody) {}
+
+bool Compressor::reserve() {
+  if (!is_short_) return reserve_history();
+  if (!memory_.is_tight()) rest_of_body_.emplace(*state_->params.size);
+  return rest_of_body_.has_value();
+}
+
+bool Compressor::reserve_history() {
+  if (state_->history) return true;
+  state_->history.emplace(state_->params.state_size());
+  if (!memory_.is_plentiful()) state_->history.reset();
+  return state_->history.has_value();
+}
+
+size_t Compressor::room() const {
+  if (rest_of_body_) return kLargestShortBody;
+  const size_t frugal = is_short_ ? kLargestShortBody : kFrugalBatch;
+  const size_t most = memory_.is_plentiful() ? 2 * kBulkSize : std::min(frugal, memory_.piece_size());
+  return subtract_or_zero(most, input_.size() + on_pool_);
+}
 
 void Compressor::add(Slice bytes) {
   if (bytes.empty()) return;
   input_.append(std::move(bytes));
+  if (rest_of_body_) rest_of_body_.emplace(subtract_or_zero(*state_->params.size, input_.size()));
+  if (phase_ != Phase::gathering) return schedule();
+  if (!gathering_.armed()) loop_.arm(gathering_, kLongestGathering);
+  if (room() == 0) stop_gathering();
+}
+
+void Compressor::stop_gathering() {
+  gathering_.cancel();
+  if (phase_ == Phase::gathering && (!rest_of_body_ || reserve_history())) {
+    rest_of_body_.reset();
+    phase_ = Phase::open;
+  }
   schedule();
 }
 
 void Compressor::end() {
-  if (phase_ == Phase::open) phase_ = Phase::ending;
-  schedule();
+  if (phase_ <= Phase::open) phase_ = Phase::ending;
+  stop_gathering();
 }
 
 void Compressor::schedule() {
@@ -59,7 +102,7 @@ void Compressor::schedule() {
 // If the pool is full, a large body is compressed on the loop instead, one small batch in each turn.
 void Compressor::run_batch() {
   if (input_.size() > kLargestOnLoop && start_on_pool()) return;
-  input_.drop_front(load_batch(kLargestOnLoop));
+  input_.drop_front(load_batch(rest_of_body_ ? kLargestShortBody : kLargestOnLoop));
   state_->run();
   finish_batch(state_->succeeded);
 }
@@ -69,8 +112,10 @@ bool Compressor::start_on_pool() {
   task_ = cpu_.submit(
       [state = state_] { state->run(); },
       [this](const std::exception_ptr& thrown) { finish_batch(!thrown && state_->succeeded); }, client_);
-  if (task_) input_.drop_front(size);
-  return static_cast<bool>(task_);
+  if (!task_) return false;
+  input_.drop_front(size);
+  on_pool_ = size;
+  return true;
 }
 
 // Puts up to `most` bytes of the backlog in the batch. They stay in input_, in case the pool refuses the
@@ -80,15 +125,21 @@ size_t Compressor::load_batch(size_t most) {
   state_->input.clear();
   for (size_t loaded = 0; loaded < size;)
     loaded += state_->input.emplace_back(input_.slice_at(loaded, size - loaded)).size();
-  state_->is_last = phase_ == Phase::ending && size == input_.size();
+  state_->input_size = size;
+  if (phase_ == Phase::ending && size == input_.size()) {
+    state_->mode = FlushMode::finish;
+  } else {
+    state_->mode = reserve_history() ? FlushMode::keep_history : FlushMode::drop_history;
+  }
   return size;
 }
 
 void Compressor::finish_batch(bool succeeded) {
   state_->input.clear();
+  on_pool_ = 0;
   if (succeeded) {
     output_.append(std::exchange(state_->output, {}));
-    if (state_->is_last) phase_ = Phase::finished;
+    if (state_->mode == FlushMode::finish) phase_ = Phase::finished;
   } else {
     phase_ = Phase::failed;
     has_unreported_failure_ = true;

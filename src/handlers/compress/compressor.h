@@ -1,28 +1,34 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "core/base/chain.h"
-#include "core/base/usage_tracker.h"
 #include "core/io/loop.h"
 #include "core/io/thread_pool.h"
 #include "handlers/compress/encoder.h"
+#include "services/spool/memory_budget.h"
 
 namespace proxyd::compress {
 
 // Compresses one body in batches. A batch is the input that arrived in one turn of the loop, or while the
 // previous batch was on the thread pool. Each batch is flushed, so output never waits for later input. The
-// UsageEntry base lets the owner count each client's encoders.
-class Compressor : public UsageEntry {
+// encoder keeps its history between batches only if the memory budget has room for it.
+class Compressor : Pinned {
  public:
   // `on_change` is called after each batch. It must take the output, and may destroy the compressor.
-  Compressor(io::Loop& loop, io::ThreadPool& cpu, const EncoderParams& params, Callback on_change,
-             ClientKey client = 0);
+  Compressor(io::Loop& loop, io::ThreadPool& cpu, const spool::MemoryBudget& memory,
+             const EncoderParams& params, Callback on_change, ClientKey client = 0);
 
-  // Input is never refused, so the producer should pause while backlog() is large.
+  // Charges the budget for what it takes to compress the body at its best: the whole of a short body, or else
+  // the encoder's history. Returns false if there is no room. zstd needs this, and for the others it is
+  // optional.
+  bool reserve();
+
+  // How much more input the producer should add for now. Input is never refused.
+  size_t room() const;
   void add(Slice bytes);
   void end();
-  size_t backlog() const { return input_.size(); }
 
   Slice take_output() { return std::exchange(output_, {}); }
   // Whether the whole compressed stream has been produced.
@@ -31,9 +37,11 @@ class Compressor : public UsageEntry {
   bool take_failure() { return std::exchange(has_unreported_failure_, false); }
 
  private:
-  enum class Phase : uint8_t { open, ending, finished, failed };
+  enum class Phase : uint8_t { gathering, open, ending, finished, failed };
   struct EncoderState;
 
+  bool reserve_history();
+  void stop_gathering();
   void schedule();
   void run_batch();
   bool start_on_pool();
@@ -42,15 +50,21 @@ class Compressor : public UsageEntry {
 
   io::Loop& loop_;
   io::ThreadPool& cpu_;
+  const spool::MemoryBudget& memory_;
   Callback on_change_;
   ClientKey client_;
   std::shared_ptr<EncoderState> state_;  // only the pool may use it while task_ is set
   Chain input_;
+  size_t on_pool_ = 0;  // the size of task_'s batch
   Slice output_;
-  Phase phase_ = Phase::open;
+  // A short body is given a moment to arrive whole. It is then one batch, and needs no history.
+  bool is_short_;
+  std::optional<ExternalBytes> rest_of_body_;  // set while a short body has to be one batch
+  Phase phase_ = is_short_ ? Phase::gathering : Phase::open;
   bool has_unreported_failure_ = false;
   io::Task task_;
   io::Deferred next_batch_{Callback::to<&Compressor::run_batch>(this)};
+  Timer gathering_{Callback::to<&Compressor::stop_gathering>(this)};
 };
 
 }  // namespace proxyd::compress

@@ -2,12 +2,14 @@
 
 #define ZLIB_CONST
 #include <brotli/encode.h>
+#include <libdeflate.h>
 #include <zlib.h>
 #include <zstd.h>
 
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <utility>
 
 #include "core/base/units.h"
 
@@ -20,56 +22,99 @@ constexpr int kMostGzipWindowBits = 15;
 
 using Scratch = std::array<char, 16 * kKiB>;
 
-template <class Mode>
-Mode library_mode(FlushMode mode, Mode none, Mode flush, Mode finish) {
-  if (mode == FlushMode::none) return none;
-  return mode == FlushMode::flush ? flush : finish;
-}
-
+// Writes gzip's header and trailer around raw deflate blocks. libdeflate is over twice as fast as zlib, but
+// has no history and can only write the last blocks of a stream, so zlib writes the others.
 class GzipEncoder final : public Encoder {
  public:
-  explicit GzipEncoder(int window_bits)
-      : ready_(deflateInit2(&stream_, kLevel, Z_DEFLATED, window_bits + kGzipWrapper,
-                            window_bits - kMemoryLevelBelowWindow, Z_DEFAULT_STRATEGY) == Z_OK) {}
-  ~GzipEncoder() override { deflateEnd(&stream_); }
+  explicit GzipEncoder(int window_bits) : window_bits_(window_bits) {}
 
   bool write(std::string_view input, FlushMode mode, std::string& output) override {
-    if (!ready_) return false;
-    stream_.next_in = reinterpret_cast<const Bytef*>(input.data());
-    stream_.avail_in = static_cast<uInt>(input.size());
-    Scratch scratch;
-    do {
-      stream_.next_out = reinterpret_cast<Bytef*>(scratch.data());
-      stream_.avail_out = static_cast<uInt>(scratch.size());
-      if (deflate(&stream_, library_mode(mode, Z_NO_FLUSH, Z_SYNC_FLUSH, Z_FINISH)) == Z_STREAM_ERROR)
-        return false;
-      output.append(scratch.data(), scratch.size() - stream_.avail_out);
-    } while (stream_.avail_out == 0);
+    if (!std::exchange(has_begun_, true)) output += kHeader;
+    if (!input.empty()) checksum_ = libdeflate_crc32(checksum_, input.data(), input.size());
+    size_ += static_cast<uint32_t>(input.size());
+    const bool is_last = mode == FlushMode::finish;
+    if (!(is_last && !stream_ ? write_last_blocks(input, output) : write_blocks(input, mode, output)))
+      return false;
+    if (mode != FlushMode::keep_history) stream_.reset();
+    if (is_last) write_trailer(output);
     return true;
   }
 
  private:
+  struct StreamDeleter {
+    void operator()(z_stream* stream) const {
+      deflateEnd(stream);
+      delete stream;
+    }
+  };
+
+  // Deflate, with no name and no time, from Unix.
+  static constexpr std::string_view kHeader{"\x1f\x8b\x08\0\0\0\0\0\0\x03", 10};
   static constexpr int kLevel = 4;
-  static constexpr int kGzipWrapper = 16;
   // This makes zlib's hash tables as large as its window buffers, as its defaults do.
   static constexpr int kMemoryLevelBelowWindow = 7;
 
-  z_stream stream_{};
-  bool ready_;
-};
-
-class BrotliEncoder final : public Encoder {
- public:
-  explicit BrotliEncoder(int window_bits) {
-    if (!state_) return;
-    BrotliEncoderSetParameter(state_.get(), BROTLI_PARAM_QUALITY, kQuality);
-    BrotliEncoderSetParameter(state_.get(), BROTLI_PARAM_LGWIN, static_cast<uint32_t>(window_bits));
+  static bool write_last_blocks(std::string_view input, std::string& output) {
+    static thread_local std::unique_ptr<libdeflate_compressor, decltype(&libdeflate_free_compressor)> shared{
+        nullptr, &libdeflate_free_compressor};
+    if (!shared) shared.reset(libdeflate_alloc_compressor(kLevel));
+    if (!shared) return false;
+    const size_t start = output.size();
+    const size_t room = libdeflate_deflate_compress_bound(shared.get(), input.size());
+    output.resize(start + room);
+    const size_t size =
+        libdeflate_deflate_compress(shared.get(), input.data(), input.size(), output.data() + start, room);
+    output.resize(start + size);
+    return size > 0;
   }
 
+  bool write_blocks(std::string_view input, FlushMode mode, std::string& output) {
+    if (!stream_) {
+      const int bits = mode == FlushMode::keep_history
+                           ? window_bits_
+                           : EncoderParams(http::Coding::gzip, input.size()).window_bits;
+      stream_.reset(new z_stream{});
+      // A negative window asks for raw blocks.
+      if (deflateInit2(stream_.get(), kLevel, Z_DEFLATED, -bits, bits - kMemoryLevelBelowWindow,
+                       Z_DEFAULT_STRATEGY) != Z_OK)
+        return false;
+    }
+    stream_->next_in = reinterpret_cast<const Bytef*>(input.data());
+    stream_->avail_in = static_cast<uInt>(input.size());
+    Scratch scratch;
+    do {
+      stream_->next_out = reinterpret_cast<Bytef*>(scratch.data());
+      stream_->avail_out = static_cast<uInt>(scratch.size());
+      if (deflate(stream_.get(), mode == FlushMode::finish ? Z_FINISH : Z_SYNC_FLUSH) == Z_STREAM_ERROR)
+        return false;
+      output.append(scratch.data(), scratch.size() - stream_->avail_out);
+    } while (stream_->avail_out == 0);
+    return true;
+  }
+
+  void write_trailer(std::string& output) const {
+    for (const uint32_t number : {checksum_, size_}) {
+      for (int shift = 0; shift < 32; shift += 8) output += static_cast<char>(number >> shift);
+    }
+  }
+
+  int window_bits_;
+  std::unique_ptr<z_stream, StreamDeleter> stream_;
+  uint32_t checksum_ = 0;
+  uint32_t size_ = 0;  // modulo 4 GiB, as the trailer has it
+  bool has_begun_ = false;
+};
+
+// Without history, each write has a state of its own, which is told where in the stream it takes over.
+class BrotliEncoder final : public Encoder {
+ public:
+  explicit BrotliEncoder(int window_bits) : window_bits_(static_cast<uint32_t>(window_bits)) {}
+
   bool write(std::string_view input, FlushMode mode, std::string& output) override {
-    if (!state_) return false;
-    const auto operation =
-        library_mode(mode, BROTLI_OPERATION_PROCESS, BROTLI_OPERATION_FLUSH, BROTLI_OPERATION_FINISH);
+    // A stream's header must be written once, and only the offset tells the next state that it has been.
+    if (input.empty() && mode != FlushMode::finish) return true;
+    if (!state_ && !make_state()) return false;
+    const auto operation = mode == FlushMode::finish ? BROTLI_OPERATION_FINISH : BROTLI_OPERATION_FLUSH;
     const auto* next = reinterpret_cast<const uint8_t*>(input.data());
     size_t left = input.size();
     // The operation is complete only when a call produces no output.
@@ -82,27 +127,40 @@ class BrotliEncoder final : public Encoder {
       has_output = size > 0;
       if (has_output) output.append(reinterpret_cast<const char*>(bytes), size);
     }
+    offset_ = static_cast<uint32_t>(std::min<uint64_t>(offset_ + input.size(), kLargestOffset));
+    if (mode != FlushMode::keep_history) state_.reset();
     return true;
   }
 
  private:
   static constexpr uint32_t kQuality = 4;
+  // Every offset beyond the window means the same.
+  static constexpr uint32_t kLargestOffset = 1U << kMostWindowBits;
 
-  std::unique_ptr<BrotliEncoderState, decltype(&BrotliEncoderDestroyInstance)> state_{
-      BrotliEncoderCreateInstance(nullptr, nullptr, nullptr), &BrotliEncoderDestroyInstance};
-};
-
-class ZstdEncoder final : public Encoder {
- public:
-  explicit ZstdEncoder(int window_bits) {
-    if (!context_) return;
-    ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, kLevel);
-    ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_windowLog, window_bits);
-    ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_hashLog, window_bits - 2);
-    ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_chainLog, window_bits - 2);
+  bool make_state() {
+    state_.reset(BrotliEncoderCreateInstance(nullptr, nullptr, nullptr));
+    if (!state_) return false;
+    BrotliEncoderSetParameter(state_.get(), BROTLI_PARAM_QUALITY, kQuality);
+    BrotliEncoderSetParameter(state_.get(), BROTLI_PARAM_LGWIN, window_bits_);
+    BrotliEncoderSetParameter(state_.get(), BROTLI_PARAM_STREAM_OFFSET, offset_);
+    return true;
   }
 
+  uint32_t window_bits_;
+  uint32_t offset_ = 0;
+  std::unique_ptr<BrotliEncoderState, decltype(&BrotliEncoderDestroyInstance)> state_{
+      nullptr, &BrotliEncoderDestroyInstance};
+};
+
+// This never drops its history, since each write would then be a frame of its own. RFC 8878 allows that, but
+// some clients take the end of the first frame for the end of the body.
+class ZstdEncoder final : public Encoder {
+ public:
+  explicit ZstdEncoder(int window_bits) : window_bits_(window_bits) {}
+
   bool write(std::string_view input, FlushMode mode, std::string& output) override {
+    if (!context_ && mode == FlushMode::finish) return write_frame(input, output);
+    if (!context_) context_ = make_context(window_bits_);
     if (!context_) return false;
     ZSTD_inBuffer in{input.data(), input.size(), 0};
     Scratch scratch;
@@ -110,17 +168,43 @@ class ZstdEncoder final : public Encoder {
     do {
       ZSTD_outBuffer out{scratch.data(), scratch.size(), 0};
       unflushed = ZSTD_compressStream2(context_.get(), &out, &in,
-                                       library_mode(mode, ZSTD_e_continue, ZSTD_e_flush, ZSTD_e_end));
+                                       mode == FlushMode::finish ? ZSTD_e_end : ZSTD_e_flush);
       if (ZSTD_isError(unflushed) != 0) return false;
       output.append(scratch.data(), out.pos);
-    } while (in.pos < in.size || (mode != FlushMode::none && unflushed > 0));
+    } while (in.pos < in.size || unflushed > 0);
     return true;
   }
 
  private:
+  using Context = std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)>;
+
   static constexpr int kLevel = 3;
 
-  std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context_{ZSTD_createCCtx(), &ZSTD_freeCCtx};
+  static Context make_context(int window_bits) {
+    Context context{ZSTD_createCCtx(), &ZSTD_freeCCtx};
+    if (!context) return context;
+    ZSTD_CCtx_setParameter(context.get(), ZSTD_c_compressionLevel, kLevel);
+    ZSTD_CCtx_setParameter(context.get(), ZSTD_c_windowLog, window_bits);
+    ZSTD_CCtx_setParameter(context.get(), ZSTD_c_hashLog, window_bits - 2);
+    ZSTD_CCtx_setParameter(context.get(), ZSTD_c_chainLog, window_bits - 2);
+    return context;
+  }
+
+  static bool write_frame(std::string_view input, std::string& output) {
+    static thread_local Context shared{nullptr, &ZSTD_freeCCtx};
+    if (!shared) shared = make_context(kMostWindowBits);
+    if (!shared) return false;
+    const size_t start = output.size();
+    const size_t room = ZSTD_compressBound(input.size());
+    output.resize(start + room);
+    const size_t size = ZSTD_compress2(shared.get(), output.data() + start, room, input.data(), input.size());
+    if (ZSTD_isError(size) != 0) return false;
+    output.resize(start + size);
+    return true;
+  }
+
+  int window_bits_;
+  Context context_{nullptr, &ZSTD_freeCCtx};
 };
 
 int window_bits_for(http::Coding coding, std::optional<uint64_t> body_size) {
@@ -131,7 +215,7 @@ int window_bits_for(http::Coding coding, std::optional<uint64_t> body_size) {
 }  // namespace
 
 EncoderParams::EncoderParams(http::Coding chosen, std::optional<uint64_t> body_size)
-    : coding(chosen), window_bits(window_bits_for(chosen, body_size)) {}
+    : coding(chosen), window_bits(window_bits_for(chosen, body_size)), size(body_size) {}
 
 size_t EncoderParams::state_size() const {
   const size_t window = size_t{1} << window_bits;

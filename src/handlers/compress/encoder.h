@@ -14,17 +14,19 @@ namespace proxyd::compress {
 struct EncoderParams {
   EncoderParams(http::Coding chosen, std::optional<uint64_t> body_size);
 
-  // An upper estimate of what the encoder allocates.
+  // An upper estimate of what the encoder holds for its history.
   size_t state_size() const;
 
   http::Coding coding;  // not identity
   int window_bits;
+  std::optional<uint64_t> size;  // of the body
 };
 
-// What the encoder does after it has consumed the input of a write.
+// What the encoder does after it has consumed the input of a write. In each case, the output so far decodes
+// to the input so far.
 enum class FlushMode : uint8_t {
-  none,
-  flush,  // the output so far must decode to the input so far
+  keep_history,  // later input may refer back to this, which holds up to EncoderParams::state_size()
+  drop_history,  // holds no memory, except with zstd; not allowed after keep_history
   finish,
 };
 

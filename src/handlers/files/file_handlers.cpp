@@ -6,9 +6,6 @@
 namespace proxyd::files {
 namespace {
 
-// Each worker throttles its warnings of symbolic links that lead out of a root.
-struct LinkWarnings : telemetry::Throttle {};
-
 class TryFilesFilter final : public request::SubrequestFilter {
  public:
   TryFilesFilter(request::Request& request, http::Stream& stream, const request::Route& file_route,
@@ -44,16 +41,15 @@ class TryFilesFilter final : public request::SubrequestFilter {
 
 http::ResponderPtr FileHandler::handle(request::Request& request, http::Stream& stream,
                                        request::HandlerChain /*next*/) const {
-  return make_file_responder(request.worker.spools, stream,
-                             {.settings = settings_,
-                              .head = request.head,
-                              .path = request.rewritten_target.path,
-                              .client_target = route_.match.path_exact ? "" : request.target.forwarded,
-                              .has_backend = has_backend_,
-                              .fault_detail = request.outcome.fault_detail,
-                              .link_warnings = request.worker.handler_state.edit<LinkWarnings>(),
-                              .refused_indexes = guards_.refused_indexes(request, route_, settings_.index),
-                              .client = request.client_key()});
+  return make_file_responder(
+      request.worker.handler_state.find_or_make<WorkerFiles>(request.worker.spools), stream,
+      {.site = site_,
+       .head = request.head,
+       .path = request.rewritten_target.path,
+       .client_target = route_.match.path_exact ? "" : request.target.forwarded,
+       .fault_detail = request.outcome.fault_detail,
+       .refused_indexes = guards_.refused_indexes(request, route_, site_->settings.index),
+       .client = request.client_key()});
 }
 
 TryFilesHandler::TryFilesHandler(const routing::RouteEntry& route, const routing::Guards& guards,

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "handlers/files/settings.h"
+#include "handlers/files/lookup.h"
 #include "request/routing/route_table.h"
 
 namespace proxyd::files {
@@ -11,19 +11,17 @@ class FileHandler final : public request::Handler {
   // `route` and `guards` outlive the handler. With `has_backend`, a folder without an index file counts as
   // missing, so that the backend answers for it.
   FileHandler(const routing::RouteEntry& route, const routing::Guards& guards, bool has_backend)
-      : settings_(*route.settings.get<Settings>().files),
+      : site_(std::make_shared<Site>(*route.settings.get<Settings>().files, has_backend)),
         route_(route),
-        guards_(guards),
-        has_backend_(has_backend) {}
+        guards_(guards) {}
 
   http::ResponderPtr handle(request::Request& request, http::Stream& stream,
                             request::HandlerChain next) const override;
 
  private:
-  const Files& settings_;
+  std::shared_ptr<const Site> site_;
   const routing::RouteEntry& route_;
   const routing::Guards& guards_;
-  bool has_backend_;
 };
 
 // Serves a file if there is one, and otherwise uses the backend, like nginx's try_files. A subrequest looks

@@ -1,11 +1,8 @@
 #include "handlers/files/file_responder.h"
 
-#include <sys/uio.h>
-
 #include <algorithm>
 #include <cerrno>
 
-#include "core/io/free_off_loop.h"
 #include "handlers/files/file_response.h"
 #include "handlers/files/lookup.h"
 #include "protocol/http/date.h"
@@ -17,7 +14,8 @@ namespace {
 using http::Fault;
 using http::FaultKind;
 
-constexpr size_t kPreloadLimit = 64 * kKiB;
+// Below this, copying costs less than sendfile() and its separate send of the head.
+constexpr size_t kSmallestForSendfile = 24 * kKiB;
 // How long to keep retrying when the disk pool is full or no descriptor is free. A read waits longer, because
 // failing after the head is sent truncates the response.
 constexpr Duration kOpenRetryTimeout = std::chrono::seconds(1);
@@ -52,21 +50,14 @@ bool needs_trailing_slash(const FileRequest& request) {
   return request.path == "/" || !request.path.ends_with('/');
 }
 
-Lookup make_lookup(const FileRequest& request, const spool::MemoryBudget& memory) {
-  const Files& settings = request.settings;
-  Lookup lookup{.roots = settings.roots,
-                .links_to = settings.links_to,
-                .index = settings.index,
-                .fallback = settings.fallback,
+Lookup make_lookup(const FileRequest& request) {
+  Lookup lookup{.site = request.site,
                 .path = std::string(request.path),
-                .needs_trailing_slash = needs_trailing_slash(request),
-                .has_fallback_or_backend = settings.fallback || request.has_backend};
-  for (const std::string_view refused : request.refused_indexes) std::erase(lookup.index, refused);
-  for (const auto& [extension, type] : settings.mime_types) lookup.configured_extensions.push_back(extension);
+                .refused_indexes = {request.refused_indexes.begin(), request.refused_indexes.end()},
+                .needs_trailing_slash = needs_trailing_slash(request)};
   // A range request is always served from the uncompressed file.
-  if (settings.precompressed)
+  if (request.site->settings.precompressed)
     lookup.accepted.emplace(request.head.fields.has("range") ? http::no_fields() : request.head.fields);
-  if (!request.head.is_head()) lookup.preload_limit = memory.is_tight() ? kSmallSize : kPreloadLimit;
   return lookup;
 }
 
@@ -78,14 +69,18 @@ void warn_of_link_outside_root(const LookupResult& result, telemetry::Throttle& 
     warnings.log(telemetry::Level::warn, concat("a file counts as missing: ", describe({&*out, 1})));
 }
 
-class FileResponder final : public http::Responder, public io::Disposable, public Pooled {
+class FileResponder final : public http::Responder, LookupWaiter, public io::Disposable, public Pooled {
  public:
-  FileResponder(spool::SpoolStore& store, http::Stream& stream, const FileRequest& request)
-      : store_(store), stream_(stream), request_(request) {}
+  FileResponder(WorkerFiles& files, http::Stream& stream, const FileRequest& request)
+      : files_(files),
+        store_(files.store),
+        stream_(stream),
+        request_(request),
+        lookup_(make_lookup(request)) {}
 
   void start() override {
     if (request_.head.method != "GET" && !request_.head.is_head()) return fail(kWrongMethod);
-    open();
+    files_.batch.add(*this);
   }
   void on_credit() override {
     if (phase_ == Phase::sending && !task_ && !retry_.armed() && !next_piece_.pending()) send_piece();
@@ -99,25 +94,33 @@ class FileResponder final : public http::Responder, public io::Disposable, publi
     store_.loop().dispose(this);
   }
 
-  void open() {
-    auto result = std::make_shared<LookupResult>();
-    file_ = std::make_shared<os::Fd>();
+  const Lookup& lookup() const override { return lookup_; }
+  void on_looked_up(std::shared_ptr<OpenFile> file) override { file ? on_opened(file) : open_on_pool(); }
+
+  void open_on_pool() {
+    auto file = std::make_shared<OpenFile>(store_.closer());
     submit(
-        [result, lookup = make_lookup(request_, store_.memory()), file = file_]() mutable {
-          *result = look_up(lookup);
-          *std::exchange(file, nullptr) = std::move(result->opened.fd);
+        [file, lookup = lookup_, most = request_.head.is_head() ? 0 : largest_whole()] {
+          file->set_found(look_up(lookup));
+          file->preload(most);
         },
-        [this, result](const std::exception_ptr& thrown) {
-          thrown ? fail(fault_for(ENOMEM)) : on_opened(*result);
+        [this, file](const std::exception_ptr& thrown) {
+          if (thrown) return fail(fault_for(ENOMEM));
+          files_.batch.note_local_devices(file->found());
+          file->take_preloaded(files_.resident, now());
+          on_opened(file);
         });
   }
 
-  void on_opened(const LookupResult& result) {
+  size_t largest_whole() const { return store_.memory().is_tight() ? kSmallSize : OpenFile::kLargestWhole; }
+
+  void on_opened(const std::shared_ptr<OpenFile>& file) {
+    const LookupResult& result = file->found();
     const int error = result.opened.error;
     if (lacks_descriptors(error) && store_.free_descriptors(request_.client))
       return retry_later(kNoDescriptors);
-    warn_of_link_outside_root(result, request_.link_warnings, store_.loop().now());
-    if (error == ENOENT && request_.has_backend) return fail(kNoFile);
+    warn_of_link_outside_root(result, files_.link_warnings, now());
+    if (error == ENOENT && request_.site->has_backend) return fail(kNoFile);
     if (error != 0) {
       request_.fault_detail = describe(result.tried_paths);
       return fail(result.root_is_forbidden ? kRootForbidden : fault_for(error));
@@ -131,7 +134,8 @@ class FileResponder final : public http::Responder, public io::Disposable, publi
     }
     if (head.status == kPreconditionFailed.status()) return fail(kPreconditionFailed);
     head.reason = http::reason_phrase(head.status);
-    if (!parts_.empty()) content_ = Slice::copy_of(result.content);
+    file_ = file;
+    may_use_sendfile_ = result.is_local && result.opened.fd;
     phase_ = Phase::sending;
     waiting_since_.reset();
     http::add_date(head.fields, store_.loop().wall_time());
@@ -141,60 +145,103 @@ class FileResponder final : public http::Responder, public io::Disposable, publi
 
   void send_piece() {
     BodyPart& part = parts_[part_];
+    io::Socket* const socket = sendfile_target(part);
+    if (socket != nullptr && send_from_page_cache(*socket, part.range)) return;
     const size_t wanted =
         std::min<uint64_t>(part.text.size() + part.range.length, store_.memory().piece_size());
     const size_t credit = stream_.credit(wanted);
     if (credit == 0 || phase_ != Phase::sending) return;
     if (!part.text.empty()) return send(Slice::copy_of(std::exchange(part.text, {})));
-    const size_t size = std::min(wanted, std::max(credit, kSmallSize));
-    if (*file_) return read(part.range.offset, size);
+    const http::ByteRange piece{part.range.offset, std::min(wanted, std::max(credit, kSmallSize))};
+    // Once the pool has prefetched this window, sendfile() can take the rest of it.
+    if (socket != nullptr && may_use_sendfile_ && file_->size() > OpenFile::kLargestWhole)
+      return read_on_pool({piece.offset, std::min(piece.length, kSmallSize)});
+    Slice bytes = read_cached(piece);
+    bytes.empty() ? read_on_pool(piece) : send_content(std::move(bytes));
+  }
+
+  io::Socket* sendfile_target(const BodyPart& part) {
+    if (!may_use_sendfile_ || !part.text.empty() || part.range.length < kSmallestForSendfile) return nullptr;
+    io::Socket* const socket = stream_.splice_target();
+    return socket != nullptr && socket->can_send_file() ? socket : nullptr;
+  }
+
+  // Returns false if the bytes have to be read instead.
+  bool send_from_page_cache(io::Socket& socket, http::ByteRange rest) {
+    const http::ByteRange range = ResidentRanges::first_window_of(rest);
+    const bool is_resident = file_->is_resident(range, files_.resident, now());
+    // Prefetching is wasted on a client this slow, or on a page cache this short of room.
+    if (std::exchange(has_just_prefetched_, false) && !is_resident) may_use_sendfile_ = false;
+    if (!is_resident) return false;
+    const std::optional<size_t> count = socket.send_file(file_->fd(), range.offset, range.length);
+    may_use_sendfile_ = count.has_value();
+    if (!count) return false;
+    advance(*count);
+    stream_.note_spliced(*count);
+    // The socket has been flushed, so on_credit() follows once it has room.
+    if (phase_ == Phase::sending) finish_part_if_sent();
+    return true;
+  }
+
+  // A small file is let go once it has been read, so that a slow client holds no descriptor.
+  Slice read_cached(http::ByteRange piece) {
+    if (file_ && file_->content().empty() && file_->size() <= largest_whole())
+      file_->read_whole_if_cached(files_.resident, now());
+    if (file_ && file_->content().empty()) return file_->read_cached(piece, files_.resident, now());
+    if (file_) content_ = std::exchange(file_, nullptr)->content();
+    may_use_sendfile_ = false;
     Slice rest = content_;
-    rest.drop_front(part.range.offset);
-    send_content(rest.first(size));
+    rest.drop_front(piece.offset);
+    return rest.first(piece.length);
   }
 
-  void read(uint64_t offset, size_t size) {
-    Slice bytes = Slice::with_room(size);
-    const std::span<char> room = bytes.spare().first(size);
-    if (const size_t count = read_cached(offset, room); count > 0) {
-      bytes.grow(count);
-      return send_content(std::move(bytes));
-    }
-    auto error = std::make_shared<int>(0);
-    submit([error, offset, room,
-            file = file_]() mutable { *error = read_at(std::exchange(file, nullptr)->get(), offset, room); },
-           [this, error, size, bytes = std::move(bytes)](const std::exception_ptr& thrown) mutable {
-             if (thrown) return fail(fault_for(ENOMEM));
-             if (*error != 0) return fail(fault_for(*error));
-             waiting_since_.reset();
-             bytes.grow(size);
-             send_content(std::move(bytes));
-           });
-  }
-
-  // Reads only what is in the page cache, so it never waits for the disk.
-  size_t read_cached(uint64_t offset, std::span<char> into) {
-    if (!can_read_cached_) return 0;
-    const iovec vector{into.data(), into.size()};
-    const ssize_t count = preadv2(file_->get(), &vector, 1, static_cast<off_t>(offset), RWF_NOWAIT);
-    if (count < 0 && errno != EAGAIN) can_read_cached_ = false;
-    return count > 0 ? count : 0;
+  void read_on_pool(http::ByteRange piece) {
+    struct Read {
+      Slice bytes;
+      int error = 0;
+      bool has_prefetched = false;
+    };
+    auto read = std::make_shared<Read>(Read{Slice::with_room(piece.length)});
+    const http::ByteRange window = ResidentRanges::first_window_of(parts_[part_].range);
+    submit(
+        [read, piece, window, room = read->bytes.spare().first(piece.length), file = file_] {
+          read->has_prefetched = file->found().is_local && file->prefetch(window);
+          read->error = file->read(piece.offset, room);
+        },
+        [this, read, piece, window](const std::exception_ptr& thrown) {
+          if (thrown || read->error != 0) return fail(fault_for(thrown ? ENOMEM : read->error));
+          if (read->has_prefetched) files_.resident.add(file_->found().opened.status, window, now());
+          has_just_prefetched_ = read->has_prefetched;
+          may_use_sendfile_ = may_use_sendfile_ && read->has_prefetched;
+          waiting_since_.reset();
+          read->bytes.grow(piece.length);
+          send_content(std::move(read->bytes));
+        });
   }
 
   void send_content(Slice bytes) {
-    http::ByteRange& range = parts_[part_].range;
-    range.offset += bytes.size();
-    range.length -= bytes.size();
+    advance(bytes.size());
     send(std::move(bytes));
+  }
+
+  void advance(size_t count) {
+    http::ByteRange& range = parts_[part_].range;
+    range.offset += count;
+    range.length -= count;
   }
 
   // Sends one piece in each turn of the loop, so that a fast client cannot starve the others.
   void send(Slice bytes) {
     stream_.send_data(std::move(bytes));
-    if (phase_ != Phase::sending) return;
-    if (parts_[part_].range.length == 0 && ++part_ == parts_.size()) return finish();
-    store_.loop().defer(next_piece_);
+    if (phase_ == Phase::sending) finish_part_if_sent();
+    if (phase_ == Phase::sending) store_.loop().defer(next_piece_);
   }
+
+  void finish_part_if_sent() {
+    if (parts_[part_].range.length == 0 && ++part_ == parts_.size()) finish();
+  }
+
+  Instant now() const { return store_.loop().now(); }
 
   void submit(io::ThreadPool::Work work, io::ThreadPool::Done done) {
     task_.submit(std::move(work), std::move(done), request_.client);
@@ -202,14 +249,13 @@ class FileResponder final : public http::Responder, public io::Disposable, publi
   }
 
   void retry_later(const Fault& otherwise) {
-    const Instant now = store_.loop().now();
-    if (!waiting_since_) waiting_since_ = now;
-    if (now - *waiting_since_ > (phase_ == Phase::opening ? kOpenRetryTimeout : kReadRetryTimeout))
+    if (!waiting_since_) waiting_since_ = now();
+    if (now() - *waiting_since_ > (phase_ == Phase::opening ? kOpenRetryTimeout : kReadRetryTimeout))
       return fail(otherwise);
     store_.loop().arm(retry_, spool::kFullPoolPause);
   }
 
-  void retry() { phase_ == Phase::opening ? open() : send_piece(); }
+  void retry() { phase_ == Phase::opening ? open_on_pool() : send_piece(); }
 
   void on_disk_stalled() { fail(kDiskStalled); }
 
@@ -223,26 +269,26 @@ class FileResponder final : public http::Responder, public io::Disposable, publi
     stream_.send_end(http::no_fields());
   }
 
-  // close() can block, for example when it frees a deleted file. So each task drops its reference to the file
-  // on its own thread, and the loop closes the file only if the pool is full.
   void stop() {
     phase_ = Phase::done;
+    ListNode<LookupWaiter>::unlink();
     retry_.cancel();
     next_piece_.cancel();
-    content_ = {};
-    const bool may_be_open = file_ && (task_ || *file_);
     task_.cancel();
-    if (!may_be_open) return file_.reset();
-    io::free_off_loop(store_.pool(), std::move(file_));
+    content_ = {};
+    file_.reset();
   }
 
+  WorkerFiles& files_;
   spool::SpoolStore& store_;
   http::Stream& stream_;
   FileRequest request_;
+  Lookup lookup_;
   Phase phase_ = Phase::opening;
-  bool can_read_cached_ = true;
-  std::shared_ptr<os::Fd> file_;  // the disk pool owns the Fd while task_ is set
-  Slice content_;                 // a preloaded file, which has no descriptor
+  bool may_use_sendfile_ = false;
+  bool has_just_prefetched_ = false;
+  std::shared_ptr<OpenFile> file_;  // null once content_ has the whole file
+  Slice content_;
   std::vector<BodyPart> parts_;
   size_t part_ = 0;
   std::optional<Instant> waiting_since_;
@@ -253,9 +299,8 @@ class FileResponder final : public http::Responder, public io::Disposable, publi
 
 }  // namespace
 
-http::ResponderPtr make_file_responder(spool::SpoolStore& store, http::Stream& stream,
-                                       const FileRequest& request) {
-  return http::ResponderPtr(new FileResponder(store, stream, request));
+http::ResponderPtr make_file_responder(WorkerFiles& files, http::Stream& stream, const FileRequest& request) {
+  return http::ResponderPtr(new FileResponder(files, stream, request));
 }
 
 }  // namespace proxyd::files

@@ -67,7 +67,7 @@ std::vector<BodyPart> build_content(const FileRequest& request, const LookupResu
     return {};
   }
   head.status = ranges ? 206 : 200;
-  const std::string_view type = media_type_of(file.name, request.settings, arena);
+  const std::string_view type = media_type_of(file.name, request.site->settings, arena);
   if (file.coding != http::Coding::identity) head.fields.add("Content-Encoding", http::name_of(file.coding));
   if (ranges && ranges->size() > 1) return build_multipart(*ranges, size, type, now, head);
   head.fields.add("Content-Type", type);

@@ -6,6 +6,7 @@
 #include <ctime>
 
 #include "handlers/files/hidden_names.h"
+#include "handlers/files/local_devices.h"
 
 namespace proxyd::files {
 namespace {
@@ -34,115 +35,146 @@ std::string_view without_outer_slashes(std::string_view path) {
   return path;
 }
 
-// For a symbolic link, both its own name and its target's name are checked.
-OpenResult open_unless_php(const Lookup& lookup, const Root& root, const std::string& name) {
-  OpenResult opened = root.open(name);
-  if (opened.error == ENOENT || opened.is_folder()) return opened;
-  if (is_php_source(name, lookup.configured_extensions) ||
-      is_php_source(opened.target, lookup.configured_extensions))
-    return {.error = ENOENT, .reason = NotFoundReason::php_source};
-  return opened;
-}
-
 bool is_stale(const OpenResult& variant, const timespec& original) {
   const timespec& written = variant.status.st_mtim;
   // difftime() uses floating point, so no date can overflow it.
   return std::difftime(original.tv_sec, written.tv_sec) > static_cast<double>(kTimeSlack.count());
 }
 
-// A stale variant still sets has_variants, so that every client gets the same Vary header.
-void choose_variant(const Lookup& lookup, const Root& root, LookupResult& result) {
-  const timespec modified = result.opened.status.st_mtim;
-  int best_weight = 0;
-  for (const Variant& variant : kVariants) {
-    const std::string name = concat(result.name, variant.extension);
-    const int weight = lookup.accepted->weight(variant.coding);
-    if (weight <= best_weight) {
-      result.has_variants = result.has_variants || root.has(name);
-    } else if (OpenResult opened = open_unless_php(lookup, root, name); opened.is_file()) {
-      result.has_variants = true;
-      if (is_stale(opened, modified)) continue;
-      best_weight = weight;
-      result.opened = std::move(opened);
-      result.coding = variant.coding;
+// One run of a Lookup through its site's roots.
+class Search {
+ public:
+  // Without `cached_roots`, the search opens the roots itself, and blocks.
+  explicit Search(const Lookup& lookup, const CachedRootSource* cached_roots = nullptr)
+      : lookup_(lookup), site_(*lookup.site), cached_roots_(cached_roots) {}
+
+  LookupResult run() {
+    LookupResult result = find_in_any_root(lookup_.path, lookup_.needs_trailing_slash);
+    if (result.opened.error == ENOENT && site_.settings.fallback)
+      result = find_in_any_root(*site_.settings.fallback, /*needs_trailing_slash=*/false);
+    if (!result.opened.is_file()) result.opened.fd.reset();
+    result.tried_paths = std::move(tried_paths_);
+    result.local_devices = std::move(local_devices_);
+    return result;
+  }
+
+  // If this is true after a search of cached roots, its result may be wrong.
+  bool would_block() const { return would_block_; }
+
+ private:
+  LookupResult find_in_any_root(std::string_view path, bool needs_trailing_slash) {
+    for (const std::string& root_path : site_.settings.roots) {
+      std::optional<Root> own;
+      const Root* root = cached_roots_ != nullptr ? (*cached_roots_)(root_path) : &open_root(root_path, own);
+      would_block_ |= root == nullptr;
+      if (root == nullptr) break;
+      LookupResult result = find_in(*root, path, needs_trailing_slash);
+      if (result.opened.is_file() && lookup_.accepted) choose_variant(*root, result);
+      const OpenResult& opened = result.opened;
+      result.root_is_forbidden = opened.error == EACCES && root->is_forbidden();
+      if (opened.error != 0)
+        tried_paths_.push_back(
+            {concat(root_path, '/', result.name), opened.reason, opened.error == ENOENT, opened.target});
+      if (opened.error != ENOENT) return result;
+    }
+    return not_found(NotFoundReason::absent, {});
+  }
+
+  const Root& open_root(const std::string& path, std::optional<Root>& root) {
+    const OpenResult& folder = root.emplace(path, Root::Method::openat2, site_.settings.links_to).folder();
+    if (folder.error == 0 && is_on_local_file_system(folder.fd.get()))
+      local_devices_.push_back(folder.status.st_dev);
+    return *root;
+  }
+
+  LookupResult find_in(const Root& root, std::string_view path, bool needs_trailing_slash) {
+    std::string name(without_outer_slashes(path));
+    if (!is_servable(path)) return not_found(NotFoundReason::hidden_name, name);
+    OpenResult opened = open_unless_php(root, name);
+    if (opened.is_file() && path.ends_with('/')) return not_found(NotFoundReason::absent, name + '/');
+    if (!opened.is_folder()) return {std::move(opened), std::move(name)};
+    LookupResult index = find_index(root, name);
+    // With a fallback or a backend, a folder without an index is missing.
+    const bool has_other_answer = site_.settings.fallback || site_.has_backend;
+    const bool redirects = needs_trailing_slash && (index.opened.error != ENOENT || !has_other_answer);
+    return redirects ? LookupResult{std::move(opened)} : std::move(index);
+  }
+
+  // If no index file can be served, the result describes the first one that exists but was refused.
+  LookupResult find_index(const Root& root, const std::string& folder) {
+    LookupResult refused = not_found(NotFoundReason::no_index, folder);
+    for (const std::string& index : site_.settings.index) {
+      if (std::ranges::find(lookup_.refused_indexes, index) != lookup_.refused_indexes.end()) continue;
+      std::string name = folder.empty() ? index : concat(folder, '/', index);
+      OpenResult opened = open_unless_php(root, name);
+      if (opened.is_folder()) continue;
+      if (opened.error != ENOENT) return {std::move(opened), std::move(name)};
+      if (opened.reason != NotFoundReason::absent && refused.opened.reason == NotFoundReason::no_index)
+        refused = {std::move(opened), std::move(name)};
+    }
+    return refused;
+  }
+
+  // A stale variant still sets has_variants, so that every client gets the same Vary header.
+  void choose_variant(const Root& root, LookupResult& result) {
+    const timespec modified = result.opened.status.st_mtim;
+    int best_weight = 0;
+    for (const Variant& variant : kVariants) {
+      const std::string name = concat(result.name, variant.extension);
+      const int weight = lookup_.accepted->weight(variant.coding);
+      if (weight <= best_weight) {
+        result.has_variants = result.has_variants || note_error(root.probe(name)) == 0;
+      } else if (OpenResult opened = open_unless_php(root, name); opened.is_file()) {
+        result.has_variants = true;
+        if (is_stale(opened, modified)) continue;
+        best_weight = weight;
+        result.opened = std::move(opened);
+        result.coding = variant.coding;
+      }
     }
   }
-}
 
-// If no index file can be served, the result describes the first one that exists but was refused.
-LookupResult find_index(const Lookup& lookup, const Root& root, const std::string& folder) {
-  LookupResult refused = not_found(NotFoundReason::no_index, folder);
-  for (const std::string& index : lookup.index) {
-    std::string name = folder.empty() ? index : concat(folder, '/', index);
-    OpenResult opened = open_unless_php(lookup, root, name);
-    if (opened.is_folder()) continue;
-    if (opened.error != ENOENT) return {std::move(opened), std::move(name)};
-    if (opened.reason != NotFoundReason::absent && refused.opened.reason == NotFoundReason::no_index)
-      refused = {std::move(opened), std::move(name)};
+  // For a symbolic link, both its own name and its target's name are checked.
+  OpenResult open_unless_php(const Root& root, const std::string& name) {
+    OpenResult opened = root.open(name);
+    if (note_error(opened.error) == ENOENT || opened.is_folder()) return opened;
+    if (is_php_source(name, site_.configured_extensions) ||
+        is_php_source(opened.target, site_.configured_extensions))
+      return {.error = ENOENT, .reason = NotFoundReason::php_source};
+    return opened;
   }
-  return refused;
-}
 
-LookupResult find_in(const Lookup& lookup, const Root& root, std::string_view path) {
-  std::string name(without_outer_slashes(path));
-  if (!is_servable(path)) return not_found(NotFoundReason::hidden_name, name);
-  OpenResult opened = open_unless_php(lookup, root, name);
-  if (opened.is_file() && path.ends_with('/')) return not_found(NotFoundReason::absent, name + '/');
-  if (!opened.is_folder()) return {std::move(opened), std::move(name)};
-  LookupResult index = find_index(lookup, root, name);
-  const bool redirects =
-      lookup.needs_trailing_slash && (index.opened.error != ENOENT || !lookup.has_fallback_or_backend);
-  return redirects ? LookupResult{std::move(opened)} : std::move(index);
-}
-
-LookupResult find_in_any_root(const Lookup& lookup, std::string_view path,
-                              std::vector<TriedPath>& tried_paths) {
-  for (const std::string& root_path : lookup.roots) {
-    const Root root(root_path, Root::Method::openat2, lookup.links_to);
-    LookupResult result = find_in(lookup, root, path);
-    if (result.opened.is_file() && lookup.accepted) choose_variant(lookup, root, result);
-    const OpenResult& opened = result.opened;
-    result.root_is_forbidden = opened.error == EACCES && root.is_forbidden();
-    if (opened.error != 0)
-      tried_paths.push_back(
-          {concat(root_path, '/', result.name), opened.reason, opened.error == ENOENT, opened.target});
-    if (opened.error != ENOENT) return result;
+  int note_error(int error) {
+    would_block_ |= error == EWOULDBLOCK;
+    return error;
   }
-  return not_found(NotFoundReason::absent, {});
-}
 
-LookupResult find_fallback(const Lookup& lookup, std::vector<TriedPath>& tried_paths) {
-  Lookup direct = lookup;
-  direct.needs_trailing_slash = false;
-  return find_in_any_root(direct, *lookup.fallback, tried_paths);
-}
+  const Lookup& lookup_;
+  const Site& site_;
+  const CachedRootSource* cached_roots_;
+  std::vector<TriedPath> tried_paths_;
+  std::vector<dev_t> local_devices_;
+  bool would_block_ = false;
+};
 
 }  // namespace
 
+Site::Site(Files files, bool route_has_backend) : settings(std::move(files)), has_backend(route_has_backend) {
+  for (const auto& [extension, type] : settings.mime_types) configured_extensions.push_back(extension);
+}
+
 LookupResult look_up(const Lookup& lookup) {
-  std::vector<TriedPath> tried_paths;
-  LookupResult result = find_in_any_root(lookup, lookup.path, tried_paths);
-  if (result.opened.error == ENOENT && lookup.fallback) result = find_fallback(lookup, tried_paths);
-  result.tried_paths = std::move(tried_paths);
-  OpenResult& opened = result.opened;
-  if (opened.is_file()) {
-    const auto size = static_cast<uint64_t>(opened.status.st_size);
-    if (size > lookup.preload_limit) return result;
-    result.content.resize(size);
-    opened.error = read_at(opened.fd.get(), 0, result.content);
-  }
-  opened.fd.reset();
+  LookupResult result = Search(lookup).run();
+  result.is_local = result.opened.is_file() && is_on_local_file_system(result.opened.fd.get());
   return result;
 }
 
-int read_at(int fd, uint64_t offset, std::span<char> into) {
-  while (!into.empty()) {
-    const ssize_t count = pread(fd, into.data(), into.size(), static_cast<off_t>(offset));
-    if (count <= 0) return count < 0 ? errno : ENODATA;
-    offset += count;
-    into = into.subspan(count);
-  }
-  return 0;
+std::optional<LookupResult> look_up_cached(const Lookup& lookup, const CachedRootSource& roots) {
+  Search search(lookup, &roots);
+  LookupResult result = search.run();
+  if (search.would_block()) return {};
+  result.is_local = true;
+  return result;
 }
 
 }  // namespace proxyd::files

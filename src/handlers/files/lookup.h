@@ -1,26 +1,36 @@
 #pragma once
 
+#include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "handlers/files/root.h"
+#include "handlers/files/settings.h"
 #include "protocol/http/accept_encoding.h"
 
 namespace proxyd::files {
 
-// The input of look_up(). It owns its strings, since the disk thread may outlive the request and the config.
-struct Lookup {
-  std::vector<std::string> roots;
-  std::vector<std::string> links_to;
+// Where a route looks for its files.
+struct Site {
+  Site(Files files, bool route_has_backend);
+
+  Files settings;
   std::vector<std::string> configured_extensions;  // the keys of `mime_types`
-  std::vector<std::string> index;
-  std::optional<std::string> fallback;
+  bool has_backend;                                // a backend answers if the file is missing
+};
+
+// The input of look_up(). It owns all that it uses, since the disk thread may outlive the request and the
+// config.
+struct Lookup {
+  std::shared_ptr<const Site> site;
   std::string path;
+  std::vector<std::string> refused_indexes;      // index files to treat as missing
   bool needs_trailing_slash = false;             // if the path is a folder, redirect the client
-  bool has_fallback_or_backend = false;          // if so, a folder without an index is missing
   std::optional<http::AcceptEncoding> accepted;  // unset if precompressed files are not wanted
-  size_t preload_limit = 0;
+
+  bool operator==(const Lookup&) const = default;
 };
 
 struct LookupResult {
@@ -29,14 +39,17 @@ struct LookupResult {
   http::Coding coding = http::Coding::identity;
   bool has_variants = false;
   bool root_is_forbidden = false;
-  std::string content;                 // the whole file, if it is within preload_limit
+  bool is_local = false;               // the file is_on_local_file_system()
+  std::vector<dev_t> local_devices;    // of the roots that were tried, from look_up() only
   std::vector<TriedPath> tried_paths;  // the paths that failed
 };
 
-// Finds and opens the file to serve. A file within `preload_limit` is read and closed. This call blocks.
+// Finds and opens the file to serve. This call blocks.
 LookupResult look_up(const Lookup& lookup);
 
-// Blocks until `into` is full. Returns 0, an errno, or ENODATA if the file ends first.
-int read_at(int fd, uint64_t offset, std::span<char> into);
+// Gives the Root for a path, opened with Root::Method::cached, or null if using it might block.
+using CachedRootSource = std::function<const Root*(const std::string& path)>;
+// Does the same as look_up(), but gives up where that might block.
+std::optional<LookupResult> look_up_cached(const Lookup& lookup, const CachedRootSource& roots);
 
 }  // namespace proxyd::files

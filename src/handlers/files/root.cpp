@@ -1,11 +1,11 @@
 #include "handlers/files/root.h"
 
-#include <linux/openat2.h>
-#include <sys/syscall.h>
+#include <sys/sysmacros.h>
 
 #include <cerrno>
 
 #include "core/base/text.h"
+#include "core/os/open_path.h"
 
 namespace proxyd::files {
 namespace {
@@ -13,6 +13,9 @@ namespace {
 // With O_NONBLOCK, opening a FIFO does not wait for a writer.
 constexpr int kReadFlags = O_RDONLY | O_NONBLOCK | O_NOCTTY | O_NOFOLLOW | O_CLOEXEC;
 constexpr int kPathOnlyFlags = O_PATH | O_NOFOLLOW | O_CLOEXEC;
+constexpr int kFolderFlags = O_PATH | O_DIRECTORY | O_CLOEXEC;
+constexpr uint64_t kUnderRoot = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS;
+constexpr uint64_t kCachedUnderRoot = kUnderRoot | RESOLVE_NO_XDEV | RESOLVE_CACHED;
 constexpr int kMostTries = 4;
 
 OpenResult failure(int error) {
@@ -30,13 +33,31 @@ OpenResult classify(int fd) {
                                         : OpenResult{.error = ENOENT, .reason = NotFoundReason::special_file};
 }
 
+// Every failure but a missing name is left for a method that may block to explain.
+OpenResult certain_or_would_block(OpenResult opened) {
+  if (opened.error != 0 && opened.error != ENOENT) opened.error = EWOULDBLOCK;
+  return opened;
+}
+
+// The folder may be on any file system, so fstat() might ask a server.
+OpenResult open_cached_folder(const std::string& path) {
+  OpenResult opened{.fd = os::Fd(os::open_path(AT_FDCWD, path.c_str(), kFolderFlags, RESOLVE_CACHED))};
+  struct statx status {};
+  if (!opened.fd || statx(opened.fd.get(), "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, &status) != 0)
+    return certain_or_would_block(failure(errno));
+  opened.status.st_mode = status.stx_mode;
+  opened.status.st_dev = makedev(status.stx_dev_major, status.stx_dev_minor);
+  return opened;
+}
+
 }  // namespace
 
 Root::Root(const std::string& path, Method method, std::span<const std::string> links_to)
     : path_(path),
       method_(method),
       links_to_(links_to),
-      folder_(classify(::open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC))) {}
+      folder_(method == Method::cached ? open_cached_folder(path)
+                                       : classify(::open(path.c_str(), kFolderFlags))) {}
 
 OpenResult Root::open(const std::string& path) const {
   OpenResult opened = open_without_links(path);
@@ -49,18 +70,23 @@ bool Root::is_forbidden() const {
   return folder_.error == EACCES || (folder_.error == 0 && faccessat(folder_.fd.get(), ".", X_OK, 0) != 0);
 }
 
-bool Root::has(const std::string& path) const {
+int Root::probe(const std::string& path) const {
+  if (method_ == Method::cached) {
+    const os::Fd found(os::open_path(folder_.fd.get(), path.c_str(), kPathOnlyFlags, kCachedUnderRoot));
+    return found ? 0 : certain_or_would_block(failure(errno)).error;
+  }
   struct stat status {};
-  return fstatat(folder_.fd.get(), path.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0;
+  return fstatat(folder_.fd.get(), path.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0 ? 0 : errno;
 }
 
 OpenResult Root::open_without_links(const std::string& path) const {
   if (folder_.error != 0) return {.error = folder_.error, .reason = NotFoundReason::no_root};
   if (path.empty()) return {.status = folder_.status};
   if (method_ == Method::walk) return open_by_walking(path);
-  open_how how{.flags = kReadFlags, .mode = 0, .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS};
-  OpenResult opened =
-      classify(static_cast<int>(syscall(SYS_openat2, folder_.fd.get(), path.c_str(), &how, sizeof how)));
+  if (method_ == Method::cached)
+    return certain_or_would_block(
+        classify(os::open_path(folder_.fd.get(), path.c_str(), kReadFlags, kCachedUnderRoot)));
+  OpenResult opened = classify(os::open_path(folder_.fd.get(), path.c_str(), kReadFlags, kUnderRoot));
   if (opened.error == 0 || opened.error == ENOENT || opened.error == ELOOP) return opened;
   // A seccomp filter may refuse openat2 with any error. The walk can also enter a folder that is not
   // readable.

@@ -13,8 +13,10 @@ namespace proxyd::files {
 
 // The result of opening a path: a regular file, a folder, or an error.
 struct OpenResult {
-  int error = 0;  // ENOENT if the path is missing, hidden, outside the root, or a special file
-  os::Fd fd;      // open for reading if is_file()
+  // ENOENT if the path is missing, hidden, outside the root, or a special file. EWOULDBLOCK if a Root that
+  // must not block cannot tell.
+  int error = 0;
+  os::Fd fd;  // open for reading if is_file()
   struct stat status {};
   NotFoundReason reason = NotFoundReason::absent;  // set when error is ENOENT
   std::string target;                              // the resolved path, if there were symbolic links
@@ -24,11 +26,16 @@ struct OpenResult {
 };
 
 // An open document root. It keeps the folder that the path named at construction, even if a deploy then
-// switches a link. Every call blocks. Paths must be relative and pass is_servable().
+// switches a link. Paths must be relative and pass is_servable().
 class Root {
  public:
-  // `walk` opens one path component at a time. `openat2` falls back to it where that system call fails.
-  enum class Method : uint8_t { openat2, walk };
+  enum class Method : uint8_t {
+    openat2,  // falls back to `walk` where that system call fails
+    walk,     // opens one path component at a time
+    // Uses only what the kernel has cached, and crosses no mount point or link under the root. The other
+    // methods block, and so does this one unless the root is_on_local_file_system().
+    cached,
+  };
 
   explicit Root(const std::string& path, Method method = Method::openat2,
                 std::span<const std::string> links_to = {});
@@ -36,10 +43,12 @@ class Root {
   // Follows a symbolic link only if its target could be requested directly, under this root or a folder of
   // `links_to`, or is in the data folder of a Kubernetes volume.
   OpenResult open(const std::string& path) const;
-  // Whether the name exists. This is cheaper than open(), which may still fail.
-  bool has(const std::string& path) const;
+  // Returns 0 if the name exists, or else an errno. This is cheaper than open(), which may still fail.
+  int probe(const std::string& path) const;
   // Whether this process lacks permission to enter the root.
   bool is_forbidden() const;
+  // The root itself.
+  const OpenResult& folder() const { return folder_; }
 
  private:
   OpenResult open_without_links(const std::string& path) const;

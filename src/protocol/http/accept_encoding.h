@@ -20,6 +20,7 @@ class AcceptEncoding {
   // The q-value in thousandths. It is 0 for a coding that is not acceptable, or that the client ranks below
   // identity.
   int weight(Coding coding) const;
+  bool operator==(const AcceptEncoding&) const = default;
 
  private:
   std::array<int, 4> weights_{};

@@ -12,26 +12,12 @@ void SpoolStore::configure(os::Fd folder, ByteSize memory, ByteSize disk) {
   disk_.set_limit(disk);
 }
 
-// Closing a large unlinked file blocks while its space is freed, so the pool does it.
 std::shared_ptr<SpoolFile> SpoolStore::make_file() {
-  return {new SpoolFile, [weak_store = std::weak_ptr(self_)](SpoolFile* raw) {
+  return {new SpoolFile, [weak_closer = closer()](SpoolFile* raw) {
             const std::unique_ptr<SpoolFile> file(raw);
-            if (const auto store = weak_store.lock(); store && file->exists())
-              (*store)->close_later(file->take_fd());
+            if (const auto closer = weak_closer.lock(); closer && file->exists())
+              closer->close_later(file->take_fd());
           }};
-}
-
-void SpoolStore::close_later(os::Fd file) {
-  files_to_close_.push_back(std::move(file));
-  if (!closer_.armed()) loop_.arm(closer_, {});
-}
-
-void SpoolStore::close_files() {
-  auto files = std::make_shared<std::vector<os::Fd>>(std::exchange(files_to_close_, {}));
-  io::Task task = pool_.submit([files] { files->clear(); }, [](const std::exception_ptr&) {});
-  if (task) return task.detach();
-  files_to_close_ = std::move(*files);
-  loop_.arm(closer_, kFullPoolPause);
 }
 
 }  // namespace proxyd::spool

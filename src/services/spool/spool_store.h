@@ -1,12 +1,11 @@
 #pragma once
 
 #include <memory>
-#include <vector>
 
-#include "core/base/usage_tracker.h"
 #include "core/io/loop.h"
 #include "core/io/thread_pool.h"
 #include "services/spool/disk_budget.h"
+#include "services/spool/file_closer.h"
 #include "services/spool/memory_budget.h"
 #include "services/spool/spool_file.h"
 #include "services/spool/spool_folder.h"
@@ -28,10 +27,10 @@ class SpoolStore : Pinned {
   io::Loop& loop() const { return loop_; }
   io::ThreadPool& pool() const { return pool_; }
   MemoryBudget& memory() { return memory_; }
-  // Each client's share of the compression encoders, whose memory counts against the budget.
-  UsageTracker& encoders() { return encoders_; }
   DiskBudget& disk() { return disk_; }
   SpoolFolder& folder() { return folder_; }
+  // The pointer is weak, since a pool task may keep a file beyond the store's lifetime.
+  std::weak_ptr<FileCloser> closer() const { return closer_; }
 
   // Tries to free descriptors for this client by closing something else. Returns whether it did.
   std::function<bool(ClientKey)> free_descriptors = [](ClientKey) { return false; };
@@ -39,22 +38,12 @@ class SpoolStore : Pinned {
   std::function<bool(const Spool&, int)> free_disk = [](const Spool&, int) { return false; };
 
  private:
-  void close_later(os::Fd file);
-  void close_files();
-
   io::Loop& loop_;
   io::ThreadPool& pool_;
   MemoryBudget memory_;
-  UsageTracker encoders_;
   DiskBudget disk_;
   SpoolFolder folder_;
-  std::vector<os::Fd> files_to_close_;
-  // Files hold this weakly, to learn whether the store still exists.
-  std::shared_ptr<SpoolStore*> self_ = std::make_shared<SpoolStore*>(this);
-  Timer closer_{Callback::to<&SpoolStore::close_files>(this)};
+  std::shared_ptr<FileCloser> closer_ = std::make_shared<FileCloser>(loop_, pool_);
 };
-
-// How long to wait before resubmitting work to a full disk pool.
-inline constexpr Duration kFullPoolPause = std::chrono::milliseconds(10);
 
 }  // namespace proxyd::spool

@@ -2,8 +2,8 @@
 
 lock      the next worker to take a shared lock stops while it holds it
 hang      like `lock`, but the worker sleeps for ever, so SIGCONT does not resume it
-disk      opening a folder named `slow` waits
-uncached  no file can be read without the disk pool
+disk      a folder named `slow` is not in the kernel's cache, and opening it waits
+uncached  no file can be read without the disk pool, and sendfile() to a socket waits
 config    a new thread for preparing configs waits
 """
 import contextlib
@@ -15,10 +15,12 @@ _SOURCE = r"""
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -42,6 +44,31 @@ int open(const char *path, int flags, ...) {
 }
 
 int open64(const char *path, int flags, ...) __attribute__((alias("open")));
+
+long syscall(long number, ...) {
+  static long (*real)(long, ...);
+  if (!real) real = dlsym(RTLD_NEXT, "syscall");
+  long word[6];
+  va_list rest;
+  va_start(rest, number);
+  for (int i = 0; i < 6; ++i) word[i] = va_arg(rest, long);
+  va_end(rest);
+  if (number == SYS_openat2 && ((struct open_how *)word[2])->resolve & RESOLVE_CACHED &&
+      strstr((const char *)word[1], "/slow") && access(STALLS "/disk", F_OK) == 0) {
+    errno = EAGAIN;
+    return -1;
+  }
+  return real(number, word[0], word[1], word[2], word[3], word[4], word[5]);
+}
+
+ssize_t sendfile64(int to, int from, off64_t *offset, size_t count) {
+  struct stat target;
+  while (fstat(to, &target) == 0 && S_ISSOCK(target.st_mode) && access(STALLS "/uncached", F_OK) == 0)
+    usleep(1000);
+  return syscall(SYS_sendfile, to, from, offset, count);
+}
+
+ssize_t sendfile(int to, int from, off_t *offset, size_t count) __attribute__((alias("sendfile64")));
 
 // Whatever the file system, and whatever the page cache holds.
 ssize_t preadv64v2(int fd, const struct iovec *parts, int count, off64_t offset, int flags) {

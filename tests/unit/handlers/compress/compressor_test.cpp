@@ -46,7 +46,8 @@ class CompressorTest : public testing::Test {
 
   std::unique_ptr<io::Loop> loop_ = std::move(*io::make_epoll_loop());
   io::ThreadPool pool_{*loop_, "cpu", {.max_threads = 1, .queue = 0}};
-  Compressor compressor_{*loop_, pool_, EncoderParams(Coding::zstd, {}),
+  spool::MemoryBudget memory_;
+  Compressor compressor_{*loop_, pool_, memory_, EncoderParams(Coding::zstd, {}),
                          Callback::to<&CompressorTest::on_change>(this)};
   std::string output_;
 };
@@ -68,6 +69,45 @@ TEST_F(CompressorTest, AFullPoolLosesNothing) {
   release.set_value();
 }
 
+TEST(Compressor, AShortZstdBodyIsOneFrameHoweverSlowlyItArrives) {
+  const std::unique_ptr<io::Loop> loop = std::move(*io::make_epoll_loop());
+  io::ThreadPool pool(*loop, "cpu", {.max_threads = 1, .queue = 0});
+  spool::MemoryBudget memory;
+  memory.set_limit({256 * kKiB});
+  const std::string text = prose(60 * kKiB);
+  struct {
+    void on_change() { ++batches; }
+    int batches = 0;
+  } listener;
+  Compressor compressor(*loop, pool, memory, EncoderParams(Coding::zstd, text.size()),
+                        Callback::to<&decltype(listener)::on_change>(&listener));
+  ASSERT_TRUE(compressor.reserve());
+  compressor.add(Slice::copy_of(text.substr(0, 1000)));
+  for (const Instant began = loop->now(); loop->now() - began < std::chrono::milliseconds(100);)
+    loop->turn(std::chrono::milliseconds(10));
+  EXPECT_GE(compressor.room(), text.size() - 1000);
+  compressor.add(Slice::copy_of(text.substr(1000)));
+  compressor.end();
+  while (!compressor.is_finished()) loop->turn(std::chrono::milliseconds(10));
+  const Slice output = compressor.take_output();
+  EXPECT_EQ(listener.batches, 1);
+  EXPECT_EQ(ZSTD_findFrameCompressedSize(output.view().data(), output.size()), output.size());
+  memory.set_limit(ByteSize::unlimited());
+}
+
+TEST(Encoder, HoldsAlmostNothingWithoutHistory) {
+  if (kUnderAsan || kUnderTsan) GTEST_SKIP() << "a sanitizer brings its own allocator";
+  const std::string text = prose(100 * kKiB);
+  for (const Coding coding : {Coding::gzip, Coding::br}) {
+    std::string output;
+    output.reserve(text.size());
+    const size_t before = heap_in_use();
+    const std::unique_ptr<Encoder> encoder = make_encoder(EncoderParams(coding, {}));
+    ASSERT_TRUE(encoder->write(text, FlushMode::drop_history, output));
+    EXPECT_LE(heap_in_use(), before + 16 * kKiB) << http::name_of(coding);
+  }
+}
+
 TEST(EncoderParams, CoversWhatTheEncoderHolds) {
   if (kUnderAsan || kUnderTsan) GTEST_SKIP() << "a sanitizer brings its own allocator";
   for (const Coding coding : {Coding::gzip, Coding::br, Coding::zstd}) {
@@ -79,7 +119,8 @@ TEST(EncoderParams, CoversWhatTheEncoderHolds) {
       const size_t before = heap_in_use();
       const std::unique_ptr<Encoder> encoder = make_encoder(params);
       for (size_t at = 0; at < size; at += kBulkSize)
-        ASSERT_TRUE(encoder->write(std::string_view(text).substr(at, kBulkSize), FlushMode::flush, output));
+        ASSERT_TRUE(
+            encoder->write(std::string_view(text).substr(at, kBulkSize), FlushMode::keep_history, output));
       EXPECT_LE(heap_in_use(), before + params.state_size()) << http::name_of(coding) << ' ' << size;
     }
   }

@@ -125,6 +125,19 @@ TEST_P(RootTest, AFolderSwappedForALinkLetsNothingOut) {
 
 INSTANTIATE_TEST_SUITE_P(Methods, RootTest, testing::Values(Root::Method::openat2, Root::Method::walk));
 
+using CachedRootTest = RootTest;
+
+TEST_F(CachedRootTest, OpensAPlainNameAndLeavesEveryLinkToAnotherMethod) {
+  link("inside", "sub/page");
+  link("out", "../site-other");
+  const Root root(path_, Root::Method::cached);
+  if (root.folder().error == EWOULDBLOCK) GTEST_SKIP() << "this kernel has no RESOLVE_CACHED";
+  EXPECT_TRUE(root.open("sub/page").is_file());
+  EXPECT_EQ(root.probe("sub/page"), 0);
+  for (const char* name : {"inside", "out/page", "../site-other/page"})
+    EXPECT_EQ(root.open(name).error, EWOULDBLOCK) << name;
+}
+
 TEST(Servable, RefusesDotsBackslashesNulsAndLongNames) {
   for (const char* path : {"/", "/a.b/c.", "/.well-known/x"}) EXPECT_TRUE(is_servable(path)) << path;
   for (const char* path : {"/..", "/a/./b", "/.git/x", "/.well-known/.x", "/.well-knownx", "/a\\b"})

@@ -12,6 +12,7 @@ using namespace std::chrono_literals;
 // The longest wait at each step of a drain: for a new connection's first request, and for the ping's answer.
 constexpr Duration kDrainStep = 1s;
 constexpr Duration kMemoryCheckInterval = 50ms;
+constexpr Duration kQuietBeforeHibernation = 1s;
 
 }  // namespace
 
@@ -69,7 +70,7 @@ void Http2Connection::linger() {
 void Http2Connection::stop() {
   finish_all_streams();
   sender_.stop();
-  for (Timer* timer : {&timer_, &head_timer_, &drain_timer_, &memory_check_}) timer->cancel();
+  for (Timer* timer : {&timer_, &head_timer_, &drain_timer_, &hibernation_, &memory_check_}) timer->cancel();
   process_pending_.cancel();
   context_.loop.dispose(this);
 }
@@ -174,6 +175,7 @@ void Http2Connection::update_timers() {
                                : phase_ == Phase::busy && has_no_request && sender_.is_drained()) {
     become_idle();
   }
+  phase_ == Phase::busy ? hibernation_.cancel() : context_.loop.arm(hibernation_, kQuietBeforeHibernation);
 }
 
 void Http2Connection::become_idle() {

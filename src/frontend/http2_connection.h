@@ -54,6 +54,7 @@ class Http2Connection final : public Connection, io::SocketHandler, http2::Strea
   void finish_all_streams();
   void update_timers();
   void become_idle();
+  void hibernate() { session_.hibernate(); }
   void update_reading();
   void advance_drain();
   void stop();
@@ -82,6 +83,7 @@ class Http2Connection final : public Connection, io::SocketHandler, http2::Strea
   Timer timer_{Callback::to<&Http2Connection::on_timeout>(this)};
   Timer head_timer_{Callback::to<&Http2Connection::on_head_timeout>(this)};
   Timer drain_timer_{Callback::to<&Http2Connection::advance_drain>(this)};
+  Timer hibernation_{Callback::to<&Http2Connection::hibernate>(this)};
   Timer memory_check_{Callback::to<&Http2Connection::update_reading>(this)};
   io::Deferred process_pending_{Callback::to<&Http2Connection::process_pending>(this)};
 };

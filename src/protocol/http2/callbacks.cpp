@@ -7,7 +7,6 @@
 #include <cstring>
 
 #include "core/base/check.h"
-#include "protocol/http2/pooled_memory.h"
 
 namespace proxyd::http2 {
 namespace {
@@ -27,6 +26,15 @@ std::string_view text_of(const uint8_t* bytes, size_t size) {
 bool ends_stream(const nghttp2_frame& frame) {
   return (frame.hd.type == NGHTTP2_HEADERS || frame.hd.type == NGHTTP2_DATA) &&
          (frame.hd.flags & NGHTTP2_FLAG_END_STREAM) != 0;
+}
+
+SessionMemory& memory_of(void* self) { return *static_cast<SessionMemory*>(self); }
+
+nghttp2_mem allocator_on(SessionMemory& heap) {
+  return {&heap, [](size_t size, void* self) { return memory_of(self).allocate(size); },
+          [](void* memory, void* self) { memory_of(self).release(memory); },
+          [](size_t count, size_t size, void* self) { return memory_of(self).allocate_zeroed(count, size); },
+          [](void* memory, size_t size, void* self) { return memory_of(self).resize(memory, size); }};
 }
 
 // Fields in the form that nghttp2 takes. nghttp2 copies the text, and puts the names in lower case.
@@ -171,12 +179,12 @@ struct Callbacks::Hooks {
       if (session.fault_ == nullptr) session.fault_ = &kProtocolError;
     } else if (session.shutdown_ == Session::Shutdown::announced) {
       // Queue the ping only after the GOAWAY is sent, since nghttp2 sends pings ahead of other frames.
-      nghttp2_submit_ping(session.session_.get(), NGHTTP2_FLAG_NONE, nullptr);
+      nghttp2_submit_ping(session.raw(), NGHTTP2_FLAG_NONE, nullptr);
     }
   }
 
   static void on_reset_sent(Session& session, const nghttp2_rst_stream& frame) {
-    Stream* stream = find(session.session_.get(), frame.hd.stream_id);
+    Stream* stream = find(session.raw(), frame.hd.stream_id);
     if (stream != nullptr && static_cast<uint32_t>(stream->reset_code_) == frame.error_code) return;
     if (stream != nullptr) stream->malformed_ = true;
     session.guard_.note_provoked_reset();
@@ -248,9 +256,10 @@ nghttp2_session* Callbacks::open(Session& session) {
   nghttp2_option_set_no_closed_streams(options, 1);
   nghttp2_option_set_max_send_header_block_length(options, kLargestSentHead);
 
-  nghttp2_mem memory{nullptr, pooled::allocate, pooled::release, pooled::allocate_zeroed, pooled::resize};
+  nghttp2_mem memory = allocator_on(session.memory_);
   nghttp2_session* raw = nullptr;
   PROXYD_CHECK(nghttp2_session_server_new3(&raw, hooks, &session, options, &memory) == 0);
+  session.memory_.seal();
   nghttp2_option_del(options);
   nghttp2_session_callbacks_del(hooks);
   return raw;
@@ -262,7 +271,7 @@ void Callbacks::submit_head(Session& session, Stream& stream, const http::Respon
   FieldList list(head.fields.size() + 2);
   list.add(":status", status.view());
   list.add(head.fields);
-  nghttp2_session* raw = session.session_.get();
+  nghttp2_session* raw = session.raw();
   if (head.is_interim()) {
     nghttp2_submit_headers(raw, NGHTTP2_FLAG_NONE, stream.id_, nullptr, list.data(), list.size(), nullptr);
     return;

@@ -30,23 +30,23 @@ size_t window_less(int32_t window, size_t queued) { return subtract_or_zero(std:
 
 }  // namespace
 
-void Session::Deleter::operator()(nghttp2_session* session) const { nghttp2_session_del(session); }
-
 Session::Session(StreamOwner& owner, uint64_t max_header) : owner_(owner), session_(Callbacks::open(*this)) {
   const auto settings = std::to_array<nghttp2_settings_entry>({
       {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, kMostStreams},
       {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE,
        static_cast<uint32_t>(std::min<uint64_t>(max_header, INT32_MAX))},
   });
-  nghttp2_submit_settings(session_.get(), NGHTTP2_FLAG_NONE, settings.data(), settings.size());
-  nghttp2_session_set_local_window_size(session_.get(), NGHTTP2_FLAG_NONE, 0, kConnectionWindow);
+  nghttp2_submit_settings(raw(), NGHTTP2_FLAG_NONE, settings.data(), settings.size());
+  nghttp2_session_set_local_window_size(raw(), NGHTTP2_FLAG_NONE, 0, kConnectionWindow);
 }
+
+Session::~Session() { nghttp2_session_del(raw()); }
 
 void Session::receive(std::string_view bytes, Instant now) {
   if (terminated_) return;
   const size_t valid_size = guard_.scan(bytes, now);
   const ssize_t result =
-      nghttp2_session_mem_recv(session_.get(), reinterpret_cast<const uint8_t*>(bytes.data()), valid_size);
+      nghttp2_session_mem_recv(raw(), reinterpret_cast<const uint8_t*>(bytes.data()), valid_size);
   if (result < 0) return fail(result == NGHTTP2_ERR_BAD_CLIENT_MAGIC ? kBadPreface : kFlood);
   if (guard_.violation() != nullptr) return fail(*guard_.violation());
   if (reading_ != nullptr && unfinished_head() != 0) reading_->on_change_();
@@ -63,7 +63,7 @@ size_t Session::produce(Chain& out) {
   write_frames();
   if (!to_reset_.empty() || guard_.violation() != nullptr) {
     while (const Stream* stream = to_reset_.pop_front()) {
-      nghttp2_submit_rst_stream(session_.get(), NGHTTP2_FLAG_NONE, stream->id_,
+      nghttp2_submit_rst_stream(raw(), NGHTTP2_FLAG_NONE, stream->id_,
                                 static_cast<uint32_t>(stream->reset_code_));
     }
     if (guard_.violation() != nullptr) fail(*guard_.violation());
@@ -77,7 +77,7 @@ size_t Session::produce(Chain& out) {
 void Session::write_frames() {
   while (!broken_) {
     const uint8_t* bytes = nullptr;
-    const ssize_t size = nghttp2_session_mem_send(session_.get(), &bytes);
+    const ssize_t size = nghttp2_session_mem_send(raw(), &bytes);
     broken_ = size < 0;
     if (size <= 0) return;
     write({reinterpret_cast<const char*>(bytes), static_cast<size_t>(size)});
@@ -93,30 +93,29 @@ void Session::write(std::string_view bytes) {
   overhead_written_ += bytes.size();
 }
 
-bool Session::has_had_request() const { return nghttp2_session_get_last_proc_stream_id(session_.get()) != 0; }
+bool Session::has_had_request() const { return nghttp2_session_get_last_proc_stream_id(raw()) != 0; }
 
 bool Session::is_over() const {
   return broken_ || terminated_ ||
-         (nghttp2_session_want_read(session_.get()) == 0 && nghttp2_session_want_write(session_.get()) == 0);
+         (nghttp2_session_want_read(raw()) == 0 && nghttp2_session_want_write(raw()) == 0);
 }
 
 void Session::announce_shutdown() {
   if (shutdown_ != Shutdown::none) return;
   shutdown_ = Shutdown::announced;
-  nghttp2_submit_shutdown_notice(session_.get());
+  nghttp2_submit_shutdown_notice(raw());
 }
 
 void Session::refuse_new_streams() {
   if (std::exchange(shutdown_, Shutdown::final) == Shutdown::final) return;
-  nghttp2_submit_goaway(session_.get(), NGHTTP2_FLAG_NONE,
-                        nghttp2_session_get_last_proc_stream_id(session_.get()), NGHTTP2_NO_ERROR, nullptr,
-                        0);
+  nghttp2_submit_goaway(raw(), NGHTTP2_FLAG_NONE, nghttp2_session_get_last_proc_stream_id(raw()),
+                        NGHTTP2_NO_ERROR, nullptr, 0);
 }
 
 void Session::terminate(ErrorCode code) {
   terminated_ = true;
   shutdown_ = Shutdown::final;
-  nghttp2_session_terminate_session(session_.get(), static_cast<uint32_t>(code));
+  nghttp2_session_terminate_session(raw(), static_cast<uint32_t>(code));
 }
 
 Slice Session::read_body(Stream& stream, size_t most) {
@@ -134,7 +133,7 @@ void Session::hold_back(Stream& stream, bool held) {
 
 void Session::return_window(Stream& stream) {
   const size_t owed = std::exchange(stream.window_owed_, 0);
-  if (owed > 0 && !stream.request_ended_) nghttp2_session_consume_stream(session_.get(), stream.id_, owed);
+  if (owed > 0 && !stream.request_ended_) nghttp2_session_consume_stream(raw(), stream.id_, owed);
 }
 
 void Session::ignore_body(Stream& stream) {
@@ -153,7 +152,7 @@ void Session::widen_window(Stream& stream) {
   if (stream.wide_ || stream.closed_ || wide_streams_ == kMostWideStreams) return;
   stream.wide_ = true;
   ++wide_streams_;
-  nghttp2_session_set_local_window_size(session_.get(), NGHTTP2_FLAG_NONE, stream.id_, kWideWindow);
+  nghttp2_session_set_local_window_size(raw(), NGHTTP2_FLAG_NONE, stream.id_, kWideWindow);
 }
 
 void Session::send_head(Stream& stream, const http::ResponseHead& head) {
@@ -177,7 +176,7 @@ void Session::send_end(Stream& stream, const http::Fields& trailers) {
 }
 
 void Session::resume(Stream& stream) {
-  if (std::exchange(stream.awaits_data_, false)) nghttp2_session_resume_data(session_.get(), stream.id_);
+  if (std::exchange(stream.awaits_data_, false)) nghttp2_session_resume_data(raw(), stream.id_);
 }
 
 void Session::reset(Stream& stream, ErrorCode code) {
@@ -188,12 +187,11 @@ void Session::reset(Stream& stream, ErrorCode code) {
 }
 
 size_t Session::send_window(const Stream& stream) const {
-  return window_less(nghttp2_session_get_stream_remote_window_size(session_.get(), stream.id_),
-                     stream.unsent());
+  return window_less(nghttp2_session_get_stream_remote_window_size(raw(), stream.id_), stream.unsent());
 }
 
 size_t Session::send_window() const {
-  return window_less(nghttp2_session_get_remote_window_size(session_.get()), queued_);
+  return window_less(nghttp2_session_get_remote_window_size(raw()), queued_);
 }
 
 }  // namespace proxyd::http2

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <memory>
-
+#include "protocol/http2/session_memory.h"
 #include "protocol/http2/stream.h"
 
 struct nghttp2_session;
@@ -29,6 +28,11 @@ class StreamOwner {
 class Session : Pinned {
  public:
   Session(StreamOwner& owner, uint64_t max_header);
+  ~Session();
+
+  // Shrinks the session until its next use. That takes some microseconds, so it is for a session that has
+  // been idle for a while.
+  void hibernate() { memory_.hibernate(); }
 
   void receive(std::string_view bytes, Instant now);
   // Appends every frame that can be sent. Returns the number of bytes other than body data.
@@ -78,10 +82,11 @@ class Session : Pinned {
   friend struct Callbacks;
 
   enum class Shutdown : uint8_t { none, announced, final };
-  struct Deleter {
-    void operator()(nghttp2_session* session) const;
-  };
 
+  nghttp2_session* raw() const {
+    memory_.wake();
+    return session_;
+  }
   void fail(const Violation& violation);
   void write_frames();
   void write(std::string_view bytes);
@@ -90,7 +95,8 @@ class Session : Pinned {
   void drop_input(Stream& stream);
 
   StreamOwner& owner_;
-  std::unique_ptr<nghttp2_session, Deleter> session_;
+  mutable SessionMemory memory_;
+  nghttp2_session* session_;  // owned, and used only through raw()
   FrameGuard guard_;
   List<Stream, Stream> to_reset_;
   Stream* reading_ = nullptr;  // the stream whose header block is being decoded

@@ -53,9 +53,10 @@ class Exchange final : Pinned, http::Stream, PausedReader {
   void ignore_body() override { client_.ignore_body(); }
   std::unique_ptr<http::BodySource> release_body(Callback ready) override { return body_.release(ready); }
   bool rewind_body() override { return body_.rewind(); }
+  void discard_body() override { body_.discard(); }
   void on_queued() override;
   void send_head(http::ResponseHead& head) override;
-  size_t credit(size_t wanted) override { return writer_.credit(wanted); }
+  size_t credit(size_t wanted) override { return writer_.credit(wanted, responder_.get()); }
   void send_data(Slice bytes) override { writer_.send_data(std::move(bytes)); }
   io::Socket* splice_target() override { return writer_.splice_target(); }
   void note_spliced(size_t count) override { writer_.note_spliced(count); }

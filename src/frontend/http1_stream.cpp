@@ -14,6 +14,8 @@ using http1::Delimiter;
 constexpr Fault kBadChunk{FaultKind::bad_request, "the body's chunks or trailers are malformed"};
 constexpr Fault kBodyCutShort{FaultKind::bad_request, "the connection closed in mid-body"};
 
+constexpr size_t kLargestHeldForLastChunk = 96 * kKiB;
+
 }  // namespace
 
 Http1Stream::Http1Stream(Http1Connection& connection, Instant began)
@@ -176,8 +178,12 @@ void Http1Stream::choose_framing(const http::ResponseHead& head) {
 }
 
 void Http1Stream::send_data(Slice bytes) {
-  http1::write_data(connection_.socket().output(), std::move(bytes), delimiter_);
-  flush();
+  io::Socket& socket = connection_.socket();
+  http1::write_data(socket.output(), std::move(bytes), delimiter_);
+  // The last chunk often follows at once, and can then share this one's system call and packet.
+  const bool may_wait = delimiter_ == Delimiter::chunks && socket.output().size() < kLargestHeldForLastChunk;
+  may_wait ? socket.flush_soon() : socket.flush();
+  wait_on(download_monitor_);
 }
 
 io::Socket* Http1Stream::splice_target() {

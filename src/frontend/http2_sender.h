@@ -35,6 +35,7 @@ class Http2Sender : Pinned {
   // True if frames that are not flow-controlled are piling up. The connection must then stop reading, so that
   // the client cannot cause more.
   bool has_frame_backlog() const;
+  bool has_proven_reader() const { return socket_.is_proven_reader(); }
   bool is_lagging() const;
   bool is_overdue() const { return socket_monitor_.is_overdue() || window_monitor_.is_overdue(); }
   const http::Fault* fault() const { return fault_; }

@@ -16,6 +16,7 @@ constexpr http::Fault kMalformed{http::FaultKind::bad_request, "the HTTP/2 reque
 // treat a reset that arrives with the response as a failure.
 constexpr Duration kTimeToEndRequest = std::chrono::milliseconds(250);
 constexpr uint64_t kLargeBody = 32 * kKiB;
+constexpr size_t kLargeOutput = 128 * kKiB;
 
 }  // namespace
 
@@ -182,6 +183,8 @@ void Http2Stream::ignore_body() {
   connection_.send_soon();
 }
 
+bool Http2Stream::reads_in_bulk() const { return connection_.sender().has_proven_reader(); }
+
 void Http2Stream::send_head(http::ResponseHead& head) {
   if (phase_ != Phase::awaiting) return;
   if (!head.is_interim()) phase_ = Phase::responding;
@@ -201,6 +204,8 @@ void Http2Stream::send_data(Slice bytes) {
   if (phase_ != Phase::responding) return;
   connection_.sender().note_data(*this, bytes.size());
   session_.send_data(wire_, std::move(bytes));
+  // Large output is encrypted and sent while it is still in the CPU's cache.
+  if (session_.queued() >= kLargeOutput) connection_.sender().write();
   connection_.send_soon();
 }
 

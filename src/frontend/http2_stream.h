@@ -67,6 +67,7 @@ class Http2Stream final : http::ClientStream,
   void hold_back_body(bool held) override;
   void ignore_body() override;
   void keep_body() override { keeps_body_ = true; }
+  bool reads_in_bulk() const override;
   void send_head(http::ResponseHead& head) override;
   size_t credit(size_t wanted) override;
   void send_data(Slice bytes) override;

@@ -10,6 +10,9 @@ namespace {
 constexpr http::Fault kResponseUnreadable{http::FaultKind::spool_unreadable,
                                           "cannot read the response back from the spool", "state_dir"};
 
+// How long a response may go at its client's pace before it is spooled after all.
+constexpr Duration kLongestPacing = std::chrono::milliseconds(100);
+
 }  // namespace
 
 // proxyd sends its own 100 Continue, so the backend's is dropped. Other interim heads are only hints, so they
@@ -27,10 +30,22 @@ void ResponseWriter::send_final_head(http::ResponseHead& head, const spool::Spoo
     expected_from_server_ = head.framing.content_length.value_or(UINT64_MAX);
 }
 
-size_t ResponseWriter::credit(size_t wanted) {
+// Without pacing, a burst of large responses would go through the disk on its way to fast clients.
+size_t ResponseWriter::credit(size_t wanted, const http::Responder* responder) {
   if (!spool_.has_room()) return 0;
   wanted = std::min(wanted, store_.memory().piece_size());
-  return spools_ ? wanted : client_.credit(wanted);
+  if (!spools_) return client_.credit(wanted);
+  if (!may_pace_ || store_.memory().is_plentiful() || !client_.reads_in_bulk()) return wanted;
+  if (const size_t room = spool_.unread() > 0 ? 0 : client_.credit(wanted); room > 0) return room;
+  may_pace_ = responder != nullptr && !responder->holds_up_others();
+  if (!may_pace_) return wanted;
+  if (!pacing_.armed()) store_.loop().arm(pacing_, kLongestPacing);
+  return 0;
+}
+
+void ResponseWriter::stop_pacing() {
+  may_pace_ = false;
+  on_change_();
 }
 
 void ResponseWriter::send_data(Slice bytes) {

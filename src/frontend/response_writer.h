@@ -15,12 +15,14 @@ class ResponseWriter {
   ResponseWriter(spool::SpoolStore& store, http::ClientStream& client, Arena& arena, Callback on_change)
       : store_(store),
         client_(client),
+        on_change_(on_change),
         spool_(store, spool::Spool::Use::download, on_change),
         trailers_(arena) {}
 
   void send_interim_head(http::ResponseHead& head);
   void send_final_head(http::ResponseHead& head, const spool::SpoolCharge& charge);
-  size_t credit(size_t wanted);
+  // `responder` is whoever is asking, and may be null.
+  size_t credit(size_t wanted, const http::Responder* responder);
   void send_data(Slice bytes);
   io::Socket* splice_target() { return spool_.unread() > 0 ? nullptr : client_.splice_target(); }
   void note_spliced(size_t count);
@@ -34,10 +36,12 @@ class ResponseWriter {
   spool::Spool& spool() { return spool_; }
 
  private:
+  void stop_pacing();
   void send_to_client(Slice bytes);
 
   spool::SpoolStore& store_;
   http::ClientStream& client_;
+  Callback on_change_;
   spool::Spool spool_;
   http::Fields trailers_;  // held until the spool is empty
   uint64_t sent_ = 0;
@@ -45,7 +49,9 @@ class ResponseWriter {
   // has ended.
   uint64_t expected_from_server_ = 0;
   bool spools_ = true;
+  bool may_pace_ = true;
   bool end_is_waiting_ = false;
+  Timer pacing_{Callback::to<&ResponseWriter::stop_pacing>(this)};
 };
 
 }  // namespace proxyd::frontend

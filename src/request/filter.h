@@ -65,6 +65,7 @@ class Filter : public ForwardingResponder, public http::Stream {
     return outer().release_body(on_ready);
   }
   bool rewind_body() override { return outer().rewind_body(); }
+  void discard_body() override { outer().discard_body(); }
   void on_queued() override { outer().on_queued(); }
   void send_head(http::ResponseHead& head) override { outer().send_head(head); }
   size_t credit(size_t wanted) override { return outer().credit(wanted); }

@@ -151,12 +151,16 @@ bool RequestBody::rewind() {
   return spool_->read_error() == 0;
 }
 
+void RequestBody::discard() {
+  if (spool_ && !fault_ && spool_->unread() == 0) spool_->discard_read_bytes();
+}
+
 void RequestBody::on_final_head(http::BodyUse use) {
   if (use == http::BodyUse::ignored) client_.ignore_body();
   if (use == http::BodyUse::accepted) client_.keep_body();
   if (!spool_ || fault_) return;
   if (use == http::BodyUse::accepted) spool_->forbid_eviction();
-  if (spool_->unread() == 0) spool_->discard_read_bytes();
+  discard();
 }
 
 // The client's stream may still hold the end of a streamed body. That is one window at most, already in

@@ -35,6 +35,7 @@ class RequestBody : Pinned {
   http::BodyRead read(size_t most);
   http::BodyRead read_tunnel(size_t most);
   bool rewind();
+  void discard();
   std::unique_ptr<http::BodySource> release(Callback on_ready);
 
   // Spools a streamed body while it is unread, or HTTP/2 flow control can deadlock two requests on one

@@ -35,6 +35,7 @@ class SubrequestFilter : public Filter {
   void ignore_body() final {}
   std::unique_ptr<http::BodySource> release_body(Callback /*on_ready*/) final { return nullptr; }
   bool rewind_body() final { return true; }
+  void discard_body() final {}
 
   Request subrequest_;
 };

@@ -133,6 +133,10 @@ void Call::send_head(http::ResponseHead& head) {
   stream_->send_head(head);
 }
 
+void Call::on_body_sent() {
+  if (!detached_ && !answer_began_ && !retries_.may_repeat_once_sent()) stream_->discard_body();
+}
+
 void Call::on_answered_early(const http::Fields& trailers) {
   if (params_.ends_after_body) return;
   response_ended_ = true;

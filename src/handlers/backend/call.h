@@ -49,6 +49,7 @@ class Call final : public http::Responder,
   void send_end(const http::Fields& trailers) override { on_answered(trailers); }
   void abort(const http::Fault& fault) override { on_failed({fault}); }
 
+  void on_body_sent() override;
   void on_answered_early(const http::Fields& trailers) override;
   void on_answered(const http::Fields& trailers) override;
   http::Stream& on_upgraded() override;

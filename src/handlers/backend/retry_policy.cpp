@@ -45,7 +45,7 @@ bool RetryPolicy::leaves_to_job_queue(const Failure& failure) const {
 
 bool RetryPolicy::is_safe_to_repeat(const Failure& failure) {
   if (leaves_to_job_queue(failure) || failure.reached == Reached::too_far) return false;
-  if (failure.reached == Reached::no_answer && !params_.request.is_idempotent()) return false;
+  if (failure.reached == Reached::no_answer && !may_repeat_once_sent()) return false;
   return history_.allows_sending_after(failure);
 }
 

@@ -41,6 +41,7 @@ class RetryPolicy {
   // A job that a server may have seen is neither retried here nor counted towards ejection. The job itself
   // may be the cause, and its queue counts and spaces its attempts.
   bool leaves_to_job_queue(const Failure& failure) const;
+  bool may_repeat_once_sent() const { return params_.request.is_idempotent(); }
   // Whether the request may safely be sent again. Call this once for each failure.
   bool is_safe_to_repeat(const Failure& failure);
   // Spends a retry, and updates slot_request(). Returns false if `retries` or the budget has run out. `took`

@@ -24,6 +24,8 @@ class ClientStream {
   // The client has stopped reading for longer than `io_timeout`, and is kept only because it read fast
   // before.
   virtual bool is_overdue() const = 0;
+  // The client has read megabytes on this connection, so a lack of credit is likely to be brief.
+  virtual bool reads_in_bulk() const { return false; }
   // The request has to wait in a queue, so it is worth finding out now whether a half-closed client has gone.
   virtual void on_queued() {}
 

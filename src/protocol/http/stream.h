@@ -53,6 +53,8 @@ class Stream {
   virtual std::unique_ptr<BodySource> release_body(Callback /*on_ready*/) { return nullptr; }
   // Starts the body again, for a retry. Returns false if some of it is gone.
   virtual bool rewind_body() { return false; }
+  // The whole body has been read and will not be rewound, so the stream may free it.
+  virtual void discard_body() {}
 
   // Tells the stream that Responder::is_queued() has become true.
   virtual void on_queued() {}

@@ -8,6 +8,7 @@ namespace proxyd::http1 {
 namespace {
 
 constexpr size_t kLongestChunkLine = 4 * kKiB;
+constexpr size_t kLargestJoinedChunk = 32 * kKiB;
 constexpr uint64_t kNoEnd = ByteSize::unlimited().bytes;
 
 }  // namespace
@@ -23,6 +24,17 @@ Slice BodyDecoder::decode(Slice& input, size_t most) {
   if (state_ != State::data) read_chunk_framing(input);
   if (state_ == State::trailers) read_trailers(input);
   return state_ == State::data ? take_data(input, most) : Slice();
+}
+
+Slice BodyDecoder::decode_joined(Slice& input) {
+  Slice first = decode(input, input.size());
+  if (delimiter_ != Delimiter::chunks || first.empty() || first.size() > kLargestJoinedChunk) return first;
+  Slice next = decode(input, input.size());
+  if (next.empty()) return first;
+  Slice joined = Slice::with_room(first.size() + next.size() + input.size());
+  joined.append(first.view());
+  for (; !next.empty(); next = decode(input, input.size())) joined.append(next.view());
+  return joined;
 }
 
 void BodyDecoder::end_input() {

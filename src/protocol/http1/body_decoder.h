@@ -11,16 +11,19 @@ namespace proxyd::http1 {
 // How the end of a body is marked on the wire.
 enum class Delimiter : uint8_t { length, chunks, close };
 
-// Takes a body's bytes out of their framing, without copying them.
+// Takes a body's bytes out of their framing.
 class BodyDecoder {
  public:
   BodyDecoder(Sender sender, Arena& arena) : sender_(sender), trailers_(arena) {}
 
   void begin(Delimiter delimiter, const http::Framing& framing, uint64_t max_trailers);
 
-  // Consumes from the front of `input`, never past the body's end, and returns up to `most` body bytes. The
-  // result is empty only if `input` has run out, or the body has ended or is malformed.
+  // Consumes from the front of `input`, never past the body's end, and returns up to `most` body bytes
+  // without copying them. The result is empty only if `input` has run out, or the body has ended or is
+  // malformed.
   Slice decode(Slice& input, size_t most);
+  // Like decode(), but copies a run of small chunks into one piece, which is cheaper to pass on.
+  Slice decode_joined(Slice& input);
   // How many of the next bytes are known to be data without framing, and so can be spliced.
   uint64_t spliceable_bytes() const {
     return delimiter_ != Delimiter::chunks && state_ == State::data ? remaining_ : 0;

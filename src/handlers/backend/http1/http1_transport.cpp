@@ -60,6 +60,7 @@ class Http1Transport::Http1Attempt final : public Attempt,
     transport_.loop_.dispose(this);
   }
 
+  void on_body_sent() override { observer_.on_body_sent(); }
   void on_answered_early(const http::Fields& trailers) override { observer_.on_answered_early(trailers); }
 
   void on_answered(io::SocketPtr reusable, const http::Fields& trailers) override {

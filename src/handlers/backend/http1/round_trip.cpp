@@ -81,11 +81,16 @@ void RoundTrip::on_body_ready() {
   if (phase_ != Phase::over && sender_.resume()) send_body();
 }
 
-void RoundTrip::on_drained() { sender_.has_more_to_send() ? send_body() : note_progress(); }
+void RoundTrip::on_drained() { sender_.has_more_to_send() ? send_body() : note_sending(); }
 
 void RoundTrip::send_body() {
   sender_.send_body(stream_);
-  if (phase_ != Phase::over) note_progress();
+  if (phase_ != Phase::over) note_sending();
+}
+
+void RoundTrip::note_sending() {
+  note_progress();
+  if (has_body_ && sender_.has_whole_body() && sender_.has_written_all()) observer_.on_body_sent();
 }
 
 // The server may have answered before it closed, so until the response ends the receiving side decides.
@@ -117,6 +122,11 @@ void RoundTrip::on_received(Slice bytes) {
   input_.shrink_to_fit();
   socket_->receive(kWithHead);
   note_progress();
+}
+
+// Other responses on the client's connection may have used up the room that receive_body() saw.
+size_t RoundTrip::limit_receive(size_t most) {
+  return phase_ == Phase::reading_body ? stream_.credit(most) : most;
 }
 
 io::SpliceTarget RoundTrip::offer_splice() {
@@ -166,7 +176,7 @@ void RoundTrip::note_final_head(const http::ResponseHead& head, const http1::Res
 
 void RoundTrip::read_body() {
   while (!input_.empty()) {
-    Slice data = decoder_.decode(input_, input_.size());
+    Slice data = decoder_.decode_joined(input_);
     if (data.empty()) break;
     stream_.send_data(std::move(data));
     if (phase_ == Phase::over) return;

@@ -49,6 +49,7 @@ class RoundTrip final : public Attempt, io::SocketHandler, public io::Disposable
 
   void on_connected(int error) override;
   void on_received(Slice bytes) override;
+  size_t limit_receive(size_t most) override;
   io::SpliceTarget offer_splice() override;
   void on_spliced(size_t count, Slice rest) override;
   void on_input_ended() override;
@@ -63,6 +64,7 @@ class RoundTrip final : public Attempt, io::SocketHandler, public io::Disposable
 
   void send_head();
   void send_body();
+  void note_sending();
   void read_head();
   void note_final_head(const http::ResponseHead& head, const http1::ResponseParser::Parsed& parsed);
   void read_body();

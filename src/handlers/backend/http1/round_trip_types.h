@@ -61,6 +61,7 @@ class RoundTripObserver {
  public:
   // The last chance to cancel the round trip before anything is sent.
   virtual void on_about_to_send() {}
+  virtual void on_body_sent() {}
   // The response has ended while the round trip owes_body(). It goes on sending the body.
   virtual void on_answered_early(const http::Fields& /*trailers*/) {}
 

@@ -30,7 +30,8 @@ class ExternalBytes : Pinned {
 };
 
 // A run of bytes in a pooled, reference-counted block. Copies share the block, and bytes once written never
-// change. A slice and its copies belong to the thread that made it.
+// change. A slice and its copies belong to the thread that made it. They may be lent to another thread, but
+// only all together, and the last must be destroyed by the thread that made it.
 class Slice {
  public:
   Slice() = default;
@@ -59,6 +60,9 @@ class Slice {
   // The size of the underlying block.
   size_t capacity() const { return block_ != nullptr ? block_->capacity : 0; }
   bool empty() const { return begin_ == end_; }
+  // How many slices share the block.
+  size_t use_count() const { return block_ != nullptr ? block_->references : 0; }
+  bool shares_block_with(const Slice& other) const { return block_ != nullptr && block_ == other.block_; }
   std::string_view view() const {
     return empty() ? std::string_view() : std::string_view(bytes() + begin_, size());
   }
@@ -72,6 +76,8 @@ class Slice {
   void grow(size_t count) { block_->written = end_ += static_cast<uint32_t>(count); }
   // Keeps the slice contiguous, by moving it to a larger block if needed.
   void append(std::string_view more);
+  // Empties the slice, and makes its whole block spare. No other slice may rely on the bytes in it.
+  void reset_block() { block_->written = begin_ = end_ = 0; }
 
   // Releases the block when the last byte is dropped.
   void drop_front(size_t count) {

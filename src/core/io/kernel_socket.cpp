@@ -173,11 +173,12 @@ void KernelSocket::request_input() {
 void KernelSocket::receive_directly() {
   if (receive_error_ != 0) return finish_receive(-receive_error_, {});
   const bool bulk = wanted_input_ > kSmallSize;
-  const size_t most =
+  size_t most =
       bulk ? std::max(handler_->limit_receive(loop_.allow_receive(wanted_input_)), kSmallSize) : kSmallSize;
   if (closed()) return;
   if (most >= kLargeTransfer && !read_until_eagain_ && receive_by_splice(most)) return;
-  Slice bytes = Slice::with_room(most);
+  Slice bytes = receive_buffer(most);
+  most = std::min(most, bytes.spare().size());
   const ssize_t result = count_or_error(recv(fd_.get(), bytes.spare().data(), most, MSG_DONTWAIT));
   backlogged_ = bulk && result == static_cast<ssize_t>(most);
   if (result > 0) {

@@ -54,6 +54,8 @@ class KernelSocket : public Socket, public ListNode<ReadyTag>, public ListNode<F
   virtual void await_input() {}
   virtual void await_room() = 0;
   virtual void await_hangup() {}
+  // An empty slice to receive into. With less room than `most`, it shortens the receive.
+  virtual Slice receive_buffer(size_t most) { return Slice::with_room(most); }
   // A subclass that batches sends sets sending_, and later calls finish_send().
   virtual void send_small_output() { send_directly(); }
 

@@ -37,6 +37,16 @@ void Loop::turn(Duration timeout) {
   end_turn(read_clock());
 }
 
+void Loop::turn_with(Callback work) {
+  update_clock();
+  callback_start_ = now_;
+  run_callback(work);
+  serve_ready_sockets();
+  run_deferred();
+  send_flushed();
+  submit();
+}
+
 void Loop::report_slow_callbacks(Duration threshold, SlowCallbackListener* listener) {
   if (slow_listener_ == nullptr) callback_start_ = read_clock();
   slow_threshold_ = threshold;

@@ -134,6 +134,8 @@ class Loop : Pinned {
   // Waits for at most `patience`, then runs completions, timers and deferred work, and sends what was
   // flushed.
   void turn(Duration timeout);
+  // A turn that makes no system call to look for events, and runs `work` in place of completions and timers.
+  void turn_with(Callback work);
 
   // Enables pause detection: a timer that falls due while the process is paused waits until the pending input
   // has been read.

@@ -1,13 +1,16 @@
 #include "core/io/thread_pool.h"
 
 #include <pthread.h>
+#include <semaphore.h>
 
+#include <cerrno>
 #include <condition_variable>
 #include <csignal>
 #include <mutex>
 #include <optional>
 
 #include "core/base/fair_queue.h"
+#include "core/base/recycler.h"
 
 namespace proxyd::io {
 namespace {
@@ -29,11 +32,33 @@ bool start_thread(void* (*main)(void*), void* argument) {
   return started;
 }
 
+// A thread that waits for work. Each has its own semaphore, so that the pool can choose which to wake.
+class IdleThread : public ListNode<> {
+ public:
+  IdleThread() { sem_init(&semaphore_, 0, 0); }
+  ~IdleThread() { sem_destroy(&semaphore_); }
+
+  void wake() { sem_post(&semaphore_); }
+  void wait() {
+    while (sem_wait(&semaphore_) != 0 && errno == EINTR) {
+    }
+  }
+  // False unless wake() was called.
+  bool wait_until(Instant deadline) {
+    const auto seconds = std::chrono::floor<std::chrono::seconds>(deadline);
+    const timespec limit{seconds.time_since_epoch().count(), (deadline - seconds).count()};
+    return sem_clockwait(&semaphore_, CLOCK_MONOTONIC, &limit) == 0;
+  }
+
+ private:
+  sem_t semaphore_{};
+};
+
 }  // namespace
 
 // One submitted task. It is owned by the pool's lists or by the thread that runs it, and is created and
 // destroyed on the loop.
-struct WorkItem : ListNode<WorkItem>, Waiter {
+struct WorkItem : ListNode<WorkItem>, Waiter, Pooled {
   WorkItem(PoolCore& owner, ThreadPool::Work its_work, ThreadPool::Done its_done)
       : pool(owner), work(std::move(its_work)), done(std::move(its_done)) {}
 
@@ -47,6 +72,10 @@ struct WorkItem : ListNode<WorkItem>, Waiter {
 };
 
 // The state that a ThreadPool shares with its threads.
+//
+// Switching threads costs more than most tasks, so they are woken sparingly. The loop wakes one when its turn
+// ends, and each thread that takes a task wakes another if more are queued. Meanwhile, threads that finish a
+// task take the next without sleeping.
 class PoolCore : public std::enable_shared_from_this<PoolCore> {
  public:
   struct Counts {
@@ -72,7 +101,7 @@ class PoolCore : public std::enable_shared_from_this<PoolCore> {
     const std::lock_guard lock(mutex_);
     limits_ = limits;
     start_threads_for(counts_.queued);
-    work_arrived_.notify_all();
+    wake_all();
   }
 
   bool is_saturated() {
@@ -85,7 +114,7 @@ class PoolCore : public std::enable_shared_from_this<PoolCore> {
     Task task;
     if (enqueue(*item, client)) {
       task.take(item.release());
-      work_arrived_.notify_one();
+      loop_.defer(wake_thread_);
     }
     return task;
   }
@@ -98,10 +127,12 @@ class PoolCore : public std::enable_shared_from_this<PoolCore> {
   void shut_down() {
     std::unique_lock lock(mutex_);
     closing_ = true;
-    work_arrived_.notify_all();
+    wake_thread_.cancel();
+    wake_all();
     thread_left_.wait(lock, [this] { return counts_.threads == 0; });
     lock.unlock();
     if (last_retired_) pthread_join(*last_retired_, nullptr);
+    finished_.take_all(delivering_);
     while (WorkItem* item = queue_.pop()) finished_.push_back(*item);
     // Detach all handles first, since one item's functions may own another's Task.
     for (WorkItem& item : finished_) detach_handle(item);
@@ -150,31 +181,69 @@ class PoolCore : public std::enable_shared_from_this<PoolCore> {
     while (counts_.threads < wanted && start_thread(main, this)) ++counts_.threads;
   }
 
+  // The thread that became idle last is woken first: its memory is in the cache, and the others can retire.
+  // The caller must wake the result, which is null if no thread is needed.
+  IdleThread* choose_thread() {
+    return counts_.queued > 0 && waking_ == 0 && !idle_.empty() ? &take_idle() : nullptr;
+  }
+
+  IdleThread& take_idle() {
+    IdleThread& thread = *idle_.back();
+    thread.unlink();
+    ++waking_;
+    return thread;
+  }
+
+  void wake_all() {
+    while (!idle_.empty()) take_idle().wake();
+  }
+
+  // A thread that is woken under the lock would only wait for the lock.
+  void unlock_and_wake(std::unique_lock<std::mutex>& lock) {
+    IdleThread* const thread = choose_thread();
+    lock.unlock();
+    if (thread != nullptr) thread->wake();
+  }
+
+  void wake_thread() {
+    std::unique_lock lock(mutex_);
+    unlock_and_wake(lock);
+  }
+
   void serve() {
     pthread_setname_np(pthread_self(), name_.c_str());
+    IdleThread self;
     std::unique_lock lock(mutex_);
-    while (WorkItem* item = await_item(lock)) {
-      lock.unlock();
+    while (WorkItem* item = await_item(self, lock)) {
+      unlock_and_wake(lock);
       run(*item);
       lock.lock();
-      --counts_.busy;
-      finished_.push_back(*item);
-      loop_.post([weak = weak_from_this()] {
-        if (const std::shared_ptr<PoolCore> pool = weak.lock()) pool->deliver_one();
-      });
+      finish(*item, lock);
     }
     // Each thread joins the one that retired before it, and shut_down() joins the last.
     const std::optional<pthread_t> previous = std::exchange(last_retired_, pthread_self());
     --counts_.threads;
     thread_left_.notify_all();
-    work_arrived_.notify_one();  // in case this thread was woken for a task
-    lock.unlock();
+    unlock_and_wake(lock);  // in case this thread was woken for a task
     if (previous) pthread_join(*previous, nullptr);
   }
 
+  // One post to the loop delivers all that has finished by the time it runs.
+  void finish(WorkItem& item, std::unique_lock<std::mutex>& lock) {
+    --counts_.busy;
+    const bool is_first = finished_.empty();
+    finished_.push_back(item);
+    if (!is_first) return;
+    lock.unlock();
+    loop_.post([weak = weak_from_this()] {
+      if (const std::shared_ptr<PoolCore> pool = weak.lock()) pool->deliver();
+    });
+    lock.lock();
+  }
+
   // Null when the thread should retire.
-  WorkItem* await_item(std::unique_lock<std::mutex>& lock) {
-    const Instant idle_since = std::chrono::steady_clock::now();
+  WorkItem* await_item(IdleThread& self, std::unique_lock<std::mutex>& lock) {
+    std::optional<Instant> idle_since;
     while (!closing_ && counts_.threads <= limits_.max_threads) {
       if (WorkItem* item = queue_.pop()) {
         item->started = true;
@@ -182,16 +251,30 @@ class PoolCore : public std::enable_shared_from_this<PoolCore> {
         ++counts_.busy;
         return item;
       }
-      const Instant retirement = idle_since + limits_.idle_timeout;
-      if (counts_.threads <= limits_.min_threads) {
-        work_arrived_.wait(lock);
-      } else if (std::chrono::steady_clock::now() < retirement) {
-        work_arrived_.wait_until(lock, retirement);
-      } else {
-        break;
-      }
+      const Instant now = std::chrono::steady_clock::now();
+      if (!idle_since) idle_since = now;
+      const Instant retirement = *idle_since + limits_.idle_timeout;
+      const bool may_retire = counts_.threads > limits_.min_threads;
+      if (may_retire && now >= retirement) break;
+      sleep(self, lock, may_retire ? std::optional(retirement) : std::nullopt);
     }
     return nullptr;
+  }
+
+  void sleep(IdleThread& self, std::unique_lock<std::mutex>& lock, std::optional<Instant> deadline) {
+    idle_.push_back(self);
+    lock.unlock();
+    if (!deadline) self.wait();
+    const bool was_woken = !deadline || self.wait_until(*deadline);
+    lock.lock();
+    if (self.linked()) return self.unlink();
+    // The thread was chosen as its time ran out, and must not retire before the wake-up has come.
+    if (!was_woken) {
+      lock.unlock();
+      self.wait();
+      lock.lock();
+    }
+    --waking_;
   }
 
   static void run(WorkItem& item) {
@@ -202,24 +285,29 @@ class PoolCore : public std::enable_shared_from_this<PoolCore> {
     }
   }
 
-  void deliver_one() {
+  void deliver() {
     std::unique_lock lock(mutex_);
-    const std::unique_ptr<WorkItem> item(finished_.pop_front());
+    delivering_.take_all(finished_);
     lock.unlock();
-    detach_handle(*item);
-    if (item->cancelled || !item->done) return;
-    loop_.call(CallbackName(done_name_.c_str()), [&] { item->done(item->thrown); });
+    while (const std::unique_ptr<WorkItem> item{delivering_.pop_front()}) {
+      detach_handle(*item);
+      if (item->cancelled || !item->done) continue;
+      loop_.call(CallbackName(done_name_.c_str()), [&] { item->done(item->thrown); });
+    }
   }
 
   Loop& loop_;
   std::string name_;
   std::string done_name_;
-  mutable std::mutex mutex_;  // guards all that follows
-  std::condition_variable work_arrived_;
+  Deferred wake_thread_{Callback::to<&PoolCore::wake_thread>(this)};
+  List<WorkItem, WorkItem> delivering_;  // a member, since a `done` may shut the pool down
+  mutable std::mutex mutex_;             // guards all that follows
   std::condition_variable thread_left_;
   PoolLimits limits_;
   Counts counts_;
   bool closing_ = false;
+  List<IdleThread> idle_;
+  uint32_t waking_ = 0;  // threads that were taken from idle_, and have yet to look at the queue
   FairQueue<WorkItem> queue_;
   List<WorkItem, WorkItem> finished_;
   std::optional<pthread_t> last_retired_;

@@ -62,7 +62,7 @@ class ThreadPool : Pinned {
   void set_limits(PoolLimits limits);
   // Returns an empty Task if the queue is full, or if there is no thread and none can be started. Clients are
   // served round robin. A queue that another client has filled still accepts this client's tasks, up to twice
-  // its size in all.
+  // its size in all. An idle thread is woken for the task when the loop's turn ends.
   [[nodiscard]] Task submit(Work work, Done done, ClientKey client = 0);
 
   uint32_t threads() const;

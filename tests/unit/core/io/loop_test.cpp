@@ -239,6 +239,47 @@ TEST_F(Pool, RefusesWhatNeitherThreadsNorQueueHaveRoomFor) {
   EXPECT_TRUE(until([&] { return finished == 3; }));
 }
 
+TEST_F(Pool, OneTurnsTasksWakeAsManyIdleThreadsAsTheyNeed) {
+  start({.max_threads = 8});
+  for (int round = 1; round <= 20; ++round) {
+    gate = false;
+    for (int count = 0; count < 8; ++count) submit_held().detach();
+    ASSERT_TRUE(until([&] { return started == 8 * round; }));
+    open_gate();
+    ASSERT_TRUE(until([&] { return finished == 8 * round; }));
+  }
+}
+
+TEST_F(Pool, ThreadsThatALightLoadDoesNotNeedRetire) {
+  start({.max_threads = 4, .idle_timeout = 50ms});
+  for (int count = 0; count < 4; ++count) submit_held().detach();
+  ASSERT_TRUE(until([&] { return started == 4; }));
+  open_gate();
+  io::Task task;
+  EXPECT_TRUE(until([&] {
+    if (!task) task = submit_held();
+    return pool->threads() <= 2;
+  }));
+}
+
+TEST_F(Pool, AResultMayDestroyThePoolWhileOthersAwaitDelivery) {
+  start({});
+  const io::Task first = pool->submit(
+      [this] {
+        ++started;
+        gate.wait(false);
+      },
+      [&](const std::exception_ptr&) { pool.reset(); });
+  const io::Task second = submit_held();
+  ASSERT_TRUE(until([&] { return started == 1; }));
+  open_gate();
+  // The loop does not turn here, so both results wait for the same delivery.
+  while (started < 2 || pool->busy() > 0) std::this_thread::yield();
+  ASSERT_TRUE(until([&] { return !pool; }));
+  EXPECT_FALSE(second);
+  EXPECT_EQ(finished, 0);
+}
+
 TEST_F(Pool, ClientsTakeTurnsAndAFullQueueRefusesOnlyTheLargestClient) {
   start({.max_threads = 1, .queue = 4});
   const io::Task running = submit_held();

@@ -9,7 +9,7 @@
 #include <memory>
 #include <string>
 
-#include "core/io/loop.h"
+#include "core/io/poll_loop.h"
 
 namespace proxyd::test {
 
@@ -37,9 +37,10 @@ inline bool allows_io_uring() { return syscall(SYS_io_uring_setup, 1, nullptr) <
 class OnEachLoop : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
-    if (GetParam() != "epoll" && !allows_io_uring()) GTEST_SKIP() << "this machine denies io_uring";
-    Result<std::unique_ptr<io::Loop>> made =
-        GetParam() == "epoll" ? io::make_epoll_loop() : io::make_uring_loop(kMiB);
+    if (GetParam() == "io_uring" && !allows_io_uring()) GTEST_SKIP() << "this machine denies io_uring";
+    Result<std::unique_ptr<io::Loop>> made = GetParam() == "epoll"  ? io::make_epoll_loop()
+                                             : GetParam() == "poll" ? io::make_poll_loop(nullptr)
+                                                                    : io::make_uring_loop(kMiB);
     ASSERT_TRUE(made) << made.error().message;
     loop = std::move(*made);
   }
@@ -48,6 +49,8 @@ class OnEachLoop : public testing::TestWithParam<std::string> {
 };
 
 inline auto both_loops() { return testing::Values("epoll", "io_uring"); }
+// Adds the loop of the backend threads, which accepts no connections.
+inline auto all_loops() { return testing::Values("epoll", "io_uring", "poll"); }
 inline std::string loop_name(const testing::TestParamInfo<std::string>& info) { return info.param; }
 
 }  // namespace proxyd::test

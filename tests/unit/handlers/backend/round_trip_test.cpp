@@ -70,7 +70,7 @@ TEST_P(RoundTrips, ARefusalBeforeTheLastByteClosesTheConnection) {
   EXPECT_EQ(keeps_connection_after("abcd", 413), false);
 }
 
-INSTANTIATE_TEST_SUITE_P(Loops, RoundTrips, both_loops(), loop_name);
+INSTANTIATE_TEST_SUITE_P(Loops, RoundTrips, all_loops(), loop_name);
 
 }  // namespace
 }  // namespace proxyd::test

@@ -213,7 +213,7 @@ TEST_P(TlsSockets, AnIdleConnectionCanBeAdoptedAgain) {
   EXPECT_TRUE(until([&] { return server.input == "before after"; }));
 }
 
-INSTANTIATE_TEST_SUITE_P(Loops, TlsSockets, both_loops(), loop_name);
+INSTANTIATE_TEST_SUITE_P(Loops, TlsSockets, all_loops(), loop_name);
 
 TEST(TicketKeys, AKeyDecryptsTicketsForTheirWholeLifetimeAndIsThenRetired) {
   using ipc::TicketKeys;

@@ -22,6 +22,7 @@ class Service::State {
       : context(services, Callback::to<&State::check_drained_soon>(this)),
         registry(services.loop, services.local_worker) {
     context.loop.limit_receives([this] { return context.spools.memory().piece_size(); });
+    context.call_context.transports.blocks.draw_on(context.spools.memory());
     context.loop.allow_for_pauses();
     context.call_context.on_detached_call_ended = [this] { check_drained_soon(); };
   }

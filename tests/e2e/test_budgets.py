@@ -58,6 +58,17 @@ def test_slow_readers_stay_within_the_memory_budget(start_backend, start_proxy):
     assert peak_data(worker) - before <= 8 * MIB + 40 * 8 * KIB
 
 
+@measures_memory
+@pytest.mark.parametrize("dispatch", ["threads"])
+def test_slow_readers_that_hold_threads_stay_within_the_memory_budget(start_backend, start_proxy):
+    proxy = start_proxy(start_backend(sized), buffers={"memory": "4MiB"}, route={"buffer_response": False})
+    worker, before = warm_worker(proxy)
+    readers = [begin_download(proxy, 8 * MIB) for _ in range(60)]
+    wait_until(lambda: all(reader.has_input() for reader in readers), "every response to begin")
+    assert all(reader.read_response().body == BODY[:8 * MIB] for reader in readers[::20])
+    assert peak_data(worker) - before <= 4 * MIB + 60 * (8 + 128) * KIB
+
+
 @LOOP_DISPATCH
 def test_a_client_that_reads_nothing_is_given_little_kernel_memory(start_backend, start_proxy):
     """TCP memory has one limit for the whole machine, and past it every connection suffers."""

@@ -14,7 +14,9 @@ class DetachedStream;
 // What all the calls of one worker share.
 struct CallContext : Pinned {
   CallContext(io::Loop& worker_loop, io::ThreadPool& threads, std::function<bool(ClientKey)> on_shortage)
-      : loop(worker_loop), transports{threads}, free_descriptors(std::move(on_shortage)) {}
+      : loop(worker_loop),
+        transports{threads, {}, BlockLender(worker_loop)},
+        free_descriptors(std::move(on_shortage)) {}
 
   // Call this before the loop frees its disposed objects for the last time.
   void drop_detached_calls();

@@ -9,28 +9,33 @@ constexpr size_t kMostIdle = 8192;
 
 }  // namespace
 
-// One idle connection, which closes when it expires, or when the server closes or sends anything.
+// One idle connection, which closes when it expires. If it is watched, it also closes when the server closes
+// or sends anything.
 class ConnectionPool::Idle final : public ListNode<>, io::SocketHandler, public Pooled {
  public:
-  Idle(ConnectionPool& pool, io::SocketPtr socket, Duration keep_for, Watch watch)
-      : pool_(pool), socket_(std::move(socket)), watch_(watch) {
-    socket_->set_handler(*this);
+  Idle(ConnectionPool& pool, Duration keep_for, io::SocketPtr socket, Detached detached)
+      : pool_(pool), socket_(std::move(socket)), detached_(std::move(detached)) {
+    if (socket_) socket_->set_handler(*this);
+    if (pool_.size_ == kMostIdle) pool_.idle_.front()->drop();
     pool_.loop_.arm(expiry_, keep_for);
     pool_.idle_.push_back(*this);
     ++pool_.size_;
   }
 
-  bool is_watched() const { return watch_ == Watch::yes; }
-
-  // Deletes this object.
+  // These three delete this object.
   io::SocketPtr release() {
     const std::unique_ptr<Idle> self(this);
     --pool_.size_;
     return std::move(socket_);
   }
+  Detached release_detached() {
+    Detached connection = socket_ ? detach_connection(*socket_) : std::move(detached_);
+    drop();
+    return connection;
+  }
+  void drop() { release(); }
 
  private:
-  void drop() { release(); }
   void on_received(Slice /*bytes*/) override { drop(); }
   void on_input_ended() override { drop(); }
   void on_receive_failed(int /*error*/) override { drop(); }
@@ -39,25 +44,33 @@ class ConnectionPool::Idle final : public ListNode<>, io::SocketHandler, public 
 
   ConnectionPool& pool_;
   io::SocketPtr socket_;
-  Watch watch_;
+  Detached detached_;  // in place of socket_, if the connection is not watched
   Timer expiry_{Callback::to<&Idle::drop>(this)};
 };
 
 ConnectionPool::ConnectionPool(io::Loop& loop) : loop_(loop) {}
 
 ConnectionPool::~ConnectionPool() {
-  while (!idle_.empty()) idle_.back()->release();
+  while (!idle_.empty()) idle_.back()->drop();
 }
 
-void ConnectionPool::put(io::SocketPtr socket, Duration keep_for, Watch watch) {
-  if (size_ == kMostIdle) idle_.front()->release();
-  if (watch == Watch::yes) socket->receive(kSmallSize);
-  new Idle(*this, std::move(socket), keep_for, watch);
+void ConnectionPool::put(io::SocketPtr socket, Duration keep_for) {
+  socket->receive(kSmallSize);
+  new Idle(*this, keep_for, std::move(socket), {});
 }
 
-io::SocketPtr ConnectionPool::take(Watch needed) {
-  while (needed == Watch::yes && !idle_.empty() && !idle_.back()->is_watched()) idle_.back()->release();
-  return idle_.empty() ? nullptr : idle_.back()->release();
+io::SocketPtr ConnectionPool::take() {
+  io::SocketPtr socket;
+  while (!socket && !idle_.empty()) socket = idle_.back()->release();
+  return socket;
+}
+
+void ConnectionPool::put_detached(Detached connection, Duration keep_for) {
+  new Idle(*this, keep_for, nullptr, std::move(connection));
+}
+
+Detached ConnectionPool::take_detached() {
+  return idle_.empty() ? Detached() : idle_.back()->release_detached();
 }
 
 }  // namespace proxyd::backend

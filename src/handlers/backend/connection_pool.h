@@ -2,6 +2,7 @@
 
 #include "core/base/intrusive_list.h"
 #include "core/io/loop.h"
+#include "handlers/backend/server_socket.h"
 
 namespace proxyd::backend {
 
@@ -9,19 +10,21 @@ namespace proxyd::backend {
 // burst expire.
 class ConnectionPool : Pinned {
  public:
-  enum class Watch : bool {
-    no,   // for a connection that will move to another loop, which a pending receive would prevent
-    yes,  // close it as soon as the server does, or sends anything
-  };
-
   explicit ConnectionPool(io::Loop& loop);
   ~ConnectionPool();
 
-  void put(io::SocketPtr socket, Duration keep_for, Watch watch);
-  // Returns null if there is no idle connection. The caller must set a handler. With Watch::no, the caller
-  // must also check that the connection is still open and silent. With Watch::yes, unwatched connections are
-  // closed and skipped.
-  io::SocketPtr take(Watch needed);
+  // The connection is watched: it closes as soon as the server closes or sends anything.
+  void put(io::SocketPtr socket, Duration keep_for);
+  // Returns null if there is no watched connection. Others are closed and skipped. The caller must set a
+  // handler.
+  io::SocketPtr take();
+
+  // These two are for connections that pool threads use. Such a connection belongs to no loop and is not
+  // watched, so whoever takes it must check that it is still open and silent.
+  void put_detached(Detached connection, Duration keep_for);
+  // The result's descriptor may be empty.
+  Detached take_detached();
+
   bool empty() const { return idle_.empty(); }
 
  private:

@@ -6,6 +6,7 @@
 #include "core/base/usage_tracker.h"
 #include "core/io/thread_pool.h"
 #include "handlers/backend/attempt.h"
+#include "handlers/backend/block_lender.h"
 #include "handlers/backend/call_params.h"
 #include "services/balance/shared_backend.h"
 
@@ -19,6 +20,7 @@ namespace proxyd::backend {
 struct TransportContext {
   io::ThreadPool& threads;    // for `dispatch: threads`
   UsageTracker thread_users;  // the attempts that have or await one of those threads, by client
+  BlockLender blocks;         // for those threads
 };
 
 struct AttemptOptions {

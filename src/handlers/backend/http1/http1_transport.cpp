@@ -14,7 +14,7 @@ namespace proxyd::backend {
 // Takes a connection, runs a round trip on it, here or on a pool thread, and then puts the connection back.
 // After a 101 it runs a Tunnel instead.
 class Http1Transport::Http1Attempt final : public Attempt,
-                                           RoundTripObserver,
+                                           ThreadedRoundTripObserver,
                                            public io::Disposable,
                                            public Pooled {
  public:
@@ -26,19 +26,18 @@ class Http1Transport::Http1Attempt final : public Attempt,
         other_successes_(params.other_successes.begin(), params.other_successes.end()),
         keepalive_(params.settings.keepalive),
         stream_timeout_(params.settings.stream_timeout),
-        dispatch_(params.settings.dispatch),
         is_private_(options.has_affinity || authenticates_connection(params.request)) {
     const Server& server = transport.server_;
     const RoundTripPlan plan{params.request, server.address,       server.authority,
                              limits(),       transport.tls_.get(), other_successes_};
-    const bool is_threaded = uses_threads();
-    io::SocketPtr connection = options.needs_new_connection ? nullptr : take_connection(is_threaded);
-    if (is_threaded) {
-      stage_.reset(new ThreadedRoundTrip(transport.loop_, context.threads, stream, *this, plan,
-                                         std::move(connection),
-                                         {context.thread_users, params.client_hash, params.is_exempt}));
+    const bool may_reuse = !options.needs_new_connection;
+    if (uses_threads()) {
+      stage_.reset(new ThreadedRoundTrip(transport.loop_, context, stream, *this, plan,
+                                         may_reuse ? transport.idle_.take_detached() : Detached(),
+                                         {params.client_hash, params.is_exempt}));
     } else {
-      stage_.reset(new RoundTrip(transport.loop_, stream, *this, plan, std::move(connection)));
+      stage_.reset(
+          new RoundTrip(transport.loop_, stream, *this, plan, may_reuse ? take_connection() : nullptr));
     }
   }
 
@@ -53,8 +52,6 @@ class Http1Transport::Http1Attempt final : public Attempt,
   void detach() override { params_ = nullptr; }
 
  private:
-  using Watch = ConnectionPool::Watch;
-
   void cancel() override {
     stage_.reset();
     transport_.loop_.dispose(this);
@@ -66,6 +63,10 @@ class Http1Transport::Http1Attempt final : public Attempt,
   void on_answered(io::SocketPtr reusable, const http::Fields& trailers) override {
     if (reusable && params_ != nullptr) keep_connection(std::move(reusable));
     observer_.on_answered(trailers);
+  }
+
+  void on_connection_free(Detached connection) override {
+    if (params_ != nullptr) transport_.idle_.put_detached(std::move(connection), keepalive_);
   }
 
   void on_upgraded(Upgraded upgraded) override {
@@ -89,13 +90,13 @@ class Http1Transport::Http1Attempt final : public Attempt,
   // A private connection stays on the worker's loop. So does an upgrade with TLS or a body, since its
   // connection could not move back in the middle of a TLS record or of the body.
   bool uses_threads() const {
-    if (dispatch_ != config::Dispatch::threads || is_private_) return false;
+    if (params_->settings.dispatch != config::Dispatch::threads || is_private_) return false;
     const http::RequestHead& request = params_->request;
     return request.upgrade_offer().empty() || (!transport_.tls_ && !request.framing.has_body);
   }
 
-  io::SocketPtr take_connection(bool is_threaded) {
-    if (!is_private_) return transport_.idle_.take(is_threaded ? Watch::no : Watch::yes);
+  io::SocketPtr take_connection() {
+    if (!is_private_) return transport_.idle_.take();
     PrivateConnections* const kept = PrivateConnections::find(params_->connection);
     return kept != nullptr ? kept->take(transport_.server_, params_->client) : nullptr;
   }
@@ -106,18 +107,16 @@ class Http1Transport::Http1Attempt final : public Attempt,
           .put(transport_.loop_, transport_.server_.shared_from_this(), params_->client,
                std::move(connection));
     }
-    transport_.idle_.put(std::move(connection), keepalive_,
-                         dispatch_ == config::Dispatch::loop ? Watch::yes : Watch::no);
+    transport_.idle_.put(std::move(connection), keepalive_);
   }
 
   Http1Transport& transport_;
   AttemptObserver& observer_;
   const CallParams* params_;  // null once detached
-  // These four are copies, since the attempt may outlast its config.
+  // These three are copies, since the attempt may outlast its config.
   std::vector<config::StatusRange> other_successes_;
   Duration keepalive_;
   Duration stream_timeout_;
-  config::Dispatch dispatch_;
   bool is_private_;   // the connection serves only this client
   AttemptPtr stage_;  // a RoundTrip, a ThreadedRoundTrip or a Tunnel
 };

@@ -55,7 +55,7 @@ std::shared_ptr<Server> PrivateConnections::find_server(const Pool& pool, const 
 io::SocketPtr PrivateConnections::take(const Server& server, const os::IpAddress& client) {
   for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) {
     if ((*entry)->server.lock().get() == &server && (*entry)->client == client && !(*entry)->idle.empty())
-      return (*entry)->idle.take(ConnectionPool::Watch::yes);
+      return (*entry)->idle.take();
   }
   return nullptr;
 }
@@ -65,7 +65,7 @@ void PrivateConnections::put(io::Loop& loop, const std::shared_ptr<Server>& serv
   std::erase_if(entries_, [](const auto& entry) { return entry->idle.empty() || entry->server.expired(); });
   if (entries_.size() == kMostForOneClient) entries_.erase(entries_.begin());
   entries_.push_back(std::make_unique<Entry>(loop, server, client));
-  entries_.back()->idle.put(std::move(socket), kForever, ConnectionPool::Watch::yes);
+  entries_.back()->idle.put(std::move(socket), kForever);
 }
 
 }  // namespace proxyd::backend

@@ -3,23 +3,40 @@
 namespace proxyd::backend {
 
 FieldsCopy::FieldsCopy(const http::Fields& fields) {
+  size_t size = 0;
+  for (const http::Field& field : fields) size += field.name.size() + field.value.size();
+  text_.reserve(size);
   entries_.reserve(fields.size());
-  for (const http::Field& field : fields)
-    entries_.push_back({std::string(field.name), std::string(field.value), field.id});
+  for (const http::Field& field : fields) {
+    text_.append(field.name).append(field.value);
+    entries_.push_back(
+        {static_cast<uint32_t>(field.name.size()), static_cast<uint32_t>(field.value.size()), field.id});
+  }
 }
 
 void FieldsCopy::add_views_to(http::Fields& fields) const {
   fields.reserve(fields.size() + entries_.size());
-  for (const Entry& entry : entries_) fields.add({entry.name, entry.value, entry.id});
+  std::string_view text = text_;
+  for (const Entry& entry : entries_) {
+    fields.add({text.substr(0, entry.name_size), text.substr(entry.name_size, entry.value_size), entry.id});
+    text.remove_prefix(size_t{entry.name_size} + entry.value_size);
+  }
 }
 
-void ThreadBridge::Waker::attach(io::Loop& loop, std::function<void()> on_wake) {
-  loop_ = &loop;
-  on_wake_ = std::move(on_wake);
+void ThreadBridge::wake_worker() {
+  if (worker.loop == nullptr || std::exchange(worker.is_woken, true)) return;
+  worker.loop->post([bridge = shared_from_this()] {
+    std::unique_lock lock(bridge->mutex);
+    const Side side = bridge->worker;
+    bridge->worker.is_woken = false;
+    lock.unlock();
+    if (side.loop != nullptr) side.on_wake();
+  });
 }
 
-void ThreadBridge::Waker::wake() {
-  if (loop_ != nullptr && !std::exchange(is_pending_, true)) loop_->post(on_wake_);
+// The post holds no reference to the bridge, which the thread could then be the last to drop.
+void ThreadBridge::wake_thread() {
+  if (thread.loop != nullptr && !std::exchange(thread.is_woken, true)) thread.loop->post(thread.on_wake);
 }
 
 }  // namespace proxyd::backend

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <functional>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "core/io/loop.h"
+#include "handlers/backend/block_lender.h"
 #include "handlers/backend/http1/round_trip_types.h"
 #include "handlers/backend/server_socket.h"
 
@@ -22,11 +22,12 @@ class FieldsCopy {
 
  private:
   struct Entry {
-    std::string name;
-    std::string value;
+    uint32_t name_size;
+    uint32_t value_size;
     http::FieldId id;
   };
   std::vector<Entry> entries_;
+  std::string text_;  // each name and then its value
 };
 
 struct ResponseHeadCopy {
@@ -36,25 +37,24 @@ struct ResponseHeadCopy {
   http::Framing framing;
 };
 
-// All the state shared between a worker's loop and the pool thread that runs one of its round trips. Buffer
-// blocks belong to their threads, so bytes cross as copies, and each side stops producing at kCapacity.
-struct ThreadBridge {
-  static constexpr size_t kCapacity = 16 * kKiB;
+// Part of a response's body, on its way from a pool thread to the worker.
+struct BodyBatch {
+  std::string copied;
+  BlockLoan loan;  // its bytes follow `copied`
+};
+
+// All the state shared between a worker's loop and the pool thread that runs one of its round trips. It holds
+// the worker's blocks, so it is destroyed on the worker's loop.
+struct ThreadBridge : std::enable_shared_from_this<ThreadBridge> {
+  // The size of a pool thread's own buffers. Larger pieces of a body need a BlockLoan.
+  static constexpr size_t kCopySize = 16 * kKiB;
   static constexpr size_t kMostHeads = 32;
 
-  // Wakes one side on its own loop. At most one wake-up is pending at a time.
-  class Waker {
-   public:
-    // `on_wake` runs on `loop`, and must call acknowledge().
-    void attach(io::Loop& loop, std::function<void()> on_wake);
-    void detach() { loop_ = nullptr; }
-    void wake();
-    void acknowledge() { is_pending_ = false; }
-
-   private:
-    io::Loop* loop_ = nullptr;
-    std::function<void()> on_wake_;
-    bool is_pending_ = false;
+  // How to wake one side. At most one wake-up is pending at a time.
+  struct Side {
+    io::Loop* loop = nullptr;  // null unless the side is attached
+    Callback on_wake;
+    bool is_woken = false;
   };
 
   struct Outcome {
@@ -65,23 +65,38 @@ struct ThreadBridge {
     FieldsCopy trailers;
   };
 
-  std::mutex mutex;  // guards every member, the wakers included
-  Waker worker;
-  Waker thread;
+  // Both need the mutex. The thread's `on_wake` must clear its `is_woken`, and may run after the task has
+  // ended.
+  void wake_worker();
+  void wake_thread();
 
-  std::string request_bytes;
-  std::optional<FieldsCopy> request_end;  // the trailers, once the body has ended
-  bool wants_body = false;  // nothing is read before there is a connection, so that a retry stays possible
+  std::shared_ptr<BlockStock> stock;  // never changes, and so needs no lock
+
+  std::mutex mutex;  // guards all that follows
+  Side worker;
+  Side thread;
   bool half_closed = false;
   bool cancelled = false;
-
   bool started = false;
   bool sending = false;  // the thread has a connection, and was not cancelled first
   bool owes_body = false;
+  bool lacked_block = false;  // the thread found the stock empty
+
+  // Nothing of the request's body is read until the thread wants it, so that a retry stays possible.
+  size_t request_bytes_wanted = 0;
+  // The worker's slices. While `has_request_bytes` is set, the worker leaves them alone, and the thread may
+  // read their bytes without the lock.
+  std::vector<Slice> request_bytes;
+  bool has_request_bytes = false;
+  std::optional<FieldsCopy> request_end;  // the trailers, once the body has ended
+
   std::vector<ResponseHeadCopy> heads;
-  std::string response_bytes;
+  std::vector<BodyBatch> batches;
+  size_t window = kBulkSize;  // the stream's credit, as far as the worker knows it
+  bool awaits_window = false;
   std::optional<FieldsCopy> early_end;  // the trailers of a response that ended before the request
   std::optional<Outcome> outcome;
+  BlockLoan last_loan;  // one that the thread still had when its task ended
 };
 
 }  // namespace proxyd::backend

@@ -5,8 +5,10 @@
 #include <algorithm>
 
 #include "core/base/arithmetic.h"
+#include "core/io/poll_loop.h"
 #include "handlers/backend/faults.h"
 #include "handlers/backend/http1/round_trip.h"
+#include "handlers/backend/http1/thread_buffers.h"
 #include "services/tls/client.h"
 
 namespace proxyd::backend {
@@ -14,47 +16,38 @@ namespace {
 
 using Outcome = ThreadBridge::Outcome;
 
+constexpr size_t kMostCopiedInTurn = 2 * ThreadBridge::kCopySize;
+
 bool is_open_and_silent(const os::Fd& connection) {
   char byte = 0;
   return connection && recv(connection.get(), &byte, 1, MSG_PEEK | MSG_DONTWAIT) < 0 && errno == EAGAIN;
 }
 
-// The pool thread's side of a ThreadBridge.
-class ThreadSide final : http::Stream, RoundTripObserver, public std::enable_shared_from_this<ThreadSide> {
+// The pool thread's side of a ThreadBridge. What a turn produces crosses to the worker when the turn has
+// ended, so that a head and its body cross together.
+class ThreadSide final : http::Stream, RoundTripObserver {
  public:
-  ThreadSide(io::Loop& loop, ThreadBridge& bridge) : loop_(loop), bridge_(bridge) {}
+  ThreadSide(io::Loop& loop, ThreadPlan& plan, ThreadBridge& bridge)
+      : loop_(loop), plan_(plan), bridge_(bridge), buffers_(bridge, plan.tls != nullptr) {}
   ~ThreadSide() {
+    // Running this as a callback frees the round trip now, along with its slices.
+    loop_.call([this] { round_trip_.reset(); });
     const std::lock_guard lock(bridge_.mutex);
-    bridge_.thread.detach();
+    bridge_.thread = {};
   }
 
-  void run(ThreadPlan& plan) {
-    if (!attach()) return;
-    io::SocketPtr connection;
-    if (is_open_and_silent(plan.connection.fd))
-      connection = adopt_connection(loop_, std::move(plan.connection));
-    const RoundTripPlan attempt{plan.request, plan.address,   plan.default_authority,
-                                plan.limits,  plan.tls.get(), plan.other_successes};
-    round_trip_.reset(new RoundTrip(loop_, *this, *this, attempt, std::move(connection)));
-    round_trip_->start();
-    if (round_trip_ && began_half_closed_) round_trip_->on_half_closed();
-    while (round_trip_) loop_.turn(kForever);
-  }
+  ThreadBuffers& buffers() { return buffers_; }
 
- private:
-  bool attach() {
-    const std::lock_guard lock(bridge_.mutex);
-    bridge_.started = true;
-    began_half_closed_ = bridge_.half_closed;
-    bridge_.thread.attach(loop_, [weak = weak_from_this()] {
-      if (const auto self = weak.lock()) self->on_wake();
-    });
-    return !bridge_.cancelled;
+  // `on_wake` must lead to this object's on_wake(), for as long as it lives.
+  void run(Callback on_wake) {
+    if (!attach(on_wake)) return;
+    loop_.turn_with(Callback::to<&ThreadSide::start>(this));
+    for (hand_over(); round_trip_; hand_over()) loop_.turn(kForever);
   }
 
   void on_wake() {
     std::unique_lock lock(bridge_.mutex);
-    bridge_.thread.acknowledge();
+    bridge_.thread.is_woken = false;
     const bool cancelled = bridge_.cancelled;
     const bool half_closed = bridge_.half_closed;
     lock.unlock();
@@ -64,50 +57,128 @@ class ThreadSide final : http::Stream, RoundTripObserver, public std::enable_sha
     if (round_trip_) round_trip_->on_credit();
   }
 
+ private:
+  bool attach(Callback on_wake) {
+    const std::lock_guard lock(bridge_.mutex);
+    bridge_.started = true;
+    began_half_closed_ = bridge_.half_closed;
+    bridge_.thread = {&loop_, on_wake};
+    return !bridge_.cancelled;
+  }
+
+  void start() {
+    io::SocketPtr connection;
+    if (is_open_and_silent(plan_.connection.fd))
+      connection = adopt_connection(loop_, std::move(plan_.connection));
+    const RoundTripPlan attempt{plan_.request, plan_.address,   plan_.default_authority,
+                                plan_.limits,  plan_.tls.get(), plan_.other_successes};
+    round_trip_.reset(new RoundTrip(loop_, *this, *this, attempt, std::move(connection)));
+    round_trip_->start();
+    if (round_trip_ && began_half_closed_) round_trip_->on_half_closed();
+  }
+
+  void hand_over() {
+    sent_in_turn_ = 0;
+    BodyBatch batch = buffers_.take_batch();
+    const bool has_batch = batch.loan || !batch.copied.empty();
+    const bool lacked_block = buffers_.take_shortage();
+    if (!std::exchange(has_news_, false) && !has_batch && !lacked_block) return;
+    const std::lock_guard lock(bridge_.mutex);
+    if (has_batch) bridge_.batches.push_back(std::move(batch));
+    if (lacked_block) bridge_.lacked_block = true;
+    if (early_end_) bridge_.early_end = std::exchange(early_end_, {});
+    // Otherwise the task is done, and the pool tells the worker.
+    if (round_trip_) bridge_.wake_worker();
+  }
+
+  void resume_body() {
+    if (round_trip_) round_trip_->on_body_ready();
+  }
+
   http::BodyRead read_body(size_t most) override {
-    if (body_.empty()) {
+    if (unread_ == 0) {
       const std::lock_guard lock(bridge_.mutex);
-      body_ = Slice::copy_of(bridge_.request_bytes);
-      bridge_.request_bytes.clear();
-      bridge_.wants_body = true;
-      if (!bridge_.request_end) bridge_.worker.wake();
-      if (body_.empty() && !bridge_.request_end) return {http::BodyRead::Kind::wait};
-      if (body_.empty()) {
-        bridge_.request_end->add_views_to(trailers_);
-        return {http::BodyRead::Kind::end};
-      }
+      if (!bridge_.has_request_bytes) return await_body(most);
+      for (const Slice& bytes : bridge_.request_bytes) unread_ += bytes.size();
+      next_slice_ = 0;
     }
-    return {http::BodyRead::Kind::data, body_.take_front(most)};
+    // The socket keeps each piece until it is sent, so only one turn's worth may be in the thread's own
+    // buffers.
+    if (sent_in_turn_ >= kMostCopiedInTurn) {
+      loop_.defer(resume_body_);
+      return {http::BodyRead::Kind::wait};
+    }
+    return {http::BodyRead::Kind::data, copy_request_bytes(std::min(most, unread_))};
+  }
+
+  // Needs the bridge's mutex.
+  http::BodyRead await_body(size_t most) {
+    if (bridge_.request_end) {
+      bridge_.request_end->add_views_to(trailers_);
+      return {http::BodyRead::Kind::end};
+    }
+    // `most` is what the kernel has room for, so a large amount will not pin the worker's slices for long.
+    const size_t wanted = std::max(most, ThreadBridge::kCopySize);
+    if (std::exchange(bridge_.request_bytes_wanted, wanted) == 0) has_news_ = true;
+    return {http::BodyRead::Kind::wait};
+  }
+
+  // The worker's slices are copied, because it may share their blocks with a spool.
+  Slice copy_request_bytes(size_t most) {
+    Slice piece = buffers_.for_sending(most);
+    const size_t size = std::min(most, piece.spare().size());
+    while (piece.size() < size) {
+      if (reading_.empty()) reading_ = bridge_.request_bytes[next_slice_++].view();
+      const std::string_view part = reading_.substr(0, size - piece.size());
+      piece.append(part);
+      reading_.remove_prefix(part.size());
+    }
+    sent_in_turn_ += size;
+    unread_ -= size;
+    if (unread_ == 0) release_request_bytes();
+    return piece;
+  }
+
+  void release_request_bytes() {
+    const std::lock_guard lock(bridge_.mutex);
+    // The worker should not keep large slices while the server works.
+    has_news_ = has_news_ || bridge_.request_bytes.size() > 1 ||
+                bridge_.request_bytes.front().size() > ThreadBridge::kCopySize;
+    bridge_.has_request_bytes = false;
   }
 
   const http::Fields& request_trailers() const override { return trailers_; }
 
   void send_head(http::ResponseHead& head) override {
     ResponseHeadCopy copy{head.status, std::string(head.reason), FieldsCopy(head.fields), head.framing};
-    const bool owes_body = round_trip_->owes_body();
+    owes_body_ = round_trip_->owes_body();
     const std::lock_guard lock(bridge_.mutex);
-    bridge_.owes_body = owes_body;
+    bridge_.owes_body = owes_body_;
     if (head.is_interim() && bridge_.heads.size() >= ThreadBridge::kMostHeads) return;
     bridge_.heads.push_back(std::move(copy));
-    loop_.defer(wake_worker_);
+    has_news_ = true;
   }
 
+  // The thread stops when a turn has filled its loan, or when a buffer's worth of copies awaits the worker.
   size_t credit(size_t wanted) override {
+    size_t copied = buffers_.copied_size();
+    size_t lent = 0;
     const std::lock_guard lock(bridge_.mutex);
-    return std::min(wanted, subtract_or_zero(ThreadBridge::kCapacity, bridge_.response_bytes.size()));
+    for (const BodyBatch& batch : bridge_.batches) {
+      copied += batch.copied.size();
+      lent += batch.loan.block().size();
+    }
+    const bool may_go_on = copied < ThreadBridge::kCopySize && !buffers_.has_filled_loan();
+    const size_t room = may_go_on ? subtract_or_zero(bridge_.window, lent) : 0;
+    bridge_.awaits_window = room == 0;
+    return std::min(wanted, room);
   }
 
   void send_data(Slice bytes) override {
+    buffers_.collect(std::move(bytes));
+    if (!owes_body_ || round_trip_->owes_body()) return;
     const std::lock_guard lock(bridge_.mutex);
-    bridge_.owes_body = bridge_.owes_body && round_trip_->owes_body();
-    bridge_.response_bytes += bytes.view();
-    loop_.defer(wake_worker_);
-  }
-
-  // Deferred to the end of the turn, so that a head and its body cross together.
-  void wake_worker() {
-    const std::lock_guard lock(bridge_.mutex);
-    bridge_.worker.wake();
+    bridge_.owes_body = owes_body_ = false;
   }
 
   void send_end(const http::Fields& trailers) override { on_answered(nullptr, trailers); }
@@ -122,41 +193,86 @@ class ThreadSide final : http::Stream, RoundTripObserver, public std::enable_sha
   }
 
   void on_answered_early(const http::Fields& trailers) override {
-    const std::lock_guard lock(bridge_.mutex);
-    bridge_.early_end.emplace(trailers);
-    loop_.defer(wake_worker_);
+    early_end_.emplace(trailers);
+    has_news_ = true;
   }
 
   void on_answered(io::SocketPtr reusable, const http::Fields& trailers) override {
     finish({.kind = Outcome::Kind::answered,
-            .connection = reusable ? detach_connection(*reusable) : Detached(),
+            .connection = reusable ? detach(*reusable) : Detached(),
             .trailers = FieldsCopy(trailers)});
   }
 
   void on_upgraded(Upgraded upgraded) override {
     send_data(std::move(upgraded.early));
-    finish({.kind = Outcome::Kind::upgraded, .connection = detach_connection(*upgraded.socket)});
+    finish({.kind = Outcome::Kind::upgraded, .connection = detach(*upgraded.socket)});
   }
 
   void on_failed(const Failure& failure) override { finish({.failure = failure}); }
 
+  // A plain connection is spared detach_connection()'s dynamic_cast.
+  Detached detach(io::Socket& socket) const {
+    return plan_.tls ? detach_connection(socket) : Detached{socket.detach(), nullptr};
+  }
+
   // The worker reads the outcome when the task is done.
   void finish(Outcome outcome) {
     round_trip_.reset();
-    wake_worker_.cancel();
     const std::lock_guard lock(bridge_.mutex);
     bridge_.owes_body = false;
     bridge_.outcome = std::move(outcome);
   }
 
   io::Loop& loop_;
+  ThreadPlan& plan_;
   ThreadBridge& bridge_;
-  io::Deferred wake_worker_{Callback::to<&ThreadSide::wake_worker>(this)};
-  Slice body_;
+  ThreadBuffers buffers_;
+  io::Deferred resume_body_{Callback::to<&ThreadSide::resume_body>(this)};
+  // What is left of the bridge's `request_bytes`: `reading_`, and then the slices from `next_slice_` on.
+  std::string_view reading_;
+  size_t next_slice_ = 0;
+  size_t unread_ = 0;
+  size_t sent_in_turn_ = 0;
   Arena arena_;
   http::Fields trailers_{arena_};
+  std::optional<FieldsCopy> early_end_;
   bool began_half_closed_ = false;
+  bool owes_body_ = false;
+  bool has_news_ = false;  // the worker is to be woken when the turn ends
   AttemptPtr round_trip_;
+};
+
+// What a pool thread keeps from one task to the next.
+class PoolThread final : io::BufferSource {
+ public:
+  void run(ThreadPlan& plan, ThreadBridge& bridge) {
+    if (const Result<> ready = prepare(); !ready) {
+      const std::lock_guard lock(bridge.mutex);
+      bridge.outcome = Outcome{.failure = {faults::kOutOfResources.with_errno(ready.error().code)}};
+      return;
+    }
+    ThreadSide side(*loop_, plan, bridge);
+    side_ = &side;
+    side.run(Callback::to<&PoolThread::on_wake>(this));
+  }
+
+ private:
+  Result<> prepare() {
+    if (loop_) return {};
+    Result<std::unique_ptr<io::Loop>> made = io::make_poll_loop(this);
+    if (!made) return made.error();
+    loop_ = std::move(*made);
+    // There may be many threads, and the worker's memory budget allows each only a little.
+    limit_recycling(2 * ThreadBridge::kCopySize);
+    return {};
+  }
+
+  // A wake-up that was meant for an earlier task does no harm.
+  void on_wake() { side_->on_wake(); }
+  Slice buffer_for(int socket, size_t most) override { return side_->buffers().for_receiving(socket, most); }
+
+  std::unique_ptr<io::Loop> loop_;
+  ThreadSide* side_ = nullptr;  // valid whenever the loop runs
 };
 
 }  // namespace
@@ -175,23 +291,9 @@ ThreadPlan::ThreadPlan(const RoundTripPlan& plan)
   request.accepts_trailers = plan.request.accepts_trailers;
 }
 
-void run_thread_task(ThreadPlan& plan, const std::shared_ptr<ThreadBridge>& bridge) {
-  static thread_local std::unique_ptr<io::Loop> loop;
-  if (!loop) {
-    Result<std::unique_ptr<io::Loop>> made = io::make_epoll_loop();
-    if (!made) {
-      const std::lock_guard lock(bridge->mutex);
-      bridge->outcome = Outcome{.failure = {faults::kOutOfResources.with_errno(made.error().code)}};
-      return;
-    }
-    loop = std::move(*made);
-    // There may be many threads, and the worker's memory budget allows each only a little.
-    loop->limit_receives([] { return ThreadBridge::kCapacity; });
-    limit_recycling(2 * ThreadBridge::kCapacity);
-  }
-  // The loop has not run since this thread's last task, so one turn is needed to update its clock.
-  loop->turn({});
-  std::make_shared<ThreadSide>(*loop, *bridge)->run(plan);
+void run_thread_task(ThreadPlan& plan, ThreadBridge& bridge) {
+  static thread_local PoolThread thread;
+  thread.run(plan, bridge);
 }
 
 }  // namespace proxyd::backend

@@ -13,7 +13,7 @@ namespace proxyd::backend {
 struct ThreadPlan : Pinned {
   explicit ThreadPlan(const RoundTripPlan& plan);
 
-  Arena arena;
+  InlineArena<kKiB> arena;
   http::RequestHead request{arena};
   os::SocketAddress address;
   std::string default_authority;
@@ -24,6 +24,6 @@ struct ThreadPlan : Pinned {
 };
 
 // Runs a RoundTrip to its end on the calling thread's private loop, with the bridge as its stream.
-void run_thread_task(ThreadPlan& plan, const std::shared_ptr<ThreadBridge>& bridge);
+void run_thread_task(ThreadPlan& plan, ThreadBridge& bridge);
 
 }  // namespace proxyd::backend

@@ -1,5 +1,9 @@
 #include "handlers/backend/http1/threaded_round_trip.h"
 
+#include <algorithm>
+
+#include "core/base/arithmetic.h"
+#include "core/base/recycling_allocator.h"
 #include "handlers/backend/faults.h"
 
 namespace proxyd::backend {
@@ -8,38 +12,44 @@ namespace {
 
 // Covers the thread's stack and loop, the bridge, and the buffer blocks on both sides.
 constexpr size_t kThreadMemory = 128 * kKiB;
+// A round trip counts that memory if it is still going this long after it first waited for its client.
+// Counting every round trip would make memory seem short under any heavy load.
+constexpr Duration kTimeToBeSlow = std::chrono::milliseconds(250);
 constexpr Duration kLongestWaitBeforeReclaim = std::chrono::seconds(5);
 // Reclaiming is repeated, since the freed thread may go to another address whose turn it is.
 constexpr Duration kThreadReclaimInterval = std::chrono::milliseconds(100);
 
 }  // namespace
 
-ThreadedRoundTrip::ThreadedRoundTrip(io::Loop& loop, io::ThreadPool& pool, http::Stream& stream,
-                                     RoundTripObserver& observer, const RoundTripPlan& plan,
-                                     io::SocketPtr connection, const User& user)
+ThreadedRoundTrip::ThreadedRoundTrip(io::Loop& loop, TransportContext& context, http::Stream& stream,
+                                     ThreadedRoundTripObserver& observer, const RoundTripPlan& plan,
+                                     Detached connection, User user)
     : loop_(loop),
-      pool_(pool),
+      context_(context),
       stream_(stream),
       observer_(observer),
       user_(user),
-      plan_(std::make_shared<ThreadPlan>(plan)) {
-  if (connection) plan_->connection = detach_connection(*connection);
+      plan_(std::allocate_shared<ThreadPlan>(RecyclingAllocator<ThreadPlan>(), plan)),
+      bridge_(std::allocate_shared<ThreadBridge>(RecyclingAllocator<ThreadBridge>())) {
+  plan_->connection = std::move(connection);
+  bridge_->stock = context.blocks.stock();
+  // The heap is fastest when memory is freed by the thread that allocated it.
+  bridge_->heads.reserve(1);
+  bridge_->batches.reserve(1);
 }
 
 void ThreadedRoundTrip::start() {
-  bridge_->worker.attach(loop_, [self = self_] {
-    if (*self != nullptr) (*self)->on_wake();
-  });
-  found_pool_busy_ = pool_.is_saturated();
-  task_ = pool_.submit([plan = plan_, bridge = bridge_] { run_thread_task(*plan, bridge); },
-                       [this](const std::exception_ptr& thrown) {
-                         release();
-                         if (thrown) return observer_.on_failed({faults::kOutOfResources});
-                         on_credit();
-                       },
-                       user_.client);
+  bridge_->worker = {&loop_, Callback::to<&ThreadedRoundTrip::on_wake>(this)};
+  found_pool_busy_ = context_.threads.is_saturated();
+  task_ = context_.threads.submit([plan = plan_, bridge = bridge_] { run_thread_task(*plan, *bridge); },
+                                  [this](const std::exception_ptr& thrown) {
+                                    release();
+                                    if (thrown) return observer_.on_failed({faults::kOutOfResources});
+                                    on_credit();
+                                  },
+                                  user_.client);
   if (!task_) return observer_.on_failed({faults::kThreadQueueFull});
-  if (!user_.is_exempt) user_.all.set(*this, user_.client, 1);
+  if (!user_.is_exempt) context_.thread_users.set(*this, user_.client, 1);
   gives_up_at_ = loop_.now() + plan_->limits.thread_timeout;
   loop_.arm(wait_, std::min(plan_->limits.thread_timeout / 2, kLongestWaitBeforeReclaim));
 }
@@ -47,6 +57,10 @@ void ThreadedRoundTrip::start() {
 bool ThreadedRoundTrip::is_queued() const {
   const std::lock_guard lock(bridge_->mutex);
   return found_pool_busy_ && !bridge_->started;
+}
+
+bool ThreadedRoundTrip::holds_up_others() const {
+  return task_ && context_.threads.queued() > 0 && context_.threads.is_saturated();
 }
 
 bool ThreadedRoundTrip::keeps_server_busy() const {
@@ -62,19 +76,20 @@ bool ThreadedRoundTrip::owes_body() const {
 void ThreadedRoundTrip::on_half_closed() {
   const std::lock_guard lock(bridge_->mutex);
   bridge_->half_closed = true;
-  bridge_->thread.wake();
+  bridge_->wake_thread();
 }
 
 void ThreadedRoundTrip::cancel() {
-  *self_ = nullptr;
+  cancelled_ = true;
   task_ = {};
   release();
   wait_.cancel();
+  slow_.cancel();
   loop_.dispose(this);
   const std::lock_guard lock(bridge_->mutex);
   bridge_->cancelled = true;
-  bridge_->worker.detach();
-  bridge_->thread.wake();
+  bridge_->worker = {};
+  bridge_->wake_thread();
 }
 
 bool ThreadedRoundTrip::has_started() const {
@@ -84,8 +99,8 @@ bool ThreadedRoundTrip::has_started() const {
 
 // If any of the heaviest address's round trips has a thread, its oldest does.
 void ThreadedRoundTrip::reclaim_thread() {
-  const ClientUsage* largest = user_.all.largest();
-  const uint64_t own = std::max<uint64_t>(user_.all.held_by(user_.client), 1);
+  const ClientUsage* largest = context_.thread_users.largest();
+  const uint64_t own = std::max<uint64_t>(context_.thread_users.held_by(user_.client), 1);
   if (largest == nullptr || !may_preempt(largest->amount(), own)) return;
   auto& oldest = static_cast<ThreadedRoundTrip&>(largest->oldest());
   if (oldest.has_started() && !oldest.owes_body()) oldest.observer_.on_failed({faults::kThreadReclaimed});
@@ -105,64 +120,88 @@ void ThreadedRoundTrip::on_wait_over() {
 }
 
 void ThreadedRoundTrip::on_wake() {
-  // The thread's memory is counted from here on: only a round trip with a body to move wakes the worker
-  // before it is done.
-  if (!threads_memory_) threads_memory_.emplace(kThreadMemory);
-  {
-    const std::lock_guard lock(bridge_->mutex);
-    bridge_->worker.acknowledge();
-  }
   on_credit();
   on_body_ready();
 }
 
+void ThreadedRoundTrip::note_waiting_for_client() {
+  if (!threads_memory_ && !slow_.armed()) loop_.arm(slow_, kTimeToBeSlow);
+}
+
+void ThreadedRoundTrip::on_slow() { threads_memory_.emplace(kThreadMemory); }
+
+// Also frees the slices that the thread has finished with.
+size_t ThreadedRoundTrip::request_bytes_wanted() {
+  const std::lock_guard lock(bridge_->mutex);
+  if (bridge_->has_request_bytes) return 0;
+  bridge_->request_bytes.clear();
+  return bridge_->request_bytes_wanted;
+}
+
 void ThreadedRoundTrip::on_body_ready() {
-  while (!cancelled() && pass_request_piece()) {
+  const size_t wanted = cancelled_ ? 0 : request_bytes_wanted();
+  if (wanted == 0) return;
+  Chain body;
+  http::BodyRead::Kind kind = http::BodyRead::Kind::data;
+  while (kind == http::BodyRead::Kind::data && body.size() < wanted) {
+    http::BodyRead read = stream_.read_body(wanted - body.size());
+    if (cancelled_) return;
+    kind = read.kind;
+    body.append(std::move(read.bytes));
   }
+  if (kind == http::BodyRead::Kind::wait && body.empty()) return note_waiting_for_client();
+  if (body.size() > ThreadBridge::kCopySize) context_.blocks.restock();
+  const std::lock_guard lock(bridge_->mutex);
+  while (!body.empty()) bridge_->request_bytes.push_back(body.take_front(body.size()));
+  bridge_->has_request_bytes = !bridge_->request_bytes.empty();
+  bridge_->request_bytes_wanted = 0;
+  if (kind == http::BodyRead::Kind::end) bridge_->request_end.emplace(stream_.request_trailers());
+  bridge_->wake_thread();
 }
 
-bool ThreadedRoundTrip::pass_request_piece() {
-  std::unique_lock lock(bridge_->mutex);
-  if (!bridge_->wants_body || bridge_->request_end ||
-      bridge_->request_bytes.size() >= ThreadBridge::kCapacity)
-    return false;
-  const size_t room = ThreadBridge::kCapacity - bridge_->request_bytes.size();
-  lock.unlock();
-  const http::BodyRead read = stream_.read_body(room);
-  if (cancelled() || read.kind == http::BodyRead::Kind::wait) return false;
-  lock.lock();
-  bridge_->request_bytes += read.bytes.view();
-  if (read.kind == http::BodyRead::Kind::end) bridge_->request_end.emplace(stream_.request_trailers());
-  bridge_->thread.wake();
-  return true;
-}
-
+// Batches are taken even without credit, so that their blocks are soon lent again. The window bounds them.
 void ThreadedRoundTrip::on_credit() {
-  const bool has_credit = stream_.credit(ThreadBridge::kCapacity) > 0;
   std::unique_lock lock(bridge_->mutex);
   const std::vector<ResponseHeadCopy> heads = std::exchange(bridge_->heads, {});
-  Slice bytes;
-  if (has_credit && !bridge_->response_bytes.empty()) {
-    bytes = Slice::copy_of(bridge_->response_bytes);
-    bridge_->response_bytes.clear();
-    if (!bridge_->outcome) bridge_->thread.wake();
-  }
-  std::optional<FieldsCopy> early_end;
-  if (bridge_->response_bytes.empty()) early_end.swap(bridge_->early_end);
+  std::vector<BodyBatch> batches = std::exchange(bridge_->batches, {});
+  for (const BodyBatch& batch : batches)
+    bridge_->window = subtract_or_zero(bridge_->window, batch.copied.size() + batch.loan.block().size());
+  const std::optional<FieldsCopy> early_end = std::exchange(bridge_->early_end, {});
+  const bool lacked_block = std::exchange(bridge_->lacked_block, false);
   // The outcome waits for the task to end, so that a retry or the next request finds room in the thread pool.
   std::optional<ThreadBridge::Outcome> outcome;
-  if (!task_ && bridge_->response_bytes.empty()) outcome.swap(bridge_->outcome);
+  if (!task_) outcome.swap(bridge_->outcome);
   lock.unlock();
   deliver_heads(heads);
-  if (!cancelled() && !bytes.empty()) stream_.send_data(std::move(bytes));
-  if (!cancelled() && early_end) deliver_early_end(*early_end);
-  if (!cancelled() && outcome) conclude(std::move(*outcome));
+  for (BodyBatch& batch : batches) deliver_batch(std::move(batch));
+  if (lacked_block) context_.blocks.restock();
+  if (!cancelled_ && early_end) deliver_early_end(*early_end);
+  if (!cancelled_ && task_ && answer_began_) update_window();
+  if (!cancelled_ && outcome) conclude(std::move(*outcome));
+}
+
+void ThreadedRoundTrip::deliver_batch(BodyBatch batch) {
+  if (!cancelled_ && !batch.copied.empty()) stream_.send_data(Slice::copy_of(batch.copied));
+  if (!batch.loan) return;
+  if (!cancelled_ && !batch.loan.block().empty()) stream_.send_data(batch.loan.block());
+  // If the client has taken all the bytes, this frees the block, and the stock gets the same one back.
+  batch = {};
+  context_.blocks.restock();
+}
+
+void ThreadedRoundTrip::update_window() {
+  const size_t credit = stream_.credit(kBulkSize);
+  if (cancelled_) return;
+  if (credit == 0) note_waiting_for_client();
+  const std::lock_guard lock(bridge_->mutex);
+  bridge_->window = credit > 0 ? std::max(credit, ThreadBridge::kCopySize) : 0;
+  if (credit > 0 && std::exchange(bridge_->awaits_window, false)) bridge_->wake_thread();
 }
 
 void ThreadedRoundTrip::deliver_heads(const std::vector<ResponseHeadCopy>& heads) {
   for (const ResponseHeadCopy& copy : heads) {
-    if (cancelled()) return;
-    Arena arena;
+    if (cancelled_) return;
+    InlineArena<2 * kKiB> arena;
     http::ResponseHead head(arena);
     head.status = copy.status;
     head.reason = copy.reason;
@@ -182,13 +221,13 @@ void ThreadedRoundTrip::deliver_early_end(const FieldsCopy& copy) {
 
 void ThreadedRoundTrip::conclude(ThreadBridge::Outcome outcome) {
   if (outcome.kind == ThreadBridge::Outcome::Kind::failed) return observer_.on_failed(outcome.failure);
-  io::SocketPtr socket = adopt_connection(loop_, std::move(outcome.connection));
   if (outcome.kind == ThreadBridge::Outcome::Kind::upgraded)
-    return observer_.on_upgraded({std::move(socket)});
+    return observer_.on_upgraded({adopt_connection(loop_, std::move(outcome.connection))});
+  if (outcome.connection.fd) observer_.on_connection_free(std::move(outcome.connection));
   Arena arena;
   http::Fields trailers(arena);
   outcome.trailers.add_views_to(trailers);
-  observer_.on_answered(std::move(socket), trailers);
+  observer_.on_answered(nullptr, trailers);
 }
 
 }  // namespace proxyd::backend

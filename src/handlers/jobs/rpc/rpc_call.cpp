@@ -29,7 +29,7 @@ void RpcCall::start(std::string_view queue, const Operation& operation, uint64_t
 }
 
 void RpcCall::send_request() {
-  if (tries_ == 0) socket_ = rpc_.idle.take(backend::ConnectionPool::Watch::yes);
+  if (tries_ == 0) socket_ = rpc_.idle.take();
   if (!socket_) {
     Result<os::Fd> connection = connect_to_runner(rpc_.runner_socket ? rpc_.runner_socket->get() : -1);
     if (!connection) return send_later(kRetryPause);
@@ -115,7 +115,7 @@ void RpcCall::send_later(Duration pause) {
 }
 
 void RpcCall::finish() {
-  rpc_.idle.put(std::move(socket_), kIdleTimeout, backend::ConnectionPool::Watch::yes);
+  rpc_.idle.put(std::move(socket_), kIdleTimeout);
   stop();
 }
 

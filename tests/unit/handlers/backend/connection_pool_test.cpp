@@ -39,15 +39,14 @@ TEST(IdleConnections, TheOldestIsClosedPast8192) {
   test::FakeClockLoop loop;
   ConnectionPool pool(loop);
   const auto put = [&](int number) {
-    pool.put(io::SocketPtr(new NumberedSocket(number, closed)), std::chrono::seconds(1),
-             ConnectionPool::Watch::yes);
+    pool.put(io::SocketPtr(new NumberedSocket(number, closed)), std::chrono::seconds(1));
   };
   for (int number = 1; number <= 8192; ++number) put(number);
   EXPECT_TRUE(closed.empty());
   put(8193);
   EXPECT_EQ(closed, std::vector{1});
 
-  pool.take(ConnectionPool::Watch::yes).reset();
+  pool.take().reset();
   put(8194);
   EXPECT_EQ(closed, (std::vector{1, 8193}));
   put(8195);

@@ -7,29 +7,38 @@ from pathlib import Path
 
 from . import scenarios
 from .catalogue import PEERS, modules_in
+from .loads import LOADS
 from .model import GUNICORN_ALONE, Report, Scenario, positive
-from .publish import publish
-from .report import table
+from .publish import as_markdown, loads_in, publish, write_results
 from .server import LOAD_CORE, PROXY_CORE, BenchError
 from .setting import describe_setting
+from .summary import summary
 
-SCENARIOS: dict[str, Scenario] = {name: module.SCENARIO for name, module in modules_in(scenarios).items()}
+ALL_LOADS = "loads"
+DOCS = Path(__file__).resolve().parents[1] / "docs"
+SCENARIOS: dict[str, Scenario] = LOADS | {name: each.SCENARIO for name, each in modules_in(scenarios).items()}
 
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    parser.add_argument("scenario", nargs="*", help=f"{', '.join(SCENARIOS)} (default: all but soak)")
+    parser.add_argument("scenario", nargs="*",
+                        help=f"{', '.join(SCENARIOS)}; or {ALL_LOADS}, for {next(iter(LOADS))} to "
+                             f"{next(reversed(LOADS))} (default: all but soak)")
     parser.add_argument("--peer", action="append", choices=[*PEERS, GUNICORN_ALONE],
                         help="may repeat (default: the scenario's own)")
     parser.add_argument("--seconds", type=positive, help="of each measurement (default: the scenario's own)")
     parser.add_argument("--rounds", type=positive, help="turns for each peer (default: the scenario's own)")
     parser.add_argument("--out", type=Path, default=Path("build/bench"),
                         help="the folder for results.md, cpu.svg and configs/ (default: build/bench)")
+    parser.add_argument("--publish", action="store_true", help="rewrite the results in docs/performance.md")
     parser.add_argument("--bin", type=Path, required=True, help="the folder that holds proxyd")
     for scenario in SCENARIOS.values():
         scenario.add_options(parser)
     options = parser.parse_args()
-    options.scenario = options.scenario or [name for name in SCENARIOS if not SCENARIOS[name].only_by_name]
+    if options.publish and options.peer:
+        parser.error("--publish needs each scenario's own peers, so it cannot go with --peer")
+    named = [name for word in options.scenario for name in (LOADS if word == ALL_LOADS else [word])]
+    options.scenario = named or [name for name in SCENARIOS if not SCENARIOS[name].only_by_name]
     for name in options.scenario:
         if name not in SCENARIOS:
             parser.error(f"no scenario is named {name}; choose from {', '.join(SCENARIOS)}")
@@ -53,17 +62,17 @@ def main() -> int:
     setting = describe_setting(options.bin)
     print(setting)
     reports: dict[str, Report] = {}
-    sections = [setting]
-    for name in options.scenario:
-        scenario = SCENARIOS[name]
-        print(f"\n{name}: {scenario.summary}", flush=True)
-        reports[name] = report = run(scenario, options)
-        text = f"{report.method}.\n\n{table(report.rows)}"
-        text += f"\n\n{report.details}" if report.details else ""
-        text += "" if report.passed else "\n\nThe check failed."
-        print(text, flush=True)
-        sections.append(f"## `{name}`: {scenario.summary}\n\n{text}")
-        publish(options.out, sections, reports)  # now, so that a later failure loses nothing
+    titles = {name: SCENARIOS[name].summary for name in options.scenario}
+    for name, title in titles.items():
+        print(f"\n{name}: {title}", flush=True)
+        reports[name] = run(SCENARIOS[name], options)
+        print(as_markdown(reports[name]), flush=True)
+        write_results(options.out, setting, titles, reports)  # now, so that a later failure loses nothing
+    if loads := loads_in(reports):
+        print(f"\n{summary(loads)}")
+    if options.publish:
+        rewritten = publish(DOCS, setting, reports)
+        print(f"\nRewritten in {DOCS}/performance.md: {', '.join(rewritten) or 'nothing'}")
     print(f"\nThe results are in {options.out}")
     return 0 if all(report.passed for report in reports.values()) else 1
 

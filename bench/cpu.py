@@ -1,16 +1,14 @@
 """Scenarios that compare CPU per request."""
 from argparse import Namespace
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import median
 
-from .h2load import h2load
-from .model import Load, Outcome, Report, Scenario, Spread, is_proxyd
+from .model import Cost, Costs, Outcome, Report, Spread
 from .server import cpu_seconds
 from .stage import Proxy, Stage, in_turns
-
-OTHERS = ("nginx", "haproxy", "h2o")
-OURS = ("proxyd-io_uring", "proxyd-epoll", "proxyd-threads")
+from .turn import checked_turn, fault_at_rest
+from .workloads import Workload
 
 
 @dataclass(frozen=True)
@@ -20,85 +18,82 @@ class Sample:
 
     @property
     def microseconds(self) -> float:
-        return self.cpu_seconds / self.outcome.requests * 1e6
+        return self.cpu_seconds / max(self.outcome.requests, 1) * 1e6
 
 
-Results = dict[str, list[Sample]]
+@dataclass
+class Record:
+    """Of one proxy."""
+    samples: list[Sample] = field(default_factory=list)
+    fault: str = ""
+
+    def note(self, when: str, fault: str) -> None:
+        if fault and not self.fault:
+            self.fault = f"{when}, {fault}"
+
+    def add(self, sample: Sample) -> None:
+        self.samples.append(sample)
+        self.note(f"in round {len(self.samples)}", sample.outcome.complaint)
+
+    @property
+    def cost(self) -> Cost:
+        return Cost([round(sample.microseconds, 2) for sample in self.samples], self.fault,
+                    round(median(sample.outcome.gzip_bytes for sample in self.samples)))
 
 
-def failures(samples: list[Sample]) -> int:
-    return sum(sample.outcome.failures for sample in samples)
-
-
-def choose_baseline(results: Results) -> str:
-    """The cheapest of the other proxies, or else the first that was measured."""
-    return min((name for name in results if not is_proxyd(name)), default=next(iter(results)),
-               key=lambda name: median(sample.microseconds for sample in results[name]))
-
-
-def ratio(samples: list[Sample], baseline: list[Sample]) -> Spread:
-    """Samples of one round are close in time, so their ratio is steadier than a ratio of medians."""
-    return Spread.of([sample.microseconds / other.microseconds for sample, other in zip(samples, baseline)])
-
-
-def row(name: str, samples: list[Sample], baseline: list[Sample]) -> tuple[str, ...]:
+def row(name: str, samples: list[Sample], costs: Costs) -> tuple[str, ...]:
+    if name in costs.faults:
+        return (name, "failed", *"-----")
+    ratio = costs.ratio(name)
     return (
         name,
-        *Spread.of([sample.microseconds for sample in samples]).cells(),
-        *ratio(samples, baseline).cells(),
+        *Spread.of(costs.by_proxy[name].microseconds).cells(),
+        *(ratio.cells() if ratio else ("-", "-")),
         f"{median(sample.outcome.requests / sample.outcome.seconds for sample in samples):,.0f}",
         f"{median(sample.cpu_seconds / sample.outcome.seconds for sample in samples):.0%}",
-        str(failures(samples)),
     )
 
 
 # Gives each proxy one turn of so many seconds, in order.
-Round = Callable[[list[Proxy], int], list[Sample]]
+Round = Callable[[Workload, list[Proxy], int], list[Sample]]
 
 
-def whole_turns(drive: Callable[[Load], Outcome]) -> Round:
+def whole_turns(workload: Workload, proxies: list[Proxy], seconds: int) -> list[Sample]:
     """CPU is read around the whole round, so that work which a proxy leaves until later is charged too."""
-    def play(proxies: list[Proxy], seconds: int) -> list[Sample]:
-        before = [cpu_seconds(proxy.pid) for proxy in proxies]
-        outcomes = [drive(proxy.load(seconds)) for proxy in proxies]
-        return [Sample(outcome, cpu_seconds(proxy.pid) - spent)
-                for proxy, outcome, spent in zip(proxies, outcomes, before)]
-
-    return play
+    before = [cpu_seconds(proxy.pid) for proxy in proxies]
+    outcomes = [checked_turn(workload, proxy.load(seconds)) for proxy in proxies]
+    return [Sample(outcome, cpu_seconds(proxy.pid) - spent)
+            for proxy, outcome, spent in zip(proxies, outcomes, before)]
 
 
 @dataclass(frozen=True)
 class CpuComparison:
-    play: Round
-    response_bytes: int = 1024
-    tls: bool = False
+    workload: Workload
+    play: Round = whole_turns
     connections: int = 4096  # that a proxy needs room for, on both its sides together
 
-    def measure(self, stage: Stage, peers: list[str], options: Namespace) -> Results:
+    def measure(self, proxies: list[Proxy], options: Namespace) -> dict[str, Record]:
         """Peers take short turns, so that a change in the machine's speed falls on all of them."""
-        proxies = [stage.start_proxy(name, stage.start_origin(self.connections), tls=self.tls,
-                                     connections=self.connections, large_bodies=self.response_bytes > 65536)
-                   for name in peers]
+        records = {proxy.name: Record() for proxy in proxies}
         for proxy in proxies:
-            h2load(proxy.load(1), "http/1.1", "--clients=128", "--requests=1024")  # warms pools and caches
-        results: Results = {name: [] for name in peers}
+            record, load = records[proxy.name], proxy.load(1)
+            record.note("before the load", fault_at_rest(self.workload, load.url))
+            record.note("in the warm-up", checked_turn(self.workload, load, thorough=True).complaint)
         for order in in_turns(proxies, options.rounds):
-            for proxy, sample in zip(order, self.play(order, options.seconds)):
-                results[proxy.name].append(sample)
-        return results
+            for proxy, sample in zip(order, self.play(self.workload, order, options.seconds)):
+                records[proxy.name].add(sample)
+        for proxy in proxies:
+            records[proxy.name].note("after the load", fault_at_rest(self.workload, proxy.url))
+        return records
 
     def run(self, peers: list[str], options: Namespace) -> Report:
-        with Stage(options.bin, self.response_bytes) as stage:
-            results = self.measure(stage, list(dict.fromkeys(peers)), options)
-        baseline = choose_baseline(results)
-        columns = ("Proxy", "CPU µs/request", "Range", f"Ratio to {baseline}", "Range", "Requests/s",
-                   "Core busy", "Failed")
+        with Stage(options.bin, self.workload.body_bytes) as stage:
+            records = self.measure([stage.start_for(self.workload, name, self.connections)
+                                    for name in dict.fromkeys(peers)], options)
+        costs = Costs(options.seconds, {name: record.cost for name, record in records.items()})
+        columns = ("Proxy", "CPU µs/request", "Range", f"Ratio to {costs.baseline or 'a peer'}", "Range",
+                   "Requests/s", "Core busy")
         return Report(f"Median and range of {options.rounds} turns of {options.seconds} s",
-                      [columns, *(row(name, each, results[baseline]) for name, each in results.items())],
-                      not any(map(failures, results.values())), stage.configs,
-                      {name: ratio(each, results[baseline]) for name, each in results.items()})
-
-
-def cpu_scenario(summary: str, comparison: CpuComparison, peers: tuple[str, ...] = OTHERS + OURS,
-                 seconds: int = 1, rounds: int = 5) -> Scenario:
-    return Scenario(summary, peers, comparison.run, seconds=seconds, rounds=rounds)
+                      [columns, *(row(name, record.samples, costs) for name, record in records.items())],
+                      not costs.faults, stage.configs, costs,
+                      "\n".join(f"- {name} failed: {fault}." for name, fault in costs.faults.items()))

@@ -16,7 +16,10 @@ def parse_report(report: str, protocol: str) -> Outcome:
     # h2load settles for HTTP/1.1 where a server offers nothing else.
     if f"Application protocol: {protocol}\n" not in report:
         raise BenchError(f"h2load did not speak {protocol}: {report.strip()}")
-    return Outcome(requests=int(counts[1]), failures=int(counts[2]), seconds=int(counts[1]) / float(rate[1]))
+    redirects = re.search(r"(\d+) 3xx", report)  # which h2load counts as successes
+    bodies = re.search(r"\((\d+)\) data", report)
+    return Outcome(requests=int(counts[1]), failures=int(counts[2]) + (int(redirects[1]) if redirects else 0),
+                   seconds=int(counts[1]) / float(rate[1]), received_bytes=int(bodies[1]) if bodies else 0)
 
 
 def h2load_command(load: Load, protocol: str, *options: str) -> Command:

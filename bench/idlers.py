@@ -14,9 +14,10 @@ from .browser import FIELDS
 from .server import BenchError, trusting_context
 
 BODY = b"x" * 1024
+H2_BODY = b"x" * 20_000  # more than a frame or a TLS record holds, so that their buffers reach full size
 TIMEOUT_SECONDS = 10
 GET = "".join(f"{line}\r\n" for line in ("GET / HTTP/1.1", "Host: localhost", *FIELDS)).encode()
-PAGE = b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: %d\r\n\r\n%s" % (len(BODY), BODY)
+PAGE = b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: %d\r\n\r\n%s"
 
 UPGRADE = b"Connection: Upgrade\r\nUpgrade: websocket\r\n"
 KEY = base64.b64encode(bytes(16))
@@ -24,7 +25,7 @@ ACCEPT = base64.b64encode(hashlib.sha1(KEY + b"258EAFA5-E914-47DA-95CA-C5AB0DC85
 SWITCH = b"HTTP/1.1 101 Switching Protocols\r\n%sSec-WebSocket-Accept: %s\r\n\r\n" % (UPGRADE, ACCEPT)
 
 H2_PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
-HEADERS, SETTINGS = 1, 4
+DATA, HEADERS, SETTINGS = 0, 1, 4
 ACK, END_STREAM, END_HEADERS = 1, 1, 4
 
 
@@ -41,6 +42,18 @@ def frame(kind: int, flags: int, stream: int, payload: bytes = b"") -> bytes:
     return len(payload).to_bytes(3) + bytes([kind, flags]) + stream.to_bytes(4) + payload
 
 
+def read_h2_body(connection: socket.socket) -> bytes:
+    """Of the only stream."""
+    body = b""
+    with connection.makefile("rb") as stream:
+        while len(head := stream.read(9)) == 9 and len(body) <= len(H2_BODY):
+            payload = stream.read(int.from_bytes(head[:3]))
+            body += payload if head[3] == DATA else b""
+            if head[3] in (DATA, HEADERS) and head[4] & END_STREAM:
+                break
+    return body
+
+
 def indexed_field(line: str) -> bytes:
     """In HPACK, as a browser sends it: the server must keep it in its table. Each part is under 127 bytes."""
     name, value = line.encode().split(b": ", 1)
@@ -53,10 +66,11 @@ def get_page(connection: socket.socket) -> None:
 
 
 def get_page_by_h2(connection: socket.socket) -> None:
-    fields = (":method: GET", ":scheme: https", ":path: /", ":authority: localhost", *FIELDS)
+    fields = (":method: GET", ":scheme: https", ":path: /h2", ":authority: localhost", *FIELDS)
     connection.sendall(H2_PREFACE + frame(SETTINGS, 0, 0)
                        + frame(HEADERS, END_STREAM | END_HEADERS, 1, b"".join(map(indexed_field, fields))))
-    read_through(connection, BODY)  # which fits in one frame
+    if (body := read_h2_body(connection)) != H2_BODY:
+        raise BenchError(f"an idle connection got an unexpected body: {body[:200]!r}")
     connection.sendall(frame(SETTINGS, ACK, 0))
 
 
@@ -108,11 +122,12 @@ def answer_one_by_one(listener: socket.socket) -> None:
         while True:
             connection, _ = listener.accept()
             connection.settimeout(TIMEOUT_SECONDS)
-            if KEY in read_through(connection, b"\r\n\r\n"):
+            if KEY in (head := read_through(connection, b"\r\n\r\n")):
                 tunnels.enter_context(connection).sendall(SWITCH)
             else:
+                body = H2_BODY if head.startswith(b"GET /h2 ") else BODY
                 with connection:
-                    connection.sendall(PAGE)
+                    connection.sendall(PAGE % (len(body), body))
 
 
 @contextlib.contextmanager

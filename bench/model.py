@@ -13,6 +13,14 @@ class Outcome:
     requests: int
     failures: int
     seconds: float
+    received_bytes: int = 0  # where the generator tells
+    gzip_bytes: int = 0  # the mean size of a compressed body
+    fault: str = ""  # what a check of the responses found
+
+    @property
+    def complaint(self) -> str:
+        """Empty if every response was right."""
+        return f"{self.failures:,} requests failed" if self.failures else self.fault
 
 
 @dataclass(frozen=True)
@@ -38,6 +46,9 @@ class Site:
     tls: bool = False  # with HTTP/2 on offer; the folder holds cert.pem and key.pem
     large_bodies: bool = False  # other proxies may be tuned for them; proxyd keeps its defaults
     websockets: bool = False
+    gzip: bool = False
+    files: bool = False  # serve the folder's www/ in place of the origin
+    threads: bool = False  # proxyd's `dispatch: threads`; other proxies ignore it
 
     @property
     def url(self) -> str:
@@ -76,12 +87,53 @@ class Spread:
 
 
 @dataclass(frozen=True)
+class Cost:
+    microseconds: list[float]  # of CPU for a request, in each round
+    fault: str = ""  # the first thing that was wrong with the responses; then the figures mean nothing
+    gzip_bytes: int = 0  # the mean size of a compressed body
+
+    @property
+    def median(self) -> float:
+        return median(self.microseconds)
+
+
+@dataclass(frozen=True)
+class Costs:
+    """What each proxy spent on one load."""
+    seconds: int  # of each turn
+    by_proxy: dict[str, Cost]
+
+    @property
+    def rounds(self) -> int:
+        return len(next(iter(self.by_proxy.values())).microseconds)
+
+    @property
+    def faults(self) -> dict[str, str]:
+        return {name: cost.fault for name, cost in self.by_proxy.items() if cost.fault}
+
+    @property
+    def baseline(self) -> str | None:
+        """The cheapest other proxy that did not fail. Where only proxyd ran, it is the first that ran."""
+        names = [name for name in self.by_proxy if not is_proxyd(name)] or list(self.by_proxy)[:1]
+        return min((name for name in names if name not in self.faults), default=None,
+                   key=lambda name: self.by_proxy[name].median)
+
+    def ratio(self, name: str) -> Spread | None:
+        """To the baseline. The turns of a round are close in time, so it is taken within each round."""
+        baseline = self.baseline
+        if name not in self.by_proxy or name in self.faults or baseline is None:
+            return None
+        rounds = zip(self.by_proxy[name].microseconds, self.by_proxy[baseline].microseconds)
+        return Spread.of([own / other for own, other in rounds])
+
+
+@dataclass(frozen=True)
 class Report:
     method: str  # one line: how the figures were taken
     rows: list[tuple[str, ...]]  # the first names the columns
     passed: bool
     configs: dict[str, str] = field(default_factory=dict)  # by file name
-    ratios: dict[str, Spread] = field(default_factory=dict)  # of CPU per request, by peer
+    costs: Costs | None = None  # where CPU per request is compared
     details: str = ""  # Markdown, to follow the table
 
 

@@ -14,6 +14,8 @@ from pathlib import Path
 from .model import Command
 
 LOAD_CORE, PROXY_CORE = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
+# A system's openssl.cnf may prefer a curve that costs several times as much as the one that browsers use.
+OPENSSL_DEFAULTS = {"OPENSSL_CONF": os.devnull}
 
 
 class BenchError(Exception):
@@ -84,7 +86,7 @@ def serving(command: Command, core: int, url: str, body_bytes: int) -> Iterator[
     """Yields the server's pid once `url` gives a body of the right size."""
     with tempfile.TemporaryFile("w+") as output:
         process = subprocess.Popen(pinned(core, command), stdin=subprocess.DEVNULL, stdout=output,
-                                   stderr=output, start_new_session=True)
+                                   stderr=output, start_new_session=True, env=os.environ | OPENSSL_DEFAULTS)
         try:
             deadline = time.monotonic() + 10
             while not answers(url, body_bytes):

@@ -10,10 +10,12 @@ from typing import Any, TypeVar
 
 from .catalogue import PEERS
 from .model import Load, Site
-from .nginx import origin_command
+from .origin import origin_command
 from .server import LOAD_CORE, PROXY_CORE, free_port, scratch_folder, serving
+from .workloads import Workload, text
 
 Item = TypeVar("Item")
+PAGE = "page"  # the path that loads ask for
 
 
 @dataclass(frozen=True)
@@ -22,16 +24,20 @@ class Proxy:
     site: Site
     pid: int
 
+    @property
+    def url(self) -> str:
+        return self.site.url + PAGE
+
     def load(self, seconds: int) -> Load:
-        return Load(self.site.url, LOAD_CORE, seconds)
+        return Load(self.url, LOAD_CORE, seconds)
 
 
-def neutral_config(text: str, site: Site) -> str:
+def neutral_config(config: str, site: Site) -> str:
     """The same from run to run: paths are relative, the proxy is on 8080 and the origin on 9000."""
     ports = {str(site.port): "8080", str(site.origin_port): "9000"}
-    text = re.sub(r'(127\.0\.0\.1:|"port": )(\d+)', lambda found: found[1] + ports.get(found[2], found[2]),
-                  text.replace(f"{site.folder}/", ""))
-    return "".join(f"{line.rstrip()}\n" for line in text.splitlines() if line.strip())
+    config = re.sub(r'(127\.0\.0\.1:|"port": )(\d+)', lambda found: found[1] + ports.get(found[2], found[2]),
+                    config.replace(f"{site.folder}/", ""))
+    return "".join(f"{line.rstrip()}\n" for line in config.splitlines() if line.strip())
 
 
 def in_turns(items: list[Item], rounds: int) -> Iterator[list[Item]]:
@@ -56,10 +62,10 @@ class Stage(contextlib.ExitStack):
         self._body_bytes = body_bytes
         self._certificate: Path | None = None
 
-    def start_origin(self, connections: int = 4096) -> int:
+    def start_origin(self, workload: Workload) -> int:
         """Returns its port. Each proxy gets its own, as one would lack the descriptors for all the pools."""
         port = free_port()
-        command = origin_command(self.enter_context(scratch_folder()), port, self._body_bytes, connections)
+        command = origin_command(self.enter_context(scratch_folder()), port, workload)
         self.enter_context(serving(command, LOAD_CORE, f"http://127.0.0.1:{port}/", self._body_bytes))
         return port
 
@@ -69,10 +75,19 @@ class Stage(contextlib.ExitStack):
         site = Site(free_port(), origin_port, folder, self._programs, **settings)
         if site.tls:
             shutil.copytree(self._certificate_folder(), folder, dirs_exist_ok=True)
+        if site.files:
+            (folder / "www").mkdir()
+            (folder / "www" / PAGE).write_bytes(text(self._body_bytes))
         command = PEERS[name].prepare(site)
         config = Path(command[-1])
         self.configs[name + config.suffix] = neutral_config(config.read_text(), site)
-        return Proxy(name, site, self.enter_context(serving(command, PROXY_CORE, site.url, self._body_bytes)))
+        pid = self.enter_context(serving(command, PROXY_CORE, site.url + PAGE, self._body_bytes))
+        return Proxy(name, site, pid)
+
+    def start_for(self, workload: Workload, name: str, connections: int) -> Proxy:
+        """Starts a proxy and its origin."""
+        origin_port = self.start_origin(workload)
+        return self.start_proxy(name, origin_port, connections=connections, **workload.settings)
 
     def _certificate_folder(self) -> Path:
         if self._certificate is None:

@@ -11,6 +11,8 @@ def prepare(site: Site) -> Command:
         raise BenchError("h2o 2.2 cannot balance over several servers")
     tls = {"certificate-file": f"{site.folder}/cert.pem", "key-file": f"{site.folder}/key.pem",
            "ocsp-update-interval": 0}
+    action = ({"file.dir": f"{site.folder}/www"} if site.files
+              else {"proxy.reverse.url": f"http://{site.origins[0]}/"})
     config = site.folder / "h2o.conf"
     config.write_text(json.dumps({
         "num-threads": site.workers,
@@ -21,7 +23,7 @@ def prepare(site: Site) -> Command:
         "proxy.preserve-host": "ON",
         "proxy.timeout.keepalive": 60_000,
         "proxy.websocket": "ON" if site.websockets else "OFF",
-        "hosts": {"default": {"paths": {"/": {"proxy.reverse.url": f"http://{site.origins[0]}/"}}}},
+        "hosts": {"default": {"paths": {"/": action}}},
     }, indent=2))
     return [shutil.which("h2o") or "/usr/bin/h2o", "-c", config]
 

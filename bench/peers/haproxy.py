@@ -3,9 +3,17 @@ from functools import partial
 
 from ..model import Command, Peer, Site
 
+# As proxyd does by default: drop requests whose clients have left, and try another server. These cost CPU,
+# since HAProxy copies each request that it may retry, so it has them only where a scenario depends on them.
+RESILIENCE = """option abortonclose
+  option redispatch 1
+  retries 2
+  retry-on conn-failure empty-response
+  balance leastconn"""
+
 
 def prepare(site: Site, tuning: str = "", option: str = "") -> Command:
-    """With proxyd's default timeouts and retries, and dropping requests whose clients have left."""
+    """With proxyd's default timeouts."""
     limit = f"maxconn {site.slots}" if site.slots else ""
     full = f"http-request return status 503 if {{ queue ge {site.queue_size} }}" if site.slots else ""
     servers = "\n  ".join(f"server s{number} {origin} {limit}" for number, origin in enumerate(site.origins))
@@ -24,12 +32,8 @@ listen site
   {option}
   option forwardfor
   http-request set-header X-Forwarded-Proto {"https" if site.tls else "http"}
-  option abortonclose
-  option redispatch 1
-  retries 2
-  retry-on conn-failure empty-response
   http-reuse always
-  balance leastconn
+  {RESILIENCE if site.slots or site.more_origin_ports else ""}
   timeout client 30s
   timeout connect 5s
   timeout server 60s

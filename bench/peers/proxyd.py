@@ -5,10 +5,11 @@ from functools import partial
 from ..model import Command, Peer, Site
 
 
-def prepare(site: Site, io: str = "auto", dispatch: str = "loop", order: str = "adaptive",
-            **sections: object) -> Command:
+def prepare(site: Site, io: str = "auto", order: str = "adaptive", **sections: object) -> Command:
     """`sections` replace the top-level keys of the same names."""
     tls = {"certificates": [{"cert": "cert.pem", "key": "key.pem"}]} if site.tls else False
+    dispatch = "threads" if site.threads else "loop"
+    route: dict[str, object] = {"files": f"{site.folder}/www"} if site.files else {"backend": "origin"}
     config = site.folder / "proxyd.yaml"
     config.write_text(json.dumps({
         "workers": site.workers,
@@ -19,7 +20,7 @@ def prepare(site: Site, io: str = "auto", dispatch: str = "loop", order: str = "
         "listeners": [{"address": f"127.0.0.1:{site.port}", "tls": tls}],
         "backends": {"origin": {"servers": site.origins, "dispatch": dispatch, "slots": site.slots or "off",
                                 "queue": {"size": site.queue_size, "order": order}}},
-        "routes": [{"backend": "origin"}],
+        "routes": [route | ({"compress": True} if site.gzip else {})],
         **sections,
     }, indent=2))
     return [site.programs / "proxyd", "-c", config]
@@ -27,7 +28,7 @@ def prepare(site: Site, io: str = "auto", dispatch: str = "loop", order: str = "
 
 def with_threads(site: Site) -> Command:
     """Every client may wait for a thread. The default queue would refuse most of a crowd."""
-    return prepare(site, dispatch="threads", thread_pools={"backend": {"queue": site.connections}})
+    return prepare(replace(site, threads=True), thread_pools={"backend": {"queue": site.connections}})
 
 
 def with_limits(site: Site) -> Command:

@@ -2,10 +2,12 @@ import subprocess
 from collections.abc import Iterable
 from dataclasses import replace
 
-from ..cpu import OURS, CpuComparison, Sample, cpu_scenario
+from ..cpu import CpuComparison, Sample
 from ..h2load import h2load_command, parse_report
+from ..model import Scenario
 from ..server import cpu_seconds
 from ..stage import Proxy
+from ..workloads import WORKLOADS, Workload
 
 CLIENTS = 8000
 # Each client may have a connection to the origin, and nginx closes idle ones when it is nearly full.
@@ -43,9 +45,10 @@ def steady_turn(proxy: Proxy, seconds: int) -> Sample:
     return Sample(replace(outcome, failures=outcome.failures + absent), spent)
 
 
-def play(proxies: list[Proxy], seconds: int) -> list[Sample]:
+def play(_: Workload, proxies: list[Proxy], seconds: int) -> list[Sample]:
     return [steady_turn(proxy, seconds) for proxy in proxies]
 
 
-SCENARIO = cpu_scenario(f"1 KiB responses on {CLIENTS:,} active connections",
-                        CpuComparison(play, connections=ROOM), ("nginx", *OURS), seconds=2, rounds=3)
+SCENARIO = Scenario(f"1 KiB responses on {CLIENTS:,} active connections",
+                    ("nginx", "proxyd-io_uring", "proxyd-epoll", "proxyd-threads"),
+                    CpuComparison(WORKLOADS["small"], play, ROOM).run, seconds=2, rounds=3)

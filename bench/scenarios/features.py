@@ -1,9 +1,11 @@
-from ..cpu import CpuComparison, cpu_scenario, whole_turns
-from ..wrk import wrk
+from ..cpu import CpuComparison
+from ..model import Scenario
+from ..workloads import WORKLOADS
 
-SCENARIO = cpu_scenario(
+SCENARIO = Scenario(
     "what an access log in a file adds to `small`, and what per-IP limits with slots add",
-    CpuComparison(whole_turns(lambda load: wrk(load, "--connections=128"))),
-    peers=("proxyd", "proxyd-log-combined", "proxyd-log-json", "proxyd-limits"),
+    ("proxyd", "proxyd-log-combined", "proxyd-log-json", "proxyd-limits"),
+    CpuComparison(WORKLOADS["small"]).run,
+    seconds=1,
     rounds=7,  # The differences are small beside the noise.
 )

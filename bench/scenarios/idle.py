@@ -5,12 +5,12 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import dataclass
 
 from ..idlers import BODY, KINDS, Kind, count_open, holding_origin
-from ..model import Report, Scenario, positive
+from ..model import Report, Scenario, is_proxyd, positive
 from ..server import proportional_bytes
 from ..stage import Stage
 
 COLUMNS = ("Kind", "Proxy", "Opened", "Still open", "Bytes each", "MiB before", "MiB in all")
-SETTLING_SECONDS = 1
+SETTLING_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -21,10 +21,13 @@ class Trial:
     bytes_after: int
     configs: dict[str, str]
 
+    @property
+    def bytes_each(self) -> float:
+        return (self.bytes_after - self.bytes_before) / self.opened
+
     def cells(self) -> tuple[str, ...]:
-        each = (self.bytes_after - self.bytes_before) / self.opened
-        return (f"{self.opened:,}", f"{self.held:,}", f"{each:,.0f}", f"{self.bytes_before / 2**20:.1f}",
-                f"{self.bytes_after / 2**20:.1f}")
+        return (f"{self.opened:,}", f"{self.held:,}", f"{self.bytes_each:,.0f}",
+                f"{self.bytes_before / 2**20:.1f}", f"{self.bytes_after / 2**20:.1f}")
 
 
 def wanted(kind: Kind, options: Namespace) -> int:
@@ -47,16 +50,26 @@ def measure(peer: str, kind: Kind, options: Namespace) -> Trial:
     return trial
 
 
+def missed_targets(trials: dict[tuple[str, str], Trial]) -> list[str]:
+    """There are none to miss unless nginx ran too."""
+    nginx = trials.get(("h2", "nginx"))
+    return [f"{peer} misses its target: an HTTP/2 connection must take less than in nginx."
+            for (kind, peer), trial in trials.items()
+            if nginx and kind == "h2" and is_proxyd(peer) and trial.bytes_each >= nginx.bytes_each]
+
+
 def run(peers: list[str], options: Namespace) -> Report:
     trials = {(name, peer): measure(peer, kind, options) for name, kind in KINDS.items() for peer in peers}
     fewer = any(trial.opened < wanted(KINDS[name], options) for (name, _), trial in trials.items())
+    missed = missed_targets(trials)
     return Report(
         f"PSS of all the proxy's processes, with connections that made one request each: {options.idle:,} "
         f"without TLS and {options.idle_tls:,} with it"
         + (", or fewer where the limit on descriptors requires it" if fewer else ""),
         [COLUMNS, *((*names, *trial.cells()) for names, trial in trials.items())],
-        all(trial.held == trial.opened for trial in trials.values()),
-        {f"{kind}-{name}": text for (kind, _), each in trials.items() for name, text in each.configs.items()})
+        all(trial.held == trial.opened for trial in trials.values()) and not missed,
+        {f"{kind}-{name}": text for (kind, _), each in trials.items() for name, text in each.configs.items()},
+        details="\n".join(missed))
 
 
 def add_options(parser: ArgumentParser) -> None:

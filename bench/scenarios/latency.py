@@ -4,8 +4,10 @@ from statistics import median
 from ..model import Report, Scenario, Spread
 from ..stage import Stage, in_turns
 from ..steady import Timings, steady_requests
+from ..workloads import WORKLOADS
 from ..wrk import wrk
 
+SMALL = WORKLOADS["small"]
 ROOM = 16384  # connections
 COLUMNS = ("Proxy", "p50 ms", "p99 ms", "Range", "Requests/s", "Milliseconds with a request", "Failed")
 
@@ -20,9 +22,8 @@ def cells(turns: list[Timings]) -> tuple[str, ...]:
 
 def run(peers: list[str], options: Namespace) -> Report:
     results: dict[str, list[Timings]] = {name: [] for name in peers}
-    with Stage(options.bin, 1024) as stage:
-        proxies = [stage.start_proxy(name, stage.start_origin(ROOM), connections=ROOM)
-                   for name in dict.fromkeys(("nginx", *peers))]
+    with Stage(options.bin, SMALL.body_bytes) as stage:
+        proxies = [stage.start_for(SMALL, name, ROOM) for name in dict.fromkeys(("nginx", *peers))]
         loads = {proxy.name: proxy.load(options.seconds) for proxy in proxies}
         flat_out = wrk(loads["nginx"], "--connections=128")
         most = flat_out.requests / flat_out.seconds

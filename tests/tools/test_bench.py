@@ -1,15 +1,13 @@
 import math
 import socket
-from xml.etree import ElementTree
 
 import pytest
 from bench import h2load
 from bench.catalogue import PEERS
-from bench.chart import chart
-from bench.cpu import Sample, choose_baseline, row
-from bench.model import Outcome, Site, Spread
+from bench.model import Outcome, Site
 from bench.paced import Latencies
 from bench.scenarios.growth import Cost, Series, by_host, judge
+from bench.scenarios.idle import Trial, missed_targets
 from bench.server import BenchError
 from bench.slowhttptest import count_connections
 from bench.stage import neutral_config
@@ -39,18 +37,13 @@ requests: 1003 total, 1003 started, 1003 done, 1000 succeeded, 3 failed, 1 error
         h2load.parse_report(report, "h2")
 
 
-def samples(*seconds):
-    return [Sample(Outcome(1_000_000, 0, 10), cpu) for cpu in seconds]
-
-
-def test_the_baseline_is_the_cheapest_other_proxy():
-    assert choose_baseline({"nginx": samples(1, 9, 9), "h2o": samples(8), "proxyd": samples(2)}) == "h2o"
-    assert choose_baseline({"proxyd": samples(2), "proxyd-limits": samples(1)}) == "proxyd"
-
-
-def test_the_ratio_compares_samples_of_the_same_round():
-    cells = row("proxyd", samples(2, 9, 3), baseline=samples(4, 10, 12))
-    assert cells == ("proxyd", "3.00", "2.00 to 9.00", "0.50", "0.25 to 0.90", "100,000", "30%", "0")
+def test_h2load_gives_the_bytes_of_bodies_and_a_redirect_is_a_failure():
+    report = """Application protocol: h2
+finished in 2.00s, 500.00 req/s, 1.01MB/s
+requests: 1000 total, 1000 started, 1000 done, 1000 succeeded, 0 failed, 0 errored, 0 timeout
+status codes: 993 2xx, 7 3xx, 0 4xx, 0 5xx
+traffic: 1.01MB (1060000) total, 8.79KB (9000) headers (space savings 90.00%), 1000.00KB (1024000) data"""
+    assert h2load.parse_report(report, "h2") == Outcome(1000, failures=7, seconds=2, received_bytes=1024000)
 
 
 def test_a_failed_request_counts_as_the_slowest():
@@ -88,12 +81,11 @@ def test_a_published_config_is_the_same_from_any_folder_and_ports(peer, tmp_path
     assert "8080" in text and "127.0.0.1:9000" in text and str(tmp_path) not in text
 
 
-def test_bars_are_in_proportion_and_one_that_is_cut_short_says_so():
-    ratios = {"a<b": Spread(1, 1, 1), "proxyd": Spread(0.5, 0.4, 0.6), "slow": Spread(9, 8, 10)}
-    svg = ElementTree.fromstring(chart({"load": ratios}))
-    unit, half, cut = (float(bar.get("width")) for bar in svg.findall("{*}g/{*}rect"))
-    assert (half / unit, cut / unit) == (0.5, 2.5)
-    assert {"a<b", "0.50", "» 9.00"} <= set(svg.itertext())
+def test_an_idle_http2_connection_must_take_less_than_in_nginx():
+    def missed(**sizes):
+        return missed_targets({("h2", peer): Trial(10, 10, 0, size, {}) for peer, size in sizes.items()})
+
+    assert missed(nginx=200, proxyd=200) and not missed(nginx=200, proxyd=199) and not missed(proxyd=200)
 
 
 def test_growth_fails_what_is_quadratic_or_should_be_flat():

@@ -1,0 +1,46 @@
+"""Builds origin.cpp, and writes the response that it is to give."""
+import atexit
+import shutil
+import subprocess
+import tempfile
+from functools import cache
+from pathlib import Path
+
+from .model import Command
+from .server import BenchError
+from .workloads import Workload
+
+CHUNK_BYTES = 4096
+
+
+@cache
+def origin_program() -> Path:
+    """It is compiled here so that `--bin` can name any build of proxyd, such as an installed one."""
+    folder = Path(tempfile.mkdtemp(prefix="proxyd-bench-"))
+    atexit.register(shutil.rmtree, folder)
+    result = subprocess.run(["c++", "-std=c++20", "-O2", "-o", folder / "origin",
+                             Path(__file__).with_name("origin.cpp")], capture_output=True, text=True)
+    if result.returncode != 0:
+        raise BenchError(f"the origin does not compile: {result.stderr.strip()}")
+    return folder / "origin"
+
+
+def in_chunks(body: bytes) -> bytes:
+    pieces = [body[start:start + CHUNK_BYTES] for start in range(0, len(body), CHUNK_BYTES)]
+    return b"".join(b"%x\r\n%s\r\n" % (len(piece), piece) for piece in [*pieces, b""])
+
+
+def response(workload: Workload) -> bytes:
+    lines = ["HTTP/1.1 200 OK", "Server: origin", "Date: Thu, 01 Jan 2026 00:00:00 GMT",
+             "Content-Type: application/json", "Cache-Control: no-store",
+             "Transfer-Encoding: chunked" if workload.chunked else f"Content-Length: {workload.body_bytes}",
+             *(["Connection: close"] if workload.origin_closes else []), ""]
+    head = "".join(f"{line}\r\n" for line in lines).encode()
+    return head + (in_chunks(workload.body) if workload.chunked else workload.body)
+
+
+def origin_command(folder: Path, port: int, workload: Workload) -> Command:
+    (folder / "response").write_bytes(response(workload))
+    (folder / "upload").write_bytes(workload.upload)
+    return [origin_program(), str(port), "close" if workload.origin_closes else "keep", folder / "response",
+            folder / "upload"]

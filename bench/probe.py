@@ -90,7 +90,6 @@ def connect(url: SplitResult, protocol: str) -> socket.socket:
         return connection
     context = trusting_context()
     context.set_alpn_protocols([protocol])
-    context.set_ecdh_curve("X25519")  # A system's default may be far dearer for the proxy.
     return context.wrap_socket(connection)
 
 

@@ -68,6 +68,7 @@ def trusting_context() -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = False
     context.verify_mode = ssl.CERT_NONE
+    context.set_ecdh_curve("prime256v1")  # A system may prefer a curve that costs the proxy far more.
     return context
 
 

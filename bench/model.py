@@ -115,8 +115,8 @@ class Costs:
     def baseline(self) -> str | None:
         """The cheapest other proxy that did not fail. Where only proxyd ran, it is the first that ran."""
         names = [name for name in self.by_proxy if not is_proxyd(name)] or list(self.by_proxy)[:1]
-        return min((name for name in names if name not in self.faults), default=None,
-                   key=lambda name: self.by_proxy[name].median)
+        passed = [name for name in names if name not in self.faults]
+        return min(passed, key=lambda name: self.by_proxy[name].median) if passed else None
 
     def ratio(self, name: str) -> Spread | None:
         """To the baseline. The turns of a round are close in time, so it is taken within each round."""

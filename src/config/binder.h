@@ -22,8 +22,9 @@ struct Section;
 
 // What binding needs besides the tree. It travels with the tree, so that workers get the same result.
 struct Context {
-  std::string folder;       // where relative paths start; absolute
-  bool reads_files = true;  // false in a worker, which has only the attachments that it was sent
+  std::string folder;          // where relative paths start; absolute
+  bool reads_files = true;     // false in a worker, which has only the attachments that it was sent
+  bool wants_warnings = true;  // false in a worker, since the master has given them
   std::map<std::string, std::shared_ptr<const std::string>> attachments;  // by path
   Redactor redactor;                                                      // filled by binding, and not sent
 };

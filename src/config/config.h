@@ -199,6 +199,9 @@ struct Config {
   std::vector<JobQueue> jobs;
   Route route_defaults;
   std::vector<Route> routes;
+
+  // Frees the routes, which are most of a large config, in a process that serves no requests.
+  void drop_routes() { routes = std::vector<Route>(); }
 };
 
 }  // namespace proxyd::config

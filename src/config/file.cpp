@@ -4,6 +4,8 @@
 #include <iconv.h>
 #include <sys/stat.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdint>
 
@@ -59,11 +61,12 @@ Result<std::string> read_file(const std::string& path, std::string_view name) {
   if (!file) return failure(errno);
 
   std::string bytes;
-  std::string block(64 * kKiB, '\0');
+  bytes.reserve(std::min<size_t>(status.st_size, kMaxFileBytes));
+  std::array<char, 16 * kKiB> block;
   while (bytes.size() <= kMaxFileBytes) {
     const ssize_t count = ::read(file.get(), block.data(), block.size());
     if (count == 0) break;
-    if (count > 0) bytes.append(block, 0, count);
+    if (count > 0) bytes.append(block.data(), count);
     if (count < 0 && errno != EINTR) return failure(errno);
   }
   return bytes;

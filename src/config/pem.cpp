@@ -1,6 +1,5 @@
 #include "config/pem.h"
 
-#include <openssl/decoder.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
 #include <openssl/ssl.h>
@@ -11,13 +10,12 @@
 #include <unordered_map>
 #include <vector>
 
+#include "config/der_decoder.h"
 #include "core/base/owned.h"
 #include "core/base/text.h"
 
 namespace proxyd::config {
 namespace {
-
-using PrivateKey = Owned<EVP_PKEY, EVP_PKEY_free>;
 
 struct Block {
   bool is_certificate() const { return label.ends_with("CERTIFICATE"); }
@@ -27,10 +25,6 @@ struct Block {
   bool is_encrypted = false;
   std::string der;
 };
-
-const unsigned char* bytes_of(const std::string& text) {
-  return reinterpret_cast<const unsigned char*>(text.data());
-}
 
 // Also empties OpenSSL's queue of errors.
 std::string take_openssl_reason() {
@@ -95,47 +89,45 @@ Error explain_refusal(const Attachment& file, const X509& certificate, std::stri
 }  // namespace
 
 struct PemInspector::State {
-  Result<std::vector<X509*>> certificates_in(const Attachment& file, std::string_view advice_if_key);
-  PrivateKey decode_key(const std::string& der);
+  using Certificates = std::vector<std::shared_ptr<X509>>;
+
+  Result<Certificates> certificates_in(const Attachment& file, std::string_view advice_if_key);
+  std::shared_ptr<X509> decode_issuer(const std::string& der);
 
   // This context never makes a connection. It only applies this system's security level.
   Owned<SSL_CTX, SSL_CTX_free> context{SSL_CTX_new(TLS_server_method())};
-  // Making a decoder costs far more than using it.
-  EVP_PKEY* decoded_key = nullptr;
-  Owned<OSSL_DECODER_CTX, OSSL_DECODER_CTX_free> key_decoder{OSSL_DECODER_CTX_new_for_pkey(
-      &decoded_key, "DER", nullptr, nullptr, EVP_PKEY_KEYPAIR, nullptr, nullptr)};
-  std::unordered_map<std::string, Owned<X509, X509_free>> by_der;
-  std::unordered_map<std::string, const X509*> leaves;    // by path
+  KeyDecoder key_decoder;
+  std::unordered_map<std::string, std::shared_ptr<X509>> issuers;  // by their DER
+  // The first certificate of the last chain that passed, and its file.
+  std::shared_ptr<X509> leaf;
+  std::string leaf_path;
   std::unordered_map<std::string, Result<>> authorities;  // by path
 };
 
-Result<std::vector<X509*>> PemInspector::State::certificates_in(const Attachment& file,
-                                                                std::string_view advice_if_key) {
+Result<PemInspector::State::Certificates> PemInspector::State::certificates_in(
+    const Attachment& file, std::string_view advice_if_key) {
   const Result<std::vector<Block>> blocks = read_blocks(file);
   if (!blocks) return blocks.error();
-  std::vector<X509*> found;
+  Certificates found;
   for (const Block& block : *blocks) {
     if (!block.is_certificate()) continue;
-    auto& certificate = by_der[block.der];
-    const unsigned char* der = bytes_of(block.der);
-    if (!certificate) certificate.reset(d2i_X509_AUX(nullptr, &der, static_cast<long>(block.der.size())));
+    std::shared_ptr<X509> certificate =
+        found.empty() ? decode_certificate(block.der) : decode_issuer(block.der);
     if (!certificate) {
       return Error{concat("certificate ", found.size() + 1, " in ", file.path,
                           " is damaged: ", take_openssl_reason())};
     }
-    found.push_back(certificate.get());
+    found.push_back(std::move(certificate));
   }
   if (!found.empty()) return found;
   return Error{concat(file.path, " has no certificate",
                       std::ranges::any_of(*blocks, &Block::is_key) ? advice_if_key : "")};
 }
 
-PrivateKey PemInspector::State::decode_key(const std::string& der) {
-  const unsigned char* bytes = bytes_of(der);
-  size_t size = der.size();
-  OSSL_DECODER_from_data(key_decoder.get(), &bytes, &size);
-  ERR_clear_error();
-  return PrivateKey(std::exchange(decoded_key, nullptr));
+std::shared_ptr<X509> PemInspector::State::decode_issuer(const std::string& der) {
+  std::shared_ptr<X509>& issuer = issuers[der];
+  if (!issuer) issuer = decode_certificate(der);
+  return issuer;
 }
 
 PemInspector::PemInspector() : state_(std::make_unique<State>()) {}
@@ -147,14 +139,15 @@ Result<PemInspector::Validity> PemInspector::inspect_chain(const Attachment& fil
   if (context == nullptr) return Error{concat("OpenSSL cannot start: ", take_openssl_reason())};
   const auto chain = state_->certificates_in(file, ", but a private key: are `cert` and `key` swapped?");
   if (!chain) return chain.error();
-  X509* leaf = chain->front();
+  X509* leaf = chain->front().get();
   if (SSL_CTX_use_certificate(context, leaf) != 1) return explain_refusal(file, *leaf, "the certificate");
   SSL_CTX_clear_chain_certs(context);
   for (size_t i = 1; i < chain->size(); ++i) {
-    if (SSL_CTX_add1_chain_cert(context, (*chain)[i]) != 1)
+    if (SSL_CTX_add1_chain_cert(context, (*chain)[i].get()) != 1)
       return explain_refusal(file, *(*chain)[i], concat("certificate ", i + 1));
   }
-  state_->leaves[file.path] = leaf;
+  state_->leaf = chain->front();
+  state_->leaf_path = file.path;
   return Validity{time_of(X509_get0_notBefore(leaf)), time_of(X509_get0_notAfter(leaf))};
 }
 
@@ -171,11 +164,11 @@ Result<> PemInspector::inspect_key(const Attachment& file, const Attachment& cha
     return Error{concat(file.path,
                         " is encrypted, and proxyd asks for no passphrase: decrypt it with `openssl pkey`")};
   }
-  const PrivateKey key = state_->decode_key(block->der);
+  const PrivateKeyPtr key = state_->key_decoder.decode(block->der);
   if (!key)
     return Error{concat("the key in ", file.path, " is damaged, or of a kind that OpenSSL cannot read")};
-  const auto leaf = state_->leaves.find(chain.path);
-  if (leaf == state_->leaves.end() || X509_check_private_key(leaf->second, key.get()) == 1) return {};
+  if (chain.path != state_->leaf_path || X509_check_private_key(state_->leaf.get(), key.get()) == 1)
+    return {};
   ERR_clear_error();
   return Error{concat("the key in ", file.path, " does not match the first certificate in ", chain.path)};
 }

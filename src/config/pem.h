@@ -8,7 +8,7 @@
 
 namespace proxyd::config {
 
-// Checks PEM files as OpenSSL will when a worker loads them. It caches what it has decoded, since thousands
+// Checks PEM files as OpenSSL will when a worker loads them. It decodes each issuer once, since thousands
 // of certificates may share a few chains. Error messages never contain a file's bytes.
 class PemInspector {
  public:
@@ -22,7 +22,7 @@ class PemInspector {
 
   // Checks a certificate followed by its chain, and returns the dates of the first certificate.
   Result<Validity> inspect_chain(const Attachment& file);
-  // Checks a private key. It is compared with `chain` only if `chain` has passed inspect_chain().
+  // Checks a private key. It is compared with `chain` only if `chain` has just passed inspect_chain().
   Result<> inspect_key(const Attachment& file, const Attachment& chain);
   Result<> inspect_authorities(const Attachment& file);
 

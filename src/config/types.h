@@ -128,6 +128,7 @@ Type<std::optional<T>> auto_or(Type<T> type) {
 template <class T>
 Type<std::vector<T>> list_of(Type<T> type) {
   return {{"list", type.shape.section, "[]"}, [type](Binder& binder, const Node& node, std::vector<T>& list) {
+            list.reserve(list.size() + node.items.size());
             for (const Node* item : items_of(node)) type.read(binder, *item, list.emplace_back());
           }};
 }

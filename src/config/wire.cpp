@@ -5,6 +5,8 @@
 // A number has seven bits in each byte, lowest first; the top bit says that more follow.
 #include "config/wire.h"
 
+#include <algorithm>
+
 #include "config/load.h"
 #include "config/schema.h"
 
@@ -16,6 +18,7 @@ using Kind = Node::Kind;
 constexpr std::string_view kMagic = "proxyd config 1\n";
 // The loader adds flags and defaults to a tree that may already be at its bound.
 constexpr size_t kMaxWireNodes = kMaxNodes + 1000;
+constexpr size_t kUsualMostChildren = 32;
 
 void put_number(std::string& wire, size_t number) {
   for (; number >= 0x80; number >>= 7U) wire += static_cast<char>(number | 0x80U);
@@ -63,7 +66,11 @@ class Reader {
     read->kind = static_cast<Kind>(kind);
     if (read->kind == Kind::scalar) read->text = text();
     if (read->kind == Kind::null || read->kind == Kind::scalar) return read;
-    for (size_t left = number(); left > 0 && sound_; --left) {
+    size_t left = number();
+    // A damaged count must not reserve much.
+    const size_t expected = std::min(left, kUsualMostChildren);
+    read->kind == Kind::list ? read->items.reserve(expected) : read->entries.reserve(expected);
+    for (; left > 0 && sound_; --left) {
       if (read->kind == Kind::list) {
         read->items.push_back(node(depth + 1));
       } else {
@@ -128,7 +135,7 @@ std::string to_wire(const Node& root, const Context& context) {
 Result<Config> from_wire(const Schema& schema, std::string_view wire) {
   if (!wire.starts_with(kMagic)) return Error{"the serialised config is in an unknown format"};
   Reader reader(wire.substr(kMagic.size()));
-  Context context{.folder = reader.text(), .reads_files = false};
+  Context context{.folder = reader.text(), .reads_files = false, .wants_warnings = false};
   const NodePtr root = reader.node(1);
   while (reader.has_more()) {
     std::string path = reader.text();

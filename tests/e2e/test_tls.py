@@ -4,11 +4,12 @@ import os
 import shutil
 import socket
 import ssl
+import subprocess
 
 import pytest
 
 from harness import LOOP_DISPATCH, Client, free_port, replies, request, response
-from harness.certificates import Authority
+from harness.certificates import Authority, Certificate
 
 pytestmark = LOOP_DISPATCH
 
@@ -86,6 +87,19 @@ def test_bodies_cross_whole_under_a_chain_that_verifies(serve, ca, folder, backe
         client.send(request("GET", "/1") + request("GET", "/2"))
         assert [client.read_response().body for _ in range(2)] == [b"/1", b"/2"]
     assert backend.requests[0]["X-Forwarded-Proto"] == "https"
+
+
+@BOTH_VERSIONS
+@pytest.mark.parametrize("kind, form", [
+    ("ed25519", "pkey"), ("rsa-pss -pkeyopt rsa_keygen_bits:2048", "pkey"), ("rsa:2048", "pkey -traditional"),
+    ("ec -pkeyopt ec_paramgen_curve:P-384", "pkey -traditional")])
+def test_each_kind_and_form_of_key_serves(serve, folder, version, kind, form):
+    for command in (f"req -x509 -noenc -subj /CN=a.test -out a.pem -keyout made.key -newkey {kind}",
+                    f"{form} -in made.key -out a.key"):
+        subprocess.run(["openssl", *command.split()], cwd=folder, check=True, capture_output=True)
+    der = ssl.PEM_cert_to_DER_cert((folder / "a.pem").read_text())
+    proxy = serve(Certificate(folder / "a.pem", folder / "a.key", der))
+    assert shown(proxy, "a.test", context(version)) == der
 
 
 def test_the_name_chooses_the_certificate(serve, ca):

@@ -96,7 +96,7 @@ Type<Route> route_type(Modules modules, const Section& options) {
 void check_routes(Binder& binder, const Node& node, const std::vector<Route>& routes) {
   if (routes.empty())
     binder.mistake(node.at, "at least one route is needed, such as `- backend: 127.0.0.1:8000`");
-  warn_of_shadowed_routes(binder, node, routes);
+  if (binder.context().wants_warnings) warn_of_shadowed_routes(binder, node, routes);
 }
 
 }  // namespace

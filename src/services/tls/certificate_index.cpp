@@ -1,12 +1,13 @@
 #include "services/tls/certificate_index.h"
 
-#include <openssl/decoder.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
 #include <algorithm>
+#include <optional>
 
+#include "config/der_decoder.h"
 #include "core/base/owned.h"
 #include "core/base/text.h"
 
@@ -16,16 +17,14 @@ namespace {
 void free_chain(STACK_OF(X509) * chain) { sk_X509_pop_free(chain, X509_free); }
 void free_bytes(unsigned char* bytes) { OPENSSL_free(bytes); }
 
-using CertificatePtr = Owned<X509, X509_free>;
-using KeyPtr = Owned<EVP_PKEY, EVP_PKEY_free>;
 using BioPtr = Owned<BIO, BIO_free>;
 
 }  // namespace
 
 struct CertifiedKey {
-  CertificatePtr leaf;
+  config::X509Ptr leaf;
   Owned<STACK_OF(X509), free_chain> chain{sk_X509_new_null()};
-  KeyPtr key;
+  config::PrivateKeyPtr key;
 };
 
 namespace {
@@ -35,6 +34,16 @@ int no_passphrase(char* /*room*/, int /*size*/, int /*writing*/, void* /*argumen
 
 BioPtr read_from(std::string_view bytes) {
   return BioPtr(BIO_new_mem_buf(bytes.data(), static_cast<int>(bytes.size())));
+}
+
+// Returns the DER of the next block that has this label, or one that OpenSSL takes for the same.
+std::optional<std::string> next_block(BIO* input, const char* label) {
+  unsigned char* bytes = nullptr;
+  long size = 0;
+  if (PEM_bytes_read_bio(&bytes, &size, nullptr, label, input, no_passphrase, nullptr) != 1)
+    return std::nullopt;
+  const Owned<unsigned char, free_bytes> der(bytes);
+  return std::string(bytes, bytes + size);
 }
 
 bool use(SSL& ssl, const CertifiedKey& certified) {
@@ -62,8 +71,7 @@ std::vector<std::string> names_of(const X509& certificate) {
                     : name_from(X509_NAME_ENTRY_get_data(X509_NAME_get_entry(subject, index)))};
 }
 
-// Parses certificates and keys. OpenSSL 3.0 spends most of its parsing time on setting up a decoder, so all
-// keys share one decoder, and an intermediate is parsed once however many chains contain it.
+// Parses certificates and keys. An intermediate is parsed once, however many chains contain it.
 class CertificateReader : Pinned {
  public:
   Result<std::shared_ptr<const CertifiedKey>> read(const config::Certificate& files) {
@@ -80,14 +88,11 @@ class CertificateReader : Pinned {
  private:
   bool read_chain(std::string_view pem, CertifiedKey& certified) {
     const BioPtr input = read_from(pem);
-    certified.leaf.reset(PEM_read_bio_X509_AUX(input.get(), nullptr, no_passphrase, nullptr));
+    if (const auto der = next_block(input.get(), PEM_STRING_X509_TRUSTED))
+      certified.leaf = config::decode_certificate(*der);
     if (!certified.leaf) return false;
-    unsigned char* bytes = nullptr;
-    long size = 0;
-    while (PEM_bytes_read_bio(&bytes, &size, nullptr, PEM_STRING_X509, input.get(), no_passphrase, nullptr) ==
-           1) {
-      const Owned<unsigned char, free_bytes> der(bytes);
-      X509* issuer = parse_intermediate(der.get(), size);
+    while (const auto der = next_block(input.get(), PEM_STRING_X509)) {
+      X509* issuer = parse_intermediate(*der);
       if (issuer == nullptr || X509_add_cert(certified.chain.get(), issuer, X509_ADD_FLAG_UP_REF) != 1)
         return false;
     }
@@ -96,26 +101,24 @@ class CertificateReader : Pinned {
     return true;
   }
 
-  X509* parse_intermediate(const unsigned char* der, long size) {
-    CertificatePtr& parsed = intermediates_[std::string(der, der + size)];
-    if (!parsed) parsed.reset(d2i_X509(nullptr, &der, size));
+  X509* parse_intermediate(const std::string& der) {
+    config::X509Ptr& parsed = intermediates_[der];
+    if (!parsed) parsed = config::decode_certificate(der);
     return parsed.get();
   }
 
-  KeyPtr read_key(std::string_view pem) {
-    // The shared decoder reads only a file's first block, so it is used only if that block is a private key.
-    const std::string_view label = pem.substr(0, pem.find('\n'));
-    if (decoder_ && label.ends_with("PRIVATE KEY-----"))
-      OSSL_DECODER_from_bio(decoder_.get(), read_from(pem).get());
+  config::PrivateKeyPtr read_key(std::string_view pem) {
+    if (const auto der = next_block(read_from(pem).get(), PEM_STRING_EVP_PKEY)) {
+      if (config::PrivateKeyPtr key = key_decoder_.decode(*der)) return key;
+    }
+    // OpenSSL's own reader is far slower, but it gives the reason for a failure.
     ERR_clear_error();
-    if (decoded_ != nullptr) return KeyPtr(std::exchange(decoded_, nullptr));
-    return KeyPtr(PEM_read_bio_PrivateKey(read_from(pem).get(), nullptr, no_passphrase, nullptr));
+    return config::PrivateKeyPtr(
+        PEM_read_bio_PrivateKey(read_from(pem).get(), nullptr, no_passphrase, nullptr));
   }
 
-  EVP_PKEY* decoded_ = nullptr;
-  Owned<OSSL_DECODER_CTX, OSSL_DECODER_CTX_free> decoder_{
-      OSSL_DECODER_CTX_new_for_pkey(&decoded_, "PEM", nullptr, nullptr, EVP_PKEY_KEYPAIR, nullptr, nullptr)};
-  std::unordered_map<std::string, CertificatePtr> intermediates_;  // by their DER
+  config::KeyDecoder key_decoder_;
+  std::unordered_map<std::string, config::X509Ptr> intermediates_;  // by their DER
   // Each certificate is tried on this connection, to find at load time what a handshake would reject, such as
   // a key that is too short.
   Owned<SSL_CTX, SSL_CTX_free> trial_context_{SSL_CTX_new(TLS_server_method())};

@@ -101,6 +101,9 @@ TEST(ShadowedRoutes, AreReportedOnlyIfNoRequestCanReachThem) {
   for (const auto& [first, second] : Pairs{{"path: /a", "path: /a/b"},
                                            {"path: /a", "path_exact: /a/"},
                                            {"host: '*.a.com'", "host: x.y.a.com, path: /b"},
+                                           {"host: '*.a.com'", "host: '*.b.a.com'"},
+                                           {"host: [a.com, b.com]", "host: [b.com, a.com], path_regex: x"},
+                                           {"path_regex: x", "host: a.com, path_regex: x"},
                                            {"methods: GET", "methods: HEAD"}}) {
     const std::vector<std::string> warnings = warnings_for(first, second);
     ASSERT_EQ(warnings.size(), 1) << second;
@@ -109,6 +112,8 @@ TEST(ShadowedRoutes, AreReportedOnlyIfNoRequestCanReachThem) {
   for (const auto& [first, second] : Pairs{{"path: /a", "path: /ab"},
                                            {"path_exact: /a", "path: /a"},
                                            {"host: '*.a.com'", "host: [x.a.com, a.com]"},
+                                           {"host: a.com", "host: '*.a.com'"},
+                                           {"path_regex: /a", "path_exact: /a"},
                                            {"methods: HEAD", "methods: GET"}})
     EXPECT_TRUE(warnings_for(first, second).empty()) << second;
 }

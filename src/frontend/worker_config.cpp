@@ -1,6 +1,5 @@
 #include "frontend/worker_config.h"
 
-#include "core/io/free_off_loop.h"
 #include "frontend/service.h"
 
 namespace proxyd::frontend {
@@ -17,13 +16,9 @@ Result<std::shared_ptr<ConfigSnapshot>> prepare_snapshot(config::Config config) 
 }
 
 WorkerConfig::WorkerConfig(std::shared_ptr<ConfigSnapshot> snapshot, uint64_t number,
-                           backend::PoolRegistry& registry, io::ThreadPool& cpu)
-    : snapshot_(std::move(snapshot)),
-      pools_(registry, snapshot_->config, snapshot_->tls_clients, number),
-      cpu_(cpu) {
+                           backend::PoolRegistry& registry)
+    : snapshot_(std::move(snapshot)), pools_(registry, snapshot_->config, snapshot_->tls_clients, number) {
   context_.handler_state.borrow(pools_);
 }
-
-WorkerConfig::~WorkerConfig() { io::free_off_loop(cpu_, std::move(snapshot_)); }
 
 }  // namespace proxyd::frontend

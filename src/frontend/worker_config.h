@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "config/config.h"
-#include "core/io/thread_pool.h"
 #include "handlers/backend/pool.h"
 #include "handlers/modules.h"
 #include "request/routing/route_table.h"
@@ -28,10 +27,7 @@ struct ConfigSnapshot : Pinned {
 // keeps alive the WorkerConfig that it began with.
 class WorkerConfig : Pinned {
  public:
-  WorkerConfig(std::shared_ptr<ConfigSnapshot> snapshot, uint64_t number, backend::PoolRegistry& registry,
-               io::ThreadPool& cpu);
-  // Frees the snapshot on the CPU pool, because freeing a large one would stall the loop.
-  ~WorkerConfig();
+  WorkerConfig(std::shared_ptr<ConfigSnapshot> snapshot, uint64_t number, backend::PoolRegistry& registry);
 
   const config::Config& config() const { return snapshot_->config; }
   const routing::RouteTable& routes() const { return snapshot_->routes; }
@@ -42,7 +38,6 @@ class WorkerConfig : Pinned {
   std::shared_ptr<ConfigSnapshot> snapshot_;
   backend::Pools pools_;
   request::ConfigContext context_{snapshot_->config};
-  io::ThreadPool& cpu_;
 };
 
 }  // namespace proxyd::frontend

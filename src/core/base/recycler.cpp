@@ -84,6 +84,10 @@ void limit_recycling(size_t bytes) {
   if (std::exchange(cache.limit, bytes) != bytes) cache.release();
 }
 
+size_t recycled_bytes() { return cache.limit - cache.room; }
+
+void release_recycled() { cache.release(); }
+
 void recycle(void* memory, size_t size) {
   const SizeClass size_class = size_class_for(size);
   if (size > kLargestRecycled || size_class.size >= cache.room) return ::operator delete(memory);

@@ -10,6 +10,9 @@ void* allocate_recycled(size_t size);
 void recycle(void* memory, size_t size);
 // Sets the size of the calling thread's cache.
 void limit_recycling(size_t bytes);
+// These two measure and free what the calling thread's cache holds.
+size_t recycled_bytes();
+void release_recycled();
 
 // Gives a class `new` and `delete` operators that use the cache.
 struct Pooled {

@@ -130,6 +130,7 @@ Result<WorkerSettings> WorkerSettings::of(const config::Config& config, std::vec
 Result<Deployment> Deployment::open(config::Loaded loaded, const Deployment& current) {
   if (current.generation != 0 && loaded.config.control != current.config.control)
     return Error{"control: moving the socket needs a restart"};
+  loaded.config.drop_routes();
   Deployment next{.generation = current.generation + 1,
                   .config = std::move(loaded.config),
                   .wire = std::make_shared<const std::string>(std::move(loaded.wire)),
@@ -191,6 +192,7 @@ Result<Deployment> Deployment::read(const Json& saved, const control::HandoverRe
   auto text = std::make_shared<const std::string>(handover.bytes(json::field(saved, "config")));
   auto settings = config::from_wire(handlers::schema(), *text);
   if (!settings) return settings.error();
+  settings->drop_routes();
   return Deployment{json::count(saved, "number"), std::move(*settings), std::move(text)};
 }
 

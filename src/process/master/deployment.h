@@ -38,7 +38,7 @@ struct RunnerSocket {
 // whatever no other deployment shares. Generation 0 stands for the state before the first config.
 struct Deployment {
   uint64_t generation = 0;
-  config::Config config;
+  config::Config config;  // without its routes
   std::shared_ptr<const std::string> wire;
   std::vector<std::string> warnings;
   WorkerSettings worker_settings;

@@ -7,6 +7,7 @@
 
 #include "core/base/text.h"
 #include "core/base/version.h"
+#include "core/os/heap.h"
 #include "core/os/process.h"
 #include "process/master/announce.h"
 #include "process/master/layout_id.h"
@@ -23,6 +24,8 @@ using telemetry::Level;
 
 constexpr Duration kMetricsTimeout = std::chrono::seconds(3);
 constexpr Duration kPortWaitTimeout = std::chrono::seconds(2);
+// A reload that follows at once reuses the pages of the last.
+constexpr Duration kReleaseDelay = std::chrono::milliseconds(500);
 
 // Waits for the listeners' ports to become free. Blocking is harmless, since the daemon has nothing else to
 // do yet. Any failure is left for the rollout to report.
@@ -119,6 +122,7 @@ void Master::on_finished(Change change, const Result<>& outcome) {
   }
   if (change == Change::start) server_.start();
   if (change == Change::reopen) return;
+  loop_.arm_at(release_delay_, fresh_now() + kReleaseDelay);
   const std::string failure = outcome ? "" : concat("; the last change failed: ", outcome.error().message);
   service_manager_.ready(concat("serving generation ", live.generation, failure));
 }
@@ -180,6 +184,9 @@ void Master::on_change() {
   status_.advance();
   shutdown_.advance();
 }
+
+// Loading a config takes many times the memory that the master keeps of it.
+void Master::release_memory() { os::release_free_memory(); }
 
 void Master::request_change(Change change, const control::Request& request, Reply reply) {
   if (quitting_ && change != Change::reopen) return reply(quitting_error());

@@ -39,6 +39,7 @@ class Master final : Pinned, ChangeQueueHandler {
                   control::Server::IsAwaited is_awaited);
   void on_signal(int number);
   void on_change();
+  void release_memory();
 
   void request_change(Change change, const control::Request& request, control::Server::Reply reply);
   Json describe_success(Change change) const;
@@ -67,6 +68,7 @@ class Master final : Pinned, ChangeQueueHandler {
   ServerDrainer drainer_;
   Shutdown shutdown_;
   Timer shutdown_delay_{Callback::to<&Master::begin_draining>(this)};
+  Timer release_delay_{Callback::to<&Master::release_memory>(this)};
   std::unique_ptr<io::Watcher> signal_watcher_;
   std::vector<control::Server::Reply> awaiting_exit_;
   bool quitting_ = false;

@@ -86,12 +86,14 @@ void Runner::hand_over_to_daemon(os::SharedFd runner_socket_client) {
 void Runner::handle(order::Prepare& order) {
   is_appointed_ = false;
   child::prepare(preparation_, config_threads_, std::move(order), startup_error_, *this);
+  reclaimer_.release_soon();
 }
 
 void Runner::handle(const order::Commit& /*order*/) {
   PROXYD_CHECK(preparation_ && phase_ == Phase::serving);
   const order::Prepare& given = preparation_->order();
-  pools_ = make_pools(preparation_->take_product(), given.generation, registry_, config_threads_);
+  auto setup = reclaimer_.free_when_unused(std::make_shared<Setup>(preparation_->take_product()));
+  pools_ = make_pools(std::move(setup), given.generation, registry_);
   const config::Config& config = pools_->config();
   log_to(given.error_log, config);
   health_.set_threshold(config.log.slow_callback);
@@ -111,7 +113,10 @@ void Runner::handle(const order::Commit& /*order*/) {
   send_notice(notice::Committed{});
 }
 
-void Runner::handle(const order::RollBack& /*order*/) { preparation_.reset(); }
+void Runner::handle(const order::RollBack& /*order*/) {
+  preparation_.reset();
+  reclaimer_.release_soon();
+}
 
 void Runner::handle(const order::Ping& /*order*/) { send_notice(health_.report(api_->in_flight())); }
 

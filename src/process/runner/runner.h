@@ -5,6 +5,7 @@
 #include "handlers/jobs/rpc/remote_job_api.h"
 #include "handlers/jobs/rpc/rpc_server.h"
 #include "process/child/loop_health.h"
+#include "process/child/memory_reclaimer.h"
 #include "process/child/preparation.h"
 #include "process/child/self_supervision.h"
 #include "process/runner/runner_socket_relay.h"
@@ -44,6 +45,7 @@ class Runner final : Pinned, control::MessageSocketHandler {
   void handle(const control::order::ExpectCommit& /*order*/) { is_appointed_ = true; }
   void handle(const control::order::SpoolDir& /*order*/) {}  // only a worker asks for one
 
+  child::MemoryReclaimer::Usage usage() const { return {api_->in_flight(), backend_threads_.threads()}; }
   void serve_as_orphan();
   void claim_stores();
   void hand_over_to_daemon(os::SharedFd runner_socket_client);
@@ -68,7 +70,8 @@ class Runner final : Pinned, control::MessageSocketHandler {
   io::UnpausedTimer orphan_deadline_{loop_, Callback::to<&Runner::stop>(this)};
 
   // Each member below depends only on members declared before it.
-  io::ThreadPool config_threads_{loop_, "config", {}};
+  io::ThreadPool config_threads_{loop_, "config", child::kConfigPoolLimits};
+  child::MemoryReclaimer reclaimer_{loop_, config_threads_, [this] { return usage(); }};
   io::ThreadPool backend_threads_{loop_, "backend", {}};
   backend::PoolRegistry registry_;
   backend::CallContext context_{loop_, backend_threads_, [](ClientKey /*client*/) { return false; }};

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "core/io/thread_pool.h"
 #include "handlers/backend/pool.h"
 
 namespace proxyd::runner {
@@ -13,8 +12,8 @@ struct Setup {
   std::vector<tls::ClientContext> tls_clients;
 };
 
-// Returns pools that own `setup`, and later free it on `threads`.
-std::shared_ptr<backend::Pools> make_pools(Setup setup, uint64_t generation, backend::PoolRegistry& registry,
-                                           io::ThreadPool& threads);
+// Returns pools that keep `setup` alive.
+std::shared_ptr<backend::Pools> make_pools(std::shared_ptr<Setup> setup, uint64_t generation,
+                                           backend::PoolRegistry& registry);
 
 }  // namespace proxyd::runner

@@ -52,6 +52,11 @@ void Worker::on_closed(const Error& /*reason*/) {
                  "this worker has lost its master; it finishes its requests and exits");
 }
 
+child::MemoryReclaimer::Usage Worker::usage() const {
+  return {service_.connection_count(),
+          pools_.disk.threads() + pools_.cpu.threads() + pools_.backend.threads()};
+}
+
 void Worker::give_up_draining() {
   telemetry::log(telemetry::Level::warn,
                  concat("shutdown_timeout has passed; connections closed: ", service_.close_connections()));
@@ -60,6 +65,7 @@ void Worker::give_up_draining() {
 
 void Worker::handle(order::Prepare& order) {
   child::prepare(preparation_, config_pool_, std::move(order), startup_error_, *this);
+  reclaimer_.release_soon();
 }
 
 void Worker::handle(const order::Commit& order) {
@@ -70,7 +76,8 @@ void Worker::handle(const order::Commit& order) {
   health_.set_threshold(product.log.slow_callback);
   access_log_.set_output(take(given.access_log));
   service_.set_runner_socket(given.runner_socket_client);
-  service_.apply(std::move(product.snapshot), given.generation, take(given.spool_dir));
+  service_.apply(reclaimer_.free_when_unused(std::move(product.snapshot)), given.generation,
+                 take(given.spool_dir));
   restore_server_states(*order.server_states, *service_.pools());
   if (given.runs_backend_monitor && !backend_monitor_) backend_monitor_.emplace(loop_, pools_.disk);
   if (backend_monitor_) backend_monitor_->apply(service_.pools());
@@ -81,7 +88,10 @@ void Worker::handle(const order::Commit& order) {
   send_notice(notice::Committed{});
 }
 
-void Worker::handle(const order::RollBack& /*order*/) { preparation_.reset(); }
+void Worker::handle(const order::RollBack& /*order*/) {
+  preparation_.reset();
+  reclaimer_.release_soon();
+}
 
 void Worker::handle(const order::Ping& /*order*/) {
   send_notice(health_.report(service_.connection_count()));

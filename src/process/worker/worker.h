@@ -10,6 +10,7 @@
 #include "frontend/service.h"
 #include "handlers/backend/backend_monitor.h"
 #include "process/child/loop_health.h"
+#include "process/child/memory_reclaimer.h"
 #include "process/child/self_supervision.h"
 #include "process/worker/preparation.h"
 #include "process/worker/recycle_monitor.h"
@@ -45,6 +46,7 @@ class Worker final : Pinned, control::MessageSocketHandler {
   void handle(const control::order::ExpectCommit& /*order*/) {}  // sent only to a runner
   void handle(const control::order::SpoolDir& order);
 
+  child::MemoryReclaimer::Usage usage() const;
   void give_up_draining();
   void switch_sockets(const std::vector<control::order::Socket>& sockets,
                       const std::vector<config::Listener>& listeners);
@@ -57,7 +59,8 @@ class Worker final : Pinned, control::MessageSocketHandler {
   limits::AddressTable addresses_;
   io::ThreadPools pools_;
   // Separate from pools_, so that traffic that fills those cannot block the reload that would relieve it.
-  io::ThreadPool config_pool_{loop_, "config", {}};
+  io::ThreadPool config_pool_{loop_, "config", child::kConfigPoolLimits};
+  child::MemoryReclaimer reclaimer_{loop_, config_pool_, [this] { return usage(); }};
   telemetry::AccessLog access_log_;
   frontend::Service service_;  // declared after everything that it uses, so it is destroyed first
   RecycleMonitor recycle_monitor_{

@@ -5,7 +5,7 @@ from .daemon import LOOP_DISPATCH, OWN_USER, WITHOUT_IO_URING, Daemon, Mode, nee
 from .gunicorn import Gunicorn
 from .node import Node
 from .ports import free_port, is_listening
-from .processes import cpu_seconds, descriptors, is_running, peak_data, peak_rss
+from .processes import anonymous_rss, cpu_seconds, descriptors, is_running, peak_data, peak_rss
 from .protocols import EVERY_PROTOCOL, HTTP1_MATRIX, MATRIX
 from .sanitizers import SANITIZED
 from .uvicorn import Uvicorn
@@ -15,7 +15,7 @@ from .wire import Closed, Message
 __all__ = [
     "Backend", "Client", "Closed", "Daemon", "EVERY_PROTOCOL", "Gate", "Gunicorn", "HTTP1_MATRIX",
     "LEEWAY", "LOOP_DISPATCH", "MATRIX", "Message", "Mode", "Node", "OWN_USER", "PATIENCE", "Peer",
-    "SANITIZED", "Uvicorn", "WITHOUT_IO_URING", "chunked", "cpu_seconds", "descriptors", "echo", "free_port",
-    "is_listening", "is_running", "needs_root", "peak_data", "peak_rss", "program", "replies", "request",
-    "response", "run", "wait_until",
+    "SANITIZED", "Uvicorn", "WITHOUT_IO_URING", "anonymous_rss", "chunked", "cpu_seconds", "descriptors",
+    "echo", "free_port", "is_listening", "is_running", "needs_root", "peak_data", "peak_rss", "program",
+    "replies", "request", "response", "run", "wait_until",
 ]

@@ -59,6 +59,11 @@ def _status_bytes(pid, name):
     return int(Path(f"/proc/{pid}/status").read_text().partition(f"{name}:")[2].split()[0]) * 1024
 
 
+def anonymous_rss(pid):
+    """Resident memory in bytes that is neither shared nor a file's."""
+    return _status_bytes(pid, "RssAnon")
+
+
 def peak_rss(pid):
     """Peak resident memory, in bytes."""
     return _status_bytes(pid, "VmHWM")

@@ -87,8 +87,11 @@ Body read_body(Feed& feed, Sender sender, Delimiter delimiter, const http::Frami
   http1::BodyDecoder decoder(sender, arena);
   decoder.begin(delimiter, framing, max_trailers);
   Body body;
-  while (!decoder.ended() && !decoder.malformed() && (!feed.input().empty() || feed.receive()))
-    body.bytes += decoder.decode(feed.input(), feed.piece()).view();
+  while (!decoder.ended() && !decoder.malformed() && (!feed.input().empty() || feed.receive())) {
+    const Slice data = sender == Sender::backend ? decoder.decode_joined(feed.input())
+                                                 : decoder.decode(feed.input(), feed.piece());
+    body.bytes += data.view();
+  }
   decoder.end_input();
   body.whole = decoder.ended();
   if (body.whole) body.trailers = list_of(decoder.trailers());

@@ -5,7 +5,7 @@ import threading
 import zlib
 
 import pytest
-from harness import MATRIX, SANITIZED, peak_rss, request, response, wait_until
+from harness import LOOP_DISPATCH, MATRIX, SANITIZED, Gate, peak_rss, request, response, wait_until
 
 MIB = 1 << 20
 SMALL_MEMORY = {"memory": "1MiB"}
@@ -45,6 +45,34 @@ def test_an_abandoned_upload_gives_its_file_back(start_backend, start_proxy):
     wait_until(lambda: proxy.spool_files(), "a spool file")
     client.abandon()
     wait_until(lambda: not proxy.spool_files(), "the spool file to close")
+
+
+@LOOP_DISPATCH
+@pytest.mark.parametrize("method, may_be_retried", [("POST", False), ("PUT", True)])
+def test_a_sent_upload_is_kept_only_for_a_retry(start_backend, start_proxy, method, may_be_retried):
+    gate = Gate()
+    proxy = start_proxy(start_backend(gate), buffers=SMALL_MEMORY)
+    body = b"".join(blocks(8))
+    client = proxy.connect().send(request(method, body=body))
+    wait_until(lambda: gate.held, "the backend to have the body")
+    wait_until(lambda: bool(proxy.spool_files()) == may_be_retried, "the spool file to stay or go")
+    gate.open()
+    assert client.read_response().body == body
+
+
+@MATRIX
+def test_a_fast_reader_that_stops_holds_no_backend(start_backend, start_proxy):
+    sent = []
+
+    def script(peer, _request):
+        sent.append(send_blocks(peer.send(response(None, {"Content-Length": 24 * MIB})), 24))
+
+    proxy = start_proxy(start_backend(script), buffers=SMALL_MEMORY)
+    client = proxy.connect(receive_buffer=65536)
+    first = checksum(client.body_pieces(client.begin().read_head()))
+    client.begin()
+    wait_until(lambda: len(sent) == 2, "the backend to finish while the client reads nothing")
+    assert [first, checksum(client.body_pieces(client.read_head()))] == sent
 
 
 @MATRIX

@@ -70,7 +70,8 @@ void draw_buffers_and_compression(ConfigWriter& yaml, World& world) {
   yaml.line(concat("route_defaults:\n  compress: ", compress));
   yaml.any("  buffer_response", {"true", "true", "true", "true", "false"});
   world.configs.any_compresses |= compress != "false";
-  world.configs.all_must_compress &= compress != "false" && memory == "256MiB";
+  world.configs.all_compress &= compress != "false";
+  world.configs.all_have_ample_memory &= memory == "256MiB";
 }
 
 void draw_routes(ConfigWriter& yaml) {

@@ -65,8 +65,9 @@ void ResponseChecker::check_coding(const Message& response) {
   const bool is_eligible = request_.content_type.starts_with("text/") && request_.status != 204 &&
                            request_.range_field.empty() && !request_.accept_encoding.empty();
   if (coding.empty()) {
-    const bool is_required = is_eligible && world_.configs.all_must_compress && !request_.is_event_stream() &&
-                             expected_.size() >= kSmallestCompressedBody;
+    const bool has_room = world_.configs.all_have_ample_memory || request_.accept_encoding != "zstd";
+    const bool is_required = is_eligible && world_.configs.all_compress && has_room &&
+                             !request_.is_event_stream() && expected_.size() >= kSmallestCompressedBody;
     return world_.require(!is_required, "response ", request_.id, " is not compressed");
   }
   decoder_ = Decoder::create(coding);

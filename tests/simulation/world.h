@@ -64,7 +64,8 @@ class World : Pinned {
   // Facts about all the configs loaded so far, because a peer cannot tell which config its request uses.
   struct {
     bool any_compresses = false;
-    bool all_must_compress = true;  // compression is on, and memory is too large to run short
+    bool all_compress = true;
+    bool all_have_ample_memory = true;
   } configs;
 
  private:

@@ -221,5 +221,26 @@ TEST(BodyDecoder, ReadsChunksAndStopsAtTheirEnd) {
   }
 }
 
+// The pieces that decode_joined() makes of `text`, and then what it left.
+std::vector<std::string> joined_pieces(std::string_view text) {
+  Arena arena;
+  BodyDecoder decoder(Sender::backend, arena);
+  decoder.begin(Delimiter::chunks, {.has_body = true}, 64);
+  Slice input = Slice::copy_of(text);
+  std::vector<std::string> pieces;
+  for (Slice data; !(data = decoder.decode_joined(input)).empty();) pieces.emplace_back(data.view());
+  pieces.push_back(decoder.malformed() ? "malformed" : std::string(input.view()));
+  return pieces;
+}
+
+TEST(BodyDecoder, JoinsSmallChunksButCopiesNoLargeOne) {
+  using Pieces = std::vector<std::string>;
+  EXPECT_EQ(joined_pieces("2\r\nab\r\n1\r\nc\r\n0\r\n\r\nnext"), (Pieces{"abc", "next"}));
+  EXPECT_EQ(joined_pieces("2\r\nab\r\n3\r\nc"), (Pieces{"abc", ""}));
+  EXPECT_EQ(joined_pieces("2\r\nab\r\n1\r\nc\r\nx\r\n"), (Pieces{"abc", "malformed"}));
+  const std::string large(64 * kKiB, 'x');
+  EXPECT_EQ(joined_pieces(concat("10000\r\n", large, "\r\n1\r\nc\r\n")), (Pieces{large, "c", ""}));
+}
+
 }  // namespace
 }  // namespace proxyd::http1

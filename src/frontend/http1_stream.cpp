@@ -177,6 +177,13 @@ void Http1Stream::choose_framing(const http::ResponseHead& head) {
     next_ = Next::linger;
 }
 
+size_t Http1Stream::credit(size_t wanted) {
+  io::Socket& socket = connection_.socket();
+  const bool is_assured = socket.output().size() + wanted <= io::Socket::kAssumedRoom &&
+                          connection_.context().spools.memory().is_plentiful();
+  return is_assured ? wanted : socket.send_room(wanted);
+}
+
 void Http1Stream::send_data(Slice bytes) {
   io::Socket& socket = connection_.socket();
   http1::write_data(socket.output(), std::move(bytes), delimiter_);

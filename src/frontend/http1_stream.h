@@ -53,7 +53,7 @@ class Http1Stream final : http::ClientStream, public io::Disposable, public Pool
   bool reads_in_bulk() const override { return connection_.socket().is_proven_reader(); }
   void on_queued() override { half_close_probe_.probe_now(); }
   void send_head(http::ResponseHead& head) override;
-  size_t credit(size_t wanted) override { return connection_.socket().send_room(wanted); }
+  size_t credit(size_t wanted) override;
   void send_data(Slice bytes) override;
   io::Socket* splice_target() override;
   void note_spliced(size_t /*count*/) override { flush(); }

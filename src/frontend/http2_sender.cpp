@@ -7,8 +7,6 @@
 namespace proxyd::frontend {
 namespace {
 
-// A drained socket is assumed to have this much room, which saves a system call for small responses.
-constexpr size_t kAssumedRoom = 32 * kKiB;
 constexpr size_t kMaxOverhead = 8 * kKiB;
 
 }  // namespace
@@ -30,7 +28,7 @@ size_t Http2Sender::room(size_t wanted) {
   wanted = std::min(wanted, session_.send_window());
   const size_t queued = session_.queued();
   const bool assured =
-      is_drained() && queued + wanted <= kAssumedRoom && !context_.spools.memory().is_tight();
+      is_drained() && queued + wanted <= io::Socket::kAssumedRoom && !context_.spools.memory().is_tight();
   if (wanted == 0 || assured) return wanted;
   if (!socket_room_) socket_room_ = socket_.send_room(kBulkSize);
   return std::min(wanted, subtract_or_zero(*socket_room_, queued));

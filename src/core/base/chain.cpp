@@ -14,6 +14,13 @@ constexpr size_t kLargestGrowth = 16 * kKiB;
 
 }  // namespace
 
+std::string_view Chain::Reader::next(size_t most) {
+  for (; run_.empty() && next_ != nullptr; next_ = next_->next) run_ = next_->slice.view();
+  const std::string_view front = run_.substr(0, most);
+  run_.remove_prefix(front.size());
+  return front;
+}
+
 void Chain::append(std::string_view bytes) {
   while (!bytes.empty()) {
     // Blocks grow with the chain, so many small appends make few nodes and a short chain wastes little.

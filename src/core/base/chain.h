@@ -14,7 +14,21 @@ namespace proxyd {
 // A queue of bytes held as slices. An empty chain holds no memory. Queued bytes never move, so the kernel or
 // another thread may read the front while the owner appends.
 class Chain {
+  struct Node;
+
  public:
+  // Walks a chain from its front. The chain must not change meanwhile.
+  class Reader {
+   public:
+    explicit Reader(const Chain& chain) : next_(chain.first_) {}
+    // The next contiguous run, cut to `most`. It is empty at the end.
+    std::string_view next(size_t most);
+
+   private:
+    std::string_view run_;
+    const Node* next_;
+  };
+
   Chain() = default;
   Chain(Chain&& other) noexcept { swap(other); }
   Chain& operator=(Chain&& other) noexcept {

@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cerrno>
 
 #include "core/base/arithmetic.h"
@@ -42,9 +43,24 @@ constexpr size_t kMostBytesPerSend = kMiB;
 
 // The TCP_NOTSENT_LOWAT limit. Without it, the kernel queues megabytes for a peer that reads nothing, from
 // memory that all sockets share. Bytes in flight do not count, so the limit does not slow a long, fast path.
-constexpr int kMostUnsent = 128 * kKiB;
+constexpr size_t kMostUnsent = 128 * kKiB;
 // The limit rises for a proven reader, so that one bulk can be queued while another is sent.
-constexpr int kMostUnsentOnceProven = 2 * kBulkSize;
+constexpr size_t kMostUnsentOnceProven = 2 * kBulkSize;
+// A file's pages belong to the page cache, so its limit doubles as the peer reads, up to this.
+constexpr size_t kMostUnsentOfFile = 2 * kMiB;
+
+// While one of these exists, the socket sends only full packets. Otherwise each acknowledgement that arrives
+// during a long sendfile() pushes out a short one.
+class Cork : Pinned {
+ public:
+  explicit Cork(int fd) : fd_(fd) { set(1); }
+  ~Cork() { set(0); }
+
+ private:
+  void set(int value) const { setsockopt(fd_, IPPROTO_TCP, TCP_CORK, &value, sizeof value); }
+
+  int fd_;
+};
 
 }  // namespace
 
@@ -239,7 +255,10 @@ void KernelSocket::finish_receive(ssize_t result, Slice bytes) {
 }
 
 void KernelSocket::flush() {
-  if (output_.size() >= kLargeTransfer && may_send()) send_directly();
+  if (output_.size() >= kLargeTransfer && may_send()) {
+    limit_unsent_bytes();
+    send_directly();
+  }
   flush_soon();
 }
 
@@ -260,6 +279,7 @@ void KernelSocket::mark_flushed() {
 void KernelSocket::send_output() {
   if (phase_ != Phase::open) return;
   if (!output_.empty() && may_send()) {
+    limit_unsent_bytes();
     if (output_.size() >= kLargeTransfer) {
       send_directly();
     } else {
@@ -284,6 +304,7 @@ void KernelSocket::send_directly(int flags) {
 }
 
 size_t KernelSocket::send_from(Pipe& pipe, size_t count) {
+  limit_unsent_bytes();
   if (!output_.empty()) send_directly(MSG_MORE);
   size_t sent = 0;
   // A signal, such as SIGSTOP, also cuts a splice short. Only after EAGAIN is a writability event certain to
@@ -298,13 +319,15 @@ size_t KernelSocket::send_from(Pipe& pipe, size_t count) {
 }
 
 std::optional<size_t> KernelSocket::send_file(int file, uint64_t offset, size_t most) {
-  if (!output_.empty() && may_send()) send_directly(MSG_MORE);
-  // The kernel has no limit on unsent bytes until the socket has sent this much.
-  if (bytes_sent_ < kLargeTransfer) most = std::min<size_t>(most, kMostUnsent);
   most = std::min(most, kMostBytesPerSend);
+  std::optional<Cork> cork;
+  if (most > kMostUnsent && may_send()) cork.emplace(fd_.get());
+  if (!output_.empty() && may_send()) send_directly(MSG_MORE);
   size_t sent = 0;
   // As with a splice, only after EAGAIN is a writability event certain to follow.
   while (sent < most && output_.empty() && may_send()) {
+    if (bytes_sent_ + most > kMostUnsent)
+      set_most_unsent(std::clamp<uint64_t>(std::bit_floor(bytes_sent_), kMostUnsent, kMostUnsentOfFile));
     auto position = static_cast<off_t>(offset + sent);
     const ssize_t result = count_or_error(sendfile(fd_.get(), file, &position, most - sent));
     if (result == 0 || leaves_socket_usable(static_cast<int>(-result)))
@@ -329,19 +352,26 @@ void KernelSocket::note_sent(ssize_t result, size_t offered) {
     return;
   }
   const size_t sent = std::max<ssize_t>(result, 0);
-  const uint64_t before = std::exchange(bytes_sent_, bytes_sent_ + sent);
-  const auto has_just_passed = [&](uint64_t mark) { return before < mark && bytes_sent_ >= mark; };
-  if (has_just_passed(kLargeTransfer) || has_just_passed(kProvenReader)) {
-    const int limit = most_unsent();
-    setsockopt(fd_.get(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &limit, sizeof limit);
-  }
+  bytes_sent_ += sent;
   if (sent < offered) {
     blocked_ = true;
     await_room();
   }
 }
 
-int KernelSocket::most_unsent() const { return is_proven_reader() ? kMostUnsentOnceProven : kMostUnsent; }
+size_t KernelSocket::most_unsent() const { return is_proven_reader() ? kMostUnsentOnceProven : kMostUnsent; }
+
+// A socket that has sent little is spared the system call.
+void KernelSocket::limit_unsent_bytes() {
+  if (bytes_sent_ >= kLargeTransfer) set_most_unsent(most_unsent());
+}
+
+void KernelSocket::set_most_unsent(size_t bytes) {
+  const auto steps = static_cast<uint8_t>(bytes / kMostUnsent);
+  if (std::exchange(unsent_limit_steps_, steps) == steps) return;
+  const auto limit = static_cast<int>(bytes);
+  setsockopt(fd_.get(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &limit, sizeof limit);
+}
 
 void KernelSocket::after_send() {
   if (send_error_ == 0 && !output_.empty()) {

@@ -99,7 +99,10 @@ class KernelSocket : public Socket, public ListNode<ReadyTag>, public ListNode<F
   size_t send_from(Pipe& pipe, size_t count);
   void send_directly(int flags = 0);
   void note_sent(ssize_t result, size_t offered);
-  int most_unsent() const;
+  size_t most_unsent() const;
+  // Call this before sending anything but a file.
+  void limit_unsent_bytes();
+  void set_most_unsent(size_t bytes);
   void mark_flushed();
   bool may_send() const { return phase_ == Phase::open && !blocked_ && !sending_ && send_error_ == 0; }
   size_t kernel_room() const;
@@ -115,6 +118,7 @@ class KernelSocket : public Socket, public ListNode<ReadyTag>, public ListNode<F
   bool reported_ended_ : 1 = false;
   bool reported_reset_ : 1 = false;
   Phase phase_ = Phase::open;
+  uint8_t unsent_limit_steps_ = 0;  // TCP_NOTSENT_LOWAT in steps of its least value, or 0 if it is not set
   uint32_t wanted_input_ = 0;  // 0 unless a receive is outstanding
   uint16_t receive_error_ = 0;
   uint16_t send_error_ = 0;

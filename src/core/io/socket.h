@@ -60,6 +60,10 @@ class Socket : Pinned {
     void operator()(Socket* socket) const { socket->close(); }
   };
 
+  // While memory allows, a caller may assume this much room instead of calling send_room(). That saves a
+  // system call for each small response.
+  static constexpr size_t kAssumedRoom = 32 * kKiB;
+
   // The new handler also gets the result of any outstanding receive.
   void set_handler(SocketHandler& handler) { handler_ = &handler; }
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <ctime>
+#include <utility>
 
 namespace proxyd::http {
 namespace {
@@ -12,29 +13,34 @@ using DateText = std::array<char, 40>;
 constexpr const char* kPreferredForm = "%a, %d %b %Y %H:%M:%S GMT";
 constexpr std::array kForms{kPreferredForm, "%A, %d-%b-%y %H:%M:%S GMT", "%a %b %e %H:%M:%S %Y"};
 
-size_t write_date(time_t second, DateText& text) {
-  tm parts{};
-  gmtime_r(&second, &parts);
-  return strftime(text.data(), text.size(), kPreferredForm, &parts);
-}
+// Formats dates, and remembers the last, since one date is usually wanted many times in a row.
+class DateFormatter {
+ public:
+  std::string_view format(time_t second) {
+    if (std::exchange(second_, second) != second || size_ == 0) {
+      tm parts{};
+      gmtime_r(&second, &parts);
+      size_ = strftime(text_.data(), text_.size(), kPreferredForm, &parts);
+    }
+    return {text_.data(), size_};
+  }
+
+ private:
+  time_t second_ = 0;
+  DateText text_{};
+  size_t size_ = 0;
+};
 
 }  // namespace
 
 std::string_view format_date(WallTime time) {
-  static thread_local time_t cached_second = -1;
-  static thread_local DateText text{};
-  static thread_local size_t size = 0;
-  const time_t second = std::chrono::floor<std::chrono::seconds>(time.time_since_epoch()).count();
-  if (second != cached_second) {
-    size = write_date(second, text);
-    cached_second = second;
-  }
-  return {text.data(), size};
+  static thread_local DateFormatter formatter;
+  return formatter.format(std::chrono::floor<std::chrono::seconds>(time.time_since_epoch()).count());
 }
 
 std::string_view format_date(std::chrono::sys_seconds time, Arena& arena) {
-  DateText text{};
-  return arena.copy({text.data(), write_date(time.time_since_epoch().count(), text)});
+  static thread_local DateFormatter formatter;
+  return arena.copy(formatter.format(time.time_since_epoch().count()));
 }
 
 std::optional<std::chrono::sys_seconds> parse_date(std::string_view text) {

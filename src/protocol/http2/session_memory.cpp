@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <cstring>
 #include <new>
-#include <span>
 #include <utility>
 
 #include "core/base/recycler.h"
@@ -24,6 +23,25 @@ struct alignas(std::max_align_t) Prefix {
 };
 
 Prefix* prefix_of(void* memory) { return static_cast<Prefix*>(memory) - 1; }
+
+// Appends a mask of the word's bytes that are not zero, and then those bytes.
+void pack_word(uint64_t word, std::vector<uint8_t>& packed) {
+  const size_t mask_index = packed.size();
+  packed.push_back(0);
+  for (uint8_t bit = 1; word != 0; word >>= 8U, bit <<= 1U) {
+    if (static_cast<uint8_t>(word) == 0) continue;
+    packed[mask_index] |= bit;
+    packed.push_back(static_cast<uint8_t>(word));
+  }
+}
+
+uint64_t unpack_word(const uint8_t*& next) {
+  uint64_t word = 0;
+  for (unsigned mask = *next++, shift = 0; mask != 0; mask >>= 1U, shift += 8) {
+    if ((mask & 1U) != 0) word |= uint64_t{*next++} << shift;
+  }
+  return word;
+}
 
 }  // namespace
 
@@ -68,14 +86,12 @@ bool SessionMemory::is_in_pages(const void* memory) const {
 void SessionMemory::hibernate() {
   // With larger pages, the kernel would round the range up and clear memory that belongs to others.
   if (!packed_.empty() || getpagesize() != kPageSize) return;
-  const std::span<const Word> words(pages_.get(), bytes_used_ / sizeof(Word));
-  const auto is_set = [](Word word) { return word != 0; };
-  std::vector<Word> packed;
-  for (auto run = std::ranges::find_if(words, is_set); run != words.end();) {
-    const auto end = std::find(run, words.end(), 0);
-    packed.push_back(static_cast<Word>(run - words.begin()) << 32 | static_cast<Word>(end - run));
-    packed.insert(packed.end(), run, end);
-    run = std::find_if(end, words.end(), is_set);
+  std::vector<uint8_t> packed;
+  for (size_t index = 0, previous = 0; index < bytes_used_ / sizeof(Word); ++index) {
+    const Word word = pages_.get()[index];
+    if (word == 0 && index - previous < UINT8_MAX) continue;
+    packed.push_back(static_cast<uint8_t>(index - std::exchange(previous, index)));
+    pack_word(word, packed);
   }
   packed_.assign(packed.begin(), packed.end());
   // The pages read as zeros afterwards. If this fails they keep their contents, which is just as right.
@@ -83,12 +99,11 @@ void SessionMemory::hibernate() {
 }
 
 void SessionMemory::unpack() {
-  const std::vector<Word> packed = std::exchange(packed_, {});
-  for (auto run = packed.begin(); run != packed.end();) {
-    const Word header = *run++;
-    const auto length = static_cast<uint32_t>(header);
-    std::copy_n(run, length, pages_.get() + (header >> 32));
-    run += length;
+  const std::vector<uint8_t> packed = std::exchange(packed_, {});
+  Word* word = pages_.get();
+  for (const uint8_t* next = packed.data(); next != packed.data() + packed.size();) {
+    word += *next++;
+    *word = unpack_word(next);
   }
 }
 

@@ -11,7 +11,7 @@ namespace proxyd::http2 {
 
 // The heap of one nghttp2 session. A new session allocates 25 KiB of tables and buffers, which stay almost
 // all zeros and which nghttp2 has no way to free. They get pages of their own, so that an idle session can
-// keep only the words that are not zero, and give the pages back. Later allocations use the recycler.
+// keep only the bytes that are not zero, and give the pages back. Later allocations use the recycler.
 class SessionMemory : Pinned {
  public:
   SessionMemory();
@@ -41,8 +41,9 @@ class SessionMemory : Pinned {
   void unpack();
 
   std::unique_ptr<Word, PagesDeleter> pages_;
-  // For each run of words that are not zero: its position and length in one word, and then the run.
-  std::vector<Word> packed_;
+  // For each word that is not zero: a byte for its distance from the last such word, and then the word in
+  // short. A longer gap is bridged with zero words.
+  std::vector<uint8_t> packed_;
   uint32_t bytes_used_ = 0;
   bool is_sealed_ = false;
 };

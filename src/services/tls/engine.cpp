@@ -7,6 +7,8 @@
 #include <array>
 #include <cstring>
 
+#include "core/base/owned.h"
+
 namespace proxyd::tls {
 namespace {
 
@@ -23,6 +25,27 @@ constexpr int kCreditForData = kReadsPerRecord + 1;
 constexpr size_t kRecordsPerBatch = 15;
 // The wire exceeds one batch only if the peer provokes responses, such as alerts, and does not read them.
 constexpr size_t kMaxWireSize = kBulkSize;
+
+// For larger sizes glibc 2.36 uses `rep movsb`, which on AMD Zen 3 is up to several times slower, depending on
+// the two addresses. memmove() is used because compilers would expand a short memcpy() to that instruction.
+void copy_record(std::string_view bytes, char* to) {
+  constexpr size_t kStep = 2 * kKiB;
+  for (size_t done = 0; done < bytes.size(); done += kStep)
+    std::memmove(to + done, bytes.data() + done, std::min(kStep, bytes.size() - done));
+}
+
+// OpenSSL keeps both keys of the key exchange until the connection closes, though nothing uses them after the
+// handshake. On P-384 they take over 4 KiB.
+void drop_ephemeral_keys(SSL& ssl) {
+  std::array<EVP_PKEY*, 2> keys{};
+  SSL_get_tmp_key(&ssl, keys.data());
+  SSL_get_peer_tmp_key(&ssl, &keys[1]);
+  for (EVP_PKEY* const shared : keys) {
+    const Owned<EVP_PKEY, EVP_PKEY_free> key(shared);
+    // Setting any type frees the key's data.
+    if (key && EVP_PKEY_set_type(key.get(), EVP_PKEY_X25519) != 1) ERR_clear_error();
+  }
+}
 
 Failure describe_error(const SSL& ssl) {
   const unsigned long error = ERR_peek_last_error();
@@ -93,7 +116,7 @@ int Engine::on_bio_read(std::span<char> room) {
 
 void Engine::on_bio_write(std::string_view bytes) {
   const std::span<char> room = wire_.reserve(std::max<size_t>(bytes.size(), std::exchange(batch_size_, 0)));
-  std::memcpy(room.data(), bytes.data(), bytes.size());
+  copy_record(bytes, room.data());
   wire_.commit(bytes.size());
 }
 
@@ -121,6 +144,7 @@ void Engine::do_handshake() {
   if (result != 1) return wants_read_ ? void() : note_error(result);
   state_ = State::open;
   SSL_free_buffers(ssl_.get());
+  drop_ephemeral_keys(*ssl_);
 }
 
 Slice Engine::read(size_t max_size) {
@@ -154,23 +178,26 @@ size_t Engine::decrypt_record(std::span<char> room) {
 size_t Engine::write(const Chain& plain) {
   const size_t size = std::min(plain.size(), kRecordsPerBatch * kMaxRecordSize);
   batch_size_ = static_cast<uint32_t>(size + overhead_for(size));
+  // OpenSSL keeps its buffer until the last record, rather than allocate one for each.
+  if (size > kMaxRecordSize) SSL_clear_mode(ssl_.get(), SSL_MODE_RELEASE_BUFFERS);
+  Chain::Reader reader(plain);
   for (size_t offset = 0; offset < size; offset += kMaxRecordSize) {
-    if (encrypt_record(plain, offset, std::min(kMaxRecordSize, size - offset))) continue;
+    if (offset > 0 && size - offset <= kMaxRecordSize) SSL_set_mode(ssl_.get(), SSL_MODE_RELEASE_BUFFERS);
+    if (encrypt_record(reader, std::min(kMaxRecordSize, size - offset))) continue;
     fail(describe_error(*ssl_));
     return offset;
   }
   return size;
 }
 
-bool Engine::encrypt_record(const Chain& plain, size_t offset, size_t size) {
+bool Engine::encrypt_record(Chain::Reader& plain, size_t size) {
   size_t written = 0;
-  if (const Slice run = plain.slice_at(offset, size); run.size() == size)
-    return SSL_write_ex(ssl_.get(), run.view().data(), size, &written) == 1;
+  std::string_view run = plain.next(size);
+  if (run.size() == size) return SSL_write_ex(ssl_.get(), run.data(), size, &written) == 1;
   // Copying the pieces together costs less than a separate record for each.
-  std::array<char, kMaxRecordSize> joined;
-  for (size_t filled = 0; filled < size;) {
-    const Slice run = plain.slice_at(offset + filled, size - filled);
-    std::memcpy(joined.data() + filled, run.view().data(), run.size());
+  alignas(64) std::array<char, kMaxRecordSize> joined;
+  for (size_t filled = 0; !run.empty(); run = plain.next(size - filled)) {
+    copy_record(run, joined.data() + filled);
     filled += run.size();
   }
   return SSL_write_ex(ssl_.get(), joined.data(), size, &written) == 1;

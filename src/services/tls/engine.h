@@ -47,7 +47,7 @@ class Engine : Pinned {
   void on_bio_write(std::string_view bytes);
 
   size_t decrypt_record(std::span<char> room);
-  bool encrypt_record(const Chain& plain, size_t offset, size_t size);
+  bool encrypt_record(Chain::Reader& plain, size_t size);
   void note_error(int result);
 
   SslPtr ssl_;

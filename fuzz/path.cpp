@@ -1,6 +1,9 @@
 // A normalised target is stable and has no dot segment, a route moves it only where it says, and a guard
 // judges its other spellings. No path reaches a file that is hidden, is PHP source, or is outside the root
 // and the folder of `links_to`.
+#include <unistd.h>
+
+#include <array>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -64,14 +67,31 @@ class Site : Pinned {
   std::vector<std::string> links_to_;
 };
 
+bool is_public(const files::OpenResult& file) {
+  std::array<char, 16> bytes{};
+  const ssize_t size = pread(file.fd.get(), bytes.data(), bytes.size(), 0);
+  return size > 0 && std::string_view(bytes.data(), size) == "public";
+}
+
+// A lookup from the kernel's caches may give up, but it never has another result.
+void check_lookups(const Site& site, std::string_view path) {
+  files::Files settings;
+  settings.roots = {site.root()};
+  settings.links_to = site.links_to();
+  settings.index = {"index.html"};
+  const files::Lookup lookup{.site = std::make_shared<files::Site>(std::move(settings), false),
+                             .path = std::string(path)};
+  const files::OpenResult opened = files::look_up(lookup).opened;
+  PROXYD_CHECK(opened.is_file() ? is_public(opened) : opened.error == ENOENT);
+  const files::Root root(site.root(), files::Root::Method::cached);
+  const auto cached = files::look_up_cached(lookup, [&](const std::string& /*path*/) { return &root; });
+  if (!cached || root.folder().error != 0) return;
+  PROXYD_CHECK(cached->opened.error == opened.error && cached->opened.status.st_ino == opened.status.st_ino);
+}
+
 void check_files(std::string_view path) {
   static const Site site;
-  const files::LookupResult result = files::look_up({.roots = {site.root()},
-                                                     .links_to = site.links_to(),
-                                                     .index = {"index.html"},
-                                                     .path = std::string(path),
-                                                     .preload_limit = kKiB});
-  PROXYD_CHECK(result.opened.is_file() ? result.content == "public" : result.opened.error == ENOENT);
+  check_lookups(site, path);
 
   if (!files::is_servable(path) || path.ends_with('/')) return;
   const std::string name(path.substr(1));

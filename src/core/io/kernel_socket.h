@@ -119,7 +119,7 @@ class KernelSocket : public Socket, public ListNode<ReadyTag>, public ListNode<F
   bool reported_reset_ : 1 = false;
   Phase phase_ = Phase::open;
   uint8_t unsent_limit_steps_ = 0;  // TCP_NOTSENT_LOWAT in steps of its least value, or 0 if it is not set
-  uint32_t wanted_input_ = 0;  // 0 unless a receive is outstanding
+  uint32_t wanted_input_ = 0;       // 0 unless a receive is outstanding
   uint16_t receive_error_ = 0;
   uint16_t send_error_ = 0;
 };

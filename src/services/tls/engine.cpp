@@ -26,8 +26,9 @@ constexpr size_t kRecordsPerBatch = 15;
 // The wire exceeds one batch only if the peer provokes responses, such as alerts, and does not read them.
 constexpr size_t kMaxWireSize = kBulkSize;
 
-// For larger sizes glibc 2.36 uses `rep movsb`, which on AMD Zen 3 is up to several times slower, depending on
-// the two addresses. memmove() is used because compilers would expand a short memcpy() to that instruction.
+// For larger sizes glibc 2.36 uses `rep movsb`, which on AMD Zen 3 is up to several times slower, depending
+// on the two addresses. memmove() is used because compilers would expand a short memcpy() to that
+// instruction.
 void copy_record(std::string_view bytes, char* to) {
   constexpr size_t kStep = 2 * kKiB;
   for (size_t done = 0; done < bytes.size(); done += kStep)

@@ -40,7 +40,7 @@ def test_a_refusal_names_its_limit_its_host_and_its_request_id(start_backend, st
 @over(PLAIN_HTTP1, PLAIN_HTTP2)
 def test_an_encoder_that_fails_is_an_error(start_backend, start_daemon, mode, folder):
     subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", folder / "broken.so"],
-                   input="int deflate(void *stream, int flush) { return -2; }", text=True, check=True)
+                   input="long libdeflate_deflate_compress(void) { return 0; }", text=True, check=True)
     backend = start_backend(replies(response(b"text " * 2000, {"Content-Type": "text/plain"})))
     routes = [{"path": "/metrics", "metrics": True}, {"backend": "app", "compress": True}]
     proxy = start_daemon(mode.config(backend.address, routes=routes, log=JSON_LOG),

@@ -59,14 +59,14 @@ def test_a_cached_file_is_served_while_another_waits_for_the_disk(start_stalling
     for name in ("slow", "quick"):
         (folder / name).mkdir()
         (folder / name / "page").write_text(name)
-    daemon = start_stalling({"thread_pools": {"disk": {"max": 1}},
-                             "routes": [{"host": name, "files": str(folder / name)} for name in ("slow", "quick")]})
-    assert daemon.get("/page", {"Host": "quick"}).body == b"quick"
+    routes = [{"host": name, "files": str(folder / name)} for name in ("slow", "quick")]
+    daemon = start_stalling({"thread_pools": {"disk": {"max": 1, "queue": 1}}, "routes": routes})
+    assert daemon.get("/page", host="quick").body == b"quick"
     with switched_on(folder / "disk"):
-        waiting = daemon.connect().begin("GET", "/page", {"Host": "slow"})
-        wait_until(lambda: daemon.status()["workers"][0]["thread_pools"]["disk"]["busy"], "the disk to be busy")
-        assert daemon.get("/page", {"Host": "quick"}).body == b"quick"
-    assert waiting.read_response().body == b"slow"
+        waiting = [daemon.connect().begin("GET", "/page", host="slow") for _ in range(3)]
+        wait_until(lambda: any(client.has_input() for client in waiting), "the disk pool to be full")
+        assert daemon.get("/page", host="quick").body == b"quick"
+    assert sorted(client.read_response().status for client in waiting) == [200, 200, 503]
 
 
 def test_a_control_client_that_sends_nothing_is_closed(start_daemon):

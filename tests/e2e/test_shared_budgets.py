@@ -341,14 +341,14 @@ def test_encoders(start_backend, start_proxy):
     def script(peer, seen):
         peer.send(response(None, {"Content-Type": "text/plain", "Content-Length": 1 << 20}) + b"a" * 2000)
 
-    def is_compressed(source):
-        client = proxy.connect(source=source).begin("GET", "/", {"Accept-Encoding": "gzip"})
-        return "Content-Encoding" in client.read_head()
+    def coding_for(source):
+        client = proxy.connect(source=source).begin("GET", "/", {"Accept-Encoding": "gzip, zstd"})
+        return client.read_head()["Content-Encoding"]
 
-    proxy = start_proxy(start_backend(script), clients=PUBLIC, buffers={"memory": "4MiB"},
-                        route={"compress": True})
-    assert not all(is_compressed(GREEDY) for _ in range(50))
-    assert is_compressed(MODEST)
+    proxy = start_proxy(start_backend(script), clients=PUBLIC, route={"compress": True})
+    codings = [coding_for(GREEDY) for _ in range(50)]
+    assert codings[0] == "zstd" and set(codings[10:]) == {"gzip"}
+    assert coding_for(MODEST) == "zstd"
 
 
 def test_disk_threads_and_their_queue(new_daemon, folder, io):

@@ -5,7 +5,7 @@ import threading
 import zlib
 
 import pytest
-from harness import LOOP_DISPATCH, MATRIX, SANITIZED, Gate, peak_rss, request, response, wait_until
+from harness import MATRIX, SANITIZED, Gate, peak_rss, request, response, wait_until
 
 MIB = 1 << 20
 SMALL_MEMORY = {"memory": "1MiB"}
@@ -47,7 +47,6 @@ def test_an_abandoned_upload_gives_its_file_back(start_backend, start_proxy):
     wait_until(lambda: not proxy.spool_files(), "the spool file to close")
 
 
-@LOOP_DISPATCH
 @pytest.mark.parametrize("method, may_be_retried", [("POST", False), ("PUT", True)])
 def test_a_sent_upload_is_kept_only_for_a_retry(start_backend, start_proxy, method, may_be_retried):
     gate = Gate()

@@ -160,7 +160,7 @@ def test_a_download_that_gives_way_is_seen_to_be_cut_short(start_backend, start_
 def test_a_queued_upload_gives_way_after_one_that_its_server_has_read(start):
     gate = Gate(replies(response()))
     proxy = start(gate, buffers={"disk": "12MiB"}, backend={"slots": 1, "queue": {"timeout": "5m"}})
-    served = proxy.connect(source=GREEDY).begin("POST", body=bytes(3 * MIB))
+    served = proxy.connect(source=GREEDY).begin("PUT", body=bytes(3 * MIB))  # kept, since it may be retried
     wait_until(lambda: gate.held, "the first upload to reach its server")
     queued = proxy.connect(source=GREEDY).begin("POST", body=bytes(8 * MIB))
     wait_until_spooled(proxy, 10 * MIB)

@@ -24,17 +24,18 @@ void CompressFilter::send_head(http::ResponseHead& head) {
 http::Coding CompressFilter::start_compressor(http::Coding wanted, const http::ResponseHead& head) {
   request::WorkerContext& worker = request().worker;
   const auto make = [&](http::Coding coding) {
-    compressor_ =
-        std::make_unique<Compressor>(worker.loop, worker.pools.cpu, worker.spools.memory(),
-                                     EncoderParams(coding, head.framing.content_length),
-                                     Callback::to<&CompressFilter::on_batch>(this), request().client_key());
+    compressor_ = std::make_unique<Compressor>(
+        worker.loop, worker.pools.cpu, worker.spools.memory(), worker.spools.histories(),
+        EncoderParams(coding, head.framing.content_length), Callback::to<&CompressFilter::on_batch>(this),
+        request().client_key());
     return coding;
   };
-  if (make(wanted) == http::Coding::gzip || compressor_->reserve()) return wanted;
+  if (make(wanted) == http::Coding::gzip) return wanted;
   const http::AcceptEncoding accepted(request().head.fields);
-  for (const http::Coding coding : {http::Coding::gzip, http::Coding::br}) {
-    if (accepted.weight(coding) > 0) return make(coding);
-  }
+  const bool accepts_gzip = accepted.weight(http::Coding::gzip) > 0;
+  if (compressor_->reserve(accepts_gzip)) return wanted;
+  if (accepts_gzip) return make(http::Coding::gzip);
+  if (accepted.weight(http::Coding::br) > 0) return make(http::Coding::br);
   compressor_.reset();
   return http::Coding::identity;
 }

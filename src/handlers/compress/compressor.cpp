@@ -11,6 +11,8 @@ namespace {
 constexpr size_t kLargestOnLoop = 16 * kKiB;
 constexpr uint64_t kLargestShortBody = 64 * kKiB;
 constexpr Duration kLongestGathering = std::chrono::milliseconds(50);
+// zstd without history does not compress at all, so it waits longer for the whole body.
+constexpr Duration kLongestGatheringForZstd = std::chrono::seconds(1);
 // When memory is not plentiful, a body holds this much input, which still compresses well by itself.
 constexpr size_t kFrugalBatch = 32 * kKiB;
 
@@ -42,26 +44,35 @@ struct Compressor::EncoderState {
 };
 
 Compressor::Compressor(io::Loop& loop, io::ThreadPool& cpu, const spool::MemoryBudget& memory,
-                       const EncoderParams& params, Callback on_change, ClientKey client)
+                       UsageTracker& histories, const EncoderParams& params, Callback on_change,
+                       ClientKey client)
     : loop_(loop),
       cpu_(cpu),
       memory_(memory),
+      histories_(histories),
       on_change_(on_change),
       client_(client),
       state_(std::make_shared<EncoderState>(params)),
       is_short_(params.size && *params.size <= kLargestShortBody) {}
 
-bool Compressor::reserve() {
+bool Compressor::reserve(bool has_alternative) {
   if (!is_short_) return reserve_history();
-  if (!memory_.is_tight()) rest_of_body_.emplace(*state_->params.size);
+  if (has_alternative ? memory_.is_plentiful() : !memory_.is_tight())
+    rest_of_body_.emplace(*state_->params.size);
   return rest_of_body_.has_value();
 }
 
 bool Compressor::reserve_history() {
   if (state_->history) return true;
   state_->history.emplace(state_->params.state_size());
-  if (!memory_.is_plentiful()) state_->history.reset();
-  return state_->history.has_value();
+  histories_.set(share_, client_, 1);
+  // Some room is kept for clients with far fewer histories than the heaviest.
+  const bool is_light_client =
+      may_preempt(histories_.largest()->amount(), UsageTracker::client_total(share_));
+  if (is_light_client ? !memory_.is_tight() : memory_.is_plentiful()) return true;
+  state_->history.reset();
+  share_.release();
+  return false;
 }
 
 size_t Compressor::room() const {
@@ -80,9 +91,15 @@ void Compressor::add(Slice bytes) {
   if (room() == 0) stop_gathering();
 }
 
+void Compressor::on_gathering_timeout() {
+  const bool needs_whole_body = state_->params.coding == http::Coding::zstd && !reserve_history();
+  if (!needs_whole_body || std::exchange(has_waited_longer_, true)) return stop_gathering();
+  loop_.arm(gathering_, kLongestGatheringForZstd);
+}
+
 void Compressor::stop_gathering() {
   gathering_.cancel();
-  if (phase_ == Phase::gathering && (!rest_of_body_ || reserve_history())) {
+  if (phase_ == Phase::gathering) {
     rest_of_body_.reset();
     phase_ = Phase::open;
   }

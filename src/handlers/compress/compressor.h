@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "core/base/chain.h"
+#include "core/base/usage_tracker.h"
 #include "core/io/loop.h"
 #include "core/io/thread_pool.h"
 #include "handlers/compress/encoder.h"
@@ -17,13 +18,13 @@ namespace proxyd::compress {
 class Compressor : Pinned {
  public:
   // `on_change` is called after each batch. It must take the output, and may destroy the compressor.
-  Compressor(io::Loop& loop, io::ThreadPool& cpu, const spool::MemoryBudget& memory,
+  Compressor(io::Loop& loop, io::ThreadPool& cpu, const spool::MemoryBudget& memory, UsageTracker& histories,
              const EncoderParams& params, Callback on_change, ClientKey client = 0);
 
   // Charges the budget for what it takes to compress the body at its best: the whole of a short body, or else
-  // the encoder's history. Returns false if there is no room. zstd needs this, and for the others it is
-  // optional.
-  bool reserve();
+  // the encoder's history. Returns false if there is no room, in which case zstd may not shrink the body.
+  // Less room is offered if the caller `has_alternative`, which means a coding that needs none.
+  bool reserve(bool has_alternative);
 
   // How much more input the producer should add for now. Input is never refused.
   size_t room() const;
@@ -41,6 +42,7 @@ class Compressor : Pinned {
   struct EncoderState;
 
   bool reserve_history();
+  void on_gathering_timeout();
   void stop_gathering();
   void schedule();
   void run_batch();
@@ -51,6 +53,8 @@ class Compressor : Pinned {
   io::Loop& loop_;
   io::ThreadPool& cpu_;
   const spool::MemoryBudget& memory_;
+  UsageTracker& histories_;
+  UsageEntry share_;  // of `histories_`
   Callback on_change_;
   ClientKey client_;
   std::shared_ptr<EncoderState> state_;  // only the pool may use it while task_ is set
@@ -59,12 +63,13 @@ class Compressor : Pinned {
   Slice output_;
   // A short body is given a moment to arrive whole. It is then one batch, and needs no history.
   bool is_short_;
-  std::optional<ExternalBytes> rest_of_body_;  // set while a short body has to be one batch
+  std::optional<ExternalBytes> rest_of_body_;  // the room that reserve() took for a short body
   Phase phase_ = is_short_ ? Phase::gathering : Phase::open;
+  bool has_waited_longer_ = false;
   bool has_unreported_failure_ = false;
   io::Task task_;
   io::Deferred next_batch_{Callback::to<&Compressor::run_batch>(this)};
-  Timer gathering_{Callback::to<&Compressor::stop_gathering>(this)};
+  Timer gathering_{Callback::to<&Compressor::on_gathering_timeout>(this)};
 };
 
 }  // namespace proxyd::compress

@@ -152,13 +152,15 @@ class BrotliEncoder final : public Encoder {
       nullptr, &BrotliEncoderDestroyInstance};
 };
 
-// This never drops its history, since each write would then be a frame of its own. RFC 8878 allows that, but
-// some clients take the end of the first frame for the end of the body.
+// libzstd can do without history only by making each write a frame of its own. RFC 8878 allows that, but some
+// clients take the end of the first frame for the end of the body. So without history, this writes one frame
+// of raw blocks, which are not compressed.
 class ZstdEncoder final : public Encoder {
  public:
   explicit ZstdEncoder(int window_bits) : window_bits_(window_bits) {}
 
   bool write(std::string_view input, FlushMode mode, std::string& output) override {
+    if (is_raw_ || mode == FlushMode::drop_history) return write_raw_blocks(input, mode, output);
     if (!context_ && mode == FlushMode::finish) return write_frame(input, output);
     if (!context_) context_ = make_context(window_bits_);
     if (!context_) return false;
@@ -179,6 +181,9 @@ class ZstdEncoder final : public Encoder {
   using Context = std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)>;
 
   static constexpr int kLevel = 3;
+  // The magic number, no optional field, and a window of 128 KiB.
+  static constexpr std::string_view kRawHeader{"\x28\xb5\x2f\xfd\0\x38", 6};
+  static constexpr size_t kLargestBlock = 128 * kKiB;
 
   static Context make_context(int window_bits) {
     Context context{ZSTD_createCCtx(), &ZSTD_freeCCtx};
@@ -203,7 +208,21 @@ class ZstdEncoder final : public Encoder {
     return true;
   }
 
+  bool write_raw_blocks(std::string_view input, FlushMode mode, std::string& output) {
+    if (!std::exchange(is_raw_, true)) output += kRawHeader;
+    do {
+      const std::string_view block = input.substr(0, kLargestBlock);
+      input.remove_prefix(block.size());
+      const bool is_last = input.empty() && mode == FlushMode::finish;
+      const size_t header = block.size() << 3U | (is_last ? 1U : 0U);
+      for (int shift = 0; shift < 24; shift += 8) output += static_cast<char>(header >> shift);
+      output += block;
+    } while (!input.empty());
+    return true;
+  }
+
   int window_bits_;
+  bool is_raw_ = false;
   Context context_{nullptr, &ZSTD_freeCCtx};
 };
 

@@ -26,7 +26,7 @@ struct EncoderParams {
 // to the input so far.
 enum class FlushMode : uint8_t {
   keep_history,  // later input may refer back to this, which holds up to EncoderParams::state_size()
-  drop_history,  // holds no memory, except with zstd; not allowed after keep_history
+  drop_history,  // holds no memory, and with zstd gives up compressing; not allowed after keep_history
   finish,
 };
 

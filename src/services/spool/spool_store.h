@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "core/base/usage_tracker.h"
 #include "core/io/loop.h"
 #include "core/io/thread_pool.h"
 #include "services/spool/disk_budget.h"
@@ -27,6 +28,8 @@ class SpoolStore : Pinned {
   io::Loop& loop() const { return loop_; }
   io::ThreadPool& pool() const { return pool_; }
   MemoryBudget& memory() { return memory_; }
+  // Each client's share of the encoders' histories, whose memory counts against the budget.
+  UsageTracker& histories() { return histories_; }
   DiskBudget& disk() { return disk_; }
   SpoolFolder& folder() { return folder_; }
   // The pointer is weak, since a pool task may keep a file beyond the store's lifetime.
@@ -41,6 +44,7 @@ class SpoolStore : Pinned {
   io::Loop& loop_;
   io::ThreadPool& pool_;
   MemoryBudget memory_;
+  UsageTracker histories_;
   DiskBudget disk_;
   SpoolFolder folder_;
   std::shared_ptr<FileCloser> closer_ = std::make_shared<FileCloser>(loop_, pool_);

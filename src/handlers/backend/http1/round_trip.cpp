@@ -176,7 +176,8 @@ void RoundTrip::note_final_head(const http::ResponseHead& head, const http1::Res
 
 void RoundTrip::read_body() {
   while (!input_.empty()) {
-    Slice data = decoder_.decode_joined(input_);
+    Slice data =
+        plan_.limits.joins_chunks ? decoder_.decode_joined(input_) : decoder_.decode(input_, input_.size());
     if (data.empty()) break;
     stream_.send_data(std::move(data));
     if (phase_ == Phase::over) return;

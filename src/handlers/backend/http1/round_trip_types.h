@@ -27,7 +27,8 @@ struct RoundTripLimits {
   Duration thread_timeout{};  // the longest wait for a pool thread
   ByteSize max_header;
   bool keep_alive = false;
-  bool is_private = false;  // the connection will serve no other client
+  bool is_private = false;   // the connection will serve no other client
+  bool joins_chunks = true;  // small chunks are copied into one piece
 };
 
 // Everything referred to outlives the round trip, except that `request` may be freed once its head is sent.

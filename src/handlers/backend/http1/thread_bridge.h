@@ -80,6 +80,7 @@ struct ThreadBridge : std::enable_shared_from_this<ThreadBridge> {
   bool started = false;
   bool sending = false;  // the thread has a connection, and was not cancelled first
   bool owes_body = false;
+  bool sent_body = false;     // for RoundTripObserver::on_body_sent()
   bool lacked_block = false;  // the thread found the stock empty
 
   // Nothing of the request's body is read until the thread wants it, so that a retry stays possible.

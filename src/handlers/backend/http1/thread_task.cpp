@@ -134,6 +134,7 @@ class ThreadSide final : http::Stream, RoundTripObserver {
       reading_.remove_prefix(part.size());
     }
     sent_in_turn_ += size;
+    body_size_ += size;
     unread_ -= size;
     if (unread_ == 0) release_request_bytes();
     return piece;
@@ -192,6 +193,13 @@ class ThreadSide final : http::Stream, RoundTripObserver {
     if (cancelled) round_trip_.reset();
   }
 
+  // A small body is not worth waking the worker for.
+  void on_body_sent() override {
+    if (std::exchange(body_size_, 0) <= ThreadBridge::kCopySize) return;
+    const std::lock_guard lock(bridge_.mutex);
+    bridge_.sent_body = has_news_ = true;
+  }
+
   void on_answered_early(const http::Fields& trailers) override {
     early_end_.emplace(trailers);
     has_news_ = true;
@@ -233,6 +241,7 @@ class ThreadSide final : http::Stream, RoundTripObserver {
   size_t next_slice_ = 0;
   size_t unread_ = 0;
   size_t sent_in_turn_ = 0;
+  uint64_t body_size_ = 0;  // of the request, so far
   Arena arena_;
   http::Fields trailers_{arena_};
   std::optional<FieldsCopy> early_end_;
@@ -282,6 +291,7 @@ ThreadPlan::ThreadPlan(const RoundTripPlan& plan)
       default_authority(plan.default_authority),
       limits(plan.limits),
       other_successes(plan.other_successes.begin(), plan.other_successes.end()) {
+  limits.joins_chunks = false;  // ThreadBuffers joins them, without a block of the thread's own
   if (plan.tls != nullptr) tls = plan.tls->shared_from_this();
   request.method = arena.copy(plan.request.method);
   request.target = arena.copy(plan.request.target);

@@ -12,8 +12,9 @@ namespace {
 
 // Covers the thread's stack and loop, the bridge, and the buffer blocks on both sides.
 constexpr size_t kThreadMemory = 128 * kKiB;
-// A round trip counts that memory if it is still going this long after it first waited for its client.
-// Counting every round trip would make memory seem short under any heavy load.
+// A round trip counts that memory once its response begins to pile up, or if it is still going this long
+// after it first waited for its client. Counting every round trip would make memory seem short under any
+// heavy load.
 constexpr Duration kTimeToBeSlow = std::chrono::milliseconds(250);
 constexpr Duration kLongestWaitBeforeReclaim = std::chrono::seconds(5);
 // Reclaiming is repeated, since the freed thread may go to another address whose turn it is.
@@ -128,7 +129,7 @@ void ThreadedRoundTrip::note_waiting_for_client() {
   if (!threads_memory_ && !slow_.armed()) loop_.arm(slow_, kTimeToBeSlow);
 }
 
-void ThreadedRoundTrip::on_slow() { threads_memory_.emplace(kThreadMemory); }
+void ThreadedRoundTrip::count_thread_memory() { threads_memory_.emplace(kThreadMemory); }
 
 // Also frees the slices that the thread has finished with.
 size_t ThreadedRoundTrip::request_bytes_wanted() {
@@ -168,10 +169,12 @@ void ThreadedRoundTrip::on_credit() {
     bridge_->window = subtract_or_zero(bridge_->window, batch.copied.size() + batch.loan.block().size());
   const std::optional<FieldsCopy> early_end = std::exchange(bridge_->early_end, {});
   const bool lacked_block = std::exchange(bridge_->lacked_block, false);
+  const bool sent_body = std::exchange(bridge_->sent_body, false);
   // The outcome waits for the task to end, so that a retry or the next request finds room in the thread pool.
   std::optional<ThreadBridge::Outcome> outcome;
   if (!task_) outcome.swap(bridge_->outcome);
   lock.unlock();
+  if (sent_body && !cancelled_) observer_.on_body_sent();
   deliver_heads(heads);
   for (BodyBatch& batch : batches) deliver_batch(std::move(batch));
   if (lacked_block) context_.blocks.restock();
@@ -184,6 +187,7 @@ void ThreadedRoundTrip::deliver_batch(BodyBatch batch) {
   if (!cancelled_ && !batch.copied.empty()) stream_.send_data(Slice::copy_of(batch.copied));
   if (!batch.loan) return;
   if (!cancelled_ && !batch.loan.block().empty()) stream_.send_data(batch.loan.block());
+  if (task_ && batch.loan.users() > 0 && !threads_memory_) count_thread_memory();
   // If the client has taken all the bytes, this frees the block, and the stock gets the same one back.
   batch = {};
   context_.blocks.restock();

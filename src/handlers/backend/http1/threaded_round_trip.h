@@ -53,7 +53,7 @@ class ThreadedRoundTrip final : public Attempt, UsageEntry, public io::Disposabl
   void on_wait_over();
   size_t request_bytes_wanted();
   void note_waiting_for_client();
-  void on_slow();
+  void count_thread_memory();
   void deliver_batch(BodyBatch batch);
   void update_window();
   void deliver_heads(const std::vector<ResponseHeadCopy>& heads);
@@ -74,7 +74,7 @@ class ThreadedRoundTrip final : public Attempt, UsageEntry, public io::Disposabl
   bool answer_began_ = false;
   bool cancelled_ = false;
   Timer wait_{Callback::to<&ThreadedRoundTrip::on_wait_over>(this)};
-  Timer slow_{Callback::to<&ThreadedRoundTrip::on_slow>(this)};
+  Timer slow_{Callback::to<&ThreadedRoundTrip::count_thread_memory>(this)};
 };
 
 }  // namespace proxyd::backend

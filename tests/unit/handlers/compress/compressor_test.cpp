@@ -47,7 +47,12 @@ class CompressorTest : public testing::Test {
   std::unique_ptr<io::Loop> loop_ = std::move(*io::make_epoll_loop());
   io::ThreadPool pool_{*loop_, "cpu", {.max_threads = 1, .queue = 0}};
   spool::MemoryBudget memory_;
-  Compressor compressor_{*loop_, pool_, memory_, EncoderParams(Coding::zstd, {}),
+  UsageTracker histories_;
+  Compressor compressor_{*loop_,
+                         pool_,
+                         memory_,
+                         histories_,
+                         EncoderParams(Coding::zstd, {}),
                          Callback::to<&CompressorTest::on_change>(this)};
   std::string output_;
 };
@@ -69,38 +74,43 @@ TEST_F(CompressorTest, AFullPoolLosesNothing) {
   release.set_value();
 }
 
-TEST(Compressor, AShortZstdBodyIsOneFrameHoweverSlowlyItArrives) {
+TEST(Compressor, WithoutRoomForHistoryASlowZstdBodyIsNotHeldBackAndIsOneFrame) {
   const std::unique_ptr<io::Loop> loop = std::move(*io::make_epoll_loop());
   io::ThreadPool pool(*loop, "cpu", {.max_threads = 1, .queue = 0});
   spool::MemoryBudget memory;
+  UsageTracker histories;
   memory.set_limit({256 * kKiB});
   const std::string text = prose(60 * kKiB);
   struct {
-    void on_change() { ++batches; }
-    int batches = 0;
+    void on_change() { output += compressor->take_output().view(); }
+    Compressor* compressor = nullptr;
+    std::string output;
   } listener;
-  Compressor compressor(*loop, pool, memory, EncoderParams(Coding::zstd, text.size()),
+  Compressor compressor(*loop, pool, memory, histories, EncoderParams(Coding::zstd, text.size()),
                         Callback::to<&decltype(listener)::on_change>(&listener));
-  ASSERT_TRUE(compressor.reserve());
+  listener.compressor = &compressor;
+  ASSERT_TRUE(compressor.reserve(/*has_alternative=*/false));
   compressor.add(Slice::copy_of(text.substr(0, 1000)));
-  for (const Instant began = loop->now(); loop->now() - began < std::chrono::milliseconds(100);)
-    loop->turn(std::chrono::milliseconds(10));
-  EXPECT_GE(compressor.room(), text.size() - 1000);
+  const Instant deadline = loop->now() + std::chrono::seconds(20);
+  while (listener.output.empty() && loop->now() < deadline) loop->turn(std::chrono::milliseconds(10));
+  EXPECT_GT(listener.output.size(), 1000U);
   compressor.add(Slice::copy_of(text.substr(1000)));
   compressor.end();
   while (!compressor.is_finished()) loop->turn(std::chrono::milliseconds(10));
-  const Slice output = compressor.take_output();
-  EXPECT_EQ(listener.batches, 1);
-  EXPECT_EQ(ZSTD_findFrameCompressedSize(output.view().data(), output.size()), output.size());
+  const std::string& output = listener.output;
+  EXPECT_EQ(ZSTD_findFrameCompressedSize(output.data(), output.size()), output.size());
+  std::string decoded(text.size(), '\0');
+  EXPECT_EQ(ZSTD_decompress(decoded.data(), decoded.size(), output.data(), output.size()), text.size());
+  EXPECT_TRUE(decoded == text);
   memory.set_limit(ByteSize::unlimited());
 }
 
 TEST(Encoder, HoldsAlmostNothingWithoutHistory) {
   if (kUnderAsan || kUnderTsan) GTEST_SKIP() << "a sanitizer brings its own allocator";
   const std::string text = prose(100 * kKiB);
-  for (const Coding coding : {Coding::gzip, Coding::br}) {
+  for (const Coding coding : {Coding::gzip, Coding::br, Coding::zstd}) {
     std::string output;
-    output.reserve(text.size());
+    output.reserve(2 * text.size());
     const size_t before = heap_in_use();
     const std::unique_ptr<Encoder> encoder = make_encoder(EncoderParams(coding, {}));
     ASSERT_TRUE(encoder->write(text, FlushMode::drop_history, output));

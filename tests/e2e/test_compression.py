@@ -116,16 +116,20 @@ def test_files_agree_in_get_head_and_304(start_daemon, io, folder):
 
 @LOOP_DISPATCH
 @pytest.mark.parametrize("coding, framing, size", [
-    ("gzip", {}, 32_000), ("br", {}, 32_000), ("zstd", {}, 32_000), ("gzip", CHUNKED, 200_000), ("br", CHUNKED, 200_000)])
+    ("gzip", {}, 32_000), ("br", {}, 32_000), ("zstd", {}, 32_000),
+    ("gzip", CHUNKED, 200_000), ("br", CHUNKED, 200_000)])
 def test_every_response_of_a_crowd_is_compressed(compressing, coding, framing, size):
     body, crowd = LARGE[:size], 128
-    wire = response(None, {**HTML, **framing}) + chunked(body[:size // 2], body[size // 2:]) if framing else response(body, HTML)
+    halves = chunked(body[:size // 2], body[size // 2:])
+    wire = response(None, {**HTML, **framing}) + halves if framing else response(body, HTML)
+    # zstd waits only a second for the rest of a body that has begun.
+    pause_at = len(wire) - size if coding == "zstd" else len(wire) // 2
     all_have_begun = threading.Barrier(crowd, timeout=PATIENCE)
 
     def script(peer, seen):
-        peer.send(wire[:len(wire) // 2])
+        peer.send(wire[:pause_at])
         all_have_begun.wait()
-        peer.send(wire[len(wire) // 2:])
+        peer.send(wire[pause_at:])
 
     daemon = compressing(script)
     clients = [daemon.connect().begin("GET", "/", {"Accept-Encoding": coding}) for _ in range(crowd)]
@@ -136,8 +140,9 @@ def test_every_response_of_a_crowd_is_compressed(compressing, coding, framing, s
 @LOOP_DISPATCH
 def test_zstd_stays_within_the_memory_budget(compressing):
     daemon = compressing(replies(response(None, {**HTML, **CHUNKED})), buffers={"memory": "12MiB"})
-    codings = [daemon.connect().begin("GET", "/", {"Accept-Encoding": accepted}).read_head()["Content-Encoding"]
-               for accepted in ["zstd", "zstd", "zstd, br", "zstd, br, gzip", "zstd"]]
+    heads = [daemon.connect().begin("GET", "/", {"Accept-Encoding": accepted}).read_head()
+             for accepted in ["zstd", "zstd", "zstd, br", "zstd, br, gzip", "zstd"]]
+    codings = [head["Content-Encoding"] for head in heads]
     assert codings == ["zstd", "zstd", "br", "gzip", None]
 
 

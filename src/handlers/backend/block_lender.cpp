@@ -25,7 +25,7 @@ BlockLoan& BlockLoan::operator=(BlockLoan&& other) noexcept {
   return *this;
 }
 
-void BlockLoan::pack(std::vector<Slice> pieces) {
+void BlockLoan::pack(std::vector<Slice>& pieces) {
   PROXYD_CHECK(users() == pieces.size());
   block_.reset_block();
   for (const Slice& piece : pieces) {
@@ -33,6 +33,7 @@ void BlockLoan::pack(std::vector<Slice> pieces) {
     if (end != piece.view().data()) std::memmove(end, piece.view().data(), piece.size());
     block_.grow(piece.size());
   }
+  pieces.clear();
 }
 
 void BlockLoan::give_back() {

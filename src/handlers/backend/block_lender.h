@@ -30,7 +30,7 @@ class BlockLoan {
   size_t users() const { return block_.use_count() - 1; }
 
   // Joins `pieces` at the start of the block. They must be all of its users, in the order of their bytes.
-  void pack(std::vector<Slice> pieces);
+  void pack(std::vector<Slice>& pieces);
   // Returns the block to the stock. It must have no users, and must not have been written off.
   void give_back();
   // Tells the stock not to expect the block soon, so that no thread waits for it and the worker replaces it.

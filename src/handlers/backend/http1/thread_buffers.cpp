@@ -60,7 +60,7 @@ BodyBatch ThreadBuffers::take_batch() {
     loan_.write_off();
     is_loan_overdue_ = true;
   } else if (std::exchange(is_loan_overdue_, false) || !lent_.empty()) {
-    loan_.pack(std::exchange(lent_, {}));
+    loan_.pack(lent_);
     batch.loan = std::move(loan_);
   } else if (loan_) {
     loan_.give_back();

@@ -30,6 +30,7 @@ class BlockLoan {
   size_t users() const { return block_.use_count() - 1; }
 
   // Joins `pieces` at the start of the block. They must be all of its users, in the order of their bytes.
+  // The list is left empty.
   void pack(std::vector<Slice>& pieces);
   // Returns the block to the stock. It must have no users, and must not have been written off.
   void give_back();

@@ -30,7 +30,7 @@ size_t Http2Sender::room(size_t wanted) {
   const bool assured =
       is_drained() && queued + wanted <= io::Socket::kAssumedRoom && !context_.spools.memory().is_tight();
   if (wanted == 0 || assured) return wanted;
-  if (!socket_room_) socket_room_ = socket_.send_room(kBulkSize);
+  if (!socket_room_) socket_room_ = socket_.send_room(2 * kBulkSize);
   return std::min(wanted, subtract_or_zero(*socket_room_, queued));
 }
 

@@ -16,7 +16,7 @@ constexpr http::Fault kMalformed{http::FaultKind::bad_request, "the HTTP/2 reque
 // treat a reset that arrives with the response as a failure.
 constexpr Duration kTimeToEndRequest = std::chrono::milliseconds(250);
 constexpr uint64_t kLargeBody = 32 * kKiB;
-constexpr size_t kLargeOutput = 128 * kKiB;
+constexpr size_t kLargePiece = 128 * kKiB;
 
 }  // namespace
 
@@ -202,10 +202,13 @@ size_t Http2Stream::credit(size_t wanted) {
 
 void Http2Stream::send_data(Slice bytes) {
   if (phase_ != Phase::responding) return;
+  // A large piece is encrypted and sent while it is still in the CPU's cache. Smaller ones are gathered, so
+  // that they share records and packets.
+  const bool is_large = bytes.size() >= kLargePiece;
+  if (session_.queued() >= kBulkSize) connection_.sender().write();
   connection_.sender().note_data(*this, bytes.size());
   session_.send_data(wire_, std::move(bytes));
-  // Large output is encrypted and sent while it is still in the CPU's cache.
-  if (session_.queued() >= kLargeOutput) connection_.sender().write();
+  if (is_large) connection_.sender().write();
   connection_.send_soon();
 }
 

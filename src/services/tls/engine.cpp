@@ -23,8 +23,10 @@ constexpr int kFullCredit = 64 * kReadsPerRecord;
 constexpr int kCreditForData = kReadsPerRecord + 1;
 // This many records, with their overhead, fit in one bulk block.
 constexpr size_t kRecordsPerBatch = 15;
+// A batch also takes a short remainder, which would otherwise cost a system call and a packet of its own.
+constexpr size_t kMostRecordsPerBatch = 18;
 // The wire exceeds one batch only if the peer provokes responses, such as alerts, and does not read them.
-constexpr size_t kMaxWireSize = kBulkSize;
+constexpr size_t kMaxWireSize = (kMostRecordsPerBatch + 1) * 16 * kKiB;
 
 // For larger sizes glibc 2.36 uses `rep movsb`, which on AMD Zen 3 is up to several times slower, depending
 // on the two addresses. memmove() is used because compilers would expand a short memcpy() to that
@@ -177,8 +179,9 @@ size_t Engine::decrypt_record(std::span<char> room) {
 }
 
 size_t Engine::write(const Chain& plain) {
-  const size_t size = std::min(plain.size(), kRecordsPerBatch * kMaxRecordSize);
-  batch_size_ = static_cast<uint32_t>(size + overhead_for(size));
+  const size_t first_block = std::min(plain.size(), kRecordsPerBatch * kMaxRecordSize);
+  const size_t size = plain.size() <= kMostRecordsPerBatch * kMaxRecordSize ? plain.size() : first_block;
+  batch_size_ = static_cast<uint32_t>(first_block + overhead_for(first_block));
   // OpenSSL keeps its buffer until the last record, rather than allocate one for each.
   if (size > kMaxRecordSize) SSL_clear_mode(ssl_.get(), SSL_MODE_RELEASE_BUFFERS);
   Chain::Reader reader(plain);

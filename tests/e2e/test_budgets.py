@@ -69,15 +69,28 @@ def test_slow_readers_that_hold_threads_stay_within_the_memory_budget(start_back
     assert peak_data(worker) - before <= 4 * MIB + 60 * (8 + 128) * KIB
 
 
+def most_queued_in_kernel(proxy):
+    rows = map(str.split, Path("/proc/net/tcp").read_text().splitlines())
+    return max(int(row[4].partition(":")[0], 16) for row in rows if row[1].endswith(f":{proxy.port:04X}"))
+
+
+@LOOP_DISPATCH
+def test_a_file_for_a_client_that_reads_nothing_takes_little_kernel_memory(start_backend, start_proxy, folder):
+    (folder / str(8 * MIB)).write_bytes(BODY[:8 * MIB])
+    proxy = start_proxy(start_backend(), routes=[{"files": str(folder)}])
+    begin_download(proxy, 8 * MIB, receive_buffer=1024)
+    wait_until(lambda: most_queued_in_kernel(proxy) > 64 * KIB, "the socket to fill")
+    assert proxy.get(f"/{8 * MIB}").body == BODY[:8 * MIB]
+    assert most_queued_in_kernel(proxy) <= 256 * KIB
+
+
 @LOOP_DISPATCH
 def test_a_client_that_reads_nothing_is_given_little_kernel_memory(start_backend, start_proxy):
     """TCP memory has one limit for the whole machine, and past it every connection suffers."""
     proxy = start_proxy(backend := start_backend(sized))
     begin_download(proxy, 8 * MIB, receive_buffer=1024)
     wait_until(lambda: sum(peer.served for peer in backend.peers), "the backend to finish")
-    rows = map(str.split, Path("/proc/net/tcp").read_text().splitlines())
-    queued = [int(row[4].partition(":")[0], 16) for row in rows if row[1].endswith(f":{proxy.port:04X}")]
-    assert max(queued) <= 256 * KIB
+    assert most_queued_in_kernel(proxy) <= 256 * KIB
 
 
 @measures_memory

@@ -320,22 +320,35 @@ size_t KernelSocket::send_from(Pipe& pipe, size_t count) {
 
 std::optional<size_t> KernelSocket::send_file(int file, uint64_t offset, size_t most) {
   most = std::min(most, kMostBytesPerSend);
+  const bool is_large = most > kMostUnsent && may_send();
+  bool has_room = is_large && most <= most_unsent_of_file() && kernel_room(most_unsent_of_file()) >= most;
   std::optional<Cork> cork;
-  if (most > kMostUnsent && may_send()) cork.emplace(fd_.get());
+  if (is_large) cork.emplace(fd_.get());
   if (!output_.empty() && may_send()) send_directly(MSG_MORE);
   size_t sent = 0;
   // As with a splice, only after EAGAIN is a writability event certain to follow.
   while (sent < most && output_.empty() && may_send()) {
-    if (bytes_sent_ + most > kMostUnsent)
-      set_most_unsent(std::clamp<uint64_t>(std::bit_floor(bytes_sent_), kMostUnsent, kMostUnsentOfFile));
-    auto position = static_cast<off_t>(offset + sent);
-    const ssize_t result = count_or_error(sendfile(fd_.get(), file, &position, most - sent));
+    if (bytes_sent_ + most > kMostUnsent) set_most_unsent(most_unsent_of_file());
+    const ssize_t result = send_pages(file, offset + sent, most - sent, std::exchange(has_room, false));
     if (result == 0 || leaves_socket_usable(static_cast<int>(-result)))
       return sent > 0 ? std::optional(sent) : std::nullopt;
     note_sent(result, result > 0 ? result : most - sent);
     sent += std::max<ssize_t>(result, 0);
   }
   return sent;
+}
+
+// sendfile() goes through a pipe of only 16 pages. One pass through the loop's large pipe costs less, but
+// what the socket does not take has to be read back out.
+ssize_t KernelSocket::send_pages(int file, uint64_t offset, size_t most, bool has_room) {
+  Pipe* const pipe = has_room ? loop_.pipe() : nullptr;
+  if (const ssize_t count = pipe != nullptr ? pipe->fill_from(file, offset, most) : 0; count > 0) {
+    const ssize_t result = pipe->drain_to(fd_.get(), count);
+    pipe->take(count - std::max<ssize_t>(result, 0));
+    return result;
+  }
+  auto position = static_cast<off_t>(offset);
+  return count_or_error(sendfile(fd_.get(), file, &position, most));
 }
 
 void KernelSocket::finish_send(ssize_t result, size_t offered) {
@@ -360,6 +373,10 @@ void KernelSocket::note_sent(ssize_t result, size_t offered) {
 }
 
 size_t KernelSocket::most_unsent() const { return is_proven_reader() ? kMostUnsentOnceProven : kMostUnsent; }
+
+size_t KernelSocket::most_unsent_of_file() const {
+  return std::clamp<uint64_t>(std::bit_floor(bytes_sent_), kMostUnsent, kMostUnsentOfFile);
+}
 
 // A socket that has sent little is spared the system call.
 void KernelSocket::limit_unsent_bytes() {
@@ -390,14 +407,14 @@ void KernelSocket::after_send() {
 size_t KernelSocket::send_room(size_t wanted) {
   const size_t assured = subtract_or_zero(kSmallSize, output_.size());
   if (wanted <= assured) return wanted;
-  const size_t spare = awaits_room() ? 0 : subtract_or_zero(kernel_room(), output_.size());
+  const size_t spare = awaits_room() ? 0 : subtract_or_zero(kernel_room(most_unsent()), output_.size());
   const size_t room = std::min(wanted, std::max(assured, spare));
   // The caller now waits for on_drained(), whether or not it has flushed.
   if (room == 0) flush_soon();
   return room;
 }
 
-size_t KernelSocket::kernel_room() const {
+size_t KernelSocket::kernel_room(size_t unsent_limit) const {
   std::array<uint32_t, SK_MEMINFO_VARS> memory{};
   socklen_t size = sizeof memory;
   if (getsockopt(fd_.get(), SOL_SOCKET, SO_MEMINFO, memory.data(), &size) != 0) return kLargeTransfer;
@@ -407,7 +424,7 @@ size_t KernelSocket::kernel_room() const {
   const size_t room = subtract_or_zero(memory[SK_MEMINFO_SNDBUF], used) / 4 * 3;
   int unsent = 0;
   if (used > 0) ioctl(fd_.get(), SIOCOUTQNSD, &unsent);
-  return std::min(room, subtract_or_zero(most_unsent(), unsent));
+  return std::min(room, subtract_or_zero(unsent_limit, unsent));
 }
 
 void KernelSocket::reset_on_close() {

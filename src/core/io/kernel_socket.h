@@ -97,15 +97,17 @@ class KernelSocket : public Socket, public ListNode<ReadyTag>, public ListNode<F
   void receive_directly();
   bool receive_by_splice(size_t most);
   size_t send_from(Pipe& pipe, size_t count);
+  ssize_t send_pages(int file, uint64_t offset, size_t most, bool has_room);
   void send_directly(int flags = 0);
   void note_sent(ssize_t result, size_t offered);
   size_t most_unsent() const;
+  size_t most_unsent_of_file() const;
   // Call this before sending anything but a file.
   void limit_unsent_bytes();
   void set_most_unsent(size_t bytes);
   void mark_flushed();
   bool may_send() const { return phase_ == Phase::open && !blocked_ && !sending_ && send_error_ == 0; }
-  size_t kernel_room() const;
+  size_t kernel_room(size_t unsent_limit) const;
 
   bool blocked_ : 1 = false;      // the kernel's buffer is full
   bool backlogged_ : 1 = false;   // the last receive was a bulk one, and came back full

@@ -15,8 +15,8 @@ namespace {
 // packet.
 constexpr int kCapacity = 4 * kBulkSize;
 
-ssize_t move_pages(int from, int to, size_t most) {
-  const ssize_t count = ::splice(from, nullptr, to, nullptr, most, SPLICE_F_NONBLOCK);
+ssize_t move_pages(int from, int to, size_t most, loff_t* offset = nullptr) {
+  const ssize_t count = ::splice(from, offset, to, nullptr, most, SPLICE_F_NONBLOCK);
   if (count >= 0) return count;
   return errno == EINVAL || errno == ENOSYS || errno == EPERM ? 0 : -errno;
 }
@@ -31,6 +31,11 @@ std::optional<Pipe> Pipe::open() {
 }
 
 ssize_t Pipe::fill_from(int socket, size_t most) { return move_pages(socket, write_end_.get(), most); }
+
+ssize_t Pipe::fill_from(int file, uint64_t offset, size_t most) {
+  auto position = static_cast<loff_t>(offset);
+  return move_pages(file, write_end_.get(), most, &position);
+}
 
 ssize_t Pipe::drain_to(int socket, size_t most) { return move_pages(read_end_.get(), socket, most); }
 

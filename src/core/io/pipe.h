@@ -9,15 +9,16 @@
 
 namespace proxyd::io {
 
-// A pipe for splice(), which moves pages from one socket to another without copying them.
+// A pipe for splice(), which moves pages from a socket or a file to a socket without copying them.
 class Pipe {
  public:
   // Empty if no descriptors are available.
   static std::optional<Pipe> open();
 
-  // Both return a count or a negated errno, or 0 if a sandbox forbids splice(). Writing to a peer that has
+  // These return a count or a negated errno, or 0 if a sandbox forbids splice(). Writing to a peer that has
   // gone raises SIGPIPE.
   ssize_t fill_from(int socket, size_t most);
+  ssize_t fill_from(int file, uint64_t offset, size_t most);
   ssize_t drain_to(int socket, size_t most);
   // Reads `count` bytes back out. The pipe must hold that many.
   Slice take(size_t count);

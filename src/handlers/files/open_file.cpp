@@ -7,6 +7,14 @@
 #include <cerrno>
 
 namespace proxyd::files {
+namespace {
+
+// The kernel evicts what was read longest ago, so a page lasts this long unless the machine is thrashing.
+constexpr Duration kSurelyResidentFor = std::chrono::seconds(1);
+// For the same reason, a range's first page goes before the rest of it.
+constexpr Duration kResidentWithFirstPageFor = std::chrono::seconds(10);
+
+}  // namespace
 
 // On a local file system, close() blocks only if it frees the space of an unlinked file.
 OpenFile::~OpenFile() {
@@ -16,11 +24,14 @@ OpenFile::~OpenFile() {
   if (const auto closer = closer_.lock()) closer->close_later(std::move(found_.opened.fd));
 }
 
-// Reading one byte catches a page cache that has been emptied since.
 bool OpenFile::is_resident(http::ByteRange range, const ResidentRanges& resident, Instant now) {
+  const auto was_read_within = [&](Duration time) {
+    return found_.is_local && resident.has_read_since(now - time, found_.opened.status, range);
+  };
+  if (!was_read_within(kResidentWithFirstPageFor)) return false;
   char first = 0;
-  return found_.is_local && resident.contains(found_.opened.status, range, now) &&
-         (read_without_waiting(range.offset, {&first, 1}) > 0 || !supports_nowait_);
+  return read_without_waiting(range.offset, {&first, 1}) > 0 ||
+         (!supports_nowait_ && was_read_within(kSurelyResidentFor));
 }
 
 Slice OpenFile::read_cached(http::ByteRange range, const ResidentRanges& resident, Instant now) {

@@ -3,12 +3,6 @@
 #include <algorithm>
 
 namespace proxyd::files {
-namespace {
-
-// The kernel evicts what was read longest ago, so a page lasts this long unless the machine is thrashing.
-constexpr Duration kResidentFor = std::chrono::seconds(1);
-
-}  // namespace
 
 ResidentRanges::Version::Version(const struct stat& file)
     : device(file.st_dev),
@@ -25,12 +19,12 @@ size_t ResidentRanges::slot_of(const struct stat& file, uint64_t offset) {
 }
 
 void ResidentRanges::add(const struct stat& file, http::ByteRange range, Instant now) {
-  entries_[slot_of(file, range.offset)] = {Version(file), range, now + kResidentFor};
+  entries_[slot_of(file, range.offset)] = {Version(file), range, now};
 }
 
-bool ResidentRanges::contains(const struct stat& file, http::ByteRange range, Instant now) const {
+bool ResidentRanges::has_read_since(Instant since, const struct stat& file, http::ByteRange range) const {
   const Entry& entry = entries_[slot_of(file, range.offset)];
-  return now < entry.expiry && entry.version == Version(file) && entry.range.offset <= range.offset &&
+  return since < entry.read_at && entry.version == Version(file) && entry.range.offset <= range.offset &&
          range.offset + range.length <= entry.range.offset + entry.range.length;
 }
 

@@ -9,7 +9,7 @@
 
 namespace proxyd::files {
 
-// Remembers which parts of files were read in the last second, and so are in the page cache. The kernel tells
+// Remembers which parts of files were read lately, and so are in the page cache. The kernel tells
 // that only to a file's owner, and sendfile() has no way to refuse rather than wait for the disk.
 class ResidentRanges {
  public:
@@ -21,7 +21,7 @@ class ResidentRanges {
 
   // For both of these, `range` must lie in one window.
   void add(const struct stat& file, http::ByteRange range, Instant now);
-  bool contains(const struct stat& file, http::ByteRange range, Instant now) const;
+  bool has_read_since(Instant since, const struct stat& file, http::ByteRange range) const;
 
  private:
   static constexpr size_t kSlots = 1024;
@@ -38,7 +38,7 @@ class ResidentRanges {
   struct Entry {
     Version version;
     http::ByteRange range;
-    Instant expiry;
+    Instant read_at;
   };
 
   static size_t slot_of(const struct stat& file, uint64_t offset);

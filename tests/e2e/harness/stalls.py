@@ -3,7 +3,7 @@
 lock      the next worker to take a shared lock stops while it holds it
 hang      like `lock`, but the worker sleeps for ever, so SIGCONT does not resume it
 disk      a folder named `slow` is not in the kernel's cache, and opening it waits
-uncached  no file can be read without the disk pool, and sendfile() to a socket waits
+uncached  no file can be read without the disk pool, and sending a file's pages to a socket waits
 config    a new thread for preparing configs waits
 """
 import contextlib
@@ -69,6 +69,11 @@ ssize_t sendfile64(int to, int from, off64_t *offset, size_t count) {
 }
 
 ssize_t sendfile(int to, int from, off_t *offset, size_t count) __attribute__((alias("sendfile64")));
+
+ssize_t splice(int from, off64_t *from_offset, int to, off64_t *to_offset, size_t count, unsigned flags) {
+  while (from_offset && access(STALLS "/uncached", F_OK) == 0) usleep(1000);
+  return syscall(SYS_splice, from, from_offset, to, to_offset, count, flags);
+}
 
 // Whatever the file system, and whatever the page cache holds.
 ssize_t preadv64v2(int fd, const struct iovec *parts, int count, off64_t offset, int flags) {

@@ -1,8 +1,10 @@
 #include <poll.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <deque>
 #include <filesystem>
+#include <random>
 
 #include "support/loops.h"
 #include "support/sockets.h"
@@ -338,6 +340,31 @@ TEST_P(Sockets, ServesMoreReadySocketsThanThereAreBuffers) {
     std::array<char, 8> bytes{};
     ASSERT_EQ(read(fd.get(), bytes.data(), bytes.size()), 4);
     EXPECT_STREQ(bytes.data(), "pong");
+  }
+}
+
+// The reader comes and goes, so the socket sometimes has room for a whole range and sometimes fills.
+TEST_P(Sockets, SendsAFileBehindItsEarlierOutput) {
+  std::string content(kMoreThanBuffers, '\0');
+  std::ranges::generate(content,
+                        [random = std::minstd_rand(1)]() mutable { return static_cast<char>(random()); });
+  const os::Fd file(memfd_create("content", MFD_CLOEXEC));
+  ASSERT_EQ(write(file.get(), content.data(), content.size()), static_cast<ssize_t>(content.size()));
+  for (const auto make_pair : kPairMakers) {
+    b.input.clear();
+    adopt_as_b(open(make_pair()));
+    b.receive();
+    a.socket->output().append("head");
+    size_t sent = 0;
+    const auto send_more = [&] {
+      const bool waits_for_reader = sent > content.size() / 2 && b.input.size() < sent;
+      if (!waits_for_reader) sent += a.socket->send_file(file.get(), sent, content.size() - sent).value_or(0);
+      a.socket->flush();
+      return b.input.size() == content.size() + 4;
+    };
+    ASSERT_TRUE(until(send_more));
+    EXPECT_TRUE(b.input == "head" + content);
+    EXPECT_EQ(a.socket->send_file(file.get(), content.size(), 1), std::nullopt);
   }
 }
 

@@ -17,13 +17,14 @@ TEST(ResidentRanges, KnowsOnlyWhatWasJustReadOfOneVersion) {
   struct stat file {};
   file.st_ino = 7;
   resident.add(file, {kMiB + 100, 1000}, kStart);
-  EXPECT_TRUE(resident.contains(file, {kMiB + 100, 1000}, kStart + 999ms));
-  EXPECT_TRUE(resident.contains(file, {kMiB + 500, 10}, kStart));
-  EXPECT_FALSE(resident.contains(file, {kMiB + 100, 1000}, kStart + 1s));
+  const Instant earlier = kStart - 1ms;
+  EXPECT_TRUE(resident.has_read_since(earlier, file, {kMiB + 100, 1000}));
+  EXPECT_TRUE(resident.has_read_since(earlier, file, {kMiB + 500, 10}));
+  EXPECT_FALSE(resident.has_read_since(kStart, file, {kMiB + 100, 1000}));
   for (const http::ByteRange other : {http::ByteRange{kMiB + 99, 10}, {kMiB + 100, 1001}, {100, 1000}})
-    EXPECT_FALSE(resident.contains(file, other, kStart)) << other.offset;
+    EXPECT_FALSE(resident.has_read_since(earlier, file, other)) << other.offset;
   ++file.st_ctim.tv_nsec;
-  EXPECT_FALSE(resident.contains(file, {kMiB + 100, 1000}, kStart));
+  EXPECT_FALSE(resident.has_read_since(earlier, file, {kMiB + 100, 1000}));
 }
 
 TEST(ResidentRanges, AWindowEndsAtTheNextMebibyte) {

@@ -11,7 +11,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cerrno>
 
 #include "core/base/arithmetic.h"
@@ -46,7 +45,9 @@ constexpr size_t kMostBytesPerSend = kMiB;
 constexpr size_t kMostUnsent = 128 * kKiB;
 // The limit rises for a proven reader, so that one bulk can be queued while another is sent.
 constexpr size_t kMostUnsentOnceProven = 2 * kBulkSize;
-// A file's pages belong to the page cache, so its limit doubles as the peer reads, up to this.
+// A file's pages belong to the page cache, so its limit rises sooner and further. A slow start would also
+// teach the peer to keep its receive window small.
+constexpr uint64_t kProvenReaderOfFiles = 3 * kMostUnsent;
 constexpr size_t kMostUnsentOfFile = 2 * kMiB;
 
 // While one of these exists, the socket sends only full packets. Otherwise each acknowledgement that arrives
@@ -321,7 +322,8 @@ size_t KernelSocket::send_from(Pipe& pipe, size_t count) {
 std::optional<size_t> KernelSocket::send_file(int file, uint64_t offset, size_t most) {
   most = std::min(most, kMostBytesPerSend);
   const bool is_large = most > kMostUnsent && may_send();
-  bool has_room = is_large && most <= most_unsent_of_file() && kernel_room(most_unsent_of_file()) >= most;
+  bool has_room =
+      is_large && bytes_sent_ >= kProvenReaderOfFiles && kernel_room(most_unsent_of_file()) >= most;
   std::optional<Cork> cork;
   if (is_large) cork.emplace(fd_.get());
   if (!output_.empty() && may_send()) send_directly(MSG_MORE);
@@ -375,7 +377,7 @@ void KernelSocket::note_sent(ssize_t result, size_t offered) {
 size_t KernelSocket::most_unsent() const { return is_proven_reader() ? kMostUnsentOnceProven : kMostUnsent; }
 
 size_t KernelSocket::most_unsent_of_file() const {
-  return std::clamp<uint64_t>(std::bit_floor(bytes_sent_), kMostUnsent, kMostUnsentOfFile);
+  return bytes_sent_ >= kProvenReaderOfFiles ? kMostUnsentOfFile : kMostUnsent;
 }
 
 // A socket that has sent little is spared the system call.

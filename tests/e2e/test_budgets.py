@@ -75,7 +75,7 @@ def most_queued_in_kernel(proxy):
 
 
 @LOOP_DISPATCH
-def test_a_file_for_a_client_that_reads_nothing_takes_little_kernel_memory(start_backend, start_proxy, folder):
+def test_a_file_that_is_not_read_takes_little_kernel_memory(start_backend, start_proxy, folder):
     (folder / str(8 * MIB)).write_bytes(BODY[:8 * MIB])
     proxy = start_proxy(start_backend(), routes=[{"files": str(folder)}])
     begin_download(proxy, 8 * MIB, receive_buffer=1024)

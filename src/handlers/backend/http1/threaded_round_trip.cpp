@@ -16,6 +16,8 @@ constexpr size_t kThreadMemory = 128 * kKiB;
 // after it first waited for its client. Counting every round trip would make memory seem short under any
 // heavy load.
 constexpr Duration kTimeToBeSlow = std::chrono::milliseconds(250);
+// A longer response counts it from its head on, before its own bytes can fill the budget.
+constexpr uint64_t kLargestBriefBody = kMiB;
 constexpr Duration kLongestWaitBeforeReclaim = std::chrono::seconds(5);
 // Reclaiming is repeated, since the freed thread may go to another address whose turn it is.
 constexpr Duration kThreadReclaimInterval = std::chrono::milliseconds(100);
@@ -212,6 +214,7 @@ void ThreadedRoundTrip::deliver_heads(const std::vector<ResponseHeadCopy>& heads
     head.framing = copy.framing;
     copy.fields.add_views_to(head.fields);
     answer_began_ = !head.is_interim();
+    if (task_ && head.framing.content_length > kLargestBriefBody) count_thread_memory();
     stream_.send_head(head);
   }
 }

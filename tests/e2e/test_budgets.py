@@ -49,13 +49,15 @@ def test_slow_uploads_stay_within_the_memory_budget(start_backend, start_proxy, 
 
 
 @measures_memory
-def test_slow_readers_stay_within_the_memory_budget(start_backend, start_proxy):
+def test_slow_readers_stay_within_the_memory_budget(start_backend, start_proxy, dispatch):
     proxy = start_proxy(backend := start_backend(sized), buffers={"memory": "8MiB"})
     worker, before = warm_worker(proxy)
     readers = [begin_download(proxy, 5 * MIB) for _ in range(40)]
     wait_until(lambda: sum(peer.served for peer in backend.peers) == 41, "the backend to finish")
     assert readers[0].read_response().body == BODY[:5 * MIB]
-    assert peak_data(worker) - before <= 8 * MIB + 40 * 8 * KIB
+    # The first readers may fill the budget before the later ones have their threads.
+    for_each_thread = 128 * KIB if dispatch == "threads" else 0
+    assert peak_data(worker) - before <= 8 * MIB + 40 * (8 * KIB + for_each_thread)
 
 
 @measures_memory

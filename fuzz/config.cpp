@@ -68,7 +68,7 @@ void check_template(std::string_view text) {
   for (const Template::Part& part : parsed->parts) {
     const request::Variable* variable = part.variable;
     const bool needs_text =
-        variable == nullptr || variable == &request::capture_variable() || variable->is_prefix();
+        variable == nullptr || variable == &request::numbered_group_variable() || variable->is_prefix();
     PROXYD_CHECK(!has_control(part.text, "\t") && part.text.empty() != needs_text);
   }
 }

@@ -11,9 +11,9 @@
 #include "handlers/files/hidden_names.h"
 #include "handlers/files/lookup.h"
 #include "handlers/local/redirect.h"
-#include "handlers/rewrite/rewrite.h"
 #include "protocol/http/path_variants.h"
 #include "request/routing/guards.h"
+#include "request/targets.h"
 #include "support/input.h"
 #include "unit/support/fake_request.h"
 
@@ -130,7 +130,7 @@ void check_normal(const http::Target& target, Arena& arena) {
 void check_routes(const request::Request& request) {
   const http::Target& target = request.target;
   if (constexpr std::string_view kPrefix = "/d"; target.path.starts_with("/d/")) {
-    const std::optional<http::Target> stripped = rewrite::strip_prefix(request, kPrefix);
+    const std::optional<http::Target> stripped = request::strip_prefix(request, kPrefix);
     const auto past_slashes = [](std::string_view path) {
       return path.substr(std::min(path.find_first_not_of("/\\"), path.size()));
     };
@@ -139,7 +139,7 @@ void check_routes(const request::Request& request) {
     check_normal(*stripped, request.arena());
   }
   static const Template kNewTarget = *Template::parse("/new$uri");
-  const std::optional<http::Target> moved = rewrite::replace_target(request, kNewTarget);
+  const std::optional<http::Target> moved = request::replace_target(request, kNewTarget);
   PROXYD_CHECK(moved && moved->path == concat("/new", target.path));
   PROXYD_CHECK(query_of(moved->forwarded) == query_of(target.forwarded));
   check_normal(*moved, request.arena());
@@ -161,13 +161,12 @@ void check_readings(const http::Target& target, Arena& arena) {
 // A guard on /d refuses a path whose first name is d in either case, and none that has no such letter.
 void check_guard(const request::Request& request) {
   std::vector<config::Route> settings(2);
-  settings[0].edit<routing::Match>().path = "/d";
+  settings[0].edit<routing::Match>().paths = {{.text = "/d"}};
   settings[0].edit<routing::RouteTraits>().fixed_status = 403;
   const std::vector<routing::RouteEntry> routes(settings.begin(), settings.end());
   const routing::Router router(routes);
   const http::Target& target = request.target;
-  config::Captures captures;
-  const routing::RouteEntry* matched = router.find(request, target.path, captures);
+  const routing::RouteEntry* matched = router.find(request, target.path);
   const bool is_refused =
       matched == routes.data() || routing::Guards(routes, router).find_refusal(request, matched) != nullptr;
   const std::string path = lowercase(concat(target.path, '/'));

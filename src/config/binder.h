@@ -26,7 +26,8 @@ struct Context {
   bool reads_files = true;     // false in a worker, which has only the attachments that it was sent
   bool wants_warnings = true;  // false in a worker, since the master has given them
   std::map<std::string, std::shared_ptr<const std::string>> attachments;  // by path
-  Redactor redactor;                                                      // filled by binding, and not sent
+  Origins origins;
+  Redactor redactor;  // filled by binding, and not sent
 };
 
 // What a value looks like, for the reference page and for hints.
@@ -107,6 +108,8 @@ class Binder {
   Redactor& redactor() { return context_.redactor; }
   // As far as it has been bound.
   Config& config() { return config_; }
+  // What the keys of higher layers note for later keys. It is dropped once the config is bound.
+  Extensions& state() { return state_; }
   // From a name to its index in Config::backends.
   std::unordered_map<std::string, size_t>& backend_indexes() { return backend_indexes_; }
   // Made on first use, so that a config without TLS never starts OpenSSL.
@@ -125,6 +128,7 @@ class Binder {
   Config& config_;
   std::vector<std::string_view> path_;
   size_t attached_bytes_ = 0;
+  Extensions state_;
   std::unordered_map<std::string, size_t> backend_indexes_;
   std::optional<PemInspector> pem_inspector_;
 };

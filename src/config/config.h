@@ -8,7 +8,10 @@
 
 #include "config/attachment.h"
 #include "config/jobs.h"
+#include "config/log.h"
+#include "config/origins.h"
 #include "config/route.h"
+#include "config/template_reference.h"
 #include "config/tls.h"
 #include "core/base/units.h"
 #include "core/os/ip_address.h"
@@ -37,8 +40,6 @@ enum class Io : uint8_t { automatic, io_uring, epoll };
 enum class Dispatch : uint8_t { loop, threads };
 enum class Balance : uint8_t { least_busy, round_robin, ip_hash };
 enum class QueueOrder : uint8_t { adaptive, fifo };
-enum class LogFormat : uint8_t { combined, json };
-enum class LogLevel : uint8_t { debug, info, warn, error };
 
 struct Recycle {
   uint32_t requests = 0;  // kUnlimited when off
@@ -67,21 +68,6 @@ struct ThreadPools {
   ThreadPool disk;
   ThreadPool cpu;
   ThreadPool backend;
-};
-
-struct LogTarget {
-  enum class Kind : uint8_t { off, standard_output, standard_error, file };
-  Kind kind = Kind::off;
-  std::string path;  // absolute
-  bool operator==(const LogTarget&) const = default;
-};
-
-struct Log {
-  LogTarget access;
-  LogFormat format{};
-  LogTarget error;
-  LogLevel level{};
-  Duration slow_callback{};
 };
 
 struct Listener {
@@ -199,9 +185,14 @@ struct Config {
   std::vector<JobQueue> jobs;
   Route route_defaults;
   std::vector<Route> routes;
+  Extensions extensions;  // settings whose types belong to higher layers
+  Origins origins;
 
   // Frees the routes, which are most of a large config, in a process that serves no requests.
-  void drop_routes() { routes = std::vector<Route>(); }
+  void drop_routes() {
+    routes = std::vector<Route>();
+    origins = {};
+  }
 };
 
 }  // namespace proxyd::config

@@ -64,12 +64,28 @@ void supply_default(Node& root, std::string_view key, std::string value, Report&
   root.set(key, make_scalar(std::move(value), report.add_flag(concat("the default for ", key))));
 }
 
+void note_environment_values(const Node& node, Origins& origins) {
+  if (node.is_from_environment()) origins.environment_values.emplace_back(node.text, node.written);
+  for (const NodePtr& item : node.items) note_environment_values(*item, origins);
+  for (const Entry& entry : node.entries) note_environment_values(*entry.value, origins);
+}
+
+Origins origins_of(const Node& root, const Report& report) {
+  Origins origins{.files = report.source_names()};
+  note_environment_values(root, origins);
+  if (const Node* routes = root.find("routes")) {
+    for (const Node* route : items_of(*routes)) origins.routes.push_back({route->at.source, route->at.line});
+  }
+  return origins;
+}
+
 Result<Loaded> finish(const Schema& schema, Node root, const Flags& flags, Context context, Report& report) {
   std::erase_if(root.entries, [](const Entry& entry) { return entry.key.starts_with("x-"); });
   merge_includes(root, context.folder, report);
   apply_overrides(root, flags, report);
   supply_default(root, "control", default_control_path(), report);
   supply_default(root, "state_dir", default_state_dir(), report);
+  context.origins = origins_of(root, report);
   Config config = schema.bind(root, context, report);
   if (report.failed()) return report.error();
   return Loaded{std::move(config), to_wire(root, context), report.warnings(), std::move(context.redactor)};

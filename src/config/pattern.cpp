@@ -18,6 +18,14 @@ RE2::Options options() {
   return chosen;
 }
 
+// This release of RE2 knows (?P<name>...), but not the (?<name>...) that nginx configs have.
+std::string with_python_group_names(std::string_view text) {
+  static const RE2 kGroup(R"(\(\?<(\w+>))", options());
+  std::string changed(text);
+  RE2::GlobalReplace(&changed, kGroup, R"((?P<\1)");
+  return changed;
+}
+
 }  // namespace
 
 struct Pattern::Compiled {
@@ -28,12 +36,26 @@ struct Pattern::Compiled {
 Result<Pattern> Pattern::compile(std::string_view text) {
   Pattern pattern;
   pattern.compiled_ = std::make_shared<const Compiled>(text);
+  if (pattern.compiled_->regex.error_code() == RE2::ErrorBadPerlOp)
+    pattern.compiled_ = std::make_shared<const Compiled>(with_python_group_names(text));
   const RE2& regex = pattern.compiled_->regex;
   if (regex.ok()) return pattern;
   // RE2 writes "problem: the piece at fault".
   const std::string_view problem = std::string_view(regex.error()).substr(0, regex.error().find(": "));
   return Error{concat("is not an RE2 expression: ", problem,
                       regex.error_arg().empty() ? "" : point_at(regex.error_arg()))};
+}
+
+Result<Pattern> Pattern::compile_marked(std::string_view text) {
+  const bool ignores_case = text.starts_with("~*");
+  text.remove_prefix(ignores_case ? 2 : 1);
+  if (text.empty()) return Error{"has no regular expression after its ~"};
+  return compile(concat(ignores_case ? "(?i)" : "", text));
+}
+
+bool Pattern::is_found_in(std::string_view subject) const {
+  return compiled_->regex.Match({subject.data(), subject.size()}, 0, subject.size(), RE2::UNANCHORED, nullptr,
+                                0);
 }
 
 bool Pattern::search(std::string_view subject, Captures& captures) const {
@@ -50,6 +72,11 @@ bool Pattern::search(std::string_view subject, Captures& captures) const {
 size_t Pattern::capture_count() const {
   return compiled_ ? std::min<size_t>(compiled_->regex.NumberOfCapturingGroups(), std::tuple_size_v<Captures>)
                    : 0;
+}
+
+const std::map<std::string, int>& Pattern::named_groups() const {
+  static const std::map<std::string, int> kNone;
+  return compiled_ ? compiled_->regex.NamedCapturingGroups() : kNone;
 }
 
 std::string_view Pattern::text() const {

@@ -43,6 +43,13 @@ Position Report::add_flag(std::string name) {
   return at;
 }
 
+std::vector<std::string> Report::source_names() const {
+  std::vector<std::string> names;
+  names.reserve(sources_.size());
+  for (const Source& source : sources_) names.push_back(source.name);
+  return names;
+}
+
 std::string_view Report::line_at(Position at) const {
   std::string_view rest = text_of(at);
   std::string_view line;

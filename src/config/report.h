@@ -15,6 +15,7 @@ class Report {
   Position add_file(std::string name, std::string text);
   Position add_flag(std::string name);
   const std::string& text_of(Position file) const { return sources_[file.source].text; }
+  std::vector<std::string> source_names() const;
   std::string_view line_at(Position at) const;
 
   // `key` is the dotted path of the setting, where there is one.

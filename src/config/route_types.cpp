@@ -9,13 +9,6 @@
 namespace proxyd::config {
 namespace {
 
-Result<std::string> parse_prefix(std::string_view text, std::string_view folder) {
-  if (text.ends_with('*')) return Error{"needs no *: a path also matches all that is under it"};
-  Result<std::string> path = parse_route_path(text, folder);
-  if (path && path->ends_with('/')) path->pop_back();
-  return path;
-}
-
 Result<std::string> parse_media_type(std::string_view text, MediaParameters use) {
   std::string_view parameters = text;
   std::string_view subtype = trim(take_until(parameters, ';'));
@@ -39,7 +32,14 @@ Result<std::string> parse_route_path(std::string_view text, std::string_view /*f
   return std::string(target->path);
 }
 
-Type<std::string> path_prefix() { return scalar<std::string>("a path", parse_prefix); }
+Result<std::string> parse_path_prefix(std::string_view text, std::string_view folder) {
+  if (text.ends_with('*')) return Error{"needs no *: a path also matches all that is under it"};
+  Result<std::string> path = parse_route_path(text, folder);
+  if (path && path->ends_with('/')) path->pop_back();
+  return path;
+}
+
+Type<std::string> path_prefix() { return scalar<std::string>("a path", parse_path_prefix); }
 
 Type<std::string> media_type(MediaParameters parameters) {
   return scalar<std::string>("a media type", [parameters](std::string_view value, std::string_view) {

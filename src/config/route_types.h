@@ -29,6 +29,7 @@ Key overriding(T Settings::*member, Key key) {
 // A path in the form that requests are routed by: decoded, with repeated slashes merged.
 Result<std::string> parse_route_path(std::string_view text, std::string_view folder);
 // Such a path, without a slash at its end.
+Result<std::string> parse_path_prefix(std::string_view text, std::string_view folder);
 Type<std::string> path_prefix();
 
 // Parameters such as a charset are kept only for a type that is to be sent.

@@ -61,21 +61,6 @@ Type<ThreadPools> thread_pools() {
   });
 }
 
-Type<Log> logs() {
-  return section<Log>({
-      {"access", &Log::access, log_target(CanBeOff::yes), "stdout",
-       "Where to write the access log, which has one line for each request."},
-      {"format", &Log::format, one_of<LogFormat>({"combined", "json"}), "combined",
-       "The format of the access log. `combined` is nginx's format. `json` adds timings, the server, the "
-       "request ID and the cause of an error."},
-      {"error", &Log::error, log_target(CanBeOff::no), "stderr", "Where to write errors and other events."},
-      {"level", &Log::level, one_of<LogLevel>({"debug", "info", "warn", "error"}), "info",
-       "The lowest severity that is written to the error log."},
-      {"slow_callback", &Log::slow_callback, duration({.off = kForever}), "50ms",
-       "Log a warning when one callback blocks a worker's event loop for this long."},
-  });
-}
-
 Type<Listener> listener() {
   return section<Listener>(
       {
@@ -293,6 +278,9 @@ Type<Config> top_level(const RouteSchema& routes) {
        "Memory and disk space for request and response bodies."},
       {"thread_pools", &Config::thread_pools, thread_pools(), "{}",
        "The thread pools in each worker. Threads start on demand and exit when idle."},
+      {"maps", &Config::extensions, routes.maps, "{}",
+       "Each [map](routes.md#maps) defines a variable with its name, whose value is chosen by another "
+       "value."},
       {"log", &Config::log, logs(), "{}", "Where the logs go, and what they contain."},
       {"certificates", &Config::certificates, certificates(), "[]",
        "Certificates that every TLS listener can use."},
@@ -324,11 +312,12 @@ Type<ByteSize> body_limit() { return checked(size_limit(), check_body_limit); }
 Type<size_t> backend_reference() { return backend_reference(backend()); }
 
 Schema::Schema(RouteSchema routes)
-    : root_(top_level(routes).shape.section), finish_(std::move(routes.finish)) {}
+    : root_(top_level(routes).shape.section), begin_(routes.begin), finish_(std::move(routes.finish)) {}
 
 Config Schema::bind(const Node& tree, Context& context, Report& report) const {
-  Config config;
+  Config config{.origins = context.origins};
   Binder binder(*root_, context, report, config);
+  begin_(binder, tree);
   binder.bind(*root_, tree, &config);
   finish_(binder, tree);
   return config;

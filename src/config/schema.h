@@ -9,6 +9,7 @@ Type<Duration> timeout();
 Type<ByteSize> size_limit();
 Type<ByteSize> body_limit();
 Type<std::vector<Certificate>> certificates();
+Type<Log> logs();
 Type<ListenerTls> listener_tls();
 Type<BackendTls> backend_tls();
 Type<std::vector<JobQueue>> job_queues(const Type<Backend>& backend);
@@ -19,6 +20,8 @@ Type<size_t> backend_reference();
 
 // The part of the schema that comes from the matchers and the handlers, which this folder does not know.
 struct RouteSchema {
+  void (*begin)(Binder&, const Node& root) = nullptr;  // runs before any key is bound
+  Type<Extensions> maps;
   Type<Route> defaults;
   Type<std::vector<Route>> routes;
   std::function<void(Binder&, const Node& root)> finish;  // runs once every key is bound
@@ -36,6 +39,7 @@ class Schema {
 
  private:
   std::shared_ptr<const Section> root_;
+  void (*begin_)(Binder&, const Node&);
   std::function<void(Binder&, const Node&)> finish_;
 };
 

@@ -43,6 +43,7 @@ struct Node {
   enum class Kind : uint8_t { null, scalar, list, map, faulty };
 
   Kind kind = Kind::null;
+  bool is_quoted = false;  // a condition tells `true` from "true"
   Position at;
   std::string text;
   std::vector<NodePtr> items;

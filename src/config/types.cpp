@@ -234,6 +234,12 @@ Type<os::AddressSet> address_set() {
           }};
 }
 
+Type<TemplatePtr> template_reference(Stage stage) {
+  return {{"text with variables"}, [stage](Binder& binder, const Node& node, TemplatePtr& value) {
+            value = binder.state().get<TemplateReader>().read(binder, node, stage);
+          }};
+}
+
 Type<LogTarget> log_target(CanBeOff can_be_off) {
   using Kind = LogTarget::Kind;
   const std::string words =

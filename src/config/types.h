@@ -65,6 +65,15 @@ Type<std::string> request_target();
 Type<std::string> authority();
 Type<std::string> host();
 Type<os::AddressSet> address_set();
+// Text with variables. A variable that has no value yet at `stage` is a mistake. After a mistake, the result
+// is an empty template.
+Type<TemplatePtr> template_reference(Stage stage);
+
+// Binder::state() has this, since only a higher layer can parse a template.
+struct TemplateReader {
+  TemplatePtr (*read)(Binder&, const Node&, Stage) = nullptr;
+};
+
 enum class CanBeOff : uint8_t { no, yes };
 Type<LogTarget> log_target(CanBeOff can_be_off);
 // The index of the word that was given.

@@ -3,6 +3,10 @@
 //         for a map number(count) (text(key) node)...
 // text  = number(size) bytes
 // A number has seven bits in each byte, lowest first; the top bit says that more follow.
+//
+// In an upgrade, one release reads another's wire. So the Origins travel as the contents of a file with an
+// empty path, which a release that does not know them never looks for: origins = number(count) text(file)...
+// number(count) (number(file) number(line))... (text(value) text(written))...
 #include "config/wire.h"
 
 #include <algorithm>
@@ -19,6 +23,8 @@ constexpr std::string_view kMagic = "proxyd config 1\n";
 // The loader adds flags and defaults to a tree that may already be at its bound.
 constexpr size_t kMaxWireNodes = kMaxNodes + 1000;
 constexpr size_t kUsualMostChildren = 32;
+// The kind of a scalar in quotes. It is used only in conditions, where quotes have a meaning.
+constexpr size_t kQuotedKind = 5;
 
 void put_number(std::string& wire, size_t number) {
   for (; number >= 0x80; number >>= 7U) wire += static_cast<char>(number | 0x80U);
@@ -30,16 +36,32 @@ void put_text(std::string& wire, std::string_view text) {
   wire += text;
 }
 
-void put_node(std::string& wire, const Node& node) {
-  put_number(wire, static_cast<size_t>(node.kind));
+void put_node(std::string& wire, const Node& node, bool keeps_quotes = false) {
+  put_number(wire, keeps_quotes && node.is_quoted ? kQuotedKind : static_cast<size_t>(node.kind));
   if (node.kind == Kind::scalar) put_text(wire, node.text);
   if (node.kind == Kind::list) put_number(wire, node.items.size());
   if (node.kind == Kind::map) put_number(wire, node.entries.size());
-  for (const NodePtr& item : node.items) put_node(wire, *item);
+  for (const NodePtr& item : node.items) put_node(wire, *item, keeps_quotes);
   for (const Entry& entry : node.entries) {
     put_text(wire, entry.key);
-    put_node(wire, *entry.value);
+    put_node(wire, *entry.value, keeps_quotes || entry.key == "when" || entry.key == "unless");
   }
+}
+
+std::string serialise(const Origins& origins) {
+  std::string bytes;
+  put_number(bytes, origins.files.size());
+  for (const std::string& file : origins.files) put_text(bytes, file);
+  put_number(bytes, origins.routes.size());
+  for (const Origins::Line& line : origins.routes) {
+    put_number(bytes, line.file);
+    put_number(bytes, line.number);
+  }
+  for (const auto& [value, written] : origins.environment_values) {
+    put_text(bytes, value);
+    put_text(bytes, written);
+  }
+  return bytes;
 }
 
 // After the first fault it yields only empty values, so callers need to ask just once, at the end.
@@ -59,7 +81,9 @@ class Reader {
 
   NodePtr node(size_t depth) {
     auto read = std::make_shared<Node>();
-    const size_t kind = number();
+    size_t kind = number();
+    read->is_quoted = kind == kQuotedKind;
+    if (read->is_quoted) kind = static_cast<size_t>(Kind::scalar);
     if (!require(kind <= static_cast<size_t>(Kind::map) && depth <= kMaxDepth && ++nodes_ <= kMaxWireNodes)) {
       return read;
     }
@@ -78,6 +102,20 @@ class Reader {
       }
     }
     return read;
+  }
+
+  Origins origins() {
+    Origins read;
+    for (size_t left = number(); left > 0 && sound_; --left) read.files.push_back(text());
+    for (size_t left = number(); left > 0 && sound_; --left) {
+      read.routes.push_back({static_cast<uint32_t>(number()), static_cast<uint32_t>(number())});
+      require(read.routes.back().file < read.files.size());
+    }
+    while (has_more()) {
+      std::string value = text();
+      read.environment_values.emplace_back(std::move(value), text());
+    }
+    return sound_ ? read : Origins();
   }
 
  private:
@@ -102,7 +140,7 @@ class Reader {
   bool sound_ = true;
 };
 
-// The wire does not say which values came from the environment, so any of them may be a secret.
+// The nodes do not say which values came from the environment, so any of them may be a secret.
 NodePtr with_values_hidden(const Node& node) {
   auto copy = std::make_shared<Node>(node);
   if (node.kind == Kind::scalar) copy->written = "...";
@@ -129,6 +167,8 @@ std::string to_wire(const Node& root, const Context& context) {
     put_text(wire, path);
     put_text(wire, *contents);
   }
+  put_text(wire, "");
+  put_text(wire, serialise(context.origins));
   return wire;
 }
 
@@ -144,6 +184,8 @@ Result<Config> from_wire(const Schema& schema, std::string_view wire) {
   if (!reader.ended_cleanly() || !context.folder.starts_with('/'))
     return Error{"the serialised config is damaged"};
 
+  if (const auto origins = context.attachments.extract(""))
+    context.origins = Reader(*origins.mapped()).origins();
   if (Result<Config> config = bind_received(schema, *root, context)) return config;
   return bind_received(schema, *with_values_hidden(*root), context);
 }

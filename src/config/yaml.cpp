@@ -96,8 +96,9 @@ class TreeBuilder final : public YAML::EventHandler {
       report_.warn(at, "the semicolon is part of this value: remove it, or quote the value if it is meant");
     if (tag == "?" && text.find(concat(kNoBreakSpace, '#')) != kNowhere)
       report_.warn(at, "a no-break space before # makes the comment part of this value: type a plain one");
-    add_leaf(wants_key() ? Node{.kind = Kind::scalar, .at = at, .text = text} : read_scalar(at, tag, text),
-             anchor);
+    Node leaf = wants_key() ? Node{.kind = Kind::scalar, .at = at, .text = text} : read_scalar(at, tag, text);
+    leaf.is_quoted = tag != "?" || leaf.is_from_environment();
+    add_leaf(std::move(leaf), anchor);
   }
 
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {

@@ -31,9 +31,11 @@ void Admission::on_accepted(os::Fd socket, const std::shared_ptr<const ListenerS
     return context_.faults.report(kUntrusted, address->ip(), nullptr, now);
   }
   const int descriptor = socket.get();
-  AcceptedClient accepted{
-      .socket = context_.loop.adopt(std::move(socket), io::no_handler()),
-      .client_info = {.peer = address->ip(), .listener = listener, .server_port = listener->address.port}};
+  AcceptedClient accepted{.socket = context_.loop.adopt(std::move(socket), io::no_handler()),
+                          .client_info = {.peer = address->ip(),
+                                          .listener = listener,
+                                          .server_port = listener->address.port,
+                                          .peer_port = address->is_unix() ? uint16_t{0} : address->port()}};
   // Check the per-IP limit first, so that a client that is over it cannot cause an eviction.
   if (const auto fault =
           check_per_ip_limit(context_.addresses, clients, accepted.client_info.peer, accepted.permit)) {

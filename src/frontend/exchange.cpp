@@ -14,24 +14,23 @@ Exchange::Exchange(Context& context, http::ClientStream& client, const ClientInf
     : context_(context),
       client_(client),
       worker_config_(context.worker_config),
-      began_(began),
       request_(context, worker_config_->context(), connection, head_, body_,
                Callback::to<&Exchange::run_route>(this)) {
-  request_.route = &worker_config_->routes().unmatched();
-  request_.outcome.is_logged = request_.route->is_logged;
+  request_.began = began;
+  request_.set_route(worker_config_->routes().unmatched());
 }
 
 void Exchange::start() {
   context_.sampler.sample_soon();
   const routing::RouteTable& routes = worker_config_->routes();
   request_.begin();
-  request_.route = request_.normalize_target() ? &routes.find(request_) : &routes.for_ambiguous_target();
-  request_.outcome.is_logged = request_.route->is_logged;
+  request_.set_route(request_.normalize_target() ? routes.find(request_) : routes.for_ambiguous_target());
   context_.predates_client_ca(request_.connection) ? fail(kOldClientCa) : run_route();
 }
 
 void Exchange::run_route() {
-  responder_.reset();  // A reroute leaves the previous responder here.
+  phase_ = Phase::awaiting;  // The error handlers may reroute too.
+  responder_.reset();        // A reroute leaves the previous responder here.
   responder_ = request_.make_responder(*this);
   responder_->start();
   if (responder_ && half_closed_) responder_->on_half_closed();
@@ -55,6 +54,7 @@ http::BodyRead Exchange::read_body(size_t most) {
 void Exchange::send_head(http::ResponseHead& head) {
   if (head.is_interim()) return writer_.send_interim_head(head);
   phase_ = Phase::responding;
+  request_.finish_head(head);
   request_.outcome.status = head.status;
   request_.outcome.is_long_lived = head.traits.is_long_lived;
   body_.on_final_head(head.traits.request_body);
@@ -95,12 +95,21 @@ void Exchange::evict(const http::Fault& fault) {
 }
 
 void Exchange::fail(const http::Fault& fault) {
+  request_.may_reroute = false;
+  abort(fault);
+}
+
+void Exchange::abort(const http::Fault& fault) {
   if (phase_ == Phase::closed) return;
   has_failed_ = true;
   if (!request_.has_begun()) request_.begin();  // even a request that could not be read gets an ID
   fault.kind == http::FaultKind::client_left ? on_client_gone() : context_.log_fault(request_, fault);
   responder_.reset();
-  if (std::exchange(phase_, Phase::closed) == Phase::responding) return client_.abort(fault);
+  if (std::exchange(phase_, Phase::closed) == Phase::responding ||
+      fault.kind == http::FaultKind::closed_by_route) {
+    if (request_.outcome.status == 0) request_.outcome.status = fault.status();
+    return client_.abort(fault);
+  }
   responder_ = request_.make_error_responder(*this, fault);
   responder_->start();
 }
@@ -120,7 +129,7 @@ void Exchange::finish() {
   if (outcome.status == 0) outcome.status = kClientLeftStatus;
   outcome.body_bytes_received = body_.size() + body_.tunnel_bytes();
   outcome.body_bytes_sent = writer_.bytes_sent();
-  outcome.total_time = context_.loop.now() - began_;
+  outcome.total_time = context_.loop.now() - request_.began;
   context_.request_log.record(request_);
 }
 

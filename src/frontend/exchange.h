@@ -61,7 +61,7 @@ class Exchange final : Pinned, http::Stream, PausedReader {
   io::Socket* splice_target() override { return writer_.splice_target(); }
   void note_spliced(size_t count) override { writer_.note_spliced(count); }
   void send_end(const http::Fields& trailers) override { writer_.send_end(trailers); }
-  void abort(const http::Fault& fault) override { fail(fault); }
+  void abort(const http::Fault& fault) override;
 
   bool is_overdue() const override { return client_.is_overdue(); }
   bool holds_up_others() const override { return responder_ && responder_->holds_up_others(); }
@@ -74,7 +74,6 @@ class Exchange final : Pinned, http::Stream, PausedReader {
   http::ClientStream& client_;
   // Released for a long-lived response, so that it does not keep an old config alive.
   std::shared_ptr<WorkerConfig> worker_config_;
-  Instant began_;
   Phase phase_ = Phase::awaiting;
   bool has_failed_ = false;
   bool half_closed_ = false;

@@ -34,7 +34,7 @@ void append_quoted(std::string& line, std::string_view label, std::string_view t
 
 // The size of a body that has been refused as too large, or nothing for any other fault.
 std::string refused_size(const http::Fault& fault, const request::Request& request) {
-  if (fault.status() != 413 || !request.body->fault()) return {};
+  if (fault.status() != 413 || request.body == nullptr || !request.body->fault()) return {};
   const std::optional<uint64_t> declared = request.head.framing.content_length;
   return concat(declared ? "" : "at least ", declared.value_or(request.body->size()), " bytes");
 }

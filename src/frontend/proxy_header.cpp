@@ -19,10 +19,15 @@ enum class Family : uint8_t { unspecified, v4, v6, unix_socket };
 
 ProxyHeader without_client(size_t size) { return {.outcome = Outcome::complete, .size = size}; }
 
-ProxyHeader with_client(size_t size, const os::IpAddress& client, uint16_t server_port) {
+ProxyHeader with_client(size_t size, const os::IpAddress& client, uint16_t client_port,
+                        uint16_t server_port) {
   // "::" is the unspecified address, and IpAddress would mistake it for a Unix socket peer.
   if (client.is_unix()) return without_client(size);
-  return {.outcome = Outcome::complete, .size = size, .client = client, .server_port = server_port};
+  return {.outcome = Outcome::complete,
+          .size = size,
+          .client = client,
+          .server_port = server_port,
+          .client_port = client_port};
 }
 
 // Whether `input` and `prefix` are equal over the length of the shorter.
@@ -110,11 +115,11 @@ ProxyHeader parse_tcp_line(std::string_view line) {
   reader.expect(family == Family::v6 ? "PROXY TCP6 " : "PROXY TCP4 ");
   const os::IpAddress client = reader.address(family);
   reader.address(family);
-  reader.port(' ');
+  const uint16_t client_port = reader.port(' ');
   const uint16_t server_port = reader.port('\r');
   reader.expect("\n");
   if (reader.outcome() != Outcome::complete) return {.outcome = reader.outcome()};
-  return with_client(line.size() - reader.rest().size(), client, server_port);
+  return with_client(line.size() - reader.rest().size(), client, client_port, server_port);
 }
 
 ProxyHeader parse_version_1(std::string_view input) {
@@ -151,7 +156,9 @@ ProxyHeader read_addresses(std::string_view header, Family family) {
   std::copy_n(header.begin() + kFixedSize, width, bytes.begin());
   const os::IpAddress client =
       family == Family::v4 ? os::IpAddress::from_v4(std::span(bytes).first<4>()) : os::IpAddress(bytes);
-  return with_client(header.size(), client, number_at(header, kFixedSize + 2 * width + sizeof(uint16_t)));
+  const size_t ports = kFixedSize + 2 * width;
+  return with_client(header.size(), client, number_at(header, ports),
+                     number_at(header, ports + sizeof(uint16_t)));
 }
 
 ProxyHeader parse_version_2(std::string_view input) {

@@ -21,6 +21,7 @@ struct ProxyHeader {
   size_t size = 0;                        // the header's size; the client's data follows
   std::optional<os::IpAddress> client;    // if empty, the socket's own addresses apply
   uint16_t server_port = 0;               // the port that the client connected to, or 0
+  uint16_t client_port = 0;
 
   bool operator==(const ProxyHeader&) const = default;
 };

@@ -27,7 +27,10 @@ void ProxyHeaderReader::on_received(Slice bytes) {
   } else {
     accepted_.input.drop_front(header.size);
     accepted_.client_info.peer = header.client.value_or(accepted_.client_info.peer);
-    if (header.client) accepted_.client_info.server_port = header.server_port;
+    if (header.client) {
+      accepted_.client_info.server_port = header.server_port;
+      accepted_.client_info.peer_port = header.client_port;
+    }
     hand_over();
   }
   close();

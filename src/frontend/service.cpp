@@ -77,7 +77,8 @@ void Service::apply(std::shared_ptr<ConfigSnapshot> snapshot, uint64_t generatio
   context.addresses.size_for(
       context.limiter.total(config.workers.value_or(std::thread::hardware_concurrency())));
   state_->listener_table.apply(*snapshot);
-  context.worker_config = std::make_shared<WorkerConfig>(std::move(snapshot), generation, state_->registry);
+  context.worker_config =
+      std::make_shared<WorkerConfig>(std::move(snapshot), generation, state_->registry, context.pools.disk);
   state_->registry.forget_closed();
 }
 

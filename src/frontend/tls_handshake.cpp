@@ -62,6 +62,7 @@ class TlsHandshake final : public PreHttpConnection {
   void hand_over() {
     allow_for_pause();
     accepted_.client_info.is_tls = true;
+    accepted_.client_info.tls_version = tls::version_of(socket().ssl());
     accepted_.client_info.client_ca_hash = server_->client_ca_hash();
     accepted_.client_info.certificate = tls::client_certificate(socket().ssl());
     accepted_.chose_http2 = tls::chose_http2(socket().ssl());

@@ -16,8 +16,10 @@ Result<std::shared_ptr<ConfigSnapshot>> prepare_snapshot(config::Config config) 
 }
 
 WorkerConfig::WorkerConfig(std::shared_ptr<ConfigSnapshot> snapshot, uint64_t number,
-                           backend::PoolRegistry& registry)
-    : snapshot_(std::move(snapshot)), pools_(registry, snapshot_->config, snapshot_->tls_clients, number) {
+                           backend::PoolRegistry& registry, io::ThreadPool& disk)
+    : snapshot_(std::move(snapshot)),
+      pools_(registry, snapshot_->config, snapshot_->tls_clients, number),
+      file_poller_(registry.loop(), disk, snapshot_->config) {
   context_.handler_state.borrow(pools_);
 }
 

@@ -7,6 +7,7 @@
 #include "handlers/backend/pool.h"
 #include "handlers/modules.h"
 #include "request/routing/route_table.h"
+#include "request/routing/watched_file.h"
 #include "services/tls/client.h"
 #include "services/tls/server.h"
 
@@ -27,7 +28,8 @@ struct ConfigSnapshot : Pinned {
 // keeps alive the WorkerConfig that it began with.
 class WorkerConfig : Pinned {
  public:
-  WorkerConfig(std::shared_ptr<ConfigSnapshot> snapshot, uint64_t number, backend::PoolRegistry& registry);
+  WorkerConfig(std::shared_ptr<ConfigSnapshot> snapshot, uint64_t number, backend::PoolRegistry& registry,
+               io::ThreadPool& disk);
 
   const config::Config& config() const { return snapshot_->config; }
   const routing::RouteTable& routes() const { return snapshot_->routes; }
@@ -37,7 +39,8 @@ class WorkerConfig : Pinned {
  private:
   std::shared_ptr<ConfigSnapshot> snapshot_;
   backend::Pools pools_;
-  request::ConfigContext context_{snapshot_->config};
+  request::ConfigContext context_{snapshot_->config, &snapshot_->routes};
+  routing::FilePoller file_poller_;
 };
 
 }  // namespace proxyd::frontend

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -14,6 +16,10 @@ struct BackendTrace {
   std::shared_ptr<const std::string> server;   // the last one tried
   Duration queued{};
   Duration at_backend{};
+  // These three are for the last attempt that got so far, and the times count from when it had its slot.
+  std::optional<Duration> until_connected;
+  std::optional<Duration> until_head;
+  uint16_t status = 0;
   bool reached_server = false;  // a failed attempt reached a server, which may have seen the request
 
   std::string_view backend_name() const { return backend ? *backend : std::string_view(); }

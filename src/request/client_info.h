@@ -35,7 +35,9 @@ struct ClientInfo {
   uint64_t client_ca_hash = 0;                                // the client_ca in force at the handshake
   mutable std::unique_ptr<ConnectionState> backend_state;     // made by the backend handler, when needed
   uint16_t server_port = 0;                                   // the port that the client connected to
+  uint16_t peer_port = 0;                                     // 0 on a Unix socket
   bool is_tls = false;
+  config::TlsVersion tls_version{};
 };
 
 }  // namespace proxyd::request

@@ -35,6 +35,12 @@ class Handler {
   // - return make_filter(), to see the response of the rest.
   virtual http::ResponderPtr handle(Request& request, http::Stream& stream, HandlerChain next) const = 0;
 
+  // Runs in place of handle() for `proxyctl explain`, with a request that has no backends and no job runner.
+  // A handler that would send something overrides this, and so does one that has something to tell.
+  virtual http::ResponderPtr explain(Request& request, http::Stream& stream, HandlerChain next,
+                                     Explanation& /*explanation*/) const {
+    return handle(request, stream, next);
+  }
   // If this handler enforces the setting that a fault names, returns its value as the error log should show
   // it.
   virtual std::string describe_limit(std::string_view /*setting*/) const { return {}; }
@@ -42,7 +48,11 @@ class Handler {
 
 inline http::ResponderPtr HandlerChain::operator()(Request& request, http::Stream& stream) const {
   PROXYD_CHECK(!handlers_.empty());
-  return handlers_.front()->handle(request, stream, HandlerChain(handlers_.subspan(1)));
+  const Handler& first = *handlers_.front();
+  const HandlerChain rest(handlers_.subspan(1));
+  if (request.explanation != nullptr) [[unlikely]]
+    return first.explain(request, stream, rest, *request.explanation);
+  return first.handle(request, stream, rest);
 }
 
 // A route of the config, compiled to the handlers that it configures.
@@ -50,6 +60,9 @@ struct Route {
   std::vector<std::unique_ptr<const Handler>> handlers;
   // The error handlers answer instead if the request fails before its final head.
   std::vector<std::unique_ptr<const Handler>> error_handlers;
+  std::shared_ptr<const RouteReport> report;      // null if the route has nothing to put in one
+  std::string_view server_name;                   // its first `host`
+  const config::Origins::Line* origin = nullptr;  // null unless the config has the route
   bool is_logged = true;
 };
 

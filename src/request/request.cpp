@@ -1,8 +1,12 @@
 #include "request/request.h"
 
+#include "request/explanation.h"
 #include "request/handler.h"
 #include "request/request_body.h"
 #include "request/responders.h"
+#include "request/route_report.h"
+#include "request/template_schema.h"
+#include "services/telemetry/escape.h"
 #include "services/telemetry/log.h"
 
 namespace proxyd::request {
@@ -39,15 +43,21 @@ Request::Request(const Request& parent, const http::RequestHead& own_head, Callb
       config_context(parent.config_context),
       connection(parent.connection),
       client(parent.client),
+      began(parent.began),
       received_at(parent.received_at),
       head(own_head),
       host(parent.host),
+      sent_target(parent.sent_target),
       target(parent.target),
+      auth(parent.auth),
+      server_name(parent.server_name),
+      groups(parent.groups),
       rewritten_target(parent.rewritten_target),
       is_exempt(parent.is_exempt),
       spool_charge(parent.spool_charge),
       on_reroute_(on_reroute),
-      depth_(parent.depth_ + 1) {}
+      depth_(parent.depth_ + 1),
+      is_subrequest_(true) {}
 
 void Request::begin() {
   client = identify_client(head, connection.peer, connection.is_tls, config().clients);
@@ -55,16 +65,32 @@ void Request::begin() {
   received_at = worker.loop.wall_time();
   host = http::host_name(head.authority, arena());
   rewritten_target = target = {head.target, {}};
+  sent_target = head.target;
 }
 
 bool Request::normalize_target() {
   const std::optional<http::Target> normal = http::normalize_target(head.target, arena());
   if (normal) rewritten_target = target = *normal;
+  sent_target = target.forwarded;
   return normal.has_value();
 }
 
+void Request::set_route(const Route& to) {
+  route = &to;
+  if (to.report) report = to.report;
+  server_name = to.server_name;
+  outcome.is_logged = to.is_logged && (outcome.is_logged || reach == Reach::external);
+  if (explanation != nullptr) explanation->on_routed(*this);
+}
+
 http::ResponderPtr Request::make_responder(http::Stream& stream) {
-  if (depth_ > kMaxDepth) return refuse(*this, stream, kTooDeep);
+  if (depth_ > kMaxDepth || target_changes_ > kMaxDepth) {
+    may_reroute = false;
+    if (!trail_.empty())
+      telemetry::append_escaped(outcome.fault_detail, concat("it passed through ", trail_),
+                                telemetry::Escape::controls, 2 * kKiB);
+    return refuse(*this, stream, kTooDeep);
+  }
   if (has_lost_body_) return refuse(*this, stream, kBodyLost);
   return HandlerChain(route->handlers)(*this, stream);
 }
@@ -77,17 +103,81 @@ http::ResponderPtr Request::make_error_responder(http::Stream& stream, const htt
 }
 
 void Request::reroute(const Route& to) {
-  route = &to;
   ++depth_;
+  restart_with(to);
+}
+
+void Request::reroute(const http::Target& to, Reach routes) {
+  trail_ = arena().join({trail_, trail_.empty() ? "" : ", ", describe_route()});
+  ++target_changes_;
+  depth_ = 0;
+  // The new target may be a template's own text, which a reload frees.
+  target = {arena().copy(to.forwarded), arena().copy(to.path)};
+  reach = routes;
+  auth.forget_passed();
+  job_queue = {};
+  outcome.fault_detail.clear();
+  restart_with(config_context->routes->find(*this));
+}
+
+void Request::restart_with(const Route& to) {
   has_lost_body_ = body != nullptr && !body->rewind();
   rewritten_target = target;
   upstream_head = nullptr;
+  set_route(to);
   on_reroute_();
 }
 
+http::RequestHead& Request::become_get() {
+  auto& get = arena().make<http::RequestHead>(arena());
+  get.line = head.line;
+  get.method = head.is_head() ? "HEAD" : "GET";
+  get.target = head.target;
+  get.authority = head.authority;
+  get.version = head.version;
+  for (const http::Field& field : routed_head->fields) {
+    if (field.id != http::FieldId::upgrade && !starts_with_ignoring_case(field.name, "content-"))
+      get.fields.add(field);
+  }
+  routed_head = &get;
+  body = nullptr;
+  return get;
+}
+
+void Request::add_to_response(std::string_view name, std::string_view value) {
+  if (added_fields_ == nullptr) added_fields_ = &arena().make<http::Fields>(arena());
+  added_fields_->add(arena().copy(name), arena().copy(value));
+}
+
+void Request::finish_head(http::ResponseHead& final_head) {
+  if (const uint16_t status = final_status(final_head.status); status != final_head.status) {
+    final_head.status = status;
+    final_head.reason = http::reason_phrase(status);
+  }
+  // The added fields go first, so that a cookie that the response sets itself wins.
+  if (added_fields_ != nullptr) {
+    const http::Fields& own = final_head.fields.copy_in_arena();
+    final_head.fields.remove_if([](const http::Field&) { return true; });
+    for (const http::Fields* list : {static_cast<const http::Fields*>(added_fields_), &own}) {
+      for (const http::Field& field : *list) final_head.fields.add(field);
+    }
+  }
+  if (config().extensions.get<KeptHeads>().sent) response_head = &final_head.copy_to(arena());
+}
+
 void Request::release_config() {
+  server_name = arena().copy(server_name);
   config_context = nullptr;
   route = nullptr;
+}
+
+std::string_view Request::route_name() const { return report ? report->name : std::string_view(); }
+
+std::string Request::describe_route() const {
+  if (route == nullptr) return std::string(route_name());
+  if (route->report && !route->report->name.empty()) return route->report->name;
+  if (route->origin == nullptr || route->origin->number == 0) return {};
+  return concat(config().origins.files[route->origin->file], ':', route->origin->number);
 }
 
 }  // namespace proxyd::request

@@ -4,20 +4,29 @@
 #include <optional>
 #include <string>
 
-#include "config/pattern.h"
 #include "core/os/client_key.h"
 #include "protocol/http/stream.h"
 #include "protocol/http/target.h"
+#include "request/auth_state.h"
 #include "request/backend_trace.h"
 #include "request/client.h"
 #include "request/client_info.h"
+#include "request/groups.h"
 #include "request/worker_context.h"
 #include "services/spool/disk_claim.h"
 
 namespace proxyd::request {
 
+class Explanation;
 class RequestBody;
-struct Route;
+struct RouteReport;
+
+// Which routes may take a request.
+enum class Reach : uint8_t {
+  external,  // The client named the target, so `internal` routes may not.
+  any,       // The config named it.
+  internal,  // A backend named it, so only `internal` routes may.
+};
 
 // The result of a request, for the logs and the metrics.
 struct Outcome {
@@ -35,8 +44,28 @@ struct Outcome {
 // later handlers need. It stays valid until its responders are cancelled, and its strings are in arena().
 class Request : Pinned {
  public:
-  // The limit on reroutes and nested subrequests, counted together.
+  // The limit on reroutes to another target. It also limits, for one target, nested subrequests and reroutes
+  // to a given route.
   static constexpr uint8_t kMaxDepth = 10;
+
+  // While this lives, arena() is a temporary one, and changes to the groups are not kept.
+  class ScratchScope : Pinned {
+   public:
+    explicit ScratchScope(const Request& request)
+        : request_(request),
+          outer_arena_(std::exchange(request.arena_, &arena_)),
+          outer_groups_(request.groups) {}
+    ~ScratchScope() {
+      request_.arena_ = outer_arena_;
+      request_.groups = outer_groups_;
+    }
+
+   private:
+    const Request& request_;
+    InlineArena<256> arena_;
+    Arena* outer_arena_;
+    Groups outer_groups_;
+  };
 
   // A root request, which a client sent. `on_reroute` must cancel the responder, and then start the one that
   // make_responder() gives.
@@ -52,44 +81,79 @@ class Request : Pinned {
   // differently.
   bool normalize_target();
 
+  void set_route(const Route& to);
   // Runs the route's chain of handlers. The caller starts the responder.
   http::ResponderPtr make_responder(http::Stream& stream);
   // Runs the route's error handlers, which answer with `fault`.
   http::ResponderPtr make_error_responder(http::Stream& stream, const http::Fault& fault);
 
   // Cancels the responder, and has `to` answer in its place. No final head may have been sent. The request
-  // gets 500 if it is too deep, or if some of its body is gone. It keeps its captures.
+  // gets 500 if it is too deep, or if some of its body is gone. It keeps its groups.
   void reroute(const Route& to);
-  // False for a subrequest, and after a reroute. Limits apply only while it is true, so they apply once.
-  bool is_root() const { return depth_ == 0; }
+  // The same, but the routes are matched again for another target.
+  void reroute(const http::Target& to, Reach routes);
+  // Makes the request a GET with no body, unless it is a HEAD, for the routes that it is rerouted to. The
+  // caller must tell its stream to ignore the body. Returns the head, which the caller may change further.
+  http::RequestHead& become_get();
+  // Adds a copy of this field to the final response, whichever route or error gives that.
+  void add_to_response(std::string_view name, std::string_view value);
+  // Makes the changes that earlier routes left for the final response.
+  void finish_head(http::ResponseHead& final_head);
+  // The status that the client gets, if a route answers with this one.
+  uint16_t final_status(uint16_t status) const {
+    return status == 200 && kept_status != 0 ? kept_status : status;
+  }
 
+  // False for a subrequest, and after a reroute. `clients.per_ip` applies only while it is true.
+  bool is_root() const { return depth_ == 0 && reach == Reach::external; }
+  bool is_subrequest() const { return is_subrequest_; }
   // Drops the config and the route, so that a long-lived response does not keep an old config alive.
   void release_config();
 
-  Arena& arena() const { return head.fields.arena(); }
+  Arena& arena() const { return *arena_; }
   const config::Config& config() const { return config_context->config; }
   ClientKey client_key() const { return os::key_of(client.address); }
+  // Empty unless the route, or one that rerouted to it, has a name.
+  std::string_view route_name() const;
+  // The route's name, or else its file and line. It is empty if the request has no route.
+  std::string describe_route() const;
 
   // The worker, the config and the client.
   WorkerContext& worker;
   ConfigContext* config_context;  // null after release_config()
   const ClientInfo& connection;
   Client client;
+  Instant began;  // when its first byte arrived
   WallTime received_at;
+  Explanation* explanation = nullptr;  // set only by `proxyctl explain`
 
   // The request as it was received. The head never changes, so variables and logs see what the client sent.
   const http::RequestHead& head;
-  RequestBody* body = nullptr;  // null in a subrequest
-  std::string_view host;        // from http::host_name()
-  http::Target target;          // what routes match
+  std::string_view host;         // from http::host_name()
+  std::string_view sent_target;  // normalised
+
+  // The request as routes see it. It differs from the one received only after a reroute.
+  const http::RequestHead* routed_head = &head;
+  RequestBody* body = nullptr;  // null in a subrequest, and after become_get()
+  http::Target target;
+  Reach reach = Reach::external;
+  AuthState auth;
 
   // The results of routing and rewriting.
-  const Route* route = nullptr;  // null after release_config()
-  config::Captures captures;     // of the route's path_regex
+  const Route* route = nullptr;               // null after release_config()
+  std::shared_ptr<const RouteReport> report;  // of the latest route that has one
+  std::string_view server_name;
+  mutable Groups groups;  // conditions and maps set them briefly too
   http::Target rewritten_target;
   // The head that the backend gets. The forwarding handler makes it.
   http::RequestHead* upstream_head = nullptr;
   const http::Fault* fault_to_answer = nullptr;  // set while the error handlers run
+
+  // What reroutes leave for the final response.
+  const http::Fields* download_fields = nullptr;  // from the backend's response that had X-Accel-Redirect
+  uint16_t kept_status = 0;                       // replaces a 200; 0 for none
+  bool is_error_page = false;                     // `reroute_on` has replaced a response
+  bool may_reroute = true;                        // false once the client's own stream has failed
 
   // The request's share of the per-client limits.
   bool is_exempt = true;  // from `clients.per_ip`
@@ -100,10 +164,20 @@ class Request : Pinned {
   std::string_view job_queue;  // the queue's name, if the job runner answers
   BackendTrace backend;
   Outcome outcome;
+  // These two are kept only if a template reads them. See KeptHeads.
+  const http::ResponseHead* backend_head = nullptr;
+  const http::ResponseHead* response_head = nullptr;
 
  private:
+  void restart_with(const Route& to);
+
+  mutable Arena* arena_ = &head.fields.arena();
   Callback on_reroute_;
-  uint8_t depth_ = 0;
+  http::Fields* added_fields_ = nullptr;
+  std::string_view trail_;  // the routes that have changed the target, for the error log
+  uint8_t target_changes_ = 0;
+  uint8_t depth_ = 0;  // since the target last changed
+  bool is_subrequest_ = false;
   bool has_lost_body_ = false;
 };
 

@@ -17,6 +17,20 @@ class RefusingResponder final : public ForwardingResponder {
   http::Fault fault_;
 };
 
+class ReroutingResponder final : public ForwardingResponder {
+ public:
+  ReroutingResponder(Request& request, http::Stream& stream, const Route* route, const http::Target& target)
+      : ForwardingResponder(request, stream), route_(route), target_(target) {}
+
+  void start() override {
+    route_ != nullptr ? request().reroute(*route_) : request().reroute(target_, Reach::any);
+  }
+
+ private:
+  const Route* route_;
+  http::Target target_;
+};
+
 class FixedResponse final : public ForwardingResponder {
  public:
   FixedResponse(Request& request, http::Stream& stream, http::ResponseHead& head, Slice body)
@@ -37,6 +51,14 @@ class FixedResponse final : public ForwardingResponder {
 
 http::ResponderPtr refuse(Request& request, http::Stream& stream, const http::Fault& fault) {
   return http::ResponderPtr(new RefusingResponder(request, stream, fault));
+}
+
+http::ResponderPtr reroute(Request& request, http::Stream& stream, const Route& to) {
+  return http::ResponderPtr(new ReroutingResponder(request, stream, &to, {}));
+}
+
+http::ResponderPtr reroute(Request& request, http::Stream& stream, const http::Target& to) {
+  return http::ResponderPtr(new ReroutingResponder(request, stream, nullptr, to));
 }
 
 http::ResponseHead& make_head(Request& request, uint16_t status) {

@@ -6,15 +6,20 @@
 #include "config/wording.h"
 #include "core/base/encoding.h"
 #include "core/base/text.h"
+#include "request/map.h"
 #include "request/request.h"
 
 namespace proxyd::request {
 namespace {
 
 constexpr CharSet kVariableCharacters = CharSet::alphanumerics_and("_");
+// In braces, the name of a cookie or an argument may have more, as in ${cookie_connect.sid}.
+constexpr CharSet kArgumentCharacters = CharSet::alphanumerics_and("_-.[]%");
 constexpr CharSet kPathChars = CharSet::alphanumerics_and("-._~/:@!$&'()*+,;=");
 // After a question mark, the other characters of a path would change the query's structure.
 constexpr CharSet kQueryValueChars = CharSet::alphanumerics_and("-._~/:@!$'()*,");
+// An argument is encoded already, but outside a query it must not start one.
+constexpr CharSet kEncodedPathChars = CharSet::alphanumerics_and("-._~/:@!$&'()*+,;=%");
 
 // `rest` follows a dollar sign.
 std::string_view take_name(std::string_view& rest) {
@@ -26,54 +31,104 @@ std::string_view take_name(std::string_view& rest) {
   return name;
 }
 
-Error unknown_variable(std::string_view name) {
+Error unknown_variable(std::string_view name, const DefinedVariables& defined) {
   const std::string cause = concat("has an unknown variable", config::point_at(concat('$', name)));
   if (const std::string_view advice = config::advice_on_variable(name); !advice.empty())
     return Error{concat(cause, "; ", advice)};
-  std::vector<std::string_view> names;
+  std::vector<std::string_view> names(defined.groups.begin(), defined.groups.end());
+  for (const auto& [map_name, map] : defined.maps) names.push_back(map_name);
   for (const Variable& variable : variables()) {
-    if (!variable.name.starts_with("http_")) names.push_back(variable.name);
+    if (!variable.is_prefix() && variable.name != "http_host") names.push_back(variable.name);
   }
   const std::optional<std::string_view> guess = config::nearest(name, names);
   return Error{
       concat(cause, guess ? concat("; did you mean $", *guess, '?') : "; docs/routes.md lists them all")};
 }
 
-Result<Template::Part> variable_named(std::string name) {
+// A group may be named like a variable with a prefix, such as auth_token, but cannot hide a request's field.
+Result<Template::Part> variable_named(std::string name, const DefinedVariables& defined) {
   if (name.empty()) return Error{"has a $ that starts no variable: write $$ for a dollar sign"};
   if (name.size() == 1 && is_digit(name[0]) && name[0] != '0')
-    return Template::Part{&capture_variable(), name};
+    return Template::Part{&numbered_group_variable(), name};
+  const auto exact = std::ranges::find(variables(), name, &Variable::name);
+  if (exact != variables().end() && !exact->is_prefix()) return Template::Part{&*exact};
+  if (const auto map = defined.maps.find(name); map != defined.maps.end())
+    return Template::Part{.map = map->second};
+  if (defined.groups.contains(name) && !name.starts_with("http_"))
+    return Template::Part{&named_group_variable(), name};
   for (const Variable& variable : variables()) {
-    if (!variable.is_prefix() && name == variable.name) return Template::Part{&variable};
-    if (variable.is_prefix() && name.starts_with(variable.name) && name.size() > variable.name.size() &&
-        kVariableCharacters.contains_all(name)) {
-      std::ranges::replace(name, '_', '-');
-      return Template::Part{&variable, name.substr(variable.name.size())};
-    }
+    if (!variable.is_prefix() || !name.starts_with(variable.name) || name.size() == variable.name.size())
+      continue;
+    if (!(variable.names_a_field() ? kVariableCharacters : kArgumentCharacters).contains_all(name)) break;
+    if (variable.names_a_field()) std::ranges::replace(name, '_', '-');
+    return Template::Part{&variable, name.substr(variable.name.size())};
   }
-  return unknown_variable(name);
+  return unknown_variable(name, defined);
 }
 
 void add_text(Template& whole, std::string_view text) {
   if (text.empty()) return;
-  if (whole.parts.empty() || whole.parts.back().variable != nullptr) whole.parts.emplace_back();
+  if (whole.parts.empty() || !whole.parts.back().is_text()) whole.parts.emplace_back();
   whole.parts.back().text += text;
 }
 
-bool needs_encoding(const Variable& variable, Template::Use use) {
-  return variable.content == Variable::Content::decoded_path ||
-         (variable.content == Variable::Content::free_text && use == Template::Use::url);
-}
+// Builds the text of one template, with the values of its maps in their places.
+class Expansion {
+ public:
+  Expansion(const Request& request, Template::Use use) : request_(request), use_(use) {}
 
-// A later error message may name a $N that the route lacks. If the text is a password, that would reveal two
-// of its characters.
-void redact_capture(config::Binder& binder, const Template& value, std::string_view written) {
-  if (value.highest_capture() > 0) binder.redactor().add(concat('$', value.highest_capture()), written);
-}
+  std::string_view text() const { return text_; }
+
+  void add(const Template::Part& part) {
+    if (part.variable != nullptr)
+      return append(escaped(part.variable->get(request_, part.text), *part.variable));
+    if (!part.map) return append(part.text);
+    // The groups of a map's expression are visible only in its value.
+    const Groups outer = request_.groups;
+    for (const Template::Part& inner : part.map->choose(request_).parts) add(inner);
+    request_.groups = outer;
+  }
+
+ private:
+  std::string_view escaped(std::string_view value, const Variable& variable) const {
+    using Content = Variable::Content;
+    if (use_ == Template::Use::raw || variable.content == Content::safe) return value;
+    if (use_ == Template::Use::header && variable.content != Content::decoded_path) return value;
+    if (variable.content == Content::query_value)
+      return in_query_ ? value : percent_encode(value, kEncodedPathChars, request_.arena());
+    return percent_encode(value, in_query_ ? kQueryValueChars : kPathChars, request_.arena());
+  }
+
+  void append(std::string_view value) {
+    text_ = text_.empty() ? value : request_.arena().join({text_, value});
+    in_query_ = in_query_ || (use_ != Template::Use::raw && value.find('?') != kNowhere);
+  }
+
+  const Request& request_;
+  Template::Use use_;
+  std::string_view text_;
+  bool in_query_ = false;
+};
 
 }  // namespace
 
-Result<Template> Template::parse(std::string_view text) {
+bool Template::Part::differs_on_resend() const {
+  return map ? map->summary().differs_on_resend : variable != nullptr && variable->differs_on_resend;
+}
+
+config::Stage Template::Part::stage() const {
+  if (map) return map->summary().stage;
+  return variable != nullptr ? variable->stage : config::Stage::request;
+}
+
+std::string Template::Part::name() const {
+  if (map) return map->name();
+  std::string whole = concat(variable->name, text);
+  if (variable->names_a_field()) std::ranges::replace(whole, '-', '_');
+  return whole;
+}
+
+Result<Template> Template::parse(std::string_view text, const DefinedVariables& defined) {
   if (std::ranges::any_of(text, [](char c) { return config::is_control(c) && c != '\t'; }))
     return Error{"has a line break or another control character"};
   Template whole;
@@ -84,7 +139,7 @@ Result<Template> Template::parse(std::string_view text) {
       text.remove_prefix(1);
       continue;
     }
-    Result<Part> part = variable_named(lowercase(take_name(text)));
+    Result<Part> part = variable_named(lowercase(take_name(text)), defined);
     if (!part) return part.error();
     whole.parts.push_back(std::move(*part));
   }
@@ -93,36 +148,47 @@ Result<Template> Template::parse(std::string_view text) {
 }
 
 std::string_view Template::expand(const Request& request, Use use) const {
-  std::string_view whole;
-  bool in_query = false;
-  for (const Part& part : parts) {
-    std::string_view value = part.variable != nullptr ? part.variable->get(request, part.text) : part.text;
-    if (part.variable != nullptr && needs_encoding(*part.variable, use))
-      value = percent_encode(value, in_query ? kQueryValueChars : kPathChars, request.arena());
-    whole = whole.empty() ? value : request.arena().join({whole, value});
-    in_query = in_query || value.find('?') != std::string_view::npos;
-  }
-  return trim(whole);
+  Expansion expansion(request, use);
+  for (const Part& part : parts) expansion.add(part);
+  return use == Use::raw ? expansion.text() : trim(expansion.text());
+}
+
+std::string_view Template::raw_value(const Part& part, const Request& request) {
+  Expansion expansion(request, Use::raw);
+  expansion.add(part);
+  return expansion.text();
+}
+
+bool Template::yields(const Request& request, std::string_view variable_name) const {
+  return std::ranges::any_of(parts, [&](const Part& part) {
+    if (!part.map) return part.variable != nullptr && part.variable->name == variable_name;
+    const Groups outer = request.groups;
+    const bool is_found = part.map->choose(request).yields(request, variable_name);
+    request.groups = outer;
+    return is_found;
+  });
 }
 
 bool Template::uses(std::string_view variable_name) const {
   return std::ranges::any_of(parts, [variable_name](const Part& part) {
-    return part.variable != nullptr && part.variable->name == variable_name;
+    return part.map ? part.map->summary().variable_names.contains(variable_name)
+                    : part.variable != nullptr && part.variable->name == variable_name;
   });
 }
 
 size_t Template::highest_capture() const {
   size_t highest = 0;
   for (const Part& part : parts) {
-    if (part.variable == &capture_variable()) highest = std::max<size_t>(highest, part.text.front() - '0');
+    if (part.variable == &numbered_group_variable())
+      highest = std::max<size_t>(highest, part.text.front() - '0');
   }
   return highest;
 }
 
-config::Type<Template> template_type(const std::string& description,
-                                     Result<Template> (*parse)(std::string_view)) {
-  const auto parse_value = [parse](std::string_view value, std::string_view) { return parse(value); };
-  return config::redacted(config::scalar<Template>(description, parse_value), redact_capture);
+config::Stage Template::stage() const {
+  config::Stage latest = config::Stage::request;
+  for (const Part& part : parts) latest = std::max(latest, part.stage());
+  return latest;
 }
 
 }  // namespace proxyd::request

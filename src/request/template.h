@@ -1,42 +1,70 @@
 #pragma once
 
+#include <map>
+#include <memory>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "config/types.h"
 #include "core/base/result.h"
 #include "protocol/http/fault.h"
 #include "request/variables.h"
 
 namespace proxyd::request {
 
-// Text with variables in it, such as "https://$host$request_uri".
+class Map;
+
+// The variables that a config defines. Their names are in lower case.
+struct DefinedVariables {
+  std::map<std::string, std::shared_ptr<Map>, std::less<>> maps;
+  std::set<std::string, std::less<>> groups;  // of regular expressions
+};
+
+// Text with variables in it, such as "https://$host$request_uri". It needs nothing else of its config.
 struct Template {
+  // Plain text, a variable or a map.
   struct Part {
-    const Variable* variable = nullptr;  // null for plain text
-    std::string text;                    // the plain text, or the variable's argument
+    bool is_text() const { return variable == nullptr && !map; }
+    bool differs_on_resend() const;
+    config::Stage stage() const;
+    // As a config writes it, without the dollar sign.
+    std::string name() const;
+
+    const Variable* variable = nullptr;
+    std::string text;  // the plain text, or the variable's argument
+    std::shared_ptr<const Map> map;
   };
   // Where the expanded text goes, which decides what is escaped.
-  enum class Use : bool { header, url };
+  enum class Use : uint8_t {
+    header,
+    url,
+    raw,  // Nothing is escaped or trimmed, so the result may have any byte. It is for comparing and hashing.
+  };
 
   // An error's message is worded to follow the quoted text.
-  static Result<Template> parse(std::string_view text);
+  static Result<Template> parse(std::string_view text, const DefinedVariables& defined = {});
 
-  // The result has no control character but tabs, and lasts as long as both the request's arena and this.
+  // The result lasts as long as both the request's arena and this. Unless it is raw, it has no control
+  // character but tabs.
   std::string_view expand(const Request& request, Use use) const;
+  // One part's raw value, for a caller that escapes each value itself.
+  static std::string_view raw_value(const Part& part, const Request& request);
+
+  // Whether expand() would put this variable's value in the text.
+  bool yields(const Request& request, std::string_view variable_name) const;
+  // Whether the result may depend on this variable, even through a map.
   bool uses(std::string_view variable_name) const;
+  bool uses_groups() const { return uses(""); }
   // The highest N of any $N, or 0.
   size_t highest_capture() const;
+  // From when all its variables have their values.
+  config::Stage stage() const;
 
   std::vector<Part> parts;
 };
 
 // The fault for a URL that uses $host when the host is empty. The path would otherwise be read as the host.
 inline constexpr http::Fault kNoHost{http::FaultKind::bad_request, "this route needs a Host"};
-
-// The schema type for a template. A key can pass its own `parse` to add checks.
-config::Type<Template> template_type(const std::string& description = "text with variables",
-                                     Result<Template> (*parse)(std::string_view) = Template::parse);
 
 }  // namespace proxyd::request

@@ -3,6 +3,8 @@
 #include <span>
 #include <string_view>
 
+#include "config/template_reference.h"
+
 namespace proxyd::request {
 
 class Request;
@@ -15,23 +17,28 @@ struct Variable {
     safe,          // nothing that changes the meaning of a URL or a field
     decoded_path,  // any byte, so it is always percent-encoded
     free_text,     // valid in a field, but percent-encoded in a URL
+    query_value,   // a piece of the query, still encoded
   };
 
-  // A name that ends in an underscore is a prefix: `argument` is what follows it, with hyphens for
-  // underscores.
+  // A name that ends in an underscore is a prefix: `argument` is what follows it.
   std::string_view name;
   // The value lasts as long as the request's arena.
   std::string_view (*get)(const Request& request, std::string_view argument);
   Content content = Content::safe;
   // Whether the value can change when a client sends the same request again.
   bool differs_on_resend = false;
+  config::Stage stage = config::Stage::request;
 
   bool is_prefix() const { return name.ends_with('_'); }
+  // If so, its argument has hyphens where the config has underscores.
+  bool names_a_field() const { return name.ends_with("http_") || name == "auth_"; }
 };
 
-// Every variable but the captures.
+// Every variable but the maps and the groups of regular expressions.
 std::span<const Variable> variables();
 // $1 to $9. Its argument is the digit.
-const Variable& capture_variable();
+const Variable& numbered_group_variable();
+// Its argument is the name. Both kinds of group have an empty Variable::name.
+const Variable& named_group_variable();
 
 }  // namespace proxyd::request

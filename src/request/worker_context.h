@@ -32,9 +32,23 @@ struct WorkerContext : Pinned, WorkerServices {
   Extensions handler_state;  // such as backend::CallContext
 };
 
+class Request;
+struct Route;
+
+// Chooses the route for a request's target.
+class RouteFinder {
+ public:
+  // Also sets the request's groups. A request that no route takes gets one that refuses it.
+  virtual const Route& find(Request& request) const = 0;
+
+ protected:
+  ~RouteFinder() = default;
+};
+
 // What all the requests that began under one config share, in one worker.
 struct ConfigContext {
   const config::Config& config;
+  const RouteFinder* routes = nullptr;
   Extensions handler_state;  // such as backend::Pools
 };
 

@@ -40,25 +40,6 @@ std::vector<Key> option_keys() {
   };
 }
 
-bool contains_range(const Range& outer, const Range& inner) {
-  return outer.first.is_v4() == inner.first.is_v4() && outer.bits <= inner.bits &&
-         inner.first.masked(outer.bits) == outer.first;
-}
-
-// Whether `ranges`, singly or together, contain every address of `range`.
-bool is_covered(const Range& range, const std::vector<Range>& ranges) {
-  std::vector<Range> inside;
-  for (const Range& other : ranges) {
-    if (contains_range(other, range)) return true;
-    if (contains_range(range, other)) inside.push_back(other);
-  }
-  if (inside.empty()) return false;
-  os::IpAddress::Bytes upper = range.first.bytes();
-  upper[range.bits / 8] |= 0x80U >> (range.bits % 8);
-  return is_covered({range.first, range.bits + 1}, inside) &&
-         is_covered({os::IpAddress(upper), range.bits + 1}, inside);
-}
-
 void check_rules(Binder& binder, const Node& node, const Route& route) {
   const auto& rules = route.get<AddressRules>();
   const Node* allow = node.find("allow");
@@ -68,7 +49,7 @@ void check_rules(Binder& binder, const Node& node, const Route& route) {
   if ((allow == nullptr && deny == nullptr) || !rules.allow || rules.allow->empty() || !rules.deny) return;
   const std::vector<Range> denied = rules.deny->ranges();
   std::vector<Range> allowed = rules.allow->ranges();
-  const auto is_denied = [&denied](const Range& range) { return is_covered(range, denied); };
+  const auto is_denied = [&denied](const Range& range) { return routing::is_covered(range, denied); };
   const bool covers_all = std::ranges::all_of(allowed, is_denied);
   // Also warn if only the IPv4 ranges are covered. `deny: 0.0.0.0/0` is the same mistake, although it misses
   // the IPv6 addresses in `loopback` and `private`.

@@ -63,7 +63,6 @@ inline constexpr Fault kResolveTimeout{FaultKind::dns_timeout, "no server's name
                                        "backends.NAME.connect_timeout"};
 inline constexpr Fault kOutOfResources{FaultKind::out_of_resources,
                                        "proxyd lacks the resources to reach the backend"};
-inline constexpr Fault kAccelRedirect{FaultKind::accel_redirect, "X-Accel-Redirect is not supported"};
 
 constexpr Fault connect_failure(int error) {
   switch (error) {

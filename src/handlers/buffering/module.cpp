@@ -68,7 +68,7 @@ class BodyHandler final : public request::Handler {
   http::ResponderPtr handle(Request& request, http::Stream& stream, HandlerChain next) const override {
     http::RequestHead& head = *request.upstream_head;
     if (request::RequestBody* body = request.body) {
-      body->begin(request.head, limit_, buffered_, request.spool_charge);
+      body->begin(*request.routed_head, limit_, buffered_, request.spool_charge);
       if (body->fault()) return refuse(request, stream, *body->fault());
       if (body->is_buffered())
         return http::ResponderPtr(new RequestBufferingResponder(request, stream, next));

@@ -10,11 +10,12 @@ class TryFilesFilter final : public request::SubrequestFilter {
  public:
   TryFilesFilter(request::Request& request, http::Stream& stream, const request::Route& file_route,
                  const request::Route& backend_route)
-      : SubrequestFilter(request, stream, request.head, file_route), backend_route_(backend_route) {}
+      : SubrequestFilter(request, stream, *request.routed_head, file_route), backend_route_(backend_route) {}
 
   // An offer to upgrade, such as a WebSocket, goes to the backend even if a file matches.
   void start() override {
-    request().head.upgrade_offer().empty() ? SubrequestFilter::start() : request().reroute(backend_route_);
+    request().routed_head->upgrade_offer().empty() ? SubrequestFilter::start()
+                                                   : request().reroute(backend_route_);
   }
 
  private:
@@ -44,9 +45,9 @@ http::ResponderPtr FileHandler::handle(request::Request& request, http::Stream& 
   return make_file_responder(
       request.worker.handler_state.find_or_make<WorkerFiles>(request.worker.spools), stream,
       {.site = site_,
-       .head = request.head,
+       .head = *request.routed_head,
        .path = request.rewritten_target.path,
-       .client_target = route_.match.path_exact ? "" : request.target.forwarded,
+       .client_target = route_.path.is_exact() ? "" : request.target.forwarded,
        .fault_detail = request.outcome.fault_detail,
        .refused_indexes = guards_.refused_indexes(request, route_, site_->settings.index),
        .client = request.client_key()});

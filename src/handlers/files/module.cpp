@@ -93,7 +93,7 @@ std::vector<config::Key> action_keys() {
 void describe_action(const config::Config& /*config*/, const config::Route& route,
                      routing::RouteTraits& traits) {
   if (!route.get<Settings>().files) return;
-  traits.uses_target = true;
+  traits.uses_target = traits.serves_files = true;
   traits.destination += "files;";
 }
 

@@ -16,8 +16,9 @@ constexpr http::Fault kLoop{http::FaultKind::proxy_loop, "the request keeps comi
 class ForwardingHandler final : public request::Handler {
  public:
   http::ResponderPtr handle(Request& request, http::Stream& stream, HandlerChain next) const override {
-    if (is_looping(request.head)) return refuse(request, stream, kLoop);
-    http::RequestHead& head = make_forwarded_head(request.head, request.client, request.config().clients);
+    if (is_looping(*request.routed_head)) return refuse(request, stream, kLoop);
+    http::RequestHead& head =
+        make_forwarded_head(*request.routed_head, request.client, request.config().clients);
     if (!decrement_max_forwards(head)) return respond(request, stream, 200, {}, {});
     head.target = request.rewritten_target.forwarded;
     request.upstream_head = &head;

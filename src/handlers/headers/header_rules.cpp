@@ -31,16 +31,17 @@ Type<std::vector<std::string>> names() {
       }));
 }
 
-Type<std::vector<HeaderValue>> values(MayBeHost may_be_host) {
+Type<std::vector<HeaderValue>> values(MayBeHost may_be_host, Stage stage) {
   return {{"map from a name to text with variables, or a list of such"},
-          [may_be_host](Binder& binder, const Node& node, std::vector<HeaderValue>& list) {
+          [may_be_host, stage](Binder& binder, const Node& node, std::vector<HeaderValue>& list) {
             if (!binder.expect_map(node)) return;
             for (const Entry& entry : node.entries) {
               const std::string_view error = name_error(entry.key, may_be_host);
               if (!error.empty()) binder.mistake(entry.at, concat(quote(entry.key), ' ', error));
               if (entry.value->kind == Node::Kind::null) binder.expect_scalar(*entry.value, "text");
               for (const Node* item : items_of(*entry.value)) {
-                request::template_type().read(binder, *item, list.emplace_back(HeaderValue{entry.key}).value);
+                request::template_type(stage).read(binder, *item,
+                                                   list.emplace_back(HeaderValue{entry.key}).value);
               }
             }
           }};
@@ -68,12 +69,12 @@ void merge(HeaderRules& rules, const HeaderRules& own) {
   replace_by_name(rules.on_success, own.on_success);
 }
 
-Type<HeaderRules> header_rules(MayBeHost may_set_host, std::vector<Row<HeaderRules>> more) {
+Type<HeaderRules> header_rules(MayBeHost may_set_host, Stage stage, std::vector<Row<HeaderRules>> more) {
   std::vector<Row<HeaderRules>> rows{
       {"remove", &HeaderRules::remove, names(), "[]", "The headers to remove."},
-      {"set", &HeaderRules::set, values(may_set_host), "{}",
+      {"set", &HeaderRules::set, values(may_set_host, stage), "{}",
        "The headers to set, replacing any with the same name. A header whose value is empty is not sent."},
-      {"add", &HeaderRules::add, values(MayBeHost::no), "{}",
+      {"add", &HeaderRules::add, values(MayBeHost::no, stage), "{}",
        "The headers to add, keeping any with the same name."},
   };
   rows.insert(rows.end(), more.begin(), more.end());
@@ -87,11 +88,11 @@ Type<HeaderRules> header_rules(MayBeHost may_set_host, std::vector<Row<HeaderRul
 
 }  // namespace
 
-Type<HeaderRules> request_header_rules() { return header_rules(MayBeHost::yes, {}); }
+Type<HeaderRules> request_header_rules() { return header_rules(MayBeHost::yes, Stage::authenticated, {}); }
 
 Type<HeaderRules> response_header_rules() {
-  return header_rules(MayBeHost::no,
-                      {{"on_success", &HeaderRules::on_success, values(MayBeHost::no), "{}",
+  return header_rules(MayBeHost::no, Stage::response,
+                      {{"on_success", &HeaderRules::on_success, values(MayBeHost::no, Stage::response), "{}",
                         "The headers to set, as with `set`, but only when the status is below 400."}});
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "request/template.h"
+#include "request/template_schema.h"
 
 namespace proxyd::headers {
 

@@ -46,7 +46,7 @@ class RequestHeadersHandler final : public request::Handler {
     const std::string_view host = head.fields.value_of(http::FieldId::host);
     if (http::is_valid_authority(host)) head.authority = host;
     head.fields.remove(http::FieldId::host);
-    if (!request.head.framing.has_body) return next(request, stream);
+    if (!request.routed_head->framing.has_body) return next(request, stream);
     return request::make_filter<RequestTrailersFilter>(request, stream, next, rules_);
   }
 
@@ -66,12 +66,21 @@ class ResponseHeadersFilter final : public request::Filter {
     if (head.is_interim()) {
       drop_removed_and_set_fields(*rules_, head.fields);
     } else {
-      apply_rules(*rules_, request(), head.status < 400, head.fields);
+      apply_to_final_head(head);
     }
     // Restore Vary: Accept-Encoding if a rule removed it, or caches would mix up the codings.
     if (head.traits.varies_by_coding) http::vary_by_coding(head.fields);
     if (head.traits.is_long_lived) rules_ = nullptr;
     outer().send_head(head);
+  }
+
+  // The rules read the response as it was before any of them ran.
+  void apply_to_final_head(http::ResponseHead& head) {
+    Request& answered = request();
+    answered.outcome.status = answered.final_status(head.status);
+    if (answered.config().extensions.get<request::KeptHeads>().sent)
+      answered.response_head = &head.copy_to(answered.arena());
+    apply_rules(*rules_, answered, answered.outcome.status < 400, head.fields);
   }
 
   void send_end(const http::Fields& trailers) override {

@@ -61,13 +61,16 @@ std::vector<config::Route> ticket_routes(const config::Config& config) {
     const auto& match = source.get<routing::Match>();
     config::Route route = source;
     route.edit<RouteSettings>().serves_tickets = true;
-    route.edit<routing::Match>() = {.listener = match.listener,
+    route.edit<routing::Match>() = {.name = match.name,
+                                    .index = match.index,
+                                    .listener = match.listener,
                                     .scheme = match.scheme,
                                     .hosts = match.hosts,
-                                    .path = *config.jobs[*queue].status_path};
+                                    .paths = {{.text = *config.jobs[*queue].status_path}},
+                                    .client = match.client};
     if (const routing::AddressRules* rules = source.get<routing::RouteTraits>().address_rules) {
       refusing.push_back(route);
-      route.edit<routing::Match>().clients = rules;
+      route.edit<routing::Match>().admitted_by = rules;
     }
     admitting.push_back(std::move(route));
   }
@@ -81,7 +84,7 @@ void install(routing::RouteBuilder& route) {
   if (settings.async == Async::on_request)
     route.add<request::FilterHandler<VaryByPreferenceFilter>>(Phase::vary);
   if (settings.serves_tickets)
-    return route.add<TicketHandler>(Phase::action, route.entry().match.path,
+    return route.add<TicketHandler>(Phase::action, route.entry().path.text,
                                     std::cref(route.table().reserved()));
   const config::JobQueue& queue = route.config().jobs[*settings.queue];
   route.add<backend::PoolOpener>(Phase::prepare, queue.backend);

@@ -4,6 +4,7 @@
 #include "handlers/local/module.h"
 #include "request/responders.h"
 #include "request/routing/route_builder.h"
+#include "request/template_schema.h"
 
 namespace proxyd::local {
 namespace {
@@ -26,7 +27,8 @@ class RedirectHandler final : public request::Handler {
   explicit RedirectHandler(const Redirect& redirect) : redirect_(redirect) {}
 
   http::ResponderPtr handle(Request& request, http::Stream& stream, HandlerChain /*next*/) const override {
-    if (request.host.empty() && redirect_.to.uses("host")) return refuse(request, stream, request::kNoHost);
+    if (request.host.empty() && redirect_.to.yields(request, "host"))
+      return refuse(request, stream, request::kNoHost);
     http::ResponseHead& head = make_head(request, static_cast<uint16_t>(redirect_.status));
     head.fields.add("Location", redirect_target(redirect_.to, request));
     return respond(request, stream, head, {});
@@ -49,7 +51,7 @@ Type<uint32_t> redirect_status() {
 std::vector<Key> redirect_keys() {
   const Type<Redirect> type = section<Redirect>(
       {
-          {"to", &Redirect::to, request::template_type(), Default::required(),
+          {"to", &Redirect::to, request::template_type(Stage::response), Default::required(),
            "The URL to redirect to. It is sent in the `Location` header."},
           {"status", &Redirect::status, redirect_status(), "308", "The status code of the redirect."},
       },

@@ -1,11 +1,11 @@
 #include "handlers/rewrite/module.h"
 
 #include "config/route_types.h"
-#include "handlers/rewrite/rewrite.h"
 #include "request/responders.h"
 #include "request/routing/route_builder.h"
 #include "request/routing/route_checks.h"
-#include "request/routing/route_table.h"
+#include "request/targets.h"
+#include "request/template_schema.h"
 
 namespace proxyd::rewrite {
 namespace {
@@ -22,7 +22,7 @@ struct Settings {
 
 http::ResponderPtr continue_with_target(const std::optional<http::Target>& target, Request& request,
                                         http::Stream& stream, HandlerChain next) {
-  if (!target) return refuse(request, stream, routing::kAmbiguousPath);
+  if (!target) return refuse(request, stream, request::kAmbiguousPath);
   request.rewritten_target = *target;
   return next(request, stream);
 }
@@ -44,7 +44,8 @@ class RewriteHandler final : public request::Handler {
   explicit RewriteHandler(const Template& target) : target_(target) {}
 
   http::ResponderPtr handle(Request& request, http::Stream& stream, HandlerChain next) const override {
-    if (request.host.empty() && target_.uses("host")) return refuse(request, stream, request::kNoHost);
+    if (request.host.empty() && target_.yields(request, "host"))
+      return refuse(request, stream, request::kNoHost);
     return continue_with_target(replace_target(request, target_), request, stream, next);
   }
 
@@ -52,18 +53,12 @@ class RewriteHandler final : public request::Handler {
   const Template& target_;
 };
 
-Result<Template> parse_new_target(std::string_view text) {
-  if (!text.starts_with('/') && !text.starts_with('$')) return Error{"must start with /"};
-  return Template::parse(text);
-}
-
 std::vector<Key> option_keys() {
   return {
       overriding(&Settings::rewrite, route_key("strip_prefix", &Settings::strip_prefix, boolean(), "false",
                                                "Remove the route's `path` from the start of the request's "
                                                "path. This applies to both files and backends.")),
-      route_key("rewrite", &Settings::rewrite,
-                off_or(request::template_type("a path, with variables", parse_new_target)),
+      route_key("rewrite", &Settings::rewrite, off_or(request::target_type(Stage::authenticated)),
                 Default::unset("none"),
                 "The path that replaces the request's path. The query string is kept."),
   };
@@ -82,7 +77,7 @@ void check_defaults(Binder& binder, const Node& node, const Route& /*route*/) {
 
 void check_route(Binder& binder, const Node& node, const Route& route) {
   check_defaults(binder, node, route);
-  if (node.find("path") == nullptr && !route.get<routing::Match>().path_exact)
+  if (routing::keys_in(node, {"path", "path_exact", "path_prefix"}).empty())
     routing::warn_of_unused(binder, node, {"strip_prefix"}, "`path`");
   if (!route.get<routing::RouteTraits>().uses_target)
     routing::warn_of_unused(binder, node, {"strip_prefix", "rewrite"}, "`backend`, `files` or `job`");
@@ -91,8 +86,7 @@ void check_route(Binder& binder, const Node& node, const Route& route) {
 void install(routing::RouteBuilder& route) {
   if (!route.traits().uses_target) return;
   const auto& settings = route.settings<Settings>();
-  const routing::Match& match = route.entry().match;
-  const std::string_view prefix = match.path_exact ? *match.path_exact : match.path;
+  const std::string_view prefix = route.entry().path.literal();
   if (settings.rewrite) {
     route.add<RewriteHandler>(routing::Phase::rewrite, std::cref(*settings.rewrite));
   } else if (settings.strip_prefix && !prefix.empty()) {

@@ -1,1 +1,1 @@
-proxyd_layer(http USES base)
+proxyd_layer(http USES base LINKS OpenSSL::Crypto)

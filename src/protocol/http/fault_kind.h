@@ -12,7 +12,9 @@ enum class FaultKind : uint8_t {
   bad_request,
   bad_proxy_header,
   tls_handshake,
+  unauthorized,
   denied,
+  closed_by_route,
   untrusted_proxy,
   not_found,
   method_not_allowed,
@@ -37,6 +39,7 @@ enum class FaultKind : uint8_t {
   per_ip_spool,
   per_ip_rate,
   per_ip_jobs,
+  per_ip_logins,
   route_rate,
   http2_abuse,
   header_too_large,
@@ -68,6 +71,7 @@ enum class FaultKind : uint8_t {
 
   // No one server is at fault.
   no_server,
+  auth_unavailable,
   dns_error,
   dns_timeout,
   stream_timeout,
@@ -112,6 +116,7 @@ inline constexpr auto kFaultReasons = std::to_array<std::string_view>({
     "connect_failed",   "connect_timeout",    "unroutable",          "response_timeout",
     "stream_timeout",   "backend_closed",     "response_incomplete", "backend_certificate",
     "backend_tls",      "proxy_loop",         "bad_response",        "internal",
+    "unauthorized",     "per_ip_logins",      "auth_unavailable",
 });
 
 // Everything that follows from a fault's kind.
@@ -136,7 +141,9 @@ inline constexpr auto kFaultKinds = std::to_array<FaultKindInfo>({
     {FaultKind::bad_request, 400, "http_request_error", "bad_request", Blame::client},
     {FaultKind::bad_proxy_header, 400, "http_request_error", "bad_proxy_header", Blame::client},
     {FaultKind::tls_handshake, 400, "http_request_error", "tls_handshake", Blame::client},
+    {FaultKind::unauthorized, 401, "http_request_denied", "unauthorized", Blame::client},
     {FaultKind::denied, 403, "http_request_denied", "denied", Blame::client},
+    {FaultKind::closed_by_route, 444, "http_request_denied", "denied", Blame::client},
     {FaultKind::untrusted_proxy, 403, "http_request_error", "untrusted_proxy", Blame::client},
     {FaultKind::not_found, 404, "http_request_error", "not_found", Blame::client},
     {FaultKind::method_not_allowed, 405, "http_request_error", "method_not_allowed", Blame::client},
@@ -159,6 +166,7 @@ inline constexpr auto kFaultKinds = std::to_array<FaultKindInfo>({
     {FaultKind::per_ip_spool, 429, "http_request_error", "per_ip_spool", Blame::client},
     {FaultKind::per_ip_rate, 429, "http_request_error", "per_ip_rate", Blame::client},
     {FaultKind::per_ip_jobs, 429, "http_request_error", "per_ip_jobs", Blame::client},
+    {FaultKind::per_ip_logins, 429, "http_request_error", "per_ip_logins", Blame::client},
     {FaultKind::route_rate, 429, "http_request_error", "route_rate", Blame::client},
     {FaultKind::http2_abuse, 429, "http_request_error", "http2_abuse", Blame::client},
     {FaultKind::header_too_large, 431, "http_request_error", "header_too_large", Blame::client},
@@ -184,6 +192,7 @@ inline constexpr auto kFaultKinds = std::to_array<FaultKindInfo>({
     {FaultKind::accel_redirect, 502, "proxy_configuration_error", "bad_response", Blame::proxy},
     {FaultKind::proxy_loop, 502, "proxy_loop_detected", "proxy_loop", Blame::proxy},
     {FaultKind::no_server, 503, "destination_unavailable", "no_server", Blame::nobody},
+    {FaultKind::auth_unavailable, 502, "destination_unavailable", "auth_unavailable", Blame::nobody},
     {FaultKind::dns_error, 502, "dns_error", "dns_error", Blame::nobody},
     {FaultKind::dns_timeout, 504, "dns_timeout", "dns_timeout", Blame::nobody},
     {FaultKind::stream_timeout, 504, "connection_read_timeout", "stream_timeout", Blame::nobody},

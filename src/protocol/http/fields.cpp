@@ -156,14 +156,14 @@ Field* Fields::find(FieldId id) const {
   return nullptr;
 }
 
-std::string_view Fields::joined(std::string_view name) const {
+std::string_view Fields::joined(std::string_view name, Arena& arena) const {
   const auto is_named = [name](const Field& field) { return equals_ignoring_case(field.name, name); };
   const Field* first = std::find_if(begin(), end(), is_named);
   if (first == end()) return {};
   size_t size = first->value.size();
   for (const Field& field : std::span(first + 1, end())) size += is_named(field) ? field.value.size() + 2 : 0;
   if (size == first->value.size()) return first->value;
-  char* const text = arena_.allocate(size);
+  char* const text = arena.allocate(size);
   char* next = std::ranges::copy(first->value, text).out;
   for (const Field& field : std::span(first + 1, end())) {
     if (is_named(field))

@@ -90,7 +90,8 @@ class Fields : Pinned {
 
   // Looks a field up by name, for fields that have no FieldId. Repeated fields are joined into one list, in
   // the arena.
-  std::string_view joined(std::string_view name) const;
+  std::string_view joined(std::string_view name) const { return joined(name, arena_); }
+  std::string_view joined(std::string_view name, Arena& arena) const;
   bool has(std::string_view name) const;
   void remove(std::string_view name);
 

@@ -21,6 +21,14 @@ bool ResponseHead::is_event_stream() const {
   return is_type(fields.value_of(FieldId::content_type), "text/event-stream");
 }
 
+ResponseHead& ResponseHead::copy_to(Arena& arena) const {
+  auto& copy = arena.make<ResponseHead>(arena);
+  copy.status = status;
+  copy.framing = framing;
+  copy.fields.add_copies(fields);
+  return copy;
+}
+
 bool ResponseHead::is_live() const {
   return is_event_stream() || is_type(fields.value_of(FieldId::content_type), "multipart/x-mixed-replace");
 }

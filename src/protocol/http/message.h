@@ -57,6 +57,8 @@ struct ResponseHead {
   // Whether this is an event stream or a video stream such as MJPEG. Such a response has no natural end, and
   // is useless if it lags.
   bool is_live() const;
+  // Copies the status, the framing and the fields, with their text.
+  ResponseHead& copy_to(Arena& arena) const;
 };
 
 // Every other byte is allowed in a field's value or a reason phrase.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "core/os/ip_address.h"
 
@@ -16,5 +17,9 @@ struct AddressRules {
     return (!allow || allow->contains(client)) && !(deny && deny->contains(client));
   }
 };
+
+// Whether `ranges`, singly or together, contain every address of `range`.
+bool is_covered(const os::AddressSet::Range& range, const std::vector<os::AddressSet::Range>& ranges);
+bool covers_all(const os::AddressSet& outer, const os::AddressSet& inner);
 
 }  // namespace proxyd::routing

@@ -9,32 +9,38 @@
 
 namespace proxyd::routing {
 
-// A guard is a route that can refuse, by `allow`, `deny` or a fixed 4xx. Servers read several spellings of a
-// path as one: /ADMIN, /admin;x and /admin/ may all reach /admin. So a guard also refuses the spellings that
-// it does not match, before the route that does match can pass them on.
+// A guard is a route that can refuse, by `allow`, `deny`, `auth`, `close` or a fixed 4xx. Servers read
+// several spellings of a path as one: /ADMIN, /admin;x and /admin/ may all reach /admin. So a guard also
+// refuses the spellings that it does not match, before the route that does match can pass them on.
 class Guards {
  public:
   // `routes` and `router` must outlive this object.
   Guards(std::span<const RouteEntry> routes, const Router& router);
+
+  // Whether the guard's refusal is certain. If not, a guard that the next two functions return has an `auth`
+  // that the request has yet to pass.
+  static bool refuses(const RouteEntry& guard, const request::Request& request);
 
   // The guard that refuses another spelling of the request, or null. It answers in place of `matched`, which
   // is what the router found, if anything.
   const RouteEntry* find_refusal(const request::Request& request, const RouteEntry* matched) const {
     return first_ != nullptr ? check_spellings(request, matched) : nullptr;
   }
-  // For a request under a reserved prefix, returns the guard that refuses it and names that prefix in its own
-  // path, or null. A route from which reserved routes were generated is skipped, because they already have
-  // its address rules.
-  const RouteEntry* find_refusal_under(std::string_view prefix, const request::Request& request) const;
+  // For a request that a reserved route matches, returns the guard that refuses it and names that route's
+  // prefix in its own path, or null. A route from which reserved routes were generated is skipped, because
+  // they already have its address rules.
+  const RouteEntry* find_refusal_under(const RouteEntry& reserved, const request::Request& request) const;
   // The `index_files` of the requested folder that an earlier guard would refuse if they were requested
   // directly. A guard with status 404 is ignored, so that hiding /index.html does not break /.
   std::vector<std::string_view> refused_indexes(const request::Request& request, const RouteEntry& matched,
                                                 const std::vector<std::string>& index_files) const;
+  // The same test, for any path that `matched` would serve in place of the request's.
+  bool is_refused(const request::Request& request, const RouteEntry& matched, std::string_view path) const;
 
  private:
   // What a guard matches among paths from http::fold_case().
   struct Scope {
-    std::string path;  // with no slash at its end
+    std::string path;  // with no slash at its end, unless it is matched byte by byte
     // Replaces `path` for a regex, or for a path that is not ASCII.
     std::optional<config::CaselessPattern> pattern;
   };
@@ -45,7 +51,7 @@ class Guards {
     std::string_view folded;
   };
 
-  static Scope scope_of(const Match& guard);
+  static Scope scope_of(const PathRule& guard);
   const RouteEntry* check_spellings(const request::Request& request, const RouteEntry* matched) const;
   const RouteEntry* check(const request::Request& request, const RouteEntry* matched,
                           const Spelling& spelling) const;

@@ -1,6 +1,7 @@
 #include "request/routing/matcher.h"
 
 #include <algorithm>
+#include <array>
 
 #include "config/wording.h"
 #include "core/base/text.h"
@@ -8,7 +9,7 @@
 namespace proxyd::routing {
 namespace {
 
-using config::Captures;
+using request::Reach;
 using request::Request;
 
 std::string list_text(const std::vector<std::string>& words) {
@@ -23,14 +24,14 @@ class EqualMatcher final : public Matcher {
   EqualMatcher(std::string_view subject, Getter get, std::string_view wanted)
       : subject_(subject), get_(get), wanted_(wanted) {}
 
-  bool matches(const Request& request, std::string_view /*path*/, Captures& /*captures*/) const override {
-    return get_(request) == wanted_;
-  }
+  bool matches(const Request& request) const override { return get_(request) == wanted_; }
   bool covers(const Matcher& other) const override {
     const auto* same = dynamic_cast<const EqualMatcher*>(&other);
     return same != nullptr && same->subject_ == subject_ && same->wanted_ == wanted_;
   }
-  std::string why_not() const override { return concat("the ", subject_, " is not ", wanted_); }
+  std::string why_not(const Request& /*request*/) const override {
+    return concat("the ", subject_, " is not ", wanted_);
+  }
 
  private:
   std::string_view subject_;
@@ -38,97 +39,19 @@ class EqualMatcher final : public Matcher {
   std::string_view wanted_;
 };
 
-class HostMatcher final : public Matcher {
- public:
-  explicit HostMatcher(const std::vector<std::string>& hosts) : hosts_(hosts) {}
-
-  bool matches(const Request& request, std::string_view /*path*/, Captures& /*captures*/) const override {
-    return accepts(request.host);
-  }
-  bool covers(const Matcher& other) const override {
-    const auto* same = dynamic_cast<const HostMatcher*>(&other);
-    return same != nullptr &&
-           std::ranges::all_of(same->hosts_, [this](const auto& host) { return accepts(host); });
-  }
-  std::string why_not() const override { return concat("the host is not ", list_text(hosts_)); }
-
- private:
-  bool accepts(std::string_view host) const {
-    return std::ranges::any_of(hosts_, [host](std::string_view pattern) {
-      return pattern.starts_with('*') ? host.ends_with(pattern.substr(1)) : host == pattern;
-    });
-  }
-
-  const std::vector<std::string>& hosts_;
-};
-
-class ExactPathMatcher final : public Matcher {
- public:
-  explicit ExactPathMatcher(std::string_view path) : path_(path) {}
-
-  std::string_view path() const { return path_; }
-  bool matches(const Request& /*request*/, std::string_view path, Captures& /*captures*/) const override {
-    return path == path_;
-  }
-  bool covers(const Matcher& other) const override {
-    const auto* same = dynamic_cast<const ExactPathMatcher*>(&other);
-    return same != nullptr && same->path_ == path_;
-  }
-  std::string why_not() const override { return concat("the path is not ", path_); }
-
- private:
-  std::string_view path_;
-};
-
-class PathPrefixMatcher final : public Matcher {
- public:
-  explicit PathPrefixMatcher(std::string_view prefix) : prefix_(prefix) {}
-
-  bool matches(const Request& /*request*/, std::string_view path, Captures& /*captures*/) const override {
-    return is_under(path, prefix_);
-  }
-  bool covers(const Matcher& other) const override {
-    if (const auto* exact = dynamic_cast<const ExactPathMatcher*>(&other))
-      return is_under(exact->path(), prefix_);
-    const auto* same = dynamic_cast<const PathPrefixMatcher*>(&other);
-    return same != nullptr && is_under(same->prefix_, prefix_);
-  }
-  std::string why_not() const override { return concat("the path is not under ", prefix_); }
-
- private:
-  std::string_view prefix_;
-};
-
-class PathRegexMatcher final : public Matcher {
- public:
-  explicit PathRegexMatcher(const config::Pattern& pattern) : pattern_(pattern) {}
-
-  bool matches(const Request& /*request*/, std::string_view path, Captures& captures) const override {
-    return pattern_.search(path, captures);
-  }
-  bool covers(const Matcher& other) const override {
-    const auto* same = dynamic_cast<const PathRegexMatcher*>(&other);
-    return same != nullptr && same->pattern_.text() == pattern_.text();
-  }
-  std::string why_not() const override { return concat("the path does not match ", pattern_.text()); }
-
- private:
-  const config::Pattern& pattern_;
-};
-
 class MethodMatcher final : public Matcher {
  public:
   explicit MethodMatcher(const std::vector<std::string>& methods) : methods_(methods) {}
 
-  bool matches(const Request& request, std::string_view /*path*/, Captures& /*captures*/) const override {
-    return accepts(request.head.method);
-  }
+  bool matches(const Request& request) const override { return accepts(request.routed_head->method); }
   bool covers(const Matcher& other) const override {
     const auto* same = dynamic_cast<const MethodMatcher*>(&other);
     return same != nullptr &&
            std::ranges::all_of(same->methods_, [this](const auto& method) { return accepts(method); });
   }
-  std::string why_not() const override { return concat("the method is not ", list_text(methods_)); }
+  std::string why_not(const Request& /*request*/) const override {
+    return concat("the method is not ", list_text(methods_));
+  }
 
  private:
   bool accepts(std::string_view method) const { return std::ranges::count(methods_, method) > 0; }
@@ -138,20 +61,81 @@ class MethodMatcher final : public Matcher {
 
 class ClientMatcher final : public Matcher {
  public:
-  explicit ClientMatcher(const AddressRules& rules) : rules_(rules) {}
+  explicit ClientMatcher(const os::AddressSet& clients) : clients_(clients) {}
 
-  bool matches(const Request& request, std::string_view /*path*/, Captures& /*captures*/) const override {
-    return rules_.admits(request.client.address);
-  }
+  bool matches(const Request& request) const override { return clients_.contains(request.client.address); }
   bool covers(const Matcher& other) const override {
     const auto* same = dynamic_cast<const ClientMatcher*>(&other);
-    return same != nullptr && &same->rules_ == &rules_;
+    return same != nullptr && covers_all(clients_, same->clients_);
   }
-  std::string why_not() const override { return "the client's address is not allowed"; }
+  std::string why_not(const Request& request) const override {
+    return concat("the client ", request.client.address_text, " is not in `client`");
+  }
+
+ private:
+  const os::AddressSet& clients_;
+};
+
+// For a generated route, which other clients pass by.
+class AdmittedMatcher final : public Matcher {
+ public:
+  explicit AdmittedMatcher(const AddressRules& rules) : rules_(rules) {}
+
+  bool matches(const Request& request) const override { return rules_.admits(request.client.address); }
+  bool covers(const Matcher& /*other*/) const override { return false; }
+  std::string why_not(const Request& /*request*/) const override {
+    return "the client's address is not allowed";
+  }
 
  private:
   const AddressRules& rules_;
 };
+
+// A `when`, or an `unless` if the conditions must not hold.
+class ConditionsMatcher final : public Matcher {
+ public:
+  ConditionsMatcher(const request::Conditions& conditions, bool must_hold)
+      : conditions_(conditions), must_hold_(must_hold) {}
+
+  bool matches(const Request& request) const override { return conditions_.holds(request) == must_hold_; }
+  bool covers(const Matcher& other) const override {
+    const auto* same = dynamic_cast<const ConditionsMatcher*>(&other);
+    if (same == nullptr || same->must_hold_ != must_hold_) return false;
+    return must_hold_ ? same->conditions_.implies(conditions_) : conditions_.implies(same->conditions_);
+  }
+  std::string why_not(const Request& request) const override {
+    return concat(must_hold_ ? "`when` fails: " : "`unless` holds: ", conditions_.explain(request));
+  }
+
+ private:
+  const request::Conditions& conditions_;
+  bool must_hold_;
+};
+
+class FileMatcher final : public Matcher {
+ public:
+  explicit FileMatcher(const WatchedFile& file) : file_(file) {}
+
+  bool matches(const Request& request) const override { return file_.exists(request.worker.loop.now()); }
+  bool covers(const Matcher& other) const override {
+    const auto* same = dynamic_cast<const FileMatcher*>(&other);
+    return same != nullptr && &same->file_ == &file_;
+  }
+  std::string why_not(const Request& /*request*/) const override {
+    return concat(file_.path(), " does not exist");
+  }
+
+ private:
+  const WatchedFile& file_;
+};
+
+template <class Rule>
+std::string rules_text(const std::vector<Rule>& rules) {
+  std::vector<std::string_view> words;
+  words.reserve(rules.size());
+  for (const Rule& rule : rules) words.push_back(rule.text);
+  return config::alternatives(words);
+}
 
 std::string_view listener_of(const Request& request) { return request.connection.listener->name; }
 std::string_view scheme_of(const Request& request) { return request.client.scheme; }
@@ -163,37 +147,99 @@ bool is_under(std::string_view path, std::string_view prefix) {
          (path.starts_with(prefix) && (path.size() == prefix.size() || path[prefix.size()] == '/'));
 }
 
-// The cheap conditions come first. The expression is last, so that only a route that matches sets captures.
-MatcherList::MatcherList(const Match& match) {
-  if (!match.hosts.empty()) host_ = std::make_unique<HostMatcher>(match.hosts);
-  if (!match.path.empty()) others_.push_back(std::make_unique<PathPrefixMatcher>(match.path));
-  if (match.path_exact) others_.push_back(std::make_unique<ExactPathMatcher>(*match.path_exact));
+// The cheap conditions come first.
+MatcherList::MatcherList(const Match& match, const PathRule& path)
+    : match_(match),
+      path_(path),
+      is_internal_(match.is_internal),
+      checks_host_(!match.hosts.empty() && !match.has_indexed_hosts()),
+      has_groups_(path.regex.capture_count() > 0 || match.when.has_named_groups() ||
+                  std::ranges::any_of(match.hosts,
+                                      [](const HostRule& host) { return host.regex.capture_count() > 0; })),
+      conditions_use_groups_(match.when.uses_groups() || match.unless.uses_groups()) {
+  if (!match.methods.empty()) method_ = std::make_unique<MethodMatcher>(match.methods);
   if (!match.listener.empty())
     others_.push_back(std::make_unique<EqualMatcher>("listener", listener_of, match.listener));
   if (match.scheme)
     others_.push_back(std::make_unique<EqualMatcher>("scheme", scheme_of, name_of(*match.scheme)));
-  if (!match.methods.empty()) others_.push_back(std::make_unique<MethodMatcher>(match.methods));
-  if (match.clients != nullptr) others_.push_back(std::make_unique<ClientMatcher>(*match.clients));
-  if (match.path_regex) others_.push_back(std::make_unique<PathRegexMatcher>(*match.path_regex));
+  if (match.client) others_.push_back(std::make_unique<ClientMatcher>(*match.client));
+  if (match.admitted_by != nullptr) others_.push_back(std::make_unique<AdmittedMatcher>(*match.admitted_by));
+  if (!match.when.empty()) others_.push_back(std::make_unique<ConditionsMatcher>(match.when, true));
+  if (!match.unless.empty()) others_.push_back(std::make_unique<ConditionsMatcher>(match.unless, false));
+  if (match.when_file) others_.push_back(std::make_unique<FileMatcher>(*match.when_file));
 }
 
-bool MatcherList::matches_apart_from_host(const Request& request, std::string_view path,
-                                          Captures& captures) const {
-  return std::ranges::all_of(others_,
-                             [&](const auto& matcher) { return matcher->matches(request, path, captures); });
+bool MatcherList::matches_path(std::string_view path) const {
+  switch (path_.kind) {
+    case PathRule::Kind::segments: return is_under(path, path_.text);
+    case PathRule::Kind::bytes: return path.starts_with(path_.text);
+    case PathRule::Kind::exact: return path == path_.text;
+    default: return path_.regex.is_found_in(path);
+  }
 }
 
-bool MatcherList::covers_apart_from_host(const MatcherList& other) const {
+bool MatcherList::matches_host(std::string_view host) const {
+  return std::ranges::any_of(match_.hosts, [host](const HostRule& rule) { return rule.accepts(host); });
+}
+
+bool MatcherList::is_within_reach(Reach reach) const {
+  return reach != (is_internal_ ? Reach::external : Reach::internal);
+}
+
+bool MatcherList::matches_url(const Request& request, std::string_view path) const {
+  return matches_path(path) && (!checks_host_ || matches_host(request.host));
+}
+
+bool MatcherList::matches_apart_from_path_and_method(const Request& request, std::string_view path) const {
+  if (!is_within_reach(request.reach) || (checks_host_ && !matches_host(request.host))) return false;
+  const auto holds = [&request](const auto& matcher) { return matcher->matches(request); };
+  if (!conditions_use_groups_) return std::ranges::all_of(others_, holds);
+  const Request::ScratchScope scratch(request);
+  capture_from_url(request, path);
+  return std::ranges::all_of(others_, holds);
+}
+
+// The path's numbered groups replace the host's.
+void MatcherList::capture_from_url(const Request& request, std::string_view path) const {
+  request.groups.numbered = {};
+  for (const HostRule& host : match_.hosts) {
+    if (host.kind == HostRule::Kind::regex &&
+        request.groups.capture(host.regex, request.host, request.arena()))
+      break;
+  }
+  if (path_.regex.capture_count() > 0) request.groups.capture(path_.regex, path, request.arena());
+}
+
+void MatcherList::capture(const Request& request, std::string_view path) const {
+  if (!has_groups_) return;
+  capture_from_url(request, path);
+  match_.when.capture(request);
+}
+
+// X-Accel-Redirect reaches only internal routes, and clients only the others. So neither kind hides the
+// other.
+bool MatcherList::covers_apart_from_url(const MatcherList& other) const {
+  if (is_internal_ != other.is_internal_ || (method_ && !(other.method_ && method_->covers(*other.method_))))
+    return false;
   return std::ranges::all_of(others_, [&other](const auto& own) {
     return std::ranges::any_of(other.others_, [&own](const auto& theirs) { return own->covers(*theirs); });
   });
 }
 
 std::string MatcherList::why_not(const Request& request) const {
-  Captures unused;
-  if (host_ && !host_->matches(request, request.target.path, unused)) return host_->why_not();
+  constexpr std::array<std::string_view, 4> kPathVerbs{"is not under ", "does not start with ", "is not ",
+                                                       "does not match "};
+  if (!match_.hosts.empty() && !matches_host(request.host))
+    return concat("the host is not ", rules_text(match_.hosts));
+  if (!matches_path(request.target.path))
+    return concat("the path ", kPathVerbs[static_cast<size_t>(path_.kind)], rules_text(match_.paths));
+  if (!is_within_reach(request.reach))
+    return is_internal_ ? "it is internal, and the request was not rerouted" : "it is not internal";
+  if (method_ && !method_->matches(request)) return method_->why_not(request);
+  const Request::ScratchScope scratch(request);
+  capture_from_url(request, request.target.path);
   for (const auto& matcher : others_) {
-    if (!matcher->matches(request, request.target.path, unused)) return matcher->why_not();
+    if (!matcher->matches(request)) return matcher->why_not(request);
   }
   return {};
 }

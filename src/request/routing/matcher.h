@@ -9,36 +9,55 @@
 
 namespace proxyd::routing {
 
-// One condition of a route. The path is given beside the request, because the guards also ask about other
-// spellings of it.
+// One condition of a route, other than its host and its path.
 class Matcher {
  public:
   virtual ~Matcher() = default;
 
-  virtual bool matches(const request::Request& request, std::string_view path,
-                       config::Captures& captures) const = 0;
+  virtual bool matches(const request::Request& request) const = 0;
   // True only if it is certain that this matches every request that `other` does.
   virtual bool covers(const Matcher& other) const = 0;
-  // Says why a request does not match, as in "the method is not GET or HEAD".
-  virtual std::string why_not() const = 0;
+  // Says why the request does not match, as in "the method is not GET or HEAD".
+  virtual std::string why_not(const request::Request& request) const = 0;
 };
 
-// All the conditions of a route, which must all hold.
+// All the conditions of a route, for one of its paths. A function that takes a path tests that in place of
+// the request's, because the guards also ask about other spellings of it. They leave out a host that the
+// RouteIndex has checked.
 class MatcherList {
  public:
-  // `match` outlives the list.
-  explicit MatcherList(const Match& match);
+  // Both arguments outlive the list.
+  MatcherList(const Match& match, const PathRule& path);
 
-  // The router's index has chosen the route by its host already, so this leaves the host out.
-  bool matches_apart_from_host(const request::Request& request, std::string_view path,
-                               config::Captures& captures) const;
-  bool covers_apart_from_host(const MatcherList& other) const;
+  bool matches(const request::Request& request, std::string_view path) const {
+    return matches_path(path) && (!method_ || method_->matches(request)) &&
+           matches_apart_from_path_and_method(request, path);
+  }
+  bool matches_apart_from_path_and_method(const request::Request& request, std::string_view path) const;
+  // Tests only the host and the path.
+  bool matches_url(const request::Request& request, std::string_view path) const;
+  // Puts the groups of the route's expressions in Request::groups.
+  void capture(const request::Request& request, std::string_view path) const;
+
+  // Whether this list matches every request that `other` does, if both have the same host and path.
+  bool covers_apart_from_url(const MatcherList& other) const;
   // The reason of the first condition that fails, the host included. It is empty if the request matches.
   std::string why_not(const request::Request& request) const;
 
  private:
-  std::unique_ptr<const Matcher> host_;  // null for any host
+  bool matches_path(std::string_view path) const;
+  bool matches_host(std::string_view host) const;
+  bool is_within_reach(request::Reach reach) const;
+  void capture_from_url(const request::Request& request, std::string_view path) const;
+
+  const Match& match_;
+  const PathRule& path_;
+  std::unique_ptr<const Matcher> method_;  // null for any method
   std::vector<std::unique_ptr<const Matcher>> others_;
+  bool is_internal_;
+  bool checks_host_;
+  bool has_groups_;
+  bool conditions_use_groups_;
 };
 
 // Whether `path` is `prefix`, or goes on from it after a slash.

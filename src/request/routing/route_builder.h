@@ -17,10 +17,17 @@ enum class Phase : uint8_t {
   client_limits,  // the only phase for a request that matches no route
   route_limits,
   access,
-  // These three see every response of the route, error pages too.
+  bandwidth,
+  // These five see every response of the route, error pages too.
+  reroute_on,
   compression,
   vary,
   response_headers,
+  cors,
+  auth,
+  user_limits,      // a rate whose key comes from `auth`
+  download_fields,  // what a backend sent beside X-Accel-Redirect
+  response_rewriting,
 
   response_buffering,
   rewrite,
@@ -37,7 +44,9 @@ enum class Phase : uint8_t {
 // The argument of a module's `install` hook. It gives one route's settings, and collects its handlers.
 class RouteBuilder {
  public:
-  RouteBuilder(RouteTable& table, RouteEntry& entry) : table_(table), entry_(entry) {}
+  // The handlers go in `route`, which is one of the entry's.
+  RouteBuilder(RouteTable& table, const RouteEntry& entry, request::Route& route)
+      : table_(table), entry_(entry), route_(route) {}
 
   // The objects that these return outlive the route's handlers.
   const config::Config& config() const;
@@ -56,7 +65,8 @@ class RouteBuilder {
   }
   // Compiles a route that no matcher leads to, for Request::reroute().
   const request::Route& add_internal_route(config::Route settings);
-  void disable_access_log() { entry_.route.is_logged = false; }
+  void disable_access_log() { route_.is_logged = false; }
+  request::RouteReport& edit_report();
 
   // Calls each module's `install` hook, and builds the entry's main and error chains. Phases after `last` are
   // left out of the main chain.
@@ -70,7 +80,9 @@ class RouteBuilder {
   };
 
   RouteTable& table_;
-  RouteEntry& entry_;
+  const RouteEntry& entry_;
+  request::Route& route_;
+  std::shared_ptr<request::RouteReport> report_;
   std::vector<Step> steps_;
 };
 

@@ -6,17 +6,26 @@
 
 namespace proxyd::routing {
 
-// A route as the router has it: its settings, its matchers, and its compiled handlers.
+// A route as the router has it: its settings, its matchers, and its compiled handlers. A route with a list of
+// paths has an entry for each.
 struct RouteEntry {
-  // `route_settings` outlives the entry.
+  // Both arguments outlive the entry.
+  RouteEntry(const config::Route& route_settings, const PathRule& own_path)
+      : settings(route_settings),
+        match(settings.get<Match>()),
+        traits(settings.get<RouteTraits>()),
+        path(own_path) {}
   explicit RouteEntry(const config::Route& route_settings)
-      : settings(route_settings), match(settings.get<Match>()), traits(settings.get<RouteTraits>()) {}
+      : RouteEntry(route_settings, route_settings.get<Match>().path_rules().front()) {}
 
   const config::Route& settings;
   const Match& match;
   const RouteTraits& traits;
-  MatcherList matchers{match};
+  const PathRule& path;
+  MatcherList matchers{match, path};
   request::Route route;
+  // With `auth`: the route as far as that check, for a request that it guards but does not match.
+  std::unique_ptr<request::Route> auth_route;
 };
 
 }  // namespace proxyd::routing

@@ -18,10 +18,13 @@ class RouteIndex {
   using Candidates = std::vector<const RouteEntry*>;  // in the config's order
 
   void add(const RouteEntry& route) {
-    if (route.match.hosts.empty()) any_host_.push_back(&route);
-    for (const std::string& host : route.match.hosts)
-      (host.starts_with('*') ? by_suffix_[host.substr(1)] : by_host_[host]).push_back(&route);
+    if (!route.match.has_indexed_hosts()) return any_host_.push_back(&route);
+    for (const HostRule& host : route.match.hosts)
+      (host.kind == HostRule::Kind::suffix ? by_suffix_ : by_host_)[std::string(host.literal())].push_back(
+          &route);
   }
+
+  bool empty() const { return any_host_.empty() && by_host_.empty() && by_suffix_.empty(); }
 
   template <class Visitor>
   void visit_candidates(std::string_view host, const Visitor& visit) const {
@@ -60,7 +63,7 @@ class RouteIndex {
   };
   using Table = std::unordered_map<std::string, Candidates, Hash, std::equal_to<>>;
 
-  Candidates any_host_;
+  Candidates any_host_;  // also those whose hosts their own matchers must check
   Table by_host_;
   Table by_suffix_;  // keyed by a wildcard's suffix, such as ".example.com"
 };

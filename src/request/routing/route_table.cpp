@@ -2,11 +2,34 @@
 
 #include "request/responders.h"
 #include "request/routing/route_builder.h"
+#include "request/targets.h"
 
 namespace proxyd::routing {
 namespace {
 
 constexpr http::Fault kNoRoute{http::FaultKind::not_found, "no route matches", "routes"};
+
+constexpr http::Fault kNotInternal{http::FaultKind::accel_redirect,
+                                   "no route with `internal: true` matches the backend's X-Accel-Redirect",
+                                   "routes[].internal"};
+
+std::vector<RouteEntry> make_entries(const std::vector<config::Route>& routes) {
+  std::vector<RouteEntry> entries;
+  entries.reserve(routes.size());
+  for (const config::Route& route : routes) {
+    for (const PathRule& path : route.get<Match>().path_rules()) entries.emplace_back(route, path);
+  }
+  return entries;
+}
+
+// Ends a guard's auth_route. The request has passed that guard, so it now finds the next, or its own route.
+class ResumingHandler final : public request::Handler {
+ public:
+  http::ResponderPtr handle(request::Request& request, http::Stream& stream,
+                            request::HandlerChain /*next*/) const override {
+    return request::reroute(request, stream, request.config_context->routes->find(request));
+  }
+};
 
 class RefusingHandler final : public request::Handler {
  public:
@@ -27,28 +50,56 @@ RouteTable::RouteTable(const config::Config& config, Modules modules)
     : config_(config),
       modules_(modules),
       reserved_(make_reserved_entries()),
-      routes_(config.routes.begin(), config.routes.end()) {
+      routes_(make_entries(config.routes)) {
   for (std::vector<RouteEntry>* entries : {&reserved_, &routes_}) {
-    for (RouteEntry& entry : *entries) RouteBuilder(*this, entry).build(modules_, Phase::action);
+    for (RouteEntry& entry : *entries) compile(entry);
   }
   compile_refusal(unmatched_, kNoRoute);
-  compile_refusal(ambiguous_, kAmbiguousPath);
+  compile_refusal(ambiguous_, request::kAmbiguousPath);
+  compile_refusal(not_internal_, kNotInternal);
+  config.extensions.get<WatchedFiles>().refresh();
+}
+
+void RouteTable::compile(RouteEntry& entry) {
+  RouteBuilder(*this, entry, entry.route).build(modules_, Phase::action);
+  if (entry.traits.is_generated) return;
+  if (entry.match.is_internal && entry.traits.serves_files && !entry.path.matches_all())
+    internal_files_.add(entry);
+  if (entry.traits.auth == nullptr) return;
+  entry.auth_route = std::make_unique<request::Route>();
+  RouteBuilder(*this, entry, *entry.auth_route).build(modules_, Phase::auth);
+  entry.auth_route->handlers.push_back(std::make_unique<ResumingHandler>());
 }
 
 const request::Route& RouteTable::find(request::Request& request) const {
   const std::string_view path = request.target.path;
-  const RouteEntry* matched =
-      reserved_.empty() ? nullptr : reserved_router_.find(request, path, request.captures);
+  const RouteEntry* matched = reserved_.empty() ? nullptr : reserved_router_.find(request, path);
   const RouteEntry* guard = nullptr;
   if (matched != nullptr) {
-    guard = guards_.find_refusal_under(matched->match.path, request);
+    guard = guards_.find_refusal_under(*matched, request);
   } else {
-    matched = router_.find(request, path, request.captures);
+    matched = router_.find(request, path);
+    if (matched != nullptr && would_expose_internal_files(request, *matched)) matched = nullptr;
     guard = guards_.find_refusal(request, matched);
   }
-  if (guard == nullptr) return matched != nullptr ? matched->route : unmatched();
-  request.captures = {};
-  return guard->route;
+  if (guard != nullptr) {
+    request.groups.numbered = {};
+    return Guards::refuses(*guard, request) ? guard->route : *guard->auth_route;
+  }
+  if (matched == nullptr)
+    return request.reach == request::Reach::internal ? not_internal_.route : unmatched();
+  matched->matchers.capture(request, path);
+  return matched->route;
+}
+
+// A client's request passes an `internal` route by. A later route with the same root must not then serve it.
+bool RouteTable::would_expose_internal_files(const request::Request& request,
+                                             const RouteEntry& matched) const {
+  if (!matched.traits.serves_files || request.reach != request::Reach::external || internal_files_.empty())
+    return false;
+  return internal_files_.find_first(request.host, &matched, [&request](const RouteEntry& internal) {
+    return internal.matchers.matches_url(request, request.target.path);
+  }) != nullptr;
 }
 
 config::Route& RouteTable::keep_generated(config::Route settings) {
@@ -67,14 +118,14 @@ std::vector<RouteEntry> RouteTable::make_reserved_entries() {
   return entries;
 }
 
-const request::Route& RouteTable::add_internal_route(config::Route settings) {
-  RouteEntry& entry = internal_.emplace_back(keep_generated(std::move(settings)));
-  RouteBuilder(*this, entry).build(modules_, Phase::action);
+const request::Route& RouteTable::add_internal_route(config::Route settings, const PathRule& path) {
+  RouteEntry& entry = internal_.emplace_back(keep_generated(std::move(settings)), path);
+  compile(entry);
   return entry.route;
 }
 
 void RouteTable::compile_refusal(RouteEntry& entry, const http::Fault& fault) {
-  RouteBuilder(*this, entry).build(modules_, Phase::client_limits);
+  RouteBuilder(*this, entry, entry.route).build(modules_, Phase::client_limits);
   entry.route.handlers.push_back(std::make_unique<RefusingHandler>(fault));
 }
 

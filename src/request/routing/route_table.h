@@ -10,19 +10,20 @@ namespace proxyd::routing {
 
 // The routes of one config, compiled to chains of handlers. It is immutable once built, so any thread may use
 // it.
-class RouteTable : Pinned {
+class RouteTable final : Pinned, public request::RouteFinder {
  public:
   // `config` and `modules` outlive the table.
   RouteTable(const config::Config& config, Modules modules);
 
-  // Finds the route and sets the request's captures. Call Request::begin() first. A request that matches no
-  // route gets unmatched().
-  const request::Route& find(request::Request& request) const;
+  // Call Request::begin() first. A request that matches no route gets unmatched().
+  const request::Route& find(request::Request& request) const override;
   // These two have the options of `route_defaults`, and answer 404 and 400.
   const request::Route& unmatched() const { return unmatched_.route; }
   const request::Route& for_ambiguous_target() const { return ambiguous_.route; }
 
   const config::Config& config() const { return config_; }
+  // The routes in the file, in order.
+  std::span<const RouteEntry> entries() const { return routes_; }
   const Guards& guards() const { return guards_; }
   // The routes that modules have generated, which come before those in the file.
   const Router& reserved() const { return reserved_router_; }
@@ -32,7 +33,9 @@ class RouteTable : Pinned {
 
   config::Route& keep_generated(config::Route settings);
   std::vector<RouteEntry> make_reserved_entries();
-  const request::Route& add_internal_route(config::Route settings);
+  const request::Route& add_internal_route(config::Route settings, const PathRule& path);
+  void compile(RouteEntry& entry);
+  bool would_expose_internal_files(const request::Request& request, const RouteEntry& matched) const;
   void compile_refusal(RouteEntry& entry, const http::Fault& fault);
 
   const config::Config& config_;
@@ -43,13 +46,11 @@ class RouteTable : Pinned {
   std::vector<RouteEntry> routes_;
   RouteEntry unmatched_{config_.route_defaults};
   RouteEntry ambiguous_{config_.route_defaults};
+  RouteEntry not_internal_{config_.route_defaults};
+  RouteIndex internal_files_;  // the `internal` routes that serve files under a path
   Router reserved_router_{reserved_};
   Router router_{routes_};
   Guards guards_{routes_, router_};
 };
-
-// The fault for an ambiguous path, whether the client sent it or a `rewrite` produced it.
-inline constexpr http::Fault kAmbiguousPath{http::FaultKind::bad_request,
-                                            "the path hides a dot segment or a NUL"};
 
 }  // namespace proxyd::routing

@@ -8,20 +8,16 @@ Router::Router(std::span<const RouteEntry> routes) {
   for (const RouteEntry& route : routes) index_.add(route);
 }
 
-const RouteEntry* Router::find(const request::Request& request, std::string_view path,
-                               config::Captures& captures) const {
-  return index_.find_first(request.host, nullptr, [&](const RouteEntry& route) {
-    return route.matchers.matches_apart_from_host(request, path, captures);
-  });
+const RouteEntry* Router::find(const request::Request& request, std::string_view path) const {
+  return index_.find_first(request.host, nullptr,
+                           [&](const RouteEntry& route) { return route.matchers.matches(request, path); });
 }
 
 std::vector<const RouteEntry*> Router::find_all(const request::Request& request) const {
   std::vector<const RouteEntry*> found;
-  config::Captures unused;
   index_.visit_candidates(request.host, [&](const RouteIndex::Candidates& candidates) {
     for (const RouteEntry* route : candidates) {
-      if (route->matchers.matches_apart_from_host(request, request.target.path, unused))
-        found.push_back(route);
+      if (route->matchers.matches(request, request.target.path)) found.push_back(route);
     }
   });
   std::ranges::sort(found);

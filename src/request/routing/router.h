@@ -13,9 +13,8 @@ class Router {
   // `routes` outlives the router.
   explicit Router(std::span<const RouteEntry> routes);
 
-  // The route that would take the request if it had this path, or null. Captures are views of `path`.
-  const RouteEntry* find(const request::Request& request, std::string_view path,
-                         config::Captures& captures) const;
+  // The route that would take the request if it had this path, or null.
+  const RouteEntry* find(const request::Request& request, std::string_view path) const;
   // Every route that matches, in order.
   std::vector<const RouteEntry*> find_all(const request::Request& request) const;
 

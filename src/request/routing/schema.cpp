@@ -5,9 +5,11 @@
 #include "config/other_proxies.h"
 #include "config/wording.h"
 #include "core/base/text.h"
+#include "request/map_schema.h"
 #include "request/routing/match.h"
 #include "request/routing/route_checks.h"
 #include "request/routing/shadowed_routes.h"
+#include "request/template_schema.h"
 
 namespace proxyd::routing {
 namespace {
@@ -38,12 +40,21 @@ void check_action(Binder& binder, const Node& node, const Actions& actions) {
     binder.mistake(node.at, concat("this route needs an action: ", alternatives(actions.names)));
 }
 
+// Each of the route's paths must give the group, unless one of its hosts does.
 void check_captures(Binder& binder, const Node& node, const Route& route) {
-  const size_t highest = route.get<RouteTraits>().highest_capture;
-  const std::optional<Pattern>& regex = route.get<Match>().path_regex;
-  if (highest <= (regex ? regex->capture_count() : 0)) return;
-  binder.mistake(node.at,
-                 concat("this route uses $", highest, ", but has no `path_regex` with that many groups"));
+  const auto& match = route.get<Match>();
+  const size_t highest = std::max({route.get<RouteTraits>().highest_capture, match.when.highest_capture(),
+                                   match.unless.highest_capture()});
+  const auto has_group = [highest](const auto& rule) { return highest <= rule.regex.capture_count(); };
+  if (std::ranges::all_of(match.path_rules(), has_group) || std::ranges::any_of(match.hosts, has_group))
+    return;
+  binder.mistake(node.at, concat("this route uses $", highest,
+                                 ", but has no `path_regex` or `host` with that many groups"));
+}
+
+void begin_config(Binder& binder, const Node& root) {
+  request::begin_templates(binder);
+  define_route_groups(binder, root);
 }
 
 void check_route(Binder& binder, const Node& node, const Route& route, Modules modules,
@@ -88,6 +99,7 @@ Type<Route> route_type(Modules modules, const Section& options) {
   return {{"section", section}, [section, modules, actions](Binder& binder, const Node& node, Route& route) {
             route = binder.config().route_defaults;
             binder.bind(*section, node, &route);
+            route.edit<Match>().index = static_cast<uint32_t>(binder.config().routes.size() - 1);
             describe_route(modules, binder.config(), route);
             check_route(binder, node, route, modules, actions);
           }};
@@ -103,7 +115,9 @@ void check_routes(Binder& binder, const Node& node, const std::vector<Route>& ro
 
 RouteSchema make_route_schema(Modules modules) {
   const Type<Route> defaults = defaults_type(modules);
-  return {.defaults = defaults,
+  return {.begin = begin_config,
+          .maps = request::maps_type(),
+          .defaults = defaults,
           .routes = checked(list_of(route_type(modules, *defaults.shape.section)), check_routes),
           .finish = [modules](Binder& binder, const Node& root) {
             for (const Module* module : modules) {

@@ -1,5 +1,6 @@
 #include "request/routing/shadowed_routes.h"
 
+#include <set>
 #include <unordered_map>
 
 #include "core/base/text.h"
@@ -8,12 +9,15 @@
 namespace proxyd::routing {
 namespace {
 
+using PathKind = PathRule::Kind;
+
+// Each host is tried against this many of the earlier expressions at most, so that the check stays fast.
+constexpr size_t kMostHostRegexes = 100;
+
 // A host pattern and a path, as views of a route's settings. Each is empty if it matches all.
 struct RouteKey {
-  enum class PathKind : uint8_t { prefix, exact, regex };
-
-  std::string_view host;  // a wildcard has no star, so it starts with a dot
-  PathKind kind = PathKind::prefix;
+  std::string_view host;  // from HostRule::literal(), so a wildcard starts or ends with a dot
+  PathKind kind = PathKind::segments;
   std::string_view path;
 
   bool operator==(const RouteKey&) const = default;
@@ -26,14 +30,8 @@ struct RouteKeyHash {
   }
 };
 
-RouteKey key_of(const Match& match, std::string_view host) {
-  if (match.path_regex) return {host, RouteKey::PathKind::regex, match.path_regex->text()};
-  if (match.path_exact) return {host, RouteKey::PathKind::exact, *match.path_exact};
-  return {host, RouteKey::PathKind::prefix, match.path};
-}
-
 // Indexes routes by host and path, so that each is compared only with the few that could cover it. The index
-// decides for hosts, since several earlier routes may each take some of a route's hosts.
+// decides for hosts and paths, since several earlier routes may each take some of a route's.
 class ShadowFinder {
  public:
   explicit ShadowFinder(const std::vector<config::Route>& routes) : routes_(routes) {
@@ -42,65 +40,90 @@ class ShadowFinder {
 
   // Adds the next route, and returns the index of an earlier one that takes its requests, if any do.
   std::optional<size_t> add(size_t index) {
+    static const HostRule kAnyHost;
     const Match& match = routes_[index].get<Match>();
-    if (match.hosts.empty()) return add_for_host(index, "");
+    const std::span<const HostRule> hosts = match.hosts.empty() ? std::span(&kAnyHost, 1) : match.hosts;
     std::optional<size_t> shadow;
-    bool all_hosts_taken = true;
-    for (const std::string_view host : match.hosts) {
-      shadow = add_for_host(index, host.substr(host.starts_with('*') ? 1 : 0));
-      all_hosts_taken = all_hosts_taken && shadow;
+    bool are_all_taken = true;
+    for (const HostRule& host : hosts) {
+      for (const PathRule& path : match.path_rules()) {
+        shadow = find_by_host(index, host, path);
+        if (!shadow) remember(index, host, path);
+        are_all_taken = are_all_taken && shadow;
+      }
     }
-    return all_hosts_taken ? shadow : std::nullopt;
+    return are_all_taken ? shadow : std::nullopt;
   }
 
  private:
-  std::optional<size_t> add_for_host(size_t index, std::string_view host) {
-    const std::optional<size_t> shadow = find_by_host(index, host);
-    if (!shadow) earlier_[key_of(routes_[index].get<Match>(), host)].push_back(index);
-    return shadow;
+  // Routes that differ only in their conditions share a key, and comparing them all would take quadratic
+  // time.
+  static constexpr size_t kMostWithOneKey = 200;
+
+  void remember(size_t index, const HostRule& host, const PathRule& path) {
+    const Match& match = routes_[index].get<Match>();
+    std::vector<size_t>& same_key = earlier_[{host.literal(), path.kind, path.text}];
+    if (same_key.size() < kMostWithOneKey || (match.when.empty() && match.unless.empty() && !match.client))
+      same_key.push_back(index);
+    if (path.kind == PathKind::bytes) prefix_sizes_.insert(path.text.size());
+    if (host.kind == HostRule::Kind::regex && host_regexes_.size() < kMostHostRegexes)
+      host_regexes_.push_back(&host);
   }
 
   // These two try the route's own key, and then every key that matches more.
-  std::optional<size_t> find_by_host(size_t index, std::string_view host) {
-    std::optional<size_t> shadow = find_by_path(index, host);
-    if (!shadow && !host.empty()) shadow = find_by_path(index, "");
-    for (size_t dot = host.find('.', 1); !shadow && dot != kNowhere; dot = host.find('.', dot + 1))
-      shadow = find_by_path(index, host.substr(dot));
+  std::optional<size_t> find_by_host(size_t index, const HostRule& rule, const PathRule& path) {
+    const std::string_view host = rule.literal();
+    std::optional<size_t> shadow = find_by_path(index, host, path);
+    if (!shadow && !host.empty()) shadow = find_by_path(index, "", path);
+    if (host.empty() || rule.kind == HostRule::Kind::regex) return shadow;
+    for (size_t dot = host.find('.', 1); !shadow && dot != kNowhere; dot = host.find('.', dot + 1)) {
+      if (rule.kind != HostRule::Kind::prefix) shadow = find_by_path(index, host.substr(dot), path);
+      if (!shadow && rule.kind != HostRule::Kind::suffix)
+        shadow = find_by_path(index, host.substr(0, dot + 1), path);
+    }
+    for (const HostRule* regex : host_regexes_) {
+      if (!shadow && rule.kind == HostRule::Kind::exact && regex->accepts(host))
+        shadow = find_by_path(index, regex->literal(), path);
+    }
     return shadow;
   }
 
-  std::optional<size_t> find_by_path(size_t index, std::string_view host) {
-    const Match& match = routes_[index].get<Match>();
-    const RouteKey own = key_of(match, host);
-    const RouteKey any_path{.host = host};
-    std::optional<size_t> shadow = find_under(own, index);
-    if (!shadow && own != any_path) shadow = find_under(any_path, index);
-    std::string_view path = match.path_exact ? *match.path_exact : match.path;
-    for (; !shadow && !path.empty(); path = path.substr(0, path.rfind('/'))) {
-      if (const RouteKey prefix{.host = host, .path = path}; prefix != own)
-        shadow = find_under(prefix, index);
+  std::optional<size_t> find_by_path(size_t index, std::string_view host, const PathRule& rule) {
+    std::optional<size_t> shadow = find_under({host, rule.kind, rule.text}, index);
+    if (!shadow && !rule.matches_all()) shadow = find_under({.host = host}, index);
+    // Every path starts with a slash.
+    const std::string_view literal = rule.literal().empty() ? "/" : rule.literal();
+    for (const size_t size : prefix_sizes_) {
+      if (!shadow && size <= literal.size())
+        shadow = find_under({host, PathKind::bytes, literal.substr(0, size)}, index);
     }
+    // The last segment of a `path_prefix` may go on, and that of a `path` has been tried.
+    std::string_view path = rule.is_exact() ? literal : literal.substr(0, literal.rfind('/'));
+    for (; !shadow && !path.empty(); path = path.substr(0, path.rfind('/')))
+      shadow = find_under({.host = host, .path = path}, index);
     return shadow;
   }
 
   std::optional<size_t> find_under(const RouteKey& key, size_t index) {
     const auto found = earlier_.find(key);
     if (found == earlier_.end()) return std::nullopt;
-    const MatcherList& own = matchers_of(index);
     for (const size_t earlier : found->second) {
-      if (matchers_of(earlier).covers_apart_from_host(own)) return earlier;
+      if (earlier != index && matchers_of(earlier).covers_apart_from_url(matchers_of(index))) return earlier;
     }
     return std::nullopt;
   }
 
   // Most routes are never compared, so their matchers are never made.
   const MatcherList& matchers_of(size_t index) {
-    return matchers_.try_emplace(index, routes_[index].get<Match>()).first->second;
+    const Match& match = routes_[index].get<Match>();
+    return matchers_.try_emplace(index, match, match.path_rules().front()).first->second;
   }
 
   const std::vector<config::Route>& routes_;
   std::unordered_map<size_t, MatcherList> matchers_;  // by the index of the route
   std::unordered_map<RouteKey, std::vector<size_t>, RouteKeyHash> earlier_;
+  std::set<size_t> prefix_sizes_;  // of the earlier `path_prefix` rules
+  std::vector<const HostRule*> host_regexes_;
 };
 
 }  // namespace

@@ -209,6 +209,10 @@ Result<Servers> make_servers(const config::Config& config) {
 
 bool handshake_has_started(const SSL& ssl) { return SSL_in_before(&ssl) == 0; }
 
+config::TlsVersion version_of(const SSL& ssl) {
+  return SSL_version(&ssl) >= TLS1_3_VERSION ? config::TlsVersion::v1_3 : config::TlsVersion::v1_2;
+}
+
 bool chose_http2(const SSL& ssl) {
   const unsigned char* protocol = nullptr;
   unsigned size = 0;

@@ -59,7 +59,8 @@ struct ClientCertificate {
 
 // True once OpenSSL has processed any bytes from the client.
 bool handshake_has_started(const ssl_st& ssl);
-// Call the next two only after the handshake.
+// Call the next three only after the handshake.
+config::TlsVersion version_of(const ssl_st& ssl);
 bool chose_http2(const ssl_st& ssl);
 // Returns null if the client presented no certificate.
 std::shared_ptr<const ClientCertificate> client_certificate(const ssl_st& ssl);

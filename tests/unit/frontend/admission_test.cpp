@@ -18,7 +18,8 @@ class FullWorker : public testing::Test {
   FullWorker() {
     const std::string text = "listeners: [':8080']\nroutes: [{respond: 200}]\n";
     context_.worker_config = std::make_shared<WorkerConfig>(
-        *prepare_snapshot(config::load_text(handlers::schema(), text, "/proxyd.yaml")->config), 1, registry_);
+        *prepare_snapshot(config::load_text(handlers::schema(), text, "/proxyd.yaml")->config), 1, registry_,
+        context_.pools.disk);
     context_.limiter.configure(1, context_.clients());
     other_.entry().connections = 1;
   }

@@ -56,7 +56,7 @@ TEST_F(Variables, HaveTheMeaningsThatNginxGivesThem) {
 TEST_F(Variables, WhatAClientSentCannotChangeTheShapeOfAUrl) {
   sent_.head.fields.add("X-Next", "a b?c&d#e");
   Request& request = sent_.begun();
-  request.captures[0] = "p?q\r\n";
+  request.groups.numbered[0] = "p?q\r\n";
   EXPECT_EQ(expanded("$http_x_next", request), "a b?c&d#e");
   EXPECT_EQ(expanded("/$http_x_next", request, Template::Use::url), "/a%20b%3Fc&d%23e");
   EXPECT_EQ(expanded("/?to=$http_x_next", request, Template::Use::url), "/?to=a%20b%3Fc%26d%23e");

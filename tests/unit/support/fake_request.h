@@ -80,7 +80,7 @@ class FakeRequest final : Pinned, public http::Stream {
     client.unread = std::move(bytes);
   }
   void run(const request::Route& route) {
-    begun().route = &route;
+    begun().set_route(route);
     run_route();
   }
   void on_body_ready() {
@@ -90,6 +90,7 @@ class FakeRequest final : Pinned, public http::Stream {
   http::BodyRead read_body(size_t most) override { return body.read(most); }
   bool rewind_body() override { return body.rewind(); }
   void send_head(http::ResponseHead& sent) override {
+    request.finish_head(sent);
     status = sent.status;
     fields.add_copies(sent.fields);
   }

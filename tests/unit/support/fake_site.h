@@ -39,7 +39,9 @@ class FakeBackendHandler final : public request::Handler {
 // Runs requests through the routes of a config, with the daemon's own modules and no sockets.
 class FakeSite {
  public:
-  explicit FakeSite(std::string_view text) : worker_(load_site(text).config) {}
+  explicit FakeSite(std::string_view text) : worker_(load_site(text).config) {
+    worker_.config_context.routes = &table_;
+  }
 
   // The request lasts as long as the site. The test may change it before send().
   FakeRequest& prepare(std::string_view method, std::string_view target,

@@ -43,13 +43,13 @@ RpcClient& rpc_client_of(const request::Request& request) {
 
 http::ResponderPtr QueueOrProxyHandler::handle(request::Request& request, http::Stream& stream,
                                                request::HandlerChain next) const {
-  if (async_ == Async::always || prefers_async(request.head)) {
+  if (async_ == Async::always || prefers_async(*request.routed_head)) {
     request.job_queue = queue_.name;
     if (request.body != nullptr) request.body->require_whole(body_limit_of(queue_, request.is_exempt));
     return next(request, stream);
   }
   remove_delivery_fields(request.upstream_head->fields);
-  if (!request.head.framing.has_body) return next(request, stream);
+  if (!request.routed_head->framing.has_body) return next(request, stream);
   return request::make_filter<DeliveryTrailersFilter>(request, stream, next);
 }
 
@@ -63,23 +63,23 @@ http::ResponderPtr SubmitHandler::handle(request::Request& request, http::Stream
                                          request::HandlerChain next) const {
   if (request.job_queue.empty()) return next(request, stream);
   const auto& certificate = request.connection.certificate;
-  return make_submit_responder(
-      rpc_client_of(request), stream,
-      {.queue = queue_,
-       .as_received = forwarding::make_forwarded_head(request.head, request.client, request.config().clients),
-       .to_deliver = *request.upstream_head,
-       .sent_target = request.target.forwarded,
-       .priority = route_.get<backend::Settings>().priority,
-       .sent_fields = request.head.fields,
-       .certificate = certificate ? certificate->fingerprint : std::string_view(),
-       .rules = route_.get<headers::Settings>().request_headers,
-       .client = client_key_of(request.client.address),
-       .has_share = !request.is_exempt});
+  return make_submit_responder(rpc_client_of(request), stream,
+                               {.queue = queue_,
+                                .as_received = forwarding::make_forwarded_head(
+                                    *request.routed_head, request.client, request.config().clients),
+                                .to_deliver = *request.upstream_head,
+                                .sent_target = request.target.forwarded,
+                                .priority = route_.get<backend::Settings>().priority,
+                                .sent_fields = request.routed_head->fields,
+                                .certificate = certificate ? certificate->fingerprint : std::string_view(),
+                                .rules = route_.get<headers::Settings>().request_headers,
+                                .client = client_key_of(request.client.address),
+                                .has_share = !request.is_exempt});
 }
 
 http::ResponderPtr TicketHandler::handle(request::Request& request, http::Stream& stream,
                                          request::HandlerChain /*next*/) const {
-  TicketRequest ticket{client_key_of(request.client.address), request.head.method,
+  TicketRequest ticket{client_key_of(request.client.address), request.routed_head->method,
                        request.target.path.substr(status_path_.size())};
   for (const routing::RouteEntry* route : reserved_.find_all(request)) {
     const auto& settings = route->settings.get<RouteSettings>();

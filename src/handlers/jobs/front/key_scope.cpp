@@ -42,7 +42,7 @@ bool is_credential(std::string_view name) {
 
 // A retry is assumed to repeat the client's credentials, but not its other fields.
 bool may_differ_in_a_retry(const request::Template::Part& part) {
-  return part.variable != nullptr && part.variable->differs_on_resend && !is_credential(canonical(part.text));
+  return part.differs_on_resend() && !is_credential(canonical(part.text));
 }
 
 bool is_idempotency_field(const config::JobQueue& queue, std::string_view name) {

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "handlers/backend/faults.h"
 #include "handlers/headers/header_changes.h"
 #include "handlers/jobs/content.h"
 #include "handlers/jobs/front/job_responder.h"
@@ -24,6 +23,8 @@ constexpr Fault kUnfinished{FaultKind::job_conflict, "the job has not finished",
 constexpr Fault kNoResult{FaultKind::job_result_gone, "the job has no result; its status says why", kSetting};
 constexpr Fault kDamaged{FaultKind::job_result_damaged, "the job's stored answer is damaged",
                          "jobs.NAME.store"};
+constexpr Fault kAccelRedirect{FaultKind::accel_redirect,
+                               "X-Accel-Redirect is not followed in a job's result"};
 constexpr Fault kResultGone{FaultKind::job_result_gone, "the result was removed while it was being read",
                             kSetting};
 
@@ -111,8 +112,7 @@ class TicketResponder final : public JobResponder {
     head().fields.remove(http::FieldId::x_accel_buffering);
     for (const headers::HeaderRules* rules : request_.response_rules)
       drop_removed_fields(*rules, head().fields);
-    if (head().fields.find(http::FieldId::x_accel_redirect) != nullptr)
-      return refuse(backend::faults::kAccelRedirect);
+    if (head().fields.find(http::FieldId::x_accel_redirect) != nullptr) return refuse(kAccelRedirect);
     result_version_ = {job.status.changed, body_size};
     send_head(body_size);
   }

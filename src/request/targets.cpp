@@ -1,11 +1,11 @@
-#include "handlers/rewrite/rewrite.h"
+#include "request/targets.h"
 
 #include <algorithm>
 
 #include "core/base/encoding.h"
 #include "request/request.h"
 
-namespace proxyd::rewrite {
+namespace proxyd::request {
 namespace {
 
 constexpr CharSet kTargetChars = CharSet::alphanumerics_and("!\"$%&'()*+,-./:;<=>?@[\\]^_`{|}~");
@@ -22,12 +22,12 @@ std::string_view without_prefix(std::string_view target, std::string_view prefix
   return target.starts_with('/') ? target : arena.join({"/", target});
 }
 
-std::string_view expand_with_query(const request::Template& text, const request::Request& request) {
+std::string_view expand_with_query(const Template& text, const Request& request) {
   Arena& arena = request.arena();
-  const std::string_view path =
-      percent_encode(text.expand(request, request::Template::Use::url), kTargetChars, arena);
+  const std::string_view path = percent_encode(text.expand(request, Template::Use::url), kTargetChars, arena);
   const std::string_view sent = request.target.forwarded;
-  const bool has_query = text.uses("args") || text.uses("request_uri");
+  const bool has_query = text.yields(request, "args") || text.yields(request, "query_string") ||
+                         text.yields(request, "request_uri");
   const std::string_view query = has_query ? "" : sent.substr(std::min(sent.find('?'), sent.size()));
   const std::string_view slash = path.starts_with('/') ? "" : "/";
   if (path.find('?') == std::string_view::npos) return arena.join({slash, path, query});
@@ -43,13 +43,18 @@ std::optional<http::Target> parse_if_normalized(std::string_view target, Arena& 
 
 }  // namespace
 
-std::optional<http::Target> strip_prefix(const request::Request& request, std::string_view prefix) {
+std::optional<http::Target> strip_prefix(const Request& request, std::string_view prefix) {
   return parse_if_normalized(without_prefix(request.target.forwarded, prefix, request.arena()),
                              request.arena());
 }
 
-std::optional<http::Target> replace_target(const request::Request& request, const request::Template& target) {
+std::optional<http::Target> parse_servers_target(std::string_view text, Arena& arena) {
+  if (!text.starts_with('/')) return std::nullopt;
+  return parse_if_normalized(percent_encode(text, kTargetChars, arena), arena);
+}
+
+std::optional<http::Target> replace_target(const Request& request, const Template& target) {
   return parse_if_normalized(expand_with_query(target, request), request.arena());
 }
 
-}  // namespace proxyd::rewrite
+}  // namespace proxyd::request

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+
+#include "protocol/http/target.h"
+#include "request/template.h"
+
+// Each function returns a new target for a request. It returns nullopt if that target is not normalised, as
+// when the client's text would form a `..` segment and escape the new path.
+namespace proxyd::request {
+
+// `prefix` must be decoded, and the request's path must start with it.
+std::optional<http::Target> strip_prefix(const Request& request, std::string_view prefix);
+// The query is kept, unless `target` has it already through $args or $request_uri.
+std::optional<http::Target> replace_target(const Request& request, const Template& target);
+// For a target that a backend names. It may have spaces and raw UTF-8, as a file's name does.
+std::optional<http::Target> parse_servers_target(std::string_view text, Arena& arena);
+
+// The fault for an ambiguous path, whether the client sent it or a template produced it.
+inline constexpr http::Fault kAmbiguousPath{http::FaultKind::bad_request,
+                                            "the path hides a dot segment or a NUL"};
+
+}  // namespace proxyd::request

@@ -1,0 +1,77 @@
+#include "request/template_schema.h"
+
+#include "config/wording.h"
+#include "core/base/text.h"
+
+namespace proxyd::request {
+namespace {
+
+using config::Binder;
+using config::Node;
+using config::Stage;
+
+void read_template(Binder& binder, const Node& node, Stage stage, Template& value) {
+  if (!binder.expect_scalar(node, "text with variables")) return;
+  Result<Template> parsed = parse_template(binder, node.text, stage);
+  if (!parsed) return binder.refuse(node, parsed.error().message);
+  value = std::move(*parsed);
+  // A later error message may name a $N that the route lacks. If the text is a password, that would reveal
+  // two of its characters.
+  if (node.is_from_environment() && value.highest_capture() > 0)
+    binder.redactor().add(concat('$', value.highest_capture()), node.written);
+}
+
+config::TemplatePtr read_shared_template(Binder& binder, const Node& node, Stage stage) {
+  auto value = std::make_shared<Template>();
+  read_template(binder, node, stage, *value);
+  return value;
+}
+
+}  // namespace
+
+void begin_templates(Binder& binder) {
+  binder.state().edit<config::TemplateReader>().read = read_shared_template;
+}
+
+std::string define_groups(const config::Pattern& pattern, DefinedVariables& defined) {
+  std::string objection;
+  for (const auto& [name, number] : pattern.named_groups()) {
+    if (static_cast<size_t>(number) > std::tuple_size_v<config::Captures>) {
+      objection =
+          "names a group after its ninth, which is not captured: write (?:...) for groups that are not "
+          "needed";
+    } else {
+      defined.groups.insert(lowercase(name));
+    }
+  }
+  return objection;
+}
+
+Result<Template> parse_template(Binder& binder, std::string_view text, Stage stage) {
+  Result<Template> parsed = Template::parse(text, binder.state().get<DefinedVariables>());
+  if (!parsed) return parsed;
+  for (const Template::Part& part : parsed->parts) {
+    if (part.stage() == Stage::response && stage != Stage::response)
+      return Error{concat("has a variable that has no value until the response",
+                          config::point_at(concat('$', part.name())))};
+  }
+  if (parsed->uses("sent_http_")) binder.config().extensions.edit<KeptHeads>().sent = true;
+  if (parsed->uses("upstream_http_")) binder.config().extensions.edit<KeptHeads>().from_backend = true;
+  return parsed;
+}
+
+config::Type<Template> template_type(Stage stage) {
+  return {{"text with variables"}, [stage](Binder& binder, const Node& node, Template& value) {
+            read_template(binder, node, stage, value);
+          }};
+}
+
+config::Type<Template> target_type(Stage stage) {
+  return {{"a path, with variables"}, [stage](Binder& binder, const Node& node, Template& value) {
+            if (node.kind == Node::Kind::scalar && !node.text.starts_with('/') && !node.text.starts_with('$'))
+              return binder.refuse(node, "must start with /");
+            read_template(binder, node, stage, value);
+          }};
+}
+
+}  // namespace proxyd::request

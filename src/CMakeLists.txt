@@ -11,9 +11,10 @@ set(layer_rows
     "services/dns services/spool"
     "request"
     "request/routing"
-    "handlers/access_control handlers/access_log handlers/backend handlers/buffering handlers/compress
-     handlers/files handlers/forwarding handlers/headers handlers/local handlers/rate_limit handlers/rewrite"
-    "handlers/jobs handlers/metrics"
+    "handlers/access_control handlers/access_log handlers/backend handlers/bandwidth handlers/buffering
+     handlers/compress handlers/cors handlers/files handlers/forwarding handlers/headers handlers/local
+     handlers/rate_limit handlers/reroute handlers/rewrite"
+    "handlers/auth handlers/jobs handlers/metrics"
     "handlers"
     "frontend"
     "process/child"

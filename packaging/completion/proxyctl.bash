@@ -2,12 +2,12 @@
 
 _proxyctl() {
   local current=$2 previous=$3 word words command='' action=''
-  local commands="status top reload upgrade reopen quit stop drain enable jobs"
+  local commands="status top reload upgrade reopen quit stop drain enable jobs explain"
   local actions="list show retry cancel purge"
   COMPREPLY=()
   case $previous in
     -s | --socket | -c | --config) compopt -o default 2>/dev/null; return 0 ;;
-    --queue | --limit) return 0 ;;
+    --queue | --limit | -X | --method | -H | --header | --from | --listener) return 0 ;;
   esac
   for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
     [[ $command == jobs && -z $action && " $actions " == *" $word "* ]] && action=$word
@@ -16,6 +16,7 @@ _proxyctl() {
   case $command:$action in
     :) words="$commands -s --socket -c --config -h --help -V --version" ;;
     status:) words="--json -h --help" ;;
+    explain:) words="-X --method -H --header --from --listener --json -c --config -h --help" ;;
     jobs:) words="$actions -h --help" ;;
     jobs:list) words="--queue --state --dead --limit --json -h --help" ;;
     jobs:retry) words="--queue --all --dead --json -h --help" ;;

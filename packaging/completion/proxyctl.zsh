@@ -14,6 +14,7 @@ local -a commands=(
   'drain:take a server out of service'
   'enable:put a server back'
   'jobs:look at stored jobs, or change them'
+  'explain:show which route takes a request, and why'
 )
 local -a actions=(
   'list:list jobs'
@@ -35,6 +36,11 @@ case $state:$line[1] in
   command:*) _describe command commands ;;
   operands:status) _arguments '--json[print JSON]' ;;
   operands:(drain|enable)) _arguments '1:backend: ' '2:server: ' ;;
+  operands:explain)
+    _arguments '(-X --method)'{-X,--method}'[the method]:method:(GET HEAD POST PUT PATCH DELETE OPTIONS)' \
+      '*'{-H,--header}'[a header]:field: ' '--from[the address of the client]:address: ' \
+      '--listener[the listener]:name: ' '(-c --config)'{-c,--config}'[read this config file]:file:_files' \
+      '--json[print JSON]' '1:URL:_urls' ;;
   operands:jobs)
     (( CURRENT == 2 )) && { _describe action actions; return }
     shift words

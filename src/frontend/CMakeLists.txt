@@ -1,1 +1,1 @@
-proxyd_layer(frontend USES handlers http2)
+proxyd_layer(frontend USES handlers http2 LINKS nlohmann_json::nlohmann_json)

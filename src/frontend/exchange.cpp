@@ -22,9 +22,7 @@ Exchange::Exchange(Context& context, http::ClientStream& client, const ClientInf
 
 void Exchange::start() {
   context_.sampler.sample_soon();
-  const routing::RouteTable& routes = worker_config_->routes();
-  request_.begin();
-  request_.set_route(request_.normalize_target() ? routes.find(request_) : routes.for_ambiguous_target());
+  worker_config_->routes().begin(request_);
   context_.predates_client_ca(request_.connection) ? fail(kOldClientCa) : run_route();
 }
 
@@ -58,7 +56,7 @@ void Exchange::send_head(http::ResponseHead& head) {
   request_.outcome.status = head.status;
   request_.outcome.is_long_lived = head.traits.is_long_lived;
   body_.on_final_head(head.traits.request_body);
-  writer_.send_final_head(head, request_.spool_charge);
+  writer_.send_final_head(head, request_.spool_charge, request_.bandwidth);
   if (!head.traits.is_long_lived) return;
   request_.release_config();
   worker_config_.reset();

@@ -21,7 +21,12 @@ void ResponseWriter::send_interim_head(http::ResponseHead& head) {
   if (head.status != 100 && client_.credit(1) > 0) client_.send_head(head);
 }
 
-void ResponseWriter::send_final_head(http::ResponseHead& head, const spool::SpoolCharge& charge) {
+void ResponseWriter::send_final_head(http::ResponseHead& head, const spool::SpoolCharge& charge,
+                                     const request::Bandwidth* bandwidth) {
+  if (bandwidth != nullptr && !head.traits.is_duplex) {
+    limiter_ = std::make_unique<BandwidthLimiter>(store_.loop(), *bandwidth, on_change_);
+    may_pace_ = false;
+  }
   spool_.charge_to(charge);
   spools_ = head.traits.spools;
   if (!spools_) spool_.keep_in_memory();
@@ -34,13 +39,18 @@ void ResponseWriter::send_final_head(http::ResponseHead& head, const spool::Spoo
 size_t ResponseWriter::credit(size_t wanted, const http::Responder* responder) {
   if (!spool_.has_room()) return 0;
   wanted = std::min(wanted, store_.memory().piece_size());
-  if (!spools_) return client_.credit(wanted);
+  if (!spools_) return client_credit(wanted);
   if (!may_pace_ || store_.memory().is_plentiful() || !client_.reads_in_bulk()) return wanted;
   if (const size_t room = spool_.unread() > 0 ? 0 : client_.credit(wanted); room > 0) return room;
   may_pace_ = responder != nullptr && !responder->holds_up_others();
   if (!may_pace_) return wanted;
   if (!pacing_.armed()) store_.loop().arm(pacing_, kLongestPacing);
   return 0;
+}
+
+size_t ResponseWriter::client_credit(size_t wanted) {
+  if (limiter_) wanted = limiter_->allowance(wanted);
+  return wanted > 0 || !limiter_ ? client_.credit(wanted) : 0;
 }
 
 void ResponseWriter::stop_pacing() {
@@ -51,7 +61,7 @@ void ResponseWriter::stop_pacing() {
 void ResponseWriter::send_data(Slice bytes) {
   // A large piece is written to the socket at once, so a fast client may have more credit straight away.
   while (spool_.unread() == 0 && !bytes.empty()) {
-    const size_t room = client_.credit(bytes.size());
+    const size_t room = client_credit(bytes.size());
     if (room == 0) break;
     send_to_client(bytes.take_front(room));
   }
@@ -72,7 +82,7 @@ void ResponseWriter::send_end(const http::Fields& trailers) {
 
 // Each call sends at most kBulkSize. The ClientStream asks for more once that has been written.
 std::optional<http::Fault> ResponseWriter::drain_spool() {
-  size_t room = spool_.unread() > 0 ? client_.credit(std::min<uint64_t>(spool_.unread(), kBulkSize)) : 0;
+  size_t room = spool_.unread() > 0 ? client_credit(std::min<uint64_t>(spool_.unread(), kBulkSize)) : 0;
   while (room > 0) {
     Slice bytes = spool_.read(room);
     if (bytes.empty()) break;
@@ -87,6 +97,7 @@ std::optional<http::Fault> ResponseWriter::drain_spool() {
 
 void ResponseWriter::send_to_client(Slice bytes) {
   sent_ += bytes.size();
+  if (limiter_) limiter_->consume(bytes.size());
   client_.send_data(std::move(bytes));
 }
 

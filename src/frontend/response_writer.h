@@ -1,7 +1,9 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 
+#include "frontend/bandwidth_limiter.h"
 #include "protocol/http/client_stream.h"
 #include "services/spool/spool.h"
 
@@ -20,11 +22,13 @@ class ResponseWriter {
         trailers_(arena) {}
 
   void send_interim_head(http::ResponseHead& head);
-  void send_final_head(http::ResponseHead& head, const spool::SpoolCharge& charge);
+  // `bandwidth` is null for no limit.
+  void send_final_head(http::ResponseHead& head, const spool::SpoolCharge& charge,
+                       const request::Bandwidth* bandwidth);
   // `responder` is whoever is asking, and may be null.
   size_t credit(size_t wanted, const http::Responder* responder);
   void send_data(Slice bytes);
-  io::Socket* splice_target() { return spool_.unread() > 0 ? nullptr : client_.splice_target(); }
+  io::Socket* splice_target() { return spool_.unread() > 0 || limiter_ ? nullptr : client_.splice_target(); }
   void note_spliced(size_t count);
   void send_end(const http::Fields& trailers);
   // Sends the client what it has room for. After a fault, the rest of the body is lost.
@@ -36,6 +40,7 @@ class ResponseWriter {
   spool::Spool& spool() { return spool_; }
 
  private:
+  size_t client_credit(size_t wanted);
   void stop_pacing();
   void send_to_client(Slice bytes);
 
@@ -44,6 +49,7 @@ class ResponseWriter {
   Callback on_change_;
   spool::Spool spool_;
   http::Fields trailers_;  // held until the spool is empty
+  std::unique_ptr<BandwidthLimiter> limiter_;
   uint64_t sent_ = 0;
   // The size of a relayed body that is not long-lived, or UINT64_MAX if it is unknown. It is 0 once the body
   // has ended.

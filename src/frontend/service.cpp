@@ -1,16 +1,22 @@
 #include "frontend/service.h"
 
+#include <list>
 #include <map>
+#include <nlohmann/json.hpp>
 #include <thread>
 
 #include "frontend/admission.h"
 #include "frontend/context.h"
 #include "frontend/descriptor_reserve.h"
+#include "frontend/explain/explainer.h"
 #include "frontend/listener.h"
 #include "frontend/listener_table.h"
 
 namespace proxyd::frontend {
 namespace {
+
+// Each ends within a turn or two, unless it waits for a disk.
+constexpr size_t kMostExplainers = 64;
 
 io::PoolLimits limits_of(const config::ThreadPool& pool) { return {pool.min, pool.max, pool.queue}; }
 
@@ -48,6 +54,7 @@ class Service::State {
   ListenerTable listener_table{context};
   std::map<SocketId, std::unique_ptr<Listener>> listeners;
   std::map<const Listener*, std::unique_ptr<Listener>> closing;
+  std::list<std::optional<Explainer>> explainers;
   std::function<void()> drained;
   io::Deferred drain_check{Callback::to<&State::check_drained>(this)};
 };
@@ -58,6 +65,7 @@ Service::~Service() {
   // Run this as a loop callback, so that the loop frees the connections and calls while the context exists.
   state_->context.loop.call([this] {
     close_connections();
+    state_->explainers.clear();
     state_->context.call_context.drop_detached_calls();
   });
 }
@@ -97,6 +105,19 @@ void Service::set_runner_socket(os::SharedFd runner_socket) {
 std::shared_ptr<backend::Pools> Service::pools() const {
   const std::shared_ptr<WorkerConfig>& current = state_->context.worker_config;
   return current ? std::shared_ptr<backend::Pools>(current, &current->pools()) : nullptr;
+}
+
+void Service::explain(const control::ExplainCommand& command, std::function<void(const Result<Json>&)> done) {
+  auto& explainers = state_->explainers;
+  if (explainers.size() >= kMostExplainers)
+    return done(Error{"too many requests are being explained at once"});
+  const std::shared_ptr<WorkerConfig>& current = state_->context.worker_config;
+  const auto position = explainers.emplace(explainers.end());
+  position->emplace(state_->context, std::shared_ptr<const routing::RouteTable>(current, &current->routes()),
+                    command, [&explainers, position, done = std::move(done)](const Result<Json>& result) {
+                      done(result);
+                      explainers.erase(position);
+                    });
 }
 
 void Service::listen(SocketId id, os::Fd socket, const config::Address& address) {

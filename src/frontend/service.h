@@ -12,6 +12,7 @@
 #include "core/os/shared_fd.h"
 #include "handlers/backend/pool.h"
 #include "request/worker_context.h"
+#include "services/control/explain_command.h"
 
 namespace proxyd::frontend {
 
@@ -42,6 +43,9 @@ class Service : Pinned {
   // The backend pools of the newest config, which the pointer keeps alive. It is null before the first
   // apply().
   std::shared_ptr<backend::Pools> pools() const;
+
+  // Runs a made-up request through the newest config. `done` is called once, unless the service ends first.
+  void explain(const control::ExplainCommand& command, std::function<void(const Result<Json>&)> done);
 
   // Accepts from `socket`, which belongs to the entry of `listeners` with that address.
   void listen(SocketId id, os::Fd socket, const config::Address& address);

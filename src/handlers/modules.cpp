@@ -4,9 +4,12 @@
 
 #include "handlers/access_control/module.h"
 #include "handlers/access_log/module.h"
+#include "handlers/auth/module.h"
 #include "handlers/backend/module.h"
+#include "handlers/bandwidth/module.h"
 #include "handlers/buffering/module.h"
 #include "handlers/compress/module.h"
+#include "handlers/cors/module.h"
 #include "handlers/files/module.h"
 #include "handlers/forwarding/module.h"
 #include "handlers/headers/module.h"
@@ -14,6 +17,7 @@
 #include "handlers/local/module.h"
 #include "handlers/metrics/module.h"
 #include "handlers/rate_limit/module.h"
+#include "handlers/reroute/module.h"
 #include "handlers/rewrite/module.h"
 #include "request/routing/schema.h"
 
@@ -29,16 +33,23 @@ constexpr std::array kModules{
     &jobs::kModule,
     &local::kRespondModule,
     &local::kRedirectModule,
+    &reroute::kModule,
+    &local::kCloseModule,
     &metrics::kModule,
     &local::kReadyModule,
     &forwarding::kModule,
     &headers::kModule,
+    &rewrite::kResponseModule,
+    &cors::kModule,
     &access_log::kModule,
     &buffering::kModule,
     &rate_limit::kModule,
+    &bandwidth::kModule,
     &access_control::kModule,
+    &auth::kModule,
     &compress::kModule,
     &local::kErrorPagesModule,
+    &reroute::kOnStatusModule,
 };
 // clang-format on
 

@@ -14,6 +14,7 @@ namespace proxyd::request {
 struct BackendTrace {
   std::shared_ptr<const std::string> backend;  // null if the request never got that far
   std::shared_ptr<const std::string> server;   // the last one tried
+  std::string_view server_source;              // its entry in `servers`, which lasts as long as `server`
   Duration queued{};
   Duration at_backend{};
   // These three are for the last attempt that got so far, and the times count from when it had its slot.

@@ -23,22 +23,6 @@ void read_map_value(Binder& binder, const Node& node, Template& value) {
   if (node.kind != Node::Kind::null) template_type(Stage::response).read(binder, node, value);
 }
 
-void read_map_pattern(Binder& binder, const Entry& entry, Map::Table& table) {
-  const Result<Pattern> pattern = Pattern::compile_marked(entry.key);
-  if (!pattern) return binder.mistake(entry.at, concat(quote(entry.key), ' ', pattern.error().message));
-  // The expression's names are defined only in its own value.
-  auto& defined = binder.state().edit<DefinedVariables>();
-  const auto outer_groups = defined.groups;
-  if (const std::string error = define_groups(*pattern, defined); !error.empty())
-    binder.mistake(entry.at, concat(quote(entry.key), ' ', error));
-  Template& value = table.patterns.emplace_back(*pattern, Template()).second;
-  read_map_value(binder, *entry.value, value);
-  defined.groups = outer_groups;
-  if (value.highest_capture() > pattern->capture_count())
-    binder.mistake(entry.value->at,
-                   concat("this value uses $", value.highest_capture(), ", but its key has fewer groups"));
-}
-
 void read_map_values(Binder& binder, const Node& node, Map::Table& table) {
   if (!binder.expect_map(node)) return;
   for (const Entry& entry : node.entries) {
@@ -46,7 +30,9 @@ void read_map_values(Binder& binder, const Node& node, Map::Table& table) {
       binder.warn(entry.at,
                   "here, `default` is a value like any other: for all other values, put it beside `values`");
     if (entry.key.starts_with('~')) {
-      read_map_pattern(binder, entry, table);
+      Template value;
+      if (const auto pattern = read_pattern_and_value(binder, entry, value))
+        table.patterns.emplace_back(*pattern, std::move(value));
     } else {
       read_map_value(binder, *entry.value,
                      table.exact[entry.key.substr(entry.key.starts_with("\\~") ? 1 : 0)]);

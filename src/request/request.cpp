@@ -1,5 +1,7 @@
 #include "request/request.h"
 
+#include <algorithm>
+
 #include "request/explanation.h"
 #include "request/handler.h"
 #include "request/request_body.h"
@@ -49,6 +51,7 @@ Request::Request(const Request& parent, const http::RequestHead& own_head, Callb
       host(parent.host),
       sent_target(parent.sent_target),
       target(parent.target),
+      reach(parent.reach),
       auth(parent.auth),
       server_name(parent.server_name),
       groups(parent.groups),
@@ -124,6 +127,8 @@ void Request::restart_with(const Route& to) {
   has_lost_body_ = body != nullptr && !body->rewind();
   rewritten_target = target;
   upstream_head = nullptr;
+  backend_head_editor = nullptr;
+  outcome.status = 0;
   set_route(to);
   on_reroute_();
 }
@@ -146,13 +151,18 @@ http::RequestHead& Request::become_get() {
 
 void Request::add_to_response(std::string_view name, std::string_view value) {
   if (added_fields_ == nullptr) added_fields_ = &arena().make<http::Fields>(arena());
-  added_fields_->add(arena().copy(name), arena().copy(value));
+  const auto is_same = [&](const http::Field& field) { return field.name == name && field.value == value; };
+  if (std::ranges::none_of(*added_fields_, is_same))
+    added_fields_->add(arena().copy(name), arena().copy(value));
 }
 
 void Request::finish_head(http::ResponseHead& final_head) {
   if (const uint16_t status = final_status(final_head.status); status != final_head.status) {
     final_head.status = status;
     final_head.reason = http::reason_phrase(status);
+    // These describe the page, and a cache would take them for the requested URL's.
+    for (const std::string_view name : {"ETag", "Last-Modified", "Accept-Ranges"})
+      final_head.fields.remove(name);
   }
   // The added fields go first, so that a cookie that the response sets itself wins.
   if (added_fields_ != nullptr) {

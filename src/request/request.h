@@ -12,6 +12,7 @@
 #include "request/client.h"
 #include "request/client_info.h"
 #include "request/groups.h"
+#include "request/response_options.h"
 #include "request/worker_context.h"
 #include "services/spool/disk_claim.h"
 
@@ -148,6 +149,9 @@ class Request : Pinned {
   // The head that the backend gets. The forwarding handler makes it.
   http::RequestHead* upstream_head = nullptr;
   const http::Fault* fault_to_answer = nullptr;  // set while the error handlers run
+
+  const BackendHeadEditor* backend_head_editor = nullptr;  // of the current route
+  const Bandwidth* bandwidth = nullptr;                    // of the latest route that has one
 
   // What reroutes leave for the final response.
   const http::Fields* download_fields = nullptr;  // from the backend's response that had X-Accel-Redirect

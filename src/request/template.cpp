@@ -153,8 +153,8 @@ std::string_view Template::expand(const Request& request, Use use) const {
   return use == Use::raw ? expansion.text() : trim(expansion.text());
 }
 
-std::string_view Template::raw_value(const Part& part, const Request& request) {
-  Expansion expansion(request, Use::raw);
+std::string_view Template::value_of(const Part& part, const Request& request, Use use) {
+  Expansion expansion(request, use);
   expansion.add(part);
   return expansion.text();
 }

@@ -49,7 +49,10 @@ struct Template {
   // character but tabs.
   std::string_view expand(const Request& request, Use use) const;
   // One part's raw value, for a caller that escapes each value itself.
-  static std::string_view raw_value(const Part& part, const Request& request);
+  static std::string_view raw_value(const Part& part, const Request& request) {
+    return value_of(part, request, Use::raw);
+  }
+  static std::string_view value_of(const Part& part, const Request& request, Use use);
 
   // Whether expand() would put this variable's value in the text.
   bool yields(const Request& request, std::string_view variable_name) const;

@@ -60,6 +60,22 @@ Result<Template> parse_template(Binder& binder, std::string_view text, Stage sta
   return parsed;
 }
 
+std::optional<config::Pattern> read_pattern_and_value(Binder& binder, const config::Entry& entry,
+                                                      Template& value) {
+  const Result<config::Pattern> pattern = config::Pattern::compile_marked(entry.key);
+  auto& defined = binder.state().edit<DefinedVariables>();
+  const auto outer_groups = defined.groups;
+  const std::string error = pattern ? define_groups(*pattern, defined) : pattern.error().message;
+  if (!error.empty()) binder.mistake(entry.at, concat(config::quote(entry.key), ' ', error));
+  if (!pattern) return std::nullopt;
+  if (entry.value->kind != Node::Kind::null) read_template(binder, *entry.value, Stage::response, value);
+  defined.groups = outer_groups;
+  if (value.highest_capture() > pattern->capture_count())
+    binder.mistake(entry.value->at,
+                   concat("this value uses $", value.highest_capture(), ", but its key has fewer groups"));
+  return *pattern;
+}
+
 config::Type<Template> template_type(Stage stage) {
   return {{"text with variables"}, [stage](Binder& binder, const Node& node, Template& value) {
             read_template(binder, node, stage, value);

@@ -25,6 +25,11 @@ std::string define_groups(const config::Pattern& pattern, DefinedVariables& defi
 // Parses text of the config. A variable that has no value yet at `stage` is an error.
 Result<Template> parse_template(config::Binder& binder, std::string_view text, config::Stage stage);
 
+// Reads an entry such as `"~^/(.*)": /new/$1`, whose value may use the groups of its key. No value is an
+// empty one.
+std::optional<config::Pattern> read_pattern_and_value(config::Binder& binder, const config::Entry& entry,
+                                                      Template& value);
+
 // The schema's type for a template that is expanded at `stage`.
 config::Type<Template> template_type(config::Stage stage);
 // The same, for a path with any query.

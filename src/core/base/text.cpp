@@ -9,6 +9,12 @@ std::optional<uint64_t> parse_decimal(std::string_view text) {
   return value;
 }
 
+std::string uppercase(std::string_view text) {
+  std::string upper(text);
+  for (char& c : upper) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - ('a' - 'A')) : c;
+  return upper;
+}
+
 std::string lowercase(std::string_view text) {
   std::string lower(text);
   for (char& c : lower) c = to_lower(c);

@@ -79,6 +79,7 @@ class CharSet {
 // Digits only: no sign, no space, no overflow.
 std::optional<uint64_t> parse_decimal(std::string_view text);
 std::string lowercase(std::string_view text);
+std::string uppercase(std::string_view text);
 
 // A number as text, with no allocation.
 class Digits {

@@ -4,6 +4,7 @@
 
 #include "config/route_types.h"
 #include "core/base/text.h"
+#include "request/explanation.h"
 #include "request/responders.h"
 #include "request/routing/route_builder.h"
 
@@ -25,6 +26,14 @@ class AccessHandler final : public request::Handler {
 
   http::ResponderPtr handle(Request& request, http::Stream& stream, HandlerChain next) const override {
     return rules_.admits(request.client.address) ? next(request, stream) : refuse(request, stream, kDenied);
+  }
+
+  http::ResponderPtr explain(Request& request, http::Stream& stream, HandlerChain next,
+                             request::Explanation& explanation) const override {
+    explanation.note(rules_.allow ? "allow" : "deny",
+                     concat(request.client.address_text,
+                            rules_.admits(request.client.address) ? " is admitted" : " is refused"));
+    return handle(request, stream, next);
   }
 
  private:

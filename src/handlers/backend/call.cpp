@@ -227,6 +227,7 @@ void Call::on_upload_failed(const http::Fault& fault) {
 void Call::use_server(std::shared_ptr<Server> server) {
   server_ = std::move(server);
   params_.trace.server = {server_, &server_->name};
+  params_.trace.server_source = server_->authority;
 }
 
 void Call::set_streaming(bool is_streaming) {

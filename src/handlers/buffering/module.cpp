@@ -3,12 +3,14 @@
 #include "config/route_types.h"
 #include "config/schema.h"
 #include "handlers/buffering/spool_size.h"
+#include "request/explanation.h"
 #include "request/filter.h"
 #include "request/limit_text.h"
 #include "request/request_body.h"
 #include "request/responders.h"
 #include "request/routing/route_builder.h"
 #include "request/routing/route_checks.h"
+#include "request/waiting_responder.h"
 
 namespace proxyd::buffering {
 namespace {
@@ -30,17 +32,13 @@ void set_length(http::RequestHead& head, std::optional<uint64_t> length) {
 }
 
 // Runs the rest of the chain once the whole body has arrived, so that a slow upload occupies no backend.
-class RequestBufferingResponder final : public request::ForwardingResponder {
+class RequestBufferingResponder final : public request::WaitingResponder<> {
  public:
   RequestBufferingResponder(Request& request, http::Stream& stream, HandlerChain next)
-      : ForwardingResponder(request, stream), next_(next) {}
+      : WaitingResponder(next, request, stream) {}
 
   void start() override { gather(); }
   void on_body_ready() override { has_inner() ? ForwardingResponder::on_body_ready() : gather(); }
-  void on_half_closed() override {
-    half_closed_ = true;
-    ForwardingResponder::on_half_closed();
-  }
 
  private:
   void gather() {
@@ -49,13 +47,8 @@ class RequestBufferingResponder final : public request::ForwardingResponder {
     if (body.fault()) return outer().abort(*body.fault());
     if (!is_whole) return;
     set_length(*request().upstream_head, body.size());
-    set_inner(next_(request(), outer()));
-    ForwardingResponder::start();
-    if (half_closed_) ForwardingResponder::on_half_closed();
+    run_rest_of_chain();
   }
-
-  HandlerChain next_;
-  bool half_closed_ = false;
 };
 
 class BodyHandler final : public request::Handler {
@@ -78,6 +71,14 @@ class BodyHandler final : public request::Handler {
     if (!head.framing.has_body)
       set_length(head, usually_has_body(head.method) ? std::optional(0) : std::nullopt);
     return next(request, stream);
+  }
+
+  http::ResponderPtr explain(Request& request, http::Stream& stream, HandlerChain next,
+                             request::Explanation& explanation) const override {
+    const std::string limit = request::limit_text(limit_.size);
+    explanation.note("max_body",
+                     concat(limit.empty() ? "off" : limit, buffered_ ? ", buffered" : ", streamed"));
+    return handle(request, stream, next);
   }
 
   std::string describe_limit(std::string_view setting) const override {

@@ -53,6 +53,8 @@ bool needs_trailing_slash(const FileRequest& request) {
 Lookup make_lookup(const FileRequest& request) {
   Lookup lookup{.site = request.site,
                 .path = std::string(request.path),
+                .tries = {request.tries.begin(), request.tries.end()},
+                .listing_title = std::string(request.site->settings.listing ? request.client_path : ""),
                 .refused_indexes = {request.refused_indexes.begin(), request.refused_indexes.end()},
                 .needs_trailing_slash = needs_trailing_slash(request)};
   // A range request is always served from the uncompressed file.
@@ -87,7 +89,7 @@ class FileResponder final : public http::Responder, LookupWaiter, public io::Dis
   }
 
  private:
-  enum class Phase : uint8_t { opening, sending, done };
+  enum class Phase : uint8_t { opening, sending, listing, done };
 
   void cancel() override {
     stop();
@@ -127,6 +129,7 @@ class FileResponder final : public http::Responder, LookupWaiter, public io::Dis
     }
     InlineArena<1024> arena;
     http::ResponseHead head(arena);
+    if (!result.listing.empty()) return send_listing(result.listing, head);
     if (result.opened.is_folder()) {
       build_folder_redirect(request_.client_target, head);
     } else {
@@ -141,6 +144,15 @@ class FileResponder final : public http::Responder, LookupWaiter, public io::Dis
     http::add_date(head.fields, store_.loop().wall_time());
     stream_.send_head(head);
     if (phase_ == Phase::sending) parts_.empty() ? finish() : send_piece();
+  }
+
+  // The page is spooled, so that a slow client holds none of it in memory for long.
+  void send_listing(std::string_view page, http::ResponseHead& head) {
+    phase_ = Phase::listing;
+    build_listing_head(request_, page.size(), store_.loop().wall_time(), head);
+    stream_.send_head(head);
+    if (phase_ == Phase::listing && head.framing.has_body) stream_.send_data(Slice::copy_of(page));
+    if (phase_ == Phase::listing) finish();
   }
 
   void send_piece() {

@@ -28,6 +28,8 @@ struct FileRequest {
   const std::shared_ptr<const Site>& site;
   const http::RequestHead& head;
   std::string_view path;  // relative to the roots; decoded, with a leading slash and no dot segment
+  std::vector<std::string_view> tries;  // if the site has `try`, these stand in for `path`
+  std::string_view client_path;         // decoded, for the title of a listing
   // The target before strip_prefix or rewrite, used to redirect a folder to its URL with a trailing slash. It
   // is empty if the route would not match that URL.
   std::string_view client_target;

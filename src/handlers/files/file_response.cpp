@@ -98,6 +98,15 @@ std::vector<BodyPart> build_file_response(const FileRequest& request, const Look
   return parts;
 }
 
+void build_listing_head(const FileRequest& request, size_t size, WallTime now, http::ResponseHead& head) {
+  head.status = 200;
+  head.reason = http::reason_phrase(head.status);
+  head.fields.add("Content-Type", "text/html; charset=utf-8");
+  http::add_date(head.fields, now);
+  head.framing = {!request.head.is_head(), size};
+  head.traits.spools = true;
+}
+
 void build_folder_redirect(std::string_view client_target, http::ResponseHead& head) {
   // Leave only one leading slash. A browser reads the text after two slashes or backslashes as a host name.
   client_target.remove_prefix(std::min(client_target.find_first_not_of("/\\"), client_target.size()));

@@ -19,6 +19,8 @@ struct BodyPart {
 std::vector<BodyPart> build_file_response(const FileRequest& request, const LookupResult& file, WallTime now,
                                           http::ResponseHead& head);
 
+void build_listing_head(const FileRequest& request, size_t size, WallTime now, http::ResponseHead& head);
+
 // Fills in a 301 response that adds a trailing slash to the target's path.
 void build_folder_redirect(std::string_view client_target, http::ResponseHead& head);
 

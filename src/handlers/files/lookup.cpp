@@ -6,6 +6,7 @@
 #include <ctime>
 
 #include "handlers/files/hidden_names.h"
+#include "handlers/files/listing.h"
 #include "handlers/files/local_devices.h"
 
 namespace proxyd::files {
@@ -49,7 +50,8 @@ class Search {
       : lookup_(lookup), site_(*lookup.site), cached_roots_(cached_roots) {}
 
   LookupResult run() {
-    LookupResult result = find_in_any_root(lookup_.path, lookup_.needs_trailing_slash);
+    LookupResult result = find_any_try();
+    if (result.opened.error == ENOENT && site_.settings.listing && has_found_folder_) result = list_folder();
     if (result.opened.error == ENOENT && site_.settings.fallback)
       result = find_in_any_root(*site_.settings.fallback, /*needs_trailing_slash=*/false);
     if (!result.opened.is_file()) result.opened.fd.reset();
@@ -62,6 +64,40 @@ class Search {
   bool would_block() const { return would_block_; }
 
  private:
+  bool is_requested(std::string_view path) const {
+    return without_outer_slashes(path) == without_outer_slashes(lookup_.path);
+  }
+
+  LookupResult find_any_try() {
+    if (site_.settings.tries.empty()) return find_in_any_root(lookup_.path, lookup_.needs_trailing_slash);
+    for (const std::string& path : lookup_.tries) {
+      LookupResult result = find_in_any_root(path, lookup_.needs_trailing_slash && is_requested(path));
+      if (result.opened.error != ENOENT) return result;
+    }
+    return not_found(NotFoundReason::absent, {});
+  }
+
+  // The listing has what every root has in the folder.
+  LookupResult list_folder() {
+    LookupResult result{{.status = {.st_mode = S_IFDIR}}};
+    if (lookup_.needs_trailing_slash) return result;
+    would_block_ = cached_roots_ != nullptr;
+    if (would_block_) return result;
+    Listing listing;
+    bool is_listed = false;
+    for (const std::string& root_path : site_.settings.roots) {
+      std::optional<Root> root;
+      const int error =
+          listing.add(open_root(root_path, root), std::string(without_outer_slashes(lookup_.path)),
+                      site_.configured_extensions);
+      if (error != 0 && error != ENOENT) return {{.error = error}};
+      is_listed = is_listed || error == 0;
+    }
+    if (!is_listed) return not_found(NotFoundReason::absent, {});
+    result.listing = listing.render(lookup_.listing_title);
+    return result;
+  }
+
   LookupResult find_in_any_root(std::string_view path, bool needs_trailing_slash) {
     for (const std::string& root_path : site_.settings.roots) {
       std::optional<Root> own;
@@ -94,8 +130,10 @@ class Search {
     if (opened.is_file() && path.ends_with('/')) return not_found(NotFoundReason::absent, name + '/');
     if (!opened.is_folder()) return {std::move(opened), std::move(name)};
     LookupResult index = find_index(root, name);
-    // With a fallback or a backend, a folder without an index is missing.
-    const bool has_other_answer = site_.settings.fallback || site_.has_backend;
+    has_found_folder_ = has_found_folder_ || is_requested(path);
+    // If something else may answer, a folder without an index is missing.
+    const bool has_other_answer =
+        site_.settings.fallback || site_.has_backend || !site_.settings.tries.empty();
     const bool redirects = needs_trailing_slash && (index.opened.error != ENOENT || !has_other_answer);
     return redirects ? LookupResult{std::move(opened)} : std::move(index);
   }
@@ -155,6 +193,7 @@ class Search {
   std::vector<TriedPath> tried_paths_;
   std::vector<dev_t> local_devices_;
   bool would_block_ = false;
+  bool has_found_folder_ = false;  // at the requested path
 };
 
 }  // namespace

@@ -18,7 +18,7 @@ struct Site {
 
   Files settings;
   std::vector<std::string> configured_extensions;  // the keys of `mime_types`
-  bool has_backend;                                // a backend answers if the file is missing
+  bool has_backend;                                // another route answers if the file is missing
 };
 
 // The input of look_up(). It owns all that it uses, since the disk thread may outlive the request and the
@@ -26,6 +26,8 @@ struct Site {
 struct Lookup {
   std::shared_ptr<const Site> site;
   std::string path;
+  std::vector<std::string> tries;  // if the site has `try`, these stand in for `path`
+  std::string listing_title;
   std::vector<std::string> refused_indexes;      // index files to treat as missing
   bool needs_trailing_slash = false;             // if the path is a folder, redirect the client
   std::optional<http::AcceptEncoding> accepted;  // unset if precompressed files are not wanted
@@ -34,8 +36,9 @@ struct Lookup {
 };
 
 struct LookupResult {
-  OpenResult opened;  // if this is a folder, the client is redirected
-  std::string name;   // the file's name, without .br, .zst or .gz
+  OpenResult opened;    // if this is a folder, the client is redirected
+  std::string name;     // the file's name, without .br, .zst or .gz
+  std::string listing;  // if there is one, this page is sent for the folder instead
   http::Coding coding = http::Coding::identity;
   bool has_variants = false;
   bool root_is_forbidden = false;

@@ -9,6 +9,7 @@
 #include "config/wording.h"
 #include "handlers/files/file_handlers.h"
 #include "request/routing/route_builder.h"
+#include "request/template_schema.h"
 
 namespace proxyd::files {
 namespace {
@@ -75,6 +76,16 @@ std::vector<config::Key> action_keys() {
            "link."},
           {"index", &Files::index, file_names(), "index.html",
            "The file to serve when a request is for a folder. The names in a list are tried in order."},
+          {"try", &Files::tries, list_of(request::target_type(config::Stage::authenticated)),
+           Default::unset("`$uri`"),
+           "The paths to look for under the root, in order, such as `[$uri, $uri.html]`. Here `$uri` is the "
+           "path after "
+           "`strip_prefix` or `rewrite`."},
+          {"listing", &Files::listing, config::boolean(), "false", "List a folder that has no index file."},
+          {"reroute", &Files::reroute, off_or(request::target_type(config::Stage::authenticated)),
+           Default::unset("none"),
+           "The path to [reroute](reroutes.md) to, for every request that is not a GET or HEAD of an "
+           "existing file."},
           {"fallback", &Files::fallback, off_or(path_under_root()), Default::unset("none"),
            "The file to serve when the requested file is missing, such as a single-page app's `index.html`."},
           {"precompressed", &Files::precompressed, config::boolean(), "true",
@@ -92,27 +103,40 @@ std::vector<config::Key> action_keys() {
 
 void describe_action(const config::Config& /*config*/, const config::Route& route,
                      routing::RouteTraits& traits) {
-  if (!route.get<Settings>().files) return;
+  const std::optional<Files>& files = route.get<Settings>().files;
+  if (!files) return;
+  for (const request::Template& path : files->tries)
+    traits.highest_capture = std::max(traits.highest_capture, path.highest_capture());
+  if (files->reroute)
+    traits.highest_capture = std::max(traits.highest_capture, files->reroute->highest_capture());
   traits.uses_target = traits.serves_files = true;
   traits.destination += "files;";
 }
 
 void check_route(Binder& binder, const Node& node, const config::Route& route) {
   const std::optional<Files>& files = route.get<Settings>().files;
-  if (files && files->fallback && route.get<routing::RouteTraits>().calls_backend)
-    binder.warn(node.at, "with `fallback`, every GET finds a file, so only other methods reach the backend");
+  if (!files) return;
+  const bool calls_backend = route.get<routing::RouteTraits>().calls_backend;
+  if (files->reroute && calls_backend)
+    binder.mistake(node.at, "a missing file goes either to `files.reroute` or to `backend`: give only one");
+  if (files->fallback && (calls_backend || files->reroute)) {
+    binder.warn(node.at, concat("with `fallback`, every GET finds a file, so only other methods ",
+                                calls_backend ? "reach the backend" : "are rerouted"));
+  }
 }
 
 void install(routing::RouteBuilder& route) {
   if (!route.settings<Settings>().files) return;
   const auto entry = std::cref(route.entry());
   const auto guards = std::cref(route.table().guards());
+  if (route.settings<Settings>().files->reroute)
+    return route.add<TryFilesHandler>(routing::Phase::action, entry, guards, nullptr);
   if (!route.traits().calls_backend)
     return route.add<FileHandler>(routing::Phase::action, entry, guards, /*has_backend=*/false);
   config::Route without_files = route.entry().settings;
   without_files.edit<Settings>().files.reset();
   route.add<TryFilesHandler>(routing::Phase::first_action, entry, guards,
-                             std::cref(route.add_internal_route(std::move(without_files))));
+                             &route.add_internal_route(std::move(without_files)));
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "protocol/http/fault.h"
 #include "request/client.h"
 
 namespace proxyd::forwarding {
@@ -9,6 +10,9 @@ namespace proxyd::forwarding {
 // and the peer is trusted.
 http::RequestHead& make_forwarded_head(const http::RequestHead& sent, const request::Client& client,
                                        const config::Clients& clients);
+
+inline constexpr http::Fault kLoop{http::FaultKind::proxy_loop, "the request keeps coming back to proxyd",
+                                   "backends"};
 
 // Whether Via says that the request has passed through proxyd more often than any real chain would.
 bool is_looping(const http::RequestHead& head);

@@ -1,6 +1,9 @@
 #include "handlers/forwarding/module.h"
 
+#include <algorithm>
+
 #include "handlers/forwarding/forwarding_fields.h"
+#include "request/filter.h"
 #include "request/responders.h"
 #include "request/routing/route_builder.h"
 
@@ -10,8 +13,23 @@ namespace {
 using request::HandlerChain;
 using request::Request;
 
-constexpr http::Fault kLoop{http::FaultKind::proxy_loop, "the request keeps coming back to proxyd",
-                            "backends"};
+void remove_claimed_identity(const http::Fields& identity, http::Fields& fields) {
+  fields.remove_if([&identity](const http::Field& field) {
+    return std::ranges::any_of(
+        identity, [&field](const http::Field& own) { return http::names_look_alike(own.name, field.name); });
+  });
+}
+
+// Some servers merge trailers into the head.
+class IdentityTrailersFilter final : public request::TrailerFilter {
+ public:
+  IdentityTrailersFilter(Request& request, http::Stream& stream) : TrailerFilter(request, stream) {}
+
+ private:
+  void remove_unwanted(http::Fields& trailers) const override {
+    remove_claimed_identity(*request().auth.identity, trailers);
+  }
+};
 
 class ForwardingHandler final : public request::Handler {
  public:
@@ -22,7 +40,13 @@ class ForwardingHandler final : public request::Handler {
     if (!decrement_max_forwards(head)) return respond(request, stream, 200, {}, {});
     head.target = request.rewritten_target.forwarded;
     request.upstream_head = &head;
-    return next(request, stream);
+    if (request.auth.identity == nullptr) return next(request, stream);
+    remove_claimed_identity(*request.auth.identity, head.fields);
+    for (const http::Field& field : *request.auth.identity) {
+      if (!field.value.empty()) head.fields.add(field);
+    }
+    return head.framing.has_body ? request::make_filter<IdentityTrailersFilter>(request, stream, next)
+                                 : next(request, stream);
   }
 };
 

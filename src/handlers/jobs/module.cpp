@@ -7,6 +7,7 @@
 #include "handlers/backend/backend_handler.h"
 #include "handlers/buffering/module.h"
 #include "handlers/jobs/front/job_handlers.h"
+#include "handlers/jobs/front/ticket_locator.h"
 #include "request/routing/route_builder.h"
 #include "request/routing/route_checks.h"
 #include "request/routing/route_table.h"
@@ -75,6 +76,9 @@ std::vector<config::Route> ticket_routes(const config::Config& config) {
     admitting.push_back(std::move(route));
   }
   std::ranges::move(refusing, back_inserter(admitting));
+  const auto auth_of = [](const config::Route& route) { return route.get<routing::RouteTraits>().auth; };
+  const bool differ = std::ranges::adjacent_find(admitting, std::not_equal_to(), auth_of) != admitting.end();
+  for (config::Route& route : admitting) route.edit<RouteSettings>().may_differ_in_auth = differ;
   return admitting;
 }
 
@@ -83,6 +87,8 @@ void install(routing::RouteBuilder& route) {
   if (!settings.queue) return;
   if (settings.async == Async::on_request)
     route.add<request::FilterHandler<VaryByPreferenceFilter>>(Phase::vary);
+  if (settings.may_differ_in_auth)
+    route.add<TicketLocator>(Phase::prepare, std::cref(route.entry()), std::cref(route.table().reserved()));
   if (settings.serves_tickets)
     return route.add<TicketHandler>(Phase::action, route.entry().path.text,
                                     std::cref(route.table().reserved()));

@@ -45,8 +45,7 @@ void check_respond(Binder& binder, const Node& node, const Respond& respond) {
   if (written == "444") {
     binder.warn(
         node.at,
-        "444 closes the connection only in nginx, and proxyd sends it as a status: write `respond: 403`, "
-        "or 404 or 421");
+        "444 closes the connection only in nginx, and proxyd sends it as a status: write `close: true`");
   }
   if (respond.status == 0 || respond.body.empty() ||
       http::status_allows_body(static_cast<uint16_t>(respond.status)))

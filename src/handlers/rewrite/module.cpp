@@ -67,6 +67,7 @@ std::vector<Key> option_keys() {
 void describe(const Config& /*config*/, const Route& route, routing::RouteTraits& traits) {
   const auto& settings = route.get<Settings>();
   traits.rewrites_target = settings.rewrite || settings.strip_prefix;
+  traits.strips_prefix = settings.strip_prefix && !settings.rewrite;
   if (settings.rewrite)
     traits.highest_capture = std::max(traits.highest_capture, settings.rewrite->highest_capture());
 }

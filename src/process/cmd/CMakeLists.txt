@@ -6,8 +6,8 @@ add_executable(proxyd proxyd.cpp)
 target_link_libraries(proxyd PRIVATE proxyd_cmd proxyd_master proxyd_runner proxyd_worker)
 
 file(GLOB top_sources CONFIGURE_DEPENDS top/*.cpp)
-add_executable(proxyctl proxyctl.cpp ${top_sources})
-target_link_libraries(proxyctl PRIVATE proxyd_cmd PkgConfig::ncurses Threads::Threads)
+add_executable(proxyctl proxyctl.cpp explain_file.cpp ${top_sources})
+target_link_libraries(proxyctl PRIVATE proxyd_cmd proxyd_frontend PkgConfig::ncurses Threads::Threads)
 # The headers of ncurses define macros with everyday names, such as `lines`.
 set_target_properties(proxyctl PROPERTIES UNITY_BUILD OFF)
 

@@ -70,6 +70,18 @@ void add_job_actions(CLI::App& jobs, JobArguments& words, bool& json) {
   add_job_filters(*purge, words, "Jobs that are dead, as by default, or queued, done or cancelled");
 }
 
+void add_explain_options(CLI::App& explain, control::ExplainCommand& command) {
+  add_value(explain, "URL", "", command.url, "The request's URL, such as https://example.com/page")
+      ->required();
+  add_value(explain, "-X,--method", "METHOD", command.method, "The request's method; by default GET");
+  add_value(explain, "-H,--header", "FIELD", command.fields,
+            "A header of the request, as \"Name: value\"; may repeat");
+  add_value(explain, "--from", "ADDRESS", command.from,
+            "The client's IP address; by default an outsider's, or loopback for a loopback URL");
+  add_value(explain, "--listener", "NAME", command.listener,
+            "The listener that the request arrives on; by default the one that suits the URL");
+}
+
 }  // namespace
 
 std::optional<int> parse(std::span<char* const> arguments, const config::Schema& schema,
@@ -107,7 +119,8 @@ std::optional<int> parse(std::span<char* const> arguments, ControlOptions& optio
   app.fallthrough()->require_subcommand(0, 1);
   CLI::Option* socket = add_value(app, "-s,--socket", "SOCKET", options.socket,
                                   "The daemon's control socket; also $PROXYD_CONTROL");
-  add_value(app, "-c,--config", "FILE", options.file, "Find the socket in this config file")
+  add_value(app, "-c,--config", "FILE", options.file,
+            "Find the socket in this config file; explain reads the file itself")
       ->excludes(socket);
   JobArguments job_arguments;
   for (const control::Command& command : control::kCommands) {
@@ -121,9 +134,12 @@ std::optional<int> parse(std::span<char* const> arguments, ControlOptions& optio
     }
     if (command.offers_json) entry->add_flag("--json", options.json, "Print JSON");
     if (command.id == control::CommandId::jobs) add_job_actions(*entry, job_arguments, options.json);
+    if (command.id == control::CommandId::explain) add_explain_options(*entry, options.explain_command);
   }
   if (const auto status = parse_with(app, arguments)) return status;
   if (options.request.command == nullptr) return wrong_usage(app, "give a command, such as status");
+  if (options.request.command->id == control::CommandId::explain)
+    options.request.details = json::share(options.explain_command.to_json());
   if (options.request.command->id != control::CommandId::jobs) return std::nullopt;
   const auto job_command = interpret(job_arguments);
   if (!job_command) return wrong_usage(app, job_command.error().message);

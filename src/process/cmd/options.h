@@ -6,6 +6,7 @@
 
 #include "config/load.h"
 #include "services/control/commands.h"
+#include "services/control/explain_command.h"
 #include "services/control/job_command.h"
 
 // The command lines of both programs.
@@ -25,7 +26,8 @@ struct ControlOptions {
   std::string socket;
   std::string file;
   control::Request request;
-  control::JobCommand job_command;  // also in the request, if that is for `jobs`
+  control::JobCommand job_command;          // also in the request, if that is for `jobs`
+  control::ExplainCommand explain_command;  // likewise, for `explain`
   bool json = false;
 };
 

@@ -5,6 +5,7 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "process/cmd/explain_file.h"
 #include "process/cmd/options.h"
 #include "process/cmd/top/top.h"
 #include "services/control/client.h"
@@ -27,16 +28,22 @@ Result<std::string> find_socket(const ControlOptions& options) {
   return ::access(system.c_str(), F_OK) == 0 || errno == EACCES ? system : usual;
 }
 
+Result<Json> run_command(const ControlOptions& options) {
+  if (options.request.command->id == control::CommandId::explain && !options.file.empty())
+    return explain_by_file(options.file, options.explain_command);
+  const auto socket = find_socket(options);
+  return socket ? control::run_command(*socket, options.request) : socket.error();
+}
+
 int run(std::span<char* const> arguments) {
   ControlOptions options;
   if (const auto status = parse(arguments, options)) return *status;
-  const auto socket = find_socket(options);
-  if (!socket) return fail("proxyctl", socket.error());
   if (options.request.command->id == control::CommandId::top) {
-    const Result<> watched = top::run(*socket, options.request);
+    const auto socket = find_socket(options);
+    const Result<> watched = socket ? top::run(*socket, options.request) : socket.error();
     return watched ? kDone : fail("proxyctl", watched.error());
   }
-  const auto result = control::run_command(*socket, options.request);
+  const auto result = run_command(options);
   if (!result) return fail("proxyctl", result.error());
 
   for (const Json& warning : json::items(*result, "warnings"))

@@ -23,6 +23,7 @@ using Reply = control::Server::Reply;
 using telemetry::Level;
 
 constexpr Duration kMetricsTimeout = std::chrono::seconds(3);
+constexpr Duration kExplainTimeout = std::chrono::seconds(5);
 constexpr Duration kPortWaitTimeout = std::chrono::seconds(2);
 // A reload that follows at once reuses the pages of the last.
 constexpr Duration kReleaseDelay = std::chrono::milliseconds(500);
@@ -156,6 +157,9 @@ void Master::on_command(const control::Request& request, Reply reply, control::S
       return drainer_.enable(request.operands[0], request.operands[1], std::move(reply));
     case CommandId::jobs:
       queries_.ask(control::topic::kJobs, *request.details, kJobsQueryTimeout, std::move(reply));
+      return;
+    case CommandId::explain:
+      queries_.ask(control::topic::kExplain, *request.details, kExplainTimeout, std::move(reply));
       return;
     case CommandId::quit: awaiting_exit_.push_back(std::move(reply)); return quit();
     case CommandId::stop: awaiting_exit_.push_back(std::move(reply)); return stop("told to stop");

@@ -114,6 +114,11 @@ void Worker::handle(const order::Stop& /*order*/) {
 void Worker::handle(const order::Query& order) {
   // Uses the real clock, since the loop's is behind if this process was stopped in the middle of a turn.
   if (std::chrono::steady_clock::now() > order.expiry) return;
+  if (order.topic == control::topic::kExplain) {
+    return service_.explain(
+        control::ExplainCommand::from_json(*order.details),
+        [this, id = order.id](const Result<Json>& result) { send_notice(control::make_answer(id, result)); });
+  }
   const std::shared_ptr<backend::Pools> pools = service_.pools();
   PROXYD_CHECK(pools);
   send_notice(control::make_answer(order.id, answer_query(order.topic, *order.details, *pools)));

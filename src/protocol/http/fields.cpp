@@ -25,11 +25,13 @@ constexpr auto kKnown = std::to_array<KnownField>({
     {"forwarded", FieldId::forwarded},
     {"host", FieldId::host},
     {"keep-alive", FieldId::keep_alive},
+    {"location", FieldId::location},
     {"max-forwards", FieldId::max_forwards},
     {"path-info", FieldId::server_variable},
     {"proxy", FieldId::server_variable},
     {"proxy-connection", FieldId::proxy_connection},
     {"referer", FieldId::referer},
+    {"refresh", FieldId::refresh},
     {"remote-user", FieldId::remote_user},
     {"script-name", FieldId::server_variable},
     {"te", FieldId::te},
@@ -184,6 +186,10 @@ void Fields::remove(std::string_view name) {
 
 bool names_look_alike(std::string_view a, std::string_view b) {
   return std::ranges::equal(a, b, {}, fold, fold);
+}
+
+bool is_precondition_or_range(std::string_view name) {
+  return starts_with_ignoring_case(name, "If-") || equals_ignoring_case(name, "Range");
 }
 
 const Fields& no_fields() {

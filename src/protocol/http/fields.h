@@ -16,8 +16,10 @@ enum class FieldId : uint8_t {
   content_type,
   cookie,
   date,
+  location,
   max_forwards,
   referer,
+  refresh,
   user_agent,
   x_accel_buffering,
   x_accel_redirect,
@@ -109,6 +111,8 @@ class Fields : Pinned {
 
   const Field* begin() const { return fields_; }
   const Field* end() const { return fields_ + size_; }
+  // For changing values in place.
+  std::span<Field> editable() { return {fields_, size_}; }
   size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
   Arena& arena() const { return arena_; }
@@ -126,6 +130,9 @@ class Fields : Pinned {
 // Whether CGI-style servers would treat the names as one field, because they differ only in case and
 // punctuation.
 bool names_look_alike(std::string_view a, std::string_view b);
+
+// Whether the field makes the response depend on what the client already has.
+bool is_precondition_or_range(std::string_view name);
 
 // A shared empty list, for a message without trailers.
 const Fields& no_fields();

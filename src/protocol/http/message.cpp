@@ -21,6 +21,11 @@ bool ResponseHead::is_event_stream() const {
   return is_type(fields.value_of(FieldId::content_type), "text/event-stream");
 }
 
+bool is_preflight(const RequestHead& head) {
+  return head.method == "OPTIONS" && head.fields.has("Origin") &&
+         head.fields.has("Access-Control-Request-Method");
+}
+
 ResponseHead& ResponseHead::copy_to(Arena& arena) const {
   auto& copy = arena.make<ResponseHead>(arena);
   copy.status = status;

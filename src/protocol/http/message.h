@@ -40,6 +40,9 @@ struct RequestHead {
   std::string_view upgrade_offer() const { return fields.value_of(FieldId::upgrade); }
 };
 
+// Whether a browser is asking, by CORS, if it may send another request.
+bool is_preflight(const RequestHead& head);
+
 struct ResponseHead {
   explicit ResponseHead(Arena& arena) : fields(arena) {}
 

@@ -47,9 +47,7 @@ Result<HostRule> parse_host_rule(std::string_view text, std::string_view /*folde
 Result<std::string> parse_method(std::string_view text, std::string_view /*folder*/) {
   if (text.empty() || !http::kTokenChars.contains_all(text))
     return Error{"is not a method; write several as [GET, POST]"};
-  std::string method(text);
-  for (char& c : method) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - ('a' - 'A')) : c;
-  return method;
+  return uppercase(text);
 }
 
 Result<PathRule> parse_path_rule(PathRule::Kind kind, std::string_view text) {

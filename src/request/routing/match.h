@@ -48,6 +48,7 @@ struct HostRule {
 // The settings by which a route matches requests. An empty one matches anything.
 struct Match {
   std::string name;
+  std::string_view action;        // the key of its action
   std::optional<uint32_t> index;  // in Config::routes, of this route or the one that it was generated from
 
   std::string listener;

@@ -41,12 +41,18 @@ class EqualMatcher final : public Matcher {
 
 class MethodMatcher final : public Matcher {
  public:
-  explicit MethodMatcher(const std::vector<std::string>& methods) : methods_(methods) {}
+  MethodMatcher(const std::vector<std::string>& methods, bool answers_preflights)
+      : methods_(methods), answers_preflights_(answers_preflights) {}
 
-  bool matches(const Request& request) const override { return accepts(request.routed_head->method); }
+  bool matches(const Request& request) const override {
+    const http::RequestHead& head = *request.routed_head;
+    return accepts(head.method) ||
+           (answers_preflights_ && http::is_preflight(head) &&
+            accepts(head.fields.joined("Access-Control-Request-Method", request.arena())));
+  }
   bool covers(const Matcher& other) const override {
     const auto* same = dynamic_cast<const MethodMatcher*>(&other);
-    return same != nullptr &&
+    return same != nullptr && (answers_preflights_ || !same->answers_preflights_) &&
            std::ranges::all_of(same->methods_, [this](const auto& method) { return accepts(method); });
   }
   std::string why_not(const Request& /*request*/) const override {
@@ -57,6 +63,7 @@ class MethodMatcher final : public Matcher {
   bool accepts(std::string_view method) const { return std::ranges::count(methods_, method) > 0; }
 
   const std::vector<std::string>& methods_;
+  bool answers_preflights_;  // so it also takes the preflights for its methods
 };
 
 class ClientMatcher final : public Matcher {
@@ -148,7 +155,7 @@ bool is_under(std::string_view path, std::string_view prefix) {
 }
 
 // The cheap conditions come first.
-MatcherList::MatcherList(const Match& match, const PathRule& path)
+MatcherList::MatcherList(const Match& match, const PathRule& path, bool answers_preflights)
     : match_(match),
       path_(path),
       is_internal_(match.is_internal),
@@ -157,7 +164,7 @@ MatcherList::MatcherList(const Match& match, const PathRule& path)
                   std::ranges::any_of(match.hosts,
                                       [](const HostRule& host) { return host.regex.capture_count() > 0; })),
       conditions_use_groups_(match.when.uses_groups() || match.unless.uses_groups()) {
-  if (!match.methods.empty()) method_ = std::make_unique<MethodMatcher>(match.methods);
+  if (!match.methods.empty()) method_ = std::make_unique<MethodMatcher>(match.methods, answers_preflights);
   if (!match.listener.empty())
     others_.push_back(std::make_unique<EqualMatcher>("listener", listener_of, match.listener));
   if (match.scheme)

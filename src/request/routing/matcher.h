@@ -26,8 +26,8 @@ class Matcher {
 // RouteIndex has checked.
 class MatcherList {
  public:
-  // Both arguments outlive the list.
-  MatcherList(const Match& match, const PathRule& path);
+  // `match` and `path` outlive the list.
+  MatcherList(const Match& match, const PathRule& path, bool answers_preflights);
 
   bool matches(const request::Request& request, std::string_view path) const {
     return matches_path(path) && (!method_ || method_->matches(request)) &&

@@ -24,6 +24,7 @@ enum class Phase : uint8_t {
   vary,
   response_headers,
   cors,
+  prepare,  // for whatever must happen before the request first waits
   auth,
   user_limits,      // a rate whose key comes from `auth`
   download_fields,  // what a backend sent beside X-Accel-Redirect
@@ -31,7 +32,6 @@ enum class Phase : uint8_t {
 
   response_buffering,
   rewrite,
-  prepare,       // for whatever must happen before the request first waits
   first_action,  // ends the chain, and reroutes a request that it declines
   forwarding,    // makes Request::upstream_head
   before_body,

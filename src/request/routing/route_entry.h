@@ -22,7 +22,7 @@ struct RouteEntry {
   const Match& match;
   const RouteTraits& traits;
   const PathRule& path;
-  MatcherList matchers{match, path};
+  MatcherList matchers{match, path, traits.answers_preflights};
   request::Route route;
   // With `auth`: the route as far as that check, for a request that it guards but does not match.
   std::unique_ptr<request::Route> auth_route;

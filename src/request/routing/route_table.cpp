@@ -71,6 +71,24 @@ void RouteTable::compile(RouteEntry& entry) {
   entry.auth_route->handlers.push_back(std::make_unique<ResumingHandler>());
 }
 
+void RouteTable::begin(request::Request& request) const {
+  request.begin();
+  request.set_route(request.normalize_target() ? find(request) : ambiguous_.route);
+}
+
+const RouteEntry* RouteTable::entry_of(const request::Route& route) const {
+  const auto search = [&route](const auto& entries) -> const RouteEntry* {
+    const auto found = std::ranges::find_if(entries, [&route](const RouteEntry& entry) {
+      return &entry.route == &route || entry.auth_route.get() == &route;
+    });
+    return found != entries.end() ? &*found : nullptr;
+  };
+  for (const RouteEntry* found : {search(routes_), search(reserved_), search(internal_)}) {
+    if (found != nullptr) return found;
+  }
+  return nullptr;
+}
+
 const request::Route& RouteTable::find(request::Request& request) const {
   const std::string_view path = request.target.path;
   const RouteEntry* matched = reserved_.empty() ? nullptr : reserved_router_.find(request, path);

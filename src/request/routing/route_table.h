@@ -15,15 +15,18 @@ class RouteTable final : Pinned, public request::RouteFinder {
   // `config` and `modules` outlive the table.
   RouteTable(const config::Config& config, Modules modules);
 
+  // Identifies the client of a request whose head has been parsed, and sets its first route.
+  void begin(request::Request& request) const;
   // Call Request::begin() first. A request that matches no route gets unmatched().
   const request::Route& find(request::Request& request) const override;
-  // These two have the options of `route_defaults`, and answer 404 and 400.
+  // It has the options of `route_defaults`, and answers 404.
   const request::Route& unmatched() const { return unmatched_.route; }
-  const request::Route& for_ambiguous_target() const { return ambiguous_.route; }
 
   const config::Config& config() const { return config_; }
   // The routes in the file, in order.
   std::span<const RouteEntry> entries() const { return routes_; }
+  // Searches all the routes. It gives null for one that only refuses, such as unmatched().
+  const RouteEntry* entry_of(const request::Route& route) const;
   const Guards& guards() const { return guards_; }
   // The routes that modules have generated, which come before those in the file.
   const Router& reserved() const { return reserved_router_; }

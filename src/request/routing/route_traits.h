@@ -15,7 +15,8 @@ struct RouteTraits {
   bool reaches_application = false;  // a backend gets the request, at once or as a job
   bool calls_backend = false;        // a backend may get the request while the client waits
   bool serves_files = false;
-  bool reroutes = false;  // its action hands the request to another route
+  bool answers_preflights = false;
+  bool strips_prefix = false;
   bool rewrites_target = false;
   std::string destination;                      // equal for two routes that send a request to the same place
   uint16_t fixed_status = 0;                    // the status, if every request gets the same answer

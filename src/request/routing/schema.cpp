@@ -100,6 +100,8 @@ Type<Route> route_type(Modules modules, const Section& options) {
             route = binder.config().route_defaults;
             binder.bind(*section, node, &route);
             route.edit<Match>().index = static_cast<uint32_t>(binder.config().routes.size() - 1);
+            if (const auto given = keys_in(node, actions.names); !given.empty())
+              route.edit<Match>().action = given.front();
             describe_route(modules, binder.config(), route);
             check_route(binder, node, route, modules, actions);
           }};

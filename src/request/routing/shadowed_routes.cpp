@@ -5,6 +5,7 @@
 
 #include "core/base/text.h"
 #include "request/routing/matcher.h"
+#include "request/routing/route_traits.h"
 
 namespace proxyd::routing {
 namespace {
@@ -116,7 +117,10 @@ class ShadowFinder {
   // Most routes are never compared, so their matchers are never made.
   const MatcherList& matchers_of(size_t index) {
     const Match& match = routes_[index].get<Match>();
-    return matchers_.try_emplace(index, match, match.path_rules().front()).first->second;
+    return matchers_
+        .try_emplace(index, match, match.path_rules().front(),
+                     routes_[index].get<RouteTraits>().answers_preflights)
+        .first->second;
   }
 
   const std::vector<config::Route>& routes_;

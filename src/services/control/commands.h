@@ -14,7 +14,19 @@
 // What proxyctl can ask of a daemon. A connection carries one request and its reply.
 namespace proxyd::control {
 
-enum class CommandId : uint8_t { status, reload, quit, stop, drain, enable, upgrade, reopen, top, jobs };
+enum class CommandId : uint8_t {
+  status,
+  reload,
+  quit,
+  stop,
+  drain,
+  enable,
+  upgrade,
+  reopen,
+  top,
+  jobs,
+  explain
+};
 
 struct Operand {
   std::string_view name;
@@ -41,6 +53,7 @@ std::string describe_upgrade(const Json& result);
 std::string describe_reopen(const Json& result);
 std::string describe_drain(const Json& result);
 std::string describe_enable(const Json& result);
+std::string describe_explanation(const Json& result);
 
 inline constexpr std::array kServerOperands = {
     Operand{"BACKEND", "The backend's name, as status shows it"},
@@ -85,6 +98,12 @@ inline constexpr std::array kCommands = {
             .describe = describe_enable,
             .timeout = std::chrono::seconds(45)},
     Command{.id = CommandId::jobs, .name = "jobs", .help = "List, show, retry, cancel or purge jobs"},
+    Command{.id = CommandId::explain,
+            .name = "explain",
+            .help = "Show which route takes a request, and why; sends nothing, and with -c needs no daemon",
+            .describe = describe_explanation,
+            .timeout = std::chrono::seconds(45),
+            .offers_json = true},
     Command{.id = CommandId::quit,
             .name = "quit",
             .help = "Let requests finish, then exit; returns once the daemon has gone",
@@ -98,7 +117,7 @@ inline constexpr std::array kCommands = {
 struct Request {
   const Command* command = nullptr;
   std::vector<std::string> operands;         // one for each of the command's
-  SharedJson details = json::shared_null();  // a JobCommand, for `jobs`
+  SharedJson details = json::shared_null();  // a JobCommand or an ExplainCommand
   bool under_way = false;                    // daemon only: see Server::mark_under_way()
 };
 

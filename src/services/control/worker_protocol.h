@@ -175,6 +175,8 @@ inline constexpr std::string_view kMetrics = "metrics";
 inline constexpr std::string_view kServer = "server";
 inline constexpr std::string_view kDrain = "drain";
 inline constexpr std::string_view kEnable = "enable";
+// An ExplainCommand gives the result of `proxyctl explain`.
+inline constexpr std::string_view kExplain = "explain";
 // For the runner: the details and the result of `proxyctl jobs`.
 inline constexpr std::string_view kJobs = "jobs";
 

@@ -94,9 +94,9 @@ TEST(Advice, OnOtherProxiesDirectivesAndVariables) {
                     {"- {backend: 'a:1', deny: all}", "`allow` alone refuses"},
                     {"- backend: a:1\nclient_max_body_size: 10m", "write `max_body`"},
                     {headers + "$proxy_add_x_forwarded_for}}", "sends X-Forwarded-For by itself"},
-                    {headers + "$remote_port}}", "nothing like"},
-                    {headers + "$cookie_id}}", "$http_cookie"},
-                    {"- redirect: https://$server_name$request_uri", "write $host"},
+                    {headers + "$server_addr}}", "nothing like"},
+                    {headers + "$content_length}}", "$http_content_length"},
+                    {"- redirect: https://$hostname$request_uri", "write $host"},
                 });
   EXPECT_TRUE(holds(refusal(kSmallest + "backends: {a: {server: 'a:1'}}"), "did you mean \"servers\""));
 }
@@ -138,7 +138,7 @@ TEST(Advice, OnBackslashesAndPastedCharacters) {
 }
 
 TEST(Advice, NeverDescribesAValueFromTheEnvironment) {
-  for (const char* secret : {"/$proxy_add_x_forwarded_for", "proxy_pass hunter;", "/$cookie_hunter"}) {
+  for (const char* secret : {"/$proxy_add_x_forwarded_for", "proxy_pass hunter;", "/$cookies_hunter"}) {
     const ScopedVariable variable("S", secret);
     const std::string message = refusal(kBeforeRoutes + "- backend: a:1\n  rewrite: ${env:S}");
     EXPECT_TRUE(holds(message, "${env:S}"));

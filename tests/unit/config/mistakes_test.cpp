@@ -262,8 +262,15 @@ TEST(Certificates, WarnIfNoListenerUsesThem) {
 
 TEST(Wire, IsDistrusted) {
   const std::string wire = load_text(schema(), kSmallest, kPath)->wire;
-  for (size_t size = 0; size < wire.size(); ++size)
-    EXPECT_FALSE(from_wire(schema(), wire.substr(0, size))) << size;
+  // One cut leaves a whole wire with no origins, as release 0.1.0 writes it.
+  size_t whole = 0;
+  for (size_t size = 0; size < wire.size(); ++size) {
+    const Result<Config> config = from_wire(schema(), wire.substr(0, size));
+    if (!config) continue;
+    EXPECT_TRUE(config->routes.size() == 1 && config->origins.routes.empty()) << size;
+    ++whole;
+  }
+  EXPECT_EQ(whole, 1U);
   EXPECT_FALSE(from_wire(schema(), wire + "x"));
   for (size_t at = 0; at < wire.size(); ++at) {
     for (const char byte : {'\0', '\2', '\3', '\x7F', '\xFF'}) {

@@ -6,6 +6,7 @@
 #include "handlers/forwarding/forwarding_fields.h"
 #include "handlers/jobs/field_names.h"
 #include "handlers/jobs/front/responders.h"
+#include "request/explanation.h"
 #include "request/limit_text.h"
 #include "request/request_body.h"
 
@@ -77,6 +78,19 @@ http::ResponderPtr SubmitHandler::handle(request::Request& request, http::Stream
                                 .has_share = !request.is_exempt});
 }
 
+http::ResponderPtr SubmitHandler::explain(request::Request& request, http::Stream& stream,
+                                          request::HandlerChain next,
+                                          request::Explanation& explanation) const {
+  return request.job_queue.empty() ? next(request, stream)
+                                   : explanation.stop_before_sending(request, stream, "job", queue_.name);
+}
+
+http::ResponderPtr TicketHandler::explain(request::Request& request, http::Stream& stream,
+                                          request::HandlerChain /*next*/,
+                                          request::Explanation& explanation) const {
+  return explanation.stop_before_sending(request, stream, "ticket", {});
+}
+
 http::ResponderPtr TicketHandler::handle(request::Request& request, http::Stream& stream,
                                          request::HandlerChain /*next*/) const {
   TicketRequest ticket{client_key_of(request.client.address), request.routed_head->method,
@@ -87,6 +101,7 @@ http::ResponderPtr TicketHandler::handle(request::Request& request, http::Stream
     const config::JobQueue* queue = &request.config().jobs[*settings.queue];
     ticket.response_rules.push_back(&route->settings.get<headers::Settings>().response_headers);
     if (route->traits.admits(request.client.address) && queue->status_path == status_path_ &&
+        (request.job_queue.empty() || request.job_queue == queue->name) &&
         std::ranges::count(ticket.queues, queue) == 0)
       ticket.queues.push_back(queue);
   }

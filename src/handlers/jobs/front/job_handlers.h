@@ -12,7 +12,8 @@ enum class Async : uint8_t { always, on_request };
 struct RouteSettings {
   std::optional<size_t> queue;  // index into Config::jobs
   Async async{};
-  bool serves_tickets = false;  // true for a generated route that serves the queue's tickets
+  bool serves_tickets = false;      // true for a generated route that serves the queue's tickets
+  bool may_differ_in_auth = false;  // from another such route
 };
 
 // Decides, before the body arrives, whether the request is queued as a job or proxied directly. For a job, it
@@ -37,6 +38,8 @@ class SubmitHandler final : public request::Handler {
 
   http::ResponderPtr handle(request::Request& request, http::Stream& stream,
                             request::HandlerChain next) const override;
+  http::ResponderPtr explain(request::Request& request, http::Stream& stream, request::HandlerChain next,
+                             request::Explanation& explanation) const override;
 
  private:
   const config::JobQueue& queue_;
@@ -44,7 +47,7 @@ class SubmitHandler final : public request::Handler {
 };
 
 // Serves a ticket's URL. A ticket does not name its queue, so every queue whose route admits the client is
-// searched.
+// searched, unless a TicketLocator has found it.
 class TicketHandler final : public request::Handler {
  public:
   TicketHandler(std::string status_path, const routing::Router& reserved)
@@ -52,6 +55,8 @@ class TicketHandler final : public request::Handler {
 
   http::ResponderPtr handle(request::Request& request, http::Stream& stream,
                             request::HandlerChain next) const override;
+  http::ResponderPtr explain(request::Request& request, http::Stream& stream, request::HandlerChain next,
+                             request::Explanation& explanation) const override;
 
  private:
   std::string status_path_;

@@ -1,0 +1,1 @@
+proxyd_layer(auth USES backend forwarding LINKS PkgConfig::crypt PkgConfig::aprutil OpenSSL::Crypto)

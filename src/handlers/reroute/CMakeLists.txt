@@ -1,0 +1,1 @@
+proxyd_layer(reroute USES routing)

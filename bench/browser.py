@@ -8,4 +8,7 @@ FIELDS = (
     "Referer: https://www.example.com/articles/",
     "Cookie: session=c41d8a07e6b34f52a9d0713be85c26f4; lang=en",
 )
+# An API key, and a login as ann with the password that LOGIN has the bcrypt hash of.
+CREDENTIALS = ("X-API-Key: 3f8a1c6e9b2d4075", "Authorization: Basic YW5uOnNlY3JldA==")
+LOGIN = "ann:$2y$10$eqUA/pul0EH7qzVeFja7pub0jJ4T8QVCvEHXUgsvMOmiYHArn5ADm"
 FIELD_OPTIONS = tuple(f"--header={field}" for field in FIELDS)  # for wrk and h2load alike

@@ -33,6 +33,7 @@ class Workload:
     gzip: bool = False
     files: bool = False
     threads: bool = False
+    more_fields: tuple[str, ...] = ()
     # The other proxies that do the same job. HAProxy serves no files, and nginx is the one that buffers
     # whole uploads as proxyd does.
     rivals: tuple[str, ...] = ("nginx", "haproxy", "h2o")
@@ -51,7 +52,7 @@ class Workload:
     @property
     def fields(self) -> list[tuple[str, str]]:
         """Of each request."""
-        fields = dict(line.split(": ", 1) for line in FIELDS)
+        fields = dict(line.split(": ", 1) for line in FIELDS + self.more_fields)
         fields |= {"Accept-Encoding": "gzip"} if self.gzip else {}
         fields |= {"Connection": "close"} if self.client_closes else {}
         return list(fields.items())

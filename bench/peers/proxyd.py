@@ -2,6 +2,7 @@ import json
 from dataclasses import replace
 from functools import partial
 
+from ..browser import LOGIN
 from ..model import Command, Peer, Site
 
 
@@ -36,6 +37,18 @@ def with_limits(site: Site) -> Command:
     return prepare(replace(site, slots=site.slots or 256), clients={"per_ip": {"exempt": []}})
 
 
+def with_conditions(site: Site) -> Command:
+    """One condition of each kind, and a rate that is never reached. A request that fails one gets 404."""
+    when = {"$http_x_api_key": True, "$cookie_lang": ["en", "de"], "$http_user_agent": "~^Mozilla/"}
+    return prepare(site, routes=[{"when": when, "rate": "10000000/s", "rate_key": "$http_x_api_key",
+                                  "backend": "origin"}])
+
+
+def with_password(site: Site) -> Command:
+    (site.folder / "users").write_text(LOGIN)
+    return prepare(site, routes=[{"auth": {"basic": "users"}, "backend": "origin"}])
+
+
 PEERS = [
     Peer("proxyd", prepare),
     Peer("proxyd-io_uring", partial(prepare, io="io_uring")),
@@ -45,4 +58,6 @@ PEERS = [
     Peer("proxyd-log-combined", partial(prepare, log={"access": "access.log", "format": "combined"})),
     Peer("proxyd-log-json", partial(prepare, log={"access": "access.log", "format": "json"})),
     Peer("proxyd-limits", with_limits),
+    Peer("proxyd-conditions", with_conditions),
+    Peer("proxyd-password", with_password),
 ]

@@ -2,7 +2,7 @@
 from pathlib import Path
 
 import pytest
-from harness import Client, free_port, run
+from harness import Client, free_port, replies, response, run
 from harness.jobs import submit, wait_for_state
 from harness.websocket import echo_tunnel, open_tunnel
 
@@ -16,7 +16,7 @@ def start_example(new_daemon):
         daemon = new_daemon({})
         text = (EXAMPLES / name).read_text()
         listeners = {'":80"': daemon.port, '":8080"': daemon.port, '":443"': free_port()}
-        for old, new in (listeners | changes).items():
+        for old, new in (changes | listeners).items():
             text = text.replace(old, f"127.0.0.1:{new}" if isinstance(new, int) else str(new))
         daemon.config_path.write_text(f"{text}\nworkers: 1\ncontrol: control.sock\nstate_dir: state\n")
         return daemon.start()
@@ -80,3 +80,61 @@ def test_jobs(start_example, gunicorn):
     wait_for_state(proxy, job_id, "done")
     assert proxy.get(f"/_jobs/{job_id}/result").body.startswith(b"5 2cf24dba")
     assert proxy.ask("POST", "/hooks/github", body=b"{}").status == 200
+
+
+def test_single_sign_on(start_example, start_backend):
+    app, service = start_backend(), start_backend(replies(response(fields={"Remote-User": "ann"})))
+    proxy = start_example("single-sign-on.yaml", {"127.0.0.1:8000": app.port, "127.0.0.1:9091": service.port,
+                                                  "\nbackends:": "\nclients: {trusted_proxies: loopback}\nbackends:"})
+    assert proxy.get("/", host="wiki.example.com").status == 308 and not service.requests
+    for host in ("auth.example.com", "wiki.example.com"):
+        assert proxy.get("/page", {"X-Forwarded-Proto": "https"}, host=host).status == 200
+    assert [asked.target for asked in service.requests] == ["/page", "/api/authz/forward-auth"]
+    assert app.requests[0]["Remote-User"] == "ann"
+
+
+def test_canary(start_example, start_backend):
+    ports = {"127.0.0.1:8000": start_backend().port, "127.0.0.1:9100": (admin := free_port()),
+             "127.0.0.1:8001": start_backend(replies(response(b"new", status=500))).port}
+    proxy = start_example("canary.yaml", ports)
+    assert proxy.get("/", {"X-Canary": "1"}).body == b"new"
+    assert len({proxy.get("/", {"Cookie": "sessionid=7"}).body for _ in range(60)}) == 1
+    with Client(admin) as client:
+        assert b'route="testers"' in client.get("/metrics").body
+
+
+def test_maintenance(start_example, start_backend, folder):
+    write(folder / "errors/maintenance.html", "back soon")
+    write(folder / "maintenance", "")
+    proxy = start_example("maintenance.yaml", {"127.0.0.1:8000": start_backend().port, "/srv/app": folder,
+                                               "192.0.2.0/24": "127.0.0.2"})
+    closed = proxy.get("/cart")
+    assert (closed.status, closed.body, closed["Retry-After"]) == (503, b"back soon", "600")
+    assert proxy.connect(source="127.0.0.2").get("/cart").body == b"/cart"
+    assert proxy.get("/cart", {"Cookie": "bypass=choose-a-long-secret"}).body == b"/cart"
+
+
+def test_cors(start_example, start_backend):
+    proxy = start_example("cors.yaml", {"127.0.0.1:8000": start_backend().port})
+    origin = "https://pr-7.preview.example.com"
+    allowed = [proxy.get(target, {"Origin": origin})["Access-Control-Allow-Origin"] for target in ("/public", "/")]
+    assert allowed == ["*", origin]
+
+
+def test_cloudflare(start_example, start_backend, folder):
+    write(folder / "ranges", "127.0.0.1\n")
+    app = start_backend()
+    proxy = start_example("cloudflare.yaml", {'{address: ":443", tls: true}': '":80"', "127.0.0.1:8000": app.port,
+                                              "file:cloudflare.txt": f"file:{folder}/ranges"})
+    for source in ("127.0.0.1", "127.0.0.2"):
+        proxy.connect(source=source).get("/", {"CF-Connecting-IP": "203.0.113.9"})
+    assert [asked["X-Real-IP"] for asked in app.requests] == ["203.0.113.9", "127.0.0.2"]
+
+
+def test_large_uploads(start_example, start_backend, folder):
+    write(folder / "a.iso", "image")
+    app = start_backend(replies(response(b"", {"X-Accel-Redirect": "/protected/a.iso"})))
+    proxy = start_example("large-uploads.yaml", {"127.0.0.1:8000": app.port, "/srv/app/uploads": folder})
+    assert proxy.ask("POST", "/upload", {}, bytes(11 << 20)).body == b"image"
+    assert len(app.requests[0].body) == 11 << 20
+    assert proxy.ask("POST", "/other", {"Content-Length": 11 << 20}).status == 413

@@ -3,12 +3,13 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import Client, free_port, run
+from harness import Client, free_port, replies, request, response, run, wait_until
 from harness.certificates import Authority
+from harness.passwords import HASHES, login, write_users
 from harness.protocols import TLS_HTTP1
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
-PAGES = ["guide", "clients", "files", "http2", "operations", "routes", "tls"]
+PAGES = ["guide", "access", "clients", "files", "http2", "operations", "reroutes", "routes", "tls"]
 
 
 def examples(page):
@@ -55,6 +56,8 @@ def start_guide(new_daemon, start_backend, folder):
 def test_each_passes_the_check(example, folder):
     authority = Authority(folder)
     (folder / "down.html").write_text("down")
+    (folder / "cloudflare.txt").write_text("192.0.2.0/24\n")
+    write_users(folder / "users.htpasswd", ann=HASHES["bcrypt"])
     files = authority.issue("example.com").entry() | {"client_ca": authority.cert}
     text = re.sub(r"\b(cert|key|client_ca): [\w./-]+", lambda match: f"{match[1]}: {files[match[1]]}",
                   whole_config(example))
@@ -105,3 +108,55 @@ def test_the_complete_config_before_and_after_the_first_certificate(start_guide,
     assert proxy.ctl("reload").returncode == 0
     with TLS_HTTP1.connect(https, authority.cert) as client:
         assert [client.get(path).body for path in ("/static/site.css", "/metrics")] == [b"css", b"/metrics"]
+
+
+def test_a_password(start_guide, folder):
+    users = write_users(folder / "users", ann=HASHES["bcrypt"])
+    proxy = start_guide("Ask for a password", {"users.htpasswd": users})
+    assert [proxy.get("/admin").status, proxy.get("/admin", login("ann")).status, proxy.get("/").status] == [401, 200, 200]
+
+
+def test_single_sign_on(start_guide, start_backend):
+    service = start_backend(replies(response(b"login page", status=401)))
+    proxy = start_guide("Add single sign-on", {"127.0.0.1:9091": service.port})
+    assert (proxy.get("/").status, service.requests[0].target) == (401, "/api/authz/forward-auth")
+    service.script = replies(response())
+    assert proxy.get("/page").body == b"/page"
+
+
+def test_an_api_for_other_sites(start_guide):
+    proxy = start_guide("Let other sites call your API")
+    answers = [proxy.get("/api", {"Origin": "https://app.example.com", "X-API-Key": key}) for key in "a" * 50 + "b"]
+    assert {answer["Access-Control-Allow-Origin"] for answer in answers} == {"https://app.example.com"}
+    assert 429 in [answer.status for answer in answers] and answers[-1].status == 200
+
+
+def test_large_uploads(start_guide):
+    proxy = start_guide("Take large uploads")
+    asking = {"Content-Length": 4 << 30, "Expect": "100-continue"}
+    statuses = [proxy.connect_with(request("PUT", target, asking)).read_head().status for target in ("/upload", "/stream", "/")]
+    assert statuses == [100, 100, 413]
+
+
+def test_cloudflare(start_guide, folder):
+    (folder / "ranges").write_text("127.0.0.0/8\n")
+    proxy = start_guide("Run behind Cloudflare", {"cloudflare.txt": folder / "ranges"})
+    proxy.get("/", {"CF-Connecting-IP": "203.0.113.9"})
+    assert proxy.access_lines()[0].startswith("203.0.113.9 ")
+
+
+def test_a_canary(start_guide, start_backend):
+    proxy = start_guide("Try a release on a few users", {"127.0.0.1:8001": start_backend(replies(response(b"new"))).port})
+    assert proxy.get("/", {"X-Canary": "1"}).body == b"new"
+    client = proxy.connect()
+    assert 1 <= [client.get("/", {"Cookie": f"sessionid={n}"}).body for n in range(200)].count(b"new") <= 30
+
+
+def test_maintenance(start_guide, folder):
+    (folder / "maintenance.html").write_text("back soon")
+    proxy = start_guide("Close for maintenance", {"/srv/app/maintenance": folder / "closed"})
+    assert proxy.get("/").status == 200
+    (folder / "closed").touch()
+    wait_until(lambda: proxy.get("/").status == 503, "the site to close")
+    assert proxy.ask("POST", "/cart", {}, b"form").body == b"back soon"
+    assert proxy.get("/", {"Cookie": "bypass=choose-a-long-secret"}).status == 200

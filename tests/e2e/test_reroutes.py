@@ -103,7 +103,7 @@ def test_a_backend_reaches_only_internal_routes(start_daemon, app, site, target)
 def test_a_download_frees_the_slot_at_once(start_proxy, app, folder, body):
     (folder / "big").write_bytes(bytes(32 << 20))
     app.script = replies(response(None, {"X-Accel-Redirect": "/big", **body}))
-    proxy = start_proxy(app.address, backend={"slots": 1}, routes=[{"backend": "app"}, {"internal": True, "files": str(folder)}])
+    proxy = start_proxy(app, backend={"slots": 1}, routes=[{"backend": "app"}, {"internal": True, "files": str(folder)}])
     stalled = [proxy.connect(receive_buffer=4096) for _ in range(3)]
     for client in stalled:
         client.begin()
@@ -113,8 +113,8 @@ def test_a_download_frees_the_slot_at_once(start_proxy, app, folder, body):
 
 @LOOP_DISPATCH
 def test_a_streamed_upload_may_end_in_a_download(start_proxy, start_backend, site):
-    app = start_backend(accel("/about.html"), read_body=False)
-    proxy = start_proxy(app.address, routes=[{"backend": "app", "buffer_request": False}, {"internal": True, "files": site}])
+    app = start_backend(lambda peer, asked: (accel("/about.html")(peer, asked), peer.read_to_end()), read_body=False)
+    proxy = start_proxy(app, routes=[{"backend": "app", "buffer_request": False}, {"internal": True, "files": site}])
     client = proxy.connect_with(b"POST / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n" + chunked(b"x", end=False))
     assert client.read_response().body == b"about"
 

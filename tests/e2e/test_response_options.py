@@ -77,7 +77,7 @@ def test_bandwidth_is_never_exceeded(start_daemon, app, folder, target):
 @LOOP_DISPATCH
 def test_bandwidth_starts_after_some_bytes_and_does_not_hold_the_backend(start_proxy, app):
     app.script = replies(response(bytes(4 << 20)))
-    proxy = start_proxy(app.address, backend={"slots": 1}, route={"bandwidth": {"rate": 100, "after": "1MiB"}})
+    proxy = start_proxy(app, backend={"slots": 1}, route={"bandwidth": {"rate": 100, "after": "1MiB"}})
     client = proxy.connect()
     client.begin()
     assert client.read_head().status == 200 and len(client.read(1 << 20)) == 1 << 20

@@ -21,6 +21,7 @@ class AuthState {
   // A service that decides by the URL must be asked again for another URL.
   void forget_passed() { latest_ = nullptr; }
 
+  std::string_view user;                       // whose password has been checked
   const http::ResponseHead* answer = nullptr;  // of the latest forward auth that admitted the request
   // The fields of `copy_headers`. They replace the client's under any spelling, and an empty one only
   // removes.

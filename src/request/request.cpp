@@ -82,7 +82,7 @@ void Request::set_route(const Route& to) {
   route = &to;
   if (to.report) report = to.report;
   server_name = to.server_name;
-  outcome.is_logged = to.is_logged && (outcome.is_logged || reach == Reach::external);
+  outcome.is_logged = to.is_logged && (outcome.is_logged || target_changes_ == 0);
   if (explanation != nullptr) explanation->on_routed(*this);
 }
 
@@ -172,6 +172,7 @@ void Request::finish_head(http::ResponseHead& final_head) {
       for (const http::Field& field : *list) final_head.fields.add(field);
     }
   }
+  if (cors != nullptr) cors->edit(*this, final_head);
   if (config().extensions.get<KeptHeads>().sent) response_head = &final_head.copy_to(arena());
 }
 

@@ -106,7 +106,7 @@ class Request : Pinned {
   }
 
   // False for a subrequest, and after a reroute. `clients.per_ip` applies only while it is true.
-  bool is_root() const { return depth_ == 0 && reach == Reach::external; }
+  bool is_root() const { return depth_ == 0 && target_changes_ == 0; }
   bool is_subrequest() const { return is_subrequest_; }
   // Drops the config and the route, so that a long-lived response does not keep an old config alive.
   void release_config();
@@ -150,8 +150,10 @@ class Request : Pinned {
   http::RequestHead* upstream_head = nullptr;
   const http::Fault* fault_to_answer = nullptr;  // set while the error handlers run
 
-  const BackendHeadEditor* backend_head_editor = nullptr;  // of the current route
-  const Bandwidth* bandwidth = nullptr;                    // of the latest route that has one
+  const HeadEditor* backend_head_editor = nullptr;  // of the current route
+  // These two are of the latest route that has them.
+  const Bandwidth* bandwidth = nullptr;
+  const HeadEditor* cors = nullptr;
 
   // What reroutes leave for the final response.
   const http::Fields* download_fields = nullptr;  // from the backend's response that had X-Accel-Redirect

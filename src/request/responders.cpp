@@ -19,16 +19,18 @@ class RefusingResponder final : public ForwardingResponder {
 
 class ReroutingResponder final : public ForwardingResponder {
  public:
-  ReroutingResponder(Request& request, http::Stream& stream, const Route* route, const http::Target& target)
-      : ForwardingResponder(request, stream), route_(route), target_(target) {}
+  ReroutingResponder(Request& request, http::Stream& stream, const Route* route, const http::Target& target,
+                     Reach routes)
+      : ForwardingResponder(request, stream), route_(route), target_(target), routes_(routes) {}
 
   void start() override {
-    route_ != nullptr ? request().reroute(*route_) : request().reroute(target_, Reach::any);
+    route_ != nullptr ? request().reroute(*route_) : request().reroute(target_, routes_);
   }
 
  private:
   const Route* route_;
   http::Target target_;
+  Reach routes_;
 };
 
 class FixedResponse final : public ForwardingResponder {
@@ -54,11 +56,11 @@ http::ResponderPtr refuse(Request& request, http::Stream& stream, const http::Fa
 }
 
 http::ResponderPtr reroute(Request& request, http::Stream& stream, const Route& to) {
-  return http::ResponderPtr(new ReroutingResponder(request, stream, &to, {}));
+  return http::ResponderPtr(new ReroutingResponder(request, stream, &to, {}, {}));
 }
 
-http::ResponderPtr reroute(Request& request, http::Stream& stream, const http::Target& to) {
-  return http::ResponderPtr(new ReroutingResponder(request, stream, nullptr, to));
+http::ResponderPtr reroute(Request& request, http::Stream& stream, const http::Target& to, Reach routes) {
+  return http::ResponderPtr(new ReroutingResponder(request, stream, nullptr, to, routes));
 }
 
 http::ResponseHead& make_head(Request& request, uint16_t status) {

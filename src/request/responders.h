@@ -12,7 +12,7 @@ http::ResponderPtr refuse(Request& request, http::Stream& stream, const http::Fa
 
 // These reroute the request once they are started, as Request::reroute() does.
 http::ResponderPtr reroute(Request& request, http::Stream& stream, const Route& to);
-http::ResponderPtr reroute(Request& request, http::Stream& stream, const http::Target& to);
+http::ResponderPtr reroute(Request& request, http::Stream& stream, const http::Target& to, Reach routes);
 
 // An empty head in the request's arena, for respond().
 http::ResponseHead& make_head(Request& request, uint16_t status);

@@ -15,13 +15,13 @@ struct Bandwidth {
   ByteSize after;
 };
 
-// Changes the head of a backend's final response, before proxyd acts on it.
-class BackendHeadEditor {
+// Changes the head of a final response.
+class HeadEditor {
  public:
   virtual void edit(const Request& request, http::ResponseHead& head) const = 0;
 
  protected:
-  ~BackendHeadEditor() = default;
+  ~HeadEditor() = default;
 };
 
 }  // namespace proxyd::request

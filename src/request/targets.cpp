@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/encoding.h"
+#include "request/map.h"
 #include "request/request.h"
 
 namespace proxyd::request {
@@ -41,7 +42,28 @@ std::optional<http::Target> parse_if_normalized(std::string_view target, Arena& 
   return result && result->forwarded == target ? result : std::nullopt;
 }
 
+// Empty if the template has only slashes. A variable of the response, such as $status, is not the client's.
+std::optional<bool> starts_with_own_text(const Template& text, const Request& request) {
+  for (const Template::Part& part : text.parts) {
+    if (part.variable != nullptr)
+      return part.variable->stage == config::Stage::response &&
+             part.variable->content == Variable::Content::safe;
+    if (part.is_text() && part.text.find_first_not_of('/') != kNowhere) return true;
+    if (const auto in_map =
+            part.map ? starts_with_own_text(part.map->choose(request), request) : std::nullopt)
+      return in_map;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
+
+Reach reach_of(const Request& request, const Template& text, const http::Target& target) {
+  const Request::ScratchScope scratch(request);
+  const std::string_view path = request.target.path;
+  const bool is_extension = path != "/" && target.path.starts_with(path);
+  return is_extension || starts_with_own_text(text, request).value_or(true) ? Reach::any : Reach::external;
+}
 
 std::optional<http::Target> strip_prefix(const Request& request, std::string_view prefix) {
   return parse_if_normalized(without_prefix(request.target.forwarded, prefix, request.arena()),

@@ -96,7 +96,11 @@ Text get_remote_port(const Request& request, Text /*argument*/) {
              : "";
 }
 
+// Once any `auth` has admitted the request, a name that the client merely claims must not pass for the user.
 Text get_remote_user(const Request& request, Text /*argument*/) {
+  if (!request.auth.user.empty()) return request.auth.user;
+  if (request.auth.answer != nullptr)
+    return request.auth.answer->fields.joined("Remote-User", request.arena());
   const auto login = http::parse_basic_credentials(request.head.fields, request.arena());
   // A name with no password is an API key.
   return login && !login->password.empty() ? login->user : "";

@@ -84,10 +84,14 @@ def test_a_flood_of_guesses_holds_up_no_other_address(start_daemon, app, users):
 
 def test_an_address_has_a_bounded_line(start_daemon, app, users):
     proxy = start_daemon({"routes": [{"backend": app.address, "auth": {"basic": users}}]})
-    guessers = [proxy.connect() for _ in range(300)]
+    assert proxy.get("/", login("ann")).status == 200
+    guessers = [proxy.connect() for _ in range(400)]
+    # The right guess gets the same answer, or the remembered logins would be a free way to test guesses.
     for client in guessers:
-        client.send(request(fields=login("nobody")))
-    assert guessers[-1].read_response().status == 429
+        client.send(request(fields=login("ann", PASSWORD if client in guessers[-10:] else "guess")))
+    assert {client.read_response().status for client in guessers[-20:]} >= {429}
+    wait_until(lambda: len(proxy.access_lines()) > 100, "the refusals")
+    assert len(app.requests) < 5
 
 
 def test_a_crowd_with_one_new_login_is_checked_once(start_daemon, users):
@@ -114,6 +118,14 @@ def test_a_ticket_needs_the_password_of_its_own_queue(start_daemon, app, users, 
             wanted = 200 if queue in (name, "open") else 401
             assert [proxy.get(ticket + rest, fields).status for rest in ("", "/result")] == [wanted] * 2
             assert (proxy.ask("DELETE", ticket, fields).status == 401) == (wanted == 401)
+
+
+def test_an_open_route_does_not_open_the_tickets_of_a_protected_one(start_daemon, app, users):
+    proxy = start_daemon({"jobs": {"work": {"backend": app.address}}, "routes": [
+        {"path": "/hook", "job": "work"}, {"client": "127.0.0.2", "job": "work"}, {"job": "work", "auth": {"basic": users}}]})
+    ticket = f"/_jobs/{submit(proxy, fields=login('ann'))}"
+    assert [proxy.get(ticket).status, proxy.get(ticket, login("ann")).status] == [401, 200]
+    assert proxy.connect(source="127.0.0.2").get(ticket).status == 200
 
 
 @pytest.mark.parametrize("auth, content, cause", [

@@ -119,6 +119,16 @@ def test_a_reroute_is_judged_by_its_new_target(start_guarded, service, app):
     assert (app.requests[0]["Remote-User"], app.requests[0]["X-Groups"]) == ("ann", None)
 
 
+def test_no_route_passes_on_a_claimed_identity(start_guarded, app):
+    user = {"request_headers": {"set": {"X-User": "$remote_user"}}}
+    proxy = start_guarded({"path": "/open", "auth": "off", "backend": "app"}, {"backend": "app", "reroute_on": {302: "/open"}, **user})
+    for target in ("/open", "/refused"):
+        proxy.get(target, {"X-Groups": "admin", "X_Groups": "admin"})
+    proxy.get("/", SESSION | {"Authorization": "Basic YWRtaW46eA=="})
+    assert len(app.requests) == 3 and not any(value == "admin" for asked in app.requests for _, value in asked.fields)
+    assert app.requests[2]["X-User"] == "ann"
+
+
 def test_cookies_reach_the_client_with_an_error_too(start_guarded):
     answer = start_guarded({"backend": "app", "max_body": 1}).ask("POST", "/", SESSION, b"too long")
     assert (answer.status, answer["Set-Cookie"]) == (413, "renewed=1, seen=1")

@@ -53,12 +53,12 @@ def test_ten_reroutes_pass_and_a_loop_names_its_routes(start_daemon):
 def test_no_reroute_gets_past_the_targets_rules(start_daemon, app, folder):
     users = write_users(folder / "users", ann=HASHES["apr1"])
     rules = {"allow": {"allow": "10.0.0.0/8"}, "deny": {"deny": "loopback"}, "auth": {"auth": {"basic": users}}}
-    app.script = lambda peer, asked: accel(asked["X-To"])(peer, asked)
+    app.script = lambda peer, asked: accel("/in" + asked["X-To"])(peer, asked)
     proxy = start_daemon({"routes": [
-        *({"path": f"/{name}", "internal": True, "respond": {"body": "secret"}, **rule} for name, rule in rules.items()),
-        {"path": "/action", "reroute": "$http_x_to"}, {"path": "/accel", "backend": app.address},
-        {"path": "/status", "respond": 404, "reroute_on": {404: "$http_x_to"}},
-        {"path": "/files", "files": {"root": str(folder), "reroute": "$http_x_to"}},
+        *({"path": f"/in/{name}", "internal": True, "respond": {"body": "secret"}, **rule} for name, rule in rules.items()),
+        {"path": "/action", "reroute": "/in$http_x_to"}, {"path": "/accel", "backend": app.address},
+        {"path": "/status", "respond": 404, "reroute_on": {404: "/in$http_x_to"}},
+        {"path": "/files", "files": {"root": str(folder), "reroute": "/in$http_x_to"}},
         {"internal": True, "backend": app.address}]})
     for way in ("/action", "/accel", "/status", "/files"):
         statuses = [proxy.get(way, {"X-To": target}).status for target in ("/allow", "/deny", "/auth", "/DENY", "/Auth")]
@@ -146,6 +146,41 @@ def test_a_replaced_refusal_keeps_its_challenge_and_does_not_loop(start_daemon, 
     for target, body in (("/a", b"please"), ("/b", b"401")):
         answer = proxy.get(target)
         assert (answer.status, len(answer.all("WWW-Authenticate"))) == (401, 1) and answer.body.startswith(body)
+
+
+def test_a_client_cannot_reach_an_internal_path_through_a_wider_route(start_daemon, app, site):
+    proxy = start_daemon({"maps": {"page": {"from": "$arg_p", "values": {"a": "/private/a b.pdf"}}}, "routes": [
+        {"path_regex": "^/en(/.*)", "reroute": "$1"}, {"path": "/map", "reroute": "$page"},
+        {"path": "/ops/health", "backend": app.address},
+        {"path": "/www", "strip_prefix": True, "files": {"root": site, "try": ["$uri", "$uri.html"]}},
+        {"path": ["/private", "/www/secret.html"], "internal": True, "files": site},
+        {"path": "/ops", "internal": True, "backend": app.address}, {"backend": app.address}]})
+    hidden = ["/ops/x", "/OPS/x", "/ops;a/x", "/en/ops/x", "/www/secret.html", "/www/secret"]
+    assert [proxy.get(target).status for target in hidden] == [404] * len(hidden) and not app.requests
+    assert [proxy.get(target).body for target in ("/en/private/a%20b.pdf", "/map?p=a", "/ops/health", "/www/about")] == [
+        b"/private/a%20b.pdf", DIGITS, b"/ops/health", b"about"]
+
+
+def test_a_rerouting_expression_is_checked_for_other_spellings(start_daemon, app):
+    proxy = start_daemon({"routes": [{"path_regex": r"^/[^/]*\.css$", "reroute": "/x$uri"}, {"path": "/admin", "respond": 403},
+                                     {"path": "/x", "internal": True, "strip_prefix": True, "backend": app.address}]})
+    assert [proxy.get(target).status for target in ("/a.css", "/admin;.css")] == [200, 403]
+
+
+def test_a_page_whose_server_fails_is_asked_for_once(start_daemon, app):
+    app.script = replies(b"", close=True)
+    proxy = start_daemon({"backends": {"app": {"servers": app.address, "retries": 0}},
+                          "routes": [{"backend": "app", "reroute_on": {502: "/down.html"}}]})
+    assert proxy.get("/").status == 502 and [asked.target for asked in app.requests] == ["/", "/down.html"]
+
+
+def test_the_targets_rate_and_the_first_routes_cors_apply(start_daemon, app, site):
+    app.script = accel("/private/a b.pdf")
+    proxy = start_daemon({"clients": {"per_ip": {"exempt": []}}, "routes": [
+        {"path": "/private", "internal": True, "files": site, "rate": "1/h"}, {"backend": app.address, "cors": "*"}]})
+    answers = [proxy.get("/", {"X-Accel-Mapping": "/=/private/", "X_Sendfile_Type": "X-Accel-Redirect"}) for _ in range(2)]
+    assert [(each.status, each["Access-Control-Allow-Origin"]) for each in answers] == [(200, "*"), (429, "*")]
+    assert "X-Accel-Mapping" not in app.requests[0] and "X_Sendfile_Type" not in app.requests[0]
 
 
 def test_close_sends_nothing(start_daemon):

@@ -19,6 +19,15 @@ class Extensions {
     return nullptr;
   }
 
+  // The same, for a caller that may outlive this object.
+  template <class T>
+  std::shared_ptr<const T> share() const {
+    for (const auto& [type, object] : entries_) {
+      if (type == &type_tag<T>) return std::static_pointer_cast<const T>(object);
+    }
+    return nullptr;
+  }
+
   // An empty T if there is none.
   template <class T>
   const T& get() const {

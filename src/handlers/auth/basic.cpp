@@ -58,7 +58,10 @@ class PasswordWaiter final : public request::WaitingResponder<>, PasswordChecker
 
   void on_verdict(PasswordChecker::Verdict verdict) override {
     deadline_.cancel();
-    if (verdict == PasswordChecker::Verdict::accepted) return run_rest_of_chain();
+    if (verdict == PasswordChecker::Verdict::accepted) {
+      request().auth.user = login_.user;
+      return run_rest_of_chain();
+    }
     if (verdict == PasswordChecker::Verdict::overloaded) return outer().abort(kCheckerBusy);
     ask_for_login(request(), settings_);
     outer().abort(kWrongLogin);
@@ -124,8 +127,10 @@ http::ResponderPtr BasicHandler::handle(Request& request, http::Stream& stream, 
     ask_for_login(request, settings_);
     return refuse(request, stream, login ? kWrongLogin : kNoLogin);
   }
-  if (checker_of(request).remembers(*settings_.file, *login)) return next(request, stream);
-  return http::ResponderPtr(new PasswordWaiter(next, request, stream, settings_, *login));
+  if (!checker_of(request).admits_at_once(*settings_.file, *login, request.client_key()))
+    return http::ResponderPtr(new PasswordWaiter(next, request, stream, settings_, *login));
+  request.auth.user = login->user;
+  return next(request, stream);
 }
 
 http::ResponderPtr BasicHandler::explain(Request& request, http::Stream& stream, HandlerChain next,

@@ -7,6 +7,7 @@
 #include "handlers/backend/backend_handler.h"
 #include "handlers/backend/faults.h"
 #include "handlers/forwarding/forwarding_fields.h"
+#include "handlers/forwarding/module.h"
 #include "request/explanation.h"
 #include "request/responders.h"
 #include "request/subrequest.h"
@@ -142,6 +143,15 @@ Result<std::string> parse_copied_name(std::string_view name, std::string_view /*
   return std::string(name);
 }
 
+// Open routes still need the client's credentials, and proxyd has its own rules for the forwarding fields.
+void note_identity_fields(config::Binder& binder, const config::Node& /*node*/,
+                          const std::vector<std::string>& names) {
+  for (const std::string& name : names) {
+    std::set<std::string>& everywhere = binder.config().extensions.edit<forwarding::IdentityFields>().names;
+    if (http::identify(name) == FieldId::other) everywhere.insert(lowercase(name));
+  }
+}
+
 }  // namespace
 
 config::Type<Forward> forward_type() {
@@ -152,7 +162,9 @@ config::Type<Forward> forward_type() {
           {"path", &Forward::path, config::request_target(), "/",
            "The path to request from the service, with GET."},
           {"copy_headers", &Forward::copy_headers,
-           list_of(config::scalar<std::string>("a header's name", parse_copied_name)), "[]",
+           checked(list_of(config::scalar<std::string>("a header's name", parse_copied_name)),
+                   note_identity_fields),
+           "[]",
            "The headers of a 2xx answer to give the application. The client's own are removed, under any "
            "spelling."},
       },

@@ -30,7 +30,11 @@ class PasswordChecker : Pinned {
 
   explicit PasswordChecker(io::Loop& loop);
 
-  bool remembers(const PasswordFile& file, const http::BasicCredentials& login);
+  // Whether the login is right, and needs no check. While the client has a check running this is always
+  // false, or it could try any number of guesses against the cache for the price of one hash.
+  bool admits_at_once(const PasswordFile& file, const http::BasicCredentials& login, ClientKey client) {
+    return !lines_.contains(client) && remembers(file, login);
+  }
   // Returns false if the client's line is full. Otherwise the verdict follows, possibly from inside this
   // call.
   [[nodiscard]] bool check(Waiter& waiter, ClientKey client);
@@ -44,6 +48,7 @@ class PasswordChecker : Pinned {
     io::Task task;
   };
 
+  bool remembers(const PasswordFile& file, const http::BasicCredentials& login);
   void start_next(ClientKey client);
   bool submit(Waiter& waiter, Line& line, ClientKey client);
   void on_checked(const Check& check, ClientKey client);

@@ -47,7 +47,7 @@ void ResponseReader::send_head(http::ResponseHead& head) {
   request().backend.status = head.status;
   if (request().config().extensions.get<request::KeptHeads>().from_backend)
     request().backend_head = &head.copy_to(request().arena());
-  if (const request::BackendHeadEditor* editor = request().backend_head_editor) editor->edit(request(), head);
+  if (const request::HeadEditor* editor = request().backend_head_editor) editor->edit(request(), head);
   if (head.fields.find(http::FieldId::x_accel_redirect) != nullptr) return follow_accel_redirect(head);
   head.traits = traits_of(head);
   head.fields.remove(http::FieldId::x_accel_buffering);

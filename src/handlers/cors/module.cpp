@@ -2,7 +2,6 @@
 
 #include "config/route_types.h"
 #include "handlers/cors/policy.h"
-#include "request/filter.h"
 #include "request/responders.h"
 #include "request/routing/route_builder.h"
 
@@ -20,30 +19,18 @@ struct Settings {
   std::optional<Policy> policy;
 };
 
-class CorsFilter final : public request::Filter {
- public:
-  CorsFilter(Request& request, http::Stream& stream, const Policy& policy)
-      : Filter(request, stream), policy_(policy) {}
-
- private:
-  bool allows_splice() const override { return true; }
-
-  void send_head(http::ResponseHead& head) override {
-    if (!head.is_interim()) policy_.mark_response(request().head.fields, head.fields);
-    outer().send_head(head);
-  }
-
-  const Policy& policy_;
-};
-
-// A preflight carries no credentials, so it is answered before `auth`.
-class CorsHandler final : public request::Handler {
+// A preflight carries no credentials, so it is answered before `auth`. Other responses are marked as they
+// leave, so that a download or an error page from another route is marked too.
+class CorsHandler final : public request::Handler, request::HeadEditor {
  public:
   explicit CorsHandler(const Policy& policy) : policy_(policy) {}
 
   http::ResponderPtr handle(Request& request, http::Stream& stream, HandlerChain next) const override {
-    if (request.fault_to_answer != nullptr || !http::is_preflight(*request.routed_head))
-      return request::make_filter<CorsFilter>(request, stream, next, policy_);
+    if (request.fault_to_answer != nullptr || !http::is_preflight(*request.routed_head)) {
+      request.cors = this;
+      return next(request, stream);
+    }
+    request.cors = nullptr;
     if (!policy_.accepts(request.head.fields.joined("Origin")))
       return refuse(request, stream, kForeignOrigin);
     http::ResponseHead& head = make_head(request, 204);
@@ -52,6 +39,10 @@ class CorsHandler final : public request::Handler {
   }
 
  private:
+  void edit(const Request& request, http::ResponseHead& head) const override {
+    policy_.mark_response(request.head.fields, head.fields);
+  }
+
   const Policy& policy_;
 };
 

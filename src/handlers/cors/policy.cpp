@@ -85,10 +85,9 @@ void Policy::mark_response(const http::Fields& request, http::Fields& response) 
   const bool is_public = std::ranges::any_of(origins, &OriginRule::accepts_all);
   const std::string_view origin = is_public ? "*" : request.joined("Origin");
   const bool is_accepted = accepts(origin);
-  response.remove_if([&](const http::Field& field) {
-    return starts_with_ignoring_case(field.name, "Access-Control-") &&
-           (!is_accepted || expose || !equals_ignoring_case(field.name, kExposeHeaders));
-  });
+  response.remove("Access-Control-Allow-Origin");
+  response.remove("Access-Control-Allow-Credentials");
+  if (!is_accepted || expose) response.remove(kExposeHeaders);
   if (!is_public) add_to_vary(response, "Origin");
   if (!is_accepted) return;
   response.add("Access-Control-Allow-Origin", origin);

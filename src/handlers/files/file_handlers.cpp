@@ -40,7 +40,8 @@ class TryFilesFilter final : public request::SubrequestFilter {
   void decline() {
     if (backend_route_ != nullptr) return request().reroute(*backend_route_);
     const std::optional<http::Target> target = replace_target(request(), *settings_.reroute);
-    target ? request().reroute(*target, request::Reach::any) : outer().abort(request::kAmbiguousPath);
+    target ? request().reroute(*target, reach_of(request(), *settings_.reroute, *target))
+           : outer().abort(request::kAmbiguousPath);
   }
 
   const request::Route* backend_route_;
@@ -85,15 +86,20 @@ http::ResponderPtr FileHandler::handle(request::Request& request, http::Stream& 
 void FileHandler::add_tries(request::Request& request, FileRequest& wanted) const {
   Arena& arena = request.arena();
   const std::string_view prefix = route_.traits.strips_prefix ? route_.path.literal() : "";
+  const auto url_of = [&](std::string_view path) {
+    return arena.join({prefix, path.substr(prefix.ends_with('/') ? 1 : 0)});
+  };
   const auto is_refused = [&](std::string_view path) {
-    const std::string_view url = arena.join({prefix, path.substr(prefix.ends_with('/') ? 1 : 0)});
-    return guards_.is_refused(request, route_, url);
+    return guards_.is_refused(request, route_, url_of(path));
   };
   for (const request::Template& text : site_->settings.tries) {
     const http::Target routed = std::exchange(request.target, request.rewritten_target);
     const std::string_view path = merge_slashes(text.expand(request, request::Template::Use::raw), arena);
     request.target = routed;
-    if (path != wanted.path && is_refused(path)) continue;
+    const bool is_fixed = std::ranges::all_of(text.parts, &request::Template::Part::is_text);
+    if (path != wanted.path &&
+        (is_refused(path) || (!is_fixed && guards_.is_hidden(request, route_, url_of(path)))))
+      continue;
     wanted.tries.push_back(path);
     for (const std::string& index : site_->settings.index) {
       if (is_refused(arena.join({path, path.ends_with('/') ? "" : "/", index})))

@@ -109,6 +109,7 @@ void describe_action(const config::Config& /*config*/, const config::Route& rout
     traits.highest_capture = std::max(traits.highest_capture, path.highest_capture());
   if (files->reroute)
     traits.highest_capture = std::max(traits.highest_capture, files->reroute->highest_capture());
+  traits.reroutes = traits.reroutes || files->reroute;
   traits.uses_target = traits.serves_files = true;
   traits.destination += "files;";
 }

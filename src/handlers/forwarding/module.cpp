@@ -13,22 +13,52 @@ namespace {
 using request::HandlerChain;
 using request::Request;
 
-void remove_claimed_identity(const http::Fields& identity, http::Fields& fields) {
-  fields.remove_if([&identity](const http::Field& field) {
-    return std::ranges::any_of(
-        identity, [&field](const http::Field& own) { return http::names_look_alike(own.name, field.name); });
-  });
+bool is_identity(std::string_view name, const IdentityFields& everywhere, const Request& request) {
+  const auto is_same = [name](std::string_view other) { return http::names_look_alike(name, other); };
+  return std::ranges::any_of(everywhere.names, is_same) ||
+         (request.auth.identity != nullptr &&
+          std::ranges::any_of(*request.auth.identity, is_same, &http::Field::name));
+}
+
+void remove_claimed_identity(const IdentityFields& everywhere, const Request& request, http::Fields& fields) {
+  fields.remove_if([&](const http::Field& field) { return is_identity(field.name, everywhere, request); });
 }
 
 // Some servers merge trailers into the head.
 class IdentityTrailersFilter final : public request::TrailerFilter {
  public:
-  IdentityTrailersFilter(Request& request, http::Stream& stream) : TrailerFilter(request, stream) {}
+  IdentityTrailersFilter(Request& request, http::Stream& stream,
+                         std::shared_ptr<const IdentityFields> everywhere)
+      : TrailerFilter(request, stream), everywhere_(std::move(everywhere)) {}
 
  private:
   void remove_unwanted(http::Fields& trailers) const override {
-    remove_claimed_identity(*request().auth.identity, trailers);
+    remove_claimed_identity(*everywhere_, request(), trailers);
   }
+
+  std::shared_ptr<const IdentityFields> everywhere_;  // a long-lived response may outlast the config
+};
+
+// Replaces what the client claims about itself with what `auth` has found.
+class IdentityHandler final : public request::Handler {
+ public:
+  explicit IdentityHandler(std::shared_ptr<const IdentityFields> everywhere)
+      : everywhere_(std::move(everywhere)) {}
+
+  http::ResponderPtr handle(Request& request, http::Stream& stream, HandlerChain next) const override {
+    http::RequestHead& head = *request.upstream_head;
+    remove_claimed_identity(*everywhere_, request, head.fields);
+    for (const http::Field& field :
+         request.auth.identity != nullptr ? *request.auth.identity : http::no_fields()) {
+      if (!field.value.empty()) head.fields.add(field);
+    }
+    return head.framing.has_body
+               ? request::make_filter<IdentityTrailersFilter>(request, stream, next, everywhere_)
+               : next(request, stream);
+  }
+
+ private:
+  std::shared_ptr<const IdentityFields> everywhere_;
 };
 
 class ForwardingHandler final : public request::Handler {
@@ -40,18 +70,15 @@ class ForwardingHandler final : public request::Handler {
     if (!decrement_max_forwards(head)) return respond(request, stream, 200, {}, {});
     head.target = request.rewritten_target.forwarded;
     request.upstream_head = &head;
-    if (request.auth.identity == nullptr) return next(request, stream);
-    remove_claimed_identity(*request.auth.identity, head.fields);
-    for (const http::Field& field : *request.auth.identity) {
-      if (!field.value.empty()) head.fields.add(field);
-    }
-    return head.framing.has_body ? request::make_filter<IdentityTrailersFilter>(request, stream, next)
-                                 : next(request, stream);
+    return next(request, stream);
   }
 };
 
 void install(routing::RouteBuilder& route) {
-  if (route.traits().reaches_application) route.add<ForwardingHandler>(routing::Phase::forwarding);
+  if (!route.traits().reaches_application) return;
+  route.add<ForwardingHandler>(routing::Phase::forwarding);
+  if (std::shared_ptr<const IdentityFields> fields = route.config().extensions.share<IdentityFields>())
+    route.add<IdentityHandler>(routing::Phase::forwarding, std::move(fields));
 }
 
 }  // namespace

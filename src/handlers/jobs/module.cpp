@@ -1,6 +1,7 @@
 #include "handlers/jobs/module.h"
 
 #include <algorithm>
+#include <map>
 
 #include "config/route_types.h"
 #include "config/schema.h"
@@ -48,6 +49,29 @@ void check_route(config::Binder& binder, const config::Node& node, const config:
   if (settings.async == Async::always && buffer_request != nullptr &&
       !route.get<buffering::Settings>().buffer_request)
     binder.warn(buffer_request->at, "a job is always buffered");
+}
+
+// A job does not record the route that took it, so its ticket can have only one `auth`.
+void check_ticket_auth(config::Binder& binder, const config::Node& root) {
+  const config::Config& config = binder.config();
+  const auto auth_of = [](const config::Route& route) { return route.get<routing::RouteTraits>().auth; };
+  if (config.jobs.empty() || std::ranges::none_of(config.routes, auth_of)) return;
+  const std::vector<const config::Node*> nodes = items_of(*root.find("routes"));
+  std::map<size_t, request::AuthState::Check> by_queue;
+  for (size_t index = 0; index < config.routes.size(); ++index) {
+    const config::Route& route = config.routes[index];
+    const std::optional<size_t> queue = route.get<RouteSettings>().queue;
+    if (!queue || *queue >= config.jobs.size() || !config.jobs[*queue].status_path) continue;
+    if (auth_of(route) == nullptr && route.get<routing::Match>().is_internal)
+      binder.warn(nodes[index]->at,
+                  "tickets do not get the `auth` of a route that reroutes here: give this route its own");
+    if (auth_of(route) != nullptr &&
+        by_queue.emplace(*queue, auth_of(route)).first->second != auth_of(route) &&
+        route.get<routing::Match>().hosts.empty())
+      binder.warn(nodes[index]->at,
+                  "this queue's tickets have the `auth` of its first route: put one `auth` in "
+                  "`route_defaults`, or use two queues");
+  }
 }
 
 // Generates a ticket route for each route with a `job`, with the same listener, scheme, hosts and options. A
@@ -107,6 +131,7 @@ const routing::Module kModule{.action_keys = action_keys,
                               .option_keys = option_keys,
                               .describe = describe_action,
                               .check_route = check_route,
+                              .finish_config = check_ticket_auth,
                               .reserved_routes = ticket_routes,
                               .install = install};
 

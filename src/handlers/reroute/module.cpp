@@ -27,7 +27,7 @@ class RerouteHandler final : public request::Handler {
 
   http::ResponderPtr handle(Request& request, http::Stream& stream, HandlerChain /*next*/) const override {
     const std::optional<http::Target> target = replace_target(request, to_);
-    return target ? request::reroute(request, stream, *target)
+    return target ? request::reroute(request, stream, *target, reach_of(request, to_, *target))
                   : refuse(request, stream, request::kAmbiguousPath);
   }
 
@@ -79,14 +79,16 @@ std::vector<Key> action_keys() {
 }
 
 void describe(const Config& /*config*/, const Route& route, routing::RouteTraits& traits) {
-  if (const auto& to = route.get<Settings>().to)
-    traits.highest_capture = std::max(traits.highest_capture, to->highest_capture());
+  const auto& to = route.get<Settings>().to;
+  if (!to) return;
+  traits.reroutes = true;
+  traits.highest_capture = std::max(traits.highest_capture, to->highest_capture());
 }
 
 void check_route(Binder& binder, const Node& node, const Route& route) {
   if (!route.get<Settings>().to) return;
   for (const std::string_view key :
-       routing::keys_in(node, {"response_headers", "compress", "cors", "max_body", "buffer_request"})) {
+       routing::keys_in(node, {"response_headers", "compress", "max_body", "buffer_request"})) {
     binder.warn(
         node.find(key)->at,
         concat(quote(key), " does not follow a `reroute`: give it to the route that takes the new path"));

@@ -38,17 +38,25 @@ class RerouteOnStatusFilter final : public request::Filter {
 
   void send_head(http::ResponseHead& head) override {
     const auto page = pages_.by_status.find(head.status);
-    // A client that the page's own route refuses too gets that refusal, and not a loop.
-    const bool is_refused_page = request().is_error_page && (head.status == 401 || head.status == 403);
-    if (page == pages_.by_status.end() || !request().may_reroute || is_refused_page)
+    if (page == pages_.by_status.end() || !request().may_reroute || has_page_failed(head.status))
       return outer().send_head(head);
     request().outcome.status = head.status;
     const std::optional<http::Target> target = replace_target(request(), page->second.to);
     if (!target) return outer().send_head(head);
-    show_page(head, *target, static_cast<uint16_t>(page->second.status.value_or(head.status)));
+    show_page(head, *target, reach_of(request(), page->second.to, *target),
+              static_cast<uint16_t>(page->second.status.value_or(head.status)));
   }
 
-  void show_page(const http::ResponseHead& replaced, const http::Target& target, uint16_t status) {
+  // Asking again would not help a client that the page's own route refuses, and would multiply a server's
+  // timeout.
+  bool has_page_failed(uint16_t status) const {
+    const std::optional<http::Fault>& fault = request().outcome.fault;
+    return request().is_error_page &&
+           (status == 401 || status == 403 || (fault && !fault->is_clients() && fault->status() == status));
+  }
+
+  void show_page(const http::ResponseHead& replaced, const http::Target& target, request::Reach reach,
+                 uint16_t status) {
     Request& asked = request();
     for (const http::Field& field : replaced.fields) {
       const auto is_named = [&field](std::string_view name) {
@@ -65,7 +73,7 @@ class RerouteOnStatusFilter final : public request::Filter {
     asked.kept_status = status;
     asked.is_error_page = true;
     asked.download_fields = nullptr;
-    asked.reroute(target, request::Reach::any);
+    asked.reroute(target, reach);
   }
 
   const Pages& pages_;

@@ -15,7 +15,7 @@ struct ResponseSettings {
 
 // `rewrite_location` is on by default, so this has the backend handler call it rather than add a filter to
 // every request. That way it also sees the cookies that come with an X-Accel-Redirect.
-class ResponseRewriter final : public request::Handler, request::BackendHeadEditor {
+class ResponseRewriter final : public request::Handler, request::HeadEditor {
  public:
   ResponseRewriter(const ResponseSettings& settings, std::string_view stripped_prefix)
       : settings_(settings), stripped_prefix_(stripped_prefix) {}

@@ -40,6 +40,7 @@ constexpr auto kKnown = std::to_array<KnownField>({
     {"user-agent", FieldId::user_agent},
     {"via", FieldId::via},
     {"x-accel-buffering", FieldId::x_accel_buffering},
+    {"x-accel-mapping", FieldId::server_variable},
     {"x-accel-redirect", FieldId::x_accel_redirect},
     {"x-forwarded-for", FieldId::x_forwarded_for},
     {"x-forwarded-host", FieldId::x_forwarded_host},
@@ -49,6 +50,7 @@ constexpr auto kKnown = std::to_array<KnownField>({
     {"x-request-id", FieldId::x_request_id},
     {"x-rewrite-url", FieldId::server_variable},
     {"x-script-name", FieldId::server_variable},
+    {"x-sendfile-type", FieldId::server_variable},
 });
 constexpr KnownField kForwardedPrefix{"x-forwarded-", FieldId::x_forwarded_other};
 

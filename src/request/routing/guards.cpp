@@ -30,7 +30,8 @@ bool have_same_destination(const RouteTraits& a, const RouteTraits& b) {
 // safe, but a regex may not be: \.css$ matches /admin;.css. A regex that contains a semicolon is assumed to
 // allow for path parameters.
 bool is_spelling_sensitive(const RouteEntry* matched) {
-  return matched != nullptr && matched->path.is_regex() && matched->traits.reaches_application &&
+  return matched != nullptr && matched->path.is_regex() &&
+         (matched->traits.reaches_application || matched->traits.reroutes) &&
          matched->path.text.find(';') == std::string_view::npos;
 }
 
@@ -170,6 +171,13 @@ bool Guards::is_refused(const Request& request, const RouteEntry& matched, std::
   if (reached == nullptr || reached >= &matched) return false;
   return reached->traits.fixed_status == 404 ? !reached->traits.admits(request.client.address)
                                              : stops(*reached, request, &matched);
+}
+
+bool Guards::is_hidden(const Request& request, const RouteEntry& matched, std::string_view path) const {
+  if (const RouteEntry* internal = internal_paths_.find(request, matched, path))
+    return !internal->path.is_regex();
+  const RouteEntry* reached = first_ != nullptr ? router_.find(request, path) : nullptr;
+  return reached != nullptr && reached < &matched && refuses_all(*reached) && !reached->path.is_regex();
 }
 
 // Applies the guard's matchers as a server that ignores letter case and a trailing slash would.

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "config/caseless_pattern.h"
+#include "request/routing/internal_paths.h"
 #include "request/routing/router.h"
 
 namespace proxyd::routing {
@@ -36,6 +37,11 @@ class Guards {
                                                 const std::vector<std::string>& index_files) const;
   // The same test, for any path that `matched` would serve in place of the request's.
   bool is_refused(const request::Request& request, const RouteEntry& matched, std::string_view path) const;
+  // Whether a route hides that path by name, with a 404 or as `internal`. An expression does not count, since
+  // hiding every .html is how a site keeps its URLs free of that extension.
+  bool is_hidden(const request::Request& request, const RouteEntry& matched, std::string_view path) const;
+
+  const InternalPaths& internal_paths() const { return internal_paths_; }
 
  private:
   // What a guard matches among paths from http::fold_case().
@@ -62,6 +68,7 @@ class Guards {
 
   std::span<const RouteEntry> routes_;
   const Router& router_;
+  InternalPaths internal_paths_{routes_};
   RouteIndex index_;
   std::vector<Scope> scopes_;  // by the index of the route
   const RouteEntry* first_ = nullptr;

@@ -62,10 +62,7 @@ RouteTable::RouteTable(const config::Config& config, Modules modules)
 
 void RouteTable::compile(RouteEntry& entry) {
   RouteBuilder(*this, entry, entry.route).build(modules_, Phase::action);
-  if (entry.traits.is_generated) return;
-  if (entry.match.is_internal && entry.traits.serves_files && !entry.path.matches_all())
-    internal_files_.add(entry);
-  if (entry.traits.auth == nullptr) return;
+  if (entry.traits.is_generated || entry.traits.auth == nullptr) return;
   entry.auth_route = std::make_unique<request::Route>();
   RouteBuilder(*this, entry, *entry.auth_route).build(modules_, Phase::auth);
   entry.auth_route->handlers.push_back(std::make_unique<ResumingHandler>());
@@ -97,7 +94,7 @@ const request::Route& RouteTable::find(request::Request& request) const {
     guard = guards_.find_refusal_under(*matched, request);
   } else {
     matched = router_.find(request, path);
-    if (matched != nullptr && would_expose_internal_files(request, *matched)) matched = nullptr;
+    if (matched != nullptr && guards_.internal_paths().would_expose(request, *matched)) matched = nullptr;
     guard = guards_.find_refusal(request, matched);
   }
   if (guard != nullptr) {
@@ -108,16 +105,6 @@ const request::Route& RouteTable::find(request::Request& request) const {
     return request.reach == request::Reach::internal ? not_internal_.route : unmatched();
   matched->matchers.capture(request, path);
   return matched->route;
-}
-
-// A client's request passes an `internal` route by. A later route with the same root must not then serve it.
-bool RouteTable::would_expose_internal_files(const request::Request& request,
-                                             const RouteEntry& matched) const {
-  if (!matched.traits.serves_files || request.reach != request::Reach::external || internal_files_.empty())
-    return false;
-  return internal_files_.find_first(request.host, &matched, [&request](const RouteEntry& internal) {
-    return internal.matchers.matches_url(request, request.target.path);
-  }) != nullptr;
 }
 
 config::Route& RouteTable::keep_generated(config::Route settings) {

@@ -38,7 +38,6 @@ class RouteTable final : Pinned, public request::RouteFinder {
   std::vector<RouteEntry> make_reserved_entries();
   const request::Route& add_internal_route(config::Route settings, const PathRule& path);
   void compile(RouteEntry& entry);
-  bool would_expose_internal_files(const request::Request& request, const RouteEntry& matched) const;
   void compile_refusal(RouteEntry& entry, const http::Fault& fault);
 
   const config::Config& config_;
@@ -50,7 +49,6 @@ class RouteTable final : Pinned, public request::RouteFinder {
   RouteEntry unmatched_{config_.route_defaults};
   RouteEntry ambiguous_{config_.route_defaults};
   RouteEntry not_internal_{config_.route_defaults};
-  RouteIndex internal_files_;  // the `internal` routes that serve files under a path
   Router reserved_router_{reserved_};
   Router router_{routes_};
   Guards guards_{routes_, router_};

@@ -15,6 +15,7 @@ struct RouteTraits {
   bool reaches_application = false;  // a backend gets the request, at once or as a job
   bool calls_backend = false;        // a backend may get the request while the client waits
   bool serves_files = false;
+  bool reroutes = false;  // its action may hand the request to any other route
   bool answers_preflights = false;
   bool strips_prefix = false;
   bool rewrites_target = false;

@@ -48,11 +48,8 @@ std::string WatchedFiles::refresh() const {
 }
 
 FilePoller::FilePoller(io::Loop& loop, io::ThreadPool& disk, const config::Config& config)
-    : loop_(loop), disk_(disk) {
-  const WatchedFiles* files = config.extensions.find<WatchedFiles>();
-  if (files == nullptr) return;
-  files_ = std::make_shared<const WatchedFiles>(*files);
-  loop_.arm(timer_, kPollInterval);
+    : loop_(loop), disk_(disk), files_(config.extensions.share<WatchedFiles>()) {
+  if (files_) loop_.arm(timer_, kPollInterval);
 }
 
 void FilePoller::poll() {

@@ -63,9 +63,14 @@ http::ResponderPtr TicketLocator::handle(request::Request& request, http::Stream
   if (std::ranges::all_of(
           routes, [this](const RouteEntry* other) { return other->traits.auth == route_.traits.auth; }))
     return next(request, stream);
-  // Whoever may submit to a queue without `auth` may read its tickets without it.
-  std::ranges::stable_partition(routes,
-                                [](const RouteEntry* other) { return other->traits.auth == nullptr; });
+  // If a queue has several routes, an open one decides only if it admitted this client by address.
+  std::ranges::stable_sort(routes, {}, [](const RouteEntry* other) {
+    if (other->traits.auth != nullptr) return 1;
+    return other->match.client ||
+                   (other->traits.address_rules != nullptr && other->traits.address_rules->allow)
+               ? 0
+               : 2;
+  });
   const std::string_view rest = request.target.path.substr(route_.path.text.size());
   return http::ResponderPtr(
       new LocatingFilter(request, stream, std::move(routes), rest.substr(0, rest.find('/', 1))));

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "config/address.h"
+#include "config/address_list.h"
 #include "config/file.h"
 #include "config/load.h"
 #include "config/pattern.h"
@@ -74,13 +75,30 @@ void check_template(std::string_view text) {
 }
 
 void check_address_set(std::string_view text) {
-  os::AddressSet set;
-  PROXYD_CHECK(set.add(text) != set.empty());
+  os::AddressSet::Builder builder;
+  const bool is_valid = builder.add(text);
+  const os::AddressSet set = std::move(builder).build();
+  PROXYD_CHECK(is_valid != set.empty());
   const std::optional<os::IpAddress> first = os::IpAddress::parse(text.substr(0, text.find('/')));
   if (!first || first->is_unix()) return;
   PROXYD_CHECK(os::IpAddress::parse(first->to_string()) == first);
   // An IPv6 range holds no IPv4 address, even in its mapped form.
   if (!set.empty() && first->is_v4() != contains(text, ":")) PROXYD_CHECK(set.contains(*first));
+}
+
+// A file holds exactly what its lines hold, each by itself.
+void check_address_file(std::string_view bytes) {
+  const Result<os::AddressSet> whole = parse_address_file(bytes);
+  if (!whole) return check_error(whole.error());
+  const std::string text = decode_text(bytes);
+  os::AddressSet lines;
+  for (std::string_view rest = text; !rest.empty();) {
+    const std::string_view line = trim(take_until(rest, '\n'));
+    os::AddressSet::Builder builder;
+    builder.add(line.substr(0, line.find_first_of("#; \t")));
+    lines = os::AddressSet::join(std::move(lines), std::move(builder).build());
+  }
+  PROXYD_CHECK(whole->covers(lines) && lines.covers(*whole));
 }
 
 void check_values(std::string_view text) {
@@ -131,6 +149,7 @@ void check_config(std::string_view text) {
 void check_input(std::string_view bytes) {
   // So that ${env:NAME} means the same wherever an input is replayed.
   clearenv();
+  check_address_file(bytes);
   if (!contains(bytes, "\n")) return check_values(bytes);
   check_config(bytes);
   if (const Result<Config> config = from_wire(schema(), bytes); !config) check_error(config.error());

@@ -80,7 +80,9 @@ void check_forwarding(const Request& sent, bool is_trusted) {
   config::Clients clients{.trusted_fields = {"X-Forwarded-For", "X-Forwarded-Proto", "X-Forwarded-Host",
                                              "X-Request-Id", "X-Forwarded-Port"}};
   os::AddressSet& trusted = clients.trusted_proxies;
-  if (is_trusted) trusted.add("private");
+  os::AddressSet::Builder proxies;
+  if (is_trusted) proxies.add("private");
+  trusted = std::move(proxies).build();
   const request::Client client = request::identify_client(head, peer, false, clients);
   if (!is_trusted) PROXYD_CHECK(client.address == peer && client.scheme == "http" && client.authority == "a");
   std::string_view chain = client.forwarded_for;

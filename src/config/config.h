@@ -14,7 +14,7 @@
 #include "config/template_reference.h"
 #include "config/tls.h"
 #include "core/base/units.h"
-#include "core/os/ip_address.h"
+#include "core/os/address_set.h"
 
 // The settings as the daemon uses them. Defaults, bounds and help are in the schema, which fills in every
 // member.
@@ -38,7 +38,7 @@ struct Address {
 
 enum class Io : uint8_t { automatic, io_uring, epoll };
 enum class Dispatch : uint8_t { loop, threads };
-enum class Balance : uint8_t { least_busy, round_robin, ip_hash };
+enum class Balance : uint8_t { least_busy, round_robin, ip_hash, hash };
 enum class QueueOrder : uint8_t { adaptive, fifo };
 
 struct Recycle {
@@ -97,7 +97,8 @@ struct Clients {
   ByteSize max_header;
   ByteSize max_body;
   os::AddressSet trusted_proxies;
-  std::vector<std::string> trusted_fields;  // the forwarding headers accepted from trusted proxies
+  std::vector<std::string> trusted_fields;    // the forwarding headers accepted from trusted proxies
+  std::optional<std::string> real_ip_header;  // none: X-Forwarded-For, if `trusted_fields` lists it
   PerIp per_ip;
 
   // A load balancer keeps idle connections for up to 600 s, and may fail a request if proxyd closes the
@@ -138,14 +139,19 @@ struct Eject {
 
 struct Server {
   Address address;
-  uint32_t weight = 0;
+  uint32_t weight = 0;  // 0: it gets no new requests
   bool backup = false;
+};
+
+struct Balancing {
+  Balance method{};
+  TemplatePtr hash_key;  // null unless the method is `hash`
 };
 
 struct Backend {
   std::string name;  // the address, for a backend that a route gives by address
   std::vector<Server> servers;
-  Balance balance{};
+  Balancing balance;
   uint32_t slots = 0;  // for each server; kUnlimited when off
   Queue queue;
   Dispatch dispatch{};
@@ -155,6 +161,7 @@ struct Backend {
   Duration stream_timeout{};
   Duration keepalive{};  // zero when off
   uint32_t retries = 0;
+  std::vector<StatusRange> retry_on;
   std::optional<Health> health;
   Eject eject;
   BackendTls tls;

@@ -105,6 +105,11 @@ void check_servers(Binder& binder, const Node& node, const std::vector<Server>& 
   if (servers.empty()) binder.mistake(node.at, "at least one server is needed, such as 127.0.0.1:8000");
   if (servers.size() > kMostServers)
     binder.mistake(node.at, concat("a backend may have ", kMostServers, " servers at most"));
+  const auto is_weightless = [](const Server& server) {
+    return server.weight == 0 && server.address != Address{};
+  };
+  if (!servers.empty() && std::ranges::all_of(servers, is_weightless))
+    binder.warn(node.at, "every server has a weight of 0, so every request gets 503");
   const std::vector<const Node*> items = items_of(node);
   std::unordered_set<std::string> seen;
   for (size_t i = 0; i < servers.size(); ++i) {
@@ -113,6 +118,11 @@ void check_servers(Binder& binder, const Node& node, const std::vector<Server>& 
     binder.mistake(position_in(*items[i], "address"),
                    concat(quote(address), " is a duplicate: use `weight` to give it more"));
   }
+}
+
+void check_retry_on(Binder& binder, const Node& node, const Backend& backend) {
+  if (!backend.retry_on.empty() && backend.retries == 0)
+    binder.warn(position_in(node, "retry_on"), "`retry_on` has no effect, because `retries` is 0");
 }
 
 void check_backends(Binder& binder, const Node& node, const std::vector<Backend>& backends) {

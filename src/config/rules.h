@@ -10,6 +10,7 @@ void check_user(Binder& binder, const Node& node, const std::string& name);
 void check_pool(Binder& binder, const Node& node, const ThreadPool& pool);
 void check_listeners(Binder& binder, const Node& node, const std::vector<Listener>& listeners);
 void check_servers(Binder& binder, const Node& node, const std::vector<Server>& servers);
+void check_retry_on(Binder& binder, const Node& node, const Backend& backend);
 // Also registers the backends' names for backend_reference().
 void check_backends(Binder& binder, const Node& node, const std::vector<Backend>& backends);
 

@@ -5,6 +5,7 @@
 // Types are in types.h, and checks that span several values in rules.h.
 #include "config/schema.h"
 
+#include "config/balancing.h"
 #include "config/rules.h"
 #include "config/tls_rules.h"
 #include "config/trusted_fields.h"
@@ -103,7 +104,7 @@ Type<PerIp> per_ip() {
 }
 
 Type<Clients> clients() {
-  return section<Clients>({
+  const Type<Clients> type = section<Clients>({
       {"header_timeout", &Clients::header_timeout, timeout(), "10s",
        "The time a client has to send the request line and all headers. Sending them slowly does not extend "
        "it."},
@@ -127,10 +128,15 @@ Type<Clients> clients() {
        "[X-Forwarded-For, X-Forwarded-Proto, X-Request-Id]",
        "The forwarding headers that your trusted proxies set themselves. `Forwarded`, `Client-IP`, "
        "`Remote-User` and any other `X-Forwarded-*` header are dropped unless you list them."},
+      {"real_ip_header", &Clients::real_ip_header, optional(real_ip_header()),
+       Default::unset("`X-Forwarded-For`, if `trusted_fields` lists it"),
+       "The header in which trusted proxies give the client's address, such as `CF-Connecting-IP` or "
+       "`X-Real-IP`. It need not be in `trusted_fields`."},
       {"per_ip", &Clients::per_ip, per_ip(), "{}",
        "Limits for each client address, counted exactly across all workers. An IPv6 /64 counts as one "
        "address. A client that passes a limit gets 429."},
   });
+  return checked(type, check_real_ip_header);
 }
 
 Type<Server> server() {
@@ -139,8 +145,9 @@ Type<Server> server() {
           {"address", &Server::address, server_address(), Default::required(),
            "The server's address. A host name stands for [all of its "
            "addresses](backends.md#names), and is resolved again when its TTL runs out."},
-          {"weight", &Server::weight, number({.min = 1, .max = 1000}), "1",
-           "The server's share of requests, relative to the weights of the other servers."},
+          {"weight", &Server::weight, number({.max = 1000}), "1",
+           "The server's share of requests, relative to the weights of the other servers. With 0, it gets no "
+           "new requests."},
           {"backup", &Server::backup, boolean(), "false",
            "Use this server only when no other server is in service."},
       },
@@ -204,8 +211,9 @@ Type<Backend> backend() {
       {
           {"servers", &Backend::servers, checked(list_of(server()), check_servers), Default::required(),
            "The servers that share this backend's requests."},
-          {"balance", &Backend::balance, one_of<Balance>({"least_busy", "round_robin", "ip_hash"}),
-           "least_busy", "How proxyd chooses a server for each request."},
+          {"balance", &Backend::balance, balancing(), "least_busy",
+           "How proxyd chooses a server for each request. With `{hash: KEY}`, requests with the same key go "
+           "to the same server."},
           {"slots", &Backend::slots, number({.min = 1, .max = kLongestQueue, .off = kUnlimited}), "off",
            "The maximum number of requests in progress on each server, across all workers. Set it to the "
            "number of threads that the application has."},
@@ -232,6 +240,9 @@ Type<Backend> backend() {
            "How many times a failed request is retried. proxyd retries only if nothing was sent, or if the "
            "method is idempotent and no response had begun. A request that fails on a stale pooled "
            "connection gets one extra retry, under the same rule."},
+          {"retry_on", &Backend::retry_on, list_of(retry_status()), "[]",
+           "Response statuses, such as `[502, 503]` or `5xx`, after which a request is "
+           "[tried again](backends.md#retrying-after-a-status) if that is safe."},
           {"health", &Backend::health, switchable(health()), Default::unset("none"),
            "Active health checks. Each check runs once for the whole daemon, not once per worker."},
           {"eject", &Backend::eject, eject(), "{}",
@@ -289,8 +300,9 @@ Type<Config> top_level(const RouteSchema& routes) {
       {"clients", &Config::clients, clients(), "{}",
        "Timeouts and limits for clients. They apply on every listener."},
       {"dns", &Config::dns, dns(), "{}", "How the host names of servers are resolved."},
-      {"backends", &Config::backends, checked(by_name(checked(backend(), check_backend_tls)), check_backends),
-       "{}", "Named groups of servers. A route sends requests to a group with `backend: NAME`."},
+      {"backends", &Config::backends,
+       checked(by_name(checked(checked(backend(), check_backend_tls), check_retry_on)), check_backends), "{}",
+       "Named groups of servers. A route sends requests to a group with `backend: NAME`."},
       {"jobs", &Config::jobs, job_queues(backend()), "{}",
        "Named [durable job queues](jobs.md). A route sends requests to a queue with `job: NAME`."},
       {"route_defaults", &Config::route_defaults, routes.defaults, "{}",

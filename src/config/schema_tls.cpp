@@ -1,4 +1,5 @@
 // The rows for TLS. See schema.cpp.
+#include "config/ciphers.h"
 #include "config/schema.h"
 #include "config/tls_rules.h"
 
@@ -43,18 +44,31 @@ Type<ListenerTls> listener_tls() {
       {"client_ca", &ListenerTls::client_ca, authorities(), Default::unset("none"),
        "A PEM file of CA certificates. If it is set, each client must present a certificate signed by one of "
        "these CAs."},
+      {"unknown_name", &ListenerTls::unknown_name, one_of<UnknownName>({"default", "reject"}), "default",
+       "What a client gets if it asks for a name that no certificate covers, or for no name: the first "
+       "certificate, or a failed handshake."},
+      {"ciphers", &ListenerTls::ciphers, cipher_list(),
+       Default::unset("[proxyd's](tls.md#versions-and-ciphers)"),
+       "The ciphers to offer, best first, in OpenSSL's names. Names that start with `TLS_` are for TLS 1.3, "
+       "and the "
+       "others for TLS 1.2. A version with none in the list keeps its default ciphers."},
   });
   return checked(type, check_listener_tls);
 }
 
 Type<BackendTls> backend_tls() {
-  return section<BackendTls>({
+  const Type<BackendTls> type = section<BackendTls>({
       {"verify", &BackendTls::verify, boolean(), "true", "Check the server's certificate chain and name."},
       {"ca", &BackendTls::ca, authorities(), Default::unset("the system's"),
        "A PEM file of the CA certificates to trust."},
       {"name", &BackendTls::name, optional(host()), Default::unset("the server's host"),
        "The name to ask the server for (SNI), and to check in its certificate."},
+      {"cert", &BackendTls::cert, optional(attachment()), Default::unset("none"),
+       "A PEM file with the client certificate that proxyd presents to the servers, followed by its chain."},
+      {"key", &BackendTls::key, optional(attachment()), Default::unset("none"),
+       "A PEM file with the private key of `cert`. Only the master process needs permission to read it."},
   });
+  return checked(type, check_client_certificate);
 }
 
 }  // namespace proxyd::config

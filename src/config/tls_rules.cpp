@@ -49,6 +49,12 @@ void check_certificate(Binder& binder, const Node& node, const Certificate& cert
   check_key(binder, node.find("key")->at, certificate);
 }
 
+void check_client_certificate(Binder& binder, const Node& node, const BackendTls& tls) {
+  if (tls.cert && tls.key) return check_certificate(binder, node, {*tls.cert, *tls.key});
+  if (tls.cert) binder.mistake(node.find("cert")->at, "`cert` needs `key`, which may name the same file");
+  if (tls.key) binder.mistake(node.find("key")->at, "`key` needs `cert`, which may name the same file");
+}
+
 void check_authorities(Binder& binder, const Node& node, const Attachment& file) {
   if (!binder.context().reads_files || !file.contents) return;
   const Result<> verdict = binder.pem_inspector().inspect_authorities(file);
@@ -57,6 +63,10 @@ void check_authorities(Binder& binder, const Node& node, const Attachment& file)
 
 void check_listener_tls(Binder& binder, const Node& node, const ListenerTls& tls) {
   if (!binder.context().reads_files) return;
+  if (tls.min_version == TlsVersion::v1_3 && !tls.ciphers.tls12.empty()) {
+    binder.warn(node.find("ciphers")->at,
+                "the TLS 1.2 ciphers in this list have no effect, because `min_version` is 1.3");
+  }
   const std::vector<Certificate>& shared = binder.config().certificates;
   if (tls.certificates.empty() && shared.empty()) {
     return binder.mistake(node.at,

@@ -6,6 +6,7 @@
 namespace proxyd::config {
 
 void check_certificate(Binder& binder, const Node& node, const Certificate& certificate);
+void check_client_certificate(Binder& binder, const Node& node, const BackendTls& tls);
 void check_authorities(Binder& binder, const Node& node, const Attachment& file);
 void check_listener_tls(Binder& binder, const Node& node, const ListenerTls& tls);
 void check_backend_tls(Binder& binder, const Node& node, const Backend& backend);

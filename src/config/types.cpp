@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "config/address.h"
+#include "config/address_list.h"
 #include "config/quantity.h"
 #include "config/wording.h"
 #include "core/base/text.h"
@@ -224,15 +225,7 @@ Type<std::string> host() {
                              [](std::string_view text, std::string_view) { return parse_bare_host(text); });
 }
 
-Type<os::AddressSet> address_set() {
-  return {{"an address list"}, [](Binder& binder, const Node& node, os::AddressSet& set) {
-            constexpr std::string_view kWanted = "an IP address, a CIDR range, `loopback` or `private`";
-            for (const Node* item : items_of(node)) {
-              if (!binder.expect_scalar(*item, kWanted) || set.add(lowercase(trim(item->text)))) continue;
-              binder.refuse(*item, concat("is not ", kWanted));
-            }
-          }};
-}
+Type<os::AddressSet> address_set() { return {{"an address list"}, read_address_list}; }
 
 Type<TemplatePtr> template_reference(Stage stage) {
   return {{"text with variables"}, [stage](Binder& binder, const Node& node, TemplatePtr& value) {

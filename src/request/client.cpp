@@ -45,10 +45,11 @@ std::string_view take_last_member(std::string_view& list) {
 }
 
 // Walks from the right, and stops at the first hop that is untrusted or unreadable.
-void walk_forwarded_for(const http::Fields& fields, const os::AddressSet& trusted, Client& client) {
+void walk_hops(const http::Fields& fields, std::string_view name, const os::AddressSet& trusted,
+               Client& client) {
   size_t hops = 0;
   for (const Field* field = fields.end(); field != fields.begin();) {
-    if ((--field)->id != FieldId::x_forwarded_for) continue;
+    if (!equals_ignoring_case((--field)->name, name)) continue;
     for (std::string_view list = field->value; !list.empty();) {
       const std::string_view member = take_last_member(list);
       if (member.empty()) continue;
@@ -74,8 +75,11 @@ std::string_view trusted_value(const http::Fields& fields, FieldId id, const con
 }
 
 void apply_trusted_fields(const http::Fields& fields, const config::Clients& clients, Client& client) {
-  if (is_trusted_field("X-Forwarded-For", clients))
-    walk_forwarded_for(fields, clients.trusted_proxies, client);
+  if (clients.real_ip_header) {
+    walk_hops(fields, *clients.real_ip_header, clients.trusted_proxies, client);
+  } else if (is_trusted_field("X-Forwarded-For", clients)) {
+    walk_hops(fields, "X-Forwarded-For", clients.trusted_proxies, client);
+  }
   // In a list, the first scheme is the client's and the others are those between proxies.
   std::string_view schemes = trusted_value(fields, FieldId::x_forwarded_proto, clients);
   const std::string_view scheme = http::take_member(schemes);

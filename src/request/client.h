@@ -23,7 +23,7 @@ struct Client {
   bool peer_seems_a_proxy = false;
 };
 
-// Behind trusted peers, the client is the rightmost address in X-Forwarded-For that is not itself trusted.
+// Behind trusted peers, the client is the rightmost address in `real_ip_header` that is not itself trusted.
 Client identify_client(const http::RequestHead& head, const os::IpAddress& peer, bool is_tls,
                        const config::Clients& clients);
 

@@ -160,7 +160,8 @@ class Request : Pinned {
   bool may_reroute = true;                        // false once the client's own stream has failed
 
   // The request's share of the per-client limits.
-  bool is_exempt = true;  // from `clients.per_ip`
+  bool is_exempt = true;      // from `clients.per_ip`
+  uint64_t counted_rate = 0;  // identifies the last route whose `rate` counted the request
   limits::Permit permit;
   spool::SpoolCharge spool_charge;
 

@@ -22,6 +22,9 @@ SETTINGS = {
     "bare": {"log": {"access": "off"}},
     "logged": {},
     "limited": {"log": {"format": "json"}, "backend": {"slots": 4}, "clients": {"per_ip": PER_IP}},
+    "keyed": {"backend": {"balance": {"hash": "$cookie_session"}},
+              "routes": [{"backend": {"app": 1, "127.0.0.1:1": 0}, "rate": "100000/s",
+                          "rate_key": "$host $cookie_session"}]},
     "guarded": {"routes": [{"path": "/admin", "respond": 403}, {"path_regex": r"\.php$", "respond": 404},
                            {"backend": "app"}]},
 }

@@ -294,3 +294,64 @@ def test_a_broken_close_delimited_response_does_not(serve, ca, backend):
         backend.peers[0].half_close()
         with pytest.raises((ssl.SSLError, ConnectionResetError)):
             client.read_to_end()
+
+
+@BOTH_VERSIONS
+def test_unknown_names_can_be_rejected(serve, ca, version):
+    proxy = serve(ca.issue("a.test", "*.b.test"), tls={"unknown_name": "reject"})
+    for name in "a.test", "A.Test", "x.b.test":
+        assert shown(proxy, name, context(version))
+    for name in "c.test", "b.test", None:
+        with pytest.raises(ssl.SSLError, match="unrecognized name|UNRECOGNIZED_NAME"):
+            shown(proxy, name, context(version))
+
+
+@BOTH_VERSIONS
+def test_a_session_does_not_get_an_unknown_name_past_reject(serve, ca, version):
+    proxy, settings = serve(ca.issue("a.test")), context(version)
+    known, unknown = (visit(proxy.port, settings, name=name)[1] for name in ("a.test", "c.test"))
+    [listener] = proxy.config["listeners"]
+    proxy.reload({"listeners": [{**listener, "tls": {**listener["tls"], "unknown_name": "reject"}}]})
+    assert visit(proxy.port, settings, known)[0]
+    with pytest.raises(ssl.SSLError):
+        visit(proxy.port, settings, unknown, "c.test")
+
+
+def agreed(proxy, settings):
+    """The cipher and the protocol."""
+    with connect(proxy.port, settings=settings) as client:
+        return client.socket.cipher()[0], client.socket.selected_alpn_protocol()
+
+
+@pytest.mark.parametrize("ciphers, for_12, for_13", [
+    ("ECDHE-RSA-AES256-GCM-SHA384:!RC4", "ECDHE-RSA-AES256-GCM-SHA384", "TLS_AES_128_GCM_SHA256"),
+    ("TLS_AES_256_GCM_SHA384", "ECDHE-RSA-AES128-GCM-SHA256", "TLS_AES_256_GCM_SHA384"),
+    (["TLS_AES_256_GCM_SHA384", "DHE-RSA-AES128-GCM-SHA256"], "DHE-RSA-AES128-GCM-SHA256",
+     "TLS_AES_256_GCM_SHA384"),
+])
+def test_each_version_takes_its_own_ciphers_from_the_list(serve, ca, ciphers, for_12, for_13):
+    proxy = serve(ca.issue("a.test", kind="rsa"), tls={"ciphers": ciphers})
+    for version, cipher in (V12, for_12), (V13, for_13):
+        assert agreed(proxy, context(version, ciphers="ALL", protocols=["h2"])) == (cipher, "h2")
+
+
+def test_an_older_cipher_works_but_not_for_http2(serve, ca):
+    proxy = serve(ca.issue("a.test"), tls={"ciphers": "ECDHE-ECDSA-AES128-SHA"})
+    settings = context(V12, ciphers="ALL", protocols=["h2", "http/1.1"])
+    assert agreed(proxy, settings) == ("ECDHE-ECDSA-AES128-SHA", "http/1.1")
+    with connect(proxy.port, settings=settings) as client:
+        body = os.urandom(1_000_000)
+        assert client.ask("POST", body=body).body == body
+
+
+def test_a_bad_cipher_list_is_a_mistake(serve, ca):
+    proxy = serve(ca.issue("a.test"))
+    [listener] = proxy.config["listeners"]
+    for ciphers, cause in [("HIGH:ECDHE-RSA-AES129-GCM", 'at "ECDHE-RSA-AES129-GCM"'),
+                           ("TLS_AES_128_GCM", 'at "TLS_AES_128_GCM"'),
+                           ("!TLS_AES_128_GCM_SHA256", "that are wanted"),
+                           ("HIGH:!ALL", "selects no cipher"),
+                           ([], "selects no cipher")]:
+        changed = {**listener, "tls": {**listener["tls"], "ciphers": ciphers}}
+        error = proxy.reload({"listeners": [changed]}, check=False).stderr
+        assert "listeners.tls.ciphers" in error and cause in error

@@ -2,6 +2,7 @@
 import concurrent.futures
 import contextlib
 import os
+import re
 import ssl
 import threading
 
@@ -12,6 +13,7 @@ from harness import (PATIENCE, Backend, Closed, Gunicorn, Mode, echo, is_listeni
                      wait_until)
 from harness.certificates import Authority
 from harness.dns import NameServer
+from harness.jobs import jobs_config, submit, wait_for_state
 from harness.queues import alternating_clients
 from harness.websocket import SWITCH, open_tunnel
 
@@ -278,3 +280,56 @@ def test_uploads_outlast_a_reload_that_brings_tls(start_backend, start_tls, auth
     daemon.reload({"backends": {"app": {"servers": [start_tls().url], "tls": {"ca": str(authority.cert)}}}})
     assert daemon.get().status == 200  # It puts the new server before all workers.
     assert [client.send(b"ab").read_response().body for client in uploaders] == [b"ab"] * 2
+
+
+@pytest.fixture
+def strict_server(start_tls, authority):
+    """It demands a client certificate, answers with that one's name, and lists (target, name) in `callers`."""
+    def greet(peer, asked):
+        name = dict(part[0] for part in peer.socket.getpeercert()["subject"])["commonName"]
+        server.callers.append((asked.target, name))
+        peer.send(response(name.encode()))
+    server = start_tls(greet)
+    server.callers = []
+    server.context.load_verify_locations(authority.cert)
+    server.context.verify_mode = ssl.CERT_REQUIRED
+    return server
+
+
+def test_a_client_certificate_is_presented_and_replaced(strict_server, start_before, authority, folder, mode):
+    first, second = (Authority(folder, "Issuer", authority).issue_client(name, kind=kind)
+                     for name, kind in (("first", "ecdsa"), ("second", "rsa")))
+    proxy = start_before(strict_server.url, mode)
+    assert proxy.get().status == 502
+    proxy.reload({"backends": {"app": {"tls": first.entry()}}})
+    assert [proxy.get().body for _ in range(2)] == [b"first"] * 2
+    first.cert.write_bytes(second.cert.read_bytes())
+    first.key.write_bytes(second.key.read_bytes())
+    proxy.reload()
+    assert proxy.get().body == b"second"
+
+
+def test_each_backend_presents_its_own_certificate(strict_server, start_daemon, authority):
+    backends = {name: {"servers": strict_server.url,
+                       "tls": {"ca": str(authority.cert), **authority.issue_client(name).entry()}}
+                for name in "ab"}
+    proxy = start_daemon({"backends": backends,
+                          "routes": [{"path": f"/{name}", "backend": name} for name in backends]})
+    assert [proxy.get(path).body for path in ("/a", "/b")] == [b"a", b"b"]
+
+
+def test_checks_and_jobs_present_the_certificate(strict_server, start_daemon, authority):
+    tls = {"ca": str(authority.cert), **authority.issue_client("proxyd").entry()}
+    proxy = start_daemon(jobs_config(strict_server.url, backend={"tls": tls, "health": {"interval": "50ms"}}))
+    wait_for_state(proxy, submit(proxy, target="/job"), "done")
+    wait_until(lambda: set(strict_server.callers) == {("/job", "proxyd"), ("/healthz", "proxyd")})
+
+
+def test_a_lone_or_mismatched_certificate_is_a_mistake(strict_server, start_before, authority):
+    one, other = authority.issue_client("one"), authority.issue_client("other")
+    proxy = start_before(strict_server.url)
+    for cert, key, cause in [(str(one.cert), None, "`cert` needs `key`"),
+                             (None, str(one.key), "`key` needs `cert`"),
+                             (str(one.cert), str(other.key), "backends.app.tls.key: ")]:
+        error = proxy.reload({"backends": {"app": {"tls": {"cert": cert, "key": key}}}}, check=False).stderr
+        assert cause in error and re.search(r"proxyd\.yaml:\d+", error)

@@ -20,7 +20,8 @@ struct Region {
 inline constexpr Region kWorkerTableRegion{0, kMiB};
 inline constexpr Region kTicketKeyRegion{kMiB, 64 * kKiB};
 inline constexpr Region kJobRegion{kMiB + 64 * kKiB, 960 * kKiB};
-inline constexpr Region kAddressRegion{2 * kMiB, 142 * kMiB};
+inline constexpr Region kAddressRegion{2 * kMiB, 138 * kMiB};
+inline constexpr Region kRateKeyRegion{140 * kMiB, 4 * kMiB};
 inline constexpr Region kDirectoryRegion{144 * kMiB, 16 * kMiB};
 inline constexpr Region kMetricsRegion{160 * kMiB, 48 * kMiB};
 // Every process maps the regions above. The backend region is mapped one Window at a time, by the processes

@@ -11,7 +11,6 @@ namespace proxyd::os {
 namespace {
 
 constexpr std::array<uint8_t, 12> kMappedPrefix{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
-constexpr unsigned kMappedBits = 96;
 constexpr unsigned kAllBits = 128;
 
 }  // namespace
@@ -72,44 +71,6 @@ std::string_view IpAddress::format(Text& text) const {
 std::string IpAddress::to_string() const {
   Text text;
   return std::string(format(text));
-}
-
-bool AddressSet::add(std::string_view text) {
-  if (equals_ignoring_case(text, "loopback")) return loopback_ = true;
-  if (equals_ignoring_case(text, "private")) return private_ = true;
-  const size_t slash = text.find('/');
-  const std::optional<IpAddress> address = IpAddress::parse(text.substr(0, slash));
-  if (!address) return false;
-  unsigned bits = kAllBits;
-  if (slash != std::string_view::npos) {
-    const unsigned skipped = text.find(':') == std::string_view::npos ? kMappedBits : 0;
-    const std::optional<uint64_t> length = parse_decimal(text.substr(slash + 1));
-    if (!length || *length > kAllBits - skipped) return false;
-    bits = skipped + static_cast<unsigned>(*length);
-  }
-  if (!ranges_) ranges_ = std::make_shared<std::vector<Range>>();
-  if (ranges_.use_count() > 1) ranges_ = std::make_shared<std::vector<Range>>(*ranges_);
-  ranges_->push_back({address->masked(bits), bits});
-  return true;
-}
-
-std::vector<AddressSet::Range> AddressSet::ranges() const {
-  AddressSet all = *this;
-  if (loopback_) {
-    for (const char* range : {"127.0.0.0/8", "::1"}) all.add(range);
-  }
-  if (private_) {
-    for (const char* range : {"10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "fc00::/7"})
-      all.add(range);
-  }
-  return all.ranges_ ? *all.ranges_ : std::vector<Range>();
-}
-
-bool AddressSet::contains(const IpAddress& address) const {
-  if ((loopback_ && address.is_loopback()) || (private_ && address.is_private())) return true;
-  return ranges_ && !address.is_unix() && std::ranges::any_of(*ranges_, [&](const Range& range) {
-           return address.is_v4() == range.first.is_v4() && address.masked(range.bits) == range.first;
-         });
 }
 
 }  // namespace proxyd::os

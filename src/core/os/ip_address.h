@@ -2,12 +2,10 @@
 
 #include <array>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace proxyd::os {
 
@@ -42,29 +40,6 @@ class IpAddress {
 
  private:
   Bytes bytes_{};
-};
-
-// A set of addresses, CIDR ranges and the keywords `loopback` and `private`.
-class AddressSet {
- public:
-  struct Range {
-    IpAddress first;
-    unsigned bits;  // the prefix length, out of 128
-  };
-
-  // Returns false if `text` is not an address, a range or a keyword.
-  bool add(std::string_view text);
-  bool contains(const IpAddress& address) const;
-  bool empty() const { return !ranges_ && !loopback_ && !private_; }
-  // Expands `loopback` and `private` into ranges. Unix peers are left out.
-  std::vector<Range> ranges() const;
-
- private:
-  // Null when there are no ranges. The vector is copied on write, since every route has a copy of the default
-  // lists.
-  std::shared_ptr<std::vector<Range>> ranges_;
-  bool loopback_ = false;
-  bool private_ = false;
 };
 
 }  // namespace proxyd::os

@@ -1,7 +1,5 @@
 #include "handlers/access_control/module.h"
 
-#include <algorithm>
-
 #include "config/route_types.h"
 #include "core/base/text.h"
 #include "request/explanation.h"
@@ -15,7 +13,6 @@ using namespace config;
 using request::HandlerChain;
 using request::Request;
 using routing::AddressRules;
-using Range = os::AddressSet::Range;
 
 constexpr http::Fault kDenied{http::FaultKind::denied, "this address may not use the route",
                               "routes[].allow or deny"};
@@ -56,14 +53,10 @@ void check_rules(Binder& binder, const Node& node, const Route& route) {
   if (allow != nullptr && allow->kind == Node::Kind::null)
     binder.warn(node.at, "`allow` has no value, so everyone gets 403");
   if ((allow == nullptr && deny == nullptr) || !rules.allow || rules.allow->empty() || !rules.deny) return;
-  const std::vector<Range> denied = rules.deny->ranges();
-  std::vector<Range> allowed = rules.allow->ranges();
-  const auto is_denied = [&denied](const Range& range) { return routing::is_covered(range, denied); };
-  const bool covers_all = std::ranges::all_of(allowed, is_denied);
+  const bool covers_all = rules.deny->covers(*rules.allow);
   // Also warn if only the IPv4 ranges are covered. `deny: 0.0.0.0/0` is the same mistake, although it misses
   // the IPv6 addresses in `loopback` and `private`.
-  std::erase_if(allowed, [](const Range& range) { return !range.first.is_v4(); });
-  if (!covers_all && (allowed.empty() || !std::ranges::all_of(allowed, is_denied))) return;
+  if (!covers_all && !(rules.allow->has_ipv4() && rules.deny->covers_ipv4_of(*rules.allow))) return;
   binder.warn((deny != nullptr ? deny : allow)->at,
               concat("`deny` covers all of `allow` and always wins, so every ", covers_all ? "" : "IPv4 ",
                      "client gets 403: ", deny != nullptr ? "leave `deny` out" : "give this route `deny: []`",

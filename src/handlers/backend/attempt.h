@@ -32,6 +32,8 @@ using AttemptPtr = std::unique_ptr<Attempt, http::Responder::Canceller>;
 // Hears how an attempt ends. Unless the attempt is cancelled, exactly one of the last three is called.
 class AttemptObserver {
  public:
+  // The attempt had its connection, new or reused, at this time. It need not report this at once.
+  virtual void on_sending_began(Instant /*when*/) {}
   // The kernel has the whole request, which has a body. An attempt need not report this.
   virtual void on_body_sent() {}
   // The response has ended while the attempt owes_body(). The attempt goes on sending the body.

@@ -1,7 +1,9 @@
 #include "handlers/backend/backend_handler.h"
 
+#include "handlers/backend/backend_notes.h"
 #include "handlers/backend/call.h"
 #include "handlers/backend/faults.h"
+#include "handlers/backend/key_hash.h"
 #include "handlers/backend/response_reader.h"
 #include "request/responders.h"
 
@@ -20,6 +22,12 @@ http::ResponderPtr PoolOpener::handle(request::Request& request, http::Stream& s
   return next(request, stream);
 }
 
+http::ResponderPtr PoolOpener::explain(request::Request& request, http::Stream& stream,
+                                       request::HandlerChain next,
+                                       request::Explanation& /*explanation*/) const {
+  return next(request, stream);
+}
+
 http::ResponderPtr BackendHandler::handle(request::Request& request, http::Stream& stream,
                                           request::HandlerChain /*next*/) const {
   const std::shared_ptr<Pool>& pool = pool_of(request, backend_);
@@ -31,6 +39,7 @@ http::ResponderPtr BackendHandler::handle(request::Request& request, http::Strea
                           .response_timeout = options_.response_timeout.value_or(settings.response_timeout),
                           .priority = options_.priority,
                           .client_hash = request.client_key(),
+                          .key_hash = hash_of_key(settings.balance.hash_key, request),
                           .permit = &request.permit,
                           .connection = &request.connection,
                           .client = request.client.address,
@@ -40,6 +49,14 @@ http::ResponderPtr BackendHandler::handle(request::Request& request, http::Strea
   reader->set_inner(
       http::ResponderPtr(new Call(*request.worker.handler_state.find<CallContext>(), pool, *reader, params)));
   return http::ResponderPtr(reader);
+}
+
+http::ResponderPtr BackendHandler::explain(request::Request& request, http::Stream& stream,
+                                           request::HandlerChain /*next*/,
+                                           request::Explanation& explanation) const {
+  const config::Backend& settings = request.config().backends[backend_];
+  note_backend(settings, options_.response_timeout.value_or(settings.response_timeout), request, explanation);
+  return explanation.stop_before_sending(request, stream, "backend", settings.name);
 }
 
 }  // namespace proxyd::backend

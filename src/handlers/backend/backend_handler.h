@@ -13,6 +13,8 @@ class PoolOpener final : public request::Handler {
 
   http::ResponderPtr handle(request::Request& request, http::Stream& stream,
                             request::HandlerChain next) const override;
+  http::ResponderPtr explain(request::Request& request, http::Stream& stream, request::HandlerChain next,
+                             request::Explanation& explanation) const override;
 
  private:
   size_t backend_;  // index into Config::backends
@@ -26,6 +28,8 @@ class BackendHandler final : public request::Handler {
 
   http::ResponderPtr handle(request::Request& request, http::Stream& stream,
                             request::HandlerChain next) const override;
+  http::ResponderPtr explain(request::Request& request, http::Stream& stream, request::HandlerChain next,
+                             request::Explanation& explanation) const override;
 
  private:
   size_t backend_;

@@ -114,6 +114,7 @@ void Call::on_delay_over() {
 }
 
 http::BodyRead Call::read_body(size_t most) {
+  if (is_holding()) return {http::BodyRead::Kind::wait};  // the body has been rewound for the next attempt
   const bool was_detached = detached_ != nullptr;
   http::BodyRead read = stream_->read_body(most);
   awaits_body_ = read.kind == http::BodyRead::Kind::wait;
@@ -126,11 +127,27 @@ void Call::send_head(http::ResponseHead& head) {
   if (!head.is_interim()) {
     server_->last_answer = loop_.now();
     pool_->shared().report_success(server_->id, slot_.since(), loop_.now());
+    if (!detached_) {
+      params_.trace.until_head = loop_.now() - slot_.since();
+      if (retries_.rejects(head.status) && hold_for_retry(head)) return;
+    }
+    held_.reset();
     answer_began_ = true;
     set_streaming(true);
     retries_.note_answered();
   }
   stream_->send_head(head);
+}
+
+void Call::send_data(Slice bytes) {
+  if (!is_holding()) return stream_->send_data(std::move(bytes));
+  if (!held_->append(bytes.view())) retry_without_answer();
+}
+
+// A pool thread's clock may be ahead of this loop's, or behind it.
+void Call::on_sending_began(Instant when) {
+  if (!detached_)
+    params_.trace.until_connected = std::clamp(when, slot_.since(), loop_.now()) - slot_.since();
 }
 
 void Call::on_body_sent() {
@@ -146,6 +163,10 @@ void Call::on_answered_early(const http::Fields& trailers) {
 void Call::on_answered(const http::Fields& trailers) {
   pool_->shared().note_whole_response(server_->id, loop_.now());
   if (detached_) return finish();
+  if (is_holding()) {
+    held_->end(trailers);
+    return try_again();
+  }
   attempt_.reset();
   release_slot();
   stream_->ignore_body();
@@ -159,6 +180,7 @@ http::Stream& Call::on_upgraded() {
 
 void Call::on_failed(const Failure& failure) {
   if (response_ended_) return on_upload_failed(failure.fault);
+  if (is_holding() && failure.fault.blame() != http::Blame::client) return retry_without_answer();
   attempt_.reset();
   if (detached_) {
     record_failure(failure);
@@ -209,6 +231,27 @@ void Call::retry_or_give_up(const Failure& failure) {
   if (failure.was_stale()) return open_attempt(/*needs_new_connection=*/true);
   if (!retries_.plan_retry(failure, *server_, loop_.now() - slot_.since(), loop_.now()))
     return give_up(failure.fault);
+  try_again();
+}
+
+// Returns false if the answer must go to the client, because no retry is possible.
+bool Call::hold_for_retry(const http::ResponseHead& head) {
+  retries_.note_failed();
+  if (!retries_.may_retry_answer(loop_.now()) || !stream_->rewind_body()) return false;
+  retries_.plan_retry_of_answer(*server_, loop_.now());
+  params_.trace.reached_server = true;
+  set_streaming(false);
+  held_ = std::make_unique<HeldAnswer>(loop_, head, server_, Callback::to<&Call::retry_without_answer>(this));
+  return true;
+}
+
+void Call::retry_without_answer() {
+  held_.reset();
+  try_again();
+}
+
+void Call::try_again() {
+  attempt_.reset();
   release_slot();
   slot_.acquire(retries_.slot_request());
 }
@@ -256,12 +299,16 @@ void Call::release_slot() {
 
 void Call::give_up(const http::Fault& fault) {
   release_slot();
-  stream_->abort(fault);
+  if (!held_ || fault.blame() == http::Blame::client) return stream_->abort(fault);
+  const std::unique_ptr<HeldAnswer> answer = std::move(held_);
+  use_server(answer->server());
+  answer->replay(stream_);
 }
 
 void Call::finish() {
   attempt_.reset();
   delay_.cancel();
+  held_.reset();
   release_slot();
   stream_ = nullptr;
   if (detached_) detached_->close();

@@ -8,6 +8,7 @@
 #include "handlers/backend/call_slot.h"
 #include "handlers/backend/detached_stream.h"
 #include "handlers/backend/failure_reporter.h"
+#include "handlers/backend/held_answer.h"
 #include "handlers/backend/retry_policy.h"
 
 namespace proxyd::backend {
@@ -42,13 +43,14 @@ class Call final : public http::Responder,
   http::BodyRead read_body(size_t most) override;
   const http::Fields& request_trailers() const override { return stream_->request_trailers(); }
   void send_head(http::ResponseHead& head) override;
-  size_t credit(size_t wanted) override { return stream_->credit(wanted); }
-  void send_data(Slice bytes) override { stream_->send_data(std::move(bytes)); }
-  io::Socket* splice_target() override { return stream_->splice_target(); }
+  size_t credit(size_t wanted) override { return is_holding() ? wanted : stream_->credit(wanted); }
+  void send_data(Slice bytes) override;
+  io::Socket* splice_target() override { return is_holding() ? nullptr : stream_->splice_target(); }
   void note_spliced(size_t count) override { stream_->note_spliced(count); }
   void send_end(const http::Fields& trailers) override { on_answered(trailers); }
   void abort(const http::Fault& fault) override { on_failed({fault}); }
 
+  void on_sending_began(Instant when) override;
   void on_body_sent() override;
   void on_answered_early(const http::Fields& trailers) override;
   void on_answered(const http::Fields& trailers) override;
@@ -69,6 +71,10 @@ class Call final : public http::Responder,
   void wait_for_backlog();
   void record_failure(const Failure& failure);
   void retry_or_give_up(const Failure& failure);
+  bool hold_for_retry(const http::ResponseHead& head);
+  bool is_holding() const { return held_ && held_->is_arriving(); }
+  void retry_without_answer();
+  void try_again();
   void on_upload_failed(const http::Fault& fault);
   void use_server(std::shared_ptr<Server> server);
   void set_streaming(bool is_streaming);
@@ -95,6 +101,7 @@ class Call final : public http::Responder,
   bool is_pausing_ = false;      // for the server. The slot is kept, so that other requests queue in order.
   Timer delay_{Callback::to<&Call::on_delay_over>(this)};  // until the next attempt in the same slot
   std::unique_ptr<DetachedStream> detached_;
+  std::unique_ptr<HeldAnswer> held_;  // the latest answer that was rejected, unless it was lost
   AttemptPtr attempt_;
 };
 

@@ -23,7 +23,8 @@ struct CallParams {
   request::BackendTrace& trace;
   Duration response_timeout;
   config::Priority priority;
-  uint64_t client_hash;  // for ip_hash, and for the client's share of the queue, the slots and the retries
+  uint64_t client_hash;   // for ip_hash, and for the client's share of the queue, the slots and the retries
+  uint64_t key_hash = 0;  // for `balance: {hash}`; 0 if the request has no key
   limits::Permit* permit = nullptr;  // the client's permit for this request, which a detached call takes over
   // The client's connection, which keeps the server's connection after an NTLM or Negotiate login. If this is
   // null, such a connection is closed.

@@ -57,6 +57,9 @@ inline constexpr Fault kQueueTimeout{FaultKind::queue_timeout, "no slot became f
                                      "backends.NAME.queue.timeout"};
 inline constexpr Fault kNoServer{FaultKind::no_server, "every server is unhealthy or drained",
                                  "backends.NAME.servers"};
+inline constexpr Fault kAnswerNotKept{
+    FaultKind::no_server, "a server answered with a status in `retry_on`, and no server was left to try",
+    "backends.NAME.retry_on"};
 inline constexpr Fault kUnresolved{FaultKind::dns_error, "no server's name resolves",
                                    "backends.NAME.servers"};
 inline constexpr Fault kResolveTimeout{FaultKind::dns_timeout, "no server's name resolved in time",

@@ -12,11 +12,15 @@ constexpr Duration kBudgetHalfLife = std::chrono::seconds(5);
 
 }  // namespace
 
-bool RetryBudget::take(balance::FairKey key, Instant now) {
+bool RetryBudget::allows(balance::FairKey key, Instant now) {
   age(now);
   const Spender& largest = *std::ranges::max_element(spenders_, {}, &Spender::spent);
   const uint64_t counted = largest.key == key ? spent_ : subtract_or_zero(spent_, largest.spent);
-  if (counted >= 2 * kReservedRetries + requests_ / 2) return false;
+  return counted < 2 * kReservedRetries + requests_ / 2;
+}
+
+bool RetryBudget::take(balance::FairKey key, Instant now) {
+  if (!allows(key, now)) return false;
   spend(key);
   return true;
 }

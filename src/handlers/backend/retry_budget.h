@@ -19,6 +19,7 @@ class RetryBudget {
     ++requests_;
   }
 
+  bool allows(balance::FairKey key, Instant now);
   bool take(balance::FairKey key, Instant now);
   void note_answered(balance::FairKey key);
   void note_failed(balance::FairKey key) { spend(key); }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "handlers/backend/faults.h"
 #include "services/balance/hash.h"
 
 namespace proxyd::backend {
@@ -27,8 +28,9 @@ RetryPolicy::RetryPolicy(Pool& pool, const CallParams& params)
     : pool_(pool),
       params_(params),
       slot_request_{.priority = params.priority,
+                    .has_key = params.key_hash != 0,
                     .fair_key = fair_key_of(params.client_hash),
-                    .client_hash = params.client_hash},
+                    .hash = params.key_hash != 0 ? params.key_hash : params.client_hash},
       retries_left_(params.settings.retries) {}
 
 void RetryPolicy::begin(std::optional<balance::ServerId> affinity, Instant now) {
@@ -62,12 +64,33 @@ bool RetryPolicy::plan_retry(const Failure& failure, const Server& server, Durat
     spent_budget_ = true;
   }
   if (!is_free) --retries_left_;
-  if (!was_unreachable || !last_failure_) last_failure_ = failure;
+  if (!was_unreachable || !last_failure_) {
+    last_failure_ = failure;
+    last_was_answer_ = false;
+  }
   slot_request_.is_retry = true;
   slot_request_.avoid &= ~history_.take_postponed();
   avoid(server, now);
   if (failure.fault.kind == http::FaultKind::connect_timeout) postpone_family(server, now);
   return true;
+}
+
+bool RetryPolicy::rejects(uint16_t status) const {
+  return params_.priority != config::Priority::background &&
+         std::ranges::any_of(params_.settings.retry_on,
+                             [status](const config::StatusRange& range) { return range.contains(status); });
+}
+
+// A client with an affinity has logged in on its connection, and a retry would lose that.
+bool RetryPolicy::may_retry_answer(Instant now) {
+  return may_repeat_once_sent() && retries_left_ > 0 && !has_affinity() && !history_.was_dropped_late() &&
+         pool_.retry_budget().allows(slot_request_.fair_key, now);
+}
+
+void RetryPolicy::plan_retry_of_answer(const Server& server, Instant now) {
+  const bool is_planned = plan_retry({faults::kAnswerNotKept, Reached::too_far}, server, {}, now);
+  PROXYD_CHECK(is_planned);
+  last_was_answer_ = true;
 }
 
 RetryPolicy::Next RetryPolicy::reconsider(const Server* last_tried, Instant now) {
@@ -92,6 +115,8 @@ RetryPolicy::Next RetryPolicy::reconsider(const Server* last_tried, Instant now)
   const bool had_one_choice =
       (avoided & ~history_.unreachable()).count() == 1 || params_.settings.servers.size() == 1;
   avoided = history_.unreachable();
+  // A server that answers is alive, and may answer better now.
+  if (last_was_answer_) return Next::retry;
   return had_one_choice ? retry_only_server(now) : Next::give_up;
 }
 

@@ -48,6 +48,13 @@ class RetryPolicy {
   // is the time since the slot was granted.
   bool plan_retry(const Failure& failure, const Server& server, Duration took, Instant now);
 
+  // Whether `retry_on` lists this status. A job's queue has its own rules for statuses.
+  bool rejects(uint16_t status) const;
+  // Whether a rejected answer may be followed by another attempt, provided that the body can be rewound.
+  bool may_retry_answer(Instant now);
+  // Spends a retry, and updates slot_request(). Call this only if may_retry_answer().
+  void plan_retry_of_answer(const Server& server, Instant now);
+
   bool avoids_servers() const { return slot_request_.avoid.any(); }
   // For when avoids_servers() and no other server is in service. `last_tried` is null before any attempt.
   Next reconsider(const Server* last_tried, Instant now);
@@ -70,6 +77,7 @@ class RetryPolicy {
   uint32_t retries_left_;
   Affinity affinity_ = Affinity::none;
   bool spent_budget_ = false;
+  bool last_was_answer_ = false;  // last_failure_ stands for a status in `retry_on`
 };
 
 }  // namespace proxyd::backend

@@ -24,6 +24,15 @@ bool should_forward(const Field& field, const request::Client& client, const con
          request::is_trusted_field(field.name, clients);
 }
 
+// An application may read `real_ip_header` itself, so it gets only the address that proxyd believed.
+void replace_real_ip_header(std::string_view name, const request::Client& client, http::Fields& fields) {
+  const FieldId id = http::identify(name);
+  if (id == FieldId::x_forwarded_for || id == FieldId::x_real_ip) return;
+  fields.remove_if([name](const Field& field) { return http::names_look_alike(field.name, name); });
+  if (client.peer_is_trusted && !client.is_proxy_itself)
+    fields.add({fields.arena().copy(name), client.address_text, id});
+}
+
 }  // namespace
 
 http::RequestHead& make_forwarded_head(const http::RequestHead& sent, const request::Client& client,
@@ -41,6 +50,7 @@ http::RequestHead& make_forwarded_head(const http::RequestHead& sent, const requ
   for (const Field& field : sent.fields) {
     if (should_forward(field, client, clients)) fields.add(field);
   }
+  if (clients.real_ip_header) replace_real_ip_header(*clients.real_ip_header, client, fields);
   fields.add({"X-Forwarded-For", client.forwarded_for, FieldId::x_forwarded_for});
   fields.add({"X-Forwarded-Proto", client.scheme, FieldId::x_forwarded_proto});
   if (!client.authority.empty())

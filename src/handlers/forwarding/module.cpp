@@ -50,8 +50,34 @@ class ForwardingHandler final : public request::Handler {
   }
 };
 
+// Some servers merge trailers into the head. The parser drops only the forwarding fields that it knows.
+class RealIpTrailerFilter final : public request::TrailerFilter {
+ public:
+  RealIpTrailerFilter(Request& request, http::Stream& stream)
+      : TrailerFilter(request, stream), name_(request.arena().copy(*request.config().clients.real_ip_header)) {}
+
+ private:
+  void remove_unwanted(http::Fields& trailers) const override {
+    trailers.remove_if([this](const http::Field& field) { return http::names_look_alike(field.name, name_); });
+  }
+
+  std::string_view name_;  // a copy, since a long-lived response outlasts its config
+};
+
+class RealIpTrailerHandler final : public request::Handler {
+ public:
+  http::ResponderPtr handle(Request& request, http::Stream& stream, HandlerChain next) const override {
+    if (!request.routed_head->framing.has_body) return next(request, stream);
+    return request::make_filter<RealIpTrailerFilter>(request, stream, next);
+  }
+};
+
 void install(routing::RouteBuilder& route) {
-  if (route.traits().reaches_application) route.add<ForwardingHandler>(routing::Phase::forwarding);
+  if (!route.traits().reaches_application) return;
+  route.add<ForwardingHandler>(routing::Phase::forwarding);
+  const std::optional<std::string>& name = route.config().clients.real_ip_header;
+  if (name && http::identify(*name) == http::FieldId::other)
+    route.add<RealIpTrailerHandler>(routing::Phase::request_headers);
 }
 
 }  // namespace

@@ -12,6 +12,7 @@
 #include "process/master/socket_activation.h"
 #include "services/balance/shared_backend.h"
 #include "services/limits/address_table.h"
+#include "services/limits/rate_key_table.h"
 #include "services/telemetry/log.h"
 
 namespace proxyd::master {
@@ -106,6 +107,7 @@ Result<ipc::Segment> make_shared_memory() {
   auto shared = ipc::Segment::create();
   if (!shared) return shared;
   limits::AddressTable::format(*shared);
+  limits::RateKeyTable::format(*shared);
   balance::SharedBackend::format(*shared);
   return shared;
 }

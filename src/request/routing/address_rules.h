@@ -1,9 +1,8 @@
 #pragma once
 
 #include <optional>
-#include <vector>
 
-#include "core/os/ip_address.h"
+#include "core/os/address_set.h"
 
 namespace proxyd::routing {
 
@@ -18,8 +17,9 @@ struct AddressRules {
   }
 };
 
-// Whether `ranges`, singly or together, contain every address of `range`.
-bool is_covered(const os::AddressSet::Range& range, const std::vector<os::AddressSet::Range>& ranges);
-bool covers_all(const os::AddressSet& outer, const os::AddressSet& inner);
+// Whether `outer` has every client of `inner`, even a peer on a Unix socket.
+inline bool covers_all(const os::AddressSet& outer, const os::AddressSet& inner) {
+  return (outer.contains({}) || !inner.contains({})) && outer.covers(inner);
+}
 
 }  // namespace proxyd::routing

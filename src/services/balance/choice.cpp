@@ -56,15 +56,12 @@ class Candidates {
     return best;
   }
 
-  // Weighted rendezvous hashing: each server draws an exponential time with its weight as the rate, and the
-  // earliest time wins.
-  uint32_t pick_by_hash(uint64_t client_hash) {
+  uint32_t pick_by_hash(uint64_t hash) {
     uint32_t winner = indexes_[0];
     double earliest = HUGE_VAL;
     for (const uint8_t index : members()) {
       const Server& server = servers_[index];
-      const double uniform = static_cast<double>((mix(client_hash ^ server.hash) >> 11U) + 1) * 0x1p-53;
-      const double time = -std::log(uniform) / server.weight;
+      const double time = rendezvous_time(hash, server.hash, server.weight);
       if (time >= earliest) continue;
       earliest = time;
       winner = index;
@@ -106,13 +103,13 @@ Choice choose(ServerTable& servers, const Settings& settings, const SlotRequest&
     if (servers.expects_more()) return {State::resolving};
     return {servers.listed().empty() ? State::unresolved : State::no_server};
   }
-  if (settings.balance == config::Balance::ip_hash) {
-    const uint32_t own = list.pick_by_hash(slot_request.client_hash);
+  if (const std::optional<uint64_t> hash = settings.hash_of(slot_request)) {
+    const uint32_t own = list.pick_by_hash(*hash);
     return {servers[own].in_use() < settings.slots ? State::granted : State::waiting, own};
   }
   list.drop_full(settings.slots);
   if (list.empty()) return {State::waiting};
-  if (settings.balance == config::Balance::least_busy) list.keep_least_busy();
+  if (settings.balance != config::Balance::round_robin) list.keep_least_busy();
   return {State::granted, list.pick_round_robin()};
 }
 

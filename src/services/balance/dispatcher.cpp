@@ -76,21 +76,21 @@ Choice Dispatcher::choose_for(const SlotRequest& slot_request) {
 
 bool Dispatcher::must_await_primary(const SlotRequest& slot_request) {
   if (!awaits_primary()) return false;
-  const bool may_move = settings().balance == config::Balance::ip_hash && shared_.dns_wait.is_at_start;
+  const bool may_move = settings().hash_of(slot_request) && shared_.dns_wait.is_at_start;
   return may_move || !has_primary_for(shared_.servers, slot_request, now_);
 }
 
 // Whether the waiter would be granted a free slot of `server`.
 bool Dispatcher::can_go_to(uint32_t server, const SlotRecord& record) {
-  if (settings().balance == config::Balance::ip_hash && record.server != server) return false;
+  if (settings().hash_of(record.slot_request) && record.server != server) return false;
   return !is_stalled(record) && !must_await_primary(record.slot_request) &&
          candidates_for(shared_.servers, record.slot_request, now_)[server];
 }
 
-// With ip_hash, a key can reach only one server's slots.
+// With a hash, a client's requests may all be tied to one server's slots.
 bool Dispatcher::holds_most_slots(FairKey key) const {
-  const bool hashed = settings().balance == config::Balance::ip_hash;
-  return 2 * shared_.holders.held_by(key) > (hashed ? settings().slots : shared_.holders.total());
+  return 2 * shared_.holders.held_by(key) >
+         (settings().uses_hashes() ? settings().slots : shared_.holders.total());
 }
 
 bool Dispatcher::awaits_primary() const {
@@ -223,12 +223,11 @@ void Dispatcher::review() {
 // Servers seldom change, so this ignores fairness and serves waiters in arrival order, which needs only one
 // pass. Returns how many remaining waiters count against `queue.size`.
 uint32_t Dispatcher::serve_waiters() {
-  const bool hashed = settings().balance == config::Balance::ip_hash;
   bool all_full = false;
   uint32_t waiting = 0;
   shared_.queue.for_each(records_, [&](RecordIndex index) {
     SlotRecord& record = records_[index];
-    const bool takes_any = !hashed && record.slot_request.avoid.none();
+    const bool takes_any = !settings().hash_of(record.slot_request) && record.slot_request.avoid.none();
     if (!is_stalled(record) && !(takes_any && all_full)) {
       const Choice choice = choose_for(record.slot_request);
       record.server = static_cast<uint8_t>(choice.server);

@@ -67,7 +67,7 @@ Settings settings_of(uint64_t generation, const config::Backend& backend) {
   return {.generation = generation,
           .configured = true,
           .checks_health = backend.health.has_value(),
-          .balance = backend.balance,
+          .balance = backend.balance.method,
           .order = backend.queue.order,
           .slots = backend.slots,
           .queue_size = std::min(backend.queue.size, config::kLongestQueue),
@@ -89,7 +89,7 @@ std::optional<os::SocketAddress> ResolvedConfig::twin_of(const os::SocketAddress
 bool ResolvedConfig::awaits_primary() const {
   for (uint32_t index = 0; index < size(); ++index) {
     const Endpoint& endpoint = (*this)[index];
-    if (endpoint.kind == Endpoint::Kind::unanswered && !endpoint.backup) return true;
+    if (endpoint.kind == Endpoint::Kind::unanswered && !endpoint.backup && endpoint.weight > 0) return true;
   }
   return false;
 }
@@ -120,7 +120,7 @@ void ResolvedConfig::configure(uint64_t generation, const config::Backend& backe
     std::ranges::copy_if(before, std::back_inserter(after), comes_from(source.view()));
     if (after.size() == first) after.push_back(first_endpoint_of(entry.address, source));
     for (Endpoint& endpoint : std::span(after).subspan(first)) {
-      endpoint.weight = std::max(entry.weight, 1U);
+      endpoint.weight = entry.weight;
       endpoint.backup = entry.backup;
       endpoint.tls = entry.address.tls;
     }

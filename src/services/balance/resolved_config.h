@@ -13,6 +13,13 @@ namespace proxyd::balance {
 // The parts of a backend's config that load balancing needs, in a form fit for shared memory.
 struct Settings {
   bool has_slots() const { return slots != kUnlimited; }
+  bool uses_hashes() const { return balance == config::Balance::ip_hash || balance == config::Balance::hash; }
+  // The hash that ties the request to one server, unless it may go to any.
+  std::optional<uint64_t> hash_of(const SlotRequest& request) const {
+    const bool is_tied =
+        balance == config::Balance::ip_hash || (balance == config::Balance::hash && request.has_key);
+    return is_tied ? std::optional(request.hash) : std::nullopt;
+  }
 
   uint64_t generation;
   bool configured;

@@ -75,7 +75,7 @@ void ServerTable::sync_with(const ResolvedConfig& resolved) {
   std::bitset<kMostServers> seen;
   for (uint32_t number = 0; number < resolved.size(); ++number) {
     const Endpoint& endpoint = resolved[number];
-    if (endpoint.kind == Endpoint::Kind::unanswered) awaits_answer_ = true;
+    if (endpoint.kind == Endpoint::Kind::unanswered && endpoint.weight > 0) awaits_answer_ = true;
     if (endpoint.kind != Endpoint::Kind::address) continue;
     Server* server = activate(resolved, endpoint.address);
     if (server == nullptr) {

@@ -12,7 +12,7 @@ namespace proxyd::balance {
 // The shared state of one server address.
 struct Server {
   uint32_t in_use() const { return granted + lock_free; }
-  bool is_usable() const { return listed && healthy && !drained; }
+  bool is_usable() const { return listed && healthy && !drained && weight > 0; }
   bool is_ejected(Instant now) const { return now < ejected_until; }
   void clear_failures();
 

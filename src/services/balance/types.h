@@ -94,8 +94,9 @@ struct SlotRequest {
   // A retry has already waited once. So it goes to the head of its priority, a full queue does not refuse it,
   // and it does not count as an arrival.
   bool is_retry = false;
+  bool has_key = false;  // `hash` is of the key that `balance` names, and not of the client's address
   FairKey fair_key = 0;
-  uint64_t client_hash = 0;         // for ip_hash
+  uint64_t hash = 0;
   std::bitset<kMostServers> avoid;  // by index
 };
 

@@ -60,7 +60,7 @@ BackendReport BackendReport::unused(const config::Backend& backend) {
   uint64_t backups = 0;
   for (const config::Server& server : backend.servers) {
     report.servers.push_back(ServerReport::unused(server));
-    if (!server.address.is_name()) ++(server.backup ? backups : primaries);
+    if (!server.address.is_name() && server.weight > 0) ++(server.backup ? backups : primaries);
   }
   if (backend.slots != kUnlimited) report.slots = backend.slots * (primaries > 0 ? primaries : backups);
   return report;

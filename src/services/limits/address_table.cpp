@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "core/os/random.h"
+#include "services/limits/token_bucket.h"
 
 namespace proxyd::limits {
 namespace {
@@ -106,22 +107,13 @@ AddressTable::AddressTotal AddressTable::largest_holder(Count count) const {
 Duration AddressTable::check_rate(const os::IpAddress& address, uint64_t scope, const config::Rate& rate,
                                   uint32_t burst, Instant now) {
   const uint64_t key = key_of(address, scope);
-  const Duration interval = rate.interval();
-  const Duration burst_time = interval * std::min<int64_t>(burst, kForever / interval);
   const Locked shard(*this, shard_of(key));
   Shard::RateState& state = shard->rate_state_for(key);
   if (state.key != key) {
     if (state.full_at != Instant()) ipc::single_writer_add(local_worker_.entry().rate_evictions);
     state = {key, now};
   }
-  // After a reload raises the rate, cap the wait at what a client could have built up at the new rate. The
-  // margin allows for a worker whose clock is a turn behind another's.
-  if (state.full_at > now + burst_time + std::chrono::seconds(1)) state.full_at = now + burst_time;
-  state.full_at = std::max(state.full_at, now);
-  const Duration wait = state.full_at + interval - (now + burst_time);
-  if (wait > Duration::zero()) return wait;
-  state.full_at += interval;
-  return Duration::zero();
+  return take_token(state.full_at, rate, burst, now);
 }
 
 uint64_t AddressTable::key_of(const os::IpAddress& address, uint64_t scope) const {

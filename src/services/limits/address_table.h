@@ -58,7 +58,7 @@ class AddressTable : Pinned {
   uint64_t key_of(const os::IpAddress& address, uint64_t scope = 0) const;
 
   // Counts one request and returns zero, or counts nothing and returns how long the address must wait. Each
-  // `scope` is limited separately. The algorithm is GCRA, a token bucket stored as one timestamp.
+  // `scope` is limited separately.
   Duration check_rate(const os::IpAddress& address, uint64_t scope, const config::Rate& rate, uint32_t burst,
                       Instant now);
 

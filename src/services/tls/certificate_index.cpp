@@ -160,6 +160,15 @@ bool use_certificates(SSL& ssl, const CertificateIndex::KeySet& keys) {
   return std::ranges::all_of(keys, [&](const auto& certified) { return use(ssl, *certified); });
 }
 
+Result<> use_certificate(SSL_CTX& context, const config::Certificate& files) {
+  const auto parsed = CertificateReader().read(files);
+  if (!parsed) return parsed.error();
+  const CertifiedKey& own = **parsed;
+  if (SSL_CTX_use_cert_and_key(&context, own.leaf.get(), own.key.get(), own.chain.get(), 1) != 1)
+    return file_error(files.cert, "cannot be used");
+  return {};
+}
+
 Error file_error(const config::Attachment& file, std::string_view what) {
   const char* reason = ERR_reason_error_string(ERR_peek_last_error());
   ERR_clear_error();

@@ -11,6 +11,7 @@
 #include "core/base/result.h"
 
 struct ssl_st;
+struct ssl_ctx_st;
 
 namespace proxyd::tls {
 
@@ -42,6 +43,9 @@ class CertificateIndex : Pinned {
 
 // Installs the certificates on a connection.
 bool use_certificates(ssl_st& ssl, const CertificateIndex::KeySet& keys);
+
+// Parses a certificate with its key, and installs them for every connection of a context.
+Result<> use_certificate(ssl_ctx_st& context, const config::Certificate& files);
 
 // Builds the error "PATH: WHAT: OpenSSL's reason", and clears OpenSSL's error queue.
 Error file_error(const config::Attachment& file, std::string_view what);

@@ -13,6 +13,7 @@
 
 #include "core/base/owned.h"
 #include "core/base/text.h"
+#include "services/tls/certificate_index.h"
 
 namespace proxyd::tls {
 namespace {
@@ -65,7 +66,7 @@ bool configure(SSL_CTX& context, const config::BackendTls& settings) {
   if (SSL_CTX_get_min_proto_version(&context) < TLS1_2_VERSION)
     SSL_CTX_set_min_proto_version(&context, TLS1_2_VERSION);
   SSL_CTX_set_options(&context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_COMPRESSION);
-  SSL_CTX_set_mode(&context, SSL_MODE_RELEASE_BUFFERS);
+  SSL_CTX_set_mode(&context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
   SSL_CTX_set_session_cache_mode(&context, SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL);
   SSL_CTX_sess_set_new_cb(&context, on_new_session);
   if (SSL_CTX_set_alpn_protos(&context, kProtocols.data(), kProtocols.size()) != 0) return false;
@@ -81,20 +82,31 @@ Result<ClientContext> make_context(const config::Backend& backend) {
   const bool is_ready = context && configure(*context, backend.tls);
   const char* reason = ERR_reason_error_string(ERR_peek_last_error());
   ERR_clear_error();
-  if (is_ready) return context;
-  return Error{concat("backend ", backend.name,
-                      ": cannot set up TLS: ", reason != nullptr ? reason : "no reason given")};
+  const auto failure = [&backend](std::string_view cause) {
+    return Error{concat("backend ", backend.name, ": cannot set up TLS: ", cause)};
+  };
+  if (!is_ready) return failure(reason != nullptr ? reason : "no reason given");
+  if (!backend.tls.cert || !backend.tls.key) return context;
+  const Result<> used = use_certificate(*context, {*backend.tls.cert, *backend.tls.key});
+  if (!used) return failure(used.error().message);
+  return context;
+}
+
+// Backends for which this is equal can share a context.
+auto context_key(const config::BackendTls& settings) {
+  const auto path_of = [](const std::optional<config::Attachment>& file) { return file ? file->path : ""; };
+  return std::tuple(settings.verify, path_of(settings.ca), path_of(settings.cert), path_of(settings.key));
 }
 
 }  // namespace
 
 Result<std::vector<ClientContext>> make_client_contexts(const config::Config& config) {
   std::vector<ClientContext> contexts(config.backends.size());
-  std::map<std::pair<bool, std::string>, ClientContext> by_trust;
+  std::map<decltype(context_key({})), ClientContext> by_settings;
   for (size_t index = 0; index < contexts.size(); ++index) {
     const config::Backend& backend = config.backends[index];
     if (!backend.has_tls_server()) continue;
-    ClientContext& shared = by_trust[{backend.tls.verify, backend.tls.ca ? backend.tls.ca->path : ""}];
+    ClientContext& shared = by_settings[context_key(backend.tls)];
     if (!shared) {
       Result<ClientContext> made = make_context(backend);
       if (!made) return made.error();

@@ -15,12 +15,13 @@ struct ssl_session_st;
 // The client's side of TLS, toward https:// servers.
 namespace proxyd::tls {
 
-// The trusted CAs and protocol settings for backend connections. It is immutable, so any thread may use it.
+// The trusted CAs, client certificate and protocol settings for backend connections. It is immutable, so any
+// thread may use it.
 using ClientContext = std::shared_ptr<ssl_ctx_st>;
 
 // Returns a context for each of Config::backends, or null for a backend with no https:// server. Backends
-// with the same trust settings share a context. This may read the system's CA files, so do not call it on a
-// loop's thread.
+// with the same files and `verify` share a context. This may read the system's CA files, so do not call it on
+// a loop's thread.
 Result<std::vector<ClientContext>> make_client_contexts(const config::Config& config);
 
 // Opens TLS connections to one server, and keeps the latest session for resumption. It is thread-safe.

@@ -36,15 +36,18 @@ std::string digest(std::string_view text) {
   return std::string(text_of(sum.data(), sum.size()));
 }
 
-bool set_policy(SSL_CTX* context, config::TlsVersion oldest) {
+bool set_policy(SSL_CTX* context, const config::ListenerTls& settings) {
   SSL_CTX_set_options(context,
                       SSL_OP_CIPHER_SERVER_PREFERENCE | SSL_OP_PRIORITIZE_CHACHA | SSL_OP_NO_COMPRESSION);
   // Send the chain from the certificate file, and never one that OpenSSL builds from the client CA.
   SSL_CTX_set_mode(context, SSL_MODE_NO_AUTO_CHAIN);
-  const int version = oldest == config::TlsVersion::v1_3 ? TLS1_3_VERSION : TLS1_2_VERSION;
+  const int version = settings.min_version == config::TlsVersion::v1_3 ? TLS1_3_VERSION : TLS1_2_VERSION;
+  const auto& [tls12, tls13] = settings.ciphers;
+  // Without parameters, OpenSSL would skip any DHE ciphers in the list.
+  if (!tls12.empty()) SSL_CTX_set_dh_auto(context, 1);
   return SSL_CTX_set_min_proto_version(context, version) == 1 &&
-         SSL_CTX_set_cipher_list(context, kTls12Ciphers) == 1 &&
-         SSL_CTX_set_ciphersuites(context, kTls13Ciphers) == 1 &&
+         SSL_CTX_set_cipher_list(context, tls12.empty() ? kTls12Ciphers : tls12.c_str()) == 1 &&
+         SSL_CTX_set_ciphersuites(context, tls13.empty() ? kTls13Ciphers : tls13.c_str()) == 1 &&
          SSL_CTX_set1_groups_list(context, kGroups) == 1;
 }
 
@@ -86,6 +89,20 @@ std::string_view choose_protocol(std::string_view ours, std::string_view theirs)
   return {};
 }
 
+// A browser ends an HTTP/2 connection whose cipher lacks forward secrecy or authenticated encryption.
+bool cipher_suits_http2(const SSL& ssl) {
+  const SSL_CIPHER* cipher = SSL_get_pending_cipher(&ssl);
+  return cipher == nullptr ||
+         (SSL_CIPHER_is_aead(cipher) == 1 && SSL_CIPHER_get_kx_nid(cipher) != NID_kx_rsa);
+}
+
+// The name follows the size of the list, its own type and its own size. OpenSSL fails the handshake later if
+// those are wrong, or if there is a second name.
+std::string_view name_in_extension(std::string_view server_name_extension) {
+  constexpr size_t kBeforeName = 5;
+  return server_name_extension.substr(std::min(kBeforeName, server_name_extension.size()));
+}
+
 std::string subject_of(const X509& certificate) {
   const Owned<BIO, BIO_free> output(BIO_new(BIO_s_mem()));
   if (!output ||
@@ -111,11 +128,13 @@ Result<std::shared_ptr<const Server>> Server::make(const config::Listener& liste
   server->indexes_ = {*own, std::move(shared)};
   server->protocols_ = listener.http2 ? kAllProtocols : kHttp1Protocols;
   const std::string_view authorities = settings.client_ca ? settings.client_ca->bytes() : "";
-  server->scope_ = digest(concat(listener.address.to_string(), '\0', authorities));
+  // A TLS 1.2 session keeps its cipher when it resumes, even one that the list no longer has.
+  server->scope_ = digest(concat(listener.address.to_string(), '\0', authorities, settings.ciphers.tls12));
+  server->unknown_name_ = settings.unknown_name;
   server->client_ca_hash_ = std::hash<std::string_view>()(authorities);
   server->context_.reset(SSL_CTX_new(TLS_server_method()));
   SSL_CTX* context = server->context_.get();
-  if (context == nullptr || !set_policy(context, settings.min_version))
+  if (context == nullptr || !set_policy(context, settings))
     return Error{
         concat(listener.address.to_string(), ": OpenSSL lacks the versions or ciphers that TLS needs")};
   if (settings.client_ca) {
@@ -128,8 +147,7 @@ Result<std::shared_ptr<const Server>> Server::make(const config::Listener& liste
 
 void Server::install_callbacks() {
   const auto on_hello = [](SSL* ssl, int* alert, void* self) {
-    const Server& server = *static_cast<const Server*>(self);
-    if (server.has_certificates() && server.bind_session(*ssl)) return SSL_CLIENT_HELLO_SUCCESS;
+    if (static_cast<const Server*>(self)->accepts_hello(*ssl)) return SSL_CLIENT_HELLO_SUCCESS;
     *alert = SSL_AD_UNRECOGNIZED_NAME;
     return SSL_CLIENT_HELLO_ERROR;
   };
@@ -140,10 +158,11 @@ void Server::install_callbacks() {
     return int{
         use_certificates(*ssl, *static_cast<const Server*>(self)->choose(name != nullptr ? name : ""))};
   };
-  const auto on_protocols = [](SSL*, const unsigned char** chosen, unsigned char* size,
+  const auto on_protocols = [](SSL* ssl, const unsigned char** chosen, unsigned char* size,
                                const unsigned char* offered, unsigned offered_size, void* self) {
-    const std::string_view protocol =
-        choose_protocol(static_cast<const Server*>(self)->protocols_, text_of(offered, offered_size));
+    const std::string_view ours =
+        cipher_suits_http2(*ssl) ? static_cast<const Server*>(self)->protocols_ : kHttp1Protocols;
+    const std::string_view protocol = choose_protocol(ours, text_of(offered, offered_size));
     *chosen = bytes_of(protocol);
     *size = static_cast<unsigned char>(protocol.size());
     return protocol.empty() ? SSL_TLSEXT_ERR_ALERT_FATAL : SSL_TLSEXT_ERR_OK;
@@ -155,18 +174,28 @@ void Server::install_callbacks() {
 }
 
 // Ties sessions to the listener, its client CA and the SNI name, since OpenSSL resumes a session only if its
-// ID context matches. OpenSSL checks the ticket before it parses SNI, so the raw extension is used.
-bool Server::bind_session(SSL& ssl) const {
+// ID context matches. OpenSSL checks the ticket before it parses SNI, so the raw extension is used. An
+// unknown name is rejected here too, since a resumed session skips the choice of a certificate.
+bool Server::accepts_hello(SSL& ssl) const {
   const unsigned char* name = nullptr;
   size_t size = 0;
   SSL_client_hello_get0_ext(&ssl, TLSEXT_TYPE_server_name, &name, &size);
+  const bool has_certificate = unknown_name_ == config::UnknownName::reject
+                                   ? find(name_in_extension(text_of(name, size))) != nullptr
+                                   : has_certificates();
+  if (!has_certificate) return false;
   const std::string context = digest(scope_ + lowercase(text_of(name, size)));
   return SSL_set_session_id_context(&ssl, bytes_of(context), static_cast<unsigned>(context.size())) == 1;
 }
 
 const CertificateIndex::KeySet* Server::choose(std::string_view server_name) const {
+  const CertificateIndex::KeySet* keys = find(server_name);
+  return keys != nullptr ? keys : fallback();
+}
+
+const CertificateIndex::KeySet* Server::find(std::string_view server_name) const {
   if (server_name.ends_with('.')) server_name.remove_suffix(1);
-  if (server_name.empty()) return fallback();
+  if (server_name.empty()) return nullptr;
   const std::string exact = lowercase(server_name);
   const size_t dot = exact.find('.');
   const std::string wildcard = dot == std::string::npos ? exact : concat('*', exact.substr(dot));
@@ -175,7 +204,7 @@ const CertificateIndex::KeySet* Server::choose(std::string_view server_name) con
       if (const CertificateIndex::KeySet* keys = index->find(*name)) return keys;
     }
   }
-  return fallback();
+  return nullptr;
 }
 
 const CertificateIndex::KeySet* Server::fallback() const {

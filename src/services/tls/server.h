@@ -35,7 +35,9 @@ class Server : Pinned {
   };
 
   void install_callbacks();
-  bool bind_session(ssl_st& ssl) const;
+  bool accepts_hello(ssl_st& ssl) const;
+  // Returns null if no certificate covers the name.
+  const CertificateIndex::KeySet* find(std::string_view server_name) const;
   const CertificateIndex::KeySet* choose(std::string_view server_name) const;
   const CertificateIndex::KeySet* fallback() const;
 
@@ -43,8 +45,9 @@ class Server : Pinned {
   // The listener's own certificates, and then the top-level ones.
   std::array<std::shared_ptr<const CertificateIndex>, 2> indexes_;
   uint64_t client_ca_hash_ = 0;
-  std::string scope_;           // a digest of the listener's address and client CA
+  std::string scope_;           // a digest of the listener's address, client CA and ciphers
   std::string_view protocols_;  // for ALPN, best first
+  config::UnknownName unknown_name_{};
 };
 
 using Servers = std::map<std::string, std::shared_ptr<const Server>>;  // by the listener's address

@@ -3,6 +3,7 @@
 #include "core/ipc/worker_table.h"
 #include "services/balance/backend_directory.h"
 #include "services/limits/address_table.h"
+#include "services/limits/rate_key_table.h"
 
 namespace proxyd::test {
 
@@ -23,9 +24,12 @@ struct MinimalFakeMaster {
   uint32_t lives = 0;
 };
 
-// Also formats the address table.
+// Also formats the tables of limits.
 struct FakeMaster : MinimalFakeMaster {
-  FakeMaster() { limits::AddressTable::format(segment); }
+  FakeMaster() {
+    limits::AddressTable::format(segment);
+    limits::RateKeyTable::format(segment);
+  }
 };
 
 }  // namespace proxyd::test

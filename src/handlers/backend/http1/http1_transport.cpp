@@ -57,6 +57,8 @@ class Http1Transport::Http1Attempt final : public Attempt,
     transport_.loop_.dispose(this);
   }
 
+  void on_about_to_send() override { on_sending_began(transport_.loop_.now()); }
+  void on_sending_began(Instant when) override { observer_.on_sending_began(when); }
   void on_body_sent() override { observer_.on_body_sent(); }
   void on_answered_early(const http::Fields& trailers) override { observer_.on_answered_early(trailers); }
 

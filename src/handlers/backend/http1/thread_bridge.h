@@ -78,7 +78,8 @@ struct ThreadBridge : std::enable_shared_from_this<ThreadBridge> {
   bool half_closed = false;
   bool cancelled = false;
   bool started = false;
-  bool sending = false;  // the thread has a connection, and was not cancelled first
+  bool sending = false;                  // the thread has a connection, and was not cancelled first
+  std::optional<Instant> sending_since;  // until the worker has taken it
   bool owes_body = false;
   bool sent_body = false;     // for RoundTripObserver::on_body_sent()
   bool lacked_block = false;  // the thread found the stock empty

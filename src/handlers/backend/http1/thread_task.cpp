@@ -189,6 +189,7 @@ class ThreadSide final : http::Stream, RoundTripObserver {
     std::unique_lock lock(bridge_.mutex);
     const bool cancelled = bridge_.cancelled;
     bridge_.sending = !cancelled;
+    bridge_.sending_since = loop_.now();
     lock.unlock();
     if (cancelled) round_trip_.reset();
   }

@@ -172,10 +172,12 @@ void ThreadedRoundTrip::on_credit() {
   const std::optional<FieldsCopy> early_end = std::exchange(bridge_->early_end, {});
   const bool lacked_block = std::exchange(bridge_->lacked_block, false);
   const bool sent_body = std::exchange(bridge_->sent_body, false);
+  const std::optional<Instant> sending_since = std::exchange(bridge_->sending_since, {});
   // The outcome waits for the task to end, so that a retry or the next request finds room in the thread pool.
   std::optional<ThreadBridge::Outcome> outcome;
   if (!task_) outcome.swap(bridge_->outcome);
   lock.unlock();
+  if (sending_since && !cancelled_) observer_.on_sending_began(*sending_since);
   if (sent_body && !cancelled_) observer_.on_body_sent();
   deliver_heads(heads);
   for (BodyBatch& batch : batches) deliver_batch(std::move(batch));

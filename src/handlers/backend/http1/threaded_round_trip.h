@@ -14,6 +14,8 @@ namespace proxyd::backend {
 // A pool thread's connection comes back without a loop, so on_answered() is never given one.
 class ThreadedRoundTripObserver : public RoundTripObserver {
  public:
+  // Takes the place of on_about_to_send(), and comes later. Must not cancel the round trip.
+  virtual void on_sending_began(Instant /*when*/) {}
   // Comes just before on_answered(), if the connection can take another request. Must not cancel the round
   // trip.
   virtual void on_connection_free(Detached connection) = 0;

@@ -1,7 +1,6 @@
 #include <gtest/gtest.h>
 
 #include "core/os/ip_address.h"
-#include "core/os/process.h"
 #include "core/os/socket_address.h"
 
 namespace proxyd::os {
@@ -28,28 +27,6 @@ TEST(IpAddress, KnowsLoopbackAndPrivateRanges) {
   }
   for (const char* text : {"172.32.0.1", "100.128.0.1", "fe80::1"})
     EXPECT_FALSE(ip(text).is_private()) << text;
-}
-
-TEST(AddressSet, MatchesRangesWithinTheirFamily) {
-  AddressSet set;
-  for (const char* text : {"1.2.3.4/33", "::/129", "1.2.3.4/", "public"}) EXPECT_FALSE(set.add(text)) << text;
-  EXPECT_TRUE(set.empty());
-  ASSERT_TRUE(set.add("192.0.2.130/25") && set.add("::/0"));
-  EXPECT_TRUE(set.contains(ip("192.0.2.255")) && set.contains(ip("2001:db8::1")));
-  EXPECT_FALSE(set.contains(ip("192.0.2.127")) || set.contains(IpAddress()));
-  ASSERT_TRUE(set.add("loopback"));
-  EXPECT_TRUE(set.contains(IpAddress()));
-}
-
-TEST(AddressSet, CopiesCostNoMemoryAndChangeAlone) {
-  AddressSet set;
-  for (int number = 0; number < 2000; ++number) ASSERT_TRUE(set.add("2001:db8::" + std::to_string(number)));
-  const uint64_t before = own_resident_bytes().value();
-  std::vector<AddressSet> copies(2000, set);
-  EXPECT_LT(own_resident_bytes().value(), before + (16U << 20U));
-  ASSERT_TRUE(copies[0].add("192.0.2.1"));
-  EXPECT_TRUE(copies[0].contains(ip("192.0.2.1")) && copies[0].contains(ip("2001:db8::1999")));
-  EXPECT_FALSE(copies[1].contains(ip("192.0.2.1")) || set.contains(ip("192.0.2.1")));
 }
 
 TEST(SocketAddress, DescribesEachFamily) {

@@ -210,7 +210,7 @@ TEST_F(Choosing, LeastBusyFollowsWeightsIdleOrLoaded) {
 }
 
 TEST_F(Choosing, RoundRobinIsSmoothAndSkipsFullServers) {
-  settings.balance = config::Balance::round_robin;
+  settings.balance.method = config::Balance::round_robin;
   use({literal(1, 5), literal(2), literal(3)}, 1);
   Order ports;
   for (int count = 0; count < 7; ++count) ports.push_back(visit());
@@ -220,7 +220,7 @@ TEST_F(Choosing, RoundRobinIsSmoothAndSkipsFullServers) {
 }
 
 TEST_F(Choosing, HashFollowsWeightsAndMovesOnlyTheClientsOfARemovedServer) {
-  settings.balance = config::Balance::ip_hash;
+  settings.balance.method = config::Balance::ip_hash;
   use({literal(1, 2), literal(2), literal(3)});
   Scene restarted;
   restarted.settings = settings;
@@ -228,20 +228,20 @@ TEST_F(Choosing, HashFollowsWeightsAndMovesOnlyTheClientsOfARemovedServer) {
   restarted.configure();
   Counts ports;
   for (uint64_t client = 0; client < 4000; ++client) {
-    const uint16_t port = visit({.client_hash = client});
+    const uint16_t port = visit({.hash = client});
     ++ports[port];
-    ASSERT_TRUE(port == 3 || restarted.visit({.client_hash = client}) == port);
+    ASSERT_TRUE(port == 3 || restarted.visit({.hash = client}) == port);
   }
   EXPECT_NEAR(ports[1], 2000, 120);
   EXPECT_NEAR(ports[2], 1000, 120);
 }
 
 TEST_F(Choosing, AHashedRequestWaitsForItsOwnServerAndBlocksNobody) {
-  settings.balance = config::Balance::ip_hash;
+  settings.balance.method = config::Balance::ip_hash;
   use({literal(1), literal(2)}, 1);
   std::map<int, SlotRequest> slot_requests;
   for (uint64_t client = 0; slot_requests.size() < 2; ++client)
-    slot_requests[visit({.client_hash = client})] = {.client_hash = client};
+    slot_requests[visit({.hash = client})] = {.hash = client};
   Request& first = ask(slot_requests[1]);
   Request& blocked = ask(slot_requests[1]);
   Request& second = ask(slot_requests[2]);
@@ -396,7 +396,7 @@ TEST_F(Names, ABackupStandsInForASlowLookupThoughReloadsComeBetween) {
 
 TEST_F(Names, IpHashWaitsForEveryNameOnlyAtTheStart) {
   settings.connect_timeout = 5s;
-  settings.balance = config::Balance::ip_hash;
+  settings.balance.method = config::Balance::ip_hash;
   use({literal(1), {kName, 1}});
   Request& early = ask();
   EXPECT_EQ(early.state(), State::resolving);

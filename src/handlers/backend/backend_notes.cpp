@@ -1,0 +1,55 @@
+#include "handlers/backend/backend_notes.h"
+
+#include "config/quantity.h"
+#include "core/base/text.h"
+#include "handlers/backend/key_hash.h"
+#include "request/key_text.h"
+
+namespace proxyd::backend {
+namespace {
+
+std::string servers_text(const config::Backend& backend) {
+  std::string text;
+  for (const config::Server& server : backend.servers) {
+    text += concat(text.empty() ? "" : ", ", server.address.to_string_with_scheme(),
+                   server.weight != 1 ? concat(" (weight ", server.weight, ')') : "",
+                   server.backup ? " (backup)" : "");
+  }
+  return text;
+}
+
+std::string balance_text(const config::Balancing& balancing, const request::Request& request) {
+  switch (balancing.method) {
+    case config::Balance::least_busy: return "least_busy";
+    case config::Balance::round_robin: return "round_robin";
+    case config::Balance::ip_hash: return "ip_hash";
+    case config::Balance::hash: break;
+  }
+  const bool is_empty = hash_of_key(balancing.hash_key, request) == 0;
+  return concat("hash of ", request::key_text(*balancing.hash_key),
+                is_empty ? "; the key is empty, so the least busy server is used" : "");
+}
+
+std::string retry_on_text(const config::Backend& backend) {
+  std::string text;
+  for (const auto& [first, last] : backend.retry_on)
+    text += concat(text.empty() ? "" : ", ", first == last ? concat(first) : concat(first / 100, "xx"));
+  return text;
+}
+
+}  // namespace
+
+void note_backend(const config::Backend& backend, Duration response_timeout, const request::Request& request,
+                  request::Explanation& explanation) {
+  explanation.note("servers", servers_text(backend));
+  explanation.note("balance", balance_text(backend.balance, request));
+  explanation.note("slots",
+                   backend.slots == kUnlimited
+                       ? "off"
+                       : concat(backend.slots, " for each server, with a queue of ", backend.queue.size));
+  explanation.note("response_timeout",
+                   response_timeout == kForever ? "off" : config::format_duration(response_timeout));
+  if (!backend.retry_on.empty()) explanation.note("retry_on", retry_on_text(backend));
+}
+
+}  // namespace proxyd::backend

@@ -284,7 +284,7 @@ def test_uploads_outlast_a_reload_that_brings_tls(start_backend, start_tls, auth
 
 @pytest.fixture
 def strict_server(start_tls, authority):
-    """It demands a client certificate, answers with that one's name, and lists (target, name) in `callers`."""
+    """It demands a client certificate, answers with its name, and lists (target, name) in `callers`."""
     def greet(peer, asked):
         name = dict(part[0] for part in peer.socket.getpeercert()["subject"])["commonName"]
         server.callers.append((asked.target, name))

@@ -54,11 +54,13 @@ class ForwardingHandler final : public request::Handler {
 class RealIpTrailerFilter final : public request::TrailerFilter {
  public:
   RealIpTrailerFilter(Request& request, http::Stream& stream)
-      : TrailerFilter(request, stream), name_(request.arena().copy(*request.config().clients.real_ip_header)) {}
+      : TrailerFilter(request, stream),
+        name_(request.arena().copy(*request.config().clients.real_ip_header)) {}
 
  private:
   void remove_unwanted(http::Fields& trailers) const override {
-    trailers.remove_if([this](const http::Field& field) { return http::names_look_alike(field.name, name_); });
+    trailers.remove_if(
+        [this](const http::Field& field) { return http::names_look_alike(field.name, name_); });
   }
 
   std::string_view name_;  // a copy, since a long-lived response outlasts its config

@@ -50,6 +50,7 @@ routes: [{backend: {'c:1': 5, blue: 95}, response_timeout: 5s, rate: 2/m, rate_k
       {"slots", "4 for each server, with a queue of 1024"},
       {"response_timeout", "5s"},
       {"retry_on", "429, 5xx"},
+      {"max_body", "100MiB (104857600 bytes), buffered"},
       {"backend", "blue"}};
   for (int count = 0; count < 3; ++count) EXPECT_EQ(site.explain("/?id=7"), expected);
 }

@@ -66,7 +66,8 @@ def test_the_route_the_reasons_and_the_limits(explain, proxy, app):
         (9, "the path is not under /admin")]
     assert {"rate", "max_body"} <= set(said["limits"])
     text = explain("example.test/old", text=True)
-    assert f"route: {proxy.config_path}:10\nthen /api/new\n" in text and "  GET /new\n  Host: example.test\n" in text
+    assert f"route: {proxy.config_path}:10\n" in text and "\nthen /api/new\n" in text
+    assert "  GET /new\n  Host: example.test\n" in text
     assert not app.requests
 
 

@@ -8,7 +8,8 @@ _proxyd() {
     --files) compopt -o dirnames 2>/dev/null; return 0 ;;
     --listen | --to | --workers) return 0 ;;
     --io) words="auto io_uring epoll" ;;
-    *) words="-c --config -t --test --listen --to --files --workers --io --control -h --help -V --version" ;;
+    *) words="-c --config -t --test -T --dump --listen --to --files --workers --io --control
+              -h --help -V --version" ;;
   esac
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
 }

@@ -3,6 +3,7 @@
 _arguments \
   '(-c --config)'{-c,--config}'[read this config file]:file:_files' \
   '(-t --test)'{-t,--test}'[only check the config]' \
+  '(-T --dump)'{-T,--dump}'[check the config, and print it as it will be used]' \
   '*--listen[listen on this address]:address: ' \
   '*--to[send requests to this server]:address: ' \
   '--files[serve the files in this folder]:folder:_directories' \

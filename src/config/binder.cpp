@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "config/expander.h"
 #include "config/file.h"
 #include "config/lookalikes.h"
 #include "config/other_proxies.h"
@@ -48,9 +49,14 @@ Default::Default(const char* yaml) : words(concat('`', yaml, '`')) {
 }
 
 void Binder::bind(const Section& section, const Node& node, void* object) {
-  if (!section.shorthand.empty() && node.kind != Kind::map) {
-    return bind(section, *make_map(section.shorthand, std::make_shared<Node>(node)), object);
-  }
+  if (context_.expander != nullptr) context_.expander->begin_section(section, node);
+  const bool is_shorthand = !section.shorthand.empty() && node.kind != Kind::map;
+  const NodePtr in_full = is_shorthand ? make_map(section.shorthand, std::make_shared<Node>(node)) : nullptr;
+  bind_keys(section, is_shorthand ? *in_full : node, object);
+  if (context_.expander != nullptr) context_.expander->end_section();
+}
+
+void Binder::bind_keys(const Section& section, const Node& node, void* object) {
   if (!expect_map(node)) return;
   const std::vector<std::string_view> misspelt = report_unknown_keys(section, node);
   for (const Key& key : section.keys) {
@@ -58,10 +64,21 @@ void Binder::bind(const Section& section, const Node& node, void* object) {
     if (const Node* value = given != nullptr ? given : key.fallback.value.get()) {
       const Scope scope(*this, key.name);
       key.read(*this, *value, object);
+      if (context_.expander != nullptr) context_.expander->add_key(key, *value, given == nullptr);
     } else if (key.fallback.is_required && std::ranges::count(misspelt, key.name) == 0) {
       mistake(node.at, concat("the key ", quote(key.name), " is missing"));
     }
   }
+}
+
+void Binder::mistake(Position at, std::string_view cause) {
+  if (context_.expander != nullptr) context_.expander->note_complaint(at, cause);
+  report_.mistake(at, redactor().redact(cause), path());
+}
+
+void Binder::warn(Position at, std::string_view cause) {
+  if (context_.expander != nullptr) context_.expander->note_complaint(at, cause);
+  report_.warn(at, redactor().redact(cause), path());
 }
 
 bool Binder::expect_scalar(const Node& node, std::string_view wanted) {
@@ -82,6 +99,7 @@ bool Binder::expect_map(const Node& node) {
 }
 
 void Binder::refuse(const Node& scalar, std::string_view why) {
+  if (context_.expander != nullptr) context_.expander->note_complaint(scalar.at, why);
   std::string advice(lookalike_advice(scalar.text));
   if (advice.empty() && !scalar.is_from_environment()) advice = advice_on_value(path(), scalar.text);
   const size_t echo = start_of_echo(why);
@@ -139,7 +157,7 @@ std::string Binder::advise_on_key(const Section& section, std::string_view name,
     return "it has a character that is not ASCII, though it may look so: retype it";
 
   if (name == "access_log" && &section == &root_)
-    return "write `log.access` for the file, or `access_log: false` in a route to leave its requests out";
+    return "write `log.access` for the file, or `access_log` in a route for that route's requests";
 
   std::vector<std::string> homes;
   find_homes(root_, {}, name, homes);

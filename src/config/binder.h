@@ -18,6 +18,7 @@
 namespace proxyd::config {
 
 class Binder;
+class Expander;
 struct Section;
 
 // What binding needs besides the tree. It travels with the tree, so that workers get the same result.
@@ -27,7 +28,8 @@ struct Context {
   bool wants_warnings = true;  // false in a worker, since the master has given them
   std::map<std::string, std::shared_ptr<const std::string>> attachments;  // by path
   Origins origins;
-  Redactor redactor;  // filled by binding, and not sent
+  Redactor redactor;             // filled by binding, and not sent
+  Expander* expander = nullptr;  // set only for `proxyd -T`
 };
 
 // What a value looks like, for the reference page and for hints.
@@ -95,8 +97,8 @@ class Binder {
   bool expect_map(const Node& node);
 
   // `cause` may hold what the redactor knows, and a node's as_written(), but never a node's text.
-  void mistake(Position at, std::string_view cause) { report_.mistake(at, redactor().redact(cause), path()); }
-  void warn(Position at, std::string_view cause) { report_.warn(at, redactor().redact(cause), path()); }
+  void mistake(Position at, std::string_view cause);
+  void warn(Position at, std::string_view cause);
   // Reports a scalar, quoted as it was written and followed by `why`. See point_at() for what that may hold.
   void refuse(const Node& scalar, std::string_view why);
   // Fills in the contents of the file at its path.
@@ -116,6 +118,7 @@ class Binder {
   PemInspector& pem_inspector() { return pem_inspector_ ? *pem_inspector_ : pem_inspector_.emplace(); }
 
  private:
+  void bind_keys(const Section& section, const Node& node, void* object);
   std::string path() const;
   // Returns the keys that the unknown ones were probably meant to be.
   std::vector<std::string_view> report_unknown_keys(const Section& section, const Node& map);

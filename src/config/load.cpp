@@ -1,6 +1,7 @@
 #include "config/load.h"
 
 #include "config/address.h"
+#include "config/dump.h"
 #include "config/environment.h"
 #include "config/file.h"
 #include "config/include.h"
@@ -88,7 +89,9 @@ Result<Loaded> finish(const Schema& schema, Node root, const Flags& flags, Conte
   context.origins = origins_of(root, report);
   Config config = schema.bind(root, context, report);
   if (report.failed()) return report.error();
-  return Loaded{std::move(config), to_wire(root, context), report.warnings(), std::move(context.redactor)};
+  std::string dump = flags.dump ? dump_config(schema, root, context) : "";
+  return Loaded{std::move(config), to_wire(root, context), report.warnings(), std::move(context.redactor),
+                std::move(dump)};
 }
 
 // For a file that does not parse as a whole: its top-level `control` line alone.

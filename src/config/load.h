@@ -22,6 +22,7 @@ struct Loaded {
   std::string wire;
   std::vector<std::string> warnings;
   Redactor redactor;  // for whatever else is said of this config's paths, addresses and user
+  std::string dump;   // with Flags::dump: the config as it will be used, in YAML and without secrets
 };
 
 // What the command line gives in place of a file, or on top of one. Empty means not given.
@@ -32,6 +33,7 @@ struct Flags {
   std::string io;
   std::string control;
   std::string files;
+  bool dump = false;
 };
 
 // An error lists every mistake, each as `FILE:LINE:COLUMN: cause` with the line shown.

@@ -3,6 +3,7 @@
 #include <openssl/err.h>
 #include <openssl/pem.h>
 #include <openssl/ssl.h>
+#include <openssl/x509v3.h>
 
 #include <algorithm>
 #include <ctime>
@@ -84,6 +85,23 @@ Error explain_refusal(const Attachment& file, const X509& certificate, std::stri
   return Error{concat(which, " in ", file.path, " has a key of ",
                       EVP_PKEY_get_bits(X509_get0_pubkey(&certificate)),
                       " bits, which is too weak for OpenSSL: use RSA of 2048 bits or more, or ECDSA P-256")};
+}
+
+std::string first_name_of(const X509& certificate) {
+  constexpr int kLongestShownName = 253;
+  const auto text_of = [](const ASN1_STRING* text) {
+    const unsigned char* bytes = ASN1_STRING_get0_data(text);
+    return std::string(bytes, bytes + std::min(ASN1_STRING_length(text), int{kLongestShownName}));
+  };
+  const Owned<GENERAL_NAMES, GENERAL_NAMES_free> names(
+      static_cast<GENERAL_NAMES*>(X509_get_ext_d2i(&certificate, NID_subject_alt_name, nullptr, nullptr)));
+  for (int index = 0; index < sk_GENERAL_NAME_num(names.get()); ++index) {
+    const GENERAL_NAME* name = sk_GENERAL_NAME_value(names.get(), index);
+    if (name->type == GEN_DNS) return text_of(name->d.dNSName);
+  }
+  const X509_NAME* subject = X509_get_subject_name(&certificate);
+  const int index = X509_NAME_get_index_by_NID(subject, NID_commonName, -1);
+  return index < 0 ? "" : text_of(X509_NAME_ENTRY_get_data(X509_NAME_get_entry(subject, index)));
 }
 
 }  // namespace
@@ -180,6 +198,16 @@ Result<> PemInspector::inspect_authorities(const Attachment& file) {
     if (!found) verdict->second = found.error();
   }
   return verdict->second;
+}
+
+Result<CertificateSummary> summarise_certificate(const Attachment& file) {
+  const Result<std::vector<Block>> blocks = read_blocks(file);
+  if (!blocks) return blocks.error();
+  const auto block = std::ranges::find_if(*blocks, &Block::is_certificate);
+  const X509Ptr certificate = block != blocks->end() ? decode_certificate(block->der) : nullptr;
+  if (!certificate)
+    return Error{concat("cannot read a certificate in ", file.path, ": ", take_openssl_reason())};
+  return CertificateSummary{first_name_of(*certificate), time_of(X509_get0_notAfter(certificate.get()))};
 }
 
 }  // namespace proxyd::config

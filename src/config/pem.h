@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <memory>
+#include <string>
 
 #include "config/attachment.h"
 #include "core/base/result.h"
@@ -30,5 +31,13 @@ class PemInspector {
   struct State;
   std::unique_ptr<State> state_;
 };
+
+struct CertificateSummary {
+  std::string name;  // its first DNS name, or else its common name; may be empty
+  std::chrono::sys_seconds expiry;
+};
+
+// Describes the first certificate in a PEM file.
+Result<CertificateSummary> summarise_certificate(const Attachment& file);
 
 }  // namespace proxyd::config

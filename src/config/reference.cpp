@@ -10,7 +10,8 @@ constexpr std::string_view kIntroduction = R"(# Configuration
 <!-- Generated from src/config/schema.cpp. To refresh it, run config_test with PROXYD_UPDATE_DOCS=1. -->
 
 proxyd reads one YAML or JSON file: `/etc/proxyd/proxyd.yaml`, or the one named by `-c FILE`. `proxyd -t` checks the
-file. It does not resolve names, bind sockets or write anything. Only two keys are required:
+file. It does not resolve names, bind sockets or write anything. `proxyd -T` also
+[prints it with its defaults](operations.md#printing-the-config). Only two keys are required:
 
 ```yaml
 listeners: [":8080"]
@@ -46,8 +47,8 @@ Units are not case-sensitive, and you may put a space before them.
 `${env:NAME}` in a value is replaced by that environment variable, which must be set. `${env:NAME:-default}` uses the
 default if the variable is unset or empty. Inside `[...]` or `{...}`, put such a value in quotes.
 
-In a header value, `redirect` or `rewrite`, proxyd then looks for its own variables in the result. So write a literal
-dollar sign in the environment variable as `$$`.
+In text with variables, such as a header value, proxyd then looks for its own variables in the result. So write a
+literal dollar sign in the environment variable as `$$`.
 
 Messages about the config show `${env:NAME}` as you wrote it, never the variable's value. They also mask any password in
 a URL. An address or a path that is in use does appear in the logs and in `proxyctl status`.

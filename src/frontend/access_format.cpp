@@ -4,6 +4,7 @@
 
 #include "core/base/text.h"
 #include "frontend/fault_log.h"
+#include "protocol/http/credentials.h"
 #include "services/telemetry/escape.h"
 #include "services/telemetry/output.h"
 
@@ -23,27 +24,12 @@ constexpr size_t kLongestName = 160;
 constexpr size_t kLongestHost = 264;
 constexpr size_t kLongestField = 16 * kKiB;
 constexpr size_t kShortCombinedField = 1250;
-constexpr size_t kShortJsonField = 720;
+constexpr size_t kShortJsonField = 650;
 
-// Decodes the user name of Basic credentials into `buffer`, or returns an empty string. The password is never
-// decoded. A name with no password is an API key, so it is not returned.
-std::string_view basic_user(std::string_view authorization, std::array<char, kLongestUser>& buffer) {
-  constexpr std::string_view kAlphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  if (!equals_ignoring_case(take_until(authorization, ' '), "basic")) return {};
-  size_t size = 0;
-  size_t bits = 0;
-  unsigned bit_count = 0;
-  for (std::string_view rest = trim(authorization); !rest.empty();) {
-    const size_t value = kAlphabet.find(rest.front());
-    rest.remove_prefix(1);
-    if (value == std::string_view::npos || size == buffer.size()) break;
-    bits = bits << 6 | value;
-    if ((bit_count += 6) < 8) continue;
-    buffer[size] = static_cast<char>(bits >> (bit_count -= 8));
-    if (buffer[size] == ':') return {buffer.data(), rest.empty() || rest.front() == '=' ? 0 : size};
-    ++size;
-  }
-  return {};
+// A name with no password is an API key, so it is not returned.
+std::string_view logged_user(const Request& request) {
+  const auto login = http::parse_basic_credentials(request.head.fields, request.arena());
+  return login && !login->password.empty() ? login->user : "";
 }
 
 void append_field(std::string& line, std::string_view text, size_t max_size) {
@@ -106,9 +92,11 @@ void add_error(std::string& line, const Request& request) {
 
 }  // namespace
 
-std::string_view AccessFormat::render(const Request& request, WallTime now, bool keeps_long_lines) {
+std::string_view AccessFormat::render(const config::LogFormat& format, const Request& request, WallTime now,
+                                      bool keeps_long_lines) {
+  if (!format.fields.empty()) return templates_.render(format, request, keeps_long_lines);
   const Redacted redacted = redact(request);
-  if (format_ == config::LogFormat::json) {
+  if (format.kind == config::LogFormat::Kind::json) {
     render_json(request, redacted, now, kLongestField);
     if (!keeps_long_lines && line_.size() > kLongestAtomicLine)
       render_json(request, redacted, now, kShortJsonField);
@@ -129,21 +117,15 @@ AccessFormat::Redacted AccessFormat::redact(const Request& request) const {
   return {redactor_.redact(request.head.line, arena), redactor_.redact(referer, arena)};
 }
 
-void AccessFormat::set_format(config::LogFormat format) {
-  format_ = format;
-  second_text_.clear();
-}
-
 void AccessFormat::render_combined(const Request& request, const Redacted& redacted, WallTime now,
                                    size_t max_size) {
   line_.clear();
   os::IpAddress::Text address;
-  std::array<char, kLongestUser> user;
   // Log analysers reject a line that does not start with an IP address.
   line_.append(request.client.address.is_unix() ? "127.0.0.1" : request.client.address.format(address))
       .append(" - ");
-  append_user(line_, basic_user(request.head.fields.value_of(FieldId::authorization), user));
-  append_second(now);
+  append_user(line_, logged_user(request));
+  append_second(now, /*is_json=*/false);
   append_field(line_, redacted.request_line, max_size);
   line_.append("\" ").append(Digits(request.outcome.status).view()).append(" ");
   line_.append(Digits(request.outcome.body_bytes_sent).view()).append(" \"");
@@ -157,13 +139,11 @@ void AccessFormat::render_json(const Request& request, const Redacted& redacted,
                                size_t max_size) {
   line_.clear();
   os::IpAddress::Text address;
-  std::array<char, kLongestUser> user;
   std::string_view words = redacted.request_line;
-  append_second(now);
+  append_second(now, /*is_json=*/true);
   append_padded(line_, now.time_since_epoch() % 1s / 1ms, 3);
   add_text(line_, R"(Z","client":)", request.client.address.format(address), kLongestWord);
-  add_text(line_, R"(,"user":)", basic_user(request.head.fields.value_of(FieldId::authorization), user),
-           kLongestWord);
+  add_text(line_, R"(,"user":)", logged_user(request), kLongestWord);
   add_text(line_, R"(,"method":)", take_until(words, ' '), kLongestWord);
   add_text(line_, R"(,"target":)", take_until(words, ' '), max_size);
   add_text(line_, R"(,"protocol":)", words, kLongestWord);
@@ -174,6 +154,7 @@ void AccessFormat::render_json(const Request& request, const Redacted& redacted,
   add_text(line_, R"(,"referer":)", redacted.referer, max_size);
   add_text(line_, R"(,"user_agent":)", request.head.fields.value_of(FieldId::user_agent), max_size / 2);
   add_text(line_, R"(,"request_id":)", request.client.request_id, kLongestHost);
+  add_text(line_, R"(,"route":)", request.route_name(), kLongestName);
   add_text(line_, R"(,"backend":)", request.backend.backend_name(), kLongestName);
   add_text(line_, R"(,"server":)", request.backend.server_name(), kLongestName);
   add_timings(line_, request);
@@ -181,19 +162,20 @@ void AccessFormat::render_json(const Request& request, const Redacted& redacted,
   line_ += "}\n";
 }
 
-void AccessFormat::append_second(WallTime now) {
+void AccessFormat::append_second(WallTime now, bool is_json) {
+  SecondText& cached = is_json ? json_second_ : combined_second_;
   const time_t second = now.time_since_epoch() / 1s;
-  if (second != second_ || second_text_.empty()) {
+  if (second != cached.second || cached.text.empty()) {
     std::array<char, 48> text{};
     tm parts{};
     const size_t size =
-        format_ == config::LogFormat::json
+        is_json
             ? strftime(text.data(), text.size(), R"({"time":"%Y-%m-%dT%H:%M:%S.)", gmtime_r(&second, &parts))
             : strftime(text.data(), text.size(), " [%d/%b/%Y:%H:%M:%S %z] \"", localtime_r(&second, &parts));
-    second_text_.assign(text.data(), size);
-    second_ = second;
+    cached.text.assign(text.data(), size);
+    cached.second = second;
   }
-  line_ += second_text_;
+  line_ += cached.text;
 }
 
 }  // namespace proxyd::frontend

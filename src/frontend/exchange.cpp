@@ -123,6 +123,7 @@ void Exchange::finish() {
   ListNode<PausedReader>::unlink();
   responder_.reset();
   phase_ = Phase::closed;
+  if (!request_.has_begun()) request_.begin();  // a log may name its client and its ID
   request::Outcome& outcome = request_.outcome;
   if (outcome.status == 0) outcome.status = kClientLeftStatus;
   outcome.body_bytes_received = body_.size() + body_.tunnel_bytes();

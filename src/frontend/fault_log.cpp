@@ -87,6 +87,7 @@ void FaultLog::report(const http::Fault& fault, const request::Request& request,
   // Any other part of the line may repeat the request's path.
   if (redactor_.may_hold_ticket(request.head.line, arena))
     text = std::string(telemetry::shorten_ids(text, arena));
+  append_part(text, "route ", request.describe_route());
   append_part(text, "request ID ", request.client.request_id);
   throttle->log(level_of(fault), text);
 }

@@ -1,12 +1,30 @@
 #include "frontend/request_log.h"
 
+#include "request/route_report.h"
+
 namespace proxyd::frontend {
+namespace {
+
+void count_for_route(const telemetry::Series& series, const request::Outcome& outcome) {
+  series.count_status(outcome.status);
+  if (outcome.fault) series.count_error();
+  if (!outcome.is_long_lived) series.count_time(outcome.total_time);
+}
+
+}  // namespace
 
 void RequestLog::record(const request::Request& request) {
   count(request);
-  telemetry::AccessLog& log = worker_.access_log;
-  if (request.outcome.is_logged && log.enabled())
-    log.write(format_.render(request, worker_.loop.wall_time(), log.keeps_long_lines()));
+  if (request.report && request.report->series) count_for_route(*request.report->series, request.outcome);
+  if (request.outcome.is_logged) write_line(request);
+}
+
+void RequestLog::write_line(const request::Request& request) {
+  const config::RouteLog* own = request.log.get();
+  telemetry::AccessLog::Sink* sink = worker_.access_log.find(own != nullptr ? own->target.get() : nullptr);
+  if (sink == nullptr) return;
+  const config::LogFormat& format = own != nullptr && own->format ? *own->format : main_format_;
+  sink->write(formatter_.render(format, request, worker_.loop.wall_time(), sink->keeps_long_lines()));
 }
 
 void RequestLog::count(const request::Request& request) {

@@ -11,6 +11,7 @@
 #include "frontend/explain/explainer.h"
 #include "frontend/listener.h"
 #include "frontend/listener_table.h"
+#include "services/telemetry/series.h"
 
 namespace proxyd::frontend {
 namespace {
@@ -78,6 +79,8 @@ void Service::apply(std::shared_ptr<ConfigSnapshot> snapshot, uint64_t generatio
   context.pools.backend.set_limits(limits_of(config.thread_pools.backend));
   context.spools.configure(std::move(spool_dir), config.buffers.memory, config.buffers.disk);
   context.request_log.set_format(config.log.format);
+  for (const config::SharedLogTarget& target : config.log.route_targets) context.access_log.keep_open(target);
+  config.extensions.get<telemetry::ConfigSeries>().attach(context.local_worker, generation);
   context.redactor.learn_status_paths(config.jobs);
   context.metrics.gauges.generation.set(generation);
   context.limiter.configure(config.max_connections, config.clients);

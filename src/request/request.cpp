@@ -66,7 +66,8 @@ void Request::begin() {
   client = identify_client(head, connection.peer, connection.is_tls, config().clients);
   if (client.peer_seems_a_proxy) warn_of_untrusted_proxy(worker.local_worker.worker_table(), client.address);
   received_at = worker.loop.wall_time();
-  host = http::host_name(head.authority, arena());
+  // A request with userinfo is refused, but its host is still logged.
+  host = http::host_name(head.authority.substr(head.authority.rfind('@') + 1), arena());
   rewritten_target = target = {head.target, {}};
   sent_target = head.target;
 }
@@ -80,7 +81,10 @@ bool Request::normalize_target() {
 
 void Request::set_route(const Route& to) {
   route = &to;
-  if (to.report) report = to.report;
+  if (to.report && !to.report->name.empty()) report = to.report;
+  // A rerouted request stays in its log, unless the new route chooses one itself.
+  if (reach == Reach::external || (to.report && to.report->chooses_log))
+    log = to.report ? to.report->log : nullptr;
   server_name = to.server_name;
   outcome.is_logged = to.is_logged && (outcome.is_logged || target_changes_ == 0);
   if (explanation != nullptr) explanation->on_routed(*this);

@@ -141,8 +141,9 @@ class Request : Pinned {
   AuthState auth;
 
   // The results of routing and rewriting.
-  const Route* route = nullptr;               // null after release_config()
-  std::shared_ptr<const RouteReport> report;  // of the latest route that has one
+  const Route* route = nullptr;                 // null after release_config()
+  std::shared_ptr<const RouteReport> report;    // of the latest route that has a name
+  std::shared_ptr<const config::RouteLog> log;  // null for the main access log
   std::string_view server_name;
   mutable Groups groups;  // conditions and maps set them briefly too
   http::Target rewritten_target;

@@ -133,7 +133,8 @@ def test_json_describes_the_request(start_backend, start_proxy):
     assert record == {
         "client": "127.0.0.1", "user": None, "method": "POST", "target": "/a?b", "protocol": "HTTP/1.1",
         "host": "example.test", "status": 200, "bytes_in": 5, "bytes_out": 5, "referer": "r",
-        "user_agent": 'caf\xe9 "\\\t\ufffd', "backend": "app", "server": backend.address, "error": None}
+        "user_agent": 'caf\xe9 "\\\t\ufffd', "route": None, "backend": "app", "server": backend.address,
+        "error": None}
 
 
 def test_json_says_why_a_request_failed_and_where_its_time_went(start_backend, start_proxy):

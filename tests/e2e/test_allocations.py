@@ -20,6 +20,9 @@ TARGET = "/Articles;v=1/a-name-too-long-for-a-short-string?page=2"
 PER_IP = {"exempt": [], "connections": 1000, "rate": "100000/s", "burst": 100000}
 SETTINGS = {
     "bare": {"log": {"access": "off"}},
+    "templated": {"log": {"format": '$remote_addr $time_local "$request" $status $sent_http_date $route'},
+                  "routes": [{"path": "/metrics", "metrics": True}, {"name": "all", "backend": "app"}]},
+    "own_log": {"route_defaults": {"access_log": {"path": "route.log", "format": {"uri": "$uri"}}}},
     "logged": {},
     "limited": {"log": {"format": "json"}, "backend": {"slots": 4}, "clients": {"per_ip": PER_IP}},
     "keyed": {"backend": {"balance": {"hash": "$cookie_session"}},
@@ -82,7 +85,7 @@ def test_a_warm_worker_does_not_allocate_for_requests(heap, start_backend, start
         counts[ask.__name__] = allocations_during(lambda: repeat(ask, REQUESTS))
     print(counts)
     assert max(counts.values()) <= STRAYS, counts
-    if settings != "bare":
+    if settings not in ("bare", "own_log"):
         proxy.access_lines(len(counts) * (WARM_UP + REQUESTS))
     assert allocations_during(proxy.reload) > STRAYS, "the counter missed the building of a snapshot"
 

@@ -28,7 +28,7 @@ class Worker : Pinned {
   ipc::LocalWorker local_worker_{master_.segment, master_.add_worker(0)};
   limits::AddressTable addresses_{local_worker_};
   io::ThreadPools pools_{loop_};
-  telemetry::AccessLog access_log_{loop_};
+  telemetry::AccessLog access_log_;
   frontend::Service service_{{loop_, pools_, access_log_, local_worker_, addresses_}};
   uint64_t generation_ = 0;
   std::optional<size_t> slots_;

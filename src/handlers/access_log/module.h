@@ -4,7 +4,7 @@
 
 namespace proxyd::access_log {
 
-// The `access_log` option, which can leave a route's requests out of the access log.
+// The `access_log` option, which gives a route's requests a log of their own, or none.
 extern const routing::Module kModule;
 
 }  // namespace proxyd::access_log

@@ -46,6 +46,7 @@ http::ResponderPtr BackendHandler::handle(request::Request& request, http::Strea
                           .is_exempt = request.is_exempt};
   request.worker.sampler.sample_soon();
   auto* reader = new ResponseReader(request, stream);
+  reader->count_for(backend_);
   reader->set_inner(
       http::ResponderPtr(new Call(*request.worker.handler_state.find<CallContext>(), pool, *reader, params)));
   return http::ResponderPtr(reader);

@@ -42,9 +42,25 @@ http::ResponseTraits traits_of(const http::ResponseHead& head) {
 
 }  // namespace
 
+void ResponseReader::count_for(size_t backend) {
+  if (const auto* series = request().config().extensions.find<telemetry::ConfigSeries>())
+    meter_.start(series->backend(backend), request().worker.loop.now());
+}
+
+void ResponseReader::abort(const http::Fault& fault) {
+  meter_.on_fault(fault, request().worker.loop.now());
+  outer().abort(fault);
+}
+
+void ResponseReader::cancel() {
+  meter_.on_cancelled(request().worker.loop.now());
+  Filter::cancel();
+}
+
 void ResponseReader::send_head(http::ResponseHead& head) {
   if (head.is_interim()) return outer().send_head(head);
   request().backend.status = head.status;
+  meter_.on_head(head.status, request().worker.loop.now());
   if (request().config().extensions.get<request::KeptHeads>().from_backend)
     request().backend_head = &head.copy_to(request().arena());
   if (const request::HeadEditor* editor = request().backend_head_editor) editor->edit(request(), head);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "request/filter.h"
+#include "services/telemetry/call_meter.h"
 
 namespace proxyd::backend {
 
@@ -9,15 +10,21 @@ class ResponseReader final : public request::Filter {
  public:
   ResponseReader(request::Request& request, http::Stream& stream) : Filter(request, stream) {}
 
+  // Counts the call in the metrics of this entry of Config::backends.
+  void count_for(size_t backend);
+
  private:
   bool allows_splice() const override { return true; }
   void send_head(http::ResponseHead& head) override;
   void send_end(const http::Fields& trailers) override;
+  void abort(const http::Fault& fault) override;
+  void cancel() override;
 
   void follow_accel_redirect(const http::ResponseHead& head);
   void reroute();
 
   std::optional<http::Target> accel_target_;  // set while the response's end is awaited
+  telemetry::CallMeter meter_;
 };
 
 }  // namespace proxyd::backend

@@ -6,6 +6,7 @@
 #include "core/base/version.h"
 #include "core/ipc/job_metrics.h"
 #include "handlers/metrics/backend_snapshot.h"
+#include "handlers/metrics/series_page.h"
 #include "services/telemetry/exposition.h"
 
 namespace proxyd::metrics {
@@ -19,6 +20,9 @@ using telemetry::Totals;
 void add_daemon(Exposition& page, const Totals& totals, uint64_t generation) {
   page.gauge("build_info", "The version of the worker that answered.").add(1, {{"version", version()}});
   page.gauge("config_generation", "The number of the configuration in use.").add(generation);
+  page.counter("config_reload_failures_total", "Reloads that failed.").add(totals.reload_failures);
+  page.gauge("config_last_reload_successful", "0 from a failed reload until a config is next applied.")
+      .add(totals.last_reload_failed ? 0 : 1);
   const uint64_t draining = totals.sum(&Gauges::draining);
   page.gauge("workers", "Worker processes.")
       .add(totals.workers.size() - draining, {{"state", "serving"}})
@@ -124,6 +128,17 @@ void add_servers(Exposition& page, const BackendSnapshot& snapshot) {
   }
 }
 
+void add_certificates(Exposition& page, const CertificateExpiry& certificates) {
+  if (certificates.soonest.empty()) return;
+  page.gauge("certificate_expiry_timestamp_seconds", "When a listener's certificate expires, in Unix time.");
+  for (const auto& [file, summary] : certificates.soonest) {
+    page.add(std::max<int64_t>(summary.expiry.time_since_epoch().count(), 0),
+             {{"name", summary.name}, {"file", file}});
+  }
+  page.gauge("certificates_omitted", "Certificates that expire later than all those on this page.")
+      .add(certificates.omitted);
+}
+
 void add_jobs(Exposition& page, const config::Config& config, const ipc::Segment& segment) {
   using ipc::JobMetrics;
   if (config.jobs.empty()) return;
@@ -163,7 +178,8 @@ void add_jobs(Exposition& page, const config::Config& config, const ipc::Segment
 
 }  // namespace
 
-std::string render_metrics(request::WorkerContext& worker, backend::Pools& pools) {
+std::string render_metrics(request::WorkerContext& worker, backend::Pools& pools,
+                           const CertificateExpiry& certificates) {
   worker.sampler.sample();
   const Totals totals = Totals::read(worker.local_worker.segment());
   const BackendSnapshot snapshot = BackendSnapshot::take(pools);
@@ -174,6 +190,8 @@ std::string render_metrics(request::WorkerContext& worker, backend::Pools& pools
   add_thread_pools(page, totals);
   add_backends(page, snapshot);
   add_servers(page, snapshot);
+  add_series(page, pools.config().extensions.get<telemetry::ConfigSeries>());
+  add_certificates(page, certificates);
   add_jobs(page, pools.config(), worker.local_worker.segment());
   return page.take();
 }

@@ -36,9 +36,10 @@ class Preparation : Pinned {
   }
 
   const control::order::Prepare& order() const { return order_; }
-  void replace_logs(os::SharedFd access_log, os::SharedFd error_log) {
-    order_.access_log = std::move(access_log);
-    order_.error_log = std::move(error_log);
+  void replace_logs(const control::order::Reopen& logs) {
+    order_.access_log = logs.access_log;
+    order_.error_log = logs.error_log;
+    order_.route_logs = logs.route_logs;
   }
   // Call this only after `done` has reported success.
   Product take_product() {

@@ -20,7 +20,7 @@ Result<Json> explain_in_worker(io::Loop& loop, const ipc::Segment& segment,
   ipc::LocalWorker local_worker(segment, kOnlyWorker);
   limits::AddressTable addresses(local_worker);
   io::ThreadPools pools(loop);
-  telemetry::AccessLog access_log(loop);
+  telemetry::AccessLog access_log;
   request::WorkerContext worker({loop, pools, access_log, local_worker, addresses});
   worker.spools.configure({}, snapshot->config.buffers.memory, snapshot->config.buffers.disk);
 

@@ -91,6 +91,8 @@ std::optional<int> parse(std::span<char* const> arguments, const config::Schema&
   add_value(app, "-c,--config", "FILE", options.file,
             concat("The config file; by default ", config::kDefaultPath));
   app.add_flag("-t,--test", options.check_only, "Only check the config: bind nothing and write nothing");
+  app.add_flag("-T,--dump", flags.dump,
+               "Check the config, and print it with its includes and defaults, but no secrets");
   add_value(app, "--listen", "ADDRESS", flags.listen, "Listen on :PORT, HOST:PORT or unix:PATH; may repeat");
   add_value(app, "--to", "ADDRESS", flags.to, "Send requests to this server; may repeat");
   add_value(app, "--files", "DIR", flags.files,

@@ -12,11 +12,19 @@ namespace {
 int status_of(const Result<>& outcome) { return outcome ? kDone : fail("proxyd", outcome.error()); }
 
 int check(const DaemonOptions& options, const master::ConfigSource& source) {
-  const auto warnings = master::check(source);
+  std::string dump;
+  const auto warnings = master::check([&] {
+    Result<config::Loaded> loaded = source();
+    if (loaded) dump = std::move(loaded->dump);
+    return loaded;
+  });
   if (!warnings) return fail("proxyd", warnings.error());
   for (const std::string& warning : *warnings) std::cerr << "warning: " << warning << '\n';
-  std::cout << (options.file.empty() ? "command line" : options.file) << ": OK\n";
-  return kDone;
+  if (!options.flags.dump) {
+    std::cout << (options.file.empty() ? "command line" : options.file) << ": OK\n";
+    return kDone;
+  }
+  return std::cout << dump << std::flush ? kDone : fail("proxyd", {"cannot write to standard output"});
 }
 
 int run(std::span<char* const> arguments) {
@@ -29,7 +37,7 @@ int run(std::span<char* const> arguments) {
     return options.file.empty() ? config::load_flags(handlers::schema(), options.flags)
                                 : config::load_file(handlers::schema(), options.file, options.flags);
   };
-  if (options.check_only) return check(options, source);
+  if (options.check_only || options.flags.dump) return check(options, source);
   return status_of(master::run(source, {arguments.begin(), arguments.end()}));
 }
 

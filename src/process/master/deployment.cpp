@@ -102,6 +102,13 @@ std::optional<os::Account> read_account(const Json& saved) {
   return user;
 }
 
+Json save_route_logs(const std::vector<control::order::RouteLog>& logs, control::HandoverWriter& handover) {
+  Json saved = Json::array();
+  for (const control::order::RouteLog& log : logs)
+    saved.push_back(Json::object({{"name", handover.keep_bytes(log.name)}, {"fd", handover.keep(log.fd)}}));
+  return saved;
+}
+
 }  // namespace
 
 Result<RunnerSocket> RunnerSocket::make() {
@@ -146,6 +153,13 @@ Result<> Deployment::open_logs() {
   if (!access) return Error{concat("log.access: ", access.error().message)};
   const auto error = open_log(config.log.error, worker_settings.user);
   if (!error) return Error{concat("log.error: ", error.error().message)};
+  std::vector<control::order::RouteLog> of_routes;
+  for (const config::SharedLogTarget& target : config.log.route_targets) {
+    const auto file = open_log(*target, worker_settings.user);
+    if (!file) return Error{concat("routes[].access_log: ", file.error().message)};
+    of_routes.push_back({std::string(target->name()), *file});
+  }
+  route_logs = std::move(of_routes);
   access_log = *access;
   error_log = *error;
   return {};
@@ -158,6 +172,7 @@ control::order::Prepare Deployment::order_for(uint32_t position) const {
           .sockets = listeners.sockets_for(position),
           .access_log = access_log,
           .error_log = error_log,
+          .route_logs = route_logs,
           .spool_dir = spool_dir,
           .runner_socket_client = runner_socket.client};
 }
@@ -182,6 +197,7 @@ Json Deployment::save(control::HandoverWriter& handover) const {
                        {"listeners", listeners.save(handover)},
                        {"access_log", handover.keep(access_log)},
                        {"error_log", handover.keep(error_log)},
+                       {"route_logs", save_route_logs(route_logs, handover)},
                        {"spool_dir", handover.keep(spool_dir)},
                        {"door_outside", handover.keep(runner_socket.client)},
                        {"door_inside", handover.keep(runner_socket.server)},
@@ -202,6 +218,8 @@ void Deployment::resume(const Json& saved, const control::HandoverReader& handov
   listeners = ListenerSet::resume(json::field(saved, "listeners"), handover, config.listeners);
   access_log = handover.share(json::field(saved, "access_log"));
   error_log = handover.share(json::field(saved, "error_log"));
+  for (const Json& log : json::items(saved, "route_logs"))
+    route_logs.push_back({handover.bytes(json::field(log, "name")), handover.share(json::field(log, "fd"))});
   spool_dir = handover.share(json::field(saved, "spool_dir"));
   runner_socket = {handover.share(json::field(saved, "door_outside")),
                    handover.share(json::field(saved, "door_inside"))};

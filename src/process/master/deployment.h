@@ -45,6 +45,7 @@ struct Deployment {
   ListenerSet listeners;
   os::SharedFd access_log;
   os::SharedFd error_log;
+  std::vector<control::order::RouteLog> route_logs;
   os::SharedFd spool_dir;
   RunnerSocket runner_socket;
   os::SharedFd jobs_dir;
@@ -54,7 +55,7 @@ struct Deployment {
   control::order::Prepare order_for(uint32_t position) const;
   control::order::Prepare order_for_runner() const;
   bool has_jobs() const { return !config.jobs.empty(); }
-  // Opens the access log and the error log. If either fails, both stay unchanged.
+  // Opens the access logs and the error log. If any fails, all stay unchanged.
   Result<> open_logs();
 
   Json save(control::HandoverWriter& handover) const;

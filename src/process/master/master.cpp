@@ -14,6 +14,7 @@
 #include "process/master/log_reopen.h"
 #include "process/master/upgrade.h"
 #include "services/telemetry/log.h"
+#include "services/telemetry/metrics.h"
 
 namespace proxyd::master {
 namespace {
@@ -123,6 +124,9 @@ void Master::on_finished(Change change, const Result<>& outcome) {
   }
   if (change == Change::start) server_.start();
   if (change == Change::reopen) return;
+  // An upgrade applies the file too, but may fail for reasons that have nothing to do with it.
+  if (change == Change::reload || outcome)
+    telemetry::publish_reload(children_.shared(), static_cast<bool>(outcome));
   loop_.arm_at(release_delay_, fresh_now() + kReleaseDelay);
   const std::string failure = outcome ? "" : concat("; the last change failed: ", outcome.error().message);
   service_manager_.ready(concat("serving generation ", live.generation, failure));

@@ -14,6 +14,7 @@
 #include "services/limits/address_table.h"
 #include "services/limits/rate_key_table.h"
 #include "services/telemetry/log.h"
+#include "services/telemetry/series.h"
 
 namespace proxyd::master {
 namespace {
@@ -30,6 +31,7 @@ Result<os::Fd> take_over_signals() {
 // This is only a warning, since a service manager may create the folders just before the start.
 void warn_of_missing_folders(const config::Config& config, std::vector<std::string>& warnings) {
   std::vector<std::string> paths{config.log.access.path, config.log.error.path};
+  for (const config::SharedLogTarget& target : config.log.route_targets) paths.push_back(target->path);
   for (const config::Listener& listener : config.listeners) paths.push_back(listener.address.path);
   for (const std::string& path : paths) {
     if (path.empty() || ::access(os::parent_of(path).c_str(), F_OK) == 0 || errno != ENOENT) continue;
@@ -109,6 +111,7 @@ Result<ipc::Segment> make_shared_memory() {
   limits::AddressTable::format(*shared);
   limits::RateKeyTable::format(*shared);
   balance::SharedBackend::format(*shared);
+  telemetry::format_series(*shared);
   return shared;
 }
 

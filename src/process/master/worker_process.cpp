@@ -99,8 +99,8 @@ void WorkerProcess::detach() { channel_.send(control::encode_order(order::Detach
 
 void WorkerProcess::reopen_logs(const Deployment& deployment) {
   reopened_ = {};
-  channel_.send(
-      control::encode_order(order::Reopen{++reopen_round_, deployment.access_log, deployment.error_log}));
+  channel_.send(control::encode_order(
+      order::Reopen{++reopen_round_, deployment.access_log, deployment.error_log, deployment.route_logs}));
 }
 
 void WorkerProcess::send_spool_dir(os::SharedFd folder) {

@@ -156,7 +156,7 @@ void Runner::handle(const order::Quitting& /*order*/) {
 void Runner::handle(const order::Reopen& order) {
   if (order.descriptors_lost) return send_notice(notice::Reopened{order.round, child::kNoDescriptors});
   if (preparation_) {
-    preparation_->replace_logs(nullptr, order.error_log);  // for the commit that is about to come
+    preparation_->replace_logs({.error_log = order.error_log});  // for the commit that is about to come
   } else if (pools_) {
     log_to(order.error_log, pools_->config());
   }

@@ -14,7 +14,8 @@ struct Setup {
 
   std::shared_ptr<frontend::ConfigSnapshot> snapshot;
   std::vector<config::Listener> listeners;
-  config::Log log;
+  config::LogLevel log_level{};
+  Duration slow_callback{};
   config::Recycle recycle;
 };
 

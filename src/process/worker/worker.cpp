@@ -28,7 +28,6 @@ Worker::Worker(io::Loop& loop, ipc::LocalWorker& local_worker, os::Fd master,
       supervision_(loop, local_worker),
       addresses_(local_worker),
       pools_(loop),
-      access_log_(loop),
       service_({loop, pools_, access_log_, local_worker, addresses_}) {
   service_.on_spool_dir_failure([this] { send_notice(notice::SpoolDirFailed{}); });
 }
@@ -72,17 +71,17 @@ void Worker::handle(const order::Commit& order) {
   PROXYD_CHECK(preparation_);
   const order::Prepare& given = preparation_->order();
   Preparation::Product product = preparation_->take_product();
-  telemetry::set_error_log(take(given.error_log), product.log.level);
-  health_.set_threshold(product.log.slow_callback);
-  access_log_.set_output(take(given.access_log));
+  telemetry::set_error_log(take(given.error_log), product.log_level);
+  health_.set_threshold(product.slow_callback);
   service_.set_runner_socket(given.runner_socket_client);
   service_.apply(reclaimer_.free_when_unused(std::move(product.snapshot)), given.generation,
                  take(given.spool_dir));
+  switch_access_logs(given.access_log, given.route_logs);
   restore_server_states(*order.server_states, *service_.pools());
   if (given.runs_backend_monitor && !backend_monitor_) backend_monitor_.emplace(loop_, pools_.disk);
   if (backend_monitor_) backend_monitor_->apply(service_.pools());
   switch_sockets(given.sockets, product.listeners);
-  log_settings_ = product.log;
+  log_level_ = product.log_level;
   recycle_monitor_.set_limits(product.recycle);
   preparation_.reset();
   send_notice(notice::Committed{});
@@ -129,15 +128,20 @@ void Worker::handle(const order::Quitting& /*order*/) { service_.announce_quit()
 void Worker::handle(const order::Reopen& order) {
   if (order.descriptors_lost) return send_notice(notice::Reopened{order.round, child::kNoDescriptors});
   if (preparation_) {
-    preparation_->replace_logs(order.access_log, order.error_log);  // the pending commit will apply them
+    preparation_->replace_logs(order);  // the pending commit will apply them
   } else {
-    telemetry::set_error_log(take(order.error_log), log_settings_.level);
-    access_log_.set_output(take(order.access_log));
+    telemetry::set_error_log(take(order.error_log), log_level_);
+    switch_access_logs(order.access_log, order.route_logs);
   }
   send_notice(notice::Reopened{order.round});
 }
 
 void Worker::handle(const order::SpoolDir& order) { service_.renew_spool_dir(take(order.fd)); }
+
+void Worker::switch_access_logs(const os::SharedFd& main, const std::vector<order::RouteLog>& of_routes) {
+  access_log_.set_output(take(main));
+  for (const order::RouteLog& log : of_routes) access_log_.set_route_output(log.name, take(log.fd));
+}
 
 void Worker::switch_sockets(const std::vector<order::Socket>& sockets,
                             const std::vector<config::Listener>& listeners) {

@@ -48,6 +48,7 @@ class Worker final : Pinned, control::MessageSocketHandler {
 
   child::MemoryReclaimer::Usage usage() const;
   void give_up_draining();
+  void switch_access_logs(const os::SharedFd& main, const std::vector<control::order::RouteLog>& of_routes);
   void switch_sockets(const std::vector<control::order::Socket>& sockets,
                       const std::vector<config::Listener>& listeners);
 
@@ -67,7 +68,7 @@ class Worker final : Pinned, control::MessageSocketHandler {
       loop_, service_, [this](std::string reason) {
         send_notice(control::notice::ReplacementWanted{std::move(reason), /*can_wait=*/true});
       }};
-  config::Log log_settings_;
+  config::LogLevel log_level_{};
   std::optional<backend::BackendMonitor> backend_monitor_;
   std::optional<Preparation> preparation_;
   std::set<frontend::Service::SocketId> listening_;

@@ -36,6 +36,26 @@ os::SharedFd attached(const Json& index, const Message& message) {
   return message.descriptors[json::count(index)];
 }
 
+// A path need not be UTF-8, so a name travels as a list of bytes.
+Json attach(const std::vector<order::RouteLog>& logs, MessageBuilder& message) {
+  Json list = Json::array();
+  for (const order::RouteLog& log : logs) {
+    list.push_back(Json::object(
+        {{"name", std::vector<uint8_t>(log.name.begin(), log.name.end())}, {"fd", attach(log.fd, message)}}));
+  }
+  return list;
+}
+
+std::vector<order::RouteLog> route_logs_in(const Message& message) {
+  std::vector<order::RouteLog> logs;
+  for (const Json& item : json::items(*message.fields, "route_logs")) {
+    logs.push_back({.fd = attached(json::field(item, "fd"), message)});
+    for (const Json& byte : json::items(item, "name"))
+      logs.back().name += static_cast<char>(json::count(byte));
+  }
+  return logs;
+}
+
 template <class T>
 concept Empty = std::is_empty_v<T>;
 
@@ -54,6 +74,7 @@ void write(const order::Prepare& value, MessageBuilder& message) {
   message.fields["sockets"] = std::move(sockets);
   message.fields["access_log"] = attach(value.access_log, message);
   message.fields["error_log"] = attach(value.error_log, message);
+  message.fields["route_logs"] = attach(value.route_logs, message);
   message.fields["spool_dir"] = attach(value.spool_dir, message);
   message.fields["door_outside"] = attach(value.runner_socket_client, message);
   message.fields["door_inside"] = attach(value.runner_socket_server, message);
@@ -73,6 +94,7 @@ void read(order::Prepare& value, const Message& message) {
   value.runs_backend_monitor = json::flag(fields, "is_steward");
   value.access_log = attached(json::field(fields, "access_log"), message);
   value.error_log = attached(json::field(fields, "error_log"), message);
+  value.route_logs = route_logs_in(message);
   value.spool_dir = attached(json::field(fields, "spool_dir"), message);
   value.runner_socket_client = attached(json::field(fields, "door_outside"), message);
   value.runner_socket_server = attached(json::field(fields, "door_inside"), message);
@@ -117,13 +139,14 @@ void write(const order::Reopen& value, MessageBuilder& message) {
   message.fields["round"] = value.round;
   message.fields["access_log"] = attach(value.access_log, message);
   message.fields["error_log"] = attach(value.error_log, message);
+  message.fields["route_logs"] = attach(value.route_logs, message);
   message.fields["descriptors"] = message.descriptors.size();
 }
 
 void read(order::Reopen& value, const Message& message) {
   const Json& fields = *message.fields;
   value = {json::count(fields, "round"), attached(json::field(fields, "access_log"), message),
-           attached(json::field(fields, "error_log"), message),
+           attached(json::field(fields, "error_log"), message), route_logs_in(message),
            json::count(fields, "descriptors") != message.descriptors.size()};
 }
 

@@ -40,6 +40,12 @@ struct Socket {
   os::SharedFd fd;
 };
 
+// An access log that routes name.
+struct RouteLog {
+  std::string name;  // from LogTarget::name()
+  os::SharedFd fd;
+};
+
 // Prepare to serve this config, replacing any that was prepared before. Answered by Prepared or Refused.
 // Unused descriptors are null.
 struct Prepare {
@@ -50,6 +56,7 @@ struct Prepare {
   std::vector<Socket> sockets;
   os::SharedFd access_log;
   os::SharedFd error_log;
+  std::vector<RouteLog> route_logs;
   os::SharedFd spool_dir;
   // The runner socket is a pair of datagram sockets. A process connects by sending one end of a new socket
   // pair through it, where that end waits while there is no runner. Only the runner gets the server end and
@@ -98,6 +105,7 @@ struct Reopen {
   uint64_t round = 0;
   os::SharedFd access_log;
   os::SharedFd error_log;
+  std::vector<RouteLog> route_logs;
   bool descriptors_lost = false;
 };
 

@@ -1,53 +1,65 @@
 #include "services/telemetry/access_log.h"
 
-#include <spdlog/details/null_mutex.h>
-#include <spdlog/logger.h>
-#include <spdlog/sinks/base_sink.h>
+#include <algorithm>
 
-#include "services/telemetry/line_writer.h"
 #include "services/telemetry/output.h"
 
 namespace proxyd::telemetry {
 namespace {
 
 constexpr Duration kBatchTime = std::chrono::milliseconds(20);
-
-// An spdlog sink for finished lines. It needs no lock, since only the loop's thread uses it.
-class LineSink final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
- public:
-  explicit LineSink(LineWriter& writer) : writer_(writer) {}
-
- private:
-  void sink_it_(const spdlog::details::log_msg& message) override {
-    writer_.write({message.payload.data(), message.payload.size()});
-  }
-  void flush_() override {}
-
-  LineWriter& writer_;
-};
+// There is room for the logs of the newest config, and as many again for requests that began before it.
+constexpr size_t kMostOpenLogs = 2 * config::kMostRouteLogs;
 
 }  // namespace
 
-struct AccessLog::Logger {
-  std::unique_ptr<LineWriter> writer = make_background_writer(kBatchTime);
-  spdlog::logger lines{"access", std::make_shared<LineSink>(*writer)};
-};
+AccessLog::Sink::Sink(LogThread& thread, os::Fd output, bool is_file)
+    : thread_(thread), stream_(LogThread::open(std::move(output))), is_file_(is_file) {}
 
-AccessLog::AccessLog(io::Loop& loop) : loop_(loop) {}
-AccessLog::~AccessLog() = default;
+AccessLog::Sink::~Sink() { thread_.close(std::move(stream_)); }
 
-void AccessLog::set_output(os::Fd output) {
-  enabled_ = static_cast<bool>(output);
-  is_file_ = enabled_ && is_regular_file(output.get());
-  if (enabled_ && !logger_) logger_ = std::make_unique<Logger>();
-  if (logger_) logger_->writer->set_output(std::move(output));
+std::unique_ptr<AccessLog::Sink> AccessLog::open(os::Fd output) {
+  if (!output) return nullptr;
+  const bool is_file = is_regular_file(output.get());
+  std::unique_ptr<LogThread>& thread = is_file ? file_thread_ : pipe_thread_;
+  if (!thread) thread = std::make_unique<LogThread>(kBatchTime);
+  return std::make_unique<Sink>(*thread, std::move(output), is_file);
 }
 
-void AccessLog::write(std::string_view line) {
-  if (!enabled_) return;
-  logger_->lines.log(loop_.wall_time(), {}, spdlog::level::info, spdlog::string_view_t(line));
+void AccessLog::set_output(os::Fd output) { main_ = open(std::move(output)); }
+
+void AccessLog::keep_open(const config::SharedLogTarget& target) {
+  RouteSink& route = routes_[std::string(target->name())];
+  route.users.push_back(target);
+  route.last_kept = ++times_kept_;
+  if (routes_.size() > kMostOpenLogs) close_unused();
+  if (routes_.size() > kMostOpenLogs)
+    routes_.erase(
+        std::ranges::min_element(routes_, {}, [](const auto& each) { return each.second.last_kept; }));
 }
 
-uint64_t AccessLog::take_dropped() { return logger_ ? logger_->writer->take_dropped() : 0; }
+void AccessLog::set_route_output(std::string_view name, os::Fd output) {
+  if (const auto found = routes_.find(name); found != routes_.end())
+    found->second.sink = open(std::move(output));
+}
+
+void AccessLog::close_unused() {
+  for (auto& [name, route] : routes_)
+    std::erase_if(route.users, [](const auto& user) { return user.expired(); });
+  std::erase_if(routes_, [](const auto& each) { return each.second.users.empty(); });
+}
+
+AccessLog::Sink* AccessLog::find(const config::LogTarget* target) {
+  if (target == nullptr) return main_.get();
+  const auto found = routes_.find(target->name());
+  if (found != routes_.end() && found->second.sink) return found->second.sink.get();
+  ++lines_without_log_;
+  return nullptr;
+}
+
+uint64_t AccessLog::take_dropped() {
+  return std::exchange(lines_without_log_, 0) + (file_thread_ ? file_thread_->take_dropped() : 0) +
+         (pipe_thread_ ? pipe_thread_->take_dropped() : 0);
+}
 
 }  // namespace proxyd::telemetry

@@ -30,6 +30,16 @@ void append_label_value(std::string& text, std::string_view value) {
   }
 }
 
+// Leaves the braces open.
+void append_labels(std::string& text, Exposition::Labels labels) {
+  char separator = '{';
+  for (const Exposition::Label& label : labels) {
+    text.append(1, std::exchange(separator, ',')).append(label.name).append("=\"");
+    append_label_value(text, label.value);
+    text += '"';
+  }
+}
+
 }  // namespace
 
 Exposition& Exposition::begin(std::string_view name, std::string_view type, std::string_view help) {
@@ -50,27 +60,36 @@ Exposition& Exposition::add_seconds(uint64_t microseconds, Labels labels) {
 
 void Exposition::histogram(std::string_view name, std::string_view help, const Histogram& histogram,
                            size_t bounds) {
+  std::vector<uint64_t> buckets(bounds + 1);
+  for (size_t bucket = 0; bucket < histogram.buckets.size(); ++bucket)
+    buckets[std::min(bucket, bounds)] += histogram.buckets[bucket].value();
+  this->histogram(name, help, std::span(Histogram::kBounds).first(bounds));
+  add_buckets(buckets, histogram.sum_us.value());
+}
+
+void Exposition::histogram(std::string_view name, std::string_view help, std::span<const Duration> bounds) {
   begin(name, "histogram", help);
+  bounds_.clear();
+  for (const Duration bound : bounds) bounds_.push_back(in_seconds(bound / std::chrono::microseconds(1)));
+  bounds_.emplace_back("+Inf");
+}
+
+void Exposition::add_buckets(std::span<const uint64_t> buckets, uint64_t sum_us, Labels labels) {
+  std::string start = concat(kPrefix, name_, "_bucket");
+  append_labels(start, labels);
+  start += labels.size() > 0 ? ",le=\"" : "{le=\"";
   uint64_t so_far = 0;
-  for (size_t bucket = 0; bucket < bounds; ++bucket) {
-    so_far += histogram.buckets[bucket].value();
-    const std::string bound = in_seconds(Histogram::kBounds[bucket] / std::chrono::microseconds(1));
-    sample("_bucket", {{"le", bound}}, Digits(so_far).view());
+  for (size_t bucket = 0; bucket < buckets.size(); ++bucket) {
+    so_far += buckets[bucket];
+    text_.append(start).append(bounds_[bucket]).append("\"} ").append(Digits(so_far).view()) += '\n';
   }
-  const Digits count(histogram.count());
-  sample("_bucket", {{"le", "+Inf"}}, count.view());
-  sample("_sum", {}, in_seconds(histogram.sum_us.value()));
-  sample("_count", {}, count.view());
+  sample("_sum", labels, in_seconds(sum_us));
+  sample("_count", labels, Digits(so_far).view());
 }
 
 void Exposition::sample(std::string_view suffix, Labels labels, std::string_view value) {
   text_.append(kPrefix).append(name_).append(suffix);
-  char separator = '{';
-  for (const Label& label : labels) {
-    text_.append(1, std::exchange(separator, ',')).append(label.name).append("=\"");
-    append_label_value(text_, label.value);
-    text_ += '"';
-  }
+  append_labels(text_, labels);
   text_.append(labels.size() > 0 ? "} " : " ").append(value).append("\n");
 }
 

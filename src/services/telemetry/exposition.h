@@ -2,8 +2,10 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "services/telemetry/metrics.h"
 
@@ -27,6 +29,10 @@ class Exposition {
   // Writes a whole histogram family, using only the first `bounds` bucket bounds.
   void histogram(std::string_view name, std::string_view help, const Histogram& histogram,
                  size_t bounds = Histogram::kBounds.size());
+  // Starts a family that has a histogram for each set of labels.
+  void histogram(std::string_view name, std::string_view help, std::span<const Duration> bounds);
+  // `buckets` are not cumulative, and the last is for the values above every bound.
+  void add_buckets(std::span<const uint64_t> buckets, uint64_t sum_us, Labels labels = {});
 
   std::string take() { return std::move(text_); }
 
@@ -36,6 +42,7 @@ class Exposition {
 
   std::string text_;
   std::string_view name_;
+  std::vector<std::string> bounds_;  // of the latest histogram, and then +Inf
 };
 
 }  // namespace proxyd::telemetry

@@ -8,9 +8,11 @@ namespace proxyd::telemetry {
 namespace {
 
 struct Table {
-  static Table& in(const ipc::Segment& segment) { return segment.view<Table, ipc::kMetricsRegion>(); }
+  static Table& in(const ipc::Segment& segment) { return segment.view<Table, kWorkerMetricsRegion>(); }
 
   std::atomic<uint64_t> error_lines_dropped;
+  std::atomic<uint64_t> reload_failures;
+  std::atomic<bool> last_reload_failed;
   std::array<WorkerMetrics, ipc::kMaxWorkers> entries;
 };
 
@@ -60,7 +62,9 @@ Totals Totals::read(const ipc::Segment& segment) {
   Totals totals{.error_lines_dropped = table.error_lines_dropped,
                 .spool_bytes = worker_table.sum(&ipc::WorkerEntry::spool_bytes),
                 .connections_evicted = worker_table.sum(&ipc::WorkerEntry::connections_evicted),
-                .rate_evictions = worker_table.sum(&ipc::WorkerEntry::rate_evictions)};
+                .rate_evictions = worker_table.sum(&ipc::WorkerEntry::rate_evictions),
+                .reload_failures = table.reload_failures,
+                .last_reload_failed = table.last_reload_failed};
   for (size_t index = 0; index < worker_table.used_entries().size(); ++index) {
     const WorkerMetrics& entry = table.entries[index];
     add(totals.counters, entry.counters);
@@ -85,6 +89,12 @@ uint64_t Totals::sum(size_t pool, Metric Gauges::Pool::*gauge) const {
 void publish_dropped_error_lines(const ipc::Segment& segment) {
   if (const uint64_t count = take_dropped_error_lines(); count > 0)
     Table::in(segment).error_lines_dropped += count;
+}
+
+void publish_reload(const ipc::Segment& segment, bool has_succeeded) {
+  Table& table = Table::in(segment);
+  table.last_reload_failed = !has_succeeded;
+  if (!has_succeeded) ++table.reload_failures;
 }
 
 }  // namespace proxyd::telemetry

@@ -15,6 +15,11 @@
 // over all entries.
 namespace proxyd::telemetry {
 
+// The two parts of the segment's region for metrics.
+inline constexpr ipc::Region kWorkerMetricsRegion{ipc::kMetricsRegion.offset, 41 * kMiB};
+inline constexpr ipc::Region kSeriesRegion{kWorkerMetricsRegion.offset + kWorkerMetricsRegion.size,
+                                           ipc::kMetricsRegion.size - kWorkerMetricsRegion.size};
+
 // A counter or gauge with one writer and any number of readers. A copy is a snapshot.
 class Metric {
  public:
@@ -118,9 +123,13 @@ struct Totals {
   uint64_t spool_bytes = 0;
   uint64_t connections_evicted = 0;
   uint64_t rate_evictions = 0;
+  uint64_t reload_failures = 0;
+  bool last_reload_failed = false;
 };
 
 // Adds the lines that this process's error log has dropped to the total. The master may call it too.
 void publish_dropped_error_lines(const ipc::Segment& segment);
+// The master calls this after each reload.
+void publish_reload(const ipc::Segment& segment, bool has_succeeded);
 
 }  // namespace proxyd::telemetry

@@ -1,6 +1,7 @@
 #include "services/telemetry/redactor.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "core/base/text.h"
 #include "services/telemetry/escape.h"
@@ -85,14 +86,59 @@ bool has_segments(std::string_view text, std::string_view path) {
   return position != kNowhere;
 }
 
+// `rest` follows a URL's "://".
+std::string_view leading_userinfo(std::string_view rest) {
+  return rest.substr(0, rest.substr(0, rest.find_first_of("/?#")).rfind('@') + 1);
+}
+
+// `find` returns the first piece to remove from what is left of the text, or an empty string.
+template <class Find>
+std::string_view without_pieces(std::string_view text, Arena& arena, Find find) {
+  std::string_view piece = find(text);
+  if (piece.empty()) return text;
+  char* const out = arena.allocate(text.size());
+  size_t size = 0;
+  for (; !piece.empty(); piece = find(text)) {
+    const size_t before = piece.data() - text.data();
+    size += text.copy(out + size, before);
+    text.remove_prefix(before + piece.size());
+  }
+  return {out, size + text.copy(out + size, text.size())};
+}
+
 }  // namespace
 
-std::string_view without_userinfo(std::string_view text, Arena& arena) {
+std::string_view userinfo_of(std::string_view text) {
   const size_t slash = text.find('/');
-  if (slash == kNowhere || slash == 0 || !text.substr(slash - 1).starts_with("://")) return text;
-  const std::string_view rest = text.substr(slash + 2);
-  const size_t at = rest.substr(0, rest.find_first_of("/?#")).rfind('@');
-  return at == kNowhere ? text : arena.join({text.substr(0, slash + 2), rest.substr(at + 1)});
+  if (slash == kNowhere || slash == 0 || !text.substr(slash - 1).starts_with("://")) return text.substr(0, 0);
+  return leading_userinfo(text.substr(slash + 2));
+}
+
+std::string_view without_userinfo(std::string_view text, Arena& arena) {
+  const std::string_view userinfo = userinfo_of(text);
+  if (userinfo.empty()) return text;
+  const size_t start = userinfo.data() - text.data();
+  return arena.join({text.substr(0, start), text.substr(start + userinfo.size())});
+}
+
+std::string_view without_any_userinfo(std::string_view text, Arena& arena) {
+  if (text.find('@') == kNowhere) return text;
+  return without_pieces(text, arena, [](std::string_view rest) {
+    for (size_t at = rest.find("://"); at != kNowhere; at = rest.find("://", at + 1)) {
+      if (const std::string_view found = leading_userinfo(rest.substr(at + 3)); !found.empty()) return found;
+    }
+    return std::string_view();
+  });
+}
+
+// A client chooses both texts, so this uses memmem(), which takes linear time.
+std::string_view without_text(std::string_view text, std::string_view secret, Arena& arena) {
+  if (secret.empty() || text.empty()) return text;
+  return without_pieces(text, arena, [secret](std::string_view rest) {
+    const auto* found =
+        static_cast<const char*>(memmem(rest.data(), rest.size(), secret.data(), secret.size()));
+    return found != nullptr ? std::string_view(found, secret.size()) : std::string_view();
+  });
 }
 
 std::string_view shorten_ids(std::string_view text, Arena& arena) {

@@ -16,6 +16,12 @@ inline constexpr size_t kShownIdDigits = 8;
 
 // Removes the `user:password@` from a URL, or from the URL in a request line.
 std::string_view without_userinfo(std::string_view text, Arena& arena);
+// The same, for every URL in the text.
+std::string_view without_any_userinfo(std::string_view text, Arena& arena);
+// The `user:password@` that without_userinfo() would remove, or an empty view of `text`.
+std::string_view userinfo_of(std::string_view text);
+// Removes each occurrence of `secret`, which may be empty.
+std::string_view without_text(std::string_view text, std::string_view secret, Arena& arena);
 // Shortens each run of 16 or more hexadecimal digits, percent-encoded or not, to kShownIdDigits digits and
 // "...".
 std::string_view shorten_ids(std::string_view text, Arena& arena);
@@ -27,11 +33,12 @@ class Redactor {
   // Paths from earlier configs are kept, since clients keep polling them and the queue may be configured
   // again.
   void learn_status_paths(const std::vector<config::JobQueue>& queues);
+  bool knows_status_paths() const { return !status_paths_.empty(); }
 
   // True if the text has a run that shorten_ids() would shorten, and contains a status path's segments in
   // order, in any letter case and with any percent-encoding.
   bool may_hold_ticket(std::string_view text, Arena& arena) const {
-    return !status_paths_.empty() && has_status_path(text, arena);
+    return knows_status_paths() && has_status_path(text, arena);
   }
   std::string_view redact(std::string_view text, Arena& arena) const {
     return without_userinfo(may_hold_ticket(text, arena) ? shorten_ids(text, arena) : text, arena);

@@ -58,6 +58,7 @@ void Sampler::sample_loop() {
 
 void Sampler::sample_logs() {
   publish_dropped_error_lines(segment_);
+  access_log_.close_unused();
   const uint64_t dropped = access_log_.take_dropped();
   metrics_.counters.access_lines_dropped.add(dropped);
   unreported_drops_ += dropped;

@@ -37,7 +37,7 @@ class FullWorker : public testing::Test {
   ipc::LocalWorker other_{master_.segment, master_.add_worker(1)};
   limits::AddressTable addresses_{local_worker_};
   io::ThreadPools pools_{*loop_};
-  telemetry::AccessLog access_log_{*loop_};
+  telemetry::AccessLog access_log_;
   backend::PoolRegistry registry_{*loop_, local_worker_};
   Context context_{{*loop_, pools_, access_log_, local_worker_, addresses_},
                    Callback::to<&FullWorker::ignore>(this)};

@@ -21,7 +21,7 @@ struct FakeWorker : Pinned {
   ipc::LocalWorker local_worker{master.segment, master.add_worker(0)};
   limits::AddressTable addresses{local_worker};
   io::ThreadPools pools{loop};
-  telemetry::AccessLog access_log{loop};
+  telemetry::AccessLog access_log;
   request::WorkerContext context{{loop, pools, access_log, local_worker, addresses}};
   request::ConfigContext config_context{config};
 };

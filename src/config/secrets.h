@@ -1,0 +1,16 @@
+#pragma once
+
+#include "config/tree.h"
+
+namespace proxyd::config {
+
+struct HiddenSecrets {
+  NodePtr tree;
+  size_t count = 0;
+};
+
+// Replaces the credentials that are written in a config with hidden-1, hidden-2 and so on. Equal secrets get
+// equal numbers, so the result is as valid as the original. It changes only Node::as_written().
+HiddenSecrets hide_secrets(const Node& root);
+
+}  // namespace proxyd::config

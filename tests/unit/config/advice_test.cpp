@@ -59,8 +59,8 @@ TEST(Advice, OnValuesThatMeanSomethingElse) {
                   {
                       {"- {host: [a.test, _], respond: 200}", "leave `host` out"},
                       {"- respond: 403\n  path: /a\u00A0# why", "makes the comment part"},
-                      {"- respond: 444", "write `respond: 403`"},
-                      {"- respond: {status: 444}", "write `respond: 403`"},
+                      {"- respond: 444", "write `close: true`"},
+                      {"- respond: {status: 444}", "write `close: true`"},
                       {R"(- {path_regex: "\badmin", respond: 403})", "use single quotes"},
                       {R"(- {path_regex: '\badmin', respond: 403})", ""},
                       {R"(- {path_regex: '~* \.php$', respond: 403})", "leave out ~"},

@@ -8,7 +8,9 @@ namespace {
 class IdentifyClient : public testing::Test {
  protected:
   IdentifyClient() {
-    clients_.trusted_proxies.add("10.0.0.0/8");
+    os::AddressSet::Builder trusted;
+    trusted.add("10.0.0.0/8");
+    clients_.trusted_proxies = std::move(trusted).build();
     clients_.trusted_fields = {"X-Forwarded-For", "X-Forwarded-Proto"};
     head_.authority = "example.com";
     head_.fields.add("X-Forwarded-Proto", "https");

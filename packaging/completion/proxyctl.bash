@@ -16,7 +16,7 @@ _proxyctl() {
   case $command:$action in
     :) words="$commands -s --socket -c --config -h --help -V --version" ;;
     status:) words="--json -h --help" ;;
-    explain:) words="-X --method -H --header --from --listener --json -c --config -h --help" ;;
+    explain:) words="-X --method -H --header --from --listener --json -h --help" ;;
     jobs:) words="$actions -h --help" ;;
     jobs:list) words="--queue --state --dead --limit --json -h --help" ;;
     jobs:retry) words="--queue --all --dead --json -h --help" ;;

@@ -67,6 +67,14 @@ void supply_default(Node& root, std::string_view key, std::string value, Report&
 
 void note_environment_values(const Node& node, Origins& origins) {
   if (node.is_from_environment()) origins.environment_values.emplace_back(node.text, node.written);
+  // A template takes the text apart, so each variable's own value is noted too.
+  for (std::string_view rest = node.written; !rest.empty();) {
+    const std::string_view piece = rest.substr(0, std::max<size_t>(reference_size(rest), 1));
+    rest.remove_prefix(piece.size());
+    if (piece.size() == 1 || piece == node.written) continue;
+    if (const Result<std::string> value = expand_environment(piece))
+      origins.environment_values.emplace_back(*value, piece);
+  }
   for (const NodePtr& item : node.items) note_environment_values(*item, origins);
   for (const Entry& entry : node.entries) note_environment_values(*entry.value, origins);
 }

@@ -59,7 +59,10 @@ void read_log_format(Binder& binder, const Node& node, LogFormat& format) {
     format.kind = LogFormat::Kind::json;
   } else if (count_variables(node.text) > 0) {
     format.kind = LogFormat::Kind::text_template;
-    read_log_templates(binder, node, {{.value = std::make_shared<Node>(node)}}, format);
+    auto line = std::make_shared<Node>(node);
+    // YAML ends a folded block, which suits a long format, with a newline.
+    if (line->text.ends_with('\n')) line->text.pop_back();
+    read_log_templates(binder, node, {{.value = line}}, format);
   } else {
     const std::optional<std::string_view> guess = nearest(node.text, {"combined", "json"});
     binder.refuse(node, concat("is not `combined` or `json`, and has no variable such as $status",
@@ -75,6 +78,10 @@ Type<LogFormat> log_format() {
 void read_route_log_target(Binder& binder, const Node& node, SharedLogTarget& shared) {
   LogTarget target;
   log_target(CanBeOff::no).read(binder, node, target);
+  if (target.kind == LogTarget::Kind::file && node.text.find_first_of("/.") == kNowhere)
+    return binder.refuse(
+        node,
+        "is not `true` or `false`: for a file, put ./ before it, and for a format, write {format: NAME}");
   Log& log = binder.config().log;
   if (target.kind == LogTarget::Kind::off || target == log.access) return;
   const auto known =

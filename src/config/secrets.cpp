@@ -16,19 +16,8 @@ constexpr auto kCredentialWords =
                                      "session", "signature", "token"});
 constexpr CharSet kLettersAndDigits = CharSet::alphanumerics_and("");
 constexpr CharSet kVariableName = CharSet::alphanumerics_and("_");
+constexpr std::string_view kStandIn = "hidden-";
 constexpr std::string_view kEndsOfUrl = " \t\n\"'";
-
-// `name` is that of a header or an argument, or text with variables.
-bool suggests_credential(std::string_view name) {
-  std::string lower = lowercase(name);
-  // In the first four, only the rest of the variable's name says what it holds.
-  for (const std::string_view harmless : {"$cookie_", "${cookie_", "$auth_", "${auth_", "authenticate"}) {
-    for (size_t at = lower.find(harmless); at != kNowhere; at = lower.find(harmless, at))
-      lower.erase(at, harmless.size());
-  }
-  return std::ranges::any_of(kCredentialWords,
-                             [&](std::string_view word) { return lower.find(word) != kNowhere; });
-}
 
 // Returns the length of the "Bearer " or the like that starts the text, or 0.
 size_t scheme_size(std::string_view text) {
@@ -68,16 +57,51 @@ size_t find_outside_references(std::string_view text, std::string_view wanted) {
   return at;
 }
 
+bool mentions(std::string_view text, const std::string& variable) {
+  for (size_t at = text.find('$'); at != kNowhere; at = text.find('$', at + 1)) {
+    const std::string_view name = text.substr(at + (text.substr(at).starts_with("${") ? 2 : 1));
+    if (equals_ignoring_case(name.substr(0, kVariableName.span(name)), variable)) return true;
+  }
+  return false;
+}
+
+// Whether the map's `from` is a credential, or a piece of one that another map's expression takes out.
+bool looks_up_credential(const Node& map, const Node& maps) {
+  const auto from_of = [](const Node& each) {
+    return each.find("from") != nullptr ? each.find("from")->as_written() : "";
+  };
+  const auto has_variables = [](const Entry& row) { return row.value->as_written().find('$') != kNowhere; };
+  const std::string from = from_of(map);
+  return suggests_credential(from) || std::ranges::any_of(maps.entries, [&](const Entry& other) {
+           const Node* values = other.value->find("values");
+           return mentions(from, other.key) && suggests_credential(from_of(*other.value)) &&
+                  (std::ranges::any_of(
+                       other.value->entries,
+                       [&](const Entry& key) { return key.key == "default" && has_variables(key); }) ||
+                   (values != nullptr && std::ranges::any_of(values->entries, has_variables)));
+         });
+}
+
+// `name` is a header or a variable, and `value` is what a rule gives it or compares it with.
+bool is_credential(std::string_view name, std::string_view value) {
+  if (suggests_credential(name)) return true;
+  if (name == "$args" || name == "$query_string")
+    return suggests_credential(value) || value.find(kStandIn) != kNowhere;
+  return scheme_size(value) > 0 && !lowercase(name).ends_with("authenticate");
+}
+
 class SecretHider {
  public:
   size_t count() const { return numbers_.size(); }
 
   NodePtr hide_in_config(const Node& root) {
     auto copy = std::make_shared<Node>(root);
+    for (Entry& entry : copy->entries) entry.value = hide_in(*entry.value);
+    // The maps come last, since the rules that use them say which hold secrets.
     for (Entry& entry : copy->entries) {
-      entry.value = hide_in(*entry.value);
-      if (entry.key == "maps")
-        entry.value = with_entries(*entry.value, [this](Entry& map) { hide_in_map(map); });
+      if (entry.key != "maps") continue;
+      const NodePtr maps = entry.value;
+      entry.value = with_entries(*maps, [&](Entry& map) { hide_in_map(map, *maps); });
     }
     return copy;
   }
@@ -120,33 +144,34 @@ class SecretHider {
   // The keys in `node`, at any depth, name what their values are for.
   NodePtr hide_named_values(const Node& node, Syntax syntax) {
     return with_entries(node, [&](Entry& entry) {
-      const bool is_secret = suggests_credential(entry.key);
-      const bool is_challenge = lowercase(entry.key).ends_with("authenticate");
-      entry.value =
-          entry.value->kind == Node::Kind::map
-              ? hide_named_values(*entry.value, syntax)
-              : with_scalars(*entry.value, [&](const std::string& text) {
-                  return is_secret || (scheme_size(text) > 0 && !is_challenge) ? hide(text, syntax) : text;
-                });
+      entry.value = entry.value->kind == Node::Kind::map
+                        ? hide_named_values(*entry.value, syntax)
+                        : with_scalars(*entry.value, [&](const std::string& text) {
+                            if (!is_credential(entry.key, text)) return text;
+                            credential_texts_ += lowercase(text) + ' ';
+                            return hide(text, syntax);
+                          });
     });
   }
 
-  // What a map looks up says whether its keys are secrets, and its own name says whether its values are.
-  void hide_in_map(Entry& map) {
-    const Node* from = map.value->find("from");
-    const bool has_secret_keys = from != nullptr && suggests_credential(from->as_written());
-    const bool has_secret_values = suggests_credential(map.key);
+  // What a map looks up says whether its keys are secrets, and its name or its use says whether its values
+  // are.
+  void hide_in_map(Entry& map, const Node& maps) {
+    const bool has_secret_keys = looks_up_credential(*map.value, maps);
+    const bool has_secret_values =
+        suggests_credential(map.key) || mentions(credential_texts_, lowercase(map.key));
     map.value = with_entries(*map.value, [&](Entry& entry) {
-      if (entry.key == "values" && has_secret_keys) {
-        entry.value = with_entries(*entry.value, [this](Entry& row) {
-          if (!row.key.empty())
-            row.key = row.key.starts_with('~') ? stand_in_for_pattern(row.key) : stand_in(row.key);
+      if (entry.key == "values") {
+        entry.value = with_entries(*entry.value, [&](Entry& row) {
+          if (!row.key.empty() && (has_secret_keys || scheme_size(row.key) > 0))
+            row.key =
+                row.key.starts_with('~') ? stand_in_for_pattern(row.key) : stand_in_after_scheme(row.key);
         });
       }
-      if (entry.key != "from" && has_secret_values) {
-        entry.value = with_scalars(
-            *entry.value, [this](const std::string& text) { return hide(text, Syntax::with_variables); });
-      }
+      if (entry.key == "from") return;
+      entry.value = with_scalars(*entry.value, [&](const std::string& text) {
+        return has_secret_values || scheme_size(text) > 0 ? hide(text, Syntax::with_variables) : text;
+      });
     });
   }
 
@@ -154,7 +179,7 @@ class SecretHider {
     if (equals_ignoring_case(text, "true") || equals_ignoring_case(text, "false")) return std::string(text);
     if (only_refers(text, syntax)) return hide_fallbacks(text);
     if (syntax == Syntax::condition && text.starts_with('~')) return stand_in_for_pattern(text);
-    return concat(text.substr(0, scheme_size(text)), stand_in(text.substr(scheme_size(text))));
+    return stand_in_after_scheme(text);
   }
 
   // Hides the default in each ${env:NAME:-default}.
@@ -217,7 +242,11 @@ class SecretHider {
   }
 
   std::string stand_in(std::string_view secret) {
-    return concat("hidden-", numbers_.emplace(secret, numbers_.size() + 1).first->second);
+    return concat(kStandIn, numbers_.emplace(secret, numbers_.size() + 1).first->second);
+  }
+
+  std::string stand_in_after_scheme(std::string_view text) {
+    return concat(text.substr(0, scheme_size(text)), stand_in(text.substr(scheme_size(text))));
   }
 
   // The groups stay, because other values may use them.
@@ -234,9 +263,26 @@ class SecretHider {
   }
 
   std::map<std::string, size_t> numbers_;
+  std::string credential_texts_;  // in lower case
 };
 
 }  // namespace
+
+bool suggests_credential(std::string_view name) {
+  std::string lower = lowercase(name);
+  // In the first four, only the rest of the variable's name says what it holds.
+  for (const std::string_view harmless : {"$cookie_", "${cookie_", "$auth_", "${auth_", "authenticate"}) {
+    for (size_t at = lower.find(harmless); at != kNowhere; at = lower.find(harmless, at))
+      lower.erase(at, harmless.size());
+  }
+  // These two are also the ends of harmless words, such as bypass.
+  for (const std::string_view word : {"pass", "sig"}) {
+    if (lower == word || lower.ends_with(concat('_', word)) || lower.ends_with(concat('-', word)))
+      return true;
+  }
+  return std::ranges::any_of(kCredentialWords,
+                             [&](std::string_view word) { return lower.find(word) != kNowhere; });
+}
 
 HiddenSecrets hide_secrets(const Node& root) {
   SecretHider hider;

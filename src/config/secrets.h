@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string_view>
+
 #include "config/tree.h"
 
 namespace proxyd::config {
@@ -12,5 +14,8 @@ struct HiddenSecrets {
 // Replaces the credentials that are written in a config with hidden-1, hidden-2 and so on. Equal secrets get
 // equal numbers, so the result is as valid as the original. It changes only Node::as_written().
 HiddenSecrets hide_secrets(const Node& root);
+
+// `name` is that of a header or an argument, or text with variables.
+bool suggests_credential(std::string_view name);
 
 }  // namespace proxyd::config

@@ -30,6 +30,20 @@ bool is_correlation_id(const request::Template::Part& part) {
          (part.variable->name == "request_id" || part.variable->name == "trace_id");
 }
 
+// Where each of ValueRedactor::logins_ comes from.
+enum class LoginSource : uint8_t { request_line, authority, referer, location };
+
+// A client chooses its own logins, so removing them from any other value would let it edit that value.
+bool may_have_piece_of(const request::Template::Part& part, LoginSource source) {
+  if (part.stage() == config::Stage::authenticated) return false;
+  if (part.map || part.variable->name.empty()) return true;
+  if (source == LoginSource::referer) return part.variable->name == "http_" && part.text == "referer";
+  if (source == LoginSource::location)
+    return part.variable->name.ends_with("_http_") && part.text == "location";
+  return part.variable->name == "request" || part.variable->name == "http_host" ||
+         part.variable->name == "request_uri" || part.variable->name == "uri";
+}
+
 }  // namespace
 
 ValueRedactor::ValueRedactor(const telemetry::Redactor& redactor, const request::Request& request)
@@ -45,7 +59,10 @@ std::string_view ValueRedactor::value_of(const request::Template::Part& part) co
   Arena& arena = request_.arena();
   std::string_view value =
       telemetry::without_any_userinfo(request::Template::raw_value(part, request_), arena);
-  for (const std::string_view login : logins_) value = telemetry::without_text(value, login, arena);
+  for (size_t source = 0; source < logins_.size(); ++source) {
+    if (may_have_piece_of(part, static_cast<LoginSource>(source)))
+      value = telemetry::without_text(value, logins_[source], arena);
+  }
   const bool may_hold_id = has_ticket_ || redactor_.may_hold_ticket(value, arena);
   return may_hold_id && !is_correlation_id(part) ? telemetry::shorten_ids(value, arena) : value;
 }

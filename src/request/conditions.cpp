@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "config/secrets.h"
 #include "config/wording.h"
 #include "core/base/text.h"
 #include "request/request.h"
@@ -26,6 +27,19 @@ bool all_implied(const Conditions::Alternative& given, const Conditions::Alterna
   });
 }
 
+// Each of these would be compared as plain text, and so never hold.
+void check_plain_value(Binder& binder, const Node& node, const Condition& condition) {
+  const std::string& text = node.as_written();
+  if (condition.subject_text == "$remote_addr" && text.find('/') != kNowhere)
+    binder.refuse(node, "is a range: write `client` in the route for that");
+  if (text.starts_with("!=") || text.starts_with("!~"))
+    binder.warn(node.at,
+                "this value is plain text: for the opposite of a condition, write it under `unless`");
+  if (text.starts_with('$') && !node.is_from_environment() &&
+      parse_template(binder, text, config::Stage::request))
+    binder.warn(node.at, "this value is plain text, since a condition's value takes no variables");
+}
+
 // Returns the value in words.
 std::string read_wanted_value(Binder& binder, const Node& node, Condition& condition) {
   if (!binder.expect_scalar(node, "text, `~expression`, `true` or `false`")) return {};
@@ -41,6 +55,7 @@ std::string read_wanted_value(Binder& binder, const Node& node, Condition& condi
   if (node.is_from_environment() && node.text.empty())
     binder.refuse(node, "is empty: write `false` if that is meant");
   if (!node.as_written().starts_with('~')) {
+    check_plain_value(binder, node, condition);
     condition.values.push_back(node.text.substr(node.as_written().starts_with("\\~") ? 1 : 0));
     return concat('"', node.text, '"');
   }
@@ -54,6 +69,8 @@ Condition read_condition(Binder& binder, const config::Entry& entry) {
   Result<Template> subject = parse_template(binder, entry.key, config::Stage::request);
   if (!subject) {
     binder.mistake(entry.at, concat(config::quote(entry.key), ' ', subject.error().message));
+  } else if (const std::string advice = advice_on_cut_name(entry.key); !advice.empty()) {
+    binder.mistake(entry.at, concat(config::quote(entry.key), ' ', advice));
   } else if (std::ranges::all_of(subject->parts, &Template::Part::is_text)) {
     binder.mistake(entry.at, concat(config::quote(entry.key),
                                     " is not a variable: write one such as $http_x_name or $arg_name"));
@@ -69,6 +86,13 @@ Condition read_condition(Binder& binder, const config::Entry& entry) {
     binder.mistake(entry.at,
                    concat(config::quote(entry.key), " needs a value: `true` is any but the empty one"));
   condition.wanted_text = config::alternatives({words.begin(), words.end()});
+  const auto is_text = [](const Node* item) {
+    return !item->is_from_environment() &&
+           (item->is_quoted || !(is_word(*item, "true") || is_word(*item, "false")));
+  };
+  const bool is_secret =
+      config::suggests_credential(entry.key) && std::ranges::any_of(items_of(*entry.value), is_text);
+  condition.shown_text = is_secret ? "what the config has" : condition.wanted_text;
   std::ranges::sort(condition.values);
   return condition;
 }
@@ -127,7 +151,7 @@ void Conditions::capture(const Request& request) const {
     const std::string_view value =
         request.arena().copy(condition.subject.expand(request, Template::Use::raw));
     for (const Pattern& pattern : condition.patterns) {
-      if (request.groups.capture_names(pattern, value, request.arena())) break;
+      if (request.groups.capture_names(pattern, value, condition.subject.content(), request.arena())) break;
     }
   }
 }
@@ -143,7 +167,7 @@ std::string Conditions::explain(const Request& request) const {
   std::string text;
   if (const Alternative* holding = find_holding(request)) {
     for (const Condition& condition : *holding)
-      text += concat(text.empty() ? "" : " and ", condition.subject_text, " is ", condition.wanted_text);
+      text += concat(text.empty() ? "" : " and ", condition.subject_text, " is ", condition.shown_text);
     return text;
   }
   for (const Alternative& alternative : alternatives) {
@@ -151,9 +175,15 @@ std::string Conditions::explain(const Request& request) const {
         alternative, [&request](const Condition& each) { return !condition_holds(each, request); });
     const std::string_view value = failed.subject.expand(request, Template::Use::raw);
     text += concat(text.empty() ? "" : ", and ", failed.subject_text, " is ",
-                   value.empty() ? "empty" : concat('"', value, '"'), ", not ", failed.wanted_text);
+                   value.empty() ? "empty" : concat('"', value, '"'), ", not ", failed.shown_text);
   }
   return text;
+}
+
+bool Conditions::uses(std::string_view variable_name) const {
+  return std::ranges::any_of(std::views::join(alternatives), [variable_name](const Condition& each) {
+    return each.subject.uses(variable_name);
+  });
 }
 
 bool Conditions::uses_groups() const {

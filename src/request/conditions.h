@@ -21,7 +21,8 @@ struct Condition {
   bool accepts_any_text = false;    // every value but the empty one
   std::vector<std::string> values;  // sorted
   std::vector<config::Pattern> patterns;
-  std::string wanted_text;  // the values as the config has them, for messages
+  std::string wanted_text;  // the values as the config has them
+  std::string shown_text;   // the same for messages, unless they look like secrets
 };
 
 // A `when` or an `unless`. It holds if all the conditions of any one alternative do.
@@ -39,6 +40,7 @@ class Conditions {
   std::string explain(const Request& request) const;
 
   bool empty() const { return alternatives.empty(); }
+  bool uses(std::string_view variable_name) const;
   bool uses_groups() const;
   bool has_named_groups() const;
   size_t highest_capture() const;

@@ -4,6 +4,7 @@
 
 #include "config/pattern.h"
 #include "core/base/arena.h"
+#include "request/variables.h"
 
 namespace proxyd::request {
 
@@ -11,13 +12,19 @@ namespace proxyd::request {
 class Groups {
  public:
   // Takes the groups of `pattern`, if it is found in `subject`. They replace any earlier ones with the same
-  // number or name. `subject` must last as long as `arena`.
-  bool capture(const config::Pattern& pattern, std::string_view subject, Arena& arena);
+  // number or name. `subject` must last as long as `arena`, and `content` says how its pieces are to be
+  // escaped.
+  bool capture(const config::Pattern& pattern, std::string_view subject, Variable::Content content,
+               Arena& arena);
   // The same, but $1 to $9 stay as they are.
-  bool capture_names(const config::Pattern& pattern, std::string_view subject, Arena& arena);
+  bool capture_names(const config::Pattern& pattern, std::string_view subject, Variable::Content content,
+                     Arena& arena);
 
   // Empty if no expression has set the group.
   std::string_view named(std::string_view name) const;
+
+  // `group` is a digit or a name.
+  Variable::Content content_of(std::string_view group) const;
 
   config::Captures numbered;
 
@@ -25,10 +32,14 @@ class Groups {
   struct Named {
     std::string_view name;
     std::string_view value;
+    Variable::Content content;
     const Named* earlier;
   };
 
+  const Named* find(std::string_view name) const;
+
   const Named* latest_ = nullptr;
+  Variable::Content numbered_content_ = Variable::Content::decoded_path;
 };
 
 }  // namespace proxyd::request

@@ -27,6 +27,7 @@ void Map::summarise() {
       summary_.variable_names.insert(inner.variable_names.begin(), inner.variable_names.end());
       lookups += inner.lookups;
     }
+    if (text != &table_.from) summary_.content = combine(summary_.content, text->content());
     if (text == &table_.from) summary_.lookups += std::exchange(lookups, 0);
     in_longest_value = std::max(in_longest_value, lookups);
   }
@@ -37,7 +38,7 @@ const Template& Map::choose(const Request& request) const {
   const std::string_view key = table_.from.expand(request, Template::Use::raw);
   if (const auto found = table_.exact.find(key); found != table_.exact.end()) return found->second;
   for (const auto& [pattern, value] : table_.patterns) {
-    if (request.groups.capture(pattern, key, request.arena())) return value;
+    if (request.groups.capture(pattern, key, table_.from.content(), request.arena())) return value;
   }
   return table_.otherwise;
 }

@@ -25,6 +25,7 @@ class Map {
   struct Summary {
     std::set<std::string_view> variable_names;
     config::Stage stage = config::Stage::request;
+    Variable::Content content = Variable::Content::safe;  // of its values
     bool differs_on_resend = false;
     size_t lookups = 1;  // the most that one use can cause
   };

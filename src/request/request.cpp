@@ -83,10 +83,11 @@ void Request::set_route(const Route& to) {
   route = &to;
   if (to.report && !to.report->name.empty()) report = to.report;
   // A rerouted request stays in its log, unless the new route chooses one itself.
-  if (reach == Reach::external || (to.report && to.report->chooses_log))
+  if (target_changes_ == 0 || (to.report && to.report->chooses_log)) {
     log = to.report ? to.report->log : nullptr;
+    outcome.is_logged = to.is_logged;
+  }
   server_name = to.server_name;
-  outcome.is_logged = to.is_logged && (outcome.is_logged || target_changes_ == 0);
   if (explanation != nullptr) explanation->on_routed(*this);
 }
 

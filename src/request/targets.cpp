@@ -25,10 +25,12 @@ std::string_view without_prefix(std::string_view target, std::string_view prefix
 
 std::string_view expand_with_query(const Template& text, const Request& request) {
   Arena& arena = request.arena();
-  const std::string_view path = percent_encode(text.expand(request, Template::Use::url), kTargetChars, arena);
+  const std::string_view path = encode_for_target(text.expand(request, Template::Use::url), arena);
   const std::string_view sent = request.target.forwarded;
+  // A map that looks at $request_uri has seen the query, so one in its value is the whole of it.
   const bool has_query = text.yields(request, "args") || text.yields(request, "query_string") ||
-                         text.yields(request, "request_uri");
+                         text.yields(request, "request_uri") ||
+                         (text.uses("request_uri") && path.find('?') != kNowhere);
   const std::string_view query = has_query ? "" : sent.substr(std::min(sent.find('?'), sent.size()));
   const std::string_view slash = path.starts_with('/') ? "" : "/";
   if (path.find('?') == std::string_view::npos) return arena.join({slash, path, query});
@@ -58,10 +60,14 @@ std::optional<bool> starts_with_own_text(const Template& text, const Request& re
 
 }  // namespace
 
+std::string_view encode_for_target(std::string_view text, Arena& arena) {
+  return percent_encode(text, kTargetChars, arena);
+}
+
 Reach reach_of(const Request& request, const Template& text, const http::Target& target) {
   const Request::ScratchScope scratch(request);
   const std::string_view path = request.target.path;
-  const bool is_extension = path != "/" && target.path.starts_with(path);
+  const bool is_extension = target.path == path || (path != "/" && target.path.starts_with(path));
   return is_extension || starts_with_own_text(text, request).value_or(true) ? Reach::any : Reach::external;
 }
 
@@ -72,7 +78,7 @@ std::optional<http::Target> strip_prefix(const Request& request, std::string_vie
 
 std::optional<http::Target> parse_servers_target(std::string_view text, Arena& arena) {
   if (!text.starts_with('/')) return std::nullopt;
-  return parse_if_normalized(percent_encode(text, kTargetChars, arena), arena);
+  return parse_if_normalized(encode_for_target(text, arena), arena);
 }
 
 std::optional<http::Target> replace_target(const Request& request, const Template& target) {

@@ -18,6 +18,9 @@ std::optional<http::Target> replace_target(const Request& request, const Templat
 // path starts, and so must not reach `internal` routes. A path that only extends the request's own may.
 Reach reach_of(const Request& request, const Template& text, const http::Target& target);
 
+// Encodes the bytes that a request line cannot have.
+std::string_view encode_for_target(std::string_view text, Arena& arena);
+
 // For a target that a backend names. It may have spaces and raw UTF-8, as a file's name does.
 std::optional<http::Target> parse_servers_target(std::string_view text, Arena& arena);
 

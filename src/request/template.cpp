@@ -80,8 +80,11 @@ class Expansion {
   std::string_view text() const { return text_; }
 
   void add(const Template::Part& part) {
-    if (part.variable != nullptr)
-      return append(escaped(part.variable->get(request_, part.text), *part.variable));
+    if (const Variable* variable = part.variable) {
+      const Variable::Content content =
+          variable->name.empty() ? request_.groups.content_of(part.text) : variable->content;
+      return append(escaped(variable->get(request_, part.text), content));
+    }
     if (!part.map) return append(part.text);
     // The groups of a map's expression are visible only in its value.
     const Groups outer = request_.groups;
@@ -90,11 +93,11 @@ class Expansion {
   }
 
  private:
-  std::string_view escaped(std::string_view value, const Variable& variable) const {
+  std::string_view escaped(std::string_view value, Variable::Content content) const {
     using Content = Variable::Content;
-    if (use_ == Template::Use::raw || variable.content == Content::safe) return value;
-    if (use_ == Template::Use::header && variable.content != Content::decoded_path) return value;
-    if (variable.content == Content::query_value)
+    if (use_ == Template::Use::raw || content == Content::safe) return value;
+    if (use_ == Template::Use::header && content != Content::decoded_path) return value;
+    if (content == Content::query_value)
       return in_query_ ? value : percent_encode(value, kEncodedPathChars, request_.arena());
     return percent_encode(value, in_query_ ? kQueryValueChars : kPathChars, request_.arena());
   }
@@ -153,8 +156,8 @@ std::string_view Template::expand(const Request& request, Use use) const {
   return use == Use::raw ? expansion.text() : trim(expansion.text());
 }
 
-std::string_view Template::value_of(const Part& part, const Request& request, Use use) {
-  Expansion expansion(request, use);
+std::string_view Template::raw_value(const Part& part, const Request& request) {
+  Expansion expansion(request, Use::raw);
   expansion.add(part);
   return expansion.text();
 }
@@ -183,6 +186,14 @@ size_t Template::highest_capture() const {
       highest = std::max<size_t>(highest, part.text.front() - '0');
   }
   return highest;
+}
+
+Variable::Content Template::content() const {
+  Variable::Content all = Variable::Content::safe;
+  for (const Part& part : parts) {
+    if (!part.is_text()) all = combine(all, part.map ? part.map->summary().content : part.variable->content);
+  }
+  return all;
 }
 
 config::Stage Template::stage() const {

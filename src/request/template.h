@@ -49,10 +49,7 @@ struct Template {
   // character but tabs.
   std::string_view expand(const Request& request, Use use) const;
   // One part's raw value, for a caller that escapes each value itself.
-  static std::string_view raw_value(const Part& part, const Request& request) {
-    return value_of(part, request, Use::raw);
-  }
-  static std::string_view value_of(const Part& part, const Request& request, Use use);
+  static std::string_view raw_value(const Part& part, const Request& request);
 
   // Whether expand() would put this variable's value in the text.
   bool yields(const Request& request, std::string_view variable_name) const;
@@ -61,6 +58,8 @@ struct Template {
   bool uses_groups() const { return uses(""); }
   // The highest N of any $N, or 0.
   size_t highest_capture() const;
+  // What its raw text may hold.
+  Variable::Content content() const;
   // From when all its variables have their values.
   config::Stage stage() const;
 

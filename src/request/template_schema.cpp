@@ -1,5 +1,7 @@
 #include "request/template_schema.h"
 
+#include <algorithm>
+
 #include "config/wording.h"
 #include "core/base/text.h"
 
@@ -15,6 +17,8 @@ void read_template(Binder& binder, const Node& node, Stage stage, Template& valu
   Result<Template> parsed = parse_template(binder, node.text, stage);
   if (!parsed) return binder.refuse(node, parsed.error().message);
   value = std::move(*parsed);
+  if (const std::string advice = advice_on_cut_name(node.as_written()); !advice.empty())
+    binder.warn(node.at, concat(config::quote(node.as_written()), ' ', advice));
   // A later error message may name a $N that the route lacks. If the text is a password, that would reveal
   // two of its characters.
   if (node.is_from_environment() && value.highest_capture() > 0)
@@ -40,11 +44,26 @@ std::string define_groups(const config::Pattern& pattern, DefinedVariables& defi
       objection =
           "names a group after its ninth, which is not captured: write (?:...) for groups that are not "
           "needed";
+    } else if (std::ranges::count(variables(), lowercase(name), &Variable::name) > 0) {
+      objection = "names a group like one of proxyd's own variables, which wins: choose another name";
     } else {
       defined.groups.insert(lowercase(name));
     }
   }
   return objection;
+}
+
+std::string advice_on_cut_name(std::string_view text) {
+  constexpr CharSet kWholeName = CharSet::alphanumerics_and("_-.");
+  const bool is_field =
+      starts_with_ignoring_case(text, "$http_") || starts_with_ignoring_case(text, "$auth_");
+  if ((!is_field && !starts_with_ignoring_case(text, "$cookie_") &&
+       !starts_with_ignoring_case(text, "$arg_")) ||
+      !kWholeName.contains_all(text.substr(1)) || text.find_first_of("-.") == kNowhere)
+    return {};
+  return concat("is a variable with a shorter name, followed by text: ",
+                is_field ? "write _ for each - of a header's name"
+                         : concat("write ${", text.substr(1), "} for the whole name"));
 }
 
 Result<Template> parse_template(Binder& binder, std::string_view text, Stage stage) {

@@ -22,6 +22,9 @@ void begin_templates(config::Binder& binder);
 // string.
 std::string define_groups(const config::Pattern& pattern, DefinedVariables& defined);
 
+// Returns advice if the text looks like one name that a hyphen or a dot has cut short, as in $http_x-name.
+std::string advice_on_cut_name(std::string_view text);
+
 // Parses text of the config. A variable that has no value yet at `stage` is an error.
 Result<Template> parse_template(config::Binder& binder, std::string_view text, config::Stage stage);
 

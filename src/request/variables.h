@@ -34,6 +34,14 @@ struct Variable {
   bool names_a_field() const { return name.ends_with("http_") || name == "auth_"; }
 };
 
+// What text may hold that has parts of both kinds.
+constexpr Variable::Content combine(Variable::Content one, Variable::Content other) {
+  using Content = Variable::Content;
+  if (one == Content::decoded_path || other == Content::decoded_path) return Content::decoded_path;
+  if (one == Content::safe || other == Content::safe) return one == Content::safe ? other : one;
+  return one == other ? one : Content::free_text;
+}
+
 // Every variable but the maps and the groups of regular expressions.
 std::span<const Variable> variables();
 // $1 to $9. Its argument is the digit.

@@ -47,6 +47,13 @@ def test_only_a_right_login_reaches_the_backend(start_daemon, app, users):
     assert app.requests[0]["X-User"] == "ann"
 
 
+def test_a_client_cannot_edit_its_name_in_the_log(start_daemon, folder):
+    users = write_users(folder / "users", **{"eve@a.test": FAST_HASH})
+    proxy = start_daemon({"log": {"format": "$remote_user $uri $http_referer"}, "routes": [{"respond": 200, "auth": {"basic": users}}]})
+    proxy.get("/eve@x", login("eve@a.test") | {"Referer": "http://eve@b.test/"})
+    assert proxy.access_lines() == ["eve@a.test /eve@x http://b.test/"]
+
+
 def test_a_reload_ends_a_remembered_login(start_daemon, app, users, folder):
     proxy = start_daemon({"routes": [{"backend": app.address, "auth": {"basic": users}}]})
     assert proxy.get("/", login("ann")).status == 200

@@ -43,6 +43,19 @@ def test_a_map_of_redirects_keeps_its_own_urls_and_encodes_the_clients_text(star
     assert proxy.get("/other").body == b"rest"
 
 
+def test_a_group_is_encoded_once_whatever_it_came_from(start_daemon, start_backend):
+    maps = {"moved": {"from": "$request_uri", "values": {"~^/old/(.*)": "/new/$1"}},
+            "bearer": {"from": "$http_authorization", "values": {"~^Bearer (.*)": "$1"}}}
+    proxy = start_daemon({"maps": maps, "routes": [
+        {"when": {"$args": "~^id=(?<id>.*)"}, "redirect": "/item?id=$id"},
+        {"when": {"$moved": True}, "methods": "GET", "redirect": "$moved", "response_headers": {"set": {"X-Token": "$bearer"}}},
+        {"rewrite": "$moved", "backend": start_backend().address}]})
+    answer = proxy.get("/old/a%20b?x=1&y=2", {"Authorization": "Bearer a b%c"})
+    assert (answer["Location"], answer["X-Token"]) == ("/new/a%20b?x=1&y=2", "a b%c")
+    assert proxy.ask("PUT", "/old/a%20b?x=1").body == b"/new/a%20b?x=1"
+    assert proxy.get("/?id=a%20b")["Location"] == "/item?id=a%20b"
+
+
 @over(PLAIN_HTTP1, TLS_HTTP2)
 def test_variables_have_the_meaning_that_nginx_gives_them(start_daemon, start_backend, client_protocol):
     trace = "0af7651916cd43dd8448eb211c80319c"
@@ -98,6 +111,15 @@ def test_each_path_of_a_list_is_stripped_and_guarded(start_daemon, start_backend
     ("routes:\n- respond: 200\n  when: {$arg_a: }", 4, "needs a value"),
     ("routes:\n- respond: 200\n  when: {$status: 200}", 4, "no value until the response"),
     ("routes:\n- respond: 200\n  host: '~*('", 4, "not an RE2 expression"),
+    ("routes:\n- respond: 200\n  when: {$cookie_my-name: true}", 4, "write ${cookie_my-name}"),
+    ("routes:\n- respond: 200\n  when: {$http_x-canary: 1}", 4, "write _ for each -"),
+    ("routes:\n- respond: 403\n  unless: {$auth_groups: a}", 4, "`internal: true`"),
+    ("routes:\n- respond: 200\n  when: {$remote_addr: 10.0.0.0/8}", 4, "write `client`"),
+    ("routes:\n- respond: 200\n  when_file: /srv/$host", 4, "takes no variables"),
+    ("routes:\n- files: {root: /, try: $uri $uri/}", 3, "write a list"),
+    ("routes:\n- files: {root: /, try: [$uri, '/index.php?$args']}", 3, "files.reroute"),
+    ("routes:\n- {respond: 200, access_log: flase}", 3, "not `true` or `false`"),
+    ("routes:\n- {respond: 200, rate: 1/s, rate_key: http_x_key}", 3, "has no $"),
     ("routes:\n- respond: 200\n  path: []", 3, "is empty"),
     ("routes:\n- respond: 200\n  client: []", 3, "is empty"),
     ("routes:\n- redirect: /$2\n  path_regex: ['(a)(b)', '(c)']", 3, "that many groups"),
@@ -116,3 +138,26 @@ def test_maps_that_would_take_too_long_are_a_mistake(folder):
     doubling = "".join(f"  m{n}: {{from: $m{n + 1}$m{n + 1}, values: {{}}}}\n" for n in range(20))
     text = f"maps:\n{doubling}  m20: {{from: $uri, values: {{}}}}\nroutes: {{respond: 200}}"
     assert "lookups" in mistakes_in(folder, text)
+
+
+@pytest.mark.parametrize("routes, warning", [
+    ("{path_regex: '(?<host>.+)', redirect: /$host}", "like one of proxyd's own variables"),
+    ("{respond: 200, rate: 1/s, rate_key: $http_x-api-key}", "write _ for each -"),
+    ("{respond: 200, when: {$arg_a: '!=1'}}", "under `unless`"),
+    ("{respond: 404, reroute_on: {404: /err/404.html}}, {path: /err, internal: true, respond: 200}", "no reroute of the config"),
+    ("{path: /dl, internal: true, strip_prefix: true, files: www/priv}, {files: www}", "to everyone, under /priv"),
+    ("{backend: a:1}, {path: /dl, internal: true, respond: 200}", None),
+    ("{path: /priv, internal: true, strip_prefix: true, files: www/priv}, {files: www}", None),
+])
+def test_a_likely_slip_gets_a_warning(folder, routes, warning):
+    (folder / "www/priv").mkdir(parents=True)
+    (folder / "proxyd.yaml").write_text(f"listeners: 8080\nroutes: [{routes}]")
+    result = run("proxyd", "-t", "-c", folder / "proxyd.yaml")
+    assert result.returncode == 0 and (warning in result.stderr if warning else "warning" not in result.stderr), result.stderr
+
+
+def test_routes_for_different_clients_have_their_own_counts(start_daemon):
+    proxy = start_daemon({"routes": [{"client": source, "rate": "1/h", "rate_key": "$host", "respond": 200}
+                                     for source in ("127.0.0.2", "127.0.0.3")]})
+    sources = ("127.0.0.2", "127.0.0.3", "127.0.0.2")
+    assert [proxy.connect(source=source).get("/").status for source in sources] == [200, 200, 429]

@@ -1,6 +1,7 @@
 """`proxyctl explain` says what the daemon would do, and does none of it."""
 import json
 import os
+import re
 
 import pytest
 from harness import run
@@ -25,7 +26,7 @@ routes:
     backend: APP
     rate: 1/h
     rate_key: $host
-    request_headers: {set: {Authorization: "Bearer ${env:SECRET}", X-Route: $route}}
+    request_headers: {set: {Authorization: "Bearer ${env:SECRET}", X-Route: "$route:${env:SECRET}", X-Key: literal}}
   - {name: site, files: www, backend: APP}
 """
 ENVIRONMENT = {**os.environ, "SECRET": "hunter2"}
@@ -52,7 +53,7 @@ def explain(request, proxy):
 
     def ask(*words, text=False):
         result = run("proxyctl", "explain", *where, *words, *([] if text else ["--json"]), env=ENVIRONMENT)
-        assert result.returncode == 0 and "hunter2" not in result.stdout, result
+        assert result.returncode == 0 and not re.search("hunter2|literal", result.stdout), result
         return result.stdout if text else json.loads(result.stdout)
     return ask
 
@@ -81,6 +82,7 @@ def test_each_kind_of_outcome(explain, app):
     assert outcome("-X", "POST", "-H", "Content-Length: 999999999", "/api") == ("refuse", 413)
     assert [outcome("-X", "POST", "/jobs"), outcome("/_jobs/1"), outcome("/drop")] == [("job", None), ("ticket", None), ("close", None)]
     assert [outcome("/a.css"), outcome("/b.css")] == [("files", 200), ("backend", None)]
+    assert {"name": "Content-Length", "value": "10"} in explain("-X", "PUT", "-H", "Content-Length: 10", "/api")["request"]["headers"]
     guarded = explain("/ADMIN")
     assert [(step["route"]["line"], step["is_guard"]) for step in guarded["steps"]] == [(9, True), (20, False)]
     assert "auth.basic" in guarded["steps"][0]["limits"] and not app.requests
@@ -93,7 +95,7 @@ def test_the_backend_then_gets_what_was_shown_and_no_rate_was_spent(proxy, app):
                                 "--from", "127.0.0.1", "http://example.test/v1/a b").stdout)["request"]
     assert proxy.ask("PUT", "/v1/a%20b", {"X-A": "1", "X-Real-IP": "1.2.3.4"}).status == 200
     sent = app.requests[0]
-    differing = {"X-Request-Id": None, "Authorization": "Bearer ${env:SECRET}"}
+    differing = {"X-Request-Id": None, "Authorization": "Bearer ${env:SECRET}", "X-Route": None, "X-Key": None}
     shown = [(field["name"], field["value"]) for field in said["headers"]]
     assert (said["method"], said["target"], dict(shown)["Authorization"]) == (sent.method, sent.target, differing["Authorization"])
     assert [each for each in shown if each[0] not in differing] == [each for each in sent.fields if each[0] not in differing]

@@ -129,6 +129,14 @@ def test_no_route_passes_on_a_claimed_identity(start_guarded, app):
     assert app.requests[2]["X-User"] == "ann"
 
 
+def test_internal_routes_can_decide_by_the_answer(start_guarded):
+    internal = {"internal": True, "auth": "off"}
+    proxy = start_guarded({"when": {"$auth_x_plan": "gold", "$uri": "/gold"}, "backend": "app", **internal},
+                          {"respond": 403, **internal}, {"reroute": "$uri"})
+    assert [proxy.get(target, SESSION).status for target in ("/gold", "/other", "/")] == [200, 403, 403]
+    assert proxy.get("/gold").status == 302
+
+
 def test_cookies_reach_the_client_with_an_error_too(start_guarded):
     answer = start_guarded({"backend": "app", "max_body": 1}).ask("POST", "/", SESSION, b"too long")
     assert (answer.status, answer["Set-Cookie"]) == (413, "renewed=1, seen=1")

@@ -5,7 +5,7 @@ from pathlib import Path
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 # Quantities that bound nothing.
 NO_LIMITS = {"accept_status", "status", "weight", "min", "interval", "rise", "fall", "failures", "for",
-             "backoff", "shutdown_delay", "workers"}
+             "backoff", "shutdown_delay", "workers", "max_age"}
 
 
 def rows(page):

@@ -3,7 +3,7 @@ import os
 import re
 
 import pytest
-from harness import EVERY_PROTOCOL, LOOP_DISPATCH, Closed, chunked, free_port, replies, response
+from harness import EVERY_PROTOCOL, LOOP_DISPATCH, Closed, chunked, free_port, replies, response, wait_until
 from harness.passwords import HASHES, login, write_users
 from harness.protocols import TLS_HTTP2, over
 
@@ -181,6 +181,17 @@ def test_the_targets_rate_and_the_first_routes_cors_apply(start_daemon, app, sit
     answers = [proxy.get("/", {"X-Accel-Mapping": "/=/private/", "X_Sendfile_Type": "X-Accel-Redirect"}) for _ in range(2)]
     assert [(each.status, each["Access-Control-Allow-Origin"]) for each in answers] == [(200, "*"), (429, "*")]
     assert "X-Accel-Mapping" not in app.requests[0] and "X_Sendfile_Type" not in app.requests[0]
+
+
+def test_the_latest_route_that_names_a_log_decides(start_daemon, folder):
+    log = {"path": str(folder / "own.log"), "format": "$request_uri\n"}
+    proxy = start_daemon({"route_defaults": {"access_log": False}, "routes": [
+        {"path": "/plain", "respond": 200}, {"path": "/off", "respond": 200, "access_log": False},
+        {"path": "/on", "respond": 200, "access_log": log}, {"path": "/a", "reroute": "/off", "access_log": log},
+        {"path": "/b", "reroute": "/plain", "access_log": log}, {"path": "/c", "reroute": "/on"}]})
+    for target in ("/a", "/b", "/c"):
+        proxy.get(target)
+    wait_until(lambda: (folder / "own.log").read_text() == "/b\n/c\n", "two lines")
 
 
 def test_close_sends_nothing(start_daemon):

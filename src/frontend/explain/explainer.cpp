@@ -44,6 +44,9 @@ void Explainer::run_route() {
 
 http::ResponderPtr Explainer::stop_before_sending(request::Request& request, http::Stream& stream,
                                                   std::string_view action, std::string destination) {
+  // The made-up client sends no body, whatever length it declares.
+  if (request.upstream_head != nullptr && request.routed_head->framing.content_length)
+    request.upstream_head->framing = request.routed_head->framing;
   finish_soon(report_.finish_with_request(request, action, destination));
   return http::ResponderPtr(new IdleResponder(request, stream));
 }

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "config/secrets.h"
 #include "frontend/fault_log.h"
 #include "protocol/http1/writer.h"
+#include "request/targets.h"
 
 namespace proxyd::frontend {
 namespace {
@@ -15,9 +17,14 @@ using routing::RouteEntry;
 constexpr size_t kMostSkipped = 200;
 constexpr size_t kMostSkippedForHost = 50;
 // A shorter value, such as a count of workers, is replaced only where it is the whole text.
-constexpr size_t kShortestSecretInText = 6;
+constexpr size_t kShortestSecretInText = 4;
 
 Json text_or_null(std::string_view text) { return text.empty() ? Json() : Json(text); }
+
+void replace_all(std::string& text, std::string_view from, std::string_view to) {
+  for (size_t at = text.find(from); at != kNowhere; at = text.find(from, at + to.size()))
+    text.replace(at, from.size(), to);
+}
 
 bool is_for_host(const RouteEntry& entry, std::string_view host) {
   return entry.match.hosts.empty() ||
@@ -83,9 +90,12 @@ void ExplainReport::add_skipped_routes(const request::Request& request, const Ro
     });
     const std::string reason = (nearest != paths.end() ? *nearest : first).matchers.why_not(request);
     skipped.push_back(describe_route(first));
-    skipped.back()["reason"] = reason.empty()
-                                   ? "it matches, but may not serve a path that an earlier route protects"
-                                   : without_secrets(reason);
+    const bool is_internal =
+        reason.empty() && routes_.guards().internal_paths().would_expose(request, *nearest);
+    const char* const refusal = is_internal ? "it matches, but this path belongs to an internal route"
+                                            : "it matches, but proxyd refuses this spelling of the path";
+    skipped.back()["reason"] = reason.empty() ? refusal : without_secrets(reason);
+    if (reason.empty()) break;
   }
   step["skipped"] = std::move(skipped);
   step["skipped_omitted"] = omitted;
@@ -136,7 +146,7 @@ Json ExplainReport::finish_with_request(const request::Request& request, std::st
   Json fields = Json::array();
   for (std::string_view line; !(line = take_until(rest, '\r')).empty(); rest.remove_prefix(1)) {
     const std::string_view name = take_until(line, ':');
-    add_field(fields, name, trim(line));
+    add_field(fields, request, name, trim(line));
   }
   result["request"] = Json::object({{"method", request.upstream_head->method},
                                     {"target", without_secrets(request.upstream_head->target)},
@@ -155,13 +165,22 @@ Json ExplainReport::finish_with_response(const request::Request& request, const 
   Json result = finish(request, action);
   if (head == nullptr) return result;
   Json fields = Json::array();
-  for (const http::Field& field : head->fields) add_field(fields, field.name, field.value);
+  for (const http::Field& field : head->fields) add_field(fields, request, field.name, field.value);
   result["response"] = Json::object({{"status", head->status}, {"headers", std::move(fields)}});
   return result;
 }
 
-void ExplainReport::add_field(Json& fields, std::string_view name, std::string_view value) const {
-  fields.push_back(Json::object({{"name", name}, {"value", without_secrets(value)}}));
+// A credential that the user did not type comes from the config.
+void ExplainReport::add_field(Json& fields, const request::Request& request, std::string_view name,
+                              std::string_view value) const {
+  std::string shown = without_secrets(value);
+  const auto has_value = [value](const http::Fields* list) {
+    return list != nullptr && std::ranges::count(*list, value, &http::Field::value) > 0;
+  };
+  if (config::suggests_credential(name) && shown == value && value != "true" &&
+      !has_value(&request.head.fields) && !has_value(request.auth.identity))
+    shown = "(hidden)";
+  fields.push_back(Json::object({{"name", name}, {"value", shown}}));
 }
 
 std::string ExplainReport::without_secrets(std::string_view text) const {
@@ -169,11 +188,14 @@ std::string ExplainReport::without_secrets(std::string_view text) const {
   for (const auto& [value, written] : routes_.config().origins.environment_values) {
     if (!value.empty() && trim(value) == text) return written;
     // A condition's reason has the value in quotes.
-    for (const std::string& secret : {concat('"', value, '"'), value}) {
-      if (secret.size() < (secret == value ? kShortestSecretInText : 3)) continue;
-      for (size_t at = shown.find(secret); at != kNowhere; at = shown.find(secret, at + written.size()))
-        shown.replace(at, secret.size(), written);
-    }
+    if (!value.empty()) replace_all(shown, concat('"', value, '"'), written);
+    if (value.size() < kShortestSecretInText) continue;
+    std::string as_template = value;
+    replace_all(as_template, "$$", "$");
+    Arena arena;
+    for (const std::string_view form : {std::string_view(value), std::string_view(as_template),
+                                        request::encode_for_target(as_template, arena)})
+      replace_all(shown, form, written);
   }
   return shown;
 }

@@ -34,7 +34,8 @@ class ExplainReport {
                           Json& step) const;
   Json finish(const request::Request& request, std::string_view action);
   std::string without_secrets(std::string_view text) const;
-  void add_field(Json& fields, std::string_view name, std::string_view value) const;
+  void add_field(Json& fields, const request::Request& request, std::string_view name,
+                 std::string_view value) const;
 
   const routing::RouteTable& routes_;
   std::unique_ptr<State> state_;

@@ -40,7 +40,7 @@ std::vector<config::Key> option_keys() {
 // run.
 void install(routing::RouteBuilder& route) {
   const auto& settings = route.settings<Settings>();
-  if (!settings.choice.is_on) return route.disable_access_log();
+  if (!settings.choice.is_on) route.disable_access_log();
   // A route shares the object that `route_defaults` has, unless it gives the key itself.
   const bool is_inherited = &settings == &route.config().route_defaults.get<Settings>();
   if (settings.choice.log) route.edit_report().log = settings.choice.log;

@@ -10,6 +10,17 @@ namespace {
 constexpr size_t kMostWorkClasses = 12;
 constexpr size_t kMostProblems = 10;
 
+// In UTF-8 such bytes come in runs, whereas Latin-1 has one for each accented letter.
+bool has_lone_high_byte(std::string_view text) {
+  const auto is_high = [text](size_t at) {
+    return at < text.size() && static_cast<unsigned char>(text[at]) >= 0x80;
+  };
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (is_high(at) && !is_high(at - 1) && !is_high(at + 1)) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 PasswordFile::PasswordFile(std::string_view text) {
@@ -37,6 +48,8 @@ void PasswordFile::read_line(std::string_view line, size_t number) {
   const bool has_colon = line.find(':') != kNowhere;
   const std::string_view name = trim(take_until(line, ':'));
   if (!has_colon || name.empty()) return report("expected USER:HASH, as `htpasswd -nB USER` prints it", true);
+  if (has_lone_high_byte(name))
+    report("this name is not UTF-8, so a browser cannot send it: save the file as UTF-8", false);
   const std::string_view hash = trim(line.substr(0, line.find_first_of(":#")));
   User user;
   if (!hash.starts_with('!') && !hash.starts_with('*')) {

@@ -66,11 +66,12 @@ void check_policy(Binder& binder, const Node& node, const Policy& policy) {
   if (policy.origins.empty() && (node.kind != Node::Kind::map || node.find("origins") != nullptr))
     binder.mistake(node.at, "at least one origin is needed, such as https://app.example.com");
   if (!policy.credentials) return;
-  if (std::ranges::any_of(policy.origins,
-                          [](const OriginRule& rule) { return rule.accepts_all() || rule.start == "null"; }))
-    binder.mistake(
-        node.at,
-        "with `credentials`, the origins * and null would let any site act as your users: list the origins");
+  if (std::ranges::any_of(policy.origins, [](const OriginRule& rule) {
+        return rule.accepts("null") || rule.accepts("https://any.invalid");
+      }))
+    binder.mistake(node.at,
+                   "with `credentials`, an origin such as * or null would let any site act as your users: "
+                   "list the origins");
   for (const std::optional<std::string>* list : {&policy.methods, &policy.headers, &policy.expose}) {
     if (*list && http::list_has(**list, "*"))
       binder.mistake(node.at,

@@ -7,6 +7,7 @@
 
 #include "config/route_types.h"
 #include "config/wording.h"
+#include "handlers/files/exposed_folders.h"
 #include "handlers/files/file_handlers.h"
 #include "request/routing/route_builder.h"
 #include "request/template_schema.h"
@@ -40,6 +41,23 @@ Type<std::string> path_under_root() {
       "a path under the root", [](std::string_view value, std::string_view folder) {
         return config::parse_route_path(concat(value.starts_with('/') ? "" : "/", value), folder);
       });
+}
+
+// nginx's try_files has its paths on one line, and ends in a status, a name or a URL.
+Type<request::Template> tried_path() {
+  const Type<request::Template> type = request::target_type(config::Stage::authenticated);
+  return {type.shape, [type](Binder& binder, const Node& node, request::Template& path) {
+            const std::string& text = node.text;
+            if (text.find(" $") != kNowhere || text.find(" /") != kNowhere || text.find(" =") != kNowhere)
+              return binder.refuse(node, "has several paths: write a list, as in [$uri, $uri.html]");
+            if (text.starts_with('='))
+              return binder.refuse(node, "is not needed: if no path is found, the client gets 404");
+            if (text.starts_with('@') || text.find('?') != kNowhere)
+              return binder.refuse(
+                  node,
+                  "is not a file: for a missing one, write `files.reroute`, or give the route a `backend`");
+            type.read(binder, node, path);
+          }};
 }
 
 Type<std::map<std::string, std::string, std::less<>>> mime_types() {
@@ -76,8 +94,7 @@ std::vector<config::Key> action_keys() {
            "link."},
           {"index", &Files::index, file_names(), "index.html",
            "The file to serve when a request is for a folder. The names in a list are tried in order."},
-          {"try", &Files::tries, list_of(request::target_type(config::Stage::authenticated)),
-           Default::unset("`$uri`"),
+          {"try", &Files::tries, list_of(tried_path()), Default::unset("`$uri`"),
            "The paths to look for under the root, in order, such as `[$uri, $uri.html]`. Here `$uri` is the "
            "path after "
            "`strip_prefix` or `rewrite`."},
@@ -107,8 +124,7 @@ void describe_action(const config::Config& /*config*/, const config::Route& rout
   if (!files) return;
   for (const request::Template& path : files->tries)
     traits.highest_capture = std::max(traits.highest_capture, path.highest_capture());
-  if (files->reroute)
-    traits.highest_capture = std::max(traits.highest_capture, files->reroute->highest_capture());
+  if (files->reroute) traits.add_reroute(*files->reroute);
   traits.reroutes = traits.reroutes || files->reroute;
   traits.uses_target = traits.serves_files = true;
   traits.destination += "files;";
@@ -146,6 +162,7 @@ const routing::Module kModule{.action_keys = action_keys,
                               .fallback_action = "backend",
                               .describe = describe_action,
                               .check_route = check_route,
+                              .finish_config = warn_of_exposed_folders,
                               .install = install};
 
 }  // namespace proxyd::files

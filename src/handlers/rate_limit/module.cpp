@@ -5,6 +5,7 @@
 #include "handlers/rate_limit/route_rate_handler.h"
 #include "request/routing/route_builder.h"
 #include "request/routing/route_checks.h"
+#include "request/template.h"
 
 namespace proxyd::rate_limit {
 namespace {
@@ -14,6 +15,9 @@ using namespace config;
 void check_key(Binder& binder, const Node& node, const TemplatePtr& /*key*/) {
   if (is_off(node) || (node.kind == Node::Kind::scalar && node.text.empty()))
     binder.refuse(node, "is not a key: to count by address, write $remote_addr");
+  if (node.kind == Node::Kind::scalar && !node.text.empty() && node.text.find('$') == kNowhere &&
+      !is_off(node) && request::Template::parse(concat('$', node.text)))
+    binder.refuse(node, "has no $, so all clients would share one count");
 }
 
 std::vector<Key> option_keys() {

@@ -82,7 +82,7 @@ void describe(const Config& /*config*/, const Route& route, routing::RouteTraits
   const auto& to = route.get<Settings>().to;
   if (!to) return;
   traits.reroutes = true;
-  traits.highest_capture = std::max(traits.highest_capture, to->highest_capture());
+  traits.add_reroute(*to);
 }
 
 void check_route(Binder& binder, const Node& node, const Route& route) {

@@ -121,8 +121,7 @@ std::vector<Key> on_status_keys() {
 }
 
 void describe_pages(const Config& /*config*/, const Route& route, routing::RouteTraits& traits) {
-  for (const auto& [status, page] : route.get<Pages>().by_status)
-    traits.highest_capture = std::max(traits.highest_capture, page.to.highest_capture());
+  for (const auto& [status, page] : route.get<Pages>().by_status) traits.add_reroute(page.to);
 }
 
 void install_pages(routing::RouteBuilder& route) {

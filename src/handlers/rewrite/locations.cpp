@@ -73,17 +73,6 @@ std::string_view at_public_address(const AbsoluteUrl& url, const Request& reques
                   url.rest, arena);
 }
 
-// A group holds a piece of a URL, which is encoded already.
-std::string_view expand_with_groups(const Template& to, const Request& request) {
-  std::string_view text;
-  for (const Template::Part& part : to.parts) {
-    const bool is_group = part.variable != nullptr && part.variable->name.empty();
-    text = request.arena().join(
-        {text, Template::value_of(part, request, is_group ? Template::Use::raw : Template::Use::url)});
-  }
-  return text;
-}
-
 std::optional<std::string_view> replaced(const Replacement& rule, std::string_view url,
                                          const Request& request) {
   Arena& arena = request.arena();
@@ -95,8 +84,8 @@ std::optional<std::string_view> replaced(const Replacement& rule, std::string_vi
   }
   const request::Groups outer = std::exchange(request.groups, {});
   std::optional<std::string_view> result;
-  if (request.groups.capture(*rule.regex, url, arena)) {
-    result = expand_with_groups(rule.to, request);
+  if (request.groups.capture(*rule.regex, url, request::Variable::Content::safe, arena)) {
+    result = rule.to.expand(request, Template::Use::url);
     if (!rule.to.parts.empty() && !rule.to.parts.front().text.starts_with("//"))
       result = http::merge_leading_slashes(*result, arena);
   }

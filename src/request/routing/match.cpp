@@ -77,6 +77,8 @@ Type<std::vector<PathRule>> path_rules(PathRule::Kind kind) {
 
 Type<std::shared_ptr<const WatchedFile>> watched_file() {
   return {{"a path"}, [](Binder& binder, const Node& node, std::shared_ptr<const WatchedFile>& file) {
+            if (!node.is_from_environment() && node.text.find('$') != kNowhere)
+              return binder.refuse(node, "has a $, but this path takes no variables");
             std::string name;
             path().read(binder, node, name);
             file = binder.config().extensions.edit<WatchedFiles>().watch(name);
@@ -151,6 +153,30 @@ void warn_of_nginx_modifier(Binder& binder, const Node& regex) {
               "`path_regex` takes nginx's modifier for part of the path: leave out ~, and write (?i) for ~*");
 }
 
+// These have a value only after a route has taken the request, so a condition on them would never hold.
+void refuse_early_variables(Binder& binder, const Node& route, const Match& match) {
+  for (const std::string_view name : {"auth_", "route", "server_name"}) {
+    if (match.is_internal || (!match.when.uses(name) && !match.unless.uses(name))) continue;
+    binder.mistake(route.find(match.when.uses(name) ? "when" : "unless")->at,
+                   concat('$', name, name.ends_with('_') ? "NAME" : "",
+                          " has no value until a route has taken the request: ",
+                          name == "server_name"
+                              ? "write $host"
+                              : "reroute from that route to this one, and give this one `internal: true`"));
+  }
+}
+
+// The list is kept as it was written too, so that a route keeps its identity when a file's addresses change.
+Key client_key(std::string_view help) {
+  Key key = route_key("client", &Match::client, optional(address_set()), Default::unset("any"), help);
+  key.read = [read = key.read](Binder& binder, const Node& node, void* route) {
+    read(binder, node, route);
+    for (const Node* item : items_of(node))
+      static_cast<Route*>(route)->edit<Match>().client_text += concat(' ', item->text);
+  };
+  return key;
+}
+
 void check_scheme(Binder& binder, const Node& node, const Match& match) {
   const auto gives_scheme = [&](const Listener& listener) {
     return (match.listener.empty() || match.listener == listener.name) &&
@@ -191,9 +217,9 @@ std::span<const PathRule> Match::path_rules() const {
 }
 
 uint64_t Match::identity() const {
-  std::string text = concat(listener, ' ', scheme ? static_cast<int>(*scheme) : -1, ' ', when.text(), ' ',
-                            unless.text(), ' ', when_file ? when_file->path() : "", client ? " client" : "",
-                            is_internal ? " internal" : "");
+  std::string text =
+      concat(listener, ' ', scheme ? static_cast<int>(*scheme) : -1, ' ', when.text(), ' ', unless.text(),
+             ' ', when_file ? when_file->path() : "", client_text, is_internal ? " internal" : "");
   for (const PathRule& path : paths) text += concat(' ', static_cast<int>(path.kind), path.text);
   for (const HostRule& host : hosts) text += concat(' ', host.text);
   for (const std::string& method : methods) text += concat(' ', method);
@@ -235,9 +261,8 @@ std::vector<Key> match_keys() {
       route_key("path_regex", &Match::paths, path_rules(Kind::regex), any,
                 "Matches if RE2 finds this expression in the decoded path. It is not anchored."),
       route_key("methods", &Match::methods, methods(), any, "Matches these methods. `GET` includes `HEAD`."),
-      route_key("client", &Match::client, optional(address_set()), any,
-                "Matches these client addresses. Other clients go on to the next route, where `allow` would "
-                "refuse them."),
+      client_key("Matches these client addresses. Other clients go on to the next route, where `allow` would "
+                 "refuse them."),
       route_key(
           "when", &Match::when, request::conditions_type(), any,
           "Matches if all these [conditions](routes.md#conditions) hold. In a list, one map is enough."),
@@ -254,6 +279,7 @@ std::vector<Key> match_keys() {
 void check_match(Binder& binder, const Node& route, const Match& match) {
   allow_one(binder, route, keys_in(route, {"path", "path_prefix", "path_exact", "path_regex"}));
   refuse_empty_lists(binder, route);
+  refuse_early_variables(binder, route, match);
   if (const Node* hosts = route.find("host")) warn_of_nginx_catch_all(binder, *hosts);
   if (const Node* regexes = route.find("path_regex")) {
     for (const Node* regex : items_of(*regexes)) {

@@ -57,6 +57,7 @@ struct Match {
   std::vector<PathRule> paths;
   std::vector<std::string> methods;  // GET implies HEAD
   std::optional<os::AddressSet> client;
+  std::string client_text;
   request::Conditions when;
   request::Conditions unless;
   std::shared_ptr<const WatchedFile> when_file;

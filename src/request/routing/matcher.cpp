@@ -208,13 +208,14 @@ bool MatcherList::matches_apart_from_path_and_method(const Request& request, std
 
 // The path's numbered groups replace the host's.
 void MatcherList::capture_from_url(const Request& request, std::string_view path) const {
+  constexpr auto kDecoded = request::Variable::Content::decoded_path;
   request.groups.numbered = {};
   for (const HostRule& host : match_.hosts) {
     if (host.kind == HostRule::Kind::regex &&
-        request.groups.capture(host.regex, request.host, request.arena()))
+        request.groups.capture(host.regex, request.host, kDecoded, request.arena()))
       break;
   }
-  if (path_.regex.capture_count() > 0) request.groups.capture(path_.regex, path, request.arena());
+  if (path_.regex.capture_count() > 0) request.groups.capture(path_.regex, path, kDecoded, request.arena());
 }
 
 void MatcherList::capture(const Request& request, std::string_view path) const {
@@ -223,11 +224,8 @@ void MatcherList::capture(const Request& request, std::string_view path) const {
   match_.when.capture(request);
 }
 
-// X-Accel-Redirect reaches only internal routes, and clients only the others. So neither kind hides the
-// other.
 bool MatcherList::covers_apart_from_url(const MatcherList& other) const {
-  if (is_internal_ != other.is_internal_ || (method_ && !(other.method_ && method_->covers(*other.method_))))
-    return false;
+  if (method_ && !(other.method_ && method_->covers(*other.method_))) return false;
   return std::ranges::all_of(others_, [&other](const auto& own) {
     return std::ranges::any_of(other.others_, [&own](const auto& theirs) { return own->covers(*theirs); });
   });

@@ -39,7 +39,8 @@ class MatcherList {
   // Puts the groups of the route's expressions in Request::groups.
   void capture(const request::Request& request, std::string_view path) const;
 
-  // Whether this list matches every request that `other` does, if both have the same host and path.
+  // Whether this list matches every request that `other` does, if both have the same host, path and
+  // `internal`.
   bool covers_apart_from_url(const MatcherList& other) const;
   // The reason of the first condition that fails, the host included. It is empty if the request matches.
   std::string why_not(const request::Request& request) const;

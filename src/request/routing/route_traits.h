@@ -1,10 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "request/auth_state.h"
 #include "request/routing/address_rules.h"
+#include "request/template.h"
 
 namespace proxyd::routing {
 
@@ -26,9 +29,16 @@ struct RouteTraits {
   size_t highest_capture = 0;                   // the highest $N that it uses
   // The largest body that the route's action buffers, regardless of `buffer_request`.
   uint64_t largest_stored_body = 0;
-  bool has_reserved_routes = false;  // a module generates routes from it, with its address rules
-  bool is_generated = false;         // a module made it from a route in the file
+  std::vector<std::string> reroute_targets;  // how each path that it reroutes to starts
+  bool has_reserved_routes = false;          // a module generates routes from it, with its address rules
+  bool is_generated = false;                 // a module made it from a route in the file
 
+  // Notes a template that gives a new target.
+  void add_reroute(const request::Template& target) {
+    highest_capture = std::max(highest_capture, target.highest_capture());
+    if (!target.parts.empty() && target.parts.front().is_text())
+      reroute_targets.push_back(target.parts.front().text);
+  }
   bool admits(const os::IpAddress& client) const {
     return address_rules == nullptr || address_rules->admits(client);
   }

@@ -37,6 +37,10 @@ class ShadowFinder {
  public:
   explicit ShadowFinder(const std::vector<config::Route>& routes) : routes_(routes) {
     earlier_.reserve(routes.size());
+    for (const config::Route& route : routes) {
+      for (const std::string& target : route.get<RouteTraits>().reroute_targets)
+        reroute_targets_.insert(target);
+    }
   }
 
   // Adds the next route, and returns the index of an earlier one that takes its requests, if any do.
@@ -46,6 +50,7 @@ class ShadowFinder {
     const std::span<const HostRule> hosts = match.hosts.empty() ? std::span(&kAnyHost, 1) : match.hosts;
     std::optional<size_t> shadow;
     bool are_all_taken = true;
+    comparisons_left_ += kMostComparisonsForEachRoute;
     for (const HostRule& host : hosts) {
       for (const PathRule& path : match.path_rules()) {
         shadow = find_by_host(index, host, path);
@@ -58,13 +63,28 @@ class ShadowFinder {
 
  private:
   // Routes that differ only in their conditions share a key, and comparing them all would take quadratic
-  // time.
+  // time. Past these bounds, a hidden route may go unreported.
   static constexpr size_t kMostWithOneKey = 200;
+  static constexpr size_t kMostComparisons = 200'000;
+  static constexpr size_t kMostComparisonsForEachRoute = 10;
+
+  // X-Accel-Redirect reaches only internal routes, so another route hides one only from the config's
+  // reroutes.
+  bool could_hide(size_t earlier, size_t index) const {
+    const Match& match = routes_[index].get<Match>();
+    if (routes_[earlier].get<Match>().is_internal == match.is_internal) return true;
+    return match.is_internal && std::ranges::any_of(match.paths, [this](const PathRule& path) {
+             const auto target = reroute_targets_.lower_bound(path.literal());
+             return !path.literal().empty() && target != reroute_targets_.end() &&
+                    target->starts_with(path.literal());
+           });
+  }
 
   void remember(size_t index, const HostRule& host, const PathRule& path) {
     const Match& match = routes_[index].get<Match>();
     std::vector<size_t>& same_key = earlier_[{host.literal(), path.kind, path.text}];
-    if (same_key.size() < kMostWithOneKey || (match.when.empty() && match.unless.empty() && !match.client))
+    if (same_key.size() < kMostWithOneKey ||
+        (match.when.empty() && match.unless.empty() && !match.client && !match.when_file))
       same_key.push_back(index);
     if (path.kind == PathKind::bytes) prefix_sizes_.insert(path.text.size());
     if (host.kind == HostRule::Kind::regex && host_regexes_.size() < kMostHostRegexes)
@@ -109,7 +129,11 @@ class ShadowFinder {
     const auto found = earlier_.find(key);
     if (found == earlier_.end()) return std::nullopt;
     for (const size_t earlier : found->second) {
-      if (earlier != index && matchers_of(earlier).covers_apart_from_url(matchers_of(index))) return earlier;
+      if (comparisons_left_ == 0) break;
+      --comparisons_left_;
+      if (earlier != index && could_hide(earlier, index) &&
+          matchers_of(earlier).covers_apart_from_url(matchers_of(index)))
+        return earlier;
     }
     return std::nullopt;
   }
@@ -128,6 +152,8 @@ class ShadowFinder {
   std::unordered_map<RouteKey, std::vector<size_t>, RouteKeyHash> earlier_;
   std::set<size_t> prefix_sizes_;  // of the earlier `path_prefix` rules
   std::vector<const HostRule*> host_regexes_;
+  std::set<std::string_view> reroute_targets_;
+  size_t comparisons_left_ = kMostComparisons;
 };
 
 }  // namespace
@@ -140,9 +166,13 @@ void warn_of_shadowed_routes(config::Binder& binder, const config::Node& node,
     const std::optional<size_t> first = finder.add(index);
     if (!first) continue;
     const config::Position at = items[*first]->at;
-    binder.warn(items[index]->at, concat("this route can never match, because the one on line ", at.line,
-                                         at.source != items[index]->at.source ? " of an included file" : "",
-                                         " takes its requests"));
+    binder.warn(
+        items[index]->at,
+        concat(routes[index].get<Match>().is_internal && !routes[*first].get<Match>().is_internal
+                   ? "no reroute of the config reaches this route"
+                   : "this route can never match",
+               ", because the one on line ", at.line,
+               at.source != items[index]->at.source ? " of an included file" : "", " takes its requests"));
   }
 }
 

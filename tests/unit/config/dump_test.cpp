@@ -84,5 +84,19 @@ routes:
     EXPECT_TRUE(holds(dump, part));
 }
 
+TEST(Dump, HidesSecretsThatOnlyTheirFormOrTheirUseGivesAway) {
+  const std::string dump = dump_of(R"(
+listeners: ':80'
+maps:
+  caller: {from: $http_x_caller, values: {Bearer s3cret-1: ann, plain: bob}}
+  onward: {from: $host, values: {a.test: Bearer s3cret-2}}
+  tenant: {from: $host, values: {b.test: s3cret-3}}
+routes:
+  - {when: {$args: token=s3cret-4}, respond: 204, request_headers: {set: {X-Api-Key: $tenant}}}
+  - {when: {$arg_pass: s3cret-5, $arg_sig: s3cret-6, $arg_bypass: shown}, respond: {body: $caller $onward}})");
+  EXPECT_EQ(dump.find("s3cret"), kNowhere) << dump;
+  for (const char* part : {"plain: bob", "Bearer hidden-", "X-Api-Key: $tenant", "$arg_bypass: shown"})
+    EXPECT_TRUE(holds(dump, part));
+}
 }  // namespace
 }  // namespace proxyd::config

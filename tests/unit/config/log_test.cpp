@@ -14,7 +14,9 @@ TEST(LogFormat, MistakesNameTheirCause) {
   EXPECT_TRUE(holds(refusal_of("{}"), "has no variable"));
   EXPECT_TRUE(holds(refusal_of("{a: {b: $status}}"), "expected text with variables, but found a map"));
   EXPECT_TRUE(holds(refusal_of("[$status]"), "but found a list"));
-  EXPECT_TRUE(holds(refusal_of(R"("$status\n")"), "line break"));
+  EXPECT_TRUE(holds(refusal_of(R"("$status\n$host")"), "line break"));
+  EXPECT_EQ(accepted(kSmallest + "log:\n  format: >\n    $status\n    $host\n").log.format.kind,
+            LogFormat::Kind::text_template);
   EXPECT_TRUE(holds(refusal_of(std::string(4096, 'x') + "$status"), "this format is too long"));
   EXPECT_EQ(accepted(kSmallest + "log: {format: JSON}").log.format.kind, LogFormat::Kind::json);
 }

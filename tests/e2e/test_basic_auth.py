@@ -26,14 +26,16 @@ def test_every_scheme_in_a_file_as_people_save_it(start_daemon, app, folder, enc
     (folder / "users").write_bytes(line_end.join(lines).encode(encoding))
     proxy = start_daemon({"routes": [{"backend": app.address, "auth": {"basic": str(folder / "users")}}]})
     for user in ("jörg", *HASHES):
-        assert [proxy.get("/", login(user, word)).status for word in ("wrong", PASSWORD, "wrong")] == [401, 200, 401]
+        assert [proxy.get("/", login(user, word)).status for word in ("wrong", PASSWORD, "wrong")] == [
+            401, 200, 401]
     assert proxy.get("/", login("locked")).status == 401
     assert len(app.requests) == 1 + len(HASHES)
 
 
 @EVERY_PROTOCOL
 def test_only_a_right_login_reaches_the_backend(start_daemon, app, users):
-    proxy = start_daemon({"routes": [{"backend": app.address, "auth": {"basic": {"file": users, "realm": "Ops"}},
+    proxy = start_daemon({"routes": [{"backend": app.address,
+                                      "auth": {"basic": {"file": users, "realm": "Ops"}},
                                       "request_headers": {"set": {"X-User": "$remote_user"}}}]})
     token = login("ann")["Authorization"]
     refused = [{}, login("bob"), login("ANN"), login("ann", ""), login("ann", PASSWORD + "\0x"),
@@ -41,15 +43,18 @@ def test_only_a_right_login_reaches_the_backend(start_daemon, app, users):
                [("Authorization", token), ("Authorization", "Basic cm9vdDp4")]]
     for fields in refused:
         answer = proxy.get("/", fields)
-        assert (answer.status, answer.all("WWW-Authenticate")) == (401, ['Basic realm="Ops", charset="UTF-8"'])
+        assert (answer.status, answer.all("WWW-Authenticate")) == (
+            401, ['Basic realm="Ops", charset="UTF-8"'])
     assert not app.requests
-    assert proxy.ask("POST", "/", {"Authorization": token.replace("Basic", "basic ").rstrip("=")}, b"data").body == b"data"
+    assert proxy.ask("POST", "/", {"Authorization": token.replace("Basic", "basic ").rstrip("=")},
+                     b"data").body == b"data"
     assert app.requests[0]["X-User"] == "ann"
 
 
 def test_a_client_cannot_edit_its_name_in_the_log(start_daemon, folder):
     users = write_users(folder / "users", **{"eve@a.test": FAST_HASH})
-    proxy = start_daemon({"log": {"format": "$remote_user $uri $http_referer"}, "routes": [{"respond": 200, "auth": {"basic": users}}]})
+    proxy = start_daemon({"log": {"format": "$remote_user $uri $http_referer"},
+                          "routes": [{"respond": 200, "auth": {"basic": users}}]})
     proxy.get("/eve@x", login("eve@a.test") | {"Referer": "http://eve@b.test/"})
     assert proxy.access_lines() == ["eve@a.test /eve@x http://b.test/"]
 
@@ -67,11 +72,13 @@ def test_a_login_to_one_file_opens_no_other(start_daemon, app, users, folder):
     proxy = start_daemon({"routes": [{"path": "/b", "backend": app.address, "auth": {"basic": others}},
                                      {"path": "/to-b", "reroute": "/b", "auth": {"basic": users}},
                                      {"backend": app.address, "auth": {"basic": users}}]})
-    assert [proxy.get(target, login("ann")).status for target in ("/", "/b", "/to-b", "/B")] == [200, 401, 401, 401]
+    assert [proxy.get(target, login("ann")).status for target in ("/", "/b", "/to-b", "/B")] == [
+        200, 401, 401, 401]
 
 
 def test_other_spellings_of_a_path_need_its_password_and_keep_their_route(start_daemon, app, users):
-    proxy = start_daemon({"routes": [{"path": "/admin", "strip_prefix": True, "backend": app.address, "auth": {"basic": users}},
+    proxy = start_daemon({"routes": [{"path": "/admin", "strip_prefix": True, "backend": app.address,
+                                      "auth": {"basic": users}},
                                      {"backend": app.address}]})
     spellings = ["/ADMIN", "/admin;a/x", "/;a/admin"]
     assert [proxy.get(target).status for target in ("/admin", *spellings)] == [401] * 4 and not app.requests
@@ -129,7 +136,8 @@ def test_a_ticket_needs_the_password_of_its_own_queue(start_daemon, app, users, 
 
 def test_an_open_route_does_not_open_the_tickets_of_a_protected_one(start_daemon, app, users):
     proxy = start_daemon({"jobs": {"work": {"backend": app.address}}, "routes": [
-        {"path": "/hook", "job": "work"}, {"client": "127.0.0.2", "job": "work"}, {"job": "work", "auth": {"basic": users}}]})
+        {"path": "/hook", "job": "work"}, {"client": "127.0.0.2", "job": "work"},
+        {"job": "work", "auth": {"basic": users}}]})
     ticket = f"/_jobs/{submit(proxy, fields=login('ann'))}"
     assert [proxy.get(ticket).status, proxy.get(ticket, login("ann")).status] == [401, 200]
     assert proxy.connect(source="127.0.0.2").get(ticket).status == 200

@@ -68,7 +68,8 @@ def test_a_page_with_assets_a_websocket_and_an_event_stream(start_daemon, start_
 @over(TLS_HTTP2)
 def test_a_login_through_forward_auth(start_daemon, start_backend, folder):
     def page(script):
-        return response(f"<!doctype html><form method=post><input name=user value=ann></form><script>{script}</script>".encode(),
+        form = "<form method=post><input name=user value=ann></form>"
+        return response(f"<!doctype html>{form}<script>{script}</script>".encode(),
                         {"Content-Type": "text/html"})
 
     def single_sign_on(peer, request):
@@ -86,9 +87,11 @@ def test_a_login_through_forward_auth(start_daemon, start_backend, folder):
         return [request for request in app.requests if request.target == "/report"]
 
     sso = start_backend(single_sign_on)
-    app = start_backend(replies(page("fetch('/report', {method: 'POST', headers: {'Remote-User': 'root'}, body: location.href})")))
+    report = "fetch('/report', {method: 'POST', headers: {'Remote-User': 'root'}, body: location.href})"
+    app = start_backend(replies(page(report)))
     auth = {"forward": {"backend": sso.address, "path": "/verify", "copy_headers": ["Remote-User"]}}
-    proxy = start_daemon({"routes": [{"path": "/sso", "backend": sso.address}, {"backend": app.address, "auth": auth}]})
+    proxy = start_daemon({"routes": [{"path": "/sso", "backend": sso.address},
+                                     {"backend": app.address, "auth": auth}]})
 
     with chromium(proxy, folder) as browser:
         wait_until(lambda: reports() or browser.poll() is not None, "the report", 3 * PATIENCE)

@@ -18,9 +18,11 @@ def mistakes_in(folder, text):
 
 
 def test_workers_tell_true_from_the_text_true(start_daemon):
-    proxy = start_daemon({"routes": [says("text", when={"$arg_a": "true"}), says("set", when={"$arg_a": True}),
+    proxy = start_daemon({"routes": [says("text", when={"$arg_a": "true"}),
+                                     says("set", when={"$arg_a": True}),
                                      says("empty")]})
-    assert [proxy.get(target).body for target in ("/?a=true", "/?a=false", "/?a=")] == [b"text", b"set", b"empty"]
+    assert [proxy.get(target).body for target in ("/?a=true", "/?a=false", "/?a=")] == [
+        b"text", b"set", b"empty"]
 
 
 def test_maps_choose_by_text_then_by_expression_and_may_use_each_other(start_daemon):
@@ -48,7 +50,8 @@ def test_a_group_is_encoded_once_whatever_it_came_from(start_daemon, start_backe
             "bearer": {"from": "$http_authorization", "values": {"~^Bearer (.*)": "$1"}}}
     proxy = start_daemon({"maps": maps, "routes": [
         {"when": {"$args": "~^id=(?<id>.*)"}, "redirect": "/item?id=$id"},
-        {"when": {"$moved": True}, "methods": "GET", "redirect": "$moved", "response_headers": {"set": {"X-Token": "$bearer"}}},
+        {"when": {"$moved": True}, "methods": "GET", "redirect": "$moved",
+         "response_headers": {"set": {"X-Token": "$bearer"}}},
         {"rewrite": "$moved", "backend": start_backend().address}]})
     answer = proxy.get("/old/a%20b?x=1&y=2", {"Authorization": "Bearer a b%c"})
     assert (answer["Location"], answer["X-Token"]) == ("/new/a%20b?x=1&y=2", "a b%c")
@@ -76,12 +79,14 @@ def test_variables_have_the_meaning_that_nginx_gives_them(start_daemon, start_ba
         ("Cookie", "xsid=1; a.b=8"), ("Cookie", "sid=7"), ("Authorization", "Basic YW5uOnB3"),
         ("traceparent", f"00-{trace}-b7ad6b7169203331-01")])
     assert {variable: answer[names[variable]] for variable in wanted} == wanted
-    assert all(re.fullmatch(pattern, answer[names[variable]]) for variable, pattern in patterns.items()), answer
+    assert all(re.fullmatch(pattern, answer[names[variable]])
+               for variable, pattern in patterns.items()), answer
 
 
 def test_a_file_switches_a_route_with_no_reload(start_daemon, folder):
     flag = folder / "maintenance"
-    proxy = start_daemon({"routes": [{"when_file": str(flag), "unless": {"$cookie_staff": "1"}, "respond": 503},
+    proxy = start_daemon({"routes": [{"when_file": str(flag), "unless": {"$cookie_staff": "1"},
+                                      "respond": 503},
                                      says("up")]})
     assert proxy.get("/").status == 200
     flag.touch()
@@ -126,7 +131,8 @@ def test_each_path_of_a_list_is_stripped_and_guarded(start_daemon, start_backend
     ("maps:\n  a: {from: $b, values: {}}\n  b: {from: x, values: {y: $a}}\nroutes: {respond: 200}", 4,
      "cycle: $a uses $b uses $a"),
     ("maps:\n  host: {from: $uri, values: {}}\nroutes: {respond: 200}", 3, "has a variable with that name"),
-    ("maps:\n  a:\n    from: $uri\n    values:\n      '~[': x\nroutes: {respond: 200}", 6, "not an RE2 expression"),
+    ("maps:\n  a:\n    from: $uri\n    values:\n      '~[': x\nroutes: {respond: 200}", 6,
+     "not an RE2 expression"),
     ("maps:\n  plan: {from: $uri, values: {}}\nroutes: {redirect: $plna}", 4, "did you mean $plan?"),
 ])
 def test_a_mistake_names_its_line(folder, text, line, cause):
@@ -144,8 +150,10 @@ def test_maps_that_would_take_too_long_are_a_mistake(folder):
     ("{path_regex: '(?<host>.+)', redirect: /$host}", "like one of proxyd's own variables"),
     ("{respond: 200, rate: 1/s, rate_key: $http_x-api-key}", "write _ for each -"),
     ("{respond: 200, when: {$arg_a: '!=1'}}", "under `unless`"),
-    ("{respond: 404, reroute_on: {404: /err/404.html}}, {path: /err, internal: true, respond: 200}", "no reroute of the config"),
-    ("{path: /dl, internal: true, strip_prefix: true, files: www/priv}, {files: www}", "to everyone, under /priv"),
+    ("{respond: 404, reroute_on: {404: /err/404.html}}, {path: /err, internal: true, respond: 200}",
+     "no reroute of the config"),
+    ("{path: /dl, internal: true, strip_prefix: true, files: www/priv}, {files: www}",
+     "to everyone, under /priv"),
     ("{backend: a:1}, {path: /dl, internal: true, respond: 200}", None),
     ("{path: /priv, internal: true, strip_prefix: true, files: www/priv}, {files: www}", None),
 ])
@@ -153,7 +161,8 @@ def test_a_likely_slip_gets_a_warning(folder, routes, warning):
     (folder / "www/priv").mkdir(parents=True)
     (folder / "proxyd.yaml").write_text(f"listeners: 8080\nroutes: [{routes}]")
     result = run("proxyd", "-t", "-c", folder / "proxyd.yaml")
-    assert result.returncode == 0 and (warning in result.stderr if warning else "warning" not in result.stderr), result.stderr
+    assert result.returncode == 0 and (warning in result.stderr
+                                       if warning else "warning" not in result.stderr), result.stderr
 
 
 def test_routes_for_different_clients_have_their_own_counts(start_daemon):

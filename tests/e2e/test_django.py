@@ -12,7 +12,8 @@ def shop(start_daemon, start_gunicorn, folder):
     return start_daemon({"routes": [
         {"path": "/private", "internal": True, "strip_prefix": True, "files": str(folder)},
         # With this Host, Django puts its own address in absolute URLs.
-        {"path": "/shop", "strip_prefix": True, "backend": django.address, "request_headers": {"set": {"Host": django.address}},
+        {"path": "/shop", "strip_prefix": True, "backend": django.address,
+         "request_headers": {"set": {"Host": django.address}},
          "rewrite_location": {"/": "/shop/"}, "cookies": {"path": {"/": "/shop"}}}]})
 
 
@@ -36,6 +37,7 @@ def test_a_protected_download(shop, folder):
     _, session = log_in(shop)
     whole = shop.get(f"/shop/download/{name}", session)
     assert whole.body == content
-    assert (whole["Content-Type"], whole["Content-Disposition"], whole["Vary"]) == ("application/pdf", "attachment", "Cookie")
+    assert (whole["Content-Type"], whole["Content-Disposition"], whole["Vary"]) == (
+        "application/pdf", "attachment", "Cookie")
     part = shop.get(f"/shop/download/{name}", session | {"Range": "bytes=1000-"})
     assert (part.status, part.body) == (206, content[1000:])

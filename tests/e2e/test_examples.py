@@ -84,8 +84,9 @@ def test_jobs(start_example, gunicorn):
 
 def test_single_sign_on(start_example, start_backend):
     app, service = start_backend(), start_backend(replies(response(fields={"Remote-User": "ann"})))
+    trust = "\nclients: {trusted_proxies: loopback}"
     proxy = start_example("single-sign-on.yaml", {"127.0.0.1:8000": app.port, "127.0.0.1:9091": service.port,
-                                                  "\nbackends:": "\nclients: {trusted_proxies: loopback}\nbackends:"})
+                                                  "\nbackends:": trust + "\nbackends:"})
     assert proxy.get("/", host="wiki.example.com").status == 308 and not service.requests
     for host in ("auth.example.com", "wiki.example.com"):
         assert proxy.get("/page", {"X-Forwarded-Proto": "https"}, host=host).status == 200
@@ -117,15 +118,17 @@ def test_maintenance(start_example, start_backend, folder):
 def test_cors(start_example, start_backend):
     proxy = start_example("cors.yaml", {"127.0.0.1:8000": start_backend().port})
     origin = "https://pr-7.preview.example.com"
-    allowed = [proxy.get(target, {"Origin": origin})["Access-Control-Allow-Origin"] for target in ("/public", "/")]
+    allowed = [proxy.get(target, {"Origin": origin})["Access-Control-Allow-Origin"]
+               for target in ("/public", "/")]
     assert allowed == ["*", origin]
 
 
 def test_cloudflare(start_example, start_backend, folder):
     write(folder / "ranges", "127.0.0.1\n")
     app = start_backend()
-    proxy = start_example("cloudflare.yaml", {'{address: ":443", tls: true}': '":80"', "127.0.0.1:8000": app.port,
-                                              "file:cloudflare.txt": f"file:{folder}/ranges"})
+    proxy = start_example("cloudflare.yaml",
+                          {'{address: ":443", tls: true}': '":80"', "127.0.0.1:8000": app.port,
+                           "file:cloudflare.txt": f"file:{folder}/ranges"})
     for source in ("127.0.0.1", "127.0.0.2"):
         proxy.connect(source=source).get("/", {"CF-Connecting-IP": "203.0.113.9"})
     assert [asked["X-Real-IP"] for asked in app.requests] == ["203.0.113.9", "127.0.0.2"]

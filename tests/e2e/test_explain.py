@@ -26,7 +26,8 @@ routes:
     backend: APP
     rate: 1/h
     rate_key: $host
-    request_headers: {set: {Authorization: "Bearer ${env:SECRET}", X-Route: "$route:${env:SECRET}", X-Key: literal}}
+    request_headers: {set: {Authorization: "Bearer ${env:SECRET}", X-Route: "$route:${env:SECRET}", \
+X-Key: literal}}
   - {name: site, files: www, backend: APP}
 """
 ENVIRONMENT = {**os.environ, "SECRET": "hunter2"}
@@ -49,7 +50,8 @@ def proxy(new_daemon, app):
 
 @pytest.fixture(params=["daemon", "file"])
 def explain(request, proxy):
-    where = ["-s", proxy.start(env=ENVIRONMENT).control] if request.param == "daemon" else ["-c", proxy.config_path]
+    where = ["-s", proxy.start(env=ENVIRONMENT).control] if request.param == "daemon" else [
+        "-c", proxy.config_path]
 
     def ask(*words, text=False):
         result = run("proxyctl", "explain", *where, *words, *([] if text else ["--json"]), env=ENVIRONMENT)
@@ -80,11 +82,14 @@ def test_each_kind_of_outcome(explain, app):
     assert outcome("http://example.test/ADMIN") == ("refuse", 403)
     assert outcome("--from", "127.0.0.1", "http://example.test/admin") == ("backend", None)
     assert outcome("-X", "POST", "-H", "Content-Length: 999999999", "/api") == ("refuse", 413)
-    assert [outcome("-X", "POST", "/jobs"), outcome("/_jobs/1"), outcome("/drop")] == [("job", None), ("ticket", None), ("close", None)]
+    assert [outcome("-X", "POST", "/jobs"), outcome("/_jobs/1"), outcome("/drop")] == [
+        ("job", None), ("ticket", None), ("close", None)]
     assert [outcome("/a.css"), outcome("/b.css")] == [("files", 200), ("backend", None)]
-    assert {"name": "Content-Length", "value": "10"} in explain("-X", "PUT", "-H", "Content-Length: 10", "/api")["request"]["headers"]
+    assert {"name": "Content-Length", "value": "10"} in explain("-X", "PUT", "-H", "Content-Length: 10",
+                                                                "/api")["request"]["headers"]
     guarded = explain("/ADMIN")
-    assert [(step["route"]["line"], step["is_guard"]) for step in guarded["steps"]] == [(9, True), (20, False)]
+    assert [(step["route"]["line"], step["is_guard"]) for step in guarded["steps"]] == [
+        (9, True), (20, False)]
     assert "auth.basic" in guarded["steps"][0]["limits"] and not app.requests
 
 
@@ -95,15 +100,20 @@ def test_the_backend_then_gets_what_was_shown_and_no_rate_was_spent(proxy, app):
                                 "--from", "127.0.0.1", "http://example.test/v1/a b").stdout)["request"]
     assert proxy.ask("PUT", "/v1/a%20b", {"X-A": "1", "X-Real-IP": "1.2.3.4"}).status == 200
     sent = app.requests[0]
-    differing = {"X-Request-Id": None, "Authorization": "Bearer ${env:SECRET}", "X-Route": None, "X-Key": None}
+    differing = {"X-Request-Id": None, "Authorization": "Bearer ${env:SECRET}", "X-Route": None,
+                 "X-Key": None}
     shown = [(field["name"], field["value"]) for field in said["headers"]]
-    assert (said["method"], said["target"], dict(shown)["Authorization"]) == (sent.method, sent.target, differing["Authorization"])
-    assert [each for each in shown if each[0] not in differing] == [each for each in sent.fields if each[0] not in differing]
+    assert (said["method"], said["target"], dict(shown)["Authorization"]) == (
+        sent.method, sent.target, differing["Authorization"])
+    assert [each for each in shown if each[0] not in differing] == [
+        each for each in sent.fields if each[0] not in differing]
 
 
 @pytest.mark.parametrize("words, cause", [
-    (["ftp://a/"], "is not a URL"), (["-H", "no colon", "/"], "is not a header"), (["-H", "A: 1\r\nB: 2", "/"], "is not a header"),
-    (["--from", "host", "/"], "not an IP address"), (["-X", "A B", "/"], "not a method"), (["--listener", "x", "/"], "no listener"),
+    (["ftp://a/"], "is not a URL"), (["-H", "no colon", "/"], "is not a header"),
+    (["-H", "A: 1\r\nB: 2", "/"], "is not a header"),
+    (["--from", "host", "/"], "not an IP address"), (["-X", "A B", "/"], "not a method"),
+    (["--listener", "x", "/"], "no listener"),
     (["-H", "Content-Length: x", "/"], "would refuse this request with 400")])
 def test_a_bad_question_is_named(proxy, words, cause):
     result = run("proxyctl", "-c", proxy.config_path, "explain", *words, env=ENVIRONMENT)

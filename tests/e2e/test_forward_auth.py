@@ -29,23 +29,30 @@ def start_guarded(start_daemon, service, app):
     """Every route has the auth, unless it says otherwise."""
     def start(*routes, sso=(), **others):
         auth = {"forward": {"backend": "sso", "path": "/verify", "copy_headers": ["Remote-User", "X-Groups"]}}
-        return start_daemon({"backends": {"app": app.address, "sso": {"servers": service.address, **dict(sso)}},
-                             "route_defaults": {"auth": auth}, "routes": routes or [{"backend": "app"}], **others})
+        return start_daemon({"backends": {"app": app.address,
+                                          "sso": {"servers": service.address, **dict(sso)}},
+                             "route_defaults": {"auth": auth}, "routes": routes or [{"backend": "app"}],
+                             **others})
     return start
 
 
 @EVERY_PROTOCOL
-def test_the_service_is_told_the_truth_and_the_app_gets_its_answer(start_guarded, service, app, client_protocol):
+def test_the_service_is_told_the_truth_and_the_app_gets_its_answer(start_guarded, service, app,
+                                                                   client_protocol):
     proxy = start_guarded({"backend": "app", "request_headers": {"set": {"X-Plan": "$auth_x_plan"}}})
     forged = {"Remote-User": "root", "remote_user": "root", "X_Groups": "admin", "X-Forwarded-Uri": "/public",
-              "X-Forwarded-Method": "GET", "X_Original_URL": "/public", "X-Original-URI": "/public", "If-Match": "x"}
+              "X-Forwarded-Method": "GET", "X_Original_URL": "/public", "X-Original-URI": "/public",
+              "If-Match": "x"}
     answer = proxy.ask("PUT", "/a/../page?x=1", SESSION | forged, b"data")
     assert (answer.body, answer.all("Set-Cookie")) == (b"data", ["renewed=1", "seen=1"])
 
     question, = service.requests
-    assert (question.method, question.target, question.body, question["Content-Length"]) == ("GET", "/verify", b"", None)
-    told = {"X-Forwarded-Method": "PUT", "X-Forwarded-Proto": client_protocol.scheme, "X-Forwarded-Host": "example.test",
-            "X-Forwarded-Uri": "/page?x=1", "X-Original-URL": f"{client_protocol.scheme}://example.test/page?x=1", **SESSION}
+    assert (question.method, question.target, question.body, question["Content-Length"]) == (
+        "GET", "/verify", b"", None)
+    told = {"X-Forwarded-Method": "PUT", "X-Forwarded-Proto": client_protocol.scheme,
+            "X-Forwarded-Host": "example.test",
+            "X-Forwarded-Uri": "/page?x=1",
+            "X-Original-URL": f"{client_protocol.scheme}://example.test/page?x=1", **SESSION}
     assert {name: question[name] for name in told} == told
     seen, = app.requests
     assert (seen["Remote-User"], seen["X-Plan"], seen["If-Match"]) == ("ann", "gold", "x")
@@ -57,7 +64,8 @@ def test_the_service_is_told_the_truth_and_the_app_gets_its_answer(start_guarded
 def test_any_other_answer_is_the_response(start_guarded, app):
     client = start_guarded().connect()
     answer = client.get("/page")
-    assert (answer.status, answer["Location"], answer["Set-Cookie"], answer.body) == (302, "/login?to=/page", "state=1", b"log in")
+    assert (answer.status, answer["Location"], answer["Set-Cookie"], answer.body) == (
+        302, "/login?to=/page", "state=1", b"log in")
     assert client.ask("HEAD", "/page").status == 302
     assert client.get("/page", SESSION).body == b"/page" and len(app.requests) == 1
 
@@ -86,7 +94,8 @@ def test_a_trailer_cannot_claim_an_identity(start_guarded, app):
     ids=["closes", "malformed", "cut short", "silent", "switches", "accel"])
 def test_no_answer_is_502(start_guarded, service, app, script):
     service.script = script
-    proxy = start_guarded({"path": "/ok", "internal": True, "respond": 200, "auth": "off"}, {"backend": "app"},
+    proxy = start_guarded({"path": "/ok", "internal": True, "respond": 200, "auth": "off"},
+                          {"backend": "app"},
                           sso={"response_timeout": "200ms"})
     assert proxy.get("/", SESSION).status == 502 and not app.requests
     proxy.wait_for_log("the auth service gave no answer")
@@ -102,16 +111,19 @@ def test_websockets_files_jobs_and_tickets_are_covered(start_guarded, service, f
     proxy = start_guarded({"path": "/jobs", "job": "work"}, {"files": str(folder), "backend": "app"},
                           jobs={"work": {"backend": "app"}})
     ticket = f"/_jobs/{submit(proxy, fields=SESSION, target='/jobs')}"
-    asked = [("GET", "/socket", UPGRADE), ("GET", "/a.txt", {}), ("POST", "/jobs", {}), ("GET", ticket, {}), ("GET", "/missing", {})]
+    asked = [("GET", "/socket", UPGRADE), ("GET", "/a.txt", {}), ("POST", "/jobs", {}), ("GET", ticket, {}),
+             ("GET", "/missing", {})]
     assert [proxy.ask(*each).status for each in asked] == [302] * 5
     service.requests.clear()
-    assert [proxy.ask(method, target, fields | SESSION).status for method, target, fields in asked] == [101, 200, 202, 200, 200]
+    assert [proxy.ask(method, target, fields | SESSION).status for method, target, fields in asked] == [
+        101, 200, 202, 200, 200]
     assert len(service.requests) == 5 and not any("Upgrade" in question for question in service.requests)
 
 
 def test_a_reroute_is_judged_by_its_new_target(start_guarded, service, app):
     proxy = start_guarded({"path": "/open", "auth": "off", "reroute": "/page"},
-                          {"path": "/in", "reroute": "/free"}, {"path": "/free", "auth": "off", "backend": "app"},
+                          {"path": "/in", "reroute": "/free"},
+                          {"path": "/free", "auth": "off", "backend": "app"},
                           {"backend": "app"})
     assert proxy.get("/open")["Location"] == "/login?to=/page"
     answer = proxy.get("/in", SESSION | {"X-Groups": "admin"})
@@ -121,11 +133,13 @@ def test_a_reroute_is_judged_by_its_new_target(start_guarded, service, app):
 
 def test_no_route_passes_on_a_claimed_identity(start_guarded, app):
     user = {"request_headers": {"set": {"X-User": "$remote_user"}}}
-    proxy = start_guarded({"path": "/open", "auth": "off", "backend": "app"}, {"backend": "app", "reroute_on": {302: "/open"}, **user})
+    proxy = start_guarded({"path": "/open", "auth": "off", "backend": "app"},
+                          {"backend": "app", "reroute_on": {302: "/open"}, **user})
     for target in ("/open", "/refused"):
         proxy.get(target, {"X-Groups": "admin", "X_Groups": "admin"})
     proxy.get("/", SESSION | {"Authorization": "Basic YWRtaW46eA=="})
-    assert len(app.requests) == 3 and not any(value == "admin" for asked in app.requests for _, value in asked.fields)
+    assert len(app.requests) == 3 and not any(value == "admin" for asked in app.requests
+                                              for _, value in asked.fields)
     assert app.requests[2]["X-User"] == "ann"
 
 

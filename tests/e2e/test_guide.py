@@ -113,7 +113,8 @@ def test_the_complete_config_before_and_after_the_first_certificate(start_guide,
 def test_a_password(start_guide, folder):
     users = write_users(folder / "users", ann=HASHES["bcrypt"])
     proxy = start_guide("Ask for a password", {"users.htpasswd": users})
-    assert [proxy.get("/admin").status, proxy.get("/admin", login("ann")).status, proxy.get("/").status] == [401, 200, 200]
+    assert [proxy.get("/admin").status, proxy.get("/admin", login("ann")).status, proxy.get("/").status] == [
+        401, 200, 200]
 
 
 def test_single_sign_on(start_guide, start_backend):
@@ -126,7 +127,8 @@ def test_single_sign_on(start_guide, start_backend):
 
 def test_an_api_for_other_sites(start_guide):
     proxy = start_guide("Let other sites call your API")
-    answers = [proxy.get("/api", {"Origin": "https://app.example.com", "X-API-Key": key}) for key in "a" * 50 + "b"]
+    answers = [proxy.get("/api", {"Origin": "https://app.example.com", "X-API-Key": key})
+               for key in "a" * 50 + "b"]
     assert {answer["Access-Control-Allow-Origin"] for answer in answers} == {"https://app.example.com"}
     assert 429 in [answer.status for answer in answers] and answers[-1].status == 200
 
@@ -134,7 +136,8 @@ def test_an_api_for_other_sites(start_guide):
 def test_large_uploads(start_guide):
     proxy = start_guide("Take large uploads")
     asking = {"Content-Length": 4 << 30, "Expect": "100-continue"}
-    statuses = [proxy.connect_with(request("PUT", target, asking)).read_head().status for target in ("/upload", "/stream", "/")]
+    statuses = [proxy.connect_with(request("PUT", target, asking)).read_head().status
+                for target in ("/upload", "/stream", "/")]
     assert statuses == [100, 100, 413]
 
 
@@ -146,7 +149,8 @@ def test_cloudflare(start_guide, folder):
 
 
 def test_a_canary(start_guide, start_backend):
-    proxy = start_guide("Try a release on a few users", {"127.0.0.1:8001": start_backend(replies(response(b"new"))).port})
+    proxy = start_guide("Try a release on a few users",
+                        {"127.0.0.1:8001": start_backend(replies(response(b"new"))).port})
     assert proxy.get("/", {"X-Canary": "1"}).body == b"new"
     client = proxy.connect()
     assert 1 <= [client.get("/", {"Cookie": f"sessionid={n}"}).body for n in range(200)].count(b"new") <= 30

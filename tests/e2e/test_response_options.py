@@ -6,7 +6,8 @@ from harness import EVERY_PROTOCOL, LOOP_DISPATCH, replies, response, run, wait_
 from harness.passwords import HASHES, write_users
 
 ORIGIN = "https://app.test"
-PREFLIGHT = {"Origin": ORIGIN, "Access-Control-Request-Method": "PUT", "Access-Control-Request-Headers": "x-a, x-b"}
+PREFLIGHT = {"Origin": ORIGIN, "Access-Control-Request-Method": "PUT",
+             "Access-Control-Request-Headers": "x-a, x-b"}
 
 
 @pytest.fixture
@@ -15,18 +16,23 @@ def app(start_backend):
 
 
 def cors_fields(answer):
-    return {name[len("Access-Control-"):]: value for name, value in answer.fields if name.startswith("Access-Control-")}
+    return {name[len("Access-Control-"):]: value for name, value in answer.fields
+            if name.startswith("Access-Control-")}
 
 
 def test_a_preflight_is_answered_before_auth_by_the_route_for_its_method(start_daemon, app, folder):
     auth = {"basic": write_users(folder / "users", ann=HASHES["apr1"])}
     proxy = start_daemon({"routes": [
-        {"path": "/fixed", "backend": app.address, "cors": {"origins": ORIGIN, "methods": ["get"], "headers": [], "max_age": "5s"}},
-        {"methods": "PUT", "backend": app.address, "auth": auth, "cors": {"origins": ORIGIN, "credentials": True}}]})
+        {"path": "/fixed", "backend": app.address,
+         "cors": {"origins": ORIGIN, "methods": ["get"], "headers": [], "max_age": "5s"}},
+        {"methods": "PUT", "backend": app.address, "auth": auth,
+         "cors": {"origins": ORIGIN, "credentials": True}}]})
     answer = proxy.ask("OPTIONS", "/", PREFLIGHT)
     assert (answer.status, cors_fields(answer)) == (204, {
-        "Allow-Origin": ORIGIN, "Allow-Credentials": "true", "Allow-Methods": "PUT", "Allow-Headers": "x-a, x-b", "Max-Age": "7200"})
-    assert cors_fields(proxy.ask("OPTIONS", "/fixed", PREFLIGHT)) == {"Allow-Origin": ORIGIN, "Allow-Methods": "GET", "Max-Age": "5"}
+        "Allow-Origin": ORIGIN, "Allow-Credentials": "true", "Allow-Methods": "PUT",
+        "Allow-Headers": "x-a, x-b", "Max-Age": "7200"})
+    assert cors_fields(proxy.ask("OPTIONS", "/fixed", PREFLIGHT)) == {
+        "Allow-Origin": ORIGIN, "Allow-Methods": "GET", "Max-Age": "5"}
     foreign = proxy.ask("OPTIONS", "/", PREFLIGHT | {"Origin": "https://other.test"})
     assert (foreign.status, cors_fields(foreign)) == (403, {})
     refused = proxy.ask("PUT", "/", {"Origin": ORIGIN})
@@ -36,13 +42,17 @@ def test_a_preflight_is_answered_before_auth_by_the_route_for_its_method(start_d
 
 
 def test_only_listed_origins_are_allowed_whatever_the_backend_says(start_daemon, app):
-    app.script = replies(response(fields={"Access-Control-Allow-Origin": "*", "Access-Control-Expose-Headers": "X-A", "Vary": "Cookie"}))
+    app.script = replies(response(fields={"Access-Control-Allow-Origin": "*",
+                                          "Access-Control-Expose-Headers": "X-A", "Vary": "Cookie"}))
     origins = ["HTTPS://App.test:443/", "https://*.cdn.test", r"~http://localhost:\d+"]
-    proxy = start_daemon({"routes": [{"path": "/public", "backend": app.address, "cors": {"origins": "*", "expose": ["X-B"]}},
+    proxy = start_daemon({"routes": [{"path": "/public", "backend": app.address,
+                                      "cors": {"origins": "*", "expose": ["X-B"]}},
                                      {"backend": app.address, "cors": origins}]})
     for origin in (ORIGIN, "https://a.b.cdn.test", "http://localhost:3000"):
-        assert cors_fields(proxy.get("/", {"Origin": origin})) == {"Allow-Origin": origin, "Expose-Headers": "X-A"}
-    for origin in ("http://app.test", f"{ORIGIN}.evil.test", f"{ORIGIN}:8443", "https://cdn.test", "https://xcdn.test", "null",
+        assert cors_fields(proxy.get("/", {"Origin": origin})) == {
+            "Allow-Origin": origin, "Expose-Headers": "X-A"}
+    for origin in ("http://app.test", f"{ORIGIN}.evil.test", f"{ORIGIN}:8443", "https://cdn.test",
+                   "https://xcdn.test", "null",
                    "https://evil.test/.cdn.test", "http://localhost:1.evil.test", None):
         answer = proxy.get("/", {"Origin": origin} if origin else {})
         assert (cors_fields(answer), answer["Vary"]) == ({}, "Cookie, Origin"), origin
@@ -57,7 +67,8 @@ def test_only_listed_origins_are_allowed_whatever_the_backend_says(start_daemon,
 def test_mistakes(folder, option, cause):
     (folder / "proxyd.yaml").write_text(f"listeners: 8080\nroutes:\n- backend: a:1\n  {option}\n")
     result = run("proxyd", "-t", "-c", folder / "proxyd.yaml")
-    assert result.returncode == 1 and "proxyd.yaml:4:" in result.stderr and cause in result.stderr, result.stderr
+    assert result.returncode == 1
+    assert "proxyd.yaml:4:" in result.stderr and cause in result.stderr, result.stderr
 
 
 @EVERY_PROTOCOL
@@ -86,28 +97,38 @@ def test_bandwidth_starts_after_some_bytes_and_does_not_hold_the_backend(start_p
 
 
 def test_a_location_that_names_the_server_is_mended(start_daemon, app):
-    app.script = lambda peer, asked: peer.send(response(b"", {"Location": asked["X-To"], "Refresh": f"5; URL='{asked['X-To']}'"}, 302))
+    app.script = lambda peer, asked: peer.send(response(b"", {"Location": asked["X-To"],
+                                                              "Refresh": f"5; URL='{asked['X-To']}'"}, 302))
     own = f"http://{app.address}"
     proxy = start_daemon({"routes": [
         {"path": "/off", "backend": app.address, "rewrite_location": "off"},
         {"path": "/map", "backend": app.address,
-         "rewrite_location": {"http://inner/": "$scheme://$host/x/", r"~^http://(\w+)\.inner(/.*)": "/$1$2", "/": "/map/"}},
+         "rewrite_location": {"http://inner/": "$scheme://$host/x/", r"~^http://(\w+)\.inner(/.*)": "/$1$2",
+                              "/": "/map/"}},
         {"path": "/tool", "strip_prefix": True, "backend": app.address}]})
     cases = [("/tool/", f"{own}/a%20b?c=d#e", "http://example.test/tool/a%20b?c=d#e"),
              ("/tool/", f"//localhost:{app.port}", "http://example.test/tool/"),
-             ("/map", "http://inner/a", "http://example.test/x/a"), ("/map", "http://eu.inner/a%20b?c", "/eu/a%20b?c"),
+             ("/map", "http://inner/a", "http://example.test/x/a"),
+             ("/map", "http://eu.inner/a%20b?c", "/eu/a%20b?c"),
              ("/map", "/a", "/map/a"), ("/map", f"{own}//other.test", "http://example.test//other.test")]
-    kept = [("/tool/", url) for url in ("/login", f"{own}1/", f"{own}@other.test/", "https://other.test/", f"/?next={own}/")]
-    for target, sent, wanted in cases + [(target, url, url) for target, url in [*kept, ("/off", own), ("/map", "//other.test/")]]:
+    kept = [("/tool/", url)
+            for url in ("/login", f"{own}1/", f"{own}@other.test/", "https://other.test/", f"/?next={own}/")]
+    for target, sent, wanted in cases + [(target, url, url) for target, url in [*kept, ("/off", own),
+                                                                                ("/map", "//other.test/")]]:
         answer = proxy.get(target, {"X-To": sent})
         assert (answer["Location"], answer["Refresh"]) == (wanted, f"5; URL='{wanted}'")
 
 
 def test_cookies_get_the_public_path_domain_and_flags(start_daemon, app):
-    changes = {"a=Path=/; path=/; SameSite=None": "a=Path=/; path=/tool", "b=1;Path=/v1/x": "b=1; Path=/api/x",
-               "c=1; Path=/v10; Domain=.Inner": "c=1; Path=/tool/v10; Domain=example.test", "d=1; Domain=gone; secure": "d=1",
-               "__Host-e=1; Path=/; Expires=Wed, 21 Oct 2099 07:28:00 GMT": "__Host-e=1; Path=/; Expires=Wed, 21 Oct 2099 07:28:00 GMT"}
+    changes = {"a=Path=/; path=/; SameSite=None": "a=Path=/; path=/tool",
+               "b=1;Path=/v1/x": "b=1; Path=/api/x",
+               "c=1; Path=/v10; Domain=.Inner": "c=1; Path=/tool/v10; Domain=example.test",
+               "d=1; Domain=gone; secure": "d=1",
+               "__Host-e=1; Path=/; Expires=Wed, 21 Oct 2099 07:28:00 GMT":
+                   "__Host-e=1; Path=/; Expires=Wed, 21 Oct 2099 07:28:00 GMT"}
     app.script = replies(response(fields=[("Set-Cookie", cookie) for cookie in changes]))
-    cookies = {"path": {"/v1/": "/api/", "/": "/tool"}, "domain": {"inner": "$host", "gone": ""}, "flags": ["secure", "samesite=lax"]}
+    cookies = {"path": {"/v1/": "/api/", "/": "/tool"}, "domain": {"inner": "$host", "gone": ""},
+               "flags": ["secure", "samesite=lax"]}
     proxy = start_daemon({"routes": [{"backend": app.address, "cookies": cookies}]})
-    assert proxy.get("/").all("Set-Cookie") == [f"{cookie}; Secure; SameSite=Lax" for cookie in changes.values()]
+    assert proxy.get("/").all("Set-Cookie") == [f"{cookie}; Secure; SameSite=Lax"
+                                                for cookie in changes.values()]

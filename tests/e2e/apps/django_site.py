@@ -10,7 +10,8 @@ from django.urls import path
 settings.configure(
     ROOT_URLCONF=__name__, SECRET_KEY="for tests", ALLOWED_HOSTS=["*"],
     SESSION_ENGINE="django.contrib.sessions.backends.signed_cookies",
-    MIDDLEWARE=["django.contrib.sessions.middleware.SessionMiddleware", "django.middleware.common.CommonMiddleware"])
+    MIDDLEWARE=["django.contrib.sessions.middleware.SessionMiddleware",
+                "django.middleware.common.CommonMiddleware"])
 
 
 def home(request):
@@ -25,7 +26,8 @@ def log_in(request):
 def download(request, name):
     if "user" not in request.session:
         return HttpResponseForbidden()
-    return HttpResponse(headers={"X-Accel-Redirect": f"/private/{quote(name)}", "Content-Disposition": "attachment"})
+    return HttpResponse(headers={"X-Accel-Redirect": f"/private/{quote(name)}",
+                                 "Content-Disposition": "attachment"})
 
 
 urlpatterns = [path("", home), path("login/", log_in), path("download/<name>", download)]

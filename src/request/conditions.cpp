@@ -1,7 +1,7 @@
 #include "request/conditions.h"
 
 #include <algorithm>
-#include <ranges>
+#include <functional>
 
 #include "config/secrets.h"
 #include "config/wording.h"
@@ -112,6 +112,14 @@ void read_conditions(Binder& binder, const Node& node, Conditions& conditions) {
   }
 }
 
+// Stands in for std::views::join, which Clang 14 cannot compile.
+std::vector<std::reference_wrapper<const Condition>> flatten(
+    const std::vector<Conditions::Alternative>& alternatives) {
+  std::vector<std::reference_wrapper<const Condition>> all;
+  for (const Conditions::Alternative& each : alternatives) all.insert(all.end(), each.begin(), each.end());
+  return all;
+}
+
 }  // namespace
 
 bool Condition::accepts(std::string_view value) const {
@@ -181,17 +189,18 @@ std::string Conditions::explain(const Request& request) const {
 }
 
 bool Conditions::uses(std::string_view variable_name) const {
-  return std::ranges::any_of(std::views::join(alternatives), [variable_name](const Condition& each) {
+  return std::ranges::any_of(flatten(alternatives), [variable_name](const Condition& each) {
     return each.subject.uses(variable_name);
   });
 }
 
 bool Conditions::uses_groups() const {
-  return std::ranges::any_of(std::views::join(alternatives), &Template::uses_groups, &Condition::subject);
+  return std::ranges::any_of(flatten(alternatives),
+                             [](const Condition& each) { return each.subject.uses_groups(); });
 }
 
 bool Conditions::has_named_groups() const {
-  return std::ranges::any_of(std::views::join(alternatives), [](const Condition& condition) {
+  return std::ranges::any_of(flatten(alternatives), [](const Condition& condition) {
     return std::ranges::any_of(condition.patterns,
                                [](const Pattern& each) { return !each.named_groups().empty(); });
   });
@@ -199,14 +208,14 @@ bool Conditions::has_named_groups() const {
 
 size_t Conditions::highest_capture() const {
   size_t highest = 0;
-  for (const Condition& condition : std::views::join(alternatives))
+  for (const Condition& condition : flatten(alternatives))
     highest = std::max(highest, condition.subject.highest_capture());
   return highest;
 }
 
 std::string Conditions::text() const {
   std::string text;
-  for (const Condition& condition : std::views::join(alternatives))
+  for (const Condition& condition : flatten(alternatives))
     text += concat(condition.subject_text, ' ', condition.wanted_text, ';');
   return text;
 }

@@ -41,6 +41,7 @@ class ForwardingResponder : public http::Responder, public io::Disposable, publi
   http::Stream& outer() const { return *outer_; }
   bool is_cancelled() const { return outer_ == nullptr; }
   bool has_inner() const { return inner_ != nullptr; }
+  http::Responder& inner() const { return *inner_; }
 
  private:
   Request& request_;

@@ -23,7 +23,7 @@ class WaitingResponder : public Base {
   void run_rest_of_chain() {
     this->set_inner(nullptr);
     this->set_inner(next_(this->request(), this->outer()));
-    ForwardingResponder::start();
+    this->inner().start();
     if (half_closed_) ForwardingResponder::on_half_closed();
   }
 

@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 import time
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from .model import Command
@@ -72,25 +72,26 @@ def trusting_context() -> ssl.SSLContext:
     return context
 
 
-def answers(url: str, body_bytes: int) -> bool:
+def answers(url: str, body_bytes: int, fields: Sequence[tuple[str, str]] = ()) -> bool:
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}),
                                          urllib.request.HTTPSHandler(context=trusting_context()))
     try:
-        with direct.open(url, timeout=2) as reply:
+        with direct.open(urllib.request.Request(url, headers=dict(fields)), timeout=2) as reply:
             return len(reply.read()) == body_bytes
     except OSError:
         return False
 
 
 @contextlib.contextmanager
-def serving(command: Command, core: int, url: str, body_bytes: int) -> Iterator[int]:
-    """Yields the server's pid once `url` gives a body of the right size."""
+def serving(command: Command, core: int, url: str, body_bytes: int,
+            fields: Sequence[tuple[str, str]] = ()) -> Iterator[int]:
+    """Yields the server's pid once a request for `url` with these fields gives a body of the right size."""
     with tempfile.TemporaryFile("w+") as output:
         process = subprocess.Popen(pinned(core, command), stdin=subprocess.DEVNULL, stdout=output,
                                    stderr=output, start_new_session=True, env=os.environ | OPENSSL_DEFAULTS)
         try:
             deadline = time.monotonic() + 10
-            while not answers(url, body_bytes):
+            while not answers(url, body_bytes, fields):
                 if process.poll() is not None or time.monotonic() > deadline:
                     output.seek(0)
                     raise BenchError(f"{command[0]} does not answer: {output.read().strip()}")

@@ -3,7 +3,7 @@ import contextlib
 import re
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -69,8 +69,9 @@ class Stage(contextlib.ExitStack):
         self.enter_context(serving(command, LOAD_CORE, f"http://127.0.0.1:{port}/", self._body_bytes))
         return port
 
-    def start_proxy(self, name: str, origin_port: int, **settings: Any) -> Proxy:
-        """`settings` are fields of Site."""
+    def start_proxy(self, name: str, origin_port: int, needed_fields: Sequence[tuple[str, str]] = (),
+                    **settings: Any) -> Proxy:
+        """The proxy may refuse a request without `needed_fields`. `settings` are fields of Site."""
         folder = self.enter_context(scratch_folder())
         site = Site(free_port(), origin_port, folder, self._programs, **settings)
         if site.tls:
@@ -81,13 +82,15 @@ class Stage(contextlib.ExitStack):
         command = PEERS[name].prepare(site)
         config = Path(command[-1])
         self.configs[name + config.suffix] = neutral_config(config.read_text(), site)
-        pid = self.enter_context(serving(command, PROXY_CORE, site.url + PAGE, self._body_bytes))
+        pid = self.enter_context(serving(command, PROXY_CORE, site.url + PAGE, self._body_bytes,
+                                         needed_fields))
         return Proxy(name, site, pid)
 
     def start_for(self, workload: Workload, name: str, connections: int) -> Proxy:
         """Starts a proxy and its origin."""
         origin_port = self.start_origin(workload)
-        return self.start_proxy(name, origin_port, connections=connections, **workload.settings)
+        needed_fields = workload.fields if workload.more_fields else []
+        return self.start_proxy(name, origin_port, needed_fields, connections=connections, **workload.settings)
 
     def _certificate_folder(self) -> Path:
         if self._certificate is None:

@@ -36,7 +36,7 @@ size_t variable_size(std::string_view text) {
 
 enum class Syntax : uint8_t { literal, with_variables, condition };
 
-// True if the text says only where a secret comes from, as "Bearer ${env:TOKEN}" does.
+// Like has_only_references(), but variables may count too.
 bool only_refers(std::string_view text, Syntax syntax) {
   bool refers = text.empty();
   for (text.remove_prefix(scheme_size(text)); !text.empty();) {
@@ -80,14 +80,6 @@ bool looks_up_credential(const Node& map, const Node& maps) {
                        [&](const Entry& key) { return key.key == "default" && has_variables(key); }) ||
                    (values != nullptr && std::ranges::any_of(values->entries, has_variables)));
          });
-}
-
-// `name` is a header or a variable, and `value` is what a rule gives it or compares it with.
-bool is_credential(std::string_view name, std::string_view value) {
-  if (suggests_credential(name)) return true;
-  if (name == "$args" || name == "$query_string")
-    return suggests_credential(value) || value.find(kStandIn) != kNowhere;
-  return scheme_size(value) > 0 && !lowercase(name).ends_with("authenticate");
 }
 
 class SecretHider {
@@ -283,6 +275,15 @@ bool suggests_credential(std::string_view name) {
   return std::ranges::any_of(kCredentialWords,
                              [&](std::string_view word) { return lower.find(word) != kNowhere; });
 }
+
+bool is_credential(std::string_view name, std::string_view value) {
+  if (suggests_credential(name)) return true;
+  if (name == "$args" || name == "$query_string")
+    return suggests_credential(value) || value.find(kStandIn) != kNowhere;
+  return scheme_size(value) > 0 && !lowercase(name).ends_with("authenticate");
+}
+
+bool has_only_references(std::string_view text) { return only_refers(text, Syntax::literal); }
 
 HiddenSecrets hide_secrets(const Node& root) {
   SecretHider hider;

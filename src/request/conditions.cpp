@@ -21,6 +21,16 @@ bool condition_holds(const Condition& condition, const Request& request) {
   return condition.accepts(condition.subject.expand(request, Template::Use::raw));
 }
 
+// The user knows the request's own credentials, but a map's come from the config.
+std::string shown_value(const Condition& condition, const Request& request) {
+  const std::string_view value = condition.subject.expand(request, Template::Use::raw);
+  if (value.empty()) return "empty";
+  const bool is_from_map = std::ranges::any_of(
+      condition.subject.parts, [](const Template::Part& part) { return part.map != nullptr; });
+  return is_from_map && config::is_credential(condition.subject_text, value) ? "set"
+                                                                             : concat('"', value, '"');
+}
+
 bool all_implied(const Conditions::Alternative& given, const Conditions::Alternative& wanted) {
   return std::ranges::all_of(wanted, [&given](const Condition& goal) {
     return std::ranges::any_of(given, [&goal](const Condition& known) { return known.implies(goal); });
@@ -86,13 +96,12 @@ Condition read_condition(Binder& binder, const config::Entry& entry) {
     binder.mistake(entry.at,
                    concat(config::quote(entry.key), " needs a value: `true` is any but the empty one"));
   condition.wanted_text = config::alternatives({words.begin(), words.end()});
-  const auto is_text = [](const Node* item) {
-    return !item->is_from_environment() &&
+  const auto is_secret = [&entry](const Node* item) {
+    return config::is_credential(entry.key, item->text) && !config::has_only_references(item->as_written()) &&
            (item->is_quoted || !(is_word(*item, "true") || is_word(*item, "false")));
   };
-  const bool is_secret =
-      config::suggests_credential(entry.key) && std::ranges::any_of(items_of(*entry.value), is_text);
-  condition.shown_text = is_secret ? "what the config has" : condition.wanted_text;
+  condition.shown_text =
+      std::ranges::any_of(items_of(*entry.value), is_secret) ? "what the config has" : condition.wanted_text;
   std::ranges::sort(condition.values);
   return condition;
 }
@@ -181,9 +190,8 @@ std::string Conditions::explain(const Request& request) const {
   for (const Alternative& alternative : alternatives) {
     const Condition& failed = *std::ranges::find_if(
         alternative, [&request](const Condition& each) { return !condition_holds(each, request); });
-    const std::string_view value = failed.subject.expand(request, Template::Use::raw);
-    text += concat(text.empty() ? "" : ", and ", failed.subject_text, " is ",
-                   value.empty() ? "empty" : concat('"', value, '"'), ", not ", failed.shown_text);
+    text += concat(text.empty() ? "" : ", and ", failed.subject_text, " is ", shown_value(failed, request),
+                   ", not ", failed.shown_text);
   }
   return text;
 }

@@ -3,15 +3,28 @@
 #include "core/base/text.h"
 
 namespace proxyd::request {
+namespace {
+
+// Text that is safe as a whole may be a URL, whose pieces are safe only in the part that they came from.
+Variable::Content content_of_piece(std::string_view piece, std::string_view whole,
+                                   Variable::Content content) {
+  if (content != Variable::Content::safe || piece.empty()) return content;
+  return whole.find('?') < static_cast<size_t>(piece.data() - whole.data()) ? Variable::Content::query_value
+                                                                            : Variable::Content::target_piece;
+}
+
+}  // namespace
 
 // The names are copied, because a log may read them after the config has been freed.
 bool Groups::capture(const config::Pattern& pattern, std::string_view subject, Variable::Content content,
                      Arena& arena) {
   if (!pattern.search(subject, numbered)) return false;
-  numbered_content_ = content;
+  for (size_t index = 0; index < pattern.capture_count(); ++index)
+    numbered_contents_[index] = content_of_piece(numbered[index], subject, content);
   for (const auto& [name, number] : pattern.named_groups()) {
     if (static_cast<size_t>(number) <= numbered.size())
-      latest_ = &arena.make<Named>(Named{arena.copy(name), numbered[number - 1], content, latest_});
+      latest_ = &arena.make<Named>(
+          Named{arena.copy(name), numbered[number - 1], numbered_contents_[number - 1], latest_});
   }
   return true;
 }
@@ -36,8 +49,9 @@ std::string_view Groups::named(std::string_view name) const {
 }
 
 Variable::Content Groups::content_of(std::string_view group) const {
-  const Named* found = is_digit(group.front()) ? nullptr : find(group);
-  return found != nullptr ? found->content : numbered_content_;
+  if (group.size() == 1 && is_digit(group.front())) return numbered_contents_[group.front() - '1'];
+  const Named* found = find(group);
+  return found != nullptr ? found->content : Variable::Content::decoded_path;
 }
 
 }  // namespace proxyd::request

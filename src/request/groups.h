@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string_view>
 
 #include "config/pattern.h"
@@ -12,8 +13,7 @@ namespace proxyd::request {
 class Groups {
  public:
   // Takes the groups of `pattern`, if it is found in `subject`. They replace any earlier ones with the same
-  // number or name. `subject` must last as long as `arena`, and `content` says how its pieces are to be
-  // escaped.
+  // number or name. `subject` must last as long as `arena`, and `content` says what it may hold.
   bool capture(const config::Pattern& pattern, std::string_view subject, Variable::Content content,
                Arena& arena);
   // The same, but $1 to $9 stay as they are.
@@ -39,7 +39,8 @@ class Groups {
   const Named* find(std::string_view name) const;
 
   const Named* latest_ = nullptr;
-  Variable::Content numbered_content_ = Variable::Content::decoded_path;
+  // An expression with few groups leaves the later ones of an earlier expression in place.
+  std::array<Variable::Content, std::tuple_size_v<config::Captures>> numbered_contents_{};
 };
 
 }  // namespace proxyd::request

@@ -25,13 +25,11 @@ std::string_view without_prefix(std::string_view target, std::string_view prefix
 
 std::string_view expand_with_query(const Template& text, const Request& request) {
   Arena& arena = request.arena();
-  const std::string_view path = encode_for_target(text.expand(request, Template::Use::url), arena);
+  const Template::Url url = text.expand_url(request);
+  const std::string_view path = encode_for_target(url.text, arena);
   const std::string_view sent = request.target.forwarded;
-  // A map that looks at $request_uri has seen the query, so one in its value is the whole of it.
-  const bool has_query = text.yields(request, "args") || text.yields(request, "query_string") ||
-                         text.yields(request, "request_uri") ||
-                         (text.uses("request_uri") && path.find('?') != kNowhere);
-  const std::string_view query = has_query ? "" : sent.substr(std::min(sent.find('?'), sent.size()));
+  const std::string_view query =
+      url.has_clients_query ? "" : sent.substr(std::min(sent.find('?'), sent.size()));
   const std::string_view slash = path.starts_with('/') ? "" : "/";
   if (path.find('?') == std::string_view::npos) return arena.join({slash, path, query});
   return query.size() > 1 ? arena.join({slash, path, path.ends_with('?') ? "" : "&", query.substr(1)})

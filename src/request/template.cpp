@@ -20,6 +20,8 @@ constexpr CharSet kPathChars = CharSet::alphanumerics_and("-._~/:@!$&'()*+,;=");
 constexpr CharSet kQueryValueChars = CharSet::alphanumerics_and("-._~/:@!$'()*,");
 // An argument is encoded already, but outside a query it must not start one.
 constexpr CharSet kEncodedPathChars = CharSet::alphanumerics_and("-._~/:@!$&'()*+,;=%");
+// A piece of a path is encoded already too, but inside a query it must stay one value.
+constexpr CharSet kEncodedQueryValueChars = CharSet::alphanumerics_and("-._~/:@!$'()*,?%");
 
 // `rest` follows a dollar sign.
 std::string_view take_name(std::string_view& rest) {
@@ -78,12 +80,15 @@ class Expansion {
   Expansion(const Request& request, Template::Use use) : request_(request), use_(use) {}
 
   std::string_view text() const { return text_; }
+  bool has_clients_query() const { return has_clients_query_; }
 
   void add(const Template::Part& part) {
     if (const Variable* variable = part.variable) {
-      const Variable::Content content =
-          variable->name.empty() ? request_.groups.content_of(part.text) : variable->content;
-      return append(escaped(variable->get(request_, part.text), content));
+      const std::string_view value = variable->get(request_, part.text);
+      const Content content = variable->name.empty() ? content_of_group(part.text, value) : variable->content;
+      has_clients_query_ |= content == Content::target || content == Content::query ||
+                            (content == Content::target_piece && !in_query_ && value.find('?') != kNowhere);
+      return append(escaped(value, content));
     }
     if (!part.map) return append(part.text);
     // The groups of a map's expression are visible only in its value.
@@ -93,13 +98,28 @@ class Expansion {
   }
 
  private:
-  std::string_view escaped(std::string_view value, Variable::Content content) const {
-    using Content = Variable::Content;
-    if (use_ == Template::Use::raw || content == Content::safe) return value;
-    if (use_ == Template::Use::header && content != Content::decoded_path) return value;
-    if (content == Content::query_value)
-      return in_query_ ? value : percent_encode(value, kEncodedPathChars, request_.arena());
-    return percent_encode(value, in_query_ ? kQueryValueChars : kPathChars, request_.arena());
+  using Content = Variable::Content;
+
+  // No control character may pass, whatever the group is believed to have come from.
+  Content content_of_group(std::string_view group, std::string_view value) const {
+    const bool has_control =
+        std::ranges::any_of(value, [](char c) { return config::is_control(c) && c != '\t'; });
+    return has_control ? Content::decoded_path : request_.groups.content_of(group);
+  }
+
+  std::string_view escaped(std::string_view value, Content content) const {
+    if (use_ == Template::Use::raw || (use_ == Template::Use::header && content != Content::decoded_path))
+      return value;
+    Arena& arena = request_.arena();
+    switch (content) {
+      case Content::safe:
+      case Content::target:
+      case Content::query: return value;
+      case Content::target_piece:
+        return in_query_ ? percent_encode(value, kEncodedQueryValueChars, arena) : value;
+      case Content::query_value: return in_query_ ? value : percent_encode(value, kEncodedPathChars, arena);
+      default: return percent_encode(value, in_query_ ? kQueryValueChars : kPathChars, arena);
+    }
   }
 
   void append(std::string_view value) {
@@ -111,6 +131,7 @@ class Expansion {
   Template::Use use_;
   std::string_view text_;
   bool in_query_ = false;
+  bool has_clients_query_ = false;
 };
 
 }  // namespace
@@ -154,6 +175,12 @@ std::string_view Template::expand(const Request& request, Use use) const {
   Expansion expansion(request, use);
   for (const Part& part : parts) expansion.add(part);
   return use == Use::raw ? expansion.text() : trim(expansion.text());
+}
+
+Template::Url Template::expand_url(const Request& request) const {
+  Expansion expansion(request, Use::url);
+  for (const Part& part : parts) expansion.add(part);
+  return {trim(expansion.text()), expansion.has_clients_query()};
 }
 
 std::string_view Template::raw_value(const Part& part, const Request& request) {

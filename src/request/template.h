@@ -41,6 +41,10 @@ struct Template {
     url,
     raw,  // Nothing is escaped or trimmed, so the result may have any byte. It is for comparing and hashing.
   };
+  struct Url {
+    std::string_view text;
+    bool has_clients_query = false;
+  };
 
   // An error's message is worded to follow the quoted text.
   static Result<Template> parse(std::string_view text, const DefinedVariables& defined = {});
@@ -48,6 +52,8 @@ struct Template {
   // The result lasts as long as both the request's arena and this. Unless it is raw, it has no control
   // character but tabs.
   std::string_view expand(const Request& request, Use use) const;
+  // The same for Use::url, and says whether the client's query is in the result.
+  Url expand_url(const Request& request) const;
   // One part's raw value, for a caller that escapes each value itself.
   static std::string_view raw_value(const Part& part, const Request& request);
 

@@ -61,9 +61,13 @@ std::string advice_on_cut_name(std::string_view text) {
        !starts_with_ignoring_case(text, "$arg_")) ||
       !kWholeName.contains_all(text.substr(1)) || text.find_first_of("-.") == kNowhere)
     return {};
+  // Few headers have a dot in their names, and whoever has written _ for one hyphen knows the rule.
+  if (is_field && (text.find('.') != kNowhere || std::ranges::count(text, '_') > 1)) return {};
+  const size_t end = text.find_first_of("-.");
   return concat("is a variable with a shorter name, followed by text: ",
                 is_field ? "write _ for each - of a header's name"
-                         : concat("write ${", text.substr(1), "} for the whole name"));
+                         : concat("write ${", text.substr(1), "} for the whole name"),
+                ", or ${", text.substr(1, end - 1), '}', text.substr(end), " if you mean that");
 }
 
 Result<Template> parse_template(Binder& binder, std::string_view text, Stage stage) {

@@ -142,10 +142,10 @@ constexpr auto kVariables = std::to_array<Variable>({
     // The target.
     {"host", [](const Request& request, Text) { return request.host; }},
     {"scheme", [](const Request& request, Text) { return request.client.scheme; }},
-    {"request_uri", [](const Request& request, Text) { return request.sent_target; }},
+    {"request_uri", [](const Request& request, Text) { return request.sent_target; }, Content::target},
     {"uri", [](const Request& request, Text) { return request.target.path; }, Content::decoded_path},
-    {"args", get_args},
-    {"query_string", get_args},
+    {"args", get_args, Content::query},
+    {"query_string", get_args, Content::query},
     {"is_args", [](const Request& request, Text) { return Text(get_args(request, {}).empty() ? "" : "?"); }},
     {"arg_", get_arg, Content::query_value},
     {"request_method", [](const Request& request, Text) { return request.routed_head->method; }},

@@ -14,9 +14,12 @@ class Request;
 struct Variable {
   // What the value may hold, which decides how a template escapes it.
   enum class Content : uint8_t {
+    decoded_path,  // any byte, so it is always percent-encoded; first, so that it is the default
     safe,          // nothing that changes the meaning of a URL or a field
-    decoded_path,  // any byte, so it is always percent-encoded
     free_text,     // valid in a field, but percent-encoded in a URL
+    target,        // the whole path and query, as they were sent
+    target_piece,  // a piece of those that starts in the path, still encoded
+    query,         // the whole query, as it was sent
     query_value,   // a piece of the query, still encoded
   };
 
@@ -34,9 +37,13 @@ struct Variable {
   bool names_a_field() const { return name.ends_with("http_") || name == "auth_"; }
 };
 
-// What text may hold that has parts of both kinds.
+// What text may hold that has parts of both kinds. Such text is no longer a whole target or query.
 constexpr Variable::Content combine(Variable::Content one, Variable::Content other) {
   using Content = Variable::Content;
+  for (Content* each : {&one, &other}) {
+    if (*each == Content::target) *each = Content::safe;
+    if (*each == Content::query) *each = Content::query_value;
+  }
   if (one == Content::decoded_path || other == Content::decoded_path) return Content::decoded_path;
   if (one == Content::safe || other == Content::safe) return one == Content::safe ? other : one;
   return one == other ? one : Content::free_text;

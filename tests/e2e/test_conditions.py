@@ -59,6 +59,36 @@ def test_a_group_is_encoded_once_whatever_it_came_from(start_daemon, start_backe
     assert proxy.get("/?id=a%20b")["Location"] == "/item?id=a%20b"
 
 
+def test_a_routes_group_stays_encoded_inside_a_map_that_has_other_groups(start_daemon, start_backend):
+    app = start_backend()
+    maps = {"page": {"from": "$arg_v", "values": {"old": "legacy"}, "default": "$1$2"},
+            "site": {"from": "$host", "values": {r"~^www\.": "$page", r"~^(a)\.": "$page"}}}
+    proxy = start_daemon({"maps": maps, "routes": [
+        {"path_regex": "^/p/()(.*)", "backend": app.address, "request_headers": {"set": {"X-Page": "$site"}}},
+        {"path_regex": "^/r/(.*)", "redirect": "/n/$site"}]})
+    for host in ("www.test", "a.test"):
+        proxy.get("/p/a%0d%0aX-User:%20admin", host=host)
+    assert [(asked["X-Page"], asked["X-User"]) for asked in app.requests] == [
+        ("a%0D%0AX-User:%20admin", None), ("aa%0D%0AX-User:%20admin", None)]
+    assert proxy.get("/r/a%3Fb%20c", host="www.test")["Location"] == "/n/a%3Fb%20c"
+
+
+def test_a_piece_of_the_target_cannot_change_the_shape_of_the_new_one(start_daemon, start_backend):
+    app = {"backend": start_backend().address}
+    maps = {"user": {"from": "$request_uri", "values": {"~^/u/([^?]*)": "$1"}},
+            "lang": {"from": "$request_uri", "values": {"~^/de/": "de"}}}
+    proxy = start_daemon({"maps": maps, "routes": [
+        {"path": "/u", "rewrite": "/p?role=guest&name=$user", **app},
+        {"path": "/de", "rewrite": "/index?lang=$lang", **app},
+        {"when": {"$request_uri": "~^/all/(?<rest>.*)"}, "rewrite": "/new/$rest", **app},
+        {"when": {"$request_uri": "~[?&]doc=(?<doc>[^&]*)"}, "rewrite": "/d/$doc.thumb", **app},
+        {"when": {"$args": "~id=(?<id>[^&]*)"}, "rewrite": "/i/$id.thumb", **app}]})
+    wanted = {"/u/x%20y&role=admin": "/p?role=guest&name=x%20y%26role%3Dadmin",
+              "/de/x?page=2": "/index?lang=de&page=2", "/all/a?b=1": "/new/a?b=1",
+              "/?doc=s?": "/d/s%3F.thumb?doc=s?", "/?id=s?": "/i/s%3F.thumb?id=s?"}
+    assert {target: proxy.get(target).body.decode() for target in wanted} == wanted
+
+
 @over(PLAIN_HTTP1, TLS_HTTP2)
 def test_variables_have_the_meaning_that_nginx_gives_them(start_daemon, start_backend, client_protocol):
     trace = "0af7651916cd43dd8448eb211c80319c"
@@ -154,6 +184,15 @@ def test_maps_that_would_take_too_long_are_a_mistake(folder):
      "no reroute of the config"),
     ("{path: /dl, internal: true, strip_prefix: true, files: www/priv}, {files: www}",
      "to everyone, under /priv"),
+    ("{path: /dl, internal: true, strip_prefix: true, files: www/priv}, {files: www/priv}", "under /:"),
+    ("{host: b.test, path: /priv, internal: true, strip_prefix: true, files: www/priv}, {files: www}",
+     "under /priv"),
+    ("{path: /dl, internal: true, strip_prefix: true, files: www/priv}, {client: loopback, files: www}",
+     None),
+    ("{path: /priv, respond: 404}, {path: /dl, internal: true, strip_prefix: true, files: www/priv}, "
+     "{files: www}", None),
+    ("{path_regex: '^/r/(?P<route>.*)', redirect: /n/$1}", None),
+    ("{backend: a:1, request_headers: {set: {X-A: $http_x_id-proxy, X-B: $http_tenant.internal}}}", None),
     ("{backend: a:1}, {path: /dl, internal: true, respond: 200}", None),
     ("{path: /priv, internal: true, strip_prefix: true, files: www/priv}, {files: www}", None),
 ])

@@ -109,6 +109,36 @@ def test_the_backend_then_gets_what_was_shown_and_no_rate_was_spent(proxy, app):
         each for each in sent.fields if each[0] not in differing]
 
 
+def test_no_secret_of_the_config_is_shown(folder):
+    (folder / "proxyd.yaml").write_text("""
+listeners: 8080
+maps: {api_key: {from: $host, values: {prod.test: s3cret}}}
+routes:
+  - {when: {$http_x_caller: Bearer s3cret}, respond: 200}
+  - {when: {$args: token=s3cret}, respond: 200}
+  - {when: {$api_key: false}, respond: 200}
+  - host: ${env:STAGE}.test
+    rewrite: /x?token=s3cret&a=1
+    backend: 127.0.0.1:1
+    request_headers:
+      set:
+        X-Api-Key: sk-prod-s3cret
+        X-Token: ${env:NO_TOKEN:-s3cret-2}
+        X-Up: Bearer s3cret
+        X-Auth-Request-Redirect: $request_uri
+        X-Site: a ${env:shop_name:-shop} $request_method
+        X-Other: b ${env:shop_name:-shop} $request_method
+""")
+    result = run("proxyctl", "explain", "--json", "-c", folder / "proxyd.yaml", "http://prod.test/?key=mine",
+                 env={**os.environ, "STAGE": "prod"})
+    assert "s3cret" not in result.stdout
+    said = json.loads(result.stdout)["request"]
+    shown = {field["name"]: field["value"] for field in said["headers"]}
+    assert said["target"] == "/x?token=(hidden)&a=1&key=mine"
+    assert [shown[name] for name in ("X-Token", "X-Auth-Request-Redirect", "X-Site")] == [
+        "${env:NO_TOKEN}", "/?key=mine", "a ${env:shop_name} GET"]
+
+
 @pytest.mark.parametrize("words, cause", [
     (["ftp://a/"], "is not a URL"), (["-H", "no colon", "/"], "is not a header"),
     (["-H", "A: 1\r\nB: 2", "/"], "is not a header"),

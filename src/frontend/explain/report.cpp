@@ -3,10 +3,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "config/secrets.h"
 #include "frontend/fault_log.h"
 #include "protocol/http1/writer.h"
-#include "request/targets.h"
 
 namespace proxyd::frontend {
 namespace {
@@ -16,15 +14,8 @@ using routing::RouteEntry;
 // These keep the answer readable, and the loop free, with a config of any size.
 constexpr size_t kMostSkipped = 200;
 constexpr size_t kMostSkippedForHost = 50;
-// A shorter value, such as a count of workers, is replaced only where it is the whole text.
-constexpr size_t kShortestSecretInText = 4;
 
 Json text_or_null(std::string_view text) { return text.empty() ? Json() : Json(text); }
-
-void replace_all(std::string& text, std::string_view from, std::string_view to) {
-  for (size_t at = text.find(from); at != kNowhere; at = text.find(from, at + to.size()))
-    text.replace(at, from.size(), to);
-}
 
 bool is_for_host(const RouteEntry& entry, std::string_view host) {
   return entry.match.hosts.empty() ||
@@ -42,7 +33,7 @@ struct ExplainReport::State {
 };
 
 ExplainReport::ExplainReport(const routing::RouteTable& routes)
-    : routes_(routes), state_(std::make_unique<State>()) {}
+    : routes_(routes), mask_(routes.config().origins), state_(std::make_unique<State>()) {}
 ExplainReport::~ExplainReport() = default;
 
 void ExplainReport::add_route(const request::Request& request) {
@@ -54,7 +45,7 @@ void ExplainReport::add_route(const request::Request& request) {
     return;
   state_->entry = entry;
   state_->error = nullptr;
-  Json step = Json::object({{"target", without_secrets(request.target.forwarded)},
+  Json step = Json::object({{"target", mask_.url(request.target.forwarded, request.sent_target)},
                             {"route", entry != nullptr ? describe_route(*entry) : Json()},
                             {"is_guard", entry != nullptr && !entry->matchers.why_not(request).empty()},
                             {"limits", Json::object()}});
@@ -94,7 +85,7 @@ void ExplainReport::add_skipped_routes(const request::Request& request, const Ro
         reason.empty() && routes_.guards().internal_paths().would_expose(request, *nearest);
     const char* const refusal = is_internal ? "it matches, but this path belongs to an internal route"
                                             : "it matches, but proxyd refuses this spelling of the path";
-    skipped.back()["reason"] = reason.empty() ? refusal : without_secrets(reason);
+    skipped.back()["reason"] = reason.empty() ? refusal : mask_.text(reason);
     if (reason.empty()) break;
   }
   step["skipped"] = std::move(skipped);
@@ -102,14 +93,14 @@ void ExplainReport::add_skipped_routes(const request::Request& request, const Ro
 }
 
 void ExplainReport::add_limit(std::string_view key, std::string_view text) {
-  state_->steps.back()["limits"][std::string(key)] = without_secrets(text);
+  state_->steps.back()["limits"][std::string(key)] = mask_.text(text);
 }
 
 void ExplainReport::set_fault(const request::Request& request, const http::Fault& fault) {
   state_->error = Json::object({{"reason", fault.reason()},
                                 {"cause", fault.cause},
                                 {"setting", text_or_null(setting_of(fault, request))},
-                                {"detail", text_or_null(without_secrets(request.outcome.fault_detail))}});
+                                {"detail", text_or_null(mask_.text(request.outcome.fault_detail))}});
 }
 
 Json ExplainReport::finish(const request::Request& request, std::string_view action) {
@@ -118,11 +109,11 @@ Json ExplainReport::finish(const request::Request& request, std::string_view act
   return Json::object(
       {{"route", last["route"]},
        {"action", action},
-       {"target", without_secrets(request.rewritten_target.forwarded)},
+       {"target", mask_.url(request.rewritten_target.forwarded, request.sent_target)},
        {"destination", nullptr},
        {"method", request.head.method},
        {"client", request.client.address_text},
-       {"listener", listener.name.empty() ? without_secrets(listener.address.to_string()) : listener.name},
+       {"listener", listener.name.empty() ? mask_.text(listener.address.to_string()) : listener.name},
        {"skipped", last["skipped"]},
        {"limits", last["limits"]},
        {"request", nullptr},
@@ -135,7 +126,7 @@ Json ExplainReport::finish(const request::Request& request, std::string_view act
 Json ExplainReport::finish_with_request(const request::Request& request, std::string_view action,
                                         std::string_view destination) {
   Json result = finish(request, action);
-  result["destination"] = text_or_null(without_secrets(destination));
+  result["destination"] = text_or_null(mask_.text(destination));
   if (request.upstream_head == nullptr) return result;
   Chain written;
   http1::write_request_head(written, *request.upstream_head, destination, /*keep_alive=*/true);
@@ -149,7 +140,7 @@ Json ExplainReport::finish_with_request(const request::Request& request, std::st
     add_field(fields, request, name, trim(line));
   }
   result["request"] = Json::object({{"method", request.upstream_head->method},
-                                    {"target", without_secrets(request.upstream_head->target)},
+                                    {"target", mask_.url(request.upstream_head->target, request.sent_target)},
                                     {"headers", std::move(fields)}});
   return result;
 }
@@ -173,31 +164,13 @@ Json ExplainReport::finish_with_response(const request::Request& request, const 
 // A credential that the user did not type comes from the config.
 void ExplainReport::add_field(Json& fields, const request::Request& request, std::string_view name,
                               std::string_view value) const {
-  std::string shown = without_secrets(value);
   const auto has_value = [value](const http::Fields* list) {
     return list != nullptr && std::ranges::count(*list, value, &http::Field::value) > 0;
   };
-  if (config::suggests_credential(name) && shown == value && value != "true" &&
-      !has_value(&request.head.fields) && !has_value(request.auth.identity))
-    shown = "(hidden)";
-  fields.push_back(Json::object({{"name", name}, {"value", shown}}));
-}
-
-std::string ExplainReport::without_secrets(std::string_view text) const {
-  std::string shown(text);
-  for (const auto& [value, written] : routes_.config().origins.environment_values) {
-    if (!value.empty() && trim(value) == text) return written;
-    // A condition's reason has the value in quotes.
-    if (!value.empty()) replace_all(shown, concat('"', value, '"'), written);
-    if (value.size() < kShortestSecretInText) continue;
-    std::string as_template = value;
-    replace_all(as_template, "$$", "$");
-    Arena arena;
-    for (const std::string_view form : {std::string_view(value), std::string_view(as_template),
-                                        request::encode_for_target(as_template, arena)})
-      replace_all(shown, form, written);
-  }
-  return shown;
+  const bool is_typed = has_value(&request.head.fields) || has_value(request.auth.identity);
+  fields.push_back(Json::object(
+      {{"name", name},
+       {"value", is_typed ? mask_.text(value) : mask_.field(name, value, request.sent_target)}}));
 }
 
 }  // namespace proxyd::frontend

@@ -3,13 +3,13 @@
 #include <memory>
 #include <string>
 
+#include "frontend/explain/secret_mask.h"
 #include "request/routing/route_table.h"
 #include "services/control/json.h"
 
 namespace proxyd::frontend {
 
-// Collects what happens to an explained request, as the JSON that `proxyctl explain` prints. Values that the
-// config took from the environment are shown as it wrote them.
+// Collects what happens to an explained request, as the JSON that `proxyctl explain` prints.
 class ExplainReport {
  public:
   // `routes` outlives the report.
@@ -33,11 +33,11 @@ class ExplainReport {
   void add_skipped_routes(const request::Request& request, const routing::RouteEntry* chosen,
                           Json& step) const;
   Json finish(const request::Request& request, std::string_view action);
-  std::string without_secrets(std::string_view text) const;
   void add_field(Json& fields, const request::Request& request, std::string_view name,
                  std::string_view value) const;
 
   const routing::RouteTable& routes_;
+  SecretMask mask_;
   std::unique_ptr<State> state_;
 };
 

@@ -85,11 +85,23 @@ Type<std::shared_ptr<const WatchedFile>> watched_file() {
           }};
 }
 
+bool mentions_group_of(const Node& node, const Pattern& pattern) {
+  const auto is_in_text = [text = lowercase(node.text)](const auto& group) {
+    const std::string name = lowercase(group.first);
+    return text.find(concat('$', name)) != kNowhere || text.find(concat("${", name)) != kNowhere;
+  };
+  return std::ranges::any_of(pattern.named_groups(), is_in_text) ||
+         std::ranges::any_of(node.items,
+                             [&](const NodePtr& item) { return mentions_group_of(*item, pattern); }) ||
+         std::ranges::any_of(node.entries,
+                             [&](const Entry& entry) { return mentions_group_of(*entry.value, pattern); });
+}
+
 // Compiling twice would slow the loading of a large config, so only text that seems to name a group is
 // compiled.
-void define_groups_in(Binder& binder, const Node& node, bool needs_mark) {
-  for (const NodePtr& item : node.items) define_groups_in(binder, *item, needs_mark);
-  for (const Entry& entry : node.entries) define_groups_in(binder, *entry.value, needs_mark);
+void define_groups_in(Binder& binder, const Node& route, const Node& node, bool needs_mark) {
+  for (const NodePtr& item : node.items) define_groups_in(binder, route, *item, needs_mark);
+  for (const Entry& entry : node.entries) define_groups_in(binder, route, *entry.value, needs_mark);
   const std::string& text = node.text;
   if ((text.find("(?P<") == kNowhere && text.find("(?<") == kNowhere) ||
       (needs_mark && !text.starts_with('~')))
@@ -98,7 +110,8 @@ void define_groups_in(Binder& binder, const Node& node, bool needs_mark) {
   if (!pattern) return;
   const std::string objection =
       request::define_groups(*pattern, binder.state().edit<request::DefinedVariables>());
-  if (!objection.empty()) binder.warn(node.at, concat("this expression ", objection));
+  if (!objection.empty() && mentions_group_of(route, *pattern))
+    binder.warn(node.at, concat("this expression ", objection));
 }
 
 Type<std::vector<std::string>> methods() {
@@ -232,7 +245,7 @@ void define_route_groups(Binder& binder, const Node& root) {
   for (const Node* route : items_of(*routes)) {
     for (const Entry& entry : route->entries) {
       if (entry.key == "path_regex" || entry.key == "host" || entry.key == "when")
-        define_groups_in(binder, *entry.value, entry.key != "path_regex");
+        define_groups_in(binder, *route, *entry.value, entry.key != "path_regex");
     }
   }
 }

@@ -90,7 +90,8 @@ class Stage(contextlib.ExitStack):
         """Starts a proxy and its origin."""
         origin_port = self.start_origin(workload)
         needed_fields = workload.fields if workload.more_fields else []
-        return self.start_proxy(name, origin_port, needed_fields, connections=connections, **workload.settings)
+        return self.start_proxy(name, origin_port, needed_fields, connections=connections,
+                                **workload.settings)
 
     def _certificate_folder(self) -> Path:
         if self._certificate is None:

@@ -8,17 +8,17 @@ set(layer_rows
     "protocol/http1 protocol/http2"
     "config"
     "services/tls services/telemetry services/control services/limits services/balance"
-    "services/dns services/spool"
+    "services/dns services/spool services/certificates"
     "request"
     "request/routing"
     "handlers/access_control handlers/access_log handlers/backend handlers/bandwidth handlers/buffering
-     handlers/compress handlers/cors handlers/files handlers/forwarding handlers/headers handlers/local
-     handlers/rate_limit handlers/reroute handlers/rewrite"
+     handlers/compress handlers/cors handlers/files handlers/forwarding handlers/headers handlers/https
+     handlers/local handlers/rate_limit handlers/reroute handlers/rewrite"
     "handlers/auth handlers/jobs handlers/metrics"
     "handlers"
     "frontend"
     "process/child"
-    "process/worker process/runner process/master"
+    "process/worker process/runner process/manager process/master"
     "process/cmd")
 
 foreach(row IN LISTS layer_rows)

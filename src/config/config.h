@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "config/acme.h"
 #include "config/attachment.h"
 #include "config/jobs.h"
 #include "config/log.h"
@@ -77,6 +78,8 @@ struct Listener {
   bool proxy_protocol = false;
   bool http2 = false;
   std::optional<ListenerTls> tls;
+
+  bool has_automatic_tls() const { return tls && tls->is_automatic; }
 };
 
 struct PerIp {
@@ -186,6 +189,9 @@ struct Config {
   Log log;
   std::vector<Certificate> certificates;
   std::vector<Listener> listeners;
+  Acme acme;
+  // The names that get automatic certificates: from the routes, in order, and then from `acme`.
+  std::vector<std::string> automatic_names;
   Clients clients;
   Dns dns;
   std::vector<Backend> backends;
@@ -195,6 +201,8 @@ struct Config {
   Extensions extensions;  // settings whose types belong to higher layers
   Origins origins;
 
+  // The certificates that some listener can show, each once.
+  std::vector<const Attachment*> certificate_files() const;
   // Frees the routes, which are most of a large config, in a process that serves no requests.
   void drop_routes() {
     routes = std::vector<Route>();

@@ -1,6 +1,7 @@
 #include "config/load.h"
 
 #include "config/address.h"
+#include "config/certificate_name.h"
 #include "config/dump.h"
 #include "config/environment.h"
 #include "config/file.h"
@@ -46,6 +47,37 @@ NodePtr flag_list(Report& report, std::string flag, const std::vector<std::strin
   items.reserve(values.size());
   for (const std::string& value : values) items.push_back(make_scalar(value, at));
   return make_list(std::move(items), at);
+}
+
+NodePtr https_listeners(const Flags& flags, Report& report) {
+  const Position at = report.add_flag(flags.listen.empty() ? "--domain" : "--listen");
+  std::vector<NodePtr> listeners;
+  if (flags.listen.empty()) listeners.push_back(make_scalar(":80", at));
+  for (const std::string& address : flags.listen.empty() ? std::vector<std::string>{":443"} : flags.listen) {
+    Node listener = *make_map("address", make_scalar(address, at));
+    listener.set("tls", make_scalar("auto", at));
+    listeners.push_back(std::make_shared<Node>(std::move(listener)));
+  }
+  return make_list(std::move(listeners), at);
+}
+
+// A route's `host` accepts more than can be certified, so each domain is checked here.
+NodePtr domain_list(const Flags& flags, Report& report) {
+  const Position at = report.add_flag("--domain");
+  std::vector<NodePtr> hosts;
+  for (const std::string& domain : flags.domains) {
+    Result<std::string> name = parse_certificate_name(domain);
+    if (name && name->starts_with('*'))
+      name = Error{"is a wildcard, which needs `acme.names` in a config file"};
+    if (name) {
+      hosts.push_back(make_scalar(name->find(':') != kNowhere ? concat('[', *name, ']') : *name, at));
+      continue;
+    }
+    const bool has_port = parse_decimal(domain.substr(domain.rfind(':') + 1)).has_value();
+    report.mistake(at, concat(quote(domain), ' ', name.error().message,
+                              has_port ? "; choose the port with --listen" : ""));
+  }
+  return make_list(std::move(hosts), at);
 }
 
 void apply_overrides(Node& root, const Flags& flags, Report& report) {
@@ -121,6 +153,9 @@ Result<Loaded> load_file(const Schema& schema, const std::string& path, const Fl
 
 Result<Loaded> load_text(const Schema& schema, std::string_view text, const std::string& path,
                          const Flags& flags) {
+  if (!flags.domains.empty())
+    return Error{concat("--domain takes the place of a config file, so it cannot go with ", path,
+                        ": write `tls: auto` there")};
   if (!flags.listen.empty() || !flags.to.empty() || !flags.files.empty()) {
     return Error{
         concat("--listen, --to and --files take the place of a config file, so they cannot go with ", path)};
@@ -146,7 +181,8 @@ Result<Loaded> load_text(const Schema& schema, std::string_view text, const std:
 }
 
 Result<Loaded> load_flags(const Schema& schema, const Flags& flags) {
-  if (flags.listen.empty()) return Error{"--listen is missing: say where to listen, as in --listen :8080"};
+  if (flags.listen.empty() && flags.domains.empty())
+    return Error{"--listen is missing: say where to listen, as in --listen :8080"};
   if (flags.to.empty() && flags.files.empty())
     return Error{"--to is missing: say where requests go, as in --to 127.0.0.1:8000"};
   const Result<std::string> folder = working_folder();
@@ -154,8 +190,11 @@ Result<Loaded> load_flags(const Schema& schema, const Flags& flags) {
 
   Report report;
   Node root{.kind = Kind::map};
-  root.set("listeners", flag_list(report, "--listen", flags.listen));
+  root.set("listeners", flags.domains.empty() ? flag_list(report, "--listen", flags.listen)
+                                              : https_listeners(flags, report));
   Node route{.kind = Kind::map};
+  if (!flags.domains.empty()) route.set("host", domain_list(flags, report));
+  if (report.failed()) return report.error();
   if (!flags.files.empty()) route.set("files", make_scalar(flags.files, report.add_flag("--files")));
   if (!flags.to.empty()) {
     const NodePtr servers = flag_list(report, "--to", flags.to);

@@ -28,6 +28,7 @@ struct Loaded {
 // What the command line gives in place of a file, or on top of one. Empty means not given.
 struct Flags {
   std::vector<std::string> listen;
+  std::vector<std::string> domains;
   std::vector<std::string> to;
   std::string workers;
   std::string io;

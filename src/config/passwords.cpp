@@ -50,6 +50,20 @@ void mask_password_in_port(std::string& text, std::string_view lower, size_t sch
   if (colon == host || !std::ranges::all_of(port, is_digit)) mask(text, colon + 1, end);
 }
 
+// Masks the value of `acme.eab.key`. Every other `key` is a path, which has no such long first word.
+void mask_mac_key(std::string& text) {
+  constexpr size_t kShortestKey = 16;
+  for (const std::string_view label : {"key:", "key\":"}) {
+    const size_t found = text.find(label);
+    if (found == kNowhere) continue;
+    const size_t start = std::min(text.find_first_not_of(" \"'", found + label.size()), text.size());
+    const size_t end = std::min(text.find_first_of(",}\"'#", start), text.size());
+    const std::string_view value = std::string_view(text).substr(start, end - start);
+    if (value.size() >= kShortestKey && !value.starts_with('/') && value.find_first_of(".$") == kNowhere)
+      mask(text, start, end);
+  }
+}
+
 }  // namespace
 
 std::string hide_passwords(std::string_view text) {
@@ -66,6 +80,7 @@ std::string hide_passwords(std::string_view text) {
   constexpr std::string_view kParameter = "password=";
   if (const size_t found = lower.find(kParameter); found != kNowhere)
     mask(hidden, found + kParameter.size(), end_of_word(text, found));
+  mask_mac_key(hidden);
   return hidden;
 }
 

@@ -6,7 +6,6 @@
 #include <openssl/x509v3.h>
 
 #include <algorithm>
-#include <ctime>
 #include <optional>
 #include <unordered_map>
 #include <vector>
@@ -71,12 +70,6 @@ Result<std::vector<Block>> read_blocks(const Attachment& file) {
                                             : "it has no -----BEGIN line")};
 }
 
-std::chrono::sys_seconds time_of(const ASN1_TIME* time) {
-  std::tm parts{};
-  ASN1_TIME_to_tm(time, &parts);
-  return std::chrono::sys_seconds(std::chrono::seconds(timegm(&parts)));
-}
-
 Error explain_refusal(const Attachment& file, const X509& certificate, std::string_view which) {
   const int code = ERR_GET_REASON(ERR_peek_last_error());
   const std::string reason = take_openssl_reason();
@@ -85,23 +78,6 @@ Error explain_refusal(const Attachment& file, const X509& certificate, std::stri
   return Error{concat(which, " in ", file.path, " has a key of ",
                       EVP_PKEY_get_bits(X509_get0_pubkey(&certificate)),
                       " bits, which is too weak for OpenSSL: use RSA of 2048 bits or more, or ECDSA P-256")};
-}
-
-std::string first_name_of(const X509& certificate) {
-  constexpr int kLongestShownName = 253;
-  const auto text_of = [](const ASN1_STRING* text) {
-    const unsigned char* bytes = ASN1_STRING_get0_data(text);
-    return std::string(bytes, bytes + std::min(ASN1_STRING_length(text), int{kLongestShownName}));
-  };
-  const Owned<GENERAL_NAMES, GENERAL_NAMES_free> names(
-      static_cast<GENERAL_NAMES*>(X509_get_ext_d2i(&certificate, NID_subject_alt_name, nullptr, nullptr)));
-  for (int index = 0; index < sk_GENERAL_NAME_num(names.get()); ++index) {
-    const GENERAL_NAME* name = sk_GENERAL_NAME_value(names.get(), index);
-    if (name->type == GEN_DNS) return text_of(name->d.dNSName);
-  }
-  const X509_NAME* subject = X509_get_subject_name(&certificate);
-  const int index = X509_NAME_get_index_by_NID(subject, NID_commonName, -1);
-  return index < 0 ? "" : text_of(X509_NAME_ENTRY_get_data(X509_NAME_get_entry(subject, index)));
 }
 
 }  // namespace
@@ -152,7 +128,7 @@ PemInspector::PemInspector() : state_(std::make_unique<State>()) {}
 
 PemInspector::~PemInspector() = default;
 
-Result<PemInspector::Validity> PemInspector::inspect_chain(const Attachment& file) {
+Result<CertificateSummary> PemInspector::inspect_chain(const Attachment& file) {
   SSL_CTX* context = state_->context.get();
   if (context == nullptr) return Error{concat("OpenSSL cannot start: ", take_openssl_reason())};
   const auto chain = state_->certificates_in(file, ", but a private key: are `cert` and `key` swapped?");
@@ -166,7 +142,7 @@ Result<PemInspector::Validity> PemInspector::inspect_chain(const Attachment& fil
   }
   state_->leaf = chain->front();
   state_->leaf_path = file.path;
-  return Validity{time_of(X509_get0_notBefore(leaf)), time_of(X509_get0_notAfter(leaf))};
+  return CertificateSummary::of(*leaf);
 }
 
 Result<> PemInspector::inspect_key(const Attachment& file, const Attachment& chain) {
@@ -207,7 +183,7 @@ Result<CertificateSummary> summarise_certificate(const Attachment& file) {
   const X509Ptr certificate = block != blocks->end() ? decode_certificate(block->der) : nullptr;
   if (!certificate)
     return Error{concat("cannot read a certificate in ", file.path, ": ", take_openssl_reason())};
-  return CertificateSummary{first_name_of(*certificate), time_of(X509_get0_notAfter(certificate.get()))};
+  return CertificateSummary::of(*certificate);
 }
 
 }  // namespace proxyd::config

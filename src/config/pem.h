@@ -1,10 +1,10 @@
 #pragma once
 
-#include <chrono>
 #include <memory>
 #include <string>
 
 #include "config/attachment.h"
+#include "config/certificate_summary.h"
 #include "core/base/result.h"
 
 namespace proxyd::config {
@@ -13,16 +13,11 @@ namespace proxyd::config {
 // of certificates may share a few chains. Error messages never contain a file's bytes.
 class PemInspector {
  public:
-  struct Validity {
-    std::chrono::sys_seconds from;
-    std::chrono::sys_seconds until;
-  };
-
   PemInspector();
   ~PemInspector();
 
-  // Checks a certificate followed by its chain, and returns the dates of the first certificate.
-  Result<Validity> inspect_chain(const Attachment& file);
+  // Checks a certificate followed by its chain, and describes the first certificate.
+  Result<CertificateSummary> inspect_chain(const Attachment& file);
   // Checks a private key. It is compared with `chain` only if `chain` has just passed inspect_chain().
   Result<> inspect_key(const Attachment& file, const Attachment& chain);
   Result<> inspect_authorities(const Attachment& file);
@@ -30,11 +25,6 @@ class PemInspector {
  private:
   struct State;
   std::unique_ptr<State> state_;
-};
-
-struct CertificateSummary {
-  std::string name;  // its first DNS name, or else its common name; may be empty
-  std::chrono::sys_seconds expiry;
 };
 
 // Describes the first certificate in a PEM file.

@@ -78,8 +78,9 @@ Type<Listener> listener() {
            "may then connect."},
           {"http2", &Listener::http2, boolean(), "true",
            "Offer HTTP/2. Clients choose it by ALPN with TLS, or by prior knowledge without TLS."},
-          {"tls", &Listener::tls, switchable(listener_tls()), "false",
-           "Serve TLS on this listener. Write `true` to use just the top-level `certificates`."},
+          {"tls", &Listener::tls, listener_tls(), "false",
+           "Serve TLS on this listener. Write `auto` for [automatic certificates](https.md), or `true` to "
+           "use just the top-level `certificates`."},
       },
       "address");
 }
@@ -270,7 +271,7 @@ Type<Config> top_level(const RouteSchema& routes) {
       {"control", &Config::control, socket_path(), Default::supplied("[by user](#default-paths)"),
        "The Unix socket that proxyctl connects to."},
       {"state_dir", &Config::state_dir, path(), Default::supplied("[by user](#default-paths)"),
-       "The folder for spool files and jobs."},
+       "The folder for spool files, jobs and automatic certificates."},
       {"shutdown_delay", &Config::shutdown_delay, duration({.off = Duration::zero()}), "0s",
        "On a graceful quit, proxyd keeps serving for this long while `ready` routes answer 503. This gives a "
        "load balancer time to move traffic away."},
@@ -297,6 +298,8 @@ Type<Config> top_level(const RouteSchema& routes) {
        "Certificates that every TLS listener can use."},
       {"listeners", &Config::listeners, checked(list_of(listener()), check_listeners), Default::required(),
        "The sockets that accept client connections."},
+      {"acme", &Config::acme, acme(), "{}",
+       "Where listeners with `tls: auto` [get their certificates](https.md)."},
       {"clients", &Config::clients, clients(), "{}",
        "Timeouts and limits for clients. They apply on every listener."},
       {"dns", &Config::dns, dns(), "{}", "How the host names of servers are resolved."},

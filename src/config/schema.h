@@ -10,7 +10,9 @@ Type<ByteSize> size_limit();
 Type<ByteSize> body_limit();
 Type<std::vector<Certificate>> certificates();
 Type<Log> logs();
-Type<ListenerTls> listener_tls();
+Type<std::optional<Attachment>> authorities();
+Type<std::optional<ListenerTls>> listener_tls();
+Type<Acme> acme();
 Type<BackendTls> backend_tls();
 Type<std::vector<JobQueue>> job_queues(const Type<Backend>& backend);
 // An index into Config::jobs.

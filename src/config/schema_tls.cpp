@@ -28,14 +28,28 @@ Type<Certificate> certificate() {
           }};
 }
 
-Type<std::optional<Attachment>> authorities() { return optional(checked(attachment(), check_authorities)); }
+// The word `auto` stands for {auto: true}.
+Type<std::optional<ListenerTls>> or_automatic(const Type<std::optional<ListenerTls>>& type) {
+  return {{"`auto`, " + type.shape.words, type.shape.section},
+          [type](Binder& binder, const Node& node, std::optional<ListenerTls>& value) {
+            if (is_word(node, "auto"))
+              return type.read(binder, *make_map("auto", make_scalar("true", node.at)), value);
+            if (node.kind == Node::Kind::scalar && !is_on(node) && !is_off(node))
+              return binder.refuse(node, "is not `auto`, `true`, `false` or a section");
+            type.read(binder, node, value);
+          }};
+}
 
 }  // namespace
 
+Type<std::optional<Attachment>> authorities() { return optional(checked(attachment(), check_authorities)); }
+
 Type<std::vector<Certificate>> certificates() { return list_of(certificate()); }
 
-Type<ListenerTls> listener_tls() {
+Type<std::optional<ListenerTls>> listener_tls() {
   const Type<ListenerTls> type = section<ListenerTls>({
+      {"auto", &ListenerTls::is_automatic, boolean(), "false",
+       "[Get and renew certificates](https.md) for the names that no configured certificate covers."},
       {"certificates", &ListenerTls::certificates, certificates(), "[]",
        "This listener's certificates. proxyd picks one by the name that the client asks for (SNI), and the "
        "first is the default. The top-level `certificates` are added after these."},
@@ -53,7 +67,7 @@ Type<ListenerTls> listener_tls() {
        "and the "
        "others for TLS 1.2. A version with none in the list keeps its default ciphers."},
   });
-  return checked(type, check_listener_tls);
+  return or_automatic(switchable(checked(type, check_listener_tls)));
 }
 
 Type<BackendTls> backend_tls() {

@@ -128,6 +128,8 @@ class SecretHider {
         entry.value = hide_named_values(*entry.value, Syntax::condition);
       } else if (entry.key.ends_with("_headers")) {
         entry.value = hide_named_values(*entry.value, Syntax::with_variables);
+      } else if (entry.key == "eab") {
+        entry.value = hide_named_values(*entry.value, Syntax::literal);
       }
       entry.value = hide_by_name(*entry.value);
     });

@@ -27,6 +27,7 @@ struct Ciphers {
 };
 
 struct ListenerTls {
+  bool is_automatic = false;
   std::vector<Certificate> certificates;  // Config::certificates follow these
   TlsVersion min_version{};
   std::optional<Attachment> client_ca;

@@ -18,18 +18,20 @@ std::string format_time(std::chrono::sys_seconds time) {
   return {text.data(), std::strftime(text.data(), text.size(), "%F %R UTC", &parts)};
 }
 
-std::optional<std::string> validity_warning(const PemInspector::Validity& validity) {
+std::optional<std::string> validity_warning(const CertificateSummary& validity) {
   // Compares in seconds, since a date in 9999 overflows nanoseconds.
   const auto now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
-  if (validity.until < now) return concat("expired on ", format_time(validity.until));
-  if (validity.from > now) return concat("is not yet valid: it starts on ", format_time(validity.from));
-  if (validity.until < now + kExpiryNotice) return concat("expires soon, on ", format_time(validity.until));
+  if (validity.not_after < now) return concat("expired on ", format_time(validity.not_after));
+  if (validity.not_before > now)
+    return concat("is not yet valid: it starts on ", format_time(validity.not_before));
+  if (validity.not_after < now + kExpiryNotice)
+    return concat("expires soon, on ", format_time(validity.not_after));
   return std::nullopt;
 }
 
 void check_chain(Binder& binder, Position at, const Attachment& file) {
   const Binder::Scope scope(binder, "cert");
-  const Result<PemInspector::Validity> validity = binder.pem_inspector().inspect_chain(file);
+  const Result<CertificateSummary> validity = binder.pem_inspector().inspect_chain(file);
   if (!validity) return binder.mistake(at, validity.error().message);
   if (const auto warning = validity_warning(*validity))
     binder.warn(at, concat("the certificate in ", file.path, ' ', *warning));
@@ -67,10 +69,12 @@ void check_listener_tls(Binder& binder, const Node& node, const ListenerTls& tls
     binder.warn(node.find("ciphers")->at,
                 "the TLS 1.2 ciphers in this list have no effect, because `min_version` is 1.3");
   }
+  if (tls.is_automatic) return;
   const std::vector<Certificate>& shared = binder.config().certificates;
   if (tls.certificates.empty() && shared.empty()) {
     return binder.mistake(node.at,
-                          "a TLS listener needs a certificate: give `certificates` here or at the top level");
+                          "a TLS listener needs a certificate: give `certificates` here or at the top level, "
+                          "or write `tls: auto`");
   }
   const auto is_awaited = [](const Certificate& one) { return one.optional && !one.is_present(); };
   if (std::ranges::all_of(tls.certificates, is_awaited) && std::ranges::all_of(shared, is_awaited))

@@ -87,6 +87,7 @@ void Service::apply(std::shared_ptr<ConfigSnapshot> snapshot, uint64_t generatio
   context.request_memory.size_for(config.buffers.memory, context.limiter.worker_limit());
   context.addresses.size_for(
       context.limiter.total(config.workers.value_or(std::thread::hardware_concurrency())));
+  context.certificates.keep_only(config.automatic_names);
   state_->listener_table.apply(*snapshot);
   context.worker_config =
       std::make_shared<WorkerConfig>(std::move(snapshot), generation, state_->registry, context.pools.disk);
@@ -99,6 +100,10 @@ void Service::on_spool_dir_failure(std::function<void()> ask) {
 
 void Service::renew_spool_dir(os::Fd spool_dir) {
   state_->context.spools.folder().on_renewed(std::move(spool_dir));
+}
+
+void Service::update_certificates(certificates::Update update) {
+  state_->context.certificates.apply(std::move(update));
 }
 
 void Service::set_runner_socket(os::SharedFd runner_socket) {

@@ -38,6 +38,8 @@ class Service : Pinned {
   // `ask` is called when no file can be made in that folder, and must lead to renew_spool_dir().
   void on_spool_dir_failure(std::function<void()> ask);
   void renew_spool_dir(os::Fd spool_dir);
+  // Changes the automatic certificates and challenges for all new handshakes and requests.
+  void update_certificates(certificates::Update update);
   // Sets the socket for reaching the job runner. An empty argument keeps the current one.
   void set_runner_socket(os::SharedFd runner_socket);
   // The backend pools of the newest config, which the pointer keeps alive. It is null before the first

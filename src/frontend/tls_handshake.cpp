@@ -18,6 +18,10 @@ constexpr http::Fault kTimeout{http::FaultKind::header_timeout, "the TLS handsha
 constexpr http::Fault kNoCertificate{http::FaultKind::no_certificate,
                                      "the TLS handshake failed: the listener has no certificate yet",
                                      kSetting};
+constexpr http::Fault kNoAutomaticCertificate{
+    http::FaultKind::no_certificate,
+    "the TLS handshake failed: the name has no certificate yet, and `proxyctl certificates` says why",
+    kSetting};
 
 // A fault's text must be static, so it is cached here. OpenSSL has a fixed set of reasons, which bounds the
 // cache.
@@ -34,7 +38,9 @@ class TlsHandshake final : public PreHttpConnection {
                std::shared_ptr<const tls::Server> server, tls::SslPtr ssl)
       : PreHttpConnection(context, std::move(accepted)),
         worker_config_(context.worker_config),
-        server_(std::move(server)) {
+        server_(std::move(server)),
+        automatic_{context.certificates, descriptor} {
+    server_->allow_automatic(*ssl, automatic_);
     tls::Accepted connection{std::move(accepted_.socket), descriptor, std::move(accepted_.input),
                              os::key_of(accepted_.client_info.peer)};
     accepted_.socket = tls::accept(context_.handshakes, std::move(connection), std::move(ssl), *this);
@@ -49,7 +55,13 @@ class TlsHandshake final : public PreHttpConnection {
   void on_received(Slice /*bytes*/) override {}
 
   void on_connected(int error) override {
-    error == 0 ? hand_over() : on_handshake_failed(error);
+    // For a challenge, the handshake is the whole answer, and an authority may leave as soon as it has seen
+    // the certificate.
+    if (automatic_.is_challenge) {
+      if (error == 0) context_.refused.linger(socket().unwrap());
+    } else {
+      error == 0 ? hand_over() : on_handshake_failed(error);
+    }
     close();
   }
 
@@ -79,13 +91,18 @@ class TlsHandshake final : public PreHttpConnection {
     // A connection that never began a handshake, such as a load balancer's health check, is not a fault.
     if (!tls::handshake_has_started(socket().ssl())) return;
     if (failure.kind == Kind::none) return report(kBroken.with_errno(error));
-    report(server_->has_certificates() ? fault_for(failure) : kNoCertificate);
+    if (automatic_.lacks_certificate) {
+      report(kNoAutomaticCertificate);
+    } else {
+      report(server_->has_certificates() ? fault_for(failure) : kNoCertificate);
+    }
     if (failure.kind != Kind::closed) context_.refused.linger(socket().unwrap());
   }
 
   // The config outlives server_, so that the certificates are freed off the loop.
   std::shared_ptr<WorkerConfig> worker_config_;
   std::shared_ptr<const tls::Server> server_;
+  tls::AutomaticHandshake automatic_;
 };
 
 }  // namespace

@@ -13,6 +13,7 @@
 #include "handlers/files/module.h"
 #include "handlers/forwarding/module.h"
 #include "handlers/headers/module.h"
+#include "handlers/https/module.h"
 #include "handlers/jobs/module.h"
 #include "handlers/local/module.h"
 #include "handlers/metrics/module.h"
@@ -50,6 +51,7 @@ constexpr std::array kModules{
     &compress::kModule,
     &local::kErrorPagesModule,
     &reroute::kOnStatusModule,
+    &https::kModule,
 };
 // clang-format on
 

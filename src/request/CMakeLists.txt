@@ -1,1 +1,1 @@
-proxyd_layer(request USES spool tls)
+proxyd_layer(request USES spool certificates)

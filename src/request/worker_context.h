@@ -4,6 +4,7 @@
 #include "core/base/extensions.h"
 #include "core/io/loop.h"
 #include "core/io/thread_pool.h"
+#include "services/certificates/served_certificates.h"
 #include "services/limits/address_table.h"
 #include "services/spool/spool_store.h"
 #include "services/telemetry/access_log.h"
@@ -28,6 +29,7 @@ struct WorkerContext : Pinned, WorkerServices {
   telemetry::WorkerMetrics& metrics = telemetry::WorkerMetrics::claim(local_worker);
   telemetry::Sampler sampler{loop, pools, access_log, local_worker.segment(), metrics};
   spool::SpoolStore spools{loop, pools.disk, local_worker, addresses};
+  certificates::ServedCertificates certificates{loop};
   bool quitting = false;
   Extensions handler_state;  // such as backend::CallContext
 };

@@ -1,9 +1,11 @@
 #include "core/os/folder.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 
 #include <cerrno>
 
+#include "core/base/owned.h"
 #include "core/base/text.h"
 
 namespace proxyd::os {
@@ -25,6 +27,20 @@ std::string parent_of(std::string_view path) {
 std::string last_part_of(std::string_view path) {
   path = without_final_slashes(path);
   return path == "/" ? "." : std::string(path.substr(path.rfind('/') + 1));
+}
+
+Result<std::vector<std::string>> list_folder(int folder, size_t most) {
+  Fd cursor(::openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  const Owned<DIR, ::closedir> listing(cursor ? ::fdopendir(cursor.get()) : nullptr);
+  if (!listing) return Error{describe_errno(errno), errno};
+  static_cast<void>(cursor.release());
+  std::vector<std::string> names;
+  while (const dirent* entry = ::readdir(listing.get())) {  // NOLINT(concurrency-mt-unsafe): it is not shared
+    const std::string_view name = static_cast<const char*>(entry->d_name);
+    if (name != "." && name != "..") names.emplace_back(name);
+    if (names.size() > most) return Error{concat("it has more than ", most, " files")};
+  }
+  return names;
 }
 
 Result<Folder> Folder::open(std::string_view path, Missing missing,

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/base/result.h"
 #include "core/os/account.h"
@@ -12,6 +13,8 @@ namespace proxyd::os {
 
 std::string parent_of(std::string_view path);
 std::string last_part_of(std::string_view path);
+// Returns the names in an open folder, without "." and "..". It fails if there are more than `most`.
+Result<std::vector<std::string>> list_folder(int folder, size_t most);
 
 // An open folder. Through it, a privileged process can open entries without following a symbolic link that
 // the distrusted user could have planted.

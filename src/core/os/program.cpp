@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <csignal>
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
@@ -158,6 +159,28 @@ Result<pid_t> spawn_apart(const std::string& path, Invocation invocation, std::v
   keep_only(inherited);
   vectors.execute(path.c_str());
   const std::string reason = system_error("it cannot be executed", errno).message;
+  [[maybe_unused]] const ssize_t written = ::write(STDERR_FILENO, reason.data(), reason.size());
+  ::_exit(kCannotExecute);
+}
+
+// Another thread may hold a lock at the fork, so the child allocates nothing.
+Result<pid_t> spawn_foreign(std::vector<std::string> arguments, int output) {
+  const std::string path = arguments.front();
+  const Vectors vectors({std::move(arguments)}, Role::child);
+  const pid_t parent = ::getpid();
+  const pid_t child = ::fork();
+  if (child < 0) return system_error("cannot start a process", errno);
+  ::setpgid(child, child);
+  if (child > 0) return child;
+  for (int number = 1; number < NSIG; ++number) static_cast<void>(std::signal(number, SIG_DFL));
+  const sigset_t none{};
+  ::pthread_sigmask(SIG_SETMASK, &none, nullptr);
+  if (die_with_parent(parent) && ::dup2(output, STDOUT_FILENO) >= 0 && ::dup2(output, STDERR_FILENO) >= 0 &&
+      ::dup2(::open("/dev/null", O_RDONLY), STDIN_FILENO) >= 0 && ::chdir("/") == 0) {
+    close_from(kInheritedFd);
+    vectors.execute(path.c_str());
+  }
+  const std::string_view reason = ::strerrordesc_np(errno);
   [[maybe_unused]] const ssize_t written = ::write(STDERR_FILENO, reason.data(), reason.size());
   ::_exit(kCannotExecute);
 }

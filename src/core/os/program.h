@@ -53,6 +53,11 @@ Result<pid_t> spawn_self(std::vector<std::string> arguments, std::vector<int> in
 Result<pid_t> spawn_apart(const std::string& path, Invocation invocation, std::vector<int> inherited,
                           int output);
 
+// Starts an operator's program, whose path is the first argument, as spawn_apart() does. It gets no input,
+// the default signals and the root as its working folder. Unlike the others here, a process with threads may
+// call this, from the thread that lives longest.
+Result<pid_t> spawn_foreign(std::vector<std::string> arguments, int output);
+
 // These return only on failure. The descriptors in `kept` stay open, under the same numbers.
 Error execute(const std::string& path, Invocation invocation, const std::vector<int>& kept);
 Error execute(const Fd& program, Invocation invocation, const std::vector<int>& kept);

@@ -4,15 +4,18 @@
 #include <vector>
 
 #include "config/config.h"
-#include "config/pem.h"
 
 namespace proxyd::metrics {
 
-// When the listeners' certificates expire. To keep a scrape short, it lists only those that expire first.
+// The most certificates that one metric lists, to keep a scrape short.
+inline constexpr size_t kMostCertificates = 1000;
+
+// When the listeners' certificate files expire. It lists only those that expire first.
 struct CertificateExpiry {
   struct Entry {
     std::string file;
-    config::CertificateSummary summary;
+    std::string name;
+    std::chrono::sys_seconds expiry;
   };
 
   // This decodes every certificate, so call it off the loop.

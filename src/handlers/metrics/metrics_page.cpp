@@ -6,6 +6,7 @@
 #include "core/base/version.h"
 #include "core/ipc/job_metrics.h"
 #include "handlers/metrics/backend_snapshot.h"
+#include "handlers/metrics/certificate_page.h"
 #include "handlers/metrics/series_page.h"
 #include "services/telemetry/exposition.h"
 
@@ -128,17 +129,6 @@ void add_servers(Exposition& page, const BackendSnapshot& snapshot) {
   }
 }
 
-void add_certificates(Exposition& page, const CertificateExpiry& certificates) {
-  if (certificates.soonest.empty()) return;
-  page.gauge("certificate_expiry_timestamp_seconds", "When a listener's certificate expires, in Unix time.");
-  for (const auto& [file, summary] : certificates.soonest) {
-    page.add(std::max<int64_t>(summary.expiry.time_since_epoch().count(), 0),
-             {{"name", summary.name}, {"file", file}});
-  }
-  page.gauge("certificates_omitted", "Certificates that expire later than all those on this page.")
-      .add(certificates.omitted);
-}
-
 void add_jobs(Exposition& page, const config::Config& config, const ipc::Segment& segment) {
   using ipc::JobMetrics;
   if (config.jobs.empty()) return;
@@ -191,7 +181,8 @@ std::string render_metrics(request::WorkerContext& worker, backend::Pools& pools
   add_backends(page, snapshot);
   add_servers(page, snapshot);
   add_series(page, pools.config().extensions.get<telemetry::ConfigSeries>());
-  add_certificates(page, certificates);
+  add_certificates(page, certificates, pools.config().automatic_names, worker.certificates.table(),
+                   certificates::time_of(worker.loop.wall_time()));
   add_jobs(page, pools.config(), worker.local_worker.segment());
   return page.take();
 }

@@ -10,14 +10,14 @@
 
 namespace proxyd::child {
 
-// Sends a notice to the master. The closure also owns the role object (a Worker or a Runner).
+// Sends a notice to the master. The closure also owns the role object (a Worker, a Runner or a Manager).
 using SendNotice = std::function<void(const control::Notice&)>;
 // Creates the role object. `startup_error` is set if the process cannot serve, for example because it could
 // not drop its privileges.
 using RoleFactory = std::function<SendNotice(io::Loop&, ipc::LocalWorker&, os::Fd master,
                                              std::optional<Error> startup_error)>;
 
-// The main function of a worker or job runner. It drops privileges, attaches the shared memory, and runs a
+// The main function of a child. It drops privileges, attaches the shared memory, and runs a
 // loop until the role stops it.
 Result<> run(const control::WorkerLaunch& launch, const char* process_name, const RoleFactory& make_role);
 

@@ -3,7 +3,7 @@ add_library(proxyd_cmd STATIC job_arguments.cpp options.cpp)
 target_link_libraries(proxyd_cmd PUBLIC proxyd_control PRIVATE CLI11::CLI11)
 
 add_executable(proxyd proxyd.cpp)
-target_link_libraries(proxyd PRIVATE proxyd_cmd proxyd_master proxyd_runner proxyd_worker)
+target_link_libraries(proxyd PRIVATE proxyd_cmd proxyd_manager proxyd_master proxyd_runner proxyd_worker)
 
 file(GLOB top_sources CONFIGURE_DEPENDS top/*.cpp)
 add_executable(proxyctl proxyctl.cpp explain_file.cpp ${top_sources})

@@ -82,6 +82,19 @@ void add_explain_options(CLI::App& explain, control::ExplainCommand& command) {
             "The listener that the request arrives on; by default the one that suits the URL");
 }
 
+void add_certificate_actions(CLI::App& certificates, ControlOptions& options) {
+  certificates.require_subcommand(0, 1);
+  CLI::App* renew = certificates.add_subcommand(
+      "renew", "Renew one now; returns once every worker has it, or it has failed");
+  const auto take = [&options](const std::string& name) {
+    options.request.details = json::share(Json::object({{"renew", name}}));
+  };
+  renew->group("Commands")->add_flag("--json", options.json, "Print JSON");
+  renew->add_option_function<std::string>("NAME", take, "The name, as the list shows it")
+      ->type_name("")
+      ->required();
+}
+
 }  // namespace
 
 std::optional<int> parse(std::span<char* const> arguments, const config::Schema& schema,
@@ -94,22 +107,29 @@ std::optional<int> parse(std::span<char* const> arguments, const config::Schema&
   app.add_flag("-T,--dump", flags.dump,
                "Check the config, and print it with its includes and defaults, but no secrets");
   add_value(app, "--listen", "ADDRESS", flags.listen, "Listen on :PORT, HOST:PORT or unix:PATH; may repeat");
+  add_value(
+      app, "--domain", "NAME", flags.domains,
+      "Serve HTTPS for this name with its own certificate, on ports 443 and 80 or on --listen; may repeat");
   add_value(app, "--to", "ADDRESS", flags.to, "Send requests to this server; may repeat");
   add_value(app, "--files", "DIR", flags.files,
             "Serve files from this folder; with --to, that gets the rest");
   add_value(app, "--workers", "N", flags.workers, "Worker processes; by default one for each usable core");
   add_value(app, "--io", "LOOP", flags.io, "auto, io_uring or epoll");
   add_value(app, "--control", "SOCKET", flags.control, "The socket for proxyctl");
-  app.footer("With no config file:\n  proxyd --listen :8080 --to 127.0.0.1:8000");
+  app.footer(
+      "With no config file:\n  proxyd --listen :8080 --to 127.0.0.1:8000\n"
+      "  proxyd --domain example.com --to 127.0.0.1:8000");
   if (const auto status = parse_with(app, arguments)) return status;
 
   if (!options.file.empty()) return std::nullopt;
   const bool has_action = !flags.to.empty() || !flags.files.empty();
-  if (flags.listen.empty() && !has_action) {
+  const bool has_listener = !flags.listen.empty() || !flags.domains.empty();
+  if (!has_listener && !has_action) {
     options.file = config::kDefaultPath;
     return std::nullopt;
   }
-  if (flags.listen.empty() || !has_action)
+  if (!flags.domains.empty() && !has_action) return wrong_usage(app, "--domain needs --to or --files");
+  if (!has_listener || !has_action)
     return wrong_usage(app, "give both --listen and --to or --files, or a config file");
   if (const auto loaded = config::load_flags(schema, flags); !loaded)
     return wrong_usage(app, loaded.error().message);
@@ -137,6 +157,7 @@ std::optional<int> parse(std::span<char* const> arguments, ControlOptions& optio
     if (command.offers_json) entry->add_flag("--json", options.json, "Print JSON");
     if (command.id == control::CommandId::jobs) add_job_actions(*entry, job_arguments, options.json);
     if (command.id == control::CommandId::explain) add_explain_options(*entry, options.explain_command);
+    if (command.id == control::CommandId::certificates) add_certificate_actions(*entry, options);
   }
   if (const auto status = parse_with(app, arguments)) return status;
   if (options.request.command == nullptr) return wrong_usage(app, "give a command, such as status");

@@ -2,6 +2,7 @@
 
 #include "handlers/modules.h"
 #include "process/cmd/options.h"
+#include "process/manager/run.h"
 #include "process/master/run.h"
 #include "process/runner/run.h"
 #include "process/worker/run.h"
@@ -27,9 +28,18 @@ int check(const DaemonOptions& options, const master::ConfigSource& source) {
   return std::cout << dump << std::flush ? kDone : fail("proxyd", {"cannot write to standard output"});
 }
 
+Result<> run_child(const control::WorkerLaunch& launch) {
+  switch (launch.role) {
+    case control::Role::runner: return runner::run(launch);
+    case control::Role::manager: return manager::run(launch);
+    case control::Role::worker: break;
+  }
+  return worker::run(launch);
+}
+
 int run(std::span<char* const> arguments) {
   if (const auto launch = control::WorkerLaunch::from_arguments(arguments))
-    return status_of(launch->role == control::Role::runner ? runner::run(*launch) : worker::run(*launch));
+    return status_of(run_child(*launch));
 
   DaemonOptions options;
   if (const auto status = parse(arguments, handlers::schema(), options)) return *status;

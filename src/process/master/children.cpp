@@ -11,6 +11,12 @@
 #include "process/master/layout_id.h"
 
 namespace proxyd::master {
+namespace {
+
+// The lists in a handover, indexed by Role.
+constexpr std::array kSavedLists{"workers", "runners", "managers"};
+
+}  // namespace
 
 // Picks the lowest free worker index, so that sums over the worker table stay short.
 Result<ipc::WorkerId> Children::choose_worker_id() {
@@ -35,6 +41,7 @@ Result<WorkerPtr> Children::start_worker(control::WorkerLaunch launch) {
                                                std::move(channel->first), changed_);
   children_with_role(launch.role).push_back(child);
   if (quit_announced_) child->announce_quit();
+  if (greet_worker_ && launch.role == control::Role::worker) greet_worker_(*child);
   return child;
 }
 
@@ -93,8 +100,9 @@ void Children::leave_other_segments() {
 }
 
 std::vector<WorkerPtr> Children::all() const {
-  std::vector<WorkerPtr> all = workers_;
-  all.insert(all.end(), runners_.begin(), runners_.end());
+  std::vector<WorkerPtr> all;
+  for (const std::vector<WorkerPtr>& children : by_role_)
+    all.insert(all.end(), children.begin(), children.end());
   return all;
 }
 
@@ -108,14 +116,11 @@ WorkerPtr Children::find(pid_t pid) const {
 // Other releases read and write the saved fields. See services/control/handover.h for what may change.
 Json Children::save_children(const std::vector<WorkerPtr>& children, SegmentId segment,
                              control::HandoverWriter& handover) const {
-  Json workers = Json::array();
-  Json runners = Json::array();
+  Json saved = Json::object({{"segment", static_cast<uint64_t>(segment)}, {"started", started_}});
+  for (const char* list : kSavedLists) saved[list] = Json::array();
   for (const WorkerPtr& child : children)
-    (child->role() == control::Role::runner ? runners : workers).push_back(child->save(handover));
-  return Json::object({{"segment", static_cast<uint64_t>(segment)},
-                       {"workers", workers},
-                       {"runners", runners},
-                       {"started", started_}});
+    saved[kSavedLists.at(static_cast<size_t>(child->role()))].push_back(child->save(handover));
+  return saved;
 }
 
 Json Children::save(control::HandoverWriter& handover) const {
@@ -141,12 +146,12 @@ void Children::resume(const Json& saved, const control::HandoverReader& handover
     previous_ = {handover.take(json::field(saved, "shared_memory")), handover.layout(), segment_};
     segment_ = SegmentId{json::count(saved, "segment") + 1};
   }
-  for (const Json& worker : json::items(saved, "workers"))
-    workers_.push_back(
-        std::make_shared<WorkerProcess>(loop_, control::Role::worker, worker, handover, changed_));
-  for (const Json& runner : json::items(saved, "runners"))
-    runners_.push_back(
-        std::make_shared<WorkerProcess>(loop_, control::Role::runner, runner, handover, changed_));
+  for (size_t role = 0; role < by_role_.size(); ++role) {
+    for (const Json& child : json::items(saved, kSavedLists.at(role))) {
+      by_role_.at(role).push_back(std::make_shared<WorkerProcess>(loop_, static_cast<control::Role>(role),
+                                                                  child, handover, changed_));
+    }
+  }
 }
 
 }  // namespace proxyd::master

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <functional>
 #include <map>
 #include <vector>
 
@@ -14,9 +16,11 @@ class Children : Pinned {
   Children(io::Loop& loop, io::Deferred& changed, const ipc::Segment& shared)
       : loop_(loop), changed_(changed), shared_(shared) {}
 
-  // Starts a worker or a job runner, depending on `launch.role`.
+  // Starts a child with the role in `launch`.
   Result<WorkerPtr> start_worker(control::WorkerLaunch launch);
-  // Holds the wait status of a child that is not a worker or runner, once that child has been reaped.
+  // `greet` is called with each new worker, before that gets any order to prepare.
+  void on_worker_started(std::function<void(WorkerProcess&)> greet) { greet_worker_ = std::move(greet); }
+  // Holds the wait status of a child that has no Role, once that child has been reaped.
   using ExitStatus = std::shared_ptr<std::optional<int>>;
   ExitStatus await(pid_t pid) { return others_[pid] = std::make_shared<std::optional<int>>(); }
   // Sends order::Quitting to every child, including children that are started later.
@@ -27,10 +31,11 @@ class Children : Pinned {
   // Reaps the children that exited during the exec. Their SIGCHLD was discarded when the signals were set up.
   void reap_after_exec();
 
-  // Both lists are ordered oldest first.
-  const std::vector<WorkerPtr>& workers() const { return workers_; }
-  const std::vector<WorkerPtr>& runners() const { return runners_; }
-  // Returns the workers, followed by the job runners.
+  // The lists are ordered oldest first.
+  const std::vector<WorkerPtr>& workers() const { return children_with_role(control::Role::worker); }
+  const std::vector<WorkerPtr>& runners() const { return children_with_role(control::Role::runner); }
+  const std::vector<WorkerPtr>& managers() const { return children_with_role(control::Role::manager); }
+  // Returns the workers, followed by the other children.
   std::vector<WorkerPtr> all() const;
   // Returns null if no child has that pid.
   WorkerPtr find(pid_t pid) const;
@@ -67,7 +72,10 @@ class Children : Pinned {
   Json save_children(const std::vector<WorkerPtr>& children, SegmentId segment,
                      control::HandoverWriter& handover) const;
   std::vector<WorkerPtr>& children_with_role(control::Role role) {
-    return role == control::Role::runner ? runners_ : workers_;
+    return by_role_.at(static_cast<size_t>(role));
+  }
+  const std::vector<WorkerPtr>& children_with_role(control::Role role) const {
+    return by_role_.at(static_cast<size_t>(role));
   }
   Result<ipc::WorkerId> choose_worker_id();
   void on_reaped(pid_t pid, int status);
@@ -78,8 +86,8 @@ class Children : Pinned {
   SegmentId segment_{};
   std::optional<PreviousSegment> previous_;
   bool migrating_ = false;
-  std::vector<WorkerPtr> workers_;
-  std::vector<WorkerPtr> runners_;
+  std::array<std::vector<WorkerPtr>, 3> by_role_;
+  std::function<void(WorkerProcess&)> greet_worker_;
   std::map<pid_t, ExitStatus> others_;
   uint32_t started_ = 0;
   bool quit_announced_ = false;

@@ -30,7 +30,7 @@ bool is_current_user(const std::string& name) {
 void open_jobs_dir_if_needed(Deployment& next, const Deployment& current) {
   const auto uses_sqlite = [](const config::JobQueue& queue) { return !queue.redis; };
   if (std::none_of(next.config.jobs.begin(), next.config.jobs.end(), uses_sqlite)) return;
-  if (const auto jobs_dir = open_jobs_dir(next.config.state_dir, next.worker_settings.user)) {
+  if (const auto jobs_dir = open_private_dir(next.config.state_dir, kJobsDir, next.worker_settings.user)) {
     next.jobs_dir = *jobs_dir;
   } else if (current.jobs_dir && current.config.state_dir == next.config.state_dir) {
     next.jobs_dir = current.jobs_dir;
@@ -63,6 +63,12 @@ Result<> open_files(Deployment& next, const Deployment& current) {
                                    "; bodies too large for memory cannot be buffered until that is mended"));
   }
   open_jobs_dir_if_needed(next, current);
+  if (!next.has_automatic_names()) return {};
+  if (auto folder = open_private_dir(next.config.state_dir, kCertificatesDir, next.worker_settings.user);
+      !folder) {
+    next.warnings.push_back(
+        concat("state_dir: ", folder.error().message, "; no certificate is issued until that is mended"));
+  }
   return {};
 }
 
@@ -186,6 +192,15 @@ control::order::Prepare Deployment::order_for_runner() const {
           .runner_socket_client = runner_socket.client,
           .runner_socket_server = runner_socket.server,
           .jobs_dir = jobs_dir};
+}
+
+control::order::Prepare Deployment::order_for_manager() const {
+  const Result<os::SharedFd> folder =
+      open_private_dir(config.state_dir, kCertificatesDir, worker_settings.user);
+  return {.generation = generation,
+          .wire = wire,
+          .error_log = error_log,
+          .certificates_dir = folder ? *folder : nullptr};
 }
 
 // Other releases read and write the saved fields. See services/control/handover.h for what may change.

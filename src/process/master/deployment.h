@@ -20,7 +20,11 @@ struct WorkerSettings {
 
   static Result<WorkerSettings> of(const config::Config& config, std::vector<std::string>& warnings);
   control::WorkerLaunch launch(control::Role role = control::Role::worker) const {
-    return {.io = io, .user = user ? user->name : "", .workers = workers, .role = role};
+    // The certificate manager has too little traffic to be worth a ring's locked memory.
+    return {.io = role == control::Role::manager ? config::Io::epoll : io,
+            .user = user ? user->name : "",
+            .workers = workers,
+            .role = role};
   }
   bool operator==(const WorkerSettings&) const = default;
 };
@@ -54,6 +58,9 @@ struct Deployment {
   static Result<Deployment> open(config::Loaded loaded, const Deployment& current);
   control::order::Prepare order_for(uint32_t position) const;
   control::order::Prepare order_for_runner() const;
+  // This opens the certificates' folder afresh. The manager asks again if that fails.
+  control::order::Prepare order_for_manager() const;
+  bool has_automatic_names() const { return !config.automatic_names.empty(); }
   bool has_jobs() const { return !config.jobs.empty(); }
   // Opens the access logs and the error log. If any fails, all stay unchanged.
   Result<> open_logs();

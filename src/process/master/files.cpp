@@ -1,10 +1,8 @@
 #include "process/master/files.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 
 #include <cerrno>
-#include <memory>
 
 #include "core/base/text.h"
 #include "core/os/folder.h"
@@ -62,23 +60,28 @@ Result<os::Folder> open_state_dir(const std::string& path, const User& user) {
   return enter_or_make(*parent, os::last_part_of(path), user);
 }
 
-// A file with a second hard link could belong to anyone, so it is skipped.
-Result<> chown_files(int folder, const os::Account& user) {
-  os::Fd cursor(::openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  const std::unique_ptr<DIR, int (*)(DIR*)> listing(::fdopendir(cursor.get()), ::closedir);
-  if (!listing) return system_error("cannot list the jobs folder", errno);
-  static_cast<void>(cursor.release());
-  for (size_t count = 0; count < kMostStoreFiles; ++count) {
-    const dirent* entry = ::readdir(listing.get());  // NOLINT(concurrency-mt-unsafe): no other thread has it
-    if (entry == nullptr) return {};
-    const std::string name = static_cast<const char*>(entry->d_name);
+// Root owns each folder during the change, so that no entry can be swapped between its check and its chown. A
+// file with a second hard link could belong to anyone, so it is skipped.
+Result<> chown_tree(int folder, const std::string& path, const os::Account& user, int levels_below) {
+  if (::fchown(folder, 0, 0) != 0 || ::fchmod(folder, 0700) != 0)
+    return system_error(concat("cannot take the ", path, " folder from its owner"), errno);
+  const Result<std::vector<std::string>> names = os::list_folder(folder, kMostStoreFiles);
+  if (!names) return Error{concat("cannot list the ", path, " folder: ", names.error().message)};
+  for (const std::string& name : *names) {
     struct stat file {};
     if (::fstatat(folder, name.c_str(), &file, AT_SYMLINK_NOFOLLOW) != 0) continue;
-    if (!S_ISREG(file.st_mode) || file.st_nlink != 1) continue;
-    if (::fchownat(folder, name.c_str(), user.uid, user.gid, AT_SYMLINK_NOFOLLOW) != 0)
-      return system_error(concat("cannot give jobs/", name, " to ", user.name), errno);
+    if (S_ISDIR(file.st_mode) && levels_below > 0) {
+      const os::Fd inner(::openat(folder, name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+      if (auto given = chown_tree(inner.get(), concat(path, '/', name), user, levels_below - 1); !given)
+        return given;
+    } else if (S_ISREG(file.st_mode) && file.st_nlink == 1 &&
+               ::fchownat(folder, name.c_str(), user.uid, user.gid, AT_SYMLINK_NOFOLLOW) != 0) {
+      return system_error(concat("cannot give ", path, '/', name, " to ", user.name), errno);
+    }
   }
-  return Error{concat("the jobs folder has more than ", kMostStoreFiles, " files")};
+  if (::fchown(folder, user.uid, user.gid) != 0)
+    return system_error(concat("cannot give the ", path, " folder to ", user.name), errno);
+  return {};
 }
 
 bool is_writable(const os::Fd& folder, const User& user) {
@@ -109,29 +112,23 @@ Result<os::SharedFd> open_spool_dir(const std::string& state_dir, const User& us
   return os::share(std::move(*spool));
 }
 
-Result<os::SharedFd> open_jobs_dir(const std::string& state_dir, const User& user) {
+Result<os::SharedFd> open_private_dir(const std::string& state_dir, std::string_view name, const User& user) {
   const auto state = open_state_dir(state_dir, user);
   if (!state) return state.error();
-  if (auto made = enter_or_make(*state, "jobs", user); !made) return made.error();
+  if (auto made = enter_or_make(*state, std::string(name), user); !made) return made.error();
   // Never follow a symbolic link here, whoever made it, since the folder may be given to another user.
-  auto jobs = state->open_entry("jobs", O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
-  if (!jobs) return jobs.error();
-  // A read-only folder is accepted, since the runner reports that error and keeps retrying its stores.
-  return os::share(std::move(*jobs));
+  auto folder = state->open_entry(std::string(name), O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+  if (!folder) return folder.error();
+  // A read-only folder is accepted, since the child reports that error and keeps retrying.
+  return os::share(std::move(*folder));
 }
 
-Result<> chown_jobs_dir(const os::SharedFd& jobs_dir, const User& user) {
-  if (!jobs_dir || !user) return {};
-  const int folder = jobs_dir->get();
+Result<> chown_private_dir(const os::SharedFd& folder, std::string_view name, const User& user) {
+  if (!folder || !user) return {};
   struct stat found {};
-  if (::fstat(folder, &found) == 0 && found.st_uid == user->uid) return {};
-  // Root owns the folder during the change, so that no entry can be swapped between its check and its chown.
-  if (::fchown(folder, 0, 0) != 0 || ::fchmod(folder, 0700) != 0)
-    return system_error("cannot take the jobs folder from its owner", errno);
-  if (auto given = chown_files(folder, *user); !given) return given;
-  if (::fchown(folder, user->uid, user->gid) != 0)
-    return system_error(concat("cannot give the jobs folder to ", user->name), errno);
-  return {};
+  if (::fstat(folder->get(), &found) == 0 && found.st_uid == user->uid) return {};
+  return chown_tree(folder->get(), std::string(name), *user,
+                    /*levels_below=*/name == kCertificatesDir ? 2 : 0);
 }
 
 }  // namespace proxyd::master

@@ -9,6 +9,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/base/text.h"
+#include "core/os/program.h"
 
 namespace proxyd::master {
 namespace {
@@ -22,9 +23,13 @@ int backlog_of(const config::Listener& listener) {
 
 Error cannot_listen(const config::Listener& listener, const Error& cause) {
   const bool needs_root = cause.code == EACCES && !listener.address.is_unix();
-  return {concat("cannot listen on ", listener.address.to_string(), ": ", cause.message,
-                 needs_root ? " (a port below 1024 needs root or CAP_NET_BIND_SERVICE)" : ""),
-          cause.code};
+  const std::string advice = !needs_root ? ""
+                                         : concat(
+                                               " (a port below 1024 needs root or CAP_NET_BIND_SERVICE: "
+                                               "start proxyd with sudo, or first run "
+                                               "`sudo setcap cap_net_bind_service=+ep ",
+                                               os::started_path(), "`)");
+  return {concat("cannot listen on ", listener.address.to_string(), ": ", cause.message, advice), cause.code};
 }
 
 // `:80` stands for both [::]:80 and 0.0.0.0:80.

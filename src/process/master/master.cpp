@@ -10,6 +10,7 @@
 #include "core/os/heap.h"
 #include "core/os/process.h"
 #include "process/master/announce.h"
+#include "process/master/certificate_report.h"
 #include "process/master/layout_id.h"
 #include "process/master/log_reopen.h"
 #include "process/master/upgrade.h"
@@ -61,7 +62,7 @@ Master::Master(io::Loop& loop, control::Endpoint endpoint, int signals, const ip
       supervisor_(loop, children_),
       changes_(loop, changed_, *this),
       reexec_(context_, server_, changes_, ticket_rotation_, std::move(start_command)),
-      status_(loop, children_, supervisor_, runner_supervisor_, queries_),
+      status_(context_),
       drainer_(loop, children_, supervisor_, queries_),
       shutdown_(loop, children_, runner_supervisor_),
       signal_watcher_(loop.watch(signals, {.readable = true}, [this, signals](io::Readiness /*ready*/) {
@@ -79,6 +80,8 @@ void Master::resume(HandoverState inherited, Deployment running) {
   children_.resume(json::field(state, "children"), inherited.handover);
   supervisor_.resume(std::move(running), json::field(state, "supervisor"), inherited.handover);
   runner_supervisor_.resume(json::field(state, "runner_keeper"));
+  manager_supervisor_.resume();
+  certificates_.resume(json::field(state, "certificates"), inherited.handover);
   if (inherited.handover.layout() != layout_id())
     ticket_rotation_.restore(json::field(state, "ticket_keys"), inherited.handover);
   apply_log_settings(supervisor_.deployment());
@@ -165,9 +168,20 @@ void Master::on_command(const control::Request& request, Reply reply, control::S
     case CommandId::explain:
       queries_.ask(control::topic::kExplain, *request.details, kExplainTimeout, std::move(reply));
       return;
+    case CommandId::certificates: return on_certificates_command(*request.details, std::move(reply));
     case CommandId::quit: awaiting_exit_.push_back(std::move(reply)); return quit();
     case CommandId::stop: awaiting_exit_.push_back(std::move(reply)); return stop("told to stop");
   }
+}
+
+void Master::on_certificates_command(const Json& details, Reply reply) {
+  const config::Config& config = supervisor_.deployment().config;
+  const Json& to_renew = json::field(details, "renew");
+  if (to_renew.is_null()) return reply(describe_all_certificates(config, certificates_.table()));
+  if (quitting_) return reply(quitting_error());
+  const Result<std::string> name = find_automatic_name(config, json::text(to_renew));
+  if (!name) return reply(name.error());
+  queries_.ask(control::topic::kRenew, Json::object({{"name", *name}}), kRenewTimeout, std::move(reply));
 }
 
 void Master::on_signal(int number) {
@@ -183,9 +197,11 @@ void Master::on_signal(int number) {
 }
 
 void Master::on_change() {
+  certificates_.advance();
   if (!shutdown_.begun()) supervisor_.reconcile();
   runner_supervisor_.reconcile();
-  spool_dir_reopener_.advance();
+  manager_supervisor_.reconcile();
+  folder_reopener_.advance();
   changes_.advance();
   drainer_.advance();
   queries_.advance();
@@ -225,6 +241,7 @@ void Master::quit() {
 void Master::begin_draining() {
   telemetry::log(Level::info, "quitting once the requests in progress have finished");
   supervisor_.stop_supervising();
+  manager_supervisor_.stop();
   shutdown_.drain(supervisor_.deployment().config.shutdown_timeout);
 }
 
@@ -233,6 +250,7 @@ void Master::stop(std::string_view cause) {
   begin_quitting();
   shutdown_delay_.cancel();
   supervisor_.stop_supervising();
+  manager_supervisor_.stop();
   shutdown_.stop(cause);
 }
 

@@ -2,10 +2,10 @@
 
 #include <vector>
 
+#include "process/master/folder_reopener.h"
 #include "process/master/reexec.h"
 #include "process/master/server_drainer.h"
 #include "process/master/shutdown.h"
-#include "process/master/spool_dir_reopener.h"
 #include "process/master/status.h"
 #include "process/master/systemd.h"
 #include "process/master/ticket_rotation.h"
@@ -37,6 +37,7 @@ class Master final : Pinned, ChangeQueueHandler {
 
   void on_command(const control::Request& request, control::Server::Reply reply,
                   control::Server::IsAwaited is_awaited);
+  void on_certificates_command(const Json& details, control::Server::Reply reply);
   void on_signal(int number);
   void on_change();
   void release_memory();
@@ -59,9 +60,13 @@ class Master final : Pinned, ChangeQueueHandler {
   TicketRotation ticket_rotation_;
   WorkerSupervisor supervisor_;
   RunnerSupervisor runner_supervisor_{loop_, children_, supervisor_};
-  SpoolDirReopener spool_dir_reopener_{children_, supervisor_};
-  QueryRouter queries_{loop_, changed_, children_, supervisor_, runner_supervisor_};
-  MasterContext context_{loop_, changed_, children_, supervisor_, runner_supervisor_, queries_};
+  ManagerSupervisor manager_supervisor_{loop_, children_, supervisor_};
+  CertificateRelay certificates_{children_, supervisor_};
+  FolderReopener folder_reopener_{children_, supervisor_};
+  QueryRouter queries_{loop_, changed_, children_, supervisor_, runner_supervisor_, manager_supervisor_};
+  MasterContext context_{
+      loop_,         changed_, children_, supervisor_, runner_supervisor_, manager_supervisor_,
+      certificates_, queries_};
   ChangeQueue changes_;
   Reexec reexec_;
   StatusReporter status_;

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "config/load.h"
+#include "process/master/certificate_relay.h"
 #include "process/master/countdown.h"
 #include "process/master/query_router.h"
 
@@ -37,6 +38,8 @@ struct MasterContext {
   Children& children;
   WorkerSupervisor& supervisor;
   RunnerSupervisor& runner_supervisor;
+  ManagerSupervisor& manager_supervisor;
+  CertificateRelay& certificates;
   QueryRouter& queries;
 };
 

@@ -42,6 +42,8 @@ void QueryRouter::advance() {
     Query& query = (next++)->second;
     if (query.order.topic == control::topic::kJobs) {
       route_to_runner(query);
+    } else if (query.order.topic == control::topic::kRenew) {
+      route_to_manager(query);
     } else if (query.waited.elapsed() < query.timeout) {
       route_to_worker(query);
     } else {
@@ -78,6 +80,21 @@ void QueryRouter::route_to_runner(Query& query) {
   query.asked = runner;
   query.order.expiry = fresh_now() + left;
   runner->ask(query.order);
+}
+
+void QueryRouter::route_to_manager(Query& query) {
+  const Duration left = query.timeout - query.waited.elapsed();
+  const bool was_lost = query.asked && query.asked->phase() == Phase::gone;
+  if (left <= Duration() || was_lost || !supervisor_.deployment().has_automatic_names()) {
+    return finish(query.order.id,
+                  Error{concat("the certificate manager ", was_lost ? "exited before it had" : "has not",
+                               " finished; `proxyctl certificates` shows what has happened")});
+  }
+  const WorkerPtr& manager = manager_supervisor_.current();
+  if (query.asked || !manager || manager->generation() != supervisor_.generation()) return;
+  query.asked = manager;
+  query.order.expiry = fresh_now() + left;
+  manager->ask(query.order);
 }
 
 WorkerPtr QueryRouter::choose_worker(const Query& query) const {

@@ -3,28 +3,34 @@
 #include <functional>
 #include <map>
 
+#include "process/master/manager_supervisor.h"
 #include "process/master/runner_supervisor.h"
 
 namespace proxyd::master {
 
 // The timeout for topic::kJobs, whose answer may wait for a busy disk or a distant Redis.
 inline constexpr Duration kJobsQueryTimeout = std::chrono::minutes(5);
+// The timeout for topic::kRenew, which may wait for a DNS hook and then for each kind of challenge.
+inline constexpr Duration kRenewTimeout = std::chrono::minutes(15);
 
 // Sends a query to a worker of the current generation, and retries on another if that worker exits or is
 // slow. A query may therefore be executed more than once. A query about jobs goes to the current job runner
-// instead, and is retried only if that runner exits or retires without answering.
+// instead, and is retried only if that runner exits or retires without answering. A renewal goes to the
+// certificate manager, and is never repeated.
 class QueryRouter : Pinned {
  public:
   // The error's code is ETIMEDOUT if no worker answered.
   using Done = std::function<void(const Result<Json>&)>;
 
   QueryRouter(io::Loop& loop, io::Deferred& changed, const Children& children,
-              const WorkerSupervisor& supervisor, const RunnerSupervisor& runner_supervisor)
+              const WorkerSupervisor& supervisor, const RunnerSupervisor& runner_supervisor,
+              const ManagerSupervisor& manager_supervisor)
       : loop_(loop),
         changed_(changed),
         children_(children),
         supervisor_(supervisor),
-        runner_supervisor_(runner_supervisor) {}
+        runner_supervisor_(runner_supervisor),
+        manager_supervisor_(manager_supervisor) {}
 
   // Returns the query's ID. `done` is called once, from advance(), unless the query is cancelled.
   uint64_t ask(std::string_view topic, Json details, Duration timeout, Done done);
@@ -48,6 +54,7 @@ class QueryRouter : Pinned {
   void finish(uint64_t id, const Result<Json>& outcome);
   void route_to_worker(Query& query);
   void route_to_runner(Query& query);
+  void route_to_manager(Query& query);
   WorkerPtr choose_worker(const Query& query) const;
   void on_timer() { loop_.defer(changed_); }
 
@@ -56,6 +63,7 @@ class QueryRouter : Pinned {
   const Children& children_;
   const WorkerSupervisor& supervisor_;
   const RunnerSupervisor& runner_supervisor_;
+  const ManagerSupervisor& manager_supervisor_;
   std::map<uint64_t, Query> pending_;  // at most one for each command in progress
   // Seeded from the clock, since a worker may still answer a query that the master sent before an exec.
   uint64_t last_id_ = static_cast<uint64_t>(loop_.now().time_since_epoch().count());

@@ -111,6 +111,7 @@ Result<os::Fd> Reexec::save(control::HandoverWriter& handover, const Rollback& r
                                        {"ticket_keys", tickets_.save(handover)},
                                        {"supervisor", context_.supervisor.save(handover)},
                                        {"runner_keeper", context_.runner_supervisor.save()},
+                                       {"certificates", context_.certificates.save(handover)},
                                        {"agenda", changes_.save()}}));
 }
 

@@ -3,7 +3,7 @@
 #include "process/master/back_off.h"
 #include "process/master/children.h"
 
-// Helpers for the supervisors, which restart a worker or job runner that has exited.
+// Helpers for the supervisors, which restart a child that has exited.
 namespace proxyd::master {
 
 // Resets `process` if it has exited. A process that has refused the current `generation` is killed first.

@@ -11,6 +11,7 @@ namespace {
 using Phase = WorkerProcess::Phase;
 
 constexpr std::chrono::seconds kStageLimit{30};
+constexpr std::string_view kManagerNotReady = "the certificate manager was not ready";
 // New workers idle first, so that a build that crashes by itself does so before it holds any connection.
 constexpr Duration kIdleTrial = std::chrono::milliseconds(300);
 constexpr Duration kServingTrial = std::chrono::seconds(1);
@@ -36,12 +37,16 @@ Rollout::Rollout(const MasterContext& context, Deployment next, Build build)
     : children_(context.children),
       supervisor_(context.supervisor),
       runner_supervisor_(context.runner_supervisor),
-      runner_rollout_(context, next, build == Build::same),
+      manager_supervisor_(context.manager_supervisor),
+      certificates_(context.certificates),
+      runner_rollout_(context, control::Role::runner, next, build == Build::same),
+      manager_rollout_(context, control::Role::manager, next, build == Build::same),
       build_(build),
       in_place_(build == Build::same && can_be_done_in_place(supervisor_, next)),
       stage_time_(context.loop, context.changed),
       deadline_(context.loop, context.changed) {
   if (build == Build::upgraded && children_.needs_migration()) migration_.emplace(context);
+  manager_supervisor_.give_folder_if_unused(next);
   next_ = std::move(next);
   deadline_.start(kStageLimit);
 }
@@ -68,15 +73,22 @@ std::optional<Result<>> Rollout::take_next_steps() {
   if (next_) {
     const auto runner_ready = runner_rollout_.prepare(*next_);
     if (!runner_ready) return runner_ready.error();
+    // A manager sends the stored certificates as it prepares, and no worker may serve before it has them.
+    const auto manager_ready = manager_rollout_.prepare(*next_);
+    if (!manager_ready) return manager_ready.error();
+    certificates_.advance();
+    if (!*manager_ready && build_ == Build::upgraded) return fail_if_late(kManagerNotReady);
     const auto ready = in_place_               ? prepare_in_place(*next_)
                        : build_ == Build::same ? prepare_new_workers(*next_)
                                                : try_new_workers(*next_);
     if (!ready) return ready.error();
     if (!*ready) return fail_if_late("the workers were not ready");
     if (!*runner_ready) return fail_if_late("the job runner was not ready");
+    if (!*manager_ready) return fail_if_late(kManagerNotReady);
     if (auto activated = next_->listeners.activate(); !activated) return activated;
     supervisor_.adopt(std::move(*next_), in_place_ ? std::vector<WorkerPtr>() : asked_);
-    runner_rollout_.adopt();
+    runner_supervisor_.adopt(runner_rollout_.finish());
+    manager_supervisor_.adopt(manager_rollout_.finish());
     if (migration_) migration_->finish();
     migration_.reset();
     next_.reset();
@@ -87,6 +99,8 @@ std::optional<Result<>> Rollout::take_next_steps() {
     return fail_if_late("the config was adopted, but not every worker was serving it");
   if (!runner_supervisor_.settled())
     return fail_if_late("the config was adopted, but no job runner was serving it");
+  if (!manager_supervisor_.settled())
+    return fail_if_late("the config was adopted, but no certificate manager was serving it");
   return Result<>();
 }
 

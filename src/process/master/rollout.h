@@ -3,13 +3,13 @@
 #include <optional>
 #include <vector>
 
+#include "process/master/child_rollout.h"
 #include "process/master/migration.h"
 #include "process/master/procedure.h"
-#include "process/master/runner_rollout.h"
 
 namespace proxyd::master {
 
-// Applies a deployment to every worker and the job runner, or to none. All of them prepare it, and only then
+// Applies a deployment to every child, or to none. All of them prepare it, and only then
 // is it adopted. Destruction before that rolls it back.
 class Rollout final : public Procedure {
  public:
@@ -37,8 +37,11 @@ class Rollout final : public Procedure {
 
   Children& children_;
   WorkerSupervisor& supervisor_;
-  const RunnerSupervisor& runner_supervisor_;
-  RunnerRollout runner_rollout_;
+  RunnerSupervisor& runner_supervisor_;
+  ManagerSupervisor& manager_supervisor_;
+  CertificateRelay& certificates_;
+  ChildRollout runner_rollout_;
+  ChildRollout manager_rollout_;
   std::optional<Migration> migration_;  // for an upgrade to another layout, until adoption
   std::optional<Deployment> next_;      // reset on adoption
   Build build_;
@@ -49,7 +52,7 @@ class Rollout final : public Procedure {
   Countdown deadline_;
 };
 
-// Describes the failure of a worker or job runner that has refused a config or exited.
+// Describes the failure of a child that has refused a config or exited.
 Error failure_of(const WorkerProcess& worker);
 
 }  // namespace proxyd::master

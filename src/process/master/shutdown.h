@@ -7,7 +7,7 @@
 
 namespace proxyd::master {
 
-// Ends every worker and job runner, escalating from drain to stop to kill, and then stops the loop.
+// Ends every child, escalating from drain to stop to kill, and then stops the loop.
 class Shutdown : Pinned {
  public:
   Shutdown(io::Loop& loop, const Children& children, RunnerSupervisor& runner_supervisor)

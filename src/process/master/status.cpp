@@ -5,6 +5,7 @@
 
 #include "core/base/version.h"
 #include "core/ipc/job_metrics.h"
+#include "process/master/certificate_report.h"
 #include "process/master/clock.h"
 
 namespace proxyd::master {
@@ -37,6 +38,13 @@ Json describe_runner(const WorkerPtr& runner) {
                        {"deliveries", runner->last_report().connections},
                        {"generation", runner->generation()},
                        {"responsive", !runner->is_ping_pending()}});
+}
+
+Json describe_manager(const WorkerPtr& manager) {
+  if (!manager || manager->generation() == 0) return {};
+  return Json::object({{"pid", manager->pid()},
+                       {"generation", manager->generation()},
+                       {"responsive", !manager->is_ping_pending()}});
 }
 
 Json describe_job_queues(const config::Config& config, const ipc::Segment& segment) {
@@ -73,9 +81,8 @@ void StatusReporter::request(control::Server::Reply reply) {
 }
 
 void StatusReporter::advance() {
-  const auto owes = [](const WorkerPtr& worker) { return worker->is_ping_pending(); };
-  const bool awaits_reports = report_timer_.armed() && (std::ranges::any_of(children_.workers(), owes) ||
-                                                        std::ranges::any_of(children_.runners(), owes));
+  const bool awaits_reports =
+      report_timer_.armed() && std::ranges::any_of(children_.all(), &WorkerProcess::is_ping_pending);
   if (backend_query_ && backend_query_->finished() && !awaits_reports) answer();
   // During a migration, the old runner's metrics are in a segment that the master cannot read.
   const bool lacks_job_metrics = children_.is_migrating() && supervisor_.deployment().has_jobs();
@@ -84,8 +91,7 @@ void StatusReporter::advance() {
 
 void StatusReporter::begin_round() {
   in_round_ = std::exchange(waiting_, {});
-  for (const WorkerPtr& worker : children_.workers()) worker->ping();
-  for (const WorkerPtr& runner : children_.runners()) runner->ping();
+  for (const WorkerPtr& child : children_.all()) child->ping();
   loop_.arm_at(report_timer_, fresh_now() + kPingTimeout);
   backend_query_ = std::make_unique<BackendQuery>(queries_, supervisor_.deployment().config,
                                                   BackendQuery::Purpose::status);
@@ -127,6 +133,8 @@ Json StatusReporter::describe() const {
                     {"listeners", is_quitting ? Json::array() : describe_listeners(deployment.config)}});
   status["backends"] = backend_query_->describe(deployment.config);
   status["jobs"] = describe_job_queues(deployment.config, children_.shared());
+  status["certificate_manager"] = describe_manager(manager_supervisor_.current());
+  status["certificates"] = describe_automatic_names(deployment.config, certificates_.table());
   return status;
 }
 

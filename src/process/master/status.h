@@ -3,8 +3,7 @@
 #include <vector>
 
 #include "process/master/backend_query.h"
-#include "process/master/runner_supervisor.h"
-#include "process/master/worker_supervisor.h"
+#include "process/master/procedure.h"
 #include "services/control/server.h"
 
 namespace proxyd::master {
@@ -13,13 +12,14 @@ namespace proxyd::master {
 // known numbers.
 class StatusReporter : Pinned {
  public:
-  StatusReporter(io::Loop& loop, const Children& children, const WorkerSupervisor& supervisor,
-                 const RunnerSupervisor& runner_supervisor, QueryRouter& queries)
-      : loop_(loop),
-        children_(children),
-        supervisor_(supervisor),
-        runner_supervisor_(runner_supervisor),
-        queries_(queries) {}
+  explicit StatusReporter(const MasterContext& context)
+      : loop_(context.loop),
+        children_(context.children),
+        supervisor_(context.supervisor),
+        runner_supervisor_(context.runner_supervisor),
+        manager_supervisor_(context.manager_supervisor),
+        certificates_(context.certificates),
+        queries_(context.queries) {}
 
   void request(control::Server::Reply reply);
   // Call this whenever a child's state may have changed.
@@ -34,6 +34,8 @@ class StatusReporter : Pinned {
   const Children& children_;
   const WorkerSupervisor& supervisor_;
   const RunnerSupervisor& runner_supervisor_;
+  const ManagerSupervisor& manager_supervisor_;
+  const CertificateRelay& certificates_;
   QueryRouter& queries_;
   std::vector<control::Server::Reply> in_round_;
   // For the next round, since this round's numbers predate them.

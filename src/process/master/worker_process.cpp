@@ -33,6 +33,7 @@ Instant read_instant(const Json& saved) { return Instant(Duration(json::count(sa
 }  // namespace
 
 std::string_view noun_for(control::Role role) {
+  if (role == control::Role::manager) return "certificate manager";
   return role == control::Role::runner ? "job runner" : "worker";
 }
 
@@ -50,8 +51,9 @@ WorkerProcess::WorkerProcess(io::Loop& loop, control::Role role, pid_t pid, Segm
 std::string WorkerProcess::name() const { return concat(noun_for(role_), ' ', pid_); }
 
 void WorkerProcess::prepare(const Deployment& deployment, uint32_t position) {
-  order::Prepare order =
-      role_ == control::Role::runner ? deployment.order_for_runner() : deployment.order_for(position);
+  order::Prepare order = role_ == control::Role::worker   ? deployment.order_for(position)
+                         : role_ == control::Role::runner ? deployment.order_for_runner()
+                                                          : deployment.order_for_manager();
   order.attempt = ++attempt_;
   offered_ = deployment.generation;
   send_order(std::move(order), Phase::preparing);
@@ -103,14 +105,29 @@ void WorkerProcess::reopen_logs(const Deployment& deployment) {
       order::Reopen{++reopen_round_, deployment.access_log, deployment.error_log, deployment.route_logs}));
 }
 
-void WorkerProcess::send_spool_dir(os::SharedFd folder) {
-  needs_spool_dir_ = false;
-  channel_.send(control::encode_order(order::SpoolDir{std::move(folder)}));
+void WorkerProcess::send_folder(os::SharedFd folder) {
+  needs_folder_ = false;
+  channel_.send(control::encode_order(order::Folder{std::move(folder)}));
 }
 
 void WorkerProcess::ask(order::Query order) {
   has_pending_query_ = true;
   channel_.send(control::encode_order(std::move(order)));
+}
+
+void WorkerProcess::send_certificates(control::CertificateBytes update) {
+  ++unconfirmed_updates_;
+  channel_.send(control::encode_order(order::Certificates{std::move(update)}));
+}
+
+std::vector<control::CertificateBytes> WorkerProcess::take_certificate_updates() {
+  unconfirmed_updates_ += certificate_updates_.size();
+  return std::exchange(certificate_updates_, {});
+}
+
+void WorkerProcess::confirm_certificates() {
+  if (unconfirmed_updates_ > 0)
+    channel_.send(control::encode_order(order::CertificatesRelayed{std::exchange(unconfirmed_updates_, 0)}));
 }
 
 void WorkerProcess::discard() {
@@ -187,6 +204,15 @@ void WorkerProcess::handle(const notice::ReplacementWanted& notice) {
   }
 }
 
+void WorkerProcess::handle(const notice::Certificates& notice) {
+  if (role_ != control::Role::manager) return kill("sent certificates");
+  certificate_updates_.push_back(notice.update);
+}
+
+void WorkerProcess::handle(const notice::CertificatesApplied& /*notice*/) {
+  if (unconfirmed_updates_ > 0) --unconfirmed_updates_;
+}
+
 void WorkerProcess::send_order(const control::Order& order, Phase next) {
   if (phase_ == Phase::gone) return;
   phase_ = next;
@@ -210,6 +236,7 @@ Json WorkerProcess::save(control::HandoverWriter& handover) const {
                        {"io", control::name_of(startup_info_.io)},
                        {"owes_report", ping_pending_},
                        {"idle", idle_},
+                       {"unconfirmed_updates", unconfirmed_updates_ + certificate_updates_.size()},
                        {"resigning", resignation_.has_value()},
                        {"resigning_reason", resignation_ ? resignation_->reason : ""},
                        {"resigning_can_wait", resignation_ && resignation_->can_wait}});
@@ -232,6 +259,7 @@ WorkerProcess::WorkerProcess(io::Loop& loop, control::Role role, const Json& sav
   startup_info_.io = control::io_named(json::text(saved, "io"));
   ping_pending_ = json::flag(saved, "owes_report");
   idle_ = json::flag(saved, "idle");
+  unconfirmed_updates_ = json::count(saved, "unconfirmed_updates");
   if (json::flag(saved, "resigning"))
     resignation_ = {json::text(saved, "resigning_reason"), json::flag(saved, "resigning_can_wait")};
 }

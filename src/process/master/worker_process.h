@@ -19,8 +19,8 @@ std::string_view noun_for(control::Role role);
 // Identifies one of a daemon's shared memory segments. Each upgrade to another layout takes the next number.
 enum class SegmentId : uint64_t {};
 
-// The master's view of one worker or job runner. This class kills a child that breaks the protocol, and the
-// Watchdog kills a child that hangs, so every wait for a child ends.
+// The master's view of one worker, job runner or certificate manager. This class kills a child that breaks
+// the protocol, and the Watchdog kills a child that hangs, so every wait for a child ends.
 class WorkerProcess final : Pinned, control::MessageSocketHandler {
  public:
   enum class Phase : uint8_t {
@@ -43,7 +43,7 @@ class WorkerProcess final : Pinned, control::MessageSocketHandler {
   Json save(control::HandoverWriter& handover) const;
   bool is_between_messages() const { return channel_.is_between_messages(); }
 
-  // `position` is ignored for a job runner.
+  // `position` is only for a worker.
   void prepare(const Deployment& deployment, uint32_t position = 0);
   void commit(control::order::Commit order = {});
   void appoint();
@@ -54,11 +54,17 @@ class WorkerProcess final : Pinned, control::MessageSocketHandler {
   void announce_quit();
   void detach();
   void reopen_logs(const Deployment& deployment);
-  bool needs_spool_dir() const { return needs_spool_dir_ && phase_ != Phase::gone; }
-  void send_spool_dir(os::SharedFd folder);
+  bool needs_folder() const { return needs_folder_ && phase_ != Phase::gone; }
+  void send_folder(os::SharedFd folder);
   void ask(control::order::Query order);
   // Returns the answers that have arrived since the last call.
   std::vector<control::notice::Answer> take_answers() { return std::exchange(answers_, {}); }
+  // For a worker.
+  void send_certificates(control::CertificateBytes update);
+  bool is_applying_certificates() const { return unconfirmed_updates_ > 0 && phase_ != Phase::gone; }
+  // For a certificate manager. The second confirms all the updates that the first has returned.
+  std::vector<control::CertificateBytes> take_certificate_updates();
+  void confirm_certificates();
   // Kills the child without logging. Use this for a child that has no work in progress.
   void discard();
   // Kills the child and logs `reason`, which is worded to follow "worker 123 ".
@@ -110,8 +116,10 @@ class WorkerProcess final : Pinned, control::MessageSocketHandler {
   void handle(const control::notice::Stopped& notice) { connections_closed_ = notice.connections_closed; }
   void handle(const control::notice::ReplacementWanted& notice);
   void handle(const control::notice::Reopened& notice) { reopened_ = notice; }
-  void handle(const control::notice::SpoolDirFailed& /*notice*/) { needs_spool_dir_ = true; }
+  void handle(const control::notice::FolderFailed& /*notice*/) { needs_folder_ = true; }
   void handle(const control::notice::Answer& notice) { answers_.push_back(notice); }
+  void handle(const control::notice::Certificates& notice);
+  void handle(const control::notice::CertificatesApplied& notice);
 
   void send_order(const control::Order& order, Phase next);
   void mark_gone();
@@ -136,12 +144,14 @@ class WorkerProcess final : Pinned, control::MessageSocketHandler {
   control::notice::Started startup_info_;
   control::notice::Report report_;
   std::vector<control::notice::Answer> answers_;
+  std::vector<control::CertificateBytes> certificate_updates_;
+  uint64_t unconfirmed_updates_ = 0;  // those sent to a worker, or taken from a manager
   uint64_t connections_closed_ = 0;
   uint32_t reports_received_ = 0;
   bool ping_pending_ = false;
   bool has_pending_query_ = false;
   bool idle_ = false;
-  bool needs_spool_dir_ = false;
+  bool needs_folder_ = false;
   std::optional<control::notice::ReplacementWanted> resignation_;
   uint64_t reopen_round_ = 0;
   control::notice::Reopened reopened_;

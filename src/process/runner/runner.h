@@ -43,7 +43,10 @@ class Runner final : Pinned, control::MessageSocketHandler {
   void handle(const control::order::Reopen& order);
   void handle(const control::order::Detach& /*order*/) { supervision_.start(); }
   void handle(const control::order::ExpectCommit& /*order*/) { is_appointed_ = true; }
-  void handle(const control::order::SpoolDir& /*order*/) {}  // only a worker asks for one
+  // The next three are for other roles.
+  void handle(const control::order::Folder& /*order*/) {}
+  void handle(const control::order::Certificates& /*order*/) {}
+  void handle(const control::order::CertificatesRelayed& /*order*/) {}
 
   child::MemoryReclaimer::Usage usage() const { return {api_->in_flight(), backend_threads_.threads()}; }
   void serve_as_orphan();

@@ -29,7 +29,7 @@ Worker::Worker(io::Loop& loop, ipc::LocalWorker& local_worker, os::Fd master,
       addresses_(local_worker),
       pools_(loop),
       service_({loop, pools_, access_log_, local_worker, addresses_}) {
-  service_.on_spool_dir_failure([this] { send_notice(notice::SpoolDirFailed{}); });
+  service_.on_spool_dir_failure([this] { send_notice(notice::FolderFailed{}); });
 }
 
 void Worker::send_notice(const control::Notice& notice) { master_.send(control::encode_notice(notice)); }
@@ -136,7 +136,12 @@ void Worker::handle(const order::Reopen& order) {
   send_notice(notice::Reopened{order.round});
 }
 
-void Worker::handle(const order::SpoolDir& order) { service_.renew_spool_dir(take(order.fd)); }
+void Worker::handle(const order::Folder& order) { service_.renew_spool_dir(take(order.fd)); }
+
+void Worker::handle(const order::Certificates& order) {
+  service_.update_certificates(certificates::Update::decode(*order.update));
+  send_notice(notice::CertificatesApplied{});
+}
 
 void Worker::switch_access_logs(const os::SharedFd& main, const std::vector<order::RouteLog>& of_routes) {
   access_log_.set_output(take(main));

@@ -44,7 +44,9 @@ class Worker final : Pinned, control::MessageSocketHandler {
   void handle(const control::order::Reopen& order);
   void handle(const control::order::Detach& /*order*/) { supervision_.start(); }
   void handle(const control::order::ExpectCommit& /*order*/) {}  // sent only to a runner
-  void handle(const control::order::SpoolDir& order);
+  void handle(const control::order::Folder& order);
+  void handle(const control::order::Certificates& order);
+  void handle(const control::order::CertificatesRelayed& /*order*/) {}  // sent only to a manager
 
   child::MemoryReclaimer::Usage usage() const;
   void give_up_draining();

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "config/binder.h"
+#include "request/routing/interceptor.h"
 #include "request/routing/route_traits.h"
 
 namespace proxyd::routing {
@@ -29,6 +30,8 @@ struct Module {
 
   // Generates routes for paths that the module serves before the routes in the file.
   std::vector<config::Route> (*reserved_routes)(const config::Config&) = nullptr;
+  // Makes the handlers that see every request before the routes do, if the config needs any.
+  Interceptors (*interceptors)(const config::Config&) = nullptr;
   // Adds the module's handlers to a route, if that route configures it. It runs off the loop.
   void (*install)(RouteBuilder&) = nullptr;
 };

@@ -31,7 +31,9 @@ void RouteBuilder::build(Modules modules, Phase last) {
   if (!match.hosts.empty()) route_.server_name = match.hosts.front().text;
   const std::vector<config::Origins::Line>& origins = config().origins.routes;
   if (match.index && *match.index < origins.size()) route_.origin = &origins[*match.index];
-  for (const Module* module : modules) module->install(*this);
+  for (const Module* module : modules) {
+    if (module->install != nullptr) module->install(*this);
+  }
   std::ranges::stable_sort(steps_, {}, &Step::phase);
   for (const Step& step : steps_) {
     if (step.phase <= last) route_.handlers.push_back(step.make_handler());

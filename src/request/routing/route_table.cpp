@@ -57,7 +57,21 @@ RouteTable::RouteTable(const config::Config& config, Modules modules)
   compile_refusal(unmatched_, kNoRoute);
   compile_refusal(ambiguous_, request::kAmbiguousPath);
   compile_refusal(not_internal_, kNotInternal);
+  for (const Module* module : modules) {
+    if (module->interceptors == nullptr) continue;
+    for (auto& interceptor : module->interceptors(config)) add_interceptor(std::move(interceptor));
+  }
   config.extensions.get<WatchedFiles>().refresh();
+}
+
+void RouteTable::add_interceptor(std::unique_ptr<const Interceptor> interceptor) {
+  config::Route settings = config_.route_defaults;
+  settings.edit<Match>() = {.name = std::string(interceptor->name), .action = interceptor->action};
+  RouteEntry& entry = internal_.emplace_back(keep_generated(std::move(settings)));
+  RouteBuilder(*this, entry, entry.route).build(modules_, Phase::client_limits);
+  if (interceptor->limits == Interceptor::Limits::none) entry.route.handlers.clear();
+  interceptors_.emplace_back(interceptor.get(), &entry.route);
+  entry.route.handlers.push_back(std::move(interceptor));
 }
 
 void RouteTable::compile(RouteEntry& entry) {
@@ -70,7 +84,16 @@ void RouteTable::compile(RouteEntry& entry) {
 
 void RouteTable::begin(request::Request& request) const {
   request.begin();
-  request.set_route(request.normalize_target() ? find(request) : ambiguous_.route);
+  if (!request.normalize_target()) return request.set_route(ambiguous_.route);
+  for (const auto& [interceptor, route] : interceptors_) {
+    if (interceptor->takes(request, *this)) return request.set_route(*route);
+  }
+  request.set_route(find(request));
+}
+
+const RouteEntry* RouteTable::first_match(const request::Request& request) const {
+  const RouteEntry* reserved = reserved_router_.find(request, request.target.path);
+  return reserved != nullptr ? reserved : router_.find(request, request.target.path);
 }
 
 const RouteEntry* RouteTable::entry_of(const request::Route& route) const {

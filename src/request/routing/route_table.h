@@ -19,6 +19,8 @@ class RouteTable final : Pinned, public request::RouteFinder {
   void begin(request::Request& request) const;
   // Call Request::begin() first. A request that matches no route gets unmatched().
   const request::Route& find(request::Request& request) const override;
+  // The first route whose matchers take the request, regardless of guards. Null if there is none.
+  const RouteEntry* first_match(const request::Request& request) const;
   // It has the options of `route_defaults`, and answers 404.
   const request::Route& unmatched() const { return unmatched_.route; }
 
@@ -37,6 +39,7 @@ class RouteTable final : Pinned, public request::RouteFinder {
   config::Route& keep_generated(config::Route settings);
   std::vector<RouteEntry> make_reserved_entries();
   const request::Route& add_internal_route(config::Route settings, const PathRule& path);
+  void add_interceptor(std::unique_ptr<const Interceptor> interceptor);
   void compile(RouteEntry& entry);
   void compile_refusal(RouteEntry& entry, const http::Fault& fault);
 
@@ -44,6 +47,8 @@ class RouteTable final : Pinned, public request::RouteFinder {
   Modules modules_;
   std::deque<config::Route> generated_settings_;
   std::deque<RouteEntry> internal_;
+  // Each route owns its interceptor.
+  std::vector<std::pair<const Interceptor*, const request::Route*>> interceptors_;
   std::vector<RouteEntry> reserved_;
   std::vector<RouteEntry> routes_;
   RouteEntry unmatched_{config_.route_defaults};

@@ -25,7 +25,8 @@ enum class CommandId : uint8_t {
   reopen,
   top,
   jobs,
-  explain
+  explain,
+  certificates
 };
 
 struct Operand {
@@ -54,6 +55,9 @@ std::string describe_reopen(const Json& result);
 std::string describe_drain(const Json& result);
 std::string describe_enable(const Json& result);
 std::string describe_explanation(const Json& result);
+std::string describe_certificates(const Json& result);
+// The part of describe_status() for its list of automatic certificates.
+std::string summarise_certificates(const Json& list);
 
 inline constexpr std::array kServerOperands = {
     Operand{"BACKEND", "The backend's name, as status shows it"},
@@ -63,7 +67,7 @@ inline constexpr std::array kServerOperands = {
 inline constexpr std::array kCommands = {
     Command{.id = CommandId::status,
             .name = "status",
-            .help = "Show the workers, listeners, backends and job queues",
+            .help = "Show the workers, listeners, backends, job queues and certificates",
             .describe = describe_status,
             .timeout = std::chrono::seconds(45),
             .offers_json = true},
@@ -104,6 +108,11 @@ inline constexpr std::array kCommands = {
             .describe = describe_explanation,
             .timeout = std::chrono::seconds(45),
             .offers_json = true},
+    Command{.id = CommandId::certificates,
+            .name = "certificates",
+            .help = "List the certificates, or renew one",
+            .describe = describe_certificates,
+            .offers_json = true},
     Command{.id = CommandId::quit,
             .name = "quit",
             .help = "Let requests finish, then exit; returns once the daemon has gone",
@@ -117,7 +126,7 @@ inline constexpr std::array kCommands = {
 struct Request {
   const Command* command = nullptr;
   std::vector<std::string> operands;         // one for each of the command's
-  SharedJson details = json::shared_null();  // a JobCommand or an ExplainCommand
+  SharedJson details = json::shared_null();  // a JobCommand, an ExplainCommand or {renew: NAME}
   bool under_way = false;                    // daemon only: see Server::mark_under_way()
 };
 

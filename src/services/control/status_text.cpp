@@ -122,8 +122,13 @@ std::string describe_status(const Json& status) {
   text += describe_runner("job runner ", json::field(status, "runner"));
   for (const Json& runner : json::items(status, "retired_runners"))
     text += describe_runner("retired job runner ", runner);
+  if (const Json& manager = json::field(status, "certificate_manager"); !manager.is_null()) {
+    text += concat("certificate manager ", json::count(manager, "pid"),
+                   json::flag(manager, "responsive") ? "" : ", not answering", '\n');
+  }
   return text + describe_backends(json::field(status, "backends")) +
-         describe_job_queues(json::field(status, "jobs"));
+         describe_job_queues(json::field(status, "jobs")) +
+         summarise_certificates(json::field(status, "certificates"));
 }
 
 }  // namespace proxyd::control

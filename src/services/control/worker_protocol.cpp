@@ -56,6 +56,10 @@ std::vector<order::RouteLog> route_logs_in(const Message& message) {
   return logs;
 }
 
+std::shared_ptr<const std::string> payload_of(const Message& message) {
+  return message.payload ? message.payload : std::make_shared<const std::string>();
+}
+
 template <class T>
 concept Empty = std::is_empty_v<T>;
 
@@ -79,6 +83,7 @@ void write(const order::Prepare& value, MessageBuilder& message) {
   message.fields["door_outside"] = attach(value.runner_socket_client, message);
   message.fields["door_inside"] = attach(value.runner_socket_server, message);
   message.fields["jobs_dir"] = attach(value.jobs_dir, message);
+  message.fields["certificates_dir"] = attach(value.certificates_dir, message);
   message.fields["descriptors"] = message.descriptors.size();
   message.payload = value.wire;
 }
@@ -99,8 +104,9 @@ void read(order::Prepare& value, const Message& message) {
   value.runner_socket_client = attached(json::field(fields, "door_outside"), message);
   value.runner_socket_server = attached(json::field(fields, "door_inside"), message);
   value.jobs_dir = attached(json::field(fields, "jobs_dir"), message);
+  value.certificates_dir = attached(json::field(fields, "certificates_dir"), message);
   value.descriptors_lost = json::count(fields, "descriptors") != message.descriptors.size();
-  value.wire = message.payload ? message.payload : std::make_shared<const std::string>();
+  value.wire = payload_of(message);
 }
 
 void write(const order::Commit& value, MessageBuilder& message) {
@@ -150,12 +156,25 @@ void read(order::Reopen& value, const Message& message) {
            json::count(fields, "descriptors") != message.descriptors.size()};
 }
 
-void write(const order::SpoolDir& value, MessageBuilder& message) {
+void write(const order::Folder& value, MessageBuilder& message) {
   message.fields["fd"] = attach(value.fd, message);
 }
-void read(order::SpoolDir& value, const Message& message) {
+void read(order::Folder& value, const Message& message) {
   value = {attached(json::field(*message.fields, "fd"), message)};
 }
+
+void write(const order::Certificates& value, MessageBuilder& message) { message.payload = value.update; }
+void read(order::Certificates& value, const Message& message) { value = {payload_of(message)}; }
+
+void write(const order::CertificatesRelayed& value, MessageBuilder& message) {
+  message.fields["count"] = value.count;
+}
+void read(order::CertificatesRelayed& value, const Message& message) {
+  value = {json::count(*message.fields, "count")};
+}
+
+void write(const notice::Certificates& value, MessageBuilder& message) { message.payload = value.update; }
+void read(notice::Certificates& value, const Message& message) { value = {payload_of(message)}; }
 
 void write(const notice::Reopened& value, MessageBuilder& message) {
   message.fields["round"] = value.round;

@@ -15,8 +15,11 @@
 // The messages between the master and its children. The master sends orders, and the children send notices.
 namespace proxyd::control {
 
-// The job runner takes the same orders as a worker, and sends the same notices.
-enum class Role : uint8_t { worker, runner };
+// The job runner and the certificate manager take the same orders as a worker, and send the same notices.
+enum class Role : uint8_t { worker, runner, manager };
+
+// An encoded certificates::Update. It is never null.
+using CertificateBytes = std::shared_ptr<const std::string>;
 
 // The settings that a worker needs before it has an event loop. They are passed on its command line.
 struct WorkerLaunch {
@@ -27,7 +30,7 @@ struct WorkerLaunch {
   Role role = Role::worker;
 
   std::vector<std::string> to_arguments() const;
-  // Returns nothing unless the arguments are those of a worker or a job runner.
+  // Returns nothing unless the arguments are those of a child.
   static std::optional<WorkerLaunch> from_arguments(std::span<char* const> arguments);
 };
 
@@ -64,6 +67,7 @@ struct Prepare {
   os::SharedFd runner_socket_client;
   os::SharedFd runner_socket_server;
   os::SharedFd jobs_dir;
+  os::SharedFd certificates_dir;  // only the certificate manager gets it
   bool descriptors_lost = false;  // set on arrival, if the worker had no room for them
 };
 
@@ -117,9 +121,19 @@ struct Detach {};
 // master dies before that, the runner commits by itself.
 struct ExpectCommit {};
 
-// The answer to SpoolDirFailed. `fd` is null if the folder cannot be used.
-struct SpoolDir {
+// The answer to FolderFailed. `fd` is null if the folder cannot be used.
+struct Folder {
   os::SharedFd fd;
+};
+
+// For a worker: use these automatic certificates and challenges. Answered by CertificatesApplied.
+struct Certificates {
+  CertificateBytes update;
+};
+
+// For the certificate manager: every worker has applied this many more of its updates.
+struct CertificatesRelayed {
+  uint64_t count = 0;
 };
 
 }  // namespace order
@@ -164,8 +178,15 @@ struct Reopened {
   std::string failure;  // empty on success
 };
 
-// The worker cannot create files in the spool folder, so the master should open the folder again.
-struct SpoolDirFailed {};
+// A worker cannot create files in the spool folder, or the certificate manager in its own, so the master
+// should open the folder again.
+struct FolderFailed {};
+
+// From the certificate manager. Answered by CertificatesRelayed.
+struct Certificates {
+  CertificateBytes update;
+};
+struct CertificatesApplied {};
 
 }  // namespace notice
 
@@ -187,17 +208,21 @@ inline constexpr std::string_view kEnable = "enable";
 inline constexpr std::string_view kExplain = "explain";
 // For the runner: the details and the result of `proxyctl jobs`.
 inline constexpr std::string_view kJobs = "jobs";
+// For the certificate manager: {name} renews that name, and gives {renewed, not_after}.
+inline constexpr std::string_view kRenew = "renew";
 
 }  // namespace topic
 
 // A message's type is its position here, so add new ones at the end: after an upgrade, the two sides may be
 // of different builds.
-using Order = std::variant<order::Prepare, order::Commit, order::RollBack, order::Ping, order::Drain,
-                           order::Stop, order::Query, order::Quitting, order::Reopen, order::Detach,
-                           order::ExpectCommit, order::SpoolDir>;
-using Notice = std::variant<notice::Started, notice::Prepared, notice::Refused, notice::Committed,
-                            notice::Report, notice::Draining, notice::Stopped, notice::ReplacementWanted,
-                            notice::Answer, notice::Reopened, notice::SpoolDirFailed>;
+using Order =
+    std::variant<order::Prepare, order::Commit, order::RollBack, order::Ping, order::Drain, order::Stop,
+                 order::Query, order::Quitting, order::Reopen, order::Detach, order::ExpectCommit,
+                 order::Folder, order::Certificates, order::CertificatesRelayed>;
+using Notice =
+    std::variant<notice::Started, notice::Prepared, notice::Refused, notice::Committed, notice::Report,
+                 notice::Draining, notice::Stopped, notice::ReplacementWanted, notice::Answer,
+                 notice::Reopened, notice::FolderFailed, notice::Certificates, notice::CertificatesApplied>;
 
 inline constexpr MessageLimits kOrderLimits{.bytes = kGiB, .descriptors = size_t{1} << 20};
 inline constexpr MessageLimits kNoticeLimits{.bytes = 4 * kMiB, .descriptors = 0};

@@ -2,28 +2,19 @@
 
 #include <memory>
 #include <string>
-#include <string_view>
 #include <unordered_map>
 #include <vector>
 
-#include "config/tls.h"
-#include "core/base/pinned.h"
-#include "core/base/result.h"
-
-struct ssl_st;
-struct ssl_ctx_st;
+#include "services/tls/certificate_reader.h"
 
 namespace proxyd::tls {
 
-// A certificate with its chain and its private key.
-struct CertifiedKey;
+// The certificates for one name, at most one per key type. OpenSSL picks one that the client supports.
+using KeySet = std::vector<CertifiedKeyPtr>;
 
 // An immutable set of parsed certificates, indexed by the host names that they cover.
 class CertificateIndex : Pinned {
  public:
-  // The certificates for one name, at most one per key type. OpenSSL picks one that the client supports.
-  using KeySet = std::vector<std::shared_ptr<const CertifiedKey>>;
-
   // Skips optional certificates whose files are absent.
   static Result<std::shared_ptr<const CertificateIndex>> load(
       const std::vector<config::Certificate>& certificates);
@@ -35,19 +26,10 @@ class CertificateIndex : Pinned {
   const KeySet* first() const { return first_; }
 
  private:
-  void add(const std::shared_ptr<const CertifiedKey>& certified);
+  void add(const CertifiedKeyPtr& certified);
 
   std::unordered_map<std::string, KeySet> by_name_;
   const KeySet* first_ = nullptr;
 };
-
-// Installs the certificates on a connection.
-bool use_certificates(ssl_st& ssl, const CertificateIndex::KeySet& keys);
-
-// Parses a certificate with its key, and installs them for every connection of a context.
-Result<> use_certificate(ssl_ctx_st& context, const config::Certificate& files);
-
-// Builds the error "PATH: WHAT: OpenSSL's reason", and clears OpenSSL's error queue.
-Error file_error(const config::Attachment& file, std::string_view what);
 
 }  // namespace proxyd::tls

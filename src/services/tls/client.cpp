@@ -13,7 +13,7 @@
 
 #include "core/base/owned.h"
 #include "core/base/text.h"
-#include "services/tls/certificate_index.h"
+#include "services/tls/certificate_reader.h"
 
 namespace proxyd::tls {
 namespace {
@@ -77,21 +77,6 @@ bool configure(SSL_CTX& context, const config::BackendTls& settings) {
   return settings.ca ? trust(context, settings.ca->bytes()) : trust_system(context);
 }
 
-Result<ClientContext> make_context(const config::Backend& backend) {
-  ClientContext context(SSL_CTX_new(TLS_client_method()), SSL_CTX_free);
-  const bool is_ready = context && configure(*context, backend.tls);
-  const char* reason = ERR_reason_error_string(ERR_peek_last_error());
-  ERR_clear_error();
-  const auto failure = [&backend](std::string_view cause) {
-    return Error{concat("backend ", backend.name, ": cannot set up TLS: ", cause)};
-  };
-  if (!is_ready) return failure(reason != nullptr ? reason : "no reason given");
-  if (!backend.tls.cert || !backend.tls.key) return context;
-  const Result<> used = use_certificate(*context, {*backend.tls.cert, *backend.tls.key});
-  if (!used) return failure(used.error().message);
-  return context;
-}
-
 // Backends for which this is equal can share a context.
 auto context_key(const config::BackendTls& settings) {
   const auto path_of = [](const std::optional<config::Attachment>& file) { return file ? file->path : ""; };
@@ -99,6 +84,19 @@ auto context_key(const config::BackendTls& settings) {
 }
 
 }  // namespace
+
+Result<ClientContext> make_client_context(const config::BackendTls& settings) {
+  ClientContext context(SSL_CTX_new(TLS_client_method()), SSL_CTX_free);
+  const bool is_ready = context && configure(*context, settings);
+  const char* reason = ERR_reason_error_string(ERR_peek_last_error());
+  ERR_clear_error();
+  const auto failure = [](std::string_view cause) { return Error{concat("cannot set up TLS: ", cause)}; };
+  if (!is_ready) return failure(reason != nullptr ? reason : "no reason given");
+  if (!settings.cert || !settings.key) return context;
+  const Result<> used = use_certificate(*context, {*settings.cert, *settings.key});
+  if (!used) return failure(used.error().message);
+  return context;
+}
 
 Result<std::vector<ClientContext>> make_client_contexts(const config::Config& config) {
   std::vector<ClientContext> contexts(config.backends.size());
@@ -108,8 +106,8 @@ Result<std::vector<ClientContext>> make_client_contexts(const config::Config& co
     if (!backend.has_tls_server()) continue;
     ClientContext& shared = by_settings[context_key(backend.tls)];
     if (!shared) {
-      Result<ClientContext> made = make_context(backend);
-      if (!made) return made.error();
+      Result<ClientContext> made = make_client_context(backend.tls);
+      if (!made) return Error{concat("backend ", backend.name, ": ", made.error().message)};
       shared = std::move(*made);
     }
     contexts[index] = shared;

@@ -19,9 +19,10 @@ namespace proxyd::tls {
 // thread may use it.
 using ClientContext = std::shared_ptr<ssl_ctx_st>;
 
+// This and the next may read the system's CA files, so do not call them on a loop's thread.
+Result<ClientContext> make_client_context(const config::BackendTls& settings);
 // Returns a context for each of Config::backends, or null for a backend with no https:// server. Backends
-// with the same files and `verify` share a context. This may read the system's CA files, so do not call it on
-// a loop's thread.
+// with the same files and `verify` share a context.
 Result<std::vector<ClientContext>> make_client_contexts(const config::Config& config);
 
 // Opens TLS connections to one server, and keeps the latest session for resumption. It is thread-safe.

@@ -3,6 +3,9 @@
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
+#include <algorithm>
+#include <array>
+
 #include "core/base/check.h"
 #include "core/base/owned.h"
 #include "core/base/text.h"
@@ -22,6 +25,7 @@ constexpr const char* kGroups = "X25519:P-256:P-384:P-521";
 // ALPN wire format: each name is preceded by its length.
 constexpr std::string_view kAllProtocols = "\2h2\10http/1.1\10http/1.0";
 constexpr std::string_view kHttp1Protocols = kAllProtocols.substr(3);
+constexpr std::string_view kChallengeProtocol = "\12acme-tls/1";
 
 const unsigned char* bytes_of(std::string_view text) {
   return reinterpret_cast<const unsigned char*>(text.data());
@@ -103,6 +107,36 @@ std::string_view name_in_extension(std::string_view server_name_extension) {
   return server_name_extension.substr(std::min(kBeforeName, server_name_extension.size()));
 }
 
+int automatic_handshake_index() {
+  static const int index = SSL_get_ex_new_index(0, nullptr, nullptr, nullptr, nullptr);
+  return index;
+}
+
+// Null unless the listener has `tls: auto`.
+AutomaticHandshake* automatic_handshake_of(const SSL& ssl) {
+  return static_cast<AutomaticHandshake*>(SSL_get_ex_data(&ssl, automatic_handshake_index()));
+}
+
+std::string_view hello_extension(SSL& ssl, unsigned type) {
+  const unsigned char* bytes = nullptr;
+  size_t size = 0;
+  SSL_client_hello_get0_ext(&ssl, type, &bytes, &size);
+  return text_of(bytes, size);
+}
+
+// An authority offers only the challenge's protocol (RFC 8737), and has no client certificate.
+void detect_challenge(SSL& ssl, std::string_view server_name, AutomaticHandshake& handshake) {
+  constexpr size_t kListSizeBytes = 2;
+  const std::string_view offer = hello_extension(ssl, TLSEXT_TYPE_application_layer_protocol_negotiation);
+  if (offer.substr(std::min(kListSizeBytes, offer.size())) != kChallengeProtocol ||
+      handshake.source.find_challenge(lowercase(server_name)) == nullptr)
+    return;
+  handshake.is_challenge = true;
+  SSL_set_verify(&ssl, SSL_VERIFY_NONE, nullptr);
+  SSL_set_options(&ssl, SSL_OP_NO_TICKET);
+  SSL_set_num_tickets(&ssl, 0);
+}
+
 std::string subject_of(const X509& certificate) {
   const Owned<BIO, BIO_free> output(BIO_new(BIO_s_mem()));
   if (!output ||
@@ -120,17 +154,13 @@ std::string subject_of(const X509& certificate) {
 void Server::ContextDeleter::operator()(SSL_CTX* context) const { SSL_CTX_free(context); }
 
 Result<std::shared_ptr<const Server>> Server::make(const config::Listener& listener,
-                                                   std::shared_ptr<const CertificateIndex> shared) {
+                                                   CertificateChooser chooser) {
   const config::ListenerTls& settings = *listener.tls;
-  const auto own = CertificateIndex::load(settings.certificates);
-  if (!own) return own.error();
-  auto server = std::make_shared<Server>();
-  server->indexes_ = {*own, std::move(shared)};
+  auto server = std::make_shared<Server>(std::move(chooser));
   server->protocols_ = listener.http2 ? kAllProtocols : kHttp1Protocols;
   const std::string_view authorities = settings.client_ca ? settings.client_ca->bytes() : "";
   // A TLS 1.2 session keeps its cipher when it resumes, even one that the list no longer has.
   server->scope_ = digest(concat(listener.address.to_string(), '\0', authorities, settings.ciphers.tls12));
-  server->unknown_name_ = settings.unknown_name;
   server->client_ca_hash_ = std::hash<std::string_view>()(authorities);
   server->context_.reset(SSL_CTX_new(TLS_server_method()));
   SSL_CTX* context = server->context_.get();
@@ -154,14 +184,11 @@ void Server::install_callbacks() {
   const auto on_name = [](SSL*, int*, void*) { return SSL_TLSEXT_ERR_OK; };
   // OpenSSL skips this callback for a resumed session.
   const auto on_certificate_wanted = [](SSL* ssl, void* self) {
-    const char* name = SSL_get_servername(ssl, TLSEXT_NAMETYPE_host_name);
-    return int{
-        use_certificates(*ssl, *static_cast<const Server*>(self)->choose(name != nullptr ? name : ""))};
+    return int{static_cast<const Server*>(self)->use_certificates(*ssl)};
   };
   const auto on_protocols = [](SSL* ssl, const unsigned char** chosen, unsigned char* size,
                                const unsigned char* offered, unsigned offered_size, void* self) {
-    const std::string_view ours =
-        cipher_suits_http2(*ssl) ? static_cast<const Server*>(self)->protocols_ : kHttp1Protocols;
+    const std::string_view ours = static_cast<const Server*>(self)->protocols_for(*ssl);
     const std::string_view protocol = choose_protocol(ours, text_of(offered, offered_size));
     *chosen = bytes_of(protocol);
     *size = static_cast<unsigned char>(protocol.size());
@@ -177,39 +204,36 @@ void Server::install_callbacks() {
 // ID context matches. OpenSSL checks the ticket before it parses SNI, so the raw extension is used. An
 // unknown name is rejected here too, since a resumed session skips the choice of a certificate.
 bool Server::accepts_hello(SSL& ssl) const {
-  const unsigned char* name = nullptr;
-  size_t size = 0;
-  SSL_client_hello_get0_ext(&ssl, TLSEXT_TYPE_server_name, &name, &size);
-  const bool has_certificate = unknown_name_ == config::UnknownName::reject
-                                   ? find(name_in_extension(text_of(name, size))) != nullptr
-                                   : has_certificates();
-  if (!has_certificate) return false;
-  const std::string context = digest(scope_ + lowercase(text_of(name, size)));
+  const std::string_view extension = hello_extension(ssl, TLSEXT_TYPE_server_name);
+  const std::string_view name = name_in_extension(extension);
+  AutomaticHandshake* automatic = automatic_handshake_of(ssl);
+  if (automatic != nullptr) detect_challenge(ssl, name, *automatic);
+  const bool is_challenge = automatic != nullptr && automatic->is_challenge;
+  if (!is_challenge && !chooser_.accepts(name, automatic)) return false;
+  const std::string context = digest(is_challenge ? "challenge" : scope_ + lowercase(extension));
   return SSL_set_session_id_context(&ssl, bytes_of(context), static_cast<unsigned>(context.size())) == 1;
 }
 
-const CertificateIndex::KeySet* Server::choose(std::string_view server_name) const {
-  const CertificateIndex::KeySet* keys = find(server_name);
-  return keys != nullptr ? keys : fallback();
+bool Server::use_certificates(SSL& ssl) const {
+  const char* sent = SSL_get_servername(&ssl, TLSEXT_NAMETYPE_host_name);
+  const std::string_view name = sent != nullptr ? sent : "";
+  AutomaticHandshake* automatic = automatic_handshake_of(ssl);
+  const KeySet* keys = automatic != nullptr && automatic->is_challenge
+                           ? automatic->source.find_challenge(lowercase(name))
+                           : chooser_.choose(name, automatic);
+  return keys != nullptr && std::ranges::all_of(*keys, [&ssl](const auto& certified) {
+           return use_certificate(ssl, *certified);
+         });
 }
 
-const CertificateIndex::KeySet* Server::find(std::string_view server_name) const {
-  if (server_name.ends_with('.')) server_name.remove_suffix(1);
-  if (server_name.empty()) return nullptr;
-  const std::string exact = lowercase(server_name);
-  const size_t dot = exact.find('.');
-  const std::string wildcard = dot == std::string::npos ? exact : concat('*', exact.substr(dot));
-  for (const std::string* name : {&exact, &wildcard}) {
-    for (const auto& index : indexes_) {
-      if (const CertificateIndex::KeySet* keys = index->find(*name)) return keys;
-    }
-  }
-  return nullptr;
+std::string_view Server::protocols_for(const SSL& ssl) const {
+  const AutomaticHandshake* automatic = automatic_handshake_of(ssl);
+  if (automatic != nullptr && automatic->is_challenge) return kChallengeProtocol;
+  return cipher_suits_http2(ssl) ? protocols_ : kHttp1Protocols;
 }
 
-const CertificateIndex::KeySet* Server::fallback() const {
-  const CertificateIndex::KeySet* own = indexes_.front()->first();
-  return own != nullptr ? own : indexes_.back()->first();
+void Server::allow_automatic(SSL& ssl, AutomaticHandshake& state) const {
+  if (chooser_.is_automatic()) SSL_set_ex_data(&ssl, automatic_handshake_index(), &state);
 }
 
 SslPtr Server::make_ssl(const ipc::TicketKeys& keys) const {
@@ -222,6 +246,7 @@ Result<Servers> make_servers(const config::Config& config) {
   Servers servers;
   // Loaded lazily, so that a site without TLS never starts OpenSSL.
   std::shared_ptr<const CertificateIndex> shared;
+  const auto names = std::make_shared<const AutomaticNames>(config.automatic_names);
   for (const config::Listener& listener : config.listeners) {
     if (!listener.tls) continue;
     if (!shared) {
@@ -229,7 +254,11 @@ Result<Servers> make_servers(const config::Config& config) {
       if (!loaded) return loaded.error();
       shared = *loaded;
     }
-    const auto server = Server::make(listener, shared);
+    const auto own = CertificateIndex::load(listener.tls->certificates);
+    if (!own) return own.error();
+    const bool is_automatic = listener.tls->is_automatic && !config.automatic_names.empty();
+    const auto server =
+        Server::make(listener, {{*own, shared}, is_automatic ? names : nullptr, listener.tls->unknown_name});
     if (!server) return server.error();
     servers[listener.address.to_string()] = *server;
   }

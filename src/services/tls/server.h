@@ -1,13 +1,12 @@
 #pragma once
 
-#include <array>
 #include <map>
 #include <memory>
 #include <string>
 
 #include "config/config.h"
 #include "core/ipc/ticket_keys.h"
-#include "services/tls/certificate_index.h"
+#include "services/tls/certificate_chooser.h"
 #include "services/tls/socket.h"
 
 struct ssl_ctx_st;
@@ -18,16 +17,19 @@ namespace proxyd::tls {
 // connection is given the certificates for its SNI name.
 class Server : Pinned {
  public:
-  // `listener.tls` must be set. `shared` holds the top-level certificates. Any thread may call this.
+  // `listener.tls` must be set. Any thread may call this.
   static Result<std::shared_ptr<const Server>> make(const config::Listener& listener,
-                                                    std::shared_ptr<const CertificateIndex> shared);
+                                                    CertificateChooser chooser);
+  explicit Server(CertificateChooser chooser) : chooser_(std::move(chooser)) {}
 
   // Makes an SSL object for accept(), or returns null if memory runs out. This server and `keys` must outlive
   // the handshake.
   SslPtr make_ssl(const ipc::TicketKeys& keys) const;
+  // Lets the handshake use automatic certificates, if the listener has them. `state` must outlive it.
+  void allow_automatic(ssl_st& ssl, AutomaticHandshake& state) const;
   // A hash of the client CA, which shows whether a reload has changed the clients that a listener trusts.
   uint64_t client_ca_hash() const { return client_ca_hash_; }
-  bool has_certificates() const { return fallback() != nullptr; }
+  bool has_certificates() const { return chooser_.is_automatic() || chooser_.has_configured_certificates(); }
 
  private:
   struct ContextDeleter {
@@ -36,18 +38,14 @@ class Server : Pinned {
 
   void install_callbacks();
   bool accepts_hello(ssl_st& ssl) const;
-  // Returns null if no certificate covers the name.
-  const CertificateIndex::KeySet* find(std::string_view server_name) const;
-  const CertificateIndex::KeySet* choose(std::string_view server_name) const;
-  const CertificateIndex::KeySet* fallback() const;
+  bool use_certificates(ssl_st& ssl) const;
+  std::string_view protocols_for(const ssl_st& ssl) const;
 
   std::unique_ptr<ssl_ctx_st, ContextDeleter> context_;
-  // The listener's own certificates, and then the top-level ones.
-  std::array<std::shared_ptr<const CertificateIndex>, 2> indexes_;
+  CertificateChooser chooser_;
   uint64_t client_ca_hash_ = 0;
   std::string scope_;           // a digest of the listener's address, client CA and ciphers
   std::string_view protocols_;  // for ALPN, best first
-  config::UnknownName unknown_name_{};
 };
 
 using Servers = std::map<std::string, std::shared_ptr<const Server>>;  // by the listener's address

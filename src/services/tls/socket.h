@@ -58,8 +58,8 @@ class Socket : public io::Socket {
   // Releases the connection, for adopt() on any loop. Afterwards this socket may only be closed. The
   // descriptor is empty if bytes are buffered in either direction, or the transport cannot detach.
   virtual Detached detach_session() = 0;
-  // After a failed handshake, releases the transport, whose new owner must set a handler. Afterwards this
-  // socket may only be closed.
+  // After a handshake that failed or that nothing follows, releases the transport, whose new owner must set a
+  // handler. Afterwards this socket may only be closed.
   virtual io::SocketPtr unwrap() = 0;
 };
 

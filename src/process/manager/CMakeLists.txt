@@ -1,0 +1,1 @@
+proxyd_layer(manager USES handlers child LINKS OpenSSL::SSL)

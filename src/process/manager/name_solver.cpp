@@ -1,0 +1,89 @@
+#include "process/manager/name_solver.h"
+
+#include "core/base/encoding.h"
+#include "process/manager/crypto/signing.h"
+#include "protocol/http/base64.h"
+
+namespace proxyd::manager {
+namespace {
+
+constexpr std::chrono::days kChallengeLife{1};
+
+// SNI cannot carry an address, so an authority asks for its name in reverse DNS (RFC 8738).
+std::string server_name_for(const std::string& name) {
+  const std::optional<os::IpAddress> ip = os::IpAddress::parse(name);
+  if (!ip) return name;
+  std::string reversed = ip->is_v4() ? "in-addr.arpa" : "ip6.arpa";
+  for (const uint8_t byte : std::span(ip->bytes()).last(ip->is_v4() ? 4 : 16)) {
+    reversed.insert(0, ip->is_v4()
+                           ? concat(int{byte}, '.')
+                           : concat(kLowerHexDigits[byte % 16], '.', kLowerHexDigits[byte / 16], '.'));
+  }
+  return reversed;
+}
+
+}  // namespace
+
+void NameSolver::remove_leftover() {
+  const std::optional<std::string>& program = context_.settings.acme.dns_hook;
+  if (program && !record_.dns_value.empty() && http::kBase64UrlDigits.contains_all(record_.dns_value))
+    context_.dns_hook.remove(*program, txt_record());
+  record_.dns_value.clear();
+}
+
+void NameSolver::note_outcome(ChallengeType type, bool has_failed) {
+  record_.next_challenge = type;
+  if (!has_failed) return;
+  const std::vector<ChallengeType> types = challenge_types();
+  record_.next_challenge = types[1 % types.size()];
+  ++record_.failed_challenges;
+}
+
+std::vector<ChallengeType> NameSolver::challenge_types() const {
+  std::vector<ChallengeType> types = context_.settings.challenge_types_for(name_);
+  std::ranges::rotate(types, std::find(types.begin(), types.end(), record_.next_challenge));
+  return types;
+}
+
+void NameSolver::present(const ChallengeObject& challenge, const std::string& key_authorization,
+                         Presented done) {
+  if (challenge.type == ChallengeType::dns) {
+    // The value is stored first, so that the record is removed even if this process is killed.
+    record_.dns_value = http::encode_base64url(sha256(key_authorization));
+    saving_ = owner_.save_record(std::bind_front(&NameSolver::add_txt_record, this,
+                                                 context_.settings.acme.dns_hook.value_or(""), done));
+    return;
+  }
+  if (challenge.type == ChallengeType::http) {
+    challenge_ = {.token = challenge.token, .key_authorization = key_authorization};
+  } else {
+    const Validity validity{context_.now() - kChallengeLife, context_.now() + kChallengeLife};
+    challenge_ = {.server_name = server_name_for(name_),
+                  .pem = make_challenge_certificate(name_, key_authorization, validity)};
+  }
+  owner_.on_challenge_changed();
+  delivery_ = context_.publisher.when_delivered([done = std::move(done)] { done(std::nullopt); });
+}
+
+void NameSolver::withdraw() {
+  saving_.reset();
+  delivery_.reset();
+  lease_.reset();
+  record_.dns_value.clear();
+  const certificates::Challenge shown = std::exchange(challenge_, {});
+  if (!shown.token.empty() || !shown.pem.empty()) owner_.on_challenge_changed();
+}
+
+TxtRecord NameSolver::txt_record() const {
+  return {concat("_acme-challenge.", name_.substr(name_.starts_with('*') ? 2 : 0)), record_.dns_value};
+}
+
+void NameSolver::add_txt_record(const std::string& program, const Presented& done) {
+  lease_ = context_.dns_hook.add(program, txt_record(), [done](const Result<>& added) {
+    if (added) return done(std::nullopt);
+    done(Failure{Failure::Kind::validation, Problem::of("dns_hook", added.error().message,
+                                                        "check `acme.dns_hook` by running it as `user`")});
+  });
+}
+
+}  // namespace proxyd::manager

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "process/manager/acme/challenge_type.h"
+#include "process/manager/crypto/private_key.h"
+#include "process/manager/schedule.h"
+
+// The stored format. Users keep these files through upgrades and rollbacks, so a field may be added but never
+// given another meaning, and a reader takes a missing one as zero or empty. Times are in Unix milliseconds.
+namespace proxyd::manager {
+
+// Raise this only for a change that an earlier release would misread.
+inline constexpr uint64_t kStoreVersion = 1;
+
+// An order that the authority has made, and that has not yet given its certificate.
+struct StoredOrder {
+  std::string url;
+  PrivateKey key;
+  Time created_at;
+};
+
+// AUTHORITY/names/NAME.json
+struct NameRecord {
+  static Result<NameRecord> parse(std::string_view text);
+  std::string to_text() const;
+
+  std::string serial;  // of the certificate that the name had when this was written
+  Renewal renewal;
+  std::optional<StoredOrder> order;
+  std::optional<Backoff> backoff;
+  std::optional<ChallengeType> next_challenge;
+  uint32_t failed_challenges = 0;  // since the last success, or the last fresh start
+  std::string dns_value;           // of a TXT record that may be in DNS
+};
+
+// AUTHORITY/account.json
+struct AccountRecord {
+  static Result<AccountRecord> parse(std::string_view text);
+  std::string to_text() const;
+
+  std::string directory;
+  std::string url;         // empty until the account is open
+  std::string thumbprint;  // of the key that `url` belongs to
+  std::string email;       // as the authority has it
+  std::optional<Backoff> backoff;
+};
+
+// A .pem file starts with a checksum, since damage to a signature would otherwise show only in clients.
+std::string with_checksum(std::string_view pem);
+// A file that has no checksum passes, since an operator may have put it there.
+Result<std::string> without_checksum(std::string_view text);
+
+}  // namespace proxyd::manager

@@ -1,0 +1,1 @@
+proxyd_layer(certificates USES tls control telemetry)

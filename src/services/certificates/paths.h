@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/base/text.h"
+
+// The paths that both the certificate manager and the master know.
+namespace proxyd::certificates {
+
+inline constexpr std::string_view kFolderName = "certificates";       // in `state_dir`
+inline constexpr std::string_view kLocalRootFile = "local/root.pem";  // in that folder
+
+inline std::string folder_in(std::string_view state_dir) { return concat(state_dir, '/', kFolderName); }
+
+}  // namespace proxyd::certificates

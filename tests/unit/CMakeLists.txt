@@ -17,6 +17,8 @@ foreach(folder IN LISTS folders)
   set_tests_properties(unit.${layer} PROPERTIES TIMEOUT 300)
 endforeach()
 
+target_link_libraries(manager_test PRIVATE OpenSSL::Crypto)
+
 # These tests load whole configs, and the keys of a route come from the handlers.
 foreach(layer IN ITEMS config request routing)
   target_link_libraries(${layer}_test PRIVATE proxyd_handlers)

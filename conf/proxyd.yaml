@@ -7,6 +7,7 @@
 
 listeners:
   - ":8080"                 # every interface; or 127.0.0.1:8080, "[::1]:8080", unix:/run/proxyd/http.sock
+  # For HTTPS, listen on ":80" and {address: ":443", tls: auto}, and give the route a `host`.
 
 log:
   access: stdout            # or a path, or off

@@ -1,9 +1,5 @@
 # One login for several applications, by Authelia on port 9091. docs/access.md also shows oauth2-proxy.
-listeners: [":80", {address: ":443", tls: true}]
-certificates:
-  - cert: /etc/letsencrypt/live/example.com/fullchain.pem
-    key: /etc/letsencrypt/live/example.com/privkey.pem
-    optional: true
+listeners: [":80", {address: ":443", tls: auto}]
 
 backends:
   authelia: {servers: [127.0.0.1:9091], response_timeout: 10s}
@@ -17,7 +13,6 @@ route_defaults:
       copy_headers: [Remote-User, Remote-Groups, Remote-Email, Remote-Name]
 
 routes:
-  - {scheme: http, auth: off, redirect: "https://$host$request_uri"}
   - {host: auth.example.com, auth: off, backend: authelia}
   - {host: wiki.example.com, backend: 127.0.0.1:8000}
   - {host: files.example.com, files: {root: /srv/share, listing: true}}

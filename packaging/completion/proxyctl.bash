@@ -2,7 +2,7 @@
 
 _proxyctl() {
   local current=$2 previous=$3 word words command='' action=''
-  local commands="status top reload upgrade reopen quit stop drain enable jobs explain"
+  local commands="status top reload upgrade reopen quit stop drain enable jobs explain certificates"
   local actions="list show retry cancel purge"
   COMPREPLY=()
   case $previous in
@@ -11,11 +11,13 @@ _proxyctl() {
   esac
   for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
     [[ $command == jobs && -z $action && " $actions " == *" $word "* ]] && action=$word
+    [[ $command == certificates && $word == renew ]] && action=$word
     [[ -z $command && " $commands " == *" $word "* ]] && command=$word
   done
   case $command:$action in
     :) words="$commands -s --socket -c --config -h --help -V --version" ;;
-    status:) words="--json -h --help" ;;
+    certificates:) words="renew --json -h --help" ;;
+    status: | certificates:renew) words="--json -h --help" ;;
     explain:) words="-X --method -H --header --from --listener --json -h --help" ;;
     jobs:) words="$actions -h --help" ;;
     jobs:list) words="--queue --state --dead --limit --json -h --help" ;;

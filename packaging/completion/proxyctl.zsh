@@ -4,7 +4,7 @@ local context state state_descr line
 local -A opt_args
 local -a common
 local -a commands=(
-  'status:show workers, listeners, backends and job queues'
+  'status:show workers, listeners, backends, job queues and certificates'
   'top:show figures live'
   'reload:apply the config again'
   'upgrade:run the new binary'
@@ -15,6 +15,10 @@ local -a commands=(
   'enable:put a server back'
   'jobs:look at stored jobs, or change them'
   'explain:show which route takes a request, and why'
+  'certificates:list the certificates, or renew one'
+)
+local -a certificate_actions=(
+  'renew:renew one now'
 )
 local -a actions=(
   'list:list jobs'
@@ -41,6 +45,8 @@ case $state:$line[1] in
       '*'{-H,--header}'[a header]:field: ' '--from[the address of the client]:address: ' \
       '--listener[the listener]:name: ' '(-c --config)'{-c,--config}'[read this config file]:file:_files' \
       '--json[print JSON]' '1:URL:_urls' ;;
+  operands:certificates)
+    _arguments '--json[print JSON]' '1::action:{_describe action certificate_actions}' '2:name: ' ;;
   operands:jobs)
     (( CURRENT == 2 )) && { _describe action actions; return }
     shift words

@@ -5,6 +5,7 @@ _arguments \
   '(-t --test)'{-t,--test}'[only check the config]' \
   '(-T --dump)'{-T,--dump}'[check the config, and print it as it will be used]' \
   '*--listen[listen on this address]:address: ' \
+  '*--domain[serve HTTPS for this name]:name:_hosts' \
   '*--to[send requests to this server]:address: ' \
   '--files[serve the files in this folder]:folder:_directories' \
   '--workers[run this many workers]:count: ' \

@@ -3,6 +3,7 @@
 listeners:
   - address: ":8080"        # every interface; or ":80", 127.0.0.1:8080, unix:/run/proxyd/http.sock
     name: http              # takes the socket of proxyd.socket, if that is enabled
+  # For HTTPS, listen on ":80" and {address: ":443", tls: auto}, and give the route a `host`.
 
 log:
   access: /var/log/proxyd/access.log

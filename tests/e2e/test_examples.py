@@ -18,6 +18,7 @@ def start_example(new_daemon):
         listeners = {'":80"': daemon.port, '":8080"': daemon.port, '":443"': free_port()}
         for old, new in (changes | listeners).items():
             text = text.replace(old, f"127.0.0.1:{new}" if isinstance(new, int) else str(new))
+        assert "tls: auto" not in text or "example.com" not in text, "no test may reach a public authority"
         daemon.config_path.write_text(f"{text}\nworkers: 1\ncontrol: control.sock\nstate_dir: state\n")
         return daemon.start()
     return start
@@ -86,9 +87,10 @@ def test_single_sign_on(start_example, start_backend):
     app, service = start_backend(), start_backend(replies(response(fields={"Remote-User": "ann"})))
     trust = "\nclients: {trusted_proxies: loopback}"
     proxy = start_example("single-sign-on.yaml", {"127.0.0.1:8000": app.port, "127.0.0.1:9091": service.port,
-                                                  "\nbackends:": trust + "\nbackends:"})
-    assert proxy.get("/", host="wiki.example.com").status == 308 and not service.requests
-    for host in ("auth.example.com", "wiki.example.com"):
+                                                  "\nbackends:": trust + "\nbackends:",
+                                                  "example.com": "internal"})
+    assert proxy.get("/", host="wiki.internal").status == 308 and not service.requests
+    for host in ("auth.internal", "wiki.internal"):
         assert proxy.get("/page", {"X-Forwarded-Proto": "https"}, host=host).status == 200
     assert [asked.target for asked in service.requests] == ["/page", "/api/authz/forward-auth"]
     assert app.requests[0]["Remote-User"] == "ann"

@@ -1,4 +1,5 @@
 """The YAML examples in the manual pass the check, and those in docs/guide.md do what it says."""
+import os
 import re
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from harness.passwords import HASHES, login, write_users
 from harness.protocols import TLS_HTTP1
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
-PAGES = ["guide", "access", "clients", "files", "http2", "operations", "reroutes", "routes", "tls"]
+PAGES = ["guide", "access", "clients", "files", "http2", "https", "operations", "reroutes", "routes", "tls"]
 
 
 def examples(page):
@@ -42,10 +43,10 @@ def start_guide(new_daemon, start_backend, folder):
         daemon = new_daemon({})
         text = whole_config(GUIDE[heading])
         places = {'":80"': daemon.port, '":443"': free_port(), "127.0.0.1:8000": start_backend().port,
-                  "127.0.0.1:9100": free_port(), "/var/log/proxyd": daemon.folder, "/var/www/acme": folder,
-                  "/srv/app/static": folder, "/etc/letsencrypt/live/example.com": folder}
+                  "127.0.0.1:9100": free_port(), "/var/log/proxyd": daemon.folder, "/srv/app/static": folder}
         for old, new in (places | dict(changes)).items():
             text = text.replace(old, f"127.0.0.1:{new}" if isinstance(new, int) else str(new))
+        assert "tls: auto" not in text or "example.com" not in text, "no test may reach a public authority"
         daemon.config_path.write_text(f"{text}\nworkers: 1\ncontrol: control.sock\nstate_dir: state\n")
         return daemon.start()
     return start
@@ -60,9 +61,9 @@ def test_each_passes_the_check(example, folder):
     write_users(folder / "users.htpasswd", ann=HASHES["bcrypt"])
     files = authority.issue("example.com").entry() | {"client_ca": authority.cert}
     text = re.sub(r"\b(cert|key|client_ca): [\w./-]+", lambda match: f"{match[1]}: {files[match[1]]}",
-                  whole_config(example))
+                  whole_config(example)).replace("/usr/local/bin/dns-hook", "/bin/true")
     (folder / "proxyd.yaml").write_text(text.replace("/srv/www", str(folder)))
-    result = run("proxyd", "-t", "-c", folder / "proxyd.yaml")
+    result = run("proxyd", "-t", "-c", folder / "proxyd.yaml", env={**os.environ, "EAB_KEY": "c2VjcmV0"})
     assert result.returncode == 0, result.stderr
     assert "never match" not in result.stderr and "no effect" not in result.stderr
 
@@ -90,24 +91,17 @@ def test_draining(start_guide, start_backend):
     assert proxy.ctl("enable", "app", first.address).returncode == 0
 
 
-def test_the_complete_config_before_and_after_the_first_certificate(start_guide, folder):
-    (folder / ".well-known/acme-challenge").mkdir(parents=True)
-    (folder / ".well-known/acme-challenge/token").write_text("proof")
+def test_the_complete_config(start_guide, folder):
     (folder / "site.css").write_text("css")
     https, admin = free_port(), free_port()
-    proxy = start_guide("The complete config", {'":443"': https, "127.0.0.1:9100": admin})
-    assert proxy.get("/.well-known/acme-challenge/token").body == b"proof"
-    assert proxy.get("/a?b", host="example.com")["Location"] == "https://example.com/a?b"
+    proxy = start_guide("The complete config",
+                        {'":443"': https, "127.0.0.1:9100": admin, "example.com": "127.0.0.1"})
+    assert proxy.get("/a?b", host="127.0.0.1")["Location"] == f"https://127.0.0.1:{https}/a?b"
     with Client(admin) as client:
-        assert b"proxyd_requests_total" in client.get("/metrics").body
-
-    authority = Authority(folder)
-    certificate = authority.issue("localhost", "127.0.0.1")
-    certificate.cert.rename(folder / "fullchain.pem")
-    certificate.key.rename(folder / "privkey.pem")
-    assert proxy.ctl("reload").returncode == 0
-    with TLS_HTTP1.connect(https, authority.cert) as client:
-        assert [client.get(path).body for path in ("/static/site.css", "/metrics")] == [b"css", b"/metrics"]
+        assert b"proxyd_requests_total" in client.get("/metrics", host="127.0.0.1").body
+    with TLS_HTTP1.connect(https, proxy.state_dir / "certificates/local/root.pem") as client:
+        bodies = [client.get(path, host="127.0.0.1").body for path in ("/static/site.css", "/metrics")]
+        assert bodies == [b"css", b"/metrics"]
 
 
 def test_a_password(start_guide, folder):

@@ -12,6 +12,7 @@ from signal import SIGHUP
 import pytest
 
 from harness import PATIENCE, Client, free_port, request, wait_until
+from harness.protocols import TLS_HTTP1
 
 SERVICE = Path(__file__).resolve().parents[2] / "systemd/proxyd.service"
 FIRST_ACTIVATED_FD = 3
@@ -243,16 +244,34 @@ def test_sockets_meant_for_another_process_are_left_alone(start_daemon, config):
     assert daemon.get().status == 200
 
 
-@pytest.mark.skipif(os.geteuid() != 0 or not shutil.which("setpriv"), reason="needs root and setpriv")
-def test_the_units_capabilities_are_enough(start_daemon, config, io):
+def confined():
+    """A launcher that leaves only the unit's capabilities."""
     names = re.search(r"^CapabilityBoundingSet=(.*)", SERVICE.read_text(), re.MULTILINE)[1]
     kept = ",".join(name.lower().replace("cap_", "+") for name in names.split())
+    return ["setpriv", "--no-new-privs", f"--bounding-set=-all,{kept}"]
+
+
+@pytest.mark.skipif(os.geteuid() != 0 or not shutil.which("setpriv"), reason="needs root and setpriv")
+def test_the_units_capabilities_are_enough(start_daemon, config, io):
     settings = {"io": io, "user": "nobody", "log": {"slow_callback": "off"}}
-    daemon = start_daemon({**config, **settings}, umask=0o027,
-                          launcher=["setpriv", "--no-new-privs", f"--bounding-set=-all,{kept}"])
+    daemon = start_daemon({**config, **settings}, umask=0o027, launcher=confined())
     succeeds(daemon.ctl("upgrade"))
     daemon.reload()
     body = bytes(20 << 20)  # more than a worker keeps in memory
     assert daemon.ask("POST", body=body).status == 200
     assert "warn" not in daemon.log()
     succeeds(daemon.ctl("stop"))
+
+
+@pytest.mark.skipif(os.geteuid() != 0 or not shutil.which("setpriv"), reason="needs root and setpriv")
+def test_the_units_capabilities_are_enough_for_certificates_and_a_change_of_user(new_daemon):
+    port = free_port()
+    daemon = new_daemon({"user": "nobody", "listeners": [{"address": f"127.0.0.1:{port}", "tls": "auto"}],
+                         "routes": [{"host": "127.0.0.1", "respond": {"body": "hello"}}]})
+    daemon.state_dir.mkdir(0o755)  # as StateDirectory= leaves it
+    daemon.start(umask=0o027, launcher=confined())
+    daemon.reload({"user": "daemon"})
+    succeeds(daemon.ctl("certificates", "renew", "127.0.0.1"))
+    with TLS_HTTP1.connect(port, daemon.state_dir / "certificates/local/root.pem") as client:
+        assert client.get("/", host="127.0.0.1").body == b"hello"
+    assert "[error]" not in daemon.log()

@@ -119,6 +119,7 @@ def test_systemd_finds_no_fault_in_the_units(prefix):
 def test_the_package_names_its_libraries_and_keeps_edited_config(package):
     depends = output("dpkg-deb", "--field", package, "Depends")
     assert all(library in depends for library in ("libc6 (>=", "liburing2", "libyaml-cpp", "adduser"))
+    assert "ca-certificates" in depends, "an ACME authority is verified with them"
     conffiles = output("dpkg-deb", "--info", package, "conffiles")
     assert conffiles.split() == ["/etc/logrotate.d/proxyd", "/etc/proxyd/proxyd.yaml"]
 

@@ -12,6 +12,10 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import Backend, Daemon, Gunicorn, Mode, Node, Uvicorn  # noqa: E402
+from harness.acme import AcmeServer  # noqa: E402
+from harness.acme_hook import DnsHook  # noqa: E402
+from harness.acme_site import HttpsSite  # noqa: E402
+from harness.clock import Clock  # noqa: E402
 from harness.dns import NameServer  # noqa: E402
 from harness.frames import LARGEST, Wire  # noqa: E402
 from harness.private_host import PrivateHost  # noqa: E402
@@ -214,6 +218,46 @@ def start_redis(cleanup):
     def start(**options):
         return cleanup.enter_context(contextlib.closing(Redis(new_folder(cleanup), **options))).start()
     return start
+
+
+@pytest.fixture
+def clock(cleanup):
+    return Clock(new_folder(cleanup))
+
+
+@pytest.fixture
+def start_acme(cleanup):
+    """Takes AcmeServer's arguments."""
+    def start(*arguments, **options):
+        server = AcmeServer(new_folder(cleanup), *arguments, **options)
+        return cleanup.enter_context(contextlib.closing(server)).start()
+    return start
+
+
+@pytest.fixture
+def acme(start_acme):
+    return start_acme()
+
+
+@pytest.fixture
+def new_hook(cleanup):
+    return lambda commands="": DnsHook(new_folder(cleanup), commands)
+
+
+@pytest.fixture
+def new_https(cleanup, acme):
+    """An HttpsSite for these names that orders from `acme`, not yet started."""
+    def new(*names, **options):
+        daemon = HttpsSite(new_folder(cleanup), acme, names, **options)
+        cleanup.enter_context(contextlib.closing(daemon))
+        cleanup.callback(lambda: print(daemon.log()))
+        return daemon
+    return new
+
+
+@pytest.fixture
+def start_https(new_https):
+    return lambda *names, **options: new_https(*names, **options).start()
 
 
 @pytest.fixture

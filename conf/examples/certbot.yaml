@@ -1,5 +1,5 @@
-# HTTPS with certificates that certbot manages, in place of `tls: auto`. Start proxyd with this config, and then
-# run these once:
+# HTTPS with certificates that certbot manages, in place of automatic ones. Start proxyd with this config, and
+# then run these once:
 #
 #   mkdir -p /var/www/acme
 #   certbot certonly --webroot -w /var/www/acme -d example.com -d www.example.com --deploy-hook 'proxyctl reload'

@@ -5,11 +5,11 @@ _proxyd() {
   COMPREPLY=()
   case $previous in
     -c | --config | --control) compopt -o default 2>/dev/null; return 0 ;;
-    --files) compopt -o dirnames 2>/dev/null; return 0 ;;
+    --files | --state-dir) compopt -o dirnames 2>/dev/null; return 0 ;;
     --listen | --domain | --to | --workers) return 0 ;;
     --io) words="auto io_uring epoll" ;;
     *) words="-c --config -t --test -T --dump --listen --domain --to --files --workers --io --control
-              -h --help -V --version" ;;
+              --state-dir -h --help -V --version" ;;
   esac
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
 }

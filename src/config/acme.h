@@ -8,6 +8,7 @@
 
 namespace proxyd::config {
 
+inline constexpr const char* kDefaultDirectory = "https://acme-v02.api.letsencrypt.org/directory";
 inline constexpr size_t kMostAutomaticNames = 10'000;
 
 // The credentials that tie an ACME account to one that the authority already has.

@@ -38,6 +38,17 @@ std::chrono::sys_seconds time_of(const ASN1_TIME* time) {
   return std::chrono::sys_seconds(std::chrono::seconds(timegm(&parts)));
 }
 
+std::vector<std::string> host_names_of(const X509& certificate) {
+  std::vector<std::string> names;
+  const AlternativeNames alternatives = alternative_names_of(certificate);
+  for (int index = 0; index < sk_GENERAL_NAME_num(alternatives.get()); ++index) {
+    const GENERAL_NAME* name = sk_GENERAL_NAME_value(alternatives.get(), index);
+    if (name->type == GEN_DNS) names.push_back(lowercase(string_of(name->d.dNSName)));
+  }
+  if (names.empty()) names.push_back(lowercase(part_of(X509_get_subject_name(&certificate), NID_commonName)));
+  return names;
+}
+
 void add_addresses(const X509& certificate, std::vector<std::string>& names) {
   const AlternativeNames alternatives = alternative_names_of(certificate);
   for (int index = 0; index < sk_GENERAL_NAME_num(alternatives.get()); ++index) {
@@ -70,17 +81,6 @@ CertificateSummary CertificateSummary::of(const X509& certificate) {
                              time_of(X509_get0_notAfter(&certificate))};
   add_addresses(certificate, summary.names);
   return summary;
-}
-
-std::vector<std::string> host_names_of(const X509& certificate) {
-  std::vector<std::string> names;
-  const AlternativeNames alternatives = alternative_names_of(certificate);
-  for (int index = 0; index < sk_GENERAL_NAME_num(alternatives.get()); ++index) {
-    const GENERAL_NAME* name = sk_GENERAL_NAME_value(alternatives.get(), index);
-    if (name->type == GEN_DNS) names.push_back(lowercase(string_of(name->d.dNSName)));
-  }
-  if (names.empty()) names.push_back(lowercase(part_of(X509_get_subject_name(&certificate), NID_commonName)));
-  return names;
 }
 
 }  // namespace proxyd::config

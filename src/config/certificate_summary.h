@@ -12,14 +12,13 @@ namespace proxyd::config {
 struct CertificateSummary {
   static CertificateSummary of(const x509_st& certificate);
 
-  std::vector<std::string> names;  // host_names_of(), and then its IP addresses; never empty
-  std::string issuer;              // in printable ASCII
-  std::string serial;              // in hexadecimal
+  // The DNS alternative names in lower case, or else the common name, which may be empty. Any IP addresses
+  // follow.
+  std::vector<std::string> names;
+  std::string issuer;  // in printable ASCII
+  std::string serial;  // in hexadecimal
   std::chrono::sys_seconds not_before;
   std::chrono::sys_seconds not_after;
 };
-
-// Returns the DNS alternative names in lower case, or else the common name, which may be empty.
-std::vector<std::string> host_names_of(const x509_st& certificate);
 
 }  // namespace proxyd::config

@@ -27,7 +27,8 @@ void Expander::add_key(const Key& key, const Node& value, bool is_default) {
   if (is_default && inherits_keys(*open.section)) return;
   const bool was_section = inner.last && inner.last_section == key.shape.section.get();
   // A type may bind a node of its own making, as when `true` stands for a section's defaults.
-  const bool is_stand_in = was_section && value.kind == Node::Kind::scalar && !value.is_from_environment();
+  const bool is_bare = value.kind == Node::Kind::scalar || value.kind == Node::Kind::null;
+  const bool is_stand_in = was_section && is_bare && !value.is_from_environment();
   Node expanded = *(is_stand_in ? inner.last : expand(value, inner));
   if (was_section && key.shape.step == "[]" && expanded.kind == Node::Kind::map)
     expanded = *make_list({std::make_shared<Node>(std::move(expanded))}, value.at);

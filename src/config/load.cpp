@@ -49,15 +49,21 @@ NodePtr flag_list(Report& report, std::string flag, const std::vector<std::strin
   return make_list(std::move(items), at);
 }
 
+// Port 80 stays plain, for the redirect.
 NodePtr https_listeners(const Flags& flags, Report& report) {
   const Position at = report.add_flag(flags.listen.empty() ? "--domain" : "--listen");
   std::vector<NodePtr> listeners;
-  if (flags.listen.empty()) listeners.push_back(make_scalar(":80", at));
-  for (const std::string& address : flags.listen.empty() ? std::vector<std::string>{":443"} : flags.listen) {
-    Node listener = *make_map("address", make_scalar(address, at));
-    listener.set("tls", make_scalar("auto", at));
+  bool has_tls = false;
+  for (const std::string& text :
+       flags.listen.empty() ? std::vector<std::string>{":80", ":443"} : flags.listen) {
+    Node listener = *make_map("address", make_scalar(text, at));
+    if (const Result<Address> address = parse_listen_address(text, "/"); !address || address->port != 80) {
+      listener.set("tls", make_scalar("auto", at));
+      has_tls = true;
+    }
     listeners.push_back(std::make_shared<Node>(std::move(listener)));
   }
+  if (!has_tls) report.mistake(at, "port 80 only redirects: --domain also needs one for HTTPS, such as :443");
   return make_list(std::move(listeners), at);
 }
 
@@ -83,13 +89,17 @@ NodePtr domain_list(const Flags& flags, Report& report) {
 void apply_overrides(Node& root, const Flags& flags, Report& report) {
   if (!flags.workers.empty()) root.set("workers", make_scalar(flags.workers, report.add_flag("--workers")));
   if (!flags.io.empty()) root.set("io", make_scalar(flags.io, report.add_flag("--io")));
-  if (flags.control.empty()) return;
   // A path on the command line starts at the working folder, not at the file's.
-  const Position at = report.add_flag("--control");
-  const Result<std::string> folder = from_working_folder(flags.control.starts_with('/') ? "/" : ".");
-  const Result<std::string> path = folder ? parse_socket_path(flags.control, *folder) : folder;
-  if (!path) return report.mistake(at, concat(quote(flags.control), ' ', path.error().message));
-  root.set("control", make_scalar(*path, at));
+  const auto set_path = [&](const char* flag, std::string_view key, const std::string& text, auto parse) {
+    if (text.empty()) return;
+    const Position at = report.add_flag(flag);
+    const Result<std::string> folder = from_working_folder(text.starts_with('/') ? "/" : ".");
+    const Result<std::string> path = folder ? parse(text, *folder) : folder;
+    if (!path) return report.mistake(at, concat(quote(text), ' ', path.error().message));
+    root.set(key, make_scalar(*path, at));
+  };
+  set_path("--control", "control", flags.control, parse_socket_path);
+  set_path("--state-dir", "state_dir", flags.state_dir, parse_path);
 }
 
 void supply_default(Node& root, std::string_view key, std::string value, Report& report) {
@@ -123,6 +133,8 @@ Origins origins_of(const Node& root, const Report& report) {
 Result<Loaded> finish(const Schema& schema, Node root, const Flags& flags, Context context, Report& report) {
   std::erase_if(root.entries, [](const Entry& entry) { return entry.key.starts_with("x-"); });
   merge_includes(root, context.folder, report);
+  if (const Node* acme = root.find("acme"); acme != nullptr && acme->find("eab") != nullptr)
+    report.conceal(*acme->find("eab"));
   apply_overrides(root, flags, report);
   supply_default(root, "control", default_control_path(), report);
   supply_default(root, "state_dir", default_state_dir(), report);

@@ -33,6 +33,7 @@ struct Flags {
   std::string workers;
   std::string io;
   std::string control;
+  std::string state_dir;
   std::string files;
   bool dump = false;
 };

@@ -4,6 +4,7 @@
 
 #include "config/environment.h"
 #include "core/base/text.h"
+#include "protocol/http/base64.h"
 
 namespace proxyd::config {
 namespace {
@@ -50,17 +51,19 @@ void mask_password_in_port(std::string& text, std::string_view lower, size_t sch
   if (colon == host || !std::ranges::all_of(port, is_digit)) mask(text, colon + 1, end);
 }
 
-// Masks the value of `acme.eab.key`. Every other `key` is a path, which has no such long first word.
-void mask_mac_key(std::string& text) {
-  constexpr size_t kShortestKey = 16;
-  for (const std::string_view label : {"key:", "key\":"}) {
-    const size_t found = text.find(label);
-    if (found == kNowhere) continue;
-    const size_t start = std::min(text.find_first_not_of(" \"'", found + label.size()), text.size());
-    const size_t end = std::min(text.find_first_of(",}\"'#", start), text.size());
-    const std::string_view value = std::string_view(text).substr(start, end - start);
-    if (value.size() >= kShortestKey && !value.starts_with('/') && value.find_first_of(".$") == kNowhere)
-      mask(text, start, end);
+// Report::conceal() hides `acme.eab`, but only once the file parses. This finds what looks like its key: a
+// long word in both letter cases, after a name that authorities use for it.
+void mask_mac_keys(std::string& text, std::string_view lower) {
+  constexpr size_t kShortestKey = 20;
+  size_t start = std::min({lower.find("key"), lower.find("hmac"), lower.find("eab"), text.size()});
+  for (; start < text.size(); ++start) {
+    const std::string_view word = std::string_view(text).substr(
+        start, http::kBase64UrlDigits.span(std::string_view(text).substr(start)));
+    const bool is_in_path =
+        text.substr(start + word.size(), 1).find_first_of("./") == 0 || (start > 0 && text[start - 1] == '/');
+    if (word.size() >= kShortestKey && word != lowercase(word) && word != uppercase(word) && !is_in_path)
+      mask(text, start, start + word.size());
+    start += word.size();
   }
 }
 
@@ -80,7 +83,7 @@ std::string hide_passwords(std::string_view text) {
   constexpr std::string_view kParameter = "password=";
   if (const size_t found = lower.find(kParameter); found != kNowhere)
     mask(hidden, found + kParameter.size(), end_of_word(text, found));
-  mask_mac_key(hidden);
+  mask_mac_keys(hidden, lower);
   return hidden;
 }
 

@@ -57,6 +57,15 @@ std::string_view Report::line_at(Position at) const {
   return line;
 }
 
+void Report::conceal(const Node& secret) {
+  concealed_.insert({secret.at.source, secret.at.line});
+  for (const NodePtr& item : secret.items) conceal(*item);
+  for (const Entry& entry : secret.entries) {
+    concealed_.insert({entry.at.source, entry.at.line});
+    conceal(*entry.value);
+  }
+}
+
 void Report::mistake(Position at, std::string cause, std::string key) {
   add(mistakes_, {at, std::move(cause), std::move(key)});
 }
@@ -94,7 +103,8 @@ Error Report::error() const {
   for (const Diagnostic& diagnostic : mistakes_) {
     if (!text.empty()) text += '\n';
     text += headline(diagnostic);
-    if (diagnostic.at.line > 0) text += excerpt(hide_passwords(line_at(diagnostic.at)), diagnostic.at);
+    if (diagnostic.at.line > 0 && !concealed_.contains({diagnostic.at.source, diagnostic.at.line}))
+      text += excerpt(hide_passwords(line_at(diagnostic.at)), diagnostic.at);
   }
   if (full()) text += concat("\nstopped after ", kMaxDiagnostics, " mistakes");
   return {std::move(text)};

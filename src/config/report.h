@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,8 @@ class Report {
   std::vector<std::string> source_names() const;
   std::string_view line_at(Position at) const;
 
+  // No mistake shows a line that has a part of this node.
+  void conceal(const Node& secret);
   // `key` is the dotted path of the setting, where there is one.
   void mistake(Position at, std::string cause, std::string key = {});
   void warn(Position at, std::string cause, std::string key = {});
@@ -47,6 +50,7 @@ class Report {
   std::string headline(const Diagnostic& diagnostic) const;
 
   std::vector<Source> sources_;
+  std::set<Position> concealed_;      // lines, each with column 0
   std::vector<Diagnostic> mistakes_;  // by position
   std::vector<Diagnostic> warnings_;
 };

@@ -73,10 +73,14 @@ void check_wildcards(Binder& binder, const Node& node, const Acme& acme) {
 }
 
 Type<ExternalAccount> external_account() {
-  return section<ExternalAccount>({
+  const Type<ExternalAccount> type = section<ExternalAccount>({
       {"id", &ExternalAccount::id, acme_word("a key ID"), Default::required(), "The key ID."},
       {"key", &ExternalAccount::key, mac_key(), Default::required(), "The HMAC key."},
   });
+  return {type.shape, [type](Binder& binder, const Node& node, ExternalAccount& account) {
+            if (node.kind != Node::Kind::scalar) return type.read(binder, node, account);
+            binder.mistake(node.at, "expected {id: ID, key: KEY}");  // the value is a secret
+          }};
 }
 
 }  // namespace
@@ -86,8 +90,8 @@ Type<Acme> acme() {
       "a name", [](std::string_view text, std::string_view) { return parse_certificate_name(text); });
   const Type<Acme> type = section<Acme>(
       {
-          {"directory", &Acme::directory, scalar<std::string>("a URL", parse_directory),
-           "https://acme-v02.api.letsencrypt.org/directory", "The URL of the authority's ACME directory."},
+          {"directory", &Acme::directory, scalar<std::string>("a URL", parse_directory), kDefaultDirectory,
+           "The URL of the authority's ACME directory."},
           {"ca", &Acme::ca, authorities(), Default::unset("the system's"),
            "A PEM file of the CA certificates to trust when connecting to the authority."},
           {"email", &Acme::email, optional(scalar<std::string>("an email address", parse_email)),
@@ -98,12 +102,18 @@ Type<Acme> acme() {
            Default::unset("the authority's default"),
            "The kind of certificate to order, such as Let's Encrypt's `shortlived`."},
           {"names", &Acme::names, list_of(name), "[]",
-           "Names to certify besides the exact hosts of the routes, such as `\"*.example.com\"`."},
+           "Names to certify besides the exact hosts of the routes, such as `\"*.example.com\"`. These are "
+           "certified even if one of `certificates` covers them."},
           {"dns_hook", &Acme::dns_hook, optional(checked(path(), check_hook)), Default::unset("none"),
            "A [program](https.md#wildcards-and-dns) that adds and removes TXT records. Wildcards need it."},
       },
       "directory");
-  return checked(type, check_wildcards);
+  // A section whose keys are all commented out has no value, and that is not a bare directory.
+  return {type.shape, [type](Binder& binder, const Node& node, Acme& value) {
+            const Node empty{.kind = Node::Kind::map, .at = node.at};
+            type.read(binder, node.kind == Node::Kind::null ? empty : node, value);
+            check_wildcards(binder, node, value);
+          }};
 }
 
 }  // namespace proxyd::config

@@ -119,8 +119,9 @@ Type<std::optional<T>> switchable(Type<T> type) {
   return {{"`true`, `false` or a section", type.shape.section},
           [type](Binder& binder, const Node& node, std::optional<T>& value) {
             if (is_off(node)) return value.reset();
-            type.read(binder, is_on(node) ? Node{.kind = Node::Kind::map, .at = node.at} : node,
-                      value.emplace());
+            // An Expander knows a node by its address, so this must not pass a copy.
+            const Node empty{.kind = Node::Kind::map, .at = node.at};
+            type.read(binder, is_on(node) ? empty : node, value.emplace());
           }};
 }
 

@@ -95,12 +95,12 @@ def test_the_complete_config(start_guide, folder):
     (folder / "site.css").write_text("css")
     https, admin = free_port(), free_port()
     proxy = start_guide("The complete config",
-                        {'":443"': https, "127.0.0.1:9100": admin, "example.com": "127.0.0.1"})
-    assert proxy.get("/a?b", host="127.0.0.1")["Location"] == f"https://127.0.0.1:{https}/a?b"
+                        {'":443"': https, "127.0.0.1:9100": admin, "example.com": "localhost"})
+    assert proxy.get("/a?b", host="localhost")["Location"] == f"https://localhost:{https}/a?b"
     with Client(admin) as client:
-        assert b"proxyd_requests_total" in client.get("/metrics", host="127.0.0.1").body
+        assert b"proxyd_requests_total" in client.get("/metrics", host="localhost").body
     with TLS_HTTP1.connect(https, proxy.state_dir / "certificates/local/root.pem") as client:
-        bodies = [client.get(path, host="127.0.0.1").body for path in ("/static/site.css", "/metrics")]
+        bodies = [client.get(path, host="localhost").body for path in ("/static/site.css", "/metrics")]
         assert bodies == [b"css", b"/metrics"]
 
 

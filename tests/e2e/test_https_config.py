@@ -176,3 +176,47 @@ def test_an_ordinary_user_is_told_how_to_open_port_443(private_host, new_https, 
     site.launch(launcher=["sh", "-c", f'exec {shutil.copy(program("proxyd"), folder)} "$@"'],
                 user=65534, group=65534, extra_groups=[])
     assert site.wait_exit() == 1 and "setcap cap_net_bind_service" in site.log()
+
+
+def test_a_site_can_move_off_its_own_certificate_with_no_gap(acme, start_https, folder):
+    own = Authority(folder).issue("a.test")
+    site = start_https("a.test", certificates=[own.entry()])
+    assert str(own.cert) in site.renew("a.test", check=False).stderr
+    site.reload({"acme": {"names": ["a.test"]}})
+    site.wait_for_entry("a.test", lambda entry: entry["state"] == "valid", "to be certified")
+    assert site.serial("a.test") == serial_of(own)
+    site.reload({"certificates": None})
+    assert site.serial("a.test") == acme.issued[0].serial
+
+
+def test_a_client_that_dials_an_address_gets_its_certificate_among_the_files(start_https, folder):
+    first, second = Authority(folder).issue("own.test"), Authority(folder).issue("127.0.0.1")
+    site = start_https("127.0.0.1", certificates=[first.entry(), second.entry()])
+    assert site.serial(None) == serial_of(second) and not site.entries()
+
+
+@pytest.mark.parametrize("eab", ["{kid: k, hmac: %s}", "k:%s", "[k, %s]", "{id: k, key: %s!}",
+                                 "{id: [], key: '${env:UNSET:-%s}'}", "{id: k, key: %s"])
+def test_no_mistake_shows_the_binding_key(folder, eab):
+    (folder / "proxyd.yaml").write_text(
+        f"listeners: [{json.dumps(AUTO)}]\nroutes: [{{host: a.test, backend: ':1'}}]\n"
+        f"acme:\n  eab: {eab % KEY}")
+    result = run("proxyd", "-t", "-c", folder / "proxyd.yaml")
+    assert result.returncode == 1 and KEY[5:15] not in result.stderr, result.stderr
+
+
+def test_the_dump_has_the_defaults_of_a_tls_section_and_of_an_empty_acme_section(check):
+    assert "unknown_name: default" in check("-T", listeners=[{**AUTO, "tls": {"auto": True}}]).stdout
+    assert "acme-v02.api.letsencrypt.org" in check("-T", acme=None).stdout
+
+
+def test_a_name_that_the_default_authority_cannot_certify_gives_a_warning(check):
+    warnings = check(routes=[{"host": ["myhost", "nas.lan", "example.com", "a.internal"], **HELLO}]).stderr
+    assert re.findall(r'cannot certify "(.*?)"', warnings) == ["myhost", "nas.lan"]
+
+
+def test_port_80_stays_plain_beside_domain_and_state_dir_is_a_flag():
+    flags = ["-T", "--domain", "localhost", "--to", ":8000", "--listen", "127.0.0.1:80"]
+    assert "also needs one for HTTPS" in run("proxyd", *flags).stderr
+    dump = run("proxyd", *flags, "--listen", "127.0.0.1:443", "--state-dir", "/srv/state").stdout
+    assert re.findall(r"^    tls: ?(.*)", dump, re.M)[:2] == ["false", ""] and "state_dir: /srv/state" in dump

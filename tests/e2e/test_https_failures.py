@@ -95,7 +95,7 @@ def test_a_failure_is_told_everywhere_and_forgotten_after_a_success(acme, start_
 def test_failed_validations_wait_longer_and_longer_and_take_the_kinds_in_turn(acme, start_https, clock):
     acme.blocked = {"a.test"}
     site = start_https("a.test", clock=clock)
-    minutes = [1, 1, 10, 30, 60, 120, 240, 360, 360]
+    minutes = [1, 10, 30, 60, 120, 240, 360, 360, 360]
     assert waits(site, clock, "a.test", 9) == [about(each * MINUTE) for each in minutes]
     assert [kind for _, kind, _ in acme.validations] == ["http-01", "tls-alpn-01"] * 5
 

@@ -123,3 +123,13 @@ def test_a_record_is_removed_even_if_the_daemon_was_killed_meanwhile(acme, start
     site.restart().wait_for_certificates()
     wait_for_removal(hook)
     assert len(acme.orders) == 1
+
+
+def test_a_record_whose_removal_failed_is_removed_at_the_next_start(start_https, new_hook):
+    hook = new_hook('if [ "$1" = remove ] && [ ! -e once ]; then : > once; exit 1; fi')
+    site = start_https("a.test", hook=hook)
+    site.wait_for_certificate("a.test")
+    site.wait_for_log("dns_hook remove")
+    assert hook.values()
+    site.restart()
+    wait_until(lambda: not hook.values(), "the record to go")

@@ -122,3 +122,18 @@ def test_domain_serves_https_from_flags_alone(new_daemon, start_backend, folder)
     for name in ("localhost", "app.localhost"):
         assert curl(root, f"https://{name}:{daemon.port}/hello").stdout == "/hello"
     assert app.requests[0]["X-Forwarded-Proto"] == "https" and len(daemon.status()["listeners"]) == 1
+
+
+def test_a_root_that_was_made_while_the_clock_was_ahead_is_valid(start_https, clock):
+    clock.shift(400 * DAY)
+    site = start_https("localhost", clock=clock)
+    root = x509.load_pem_x509_certificate((site.store / "local/root.pem").read_bytes())
+    assert root.not_valid_before.year <= 2020
+
+
+def test_a_root_whose_files_were_removed_is_written_again(start_https):
+    site = start_https("localhost")
+    root = (site.store / "local/root.pem").read_text()
+    shutil.rmtree(site.store / "local")
+    site.renew("localhost")
+    assert (site.restart().store / "local/root.pem").read_text() == root

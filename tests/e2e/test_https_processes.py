@@ -231,3 +231,15 @@ def test_the_manager_exits_with_a_killed_master_and_frees_the_folder(acme, start
     finally:
         site.kill()
     assert [site.start().wait_for_certificate("a.test")] == [issued.serial for issued in acme.issued]
+
+
+def test_a_challenge_stays_up_while_a_new_manager_finds_its_order(acme, start_https):
+    answer = acme.hold("challenge")
+    site = start_https("a.test")
+    path = f"/.well-known/acme-challenge/{answer.wait().order.token}"
+    directory = acme.hold("directory")
+    os.kill(site.manager_pid(), SIGKILL)
+    directory.wait()
+    site.reload()  # It returns once the workers have all that the manager has said.
+    assert site.get(path, host="a.test").status == 200
+    acme.behave()

@@ -217,3 +217,28 @@ def test_root_follows_no_link_that_the_user_could_have_made(new_https, folder):
     site.store.symlink_to(folder)
     site.start().wait_for_entry("localhost", lambda entry: entry["error"], "to fail")
     assert (folder.stat().st_uid, folder.stat().st_mode & 0o777) == (0, 0o755) and not list(folder.iterdir())
+
+
+@needs_root
+def test_a_second_daemon_with_another_user_does_not_take_the_folder(start_https):
+    first = start_https("localhost", user="nobody")
+    second = start_https("b.localhost", state_dir=str(first.state_dir), user="daemon")
+    second.wait_for_entry("b.localhost", lambda entry: entry["error"], "to fail")
+    first.renew("localhost")
+    assert {path.owner() for path in first.store.rglob("*")} == {"nobody"}
+
+
+@needs_root
+def test_root_gives_the_user_a_restored_backup_but_no_other_files(new_https):
+    site = new_https("localhost", user="nobody")
+    site.store.mkdir(parents=True)
+    (site.store / "mail.key").write_text("secret")
+    site.start().wait_for_log("has files that are not proxyd's")
+    assert (site.store / "mail.key").owner() == "root"
+
+    (site.store / "mail.key").unlink()
+    serial = site.restart().wait_for_certificate("localhost")
+    site.kill()
+    for path in site.store.rglob("*"):
+        os.chown(path, 0, 0)
+    assert site.start().wait_for_certificate("localhost") == serial

@@ -1,35 +1,11 @@
 """Jobs are delivered on time, whichever way the time of day is stepped."""
-import shutil
-import struct
-
 import pytest
 
-from harness import Gate, echo, program, response, wait_until
+from harness import Gate, echo, response, wait_until
 from harness.jobs import job_status, jobs_config, submit, wait_for_state
 from harness.processes import kill_session
-from harness.stalls import preloading
 
 HOUR = 3600
-
-
-class Clock:
-    """Drives tests/shims/shifted_clock.cpp, from a folder that the runner's user can reach."""
-
-    def __init__(self, folder):
-        self._file = folder / "shift"
-        self._file.write_bytes(bytes(8))
-        self._file.chmod(0o644)
-        self.env = {**preloading(shutil.copy(program("shifted_clock.so"), folder)),
-                    "SHIFTED_CLOCK": str(self._file)}
-
-    def shift(self, seconds):
-        with self._file.open("r+b") as file:
-            file.write(struct.pack("q", seconds))
-
-
-@pytest.fixture
-def clock(folder):
-    return Clock(folder)
 
 
 @pytest.fixture(params=["sqlite", "redis"])

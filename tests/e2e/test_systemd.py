@@ -267,11 +267,11 @@ def test_the_units_capabilities_are_enough(start_daemon, config, io):
 def test_the_units_capabilities_are_enough_for_certificates_and_a_change_of_user(new_daemon):
     port = free_port()
     daemon = new_daemon({"user": "nobody", "listeners": [{"address": f"127.0.0.1:{port}", "tls": "auto"}],
-                         "routes": [{"host": "127.0.0.1", "respond": {"body": "hello"}}]})
+                         "routes": [{"host": "localhost", "respond": {"body": "hello"}}]})
     daemon.state_dir.mkdir(0o755)  # as StateDirectory= leaves it
     daemon.start(umask=0o027, launcher=confined())
     daemon.reload({"user": "daemon"})
-    succeeds(daemon.ctl("certificates", "renew", "127.0.0.1"))
+    succeeds(daemon.ctl("certificates", "renew", "localhost"))
     with TLS_HTTP1.connect(port, daemon.state_dir / "certificates/local/root.pem") as client:
-        assert client.get("/", host="127.0.0.1").body == b"hello"
+        assert client.get("/", host="localhost").body == b"hello"
     assert "[error]" not in daemon.log()

@@ -21,17 +21,18 @@ class ChallengeInterceptor final : public routing::Interceptor {
 
   bool takes(const Request& request, const routing::RouteTable& /*routes*/) const override {
     if (!request.target.path.starts_with(kChallengePath)) return false;
-    const std::string& token = challenge_for(request).token;
-    return !token.empty() && request.target.path.substr(kChallengePath.size()) == token &&
+    const std::optional<certificates::Challenge>& challenge = challenge_for(request);
+    return challenge && !challenge->token.empty() &&
+           request.target.path.substr(kChallengePath.size()) == challenge->token &&
            (request.head.method == "GET" || request.head.is_head());
   }
 
   http::ResponderPtr handle(Request& request, http::Stream& stream, HandlerChain /*next*/) const override {
-    return respond(request, stream, 200, challenge_for(request).key_authorization, "text/plain");
+    return respond(request, stream, 200, challenge_for(request)->key_authorization, "text/plain");
   }
 
  private:
-  static const certificates::Challenge& challenge_for(const Request& request) {
+  static const std::optional<certificates::Challenge>& challenge_for(const Request& request) {
     return request.worker.certificates.table().find(config::name_of_host(request.host)).challenge;
   }
 };

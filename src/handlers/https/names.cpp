@@ -46,15 +46,16 @@ class NameCollector {
            });
   }
 
-  // An empty `listener_name` stands for all.
-  void add(const std::string& name, const std::string& listener_name) {
+  // An empty `listener_name` stands for all. A name that is `required` is certified even if a configured
+  // certificate covers it, so that an operator can get the new certificate before removing the old.
+  void add(const std::string& name, const std::string& listener_name, bool required = false) {
     for (const auto& [listener, own] : listeners_) {
       if (!listener_name.empty() && listener_name != listener->name) continue;
       // A Unix socket is behind something else, which presumably has the usual port.
       const uint16_t port = listener->address.is_unix() ? kHttpsPort : listener->address.port;
       uint16_t& chosen = config_.extensions.edit<SecurePorts>().by_name.emplace(name, port).first->second;
       if (port == kHttpsPort) chosen = port;
-      if (!covers(own, name) && !covers(shared_, name) && automatic_.insert(name).second)
+      if ((required || (!covers(own, name) && !covers(shared_, name))) && automatic_.insert(name).second)
         config_.automatic_names.push_back(name);
     }
   }
@@ -92,7 +93,22 @@ void visit_hosts(Binder& binder, const Node& root, const NameCollector& collecto
   }
 }
 
-void check_name_count(Binder& binder, const Node& root) {
+// Another authority may well certify these.
+void warn_of_private_names(Binder& binder, Position at) {
+  if (binder.config().acme.directory != kDefaultDirectory) return;
+  constexpr auto kPrivateEndings =
+      std::to_array<std::string_view>({"corp", "example", "home", "invalid", "lan", "localdomain", "test"});
+  for (const std::string& name : binder.config().automatic_names) {
+    const std::string_view ending = std::string_view(name).substr(name.rfind('.') + 1);
+    if (is_local_name(name) || os::IpAddress::parse(name) ||
+        (ending != name && std::ranges::count(kPrivateEndings, ending) == 0))
+      continue;
+    binder.warn(at, concat("Let's Encrypt cannot certify ", quote(name),
+                           ": for a local certificate, use a name that ends in .internal or .localhost"));
+  }
+}
+
+void check_names(Binder& binder, const Node& root) {
   const Config& config = binder.config();
   const std::vector<const Node*> nodes = items_of(*root.find("listeners"));
   const Binder::Scope scope(binder, "listeners.tls");
@@ -101,7 +117,7 @@ void check_name_count(Binder& binder, const Node& root) {
     const Position at = nodes[index]->find("tls")->at;
     if (config.automatic_names.size() > kMostAutomaticNames)
       return binder.mistake(at, concat("`tls: auto` can certify ", kMostAutomaticNames, " names at most"));
-    if (!config.extensions.get<SecurePorts>().by_name.empty()) return;
+    if (!config.extensions.get<SecurePorts>().by_name.empty()) return warn_of_private_names(binder, at);
     constexpr std::string_view kNoName =
         "`tls: auto` has no name to certify: give a route an exact `host`, or list names in `acme.names`";
     const bool has_others =
@@ -127,8 +143,8 @@ void collect_names(Binder& binder, const Node& root) {
                 if (name) return collector.add(*name, match.listener);
                 binder.warn(node.at, concat(quote(node.as_written()), ' ', name.error().message));
               });
-  for (const std::string& name : config.acme.names) collector.add(name, {});
-  check_name_count(binder, root);
+  for (const std::string& name : config.acme.names) collector.add(name, {}, /*required=*/true);
+  check_names(binder, root);
   if (!binder.context().wants_warnings || config.extensions.get<SecurePorts>().by_name.empty()) return;
   visit_hosts(binder, root, collector, [&](const routing::Match&, const HostRule& host, const Node& node) {
     if (host.kind == HostRule::Kind::exact || binder.has_enough_mistakes() || collector.has_name_for(host))

@@ -62,11 +62,12 @@ void Authority::on_directory(const Reply& reply) {
   if (!directory)
     return finish(Failure::bad_answer(concat("the directory is malformed: ", directory.error().message)));
   client_.directory = std::move(*directory);
-  if (const std::optional<Failure> failure = check_settings()) return finish(failure);
-  record_.url.empty() ? open_account() : update_contact();
+  if (const std::optional<Failure> failure = check_profile()) return finish(failure);
+  if (record_.url.empty()) return open_account();
+  update_contact();
 }
 
-std::optional<Failure> Authority::check_settings() const {
+std::optional<Failure> Authority::check_profile() const {
   const config::Acme& acme = context_.settings.acme;
   const std::vector<std::string>& profiles = client_.directory.profiles;
   if (acme.profile && std::ranges::count(profiles, *acme.profile) == 0) {
@@ -77,10 +78,7 @@ std::optional<Failure> Authority::check_settings() const {
                                                               *acme.profile, "\": it offers ", offered),
                                                        advice_on_problem("invalidProfile"))};
   }
-  if (!client_.directory.requires_binding || acme.eab || !record_.url.empty()) return std::nullopt;
-  return Failure{Failure::Kind::refused,
-                 Problem::of("externalAccountRequired", "the authority requires an external account binding",
-                             advice_on_problem("externalAccountRequired"))};
+  return std::nullopt;
 }
 
 // For a key that it knows, the authority answers with the existing account, so this is safe to repeat.
@@ -88,6 +86,7 @@ void Authority::open_account() {
   const config::Acme& acme = context_.settings.acme;
   const std::string& url = client_.directory.new_account;
   Json payload = Json::object({{"termsOfServiceAgreed", true}});
+  if (lacks_binding()) payload["onlyReturnExisting"] = true;
   if (acme.email) payload["contact"] = contact_of(acme);
   if (acme.eab) payload["externalAccountBinding"] = sign_binding(*acme.eab, *client_.account_key, url);
   call_ = std::make_unique<Call>(client_, Call::Kind::post_with_key, url, json::dump(payload),
@@ -95,6 +94,12 @@ void Authority::open_account() {
 }
 
 void Authority::on_account(const Reply& reply) {
+  if (reply.failure && reply.failure->is_client_error() && lacks_binding()) {
+    return finish(
+        Failure{Failure::Kind::refused,
+                Problem::of("externalAccountRequired", "the authority requires an external account binding",
+                            advice_on_problem("externalAccountRequired"))});
+  }
   if (reply.failure) return finish(reply.failure);
   if (const Result<config::Url> url = config::Url::parse(reply.response.location); !url)
     return finish(Failure::bad_answer(concat("the Location of the account ", url.error().message)));

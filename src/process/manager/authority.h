@@ -36,7 +36,8 @@ class Authority : Pinned {
  private:
   void on_loaded(bool is_forced, Result<Store::Account> account);
   void on_directory(const Reply& reply);
-  std::optional<Failure> check_settings() const;
+  std::optional<Failure> check_profile() const;
+  bool lacks_binding() const { return client_.directory.requires_binding && !context_.settings.acme.eab; }
   void open_account();
   void on_account(const Reply& reply);
   void update_contact();

@@ -12,18 +12,18 @@ constexpr size_t kHooksAtOnce = 16;
 
 }  // namespace
 
-DnsHook::Lease DnsHook::add(std::string program, TxtRecord record, Added added) {
+DnsHook::Lease DnsHook::add(std::string program, TxtRecord record, const Listener& listener, Added added) {
   Lease lease(new Added(std::move(added)), [this](const Added* released) {
     delete released;
     loop_.defer(advance_soon_);
   });
-  changes_.push_back({std::move(program), std::move(record), Change::Phase::to_add, lease});
+  changes_.push_back({std::move(program), std::move(record), Change::Phase::to_add, listener, lease});
   loop_.defer(advance_soon_);
   return lease;
 }
 
-void DnsHook::remove(std::string program, TxtRecord record) {
-  changes_.push_back({std::move(program), std::move(record), Change::Phase::to_remove});
+void DnsHook::remove(std::string program, TxtRecord record, const Listener& listener) {
+  changes_.push_back({std::move(program), std::move(record), Change::Phase::to_remove, listener});
   loop_.defer(advance_soon_);
 }
 
@@ -43,7 +43,9 @@ void DnsHook::advance() {
   for (Change& change : changes_) {
     const bool is_first = taken.insert(change.record.name).second;
     const bool waits = change.phase == Phase::to_add || change.phase == Phase::to_remove;
-    if (is_first && waits && running++ < kHooksAtOnce) run(change);
+    if (!is_first || !waits || running >= kHooksAtOnce) continue;
+    ++running;
+    run(change);
   }
 }
 
@@ -66,6 +68,8 @@ void DnsHook::on_exited(Change& change, const Result<>& outcome) {
                                      : Error{concat("`dns_hook ", has_added ? "add " : "remove ",
                                                     change.record.name, "` ", outcome.error().message)};
   if (!has_added && !described) telemetry::log(telemetry::Level::warn, described.error().message);
+  if (const Listener listener = change.listener.lock(); listener && outcome && !has_added)
+    (*listener)(change.record);
   if (const Lease lease = change.lease.lock()) (*lease)(described);
 }
 

@@ -21,12 +21,15 @@ class DnsHook : Pinned {
   using Added = std::function<void(const Result<>&)>;
   // Dropping it cancels the callback, and has the record removed. It must not outlive the DnsHook.
   using Lease = std::shared_ptr<Added>;
+  using Removed = std::function<void(const TxtRecord&)>;
+  // It is told when a removal has succeeded, unless it has been dropped.
+  using Listener = std::shared_ptr<Removed>;
 
   explicit DnsHook(io::Loop& loop) : loop_(loop) {}
 
-  [[nodiscard]] Lease add(std::string program, TxtRecord record, Added added);
+  [[nodiscard]] Lease add(std::string program, TxtRecord record, const Listener& listener, Added added);
   // For a record that an earlier process may have left.
-  void remove(std::string program, TxtRecord record);
+  void remove(std::string program, TxtRecord record, const Listener& listener);
   bool is_idle() const { return changes_.empty(); }
 
  private:
@@ -36,6 +39,7 @@ class DnsHook : Pinned {
     std::string program;
     TxtRecord record;
     Phase phase;
+    Listener::weak_type listener;
     Lease::weak_type lease;
     std::unique_ptr<HookProcess> process;
   };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cerrno>
 #include <optional>
 
 #include "services/certificates/entry.h"
@@ -25,8 +26,10 @@ struct Failure {
                         "check that `acme.directory` is an ACME directory, and the authority's status page")};
   }
   static Failure of_storage(const Error& error) {
-    return {Kind::transient, Problem::of("storage", error.message,
-                                         "check that `state_dir` has room, and that `user` can write there")};
+    std::string_view advice = "check that `state_dir` has room, and that `user` can read and write there";
+    if (error.code == EWOULDBLOCK) advice = "give each daemon its own `state_dir` or --state-dir";
+    if (error.code == ENOTSUP) advice = "upgrade proxyd, or choose another `state_dir`";
+    return {Kind::transient, Problem::of("storage", error.message, advice)};
   }
 
   bool is_client_error() const { return status / 100 == 4 && status != 429; }

@@ -12,7 +12,7 @@ constexpr size_t kOrdersAtOnce = 256;
 // A review looks at every name, so those that follow a burst of events are merged.
 constexpr Duration kReviewDelay = std::chrono::milliseconds(5);
 // Plans are in wall time, which may jump, and which goes on while a machine is suspended.
-constexpr Duration kReviewInterval = std::chrono::seconds(1);
+constexpr Period kReviewInterval = std::chrono::seconds(1);
 constexpr size_t kMostNamesLogged = 5;
 
 }  // namespace
@@ -65,7 +65,11 @@ void Keeper::review_soon() {
 
 void Keeper::review() {
   context_.loop.arm(review_timer_, kReviewInterval);
-  is_open_ ? review_names() : open_store();
+  if (is_open_) {
+    review_names();
+  } else {
+    open_store();
+  }
   on_change_();
 }
 
@@ -85,70 +89,76 @@ void Keeper::on_opened(const Result<>& outcome) {
   const Problem problem = Failure::of_storage(outcome.error()).problem;
   if (std::exchange(store_problem_, problem) != problem)
     telemetry::log(telemetry::Level::error, concat("cannot get or renew certificates: ", problem.text()));
-  for (const std::unique_ptr<ManagedName>& name : names_) {
-    name->set_obstacle(Obstacle{problem, 1});
-    name->refuse_renewal(problem, std::nullopt);
-  }
+  for (const std::unique_ptr<ManagedName>& name : names_) name->set_obstacle(Obstacle{problem, 1});
   next_opening_ = context_.loop.now() + kReviewInterval / 2;
   is_settled_ = true;
   on_change_();
 }
 
 void Keeper::review_names() {
-  const Time now = context_.now();
-  const auto uses_authority = [](const auto& name) { return name->job() >= Job::order; };
-  auto running = static_cast<size_t>(std::ranges::count_if(names_, uses_authority));
-  std::vector<ManagedName*> waiting;
-  Time next = now + std::chrono::ceil<Period>(kReviewInterval);
-  is_settled_ = true;
+  const auto uses_authority = [](const auto& name) {
+    return name->job() && ManagedName::needs_authority(*name->job());
+  };
+  const auto uses_store = [](const auto& name) {
+    return name->job() && !ManagedName::needs_authority(*name->job());
+  };
+  Review review{.now = context_.now(),
+                .running = static_cast<size_t>(std::ranges::count_if(names_, uses_authority))};
   for (const std::unique_ptr<ManagedName>& name : names_) {
-    if (!name->job()) {
-      const ManagedName::Plan plan = name->plan();
-      const bool is_waiting = plan.at <= now && plan.needs_authority() && !authority_.is_ready();
-      if (is_waiting) waiting.push_back(name.get());
-      if (!is_waiting || plan.job != Job::order) name->set_obstacle(std::nullopt);
-      if (plan.at > now) {
-        next = std::min(next, plan.at);
-      } else if (!plan.needs_authority() ||
-                 (!is_waiting && (name->is_forced() || running++ < kOrdersAtOnce))) {
-        name->start(plan.job);
-      }
-    }
-    if (name->job() && name->job() < Job::order) is_settled_ = false;
+    if (!name->job()) start_if_due(*name, review);
   }
-  if (context_.loop.now() + (next - now) < review_timer_.deadline())
-    context_.loop.arm(review_timer_, next - now);
-  if (!waiting.empty() && !authority_.is_connecting()) connect_for(waiting);
+  is_settled_ = std::ranges::none_of(names_, uses_store);
+  if (review.wait && context_.loop.now() + *review.wait < review_timer_.deadline())
+    context_.loop.arm(review_timer_, *review.wait);
+  if (!review.waiting.empty() && !authority_.is_connecting()) connect_for(review.waiting);
+}
+
+void Keeper::start_if_due(ManagedName& name, Review& review) {
+  const ManagedName::Plan plan = name.plan();
+  const bool needs_authority = ManagedName::needs_authority(plan.job);
+  if (plan.at <= review.now && needs_authority && !authority_.is_ready()) {
+    if (plan.job != Job::order) name.set_obstacle(std::nullopt);
+    return review.waiting.push_back(&name);
+  }
+  name.set_obstacle(std::nullopt);
+  if (plan.at > review.now) {
+    if (plan.at < review.now + review.wait.value_or(kReviewInterval)) review.wait = plan.at - review.now;
+    return;
+  }
+  if (needs_authority && review.running >= kOrdersAtOnce && !name.is_forced()) return;
+  if (needs_authority) ++review.running;
+  name.start(plan.job);
 }
 
 void Keeper::connect_for(const std::vector<ManagedName*>& waiting) {
-  const Time now = context_.now();
   const bool is_forced = std::ranges::any_of(waiting, &ManagedName::is_forced);
-  if (authority_.next_attempt(is_forced) <= now) return authority_.connect(is_forced);
-  const Obstacle obstacle{authority_.backoff()->problem, authority_.backoff()->failures,
-                          authority_.next_attempt(/*is_forced=*/false)};
+  if (authority_.next_attempt(is_forced) <= context_.now()) return authority_.connect(is_forced);
   for (ManagedName* name : waiting) {
-    if (waits_to_order(*name)) name->set_obstacle(obstacle);
-    name->refuse_renewal(obstacle.problem, obstacle.next_attempt);
+    if (waits_to_order(*name)) name->set_obstacle(authority_obstacle());
   }
+}
+
+Obstacle Keeper::authority_obstacle() const {
+  return {authority_.backoff()->problem, authority_.backoff()->failures,
+          authority_.next_attempt(/*is_forced=*/false)};
 }
 
 void Keeper::on_connected(bool has_tried) {
   review_soon();
   if (!has_tried || !authority_.backoff()) return;
-  const Problem& problem = authority_.backoff()->problem;
-  const Time next = authority_.next_attempt(/*is_forced=*/false);
+  const Obstacle obstacle = authority_obstacle();
   std::string listed;
   size_t count = 0;
   for (const std::unique_ptr<ManagedName>& name : names_) {
     if (!waits_to_order(*name)) continue;
-    name->refuse_renewal(problem, next);
+    name->set_obstacle(obstacle);
     if (++count <= kMostNamesLogged) listed += concat(count > 1 ? ", " : "", name->name());
   }
   if (count > kMostNamesLogged) listed += concat(" and ", count - kMostNamesLogged, " more");
   telemetry::log(count > 0 ? telemetry::Level::error : telemetry::Level::warn,
                  concat(count > 0 ? "cannot get a certificate for " : "cannot ask when to renew", listed,
-                        ": ", problem.text(), "; the next attempt is at ", certificates::format_time(next)));
+                        ": ", obstacle.problem.text(), "; the next attempt is at ",
+                        certificates::format_time(*obstacle.next_attempt)));
 }
 
 bool Keeper::waits_to_order(const ManagedName& name) const {

@@ -28,11 +28,21 @@ class Keeper : Pinned {
   bool is_settled() const { return is_settled_; }
 
  private:
+  // The state of one pass over the names.
+  struct Review {
+    Time now;
+    size_t running = 0;                 // jobs that use the authority
+    std::optional<Period> wait;         // until the next job, if that comes before the next routine review
+    std::vector<ManagedName*> waiting;  // for the authority to be ready
+  };
+
   void review_soon();
   void review();
   void open_store();
   void on_opened(const Result<>& outcome);
   void review_names();
+  void start_if_due(ManagedName& name, Review& review);
+  Obstacle authority_obstacle() const;
   void connect_for(const std::vector<ManagedName*>& waiting);
   void on_connected(bool has_tried);
   bool waits_to_order(const ManagedName& name) const;

@@ -189,7 +189,8 @@ void Manager::stop() {
 
 void Manager::exit_if_idle() {
   const bool is_idle = dns_hook_.is_idle() && store_thread_.queued() + store_thread_.busy() == 0;
-  is_idle || loop_.now() >= *exit_deadline_ ? loop_.stop() : loop_.arm(exit_timer_, kExitPoll);
+  if (is_idle || loop_.now() >= *exit_deadline_) return loop_.stop();
+  loop_.arm(exit_timer_, kExitPoll);
 }
 
 }  // namespace proxyd::manager

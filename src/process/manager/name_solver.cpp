@@ -24,24 +24,25 @@ std::string server_name_for(const std::string& name) {
 
 }  // namespace
 
-void NameSolver::remove_leftover() {
+void NameSolver::take_over() {
+  const NameRecord& record = name_.record();
+  if (!record.order) challenge_.emplace();
   const std::optional<std::string>& program = context_.settings.acme.dns_hook;
-  if (program && !record_.dns_value.empty() && http::kBase64UrlDigits.contains_all(record_.dns_value))
-    context_.dns_hook.remove(*program, txt_record());
-  record_.dns_value.clear();
+  if (program && !record.dns_value.empty() && http::kBase64UrlDigits.contains_all(record.dns_value))
+    context_.dns_hook.remove(*program, txt_record(), listener_);
 }
 
 void NameSolver::note_outcome(ChallengeType type, bool has_failed) {
-  record_.next_challenge = type;
+  name_.record().next_challenge = type;
   if (!has_failed) return;
   const std::vector<ChallengeType> types = challenge_types();
-  record_.next_challenge = types[1 % types.size()];
-  ++record_.failed_challenges;
+  name_.record().next_challenge = types[1 % types.size()];
+  ++name_.record().failed_challenges;
 }
 
 std::vector<ChallengeType> NameSolver::challenge_types() const {
-  std::vector<ChallengeType> types = context_.settings.challenge_types_for(name_);
-  std::ranges::rotate(types, std::find(types.begin(), types.end(), record_.next_challenge));
+  std::vector<ChallengeType> types = context_.settings.challenge_types_for(name_.place().name);
+  std::ranges::rotate(types, std::find(types.begin(), types.end(), name_.record().next_challenge));
   return types;
 }
 
@@ -49,19 +50,20 @@ void NameSolver::present(const ChallengeObject& challenge, const std::string& ke
                          Presented done) {
   if (challenge.type == ChallengeType::dns) {
     // The value is stored first, so that the record is removed even if this process is killed.
-    record_.dns_value = http::encode_base64url(sha256(key_authorization));
-    saving_ = owner_.save_record(std::bind_front(&NameSolver::add_txt_record, this,
-                                                 context_.settings.acme.dns_hook.value_or(""), done));
+    name_.record().dns_value = http::encode_base64url(sha256(key_authorization));
+    saving_ = name_.save(std::bind_front(&NameSolver::add_txt_record, this,
+                                         context_.settings.acme.dns_hook.value_or(""), done));
     return;
   }
   if (challenge.type == ChallengeType::http) {
-    challenge_ = {.token = challenge.token, .key_authorization = key_authorization};
+    challenge_ = certificates::Challenge{.token = challenge.token, .key_authorization = key_authorization};
   } else {
     const Validity validity{context_.now() - kChallengeLife, context_.now() + kChallengeLife};
-    challenge_ = {.server_name = server_name_for(name_),
-                  .pem = make_challenge_certificate(name_, key_authorization, validity)};
+    challenge_ = certificates::Challenge{
+        .server_name = server_name_for(name_.place().name),
+        .pem = make_challenge_certificate(name_.place().name, key_authorization, validity)};
   }
-  owner_.on_challenge_changed();
+  on_change_();
   delivery_ = context_.publisher.when_delivered([done = std::move(done)] { done(std::nullopt); });
 }
 
@@ -69,17 +71,25 @@ void NameSolver::withdraw() {
   saving_.reset();
   delivery_.reset();
   lease_.reset();
-  record_.dns_value.clear();
-  const certificates::Challenge shown = std::exchange(challenge_, {});
-  if (!shown.token.empty() || !shown.pem.empty()) owner_.on_challenge_changed();
+  const bool was_shown = !challenge_ || !challenge_->is_empty();
+  challenge_.emplace();
+  if (was_shown) on_change_();
 }
 
 TxtRecord NameSolver::txt_record() const {
-  return {concat("_acme-challenge.", name_.substr(name_.starts_with('*') ? 2 : 0)), record_.dns_value};
+  const std::string& name = name_.place().name;
+  return {concat("_acme-challenge.", name.substr(name.starts_with('*') ? 2 : 0)), name_.record().dns_value};
+}
+
+// A resumed order may be about to add the same value again.
+void NameSolver::on_removed(const TxtRecord& removed) {
+  if (saving_ || removed.value != name_.record().dns_value) return;
+  name_.record().dns_value.clear();
+  name_.note_change();
 }
 
 void NameSolver::add_txt_record(const std::string& program, const Presented& done) {
-  lease_ = context_.dns_hook.add(program, txt_record(), [done](const Result<>& added) {
+  lease_ = context_.dns_hook.add(program, txt_record(), listener_, [done](const Result<>& added) {
     if (added) return done(std::nullopt);
     done(Failure{Failure::Kind::validation, Problem::of("dns_hook", added.error().message,
                                                         "check `acme.dns_hook` by running it as `user`")});

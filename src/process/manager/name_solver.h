@@ -1,37 +1,25 @@
 #pragma once
 
-#include <functional>
-
 #include "process/manager/acme/validation.h"
-#include "process/manager/context.h"
+#include "process/manager/stored_name.h"
 
 namespace proxyd::manager {
 
 // Answers one name's challenges: through the workers, or through the DNS hook.
 class NameSolver final : Pinned, public Solver {
  public:
-  class Owner {
-   public:
-    // challenge() has changed, so publish the name's entry.
-    virtual void on_challenge_changed() = 0;
-    // Saves the record, and then calls `then` whether or not that worked. The solver may be gone by then, so
-    // `then` is held through the handle.
-    virtual Storage::Handle save_record(std::function<void()> then) = 0;
+  // `on_change` must publish challenge().
+  NameSolver(const Context& context, StoredName& name, Callback on_change)
+      : context_(context), name_(name), on_change_(on_change) {}
 
-   protected:
-    ~Owner() = default;
-  };
-
-  NameSolver(const Context& context, const std::string& name, NameRecord& record, Owner& owner)
-      : context_(context), name_(name), record_(record), owner_(owner) {}
-
-  const certificates::Challenge& challenge() const { return challenge_; }
-  // Call this once the record has been loaded.
-  void remove_leftover();
+  // It has no value while the workers should keep answering what an earlier manager gave them.
+  const std::optional<certificates::Challenge>& challenge() const { return challenge_; }
+  // Call this once the name has been loaded. It clears up what an earlier manager left.
+  void take_over();
   // Notes how a challenge went, so that the next order starts with the same kind or with the next.
   void note_outcome(ChallengeType type, bool has_failed);
   // Whether a kind of challenge is left that has not failed since the last success or fresh start.
-  bool has_untried_type() const { return record_.failed_challenges < challenge_types().size(); }
+  bool has_untried_type() const { return name_.record().failed_challenges < challenge_types().size(); }
 
   std::vector<ChallengeType> challenge_types() const override;
   void present(const ChallengeObject& challenge, const std::string& key_authorization,
@@ -41,12 +29,14 @@ class NameSolver final : Pinned, public Solver {
  private:
   TxtRecord txt_record() const;
   void add_txt_record(const std::string& program, const Presented& done);
+  void on_removed(const TxtRecord& removed);
 
   const Context& context_;
-  const std::string& name_;
-  NameRecord& record_;
-  Owner& owner_;
-  certificates::Challenge challenge_;
+  StoredName& name_;
+  Callback on_change_;
+  std::optional<certificates::Challenge> challenge_;
+  DnsHook::Listener listener_ =
+      std::make_shared<DnsHook::Removed>(std::bind_front(&NameSolver::on_removed, this));
   Storage::Handle saving_;
   Publisher::Handle delivery_;
   DnsHook::Lease lease_;

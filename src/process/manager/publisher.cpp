@@ -15,6 +15,7 @@ void Publisher::publish(certificates::Entry entry) {
   certificates::Entry*& queued = queued_[entry.name];
   if (queued == nullptr) queued = &queue_.emplace_back();
   if (!entry.issued) entry.issued = std::move(queued->issued);
+  if (!entry.challenge) entry.challenge = std::move(queued->challenge);
   *queued = std::move(entry);
   loop_.defer(advance_soon_);
 }
@@ -41,7 +42,8 @@ void Publisher::send_some(Entries& entries, bool is_provisional) {
   for (size_t bytes = 0; !entries.empty() && bytes < (is_provisional ? kProvisionalBytes : kUpdateBytes);) {
     const certificates::Entry& entry = update.entries.emplace_back(std::move(entries.front()));
     entries.pop_front();
-    bytes += kBytesBesidePem + entry.challenge.pem.size() + (entry.issued ? entry.issued->pem.size() : 0);
+    bytes += kBytesBesidePem + (entry.challenge ? entry.challenge->pem.size() : 0) +
+             (entry.issued ? entry.issued->pem.size() : 0);
     if (!is_provisional) sent_ += queued_.erase(entry.name);
   }
   ++unconfirmed_;

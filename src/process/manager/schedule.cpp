@@ -36,6 +36,12 @@ Backoff Backoff::after(const std::optional<Backoff>& earlier, const Failure& fai
   return next;
 }
 
+// Even at its shortest, the wait after a refusal allows only five failed validations an hour.
+void Backoff::hurry_for(Time expiry, const Failure& failure) {
+  const Period shortest = failure.kind == Failure::Kind::transient ? kOrderWaits.first : 30min;
+  retry_at = std::min(retry_at, failed_at + std::max((expiry - failed_at) / 2, shortest));
+}
+
 Time Backoff::ends_at(Time now, std::string_view current_settings) const {
   const bool applies = current_settings == settings && now + kClockTolerance >= failed_at;
   return std::max(applies ? retry_at : Time(), demanded_until(now));
@@ -60,7 +66,12 @@ void Renewal::take_suggestion(const Window& suggested, const Certificate& certif
 // A new certificate may be asked about more often than once a minute, since some last only minutes.
 void Renewal::schedule_check(Time now, std::optional<Time> retry_after, Period otherwise) {
   const Period shortest = std::clamp<Period>((now - obtained_at) / 4, 2s, 1min);
-  check_at = now + std::clamp<Period>(retry_after ? *retry_after - now : otherwise, shortest, 24h);
+  check_at = now + std::clamp<Period>(retry_after ? *retry_after - now : otherwise, shortest, kRarestCheck);
+}
+
+// A check that is further off than any that is ever scheduled shows that the clock was wrong.
+Time Renewal::next_check(Time now) const {
+  return check_at > now + kRarestCheck + 1h ? now : std::max(check_at, now);
 }
 
 Time Renewal::wanted_at(const Certificate& certificate) const {

@@ -17,12 +17,16 @@ struct Doubling {
 inline constexpr Doubling kAuthorityWaits{std::chrono::seconds(2), std::chrono::minutes(10)};
 inline constexpr Doubling kOrderWaits{std::chrono::seconds(5), std::chrono::hours(1)};
 
+inline constexpr std::chrono::hours kRarestCheck{24};  // of ARI
+
 // A run of failures, and the wait that follows the last.
 struct Backoff {
   // `settings` is a digest of the settings that could have caused the failure.
   static Backoff after(const std::optional<Backoff>& earlier, const Failure& failure, Doubling waits,
                        Time now, std::string settings);
 
+  // Shortens proxyd's own wait, so that there are more attempts before a certificate expires.
+  void hurry_for(Time expiry, const Failure& failure);
   // A change of settings ends proxyd's own wait, but not one that the authority demanded.
   Time ends_at(Time now, std::string_view current_settings) const;
   // The end of the authority's Retry-After.
@@ -55,6 +59,8 @@ struct Renewal {
   void take_suggestion(const Window& suggested, const Certificate& certificate, uint64_t random);
   void schedule_check(Time now, std::optional<Time> retry_after, Period otherwise);
 
+  // It is never before `now`.
+  Time next_check(Time now) const;
   // When the authority, or the certificate's life, says to renew.
   Time wanted_at(const Certificate& certificate) const;
   // The same, but later if certificates keep being due as soon as they arrive.

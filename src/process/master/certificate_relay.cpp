@@ -14,16 +14,25 @@ void CertificateRelay::advance() {
   if (std::exchange(generation_, supervisor_.generation()) != supervisor_.generation())
     table_.keep_only(supervisor_.deployment().config.automatic_names);
   for (const WorkerPtr& manager : children_.managers()) {
-    for (const control::CertificateBytes& update : manager->take_certificate_updates()) {
-      table_.apply(certificates::Update::decode(*update));
-      for (const WorkerPtr& worker : children_.workers()) worker->send_certificates(update);
-    }
+    for (const control::CertificateBytes& update : manager->take_certificate_updates()) relay(update);
     // A retired worker takes no new connection, and may be of a build that never confirms.
     const auto is_behind = [](const WorkerPtr& worker) {
       return worker->is_applying_certificates() && !worker->is_retired();
     };
     if (std::ranges::none_of(children_.workers(), is_behind)) manager->confirm_certificates();
   }
+}
+
+// After an upgrade, the provisional entries repeat all that serving workers already have.
+void CertificateRelay::relay(control::CertificateBytes bytes) {
+  certificates::Update update = certificates::Update::decode(*bytes);
+  const auto is_known = [this](const certificates::Entry& entry) {
+    return table_.find(entry.name).issued.has_value();
+  };
+  if (update.is_provisional && std::erase_if(update.entries, is_known) > 0)
+    bytes = std::make_shared<const std::string>(update.encode());
+  table_.apply(std::move(update));
+  for (const WorkerPtr& worker : children_.workers()) worker->send_certificates(bytes);
 }
 
 void CertificateRelay::send_snapshot(WorkerProcess& worker) const {

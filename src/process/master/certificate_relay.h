@@ -20,6 +20,7 @@ class CertificateRelay : Pinned {
   void resume(const Json& saved, const control::HandoverReader& handover);
 
  private:
+  void relay(control::CertificateBytes bytes);
   void send_snapshot(WorkerProcess& worker) const;
 
   Children& children_;

@@ -72,6 +72,11 @@ Json describe_all_certificates(const config::Config& config, const certificates:
 Result<std::string> find_automatic_name(const config::Config& config, std::string_view typed) {
   Result<std::string> name = config::parse_certificate_name(typed);
   if (name && std::ranges::count(config.automatic_names, *name) > 0) return name;
+  for (const config::Attachment* file : config.certificate_files()) {
+    const Result<config::CertificateSummary> summary = config::summarise_certificate(*file);
+    if (name && summary && std::ranges::count(summary->names, *name) > 0)
+      return Error{concat(*name, " has the certificate in ", file->path, ", which proxyd does not renew")};
+  }
   const std::optional<std::string_view> guess =
       config::nearest(typed, {config.automatic_names.begin(), config.automatic_names.end()});
   return Error{concat(config::quote(typed), " has no automatic certificate; ",

@@ -1,6 +1,7 @@
 #include "process/master/files.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 
 #include <cerrno>
 
@@ -84,6 +85,12 @@ Result<> chown_tree(int folder, const std::string& path, const os::Account& user
   return {};
 }
 
+std::optional<uid_t> owner_of(int folder, const char* name) {
+  struct stat found {};
+  return ::fstatat(folder, name, &found, AT_SYMLINK_NOFOLLOW) == 0 ? std::optional(found.st_uid)
+                                                                   : std::nullopt;
+}
+
 bool is_writable(const os::Fd& folder, const User& user) {
   if (::faccessat(folder.get(), ".", W_OK | X_OK, 0) != 0 && (!user || errno == EROFS)) return false;
   struct stat found {};
@@ -118,17 +125,32 @@ Result<os::SharedFd> open_private_dir(const std::string& state_dir, std::string_
   if (auto made = enter_or_make(*state, std::string(name), user); !made) return made.error();
   // Never follow a symbolic link here, whoever made it, since the folder may be given to another user.
   auto folder = state->open_entry(std::string(name), O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+  if (!folder && folder.error().code == ENOTDIR)
+    return Error{concat(state_dir, '/', name, " must be a folder, and not a symbolic link or a file")};
   if (!folder) return folder.error();
   // A read-only folder is accepted, since the child reports that error and keeps retrying.
   return os::share(std::move(*folder));
 }
 
-Result<> chown_private_dir(const os::SharedFd& folder, std::string_view name, const User& user) {
-  if (!folder || !user) return {};
-  struct stat found {};
-  if (::fstat(folder->get(), &found) == 0 && found.st_uid == user->uid) return {};
-  return chown_tree(folder->get(), std::string(name), *user,
-                    /*levels_below=*/name == kCertificatesDir ? 2 : 0);
+Result<> chown_jobs_dir(const os::SharedFd& jobs_dir, const User& user) {
+  if (!jobs_dir || !user || owner_of(jobs_dir->get(), ".") == user->uid) return {};
+  return chown_tree(jobs_dir->get(), std::string(kJobsDir), *user, /*levels_below=*/0);
+}
+
+Result<> chown_certificates_dir(const os::SharedFd& certificates_dir, const User& user) {
+  if (!certificates_dir || !user) return {};
+  const int folder = certificates_dir->get();
+  // A backup that root has restored has the wrong owner only inside the folder.
+  const std::optional<uid_t> store_owner = owner_of(folder, certificates::kFormatFile);
+  if (owner_of(folder, ".") == user->uid && store_owner.value_or(user->uid) == user->uid) return {};
+  const os::Fd lock(::openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (::flock(lock.get(), LOCK_EX | LOCK_NB) != 0) return {};
+  if (!store_owner && !os::list_folder(folder, /*most=*/0)) {
+    return Error{concat("the ", kCertificatesDir,
+                        " folder has files that are not proxyd's, so it is not given to ", user->name,
+                        ": move them elsewhere")};
+  }
+  return chown_tree(folder, std::string(kCertificatesDir), *user, /*levels_below=*/2);
 }
 
 }  // namespace proxyd::master

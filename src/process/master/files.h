@@ -23,9 +23,10 @@ inline constexpr std::string_view kCertificatesDir = certificates::kFolderName;
 // Creates the folder and `state_dir` if they are missing. The folder may still belong to an earlier user.
 Result<os::SharedFd> open_private_dir(const std::string& state_dir, std::string_view name,
                                       const std::optional<os::Account>& user);
-// Makes `user` the owner of the folder and all that is in it, if the folder has another owner. Does nothing
-// without a folder or a user.
-Result<> chown_private_dir(const os::SharedFd& folder, std::string_view name,
-                           const std::optional<os::Account>& user);
+// These make `user` the owner of the folder and its files, if those have another owner. They do nothing
+// without a folder or a user. The second also leaves a folder alone while a certificate manager has locked
+// it, which may be another daemon's.
+Result<> chown_jobs_dir(const os::SharedFd& jobs_dir, const std::optional<os::Account>& user);
+Result<> chown_certificates_dir(const os::SharedFd& certificates_dir, const std::optional<os::Account>& user);
 
 }  // namespace proxyd::master

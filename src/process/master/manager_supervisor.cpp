@@ -14,7 +14,7 @@ void give_certificates_dir(const Deployment& deployment) {
   const std::optional<os::Account>& user = deployment.worker_settings.user;
   // The manager reports a folder that cannot be opened.
   const Result<os::SharedFd> folder = open_private_dir(deployment.config.state_dir, kCertificatesDir, user);
-  if (const Result<> given = folder ? chown_private_dir(*folder, kCertificatesDir, user) : Result<>(); !given)
+  if (const Result<> given = chown_certificates_dir(folder ? *folder : nullptr, user); !given)
     telemetry::log(telemetry::Level::error, concat("state_dir: ", given.error().message));
 }
 

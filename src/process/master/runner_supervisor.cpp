@@ -102,8 +102,7 @@ void RunnerSupervisor::bring_up_to_date() {
   if (current_->offered() > supervisor_.generation() || current_->phase() != Phase::prepared) return;
   if (current_->generation() == 0 && !are_stores_free()) return current_->appoint();
   // The owner changes only at this point, since a runner of another user needed the folder until here.
-  if (auto given = chown_private_dir(deployment().jobs_dir, kJobsDir, deployment().worker_settings.user);
-      !given)
+  if (auto given = chown_jobs_dir(deployment().jobs_dir, deployment().worker_settings.user); !given)
     telemetry::log(Level::error, concat("state_dir: ", given.error().message));
   current_->commit();
 }

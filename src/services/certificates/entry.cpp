@@ -34,21 +34,22 @@ Json write_entry(const Entry& entry) {
   }
   if (entry.next_attempt) json["next_attempt"] = to_number(*entry.next_attempt);
   if (entry.problem) json["problem"] = entry.problem->to_json();
-  if (const Challenge& challenge = entry.challenge; !challenge.token.empty() || !challenge.pem.empty()) {
-    json["challenge"] = Json::object({{"token", challenge.token},
-                                      {"key_authorization", challenge.key_authorization},
-                                      {"server_name", challenge.server_name},
-                                      {"pem", challenge.pem}});
+  if (const std::optional<Challenge>& challenge = entry.challenge) {
+    json["challenge"] = Json::object({{"token", challenge->token},
+                                      {"key_authorization", challenge->key_authorization},
+                                      {"server_name", challenge->server_name},
+                                      {"pem", challenge->pem}});
   }
   return json;
 }
 
 Entry read_entry(const Json& json) {
-  const Json& challenge = json::field(json, "challenge");
   Entry entry{.name = tidy(json::text(json, "name")),
-              .failures = static_cast<uint32_t>(json::count(json, "failures")),
-              .challenge = {json::text(challenge, "token"), json::text(challenge, "key_authorization"),
-                            json::text(challenge, "server_name"), json::text(challenge, "pem")}};
+              .failures = static_cast<uint32_t>(json::count(json, "failures"))};
+  if (const Json& challenge = json::field(json, "challenge"); challenge.is_object()) {
+    entry.challenge = Challenge{json::text(challenge, "token"), json::text(challenge, "key_authorization"),
+                                json::text(challenge, "server_name"), json::text(challenge, "pem")};
+  }
   if (const Json& issued = json::field(json, "issued"); issued.is_object()) {
     entry.issued = Issued{json::text(issued, "pem"),
                           json::text(issued, "file"),

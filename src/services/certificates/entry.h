@@ -29,6 +29,7 @@ struct Problem {
 
 // What workers must answer while an authority validates a name. All is empty at other times.
 struct Challenge {
+  bool is_empty() const { return token.empty() && pem.empty(); }
   std::string token;              // for http-01: the end of the path
   std::string key_authorization;  // for http-01: the body
   std::string server_name;        // for tls-alpn-01
@@ -48,7 +49,8 @@ enum class State : uint8_t { valid, failing, pending, failed };
 inline constexpr auto kStateNames =
     std::to_array<std::string_view>({"valid", "failing", "pending", "failed"});
 
-// All that is known of one name.
+// All that is known of one name. In an update, an entry with no `issued` or no `challenge` leaves the last
+// one in place.
 struct Entry {
   bool is_usable(Time now) const { return issued && !issued->has_expired(now); }
   State state(Time now) const;
@@ -58,7 +60,7 @@ struct Entry {
   std::optional<Time> next_attempt;
   uint32_t failures = 0;  // in a row
   std::optional<Problem> problem;
-  Challenge challenge;
+  std::optional<Challenge> challenge;
 };
 
 // New values for some entries.

@@ -8,8 +8,10 @@
 // The paths that both the certificate manager and the master know.
 namespace proxyd::certificates {
 
-inline constexpr std::string_view kFolderName = "certificates";       // in `state_dir`
-inline constexpr std::string_view kLocalRootFile = "local/root.pem";  // in that folder
+inline constexpr std::string_view kFolderName = "certificates";  // in `state_dir`
+// The next two are in that folder.
+inline constexpr const char* kFormatFile = "format.json";
+inline constexpr std::string_view kLocalRootFile = "local/root.pem";
 
 inline std::string folder_in(std::string_view state_dir) { return concat(state_dir, '/', kFolderName); }
 

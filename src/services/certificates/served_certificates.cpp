@@ -13,8 +13,9 @@ void ServedCertificates::apply(Update update) {
       certificates_.erase(entry.name);
       reader_.reset();  // it would keep the old chain's intermediates
     }
-    challenges_.erase(known.challenge.server_name);
-    if (!entry.challenge.pem.empty()) challenges_[entry.challenge.server_name] = {entry.name};
+    if (!entry.challenge) continue;
+    if (known.challenge) challenges_.erase(known.challenge->server_name);
+    if (!entry.challenge->pem.empty()) challenges_[entry.challenge->server_name] = {entry.name};
   }
   table_.apply(std::move(update));
 }
@@ -35,7 +36,8 @@ const tls::KeySet* ServedCertificates::find_challenge(const std::string& server_
   const auto found = challenges_.find(server_name);
   if (found == challenges_.end()) return nullptr;
   auto& [name, keys] = found->second;
-  return parse_once(name, table_.find(name).challenge.pem, keys);
+  const std::optional<Challenge>& challenge = table_.find(name).challenge;
+  return challenge ? parse_once(name, challenge->pem, keys) : nullptr;
 }
 
 const tls::KeySet* ServedCertificates::parse_once(const std::string& name, const std::string& pem,
@@ -44,7 +46,8 @@ const tls::KeySet* ServedCertificates::parse_once(const std::string& name, const
     keys.emplace();
     if (!reader_) reader_.emplace();
     const Result<tls::CertifiedKeyPtr> read = reader_->read(concat("the certificate for ", name), pem);
-    read ? keys->push_back(*read) : telemetry::log(telemetry::Level::error, read.error().message);
+    if (read) keys->push_back(*read);
+    if (!read) telemetry::log(telemetry::Level::error, read.error().message);
   }
   return keys->empty() ? nullptr : &*keys;
 }

@@ -14,6 +14,7 @@ void Table::apply(Update update) {
       continue;
     }
     if (!entry.issued) entry.issued = std::move(known.issued);
+    if (!entry.challenge) entry.challenge = std::move(known.challenge);
     known = std::move(entry);
   }
 }

@@ -12,7 +12,6 @@ namespace proxyd::certificates {
 // serving while there is no manager.
 class Table {
  public:
-  // An entry that has no certificate leaves the name's last one in place.
   void apply(Update update);
   // Call this with the names of each new config.
   void keep_only(const std::vector<std::string>& names);

@@ -112,6 +112,7 @@ inline constexpr std::array kCommands = {
             .name = "certificates",
             .help = "List the certificates, or renew one",
             .describe = describe_certificates,
+            .timeout = std::chrono::minutes(16),
             .offers_json = true},
     Command{.id = CommandId::quit,
             .name = "quit",

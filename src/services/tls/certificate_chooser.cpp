@@ -12,6 +12,13 @@ std::string local_address_of(int descriptor) {
   return address ? address->ip().to_string() : "";
 }
 
+const KeySet* first_in(const std::vector<std::string>& names, CertificateSource& source) {
+  for (const std::string& name : names) {
+    if (const KeySet* keys = source.find(name)) return keys;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 AutomaticNames::AutomaticNames(const std::vector<std::string>& in_config)
@@ -24,7 +31,7 @@ AutomaticNames::AutomaticNames(const std::vector<std::string>& in_config)
 const KeySet* CertificateChooser::choose(std::string_view server_name, AutomaticHandshake* handshake) const {
   if (server_name.ends_with('.')) server_name.remove_suffix(1);
   // A client that connects to an IP address sends no name.
-  const bool may_want_address = server_name.empty() && handshake != nullptr && !automatic_->addresses.empty();
+  const bool may_want_address = server_name.empty() && handshake != nullptr;
   const std::string exact =
       may_want_address ? local_address_of(handshake->descriptor) : lowercase(server_name);
   const std::string wildcard = may_want_address ? "" : config::wildcard_over(exact);
@@ -44,8 +51,10 @@ const KeySet* CertificateChooser::choose(std::string_view server_name, Automatic
   }
   handshake->lacks_certificate = is_awaited;
   if (is_awaited || unknown_name_ == config::UnknownName::reject) return nullptr;
-  const KeySet* keys = first_configured();
-  if (keys == nullptr) keys = first_automatic(may_want_address, handshake->source);
+  // Behind NAT, the address that a client asked for is not the socket's.
+  const KeySet* keys = may_want_address ? first_in(automatic_->addresses, handshake->source) : nullptr;
+  if (keys == nullptr) keys = first_configured();
+  if (keys == nullptr) keys = first_in(automatic_->in_order, handshake->source);
   handshake->lacks_certificate = keys == nullptr;
   return keys;
 }
@@ -59,16 +68,6 @@ bool CertificateChooser::accepts(std::string_view server_name, AutomaticHandshak
 const KeySet* CertificateChooser::first_configured() const {
   const KeySet* own = indexes_.front()->first();
   return own != nullptr ? own : indexes_.back()->first();
-}
-
-// Behind NAT, the address that a client asked for is not the socket's.
-const KeySet* CertificateChooser::first_automatic(bool prefers_address, CertificateSource& source) const {
-  if (const KeySet* keys = prefers_address ? source.find(automatic_->addresses.front()) : nullptr)
-    return keys;
-  for (const std::string& name : automatic_->in_order) {
-    if (const KeySet* keys = source.find(name)) return keys;
-  }
-  return nullptr;
 }
 
 }  // namespace proxyd::tls

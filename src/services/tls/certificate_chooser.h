@@ -58,7 +58,6 @@ class CertificateChooser {
 
  private:
   const KeySet* first_configured() const;
-  const KeySet* first_automatic(bool prefers_address, CertificateSource& source) const;
 
   std::array<std::shared_ptr<const CertificateIndex>, 2> indexes_;
   std::shared_ptr<const AutomaticNames> automatic_;

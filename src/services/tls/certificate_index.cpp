@@ -23,7 +23,7 @@ void CertificateIndex::add(const CertifiedKeyPtr& certified) {
   const auto has_same_key_type = [&](const CertifiedKeyPtr& other) {
     return have_same_key_type(*other, *certified);
   };
-  for (const std::string& name : config::host_names_of(leaf_of(*certified))) {
+  for (const std::string& name : config::CertificateSummary::of(leaf_of(*certified)).names) {
     KeySet& keys = by_name_[name];
     if (std::ranges::none_of(keys, has_same_key_type)) keys.push_back(certified);
     if (first_ == nullptr) first_ = &keys;

@@ -12,7 +12,7 @@ namespace proxyd::tls {
 // The certificates for one name, at most one per key type. OpenSSL picks one that the client supports.
 using KeySet = std::vector<CertifiedKeyPtr>;
 
-// An immutable set of parsed certificates, indexed by the host names that they cover.
+// An immutable set of parsed certificates, indexed by the host names and addresses that they cover.
 class CertificateIndex : Pinned {
  public:
   // Skips optional certificates whose files are absent.

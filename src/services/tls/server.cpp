@@ -256,9 +256,9 @@ Result<Servers> make_servers(const config::Config& config) {
     }
     const auto own = CertificateIndex::load(listener.tls->certificates);
     if (!own) return own.error();
-    const bool is_automatic = listener.tls->is_automatic && !config.automatic_names.empty();
-    const auto server =
-        Server::make(listener, {{*own, shared}, is_automatic ? names : nullptr, listener.tls->unknown_name});
+    const auto server = Server::make(
+        listener,
+        {{*own, shared}, listener.has_automatic_tls() ? names : nullptr, listener.tls->unknown_name});
     if (!server) return server.error();
     servers[listener.address.to_string()] = *server;
   }

@@ -37,6 +37,19 @@ void Client::start_calls() {
   }
 }
 
+bool Client::keep_nonce(const std::string& nonce) {
+  if (nonce.empty() || nonce.size() > kLongestNonce) return false;
+  if (nonces_.size() == kMostNonces) nonces_.erase(nonces_.begin());
+  nonces_.push_back(nonce);
+  return true;
+}
+
+void Client::note_load(const std::optional<Failure>& failure) {
+  const bool is_busy = failure && failure->status == 503 && failure->retry_after;
+  busy_answers_ = is_busy ? busy_answers_ + 1 : 0;
+  if (busy_answers_ >= kCallsAtOnce) overload_ = failure;
+}
+
 Call::Call(Client& client, Kind kind, std::string url, std::string payload, Done done)
     : client_(client),
       kind_(kind),
@@ -48,6 +61,7 @@ Call::Call(Client& client, Kind kind, std::string url, std::string payload, Done
 }
 
 void Call::send() {
+  if (client_.is_overloaded()) return finish({.failure = client_.overload_});
   if (kind_ == Kind::get) return fetch("GET", url_, {});
   if (client_.nonces_.empty()) return fetch("HEAD", client_.directory.new_nonce, {});
   const std::string nonce = std::move(client_.nonces_.back());
@@ -62,7 +76,6 @@ void Call::fetch(std::string_view method, const std::string& url, std::string bo
   if (parsed && !parsed->address.tls && !(client_.allows_plain_http_ && parsed->is_secure()))
     parsed = Error{"is not an https:// URL"};
   if (!parsed) {
-    give_up_turn();
     return finish({.failure = Failure::bad_answer(
                        concat("the authority gave a link that ", parsed.error().message, ": \"", url, '"'))});
   }
@@ -71,21 +84,22 @@ void Call::fetch(std::string_view method, const std::string& url, std::string bo
 }
 
 void Call::on_fetched(const config::Url& url, bool was_for_nonce, Result<Response> outcome) {
-  Reply reply =
-      outcome ? Reply{std::move(*outcome)} : Reply{.failure = failure_to_fetch(url, outcome.error())};
-  const std::string& nonce = reply.response.nonce;
-  const bool has_nonce = !nonce.empty() && nonce.size() <= kLongestNonce;
-  std::vector<std::string>& nonces = client_.nonces_;
-  if (outcome && reply.response.status / 100 != 2) reply.failure = failure_of(reply.response, client_.now());
-  if (was_for_nonce && !reply.failure && !has_nonce)
-    reply.failure = Failure::bad_answer("the authority gave no nonce");
+  if (!outcome) return finish({.failure = failure_to_fetch(url, outcome.error())});
+  Reply reply{std::move(*outcome)};
+  if (reply.response.status / 100 != 2) reply.failure = failure_of(reply.response, client_.now());
   const bool was_refused = reply.failure && reply.failure->problem.type == "badNonce";
-  if (was_refused) nonces.clear();  // the others are older still
-  if (has_nonce && nonces.size() == kMostNonces) nonces.erase(nonces.begin());
-  if (has_nonce) nonces.push_back(nonce);
-  if (was_refused ? ++refused_nonces_ <= kMostRefusedNonces : was_for_nonce && !reply.failure) return send();
+  if (was_refused) client_.nonces_.clear();  // the others are older still
+  const bool has_nonce = client_.keep_nonce(reply.response.nonce);
+  client_.note_load(reply.failure);
+  if (was_refused && ++refused_nonces_ <= kMostRefusedNonces) return send();
+  if (!was_for_nonce || reply.failure) return finish(reply);
+  if (!has_nonce) return finish({.failure = Failure::bad_answer("the authority gave no nonce")});
+  send();
+}
+
+void Call::finish(const Reply& reply) {
   give_up_turn();
-  finish(reply);
+  std::exchange(done_, {})(reply);
 }
 
 void Call::give_up_turn() {

@@ -37,10 +37,16 @@ class Client : Pinned {
   friend class Call;
 
   void start_calls();
+  bool keep_nonce(const std::string& nonce);
+  void note_load(const std::optional<Failure>& failure);
+  bool is_overloaded() const { return overload_ && overload_->retry_after > now(); }
 
   Network& network_;
   bool allows_plain_http_;
   std::vector<std::string> nonces_;  // the newest is last
+  // One 503 may concern one name. After many in a row, its Retry-After holds for every request.
+  size_t busy_answers_ = 0;
+  std::optional<Failure> overload_;
   List<Call> waiting_;
   size_t running_ = 0;
   io::Deferred start_soon_{Callback::to<&Client::start_calls>(this)};
@@ -68,7 +74,7 @@ class Call : Pinned, public ListNode<> {
   void fetch(std::string_view method, const std::string& url, std::string body);
   void on_fetched(const config::Url& url, bool was_for_nonce, Result<Response> outcome);
   void give_up_turn();
-  void finish(const Reply& reply) { std::exchange(done_, {})(reply); }
+  void finish(const Reply& reply);
 
   Client& client_;
   Kind kind_;

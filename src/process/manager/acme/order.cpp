@@ -36,7 +36,7 @@ void Order::on_created(const Reply& reply) {
   if (const Result<config::Url> url = config::Url::parse(reply.response.location); !url)
     return fail(Failure::bad_answer(concat("the Location of a new order ", url.error().message)));
   request_.url = reply.response.location;
-  owner_.on_order_created(request_.url);
+  owner_.on_order_progress(request_.url, /*is_finalized=*/false);
 }
 
 void Order::poll() { post(request_.url, "", &Order::on_polled); }
@@ -47,14 +47,17 @@ void Order::on_polled(const Reply& reply) {
 
 // Fails the order and returns false if the reply has no order in it.
 bool Order::take_object(const Reply& reply) {
+  if (reply.failure) {
+    fail(*reply.failure);
+    return false;
+  }
   Result<OrderObject> object = OrderObject::parse(reply.response.body);
-  if (reply.failure || !object) {
-    fail(reply.failure.value_or(
-        Failure::bad_answer(concat("an order is malformed: ", object.error().message))));
+  if (!object) {
+    fail(Failure::bad_answer(concat("an order is malformed: ", object.error().message)));
     return false;
   }
   object_ = std::move(*object);
-  retry_after_ = retry_after_of(reply.response, client_.now());
+  poll_hint_ = retry_after_of(reply.response, client_.now());
   return true;
 }
 
@@ -62,19 +65,16 @@ void Order::advance() {
   const bool has_authorizations_left = validated_ < object_.authorizations.size();
   switch (object_.status) {
     case Status::pending: return has_authorizations_left ? validate(Validation::Purpose::prove) : wait();
-    case Status::ready:
-      if (std::exchange(is_finalized_, true)) return wait();
-      return post(object_.finalize,
-                  json::dump({{"csr", http::encode_base64url(make_request(request_.name, request_.key))}}),
-                  &Order::on_polled);
+    case Status::ready: return finalize();
     case Status::processing: return wait();
     case Status::valid: return post(object_.certificate, "", &Order::on_downloaded);
     case Status::invalid: break;
   }
-  if (has_authorizations_left && !is_finalized_) return validate(Validation::Purpose::inspect);
+  if (has_authorizations_left && !request_.is_finalized) return validate(Validation::Purpose::inspect);
   // A stored order that is invalid for no reason has merely expired.
   fail(
-      {is_resumed_ && !object_.error && !is_finalized_ ? Failure::Kind::stale : Failure::Kind::refused,
+      {is_resumed_ && !object_.error && !request_.is_finalized ? Failure::Kind::stale
+                                                               : Failure::Kind::refused,
        object_.error.value_or(Problem::of("bad_answer", "the authority gave up the order, and gave no reason",
                                           advice_on_problem("serverInternal")))});
 }
@@ -89,7 +89,24 @@ void Order::on_validated(const Validation::Outcome& outcome) {
   validation_.reset();
   if (outcome.challenge) challenge_ = outcome.challenge;
   if (outcome.failure) return fail(*outcome.failure);
-  ++validated_ < object_.authorizations.size() || object_.status == Status::invalid ? advance() : poll();
+  ++validated_;
+  if (validated_ < object_.authorizations.size() || object_.status == Status::invalid) return advance();
+  poll();
+}
+
+void Order::finalize() {
+  if (!std::exchange(request_.is_finalized, true))
+    return owner_.on_order_progress(request_.url, /*is_finalized=*/true);
+  if (std::exchange(has_sent_csr_, true)) return wait();
+  const std::string csr = http::encode_base64url(make_request(request_.name, request_.key));
+  post(object_.finalize, json::dump({{"csr", csr}}), &Order::on_finalized);
+}
+
+// An order is also "not ready" once it has been finalized, which a lagging replica may not have shown.
+void Order::on_finalized(const Reply& reply) {
+  if (!reply.failure || reply.failure->problem.type != "orderNotReady") return on_polled(reply);
+  has_sent_csr_ = false;
+  wait();
 }
 
 void Order::on_downloaded(const Reply& reply) {
@@ -98,11 +115,9 @@ void Order::on_downloaded(const Reply& reply) {
 }
 
 void Order::wait() {
-  if (poller_.wait(retry_after_)) return;
-  fail({Failure::Kind::transient,
-        Problem::of("timeout", "the authority has not finished the order",
-                    advice_on_problem("serverInternal")),
-        retry_after_});
+  if (poller_.wait(poll_hint_)) return;
+  fail({Failure::Kind::transient, Problem::of("timeout", "the authority has not finished the order",
+                                              advice_on_problem("serverInternal"))});
 }
 
 void Order::post(const std::string& url, std::string payload, void (Order::*on_reply)(const Reply&)) {
@@ -110,10 +125,16 @@ void Order::post(const std::string& url, std::string payload, void (Order::*on_r
                                  std::bind_front(on_reply, this));
 }
 
-// An authority forgets old orders, and does not show an order to another account.
+// A 404 may come from a replica that lags. It is believed only for a stored order that has no certificate to
+// lose. Another refusal of a stored order, before anything is done with it, means that it is another
+// account's.
 void Order::fail(Failure failure) {
-  if (is_resumed_ && failure.is_client_error() && !is_finalized_ && !challenge_)
+  if (failure.status == 404 && !request_.url.empty() && failure.kind != Failure::Kind::stale) {
+    failure.kind = is_resumed_ && !request_.is_finalized ? Failure::Kind::stale : Failure::Kind::transient;
+  } else if (failure.is_client_error() && is_resumed_ && object_.authorizations.empty() &&
+             object_.certificate.empty()) {
     failure.kind = Failure::Kind::stale;
+  }
   owner_.on_order_finished({{std::move(failure), challenge_}});
 }
 

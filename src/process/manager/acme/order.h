@@ -12,7 +12,8 @@ namespace proxyd::manager {
 struct OrderRequest {
   std::string name;
   PrivateKey key;
-  std::string url;  // of an order to resume; empty for a new one
+  std::string url;            // of an order to resume; empty for a new one
+  bool is_finalized = false;  // the CSR of that order may have been sent
   std::optional<std::string> profile;
   std::string replaces;  // the `renewal_id` of the current certificate, if it has one
 };
@@ -27,8 +28,9 @@ class Order : Pinned {
 
   class Owner {
    public:
-    // The order goes on at resume(), so that its URL can be stored first.
-    virtual void on_order_created(const std::string& url) = 0;
+    // Called once the order exists, and before its CSR is sent. It goes on at resume(), so that this can be
+    // stored first.
+    virtual void on_order_progress(const std::string& url, bool is_finalized) = 0;
     // It may destroy the order.
     virtual void on_order_finished(const Outcome& outcome) = 0;
 
@@ -49,6 +51,8 @@ class Order : Pinned {
   void advance();
   void validate(Validation::Purpose purpose);
   void on_validated(const Validation::Outcome& outcome);
+  void finalize();
+  void on_finalized(const Reply& reply);
   void on_downloaded(const Reply& reply);
   void wait();
   void post(const std::string& url, std::string payload, void (Order::*on_reply)(const Reply&));
@@ -60,9 +64,9 @@ class Order : Pinned {
   Owner& owner_;
   bool is_resumed_;
   OrderObject object_;  // as the authority last gave it
-  std::optional<Time> retry_after_;
+  std::optional<Time> poll_hint_;
   size_t validated_ = 0;  // of the object's authorizations
-  bool is_finalized_ = false;
+  bool has_sent_csr_ = false;
   std::optional<ChallengeType> challenge_;
   Poller poller_{client_.loop(), Callback::to<&Order::poll>(this)};
   std::unique_ptr<Validation> validation_;

@@ -9,6 +9,7 @@ namespace {
 
 // Giving up withdraws the answer while the authority may be looking for it, so a few failures are ridden out.
 constexpr int kMostFailedCalls = 4;
+constexpr int kMostRepeatedAnswers = 7;
 
 }  // namespace
 
@@ -39,7 +40,16 @@ void Validation::on_authorization(const Reply& reply) {
   failed_calls_ = 0;
   if (authorization->status == Status::invalid) return on_invalid(*authorization);
   if (authorization->status == Status::valid || purpose_ == Purpose::inspect) return finish(std::nullopt);
-  challenge_ ? wait(retry_after_of(reply.response, client_.now())) : choose(*authorization);
+  if (!challenge_) return choose(*authorization);
+  const auto latest = std::ranges::find(authorization->challenges, challenge_->type, &ChallengeObject::type);
+  if (latest == authorization->challenges.end() || !latest->error)
+    return wait(retry_after_of(reply.response, client_.now()));
+  challenge_->error = latest->error;
+  if (latest->status == Status::processing) return wait(retry_after_of(reply.response, client_.now()));
+  // step-ca leaves a failed challenge pending, and looks again only if it is answered again.
+  if (++repeated_answers_ > kMostRepeatedAnswers) return fail_challenge({});
+  is_answered_ = false;
+  poll();
 }
 
 // A challenge that the authority is already working on was answered before a restart, and must be kept to.
@@ -81,26 +91,27 @@ void Validation::on_invalid(const AuthorizationObject& authorization) {
                           Problem::of("unauthorized", "the authority's authorization is no longer valid",
                                       advice_on_problem("serverInternal"))});
   }
-  const Problem said =
-      challenge_->error.value_or(Problem::of("unauthorized", "the authority gave no reason", ""));
+  fail_challenge(Problem::of("unauthorized", "the authority gave no reason", ""));
+}
+
+void Validation::fail_challenge(const Problem& unless_it_said) {
+  const Problem said = challenge_->error.value_or(unless_it_said);
   finish(Failure{Failure::Kind::validation,
                  Problem::of(said.type, concat(name_of(challenge_->type), " failed: ", said.message),
                              advice_on_validation(said.type, challenge_->type, name_))});
 }
 
+// Let's Encrypt's replicas may lag, and then answer 404.
 void Validation::retry_or_fail(const Failure& failure) {
   const Time soonest = client_.now() + std::chrono::seconds(1);
-  if (!challenge_ || !failure.spares_order() || ++failed_calls_ >= kMostFailedCalls ||
-      !poller_.wait(std::max(failure.retry_after.value_or(soonest), soonest)))
-    finish(failure);
+  const Time next = std::max(failure.retry_after.value_or(soonest), soonest);
+  const bool may_retry = challenge_ && (failure.spares_order() || failure.status == 404) &&
+                         ++failed_calls_ < kMostFailedCalls && next <= client_.now() + Poller::kLongestPause;
+  if (!may_retry || !poller_.wait(next)) finish(failure);
 }
 
-void Validation::wait(std::optional<Time> retry_after) {
-  if (poller_.wait(retry_after)) return;
-  finish(Failure{retry_after ? Failure::Kind::transient : Failure::Kind::validation,
-                 Problem::of("timeout", concat("the authority has not finished ", name_of(challenge_->type)),
-                             advice_on_validation("timeout", challenge_->type, name_)),
-                 retry_after});
+void Validation::wait(std::optional<Time> hint) {
+  if (!poller_.wait(hint)) fail_challenge(Problem::of("timeout", "the authority has not finished it", ""));
 }
 
 void Validation::finish(std::optional<Failure> failure) {

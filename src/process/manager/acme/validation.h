@@ -48,8 +48,9 @@ class Validation : Pinned {
   void choose(const AuthorizationObject& authorization);
   void on_answered(const Reply& reply);
   void on_invalid(const AuthorizationObject& authorization);
+  void fail_challenge(const Problem& unless_it_said);
   void retry_or_fail(const Failure& failure);
-  void wait(std::optional<Time> retry_after);
+  void wait(std::optional<Time> hint);
   void finish(std::optional<Failure> failure);
 
   Client& client_;
@@ -61,6 +62,7 @@ class Validation : Pinned {
   std::optional<ChallengeObject> challenge_;  // the chosen one
   bool is_answered_ = false;                  // the authority has been told to look
   int failed_calls_ = 0;                      // in a row
+  int repeated_answers_ = 0;
   Poller poller_{client_.loop(), Callback::to<&Validation::poll>(this)};
   std::unique_ptr<Call> call_;
 };

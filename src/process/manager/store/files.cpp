@@ -39,7 +39,7 @@ Result<> Files::lock() {
   if (!own) return failure("open", "");
   if (::flock(own.get(), LOCK_EX | LOCK_NB) != 0) {
     if (errno != EWOULDBLOCK) return failure("lock", "");
-    return Error{concat("another proxyd is using ", path_, ", and each needs a `state_dir` of its own")};
+    return Error{concat("another proxyd is using ", path_), EWOULDBLOCK};
   }
   lock_ = std::move(own);
   ::unlinkat(folder(), kUnfinishedFile, 0);
@@ -93,7 +93,7 @@ Result<os::Fd> Files::open_or_make_folder(const std::string& inner) const {
   if (!fd && (errno == ENOENT || errno == ENOTDIR) && inner != ".") {
     const Result<os::Fd> parent = open_or_make_folder(os::parent_of(inner));
     if (!parent) return parent.error();
-    if (open(); errno == ENOTDIR) {
+    if (struct stat other{}; ::fstatat(folder(), inner.c_str(), &other, AT_SYMLINK_NOFOLLOW) == 0) {
       if (Result<> moved = set_aside(inner, "it is not a folder"); !moved) return moved.error();
     }
     if (::mkdirat(folder(), inner.c_str(), 0700) != 0 || ::fsync(parent->get()) != 0)

@@ -14,31 +14,33 @@ constexpr std::chrono::days kRootLife{3653};
 constexpr std::chrono::days kLocalLife{30};
 // A client's clock may be behind.
 constexpr std::chrono::hours kBackdating{1};
+// A root starts this early, so that it stays valid if it was made while the clock was ahead.
+constexpr Time kRootStart = std::chrono::sys_days(std::chrono::year(2020) / 1 / 1);
 
 }  // namespace
 
+// A root that is in use is written again if its files have been removed.
 Result<> LocalAuthority::open(Time now) {
-  if (root_ && expiry_ > now + kLocalLife) return {};
-  root_.reset();
   const Result<std::optional<std::string>> stored = files_.read(kRootKeyFile);
   if (!stored) return stored.error();
-  Result<std::string> pem = without_checksum(stored->value_or(""));
-  Result<> usable = pem ? use_root(*pem) : pem.error();
-  if (usable && expiry_ <= now + kLocalLife) usable = Error{"it is about to expire"};
-  Result<> written;
-  if (!usable) {
-    if (*stored) written = files_.set_aside(kRootKeyFile, usable.error().message);
-    pem = make_local_root({now - kBackdating, now + kRootLife});
-    if (written) written = files_.write(kRootKeyFile, with_checksum(*pem));
-    if (written) written = use_root(*pem);
-    if (written) {
-      telemetry::log(telemetry::Level::info, concat("made a local authority, which clients trust through ",
-                                                    files_.full_path(certificates::kLocalRootFile)));
-    }
+  bool is_stored = stored->has_value();
+  if (const Result<> usable = is_stored ? use_root(**stored) : Result<>(); !usable) {
+    if (Result<> moved = files_.set_aside(kRootKeyFile, usable.error().message); !moved) return moved;
+    is_stored = false;
   }
-  if (written) written = write_public_copy();
-  if (!written) root_.reset();
-  return written;
+  const bool is_new = !root_ || expiry_ <= now + kLocalLife;
+  const std::string text =
+      is_new ? with_checksum(make_local_root({std::min(now - kBackdating, kRootStart), now + kRootLife}))
+             : text_;
+  if (is_new || !is_stored) {
+    if (Result<> written = files_.write(kRootKeyFile, text); !written) return written;
+    PROXYD_CHECK(use_root(text));
+  }
+  if (is_new) {
+    telemetry::log(telemetry::Level::info, concat("made a local authority, which clients trust through ",
+                                                  files_.full_path(certificates::kLocalRootFile)));
+  }
+  return write_public_copy(is_new);
 }
 
 bool LocalAuthority::has_signed(const Certificate& certificate) const {
@@ -49,22 +51,26 @@ std::string LocalAuthority::sign(const std::string& name, Time now) const {
   return make_local_certificate(name, tls::leaf_of(*root_), *key_, {now - kBackdating, now + kLocalLife});
 }
 
-Result<> LocalAuthority::use_root(const std::string& pem) {
-  const Result<tls::CertifiedKeyPtr> root = reader_.read("the root", pem);
+Result<> LocalAuthority::use_root(const std::string& text) {
+  if (root_ && text == text_) return {};
+  const Result<std::string> pem = without_checksum(text);
+  const Result<tls::CertifiedKeyPtr> root = pem ? reader_.read("the root", *pem) : pem.error();
   if (!root) return root.error();
-  key_ = PrivateKey::from_pem(pem);
-  if (!key_ || key_id_of(tls::leaf_of(**root)).empty()) return Error{"it is not a root that proxyd made"};
+  std::optional<PrivateKey> key = PrivateKey::from_pem(*pem);
+  if (!key || key_id_of(tls::leaf_of(**root)).empty()) return Error{"it is not a root that proxyd made"};
+  text_ = text;
   root_ = *root;
+  key_ = std::move(key);
   expiry_ = config::CertificateSummary::of(tls::leaf_of(*root_)).not_after;
   return {};
 }
 
-Result<> LocalAuthority::write_public_copy() const {
+Result<> LocalAuthority::write_public_copy(bool is_new) const {
   const std::string file(certificates::kLocalRootFile);
   const std::string wanted = pem_of(tls::leaf_of(*root_));
   const Result<std::optional<std::string>> stored = files_.read(file);
   if (stored && *stored == wanted) return {};
-  if (stored && *stored) {
+  if (stored && *stored && !is_new) {
     if (Result<> moved = files_.set_aside(file, "it is not the certificate in root.key"); !moved)
       return moved;
   }

@@ -21,11 +21,12 @@ class LocalAuthority {
   std::string sign(const std::string& name, Time now) const;
 
  private:
-  Result<> use_root(const std::string& pem);
-  Result<> write_public_copy() const;
+  Result<> use_root(const std::string& text);
+  Result<> write_public_copy(bool is_new) const;
 
   const Files& files_;
   tls::CertificateReader& reader_;
+  std::string text_;  // of the root's file
   tls::CertifiedKeyPtr root_;
   std::optional<PrivateKey> key_;
   Time expiry_;

@@ -84,11 +84,13 @@ Result<NameRecord> NameRecord::parse(std::string_view text) {
                     .backoff = read_backoff(json::field(*json, "backoff")),
                     .next_challenge = challenge_named(json::text(*json, "next_challenge")),
                     .failed_challenges = small_count(*json, "failed_challenges"),
+                    .has_lost_order = json::flag(*json, "has_lost_order"),
                     .dns_value = json::text(*json, "dns_value")};
   if (const Json& order = json::field(*json, "order"); !order.is_null()) {
     const std::optional<PrivateKey> key = PrivateKey::from_pem(json::text(order, "key"));
     if (!key || json::text(order, "url").empty()) return Error{"its order has no usable key or no URL"};
-    record.order = {json::text(order, "url"), *key, time_in(order, "created_at")};
+    record.order = {json::text(order, "url"), *key, time_in(order, "created_at"),
+                    json::flag(order, "is_finalized"), small_count(order, "misses")};
   }
   return record;
 }
@@ -100,10 +102,14 @@ std::string NameRecord::to_text() const {
                             {"backoff", write_backoff(backoff)},
                             {"next_challenge", next_challenge ? name_of(*next_challenge) : ""},
                             {"failed_challenges", failed_challenges},
+                            {"has_lost_order", has_lost_order},
                             {"dns_value", dns_value}});
   if (order) {
-    json["order"] = Json::object(
-        {{"url", order->url}, {"key", order->key.to_pem()}, {"created_at", to_number(order->created_at)}});
+    json["order"] = Json::object({{"url", order->url},
+                                  {"key", order->key.to_pem()},
+                                  {"created_at", to_number(order->created_at)},
+                                  {"is_finalized", order->is_finalized},
+                                  {"misses", order->misses}});
   }
   return json::dump(json, /*indent=*/1) + '\n';
 }

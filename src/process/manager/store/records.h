@@ -19,12 +19,18 @@ struct StoredOrder {
   std::string url;
   PrivateKey key;
   Time created_at;
+  bool is_finalized = false;  // the authority may have issued its certificate
+  uint32_t misses = 0;        // attempts that ended in a 404
 };
 
 // AUTHORITY/names/NAME.json
 struct NameRecord {
   static Result<NameRecord> parse(std::string_view text);
   std::string to_text() const;
+  // Keeps only what is about the name, and not about its last certificate or order.
+  NameRecord for_another_certificate(const Renewal& its_renewal) const {
+    return {.renewal = its_renewal, .next_challenge = next_challenge, .dns_value = dns_value};
+  }
 
   std::string serial;  // of the certificate that the name had when this was written
   Renewal renewal;
@@ -32,6 +38,7 @@ struct NameRecord {
   std::optional<Backoff> backoff;
   std::optional<ChallengeType> next_challenge;
   uint32_t failed_challenges = 0;  // since the last success, or the last fresh start
+  bool has_lost_order = false;     // one was dropped after 404s, since the last success
   std::string dns_value;           // of a TXT record that may be in DNS
 };
 

@@ -4,12 +4,13 @@
 
 #include "config/certificate_name.h"
 #include "config/url.h"
-#include "core/base/text.h"
+#include "services/certificates/paths.h"
 
 namespace proxyd::manager {
 namespace {
 
-constexpr const char* kFormatFile = "format.json";
+using certificates::kFormatFile;
+
 constexpr std::string_view kLocalFolder = "local";
 // A file's name has at most 255 bytes, with its suffixes.
 constexpr size_t kLongestStem = 200;
@@ -57,7 +58,8 @@ Result<> Store::open() {
   if (*version == Version::known) return {};
   if (*version == Version::later) {
     return Error{concat(files_.full_path(kFormatFile), " has a version later than ", kStoreVersion,
-                        ", so only a newer proxyd can use that folder")};
+                        ", so only a newer proxyd can use that folder"),
+                 ENOTSUP};
   }
   if (*version == Version::damaged) {
     if (Result<> moved = files_.set_aside(kFormatFile, "it has no version"); !moved) return moved;
@@ -81,11 +83,16 @@ Result<Store::Name> Store::load(const Place& place, const CertificatePtr& known,
   found.record = record->value_or(NameRecord());
   // The certificate is written first, so after a kill the record may still describe how it was ordered.
   if (found.certificate && found.certificate->summary.serial != found.record.serial)
-    found.record = {.next_challenge = found.record.next_challenge, .dns_value = found.record.dns_value};
+    found.record = found.record.for_another_certificate({});
   if (!found.certificate || found.certificate->has_expired(now)) {
     if (CertificatePtr other = find_elsewhere(place, known, now)) found = {std::move(other), found.record};
   }
   return found;
+}
+
+bool Store::lacks(const Certificate& certificate) const {
+  const Result<std::optional<std::string>> text = files_.read(certificate.file);
+  return text && !*text;
 }
 
 Result<> Store::save(const Certificate& certificate) const {

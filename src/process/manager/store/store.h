@@ -47,6 +47,8 @@ class Store : Pinned {
   Result<> open();
   // Sets damaged files aside. `known` is a certificate for the name that is already in memory, or null.
   Result<Name> load(const Place& place, const CertificatePtr& known, Time now);
+  // Whether the certificate's file has been removed.
+  bool lacks(const Certificate& certificate) const;
   Result<> save(const Certificate& certificate) const;
   Result<> save(const Place& place, const NameRecord& record) const;
   // Returns a new certificate, which is not yet saved.

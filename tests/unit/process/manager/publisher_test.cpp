@@ -50,13 +50,13 @@ TEST_F(PublisherTest, KeepsACertificateThatALaterEntryLeavesOut) {
 
 TEST_F(PublisherTest, ProvisionalEntriesOnlyFillGaps) {
   publisher_.publish({.name = "a", .issued = certificates::Issued{"in charge"}});
-  publisher_.publish({.name = "b", .challenge = {.token = "token"}});
+  publisher_.publish({.name = "b", .challenge = certificates::Challenge{.token = "token"}});
   relay();
   publisher_.publish_provisionally(
       {{"a", certificates::Issued{"stored"}}, {"b", certificates::Issued{"stored"}}});
   EXPECT_EQ(table_.find("a").issued->pem, "in charge");
   EXPECT_EQ(table_.find("b").issued->pem, "stored");
-  EXPECT_EQ(table_.find("b").challenge.token, "token");
+  EXPECT_EQ(table_.find("b").challenge->token, "token");
 }
 
 }  // namespace

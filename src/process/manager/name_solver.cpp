@@ -42,7 +42,8 @@ void NameSolver::note_outcome(ChallengeType type, bool has_failed) {
 
 std::vector<ChallengeType> NameSolver::challenge_types() const {
   std::vector<ChallengeType> types = context_.settings.challenge_types_for(name_.place().name);
-  std::ranges::rotate(types, std::find(types.begin(), types.end(), name_.record().next_challenge));
+  std::rotate(types.begin(), std::find(types.begin(), types.end(), name_.record().next_challenge),
+              types.end());
   return types;
 }
 

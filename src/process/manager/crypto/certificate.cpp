@@ -2,6 +2,8 @@
 
 #include <openssl/x509v3.h>
 
+#include <algorithm>
+
 #include "core/base/text.h"
 #include "process/manager/crypto/openssl.h"
 #include "protocol/http/base64.h"

@@ -102,6 +102,15 @@ void apply_overrides(Node& root, const Flags& flags, Report& report) {
   set_path("--state-dir", "state_dir", flags.state_dir, parse_path);
 }
 
+// A key that is misspelt or wrongly indented may hold the secret of `eab` too.
+void conceal_binding(const Node& acme, Report& report) {
+  constexpr auto kHarmless =
+      std::to_array<std::string_view>({"directory", "ca", "email", "profile", "names", "dns_hook"});
+  for (const Entry& entry : acme.entries) {
+    if (std::ranges::count(kHarmless, entry.key) == 0) report.conceal(*entry.value);
+  }
+}
+
 void supply_default(Node& root, std::string_view key, std::string value, Report& report) {
   if (root.find(key) != nullptr) return;
   root.set(key, make_scalar(std::move(value), report.add_flag(concat("the default for ", key))));
@@ -133,8 +142,7 @@ Origins origins_of(const Node& root, const Report& report) {
 Result<Loaded> finish(const Schema& schema, Node root, const Flags& flags, Context context, Report& report) {
   std::erase_if(root.entries, [](const Entry& entry) { return entry.key.starts_with("x-"); });
   merge_includes(root, context.folder, report);
-  if (const Node* acme = root.find("acme"); acme != nullptr && acme->find("eab") != nullptr)
-    report.conceal(*acme->find("eab"));
+  if (const Node* acme = root.find("acme")) conceal_binding(*acme, report);
   apply_overrides(root, flags, report);
   supply_default(root, "control", default_control_path(), report);
   supply_default(root, "state_dir", default_state_dir(), report);

@@ -4,7 +4,6 @@
 
 #include "config/environment.h"
 #include "core/base/text.h"
-#include "protocol/http/base64.h"
 
 namespace proxyd::config {
 namespace {
@@ -51,19 +50,23 @@ void mask_password_in_port(std::string& text, std::string_view lower, size_t sch
   if (colon == host || !std::ranges::all_of(port, is_digit)) mask(text, colon + 1, end);
 }
 
-// Report::conceal() hides `acme.eab`, but only once the file parses. This finds what looks like its key: a
-// long word in both letter cases, after a name that authorities use for it.
-void mask_mac_keys(std::string& text, std::string_view lower) {
+// A path has a dot or starts with a slash, and a name seldom has both letter cases and a digit.
+bool looks_like_mac_key(std::string_view word) {
   constexpr size_t kShortestKey = 20;
+  if (word.size() < kShortestKey || word.starts_with('/') || word.find('.') != kNowhere) return false;
+  return std::ranges::all_of(word, [](char c) { return hex_value(c) >= 0; }) ||
+         (word != lowercase(word) && word != uppercase(word) && std::ranges::any_of(word, is_digit));
+}
+
+// Report::conceal() hides `acme.eab`, but only once the file parses. This finds what looks like its key,
+// after a name that authorities use for it.
+void mask_mac_keys(std::string& text, std::string_view lower) {
+  constexpr CharSet kWordCharacters = CharSet::alphanumerics_and("-_+/=.");
   size_t start = std::min({lower.find("key"), lower.find("hmac"), lower.find("eab"), text.size()});
   for (; start < text.size(); ++start) {
-    const std::string_view word = std::string_view(text).substr(
-        start, http::kBase64UrlDigits.span(std::string_view(text).substr(start)));
-    const bool is_in_path =
-        text.substr(start + word.size(), 1).find_first_of("./") == 0 || (start > 0 && text[start - 1] == '/');
-    if (word.size() >= kShortestKey && word != lowercase(word) && word != uppercase(word) && !is_in_path)
-      mask(text, start, start + word.size());
-    start += word.size();
+    const size_t size = kWordCharacters.span(std::string_view(text).substr(start));
+    if (looks_like_mac_key(std::string_view(text).substr(start, size))) mask(text, start, start + size);
+    start += size;
   }
 }
 

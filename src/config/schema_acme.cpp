@@ -77,10 +77,13 @@ Type<ExternalAccount> external_account() {
       {"id", &ExternalAccount::id, acme_word("a key ID"), Default::required(), "The key ID."},
       {"key", &ExternalAccount::key, mac_key(), Default::required(), "The HMAC key."},
   });
-  return {type.shape, [type](Binder& binder, const Node& node, ExternalAccount& account) {
-            if (node.kind != Node::Kind::scalar) return type.read(binder, node, account);
-            binder.mistake(node.at, "expected {id: ID, key: KEY}");  // the value is a secret
-          }};
+  return {
+      type.shape, [type](Binder& binder, const Node& node, ExternalAccount& account) {
+        const auto may_be_secret = [](const Entry& entry) { return entry.value->kind == Node::Kind::null; };
+        if (node.kind != Node::Kind::scalar && std::ranges::none_of(node.entries, may_be_secret))
+          return type.read(binder, node, account);
+        binder.mistake(node.at, "expected {id: ID, key: KEY}");  // the usual message would quote the secret
+      }};
 }
 
 }  // namespace

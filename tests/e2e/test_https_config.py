@@ -196,13 +196,15 @@ def test_a_client_that_dials_an_address_gets_its_certificate_among_the_files(sta
 
 
 @pytest.mark.parametrize("eab", ["{kid: k, hmac: %s}", "k:%s", "[k, %s]", "{id: k, key: %s!}",
-                                 "{id: [], key: '${env:UNSET:-%s}'}", "{id: k, key: %s"])
-def test_no_mistake_shows_the_binding_key(folder, eab):
+                                 "{id: [], key: '${env:UNSET:-%s}'}", "{id: k, key: %s",
+                                 "{id: k, %s}", "\n    id: k\n  key: %s", "\n  eba: [%s]"])
+@pytest.mark.parametrize("key", [KEY, "0123456789abcdef" * 2, "aB3/" * 8])
+def test_no_mistake_shows_the_binding_key(folder, eab, key):
     (folder / "proxyd.yaml").write_text(
         f"listeners: [{json.dumps(AUTO)}]\nroutes: [{{host: a.test, backend: ':1'}}]\n"
-        f"acme:\n  eab: {eab % KEY}")
+        f"acme:\n  eab: {eab % key}")
     result = run("proxyd", "-t", "-c", folder / "proxyd.yaml")
-    assert result.returncode == 1 and KEY[5:15] not in result.stderr, result.stderr
+    assert result.returncode == 1 and key[5:15] not in result.stderr, result.stderr
 
 
 def test_the_dump_has_the_defaults_of_a_tls_section_and_of_an_empty_acme_section(check):

@@ -1,6 +1,6 @@
 """What real authorities do that RFC 8555 would not lead one to expect."""
 import pytest
-from harness import wait_until
+from harness import response, wait_until
 from harness.acme_protocol import problem
 from harness.acme_site import DAY, HOUR, MINUTE, unix_time
 
@@ -25,8 +25,9 @@ def test_a_404_from_a_lagging_replica_costs_no_order(acme, start_https, clock, s
     assert (len(acme.orders), len(acme.issued)) == (1, 1)
 
 
-def test_certificates_that_keep_going_missing_are_ordered_twice_and_then_daily(acme, start_https, clock):
-    acme.on("certificate", MISSING)
+@pytest.mark.parametrize("answer", [MISSING, problem("unauthorized", status=403)], ids=["404", "403"])
+def test_certificates_that_keep_going_missing_are_ordered_only_twice(acme, start_https, clock, answer):
+    acme.on("certificate", answer)
     site, start = start_https("a.test", clock=clock), clock.now()
     while clock.now() < start + HOUR:
         clock.move_to(unix_time(site.wait_for_failure("a.test")["next_attempt"]) + 1)
@@ -105,3 +106,51 @@ def test_an_account_that_exists_needs_no_binding(acme, start_https):
     acme.eab = {"id": b"now required"}
     site.start().renew("a.test")
     assert len(acme.accounts) == 1
+
+
+def test_one_renewal_by_hand_costs_one_certificate_though_a_replica_lags(acme, start_https, clock):
+    site = start_https("a.test", clock=clock)
+    site.wait_for_certificate("a.test")
+    acme.on("certificate", MISSING, times=2)
+    assert site.renew("a.test", check=False).returncode == 1
+    until_certified(site, clock, "a.test")
+    assert len(acme.issued) == 2
+
+
+@pytest.mark.parametrize("answer", [response(b"<html>", status=403), problem("unauthorized", status=403)],
+                         ids=["page", "problem"])
+def test_an_issued_order_outlasts_a_refusal_to_show_it(acme, start_https, clock, answer):
+    acme.on("certificate", problem("serverInternal", status=500), times=1)
+    site = start_https("a.test", clock=clock)
+    site.wait_for_failure("a.test")
+    acme.on("poll", answer, times=1)
+    until_certified(site, clock, "a.test")
+    assert len(acme.issued) == 1
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_one_broken_order_does_not_let_a_certificate_expire(acme, start_https, clock, by_hand):
+    acme.lifetime = DAY
+    acme.on("finalize",
+            lambda call: problem("serverInternal", status=500) if call.order.number == 1 else call.proceed())
+    site = start_https("a.test", clock=clock)
+    site.wait_for_certificate("a.test")
+    clock.advance(17 * HOUR)
+    site.wait_for_failure("a.test")
+    if by_hand:
+        site.renew("a.test")
+    else:
+        clock.advance(4 * HOUR)
+        until_certified(site, clock, "a.test")
+    assert len(acme.issued) == 2 and clock.now() < acme.issued[0].end
+
+
+def test_an_authority_that_refuses_is_asked_again_before_the_expiry(acme, start_https, clock):
+    acme.lifetime = DAY
+    site = start_https("a.test", clock=clock)
+    site.wait_for_certificate("a.test")
+    site.kill()
+    acme.on("directory", problem("unauthorized", status=403))
+    clock.move_to(acme.issued[0].end - 30)
+    site.start().wait_for_next_attempt("a.test", acme.issued[0].end - 25, acme.issued[0].end)
+    assert site.entry("a.test")["state"] == "failing"

@@ -231,7 +231,7 @@ def test_a_second_daemon_with_another_user_does_not_take_the_folder(start_https)
 @needs_root
 def test_root_gives_the_user_a_restored_backup_but_no_other_files(new_https):
     site = new_https("localhost", user="nobody")
-    site.store.mkdir(parents=True)
+    (site.store / "lost+found").mkdir(parents=True)
     (site.store / "mail.key").write_text("secret")
     site.start().wait_for_log("has files that are not proxyd's")
     assert (site.store / "mail.key").owner() == "root"

@@ -8,6 +8,8 @@ namespace {
 // An order that still fails at this age is dropped for a new one.
 constexpr std::chrono::hours kOldestOrder{24};
 constexpr uint32_t kMostMisses = 3;
+// After a refusal. It allows only five failed validations an hour.
+constexpr Period kShortestHurriedWait = std::chrono::minutes(30);
 // Clocks differ by this much without anything being wrong.
 constexpr std::chrono::minutes kUsualSkew{1};
 
@@ -39,7 +41,8 @@ Attempt::Attempt(const Context& context, Authority& authority, StoredName& name,
       solver_(solver),
       options_(options),
       done_(std::move(done)),
-      key_(record_.order ? record_.order->key : PrivateKey::generate()) {
+      key_(record_.order ? record_.order->key : PrivateKey::generate()),
+      is_last_chance_(options.is_forced && record_.order && record_.backoff) {
   const std::string& settings = context_.settings.order_digest;
   if (record_.backoff && record_.backoff->settings != settings) record_.failed_challenges = 0;
   if (record_.order) {
@@ -65,24 +68,22 @@ void Attempt::place_order() {
   order_.emplace(authority_.client(), solver_, std::move(request), static_cast<Order::Owner&>(*this));
 }
 
+// If this cannot be stored, the order waits in memory until it can.
 void Attempt::on_order_progress(const std::string& url, bool is_finalized) {
-  record_.order = {url, key_, record_.order ? record_.order->created_at : context_.now(), is_finalized};
+  if (!record_.order) record_.order = {url, key_, context_.now()};
+  record_.order->is_finalized = is_finalized;
   if (record_.backoff) record_.backoff->retry_at = context_.now();  // a restart resumes the order at once
-  saving_ = name_.save([this] { order_->resume(); });
+  saving_ = name_.save([this] {
+    if (name_.failure()) return std::exchange(done_, {})(Ending::failed);
+    order_->resume();
+  });
 }
 
 void Attempt::on_order_finished(const Order::Outcome& outcome) {
-  std::optional<Failure> failure = outcome.failure ? outcome.failure : accept_chain(outcome.chain);
+  const std::optional<Failure> failure = outcome.failure ? outcome.failure : accept_chain(outcome.chain);
   if (outcome.challenge)
     solver_.note_outcome(*outcome.challenge, failure && failure->kind == Failure::Kind::validation);
-  Ending ending = Ending::certified;
-  if (failure) {
-    if (failure->status == 404 && failure->spares_order() && gives_up_missing_order())
-      failure->kind = Failure::Kind::stale;
-    drop_what_is_lost(*failure);
-    const bool restarts = failure->kind == Failure::Kind::stale && options_.may_restart;
-    ending = restarts ? Ending::restarted : back_off(*failure);
-  }
+  const Ending ending = failure ? recover(*failure, outcome) : Ending::certified;
   std::exchange(done_, {})(ending);
 }
 
@@ -111,21 +112,37 @@ std::optional<Failure> Attempt::accept_chain(const std::string& chain) {
   return std::nullopt;
 }
 
-// A few 404s in a row mean more than a replica's lag. If the next order goes missing too, ordering is not the
-// cure, and would only use up the authority's limit.
-bool Attempt::gives_up_missing_order() {
-  if (!record_.order) return false;
-  if (!options_.is_forced && (++record_.order->misses < kMostMisses || record_.has_lost_order)) return false;
-  record_.has_lost_order = true;
-  return true;
-}
-
-void Attempt::drop_what_is_lost(const Failure& failure) {
-  if (failure.problem.type == "accountDoesNotExist") authority_.forget_account();
+Attempt::Ending Attempt::recover(Failure failure, const Order::Outcome& outcome) {
+  const bool has_no_account = failure.problem.type == "accountDoesNotExist";
+  if (has_no_account) authority_.forget_account();
   // The directory or the account's key may have changed.
   if (failure.kind != Failure::Kind::validation) authority_.forget_directory();
-  const bool is_old = record_.order && record_.order->created_at + kOldestOrder < context_.now();
-  if (!failure.spares_order() || is_old) record_.order.reset();
+  if (record_.order && !has_no_account) failure.kind = judge_order(failure, outcome);
+  if (!failure.spares_order() || (record_.order && is_order_old())) record_.order.reset();
+  const bool restarts = failure.kind == Failure::Kind::stale && options_.may_restart && !failure.retry_after;
+  return restarts ? Ending::restarted : back_off(std::move(failure));
+}
+
+// Returns `transient` to keep the order, and `stale` to replace it at once. A certificate that may have been
+// issued counts against the authority's limit, so its order is given up only after a few misses. If the next
+// order's goes missing too, ordering is not the cure.
+Failure::Kind Attempt::judge_order(const Failure& failure, const Order::Outcome& outcome) {
+  const bool is_at_fault = failure.status != 429 && (outcome.has_seen_order || failure.is_client_error());
+  if (is_last_chance_ && is_at_fault && !failure.retry_after && failure.kind != Failure::Kind::validation)
+    return Failure::Kind::stale;
+  const bool is_miss = !failure.spares_order() || failure.status == 404;
+  if (!outcome.may_be_issued || !is_miss) return failure.kind;
+  if (++record_.order->misses < kMostMisses || record_.has_lost_order) return Failure::Kind::transient;
+  record_.has_lost_order = true;
+  return Failure::Kind::stale;
+}
+
+// A certificate that is about to expire cannot wait a day for one broken order.
+bool Attempt::is_order_old() const {
+  const Time created = record_.order->created_at;
+  const Period left =
+      name_.has_valid_certificate() ? name_.certificate()->summary.not_after - created : Period::max();
+  return created + std::min<Period>(kOldestOrder, left / 2) < context_.now();
 }
 
 Attempt::Ending Attempt::back_off(Failure failure) {
@@ -138,7 +155,10 @@ Attempt::Ending Attempt::back_off(Failure failure) {
     failure.problem = both(record_.backoff->problem, latest);
   Backoff backoff =
       Backoff::after(record_.backoff, failure, kOrderWaits, now, context_.settings.order_digest);
-  if (name_.has_valid_certificate()) backoff.hurry_for(name_.certificate()->summary.not_after, failure);
+  if (name_.has_valid_certificate()) {
+    backoff.hurry_for(name_.certificate()->summary.not_after,
+                      failure.kind == Failure::Kind::transient ? kOrderWaits.first : kShortestHurriedWait);
+  }
   const bool goes_on = is_validation && solver_.has_untried_type();
   if (goes_on) backoff.retry_at = now;
   const std::string next = concat("at ", certificates::format_time(backoff.ends_at(now, backoff.settings)));

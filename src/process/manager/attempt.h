@@ -35,8 +35,9 @@ class Attempt final : Pinned, Order::Owner {
   void on_order_progress(const std::string& url, bool is_finalized) override;
   void on_order_finished(const Order::Outcome& outcome) override;
   std::optional<Failure> accept_chain(const std::string& chain);
-  bool gives_up_missing_order();
-  void drop_what_is_lost(const Failure& failure);
+  Ending recover(Failure failure, const Order::Outcome& outcome);
+  Failure::Kind judge_order(const Failure& failure, const Order::Outcome& outcome);
+  bool is_order_old() const;
   Ending back_off(Failure failure);
 
   const Context& context_;
@@ -47,6 +48,7 @@ class Attempt final : Pinned, Order::Owner {
   Options options_;
   Done done_;
   PrivateKey key_;
+  bool is_last_chance_;  // the order has failed before, and an operator is waiting
   Storage::Handle saving_;
   std::optional<Order> order_;
 };

@@ -25,6 +25,10 @@ class Authority : Pinned {
   // When connect() may be called. A forced attempt waits only for the authority's Retry-After.
   Time next_attempt(bool is_forced) const;
   void connect(bool is_forced);
+  // Shortens the backoff for a certificate that is waiting to be renewed.
+  void hurry_for(Time expiry) {
+    if (record_.backoff) record_.backoff->hurry_for(expiry, kAuthorityWaits.first);
+  }
 
   // These make the next order wait for a connect().
   void forget_directory() { ready_until_ = {}; }

@@ -118,6 +118,8 @@ void Keeper::start_if_due(ManagedName& name, Review& review) {
   const bool needs_authority = ManagedName::needs_authority(plan.job);
   if (plan.at <= review.now && needs_authority && !authority_.is_ready()) {
     if (plan.job != Job::order) name.set_obstacle(std::nullopt);
+    if (plan.job == Job::order && name.has_valid_certificate())
+      authority_.hurry_for(name.certificate()->summary.not_after);
     return review.waiting.push_back(&name);
   }
   name.set_obstacle(std::nullopt);

@@ -37,12 +37,11 @@ Time ManagedName::next_order() const {
 }
 
 ManagedName::Plan ManagedName::plan() const {
-  if (!stored_.is_loaded() || stored_.needs_saving() || stored_.failure()) {
-    const bool waits = stored_.failure() && !is_forced();
-    return {stored_.is_loaded() ? Job::save : Job::load, waits ? *stored_.failure()->next_attempt : Time()};
-  }
+  const Time storage_at = stored_.failure() && !is_forced() ? *stored_.failure()->next_attempt : Time();
+  if (!stored_.is_loaded()) return {Job::load, storage_at};
+  if (stored_.needs_saving()) return {Job::save, storage_at};
   const Time order_at = next_order();
-  if (stored_.place().is_local) return {Job::sign_locally, order_at};
+  if (stored_.place().is_local) return {Job::sign_locally, stored_.failure() ? storage_at : order_at};
   const Certificate* own = stored_.own_certificate();
   if (own == nullptr || own->renewal_id.empty()) return {Job::order, order_at};
   // There is nothing to ask once an order is due, or is wanted and only held back.

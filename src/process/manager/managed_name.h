@@ -28,6 +28,7 @@ class ManagedName : Pinned {
 
   const std::string& name() const { return stored_.place().name; }
   const CertificatePtr& certificate() const { return stored_.certificate(); }
+  bool has_valid_certificate() const { return stored_.has_valid_certificate(); }
   // The job in progress.
   std::optional<Job> job() const { return job_; }
   Plan plan() const;

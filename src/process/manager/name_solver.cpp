@@ -25,8 +25,12 @@ std::string server_name_for(const std::string& name) {
 }  // namespace
 
 void NameSolver::take_over() {
+  if (!name_.record().order) challenge_.emplace();
+  remove_leftover();
+}
+
+void NameSolver::remove_leftover() {
   const NameRecord& record = name_.record();
-  if (!record.order) challenge_.emplace();
   const std::optional<std::string>& program = context_.settings.acme.dns_hook;
   if (program && !record.dns_value.empty() && http::kBase64UrlDigits.contains_all(record.dns_value))
     context_.dns_hook.remove(*program, txt_record(), listener_);
@@ -51,7 +55,9 @@ void NameSolver::present(const ChallengeObject& challenge, const std::string& ke
                          Presented done) {
   if (challenge.type == ChallengeType::dns) {
     // The value is stored first, so that the record is removed even if this process is killed.
-    name_.record().dns_value = http::encode_base64url(sha256(key_authorization));
+    const std::string value = http::encode_base64url(sha256(key_authorization));
+    if (value != name_.record().dns_value) remove_leftover();
+    name_.record().dns_value = value;
     saving_ = name_.save(std::bind_front(&NameSolver::add_txt_record, this,
                                          context_.settings.acme.dns_hook.value_or(""), done));
     return;

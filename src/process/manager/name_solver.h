@@ -28,6 +28,7 @@ class NameSolver final : Pinned, public Solver {
 
  private:
   TxtRecord txt_record() const;
+  void remove_leftover();
   void add_txt_record(const std::string& program, const Presented& done);
   void on_removed(const TxtRecord& removed);
 

@@ -36,9 +36,7 @@ Backoff Backoff::after(const std::optional<Backoff>& earlier, const Failure& fai
   return next;
 }
 
-// Even at its shortest, the wait after a refusal allows only five failed validations an hour.
-void Backoff::hurry_for(Time expiry, const Failure& failure) {
-  const Period shortest = failure.kind == Failure::Kind::transient ? kOrderWaits.first : 30min;
+void Backoff::hurry_for(Time expiry, Period shortest) {
   retry_at = std::min(retry_at, failed_at + std::max((expiry - failed_at) / 2, shortest));
 }
 

@@ -26,7 +26,7 @@ struct Backoff {
                        Time now, std::string settings);
 
   // Shortens proxyd's own wait, so that there are more attempts before a certificate expires.
-  void hurry_for(Time expiry, const Failure& failure);
+  void hurry_for(Time expiry, Period shortest);
   // A change of settings ends proxyd's own wait, but not one that the authority demanded.
   Time ends_at(Time now, std::string_view current_settings) const;
   // The end of the authority's Retry-After.

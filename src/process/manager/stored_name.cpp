@@ -49,6 +49,7 @@ Storage::Handle StoredName::save_instead(NameRecord record, Then then) {
       },
       [this, own, then = std::move(then)](const Result<>& saved) {
         if (saved) on_disk_ = own;
+        if (!saved) needs_saving_ = true;
         note_outcome(saved);
         then();
       });

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "core/base/text.h"
@@ -14,6 +15,8 @@ namespace {
 using User = std::optional<os::Account>;
 
 constexpr size_t kMostStoreFiles = 65536;
+// A folder has this if it is the top of a volume.
+constexpr std::string_view kLostAndFound = "lost+found";
 // Logs are not world-readable, since they hold clients' addresses and queries.
 constexpr mode_t kLogMode = 0640;
 constexpr mode_t kUsualFileMode = 0644;
@@ -70,7 +73,7 @@ Result<> chown_tree(int folder, const std::string& path, const os::Account& user
   if (!names) return Error{concat("cannot list the ", path, " folder: ", names.error().message)};
   for (const std::string& name : *names) {
     struct stat file {};
-    if (::fstatat(folder, name.c_str(), &file, AT_SYMLINK_NOFOLLOW) != 0) continue;
+    if (name == kLostAndFound || ::fstatat(folder, name.c_str(), &file, AT_SYMLINK_NOFOLLOW) != 0) continue;
     if (S_ISDIR(file.st_mode) && levels_below > 0) {
       const os::Fd inner(::openat(folder, name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
       if (auto given = chown_tree(inner.get(), concat(path, '/', name), user, levels_below - 1); !given)
@@ -89,6 +92,13 @@ std::optional<uid_t> owner_of(int folder, const char* name) {
   struct stat found {};
   return ::fstatat(folder, name, &found, AT_SYMLINK_NOFOLLOW) == 0 ? std::optional(found.st_uid)
                                                                    : std::nullopt;
+}
+
+bool is_as_good_as_empty(int folder) {
+  const Result<std::vector<std::string>> names = os::list_folder(folder, kMostStoreFiles);
+  return names && std::ranges::all_of(*names, [](const std::string& name) {
+           return name == kLostAndFound || name == certificates::kUnfinishedFile;
+         });
 }
 
 bool is_writable(const os::Fd& folder, const User& user) {
@@ -145,7 +155,7 @@ Result<> chown_certificates_dir(const os::SharedFd& certificates_dir, const User
   if (owner_of(folder, ".") == user->uid && store_owner.value_or(user->uid) == user->uid) return {};
   const os::Fd lock(::openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (::flock(lock.get(), LOCK_EX | LOCK_NB) != 0) return {};
-  if (!store_owner && !os::list_folder(folder, /*most=*/0)) {
+  if (!store_owner && !is_as_good_as_empty(folder)) {
     return Error{concat("the ", kCertificatesDir,
                         " folder has files that are not proxyd's, so it is not given to ", user->name,
                         ": move them elsewhere")};

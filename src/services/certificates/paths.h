@@ -9,7 +9,8 @@
 namespace proxyd::certificates {
 
 inline constexpr std::string_view kFolderName = "certificates";  // in `state_dir`
-// The next two are in that folder.
+// The next three are in that folder. Files are written one at a time, so one temporary name will do.
+inline constexpr const char* kUnfinishedFile = ".unfinished";
 inline constexpr const char* kFormatFile = "format.json";
 inline constexpr std::string_view kLocalRootFile = "local/root.pem";
 

@@ -57,6 +57,7 @@ bool Order::take_object(const Reply& reply) {
     return false;
   }
   object_ = std::move(*object);
+  has_seen_order_ = true;
   poll_hint_ = retry_after_of(reply.response, client_.now());
   return true;
 }
@@ -104,14 +105,17 @@ void Order::finalize() {
 
 // An order is also "not ready" once it has been finalized, which a lagging replica may not have shown.
 void Order::on_finalized(const Reply& reply) {
-  if (!reply.failure || reply.failure->problem.type != "orderNotReady") return on_polled(reply);
-  has_sent_csr_ = false;
-  wait();
+  if (reply.failure && reply.failure->problem.type == "orderNotReady") {
+    has_sent_csr_ = false;
+    return wait();
+  }
+  is_csr_refused_ = reply.failure && !reply.failure->spares_order() && reply.failure->status != 404;
+  on_polled(reply);
 }
 
 void Order::on_downloaded(const Reply& reply) {
   if (reply.failure) return fail(*reply.failure);
-  owner_.on_order_finished({{.challenge = challenge_}, reply.response.body});
+  finish(std::nullopt, reply.response.body);
 }
 
 void Order::wait() {
@@ -125,17 +129,20 @@ void Order::post(const std::string& url, std::string payload, void (Order::*on_r
                                  std::bind_front(on_reply, this));
 }
 
-// A 404 may come from a replica that lags. It is believed only for a stored order that has no certificate to
-// lose. Another refusal of a stored order, before anything is done with it, means that it is another
-// account's.
+// If the authority refuses to show a stored order, that has expired or is another account's. A 404 for a new
+// order comes from a replica that lags.
 void Order::fail(Failure failure) {
-  if (failure.status == 404 && !request_.url.empty() && failure.kind != Failure::Kind::stale) {
-    failure.kind = is_resumed_ && !request_.is_finalized ? Failure::Kind::stale : Failure::Kind::transient;
-  } else if (failure.is_client_error() && is_resumed_ && object_.authorizations.empty() &&
-             object_.certificate.empty()) {
-    failure.kind = Failure::Kind::stale;
+  if (failure.kind == Failure::Kind::refused && failure.is_client_error() && !request_.url.empty()) {
+    if (failure.status == 404 && !is_resumed_) failure.kind = Failure::Kind::transient;
+    if (is_resumed_ && (failure.status == 404 || !has_seen_order_)) failure.kind = Failure::Kind::stale;
   }
-  owner_.on_order_finished({{std::move(failure), challenge_}});
+  finish(std::move(failure), {});
+}
+
+void Order::finish(std::optional<Failure> failure, std::string chain) {
+  const bool may_be_issued = request_.is_finalized && !is_csr_refused_ && object_.status != Status::invalid;
+  owner_.on_order_finished(
+      {{std::move(failure), challenge_}, std::move(chain), has_seen_order_, may_be_issued});
 }
 
 }  // namespace proxyd::manager

@@ -23,7 +23,9 @@ struct OrderRequest {
 class Order : Pinned {
  public:
   struct Outcome : Validation::Outcome {
-    std::string chain;  // as the authority sent it, unless there is a failure
+    std::string chain;            // as the authority sent it, unless there is a failure
+    bool has_seen_order = false;  // the authority has shown the order, since this object was made
+    bool may_be_issued = false;   // a CSR may have been sent, and the authority has not turned it down
   };
 
   class Owner {
@@ -57,6 +59,7 @@ class Order : Pinned {
   void wait();
   void post(const std::string& url, std::string payload, void (Order::*on_reply)(const Reply&));
   void fail(Failure failure);
+  void finish(std::optional<Failure> failure, std::string chain);
 
   Client& client_;
   Solver& solver_;
@@ -66,7 +69,9 @@ class Order : Pinned {
   OrderObject object_;  // as the authority last gave it
   std::optional<Time> poll_hint_;
   size_t validated_ = 0;  // of the object's authorizations
+  bool has_seen_order_ = false;
   bool has_sent_csr_ = false;
+  bool is_csr_refused_ = false;
   std::optional<ChallengeType> challenge_;
   Poller poller_{client_.loop(), Callback::to<&Order::poll>(this)};
   std::unique_ptr<Validation> validation_;

@@ -10,13 +10,14 @@
 #include "core/base/text.h"
 #include "core/os/folder.h"
 #include "core/os/memory_file.h"
+#include "services/certificates/paths.h"
 #include "services/telemetry/log.h"
 
 namespace proxyd::manager {
 namespace {
 
-// Files are written one at a time, so one name will do, and a kill leaves at most one behind.
-constexpr const char* kUnfinishedFile = ".unfinished";
+using certificates::kUnfinishedFile;
+
 constexpr off_t kLargestStoredFile = 128 * kKiB;
 constexpr size_t kMostAuthorities = 1000;
 

@@ -20,7 +20,7 @@ struct StoredOrder {
   PrivateKey key;
   Time created_at;
   bool is_finalized = false;  // the authority may have issued its certificate
-  uint32_t misses = 0;        // attempts that ended in a 404
+  uint32_t misses = 0;        // attempts that could not get its certificate
 };
 
 // AUTHORITY/names/NAME.json
@@ -38,7 +38,7 @@ struct NameRecord {
   std::optional<Backoff> backoff;
   std::optional<ChallengeType> next_challenge;
   uint32_t failed_challenges = 0;  // since the last success, or the last fresh start
-  bool has_lost_order = false;     // one was dropped after 404s, since the last success
+  bool has_lost_order = false;     // one was dropped after such misses, since the last success
   std::string dns_value;           // of a TXT record that may be in DNS
 };
 

@@ -41,6 +41,11 @@ def kill_session(process):
                 os.kill(pid, signal.SIGKILL)
         return not members
 
+    # The whole group dies at once. A child that saw its master die first would begin to exit, and
+    # LeakSanitizer complains if it is killed during its check.
+    if process.poll() is None:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
     process.kill()
     wait_until(none_left, "killed processes to end")
     process.wait()

@@ -50,7 +50,9 @@ def test_an_order_that_was_issued_before_a_long_stop_is_downloaded(acme, start_h
     site.kill()
     held.release()
     clock.advance(2 * DAY)
-    assert site.start().wait_for_certificate("a.test") == acme.issued[0].serial
+    acme.on("poll", problem("serverInternal", status=503), times=1)
+    until_certified(site.start(), clock, "a.test")
+    assert len(acme.issued) == 1
 
 
 def test_a_challenge_that_stays_pending_with_an_error_is_answered_again(acme, start_https):
@@ -154,3 +156,30 @@ def test_an_authority_that_refuses_is_asked_again_before_the_expiry(acme, start_
     clock.move_to(acme.issued[0].end - 30)
     site.start().wait_for_next_attempt("a.test", acme.issued[0].end - 25, acme.issued[0].end)
     assert site.entry("a.test")["state"] == "failing"
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_downloads_that_keep_failing_do_not_use_up_the_weekly_limit(acme, start_https, clock, by_hand):
+    acme.lifetime = DAY
+    site = start_https("a.test", clock=clock)
+    site.wait_for_certificate("a.test")
+    acme.on("certificate", problem("serverInternal", status=500))
+    clock.advance(17 * HOUR)
+    for _ in range(8):
+        site.wait_for_failure("a.test")
+        if by_hand:
+            assert site.renew("a.test", check=False).returncode == 1
+        else:
+            clock.advance(HOUR + MINUTE)
+    site.wait_for_failure("a.test")
+    assert len(acme.issued) == 3
+
+
+def test_a_renewal_by_hand_keeps_an_order_that_has_got_further(acme, start_https, clock):
+    acme.on("authorization", problem("serverInternal", status=500), times=1)
+    site = start_https("a.test", clock=clock)
+    site.wait_for_failure("a.test")
+    acme.on("certificate", MISSING, times=1)
+    site.renew("a.test", check=False)
+    until_certified(site, clock, "a.test")
+    assert len(acme.issued) == 1

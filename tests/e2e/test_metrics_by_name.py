@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import Gate, free_port, replies, request, response
+from harness import Gate, free_port, replies, request, response, wait_until
 from harness.certificates import Authority
 from test_metrics import expect, scrape
 
@@ -156,8 +156,11 @@ def test_the_page_has_the_certificates_that_expire_first(start_daemon, folder):
 def test_promtool_accepts_the_page(start_backend, start_daemon, folder):
     listener = {"address": f"127.0.0.1:{free_port()}",
                 "tls": with_certificates([Authority(folder).issue(common_name='caf\xe9 "\\')])}
+    automatic = {"address": f"127.0.0.1:{free_port()}", "tls": "auto"}
+    acme = {"directory": f"https://127.0.0.1:{free_port()}/", "names": ["a.localhost", "failing.test"]}
     daemon = start_daemon({"routes": [METRICS, {"name": "app", "backend": start_backend().address}]})
-    daemon.reload({"listeners": [*daemon.config["listeners"], listener]})
+    daemon.reload({"listeners": [*daemon.config["listeners"], listener, automatic], "acme": acme})
+    wait_until(lambda: b'name="failing.test"' in daemon.get("/metrics").body, "the name to fail")
     daemon.get("/")
     page = daemon.get("/metrics").body
     result = subprocess.run(["promtool", "check", "metrics"], input=page, capture_output=True)

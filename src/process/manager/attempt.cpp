@@ -8,6 +8,8 @@ namespace {
 // An order that still fails at this age is dropped for a new one.
 constexpr std::chrono::hours kOldestOrder{24};
 constexpr uint32_t kMostMisses = 3;
+// At this pace, lost certificates stay within the five a week that Let's Encrypt allows.
+constexpr std::chrono::hours kBetweenLostOrders{48};
 // After a refusal. It allows only five failed validations an hour.
 constexpr Period kShortestHurriedWait = std::chrono::minutes(30);
 // Clocks differ by this much without anything being wrong.
@@ -72,6 +74,7 @@ void Attempt::place_order() {
 void Attempt::on_order_progress(const std::string& url, bool is_finalized) {
   if (!record_.order) record_.order = {url, key_, context_.now()};
   record_.order->is_finalized = is_finalized;
+  is_last_chance_ = false;
   if (record_.backoff) record_.backoff->retry_at = context_.now();  // a restart resumes the order at once
   saving_ = name_.save([this] {
     if (name_.failure()) return std::exchange(done_, {})(Ending::failed);
@@ -118,23 +121,29 @@ Attempt::Ending Attempt::recover(Failure failure, const Order::Outcome& outcome)
   // The directory or the account's key may have changed.
   if (failure.kind != Failure::Kind::validation) authority_.forget_directory();
   if (record_.order && !has_no_account) failure.kind = judge_order(failure, outcome);
-  if (!failure.spares_order() || (record_.order && is_order_old())) record_.order.reset();
+  if (!failure.spares_order()) record_.order.reset();
   const bool restarts = failure.kind == Failure::Kind::stale && options_.may_restart && !failure.retry_after;
   return restarts ? Ending::restarted : back_off(std::move(failure));
 }
 
-// Returns `transient` to keep the order, and `stale` to replace it at once. A certificate that may have been
-// issued counts against the authority's limit, so its order is given up only after a few misses. If the next
-// order's goes missing too, ordering is not the cure.
+// Returns `transient` to keep the order, and `stale` to replace it at once. An order is replaced if it keeps
+// failing and is old or has lost its certificate, or if an operator is waiting. A certificate that was issued
+// counts against the authority's limit, so if the next goes missing too, ordering is not the cure.
 Failure::Kind Attempt::judge_order(const Failure& failure, const Order::Outcome& outcome) {
-  const bool is_at_fault = failure.status != 429 && (outcome.has_seen_order || failure.is_client_error());
-  if (is_last_chance_ && is_at_fault && !failure.retry_after && failure.kind != Failure::Kind::validation)
-    return Failure::Kind::stale;
-  const bool is_miss = !failure.spares_order() || failure.status == 404;
-  if (!outcome.may_be_issued || !is_miss) return failure.kind;
-  if (++record_.order->misses < kMostMisses || record_.has_lost_order) return Failure::Kind::transient;
+  StoredOrder& order = *record_.order;
+  order.is_accepted = order.is_accepted || outcome.is_accepted;
+  const bool is_lost = outcome.may_be_issued && (!failure.spares_order() || failure.status == 404);
+  if (!is_lost && !failure.spares_order()) return failure.kind;
+  const Failure::Kind kept = is_lost ? Failure::Kind::transient : failure.kind;
+  if (failure.retry_after || failure.status == 429 || failure.problem.type == "unreachable") return kept;
+
+  const bool keeps_failing = ++order.misses >= kMostMisses && (is_lost || is_order_old());
+  const bool is_given_up = is_last_chance_ && (outcome.has_seen_order || failure.is_client_error());
+  if (!keeps_failing && !is_given_up) return kept;
+  if (!is_lost && !order.is_accepted) return Failure::Kind::stale;
+  const bool is_too_soon = record_.has_lost_order && context_.now() < order.created_at + kBetweenLostOrders;
   record_.has_lost_order = true;
-  return Failure::Kind::stale;
+  return is_too_soon ? kept : Failure::Kind::stale;
 }
 
 // A certificate that is about to expire cannot wait a day for one broken order.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "config/config.h"
+#include "core/base/result.h"
 #include "services/certificates/table.h"
 
 // Describes the certificates for proxyctl.

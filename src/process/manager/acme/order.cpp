@@ -140,9 +140,10 @@ void Order::fail(Failure failure) {
 }
 
 void Order::finish(std::optional<Failure> failure, std::string chain) {
+  const bool is_accepted = object_.status == Status::processing || object_.status == Status::valid;
   const bool may_be_issued = request_.is_finalized && !is_csr_refused_ && object_.status != Status::invalid;
   owner_.on_order_finished(
-      {{std::move(failure), challenge_}, std::move(chain), has_seen_order_, may_be_issued});
+      {{std::move(failure), challenge_}, std::move(chain), has_seen_order_, may_be_issued, is_accepted});
 }
 
 }  // namespace proxyd::manager

@@ -26,6 +26,7 @@ class Order : Pinned {
     std::string chain;            // as the authority sent it, unless there is a failure
     bool has_seen_order = false;  // the authority has shown the order, since this object was made
     bool may_be_issued = false;   // a CSR may have been sent, and the authority has not turned it down
+    bool is_accepted = false;     // the authority has shown the order as processing or valid
   };
 
   class Owner {

@@ -89,8 +89,9 @@ Result<NameRecord> NameRecord::parse(std::string_view text) {
   if (const Json& order = json::field(*json, "order"); !order.is_null()) {
     const std::optional<PrivateKey> key = PrivateKey::from_pem(json::text(order, "key"));
     if (!key || json::text(order, "url").empty()) return Error{"its order has no usable key or no URL"};
-    record.order = {json::text(order, "url"), *key, time_in(order, "created_at"),
-                    json::flag(order, "is_finalized"), small_count(order, "misses")};
+    record.order = {json::text(order, "url"),     *key,
+                    time_in(order, "created_at"), json::flag(order, "is_finalized"),
+                    small_count(order, "misses"), json::flag(order, "is_accepted")};
   }
   return record;
 }
@@ -109,7 +110,8 @@ std::string NameRecord::to_text() const {
                                   {"key", order->key.to_pem()},
                                   {"created_at", to_number(order->created_at)},
                                   {"is_finalized", order->is_finalized},
-                                  {"misses", order->misses}});
+                                  {"misses", order->misses},
+                                  {"is_accepted", order->is_accepted}});
   }
   return json::dump(json, /*indent=*/1) + '\n';
 }

@@ -20,7 +20,8 @@ struct StoredOrder {
   PrivateKey key;
   Time created_at;
   bool is_finalized = false;  // the authority may have issued its certificate
-  uint32_t misses = 0;        // attempts that could not get its certificate
+  uint32_t misses = 0;        // attempts that the authority has failed
+  bool is_accepted = false;   // it has been seen as processing or valid
 };
 
 // AUTHORITY/names/NAME.json
@@ -38,7 +39,7 @@ struct NameRecord {
   std::optional<Backoff> backoff;
   std::optional<ChallengeType> next_challenge;
   uint32_t failed_challenges = 0;  // since the last success, or the last fresh start
-  bool has_lost_order = false;     // one was dropped after such misses, since the last success
+  bool has_lost_order = false;     // one that may have been issued was dropped, since the last success
   std::string dns_value;           // of a TXT record that may be in DNS
 };
 

@@ -8,11 +8,11 @@ import subprocess
 import pytest
 from harness import PATIENCE, replies, response, wait_until
 from harness.acme_jws import encode
+from harness.browser import FLAGS, key_pin
 from harness.certificates import Authority, Certificate
 from harness.pebble import Pebble
 from harness.ports import free_port
 from harness.processes import kill_session
-from test_browser import FLAGS, key_pin
 
 
 @pytest.fixture

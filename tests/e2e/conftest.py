@@ -1,5 +1,6 @@
 """Fixtures own every process, socket and folder, and release them in reverse order of creation."""
 import contextlib
+import functools
 import os
 import resource
 import subprocess
@@ -15,13 +16,16 @@ from harness import Backend, Daemon, Gunicorn, Mode, Node, Uvicorn  # noqa: E402
 from harness.acme import AcmeServer  # noqa: E402
 from harness.acme_hook import DnsHook  # noqa: E402
 from harness.acme_site import HttpsSite  # noqa: E402
+from harness.cgi_backend import CgiBackend  # noqa: E402
 from harness.clock import Clock  # noqa: E402
 from harness.dns import NameServer  # noqa: E402
+from harness.fpm import Fpm  # noqa: E402
 from harness.frames import LARGEST, Wire  # noqa: E402
 from harness.private_host import PrivateHost  # noqa: E402
 from harness.protocols import PLAIN_HTTP1  # noqa: E402
 from harness.redis import Redis  # noqa: E402
 from harness.sanitizers import Reports  # noqa: E402
+from harness.uwsgi import Uwsgi  # noqa: E402
 
 
 def pytest_configure():
@@ -130,12 +134,18 @@ def backends(cleanup):
 @pytest.fixture
 def start_backend(cleanup, backends):
     """Takes Backend's arguments, and `unix=True` for a Unix socket."""
-    def start(*arguments, unix=False, **options):
+    def start(*arguments, unix=False, kind=Backend, **options):
         if unix:
             options["path"] = new_folder(cleanup) / "app.sock"
-        backends.append(cleanup.enter_context(contextlib.closing(Backend(*arguments, **options))))
+        backends.append(cleanup.enter_context(contextlib.closing(kind(*arguments, **options))))
         return backends[-1]
     return start
+
+
+@pytest.fixture
+def start_cgi(start_backend):
+    """Like start_backend, for a server that also speaks FastCGI and uwsgi."""
+    return functools.partial(start_backend, kind=CgiBackend)
 
 
 @pytest.fixture
@@ -290,3 +300,37 @@ def uvicorn():
     with contextlib.closing(Uvicorn()) as server:
         server.wait_ready()
         yield server
+
+
+def start_in_new_folder(stack, kind, **options):
+    server = stack.enter_context(contextlib.closing(kind(new_folder(stack), **options)))
+    server.wait_ready()
+    return server
+
+
+@pytest.fixture
+def start_fpm(cleanup):
+    return functools.partial(start_in_new_folder, cleanup, Fpm)
+
+
+@pytest.fixture
+def start_uwsgi(cleanup):
+    return functools.partial(start_in_new_folder, cleanup, Uwsgi)
+
+
+@pytest.fixture(scope="session")
+def fpm():
+    with contextlib.ExitStack() as stack:
+        yield start_in_new_folder(stack, Fpm)
+
+
+@pytest.fixture(scope="session")
+def uwsgi():
+    with contextlib.ExitStack() as stack:
+        yield start_in_new_folder(stack, Uwsgi)
+
+
+@pytest.fixture
+def cgi_server(request, protocol):
+    """The shared FPM or uWSGI, for a test that is marked BOTH_PROTOCOLS."""
+    return request.getfixturevalue({"fastcgi": "fpm", "uwsgi": "uwsgi"}[protocol])

@@ -4,7 +4,7 @@ from html import escape
 
 from .model import Costs, is_proxyd
 from .summary import EPOLL
-from .workloads import WORKLOADS
+from .workloads import WORKLOADS, Workload
 
 WIDTH, MARGIN, HEADING_HEIGHT, LABEL_WIDTH = 860, 20, 100, 210
 BAR_HEIGHT, BAR_STEP, ROW_GAP = 11, 13, 9
@@ -41,13 +41,22 @@ def bar(name: str, costs: Costs, top: int) -> Iterator[str]:
     yield f'<text x="{x_of(max(ratio.most, 1)) + 6:.1f}" y="{top + 10}">{cut}{ratio.median:.2f}</text>'
 
 
+def target_on_scale(workload: Workload, costs: Costs) -> float | None:
+    """The scale is of ratios to the cheapest peer, which need not be the one that the target names."""
+    if workload.target_peer is None:
+        return workload.target
+    ratio = costs.ratio(workload.target_peer)
+    return workload.target * ratio.median if ratio else None
+
+
 def row(load: str, costs: Costs) -> Iterator[str]:
     workload, right = WORKLOADS[load], LABEL_WIDTH - 8
     yield f'<text class="name" x="{right}" y="10" text-anchor="end">{escape(load)}</text>'
     yield f'<text x="{right}" y="23" text-anchor="end">{escape(workload.summary.replace("`", ""))}</text>'
     for number, name in enumerate(filter(is_proxyd, costs.by_proxy)):
         yield from bar(name, costs, number * BAR_STEP)
-    yield f'<path class="target" d="M{x_of(workload.target)} -2v{BAR_HEIGHT + 3}"/>'
+    if target := target_on_scale(workload, costs):
+        yield f'<path class="target" d="M{x_of(target)} -2v{BAR_HEIGHT + 3}"/>'
 
 
 def heading() -> Iterator[str]:

@@ -11,6 +11,7 @@ from .workloads import IN_FLIGHT, Workload
 MOST_GZIP_RATIO = 0.32
 # A proxy may cut a chunked body differently each time.
 FRAMING_ALLOWANCE = 0.01
+LEAST_FRAMING_BYTES = 32  # It may also give a small one a length in one response, and chunks in the next.
 
 
 class WrongResponse(BenchError):
@@ -30,9 +31,22 @@ def check_body(workload: Workload, received: bytes) -> None:
         raise WrongResponse(f"a body is compressed only to {len(received) / len(body):.0%}")
 
 
+def check_call(response: Response) -> None:
+    """A call that fails has HTTP status 200 too. With no message, its own status is in the head."""
+    status = (response.trailers | response.fields).get(b"grpc-status", b"0").decode("latin-1")
+    if status != "0":
+        raise WrongResponse(f"a call has grpc-status {status}")
+    if b"grpc-status" not in response.trailers:
+        raise WrongResponse("a call has no grpc-status in its trailers")
+    if response.fields.get(b"content-type") != b"application/grpc":
+        raise WrongResponse("a call's answer does not have the type application/grpc")
+
+
 def check_response(workload: Workload, response: Response) -> None:
     if response.status != 200:
         raise WrongResponse(f"a response has status {response.status}")
+    if workload.grpc:
+        check_call(response)
     encoding = response.fields.get(b"content-encoding", b"identity").decode("latin-1")
     if encoding != ("gzip" if workload.gzip else "identity"):
         raise WrongResponse(f"a response has the encoding {encoding}")
@@ -52,7 +66,8 @@ def size_range(workload: Workload, sample: Response) -> tuple[int, int]:
     if workload.h2:
         return workload.body_bytes, workload.body_bytes
     if workload.chunked:
-        return workload.body_bytes, int(sample.wire_bytes * (1 + FRAMING_ALLOWANCE))
+        allowance = max(int(sample.wire_bytes * FRAMING_ALLOWANCE), LEAST_FRAMING_BYTES)
+        return workload.body_bytes, sample.wire_bytes + allowance
     return sample.wire_bytes, sample.wire_bytes
 
 

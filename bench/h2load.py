@@ -1,5 +1,6 @@
 import re
 import subprocess
+from collections.abc import Sequence
 
 from .browser import FIELD_OPTIONS
 from .model import Command, Load, Outcome
@@ -22,15 +23,16 @@ def parse_report(report: str, protocol: str) -> Outcome:
                    seconds=int(counts[1]) / float(rate[1]), received_bytes=int(bodies[1]) if bodies else 0)
 
 
-def h2load_command(load: Load, protocol: str, *options: str) -> Command:
-    """`protocol` is h2 or http/1.1."""
-    return pinned(load.core, ["h2load", *([] if protocol == "h2" else ["--h1"]), *FIELD_OPTIONS,
+def h2load_command(load: Load, protocol: str, *options: str,
+                   field_options: Sequence[str] = FIELD_OPTIONS) -> Command:
+    """`protocol` is h2, h2c or http/1.1."""
+    return pinned(load.core, ["h2load", *(["--h1"] if protocol == "http/1.1" else []), *field_options,
                               f"--tls13-ciphers={CIPHER}", *options, load.url])
 
 
-def h2load(load: Load, protocol: str, *options: str) -> Outcome:
+def h2load(load: Load, protocol: str, *options: str, field_options: Sequence[str] = FIELD_OPTIONS) -> Outcome:
     """The options must end the run in about the load's time."""
-    command = h2load_command(load, protocol, *options)
+    command = h2load_command(load, protocol, *options, field_options=field_options)
     try:
         result = subprocess.run(command, capture_output=True, text=True, timeout=load.seconds + 30)
     except subprocess.TimeoutExpired:

@@ -19,7 +19,7 @@ def run(workload: Workload, peers: list[str], options: Namespace) -> Report:
     assert report.costs is not None
     if judge(workload, report.costs) is not Verdict.MISSED:
         return report
-    miss = f"- {IO_URING} misses its target of {workload.target:.2f}."
+    miss = f"- {IO_URING} misses its target of {workload.target_text}."
     return replace(report, passed=False, details=f"{report.details}\n{miss}".strip())
 
 

@@ -49,13 +49,26 @@ class Site:
     gzip: bool = False
     files: bool = False  # serve the folder's www/ in place of the origin
     threads: bool = False  # proxyd's `dispatch: threads`; other proxies ignore it
+    php: bool = False  # the origin is PHP-FPM on `fpm_socket`, and runs the scripts in the folder's www/
+    grpc: bool = False  # HTTP/2 without TLS, on both sides
 
     @property
     def url(self) -> str:
         return f"{'https' if self.tls else 'http'}://127.0.0.1:{self.port}/"
 
     @property
+    def page(self) -> str:
+        """The path that loads ask for."""
+        return "page.php" if self.php else "bench.Pages/Get" if self.grpc else "page"
+
+    @property
+    def fpm_socket(self) -> Path:
+        return self.folder / "fpm.sock"
+
+    @property
     def origins(self) -> list[str]:
+        if self.php:
+            return [f"unix:{self.fpm_socket}"]
         return [f"127.0.0.1:{port}" for port in (self.origin_port, *self.more_origin_ports)]
 
 
@@ -118,10 +131,10 @@ class Costs:
         passed = [name for name in names if name not in self.faults]
         return min(passed, key=lambda name: self.by_proxy[name].median) if passed else None
 
-    def ratio(self, name: str) -> Spread | None:
-        """To the baseline. The turns of a round are close in time, so it is taken within each round."""
-        baseline = self.baseline
-        if name not in self.by_proxy or name in self.faults or baseline is None:
+    def ratio(self, name: str, to: str | None = None) -> Spread | None:
+        """By default to the baseline. A round's turns are close in time, so it is taken within each round."""
+        baseline = to or self.baseline
+        if baseline is None or not {name, baseline} <= self.by_proxy.keys() - self.faults.keys():
             return None
         rounds = zip(self.by_proxy[name].microseconds, self.by_proxy[baseline].microseconds)
         return Spread.of([own / other for own, other in rounds])

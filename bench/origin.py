@@ -1,4 +1,4 @@
-"""Builds origin.cpp, and writes the response that it is to give."""
+"""Builds origin.cpp or grpc_origin.cpp, and writes the response that it is to give."""
 import atexit
 import shutil
 import subprocess
@@ -14,15 +14,16 @@ CHUNK_BYTES = 4096
 
 
 @cache
-def origin_program() -> Path:
+def origin_program(name: str, *libraries: str) -> Path:
     """It is compiled here so that `--bin` can name any build of proxyd, such as an installed one."""
     folder = Path(tempfile.mkdtemp(prefix="proxyd-bench-"))
     atexit.register(shutil.rmtree, folder)
-    result = subprocess.run(["c++", "-std=c++20", "-O2", "-o", folder / "origin",
-                             Path(__file__).with_name("origin.cpp")], capture_output=True, text=True)
+    result = subprocess.run(["c++", "-std=c++20", "-O2", "-o", folder / name,
+                             Path(__file__).with_name(f"{name}.cpp"), *libraries],
+                            capture_output=True, text=True)
     if result.returncode != 0:
         raise BenchError(f"the origin does not compile: {result.stderr.strip()}")
-    return folder / "origin"
+    return folder / name
 
 
 def in_chunks(body: bytes) -> bytes:
@@ -40,7 +41,9 @@ def response(workload: Workload) -> bytes:
 
 
 def origin_command(folder: Path, port: int, workload: Workload) -> Command:
-    (folder / "response").write_bytes(response(workload))
+    (folder / "response").write_bytes(workload.body if workload.grpc else response(workload))
     (folder / "upload").write_bytes(workload.upload)
-    return [origin_program(), str(port), "close" if workload.origin_closes else "keep", folder / "response",
-            folder / "upload"]
+    files = (folder / "response", folder / "upload")
+    if workload.grpc:
+        return [origin_program("grpc_origin", "-lnghttp2"), str(port), *files]
+    return [origin_program("origin"), str(port), "close" if workload.origin_closes else "keep", *files]

@@ -20,6 +20,7 @@ class Response:
     status: int = 0
     fields: dict[bytes, bytes] = field(default_factory=dict)  # by lower-case name
     body: bytearray = field(default_factory=bytearray)
+    trailers: dict[bytes, bytes] = field(default_factory=dict)  # in HTTP/2
     wire_bytes: int = 0  # in HTTP/1.1, with the head and the framing
 
 
@@ -60,9 +61,12 @@ def fetch_by_h2(connection: socket.socket, url: SplitResult, workload: Workload,
     client, receiver = h2.connection.H2Connection(), Receiver(connection)
     client.initiate_connection()
     responses = {2 * number + 1: Response() for number in range(streams)}
+    head = [(":method", "POST" if workload.upload else "GET"), (":scheme", url.scheme), (":path", url.path),
+            (":authority", url.netloc), *workload.fields]
     for stream in responses:
-        client.send_headers(stream, [(":method", "GET"), (":scheme", url.scheme), (":path", url.path),
-                                     (":authority", url.netloc), *workload.fields], end_stream=True)
+        client.send_headers(stream, head, end_stream=not workload.upload)
+        if workload.upload:
+            client.send_data(stream, workload.upload, end_stream=True)
     unfinished = set(responses)
     while unfinished:
         connection.sendall(client.data_to_send())
@@ -76,6 +80,8 @@ def fetch_by_h2(connection: socket.socket, url: SplitResult, workload: Workload,
             elif isinstance(event, h2.events.DataReceived):
                 responses[event.stream_id].body += event.data
                 client.acknowledge_received_data(event.flow_controlled_length, event.stream_id)
+            elif isinstance(event, h2.events.TrailersReceived):
+                responses[event.stream_id].trailers = dict(event.headers)
             elif isinstance(event, h2.events.StreamEnded):
                 unfinished.remove(event.stream_id)
             elif isinstance(event, h2.events.StreamReset):

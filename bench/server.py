@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 import time
 import urllib.request
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from .model import Command
@@ -82,16 +82,21 @@ def answers(url: str, body_bytes: int, fields: Sequence[tuple[str, str]] = ()) -
         return False
 
 
-@contextlib.contextmanager
 def serving(command: Command, core: int, url: str, body_bytes: int,
-            fields: Sequence[tuple[str, str]] = ()) -> Iterator[int]:
+            fields: Sequence[tuple[str, str]] = ()) -> contextlib.AbstractContextManager[int]:
     """Yields the server's pid once a request for `url` with these fields gives a body of the right size."""
+    return running(command, core, lambda: answers(url, body_bytes, fields))
+
+
+@contextlib.contextmanager
+def running(command: Command, core: int, is_ready: Callable[[], bool]) -> Iterator[int]:
+    """Yields the server's pid once it is ready."""
     with tempfile.TemporaryFile("w+") as output:
         process = subprocess.Popen(pinned(core, command), stdin=subprocess.DEVNULL, stdout=output,
                                    stderr=output, start_new_session=True, env=os.environ | OPENSSL_DEFAULTS)
         try:
             deadline = time.monotonic() + 10
-            while not answers(url, body_bytes, fields):
+            while not is_ready():
                 if process.poll() is not None or time.monotonic() > deadline:
                     output.seek(0)
                     raise BenchError(f"{command[0]} does not answer: {output.read().strip()}")

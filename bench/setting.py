@@ -5,6 +5,7 @@ import re
 import subprocess
 from pathlib import Path
 
+from .fpm import FPM
 from .h2load import CIPHER
 
 
@@ -26,6 +27,7 @@ def describe_setting(programs: Path) -> str:
         f"- Machine: {model[1] if model else platform.machine()}, {len(os.sched_getaffinity(0))} cores",
         f"- System: {platform.freedesktop_os_release()['PRETTY_NAME']}, Linux {platform.release()}",
         f"- Proxies: {', '.join(proxies)}",
+        f"- PHP: {version(FPM, '--version')}",
         f"- Load: {version('wrk', '--version')} and {version('h2load', '--version')}, over loopback",
         f"- TLS under load: version 1.3, {CIPHER}, an ECDSA P-256 certificate, "
         f"{version('openssl', 'version')}",

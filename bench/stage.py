@@ -3,19 +3,20 @@ import contextlib
 import re
 import shutil
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 from .catalogue import PEERS
-from .model import Load, Site
+from .fpm import fpm_command, fpm_listens
+from .model import Command, Load, Site
 from .origin import origin_command
-from .server import LOAD_CORE, PROXY_CORE, free_port, scratch_folder, serving
+from .probe import fetch
+from .server import LOAD_CORE, PROXY_CORE, BenchError, answers, free_port, running, scratch_folder
 from .workloads import Workload, text
 
 Item = TypeVar("Item")
-PAGE = "page"  # the path that loads ask for
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Proxy:
 
     @property
     def url(self) -> str:
-        return self.site.url + PAGE
+        return self.site.url + self.site.page
 
     def load(self, seconds: int) -> Load:
         return Load(self.url, LOAD_CORE, seconds)
@@ -66,32 +67,43 @@ class Stage(contextlib.ExitStack):
         """Returns its port. Each proxy gets its own, as one would lack the descriptors for all the pools."""
         port = free_port()
         command = origin_command(self.enter_context(scratch_folder()), port, workload)
-        self.enter_context(serving(command, LOAD_CORE, f"http://127.0.0.1:{port}/", self._body_bytes))
+        self._start(command, LOAD_CORE, f"http://127.0.0.1:{port}/", workload)
         return port
 
-    def start_proxy(self, name: str, origin_port: int, needed_fields: Sequence[tuple[str, str]] = (),
+    def start_proxy(self, name: str, origin_port: int, workload: Workload | None = None,
                     **settings: Any) -> Proxy:
-        """The proxy may refuse a request without `needed_fields`. `settings` are fields of Site."""
+        """The proxy may refuse any request but the workload's. `settings` are fields of Site."""
         folder = self.enter_context(scratch_folder())
         site = Site(free_port(), origin_port, folder, self._programs, **settings)
         if site.tls:
             shutil.copytree(self._certificate_folder(), folder, dirs_exist_ok=True)
         if site.files:
             (folder / "www").mkdir()
-            (folder / "www" / PAGE).write_bytes(text(self._body_bytes))
+            (folder / "www" / site.page).write_bytes(text(self._body_bytes))
+        if site.php:
+            fpm = fpm_command(site, text(self._body_bytes))
+            self.enter_context(running(fpm, LOAD_CORE, lambda: fpm_listens(site)))
         command = PEERS[name].prepare(site)
         config = Path(command[-1])
         self.configs[name + config.suffix] = neutral_config(config.read_text(), site)
-        pid = self.enter_context(serving(command, PROXY_CORE, site.url + PAGE, self._body_bytes,
-                                         needed_fields))
-        return Proxy(name, site, pid)
+        return Proxy(name, site, self._start(command, PROXY_CORE, site.url + site.page, workload))
 
     def start_for(self, workload: Workload, name: str, connections: int) -> Proxy:
         """Starts a proxy and its origin."""
-        origin_port = self.start_origin(workload)
-        needed_fields = workload.fields if workload.more_fields else []
-        return self.start_proxy(name, origin_port, needed_fields, connections=connections,
-                                **workload.settings)
+        origin_port = 0 if workload.php else self.start_origin(workload)
+        return self.start_proxy(name, origin_port, workload, connections=connections, **workload.settings)
+
+    def _start(self, command: Command, core: int, url: str, workload: Workload | None) -> int:
+        """Returns the server's pid, once it gives a body of the right size."""
+        def is_ready() -> bool:
+            if workload and workload.grpc:
+                with contextlib.suppress(BenchError):
+                    return len(fetch(url, workload)[0].body) == self._body_bytes
+                return False
+            needed_fields = workload.fields if workload and (workload.more_fields or workload.php) else []
+            return answers(url, self._body_bytes, needed_fields)
+
+        return self.enter_context(running(command, core, is_ready))
 
     def _certificate_folder(self) -> Path:
         if self._certificate is None:

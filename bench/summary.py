@@ -26,8 +26,9 @@ def judge(workload: Workload, costs: Costs) -> Verdict:
     """The target is for io_uring. A peer that failed or did not run might have been the cheapest."""
     if IO_URING in costs.faults:
         return Verdict.FAILED
-    ratio = costs.ratio(IO_URING)
-    if ratio is None or any(costs.ratio(peer) is None for peer in workload.peers):
+    ratio = costs.ratio(IO_URING, workload.target_peer)
+    needed = (workload.target_peer,) if workload.target_peer else workload.peers
+    if ratio is None or any(costs.ratio(peer) is None for peer in needed):
         return Verdict.UNKNOWN
     return Verdict.MET if ratio.median <= workload.target else Verdict.MISSED
 
@@ -38,14 +39,14 @@ def cost_cell(costs: Costs, name: str | None) -> str:
     return "failed" if name in costs.faults else f"{costs.by_proxy[name].median:.1f}"
 
 
-def ratio_cell(costs: Costs, name: str) -> str:
-    ratio = costs.ratio(name)
+def ratio_cell(costs: Costs, name: str, to: str | None = None) -> str:
+    ratio = costs.ratio(name, to)
     return "{} ({})".format(*ratio.cells()) if ratio else "-"
 
 
 def row(workload: Workload, costs: Costs) -> tuple[str, ...]:
     return (workload.summary, cost_cell(costs, IO_URING), costs.baseline or "-",
-            cost_cell(costs, costs.baseline), ratio_cell(costs, IO_URING), f"{workload.target:.2f}",
+            cost_cell(costs, costs.baseline), ratio_cell(costs, IO_URING), workload.target_text,
             judge(workload, costs).value, cost_cell(costs, EPOLL), ratio_cell(costs, EPOLL))
 
 
@@ -61,6 +62,10 @@ def notes(loads: dict[str, Costs]) -> Iterator[str]:
         if sizes := [f"{cost.gzip_bytes:,} from {proxy}" for proxy, cost in costs.by_proxy.items()
                      if cost.gzip_bytes and not cost.fault]:
             yield f"In `{name}`, {WORKLOADS[name].body_bytes:,} bytes became {', '.join(sizes)}."
+        peer = WORKLOADS[name].target_peer
+        if peer and peer != costs.baseline and costs.ratio(IO_URING, peer):
+            yield (f"In `{name}`, {peer} took {cost_cell(costs, peer)} µs, and proxyd's ratio to it is "
+                   f"{ratio_cell(costs, IO_URING, peer)}.")
         yield from (f"In `{name}`, {proxy} failed: {fault}." for proxy, fault in costs.faults.items())
 
 

@@ -34,21 +34,28 @@ def inspect_bodies(workload: Workload, outcome: Outcome, report: str, folder: Pa
     return replace(outcome, gzip_bytes=total_bytes // compared if workload.gzip else 0)
 
 
+def field_options(workload: Workload) -> list[str]:
+    return [f"--header={name}: {value}" for name, value in workload.fields]
+
+
 def run_wrk(workload: Workload, load: Load, inspects: bool) -> Outcome:
     with scratch_folder() as folder:
         (folder / "upload").write_bytes(workload.upload)
         encoding = ["gzip" if workload.gzip else "identity"] if inspects else []
         report = wrk_report(load, f"--connections={IN_FLIGHT}", "--timeout=10s",
-                            f"--script={Path(__file__).with_name('wrk.lua')}",
-                            *(f"--header={name}: {value}" for name, value in workload.fields),
+                            f"--script={Path(__file__).with_name('wrk.lua')}", *field_options(workload),
                             script_arguments=[str(folder), *encoding])
         outcome = parse_report(report)
         return inspect_bodies(workload, outcome, report, folder) if inspects else outcome
 
 
-def run_h2load(load: Load) -> Outcome:
-    return h2load(load, "h2", f"--clients={IN_FLIGHT // STREAMS}", f"--max-concurrent-streams={STREAMS}",
-                  f"--duration={load.seconds}")
+def run_h2load(workload: Workload, load: Load) -> Outcome:
+    with scratch_folder() as folder:
+        (folder / "upload").write_bytes(workload.upload)
+        return h2load(load, "h2" if workload.tls else "h2c", f"--clients={IN_FLIGHT // STREAMS}",
+                      f"--max-concurrent-streams={STREAMS}", f"--duration={load.seconds}",
+                      *([f"--data={folder}/upload"] if workload.upload else []),
+                      field_options=field_options(workload))
 
 
 def probe_during(workload: Workload, load: Load, probes: int, streams: int) -> Response:
@@ -73,7 +80,7 @@ def checked_turn(workload: Workload, load: Load, thorough: bool = False) -> Outc
     try:
         with ThreadPoolExecutor(1) as thread:
             probing = thread.submit(probe_during, workload, load, probes, streams)
-            outcome = run_h2load(load) if workload.h2 else run_wrk(workload, load, inspects)
+            outcome = run_h2load(workload, load) if workload.h2 else run_wrk(workload, load, inspects)
         sample = probing.result()
         if not inspects and not outcome.failures:
             check_total(outcome, *size_range(workload, sample))

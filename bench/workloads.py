@@ -8,6 +8,9 @@ from .browser import FIELDS
 KIB = 1024
 IN_FLIGHT = 128  # requests at once
 STREAMS = 8  # on each HTTP/2 connection
+GRPC_FIELDS = ("content-type: application/grpc", "te: trailers", "user-agent: grpc-go/1.64.0",
+               "grpc-accept-encoding: gzip")
+GRPC_PREFIX_BYTES = 5
 
 
 @cache
@@ -17,6 +20,12 @@ def text(size: int) -> bytes:
     words = [bytes(chance.choices(b'acdehilnorst"/:<=>', k=chance.randint(3, 16))) for _ in range(700)]
     chosen = (chance.choice(words[:chance.randint(1, len(words))]) for _ in range(size // 4 + 1))
     return b" ".join(chosen)[:size]
+
+
+def grpc_message(size: int) -> bytes:
+    """The size includes the prefix, which says that the message is not compressed and gives its length."""
+    length = size - GRPC_PREFIX_BYTES
+    return length.to_bytes(GRPC_PREFIX_BYTES, "big") + text(length)
 
 
 @dataclass(frozen=True)
@@ -33,26 +42,34 @@ class Workload:
     gzip: bool = False
     files: bool = False
     threads: bool = False
+    php: bool = False
+    grpc: bool = False
     more_fields: tuple[str, ...] = ()
     # The other proxies that do the same job. HAProxy serves no files, and nginx is the one that buffers
     # whole uploads as proxyd does.
     rivals: tuple[str, ...] = ("nginx", "haproxy", "h2o")
+    target_peer: str | None = None  # the one that the target is a ratio to, in place of the cheapest
     # Of a turn. The requests that are in flight as it ends cost CPU and are not counted, so a slow load
     # needs longer.
     seconds: int = 1
 
     @property
+    def target_text(self) -> str:
+        return f"{self.target:.2f}" + (f" of {self.target_peer}" if self.target_peer else "")
+
+    @property
     def body(self) -> bytes:
-        return text(self.body_bytes)
+        return grpc_message(self.body_bytes) if self.grpc else text(self.body_bytes)
 
     @property
     def upload(self) -> bytes:
-        return text(self.upload_bytes)
+        return grpc_message(self.upload_bytes) if self.grpc else text(self.upload_bytes)
 
     @property
     def fields(self) -> list[tuple[str, str]]:
         """Of each request."""
-        fields = dict(line.split(": ", 1) for line in FIELDS + self.more_fields)
+        lines = (GRPC_FIELDS if self.grpc else FIELDS) + self.more_fields
+        fields = dict(line.split(": ", 1) for line in lines)
         fields |= {"Accept-Encoding": "gzip"} if self.gzip else {}
         fields |= {"Connection": "close"} if self.client_closes else {}
         return list(fields.items())
@@ -61,6 +78,7 @@ class Workload:
     def settings(self) -> dict[str, bool]:
         """Fields of Site."""
         return {"tls": self.tls, "gzip": self.gzip, "files": self.files, "threads": self.threads,
+                "php": self.php, "grpc": self.grpc,
                 "large_bodies": max(self.body_bytes, self.upload_bytes) > 16 * KIB}
 
     @property
@@ -90,6 +108,9 @@ WORKLOADS = {
     "file-large": Workload("1 MiB file", 1.0, 1024 * KIB, files=True, rivals=FILE_SERVERS),
     "file-h2": Workload("32 KiB file, HTTP/2", 0.9, 32 * KIB, tls=True, h2=True, files=True,
                         rivals=FILE_SERVERS),
+    "php": Workload("1 KiB page from PHP-FPM", 0.9, chunked=True, php=True, rivals=NGINX),
+    "grpc": Workload("1 KiB, unary gRPC call", 0.9, upload_bytes=128, h2=True, grpc=True,
+                     rivals=("nginx", "haproxy"), target_peer="nginx"),
     "threads": Workload("1 KiB, `dispatch: threads`", 1.6, threads=True),
     "threads-large": Workload("256 KiB, `dispatch: threads`", 2.5, 256 * KIB, threads=True),
 }

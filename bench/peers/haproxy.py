@@ -16,7 +16,9 @@ def prepare(site: Site, tuning: str = "", option: str = "") -> Command:
     """With proxyd's default timeouts."""
     limit = f"maxconn {site.slots}" if site.slots else ""
     full = f"http-request return status 503 if {{ queue ge {site.queue_size} }}" if site.slots else ""
-    servers = "\n  ".join(f"server s{number} {origin} {limit}" for number, origin in enumerate(site.origins))
+    protocol = "proto h2" if site.grpc else ""
+    servers = "\n  ".join(" ".join(filter(None, (f"server s{number}", origin, limit, protocol)))
+                          for number, origin in enumerate(site.origins))
     tls = f"ssl crt {site.folder}/cert.pem alpn h2,http/1.1" if site.tls else ""
     if site.tls:
         shutil.copy(site.folder / "key.pem", site.folder / "cert.pem.key")  # where HAProxy looks for it
@@ -28,7 +30,7 @@ global
   {tuning}
 listen site
   mode http
-  bind 127.0.0.1:{site.port} {tls}
+  bind 127.0.0.1:{site.port} {tls or protocol}
   {option}
   option forwardfor
   http-request set-header X-Forwarded-Proto {"https" if site.tls else "http"}

@@ -13,6 +13,37 @@ UPGRADE = """proxy_set_header Connection $http_connection;
 GZIP = """gzip on;
       gzip_comp_level 4;
       gzip_types application/json;"""
+# The CGI variables that proxyd sends, and the forwarding fields of the other loads.
+FASTCGI_PARAMS = {
+    "REQUEST_METHOD": "$request_method",
+    "QUERY_STRING": "$query_string",
+    "REQUEST_URI": "$request_uri",
+    "SCRIPT_NAME": "$fastcgi_script_name",
+    "PATH_INFO": "$path_info if_not_empty",
+    "DOCUMENT_URI": "$document_uri",
+    "SCRIPT_FILENAME": "$document_root$fastcgi_script_name",
+    "DOCUMENT_ROOT": "$document_root",
+    "REDIRECT_STATUS": "200",
+    "CONTENT_TYPE": "$content_type if_not_empty",
+    "CONTENT_LENGTH": "$content_length if_not_empty",
+    "REMOTE_ADDR": "$remote_addr",
+    "REMOTE_PORT": "$remote_port",
+    "REQUEST_SCHEME": "$scheme",
+    "HTTPS": "$https if_not_empty",
+    "SERVER_NAME": "$host",
+    "SERVER_ADDR": "$server_addr",
+    "SERVER_PORT": "$server_port",
+    "SERVER_PROTOCOL": "$server_protocol",
+    "GATEWAY_INTERFACE": "CGI/1.1",
+    "SERVER_SOFTWARE": "nginx",
+    "HTTP_PROXY": '"" if_not_empty',
+    "HTTP_X_FORWARDED_FOR": "$remote_addr",
+    "HTTP_X_FORWARDED_PROTO": "$scheme",
+}
+CALL_GRPC = """grpc_pass grpc://origin;
+      grpc_set_header Host $http_host;
+      grpc_set_header X-Forwarded-For $remote_addr;
+      grpc_set_header X-Forwarded-Proto $scheme;"""
 
 
 def serve_files(site: Site) -> str:
@@ -32,6 +63,26 @@ def forward(site: Site) -> str:
       {LARGE_BUFFERS if site.large_bodies else ""}"""
 
 
+def run_php(site: Site) -> str:
+    """Only a script that exists is run. try_files empties $fastcgi_path_info, so that is saved first."""
+    params = "\n      ".join(f"fastcgi_param {name} {value};" for name, value in FASTCGI_PARAMS.items())
+    return rf"""root {site.folder}/www;
+      open_file_cache max=1000;
+      fastcgi_split_path_info ^(.+?\.php)(/.*)$;
+      set $path_info $fastcgi_path_info;
+      try_files $fastcgi_script_name =404;
+      fastcgi_pass origin;
+      {params}"""
+
+
+def action(site: Site) -> str:
+    if site.php:
+        return run_php(site)
+    if site.grpc:
+        return CALL_GRPC
+    return serve_files(site) if site.files else forward(site)
+
+
 def prepare(site: Site) -> Command:
     """No access log, and no limit on a connection's requests."""
     temp_paths = " ".join(f"{kind}_temp_path {site.folder}/{kind};" for kind in TEMP_KINDS)
@@ -39,12 +90,17 @@ def prepare(site: Site) -> Command:
     tls = f"""ssl_certificate {site.folder}/cert.pem;
     ssl_certificate_key {site.folder}/key.pem;
     ssl_protocols TLSv1.2 TLSv1.3;"""
+    pool = f"""keepalive {site.connections // 2};
+    keepalive_requests 1000000000;"""
+    protocols = " ssl http2" if site.tls else " http2" if site.grpc else ""
+    location = r"~ \.php(/|$)" if site.php else "/"
     config = site.folder / "nginx.conf"
     config.write_text(f"""
 daemon off;
 worker_processes {site.workers};
 pid {site.folder}/nginx.pid;
 error_log stderr;
+{"pcre_jit on;" if site.php else ""}
 events {{ worker_connections {site.connections}; }}
 http {{
   {temp_paths}
@@ -52,14 +108,13 @@ http {{
   keepalive_requests 1000000000;
   upstream origin {{
     {servers}
-    keepalive {site.connections // 2};
-    keepalive_requests 1000000000;
+    {"" if site.php else pool}
   }}
   server {{
-    listen 127.0.0.1:{site.port} reuseport backlog=4096{" ssl http2" if site.tls else ""};
+    listen 127.0.0.1:{site.port} reuseport backlog=4096{protocols};
     {tls if site.tls else ""}
-    location / {{
-      {serve_files(site) if site.files else forward(site)}
+    location {location} {{
+      {action(site)}
       {GZIP if site.gzip else ""}
     }}
   }}

@@ -6,11 +6,19 @@ from ..browser import LOGIN
 from ..model import Command, Peer, Site
 
 
+def action(site: Site) -> dict[str, object]:
+    if site.php:
+        return {"php": {"root": f"{site.folder}/www", "backend": site.origins[0]}}
+    return {"files": f"{site.folder}/www"} if site.files else {"backend": "origin"}
+
+
 def prepare(site: Site, io: str = "auto", order: str = "adaptive", **sections: object) -> Command:
     """`sections` replace the top-level keys of the same names."""
     tls = {"certificates": [{"cert": "cert.pem", "key": "key.pem"}]} if site.tls else False
     dispatch = "threads" if site.threads else "loop"
-    route: dict[str, object] = {"files": f"{site.folder}/www"} if site.files else {"backend": "origin"}
+    backend = {"servers": site.origins, "dispatch": dispatch, "slots": site.slots or "off",
+               "queue": {"size": site.queue_size, "order": order},
+               **({"protocol": "http2"} if site.grpc else {})}
     config = site.folder / "proxyd.yaml"
     config.write_text(json.dumps({
         "workers": site.workers,
@@ -19,9 +27,8 @@ def prepare(site: Site, io: str = "auto", order: str = "adaptive", **sections: o
         "state_dir": "state",
         "log": {"access": "off"},
         "listeners": [{"address": f"127.0.0.1:{site.port}", "tls": tls}],
-        "backends": {"origin": {"servers": site.origins, "dispatch": dispatch, "slots": site.slots or "off",
-                                "queue": {"size": site.queue_size, "order": order}}},
-        "routes": [route | ({"compress": True} if site.gzip else {})],
+        **({} if site.php else {"backends": {"origin": backend}}),
+        "routes": [action(site) | ({"compress": True} if site.gzip else {})],
         **sections,
     }, indent=2))
     return [site.programs / "proxyd", "-c", config]

@@ -81,6 +81,24 @@ def test_a_published_config_is_the_same_from_any_folder_and_ports(peer, tmp_path
     assert "8080" in text and "127.0.0.1:9000" in text and str(tmp_path) not in text
 
 
+@pytest.mark.parametrize("peer", ["nginx", "proxyd"])
+def test_php_has_a_unix_socket_and_no_kept_connections(peer, tmp_path):
+    site = Site(40000, 0, tmp_path, tmp_path, php=True)
+    text = neutral_config(PEERS[peer].prepare(site)[-1].read_text(), site)
+    assert "unix:fpm.sock" in text and str(tmp_path) not in text
+    assert "keepalive " not in text and "keep_conn" not in text
+    assert ("try_files $fastcgi_script_name =404" if peer == "nginx" else '"php"') in text
+
+
+@pytest.mark.parametrize("peer, words", [("nginx", ["grpc_pass", "keepalive 2048"]),
+                                         ("haproxy", ["8080 proto h2", "9000 proto h2"]),
+                                         ("proxyd", ['"protocol": "http2"'])])
+def test_grpc_is_forwarded_in_http2(peer, words, tmp_path):
+    site = Site(40000, 40001, tmp_path, tmp_path, grpc=True)
+    text = neutral_config(PEERS[peer].prepare(site)[-1].read_text(), site)
+    assert all(word in text for word in words)
+
+
 def test_an_idle_http2_connection_must_take_less_than_in_nginx():
     def missed(**sizes):
         return missed_targets({("h2", peer): Trial(10, 10, 0, size, {}) for peer, size in sizes.items()})

@@ -8,6 +8,7 @@ import threading
 from dataclasses import replace
 from urllib.parse import urlsplit
 
+import grpc
 import h2.config
 import h2.connection
 import h2.events
@@ -17,10 +18,11 @@ from bench.model import Load, Outcome
 from bench.probe import Response, fetch, fetch_by_h2
 from bench.server import LOAD_CORE
 from bench.stage import Stage
-from bench.turn import checked_turn, fault_at_rest
-from bench.workloads import IN_FLIGHT, WORKLOADS
+from bench.turn import checked_turn, fault_at_rest, run_h2load
+from bench.workloads import GRPC_PREFIX_BYTES, IN_FLIGHT, WORKLOADS
 
 SMALL, GZIP, H2 = WORKLOADS["small"], WORKLOADS["gzip"], WORKLOADS["h2"]
+PHP, GRPC = WORKLOADS["php"], WORKLOADS["grpc"]
 GZIPPED = b"Content-Encoding: gzip\r\n"
 
 
@@ -62,7 +64,7 @@ def origin_for(workload):
 
 
 @pytest.mark.parametrize("name, thorough", [("small", False), ("chunked", False), ("closing-backend", False),
-                                            ("upload", True)])
+                                            ("upload", True), ("grpc", False), ("grpc", True)])
 def test_right_responses_pass(name, thorough):
     with origin_for(WORKLOADS[name]) as load:
         outcome = checked_turn(WORKLOADS[name], load, thorough)
@@ -127,6 +129,51 @@ def test_a_total_allows_only_for_the_responses_in_flight():
     for total in (least - 1, most + 1):
         with pytest.raises(WrongResponse):
             check(total)
+
+
+def test_a_small_page_may_have_a_length_or_chunks_but_may_not_be_missing():
+    def check(bytes_each):
+        check_total(Outcome(10**5, 0, 1, 10**5 * bytes_each), *size_range(PHP, Response(wire_bytes=1200)))
+
+    check(1200)
+    check(1220)
+    for bytes_each in (200, 1300):
+        with pytest.raises(WrongResponse):
+            check(bytes_each)
+
+
+def test_a_real_grpc_client_takes_the_stand_in_for_a_server():
+    with origin_for(GRPC) as load:
+        with grpc.insecure_channel(urlsplit(load.url).netloc, [("grpc.enable_http_proxy", 0)]) as channel:
+            call, question = channel.unary_unary("/bench.Pages/Get"), GRPC.upload[GRPC_PREFIX_BYTES:]
+            assert call(question, timeout=10) == GRPC.body[GRPC_PREFIX_BYTES:]
+            for wrong in (question[:-1], question + b"!", question[:-1] + b"!"):
+                with pytest.raises(grpc.RpcError) as failure:
+                    call(wrong, timeout=10)
+                assert failure.value.code() is grpc.StatusCode.INVALID_ARGUMENT
+
+
+def test_calls_that_fail_with_http_200_fail_the_probe_and_the_total():
+    refused = replace(GRPC, upload_bytes=GRPC.upload_bytes - 1)
+    with origin_for(GRPC) as load:
+        assert "grpc-status 3" in fault_at_rest(refused, load.url)
+        outcome = run_h2load(refused, load)
+    assert outcome.failures == 0
+    with pytest.raises(WrongResponse, match="came to 0"):
+        check_total(outcome, *size_range(GRPC, Response()))
+
+
+@pytest.mark.parametrize("change, complaint", [
+    ({"trailers": {b"grpc-status": b"14"}}, "grpc-status 14"),
+    ({"trailers": {}}, "no grpc-status"),
+    ({"fields": {b"content-type": b"text/html"}}, "type"),
+    ({"body": damaged(GRPC.body)}, "wrong bytes"),
+], ids=["error", "no trailers", "type", "damaged"])
+def test_a_call_needs_its_type_its_message_and_status_0(change, complaint):
+    right = Response(200, {b"content-type": b"application/grpc"}, GRPC.body, {b"grpc-status": b"0"})
+    check_response(GRPC, right)
+    with pytest.raises(WrongResponse, match=complaint):
+        check_response(GRPC, replace(right, **change))
 
 
 def test_http2_streams_are_compared_one_by_one():

@@ -1,8 +1,10 @@
 """From each round's figures to the table, the chart and the published page."""
+import json
+import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
-from bench.chart import LONGEST, UNIT_WIDTH, chart
+from bench.chart import LONGEST, UNIT_WIDTH, chart, x_of
 from bench.cpu import Record, Sample, row
 from bench.model import Cost, Costs, Outcome, Report, Spread
 from bench.publish import publish
@@ -10,6 +12,7 @@ from bench.summary import EPOLL, IO_URING, Verdict, judge, losses, summary
 from bench.workloads import WORKLOADS
 
 GZIP = WORKLOADS["gzip"]  # against nginx alone, with a target of 0.8
+DOCS = Path(__file__).parents[2] / "docs"
 
 
 def costs(by_proxy, **faults):
@@ -54,6 +57,17 @@ def test_a_target_is_met_only_against_every_peer_and_with_right_responses():
     assert judge(GZIP, costs({"nginx": [10], IO_URING: [1]}, io_uring="wrong")) is Verdict.FAILED
     assert judge(GZIP, costs({"nginx": [10], IO_URING: [1]}, nginx="wrong")) is Verdict.UNKNOWN
     assert judge(WORKLOADS["small"], costs({"nginx": [10], IO_URING: [1]})) is Verdict.UNKNOWN
+
+
+def test_a_target_may_name_a_peer_that_is_not_the_cheapest():
+    grpc, figures = WORKLOADS["grpc"], costs({"nginx": [10], "haproxy": [5], IO_URING: [8]})
+    text = summary({"grpc": figures})
+    assert cells(text, "grpc")[:6] == ["8.0", "haproxy", "5.0", "1.60 (1.60 to 1.60)", "0.90 of nginx", "yes"]
+    assert "nginx took 10.0 µs, and proxyd's ratio to it is 0.80" in text
+    assert f'class="target" d="M{x_of(1.8)} ' in chart({"grpc": figures})
+    assert "`grpc` (1.60)" in losses({"grpc": figures})
+    assert judge(grpc, costs({"nginx": [10], IO_URING: [9.1]})) is Verdict.MISSED
+    assert judge(grpc, costs({"nginx": [10], "haproxy": [5], IO_URING: [1]}, nginx="bad")) is Verdict.UNKNOWN
 
 
 def test_a_proxy_that_failed_has_no_figure_in_the_table_or_the_chart():
@@ -105,8 +119,29 @@ def test_publishing_replaces_only_what_was_measured(tmp_path):
     assert {"post", "0.70"} <= set(ElementTree.parse(tmp_path / "performance/cpu.svg").getroot().itertext())
 
 
-def test_the_page_has_a_place_for_the_table_and_a_row_for_each_load():
-    text = (Path(__file__).parents[2] / "docs/performance.md").read_text()
+def test_publishing_php_and_grpc_keeps_every_other_figure_and_config(tmp_path):
+    def others(docs):
+        text = (docs / "performance.md").read_text()
+        kept = json.loads((docs / "performance/loads.json").read_text())
+        loads = {name: (cells(text, name), kept[name]) for name in kept if name not in reports}
+        configs = {path.relative_to(docs): path.read_text() for path in docs.glob("performance/*/*")
+                   if path.parent.name not in reports}
+        return loads, configs, text[text.index("## Many connections"):]
+
+    report = Report("", [], True, {"nginx.conf": "new"}, costs({"nginx": [10], IO_URING: [7]}))
+    reports = {"php": report, "grpc": report}
+    shutil.copy(DOCS / "performance.md", tmp_path)
+    shutil.copytree(DOCS / "performance", tmp_path / "performance")
+    publish(tmp_path, "the machine", reports)
+    assert others(tmp_path) == others(DOCS)
+    for name in reports:
+        assert cells((tmp_path / "performance.md").read_text(), name)[0] == "7.0"
+        assert (tmp_path / "performance" / name / "nginx.conf").read_text() == "new"
+
+
+def test_the_page_has_a_place_for_the_table_and_a_row_for_each_measured_load():
+    text = (DOCS / "performance.md").read_text()
     assert all(f"<!-- bench {name} -->" in text for name in ("loads", "losses", "setting"))
-    for name, workload in WORKLOADS.items():
-        assert cells(text, name)[4] == f"{workload.target:.2f}"
+    assert all(f"`{name}`" in text for name in WORKLOADS)
+    for name in json.loads((DOCS / "performance/loads.json").read_text()):
+        assert cells(text, name)[4] == WORKLOADS[name].target_text

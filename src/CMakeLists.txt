@@ -6,15 +6,16 @@ set(layer_rows
     "core/io core/ipc"
     "protocol/http"
     "protocol/http1 protocol/http2"
+    "protocol/cgi"
     "config"
     "services/tls services/telemetry services/control services/limits services/balance"
     "services/dns services/spool services/certificates"
     "request"
     "request/routing"
     "handlers/access_control handlers/access_log handlers/backend handlers/bandwidth handlers/buffering
-     handlers/compress handlers/cors handlers/files handlers/forwarding handlers/headers handlers/https
-     handlers/local handlers/rate_limit handlers/reroute handlers/rewrite"
-    "handlers/auth handlers/jobs handlers/metrics"
+     handlers/compress handlers/cors handlers/files handlers/forwarding handlers/grpc handlers/headers
+     handlers/https handlers/local handlers/rate_limit handlers/reroute handlers/rewrite"
+    "handlers/auth handlers/cgi handlers/jobs handlers/metrics"
     "handlers"
     "frontend"
     "process/child"

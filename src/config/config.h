@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -38,6 +39,9 @@ struct Address {
 };
 
 enum class Io : uint8_t { automatic, io_uring, epoll };
+enum class Protocol : uint8_t { http1, http2, fastcgi, uwsgi };
+inline constexpr auto kProtocolNames =
+    std::to_array<std::string_view>({"http1", "http2", "fastcgi", "uwsgi"});
 enum class Dispatch : uint8_t { loop, threads };
 enum class Balance : uint8_t { least_busy, round_robin, ip_hash, hash };
 enum class QueueOrder : uint8_t { adaptive, fifo };
@@ -132,7 +136,16 @@ struct Health {
   uint32_t rise = 0;
   uint32_t fall = 0;
   std::optional<std::string> host;
+  std::optional<std::string> grpc;  // the service to ask about; empty for the whole server
+
+  std::string_view target() const { return grpc ? std::string_view("/grpc.health.v1.Health/Check") : path; }
   bool operator==(const Health&) const = default;
+};
+
+// The script for a FastCGI request whose route names none. The first route that names one sets it.
+struct DefaultScript {
+  std::string root;  // as the server sees it; empty unless that route has `php`
+  std::string file;  // starts with `root`; may be empty
 };
 
 struct Eject {
@@ -154,6 +167,7 @@ struct Balancing {
 struct Backend {
   std::string name;  // the address, for a backend that a route gives by address
   std::vector<Server> servers;
+  Protocol protocol{};
   Balancing balance;
   uint32_t slots = 0;  // for each server; kUnlimited when off
   Queue queue;
@@ -168,8 +182,10 @@ struct Backend {
   std::optional<Health> health;
   Eject eject;
   BackendTls tls;
+  DefaultScript default_script;
 
   bool has_tls_server() const;
+  bool takes_variables() const { return protocol == Protocol::fastcgi || protocol == Protocol::uwsgi; }
 };
 
 struct Config {

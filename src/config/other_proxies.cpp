@@ -72,8 +72,11 @@ constexpr auto kDirectives = std::to_array<Translation>({
     {"stub_status", "write `metrics: true` in a route"},
     {"proxy_http_version proxy_buffer* sendfile tcp_nopush tcp_nodelay server_tokens ssl_session_* pid",
      "leave it out, since proxyd needs no such setting"},
-    {"fastcgi_* uwsgi_* scgi_* grpc_* php_fastcgi", "proxyd's backends speak only HTTP/1.1"},
-    {"proxy_cache* sub_filter", "proxyd has nothing like it"},
+    {"fastcgi_param uwsgi_param", "write `params` in a route"},
+    {"fastcgi_* php_fastcgi", "write `php` in a route, or `protocol: fastcgi` in a backend"},
+    {"uwsgi_*", "write `protocol: uwsgi` in a backend"},
+    {"grpc_*", "write `protocol: http2` in a backend"},
+    {"proxy_cache* scgi_* sub_filter", "proxyd has nothing like it"},
 });
 
 constexpr auto kVariables = std::to_array<Translation>({

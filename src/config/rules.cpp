@@ -42,18 +42,25 @@ void refuse_unknown_backend(Binder& binder, const Node& node) {
                             : "is neither a name under backends nor an address with a port");
 }
 
-size_t backend_at_address(Binder& binder, const Node& node, const Type<Backend>& type) {
+// Such a backend is named for its address. If that address is used with two protocols, the second backend's
+// name has a prefix.
+size_t backend_at_address(Binder& binder, const Node& node, const Type<Backend>& type, Protocol protocol) {
   const Result<Address> address = parse_server_address(node.text, binder.context().folder);
   if (!address) {
     binder.refuse(node, address.error().message);
     return 0;
   }
   std::vector<Backend>& backends = binder.config().backends;
-  const auto [entry, is_new] =
-      binder.backend_indexes().emplace(address->to_string_with_scheme(), backends.size());
+  std::unordered_map<std::string, size_t>& indexes = binder.backend_indexes();
+  std::string name = address->to_string_with_scheme();
+  if (const auto taken = indexes.find(name);
+      taken != indexes.end() && backends[taken->second].protocol != protocol)
+    name.insert(0, protocol == Protocol::fastcgi ? "fastcgi:" : "http1:");
+  const auto [entry, is_new] = indexes.emplace(name, backends.size());
   if (is_new) {
-    backends.emplace_back().name = entry->first;
+    backends.emplace_back().name = name;
     type.read(binder, *make_map("servers", std::make_shared<Node>(node)), backends.back());
+    backends.back().protocol = protocol;
   }
   return entry->second;
 }
@@ -125,6 +132,22 @@ void check_retry_on(Binder& binder, const Node& node, const Backend& backend) {
     binder.warn(position_in(node, "retry_on"), "`retry_on` has no effect, because `retries` is 0");
 }
 
+void check_protocol(Binder& binder, const Node& node, const Backend& backend) {
+  if (backend.dispatch == Dispatch::threads && backend.protocol != Protocol::http1) {
+    binder.mistake(position_in(node, "dispatch"),
+                   "`dispatch: threads` works only with `protocol: http1`: leave `dispatch` out");
+  }
+  if (backend.takes_variables() && node.find("keepalive") != nullptr && backend.keepalive > Duration::zero())
+    binder.warn(position_in(node, "keepalive"),
+                "`keepalive` has no effect, because this protocol's connections are never kept");
+  if (!backend.health || !backend.health->grpc) return;
+  const Node& health = *node.find("health");
+  if (backend.protocol != Protocol::http2)
+    binder.mistake(position_in(health, "grpc"), "`health.grpc` needs `protocol: http2`");
+  if (health.find("path") != nullptr && backend.health->path != "/healthz")
+    binder.warn(position_in(health, "path"), "`health.path` has no effect, because `health.grpc` is set");
+}
+
 void check_backends(Binder& binder, const Node& node, const std::vector<Backend>& backends) {
   for (size_t i = 0; i < backends.size(); ++i) {
     binder.backend_indexes().emplace(backends[i].name, i);
@@ -135,17 +158,18 @@ void check_backends(Binder& binder, const Node& node, const std::vector<Backend>
   }
 }
 
-Type<size_t> backend_reference(const Type<Backend>& backend) {
+Type<size_t> backend_reference(const Type<Backend>& backend, Protocol of_address) {
   constexpr std::string_view kWords = "a backend's name, an address or a URL";
-  return {{std::string(kWords)}, [backend, kWords](Binder& binder, const Node& node, size_t& index) {
+  return {{std::string(kWords)},
+          [backend, of_address, kWords](Binder& binder, const Node& node, size_t& index) {
             if (!binder.expect_scalar(node, kWords)) return;
             const auto found = binder.backend_indexes().find(node.text);
-            if (found != binder.backend_indexes().end()) {
+            if (!is_name(node.text)) {
+              index = backend_at_address(binder, node, backend, of_address);
+            } else if (found != binder.backend_indexes().end()) {
               index = found->second;
-            } else if (is_name(node.text)) {
-              refuse_unknown_backend(binder, node);
             } else {
-              index = backend_at_address(binder, node, backend);
+              refuse_unknown_backend(binder, node);
             }
           }};
 }

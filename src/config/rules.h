@@ -12,10 +12,11 @@ void check_listeners(Binder& binder, const Node& node, const std::vector<Listene
 void check_servers(Binder& binder, const Node& node, const std::vector<Server>& servers);
 void check_retry_on(Binder& binder, const Node& node, const Backend& backend);
 // Also registers the backends' names for backend_reference().
+void check_protocol(Binder& binder, const Node& node, const Backend& backend);
 void check_backends(Binder& binder, const Node& node, const std::vector<Backend>& backends);
 
 // Reads a name or an address as an index into Config::backends. Each new address adds a `backend` with
 // defaults.
-Type<size_t> backend_reference(const Type<Backend>& backend);
+Type<size_t> backend_reference(const Type<Backend>& backend, Protocol of_address = Protocol::http1);
 
 }  // namespace proxyd::config

@@ -169,6 +169,16 @@ Type<Queue> queue() {
   });
 }
 
+Type<std::optional<std::string>> grpc_service() {
+  const Type<std::string> name = label();
+  return {{"`true`, `false` or a service's name"},
+          [name](Binder& binder, const Node& node, std::optional<std::string>& service) {
+            if (is_off(node)) return service.reset();
+            service.emplace();
+            if (!is_on(node) && !is_word(node, "")) name.read(binder, node, *service);
+          }};
+}
+
 Type<Health> health() {
   const Type<uint32_t> checks = number({.min = 1, .max = 1000});
   return section<Health>(
@@ -184,6 +194,8 @@ Type<Health> health() {
            "The number of failed checks in a row that takes a server out of service."},
           {"host", &Health::host, optional(authority()), Default::unset("the server's address"),
            "The `Host` header to send with a check."},
+          {"grpc", &Health::grpc, grpc_service(), "false",
+           "Check by [gRPC's health service](grpc.md#health-checks), in place of a GET of `path`."},
       },
       "path");
 }
@@ -212,6 +224,10 @@ Type<Backend> backend() {
       {
           {"servers", &Backend::servers, checked(list_of(server()), check_servers), Default::required(),
            "The servers that share this backend's requests."},
+          {"protocol", &Backend::protocol, one_of<Protocol>({kProtocolNames.begin(), kProtocolNames.end()}),
+           "http1",
+           "What the servers speak. [`http2`](grpc.md) is for gRPC too, and [`fastcgi`](php.md) for "
+           "PHP-FPM."},
           {"balance", &Backend::balance, balancing(), "least_busy",
            "How proxyd chooses a server for each request. With `{hash: KEY}`, requests with the same key go "
            "to the same server."},
@@ -221,7 +237,8 @@ Type<Backend> backend() {
           {"queue", &Backend::queue, queue(), "{}",
            "The queue in which fully received requests wait for a slot."},
           {"dispatch", &Backend::dispatch, one_of<Dispatch>({"loop", "threads"}), "loop",
-           "Where proxyd talks to the servers: on the worker's event loop, or on its `backend` thread pool."},
+           "Where proxyd talks to the servers: on the worker's event loop, or on its `backend` thread pool. "
+           "`threads` needs `protocol: http1`."},
           {"connect_timeout", &Backend::connect_timeout, timeout(), "5s",
            "The time limit for connecting to a server. If the backend's only server refuses connections, "
            "proxyd keeps trying for this long, unless `retries` is 0."},
@@ -232,11 +249,12 @@ Type<Backend> backend() {
            "How long a server may go without progress. After that the client gets 504, or a response that "
            "has begun is cut off. The request is never retried."},
           {"stream_timeout", &Backend::stream_timeout, timeout(), "1h",
-           "How long a tunnel such as a WebSocket, an event stream, or a `multipart/x-mixed-replace` "
-           "response may go without progress. Every other response has `response_timeout`."},
+           "How long a tunnel such as a WebSocket, a gRPC call, an event stream, or a "
+           "`multipart/x-mixed-replace` response may go without progress. Every other response has "
+           "`response_timeout`."},
           {"keepalive", &Backend::keepalive, duration({.off = Duration::zero()}), "1s",
            "How long an idle connection to a server is kept for reuse. Keep it below the server's own "
-           "keep-alive timeout."},
+           "keep-alive timeout. FastCGI and uwsgi connections are never kept."},
           {"retries", &Backend::retries, number({.max = 100, .off = 0}), "2",
            "How many times a failed request is retried. proxyd retries only if nothing was sent, or if the "
            "method is idempotent and no response had begun. A request that fails on a stale pooled "
@@ -304,8 +322,10 @@ Type<Config> top_level(const RouteSchema& routes) {
        "Timeouts and limits for clients. They apply on every listener."},
       {"dns", &Config::dns, dns(), "{}", "How the host names of servers are resolved."},
       {"backends", &Config::backends,
-       checked(by_name(checked(checked(backend(), check_backend_tls), check_retry_on)), check_backends), "{}",
-       "Named groups of servers. A route sends requests to a group with `backend: NAME`."},
+       checked(
+           by_name(checked(checked(checked(backend(), check_backend_tls), check_retry_on), check_protocol)),
+           check_backends),
+       "{}", "Named groups of servers. A route sends requests to a group with `backend: NAME`."},
       {"jobs", &Config::jobs, job_queues(backend()), "{}",
        "Named [durable job queues](jobs.md). A route sends requests to a queue with `job: NAME`."},
       {"route_defaults", &Config::route_defaults, routes.defaults, "{}",
@@ -324,7 +344,7 @@ Type<Duration> timeout() { return duration({.min = std::chrono::milliseconds(1),
 Type<ByteSize> size_limit() { return size({.off = ByteSize::unlimited()}); }
 Type<ByteSize> body_limit() { return checked(size_limit(), check_body_limit); }
 
-Type<size_t> backend_reference() { return backend_reference(backend()); }
+Type<size_t> backend_reference(Protocol of_address) { return backend_reference(backend(), of_address); }
 
 Schema::Schema(RouteSchema routes)
     : root_(top_level(routes).shape.section), begin_(routes.begin), finish_(std::move(routes.finish)) {}

@@ -18,7 +18,7 @@ Type<std::vector<JobQueue>> job_queues(const Type<Backend>& backend);
 // An index into Config::jobs.
 Type<size_t> job_reference();
 // An index into Config::backends, from a name or an address.
-Type<size_t> backend_reference();
+Type<size_t> backend_reference(Protocol of_address = Protocol::http1);
 
 // The part of the schema that comes from the matchers and the handlers, which this folder does not know.
 struct RouteSchema {

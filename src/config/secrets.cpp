@@ -126,7 +126,7 @@ class SecretHider {
     return with_entries(node, [this](Entry& entry) {
       if (entry.key == "when" || entry.key == "unless") {
         entry.value = hide_named_values(*entry.value, Syntax::condition);
-      } else if (entry.key.ends_with("_headers")) {
+      } else if (entry.key.ends_with("_headers") || entry.key == "params") {
         entry.value = hide_named_values(*entry.value, Syntax::with_variables);
       } else if (entry.key == "eab") {
         entry.value = hide_named_values(*entry.value, Syntax::literal);

@@ -1,5 +1,7 @@
 #include "frontend/exchange.h"
 
+#include "protocol/http/grpc.h"
+
 namespace proxyd::frontend {
 namespace {
 
@@ -55,11 +57,26 @@ void Exchange::send_head(http::ResponseHead& head) {
   request_.finish_head(head);
   request_.outcome.status = head.status;
   request_.outcome.is_long_lived = head.traits.is_long_lived;
+  if (grpc::is_call(head_)) adapt_to_grpc(head);
   body_.on_final_head(head.traits.request_body);
   writer_.send_final_head(head, request_.spool_charge, request_.bandwidth);
   if (!head.traits.is_long_lived) return;
   request_.release_config();
   worker_config_.reset();
+}
+
+// A gRPC client reads only grpc-status. The logs and the metrics keep the HTTP status.
+void Exchange::adapt_to_grpc(http::ResponseHead& head) {
+  const std::optional<http::Fault>& fault = request_.outcome.fault;
+  if (head.status != 200 && (!head.traits.is_relayed || request_.is_error_page))
+    grpc::make_trailers_only(head, fault && fault->status() == head.status ? &*fault : nullptr);
+  request_.outcome.grpc_status = grpc::status_in(head.fields);
+  awaits_grpc_status_ = head.status == 200 && head.framing.has_body && grpc::has_grpc_type(head.fields);
+}
+
+void Exchange::send_end(const http::Fields& trailers) {
+  if (std::exchange(awaits_grpc_status_, false)) request_.outcome.grpc_status = grpc::status_in(trailers);
+  writer_.send_end(trailers);
 }
 
 void Exchange::on_credit() {
@@ -94,6 +111,7 @@ void Exchange::evict(const http::Fault& fault) {
 
 void Exchange::fail(const http::Fault& fault) {
   request_.may_reroute = false;
+  awaits_grpc_status_ = false;
   abort(fault);
 }
 
@@ -103,6 +121,11 @@ void Exchange::abort(const http::Fault& fault) {
   if (!request_.has_begun()) request_.begin();  // even a request that could not be read gets an ID
   fault.kind == http::FaultKind::client_left ? on_client_gone() : context_.log_fault(request_, fault);
   responder_.reset();
+  if (awaits_grpc_status_) {
+    http::Fields trailers(arena_);
+    grpc::add_status(trailers, fault);
+    return send_end(trailers);
+  }
   if (std::exchange(phase_, Phase::closed) == Phase::responding ||
       fault.kind == http::FaultKind::closed_by_route) {
     if (request_.outcome.status == 0) request_.outcome.status = fault.status();

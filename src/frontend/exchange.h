@@ -60,7 +60,7 @@ class Exchange final : Pinned, http::Stream, PausedReader {
   void send_data(Slice bytes) override { writer_.send_data(std::move(bytes)); }
   io::Socket* splice_target() override { return writer_.splice_target(); }
   void note_spliced(size_t count) override { writer_.note_spliced(count); }
-  void send_end(const http::Fields& trailers) override { writer_.send_end(trailers); }
+  void send_end(const http::Fields& trailers) override;
   void abort(const http::Fault& fault) override;
 
   bool is_overdue() const override { return client_.is_overdue(); }
@@ -69,6 +69,7 @@ class Exchange final : Pinned, http::Stream, PausedReader {
   void evict(const http::Fault& fault) override;
 
   void run_route();
+  void adapt_to_grpc(http::ResponseHead& head);
 
   Context& context_;
   http::ClientStream& client_;
@@ -77,6 +78,7 @@ class Exchange final : Pinned, http::Stream, PausedReader {
   Phase phase_ = Phase::awaiting;
   bool has_failed_ = false;
   bool half_closed_ = false;
+  bool awaits_grpc_status_ = false;  // the response is gRPC's, and its trailers have yet to come
   bool was_waiting_at_fin_ = false;  // false if the FIN was the usual end of a long-lived response
   InlineArena<1536> arena_;
   http::RequestHead head_{arena_};

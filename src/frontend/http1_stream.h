@@ -50,6 +50,7 @@ class Http1Stream final : http::ClientStream, public io::Disposable, public Pool
   void ignore_body() override;
   void keep_body() override { keeps_body_ = true; }
   void watch_for_departure() override;
+  os::IpAddress local_address() const override { return connection_.socket().local_address(); }
   bool reads_in_bulk() const override { return connection_.socket().is_proven_reader(); }
   void on_queued() override { half_close_probe_.probe_now(); }
   void send_head(http::ResponseHead& head) override;

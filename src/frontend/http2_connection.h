@@ -27,6 +27,7 @@ class Http2Connection final : public Connection, io::SocketHandler, http2::Strea
   // Http2Stream uses the rest of the public functions.
   Context& context() const { return context_; }
   const ClientInfo& client_info() const override { return client_info_; }
+  const io::Socket& socket() const { return *socket_; }
   http2::Session& session() { return session_; }
   Http2Sender& sender() { return sender_; }
   // True while proxyd itself has stopped reading, for up to `io_timeout`. That delay is not the client's.

@@ -154,7 +154,7 @@ http::BodyRead Http2Stream::read_body(size_t most) {
 // The exchange has read all that has arrived, so a large body can be given a wider window.
 void Http2Stream::await_body() {
   awaits_body_ = true;
-  wait_on(upload_monitor_);
+  if (!longest_stall_) wait_on(upload_monitor_);
   const uint64_t size = exchange_.head().framing.content_length.value_or(wire_.bytes_received());
   if (size < kLargeBody || connection_.context().spools.memory().is_tight()) return;
   session_.widen_window(wire_);
@@ -182,6 +182,8 @@ void Http2Stream::ignore_body() {
   session_.ignore_body(wire_);
   connection_.send_soon();
 }
+
+os::IpAddress Http2Stream::local_address() const { return connection_.socket().local_address(); }
 
 bool Http2Stream::reads_in_bulk() const { return connection_.sender().has_proven_reader(); }
 
@@ -276,7 +278,8 @@ void Http2Stream::check_download() {
   if (connection_.are_timeouts_suspended()) download_monitor_.discount_wait(loop_.unpaused_now());
   const http::Fault* fault =
       download_fault(download_monitor_.check_download(loop_.unpaused_now(), wire_.bytes_sent(), limits_));
-  if (fault != nullptr) return reset(*fault, ErrorCode::cancel);
+  const bool is_excused = longest_stall_ && download_monitor_.stalled_for() < *longest_stall_;
+  if (fault != nullptr && !is_excused) return reset(*fault, ErrorCode::cancel);
   wait_on(download_monitor_);
   check_overdue();
   if (is_overdue()) connection_.context().connections.mark_overdue(connection_);

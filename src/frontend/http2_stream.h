@@ -67,6 +67,8 @@ class Http2Stream final : http::ClientStream,
   void hold_back_body(bool held) override;
   void ignore_body() override;
   void keep_body() override { keeps_body_ = true; }
+  void relax_deadlines(Duration longest_stall) override { longest_stall_ = longest_stall; }
+  os::IpAddress local_address() const override;
   bool reads_in_bulk() const override;
   void send_head(http::ResponseHead& head) override;
   size_t credit(size_t wanted) override;
@@ -103,6 +105,7 @@ class Http2Stream final : http::ClientStream,
   RequestBudget::Claim stream_claim_{*this};
   RequestBudget::Claim large_head_{*this};
   TransferMonitor::Limits limits_;
+  std::optional<Duration> longest_stall_;  // set if the deadlines are relaxed
   TransferMonitor upload_monitor_;
   TransferMonitor download_monitor_;
   uint64_t others_uploaded_ = 0;  // the other streams' body bytes, at the last check

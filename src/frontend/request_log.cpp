@@ -5,17 +5,25 @@
 namespace proxyd::frontend {
 namespace {
 
-void count_for_route(const telemetry::Series& series, const request::Outcome& outcome) {
+// A long-lived response lasts for as long as its client likes, which says nothing about speed. Only its
+// length tells a gRPC stream from a unary call.
+bool has_meaningful_time(const request::Request& request) {
+  return !request.outcome.is_long_lived ||
+         (request.grpc && request.outcome.total_time <= std::chrono::minutes(1));
+}
+
+void count_for_route(const telemetry::Series& series, const request::Request& request) {
+  const request::Outcome& outcome = request.outcome;
   series.count_status(outcome.status);
   if (outcome.fault) series.count_error();
-  if (!outcome.is_long_lived) series.count_time(outcome.total_time);
+  if (has_meaningful_time(request)) series.count_time(outcome.total_time);
 }
 
 }  // namespace
 
 void RequestLog::record(const request::Request& request) {
   count(request);
-  if (request.report && request.report->series) count_for_route(*request.report->series, request.outcome);
+  if (request.report && request.report->series) count_for_route(*request.report->series, request);
   if (request.outcome.is_logged) write_line(request);
 }
 
@@ -36,8 +44,7 @@ void RequestLog::count(const request::Request& request) {
   counters.bytes_received.add(outcome.body_bytes_received);
   counters.bytes_sent.add(outcome.body_bytes_sent);
   if (request.backend.backend) counters.queue_time.observe(request.backend.queued);
-  // A long-lived response lasts for as long as its client likes, which says nothing about speed.
-  if (outcome.is_long_lived) return;
+  if (!has_meaningful_time(request)) return;
   counters.request_time.observe(outcome.total_time);
   if (request.backend.server) counters.backend_time.observe(request.backend.at_backend);
 }

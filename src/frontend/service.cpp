@@ -110,6 +110,8 @@ void Service::set_runner_socket(os::SharedFd runner_socket) {
   if (runner_socket) state_->context.job_rpc.runner_socket = std::move(runner_socket);
 }
 
+backend::TransportContext& Service::transports() const { return state_->context.call_context.transports; }
+
 std::shared_ptr<backend::Pools> Service::pools() const {
   const std::shared_ptr<WorkerConfig>& current = state_->context.worker_config;
   return current ? std::shared_ptr<backend::Pools>(current, &current->pools()) : nullptr;

@@ -46,6 +46,8 @@ class Service : Pinned {
   // apply().
   std::shared_ptr<backend::Pools> pools() const;
 
+  backend::TransportContext& transports() const;
+
   // Runs a made-up request through the newest config. `done` is called once, unless the service ends first.
   void explain(const control::ExplainCommand& command, std::function<void(const Result<Json>&)> done);
 

@@ -19,8 +19,9 @@ constexpr size_t kLongestValue = 16 * kKiB;
 constexpr size_t kLongestLineInFile = 64 * kKiB;
 
 constexpr auto kNumericVariables = std::to_array<std::string_view>(
-    {"status", "body_bytes_sent", "request_time", "msec", "remote_port", "server_port", "upstream_status",
-     "upstream_queue_time", "upstream_connect_time", "upstream_header_time", "upstream_response_time"});
+    {"status", "grpc_status", "body_bytes_sent", "request_time", "msec", "remote_port", "server_port",
+     "upstream_status", "upstream_queue_time", "upstream_connect_time", "upstream_header_time",
+     "upstream_response_time"});
 
 // The type depends on the variable and not on its value, since a log store wants one type for each field.
 bool is_json_number(const Template& text, std::string_view first_value) {

@@ -63,6 +63,8 @@ class TransferMonitor {
   // Like check_upload(), but each byte received earns the time that it would take at the minimum rate. Media
   // players fill a buffer and then pause, and a slow reader's kernel opens its window only now and then.
   Verdict check_download(Instant now, uint64_t total_bytes, const Limits& limits);
+  // The waiting since the last progress, as of the last check.
+  Duration stalled_for() const { return waited_ - progress_.waited; }
   // True if a download has been below the minimum rate for a whole timeout, and survives only on earned time.
   bool is_overdue() const { return is_overdue_ && waiting_; }
 

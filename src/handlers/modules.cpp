@@ -8,10 +8,12 @@
 #include "handlers/backend/module.h"
 #include "handlers/bandwidth/module.h"
 #include "handlers/buffering/module.h"
+#include "handlers/cgi/module.h"
 #include "handlers/compress/module.h"
 #include "handlers/cors/module.h"
 #include "handlers/files/module.h"
 #include "handlers/forwarding/module.h"
+#include "handlers/grpc/module.h"
 #include "handlers/headers/module.h"
 #include "handlers/https/module.h"
 #include "handlers/jobs/module.h"
@@ -31,6 +33,7 @@ constexpr std::array kModules{
     &rewrite::kModule,
     &backend::kModule,
     &files::kModule,
+    &cgi::kModule,
     &jobs::kModule,
     &local::kRespondModule,
     &local::kRedirectModule,
@@ -39,6 +42,7 @@ constexpr std::array kModules{
     &metrics::kModule,
     &local::kReadyModule,
     &forwarding::kModule,
+    &grpc::kModule,
     &headers::kModule,
     &rewrite::kResponseModule,
     &cors::kModule,

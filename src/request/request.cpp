@@ -38,6 +38,7 @@ Request::Request(WorkerContext& worker_context, ConfigContext& current_config, c
       client{.address = client_info.peer},
       head(sent_head),
       body(&sent_body),
+      client_stream_(sent_body.client()),
       on_reroute_(on_reroute) {}
 
 Request::Request(const Request& parent, const http::RequestHead& own_head, Callback on_reroute)
@@ -58,6 +59,7 @@ Request::Request(const Request& parent, const http::RequestHead& own_head, Callb
       rewritten_target(parent.rewritten_target),
       is_exempt(parent.is_exempt),
       spool_charge(parent.spool_charge),
+      client_stream_(parent.client_stream_),
       on_reroute_(on_reroute),
       depth_(parent.depth_ + 1),
       is_subrequest_(true) {}
@@ -132,6 +134,8 @@ void Request::restart_with(const Route& to) {
   has_lost_body_ = body != nullptr && !body->rewind();
   rewritten_target = target;
   upstream_head = nullptr;
+  script = nullptr;
+  grpc.reset();
   backend_head_editor = nullptr;
   outcome.status = 0;
   set_route(to);
@@ -185,6 +189,13 @@ void Request::release_config() {
   server_name = arena().copy(server_name);
   config_context = nullptr;
   route = nullptr;
+}
+
+os::IpAddress Request::server_address() const {
+  const config::Address& bound = connection.listener->address;
+  if (bound.is_unix()) return {};
+  const std::optional<os::IpAddress> address = os::IpAddress::parse(bound.host);
+  return address && bound.host != "0.0.0.0" && bound.host != "::" ? *address : client_stream_.local_address();
 }
 
 std::string_view Request::route_name() const { return report ? report->name : std::string_view(); }

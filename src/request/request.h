@@ -5,7 +5,7 @@
 #include <string>
 
 #include "core/os/client_key.h"
-#include "protocol/http/stream.h"
+#include "protocol/http/client_stream.h"
 #include "protocol/http/target.h"
 #include "request/auth_state.h"
 #include "request/backend_trace.h"
@@ -37,8 +37,22 @@ struct Outcome {
   uint64_t body_bytes_received = 0;
   uint64_t body_bytes_sent = 0;
   Duration total_time{};  // from the request's first byte to the response's last
+  std::optional<uint8_t> grpc_status;
   std::optional<http::Fault> fault;
   std::string fault_detail;  // for the error log, already escaped; a responder sets it before it aborts
+};
+
+// A gRPC call that streams to a backend.
+struct GrpcCall {
+  std::optional<Instant> deadline;
+};
+
+// A PHP script that is to answer a request. The strings last as long as the request has its config.
+struct Script {
+  std::string_view root;       // as the server sees it
+  std::string_view path;       // under the root, with a leading slash
+  std::string_view path_info;  // what follows it in the request's path
+  bool is_named = false;       // the request's path has the script's name
 };
 
 // The state of one request. Matchers, handlers, variables and the logs read it, and handlers store in it what
@@ -114,6 +128,8 @@ class Request : Pinned {
   Arena& arena() const { return *arena_; }
   const config::Config& config() const { return config_context->config; }
   ClientKey client_key() const { return os::key_of(client.address); }
+  // The address that the client connected to. This may make a system call.
+  os::IpAddress server_address() const;
   // Empty unless the route, or one that rerouted to it, has a name.
   std::string_view route_name() const;
   // The route's name, or else its file and line. It is empty if the request has no route.
@@ -149,6 +165,8 @@ class Request : Pinned {
   http::Target rewritten_target;
   // The head that the backend gets. The forwarding handler makes it.
   http::RequestHead* upstream_head = nullptr;
+  const Script* script = nullptr;  // set by `php`
+  std::optional<GrpcCall> grpc;
   const http::Fault* fault_to_answer = nullptr;  // set while the error handlers run
 
   const HeadEditor* backend_head_editor = nullptr;  // of the current route
@@ -180,6 +198,7 @@ class Request : Pinned {
   void restart_with(const Route& to);
 
   mutable Arena* arena_ = &head.fields.arena();
+  const http::ClientStream& client_stream_;
   Callback on_reroute_;
   http::Fields* added_fields_ = nullptr;
   std::string_view trail_;  // the routes that have changed the target, for the error log

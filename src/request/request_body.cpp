@@ -19,6 +19,8 @@ constexpr Fault kNoSpoolFolder{FaultKind::spool_unwritable,
 constexpr Fault kUnreadable{FaultKind::spool_unreadable, "cannot read the body back from the spool",
                             "state_dir"};
 
+constexpr size_t kLargestReplay = 256 * kKiB;
+
 Fault fault_for(int write_error) {
   if (write_error == spool::kOverBudget) return kOverBudget;
   if (write_error == spool::kNoFolder) return kNoSpoolFolder;
@@ -57,12 +59,19 @@ void RequestBody::require_whole(const BodyLimit& limit) {
   limit_ = limit;
 }
 
+void RequestBody::stream_without_limits(Duration longest_stall) {
+  if (has_begun_) return;
+  is_unlimited_ = true;
+  replay_.start_keeping();
+  client_.relax_deadlines(longest_stall);
+}
+
 void RequestBody::begin(const http::RequestHead& head, const BodyLimit& limit, bool buffered,
                         const spool::SpoolCharge& charge) {
   if (std::exchange(has_begun_, true)) return;
-  if (limit.size.bytes <= limit_.size.bytes) limit_ = limit;
+  if (!is_unlimited_ && limit.size.bytes <= limit_.size.bytes) limit_ = limit;
   declared_size_ = head.framing.content_length;
-  buffered_ = (buffered_ || buffered) && head.framing.has_body;
+  buffered_ = (buffered_ || buffered) && !is_unlimited_ && head.framing.has_body;
   if (buffered_) limit_to_spool(charge.limit);
   if (declared_size_ > limit_.size.bytes) {
     fault_ = too_large();
@@ -114,6 +123,15 @@ void RequestBody::spool_ahead() {
 }
 
 http::BodyRead RequestBody::read(size_t most) {
+  if (replay_.has_unread()) return {http::BodyRead::Kind::data, replay_.read(most)};
+  http::BodyRead read = read_unseen(most);
+  if (!replay_.is_keeping() || read.bytes.empty()) return read;
+  const size_t room = store_.memory().is_tight() ? kSmallSize : kLargestReplay;
+  replay_.size() + read.bytes.size() <= room ? replay_.keep(read.bytes) : replay_.stop_keeping();
+  return read;
+}
+
+http::BodyRead RequestBody::read_unseen(size_t most) {
   if (spooled() == 0) return buffered_ ? http::BodyRead{http::BodyRead::Kind::end} : read_streamed(most);
   Slice bytes = spool_->read(most);
   check_for_loss();
@@ -145,13 +163,15 @@ http::BodyRead RequestBody::read_streamed(size_t most) {
 
 // A spool that has lost its file is rewound all the same, so that the next read fails rather than ends.
 bool RequestBody::rewind() {
-  if (!buffered_) return spooled() == received_;
+  if (replay_.is_keeping()) replay_.rewind();
+  if (!buffered_) return replay_.size() + spooled() == received_;
   if (!spool_ || !spool_->can_rewind()) return false;
   spool_->rewind();
   return spool_->read_error() == 0;
 }
 
 void RequestBody::discard() {
+  replay_.stop_keeping();
   if (spool_ && !fault_ && spool_->unread() == 0) spool_->discard_read_bytes();
 }
 

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "protocol/http/client_stream.h"
+#include "request/replay_buffer.h"
 #include "services/spool/spool.h"
 
 namespace proxyd::request {
@@ -24,6 +25,11 @@ class RequestBody : Pinned {
 
   // Requires the body to be buffered, and to be within `limit` too. Call it before begin().
   void require_whole(const BodyLimit& limit);
+  // The same, with no further limit.
+  void require_buffering() { buffered_ = buffered_ || !has_begun_; }
+  // Has the body streamed with no limit on its size or its pace, as for gRPC. Its start can be rewound until
+  // discard(). Call it before begin().
+  void stream_without_limits(Duration longest_stall);
   // Starts receiving the body, and sends 100 Continue if the client expects it. Only the first call has an
   // effect.
   void begin(const http::RequestHead& head, const BodyLimit& limit, bool buffered,
@@ -46,6 +52,7 @@ class RequestBody : Pinned {
   // The final head is about to go out, so the request will not be sent again.
   void on_final_head(http::BodyUse use);
 
+  const http::ClientStream& client() const { return client_; }
   bool is_buffered() const { return buffered_; }
   uint64_t size() const { return received_; }
   uint64_t tunnel_bytes() const { return tunnel_bytes_; }
@@ -53,6 +60,7 @@ class RequestBody : Pinned {
   const std::optional<http::Fault>& fault() const { return fault_; }
 
  private:
+  http::BodyRead read_unseen(size_t most);
   http::BodyRead read_streamed(size_t most);
   http::BodyRead read_client(size_t most);
   void limit_to_spool(ByteSize clients_share);
@@ -72,6 +80,8 @@ class RequestBody : Pinned {
   bool has_begun_ = false;
   bool buffered_ = false;
   bool held_back_ = false;
+  bool is_unlimited_ = false;
+  ReplayBuffer replay_;
   std::optional<http::Fault> fault_;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <set>
@@ -61,6 +62,7 @@ struct Template {
   bool yields(const Request& request, std::string_view variable_name) const;
   // Whether the result may depend on this variable, even through a map.
   bool uses(std::string_view variable_name) const;
+  bool is_fixed() const { return std::ranges::all_of(parts, &Part::is_text); }
   bool uses_groups() const { return uses(""); }
   // The highest N of any $N, or 0.
   size_t highest_capture() const;

@@ -190,6 +190,11 @@ constexpr auto kVariables = std::to_array<Variable>({
     // The response.
     of_response("status",
                 [](const Request& request, Text) { return unless_zero(request.outcome.status, request); }),
+    of_response("grpc_status",
+                [](const Request& request, Text) {
+                  const std::optional<uint8_t> status = request.outcome.grpc_status;
+                  return status ? request.arena().copy(Digits(*status).view()) : "";
+                }),
     of_response("body_bytes_sent",
                 [](const Request& request, Text) {
                   return request.arena().copy(Digits(request.outcome.body_bytes_sent).view());

@@ -441,6 +441,11 @@ bool KernelSocket::has_sent_within(Duration time) const {
          std::chrono::milliseconds(info.tcpi_last_data_sent) < time;
 }
 
+os::IpAddress KernelSocket::local_address() const {
+  const std::optional<os::SocketAddress> address = os::SocketAddress::local_of(fd_.get());
+  return address ? address->ip() : os::IpAddress();
+}
+
 uint64_t KernelSocket::bytes_delivered() const {
   int queued = 0;
   if (ioctl(fd_.get(), SIOCOUTQ, &queued) != 0) return bytes_sent_;

@@ -33,6 +33,7 @@ class KernelSocket : public Socket, public ListNode<ReadyTag>, public ListNode<F
   void reset_on_close() final;
   bool has_sent_within(Duration time) const final;
   uint64_t bytes_delivered() const final;
+  os::IpAddress local_address() const final;
 
   // The loop calls one of these two first. `outcome` is that of connect(): 0, EINPROGRESS or a failure.
   void start_connected();

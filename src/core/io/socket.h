@@ -9,6 +9,7 @@
 #include "core/base/pinned.h"
 #include "core/base/slice.h"
 #include "core/os/fd.h"
+#include "core/os/ip_address.h"
 
 namespace proxyd::io {
 
@@ -107,6 +108,9 @@ class Socket : Pinned {
   virtual uint64_t bytes_delivered() const = 0;
   // Whether the kernel has sent the peer any data within `time`. False if that is unknown.
   virtual bool has_sent_within(Duration /*time*/) const { return false; }
+
+  // This makes a system call.
+  virtual os::IpAddress local_address() const { return {}; }
 
   // Gives up the descriptor so that another loop can adopt it. The socket may then only be closed. The result
   // is empty if the kernel may still be working on the descriptor, which never happens with epoll.

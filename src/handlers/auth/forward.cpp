@@ -5,6 +5,7 @@
 
 #include "config/schema.h"
 #include "handlers/backend/backend_handler.h"
+#include "handlers/backend/cgi/variables.h"
 #include "handlers/backend/faults.h"
 #include "handlers/forwarding/forwarding_fields.h"
 #include "handlers/forwarding/module.h"
@@ -58,6 +59,7 @@ http::RequestHead& make_question(const Request& request, const Forward& settings
   head.fields.add("X-Original-Method", asked.method);
   head.fields.add("X-Original-URL",
                   request.arena().join({client.scheme, "://", client.authority, request.target.forwarded}));
+  backend::set_own_variables(request.config().backends[settings.backend], head);
   return head;
 }
 

@@ -1,1 +1,1 @@
-proxyd_layer(backend USES routing dns http1 balance)
+proxyd_layer(backend USES routing dns http1 http2 cgi_protocols balance)

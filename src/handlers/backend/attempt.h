@@ -1,8 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <memory>
+#include <span>
 
+#include "config/jobs.h"
 #include "handlers/backend/failure.h"
 #include "protocol/http/stream.h"
 
@@ -10,6 +13,12 @@ namespace proxyd::backend {
 
 // A server that has answered early gets at least this long to read the body that its kernel holds.
 inline constexpr Duration kLeastTimeToRead = std::chrono::seconds(1);
+
+// After such a status the rest of the body is still sent, since the client takes it for delivered.
+inline bool is_success(uint16_t status, std::span<const config::StatusRange> other_successes) {
+  return status < 300 ||
+         std::ranges::any_of(other_successes, [status](const auto& range) { return range.contains(status); });
+}
 
 // One try of one request at one server, in any protocol. An attempt sends the response's heads and data to
 // its stream, but reports the ending to its observer, which may prefer to try again.
@@ -34,7 +43,8 @@ class AttemptObserver {
  public:
   // The attempt had its connection, new or reused, at this time. It need not report this at once.
   virtual void on_sending_began(Instant /*when*/) {}
-  // The kernel has the whole request, which has a body. An attempt need not report this.
+  // The request has a body, and the server can no longer refuse it unseen: for most protocols, once the
+  // kernel has all of it. An attempt need not report this.
   virtual void on_body_sent() {}
   // The response has ended while the attempt owes_body(). The attempt goes on sending the body.
   virtual void on_answered_early(const http::Fields& trailers) = 0;

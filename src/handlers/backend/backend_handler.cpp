@@ -43,7 +43,9 @@ http::ResponderPtr BackendHandler::handle(request::Request& request, http::Strea
                           .permit = &request.permit,
                           .connection = &request.connection,
                           .client = request.client.address,
-                          .is_exempt = request.is_exempt};
+                          .is_exempt = request.is_exempt,
+                          .is_grpc = request.grpc.has_value(),
+                          .deadline = request.grpc ? request.grpc->deadline : std::nullopt};
   request.worker.sampler.sample_soon();
   auto* reader = new ResponseReader(request, stream);
   reader->count_for(backend_);
@@ -57,7 +59,8 @@ http::ResponderPtr BackendHandler::explain(request::Request& request, http::Stre
                                            request::Explanation& explanation) const {
   const config::Backend& settings = request.config().backends[backend_];
   note_backend(settings, options_.response_timeout.value_or(settings.response_timeout), request, explanation);
-  return explanation.stop_before_sending(request, stream, "backend", settings.name);
+  return explanation.stop_before_sending(request, stream, request.script != nullptr ? "php" : "backend",
+                                         settings.name);
 }
 
 }  // namespace proxyd::backend

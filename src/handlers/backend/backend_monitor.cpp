@@ -28,12 +28,12 @@ auto& carry_over(Map& from, Map& to, const typename Map::key_type& key, Argument
 // The DNS watchers and health checks of one backend.
 class BackendMonitor::MonitoredBackend : Pinned {
  public:
-  MonitoredBackend(io::Loop& loop, dns::Resolver& resolver, std::shared_ptr<Pool> pool)
-      : loop_(loop), resolver_(resolver), pool_(std::move(pool)) {}
+  MonitoredBackend(io::Loop& loop, TransportContext& transports, dns::Resolver& resolver,
+                   std::shared_ptr<Pool> pool)
+      : loop_(loop), transports_(transports), resolver_(resolver), pool_(std::move(pool)) {}
 
   void configure(const config::Backend& settings) {
-    health_ = settings.health;
-    max_header_ = settings.max_header;
+    check_settings_ = settings_for_checks(settings);
     auto before = std::exchange(names_, {});
     for (const config::Server& server : settings.servers) {
       if (!server.address.is_name()) continue;
@@ -56,24 +56,25 @@ class BackendMonitor::MonitoredBackend : Pinned {
   void match_checks() {
     match_checks_.cancel();
     auto before = std::exchange(checks_, {});
-    if (!health_) return;
+    if (!check_settings_.health) return;
     for (const balance::ServerInfo& server : pool_->shared().servers(loop_.now())) {
-      carry_over(before, checks_, {server.id.index, server.id.serial}, loop_, *pool_)
-          .configure(server, *health_, max_header_);
+      carry_over(before, checks_, {server.id.index, server.id.serial}, loop_, transports_, *pool_)
+          .configure(server, check_settings_);
     }
   }
 
   io::Loop& loop_;
+  TransportContext& transports_;
   dns::Resolver& resolver_;
   std::shared_ptr<Pool> pool_;
-  std::optional<config::Health> health_;
-  ByteSize max_header_;
+  config::Backend check_settings_;
   std::map<std::string, DnsWatcher> names_;
   std::map<std::pair<uint32_t, uint32_t>, HealthCheck> checks_;  // by ServerId
   io::Deferred match_checks_{Callback::to<&MonitoredBackend::match_checks>(this)};
 };
 
-BackendMonitor::BackendMonitor(io::Loop& loop, io::ThreadPool& disk) : loop_(loop), resolver_(loop, disk) {}
+BackendMonitor::BackendMonitor(io::Loop& loop, TransportContext& transports, io::ThreadPool& disk)
+    : loop_(loop), transports_(transports), resolver_(loop, disk) {}
 
 BackendMonitor::~BackendMonitor() = default;
 
@@ -111,7 +112,7 @@ void BackendMonitor::monitor(size_t index) {
     return;
   }
   std::unique_ptr<MonitoredBackend>& monitored = carry_over(unconfirmed_, monitored_, pool->name());
-  if (!monitored) monitored = std::make_unique<MonitoredBackend>(loop_, resolver_, pool);
+  if (!monitored) monitored = std::make_unique<MonitoredBackend>(loop_, transports_, resolver_, pool);
   monitored->configure(pools_->config().backends[index]);
 }
 

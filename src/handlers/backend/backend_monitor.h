@@ -13,7 +13,7 @@ namespace proxyd::backend {
 // of backends that have left the config. Its state is in each SharedBackend, so another worker can take over.
 class BackendMonitor : Pinned {
  public:
-  BackendMonitor(io::Loop& loop, io::ThreadPool& disk);
+  BackendMonitor(io::Loop& loop, TransportContext& transports, io::ThreadPool& disk);
   ~BackendMonitor();
 
   // Lookups and checks that the new config still has carry on undisturbed.
@@ -28,6 +28,7 @@ class BackendMonitor : Pinned {
   void on_housekeeping();
 
   io::Loop& loop_;
+  TransportContext& transports_;
   dns::Resolver resolver_;
   std::shared_ptr<Pools> pools_;
   // Both maps are by backend name. A round goes through the config's backends, a few in each turn of the

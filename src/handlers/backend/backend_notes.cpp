@@ -42,6 +42,8 @@ std::string retry_on_text(const config::Backend& backend) {
 void note_backend(const config::Backend& backend, Duration response_timeout, const request::Request& request,
                   request::Explanation& explanation) {
   explanation.note("servers", servers_text(backend));
+  if (backend.protocol != config::Protocol::http1)
+    explanation.note("protocol", std::string(config::kProtocolNames[static_cast<size_t>(backend.protocol)]));
   explanation.note("balance", balance_text(backend.balance, request));
   explanation.note("slots",
                    backend.slots == kUnlimited

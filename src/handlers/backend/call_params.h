@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "config/config.h"
@@ -36,6 +37,8 @@ struct CallParams {
   bool ends_after_body = false;
   // Statuses above 299 that the stream also takes for success, so the rest of the body is still sent.
   std::span<const config::StatusRange> other_successes;
+  bool is_grpc = false;             // a call that streams both ways
+  std::optional<Instant> deadline;  // from its grpc-timeout
 };
 
 }  // namespace proxyd::backend

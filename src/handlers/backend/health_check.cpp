@@ -24,18 +24,17 @@ Duration time_to_next_check(Instant now, Duration interval, Duration offset) {
 
 }  // namespace
 
-void HealthCheck::configure(const balance::ServerInfo& server, const config::Health& settings,
-                            ByteSize max_header) {
+void HealthCheck::configure(const balance::ServerInfo& server, const config::Backend& settings) {
   // A probe in progress may have no timeout, and its verdict would be for the old settings.
-  if (settings != settings_ || server.tls != server_.tls) probe_.reset();
+  if (settings.health != settings_.health || server.tls != server_.tls || server.protocol != server_.protocol)
+    probe_.reset();
   server_ = server;
   settings_ = settings;
-  max_header_ = max_header;
-  const bool is_due_in_time =
-      next_probe_.armed() && next_probe_.deadline() <= loop_.now() + settings.interval;
+  const Duration interval = health().interval;
+  const bool is_due_in_time = next_probe_.armed() && next_probe_.deadline() <= loop_.now() + interval;
   if (probe_ || is_due_in_time) return;
-  const Duration offset = offset_within(settings.interval, pool_.name(), server.id);
-  loop_.arm(next_probe_, time_to_next_check(loop_.now(), settings.interval, offset));
+  const Duration offset = offset_within(interval, pool_.name(), server.id);
+  loop_.arm(next_probe_, time_to_next_check(loop_.now(), interval, offset));
 }
 
 void HealthCheck::check() {
@@ -45,12 +44,14 @@ void HealthCheck::check() {
 }
 
 void HealthCheck::probe() {
+  balance::ServerInfo info = server_;
+  if (uses_alternate_) info.address = server_.twin.value_or(server_.address);
   // A new TLS client has no session to resume, so each check sees the certificate.
-  std::shared_ptr<tls::Client> tls = pool_.make_tls_client(server_);
-  if (server_.tls && !tls) return on_verdict(HealthProbe::Verdict::not_made, {});
+  auto server = std::make_shared<Server>(loop_, info, pool_.make_tls_client(info));
+  if (!server->transport) return on_verdict(HealthProbe::Verdict::not_made, {});
+  server->last_answer = passed_at_;
   probe_ = std::make_unique<HealthProbe>(
-      loop_, uses_alternate_ ? server_.twin.value_or(server_.address) : server_.address, std::move(tls),
-      host(), settings_, max_header_,
+      loop_, context_, std::move(server), settings_,
       [this](HealthProbe::Verdict verdict, const std::string& cause) { on_verdict(verdict, cause); });
 }
 
@@ -63,23 +64,21 @@ void HealthCheck::on_verdict(HealthProbe::Verdict verdict, const std::string& ca
       return probe();
     }
   }
-  loop_.arm_at(next_probe_, probed_at_ + settings_.interval);
+  loop_.arm_at(next_probe_, probed_at_ + health().interval);
   if (verdict == HealthProbe::Verdict::not_made) return;
   const bool passed = verdict == HealthProbe::Verdict::passed;
-  const uint32_t needed = passed ? settings_.rise : settings_.fall;
+  if (passed) passed_at_ = loop_.now();
+  const uint32_t needed = passed ? health().rise : health().fall;
   const bool has_two_causes = !passed && !first_cause_.empty() && first_cause_ != cause;
-  const std::string outcome = concat(
-      settings_.path, ": ", has_two_causes ? concat(first_cause_, "; at its other address: ", cause) : cause);
+  const std::string outcome =
+      concat(health().target(), ": ",
+             has_two_causes ? concat(first_cause_, "; at its other address: ", cause) : cause);
   if (!pool_.shared().report_check(server_.id, passed, needed, loop_.now(), concat("check of ", outcome)))
     return;
   telemetry::log(passed ? Level::info : Level::warn,
                  concat("backend ", pool_.name(), ": server ", server_.address.to_string(),
                         passed ? " is up after " : " is down after ", needed, passed ? " passed" : " failed",
                         needed == 1 ? " check" : " checks", " of ", outcome));
-}
-
-std::string HealthCheck::host() const {
-  return settings_.host.value_or(server_.address.is_unix() ? "localhost" : server_.source);
 }
 
 }  // namespace proxyd::backend

@@ -10,23 +10,26 @@ namespace proxyd::backend {
 // a connection.
 class HealthCheck : Pinned {
  public:
-  HealthCheck(io::Loop& loop, Pool& pool) : loop_(loop), pool_(pool) {}
+  HealthCheck(io::Loop& loop, TransportContext& context, Pool& pool)
+      : loop_(loop), context_(context), pool_(pool) {}
 
-  // Starts the checks, or changes their settings without disturbing their schedule.
-  void configure(const balance::ServerInfo& server, const config::Health& settings, ByteSize max_header);
+  // Starts the checks, or changes their settings without disturbing their schedule. `settings` come from
+  // settings_for_checks().
+  void configure(const balance::ServerInfo& server, const config::Backend& settings);
 
  private:
   void check();
   void probe();
   void on_verdict(HealthProbe::Verdict verdict, const std::string& cause);
-  std::string host() const;
+  const config::Health& health() const { return *settings_.health; }
 
   io::Loop& loop_;
+  TransportContext& context_;
   Pool& pool_;
   balance::ServerInfo server_;
-  config::Health settings_;
-  ByteSize max_header_;
+  config::Backend settings_;
   Instant probed_at_;
+  Instant passed_at_;
   bool uses_alternate_ = false;
   std::string first_cause_;  // why the first address failed, while the second is tried
   std::unique_ptr<HealthProbe> probe_;

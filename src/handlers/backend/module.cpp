@@ -78,6 +78,7 @@ void describe_action(const config::Config& config, const config::Route& route, r
   };
   if (!settings.shares.empty()) note_groups(settings.split_by);
   for (const size_t backend : backends_of(settings)) {
+    traits.add_backend(config, backend);
     traits.destination += concat("backend ", backend, ';');
     // After a mistake, the index may name no backend.
     if (backend < config.backends.size()) note_groups(config.backends[backend].balance.hash_key);

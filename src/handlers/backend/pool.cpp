@@ -22,7 +22,7 @@ Server::Server(io::Loop& loop, const balance::ServerInfo& info, std::shared_ptr<
       address(info.address),
       name(address.to_string()),
       authority(address.is_unix() ? "localhost" : info.source) {
-  if (!info.tls || tls_client) transport = make_transport(loop, *this, std::move(tls_client));
+  if (!info.tls || tls_client) transport = make_transport(info.protocol, loop, *this, std::move(tls_client));
 }
 
 Result<std::shared_ptr<Pool>> Pool::open(io::Loop& loop, ipc::LocalWorker& local_worker,
@@ -40,7 +40,8 @@ void Pool::configure(uint64_t generation, const config::Backend& settings, tls::
   shared_->configure(generation, settings, loop_.now());
   if (generation < generation_) return;
   generation_ = generation;
-  if (tls_context != tls_context_) servers_.clear();
+  if (tls_context != tls_context_ || settings.protocol != protocol_) servers_.clear();
+  protocol_ = settings.protocol;
   tls_context_ = std::move(tls_context);
   tls_name_ = settings.tls.name;
 }
@@ -98,7 +99,8 @@ void Pool::forget(balance::ServerId id) {
 
 std::shared_ptr<tls::Client> Pool::make_tls_client(const balance::ServerInfo& server) const {
   if (!server.tls || !tls_context_) return nullptr;
-  return std::make_shared<tls::Client>(tls_context_, tls_name_.value_or(host_in(server.source)));
+  return std::make_shared<tls::Client>(tls_context_, tls_name_.value_or(host_in(server.source)),
+                                       server.protocol);
 }
 
 std::shared_ptr<Pool> PoolRegistry::find(const std::string& name) const {

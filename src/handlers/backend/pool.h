@@ -45,7 +45,8 @@ class Pool : Pinned {
   RetryBudget& retry_budget() { return retry_budget_; }
   SlotReclaimer& reclaimer() { return *reclaimer_; }
 
-  // Calls SharedBackend::configure(). If the TLS context changes, no earlier connection or session is reused.
+  // Calls SharedBackend::configure(). If the protocol or the TLS context changes, no earlier connection or
+  // session is reused.
   void configure(uint64_t generation, const config::Backend& settings, tls::ClientContext tls_context);
   // Calls SharedBackend::request(), and keeps polling for as long as any request waits.
   void request(balance::SlotHandle& slot, const balance::SlotRequest& slot_request);
@@ -78,6 +79,7 @@ class Pool : Pinned {
   std::vector<std::shared_ptr<Server>> servers_;  // by index
   RetryBudget retry_budget_;
   uint64_t generation_ = 0;
+  config::Protocol protocol_{};
   tls::ClientContext tls_context_;
   std::optional<std::string> tls_name_;
 };

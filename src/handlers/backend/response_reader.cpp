@@ -28,6 +28,10 @@ bool describes_download(const http::Field& field) {
          });
 }
 
+// Nothing tells a unary call from a stream, and a server may finish before its client does.
+constexpr http::ResponseTraits kGrpcTraits{
+    .request_body = http::BodyUse::read, .is_relayed = true, .is_long_lived = true};
+
 http::ResponseTraits traits_of(const http::ResponseHead& head) {
   const bool is_tunnel = head.opens_tunnel();
   const bool is_long_lived = is_tunnel || (head.framing.has_body && head.is_live());
@@ -65,7 +69,7 @@ void ResponseReader::send_head(http::ResponseHead& head) {
     request().backend_head = &head.copy_to(request().arena());
   if (const request::HeadEditor* editor = request().backend_head_editor) editor->edit(request(), head);
   if (head.fields.find(http::FieldId::x_accel_redirect) != nullptr) return follow_accel_redirect(head);
-  head.traits = traits_of(head);
+  head.traits = request().grpc ? kGrpcTraits : traits_of(head);
   head.fields.remove(http::FieldId::x_accel_buffering);
   http::add_date(head.fields, request().worker.loop.wall_time());
   outer().send_head(head);

@@ -7,7 +7,6 @@
 #include "core/base/text.h"
 #include "core/io/no_handler.h"
 #include "handlers/backend/faults.h"
-#include "services/tls/client.h"
 
 namespace proxyd::backend {
 namespace {
@@ -51,6 +50,15 @@ io::SocketPtr adopt_connection(io::Loop& loop, Detached connection) {
   return loop.adopt(std::move(connection.fd), io::no_handler());
 }
 
+io::SocketPtr connect_to(io::Loop& loop, const os::SocketAddress& address, tls::Client* tls,
+                         io::SocketHandler& handler) {
+  return tls != nullptr ? tls->connect(loop, address, handler) : loop.connect(address, handler);
+}
+
+http::Fault connect_fault_of(io::Socket& socket, int error) {
+  return tls_fault_of(socket).value_or(faults::connect_failure(error));
+}
+
 std::optional<http::Fault> tls_fault_of(io::Socket& socket) {
   const tls::Socket* secure = tls::Socket::of(socket);
   const tls::Failure failure = secure != nullptr ? secure->failure() : tls::Failure();
@@ -61,8 +69,9 @@ std::optional<http::Fault> tls_fault_of(io::Socket& socket) {
                        setting_for(tls::verify_error_of(*secure))};
   }
   const std::string_view reason = failure.kind == Kind::closed ? "" : failure.reason;
-  return http::Fault{http::FaultKind::backend_tls, intern_cause(describe(failure.kind), reason),
-                     "backends.NAME.servers"};
+  return http::Fault{
+      http::FaultKind::backend_tls, intern_cause(describe(failure.kind), reason),
+      reason.ends_with("no application protocol") ? "backends.NAME.protocol" : "backends.NAME.servers"};
 }
 
 bool lacks_close_notify(io::Socket& socket) {

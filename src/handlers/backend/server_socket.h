@@ -4,7 +4,7 @@
 
 #include "core/io/loop.h"
 #include "protocol/http/fault.h"
-#include "services/tls/socket.h"
+#include "services/tls/client.h"
 
 // The few places where it matters whether a connection to a server is plain or TLS.
 namespace proxyd::backend {
@@ -17,6 +17,11 @@ Detached detach_connection(io::Socket& socket);
 // Returns null if the descriptor is empty. The caller must set the socket's handler.
 io::SocketPtr adopt_connection(io::Loop& loop, Detached connection);
 
+// `tls` is null for a plain server.
+io::SocketPtr connect_to(io::Loop& loop, const os::SocketAddress& address, tls::Client* tls,
+                         io::SocketHandler& handler);
+// For the error that SocketHandler::on_connected() was given.
+http::Fault connect_fault_of(io::Socket& socket, int error);
 // Returns a fault only if a TLS error ended the connection.
 std::optional<http::Fault> tls_fault_of(io::Socket& socket);
 // True if a TLS connection's input ended without close_notify, so anyone on the path could have ended it.

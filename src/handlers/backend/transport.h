@@ -9,6 +9,7 @@
 #include "handlers/backend/block_lender.h"
 #include "handlers/backend/call_params.h"
 #include "services/balance/shared_backend.h"
+#include "services/telemetry/log.h"
 
 namespace proxyd::tls {
 class Client;
@@ -16,11 +17,18 @@ class Client;
 
 namespace proxyd::backend {
 
+// These limit the lines that FastCGI servers put in the error log.
+struct ScriptLogThrottles {
+  telemetry::Throttle error_text;
+  telemetry::Throttle unknown_scripts;
+};
+
 // What all the transports of one worker share.
 struct TransportContext {
   io::ThreadPool& threads;    // for `dispatch: threads`
   UsageTracker thread_users;  // the attempts that have or await one of those threads, by client
   BlockLender blocks;         // for those threads
+  ScriptLogThrottles script_logs;
 };
 
 struct AttemptOptions {
@@ -40,10 +48,9 @@ class Transport : Pinned {
                           http::Stream& stream, AttemptObserver& observer) = 0;
 };
 
-// The two functions below are the only code above the transports that knows which protocols exist.
-
 // `tls` is null for a plain server.
-std::unique_ptr<Transport> make_transport(io::Loop& loop, Server& server, std::shared_ptr<tls::Client> tls);
+std::unique_ptr<Transport> make_transport(config::Protocol protocol, io::Loop& loop, Server& server,
+                                          std::shared_ptr<tls::Client> tls);
 
 // The server that the request should go to, because it holds state for this client.
 std::optional<balance::ServerId> server_with_affinity(const Pool& pool, const CallParams& params);

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "protocol/http/conditions.h"
+#include "protocol/http/grpc.h"
 
 namespace proxyd::compress {
 namespace {
@@ -53,7 +54,9 @@ bool has_compressible_type(const Compress& settings, const http::ResponseHead& h
   std::string_view field = head.fields.value_of(http::FieldId::content_type);
   const std::string_view type = trim(take_until(field, ';'));
   const auto matches = [type](std::string_view pattern) { return type_matches(type, pattern); };
-  if (!settings.types.empty()) return std::ranges::any_of(settings.types, matches);
+  // gRPC compresses its messages itself, and its clients know no Content-Encoding.
+  if (!settings.types.empty())
+    return std::ranges::any_of(settings.types, matches) && !grpc::has_grpc_type(head.fields);
   // An event stream would hold an encoder's memory for hours.
   if (matches("text/*")) return !head.is_event_stream();
   return ends_with_ignoring_case(type, "+json") || ends_with_ignoring_case(type, "+xml") ||

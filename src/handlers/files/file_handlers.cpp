@@ -96,9 +96,8 @@ void FileHandler::add_tries(request::Request& request, FileRequest& wanted) cons
     const http::Target routed = std::exchange(request.target, request.rewritten_target);
     const std::string_view path = merge_slashes(text.expand(request, request::Template::Use::raw), arena);
     request.target = routed;
-    const bool is_fixed = std::ranges::all_of(text.parts, &request::Template::Part::is_text);
     if (path != wanted.path &&
-        (is_refused(path) || (!is_fixed && guards_.is_hidden(request, route_, url_of(path)))))
+        (is_refused(path) || (!text.is_fixed() && guards_.is_hidden(request, route_, url_of(path)))))
       continue;
     wanted.tries.push_back(path);
     for (const std::string& index : site_->settings.index) {
@@ -124,7 +123,7 @@ http::ResponderPtr TryFilesHandler::explain(request::Request& request, http::Str
 TryFilesHandler::TryFilesHandler(const routing::RouteEntry& route, const routing::Guards& guards,
                                  const request::Route* backend_route)
     : backend_route_(backend_route), settings_(*route.settings.get<Settings>().files) {
-  file_route_.handlers.push_back(std::make_unique<FileHandler>(route, guards, /*has_backend=*/true));
+  file_route_.handlers.push_back(std::make_unique<FileHandler>(route, guards, Site::Use::before_backend));
 }
 
 http::ResponderPtr TryFilesHandler::handle(request::Request& request, http::Stream& stream,

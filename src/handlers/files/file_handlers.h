@@ -8,12 +8,14 @@ namespace proxyd::files {
 // Serves the file that Request::rewritten_target names.
 class FileHandler final : public request::Handler {
  public:
-  // `route` and `guards` outlive the handler. With `has_backend`, a folder without an index file counts as
-  // missing, so that another route answers for it.
-  FileHandler(const routing::RouteEntry& route, const routing::Guards& guards, bool has_backend)
-      : site_(std::make_shared<Site>(*route.settings.get<Settings>().files, has_backend)),
-        route_(route),
-        guards_(guards) {}
+  // `route` and `guards` outlive the handler. If the site has a backend, a folder without an index file
+  // counts as missing, so that the backend answers for it.
+  FileHandler(std::shared_ptr<const Site> site, const routing::RouteEntry& route,
+              const routing::Guards& guards)
+      : site_(std::move(site)), route_(route), guards_(guards) {}
+  // For the route's own `files`.
+  FileHandler(const routing::RouteEntry& route, const routing::Guards& guards, Site::Use use)
+      : FileHandler(std::make_shared<Site>(*route.settings.get<Settings>().files, use), route, guards) {}
 
   http::ResponderPtr handle(request::Request& request, http::Stream& stream,
                             request::HandlerChain next) const override;

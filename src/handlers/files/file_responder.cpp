@@ -6,7 +6,6 @@
 #include "handlers/files/file_response.h"
 #include "handlers/files/lookup.h"
 #include "protocol/http/date.h"
-#include "services/spool/disk_task.h"
 
 namespace proxyd::files {
 namespace {
@@ -16,32 +15,12 @@ using http::FaultKind;
 
 // Below this, copying costs less than sendfile() and its separate send of the head.
 constexpr size_t kSmallestForSendfile = 24 * kKiB;
-// How long to keep retrying when the disk pool is full or no descriptor is free. A read waits longer, because
-// failing after the head is sent truncates the response.
-constexpr Duration kOpenRetryTimeout = std::chrono::seconds(1);
+// A read is retried for long, because failing after the head is sent truncates the response.
 constexpr Duration kReadRetryTimeout = std::chrono::seconds(30);
 
-constexpr Fault kNoFile{FaultKind::not_found, "no such file"};
 constexpr Fault kWrongMethod = http::wrong_method("files answer only GET and HEAD", "GET, HEAD");
 constexpr Fault kPreconditionFailed{FaultKind::precondition_failed,
                                     "the file is not the version that the request names"};
-constexpr Fault kForbidden{FaultKind::denied, "the file's permissions keep proxyd out", "files"};
-constexpr Fault kRootForbidden{FaultKind::root_forbidden, "the workers' user may not enter the root",
-                               "files.root"};
-constexpr Fault kUnreadable{FaultKind::internal, "cannot read the file", "files"};
-constexpr Fault kShrank{FaultKind::internal, "the file shrank while it was being sent", "files"};
-constexpr Fault kNoDescriptors{FaultKind::out_of_resources, "no descriptor is free to open the file"};
-constexpr Fault kDiskStalled{FaultKind::out_of_resources, "the disk did not answer in time", "files"};
-constexpr Fault kPoolFull{FaultKind::out_of_resources, "the disk pool's queue is full", "thread_pools.disk"};
-
-bool lacks_descriptors(int error) { return error == EMFILE || error == ENFILE; }
-
-Fault fault_for(int error) {
-  if (error == ENOENT) return kNoFile;
-  if (error == ENODATA) return kShrank;
-  if (error == EACCES || error == EPERM) return kForbidden.with_errno(error);
-  return (lacks_descriptors(error) ? kNoDescriptors : kUnreadable).with_errno(error);
-}
 
 bool needs_trailing_slash(const FileRequest& request) {
   if (request.client_target.empty()) return false;
@@ -63,29 +42,21 @@ Lookup make_lookup(const FileRequest& request) {
   return lookup;
 }
 
-// The warning is logged even if a backend or a fallback answers, since the cause is then harder to notice.
-void warn_of_link_outside_root(const LookupResult& result, telemetry::Throttle& warnings, Instant now) {
-  const auto out =
-      std::ranges::find(result.tried_paths, NotFoundReason::link_outside_root, &TriedPath::reason);
-  if (out != result.tried_paths.end() && warnings.admits(telemetry::Level::warn, now))
-    warnings.log(telemetry::Level::warn, concat("a file counts as missing: ", describe({&*out, 1})));
-}
-
-class FileResponder final : public http::Responder, LookupWaiter, public io::Disposable, public Pooled {
+class FileResponder final : public http::Responder,
+                            FileFinder::Observer,
+                            DiskWork::Owner,
+                            public io::Disposable,
+                            public Pooled {
  public:
   FileResponder(WorkerFiles& files, http::Stream& stream, const FileRequest& request)
-      : files_(files),
-        store_(files.store),
-        stream_(stream),
-        request_(request),
-        lookup_(make_lookup(request)) {}
+      : files_(files), store_(files.store), stream_(stream), request_(request) {}
 
   void start() override {
     if (request_.head.method != "GET" && !request_.head.is_head()) return fail(kWrongMethod);
-    files_.batch.add(*this);
+    finder_.start(make_lookup(request_), /*wants_content=*/!request_.head.is_head());
   }
   void on_credit() override {
-    if (phase_ == Phase::sending && !task_ && !retry_.armed() && !next_piece_.pending()) send_piece();
+    if (phase_ == Phase::sending && !disk_.is_busy() && !next_piece_.pending()) send_piece();
   }
 
  private:
@@ -96,36 +67,15 @@ class FileResponder final : public http::Responder, LookupWaiter, public io::Dis
     store_.loop().dispose(this);
   }
 
-  const Lookup& lookup() const override { return lookup_; }
-  void on_looked_up(std::shared_ptr<OpenFile> file) override { file ? on_opened(file) : open_on_pool(); }
+  void on_retry() override { send_piece(); }
+  void on_disk_failed(const Fault& fault) override { fail(fault); }
 
-  void open_on_pool() {
-    auto file = std::make_shared<OpenFile>(store_.closer());
-    submit(
-        [file, lookup = lookup_, most = request_.head.is_head() ? 0 : largest_whole()] {
-          file->set_found(look_up(lookup));
-          file->preload(most);
-        },
-        [this, file](const std::exception_ptr& thrown) {
-          if (thrown) return fail(fault_for(ENOMEM));
-          files_.batch.note_local_devices(file->found());
-          file->take_preloaded(files_.resident, now());
-          on_opened(file);
-        });
-  }
-
-  size_t largest_whole() const { return store_.memory().is_tight() ? kSmallSize : OpenFile::kLargestWhole; }
-
-  void on_opened(const std::shared_ptr<OpenFile>& file) {
+  void on_found(const std::shared_ptr<OpenFile>& file) override {
     const LookupResult& result = file->found();
-    const int error = result.opened.error;
-    if (lacks_descriptors(error) && store_.free_descriptors(request_.client))
-      return retry_later(kNoDescriptors);
-    warn_of_link_outside_root(result, files_.link_warnings, now());
-    if (error == ENOENT && request_.site->has_backend) return fail(kNoFile);
-    if (error != 0) {
-      request_.fault_detail = describe(result.tried_paths);
-      return fail(result.root_is_forbidden ? kRootForbidden : fault_for(error));
+    if (const int error = result.opened.error; error != 0) {
+      if (error != ENOENT || !request_.site->has_backend())
+        request_.fault_detail = describe(result.tried_paths);
+      return fail(fault_for(result));
     }
     InlineArena<1024> arena;
     http::ResponseHead head(arena);
@@ -140,7 +90,6 @@ class FileResponder final : public http::Responder, LookupWaiter, public io::Dis
     file_ = file;
     may_use_sendfile_ = result.is_local && result.opened.fd;
     phase_ = Phase::sending;
-    waiting_since_.reset();
     http::add_date(head.fields, store_.loop().wall_time());
     stream_.send_head(head);
     if (phase_ == Phase::sending) parts_.empty() ? finish() : send_piece();
@@ -197,7 +146,7 @@ class FileResponder final : public http::Responder, LookupWaiter, public io::Dis
 
   // A small file is let go once it has been read, so that a slow client holds no descriptor.
   Slice read_cached(http::ByteRange piece) {
-    if (file_ && file_->content().empty() && file_->size() <= largest_whole())
+    if (file_ && file_->content().empty() && file_->size() <= files_.largest_whole())
       file_->read_whole_if_cached(files_.resident, now());
     if (file_ && file_->content().empty()) return file_->read_cached(piece, files_.resident, now());
     if (file_) content_ = std::exchange(file_, nullptr)->content();
@@ -215,7 +164,7 @@ class FileResponder final : public http::Responder, LookupWaiter, public io::Dis
     };
     auto read = std::make_shared<Read>(Read{Slice::with_room(piece.length)});
     const http::ByteRange window = ResidentRanges::first_window_of(parts_[part_].range);
-    submit(
+    disk_.submit(
         [read, piece, window, room = read->bytes.spare().first(piece.length), file = file_] {
           read->has_prefetched = file->found().is_local && file->prefetch(window);
           read->error = file->read(piece.offset, room);
@@ -225,7 +174,7 @@ class FileResponder final : public http::Responder, LookupWaiter, public io::Dis
           if (read->has_prefetched) files_.resident.add(file_->found().opened.status, window, now());
           has_just_prefetched_ = read->has_prefetched;
           may_use_sendfile_ = may_use_sendfile_ && read->has_prefetched;
-          waiting_since_.reset();
+          disk_.note_success();
           read->bytes.grow(piece.length);
           send_content(std::move(read->bytes));
         });
@@ -255,22 +204,6 @@ class FileResponder final : public http::Responder, LookupWaiter, public io::Dis
 
   Instant now() const { return store_.loop().now(); }
 
-  void submit(io::ThreadPool::Work work, io::ThreadPool::Done done) {
-    task_.submit(std::move(work), std::move(done), request_.client);
-    if (!task_) retry_later(kPoolFull);
-  }
-
-  void retry_later(const Fault& otherwise) {
-    if (!waiting_since_) waiting_since_ = now();
-    if (now() - *waiting_since_ > (phase_ == Phase::opening ? kOpenRetryTimeout : kReadRetryTimeout))
-      return fail(otherwise);
-    store_.loop().arm(retry_, spool::kFullPoolPause);
-  }
-
-  void retry() { phase_ == Phase::opening ? open_on_pool() : send_piece(); }
-
-  void on_disk_stalled() { fail(kDiskStalled); }
-
   void fail(const Fault& fault) {
     stop();
     stream_.abort(fault);
@@ -283,10 +216,9 @@ class FileResponder final : public http::Responder, LookupWaiter, public io::Dis
 
   void stop() {
     phase_ = Phase::done;
-    ListNode<LookupWaiter>::unlink();
-    retry_.cancel();
+    finder_.cancel();
     next_piece_.cancel();
-    task_.cancel();
+    disk_.cancel();
     content_ = {};
     file_.reset();
   }
@@ -295,7 +227,7 @@ class FileResponder final : public http::Responder, LookupWaiter, public io::Dis
   spool::SpoolStore& store_;
   http::Stream& stream_;
   FileRequest request_;
-  Lookup lookup_;
+  FileFinder finder_{files_, *this, request_.client};
   Phase phase_ = Phase::opening;
   bool may_use_sendfile_ = false;
   bool has_just_prefetched_ = false;
@@ -303,9 +235,7 @@ class FileResponder final : public http::Responder, LookupWaiter, public io::Dis
   Slice content_;
   std::vector<BodyPart> parts_;
   size_t part_ = 0;
-  std::optional<Instant> waiting_since_;
-  spool::DiskTask task_{store_, Callback::to<&FileResponder::on_disk_stalled>(this)};
-  Timer retry_{Callback::to<&FileResponder::retry>(this)};
+  DiskWork disk_{store_, *this, request_.client, kReadRetryTimeout};
   io::Deferred next_piece_{Callback::to<&FileResponder::send_piece>(this)};
 };
 

@@ -4,23 +4,10 @@
 #include <string_view>
 #include <vector>
 
-#include "handlers/files/lookup_batch.h"
-#include "handlers/files/resident_ranges.h"
+#include "handlers/files/file_finder.h"
 #include "protocol/http/stream.h"
-#include "services/spool/spool_store.h"
-#include "services/telemetry/log.h"
 
 namespace proxyd::files {
-
-// What a worker's responses of files share.
-struct WorkerFiles {
-  explicit WorkerFiles(spool::SpoolStore& spools) : store(spools), batch(spools.loop(), spools.closer()) {}
-
-  spool::SpoolStore& store;  // for the loop, the disk pool, the memory budget and free_descriptors()
-  LookupBatch batch;
-  ResidentRanges resident;
-  telemetry::Throttle link_warnings;  // of symbolic links that lead out of a root
-};
 
 // A request for a file. Its references and views are valid only until the responder is cancelled, so work on
 // the disk pool must copy what it needs.

@@ -12,6 +12,9 @@ namespace {
 
 constexpr auto kPhpExtensions =
     std::to_array<std::string_view>({"phar", "php", "phps", "phpt", "pht", "phtm", "phtml"});
+// Drupal, CakePHP and many older applications keep PHP under these.
+constexpr auto kIncludeExtensions =
+    std::to_array<std::string_view>({"ctp", "engine", "inc", "install", "module", "profile", "theme"});
 // Archive extensions have a media type, but do not show what is inside, so is_php_source() skips them.
 constexpr auto kArchiveExtensions =
     std::to_array<std::string_view>({"7z", "br", "bz2", "gz", "rar", "tar", "tgz", "xz", "zip", "zst"});
@@ -26,6 +29,22 @@ bool is_php_extension(std::string_view extension) {
   return is_listed(kPhpExtensions, extension.substr(0, extension.find_last_not_of("0123456789") + 1));
 }
 
+// A backup can have any suffix (.bak, .orig, .2026-01-01), so the last recognised extension decides.
+bool has_extension(std::string_view path, std::span<const std::string> configured_extensions,
+                   auto is_wanted) {
+  std::string_view name = path.substr(path.rfind('/') + 1);
+  for (size_t dot = name.rfind('.'); dot != std::string_view::npos; dot = name.rfind('.')) {
+    const std::string_view suffix = name.substr(dot + 1);
+    // Drop the backup marker from an extension such as php~, php_old or php#.
+    const std::string extension = lowercase(suffix.substr(0, kAlphanumerics.span(suffix)));
+    name = name.substr(0, dot);
+    if (is_listed(kArchiveExtensions, extension)) continue;
+    if (is_listed(configured_extensions, extension) || has_built_in_type(extension)) return false;
+    if (is_wanted(extension)) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 bool is_servable(std::string_view path) {
@@ -38,19 +57,13 @@ bool is_servable(std::string_view path) {
   return true;
 }
 
-// A backup can have any suffix (.bak, .orig, .2026-01-01), so the last recognised extension decides.
 bool is_php_source(std::string_view path, std::span<const std::string> configured_extensions) {
-  std::string_view name = path.substr(path.rfind('/') + 1);
-  for (size_t dot = name.rfind('.'); dot != std::string_view::npos; dot = name.rfind('.')) {
-    const std::string_view suffix = name.substr(dot + 1);
-    // Drop the backup marker from an extension such as php~, php_old or php#.
-    const std::string extension = lowercase(suffix.substr(0, kAlphanumerics.span(suffix)));
-    name = name.substr(0, dot);
-    if (is_listed(kArchiveExtensions, extension)) continue;
-    if (is_listed(configured_extensions, extension) || has_built_in_type(extension)) return false;
-    if (is_php_extension(extension)) return true;
-  }
-  return false;
+  return has_extension(path, configured_extensions, is_php_extension);
+}
+
+bool is_php_include(std::string_view path) {
+  return has_extension(path, {},
+                       [](std::string_view extension) { return is_listed(kIncludeExtensions, extension); });
 }
 
 }  // namespace proxyd::files

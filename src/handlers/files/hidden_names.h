@@ -14,4 +14,7 @@ bool is_servable(std::string_view path);
 // holds the keys of `mime_types`. The operator has chosen to serve those, even if they are PHP extensions.
 bool is_php_source(std::string_view path, std::span<const std::string> configured_extensions);
 
+// The same for extensions that mean PHP only on a PHP site, such as .inc.
+bool is_php_include(std::string_view path);
+
 }  // namespace proxyd::files

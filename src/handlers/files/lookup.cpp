@@ -69,7 +69,8 @@ class Search {
   }
 
   LookupResult find_any_try() {
-    if (site_.settings.tries.empty()) return find_in_any_root(lookup_.path, lookup_.needs_trailing_slash);
+    if (site_.settings.tries.empty() && site_.use != Site::Use::php_scripts)
+      return find_in_any_root(lookup_.path, lookup_.needs_trailing_slash);
     for (const std::string& path : lookup_.tries) {
       LookupResult result = find_in_any_root(path, lookup_.needs_trailing_slash && is_requested(path));
       if (result.opened.error != ENOENT) return result;
@@ -117,7 +118,8 @@ class Search {
   }
 
   const Root& open_root(const std::string& path, std::optional<Root>& root) {
-    const OpenResult& folder = root.emplace(path, Root::Method::openat2, site_.settings.links_to).folder();
+    const OpenResult& folder =
+        root.emplace(path, Root::Method::openat2, site_.settings.links_to, site_.access()).folder();
     if (folder.error == 0 && is_on_local_file_system(folder.fd.get()))
       local_devices_.push_back(folder.status.st_dev);
     return *root;
@@ -126,6 +128,7 @@ class Search {
   LookupResult find_in(const Root& root, std::string_view path, bool needs_trailing_slash) {
     std::string name(without_outer_slashes(path));
     if (!is_servable(path)) return not_found(NotFoundReason::hidden_name, name);
+    if (site_.use == Site::Use::php_scripts) return find_script(root, std::move(name));
     OpenResult opened = open_unless_php(root, name);
     if (opened.is_file() && path.ends_with('/')) return not_found(NotFoundReason::absent, name + '/');
     if (!opened.is_folder()) return {std::move(opened), std::move(name)};
@@ -133,9 +136,17 @@ class Search {
     has_found_folder_ = has_found_folder_ || is_requested(path);
     // If something else may answer, a folder without an index is missing.
     const bool has_other_answer =
-        site_.settings.fallback || site_.has_backend || !site_.settings.tries.empty();
+        site_.settings.fallback || site_.has_backend() || !site_.settings.tries.empty();
     const bool redirects = needs_trailing_slash && (index.opened.error != ENOENT || !has_other_answer);
     return redirects ? LookupResult{std::move(opened)} : std::move(index);
+  }
+
+  LookupResult find_script(const Root& root, std::string name) {
+    OpenResult opened = root.open(name);
+    note_error(opened.error);
+    opened.fd.reset();
+    return opened.is_folder() ? not_found(NotFoundReason::absent, std::move(name))
+                              : LookupResult{std::move(opened), std::move(name)};
   }
 
   // If no index file can be served, the result describes the first one that exists but was refused.
@@ -176,8 +187,11 @@ class Search {
   OpenResult open_unless_php(const Root& root, const std::string& name) {
     OpenResult opened = root.open(name);
     if (note_error(opened.error) == ENOENT || opened.is_folder()) return opened;
-    if (is_php_source(name, site_.configured_extensions) ||
-        is_php_source(opened.target, site_.configured_extensions))
+    const auto is_source = [this](std::string_view path) {
+      return is_php_source(path, site_.configured_extensions) ||
+             (site_.use == Site::Use::beside_php && is_php_include(path));
+    };
+    if (is_source(name) || is_source(opened.target))
       return {.error = ENOENT, .reason = NotFoundReason::php_source};
     return opened;
   }
@@ -198,13 +212,13 @@ class Search {
 
 }  // namespace
 
-Site::Site(Files files, bool route_has_backend) : settings(std::move(files)), has_backend(route_has_backend) {
+Site::Site(Files files, Use site_use) : settings(std::move(files)), use(site_use) {
   for (const auto& [extension, type] : settings.mime_types) configured_extensions.push_back(extension);
 }
 
 LookupResult look_up(const Lookup& lookup) {
   LookupResult result = Search(lookup).run();
-  result.is_local = result.opened.is_file() && is_on_local_file_system(result.opened.fd.get());
+  result.is_local = result.opened.fd && is_on_local_file_system(result.opened.fd.get());
   return result;
 }
 

@@ -14,11 +14,21 @@ namespace proxyd::files {
 
 // Where a route looks for its files.
 struct Site {
-  Site(Files files, bool route_has_backend);
+  enum class Use : uint8_t {
+    alone,
+    before_backend,  // another route answers if the file is missing
+    beside_php,      // the same, and more names count as PHP source
+    php_scripts,     // a lookup finds the first of its `tries` that is a file, and does not open it
+  };
+
+  Site(Files files, Use site_use);
+
+  bool has_backend() const { return use != Use::alone; }
+  Root::Access access() const { return use == Use::php_scripts ? Root::Access::locate : Root::Access::read; }
 
   Files settings;
   std::vector<std::string> configured_extensions;  // the keys of `mime_types`
-  bool has_backend;                                // another route answers if the file is missing
+  Use use;
 };
 
 // The input of look_up(). It owns all that it uses, since the disk thread may outlive the request and the

@@ -47,7 +47,7 @@ const Root* LookupBatch::root_for(const std::shared_ptr<const Site>& site, const
   auto open = std::ranges::find(roots_, &path, &OpenRoot::path);
   if (open == roots_.end()) {
     if (roots_.size() == kMostSharedRoots) roots_.clear();
-    roots_.push_back({site, &path, Root(path, Root::Method::cached)});
+    roots_.push_back({site, &path, Root(path, Root::Method::cached, {}, site->access())});
     open = std::prev(roots_.end());
   }
   const OpenResult& folder = open->root.folder();

@@ -149,7 +149,7 @@ void install(routing::RouteBuilder& route) {
   if (route.settings<Settings>().files->reroute)
     return route.add<TryFilesHandler>(routing::Phase::action, entry, guards, nullptr);
   if (!route.traits().calls_backend)
-    return route.add<FileHandler>(routing::Phase::action, entry, guards, /*has_backend=*/false);
+    return route.add<FileHandler>(routing::Phase::action, entry, guards, Site::Use::alone);
   config::Route without_files = route.entry().settings;
   without_files.edit<Settings>().files.reset();
   route.add<TryFilesHandler>(routing::Phase::first_action, entry, guards,

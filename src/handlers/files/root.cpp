@@ -52,9 +52,10 @@ OpenResult open_cached_folder(const std::string& path) {
 
 }  // namespace
 
-Root::Root(const std::string& path, Method method, std::span<const std::string> links_to)
+Root::Root(const std::string& path, Method method, std::span<const std::string> links_to, Access access)
     : path_(path),
       method_(method),
+      access_(access),
       links_to_(links_to),
       folder_(method == Method::cached ? open_cached_folder(path)
                                        : classify(::open(path.c_str(), kFolderFlags))) {}
@@ -79,14 +80,16 @@ int Root::probe(const std::string& path) const {
   return fstatat(folder_.fd.get(), path.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0 ? 0 : errno;
 }
 
+int Root::file_flags() const { return access_ == Access::read ? kReadFlags : kPathOnlyFlags; }
+
 OpenResult Root::open_without_links(const std::string& path) const {
   if (folder_.error != 0) return {.error = folder_.error, .reason = NotFoundReason::no_root};
   if (path.empty()) return {.status = folder_.status};
   if (method_ == Method::walk) return open_by_walking(path);
   if (method_ == Method::cached)
     return certain_or_would_block(
-        classify(os::open_path(folder_.fd.get(), path.c_str(), kReadFlags, kCachedUnderRoot)));
-  OpenResult opened = classify(os::open_path(folder_.fd.get(), path.c_str(), kReadFlags, kUnderRoot));
+        classify(os::open_path(folder_.fd.get(), path.c_str(), file_flags(), kCachedUnderRoot)));
+  OpenResult opened = classify(os::open_path(folder_.fd.get(), path.c_str(), file_flags(), kUnderRoot));
   if (opened.error == 0 || opened.error == ENOENT || opened.error == ELOOP) return opened;
   // A seccomp filter may refuse openat2 with any error. The walk can also enter a folder that is not
   // readable.
@@ -100,7 +103,7 @@ OpenResult Root::open_by_walking(std::string_view path) const {
     const std::string name(take_until(path, '/'));
     if (name.empty() && !path.empty()) continue;
     OpenResult opened = classify(openat(folder, name.c_str(), kPathOnlyFlags));
-    if (path.empty() && opened.is_file()) return classify(openat(folder, name.c_str(), kReadFlags));
+    if (path.empty() && opened.is_file()) return classify(openat(folder, name.c_str(), file_flags()));
     if (path.empty() || opened.error != 0) return opened;
     parent = std::move(opened);
   }
@@ -128,7 +131,7 @@ OpenResult Root::open_resolved(const ResolvedPath& resolved) const {
   } else if (resolved.folder == &path_) {
     opened = open_without_links(resolved.path);
   } else {
-    opened = Root(*resolved.folder, method_).open_without_links(resolved.path);
+    opened = Root(*resolved.folder, method_, {}, access_).open_without_links(resolved.path);
   }
   opened.target = resolved.path;
   return opened;

@@ -37,8 +37,11 @@ class Root {
     cached,
   };
 
+  // With `locate`, a file need not be readable, and its descriptor cannot be read.
+  enum class Access : bool { read, locate };
+
   explicit Root(const std::string& path, Method method = Method::openat2,
-                std::span<const std::string> links_to = {});
+                std::span<const std::string> links_to = {}, Access access = Access::read);
 
   // Follows a symbolic link only if its target could be requested directly, under this root or a folder of
   // `links_to`, or is in the data folder of a Kubernetes volume.
@@ -51,6 +54,7 @@ class Root {
   const OpenResult& folder() const { return folder_; }
 
  private:
+  int file_flags() const;
   OpenResult open_without_links(const std::string& path) const;
   OpenResult open_by_walking(std::string_view path) const;
   OpenResult open_through_links(const std::string& path) const;
@@ -58,6 +62,7 @@ class Root {
 
   const std::string& path_;
   Method method_;
+  Access access_;
   std::span<const std::string> links_to_;
   OpenResult folder_;
 };

@@ -3,10 +3,6 @@
 namespace proxyd::headers {
 namespace {
 
-void remove_field(http::Fields& fields, std::string_view name) {
-  fields.remove_if([name](const http::Field& field) { return http::names_look_alike(field.name, name); });
-}
-
 void remove_fields(http::Fields& fields, const std::vector<HeaderValue>& rules) {
   for (const HeaderValue& rule : rules) remove_field(fields, rule.name);
 }
@@ -20,6 +16,10 @@ void add_fields(http::Fields& fields, const std::vector<HeaderValue>& rules,
 }
 
 }  // namespace
+
+void remove_field(http::Fields& fields, std::string_view name) {
+  fields.remove_if([name](const http::Field& field) { return http::names_look_alike(field.name, name); });
+}
 
 void apply_rules(const HeaderRules& rules, const request::Request& request, bool is_success,
                  http::Fields& fields) {

@@ -17,4 +17,7 @@ void drop_removed_and_set_fields(const HeaderRules& rules, http::Fields& fields)
 // Drops only the fields that the rules remove.
 void drop_removed_fields(const HeaderRules& rules, http::Fields& fields);
 
+// Removes the field under any spelling.
+void remove_field(http::Fields& fields, std::string_view name);
+
 }  // namespace proxyd::headers

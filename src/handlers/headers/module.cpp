@@ -14,26 +14,46 @@ using namespace config;
 using request::HandlerChain;
 using request::Request;
 
-// `rules` is null for a long-lived response, which may outlive its config. All trailers are then dropped,
-// since there are no rules left to say which are safe.
-void filter_trailers(const HeaderRules* rules, http::Fields& trailers) {
-  if (rules != nullptr) return drop_removed_and_set_fields(*rules, trailers);
-  trailers.remove_if([](const http::Field&) { return true; });
-}
+// Drops the trailers that a route's rules remove or set.
+class TrailerRules {
+ public:
+  explicit TrailerRules(const HeaderRules& rules) : rules_(&rules) {}
+
+  // Only until outlive_config().
+  const HeaderRules& rules() const { return *rules_; }
+  // Copies the names, for a long-lived response.
+  void outlive_config(Arena& arena) {
+    names_ = &arena.make<http::Fields>(arena);
+    for (const std::string& name : rules_->remove) names_->add(http::Field{arena.copy(name)});
+    for (const auto* list : {&rules_->set, &rules_->on_success}) {
+      for (const HeaderValue& rule : *list) names_->add(http::Field{arena.copy(rule.name)});
+    }
+    rules_ = nullptr;
+  }
+
+  void apply(http::Fields& trailers) const {
+    if (rules_ != nullptr) return drop_removed_and_set_fields(*rules_, trailers);
+    for (const http::Field& unwanted : *names_) remove_field(trailers, unwanted.name);
+  }
+
+ private:
+  const HeaderRules* rules_;
+  http::Fields* names_ = nullptr;
+};
 
 class RequestTrailersFilter final : public request::TrailerFilter {
  public:
   RequestTrailersFilter(Request& request, http::Stream& stream, const HeaderRules& rules)
-      : TrailerFilter(request, stream), rules_(&rules) {}
+      : TrailerFilter(request, stream), rules_(rules) {}
 
  private:
-  void remove_unwanted(http::Fields& trailers) const override { filter_trailers(rules_, trailers); }
+  void remove_unwanted(http::Fields& trailers) const override { rules_.apply(trailers); }
   void send_head(http::ResponseHead& head) override {
-    if (head.traits.is_long_lived) rules_ = nullptr;
+    if (head.traits.is_long_lived) rules_.outlive_config(request().arena());
     outer().send_head(head);
   }
 
-  const HeaderRules* rules_;
+  TrailerRules rules_;
 };
 
 class RequestHeadersHandler final : public request::Handler {
@@ -57,20 +77,20 @@ class RequestHeadersHandler final : public request::Handler {
 class ResponseHeadersFilter final : public request::Filter {
  public:
   ResponseHeadersFilter(Request& request, http::Stream& stream, const HeaderRules& rules)
-      : Filter(request, stream), rules_(&rules) {}
+      : Filter(request, stream), rules_(rules) {}
 
  private:
   bool allows_splice() const override { return true; }
 
   void send_head(http::ResponseHead& head) override {
     if (head.is_interim()) {
-      drop_removed_and_set_fields(*rules_, head.fields);
+      drop_removed_and_set_fields(rules_.rules(), head.fields);
     } else {
       apply_to_final_head(head);
     }
     // Restore Vary: Accept-Encoding if a rule removed it, or caches would mix up the codings.
     if (head.traits.varies_by_coding) http::vary_by_coding(head.fields);
-    if (head.traits.is_long_lived) rules_ = nullptr;
+    if (head.traits.is_long_lived) rules_.outlive_config(request().arena());
     outer().send_head(head);
   }
 
@@ -80,17 +100,17 @@ class ResponseHeadersFilter final : public request::Filter {
     answered.outcome.status = answered.final_status(head.status);
     if (answered.config().extensions.get<request::KeptHeads>().sent)
       answered.response_head = &head.copy_to(answered.arena());
-    apply_rules(*rules_, answered, answered.outcome.status < 400, head.fields);
+    apply_rules(rules_.rules(), answered, answered.outcome.status < 400, head.fields);
   }
 
   void send_end(const http::Fields& trailers) override {
     if (trailers.empty()) return outer().send_end(trailers);
     http::Fields& kept = trailers.copy_in_arena();
-    filter_trailers(rules_, kept);
+    rules_.apply(kept);
     outer().send_end(kept);
   }
 
-  const HeaderRules* rules_;
+  TrailerRules rules_;
 };
 
 std::vector<Key> option_keys() {

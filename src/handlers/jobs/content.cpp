@@ -9,12 +9,17 @@
 #include "core/base/encoding.h"
 #include "core/base/owned.h"
 #include "handlers/jobs/record.h"
+#include "protocol/cgi/variables.h"
 #include "protocol/http/target.h"
 
 namespace proxyd::jobs {
 namespace {
 
 using http::FieldId;
+
+// A variable for FastCGI or uwsgi is stored as a field whose name has this in front. No client can send such
+// a name.
+constexpr char kVariableMark = ':';
 
 std::string pack_fields(RecordWriter& record, const http::Fields& fields) {
   for (const http::Field& field : fields) {
@@ -25,9 +30,15 @@ std::string pack_fields(RecordWriter& record, const http::Fields& fields) {
 
 bool is_token(std::string_view text) { return !text.empty() && http::kTokenChars.contains_all(text); }
 
-bool unpack_fields(RecordReader& record, http::Fields& fields) {
+// `variables` is null for a response.
+bool unpack_fields(RecordReader& record, http::Fields& fields, http::Fields* variables) {
   while (record.is_valid() && !record.is_at_end()) {
     const std::string_view name = record.text();
+    if (variables != nullptr && name.starts_with(kVariableMark)) {
+      record.expect(cgi::is_variable_name(name.substr(1)) && name.substr(1) != "CONTENT_LENGTH");
+      variables->add(http::Field{name.substr(1), record.text()});
+      continue;
+    }
     const http::Field field{name, record.text(), http::identify(name)};
     record.expect(is_token(name) && http::is_field_text(field.value) && !http::is_connection_field(field.id));
     fields.add(field);
@@ -39,7 +50,10 @@ bool unpack_fields(RecordReader& record, http::Fields& fields) {
 
 std::string pack(const http::RequestHead& head) {
   RecordWriter record;
-  return pack_fields(record.text(head.method).text(head.target).text(head.authority), head.fields);
+  record.text(head.method).text(head.target).text(head.authority);
+  for (const http::Field& variable : head.cgi_variables != nullptr ? *head.cgi_variables : http::no_fields())
+    record.text(concat(kVariableMark, variable.name)).text(variable.value);
+  return pack_fields(record, head.fields);
 }
 
 std::string pack(const http::ResponseHead& head) {
@@ -55,7 +69,10 @@ bool unpack(std::string_view packed, http::RequestHead& head) {
   record.expect(is_token(head.method) && head.method != "CONNECT" &&
                 http::is_valid_target(head.target, head.method) &&
                 (head.authority.empty() || http::is_valid_authority(head.authority)));
-  return unpack_fields(record, head.fields);
+  auto& variables = head.fields.arena().make<http::Fields>(head.fields.arena());
+  if (!unpack_fields(record, head.fields, &variables)) return false;
+  head.cgi_variables = variables.empty() ? nullptr : &variables;
+  return true;
 }
 
 bool unpack(std::string_view packed, http::ResponseHead& head) {
@@ -64,7 +81,7 @@ bool unpack(std::string_view packed, http::ResponseHead& head) {
   head.status = static_cast<uint16_t>(status);
   head.reason = record.text();
   record.expect(status >= 200 && status <= 999 && http::is_field_text(head.reason));
-  return unpack_fields(record, head.fields);
+  return unpack_fields(record, head.fields, nullptr);
 }
 
 std::string digest(std::string_view front, std::string_view rest) {

@@ -7,7 +7,8 @@
 #include "protocol/http/message.h"
 
 // The stored form of HTTP heads, which is part of the store format. A head is a record (see record.h) that
-// holds the parts of the start line, and then each field's name and value.
+// holds the parts of the start line, then any CGI variables with a colon before each name, and then each
+// field's name and value.
 namespace proxyd::jobs {
 
 std::string pack(const http::RequestHead& head);

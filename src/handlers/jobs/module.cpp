@@ -38,8 +38,9 @@ void describe_action(const config::Config& config, const config::Route& route, r
   if (settings.async == Async::on_request) traits.calls_backend = true;
   traits.destination += concat("job ", *settings.queue, ';');
   // If the config has a mistake, the index may be out of range.
-  if (*settings.queue < config.jobs.size())
-    traits.largest_stored_body = config.jobs[*settings.queue].max_body.bytes;
+  if (*settings.queue >= config.jobs.size()) return;
+  traits.largest_stored_body = config.jobs[*settings.queue].max_body.bytes;
+  traits.add_backend(config, config.jobs[*settings.queue].backend);
 }
 
 void check_route(config::Binder& binder, const config::Node& node, const config::Route& route) {

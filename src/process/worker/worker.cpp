@@ -78,7 +78,8 @@ void Worker::handle(const order::Commit& order) {
                  take(given.spool_dir));
   switch_access_logs(given.access_log, given.route_logs);
   restore_server_states(*order.server_states, *service_.pools());
-  if (given.runs_backend_monitor && !backend_monitor_) backend_monitor_.emplace(loop_, pools_.disk);
+  if (given.runs_backend_monitor && !backend_monitor_)
+    backend_monitor_.emplace(loop_, service_.transports(), pools_.disk);
   if (backend_monitor_) backend_monitor_->apply(service_.pools());
   switch_sockets(given.sockets, product.listeners);
   log_level_ = product.log_level;

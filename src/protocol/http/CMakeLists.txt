@@ -1,1 +1,1 @@
-proxyd_layer(http USES base LINKS OpenSSL::Crypto)
+proxyd_layer(http USES os LINKS OpenSSL::Crypto)

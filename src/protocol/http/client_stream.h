@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/base/units.h"
+#include "core/os/ip_address.h"
 #include "protocol/http/stream.h"
 
 namespace proxyd::http {
@@ -20,6 +22,10 @@ class ClientStream {
   virtual void hold_back_body(bool /*held*/) {}
   // The body may go unread for a while, yet a client that disconnects meanwhile should be noticed.
   virtual void watch_for_departure() {}
+  // Exempts the request from `min_rate` and `io_timeout`. Its client may send nothing for any time, and may
+  // leave the response unread for `longest_stall`.
+  virtual void relax_deadlines(Duration /*longest_stall*/) {}
+  virtual os::IpAddress local_address() const { return {}; }
 
   // The client has stopped reading for longer than `io_timeout`, and is kept only because it read fast
   // before.

@@ -33,6 +33,9 @@ struct RequestHead {
   Version version = Version::http11;
   bool expects_continue = false;
   bool accepts_trailers = false;
+  // For a server that speaks FastCGI or uwsgi: the variables that the rest of this head does not give, and
+  // any that replace those that it does.
+  const Fields* cgi_variables = nullptr;
 
   bool is_head() const { return method == "HEAD"; }
   bool is_idempotent() const;

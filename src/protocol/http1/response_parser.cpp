@@ -1,5 +1,6 @@
 #include "protocol/http1/response_parser.h"
 
+#include "protocol/http/response_faults.h"
 #include "protocol/http1/field_parser.h"
 #include "protocol/http1/upgrade.h"
 
@@ -10,14 +11,7 @@ using http::Fault;
 using http::FaultKind;
 using Coding = HopFields::Coding;
 
-constexpr Fault kMalformed{FaultKind::bad_response, "the response's head is malformed"};
-constexpr Fault kBadResponseLength{FaultKind::bad_response,
-                                   "the response's length is malformed or ambiguous"};
 constexpr Fault kBadCoding{FaultKind::bad_response_coding, "the response's transfer coding is not chunked"};
-constexpr Fault kLargeResponseHead{FaultKind::response_head_too_large, "the response's head is too large",
-                                   "backends.NAME.max_header"};
-constexpr Fault kManyResponseFields{FaultKind::response_head_too_large,
-                                    "the response has more than 1024 fields"};
 constexpr Fault kBadUpgrade{FaultKind::upgrade_failed,
                             "the backend switched to a protocol that was not offered"};
 
@@ -63,7 +57,7 @@ std::optional<StatusLine> parse_status_line(std::string_view line, http::Respons
 
 // Chunks override a length, as in RFC 9112, section 6.3.
 const Fault* resolve_framing(const HopFields& hop, bool to_head, http::ResponseHead& head) {
-  if (hop.bad_length) return &kBadResponseLength;
+  if (hop.bad_length) return &http::kBadResponseLength;
   const bool coded = hop.coding != Coding::none;
   if (!coded && head.status >= 200 && head.status != 204) head.framing.content_length = hop.content_length;
   if (to_head || !http::status_allows_body(head.status)) return nullptr;
@@ -97,15 +91,15 @@ bool ResponseParser::scan(std::string_view input, uint64_t max_header) {
 ResponseParser::Parsed ResponseParser::parse(std::string_view input, RequestInfo request_info,
                                              http::ResponseHead& head) {
   const SectionScanner scanned = std::exchange(scanner_, {});
-  if (outcome_ == SectionScanner::Outcome::too_large) return {&kLargeResponseHead};
-  if (outcome_ == SectionScanner::Outcome::malformed) return {&kMalformed};
-  if (scanned.lines() > kMaxFields + 1) return {&kManyResponseFields};
+  if (outcome_ == SectionScanner::Outcome::too_large) return {&http::kLargeResponseHead};
+  if (outcome_ == SectionScanner::Outcome::malformed) return {&http::kMalformedResponseHead};
+  if (scanned.lines() > kMaxFields + 1) return {&http::kManyResponseFields};
   std::string_view text = without_empty_lines(input);
   const size_t skipped = input.size() - text.size();
   HopFields hop;
   head.fields.reserve(scanned.lines());
   const std::optional<StatusLine> line = parse_status_line(take_line(text), head);
-  if (!line || !parse_fields(text, Sender::backend, head.fields, hop)) return {&kMalformed};
+  if (!line || !parse_fields(text, Sender::backend, head.fields, hop)) return {&http::kMalformedResponseHead};
   if (head.opens_tunnel() && !accepts_offer(head.fields, request_info.upgrade_offer)) return {&kBadUpgrade};
   if (!head.opens_tunnel() && head.status != 426) head.fields.remove(http::FieldId::upgrade);
   if (const Fault* fault = resolve_framing(hop, request_info.head, head)) return {fault};

@@ -1,69 +1,19 @@
 #include "protocol/http2/callbacks.h"
 
-#include <nghttp2/nghttp2.h>
-
 #include <algorithm>
 #include <array>
 #include <cstring>
 
 #include "core/base/check.h"
+#include "protocol/http2/library.h"
 
 namespace proxyd::http2 {
 namespace {
 
 constexpr http::Fault kProtocolError{http::FaultKind::bad_request, "the client broke the HTTP/2 protocol"};
 
-constexpr size_t kFrameHeaderSize = 9;
-// Effectively unlimited, since a backend's `max_header` already limits response heads.
-constexpr size_t kLargestSentHead = 64 * kMiB;
 // This payload differs from that of the shutdown ping, which is all zeros.
 constexpr std::array<uint8_t, 8> kWakingPing{1};
-
-std::string_view text_of(const uint8_t* bytes, size_t size) {
-  return {reinterpret_cast<const char*>(bytes), size};
-}
-
-bool ends_stream(const nghttp2_frame& frame) {
-  return (frame.hd.type == NGHTTP2_HEADERS || frame.hd.type == NGHTTP2_DATA) &&
-         (frame.hd.flags & NGHTTP2_FLAG_END_STREAM) != 0;
-}
-
-SessionMemory& memory_of(void* self) { return *static_cast<SessionMemory*>(self); }
-
-nghttp2_mem allocator_on(SessionMemory& heap) {
-  return {&heap, [](size_t size, void* self) { return memory_of(self).allocate(size); },
-          [](void* memory, void* self) { memory_of(self).release(memory); },
-          [](size_t count, size_t size, void* self) { return memory_of(self).allocate_zeroed(count, size); },
-          [](void* memory, size_t size, void* self) { return memory_of(self).resize(memory, size); }};
-}
-
-// Fields in the form that nghttp2 takes. nghttp2 copies the text, and puts the names in lower case.
-class FieldList {
- public:
-  explicit FieldList(size_t most)
-      : pairs_(reinterpret_cast<nghttp2_nv*>(arena_.allocate(most * sizeof(nghttp2_nv)))) {}
-
-  void add(std::string_view name, std::string_view value) {
-    new (pairs_ + size_++) nghttp2_nv{bytes_of(name), bytes_of(value), name.size(), value.size(), 0};
-  }
-  void add(const http::Fields& fields) {
-    for (const http::Field& field : fields) {
-      if (!http::is_connection_field(field.id)) add(field.name, trim(field.value));
-    }
-  }
-
-  const nghttp2_nv* data() const { return pairs_; }
-  size_t size() const { return size_; }
-
- private:
-  static uint8_t* bytes_of(std::string_view text) {
-    return reinterpret_cast<uint8_t*>(const_cast<char*>(text.data()));
-  }
-
-  InlineArena<2 * kKiB> arena_;
-  nghttp2_nv* pairs_;
-  size_t size_ = 0;
-};
 
 }  // namespace
 
@@ -102,10 +52,7 @@ struct Callbacks::Hooks {
   static int on_invalid_header(nghttp2_session* raw, const nghttp2_frame* frame, const uint8_t* name,
                                size_t name_size, const uint8_t* value, size_t value_size, uint8_t flags,
                                void* self) {
-    if (nghttp2_check_header_name(name, name_size) == 0 ||
-        !is_tolerable(text_of(name, name_size), text_of(value, value_size))) {
-      return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
-    }
+    if (!is_tolerable(name, name_size, value, value_size)) return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
     return on_header(raw, frame, name, name_size, value, value_size, flags, self);
   }
 
@@ -213,16 +160,8 @@ struct Callbacks::Hooks {
       stream.awaits_data_ = true;
       return NGHTTP2_ERR_DEFERRED;
     }
-    *flags |= NGHTTP2_DATA_FLAG_NO_COPY;
-    if (stream.output_.size() > most) return static_cast<ssize_t>(most);
-    if (stream.output_ended_) *flags |= NGHTTP2_DATA_FLAG_EOF;
-    if (!stream.response_trailers_.empty()) {
-      *flags |= NGHTTP2_DATA_FLAG_NO_END_STREAM;
-      FieldList list(stream.response_trailers_.size());
-      list.add(stream.response_trailers_);
-      nghttp2_submit_trailer(raw, id, list.data(), list.size());
-    }
-    return static_cast<ssize_t>(stream.output_.size());
+    return measure_frame(raw, id, {stream.output_, stream.output_ended_, stream.response_trailers_}, most,
+                         *flags);
   }
 
   static int write_data(nghttp2_session* /*raw*/, nghttp2_frame* /*frame*/, const uint8_t* header,
@@ -231,11 +170,7 @@ struct Callbacks::Hooks {
     Stream& stream = *static_cast<Stream*>(source->ptr);
     session.write(text_of(header, kFrameHeaderSize));
     stream.bytes_sent_ += size;
-    while (size > 0) {
-      Slice piece = stream.output_.take_front(size);
-      size -= piece.size();
-      piece.size() > kSmallSize ? session.out_->link(std::move(piece)) : session.out_->append(piece.view());
-    }
+    move_content(stream.output_, size, *session.out_);
     return 0;
   }
 };
@@ -252,9 +187,7 @@ nghttp2_session* Callbacks::open(Session& session) {
   nghttp2_session_callbacks_set_on_frame_send_callback(hooks, Hooks::on_frame_sent);
   nghttp2_session_callbacks_set_on_stream_close_callback(hooks, Hooks::on_stream_closed);
   nghttp2_session_callbacks_set_send_data_callback(hooks, Hooks::write_data);
-  nghttp2_option_set_no_auto_window_update(options, 1);
-  nghttp2_option_set_no_closed_streams(options, 1);
-  nghttp2_option_set_max_send_header_block_length(options, kLargestSentHead);
+  set_common_options(*options);
 
   nghttp2_mem memory = allocator_on(session.memory_);
   nghttp2_session* raw = nullptr;

@@ -1,12 +1,10 @@
 #include "protocol/http2/session.h"
 
-#include <nghttp2/nghttp2.h>
-
 #include <algorithm>
 #include <cstring>
 
-#include "core/base/arithmetic.h"
 #include "protocol/http2/callbacks.h"
+#include "protocol/http2/library.h"
 
 namespace proxyd::http2 {
 namespace {
@@ -25,8 +23,6 @@ constexpr uint8_t kMostWideStreams = 4;
 
 constexpr size_t kUsualHeadSize = 128;
 constexpr size_t kLargestGathered = 32 * kKiB;
-
-size_t window_less(int32_t window, size_t queued) { return subtract_or_zero(std::max(window, 0), queued); }
 
 }  // namespace
 

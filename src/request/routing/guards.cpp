@@ -65,6 +65,28 @@ bool Guards::refuses(const RouteEntry& guard, const Request& request) {
   return refuses_all(guard) || !guard.traits.admits(request.client.address);
 }
 
+const request::Route& Guards::answer_of(const RouteEntry& guard, Request& request) {
+  request.groups.numbered = {};
+  return refuses(guard, request) ? guard.route : *guard.auth_route;
+}
+
+const RouteEntry* Guards::find_refusal_of(Request& request, const RouteEntry& matched,
+                                          std::string_view path) const {
+  if (first_ == nullptr || &matched <= first_) return nullptr;
+  // The path is decoded already, so a percent sign or a question mark in it must stay what it is.
+  std::string encoded;
+  for (const char c : path) encoded += c == '%' ? "%25" : c == '?' ? "%3F" : std::string_view(&c, 1);
+  const std::string_view own = request.target.forwarded;
+  const std::string_view query = own.substr(std::min(own.find('?'), own.size()));
+  const http::Target routed = std::exchange(request.target, {request.arena().join({encoded, query}), path});
+  const RouteEntry* reached = router_.find(request, path);
+  if (reached == nullptr || reached > &matched) reached = &matched;
+  const RouteEntry* guard = find_refusal(request, reached);
+  if (guard == nullptr && reached != &matched && stops(*reached, request, &matched)) guard = reached;
+  request.target = routed;
+  return guard != nullptr && guard < &matched ? guard : nullptr;
+}
+
 Guards::Scope Guards::scope_of(const PathRule& guard) {
   const std::string_view text = guard.is_exact() ? without_final_slash(guard.text) : guard.text;
   std::string buffer(text.size(), 0);

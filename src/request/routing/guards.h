@@ -22,11 +22,19 @@ class Guards {
   // that the request has yet to pass.
   static bool refuses(const RouteEntry& guard, const request::Request& request);
 
+  // The route that gives a guard's refusal, or that makes its `auth` check and then routes the request again.
+  static const request::Route& answer_of(const RouteEntry& guard, request::Request& request);
+
+  // Whether any route refuses or hides a path.
+  bool has_any() const { return first_ != nullptr || !internal_paths_.empty(); }
   // The guard that refuses another spelling of the request, or null. It answers in place of `matched`, which
   // is what the router found, if anything.
   const RouteEntry* find_refusal(const request::Request& request, const RouteEntry* matched) const {
     return first_ != nullptr ? check_spellings(request, matched) : nullptr;
   }
+  // The guard before `matched` that would stop the request if it had this path, under any spelling, or null.
+  const RouteEntry* find_refusal_of(request::Request& request, const RouteEntry& matched,
+                                    std::string_view path) const;
   // For a request that a reserved route matches, returns the guard that refuses it and names that route's
   // prefix in its own path, or null. A route from which reserved routes were generated is skipped, because
   // they already have its address rules.

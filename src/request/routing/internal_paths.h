@@ -11,6 +11,7 @@ class InternalPaths {
   // `routes` outlives this object.
   explicit InternalPaths(std::span<const RouteEntry> routes);
 
+  bool empty() const { return index_.empty(); }
   // Whether `matched` would serve the client an internal route's path, under any spelling.
   bool would_expose(const request::Request& request, const RouteEntry& matched) const {
     return !index_.empty() && request.reach == request::Reach::external && check_spellings(request, matched);

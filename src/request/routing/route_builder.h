@@ -33,10 +33,12 @@ enum class Phase : uint8_t {
   response_buffering,
   rewrite,
   first_action,  // ends the chain, and reroutes a request that it declines
+  script,        // finds Request::script, or else answers
   forwarding,    // makes Request::upstream_head
   before_body,
   body,
   request_headers,
+  variables,   // for FastCGI and uwsgi
   action,      // ends the chain
   error_page,  // ends the error chain
 };

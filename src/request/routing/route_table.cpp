@@ -120,10 +120,7 @@ const request::Route& RouteTable::find(request::Request& request) const {
     if (matched != nullptr && guards_.internal_paths().would_expose(request, *matched)) matched = nullptr;
     guard = guards_.find_refusal(request, matched);
   }
-  if (guard != nullptr) {
-    request.groups.numbered = {};
-    return Guards::refuses(*guard, request) ? guard->route : *guard->auth_route;
-  }
+  if (guard != nullptr) return Guards::answer_of(*guard, request);
   if (matched == nullptr)
     return request.reach == request::Reach::internal ? not_internal_.route : unmatched();
   matched->matchers.capture(request, path);

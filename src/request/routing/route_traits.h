@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "config/config.h"
 #include "request/auth_state.h"
 #include "request/routing/address_rules.h"
 #include "request/template.h"
@@ -22,8 +23,9 @@ struct RouteTraits {
   bool answers_preflights = false;
   bool strips_prefix = false;
   bool rewrites_target = false;
-  std::string destination;                      // equal for two routes that send a request to the same place
-  uint16_t fixed_status = 0;                    // the status, if every request gets the same answer
+  std::vector<size_t> backends;  // those that may get its requests, as indexes into Config::backends
+  std::string destination;       // equal for two routes that send a request to the same place
+  uint16_t fixed_status = 0;     // the status, if every request gets the same answer
   const AddressRules* address_rules = nullptr;  // in the route's settings; null if it admits everyone
   request::AuthState::Check auth = nullptr;     // in the route's settings; null if it has no `auth`
   size_t highest_capture = 0;                   // the highest $N that it uses
@@ -33,6 +35,10 @@ struct RouteTraits {
   bool has_reserved_routes = false;          // a module generates routes from it, with its address rules
   bool is_generated = false;                 // a module made it from a route in the file
 
+  // After a mistake in the config, the index may name no backend.
+  void add_backend(const config::Config& config, size_t index) {
+    if (index < config.backends.size()) backends.push_back(index);
+  }
   // Notes a template that gives a new target.
   void add_reroute(const request::Template& target) {
     highest_capture = std::max(highest_capture, target.highest_capture());

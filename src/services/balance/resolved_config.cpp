@@ -123,6 +123,7 @@ void ResolvedConfig::configure(uint64_t generation, const config::Backend& backe
       endpoint.weight = entry.weight;
       endpoint.backup = entry.backup;
       endpoint.tls = entry.address.tls;
+      endpoint.protocol = backend.protocol;
     }
   }
   commit(settings_of(generation, backend), after);

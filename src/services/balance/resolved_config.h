@@ -52,6 +52,7 @@ class ResolvedConfig {
     bool backup;
     bool drained;  // the initial drain state of a new server
     bool tls;
+    config::Protocol protocol;
   };
 
   // Returns whether the first of two twin addresses should be the server's main address.

@@ -27,6 +27,7 @@ void apply(const Settings& settings, const Endpoint& endpoint, Server& server) {
   server.weight = endpoint.weight;
   server.backup = endpoint.backup;
   server.tls = endpoint.tls;
+  server.protocol = endpoint.protocol;
   server.credit = 0;
   if (!settings.checks_health) {
     server.healthy = true;

@@ -30,6 +30,7 @@ struct Server {
   bool healthy;
   bool drained;
   bool tls;
+  config::Protocol protocol;
   Instant ejected_at;
   Instant ejected_until;
   int64_t credit;  // for weighted round robin

@@ -17,6 +17,7 @@ ServerInfo info_of(BackendState& shared, uint32_t index, Instant now) {
           .weight = server.weight,
           .backup = server.backup,
           .tls = server.tls,
+          .protocol = server.protocol,
           .healthy = server.healthy,
           .ejected = server.is_ejected(now),
           .drained = server.drained,

@@ -52,6 +52,7 @@ struct ServerInfo {
   uint32_t weight = 1;
   bool backup = false;
   bool tls = false;
+  config::Protocol protocol{};
   bool healthy = true;
   bool ejected = false;
   bool drained = false;

@@ -5,7 +5,6 @@
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
-#include <array>
 #include <cstdlib>
 #include <map>
 #include <new>
@@ -20,7 +19,9 @@ namespace {
 
 using ClientRef = std::shared_ptr<Client>;
 
-constexpr std::array<unsigned char, 9> kProtocols = {8, 'h', 't', 't', 'p', '/', '1', '.', '1'};
+// In ALPN, each name follows its length.
+constexpr std::string_view kHttp1Offer = "\x08http/1.1";
+constexpr std::string_view kHttp2Offer = "\x02h2";
 
 // Returns the ex_data index under which each connection holds a reference to its Client.
 int client_index() {
@@ -69,7 +70,6 @@ bool configure(SSL_CTX& context, const config::BackendTls& settings) {
   SSL_CTX_set_mode(&context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
   SSL_CTX_set_session_cache_mode(&context, SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL);
   SSL_CTX_sess_set_new_cb(&context, on_new_session);
-  if (SSL_CTX_set_alpn_protos(&context, kProtocols.data(), kProtocols.size()) != 0) return false;
   if (!settings.verify) return true;
   SSL_CTX_set_verify(&context, SSL_VERIFY_PEER, nullptr);
   // Any trusted certificate ends a chain, even an intermediate or the server's own certificate.
@@ -115,8 +115,8 @@ Result<std::vector<ClientContext>> make_client_contexts(const config::Config& co
   return contexts;
 }
 
-Client::Client(ClientContext context, std::string host)
-    : context_(std::move(context)), host_(std::move(host)) {
+Client::Client(ClientContext context, std::string host, config::Protocol protocol)
+    : context_(std::move(context)), host_(std::move(host)), protocol_(protocol) {
   // Names in SNI and in certificates have no trailing dot.
   if (host_.ends_with('.')) host_.pop_back();
   PROXYD_CHECK(!host_.empty());
@@ -125,7 +125,8 @@ Client::Client(ClientContext context, std::string host)
 io::SocketPtr Client::connect(io::Loop& loop, const os::SocketAddress& address, io::SocketHandler& handler) {
   SslPtr ssl(SSL_new(context_.get()));
   auto client = std::make_unique<ClientRef>(shared_from_this());
-  if (!ssl || !set_server_name(*ssl) || SSL_set_ex_data(ssl.get(), client_index(), client.get()) != 1)
+  if (!ssl || !set_server_name(*ssl) || !offer_protocol(*ssl) ||
+      SSL_set_ex_data(ssl.get(), client_index(), client.get()) != 1)
     throw std::bad_alloc();
   std::ignore = client.release();
   offer_session(*ssl);
@@ -141,6 +142,13 @@ bool Client::set_server_name(SSL& ssl) const {
          SSL_set_tlsext_host_name(&ssl, host_.c_str()) == 1;
 }
 
+bool Client::offer_protocol(SSL& ssl) const {
+  if (protocol_ != config::Protocol::http1 && protocol_ != config::Protocol::http2) return true;
+  const std::string_view offer = protocol_ == config::Protocol::http2 ? kHttp2Offer : kHttp1Offer;
+  return SSL_set_alpn_protos(&ssl, reinterpret_cast<const unsigned char*>(offer.data()),
+                             static_cast<unsigned>(offer.size())) == 0;
+}
+
 void Client::offer_session(SSL& ssl) {
   const std::lock_guard lock(mutex_);
   if (session_) SSL_set_session(&ssl, copy_of(*session_).get());
@@ -150,6 +158,13 @@ void Client::save_session(const SSL_SESSION& session) {
   std::shared_ptr<SSL_SESSION> copy = copy_of(session);
   const std::lock_guard lock(mutex_);
   session_.swap(copy);
+}
+
+bool chose_http2(const Socket& socket) {
+  const unsigned char* name = nullptr;
+  unsigned size = 0;
+  SSL_get0_alpn_selected(&socket.ssl(), &name, &size);
+  return std::string_view(reinterpret_cast<const char*>(name), size) == kHttp2Offer.substr(1);
 }
 
 VerifyError verify_error_of(const Socket& socket) {

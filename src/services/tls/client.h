@@ -29,7 +29,7 @@ Result<std::vector<ClientContext>> make_client_contexts(const config::Config& co
 class Client : Pinned, public std::enable_shared_from_this<Client> {
  public:
   // `host` is the name or IP address that the certificate must have.
-  Client(ClientContext context, std::string host);
+  Client(ClientContext context, std::string host, config::Protocol protocol = config::Protocol::http1);
 
   // Works like tls::connect(). The connection keeps this object alive.
   io::SocketPtr connect(io::Loop& loop, const os::SocketAddress& address, io::SocketHandler& handler);
@@ -38,13 +38,18 @@ class Client : Pinned, public std::enable_shared_from_this<Client> {
 
  private:
   bool set_server_name(ssl_st& ssl) const;
+  bool offer_protocol(ssl_st& ssl) const;
   void offer_session(ssl_st& ssl);
 
   ClientContext context_;
   std::string host_;
+  config::Protocol protocol_;
   std::mutex mutex_;  // guards `session_`
   std::shared_ptr<ssl_session_st> session_;
 };
+
+// Whether the handshake ended with `h2` chosen by ALPN.
+bool chose_http2(const Socket& socket);
 
 // Why a server's certificate did not verify.
 enum class VerifyError : uint8_t { name, dates, chain };

@@ -27,6 +27,7 @@ class LayeredSocket final : public Socket, io::SocketHandler, public io::Disposa
   void reset_on_close() override;
   bool has_sent_within(Duration time) const final { return transport_->has_sent_within(time); }
   uint64_t bytes_delivered() const override;
+  os::IpAddress local_address() const override { return transport_->local_address(); }
   os::Fd detach() override { return {}; }
 
   ssl_st& ssl() const override { return engine_.ssl(); }

@@ -14,6 +14,10 @@ RequestSender::RequestSender(const io::SocketPtr& socket, const http::RequestHea
 
 void RequestSender::write_head(const RoundTripPlan& plan) {
   sent_before_ = socket_->bytes_sent();
+  if (plan.own_head != nullptr) {
+    socket_->output() = std::move(*plan.own_head);
+    return;
+  }
   // Told to close, Node does so as soon as it has answered, though its application is still reading the body.
   const bool keep_alive = plan.limits.keep_alive || plan.request.framing.has_body;
   http1::write_request_head(socket_->output(), plan.request, plan.default_authority, keep_alive);

@@ -4,7 +4,6 @@
 
 #include "handlers/backend/faults.h"
 #include "handlers/backend/server_socket.h"
-#include "services/tls/client.h"
 
 namespace proxyd::backend {
 namespace {
@@ -51,8 +50,7 @@ void RoundTrip::start() {
     socket_->set_handler(*this);
     return send_head();
   }
-  socket_ = plan_.tls != nullptr ? plan_.tls->connect(loop_, plan_.address, *this)
-                                 : loop_.connect(plan_.address, *this);
+  socket_ = connect_to(loop_, plan_.address, plan_.tls, *this);
   loop_.arm(timer_, plan_.limits.connect_timeout);
 }
 
@@ -62,8 +60,7 @@ void RoundTrip::cancel() {
 }
 
 void RoundTrip::on_connected(int error) {
-  if (error != 0)
-    return fail(tls_fault_of(*socket_).value_or(faults::connect_failure(error)), Reached::no_connection);
+  if (error != 0) return fail(connect_fault_of(*socket_, error), Reached::no_connection);
   send_head();
 }
 
@@ -168,7 +165,7 @@ void RoundTrip::read_head() {
 
 void RoundTrip::note_final_head(const http::ResponseHead& head, const http1::ResponseParser::Parsed& parsed) {
   phase_ = Phase::reading_body;
-  is_accepted_ = !head.opens_tunnel() && plan_.is_success(head.status);
+  is_accepted_ = !head.opens_tunnel() && is_success(head.status, plan_.other_successes);
   server_keeps_alive_ = parsed.keep_alive && parsed.delimiter != http1::Delimiter::close;
   is_live_ = head.is_live();
   decoder_.begin(parsed.delimiter, head.framing, plan_.limits.max_header.bytes);
@@ -263,6 +260,11 @@ void RoundTrip::on_input_ended() {
   on_closed(0);
 }
 
+void RoundTrip::on_receive_failed(int error) {
+  const bool is_end = error == ECONNRESET && plan_.limits.may_end_in_reset && phase_ == Phase::reading_body;
+  is_end ? on_input_ended() : on_closed(error);
+}
+
 void RoundTrip::on_hangup(bool reset) {
   if (reset) on_upload_refused(ECONNRESET);
 }
@@ -308,8 +310,8 @@ void RoundTrip::succeed() {
       sender_.has_written_all() && (is_accepted_ || plan_.limits.is_private || !sender_.is_under_way());
   const bool is_open = server_keeps_alive_ && plan_.limits.keep_alive && fin_ < Fin::passed && is_sent;
   // The side that closes first holds a port for a minute, and a stream of 304s would use them all up.
-  if (is_open && !is_clean && !has_response_ended() && sender_.is_small_and_delivered())
-    socket_->reset_on_close();
+  const bool closes_first = plan_.limits.resets_when_done || (is_open && !is_clean);
+  if (closes_first && !has_response_ended() && sender_.is_small_and_delivered()) socket_->reset_on_close();
   io::SocketPtr socket = stop();
   if (!is_open || !is_clean) socket.reset();
   observer_.on_answered(std::move(socket), decoder_.trailers());

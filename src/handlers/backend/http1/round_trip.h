@@ -53,7 +53,7 @@ class RoundTrip final : public Attempt, io::SocketHandler, public io::Disposable
   io::SpliceTarget offer_splice() override;
   void on_spliced(size_t count, Slice rest) override;
   void on_input_ended() override;
-  void on_receive_failed(int error) override { on_closed(error); }
+  void on_receive_failed(int error) override;
   void on_drained() override;
   void on_send_failed(int error) override;
   void on_hangup(bool reset) override;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -29,6 +28,10 @@ struct RoundTripLimits {
   bool keep_alive = false;
   bool is_private = false;   // the connection will serve no other client
   bool joins_chunks = true;  // small chunks are copied into one piece
+  // The server closes after each response, but perhaps later than proxyd would.
+  bool resets_when_done = false;
+  // A reset loses none of the response, as on a Unix socket, and so only means that the body went unread.
+  bool may_end_in_reset = false;
 };
 
 // Everything referred to outlives the round trip, except that `request` may be freed once its head is sent.
@@ -39,13 +42,7 @@ struct RoundTripPlan {
   RoundTripLimits limits;
   tls::Client* tls = nullptr;  // null for a plain server
   std::span<const config::StatusRange> other_successes;
-
-  // After such a status the rest of the body is still sent, since the client takes it for delivered.
-  bool is_success(uint16_t status) const {
-    return status < 300 || std::ranges::any_of(other_successes, [status](const auto& range) {
-             return range.contains(status);
-           });
-  }
+  Chain* own_head = nullptr;  // if set, this is taken and sent in place of the HTTP/1.1 head
 };
 
 // A connection whose server has answered 101.

@@ -69,6 +69,7 @@ std::string pack_with_key(const http::RequestHead& request, std::string_view key
   copy.method = request.method;
   copy.target = request.target;
   copy.authority = request.authority;
+  copy.cgi_variables = request.cgi_variables;
   for (const http::Field& field : request.fields) {
     const bool is_key = http::names_look_alike(field.name, kKeyField);
     if (!is_key || (key.empty() && !field.value.empty())) copy.fields.add(field);

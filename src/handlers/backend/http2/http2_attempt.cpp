@@ -1,0 +1,243 @@
+#include "handlers/backend/http2/http2_attempt.h"
+
+#include <algorithm>
+
+#include "protocol/http/grpc.h"
+
+namespace proxyd::backend {
+namespace {
+
+using namespace std::chrono_literals;
+using http::Fault;
+using http::FaultKind;
+using Reset = http2::RequestStream::Reset;
+
+constexpr Fault kOverHeaderList{FaultKind::header_too_large,
+                                "the head is over the server's SETTINGS_MAX_HEADER_LIST_SIZE"};
+constexpr Fault kRefusedStream{FaultKind::backend_closed, "the server refused the stream"};
+constexpr Fault kCancelledStream{FaultKind::stream_cancelled, "the server cancelled the stream"};
+constexpr Fault kResetStream{FaultKind::stream_reset, "the server reset the stream"};
+constexpr Fault kNeedsHttp1{FaultKind::stream_reset, "the server requires HTTP/1.1 for this request",
+                            "backends.NAME.protocol"};
+
+// A server refuses a stream as soon as it sees it. After this long, the body need not be kept for a retry.
+constexpr Duration kTimeToRefuse = 2s;
+// A server may cancel a call at its deadline, just before proxyd's own timer fires.
+constexpr Duration kDeadlineSlack = 5ms;
+// Uploads on one connection take turns of this size.
+constexpr size_t kTurnSize = 128 * kKiB;
+
+}  // namespace
+
+Http2Attempt::Http2Attempt(const Destination& destination, const CallParams& params, AttemptOptions options,
+                           http::Stream& stream, AttemptObserver& observer)
+    : destination_(destination),
+      loop_(destination.loop),
+      stream_(stream),
+      observer_(observer),
+      request_(params.request),
+      wishes_{params.settings.connect_timeout, params.settings.keepalive, options.needs_new_connection},
+      silence_(params),
+      other_successes_(params.other_successes.begin(), params.other_successes.end()),
+      deadline_(params.deadline),
+      upload_(params.request.framing.has_body ? Upload::sending : Upload::complete),
+      is_grpc_(params.is_grpc),
+      wire_(arena_, params.request.is_head(), params.settings.max_header.bytes,
+            Callback::to<&Http2Attempt::note_change>(this)) {}
+
+void Http2Attempt::start() {
+  destination_.connections.place(*this);
+  waited_for_connection_ = phase_ == Phase::awaiting_stream;
+}
+
+void Http2Attempt::cancel() {
+  stop();
+  loop_.dispose(this);
+}
+
+void Http2Attempt::on_stream_granted() {
+  const std::string_view timeout = deadline_ ? grpc::format_timeout(*deadline_ - loop_.now(), arena_) : "";
+  if (!connection()->session().submit(wire_, request_,
+                                      {destination_.default_authority, destination_.is_tls, timeout}))
+    return fail(kOverHeaderList, Reached::too_far);
+  connection()->note_request();
+  phase_ = Phase::awaiting_head;
+  sending_since_ = loop_.now();
+  observer_.on_sending_began(loop_.now());
+  if (upload_ == Upload::complete) return note_progress();
+  loop_.arm(acceptance_, kTimeToRefuse);
+  send_body();
+}
+
+void Http2Attempt::on_body_ready() {
+  if (phase_ == Phase::over || upload_ != Upload::awaiting_stream) return;
+  upload_ = Upload::sending;
+  send_body();
+}
+
+void Http2Attempt::on_send_room() {
+  if (upload_ == Upload::sending) send_body();
+}
+
+// With no room, one byte is still read if none is queued. Otherwise a body that ends exactly where the window
+// does would not be seen to end.
+void Http2Attempt::send_body() {
+  SharedConnection& shared = *connection();
+  http2::ClientSession& session = shared.session();
+  bool has_moved = !timer_.armed();
+  // Most bodies are small, and asking for little costs no system call.
+  size_t most = kSmallSize;
+  for (size_t turn = kTurnSize; upload_ == Upload::sending && !wire_.closed();) {
+    const size_t wanted = std::min({most, turn, session.send_window(wire_)});
+    const size_t room = wanted > 0 ? shared.send_room(wanted) : 0;
+    if (room == 0 && wire_.unsent() > 0) {
+      shared.await_send_room(*this);
+      break;
+    }
+    http::BodyRead read = stream_.read_body(std::max<size_t>(room, 1));
+    if (phase_ == Phase::over) return;
+    has_moved = has_moved || read.kind != http::BodyRead::Kind::wait || !is_grpc_;
+    if (read.kind == http::BodyRead::Kind::data) {
+      turn -= std::min(turn, read.bytes.size());
+      if (read.bytes.size() == most) most = kTurnSize;
+      session.send_data(wire_, std::move(read.bytes));
+    } else {
+      upload_ = read.kind == http::BodyRead::Kind::end ? Upload::complete : Upload::awaiting_stream;
+      if (upload_ == Upload::complete) session.send_end(wire_, stream_.request_trailers());
+    }
+  }
+  shared.send_soon();
+  if (has_moved) note_progress();
+}
+
+void Http2Attempt::on_half_closed() {
+  if (silence_.note_half_closed() && timer_.armed()) note_progress();
+}
+
+void Http2Attempt::on_stream_changed() {
+  if (has_response_ended()) return on_upload_changed();
+  if (wire_.fault() != nullptr) return fail(*wire_.fault(), Reached::too_far);
+  while (http::ResponseHead* head = wire_.response().take_head()) {
+    pass_on_head(*head);
+    if (phase_ == Phase::over) return;
+  }
+  for (Slice bytes; !(bytes = wire_.take_data()).empty();) {
+    if (has_response_body_) stream_.send_data(std::move(bytes));
+    if (phase_ == Phase::over) return;
+  }
+  if (wire_.response_ended()) return on_response_ended();
+  if (wire_.closed()) return on_reset();
+  if (phase_ == Phase::reading_body) grant_credit();
+  if (phase_ != Phase::over) note_progress();
+}
+
+void Http2Attempt::pass_on_head(http::ResponseHead& head) {
+  answer_began_ = true;
+  if (!head.is_interim()) {
+    phase_ = Phase::reading_body;
+    acceptance_.cancel();
+    silence_.note_head(head);
+    has_response_body_ = head.framing.has_body;
+    // A gRPC server may finish a call before its client does.
+    is_accepted_ = !is_grpc_ && is_success(head.status, other_successes_);
+    if (is_grpc_ && !head.framing.has_body) head.framing.content_length.reset();
+  }
+  stream_.send_head(head);
+}
+
+void Http2Attempt::on_credit() {
+  if (phase_ != Phase::reading_body || !awaits_credit_) return;
+  grant_credit();
+  if (phase_ != Phase::over && !awaits_credit_) note_progress();
+}
+
+void Http2Attempt::grant_credit() {
+  http2::ClientSession& session = connection()->session();
+  const size_t wanted = wire_.closed() ? 0 : session.window_wanted(wire_);
+  const size_t credit = wanted > 0 ? stream_.credit(wanted) : 0;
+  if (phase_ == Phase::over) return;
+  awaits_credit_ = wanted > 0 && credit == 0;
+  if (awaits_credit_) session.narrow(wire_);
+  if (credit == 0) return;
+  session.grant(wire_, std::max(credit, kSmallSize));
+  connection()->send_soon();
+}
+
+void Http2Attempt::on_response_ended() {
+  if (!owes_body()) return succeed();
+  phase_ = Phase::finishing_upload;
+  awaits_credit_ = false;
+  note_progress();
+  observer_.on_answered_early(wire_.response().trailers());
+}
+
+// The connection may close as soon as this attempt ends, so the server first gets time to read the last
+// bytes.
+void Http2Attempt::on_upload_changed() {
+  if (!wire_.request_sent()) return wire_.closed() ? succeed() : void();
+  phase_ = Phase::awaiting_read;
+  loop_.arm(timer_, kLeastTimeToRead);
+}
+
+// A refusal is free once, like a stale connection. It is always free from a server that serves some streams
+// on each connection and then leaves, as one with a limit on requests does.
+void Http2Attempt::on_reset() {
+  const Reset reset = wire_.reset();
+  if (reset == Reset::refused && !answer_began_) {
+    return fail(kRefusedStream, Reached::nothing_sent,
+                !wishes_.avoids_idle || connection()->session().leaves_after_serving());
+  }
+  if (reset == Reset::needs_http1) return fail(kNeedsHttp1, Reached::too_far);
+  if (reset != Reset::cancelled)
+    return fail(kResetStream, answer_began_ ? Reached::too_far : Reached::no_answer);
+  const bool is_late = deadline_ && loop_.now() + kDeadlineSlack >= *deadline_;
+  fail(is_late ? grpc::kDeadlineExceeded : kCancelledStream, Reached::too_far);
+}
+
+void Http2Attempt::on_connection_lost(const Fault& fault) {
+  if (phase_ == Phase::awaiting_stream) return fail(fault, Reached::no_connection);
+  if (phase_ == Phase::awaiting_read) return succeed();
+  const bool has_closed = fault.kind == FaultKind::backend_closed;
+  if (phase_ == Phase::finishing_upload)
+    return fail(has_closed ? faults::kUploadInterrupted.with_errno(fault.system_code) : fault,
+                Reached::too_far);
+  if (answer_began_)
+    return fail(has_closed ? faults::kIncomplete.with_errno(fault.system_code) : fault, Reached::too_far);
+  if (wire_.head_sent() && fault.kind == FaultKind::bad_response) return fail(fault, Reached::too_far);
+  fail(fault, wire_.head_sent() ? Reached::no_answer : Reached::nothing_sent,
+       !waited_for_connection_ && !wishes_.avoids_idle);
+}
+
+// Time spent waiting for the stream does not count against the server. A gRPC call has no other limit.
+void Http2Attempt::note_progress() {
+  if (phase_ == Phase::awaiting_read) return;
+  const bool awaits_stream = awaits_credit_ || upload_ == Upload::awaiting_stream;
+  awaits_stream && !is_grpc_ ? timer_.cancel() : loop_.arm(timer_, silence_.allowed());
+}
+
+void Http2Attempt::on_timeout() {
+  if (phase_ == Phase::awaiting_read) return succeed();
+  fail(phase_ == Phase::finishing_upload ? faults::kUploadStalled : silence_.fault(), Reached::too_far);
+}
+
+void Http2Attempt::succeed() {
+  stop();
+  observer_.on_answered(wire_.response().trailers());
+}
+
+void Http2Attempt::fail(const Fault& fault, Reached reached, bool is_stale) {
+  stop();
+  observer_.on_failed({fault, reached, is_stale, loop_.now() - sending_since_.value_or(loop_.now())});
+}
+
+void Http2Attempt::stop() {
+  phase_ = Phase::over;
+  is_accepted_ = false;
+  timer_.cancel();
+  acceptance_.cancel();
+  if (connection() == nullptr) return;
+  connection()->session().abandon(wire_);
+  connection()->detach(*this);
+}
+
+}  // namespace proxyd::backend

@@ -1,0 +1,208 @@
+#include "handlers/backend/http2/shared_connection.h"
+
+#include <algorithm>
+
+#include "core/base/arithmetic.h"
+#include "handlers/backend/faults.h"
+#include "handlers/backend/server_socket.h"
+#include "services/tls/client.h"
+
+namespace proxyd::backend {
+namespace {
+
+using http::Fault;
+using http::FaultKind;
+
+constexpr std::string_view kProtocolSetting = "backends.NAME.protocol";
+constexpr Fault kNoAlpn{FaultKind::backend_tls, "the server did not choose HTTP/2 in the TLS handshake",
+                        kProtocolSetting};
+constexpr Fault kNotHttp2{FaultKind::bad_response, "the server does not speak HTTP/2", kProtocolSetting};
+constexpr Fault kNoGreeting{FaultKind::backend_closed,
+                            "the server closed the connection without starting HTTP/2", kProtocolSetting};
+constexpr Fault kGreetingTimeout{FaultKind::connect_timeout,
+                                 "the server did not start HTTP/2 and allow a stream in time",
+                                 kProtocolSetting};
+constexpr Fault kLeftAtOnce{FaultKind::backend_closed, "the server sent GOAWAY before the first request"};
+constexpr Fault kBrokeProtocol{FaultKind::bad_response, "the server broke the HTTP/2 protocol"};
+constexpr Fault kNotReading{FaultKind::backend_stopped_reading,
+                            "the server has stopped reading the connection"};
+
+// A connection whose packets are being lost gives no other sign, and must not take every later request.
+constexpr Duration kLongestSilence = std::chrono::seconds(5);
+constexpr size_t kReceiveSize = 64 * kKiB;
+// Heads and acknowledgements are not flow-controlled. This is room for a large head on every stream.
+constexpr size_t kMostUnsent = 8 * kMiB;
+
+}  // namespace
+
+void SharedConnection::connect(const os::SocketAddress& address, tls::Client* tls, Duration timeout) {
+  socket_ = connect_to(loop_, address, tls, *this);
+  loop_.arm(timer_, timeout);
+}
+
+void SharedConnection::close() {
+  if (std::exchange(phase_, Phase::closed) == Phase::closed) return;
+  ListNode<SharedConnection>::unlink();
+  timer_.cancel();
+  process_.cancel();
+  socket_.reset();
+  loop_.dispose(this);
+}
+
+bool SharedConnection::has_room() const {
+  if (user_count_ >= limit_ || phase_ > Phase::open || cannot_send_ || !session_.takes_streams())
+    return false;
+  return !silent_since_ || loop_.now() < *silent_since_ + kLongestSilence;
+}
+
+void SharedConnection::attach(StreamUser& user) {
+  users_.push_back(user);
+  ++user_count_;
+  user.connection_ = this;
+  keepalive_ = user.wishes().keepalive;
+  user.has_stream_ = is_open();
+  if (!is_open()) return;
+  timer_.cancel();
+  user.on_stream_granted();
+}
+
+void SharedConnection::detach(StreamUser& user) {
+  user.ListNode<AttachedTag>::unlink();
+  user.ListNode<ChangedTag>::unlink();
+  user.ListNode<BlockedTag>::unlink();
+  user.connection_ = nullptr;
+  --user_count_;
+  if (is_open()) send_soon();
+}
+
+void SharedConnection::note_request() {
+  if (!silent_since_) silent_since_ = loop_.now();
+  send_soon();
+}
+
+void SharedConnection::note_change(StreamUser& user) {
+  if (!user.ListNode<ChangedTag>::linked()) changed_.push_back(user);
+}
+
+size_t SharedConnection::send_room(size_t wanted) {
+  const size_t queued = session_.queued();
+  if (cannot_send_) return 0;
+  if (socket_->output().empty() && queued + wanted <= io::Socket::kAssumedRoom) return wanted;
+  return std::min(wanted, subtract_or_zero(socket_->send_room(std::min(queued + wanted, kBulkSize)), queued));
+}
+
+void SharedConnection::await_send_room(StreamUser& user) {
+  if (!user.ListNode<BlockedTag>::linked()) blocked_.push_back(user);
+}
+
+void SharedConnection::on_connected(int error) {
+  if (error != 0) return fail(connect_fault_of(*socket_, error));
+  if (const tls::Socket* secure = tls::Socket::of(*socket_); secure != nullptr && !tls::chose_http2(*secure))
+    return fail(kNoAlpn);
+  phase_ = Phase::greeting;
+  write();
+  socket_->receive(kSmallSize);
+}
+
+void SharedConnection::on_received(Slice bytes) {
+  silent_since_.reset();
+  session_.receive(bytes);
+  const size_t size = bytes.size();
+  bytes = {};
+  process();
+  if (phase_ < Phase::lost) socket_->receive(size >= kReceiveSize ? kBulkSize : kReceiveSize);
+}
+
+void SharedConnection::on_receive_failed(int error) {
+  fail(tls_fault_of(*socket_).value_or(
+      (session_.greeted() ? faults::kClosed : kNoGreeting).with_errno(error)));
+}
+
+void SharedConnection::on_drained() {
+  has_drained_ = true;
+  process();
+}
+
+// Responses and a GOAWAY may still be unread, so the receiving side decides.
+void SharedConnection::on_send_failed(int /*error*/) { cannot_send_ = true; }
+
+// This writes first, because the session finds some responses malformed only as it resets their streams.
+void SharedConnection::process() {
+  write();
+  if (phase_ == Phase::greeting && session_.greeted() && !session_.is_broken()) open();
+  if (is_open()) limit_ = std::min(session_.stream_limit(), kMostStreams);
+  const bool has_drained = std::exchange(has_drained_, false);
+  if (session_.take_window_update() || has_drained) offer_send_room();
+  do {
+    report_changes();
+    if (phase_ >= Phase::lost) return;
+    write();
+  } while (!changed_.empty());
+  process_.cancel();
+  if (session_.is_broken()) return fail(is_open() ? kBrokeProtocol : kNotHttp2);
+  if (socket_->output().size() > kMostUnsent) return fail(kNotReading);
+  if (is_idle() && !timer_.armed()) loop_.arm(timer_, has_room() ? keepalive_ : Duration::zero());
+}
+
+void SharedConnection::write() {
+  const size_t before = socket_->output().size();
+  session_.produce(socket_->output());
+  if (cannot_send_) socket_->output().clear();
+  if (socket_->output().size() > before) socket_->flush();
+}
+
+// A server that allows no stream yet is waited for, until `connect_timeout`.
+void SharedConnection::open() {
+  if (!session_.takes_streams()) return fail(kLeftAtOnce);
+  if (session_.stream_limit() == 0) return;
+  phase_ = Phase::open;
+  timer_.cancel();
+  limit_ = std::min(session_.stream_limit(), kMostStreams);
+  owner_.note_stream_limit(limit_);
+  while (is_open() && user_count_ > limit_) {
+    StreamUser& newest = *users_.back();
+    detach(newest);
+    owner_.place(newest);
+  }
+  // A user that gets its stream goes to the back, and so does one that attaches meanwhile.
+  while (!users_.empty() && !users_.front()->has_stream_) {
+    StreamUser& oldest = *users_.front();
+    detach(oldest);
+    attach(oldest);
+  }
+}
+
+void SharedConnection::report_changes() {
+  while (StreamUser* user = changed_.pop_front()) user->on_stream_changed();
+}
+
+// A user that is still blocked goes behind those that found no room at all.
+void SharedConnection::offer_send_room() {
+  List<StreamUser, BlockedTag> round;
+  round.take_all(blocked_);
+  while (is_open() && !round.empty() && session_.has_send_window() && send_room(1) > 0)
+    round.pop_front()->on_send_room();
+  round.take_all(blocked_);
+  blocked_.take_all(round);
+}
+
+// The timer is armed again for the close, so that GOAWAY can leave first.
+void SharedConnection::on_timeout() {
+  if (phase_ == Phase::connecting) return fail(faults::kConnectTimeout);
+  if (phase_ == Phase::greeting) return fail(kGreetingTimeout);
+  if (phase_ == Phase::lost) return close();
+  phase_ = Phase::lost;
+  process_.cancel();
+  session_.say_goodbye();
+  write();
+  loop_.arm(timer_, std::chrono::milliseconds(1));
+}
+
+void SharedConnection::fail(const Fault& fault) {
+  if (phase_ == Phase::closed) return;
+  phase_ = Phase::lost;
+  while (!users_.empty()) users_.front()->on_connection_lost(fault);
+  close();
+}
+
+}  // namespace proxyd::backend

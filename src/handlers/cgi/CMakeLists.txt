@@ -1,0 +1,1 @@
+proxyd_layer(cgi USES backend files)

@@ -1,0 +1,197 @@
+#include "handlers/cgi/module.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "config/route_types.h"
+#include "config/schema.h"
+#include "config/wording.h"
+#include "handlers/backend/backend_handler.h"
+#include "handlers/cgi/php_handler.h"
+#include "handlers/cgi/variables_handler.h"
+#include "handlers/files/hidden_names.h"
+#include "protocol/cgi/variables.h"
+#include "request/routing/route_builder.h"
+#include "request/routing/route_checks.h"
+#include "request/template_schema.h"
+
+namespace proxyd::cgi {
+namespace {
+
+using config::Binder;
+using config::Default;
+using config::Node;
+using config::Protocol;
+using config::Type;
+using routing::Phase;
+
+Result<std::string> parse_script_path(std::string_view text, std::string_view folder) {
+  if (!text.ends_with(kScriptExtension)) return Error{"must end in .php"};
+  if (!files::is_servable(text)) return Error{"is a hidden name, which is never run"};
+  return config::parse_route_path(concat(text.starts_with('/') ? "" : "/", text), folder);
+}
+
+Result<std::string> parse_index(std::string_view text, std::string_view folder) {
+  if (text.find('/') != kNowhere) return Error{"is not a plain file name: for a path, write `fallback`"};
+  const Result<std::string> path = parse_script_path(text, folder);
+  return path ? Result<std::string>(path->substr(1)) : path;
+}
+
+// The folder is on another machine, so it cannot be relative to this config.
+Result<std::string> parse_script_root(std::string_view text, std::string_view /*folder*/) {
+  if (!text.starts_with('/') || std::ranges::any_of(text, config::is_control))
+    return Error{"must be an absolute path"};
+  return std::string(text);
+}
+
+Type<std::optional<std::string>> fallback_script() {
+  const Type<std::string> path = config::scalar<std::string>("a path under the root", parse_script_path);
+  return {{path.shape.words + ", or `off`"},
+          [path](Binder& binder, const Node& node, std::optional<std::string>& value) {
+            value.emplace();
+            if (!is_off(node)) path.read(binder, node, *value);
+          }};
+}
+
+void check_php(Binder& binder, const Node& node, const Php& php) {
+  const Node* const named = node.find("backend");
+  const std::vector<config::Backend>& backends = binder.config().backends;
+  if (named != nullptr && php.backend < backends.size() && backends[php.backend].name == named->text &&
+      backends[php.backend].protocol != Protocol::fastcgi)
+    binder.refuse(*named, "does not speak FastCGI: give that backend `protocol: fastcgi`");
+  if (binder.context().reads_files && !php.root.empty() &&
+      ::access(concat(php.root, "/.").c_str(), F_OK) != 0)
+    binder.warn(node.at, system_error(php.root, errno).message);
+}
+
+std::vector<config::Key> action_keys() {
+  const Type<Php> type = config::section<Php>({
+      {"root", &Php::root, config::path(), Default::required(),
+       "The folder with the scripts and the static files. It may be a symbolic link that a deploy switches."},
+      {"backend", &Php::backend, config::backend_reference(Protocol::fastcgi), Default::required(),
+       "PHP-FPM's address, or a backend that has `protocol: fastcgi`."},
+      {"index", &Php::index, config::scalar<std::string>("a file name", parse_index), "index.php",
+       "The script to run when a request is for a folder."},
+      {"fallback", &Php::fallback, fallback_script(), Default::unset("`index`, in the root"),
+       "The script to run when the path names neither a script nor a file. With `off`, the client gets 404."},
+      {"script_root", &Php::script_root, optional(config::scalar<std::string>("a path", parse_script_root)),
+       Default::unset("`root`"), "The same folder as the server sees it, as in a container."},
+      {"links_to", &Php::links_to, list_of(config::path()), "[]",
+       "Folders outside the root that symbolic links may point into."},
+  });
+  return {route_key("php", &Settings::php, optional(checked(type, check_php)), Default::unset("none"),
+                    "Action: serve [a PHP site](php.md). A script that exists is run, any other file is "
+                    "served, and every other request goes to the `fallback` script.")};
+}
+
+// A route's variables are merged into those of `route_defaults`.
+Type<std::map<std::string, request::Template>> params_type() {
+  return {{"map from a name to text with variables"}, [](Binder& binder, const Node& node, auto& params) {
+            if (!binder.expect_map(node)) return;
+            for (const config::Entry& entry : node.entries) {
+              if (!is_variable_name(entry.key))
+                binder.mistake(entry.at, concat(config::quote(entry.key), " is not a variable's name"));
+              if (entry.key == "CONTENT_LENGTH")
+                binder.mistake(entry.at, "CONTENT_LENGTH is always the body's own length, so leave it out");
+              request::template_type(config::Stage::authenticated)
+                  .read(binder, *entry.value, params[entry.key] = {});
+            }
+          }};
+}
+
+std::vector<config::Key> option_keys() {
+  return {
+      route_key("script", &Settings::script, off_or(request::template_type(config::Stage::authenticated)),
+                Default::unset("none"),
+                "The `SCRIPT_FILENAME` for a backend with `protocol: fastcgi`, on a route without `php`."),
+      route_key("params", &Settings::params, params_type(), "{}",
+                "More [variables](php.md#variables) for a FastCGI or uwsgi backend, or other values for the "
+                "usual ones."),
+  };
+}
+
+void describe_route(const config::Config& config, const config::Route& route, routing::RouteTraits& traits) {
+  const auto& settings = route.get<Settings>();
+  const auto note_groups = [&traits](const request::Template& text) {
+    traits.highest_capture = std::max(traits.highest_capture, text.highest_capture());
+  };
+  if (settings.script) note_groups(*settings.script);
+  for (const auto& [name, value] : settings.params) note_groups(value);
+  if (!settings.php) return;
+  traits.uses_target = traits.reaches_application = traits.calls_backend = true;
+  traits.destination += concat("files;backend ", settings.php->backend, ';');
+  traits.add_backend(config, settings.php->backend);
+  if (!traits.backends.empty() && config.backends[settings.php->backend].balance.hash_key)
+    note_groups(*config.backends[settings.php->backend].balance.hash_key);
+}
+
+bool has_backend(const config::Config& config, const routing::RouteTraits& traits, auto is_wanted) {
+  return std::ranges::any_of(traits.backends,
+                             [&](size_t index) { return is_wanted(config.backends[index]); });
+}
+
+bool speaks_fastcgi(const config::Backend& backend) { return backend.protocol == Protocol::fastcgi; }
+
+void check_route(Binder& binder, const Node& node, const config::Route& route) {
+  const auto& settings = route.get<Settings>();
+  const auto& traits = route.get<routing::RouteTraits>();
+  if (!has_backend(binder.config(), traits, std::mem_fn(&config::Backend::takes_variables)))
+    routing::warn_of_unused(binder, node, {"params"}, "a backend with `protocol: fastcgi` or `uwsgi`");
+  const Node* const script = node.find("script");
+  if (script == nullptr || !settings.script) return;
+  if (settings.php)
+    return binder.mistake(script->at, "`php` chooses the script itself: write `php.fallback`");
+  if (!has_backend(binder.config(), traits, speaks_fastcgi))
+    return binder.mistake(script->at, "`script` needs a backend with `protocol: fastcgi`");
+  if (settings.script->uses("uri") || settings.script->uses("request_uri")) {
+    binder.warn(script->at,
+                "with this `script`, PHP-FPM may run an uploaded file; for PHP, write `php` in the route");
+  }
+}
+
+// The master and every child bind the config, and so all come to the same result.
+void choose_default_scripts(Binder& binder, const Node& /*root*/) {
+  config::Config& config = binder.config();
+  for (const config::Route& route : config.routes) {
+    const auto& settings = route.get<Settings>();
+    if (!settings.php && !(settings.script && settings.script->is_fixed())) continue;
+    for (const size_t index : route.get<routing::RouteTraits>().backends) {
+      config::DefaultScript& script = config.backends[index].default_script;
+      if (!speaks_fastcgi(config.backends[index]) || !script.root.empty() || !script.file.empty()) continue;
+      if (settings.php) {
+        script.root = settings.php->servers_root();
+        if (const std::string path = settings.php->fallback_path(); !path.empty())
+          script.file = script.root + path;
+      } else {
+        for (const request::Template::Part& part : settings.script->parts) script.file += part.text;
+      }
+    }
+  }
+}
+
+void install(routing::RouteBuilder& route) {
+  const auto& settings = route.settings<Settings>();
+  if (!has_backend(route.config(), route.traits(), std::mem_fn(&config::Backend::takes_variables))) return;
+  // The routes of job tickets have a queue's settings, and call no backend.
+  if (!route.traits().reaches_application) return;
+  route.add<WholeBodyHandler>(Phase::before_body);
+  route.add<VariablesHandler>(Phase::variables, std::cref(route.entry()), std::cref(route.config()));
+  if (!settings.php) return;
+  route.add<backend::PoolOpener>(Phase::prepare, settings.php->backend);
+  route.add<PhpHandler>(Phase::script, std::cref(route.entry()), std::cref(route.table().guards()));
+  route.add<backend::BackendHandler>(Phase::action, settings.php->backend,
+                                     std::cref(route.settings<backend::Settings>()));
+}
+
+}  // namespace
+
+const routing::Module kModule{.action_keys = action_keys,
+                              .option_keys = option_keys,
+                              .describe = describe_route,
+                              .check_route = check_route,
+                              .finish_config = choose_default_scripts,
+                              .install = install};
+
+}  // namespace proxyd::cgi

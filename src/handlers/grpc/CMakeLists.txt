@@ -1,0 +1,1 @@
+proxyd_layer(grpc USES routing)

@@ -1,0 +1,1 @@
+proxyd_layer(cgi_protocols USES http1)

@@ -1,5 +1,5 @@
 <?php
-// Reports how it was run, or does what the query's `do` says. probe.py is the same for uWSGI.
+// Reports how it was run, or does what the query's `do` says. probe.py does much the same for uWSGI.
 function wait_for_release(string $folder): void {
     $mark = "$folder/held-" . getmypid();
     touch($mark);
@@ -32,6 +32,11 @@ case 'stream':
     flush();
     wait_for_release($_GET['folder']);
     exit('later');
+case 'finish':
+    echo 'finished';
+    fastcgi_finish_request();
+    wait_for_release($_GET['folder']);
+    exit;
 case 'hold':
     wait_for_release($_GET['folder']);
     break;

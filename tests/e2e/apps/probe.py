@@ -1,4 +1,4 @@
-"""Reports how it was called, or does what the query's `do` says. probe.php is the same for PHP-FPM."""
+"""Reports how it was called, or does what the query's `do` says. probe.php is the one for PHP-FPM."""
 import hashlib
 import json
 import os

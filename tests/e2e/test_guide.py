@@ -10,7 +10,8 @@ from harness.passwords import HASHES, login, write_users
 from harness.protocols import TLS_HTTP1
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
-PAGES = ["guide", "access", "clients", "files", "http2", "https", "operations", "reroutes", "routes", "tls"]
+PAGES = ["guide", "access", "clients", "files", "grpc", "http2", "https", "operations", "php", "reroutes",
+         "routes", "tls"]
 
 
 def examples(page):
@@ -33,6 +34,9 @@ def top_level_keys(text):
 def whole_config(example):
     """An example shows only the top-level keys that differ from the guide's first config."""
     keys = top_level_keys(GUIDE["Write a config file"]) | top_level_keys(example)
+    if "routes" not in top_level_keys(example):
+        first_backend = re.search(r"^  (\w+):", keys["backends"], re.M)[1]
+        keys["routes"] = keys["routes"].replace("backend: app", f"backend: {first_backend}")
     return "".join(f"{key}:{value}" for key, value in keys.items())
 
 

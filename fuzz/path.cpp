@@ -79,8 +79,9 @@ void check_lookups(const Site& site, std::string_view path) {
   settings.roots = {site.root()};
   settings.links_to = site.links_to();
   settings.index = {"index.html"};
-  const files::Lookup lookup{.site = std::make_shared<files::Site>(std::move(settings), false),
-                             .path = std::string(path)};
+  const files::Lookup lookup{
+      .site = std::make_shared<files::Site>(std::move(settings), files::Site::Use::alone),
+      .path = std::string(path)};
   const files::OpenResult opened = files::look_up(lookup).opened;
   PROXYD_CHECK(opened.is_file() ? is_public(opened) : opened.error == ENOENT);
   const files::Root root(site.root(), files::Root::Method::cached);

@@ -57,21 +57,29 @@ void Exchange::send_head(http::ResponseHead& head) {
   request_.finish_head(head);
   request_.outcome.status = head.status;
   request_.outcome.is_long_lived = head.traits.is_long_lived;
-  if (grpc::is_call(head_)) adapt_to_grpc(head);
+  const bool has_lost_body = grpc::is_call(head_) && adapt_to_grpc(head);
   body_.on_final_head(head.traits.request_body);
   writer_.send_final_head(head, request_.spool_charge, request_.bandwidth);
-  if (!head.traits.is_long_lived) return;
+  const bool is_long_lived = head.traits.is_long_lived;
+  if (has_lost_body) {
+    responder_.reset();
+    send_end(http::no_fields());
+  }
+  if (!is_long_lived) return;
   request_.release_config();
   worker_config_.reset();
 }
 
-// A gRPC client reads only grpc-status. The logs and the metrics keep the HTTP status.
-void Exchange::adapt_to_grpc(http::ResponseHead& head) {
+// A gRPC client reads only grpc-status. The logs and the metrics keep the HTTP status. Returns true if
+// the response's body is to be dropped.
+bool Exchange::adapt_to_grpc(http::ResponseHead& head) {
   const std::optional<http::Fault>& fault = request_.outcome.fault;
-  if (head.status != 200 && (!head.traits.is_relayed || request_.is_error_page))
+  const bool had_body = head.framing.has_body;
+  if (head.status != 200 && (head.status != request_.backend.status || request_.is_error_page || fault))
     grpc::make_trailers_only(head, fault && fault->status() == head.status ? &*fault : nullptr);
   request_.outcome.grpc_status = grpc::status_in(head.fields);
   awaits_grpc_status_ = head.status == 200 && head.framing.has_body && grpc::has_grpc_type(head.fields);
+  return had_body && !head.framing.has_body;
 }
 
 void Exchange::send_end(const http::Fields& trailers) {

@@ -69,7 +69,7 @@ class Exchange final : Pinned, http::Stream, PausedReader {
   void evict(const http::Fault& fault) override;
 
   void run_route();
-  void adapt_to_grpc(http::ResponseHead& head);
+  bool adapt_to_grpc(http::ResponseHead& head);
 
   Context& context_;
   http::ClientStream& client_;

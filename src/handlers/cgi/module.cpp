@@ -156,7 +156,8 @@ void choose_default_scripts(Binder& binder, const Node& /*root*/) {
   config::Config& config = binder.config();
   for (const config::Route& route : config.routes) {
     const auto& settings = route.get<Settings>();
-    if (!settings.php && !(settings.script && settings.script->is_fixed())) continue;
+    const bool is_job = route.get<routing::Match>().action == "job";
+    if (is_job || (!settings.php && !(settings.script && settings.script->is_fixed()))) continue;
     for (const size_t index : route.get<routing::RouteTraits>().backends) {
       config::DefaultScript& script = config.backends[index].default_script;
       if (!speaks_fastcgi(config.backends[index]) || !script.root.empty() || !script.file.empty()) continue;

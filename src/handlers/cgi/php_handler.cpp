@@ -75,7 +75,7 @@ class PhpResponder final : public request::WaitingResponder<request::Filter>, fi
       missing_detail_ = files::describe(result.tried_paths);
       if (result.opened.error != ENOENT) return fail(files::fault_for(result));
     } else {
-      choice_ = site_.choose(request(), result.name);
+      choice_ = site_.choose(request(), result);
       if (choice_->kind != PhpSite::Choice::Kind::fallback) return run_script();
     }
     may_be_static_ ? serve_file() : run_fallback();

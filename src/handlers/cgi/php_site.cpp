@@ -38,10 +38,13 @@ files::Lookup PhpSite::make_lookup(std::string_view path) const {
   return lookup;
 }
 
-PhpSite::Choice PhpSite::choose(const request::Request& request, std::string_view found) const {
+PhpSite::Choice PhpSite::choose(const request::Request& request, const files::LookupResult& found) const {
   const std::string_view asked = request.rewritten_target.path;
-  const std::string_view path = request.arena().join({"/", found});
-  request::Script script{.root = settings_.servers_root(), .path = path};
+  const std::string_view path = request.arena().join({"/", found.name});
+  // FPM caches what a link leads to, and would go on running the release before a deploy.
+  const bool is_linked = !settings_.script_root && !found.real_root.empty();
+  request::Script script{.root = is_linked ? request.arena().copy(found.real_root) : settings_.servers_root(),
+                         .path = path};
   if (routing::is_under(asked, path)) {
     script.path_info = asked.substr(path.size());
     script.is_named = true;
@@ -59,13 +62,8 @@ PhpSite::Obstacle PhpSite::find_obstacle(request::Request& request, const Choice
   const request::Script& script = choice.script;
   const std::string_view asked = request.target.path;
   const bool is_entry = script.path == fallback_ || (folder_of(script.path).empty() && !script.is_named);
-  if (is_entry && !script.is_named) {
-    const Obstacle obstacle = check_url(request, arena.join({stripped_prefix(route_), script.path}));
-    const bool only_hides =
-        obstacle.guard == nullptr ||
-        (obstacle.guard->traits.fixed_status == 404 && obstacle.guard->traits.admits(request.client.address));
-    return only_hides ? Obstacle() : obstacle;
-  }
+  if (is_entry && !script.is_named)
+    return check_entry(request, arena.join({stripped_prefix(route_), script.path}));
   if (!script.is_named)
     return check_url(request, arena.join({asked, asked.ends_with('/') ? "" : "/", settings_.index}));
   if (script.path_info.empty() || !asked.ends_with(script.path_info)) return {};
@@ -75,6 +73,17 @@ PhpSite::Obstacle PhpSite::find_obstacle(request::Request& request, const Choice
   if (obstacle.guard != nullptr || obstacle.is_internal || (!is_entry && name_of(url) != settings_.index))
     return obstacle;
   return check_url(request, arena.join({folder_of(url), script.path_info}));
+}
+
+PhpSite::Obstacle PhpSite::check_entry(request::Request& request, std::string_view url) const {
+  const routing::RouteEntry* const guard = check_url(request, url).guard;
+  if (guard != nullptr &&
+      (guard->traits.fixed_status != 404 || !guard->traits.admits(request.client.address)))
+    return {guard};
+  // Symfony takes the script's URL off as bytes, and so reads /index.phpadmin as /admin.
+  const std::string_view asked = request.target.path;
+  if (!asked.starts_with(url)) return {};
+  return check_url(request, request.arena().join({folder_of(url), "/", asked.substr(url.size())}));
 }
 
 PhpSite::Obstacle PhpSite::check_url(request::Request& request, std::string_view url) const {

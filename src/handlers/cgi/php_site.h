@@ -30,14 +30,15 @@ class PhpSite {
 
   // Looks for the scripts that could answer for this path, best first.
   files::Lookup make_lookup(std::string_view path) const;
-  // `found` is the name that such a lookup gave.
-  Choice choose(const request::Request& request, std::string_view found) const;
+  // `found` is the script that such a lookup gave.
+  Choice choose(const request::Request& request, const files::LookupResult& found) const;
   // Routes see only the request's own path, and the same script has other URLs.
   Obstacle find_obstacle(request::Request& request, const Choice& choice) const;
   // The client asked for a folder without its slash, so the links in the page would be wrong.
   bool needs_redirect(const request::Request& request, const Choice& choice) const;
 
  private:
+  Obstacle check_entry(request::Request& request, std::string_view url) const;
   Obstacle check_url(request::Request& request, std::string_view url) const;
 
   const routing::RouteEntry& route_;

@@ -1,5 +1,6 @@
 #include "handlers/cgi/variables_handler.h"
 
+#include "config/secrets.h"
 #include "handlers/backend/cgi/variables.h"
 #include "request/explanation.h"
 #include "request/request_body.h"
@@ -88,9 +89,13 @@ http::ResponderPtr VariablesHandler::handle(Request& request, http::Stream& stre
 http::ResponderPtr VariablesHandler::explain(Request& request, http::Stream& stream, HandlerChain next,
                                              request::Explanation& explanation) const {
   if (!set_variables(request)) return refuse(request, stream, kScriptEscapes);
-  for (const std::string_view name : {"SCRIPT_FILENAME", "SCRIPT_NAME", "PATH_INFO"}) {
+  for (const std::string_view name : {"SCRIPT_FILENAME", "SCRIPT_NAME", "PATH_INFO", "REQUEST_URI"}) {
     const std::string_view value = variable_in(*request.upstream_head->cgi_variables, name);
     if (!value.empty()) explanation.note(name, std::string(value));
+  }
+  for (const auto& [name, text] : settings_.params) {
+    const std::string_view value = variable_in(*request.upstream_head->cgi_variables, name);
+    explanation.note(name, std::string(config::is_credential(name, value) ? "(hidden)" : value));
   }
   return next(request, stream);
 }

@@ -146,7 +146,7 @@ class Search {
     note_error(opened.error);
     opened.fd.reset();
     return opened.is_folder() ? not_found(NotFoundReason::absent, std::move(name))
-                              : LookupResult{std::move(opened), std::move(name)};
+                              : LookupResult{std::move(opened), std::move(name), root.real_path()};
   }
 
   // If no index file can be served, the result describes the first one that exists but was refused.

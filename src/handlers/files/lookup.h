@@ -46,9 +46,10 @@ struct Lookup {
 };
 
 struct LookupResult {
-  OpenResult opened;    // if this is a folder, the client is redirected
-  std::string name;     // the file's name, without .br, .zst or .gz
-  std::string listing;  // if there is one, this page is sent for the folder instead
+  OpenResult opened;      // if this is a folder, the client is redirected
+  std::string name;       // the file's name, without .br, .zst or .gz
+  std::string real_root;  // for a script, as Root::real_path() gives it
+  std::string listing;    // if there is one, this page is sent for the folder instead
   http::Coding coding = http::Coding::identity;
   bool has_variants = false;
   bool root_is_forbidden = false;

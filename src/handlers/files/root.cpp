@@ -1,8 +1,11 @@
 #include "handlers/files/root.h"
 
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
+#include <array>
 #include <cerrno>
+#include <climits>
 
 #include "core/base/text.h"
 #include "core/os/open_path.h"
@@ -40,8 +43,9 @@ OpenResult certain_or_would_block(OpenResult opened) {
 }
 
 // The folder may be on any file system, so fstat() might ask a server.
-OpenResult open_cached_folder(const std::string& path) {
-  OpenResult opened{.fd = os::Fd(os::open_path(AT_FDCWD, path.c_str(), kFolderFlags, RESOLVE_CACHED))};
+OpenResult open_cached_folder(const std::string& path, uint64_t resolve) {
+  OpenResult opened{
+      .fd = os::Fd(os::open_path(AT_FDCWD, path.c_str(), kFolderFlags, RESOLVE_CACHED | resolve))};
   struct statx status {};
   if (!opened.fd || statx(opened.fd.get(), "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, &status) != 0)
     return certain_or_would_block(failure(errno));
@@ -50,15 +54,26 @@ OpenResult open_cached_folder(const std::string& path) {
   return opened;
 }
 
+// The kernel answers from memory, and for the very folder that is open.
+std::string path_of(const os::Fd& folder) {
+  std::array<char, PATH_MAX> text;
+  const ssize_t size = readlink(concat("/proc/self/fd/", folder.get()).c_str(), text.data(), text.size());
+  return size > 1 ? std::string(text.data(), static_cast<size_t>(size)) : std::string();
+}
+
 }  // namespace
 
 Root::Root(const std::string& path, Method method, std::span<const std::string> links_to, Access access)
-    : path_(path),
-      method_(method),
-      access_(access),
-      links_to_(links_to),
-      folder_(method == Method::cached ? open_cached_folder(path)
-                                       : classify(::open(path.c_str(), kFolderFlags))) {}
+    : path_(path), method_(method), access_(access), links_to_(links_to) {
+  // Most roots have no link in their path, and this saves them a system call.
+  if (method == Method::cached && access == Access::locate) {
+    folder_ = open_cached_folder(path, RESOLVE_NO_SYMLINKS);
+    if (folder_.error != EWOULDBLOCK) return;
+  }
+  folder_ =
+      method == Method::cached ? open_cached_folder(path, 0) : classify(::open(path.c_str(), kFolderFlags));
+  if (access == Access::locate && folder_.error == 0) real_path_ = path_of(folder_.fd);
+}
 
 OpenResult Root::open(const std::string& path) const {
   OpenResult opened = open_without_links(path);

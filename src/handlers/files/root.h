@@ -50,6 +50,8 @@ class Root {
   int probe(const std::string& path) const;
   // Whether this process lacks permission to enter the root.
   bool is_forbidden() const;
+  // With Access::locate, the root's path without links. It may be empty if the path has none.
+  const std::string& real_path() const { return real_path_; }
   // The root itself.
   const OpenResult& folder() const { return folder_; }
 
@@ -65,6 +67,7 @@ class Root {
   Access access_;
   std::span<const std::string> links_to_;
   OpenResult folder_;
+  std::string real_path_;
 };
 
 }  // namespace proxyd::files

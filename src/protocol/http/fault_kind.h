@@ -43,7 +43,6 @@ enum class FaultKind : uint8_t {
   route_rate,
   http2_abuse,
   header_too_large,
-  deadline_exceeded,
   client_left,
 
   // proxyd is at a limit on concurrent work.
@@ -76,6 +75,7 @@ enum class FaultKind : uint8_t {
   dns_error,
   dns_timeout,
   stream_timeout,
+  deadline_exceeded,
   stream_cancelled,
   stream_reset,
 
@@ -174,7 +174,6 @@ inline constexpr auto kFaultKinds = std::to_array<FaultKindInfo>({
     {FaultKind::route_rate, 429, "http_request_error", "route_rate", Blame::client},
     {FaultKind::http2_abuse, 429, "http_request_error", "http2_abuse", Blame::client},
     {FaultKind::header_too_large, 431, "http_request_error", "header_too_large", Blame::client},
-    {FaultKind::deadline_exceeded, 504, "http_response_timeout", "grpc_timeout", Blame::client},
     {FaultKind::client_left, 499, "http_request_error", "bad_request", Blame::client},
     {FaultKind::max_connections, 503, "connection_limit_reached", "max_connections", Blame::overload},
     {FaultKind::queue_full, 503, "connection_limit_reached", "queue_full", Blame::overload},
@@ -201,6 +200,7 @@ inline constexpr auto kFaultKinds = std::to_array<FaultKindInfo>({
     {FaultKind::dns_error, 502, "dns_error", "dns_error", Blame::nobody},
     {FaultKind::dns_timeout, 504, "dns_timeout", "dns_timeout", Blame::nobody},
     {FaultKind::stream_timeout, 504, "connection_read_timeout", "stream_timeout", Blame::nobody},
+    {FaultKind::deadline_exceeded, 504, "http_response_timeout", "grpc_timeout", Blame::nobody},
     {FaultKind::stream_cancelled, 502, "connection_terminated", "stream_reset", Blame::nobody},
     {FaultKind::stream_reset, 502, "connection_terminated", "stream_reset", Blame::nobody},
     {FaultKind::connect_failed, 502, "connection_refused", "connect_failed", Blame::server},

@@ -124,8 +124,8 @@ std::optional<uint8_t> status_in(const http::Fields& fields) {
 
 // As in an error page, a client is told the cause of its own faults only.
 void add_status(http::Fields& trailers, const http::Fault& fault) {
-  add_fields(trailers, status_for(fault), fault.status(),
-             fault.is_clients() ? fault.cause : fault.proxy_status());
+  const bool is_clients = fault.is_clients() || fault.kind == FaultKind::deadline_exceeded;
+  add_fields(trailers, status_for(fault), fault.status(), is_clients ? fault.cause : fault.proxy_status());
 }
 
 void make_trailers_only(http::ResponseHead& head, const http::Fault* fault) {

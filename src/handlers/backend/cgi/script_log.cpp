@@ -11,6 +11,7 @@ using telemetry::Escape;
 using telemetry::Level;
 
 constexpr size_t kMostLogged = 16 * kKiB;
+constexpr size_t kLongestPart = 3000;
 constexpr size_t kLongestScriptName = 512;
 
 // This is all that FPM says of a script that it cannot see.
@@ -40,21 +41,25 @@ void ScriptLog::write_line(Instant now) {
   const Level level = is_unknown ? Level::error : Level::warn;
   telemetry::Throttle& throttle = is_unknown ? throttles_.unknown_scripts : throttles_.error_text;
   if (!throttle.admits(level, now)) return;
-  std::string line = concat("backend ", *backend_, ": server ", server_.name,
-                            is_unknown ? " cannot find the script \"" : " ran \"");
-  telemetry::append_escaped(line, script_, Escape::quoted, kLongestScriptName);
-  if (is_unknown) {
-    line +=
-        concat("\" (Primary script unknown); ",
-               is_php_route_ ? "set php.script_root to the folder as that server sees it"
-                             : "use `php` in the route, or set `script` to the file as that server sees it",
-               ", and let its user read the script");
-  } else {
-    line += "\", which wrote: ";
-    telemetry::append_escaped(line, std::string_view(text).substr(0, text.find_last_not_of("\r\n") + 1),
-                              Escape::controls, kMostLogged + telemetry::kCut.size());
-  }
-  throttle.log(level, request_id_.empty() ? line : concat(line, "; request ID ", request_id_));
+  std::string start = concat("backend ", *backend_, ": server ", server_.name,
+                             is_unknown ? " cannot find the script \"" : " ran \"");
+  telemetry::append_escaped(start, script_, Escape::quoted, kLongestScriptName);
+  start += concat('"', request_id_.empty() ? "" : " for request ID ", request_id_);
+  if (is_unknown) return throttle.log(level, concat(start, " (Primary script unknown); ", advice()));
+  // The error log cuts a long line, and a stack trace is often longer.
+  std::string escaped;
+  telemetry::append_escaped(escaped, std::string_view(text).substr(0, text.find_last_not_of("\r\n") + 1),
+                            Escape::controls, kMostLogged + telemetry::kCut.size());
+  for (size_t at = 0; at < escaped.size(); at += kLongestPart)
+    throttle.log(
+        level,
+        concat(start, at == 0 ? ", which wrote: " : ", continued: ", escaped.substr(at, kLongestPart)));
+}
+
+std::string ScriptLog::advice() const {
+  return concat(is_php_route_ ? "set php.script_root to the folder as that server sees it"
+                              : "use `php` in the route, or set `script` to the file as that server sees it",
+                ", and let its user read the script");
 }
 
 }  // namespace proxyd::backend

@@ -16,13 +16,14 @@ class ScriptLog : Pinned {
   // Copies what a line says of the request. Nothing is logged without this.
   void describe(const CallParams& params, const http::Fields& variables);
   void append(std::string_view text);
-  // Writes what has been appended as one line.
+  // Writes what has been appended .
   void flush(Instant now) {
     if (!text_.empty()) write_line(now);
   }
 
  private:
   void write_line(Instant now);
+  std::string advice() const;
 
   ScriptLogThrottles& throttles_;
   const Server& server_;

@@ -15,6 +15,9 @@ constexpr http::Fault kNeverAnswered{http::FaultKind::backend_closed,
                                      "uwsgi server does when it gets HTTP",
                                      "backends.NAME.protocol"};
 
+// uWSGI may wait 4 s for the rest of what it takes for a packet.
+constexpr Duration kTimeToRejectHttp = std::chrono::seconds(6);
+
 }  // namespace
 
 // Takes a connection, runs a round trip on it, here or on a pool thread, and then puts the connection back.
@@ -54,11 +57,12 @@ class Http1Transport::Http1Attempt final : public RoundTripAttempt<ThreadedRound
     if (params_ != nullptr) transport_.idle_.put_detached(std::move(connection), keepalive_);
   }
 
-  // A server of another protocol gives no sign but this: it has never answered, and it closes at once.
+  // A server of another protocol gives no sign but this: it has never answered, and it soon closes.
   void on_failed(const Failure& failure) override {
     Failure explained = failure;
     if (failure.fault.kind == http::FaultKind::backend_closed && failure.reached == Reached::no_answer &&
-        !failure.was_dropped_late() && transport_.server_.last_answer == Instant() && !transport_.tls_)
+        failure.since_sending < kTimeToRejectHttp && transport_.server_.last_answer == Instant() &&
+        !transport_.tls_)
       explained.fault = kNeverAnswered.with_errno(failure.fault.system_code);
     observer_.on_failed(explained);
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "handlers/backend/http1/private_connections.h"
 #include "protocol/http/grpc.h"
 
 namespace proxyd::backend {
@@ -36,12 +37,14 @@ Http2Attempt::Http2Attempt(const Destination& destination, const CallParams& par
       stream_(stream),
       observer_(observer),
       request_(params.request),
-      wishes_{params.settings.connect_timeout, params.settings.keepalive, options.needs_new_connection},
+      wishes_{params.settings.connect_timeout, params.settings.keepalive, options.needs_new_connection,
+              authenticates_connection(params.request)},
       silence_(params),
       other_successes_(params.other_successes.begin(), params.other_successes.end()),
       deadline_(params.deadline),
       upload_(params.request.framing.has_body ? Upload::sending : Upload::complete),
       is_grpc_(params.is_grpc),
+      passes_trailers_(!params.request.framing.content_length),
       wire_(arena_, params.request.is_head(), params.settings.max_header.bytes,
             Callback::to<&Http2Attempt::note_change>(this)) {}
 
@@ -103,7 +106,8 @@ void Http2Attempt::send_body() {
       session.send_data(wire_, std::move(read.bytes));
     } else {
       upload_ = read.kind == http::BodyRead::Kind::end ? Upload::complete : Upload::awaiting_stream;
-      if (upload_ == Upload::complete) session.send_end(wire_, stream_.request_trailers());
+      if (upload_ == Upload::complete)
+        session.send_end(wire_, passes_trailers_ ? stream_.request_trailers() : http::no_fields());
     }
   }
   shared.send_soon();

@@ -87,6 +87,7 @@ class Http2Attempt final : public Attempt, StreamUser, public io::Disposable, pu
   Phase phase_ = Phase::awaiting_stream;
   Upload upload_;
   bool is_grpc_;
+  bool passes_trailers_;  // as in HTTP/1.1, a body with a length has none
   bool waited_for_connection_ = false;
   bool answer_began_ = false;
   bool has_response_body_ = false;

@@ -16,13 +16,14 @@ AttemptPtr Http2Transport::open(TransportContext& /*context*/, const CallParams&
 }
 
 void Http2Transport::place(StreamUser& user) {
+  const StreamUser::Wishes wishes = user.wishes();
   for (SharedConnection& connection : connections_) {
-    if (connection.has_room() && !(user.wishes().avoids_idle && connection.is_idle()))
+    if (connection.has_room() && !wishes.is_private && !(wishes.avoids_idle && connection.is_idle()))
       return connection.attach(user);
   }
   auto* connection = new SharedConnection(loop_, *this, expected_limit_);
   connections_.push_back(*connection);
-  connection->connect(server_.address, tls_.get(), user.wishes().connect_timeout);
+  connection->connect(server_.address, tls_.get(), wishes.connect_timeout);
   connection->attach(user);
 }
 

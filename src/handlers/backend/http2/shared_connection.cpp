@@ -50,7 +50,8 @@ void SharedConnection::close() {
 }
 
 bool SharedConnection::has_room() const {
-  if (user_count_ >= limit_ || phase_ > Phase::open || cannot_send_ || !session_.takes_streams())
+  if (user_count_ >= limit_ || phase_ > Phase::open || is_private_ || cannot_send_ ||
+      !session_.takes_streams())
     return false;
   return !silent_since_ || loop_.now() < *silent_since_ + kLongestSilence;
 }
@@ -59,7 +60,9 @@ void SharedConnection::attach(StreamUser& user) {
   users_.push_back(user);
   ++user_count_;
   user.connection_ = this;
-  keepalive_ = user.wishes().keepalive;
+  const StreamUser::Wishes wishes = user.wishes();
+  keepalive_ = wishes.keepalive;
+  is_private_ = wishes.is_private;
   user.has_stream_ = is_open();
   if (!is_open()) return;
   timer_.cancel();
@@ -141,7 +144,8 @@ void SharedConnection::process() {
   process_.cancel();
   if (session_.is_broken()) return fail(is_open() ? kBrokeProtocol : kNotHttp2);
   if (socket_->output().size() > kMostUnsent) return fail(kNotReading);
-  if (is_idle() && !timer_.armed()) loop_.arm(timer_, has_room() ? keepalive_ : Duration::zero());
+  if (is_idle() && !(has_room() && timer_.armed()))
+    loop_.arm(timer_, has_room() ? keepalive_ : Duration::zero());
 }
 
 void SharedConnection::write() {

@@ -25,6 +25,7 @@ class StreamUser : public ListNode<AttachedTag>, public ListNode<ChangedTag>, pu
     Duration connect_timeout;
     Duration keepalive;
     bool avoids_idle;  // an idle connection may have gone stale
+    bool is_private;   // the request logs its connection in, so no other may use that
   };
 
   virtual Wishes wishes() const = 0;
@@ -122,6 +123,7 @@ class SharedConnection final : public ListNode<SharedConnection>, io::SocketHand
   uint32_t user_count_ = 0;
   uint32_t limit_;
   Phase phase_ = Phase::connecting;
+  bool is_private_ = false;
   bool has_drained_ = false;
   bool cannot_send_ = false;
   Duration keepalive_{};

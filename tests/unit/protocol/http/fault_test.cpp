@@ -90,7 +90,7 @@ TEST(FaultReasons, SayWhoseFaultItWas) {
 
 TEST(FaultReasons, AreDistinctAndKeepTheirPositions) {
   EXPECT_EQ(std::set(kFaultReasons.begin(), kFaultReasons.end()).size(), kFaultReasons.size());
-  EXPECT_EQ(kFaultReasons.size(), 51U) << "the counters' layout in shared memory has changed";
+  EXPECT_EQ(kFaultReasons.size(), 53U) << "the counters' layout in shared memory has changed";
   EXPECT_EQ(kFaultReasons.front(), "max_connections");
   EXPECT_EQ(kFaultReasons[47], "internal");
 }

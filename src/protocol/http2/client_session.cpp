@@ -116,14 +116,14 @@ struct ClientSession::Hooks {
   static int on_frame_sent(nghttp2_session* raw, const nghttp2_frame* frame, void* self) {
     ClientSession& session = session_of(self);
     if (frame->hd.type == NGHTTP2_GOAWAY) session.broken_ |= frame->goaway.error_code != NGHTTP2_NO_ERROR;
+    // proxyd's own resets are all CANCEL, so any other is nghttp2's answer to a malformed response.
+    const bool is_malformed =
+        frame->hd.type == NGHTTP2_RST_STREAM && frame->rst_stream.error_code != NGHTTP2_CANCEL;
+    session.retired_ |= is_malformed;
     RequestStream* stream = frame->hd.stream_id != 0 ? find(raw, frame->hd.stream_id) : nullptr;
     if (stream == nullptr) return 0;
     stream->head_sent_ = true;
-    // A stream is abandoned before proxyd resets it, so this reset is nghttp2's own.
-    if (frame->hd.type == NGHTTP2_RST_STREAM) {
-      if (stream->fault_ == nullptr) stream->fault_ = &kMalformedResponse;
-      session.retired_ = true;
-    }
+    if (is_malformed && stream->fault_ == nullptr) stream->fault_ = &kMalformedResponse;
     if (ends_stream(*frame)) {
       stream->request_sent_ = true;
       if (stream->response_ended_) stream->on_change_();

@@ -1,5 +1,5 @@
 # Laravel under Debian's PHP-FPM. `adduser proxyd www-data` lets proxyd use FPM's socket.
-# /srv/app/current is a link that each deploy switches. Reload FPM after that, since PHP caches where it leads.
+# /srv/app/current may be a symbolic link that each deploy switches.
 listeners: [":80"]
 
 backends:

@@ -99,14 +99,19 @@ def test_draining(start, start_cgi):
     assert proxy.get().body == b"first"
 
 
-def test_a_client_that_leaves_frees_its_slot(start, start_cgi, io):
-    app = start_cgi(lambda peer, _: peer.is_closed())
+def test_a_request_whose_client_leaves_keeps_its_slot_until_the_answer(start, start_cgi, io):
+    gate = Gate(answers())
+    app = start_cgi(gate)
     proxy = start(app, io=io, backend={"slots": 1})
-    client = proxy.connect().begin()
+    leaver = proxy.connect().begin()
     app.wait_for_requests()
-    client.reset()
+    leaver.reset()
+    proxy.wait_for_connections(0)
+    waiter = proxy.connect().begin()
+    wait_for_load(proxy, 1, 1)
+    gate.open()
+    assert waiter.read_response().status == 200 and " 499 " in proxy.access_lines()[0]
     wait_for_load(proxy, 0, 0)
-    assert " 499 " in proxy.access_lines()[0]
 
 
 def test_a_client_that_leaves_ends_a_live_response(start, start_cgi, protocol, io):
@@ -244,6 +249,6 @@ def test_explain_shows_the_variables_and_sends_nothing(new_daemon, start_cgi, pr
                       for form in ([], ["--json"]))
         for result in (text, data):
             assert result.returncode == 0 and "hunter2" not in result.stdout, result
-            assert all(word in result.stdout for word in ("PATH_INFO", "STAGE", "canary")), result.stdout
+            assert all(word in result.stdout for word in ("REQUEST_URI", "STAGE", "canary")), result.stdout
         assert json.loads(data.stdout)["destination"] == "app"
     assert not app.peers

@@ -216,8 +216,7 @@ def test_fpm_answers_its_ping_path(start_daemon, fpm, folder, has_route):
 
 def test_a_job_runs_its_own_script_or_the_fallback_whatever_its_path(start_php, fpm, folder):
     write_tree(folder, scripts=["photo.jpg"])
-    routes = [{"methods": "GET", "php": {"root": str(folder), "backend": "app"}},
-              {"path": "/fixed", "job": "work", "script": f"{folder}/tools/check.php"},
+    routes = [{"path": "/fixed", "job": "work", "script": f"{folder}/tools/check.php"},
               {"methods": "POST", "job": "work"}]
     proxy = start_php(fpm, routes=routes, jobs={"work": {"backend": "app"}})
     others = dict.fromkeys(["/reports/7", "/tools/check.php", "/photo.jpg/x.php"], "index.php")

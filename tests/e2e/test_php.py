@@ -174,6 +174,17 @@ def test_proxyd_need_not_be_able_to_read_a_script(start_php, root):
                                        "/blog": INDEX, "/style.css": 403})
 
 
+def test_a_deploy_that_switches_the_root_takes_effect_at_once(start_daemon, start_fpm, folder):
+    """FPM's only child would remember where the link used to lead."""
+    php = {"root": f"{folder}/current", "backend": start_fpm(children=1).address}
+    proxy = start_daemon({"routes": [{"php": php}]})
+    for release in ("1", "2"):
+        (folder / "next").symlink_to(write_tree(folder / release, scripts=["index.php", "a.php"]))
+        (folder / "next").replace(folder / "current")
+        check_outcomes(proxy, folder, {"/blog": f"ran {release}/index.php", "/a.php": f"ran {release}/a.php"})
+        assert report(proxy.get())["variables"]["DOCUMENT_ROOT"] == f"{folder}/{release}"
+
+
 def test_script_root(start_php, root, folder):
     inside = shutil.copytree(root, folder / "container")
     write_tree(inside, scripts=["only-there.php"])

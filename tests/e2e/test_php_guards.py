@@ -79,12 +79,11 @@ def test_forward_auth(start_guarded, start_backend, php, root):
 def test_a_guard_on_a_page_covers_it_behind_the_script(start_guarded, php, root):
     proxy = start_guarded({"path": "/billing", "allow": [STAFF], **php})
     targets = ["/billing", "/index.php/billing", "/index.php/billing/7", "/index.php//billing",
-               "/index.php/%62illing", "/index.php/BILLING", "/%69ndex.php/billing"]
+               "/index.php/%62illing", "/index.php/BILLING", "/%69ndex.php/billing",
+               # Symfony, and so Laravel, removes the script's name even if no slash follows it.
+               "/index.phpbilling", "/index%2ephpbilling/7"]
     check_outcomes(proxy, root, {**dict.fromkeys(targets, 403), "/index.php/billings": INDEX})
     check_outcomes(proxy.connect(source=STAFF), root, dict.fromkeys(targets, INDEX))
-    # Symfony, and so Laravel, removes the script's name even if no slash follows it.
-    for target in ("/index.phpbilling", "/index%2ephpbilling/7"):
-        assert outcome(proxy.get(target), root) in (403, 404), target
 
 
 def test_guards_apply_under_a_stripped_prefix(start_daemon, php, root):
@@ -92,7 +91,7 @@ def test_guards_apply_under_a_stripped_prefix(start_daemon, php, root):
         {"path_exact": ["/app/admin.php", "/app/admin/index.php", "/app/billing"], "respond": 403},
         {"path": "/app", "strip_prefix": True, **php}]})
     check_outcomes(proxy, root, {"/app/admin.php/x": 403, "/app/admin/": 403, "/app/index.php/billing": 403,
-                                 "/app/open.php/x": "ran open.php"})
+                                 "/app/index.phpbilling": 403, "/app/open.php/x": "ran open.php"})
 
 
 def test_an_internal_script_is_not_run_for_a_client(start_guarded, php, root):

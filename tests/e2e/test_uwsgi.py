@@ -26,6 +26,16 @@ def test_a_declined_websocket_is_an_ordinary_response(start_daemon, uwsgi):
     assert client.get("/?do=reply").body == b"reply"
 
 
+def test_the_server_is_told_that_its_client_has_left(start_daemon, start_cgi):
+    app = start_cgi(lambda peer, _: peer.is_closed())
+    proxy = start_daemon(cgi_config("uwsgi", app.address, backend={"slots": 1}))
+    client = proxy.connect().begin()
+    app.wait_for_requests()
+    client.reset()
+    wait_for_load(proxy, 0, 0)
+    assert " 499 " in proxy.access_lines()[0]
+
+
 def test_an_application_under_a_prefix(start_daemon, uwsgi):
     proxy = start_daemon(cgi_config("uwsgi", uwsgi.address, route={"path": "/shop", "strip_prefix": True}))
     seen = report(proxy.get("/shop/caf%C3%A9?a"))["variables"]

@@ -159,12 +159,14 @@ def test_an_event_stream_is_live_and_has_stream_timeout(start_h2, start_h2_proxy
     proxy.wait_for_log("stream_timeout")
 
 
-def test_ntlm_gets_no_connection_that_another_client_could_share(start_h2, start_h2_proxy):
+@pytest.mark.parametrize("scheme", ["NTLM", "Negotiate"])
+def test_a_login_for_a_connection_gets_one_of_its_own(start_h2, start_h2_proxy, scheme):
     server = start_h2(echo)
-    proxy = start_h2_proxy(server)
-    status = proxy.connect().get("/login", {"Authorization": "NTLM TlRMTVNTUAAB"}).status
-    assert proxy.get("/other").status == 200
-    assert status >= 400 or server.requests[0].link is not server.requests[1].link
+    client = start_h2_proxy(server).connect()
+    for fields in {}, {"Authorization": f"{scheme} TlRMTVNTUAAB"}, {}:
+        assert client.get("/", fields).status == 200
+    before, login, after = (stream.link for stream in server.requests)
+    assert before is after and login is not before and login.wait_closed()
 
 
 def test_a_reload_may_change_the_protocol_under_a_request(start_h2, start_h2_proxy, start_backend):

@@ -92,8 +92,9 @@ constexpr auto kVariables = std::to_array<Translation>({
     {"content_type", "write $http_content_type"},
     {"content_length", "write $http_content_length"},
     {"bytes_sent", "write $body_bytes_sent"},
-    {"server_addr document_root request_filename request_length upstream_cache_status",
-     "proxyd has nothing like that one of nginx's"},
+    {"document_root realpath_root request_filename fastcgi_*",
+     "for PHP, write `php` in a route, which sets the script's variables itself"},
+    {"server_addr request_length upstream_cache_status", "proxyd has nothing like that one of nginx's"},
 });
 
 struct ValueHint {
@@ -106,6 +107,12 @@ constexpr auto kValueHints = std::to_array<ValueHint>({
     {"routes.path", "~", "a regular expression goes in `path_regex`, and `path` needs no modifier"},
     {"routes.path", "= ", "write `path_exact` for one path alone"},
     {".backend", "$", "a backend takes no variables: write a route for each, with `when`"},
+    {".backend", "uwsgi://", "give the address alone, in a backend with `protocol: uwsgi`"},
+    {".backend", "grpc://", "give the address alone, in a backend with `protocol: http2`"},
+    {".backend", "h2c://", "give the address alone, in a backend with `protocol: http2`"},
+    {"servers.address", "uwsgi://", "give the address alone, and `protocol: uwsgi`"},
+    {"servers.address", "grpc://", "give the address alone, and `protocol: http2`"},
+    {"servers.address", "h2c://", "give the address alone, and `protocol: http2`"},
     {"routes.host", " ", "write several as a list, as in [a.example, b.example]"},
     {"listeners.address", " ", "options are keys beside `address`, as in {address: \":443\", tls: true}"},
     {"servers.address", " ", "options are keys beside `address`, as in {address: \"app:80\", weight: 2}"},

@@ -93,6 +93,8 @@ bool Http2Connection::is_overdue() const {
 
 void Http2Connection::on_received(Slice bytes) {
   session_.receive(bytes.view(), context_.loop.now());
+  // gRPC clients reset streams in their normal work. Asked to move to a new connection, they lose no call.
+  if (carries_grpc_ && session_.fault() == nullptr && session_.is_short_of_resets()) on_drain();
   process_pending();
 }
 

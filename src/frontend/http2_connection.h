@@ -35,6 +35,7 @@ class Http2Connection final : public Connection, io::SocketHandler, http2::Strea
   void send_soon() { context_.loop.defer(process_pending_); }
   void note_change(Http2Stream& stream);
   void note_request();
+  void note_grpc_call() { carries_grpc_ = true; }
 
  private:
   enum class Phase : uint8_t { preface, idle, busy };
@@ -79,6 +80,7 @@ class Http2Connection final : public Connection, io::SocketHandler, http2::Strea
   Phase phase_ = Phase::preface;
   Drain drain_ = Drain::none;
   bool reading_ = true;
+  bool carries_grpc_ = false;
   Instant last_reading_;
   // The timeout of the preface and idle phases.
   Timer timer_{Callback::to<&Http2Connection::on_timeout>(this)};

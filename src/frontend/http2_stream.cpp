@@ -183,6 +183,11 @@ void Http2Stream::ignore_body() {
   connection_.send_soon();
 }
 
+void Http2Stream::relax_deadlines(Duration longest_stall) {
+  longest_stall_ = longest_stall;
+  connection_.note_grpc_call();
+}
+
 os::IpAddress Http2Stream::local_address() const { return connection_.socket().local_address(); }
 
 bool Http2Stream::reads_in_bulk() const { return connection_.sender().has_proven_reader(); }

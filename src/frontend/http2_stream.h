@@ -67,7 +67,7 @@ class Http2Stream final : http::ClientStream,
   void hold_back_body(bool held) override;
   void ignore_body() override;
   void keep_body() override { keeps_body_ = true; }
-  void relax_deadlines(Duration longest_stall) override { longest_stall_ = longest_stall; }
+  void relax_deadlines(Duration longest_stall) override;
   os::IpAddress local_address() const override;
   bool reads_in_bulk() const override;
   void send_head(http::ResponseHead& head) override;

@@ -49,10 +49,12 @@ struct GrpcCall {
 
 // A PHP script that is to answer a request. The strings last as long as the request has its config.
 struct Script {
-  std::string_view root;       // as the server sees it
-  std::string_view path;       // under the root, with a leading slash
-  std::string_view path_info;  // what follows it in the request's path
-  bool is_named = false;       // the request's path has the script's name
+  std::string_view root;         // as the server sees it
+  std::string_view path;         // under the root, with a leading slash
+  std::string_view path_info;    // what follows it in the request's path
+  bool is_named = false;         // the request's path has the script's name
+  bool is_folder_index = false;  // the request's path is its folder
+  bool is_fallback = false;      // it is the script for paths that name nothing, whatever this path names
 };
 
 // The state of one request. Matchers, handlers, variables and the logs read it, and handlers store in it what

@@ -31,6 +31,10 @@ def picked(variables, *names):
     return tuple(map(variables.get, names))
 
 
+def script_name(protocol):
+    return f"/{PROBE.name}" if protocol == "fastcgi" else ""
+
+
 def test_every_variable(start, app, sent, protocol):
     proxy = start()
     client = proxy.connect(source="127.0.0.2")
@@ -38,9 +42,10 @@ def test_every_variable(start, app, sent, protocol):
                 b"body", host="example.test:81")
     assert len(seen.pop("HTTP_X_REQUEST_ID")) == 32 and seen.pop("SCRIPT_FILENAME", None) == (
         str(PROBE) if protocol == "fastcgi" else None)
+    name = script_name(protocol)
     assert seen == {
         "REQUEST_METHOD": "PUT", "QUERY_STRING": "c=%20&d", "REQUEST_URI": "/a%20b/%2541?c=%20&d",
-        "SCRIPT_NAME": "", "PATH_INFO": "/a b/%41", "DOCUMENT_URI": "/a b/%41",
+        "SCRIPT_NAME": name, "PATH_INFO": "/a b/%41", "DOCUMENT_URI": f"{name}/a b/%41",
         "CONTENT_TYPE": "text/x", "CONTENT_LENGTH": "4",
         "REMOTE_ADDR": "127.0.0.2", "REMOTE_PORT": str(client.socket.getsockname()[1]),
         "REQUEST_SCHEME": "http", "SERVER_NAME": "example.test", "SERVER_ADDR": "127.0.0.1",
@@ -110,13 +115,15 @@ def test_remote_user(start, start_backend, sent, folder):
     assert "REMOTE_USER" not in sent(proxy, "GET", "/", forged)
 
 
-def test_strip_prefix_and_rewrite(start, sent):
+def test_strip_prefix_and_rewrite(start, sent, protocol):
+    name = script_name(protocol)
     names = "REQUEST_URI", "SCRIPT_NAME", "PATH_INFO", "DOCUMENT_URI", "QUERY_STRING"
     proxy = start(route={"path": "/git", "strip_prefix": True})
     assert picked(sent(proxy, "GET", "/git/a%20b?c"), *names) == (
-        "/git/a%20b?c", "/git", "/a b", "/git/a b", "c")
+        "/git/a%20b?c", f"/git{name}", "/a b", f"/git{name}/a b", "c")
     proxy = start(route={"path_regex": r"^/u/(\d+)$", "rewrite": "/users?id=$1"})
-    assert picked(sent(proxy, "GET", "/u/7?c"), *names) == ("/users?id=7&c", "", "/users", "/users", "id=7&c")
+    assert picked(sent(proxy, "GET", "/u/7?c"), *names) == (
+        "/users?id=7&c", name, "/users", f"{name}/users", "id=7&c")
 
 
 def test_params(start, sent):

@@ -88,7 +88,7 @@ def test_bodies_of_any_size_go_both_ways(start_h2, start_h2_proxy, route, tls):
         assert client.ask("POST", body=body).body == body
     assert client.begin_unsized().send_body(body).end_body().read_response().body == body
     assert server.requests[-1].head.get("content-length") == (None if route else str(len(body)))
-    assert len(server.links) == 1
+    assert len(server.links) == (2 if route else 1), "only a body that may have trailers has its own"
 
 
 @BOTH_VERSIONS

@@ -59,7 +59,8 @@ http::RequestHead& make_question(const Request& request, const Forward& settings
   head.fields.add("X-Original-Method", asked.method);
   head.fields.add("X-Original-URL",
                   request.arena().join({client.scheme, "://", client.authority, request.target.forwarded}));
-  backend::set_own_variables(request.config().backends[settings.backend], head);
+  backend::set_own_variables(request.config().backends[settings.backend], backend::OwnRequest::question,
+                             head);
   return head;
 }
 

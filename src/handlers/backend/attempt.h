@@ -28,6 +28,8 @@ class Attempt : public http::Responder {
   virtual bool keeps_server_busy() const { return false; }
   // The server has begun a successful response, and has yet to receive the whole request.
   virtual bool owes_body() const { return false; }
+  // The response has ended, and the server is still at work that closing the connection might cut short.
+  virtual bool is_finishing() const { return false; }
   // The client has gone and the attempt carries on, so nothing that its CallParams refers to may be used
   // again.
   virtual void detach() {}
@@ -46,7 +48,7 @@ class AttemptObserver {
   // The request has a body, and the server can no longer refuse it unseen: for most protocols, once the
   // kernel has all of it. An attempt need not report this.
   virtual void on_body_sent() {}
-  // The response has ended while the attempt owes_body(). The attempt goes on sending the body.
+  // The response has ended while the attempt owes_body() or is_finishing(). The attempt goes on.
   virtual void on_answered_early(const http::Fields& trailers) = 0;
 
   virtual void on_answered(const http::Fields& trailers) = 0;

@@ -14,6 +14,9 @@ constexpr Duration kTransportPause = 10ms;
 constexpr Duration kDescriptorPause = 20ms;
 constexpr Duration kLongestWaitForDescriptor = 250ms;
 
+// An HTTP/2 server that serves one stream on each connection refuses the last of a hundred this often.
+constexpr uint32_t kMostStaleFailures = 100;
+
 }  // namespace
 
 Call::Call(CallContext& context, std::shared_ptr<Pool> pool, http::Stream& stream, const CallParams& params)
@@ -59,7 +62,8 @@ void Call::cancel() {
   std::unique_ptr<http::BodySource> body;
   if (attempt_ && attempt_->owes_body())
     body = stream_->release_body(Callback::to<&Call::on_body_ready>(this));
-  if (!body && !(has_slots_ && keeps_server_busy())) return finish();
+  const bool is_finishing = attempt_ && attempt_->is_finishing();
+  if (!body && !is_finishing && !(has_slots_ && keeps_server_busy())) return finish();
   slot_.detach();
   attempt_->detach();
   detached_ = std::make_unique<DetachedStream>(
@@ -95,7 +99,8 @@ void Call::open_attempt(bool needs_new_connection) {
   }
   is_pausing_ = false;
   const AttemptOptions options{.needs_new_connection = needs_new_connection,
-                               .has_affinity = retries_.has_affinity()};
+                               .has_affinity = retries_.has_affinity(),
+                               .was_dropped = was_dropped_};
   attempt_ = server_->transport->open(context_.transports, params_, options, *this, *this);
   attempt_->start();
   if (attempt_ && half_closed_) attempt_->on_half_closed();
@@ -155,7 +160,7 @@ void Call::on_body_sent() {
 }
 
 void Call::on_answered_early(const http::Fields& trailers) {
-  if (params_.ends_after_body) return;
+  if (params_.ends_after_body || is_holding()) return;
   response_ended_ = true;
   stream_->send_end(trailers);
 }
@@ -219,16 +224,19 @@ void Call::wait_for_backlog() {
 
 void Call::record_failure(const Failure& failure) {
   reporter_.report(*pool_, *server_, failure,
-                   {.answer_began = answer_began_, .may_eject = !retries_.leaves_to_job_queue(failure)},
+                   {.answer_began = answer_began_,
+                    .may_eject = !failure.is_shared && !retries_.leaves_to_job_queue(failure)},
                    loop_.now());
   retries_.note_failed();
 }
 
 void Call::retry_or_give_up(const Failure& failure) {
   if (failure.may_have_been_seen()) params_.trace.reached_server = true;
+  was_dropped_ = was_dropped_ || failure.reached == Reached::no_answer;
   if (!retries_.is_safe_to_repeat(failure) || !stream_->rewind_body()) return give_up(failure.fault);
   // A stale connection says nothing about its server, so it costs no retry.
-  if (failure.was_stale()) return open_attempt(/*needs_new_connection=*/true);
+  if (failure.was_stale() && ++stale_failures_ <= kMostStaleFailures)
+    return open_attempt(/*needs_new_connection=*/true);
   if (!retries_.plan_retry(failure, *server_, loop_.now() - slot_.since(), loop_.now()))
     return give_up(failure.fault);
   try_again();
@@ -281,7 +289,7 @@ void Call::set_streaming(bool is_streaming) {
 
 bool Call::is_covered_by(const balance::ReclaimRequest& claim) const {
   // A server that has answered with success gets all of the body that proxyd has.
-  if (!attempt_ || (attempt_->owes_body() && !awaits_body_)) return false;
+  if (!attempt_ || attempt_->is_finishing() || (attempt_->owes_body() && !awaits_body_)) return false;
   return claim.key == retries_.slot_request().fair_key && slot_.since() <= claim.held_since &&
          claim.servers[slot_.server().index];
 }

@@ -16,8 +16,9 @@ namespace proxyd::backend {
 // Gets one request answered by a backend, in any protocol. It takes a slot, has that server's Transport open
 // an attempt, relays between the attempt and the stream, and tries again when its RetryPolicy says so.
 //
-// A cancelled call carries on, detached from its client, in two cases: until a server that is working in a
-// slot answers, and until a server that has answered with success has the rest of the body.
+// A cancelled call carries on, detached from its client, in three cases: until a server that is working in a
+// slot answers, until a server that has answered with success has the rest of the body, and until a script
+// that has sent its whole response ends.
 class Call final : public http::Responder,
                    http::Stream,
                    AttemptObserver,
@@ -93,7 +94,9 @@ class Call final : public http::Responder,
   RetryPolicy retries_{*pool_, params_};
   AddressFallback fallback_;
   FailureReporter reporter_;
+  uint32_t stale_failures_ = 0;
   bool has_slots_;
+  bool was_dropped_ = false;  // by some server, which had the request
   bool half_closed_ = false;
   bool awaits_body_ = false;  // from the client
   bool answer_began_ = false;

@@ -25,6 +25,7 @@ struct Failure {
   Reached reached = Reached::too_far;
   bool reused_connection = false;
   Duration since_sending{};  // since the request's first byte, if any was sent
+  bool is_shared = false;    // another request on the same connection has reported this failure
 
   bool is_servers_fault() const { return fault.blame() == http::Blame::server; }
 

@@ -53,7 +53,7 @@ void HealthProbe::make_request() {
   request_.target = health().target();
   request_.authority = health().host ? *health().host : server_->authority;
   request_.fields.add("User-Agent", "proxyd-health-check");
-  set_own_variables(settings_, request_);
+  set_own_variables(settings_, OwnRequest::health_check, request_);
   if (!health().grpc) return;
   request_.fields.add("Content-Type", "application/grpc");
   request_.accepts_trailers = request_.framing.has_body = params_.is_grpc = true;

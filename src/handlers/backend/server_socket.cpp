@@ -13,14 +13,6 @@ namespace {
 
 using Kind = tls::Failure::Kind;
 
-// A fault's text must be static. OpenSSL's reasons are a fixed list, which bounds this set.
-std::string_view intern_cause(std::string_view what, std::string_view reason) {
-  static std::mutex mutex;
-  static auto& causes = *new std::set<std::string>;
-  const std::lock_guard lock(mutex);
-  return *causes.insert(concat(what, reason.empty() ? "" : ": ", reason)).first;
-}
-
 std::string_view setting_for(tls::VerifyError verify_error) {
   switch (verify_error) {
     case tls::VerifyError::name: return "backends.NAME.tls.name";
@@ -38,6 +30,13 @@ std::string_view describe(Kind kind) {
 }
 
 }  // namespace
+
+std::string_view intern_cause(std::string_view what, std::string_view reason) {
+  static std::mutex mutex;
+  static auto& causes = *new std::set<std::string>;
+  const std::lock_guard lock(mutex);
+  return *causes.insert(concat(what, reason.empty() ? "" : ": ", reason)).first;
+}
 
 Detached detach_connection(io::Socket& socket) {
   tls::Socket* secure = tls::Socket::of(socket);

@@ -22,6 +22,9 @@ io::SocketPtr connect_to(io::Loop& loop, const os::SocketAddress& address, tls::
                          io::SocketHandler& handler);
 // For the error that SocketHandler::on_connected() was given.
 http::Fault connect_fault_of(io::Socket& socket, int error);
+// A fault's text must be static, so this keeps it for ever. `reason` must come from a fixed list.
+std::string_view intern_cause(std::string_view what, std::string_view reason);
+
 // Returns a fault only if a TLS error ended the connection.
 std::optional<http::Fault> tls_fault_of(io::Socket& socket);
 // True if a TLS connection's input ended without close_notify, so anyone on the path could have ended it.

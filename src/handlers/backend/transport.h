@@ -34,6 +34,7 @@ struct TransportContext {
 struct AttemptOptions {
   bool needs_new_connection = false;  // the request cannot risk an idle connection that has gone stale
   bool has_affinity = false;          // server_with_affinity() named a server when the call began
+  bool was_dropped = false;           // a server has had this request and closed, perhaps because of it
 };
 
 // Speaks one protocol to one server, in one worker: it owns the connections and opens attempts on them.

@@ -55,13 +55,21 @@ Type<std::optional<std::string>> fallback_script() {
           }};
 }
 
+// In Binder::state(). A site often has several routes, and a missing root needs one warning.
+struct CheckedRoots {
+  std::set<std::string> roots;
+};
+
 void check_php(Binder& binder, const Node& node, const Php& php) {
   const Node* const named = node.find("backend");
   const std::vector<config::Backend>& backends = binder.config().backends;
   if (named != nullptr && php.backend < backends.size() && backends[php.backend].name == named->text &&
       backends[php.backend].protocol != Protocol::fastcgi)
     binder.refuse(*named, "does not speak FastCGI: give that backend `protocol: fastcgi`");
-  if (binder.context().reads_files && !php.root.empty() &&
+  if (named != nullptr && starts_with_ignoring_case(named->text, "http://"))
+    binder.refuse(*named, "is an HTTP server: give the address that PHP-FPM listens on");
+  const bool is_new_root = binder.state().edit<CheckedRoots>().roots.insert(php.root).second;
+  if (binder.context().reads_files && is_new_root && !php.root.empty() &&
       ::access(concat(php.root, "/.").c_str(), F_OK) != 0)
     binder.warn(node.at, system_error(php.root, errno).message);
 }
@@ -81,9 +89,31 @@ std::vector<config::Key> action_keys() {
       {"links_to", &Php::links_to, list_of(config::path()), "[]",
        "Folders outside the root that symbolic links may point into."},
   });
-  return {route_key("php", &Settings::php, optional(checked(type, check_php)), Default::unset("none"),
+  const Type<Php> with_advice{type.shape, [type](Binder& binder, const Node& node, Php& php) {
+                                if (node.kind == Node::Kind::scalar)
+                                  return binder.refuse(
+                                      node, "is not enough: write `php: {root: FOLDER, backend: ADDRESS}`");
+                                type.read(binder, node, php);
+                                check_php(binder, node, php);
+                              }};
+  return {route_key("php", &Settings::php, optional(with_advice), Default::unset("none"),
                     "Action: serve [a PHP site](php.md). A script that exists is run, any other file is "
                     "served, and every other request goes to the `fallback` script.")};
+}
+
+// PHP_VALUE takes one setting on each line.
+void read_lines(Binder& binder, const Node& node, request::Template& value) {
+  const Type<request::Template> type = request::template_type(config::Stage::authenticated);
+  if (node.kind != Node::Kind::scalar || node.text.find('\n') == kNowhere)
+    return type.read(binder, node, value);
+  Node line = node;
+  for (std::string_view rest = node.text; !rest.empty();) {
+    line.text = take_until(rest, '\n');
+    request::Template parsed;
+    type.read(binder, line, parsed);
+    value.parts.insert(value.parts.end(), parsed.parts.begin(), parsed.parts.end());
+    if (!rest.empty()) value.parts.push_back({.text = "\n"});
+  }
 }
 
 // A route's variables are merged into those of `route_defaults`.
@@ -95,8 +125,10 @@ Type<std::map<std::string, request::Template>> params_type() {
                 binder.mistake(entry.at, concat(config::quote(entry.key), " is not a variable's name"));
               if (entry.key == "CONTENT_LENGTH")
                 binder.mistake(entry.at, "CONTENT_LENGTH is always the body's own length, so leave it out");
-              request::template_type(config::Stage::authenticated)
-                  .read(binder, *entry.value, params[entry.key] = {});
+              read_lines(binder, *entry.value, params[entry.key] = {});
+              if (entry.key == "SCRIPT_FILENAME" && !params[entry.key].is_fixed())
+                binder.mistake(entry.at,
+                               "a client could choose this file: write `php` or `script` in the route");
             }
           }};
 }
@@ -134,26 +166,47 @@ bool has_backend(const config::Config& config, const routing::RouteTraits& trait
 
 bool speaks_fastcgi(const config::Backend& backend) { return backend.protocol == Protocol::fastcgi; }
 
+void warn_of_dropped_headers(Binder& binder, const Node& route) {
+  const Node* const rules = route.find("request_headers");
+  if (rules == nullptr) return;
+  for (const config::Entry& list : rules->entries) {
+    for (const config::Entry& header : list.value->entries) {
+      if (!is_passed_header(header.key))
+        binder.warn(header.at, concat(config::quote(header.key),
+                                      " does not reach a FastCGI or uwsgi server: write `params`"));
+    }
+  }
+}
+
 void check_route(Binder& binder, const Node& node, const config::Route& route) {
   const auto& settings = route.get<Settings>();
   const auto& traits = route.get<routing::RouteTraits>();
-  if (!has_backend(binder.config(), traits, std::mem_fn(&config::Backend::takes_variables)))
+  if (has_backend(binder.config(), traits, std::mem_fn(&config::Backend::takes_variables))) {
+    warn_of_dropped_headers(binder, node);
+  } else {
     routing::warn_of_unused(binder, node, {"params"}, "a backend with `protocol: fastcgi` or `uwsgi`");
+  }
   const Node* const script = node.find("script");
   if (script == nullptr || !settings.script) return;
   if (settings.php)
     return binder.mistake(script->at, "`php` chooses the script itself: write `php.fallback`");
   if (!has_backend(binder.config(), traits, speaks_fastcgi))
     return binder.mistake(script->at, "`script` needs a backend with `protocol: fastcgi`");
-  if (settings.script->uses("uri") || settings.script->uses("request_uri")) {
+  if (settings.script->uses("uri") || settings.script->uses("request_uri") ||
+      settings.script->uses_groups()) {
     binder.warn(script->at,
                 "with this `script`, PHP-FPM may run an uploaded file; for PHP, write `php` in the route");
   }
 }
 
+std::string text_of(const request::Template& fixed) {
+  std::string text;
+  for (const request::Template::Part& part : fixed.parts) text += part.text;
+  return text;
+}
+
 // The master and every child bind the config, and so all come to the same result.
-void choose_default_scripts(Binder& binder, const Node& /*root*/) {
-  config::Config& config = binder.config();
+void choose_default_scripts(config::Config& config) {
   for (const config::Route& route : config.routes) {
     const auto& settings = route.get<Settings>();
     const bool is_job = route.get<routing::Match>().action == "job";
@@ -166,9 +219,19 @@ void choose_default_scripts(Binder& binder, const Node& /*root*/) {
         if (const std::string path = settings.php->fallback_path(); !path.empty())
           script.file = script.root + path;
       } else {
-        for (const request::Template::Part& part : settings.script->parts) script.file += part.text;
+        script.file = text_of(*settings.script);
       }
     }
+  }
+}
+
+void finish_config(Binder& binder, const Node& /*root*/) {
+  config::Config& config = binder.config();
+  choose_default_scripts(config);
+  for (const config::Route& route : config.routes) {
+    const std::optional<Php>& php = route.get<Settings>().php;
+    if (php && !route.get<routing::RouteTraits>().rewrites_target)
+      config.extensions.edit<PlainRoots>().roots.insert(php->root);
   }
 }
 
@@ -179,9 +242,14 @@ void install(routing::RouteBuilder& route) {
   if (!route.traits().reaches_application) return;
   route.add<WholeBodyHandler>(Phase::before_body);
   route.add<VariablesHandler>(Phase::variables, std::cref(route.entry()), std::cref(route.config()));
+  const auto entry = std::cref(route.entry());
+  const auto guards = std::cref(route.table().guards());
+  if (!settings.php && settings.script && settings.script->is_fixed() &&
+      text_of(*settings.script).ends_with(kScriptExtension))
+    route.add<FixedScriptHandler>(Phase::script, entry, guards, text_of(*settings.script));
   if (!settings.php) return;
   route.add<backend::PoolOpener>(Phase::prepare, settings.php->backend);
-  route.add<PhpHandler>(Phase::script, std::cref(route.entry()), std::cref(route.table().guards()));
+  route.add<PhpHandler>(Phase::script, entry, guards, std::cref(route.config()));
   route.add<backend::BackendHandler>(Phase::action, settings.php->backend,
                                      std::cref(route.settings<backend::Settings>()));
 }
@@ -192,7 +260,7 @@ const routing::Module kModule{.action_keys = action_keys,
                               .option_keys = option_keys,
                               .describe = describe_route,
                               .check_route = check_route,
-                              .finish_config = choose_default_scripts,
+                              .finish_config = finish_config,
                               .install = install};
 
 }  // namespace proxyd::cgi

@@ -14,8 +14,6 @@ namespace {
 using request::HandlerChain;
 using request::Request;
 
-constexpr http::Fault kNoScript{http::FaultKind::not_found, "no such script or file", "routes[].php"};
-
 // A guess that only decides which lookup goes first.
 bool looks_static(std::string_view path) {
   const size_t dot = path.find_last_of("./");
@@ -75,24 +73,23 @@ class PhpResponder final : public request::WaitingResponder<request::Filter>, fi
       missing_detail_ = files::describe(result.tried_paths);
       if (result.opened.error != ENOENT) return fail(files::fault_for(result));
     } else {
-      choice_ = site_.choose(request(), result);
-      if (choice_->kind != PhpSite::Choice::Kind::fallback) return run_script();
+      script_ = &site_.make_script(request(), result);
+      if (script_->is_named || script_->is_folder_index) return run_script();
     }
     may_be_static_ ? serve_file() : run_fallback();
   }
 
   void on_disk_failed(const http::Fault& fault) override { fail(fault); }
 
-  void run_fallback() { choice_ ? run_script() : fail(kNoScript); }
+  void run_fallback() { script_ != nullptr ? run_script() : fail(kNoScript); }
 
   void run_script() {
-    const PhpSite::Obstacle obstacle = site_.find_obstacle(request(), *choice_);
-    if (obstacle.is_internal) return fail(kNoScript);
+    request().script = script_;
+    const Obstacle obstacle = site_.find_obstacle(request());
+    if (obstacle.is_hidden) return fail(kNoScript);
     if (obstacle.guard != nullptr)
       return request().reroute(routing::Guards::answer_of(*obstacle.guard, request()));
-    if (site_.needs_redirect(request(), *choice_)) return redirect();
-    request().script = &request().arena().make<request::Script>(choice_->script);
-    run_rest_of_chain();
+    site_.needs_redirect(request()) ? redirect() : run_rest_of_chain();
   }
 
   void redirect() {
@@ -110,7 +107,7 @@ class PhpResponder final : public request::WaitingResponder<request::Filter>, fi
   const PhpSite& site_;
   const files::FileHandler& static_files_;
   files::FileFinder finder_;
-  std::optional<PhpSite::Choice> choice_;
+  const request::Script* script_ = nullptr;
   std::string missing_detail_;
   bool may_be_static_;
   bool has_looked_ = false;
@@ -126,9 +123,10 @@ std::shared_ptr<const files::Site> static_site_of(const Php& php) {
 
 }  // namespace
 
-PhpHandler::PhpHandler(const routing::RouteEntry& route, const routing::Guards& guards)
+PhpHandler::PhpHandler(const routing::RouteEntry& route, const routing::Guards& guards,
+                       const config::Config& config)
     : settings_(*route.settings.get<Settings>().php),
-      site_(route, guards),
+      site_(route, guards, config),
       static_files_(static_site_of(settings_), route, guards) {}
 
 http::ResponderPtr PhpHandler::handle(Request& request, http::Stream& stream, HandlerChain next) const {

@@ -9,8 +9,8 @@ namespace proxyd::cgi {
 // the chain. It serves any other file itself.
 class PhpHandler final : public request::Handler {
  public:
-  // Both arguments outlive the handler.
-  PhpHandler(const routing::RouteEntry& route, const routing::Guards& guards);
+  // The arguments outlive the handler.
+  PhpHandler(const routing::RouteEntry& route, const routing::Guards& guards, const config::Config& config);
 
   http::ResponderPtr handle(request::Request& request, http::Stream& stream,
                             request::HandlerChain next) const override;

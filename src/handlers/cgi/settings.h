@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,11 @@ struct Php {
     return folder.substr(0, folder.find_last_not_of('/') + 1);
   }
   std::string fallback_path() const { return fallback.value_or('/' + index); }
+};
+
+// In Config::extensions: the roots that some `php` route serves with no prefix and no rewrite.
+struct PlainRoots {
+  std::set<std::string> roots;
 };
 
 struct Settings {

@@ -2,6 +2,7 @@
 
 #include "config/secrets.h"
 #include "handlers/backend/cgi/variables.h"
+#include "handlers/cgi/script_urls.h"
 #include "request/explanation.h"
 #include "request/request_body.h"
 #include "request/responders.h"
@@ -44,16 +45,6 @@ Facts facts_of_connection(const Request& request) {
           .version = request.head.version};
 }
 
-// A PHP application that is reached by a rewrite to its script still routes by the client's target. But if
-// the config or a backend has sent the request elsewhere, the application must not serve that target after
-// all.
-std::string_view request_uri_of(const Request& request, const routing::RouteTraits& traits) {
-  const bool is_redirected = request.is_error_page || request.reach == request::Reach::internal;
-  if (request.script != nullptr && request.script->is_named && !is_redirected) return request.sent_target;
-  return traits.rewrites_target && !traits.strips_prefix ? request.rewritten_target.forwarded
-                                                         : request.target.forwarded;
-}
-
 bool leaves_its_folder(std::string_view path) {
   if (path.find('\0') != kNowhere) return true;
   while (!path.empty()) {
@@ -63,11 +54,6 @@ bool leaves_its_folder(std::string_view path) {
 }
 
 }  // namespace
-
-std::string_view stripped_prefix(const routing::RouteEntry& route) {
-  const std::string_view prefix = route.traits.strips_prefix ? route.path.literal() : "";
-  return prefix.substr(0, prefix.find_last_not_of('/') + 1);
-}
 
 http::ResponderPtr WholeBodyHandler::handle(Request& request, http::Stream& stream, HandlerChain next) const {
   const http::Framing& framing = request.routed_head->framing;
@@ -102,7 +88,7 @@ http::ResponderPtr VariablesHandler::explain(Request& request, http::Stream& str
 
 bool VariablesHandler::set_variables(Request& request) const {
   Facts facts = facts_of_connection(request);
-  facts.request_uri = request_uri_of(request, route_.traits);
+  facts.request_uri = request_uri_of(request, route_).forwarded;
   if (!locate_script(request, facts)) return false;
   http::Fields& variables = make_variables(facts, request.arena());
   for (const auto& [name, value] : settings_.params)
@@ -128,12 +114,10 @@ bool VariablesHandler::locate_script(const Request& request, Facts& facts) const
   facts.script_name = prefix;
   facts.path_info = request.rewritten_target.path;
   if (!settings_.script) {
-    if (job_script_ != nullptr) backend::use_fallback_script(*job_script_, facts);
+    if (job_script_ != nullptr) backend::use_fallback_script(*job_script_, facts, arena);
     return true;
   }
-  facts.script_filename = settings_.script->expand(request, request::Template::Use::raw);
-  if (facts.path_info != "/" && facts.script_filename.ends_with(facts.path_info))
-    facts.script_name = url_of(std::exchange(facts.path_info, {}));
+  backend::use_script(settings_.script->expand(request, request::Template::Use::raw), facts, arena);
   return settings_.script->is_fixed() || !leaves_its_folder(facts.script_filename);
 }
 

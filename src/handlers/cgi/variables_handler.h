@@ -34,7 +34,4 @@ class VariablesHandler final : public request::Handler {
   const config::DefaultScript* job_script_ = nullptr;  // null unless the route has `job`
 };
 
-// What `strip_prefix` removes on this route, with no slash at its end.
-std::string_view stripped_prefix(const routing::RouteEntry& route);
-
 }  // namespace proxyd::cgi

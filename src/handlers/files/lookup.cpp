@@ -145,8 +145,11 @@ class Search {
     OpenResult opened = root.open(name);
     note_error(opened.error);
     opened.fd.reset();
-    return opened.is_folder() ? not_found(NotFoundReason::absent, std::move(name))
-                              : LookupResult{std::move(opened), std::move(name), root.real_path()};
+    // A link with a script's name may lead to an upload.
+    const bool is_script = opened.target.empty() || opened.target.ends_with(".php");
+    return opened.is_folder() || (opened.is_file() && !is_script)
+               ? not_found(NotFoundReason::absent, std::move(name))
+               : LookupResult{std::move(opened), std::move(name), root.real_path()};
   }
 
   // If no index file can be served, the result describes the first one that exists but was refused.

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "config/route_types.h"
 #include "protocol/http/grpc.h"
-#include "request/explanation.h"
 #include "request/filter.h"
 #include "request/request_body.h"
 #include "request/routing/route_builder.h"
@@ -40,6 +40,10 @@ class DeadlineFilter final : public request::Filter {
   Timer deadline_{Callback::to<&DeadlineFilter::on_deadline>(this)};
 };
 
+struct Settings {
+  bool is_on = true;
+};
+
 class CallHandler final : public request::Handler {
  public:
   explicit CallHandler(Duration stream_timeout) : stream_timeout_(stream_timeout) {}
@@ -61,9 +65,16 @@ class CallHandler final : public request::Handler {
   Duration stream_timeout_;
 };
 
+std::vector<config::Key> option_keys() {
+  return {config::route_key(
+      "grpc", &Settings::is_on, config::boolean(), "true",
+      "Stream [gRPC calls](grpc.md#calls) to backends that have `protocol: http2`. With `false`, a call "
+      "is an ordinary request, with the usual limits.")};
+}
+
 // Any client can name gRPC's type, so a server that needs shielding from slow clients never gets a stream.
 void install(routing::RouteBuilder& route) {
-  if (!route.traits().calls_backend) return;
+  if (!route.traits().calls_backend || !route.settings<Settings>().is_on) return;
   Duration stream_timeout{};
   for (const size_t index : route.traits().backends) {
     const config::Backend& backend = route.config().backends[index];
@@ -75,6 +86,6 @@ void install(routing::RouteBuilder& route) {
 
 }  // namespace
 
-const routing::Module kModule{.install = install};
+const routing::Module kModule{.option_keys = option_keys, .install = install};
 
 }  // namespace proxyd::grpc

@@ -4,8 +4,7 @@
 
 namespace proxyd::grpc {
 
-// Streams gRPC calls, and enforces their deadlines, on a route whose backends all speak HTTP/2. It has no
-// keys.
+// Streams gRPC calls, and enforces their deadlines, on a route whose backends all speak HTTP/2.
 extern const routing::Module kModule;
 
 }  // namespace proxyd::grpc

@@ -68,8 +68,10 @@ void describe(const Config& /*config*/, const Route& route, routing::RouteTraits
   const auto& settings = route.get<Settings>();
   traits.rewrites_target = settings.rewrite || settings.strip_prefix;
   traits.strips_prefix = settings.strip_prefix && !settings.rewrite;
-  if (settings.rewrite)
-    traits.highest_capture = std::max(traits.highest_capture, settings.rewrite->highest_capture());
+  if (!settings.rewrite) return;
+  traits.highest_capture = std::max(traits.highest_capture, settings.rewrite->highest_capture());
+  const std::vector<Template::Part>& parts = settings.rewrite->parts;
+  if (!parts.empty() && parts.front().is_text()) traits.rewrite_start = parts.front().text;
 }
 
 void check_defaults(Binder& binder, const Node& node, const Route& /*route*/) {

@@ -43,8 +43,7 @@ void add_headers(const http::Fields& headers, const http::Fields& given, Upgrade
   auto* const seen = reinterpret_cast<SeenName*>(arena.allocate(headers.size() * sizeof(SeenName)));
   const size_t first = all.size();
   for (const Field& header : headers) {
-    // With any other character, two headers could give one variable.
-    if (!kHeaderNameChars.contains_all(header.name)) continue;
+    if (!is_passed_header(header.name)) continue;
     if (header.id == FieldId::upgrade && upgrade == Upgrade::drop) continue;
     const std::string_view name = variable_name_of(header, arena);
     if (has_variable(given, name)) continue;
@@ -105,6 +104,8 @@ std::string_view variable_in(const http::Fields& variables, std::string_view nam
 bool is_variable_name(std::string_view name) {
   return !name.empty() && kVariableNameChars.contains_all(name);
 }
+
+bool is_passed_header(std::string_view name) { return kHeaderNameChars.contains_all(name); }
 
 std::string_view port_of(std::string_view authority, std::string_view scheme) {
   const size_t colon = authority.find_last_of(":]");

@@ -30,6 +30,8 @@ void set_variable(http::Fields& variables, std::string_view name, std::string_vi
 // Returns empty if there is no such variable.
 std::string_view variable_in(const http::Fields& variables, std::string_view name);
 bool is_variable_name(std::string_view name);
+// With any character but letters, digits and hyphens, two headers could give one variable.
+bool is_passed_header(std::string_view name);
 
 // The port in an authority, or else the scheme's.
 std::string_view port_of(std::string_view authority, std::string_view scheme);

@@ -78,6 +78,8 @@ enum class FaultKind : uint8_t {
   deadline_exceeded,
   stream_cancelled,
   stream_reset,
+  request_dropped,
+  page_cut_short,
 
   // A backend's server has failed.
   connect_failed,
@@ -203,6 +205,8 @@ inline constexpr auto kFaultKinds = std::to_array<FaultKindInfo>({
     {FaultKind::deadline_exceeded, 504, "http_response_timeout", "grpc_timeout", Blame::nobody},
     {FaultKind::stream_cancelled, 502, "connection_terminated", "stream_reset", Blame::nobody},
     {FaultKind::stream_reset, 502, "connection_terminated", "stream_reset", Blame::nobody},
+    {FaultKind::request_dropped, 502, "connection_terminated", "backend_closed", Blame::nobody},
+    {FaultKind::page_cut_short, 502, "http_response_incomplete", "response_incomplete", Blame::nobody},
     {FaultKind::connect_failed, 502, "connection_refused", "connect_failed", Blame::server},
     {FaultKind::connect_timeout, 504, "connection_timeout", "connect_timeout", Blame::server},
     {FaultKind::unroutable, 502, "destination_ip_unroutable", "unroutable", Blame::server},

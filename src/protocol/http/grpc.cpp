@@ -97,6 +97,28 @@ bool has_grpc_type(const http::Fields& fields) {
          (type.size() == kType.size() || type[kType.size()] == '+' || type[kType.size()] == ';');
 }
 
+bool is_bad_binary_field(const http::Field& field) {
+  constexpr std::string_view kSuffix = "-bin";
+  constexpr CharSet kBase64 = CharSet::alphanumerics_and("+/");
+  const std::string_view name = field.name;
+  if (name.size() < kSuffix.size() ||
+      !equals_ignoring_case(name.substr(name.size() - kSuffix.size()), kSuffix))
+    return false;
+  const std::string_view digits = field.value.substr(0, kBase64.span(field.value));
+  const std::string_view padding = field.value.substr(digits.size());
+  // The bits that are left over in the last digit must be zeros.
+  switch (digits.size() % 4) {
+    case 0: return !padding.empty();
+    case 2:
+      return std::string_view("AQgw").find(digits.back()) == kNowhere ||
+             (!padding.empty() && padding != "==");
+    case 3:
+      return std::string_view("AEIMQUYcgkosw048").find(digits.back()) == kNowhere ||
+             (!padding.empty() && padding != "=");
+    default: return true;
+  }
+}
+
 std::optional<Duration> parse_timeout(std::string_view text) {
   if (text.empty()) return std::nullopt;
   const auto* const unit = std::ranges::find(kTimeoutUnits, text.back(), &TimeoutUnit::letter);
@@ -134,6 +156,7 @@ void make_trailers_only(http::ResponseHead& head, const http::Fault* fault) {
   head.fields.add({"content-type", kType, http::FieldId::content_type});
   // A route's `response_headers` may have chosen the status.
   if (!status_in(head.fields)) {
+    head.fields.remove(kStatusField);
     fault != nullptr ? add_status(head.fields, *fault)
                      : add_fields(head.fields, status_for(head.status), head.status, head.reason);
   }
@@ -150,12 +173,22 @@ std::string health_request(std::string_view service) {
   return with_prefix(message.append(service));
 }
 
-// The message's only field is the status, as field 1. It is left out when it is 0.
+// The status is field 1, and is left out when it is 0. Any other field is skipped.
 std::optional<uint64_t> health_status_in(std::string_view body) {
   std::string_view message = body.substr(std::min(body.size(), kMessagePrefixSize));
   if (body != with_prefix(message)) return std::nullopt;
-  if (message.empty()) return 0;
-  return take_varint(message) == 0x08U ? take_varint(message) : std::nullopt;
+  uint64_t status = 0;
+  while (!message.empty()) {
+    const uint64_t tag = take_varint(message).value_or(0);
+    const uint64_t type = tag & 7U;  // 0 is a number, 2 has a length, and 1 and 5 have 8 and 4 bytes
+    std::optional<uint64_t> value;
+    if (type == 0 || type == 2) value = take_varint(message);
+    if (type == 1 || type == 5) value = type == 1 ? 8 : 4;
+    if (tag < 8 || !value || (type != 0 && *value > message.size())) return std::nullopt;
+    if (type != 0) message.remove_prefix(*value);
+    if (tag == 8) status = *value;
+  }
+  return status;
 }
 
 }  // namespace proxyd::grpc

@@ -21,6 +21,9 @@ inline bool is_call(const http::RequestHead& head) {
   return head.version == http::Version::http2 && head.method == "POST" && has_grpc_type(head.fields);
 }
 
+// Whether the name ends in -bin, and the value is not strict base64.
+bool is_bad_binary_field(const http::Field& field);
+
 // Returns nothing for a malformed value, and for one over kLongestTimeout.
 std::optional<Duration> parse_timeout(std::string_view text);
 // Rounds up. `timeout` must be at most kLongestTimeout.

@@ -20,19 +20,13 @@ constexpr uint8_t kMostWideResponses = 16;
 // Netty, the strictest of the common servers, closes a connection after 200 resets in 30 s. The streams that
 // are open at this count may add as many again.
 constexpr uint32_t kMostResets = 100;
+// Past this, nghttp2 ends the connection. The largest `max_header` needs 1,024 frames, and nghttp2 counts a
+// frame again for each read that splits its header.
+constexpr size_t kMostContinuations = 16 * 1024;
 // What RFC 9113, section 6.5.2, adds for each field in the size of a list.
 constexpr size_t kListOverhead = 32;
 constexpr size_t kMostOwnFields = 7;
 constexpr size_t kFirstBlockSize = 2 * kKiB;
-
-RequestStream::Reset reset_for(uint32_t code) {
-  switch (code) {
-    case NGHTTP2_REFUSED_STREAM: return RequestStream::Reset::refused;
-    case NGHTTP2_CANCEL: return RequestStream::Reset::cancelled;
-    case NGHTTP2_HTTP_1_1_REQUIRED: return RequestStream::Reset::needs_http1;
-    default: return RequestStream::Reset::other;
-  }
-}
 
 // An ID never repeats. A cookie in the compression table could be guessed by another client, from the sizes
 // of its own requests.
@@ -53,6 +47,17 @@ size_t size_of_list(const FieldList& list) {
 }
 
 }  // namespace
+
+RequestStream::Reset RequestStream::reset() const {
+  switch (reset_code_) {
+    case NGHTTP2_REFUSED_STREAM: return Reset::refused;
+    case NGHTTP2_CANCEL: return Reset::cancelled;
+    case NGHTTP2_HTTP_1_1_REQUIRED: return Reset::needs_http1;
+    default: return Reset::other;
+  }
+}
+
+std::string_view RequestStream::reset_name() const { return nghttp2_http2_strerror(reset_code_); }
 
 struct ClientSession::Hooks {
   static ClientSession& session_of(void* self) { return *static_cast<ClientSession*>(self); }
@@ -80,6 +85,14 @@ struct ClientSession::Hooks {
     return on_header(raw, frame, name, name_size, value, value_size, flags, self);
   }
 
+  // The server may close the stream before nghttp2's own reset has been produced.
+  static int on_invalid_frame(nghttp2_session* raw, const nghttp2_frame* frame, int /*error*/,
+                              void* /*self*/) {
+    RequestStream* stream = frame->hd.stream_id != 0 ? find(raw, frame->hd.stream_id) : nullptr;
+    if (stream != nullptr && stream->fault_ == nullptr) stream->fault_ = &kMalformedResponse;
+    return 0;
+  }
+
   static int on_data(nghttp2_session* raw, uint8_t /*flags*/, int32_t id, const uint8_t* bytes, size_t size,
                      void* self) {
     nghttp2_session_consume_connection(raw, size);
@@ -90,6 +103,7 @@ struct ClientSession::Hooks {
     data.drop_front(text_of(bytes, size).data() - data.view().data());
     size > kSmallSize ? stream->input_.link(data.first(size)) : stream->input_.append(text_of(bytes, size));
     stream->bytes_received_ += size;
+    if (!stream->linked()) session_of(self).narrow_bytes_ += size;
     stream->on_change_();
     return 0;
   }
@@ -99,9 +113,13 @@ struct ClientSession::Hooks {
     switch (frame->hd.type) {
       case NGHTTP2_SETTINGS: session.greeted_ = session.window_updated_ = true; break;
       case NGHTTP2_WINDOW_UPDATE: session.window_updated_ = true; break;
-      case NGHTTP2_GOAWAY: session.last_accepted_ = frame->goaway.last_stream_id; break;
+      case NGHTTP2_GOAWAY:
+        session.last_accepted_ = frame->goaway.last_stream_id;
+        session.goaway_code_ = frame->goaway.error_code;
+        break;
       case NGHTTP2_HEADERS:
       case NGHTTP2_DATA:
+        session.has_response_frame_ = true;
         if (RequestStream* stream = find(raw, frame->hd.stream_id)) {
           if (frame->hd.type == NGHTTP2_HEADERS) stream->response_.end_section(ends_stream(*frame));
           stream->response_ended_ = ends_stream(*frame);
@@ -136,7 +154,7 @@ struct ClientSession::Hooks {
     RequestStream* stream = find(raw, id);
     if (stream == nullptr) return 0;
     stream->closed_ = true;
-    stream->reset_ = reset_for(code);
+    stream->reset_code_ = code;
     session.retired_ |= code == NGHTTP2_REFUSED_STREAM;
     session.drop_output(*stream);
     stream->on_change_();
@@ -169,12 +187,14 @@ struct ClientSession::Hooks {
     PROXYD_CHECK(nghttp2_session_callbacks_new(&hooks) == 0 && nghttp2_option_new(&options) == 0);
     nghttp2_session_callbacks_set_on_header_callback(hooks, on_header);
     nghttp2_session_callbacks_set_on_invalid_header_callback(hooks, on_invalid_header);
+    nghttp2_session_callbacks_set_on_invalid_frame_recv_callback(hooks, on_invalid_frame);
     nghttp2_session_callbacks_set_on_data_chunk_recv_callback(hooks, on_data);
     nghttp2_session_callbacks_set_on_frame_recv_callback(hooks, on_frame_received);
     nghttp2_session_callbacks_set_on_frame_send_callback(hooks, on_frame_sent);
     nghttp2_session_callbacks_set_on_stream_close_callback(hooks, on_stream_closed);
     nghttp2_session_callbacks_set_send_data_callback(hooks, write_data);
     set_common_options(*options);
+    nghttp2_option_set_max_continuations(options, kMostContinuations);
     nghttp2_mem memory = allocator_on(session.memory_);
     nghttp2_session* raw = nullptr;
     PROXYD_CHECK(nghttp2_session_client_new3(&raw, hooks, &session, options, &memory) == 0);
@@ -228,6 +248,16 @@ uint32_t ClientSession::stream_limit() const {
 bool ClientSession::takes_streams() const {
   return !retired_ && !broken_ && nghttp2_session_check_request_allowed(session_) != 0;
 }
+
+bool ClientSession::states_head_limit() const {
+  return nghttp2_session_get_remote_settings(session_, NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE) != UINT32_MAX;
+}
+
+std::string_view ClientSession::goaway_error() const {
+  return goaway_code_ != NGHTTP2_NO_ERROR ? nghttp2_http2_strerror(goaway_code_) : "";
+}
+
+void ClientSession::ping() { nghttp2_submit_ping(session_, NGHTTP2_FLAG_NONE, nullptr); }
 
 void ClientSession::say_goodbye() {
   retired_ = true;
@@ -293,7 +323,7 @@ size_t ClientSession::window_left(const RequestStream& stream) const {
 
 // The window grows with the response, so a small one never has more than the first window.
 size_t ClientSession::window_wanted(const RequestStream& stream) const {
-  const bool may_widen = stream.wide_ || wide_streams_ < kMostWideResponses;
+  const bool may_widen = stream.linked() || has_wide_place();
   const size_t wanted =
       std::clamp<uint64_t>(4 * stream.bytes_received_, kFirstWindow, may_widen ? kBulkSize : kFirstWindow);
   return wanted >= 2 * window_left(stream) ? wanted : 0;
@@ -306,8 +336,19 @@ void ClientSession::grant(RequestStream& stream, size_t window) {
   nghttp2_submit_window_update(session_, NGHTTP2_FLAG_NONE, stream.id_, static_cast<int32_t>(window - left));
 }
 
+// A stream is quiet if small windows have carried more than its large one holds since it last needed more.
+bool ClientSession::has_wide_place() const {
+  return wide_streams_ < kMostWideResponses || narrow_bytes_ - wide_.front()->active_at_ > kBulkSize;
+}
+
 void ClientSession::set_wide(RequestStream& stream, bool is_wide) {
-  if (std::exchange(stream.wide_, is_wide) != is_wide) is_wide ? ++wide_streams_ : --wide_streams_;
+  if (stream.linked()) --wide_streams_;
+  stream.unlink();
+  if (!is_wide) return;
+  if (wide_streams_ == kMostWideResponses) set_wide(*wide_.front(), false);
+  ++wide_streams_;
+  wide_.push_back(stream);
+  stream.active_at_ = narrow_bytes_;
 }
 
 void ClientSession::drop_output(RequestStream& stream) {

@@ -4,6 +4,7 @@
 
 #include "core/base/callback.h"
 #include "core/base/chain.h"
+#include "core/base/intrusive_list.h"
 #include "protocol/http2/response_reader.h"
 #include "protocol/http2/session_memory.h"
 
@@ -12,7 +13,7 @@ struct nghttp2_session;
 namespace proxyd::http2 {
 
 // A ClientSession's state for one request. The owner must keep it until it has called abandon().
-class RequestStream : Pinned {
+class RequestStream : public ListNode<RequestStream> {
  public:
   // How a stream closed before its response ended.
   enum class Reset : uint8_t { refused, cancelled, needs_http1, other };
@@ -32,7 +33,9 @@ class RequestStream : Pinned {
   size_t unsent() const { return output_.size(); }
 
   bool closed() const { return closed_; }
-  Reset reset() const { return reset_; }
+  Reset reset() const;
+  // The error code's name, from a fixed list.
+  std::string_view reset_name() const;
   // What is wrong with the response, if anything.
   const http::Fault* fault() const { return fault_; }
 
@@ -46,14 +49,14 @@ class RequestStream : Pinned {
   Chain output_;
   const http::Fault* fault_ = nullptr;
   uint64_t bytes_received_ = 0;
+  uint64_t active_at_ = 0;  // the session's narrow_bytes_ when this was last granted a window
   int32_t id_ = 0;
-  Reset reset_ = Reset::other;
+  uint32_t reset_code_ = 0;
   bool head_sent_ = false;
   bool request_sent_ = false;
   bool awaits_data_ = false;  // nghttp2 has found nothing to send, and must be told when there is
   bool output_ended_ = false;
   bool response_ended_ = false;
-  bool wide_ = false;
   bool closed_ = false;
 };
 
@@ -84,12 +87,20 @@ class ClientSession : Pinned {
   // False once the server has sent GOAWAY, has refused a stream, has answered wrongly, or has been sent so
   // many resets that it may take more for an attack.
   bool takes_streams() const;
-  // Whether the server has sent GOAWAY, and in it has accepted some stream.
-  bool leaves_after_serving() const { return last_accepted_ > 0; }
-  // Whether either side has ended the connection for an error. No stream will get any further.
+  bool states_head_limit() const;
+  // Whether the server has sent a GOAWAY that accepts some stream, but not this one.
+  bool left_before(const RequestStream& stream) const {
+    return last_accepted_ > 0 && last_accepted_ < stream.id_;
+  }
+  // The name of the error in the server's GOAWAY, from a fixed list. It is empty if there was none.
+  std::string_view goaway_error() const;
+  // Whether the server has broken the protocol for the whole connection. No stream will get any further.
   bool is_broken() const { return broken_; }
   // Whether a send window may have grown since the last call.
   bool take_window_update() { return std::exchange(window_updated_, false); }
+  // Whether any of a response has arrived since the last call.
+  bool take_response_frame() { return std::exchange(has_response_frame_, false); }
+  void ping();
   void say_goodbye();
 
   // Needs takes_streams(). Returns false if the head is larger than the server allows.
@@ -116,19 +127,24 @@ class ClientSession : Pinned {
   void write(std::string_view bytes);
   void resume(RequestStream& stream);
   size_t window_left(const RequestStream& stream) const;
+  bool has_wide_place() const;
   void set_wide(RequestStream& stream, bool is_wide);
   void drop_output(RequestStream& stream);
 
   SessionMemory memory_;
-  nghttp2_session* session_ = nullptr;  // owned
-  const Slice* input_ = nullptr;        // during receive()
-  Chain* out_ = nullptr;                // during produce()
+  nghttp2_session* session_ = nullptr;       // owned
+  const Slice* input_ = nullptr;             // during receive()
+  Chain* out_ = nullptr;                     // during produce()
+  List<RequestStream, RequestStream> wide_;  // those with a large window, the quietest first
+  uint64_t narrow_bytes_ = 0;                // received on the other streams
   size_t queued_ = 0;
+  uint32_t goaway_code_ = 0;
   int32_t last_accepted_ = 0;
   uint32_t resets_ = 0;
   uint8_t wide_streams_ = 0;
   bool greeted_ = false;
   bool window_updated_ = false;
+  bool has_response_frame_ = false;
   bool retired_ = false;
   bool broken_ = false;
 };

@@ -34,6 +34,7 @@ class TokenBucket {
 
   // Returns false if the bucket is overdrawn.
   bool spend(Instant now, size_t count = 1);
+  bool has(Instant now, size_t count) const { return TokenBucket(*this).spend(now, count); }
 
  private:
   int burst_;
@@ -51,6 +52,8 @@ class FrameGuard {
   // The stream whose header block has begun but not ended, or 0.
   uint32_t unfinished_head() const { return payload_left_ > 0 || !head_ends_ ? head_stream_ : 0; }
 
+  // The client is within this many resets of its limit.
+  bool is_short_of_resets(size_t count) const { return !resets_.has(now_, count); }
   // A frame of a response entitles the client to some window updates and pings.
   void note_response_frame(size_t size) { earn(2 + size / kKiB); }
   // The client made proxyd reset a stream.

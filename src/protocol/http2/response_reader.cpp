@@ -26,7 +26,8 @@ const http::Fault* ResponseReader::add(std::string_view name, std::string_view v
   if (++field_count_ > kMostResponseFields) return &http::kManyResponseFields;
   if (reading_ == nullptr && !has_final_head_) return &http::kMalformedResponseHead;
   const http::FieldId id = http::identify(name);
-  if (!http::is_connection_field(id)) {
+  // Some clients merge trailers into the head, so keep only fields that proxyd does not interpret.
+  if (has_final_head_ ? id == http::FieldId::other : !http::is_connection_field(id)) {
     (has_final_head_ ? trailers_ : reading_->head.fields)
         .add({arena_.copy(name), arena_.copy(trim(value)), id});
   } else if (id == http::FieldId::content_length && !has_final_head_) {

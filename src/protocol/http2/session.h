@@ -42,6 +42,8 @@ class Session : Pinned {
   bool greeted() const { return greeted_; }
   bool has_had_request() const;
   uint32_t unfinished_head() const { return guard_.unfinished_head(); }
+  // The client could pass its limit by resetting every stream that it may open before it hears of a GOAWAY.
+  bool is_short_of_resets() const { return guard_.is_short_of_resets(kMostStreams + kMostStreams / 2); }
   // Whether a send window may have grown since the last call.
   bool take_window_update() { return std::exchange(window_updated_, false); }
   // Whether nothing more will be read or written. Call it after produce().

@@ -70,21 +70,21 @@ const request::Route& Guards::answer_of(const RouteEntry& guard, Request& reques
   return refuses(guard, request) ? guard.route : *guard.auth_route;
 }
 
-const RouteEntry* Guards::find_refusal_of(Request& request, const RouteEntry& matched,
-                                          std::string_view path) const {
-  if (first_ == nullptr || &matched <= first_) return nullptr;
+Guards::Verdict Guards::judge_path(Request& request, const RouteEntry& matched, std::string_view path) const {
   // The path is decoded already, so a percent sign or a question mark in it must stay what it is.
   std::string encoded;
   for (const char c : path) encoded += c == '%' ? "%25" : c == '?' ? "%3F" : std::string_view(&c, 1);
   const std::string_view own = request.target.forwarded;
   const std::string_view query = own.substr(std::min(own.find('?'), own.size()));
   const http::Target routed = std::exchange(request.target, {request.arena().join({encoded, query}), path});
-  const RouteEntry* reached = router_.find(request, path);
-  if (reached == nullptr || reached > &matched) reached = &matched;
-  const RouteEntry* guard = find_refusal(request, reached);
-  if (guard == nullptr && reached != &matched && stops(*reached, request, &matched)) guard = reached;
+  Verdict verdict{.reached = router_.find(request, path)};
+  verdict.guard = find_refusal(request, verdict.reached);
+  if (verdict.guard != nullptr && !stops(*verdict.guard, request, &matched)) verdict.guard = nullptr;
+  if (verdict.guard == nullptr && verdict.reached != nullptr && stops(*verdict.reached, request, &matched))
+    verdict.guard = verdict.reached;
+  verdict.is_internal = internal_paths_.would_expose(request, matched);
   request.target = routed;
-  return guard != nullptr && guard < &matched ? guard : nullptr;
+  return verdict;
 }
 
 Guards::Scope Guards::scope_of(const PathRule& guard) {

@@ -15,6 +15,12 @@ namespace proxyd::routing {
 // refuses the spellings that it does not match, before the route that does match can pass them on.
 class Guards {
  public:
+  struct Verdict {
+    const RouteEntry* reached = nullptr;  // the first route that matches
+    const RouteEntry* guard = nullptr;    // the route that refuses some spelling
+    bool is_internal = false;             // some spelling belongs to an `internal` route
+  };
+
   // `routes` and `router` must outlive this object.
   Guards(std::span<const RouteEntry> routes, const Router& router);
 
@@ -32,9 +38,8 @@ class Guards {
   const RouteEntry* find_refusal(const request::Request& request, const RouteEntry* matched) const {
     return first_ != nullptr ? check_spellings(request, matched) : nullptr;
   }
-  // The guard before `matched` that would stop the request if it had this path, under any spelling, or null.
-  const RouteEntry* find_refusal_of(request::Request& request, const RouteEntry& matched,
-                                    std::string_view path) const;
+  // What the routes would make of the request, which `matched` has taken, if it had another path.
+  Verdict judge_path(request::Request& request, const RouteEntry& matched, std::string_view path) const;
   // For a request that a reserved route matches, returns the guard that refuses it and names that route's
   // prefix in its own path, or null. A route from which reserved routes were generated is skipped, because
   // they already have its address rules.

@@ -23,6 +23,7 @@ struct RouteTraits {
   bool answers_preflights = false;
   bool strips_prefix = false;
   bool rewrites_target = false;
+  std::string rewrite_start;     // the text of `rewrite` before any variable
   std::vector<size_t> backends;  // those that may get its requests, as indexes into Config::backends
   std::string destination;       // equal for two routes that send a request to the same place
   uint16_t fixed_status = 0;     // the status, if every request gets the same answer

@@ -20,7 +20,7 @@ namespace fastcgi = cgi::fastcgi;
 constexpr http::Fault kOverRecord{http::FaultKind::header_too_large,
                                   "a header is over the 65,535 bytes that FastCGI can carry"};
 constexpr http::Fault kNoHead{http::FaultKind::bad_response, "the script ended without a whole head"};
-constexpr http::Fault kShortOutput{http::FaultKind::response_incomplete,
+constexpr http::Fault kShortOutput{http::FaultKind::page_cut_short,
                                    "the script sent less than its Content-Length"};
 
 constexpr size_t kFirstRead = 16 * kKiB;
@@ -73,8 +73,16 @@ class FastCgiTransport::FastCgiAttempt final : public Attempt,
            !has_written_all();
   }
 
+  bool is_finishing() const override { return phase_ == Phase::finishing; }
+
  private:
-  enum class Phase : uint8_t { connecting, awaiting_head, reading_body, over };
+  enum class Phase : uint8_t {
+    connecting,
+    awaiting_head,
+    reading_body,
+    finishing,  // the response is whole, and the script has yet to end
+    over
+  };
   enum class Upload : uint8_t { sending, awaiting_stream, complete, cut_short };
 
   void cancel() override {
@@ -127,6 +135,7 @@ class FastCgiTransport::FastCgiAttempt final : public Attempt,
     if (upload_ == Upload::sending) return send_body();
     note_progress();
     if (has_body_ && has_written_all()) observer_.on_body_sent();
+    end_response_if_whole();
   }
 
   // The script may have answered before the server closed, so the receiving side decides.
@@ -154,6 +163,7 @@ class FastCgiTransport::FastCgiAttempt final : public Attempt,
     if (phase_ == Phase::awaiting_head) read_head(output);
     while (phase_ == Phase::reading_body && !output.empty()) pass_on(output.take_front(kBulkSize));
     if (phase_ != Phase::over) records_.ended() ? on_request_ended() : receive();
+    end_response_if_whole();
   }
 
   // Leaves in `output` what follows the head.
@@ -209,6 +219,13 @@ class FastCgiTransport::FastCgiAttempt final : public Attempt,
     note_progress();
   }
 
+  // A script may state a length, send that much, and then go on working.
+  void end_response_if_whole() {
+    if (phase_ != Phase::reading_body || body_left_ != 0U || !has_written_all()) return;
+    phase_ = Phase::finishing;
+    observer_.on_answered_early(http::no_fields());
+  }
+
   // Time spent waiting for the stream does not count against the server.
   void note_progress() {
     const bool awaits_stream = upload_ == Upload::awaiting_stream && socket_->output().empty();
@@ -240,7 +257,9 @@ class FastCgiTransport::FastCgiAttempt final : public Attempt,
   }
 
   void fail(const http::Fault& fault, Reached reached) {
+    const bool has_answered = is_finishing();
     stop();
+    if (has_answered) return observer_.on_answered(http::no_fields());
     observer_.on_failed({fault, reached, false, loop_.now() - sending_since_.value_or(loop_.now())});
   }
 

@@ -11,8 +11,19 @@ namespace {
 
 constexpr http::Fault kOverPacket{http::FaultKind::header_too_large,
                                   "the head is over the 65,535 bytes that the uwsgi protocol can carry"};
-constexpr http::Fault kOverBufferSize{http::FaultKind::header_too_large,
-                                      "the head is too large for the server's buffer-size"};
+constexpr http::Fault kOverBufferSize{
+    http::FaultKind::header_too_large,
+    "the server dropped a large head, which is probably over its buffer-size"};
+constexpr http::Fault kOverMaxVars{
+    http::FaultKind::header_too_large,
+    "the server dropped a head of many fields, which is probably over its max-vars"};
+constexpr http::Fault kOverLimitPost{http::FaultKind::request_dropped,
+                                     "the server dropped a large body, which may be over its limit-post",
+                                     "routes[].max_body"};
+constexpr http::Fault kBodyUnread{
+    http::FaultKind::page_cut_short,
+    "the server reset the connection in mid-response, as uWSGI does if the application leaves a body unread; "
+    "set its post-buffering, or use a Unix socket"};
 
 }  // namespace
 
@@ -24,7 +35,6 @@ class UwsgiTransport::UwsgiAttempt final : public RoundTripAttempt<RoundTripObse
       : RoundTripAttempt(transport.loop_, params, observer), transport_(transport) {
     const Server& server = transport.server_;
     refusal_ = write_head(params);
-    head_size_ = head_.size();
     RoundTripPlan plan{params.request,    server.address,       server.authority,
                        limits_of(params), transport.tls_.get(), other_successes_};
     plan.own_head = &head_;
@@ -42,25 +52,39 @@ class UwsgiTransport::UwsgiAttempt final : public RoundTripAttempt<RoundTripObse
     InlineArena<4 * kKiB> arena;
     http::Fields variables(arena);
     collect_variables(params, transport_.server_, cgi::Upgrade::pass, variables);
-    return cgi::uwsgi::write_head(head_, variables) ? nullptr : &kOverPacket;
+    if (!cgi::uwsgi::write_head(head_, variables)) return &kOverPacket;
+    size_ = {head_.size(), variables.size(), framing.content_length.value_or(0)};
+    return nullptr;
   }
 
   void on_answered(io::SocketPtr /*reusable*/, const http::Fields& trailers) override {
-    transport_.largest_head_ = std::max(transport_.largest_head_, head_size_);
+    Size& largest = transport_.largest_;
+    largest = {std::max(largest.head, size_.head), std::max(largest.variables, size_.variables),
+               std::max(largest.body, size_.body)};
     observer_.on_answered(trailers);
   }
 
-  // uWSGI drops a head that is over its `buffer-size`. If that were the server's failure, any client could
-  // have a server ejected.
   void on_failed(const Failure& failure) override {
-    const bool is_dropped = failure.reached == Reached::no_answer && !failure.was_dropped_late();
-    observer_.on_failed(is_dropped && head_size_ > transport_.largest_head_ ? Failure{kOverBufferSize}
-                                                                            : failure);
+    Failure explained = failure;
+    if (const http::Fault* fault = requests_own_fault(failure)) explained.fault = *fault;
+    observer_.on_failed(explained);
+  }
+
+  // uWSGI closes the connection at a request that is over one of its limits. If that were the server's
+  // failure, any client could have a server ejected. It may also have crashed, so the usual retries apply.
+  const http::Fault* requests_own_fault(const Failure& failure) const {
+    if (failure.fault.kind == http::FaultKind::response_incomplete)
+      return failure.fault.system_code == ECONNRESET && size_.body > 0 ? &kBodyUnread : nullptr;
+    if (failure.reached != Reached::no_answer || failure.was_dropped_late()) return nullptr;
+    const Size& largest = transport_.largest_;
+    if (size_.head > largest.head) return &kOverBufferSize;
+    if (size_.variables > largest.variables) return &kOverMaxVars;
+    return size_.body > largest.body ? &kOverLimitPost : nullptr;
   }
 
   UwsgiTransport& transport_;
   Chain head_;
-  size_t head_size_ = 0;
+  Size size_;
   const http::Fault* refusal_ = nullptr;
 };
 

@@ -17,12 +17,17 @@ class UwsgiTransport final : public Transport {
 
  private:
   class UwsgiAttempt;
+  struct Size {
+    size_t head = 0;
+    size_t variables = 0;
+    uint64_t body = 0;
+  };
 
   io::Loop& loop_;
   Server& server_;
   std::shared_ptr<tls::Client> tls_;  // null for a plain server
-  // The server is known to take a head of this size. It starts at uWSGI's default `buffer-size`.
-  size_t largest_head_ = 4 * kKiB;
+  // The server is known to take requests this large. The first two start at about uWSGI's defaults.
+  Size largest_{.head = 4 * kKiB, .variables = 100, .body = 4 * kKiB};
 };
 
 }  // namespace proxyd::backend

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "handlers/backend/http1/private_connections.h"
+#include "handlers/backend/server_socket.h"
 #include "protocol/http/grpc.h"
 
 namespace proxyd::backend {
@@ -17,7 +17,6 @@ constexpr Fault kOverHeaderList{FaultKind::header_too_large,
                                 "the head is over the server's SETTINGS_MAX_HEADER_LIST_SIZE"};
 constexpr Fault kRefusedStream{FaultKind::backend_closed, "the server refused the stream"};
 constexpr Fault kCancelledStream{FaultKind::stream_cancelled, "the server cancelled the stream"};
-constexpr Fault kResetStream{FaultKind::stream_reset, "the server reset the stream"};
 constexpr Fault kNeedsHttp1{FaultKind::stream_reset, "the server requires HTTP/1.1 for this request",
                             "backends.NAME.protocol"};
 
@@ -37,14 +36,18 @@ Http2Attempt::Http2Attempt(const Destination& destination, const CallParams& par
       stream_(stream),
       observer_(observer),
       request_(params.request),
-      wishes_{params.settings.connect_timeout, params.settings.keepalive, options.needs_new_connection,
-              authenticates_connection(params.request)},
+      wishes_{.connect_timeout = params.settings.connect_timeout,
+              .keepalive = params.settings.keepalive,
+              .response_timeout = params.response_timeout,
+              .sharing = options.was_dropped ? Sharing::never : sharing_of(params.request),
+              .has_body = params.request.framing.has_body,
+              .avoids_idle = options.needs_new_connection},
       silence_(params),
       other_successes_(params.other_successes.begin(), params.other_successes.end()),
       deadline_(params.deadline),
       upload_(params.request.framing.has_body ? Upload::sending : Upload::complete),
       is_grpc_(params.is_grpc),
-      passes_trailers_(!params.request.framing.content_length),
+      passes_trailers_(passes_trailers(params.request)),
       wire_(arena_, params.request.is_head(), params.settings.max_header.bytes,
             Callback::to<&Http2Attempt::note_change>(this)) {}
 
@@ -62,7 +65,7 @@ void Http2Attempt::on_stream_granted() {
   const std::string_view timeout = deadline_ ? grpc::format_timeout(*deadline_ - loop_.now(), arena_) : "";
   if (!connection()->session().submit(wire_, request_,
                                       {destination_.default_authority, destination_.is_tls, timeout}))
-    return fail(kOverHeaderList, Reached::too_far);
+    return fail({kOverHeaderList});
   connection()->note_request();
   phase_ = Phase::awaiting_head;
   sending_since_ = loop_.now();
@@ -120,7 +123,7 @@ void Http2Attempt::on_half_closed() {
 
 void Http2Attempt::on_stream_changed() {
   if (has_response_ended()) return on_upload_changed();
-  if (wire_.fault() != nullptr) return fail(*wire_.fault(), Reached::too_far);
+  if (wire_.fault() != nullptr) return fail({*wire_.fault()});
   while (http::ResponseHead* head = wire_.response().take_head()) {
     pass_on_head(*head);
     if (phase_ == Phase::over) return;
@@ -183,33 +186,39 @@ void Http2Attempt::on_upload_changed() {
   loop_.arm(timer_, kLeastTimeToRead);
 }
 
-// A refusal is free once, like a stale connection. It is always free from a server that serves some streams
-// on each connection and then leaves, as one with a limit on requests does.
+// A refusal is free once, like a stale connection. It is free again from a server that serves some streams on
+// each connection and then leaves, as one with a limit on requests does.
 void Http2Attempt::on_reset() {
   const Reset reset = wire_.reset();
   if (reset == Reset::refused && !answer_began_) {
-    return fail(kRefusedStream, Reached::nothing_sent,
-                !wishes_.avoids_idle || connection()->session().leaves_after_serving());
+    const bool is_free = !wishes_.avoids_idle || connection()->session().left_before(wire_);
+    return fail({kRefusedStream, Reached::nothing_sent, is_free});
   }
-  if (reset == Reset::needs_http1) return fail(kNeedsHttp1, Reached::too_far);
-  if (reset != Reset::cancelled)
-    return fail(kResetStream, answer_began_ ? Reached::too_far : Reached::no_answer);
+  if (reset == Reset::needs_http1) return fail({kNeedsHttp1});
+  if (reset != Reset::cancelled) {
+    return fail({{FaultKind::stream_reset, intern_cause("the server reset the stream", wire_.reset_name())},
+                 answer_began_ ? Reached::too_far : Reached::no_answer});
+  }
   const bool is_late = deadline_ && loop_.now() + kDeadlineSlack >= *deadline_;
-  fail(is_late ? grpc::kDeadlineExceeded : kCancelledStream, Reached::too_far);
+  fail({is_late ? grpc::kDeadlineExceeded : kCancelledStream});
 }
 
-void Http2Attempt::on_connection_lost(const Fault& fault) {
-  if (phase_ == Phase::awaiting_stream) return fail(fault, Reached::no_connection);
+void Http2Attempt::on_connection_lost(const Fault& fault, bool is_shared) {
   if (phase_ == Phase::awaiting_read) return succeed();
-  const bool has_closed = fault.kind == FaultKind::backend_closed;
-  if (phase_ == Phase::finishing_upload)
-    return fail(has_closed ? faults::kUploadInterrupted.with_errno(fault.system_code) : fault,
-                Reached::too_far);
-  if (answer_began_)
-    return fail(has_closed ? faults::kIncomplete.with_errno(fault.system_code) : fault, Reached::too_far);
-  if (wire_.head_sent() && fault.kind == FaultKind::bad_response) return fail(fault, Reached::too_far);
-  fail(fault, wire_.head_sent() ? Reached::no_answer : Reached::nothing_sent,
-       !waited_for_connection_ && !wishes_.avoids_idle);
+  Failure failure = failure_of_connection(fault);
+  failure.is_shared = is_shared;
+  fail(failure);
+}
+
+Failure Http2Attempt::failure_of_connection(const Fault& fault) const {
+  if (phase_ == Phase::awaiting_stream) return {fault, Reached::no_connection};
+  if (answer_began_ && fault.cause == faults::kClosed.cause) {
+    const Fault& cut = phase_ == Phase::finishing_upload ? faults::kUploadInterrupted : faults::kIncomplete;
+    return {cut.with_errno(fault.system_code)};
+  }
+  if (answer_began_ || (wire_.head_sent() && fault.kind != FaultKind::backend_closed)) return {fault};
+  return {fault, wire_.head_sent() ? Reached::no_answer : Reached::nothing_sent,
+          !waited_for_connection_ && !wishes_.avoids_idle};
 }
 
 // Time spent waiting for the stream does not count against the server. A gRPC call has no other limit.
@@ -221,7 +230,7 @@ void Http2Attempt::note_progress() {
 
 void Http2Attempt::on_timeout() {
   if (phase_ == Phase::awaiting_read) return succeed();
-  fail(phase_ == Phase::finishing_upload ? faults::kUploadStalled : silence_.fault(), Reached::too_far);
+  fail({phase_ == Phase::finishing_upload ? faults::kUploadStalled : silence_.fault()});
 }
 
 void Http2Attempt::succeed() {
@@ -229,9 +238,10 @@ void Http2Attempt::succeed() {
   observer_.on_answered(wire_.response().trailers());
 }
 
-void Http2Attempt::fail(const Fault& fault, Reached reached, bool is_stale) {
+void Http2Attempt::fail(Failure failure) {
   stop();
-  observer_.on_failed({fault, reached, is_stale, loop_.now() - sending_since_.value_or(loop_.now())});
+  failure.since_sending = loop_.now() - sending_since_.value_or(loop_.now());
+  observer_.on_failed(failure);
 }
 
 void Http2Attempt::stop() {

@@ -50,11 +50,11 @@ class Http2Attempt final : public Attempt, StreamUser, public io::Disposable, pu
 
   void cancel() override;
 
-  Wishes wishes() const override { return wishes_; }
+  const Wishes& wishes() const override { return wishes_; }
   void on_stream_granted() override;
   void on_stream_changed() override;
   void on_send_room() override;
-  void on_connection_lost(const http::Fault& fault) override;
+  void on_connection_lost(const http::Fault& fault, bool is_shared) override;
 
   bool has_response_ended() const {
     return phase_ == Phase::finishing_upload || phase_ == Phase::awaiting_read;
@@ -70,7 +70,8 @@ class Http2Attempt final : public Attempt, StreamUser, public io::Disposable, pu
   void note_progress();
   void on_timeout();
   void succeed();
-  void fail(const http::Fault& fault, Reached reached, bool is_stale = false);
+  Failure failure_of_connection(const http::Fault& fault) const;
+  void fail(Failure failure);
   void stop();
 
   Destination destination_;
@@ -87,7 +88,7 @@ class Http2Attempt final : public Attempt, StreamUser, public io::Disposable, pu
   Phase phase_ = Phase::awaiting_stream;
   Upload upload_;
   bool is_grpc_;
-  bool passes_trailers_;  // as in HTTP/1.1, a body with a length has none
+  bool passes_trailers_;
   bool waited_for_connection_ = false;
   bool answer_began_ = false;
   bool has_response_body_ = false;

@@ -16,10 +16,9 @@ AttemptPtr Http2Transport::open(TransportContext& /*context*/, const CallParams&
 }
 
 void Http2Transport::place(StreamUser& user) {
-  const StreamUser::Wishes wishes = user.wishes();
+  const StreamUser::Wishes& wishes = user.wishes();
   for (SharedConnection& connection : connections_) {
-    if (connection.has_room() && !wishes.is_private && !(wishes.avoids_idle && connection.is_idle()))
-      return connection.attach(user);
+    if (connection.suits(wishes)) return connection.attach(user);
   }
   auto* connection = new SharedConnection(loop_, *this, expected_limit_);
   connections_.push_back(*connection);

@@ -24,11 +24,11 @@ constexpr Fault kGreetingTimeout{FaultKind::connect_timeout,
                                  kProtocolSetting};
 constexpr Fault kLeftAtOnce{FaultKind::backend_closed, "the server sent GOAWAY before the first request"};
 constexpr Fault kBrokeProtocol{FaultKind::bad_response, "the server broke the HTTP/2 protocol"};
+constexpr Fault kPingTimeout{FaultKind::response_timeout, "the server has stopped answering, even to a PING",
+                             "backends.NAME.response_timeout"};
 constexpr Fault kNotReading{FaultKind::backend_stopped_reading,
                             "the server has stopped reading the connection"};
 
-// A connection whose packets are being lost gives no other sign, and must not take every later request.
-constexpr Duration kLongestSilence = std::chrono::seconds(5);
 constexpr size_t kReceiveSize = 64 * kKiB;
 // Heads and acknowledgements are not flow-controlled. This is room for a large head on every stream.
 constexpr size_t kMostUnsent = 8 * kMiB;
@@ -44,6 +44,7 @@ void SharedConnection::close() {
   if (std::exchange(phase_, Phase::closed) == Phase::closed) return;
   ListNode<SharedConnection>::unlink();
   timer_.cancel();
+  liveness_check_.cancel();
   process_.cancel();
   socket_.reset();
   loop_.dispose(this);
@@ -53,16 +54,27 @@ bool SharedConnection::has_room() const {
   if (user_count_ >= limit_ || phase_ > Phase::open || is_private_ || cannot_send_ ||
       !session_.takes_streams())
     return false;
-  return !silent_since_ || loop_.now() < *silent_since_ + kLongestSilence;
+  return !liveness_.is_in_doubt(loop_.now());
+}
+
+bool SharedConnection::may_share(Sharing sharing) const {
+  return sharing == Sharing::always ||
+         (sharing == Sharing::if_limit_is_known && session_.states_head_limit());
+}
+
+// Some servers open the connection's window only as a handler reads, so one unread upload can keep it shut.
+bool SharedConnection::suits(const StreamUser::Wishes& wishes) const {
+  if (!has_room() || !may_share(wishes.sharing)) return false;
+  return is_idle() ? !wishes.avoids_idle : !(wishes.has_body && is_open() && !session_.has_send_window());
 }
 
 void SharedConnection::attach(StreamUser& user) {
   users_.push_back(user);
   ++user_count_;
   user.connection_ = this;
-  const StreamUser::Wishes wishes = user.wishes();
+  const StreamUser::Wishes& wishes = user.wishes();
   keepalive_ = wishes.keepalive;
-  is_private_ = wishes.is_private;
+  is_private_ = !may_share(wishes.sharing);
   user.has_stream_ = is_open();
   if (!is_open()) return;
   timer_.cancel();
@@ -79,7 +91,22 @@ void SharedConnection::detach(StreamUser& user) {
 }
 
 void SharedConnection::note_request() {
-  if (!silent_since_) silent_since_ = loop_.now();
+  liveness_.note_request(loop_.now());
+  if (!liveness_check_.armed()) loop_.arm(liveness_check_, Liveness::kInterval);
+  send_soon();
+}
+
+// A busy server may answer nothing for as long as any of its requests may take.
+void SharedConnection::check_liveness() {
+  if (!is_open() || user_count_ == 0) return;
+  Duration patience{};
+  for (const StreamUser& user : users_)
+    patience = std::max({patience, user.wishes().response_timeout, user.wishes().connect_timeout});
+  const Liveness::Verdict verdict = liveness_.check(loop_.now(), patience);
+  if (verdict == Liveness::Verdict::dead) return fail(kPingTimeout);
+  loop_.arm(liveness_check_, Liveness::kInterval);
+  if (verdict == Liveness::Verdict::fine) return;
+  session_.ping();
   send_soon();
 }
 
@@ -108,8 +135,9 @@ void SharedConnection::on_connected(int error) {
 }
 
 void SharedConnection::on_received(Slice bytes) {
-  silent_since_.reset();
+  liveness_.note_input(loop_.now());
   session_.receive(bytes);
+  if (session_.take_response_frame()) liveness_.note_response();
   const size_t size = bytes.size();
   bytes = {};
   process();
@@ -117,6 +145,9 @@ void SharedConnection::on_received(Slice bytes) {
 }
 
 void SharedConnection::on_receive_failed(int error) {
+  if (const std::string_view reason = session_.goaway_error(); !reason.empty())
+    return fail(
+        {FaultKind::backend_closed, intern_cause("the server ended the connection with GOAWAY", reason)});
   fail(tls_fault_of(*socket_).value_or(
       (session_.greeted() ? faults::kClosed : kNoGreeting).with_errno(error)));
 }
@@ -204,8 +235,9 @@ void SharedConnection::on_timeout() {
 
 void SharedConnection::fail(const Fault& fault) {
   if (phase_ == Phase::closed) return;
-  phase_ = Phase::lost;
-  while (!users_.empty()) users_.front()->on_connection_lost(fault);
+  const bool was_open = std::exchange(phase_, Phase::lost) == Phase::open;
+  for (bool is_shared = false; !users_.empty(); is_shared = was_open)
+    users_.front()->on_connection_lost(fault, is_shared);
   close();
 }
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <optional>
-
 #include "core/io/loop.h"
 #include "handlers/backend/failure.h"
+#include "handlers/backend/http2/liveness.h"
+#include "handlers/backend/http2/sharing.h"
 #include "protocol/http2/client_session.h"
 
 namespace proxyd::tls {
@@ -24,18 +24,20 @@ class StreamUser : public ListNode<AttachedTag>, public ListNode<ChangedTag>, pu
   struct Wishes {
     Duration connect_timeout;
     Duration keepalive;
+    Duration response_timeout;
+    Sharing sharing;
+    bool has_body;
     bool avoids_idle;  // an idle connection may have gone stale
-    bool is_private;   // the request logs its connection in, so no other may use that
   };
 
-  virtual Wishes wishes() const = 0;
+  virtual const Wishes& wishes() const = 0;
   // The user must now submit its request, or detach.
   virtual void on_stream_granted() = 0;
   virtual void on_stream_changed() = 0;
   // The connection may have room for more of the request's body.
   virtual void on_send_room() = 0;
-  // The user must detach.
-  virtual void on_connection_lost(const http::Fault& fault) = 0;
+  // The user must detach. `is_shared` says that another user has been told.
+  virtual void on_connection_lost(const http::Fault& fault, bool is_shared) = 0;
 
  protected:
   ~StreamUser() = default;
@@ -76,7 +78,8 @@ class SharedConnection final : public ListNode<SharedConnection>, io::SocketHand
   // The connection must have no users. It frees itself.
   void close();
 
-  bool has_room() const;
+  // Whether the connection could take this user now.
+  bool suits(const StreamUser::Wishes& wishes) const;
   bool is_open() const { return phase_ == Phase::open; }
   bool is_idle() const { return is_open() && user_count_ == 0; }
   // If the connection is open, this calls on_stream_granted().
@@ -105,6 +108,9 @@ class SharedConnection final : public ListNode<SharedConnection>, io::SocketHand
   void on_drained() override;
   void on_send_failed(int error) override;
 
+  bool has_room() const;
+  bool may_share(Sharing sharing) const;
+  void check_liveness();
   void process();
   void write();
   void open();
@@ -123,11 +129,12 @@ class SharedConnection final : public ListNode<SharedConnection>, io::SocketHand
   uint32_t user_count_ = 0;
   uint32_t limit_;
   Phase phase_ = Phase::connecting;
-  bool is_private_ = false;
+  bool is_private_ = false;  // it has had a request that may not share it
   bool has_drained_ = false;
   bool cannot_send_ = false;
   Duration keepalive_{};
-  std::optional<Instant> silent_since_;  // the first request since the server last sent anything
+  Liveness liveness_;
+  Timer liveness_check_{Callback::to<&SharedConnection::check_liveness>(this)};
   Timer timer_{Callback::to<&SharedConnection::on_timeout>(this)};  // for connecting, and for idling
   io::Deferred process_{Callback::to<&SharedConnection::process>(this)};
 };

@@ -1,0 +1,99 @@
+#include "handlers/cgi/script_urls.h"
+
+#include "request/responders.h"
+
+namespace proxyd::cgi {
+namespace {
+
+using request::Request;
+using routing::Guards;
+
+// A route that refuses this URL too is there to hide the extension, and not one script.
+constexpr std::string_view kAnyScript = "/any-script.php";
+
+bool only_hides(const routing::RouteEntry& guard, const Request& request) {
+  return guard.traits.fixed_status == 404 && guard.traits.admits(request.client.address);
+}
+
+}  // namespace
+
+std::string_view stripped_prefix(const routing::RouteEntry& route) {
+  const std::string_view prefix = route.traits.strips_prefix ? route.path.literal() : "";
+  return prefix.substr(0, prefix.find_last_not_of('/') + 1);
+}
+
+// A PHP application that is reached by a rewrite to its script still routes by the client's target. But if
+// the config or a backend has sent the request elsewhere, the application must not serve that target after
+// all.
+http::Target request_uri_of(const Request& request, const routing::RouteEntry& route) {
+  const bool is_redirected = request.is_error_page || request.reach == request::Reach::internal;
+  if (request.script == nullptr || !request.script->is_named || is_redirected)
+    return is_rewritten(route) ? request.rewritten_target : request.target;
+  if (request.sent_target == request.target.forwarded) return request.target;
+  return http::normalize_target(request.sent_target, request.arena()).value_or(request.target);
+}
+
+// A last route that refuses whatever is left says nothing about this URL.
+Guards::Verdict UrlChecker::judge(Request& request, std::string_view url) const {
+  Guards::Verdict verdict = guards_.judge_path(request, route_, url);
+  if (verdict.guard > &route_ && verdict.guard->path.matches_all()) verdict.guard = nullptr;
+  return verdict;
+}
+
+// An earlier route that only serves files is how a folder of uploads is kept from running.
+Obstacle UrlChecker::check_script(Request& request, std::string_view url) const {
+  if (url == request.target.path) return {};
+  const Guards::Verdict verdict = judge(request, url);
+  const routing::RouteEntry* const reached = verdict.reached;
+  const bool is_only_served = reached != nullptr && !reached->path.matches_all() &&
+                              reached->traits.serves_files && !reached->traits.calls_backend &&
+                              !reached->traits.reroutes;
+  return {verdict.guard, verdict.guard == nullptr && (verdict.is_internal || is_only_served)};
+}
+
+Obstacle UrlChecker::check_unnamed_script(Request& request, std::string_view url) const {
+  const Obstacle obstacle = check_script(request, url);
+  const bool hides_extension = obstacle.guard != nullptr && only_hides(*obstacle.guard, request) &&
+                               judge(request, kAnyScript).guard == obstacle.guard;
+  return hides_extension ? Obstacle() : obstacle;
+}
+
+Obstacle UrlChecker::check_entry_script(Request& request, std::string_view url) const {
+  if (!guards_.has_any()) return {};
+  const routing::RouteEntry* const guard = judge(request, url).guard;
+  return {guard != nullptr && guard < &route_ && !only_hides(*guard, request) ? guard : nullptr};
+}
+
+// Frameworks take the script's URL, or else its folder, off the path, and route by the rest. Symfony looks
+// for the URL as bytes and anywhere, and so reads /index.phpadmin as /admin.
+Obstacle UrlChecker::check_pages(Request& request, std::string_view script_url) const {
+  if (!guards_.has_any()) return {};
+  const std::string_view path = request_uri_of(request, route_).path;
+  const std::string_view mount = stripped_prefix(route_);
+  const std::string_view folder = folder_of(script_url);
+  const size_t at = path.find(script_url);
+  if (at == kNowhere && (folder == mount || !routing::is_under(path, folder))) return {};
+  const std::string_view rest = path.substr(at != kNowhere ? at + script_url.size() : folder.size());
+  const Obstacle obstacle = at != kNowhere && !rest.empty() ? check_page(request, folder, rest) : Obstacle();
+  const bool serves_mount = request.script != nullptr && request.script->is_fallback && folder != mount;
+  return !obstacle && serves_mount ? check_page(request, mount, rest) : obstacle;
+}
+
+// WordPress ends the page's name at a question mark, even one that was escaped.
+Obstacle UrlChecker::check_page(Request& request, std::string_view folder, std::string_view rest) const {
+  const std::string_view url = request.arena().join({folder, rest.starts_with('/') ? "" : "/", rest});
+  Guards::Verdict verdict = judge(request, url);
+  if (verdict.guard == nullptr && !verdict.is_internal && url.find('?') != kNowhere)
+    verdict = judge(request, url.substr(0, url.find('?')));
+  return {verdict.guard, verdict.guard == nullptr && verdict.is_internal};
+}
+
+http::ResponderPtr FixedScriptHandler::handle(Request& request, http::Stream& stream,
+                                              request::HandlerChain next) const {
+  const Obstacle obstacle = checker_.check_pages(request, url_);
+  if (obstacle.guard != nullptr)
+    return request::reroute(request, stream, Guards::answer_of(*obstacle.guard, request));
+  return obstacle.is_hidden ? refuse(request, stream, kNoScript) : next(request, stream);
+}
+
+}  // namespace proxyd::cgi

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <string>
 #include <string_view>
 
 #include "core/base/check.h"
@@ -21,6 +22,20 @@ inline std::string_view take_piece(std::string_view& rest, size_t most) {
   const std::string_view piece = rest.substr(0, most);
   rest.remove_prefix(piece.size());
   return piece;
+}
+
+// `bytes` must have that many.
+inline uint64_t take_big_endian(std::string_view& bytes, size_t size) {
+  PROXYD_CHECK(bytes.size() >= size);
+  uint64_t number = 0;
+  for (const unsigned char byte : take_piece(bytes, size)) number = number << 8U | byte;
+  return number;
+}
+
+inline std::string big_endian(uint64_t number, size_t size) {
+  std::string bytes;
+  while (size-- > 0) bytes += static_cast<char>(number >> (8 * size));
+  return bytes;
 }
 
 inline bool contains(std::string_view text, std::string_view part) {

@@ -1,7 +1,9 @@
 // The input is an RPC frame, a record, or HTTP. Any split of the input gives the same frame, and requests and
 // replies survive a round trip. Any head can be stored, and any stored head that is accepted can be sent.
+// CGI variables come back as they were stored, and are never taken for headers, nor headers for them.
 #include "handlers/jobs/content.h"
 #include "handlers/jobs/rpc/messages.h"
+#include "protocol/cgi/variables.h"
 #include "support/messages.h"
 
 namespace proxyd::fuzz {
@@ -55,10 +57,25 @@ Message without_body(Message message) {
   return message;
 }
 
+// A stored CONTENT_LENGTH could disagree with the body.
+void check_stored_variables(const http::RequestHead& head) {
+  if (head.cgi_variables == nullptr) return;
+  const FieldList variables = list_of(*head.cgi_variables);
+  PROXYD_CHECK(!variables.empty());
+  for (const auto& [name, value] : variables)
+    PROXYD_CHECK(!name.empty() && !has_control(name) && !contains(name, "=") && name != "CONTENT_LENGTH");
+  const std::string packed = pack(head);
+  http::RequestHead again(head.fields.arena());
+  PROXYD_CHECK(unpack(packed, again) && Request::of(again) == Request::of(head));
+  PROXYD_CHECK(again.cgi_variables != nullptr && list_of(*again.cgi_variables) == variables);
+}
+
 void check_stored_head(std::string_view packed) {
   Arena arena;
-  if (http::RequestHead head(arena); unpack(packed, head))
+  if (http::RequestHead head(arena); unpack(packed, head)) {
     check_sent_to_backend(without_body(Request::of(head)));
+    check_stored_variables(head);
+  }
   if (http::ResponseHead head(arena); unpack(packed, head)) {
     head.reason = trim(head.reason);
     check_sent_to_client(without_body(Response::of(head)), {.head = true}, http1::Delimiter::chunks);
@@ -74,6 +91,24 @@ void check_storing(const Message& message) {
   Head stored(arena);
   PROXYD_CHECK(unpack(packed, stored) && pack(stored) == packed &&
                list_of(stored.fields) == without_upgrade(message.fields));
+  if constexpr (std::is_same_v<Head, http::RequestHead>) PROXYD_CHECK(stored.cgi_variables == nullptr);
+}
+
+// The body stands in for a decoded path, which may have bytes that no header can.
+void check_storing_variables(const Request& request) {
+  Arena arena;
+  http::RequestHead head(arena);
+  request.fill(head);
+  http::Fields& variables =
+      cgi::make_variables({.request_uri = request.target, .path_info = request.body.bytes}, arena);
+  for (const auto& [name, value] : request.fields) {
+    if (cgi::is_variable_name(name) && name != "CONTENT_LENGTH") cgi::set_variable(variables, name, value);
+  }
+  head.cgi_variables = &variables;
+  const std::string packed = pack(head);
+  http::RequestHead stored(arena);
+  PROXYD_CHECK(unpack(packed, stored) && list_of(stored.fields) == without_upgrade(request.fields));
+  PROXYD_CHECK(stored.cgi_variables != nullptr && list_of(*stored.cgi_variables) == list_of(variables));
 }
 
 }  // namespace
@@ -86,7 +121,9 @@ void check_input(std::string_view bytes) {
 
   Feed from_client(bytes, kAllAtOnce);
   for (const Request& request : read_requests(from_client)) {
-    if (request.fault.empty()) check_storing<http::RequestHead>(request);
+    if (!request.fault.empty()) continue;
+    check_storing<http::RequestHead>(request);
+    check_storing_variables(request);
   }
   Feed from_backend(bytes, kAllAtOnce);
   for (const Response& response : read_responses(from_backend, {})) {

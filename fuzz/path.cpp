@@ -1,6 +1,6 @@
 // A normalised target is stable and has no dot segment, a route moves it only where it says, and a guard
 // judges its other spellings. No path reaches a file that is hidden, is PHP source, or is outside the root
-// and the folder of `links_to`.
+// and the folder of `links_to`. Nor does it find a script that is hidden or outside.
 #include <unistd.h>
 
 #include <array>
@@ -22,6 +22,7 @@ namespace {
 
 namespace fs = std::filesystem;
 using request::Template;
+using Use = files::Site::Use;
 
 // A root with links of every kind, none of which leaves the scratch folder around it.
 class Site : Pinned {
@@ -35,6 +36,11 @@ class Site : Pinned {
     for (const char* name : {".h", "d/.h/f", "d\\f", "../s", "../r2/f", "f.php", "f.php~", "f.PHP.gz",
                              "k/..1/.h", "k/..0/f", "../l/.h", "../l/f.php"})
       write(root / name, "secret");
+    for (const char* name : {"f.inc", "d/f.module~"}) write(root / name, "include");
+    for (const char* name : {".h.php", "d/.h/f.php", "../r2/f.php", "k/..0/f.php"})
+      write(root / name, "secret");
+    fs::create_symlink("f.inc", root / "inc");
+    fs::create_symlink(".h.php", root / "hid.php");
     fs::create_symlink("d", root / "in");
     fs::create_symlink(root / "f", root / "abs");
     fs::create_symlink("..", root / "up");
@@ -67,24 +73,40 @@ class Site : Pinned {
   std::vector<std::string> links_to_;
 };
 
-bool is_public(const files::OpenResult& file) {
+std::string text_in(const files::OpenResult& file) {
   std::array<char, 16> bytes{};
   const ssize_t size = pread(file.fd.get(), bytes.data(), bytes.size(), 0);
-  return size > 0 && std::string_view(bytes.data(), size) == "public";
+  return {bytes.data(), static_cast<size_t>(std::max<ssize_t>(size, 0))};
+}
+
+// The server opens a script by its name, so that must lead to the file that was found.
+void check_script(const Site& site, const files::LookupResult& found) {
+  const fs::path script = fs::canonical(fs::path(site.root()) / found.name);
+  struct stat status {};
+  PROXYD_CHECK(stat(script.c_str(), &status) == 0 && status.st_ino == found.opened.status.st_ino);
+  const std::string name = script.lexically_relative(fs::canonical(site.root()));
+  PROXYD_CHECK(name == "f.php" || name == "../l/f.php");
 }
 
 // A lookup from the kernel's caches may give up, but it never has another result.
-void check_lookups(const Site& site, std::string_view path) {
+void check_lookups(const Site& site, std::string_view path, Use use) {
   files::Files settings;
   settings.roots = {site.root()};
   settings.links_to = site.links_to();
   settings.index = {"index.html"};
-  const files::Lookup lookup{
-      .site = std::make_shared<files::Site>(std::move(settings), files::Site::Use::alone),
-      .path = std::string(path)};
-  const files::OpenResult opened = files::look_up(lookup).opened;
-  PROXYD_CHECK(opened.is_file() ? is_public(opened) : opened.error == ENOENT);
-  const files::Root root(site.root(), files::Root::Method::cached);
+  files::Lookup lookup{.site = std::make_shared<files::Site>(std::move(settings), use),
+                       .path = std::string(path)};
+  if (use == Use::php_scripts) lookup.tries = {lookup.path};
+  const files::LookupResult found = files::look_up(lookup);
+  const files::OpenResult& opened = found.opened;
+  if (!opened.is_file()) {
+    PROXYD_CHECK(opened.error == ENOENT);
+  } else if (use == Use::php_scripts) {
+    check_script(site, found);
+  } else {
+    PROXYD_CHECK(text_in(opened) == "public" || (use == Use::alone && text_in(opened) == "include"));
+  }
+  const files::Root root(site.root(), files::Root::Method::cached, {}, lookup.site->access());
   const auto cached = files::look_up_cached(lookup, [&](const std::string& /*path*/) { return &root; });
   if (!cached || root.folder().error != 0) return;
   PROXYD_CHECK(cached->opened.error == opened.error && cached->opened.status.st_ino == opened.status.st_ino);
@@ -92,7 +114,9 @@ void check_lookups(const Site& site, std::string_view path) {
 
 void check_files(std::string_view path) {
   static const Site site;
-  check_lookups(site, path);
+  check_lookups(site, path, Use::alone);
+  check_lookups(site, path, Use::beside_php);
+  if (path.ends_with(".php")) check_lookups(site, path, Use::php_scripts);
 
   if (!files::is_servable(path) || path.ends_with('/')) return;
   const std::string name(path.substr(1));

@@ -337,7 +337,8 @@ void check_sent_to_server(const Request& request) {
   session.produce(out);
   session.abandon(call.wire);
 
-  Http2Server server;
+  // HTTP/2 counts 32 bytes more for each field.
+  Http2Server server(16 * kMaxHeader);
   server.session().receive(out.to_string(), {});
   Http2Server::Exchange& exchange = server.exchanges().at(0);
   PROXYD_CHECK(exchange.stream.request().fault() == nullptr && exchange.stream.request().has_head());
@@ -356,9 +357,8 @@ void check_input(std::string_view bytes) {
   for (const size_t piece : piece_sizes(bytes)) PROXYD_CHECK(Run(piece).play(bytes) == outcomes);
   for (const auto& [outcome, to_head] : outcomes) check_outcome(outcome, to_head);
 
-  // A head grows a little in HTTP/2, and must still be within the server's limit.
   Feed feed(bytes, kAllAtOnce);
-  const std::vector<Request> requests = read_requests(feed, kMaxHeader / 2);
+  const std::vector<Request> requests = read_requests(feed);
   if (!requests.empty() && requests.front().body.whole) check_sent_to_server(requests.front());
 }
 

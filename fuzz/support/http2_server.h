@@ -12,12 +12,16 @@ namespace proxyd::fuzz {
 class Http2Server final : public http2::StreamOwner {
  public:
   struct Exchange {
+    explicit Exchange(size_t max_header)
+        : stream(head, max_header, Callback::to<&Exchange::ignore_change>(this)) {}
     void ignore_change() {}
 
     Arena arena;
     http::RequestHead head{arena};
-    http2::Stream stream{head, kMaxHeader, Callback::to<&Exchange::ignore_change>(this)};
+    http2::Stream stream;
   };
+
+  explicit Http2Server(size_t max_header = kMaxHeader) : max_header_(max_header) {}
 
   http2::Session& session() { return session_; }
   std::deque<Exchange>& exchanges() { return exchanges_; }
@@ -41,10 +45,11 @@ class Http2Server final : public http2::StreamOwner {
   }
 
  private:
-  http2::Stream& open_stream() override { return exchanges_.emplace_back().stream; }
+  http2::Stream& open_stream() override { return exchanges_.emplace_back(max_header_).stream; }
 
+  size_t max_header_;
   std::deque<Exchange> exchanges_;
-  http2::Session session_{*this, kMaxHeader};
+  http2::Session session_{*this, max_header_};
 };
 
 }  // namespace proxyd::fuzz

@@ -11,7 +11,7 @@ namespace {
 
 class Http2ClientSession : public testing::Test {
  protected:
-  enum Frame : char { data, headers, reset = 3, settings, goaway = 7, window_update };
+  enum Frame : char { data, headers, reset = 3, settings, goaway = 7, window_update, continuation };
   enum Setting : char { first_window = 4, max_header_list = 6 };
   enum Code : uint8_t { no_error, refused_stream = 7, cancel, http1_required = 13 };
   using Reset = RequestStream::Reset;
@@ -248,6 +248,13 @@ TEST_F(Http2ClientSession, FailsOnlyTheStreamWithABadResponse) {
   EXPECT_EQ(streams_[0].fault(), &http::kLargeResponseHead);
   EXPECT_TRUE(streams_[1].fault() != nullptr && !streams_[1].response_ended());
   EXPECT_TRUE(streams_[2].response_ended() && !session_.is_broken() && !session_.takes_streams());
+}
+
+TEST_F(Http2ClientSession, TakesAHeadInManyFrames) {
+  const RequestStream& stream = open();
+  receive(headers, 1, 1, "\x88");
+  for (int count = 1; count <= 20; ++count) receive(continuation, count == 20 ? 4 : 0, 1, "");
+  EXPECT_TRUE(stream.response_ended() && !session_.is_broken());
 }
 
 TEST_F(Http2ClientSession, KnowsABadResponseThatAResetFollows) {

@@ -178,7 +178,9 @@ class Run {
       case 'w': return make(NGHTTP2_WINDOW_UPDATE, number);
       case 's': return make(NGHTTP2_SETTINGS, setting(step.argument));
       case 'g': return frame(NGHTTP2_GOAWAY, 0, 0, big_endian(step.id(), 4) + number);
-      case 'f': return step.argument.empty() ? "" : make(step.argument[0] - '0', step.argument.substr(1));
+      case 'f':
+        if (step.argument.empty()) return {};
+        return make(static_cast<uint8_t>(step.argument[0] - '0'), step.argument.substr(1));
       default: return {};
     }
   }

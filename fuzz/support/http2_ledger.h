@@ -36,12 +36,12 @@ class Http2Ledger {
     PROXYD_CHECK(bytes.empty());
   }
 
-  const Stream& stream(uint32_t id) { return streams_[id]; }
+  const Stream& stream(uint64_t id) { return streams_[id]; }
   // Stream 0 is the connection.
-  int64_t send_window(uint32_t id) {
+  int64_t send_window(uint64_t id) {
     return (id == 0 ? NGHTTP2_INITIAL_CONNECTION_WINDOW_SIZE : servers_window_) + streams_[id].send_credit;
   }
-  int64_t receive_window(uint32_t id) { return first_receive_window() + streams_[id].receive_credit; }
+  int64_t receive_window(uint64_t id) { return first_receive_window() + streams_[id].receive_credit; }
   int64_t first_receive_window() const {
     return is_acknowledged_ ? proxyds_window_ : NGHTTP2_INITIAL_WINDOW_SIZE;
   }

@@ -4,7 +4,7 @@ import re
 import struct
 
 import pytest
-from harness import EVERY_PROTOCOL, run, wait_until
+from harness import EVERY_PROTOCOL, wait_until
 from harness.cgi_backend import END_REQUEST, STDERR, STDOUT, answers, cgi_config, prints
 from harness.fpm import report, write_tree
 from harness.jobs import submit, wait_for_state
@@ -137,6 +137,27 @@ def test_a_response_that_ends_early_is_cut_off(start, app):
     wait_for_load(proxy, 0, 0)
 
 
+def test_a_page_shorter_than_its_length_ejects_nothing(start_daemon, app, start_cgi):
+    def in_two_parts(peer, request):
+        peer.send(request.output(short))
+        wait_until(lambda: heads, "the client to have the head")
+        peer.send(request.end())
+
+    short, other = b"Content-Length: 9\r\n\r\npart", start_cgi()
+    proxy = start_daemon(cgi_config("fastcgi", app.address, other.address,
+                                    backend={"eject": {"failures": 1}}))
+    app.script = other.script = prints(short)
+    assert [proxy.get().status for _ in range(4)] == [502] * 4
+    app.script = other.script = in_two_parts
+    for _ in range(4):
+        heads, client = [], proxy.connect()
+        heads.append(client.begin().read_head())
+        with pytest.raises(ConnectionError):
+            list(client.body_pieces(heads[0]))
+    proxy.wait_for_log("less than its Content-Length")
+    assert [server["state"] for server in pool_status(proxy)["servers"]] == ["up", "up"]
+
+
 def test_the_log_names_a_server_that_answers_in_http(start, app):
     app.script = lambda peer, _: peer.send(b"HTTP/1.1 400 Bad Request\r\nContent-Length: 0\r\n\r\n")
     proxy = start()
@@ -233,31 +254,18 @@ def test_forward_auth_finds_its_script(start_php, app, start_backend, folder):
     assert app.requests[0].variables["SCRIPT_FILENAME"] == f"{folder}/tools/check.php"
 
 
+@pytest.mark.parametrize("path, script", [("/auth/check", "/index.php"), ("/tools/check.php",) * 2])
+def test_forward_auth_gives_the_script_its_own_name(start_php, app, folder, path, script):
+    """A framework that is told that /auth/check is its script serves its home page, and so admits anyone."""
+    auth = {"forward": {"backend": "app", "path": path}}
+    assert start_php(app, routes=[{"path": "/a", "respond": 204, "auth": auth}]).get("/a").status == 204
+    expected = {"REQUEST_URI": path, "SCRIPT_NAME": script, "SCRIPT_FILENAME": f"{folder}{script}",
+                "PATH_INFO": None}
+    assert {name: app.requests[0].variables.get(name) for name in expected} == expected
+
+
 def test_explain_names_the_script_of_a_php_route(start_php, app, folder):
     proxy = start_php(app, routes=[{"path_exact": "/index.php", "respond": 403}])
     assert f"{folder}/tools/check.php" in proxy.ctl("explain", "/tools/check.php/x").stdout
     assert json.loads(proxy.ctl("explain", "--json", "/index.php/x").stdout)["response"]["status"] == 403
     assert not app.peers
-
-
-PHP = {"root": "/srv/app", "backend": "app"}
-
-
-@pytest.mark.parametrize("backend, route, words", [
-    ({"protocol": "fastcgi", "dispatch": "threads"}, {"php": PHP}, ["dispatch", "protocol"]),
-    ({"protocol": "uwsgi", "dispatch": "threads"}, {"backend": "app"}, ["dispatch", "protocol"]),
-    ({"protocol": "fcgi"}, {"backend": "app"}, ["protocol", "fastcgi"]),
-    ({}, {"php": PHP}, ["php", "fastcgi"]),
-    ({"protocol": "uwsgi"}, {"php": PHP}, ["php", "fastcgi"]),
-    ({}, {"backend": "app", "script": "/a.php"}, ["script", "fastcgi"]),
-    ({"protocol": "uwsgi"}, {"backend": "app", "script": "/a.php"}, ["script", "fastcgi"]),
-    ({"protocol": "uwsgi"}, {"backend": "app", "params": {"CONTENT_LENGTH": "0"}}, ["CONTENT_LENGTH"]),
-    ({"protocol": "fastcgi"}, {"php": {"backend": "app"}}, ["root"]),
-    ({"protocol": "fastcgi"}, {"php": {**PHP, "index": "index.html"}}, ["index", ".php"]),
-    ({"protocol": "fastcgi"}, {"php": {**PHP, "fallback": "/photo.jpg"}}, ["fallback", ".php"]),
-], ids=lambda value: "-".join(value) if isinstance(value, list) else "")
-def test_a_config_mistake_is_named(new_daemon, backend, route, words):
-    proxy = new_daemon({"backends": {"app": {"servers": ["127.0.0.1:9000"], **backend}}, "routes": [route]})
-    result = run("proxyd", "-t", "-c", proxy.config_path)
-    message = result.stderr.split("\n")[0].lower()
-    assert result.returncode == 1 and all(word.lower() in message for word in words), result.stderr

@@ -166,6 +166,16 @@ def test_links(start_php, root, folder):
         "/shared/": "ran shared/index.php", "/shared/s.txt": "sent shared/s.txt"})
 
 
+def test_a_link_with_the_name_of_a_script_does_not_run_an_image(start_php, root):
+    write_tree(root, scripts=["up/photo.jpg"])
+    for name in ("link.php", "empty/index.php"):
+        (root / name).symlink_to(root / "up/photo.jpg")
+    (root / "near.php").symlink_to("up/photo.jpg")
+    (root / "far.php").symlink_to("near.php")
+    targets = ["/link.php", "/link.php/x", "/near.php", "/far.php", "/empty/"]
+    check_outcomes(start_php(), root, dict.fromkeys(targets, INDEX), "POST")
+
+
 @needs_root
 def test_proxyd_need_not_be_able_to_read_a_script(start_php, root):
     for name in ("a.php", "index.php", "wp-admin/index.php", "style.css"):
@@ -217,6 +227,14 @@ def test_php_parses_forms_uploads_and_cookies(start_php):
     seen = report(client.ask("POST", "/upload", fields, body % content))
     assert seen["uploads"] == {"f": hashlib.sha256(content).hexdigest()}
     assert seen["cookies"] == {"a": "1", "b": "2"}
+
+
+def test_php_value_may_have_several_lines(start_php, start_fpm, root):
+    """An FPM child keeps these settings, so this test has its own."""
+    (root / "ini.php").write_text("<?php echo ini_get('precision'), ' ', ini_get('user_agent');")
+    params = {"PHP_VALUE": "precision=7\nuser_agent=$host\n"}
+    proxy = start_php({"params": params}, backend=start_fpm(children=1).address)
+    assert proxy.get("/ini.php").body == b"7 example.test"
 
 
 def test_php_gets_the_password(start_php):

@@ -2,6 +2,7 @@
 import pytest
 from harness import replies, response
 from harness.fpm import check_outcomes, outcome, write_tree
+from harness.jobs import submit
 from harness.passwords import HASHES, login, write_users
 
 INDEX = "ran index.php"
@@ -109,3 +110,91 @@ def test_only_a_404_for_the_fallback_lets_it_run_for_other_paths(start_guarded, 
         "/": INDEX})
     check_outcomes(start_guarded({"path_exact": "/index.php", "respond": 403}), root, {
         "/index.php": 403, "/blog/1": 403, "/": 403, "/open.php": "ran open.php"})
+
+
+def test_an_internal_fallback_runs_for_other_paths(start_guarded, php, root):
+    proxy = start_guarded({"path": "/index.php", "internal": True, **php})
+    check_outcomes(proxy, root, {"/index.php": 404, "/index.php/blog": 404, "/blog/1": INDEX, "/": INDEX})
+
+
+def test_a_404_for_every_script_lets_a_rewrite_add_the_extension(start_daemon, php, root):
+    proxy = start_daemon({"routes": [
+        {"path_exact": "/admin.php", "respond": 404}, {"path_regex": r"\.php$", "respond": 404},
+        {"path_regex": r"^/(\w+)$", "rewrite": "/$1.php", **php}]})
+    check_outcomes(proxy, root, {"/open": "ran open.php", "/open.php": 404, "/admin": 404})
+
+
+def test_a_script_that_a_rewrite_spells_out_is_not_checked(start_guarded, php, root):
+    proxy = start_guarded({"path_exact": "/admin.php", "respond": 403},
+                          {"path": "/door", "rewrite": "/admin.php", **php},
+                          {"path": "/gate", "rewrite": "/admin.php$uri", **php})
+    check_outcomes(proxy, root, {"/admin.php": 403, "/door": "ran admin.php", "/gate/x": "ran admin.php"})
+
+
+def test_a_changed_path_cannot_run_a_refused_script_or_an_upload(start_guarded, php, root):
+    proxy = start_guarded({"path": "/uploads", "files": str(root)},
+                          {"path_exact": ["/admin.php", "/admin/index.php"], "respond": 403},
+                          {"path_regex": "^/(en|de)(/.*)$", "rewrite": "$2", **php},
+                          {"path": "/v1", "strip_prefix": True, **php},
+                          {"path_regex": r"^/(\w+)$", "rewrite": "/$1.php", **php})
+    expected = {"/admin.php": 403, "/admin.php/x": 403, "/admin/": 403, "/uploads/shell.php": 404,
+                "/uploads/shell.php/x": 404, "/uploads/": 404, "/open.php": "ran open.php", "/blog/1": INDEX}
+    for prefix in ("/en", "/v1"):
+        check_outcomes(proxy, root, {prefix + target: result for target, result in expected.items()})
+    check_outcomes(proxy, root, {"/admin": 403, "/open": "ran open.php"})
+
+
+@pytest.fixture
+def start_billing(start_daemon, fpm):
+    """A daemon that refuses /billing, and has FPM as the backend `app`."""
+    def start(*routes, **others):
+        return start_daemon({"backends": {"app": {"servers": [fpm.address], "protocol": "fastcgi"}},
+                             "routes": [{"path": "/billing", "respond": 403}, *routes], **others})
+    return start
+
+
+@pytest.mark.parametrize("name", ["index.php"])
+@pytest.mark.parametrize("way", ["rewrite", "rewrite with the path", "files.reroute", "script"])
+def test_a_page_stays_refused_however_its_script_is_reached(start_billing, php, root, way, name):
+    proxy = start_billing(*{
+        "rewrite": [{"rewrite": f"/{name}", **php}],
+        "rewrite with the path": [{"rewrite": f"/{name}$uri", **php}],
+        "files.reroute": [{"path_exact": f"/{name}", **php},
+                          {"files": {"root": str(root), "reroute": f"/{name}"}}],
+        "script": [{"backend": "app", "script": f"{root}/{name}"}]}[way])
+    check_outcomes(proxy, root, {
+        **dict.fromkeys(["/billing", f"/{name}/billing", f"/{name}billing", f"/{name}/BILLING/7"], 403),
+        **dict.fromkeys(["/blog", f"/{name}/blog", f"/{name}/billings"], f"ran {name}")})
+
+
+@pytest.mark.parametrize("has_script", [True], ids=["script"])
+def test_a_job_cannot_run_a_refused_page(start_billing, php, root, has_script):
+    route = {"methods": "POST", "job": "work", **({"script": f"{root}/index.php"} if has_script else {})}
+    proxy = start_billing(route, {"php": {**php["php"], "backend": "app"}}, jobs={"work": {"backend": "app"}})
+    check_outcomes(proxy, root, {"/index.php/billing": 403, "/index.phpbilling": 403}, "POST")
+    submit(proxy, target="/index.php/reports")
+
+
+def test_a_page_stays_refused_behind_a_fallback_in_a_folder(start_billing, php, root):
+    write_tree(root, scripts=["app/index.php"])
+    proxy = start_billing({"php": {**php["php"], "fallback": "app/index.php"}})
+    refused = ["/app/billing", "/app/index.php/billing", "/app/index.phpbilling", "/x/app/index.php/billing"]
+    check_outcomes(proxy, root, {**dict.fromkeys(refused, 403),
+                                 **dict.fromkeys(["/blog", "/app/blog"], "ran app/index.php")})
+
+
+def test_an_escaped_question_mark_ends_the_name_of_a_page(start_billing, php, root):
+    check_outcomes(start_billing(php), root, {
+        "/index.php/billing%3F": 403, "/index.php/billing%3fx/y": 403, "/index.php/blog%3F/billing": INDEX})
+
+
+def test_other_spellings_of_an_internal_page(start_guarded, php, root):
+    proxy = start_guarded({"path": "/private", "internal": True, **php})
+    hidden = ["/private", "/PRIVATE", "/index.php/private", "/index.phpprivate", "/index.php/PRIVATE",
+              "/index.php/private;a", "/index.php/private%5Cx", "/index.php/private%3F"]
+    check_outcomes(proxy, root, {**dict.fromkeys(hidden, 404), "/index.php/privateer": INDEX})
+
+
+def test_a_last_route_that_refuses_the_rest_takes_no_page(start_daemon, php, root):
+    proxy = start_daemon({"routes": [{"path": "/index.php", **php}, {"respond": 404}]})
+    check_outcomes(proxy, root, {"/index.php/blog": INDEX, "/blog": 404})

@@ -1,4 +1,6 @@
-"""The uwsgi protocol itself: WebSockets, uWSGI's buffer, and odd and malformed replies."""
+"""The uwsgi protocol itself: WebSockets, uWSGI's limits, and odd and malformed replies."""
+import contextlib
+
 import pytest
 from harness import replies
 from harness.cgi_backend import answers, cgi_config
@@ -57,6 +59,62 @@ def test_large_cookies_cannot_eject_a_server(start_daemon, start_uwsgi):
     proxy = start_daemon(cgi_config("uwsgi", server.address, server.unix_address))
     assert {proxy.get("/", {"Cookie": "a=" + "b" * 5000}).status for _ in range(10)} == {431}
     assert [each["state"] for each in pool_status(proxy)["servers"]] == ["up", "up"]
+
+
+def start_pair(start_daemon, *addresses):
+    """One failure would eject either server."""
+    return start_daemon(cgi_config("uwsgi", *addresses, backend={"eject": {"failures": 1}}))
+
+
+def states(proxy):
+    return [each["state"] for each in pool_status(proxy)["servers"]]
+
+
+def test_a_request_over_max_vars_or_limit_post_ejects_nothing(start_daemon, start_uwsgi):
+    server = start_uwsgi(children=1, options=("--buffer-size", "65535", "--limit-post", "100000"))
+    proxy = start_pair(start_daemon, server.address, server.unix_address)
+    many = {f"a{number}": "1" for number in range(120)}
+    assert {proxy.get("/", many).status for _ in range(4)} == {431}
+    proxy.wait_for_log("max-vars")
+    assert {proxy.ask("POST", "/", {}, bytes(100_001)).status for _ in range(4)} == {502}
+    proxy.wait_for_log("limit-post")
+    assert states(proxy) == ["up", "up"]
+    assert report(proxy.ask("POST", "/", {}, bytes(100_000)))["size"] == 100_000
+
+
+# Reads no body and states no length. With a query, it first waits for some of the body to arrive.
+IGNORES_BODY = """
+import select, uwsgi
+def application(environ, start_response):
+    if environ["QUERY_STRING"]:
+        select.select([uwsgi.connection_fd()], [], [], 20)
+    start_response("200 OK", [])
+    return [b"page"]
+"""
+
+
+@pytest.fixture
+def start_ignoring(start_uwsgi, folder):
+    (folder / "app.py").write_text(IGNORES_BODY)
+    return lambda *options: start_uwsgi(children=1, options=("--wsgi-file", folder / "app.py", *options))
+
+
+def test_an_unread_body_ejects_nothing(start_daemon, start_ignoring):
+    server = start_ignoring()
+    proxy = start_pair(start_daemon, server.address, server.unix_address)
+    for _ in range(4):
+        with contextlib.suppress(ConnectionError):
+            proxy.ask("POST", "/?wait", {}, bytes(20_000))
+    proxy.wait_for_log("post-buffering")
+    assert states(proxy) == ["up", "up"]
+
+
+@pytest.mark.parametrize("address, options", [("address", ("--post-buffering", "65536")),
+                                              ("unix_address", ())], ids=["post-buffering", "unix"])
+def test_the_remedies_for_an_unread_body(start_daemon, start_ignoring, address, options):
+    client = start_daemon(cgi_config("uwsgi", getattr(start_ignoring(*options), address))).connect()
+    for size in (3, 20_000, 200_000, 2 << 20):
+        assert client.ask("POST", "/" if options or size == 3 else "/?wait", {}, bytes(size)).body == b"page"
 
 
 def test_each_way_of_framing_a_response(start_daemon, start_cgi, io):

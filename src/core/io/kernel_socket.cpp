@@ -15,6 +15,7 @@
 
 #include "core/base/arithmetic.h"
 #include "core/io/kernel_loop.h"
+#include "core/os/unix_socket.h"
 
 namespace proxyd::io {
 namespace {
@@ -445,6 +446,8 @@ os::IpAddress KernelSocket::local_address() const {
   const std::optional<os::SocketAddress> address = os::SocketAddress::local_of(fd_.get());
   return address ? address->ip() : os::IpAddress();
 }
+
+pid_t KernelSocket::peer_process() const { return os::peer_credentials(fd_.get()).value_or(ucred{}).pid; }
 
 uint64_t KernelSocket::bytes_delivered() const {
   int queued = 0;

@@ -34,6 +34,7 @@ class KernelSocket : public Socket, public ListNode<ReadyTag>, public ListNode<F
   bool has_sent_within(Duration time) const final;
   uint64_t bytes_delivered() const final;
   os::IpAddress local_address() const final;
+  pid_t peer_process() const final;
 
   // The loop calls one of these two first. `outcome` is that of connect(): 0, EINPROGRESS or a failure.
   void start_connected();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -109,8 +111,10 @@ class Socket : Pinned {
   // Whether the kernel has sent the peer any data within `time`. False if that is unknown.
   virtual bool has_sent_within(Duration /*time*/) const { return false; }
 
-  // This makes a system call.
+  // These two make a system call.
   virtual os::IpAddress local_address() const { return {}; }
+  // The process at the other end of a Unix socket, or 0.
+  virtual pid_t peer_process() const { return 0; }
 
   // Gives up the descriptor so that another loop can adopt it. The socket may then only be closed. The result
   // is empty if the kernel may still be working on the descriptor, which never happens with epoll.

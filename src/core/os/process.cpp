@@ -72,6 +72,12 @@ bool has_ended(pid_t process) {
   return ::poll(&ended, 1, 0) == 1;
 }
 
+std::string program_name_of(pid_t process) {
+  std::string name;
+  std::getline(std::ifstream(concat("/proc/", process, "/comm")), name);
+  return name;
+}
+
 std::string describe_exit(int status) {
   if (WIFEXITED(status)) return concat("exited with status ", WEXITSTATUS(status));
   const char* name = ::sigabbrev_np(WTERMSIG(status));

@@ -33,6 +33,8 @@ void cancel_signal_at_death();
 bool die_with_parent(pid_t parent);
 // True if the process has exited, whether or not it has been reaped. It need not be a child.
 bool has_ended(pid_t process);
+// The start of the name of the program that a process runs. It is empty if this process may not see that.
+std::string program_name_of(pid_t process);
 // Turns a waitpid() status into text such as "exited with status 1".
 std::string describe_exit(int status);
 

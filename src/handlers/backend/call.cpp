@@ -62,7 +62,7 @@ void Call::cancel() {
   std::unique_ptr<http::BodySource> body;
   if (attempt_ && attempt_->owes_body())
     body = stream_->release_body(Callback::to<&Call::on_body_ready>(this));
-  const bool is_finishing = attempt_ && attempt_->is_finishing();
+  const bool is_finishing = attempt_ && attempt_->is_finishing() && !is_holding();
   if (!body && !is_finishing && !(has_slots_ && keeps_server_busy())) return finish();
   slot_.detach();
   attempt_->detach();
@@ -225,7 +225,7 @@ void Call::wait_for_backlog() {
 void Call::record_failure(const Failure& failure) {
   reporter_.report(*pool_, *server_, failure,
                    {.answer_began = answer_began_,
-                    .may_eject = !failure.is_shared && !retries_.leaves_to_job_queue(failure)},
+                    .may_eject = !failure.spares_server && !retries_.leaves_to_job_queue(failure)},
                    loop_.now());
   retries_.note_failed();
 }

@@ -25,7 +25,10 @@ struct Failure {
   Reached reached = Reached::too_far;
   bool reused_connection = false;
   Duration since_sending{};  // since the request's first byte, if any was sent
-  bool is_shared = false;    // another request on the same connection has reported this failure
+  // It does not count towards ejection: another request on the connection has reported it, or this one is of
+  // a
+  // kind that makes healthy servers close.
+  bool spares_server = false;
 
   bool is_servers_fault() const { return fault.blame() == http::Blame::server; }
 

@@ -17,6 +17,7 @@ class SilenceLimits {
   // Returns true if that changes allowed().
   bool note_half_closed() { return !std::exchange(half_closed_, true) && is_live_; }
 
+  Duration response_timeout() const { return response_timeout_; }
   // A long-lived response gets `stream_timeout`, unless its client may have gone.
   Duration allowed() const {
     if (!is_live_) return response_timeout_;

@@ -235,6 +235,26 @@ void finish_config(Binder& binder, const Node& /*root*/) {
   }
 }
 
+// The path, under the route, of the one script that a route without `php` runs. It is empty if that varies.
+std::string fixed_script_of(const routing::RouteBuilder& route) {
+  const auto& settings = route.settings<Settings>();
+  if (settings.php) return {};
+  const auto param = settings.params.find("SCRIPT_FILENAME");
+  const request::Template* const file = param != settings.params.end() ? &param->second
+                                        : settings.script              ? &*settings.script
+                                                                       : nullptr;
+  const auto name_in = [](std::string_view path) {
+    return std::string(path.find('/') != kNowhere ? last_segment_of(path) : "");
+  };
+  if (file != nullptr)
+    return file->parts.empty() || !file->parts.back().is_text() ? "" : name_in(file->parts.back().text);
+  if (route.entry().match.action != "job") return {};
+  const config::DefaultScript& script =
+      route.config().backends[route.traits().backends.front()].default_script;
+  return script.root.empty() || script.file.empty() ? name_in(script.file)
+                                                    : script.file.substr(script.root.size());
+}
+
 void install(routing::RouteBuilder& route) {
   const auto& settings = route.settings<Settings>();
   if (!has_backend(route.config(), route.traits(), std::mem_fn(&config::Backend::takes_variables))) return;
@@ -244,9 +264,8 @@ void install(routing::RouteBuilder& route) {
   route.add<VariablesHandler>(Phase::variables, std::cref(route.entry()), std::cref(route.config()));
   const auto entry = std::cref(route.entry());
   const auto guards = std::cref(route.table().guards());
-  if (!settings.php && settings.script && settings.script->is_fixed() &&
-      text_of(*settings.script).ends_with(kScriptExtension))
-    route.add<FixedScriptHandler>(Phase::script, entry, guards, text_of(*settings.script));
+  if (const std::string path = fixed_script_of(route); path.ends_with(kScriptExtension))
+    route.add<FixedScriptHandler>(Phase::script, entry, guards, path);
   if (!settings.php) return;
   route.add<backend::PoolOpener>(Phase::prepare, settings.php->backend);
   route.add<PhpHandler>(Phase::script, entry, guards, std::cref(route.config()));

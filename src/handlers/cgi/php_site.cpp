@@ -57,14 +57,22 @@ Obstacle PhpSite::find_obstacle(request::Request& request) const {
   const std::string_view url = prefix.empty() ? script.path : request.arena().join({prefix, script.path});
   Obstacle obstacle = check_own_url(request, url);
   if (!obstacle && !prefix.empty() && has_plain_urls_) obstacle = check_own_url(request, script.path);
-  const bool has_pages = script.is_fallback || last_segment_of(url).substr(1) == settings_.index;
-  return !obstacle && has_pages ? checker_.check_pages(request, url) : obstacle;
+  if (obstacle) return obstacle;
+  const bool is_rerouted = request.target.forwarded != request.sent_target;
+  if (script.is_fallback || is_spelt_out(script) || is_rerouted)
+    return checker_.check_pages(request, url, UrlChecker::Scope::route);
+  const bool is_index = last_segment_of(url).substr(1) == settings_.index;
+  return is_index ? checker_.check_pages(request, url, UrlChecker::Scope::folder) : Obstacle();
+}
+
+// The config itself has chosen a script that its `rewrite` spells out.
+bool PhpSite::is_spelt_out(const request::Script& script) const {
+  return script.is_named && route_.traits.rewrite_start.starts_with(script.path);
 }
 
 Obstacle PhpSite::check_own_url(request::Request& request, std::string_view url) const {
   const request::Script& script = *request.script;
-  // The config itself has chosen a script that its `rewrite` spells out.
-  if (script.is_named && route_.traits.rewrite_start.starts_with(script.path)) return {};
+  if (is_spelt_out(script)) return {};
   if (!script.is_named && (script.is_fallback || folder_of(script.path).empty()))
     return checker_.check_entry_script(request, url);
   const bool has_added_name = script.is_named && request.target.path.find(last_segment_of(url)) == kNowhere;

@@ -25,6 +25,7 @@ class PhpSite {
   bool needs_redirect(const request::Request& request) const;
 
  private:
+  bool is_spelt_out(const request::Script& script) const;
   Obstacle check_own_url(request::Request& request, std::string_view url) const;
 
   const routing::RouteEntry& route_;

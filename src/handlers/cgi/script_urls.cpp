@@ -1,5 +1,7 @@
 #include "handlers/cgi/script_urls.h"
 
+#include <array>
+
 #include "request/responders.h"
 
 namespace proxyd::cgi {
@@ -13,6 +15,23 @@ constexpr std::string_view kAnyScript = "/any-script.php";
 
 bool only_hides(const routing::RouteEntry& guard, const Request& request) {
   return guard.traits.fixed_status == 404 && guard.traits.admits(request.client.address);
+}
+
+// What Symfony may take for the page, if a script in a subfolder answers paths outside it: what follows the
+// folder, what follows the script's URL anywhere, and what follows that many bytes. Unused places are empty.
+std::array<std::string_view, 3> guessed_pages(const http::Target& uri, std::string_view script_url,
+                                              Arena& arena) {
+  std::array<std::string_view, 3> pages;
+  const std::string_view folder = folder_of(script_url);
+  if (routing::is_under(uri.path, folder)) pages[0] = uri.path.substr(folder.size());
+  if (const size_t at = uri.path.find(script_url); at != kNowhere)
+    pages[1] = uri.path.substr(at + script_url.size());
+  if (uri.path.find(last_segment_of(script_url).substr(1)) != kNowhere &&
+      uri.forwarded.size() > script_url.size()) {
+    const std::string_view rest = arena.join({"/", uri.forwarded.substr(script_url.size())});
+    pages[2] = http::normalize_target(rest, arena).value_or(http::Target()).path;
+  }
+  return pages;
 }
 
 }  // namespace
@@ -33,10 +52,11 @@ http::Target request_uri_of(const Request& request, const routing::RouteEntry& r
   return http::normalize_target(request.sent_target, request.arena()).value_or(request.target);
 }
 
-// A last route that refuses whatever is left says nothing about this URL.
+// A later route that the request's own path would meet too only refuses whatever is left.
 Guards::Verdict UrlChecker::judge(Request& request, std::string_view url) const {
   Guards::Verdict verdict = guards_.judge_path(request, route_, url);
-  if (verdict.guard > &route_ && verdict.guard->path.matches_all()) verdict.guard = nullptr;
+  if (verdict.guard > &route_ && verdict.guard->matchers.matches(request, request.target.path))
+    verdict.guard = nullptr;
   return verdict;
 }
 
@@ -45,17 +65,17 @@ Obstacle UrlChecker::check_script(Request& request, std::string_view url) const 
   if (url == request.target.path) return {};
   const Guards::Verdict verdict = judge(request, url);
   const routing::RouteEntry* const reached = verdict.reached;
-  const bool is_only_served = reached != nullptr && !reached->path.matches_all() &&
-                              reached->traits.serves_files && !reached->traits.calls_backend &&
-                              !reached->traits.reroutes;
+  const bool is_only_served = reached != nullptr && reached < &route_ && !reached->path.matches_all() &&
+                              reached->traits.serves_files && !reached->traits.calls_backend;
   return {verdict.guard, verdict.guard == nullptr && (verdict.is_internal || is_only_served)};
 }
 
 Obstacle UrlChecker::check_unnamed_script(Request& request, std::string_view url) const {
   const Obstacle obstacle = check_script(request, url);
   const bool hides_extension = obstacle.guard != nullptr && only_hides(*obstacle.guard, request) &&
-                               judge(request, kAnyScript).guard == obstacle.guard;
-  return hides_extension ? Obstacle() : obstacle;
+                               guards_.judge_path(request, route_, kAnyScript).guard == obstacle.guard;
+  return hides_extension ? check_script(request, url.substr(0, url.size() - kScriptExtension.size()))
+                         : obstacle;
 }
 
 Obstacle UrlChecker::check_entry_script(Request& request, std::string_view url) const {
@@ -64,19 +84,23 @@ Obstacle UrlChecker::check_entry_script(Request& request, std::string_view url) 
   return {guard != nullptr && guard < &route_ && !only_hides(*guard, request) ? guard : nullptr};
 }
 
-// Frameworks take the script's URL, or else its folder, off the path, and route by the rest. Symfony looks
-// for the URL as bytes and anywhere, and so reads /index.phpadmin as /admin.
-Obstacle UrlChecker::check_pages(Request& request, std::string_view script_url) const {
+// Frameworks take the script's URL off the path, and route by the rest. Symfony takes it off as bytes, and so
+// reads /index.phpadmin as /admin.
+Obstacle UrlChecker::check_pages(Request& request, std::string_view script_url, Scope scope) const {
   if (!guards_.has_any()) return {};
-  const std::string_view path = request_uri_of(request, route_).path;
+  const http::Target uri = request_uri_of(request, route_);
   const std::string_view mount = stripped_prefix(route_);
   const std::string_view folder = folder_of(script_url);
-  const size_t at = path.find(script_url);
-  if (at == kNowhere && (folder == mount || !routing::is_under(path, folder))) return {};
-  const std::string_view rest = path.substr(at != kNowhere ? at + script_url.size() : folder.size());
-  const Obstacle obstacle = at != kNowhere && !rest.empty() ? check_page(request, folder, rest) : Obstacle();
-  const bool serves_mount = request.script != nullptr && request.script->is_fallback && folder != mount;
-  return !obstacle && serves_mount ? check_page(request, mount, rest) : obstacle;
+  if (uri.path.starts_with(script_url) && uri.path != script_url) {
+    if (const Obstacle obstacle = check_page(request, folder, uri.path.substr(script_url.size())))
+      return obstacle;
+  }
+  if (scope == Scope::folder || folder == mount) return {};
+  for (const std::string_view rest : guessed_pages(uri, script_url, request.arena())) {
+    if (const Obstacle obstacle = rest.empty() ? Obstacle() : check_page(request, mount, rest))
+      return obstacle;
+  }
+  return {};
 }
 
 // WordPress ends the page's name at a question mark, even one that was escaped.
@@ -90,7 +114,7 @@ Obstacle UrlChecker::check_page(Request& request, std::string_view folder, std::
 
 http::ResponderPtr FixedScriptHandler::handle(Request& request, http::Stream& stream,
                                               request::HandlerChain next) const {
-  const Obstacle obstacle = checker_.check_pages(request, url_);
+  const Obstacle obstacle = checker_.check_pages(request, url_, UrlChecker::Scope::route);
   if (obstacle.guard != nullptr)
     return request::reroute(request, stream, Guards::answer_of(*obstacle.guard, request));
   return obstacle.is_hidden ? refuse(request, stream, kNoScript) : next(request, stream);

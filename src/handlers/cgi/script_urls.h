@@ -34,6 +34,9 @@ struct Obstacle {
 // Checks the other URLs of one route's scripts.
 class UrlChecker {
  public:
+  // Which paths a script answers: those under its own folder, or all that the route takes.
+  enum class Scope : bool { folder, route };
+
   // Both arguments outlive this object.
   UrlChecker(const routing::RouteEntry& route, const routing::Guards& guards)
       : route_(route), guards_(guards) {}
@@ -45,7 +48,7 @@ class UrlChecker {
   // For the URL of the script that answers every other path. An earlier route may hide it, but not refuse it.
   Obstacle check_entry_script(request::Request& request, std::string_view url) const;
   // Checks the pages that an application may take REQUEST_URI for. `script_url` is its SCRIPT_NAME.
-  Obstacle check_pages(request::Request& request, std::string_view script_url) const;
+  Obstacle check_pages(request::Request& request, std::string_view script_url, Scope scope) const;
 
  private:
   routing::Guards::Verdict judge(request::Request& request, std::string_view url) const;
@@ -55,12 +58,12 @@ class UrlChecker {
   const routing::Guards& guards_;
 };
 
-// Runs the check of pages for a route whose `script` is a PHP file.
+// Runs the check of pages for a route that runs one PHP script and has no `php`.
 class FixedScriptHandler final : public request::Handler {
  public:
-  // `script` is the file's path. The other arguments outlive the handler.
-  FixedScriptHandler(const routing::RouteEntry& route, const routing::Guards& guards, std::string_view script)
-      : checker_(route, guards), url_(concat(stripped_prefix(route), last_segment_of(script))) {}
+  // `path` is the script's under the route. The other arguments outlive the handler.
+  FixedScriptHandler(const routing::RouteEntry& route, const routing::Guards& guards, std::string_view path)
+      : checker_(route, guards), url_(concat(stripped_prefix(route), path)) {}
 
   http::ResponderPtr handle(request::Request& request, http::Stream& stream,
                             request::HandlerChain next) const override;

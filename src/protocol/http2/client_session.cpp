@@ -155,7 +155,8 @@ struct ClientSession::Hooks {
     if (stream == nullptr) return 0;
     stream->closed_ = true;
     stream->reset_code_ = code;
-    session.retired_ |= code == NGHTTP2_REFUSED_STREAM;
+    // Node resets every new stream in this way while a connection holds too much of its memory.
+    session.retired_ |= code == NGHTTP2_REFUSED_STREAM || code == NGHTTP2_ENHANCE_YOUR_CALM;
     session.drop_output(*stream);
     stream->on_change_();
     return 0;

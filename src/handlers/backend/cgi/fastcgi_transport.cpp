@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/recycler.h"
+#include "core/os/process.h"
 #include "handlers/backend/cgi/script_log.h"
 #include "handlers/backend/cgi/variables.h"
 #include "handlers/backend/faults.h"
@@ -110,6 +111,7 @@ class FastCgiTransport::FastCgiAttempt final : public Attempt,
     observer_.on_sending_began(loop_.now());
     socket_->output() = std::move(request_head_);
     socket_->receive(kFirstRead);
+    sends_fin_ = transport_.wants_fin(*socket_);
     send_body();
   }
 
@@ -126,6 +128,7 @@ class FastCgiTransport::FastCgiAttempt final : public Attempt,
       fastcgi::write_body(socket_->output(), std::move(read.bytes));
     }
     if (!socket_->output().empty()) socket_->flush();
+    if (upload_ == Upload::complete && std::exchange(sends_fin_, false)) socket_->end_output();
     note_progress();
   }
 
@@ -219,15 +222,18 @@ class FastCgiTransport::FastCgiAttempt final : public Attempt,
     note_progress();
   }
 
-  // A script may state a length, send that much, and then go on working.
+  // A script may state a length, send that much, and then go on working. Output that it adds earns it no
+  // time.
   void end_response_if_whole() {
     if (phase_ != Phase::reading_body || body_left_ != 0U || !has_written_all()) return;
     phase_ = Phase::finishing;
+    loop_.arm(timer_, silence_.response_timeout());
     observer_.on_answered_early(http::no_fields());
   }
 
   // Time spent waiting for the stream does not count against the server.
   void note_progress() {
+    if (is_finishing()) return;
     const bool awaits_stream = upload_ == Upload::awaiting_stream && socket_->output().empty();
     awaits_credit_ || awaits_stream ? timer_.cancel() : loop_.arm(timer_, silence_.allowed());
   }
@@ -292,11 +298,23 @@ class FastCgiTransport::FastCgiAttempt final : public Attempt,
   Upload upload_ = Upload::sending;
   bool has_body_;
   bool to_head_;
+  bool sends_fin_ = false;
   bool has_received_ = false;
   bool awaits_credit_ = false;
   bool is_accepted_ = false;    // the status says that the script wants all of the request
   const http::Fault* refusal_;  // why the request cannot be sent
 };
+
+// An FPM child takes no other request until its connection has ended. A FIN behind the request frees it as
+// soon as it has answered. But socat and Go's server drop a request at a FIN, so only FPM's own socket gets
+// one.
+bool FastCgiTransport::wants_fin(const io::Socket& socket) {
+  if (!server_.address.is_unix()) return false;
+  const pid_t process = socket.peer_process();
+  if (std::exchange(process_, process) != process)
+    is_fpm_ = os::program_name_of(process).starts_with("php-fpm");
+  return is_fpm_;
+}
 
 AttemptPtr FastCgiTransport::open(TransportContext& context, const CallParams& params,
                                   AttemptOptions /*options*/, http::Stream& stream,

@@ -19,9 +19,13 @@ class FastCgiTransport final : public Transport {
  private:
   class FastCgiAttempt;
 
+  bool wants_fin(const io::Socket& socket);
+
   io::Loop& loop_;
   Server& server_;
   std::shared_ptr<tls::Client> tls_;  // null for a plain server
+  pid_t process_ = 0;                 // the one that was last seen listening
+  bool is_fpm_ = false;
 };
 
 }  // namespace proxyd::backend

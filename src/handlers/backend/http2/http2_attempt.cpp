@@ -39,17 +39,20 @@ Http2Attempt::Http2Attempt(const Destination& destination, const CallParams& par
       wishes_{.connect_timeout = params.settings.connect_timeout,
               .keepalive = params.settings.keepalive,
               .response_timeout = params.response_timeout,
-              .sharing = options.was_dropped ? Sharing::never : sharing_of(params.request),
+              .sharing = sharing_of(params.request),
               .has_body = params.request.framing.has_body,
               .avoids_idle = options.needs_new_connection},
       silence_(params),
       other_successes_(params.other_successes.begin(), params.other_successes.end()),
       deadline_(params.deadline),
       upload_(params.request.framing.has_body ? Upload::sending : Upload::complete),
+      is_risky_(wishes_.sharing != Sharing::always),
       is_grpc_(params.is_grpc),
       passes_trailers_(passes_trailers(params.request)),
       wire_(arena_, params.request.is_head(), params.settings.max_header.bytes,
-            Callback::to<&Http2Attempt::note_change>(this)) {}
+            Callback::to<&Http2Attempt::note_change>(this)) {
+  if (options.was_dropped) wishes_.sharing = Sharing::never;
+}
 
 void Http2Attempt::start() {
   destination_.connections.place(*this);
@@ -206,7 +209,8 @@ void Http2Attempt::on_reset() {
 void Http2Attempt::on_connection_lost(const Fault& fault, bool is_shared) {
   if (phase_ == Phase::awaiting_read) return succeed();
   Failure failure = failure_of_connection(fault);
-  failure.is_shared = is_shared;
+  failure.spares_server = is_shared || (is_risky_ && wire_.head_sent() && connection()->is_private() &&
+                                        fault.kind == FaultKind::backend_closed);
   fail(failure);
 }
 

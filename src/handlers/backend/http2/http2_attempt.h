@@ -87,6 +87,7 @@ class Http2Attempt final : public Attempt, StreamUser, public io::Disposable, pu
   std::optional<Instant> sending_since_;
   Phase phase_ = Phase::awaiting_stream;
   Upload upload_;
+  bool is_risky_;  // the request itself may make a server close the connection
   bool is_grpc_;
   bool passes_trailers_;
   bool waited_for_connection_ = false;

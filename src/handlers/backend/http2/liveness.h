@@ -18,10 +18,10 @@ class Liveness {
   // How often to call check() while there are streams.
   static constexpr Duration kInterval = std::chrono::seconds(1);
 
-  void note_request(Instant now) { unanswered_since_ = unanswered_since_.value_or(now); }
+  void note_request(Instant now);
   // Anything at all has come from the server.
   void note_input(Instant now);
-  void note_response() { may_ping_ = true; }
+  void note_response();
 
   // A connection whose packets are being lost must not take every later request.
   bool is_in_doubt(Instant now) const;
@@ -32,6 +32,7 @@ class Liveness {
   Instant heard_at_;
   Instant pinged_at_;
   std::optional<Instant> unanswered_since_;  // the first request or ping since the last input
+  bool awaits_response_ = false;  // none has come since the last request, though other frames may have
   bool awaits_ping_ = false;
   bool may_ping_ = true;
 };

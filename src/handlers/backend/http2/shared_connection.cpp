@@ -29,6 +29,7 @@ constexpr Fault kPingTimeout{FaultKind::response_timeout, "the server has stoppe
 constexpr Fault kNotReading{FaultKind::backend_stopped_reading,
                             "the server has stopped reading the connection"};
 
+constexpr Duration kLongestGoodbye = std::chrono::seconds(5);
 constexpr size_t kReceiveSize = 64 * kKiB;
 // Heads and acknowledgements are not flow-controlled. This is room for a large head on every stream.
 constexpr size_t kMostUnsent = 8 * kMiB;
@@ -65,7 +66,7 @@ bool SharedConnection::may_share(Sharing sharing) const {
 // Some servers open the connection's window only as a handler reads, so one unread upload can keep it shut.
 bool SharedConnection::suits(const StreamUser::Wishes& wishes) const {
   if (!has_room() || !may_share(wishes.sharing)) return false;
-  return is_idle() ? !wishes.avoids_idle : !(wishes.has_body && is_open() && !session_.has_send_window());
+  return !(wishes.avoids_idle && is_idle()) && (!wishes.has_body || session_.has_send_window());
 }
 
 void SharedConnection::attach(StreamUser& user) {
@@ -135,6 +136,7 @@ void SharedConnection::on_connected(int error) {
 }
 
 void SharedConnection::on_received(Slice bytes) {
+  if (phase_ == Phase::lost) return socket_->receive(kSmallSize);
   liveness_.note_input(loop_.now());
   session_.receive(bytes);
   if (session_.take_response_frame()) liveness_.note_response();
@@ -221,7 +223,6 @@ void SharedConnection::offer_send_room() {
   blocked_.take_all(round);
 }
 
-// The timer is armed again for the close, so that GOAWAY can leave first.
 void SharedConnection::on_timeout() {
   if (phase_ == Phase::connecting) return fail(faults::kConnectTimeout);
   if (phase_ == Phase::greeting) return fail(kGreetingTimeout);
@@ -230,7 +231,9 @@ void SharedConnection::on_timeout() {
   process_.cancel();
   session_.say_goodbye();
   write();
-  loop_.arm(timer_, std::chrono::milliseconds(1));
+  // The end of an upload that was answered early may still be on its way, so the server closes first.
+  socket_->end_output();
+  loop_.arm(timer_, kLongestGoodbye);
 }
 
 void SharedConnection::fail(const Fault& fault) {

@@ -81,6 +81,7 @@ class SharedConnection final : public ListNode<SharedConnection>, io::SocketHand
   // Whether the connection could take this user now.
   bool suits(const StreamUser::Wishes& wishes) const;
   bool is_open() const { return phase_ == Phase::open; }
+  bool is_private() const { return is_private_; }
   bool is_idle() const { return is_open() && user_count_ == 0; }
   // If the connection is open, this calls on_stream_granted().
   void attach(StreamUser& user);

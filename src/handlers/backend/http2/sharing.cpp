@@ -2,6 +2,7 @@
 
 #include "handlers/backend/http1/private_connections.h"
 #include "protocol/http/grpc.h"
+#include "protocol/http/path_variants.h"
 
 namespace proxyd::backend {
 namespace {
@@ -12,14 +13,21 @@ constexpr size_t kLargeField = 7 * kKiB;
 constexpr size_t kLargeHead = 16 * kKiB;
 constexpr size_t kFieldOverhead = 32;
 
+// Python's h2 takes a control character there for space, which it treats as an error of the connection.
+bool has_odd_edge(std::string_view value) {
+  const auto is_control = [](char c) { return static_cast<unsigned char>(c) < ' '; };
+  return !value.empty() && (is_control(value.front()) || is_control(value.back()));
+}
+
 }  // namespace
 
 Sharing sharing_of(const http::RequestHead& request) {
-  if (authenticates_connection(request) || passes_trailers(request)) return Sharing::never;
+  if (authenticates_connection(request) || passes_trailers(request) || !http::is_ascii(request.target))
+    return Sharing::never;
   size_t total = request.method.size() + request.authority.size() + request.target.size();
   bool has_large_field = total > kLargeField;
   for (const http::Field& field : request.fields) {
-    if (grpc::is_bad_binary_field(field)) return Sharing::never;
+    if (has_odd_edge(trim(field.value)) || grpc::is_bad_binary_field(field)) return Sharing::never;
     const size_t size = field.name.size() + field.value.size();
     has_large_field = has_large_field || size > kLargeField;
     total += size + kFieldOverhead;

@@ -13,6 +13,9 @@ struct Fault {
   size_t rarity = 1;  // divides the probability; high for faults that can occur at every step
 };
 
+// The rarity of a fault that few responses give a chance for. It takes every second chance.
+inline constexpr size_t kSeldomPossible = 0;
+
 inline constexpr Fault kClientStalls{"client stalls", 8};
 inline constexpr Fault kClientResets{"client resets", 16};
 inline constexpr Fault kClientCloses{"client closes", 16};
@@ -24,7 +27,7 @@ inline constexpr Fault kConnectSlow{"connect is slow"};
 inline constexpr Fault kNoDescriptor{"descriptors run out"};
 inline constexpr Fault kServerStalls{"server stalls", 8};
 inline constexpr Fault kServerResets{"server resets", 16};
-inline constexpr Fault kServerEarly{"server answers early"};
+inline constexpr Fault kServerEarly{"server answers early", kSeldomPossible};
 inline constexpr Fault kServerTruncates{"server truncates"};
 inline constexpr Fault kServerWithholds{"server gives no answer"};
 inline constexpr Fault kServerExceeds{"server sends excess bytes"};
@@ -32,6 +35,20 @@ inline constexpr Fault kServerSendsLateBody{"server sends a body after HEAD or 2
 inline constexpr Fault kServerSendsStrayLine{"server sends a stray line"};
 inline constexpr Fault kServerBreaksChunk{"server breaks a chunk"};
 inline constexpr Fault kServerDropsIdle{"server drops a kept connection"};
+inline constexpr Fault kFastcgiMalformsHead{"FastCGI script prints a malformed head"};
+inline constexpr Fault kFastcgiMalformsRecord{"FastCGI server sends a malformed record"};
+inline constexpr Fault kFastcgiOmitsEnd{"FastCGI server closes without END_REQUEST"};
+inline constexpr Fault kFastcgiScriptDies{"FastCGI script dies", kSeldomPossible};
+inline constexpr Fault kUwsgiMalformsHead{"uwsgi server sends a malformed head"};
+inline constexpr Fault kHttp2RefusesStream{"HTTP/2 server refuses a stream"};
+inline constexpr Fault kHttp2ResetsStream{"HTTP/2 server resets a stream", 8};
+inline constexpr Fault kHttp2GoesAway{"HTTP/2 server sends GOAWAY", 8};
+inline constexpr Fault kHttp2LowersLimit{"HTTP/2 server lowers its stream limit", 8};
+inline constexpr Fault kHttp2Closes{"HTTP/2 server closes", 16};
+inline constexpr Fault kHttp2MalformsHead{"HTTP/2 server sends a malformed head"};
+inline constexpr Fault kHttp2MalformsTrailers{"HTTP/2 server sends malformed trailers", kSeldomPossible};
+inline constexpr Fault kHttp2EndsShort{"HTTP/2 server ends a body short of its length", kSeldomPossible};
+inline constexpr Fault kHttp2MalformsFrame{"HTTP/2 server sends a malformed frame", 16};
 inline constexpr Fault kPoolFull{"thread pool is full"};
 inline constexpr Fault kPoolStaysFull{"thread pool stays full"};
 inline constexpr Fault kPoolSlow{"pool task is slow"};
@@ -65,6 +82,20 @@ inline constexpr std::array kFaults{&kClientStalls,
                                     &kServerSendsStrayLine,
                                     &kPoolStaysFull,
                                     &kPoolSlow,
-                                    &kFileReadFails};
+                                    &kFileReadFails,
+                                    &kFastcgiMalformsHead,
+                                    &kFastcgiMalformsRecord,
+                                    &kFastcgiOmitsEnd,
+                                    &kFastcgiScriptDies,
+                                    &kUwsgiMalformsHead,
+                                    &kHttp2RefusesStream,
+                                    &kHttp2ResetsStream,
+                                    &kHttp2GoesAway,
+                                    &kHttp2LowersLimit,
+                                    &kHttp2Closes,
+                                    &kHttp2MalformsHead,
+                                    &kHttp2MalformsTrailers,
+                                    &kHttp2EndsShort,
+                                    &kHttp2MalformsFrame};
 
 }  // namespace proxyd::sim

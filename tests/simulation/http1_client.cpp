@@ -24,7 +24,7 @@ class Http1Client final : public Client {
     do {
       const bool may_begin = sending_ == nullptr && requests_left_ > 0 && !got_connection_close_;
       if (may_begin && (open_.empty() || (pipelines_ && !open_.back()->opens_tunnel()))) begin_request();
-      if (!write_some()) break;
+      if (write_some() == 0) break;
       wrote = true;
       if (sending_ != nullptr && output_buffer_.size() <= early_size_ && held_body_.empty())
         std::exchange(sending_, nullptr)->sent_whole = !is_broken_;
@@ -34,7 +34,7 @@ class Http1Client final : public Client {
 
   void begin_request() {
     if (!open_.empty()) world_.count_event("request is pipelined");
-    sending_ = open_.emplace_back(&ledger_.open(this, /*can_upgrade=*/!is_http10_));
+    sending_ = open_.emplace_back(&ledger_.open(this, is_http10_ ? Ability::none : Ability::upgrade));
     if (sending_->opens_tunnel()) requests_left_ = 1;
     sent_connection_close_ = --requests_left_ == 0 && !sending_->offers_upgrade && world_.rng.one_in(2);
     output_buffer_ = concat(sending_->method, ' ', sending_->target, is_http10_ ? " HTTP/1.0" : " HTTP/1.1",
@@ -58,6 +58,7 @@ class Http1Client final : public Client {
   std::string frame_upload() {
     if (is_http10_ || world_.rng.one_in(2)) {
       world_.count_event("upload is sized");
+      sending_->states_length = true;
       output_buffer_ += concat("Content-Length: ", sending_->upload.size(), "\r\n");
       return std::string(sending_->upload);
     }

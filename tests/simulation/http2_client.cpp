@@ -1,25 +1,13 @@
-#include <nghttp2/nghttp2.h>
-
 #include <algorithm>
 #include <map>
 
+#include "simulation/http2_library.h"
 #include "simulation/peer.h"
 
 namespace proxyd::sim {
 namespace {
 
-std::string_view as_text(const uint8_t* bytes, size_t size) {
-  return {reinterpret_cast<const char*>(bytes), size};
-}
-
-nghttp2_nv as_field(std::string_view name, std::string_view value) {
-  const auto bytes = [](std::string_view text) {
-    return reinterpret_cast<uint8_t*>(const_cast<char*>(text.data()));
-  };
-  return {bytes(name), bytes(value), name.size(), value.size(), NGHTTP2_NV_FLAG_NONE};
-}
-
-// Sends a few HTTP/2 requests on one connection through nghttp2, usually multiplexed.
+// Sends a few HTTP/2 requests and gRPC calls on one connection through nghttp2, usually multiplexed.
 class Http2Client final : public Client {
  public:
   Http2Client(World& world, Ledger& ledger, TcpEnd tcp) : Client(world, ledger, std::move(tcp)) {
@@ -34,7 +22,7 @@ class Http2Client final : public Client {
  private:
   struct Stream {
     Request* request = nullptr;
-    std::string_view unsent;
+    size_t sent_size = 0;
     Message response;
     size_t status = 0;
   };
@@ -65,46 +53,71 @@ class Http2Client final : public Client {
 
   bool send() override {
     while (may_begin() && (streams_.empty() || (multiplexes_ && world_.rng.one_in(2)))) begin_request();
-    if (!streams_.empty() && world_.injects(kClientCancels, is_mid_response())) {
-      nghttp2_submit_rst_stream(session_, NGHTTP2_FLAG_NONE, streams_.begin()->first, NGHTTP2_CANCEL);
-      end(streams_.begin()->first, Ending::abandoned);
-    }
+    if (!streams_.empty() && world_.injects(kClientCancels, is_mid_response()))
+      cancel(streams_.begin()->first);
+    continue_calls();
     const uint8_t* bytes = nullptr;
     while (output_buffer_.size() < world_.scale() + kKiB) {
       const ssize_t size = nghttp2_session_mem_send(session_, &bytes);
       if (size <= 0) break;
       output_buffer_ += as_text(bytes, size);
     }
-    return write_some();
+    return write_some() > 0;
   }
 
   void begin_request() {
     --requests_left_;
     if (!streams_.empty()) world_.count_event("request is multiplexed");
-    Request& request = ledger_.open(this, /*can_upgrade=*/false);
-    const auto common_fields = request.fields();
-    const std::string length = concat(request.upload.size());
-    std::vector fields{as_field(":method", request.method), as_field(":scheme", "http"),
-                       as_field(":authority", "example.test"), as_field(":path", request.target)};
-    for (const auto& [name, value] : common_fields) fields.push_back(as_field(name, value));
-    if (request.has_upload() && world_.rng.one_in(2)) fields.push_back(as_field("content-length", length));
+    Request& request = ledger_.open(this, Ability::call);
+    Http2Fields fields{{":method", std::string(request.method)},
+                       {":scheme", "http"},
+                       {":authority", "example.test"},
+                       {":path", request.target}};
+    std::ranges::move(request.fields(), std::back_inserter(fields));
+    request.states_length = request.has_upload() && !request.call && world_.rng.one_in(2);
+    if (request.states_length) fields.emplace_back("content-length", concat(request.upload.size()));
     const nghttp2_data_provider upload{.read_callback = read_upload};
-    request.sent_whole = request.upload.empty();
-    streams_[nghttp2_submit_request(session_, nullptr, fields.data(), fields.size(),
-                                    request.has_upload() ? &upload : nullptr, nullptr)] = {&request,
-                                                                                           request.upload};
+    request.sent_whole = request.upload.empty() && !request.call;
+    streams_[nghttp2_submit_request(session_, nullptr, as_pairs(fields).data(), fields.size(),
+                                    request.has_upload() ? &upload : nullptr, nullptr)] = {&request};
+    if (request.call && request.call->end == Call::End::client_cancels)
+      world_.after(request.call->cancel_after, [this] { wake(); });
+  }
+
+  void cancel(int32_t id) {
+    nghttp2_submit_rst_stream(session_, NGHTTP2_FLAG_NONE, id, NGHTTP2_CANCEL);
+    end(id, Ending::abandoned);
+  }
+
+  void continue_calls() {
+    for (auto next = streams_.begin(); next != streams_.end();) {
+      const auto& [id, stream] = *next++;
+      Call* call = stream.request->call.get();
+      if (call == nullptr) continue;
+      nghttp2_session_resume_data(session_, id);
+      if (call->end != Call::End::client_cancels ||
+          world_.now() < stream.request->opened_at + call->cancel_after)
+        continue;
+      call->cancelled_at = world_.now();
+      cancel(id);
+    }
   }
 
   static ssize_t read_upload(nghttp2_session* /*session*/, int32_t id, uint8_t* into, size_t most,
                              uint32_t* flags, nghttp2_data_source* /*source*/, void* client) {
     Stream* stream = self(client).find(id);
     if (stream == nullptr) return NGHTTP2_ERR_DEFERRED;
-    const std::string_view piece = stream->unsent.substr(0, std::min(most, self(client).world_.piece_size()));
-    std::ranges::copy(piece, into);
-    stream->unsent.remove_prefix(piece.size());
-    stream->request->sent_whole = stream->unsent.empty();
-    if (stream->unsent.empty()) *flags |= NGHTTP2_DATA_FLAG_EOF;
-    return static_cast<ssize_t>(piece.size());
+    Request& request = *stream->request;
+    const Call* call = request.call.get();
+    if (call != nullptr && call->waits_for_head && stream->status == 0) return NGHTTP2_ERR_DEFERRED;
+    const size_t allowed =
+        call != nullptr ? call->upload_allowed(request.bytes_received) : request.upload.size();
+    const size_t size = std::min({allowed - stream->sent_size, most, self(client).world_.piece_size()});
+    stream->sent_size += request.upload.copy(reinterpret_cast<char*>(into), size, stream->sent_size);
+    request.sent_whole =
+        stream->sent_size == request.upload.size() && (call == nullptr || !call->client_keeps_open);
+    if (request.sent_whole) *flags |= NGHTTP2_DATA_FLAG_EOF;
+    return size > 0 || request.sent_whole ? static_cast<ssize_t>(size) : ssize_t{NGHTTP2_ERR_DEFERRED};
   }
 
   void take(std::string_view bytes) override {
@@ -121,7 +134,7 @@ class Http2Client final : public Client {
                       size_t name_size, const uint8_t* value, size_t value_size, uint8_t /*flags*/,
                       void* client) {
     if (Stream* stream = self(client).find(frame->hd.stream_id))
-      stream->response.fields +=
+      (stream->status == 0 ? stream->response.fields : stream->response.trailers) +=
           concat("\r\n", as_text(name, name_size), ": ", lowercase(as_text(value, value_size)));
     return 0;
   }
@@ -134,18 +147,20 @@ class Http2Client final : public Client {
 
   static int on_frame(nghttp2_session* /*session*/, const nghttp2_frame* frame, void* client) {
     Stream* stream = self(client).find(frame->hd.stream_id);
-    if (stream == nullptr || (frame->hd.type != NGHTTP2_HEADERS && frame->hd.type != NGHTTP2_DATA)) return 0;
-    if (frame->hd.type == NGHTTP2_HEADERS) self(client).take_head(*stream);
+    if (stream == nullptr || !is_part_of_message(*frame)) return 0;
+    if (frame->hd.type == NGHTTP2_HEADERS) self(client).take_fields(*stream, ends_stream(*frame));
     self(client).world_.require(frame->hd.type == NGHTTP2_HEADERS || stream->status != 0,
                                 "data before a head");
     self(client).ledger_.check_response(*stream->request, stream->response, stream->status);
-    if ((frame->hd.flags & NGHTTP2_FLAG_END_STREAM) != 0)
-      self(client).end(frame->hd.stream_id, Ending::answered);
+    if (ends_stream(*frame)) self(client).end(frame->hd.stream_id, Ending::answered);
     return 0;
   }
 
-  void take_head(Stream& stream) const {
-    world_.require(stream.status == 0, "request ", stream.request->id, " got a second response");
+  void take_fields(Stream& stream, bool ends) const {
+    if (stream.status != 0)
+      return world_.require(ends && find_field(stream.response.trailers, ":status").empty(), "request ",
+                            stream.request->id, " got a second response");
+    stream.response.ends_with_head = ends;
     const size_t status = to_number(stream.response.field(":status"));
     if (status >= 200) stream.status = status;
     if (status < 200) stream.response = {};

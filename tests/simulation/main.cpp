@@ -73,7 +73,27 @@ constexpr std::array kRequiredEvents{"seed has no faults",
                                      "server resets a tunnel",
                                      "tunnel follows an upload",
                                      "tunnel pauses twice",
-                                     "tunnel times out"};
+                                     "tunnel times out",
+                                     "reload changes the protocol",
+                                     "FastCGI server writes to stderr",
+                                     "FastCGI server leaves the close to proxyd",
+                                     "uwsgi server leaves the close to proxyd",
+                                     "HTTP/2 connection is reused",
+                                     "HTTP/2 connection is shared",
+                                     "HTTP/2 stream limit is reached",
+                                     "HTTP/2 server changes its window",
+                                     "HTTP/2 server shuts down gracefully",
+                                     "HTTP/2 server declines the rest of an upload",
+                                     "refused request is sent again",
+                                     "refused call is sent again",
+                                     "HTTP/2 server leaves without notice",
+                                     "call is quiet",
+                                     "cancellation reaches the server",
+                                     "server is told the time that is left",
+                                     "grpc-status 1",
+                                     "grpc-status 4",
+                                     "grpc-status 12",
+                                     "grpc-status 14"};
 // Each of these kinds of response must be answered.
 constexpr std::array kAnsweredKinds{"large file",
                                     "HEAD of a file",
@@ -88,9 +108,15 @@ constexpr std::array kAnsweredKinds{"large file",
                                     "compressed file",
                                     "compressed HEAD",
                                     "compressed live response",
-                                    "declined upgrade"};
+                                    "declined upgrade",
+                                    "http1 tunnel",
+                                    "uwsgi tunnel",
+                                    "trailers-only call",
+                                    "two-way call"};
 // Each of these must also be aborted and abandoned, and must be in progress at a stall, a reload and a drain.
-constexpr std::array kDisturbedKinds{"file", "compressed response", "live response", "tunnel"};
+constexpr std::array kDisturbedKinds{
+    "file",           "compressed response", "live response",  "tunnel",        "call",
+    "http1 response", "fastcgi response",    "uwsgi response", "http2 response"};
 
 bool has_full_coverage(const EventCounts& counts) {
   std::vector<std::string> missed(kRequiredEvents.begin(), kRequiredEvents.end());

@@ -18,11 +18,19 @@ size_t to_number(std::string_view text, int base) {
   return number;
 }
 
-std::string_view Message::field(std::string_view name) const {
+std::string field_line(std::string_view name, std::string_view value) {
+  return lowercase(concat(kLineEnd, name, ": ", value));
+}
+
+std::string request_line(std::string_view method, std::string_view target) {
+  return concat(method, ' ', target, " HTTP/1.1");
+}
+
+std::string_view find_field(std::string_view fields, std::string_view name) {
   const std::string label = concat(kLineEnd, name, ": ");
   const size_t at = fields.find(label);
   if (at == kNowhere) return {};
-  const std::string_view rest = std::string_view(fields).substr(at + label.size());
+  const std::string_view rest = fields.substr(at + label.size());
   return rest.substr(0, rest.find(kLineEnd));
 }
 
@@ -49,7 +57,6 @@ bool MessageReader::read_body(Message& message, Framing framing) {
   return message.body.size() == size;
 }
 
-// The peers send no trailers, so an empty line must follow the last chunk.
 bool MessageReader::read_chunks(Message& message) {
   while (true) {
     if (in_chunk_) {
@@ -64,14 +71,18 @@ bool MessageReader::read_chunks(Message& message) {
     const size_t line_end = input_.find(kLineEnd);
     if (line_end == kNowhere) return false;
     const size_t size = to_number(std::string_view(input_).substr(0, line_end), 16);
-    if (size == 0 && input_.size() < line_end + 2 * kLineEnd.size()) return false;
+    if (size == 0) return read_trailers(message, line_end);
     input_.erase(0, line_end + kLineEnd.size());
-    if (size == 0) break;
     chunk_left_ = size;
     in_chunk_ = true;
   }
-  world_.require(input_.starts_with(kLineEnd), "a message has trailers that no one sent");
-  input_.erase(0, kLineEnd.size());
+}
+
+bool MessageReader::read_trailers(Message& message, size_t from) {
+  const size_t end = input_.find("\r\n\r\n", from);
+  if (end == kNowhere) return false;
+  message.trailers = lowercase(input_.substr(from, end - from));
+  input_.erase(0, end + 2 * kLineEnd.size());
   return true;
 }
 

@@ -11,16 +11,24 @@
 // out.
 namespace proxyd::sim {
 
+// A field as a Message keeps it.
+std::string field_line(std::string_view name, std::string_view value);
+// Returns an empty value if the field is absent. `name` must be in lower case.
+std::string_view find_field(std::string_view fields, std::string_view name);
+// The first line of a request, which the servers of other protocols make up too.
+std::string request_line(std::string_view method, std::string_view target);
+
 // A message as a peer has received it so far.
 struct Message {
-  // Returns an empty value if the field is absent. `name` must be in lower case.
-  std::string_view field(std::string_view name) const;
+  std::string_view field(std::string_view name) const { return find_field(fields, name); }
   std::optional<size_t> content_length() const;
   bool is_chunked() const { return field("transfer-encoding") == "chunked"; }
 
   std::string first_line;
   std::string fields;  // in lower case, each as "\r\nname: value"
   std::string body;
+  std::string trailers;         // in the same form as `fields`
+  bool ends_with_head = false;  // in HTTP/2, the head's frame ended the stream
 };
 
 // Parses the messages that proxyd writes, and fails the seed if one is malformed.
@@ -39,6 +47,7 @@ class MessageReader {
 
  private:
   bool read_chunks(Message& message);
+  bool read_trailers(Message& message, size_t from);
   void take(Message& message, size_t most);
 
   World& world_;

@@ -4,7 +4,10 @@ namespace proxyd::sim {
 
 Peer::Peer(World& world, Ledger& ledger, TcpEnd tcp, const Fault& stall)
     : world_(world), ledger_(ledger), tcp_(std::move(tcp)), stall_(stall) {
-  tcp_.on_change([this] { wake(); });
+  tcp_.on_change([this] {
+    on_tcp_change();
+    wake();
+  });
   wake();
 }
 
@@ -18,10 +21,10 @@ void Peer::wake() {
   });
 }
 
-bool Peer::write_some() {
+size_t Peer::write_some() {
   const size_t count = tcp_.write(std::string_view(output_buffer_).substr(0, world_.piece_size()));
   output_buffer_.erase(0, count);
-  return count > 0;
+  return count;
 }
 
 bool Client::step() {

@@ -24,12 +24,14 @@ class Peer : Pinned {
   virtual bool has_input() const { return tcp_.unread() > 0 || is_input_over(); }
   virtual void count_stall() const { ledger_.count_during_responses(stall_.name, this); }
   virtual bool is_mid_response() const { return ledger_.has_response_in_progress(this); }
+  // Called at the moment when proxyd reads, writes or closes.
+  virtual void on_tcp_change() {}
   // Schedules a step.
   void wake();
 
   std::string read_some() { return tcp_.read(world_.piece_size()); }
-  // Writes part of `output_buffer_`. Returns true if any bytes were written.
-  bool write_some();
+  // Writes part of `output_buffer_`. Returns the number of bytes written.
+  size_t write_some();
   bool is_input_over() const { return tcp_.unread() == 0 && (tcp_.input_ends() || tcp_.is_reset()); }
 
   World& world_;

@@ -46,13 +46,19 @@ void draw_clients(ConfigWriter& yaml) {
   yaml.limit("    rate", {"off", "1000/s"}, {"2/s"});
 }
 
-void draw_backend(ConfigWriter& yaml, Rng& rng) {
+void draw_backend(ConfigWriter& yaml, World& world) {
+  Rng& rng = world.rng;
   const std::string first = concat("127.0.0.1:", kServerPorts[0]);
   const std::string second = concat("127.0.0.1:", kServerPorts[1]);
   yaml.line(concat("backends:\n  app:\n    retries: ", rng.between(0, 2)));
   yaml.any("    servers", {first, second, concat('[', first, ", ", second, ']')});
   yaml.any("    balance", {"least_busy", "round_robin", "ip_hash"});
-  yaml.any("    slots", {"off", "1", "2"});
+  const Protocol protocol = world.protocol.value_or(kProtocols[rng.between(0, kProtocols.size() - 1)]);
+  std::vector<Protocol>& protocols = world.configs.protocols;
+  if (!protocols.empty() && protocols.back() != protocol) world.count_event("reload changes the protocol");
+  protocols.push_back(protocol);
+  if (protocol != Protocol::http1) yaml.line(concat("    protocol: ", name_of(protocol)));
+  if (!world.has_quiet_calls) yaml.any("    slots", {"off", "1", "2"});
   yaml.any("    keepalive", {"off", "5ms", "1s", "1s"});
   for (const char* key : {"    connect_timeout", "    response_timeout"}) yaml.timeout(key);
   yaml.timeout("    stream_timeout", kFaultFreeStreamTimeout);
@@ -62,7 +68,9 @@ void draw_backend(ConfigWriter& yaml, Rng& rng) {
 }
 
 void draw_buffers_and_compression(ConfigWriter& yaml, World& world) {
-  const auto memory = world.rng.pick<std::string_view>({"256MiB", "256MiB", "4MiB", "256k", "8k"});
+  const auto memory = world.has_ample_memory
+                          ? "256MiB"
+                          : world.rng.pick<std::string_view>({"256MiB", "256MiB", "4MiB", "256k", "8k"});
   yaml.line(concat("buffers:\n  memory: ", memory));
   yaml.limit("  disk", {"1GiB"}, {"10k", "200k"});
   // Unlike the default types, this list includes event streams.
@@ -92,7 +100,7 @@ config::Config draw_config(World& world) {
   yaml.limit("max_connections", {"100"}, {"1", "2"});
   draw_buffers_and_compression(yaml, world);
   draw_clients(yaml);
-  draw_backend(yaml, world.rng);
+  draw_backend(yaml, world);
   draw_routes(yaml);
   world.trace("config:\n", yaml.text());
   Result<config::Loaded> loaded = config::load_text(handlers::schema(), yaml.text(), "/simulated.yaml");

@@ -25,19 +25,28 @@ std::vector<std::pair<std::string_view, std::string>> Request::fields() const {
   if (logs_in) fields.emplace_back("authorization", "NTLM abc");
   if (!accept_encoding.empty()) fields.emplace_back("accept-encoding", accept_encoding);
   if (!range_field.empty()) fields.emplace_back("range", range_field);
+  if (call) fields.insert(fields.end(), {{"content-type", std::string(content_type)}, {"te", "trailers"}});
+  if (call && call->timeout) fields.emplace_back("grpc-timeout", concat(*call->timeout / 1ms, 'm'));
   return fields;
 }
 
-Request RequestGenerator::generate(size_t id, const Peer* client, bool can_upgrade) {
+Request RequestGenerator::generate(size_t id, const Peer* client, Ability ability) {
   Rng& rng = world_.rng;
-  Request request{.id = id, .client = client};
+  Request request{.id = id,
+                  .client = client,
+                  .opened_at = world_.now(),
+                  .first_config = world_.configs.protocols.size() - 1};
   request.method = rng.pick<std::string_view>({"GET", "GET", "HEAD", "POST", "POST", "PUT"});
   request.logs_in = rng.one_in(12);
-  request.is_streamed = rng.one_in(3);
+  request.is_streamed = rng.one_in(3) && !(world_.resends_every_refusal && request.has_upload());
   request.target = concat(request.is_streamed ? "/streamed/" : "/buffered/", id);
   request.accept_encoding = rng.pick<std::string_view>({"", "gzip", "br", "zstd", "gzip, br, zstd"});
   draw_backend_response(request);
-  if (can_upgrade && uses_upgrades_ && rng.one_in(2)) draw_upgrade(request);
+  if (ability == Ability::call && uses_calls_ && !rng.one_in(3)) {
+    draw_call_request(request);
+    return request;
+  }
+  if (ability == Ability::upgrade && uses_upgrades_ && rng.one_in(2)) draw_upgrade(request);
   if (uses_files_ && !rng.one_in(3)) draw_file_route(request);
   if (request.has_upload()) request.upload = make_body();
   return request;
@@ -60,7 +69,7 @@ void RequestGenerator::draw_upgrade(Request& request) {
   Rng& rng = world_.rng;
   request.offers_upgrade = true;
   if (request.is_head() || rng.one_in(2)) request.method = "GET";
-  if (rng.one_in(4)) {
+  if (rng.one_in(4) || !world_.protocol || !carries_upgrades(*world_.protocol)) {
     request.status = rng.pick<size_t>({200, 426});
     return;
   }
@@ -70,6 +79,23 @@ void RequestGenerator::draw_upgrade(Request& request) {
     if (rng.one_in(2)) direction->early_size = std::min(direction->bytes.size(), world_.piece_size());
     if (rng.one_in(3)) direction->fin = rng.one_in(4) ? Fin::never : Fin::after_peers_fin;
   }
+}
+
+// A call streams on any route, whatever the route says of buffering.
+void RequestGenerator::draw_call_request(Request& request) {
+  Rng& rng = world_.rng;
+  request.call = std::make_unique<Call>(draw_call(world_, make_body(), request.response_body));
+  request.method = "POST";
+  request.upload = request.call->upload;
+  request.is_streamed = true;
+  request.status = 200;
+  request.content_type = rng.pick<std::string_view>({"application/grpc", "application/grpc+proto"});
+  request.is_live = false;
+  request.response_body = request.call->response;
+  if (!rng.one_in(6)) return;
+  const auto route = rng.pick<std::string_view>({kFilesOrBuffered, kFilesOrStreamed, kFilesOnly, "/nowhere"});
+  request.target = concat(route, '/', request.id);
+  if (route != kFilesOrBuffered && route != kFilesOrStreamed) request.source = Source::error;
 }
 
 void RequestGenerator::draw_file_route(Request& request) {

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "simulation/call.h"
 #include "simulation/world.h"
 
 namespace proxyd::sim {
@@ -21,6 +23,9 @@ enum class Ending : uint8_t {
   declined,   // the client was told that the request would not be processed
   abandoned,  // the client left
 };
+
+// What a client's version of HTTP lets it ask for, besides a response.
+enum class Ability : uint8_t { none, upgrade, call };
 
 // What should produce the response.
 enum class Source : uint8_t {
@@ -65,17 +70,22 @@ struct Request {
   bool opens_tunnel() const { return status == 101; }
   bool response_has_body() const { return !is_head() && status != 204 && !opens_tunnel(); }
   bool is_event_stream() const { return content_type == "text/event-stream"; }
+  // Whether the response must say that it is live, because its type does not.
+  bool forbids_buffering() const { return is_live && !is_event_stream(); }
   // The header fields that do not depend on the HTTP version.
   std::vector<std::pair<std::string_view, std::string>> fields() const;
 
   size_t id = 0;
   const Peer* client = nullptr;  // identifies the client's connection
+  Instant opened_at;
+  size_t first_config = 0;  // the index of the config that was in force then
   std::string_view method;
   std::string target;
   std::string_view accept_encoding;
   std::string range_field;
   bool logs_in = false;  // with NTLM, which reserves the backend connection for this client
   bool is_streamed = false;
+  bool states_length = false;  // the client sends Content-Length
   bool offers_upgrade = false;
   std::string_view upload;
 
@@ -86,36 +96,43 @@ struct Request {
   std::string_view response_body;  // the server's body, or the whole file
   std::vector<Range> ranges;       // the parts of the file that a 206 holds
   Tunnel tunnel;
+  std::unique_ptr<Call> call;  // null unless this is a gRPC call
 
   bool sent_whole = false;
   bool answered_whole = false;  // a server has sent its whole response
   size_t times_seen = 0;        // how often the request has reached a server
-  bool got_stray_text = false;  // a server sent text that is not HTTP ahead of its response
-  bool was_cut_short = false;   // proxyd closed cleanly in mid-upload, on a server that had accepted it
-  size_t bytes_received = 0;    // counts the response's body after decoding
+  size_t times_refused = 0;     // how often an HTTP/2 server has read its head, and not acted on it
+  Protocol protocol{};          // of the last server that it reached
+  bool got_malformed_response = false;
+  bool got_protocol_error = false;  // proxyd told the client that the response was malformed
+  bool got_stray_text = false;      // a server sent text that is not HTTP ahead of its response
+  bool was_cut_short = false;       // proxyd closed cleanly in mid-upload, on a server that had accepted it
+  size_t bytes_received = 0;        // counts the response's body after decoding
   std::function<void()> on_bytes_received;
   Ending ending = Ending::none;
-  bool succeeded = false;  // the client got the whole of the scripted response
+  bool succeeded = false;  // the request ended as it should with no fault
 };
 
-// Draws the requests of one seed. Files and upgrades occur in only some seeds, so that the other seeds put
-// their whole load on the backend.
+// Draws the requests of one seed. Files, upgrades and calls occur in only some seeds, so that the other seeds
+// put their whole load on the backend.
 class RequestGenerator {
  public:
   explicit RequestGenerator(World& world) : world_(world) {}
 
-  Request generate(size_t id, const Peer* client, bool can_upgrade);
+  Request generate(size_t id, const Peer* client, Ability ability);
 
  private:
   std::string_view make_body();
   void draw_backend_response(Request& request);
   void draw_upgrade(Request& request);
+  void draw_call_request(Request& request);
   void draw_file_route(Request& request);
   void draw_ranges(Request& request);
 
   World& world_;
   bool uses_files_ = world_.rng.one_in(2);
   bool uses_upgrades_ = world_.rng.one_in(2);
+  bool uses_calls_ = world_.protocol == Protocol::http2 && !world_.rng.one_in(4);
   size_t bodies_ = 0;
 };
 

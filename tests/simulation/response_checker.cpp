@@ -22,7 +22,7 @@ ResponseChecker::ResponseChecker(World& world, Request& request, const Message& 
   if (request.opens_tunnel()) {
     world_.require(response.field("upgrade") == "websocket" && response.field("connection") == "upgrade",
                    "the 101 of request ", request.id, " does not name its protocol");
-    kinds_ = {"tunnel"};
+    kinds_ = {"tunnel", concat(name_of(request.protocol), " tunnel")};
     return;
   }
   if (!request.range_field.empty()) expect_ranges(response);
@@ -86,6 +86,12 @@ void ResponseChecker::classify(std::string_view coding) {
   const bool is_live = request_.is_live && request_.response_has_body();
   const bool is_fallback = !is_file && request_.target.starts_with(kFilesOnly);
   add_if(is_file, "file");
+  add_if(!is_file, concat(name_of(request_.protocol), " response"));
+  add_if(request_.call != nullptr, "call");
+  add_if(request_.call && !request_.call->has_head, "trailers-only call");
+  add_if(request_.call && request_.call->response_allowed(request_.upload.size() - 1) > 0 &&
+             !request_.upload.empty(),
+         "two-way call");
   add_if(is_file && expected_.size() > kLargestSmallFile, "large file");
   add_if(is_file && request_.is_head(), "HEAD of a file");
   add_if(request_.ranges.size() == 1, "single range");
@@ -119,7 +125,9 @@ void ResponseChecker::check_body(const Message& response) {
   if (request_.on_bytes_received) request_.on_bytes_received();
 }
 
-void ResponseChecker::check_complete() const {
+void ResponseChecker::check_complete(const Message& response) const {
+  world_.require(response.trailers.empty() || find_field(response.trailers, "x-end") == concat(request_.id),
+                 "response ", request_.id, " has trailers that its server did not send");
   world_.require(!decoder_ || decoder_->is_finished(), "the compressed stream of response ", request_.id,
                  " has no end");
   check_nothing_is_missing();

@@ -20,7 +20,7 @@ class ResponseChecker : Pinned {
   // Checks the bytes of the body that have arrived since the last call.
   void check_body(const Message& response);
   // For a response whose framing says that it is complete.
-  void check_complete() const;
+  void check_complete(const Message& response) const;
   // The kinds of response that this is, such as "file" and "gzip response", for the event counts.
   const std::vector<std::string>& kinds() const { return kinds_; }
 

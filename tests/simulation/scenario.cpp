@@ -44,14 +44,16 @@ class Scenario : Pinned {
   void start_client() {
     const os::IpAddress& address = addresses_[world_.rng.between(0, addresses_.size() - 1)];
     TcpEnd tcp = loop_.connect_client(address, concat("client ", clients_.size() + 1));
-    const auto make = world_.rng.one_in(3) ? make_http2_client : make_http1_client;
+    // Only HTTP/2 clients make gRPC calls.
+    const size_t odds = world_.protocol == Protocol::http2 ? 2 : 3;
+    const auto make = world_.rng.one_in(odds) ? make_http2_client : make_http1_client;
     clients_.push_back(make(world_, ledger_, std::move(tcp)));
   }
 
   TcpEnd start_server(uint16_t port) {
     std::vector<std::unique_ptr<Server>>& servers = servers_[port];
     auto [own, theirs] = TcpEnd::make_pair(world_, concat("server ", port, '.', servers.size() + 1));
-    servers.push_back(std::make_unique<Server>(world_, ledger_, std::move(theirs)));
+    servers.push_back(make_server(world_, ledger_, std::move(theirs)));
     return own;
   }
 
@@ -94,7 +96,8 @@ class Scenario : Pinned {
 
   void check_slots(size_t slots) const {
     for (const auto& [port, servers] : servers_) {
-      const size_t working = std::ranges::count_if(servers, &Server::is_working);
+      size_t working = 0;
+      for (const std::unique_ptr<Server>& server : servers) working += server->count_working();
       world_.require(working <= slots, "server ", port, " has more requests than slots");
     }
   }

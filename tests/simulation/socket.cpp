@@ -27,7 +27,9 @@ void Socket::close() {
   handler_ = nullptr;
   output_.clear();
   descriptor_.reset();
-  if (tcp_) resets_on_close_ ? tcp_.reset() : tcp_.close();
+  if (!tcp_) return;
+  tcp_.on_asked_for_unsent(nullptr);
+  resets_on_close_ ? tcp_.reset() : tcp_.close();
 }
 
 bool Socket::has_work() const {
@@ -48,7 +50,10 @@ void Socket::serve(size_t receive_limit) {
 
 void Socket::finish_connect() {
   const int error = pending_connect_->error;
-  if (error == 0) tcp_ = pending_connect_->start_server();
+  if (error == 0) {
+    tcp_ = pending_connect_->start_server();
+    tcp_.on_asked_for_unsent([this] { return !output_.empty(); });
+  }
   pending_connect_.reset();
   loop_.call([&] { handler_->on_connected(error); });
 }

@@ -21,6 +21,9 @@ class TcpEnd {
 
   // `listener` is called whenever the other end reads, writes or closes.
   void on_change(std::function<void()> listener) { own().on_change = std::move(listener); }
+  // `has_unsent` tells whether this end's owner holds bytes that it has not written yet.
+  void on_asked_for_unsent(std::function<bool()> has_unsent) { own().has_unsent = std::move(has_unsent); }
+  const std::string& name() const { return own().name; }
 
   size_t room() const;
   // Returns the number of bytes that fitted in the window.
@@ -32,7 +35,11 @@ class TcpEnd {
 
   // Bytes that arrived before a reset can still be read.
   size_t unread() const { return own().input.size(); }
+  std::string_view peek() const { return own().input; }
   std::string read(size_t most);
+  uint64_t bytes_arrived() const { return own().bytes_read + unread(); }
+  // Whether no bytes are on their way here, either in the connection or with the other end's owner.
+  bool has_read_all_sent() const { return unread() == 0 && !(other().has_unsent && other().has_unsent()); }
   // Whether a FIN follows the unread bytes.
   bool input_ends() const { return own().input_ends; }
   bool is_reset() const { return connection_->is_reset; }
@@ -52,6 +59,7 @@ class TcpEnd {
     bool input_ends = false;
     bool closed = false;
     std::function<void()> on_change;
+    std::function<bool()> has_unsent;
   };
   struct Connection {
     World& world;

@@ -9,8 +9,6 @@ namespace {
 
 using Fin = TunnelDirection::Fin;
 
-// One pause outlasts every timeout but stream_timeout, and two pauses together outlast stream_timeout.
-constexpr Duration kPause = kFaultFreeStreamTimeout * 3 / 4;
 constexpr Duration kTimeoutTolerance = 1s;
 
 }  // namespace
@@ -102,7 +100,7 @@ void TunnelPeer::maybe_pause() {
   if (pauses_left_ == 0) return;
   if (--pauses_left_ == 0) world_.count_event("tunnel pauses twice");
   is_paused_ = true;
-  world_.after(kPause, [this] {
+  world_.after(kLongSilence, [this] {
     is_paused_ = false;
     wake();
   });
@@ -114,7 +112,8 @@ void TunnelPeer::check_idle_timeout() const {
   world_.require(world_.now() >= tunnel.last_write + kFaultFreeStreamTimeout - kTimeoutTolerance, "tunnel ",
                  request_.id, " was closed before its idle timeout");
   // A FIN may restart the timeout, and may follow the last byte by one pause.
-  const Instant latest = std::max(tunnel.last_write + kPause, tunnel.last_read) + kFaultFreeStreamTimeout;
+  const Instant latest =
+      std::max(tunnel.last_write + kLongSilence, tunnel.last_read) + kFaultFreeStreamTimeout;
   world_.require(world_.now() <= latest + kTimeoutTolerance, "tunnel ", request_.id,
                  " outlasted its idle timeout");
   world_.count_event("tunnel times out");

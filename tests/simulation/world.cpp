@@ -19,6 +19,12 @@ World::World(uint64_t seed, EventCounts& counts, bool tracing)
     if (!is_fault_free_ && rng.one_in(3)) allowed_.push_back(fault);
   }
   count_event(is_fault_free_ ? "seed has no faults" : "seed has faults");
+  using enum Protocol;
+  if (!rng.one_in(16)) protocol = rng.pick({http1, http1, http1, fastcgi, uwsgi, http2, http2});
+  count_event(concat("seed uses ", protocol ? name_of(*protocol) : "any protocol"));
+  has_quiet_calls = is_fault_free_ && protocol == http2 && rng.one_in(3);
+  has_ample_memory = is_fault_free_ && protocol == http2 && !rng.one_in(3);
+  resends_every_refusal = has_ample_memory && scale_ < largest_resent_call() && rng.one_in(2);
 }
 
 World::~World() { current_world = nullptr; }
@@ -35,7 +41,8 @@ void World::advance(Duration timeout) {
 bool World::allows(const Fault& fault) const { return std::ranges::count(allowed_, &fault) > 0; }
 
 bool World::injects(const Fault& fault, bool is_likely) {
-  if (!rng.one_in(odds_ * (is_likely ? 2 : fault.rarity)) || !allows(fault)) return false;
+  const size_t odds = fault.rarity == kSeldomPossible ? 2 : odds_ * (is_likely ? 2 : fault.rarity);
+  if (!rng.one_in(odds) || !allows(fault)) return false;
   count_event(fault.name);
   return true;
 }

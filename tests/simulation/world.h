@@ -2,12 +2,14 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "core/base/pinned.h"
 #include "core/base/text.h"
 #include "simulation/faults.h"
+#include "simulation/protocol.h"
 #include "simulation/rng.h"
 
 namespace proxyd::sim {
@@ -46,6 +48,9 @@ class World : Pinned {
   // A long delay may be shorter or longer than the timeouts of a seed with faults.
   Duration long_delay() { return rng.up_to(rng.pick({100ms, 1000ms, 3000ms})); }
 
+  // proxyd is sure to keep this much of a call's upload, in case the server refuses the call.
+  size_t largest_resent_call() const { return has_ample_memory ? 256 * kKiB : 4 * kKiB; }
+
   // Counts an event, and traces it.
   void count_event(std::string_view event);
   template <class... Parts>
@@ -59,10 +64,17 @@ class World : Pinned {
   }
 
   Rng rng;
+  std::optional<Protocol> protocol;  // the backend's; if empty, each config draws its own
+  // A quiet call would keep other requests from its slot for too long, so such a seed has no slots.
+  bool has_quiet_calls = false;
+  bool has_ample_memory = false;  // in every config that the seed will draw
+  // Every upload is buffered or is a small call, so it is no fault if an HTTP/2 server leaves at any time.
+  bool resends_every_refusal = false;
   bool draining = false;
   Instant pools_full_until;
   // Facts about all the configs loaded so far, because a peer cannot tell which config its request uses.
   struct {
+    std::vector<Protocol> protocols;  // of each config in turn
     bool any_compresses = false;
     bool all_compress = true;
     bool all_have_ample_memory = true;

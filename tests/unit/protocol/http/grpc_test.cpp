@@ -111,5 +111,13 @@ TEST(GrpcHealth, ReadsOneWholeMessage) {
     EXPECT_FALSE(health_status_in(body));
 }
 
+TEST(Grpc, TakesOnlyStrictBase64InABinaryField) {
+  for (const std::string_view value : {"", "QQ", "QQ==", "QUI", "QUI=", "QUJD", "+/+/"})
+    EXPECT_FALSE(is_bad_binary_field({"a-bin", value})) << value;
+  for (const std::string_view value : {"!", "Q", "QR", "QQ=", "QUJ", "QUI==", "QUJD=", "QQ,QQ", "QQ==QQ"})
+    EXPECT_TRUE(is_bad_binary_field({"A-Bin", value})) << value;
+  EXPECT_FALSE(is_bad_binary_field({"cabin", "!"}));
+}
+
 }  // namespace
 }  // namespace proxyd::grpc

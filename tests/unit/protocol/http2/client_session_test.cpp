@@ -224,7 +224,8 @@ TEST_F(Http2ClientSession, TakesStreamsPastAGoawayAsRefused) {
   ASSERT_TRUE(submit());
   receive(goaway, 0, 0, bytes_of(1) + bytes_of(no_error));
   EXPECT_EQ(sent(), "");
-  EXPECT_TRUE(session_.leaves_after_serving() && !session_.takes_streams() && !streams_[0].closed());
+  EXPECT_TRUE(session_.left_before(streams_[1]) && !session_.left_before(streams_[0]));
+  EXPECT_TRUE(!session_.takes_streams() && !streams_[0].closed());
   EXPECT_TRUE(streams_[1].closed() && streams_[1].reset() == Reset::refused);
   EXPECT_TRUE(streams_[2].closed() && streams_[2].reset() == Reset::refused);
 }

@@ -1,5 +1,7 @@
 #include "protocol/http2/callbacks.h"
 
+#include <nghttp2/nghttp2.h>
+
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -86,7 +88,7 @@ struct Callbacks::Hooks {
       case NGHTTP2_HEADERS:
       case NGHTTP2_DATA:
         if (Stream* stream = find(raw, frame->hd.stream_id))
-          advance_request(raw, *stream, ends_stream(*frame));
+          advance_request(raw, *stream, ends_stream(frame->hd.type, frame->hd.flags));
         break;
       default: break;
     }
@@ -114,7 +116,8 @@ struct Callbacks::Hooks {
       case NGHTTP2_DATA: session.guard_.note_response_frame(frame->hd.length); break;
       default: break;
     }
-    if (Stream* stream = ends_stream(*frame) ? find(raw, frame->hd.stream_id) : nullptr) {
+    if (Stream* stream =
+            ends_stream(frame->hd.type, frame->hd.flags) ? find(raw, frame->hd.stream_id) : nullptr) {
       stream->response_sent_ = true;
       stream->on_change_();
     }
@@ -189,7 +192,7 @@ nghttp2_session* Callbacks::open(Session& session) {
   nghttp2_session_callbacks_set_send_data_callback(hooks, Hooks::write_data);
   set_common_options(*options);
 
-  nghttp2_mem memory = allocator_on(session.memory_);
+  auto memory = allocator_on<nghttp2_mem>(session.memory_);
   nghttp2_session* raw = nullptr;
   PROXYD_CHECK(nghttp2_session_server_new3(&raw, hooks, &session, options, &memory) == 0);
   session.memory_.seal();
@@ -201,7 +204,7 @@ nghttp2_session* Callbacks::open(Session& session) {
 void Callbacks::submit_head(Session& session, Stream& stream, const http::ResponseHead& head) {
   const Digits status(head.status);
   const Digits length(head.framing.content_length.value_or(0));
-  FieldList list(head.fields.size() + 2);
+  FieldList<nghttp2_nv> list(head.fields.size() + 2);
   list.add(":status", status.view());
   list.add(head.fields);
   nghttp2_session* raw = session.raw();

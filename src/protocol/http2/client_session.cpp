@@ -1,5 +1,7 @@
 #include "protocol/http2/client_session.h"
 
+#include <nghttp2/nghttp2.h>
+
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -30,7 +32,8 @@ constexpr size_t kFirstBlockSize = 2 * kKiB;
 
 // An ID never repeats. A cookie in the compression table could be guessed by another client, from the sizes
 // of its own requests.
-void add_request_fields(FieldList& list, const http::Fields& fields, std::string_view grpc_timeout) {
+void add_request_fields(FieldList<nghttp2_nv>& list, const http::Fields& fields,
+                        std::string_view grpc_timeout) {
   for (const http::Field& field : fields) {
     if (http::is_connection_field(field.id)) continue;
     if (!grpc_timeout.empty() && equals_ignoring_case(field.name, grpc::kTimeoutField)) continue;
@@ -39,7 +42,7 @@ void add_request_fields(FieldList& list, const http::Fields& fields, std::string
   }
 }
 
-size_t size_of_list(const FieldList& list) {
+size_t size_of_list(const FieldList<nghttp2_nv>& list) {
   size_t size = 0;
   for (const nghttp2_nv& field : std::span(list.data(), list.size()))
     size += field.namelen + field.valuelen + kListOverhead;
@@ -121,8 +124,9 @@ struct ClientSession::Hooks {
       case NGHTTP2_DATA:
         session.has_response_frame_ = true;
         if (RequestStream* stream = find(raw, frame->hd.stream_id)) {
-          if (frame->hd.type == NGHTTP2_HEADERS) stream->response_.end_section(ends_stream(*frame));
-          stream->response_ended_ = ends_stream(*frame);
+          if (frame->hd.type == NGHTTP2_HEADERS)
+            stream->response_.end_section(ends_stream(frame->hd.type, frame->hd.flags));
+          stream->response_ended_ = ends_stream(frame->hd.type, frame->hd.flags);
           stream->on_change_();
         }
         break;
@@ -142,7 +146,7 @@ struct ClientSession::Hooks {
     if (stream == nullptr) return 0;
     stream->head_sent_ = true;
     if (is_malformed && stream->fault_ == nullptr) stream->fault_ = &kMalformedResponse;
-    if (ends_stream(*frame)) {
+    if (ends_stream(frame->hd.type, frame->hd.flags)) {
       stream->request_sent_ = true;
       if (stream->response_ended_) stream->on_change_();
     }
@@ -196,7 +200,7 @@ struct ClientSession::Hooks {
     nghttp2_session_callbacks_set_send_data_callback(hooks, write_data);
     set_common_options(*options);
     nghttp2_option_set_max_continuations(options, kMostContinuations);
-    nghttp2_mem memory = allocator_on(session.memory_);
+    auto memory = allocator_on<nghttp2_mem>(session.memory_);
     nghttp2_session* raw = nullptr;
     PROXYD_CHECK(nghttp2_session_client_new3(&raw, hooks, &session, options, &memory) == 0);
     session.memory_.seal();
@@ -267,7 +271,7 @@ void ClientSession::say_goodbye() {
 
 bool ClientSession::submit(RequestStream& stream, const http::RequestHead& head, const Origin& origin) {
   const Digits length(head.framing.content_length.value_or(0));
-  FieldList list(head.fields.size() + kMostOwnFields);
+  FieldList<nghttp2_nv> list(head.fields.size() + kMostOwnFields);
   list.add(":method", head.method);
   list.add(":scheme", origin.is_tls ? "https" : "http");
   list.add(":authority", head.authority.empty() ? origin.default_authority : head.authority);

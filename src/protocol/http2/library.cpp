@@ -1,5 +1,7 @@
 #include "protocol/http2/library.h"
 
+#include <nghttp2/nghttp2.h>
+
 #include <algorithm>
 
 #include "core/base/arithmetic.h"
@@ -11,15 +13,11 @@ namespace {
 // Effectively unlimited, since `max_header` already limits the heads that proxyd receives.
 constexpr size_t kLargestSentHead = 64 * kMiB;
 
-SessionMemory& memory_of(void* self) { return *static_cast<SessionMemory*>(self); }
-
 }  // namespace
 
-nghttp2_mem allocator_on(SessionMemory& heap) {
-  return {&heap, [](size_t size, void* self) { return memory_of(self).allocate(size); },
-          [](void* memory, void* self) { memory_of(self).release(memory); },
-          [](size_t count, size_t size, void* self) { return memory_of(self).allocate_zeroed(count, size); },
-          [](void* memory, size_t size, void* self) { return memory_of(self).resize(memory, size); }};
+bool ends_stream(uint8_t frame_type, uint8_t flags) {
+  return (frame_type == NGHTTP2_HEADERS || frame_type == NGHTTP2_DATA) &&
+         (flags & NGHTTP2_FLAG_END_STREAM) != 0;
 }
 
 void set_common_options(nghttp2_option& options) {
@@ -42,7 +40,7 @@ ssize_t measure_frame(nghttp2_session* raw, int32_t id, const OutgoingBody& body
   if (body.has_ended) flags |= NGHTTP2_DATA_FLAG_EOF;
   if (!body.trailers.empty()) {
     flags |= NGHTTP2_DATA_FLAG_NO_END_STREAM;
-    FieldList list(body.trailers.size());
+    FieldList<nghttp2_nv> list(body.trailers.size());
     list.add(body.trailers);
     nghttp2_submit_trailer(raw, id, list.data(), list.size());
   }

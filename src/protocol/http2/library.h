@@ -1,6 +1,6 @@
 #pragma once
 
-#include <nghttp2/nghttp2.h>
+#include <sys/types.h>
 
 #include <string_view>
 
@@ -9,7 +9,11 @@
 #include "protocol/http/fields.h"
 #include "protocol/http2/session_memory.h"
 
-// What the server's and the client's sessions both need of nghttp2. Only this folder's sources include it.
+struct nghttp2_option;
+struct nghttp2_session;
+
+// What the server's and the client's sessions both need of nghttp2. Its structs that have no name cannot be
+// declared here, so they are template parameters.
 namespace proxyd::http2 {
 
 inline constexpr size_t kFrameHeaderSize = 9;
@@ -18,12 +22,20 @@ inline std::string_view text_of(const uint8_t* bytes, size_t size) {
   return {reinterpret_cast<const char*>(bytes), size};
 }
 
-inline bool ends_stream(const nghttp2_frame& frame) {
-  return (frame.hd.type == NGHTTP2_HEADERS || frame.hd.type == NGHTTP2_DATA) &&
-         (frame.hd.flags & NGHTTP2_FLAG_END_STREAM) != 0;
-}
+bool ends_stream(uint8_t frame_type, uint8_t flags);
 
-nghttp2_mem allocator_on(SessionMemory& heap);
+// `Allocator` is nghttp2_mem.
+template <class Allocator>
+Allocator allocator_on(SessionMemory& heap) {
+  using Heap = SessionMemory*;
+  return {
+      &heap, [](size_t size, void* self) { return static_cast<Heap>(self)->allocate(size); },
+      [](void* memory, void* self) { static_cast<Heap>(self)->release(memory); },
+      [](size_t count, size_t size, void* self) {
+        return static_cast<Heap>(self)->allocate_zeroed(count, size);
+      },
+      [](void* memory, size_t size, void* self) { return static_cast<Heap>(self)->resize(memory, size); }};
+}
 void set_common_options(nghttp2_option& options);
 
 // Whether to keep a field that nghttp2 finds invalid.
@@ -33,13 +45,14 @@ bool is_tolerable(const uint8_t* name, size_t name_size, const uint8_t* value, s
 size_t window_less(int32_t window, size_t queued);
 
 // Fields in the form that nghttp2 takes. nghttp2 copies the text, and puts the names in lower case.
+// `Pair` is nghttp2_nv.
+template <class Pair>
 class FieldList {
  public:
-  explicit FieldList(size_t most)
-      : pairs_(reinterpret_cast<nghttp2_nv*>(arena_.allocate(most * sizeof(nghttp2_nv)))) {}
+  explicit FieldList(size_t most) : pairs_(reinterpret_cast<Pair*>(arena_.allocate(most * sizeof(Pair)))) {}
 
-  void add(std::string_view name, std::string_view value, uint8_t flags = NGHTTP2_NV_FLAG_NONE) {
-    new (pairs_ + size_++) nghttp2_nv{bytes_of(name), bytes_of(value), name.size(), value.size(), flags};
+  void add(std::string_view name, std::string_view value, uint8_t flags = 0) {
+    new (pairs_ + size_++) Pair{bytes_of(name), bytes_of(value), name.size(), value.size(), flags};
   }
   void add(const http::Fields& fields) {
     for (const http::Field& field : fields) {
@@ -47,7 +60,7 @@ class FieldList {
     }
   }
 
-  const nghttp2_nv* data() const { return pairs_; }
+  const Pair* data() const { return pairs_; }
   size_t size() const { return size_; }
 
  private:
@@ -56,7 +69,7 @@ class FieldList {
   }
 
   InlineArena<2 * kKiB> arena_;
-  nghttp2_nv* pairs_;
+  Pair* pairs_;
   size_t size_ = 0;
 };
 

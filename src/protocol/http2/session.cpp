@@ -1,5 +1,7 @@
 #include "protocol/http2/session.h"
 
+#include <nghttp2/nghttp2.h>
+
 #include <algorithm>
 #include <cstring>
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from harness import wait_until
 from harness.frames import CANCEL
-from harness.grpc_calls import accept, message
+from harness.grpc_calls import OK, accept, begin_call, message, outcome, unary
 from harness.grpcio import Code, GrpcClient, GrpcServer, RpcError
 from harness.http2_fixtures import ONE_LOOP
 from harness.protocols import PLAIN_HTTP2, TLS_HTTP2, over
@@ -126,6 +126,44 @@ def test_cancellation_by_the_server(client, outbox):
     with pytest.raises(RpcError):
         next(call)
     assert call.code() == Code.CANCELLED
+
+
+@ONE_LOOP
+def test_a_client_that_cancels_many_calls_loses_no_other(client, outbox):
+    chat = client.stream("Chat", iter(outbox.get, None), timeout=None)
+    outbox.put(b"before")
+    assert next(chat) == b"before"
+    for _ in range(75):
+        calls = [client.stream("Watch") for _ in range(20)]
+        assert [next(call) for call in calls] == [b"first"] * 20
+        assert all(call.cancel() for call in calls)
+    outbox.put(b"after")
+    assert next(chat) == b"after"
+
+
+@ONE_LOOP
+def test_binary_metadata_that_is_not_base64_ends_no_other_call(server, start_h2_proxy, client_of, dial,
+                                                               outbox):
+    proxy = start_h2_proxy(server)
+    chat, caller = client_of(proxy).stream("Chat", iter(outbox.get, None)), dial(proxy)
+    for value in "!!!", "A", "AB", "AAA==", "AA, AA":
+        outbox.put(value.encode())
+        assert next(chat) == value.encode()
+        outcome(unary(caller, "/shop.Orders/Echo", {"note-bin": value}))
+    outbox.put(None)
+    assert list(chat) == [] and chat.code() == Code.OK
+
+
+@ONE_LOOP
+def test_nor_do_a_calls_trailers(server, start_h2_proxy, client_of, dial, outbox):
+    proxy = start_h2_proxy(server)
+    chat = client_of(proxy).stream("Chat", iter(outbox.get, None))
+    outbox.put(b"before")
+    assert next(chat) == b"before"
+    call = begin_call(dial(proxy), "/shop.Orders/Echo").send(message(b"word"))
+    assert (outcome(call.send_head({"note": "x" * 20_000}, end=True)), call.body) == (OK, message(b"word"))
+    outbox.put(b"after")
+    assert next(chat) == b"after"
 
 
 def test_a_deadline_reaches_the_server(client):

@@ -93,6 +93,18 @@ def test_a_call_that_forward_auth_admits_loses_no_message(start_h2, start_h2_pro
     assert outcome(call) == OK
 
 
+@ONE_LOOP
+def test_with_grpc_off_a_call_has_the_usual_limits(start_h2, start_h2_proxy, dial):
+    server = start_h2(lambda stream: stream.target == "/on" and reply(stream))
+    caller = dial(start_h2_proxy(server, clients={"max_body": 100}, routes=[
+        {"path": "/on", "backend": "app"}, {"backend": "app", "grpc": False, "response_timeout": "200ms"}]))
+    assert outcome(unary(caller, data=bytes(200))) == RESOURCE_EXHAUSTED and not server.requests
+    silent = unary(caller, data=b"word")
+    assert server.take().head["content-length"] == str(len(message(b"word")))
+    assert outcome(silent) != OK and "504" in silent.head["grpc-message"]
+    assert outcome(unary(caller, "/on", data=bytes(200))) == OK
+
+
 def test_a_full_queue_and_a_long_wait(start_h2, start_h2_proxy, dial):
     server = start_h2()
     proxy = start_h2_proxy(server, backend={"slots": 1, "queue": {"size": 0}}, log=LOG)

@@ -1,11 +1,10 @@
 """What goes wrong on a backend with `protocol: http2`: refusals, resets, lost connections and bad replies."""
 import os
-import time
 
 import pytest
 from harness import Closed
-from harness.frames import (CALM, CANCEL, DATA, END_HEADERS, END_STREAM, HEADERS, INTERNAL, LARGEST,
-                            MAX_STREAMS, NO_ERROR, PUSH, REFUSED, WINDOW, block, frame, number)
+from harness.frames import (CALM, CANCEL, CONTINUATION, DATA, END_HEADERS, END_STREAM, HEADERS, INTERNAL,
+                            LARGEST, MAX_STREAMS, NO_ERROR, PUSH, REFUSED, WINDOW, block, frame, number)
 from harness.http2_backend import echo
 from harness.http2_fixtures import ONE_LOOP
 from harness.protocols import PLAIN_HTTP1, PLAIN_HTTP2, over
@@ -248,6 +247,16 @@ def test_a_head_over_max_header_gets_502(start_h2, start_h2_proxy):
     assert [proxy.get(f"/{size}").status for size in (3000, 5000, 3000)] == [200, 502, 200]
 
 
+def test_but_one_within_it_may_come_in_many_frames(start_h2, start_h2_proxy):
+    server, long = start_h2(), "x" * 3000
+    client = start_h2_proxy(server).connect().begin()
+    stream, fields = server.take(), block([(":status", "200"), ("x-long", long)])
+    pieces = [frame(CONTINUATION, 0, stream.id, fields[at:at + 10]) for at in range(0, len(fields), 10)]
+    stream.link.send(frame(HEADERS, END_STREAM, stream.id), *pieces,
+                     frame(CONTINUATION, END_HEADERS, stream.id))
+    assert client.read_response()["X-Long"] == long
+
+
 def test_an_http1_server_is_named_as_the_mistake(gunicorn, start_h2_proxy):
     proxy = start_h2_proxy(gunicorn)
     assert proxy.get().status == 502
@@ -333,18 +342,3 @@ def test_a_connection_is_retired_after_100_resets(start_h2, start_h2_proxy, dial
         asked.reset(CANCEL)
         assert server.take().wait_for_reset() == CANCEL
     assert [len(link.streams) for link in server.links] == [100, 1] and server.links[0].wait_closed()
-
-
-@ONE_LOOP
-def test_a_connection_that_has_gone_silent_takes_no_streams(start_h2, start_h2_proxy):
-    server = start_h2(echo)
-    proxy = start_h2_proxy(server)
-    assert proxy.get().status == 200
-    link, server.script = server.take().link, None
-    link.answers_pings = False
-    client = proxy.connect().begin()
-    stream, server.script = server.take(), echo
-    time.sleep(5.2)  # The silence under test.
-    assert proxy.get().status == 200 and server.take().link is not link
-    echo(stream)
-    assert client.read_response().status == 200

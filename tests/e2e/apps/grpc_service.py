@@ -47,6 +47,11 @@ def hold(request, context):
     return b""
 
 
+def watch(_request, context):
+    yield b"first"
+    hold(b"watch", context)
+
+
 def cancel(requests, context):
     yield next(requests)
     next(requests)
@@ -74,6 +79,7 @@ ORDERS = {
     "Fail": unary(fail),
     "FailLate": grpc.unary_stream_rpc_method_handler(fail_late),
     "Hold": unary(hold),
+    "Watch": grpc.unary_stream_rpc_method_handler(watch),
     "Held": unary(lambda *_: b" ".join(held.copy())),
     "Cancel": grpc.stream_stream_rpc_method_handler(cancel),
     "TimeLeft": unary(lambda _, context: b"%f" % context.time_remaining()),

@@ -31,10 +31,13 @@ class Http2Backend(Backend):
     """Calls `script(stream)` once a request's head is in. With no script, a test uses take() and answers.
 
     `requests` has the streams, and `links` the connections. With a `certificate` it speaks TLS.
+    Without `opens_window`, a connection takes only its first 65,535 bytes of bodies.
     """
 
-    def __init__(self, script=None, settings=(), certificate=None, alpn=("h2",), **options):
+    def __init__(self, script=None, settings=(), certificate=None, alpn=("h2",), opens_window=True,
+                 **options):
         self.links = []
+        self._opens_window = opens_window
         self._settings = {INITIAL_WINDOW: 1 << 18, **dict(settings)}
         self._taken = 0
         self._context = None
@@ -55,7 +58,7 @@ class Http2Backend(Backend):
     def _serve(self, peer):
         with self._noting_failures(), peer:
             connection = Connection(_AcceptedTls(peer.socket, self._context)) if self._context else peer
-            link = Link(connection, self._settings, self._begin).greet()
+            link = Link(connection, self._settings, self._begin).greet(opens_window=self._opens_window)
             assert connection.read(len(PREFACE)) == PREFACE
             self.links.append(link)
             link.run()

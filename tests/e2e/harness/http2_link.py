@@ -32,12 +32,12 @@ class Stream:
     """Its window opens only as it is read, so a stream that nobody reads is a slow reader.
 
     `blocks` has the header blocks that have arrived, as dicts. `frames` has the type of each HEADERS and DATA
-    frame, and `reset_code` that of the other end's RST_STREAM.
+    frame, `grants` the size of each WINDOW_UPDATE, and `reset_code` the code of the other end's RST_STREAM.
     """
 
     def __init__(self, link, stream_id):
         self.link, self.id = link, stream_id
-        self.blocks, self.frames = [], []
+        self.blocks, self.frames, self.grants = [], [], []
         self.body = bytearray()
         self.has_ended = False
         self.reset_code = None
@@ -155,7 +155,8 @@ class Stream:
 
     def _receive(self, kind, flags, payload):
         if kind == WINDOW:
-            self._granted += int.from_bytes(payload, "big")
+            self.grants.append(int.from_bytes(payload, "big"))
+            self._granted += self.grants[-1]
         elif kind == RESET:
             self.reset_code = int.from_bytes(payload, "big") if self.reset_code is None else self.reset_code
         elif kind in (HEADERS, DATA):
@@ -181,6 +182,7 @@ class Link:
         self.is_closed = self.has_acknowledged = False
         self.goaway_code = None
         self.answers_pings = True
+        self.pings_received = 0
         self.reading = threading.Event()
         self.reading.set()
         self._connection = connection
@@ -191,10 +193,10 @@ class Link:
         self._failure = None
         connection.socket.settimeout(3 * PATIENCE)
 
-    def greet(self, preface=b""):
+    def greet(self, preface=b"", opens_window=True):
         settings = b"".join(setting(*each) for each in self.ours.items())
         return self.send(preface, frame(SETTINGS, payload=settings),
-                         frame(WINDOW, payload=number(_CONNECTION_CREDIT)))
+                         frame(WINDOW, payload=number(_CONNECTION_CREDIT)) if opens_window else b"")
 
     def send(self, *frames):
         with self._sending:
@@ -288,6 +290,8 @@ class Link:
             self.window += int.from_bytes(payload, "big")
         elif kind == PING and flags & ACK:
             self._pongs.add(payload)
+        elif kind == PING:
+            self.pings_received += 1
         elif kind == GOAWAY:
             self.goaway_code = int.from_bytes(payload[4:8], "big")
 

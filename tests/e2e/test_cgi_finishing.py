@@ -1,5 +1,6 @@
 """A FastCGI script that goes on working once it has sent all of its Content-Length."""
 import json
+import time
 
 import pytest
 from harness import Gate, wait_until
@@ -50,9 +51,10 @@ def start(start_daemon, start_cgi, cleanup):
 
 
 @over(PLAIN_HTTP1, TLS_HTTP2)
-def test_the_response_ends_at_once_and_the_script_runs_to_its_end(start_daemon, fpm, folder, io):
+@pytest.mark.parametrize("address", ["address", "unix_address"])
+def test_the_response_ends_at_once_and_the_script_runs_to_its_end(start_daemon, fpm, folder, io, address):
     (folder / "index.php").write_text(WORKS_ON)
-    proxy = start_daemon(cgi_config("fastcgi", fpm.address, io=io, backend={"slots": 1}, routes=[
+    proxy = start_daemon(cgi_config("fastcgi", getattr(fpm, address), io=io, backend={"slots": 1}, routes=[
         {"path": "/next", "respond": 204}, {"php": {"root": str(folder), "backend": "app"}}]))
     client = proxy.connect()
     assert client.ask("POST", "/", {}, b"form").body == b"page"
@@ -100,6 +102,31 @@ def test_a_silent_script_loses_its_slot_at_the_response_timeout(start):
     proxy = start(WorksOn(), {"response_timeout": "500ms"})
     assert proxy.get().body == b"page"
     wait_for_load(proxy, 0, 0)
+
+
+def test_an_endless_answer_to_head_loses_its_slot_at_the_response_timeout(start):
+    def endless(peer, request):
+        peer.send(request.output(b"Content-Type: text/event-stream\r\n\r\n"))
+        while True:
+            peer.send(request.output(b"data: 1\n\n"))
+            time.sleep(0.01)  # The stream's pace. Sending fails once the connection has closed.
+
+    proxy = start(endless, {"response_timeout": "500ms"})
+    assert proxy.ask("HEAD").status == 200
+    wait_for_load(proxy, 0, 0)
+
+
+def test_a_client_may_leave_while_its_answer_is_held_for_a_retry(start):
+    def script(peer, request):
+        peer.send(request.output(b"Status: 503\r\n" + PAGE + b"stray") + request.record(STDERR, b"answered"))
+        peer.is_closed()
+
+    proxy = start(script, {"retry_on": [503], "response_timeout": "500ms"})
+    client = proxy.connect().begin()
+    proxy.wait_for_log("answered")
+    client.reset()
+    wait_for_load(proxy, 0, 0)
+    proxy.check_health()
 
 
 def test_a_job_is_done_when_its_script_ends(start):

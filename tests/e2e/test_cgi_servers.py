@@ -75,8 +75,9 @@ def test_a_large_body_both_ways(start, io, unix):
     assert answer.status == 200 and digest_of(answer.body) == digest_of(body)
 
 
-def test_a_body_of_known_length_is_streamed(start, io, holding):
-    proxy, body = start(io=io, route={"buffer_request": False}), os.urandom(3 << 20)
+@pytest.mark.parametrize("unix", [False, True], ids=["tcp", "unix"])
+def test_a_body_of_known_length_is_streamed(start, io, holding, unix):
+    proxy, body = start(unix, io=io, route={"buffer_request": False}), os.urandom(3 << 20)
     client = proxy.connect().begin("PUT", holding.target, {"Content-Length": len(body)}).send_body(body[:100])
     holding.wait(1)
     holding.release()

@@ -1,10 +1,11 @@
 """FastCGI itself: `script`, odd and malformed replies, stderr, and requests that have no route."""
 import json
 import re
+import select
 import struct
 
 import pytest
-from harness import EVERY_PROTOCOL, wait_until
+from harness import EVERY_PROTOCOL, Gate, wait_until
 from harness.cgi_backend import END_REQUEST, STDERR, STDOUT, answers, cgi_config, prints
 from harness.fpm import report, write_tree
 from harness.jobs import submit, wait_for_state
@@ -163,6 +164,30 @@ def test_the_log_names_a_server_that_answers_in_http(start, app):
     proxy = start()
     assert proxy.get().status == 502
     proxy.wait_for_log("the server answered in HTTP")
+
+
+def test_another_server_on_a_unix_socket_gets_no_fin(start_daemon, start_cgi, io):
+    """Some drop the request at one."""
+    gate = Gate(answers())
+    app = start_cgi(gate, unix=True)
+    proxy = start_daemon(cgi_config("fastcgi", app.address, io=io))
+    clients = [proxy.connect().begin(), proxy.connect().begin("POST", "/", {}, bytes(300_000))]
+    app.wait_for_requests(2)
+    wait_for_load(proxy, 2, 0)
+    readable, _, _ = select.select([peer.socket for peer in app.peers], [], [], 0)
+    gate.open()
+    assert not readable and [client.read_response().body for client in clients] == [b"ok"] * 2
+
+
+def test_fpm_on_a_unix_socket_does_not_wait_for_proxyd_to_close(start_daemon, start_fpm, folder, io):
+    config = cgi_config("fastcgi", start_fpm(children=1).unix_address, io=io)
+    proxy, other = start_daemon(config), start_daemon(config)
+    client = proxy.connect().begin("POST", f"/?do=hold&folder={folder}", {}, bytes(1000))
+    wait_until(lambda: list(folder.glob("held-*")), "the script to start")
+    with proxy.paused_worker():
+        (folder / "release").touch()
+        assert other.get("/?do=reply").body == b"reply"
+    assert report(client.read_response())["size"] == 1000
 
 
 def test_stderr_is_logged_with_the_request_id_and_escaped(start_daemon, fpm):

@@ -153,21 +153,24 @@ def start_billing(start_daemon, fpm):
     return start
 
 
-@pytest.mark.parametrize("name", ["index.php"])
-@pytest.mark.parametrize("way", ["rewrite", "rewrite with the path", "files.reroute", "script"])
+@pytest.mark.parametrize("name", ["index.php", "open.php"])
+@pytest.mark.parametrize("way", ["rewrite", "rewrite with the path", "files.reroute", "script",
+                                 "script with a variable", "params"])
 def test_a_page_stays_refused_however_its_script_is_reached(start_billing, php, root, way, name):
     proxy = start_billing(*{
         "rewrite": [{"rewrite": f"/{name}", **php}],
         "rewrite with the path": [{"rewrite": f"/{name}$uri", **php}],
         "files.reroute": [{"path_exact": f"/{name}", **php},
                           {"files": {"root": str(root), "reroute": f"/{name}"}}],
-        "script": [{"backend": "app", "script": f"{root}/{name}"}]}[way])
+        "script": [{"backend": "app", "script": f"{root}/{name}"}],
+        "script with a variable": [{"backend": "app", "script": f"{root}$arg_site/{name}"}],
+        "params": [{"backend": "app", "params": {"SCRIPT_FILENAME": f"{root}/{name}"}}]}[way])
     check_outcomes(proxy, root, {
         **dict.fromkeys(["/billing", f"/{name}/billing", f"/{name}billing", f"/{name}/BILLING/7"], 403),
         **dict.fromkeys(["/blog", f"/{name}/blog", f"/{name}/billings"], f"ran {name}")})
 
 
-@pytest.mark.parametrize("has_script", [True], ids=["script"])
+@pytest.mark.parametrize("has_script", [True, False], ids=["script", "fallback"])
 def test_a_job_cannot_run_a_refused_page(start_billing, php, root, has_script):
     route = {"methods": "POST", "job": "work", **({"script": f"{root}/index.php"} if has_script else {})}
     proxy = start_billing(route, {"php": {**php["php"], "backend": "app"}}, jobs={"work": {"backend": "app"}})
@@ -178,7 +181,10 @@ def test_a_job_cannot_run_a_refused_page(start_billing, php, root, has_script):
 def test_a_page_stays_refused_behind_a_fallback_in_a_folder(start_billing, php, root):
     write_tree(root, scripts=["app/index.php"])
     proxy = start_billing({"php": {**php["php"], "fallback": "app/index.php"}})
-    refused = ["/app/billing", "/app/index.php/billing", "/app/index.phpbilling", "/x/app/index.php/billing"]
+    refused = ["/app/billing", "/app/index.php/billing", "/app/index.phpbilling", "/x/app/index.php/billing",
+               "/app/billing/app/index.php",
+               # Symfony cuts off as many bytes as SCRIPT_NAME has, if the file's name is anywhere.
+               "/xxxxindex.php/billing"]
     check_outcomes(proxy, root, {**dict.fromkeys(refused, 403),
                                  **dict.fromkeys(["/blog", "/app/blog"], "ran app/index.php")})
 
@@ -198,3 +204,33 @@ def test_other_spellings_of_an_internal_page(start_guarded, php, root):
 def test_a_last_route_that_refuses_the_rest_takes_no_page(start_daemon, php, root):
     proxy = start_daemon({"routes": [{"path": "/index.php", **php}, {"respond": 404}]})
     check_outcomes(proxy, root, {"/index.php/blog": INDEX, "/blog": 404})
+
+
+def test_a_page_stays_refused_behind_a_rewrite_to_a_folder(start_billing, php, root):
+    write_tree(root, scripts=["app/index.php"])
+    check_outcomes(start_billing({"rewrite": "/app/index.php", **php}), root, {
+        "/app/billing": 403, "/app/index.php/billing": 403, "/app/blog": "ran app/index.php"})
+
+
+def test_a_files_route_that_reroutes_keeps_uploads_from_running(start_guarded, php, root):
+    proxy = start_guarded({"path": "/uploads", "files": {"root": str(root), "reroute": "/index.php"}},
+                          {"path_regex": "^/en(/.*)$", "rewrite": "$1", **php})
+    check_outcomes(proxy, root, {"/uploads/shell.php": INDEX, "/en/uploads/shell.php": 404})
+
+
+def test_a_404_for_every_script_leaves_later_guards_in_force(start_daemon, php, root):
+    proxy = start_daemon({"routes": [
+        {"path_regex": r"\.php$", "respond": 404}, {"path": "/admin", "respond": 403},
+        {"path": "/uploads", "files": str(root)}, {"path_regex": "^/en(/.*)$", "rewrite": "$1.php", **php}]})
+    check_outcomes(proxy, root, {"/en/admin/index": 403, "/en/uploads/shell": 404,
+                                 "/en/open": "ran open.php"})
+
+
+def test_a_later_route_for_the_rest_of_a_folder_takes_no_script_or_page(start_daemon, php, root):
+    write_tree(root, scripts=["pages/about.php", "w/index.php"])
+    proxy = start_daemon({"routes": [
+        {"path_regex": r"^/pages/(\w+)$", "rewrite": "/pages/$1.php", **php},
+        {"path": "/pages", "files": str(root)},
+        {"path": "/w/index.php", **php}, {"path": "/w", "respond": 404}]})
+    check_outcomes(proxy, root, {"/pages/about": "ran pages/about.php", "/w/Main": 404,
+                                 "/w/index.php/Main": "ran w/index.php"})

@@ -63,6 +63,7 @@ def test_no_later_request_joins_it(start_h2, start_h2_proxy):
     assert proxy.get().status == 200 and server.take().link is not risky.link
     echo(risky)
     assert client.read_response().status == 200 and risky.link.wait_closed()
+    assert risky.link.goaway_code == 0 and risky.link.was_reset, "a FIN would leave a port in TIME_WAIT"
 
 
 def test_requests_that_are_safe_still_share(start_h2, start_h2_proxy, dial):

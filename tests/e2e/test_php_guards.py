@@ -234,3 +234,10 @@ def test_a_later_route_for_the_rest_of_a_folder_takes_no_script_or_page(start_da
         {"path": "/w/index.php", **php}, {"path": "/w", "respond": 404}]})
     check_outcomes(proxy, root, {"/pages/about": "ran pages/about.php", "/w/Main": 404,
                                  "/w/index.php/Main": "ran w/index.php"})
+
+
+def test_a_later_files_route_keeps_uploads_from_running(start_guarded, php, root):
+    proxy = start_guarded({"path_regex": "^/en(/.*)$", "rewrite": "$1", **php},
+                          {"path": "/v1", "strip_prefix": True, **php},
+                          {"path": "/uploads", "files": str(root)})
+    check_outcomes(proxy, root, {f"{prefix}/uploads/shell.php": 404 for prefix in ("", "/en", "/v1")})

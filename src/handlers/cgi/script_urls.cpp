@@ -52,21 +52,25 @@ http::Target request_uri_of(const Request& request, const routing::RouteEntry& r
   return http::normalize_target(request.sent_target, request.arena()).value_or(request.target);
 }
 
-// A later route that the request's own path would meet too only refuses whatever is left.
+// A later route that the request's own path would meet too is only for whatever is left.
+bool UrlChecker::takes_leftovers(const routing::RouteEntry& other, const Request& request) const {
+  return &other > &route_ && other.matchers.matches(request, request.target.path);
+}
+
 Guards::Verdict UrlChecker::judge(Request& request, std::string_view url) const {
   Guards::Verdict verdict = guards_.judge_path(request, route_, url);
-  if (verdict.guard > &route_ && verdict.guard->matchers.matches(request, request.target.path))
-    verdict.guard = nullptr;
+  if (verdict.guard != nullptr && takes_leftovers(*verdict.guard, request)) verdict.guard = nullptr;
   return verdict;
 }
 
-// An earlier route that only serves files is how a folder of uploads is kept from running.
+// A route that only serves files is how a folder of uploads is kept from running.
 Obstacle UrlChecker::check_script(Request& request, std::string_view url) const {
   if (url == request.target.path) return {};
   const Guards::Verdict verdict = judge(request, url);
   const routing::RouteEntry* const reached = verdict.reached;
-  const bool is_only_served = reached != nullptr && reached < &route_ && !reached->path.matches_all() &&
-                              reached->traits.serves_files && !reached->traits.calls_backend;
+  const bool is_only_served = reached != nullptr && !takes_leftovers(*reached, request) &&
+                              !reached->path.matches_all() && reached->traits.serves_files &&
+                              !reached->traits.calls_backend;
   return {verdict.guard, verdict.guard == nullptr && (verdict.is_internal || is_only_served)};
 }
 

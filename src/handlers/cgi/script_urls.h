@@ -51,6 +51,7 @@ class UrlChecker {
   Obstacle check_pages(request::Request& request, std::string_view script_url, Scope scope) const;
 
  private:
+  bool takes_leftovers(const routing::RouteEntry& other, const request::Request& request) const;
   routing::Guards::Verdict judge(request::Request& request, std::string_view url) const;
   Obstacle check_page(request::Request& request, std::string_view folder, std::string_view rest) const;
 

@@ -3,6 +3,7 @@
 It keeps to flow control and checks that the other end does. Otherwise it sends whatever it is told to.
 """
 import contextlib
+import errno
 import itertools
 import socket
 import struct
@@ -179,7 +180,7 @@ class Link:
         self.streams = {}
         self.window = _FIRST_WINDOW
         self.changed = threading.Condition()
-        self.is_closed = self.has_acknowledged = False
+        self.is_closed = self.was_reset = self.has_acknowledged = False
         self.goaway_code = None
         self.answers_pings = True
         self.pings_received = 0
@@ -234,8 +235,8 @@ class Link:
         try:
             while self.reading.wait():
                 self._receive(*self._read_frame())
-        except OSError:
-            pass
+        except OSError as error:
+            self.was_reset = error.errno == errno.ECONNRESET
         except Exception as failure:
             self._failure = failure
             raise

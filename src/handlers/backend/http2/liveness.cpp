@@ -25,7 +25,7 @@ void Liveness::note_input(Instant now) {
 }
 
 bool Liveness::is_in_doubt(Instant now) const {
-  return unanswered_since_ && now >= *unanswered_since_ + kLongestSilence;
+  return awaits_ping_ || (unanswered_since_ && now >= *unanswered_since_ + kLongestSilence);
 }
 
 Liveness::Verdict Liveness::check(Instant now, Duration patience) {
@@ -34,7 +34,6 @@ Liveness::Verdict Liveness::check(Instant now, Duration patience) {
                              ? is_in_doubt(now)
                              : now >= heard_at_ + (awaits_response_ ? kLongestSilence : kPingInterval);
   if (!is_silent || !(may_ping_ || now >= pinged_at_ + kPingInterval)) return Verdict::fine;
-  unanswered_since_ = unanswered_since_.value_or(now);
   pinged_at_ = now;
   awaits_ping_ = true;
   may_ping_ = false;

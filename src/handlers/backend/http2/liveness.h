@@ -31,7 +31,7 @@ class Liveness {
  private:
   Instant heard_at_;
   Instant pinged_at_;
-  std::optional<Instant> unanswered_since_;  // the first request or ping since the last input
+  std::optional<Instant> unanswered_since_;  // the first request since the last input
   bool awaits_response_ = false;  // none has come since the last request, though other frames may have
   bool awaits_ping_ = false;
   bool may_ping_ = true;

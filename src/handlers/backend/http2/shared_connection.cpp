@@ -29,6 +29,7 @@ constexpr Fault kPingTimeout{FaultKind::response_timeout, "the server has stoppe
 constexpr Fault kNotReading{FaultKind::backend_stopped_reading,
                             "the server has stopped reading the connection"};
 
+constexpr Duration kShortestGoodbye = std::chrono::milliseconds(50);
 constexpr Duration kLongestGoodbye = std::chrono::seconds(5);
 constexpr size_t kReceiveSize = 64 * kKiB;
 // Heads and acknowledgements are not flow-controlled. This is room for a large head on every stream.
@@ -226,14 +227,24 @@ void SharedConnection::offer_send_room() {
 void SharedConnection::on_timeout() {
   if (phase_ == Phase::connecting) return fail(faults::kConnectTimeout);
   if (phase_ == Phase::greeting) return fail(kGreetingTimeout);
-  if (phase_ == Phase::lost) return close();
+  if (phase_ == Phase::open) return say_goodbye();
+  socket_->reset_on_close();
+  close();
+}
+
+// The side that closes first holds a port for a minute, and a client can cause a connection for each request.
+// So the server is left to close, and is reset if it does not. A connection that has only expired gets a FIN,
+// and so does one on which the end of an upload is still on its way.
+void SharedConnection::say_goodbye() {
+  const bool is_delivered = socket_->output().empty() && socket_->bytes_delivered() >= socket_->bytes_sent();
+  const bool has_expired = has_room() && keepalive_ > Duration::zero();
   phase_ = Phase::lost;
   process_.cancel();
   session_.say_goodbye();
   write();
-  // The end of an upload that was answered early may still be on its way, so the server closes first.
-  socket_->end_output();
-  loop_.arm(timer_, kLongestGoodbye);
+  const bool is_hurried = is_delivered && !has_expired;
+  if (!is_hurried) socket_->end_output();
+  loop_.arm(timer_, is_hurried ? kShortestGoodbye : kLongestGoodbye);
 }
 
 void SharedConnection::fail(const Fault& fault) {

@@ -118,6 +118,7 @@ class SharedConnection final : public ListNode<SharedConnection>, io::SocketHand
   void report_changes();
   void offer_send_room();
   void on_timeout();
+  void say_goodbye();
   void fail(const http::Fault& fault);
 
   io::Loop& loop_;

@@ -46,6 +46,7 @@ TEST_F(LivenessTest, TakesNoOtherFrameForAnAnswer) {
   liveness_.note_input(now_ += 1s);
   EXPECT_EQ(after(4s), Verdict::fine);
   EXPECT_EQ(after(1s), Verdict::needs_ping);
+  EXPECT_TRUE(liveness_.is_in_doubt(now_));
 }
 
 TEST_F(LivenessTest, PingsAQuietStreamsServerAfterSixMinutes) {

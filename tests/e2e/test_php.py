@@ -4,7 +4,8 @@ import os
 import shutil
 
 import pytest
-from harness import needs_root, wait_until
+from harness import Gate, needs_root, wait_until
+from harness.cgi_backend import answers
 from harness.fpm import SCRIPT, SECRET, check_outcomes, outcome, report, write_tree
 from harness.passwords import PASSWORD, login
 from harness.websocket import UPGRADE
@@ -273,3 +274,20 @@ def test_request_uri_after_a_rewrite_or_a_reroute(start_daemon, fpm, root):
     assert seen("/moved/x?b") == ("/elsewhere?b", "b")
     assert seen("/closed/x") == ("/index.php", "")
     assert seen("/secret?do=reply&X-Accel-Redirect=/inner%3Fc") == ("/a.php?c", "c")
+
+
+def test_a_busy_worker_still_sees_each_new_script(start_cgi, start_daemon, folder):
+    """With many requests at PHP, lookups that come close together wait for each other."""
+    gate, root = Gate(answers()), folder / "busy"
+    app = start_cgi(gate)
+    write_tree(root, ["index.php"])
+    proxy = start_daemon({"routes": [{"php": {"root": str(root), "backend": app.address}}]})
+    clients = [proxy.connect().begin("GET", "/new.php") for _ in range(20)]
+    wait_until(lambda: gate.held == 20, "the first requests to reach PHP")
+    write_tree(root, ["new.php"])
+    with proxy.paused_worker():
+        clients += [proxy.connect().begin("GET", "/new.php") for _ in range(20)]
+    wait_until(lambda: gate.held == 40, "the later requests to reach PHP")
+    gate.open()
+    assert [client.read_response().status for client in clients] == [200] * 40
+    assert [each.variables["SCRIPT_NAME"] for each in app.requests] == ["/index.php"] * 20 + ["/new.php"] * 20

@@ -14,6 +14,15 @@ namespace {
 using request::HandlerChain;
 using request::Request;
 
+// With this many requests at PHP, a new one waits its turn there anyway. It can then spare a millisecond to
+// share its lookup, and to be sent along with others.
+constexpr size_t kManyScripts = 16;
+
+// In a worker's handler_state.
+struct RunningScripts {
+  size_t count = 0;
+};
+
 // A guess that only decides which lookup goes first.
 bool looks_static(std::string_view path) {
   const size_t dot = path.find_last_of("./");
@@ -29,6 +38,7 @@ class PhpResponder final : public request::WaitingResponder<request::Filter>, fi
       : WaitingResponder(next, request, stream),
         site_(site),
         static_files_(static_files),
+        running_(request.worker.handler_state.find_or_make<RunningScripts>()),
         finder_(request.worker.handler_state.find_or_make<files::WorkerFiles>(request.worker.spools), *this,
                 request.client_key()),
         may_be_static_(request.routed_head->method == "GET" || request.routed_head->is_head()) {}
@@ -40,6 +50,7 @@ class PhpResponder final : public request::WaitingResponder<request::Filter>, fi
  private:
   void cancel() override {
     finder_.cancel();
+    if (is_running_) --running_.count;
     Filter::cancel();
   }
 
@@ -64,7 +75,8 @@ class PhpResponder final : public request::WaitingResponder<request::Filter>, fi
 
   void find_script() {
     has_looked_ = true;
-    finder_.start(site_.make_lookup(request().rewritten_target.path), /*wants_content=*/false);
+    finder_.start(site_.make_lookup(request().rewritten_target.path),
+                  {.may_wait = running_.count >= kManyScripts});
   }
 
   void on_found(const std::shared_ptr<files::OpenFile>& file) override {
@@ -89,7 +101,10 @@ class PhpResponder final : public request::WaitingResponder<request::Filter>, fi
     if (obstacle.is_hidden) return fail(kNoScript);
     if (obstacle.guard != nullptr)
       return request().reroute(routing::Guards::answer_of(*obstacle.guard, request()));
-    site_.needs_redirect(request()) ? redirect() : run_rest_of_chain();
+    if (site_.needs_redirect(request())) return redirect();
+    is_running_ = true;
+    ++running_.count;
+    run_rest_of_chain();
   }
 
   void redirect() {
@@ -106,11 +121,13 @@ class PhpResponder final : public request::WaitingResponder<request::Filter>, fi
 
   const PhpSite& site_;
   const files::FileHandler& static_files_;
+  RunningScripts& running_;
   files::FileFinder finder_;
   const request::Script* script_ = nullptr;
   std::string missing_detail_;
   bool may_be_static_;
   bool has_looked_ = false;
+  bool is_running_ = false;
   bool has_sent_head_ = false;
 };
 

@@ -49,10 +49,10 @@ FileFinder::FileFinder(WorkerFiles& files, Observer& observer, ClientKey client)
       client_(client),
       disk_(files.store, *this, client, kOpenRetryTimeout) {}
 
-void FileFinder::start(Lookup lookup, bool wants_content) {
+void FileFinder::start(Lookup lookup, Options options) {
   lookup_ = std::move(lookup);
-  wants_content_ = wants_content;
-  files_.batch.add(*this);
+  wants_content_ = options.wants_content;
+  files_.batch.add(*this, options.may_wait);
 }
 
 void FileFinder::cancel() {

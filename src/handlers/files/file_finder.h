@@ -42,10 +42,14 @@ class FileFinder final : Pinned, LookupWaiter, DiskWork::Owner {
     ~Observer() = default;
   };
 
+  struct Options {
+    bool wants_content = false;  // the disk pool also reads a small file while it is at it
+    bool may_wait = false;       // see LookupBatch::add()
+  };
+
   FileFinder(WorkerFiles& files, Observer& observer, ClientKey client);
 
-  // With `wants_content`, the disk pool also reads a small file while it is at it.
-  void start(Lookup lookup, bool wants_content);
+  void start(Lookup lookup, Options options);
   void cancel();
 
  private:

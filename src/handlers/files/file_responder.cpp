@@ -53,7 +53,7 @@ class FileResponder final : public http::Responder,
 
   void start() override {
     if (request_.head.method != "GET" && !request_.head.is_head()) return fail(kWrongMethod);
-    finder_.start(make_lookup(request_), /*wants_content=*/!request_.head.is_head());
+    finder_.start(make_lookup(request_), {.wants_content = !request_.head.is_head()});
   }
   void on_credit() override {
     if (phase_ == Phase::sending && !disk_.is_busy() && !next_piece_.pending()) send_piece();

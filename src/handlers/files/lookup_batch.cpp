@@ -10,11 +10,16 @@ namespace {
 constexpr size_t kMostSharedRoots = 4;
 constexpr size_t kMostSharedFiles = 16;
 
+// A timer fires at the next whole millisecond.
+constexpr Duration kLongestWait = std::chrono::milliseconds(1);
+
 }  // namespace
 
-void LookupBatch::add(LookupWaiter& waiter) {
+void LookupBatch::add(LookupWaiter& waiter, bool may_wait) {
   waiters_.push_back(waiter);
-  loop_.defer(run_);
+  const bool has_company = loop_.now() - std::exchange(added_at_, loop_.now()) < kLongestWait / 2;
+  if (!may_wait || !has_company) return loop_.defer(run_);
+  if (!wait_.armed()) loop_.arm(wait_, Duration(1));
 }
 
 void LookupBatch::note_local_devices(const LookupResult& result) {
@@ -22,6 +27,8 @@ void LookupBatch::note_local_devices(const LookupResult& result) {
 }
 
 void LookupBatch::run() {
+  wait_.cancel();
+  run_.cancel();
   while (LookupWaiter* waiter = waiters_.pop_front())
     loop_.call({typeid(*waiter), "on_looked_up"}, [&] { waiter->on_looked_up(find(waiter->lookup())); });
   forget_files();

@@ -28,7 +28,8 @@ class LookupBatch : Pinned {
   LookupBatch(io::Loop& loop, std::weak_ptr<spool::FileCloser> closer)
       : loop_(loop), closer_(std::move(closer)) {}
 
-  void add(LookupWaiter& waiter);
+  // With `may_wait`, and while lookups come thick and fast, the batch gathers them for up to a millisecond.
+  void add(LookupWaiter& waiter, bool may_wait);
   // Takes the result of a lookup on the disk pool. Only roots that the pool has found local are used here.
   void note_local_devices(const LookupResult& result);
 
@@ -54,6 +55,8 @@ class LookupBatch : Pinned {
   List<LookupWaiter, LookupWaiter> waiters_;
   std::vector<OpenRoot> roots_;
   std::vector<Found> found_;
+  Instant added_at_;
+  Timer wait_{Callback::to<&LookupBatch::run>(this)};
   io::Deferred run_{Callback::to<&LookupBatch::run>(this)};
 };
 

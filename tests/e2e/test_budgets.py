@@ -42,7 +42,11 @@ def test_slow_uploads_stay_within_the_memory_budget(start_backend, start_proxy, 
     proxy = start_proxy(start_backend(sized), buffers={"memory": "4MiB"})
     worker, before = warm_worker(proxy)
     allowed = 4 * MIB + count * 8 * KIB
-    uploads = [begin_upload(proxy.connect(), size) for _ in range(count)]
+    uploads = []
+    while len(uploads) < count:
+        uploads += [begin_upload(proxy.connect(), size) for _ in range(min(count, 100))]
+        # A worker that is kept waiting would get them all at once, and a burst has a higher bound.
+        assert proxy.get().status == 200
     wait_until(lambda: proxy.spool_bytes() >= count * size - allowed, "the bodies to reach the disk")
     assert {finish_upload(client).status for client in uploads[::20]} == {200}
     assert peak_data(worker) - before <= allowed

@@ -154,17 +154,17 @@ def test_a_client_cannot_choose_the_script_or_its_settings(start_php, root):
 
 
 def test_links(start_php, root, folder):
-    write_tree(folder, scripts=["shared/s.php", "shared/index.php", "outside/o.php", "public/.hidden/h.php"],
-               files=["shared/s.txt", "outside/o.txt"])
-    for name, target in {"inside.php": "a.php", "shared": "../shared", "outside": "../outside",
+    write_tree(folder, scripts=["common/s.php", "common/index.php", "outside/o.php", "public/.hidden/h.php"],
+               files=["common/s.txt", "outside/o.txt"])
+    for name, target in {"inside.php": "a.php", "common": "../common", "outside": "../outside",
                          "o.php": folder / "outside/o.php", "h.php": ".hidden/h.php"}.items():
         (root / name).symlink_to(target)
     refused = dict.fromkeys(["/outside/o.php", "/outside/o.txt", "/o.php", "/o.php/x", "/h.php"], INDEX)
     check_outcomes(start_php(), root, {
-        **refused, "/inside.php": "ran a.php", "/shared/s.php": INDEX, "/shared/": INDEX})
-    check_outcomes(start_php(links_to=[str(folder / "shared")]), folder, {
-        **dict.fromkeys(refused, "ran public/index.php"), "/shared/s.php/x": "ran shared/s.php",
-        "/shared/": "ran shared/index.php", "/shared/s.txt": "sent shared/s.txt"})
+        **refused, "/inside.php": "ran a.php", "/common/s.php": INDEX, "/common/": INDEX})
+    check_outcomes(start_php(links_to=[str(folder / "common")]), folder, {
+        **dict.fromkeys(refused, "ran public/index.php"), "/common/s.php/x": "ran common/s.php",
+        "/common/": "ran common/index.php", "/common/s.txt": "sent common/s.txt"})
 
 
 def test_a_link_with_the_name_of_a_script_does_not_run_an_image(start_php, root):

@@ -9,7 +9,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// The longest wait at each step of a drain: for a new connection's first request, and for the ping's answer.
+// The longest wait at each step of a drain: for a new connection's first request, and for the pings' answers.
 constexpr Duration kDrainStep = 1s;
 constexpr Duration kMemoryCheckInterval = 50ms;
 constexpr Duration kQuietBeforeHibernation = 1s;

@@ -45,8 +45,8 @@ def start_server(cleanup):
 @pytest.fixture
 def client_of(cleanup):
     """Takes a daemon, or a plain server."""
-    return lambda target: cleanup.enter_context(
-        contextlib.closing(GrpcClient(target.port, getattr(target, "authority_file", None))))
+    return lambda target, **options: cleanup.enter_context(
+        contextlib.closing(GrpcClient(target.port, getattr(target, "authority_file", None), **options)))
 
 
 @pytest.fixture
@@ -129,7 +129,8 @@ def test_cancellation_by_the_server(client, outbox):
 
 
 @ONE_LOOP
-def test_a_client_that_cancels_many_calls_loses_no_other(client, outbox):
+def test_a_client_that_cancels_many_calls_loses_no_other(server, start_h2_proxy, client_of, outbox):
+    client = client_of(start_h2_proxy(server), expects_goaway=True)
     chat = client.stream("Chat", iter(outbox.get, None), timeout=None)
     outbox.put(b"before")
     assert next(chat) == b"before"
@@ -264,7 +265,7 @@ def test_the_only_server_may_restart_gracefully(start_server, start_h2_proxy, cl
 
 def test_reloads_and_an_upgrade_lose_no_call(server, start_h2_proxy, client_of):
     proxy = start_h2_proxy(server)
-    with lossless_calls(client_of(proxy)) as wait_for_more:
+    with lossless_calls(client_of(proxy, expects_goaway=True)) as wait_for_more:
         for slots in 2, 3:
             proxy.reload({"backends": {"app": {"slots": slots}}})
             wait_for_more()

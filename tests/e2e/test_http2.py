@@ -330,10 +330,13 @@ def test_quit_says_goaway_twice_and_loses_no_request(start_backend, start_proxy,
     wait_until(lambda: gate.held)
     proxy.signal(signal.SIGTERM)
     assert wire.until(GOAWAY, PING).payload == number(LARGEST) + number(NO_ERROR)
-    wire.send(head(3, "/crossed"), frame(PING, ACK, 0, wire.until(PING).payload))
-    assert wire.until(GOAWAY).payload == number(3) + number(NO_ERROR)
+    # gRPC's client writes a ping's answer ahead of the requests that it has already queued.
+    wire.send(head(3, "/crossed"), frame(PING, ACK, 0, wire.until(PING).payload), head(5, "/overtaken"))
+    wire.send(frame(PING, ACK, 0, wire.until(GOAWAY, PING).payload))
+    assert wire.until(GOAWAY).payload == number(5) + number(NO_ERROR)
     gate.open()
-    assert (wire.answer(1), wire.answer(3)) == ((200, b"/before"), (200, b"/crossed"))
+    assert [wire.answer(stream) for stream in (1, 3, 5)] == [
+        (200, b"/before"), (200, b"/crossed"), (200, b"/overtaken")]
     assert wire.read() is None
     wire.close()
     assert proxy.wait_exit() == 0

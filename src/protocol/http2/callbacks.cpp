@@ -14,7 +14,7 @@ namespace {
 
 constexpr http::Fault kProtocolError{http::FaultKind::bad_request, "the client broke the HTTP/2 protocol"};
 
-// This payload differs from that of the shutdown ping, which is all zeros.
+// This payload differs from that of the shutdown pings, which is all zeros.
 constexpr std::array<uint8_t, 8> kWakingPing{1};
 
 }  // namespace
@@ -82,8 +82,7 @@ struct Callbacks::Hooks {
       case NGHTTP2_SETTINGS: session.greeted_ = session.window_updated_ = true; break;
       case NGHTTP2_WINDOW_UPDATE: session.window_updated_ = true; break;
       case NGHTTP2_PING:
-        if (answers_shutdown_ping(frame->ping) && session.shutdown_ == Session::Shutdown::announced)
-          session.refuse_new_streams();
+        if (answers_shutdown_ping(frame->ping)) advance_shutdown(session);
         break;
       case NGHTTP2_HEADERS:
       case NGHTTP2_DATA:
@@ -97,6 +96,17 @@ struct Callbacks::Hooks {
 
   static bool answers_shutdown_ping(const nghttp2_ping& ping) {
     return (ping.hd.flags & NGHTTP2_FLAG_ACK) != 0 && !std::ranges::equal(ping.opaque_data, kWakingPing);
+  }
+
+  // gRPC's client writes a ping's answer ahead of the requests that it has already queued. A second round
+  // trip lets those arrive.
+  static void advance_shutdown(Session& session) {
+    if (session.shutdown_ == Session::Shutdown::announced) {
+      session.shutdown_ = Session::Shutdown::acknowledged;
+      nghttp2_submit_ping(session.raw(), NGHTTP2_FLAG_NONE, nullptr);
+    } else if (session.shutdown_ == Session::Shutdown::acknowledged) {
+      session.refuse_new_streams();
+    }
   }
 
   static void advance_request(nghttp2_session* raw, Stream& stream, bool ended) {

@@ -51,8 +51,8 @@ class Session : Pinned {
   // What the client did to end the connection, if anything.
   const http::Fault* fault() const { return fault_; }
 
-  // Sends a GOAWAY that refuses nothing, and a ping. The ping's acknowledgement triggers
-  // refuse_new_streams().
+  // Sends a GOAWAY that refuses nothing, and then two pings, one after the other. The answer to the second
+  // triggers refuse_new_streams().
   void announce_shutdown();
   void refuse_new_streams();
   // Ends the connection, including the streams in progress.
@@ -83,7 +83,7 @@ class Session : Pinned {
  private:
   friend struct Callbacks;
 
-  enum class Shutdown : uint8_t { none, announced, final };
+  enum class Shutdown : uint8_t { none, announced, acknowledged, final };
 
   nghttp2_session* raw() const {
     memory_.wake();

@@ -54,11 +54,14 @@ class GrpcServer:
 
 
 class GrpcClient:
-    """One connection, with TLS if it has an `authority_file`. It never retries a call."""
+    """One connection, with TLS if it has an `authority_file`. It never retries a call, unless it
+    `expects_goaway`. The library fails a call that it has not yet sent when any GOAWAY comes, so such a
+    client keeps the library's default, and sends again a call that no server has seen.
+    """
 
-    def __init__(self, port, authority_file=None):
+    def __init__(self, port, authority_file=None, expects_goaway=False):
         target = f"ipv4:127.0.0.1:{port}"
-        options = [("grpc.enable_http_proxy", 0), ("grpc.enable_retries", 0),
+        options = [("grpc.enable_http_proxy", 0), ("grpc.enable_retries", int(expects_goaway)),
                    ("grpc.use_local_subchannel_pool", 1), ("grpc.max_receive_message_length", -1)]
         if authority_file:
             credentials = grpc.ssl_channel_credentials(authority_file.read_bytes())

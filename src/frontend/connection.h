@@ -55,6 +55,7 @@ class Connection : public io::Disposable, public ListNode<Connection> {
   friend class ConnectionSet;
 
   Instant since_;
+  uint16_t headroom_bytes_ = 0;
   bool busy_ = false;
 };
 

@@ -12,6 +12,9 @@ constexpr Duration kTimeToBeRead = std::chrono::milliseconds(5);
 constexpr size_t kMaxScanned = 32;
 constexpr Instant kBeforeAnyIdle{Duration(1)};
 
+// A request's own state takes most of its connection's 8 KiB.
+constexpr size_t kBusyHeadroom = kKiB;
+
 constexpr http::Fault kSlowClientEvicted{http::FaultKind::client_too_slow,
                                          "the client was slow, and others needed its connection",
                                          "clients.min_rate"};
@@ -36,6 +39,7 @@ void ConnectionSet::remove(Connection& connection) {
   connection.ListNode<Connection>::unlink();
   --size_;
   count_as_busy(connection, false);
+  set_headroom(connection, 0);
   worker_entry_.connections.store(size_, std::memory_order_release);
   publish();
   if (size_ == 0) on_empty_();
@@ -44,6 +48,7 @@ void ConnectionSet::remove(Connection& connection) {
 void ConnectionSet::replace(Connection& old, Connection& successor) {
   old.ListNode<Connection>::unlink();
   count_as_busy(old, false);
+  set_headroom(old, 0);
   mark_idle(successor);
 }
 
@@ -51,13 +56,19 @@ void ConnectionSet::mark_idle(Connection& connection) {
   connection.since_ = loop_.now();
   idle_.push_back(connection);
   count_as_busy(connection, false);
+  set_headroom(connection, kSmallSize);
   publish();
+}
+
+void ConnectionSet::note_held_input(Connection& connection, size_t bytes) {
+  set_headroom(connection, std::min(bytes, kSmallSize));
 }
 
 void ConnectionSet::mark_busy(Connection& connection) {
   if (!connection.busy_) connection.since_ = loop_.now();
   busy_.push_back(connection);
   count_as_busy(connection, true);
+  set_headroom(connection, kBusyHeadroom);
   publish();
 }
 
@@ -69,9 +80,14 @@ void ConnectionSet::mark_overdue(Connection& connection) {
 
 void ConnectionSet::count_as_busy(Connection& connection, bool busy) {
   busy_count_ += size_t{busy} - size_t{std::exchange(connection.busy_, busy)};
-  memory_.set_connections(size_ - busy_count_, busy_count_);
+
   gauges_.idle_connections.set(size_ - busy_count_);
   gauges_.active_connections.set(busy_count_);
+}
+
+void ConnectionSet::set_headroom(Connection& connection, size_t bytes) {
+  headroom_bytes_ += bytes - std::exchange(connection.headroom_bytes_, static_cast<uint16_t>(bytes));
+  memory_.set_connection_headroom(headroom_bytes_);
 }
 
 bool ConnectionSet::evict_overdue(std::string_view reason) {

@@ -33,6 +33,10 @@ class ConnectionSet : Pinned {
 
   // An idle connection has no request in progress, so it is cheap to evict. New connections start idle.
   void mark_idle(Connection& connection);
+  // An idle connection is assumed to hold kSmallSize of input, which does not count against `buffers.memory`.
+  // One that knows what it holds says so. Otherwise bodies would fill its headroom, and overrun the budget
+  // when its own input came.
+  void note_held_input(Connection& connection, size_t bytes);
   void mark_busy(Connection& connection);
   // Moves a busy connection to the overdue list, if Connection::is_overdue() is true.
   void mark_overdue(Connection& connection);
@@ -66,6 +70,7 @@ class ConnectionSet : Pinned {
  private:
   std::vector<Connection*> connections_of(const ListenerState& listener);
   void count_as_busy(Connection& connection, bool busy);
+  void set_headroom(Connection& connection, size_t bytes);
   bool evict_overdue(std::string_view reason);
   bool evict_lagging(std::string_view reason, const Filter& is_protected);
   void publish();
@@ -80,6 +85,7 @@ class ConnectionSet : Pinned {
   List<Connection, Connection> overdue_;  // busy connections that were overdue at their last check
   size_t size_ = 0;
   size_t busy_count_ = 0;
+  size_t headroom_bytes_ = 0;
   bool publishing_ = false;
   telemetry::Throttle evictions_;
 };

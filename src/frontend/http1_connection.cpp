@@ -113,6 +113,7 @@ Duration Http1Connection::idle_timeout() const {
 
 void Http1Connection::await_request(Phase phase, Instant deadline) {
   phase_ = phase;
+  report_held_input();
   context_.loop.arm_at(timer_,
                        std::min(deadline, context_.loop.now() + context_.idle_grace_for(client_info_)));
   // Serve one pipelined request per loop turn, so that other clients are not starved.
@@ -122,6 +123,11 @@ void Http1Connection::await_request(Phase phase, Instant deadline) {
   }
   if (input_ended_) return close_once_delivered();
   socket_->receive(kSmallSize);
+}
+
+// A TLS socket may hold part of a record, which cannot be seen from here.
+void Http1Connection::report_held_input() {
+  if (!client_info_.is_tls) context_.connections.note_held_input(*this, input_.capacity());
 }
 
 void Http1Connection::on_received(Slice bytes) {
@@ -156,6 +162,7 @@ void Http1Connection::read_head() {
     head_began_ = context_.loop.now();
   }
   input_.shrink_to_fit();
+  report_held_input();
   if (!reserve_head_memory(subtract_or_zero(input_.capacity(), RequestMemory::kFreeForUnfinishedHead)))
     return open_stream().refuse(kNoRoomForHead);
   socket_->receive(kSmallSize);

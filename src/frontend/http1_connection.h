@@ -76,6 +76,7 @@ class Http1Connection final : public Connection, io::SocketHandler, public Poole
   bool has_http2_preface() const;
   void switch_to_http2(Instant head_deadline);
   void read_head();
+  void report_held_input();
   bool resize_head_claim(size_t excess);
   Http1Stream& open_stream();
   void end_stream();

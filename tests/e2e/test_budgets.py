@@ -45,8 +45,24 @@ def test_slow_uploads_stay_within_the_memory_budget(start_backend, start_proxy, 
     uploads = []
     while len(uploads) < count:
         uploads += [begin_upload(proxy.connect(), size) for _ in range(min(count, 100))]
-        # A worker that is kept waiting would get them all at once, and a burst has a higher bound.
+        # A worker that is kept waiting would get them all at once, which the next test covers.
         assert proxy.get().status == 200
+    wait_until(lambda: proxy.spool_bytes() >= count * size - allowed, "the bodies to reach the disk")
+    assert {finish_upload(client).status for client in uploads[::20]} == {200}
+    assert peak_data(worker) - before <= allowed
+
+
+@measures_memory
+@LOOP_DISPATCH
+def test_uploads_that_begin_at_once_stay_within_the_memory_budget(start_backend, start_proxy):
+    count, size = 3000, 16 * KIB
+    proxy = start_proxy(start_backend(sized), buffers={"memory": "1MiB"})
+    worker, before = warm_worker(proxy)
+    allowed = MIB + count * (8 + 3) * KIB
+    clients = [proxy.connect() for _ in range(count)]
+    proxy.wait_for_connections(count)
+    with proxy.paused_worker():
+        uploads = [begin_upload(client, size) for client in clients]
     wait_until(lambda: proxy.spool_bytes() >= count * size - allowed, "the bodies to reach the disk")
     assert {finish_upload(client).status for client in uploads[::20]} == {200}
     assert peak_data(worker) - before <= allowed

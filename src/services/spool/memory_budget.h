@@ -20,9 +20,9 @@ class MemoryBudget {
     limit_recycling(std::max<uint64_t>(limit.bytes / 8, 2 * kBulkSize));
   }
   ByteSize limit() const { return limit_; }
-  // Each connection may use 8 KiB beyond the limit. An idle one can spend half of that on a head. On a busy
-  // one, the request's own state takes most of it.
-  void set_connections(size_t idle, size_t busy) { connection_headroom_ = idle * kSmallSize + busy * kKiB; }
+  // Sets the bytes of blocks that connections may use beyond the limit, out of the 8 KiB that each is
+  // allowed.
+  void set_connection_headroom(size_t bytes) { connection_headroom_ = bytes; }
 
   bool is_plentiful() const { return !uses_more_than(limit_.bytes / 4); }
   // When this is true, bodies should go to disk.
@@ -39,7 +39,7 @@ class MemoryBudget {
 
   ByteSize limit_ = ByteSize::unlimited();
   size_t baseline_ = block_bytes_in_use();  // the loop's receive buffers
-  size_t connection_headroom_ = 0;          // bytes that connections may use beyond the limit
+  size_t connection_headroom_ = 0;
 };
 
 }  // namespace proxyd::spool

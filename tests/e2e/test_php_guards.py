@@ -241,3 +241,38 @@ def test_a_later_files_route_keeps_uploads_from_running(start_guarded, php, root
                           {"path": "/v1", "strip_prefix": True, **php},
                           {"path": "/uploads", "files": str(root)})
     check_outcomes(proxy, root, {f"{prefix}/uploads/shell.php": 404 for prefix in ("", "/en", "/v1")})
+
+
+def test_path_info_that_an_earlier_route_matches_gets_no_script_past_a_later_one(start_guarded, php, root,
+                                                                                 folder):
+    assets = {"path_regex": r"\.(css|js)$", **php}
+    proxy = start_guarded(assets, {"path": "/uploads", "files": str(root)},
+                          {"path": ["/admin", "/admin.php"], "allow": [STAFF], **php})
+    for method in ("GET", "POST"):
+        check_outcomes(proxy, root, {"/uploads/shell.php/x.css": 404, "/admin/index.php/x.css": 403,
+                                     "/admin.php/x.css": 403, "/open.php/x.css": "ran open.php"}, method)
+    check_outcomes(proxy.connect(source=STAFF), root, {"/admin.php/x.css": "ran admin.php"})
+    auth = {"basic": write_users(folder / "users", ann=HASHES["bcrypt"])}
+    proxy = start_guarded(assets, {"auth": auth, **php})
+    check_outcomes(proxy, root, {"/admin.php/x.css": 401})
+    check_outcomes(proxy, root, {"/admin.php/x.css": "ran admin.php"}, "GET", login("ann"))
+
+
+def test_matching_a_later_guard_in_another_way_does_not_lift_it(start_guarded, php, root):
+    proxy = start_guarded({"path_regex": "^/en(/.*)$", "rewrite": "$1", **php},
+                          {"path_regex": r"^/short/(\w+)", "rewrite": "/$1.php", **php},
+                          {"path_prefix": "/index.php", **php},
+                          {"path_regex": r"^/(admin\.php|billing)|\.sql$", "respond": 403})
+    refused = ["/en/admin.php/x.sql", "/short/admin.sql", "/index.php/billing/x.sql",
+               "/index.phpbilling/x.sql"]
+    check_outcomes(proxy, root, {**dict.fromkeys(refused, 403), "/en/open.php/x.sql": "ran open.php",
+                                 "/short/open.sql": "ran open.php"})
+
+
+@pytest.mark.parametrize("match", [{"path": "/index.php/api"}, {"path_regex": r"^/index\.php/api"}],
+                         ids=["path", "path_regex"])
+@pytest.mark.parametrize("rest", [{}, {"path_regex": r"\.php"}], ids=["any path", "any script"])
+def test_a_route_that_names_a_script_and_its_page_runs_before_a_last_refusal(start_daemon, php, root, match,
+                                                                             rest):
+    proxy = start_daemon({"routes": [{**match, **php}, {**rest, "respond": 403}]})
+    check_outcomes(proxy, root, {"/index.php/api/users": INDEX, "/index.php/blog": 403})

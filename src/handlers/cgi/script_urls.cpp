@@ -10,7 +10,7 @@ namespace {
 using request::Request;
 using routing::Guards;
 
-// A route that refuses this URL too is there to hide the extension, and not one script.
+// A route that matches this name too was not written for one script.
 constexpr std::string_view kAnyScript = "/any-script.php";
 
 bool only_hides(const routing::RouteEntry& guard, const Request& request) {
@@ -52,9 +52,27 @@ http::Target request_uri_of(const Request& request, const routing::RouteEntry& r
   return http::normalize_target(request.sent_target, request.arena()).value_or(request.target);
 }
 
-// A later route that the request's own path would meet too is only for whatever is left.
-bool UrlChecker::takes_leftovers(const routing::RouteEntry& other, const Request& request) const {
-  return &other > &route_ && other.matchers.matches(request, request.target.path);
+// A later route that the request's own path would meet too is only for whatever is left. The client chooses
+// the end of that path, so neither route's match may rest on that end.
+bool UrlChecker::takes_leftovers(const routing::RouteEntry& other, Request& request) const {
+  const std::string_view path = request.target.path;
+  if (&other <= &route_ || !other.matchers.matches(request, path)) return false;
+  const request::Script* const script = request.script;
+  const bool ends_at_script =
+      script != nullptr && !is_rewritten(route_) && (script->is_named || script->is_folder_index);
+  if (other.path.is_regex() && !ends_at_script) return false;
+  const std::string_view info = script != nullptr ? script->path_info : "";
+  if (info.empty() || info.size() == path.size() || !path.ends_with(info)) return true;
+  const std::string_view bare = path.substr(0, path.size() - info.size());
+  return other.matchers.matches(request, bare) && !takes_by_path_info_alone(request, bare, info);
+}
+
+// A route for \.css$ takes /admin.php/x.css, though it was not written for that script.
+bool UrlChecker::takes_by_path_info_alone(Request& request, std::string_view bare_path,
+                                          std::string_view path_info) const {
+  if (guards_.judge_path(request, route_, bare_path).reached == &route_) return false;
+  return route_.matchers.matches(request,
+                                 request.arena().join({folder_of(bare_path), kAnyScript, path_info}));
 }
 
 Guards::Verdict UrlChecker::judge(Request& request, std::string_view url) const {

@@ -51,7 +51,9 @@ class UrlChecker {
   Obstacle check_pages(request::Request& request, std::string_view script_url, Scope scope) const;
 
  private:
-  bool takes_leftovers(const routing::RouteEntry& other, const request::Request& request) const;
+  bool takes_leftovers(const routing::RouteEntry& other, request::Request& request) const;
+  bool takes_by_path_info_alone(request::Request& request, std::string_view bare_path,
+                                std::string_view path_info) const;
   routing::Guards::Verdict judge(request::Request& request, std::string_view url) const;
   Obstacle check_page(request::Request& request, std::string_view folder, std::string_view rest) const;
 

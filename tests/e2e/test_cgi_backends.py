@@ -43,7 +43,7 @@ def test_retries(start, start_cgi, io):
 
 def test_a_server_that_refuses_connections_is_ejected(start, start_cgi):
     sound = start_cgi()
-    proxy = start(*with_backup(f"127.0.0.1:{free_port()}", sound))
+    proxy = start(*with_backup(f"127.0.0.1:{free_port()}", sound), backend={"eject": {"for": "5m"}})
     assert [proxy.ask("POST", "/", {}, b"form").status for _ in range(3)] == [200] * 3
     assert [request.body for request in sound.requests] == [b"form"] * 3
     wait_for_states(proxy, "ejected", "up")
@@ -130,7 +130,8 @@ def test_a_client_that_leaves_ends_a_live_response(start, start_cgi, protocol, i
 def test_a_reload_lets_held_and_queued_requests_finish(start, start_cgi, protocol):
     gate = Gate(answers())
     app = start_cgi(gate)
-    proxy = start(app, backend={"slots": 1}, route={"params": {"RELEASE": "old"}})
+    proxy = start(app, backend={"slots": 1, "queue": {"timeout": "60s"}},
+                  route={"params": {"RELEASE": "old"}})
     clients = [proxy.connect().begin() for _ in range(2)]
     wait_for_load(proxy, 1, 1)
     proxy.reload({"routes": cgi_config(protocol, route={"params": {"RELEASE": "new"}})["routes"]})

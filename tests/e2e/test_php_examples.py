@@ -16,6 +16,7 @@ def start_example(new_daemon, fpm, folder):
         text = (EXAMPLES / name).read_text().replace(own_folder, str(folder))
         text = text.replace('":80"', f"127.0.0.1:{daemon.port}")
         text = text.replace("unix:/run/php/php-fpm.sock", fpm.unix_address)
+        text = text.replace("10/m", "10/h")  # A slow test would earn another request.
         text += "clients: {per_ip: {exempt: []}}\n"
         daemon.config_path.write_text(f"{text}workers: 1\ncontrol: control.sock\nstate_dir: state\n")
         return daemon.start()

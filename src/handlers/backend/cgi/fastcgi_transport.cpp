@@ -134,6 +134,9 @@ class FastCgiTransport::FastCgiAttempt final : public Attempt,
 
   bool has_written_all() const { return upload_ == Upload::complete && socket_->output().empty(); }
 
+  bool awaits_output() const { return phase_ == Phase::reading_body && body_left_ != 0U; }
+  bool has_whole_response() const { return phase_ == Phase::reading_body && body_left_ == 0U; }
+
   void on_drained() override {
     if (upload_ == Upload::sending) return send_body();
     note_progress();
@@ -147,9 +150,7 @@ class FastCgiTransport::FastCgiAttempt final : public Attempt,
     note_progress();
   }
 
-  size_t limit_receive(size_t most) override {
-    return phase_ == Phase::reading_body ? stream_.credit(most) : most;
-  }
+  size_t limit_receive(size_t most) override { return awaits_output() ? stream_.credit(most) : most; }
 
   void on_received(Slice bytes) override {
     Chain output;
@@ -215,20 +216,22 @@ class FastCgiTransport::FastCgiAttempt final : public Attempt,
 
   void receive() {
     size_t credit = kFirstRead;
-    if (phase_ == Phase::reading_body && body_left_ != 0U) credit = stream_.credit(kBulkSize);
+    if (awaits_output()) credit = stream_.credit(kBulkSize);
     if (phase_ == Phase::over) return;
     awaits_credit_ = credit == 0;
     if (credit > 0) socket_->receive(std::max(credit, kSmallSize));
-    note_progress();
+    if (!has_ended_response_) note_progress();
   }
 
   // A script may state a length, send that much, and then go on working. Output that it adds earns it no
   // time.
   void end_response_if_whole() {
-    if (phase_ != Phase::reading_body || body_left_ != 0U || !has_written_all()) return;
-    phase_ = Phase::finishing;
-    loop_.arm(timer_, silence_.response_timeout());
-    observer_.on_answered_early(http::no_fields());
+    if (!has_whole_response() || !(has_written_all() || owes_body())) return;
+    if (has_written_all()) {
+      phase_ = Phase::finishing;
+      loop_.arm(timer_, silence_.response_timeout());
+    }
+    if (!std::exchange(has_ended_response_, true)) observer_.on_answered_early(http::no_fields());
   }
 
   // Time spent waiting for the stream does not count against the server.
@@ -263,7 +266,7 @@ class FastCgiTransport::FastCgiAttempt final : public Attempt,
   }
 
   void fail(const http::Fault& fault, Reached reached) {
-    const bool has_answered = is_finishing();
+    const bool has_answered = is_finishing() || (has_whole_response() && !is_accepted_);
     stop();
     if (has_answered) return observer_.on_answered(http::no_fields());
     observer_.on_failed({fault, reached, false, loop_.now() - sending_since_.value_or(loop_.now())});
@@ -300,6 +303,7 @@ class FastCgiTransport::FastCgiAttempt final : public Attempt,
   bool to_head_;
   bool sends_fin_ = false;
   bool has_received_ = false;
+  bool has_ended_response_ = false;
   bool awaits_credit_ = false;
   bool is_accepted_ = false;    // the status says that the script wants all of the request
   const http::Fault* refusal_;  // why the request cannot be sent

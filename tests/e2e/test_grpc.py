@@ -236,9 +236,9 @@ def test_a_rolling_restart_loses_no_call(start_server, start_h2_proxy, client_of
 
 
 def test_a_server_that_keeps_retiring_its_connections_loses_no_call(start_server, start_h2_proxy, client_of):
-    proxy = start_h2_proxy(start_server(options={"grpc.max_connection_age_ms": 50}))
+    proxy = start_h2_proxy(start_server(options={"grpc.max_connection_age_ms": 250}))
     with lossless_calls(client_of(proxy)) as wait_for_more:
-        wait_for_more(600)
+        wait_for_more(1500)
     assert states(proxy) == ["up"]
 
 

@@ -193,7 +193,7 @@ def test_only_a_call_is_exempt(start_h2, start_h2_proxy, dial):
     caller = dial(proxy)
     for method, kind in [("PUT", "application/grpc"), ("POST", "application/grpc-web"),
                          ("POST", "application/grpc-web+proto"), ("POST", "application/grpcx")]:
-        assert caller.begin(method, "/", {"content-type": kind}, False).send(bytes(200), True).status == 413
+        assert caller.begin(method, "/", {"content-type": kind}, False).send_last(bytes(200)).status == 413
     assert proxy.ask("POST", "/", GRPC, bytes(200)).status == 413
     web = caller.begin("POST", "/", {"content-type": "application/grpc-web", "grpc-timeout": "1n"}, False)
     assert web.send(message(b"x"), end=True).read_all() == message(b"x")

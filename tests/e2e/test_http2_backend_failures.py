@@ -3,10 +3,12 @@ import os
 
 import pytest
 from harness import Closed
-from harness.frames import (CALM, CANCEL, CONTINUATION, DATA, END_HEADERS, END_STREAM, HEADERS, INTERNAL,
-                            LARGEST, MAX_STREAMS, NO_ERROR, PUSH, REFUSED, WINDOW, block, frame, number)
+from harness.frames import (CALM, CANCEL, CONTINUATION, DATA, END_HEADERS, END_STREAM, GOAWAY, HEADERS,
+                            INTERNAL, LARGEST, MAX_STREAMS, NO_ERROR, PUSH, REFUSED, SETTINGS, WINDOW, block,
+                            frame, number)
 from harness.http2_backend import echo
 from harness.http2_fixtures import ONE_LOOP
+from harness.http2_link import Link
 from harness.protocols import PLAIN_HTTP1, PLAIN_HTTP2, over
 from harness.queues import pool_status, targets, wait_for_load
 from test_tls_backends import TlsBackend
@@ -21,6 +23,11 @@ REFUSALS = pytest.mark.parametrize("refuse", [lambda stream: stream.reset(REFUSE
 
 def states(proxy):
     return [server["state"] for server in pool_status(proxy)["servers"]]
+
+
+def with_backup(server, spare):
+    """The only server gets no retry of a request that it held for 1 s, as it may on a busy machine."""
+    return {"servers": [server.address, {"address": spare.address, "backup": True}]}
 
 
 @REFUSALS
@@ -66,8 +73,21 @@ def test_a_streamed_body_is_sent_again_only_if_none_of_it_has_gone(start_h2, sta
 @REFUSALS
 def test_a_server_that_refuses_everything_is_not_asked_for_ever(start_h2, start_h2_proxy, refuse):
     server = start_h2(refuse)
-    proxy = start_h2_proxy(server, backend={"connect_timeout": "500ms"})
+    proxy = start_h2_proxy(server)
     assert proxy.ask("POST", body=b"x").status in (502, 503, 504) and 2 <= len(server.requests) <= 30
+
+
+@pytest.mark.parametrize("always", [False, True], ids=["once", "always"])
+def test_a_goaway_that_comes_with_the_settings_is_a_refusal(start_h2, start_h2_proxy, monkeypatch, always):
+    def greet(link, **options):
+        if not always:
+            monkeypatch.undo()
+        return link.send(frame(SETTINGS), frame(GOAWAY, payload=number(LARGEST) + number(NO_ERROR)))
+
+    server = start_h2(echo)
+    proxy = start_h2_proxy(server, backend={"retries": 0})
+    monkeypatch.setattr(Link, "greet", greet)
+    assert (proxy.ask("POST", body=b"x").status, len(server.peers)) == (502 if always else 200, 2)
 
 
 def test_a_server_that_allows_no_streams_is_not_flooded_with_connections(start_h2, start_h2_proxy):
@@ -80,11 +100,10 @@ def test_a_server_that_allows_no_streams_is_not_flooded_with_connections(start_h
     ("GET", INTERNAL, 200, 2), ("PUT", CALM, 200, 2), ("GET", NO_ERROR, 200, 2), ("GET", CANCEL, 502, 1),
     ("POST", INTERNAL, 502, 1)])
 def test_a_reset_before_the_answer(start_h2, start_h2_proxy, method, code, status, runs):
-    server = start_h2()
-    client = start_h2_proxy(server).connect().begin(method, body=None if method == "GET" else b"x")
-    stream, server.script = server.take(), echo
-    stream.reset(code)
-    assert (client.read_response().status, len(server.requests)) == (status, runs)
+    server, spare = start_h2(lambda stream: stream.reset(code)), start_h2(echo)
+    answer = start_h2_proxy(server, backend=with_backup(server, spare)).ask(
+        method, body=None if method == "GET" else b"x")
+    assert (answer.status, len(server.requests), len(spare.requests)) == (status, 1, runs - 1)
 
 
 def test_resets_eject_no_server(start_h2, start_h2_proxy):
@@ -111,8 +130,8 @@ def test_a_response_that_is_cut_short_never_looks_whole(start_h2, start_h2_proxy
 
 @pytest.mark.parametrize("tls", [False, True], ids=["h2c", "h2"])
 def test_each_request_on_a_dropped_connection_has_its_own_fate(start_h2, start_h2_proxy, dial, tls):
-    server = start_h2(tls=tls)
-    proxy = start_h2_proxy(server)
+    server, spare = start_h2(tls=tls), start_h2(echo, tls=tls)
+    proxy = start_h2_proxy(server, backend=with_backup(server, spare))
     caller = dial(proxy)
     get, post, begun = caller.begin("GET", "/get"), caller.begin("POST"), caller.begin("GET", "/begun")
     held, server.script = {stream.target: stream for stream in [server.take() for _ in range(3)]}, echo
@@ -120,7 +139,7 @@ def test_each_request_on_a_dropped_connection_has_its_own_fate(start_h2, start_h
     assert begun.read() == b"part"
     held["/begun"].link.drop()
     assert (get.read_all(), post.status, begun.wait_for_reset()) == (b"/get", 502, INTERNAL)
-    assert targets(server)[3:] == ["/get"]
+    assert targets(server)[3:] + targets(spare) == ["/get"]
     wait_for_load(proxy, 0, 0)
 
 

@@ -1,4 +1,6 @@
 """Clients share connections to a backend with `protocol: http2`, and none may harm another by that."""
+import socket
+
 import pytest
 from harness import wait_until
 from harness.frames import CALM, CANCEL, INTERNAL, MAX_LIST, PROTOCOL, REFUSED
@@ -23,6 +25,11 @@ def close_connection(stream):
     stream.link.go_away(stream.id, CALM).drop()
 
 
+def close_before_stream(stream):
+    """As HAProxy does when it cannot decode a head."""
+    stream.link.go_away(max(stream.id - 2, 0), PROTOCOL).drop()
+
+
 def with_trailers(client):
     client.begin_unsized().send_body(b"part")
     client.end_body({"X-Sum": "1"})
@@ -36,6 +43,7 @@ RISKY = {
     "large field": lambda client: client.begin(fields=LARGE_FIELD),
     "large target": lambda client: client.begin(target="/?" + "x" * 7500),
     "large head": lambda client: client.begin(fields={f"X-{index}": "x" * 4 * KIB for index in range(5)}),
+    "many fields": lambda client: client.begin(fields={f"X-{index}": "x" for index in range(101)}),
     "target that is not ASCII": lambda client: client.begin(target="/café".encode().decode("latin-1")),
     "control character": lambda client: client.begin(fields={"X-Note": "\vx\f"}),
 }
@@ -66,6 +74,20 @@ def test_no_later_request_joins_it(start_h2, start_h2_proxy):
     assert risky.link.goaway_code == 0 and risky.link.was_reset, "a FIN would leave a port in TIME_WAIT"
 
 
+@pytest.mark.parametrize("body", [None, b"form"], ids=["GET", "POST"])
+def test_a_client_that_cancels_leaves_no_port_in_time_wait(start_h2, start_h2_proxy, body):
+    server = start_h2()
+    client = start_h2_proxy(server).connect().begin("POST" if body else "GET", "/", LARGE_FIELD, body)
+    risky = server.take()
+    risky.read_all()
+    risky.send_head({":status": 200}).send(b"part")
+    assert next(client.body_pieces(client.read_head())) == b"part"
+    # The server's kernel then delays its acknowledgement of RST_STREAM, as it does on a busy connection.
+    server.peers[0].socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 0)
+    client.reset()
+    assert risky.link.wait_closed() and risky.link.was_reset
+
+
 def test_requests_that_are_safe_still_share(start_h2, start_h2_proxy, dial):
     server = start_h2(echo, settings={MAX_LIST: 64 * KIB})
     proxy = start_h2_proxy(server)
@@ -80,11 +102,10 @@ def test_requests_that_are_safe_still_share(start_h2, start_h2_proxy, dial):
 
 
 def test_a_dropped_request_is_retried_on_a_connection_of_its_own(start_h2, start_h2_proxy, dial):
-    server = start_h2()
+    server = start_h2(lambda stream: stream.link is server.links[0] and stream.id == 3 and stream.link.drop())
     caller = dial(start_h2_proxy(server))
     asked = [caller.begin(target=target) for target in ("/fatal", "/other")]
-    server.take()
-    server.take().link.drop()
+    assert server.take().link is server.take().link
     again = {stream.target: stream for stream in (server.take(), server.take())}
     server.script = echo
     assert caller.begin(target="/later").read_all() == b"/later"
@@ -92,6 +113,17 @@ def test_a_dropped_request_is_retried_on_a_connection_of_its_own(start_h2, start
     close_connection(again["/fatal"])
     echo(again["/other"])
     assert asked[1].read_all() == b"/other"
+
+
+def test_so_is_a_request_that_a_goaway_with_an_error_refused(start_h2, start_h2_proxy):
+    server = start_h2()
+    proxy = start_h2_proxy(server)
+    client = proxy.connect().begin("POST", "/fatal")
+    close_before_stream(server.take())
+    again, server.script = server.take(), echo
+    assert proxy.get().status == 200 and server.take().link is not again.link
+    echo(again)
+    assert client.read_response().body == b"/fatal"
 
 
 def test_a_lost_connection_counts_once_towards_ejection(start_h2, start_h2_proxy, dial):
@@ -110,8 +142,9 @@ def test_a_lost_connection_counts_once_towards_ejection(start_h2, start_h2_proxy
     wait_until(lambda: states(proxy) == ["ejected", "up"])
 
 
-def test_a_request_that_servers_answer_by_closing_ejects_none(start_h2, start_h2_proxy):
-    proxy = start_h2_proxy(start_h2(close_connection), start_h2(close_connection), backend={"eject": 1})
+@pytest.mark.parametrize("close", [close_connection, close_before_stream], ids=["accepted", "refused"])
+def test_a_request_that_servers_answer_by_closing_ejects_none(start_h2, start_h2_proxy, close):
+    proxy = start_h2_proxy(start_h2(close), start_h2(close), backend={"eject": 1})
     assert [proxy.get(fields=LARGE_FIELD).status for _ in range(3)] == [502] * 3
     assert "ejected" not in states(proxy)
 
@@ -135,7 +168,7 @@ def test_a_server_that_refuses_the_stream_that_its_goaway_accepts_is_not_asked_f
         stream.reset(REFUSED)
 
     server = start_h2(refuse)
-    proxy = start_h2_proxy(server, backend={"connect_timeout": "500ms", "retries": 0})
+    proxy = start_h2_proxy(server, backend={"retries": 0})
     assert proxy.get().status in (502, 503, 504) and 2 <= len(server.requests) <= 30
 
 

@@ -232,7 +232,7 @@ void Call::record_failure(const Failure& failure) {
 
 void Call::retry_or_give_up(const Failure& failure) {
   if (failure.may_have_been_seen()) params_.trace.reached_server = true;
-  was_dropped_ = was_dropped_ || failure.reached == Reached::no_answer;
+  was_dropped_ = was_dropped_ || failure.reached == Reached::no_answer || failure.broke_connection;
   if (!retries_.is_safe_to_repeat(failure) || !stream_->rewind_body()) return give_up(failure.fault);
   // A stale connection says nothing about its server, so it costs no retry.
   if (failure.was_stale() && ++stale_failures_ <= kMostStaleFailures)

@@ -26,9 +26,10 @@ struct Failure {
   bool reused_connection = false;
   Duration since_sending{};  // since the request's first byte, if any was sent
   // It does not count towards ejection: another request on the connection has reported it, or this one is of
-  // a
-  // kind that makes healthy servers close.
+  // a kind that makes healthy servers close.
   bool spares_server = false;
+  // The server refused the request by ending its connection with an error, perhaps because of the request.
+  bool broke_connection = false;
 
   bool is_servers_fault() const { return fault.blame() == http::Blame::server; }
 

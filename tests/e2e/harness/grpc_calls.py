@@ -22,7 +22,7 @@ def begin_call(caller, target="/test.Service/Call", fields=()):
 
 def unary(caller, target="/test.Service/Call", fields=(), data=b"question"):
     """Sends the whole request, and does not wait."""
-    return begin_call(caller, target, fields).send(message(data), end=True)
+    return begin_call(caller, target, fields).send_last(message(data))
 
 
 def accept(stream):

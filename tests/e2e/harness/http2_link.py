@@ -126,6 +126,15 @@ class Stream:
             end &= not is_last
         return self
 
+    def send_last(self, data):
+        """Ends the request, unless an early answer has already closed the stream."""
+        try:
+            return self.send(data, end=True)
+        except Closed:
+            if not self.has_ended:
+                raise
+        return self
+
     def fill(self, most):
         """Sends zeros until the window stays shut, or `most` have gone. Returns how many have."""
         while self.sent < most:

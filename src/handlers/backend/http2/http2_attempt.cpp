@@ -195,7 +195,10 @@ void Http2Attempt::on_reset() {
   const Reset reset = wire_.reset();
   if (reset == Reset::refused && !answer_began_) {
     const bool is_free = !wishes_.avoids_idle || connection()->session().left_before(wire_);
-    return fail({kRefusedStream, Reached::nothing_sent, is_free});
+    Failure failure{kRefusedStream, Reached::nothing_sent, is_free};
+    failure.broke_connection = !connection()->session().goaway_error().empty();
+    failure.spares_server = failure.broke_connection && may_have_caused_close();
+    return fail(failure);
   }
   if (reset == Reset::needs_http1) return fail({kNeedsHttp1});
   if (reset != Reset::cancelled) {
@@ -209,13 +212,21 @@ void Http2Attempt::on_reset() {
 void Http2Attempt::on_connection_lost(const Fault& fault, bool is_shared) {
   if (phase_ == Phase::awaiting_read) return succeed();
   Failure failure = failure_of_connection(fault);
-  failure.spares_server = is_shared || (is_risky_ && wire_.head_sent() && connection()->is_private() &&
-                                        fault.kind == FaultKind::backend_closed);
+  failure.spares_server = is_shared || (may_have_caused_close() && fault.kind == FaultKind::backend_closed);
   fail(failure);
 }
 
+bool Http2Attempt::may_have_caused_close() const {
+  return is_risky_ && wire_.head_sent() && connection()->is_private();
+}
+
 Failure Http2Attempt::failure_of_connection(const Fault& fault) const {
-  if (phase_ == Phase::awaiting_stream) return {fault, Reached::no_connection};
+  if (phase_ == Phase::awaiting_stream) {
+    // A server that greets and then leaves has refused the request, as it could have a moment later.
+    const bool has_left = connection()->session().greeted() && fault.kind == FaultKind::backend_closed;
+    return {fault, has_left ? Reached::nothing_sent : Reached::no_connection,
+            has_left && !wishes_.avoids_idle};
+  }
   if (answer_began_ && fault.cause == faults::kClosed.cause) {
     const Fault& cut = phase_ == Phase::finishing_upload ? faults::kUploadInterrupted : faults::kIncomplete;
     return {cut.with_errno(fault.system_code)};
@@ -238,6 +249,7 @@ void Http2Attempt::on_timeout() {
 }
 
 void Http2Attempt::succeed() {
+  if (wishes_.has_body && is_accepted_) connection()->note_accepted_upload();
   stop();
   observer_.on_answered(wire_.response().trailers());
 }

@@ -71,6 +71,7 @@ class Http2Attempt final : public Attempt, StreamUser, public io::Disposable, pu
   void on_timeout();
   void succeed();
   Failure failure_of_connection(const http::Fault& fault) const;
+  bool may_have_caused_close() const;
   void fail(Failure failure);
   void stop();
 

@@ -234,15 +234,16 @@ void SharedConnection::on_timeout() {
 
 // The side that closes first holds a port for a minute, and a client can cause a connection for each request.
 // So the server is left to close, and is reset if it does not. A connection that has only expired gets a FIN,
-// and so does one on which the end of an upload is still on its way.
+// and so does one on which the end of an upload may still be on its way.
 void SharedConnection::say_goodbye() {
-  const bool is_delivered = socket_->output().empty() && socket_->bytes_delivered() >= socket_->bytes_sent();
+  const bool owes_upload = has_accepted_upload_ &&
+                           (!socket_->output().empty() || socket_->bytes_delivered() < socket_->bytes_sent());
   const bool has_expired = has_room() && keepalive_ > Duration::zero();
   phase_ = Phase::lost;
   process_.cancel();
   session_.say_goodbye();
   write();
-  const bool is_hurried = is_delivered && !has_expired;
+  const bool is_hurried = !owes_upload && !has_expired;
   if (!is_hurried) socket_->end_output();
   loop_.arm(timer_, is_hurried ? kShortestGoodbye : kLongestGoodbye);
 }

@@ -91,6 +91,8 @@ class SharedConnection final : public ListNode<SharedConnection>, io::SocketHand
   // The users call the rest.
   http2::ClientSession& session() { return session_; }
   void note_request();
+  // The server has answered a request with success, and so must get all of its body.
+  void note_accepted_upload() { has_accepted_upload_ = true; }
   void note_change(StreamUser& user);
   void send_soon() { loop_.defer(process_); }
   // How many body bytes the socket could take now.
@@ -132,6 +134,7 @@ class SharedConnection final : public ListNode<SharedConnection>, io::SocketHand
   uint32_t limit_;
   Phase phase_ = Phase::connecting;
   bool is_private_ = false;  // it has had a request that may not share it
+  bool has_accepted_upload_ = false;
   bool has_drained_ = false;
   bool cannot_send_ = false;
   Duration keepalive_{};

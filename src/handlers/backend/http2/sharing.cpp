@@ -12,6 +12,9 @@ namespace {
 constexpr size_t kLargeField = 7 * kKiB;
 constexpr size_t kLargeHead = 16 * kKiB;
 constexpr size_t kFieldOverhead = 32;
+// No setting states a limit on their number. HAProxy takes 101, and closes the connection at about twice
+// that.
+constexpr size_t kMostSharedFields = 100;
 
 // Python's h2 takes a control character there for space, which it treats as an error of the connection.
 bool has_odd_edge(std::string_view value) {
@@ -24,6 +27,7 @@ bool has_odd_edge(std::string_view value) {
 Sharing sharing_of(const http::RequestHead& request) {
   if (authenticates_connection(request) || passes_trailers(request) || !http::is_ascii(request.target))
     return Sharing::never;
+  if (request.fields.size() > kMostSharedFields) return Sharing::never;
   size_t total = request.method.size() + request.authority.size() + request.target.size();
   bool has_large_field = total > kLargeField;
   for (const http::Field& field : request.fields) {

@@ -276,3 +276,26 @@ def test_a_route_that_names_a_script_and_its_page_runs_before_a_last_refusal(sta
                                                                              rest):
     proxy = start_daemon({"routes": [{**match, **php}, {**rest, "respond": 403}]})
     check_outcomes(proxy, root, {"/index.php/api/users": INDEX, "/index.php/blog": 403})
+
+
+@pytest.mark.parametrize("match, rewrite, end", [
+    (r"^(.+)\.\d+\.(css|js)$", "$1.$2", "/x.1.css"), ("^(.+)/$", "$1", "/"), (r"^(.+)\.webp$", "$1", ".webp"),
+    (r"^[\w/]+/\w+\.\w+/thumb\.jpg$", None, "/thumb.jpg")])
+def test_nor_does_any_other_end_of_the_path(start_guarded, php, root, match, rewrite, end):
+    proxy = start_guarded({"path_regex": match, **({"rewrite": rewrite} if rewrite else {}), **php},
+                          {"path": "/uploads", "files": str(root)}, {"path": "/admin", "respond": 403})
+    write_tree(root, scripts=["app/open.php"])
+    check_outcomes(proxy, root, {f"/uploads/shell.php{end}": 404, f"/admin/index.php{end}": 403,
+                                 f"/app/open.php{end}": "ran app/open.php"})
+
+
+def test_nor_does_the_name_of_an_uploaded_folder(start_guarded, php, root):
+    write_tree(root, scripts=["uploads/x.css/index.php"])
+    proxy = start_guarded({"path_regex": r"\.css$", **php}, {"path": "/uploads", "files": str(root)})
+    check_outcomes(proxy, root, {"/uploads/x.css": 404}, "POST")
+
+
+@pytest.mark.parametrize("first", [{"path_exact": "/index.php"}, {"path_regex": r"\.php$"}])
+def test_path_info_may_have_a_route_of_its_own(start_daemon, php, root, first):
+    proxy = start_daemon({"routes": [{**first, **php}, {"path_regex": r"\.php/", **php}, {"respond": 404}]})
+    check_outcomes(proxy, root, {"/index.php/Main": INDEX, "/Main": 404})

@@ -10,11 +10,29 @@ namespace {
 using request::Request;
 using routing::Guards;
 
-// A route that matches this name too was not written for one script.
+// A route that refuses this URL too is there to hide the extension, and not one script.
 constexpr std::string_view kAnyScript = "/any-script.php";
 
 bool only_hides(const routing::RouteEntry& guard, const Request& request) {
   return guard.traits.fixed_status == 404 && guard.traits.admits(request.client.address);
+}
+
+// The path without what follows the script's name. A rewrite may have changed or removed that part.
+std::string_view up_to_script(std::string_view path, const request::Script& script, bool is_rewritten) {
+  const std::string_view name = last_segment_of(script.path);
+  if (const size_t at = is_rewritten ? path.find(name) : kNowhere; at != kNowhere)
+    return path.substr(0, at + name.size());
+  const bool ends_with_info = path.size() > script.path_info.size() && path.ends_with(script.path_info);
+  return path.substr(0, path.size() - (ends_with_info ? script.path_info.size() : 0));
+}
+
+// Changes the first character of the last segment, within the classes that a regex is likely to use.
+std::string_view with_other_name(std::string_view path, Arena& arena) {
+  const std::string_view name = last_segment_of(path).substr(1);
+  const char first = name.empty() ? 'a' : name.front();
+  const char lowest = is_digit(first) ? '0' : to_lower(first) != first ? 'A' : 'a';
+  const char other = first == lowest ? static_cast<char>(lowest + 1) : lowest;
+  return arena.join({folder_of(path), "/", {&other, 1}, name.substr(name.empty() ? 0 : 1)});
 }
 
 // What Symfony may take for the page, if a script in a subfolder answers paths outside it: what follows the
@@ -61,18 +79,23 @@ bool UrlChecker::takes_leftovers(const routing::RouteEntry& other, Request& requ
   const bool ends_at_script =
       script != nullptr && !is_rewritten(route_) && (script->is_named || script->is_folder_index);
   if (other.path.is_regex() && !ends_at_script) return false;
-  const std::string_view info = script != nullptr ? script->path_info : "";
-  if (info.empty() || info.size() == path.size() || !path.ends_with(info)) return true;
-  const std::string_view bare = path.substr(0, path.size() - info.size());
-  return other.matchers.matches(request, bare) && !takes_by_path_info_alone(request, bare, info);
+  if (script == nullptr) return true;
+  if (ends_at_script && script->is_folder_index && !path.ends_with('/'))
+    return is_meant_for(request, request.arena().join({path, "/"}), with_other_name(path, request.arena()));
+  const std::string_view bare = up_to_script(path, *script, is_rewritten(route_));
+  if (bare == path) return true;
+  return other.matchers.matches(request, bare) &&
+         is_meant_for(
+             request, bare,
+             request.arena().join({with_other_name(bare, request.arena()), path.substr(bare.size())}));
 }
 
-// A route for \.css$ takes /admin.php/x.css, though it was not written for that script.
-bool UrlChecker::takes_by_path_info_alone(Request& request, std::string_view bare_path,
-                                          std::string_view path_info) const {
-  if (guards_.judge_path(request, route_, bare_path).reached == &route_) return false;
-  return route_.matchers.matches(request,
-                                 request.arena().join({folder_of(bare_path), kAnyScript, path_info}));
+// A route for \.css$ takes /admin.php/x.css, though it was not written for that script. `plain_path` runs the
+// script with nothing added, and `other_path` is the request's with another script in it.
+bool UrlChecker::is_meant_for(Request& request, std::string_view plain_path,
+                              std::string_view other_path) const {
+  const routing::RouteEntry* const reached = guards_.judge_path(request, route_, plain_path).reached;
+  return (reached != nullptr && reached <= &route_) || !route_.matchers.matches(request, other_path);
 }
 
 Guards::Verdict UrlChecker::judge(Request& request, std::string_view url) const {

@@ -52,8 +52,8 @@ class UrlChecker {
 
  private:
   bool takes_leftovers(const routing::RouteEntry& other, request::Request& request) const;
-  bool takes_by_path_info_alone(request::Request& request, std::string_view bare_path,
-                                std::string_view path_info) const;
+  bool is_meant_for(request::Request& request, std::string_view plain_path,
+                    std::string_view other_path) const;
   routing::Guards::Verdict judge(request::Request& request, std::string_view url) const;
   Obstacle check_page(request::Request& request, std::string_view folder, std::string_view rest) const;
 

@@ -172,6 +172,16 @@ def test_a_whole_response_stands_if_the_body_is_never_read(start_daemon, fpm, fo
     assert proxy.log().count("[error]") == (status == 200)
 
 
+def test_stray_output_earns_no_time_while_the_body_is_unread(start_daemon, fpm, folder):
+    (folder / "index.php").write_text(WORKS_ON.replace("<?php", "<?php http_response_code(403);").replace(
+        "usleep(10000);", "usleep(10000); echo 'stray'; flush();"))
+    proxy = start_daemon(cgi_config("fastcgi", fpm.unix_address,
+                                    backend={"slots": 1, "response_timeout": f"{LEEWAY}s"},
+                                    routes=[{"php": {"root": str(folder), "backend": "app"}}]))
+    assert proxy.ask("PUT", "/", {}, bytes(2 << 20)).body == b"page"
+    wait_for_load(proxy, 0, 0)
+
+
 def test_the_script_counts_as_its_clients_request_until_it_ends(start):
     script = WorksOn()
     proxy = start(script, {"slots": 2}, clients={"per_ip": {"requests": 1, "exempt": []}})

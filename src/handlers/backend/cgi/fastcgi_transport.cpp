@@ -153,6 +153,7 @@ class FastCgiTransport::FastCgiAttempt final : public Attempt,
   size_t limit_receive(size_t most) override { return awaits_output() ? stream_.credit(most) : most; }
 
   void on_received(Slice bytes) override {
+    const bool was_whole = has_whole_response();
     Chain output;
     while (!bytes.empty() && !records_.ended() && records_.fault() == nullptr) {
       fastcgi::RecordReader::Piece piece = records_.read(bytes);
@@ -166,7 +167,9 @@ class FastCgiTransport::FastCgiAttempt final : public Attempt,
     if (records_.fault() != nullptr) return fail(*records_.fault(), Reached::too_far);
     if (phase_ == Phase::awaiting_head) read_head(output);
     while (phase_ == Phase::reading_body && !output.empty()) pass_on(output.take_front(kBulkSize));
-    if (phase_ != Phase::over) records_.ended() ? on_request_ended() : receive();
+    if (phase_ == Phase::over) return;
+    if (records_.ended()) return on_request_ended();
+    was_whole ? socket_->receive(kFirstRead) : receive();
     end_response_if_whole();
   }
 
@@ -220,7 +223,7 @@ class FastCgiTransport::FastCgiAttempt final : public Attempt,
     if (phase_ == Phase::over) return;
     awaits_credit_ = credit == 0;
     if (credit > 0) socket_->receive(std::max(credit, kSmallSize));
-    if (!has_ended_response_) note_progress();
+    note_progress();
   }
 
   // A script may state a length, send that much, and then go on working. Output that it adds earns it no

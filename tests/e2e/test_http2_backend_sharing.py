@@ -1,5 +1,6 @@
 """Clients share connections to a backend with `protocol: http2`, and none may harm another by that."""
 import socket
+from pathlib import Path
 
 import pytest
 from harness import wait_until
@@ -86,6 +87,26 @@ def test_a_client_that_cancels_leaves_no_port_in_time_wait(start_h2, start_h2_pr
     server.peers[0].socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 0)
     client.reset()
     assert risky.link.wait_closed() and risky.link.was_reset
+
+
+def is_connected_to(server):
+    rows = map(str.split, Path("/proc/net/tcp").read_text().splitlines())
+    return any(row[2].endswith(f":{server.port:04X}") and row[3] == "01" for row in rows)
+
+
+def test_an_accepted_upload_arrives_whole_though_its_client_leaves(start_h2, start_h2_proxy):
+    """The kernel has the end of the body, and a reset would discard it."""
+    server = start_h2(lambda stream: stream.send_head({":status": 200}).send(b"part"), pauses_at_head=True,
+                      receive_buffer=4096)
+    body = bytes(30_000)
+    proxy = start_h2_proxy(server, backend={"keepalive": "0s"})
+    client = proxy.connect().begin("POST", body=body)
+    assert client.read_head().status == 200
+    client.reset()
+    wait_until(lambda: not is_connected_to(server), "proxyd to end the connection")
+    stream = server.take()
+    stream.link.reading.set()
+    assert stream.link.wait_closed() and (stream.body, stream.has_ended) == (body, True)
 
 
 def test_requests_that_are_safe_still_share(start_h2, start_h2_proxy, dial):

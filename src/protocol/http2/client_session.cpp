@@ -142,6 +142,7 @@ struct ClientSession::Hooks {
     const bool is_malformed =
         frame->hd.type == NGHTTP2_RST_STREAM && frame->rst_stream.error_code != NGHTTP2_CANCEL;
     session.retired_ |= is_malformed;
+    session.has_request_frame_ |= frame->hd.type == NGHTTP2_HEADERS || frame->hd.type == NGHTTP2_DATA;
     RequestStream* stream = frame->hd.stream_id != 0 ? find(raw, frame->hd.stream_id) : nullptr;
     if (stream == nullptr) return 0;
     stream->head_sent_ = true;

@@ -100,6 +100,8 @@ class ClientSession : Pinned {
   bool take_window_update() { return std::exchange(window_updated_, false); }
   // Whether any of a response has arrived since the last call.
   bool take_response_frame() { return std::exchange(has_response_frame_, false); }
+  // Whether produce() has written any of a request since the last call.
+  bool take_request_frame() { return std::exchange(has_request_frame_, false); }
   void ping();
   void say_goodbye();
 
@@ -145,6 +147,7 @@ class ClientSession : Pinned {
   bool greeted_ = false;
   bool window_updated_ = false;
   bool has_response_frame_ = false;
+  bool has_request_frame_ = false;
   bool retired_ = false;
   bool broken_ = false;
 };

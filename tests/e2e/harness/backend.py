@@ -67,7 +67,7 @@ class Backend:
     """
 
     def __init__(self, script=echo, path=None, port=0, backlog=512, read_body=True, accepting=True,
-                 host="127.0.0.1"):
+                 host="127.0.0.1", receive_buffer=None):
         self.script = script
         self.requests = []
         self.peers = []
@@ -83,6 +83,8 @@ class Backend:
             self._listener = socket.create_server((host, port), family=family, backlog=backlog)
             self.port = self._listener.getsockname()[1]
             self.address = f"[{host}]:{self.port}" if ":" in host else f"{host}:{self.port}"
+        if receive_buffer:
+            self._listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, receive_buffer)
         self._acceptor = threading.Thread(target=self._accept, daemon=True)
         if accepting:
             self.accept_connections()

@@ -32,12 +32,14 @@ class Http2Backend(Backend):
 
     `requests` has the streams, and `links` the connections. With a `certificate` it speaks TLS.
     Without `opens_window`, a connection takes only its first 65,535 bytes of bodies.
+    With `pauses_at_head`, it reads nothing after a request's head until a test sets the link's `reading`.
     """
 
     def __init__(self, script=None, settings=(), certificate=None, alpn=("h2",), opens_window=True,
-                 **options):
+                 pauses_at_head=False, **options):
         self.links = []
         self._opens_window = opens_window
+        self._pauses_at_head = pauses_at_head
         self._settings = {INITIAL_WINDOW: 1 << 18, **dict(settings)}
         self._taken = 0
         self._context = None
@@ -68,6 +70,8 @@ class Http2Backend(Backend):
         if sum(each.is_open for each in link.streams.values()) > self._settings.get(MAX_STREAMS, LARGEST):
             assert not link.has_acknowledged, "more streams than the limit that the client acknowledged"
             return stream.reset(REFUSED)
+        if self._pauses_at_head:
+            link.reading.clear()
         script = self.script  # A test may replace it as soon as it sees the request.
         self.requests.append(stream)
         if script:

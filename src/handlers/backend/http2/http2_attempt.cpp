@@ -150,6 +150,7 @@ void Http2Attempt::pass_on_head(http::ResponseHead& head) {
     has_response_body_ = head.framing.has_body;
     // A gRPC server may finish a call before its client does.
     is_accepted_ = !is_grpc_ && is_success(head.status, other_successes_);
+    if (is_accepted_ && wishes_.has_body) connection()->note_accepted_upload();
     if (is_grpc_ && !head.framing.has_body) head.framing.content_length.reset();
   }
   stream_.send_head(head);
@@ -249,7 +250,6 @@ void Http2Attempt::on_timeout() {
 }
 
 void Http2Attempt::succeed() {
-  if (wishes_.has_body && is_accepted_) connection()->note_accepted_upload();
   stop();
   observer_.on_answered(wire_.response().trailers());
 }

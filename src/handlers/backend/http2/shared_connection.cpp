@@ -184,7 +184,9 @@ void SharedConnection::process() {
 
 void SharedConnection::write() {
   const size_t before = socket_->output().size();
+  if (before == 0 && !requests_end_) requests_end_ = socket_->bytes_sent();
   session_.produce(socket_->output());
+  if (session_.take_request_frame()) requests_end_.reset();
   if (cannot_send_) socket_->output().clear();
   if (socket_->output().size() > before) socket_->flush();
 }
@@ -234,10 +236,11 @@ void SharedConnection::on_timeout() {
 
 // The side that closes first holds a port for a minute, and a client can cause a connection for each request.
 // So the server is left to close, and is reset if it does not. A connection that has only expired gets a FIN,
-// and so does one on which the end of an upload may still be on its way.
+// and so does one on which the end of an upload is still on its way.
 void SharedConnection::say_goodbye() {
-  const bool owes_upload = has_accepted_upload_ &&
-                           (!socket_->output().empty() || socket_->bytes_delivered() < socket_->bytes_sent());
+  write();
+  const bool owes_upload =
+      has_accepted_upload_ && (!requests_end_ || socket_->bytes_delivered() < *requests_end_);
   const bool has_expired = has_room() && keepalive_ > Duration::zero();
   phase_ = Phase::lost;
   process_.cancel();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "core/io/loop.h"
 #include "handlers/backend/failure.h"
 #include "handlers/backend/http2/liveness.h"
@@ -130,6 +132,8 @@ class SharedConnection final : public ListNode<SharedConnection>, io::SocketHand
   List<StreamUser, AttachedTag> users_;
   List<StreamUser, ChangedTag> changed_;
   List<StreamUser, BlockedTag> blocked_;
+  // The socket's bytes_sent() after the last frame of a request. It is empty until that frame has been sent.
+  std::optional<uint64_t> requests_end_;
   uint32_t user_count_ = 0;
   uint32_t limit_;
   Phase phase_ = Phase::connecting;

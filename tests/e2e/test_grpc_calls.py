@@ -270,8 +270,8 @@ def test_a_refused_call_is_sent_again_from_its_start(server, caller, refuse):
     call.send(start[100:])
     stream.read_exactly(len(start))
     refuse(stream)
+    again = server.take()  # Until proxyd has seen the refusal, one more byte would make the call too large.
     call.send(b"rest", end=True)
-    again = server.take()
     assert again.read_all() == start + b"rest"
     reply(again)
     assert outcome(call) == OK and len(server.requests) == 2

@@ -299,3 +299,44 @@ def test_nor_does_the_name_of_an_uploaded_folder(start_guarded, php, root):
 def test_path_info_may_have_a_route_of_its_own(start_daemon, php, root, first):
     proxy = start_daemon({"routes": [{**first, **php}, {"path_regex": r"\.php/", **php}, {"respond": 404}]})
     check_outcomes(proxy, root, {"/index.php/Main": INDEX, "/Main": 404})
+
+
+@pytest.mark.parametrize("later", ["path", "path_regex"])
+@pytest.mark.parametrize("match, rewrite, upload, admin", [
+    ("^(.+)/$", "$1", "/uploads/", "/admin/"),
+    (r"^(.+)\.webp$", "$1", "/uploads/.webp", "/admin/.webp"),
+    (r"^(.+)\.\d+\.(\w+)$", "$1.$2", "/uploads/shell.1.php", "/admin/index.1.php"),
+    (r"^/(\w+)/(\w+)$", "/$1/$2.php", "/uploads/shell", "/admin/index"),
+    (r"/thumb_.*\.jpg$", None, "/uploads/thumb_a.php/x.jpg", "/admin/thumb_a.php/x.jpg")])
+def test_a_route_for_any_folder_runs_nothing_in_one_that_a_later_route_names(start_guarded, php, root, later,
+                                                                             match, rewrite, upload, admin):
+    write_tree(root, scripts=["uploads/thumb_a.php", "admin/thumb_a.php", "app/thumb_a.php", "app/index.php"])
+    start = "^" if later == "path_regex" else ""
+    proxy = start_guarded({"path_regex": match, **({"rewrite": rewrite} if rewrite else {}), **php},
+                          {later: f"{start}/uploads", "files": str(root)},
+                          {later: f"{start}/admin", "respond": 403})
+    check_outcomes(proxy, root, {upload: 404, admin: 403})
+    assert outcome(proxy.get(admin.replace("admin", "app")), root).startswith("ran app/")
+
+
+def test_a_route_for_one_folder_runs_nothing_in_a_guarded_folder_inside_it(start_guarded, php, root):
+    write_tree(root, scripts=["app/uploads/index.php", "app/shop/index.php"])
+    proxy = start_guarded({"path_regex": "^(/app/.+)/$", "rewrite": "$1", **php},
+                          {"path": "/app/uploads", "files": str(root)})
+    check_outcomes(proxy, root, {"/app/uploads/": 404, "/app/shop/": "ran app/shop/index.php"})
+
+
+@pytest.mark.parametrize("later", [{"path": "/uploads"}, {}], ids=["folder", "any path"])
+def test_an_earlier_redirect_does_not_let_an_uploaded_folder_run(start_daemon, php, root, later):
+    write_tree(root, scripts=["uploads/x.css/index.php"])
+    proxy = start_daemon({"routes": [{"path_regex": "^(.+)/$", "redirect": "$1"},
+                                     {"path_regex": r"\.css$", **php}, {**later, "respond": 403}]})
+    check_outcomes(proxy, root, {"/uploads/x.css": 403}, "POST")
+
+
+def test_short_urls_run_before_a_last_refusal(start_daemon, php, root):
+    write_tree(root, scripts=["api/users/index.php"])
+    proxy = start_daemon({"routes": [{"path_regex": r"^/(\w+)/(\d+)$", "rewrite": "/$1.php/$2", **php},
+                                     {"path_regex": r"^/api/\w+$", **php}, {"respond": 404}]})
+    check_outcomes(proxy, root, {"/api/users": "ran api/users/index.php", "/open/7": "ran open.php",
+                                 "/open.php": 404}, "POST")

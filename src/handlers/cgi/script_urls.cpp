@@ -17,22 +17,28 @@ bool only_hides(const routing::RouteEntry& guard, const Request& request) {
   return guard.traits.fixed_status == 404 && guard.traits.admits(request.client.address);
 }
 
-// The path without what follows the script's name. A rewrite may have changed or removed that part.
+// No route is likely to name a folder deeper than this, and each segment costs a match.
+constexpr int kMostProbedSegments = 16;
+
+// The path without what follows the script's name. A rewrite may have changed or removed that part. If the
+// rewrite made the name, nothing follows it.
 std::string_view up_to_script(std::string_view path, const request::Script& script, bool is_rewritten) {
-  const std::string_view name = last_segment_of(script.path);
-  if (const size_t at = is_rewritten ? path.find(name) : kNowhere; at != kNowhere)
-    return path.substr(0, at + name.size());
+  if (is_rewritten) {
+    const std::string_view name = last_segment_of(script.path);
+    const size_t at = path.find(name);
+    return at != kNowhere ? path.substr(0, at + name.size()) : path;
+  }
   const bool ends_with_info = path.size() > script.path_info.size() && path.ends_with(script.path_info);
   return path.substr(0, path.size() - (ends_with_info ? script.path_info.size() : 0));
 }
 
-// Changes the first character of the last segment, within the classes that a regex is likely to use.
-std::string_view with_other_name(std::string_view path, Arena& arena) {
-  const std::string_view name = last_segment_of(path).substr(1);
-  const char first = name.empty() ? 'a' : name.front();
+// Changes the character that follows this slash, within the classes that a regex is likely to use.
+std::string_view with_other_segment(std::string_view path, size_t slash, Arena& arena) {
+  const std::string_view rest = path.substr(slash + 1);
+  const char first = rest.empty() ? 'a' : rest.front();
   const char lowest = is_digit(first) ? '0' : to_lower(first) != first ? 'A' : 'a';
   const char other = first == lowest ? static_cast<char>(lowest + 1) : lowest;
-  return arena.join({folder_of(path), "/", {&other, 1}, name.substr(name.empty() ? 0 : 1)});
+  return arena.join({path.substr(0, slash + 1), {&other, 1}, rest.substr(rest.empty() ? 0 : 1)});
 }
 
 // What Symfony may take for the page, if a script in a subfolder answers paths outside it: what follows the
@@ -80,22 +86,39 @@ bool UrlChecker::takes_leftovers(const routing::RouteEntry& other, Request& requ
       script != nullptr && !is_rewritten(route_) && (script->is_named || script->is_folder_index);
   if (other.path.is_regex() && !ends_at_script) return false;
   if (script == nullptr) return true;
-  if (ends_at_script && script->is_folder_index && !path.ends_with('/'))
-    return is_meant_for(request, request.arena().join({path, "/"}), with_other_name(path, request.arena()));
+  if (singles_out(other, request)) return false;
+  // A route for \.css$ takes a folder of that name, though it was written for files.
+  if (ends_at_script && script->is_folder_index && last_segment_of(path).find('.') != kNowhere)
+    return !takes_with_other_name(request, path);
   const std::string_view bare = up_to_script(path, *script, is_rewritten(route_));
-  if (bare == path) return true;
-  return other.matchers.matches(request, bare) &&
-         is_meant_for(
-             request, bare,
-             request.arena().join({with_other_name(bare, request.arena()), path.substr(bare.size())}));
+  return bare == path || (other.matchers.matches(request, bare) && is_meant_for(request, bare));
 }
 
-// A route for \.css$ takes /admin.php/x.css, though it was not written for that script. `plain_path` runs the
-// script with nothing added, and `other_path` is the request's with another script in it.
-bool UrlChecker::is_meant_for(Request& request, std::string_view plain_path,
-                              std::string_view other_path) const {
-  const routing::RouteEntry* const reached = guards_.judge_path(request, route_, plain_path).reached;
-  return (reached != nullptr && reached <= &route_) || !route_.matchers.matches(request, other_path);
+// Whether the later route names a part of the request's path that this route does not, as /uploads does after
+// a route for \.css$.
+bool UrlChecker::singles_out(const routing::RouteEntry& other, Request& request) const {
+  if (other.path.matches_all()) return false;
+  const std::string_view path = request.target.path;
+  size_t slash = 0;
+  for (int count = 0; count < kMostProbedSegments && slash < path.size() - 1; ++count) {
+    const std::string_view probe = with_other_segment(path, slash, request.arena());
+    if (!other.matchers.matches(request, probe) && route_.matchers.matches(request, probe)) return true;
+    slash = path.find('/', slash + 1);
+  }
+  return false;
+}
+
+// Whether this route would take the request if the last segment of `start`, which begins its path, changed.
+bool UrlChecker::takes_with_other_name(Request& request, std::string_view start) const {
+  return route_.matchers.matches(
+      request, with_other_segment(request.target.path, folder_of(start).size(), request.arena()));
+}
+
+// A route for \.css$ takes /admin.php/x.css, though it was not written for that script. `bare` is the
+// request's path up to the script.
+bool UrlChecker::is_meant_for(Request& request, std::string_view bare) const {
+  const routing::RouteEntry* const reached = guards_.judge_path(request, route_, bare).reached;
+  return (reached != nullptr && reached <= &route_) || !takes_with_other_name(request, bare);
 }
 
 Guards::Verdict UrlChecker::judge(Request& request, std::string_view url) const {

@@ -52,8 +52,9 @@ class UrlChecker {
 
  private:
   bool takes_leftovers(const routing::RouteEntry& other, request::Request& request) const;
-  bool is_meant_for(request::Request& request, std::string_view plain_path,
-                    std::string_view other_path) const;
+  bool singles_out(const routing::RouteEntry& other, request::Request& request) const;
+  bool takes_with_other_name(request::Request& request, std::string_view start) const;
+  bool is_meant_for(request::Request& request, std::string_view bare) const;
   routing::Guards::Verdict judge(request::Request& request, std::string_view url) const;
   Obstacle check_page(request::Request& request, std::string_view folder, std::string_view rest) const;
 

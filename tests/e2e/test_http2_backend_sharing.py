@@ -1,10 +1,11 @@
 """Clients share connections to a backend with `protocol: http2`, and none may harm another by that."""
+import signal
 import socket
 from pathlib import Path
 
 import pytest
-from harness import wait_until
-from harness.frames import CALM, CANCEL, INTERNAL, MAX_LIST, PROTOCOL, REFUSED
+from harness import LEEWAY, is_listening, wait_until
+from harness.frames import CALM, CANCEL, INITIAL_WINDOW, INTERNAL, LARGEST, MAX_LIST, PROTOCOL, REFUSED
 from harness.grpc_calls import OK, UNAVAILABLE, accept, begin_call, message, outcome, reply, unary
 from harness.http2_backend import echo
 from harness.http2_fixtures import ONE_LOOP
@@ -107,6 +108,50 @@ def test_an_accepted_upload_arrives_whole_though_its_client_leaves(start_h2, sta
     stream = server.take()
     stream.link.reading.set()
     assert stream.link.wait_closed() and (stream.body, stream.has_ended) == (body, True)
+
+
+def start_slow_reader(start_h2):
+    """Its windows are open, but it reads no body until told to. So the body waits in proxyd's kernel."""
+    return start_h2(settings={INITIAL_WINDOW: LARGEST}, pauses_at_head=True, receive_buffer=4096)
+
+
+def unsent_to(server):
+    rows = map(str.split, Path("/proc/net/tcp").read_text().splitlines())
+    return sum(int(row[4].partition(":")[0], 16) for row in rows if row[2].endswith(f":{server.port:04X}"))
+
+
+def answer_early(server, proxy, body, end):
+    client = proxy.connect().begin("POST", body=body)
+    stream = server.take()
+    wait_until(lambda: unsent_to(server) > len(body) - 8 * KIB, "the kernel to take the body")
+    stream.send_head({":status": 202}).send(b"part", end)
+    assert client.read_head().status == 202
+    client.reset()
+    return stream
+
+
+@pytest.mark.parametrize("end", [True, False], ids=["answered", "answering"])
+def test_a_quit_waits_for_the_end_of_an_accepted_upload(start_h2, start_h2_proxy, end):
+    server, body = start_slow_reader(start_h2), bytes(66 * KIB)
+    proxy = start_h2_proxy(server)
+    stream = answer_early(server, proxy, body, end)
+    wait_for_load(proxy, 1, 0)
+    proxy.signal(signal.SIGTERM)
+    wait_until(lambda: not is_listening(proxy.port), "the listener to close")
+    stream.link.reading.set()
+    assert stream.read_all() == body
+    if not end:
+        stream.send(b"", end=True)
+    assert proxy.wait_exit() == 0 and "[error]" not in proxy.log()
+
+
+def test_an_accepted_upload_that_the_server_never_takes_is_logged(start_h2, start_h2_proxy):
+    server = start_slow_reader(start_h2)
+    proxy = start_h2_proxy(server, backend={"response_timeout": f"{LEEWAY}s"})
+    stream = answer_early(server, proxy, bytes(66 * KIB), end=True)
+    proxy.wait_for_log("has only part of a request: the backend answered early, and stopped reading")
+    wait_for_load(proxy, 0, 0)
+    stream.link.reading.set()
 
 
 def test_requests_that_are_safe_still_share(start_h2, start_h2_proxy, dial):

@@ -13,6 +13,8 @@ namespace proxyd::backend {
 
 // A server that has answered early gets at least this long to read the body that its kernel holds.
 inline constexpr Duration kLeastTimeToRead = std::chrono::seconds(1);
+// A smaller upload leaves the kernel at once.
+inline constexpr size_t kLargeUpload = 64 * kKiB;
 
 // After such a status the rest of the body is still sent, since the client takes it for delivered.
 inline bool is_success(uint16_t status, std::span<const config::StatusRange> other_successes) {

@@ -149,6 +149,7 @@ struct ClientSession::Hooks {
     if (is_malformed && stream->fault_ == nullptr) stream->fault_ = &kMalformedResponse;
     if (ends_stream(frame->hd.type, frame->hd.flags)) {
       stream->request_sent_ = true;
+      stream->request_end_ = session.sent_before_ + session.out_->size();
       if (stream->response_ended_) stream->on_change_();
     }
     return 0;
@@ -230,8 +231,9 @@ void ClientSession::receive(const Slice& bytes) {
   input_ = nullptr;
 }
 
-void ClientSession::produce(Chain& out) {
+void ClientSession::produce(Chain& out, uint64_t sent_before) {
   out_ = &out;
+  sent_before_ = sent_before;
   for (ssize_t size = 1; size > 0 && !broken_;) {
     const uint8_t* bytes = nullptr;
     size = nghttp2_session_mem_send(session_, &bytes);

@@ -30,6 +30,8 @@ class RequestStream : public ListNode<RequestStream> {
   // These two say that the frame has been produced.
   bool head_sent() const { return head_sent_; }
   bool request_sent() const { return request_sent_; }
+  // Where that last frame ends in the connection's output, counted as for ClientSession::produce().
+  uint64_t request_end() const { return request_end_; }
   size_t unsent() const { return output_.size(); }
 
   bool closed() const { return closed_; }
@@ -49,6 +51,7 @@ class RequestStream : public ListNode<RequestStream> {
   Chain output_;
   const http::Fault* fault_ = nullptr;
   uint64_t bytes_received_ = 0;
+  uint64_t request_end_ = 0;
   uint64_t active_at_ = 0;  // the session's narrow_bytes_ when this was last granted a window
   int32_t id_ = 0;
   uint32_t reset_code_ = 0;
@@ -79,7 +82,8 @@ class ClientSession : Pinned {
 
   void receive(const Slice& bytes);
   // Appends every frame that can be sent.
-  void produce(Chain& out);
+  // `sent_before` counts the connection's bytes that came before those in `out`.
+  void produce(Chain& out, uint64_t sent_before = 0);
 
   // Whether the server's settings have arrived.
   bool greeted() const { return greeted_; }
@@ -137,6 +141,7 @@ class ClientSession : Pinned {
   nghttp2_session* session_ = nullptr;       // owned
   const Slice* input_ = nullptr;             // during receive()
   Chain* out_ = nullptr;                     // during produce()
+  uint64_t sent_before_ = 0;                 // during produce()
   List<RequestStream, RequestStream> wide_;  // those with a large window, the quietest first
   uint64_t narrow_bytes_ = 0;                // received on the other streams
   size_t queued_ = 0;

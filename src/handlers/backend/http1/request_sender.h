@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "handlers/backend/attempt.h"
 #include "handlers/backend/http1/round_trip_types.h"
 #include "protocol/http1/body_decoder.h"
 
@@ -46,9 +47,6 @@ class RequestSender {
 
  private:
   enum class State : uint8_t { sending, awaiting_body, complete, cut_short };
-
-  // A smaller upload leaves the kernel at once.
-  static constexpr size_t kLargeUpload = 64 * kKiB;
 
   uint64_t large_from() const { return sent_before_ + kLargeUpload; }
 

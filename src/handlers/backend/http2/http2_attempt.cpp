@@ -26,6 +26,8 @@ constexpr Duration kTimeToRefuse = 2s;
 constexpr Duration kDeadlineSlack = 5ms;
 // Uploads on one connection take turns of this size.
 constexpr size_t kTurnSize = 128 * kKiB;
+// The kernel gives no event as the server takes the end of an upload.
+constexpr Duration kDeliveryPoll = 50ms;
 
 }  // namespace
 
@@ -107,6 +109,7 @@ void Http2Attempt::send_body() {
     if (phase_ == Phase::over) return;
     has_moved = has_moved || read.kind != http::BodyRead::Kind::wait || !is_grpc_;
     if (read.kind == http::BodyRead::Kind::data) {
+      body_size_ += read.bytes.size();
       turn -= std::min(turn, read.bytes.size());
       if (read.bytes.size() == most) most = kTurnSize;
       session.send_data(wire_, std::move(read.bytes));
@@ -174,18 +177,37 @@ void Http2Attempt::grant_credit() {
   connection()->send_soon();
 }
 
+bool Http2Attempt::is_under_way() const {
+  if (!wire_.request_sent()) return !wire_.closed();
+  return body_size_ > kLargeUpload && connection()->bytes_delivered() < wire_.request_end();
+}
+
 void Http2Attempt::on_response_ended() {
   if (!owes_body()) return succeed();
   phase_ = Phase::finishing_upload;
   awaits_credit_ = false;
+  was_overtaken_ = !wire_.request_sent();
+  // A send that has yet to report makes the count err low, so only a second look is believed.
+  if (!was_overtaken_) loop_.arm(delivery_check_, {});
   note_progress();
   observer_.on_answered_early(wire_.response().trailers());
 }
 
-// The connection may close as soon as this attempt ends, so the server first gets time to read the last
-// bytes.
 void Http2Attempt::on_upload_changed() {
   if (!wire_.request_sent()) return wire_.closed() ? succeed() : void();
+  if (phase_ == Phase::finishing_upload && !delivery_check_.armed()) check_delivery();
+}
+
+// The connection may close as soon as this attempt ends, so the server first gets the last bytes, and time to
+// read them.
+void Http2Attempt::check_delivery() {
+  if (is_under_way()) {
+    was_overtaken_ = true;
+    const uint64_t before = std::exchange(delivered_, std::max(delivered_, connection()->bytes_delivered()));
+    if (delivered_ > before) note_progress();
+    return loop_.arm(delivery_check_, kDeliveryPoll);
+  }
+  if (!was_overtaken_) return succeed();
   phase_ = Phase::awaiting_read;
   loop_.arm(timer_, kLeastTimeToRead);
 }
@@ -211,7 +233,7 @@ void Http2Attempt::on_reset() {
 }
 
 void Http2Attempt::on_connection_lost(const Fault& fault, bool is_shared) {
-  if (phase_ == Phase::awaiting_read) return succeed();
+  if (phase_ == Phase::awaiting_read || (has_response_ended() && !is_under_way())) return succeed();
   Failure failure = failure_of_connection(fault);
   failure.spares_server = is_shared || (may_have_caused_close() && fault.kind == FaultKind::backend_closed);
   fail(failure);
@@ -265,6 +287,7 @@ void Http2Attempt::stop() {
   is_accepted_ = false;
   timer_.cancel();
   acceptance_.cancel();
+  delivery_check_.cancel();
   if (connection() == nullptr) return;
   connection()->session().abandon(wire_);
   connection()->detach(*this);

@@ -33,9 +33,7 @@ class Http2Attempt final : public Attempt, StreamUser, public io::Disposable, pu
   bool keeps_server_busy() const override {
     return phase_ == Phase::awaiting_head && upload_ == Upload::complete && !is_grpc_;
   }
-  bool owes_body() const override {
-    return has_response_ended() || (is_accepted_ && !wire_.request_sent() && !wire_.closed());
-  }
+  bool owes_body() const override { return has_response_ended() || (is_accepted_ && is_under_way()); }
 
  private:
   enum class Phase : uint8_t {
@@ -43,7 +41,7 @@ class Http2Attempt final : public Attempt, StreamUser, public io::Disposable, pu
     awaiting_head,
     reading_body,
     finishing_upload,  // the response has ended before the request
-    awaiting_read,     // the request has been sent too, and the server needs time to read it
+    awaiting_read,     // the server's kernel has the rest, and the server needs time to read it
     over,
   };
   enum class Upload : uint8_t { sending, awaiting_stream, complete };
@@ -59,6 +57,8 @@ class Http2Attempt final : public Attempt, StreamUser, public io::Disposable, pu
   bool has_response_ended() const {
     return phase_ == Phase::finishing_upload || phase_ == Phase::awaiting_read;
   }
+  // Some of the request has yet to reach the server, and still can. For a large one, this is a system call.
+  bool is_under_way() const;
   void note_change() { connection()->note_change(*this); }
   void send_body();
   void on_accepted() { observer_.on_body_sent(); }
@@ -66,6 +66,7 @@ class Http2Attempt final : public Attempt, StreamUser, public io::Disposable, pu
   void grant_credit();
   void on_response_ended();
   void on_upload_changed();
+  void check_delivery();
   void on_reset();
   void note_progress();
   void on_timeout();
@@ -86,6 +87,8 @@ class Http2Attempt final : public Attempt, StreamUser, public io::Disposable, pu
   std::vector<config::StatusRange> other_successes_;
   std::optional<Instant> deadline_;
   std::optional<Instant> sending_since_;
+  uint64_t body_size_ = 0;  // so far
+  uint64_t delivered_ = 0;  // of the connection's bytes, at the last check
   Phase phase_ = Phase::awaiting_stream;
   Upload upload_;
   bool is_risky_;  // the request itself may make a server close the connection
@@ -95,11 +98,13 @@ class Http2Attempt final : public Attempt, StreamUser, public io::Disposable, pu
   bool answer_began_ = false;
   bool has_response_body_ = false;
   bool awaits_credit_ = false;
-  bool is_accepted_ = false;  // the status says that the server wants all of the request
+  bool is_accepted_ = false;    // the status says that the server wants all of the request
+  bool was_overtaken_ = false;  // the response ended while some of the request was surely under way
   InlineArena<768> arena_;
   http2::RequestStream wire_;
   Timer timer_{Callback::to<&Http2Attempt::on_timeout>(this)};
   Timer acceptance_{Callback::to<&Http2Attempt::on_accepted>(this)};
+  Timer delivery_check_{Callback::to<&Http2Attempt::check_delivery>(this)};
 };
 
 }  // namespace proxyd::backend

@@ -38,6 +38,7 @@ constexpr size_t kMostUnsent = 8 * kMiB;
 }  // namespace
 
 void SharedConnection::connect(const os::SocketAddress& address, tls::Client* tls, Duration timeout) {
+  is_unix_ = address.is_unix();
   socket_ = connect_to(loop_, address, tls, *this);
   loop_.arm(timer_, timeout);
 }
@@ -185,7 +186,7 @@ void SharedConnection::process() {
 void SharedConnection::write() {
   const size_t before = socket_->output().size();
   if (before == 0 && !requests_end_) requests_end_ = socket_->bytes_sent();
-  session_.produce(socket_->output());
+  session_.produce(socket_->output(), socket_->bytes_sent());
   if (session_.take_request_frame()) requests_end_.reset();
   if (cannot_send_) socket_->output().clear();
   if (socket_->output().size() > before) socket_->flush();

@@ -99,6 +99,8 @@ class SharedConnection final : public ListNode<SharedConnection>, io::SocketHand
   void send_soon() { loop_.defer(process_); }
   // How many body bytes the socket could take now.
   size_t send_room(size_t wanted);
+  // How much the server's kernel has, counted as RequestStream::request_end() is. This makes a system call.
+  uint64_t bytes_delivered() const { return is_unix_ ? socket_->bytes_sent() : socket_->bytes_delivered(); }
   // Has on_send_room() called once the socket has drained or a window has opened.
   void await_send_room(StreamUser& user);
 
@@ -137,6 +139,7 @@ class SharedConnection final : public ListNode<SharedConnection>, io::SocketHand
   uint32_t user_count_ = 0;
   uint32_t limit_;
   Phase phase_ = Phase::connecting;
+  bool is_unix_ = false;
   bool is_private_ = false;  // it has had a request that may not share it
   bool has_accepted_upload_ = false;
   bool has_drained_ = false;

@@ -185,7 +185,9 @@ def test_a_blocked_log_drops_lines_and_stalls_nothing(start_daemon, pipe):
 
 def test_a_blocked_error_log_stalls_neither_master_nor_worker(start_daemon, pipe):
     daemon = start_daemon(local(), stderr=pipe[1])
-    while select.select([], [pipe[1]], [], 0)[1]:
+    poller = select.poll()
+    poller.register(pipe[1], select.POLLOUT)
+    while poller.poll(0):
         pipe[1].write(b"x" * select.PIPE_BUF)
     daemon.reload()
     assert daemon.get("/%00").status == 400

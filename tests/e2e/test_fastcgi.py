@@ -1,7 +1,6 @@
 """FastCGI itself: `script`, odd and malformed replies, stderr, and requests that have no route."""
 import json
 import re
-import select
 import struct
 
 import pytest
@@ -174,7 +173,7 @@ def test_another_server_on_a_unix_socket_gets_no_fin(start_daemon, start_cgi, io
     clients = [proxy.connect().begin(), proxy.connect().begin("POST", "/", {}, bytes(300_000))]
     app.wait_for_requests(2)
     wait_for_load(proxy, 2, 0)
-    readable, _, _ = select.select([peer.socket for peer in app.peers], [], [], 0)
+    readable = any(peer.has_input() for peer in app.peers)
     gate.open()
     assert not readable and [client.read_response().body for client in clients] == [b"ok"] * 2
 

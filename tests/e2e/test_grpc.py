@@ -198,9 +198,9 @@ def test_each_call_on_a_connection_is_balanced(servers, start_h2_proxy, client_o
 
 @contextlib.contextmanager
 def lossless_calls(client):
-    """Calls on four threads, at most 5,000 times on each. Yields a function that waits for more answers."""
+    """Calls on four threads, at most 20,000 times on each. Yields a function that waits for more answers."""
     def work():
-        for _ in range(5000):
+        for _ in range(20_000):
             if stop.wait(0.002):
                 break
             call = client.begin("Echo", request := os.urandom(8))

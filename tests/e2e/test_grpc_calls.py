@@ -278,14 +278,23 @@ def test_a_refused_call_is_sent_again_from_its_start(server, caller, refuse):
 
 
 @ONE_LOOP
-@pytest.mark.parametrize("size, age", [(256 * KIB + 1, 0), (10, 2.2)], ids=["large", "old"])
-def test_unless_it_is_too_large_or_too_old(server, caller, size, age):
-    call = begin_call(caller).send(bytes(size))
+def test_unless_it_is_too_large(server, caller):
+    call = begin_call(caller).send(bytes(256 * KIB + 1))
     stream = server.take()
-    stream.read_exactly(size)
-    time.sleep(age)
+    stream.read_exactly(call.sent)
     stream.reset(REFUSED)
     assert outcome(call) == UNAVAILABLE and len(server.requests) == 1
+
+
+@ONE_LOOP
+def test_or_too_old(server, caller):
+    call = begin_call(caller).send(bytes(10))
+    stream = server.take()
+    stream.read_exactly(call.sent)
+    # Another call's deadline shows that the time has passed on proxyd's own clock.
+    assert outcome(begin_call(caller, "/clock", {"grpc-timeout": "2200m"})) == DEADLINE_EXCEEDED
+    stream.reset(REFUSED)
+    assert outcome(call) == UNAVAILABLE and [each.target for each in server.requests[1:]] == ["/clock"]
 
 
 @pytest.mark.parametrize("route", [{}, RULES], ids=["bare", "rules"])

@@ -6,7 +6,7 @@ from harness import Closed
 from harness.frames import (CALM, CANCEL, CONTINUATION, DATA, END_HEADERS, END_STREAM, GOAWAY, HEADERS,
                             INTERNAL, LARGEST, MAX_STREAMS, NO_ERROR, PUSH, REFUSED, SETTINGS, WINDOW, block,
                             frame, number)
-from harness.http2_backend import echo
+from harness.http2_backend import echo, with_backup
 from harness.http2_fixtures import ONE_LOOP
 from harness.http2_link import Link
 from harness.protocols import PLAIN_HTTP1, PLAIN_HTTP2, over
@@ -23,11 +23,6 @@ REFUSALS = pytest.mark.parametrize("refuse", [lambda stream: stream.reset(REFUSE
 
 def states(proxy):
     return [server["state"] for server in pool_status(proxy)["servers"]]
-
-
-def with_backup(server, spare):
-    """The only server gets no retry of a request that it held for 1 s, as it may on a busy machine."""
-    return {"servers": [server.address, {"address": spare.address, "backup": True}]}
 
 
 @REFUSALS

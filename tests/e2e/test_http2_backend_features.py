@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import Mode, free_port, is_listening, run, wait_until
-from harness.frames import CANCEL, INTERNAL, REFUSED
-from harness.http2_backend import echo
+from harness.frames import CANCEL, DATA, END_HEADERS, END_STREAM, HEADERS, INTERNAL, REFUSED, block, frame
+from harness.http2_backend import echo, with_backup
 from harness.http2_fixtures import ONE_LOOP
 from harness.jobs import submit, wait_for_state
 from harness.queues import alternating_clients, enqueue, is_shed, pool_status, targets, wait_for_load
@@ -18,14 +18,11 @@ def states(proxy):
     return [server["state"] for server in pool_status(proxy)["servers"]]
 
 
-def with_backup(first, second):
-    return {"servers": [first.address, {"address": second.address, "backup": True}]}
-
-
 def test_slots_count_the_streams_of_all_workers(start_h2, start_h2_proxy):
     server = start_h2()
     proxy = start_h2_proxy(server, backend={"slots": 3, "queue": {"size": 2, "order": "fifo"}}, workers=2)
-    clients = alternating_clients(proxy, 5)
+    clients = alternating_clients(proxy, 6)
+    del clients[4]  # Both waiters are on one worker, since a worker that stalls loses its turn to another.
     for client in clients[:3]:
         client.begin()
     held = [server.take() for _ in range(3)]
@@ -73,8 +70,14 @@ def test_a_server_that_keeps_refusing_is_passed_over(start_h2, start_h2_proxy):
     assert proxy.ask("POST", body=b"x").body == b"x" and len(willing.requests) == 1
 
 
+def say_busy(stream):
+    """In one write, since an answer whose body is slow to follow is not kept."""
+    stream.link.send(frame(HEADERS, END_HEADERS, stream.id, block([(":status", "503")])),
+                     frame(DATA, END_STREAM, stream.id, b"busy"))
+
+
 def test_retry_on(start_h2, start_h2_proxy):
-    busy, spare = start_h2(lambda stream: stream.answer(b"busy", status=503)), start_h2(echo)
+    busy, spare = start_h2(say_busy), start_h2(echo)
     proxy = start_h2_proxy(busy, backend={**with_backup(busy, spare), "retry_on": [503], "retries": 1})
     assert (proxy.ask("PUT", body=b"put").body, proxy.ask("POST", body=b"post").body) == (b"put", b"busy")
     spare.script = lambda stream: stream.reset(INTERNAL)

@@ -16,6 +16,11 @@ def echo(stream):
     stream.answer(stream.read_all() or stream.target.encode())
 
 
+def with_backup(server, spare):
+    """The only server gets no retry of a request that it held for 1 s, as it may on a busy machine."""
+    return {"servers": [server.address, {"address": spare.address, "backup": True}]}
+
+
 class _AcceptedTls(TlsSocket):
     def __init__(self, sock, context):
         self._socket = sock

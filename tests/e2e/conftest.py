@@ -3,6 +3,7 @@ import contextlib
 import functools
 import os
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -18,6 +19,7 @@ from harness.acme_hook import DnsHook  # noqa: E402
 from harness.acme_site import HttpsSite  # noqa: E402
 from harness.cgi_backend import CgiBackend  # noqa: E402
 from harness.clock import Clock  # noqa: E402
+from harness.daemon import program  # noqa: E402
 from harness.dns import NameServer  # noqa: E402
 from harness.fpm import Fpm  # noqa: E402
 from harness.frames import LARGEST, Wire  # noqa: E402
@@ -25,6 +27,7 @@ from harness.private_host import PrivateHost  # noqa: E402
 from harness.protocols import PLAIN_HTTP1  # noqa: E402
 from harness.redis import Redis  # noqa: E402
 from harness.sanitizers import Reports  # noqa: E402
+from harness.stalls import preloading  # noqa: E402
 from harness.uwsgi import Uwsgi  # noqa: E402
 
 
@@ -36,6 +39,14 @@ def pytest_configure():
 def pytest_addoption(parser):
     parser.addoption("--alternate-loops", action="store_true",
                      help="run each case that has both loops on one of them, taking the loops in turn")
+    parser.addoption("--late-loops", type=int, default=0, metavar="TIMES",
+                     help="run each case this many times, with loops that wake late and reorder events")
+
+
+def pytest_generate_tests(metafunc):
+    if (times := metafunc.config.getoption("--late-loops")) > 1:
+        metafunc.fixturenames.append("repetition")
+        metafunc.parametrize("repetition", range(times))
 
 
 def pytest_collection_modifyitems(config, items):
@@ -78,6 +89,14 @@ def sanitizer_reports():
         reports = Reports(new_folder(stack))
         yield reports
         reports.check()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def late_loops(pytestconfig):
+    with contextlib.ExitStack() as stack:
+        if pytestconfig.getoption("--late-loops"):
+            os.environ.update(preloading(shutil.copy(program("late_loop.so"), new_folder(stack))))
+        yield
 
 
 @pytest.fixture(autouse=True)

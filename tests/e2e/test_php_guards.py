@@ -335,8 +335,25 @@ def test_an_earlier_redirect_does_not_let_an_uploaded_folder_run(start_daemon, p
 
 
 def test_short_urls_run_before_a_last_refusal(start_daemon, php, root):
-    write_tree(root, scripts=["api/users/index.php"])
+    write_tree(root, scripts=["api/users/index.php", "sites/example.com/index.php"])
     proxy = start_daemon({"routes": [{"path_regex": r"^/(\w+)/(\d+)$", "rewrite": "/$1.php/$2", **php},
-                                     {"path_regex": r"^/api/\w+$", **php}, {"respond": 404}]})
+                                     {"path_regex": r"^/api/\w+$", **php},
+                                     {"path_regex": "^/sites/[^/]+/?$", **php}, {"respond": 404}]})
     check_outcomes(proxy, root, {"/api/users": "ran api/users/index.php", "/open/7": "ran open.php",
-                                 "/open.php": 404}, "POST")
+                                 "/sites/example.com": "ran sites/example.com/index.php", "/open.php": 404},
+                   "POST")
+
+
+def test_short_urls_do_not_pass_a_last_address_rule(start_daemon, php, root):
+    proxy = start_daemon({"routes": [{"path_regex": r"^/(\w+)/(\d+)$", "rewrite": "/$1.php/$2", **php},
+                                     {"allow": [STAFF], **php}]})
+    check_outcomes(proxy, root, {"/admin/7": 403})
+    check_outcomes(proxy.connect(source=STAFF), root, {"/admin/7": "ran admin.php"})
+
+
+@pytest.mark.parametrize("later, place",
+                         [("/uploads/", "uploads/uploads"), ("^/[a-z]+-files/", "user-files")])
+def test_a_later_route_may_name_a_folder_loosely(start_guarded, php, root, later, place):
+    write_tree(root, scripts=[f"{place}/thumb_a/index.php"])
+    proxy = start_guarded({"path_regex": r"/thumb_\w+$", **php}, {"path_regex": later, "respond": 403})
+    check_outcomes(proxy, root, {f"/{place}/thumb_a": 403}, "POST")

@@ -20,25 +20,23 @@ bool only_hides(const routing::RouteEntry& guard, const Request& request) {
 // No route is likely to name a folder deeper than this, and each segment costs a match.
 constexpr int kMostProbedSegments = 16;
 
-// The path without what follows the script's name. A rewrite may have changed or removed that part. If the
-// rewrite made the name, nothing follows it.
+// The path without what follows the script's name. A rewrite may have changed or removed that part.
 std::string_view up_to_script(std::string_view path, const request::Script& script, bool is_rewritten) {
-  if (is_rewritten) {
-    const std::string_view name = last_segment_of(script.path);
-    const size_t at = path.find(name);
-    return at != kNowhere ? path.substr(0, at + name.size()) : path;
-  }
+  const std::string_view name = last_segment_of(script.path);
+  if (const size_t at = is_rewritten ? path.find(name) : kNowhere; at != kNowhere)
+    return path.substr(0, at + name.size());
   const bool ends_with_info = path.size() > script.path_info.size() && path.ends_with(script.path_info);
   return path.substr(0, path.size() - (ends_with_info ? script.path_info.size() : 0));
 }
 
-// Changes the character that follows this slash, within the classes that a regex is likely to use.
-std::string_view with_other_segment(std::string_view path, size_t slash, Arena& arena) {
-  const std::string_view rest = path.substr(slash + 1);
-  const char first = rest.empty() ? 'a' : rest.front();
-  const char lowest = is_digit(first) ? '0' : to_lower(first) != first ? 'A' : 'a';
-  const char other = first == lowest ? static_cast<char>(lowest + 1) : lowest;
-  return arena.join({path.substr(0, slash + 1), {&other, 1}, rest.substr(rest.empty() ? 0 : 1)});
+// Changes the characters in this range, within the classes that a regex is likely to use. Slashes stay.
+std::string with_other_characters(std::string_view path, size_t from, size_t end) {
+  std::string changed(path);
+  for (size_t at = from; at < std::min(end, path.size()); ++at) {
+    const char lowest = is_digit(path[at]) ? '0' : to_lower(path[at]) != path[at] ? 'A' : 'a';
+    if (path[at] != '/') changed[at] = path[at] == lowest ? static_cast<char>(lowest + 1) : lowest;
+  }
+  return changed;
 }
 
 // What Symfony may take for the page, if a script in a subfolder answers paths outside it: what follows the
@@ -89,7 +87,11 @@ bool UrlChecker::takes_leftovers(const routing::RouteEntry& other, Request& requ
   if (singles_out(other, request)) return false;
   // A route for \.css$ takes a folder of that name, though it was written for files.
   if (ends_at_script && script->is_folder_index && last_segment_of(path).find('.') != kNowhere)
-    return !takes_with_other_name(request, path);
+    return route_.matchers.matches(request, concat(path, "/")) || !takes_with_other_name(request, path);
+  // A last 404 is no reason to refuse a script whose name only the rewrite has made.
+  if (is_rewritten(route_) && only_hides(other, request) &&
+      path.find(last_segment_of(script->path)) == kNowhere)
+    return true;
   const std::string_view bare = up_to_script(path, *script, is_rewritten(route_));
   return bare == path || (other.matchers.matches(request, bare) && is_meant_for(request, bare));
 }
@@ -99,10 +101,14 @@ bool UrlChecker::takes_leftovers(const routing::RouteEntry& other, Request& requ
 bool UrlChecker::singles_out(const routing::RouteEntry& other, Request& request) const {
   if (other.path.matches_all()) return false;
   const std::string_view path = request.target.path;
+  const auto tells_apart = [&](size_t from, size_t end) {
+    const std::string probe = with_other_characters(path, from, end);
+    return !other.matchers.matches(request, probe) && route_.matchers.matches(request, probe);
+  };
   size_t slash = 0;
   for (int count = 0; count < kMostProbedSegments && slash < path.size() - 1; ++count) {
-    const std::string_view probe = with_other_segment(path, slash, request.arena());
-    if (!other.matchers.matches(request, probe) && route_.matchers.matches(request, probe)) return true;
+    // The later route may name only the end of a folder's name, or a name that the path repeats.
+    if (tells_apart(slash + 1, slash + 2) || tells_apart(slash + 1, folder_of(path).size())) return true;
     slash = path.find('/', slash + 1);
   }
   return false;
@@ -110,8 +116,8 @@ bool UrlChecker::singles_out(const routing::RouteEntry& other, Request& request)
 
 // Whether this route would take the request if the last segment of `start`, which begins its path, changed.
 bool UrlChecker::takes_with_other_name(Request& request, std::string_view start) const {
-  return route_.matchers.matches(
-      request, with_other_segment(request.target.path, folder_of(start).size(), request.arena()));
+  const size_t name = folder_of(start).size() + 1;
+  return route_.matchers.matches(request, with_other_characters(request.target.path, name, name + 1));
 }
 
 // A route for \.css$ takes /admin.php/x.css, though it was not written for that script. `bare` is the

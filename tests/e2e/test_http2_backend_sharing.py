@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 from harness import LEEWAY, is_listening, wait_until
-from harness.frames import CALM, CANCEL, INITIAL_WINDOW, INTERNAL, LARGEST, MAX_LIST, PROTOCOL, REFUSED
+from harness.frames import (CALM, CANCEL, INITIAL_WINDOW, INTERNAL, LARGEST, MAX_LIST, NO_ERROR, PROTOCOL,
+                            REFUSED)
 from harness.grpc_calls import OK, UNAVAILABLE, accept, begin_call, message, outcome, reply, unary
 from harness.http2_backend import echo
 from harness.http2_fixtures import ONE_LOOP
@@ -152,6 +153,26 @@ def test_an_accepted_upload_that_the_server_never_takes_is_logged(start_h2, star
     proxy.wait_for_log("has only part of a request: the backend answered early, and stopped reading")
     wait_for_load(proxy, 0, 0)
     stream.link.reading.set()
+
+
+def test_a_quiet_response_is_not_waited_for_once_its_client_has_left(start_h2, start_h2_proxy):
+    server, body = start_slow_reader(start_h2), bytes(66 * KIB)
+    proxy = start_h2_proxy(server, backend={"eject": 1, "response_timeout": "1m"})
+    stream = answer_early(server, proxy, body, end=False)
+    stream.link.reading.set()
+    assert stream.read_all() == body and stream.wait_for_reset() == CANCEL
+    wait_for_load(proxy, 0, 0)
+    assert states(proxy) == ["up"] and "[error]" not in proxy.log()
+
+
+def test_a_server_may_decline_the_end_of_an_upload_that_is_on_its_way(start_h2, start_h2_proxy):
+    server = start_slow_reader(start_h2)
+    proxy = start_h2_proxy(server, backend={"response_timeout": "1m"})
+    stream = answer_early(server, proxy, bytes(66 * KIB), end=True)
+    stream.reset(NO_ERROR)
+    wait_for_load(proxy, 0, 0)
+    stream.link.drop()
+    assert "[error]" not in proxy.log()
 
 
 def test_requests_that_are_safe_still_share(start_h2, start_h2_proxy, dial):

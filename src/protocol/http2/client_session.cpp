@@ -116,6 +116,7 @@ struct ClientSession::Hooks {
     switch (frame->hd.type) {
       case NGHTTP2_SETTINGS: session.greeted_ = session.window_updated_ = true; break;
       case NGHTTP2_WINDOW_UPDATE: session.window_updated_ = true; break;
+      case NGHTTP2_RST_STREAM: session.reset_ids_[place_of(frame->hd.stream_id)] = frame->hd.stream_id; break;
       case NGHTTP2_GOAWAY:
         session.last_accepted_ = frame->goaway.last_stream_id;
         session.goaway_code_ = frame->goaway.error_code;

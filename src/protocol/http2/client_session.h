@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 
 #include "core/base/callback.h"
@@ -96,6 +97,8 @@ class ClientSession : Pinned {
   bool left_before(const RequestStream& stream) const {
     return last_accepted_ > 0 && last_accepted_ < stream.id_;
   }
+  // Whether the server has sent RST_STREAM, even if the stream had already closed. Only the latest are known.
+  bool was_reset(const RequestStream& stream) const { return reset_ids_[place_of(stream.id_)] == stream.id_; }
   // The name of the error in the server's GOAWAY, from a fixed list. It is empty if there was none.
   std::string_view goaway_error() const;
   // Whether the server has broken the protocol for the whole connection. No stream will get any further.
@@ -130,6 +133,9 @@ class ClientSession : Pinned {
  private:
   struct Hooks;
 
+  static constexpr size_t kKnownResets = 128;
+  static size_t place_of(int32_t stream_id) { return static_cast<size_t>(stream_id) / 2 % kKnownResets; }
+
   void write(std::string_view bytes);
   void resume(RequestStream& stream);
   size_t window_left(const RequestStream& stream) const;
@@ -144,6 +150,7 @@ class ClientSession : Pinned {
   uint64_t sent_before_ = 0;                 // during produce()
   List<RequestStream, RequestStream> wide_;  // those with a large window, the quietest first
   uint64_t narrow_bytes_ = 0;                // received on the other streams
+  std::array<int32_t, kKnownResets> reset_ids_{};
   size_t queued_ = 0;
   uint32_t goaway_code_ = 0;
   int32_t last_accepted_ = 0;

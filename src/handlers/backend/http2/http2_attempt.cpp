@@ -127,6 +127,13 @@ void Http2Attempt::on_half_closed() {
   if (silence_.note_half_closed() && timer_.armed()) note_progress();
 }
 
+// The response may never end, so it is the end of the upload that ends the attempt.
+void Http2Attempt::detach() {
+  if (phase_ != Phase::reading_body) return;
+  needs_time_to_read_ = true;
+  loop_.arm(delivery_check_, kDeliveryPoll);
+}
+
 void Http2Attempt::on_stream_changed() {
   if (has_response_ended()) return on_upload_changed();
   if (wire_.fault() != nullptr) return fail({*wire_.fault()});
@@ -179,16 +186,17 @@ void Http2Attempt::grant_credit() {
 
 bool Http2Attempt::is_under_way() const {
   if (!wire_.request_sent()) return !wire_.closed();
-  return body_size_ > kLargeUpload && connection()->bytes_delivered() < wire_.request_end();
+  return body_size_ > kLargeUpload && !connection()->session().was_reset(wire_) &&
+         connection()->bytes_delivered() < wire_.request_end();
 }
 
 void Http2Attempt::on_response_ended() {
   if (!owes_body()) return succeed();
   phase_ = Phase::finishing_upload;
   awaits_credit_ = false;
-  was_overtaken_ = !wire_.request_sent();
+  needs_time_to_read_ |= !wire_.request_sent();
   // A send that has yet to report makes the count err low, so only a second look is believed.
-  if (!was_overtaken_) loop_.arm(delivery_check_, {});
+  if (wire_.request_sent()) loop_.arm(delivery_check_, {});
   note_progress();
   observer_.on_answered_early(wire_.response().trailers());
 }
@@ -202,12 +210,16 @@ void Http2Attempt::on_upload_changed() {
 // read them.
 void Http2Attempt::check_delivery() {
   if (is_under_way()) {
-    was_overtaken_ = true;
+    needs_time_to_read_ = true;
     const uint64_t before = std::exchange(delivered_, std::max(delivered_, connection()->bytes_delivered()));
-    if (delivered_ > before) note_progress();
+    if (wire_.request_sent() && delivered_ > before) note_progress();
     return loop_.arm(delivery_check_, kDeliveryPoll);
   }
-  if (!was_overtaken_) return succeed();
+  if (!has_response_ended()) {
+    if (!std::exchange(needs_time_to_read_, false)) return fail({http::kClientLeft});
+    return loop_.arm(delivery_check_, kLeastTimeToRead);
+  }
+  if (!needs_time_to_read_ || connection()->session().was_reset(wire_)) return succeed();
   phase_ = Phase::awaiting_read;
   loop_.arm(timer_, kLeastTimeToRead);
 }

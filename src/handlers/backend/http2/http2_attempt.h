@@ -29,6 +29,7 @@ class Http2Attempt final : public Attempt, StreamUser, public io::Disposable, pu
   void on_body_ready() override;
   void on_credit() override;
   void on_half_closed() override;
+  void detach() override;
   // A gRPC server is told of a cancellation, and stops.
   bool keeps_server_busy() const override {
     return phase_ == Phase::awaiting_head && upload_ == Upload::complete && !is_grpc_;
@@ -98,8 +99,8 @@ class Http2Attempt final : public Attempt, StreamUser, public io::Disposable, pu
   bool answer_began_ = false;
   bool has_response_body_ = false;
   bool awaits_credit_ = false;
-  bool is_accepted_ = false;    // the status says that the server wants all of the request
-  bool was_overtaken_ = false;  // the response ended while some of the request was surely under way
+  bool is_accepted_ = false;         // the status says that the server wants all of the request
+  bool needs_time_to_read_ = false;  // the server got the end of the request late
   InlineArena<768> arena_;
   http2::RequestStream wire_;
   Timer timer_{Callback::to<&Http2Attempt::on_timeout>(this)};

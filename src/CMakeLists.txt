@@ -9,13 +9,13 @@ set(layer_rows
     "protocol/cgi"
     "config"
     "services/tls services/telemetry services/control services/limits services/balance"
-    "services/dns services/spool services/certificates"
+    "services/dns services/spool services/certificates services/cache"
     "request"
     "request/routing"
     "handlers/access_control handlers/access_log handlers/backend handlers/bandwidth handlers/buffering
      handlers/compress handlers/cors handlers/files handlers/forwarding handlers/grpc handlers/headers
      handlers/https handlers/local handlers/rate_limit handlers/reroute handlers/rewrite"
-    "handlers/auth handlers/cgi handlers/jobs handlers/metrics"
+    "handlers/auth handlers/cache handlers/cgi handlers/jobs handlers/metrics"
     "handlers"
     "frontend"
     "process/child"

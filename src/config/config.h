@@ -9,6 +9,7 @@
 
 #include "config/acme.h"
 #include "config/attachment.h"
+#include "config/cache.h"
 #include "config/jobs.h"
 #include "config/log.h"
 #include "config/origins.h"
@@ -201,6 +202,7 @@ struct Config {
   Recycle recycle;
   std::optional<uint32_t> max_connections;  // none: derived from the descriptor limit
   Buffers buffers;
+  Cache cache;
   ThreadPools thread_pools;
   Log log;
   std::vector<Certificate> certificates;

@@ -31,6 +31,17 @@ Type<Buffers> buffers() {
   });
 }
 
+Type<Cache> cache() {
+  return section<Cache>({
+      {"memory", &Cache::memory, size({.min = Cache::kLeastMemory, .max = Cache::kMostMemory}), "64MiB",
+       "Shared memory for small responses and for the index."},
+      {"disk", &Cache::disk, size({.min = {kMiB}, .off = ByteSize{0}}), "1GiB",
+       "Disk space under `state_dir`. With `off`, responses are kept in memory alone, and a restart loses "
+       "them."},
+      {"max_object", &Cache::max_object, size_limit(), "256MiB", "The largest body that is stored."},
+  });
+}
+
 Type<Recycle> recycle() {
   return section<Recycle>({
       {"requests", &Recycle::requests, number({.min = 1, .off = kUnlimited}), "off",
@@ -306,6 +317,9 @@ Type<Config> top_level(const RouteSchema& routes) {
        "80% of its file descriptor limit for clients. With `auto`, that is the only limit."},
       {"buffers", &Config::buffers, buffers(), "{}",
        "Memory and disk space for request and response bodies."},
+      {"cache", &Config::cache, cache(), "{}",
+       "The bounds of [the cache](cache.md), for all workers together. Nothing is set up until a route has "
+       "`cache`."},
       {"thread_pools", &Config::thread_pools, thread_pools(), "{}",
        "The thread pools in each worker. Threads start on demand and exit when idle."},
       {"maps", &Config::extensions, routes.maps, "{}",

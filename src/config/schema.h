@@ -45,4 +45,7 @@ class Schema {
   std::function<void(Binder&, const Node&)> finish_;
 };
 
+// A status, or a class such as 2xx.
+Result<StatusRange> parse_status_range(std::string_view text, std::string_view folder);
+
 }  // namespace proxyd::config

@@ -68,14 +68,6 @@ Type<std::optional<std::vector<std::string>>> scope_fields() {
   return optional(checked(list_of(scalar<std::string>("a header's name", parse_scope_field)), check_scope));
 }
 
-Result<StatusRange> parse_status_range(std::string_view text, std::string_view /*folder*/) {
-  const bool is_class = text.size() == 3 && equals_ignoring_case(text.substr(1), "xx");
-  const uint64_t first = parse_decimal(is_class ? concat(text.front(), "00") : std::string(text)).value_or(0);
-  if (first < 200 || first > 599)
-    return Error{"is neither a status from 200 to 599 nor a class from 2xx to 5xx"};
-  return StatusRange{static_cast<uint16_t>(first), static_cast<uint16_t>(is_class ? first + 99 : first)};
-}
-
 void check_success(Binder& binder, const Node& node, const std::vector<StatusRange>& ranges) {
   if (ranges.empty())
     binder.mistake(node.at, "no job could ever be done: list a status or a class, such as 2xx");
@@ -163,6 +155,14 @@ void check_queues(Binder& binder, const Node& node, const std::vector<JobQueue>&
 }
 
 }  // namespace
+
+Result<StatusRange> parse_status_range(std::string_view text, std::string_view /*folder*/) {
+  const bool is_class = text.size() == 3 && equals_ignoring_case(text.substr(1), "xx");
+  const uint64_t first = parse_decimal(is_class ? concat(text.front(), "00") : std::string(text)).value_or(0);
+  if (first < 200 || first > 599)
+    return Error{"is neither a status from 200 to 599 nor a class from 2xx to 5xx"};
+  return StatusRange{static_cast<uint16_t>(first), static_cast<uint16_t>(is_class ? first + 99 : first)};
+}
 
 Type<std::vector<JobQueue>> job_queues(const Type<Backend>& backend) {
   return checked(by_name(queue(backend)), check_queues);

@@ -15,6 +15,7 @@
 #include "frontend/service.h"
 #include "frontend/worker_config.h"
 #include "handlers/backend/call_context.h"
+#include "handlers/cache/cache_context.h"
 #include "handlers/jobs/rpc/rpc_call.h"
 #include "services/limits/address_table.h"
 #include "services/spool/spool_store.h"
@@ -33,6 +34,7 @@ struct Context : request::WorkerContext {
         connections(loop, local_worker.entry(), metrics.gauges, spools.memory(), on_no_connections) {
     handler_state.borrow(call_context);
     handler_state.borrow(job_rpc);
+    handler_state.borrow(cache_context);
     spools.free_descriptors = call_context.free_descriptors;
     spools.free_disk = [this](const spool::Spool& spool, int refusal) {
       const bool is_own_share = refusal == spool::kOverClientsShare;
@@ -96,6 +98,7 @@ struct Context : request::WorkerContext {
   backend::CallContext call_context{loop, pools.backend,
                                     [this](ClientKey client) { return free_descriptors(client); }};
   jobs::RpcClient job_rpc{loop};
+  cache::CacheContext cache_context;
   std::shared_ptr<WorkerConfig> worker_config;  // the newest config
   std::optional<Duration> idle_grace;           // set once draining
 };

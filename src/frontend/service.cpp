@@ -32,6 +32,7 @@ class Service::State {
     context.call_context.transports.blocks.draw_on(context.spools.memory());
     context.loop.allow_for_pauses();
     context.call_context.on_detached_call_ended = [this] { check_drained_soon(); };
+    context.cache_context.on_work_ended = context.cache.on_idle = [this] { check_drained_soon(); };
   }
   ~State() { context.loop.limit_receives(nullptr); }
 
@@ -44,7 +45,8 @@ class Service::State {
     // Exiting would release the backend slots of abandoned requests that servers are still working on.
     const bool holds_slots = !context.quitting && !context.call_context.detached_calls.empty();
     const bool is_uploading = context.call_context.detached_uploads > 0;
-    if (drained && !may_get_more && !holds_slots && !is_uploading && context.connections.size() == 0)
+    if (!drained || may_get_more || holds_slots || is_uploading || context.connections.size() > 0) return;
+    if (!context.cache_context.has_needed_work() && context.cache.wind_down(context.quitting))
       std::exchange(drained, {})();
   }
 
@@ -67,6 +69,7 @@ Service::~Service() {
   state_->context.loop.call([this] {
     close_connections();
     state_->explainers.clear();
+    state_->context.cache_context.drop_work();
     state_->context.call_context.drop_detached_calls();
   });
 }
@@ -91,8 +94,11 @@ void Service::apply(std::shared_ptr<ConfigSnapshot> snapshot, uint64_t generatio
   state_->listener_table.apply(*snapshot);
   context.worker_config =
       std::make_shared<WorkerConfig>(std::move(snapshot), generation, state_->registry, context.pools.disk);
+  context.worker_config->context().owner = context.worker_config;
   state_->registry.forget_closed();
 }
+
+cache::Cache& Service::cache() const { return state_->context.cache; }
 
 void Service::on_spool_dir_failure(std::function<void()> ask) {
   state_->context.spools.folder().renew_by(std::move(ask));

@@ -35,6 +35,8 @@ class Service : Pinned {
   // Makes new requests use `snapshot`, and applies its thread pool limits. Call it before any listen(). Spool
   // files go in the folder `spool_dir`. Without one, bodies that do not fit in memory cannot be buffered.
   void apply(std::shared_ptr<ConfigSnapshot> snapshot, uint64_t generation, os::Fd spool_dir);
+  // Call configure() on it after each apply().
+  cache::Cache& cache() const;
   // `ask` is called when no file can be made in that folder, and must lead to renew_spool_dir().
   void on_spool_dir_failure(std::function<void()> ask);
   void renew_spool_dir(os::Fd spool_dir);

@@ -8,6 +8,7 @@
 #include "handlers/backend/module.h"
 #include "handlers/bandwidth/module.h"
 #include "handlers/buffering/module.h"
+#include "handlers/cache/module.h"
 #include "handlers/cgi/module.h"
 #include "handlers/compress/module.h"
 #include "handlers/cors/module.h"
@@ -53,6 +54,7 @@ constexpr std::array kModules{
     &access_control::kModule,
     &auth::kModule,
     &compress::kModule,
+    &cache::kModule,
     &local::kErrorPagesModule,
     &reroute::kOnStatusModule,
     &https::kModule,

@@ -1,1 +1,1 @@
-proxyd_layer(request USES spool certificates)
+proxyd_layer(request USES spool cache_store certificates)

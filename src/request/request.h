@@ -15,11 +15,13 @@
 #include "request/response_options.h"
 #include "request/worker_context.h"
 #include "services/spool/disk_claim.h"
+#include "services/telemetry/cache_result.h"
 
 namespace proxyd::request {
 
 class Explanation;
 class RequestBody;
+struct CallOwner;
 struct RouteReport;
 
 // Which routes may take a request.
@@ -169,6 +171,7 @@ class Request : Pinned {
   http::RequestHead* upstream_head = nullptr;
   const Script* script = nullptr;  // set by `php`
   std::optional<GrpcCall> grpc;
+  CallOwner* call_owner = nullptr;  // set only while the action makes a call that may outlast the request
   const http::Fault* fault_to_answer = nullptr;  // set while the error handlers run
 
   const HeadEditor* backend_head_editor = nullptr;  // of the current route
@@ -180,7 +183,7 @@ class Request : Pinned {
   const http::Fields* download_fields = nullptr;  // from the backend's response that had X-Accel-Redirect
   uint16_t kept_status = 0;                       // replaces a 200; 0 for none
   bool is_error_page = false;                     // `reroute_on` has replaced a response
-  bool may_reroute = true;                        // false once the client's own stream has failed
+  bool may_reroute = true;                        // false once the client's stream has failed, or has a head
 
   // The request's share of the per-client limits.
   bool is_exempt = true;      // from `clients.per_ip`
@@ -191,6 +194,7 @@ class Request : Pinned {
   // The data for the logs and the metrics.
   std::string_view job_queue;  // the queue's name, if the job runner answers
   BackendTrace backend;
+  telemetry::CacheResult cache;
   Outcome outcome;
   // These two are kept only if a template reads them. See KeptHeads.
   const http::ResponseHead* backend_head = nullptr;

@@ -195,6 +195,8 @@ constexpr auto kVariables = std::to_array<Variable>({
                   const std::optional<uint8_t> status = request.outcome.grpc_status;
                   return status ? request.arena().copy(Digits(*status).view()) : "";
                 }),
+    of_response("cache_status", [](const Request& request, Text) { return request.cache.status_name(); }),
+    of_response("cache_reason", [](const Request& request, Text) { return request.cache.reason_name(); }),
     of_response("body_bytes_sent",
                 [](const Request& request, Text) {
                   return request.arena().copy(Digits(request.outcome.body_bytes_sent).view());

@@ -4,6 +4,7 @@
 #include "core/base/extensions.h"
 #include "core/io/loop.h"
 #include "core/io/thread_pool.h"
+#include "services/cache/cache.h"
 #include "services/certificates/served_certificates.h"
 #include "services/limits/address_table.h"
 #include "services/spool/spool_store.h"
@@ -30,6 +31,7 @@ struct WorkerContext : Pinned, WorkerServices {
   telemetry::Sampler sampler{loop, pools, access_log, local_worker.segment(), metrics};
   spool::SpoolStore spools{loop, pools.disk, local_worker, addresses};
   certificates::ServedCertificates certificates{loop};
+  cache::Cache cache{loop, pools.disk, local_worker};
   bool quitting = false;
   Extensions handler_state;  // such as backend::CallContext
 };
@@ -51,7 +53,8 @@ class RouteFinder {
 struct ConfigContext {
   const config::Config& config;
   const RouteFinder* routes = nullptr;
-  Extensions handler_state;  // such as backend::Pools
+  Extensions handler_state;         // such as backend::Pools
+  std::weak_ptr<const void> owner;  // for work that outlasts its request, and needs the config
 };
 
 }  // namespace proxyd::request

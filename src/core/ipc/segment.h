@@ -18,17 +18,20 @@ struct Region {
 
 // Regions are far larger than they usually need to be: only the pages that are touched take memory.
 inline constexpr Region kWorkerTableRegion{0, kMiB};
-inline constexpr Region kTicketKeyRegion{kMiB, 64 * kKiB};
+inline constexpr Region kTicketKeyRegion{kMiB, 60 * kKiB};
+inline constexpr Region kCacheEpochRegion{kMiB + 60 * kKiB, 2 * kKiB};
+inline constexpr Region kCacheUsageRegion{kMiB + 62 * kKiB, 2 * kKiB};
 inline constexpr Region kJobRegion{kMiB + 64 * kKiB, 960 * kKiB};
 inline constexpr Region kAddressRegion{2 * kMiB, 138 * kMiB};
 inline constexpr Region kRateKeyRegion{140 * kMiB, 4 * kMiB};
 inline constexpr Region kDirectoryRegion{144 * kMiB, 16 * kMiB};
 inline constexpr Region kMetricsRegion{160 * kMiB, 48 * kMiB};
-// Every process maps the regions above. The backend region is mapped one Window at a time, by the processes
-// that use it.
+// Every process maps the regions above. Those below are mapped one Window at a time, by the processes that
+// use them.
 inline constexpr size_t kMappedSize = kMetricsRegion.offset + kMetricsRegion.size;
 inline constexpr Region kBackendRegion{kMappedSize, 512 * kGiB};
-inline constexpr size_t kSegmentSize = kBackendRegion.offset + kBackendRegion.size;
+inline constexpr Region kCacheRegion{kBackendRegion.offset + kBackendRegion.size, 64 * kKiB* kGiB};
+inline constexpr size_t kSegmentSize = kCacheRegion.offset + kCacheRegion.size;
 
 // A mapping of part of the segment.
 class Window {

@@ -5,6 +5,7 @@
 #include "handlers/backend/faults.h"
 #include "handlers/backend/key_hash.h"
 #include "handlers/backend/response_reader.h"
+#include "request/call_owner.h"
 #include "request/responders.h"
 
 namespace proxyd::backend {
@@ -33,24 +34,29 @@ http::ResponderPtr BackendHandler::handle(request::Request& request, http::Strea
   const std::shared_ptr<Pool>& pool = pool_of(request, backend_);
   if (!pool) return refuse(request, stream, faults::kOutOfResources);
   const config::Backend& settings = request.config().backends[backend_];
+  request::CallOwner* const owner = request.call_owner;
   const CallParams params{.settings = settings,
-                          .request = *request.upstream_head,
-                          .trace = request.backend,
+                          .request = owner != nullptr ? owner->head : *request.upstream_head,
+                          .trace = owner != nullptr ? owner->trace : request.backend,
                           .response_timeout = options_.response_timeout.value_or(settings.response_timeout),
                           .priority = options_.priority,
                           .client_hash = request.client_key(),
                           .key_hash = hash_of_key(settings.balance.hash_key, request),
-                          .permit = &request.permit,
-                          .connection = &request.connection,
+                          .permit = owner != nullptr ? &owner->permit : &request.permit,
+                          .connection = owner != nullptr ? nullptr : &request.connection,
                           .client = request.client.address,
                           .is_exempt = request.is_exempt,
                           .is_grpc = request.grpc.has_value(),
                           .deadline = request.grpc ? request.grpc->deadline : std::nullopt};
   request.worker.sampler.sample_soon();
+  CallContext& context = *request.worker.handler_state.find<CallContext>();
+  if (owner != nullptr) {
+    start_meter(owner->meter, request, backend_);
+    return http::ResponderPtr(new Call(context, pool, stream, params));
+  }
   auto* reader = new ResponseReader(request, stream);
   reader->count_for(backend_);
-  reader->set_inner(
-      http::ResponderPtr(new Call(*request.worker.handler_state.find<CallContext>(), pool, *reader, params)));
+  reader->set_inner(http::ResponderPtr(new Call(context, pool, *reader, params)));
   return http::ResponderPtr(reader);
 }
 

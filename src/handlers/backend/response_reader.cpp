@@ -16,6 +16,9 @@ constexpr http::Fault kBadAccelTarget{
 constexpr http::Fault kAccelInSubrequest{http::FaultKind::accel_redirect,
                                          "X-Accel-Redirect is not followed in the answer to a subrequest"};
 
+constexpr http::Fault kAccelTooLate{http::FaultKind::accel_redirect,
+                                    "X-Accel-Redirect is not followed once the response has begun"};
+
 // These say what a download is, who may cache it, and how a browser may use it.
 constexpr auto kDownloadFields = std::to_array<std::string_view>(
     {"Content-Type", "Content-Disposition", "Cache-Control", "Expires", "Vary", "Content-Security-Policy",
@@ -46,9 +49,9 @@ http::ResponseTraits traits_of(const http::ResponseHead& head) {
 
 }  // namespace
 
-void ResponseReader::count_for(size_t backend) {
-  if (const auto* series = request().config().extensions.find<telemetry::ConfigSeries>())
-    meter_.start(series->backend(backend), request().worker.loop.now());
+void start_meter(telemetry::CallMeter& meter, const request::Request& request, size_t backend) {
+  if (const auto* series = request.config().extensions.find<telemetry::ConfigSeries>())
+    meter.start(series->backend(backend), request.worker.loop.now());
 }
 
 void ResponseReader::abort(const http::Fault& fault) {
@@ -83,6 +86,7 @@ void ResponseReader::send_end(const http::Fields& trailers) {
 // other is cancelled, so that the slot is free however slowly the body comes.
 void ResponseReader::follow_accel_redirect(const http::ResponseHead& head) {
   if (request().is_subrequest()) return outer().abort(kAccelInSubrequest);
+  if (!request().may_reroute) return outer().abort(kAccelTooLate);
   Arena& arena = request().arena();
   http::Fields& fields = head.copy_to(arena).fields;
   accel_target_ = request::parse_servers_target(fields.value_of(http::FieldId::x_accel_redirect), arena);

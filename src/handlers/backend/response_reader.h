@@ -5,13 +5,15 @@
 
 namespace proxyd::backend {
 
+// Has `meter` count a call in the metrics of this entry of Config::backends.
+void start_meter(telemetry::CallMeter& meter, const request::Request& request, size_t backend);
+
 // Acts on the fields that a server addresses to proxyd, and declares the response's traits.
 class ResponseReader final : public request::Filter {
  public:
   ResponseReader(request::Request& request, http::Stream& stream) : Filter(request, stream) {}
 
-  // Counts the call in the metrics of this entry of Config::backends.
-  void count_for(size_t backend);
+  void count_for(size_t backend) { start_meter(meter_, request(), backend); }
 
  private:
   bool allows_splice() const override { return true; }

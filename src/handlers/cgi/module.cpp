@@ -19,7 +19,10 @@ void describe_route(const config::Config& config, const config::Route& route, ro
     traits.highest_capture = std::max(traits.highest_capture, text.highest_capture());
   };
   if (settings.script) note_groups(*settings.script);
-  for (const auto& [name, value] : settings.params) note_groups(value);
+  for (const auto& [name, value] : settings.params) {
+    note_groups(value);
+    traits.note_sent_to_backend(value);
+  }
   if (!settings.php) return;
   traits.uses_target = traits.reaches_application = traits.calls_backend = true;
   traits.destination += concat("files;backend ", settings.php->backend, ';');

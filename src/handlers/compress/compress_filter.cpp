@@ -14,6 +14,12 @@ void CompressFilter::cancel() {
 
 void CompressFilter::send_head(http::ResponseHead& head) {
   http::Coding coding = negotiate(settings_, request().head, head);
+  if (http::EncodedCopy* copy = head.traits.encoded_copy; copy != nullptr && copy->coding == coding) {
+    copy->is_taken = true;
+    mark_as_encoded(head, coding);
+    head.framing.content_length = copy->size;
+    return outer().send_head(head);
+  }
   if (coding != http::Coding::identity && head.framing.has_body) coding = start_compressor(coding, head);
   if (coding != http::Coding::identity) mark_as_encoded(head, coding);
   outer().send_head(head);

@@ -7,10 +7,6 @@
 namespace proxyd::compress {
 namespace {
 
-struct Settings {
-  std::optional<Compress> compress;
-};
-
 std::vector<config::Key> option_keys() {
   const config::Type<Compress> type = config::section<Compress>(
       {

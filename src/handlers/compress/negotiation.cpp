@@ -116,17 +116,29 @@ Coding preferred_coding(const http::AcceptEncoding& accepted) {
   return best;
 }
 
+bool depends_on_coding(const Compress& settings, const http::ResponseHead& head) {
+  return head.status >= 200 && (omits_content_type(head) || has_compressible_type(settings, head)) &&
+         !is_encoded(head.fields) && !forbids_transform(head.fields);
+}
+
+Coding choose_coding(const http::RequestHead& request, const http::ResponseHead& head) {
+  if (!is_worth_encoding(request, head) || forbids_transform(request.fields)) return Coding::identity;
+  return preferred_coding(http::AcceptEncoding(request.fields));
+}
+
 }  // namespace
 
+Coding coding_for(const Compress& settings, const http::RequestHead& request,
+                  const http::ResponseHead& head) {
+  return depends_on_coding(settings, head) ? choose_coding(request, head) : Coding::identity;
+}
+
 Coding negotiate(const Compress& settings, const http::RequestHead& request, http::ResponseHead& head) {
-  if (head.status < 200 || !(omits_content_type(head) || has_compressible_type(settings, head)))
-    return Coding::identity;
-  if (is_encoded(head.fields) || forbids_transform(head.fields)) return Coding::identity;
+  if (!depends_on_coding(settings, head)) return Coding::identity;
   http::vary_by_coding(head.fields);
   if (head.status == 304 && client_has_weak_etag(request.fields, head.fields.joined("etag")))
     weaken_etag(head.fields);
-  if (!is_worth_encoding(request, head) || forbids_transform(request.fields)) return Coding::identity;
-  return preferred_coding(http::AcceptEncoding(request.fields));
+  return choose_coding(request, head);
 }
 
 void mark_as_encoded(http::ResponseHead& head, Coding coding) {

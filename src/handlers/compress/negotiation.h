@@ -14,6 +14,9 @@ struct Compress {
   std::vector<std::string> types;
 };
 
+// The coding that negotiate() would choose.
+http::Coding coding_for(const Compress& settings, const http::RequestHead& request,
+                        const http::ResponseHead& head);
 // Chooses the response's coding. Adds Accept-Encoding to Vary if another request could get another coding.
 http::Coding negotiate(const Compress& settings, const http::RequestHead& request, http::ResponseHead& head);
 

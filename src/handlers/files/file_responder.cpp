@@ -105,7 +105,7 @@ class FileResponder final : public http::Responder,
   }
 
   void send_piece() {
-    BodyPart& part = parts_[part_];
+    http::BodyPart& part = parts_[part_];
     io::Socket* const socket = sendfile_target(part);
     if (socket != nullptr && send_from_page_cache(*socket, part.range)) return;
     const size_t wanted =
@@ -121,7 +121,7 @@ class FileResponder final : public http::Responder,
     bytes.empty() ? read_on_pool(piece) : send_content(std::move(bytes));
   }
 
-  io::Socket* sendfile_target(const BodyPart& part) {
+  io::Socket* sendfile_target(const http::BodyPart& part) {
     if (!may_use_sendfile_ || !part.text.empty() || part.range.length < kSmallestForSendfile) return nullptr;
     io::Socket* const socket = stream_.splice_target();
     return socket != nullptr && socket->can_send_file() ? socket : nullptr;
@@ -233,7 +233,7 @@ class FileResponder final : public http::Responder,
   bool has_just_prefetched_ = false;
   std::shared_ptr<OpenFile> file_;  // null once content_ has the whole file
   Slice content_;
-  std::vector<BodyPart> parts_;
+  std::vector<http::BodyPart> parts_;
   size_t part_ = 0;
   DiskWork disk_{store_, *this, request_.client, kReadRetryTimeout};
   io::Deferred next_piece_{Callback::to<&FileResponder::send_piece>(this)};

@@ -33,56 +33,30 @@ sys_seconds last_modified(const LookupResult& file, WallTime now) {
   return std::min(std::max(modified, sys_seconds()), std::chrono::floor<std::chrono::seconds>(now));
 }
 
-std::string content_range(const http::ByteRange& range, uint64_t size) {
-  return concat("bytes ", range.offset, '-', range.offset + range.length - 1, '/', size);
-}
-
-std::vector<BodyPart> build_multipart(const std::vector<http::ByteRange>& ranges, uint64_t size,
-                                      std::string_view type, WallTime now, http::ResponseHead& head) {
-  const std::string boundary = concat("part-", hash_combine(size, now.time_since_epoch().count()));
-  head.fields.add("Content-Type", head.fields.arena().join({"multipart/byteranges; boundary=", boundary}));
-  std::vector<BodyPart> parts;
-  parts.reserve(ranges.size() + 1);
-  for (const http::ByteRange& range : ranges) {
-    parts.push_back({concat(parts.empty() ? "--" : "\r\n--", boundary, "\r\nContent-Type: ", type,
-                            "\r\nContent-Range: ", content_range(range, size), "\r\n\r\n"),
-                     range});
-  }
-  parts.push_back({concat("\r\n--", boundary, "--\r\n"), {}});
-  return parts;
-}
-
-std::vector<BodyPart> build_content(const FileRequest& request, const LookupResult& file,
-                                    const http::Validators& validators, WallTime now,
-                                    http::ResponseHead& head) {
+std::vector<http::BodyPart> build_content(const FileRequest& request, const LookupResult& file,
+                                          const http::Validators& validators, WallTime now,
+                                          http::ResponseHead& head) {
   Arena& arena = head.fields.arena();
   const auto size = static_cast<uint64_t>(file.opened.status.st_size);
   std::optional<std::vector<http::ByteRange>> ranges;
   if (!request.head.is_head() && http::range_applies(request.head.fields, validators))
     ranges = http::parse_ranges(request.head.fields.joined("range"), size);
   if (file.coding == http::Coding::identity) head.fields.add("Accept-Ranges", "bytes");
-  if (ranges && ranges->empty()) {
-    head.status = 416;
-    head.fields.add("Content-Range", arena.join({"bytes */", Digits(size).view()}));
-    return {};
-  }
-  head.status = ranges ? 206 : 200;
-  const std::string_view type = media_type_of(file.name, request.site->settings, arena);
+  head.status = 200;
   if (file.coding != http::Coding::identity) head.fields.add("Content-Encoding", http::name_of(file.coding));
-  if (ranges && ranges->size() > 1) return build_multipart(*ranges, size, type, now, head);
-  head.fields.add("Content-Type", type);
-  if (ranges) head.fields.add("Content-Range", arena.copy(content_range(ranges->front(), size)));
-  return {{{}, ranges ? ranges->front() : http::ByteRange{0, size}}};
+  head.fields.add("Content-Type", media_type_of(file.name, request.site->settings, arena));
+  if (ranges) return http::select_ranges(*ranges, size, now, head);
+  return {{{}, {0, size}}};
 }
 
 }  // namespace
 
-std::vector<BodyPart> build_file_response(const FileRequest& request, const LookupResult& file, WallTime now,
-                                          http::ResponseHead& head) {
+std::vector<http::BodyPart> build_file_response(const FileRequest& request, const LookupResult& file,
+                                                WallTime now, http::ResponseHead& head) {
   Arena& arena = head.fields.arena();
   const http::Validators validators{etag_of(file, arena), last_modified(file, now)};
   head.fields.add("ETag", validators.etag);
-  head.fields.add("Last-Modified", http::format_date(validators.last_modified, arena));
+  head.fields.add("Last-Modified", http::format_date(*validators.last_modified, arena));
   if (file.has_variants) head.fields.add("Vary", "Accept-Encoding");
   head.traits.varies_by_coding = file.has_variants;
   const http::Precondition precondition = http::check_preconditions(request.head.fields, validators);
@@ -90,9 +64,8 @@ std::vector<BodyPart> build_file_response(const FileRequest& request, const Look
     head.status = precondition == http::Precondition::failed ? 412 : 304;
     return {};
   }
-  std::vector<BodyPart> parts = build_content(request, file, validators, now, head);
-  uint64_t length = 0;
-  for (const BodyPart& part : parts) length += part.text.size() + part.range.length;
+  std::vector<http::BodyPart> parts = build_content(request, file, validators, now, head);
+  const uint64_t length = http::length_of(parts);
   head.framing = {length > 0 && !request.head.is_head(), length};
   if (!head.framing.has_body) parts.clear();
   return parts;

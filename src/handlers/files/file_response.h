@@ -5,19 +5,13 @@
 
 #include "handlers/files/file_responder.h"
 #include "handlers/files/lookup.h"
-#include "protocol/http/ranges.h"
+#include "protocol/http/partial_content.h"
 
 namespace proxyd::files {
 
-// One part of a response body: literal text, followed by a range of the file. Either may be empty.
-struct BodyPart {
-  std::string text;
-  http::ByteRange range;
-};
-
 // Fills in the response head for a file, with status 200, 206, 304, 412 or 416. Returns the body's parts.
-std::vector<BodyPart> build_file_response(const FileRequest& request, const LookupResult& file, WallTime now,
-                                          http::ResponseHead& head);
+std::vector<http::BodyPart> build_file_response(const FileRequest& request, const LookupResult& file,
+                                                WallTime now, http::ResponseHead& head);
 
 void build_listing_head(const FileRequest& request, size_t size, WallTime now, http::ResponseHead& head);
 

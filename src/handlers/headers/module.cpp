@@ -131,6 +131,9 @@ void describe(const Config& /*config*/, const Route& route, routing::RouteTraits
         traits.highest_capture = std::max(traits.highest_capture, rule.value.highest_capture());
     }
   }
+  for (const auto* list : {&settings.request_headers.set, &settings.request_headers.add}) {
+    for (const HeaderValue& rule : *list) traits.note_sent_to_backend(rule.value);
+  }
 }
 
 void check_route(Binder& binder, const Node& node, const Route& route) {

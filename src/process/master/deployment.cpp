@@ -1,7 +1,6 @@
 #include "process/master/deployment.h"
 
 #include <sys/socket.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -45,13 +44,24 @@ void open_jobs_dir_if_needed(Deployment& next, const Deployment& current) {
 // A store's lock file stops a lost store from starting empty, but that file is lost with the jobs folder.
 void warn_of_replaced_jobs_dir(Deployment& next, const Deployment& current) {
   if (!next.jobs_dir || !current.jobs_dir || next.config.state_dir != current.config.state_dir) return;
-  struct stat before {};
-  struct stat after {};
-  if (::fstat(current.jobs_dir->get(), &before) != 0 || ::fstat(next.jobs_dir->get(), &after) != 0) return;
-  if (before.st_dev == after.st_dev && before.st_ino == after.st_ino) return;
+  if (is_same_file(current.jobs_dir->get(), next.jobs_dir->get())) return;
   next.warnings.push_back(
       concat("state_dir: ", next.config.state_dir,
              "/jobs was removed or replaced; the jobs that it held will not be delivered"));
+}
+
+// With `disk: off`, workers still get a folder that exists, and empty it: its files would miss the purges.
+void open_cache_dir_if_needed(Deployment& next, const Deployment& current) {
+  const config::Cache& cache = next.config.cache;
+  if (!cache.is_used) return;
+  const bool has_disk = cache.disk.bytes > 0;
+  const auto folder = open_cache_dir(next.config.state_dir, next.worker_settings.user, current.cache_dir,
+                                     has_disk ? os::Folder::Missing::make : os::Folder::Missing::fail);
+  if (folder) {
+    next.cache_dir = *folder;
+  } else if (has_disk) {
+    next.warnings.push_back(concat("state_dir: ", folder.error().message, "; the cache uses memory only"));
+  }
 }
 
 Result<> open_files(Deployment& next, const Deployment& current) {
@@ -62,6 +72,7 @@ Result<> open_files(Deployment& next, const Deployment& current) {
     next.warnings.push_back(concat("state_dir: ", spool_dir.error().message,
                                    "; bodies too large for memory cannot be buffered until that is mended"));
   }
+  open_cache_dir_if_needed(next, current);
   open_jobs_dir_if_needed(next, current);
   if (!next.has_automatic_names()) return {};
   if (auto folder = open_private_dir(next.config.state_dir, kCertificatesDir, next.worker_settings.user);
@@ -180,6 +191,7 @@ control::order::Prepare Deployment::order_for(uint32_t position) const {
           .error_log = error_log,
           .route_logs = route_logs,
           .spool_dir = spool_dir,
+          .cache_dir = cache_dir,
           .runner_socket_client = runner_socket.client};
 }
 
@@ -214,6 +226,7 @@ Json Deployment::save(control::HandoverWriter& handover) const {
                        {"error_log", handover.keep(error_log)},
                        {"route_logs", save_route_logs(route_logs, handover)},
                        {"spool_dir", handover.keep(spool_dir)},
+                       {"cache_dir", handover.keep(cache_dir)},
                        {"door_outside", handover.keep(runner_socket.client)},
                        {"door_inside", handover.keep(runner_socket.server)},
                        {"jobs_dir", handover.keep(jobs_dir)}});
@@ -236,6 +249,7 @@ void Deployment::resume(const Json& saved, const control::HandoverReader& handov
   for (const Json& log : json::items(saved, "route_logs"))
     route_logs.push_back({handover.bytes(json::field(log, "name")), handover.share(json::field(log, "fd"))});
   spool_dir = handover.share(json::field(saved, "spool_dir"));
+  cache_dir = handover.share(json::field(saved, "cache_dir"));
   runner_socket = {handover.share(json::field(saved, "door_outside")),
                    handover.share(json::field(saved, "door_inside"))};
   jobs_dir = handover.share(json::field(saved, "jobs_dir"));

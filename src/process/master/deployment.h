@@ -51,6 +51,7 @@ struct Deployment {
   os::SharedFd error_log;
   std::vector<control::order::RouteLog> route_logs;
   os::SharedFd spool_dir;
+  os::SharedFd cache_dir;  // locked; null unless the cache has a folder
   RunnerSocket runner_socket;
   os::SharedFd jobs_dir;
   config::Redactor redactor;  // empty if this deployment was read from a handover

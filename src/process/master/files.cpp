@@ -107,7 +107,30 @@ bool is_writable(const os::Fd& folder, const User& user) {
   return !user || (::fstat(folder.get(), &found) == 0 && user->can_write_in(found));
 }
 
+// Each user has a separate folder, so that no folder ever has to change owner.
+Result<os::SharedFd> open_workers_dir(const std::string& state_dir, std::string_view purpose,
+                                      const User& user, os::Folder::Missing missing) {
+  const std::string name = concat(purpose, '-', user ? user->uid : ::geteuid());
+  const auto state = open_state_dir(state_dir, user);
+  if (!state) return state.error();
+  if (missing == os::Folder::Missing::make) {
+    if (auto made = enter_or_make(*state, name, user); !made) return made.error();
+  }
+  auto folder = state->open_entry(name, O_RDONLY | O_DIRECTORY);
+  if (!folder) return folder.error();
+
+  if (!is_writable(*folder, user)) return Error{concat("workers cannot write in ", state_dir, '/', name)};
+  return os::share(std::move(*folder));
+}
+
 }  // namespace
+
+bool is_same_file(int one, int other) {
+  struct stat first {};
+  struct stat second {};
+  return ::fstat(one, &first) == 0 && ::fstat(other, &second) == 0 && first.st_dev == second.st_dev &&
+         first.st_ino == second.st_ino;
+}
 
 Result<os::SharedFd> open_log(const config::LogTarget& target, const User& user) {
   if (target.kind == config::LogTarget::Kind::off) return os::SharedFd();
@@ -117,16 +140,17 @@ Result<os::SharedFd> open_log(const config::LogTarget& target, const User& user)
 }
 
 Result<os::SharedFd> open_spool_dir(const std::string& state_dir, const User& user) {
-  // Each user has a separate folder, so that no folder ever has to change owner.
-  const std::string name = concat("spool-", user ? user->uid : ::geteuid());
-  const auto state = open_state_dir(state_dir, user);
-  if (!state) return state.error();
-  if (auto made = enter_or_make(*state, name, user); !made) return made.error();
-  auto spool = state->open_entry(name, O_RDONLY | O_DIRECTORY);
-  if (!spool) return spool.error();
+  return open_workers_dir(state_dir, "spool", user, os::Folder::Missing::make);
+}
 
-  if (!is_writable(*spool, user)) return Error{concat("workers cannot write in ", state_dir, '/', name)};
-  return os::share(std::move(*spool));
+Result<os::SharedFd> open_cache_dir(const std::string& state_dir, const User& user,
+                                    const os::SharedFd& current, os::Folder::Missing missing) {
+  Result<os::SharedFd> folder = open_workers_dir(state_dir, "cache", user, missing);
+  if (!folder) return folder;
+  if (current && is_same_file(current->get(), (*folder)->get())) return current;
+  if (::flock((*folder)->get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+    return Error{concat("another proxyd keeps its cache in ", state_dir)};
+  return folder;
 }
 
 Result<os::SharedFd> open_private_dir(const std::string& state_dir, std::string_view name, const User& user) {

@@ -5,6 +5,7 @@
 
 #include "config/config.h"
 #include "core/os/account.h"
+#include "core/os/folder.h"
 #include "core/os/shared_fd.h"
 #include "services/certificates/paths.h"
 
@@ -16,6 +17,10 @@ namespace proxyd::master {
 Result<os::SharedFd> open_log(const config::LogTarget& target, const std::optional<os::Account>& user);
 // Creates the spool folder and `state_dir` if they are missing.
 Result<os::SharedFd> open_spool_dir(const std::string& state_dir, const std::optional<os::Account>& user);
+// Locks the folder against other daemons. If it is the one that `current` has locked, that is returned.
+Result<os::SharedFd> open_cache_dir(const std::string& state_dir, const std::optional<os::Account>& user,
+                                    const os::SharedFd& current, os::Folder::Missing missing);
+bool is_same_file(int one, int other);
 
 // A folder in `state_dir` that one child has to itself.
 inline constexpr std::string_view kJobsDir = "jobs";

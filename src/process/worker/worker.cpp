@@ -44,6 +44,7 @@ void Worker::on_closed(const Error& /*reason*/) {
   if (!pools) return loop_.stop();
   supervision_.start();
   service_.on_spool_dir_failure(nullptr);
+  service_.cache().leave();
   handle(order::Quitting{});
   handle(order::Drain{.idle_grace = kOrphanIdleGrace});
   orphan_deadline_.arm(pools->config().shutdown_timeout);
@@ -76,6 +77,7 @@ void Worker::handle(const order::Commit& order) {
   service_.set_runner_socket(given.runner_socket_client);
   service_.apply(reclaimer_.free_when_unused(std::move(product.snapshot)), given.generation,
                  take(given.spool_dir));
+  service_.cache().configure(service_.pools()->config().cache, given.generation, take(given.cache_dir));
   switch_access_logs(given.access_log, given.route_logs);
   restore_server_states(*order.server_states, *service_.pools());
   if (given.runs_backend_monitor && !backend_monitor_)
@@ -135,6 +137,11 @@ void Worker::handle(const order::Reopen& order) {
     switch_access_logs(order.access_log, order.route_logs);
   }
   send_notice(notice::Reopened{order.round});
+}
+
+void Worker::handle(const order::Detach& /*order*/) {
+  supervision_.start();
+  service_.cache().leave();
 }
 
 void Worker::handle(const order::Folder& order) { service_.renew_spool_dir(take(order.fd)); }

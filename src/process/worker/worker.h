@@ -42,7 +42,7 @@ class Worker final : Pinned, control::MessageSocketHandler {
   void handle(const control::order::Query& order);
   void handle(const control::order::Quitting& order);
   void handle(const control::order::Reopen& order);
-  void handle(const control::order::Detach& /*order*/) { supervision_.start(); }
+  void handle(const control::order::Detach& order);
   void handle(const control::order::ExpectCommit& /*order*/) {}  // sent only to a runner
   void handle(const control::order::Folder& order);
   void handle(const control::order::Certificates& order);

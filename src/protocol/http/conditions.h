@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
 #include <string_view>
 
 #include "protocol/http/fields.h"
@@ -9,8 +10,8 @@
 namespace proxyd::http {
 
 struct Validators {
-  std::string_view etag;  // strong, with its quotes
-  std::chrono::sys_seconds last_modified;
+  std::string_view etag;  // with its quotes and any W/; empty if there is none
+  std::optional<std::chrono::sys_seconds> last_modified;
 };
 
 enum class Precondition : uint8_t { passed, not_modified, failed };

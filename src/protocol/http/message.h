@@ -19,6 +19,7 @@ struct Framing {
   // With a body, empty means that the length is not known yet. Without a body, this is the length that a GET
   // would have had.
   std::optional<uint64_t> content_length;
+  bool ends_at_close = false;  // so a body that is cut short looks whole
 };
 
 struct RequestHead {

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "protocol/http/accept_encoding.h"
+
 namespace proxyd::http {
 
 // What a responder does with the request's body once its final head is out.
@@ -9,6 +11,14 @@ enum class BodyUse : uint8_t {
   ignored,
   read,      // until the response ends
   accepted,  // to its end, even after the response's: the client has been told of success
+};
+
+// A responder's offer of its body in a content coding. A filter that would apply that coding takes the offer
+// instead, and the responder then sends the encoded bytes.
+struct EncodedCopy {
+  Coding coding = Coding::identity;
+  uint64_t size = 0;
+  bool is_taken = false;
 };
 
 // What a responder declares with its final head, so that nobody has to guess from the status or the fields.
@@ -27,6 +37,7 @@ struct ResponseTraits {
   bool is_duplex = false;
   // The responder chose this body by Accept-Encoding, so Vary must say so whatever else changes it.
   bool varies_by_coding = false;
+  EncodedCopy* encoded_copy = nullptr;  // valid only during send_head()
 };
 
 }  // namespace proxyd::http

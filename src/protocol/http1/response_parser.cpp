@@ -110,6 +110,7 @@ ResponseParser::Parsed ResponseParser::parse(std::string_view input, RequestInfo
   parsed.body_may_follow = may_be_followed_by_body(hop, request_info.head, head.status);
   if (head.framing.has_body && !head.framing.content_length) {
     parsed.delimiter = hop.coding == Coding::chunked ? Delimiter::chunks : Delimiter::close;
+    head.framing.ends_at_close = parsed.delimiter == Delimiter::close;
   }
   return parsed;
 }

@@ -38,7 +38,8 @@ enum class Phase : uint8_t {
   before_body,
   body,
   request_headers,
-  variables,   // for FastCGI and uwsgi
+  variables,  // for FastCGI and uwsgi
+  cache,
   action,      // ends the chain
   error_page,  // ends the error chain
 };

@@ -23,6 +23,7 @@ struct RouteTraits {
   bool answers_preflights = false;
   bool strips_prefix = false;
   bool rewrites_target = false;
+  bool copies_fields = false;    // a rule may give the backend the client's cookies under another name
   std::string rewrite_start;     // the text of `rewrite` before any variable
   std::vector<size_t> backends;  // those that may get its requests, as indexes into Config::backends
   std::string destination;       // equal for two routes that send a request to the same place
@@ -45,6 +46,10 @@ struct RouteTraits {
     highest_capture = std::max(highest_capture, target.highest_capture());
     if (!target.parts.empty() && target.parts.front().is_text())
       reroute_targets.push_back(target.parts.front().text);
+  }
+  // Notes a template whose value the backend gets.
+  void note_sent_to_backend(const request::Template& text) {
+    copies_fields = copies_fields || text.uses("cookie_") || text.uses("http_");
   }
   bool admits(const os::IpAddress& client) const {
     return address_rules == nullptr || address_rules->admits(client);

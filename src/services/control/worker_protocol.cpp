@@ -80,6 +80,7 @@ void write(const order::Prepare& value, MessageBuilder& message) {
   message.fields["error_log"] = attach(value.error_log, message);
   message.fields["route_logs"] = attach(value.route_logs, message);
   message.fields["spool_dir"] = attach(value.spool_dir, message);
+  message.fields["cache_dir"] = attach(value.cache_dir, message);
   message.fields["door_outside"] = attach(value.runner_socket_client, message);
   message.fields["door_inside"] = attach(value.runner_socket_server, message);
   message.fields["jobs_dir"] = attach(value.jobs_dir, message);
@@ -101,6 +102,7 @@ void read(order::Prepare& value, const Message& message) {
   value.error_log = attached(json::field(fields, "error_log"), message);
   value.route_logs = route_logs_in(message);
   value.spool_dir = attached(json::field(fields, "spool_dir"), message);
+  value.cache_dir = attached(json::field(fields, "cache_dir"), message);
   value.runner_socket_client = attached(json::field(fields, "door_outside"), message);
   value.runner_socket_server = attached(json::field(fields, "door_inside"), message);
   value.jobs_dir = attached(json::field(fields, "jobs_dir"), message);

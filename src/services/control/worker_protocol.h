@@ -61,6 +61,7 @@ struct Prepare {
   os::SharedFd error_log;
   std::vector<RouteLog> route_logs;
   os::SharedFd spool_dir;
+  os::SharedFd cache_dir;
   // The runner socket is a pair of datagram sockets. A process connects by sending one end of a new socket
   // pair through it, where that end waits while there is no runner. Only the runner gets the server end and
   // `jobs_dir`.

@@ -1,0 +1,1 @@
+proxyd_layer(cache USES backend compress)

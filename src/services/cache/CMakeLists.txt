@@ -1,0 +1,1 @@
+proxyd_layer(cache_store USES telemetry limits LINKS PkgConfig::deflate)

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "core/io/thread_pool.h"
+#include "services/cache/entry_file.h"
+#include "services/cache/state_file.h"
+#include "services/cache/table.h"
+#include "services/telemetry/log.h"
+
+namespace proxyd::cache {
+
+// A store's folder, and the threads that work in it.
+class Disk : Pinned {
+ public:
+  // `folder` is null for a store that has none.
+  Disk(io::Loop& loop, io::ThreadPool& pool, const Table& table, os::SharedFd folder)
+      : loop_(loop), pool_(pool), table_(table), folder_(std::move(folder)) {}
+
+  const os::SharedFd& folder() const { return folder_; }
+  // These two need the store's seed.
+  uint32_t store_tag() const;
+  EntryFile file_of(const Record& record) const { return {folder_, {store_tag(), record.id, record.key}}; }
+  StateFile state_file() const { return StateFile(folder_); }
+
+  // Runs `job->run()` on a thread, and then `done(*job)` on the loop. The task is empty if the pool is full.
+  // A job that runs out of memory is left as it was, so its result must start as a failure.
+  template <class Job, class Done>
+  [[nodiscard]] io::Task run(std::shared_ptr<Job> job, Done done) {
+    return pool_.submit([job] { job->run(); },
+                        [job, done](const std::exception_ptr& /*thrown*/) { done(*job); });
+  }
+
+  // Warns of a failure, unless there have been many just now.
+  void warn(std::string_view what, int error);
+
+ private:
+  io::Loop& loop_;
+  io::ThreadPool& pool_;
+  const Table& table_;
+  os::SharedFd folder_;
+  telemetry::Throttle warnings_;
+};
+
+}  // namespace proxyd::cache

@@ -1,0 +1,125 @@
+#include "services/cache/purger.h"
+
+namespace proxyd::cache {
+namespace {
+
+constexpr Duration kSeedPollInterval = std::chrono::milliseconds(2);
+constexpr size_t kMostEarlyOrders = 1024;
+constexpr RecordIndex kRecordsPerSweep = 2048;
+
+}  // namespace
+
+struct Purger::WriteJob {
+  void run() { written = file.record(record, durability); }
+
+  StateFile file;
+  PurgeRecord record;
+  StateFile::Durability durability;
+  Result<> written = Error{"out of memory"};
+};
+
+void Purger::purge(Purge purge, Done done) { submit({std::move(purge), std::move(done)}); }
+
+void Purger::invalidate(const Url& url) {
+  Journal::atomic(table_.header().phase) == Phase::ready ? remove_url(url)
+                                                         : submit({Purge::of(url), nullptr});
+}
+
+void Purger::submit(Order order) {
+  if (Journal::atomic(table_.header().phase) != Phase::unseeded) return run(std::move(order));
+  if (!seed_poll_.armed()) loop_.arm(seed_poll_, kSeedPollInterval);
+  if (early_.size() < kMostEarlyOrders) return early_.push_back(std::move(order));
+  // The last order is widened to cover one that has no room.
+  early_.back().purge = {};
+  if (order.done) order.done(Error{"the cache is still being opened"});
+}
+
+void Purger::run_early_orders() {
+  if (Journal::atomic(table_.header().phase) == Phase::unseeded)
+    return loop_.arm(seed_poll_, kSeedPollInterval);
+  for (Order& order : std::exchange(early_, {})) run(std::move(order));
+  if (!is_busy()) on_idle();
+}
+
+void Purger::run(Order order) {
+  const Header& header = table_.header();
+  const Purge& purge = order.purge;
+  PurgeRecord record = PurgeRecord::of(purge, header.seed);
+  {
+    const Table::Transaction transaction(table_);
+    record.number = header.latest_purge + 1;
+    Journal::unlogged(header.purges[record.number % kPurgesKept]) = record;
+    Journal::atomic(header.latest_purge) = record.number;
+    if (purge.kind == Purge::Kind::all) sweep_up_to_id_ = header.last_id;
+  }
+  if (purge.kind == Purge::Kind::url && !purge.host.empty()) remove_url(purge.url());
+  if (purge.kind == Purge::Kind::all) {
+    swept_ = 0;
+    sweep();
+  }
+  if (header.has_disk) return write(record, std::move(order.done));
+  if (order.done) order.done({});
+}
+
+void Purger::remove_url(const Url& url) {
+  const std::array hashes = url.stored_hashes(table_.header().seed);
+  const Table::Transaction transaction(table_);
+  for (const uint64_t hash : hashes) {
+    for (RecordIndex index = table_.directory.find_url(hash, 0); index != 0;) {
+      const RecordIndex next = table_[index].url_links.next;
+      table_.remove(index);
+      table_.commit();
+      index = next != 0 ? table_.directory.find_url(hash, next) : 0;
+    }
+  }
+}
+
+// The log already hides these responses. Removing them frees their space.
+void Purger::sweep() {
+  const Table::Transaction transaction(table_);
+  const RecordIndex last = table_.header().records.ever_used;
+  for (const RecordIndex stop = std::min(last, swept_ + kRecordsPerSweep); swept_ < stop;) {
+    if (table_[++swept_].id <= sweep_up_to_id_) table_.remove(swept_);
+    table_.commit();
+  }
+  if (swept_ < last) loop_.defer(next_sweep_);
+}
+
+void Purger::write(const PurgeRecord& record, Done done) {
+  const auto durability = done ? StateFile::Durability::now : StateFile::Durability::eventual;
+  const auto position = writes_.emplace(writes_.end());
+  const auto on_written = [this, position, done](const WriteJob& job) {
+    writes_.erase(position);
+    if (job.written && done) {
+      const Table::Transaction transaction(table_);
+      const uint64_t& durable = table_.header().latest_durable_purge;
+      Journal::atomic(durable) = std::max(durable, job.record.number);
+    }
+    if (!is_busy()) on_idle();
+    if (done) done(job.written);
+  };
+  *position =
+      disk_.run(std::make_shared<WriteJob>(WriteJob{disk_.state_file(), record, durability}), on_written);
+  if (*position) return;
+  writes_.erase(position);
+  if (done) done(Error{"the purge holds, but the disk is too busy to record it for a restart: purge again"});
+}
+
+// The log is read without the lock. What was overwritten meanwhile is caught by the second look at its end.
+bool Purger::is_purged(const Version& version, uint64_t checked, const Url& url, std::string_view tags) {
+  const Header& header = table_.header();
+  const uint64_t latest = Journal::atomic(header.latest_purge);
+  const PurgeMatcher matcher(url, tags, header.seed);
+  bool is_named = latest - checked >= kPurgesKept;
+  for (uint64_t number = checked + 1; number <= latest && !is_named; ++number) {
+    const PurgeRecord purge = header.purges[number % kPurgesKept];
+    is_named = purge.number == number && matcher.matches(purge);
+  }
+  const Table::Transaction transaction(table_);
+  is_named = is_named || header.latest_purge - checked >= kPurgesKept;
+  if (!table_.is_current(version)) return is_named;
+  is_named ? table_.remove(version.index) : void(table_.edit(table_[version.index].purges_checked) = latest);
+  return is_named;
+}
+
+}  // namespace proxyd::cache

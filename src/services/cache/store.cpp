@@ -1,0 +1,172 @@
+#include "services/cache/store.h"
+
+#include "core/base/arithmetic.h"
+#include "services/cache/waiter.h"
+#include "services/telemetry/cache_usage.h"
+
+namespace proxyd::cache {
+namespace {
+
+constexpr Duration kLongestStart = std::chrono::seconds(2);
+// With its variants, this bounds what a lookup walks through.
+constexpr size_t kMostRecordsOfKey = 128;
+constexpr uint64_t kLargestBodyBesideDisk = kMiB;
+constexpr uint64_t kLargestBodyWithoutDisk = kGiB;
+
+}  // namespace
+
+Store::Store(io::Loop& loop, io::ThreadPool& pool, ipc::LocalWorker& local_worker, std::unique_ptr<Area> area,
+             const config::Cache& settings, os::SharedFd folder, std::weak_ptr<const StoreHooks> hooks)
+    : loop_(loop),
+      segment_(local_worker.segment()),
+      hooks_(std::move(hooks)),
+      area_(std::move(area)),
+      table_(area_->memory(), settings.disk.bytes > 0 && folder, local_worker, *this),
+      disk_(loop, pool, table_, std::move(folder)),
+      pins_(loop, local_worker, table_, disk_),
+      loader_(loop, local_worker.worker_table(), table_, disk_, settings.disk.bytes > 0),
+      memory_(settings.memory),
+      opened_at_(loop.now()) {
+  purger_.on_idle = Callback::to<&Store::report_idle>(this);
+  area_->format_once(Callback::to<&Store::format>(this));
+  configure(settings);
+  loader_.start();
+}
+
+Store::~Store() {
+  if (const auto hooks = hooks_.lock()) hooks->free_off_loop(std::move(area_));
+}
+
+void Store::format() {
+  table_.format();
+  if (!disk_.folder()) Loader::seed_without_folder(table_);
+}
+
+void Store::configure(const config::Cache& settings) {
+  largest_body_ = settings.max_object.bytes;
+  pins_.largest_body_in_memory = std::min(kLargestBodyBesideDisk, memory_.bytes / 16);
+  const Table::Transaction transaction(table_);
+  table_.disk.set_limit(
+      subtract_or_zero(settings.disk.bytes / kPageSize, units_for(StateFile::size(), kPageSize)));
+  table_.make_room(table_.disk, 0);
+}
+
+void Store::retire() {
+  is_retired_ = true;
+  janitor_.stop();
+  loader_.stop();
+}
+
+bool Store::wind_down(bool is_quitting) {
+  if (!is_quitting) janitor_.stop();
+  return !janitor_.is_busy() && !purger_.is_busy();
+}
+
+void Store::report_idle() {
+  if (const auto hooks = hooks_.lock()) hooks->on_idle();
+}
+
+bool Store::is_starting() const {
+  return phase() != Phase::ready && loop_.now() < opened_at_ + kLongestStart;
+}
+
+uint64_t Store::largest_body_in_memory() const {
+  return table_.header().has_disk ? pins_.largest_body_in_memory : kLargestBodyWithoutDisk;
+}
+
+void Store::on_table_changed() {
+  if (!is_current()) return;
+  janitor_.look_for_chores();
+  const Header& header = table_.header();
+  const uint64_t state_pages = header.has_disk ? units_for(StateFile::size(), kPageSize) : 0;
+  telemetry::CacheUsage& usage = telemetry::CacheUsage::in(segment_);
+  usage.entries.set(header.listed);
+  usage.memory_bytes.set(table_.memory.used() * kBlockSize +
+                         header.listed * Layout::index_bytes_per_record());
+  usage.memory_limit.set(memory_.bytes);
+  usage.disk_bytes.set((table_.disk.used() + state_pages) * kPageSize);
+  usage.disk_limit.set(header.has_disk ? (table_.disk.limit() + state_pages) * kPageSize : 0);
+  usage.evictions.add(std::exchange(Journal::unlogged(header.evictions), 0));
+}
+
+Store::Lookup Store::find(const Key& key, AnyVariant any_variant, size_t largest_copy, Reader& reader) {
+  reader.close();
+  std::shared_ptr<Pin> pin;
+  Directory::Match match;
+  Record snapshot;
+  // The copy is made without the lock, so it is made again if its blocks are reused meanwhile.
+  for (bool may_copy = true;; may_copy = false) {
+    {
+      const Table::Transaction transaction(table_);
+      match = table_.directory.find(key);
+      if (match.index == 0) return {Lookup::Kind::absent};
+      const Record& record = table_[match.index];
+      if (match.has_other_selector && any_variant == AnyVariant::no)
+        return {Lookup::Kind::varies, record.key.selector};
+      for (Tier* tier : {&table_.memory, &table_.disk}) {
+        if (record.in(tier->id()).place != Place::none) tier->note_use(match.index);
+      }
+      if (!may_copy || !record.is_whole_in_memory ||
+          size_t{record.head.size} + record.body.size > largest_copy) {
+        pin = pins_.pin(match.index, shared_from_this());
+        break;
+      }
+      snapshot = record;
+    }
+    if (reader.open_copy(table_, match.index, snapshot)) return {Lookup::Kind::opened};
+  }
+  if (!pin) return {Lookup::Kind::unavailable};
+  reader.open(std::move(pin));
+  return {Lookup::Kind::opened};
+}
+
+// A claim from before a purge may bring what was purged, so it takes no more waiters.
+RecordIndex Store::claim_to_join(const Key& key, Company company) {
+  for (const RecordIndex index : table_.directory.all_of_key(key.hash)) {
+    const Record& other = table_[index];
+    const bool is_unanswered =
+        other.state == State::pending || (other.state == State::filling && other.is_solitary);
+    if (is_unanswered && other.is_joinable && (company == Company::solitary || !other.is_solitary) &&
+        (other.key.selector == 0 || other.key.has_variant_of(key)) &&
+        other.purges_checked == table_.header().latest_purge &&
+        age_of_claim(other, loop_.now()) < kLongestJoinable)
+      return index;
+  }
+  return 0;
+}
+
+Store::Turn Store::claim(const Key& key, const Version& seen, Company company) {
+  const Table::Transaction transaction(table_);
+  const Directory::Match match = table_.directory.find(key);
+  if (match.index != 0 && (match.has_other_selector || Version::of(match.index, table_[match.index]) != seen))
+    return {Turn::Kind::changed};
+  if (const RecordIndex other = claim_to_join(key, company); other != 0) {
+    std::shared_ptr<Pin> pin = company == Company::shared ? pins_.pin(other, shared_from_this()) : nullptr;
+    return {pin ? Turn::Kind::wait : Turn::Kind::alone, std::move(pin)};
+  }
+  if (!is_current() || table_.pins.is_full() ||
+      table_.directory.all_of_key(key.hash).size() >= kMostRecordsOfKey)
+    return {Turn::Kind::alone};
+  const Header& header = table_.header();
+  const RecordIndex index = table_.add(key, ++Journal::unlogged(header.last_id), State::pending);
+  if (index == 0) return {Turn::Kind::alone};
+  Record& record = table_.edit(table_[index]);
+  record.owner = table_.worker();
+  record.purges_checked = header.latest_purge;
+  record.claimed_at_ms = claim_clock(loop_.now());
+  record.is_joinable = true;
+  record.is_solitary = company == Company::solitary;
+  return {Turn::Kind::claimed, pins_.pin(index, shared_from_this())};
+}
+
+std::shared_ptr<Pin> Store::pin(const Version& version) {
+  const Table::Transaction transaction(table_);
+  return table_.is_current(version) ? pins_.pin(version.index, shared_from_this()) : nullptr;
+}
+
+void Store::remove(const Version& version) {
+  const Table::Transaction transaction(table_);
+  if (table_.is_current(version)) table_.remove(version.index);
+}
+
+}  // namespace proxyd::cache

@@ -1,0 +1,120 @@
+#pragma once
+
+#include <functional>
+
+#include "config/cache.h"
+#include "services/cache/area.h"
+#include "services/cache/janitor.h"
+#include "services/cache/loader.h"
+#include "services/cache/markers.h"
+#include "services/cache/purger.h"
+#include "services/cache/reader.h"
+
+namespace proxyd::cache {
+
+// What a store may ask of its worker, for as long as that worker is not being destroyed.
+struct StoreHooks {
+  std::function<void()> on_idle;
+  std::function<void(std::shared_ptr<void>)> free_off_loop;
+};
+
+// One worker's access to the store that all workers share. It knows responses only as bytes under a Key: what
+// may be stored, and for how long, is the handler's business.
+class Store final : public std::enable_shared_from_this<Store>, Pinned, Table::Observer {
+ public:
+  struct Lookup {
+    enum class Kind : uint8_t {
+      absent,
+      varies,  // by the fields that `selector` stands for, which the key did not allow for
+      opened,
+      unavailable,  // there is a response, but no room to note another reader
+    };
+    Kind kind = Kind::absent;
+    uint32_t selector = 0;
+  };
+  // Whether a lookup with the wrong selector opens a response anyway, whose head then has the right fields.
+  enum class AnyVariant : bool { no, yes };
+  // Whether a request may wait for another, and be waited for.
+  enum class Company : uint8_t {
+    shared,
+    impatient,  // it may be waited for, but does not wait
+    solitary,
+  };
+  struct Turn {
+    enum class Kind : uint8_t {
+      changed,  // the store has changed since the lookup, so look again
+      claimed,  // make a Fill with the pin
+      wait,     // give the pin to a Waiter
+      alone,    // ask the backend, and store nothing
+    };
+    Kind kind = Kind::alone;
+    std::shared_ptr<Pin> pin;
+  };
+
+  // `folder` may be null.
+  Store(io::Loop& loop, io::ThreadPool& pool, ipc::LocalWorker& local_worker, std::unique_ptr<Area> area,
+        const config::Cache& settings, os::SharedFd folder, std::weak_ptr<const StoreHooks> hooks);
+  ~Store();
+
+  // Applies the settings that may change within an epoch.
+  void configure(const config::Cache& settings);
+  // Stops all work in the folder, which may have another store by now.
+  void retire();
+  // Returns true once this worker has no work left in the folder. Unless the daemon `is_quitting`, chores
+  // that have not begun are left to other workers.
+  bool wind_down(bool is_quitting);
+
+  uint32_t epoch() const { return area_->epoch(); }
+  bool is_current() const { return !is_retired_ && area_->is_current(); }
+  // Nothing below may be used until this is true, except purger().
+  bool is_seeded() const { return phase() != Phase::unseeded; }
+  // Whether the folder is still being read, and has not been for long, so a miss had better wait.
+  bool is_starting() const;
+
+  uint64_t hash(std::string_view text) const { return limits::siphash(table_.header().seed, text); }
+  uint64_t second_hash(std::string_view text) const {
+    return limits::siphash({table_.header().seed[1], table_.header().seed[0]}, text);
+  }
+  uint64_t hash(const Url& url) const { return url.hash(table_.header().seed); }
+  // A response of up to `largest_copy` bytes is copied into the reader.
+  Lookup find(const Key& key, AnyVariant any_variant, size_t largest_copy, Reader& reader);
+  // `seen` is the response that the lookup found and could not use, if there was one.
+  Turn claim(const Key& key, const Version& seen, Company company);
+  // Pins a response again, for another Reader. Returns null if it has gone.
+  std::shared_ptr<Pin> pin(const Version& version);
+  void remove(const Version& version);
+
+  Purger& purger() { return purger_; }
+  Markers& markers() { return markers_; }
+  io::Loop& loop() const { return loop_; }
+  uint64_t largest_body() const { return largest_body_; }
+  uint64_t largest_body_in_memory() const;
+  uint64_t latest_durable_purge() const { return Journal::atomic(table_.header().latest_durable_purge); }
+
+ private:
+  void on_table_changed() override;
+  void on_pinned_record_changed() override { pins_.check_soon(); }
+
+  Phase phase() const { return Journal::atomic(table_.header().phase); }
+  void format();
+  void report_idle();
+  RecordIndex claim_to_join(const Key& key, Company company);
+
+  io::Loop& loop_;
+  const ipc::Segment& segment_;
+  std::weak_ptr<const StoreHooks> hooks_;
+  std::unique_ptr<Area> area_;
+  Table table_;
+  Disk disk_;
+  PinSet pins_;
+  Markers markers_{table_.layout};
+  Purger purger_{loop_, table_, disk_};
+  Janitor janitor_{loop_, table_, disk_, Callback::to<&Store::report_idle>(this)};
+  Loader loader_;
+  ByteSize memory_;
+  uint64_t largest_body_ = 0;
+  Instant opened_at_;
+  bool is_retired_ = false;
+};
+
+}  // namespace proxyd::cache

@@ -16,7 +16,8 @@ from .summary import summary
 
 ALL_LOADS = "loads"
 DOCS = Path(__file__).resolve().parents[1] / "docs"
-SCENARIOS: dict[str, Scenario] = LOADS | {name: each.SCENARIO for name, each in modules_in(scenarios).items()}
+SCENARIOS: dict[str, Scenario] = LOADS | {name.replace("_", "-"): module.SCENARIO
+                                          for name, module in modules_in(scenarios).items()}
 
 
 def parse_options() -> argparse.Namespace:

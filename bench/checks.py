@@ -12,6 +12,7 @@ MOST_GZIP_RATIO = 0.32
 # A proxy may cut a chunked body differently each time.
 FRAMING_ALLOWANCE = 0.01
 LEAST_FRAMING_BYTES = 32  # It may also give a small one a length in one response, and chunks in the next.
+AGEING_BYTES = 2  # A stored response's Age, and the time that it has left, may each differ by a digit.
 
 
 class WrongResponse(BenchError):
@@ -68,7 +69,8 @@ def size_range(workload: Workload, sample: Response) -> tuple[int, int]:
     if workload.chunked:
         allowance = max(int(sample.wire_bytes * FRAMING_ALLOWANCE), LEAST_FRAMING_BYTES)
         return workload.body_bytes, sample.wire_bytes + allowance
-    return sample.wire_bytes, sample.wire_bytes
+    allowance = AGEING_BYTES if workload.cached else 0
+    return sample.wire_bytes - allowance, sample.wire_bytes + allowance
 
 
 def check_total(outcome: Outcome, least_each: int, most_each: int) -> None:

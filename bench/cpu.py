@@ -1,10 +1,11 @@
 """Scenarios that compare CPU per request."""
 from argparse import Namespace
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import median
 
 from .model import Cost, Costs, Outcome, Report, Spread
+from .origin import requests_at_origin
 from .server import cpu_seconds
 from .stage import Proxy, Stage, in_turns
 from .turn import checked_turn, fault_at_rest
@@ -75,25 +76,38 @@ class CpuComparison:
     def measure(self, proxies: list[Proxy], options: Namespace) -> dict[str, Record]:
         """Peers take short turns, so that a change in the machine's speed falls on all of them."""
         records = {proxy.name: Record() for proxy in proxies}
+        fills = {}
         for proxy in proxies:
             record, load = records[proxy.name], proxy.load(1)
             record.note("before the load", fault_at_rest(self.workload, load.url))
+            fills[proxy.name] = self._misses(proxy)
             record.note("in the warm-up", checked_turn(self.workload, load, thorough=True).complaint)
         for order in in_turns(proxies, options.rounds):
             for proxy, sample in zip(order, self.play(self.workload, order, options.seconds)):
                 records[proxy.name].add(sample)
         for proxy in proxies:
             records[proxy.name].note("after the load", fault_at_rest(self.workload, proxy.url))
+            if misses := self._misses(proxy) - fills[proxy.name]:
+                records[proxy.name].note("under load", f"{misses:,} requests reached the origin")
         return records
+
+    def _misses(self, proxy: Proxy) -> int:
+        """The origin counts them, so that no cache is taken at its word."""
+        return requests_at_origin(proxy.site.origin_port) if self.workload.cached else 0
 
     def run(self, peers: list[str], options: Namespace) -> Report:
         with Stage(options.bin, self.workload.body_bytes) as stage:
-            records = self.measure([stage.start_for(self.workload, name, self.connections)
-                                    for name in dict.fromkeys(peers)], options)
+            proxies = [stage.start_for(self.workload, name, self.connections)
+                       for name in dict.fromkeys(peers)]
+            report = self.compare(proxies, options)
+        return replace(report, configs=stage.configs)
+
+    def compare(self, proxies: list[Proxy], options: Namespace) -> Report:
+        records = self.measure(proxies, options)
         costs = Costs(options.seconds, {name: record.cost for name, record in records.items()})
         columns = ("Proxy", "CPU µs/request", "Range", f"Ratio to {costs.baseline or 'a peer'}", "Range",
                    "Requests/s", "Core busy")
         return Report(f"Median and range of {options.rounds} turns of {options.seconds} s",
                       [columns, *(row(name, record.samples, costs) for name, record in records.items())],
-                      not costs.faults, stage.configs, costs,
+                      not costs.faults, {}, costs,
                       "\n".join(f"- {name} failed: {fault}." for name, fault in costs.faults.items()))

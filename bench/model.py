@@ -29,6 +29,7 @@ class Load:
     url: str
     core: int
     seconds: int
+    keys: int = 0  # if set, each request is for one of this many URLs, as `key_url` writes them
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ class Site:
     threads: bool = False  # proxyd's `dispatch: threads`; other proxies ignore it
     php: bool = False  # the origin is PHP-FPM on `fpm_socket`, and runs the scripts in the folder's www/
     grpc: bool = False  # HTTP/2 without TLS, on both sides
+    cached: bool = False  # keep the origin's responses
+    cache_bounds: dict[str, str] = field(default_factory=dict)  # proxyd's top-level `cache`
 
     @property
     def url(self) -> str:
@@ -164,6 +167,11 @@ class Scenario:
 
 def is_proxyd(peer: str) -> bool:
     return peer.startswith("proxyd")
+
+
+def key_url(url: str, number: int) -> str:
+    """wrk.lua writes the same. All have one length, so that more keys do not make longer requests."""
+    return f"{url}?{number:09}"
 
 
 def positive(text: str) -> int:

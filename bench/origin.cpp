@@ -3,7 +3,8 @@
 // usage: origin PORT keep|close RESPONSE_FILE UPLOAD_FILE
 //
 // Each request gets the bytes of RESPONSE_FILE, which include the head. A POST whose body is not exactly
-// UPLOAD_FILE gets 400 instead, so that the load generator counts it as a failure.
+// UPLOAD_FILE gets 400 instead, so that the load generator counts it as a failure. GET /count gets
+// the number of other requests so far, which shows what a cache has let through.
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -22,6 +23,7 @@ namespace {
 constexpr std::string_view kRefusal =
     "HTTP/1.1 400 Wrong Upload\r\nContent-Length: 0\r\nConnection: close\r\n\r\n";
 constexpr std::string_view kLengthField = "\r\ncontent-length:";
+constexpr std::string_view kCountRequest = "GET /count ";
 constexpr size_t kMostHeadBytes = 16384;
 
 struct Script {
@@ -57,6 +59,8 @@ class Connection {
     head_ += bytes.substr(0, kMostHeadBytes - earlier);
     const size_t end = head_.find("\r\n\r\n");
     if (end == std::string::npos) return head_.size() < kMostHeadBytes;
+    if (head_.starts_with(kCountRequest)) return tell_count();
+    ++requests_;
     head_.resize(end);
     const bool is_post = head_.starts_with("POST ");
     const bool has_wrong_length = is_post && declared_length() != script_.upload.size();
@@ -78,8 +82,14 @@ class Connection {
     return true;
   }
 
-  bool refuse() const {
-    send(fd_, kRefusal.data(), kRefusal.size(), MSG_NOSIGNAL);
+  bool refuse() const { return end_with(kRefusal); }
+
+  bool tell_count() const {
+    return end_with("HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n" + std::to_string(requests_));
+  }
+
+  bool end_with(std::string_view response) const {
+    send(fd_, response.data(), response.size(), MSG_NOSIGNAL);
     return false;
   }
 
@@ -90,6 +100,8 @@ class Connection {
     unsent_.remove_prefix(size);
     return !(unsent_.empty() && script_.closes);
   }
+
+  static inline size_t requests_ = 0;  // on all connections
 
   int fd_;
   const Script& script_;

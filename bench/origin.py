@@ -1,8 +1,11 @@
 """Builds origin.cpp or grpc_origin.cpp, and writes the response that it is to give."""
 import atexit
+import contextlib
+import http.client
 import shutil
 import subprocess
 import tempfile
+from email.utils import formatdate
 from functools import cache
 from pathlib import Path
 
@@ -11,6 +14,7 @@ from .server import BenchError
 from .workloads import Workload
 
 CHUNK_BYTES = 4096
+LIFETIME_SECONDS = 86400  # of a response that is to be cached
 
 
 @cache
@@ -32,8 +36,9 @@ def in_chunks(body: bytes) -> bytes:
 
 
 def response(workload: Workload) -> bytes:
-    lines = ["HTTP/1.1 200 OK", "Server: origin", "Date: Thu, 01 Jan 2026 00:00:00 GMT",
-             "Content-Type: application/json", "Cache-Control: no-store",
+    caching = f"public, max-age={LIFETIME_SECONDS}" if workload.cached else "no-store"
+    lines = ["HTTP/1.1 200 OK", "Server: origin", f"Date: {formatdate(usegmt=True)}",
+             "Content-Type: application/json", f"Cache-Control: {caching}",
              "Transfer-Encoding: chunked" if workload.chunked else f"Content-Length: {workload.body_bytes}",
              *(["Connection: close"] if workload.origin_closes else []), ""]
     head = "".join(f"{line}\r\n" for line in lines).encode()
@@ -47,3 +52,10 @@ def origin_command(folder: Path, port: int, workload: Workload) -> Command:
     if workload.grpc:
         return [origin_program("grpc_origin", "-lnghttp2"), str(port), *files]
     return [origin_program("origin"), str(port), "close" if workload.origin_closes else "keep", *files]
+
+
+def requests_at_origin(port: int) -> int:
+    """Since origin.cpp started."""
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, timeout=10)) as connection:
+        connection.request("GET", "/count")
+        return int(connection.getresponse().read())

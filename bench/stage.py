@@ -24,13 +24,14 @@ class Proxy:
     name: str
     site: Site
     pid: int
+    keys: int = 0  # that its loads ask for
 
     @property
     def url(self) -> str:
         return self.site.url + self.site.page
 
     def load(self, seconds: int) -> Load:
-        return Load(self.url, LOAD_CORE, seconds)
+        return Load(self.url, LOAD_CORE, seconds, self.keys)
 
 
 def neutral_config(config: str, site: Site) -> str:

@@ -44,7 +44,7 @@ def run_wrk(workload: Workload, load: Load, inspects: bool) -> Outcome:
         encoding = ["gzip" if workload.gzip else "identity"] if inspects else []
         report = wrk_report(load, f"--connections={IN_FLIGHT}", "--timeout=10s",
                             f"--script={Path(__file__).with_name('wrk.lua')}", *field_options(workload),
-                            script_arguments=[str(folder), *encoding])
+                            script_arguments=[str(folder), str(load.keys), *encoding])
         outcome = parse_report(report)
         return inspect_bodies(workload, outcome, report, folder) if inspects else outcome
 

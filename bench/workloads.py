@@ -44,6 +44,7 @@ class Workload:
     threads: bool = False
     php: bool = False
     grpc: bool = False
+    cached: bool = False
     more_fields: tuple[str, ...] = ()
     # The other proxies that do the same job. HAProxy serves no files, and nginx is the one that buffers
     # whole uploads as proxyd does.
@@ -78,7 +79,7 @@ class Workload:
     def settings(self) -> dict[str, bool]:
         """Fields of Site."""
         return {"tls": self.tls, "gzip": self.gzip, "files": self.files, "threads": self.threads,
-                "php": self.php, "grpc": self.grpc,
+                "php": self.php, "grpc": self.grpc, "cached": self.cached,
                 "large_bodies": max(self.body_bytes, self.upload_bytes) > 16 * KIB}
 
     @property
@@ -111,6 +112,7 @@ WORKLOADS = {
     "php": Workload("1 KiB page from PHP-FPM", 0.9, chunked=True, php=True, rivals=NGINX),
     "grpc": Workload("1 KiB, unary gRPC call", 0.9, upload_bytes=128, h2=True, grpc=True,
                      rivals=("nginx", "haproxy"), target_peer="nginx"),
+    "cache-hit": Workload("4 KiB from the cache", 0.8, 4 * KIB, cached=True, rivals=("nginx", "haproxy")),
     "threads": Workload("1 KiB, `dispatch: threads`", 1.6, threads=True),
     "threads-large": Workload("256 KiB, `dispatch: threads`", 2.5, 256 * KIB, threads=True),
 }

@@ -1,8 +1,9 @@
--- usage: wrk --script=wrk.lua URL -- FOLDER [identity|gzip]
+-- usage: wrk --script=wrk.lua URL -- FOLDER KEYS [identity|gzip]
 --
 -- Posts FOLDER/upload unless it is empty, and prints the exact number of bytes received. Given an encoding,
 -- it also inspects every response, which slows wrk down: it counts those with another status or encoding,
--- and saves each distinct body of the rest as FOLDER/body-N for the caller to compare.
+-- and saves each distinct body of the rest as FOLDER/body-N for the caller to compare. Unless KEYS is 0, each
+-- request's query is a random number below it.
 
 local MOST_SAVED_BYTES = 32 * 2 ^ 20
 local MOST_SAVED_BODIES = 2000
@@ -28,12 +29,19 @@ local function inspector(folder, encoding)
   end
 end
 
+local function key_chooser(keys)
+  local before, after = wrk.format(nil, wrk.path .. "?KEY"):match("^(.-)KEY(.*)$")
+  math.randomseed(os.time())
+  return function() return ("%s%09d%s"):format(before, math.random(0, keys - 1), after) end
+end
+
 -- This runs in the thread's own interpreter. `done` runs in another, and can read only globals from it.
 function init(arguments)
-  local folder, encoding = arguments[1], arguments[2]
+  local folder, keys, encoding = arguments[1], tonumber(arguments[2]), arguments[3]
   local upload = assert(io.open(folder .. "/upload", "rb")):read("*a")
   if #upload > 0 then wrk.method, wrk.body = "POST", upload end
   tally, copies = {status = 0, encoding = 0, unsaved = 0}, {}
+  if keys > 0 then request = key_chooser(keys) end
   if encoding then response = inspector(folder, encoding) end
 end
 

@@ -2,6 +2,7 @@ import shutil
 from functools import partial
 
 from ..model import Command, Peer, Site
+from ..origin import LIFETIME_SECONDS
 
 # As proxyd does by default: drop requests whose clients have left, and try another server. These cost CPU,
 # since HAProxy copies each request that it may retry, so it has them only where a scenario depends on them.
@@ -10,6 +11,11 @@ RESILIENCE = """option abortonclose
   retries 2
   retry-on conn-failure empty-response
   balance leastconn"""
+STORE = f"""cache pages
+  total-max-size 64
+  max-age {LIFETIME_SECONDS}"""
+USE_CACHE = """http-request cache-use pages
+  http-response cache-store pages"""
 
 
 def prepare(site: Site, tuning: str = "", option: str = "") -> Command:
@@ -28,10 +34,12 @@ global
   nbthread {site.workers}
   maxconn {min(site.connections, 8192)}
   {tuning}
+{STORE if site.cached else ""}
 listen site
   mode http
   bind 127.0.0.1:{site.port} {tls or protocol}
   {option}
+  {USE_CACHE if site.cached else ""}
   option forwardfor
   http-request set-header X-Forwarded-Proto {"https" if site.tls else "http"}
   http-reuse always

@@ -13,6 +13,9 @@ UPGRADE = """proxy_set_header Connection $http_connection;
 GZIP = """gzip on;
       gzip_comp_level 4;
       gzip_types application/json;"""
+# Without open_file_cache, each hit would open and close its file.
+USE_CACHE = """proxy_cache pages;
+      open_file_cache max=1000;"""
 # The CGI variables that proxyd sends, and the forwarding fields of the other loads.
 FASTCGI_PARAMS = {
     "REQUEST_METHOD": "$request_method",
@@ -93,6 +96,7 @@ def prepare(site: Site) -> Command:
     pool = f"""keepalive {site.connections // 2};
     keepalive_requests 1000000000;"""
     protocols = " ssl http2" if site.tls else " http2" if site.grpc else ""
+    store = f"proxy_cache_path {site.folder}/cache keys_zone=pages:8m max_size=1g use_temp_path=off;"
     location = r"~ \.php(/|$)" if site.php else "/"
     config = site.folder / "nginx.conf"
     config.write_text(f"""
@@ -104,6 +108,7 @@ error_log stderr;
 events {{ worker_connections {site.connections}; }}
 http {{
   {temp_paths}
+  {store if site.cached else ""}
   access_log off;
   keepalive_requests 1000000000;
   upstream origin {{
@@ -116,6 +121,7 @@ http {{
     location {location} {{
       {action(site)}
       {GZIP if site.gzip else ""}
+      {USE_CACHE if site.cached else ""}
     }}
   }}
 }}

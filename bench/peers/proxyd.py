@@ -19,6 +19,7 @@ def prepare(site: Site, io: str = "auto", order: str = "adaptive", **sections: o
     backend = {"servers": site.origins, "dispatch": dispatch, "slots": site.slots or "off",
                "queue": {"size": site.queue_size, "order": order},
                **({"protocol": "http2"} if site.grpc else {})}
+    extras = {"compress": site.gzip, "cache": site.cached}
     config = site.folder / "proxyd.yaml"
     config.write_text(json.dumps({
         "workers": site.workers,
@@ -28,7 +29,8 @@ def prepare(site: Site, io: str = "auto", order: str = "adaptive", **sections: o
         "log": {"access": "off"},
         "listeners": [{"address": f"127.0.0.1:{site.port}", "tls": tls}],
         **({} if site.php else {"backends": {"origin": backend}}),
-        "routes": [action(site) | ({"compress": True} if site.gzip else {})],
+        **({"cache": site.cache_bounds} if site.cache_bounds else {}),
+        "routes": [action(site) | {key: True for key, is_on in extras.items() if is_on}],
         **sections,
     }, indent=2))
     return [site.programs / "proxyd", "-c", config]

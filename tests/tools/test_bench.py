@@ -1,11 +1,14 @@
 import math
+import os
 import socket
 
 import pytest
 from bench import h2load
 from bench.catalogue import PEERS
+from bench.footprint import cache_disk_bytes
 from bench.model import Outcome, Site
 from bench.paced import Latencies
+from bench.scenarios.cache_keys import Bound
 from bench.scenarios.growth import Cost, Series, by_host, judge
 from bench.scenarios.idle import Trial, missed_targets
 from bench.server import BenchError
@@ -104,6 +107,19 @@ def test_an_idle_http2_connection_must_take_less_than_in_nginx():
         return missed_targets({("h2", peer): Trial(10, 10, 0, size, {}) for peer, size in sizes.items()})
 
     assert missed(nginx=200, proxyd=200) and not missed(nginx=200, proxyd=199) and not missed(proxyd=200)
+
+
+def test_the_cache_must_stay_within_its_bound_and_use_it():
+    verdicts = [Bound("Memory", 10, with_cache, 64).verdict for with_cache in (74, 75, 20)]
+    assert verdicts == ["passed", "FAILED", "FAILED, hardly used"]
+
+
+def test_the_disk_of_the_cache_is_the_blocks_of_its_own_files(tmp_path):
+    stored = [tmp_path / "cache-0/a", tmp_path / "cache-0/00/b"]
+    for path in (*stored, tmp_path / "spool-0/c"):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(os.urandom(5000))
+    assert cache_disk_bytes(tmp_path) == sum(path.stat().st_blocks * 512 for path in stored) >= 10_000
 
 
 def test_growth_fails_what_is_quadratic_or_should_be_flat():

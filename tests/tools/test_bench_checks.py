@@ -2,9 +2,11 @@
 import contextlib
 import gzip
 import itertools
+import os
 import socket
 import socketserver
 import threading
+from argparse import Namespace
 from dataclasses import replace
 from urllib.parse import urlsplit
 
@@ -14,10 +16,12 @@ import h2.connection
 import h2.events
 import pytest
 from bench.checks import WrongResponse, check_response, check_total, size_range
-from bench.model import Load, Outcome
+from bench.cpu import CpuComparison
+from bench.model import Load, Outcome, Site, key_url
+from bench.origin import requests_at_origin
 from bench.probe import Response, fetch, fetch_by_h2
 from bench.server import LOAD_CORE
-from bench.stage import Stage
+from bench.stage import Proxy, Stage
 from bench.turn import checked_turn, fault_at_rest, run_h2load
 from bench.workloads import GRPC_PREFIX_BYTES, IN_FLIGHT, WORKLOADS
 
@@ -39,13 +43,15 @@ class Server(socketserver.ThreadingTCPServer):
 
 
 @contextlib.contextmanager
-def stand_in(answer):
+def stand_in(answer, targets=None):
     """Yields a load. `answer` takes the number of a request on its connection, where a probe's is 0."""
     class Handler(socketserver.StreamRequestHandler):
         def handle(self):
             numbers = itertools.count()
             with contextlib.suppress(OSError):
                 for line in self.rfile:
+                    if targets is not None and line.startswith(b"GET "):
+                        targets.add(line.split()[1].decode())
                     if line == b"\r\n":
                         self.wfile.write(answer(next(numbers)))
 
@@ -117,6 +123,25 @@ def test_the_origin_refuses_an_upload_that_is_short_or_damaged():
         with socket.create_connection(("127.0.0.1", urlsplit(load.url).port), 10) as connection:
             connection.sendall(b"POST / HTTP/1.1\r\nContent-Length: 2048\r\n\r\n" + damaged(post.upload))
             assert connection.recv(100).startswith(b"HTTP/1.1 400")
+
+
+def test_a_cache_that_lets_requests_through_fails():
+    hit = WORKLOADS["cache-hit"]
+    with origin_for(hit) as load:
+        port = urlsplit(load.url).port
+        before = requests_at_origin(port)
+        fetch(load.url, hit)
+        assert requests_at_origin(port) == before + 1
+        no_cache = Proxy("none", Site(port, port, None, None), os.getpid())
+        report = CpuComparison(hit).compare([no_cache], Namespace(seconds=1, rounds=1))
+    assert not report.passed and "requests reached the origin" in report.details
+
+
+def test_a_load_of_keys_asks_for_each_of_them_and_no_other():
+    targets = set()
+    with stand_in(lambda _: reply(SMALL.body), targets) as load:
+        assert checked_turn(SMALL, replace(load, keys=12)).complaint == ""
+    assert targets == {"/page", *(key_url("/page", number) for number in range(12))}
 
 
 def test_a_total_allows_only_for_the_responses_in_flight():

@@ -9,16 +9,21 @@ from typing import Any
 from ..server import BenchError, free_port
 from ..stage import make_certificate
 from .habits import H2, H2C, PLAIN, TLS
+from .pages import ROUTE_TTL_SECONDS
 from .processes import WAIT_SECONDS, end_session, eventually, spawn
 from .user import Endpoint
+from .visit import RESULT_FIELD
 
 WORKERS = 2
+CACHE_MEMORY, CACHE_DISK = 4 << 20, 16 << 20  # so small that eviction never stops
 
 
 def config(plain_port: int, tls_port: int, origin_ports: list[int], io: str, edition: int) -> dict[str, Any]:
     """Each edition differs from the last, so that a reload has something to change."""
     backend = {"servers": [f"127.0.0.1:{port}" for port in origin_ports], "slots": 8 + edition % 4,
                "eject": {"for": "1s"}}
+    cache = {"ttl": f"{ROUTE_TTL_SECONDS}s"}
+    fields = {"X-Edition": str(edition), RESULT_FIELD.decode(): "$cache_status $cache_reason"}
     return {
         "workers": WORKERS,
         "io": io,
@@ -34,10 +39,15 @@ def config(plain_port: int, tls_port: int, origin_ports: list[int], io: str, edi
         "backends": {"app": backend | {"health": {"path": "/health", "timeout": "2s"}},
                      "threaded": backend | {"dispatch": "threads"}},
         "jobs": {"work": {"backend": "app", "visibility_timeout": "3s", "backoff": "100ms", "keep": "1m"}},
-        "route_defaults": {"response_headers": {"set": {"X-Edition": str(edition)}}},
+        "cache": {"memory": f"{CACHE_MEMORY >> 20}MiB", "disk": f"{CACHE_DISK >> 20}MiB"},
+        "route_defaults": {"response_headers": {"set": fields}},
         "routes": [{"path": "/buffered", "backend": "app"},
                    {"path": "/streamed", "backend": "app", "buffer_request": False},
                    {"path": "/threaded", "backend": "threaded"},
+                   {"path": "/cached", "backend": "app", "cache": cache},
+                   {"path": "/cached-threaded", "backend": "threaded", "cache": cache},
+                   {"path": "/cached-by-user", "backend": "app",
+                    "cache": cache | {"key": "$host$request_uri $http_cookie"}},
                    {"path": "/job", "job": "work"}],
     }
 
@@ -48,6 +58,7 @@ class Daemon:
         self.endpoints = {PLAIN: Endpoint(plain, False, False), H2C: Endpoint(plain, False, True),
                           TLS: Endpoint(tls, True, False), H2: Endpoint(tls, True, True)}
         self.log = log
+        self.state_dir = folder / "state"
         self._programs = programs
         self._folder = folder
         self._config = partial(config, plain, tls, origin_ports, io)

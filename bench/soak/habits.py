@@ -3,7 +3,7 @@ import asyncio
 import contextlib
 import random
 import time
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from .content import Order
@@ -52,14 +52,18 @@ async def rest(mean_seconds: float) -> None:
     await asyncio.sleep(random.uniform(0, 2 * mean_seconds))
 
 
-async def fetch(habit: Habit, user: VirtualUser, turn: Awaitable[Client]) -> None:
+# Makes one request, once the turn has given it a connection.
+Fetch = Callable[[Habit, VirtualUser, Awaitable[Client]], Awaitable[None]]
+
+
+async def fetch_order(habit: Habit, user: VirtualUser, turn: Awaitable[Client]) -> None:
     order = habit.new_order()
     leave_after = random.randint(1, max(order.upload_bytes, order.download_bytes)) if habit.leaves else None
     request = request_for(order, pause=habit.pause, leave_after=leave_after)
     await user.fetch(await turn, request, order)
 
 
-async def take_turn(habit: Habit, user: VirtualUser, ledger: Ledger) -> bool:
+async def take_turn(habit: Habit, user: VirtualUser, ledger: Ledger, fetch: Fetch) -> bool:
     async def rest_and_connect() -> Client:
         await rest(habit.rest)
         return await user.connect()
@@ -70,10 +74,11 @@ async def take_turn(habit: Habit, user: VirtualUser, ledger: Ledger) -> bool:
     return all(await asyncio.gather(*attempts))
 
 
-async def keep_requesting(habit: Habit, endpoints: dict[str, Endpoint], ledger: Ledger, until: float) -> None:
+async def keep_requesting(habit: Habit, endpoints: dict[str, Endpoint], ledger: Ledger, until: float,
+                          fetch: Fetch = fetch_order) -> None:
     while time.monotonic() < until:
         endpoint = endpoints[random.choice(habit.endpoints)]
         with contextlib.closing(VirtualUser(endpoint, ledger, narrow=habit.pause > 0)) as user:
             for _ in range(random.randint(1, habit.turns)):
-                if time.monotonic() > until or not await take_turn(habit, user, ledger):
+                if time.monotonic() > until or not await take_turn(habit, user, ledger, fetch):
                     break

@@ -6,9 +6,10 @@ import ssl
 import time
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .content import WrongBytes
+from .pages import Page, Purge
 
 PATIENCE_SECONDS = 60
 AFTERMATH_SECONDS = 0.5  # from a killed process's end until a new request must be safe from it
@@ -31,6 +32,17 @@ class Tally:
     wrong: int = 0
 
 
+@dataclass
+class CacheLedger:
+    results: Counter[str] = field(default_factory=Counter)  # of right responses
+    peaks: Counter[str] = field(default_factory=Counter)  # in bytes, by part of the store
+    purged_at: dict[Purge, float] = field(default_factory=dict)  # when each last began, once it has ended
+    interrupted: list[Page] = field(default_factory=list)  # by the kill of the worker that was filling them
+
+    def last_purge(self, page: Page) -> float:
+        return max(self.purged_at.get(purge, -math.inf) for purge in page.purges)
+
+
 class Ledger:
     def __init__(self) -> None:
         self.tallies: defaultdict[str, Tally] = defaultdict(Tally)  # by kind of client
@@ -39,6 +51,7 @@ class Ledger:
         self.checked_bytes = 0
         self.jobs_accepted = 0
         self.jobs_right = 0
+        self.cache = CacheLedger()
         self.faults: list[str] = []  # any one fails the run
         self._kills: list[Span] = []
 

@@ -4,10 +4,13 @@ import itertools
 import time
 from dataclasses import dataclass
 
-from .events import KILL_BACKEND, KILL_RUNNER, KILL_WORKER, RELOAD, UPGRADE, Rig
+from .events import KILL_BACKEND, KILL_FILLER, KILL_RUNNER, KILL_WORKER, RELOAD, UPGRADE, Rig
 from .habits import HABITS, keep_requesting, rest
 from .jobs import keep_submitting
 from .processes import session_states
+from .purges import keep_purging
+from .readers import READINGS, keep_crowding
+from .store import check_coverage, check_keys, keep_measuring
 from .usage import Usage, measure_usage
 from .websocket import keep_conversing
 
@@ -30,8 +33,8 @@ STRETCHES = (
     Stretch("warm-up", 10, GENTLE),
     Stretch("steady", 22, GENTLE, no_larger_than=("warm-up",)),
     Stretch("upgrades", 11, (UPGRADE, RELOAD)),
-    Stretch("everything", 15, (KILL_WORKER, UPGRADE, KILL_RUNNER, RELOAD, KILL_BACKEND)),
-    Stretch("kills", 10, (KILL_WORKER, KILL_RUNNER, KILL_WORKER, KILL_BACKEND, RELOAD)),
+    Stretch("everything", 15, (KILL_FILLER, UPGRADE, KILL_RUNNER, KILL_WORKER, RELOAD, KILL_BACKEND)),
+    Stretch("kills", 10, (KILL_FILLER, KILL_RUNNER, KILL_WORKER, KILL_FILLER, KILL_BACKEND, RELOAD)),
     Stretch("second warm-up", 10, GENTLE),
     Stretch("second steady", 22, GENTLE, no_larger_than=("second warm-up", "steady")),
 )
@@ -50,7 +53,11 @@ async def run_stretch(rig: Rig, stretch: Stretch, until: float) -> None:
     await asyncio.gather(keep_disturbing(rig, stretch.events, until),
                          *(keep_requesting(habit, *common) for habit in HABITS for _ in range(habit.clients)),
                          *(keep_conversing(*common) for _ in range(WEBSOCKETS)),
-                         *(keep_submitting(share, *common) for share in LARGE_JOB_SHARES))
+                         *(keep_submitting(share, *common) for share in LARGE_JOB_SHARES),
+                         *(each.keep_on(*common) for each in READINGS for _ in range(each.habit.clients)),
+                         keep_crowding(*common),
+                         keep_purging(rig.daemon, rig.ledger, until),
+                         keep_measuring(rig.daemon, rig.ledger, until))
 
 
 async def run_plan(rig: Rig, seconds: float) -> dict[str, Usage]:
@@ -59,11 +66,13 @@ async def run_plan(rig: Rig, seconds: float) -> dict[str, Usage]:
     usages: dict[str, Usage] = {}
     for stretch in STRETCHES:
         await run_stretch(rig, stretch, time.monotonic() + seconds * stretch.percent / 100)
+        await check_keys(rig.daemon, rig.ledger)
         usages[stretch.name] = usage = await measure_usage(rig.daemon, rig.ledger)
         for earlier in stretch.no_larger_than:
             for growth in usage.growth_since(usages[earlier]):
                 rig.ledger.fault(f"from {earlier} to {stretch.name}, {growth}")
         print(f"  {stretch.name}: {len(rig.ledger.faults)} faults so far", flush=True)
+    check_coverage(rig.ledger)
     if status := await rig.daemon.quit():
         rig.ledger.fault(f"proxyd quit with status {status}")
     if left := session_states(rig.daemon.pid):

@@ -39,6 +39,19 @@ def end_session(process: subprocess.Popen[bytes]) -> None:
     process.wait()
 
 
+def owner_of_connection(pids: list[int], own_port: int, other_port: int) -> int | None:
+    """The one of these processes that has this end of a TCP connection."""
+    rows = (line.split() for line in Path("/proc/net/tcp").read_text().splitlines())
+    sockets = {f"socket:[{row[9]}]" for row in rows
+               if row[1].endswith(f":{own_port:04X}") and row[2].endswith(f":{other_port:04X}")}
+    for pid in pids:
+        for link in Path(f"/proc/{pid}/fd").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                if os.readlink(link) in sockets:
+                    return pid
+    return None
+
+
 def reserve_port() -> socket.socket:
     """Refuses connections while its server is down, and keeps the port from any other program."""
     holder = socket.socket()

@@ -3,6 +3,7 @@ from dataclasses import astuple
 
 from ..report import table
 from .ledger import Ledger
+from .store import BOUNDS
 from .usage import MOST_GROWTH, Usage
 
 MOST_FAULTS_SHOWN = 20
@@ -21,8 +22,16 @@ def usage_rows(usages: dict[str, Usage]) -> list[tuple[str, ...]]:
                ", ".join(map(str, usage.descriptors.values()))) for name, usage in usages.items())]
 
 
+def cache_rows(ledger: Ledger) -> list[tuple[str, ...]]:
+    return [("Responses on cached routes", "Count"),
+            *((result, f"{count:,}") for result, count in sorted(ledger.cache.results.items()))]
+
+
 def details(ledger: Ledger, usages: dict[str, Usage]) -> str:
     totals = (f"{ledger.checked_bytes / 2**30:.1f} GiB checked. {ledger.jobs_accepted:,} jobs accepted, and "
               f"{ledger.jobs_right:,} with the right result. Faults: {len(ledger.faults):,}.")
+    peaks = " ".join(f"The peak of {part} was {ledger.cache.peaks[part] >> 10:,} KiB of {bound >> 10:,}."
+                     for part, bound in BOUNDS.items())
     faults = "\n".join(f"- {fault}" for fault in ledger.faults[:MOST_FAULTS_SHOWN])
-    return "\n\n".join(filter(None, (table(usage_rows(usages)), totals, faults)))
+    tables = (table(usage_rows(usages)), table(cache_rows(ledger)))
+    return "\n\n".join(filter(None, (*tables, peaks, totals, faults)))

@@ -1,11 +1,10 @@
 """The daemon's memory and descriptors, measured with no clients so that measurements are comparable."""
 import asyncio
-import contextlib
 import os
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
+from ..footprint import private_bytes, shared_bytes
 from .daemon import WORKERS, Daemon
 from .ledger import Ledger
 from .processes import eventually, session_states
@@ -28,20 +27,6 @@ class Usage:
               if (growth := self.memory[part] - earlier.memory[part]) > most),
             *(f"{role} descriptors grew from {earlier.descriptors[role]} to {count}"
               for role, count in self.descriptors.items() if count > earlier.descriptors[role])]
-
-
-def private_bytes(pid: int) -> int:
-    lines = (line.split() for line in Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines())
-    return sum(int(words[1]) << 10 for words in lines if words[0] in ("Anonymous:", "Swap:"))
-
-
-def shared_bytes(master: int) -> int:
-    """The pages of the sparse memory file that have been used."""
-    for link in Path(f"/proc/{master}/fd").iterdir():
-        with contextlib.suppress(FileNotFoundError):
-            if os.readlink(link).startswith("/memfd:proxyd "):
-                return link.stat().st_blocks * 512
-    raise FileNotFoundError("the master has no shared memory")
 
 
 async def count_descriptors(roles: dict[str, list[int]]) -> dict[str, int]:

@@ -60,6 +60,11 @@ class Wire:
         return cls(*await asyncio.open_connection("127.0.0.1", port, ssl=tls,
                                                   local_addr=(random.choice(SOURCES), 0)))
 
+    @property
+    def ports(self) -> tuple[int, int]:
+        """The other end's, and this end's."""
+        return self._writer.get_extra_info("peername")[1], self._writer.get_extra_info("sockname")[1]
+
     def narrow(self) -> None:
         """Otherwise the kernel would take a slow reader's whole response."""
         self._writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, PIECE_BYTES)

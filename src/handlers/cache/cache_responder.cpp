@@ -13,6 +13,8 @@ using telemetry::CacheStatus;
 
 constexpr Duration kLongestWait = 20s;
 constexpr uint8_t kMostAnswersWaitedFor = 3;
+// Each worker reads the clock once in a turn of its loop.
+constexpr Duration kClockSkew = 50ms;
 constexpr int kMostSearches = 8;
 constexpr Duration kStartPollInterval = 2ms;
 // A client that only half-closes does so with its request, so a later FIN means that it has left.
@@ -131,7 +133,8 @@ bool CacheResponder::send_if_allowed(const StoredHead& stored) {
   const WallTime now = attempt_.now();
   Reader& reader = attempt_.search.reader();
   StatusReport report;
-  if (freshness.is_fresh(now)) {
+  const bool was_awaited = has_waited_ && freshness.received_at >= request().received_at - kClockSkew;
+  if (freshness.is_fresh(now) || (was_awaited && freshness.is_fresh_for_waiters(now))) {
     if (!reader.size() && stored.length && is_range_far_from(reader.arrived())) return false;
     report = has_waited_ ? StatusReport{{CacheStatus::hit, CacheReason::collapsed}, miss_}
                          : StatusReport{{CacheStatus::hit, CacheReason::fresh}};
@@ -178,7 +181,7 @@ bool CacheResponder::take_turn() {
 
 void CacheResponder::forward(std::shared_ptr<Pin> claim) {
   forwarder_ = std::make_unique<Forwarder>(attempt_, miss_);
-  forwarder_->start(std::move(claim));
+  forwarder_->start(std::move(claim), has_backend_failed_);
   if (is_half_closed_ && fetch() != nullptr) fetch()->on_half_closed(/*has_left=*/false);
 }
 

@@ -118,24 +118,23 @@ void Fetch::send_head(http::ResponseHead& head) {
   owner_.trace.status = head.status;
   owner_.meter.on_head(head.status, worker_.loop.now());
   http::add_date(head.fields, worker_.loop.wall_time());
-  if (is_server_error(head.status) && (client_ == nullptr || client_->has_stale_fallback()))
-    return fail(State::failed, head.status, nullptr);
+  if (is_server_error(head.status) && has_stale_fallback()) return fail(head.status, nullptr);
   take_head(head);
   if (!is_dropped_) advance_soon();
 }
 
+// The client hears of a head only when this turn ends. By then a 304 has given back its connection, and a
+// small body has arrived, so that the client is answered as if it were a hit.
 void Fetch::take_head(http::ResponseHead& head) {
   const Duration delay = owner_.trace.until_head.value_or(Duration());
   if (head.status == 304 && recorder_.is_validating()) {
-    http::ResponseHead& renewed = recorder_.renew(head, delay);
-    if (client_ != nullptr) client_->on_validated(renewed);
+    head_to_deliver_ = &recorder_.renew(head, delay);
     return;
   }
   const CacheReason refusal = recorder_.record(head, delay);
   is_recorded_ = refusal == CacheReason::none;
   if (client_ == nullptr) return;
   if (!is_recorded_) return client_->on_response(head, refusal);
-  // By the end of this turn, a small body has arrived too, and the client is answered as if it were a hit.
   head_to_deliver_ = &head.copy_to(arena_);
   head_to_deliver_->reason = arena_.copy(head.reason);
 }
@@ -172,12 +171,12 @@ void Fetch::send_end(const http::Fields& trailers) {
 
 void Fetch::abort(const http::Fault& fault) {
   owner_.meter.on_fault(fault, worker_.loop.now());
-  fail(fault.is_clients() ? State::ended : State::failed, 0, &fault);
+  fail(0, &fault);
 }
 
-void Fetch::fail(State ending, uint16_t status, const http::Fault* fault) {
+void Fetch::fail(uint16_t status, const http::Fault* fault) {
   head_to_deliver_ = nullptr;
-  if (Fill* fill = recorder_.fill()) fill->end(ending);
+  if (relay_ == nullptr && (fault == nullptr || !fault->is_clients())) recorder_.fail(has_stale_fallback());
   client_ != nullptr ? client_->on_failed(status, fault) : drop();
 }
 
@@ -205,11 +204,10 @@ void Fetch::advance() {
     if (!is_storing() && !std::exchange(is_concluded_, true)) recorder_.conclude();
   }
   if (client_ == nullptr && !is_storing()) return drop();
-  if (http::ResponseHead* head = std::exchange(head_to_deliver_, nullptr)) {
-    client_->on_response(*head, CacheReason::none);
-  } else if (client_ != nullptr) {
-    client_->on_body_progress();
-  }
+  http::ResponseHead* const head = std::exchange(head_to_deliver_, nullptr);
+  if (head != nullptr && client_ != nullptr)
+    is_recorded_ ? client_->on_response(*head, CacheReason::none) : client_->on_validated(*head);
+  if (client_ != nullptr) client_->on_body_progress();
   if (call_ && !has_ended_) call_->on_credit();
 }
 

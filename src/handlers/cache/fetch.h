@@ -72,7 +72,8 @@ class Fetch final : public BackgroundWork, public Source, http::Stream, public P
   void abort(const http::Fault& fault) override;
 
   void take_head(http::ResponseHead& head);
-  void fail(State ending, uint16_t status, const http::Fault* fault);
+  void fail(uint16_t status, const http::Fault* fault);
+  bool has_stale_fallback() const { return client_ == nullptr || client_->has_stale_fallback(); }
   bool is_storing() const { return is_recorded_ && !recorder_.fill()->is_over(); }
   void drop_tail_before(uint64_t offset);
   void detach();

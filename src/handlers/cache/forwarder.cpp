@@ -34,7 +34,7 @@ void fetch_in_background(Attempt& attempt) {
 
 // A key that has proved uncacheable is asked for just as the client asked, so that the backend's own 304 and
 // 206 still save it work.
-void Forwarder::start(std::shared_ptr<Pin> claim) {
+void Forwarder::start(std::shared_ptr<Pin> claim, bool follows_failure) {
   request::Request& request = attempt_.request;
   const RequestFacts& facts = attempt_.cached.facts;
   const bool is_head = request.upstream_head->is_head();
@@ -42,6 +42,7 @@ void Forwarder::start(std::shared_ptr<Pin> claim) {
   if (!attempt_.stream.is_resuming()) request.cache = {status(), miss_};
   fetch_ = new Fetch(request, this, attempt_.slot, attempt_.cached.options, std::move(claim));
   Recorder& recorder = fetch_->recorder();
+  if (follows_failure) recorder.note_earlier_failure();
   if (is_head || facts.no_store) recorder.forbid(is_head ? miss_ : CacheReason::no_store);
   if (miss_ == CacheReason::stale && !is_head)
     asks_for_whole_ = recorder.replace(attempt_.search.seen(), attempt_.search.reader().head());
@@ -58,7 +59,11 @@ void Forwarder::stop() {
 }
 
 void Forwarder::leave_fetch() {
-  if (fetch_ != nullptr) std::exchange(fetch_, nullptr)->leave(attempt_.request, attempt_.answer.has_ended());
+  if (fetch_ == nullptr) return;
+  const Fill* fill = fetch_->recorder().fill();
+  if (fill != nullptr && fill->refusal() != CacheReason::none && !attempt_.stream.is_resuming())
+    attempt_.request.cache.reason = fill->refusal();
+  std::exchange(fetch_, nullptr)->leave(attempt_.request, attempt_.answer.has_ended());
 }
 
 CacheStatus Forwarder::status() const {

@@ -36,8 +36,9 @@ class Forwarder final : FetchClient, Pinned, public Pooled {
   Forwarder(Attempt& attempt, telemetry::CacheReason miss) : attempt_(attempt), miss_(miss) {}
   ~Forwarder() { stop(); }
 
-  // With no `claim`, the response is not stored.
-  void start(std::shared_ptr<Pin> claim);
+  // With no `claim`, the response is not stored. `follows_failure` says that the backend has just failed the
+  // request that this one waited for.
+  void start(std::shared_ptr<Pin> claim, bool follows_failure);
   void stop();
   // Null once the backend has no more part in the answer.
   Fetch* fetch() const { return fetch_; }

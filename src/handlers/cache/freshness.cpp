@@ -104,8 +104,11 @@ Freshness freshness_of(const Rules& rules, std::optional<seconds> stated, const 
                        WallTime now, Duration delay) {
   const CacheControl& control = rules.control;
   Freshness freshness{.received_at = now};
-  freshness.initial_age = std::max<Duration>(time_between(rules.date, std::chrono::floor<seconds>(now)),
-                                             http::parse_age(rules.fields.joined("Age")) + delay);
+  const seconds age = http::parse_age(rules.fields.joined("Age"));
+  freshness.initial_age =
+      std::max<Duration>(time_between(rules.date, std::chrono::floor<seconds>(now)), age + delay);
+  // A Date is up to a second early, and may be from when the backend began.
+  freshness.delay = std::min<Duration>(freshness.initial_age - age, delay + seconds(1));
   freshness.lifetime = stated ? *stated : guessed_lifetime(rules, options, freshness.initial_age);
   if (!control.must_revalidate && !control.proxy_revalidate && !control.no_cache) {
     if (control.stale_while_revalidate) freshness.stale_while_revalidate = *control.stale_while_revalidate;
@@ -139,7 +142,8 @@ Assessment assess(const http::ResponseHead& head, const Options& options, const 
     return {prohibition};
   const std::optional<seconds> stated = stated_lifetime(rules);
   const Freshness freshness = freshness_of(rules, stated, options, now, delay);
-  const bool is_useful = freshness.is_fresh(now) || freshness.allows_stale_while_revalidating(options, now) ||
+  const bool is_useful = freshness.is_fresh_for_waiters(now) ||
+                         freshness.allows_stale_while_revalidating(options, now) ||
                          freshness.allows_stale_if_error(options, now) ||
                          (rules.has_validator() && (stated || rules.allows_heuristic()));
   if (!is_useful) return {CacheReason::no_lifetime};

@@ -13,6 +13,11 @@ struct Freshness {
   Duration age(WallTime now) const { return initial_age + std::max(now - received_at, Duration()); }
   Duration time_left(WallTime now) const { return lifetime - age(now); }
   bool is_fresh(WallTime now) const;
+  // The time that the backend took counts as age, so a slow page with a short lifetime is stale on arrival. A
+  // request that waited for it is no worse off with it than the one that fetched it.
+  bool is_fresh_for_waiters(WallTime now) const {
+    return lifetime > Duration() && time_left(now) + delay > Duration();
+  }
   bool suits(const Credentials& credentials) const {
     return (suits_credentials || !credentials.is_outside_key) &&
            (suits_authorization || !credentials.has_authorization);
@@ -27,6 +32,7 @@ struct Freshness {
 
   WallTime received_at;
   Duration initial_age{};
+  Duration delay{};  // the part of that age which is only the time that the backend took
   Duration lifetime{};
   Duration stale_while_revalidate = kUnstated;  // as the response states them
   Duration stale_if_error = kUnstated;

@@ -57,6 +57,7 @@ Recorder::Reason Recorder::record(const http::ResponseHead& head, Duration delay
   const Reason refusal =
       fill_->begin(slot_.key.selector, slot_.key.variant, encode(head, assessment, vary), length);
   if (refusal == Reason::no_room) mark(false);
+  if (refusal != Reason::none) fill_.reset();
   return refusal;
 }
 
@@ -79,18 +80,29 @@ http::ResponseHead& Recorder::renew(const http::ResponseHead& not_modified, Dura
   } else if (fill_) {
     mark(is_shareable());
     fill_->renew(stale_version_, encode(head, assessment, stale_->vary));
+    fill_.reset();
   }
   return head;
 }
 
 // A stale response is kept for other clients if the answer may be due to this one, or to a passing fault.
 Recorder::Reason Recorder::turn_down(Reason why, uint16_t status) {
-  const bool answers_for_all = !slot_.credentials.is_outside_key && may_store_status(status) &&
-                               (status < 400 || status == 404 || status == 410);
-  if (stale_ && answers_for_all) slot_.store->remove(stale_version_);
-  if (may_store_status(status)) mark(false);
-  if (fill_) fill_->end(is_server_error(status) ? State::failed : State::answered);
+  const bool is_lasting = status < 400 || status == 404 || status == 410;
+  if (is_server_error(status)) {
+    fail(/*has_fallback=*/false);
+  } else if (may_store_status(status)) {
+    if (stale_ && is_lasting && !slot_.credentials.is_outside_key) slot_.store->remove(stale_version_);
+    is_lasting ? mark(false) : mark_briefly();
+  }
+  if (fill_) fill_->end(State::answered);
+  fill_.reset();
   return why;
+}
+
+void Recorder::fail(bool has_fallback) {
+  if (!has_fallback && forbidden_ == Reason::none && (follows_failure_ || slot_.has_proved_uncacheable()))
+    mark_briefly();
+  if (fill_) fill_->end(State::failed);
 }
 
 void Recorder::conclude() {
@@ -101,13 +113,17 @@ void Recorder::conclude() {
 // A response that must be validated for each request is of no use to those that waited for it.
 bool Recorder::is_shareable() const {
   const WallTime now = freshness_.received_at;
-  return freshness_.is_fresh(now) || freshness_.allows_stale_while_revalidating(options_, now);
+  return freshness_.is_fresh_for_waiters(now) || freshness_.allows_stale_while_revalidating(options_, now);
 }
 
 void Recorder::mark(bool is_shareable) {
   Markers& markers = slot_.store->markers();
   const Instant now = slot_.store->loop().now();
   is_shareable ? markers.clear(slot_.marker(), now) : markers.set(slot_.marker(), now);
+}
+
+void Recorder::mark_briefly() {
+  slot_.store->markers().set(slot_.marker(), slot_.store->loop().now(), Markers::kBriefly);
 }
 
 }  // namespace proxyd::cache

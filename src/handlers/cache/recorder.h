@@ -21,16 +21,20 @@ class Recorder : Pinned {
   bool replace(const Version& version, std::string_view stored_head);
   // The answer to this request says nothing of what others would get, so it changes nothing in the store.
   void forbid(Reason why) { forbidden_ = why; }
+  void note_earlier_failure() { follows_failure_ = true; }
   bool is_validating() const { return is_validating_; }
 
   // Starts to store a response. Returns why not, or `none`.
   Reason record(const http::ResponseHead& head, Duration delay);
   // Applies a 304 to the stale response, and gives its new head.
   http::ResponseHead& renew(const http::ResponseHead& not_modified, Duration delay);
+  // The backend has failed. Unless the waiters can be given a stale response, one of them tries next, and if
+  // that fails too they all do.
+  void fail(bool has_fallback);
   // Notes how the body ended, once the fill is over.
   void conclude();
 
-  // Null if there is no claim.
+  // Null if there is no claim, or if it has ended with no response to store.
   Fill* fill() { return fill_ ? &*fill_ : nullptr; }
   const Fill* fill() const { return fill_ ? &*fill_ : nullptr; }
   const Key& key() const { return slot_.key; }
@@ -42,6 +46,7 @@ class Recorder : Pinned {
                      std::string_view vary) const;
   Reason turn_down(Reason why, uint16_t status);
   void mark(bool is_shareable);
+  void mark_briefly();
   bool is_shareable() const;
 
   Slot slot_;
@@ -54,6 +59,7 @@ class Recorder : Pinned {
   Reason forbidden_ = Reason::none;
   bool is_validating_ = false;
   bool is_shareable_ = false;
+  bool follows_failure_ = false;
 };
 
 }  // namespace proxyd::cache

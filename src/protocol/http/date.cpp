@@ -60,7 +60,8 @@ std::string_view format_date(std::chrono::sys_seconds time, Arena& arena) {
 std::optional<std::chrono::sys_seconds> parse_date(std::string_view text) {
   DateText terminated{};
   if (text.empty() || text.size() >= terminated.size()) return {};
-  text.copy(terminated.data(), text.size());
+  // strptime() ignores the case of names, but not that of "GMT".
+  uppercase(text).copy(terminated.data(), text.size());
   for (size_t form = 0; form < kForms.size(); ++form) {
     tm parts{};
     if (has_shape(text, kShapes[form]) &&

@@ -8,22 +8,24 @@ namespace proxyd::cache {
 // queue. A collision only makes one request wait, or not wait, in vain, so no lock is needed.
 class Markers {
  public:
+  static constexpr Duration kUsually = std::chrono::minutes(2);
+  // For an error, which may be over soon.
+  static constexpr Duration kBriefly = std::chrono::seconds(2);
+
   explicit Markers(const Layout& layout) : slots_(layout.markers) {}
 
   bool has(uint64_t hash, Instant now) const {
     const Marker marker = slot_of(hash).load(std::memory_order_relaxed);
     return marker.fingerprint == fingerprint_of(hash) && marker.until_s > seconds_of(now);
   }
-  void set(uint64_t hash, Instant now) {
-    slot_of(hash).store({fingerprint_of(hash), seconds_of(now + kLifetime)}, std::memory_order_relaxed);
+  void set(uint64_t hash, Instant now, Duration lifetime = kUsually) {
+    slot_of(hash).store({fingerprint_of(hash), seconds_of(now + lifetime)}, std::memory_order_relaxed);
   }
   void clear(uint64_t hash, Instant now) {
     if (has(hash, now)) slot_of(hash).store({}, std::memory_order_relaxed);
   }
 
  private:
-  static constexpr Duration kLifetime = std::chrono::minutes(2);
-
   static uint32_t fingerprint_of(uint64_t hash) { return static_cast<uint32_t>(hash >> 32U); }
   static uint32_t seconds_of(Instant time) {
     return static_cast<uint32_t>(time.time_since_epoch() / std::chrono::seconds(1));

@@ -161,7 +161,8 @@ Store::Turn Store::claim(const Key& key, const Version& seen, Company company) {
 
 std::shared_ptr<Pin> Store::pin(const Version& version) {
   const Table::Transaction transaction(table_);
-  return table_.is_current(version) ? pins_.pin(version.index, shared_from_this()) : nullptr;
+  const Record& record = table_[version.index];
+  return record.is_listed && record.id == version.id ? pins_.pin(version.index, shared_from_this()) : nullptr;
 }
 
 void Store::remove(const Version& version) {

@@ -80,7 +80,7 @@ class Store final : public std::enable_shared_from_this<Store>, Pinned, Table::O
   Lookup find(const Key& key, AnyVariant any_variant, size_t largest_copy, Reader& reader);
   // `seen` is the response that the lookup found and could not use, if there was one.
   Turn claim(const Key& key, const Version& seen, Company company);
-  // Pins a response again, for another Reader. Returns null if it has gone.
+  // Pins a response for another Reader, whichever head it has by now. Returns null if it has gone.
   std::shared_ptr<Pin> pin(const Version& version);
   void remove(const Version& version);
 

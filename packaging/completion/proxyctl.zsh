@@ -16,9 +16,13 @@ local -a commands=(
   'jobs:look at stored jobs, or change them'
   'explain:show which route takes a request, and why'
   'certificates:list the certificates, or renew one'
+  'cache:purge responses from the cache'
 )
 local -a certificate_actions=(
   'renew:renew one now'
+)
+local -a cache_actions=(
+  'purge:remove responses'
 )
 local -a actions=(
   'list:list jobs'
@@ -47,6 +51,13 @@ case $state:$line[1] in
       '--json[print JSON]' '1:URL:_urls' ;;
   operands:certificates)
     _arguments '--json[print JSON]' '1::action:{_describe action certificate_actions}' '2:name: ' ;;
+  operands:cache)
+    (( CURRENT == 2 )) && { _describe action cache_actions; return }
+    shift words
+    (( CURRENT-- ))
+    _arguments '(1 --tag --all)--prefix[every URL that starts with this]:URL:_urls' \
+      '(1 --prefix --all)--tag[every response with this tag]:tag: ' '(1 --prefix --tag)--all[everything]' \
+      '--json[print JSON]' '(--prefix --tag --all)1::URL:_urls' ;;
   operands:jobs)
     (( CURRENT == 2 )) && { _describe action actions; return }
     shift words

@@ -1,6 +1,6 @@
 # CLI11 is slow to compile, so it is kept to the one file that both programs share.
 add_library(proxyd_cmd STATIC job_arguments.cpp options.cpp)
-target_link_libraries(proxyd_cmd PUBLIC proxyd_control PRIVATE CLI11::CLI11)
+target_link_libraries(proxyd_cmd PUBLIC proxyd_control PRIVATE proxyd_frontend CLI11::CLI11)
 
 add_executable(proxyd proxyd.cpp)
 target_link_libraries(proxyd PRIVATE proxyd_cmd proxyd_manager proxyd_master proxyd_runner proxyd_worker)

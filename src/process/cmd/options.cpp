@@ -6,6 +6,7 @@
 
 #include "core/base/text.h"
 #include "core/base/version.h"
+#include "frontend/purge_order.h"
 #include "process/cmd/job_arguments.h"
 
 namespace proxyd::cmd {
@@ -95,6 +96,33 @@ void add_certificate_actions(CLI::App& certificates, ControlOptions& options) {
       ->required();
 }
 
+// Each form that is given adds a command, so that a repeated one is noticed too.
+void add_cache_actions(CLI::App& cache, std::vector<control::PurgeCommand>& given, bool& json) {
+  cache.require_subcommand(0, 1);
+  CLI::App* purge =
+      cache.add_subcommand("purge", "Remove responses; returns once no worker sends them")->group("Commands");
+  const auto add = [&](const char* flag, const char* kind, const char* operand, const char* help) {
+    const auto take = [&given, kind](const std::string& value) { given.push_back({kind, value}); };
+    purge->add_option_function<std::string>(flag, take, help)->type_name(operand);
+  };
+  add("URL", "url", "", "Every variant of this URL; a lone path stands for every host");
+  add("--prefix", "prefix", "URL", "Every URL that starts with this");
+  add("--tag", "tag", "TAG", "Every response with this in its Surrogate-Key or Cache-Tag");
+  purge->add_flag_callback(
+      "--all", [&given] { given.push_back({.kind = "all"}); }, "Everything");
+  purge->add_flag("--json", json, "Print JSON");
+}
+
+std::optional<int> take_purge(const CLI::App& app, const std::vector<control::PurgeCommand>& given,
+                              control::Request& request) {
+  if (given.size() != 1)
+    return wrong_usage(app, "cache purge needs exactly one of URL, --prefix URL, --tag TAG or --all");
+  if (const auto purge = frontend::read_purge(given.front()); !purge)
+    return wrong_usage(app, purge.error().message);
+  request.details = json::share(given.front().to_json());
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<int> parse(std::span<char* const> arguments, const config::Schema& schema,
@@ -146,6 +174,7 @@ std::optional<int> parse(std::span<char* const> arguments, ControlOptions& optio
             "Find the socket in this config file; explain reads the file itself")
       ->excludes(socket);
   JobArguments job_arguments;
+  std::vector<control::PurgeCommand> purges;
   for (const control::Command& command : control::kCommands) {
     CLI::App* entry = app.add_subcommand(std::string(command.name), std::string(command.help));
     entry->group("Commands")->callback([&options, &command] { options.request.command = &command; });
@@ -159,9 +188,12 @@ std::optional<int> parse(std::span<char* const> arguments, ControlOptions& optio
     if (command.id == control::CommandId::jobs) add_job_actions(*entry, job_arguments, options.json);
     if (command.id == control::CommandId::explain) add_explain_options(*entry, options.explain_command);
     if (command.id == control::CommandId::certificates) add_certificate_actions(*entry, options);
+    if (command.id == control::CommandId::cache) add_cache_actions(*entry, purges, options.json);
   }
   if (const auto status = parse_with(app, arguments)) return status;
   if (options.request.command == nullptr) return wrong_usage(app, "give a command, such as status");
+  if (options.request.command->id == control::CommandId::cache)
+    return take_purge(app, purges, options.request);
   if (options.request.command->id == control::CommandId::explain)
     options.request.details = json::share(options.explain_command.to_json());
   if (options.request.command->id != control::CommandId::jobs) return std::nullopt;

@@ -169,6 +169,7 @@ void Master::on_command(const control::Request& request, Reply reply, control::S
       queries_.ask(control::topic::kExplain, *request.details, kExplainTimeout, std::move(reply));
       return;
     case CommandId::certificates: return on_certificates_command(*request.details, std::move(reply));
+    case CommandId::cache: return purger_.purge(request.details, std::move(reply));
     case CommandId::quit: awaiting_exit_.push_back(std::move(reply)); return quit();
     case CommandId::stop: awaiting_exit_.push_back(std::move(reply)); return stop("told to stop");
   }
@@ -204,6 +205,7 @@ void Master::on_change() {
   folder_reopener_.advance();
   changes_.advance();
   drainer_.advance();
+  purger_.advance();
   queries_.advance();
   status_.advance();
   shutdown_.advance();

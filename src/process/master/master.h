@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "process/master/cache_purger.h"
 #include "process/master/folder_reopener.h"
 #include "process/master/reexec.h"
 #include "process/master/server_drainer.h"
@@ -71,6 +72,7 @@ class Master final : Pinned, ChangeQueueHandler {
   Reexec reexec_;
   StatusReporter status_;
   ServerDrainer drainer_;
+  CachePurger purger_{children_, supervisor_, queries_};
   Shutdown shutdown_;
   Timer shutdown_delay_{Callback::to<&Master::begin_draining>(this)};
   Timer release_delay_{Callback::to<&Master::release_memory>(this)};

@@ -65,7 +65,12 @@ void QueryRouter::route_to_worker(Query& query) {
   query.asked = choose_worker(query);
   if (!query.asked && query.segment) return finish(query.order.id, Error{"no worker is left", ESRCH});
   if (!query.asked) return;
-  query.order.expiry = fresh_now() + std::min(kTimeoutPerWorker, query.timeout - query.waited.elapsed());
+  const Duration waited = query.waited.elapsed();
+  // An earlier worker's answer still counts. Each repeat of a purge gives a slow disk one more sync, so the
+  // pauses between them double.
+  const bool backs_off = query.order.topic == control::topic::kPurge;
+  const Duration patience = backs_off ? kTimeoutPerWorker + waited : kTimeoutPerWorker;
+  query.order.expiry = fresh_now() + std::min(patience, query.timeout - waited);
   query.asked->ask(query.order);
 }
 

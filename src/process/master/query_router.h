@@ -12,6 +12,8 @@ namespace proxyd::master {
 inline constexpr Duration kJobsQueryTimeout = std::chrono::minutes(5);
 // The timeout for topic::kRenew, which may wait for a DNS hook and then for each kind of challenge.
 inline constexpr Duration kRenewTimeout = std::chrono::minutes(15);
+// The timeout for topic::kPurge, whose answer waits for a sync.
+inline constexpr Duration kPurgeTimeout = std::chrono::minutes(5);
 
 // Sends a query to a worker of the current generation, and retries on another if that worker exits or is
 // slow. A query may therefore be executed more than once. A query about jobs goes to the current job runner

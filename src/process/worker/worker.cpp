@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/base/text.h"
+#include "frontend/purge_order.h"
 #include "process/worker/queries.h"
 #include "process/worker/server_states.h"
 #include "services/telemetry/log.h"
@@ -121,9 +122,19 @@ void Worker::handle(const order::Query& order) {
         control::ExplainCommand::from_json(*order.details),
         [this, id = order.id](const Result<Json>& result) { send_notice(control::make_answer(id, result)); });
   }
+  if (order.topic == control::topic::kPurge) return purge_cache(order);
   const std::shared_ptr<backend::Pools> pools = service_.pools();
   PROXYD_CHECK(pools);
   send_notice(control::make_answer(order.id, answer_query(order.topic, *order.details, *pools)));
+}
+
+void Worker::purge_cache(const order::Query& order) {
+  const auto answer = [this, id = order.id](const Result<>& result) {
+    send_notice(control::make_answer(id, result ? Result<Json>(Json()) : result.error()));
+  };
+  Result<cache::Purge> purge = frontend::read_purge(control::PurgeCommand::from_json(*order.details));
+  if (!purge) return answer(purge.error());
+  service_.cache().purge(std::move(*purge), answer);
 }
 
 void Worker::handle(const order::Quitting& /*order*/) { service_.announce_quit(); }

@@ -50,6 +50,7 @@ class Worker final : Pinned, control::MessageSocketHandler {
 
   child::MemoryReclaimer::Usage usage() const;
   void give_up_draining();
+  void purge_cache(const control::order::Query& order);
   void switch_access_logs(const os::SharedFd& main, const std::vector<control::order::RouteLog>& of_routes);
   void switch_sockets(const std::vector<control::order::Socket>& sockets,
                       const std::vector<config::Listener>& listeners);

@@ -26,7 +26,8 @@ enum class CommandId : uint8_t {
   top,
   jobs,
   explain,
-  certificates
+  certificates,
+  cache
 };
 
 struct Operand {
@@ -56,6 +57,7 @@ std::string describe_drain(const Json& result);
 std::string describe_enable(const Json& result);
 std::string describe_explanation(const Json& result);
 std::string describe_certificates(const Json& result);
+std::string describe_purge(const Json& result);
 // The part of describe_status() for its list of automatic certificates.
 std::string summarise_certificates(const Json& list);
 
@@ -114,6 +116,11 @@ inline constexpr std::array kCommands = {
             .describe = describe_certificates,
             .timeout = std::chrono::minutes(16),
             .offers_json = true},
+    Command{.id = CommandId::cache,
+            .name = "cache",
+            .help = "Purge responses from the cache",
+            .describe = describe_purge,
+            .timeout = std::chrono::minutes(6)},
     Command{.id = CommandId::quit,
             .name = "quit",
             .help = "Let requests finish, then exit; returns once the daemon has gone",
@@ -127,7 +134,7 @@ inline constexpr std::array kCommands = {
 struct Request {
   const Command* command = nullptr;
   std::vector<std::string> operands;         // one for each of the command's
-  SharedJson details = json::shared_null();  // a JobCommand, an ExplainCommand or {renew: NAME}
+  SharedJson details = json::shared_null();  // a JobCommand, ExplainCommand, PurgeCommand or {renew: NAME}
   bool under_way = false;                    // daemon only: see Server::mark_under_way()
 };
 

@@ -207,6 +207,8 @@ inline constexpr std::string_view kDrain = "drain";
 inline constexpr std::string_view kEnable = "enable";
 // An ExplainCommand gives the result of `proxyctl explain`.
 inline constexpr std::string_view kExplain = "explain";
+// A PurgeCommand gives null, once the purge holds for every worker and is on disk.
+inline constexpr std::string_view kPurge = "purge";
 // For the runner: the details and the result of `proxyctl jobs`.
 inline constexpr std::string_view kJobs = "jobs";
 // For the certificate manager: {name} renews that name, and gives {renewed, not_after}.

@@ -121,8 +121,10 @@ bool CacheResponder::decide() {
                                  request::kPlainText));
     return true;
   }
-  if (!facts.no_store && !request().upstream_head->is_head() && (is_stale || !is_range_far_from(0)))
-    return take_turn();
+  const bool can_fill = !facts.no_store && !request().upstream_head->is_head();
+  const Store::Company company = choose_company();
+  if ((is_stale || !is_range_far_from(0)) && (can_fill || company == Store::Company::shared))
+    return take_turn(can_fill ? company : Store::Company::passive);
   forward(nullptr);
   return true;
 }
@@ -156,14 +158,14 @@ bool CacheResponder::is_range_far_from(uint64_t arrived) const {
   return !start || *start >= arrived + Forwarder::kNearRange;
 }
 
-Store::Company CacheResponder::company() const {
+Store::Company CacheResponder::choose_company() const {
   if (attempt_.slot.has_proved_uncacheable()) return Store::Company::solitary;
   const bool is_patient = answers_waited_for_ < kMostAnswersWaitedFor && loop().now() < began_ + kLongestWait;
   return is_patient ? Store::Company::shared : Store::Company::impatient;
 }
 
-bool CacheResponder::take_turn() {
-  Store::Turn turn = attempt_.slot.store->claim(attempt_.slot.key, attempt_.search.seen(), company());
+bool CacheResponder::take_turn(Store::Company company) {
+  Store::Turn turn = attempt_.slot.store->claim(attempt_.slot.key, attempt_.search.seen(), company);
   if (turn.kind == Store::Turn::Kind::changed) return false;
   if (turn.kind != Store::Turn::Kind::wait) {
     waiter_.watch(nullptr);

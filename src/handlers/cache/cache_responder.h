@@ -25,11 +25,11 @@ class CacheResponder final : public request::ForwardingResponder {
   bool end_wait();
   // These two return false if the store must be searched again.
   bool decide();
-  bool take_turn();
+  bool take_turn(Store::Company company);
 
   bool send_if_allowed(const StoredHead& stored);
   bool is_range_far_from(uint64_t arrived) const;
-  Store::Company company() const;
+  Store::Company choose_company() const;
   void forward(std::shared_ptr<Pin> claim);
   void answer_with(http::ResponderPtr responder);
   Fetch* fetch() const { return forwarder_ ? forwarder_->fetch() : nullptr; }

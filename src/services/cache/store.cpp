@@ -43,7 +43,7 @@ void Store::format() {
 }
 
 void Store::configure(const config::Cache& settings) {
-  largest_body_ = settings.max_object.bytes;
+  max_object_ = settings.max_object;
   pins_.largest_body_in_memory = std::min(kLargestBodyBesideDisk, memory_.bytes / 16);
   const Table::Transaction transaction(table_);
   table_.disk.set_limit(
@@ -68,6 +68,12 @@ void Store::report_idle() {
 
 bool Store::is_starting() const {
   return phase() != Phase::ready && loop_.now() < opened_at_ + kLongestStart;
+}
+
+uint64_t Store::largest_body() const {
+  const uint64_t in_memory = std::min(largest_body_in_memory(), table_.memory.limit() * kBlockSize / 2);
+  const uint64_t on_disk = table_.header().has_disk ? table_.disk.limit() * kPageSize / 2 : 0;
+  return std::min(max_object_.bytes, std::max(in_memory, on_disk));
 }
 
 uint64_t Store::largest_body_in_memory() const {
@@ -141,10 +147,11 @@ Store::Turn Store::claim(const Key& key, const Version& seen, Company company) {
   if (match.index != 0 && (match.has_other_selector || Version::of(match.index, table_[match.index]) != seen))
     return {Turn::Kind::changed};
   if (const RecordIndex other = claim_to_join(key, company); other != 0) {
-    std::shared_ptr<Pin> pin = company == Company::shared ? pins_.pin(other, shared_from_this()) : nullptr;
+    const bool may_wait = company == Company::shared || company == Company::passive;
+    std::shared_ptr<Pin> pin = may_wait ? pins_.pin(other, shared_from_this()) : nullptr;
     return {pin ? Turn::Kind::wait : Turn::Kind::alone, std::move(pin)};
   }
-  if (!is_current() || table_.pins.is_full() ||
+  if (company == Company::passive || !is_current() || table_.pins.is_full() ||
       table_.directory.all_of_key(key.hash).size() >= kMostRecordsOfKey)
     return {Turn::Kind::alone};
   const Header& header = table_.header();

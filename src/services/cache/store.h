@@ -39,6 +39,7 @@ class Store final : public std::enable_shared_from_this<Store>, Pinned, Table::O
     shared,
     impatient,  // it may be waited for, but does not wait
     solitary,
+    passive,  // it may wait, but cannot fill the store
   };
   struct Turn {
     enum class Kind : uint8_t {
@@ -87,7 +88,8 @@ class Store final : public std::enable_shared_from_this<Store>, Pinned, Table::O
   Purger& purger() { return purger_; }
   Markers& markers() { return markers_; }
   io::Loop& loop() const { return loop_; }
-  uint64_t largest_body() const { return largest_body_; }
+  // `max_object`, or what half of the store holds if that is less.
+  uint64_t largest_body() const;
   uint64_t largest_body_in_memory() const;
   uint64_t latest_durable_purge() const { return Journal::atomic(table_.header().latest_durable_purge); }
 
@@ -112,7 +114,7 @@ class Store final : public std::enable_shared_from_this<Store>, Pinned, Table::O
   Janitor janitor_{loop_, table_, disk_, Callback::to<&Store::report_idle>(this)};
   Loader loader_;
   ByteSize memory_;
-  uint64_t largest_body_ = 0;
+  ByteSize max_object_;
   Instant opened_at_;
   bool is_retired_ = false;
 };

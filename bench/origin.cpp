@@ -60,7 +60,7 @@ class Connection {
     const size_t end = head_.find("\r\n\r\n");
     if (end == std::string::npos) return head_.size() < kMostHeadBytes;
     if (head_.starts_with(kCountRequest)) return tell_count();
-    ++requests_;
+    ++requests;
     head_.resize(end);
     const bool is_post = head_.starts_with("POST ");
     const bool has_wrong_length = is_post && declared_length() != script_.upload.size();
@@ -85,7 +85,7 @@ class Connection {
   bool refuse() const { return end_with(kRefusal); }
 
   bool tell_count() const {
-    return end_with("HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n" + std::to_string(requests_));
+    return end_with("HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n" + std::to_string(requests));
   }
 
   bool end_with(std::string_view response) const {
@@ -101,7 +101,7 @@ class Connection {
     return !(unsent_.empty() && script_.closes);
   }
 
-  static inline size_t requests_ = 0;  // on all connections
+  static inline size_t requests = 0;  // on all connections
 
   int fd_;
   const Script& script_;

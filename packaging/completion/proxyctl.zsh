@@ -4,7 +4,7 @@ local context state state_descr line
 local -A opt_args
 local -a common
 local -a commands=(
-  'status:show workers, listeners, backends, job queues and certificates'
+  'status:show workers, listeners, backends, cache, job queues and certificates'
   'top:show figures live'
   'reload:apply the config again'
   'upgrade:run the new binary'

@@ -80,6 +80,13 @@ void add_timings(std::string& line, const Request& request) {
   line += '}';
 }
 
+void add_cache_result(std::string& line, const telemetry::CacheResult& result) {
+  if (result.status == telemetry::CacheStatus::none) return;
+  add_text(line, R"(,"cache":{"status":)", result.status_name(), kLongestWord);
+  add_text(line, R"(,"reason":)", result.reason_name(), kLongestWord);
+  line += '}';
+}
+
 void add_error(std::string& line, const Request& request) {
   const std::optional<http::Fault>& fault = request.outcome.fault;
   if (!fault) return add_text(line, R"(,"error":)", {}, 0);
@@ -157,6 +164,7 @@ void AccessFormat::render_json(const Request& request, const Redacted& redacted,
   add_text(line_, R"(,"route":)", request.route_name(), kLongestName);
   add_text(line_, R"(,"backend":)", request.backend.backend_name(), kLongestName);
   add_text(line_, R"(,"server":)", request.backend.server_name(), kLongestName);
+  add_cache_result(line_, request.cache);
   add_timings(line_, request);
   add_error(line_, request);
   line_ += "}\n";

@@ -43,6 +43,10 @@ void RequestLog::count(const request::Request& request) {
   counters.requests[std::min<size_t>(outcome.status, counters.requests.size() - 1)].add();
   counters.bytes_received.add(outcome.body_bytes_received);
   counters.bytes_sent.add(outcome.body_bytes_sent);
+  if (request.cache.status != telemetry::CacheStatus::none) {
+    counters.cache_statuses[static_cast<size_t>(request.cache.status)].add();
+    counters.cache_reasons[static_cast<size_t>(request.cache.reason)].add();
+  }
   if (request.backend.backend) counters.queue_time.observe(request.backend.queued);
   if (!has_meaningful_time(request)) return;
   counters.request_time.observe(outcome.total_time);

@@ -7,7 +7,7 @@ import subprocess
 from signal import SIGCONT, SIGSTOP
 
 import pytest
-from harness import Gate, free_port, program, request, run, wait_until
+from harness import Gate, free_port, program, replies, request, response, run, wait_until
 
 LOCAL = {"routes": [{"respond": {"body": "ok"}}]}
 
@@ -66,7 +66,7 @@ def test_it_shows_rates_slots_queues_and_errors(start_backend, start_daemon, ope
     screen = open_top(daemon.control)
     screen.wait_for(r"app +1/1 .* 1/1 +2 ")
     screen.wait_for(r"(?s)Requests +[1-9][\d.k]*/s[^\n]*█.*queue_full", lambda: daemon.get("/"))
-    assert str(daemon.worker_pids()[0]) in screen.text()
+    assert str(daemon.worker_pids()[0]) in screen.text() and "cache" not in screen.text().lower()
     screen.tmux("send-keys", "q")
     screen.wait_for(r"\Aexit=0")
 
@@ -86,6 +86,15 @@ def test_it_shows_job_queues(start_backend, start_daemon, open_top):
         daemon.ask("POST", "/", body=b"x")
     open_top(daemon.control).wait_for(r"JOBS +RUNNING .*\nmail +1 +0 +0 +\d+s +2 ")
     gate.open()
+
+
+def test_it_shows_the_caches_hits_and_reasons(start_backend, start_daemon, open_top):
+    backend = start_backend(replies(response(b"page", {"Cache-Control": "max-age=600"})))
+    daemon = start_daemon({"cache": {"disk": "off"}, "routes": [{"backend": backend.address, "cache": True}]})
+    daemon.get("/")
+    open_top(daemon.control).wait_for(
+        r"(?s)Cache hits +100% .*\ncached +1 +memory +\d.* disk +off +evicted 0/s\n"
+        r".*\nCACHE +TOTAL +PER S *\nfresh +\d+ +[1-9].*\nuri_miss +1 +0 ", lambda: daemon.get("/"))
 
 
 def test_it_fits_any_size_and_keeps_to_ascii_in_the_c_locale(start_daemon, open_top):

@@ -5,6 +5,7 @@
 
 #include "core/base/version.h"
 #include "core/ipc/job_metrics.h"
+#include "handlers/metrics/cache_report.h"
 #include "process/master/certificate_report.h"
 #include "process/master/clock.h"
 
@@ -132,6 +133,10 @@ Json StatusReporter::describe() const {
                     {"limits", describe_limits(children_.worker_table())},
                     {"listeners", is_quitting ? Json::array() : describe_listeners(deployment.config)}});
   status["backends"] = backend_query_->describe(deployment.config);
+  if (deployment.config.cache.is_used) {
+    const ipc::Segment& segment = children_.shared();
+    status["cache"] = metrics::describe_cache(segment, telemetry::Totals::read(segment).counters);
+  }
   status["jobs"] = describe_job_queues(deployment.config, children_.shared());
   status["certificate_manager"] = describe_manager(manager_supervisor_.current());
   status["certificates"] = describe_automatic_names(deployment.config, certificates_.table());

@@ -5,6 +5,7 @@
 
 #include "core/ipc/job_metrics.h"
 #include "handlers/metrics/backend_snapshot.h"
+#include "handlers/metrics/cache_report.h"
 #include "services/telemetry/metrics.h"
 
 namespace proxyd::worker {
@@ -132,27 +133,31 @@ Json report_for_top(backend::Pools& pools) {
     workers.push_back(describe_worker(worker));
     generation = std::max(generation, worker.gauges.generation.value());
   }
-  return Json::object({{"clock_us", pools.registry().loop().now().time_since_epoch() / 1us},
-                       {"pid", ::getppid()},
-                       {"generation", generation},
-                       {"requests", requests_by_class(counters)},
-                       {"errors", list_errors(counters)},
-                       {"bytes_received", counters.bytes_received.value()},
-                       {"bytes_sent", counters.bytes_sent.value()},
-                       {"bounds_us", bounds_in_microseconds()},
-                       {"request_time", buckets_of(counters.request_time)},
-                       {"queue_time", buckets_of(counters.queue_time)},
-                       {"accepted", counters.connections_accepted.value()},
-                       {"active", totals.sum(&Gauges::active_connections)},
-                       {"idle", totals.sum(&Gauges::idle_connections)},
-                       {"spool_bytes", totals.spool_bytes},
-                       {"buffer_bytes", totals.sum(&Gauges::buffer_bytes)},
-                       {"lines_dropped", counters.access_lines_dropped.value() + totals.error_lines_dropped},
-                       {"workers", std::move(workers)},
-                       {"jobs", list_job_queues(pools.config(), local_worker.segment())},
-                       {"servers_in_trouble", list_servers_in_trouble(snapshot)},
-                       {"backend_count", snapshot.backends.size() + snapshot.omitted},
-                       {"backends", list_backends(snapshot)}});
+  Json report =
+      Json::object({{"clock_us", pools.registry().loop().now().time_since_epoch() / 1us},
+                    {"pid", ::getppid()},
+                    {"generation", generation},
+                    {"requests", requests_by_class(counters)},
+                    {"errors", list_errors(counters)},
+                    {"bytes_received", counters.bytes_received.value()},
+                    {"bytes_sent", counters.bytes_sent.value()},
+                    {"bounds_us", bounds_in_microseconds()},
+                    {"request_time", buckets_of(counters.request_time)},
+                    {"queue_time", buckets_of(counters.queue_time)},
+                    {"accepted", counters.connections_accepted.value()},
+                    {"active", totals.sum(&Gauges::active_connections)},
+                    {"idle", totals.sum(&Gauges::idle_connections)},
+                    {"spool_bytes", totals.spool_bytes},
+                    {"buffer_bytes", totals.sum(&Gauges::buffer_bytes)},
+                    {"lines_dropped", counters.access_lines_dropped.value() + totals.error_lines_dropped},
+                    {"workers", std::move(workers)},
+                    {"jobs", list_job_queues(pools.config(), local_worker.segment())},
+                    {"servers_in_trouble", list_servers_in_trouble(snapshot)},
+                    {"backend_count", snapshot.backends.size() + snapshot.omitted},
+                    {"backends", list_backends(snapshot)}});
+  if (pools.config().cache.is_used)
+    report["cache"] = metrics::describe_cache(local_worker.segment(), counters);
+  return report;
 }
 
 }  // namespace proxyd::worker

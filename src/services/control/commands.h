@@ -60,6 +60,8 @@ std::string describe_certificates(const Json& result);
 std::string describe_purge(const Json& result);
 // The part of describe_status() for its list of automatic certificates.
 std::string summarise_certificates(const Json& list);
+// The part for its `cache`, which is null if no route uses the cache.
+std::string summarise_cache(const Json& cache);
 
 inline constexpr std::array kServerOperands = {
     Operand{"BACKEND", "The backend's name, as status shows it"},
@@ -69,7 +71,7 @@ inline constexpr std::array kServerOperands = {
 inline constexpr std::array kCommands = {
     Command{.id = CommandId::status,
             .name = "status",
-            .help = "Show the workers, listeners, backends, job queues and certificates",
+            .help = "Show the workers, listeners, backends, cache, job queues and certificates",
             .describe = describe_status,
             .timeout = std::chrono::seconds(45),
             .offers_json = true},

@@ -127,7 +127,7 @@ std::string describe_status(const Json& status) {
                    json::flag(manager, "responsive") ? "" : ", not answering", '\n');
   }
   return text + describe_backends(json::field(status, "backends")) +
-         describe_job_queues(json::field(status, "jobs")) +
+         summarise_cache(json::field(status, "cache")) + describe_job_queues(json::field(status, "jobs")) +
          summarise_certificates(json::field(status, "certificates"));
 }
 

@@ -39,6 +39,8 @@ void add(Counters& total, const Counters& part) {
   add(total.loop_lag, part.loop_lag);
   add(total.errors, part.errors);
   add(total.requests, part.requests);
+  add(total.cache_statuses, part.cache_statuses);
+  add(total.cache_reasons, part.cache_reasons);
 }
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include "core/io/load_meter.h"
 #include "core/ipc/local_worker.h"
 #include "protocol/http/fault_kind.h"
+#include "services/telemetry/cache_result.h"
 
 // Metrics in shared memory. Each worker writes only the entry at its worker index, and a total is the sum
 // over all entries.
@@ -73,6 +74,8 @@ struct Counters {
   Histogram loop_lag;
   std::array<Metric, http::kFaultReasons.size()> errors;
   std::array<Metric, kStatusCount> requests;  // by status
+  std::array<Metric, kCacheStatusNames.size()> cache_statuses;
+  std::array<Metric, kCacheReasonNames.size()> cache_reasons;
 };
 
 inline constexpr std::array<std::string_view, 3> kPoolNames{"disk", "cpu", "backend"};

@@ -25,6 +25,7 @@ TEST(AccessFormat, NoLineIsTooLongForAPipe) {
   sent.head.fields.add("User-Agent", text);
   request::Request& request = sent.begun();
   request.client.request_id = text;
+  request.cache = {telemetry::CacheStatus::revalidated, telemetry::CacheReason::stale_while_revalidate};
   request.report = std::make_shared<request::RouteReport>(request::RouteReport{text});
   const auto name = std::make_shared<const std::string>(text);
   request.backend = {.backend = name, .server = name, .queued = kForever / 2, .at_backend = kForever / 2};
@@ -41,6 +42,23 @@ TEST(AccessFormat, NoLineIsTooLongForAPipe) {
         format.render({kind}, request, {}, /*keeps_long_lines=*/false).size() + sizeof(os::IpAddress::Text),
         telemetry::kLongestAtomicLine);
   }
+}
+
+TEST(AccessFormat, OnlyJsonHasTheCachesResultAndOnlyIfThereIsOne) {
+  test::FakeWorker worker;
+  test::FakeRequest sent(worker, "GET", "/");
+  request::Request& request = sent.begun();
+  const telemetry::Redactor redactor;
+  AccessFormat format(redactor);
+  const auto line = [&](FormatKind kind) {
+    return std::string(format.render({kind}, request, {}, /*keeps_long_lines=*/false));
+  };
+  const std::string combined = line(FormatKind::combined);
+  EXPECT_EQ(line(FormatKind::json).find("cache"), kNowhere);
+
+  request.cache = {telemetry::CacheStatus::miss, telemetry::CacheReason::is_private};
+  EXPECT_NE(line(FormatKind::json).find(R"(,"cache":{"status":"MISS","reason":"private"},)"), kNowhere);
+  EXPECT_EQ(line(FormatKind::combined), combined);
 }
 
 class TemplateFormatTest : public testing::Test {

@@ -30,6 +30,8 @@ std::string as_rate(std::optional<double> per_second) {
   return scaled(per_second, 1000, {"/s", "k/s", "M/s"});
 }
 
+std::string as_percent(std::optional<double> percent) { return scaled(percent, 1000, {"%"}); }
+
 std::string as_bytes(std::optional<double> bytes) {
   return scaled(bytes, 1024, {" B", " KiB", " MiB", " GiB", " TiB"});
 }

@@ -12,6 +12,7 @@ enum class Alphabet : bool { ascii, unicode };
 
 std::string as_count(std::optional<double> value);
 std::string as_rate(std::optional<double> per_second);
+std::string as_percent(std::optional<double> percent);
 std::string as_bytes(std::optional<double> bytes);
 std::string as_byte_rate(std::optional<double> per_second);
 std::string as_time(std::optional<double> seconds);

@@ -59,6 +59,7 @@ class History::Step {
     measure_list("backends", {"requests", "retries"}, {"queued"});
     measure_list("jobs", {"done"}, {"queued"});
     measure_list("errors", {"count"}, {});
+    measure_cache(json::field(before_, "cache"), json::field(after_, "cache"));
     return std::move(values_);
   }
 
@@ -79,6 +80,21 @@ class History::Step {
     const bool none_waited =
         waits.size() > 1 && waits[0] > 0 && std::accumulate(waits.begin() + 1, waits.end(), 0.0) == 0;
     values_["queue_p99"] = none_waited ? 0 : quantile(0.99, waits, json::field(after_, "bounds_us"));
+  }
+
+  // The counters need not start at zero when a reload turns the cache on, so both reports must have it.
+  void measure_cache(const Json& before, const Json& after) {
+    if (before.is_null() || after.is_null()) return;
+    const auto rate = [this](const Json& old, const Json& now, std::string_view name) {
+      return growth(json::field(old, name), json::field(now, name)) / seconds_;
+    };
+    const double hits = rate(before, after, "hits");
+    const double lookups = hits + rate(before, after, "misses");
+    values_["cache/hit_percent"] = lookups > 0 ? 100 * hits / lookups : std::nan("");
+    values_["cache/evictions"] = rate(before, after, "evictions");
+    const Json& reasons = json::field(after, "reasons");
+    for (const auto& reason : reasons.items())
+      values_["cache/reasons/" + reason.key()] = rate(json::field(before, "reasons"), reasons, reason.key());
   }
 
   void measure_list(std::string_view list, std::initializer_list<const char*> counters,

@@ -15,6 +15,13 @@ namespace {
 using Table = std::vector<Line>;  // a heading, and rows
 using Format = std::string (*)(std::optional<double>);
 
+// A counter, and the name of the series that has its rate.
+struct Tally {
+  std::string name;
+  double total = 0;
+  std::string series;
+};
+
 constexpr size_t kLabelWidth = 13;
 constexpr size_t kValueWidth = 11;
 constexpr size_t kPeakWidth = 17;
@@ -73,20 +80,22 @@ class View {
   }
 
   std::vector<Line> overview() const {
-    return {chart("Requests", "requests", as_rate),
-            chart("Status 5xx", "5xx", as_rate, Style::alarm),
-            chart("Latency p50", "p50", as_time),
-            chart("Latency p99", "p99", as_time),
-            chart("Queue p99", "queue_p99", as_time, Style::warning),
-            chart("Connections", "connections", as_count),
-            chart("Sent", "bytes_sent", as_byte_rate),
-            status_facts(),
-            client_facts(),
-            body_facts()};
+    std::vector<Line> lines{chart("Requests", "requests", as_rate),
+                            chart("Status 5xx", "5xx", as_rate, Style::alarm),
+                            chart("Latency p50", "p50", as_time),
+                            chart("Latency p99", "p99", as_time),
+                            chart("Queue p99", "queue_p99", as_time, Style::warning),
+                            chart("Connections", "connections", as_count),
+                            chart("Sent", "bytes_sent", as_byte_rate)};
+    const Json& cache = json::field(report_, "cache");
+    if (!cache.is_null()) lines.push_back(chart("Cache hits", "cache/hit_percent", as_percent));
+    lines.insert(lines.end(), {status_facts(), client_facts(), body_facts()});
+    if (!cache.is_null()) lines.push_back(cache_facts(cache));
+    return lines;
   }
 
   std::vector<Table> tables() const {
-    std::vector<Table> all{backends(), servers(), jobs(), workers(), errors()};
+    std::vector<Table> all{backends(), servers(), cache_reasons(), jobs(), workers(), errors()};
     std::erase_if(all, [](const Table& table) { return table.size() == 1; });
     return all;
   }
@@ -144,6 +153,16 @@ class View {
     add_fact(line, "spool", as_bytes(json::number(report_, "spool_bytes")));
     if (const double dropped = json::number(report_, "lines_dropped"); dropped > 0)
       line.push_back({as_count(dropped) + " log lines lost", Style::alarm});
+    return line;
+  }
+
+  Line cache_facts(const Json& cache) const {
+    Line line;
+    add_fact(line, "cached", as_count(json::number(cache, "entries")));
+    add_fact(line, "memory", as_bytes(json::number(cache, "memory_bytes")));
+    add_fact(line, "disk",
+             json::count(cache, "disk_limit") > 0 ? as_bytes(json::number(cache, "disk_bytes")) : "off");
+    add_fact(line, "evicted", as_rate(history_.last("cache/evictions")));
     return line;
   }
 
@@ -247,21 +266,35 @@ class View {
   }
 
   Table errors() const {
-    const auto series_of = [](const Json& error) {
-      return concat("errors/", json::text(error, "name"), "/count");
-    };
-    std::vector<Json> all = json::items(report_, "errors");
-    std::ranges::stable_sort(all, std::greater(), [&](const Json& error) {
-      return std::pair(history_.last(series_of(error)), json::count(error, "count"));
+    std::vector<Tally> all;
+    for (const Json& error : json::items(report_, "errors")) {
+      const std::string& name = json::text(error, "name");
+      all.push_back({name, json::number(error, "count"), concat("errors/", name, "/count")});
+    }
+    return tallies("ERROR", std::move(all), Style::alarm);
+  }
+
+  Table cache_reasons() const {
+    std::vector<Tally> all;
+    for (const auto& [name, count] : json::field(json::field(report_, "cache"), "reasons").items()) {
+      if (json::count(count) > 0) all.push_back({name, json::number(count), "cache/reasons/" + name});
+    }
+    return tallies("CACHE", std::move(all), Style::chart);
+  }
+
+  // The counter that is growing fastest comes first.
+  Table tallies(std::string_view title, std::vector<Tally> all, Style style) const {
+    std::ranges::stable_sort(all, std::greater(), [this](const Tally& tally) {
+      return std::pair(history_.last(tally.series), tally.total);
     });
-    Table table{heading("ERROR", {"TOTAL", "PER S", "", ""}, "")};
-    for (const Json& error : all) {
-      const std::optional<double> rate = history_.last(series_of(error));
-      table.push_back({{left(json::text(error, "name"), name_width_)},
-                       cell(as_count(json::number(error, "count"))),
-                       cell(as_count(rate), style_if(rate > 0, Style::alarm)),
-                       spark(history_.series(series_of(error)), room_after(name_width_ + 2 * kCellWidth + 2),
-                             0, Style::alarm)});
+    Table table{heading(title, {"TOTAL", "PER S", "", ""}, "")};
+    for (const Tally& tally : all) {
+      const std::optional<double> rate = history_.last(tally.series);
+      table.push_back(
+          {{left(tally.name, name_width_)},
+           cell(as_count(tally.total)),
+           cell(as_count(rate), style_if(rate > 0, style)),
+           spark(history_.series(tally.series), room_after(name_width_ + 2 * kCellWidth + 2), 0, style)});
     }
     return table;
   }

@@ -9,6 +9,7 @@ from signal import SIGSTOP
 import pytest
 from harness import (PATIENCE, Client, Gate, Mode, descriptors, echo, free_port, is_running, program, replies,
                      response, wait_until)
+from harness.caching import FRESH, is_stored
 from harness.deploys import Installation, build_faults, refused, upgrade, with_fault
 from harness.dns import A, AAAA
 from harness.jobs import submit, wait_for_state
@@ -156,6 +157,18 @@ def test_a_drain_that_comes_during_the_upgrade_is_not_lost(start, start_backend,
         assert states(daemon) == ["up", "up"]
     assert upgrading.result().returncode == 0 and draining.result().returncode == 0
     assert states(daemon) == ["drained", "up"]
+
+
+def test_a_purge_that_comes_during_the_upgrade_is_not_lost(start, start_backend, trial, background):
+    daemon = start(start_backend(replies(response(b"page", FRESH))), route={"cache": True})
+    with trial(daemon) as (upgrading, port), Client(port) as of_new_worker:
+        wait_until(lambda: of_new_worker.get("/") and is_stored(of_new_worker, "/"), "the page to be stored")
+        purging = background(daemon.ctl, "cache", "purge", "--all")
+        with pytest.raises(concurrent.futures.TimeoutError):
+            purging.result(timeout=0.3)
+    assert upgrading.result().returncode == 0 and purging.result().returncode == 0
+    with Client(port) as client:
+        assert not is_stored(client, "/")
 
 
 def test_servers_that_are_down_or_ejected_stay_out(start, start_backend):

@@ -1,6 +1,6 @@
-// For LD_PRELOAD. Files in the folder $FAULTY_DISK control the disk under a job store: syncs wait while
-// `hold` exists, syncs fail while `fail` exists, and writes fail while `full` exists. Each sync appends a
-// byte to `syncs` as it begins.
+// For LD_PRELOAD. Files in the folder $FAULTY_DISK control the disk under a job store, and under the cache's
+// state file: syncs wait while `hold` exists, syncs fail while `fail` exists, and writes fail while `full`
+// exists. Each sync appends a byte to `syncs` as it begins.
 #include <fcntl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -23,8 +23,10 @@ bool is_on(const char* name) { return access(control(name).c_str(), F_OK) == 0; 
 bool is_of_a_store(int fd) {
   std::array<char, PATH_MAX> path{};
   const std::string link = "/proc/self/fd/" + std::to_string(fd);
-  return readlink(link.c_str(), path.data(), path.size() - 1) > 0 &&
-         std::string_view(path.data()).find(".sqlite") != std::string_view::npos;
+  if (readlink(link.c_str(), path.data(), path.size() - 1) <= 0) return false;
+  const std::string_view name(path.data());
+  const auto has = [name](std::string_view part) { return name.find(part) != std::string_view::npos; };
+  return has(".sqlite") || (has("/cache-") && name.ends_with("/state"));
 }
 
 int fail_with(int code) {

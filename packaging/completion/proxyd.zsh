@@ -11,6 +11,6 @@ _arguments \
   '--workers[run this many workers]:count: ' \
   '--io[choose the event loop]:loop:(auto io_uring epoll)' \
   '--control[listen for proxyctl here]:socket:_files' \
-  '--state-dir[keep spool files, jobs and certificates here]:folder:_directories' \
+  '--state-dir[keep spool files, the cache, jobs and certificates here]:folder:_directories' \
   '(- *)'{-h,--help}'[print a summary]' \
   '(- *)'{-V,--version}'[print the version]'

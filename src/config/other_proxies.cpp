@@ -72,11 +72,27 @@ constexpr auto kDirectives = std::to_array<Translation>({
     {"stub_status", "write `metrics: true` in a route"},
     {"proxy_http_version proxy_buffer* sendfile tcp_nopush tcp_nodelay server_tokens ssl_session_* pid",
      "leave it out, since proxyd needs no such setting"},
+    {"proxy_cache_path fastcgi_cache_path uwsgi_cache_path",
+     "write `cache: true` in a route; `cache.memory` and `cache.disk` at the top level bound the one store"},
+    {"proxy_cache_valid fastcgi_cache_valid uwsgi_cache_valid", "write `cache.ttl` in a route"},
+    {"proxy_cache_key fastcgi_cache_key uwsgi_cache_key", "write `cache.key` in a route"},
+    {"proxy_cache_bypass fastcgi_cache_bypass uwsgi_cache_bypass proxy_no_cache fastcgi_no_cache "
+     "uwsgi_no_cache",
+     "write `cache.bypass` in a route"},
+    {"proxy_cache_use_stale fastcgi_cache_use_stale uwsgi_cache_use_stale proxy_cache_background_update "
+     "fastcgi_cache_background_update uwsgi_cache_background_update",
+     "write `cache.stale_if_error` or `cache.stale_while_revalidate` in a route"},
+    {"proxy_cache_lock* fastcgi_cache_lock* uwsgi_cache_lock* proxy_cache_revalidate "
+     "fastcgi_cache_revalidate "
+     "uwsgi_cache_revalidate",
+     "leave it out, since a route with `cache` always does that"},
+    {"proxy_cache_purge fastcgi_cache_purge uwsgi_cache_purge", "leave it out, and run proxyctl cache purge"},
+    {"proxy_cache* fastcgi_cache* uwsgi_cache*", "write `cache: true` in a route"},
     {"fastcgi_param uwsgi_param", "write `params` in a route"},
     {"fastcgi_* php_fastcgi", "write `php` in a route, or `protocol: fastcgi` in a backend"},
     {"uwsgi_*", "write `protocol: uwsgi` in a backend"},
     {"grpc_*", "write `protocol: http2` in a backend"},
-    {"proxy_cache* scgi_* sub_filter", "proxyd has nothing like it"},
+    {"scgi_* sub_filter", "proxyd has nothing like it"},
 });
 
 constexpr auto kVariables = std::to_array<Translation>({
@@ -94,7 +110,8 @@ constexpr auto kVariables = std::to_array<Translation>({
     {"bytes_sent", "write $body_bytes_sent"},
     {"document_root realpath_root request_filename fastcgi_*",
      "for PHP, write `php` in a route, which sets the script's variables itself"},
-    {"server_addr request_length upstream_cache_status", "proxyd has nothing like that one of nginx's"},
+    {"upstream_cache_status", "write $cache_status"},
+    {"server_addr request_length", "proxyd has nothing like that one of nginx's"},
 });
 
 struct ValueHint {

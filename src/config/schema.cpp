@@ -300,7 +300,7 @@ Type<Config> top_level(const RouteSchema& routes) {
       {"control", &Config::control, socket_path(), Default::supplied("[by user](#default-paths)"),
        "The Unix socket that proxyctl connects to."},
       {"state_dir", &Config::state_dir, path(), Default::supplied("[by user](#default-paths)"),
-       "The folder for spool files, jobs and automatic certificates."},
+       "The folder for spool files, the cache, jobs and automatic certificates."},
       {"shutdown_delay", &Config::shutdown_delay, duration({.off = Duration::zero()}), "0s",
        "On a graceful quit, proxyd keeps serving for this long while `ready` routes answer 503. This gives a "
        "load balancer time to move traffic away."},

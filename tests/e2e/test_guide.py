@@ -10,8 +10,8 @@ from harness.passwords import HASHES, login, write_users
 from harness.protocols import TLS_HTTP1
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
-PAGES = ["guide", "access", "clients", "files", "grpc", "http2", "https", "operations", "php", "reroutes",
-         "routes", "tls"]
+PAGES = ["guide", "access", "cache", "clients", "files", "grpc", "http2", "https", "operations", "php",
+         "reroutes", "routes", "tls"]
 
 
 def examples(page):

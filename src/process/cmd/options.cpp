@@ -144,7 +144,8 @@ std::optional<int> parse(std::span<char* const> arguments, const config::Schema&
   add_value(app, "--workers", "N", flags.workers, "Worker processes; by default one for each usable core");
   add_value(app, "--io", "LOOP", flags.io, "auto, io_uring or epoll");
   add_value(app, "--control", "SOCKET", flags.control, "The socket for proxyctl");
-  add_value(app, "--state-dir", "DIR", flags.state_dir, "The folder for spool files, jobs and certificates");
+  add_value(app, "--state-dir", "DIR", flags.state_dir,
+            "The folder for spool files, the cache, jobs and certificates");
   app.footer(
       "With no config file:\n  proxyd --listen :8080 --to 127.0.0.1:8000\n"
       "  proxyd --domain example.com --to 127.0.0.1:8000");

@@ -18,11 +18,9 @@ void log_purge(control::PurgeCommand command) {
 
 }  // namespace
 
-void CachePurger::purge(SharedJson details, control::Server::Reply reply) {
-  if (children_.is_migrating()) {
-    postponed_.emplace_back(std::move(details), std::move(reply));
-    return;
-  }
+void CachePurger::purge(const SharedJson& details, control::Server::Reply reply) {
+  if (children_.is_migrating())
+    return postponed_.push_back([this, details, reply] { purge(details, reply); });
   queries_.ask(control::topic::kPurge, *details, kPurgeTimeout,
                [this, details, reply = std::move(reply), generation = supervisor_.generation(),
                 needed_migration = children_.needs_migration()](const Result<Json>& outcome) {
@@ -38,7 +36,7 @@ void CachePurger::purge(SharedJson details, control::Server::Reply reply) {
 
 void CachePurger::advance() {
   if (children_.is_migrating()) return;
-  for (auto& [details, reply] : std::exchange(postponed_, {})) purge(std::move(details), std::move(reply));
+  for (const auto& command : std::exchange(postponed_, {})) command();
 }
 
 }  // namespace proxyd::master

@@ -14,7 +14,7 @@ class CachePurger : Pinned {
       : children_(children), supervisor_(supervisor), queries_(queries) {}
 
   // `details` is a PurgeCommand.
-  void purge(SharedJson details, control::Server::Reply reply);
+  void purge(const SharedJson& details, control::Server::Reply reply);
   // Call this whenever a child's state may have changed.
   void advance();
 
@@ -23,7 +23,7 @@ class CachePurger : Pinned {
   const WorkerSupervisor& supervisor_;
   QueryRouter& queries_;
   // Purges wait for a migration to end, since the old and the new workers have a store each.
-  std::vector<std::pair<SharedJson, control::Server::Reply>> postponed_;
+  std::vector<std::function<void()>> postponed_;
 };
 
 }  // namespace proxyd::master

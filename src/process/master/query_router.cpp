@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <tuple>
 
+#include "core/base/text.h"
 #include "process/master/clock.h"
 #include "services/control/job_command.h"
 

@@ -76,6 +76,15 @@ Json describe_listeners(const config::Config& config) {
 
 }  // namespace
 
+StatusReporter::StatusReporter(const MasterContext& context)
+    : loop_(context.loop),
+      children_(context.children),
+      supervisor_(context.supervisor),
+      runner_supervisor_(context.runner_supervisor),
+      manager_supervisor_(context.manager_supervisor),
+      certificates_(context.certificates),
+      queries_(context.queries) {}
+
 void StatusReporter::request(control::Server::Reply reply) {
   waiting_.push_back(std::move(reply));
   advance();

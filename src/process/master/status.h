@@ -12,14 +12,7 @@ namespace proxyd::master {
 // known numbers.
 class StatusReporter : Pinned {
  public:
-  explicit StatusReporter(const MasterContext& context)
-      : loop_(context.loop),
-        children_(context.children),
-        supervisor_(context.supervisor),
-        runner_supervisor_(context.runner_supervisor),
-        manager_supervisor_(context.manager_supervisor),
-        certificates_(context.certificates),
-        queries_(context.queries) {}
+  explicit StatusReporter(const MasterContext& context);
 
   void request(control::Server::Reply reply);
   // Call this whenever a child's state may have changed.

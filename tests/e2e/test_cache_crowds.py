@@ -251,6 +251,15 @@ def test_a_response_that_has_begun_is_read_to_its_end_for_those_who_stay(start_c
     assert crowd.proxy.get().body == body and len(crowd.app.requests) == 1
 
 
+def test_a_response_that_nobody_stays_for_is_dropped(start_cache):
+    proxy, _ = start_cache(by_hand := ByHand())
+    client = proxy.connect().begin()
+    begin_body(peer := by_hand.take(), SMALL, [client])
+    client.reset()
+    wait_until(lambda: peer.socket.fileno() < 0, "proxyd to close the connection", timeout=AT_ONCE)
+    assert not is_stored(proxy, "/")
+
+
 @pytest.mark.parametrize("buffered", [True, False], ids=["buffered", "unbuffered"])
 def test_a_first_client_that_reads_nothing_holds_up_no_one(start_cache, buffered):
     body = noise(MIB) * 12

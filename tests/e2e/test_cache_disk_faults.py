@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import OWN_USER, wait_until
-from harness.caching import KIB, MIB, ONE_MODE, entry_files, is_stored, purge, restart, stop
+from harness.caching import KIB, MIB, ONE_MODE, entry_files, is_stored, purge, restart, stop, wait_until_whole
 from test_cache_store import LARGE, SMALL, body_of, fetch, series, sized, wait_for_files
 
 pytest_plugins = ["harness.caching"]
@@ -109,6 +109,7 @@ def test_a_folder_that_is_removed_causes_no_error(start_cache):
     proxy, _ = start_cache(sized)
     fetch(proxy, [SMALL, LARGE])
     wait_for_files(proxy, 10 * KIB, 2 * MIB)
+    wait_until_whole(proxy, LARGE)
     shutil.rmtree(*proxy.state_dir.glob("cache-*"))
     assert fetch(proxy, [SMALL, LARGE]) == [SMALL]
     purge(proxy, "--all")

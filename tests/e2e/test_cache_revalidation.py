@@ -38,6 +38,7 @@ def test_a_304_updates_the_fields_and_the_lifetime_for_good(start_cache, size):
     old = {**STALE, "X-Kept": "old", "X-Changed": "old", "Content-Type": "text/plain"}
     proxy, app = start_cache(replies(response(noise(size), old)))
     proxy.get()
+    restart(proxy)  # A response that is still being written is not renewed.
     app.script = not_modified({**FRESH, "ETag": '"v1"', "X-Changed": "new", "X-Added": "new",
                                "Content-Length": 0})
     renewed, hit = proxy.get(), proxy.get()

@@ -3,7 +3,7 @@ import contextlib
 import zlib
 
 import pytest
-from harness import LOOP_DISPATCH, SANITIZED, anonymous_rss, program, response, wait_until
+from harness import LOOP_DISPATCH, SANITIZED, anonymous_rss, is_running, program, response, wait_until
 from harness.caching import (FRESH, HIT, KIB, MIB, MISS, ByHand, is_hit, is_stored, noise, numbered, restart,
                              second_verdicts, stop, verdict, wait_until_whole)
 from harness.deploys import Installation, upgrade
@@ -50,6 +50,13 @@ def wait_for_files(proxy, *sizes):
                            for size in sizes), "the responses to be on disk")
 
 
+def upgrade_fully(proxy):
+    """An old worker may accept one more connection after the command has returned."""
+    old = proxy.worker_pids()
+    upgrade(proxy)
+    wait_until(lambda: not any(map(is_running, old)), "the old workers to exit")
+
+
 @pytest.mark.parametrize("disk", ["1GiB", "off"])
 def test_bodies_of_every_size_come_back_whole_on_every_worker(start_cache, disk):
     targets = [f"/{size + more}" for size in (1, KIB, 16 * KIB, 256 * KIB, MIB) for more in (-1, 0, 1)]
@@ -68,6 +75,7 @@ def test_a_small_response_is_in_memory_and_a_larger_one_on_disk_alone(start_cach
     proxy, _ = start_cache(sized, store={"memory": memory})
     fetch(proxy, targets)
     wait_for_files(proxy, *sizes)
+    wait_until_whole(proxy, targets[1])
     for path in proxy.state_dir.glob("cache-*/*-*"):
         path.unlink()
     assert fetch(proxy, targets) == targets[:1]
@@ -158,7 +166,7 @@ def test_the_store_outlasts_reloads_upgrades_and_workers(start_cache, disk):
     assert [fetch(proxy, [SMALL, LARGE]) for _ in range(2)][1] == [SMALL, LARGE]
     wait_until_whole(proxy, LARGE)
     for change in (proxy.reload, lambda: proxy.replace_worker(*proxy.worker_pids()),
-                   lambda: proxy.reload({"workers": 2}), lambda: upgrade(proxy)):
+                   lambda: proxy.reload({"workers": 2}), lambda: upgrade_fully(proxy)):
         change()
         assert fetch(proxy, [SMALL, LARGE]) == [SMALL, LARGE]
 
@@ -187,7 +195,7 @@ def test_only_what_is_on_disk_outlasts_a_new(start_cache, folder, change, disk):
             proxy.reload({"cache": {"memory": "32MiB"}})
         else:
             installed.link(program("proxyd_other_layout"))
-            upgrade(proxy)
+            upgrade_fully(proxy)
     assert fetch(proxy, [SMALL, LARGE]) == ([] if disk == "off" else [SMALL, LARGE])
     assert fetch(proxy, [SMALL, LARGE]) == [SMALL, LARGE]
 

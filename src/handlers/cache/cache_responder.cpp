@@ -1,6 +1,5 @@
 #include "handlers/cache/cache_responder.h"
 
-#include "handlers/cache/conditional.h"
 #include "handlers/cache/pass_filter.h"
 #include "request/responders.h"
 
@@ -18,7 +17,7 @@ constexpr Duration kClockSkew = 50ms;
 constexpr int kMostSearches = 8;
 constexpr Duration kStartPollInterval = 2ms;
 // A client that only half-closes does so with its request, so a later FIN means that it has left.
-constexpr Duration kLatestHalfClose = 20ms;
+constexpr Duration kLatestHalfClose = 2ms;
 
 }  // namespace
 
@@ -28,7 +27,7 @@ CacheResponder::CacheResponder(request::Request& request, ResumeFilter& stream, 
                stream,
                cached,
                {},
-               {request, attempt_.slot, Callback::to<&CacheResponder::advance>(this)}} {}
+               {request, cached.options, attempt_.slot, Callback::to<&CacheResponder::advance>(this)}} {}
 
 void CacheResponder::cancel() {
   attempt_.answer.stop();
@@ -47,7 +46,9 @@ void CacheResponder::on_credit() {
 
 void CacheResponder::on_half_closed() {
   is_half_closed_ = true;
-  if (fetch() != nullptr) fetch()->on_half_closed(loop().now() - began_ > kLatestHalfClose);
+  const Answer& answer = attempt_.answer;
+  if (fetch() != nullptr && !answer.has_ended())
+    fetch()->on_half_closed(answer.has_begun() || loop().now() - began_ > kLatestHalfClose);
   ForwardingResponder::on_half_closed();
 }
 
@@ -123,8 +124,12 @@ bool CacheResponder::decide() {
   }
   const bool can_fill = !facts.no_store && !request().upstream_head->is_head();
   const Store::Company company = choose_company();
-  if ((is_stale || !is_range_far_from(0)) && (can_fill || company == Store::Company::shared))
+  if (!is_stale && attempt_.is_range_far_from(0)) {
+    // Nobody should wait for what is likely to be a 206.
+    if (can_fill && stored == nullptr) return take_turn(Store::Company::solitary);
+  } else if (can_fill || company == Store::Company::shared) {
     return take_turn(can_fill ? company : Store::Company::passive);
+  }
   forward(nullptr);
   return true;
 }
@@ -137,7 +142,7 @@ bool CacheResponder::send_if_allowed(const StoredHead& stored) {
   StatusReport report;
   const bool was_awaited = has_waited_ && freshness.received_at >= request().received_at - kClockSkew;
   if (freshness.is_fresh(now) || (was_awaited && freshness.is_fresh_for_waiters(now))) {
-    if (!reader.size() && stored.length && is_range_far_from(reader.arrived())) return false;
+    if (!reader.size() && stored.length && attempt_.is_range_far_from(reader.arrived())) return false;
     report = has_waited_ ? StatusReport{{CacheStatus::hit, CacheReason::collapsed}, miss_}
                          : StatusReport{{CacheStatus::hit, CacheReason::fresh}};
   } else if (freshness.allows_stale_while_revalidating(options, now)) {
@@ -150,12 +155,6 @@ bool CacheResponder::send_if_allowed(const StoredHead& stored) {
   }
   attempt_.answer.send_stored(stored, reader, report);
   return true;
-}
-
-bool CacheResponder::is_range_far_from(uint64_t arrived) const {
-  if (!attempt_.cached.facts.has_range) return false;
-  const std::optional<uint64_t> start = start_of_range(request().upstream_head->fields);
-  return !start || *start >= arrived + Forwarder::kNearRange;
 }
 
 Store::Company CacheResponder::choose_company() const {

@@ -28,7 +28,6 @@ class CacheResponder final : public request::ForwardingResponder {
   bool take_turn(Store::Company company);
 
   bool send_if_allowed(const StoredHead& stored);
-  bool is_range_far_from(uint64_t arrived) const;
   Store::Company choose_company() const;
   void forward(std::shared_ptr<Pin> claim);
   void answer_with(http::ResponderPtr responder);

@@ -28,15 +28,15 @@ EncodedLookup::EncodedLookup(request::Request& request, const Slot& slot, const 
            .url = original.key.url},
       deadline_(request.worker.loop.now() +
                 (original.is_complete ? kLongestWaitForCopy : kLongestWaitForOriginal)),
-      reader_(on_change),
+      reader_(on_change, request.client_key()),
       timer_(on_change) {}
 
 Progress EncodedLookup::check() {
   timer_.cancel();
   for (int lookups = 0; lookups < kMostLookups; ++lookups) {
     if (!is_open_) {
-      is_open_ = slot_.store->find(key_, Store::AnyVariant::no, largest_copy(request_), reader_).kind ==
-                 Store::Lookup::Kind::opened;
+      const Store::Query query{.largest_copy = largest_copy(request_), .counts_as_use = !has_ordered_};
+      is_open_ = slot_.store->find(key_, query, reader_).kind == Store::Lookup::Kind::opened;
     }
     if (const std::optional<Progress> found = is_open_ ? check_found() : std::nullopt) return *found;
     is_open_ = false;
@@ -53,9 +53,8 @@ std::optional<Progress> EncodedLookup::check_found() {
   const std::optional<StoredHead> stored =
       head == Progress::ready ? StoredHead::decode(reader_.head()) : std::nullopt;
   if (!stored || stored->check != original_.version.id) return {};
-  const Read::Kind at_end = reader_.read(UINT64_MAX, 1).kind;
-  if (at_end == Read::Kind::wait) return wait(kLongestWaitForCopy);
-  return at_end == Read::Kind::end ? Progress::ready : Progress::lost;
+  const Progress whole = reader_.await_whole();
+  return whole == Progress::wait ? wait(kLongestWaitForCopy) : whole;
 }
 
 // Returns nothing if it is worth looking again.

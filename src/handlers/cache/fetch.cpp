@@ -8,6 +8,9 @@ namespace {
 
 using telemetry::CacheReason;
 
+constexpr Duration kReviewInterval = std::chrono::milliseconds(500);
+constexpr Duration kLongestUnwantedStream = std::chrono::seconds(30);
+
 http::RequestHead& copy_request(const http::RequestHead& from, http::RequestHead& to) {
   Arena& arena = to.fields.arena();
   to.method = arena.copy(from.method);
@@ -34,7 +37,7 @@ Fetch::Fetch(request::Request& request, FetchClient* client, Slot slot, const Op
       client_(client),
       config_(request.config_context->owner.lock()),
       recorder_(std::move(slot), options, copy_request(*request.upstream_head, owner_.head), std::move(claim),
-                Callback::to<&Fetch::advance_soon>(this)) {
+                Callback::to<&Fetch::advance_soon>(this), request.client_key()) {
   owner_.trace = request.backend;
 }
 
@@ -54,13 +57,16 @@ void Fetch::detach() {
   is_detached_ = true;
   ++context_.detached_fetches;
   context_.work.push_back(*this);
+  last_wanted_ = worker_.loop.now();
+  worker_.loop.arm(review_, kReviewInterval);
 }
 
 void Fetch::leave(request::Request& request, bool is_answered) {
   client_ = nullptr;
   relay_ = nullptr;
   head_to_deliver_ = nullptr;
-  // A call that a server is still working on keeps the permit too.
+  is_abandoned_ = !is_answered;
+  // A call that a server is still working on takes the permit, even if it is cancelled.
   if (!has_ended_) owner_.permit = std::move(request.permit);
   if (is_storing() && (is_answered || has_ended_ || recorder_.fill()->has_followers())) {
     detach();
@@ -73,11 +79,28 @@ void Fetch::leave(request::Request& request, bool is_answered) {
   request.backend = owner_.trace;
 }
 
+// Ends a fill that nobody wants any more. One of unknown length may have no end.
+void Fetch::review() {
+  worker_.loop.arm(review_, kReviewInterval);
+  if (!is_storing() || has_ended_) return;
+  Fill& fill = *recorder_.fill();
+  if (fill.has_followers()) {
+    last_wanted_ = worker_.loop.now();
+  } else if (client_ != nullptr) {
+    fill.withdraw();
+    review_.cancel();
+    call_->on_half_closed();
+  } else if (is_abandoned_ || (!has_length_ && worker_.loop.now() > last_wanted_ + kLongestUnwantedStream)) {
+    drop();
+  }
+}
+
 void Fetch::drop() {
   if (std::exchange(is_dropped_, true)) return;
   owner_.meter.on_cancelled(worker_.loop.now());
   call_.reset();
   advance_.cancel();
+  review_.cancel();
   if (Fill* fill = recorder_.fill()) fill->end(State::ended);
   if (is_recorded_ && !is_concluded_) recorder_.conclude();
   ListNode<BackgroundWork>::unlink();
@@ -97,12 +120,18 @@ void Fetch::on_credit() {
   if (relay_ != nullptr && call_) call_->on_credit();
 }
 
-// Whether the client has gone is not known until it is sent something, and the waiters should not depend on
-// that.
+// A call passes a FIN on, and a server may then close. So the call is not told while others may depend on it.
+// Whether the client has gone is not known until it is sent something, and they should not wait for that.
 void Fetch::on_half_closed(bool has_left) {
   Fill* fill = recorder_.fill();
-  if (has_left && fill != nullptr && !fill->is_over() && !is_recorded_) fill->step_aside();
-  if (call_ && !is_storing()) call_->on_half_closed();
+  if (is_storing()) {
+    if (has_left) review();
+  } else if (fill != nullptr && !fill->is_over() && !has_left) {
+    owes_half_close_ = true;
+  } else if (call_) {
+    if (fill != nullptr && !fill->is_over()) fill->step_aside();
+    call_->on_half_closed();
+  }
 }
 
 void Fetch::on_queued() {
@@ -118,7 +147,7 @@ void Fetch::send_head(http::ResponseHead& head) {
   owner_.trace.status = head.status;
   owner_.meter.on_head(head.status, worker_.loop.now());
   http::add_date(head.fields, worker_.loop.wall_time());
-  if (is_server_error(head.status) && has_stale_fallback()) return fail(head.status, nullptr);
+  if (is_server_error(head.status) && can_do_without()) return fail(head.status, nullptr);
   take_head(head);
   if (!is_dropped_) advance_soon();
 }
@@ -133,6 +162,7 @@ void Fetch::take_head(http::ResponseHead& head) {
   }
   const CacheReason refusal = recorder_.record(head, delay);
   is_recorded_ = refusal == CacheReason::none;
+  has_length_ = head.framing.content_length.has_value();
   if (client_ == nullptr) return;
   if (!is_recorded_) return client_->on_response(head, refusal);
   head_to_deliver_ = &head.copy_to(arena_);
@@ -176,7 +206,8 @@ void Fetch::abort(const http::Fault& fault) {
 
 void Fetch::fail(uint16_t status, const http::Fault* fault) {
   head_to_deliver_ = nullptr;
-  if (relay_ == nullptr && (fault == nullptr || !fault->is_clients())) recorder_.fail(has_stale_fallback());
+  if (relay_ == nullptr && (fault == nullptr || !fault->is_clients())) recorder_.fail(can_do_without());
+  if (Fill* fill = recorder_.fill()) fill->end(State::ended);
   client_ != nullptr ? client_->on_failed(status, fault) : drop();
 }
 
@@ -208,6 +239,8 @@ void Fetch::advance() {
   if (head != nullptr && client_ != nullptr)
     is_recorded_ ? client_->on_response(*head, CacheReason::none) : client_->on_validated(*head);
   if (client_ != nullptr) client_->on_body_progress();
+  if (call_ && !has_ended_ && relay_ != nullptr && std::exchange(owes_half_close_, false))
+    call_->on_half_closed();
   if (call_ && !has_ended_) call_->on_credit();
 }
 

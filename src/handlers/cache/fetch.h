@@ -73,10 +73,12 @@ class Fetch final : public BackgroundWork, public Source, http::Stream, public P
 
   void take_head(http::ResponseHead& head);
   void fail(uint16_t status, const http::Fault* fault);
-  bool has_stale_fallback() const { return client_ == nullptr || client_->has_stale_fallback(); }
+  // Whether a failure leaves nobody without a response.
+  bool can_do_without() const { return client_ == nullptr || client_->has_stale_fallback(); }
   bool is_storing() const { return is_recorded_ && !recorder_.fill()->is_over(); }
   void drop_tail_before(uint64_t offset);
   void detach();
+  void review();
   void advance_soon() { worker_.loop.defer(advance_); }
   void advance();
 
@@ -93,12 +95,19 @@ class Fetch final : public BackgroundWork, public Source, http::Stream, public P
   Chain tail_;  // the end of what has arrived, which neither the store nor the client has yet
   uint64_t received_ = 0;
   http::Fields trailers_{arena_};
-  bool is_recorded_ = false;
-  bool is_concluded_ = false;
+  Instant last_wanted_;
+  // The response.
+  bool is_recorded_ = false;   // its fill began, and may have failed since
+  bool is_concluded_ = false;  // the recorder knows how that fill ended
+  bool has_length_ = false;
   bool has_ended_ = false;
+  // The client.
+  bool owes_half_close_ = false;  // to the call, if the response is relayed
+  bool is_abandoned_ = false;     // the client left without its answer
   bool is_detached_ = false;
   bool is_dropped_ = false;
   io::Deferred advance_{Callback::to<&Fetch::advance>(this)};
+  Timer review_{Callback::to<&Fetch::review>(this)};
 };
 
 }  // namespace proxyd::cache

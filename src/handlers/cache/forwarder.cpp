@@ -1,7 +1,6 @@
 #include "handlers/cache/forwarder.h"
 
 #include "handlers/backend/response_reader.h"
-#include "handlers/cache/conditional.h"
 #include "request/template_schema.h"
 
 namespace proxyd::cache {
@@ -38,7 +37,7 @@ void Forwarder::start(std::shared_ptr<Pin> claim, bool follows_failure) {
   request::Request& request = attempt_.request;
   const RequestFacts& facts = attempt_.cached.facts;
   const bool is_head = request.upstream_head->is_head();
-  const bool wants_whole = claim && !attempt_.slot.has_proved_uncacheable();
+  const bool wants_whole = claim && !attempt_.slot.has_proved_uncacheable() && !attempt_.is_range_far_from(0);
   if (!attempt_.stream.is_resuming()) request.cache = {status(), miss_};
   fetch_ = new Fetch(request, this, attempt_.slot, attempt_.cached.options, std::move(claim));
   Recorder& recorder = fetch_->recorder();
@@ -121,7 +120,8 @@ void Forwarder::on_response(http::ResponseHead& head, CacheReason refusal) {
   RequestFacts facts = attempt_.cached.facts;
   facts.has_range = facts.has_range && request.upstream_head->fields.joined("Range").find(',') == kNowhere;
   Answer::Content content{head, *fetch_};
-  if (asks_for_whole_ && refusal != CacheReason::streaming) content.parts = narrow(request, facts, head);
+  if (is_stored || (asks_for_whole_ && refusal != CacheReason::streaming))
+    content.parts = narrow(request, facts, head);
   if (!is_stored && !content.parts) return relay(head, report);
   // The store has reserved room for a body of known length. Any other may yet fall back on the spool.
   head.traits = {.spools = !is_stored || !size, .is_relayed = true};

@@ -1,27 +1,9 @@
 #pragma once
 
-#include "handlers/cache/answer.h"
+#include "handlers/cache/attempt.h"
 #include "handlers/cache/fetch.h"
-#include "handlers/cache/search.h"
 
 namespace proxyd::cache {
-
-// One attempt to answer a request: what its responder and its Forwarder both work with.
-struct Attempt {
-  // The response that the search found, if this request may be given it.
-  const StoredHead* usable() const {
-    const StoredHead* found = search.found();
-    return found != nullptr && found->freshness.suits(slot.credentials) ? found : nullptr;
-  }
-  WallTime now() const { return request.worker.loop.wall_time(); }
-
-  request::Request& request;
-  ResumeFilter& stream;
-  const CachedRequest& cached;
-  Slot slot;
-  Search search;
-  Answer answer{request, stream, cached, slot};
-};
 
 // Has the whole response fetched and stored, with no client waiting for it, unless someone else is doing so.
 void fetch_in_background(Attempt& attempt);
@@ -29,9 +11,6 @@ void fetch_in_background(Attempt& attempt);
 // Answers a request by asking the backend.
 class Forwarder final : FetchClient, Pinned, public Pooled {
  public:
-  // A range that starts within this much of what has arrived is worth waiting for.
-  static constexpr uint64_t kNearRange = kMiB;
-
   // `miss` is what the store lacked.
   Forwarder(Attempt& attempt, telemetry::CacheReason miss) : attempt_(attempt), miss_(miss) {}
   ~Forwarder() { stop(); }

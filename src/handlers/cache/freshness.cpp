@@ -38,7 +38,9 @@ struct Rules {
   bool allows_heuristic() const {
     return control.is_public || std::ranges::count(kHeuristicStatuses, head.status) > 0;
   }
-  bool has_validator() const { return fields.has("ETag") || fields.has("Last-Modified"); }
+  bool has_validator() const {
+    return may_validate(head.status) && (fields.has("ETag") || fields.has("Last-Modified"));
+  }
 
   const http::ResponseHead& head;
   const http::Fields& fields;

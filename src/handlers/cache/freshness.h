@@ -52,6 +52,9 @@ struct Assessment {
 Assessment assess(const http::ResponseHead& head, const Options& options, const Credentials& credentials,
                   WallTime now, Duration delay);
 
+// A 304 says that the answer would be a success, so it cannot confirm any other.
+constexpr bool may_validate(uint16_t status) { return status < 300; }
+
 // The statuses for which RFC 5861 allows a stale response.
 constexpr bool is_server_error(uint16_t status) { return status == 500 || (status >= 502 && status <= 504); }
 

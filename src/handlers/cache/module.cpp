@@ -27,6 +27,11 @@ class CacheFilter final : public ResumeFilter {
 
  private:
   http::ResponderPtr make_attempt() override {
+    // A client that is being sent the whole must get the whole again, whatever it asked for.
+    if (is_resuming() && first_status() != 206) {
+      remove_conditions(request().upstream_head->fields);
+      cached_.facts.has_range = cached_.facts.has_conditions = false;
+    }
     return http::ResponderPtr(new CacheResponder(request(), *this, cached_));
   }
 
@@ -43,6 +48,7 @@ class CacheHandler final : public request::Handler {
     const RequestFacts facts = RequestFacts::of(request, options_);
     if (facts.bypass != CacheReason::none)
       return request::make_filter<PassFilter>(request, stream, next, facts.bypass);
+    normalize_authority(request);
     return http::ResponderPtr(
         new CacheFilter(request, stream, {options_, compress_, next, facts, keys_.make(request)}));
   }

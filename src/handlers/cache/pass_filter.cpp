@@ -1,7 +1,6 @@
 #include "handlers/cache/pass_filter.h"
 
 #include "handlers/cache/cache_status.h"
-#include "services/cache/store.h"
 
 namespace proxyd::cache {
 namespace {
@@ -42,12 +41,10 @@ void PassFilter::send_head(http::ResponseHead& head) {
 
 void PassFilter::invalidate(const http::ResponseHead& head) const {
   const request::Request& asked = request();
-  const std::shared_ptr<Store> store = asked.worker.cache.store();
-  if (!store) return;
-  store->purger().invalidate(Url::of(asked.host, asked.sent_target, asked.arena()));
+  asked.worker.cache.invalidate(Url::of(asked.host, asked.sent_target, asked.arena()));
   for (const std::string_view name : {"Location", "Content-Location"}) {
     if (const std::optional<Purge> named = resolve(head.fields.joined(name), asked))
-      store->purger().invalidate({asked.host, named->text});
+      asked.worker.cache.invalidate({asked.host, named->text});
   }
 }
 

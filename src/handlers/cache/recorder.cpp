@@ -6,11 +6,11 @@
 namespace proxyd::cache {
 
 Recorder::Recorder(Slot slot, const Options& options, http::RequestHead& request, std::shared_ptr<Pin> claim,
-                   Callback on_progress)
+                   Callback on_progress, ClientKey client)
     : slot_(std::move(slot)), options_(options), request_(request) {
   Arena& arena = request.fields.arena();
   slot_.url = {arena.copy(slot_.url.host), arena.copy(slot_.url.target)};
-  if (claim) fill_.emplace(*slot_.store, std::move(claim), on_progress);
+  if (claim) fill_.emplace(*slot_.store, std::move(claim), on_progress, client);
 }
 
 bool Recorder::replace(const Version& version, std::string_view stored_head) {
@@ -22,7 +22,7 @@ bool Recorder::replace(const Version& version, std::string_view stored_head) {
   stale_->copy_to(head);
   const std::string_view etag = head.fields.joined("ETag");
   const std::string_view modified = head.fields.joined("Last-Modified");
-  is_validating_ = !etag.empty() || !modified.empty();
+  is_validating_ = may_validate(head.status) && (!etag.empty() || !modified.empty());
   if (!is_validating_) return false;
   remove_conditions(request_.fields);
   if (!etag.empty()) request_.fields.add("If-None-Match", etag);
@@ -51,37 +51,44 @@ Recorder::Reason Recorder::record(const http::ResponseHead& head, Duration delay
   const std::string vary = vary_names(head.fields);
   select_variant(*slot_.store, vary, request_, slot_.key);
   const std::optional<uint64_t> length = head.framing.has_body ? head.framing.content_length : 0;
-  // The marker must be there before the waiters are woken. Only the end shows whether a body of unknown
+  // The marker must be right before the waiters are woken. Only the end shows whether a body of unknown
   // length fits.
-  if (length || !is_shareable_) mark(is_shareable_ && length <= slot_.store->largest_body());
+  if (!is_shareable_ || length > slot_.store->largest_body()) {
+    stop_queueing();
+  } else if (length) {
+    allow_queueing();
+  }
   const Reason refusal =
       fill_->begin(slot_.key.selector, slot_.key.variant, encode(head, assessment, vary), length);
-  if (refusal == Reason::no_room) mark(false);
+  if (refusal == Reason::no_room) stop_queueing(Markers::kBriefly);
   if (refusal != Reason::none) fill_.reset();
   return refusal;
 }
 
+// Middleware that adds to Vary often skips a 304, so a shorter list changes nothing. With a longer one,
+// nobody knows which values of the new fields the stored body is for.
 http::ResponseHead& Recorder::renew(const http::ResponseHead& not_modified, Duration delay) {
   Arena& arena = request_.fields.arena();
   auto& head = arena.make<http::ResponseHead>(arena);
   stale_->copy_to(head);
   head.framing = {true, stale_->length};
-  update_fields(head.fields, not_modified.copy_to(arena).fields);
+  http::Fields& news = not_modified.copy_to(arena).fields;
+  const bool varies_as_before = are_among(vary_names(news), stale_->vary);
+  if (varies_as_before) news.remove("Vary");
+  update_fields(head.fields, news);
   const WallTime now = slot_.store->loop().wall_time();
-  Assessment assessment = assess(head, options_, slot_.credentials, now, delay);
-  // Nobody knows which values the stored body had for other fields.
-  if (assessment.refusal == Reason::none && vary_names(head.fields) != stale_->vary)
-    assessment.refusal = Reason::superseded;
+  const Assessment assessment = assess(head, options_, slot_.credentials, now, delay);
   freshness_ = assessment.freshness;
+  freshness_.received_at = now;
   if (assessment.refusal != Reason::none) {
-    freshness_.received_at = now;
-    if (assessment.refusal == Reason::superseded) slot_.store->remove(stale_version_);
     turn_down(assessment.refusal, head.status);
+  } else if (!varies_as_before) {
+    slot_.store->remove(stale_version_);
   } else if (fill_) {
-    mark(is_shareable());
+    is_shareable() ? allow_queueing() : stop_queueing();
     fill_->renew(stale_version_, encode(head, assessment, stale_->vary));
-    fill_.reset();
   }
+  fill_.reset();
   return head;
 }
 
@@ -92,7 +99,7 @@ Recorder::Reason Recorder::turn_down(Reason why, uint16_t status) {
     fail(/*has_fallback=*/false);
   } else if (may_store_status(status)) {
     if (stale_ && is_lasting && !slot_.credentials.is_outside_key) slot_.store->remove(stale_version_);
-    is_lasting ? mark(false) : mark_briefly();
+    stop_queueing(is_lasting ? Markers::kUsually : Markers::kBriefly);
   }
   if (fill_) fill_->end(State::answered);
   fill_.reset();
@@ -101,13 +108,13 @@ Recorder::Reason Recorder::turn_down(Reason why, uint16_t status) {
 
 void Recorder::fail(bool has_fallback) {
   if (!has_fallback && forbidden_ == Reason::none && (follows_failure_ || slot_.has_proved_uncacheable()))
-    mark_briefly();
+    stop_queueing(Markers::kBriefly);
   if (fill_) fill_->end(State::failed);
 }
 
 void Recorder::conclude() {
-  if (fill_->refusal() == Reason::too_large || fill_->refusal() == Reason::no_room) return mark(false);
-  if (fill_->is_complete()) mark(is_shareable_);
+  if (fill_->refusal() == Reason::too_large || fill_->refusal() == Reason::no_room) return stop_queueing();
+  if (fill_->is_complete() && is_shareable_) allow_queueing();
 }
 
 // A response that must be validated for each request is of no use to those that waited for it.
@@ -116,14 +123,15 @@ bool Recorder::is_shareable() const {
   return freshness_.is_fresh_for_waiters(now) || freshness_.allows_stale_while_revalidating(options_, now);
 }
 
-void Recorder::mark(bool is_shareable) {
-  Markers& markers = slot_.store->markers();
-  const Instant now = slot_.store->loop().now();
-  is_shareable ? markers.clear(slot_.marker(), now) : markers.set(slot_.marker(), now);
+// The waiters look again under the variant that they now know, or else as this request looked.
+void Recorder::stop_queueing(Duration time) {
+  for (const uint64_t marker : {first_marker_, slot_.marker()})
+    slot_.store->markers().set(marker, slot_.store->loop().now(), time);
 }
 
-void Recorder::mark_briefly() {
-  slot_.store->markers().set(slot_.marker(), slot_.store->loop().now(), Markers::kBriefly);
+void Recorder::allow_queueing() {
+  for (const uint64_t marker : {first_marker_, slot_.marker()})
+    slot_.store->markers().clear(marker, slot_.store->loop().now());
 }
 
 }  // namespace proxyd::cache

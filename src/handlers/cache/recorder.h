@@ -14,7 +14,7 @@ class Recorder : Pinned {
   // With no `claim`, nothing is stored. `request` is what the backend is sent, and its arena must outlive
   // this. `options` is used only until the response's head has been dealt with.
   Recorder(Slot slot, const Options& options, http::RequestHead& request, std::shared_ptr<Pin> claim,
-           Callback on_progress);
+           Callback on_progress, ClientKey client);
 
   // Notes the stale response that the answer replaces. If that has a validator, the request is given it, and
   // this returns true.
@@ -45,11 +45,12 @@ class Recorder : Pinned {
   std::string encode(const http::ResponseHead& head, const Assessment& assessment,
                      std::string_view vary) const;
   Reason turn_down(Reason why, uint16_t status);
-  void mark(bool is_shareable);
-  void mark_briefly();
+  void stop_queueing(Duration time = Markers::kUsually);
+  void allow_queueing();
   bool is_shareable() const;
 
   Slot slot_;
+  uint64_t first_marker_ = slot_.marker();  // from before the response said what it varies by
   const Options& options_;
   http::RequestHead& request_;
   std::optional<Fill> fill_;

@@ -28,6 +28,17 @@ bool is_plain(std::string_view authority, const Request& request) {
 
 }  // namespace
 
+void normalize_authority(Request& request) {
+  http::RequestHead& head = *request.upstream_head;
+  for (const std::string_view authority : {request.head.authority, request.client.authority}) {
+    if (authority == request.host || !is_plain(authority, request)) continue;
+    if (head.authority == authority) head.authority = request.host;
+    for (http::Field& field : head.fields.editable()) {
+      if (field.value == authority) field.value = request.host;
+    }
+  }
+}
+
 KeyMaker::KeyMaker(const Template& key, std::string_view scope, bool copies_fields)
     : key_(key),
       copies_fields_(copies_fields),
@@ -65,11 +76,12 @@ void KeyMaker::add_host(const Request& request, std::string& text) const {
     add_part(text, is_plain(authority, request) ? "" : authority);
 }
 
-// A reroute or a rewrite may send two requests for one URL to different places.
+// A reroute or a rewrite may send two requests for one URL to different places. And $uri is the same for
+// `/a%2Fb` and `/a/b`, though the backend may have a page for one and a 404 for the other.
 void KeyMaker::add_target(const Request& request, std::string& text) const {
   const auto [sent_path, sent_query] = split_query(request.sent_target);
   const auto [path, query] = split_query(request.upstream_head->target);
-  add_part(text, path == sent_path ? "" : path);
+  add_part(text, path == sent_path && path == request.target.path ? "" : path);
   if (has_query_ && query != sent_query) add_part(text, query);
 }
 

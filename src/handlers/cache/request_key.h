@@ -19,6 +19,10 @@ struct RequestKey {
   Credentials credentials;
 };
 
+// `EXAMPLE.com:80` has the key of `example.com`, so the backend is asked for that. Otherwise its redirect to
+// the proper name would be stored as the page.
+void normalize_authority(request::Request& request);
+
 // Makes the keys of one route. Besides the route's `key`, they have whatever else a client can choose that
 // changes what the backend is asked, and that the operator cannot be expected to think of.
 class KeyMaker {

@@ -47,6 +47,7 @@ void ResumeFilter::send_head(http::ResponseHead& head) {
   }
   if (!keeps_track_) return outer().send_head(head);
   const http::EncodedCopy* copy = head.traits.encoded_copy;
+  first_status_ = head.status;
   signature_ = signature_of(head);
   length_ = head.framing.content_length;
   outer().send_head(head);

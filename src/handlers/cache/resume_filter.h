@@ -22,6 +22,8 @@ class ResumeFilter : public request::Filter {
   using Filter::Filter;
 
   virtual http::ResponderPtr make_attempt() = 0;
+  // That of the head which the client has, or 0.
+  uint16_t first_status() const { return first_status_; }
 
  private:
   struct Sent {
@@ -43,6 +45,7 @@ class ResumeFilter : public request::Filter {
   std::optional<http::EncodedCopy> taken_copy_;
   Sent sent_;
   Sent repeated_;  // by the current attempt, up to what had been sent
+  uint16_t first_status_ = 0;
   uint8_t resumes_ = 0;
   bool keeps_track_ = false;
   bool is_repeating_ = false;

@@ -20,9 +20,19 @@ Progress Search::run() {
     const Progress progress = reader_.load_head();
     if (progress == Progress::wait) return progress;
     is_open_ = false;
-    if (progress == Progress::lost || examine() == Step::done) break;
+    if (progress == Progress::ready && examine() == Step::again) continue;
+    if (!has_later_ || (head_ && may_send_at_once(*head_))) break;
+    head_.reset();
+    wants_latest_ = true;
   }
+  wants_latest_ = false;
   return Progress::ready;
+}
+
+bool Search::may_send_at_once(const StoredHead& head) const {
+  const WallTime now = request_.worker.loop.wall_time();
+  return head.freshness.suits(slot_.credentials) &&
+         (head.freshness.is_fresh(now) || head.freshness.allows_stale_while_revalidating(options_, now));
 }
 
 void Search::close() {
@@ -35,7 +45,8 @@ Search::Step Search::open() {
   using Kind = Store::Lookup::Kind;
   Store& store = *slot_.store;
   is_any_variant_ = false;
-  Store::Lookup lookup = store.find(slot_.key, Store::AnyVariant::no, largest_copy(request_), reader_);
+  Store::Lookup lookup = store.find(
+      slot_.key, {.largest_copy = largest_copy(request_), .prefers_complete = !wants_latest_}, reader_);
   if (lookup.kind == Kind::varies) {
     const std::string* names = selectors_of(request_).names_of(lookup.selector);
     if (names != nullptr || lookup.selector == 0) {
@@ -43,8 +54,9 @@ Search::Step Search::open() {
       return Step::again;
     }
     is_any_variant_ = true;
-    lookup = store.find(slot_.key, Store::AnyVariant::yes, 0, reader_);
+    lookup = store.find(slot_.key, {.takes_any_variant = true, .counts_as_use = false}, reader_);
   }
+  has_later_ = lookup.has_later;
   is_open_ = lookup.kind == Kind::opened;
   return is_open_ ? Step::again : Step::done;
 }

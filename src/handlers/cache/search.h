@@ -6,12 +6,13 @@
 
 namespace proxyd::cache {
 
-// Looks for the stored response of a request: of its variant, not purged, and not damaged.
+// Looks for the stored response of a request: of its variant, not purged, and not damaged. While a
+// response is being replaced, it gives the old one if that may still be sent, and otherwise the new one.
 class Search : Pinned {
  public:
   // `on_ready` follows each `wait`, from run() and from reader().
-  Search(const request::Request& request, Slot& slot, Callback on_ready)
-      : request_(request), slot_(slot), reader_(on_ready) {}
+  Search(const request::Request& request, const Options& options, Slot& slot, Callback on_ready)
+      : request_(request), options_(options), slot_(slot), reader_(on_ready, request.client_key()) {}
 
   // Sets the variant of the slot's key. Returns `ready` or `wait`. After `ready`, the next call starts anew.
   Progress run();
@@ -28,13 +29,17 @@ class Search : Pinned {
 
   Step open();
   Step examine();
+  bool may_send_at_once(const StoredHead& head) const;
 
   const request::Request& request_;
+  const Options& options_;
   Slot& slot_;
   Reader reader_;
   std::optional<StoredHead> head_;
   bool is_open_ = false;
   bool is_any_variant_ = false;
+  bool has_later_ = false;  // the open response is being replaced
+  bool wants_latest_ = false;
 };
 
 }  // namespace proxyd::cache

@@ -13,10 +13,11 @@ struct Slot {
     return {std::move(store), key, check, request.url, request.credentials};
   }
 
-  // Requests with and without credentials often get different answers for one key, so each kind has a marker.
+  // Requests with and without credentials often get different answers for one key, so each kind has a marker,
+  // as each variant does.
   uint64_t marker() const {
     const uint64_t kind = (credentials.has_authorization ? 2U : 0U) + (credentials.is_outside_key ? 1U : 0U);
-    return key.hash + kind * 0x9e3779b97f4a7c15U;
+    return (key.hash ^ key.variant) + kind * 0x9e3779b97f4a7c15U;
   }
   bool has_proved_uncacheable() const { return store->markers().has(marker(), store->loop().now()); }
 

@@ -46,6 +46,13 @@ std::string vary_names(const http::Fields& response) {
   return text;
 }
 
+bool are_among(std::string_view names, std::string_view others) {
+  while (!names.empty()) {
+    if (!http::list_has(others, take_until(names, ','))) return false;
+  }
+  return true;
+}
+
 void select_variant(const Store& store, std::string_view names, const http::RequestHead& request, Key& key) {
   key.selector = 0;
   key.variant = 0;

@@ -11,6 +11,9 @@ namespace proxyd::cache {
 // The request fields that a response depends on, sorted and in lower case. It is empty if there are none.
 std::string vary_names(const http::Fields& response);
 
+// Whether every one of `names` is also among `others`. Both are from vary_names().
+bool are_among(std::string_view names, std::string_view others);
+
 // Sets the key's selector and variant, for a response that varies by `names`.
 void select_variant(const Store& store, std::string_view names, const http::RequestHead& request, Key& key);
 

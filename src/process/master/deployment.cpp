@@ -11,6 +11,7 @@
 #include "core/os/socket_pair.h"
 #include "handlers/modules.h"
 #include "process/master/files.h"
+#include "services/cache/state_file.h"
 
 namespace proxyd::master {
 namespace {
@@ -52,13 +53,15 @@ void warn_of_replaced_jobs_dir(Deployment& next, const Deployment& current) {
 
 // With `disk: off`, workers still get a folder that exists, and empty it: its files would miss the purges.
 void open_cache_dir_if_needed(Deployment& next, const Deployment& current) {
-  const config::Cache& cache = next.config.cache;
-  if (!cache.is_used) return;
-  const bool has_disk = cache.disk.bytes > 0;
+  if (!next.config.cache.is_used) return;
+  const bool has_disk = next.config.cache.disk.bytes > 0;
   const auto folder = open_cache_dir(next.config.state_dir, next.worker_settings.user, current.cache_dir,
                                      has_disk ? os::Folder::Missing::make : os::Folder::Missing::fail);
   if (folder) {
     next.cache_dir = *folder;
+    // A folder that this daemon has served without has missed its purges. Without this file, it starts empty.
+    if (current.wire && next.cache_dir != current.cache_dir)
+      ::unlinkat(next.cache_dir->get(), std::string(cache::StateFile::kName).c_str(), 0);
   } else if (has_disk) {
     next.warnings.push_back(concat("state_dir: ", folder.error().message, "; the cache uses memory only"));
   }

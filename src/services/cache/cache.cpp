@@ -1,5 +1,6 @@
 #include "services/cache/cache.h"
 
+#include <algorithm>
 #include <cerrno>
 
 #include "core/base/text.h"
@@ -28,10 +29,7 @@ Error store_is_gone() {
 }  // namespace
 
 // The store may outlive this in work that the pool has not yet dropped.
-Cache::~Cache() {
-  hooks_.reset();
-  leave();
-}
+Cache::~Cache() { hooks_.reset(); }
 
 void Cache::configure(const config::Cache& settings, uint64_t generation, os::Fd folder) {
   is_used_ = settings.is_used;
@@ -44,6 +42,9 @@ void Cache::configure(const config::Cache& settings, uint64_t generation, os::Fd
   if (!settings.is_used) return telemetry::CacheUsage::in(segment).memory_limit.set(0);
   if (const Result<> opened = open(settings, *epoch, folder); !opened)
     telemetry::log(telemetry::Level::error, concat("the cache is off: ", opened.error().message));
+  for (Purge& purge : std::exchange(missed_, {})) {
+    if (store_) store_->purger().purge(std::move(purge), nullptr);
+  }
 }
 
 Result<> Cache::open(const config::Cache& settings, uint32_t epoch, const os::Fd& folder) {
@@ -66,7 +67,15 @@ Result<> Cache::open(const config::Cache& settings, uint32_t epoch, const os::Fd
 }
 
 void Cache::leave() {
-  if (store_) std::exchange(store_, nullptr)->retire();
+  if (!store_) return;
+  retired_.emplace_back(std::exchange(store_, nullptr))->retire();
+  reap();
+}
+
+void Cache::reap() {
+  constexpr Duration kInterval = std::chrono::milliseconds(100);
+  std::erase_if(retired_, [](const auto& old) { return old.use_count() == 1 && old->is_idle(); });
+  if (!retired_.empty()) loop_.arm(reap_, kInterval);
 }
 
 std::shared_ptr<Store> Cache::store() const { return store_ && store_->is_current() ? store_ : nullptr; }
@@ -82,6 +91,15 @@ void Cache::purge(Purge purge, std::function<void(const Result<>&)> done) {
                           });
 }
 
-bool Cache::wind_down(bool is_quitting) { return !store() || store_->wind_down(is_quitting); }
+void Cache::invalidate(const Url& url) {
+  constexpr size_t kMostMissed = 256;
+  if (store()) return store_->purger().invalidate(url);
+  if (missed_.size() < kMostMissed) return missed_.push_back(Purge::of(url));
+  missed_.back() = {};  // which purges all
+}
+
+bool Cache::wind_down(bool is_quitting) {
+  return (!store_ || store_->wind_down(is_quitting)) && std::ranges::all_of(retired_, &Store::is_idle);
+}
 
 }  // namespace proxyd::cache

@@ -30,6 +30,9 @@ class Cache : Pinned {
   // Calls `done` once the purge holds for every worker, and would outlast a crash.
   void purge(Purge purge, std::function<void(const Result<>&)> done);
 
+  // Removes the responses of a URL that a request has changed.
+  void invalidate(const Url& url);
+
   // For a worker that is about to exit. Returns true if it has no files left to write or remove. Otherwise
   // `on_idle` is called when it is worth asking again.
   bool wind_down(bool is_quitting);
@@ -37,12 +40,16 @@ class Cache : Pinned {
 
  private:
   Result<> open(const config::Cache& settings, uint32_t epoch, const os::Fd& folder);
+  void reap();
 
   io::Loop& loop_;
   io::ThreadPool& disk_;
   ipc::LocalWorker& local_worker_;
   std::shared_ptr<const StoreHooks> hooks_;
   std::shared_ptr<Store> store_;
+  std::vector<std::shared_ptr<Store>> retired_;  // until nothing uses them, and they have tidied up
+  Timer reap_{Callback::to<&Cache::reap>(this)};
+  std::vector<Purge> missed_;  // invalidations for a store that another worker has already switched to
   bool is_used_ = false;
 };
 

@@ -47,15 +47,16 @@ void Directory::free(RecordIndex index) {
 }
 
 Directory::Match Directory::find(const Key& key) const {
-  Match latest;
+  Match match;
   for (RecordIndex index = key_bucket(key.hash); index != 0; index = layout_.records[index].next) {
     const Record& record = layout_.records[index];
     if (record.key.hash != key.hash || !record.has_response()) continue;
-    if (record.key.selector != key.selector) return {index, true};
-    const bool is_later = latest.index == 0 || record.id > layout_.records[latest.index].id;
-    if (record.key.variant == key.variant && is_later) latest.index = index;
+    if (record.key.selector != key.selector) return {.index = index, .has_other_selector = true};
+    if (record.key.variant != key.variant) continue;
+    if (match.index == 0 || record.id > layout_.records[match.index].id) match.index = index;
+    if (record.state == State::complete) match.complete = index;
   }
-  return latest;
+  return match;
 }
 
 const std::vector<RecordIndex>& Directory::all_of_key(uint64_t hash) {

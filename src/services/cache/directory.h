@@ -10,7 +10,8 @@ namespace proxyd::cache {
 class Directory {
  public:
   struct Match {
-    RecordIndex index = 0;
+    RecordIndex index = 0;     // the latest response
+    RecordIndex complete = 0;  // the same, or else an earlier one that it will replace, if there is one
     bool has_other_selector = false;  // the key's responses vary by other fields than the lookup assumed
   };
 
@@ -24,7 +25,6 @@ class Directory {
   void unlist(RecordIndex index);
   void free(RecordIndex index);
 
-  // The latest response for this key and variant.
   Match find(const Key& key) const;
   // Every record of the key, whatever its variant and state. The result lasts until the next call.
   const std::vector<RecordIndex>& all_of_key(uint64_t hash);

@@ -1,5 +1,7 @@
 #include "services/cache/entry_file.h"
 
+#include <sys/file.h>
+
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
@@ -91,11 +93,13 @@ int EntryFile::append(FileExtent& extent, std::span<const std::string_view> piec
   return 0;
 }
 
-// The file keeps its time, so that its body need not be checked again.
+// The file keeps its time, so that its body need not be checked again. The lock keeps a load from seeing half
+// of the change. A file that has been spoilt meanwhile stays so.
 int EntryFile::replace_trailer(const FileExtent& extent, const Trailer& trailer) const {
   const os::Fd file = open(O_WRONLY);
   struct stat before {};
-  if (!file || ::fstat(file.get(), &before) != 0) return errno;
+  if (!file || ::flock(file.get(), LOCK_EX) != 0 || ::fstat(file.get(), &before) != 0) return errno;
+  if (static_cast<uint64_t>(before.st_size) <= position_of(extent.size)) return kDamaged;
   if (const int error = write_at(file.get(), position_of(extent.size), encode(extent, trailer)); error != 0)
     return error;
   const std::array times{before.st_atim, before.st_mtim};
@@ -103,11 +107,18 @@ int EntryFile::replace_trailer(const FileExtent& extent, const Trailer& trailer)
   return ::ftruncate(file.get(), size) == 0 && ::futimens(file.get(), times.data()) == 0 ? 0 : errno;
 }
 
+int EntryFile::spoil(const FileExtent& extent) const {
+  const os::Fd file = open(O_WRONLY);
+  const auto size = static_cast<off_t>(position_of(extent.size));
+  return file && ::flock(file.get(), LOCK_EX) == 0 && ::ftruncate(file.get(), size) == 0 ? 0 : errno;
+}
+
 int EntryFile::load(uint32_t verified, uint64_t largest_body, Loaded& loaded) const {
   const os::Fd file = open(O_RDONLY);
   struct stat status {};
-  if (!file || ::fstat(file.get(), &status) != 0) return errno;
+  if (!file || ::flock(file.get(), LOCK_SH) != 0 || ::fstat(file.get(), &status) != 0) return errno;
   if (const int error = read_trailer(file.get(), status.st_size, loaded); error != 0) return error;
+  ::flock(file.get(), LOCK_UN);
   loaded.fingerprint = fingerprint_of(status);
   const uint64_t size = loaded.extent.size;
   const bool keeps_body = size <= largest_body;

@@ -49,6 +49,8 @@ class EntryFile {
   // Adds to the body, and advances `extent`. An empty extent makes the file. A trailer completes it.
   int append(FileExtent& extent, std::span<const std::string_view> pieces, const Trailer* trailer) const;
   int replace_trailer(const FileExtent& extent, const Trailer& trailer) const;
+  // Cuts the trailer off, so that the file can no longer be loaded, though its body can still be read.
+  int spoil(const FileExtent& extent) const;
   // Reads the trailer, and the body too if it has no more than `largest_body` bytes. A larger body is checked
   // to its end, unless the file's fingerprint is still `verified`.
   int load(uint32_t verified, uint64_t largest_body, Loaded& loaded) const;

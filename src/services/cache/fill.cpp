@@ -9,13 +9,13 @@ constexpr size_t kMostVariants = 64;
 
 }  // namespace
 
-Fill::Fill(Store& store, std::shared_ptr<Pin> claim, Callback on_progress)
+Fill::Fill(Store& store, std::shared_ptr<Pin> claim, Callback on_progress, ClientKey client)
     : store_(store),
       table_(claim->table()),
       pin_(std::move(claim)),
       index_(pin_->index()),
       on_progress_(on_progress),
-      reader_(on_progress),
+      reader_(on_progress, client),
       purges_checked_(pin_->record().purges_checked) {
   reader_.open(pin_);
 }
@@ -36,10 +36,10 @@ Fill::Refusal Fill::publish(uint32_t selector, uint64_t variant, std::optional<u
   table_.edit(shared().key.variant) = variant;
   if (!table_.supersede(index_)) return Refusal::superseded;
   limit_variants();
-  table_.memory.move(index_, Place::filling);
-  if (!table_.append(index_, shared().head, head_)) return Refusal::no_room;
-  if (goes_to_disk ? !reserve_file(*length)
-                   : !table_.make_room(table_.memory, units_for(length.value_or(0), kBlockSize)))
+  const uint64_t blocks =
+      units_for(head_.size(), kBlockSize) + (goes_to_disk ? 0 : units_for(length.value_or(0), kBlockSize));
+  if (!table_.reserve(table_.memory, index_, blocks) || !table_.append(index_, shared().head, head_) ||
+      (goes_to_disk && !reserve_file(*length)))
     return Refusal::no_room;
   table_.edit(shared().state) = State::filling;
   // A body of unknown length may prove too large again, and its followers would be left stranded.
@@ -102,14 +102,9 @@ bool Fill::append_to_memory(std::string_view bytes) {
 }
 
 bool Fill::reserve_file(uint64_t body_size) {
-  if (!table_.header().has_disk || !store_.is_current()) return false;
-  const Placement& placement = shared().in(TierId::disk);
-  const uint64_t units = units_for(EntryFile::size_for(body_size, head_.size()), kPageSize);
-  if (units <= placement.units) return true;
-  if (!table_.make_room(table_.disk, units - placement.units)) return false;
-  if (placement.place == Place::none) table_.disk.move(index_, Place::filling);
-  table_.disk.set_units(index_, units);
-  return true;
+  return table_.header().has_disk && store_.is_current() &&
+         table_.reserve(table_.disk, index_,
+                        units_for(EntryFile::size_for(body_size, head_.size()), kPageSize));
 }
 
 // What is in memory so far stays there for the readers, until the file is whole.
@@ -123,7 +118,8 @@ void Fill::start_file() {
 
 void Fill::finish() {
   if (is_over_) return;
-  writer_ ? writer_->finish({head_, std::min(purges_checked_, store_.latest_durable_purge())}) : complete();
+  if (!writer_) return complete();
+  writer_->finish({head_, std::min(purges_checked_, store_.latest_durable_purge())});
 }
 
 void Fill::on_written() {
@@ -157,11 +153,11 @@ void Fill::complete() {
   } else {
     table_.edit(shared().is_whole_in_memory) = true;
     table_.settle_in(table_.memory, index_);
-    table_.set_dirty(index_, true);
+    if (shared().is_listed) table_.set_dirty(index_, true);
   }
   table_.notify(index_);
   table_.commit();
-  if (shared().is_listed && !table_.supersede(index_)) table_.remove(index_);
+  if (shared().is_listed && (!store_.is_current() || !table_.supersede(index_))) table_.remove(index_);
   pin_->sync_locked();
 }
 
@@ -170,7 +166,6 @@ bool Fill::renew(const Version& stored, std::string_view head) {
   is_over_ = true;
   const Table::Transaction transaction(table_);
   const Record& renewed = table_[stored.index];
-  table_.memory.move(index_, Place::filling);
   const bool can_renew = shared().is_listed && table_.append(index_, shared().head, head) &&
                          table_.is_current(stored) && renewed.state == State::complete;
   table_.commit();
@@ -207,6 +202,11 @@ void Fill::step_aside() {
   const Table::Transaction transaction(table_);
   table_.edit(shared().is_joinable) = false;
   table_.notify(index_);
+}
+
+void Fill::withdraw() {
+  const Table::Transaction transaction(table_);
+  table_.remove(index_);
 }
 
 bool Fill::has_followers() const {

@@ -15,7 +15,7 @@ class Fill : Pinned {
 
   // `claim` is from Store::claim(). `on_progress` is called when stored_size(), backlog() or is_over() has
   // changed by itself, and after reader() has said `wait`.
-  Fill(Store& store, std::shared_ptr<Pin> claim, Callback on_progress);
+  Fill(Store& store, std::shared_ptr<Pin> claim, Callback on_progress, ClientKey client = 0);
   ~Fill() { end(State::ended); }
 
   // Publishes the head, with the variant that it turned out to have. `length` is the body's, if it is known.
@@ -29,6 +29,8 @@ class Fill : Pinned {
   void end(State ending);
   // Lets the waiters go to another request. This one may still store its response.
   void step_aside();
+  // Keeps later requests from finding the response. It is still stored for reader().
+  void withdraw();
 
   bool is_over() const { return is_over_; }
   bool is_complete() const { return is_complete_; }

@@ -12,8 +12,9 @@ class Janitor : Pinned {
   Janitor(io::Loop& loop, Table& table, Disk& disk, Callback on_batch)
       : loop_(loop), table_(table), disk_(disk), on_batch_(on_batch) {}
 
-  // Needs a Transaction.
+  // These two need a Transaction.
   void look_for_chores();
+  void approach_disk_limit();
   // Takes no more chores.
   void stop();
   bool is_busy() const { return task_ || pause_.armed(); }
@@ -24,8 +25,11 @@ class Janitor : Pinned {
   void run();
   void take_unlinks(Batch& batch);
   void take_writes(Batch& batch);
-  size_t take_write(RecordIndex index, Batch& batch);
-  void own(RecordIndex index, Place place);
+  void take_dirty(RecordIndex index, Batch& batch);
+  void take_new_file(RecordIndex index, Batch& batch);
+  void take_new_head(RecordIndex index, Batch& batch);
+  void own(RecordIndex index);
+  void disown(RecordIndex index);
   void finish(const Batch& batch);
 
   io::Loop& loop_;

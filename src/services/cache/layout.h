@@ -61,7 +61,8 @@ struct Header {
   uint64_t latest_durable_purge;  // the greatest number that a crash cannot lose
   uint64_t first_id;              // lower ones are from earlier runs
   uint64_t last_id;
-  uint64_t evictions;  // since they were last published
+  uint64_t wanted_disk_limit;  // in pages; the tier's own limit follows it down
+  uint64_t evictions;          // since they were last published
   uint32_t listed;
   ipc::WorkerId loader;
   bool has_disk;

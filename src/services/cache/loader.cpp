@@ -90,14 +90,9 @@ void Loader::seed_without_folder(Table& table) {
   Journal::atomic(table.header().phase) = Phase::ready;
 }
 
-void Loader::stop() {
-  task_ = {};
-  retry_.cancel();
-}
-
 void Loader::step() {
   const Header& header = table_.header();
-  if (Journal::atomic(header.phase) == Phase::ready) return;
+  if (Journal::atomic(header.phase) == Phase::ready || !disk_.is_current()) return;
   {
     const Table::Transaction transaction(table_);
     if (header.loader != table_.worker() && workers_.is_alive(header.loader))
@@ -138,6 +133,7 @@ void Loader::on_opened(const OpenJob& job) {
 }
 
 void Loader::on_scanned(ScanJob& job) {
+  if (!disk_.is_current()) return;
   if (is_passing(job.error)) return loop_.arm(retry_, kTakeoverPause);
   if (job.error != 0) disk_.warn("cannot list its folder", job.error);
   {

@@ -16,7 +16,6 @@ class Loader : Pinned {
   static void seed_without_folder(Table& table);
 
   void start() { step(); }
-  void stop();
 
  private:
   struct OpenJob;

@@ -59,8 +59,8 @@ Slice Pin::copy(const Blocks& chain, BlockPool::Cursor& cursor, uint64_t offset,
 
 Progress Pin::load_head() {
   while (!is_lost_) {
-    if (load_) return Progress::wait;
     sync();
+    if (is_loading_) return Progress::wait;
     const bool needs_file = record_.state == State::complete && !record_.is_whole_in_memory;
     if (needs_file && !has_checked_file_) return start_load();
     if (!head_.empty() && head_version_ == record_.head_version) return Progress::ready;
@@ -75,16 +75,20 @@ Progress Pin::load_head() {
   return Progress::lost;
 }
 
+// The check goes on if its requests leave, or clients could have one large file read again and again.
 Progress Pin::start_load() {
   if (!record_.has_readable_file()) return Progress::lost;
-  load_ = disk().run(std::make_shared<LoadJob>(
-                         LoadJob{disk().file_of(record_), record_.verified, set_.largest_body_in_memory}),
-                     [this](const LoadJob& job) { on_loaded(job); });
-  return load_ ? Progress::wait : Progress::lost;
+  io::Task load = disk().run(std::make_shared<LoadJob>(LoadJob{disk().file_of(record_), record_.verified,
+                                                               set_.largest_body_in_memory}),
+                             [self = shared_from_this()](const LoadJob& job) { self->on_loaded(job); });
+  if (!load) return Progress::lost;
+  load.detach();
+  is_loading_ = true;
+  return Progress::wait;
 }
 
 void Pin::on_loaded(const LoadJob& job) {
-  const std::shared_ptr<Pin> self = shared_from_this();
+  is_loading_ = false;
   if (job.error != 0) {
     give_up_file(job.error);
     is_lost_ = true;

@@ -57,10 +57,10 @@ class Pin : Pinned, public std::enable_shared_from_this<Pin> {
   uint32_t head_version_ = 0;
   uint32_t awaited_changes_ = 0;  // Record::changes, as the longest waiting follower saw it
   size_t followers_ = 0;
+  bool is_loading_ = false;
   bool has_checked_file_ = false;
   bool is_lost_ = false;
   List<Follower> waiting_;
-  io::Task load_;
 };
 
 // One request's use of a Pin.

@@ -6,6 +6,7 @@ namespace {
 constexpr Duration kSeedPollInterval = std::chrono::milliseconds(2);
 constexpr size_t kMostEarlyOrders = 1024;
 constexpr RecordIndex kRecordsPerSweep = 2048;
+constexpr uint64_t kPurgesPerRewrite = kPurgesKept / 4;
 
 }  // namespace
 
@@ -21,8 +22,8 @@ struct Purger::WriteJob {
 void Purger::purge(Purge purge, Done done) { submit({std::move(purge), std::move(done)}); }
 
 void Purger::invalidate(const Url& url) {
-  Journal::atomic(table_.header().phase) == Phase::ready ? remove_url(url)
-                                                         : submit({Purge::of(url), nullptr});
+  if (Journal::atomic(table_.header().phase) == Phase::ready) return remove_url(url);
+  submit({Purge::of(url), nullptr});
 }
 
 void Purger::submit(Order order) {
@@ -35,9 +36,15 @@ void Purger::submit(Order order) {
 }
 
 void Purger::run_early_orders() {
-  if (Journal::atomic(table_.header().phase) == Phase::unseeded)
-    return loop_.arm(seed_poll_, kSeedPollInterval);
-  for (Order& order : std::exchange(early_, {})) run(std::move(order));
+  const bool is_seeded = Journal::atomic(table_.header().phase) != Phase::unseeded;
+  if (!is_seeded && disk_.is_current()) return loop_.arm(seed_poll_, kSeedPollInterval);
+  for (Order& order : std::exchange(early_, {})) {
+    if (is_seeded) {
+      run(std::move(order));
+    } else if (order.done) {
+      order.done(Error{"the cache was replaced while it was being opened"});
+    }
+  }
   if (!is_busy()) on_idle();
 }
 
@@ -57,21 +64,29 @@ void Purger::run(Order order) {
     swept_ = 0;
     sweep();
   }
-  if (header.has_disk) return write(record, std::move(order.done));
+  if (header.has_disk && disk_.is_current()) return write(record, std::move(order.done));
   if (order.done) order.done({});
 }
 
+// A key with a cookie in it gives one URL any number of responses, so the lock is let go now and then.
 void Purger::remove_url(const Url& url) {
-  const std::array hashes = url.stored_hashes(table_.header().seed);
-  const Table::Transaction transaction(table_);
-  for (const uint64_t hash : hashes) {
-    for (RecordIndex index = table_.directory.find_url(hash, 0); index != 0;) {
-      const RecordIndex next = table_[index].url_links.next;
-      table_.remove(index);
-      table_.commit();
-      index = next != 0 ? table_.directory.find_url(hash, next) : 0;
+  for (const uint64_t hash : url.stored_hashes(table_.header().seed)) {
+    while (!remove_some(hash)) {
     }
   }
+}
+
+// Returns true if no record of the URL is left.
+bool Purger::remove_some(uint64_t url) {
+  const Table::Transaction transaction(table_);
+  RecordIndex index = table_.directory.find_url(url, 0);
+  for (RecordIndex count = 0; index != 0 && count < kRecordsPerSweep; ++count) {
+    const RecordIndex next = table_[index].url_links.next;
+    table_.remove(index);
+    table_.commit();
+    index = next != 0 ? table_.directory.find_url(url, next) : 0;
+  }
+  return index == 0;
 }
 
 // The log already hides these responses. Removing them frees their space.
@@ -118,8 +133,17 @@ bool Purger::is_purged(const Version& version, uint64_t checked, const Url& url,
   const Table::Transaction transaction(table_);
   is_named = is_named || header.latest_purge - checked >= kPurgesKept;
   if (!table_.is_current(version)) return is_named;
-  is_named ? table_.remove(version.index) : void(table_.edit(table_[version.index].purges_checked) = latest);
-  return is_named;
+  if (is_named) {
+    table_.remove(version.index);
+    return true;
+  }
+  const Record& record = table_[version.index];
+  table_.edit(record.purges_checked) = latest;
+  // The file's own number must not fall out of the log, or a restart would lose the response.
+  if (latest / kPurgesPerRewrite != checked / kPurgesPerRewrite && record.head.size > 0 &&
+      record.in(TierId::disk).is_stored())
+    table_.set_dirty(version.index, true);
+  return false;
 }
 
 }  // namespace proxyd::cache

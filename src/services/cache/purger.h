@@ -17,6 +17,7 @@ class Purger : Pinned {
 
   Purger(io::Loop& loop, Table& table, Disk& disk) : loop_(loop), table_(table), disk_(disk) {}
 
+  // With no `done`, the purge is not synced to the disk.
   void purge(Purge purge, Done done);
   // Removes a URL's responses without a place in the log, so that clients cannot fill that.
   void invalidate(const Url& url);
@@ -34,7 +35,7 @@ class Purger : Pinned {
  private:
   struct Order {
     Purge purge;
-    Done done;  // null for an invalidation
+    Done done;
   };
   struct WriteJob;
 
@@ -42,6 +43,7 @@ class Purger : Pinned {
   void run_early_orders();
   void run(Order order);
   void remove_url(const Url& url);
+  bool remove_some(uint64_t url);
   void sweep();
   void write(const PurgeRecord& record, Done done);
 

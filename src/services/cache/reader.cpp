@@ -5,6 +5,9 @@
 namespace proxyd::cache {
 namespace {
 
+constexpr Duration kPoolRetryPause = std::chrono::milliseconds(10);
+constexpr Duration kLongestWaitForPool = std::chrono::seconds(30);
+
 Read piece_of(Slice bytes, uint64_t skipped, size_t most) {
   bytes.drop_front(skipped);
   return {Read::Kind::data, bytes.first(most)};
@@ -46,6 +49,7 @@ void Reader::open(std::shared_ptr<Pin> pin) {
 
 void Reader::close() {
   task_ = {};
+  retry_.cancel();
   follower_.follow(nullptr);
   version_ = {};
   head_ = buffer_ = {};
@@ -75,6 +79,15 @@ uint64_t Reader::arrived() const {
   return std::max<uint64_t>(follower_->record().body.size, follower_->record().file.size);
 }
 
+Progress Reader::await_whole() {
+  if (is_copy()) return Progress::ready;
+  follower_->sync();
+  const State state = follower_->record().state;
+  if (state != State::filling) return state == State::complete ? Progress::ready : Progress::lost;
+  follower_.await();
+  return Progress::wait;
+}
+
 Read Reader::read(uint64_t offset, size_t most) {
   if (offset >= buffer_offset_ && offset - buffer_offset_ < buffer_.size()) {
     Read piece = piece_of(buffer_, offset - buffer_offset_, most);
@@ -83,7 +96,7 @@ Read Reader::read(uint64_t offset, size_t most) {
   }
   if (is_copy()) return {Read::Kind::end};
   if (is_lost_) return {Read::Kind::lost};
-  return task_ ? Read{Read::Kind::wait} : read_pinned(offset, most);
+  return task_ || retry_.armed() ? Read{Read::Kind::wait} : read_pinned(offset, most);
 }
 
 Read Reader::read_pinned(uint64_t offset, size_t most) {
@@ -115,10 +128,14 @@ Read Reader::read_file(uint64_t offset, size_t most) {
   const size_t size = std::min(wanted, record.file.size - start);
   Disk& disk = follower_->disk();
   buffer_ = {};
-  task_ = disk.run(std::make_shared<ReadJob>(ReadJob{disk.file_of(record), record.file, start, size,
-                                                     Slice::with_room(EntryFile::room_for(size))}),
-                   [this](ReadJob& job) { on_read(job); });
-  return {task_ ? Read::Kind::wait : Read::Kind::lost};
+  task_ = disk.run(
+      std::make_shared<ReadJob>(ReadJob{disk.file_of(record), record.file, start, size,
+                                        Slice::with_room(EntryFile::room_for(size))}),
+      [this](ReadJob& job) { on_read(job); }, client_);
+  refusals_ = task_ ? 0 : refusals_ + 1;
+  if (refusals_ > kLongestWaitForPool / kPoolRetryPause) return {Read::Kind::lost};
+  if (!task_) disk.loop().arm(retry_, kPoolRetryPause);
+  return {Read::Kind::wait};
 }
 
 void Reader::on_read(ReadJob& job) {

@@ -24,8 +24,8 @@ class Source {
 // once, and then holds nothing of the store.
 class Reader final : public Source, Pinned {
  public:
-  // `on_ready` follows each `wait`.
-  explicit Reader(Callback on_ready) : on_ready_(on_ready), follower_(on_ready) {}
+  // `on_ready` follows each `wait`. Reads of a file take turns by `client`.
+  explicit Reader(Callback on_ready, ClientKey client = 0) : on_ready_(on_ready), client_(client) {}
 
   // The Store calls these two.
   bool open_copy(const Table& table, RecordIndex index, const Record& snapshot);
@@ -41,6 +41,8 @@ class Reader final : public Source, Pinned {
   // Nothing until the whole body has arrived.
   std::optional<uint64_t> size() const;
   uint64_t arrived() const;
+  // Says `ready` once size() has a value.
+  Progress await_whole();
 
   Read read(uint64_t offset, size_t most) override;
 
@@ -52,7 +54,8 @@ class Reader final : public Source, Pinned {
   void on_read(ReadJob& job);
 
   Callback on_ready_;
-  Follower follower_;
+  ClientKey client_;
+  Follower follower_{on_ready_};
   Version version_;
   uint64_t purges_checked_ = 0;
   Slice head_;
@@ -61,7 +64,9 @@ class Reader final : public Source, Pinned {
   BlockPool::Cursor cursor_;
   uint32_t cursor_stamp_ = 0;
   bool is_lost_ = false;
+  uint16_t refusals_ = 0;  // in a row, by a full thread pool
   io::Task task_;
+  Timer retry_{on_ready_};
 };
 
 }  // namespace proxyd::cache

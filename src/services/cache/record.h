@@ -113,7 +113,7 @@ struct Record {
   bool is_joinable = false;  // other requests may wait for this claim
   bool is_solitary = false;  // its key has proved uncacheable, so nobody follows it
   bool is_whole_in_memory = false;
-  bool is_dirty = false;  // memory has what its file lacks
+  bool is_dirty = false;  // its file must be written, given a new head, or spoilt
 };
 
 // Identifies a response as a lookup saw it.

@@ -8,6 +8,8 @@ namespace proxyd::cache {
 namespace {
 
 constexpr Duration kLongestStart = std::chrono::seconds(2);
+// Busy workers may make chores for ever.
+constexpr Duration kLongestWindDown = std::chrono::milliseconds(200);
 // With its variants, this bounds what a lookup walks through.
 constexpr size_t kMostRecordsOfKey = 128;
 constexpr uint64_t kLargestBodyBesideDisk = kMiB;
@@ -22,7 +24,7 @@ Store::Store(io::Loop& loop, io::ThreadPool& pool, ipc::LocalWorker& local_worke
       hooks_(std::move(hooks)),
       area_(std::move(area)),
       table_(area_->memory(), settings.disk.bytes > 0 && folder, local_worker, *this),
-      disk_(loop, pool, table_, std::move(folder)),
+      disk_(loop, pool, *area_, table_, std::move(folder)),
       pins_(loop, local_worker, table_, disk_),
       loader_(loop, local_worker.worker_table(), table_, disk_, settings.disk.bytes > 0),
       memory_(settings.memory),
@@ -46,20 +48,15 @@ void Store::configure(const config::Cache& settings) {
   max_object_ = settings.max_object;
   pins_.largest_body_in_memory = std::min(kLargestBodyBesideDisk, memory_.bytes / 16);
   const Table::Transaction transaction(table_);
-  table_.disk.set_limit(
-      subtract_or_zero(settings.disk.bytes / kPageSize, units_for(StateFile::size(), kPageSize)));
-  table_.make_room(table_.disk, 0);
-}
-
-void Store::retire() {
-  is_retired_ = true;
-  janitor_.stop();
-  loader_.stop();
+  table_.edit(table_.header().wanted_disk_limit) =
+      subtract_or_zero(settings.disk.bytes / kPageSize, units_for(StateFile::size(), kPageSize));
+  janitor_.approach_disk_limit();
 }
 
 bool Store::wind_down(bool is_quitting) {
-  if (!is_quitting) janitor_.stop();
-  return !janitor_.is_busy() && !purger_.is_busy();
+  if (!winding_down_since_) winding_down_since_ = loop_.now();
+  if (!is_quitting && loop_.now() > *winding_down_since_ + kLongestWindDown) janitor_.stop();
+  return is_idle();
 }
 
 void Store::report_idle() {
@@ -81,8 +78,8 @@ uint64_t Store::largest_body_in_memory() const {
 }
 
 void Store::on_table_changed() {
-  if (!is_current()) return;
   janitor_.look_for_chores();
+  if (!is_current()) return;
   const Header& header = table_.header();
   const uint64_t state_pages = header.has_disk ? units_for(StateFile::size(), kPageSize) : 0;
   telemetry::CacheUsage& usage = telemetry::CacheUsage::in(segment_);
@@ -91,39 +88,41 @@ void Store::on_table_changed() {
                          header.listed * Layout::index_bytes_per_record());
   usage.memory_limit.set(memory_.bytes);
   usage.disk_bytes.set((table_.disk.used() + state_pages) * kPageSize);
-  usage.disk_limit.set(header.has_disk ? (table_.disk.limit() + state_pages) * kPageSize : 0);
+  usage.disk_limit.set(header.has_disk ? (header.wanted_disk_limit + state_pages) * kPageSize : 0);
   usage.evictions.add(std::exchange(Journal::unlogged(header.evictions), 0));
 }
 
-Store::Lookup Store::find(const Key& key, AnyVariant any_variant, size_t largest_copy, Reader& reader) {
+Store::Lookup Store::find(const Key& key, const Query& query, Reader& reader) {
   reader.close();
+  Lookup opened{Lookup::Kind::opened};
   std::shared_ptr<Pin> pin;
-  Directory::Match match;
+  RecordIndex index = 0;
   Record snapshot;
-  // The copy is made without the lock, so it is made again if its blocks are reused meanwhile.
-  for (bool may_copy = true;; may_copy = false) {
+  // The copy is made without the lock. If its blocks are reused meanwhile, the response is pinned instead.
+  for (size_t largest_copy = query.largest_copy;; largest_copy = 0) {
     {
       const Table::Transaction transaction(table_);
-      match = table_.directory.find(key);
+      const Directory::Match match = table_.directory.find(key);
       if (match.index == 0) return {Lookup::Kind::absent};
-      const Record& record = table_[match.index];
-      if (match.has_other_selector && any_variant == AnyVariant::no)
-        return {Lookup::Kind::varies, record.key.selector};
-      for (Tier* tier : {&table_.memory, &table_.disk}) {
-        if (record.in(tier->id()).place != Place::none) tier->note_use(match.index);
+      if (match.has_other_selector && !query.takes_any_variant)
+        return {Lookup::Kind::varies, table_[match.index].key.selector};
+      index = query.prefers_complete && match.complete != 0 ? match.complete : match.index;
+      opened.has_later = index != match.index;
+      if (query.counts_as_use) {
+        table_.memory.note_use(index);
+        table_.disk.note_use(index);
       }
-      if (!may_copy || !record.is_whole_in_memory ||
-          size_t{record.head.size} + record.body.size > largest_copy) {
-        pin = pins_.pin(match.index, shared_from_this());
+      snapshot = table_[index];
+      if (!snapshot.is_whole_in_memory || size_t{snapshot.head.size} + snapshot.body.size > largest_copy) {
+        pin = pins_.pin(index, shared_from_this());
         break;
       }
-      snapshot = record;
     }
-    if (reader.open_copy(table_, match.index, snapshot)) return {Lookup::Kind::opened};
+    if (reader.open_copy(table_, index, snapshot)) return opened;
   }
   if (!pin) return {Lookup::Kind::unavailable};
   reader.open(std::move(pin));
-  return {Lookup::Kind::opened};
+  return opened;
 }
 
 // A claim from before a purge may bring what was purged, so it takes no more waiters.

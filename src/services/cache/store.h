@@ -31,9 +31,15 @@ class Store final : public std::enable_shared_from_this<Store>, Pinned, Table::O
     };
     Kind kind = Kind::absent;
     uint32_t selector = 0;
+    bool has_later = false;  // than the one that was opened
   };
-  // Whether a lookup with the wrong selector opens a response anyway, whose head then has the right fields.
-  enum class AnyVariant : bool { no, yes };
+  struct Query {
+    size_t largest_copy = 0;  // a response of up to this many bytes is copied into the reader
+    // With the wrong selector, a response is opened anyway, so that its head can say what it varies by.
+    bool takes_any_variant = false;
+    bool prefers_complete = false;  // to a later response that is still arriving
+    bool counts_as_use = true;      // for eviction
+  };
   // Whether a request may wait for another, and be waited for.
   enum class Company : uint8_t {
     shared,
@@ -59,14 +65,14 @@ class Store final : public std::enable_shared_from_this<Store>, Pinned, Table::O
 
   // Applies the settings that may change within an epoch.
   void configure(const config::Cache& settings);
-  // Stops all work in the folder, which may have another store by now.
-  void retire();
+  void retire() { disk_.retire(); }
+  bool is_idle() const { return !janitor_.is_busy() && !purger_.is_busy(); }
   // Returns true once this worker has no work left in the folder. Unless the daemon `is_quitting`, chores
-  // that have not begun are left to other workers.
+  // are soon left to other workers.
   bool wind_down(bool is_quitting);
 
   uint32_t epoch() const { return area_->epoch(); }
-  bool is_current() const { return !is_retired_ && area_->is_current(); }
+  bool is_current() const { return disk_.is_current(); }
   // Nothing below may be used until this is true, except purger().
   bool is_seeded() const { return phase() != Phase::unseeded; }
   // Whether the folder is still being read, and has not been for long, so a miss had better wait.
@@ -77,8 +83,7 @@ class Store final : public std::enable_shared_from_this<Store>, Pinned, Table::O
     return limits::siphash({table_.header().seed[1], table_.header().seed[0]}, text);
   }
   uint64_t hash(const Url& url) const { return url.hash(table_.header().seed); }
-  // A response of up to `largest_copy` bytes is copied into the reader.
-  Lookup find(const Key& key, AnyVariant any_variant, size_t largest_copy, Reader& reader);
+  Lookup find(const Key& key, const Query& query, Reader& reader);
   // `seen` is the response that the lookup found and could not use, if there was one.
   Turn claim(const Key& key, const Version& seen, Company company);
   // Pins a response for another Reader, whichever head it has by now. Returns null if it has gone.
@@ -116,7 +121,7 @@ class Store final : public std::enable_shared_from_this<Store>, Pinned, Table::O
   ByteSize memory_;
   ByteSize max_object_;
   Instant opened_at_;
-  bool is_retired_ = false;
+  std::optional<Instant> winding_down_since_;
 };
 
 }  // namespace proxyd::cache

@@ -57,11 +57,13 @@ class Table : Pinned {
     return (*this)[version.index].is_listed && Version::of(version.index, (*this)[version.index]) == version;
   }
 
-  // These four evict other records and commit, so call them before making other changes.
+  // These five evict other records and commit, so call them before making other changes.
   // Returns 0 if no record is free.
   RecordIndex add(const Key& key, uint64_t id, State state);
   // Returns false if what is being filled would take more than half of the tier.
   bool make_room(Tier& tier, uint64_t units);
+  // Raises the charge of a record that is being filled in this tier, or is about to be.
+  bool reserve(Tier& tier, RecordIndex index, uint64_t units);
   // Adds to one of a record's chains. The record is being filled in memory.
   bool append(RecordIndex index, const Blocks& chain, std::string_view bytes);
   // Removes the earlier responses that a record replaces. Returns false if a later one replaces it instead.
@@ -75,8 +77,10 @@ class Table : Pinned {
   void settle_in(Tier& tier, RecordIndex index);
   void set_dirty(RecordIndex index, bool is_dirty);
 
-  // Ends the owner's unfinished work on a record.
+  // Ends a claim or a fill that will give no complete response.
   void abandon(RecordIndex index, State ending);
+  // Ends a janitor's work on a file. One that it was still writing or deleting is doomed.
+  void disown_file(RecordIndex index);
   void unpin(RecordIndex index) { unpin(index, worker()); }
   // Tells the record's readers that it has changed.
   void notify(RecordIndex index);
@@ -89,6 +93,7 @@ class Table : Pinned {
   Tier disk{layout, TierId::disk};
 
  private:
+  void let_linger(Tier& tier, RecordIndex index);
   void evict(Tier& tier, RecordIndex index);
   void drop(Tier& tier, RecordIndex index);
   void unpin(RecordIndex index, ipc::WorkerId holder);

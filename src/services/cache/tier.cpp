@@ -47,12 +47,12 @@ void Tier::admit(RecordIndex index) {
 
 void Tier::note_use(RecordIndex index) {
   const Placement& used = placement(index);
-  if (used.uses < kMostUses) ++Journal::unlogged(used.uses);
+  if (used.place != Place::none && used.uses < kMostUses) ++Journal::unlogged(used.uses);
 }
 
-RecordIndex Tier::choose_victim(uint64_t incoming) {
+RecordIndex Tier::choose_victim(Shortage shortage, uint64_t incoming) {
   for (int reprieves = 0;; ++reprieves) {
-    const Place from = queue_to_shorten(incoming);
+    const Place from = queue_to_shorten(shortage, incoming);
     const RecordIndex oldest = first_in(from);
     if (oldest == 0) return 0;
     const uint8_t& uses = placement(oldest).uses;
@@ -67,10 +67,11 @@ RecordIndex Tier::choose_victim(uint64_t incoming) {
 }
 
 // What is still arriving is new too, so it counts towards the short queue's share.
-Place Tier::queue_to_shorten(uint64_t incoming) const {
+Place Tier::queue_to_shorten(Shortage shortage, uint64_t incoming) const {
   if (first_in(Place::probation) == 0) return Place::main;
-  const uint64_t unproven = units_in(Place::probation) + units_in(Place::filling) + incoming;
-  return unproven * kProbationShare >= unproven + units_in(Place::main) ? Place::probation : Place::main;
+  const auto amount = shortage == Shortage::units ? &TierState::Queue::units : &TierState::Queue::count;
+  const uint64_t unproven = queue(Place::probation).*amount + queue(Place::filling).*amount + incoming;
+  return unproven * kProbationShare >= unproven + queue(Place::main).*amount ? Place::probation : Place::main;
 }
 
 uint32_t& Tier::ghost_of(RecordIndex index) const {

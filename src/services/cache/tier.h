@@ -9,6 +9,8 @@ namespace proxyd::cache {
 // kind, and a hit changes no list.
 class Tier {
  public:
+  enum class Shortage : bool { units, records };
+
   Tier(Layout& layout, TierId id)
       : layout_(layout), id_(id), state_(layout.header.tiers[static_cast<size_t>(id)]) {}
 
@@ -28,12 +30,12 @@ class Tier {
   void admit(RecordIndex index);
   void note_use(RecordIndex index);
   // The stored record to evict for `incoming` more units, or 0 if there is none. It commits the journal.
-  RecordIndex choose_victim(uint64_t incoming);
+  RecordIndex choose_victim(Shortage shortage, uint64_t incoming);
 
  private:
   const TierState::Queue& queue(Place place) const { return state_.queues[static_cast<size_t>(place)]; }
   const Placement& placement(RecordIndex index) const { return layout_.records[index].in(id_); }
-  Place queue_to_shorten(uint64_t incoming) const;
+  Place queue_to_shorten(Shortage shortage, uint64_t incoming) const;
   uint32_t& ghost_of(RecordIndex index) const;
   uint32_t fingerprint_of(RecordIndex index) const;
 

@@ -164,7 +164,7 @@ Store::Company CacheResponder::choose_company() const {
 }
 
 bool CacheResponder::take_turn(Store::Company company) {
-  Store::Turn turn = attempt_.slot.store->claim(attempt_.slot.key, attempt_.search.seen(), company);
+  Store::Turn turn = attempt_.slot.claim(attempt_.slot.key, attempt_.search.seen(), company);
   if (turn.kind == Store::Turn::Kind::changed) return false;
   if (turn.kind != Store::Turn::Kind::wait) {
     waiter_.watch(nullptr);

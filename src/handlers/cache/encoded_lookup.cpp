@@ -24,8 +24,7 @@ EncodedLookup::EncodedLookup(request::Request& request, const Slot& slot, const 
       original_(original),
       coding_(coding),
       key_{.hash = slot.store->hash(
-               bytes_of(std::array{original.key.hash, original.key.variant, static_cast<uint64_t>(coding)})),
-           .url = original.key.url},
+               bytes_of(std::array{original.key.hash, original.key.variant, static_cast<uint64_t>(coding)}))},
       deadline_(request.worker.loop.now() +
                 (original.is_complete ? kLongestWaitForCopy : kLongestWaitForOriginal)),
       reader_(on_change, request.client_key()),
@@ -65,7 +64,7 @@ std::optional<Progress> EncodedLookup::order_copy() {
     return Progress::lost;
   std::shared_ptr<Pin> source = store.pin(original_.version);
   if (!source) return Progress::lost;
-  Store::Turn turn = store.claim(key_, reader_.version(), Store::Company::shared);
+  Store::Turn turn = slot_.claim(key_, reader_.version(), Store::Company::shared);
   if (turn.kind == Store::Turn::Kind::changed) return {};
   if (turn.kind != Store::Turn::Kind::claimed)
     return turn.kind == Store::Turn::Kind::wait ? wait(kWaitForClaim) : Progress::lost;

@@ -20,8 +20,8 @@ void fetch_in_background(Attempt& attempt) {
       request.worker.handler_state.find<CacheContext>()->detached_fetches >= kMostDetachedFetches)
     return;
   Store::Turn turn =
-      slot.store->claim(slot.key, attempt.search.seen(),
-                        slot.has_proved_uncacheable() ? Store::Company::solitary : Store::Company::impatient);
+      slot.claim(slot.key, attempt.search.seen(),
+                 slot.has_proved_uncacheable() ? Store::Company::solitary : Store::Company::impatient);
   if (turn.kind != Store::Turn::Kind::claimed) return;
   auto* fetch = new Fetch(request, nullptr, slot, attempt.cached.options, std::move(turn.pin));
   fetch->head().method = "GET";

@@ -44,7 +44,8 @@ KeyMaker::KeyMaker(const Template& key, std::string_view scope, bool copies_fiel
       copies_fields_(copies_fields),
       has_host_(has_part("host") || has_part("http_host")),
       has_query_(has_part("request_uri") || has_part("args") || has_part("query_string") ||
-                 has_part("request")) {
+                 has_part("request")),
+      has_cookies_(key.uses("cookie_") || has_part("http_", "cookie")) {
   std::string described(scope);
   for (const Template::Part& part : key.parts)
     add_part(described, part.is_text() ? part.text : '$' + part.name());
@@ -96,7 +97,7 @@ Credentials KeyMaker::credentials_of(const Request& request) const {
   const http::Fields& forwarded = request.upstream_head->fields;
   const bool sends_authorization = sent.find(FieldId::authorization) != nullptr;
   const bool has_authorization = sends_authorization || forwarded.find(FieldId::authorization) != nullptr;
-  const bool has_cookies =
+  const bool sends_cookies =
       sent.find(FieldId::cookie) != nullptr && (copies_fields_ || forwarded.find(FieldId::cookie) != nullptr);
   const request::AuthState& auth = request.auth;
   const bool covers_authorization = sends_authorization && (has_part("http_", "authorization") ||
@@ -106,7 +107,7 @@ Credentials KeyMaker::credentials_of(const Request& request) const {
   };
   return {.has_authorization = has_authorization,
           .is_outside_key = (has_authorization && !covers_authorization) ||
-                            (has_cookies && !covers_cookies(sent)) ||
+                            (sends_cookies && !(has_cookies_ && covers_cookies(sent))) ||
                             (auth.answer != nullptr && !covers_forward_auth()) ||
                             (request.connection.certificate && !has_part("ssl_client_s_dn"))};
 }

@@ -45,6 +45,7 @@ class KeyMaker {
   bool copies_fields_;
   bool has_host_;
   bool has_query_;
+  bool has_cookies_;
 };
 
 }  // namespace proxyd::cache

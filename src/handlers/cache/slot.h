@@ -8,9 +8,15 @@ namespace proxyd::cache {
 // A request's place in the store.
 struct Slot {
   static Slot of(std::shared_ptr<Store> store, const RequestKey& request) {
-    const Key key{.hash = store->hash(request.text), .url = store->hash(request.url)};
+    const Key key{.hash = store->hash(request.text)};
     const uint64_t check = store->second_hash(request.text);
     return {std::move(store), key, check, request.url, request.credentials};
+  }
+
+  // Claims this key, or that of a compressed copy. Only a claim needs the URL's hash, so a hit is spared it.
+  Store::Turn claim(Key wanted, const Version& seen, Store::Company company) const {
+    wanted.url = store->hash(url);
+    return store->claim(wanted, seen, company);
   }
 
   // Requests with and without credentials often get different answers for one key, so each kind has a marker,

@@ -24,6 +24,8 @@ struct FolderCloser {
 }  // namespace
 
 struct Loader::OpenJob {
+  OpenJob(StateFile state, bool keep_files) : file(std::move(state)), keeps_files(keep_files) {}
+
   // A state file that is left behind would miss this run's purges.
   void run() {
     opened = keeps_files ? file.open(new_seed, contents) : Error{};

@@ -2,8 +2,6 @@
 
 #include <cerrno>
 
-#include "core/base/sanitizer.h"
-
 namespace proxyd::cache {
 namespace {
 
@@ -11,15 +9,6 @@ namespace {
 constexpr Duration kPollInterval = std::chrono::milliseconds(50);
 
 }  // namespace
-
-bool copy_blocks(const Table& table, RecordIndex index, const Record& record, const Blocks& chain,
-                 BlockPool::Cursor& cursor, uint64_t offset, size_t size, Slice& into) {
-  table.blocks.read(chain, cursor, offset, into.spare().first(size));
-  into.grow(size);
-  // ThreadSanitizer has no fences, and cannot see the other processes anyway.
-  if constexpr (!kUnderTsan) std::atomic_thread_fence(std::memory_order_acquire);
-  return Journal::atomic(table[index].block_stamp) == record.block_stamp;
-}
 
 struct Pin::LoadJob {
   void run() { error = file.load(verified, largest_body, loaded); }
@@ -53,8 +42,9 @@ bool Pin::has_news() const { return Journal::atomic(table()[index_].changes) != 
 
 Slice Pin::copy(const Blocks& chain, BlockPool::Cursor& cursor, uint64_t offset, size_t size) const {
   Slice bytes = Slice::with_room(size);
-  if (copy_blocks(table(), index_, record_, chain, cursor, offset, size, bytes)) return bytes;
-  return {};
+  table().blocks.read(chain, cursor, offset, bytes.spare().first(size));
+  bytes.grow(size);
+  return table().has_kept_blocks(index_, record_) ? bytes : Slice();
 }
 
 Progress Pin::load_head() {

@@ -115,9 +115,4 @@ class PinSet : Pinned {
 inline Table& Pin::table() const { return set_.table_; }
 inline Disk& Pin::disk() const { return set_.disk_; }
 
-// Copies from a chain of `record`, which is a snapshot of `table[index]`, to the end of `into`. It needs no
-// lock, and returns false if the blocks have been reused meanwhile.
-bool copy_blocks(const Table& table, RecordIndex index, const Record& record, const Blocks& chain,
-                 BlockPool::Cursor& cursor, uint64_t offset, size_t size, Slice& into);
-
 }  // namespace proxyd::cache

@@ -27,7 +27,7 @@ void Purger::invalidate(const Url& url) {
 }
 
 void Purger::submit(Order order) {
-  if (Journal::atomic(table_.header().phase) != Phase::unseeded) return run(std::move(order));
+  if (Journal::atomic(table_.header().phase) != Phase::unseeded) return run(order);
   if (!seed_poll_.armed()) loop_.arm(seed_poll_, kSeedPollInterval);
   if (early_.size() < kMostEarlyOrders) return early_.push_back(std::move(order));
   // The last order is widened to cover one that has no room.
@@ -38,9 +38,9 @@ void Purger::submit(Order order) {
 void Purger::run_early_orders() {
   const bool is_seeded = Journal::atomic(table_.header().phase) != Phase::unseeded;
   if (!is_seeded && disk_.is_current()) return loop_.arm(seed_poll_, kSeedPollInterval);
-  for (Order& order : std::exchange(early_, {})) {
+  for (const Order& order : std::exchange(early_, {})) {
     if (is_seeded) {
-      run(std::move(order));
+      run(order);
     } else if (order.done) {
       order.done(Error{"the cache was replaced while it was being opened"});
     }
@@ -48,7 +48,7 @@ void Purger::run_early_orders() {
   if (!is_busy()) on_idle();
 }
 
-void Purger::run(Order order) {
+void Purger::run(const Order& order) {
   const Header& header = table_.header();
   const Purge& purge = order.purge;
   PurgeRecord record = PurgeRecord::of(purge, header.seed);
@@ -64,7 +64,7 @@ void Purger::run(Order order) {
     swept_ = 0;
     sweep();
   }
-  if (header.has_disk && disk_.is_current()) return write(record, std::move(order.done));
+  if (header.has_disk && disk_.is_current()) return write(record, order.done);
   if (order.done) order.done({});
 }
 
@@ -100,7 +100,7 @@ void Purger::sweep() {
   if (swept_ < last) loop_.defer(next_sweep_);
 }
 
-void Purger::write(const PurgeRecord& record, Done done) {
+void Purger::write(const PurgeRecord& record, const Done& done) {
   const auto durability = done ? StateFile::Durability::now : StateFile::Durability::eventual;
   const auto position = writes_.emplace(writes_.end());
   const auto on_written = [this, position, done](const WriteJob& job) {

@@ -41,11 +41,11 @@ class Purger : Pinned {
 
   void submit(Order order);
   void run_early_orders();
-  void run(Order order);
+  void run(const Order& order);
   void remove_url(const Url& url);
   bool remove_some(uint64_t url);
   void sweep();
-  void write(const PurgeRecord& record, Done done);
+  void write(const PurgeRecord& record, const Done& done);
 
   io::Loop& loop_;
   Table& table_;

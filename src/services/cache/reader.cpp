@@ -28,15 +28,18 @@ struct Reader::ReadJob {
 };
 
 bool Reader::open_copy(const Table& table, RecordIndex index, const Record& snapshot) {
-  Slice bytes = Slice::with_room(size_t{snapshot.head.size} + snapshot.body.size);
-  BlockPool::Cursor head_cursor;
-  BlockPool::Cursor body_cursor;
-  table.blocks.read(snapshot.head, head_cursor, 0, bytes.spare().first(snapshot.head.size));
-  bytes.grow(snapshot.head.size);
-  if (!copy_blocks(table, index, snapshot, snapshot.body, body_cursor, 0, snapshot.body.size, bytes))
-    return false;
-  head_ = bytes.take_front(snapshot.head.size);
-  buffer_ = std::move(bytes);
+  const auto copy = [&table](const Blocks& chain) {
+    Slice bytes = Slice::with_room(chain.size);
+    BlockPool::Cursor cursor;
+    table.blocks.read(chain, cursor, 0, bytes.spare().first(chain.size));
+    bytes.grow(chain.size);
+    return bytes;
+  };
+  Slice head = copy(snapshot.head);
+  Slice body = copy(snapshot.body);
+  if (!table.has_kept_blocks(index, snapshot)) return false;
+  head_ = std::move(head);
+  buffer_ = std::move(body);
   version_ = Version::of(index, snapshot);
   purges_checked_ = snapshot.purges_checked;
   return true;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/base/sanitizer.h"
+
 namespace proxyd::cache {
 namespace {
 
@@ -36,6 +38,12 @@ void Table::format() {
   Header& fresh = Journal::unlogged(header());
   fresh.mutex.format();
   fresh.tiers[static_cast<size_t>(TierId::memory)].limit = blocks.capacity();
+}
+
+bool Table::has_kept_blocks(RecordIndex index, const Record& snapshot) const {
+  // ThreadSanitizer has no fences, and cannot see the other processes anyway.
+  if constexpr (!kUnderTsan) std::atomic_thread_fence(std::memory_order_acquire);
+  return Journal::atomic((*this)[index].block_stamp) == snapshot.block_stamp;
 }
 
 RecordIndex Table::add(const Key& key, uint64_t id, State state) {

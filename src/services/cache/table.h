@@ -57,6 +57,9 @@ class Table : Pinned {
     return (*this)[version.index].is_listed && Version::of(version.index, (*this)[version.index]) == version;
   }
 
+  // Needs no lock. Whether what has just been copied from the blocks of `snapshot` is right.
+  bool has_kept_blocks(RecordIndex index, const Record& snapshot) const;
+
   // These five evict other records and commit, so call them before making other changes.
   // Returns 0 if no record is free.
   RecordIndex add(const Key& key, uint64_t id, State state);

@@ -1,6 +1,6 @@
 # stand_ins.cpp defines every symbol of the object files of the thread pool, the random source and open_path(),
 # so the linker leaves those files out.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(simulation ${sources})
 target_include_directories(simulation PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 # A fortified C library defines pread() in its header, and stand_ins.cpp defines it too.
@@ -11,8 +11,11 @@ target_link_libraries(simulation PRIVATE proxyd_frontend PkgConfig::nghttp2 PkgC
 
 if(PROXYD_SANITIZE)
   set(seeds 1000)
+  set(cache_seeds 100)
 else()
   set(seeds 2700)
+  set(cache_seeds 150)
 endif()
 add_test(NAME simulation COMMAND simulation --seeds ${seeds})
-set_tests_properties(simulation PROPERTIES TIMEOUT 600)
+add_test(NAME simulation.cache COMMAND simulation cache --seeds ${cache_seeds})
+set_tests_properties(simulation simulation.cache PROPERTIES TIMEOUT 600)

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <filesystem>
 
 #include "simulation/stand_ins.h"
 
@@ -32,6 +33,8 @@ class Loop::Acceptor final : public io::Acceptor {
 };
 
 os::Fd open_placeholder() { return os::Fd(eventfd(0, EFD_CLOEXEC)); }
+
+size_t count_descriptors() { return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {}); }
 
 Loop::Loop(World& world) : io::Loop(world.now()), world_(world) {}
 

@@ -11,7 +11,7 @@ namespace proxyd::sim {
 
 // An event loop on the simulated clock, with one listener. It serves its sockets in random order, and
 // sometimes a turn late.
-class Loop final : public io::Loop {
+class Loop : public io::Loop {
  public:
   explicit Loop(World& world);
   ~Loop() override;
@@ -32,6 +32,11 @@ class Loop final : public io::Loop {
   // Called between any two socket callbacks, where a real worker could get a reload or a drain.
   std::function<void()> between_callbacks = [] {};
 
+ protected:
+  bool has_socket_work() const override;
+
+  World& world_;
+
  private:
   class Acceptor;
   struct QueuedClient {
@@ -39,7 +44,6 @@ class Loop final : public io::Loop {
     os::IpAddress client;
   };
 
-  bool has_socket_work() const override;
   void wait(Duration timeout) override { world_.advance(timeout); }
   Instant read_clock() const override { return world_.now(); }
   void run_completions() override;
@@ -51,7 +55,6 @@ class Loop final : public io::Loop {
   void accept_one();
   std::vector<Socket*> pick_sockets();
 
-  World& world_;
   std::vector<std::unique_ptr<Socket>> sockets_;  // a closed socket stays until the turn ends
   Acceptor* acceptor_ = nullptr;
   std::deque<QueuedClient> backlog_;
@@ -60,5 +63,7 @@ class Loop final : public io::Loop {
 
 // Opens a dummy descriptor, for proxyd to own in place of a real socket or listener.
 os::Fd open_placeholder();
+// How many descriptors this process has open.
+size_t count_descriptors();
 
 }  // namespace proxyd::sim

@@ -10,16 +10,17 @@
 
 #include "core/base/check.h"
 #include "services/telemetry/log.h"
+#include "simulation/cache/scenario.h"
+#include "simulation/loop.h"
 #include "simulation/scenario.h"
 
 namespace proxyd::sim {
 namespace {
 
-constexpr std::string_view kUsage = "usage: simulation --seeds COUNT [--from SEED] | --replay SEED\n";
+constexpr std::string_view kUsage =
+    "usage: simulation [cache] (--seeds COUNT [--from SEED] | --replay SEED)\n";
 constexpr unsigned kRealSecondsPerSeed = 120;
 constexpr uint64_t kReplayedEvery = 20;
-// A shorter run may miss a rare event by chance.
-constexpr uint64_t kSeedsForFullCoverage = 1000;
 
 // A run fails unless each of these events and each fault occurs in some seed.
 constexpr std::array kRequiredEvents{"seed has no faults",
@@ -118,49 +119,75 @@ constexpr std::array kDisturbedKinds{
     "file",           "compressed response", "live response",  "tunnel",        "call",
     "http1 response", "fastcgi response",    "uwsgi response", "http2 response"};
 
-bool has_full_coverage(const EventCounts& counts) {
-  std::vector<std::string> missed(kRequiredEvents.begin(), kRequiredEvents.end());
-  for (const Fault* fault : kFaults) missed.emplace_back(fault->name);
-  for (const char* kind : kAnsweredKinds) missed.push_back(concat(kind, " is answered"));
+std::vector<std::string> required_events() {
+  std::vector<std::string> events(kRequiredEvents.begin(), kRequiredEvents.end());
+  for (const Fault* fault : kFaults) events.emplace_back(fault->name);
+  for (const char* kind : kAnsweredKinds) events.push_back(concat(kind, " is answered"));
   for (const char* kind : kDisturbedKinds) {
     for (const char* ending : {"answered", "aborted", "abandoned"})
-      missed.push_back(concat(kind, " is ", ending));
+      events.push_back(concat(kind, " is ", ending));
     for (const char* event : {"client stalls", "reload", "drain"})
-      missed.push_back(concat(event, " during ", kind));
+      events.push_back(concat(event, " during ", kind));
   }
+  return events;
+}
+
+// One kind of scenario.
+struct Suite {
+  void (*run)(World&);
+  std::vector<std::string> (*required_events)();
+  uint64_t seeds_for_full_coverage;  // a shorter run may miss a rare event by chance
+};
+constexpr Suite kOneWorker{run_scenario, required_events, 1000};
+constexpr Suite kCache{caching::run_scenario, caching::required_events, 100};
+
+// Returns a fingerprint of the run, for comparing two runs of one seed.
+uint64_t run_seed(const Suite& suite, uint64_t seed, EventCounts& counts, bool tracing) {
+  const size_t descriptors = count_descriptors();
+  World world(seed, counts, tracing);
+  suite.run(world);
+  world.require(block_bytes_in_use() == 0, "buffers outlived the worker");
+  world.require(count_descriptors() == descriptors, "a descriptor outlived the worker");
+  return world.rng.next() ^ world.age().count();
+}
+
+bool has_full_coverage(const Suite& suite, const EventCounts& counts) {
+  std::vector<std::string> missed = suite.required_events();
   std::erase_if(missed, [&](std::string_view event) { return counts.contains(event); });
   for (const std::string_view event : missed) std::cerr << "never happened: " << event << '\n';
   return missed.empty();
 }
 
 // Keeps the running seed in `current`, for the parent process to report.
-int run_seeds(uint64_t first, uint64_t count, std::optional<uint64_t>& current) {
+int run_seeds(const Suite& suite, uint64_t first, uint64_t count, std::optional<uint64_t>& current) {
   telemetry::set_error_log(os::Fd(open("/dev/null", O_WRONLY | O_CLOEXEC)), telemetry::Level::info);
   EventCounts counts;
   EventCounts replay_counts;
   for (uint64_t seed = first; seed - first < count; ++seed) {
     current = seed;
     alarm(kRealSecondsPerSeed);
-    const uint64_t fingerprint = run_seed(seed, counts, /*tracing=*/false);
-    if (seed % kReplayedEvery == 0 && run_seed(seed, replay_counts, /*tracing=*/false) != fingerprint) {
+    const uint64_t fingerprint = run_seed(suite, seed, counts, /*tracing=*/false);
+    if (seed % kReplayedEvery == 0 &&
+        run_seed(suite, seed, replay_counts, /*tracing=*/false) != fingerprint) {
       std::cerr << "FAILED: a second run went differently\n";
       return EXIT_FAILURE;
     }
   }
   current.reset();
   for (const auto& [event, times] : counts) std::cout << times << '\t' << event << '\n';
-  return count < kSeedsForFullCoverage || has_full_coverage(counts) ? EXIT_SUCCESS : EXIT_FAILURE;
+  return count < suite.seeds_for_full_coverage || has_full_coverage(suite, counts) ? EXIT_SUCCESS
+                                                                                   : EXIT_FAILURE;
 }
 
 // Runs the seeds in a child process, so that the parent can name the seed whether a check, a signal or a
 // sanitizer ends the run.
-int supervise_seeds(std::string_view program, uint64_t first, uint64_t count) {
+int supervise_seeds(const Suite& suite, std::string_view program, uint64_t first, uint64_t count) {
   using Seed = std::optional<uint64_t>;
   void* shared = mmap(nullptr, sizeof(Seed), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   PROXYD_CHECK(shared != MAP_FAILED);
   Seed& current = *new (shared) Seed;
   const pid_t child = fork();
-  if (child == 0) return run_seeds(first, count, current);
+  if (child == 0) return run_seeds(suite, first, count, current);
   int status = 0;
   PROXYD_CHECK(child > 0 && waitpid(child, &status, 0) == child);
   if (WIFSIGNALED(status)) std::cerr << "FAILED: signal " << WTERMSIG(status) << '\n';
@@ -169,10 +196,10 @@ int supervise_seeds(std::string_view program, uint64_t first, uint64_t count) {
   return status == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-int replay(uint64_t seed) {
+int replay(const Suite& suite, uint64_t seed) {
   telemetry::set_error_log(os::duplicate(STDERR_FILENO), telemetry::Level::debug);
   EventCounts counts;
-  const uint64_t fingerprint = run_seed(seed, counts, /*tracing=*/true);
+  const uint64_t fingerprint = run_seed(suite, seed, counts, /*tracing=*/true);
   std::cout << "seed " << seed << " passed, with fingerprint " << fingerprint << '\n';
   return EXIT_SUCCESS;
 }
@@ -188,13 +215,19 @@ std::map<std::string_view, uint64_t> parse_flags(const std::vector<std::string_v
   return flags;
 }
 
-int run(std::string_view program, const std::vector<std::string_view>& words) {
+int run(std::string program, std::vector<std::string_view> words) {
+  const bool is_cache = !words.empty() && words.front() == "cache";
+  const Suite& suite = is_cache ? kCache : kOneWorker;
+  if (is_cache) {
+    program += " cache";
+    words.erase(words.begin());
+  }
   std::map<std::string_view, uint64_t> flags = parse_flags(words);
   telemetry::start_error_log(telemetry::Mode::direct);
-  if (flags.size() == 1 && flags.contains("--replay")) return replay(flags["--replay"]);
+  if (flags.size() == 1 && flags.contains("--replay")) return replay(suite, flags["--replay"]);
   flags.emplace("--from", 1);
   if (flags.size() == 2 && flags.contains("--seeds"))
-    return supervise_seeds(program, flags["--from"], flags["--seeds"]);
+    return supervise_seeds(suite, program, flags["--from"], flags["--seeds"]);
   std::cerr << kUsage;
   return 2;
 }

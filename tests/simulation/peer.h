@@ -3,47 +3,26 @@
 #include <memory>
 #include <string>
 
+#include "simulation/actor.h"
 #include "simulation/ledger.h"
-#include "simulation/tcp_end.h"
 
 namespace proxyd::sim {
 
-// A scripted client or server on one connection. It acts in small steps. It has no timeout of its own, so the
-// seed fails if proxyd leaves it waiting.
-class Peer : Pinned {
+// An actor that reports to the ledger.
+class Peer : public Actor {
  public:
-  virtual ~Peer() = default;
   bool is_done() const { return done_ && (!tunnel_ || tunnel_->is_done()); }
   bool is_in_tunnel() const { return tunnel_ && !tunnel_->is_done(); }
 
  protected:
-  Peer(World& world, Ledger& ledger, TcpEnd tcp, const Fault& stall);
+  Peer(World& world, Ledger& ledger, TcpEnd tcp, const Fault& stall)
+      : Actor(world, std::move(tcp), stall), ledger_(ledger) {}
 
-  // Acts once. Returns true if another step is needed even if proxyd does nothing.
-  virtual bool step() = 0;
-  virtual bool has_input() const { return tcp_.unread() > 0 || is_input_over(); }
-  virtual void count_stall() const { ledger_.count_during_responses(stall_.name, this); }
-  virtual bool is_mid_response() const { return ledger_.has_response_in_progress(this); }
-  // Called at the moment when proxyd reads, writes or closes.
-  virtual void on_tcp_change() {}
-  // Schedules a step.
-  void wake();
+  void count_stall() const override { ledger_.count_during_responses(stall_.name, this); }
+  bool is_mid_response() const override { return ledger_.has_response_in_progress(this); }
 
-  std::string read_some() { return tcp_.read(world_.piece_size()); }
-  // Writes part of `output_buffer_`. Returns the number of bytes written.
-  size_t write_some();
-  bool is_input_over() const { return tcp_.unread() == 0 && (tcp_.input_ends() || tcp_.is_reset()); }
-
-  World& world_;
   Ledger& ledger_;
-  TcpEnd tcp_;
-  std::string output_buffer_;
-  bool done_ = false;
   std::unique_ptr<Peer> tunnel_;  // takes over the connection after a 101
-
- private:
-  const Fault& stall_;
-  bool awake_ = false;
 };
 
 // The base of the HTTP/1 and HTTP/2 clients. It decides when the client closes, half-closes or resets.

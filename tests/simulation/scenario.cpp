@@ -1,10 +1,11 @@
 #include "simulation/scenario.h"
 
 #include <algorithm>
-#include <filesystem>
 
+#include "simulation/random_config.h"
 #include "simulation/server.h"
 #include "simulation/worker.h"
+#include "unit/support/fake_master.h"
 
 namespace proxyd::sim {
 namespace {
@@ -15,13 +16,12 @@ constexpr size_t kTurnLimit = 1'000'000;
 // This is longer than any delay before proxyd retries work.
 constexpr Duration kSettlingTime = 200ms;
 
-size_t count_descriptors() { return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {}); }
-
 // Runs one seed. It starts the clients and servers, and reloads, drains or stops the worker between
 // callbacks.
 class Scenario : Pinned {
  public:
   explicit Scenario(World& world) : world_(world) {
+    reload();
     loop_.start_server = [this](uint16_t port) { return start_server(port); };
     loop_.between_callbacks = [this] { maybe_send_command(); };
     for (size_t client = 0; client < client_count_; ++client)
@@ -41,6 +41,8 @@ class Scenario : Pinned {
   }
 
  private:
+  void reload() { worker_->apply(draw_config(world_), ++generation_); }
+
   void start_client() {
     const os::IpAddress& address = addresses_[world_.rng.between(0, addresses_.size() - 1)];
     TcpEnd tcp = loop_.connect_client(address, concat("client ", clients_.size() + 1));
@@ -76,11 +78,12 @@ class Scenario : Pinned {
     } else if (!world_.draining && world_.rng.one_in(4)) {
       world_.count_event("worker drains");
       ledger_.count_during_responses("drain");
+      world_.draining = true;
       worker_->drain();
     } else if (!world_.draining) {
       world_.count_event("worker reloads");
       ledger_.count_during_responses("reload");
-      worker_->reload();
+      reload();
     }
   }
 
@@ -129,19 +132,15 @@ class Scenario : Pinned {
   Ledger ledger_{world_};
   std::vector<std::unique_ptr<Peer>> clients_;
   std::map<uint16_t, std::vector<std::unique_ptr<Server>>> servers_;  // by port
+  uint64_t generation_ = 0;
+  test::FakeMaster master_;
   Loop loop_{world_};
-  std::unique_ptr<Worker> worker_ = std::make_unique<Worker>(world_, loop_);
+  std::unique_ptr<Worker> worker_ =
+      std::make_unique<Worker>(world_, loop_, master_.segment, master_.add_worker(0));
 };
 
 }  // namespace
 
-uint64_t run_seed(uint64_t seed, EventCounts& counts, bool tracing) {
-  const size_t descriptors = count_descriptors();
-  World world(seed, counts, tracing);
-  Scenario(world).run();
-  world.require(block_bytes_in_use() == 0, "buffers outlived the worker");
-  world.require(count_descriptors() == descriptors, "a descriptor outlived the worker");
-  return world.rng.next() ^ world.age().count();
-}
+void run_scenario(World& world) { Scenario(world).run(); }
 
 }  // namespace proxyd::sim

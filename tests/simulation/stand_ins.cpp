@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <sys/vfs.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -91,9 +92,11 @@ extern "C" ssize_t preadv2(int fd, const iovec* vectors, int /*count*/, off_t of
   return read_file(fd, vectors->iov_base, std::min(vectors->iov_len, world.piece_size()), offset);
 }
 
-// The date is fixed because HTTP/2 compresses the Date field, so its value changes the size of a head.
+// No seed cuts the power, so waiting for the disk would only take time.
+extern "C" int fdatasync(int /*fildes*/) { return 0; }
+
 std::chrono::system_clock::time_point std::chrono::system_clock::now() noexcept {
-  return time_point(std::chrono::years(55));
+  return proxyd::sim::World::date();
 }
 
 namespace proxyd::os {

@@ -4,6 +4,8 @@
 
 #include <filesystem>
 
+#include "services/cache/cache.h"
+
 namespace proxyd::sim {
 namespace {
 
@@ -15,18 +17,17 @@ os::Fd open_spool_folder() {
 
 }  // namespace
 
-Worker::Worker(World& world, Loop& loop) : world_(world), loop_(loop) { reload(); }
-
-void Worker::reload() {
-  config::Config config = draw_config(world_);
+void Worker::apply(config::Config config, uint64_t generation, os::Fd cache_folder) {
   const config::Address address = config.listeners.front().address;
-  slots_ = generation_ == 0 ? std::optional(config.backends.front().slots) : std::nullopt;
-  service_.apply(*frontend::prepare_snapshot(std::move(config)), ++generation_, open_spool_folder());
-  if (generation_ == 1) service_.listen(kListener, open_placeholder(), address);
+  const bool is_first = !service_.pools();
+  slots_ = is_first ? std::optional(config.backends.front().slots) : std::nullopt;
+  service_.apply(*frontend::prepare_snapshot(std::move(config)), generation, open_spool_folder());
+  service_.cache().configure(this->config().cache, generation, std::move(cache_folder));
+  if (is_first) service_.listen(kListener, open_placeholder(), address);
 }
 
 void Worker::drain() {
-  world_.draining = true;
+  is_draining_ = true;
   service_.stop_listening(kListener, /*take_queued=*/false);
   service_.drain(world_.rng.pick({10ms, 1000ms}), [this] {
     world_.require(service_.connection_count() == 0, "a drain ended with connections open");
@@ -37,7 +38,7 @@ void Worker::drain() {
 bool Worker::is_idle() const {
   const auto is_empty = [](const io::ThreadPool& pool) { return pool.busy() + pool.queued() == 0; };
   return loop_.open_sockets() == 0 && is_empty(pools_.disk) && is_empty(pools_.cpu) &&
-         is_drained_ == world_.draining;
+         is_drained_ == is_draining_;
 }
 
 void Worker::audit(std::span<const os::IpAddress> clients) {

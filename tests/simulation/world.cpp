@@ -31,6 +31,12 @@ World::~World() { current_world = nullptr; }
 
 World& World::current() { return *current_world; }
 
+// Most seeds fix the date, because HTTP/2 compresses the Date field, so its value changes the size of a head.
+WallTime World::date() {
+  const bool runs = current_world != nullptr && current_world->has_running_date;
+  return WallTime(std::chrono::years(55) + (runs ? current_world->age() : Duration()));
+}
+
 void World::advance(Duration timeout) {
   if (!events_.empty()) timeout = std::min(timeout, events_.begin()->first - now_);
   // Even a turn that does not sleep takes time.

@@ -26,6 +26,8 @@ class World : Pinned {
   ~World();
   // The stand-ins use this, because their signatures are fixed.
   static World& current();
+  // What the system's clock shows, also between seeds.
+  static WallTime date();
 
   Instant now() const { return now_; }
   Duration age() const { return now_ - kStart; }
@@ -36,6 +38,7 @@ class World : Pinned {
   // Whether this seed injects no fault at all.
   bool is_fault_free() const { return is_fault_free_; }
   bool allows(const Fault& fault) const;
+  void allow_only(std::vector<const Fault*> faults) { allowed_ = std::move(faults); }
   // Decides whether the fault occurs this time, and counts it if so.
   // `is_likely` overrides the rarity, at moments that are brief but worth testing.
   bool injects(const Fault& fault, bool is_likely = false);
@@ -44,6 +47,7 @@ class World : Pinned {
   size_t body_size() { return rng.one_in(8) ? 0 : rng.between(1, scale_); }
   size_t piece_size();
   size_t scale() const { return scale_; }
+  void set_scale(size_t scale) { scale_ = scale; }
   Duration short_delay() { return rng.one_in(3) ? 0ms : rng.up_to(2ms); }
   // A long delay may be shorter or longer than the timeouts of a seed with faults.
   Duration long_delay() { return rng.up_to(rng.pick({100ms, 1000ms, 3000ms})); }
@@ -70,6 +74,7 @@ class World : Pinned {
   bool has_ample_memory = false;  // in every config that the seed will draw
   // Every upload is buffered or is a small call, so it is no fault if an HTTP/2 server leaves at any time.
   bool resends_every_refusal = false;
+  bool has_running_date = false;  // otherwise the system's clock stands still
   bool draining = false;
   Instant pools_full_until;
   // Facts about all the configs loaded so far, because a peer cannot tell which config its request uses.

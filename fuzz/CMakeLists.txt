@@ -21,6 +21,7 @@ function(proxyd_fuzz_target name)
 endfunction()
 
 proxyd_fuzz_target(acme USES manager LINKS nlohmann_json::nlohmann_json)
+proxyd_fuzz_target(cache USES cache)
 proxyd_fuzz_target(chunks)
 proxyd_fuzz_target(config USES handlers)
 proxyd_fuzz_target(control USES control LINKS nlohmann_json::nlohmann_json)

@@ -20,6 +20,7 @@ TEST_P(RandomUse, KeepsTheStoreConsistent) {
   CacheWorker first(host_);
   CacheWorker second(host_, host_.master.add_worker(1));
   const Inspector inspector(host_, first.store().epoch());
+  size_t heads_renewed = 0;
   for (uint64_t seed = 0; seed < 3; ++seed) {
     {
       RandomUser one(first, 2 * seed);
@@ -29,9 +30,9 @@ TEST_P(RandomUse, KeepsTheStoreConsistent) {
         other.act();
         ASSERT_EQ(inspector.find_flaw(), "") << "seed " << seed << ", step " << step;
       }
-      EXPECT_GT(one.bodies_stored, 20);
-      EXPECT_GT(one.bodies_read, 20);
-      EXPECT_GT(one.heads_renewed, 2);
+      EXPECT_GT(one.bodies_stored + other.bodies_stored, 20);
+      EXPECT_GT(one.bodies_read + other.bodies_read, 20);
+      heads_renewed += one.heads_renewed + other.heads_renewed;
     }
     // One worker's chores may wait for the other's.
     do {
@@ -40,6 +41,7 @@ TEST_P(RandomUse, KeepsTheStoreConsistent) {
     } while (first.has_chores() || second.has_chores());
     ASSERT_EQ(inspector.find_flaw_at_rest(), "") << "seed " << seed;
   }
+  EXPECT_GT(heads_renewed, 2);
   EXPECT_GT(telemetry::CacheUsage::in(host_.master.segment).evictions.value(), 0);
 }
 

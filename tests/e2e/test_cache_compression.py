@@ -1,7 +1,7 @@
 """On a route with `compress`, each coding of a stored response is made once."""
 import pytest
 from harness import LOOP_DISPATCH, replies, response, wait_until
-from harness.caching import FRESH, STALE, is_hit, let_pass, noise, purge, restart, telling, verdict
+from harness.caching import FRESH, STALE, is_hit, is_stored, let_pass, noise, purge, restart, telling, verdict
 from harness.http2_fixtures import ONE_LOOP
 from test_compression import CODINGS, GZIP, HTML, PAGE, decoded
 
@@ -90,3 +90,14 @@ def test_each_variant_has_its_own_codings(start_cache):
     for variant in "1212":
         reply = stored_coding(proxy, {**GZIP, "X-A": variant})
         assert (decoded(reply), reply["Vary"]) == (PAGE + variant.encode(), "X-A, Accept-Encoding")
+
+
+@ONE_LOOP
+def test_a_crawler_that_takes_gzip_does_not_push_out_the_popular_pages(start_cache):
+    proxy, _ = start_cache(replies(response(noise(6000).hex().encode(), FIELDS)), route=COMPRESS,
+                           store={"memory": "1MiB", "disk": "off"})
+    client = proxy.connect()
+    popular, cold = [f"/popular{number}" for number in range(5)], [f"/{number}" for number in range(500)]
+    for target in popular * 4 + cold:
+        assert client.get(target, GZIP)["Content-Encoding"] == "gzip"
+    assert all(is_stored(client, target) for target in popular) and not is_stored(client, cold[0])

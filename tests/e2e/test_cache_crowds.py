@@ -2,7 +2,7 @@
 import time
 
 import pytest
-from harness import LOOP_DISPATCH, PATIENCE, Gate, chunked, echo, replies, response, wait_until
+from harness import LOOP_DISPATCH, PATIENCE, Client, Gate, chunked, echo, replies, response, wait_until
 from harness.caching import (FRESH, KIB, MIB, MISS, STALE, ByHand, control, entry_files, hang_up, is_hit,
                              is_stored, noise, numbered, telling, verdict, wait_for_active)
 from harness.http2_fixtures import ONE_LOOP
@@ -39,11 +39,11 @@ class Crowd:
         wait_for_active(self.proxy, 1 + len(waiters))
         return peer
 
-    def store_stale(self):
+    def store_stale(self, fields=()):
         """A response that is of no use when it arrives would stop requests from waiting for each other."""
         routes = self.proxy.config["routes"]
         self.proxy.reload({"routes": [routes[0], telling(cache={"stale_while_revalidate": "1h"})]})
-        self.gather([]).send(response(b"old", STALE))
+        self.gather([]).send(response(b"old", {**STALE, **dict(fields)}))
         self.first.read_response()
         self.proxy.reload({"routes": routes})
 
@@ -88,6 +88,28 @@ def test_one_request_renews_for_a_crowd(start_crowd, answer, first, body):
     found = [client.read_response() for client in crowd.all]
     assert [(verdict(reply), reply.body) for reply in found] == [(first, body)] + [(COLLAPSED, body)] * 5
     assert len(crowd.app.requests) == 2
+
+
+@ONE_LOOP
+def test_a_304_that_names_less_in_vary_renews_for_a_crowd(start_crowd):
+    crowd = start_crowd()
+    crowd.store_stale({"Vary": "Origin, X-A"})
+    crowd.gather().send(response(None, {**FRESH, "Vary": "Origin"}, 304))
+    crowd.app.script = echo
+    assert [client.read_response().body for client in crowd.all] == [b"old"] * 6
+    assert is_hit(crowd.first.get()) and len(crowd.app.requests) == 2
+    assert not is_stored(crowd.first, "/", {"X-A": "other"})
+
+
+@ONE_LOOP
+def test_one_request_serves_a_crowd_though_it_takes_longer_than_the_lifetime(start_crowd):
+    crowd = start_crowd()
+    peer = crowd.gather()
+    crowd.app.script = echo
+    time.sleep(1.1)
+    peer.send(response(b"slow", control("max-age=1")))
+    assert [client.read_response().body for client in crowd.all] == [b"slow"] * 6
+    assert len(crowd.app.requests) == 1
 
 
 @pytest.mark.parametrize("is_chunked", [False, True], ids=["length", "chunks"])
@@ -193,6 +215,19 @@ def test_a_key_that_cannot_be_stored_does_not_queue_until_it_can(start_crowd):
 
 
 @ONE_LOOP
+def test_a_variant_that_cannot_be_stored_does_not_stop_the_others_from_queueing(start_crowd):
+    crowd = start_crowd()
+    crowd.store_stale({"Vary": "X-A"})
+    crowd.first.begin("GET", "/", {"X-A": "own"})
+    crowd.backend.take().send(response(b"own", {**control("private"), "Vary": "X-A"}))
+    assert verdict(crowd.first.read_response()) == "MISS private"
+    peer = crowd.gather()
+    assert len(crowd.app.requests) == 3
+    peer.send(response(b"new", {**FRESH, "Vary": "X-A"}))
+    assert [client.read_response().body for client in crowd.all] == [b"new"] * 6
+
+
+@ONE_LOOP
 def test_a_response_that_is_checked_each_time_does_not_queue(start_crowd):
     crowd = start_crowd()
     crowd.gather([]).send(response(b"page", {**control("no-cache"), "ETag": '"v1"'}))
@@ -260,6 +295,46 @@ def test_a_response_that_nobody_stays_for_is_dropped(start_cache):
     assert not is_stored(proxy, "/")
 
 
+@ONE_LOOP
+@pytest.mark.parametrize("waiters_leave_by", [[], [Client.reset] * 2, [Client.close] * 2],
+                         ids=["no waiters", "waiters reset", "waiters close"])
+def test_a_stalled_response_whose_clients_have_left_holds_up_no_one(start_cache, waiters_leave_by):
+    def stalls(peer, request):
+        peer.send(response(SMALL, FRESH)[:START - len(SMALL)])
+        assert peer.is_closed()
+        saw_the_end(peer, request)
+
+    saw_the_end = Gate(lambda peer, _: peer.close(), patience=AT_ONCE)
+    proxy, app = start_cache(stalls)
+    clients = {proxy.connect(): leave for leave in [Client.close, *waiters_leave_by]}
+    for client in clients:
+        assert client.begin().read_head().status == 200 and client.read(START) == SMALL[:START]
+    for client, leave in clients.items():
+        leave(client)
+    wait_until(lambda: saw_the_end.held, "proxyd to end the connection", timeout=AT_ONCE)
+    app.script = replies(response(SMALL, FRESH))
+    reply = proxy.get()
+    assert (verdict(reply), reply.body) == (MISS, SMALL)
+    saw_the_end.open()
+
+
+def test_a_first_client_that_half_closes_does_not_end_the_response_for_the_others(start_cache):
+    """The backend closes when it sees a FIN."""
+    proxy, app = start_cache(by_hand := ByHand())
+    with proxy.paused_worker():
+        first = proxy.connect().begin()
+        first.half_close()
+    peer = by_hand.take()
+    app.script = replies(response(SMALL, FRESH))
+    begin_body(peer, SMALL, [first])
+    time.sleep(1.5)  # Without a cache, the FIN would have been passed on by now.
+    waiters = [proxy.connect().begin() for _ in range(2)]
+    assert all(is_hit(client.read_head()) and client.read(START) == SMALL[:START] for client in waiters)
+    peer.send(SMALL[START:])
+    check_rest([first, *waiters], SMALL)
+    assert proxy.get().body == SMALL and len(app.requests) == 1
+
+
 @pytest.mark.parametrize("buffered", [True, False], ids=["buffered", "unbuffered"])
 def test_a_first_client_that_reads_nothing_holds_up_no_one(start_cache, buffered):
     body = noise(MIB) * 12
@@ -293,6 +368,23 @@ def test_waiters_go_on_where_they_were_if(start_crowd, body, fault):
         check_rest(crowd.neighbours, body)
     check_rest(crowd.distant, body)
     assert crowd.distant[0].get().body == body and len(crowd.app.requests) == 2
+
+
+def test_a_waiter_that_was_given_the_whole_for_its_range_goes_on_with_the_whole(start_crowd):
+    def honours_the_range(peer, request):
+        part = response(SMALL[5:10], {**FRESH, "Content-Range": f"bytes 5-9/{len(SMALL)}"}, 206)
+        peer.send(part if "Range" in request else response(SMALL, FRESH))
+
+    crowd = start_crowd()
+    start = response(None, {**FRESH, "Transfer-Encoding": "chunked"}) + chunked(SMALL[:START], end=False)
+    crowd.gather([]).send(start)
+    crowd.first.read_head()
+    ranged = crowd.distant[0].begin("GET", "/", {"Range": "bytes=5-9"})
+    head = ranged.read_head()
+    assert head.status == 200
+    crowd.app.script = honours_the_range
+    crowd.proxy.kill_worker(crowd.worker)
+    assert b"".join(ranged.body_pieces(head)) == SMALL
 
 
 @pytest.mark.parametrize("new", [response(b"?" + SMALL[1:], FRESH), response(SMALL + b"more", FRESH),

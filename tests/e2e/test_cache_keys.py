@@ -49,6 +49,12 @@ def test_a_host_with_an_unusual_port_has_its_own_copy(start_cache):
     assert verdict(proxy.get(host="example.test:80")) == HIT and len(app.requests) == len(hosts)
 
 
+def test_the_backend_gets_one_spelling_of_a_host(start_cache):
+    proxy, app = start_cache()
+    assert [verdict(proxy.get(host=host)) for host in ("EXAMPLE.com:80", "example.com")] == [MISS, HIT]
+    assert [(seen["Host"], seen["X-Forwarded-Host"]) for seen in app.requests] == [("example.com",) * 2]
+
+
 def test_an_absolute_target_cannot_store_one_hosts_page_for_another(start_cache):
     proxy, _ = start_cache(mirror("Host"))
     proxy.get("http://a.test/", host="b.test")
@@ -60,6 +66,14 @@ def test_a_key_of_ones_own(start_cache):
     assert verdict(proxy.get("/?utm=1", {"X-Api-Key": "ann"})) == MISS
     assert verdict(proxy.get("/?utm=2", {"X-Api-Key": "ann"})) == HIT
     assert proxy.get("/?utm=1", {"X-Api-Key": "bob"}).body == b"bob"
+
+
+def test_a_404_for_another_spelling_of_a_path_does_not_hide_the_page(start_cache):
+    proxy, _ = start_cache(numbered(status=lambda request: 200 if request.target == "/a/b" else 404),
+                           {"key": "$scheme://$host$uri"})
+    for expected in (MISS, HIT):
+        found = [proxy.get(target) for target in ("/a%2Fb", "/a//b", "/a/b")]
+        assert [reply.status for reply in found] == [404, 404, 200] and verdict(found[2]) == expected
 
 
 def test_the_parts_of_a_key_cannot_run_into_each_other(start_cache):

@@ -4,8 +4,8 @@ import struct
 
 import pytest
 from harness import LOOP_DISPATCH, PATIENCE, Client, program, replies, request, response, wait_until
-from harness.caching import (FRESH, HIT, MIB, MISS, STALE, ByHand, is_stored, noise, numbered, purge,
-                             restart, second_verdicts, telling, verdict)
+from harness.caching import (FRESH, HIT, KIB, MIB, MISS, STALE, ByHand, is_hit, is_stored, noise, numbered,
+                             purge, restart, second_verdicts, telling, verdict, wait_until_whole)
 from harness.control import frame
 from harness.deploys import Installation, upgrade
 from harness.http2_fixtures import ONE_LOOP
@@ -161,12 +161,13 @@ def test_a_purged_url_frees_its_file_and_a_tag_does_when_it_is_next_asked_for(st
 @ONE_LOOP
 def test_a_response_that_nobody_asked_for_during_4096_purges_counts_as_purged(start_cache):
     def purge_other_tags(count):
-        """Starting proxyctl so often would take too long."""
+        """Starting proxyctl so often would take too long. A batch wakes the daemon less often."""
         order = json.dumps({"command": "cache", "details": {"kind": "tag", "value": "other"}}).encode()
-        for _ in range(count):
-            with Client(proxy.control) as control:
-                [size] = struct.unpack("=8xI4x", control.send(frame(order)).read(16))
-                assert json.loads(control.read(size))["ok"]
+        for done in range(0, count, 32):
+            for control in [Client(proxy.control).send(frame(order)) for _ in range(min(32, count - done))]:
+                with control:
+                    [size] = struct.unpack("=8xI4x", control.read(16))
+                    assert json.loads(control.read(size))["ok"]
 
     proxy, _ = start_cache(store={"disk": "off"})
     assert proxy.get("/asked").status == proxy.get("/forgotten").status == 200
@@ -236,3 +237,22 @@ def test_a_write_purges_a_response_that_is_still_arriving(start_cache):
     assert proxy.ask("POST", body=b"").status == 204
     peer.send(response(b"old", FRESH))
     assert reader.read_response().body == b"old" and not is_stored(proxy, "/")
+
+
+@ONE_LOOP
+@pytest.mark.parametrize("change", ["restart", "memory"])
+def test_a_write_holds_in_a_new_store_though_a_reader_kept_the_file(start_cache, change):
+    proxy, app = start_cache(replies(response(bytes(12 * MIB), FRESH)), shutdown_timeout="200ms")
+    proxy.get()
+    wait_until_whole(proxy, "/")
+    assert is_hit(proxy.connect(receive_buffer=4 * KIB).begin().read_head())
+    app.script = replies(response(b"new", FRESH))
+    assert proxy.ask("POST", body=b"").status == 200
+    if change == "restart":
+        proxy.process.terminate()
+        assert proxy.wait_exit() == 0
+        proxy.start()
+    else:
+        proxy.reload({"cache": {"memory": "32MiB"}})
+    reply = proxy.get()
+    assert (verdict(reply), reply["Content-Length"]) == (MISS, "3")

@@ -145,3 +145,11 @@ def test_a_backend_that_ignores_ranges_needs_no_second_try(start_cache):
     for _ in range(2):
         check_range(proxy.get("/", {"Range": "bytes=5-9"}), SMALL, 5, 9)
     assert len(app.requests) == 1
+
+
+@ONE_LOOP
+def test_a_suffix_range_fills_the_store_if_the_backend_ignores_it(start_cache):
+    proxy, app = start_cache(replies(response(SMALL, FRESH)))
+    check_range(proxy.get("/", {"Range": "bytes=-100"}), SMALL, len(SMALL) - 100, len(SMALL) - 1)
+    wait_until_whole(proxy, "/")
+    assert proxy.get().body == SMALL and app.requests[0]["Range"] == "bytes=-100"

@@ -1,9 +1,12 @@
 """A stale response is checked with the backend, and a 304 renews it."""
+import itertools
+
 import pytest
 from harness import LOOP_DISPATCH, replies, response
-from harness.caching import (FRESH, HIT, MIB, STALE, by_target, control, http_date, is_hit, is_stored,
+from harness.caching import (FRESH, HIT, KIB, MIB, STALE, by_target, control, http_date, is_hit, is_stored,
                              let_pass, noise, numbered, restart, verdict)
 from harness.http2_fixtures import ONE_LOOP
+from harness.queues import alternating_clients
 
 pytest_plugins = ["harness.caching"]
 pytestmark = LOOP_DISPATCH
@@ -50,6 +53,46 @@ def test_a_304_updates_the_fields_and_the_lifetime_for_good(start_cache, size):
     for reply in (renewed, hit, later):
         assert {name: reply[name] for name in expected} == expected
         assert reply.body == noise(size) and int(reply["Age"]) < 60
+
+
+@ONE_LOOP
+def test_a_file_whose_head_is_being_rewritten_does_not_look_damaged(start_cache):
+    def script(peer, request):
+        if "If-None-Match" in request:
+            peer.send(response(None, {"X-Padding": "x" * next(lengths)}, 304))
+        else:
+            peer.send(response(body, {**control("no-cache"), "ETag": '"v1"'}))
+
+    body, lengths = noise(70 * KIB), itertools.cycle([1, 900, 30, 500, 7])
+    proxy, _ = start_cache(script, store={"memory": "1MiB"}, workers=2)
+    proxy.get()
+    restart(proxy)
+    clients = alternating_clients(proxy, 4)
+    for _ in range(150):
+        for client in [client.begin() for client in clients]:
+            reply = client.read_response()
+            assert verdict(reply) == REVALIDATED and reply.body == body
+    assert "damaged" not in proxy.log()
+
+
+@ONE_LOOP
+def test_a_304_that_varies_by_a_new_field_removes_the_response(start_cache):
+    proxy, app = start_cache(numbered({**STALE, "Vary": "X-A"}))
+    proxy.get()
+    app.script = not_modified({**FRESH, "Vary": "X-A, X-B"})
+    assert proxy.get().body == b"answer 1"
+    app.script = replies(response(b"new", FRESH))
+    assert proxy.get().body == b"new" and "If-None-Match" not in app.requests[-1]
+
+
+@ONE_LOOP
+def test_a_stale_404_is_asked_for_without_conditions(start_cache):
+    proxy, app = start_cache(numbered({**STALE, "Last-Modified": MODIFIED}, 404), {"stale_if_error": "10m"})
+    proxy.get()
+    app.script = replies(response(b"here", FRESH))
+    reply, seen = proxy.get(), app.requests[1]
+    assert (verdict(reply), reply.body) == ("EXPIRED stale", b"here")
+    assert (seen["If-None-Match"], seen["If-Modified-Since"]) == (None, None)
 
 
 @ONE_LOOP

@@ -62,6 +62,19 @@ def test_a_failed_renewal_keeps_the_response_and_is_tried_again(start_cache):
     assert wait_for_hit(proxy).body == b"new"
 
 
+def test_a_renewal_that_stalls_in_mid_body_holds_up_no_one(start_cache):
+    proxy, app = start_cache(numbered(STALE), {"stale_while_revalidate": "10m"})
+    proxy.get()
+    app.script = held = ByHand()
+    assert verdict(proxy.get()) == UPDATING
+    peer = held.take().send(response(b"new page", FRESH)[:-4])
+    # Each request is a turn of the loop, so the later ones come after the new head.
+    for reply in (proxy.get() for _ in range(5)):
+        assert (verdict(reply), reply.body) == (UPDATING, b"answer 1")
+    peer.send(b"page")
+    assert wait_for_hit(proxy).body == b"new page" and len(app.requests) == 2
+
+
 def test_a_renewal_whose_worker_dies_is_taken_over(start_cache):
     proxy, app = start_cache(numbered(STALE), {"stale_while_revalidate": "10m"})
     proxy.get()

@@ -3,7 +3,7 @@ import contextlib
 import zlib
 
 import pytest
-from harness import LOOP_DISPATCH, SANITIZED, anonymous_rss, is_running, program, response, wait_until
+from harness import LOOP_DISPATCH, SANITIZED, anonymous_rss, is_running, program, replies, response, wait_until
 from harness.caching import (FRESH, HIT, KIB, MIB, MISS, ByHand, is_hit, is_stored, noise, numbered, restart,
                              second_verdicts, stop, verdict, wait_until_whole)
 from harness.deploys import Installation, upgrade
@@ -128,6 +128,20 @@ def test_a_crawler_does_not_push_out_the_popular_pages(start_cache, store, size,
 
 
 @ONE_LOOP
+def test_tiny_responses_that_fill_the_index_do_not_push_out_popular_files(start_cache):
+    """The popular ones have over nine tenths of the bytes, and hardly any of the index."""
+    proxy, app = start_cache(replies(response(bytes(8 * MIB), FRESH)), store={"memory": "1MiB"})
+    client, popular, cold = proxy.connect(), series(8 * MIB, 10), series(1, 1400)
+    assert all(verdict(client.get(target)) == MISS for target in popular)
+    for target in popular * 3:
+        wait_until_whole(client, target)
+    app.script = sized
+    fetch(client, cold)
+    assert all(is_stored(client, target, {"Range": "bytes=-1"}) for target in popular)
+    assert not is_stored(client, cold[0])
+
+
+@ONE_LOOP
 @pytest.mark.parametrize("disk, room", [("1GiB", 1100), ("off", 550)])
 def test_how_many_responses_the_index_has_room_for(start_cache, disk, room):
     proxy, _ = start_cache(sized, store={"memory": "1MiB", "disk": disk})
@@ -147,6 +161,33 @@ def test_responses_that_are_still_arriving_can_leave_no_room(start_cache):
     app.script = sized
     reply = proxy.get(last)
     assert verdict(reply) == "MISS no_room" and reply.body == body_of(last)
+
+
+@ONE_LOOP
+def test_memory_is_set_aside_for_a_response_when_its_head_arrives(start_cache):
+    proxy, _ = start_cache(by_hand := ByHand(), store={"memory": "4MiB", "disk": "off"})
+    targets, begun = series(700 * KIB, 4), []
+    for target in targets:
+        client = proxy.connect().begin("GET", target)
+        peer = by_hand.take().send(response(body_of(target), FRESH)[:1 - 700 * KIB])
+        begun.append((target, peer, client, client.read_head()))
+    assert [verdict(head) for *_, head in begun] == [MISS] * 2 + ["MISS no_room"] * 2
+    for target, peer, client, head in begun:
+        peer.send(body_of(target)[1:])
+        assert b"".join(client.body_pieces(head)) == body_of(target)
+    assert [is_stored(proxy, target) for target in targets] == [True, True, False, False]
+
+
+def test_readers_of_one_file_wait_for_a_full_disk_pool(start_cache):
+    proxy, app = start_cache(sized, thread_pools={"disk": {"max": 1, "queue": 8}})
+    fetch(proxy, [LARGE])
+    wait_until_whole(proxy, LARGE)
+    clients, body = [proxy.connect() for _ in range(30)], body_of(LARGE)
+    proxy.wait_for_connections(len(clients))
+    with proxy.paused_worker():
+        for client in clients:
+            client.begin("GET", LARGE)
+    assert all(client.read_response().body == body for client in clients) and len(app.requests) == 1
 
 
 def test_a_reader_keeps_a_response_that_has_left_the_store(start_cache):
@@ -169,6 +210,17 @@ def test_the_store_outlasts_reloads_upgrades_and_workers(start_cache, disk):
                    lambda: proxy.reload({"workers": 2}), lambda: upgrade_fully(proxy)):
         change()
         assert fetch(proxy, [SMALL, LARGE]) == [SMALL, LARGE]
+
+
+@ONE_LOOP
+def test_a_reload_that_turns_the_cache_on_again_starts_it_empty(start_cache):
+    proxy, _ = start_cache(sized)
+    fetch(proxy, [SMALL, LARGE])
+    wait_for_files(proxy, 10 * KIB, 2 * MIB)
+    routes = proxy.config["routes"]
+    proxy.reload({"routes": [routes[0], {"backend": "app"}]})
+    proxy.reload({"routes": routes})
+    assert [fetch(proxy, [SMALL, LARGE]) for _ in range(2)] == [[], [SMALL, LARGE]]
 
 
 def test_a_response_that_arrives_during_a_reload_is_stored(start_cache):

@@ -3,7 +3,8 @@ import contextlib
 import zlib
 
 import pytest
-from harness import LOOP_DISPATCH, SANITIZED, anonymous_rss, is_running, program, replies, response, wait_until
+from harness import (LOOP_DISPATCH, SANITIZED, anonymous_rss, is_running, program, replies, response,
+                     wait_until)
 from harness.caching import (FRESH, HIT, KIB, MIB, MISS, ByHand, is_hit, is_stored, noise, numbered, restart,
                              second_verdicts, stop, verdict, wait_until_whole)
 from harness.deploys import Installation, upgrade

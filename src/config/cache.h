@@ -6,6 +6,7 @@ namespace proxyd::config {
 
 struct Cache {
   static constexpr ByteSize kLeastMemory{kMiB};
+  static constexpr ByteSize kLeastDisk{256 * kKiB};
   static constexpr ByteSize kMostMemory{256 * kGiB};
 
   ByteSize memory;

@@ -31,11 +31,16 @@ Type<Buffers> buffers() {
   });
 }
 
+void check_cache_disk(Binder& binder, const Node& node, const ByteSize& disk) {
+  if (disk.bytes > 0 && disk.bytes < Cache::kLeastDisk.bytes)
+    binder.mistake(node.at, "the cache's own records take 200KiB: give it at least 256KiB, or `off`");
+}
+
 Type<Cache> cache() {
   return section<Cache>({
       {"memory", &Cache::memory, size({.min = Cache::kLeastMemory, .max = Cache::kMostMemory}), "64MiB",
        "Shared memory for small responses and for the index."},
-      {"disk", &Cache::disk, size({.min = {kMiB}, .off = ByteSize{0}}), "1GiB",
+      {"disk", &Cache::disk, checked(size({.off = ByteSize{0}}), check_cache_disk), "1GiB",
        "Disk space under `state_dir`. With `off`, responses are kept in memory alone, and a restart loses "
        "them."},
       {"max_object", &Cache::max_object, size_limit(), "256MiB", "The largest body that is stored."},

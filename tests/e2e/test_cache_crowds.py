@@ -1,10 +1,11 @@
 """A crowd that asks for one missing or stale response makes one request, over all workers."""
+import shutil
 import time
 
 import pytest
 from harness import LOOP_DISPATCH, PATIENCE, Client, Gate, chunked, echo, replies, response, wait_until
 from harness.caching import (FRESH, KIB, MIB, MISS, STALE, ByHand, control, entry_files, hang_up, is_hit,
-                             is_stored, noise, numbered, telling, verdict, wait_for_active)
+                             is_stored, noise, numbered, verdict, wait_for_active)
 from harness.http2_fixtures import ONE_LOOP
 from harness.queues import clients_by_worker
 
@@ -40,12 +41,8 @@ class Crowd:
         return peer
 
     def store_stale(self, fields=()):
-        """A response that is of no use when it arrives would stop requests from waiting for each other."""
-        routes = self.proxy.config["routes"]
-        self.proxy.reload({"routes": [routes[0], telling(cache={"stale_while_revalidate": "1h"})]})
         self.gather([]).send(response(b"old", {**STALE, **dict(fields)}))
         self.first.read_response()
-        self.proxy.reload({"routes": routes})
 
 
 @pytest.fixture
@@ -232,6 +229,8 @@ def test_a_response_that_is_checked_each_time_does_not_queue(start_crowd):
     crowd = start_crowd()
     crowd.gather([]).send(response(b"page", {**control("no-cache"), "ETag": '"v1"'}))
     crowd.first.read_response()
+    crowd.gather([]).send(response(None, status=304))
+    crowd.first.read_response()
     crowd.app.script = Gate(replies(response(None, status=304)))
     for client in crowd.all:
         client.begin()
@@ -260,6 +259,24 @@ def test_a_crowd_gets_the_stale_response_if_the_renewal_fails(start_crowd):
     crowd.app.script = replies(response(b"broken", status=503))
     peer.send(response(b"broken", status=503))
     assert [client.read_response().body for client in crowd.all] == [b"old"] * 6
+
+
+@ONE_LOOP
+@pytest.mark.parametrize("has_length", [True, False], ids=["length", "chunks"])
+def test_a_crowd_gets_all_of_a_response_that_the_disk_refuses(start_crowd, has_length):
+    crowd = start_crowd()
+    assert not is_stored(crowd.first, "/")
+    shutil.rmtree(*crowd.proxy.state_dir.glob("cache-*"))
+    whole = response(LARGE, FRESH)
+    if not has_length:
+        whole = response(None, {**FRESH, "Transfer-Encoding": "chunked"}) + chunked(LARGE)
+    peer = crowd.gather()
+    # A waiter that wakes after the failure asks for itself. One that had begun could not go on with this.
+    other = noise(len(LARGE), seed=1)
+    crowd.app.script = replies(response(other, FRESH))
+    peer.send(whole)
+    assert all(client.read_response().body in (LARGE, other) for client in crowd.all)
+    assert not is_stored(crowd.first, "/")
 
 
 def test_a_waiter_takes_over_when_the_first_client_leaves(start_crowd):

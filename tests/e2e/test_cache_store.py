@@ -143,7 +143,7 @@ def test_tiny_responses_that_fill_the_index_do_not_push_out_popular_files(start_
 
 
 @ONE_LOOP
-@pytest.mark.parametrize("disk, room", [("1GiB", 1100), ("off", 550)])
+@pytest.mark.parametrize("disk, room", [("1GiB", 1100), (0, 550)])
 def test_how_many_responses_the_index_has_room_for(start_cache, disk, room):
     proxy, _ = start_cache(sized, store={"memory": "1MiB", "disk": disk})
     client, targets = proxy.connect(), series(1, room * 5 // 4)

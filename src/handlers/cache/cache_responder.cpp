@@ -49,6 +49,7 @@ void CacheResponder::on_half_closed() {
   const Answer& answer = attempt_.answer;
   if (fetch() != nullptr && !answer.has_ended())
     fetch()->on_half_closed(answer.has_begun() || loop().now() - began_ > kLatestHalfClose);
+  if (answer.has_begun()) attempt_.search.reader().lose_interest();
   ForwardingResponder::on_half_closed();
 }
 
@@ -139,6 +140,7 @@ bool CacheResponder::send_if_allowed(const StoredHead& stored) {
   const Options& options = attempt_.cached.options;
   const WallTime now = attempt_.now();
   Reader& reader = attempt_.search.reader();
+  if (!reader.size() && attempt_.stream.is_last_attempt()) return false;
   StatusReport report;
   const bool was_awaited = has_waited_ && freshness.received_at >= request().received_at - kClockSkew;
   if (freshness.is_fresh(now) || (was_awaited && freshness.is_fresh_for_waiters(now))) {
@@ -158,7 +160,8 @@ bool CacheResponder::send_if_allowed(const StoredHead& stored) {
 }
 
 Store::Company CacheResponder::choose_company() const {
-  if (attempt_.slot.has_proved_uncacheable()) return Store::Company::solitary;
+  if (attempt_.slot.has_proved_uncacheable() || attempt_.stream.is_last_attempt())
+    return Store::Company::solitary;
   const bool is_patient = answers_waited_for_ < kMostAnswersWaitedFor && loop().now() < began_ + kLongestWait;
   return is_patient ? Store::Company::shared : Store::Company::impatient;
 }

@@ -51,11 +51,13 @@ Recorder::Reason Recorder::record(const http::ResponseHead& head, Duration delay
   const std::string vary = vary_names(head.fields);
   select_variant(*slot_.store, vary, request_, slot_.key);
   const std::optional<uint64_t> length = head.framing.has_body ? head.framing.content_length : 0;
-  // The marker must be right before the waiters are woken. Only the end shows whether a body of unknown
-  // length fits.
-  if (!is_shareable_ || length > slot_.store->largest_body()) {
+  // The marker must be right before the waiters are woken. Only its end shows whether a body of unknown
+  // length fits, or whether the disk takes one.
+  if (length > slot_.store->largest_body()) {
     stop_queueing();
-  } else if (length) {
+  } else if (!is_shareable_) {
+    release_waiters();
+  } else if (length && *length <= slot_.store->largest_body_in_memory()) {
     allow_queueing();
   }
   const Reason refusal =
@@ -85,7 +87,7 @@ http::ResponseHead& Recorder::renew(const http::ResponseHead& not_modified, Dura
   } else if (!varies_as_before) {
     slot_.store->remove(stale_version_);
   } else if (fill_) {
-    is_shareable() ? allow_queueing() : stop_queueing();
+    is_shareable() ? allow_queueing() : release_waiters();
     fill_->renew(stale_version_, encode(head, assessment, stale_->vary));
   }
   fill_.reset();
@@ -121,6 +123,12 @@ void Recorder::conclude() {
 bool Recorder::is_shareable() const {
   const WallTime now = freshness_.received_at;
   return freshness_.is_fresh_for_waiters(now) || freshness_.allows_stale_while_revalidating(options_, now);
+}
+
+// A response that is stale from the start may well be renewed for longer, so it counts against its key only
+// the second time, or if someone has waited for it in vain.
+void Recorder::release_waiters() {
+  if (stale_ || fill_->has_followers()) stop_queueing();
 }
 
 // The waiters look again under the variant that they now know, or else as this request looked.

@@ -47,6 +47,7 @@ class Recorder : Pinned {
   Reason turn_down(Reason why, uint16_t status);
   void stop_queueing(Duration time = Markers::kUsually);
   void allow_queueing();
+  void release_waiters();
   bool is_shareable() const;
 
   Slot slot_;

@@ -5,7 +5,6 @@
 namespace proxyd::cache {
 namespace {
 
-constexpr uint8_t kMostResumes = 4;
 constexpr http::Fault kCannotResume{http::FaultKind::response_incomplete,
                                     "the cached response broke off, and could not be fetched again as it was",
                                     "routes[].cache"};

@@ -17,6 +17,7 @@ class ResumeFilter : public request::Filter {
   // Cancels the inner responder and starts another, or else fails the request.
   void resume();
   bool is_resuming() const { return resumes_ > 0; }
+  bool is_last_attempt() const { return resumes_ == kMostResumes; }
 
  protected:
   using Filter::Filter;
@@ -26,6 +27,8 @@ class ResumeFilter : public request::Filter {
   uint16_t first_status() const { return first_status_; }
 
  private:
+  static constexpr uint8_t kMostResumes = 4;
+
   struct Sent {
     uint64_t size = 0;
     uint32_t checksum = 0;

@@ -42,9 +42,7 @@ void Cache::configure(const config::Cache& settings, uint64_t generation, os::Fd
   if (!settings.is_used) return telemetry::CacheUsage::in(segment).memory_limit.set(0);
   if (const Result<> opened = open(settings, *epoch, folder); !opened)
     telemetry::log(telemetry::Level::error, concat("the cache is off: ", opened.error().message));
-  for (Purge& purge : std::exchange(missed_, {})) {
-    if (store_) store_->purger().purge(std::move(purge), nullptr);
-  }
+  for (Purge& purge : std::exchange(missed_, {})) purge_when_possible(std::move(purge));
 }
 
 Result<> Cache::open(const config::Cache& settings, uint32_t epoch, const os::Fd& folder) {
@@ -56,10 +54,13 @@ Result<> Cache::open(const config::Cache& settings, uint32_t epoch, const os::Fd
   if (!(*area)->is_current()) return {};
   if (!hooks_) {
     hooks_ = std::make_shared<const StoreHooks>(
-        StoreHooks{[this] {
-                     if (on_idle) on_idle();
-                   },
-                   [this](std::shared_ptr<void> owned) { io::free_off_loop(disk_, std::move(owned)); }});
+        StoreHooks{.on_idle =
+                       [this] {
+                         if (on_idle) on_idle();
+                       },
+                   .on_missed = [this](Purge purge) { purge_when_possible(std::move(purge)); },
+                   .free_off_loop =
+                       [this](std::shared_ptr<void> owned) { io::free_off_loop(disk_, std::move(owned)); }});
   }
   store_ = std::make_shared<Store>(loop_, disk_, local_worker_, std::move(*area), settings,
                                    std::move(own_folder), hooks_);
@@ -92,9 +93,14 @@ void Cache::purge(Purge purge, std::function<void(const Result<>&)> done) {
 }
 
 void Cache::invalidate(const Url& url) {
-  constexpr size_t kMostMissed = 256;
   if (store()) return store_->purger().invalidate(url);
-  if (missed_.size() < kMostMissed) return missed_.push_back(Purge::of(url));
+  purge_when_possible(Purge::of(url));
+}
+
+void Cache::purge_when_possible(Purge purge) {
+  constexpr size_t kMostMissed = 256;
+  if (store()) return store_->purger().purge(std::move(purge), nullptr);
+  if (missed_.size() < kMostMissed) return missed_.push_back(std::move(purge));
   missed_.back() = {};  // which purges all
 }
 

@@ -40,6 +40,7 @@ class Cache : Pinned {
 
  private:
   Result<> open(const config::Cache& settings, uint32_t epoch, const os::Fd& folder);
+  void purge_when_possible(Purge purge);
   void reap();
 
   io::Loop& loop_;

@@ -17,6 +17,7 @@ class FileWriter : Pinned {
 
   // What has been added but not yet written.
   size_t backlog() const { return backlog_.size(); }
+  Chain take_backlog() { return std::move(backlog_); }
   const FileExtent& extent() const { return extent_; }
   bool is_finished() const { return is_finished_; }
   // An errno, or 0.

@@ -42,8 +42,8 @@ Fill::Refusal Fill::publish(uint32_t selector, uint64_t variant, std::optional<u
       (goes_to_disk && !reserve_file(*length)))
     return Refusal::no_room;
   table_.edit(shared().state) = State::filling;
-  // A body of unknown length may prove too large again, and its followers would be left stranded.
-  if (length) table_.edit(shared().is_solitary) = false;
+  // Any other body may fail again as the key's last one did, and its followers would be left stranded.
+  if (length && !goes_to_disk) table_.edit(shared().is_solitary) = false;
   table_.notify(index_);
   pin_->sync_locked();
   if (goes_to_disk) start_file();
@@ -73,29 +73,60 @@ void Fill::limit_variants() {
   if (variants >= kMostVariants) table_.remove(least_used);
 }
 
-// Followers have had part of the body, so one that proves too large is still finished for them.
+// Followers have had part of the body, and another request might not get the same bytes. So a response that
+// cannot be kept after all is still finished for them, if there is room for that.
 void Fill::append(Slice bytes) {
   if (is_over_ || bytes.empty()) return;
   size_ += bytes.size();
-  if (size_ > store_.largest_body()) {
-    refusal_ = Refusal::too_large;
-    if (!has_followers()) return refuse(Refusal::too_large);
-  }
+  if (size_ > store_.largest_body() && !keep_for_followers(Refusal::too_large)) return;
   {
     const Table::Transaction transaction(table_);
-    if (refusal_ != Refusal::none) table_.remove(index_);
-    if (!writer_ && append_to_memory(bytes.view())) return;
-    if (reserve_file(size_)) {
+    const bool belongs_in_memory = !writer_ && (size_ <= store_.largest_body_in_memory() || has_disk_failed_);
+    if (belongs_in_memory && append_to_memory(bytes.view())) return;
+    if (!has_disk_failed_ && reserve_file(size_)) {
       if (!writer_) start_file();
       return writer_->add(std::move(bytes));
     }
   }
+  if (!has_disk_failed_ && fall_back_on_memory()) {
+    const Table::Transaction transaction(table_);
+    if (append_to_memory(bytes.view())) return;
+  }
   refuse(Refusal::no_room);
 }
 
+// Returns false if there are none, and the fill has ended.
+bool Fill::keep_for_followers(Refusal why) {
+  if (refusal_ == Refusal::none) refusal_ = why;
+  if (has_followers()) {
+    withdraw();
+  } else {
+    refuse(why);
+  }
+  return !is_over_;
+}
+
+// Memory holds only the start of a body, so this works only while the file has no more than that.
+bool Fill::fall_back_on_memory() {
+  has_disk_failed_ = true;
+  if ((writer_ && writer_->extent().size > pin_->record().body.size) || !keep_for_followers(Refusal::no_room))
+    return false;
+  if (!writer_) return true;
+  Chain unwritten = writer_->take_backlog();
+  unwritten.drop_front(stored_size_ - writer_->extent().size);
+  writer_.reset();
+  const Table::Transaction transaction(table_);
+  table_.edit(shared().file) = {};
+  while (!unwritten.empty()) {
+    if (!append_to_memory(unwritten.take_front(kBulkSize).view())) return false;
+  }
+  return true;
+}
+
 bool Fill::append_to_memory(std::string_view bytes) {
-  if (size_ > store_.largest_body_in_memory() || !table_.append(index_, shared().body, bytes)) return false;
-  stored_size_ = size_;
+  if (stored_size_ + bytes.size() > kLargestChain || !table_.append(index_, shared().body, bytes))
+    return false;
+  stored_size_ += bytes.size();
   table_.notify(index_);
   pin_->sync_locked();
   return true;
@@ -117,6 +148,7 @@ void Fill::start_file() {
 }
 
 void Fill::finish() {
+  has_all_ = true;
   if (is_over_) return;
   if (!writer_) return complete();
   writer_->finish({head_, std::min(purges_checked_, store_.latest_durable_purge())});
@@ -125,7 +157,8 @@ void Fill::finish() {
 void Fill::on_written() {
   if (const int error = writer_->error(); error != 0) {
     pin_->disk().warn("cannot store a response", error);
-    refuse(Refusal::no_room);
+    if (!fall_back_on_memory()) refuse(Refusal::no_room);
+    if (has_all_) finish();
     return on_progress_();
   }
   stored_size_ = std::max(stored_size_, writer_->extent().size);
@@ -153,6 +186,7 @@ void Fill::complete() {
   } else {
     table_.edit(shared().is_whole_in_memory) = true;
     table_.settle_in(table_.memory, index_);
+    table_.disown_file(index_);
     if (shared().is_listed) table_.set_dirty(index_, true);
   }
   table_.notify(index_);
@@ -210,11 +244,9 @@ void Fill::withdraw() {
 }
 
 bool Fill::has_followers() const {
-  bool is_followed = pin_->followers() > 1;
+  if (pin_->followers() > 1) return true;
   const Table::Transaction transaction(table_);
-  table_.pins.for_each_worker(index_,
-                              [&](ipc::WorkerId worker) { is_followed |= worker != table_.worker(); });
-  return is_followed;
+  return table_.pins.is_wanted_by_others(index_, table_.worker());
 }
 
 }  // namespace proxyd::cache

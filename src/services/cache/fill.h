@@ -46,6 +46,8 @@ class Fill : Pinned {
   const Record& shared() const { return table_[index_]; }
   Refusal publish(uint32_t selector, uint64_t variant, std::optional<uint64_t> length);
   void limit_variants();
+  bool keep_for_followers(Refusal why);
+  bool fall_back_on_memory();
   bool append_to_memory(std::string_view bytes);
   bool reserve_file(uint64_t body_size);
   void start_file();
@@ -64,6 +66,8 @@ class Fill : Pinned {
   uint64_t size_ = 0;
   uint64_t stored_size_ = 0;
   Refusal refusal_ = Refusal::none;
+  bool has_all_ = false;
+  bool has_disk_failed_ = false;
   bool is_over_ = false;
   bool is_complete_ = false;
   std::unique_ptr<FileWriter> writer_;  // only for a body that does not go in memory

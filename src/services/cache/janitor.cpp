@@ -173,7 +173,8 @@ void Janitor::take_new_head(RecordIndex index, Batch& batch) {
   const Placement& file = record.in(TierId::disk);
   if (!table_.make_room(table_.disk, subtract_or_zero(pages_of(record), file.units)) || !file.is_stored())
     return;
-  table_.disk.set_units(index, pages_of(record));
+  // The file keeps its size if it is never rewritten.
+  table_.disk.set_units(index, std::max<uint64_t>(file.units, pages_of(record)));
   batch.changes.push_back({disk_.file_of(record), record.file, trailer_of(table_, record)});
   batch.bytes += record.head.size;
 }

@@ -43,6 +43,7 @@ struct PinSlot {
   RecordIndex record;  // 0 if the slot is free
   ipc::WorkerId worker;
   uint32_t next;
+  bool is_unwanted;  // the worker's clients all seem to have left
 };
 
 // Remembers that a key's response could not be shared.

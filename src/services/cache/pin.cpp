@@ -140,11 +140,31 @@ void Pin::call_followers() {
   while (Follower* follower = due.pop_front()) follower->on_change_();
 }
 
+void Pin::publish_interest() {
+  const bool is_unwanted = bystanders_ > 0 && bystanders_ == followers_;
+  if (std::exchange(is_unwanted_, is_unwanted) == is_unwanted) return;
+  const Table::Transaction transaction(table());
+  table().pins.set_unwanted(index_, table().worker(), is_unwanted);
+}
+
 void Follower::follow(std::shared_ptr<Pin> pin) {
   unlink();
-  if (pin) ++pin->followers_;
-  if (pin_) --pin_->followers_;
+  if (pin) {
+    ++pin->followers_;
+    pin->publish_interest();
+  }
+  if (pin_) {
+    --pin_->followers_;
+    if (std::exchange(is_bystander_, false)) --pin_->bystanders_;
+    pin_->publish_interest();
+  }
   pin_ = std::move(pin);
+}
+
+void Follower::lose_interest() {
+  if (!pin_ || std::exchange(is_bystander_, true)) return;
+  ++pin_->bystanders_;
+  pin_->publish_interest();
 }
 
 void Follower::await() {

@@ -28,7 +28,8 @@ class Pin : Pinned, public std::enable_shared_from_this<Pin> {
   void sync();
   // The same, during a Transaction.
   void sync_locked() { record_ = table()[index_]; }
-  size_t followers() const { return followers_; }
+  // Those that have not lost interest.
+  size_t followers() const { return followers_ - bystanders_; }
 
   // Makes head() available. A body that is on disk is checked first, so that damage is a miss.
   Progress load_head();
@@ -48,6 +49,7 @@ class Pin : Pinned, public std::enable_shared_from_this<Pin> {
   void on_loaded(const LoadJob& job);
   void promote(const LoadJob& job);
   void call_followers();
+  void publish_interest();
 
   PinSet& set_;
   std::shared_ptr<void> store_;
@@ -57,6 +59,8 @@ class Pin : Pinned, public std::enable_shared_from_this<Pin> {
   uint32_t head_version_ = 0;
   uint32_t awaited_changes_ = 0;  // Record::changes, as the longest waiting follower saw it
   size_t followers_ = 0;
+  size_t bystanders_ = 0;  // the followers that have lost interest
+  bool is_unwanted_ = false;
   bool is_loading_ = false;
   bool has_checked_file_ = false;
   bool is_lost_ = false;
@@ -72,6 +76,8 @@ class Follower : public ListNode<> {
   void follow(std::shared_ptr<Pin> pin);
   // The callback is called once, when the record differs from Pin::record() or its head has been loaded.
   void await();
+  // The client seems to have left, so a fill need not go on for its sake.
+  void lose_interest();
 
   explicit operator bool() const { return pin_ != nullptr; }
   Pin* operator->() const { return pin_.get(); }
@@ -81,6 +87,7 @@ class Follower : public ListNode<> {
 
   Callback on_change_;
   std::shared_ptr<Pin> pin_;
+  bool is_bystander_ = false;
 };
 
 // A worker's pins. It tells their followers of changes, whichever worker made them.

@@ -17,6 +17,9 @@ class PinTable {
   void add(RecordIndex index, ipc::WorkerId worker);
   void remove(RecordIndex index, ipc::WorkerId worker);
 
+  void set_unwanted(RecordIndex index, ipc::WorkerId worker, bool is_unwanted);
+  bool is_wanted_by_others(RecordIndex index, ipc::WorkerId worker) const;
+
   // The slots that have ever been used, some of which are free.
   std::span<const PinSlot> slots() const { return layout_.pins.subspan(1, layout_.header.pins.ever_used); }
 

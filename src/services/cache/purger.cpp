@@ -43,6 +43,8 @@ void Purger::run_early_orders() {
       run(order);
     } else if (order.done) {
       order.done(Error{"the cache was replaced while it was being opened"});
+    } else {
+      on_missed(order.purge);
     }
   }
   if (!is_busy()) on_idle();

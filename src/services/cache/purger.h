@@ -31,6 +31,8 @@ class Purger : Pinned {
 
   bool is_busy() const { return !writes_.empty() || !early_.empty(); }
   Callback on_idle;
+  // Takes a purge that nobody waits for, if the store is replaced before it can be carried out.
+  std::function<void(Purge)> on_missed;
 
  private:
   struct Order {

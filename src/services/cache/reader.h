@@ -31,6 +31,7 @@ class Reader final : public Source, Pinned {
   bool open_copy(const Table& table, RecordIndex index, const Record& snapshot);
   void open(std::shared_ptr<Pin> pin);
   void close();
+  void lose_interest() { follower_.lose_interest(); }
   bool is_copy() const { return !follower_; }
 
   // The functions below this one need it to have returned `ready`. The head then stays as it is.

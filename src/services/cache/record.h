@@ -33,6 +33,8 @@ struct ListHead {
   RecordIndex last = 0;
 };
 
+inline constexpr uint64_t kLargestChain = kGiB;
+
 // Bytes in a chain of memory blocks. The size, and no terminator, says where the chain ends.
 struct Blocks {
   uint32_t first = 0;

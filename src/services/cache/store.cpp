@@ -13,7 +13,6 @@ constexpr Duration kLongestWindDown = std::chrono::milliseconds(200);
 // With its variants, this bounds what a lookup walks through.
 constexpr size_t kMostRecordsOfKey = 128;
 constexpr uint64_t kLargestBodyBesideDisk = kMiB;
-constexpr uint64_t kLargestBodyWithoutDisk = kGiB;
 
 }  // namespace
 
@@ -30,6 +29,9 @@ Store::Store(io::Loop& loop, io::ThreadPool& pool, ipc::LocalWorker& local_worke
       memory_(settings.memory),
       opened_at_(loop.now()) {
   purger_.on_idle = Callback::to<&Store::report_idle>(this);
+  purger_.on_missed = [this](Purge purge) {
+    if (const auto live = hooks_.lock()) live->on_missed(std::move(purge));
+  };
   area_->format_once(Callback::to<&Store::format>(this));
   configure(settings);
   loader_.start();
@@ -74,7 +76,7 @@ uint64_t Store::largest_body() const {
 }
 
 uint64_t Store::largest_body_in_memory() const {
-  return table_.header().has_disk ? pins_.largest_body_in_memory : kLargestBodyWithoutDisk;
+  return table_.header().has_disk ? pins_.largest_body_in_memory : kLargestChain;
 }
 
 void Store::on_table_changed() {

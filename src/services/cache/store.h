@@ -15,6 +15,7 @@ namespace proxyd::cache {
 // What a store may ask of its worker, for as long as that worker is not being destroyed.
 struct StoreHooks {
   std::function<void()> on_idle;
+  std::function<void(Purge)> on_missed;
   std::function<void(std::shared_ptr<void>)> free_off_loop;
 };
 

@@ -323,11 +323,21 @@ def agreed(proxy, settings):
         return client.socket.cipher()[0], client.socket.selected_alpn_protocol()
 
 
+def system_has_cipher(name):
+    listed = subprocess.run(["openssl", "ciphers", "ALL"], capture_output=True, text=True, check=True)
+    return name in listed.stdout.strip().split(":")
+
+
+DHE = "DHE-RSA-AES128-GCM-SHA256"
+
+
 @pytest.mark.parametrize("ciphers, for_12, for_13", [
     ("ECDHE-RSA-AES256-GCM-SHA384:!RC4", "ECDHE-RSA-AES256-GCM-SHA384", "TLS_AES_128_GCM_SHA256"),
     ("TLS_AES_256_GCM_SHA384", "ECDHE-RSA-AES128-GCM-SHA256", "TLS_AES_256_GCM_SHA384"),
-    (["TLS_AES_256_GCM_SHA384", "DHE-RSA-AES128-GCM-SHA256"], "DHE-RSA-AES128-GCM-SHA256",
+    (["TLS_AES_256_GCM_SHA384", "ECDHE-RSA-CHACHA20-POLY1305"], "ECDHE-RSA-CHACHA20-POLY1305",
      "TLS_AES_256_GCM_SHA384"),
+    pytest.param(["TLS_AES_256_GCM_SHA384", DHE], DHE, "TLS_AES_256_GCM_SHA384",
+                 marks=pytest.mark.skipif(not system_has_cipher(DHE), reason="this OpenSSL has no DHE")),
 ])
 def test_each_version_takes_its_own_ciphers_from_the_list(serve, ca, ciphers, for_12, for_13):
     proxy = serve(ca.issue("a.test", kind="rsa"), tls={"ciphers": ciphers})

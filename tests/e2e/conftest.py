@@ -39,6 +39,8 @@ def pytest_configure():
 def pytest_addoption(parser):
     parser.addoption("--alternate-loops", action="store_true",
                      help="run each case that has both loops on one of them, taking the loops in turn")
+    parser.addoption("--one-daemon-each", action="store_true",
+                     help="run one case of each test that starts a daemon for every case")
     parser.addoption("--late-loops", type=int, default=0, metavar="TIMES",
                      help="run each case this many times, with loops that wake late and reorder events")
 
@@ -54,6 +56,8 @@ def pytest_collection_modifyitems(config, items):
     items.sort(key=lambda item: item.path.name != "test_limits_waits.py")
     if config.getoption("--alternate-loops") and allows_io_uring():
         alternate_loops(config, items)
+    if config.getoption("--one-daemon-each"):
+        keep_one_daemon_each(config, items)
 
 
 def alternate_loops(config, items):
@@ -63,7 +67,21 @@ def alternate_loops(config, items):
             twins.setdefault(item.nodeid.replace(item.callspec.params["io"], ""), []).append(item)
     pairs = [pair for pair in twins.values() if len(pair) == 2]
     # Plain even/odd alternation would correlate with other parameters. The parity of the bit count does not.
-    left_out = {pair[count.bit_count() % 2] for count, pair in enumerate(pairs)}
+    leave_out(config, items, {pair[count.bit_count() % 2] for count, pair in enumerate(pairs)})
+
+
+def keep_one_daemon_each(config, items):
+    """Starting processes is most of what a sanitizer costs. Cases that share a daemon are cheap, and stay."""
+    cases = {}
+    for item in items:
+        if "new_daemon" in item.fixturenames:
+            cases.setdefault(item.nodeid.partition("[")[0], []).append(item)
+    # Successive tests take different positions, so that no parameter's first value is favoured.
+    leave_out(config, items, {item for count, group in enumerate(cases.values()) for item in group
+                              if item is not group[count % len(group)]})
+
+
+def leave_out(config, items, left_out):
     config.hook.pytest_deselected(items=left_out)
     items[:] = [item for item in items if item not in left_out]
 

@@ -9,7 +9,7 @@ set(layer_rows
     "protocol/cgi"
     "config"
     "services/tls services/telemetry services/control services/limits services/balance"
-    "services/dns services/spool services/certificates services/cache"
+    "services/dns services/spool services/certificates services/cache services/redis"
     "request"
     "request/routing"
     "handlers/access_control handlers/access_log handlers/backend handlers/bandwidth handlers/buffering

@@ -13,6 +13,7 @@ struct Attachment {
   std::shared_ptr<const std::string> contents;  // null only if an optional file is missing
 
   std::string_view bytes() const { return contents ? std::string_view(*contents) : std::string_view(); }
+  bool operator==(const Attachment& other) const { return path == other.path && bytes() == other.bytes(); }
 };
 
 }  // namespace proxyd::config

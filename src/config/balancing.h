@@ -9,6 +9,8 @@ namespace proxyd::config {
 Type<Balancing> balancing();
 // Text with at least one variable, whose value decides where a request goes.
 Type<TemplatePtr> hash_key();
+Type<Slots> slots();
+Type<FairBy> fair_by();
 // A status or a class of statuses that reports an error.
 Type<StatusRange> retry_status();
 

@@ -124,10 +124,28 @@ struct Dns {
   std::vector<Address> servers;  // if empty, the system's name servers
 };
 
+// The limit on the requests at one server.
+struct Slots {
+  static constexpr Slots fixed(uint32_t count) { return {count, count}; }
+
+  bool is_on() const { return max != kUnlimited; }
+
+  uint32_t min = 0;
+  uint32_t max = 0;      // kUnlimited when off
+  bool is_auto = false;  // the limit moves between the two, which are otherwise equal
+};
+
+// Whose requests share one turn in a queue.
+struct FairBy {
+  bool is_on = true;
+  TemplatePtr key;  // null for the client's address
+};
+
 struct Queue {
   uint32_t size = 0;
   Duration timeout{};
   QueueOrder order{};
+  FairBy fair_by;
 };
 
 struct Health {
@@ -170,7 +188,7 @@ struct Backend {
   std::vector<Server> servers;
   Protocol protocol{};
   Balancing balance;
-  uint32_t slots = 0;  // for each server; kUnlimited when off
+  Slots slots;
   Queue queue;
   Dispatch dispatch{};
   Duration connect_timeout{};
@@ -212,6 +230,7 @@ struct Config {
   std::vector<std::string> automatic_names;
   Clients clients;
   Dns dns;
+  Fleet fleet;
   std::vector<Backend> backends;
   std::vector<JobQueue> jobs;
   Route route_defaults;

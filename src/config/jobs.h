@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "config/redis.h"
 #include "core/base/units.h"
 
 namespace proxyd::config {
@@ -14,18 +15,6 @@ inline constexpr size_t kMostJobQueues = 256;
 inline constexpr size_t kLongestJobQueueName = 64;
 // Both stores hold a body as one value, and neither takes much more than this.
 inline constexpr ByteSize kLargestJobBody{256 * kMiB};
-
-struct RedisServer {
-  std::string host;  // a name, or a literal without brackets
-  uint16_t port = 0;
-  uint32_t database = 0;
-  std::string user;      // empty for the default user
-  std::string password;  // empty for none
-
-  // Leaves out the credentials, so the result is safe to log.
-  std::string to_string() const;
-  bool operator==(const RedisServer&) const = default;
-};
 
 struct StatusRange {
   uint16_t first = 0;
@@ -40,8 +29,9 @@ inline constexpr uint64_t kJobShares = 4;
 
 struct JobQueue {
   std::string name;
-  size_t backend = 0;                // index into Config::backends
-  std::optional<RedisServer> redis;  // none: SQLite
+  size_t backend = 0;                  // index into Config::backends
+  std::optional<RedisServer> redis;    // none: SQLite
+  std::optional<Attachment> redis_ca;  // also in `redis`
   bool durable = false;
   uint32_t consumers = 0;
   Duration visibility_timeout{};

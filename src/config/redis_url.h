@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "config/jobs.h"
+#include "config/redis.h"
 #include "core/base/result.h"
 
 namespace proxyd::config {

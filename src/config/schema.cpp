@@ -179,9 +179,12 @@ Type<Queue> queue() {
       {"timeout", &Queue::timeout, timeout(), "10s",
        "How long a request may wait for a slot or for a `backend` thread. After that it gets 503."},
       {"order", &Queue::order, one_of<QueueOrder>({"adaptive", "fifo"}), "adaptive",
-       "With `adaptive`, client addresses take turns. The oldest requests go first, unless waiting clients "
+       "With `adaptive`, clients take turns. The oldest requests go first, unless waiting clients "
        "are giving up or timing out: then the newest go first. With `fifo`, the oldest request of the "
        "highest priority always goes first."},
+      {"fair_by", &Queue::fair_by, fair_by(), "$remote_addr",
+       "What makes requests one client's, for [turns and shares](sizing.md#shares), such as `$remote_user`. "
+       "A request whose key is empty counts by its address. With `off`, all requests count as one client's."},
   });
 }
 
@@ -247,9 +250,10 @@ Type<Backend> backend() {
           {"balance", &Backend::balance, balancing(), "least_busy",
            "How proxyd chooses a server for each request. With `{hash: KEY}`, requests with the same key go "
            "to the same server."},
-          {"slots", &Backend::slots, number({.min = 1, .max = kLongestQueue, .off = kUnlimited}), "off",
-           "The maximum number of requests in progress on each server, across all workers. Set it to the "
-           "number of threads that the application has."},
+          {"slots", &Backend::slots, slots(), "off",
+           "The maximum number of requests in progress on each server, across all workers. "
+           "[`auto`](sizing.md) finds it for each server. As a number, use the threads that the application "
+           "has."},
           {"queue", &Backend::queue, queue(), "{}",
            "The queue in which fully received requests wait for a slot."},
           {"dispatch", &Backend::dispatch, one_of<Dispatch>({"loop", "threads"}), "loop",
@@ -340,6 +344,7 @@ Type<Config> top_level(const RouteSchema& routes) {
       {"clients", &Config::clients, clients(), "{}",
        "Timeouts and limits for clients. They apply on every listener."},
       {"dns", &Config::dns, dns(), "{}", "How the host names of servers are resolved."},
+      {"fleet", &Config::fleet, fleet(), "{}", "What this daemon [shares with others](fleet.md)."},
       {"backends", &Config::backends,
        checked(
            by_name(checked(checked(checked(backend(), check_backend_tls), check_retry_on), check_protocol)),

@@ -13,6 +13,7 @@ Type<Log> logs();
 Type<std::optional<Attachment>> authorities();
 Type<std::optional<ListenerTls>> listener_tls();
 Type<Acme> acme();
+Type<Fleet> fleet();
 Type<BackendTls> backend_tls();
 Type<std::vector<JobQueue>> job_queues(const Type<Backend>& backend);
 // An index into Config::jobs.

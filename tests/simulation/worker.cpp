@@ -20,7 +20,7 @@ os::Fd open_spool_folder() {
 void Worker::apply(config::Config config, uint64_t generation, os::Fd cache_folder) {
   const config::Address address = config.listeners.front().address;
   const bool is_first = !service_.pools();
-  slots_ = is_first ? std::optional(config.backends.front().slots) : std::nullopt;
+  slots_ = is_first ? std::optional(config.backends.front().slots.max) : std::nullopt;
   service_.apply(*frontend::prepare_snapshot(std::move(config)), generation, open_spool_folder());
   service_.cache().configure(this->config().cache, generation, std::move(cache_folder));
   if (is_first) service_.listen(kListener, open_placeholder(), address);

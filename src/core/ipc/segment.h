@@ -25,7 +25,8 @@ inline constexpr Region kJobRegion{kMiB + 64 * kKiB, 960 * kKiB};
 inline constexpr Region kAddressRegion{2 * kMiB, 138 * kMiB};
 inline constexpr Region kRateKeyRegion{140 * kMiB, 4 * kMiB};
 inline constexpr Region kDirectoryRegion{144 * kMiB, 16 * kMiB};
-inline constexpr Region kMetricsRegion{160 * kMiB, 48 * kMiB};
+inline constexpr Region kFleetRegion{160 * kMiB, 8 * kMiB};
+inline constexpr Region kMetricsRegion{168 * kMiB, 48 * kMiB};
 // Every process maps the regions above. Those below are mapped one Window at a time, by the processes that
 // use them.
 inline constexpr size_t kMappedSize = kMetricsRegion.offset + kMetricsRegion.size;

@@ -46,9 +46,9 @@ void note_backend(const config::Backend& backend, Duration response_timeout, con
     explanation.note("protocol", std::string(config::kProtocolNames[static_cast<size_t>(backend.protocol)]));
   explanation.note("balance", balance_text(backend.balance, request));
   explanation.note("slots",
-                   backend.slots == kUnlimited
+                   !backend.slots.is_on()
                        ? "off"
-                       : concat(backend.slots, " for each server, with a queue of ", backend.queue.size));
+                       : concat(backend.slots.max, " for each server, with a queue of ", backend.queue.size));
   explanation.note("response_timeout",
                    response_timeout == kForever ? "off" : config::format_duration(response_timeout));
   if (!backend.retry_on.empty()) explanation.note("retry_on", retry_on_text(backend));

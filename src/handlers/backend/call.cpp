@@ -25,7 +25,7 @@ Call::Call(CallContext& context, std::shared_ptr<Pool> pool, http::Stream& strea
       stream_(&stream),
       params_(params),
       pool_(std::move(pool)),
-      has_slots_(params.settings.slots != kUnlimited) {
+      has_slots_(params.settings.slots.is_on()) {
   params_.trace.backend = {pool_, &pool_->name()};
 }
 

@@ -1,2 +1,2 @@
-proxyd_layer(jobs USES backend buffering forwarding headers control LINKS OpenSSL::Crypto PkgConfig::sqlite PkgConfig::hiredis)
+proxyd_layer(jobs USES backend buffering forwarding headers control redis LINKS OpenSSL::Crypto PkgConfig::sqlite)
 include(redis/Script.cmake)

@@ -98,7 +98,7 @@ void add_backends(Exposition& page, const BackendSnapshot& snapshot) {
   add_each(&balance::BackendStats::waiting);
   page.gauge("backend_slots", "Slots of the servers in service, where slots are set.");
   for (const BackendSnapshot::Entry& entry : snapshot.backends) {
-    if (entry.settings->slots != kUnlimited) page.add(entry.stats.slots, {{"backend", entry.settings->name}});
+    if (entry.settings->slots.is_on()) page.add(entry.stats.slots, {{"backend", entry.settings->name}});
   }
 }
 

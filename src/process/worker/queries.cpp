@@ -56,7 +56,7 @@ control::BackendReport report_on(const config::Backend& settings, balance::Share
                                  Instant now) {
   const balance::BackendStats stats = shared.stats(now);
   return {.name = settings.name,
-          .slots = settings.slots == kUnlimited ? std::nullopt : std::optional(stats.slots),
+          .slots = !settings.slots.is_on() ? std::nullopt : std::optional(stats.slots),
           .in_use = stats.in_use,
           .queue_depth = stats.waiting,
           .oldest_wait = stats.oldest_wait,

@@ -62,7 +62,7 @@ BackendReport BackendReport::unused(const config::Backend& backend) {
     report.servers.push_back(ServerReport::unused(server));
     if (!server.address.is_name() && server.weight > 0) ++(server.backup ? backups : primaries);
   }
-  if (backend.slots != kUnlimited) report.slots = backend.slots * (primaries > 0 ? primaries : backups);
+  if (backend.slots.is_on()) report.slots = backend.slots.max * (primaries > 0 ? primaries : backups);
   return report;
 }
 

@@ -107,7 +107,7 @@ void Consumers::update() {
 
 uint64_t Consumers::spare_capacity() {
   DeliveryLoad load{.own = metrics_.deliveries()};
-  if (config_.backend().slots != kUnlimited) {
+  if (config_.backend().slots.is_on()) {
     const std::shared_ptr<backend::Pool>& pool = config_.pools->at(config_.queue->backend);
     const balance::BackendStats stats = pool ? pool->shared().stats(loop_.now()) : balance::BackendStats();
     load.slots = stats.slots;

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "core/ipc/job_sync_defect.h"
-#include "handlers/jobs/redis/connection.h"
+#include "handlers/jobs/redis/client.h"
 
 namespace proxyd::jobs::redis {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "handlers/jobs/operations.h"
-#include "handlers/jobs/redis/connection.h"
+#include "handlers/jobs/redis/client.h"
 
 namespace proxyd::jobs::redis {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "handlers/jobs/redis/connection.h"
+#include "handlers/jobs/redis/client.h"
 #include "handlers/jobs/store.h"
 
 namespace proxyd::jobs::redis {

@@ -9,7 +9,7 @@
 
 #include "core/base/text.h"
 #include "core/os/process.h"
-#include "handlers/jobs/redis/connection.h"
+#include "handlers/jobs/redis/client.h"
 #include "handlers/jobs/store_contract.h"
 #include "support/sockets.h"
 

@@ -146,7 +146,7 @@ void die_at(Stage& stage, const Moment& moment) {
 void expect_all_is_back(Scene& scene) {
   EXPECT_EQ(scene.stats().in_use, 0);
   EXPECT_EQ(scene.stats().waiting, 0);
-  scene.settings.slots = 1;
+  scene.settings.slots = config::Slots::fixed(1);
   scene.settings.queue.size = 3;
   scene.configure();
   scene.requests.clear();
@@ -242,7 +242,7 @@ TEST(Crash, WhileEmptyingAFlow) {
 
 TEST(Crash, OnTheLockFreePath) {
   const Steps prepare = [](Scene& scene, Victim&) {
-    scene.settings.slots = kUnlimited;
+    scene.settings.slots = config::Slots::fixed(kUnlimited);
     scene.configure();
   };
   const Steps act = [](Scene&, Victim& victim) {

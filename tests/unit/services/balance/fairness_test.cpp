@@ -58,7 +58,7 @@ TEST_F(Fairness, WithNoQueueOneMayWaitBehindAKeyThatAsksForMore) {
 }
 
 TEST_F(Fairness, WithNoQueueOneMayWaitBehindAKeyThatHasASlotToSpare) {
-  settings.slots = 2;
+  settings.slots = config::Slots::fixed(2);
   settings.queue.size = 0;
   ask_from({1, 1, 2, 3});
   EXPECT_EQ(requests[3].state(), State::queue_full);
@@ -67,7 +67,7 @@ TEST_F(Fairness, WithNoQueueOneMayWaitBehindAKeyThatHasASlotToSpare) {
 }
 
 TEST_F(Fairness, TheKeyWithMostSlotsYieldsItsTurn) {
-  settings.slots = 3;
+  settings.slots = config::Slots::fixed(3);
   ask_from({1, 1, 1, 1, 2, 2, 2});
   now += 1s;
   finish(requests[0]);
@@ -79,7 +79,7 @@ TEST_F(Fairness, TheKeyWithMostSlotsYieldsItsTurn) {
 }
 
 TEST_F(Fairness, TheKeyWithMostSlotsGivesOneUpAfterHalfTheTimeout) {
-  settings.slots = 3;
+  settings.slots = config::Slots::fixed(3);
   ask_from({1, 1, 1, 1});
   now += 1s;
   EXPECT_EQ(key_to_preempt(), std::nullopt);
@@ -95,7 +95,7 @@ TEST_F(Fairness, TheKeyWithMostSlotsGivesOneUpAfterHalfTheTimeout) {
 }
 
 TEST_F(Fairness, NoSlotIsReclaimedAmongEqualsOrForItsOwnKey) {
-  settings.slots = 4;
+  settings.slots = config::Slots::fixed(4);
   ask_from({1, 1, 2, 2, 3});
   now += 1s;
   EXPECT_EQ(key_to_preempt(), std::nullopt);

@@ -47,12 +47,12 @@ struct Load : testing::Test, Scene {
   };
 
   Load() {
-    settings.slots = 8;
+    settings.slots = config::Slots::fixed(8);
     settings.queue = {.size = 1024, .timeout = 10s, .order = config::QueueOrder::adaptive};
   }
 
   Group& add(const Group& group) { return groups.emplace_back(group); }
-  double capacity() const { return settings.slots / std::chrono::duration<double>(service).count(); }
+  double capacity() const { return settings.slots.max / std::chrono::duration<double>(service).count(); }
 
   // Returns the answers that came in time, as a share of capacity.
   double run(Duration length) {
@@ -190,7 +190,7 @@ struct ShortFlows : Load, testing::WithParamInterface<uint32_t> {};
 TEST_P(ShortFlows, CapacityIsAnsweredInTime) {
   for (const auto& [slots, time, patience] :
        {std::tuple(2, 200ms, 1000ms), {2, 200ms, 600ms}, {4, 100ms, 250ms}}) {
-    settings.slots = slots;
+    settings.slots = config::Slots::fixed(slots);
     service = time;
     Group& crowd = add({.rate = 4 * capacity(), .patience = patience, .addresses = GetParam()});
     EXPECT_GE(run(30s), 0.9) << "with a patience of " << patience.count() << " ms";
@@ -353,7 +353,8 @@ TEST_P(Patient, TimeoutsTurnTheOrderOnlyWhileTheBacklogIsTooLong) {
 struct Greedy : Load, testing::WithParamInterface<std::tuple<uint32_t, uint32_t>> {};
 
 TEST_P(Greedy, AnAddressAtItsLimitLeavesAnotherServed) {
-  std::tie(settings.slots, settings.queue.size) = GetParam();
+  settings.slots = config::Slots::fixed(std::get<0>(GetParam()));
+  settings.queue.size = std::get<1>(GetParam());
   tick = 25ms;
   add({.callers = 512});
   run(tick);

@@ -67,7 +67,7 @@ void play(uint32_t seed) {
       ipc::unregister_worker(scene.master.worker_table(),
                              scene.master.add_worker(9));  // so that all is rebuilt
     } else {
-      scene.settings.slots = model.slots = below(5) == 0 ? kUnlimited : 1 + below(4);
+      scene.settings.slots = config::Slots::fixed(model.slots = below(5) == 0 ? kUnlimited : 1 + below(4));
       scene.settings.queue.size = model.places = below(10);
       scene.configure();
     }
@@ -87,7 +87,7 @@ TEST(Model, AgreesOnRandomHistories) {
 
 TEST(Race, NoRequestSlipsPastADrain) {
   Scene scene;
-  scene.settings.slots = kUnlimited;
+  scene.settings.slots = config::Slots::fixed(kUnlimited);
   scene.configure();
   std::atomic<uint64_t> served = 0;
   const std::jthread traffic([&](const std::stop_token& stop) {

@@ -15,7 +15,7 @@ const config::Address kName{"app.test", 80};
 struct SharedBackendTest : testing::Test, Scene {
   void use(std::vector<config::Server> servers, uint32_t slots = kUnlimited) {
     settings.servers = std::move(servers);
-    settings.slots = slots;
+    settings.slots = config::Slots::fixed(slots);
     configure();
   }
   void resolve(const std::vector<os::SocketAddress>& addresses) {
@@ -490,7 +490,7 @@ TEST_F(Reloading, LoweringDropsNobodyAndRaisingServes) {
   EXPECT_EQ(ask().state(), State::queue_full);
   use({literal(1)}, 3);
   EXPECT_EQ(stats().waiting, 1);
-  settings.slots = 9;
+  settings.slots = config::Slots::fixed(9);
   shared(1).configure(generation, settings, now);
   EXPECT_EQ(stats().slots, 3);
 }

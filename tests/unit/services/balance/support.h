@@ -98,7 +98,7 @@ struct Scene {
   std::deque<Request> requests;
   config::Backend settings{.name = "app",
                            .servers = {literal(1)},
-                           .slots = 1,
+                           .slots = config::Slots::fixed(1),
                            .queue = {.size = 100, .order = config::QueueOrder::fifo},
                            .health = config::Health{},
                            .eject = {.failures = 2, .time = 10s}};

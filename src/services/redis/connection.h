@@ -5,12 +5,13 @@
 #include <string>
 #include <vector>
 
-#include "config/jobs.h"
+#include "config/redis.h"
 #include "core/base/result.h"
+#include "core/base/units.h"
 
 struct redisContext;
 
-namespace proxyd::jobs::redis {
+namespace proxyd::redis {
 
 // The server's reply to one command.
 struct Value {
@@ -68,4 +69,4 @@ class Connection {
   std::unique_ptr<redisContext, Close> context_;
 };
 
-}  // namespace proxyd::jobs::redis
+}  // namespace proxyd::redis

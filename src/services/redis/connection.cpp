@@ -1,4 +1,4 @@
-#include "handlers/jobs/redis/connection.h"
+#include "services/redis/connection.h"
 
 #include <hiredis/hiredis.h>
 
@@ -9,7 +9,7 @@
 #include "core/base/text.h"
 #include "core/os/fd.h"
 
-namespace proxyd::jobs::redis {
+namespace proxyd::redis {
 namespace {
 
 // The timeout for each read or write. It grows by one second for every kBytesPerSecond sent.
@@ -136,4 +136,4 @@ Error Connection::failure(std::string_view cause, int code) const {
   return {concat(server_.to_string(), ": ", printable_ascii(cause)), code};
 }
 
-}  // namespace proxyd::jobs::redis
+}  // namespace proxyd::redis

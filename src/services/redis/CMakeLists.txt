@@ -1,0 +1,1 @@
+proxyd_layer(redis USES config LINKS PkgConfig::hiredis)

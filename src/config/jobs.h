@@ -29,9 +29,12 @@ inline constexpr uint64_t kJobShares = 4;
 
 struct JobQueue {
   std::string name;
-  size_t backend = 0;                  // index into Config::backends
-  std::optional<RedisServer> redis;    // none: SQLite
-  std::optional<Attachment> redis_ca;  // also in `redis`
+  size_t backend = 0;                // index into Config::backends
+  std::optional<RedisServer> redis;  // none: SQLite
+  // These three are also in `redis`.
+  std::optional<Attachment> redis_ca;
+  std::optional<Attachment> redis_cert;
+  std::optional<Attachment> redis_key;
   bool durable = false;
   uint32_t consumers = 0;
   Duration visibility_timeout{};

@@ -28,7 +28,9 @@ struct RedisServer {
   std::string user;      // empty for the default user
   std::string password;  // empty for none
   bool tls = false;
-  std::optional<Attachment> ca;  // none: the system's
+  std::optional<Attachment> ca;    // none: the system's
+  std::optional<Attachment> cert;  // the client's, with `key`
+  std::optional<Attachment> key;
   std::vector<RedisEndpoint> sentinels;
   std::string primary_name;  // as the Sentinels know it
   std::string sentinel_user;
@@ -36,8 +38,11 @@ struct RedisServer {
 };
 
 struct Fleet {
-  std::optional<RedisServer> redis;    // none: this daemon shares nothing
-  std::optional<Attachment> redis_ca;  // also in `redis`
+  std::optional<RedisServer> redis;  // none: this daemon shares nothing
+  // These three are also in `redis`.
+  std::optional<Attachment> redis_ca;
+  std::optional<Attachment> redis_cert;
+  std::optional<Attachment> redis_key;
 };
 
 }  // namespace proxyd::config

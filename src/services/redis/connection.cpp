@@ -64,7 +64,7 @@ void Command::add_number(uint64_t number) {
 
 void Connection::Close::operator()(redisContext* context) const { redisFree(context); }
 
-Result<Connection> Connection::open(const config::RedisServer& server) {
+Result<Connection> Connection::open(const config::RedisServer& server, const Options& /*options*/) {
   Connection connection(server);
   if (Result<> connected = connection.connect(); !connected) return connected.error();
   if (Result<> logged_in = connection.log_in(); !logged_in) return logged_in.error();

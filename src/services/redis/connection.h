@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -8,6 +9,7 @@
 #include "config/redis.h"
 #include "core/base/result.h"
 #include "core/base/units.h"
+#include "services/redis/interrupt.h"
 
 struct redisContext;
 
@@ -41,15 +43,31 @@ class Command {
   std::vector<std::unique_ptr<std::string>> numbers_;  // storage for views in `words_`
 };
 
+struct Options {
+  // Bounds each connect, handshake and wait for progress.
+  Duration timeout = std::chrono::seconds(5);
+  std::shared_ptr<Interrupt> interrupt = nullptr;
+};
+
 // A blocking connection that has authenticated and selected its database. The process must ignore SIGPIPE.
 class Connection {
  public:
-  static Result<Connection> open(const config::RedisServer& server);
+  static Result<Connection> open(const config::RedisServer& server, const Options& options = {});
 
   // Sends all commands in one round trip. An error reply from the server is returned as a Value. After any
   // other error the connection is unusable.
   Result<std::vector<Value>> pipeline(std::span<const Command> commands);
   Result<Value> execute(const Command& command);
+
+  // Sends a command, such as SUBSCRIBE, whose replies are taken with receive().
+  Result<> send(const Command& command);
+  // Returns the next reply or Pub/Sub message, or nothing if none is complete within `wait`. The connection
+  // then stays usable.
+  Result<std::optional<Value>> receive(Duration wait);
+
+  // Fails if the Sentinels now name another primary, and the caller should then open a new connection. It may
+  // be called often, also while subscribed: it asks at most once a second, and never without Sentinels.
+  Result<> check_primary();
 
   // Builds an error that names the server, and strips the password and control characters from `cause`.
   Error failure(std::string_view cause, int code = 0) const;

@@ -46,6 +46,7 @@ Json describe_automatic_names(const config::Config& config, const certificates::
     if (entry.next_attempt) item["next_attempt"] = format_time(*entry.next_attempt);
     item["failures"] = entry.failures;
     if (entry.problem) item["error"] = entry.problem->to_json();
+    if (!entry.ordered_by.empty()) item["ordered_by"] = entry.ordered_by;
     list.push_back(std::move(item));
   }
   return list;

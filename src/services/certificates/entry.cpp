@@ -33,6 +33,7 @@ Json write_entry(const Entry& entry) {
                                    {"not_after", to_number(issued->summary.not_after)}});
   }
   if (entry.next_attempt) json["next_attempt"] = to_number(*entry.next_attempt);
+  if (!entry.ordered_by.empty()) json["ordered_by"] = entry.ordered_by;
   if (entry.problem) json["problem"] = entry.problem->to_json();
   if (const std::optional<Challenge>& challenge = entry.challenge) {
     json["challenge"] = Json::object({{"token", challenge->token},
@@ -45,7 +46,8 @@ Json write_entry(const Entry& entry) {
 
 Entry read_entry(const Json& json) {
   Entry entry{.name = tidy(json::text(json, "name")),
-              .failures = static_cast<uint32_t>(json::count(json, "failures"))};
+              .failures = static_cast<uint32_t>(json::count(json, "failures")),
+              .ordered_by = tidy(json::text(json, "ordered_by"))};
   if (const Json& challenge = json::field(json, "challenge"); challenge.is_object()) {
     entry.challenge = Challenge{json::text(challenge, "token"), json::text(challenge, "key_authorization"),
                                 json::text(challenge, "server_name"), json::text(challenge, "pem")};

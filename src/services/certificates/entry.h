@@ -61,6 +61,7 @@ struct Entry {
   uint32_t failures = 0;  // in a row
   std::optional<Problem> problem;
   std::optional<Challenge> challenge;
+  std::string ordered_by;  // another daemon of the fleet, while it has an order in progress
 };
 
 // New values for some entries.

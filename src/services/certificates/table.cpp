@@ -16,6 +16,10 @@ void Table::apply(Update update) {
     if (!entry.issued) entry.issued = std::move(known.issued);
     if (!entry.challenge) entry.challenge = std::move(known.challenge);
     known = std::move(entry);
+    // A challenge may be for a name that only another daemon of the fleet has, and must then leave no entry.
+    const bool has_challenge = known.challenge && !known.challenge->is_empty();
+    if (!known.issued && !known.next_attempt && !known.problem && !has_challenge && known.ordered_by.empty())
+      entries_.erase(std::string(known.name));
   }
 }
 

@@ -38,6 +38,8 @@ std::string describe_certificates(const Json& result) {
     for (const std::string_view key : {"name", "source", "state", "not_after", "next_attempt", "issuer"})
       row.push_back(text_or_dash(item, key));
     notes += describe_failure(item);
+    if (const std::string& daemon = json::text(item, "ordered_by"); !daemon.empty())
+      notes += concat(json::text(item, "name"), ": another daemon is ordering it: ", daemon, '\n');
   }
   if (const std::string& root = json::text(result, "local_root"); !root.empty())
     notes += concat("the local authority's root certificate is ", root, '\n');

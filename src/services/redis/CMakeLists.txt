@@ -1,1 +1,1 @@
-proxyd_layer(redis USES config LINKS PkgConfig::hiredis)
+proxyd_layer(redis USES config tls LINKS OpenSSL::SSL PkgConfig::hiredis)

@@ -1,119 +1,93 @@
 #include "services/redis/connection.h"
 
-#include <hiredis/hiredis.h>
-
-#include <algorithm>
-#include <cerrno>
-
 #include "core/base/encoding.h"
 #include "core/base/text.h"
-#include "core/os/fd.h"
+#include "services/redis/primary_finder.h"
+#include "services/redis/session.h"
 
 namespace proxyd::redis {
 namespace {
 
-// The timeout for each read or write. It grows by one second for every kBytesPerSecond sent.
-constexpr std::chrono::seconds kTimeout{5};
-constexpr size_t kBytesPerSecond = 16 * kMiB;
-constexpr size_t kMaxCauseLength = 400;
-
-timeval as_timeval(std::chrono::seconds time) { return {.tv_sec = time.count(), .tv_usec = 0}; }
-
-// NOLINTNEXTLINE(misc-no-recursion): hiredis refuses a reply that is nested more than seven deep.
-Value value_of(const redisReply& reply) {
-  Value value;
-  if (reply.type == REDIS_REPLY_INTEGER) {
-    value.type = Value::Type::integer;
-    value.integer = reply.integer;
-  } else if (reply.type == REDIS_REPLY_ARRAY) {
-    value.type = Value::Type::array;
-    for (const redisReply* element : std::span(reply.element, reply.elements))
-      value.elements.push_back(value_of(*element));
-  } else if (reply.type != REDIS_REPLY_NIL) {
-    value.type = reply.type == REDIS_REPLY_ERROR ? Value::Type::error : Value::Type::text;
-    value.text.assign(reply.str, reply.len);
-  }
-  return value;
+Result<> expect_success(Session& session, const Command& command, std::string_view what) {
+  const Result<Value> value = session.execute(command);
+  if (!value) return value.error();
+  if (value->is_error()) return Error{concat(what, ": ", without_arguments(value->text))};
+  return {};
 }
 
-bool append(redisContext& context, const Command& command) {
-  std::vector<const char*> starts;
-  std::vector<size_t> sizes;
-  for (const std::string_view word : command.words()) {
-    starts.push_back(word.empty() ? "" : word.data());
-    sizes.push_back(word.size());
+Result<> log_in_and_select(Session& session, const config::RedisServer& server) {
+  if (!server.password.empty() || !server.user.empty()) {
+    if (Result<> accepted = session.log_in(server.user, server.password); !accepted) return accepted;
   }
-  return redisAppendCommandArgv(&context, static_cast<int>(starts.size()), starts.data(), sizes.data()) ==
-         REDIS_OK;
+  // A server that requires a login closes the connection on a long unauthenticated command, so a short
+  // command goes first to get a clear error.
+  if (server.database == 0) return expect_success(session, {"PING"}, "the server refuses commands");
+  return expect_success(session, {"SELECT", concat(server.database)}, "cannot select the database");
 }
 
-std::chrono::seconds timeout_for(std::span<const Command> commands) {
-  size_t bytes = 0;
-  for (const Command& command : commands) {
-    for (const std::string_view word : command.words()) bytes += word.size();
-  }
-  return kTimeout + std::chrono::seconds(bytes / kBytesPerSecond);
+// HELLO gives the role as ROLE does, but no ACL can forbid it, and ROLE counts as @dangerous.
+Result<> expect_primary(Session& session) {
+  Result<Value> reply = session.execute({"ROLE"});
+  const bool has_role = reply && !reply->elements.empty();
+  if (reply && !has_role) reply = session.execute({"HELLO", "2"});
+  if (!reply) return reply.error();
+  if (reply->is_error()) return Error{concat("cannot read its role: ", without_arguments(reply->text))};
+  if ((has_role ? std::string_view(reply->elements.front().text) : reply->field("role")) == "master")
+    return {};
+  return Error{"it is not a primary", ESTALE};
 }
 
 }  // namespace
 
-void Command::add_number(uint64_t number) {
-  numbers_.push_back(std::make_unique<std::string>(concat(number)));
-  add(*numbers_.back());
-}
-
-void Connection::Close::operator()(redisContext* context) const { redisFree(context); }
-
-Result<Connection> Connection::open(const config::RedisServer& server, const Options& /*options*/) {
-  Connection connection(server);
-  if (Result<> connected = connection.connect(); !connected) return connected.error();
-  if (Result<> logged_in = connection.log_in(); !logged_in) return logged_in.error();
-  return connection;
-}
-
-Result<> Connection::connect() {
-  context_.reset(redisConnectWithTimeout(server_.host.c_str(), server_.port, as_timeval(kTimeout)));
-  if (!context_) return failure("cannot connect: out of memory", ENOMEM);
-  if (context_->err != 0) return failure(concat("cannot connect: ", std::string_view(context_->errstr)));
-  fcntl(context_->fd, F_SETFD, FD_CLOEXEC);
-  return {};
-}
-
-Result<> Connection::log_in() {
-  if (!server_.password.empty() || !server_.user.empty()) {
-    Command auth{"AUTH"};
-    if (!server_.user.empty()) auth.add(server_.user);
-    auth.add(server_.password);
-    if (Result<> accepted = expect_success(auth, "cannot log in"); !accepted) return accepted;
+// The members refer to each other, so they stay in place when a Connection moves.
+struct Connection::State {
+  State(config::RedisServer settings, Options limits)
+      : server(std::move(settings)), options(std::move(limits)) {
+    if (server.tls) tls = std::make_unique<TlsContext>(server);
+    if (!server.sentinels.empty()) finder.emplace(server, tls.get(), options);
   }
-  // A server that requires a login closes the connection on a long unauthenticated command, so a short
-  // command goes first to get a clear error.
-  if (server_.database == 0) return expect_success({"PING"}, "the server refuses commands");
-  Command select{"SELECT"};
-  select.add_number(server_.database);
-  return expect_success(select, "cannot select the database");
+
+  Result<> connect(const config::RedisEndpoint& endpoint) {
+    session.emplace(options, finder ? [this] { return finder->check(); } : Transport::Watch());
+    if (Result<> connected = session->connect(endpoint, tls.get()); !connected) return connected;
+    if (Result<> ready = log_in_and_select(*session, server); !ready) return ready;
+    return finder ? expect_primary(*session) : Result<>();
+  }
+
+  config::RedisServer server;
+  Options options;
+  std::unique_ptr<TlsContext> tls;      // null for plain TCP
+  std::optional<PrimaryFinder> finder;  // set if there are Sentinels
+  std::optional<Session> session;
+};
+
+Connection::Connection(std::unique_ptr<State> state) : state_(std::move(state)) {}
+Connection::Connection(Connection&& other) noexcept = default;
+Connection& Connection::operator=(Connection&& other) noexcept = default;
+Connection::~Connection() = default;
+
+Result<Connection> Connection::open(const config::RedisServer& server, const Options& options) {
+  auto state = std::make_unique<State>(server, options);
+  const Result<> connected = state->finder
+                                 ? state->finder->find(std::bind_front(&State::connect, state.get()))
+                                 : state->connect({server.host, server.port});
+  if (connected) return Connection(std::move(state));
+  return Error{concat(server.to_string(), ": ", printable_ascii(connected.error().message)),
+               connected.error().code};
 }
 
-Result<> Connection::expect_success(const Command& command, std::string_view what) {
-  const Result<Value> value = execute(command);
-  if (!value) return value.error();
-  if (value->is_error()) return failure(concat(what, ": ", value->text));
-  return {};
+template <class T>
+Result<T> Connection::named(Result<T> result) const {
+  if (!result) return failure(result.error().message, result.error().code);
+  return result;
 }
 
 Result<std::vector<Value>> Connection::pipeline(std::span<const Command> commands) {
-  const std::chrono::seconds timeout = timeout_for(commands);
-  if (context_->err != 0 || redisSetTimeout(context_.get(), as_timeval(timeout)) != REDIS_OK)
-    return io_error(0, timeout);
-  for (const Command& command : commands) {
-    if (!append(*context_, command)) return io_error(0, timeout);
-  }
-  std::vector<Value> values;
-  while (values.size() < commands.size()) {
-    void* reply = nullptr;
-    if (redisGetReply(context_.get(), &reply) != REDIS_OK) return io_error(errno, timeout);
-    const std::unique_ptr<void, void (*)(void*)> owner(reply, freeReplyObject);
-    values.push_back(value_of(*static_cast<const redisReply*>(reply)));
+  Result<std::vector<Value>> values = named(state_->session->pipeline(commands));
+  if (!values) return values;
+  for (const Value& value : *values) {
+    if (value.is_error() && value.text.starts_with("READONLY"))
+      return failure(concat("the server answered: ", value.text), ESTALE);
   }
   return values;
 }
@@ -124,16 +98,24 @@ Result<Value> Connection::execute(const Command& command) {
   return std::move(values->front());
 }
 
-Error Connection::io_error(int code, std::chrono::seconds timeout) const {
-  if (context_->err == REDIS_ERR_IO && code == EAGAIN)
-    return failure(concat("no answer in ", timeout.count(), " s"), ETIMEDOUT);
-  return failure(concat("the connection failed: ", std::string_view(context_->errstr)));
+Result<> Connection::send(const Command& command) { return named(state_->session->send(command)); }
+
+Result<std::optional<Value>> Connection::receive(Duration wait) {
+  return named(state_->session->receive(wait));
+}
+
+bool Connection::has_sentinels() const { return state_->finder.has_value(); }
+
+Result<> Connection::check_primary() { return has_sentinels() ? named(state_->finder->check()) : Result<>(); }
+
+Result<> Connection::confirm_primary(uint64_t copies) {
+  return has_sentinels() ? named(state_->finder->confirm(copies)) : Result<>();
 }
 
 Error Connection::failure(std::string_view cause, int code) const {
-  // A server that does not know AUTH quotes its arguments, which include the password.
-  cause = cause.substr(0, std::min(cause.find(", with args beginning with"), kMaxCauseLength));
-  return {concat(server_.to_string(), ": ", printable_ascii(cause)), code};
+  const std::string primary =
+      has_sentinels() ? concat("primary ", address_of(state_->finder->primary()), ": ") : "";
+  return {concat(state_->server.to_string(), ": ", primary, printable_ascii(without_arguments(cause))), code};
 }
 
 }  // namespace proxyd::redis

@@ -2,6 +2,7 @@
 
 #include <sys/eventfd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <memory>
 
@@ -21,12 +22,17 @@ class Interrupt {
   explicit Interrupt(os::Fd fd) : fd_(std::move(fd)) {}
 
   // Makes the current wait and every later one fail with ECANCELED. Any thread may call it.
-  void trigger() const { eventfd_write(fd_.get(), 1); }
+  void trigger() const {
+    is_triggered_ = true;
+    eventfd_write(fd_.get(), 1);
+  }
+  bool is_triggered() const { return is_triggered_; }
   // Readable from the first trigger() on.
   int fd() const { return fd_.get(); }
 
  private:
   os::Fd fd_;
+  mutable std::atomic<bool> is_triggered_ = false;
 };
 
 }  // namespace proxyd::redis

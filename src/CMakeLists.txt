@@ -10,6 +10,7 @@ set(layer_rows
     "config"
     "services/tls services/telemetry services/control services/limits services/balance"
     "services/dns services/spool services/certificates services/cache services/redis"
+    "services/fleet"
     "request"
     "request/routing"
     "handlers/access_control handlers/access_log handlers/backend handlers/bandwidth handlers/buffering

@@ -1,1 +1,1 @@
-proxyd_layer(metrics USES backend control)
+proxyd_layer(metrics USES backend control fleet)

@@ -8,6 +8,7 @@
 #include "handlers/metrics/backend_snapshot.h"
 #include "handlers/metrics/cache_report.h"
 #include "handlers/metrics/certificate_page.h"
+#include "handlers/metrics/fleet_report.h"
 #include "handlers/metrics/series_page.h"
 #include "services/telemetry/exposition.h"
 
@@ -185,6 +186,7 @@ std::string render_metrics(request::WorkerContext& worker, backend::Pools& pools
   add_certificates(page, certificates, pools.config().automatic_names, worker.certificates.table(),
                    certificates::time_of(worker.loop.wall_time()));
   if (pools.config().cache.is_used) add_cache(page, worker.local_worker.segment(), totals.counters);
+  if (pools.config().fleet.redis) add_fleet(page, worker.local_worker.segment());
   add_jobs(page, pools.config(), worker.local_worker.segment());
   return page.take();
 }

@@ -1,1 +1,1 @@
-proxyd_layer(rate_limit USES routing)
+proxyd_layer(rate_limit USES routing fleet)

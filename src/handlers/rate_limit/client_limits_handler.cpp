@@ -1,6 +1,7 @@
 #include "handlers/rate_limit/client_limits_handler.h"
 
 #include "core/base/text.h"
+#include "handlers/rate_limit/fleet_limiter.h"
 #include "request/explanation.h"
 #include "request/limit_text.h"
 #include "request/responders.h"
@@ -16,6 +17,12 @@ constexpr http::Fault kTooFast{http::FaultKind::per_ip_rate, "this address is se
 
 }  // namespace
 
+ClientLimitsHandler::ClientLimitsHandler(const config::Config& config) : limits_(config.clients.per_ip) {
+  if (!limits_.rate) return;
+  burst_ = limits_.burst.value_or(limits_.rate->one_seconds_worth());
+  if (config.fleet.redis) fleet_limit_.emplace(kTooFast.setting, *limits_.rate, burst_);
+}
+
 http::ResponderPtr ClientLimitsHandler::handle(request::Request& request, http::Stream& stream,
                                                request::HandlerChain next) const {
   if (!request.is_root()) return next(request, stream);
@@ -27,8 +34,9 @@ http::ResponderPtr ClientLimitsHandler::handle(request::Request& request, http::
       !table.claim(request.permit, address, limits::Count::requests, 1, limits_.requests))
     return refuse(request, stream, kTooManyRequests);
   if (!limits_.rate) return next(request, stream);
-  const uint32_t burst = limits_.burst.value_or(limits_.rate->one_seconds_worth());
-  const Duration wait = table.check_rate(address, 0, *limits_.rate, burst, request.worker.loop.now());
+  const Duration wait = fleet_limit_
+                            ? fleet_limiter(request).check(*fleet_limit_, address)
+                            : table.check_rate(address, 0, *limits_.rate, burst_, request.worker.loop.now());
   return wait == Duration::zero() ? next(request, stream)
                                   : refuse(request, stream, kTooFast.with_retry_after(wait));
 }
@@ -56,7 +64,8 @@ std::string ClientLimitsHandler::describe_limits() const {
   const std::string spool = request::limit_text(limits_.spool);
   return concat("connections ", count(limits_.connections), "; requests ", count(limits_.requests),
                 "; spool ", spool.empty() ? "off" : spool, "; rate ",
-                limits_.rate ? request::limit_text(*limits_.rate, limits_.burst) : "off");
+                limits_.rate ? request::limit_text(*limits_.rate, limits_.burst) : "off",
+                fleet_limit_ ? kFleetNote : "");
 }
 
 }  // namespace proxyd::rate_limit

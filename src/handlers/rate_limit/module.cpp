@@ -50,12 +50,12 @@ void check_route(Binder& binder, const Node& node, const Route& route) {
 // A generated route has no rate, so polling a ticket does not use up the rate of the job's route.
 void install(routing::RouteBuilder& route) {
   using routing::Phase;
-  route.add<ClientLimitsHandler>(Phase::client_limits, std::cref(route.config().clients.per_ip));
+  route.add<ClientLimitsHandler>(Phase::client_limits, std::cref(route.config()));
   const auto& settings = route.settings<Settings>();
   if (!settings.rate || route.traits().is_generated) return;
   const bool needs_user = settings.key && settings.key->stage() == Stage::authenticated;
   route.add<RouteRateHandler>(needs_user ? Phase::user_limits : Phase::route_limits, std::cref(settings),
-                              route.entry().match.identity());
+                              std::cref(route.entry().match), route.config().fleet.redis.has_value());
 }
 
 }  // namespace

@@ -3,7 +3,9 @@
 #include <optional>
 
 #include "request/handler.h"
+#include "request/routing/match.h"
 #include "request/template.h"
+#include "services/fleet/rate_limiter.h"
 
 namespace proxyd::rate_limit {
 
@@ -19,13 +21,9 @@ struct Settings {
 // Applies a route's `rate`, by the client's address or by `rate_key`.
 class RouteRateHandler final : public request::Handler {
  public:
-  // `settings` has a rate, and outlives the handler. `scope` is the route's identity, so that its counts
-  // survive a reload.
-  RouteRateHandler(const Settings& settings, uint64_t scope)
-      : rate_(*settings.rate),
-        burst_(settings.burst.value_or(rate_.one_seconds_worth())),
-        key_(settings.custom_key()),
-        scope_(scope) {}
+  // `settings` has a rate, and outlives the handler. A route is known by its `match`, so its counts survive a
+  // reload, and are those of the same route on the fleet's other daemons.
+  RouteRateHandler(const Settings& settings, const routing::Match& match, bool has_fleet);
 
   http::ResponderPtr handle(request::Request& request, http::Stream& stream,
                             request::HandlerChain next) const override;
@@ -36,11 +34,13 @@ class RouteRateHandler final : public request::Handler {
  private:
   bool begin_counting(request::Request& request) const;
   std::optional<Duration> count_by_key(const request::Request& request) const;
+  Duration count_by_address(const request::Request& request) const;
 
   config::Rate rate_;
   uint32_t burst_;
   const request::Template* key_;  // null for the client's address
   uint64_t scope_;
+  std::optional<fleet::Limit> fleet_limit_;
 };
 
 }  // namespace proxyd::rate_limit

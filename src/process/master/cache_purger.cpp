@@ -29,8 +29,12 @@ void CachePurger::purge(const SharedJson& details, control::Server::Reply reply)
                      children_.is_migrating() || children_.needs_migration() != needed_migration;
                  if (has_moved || (!outcome && supervisor_.generation() != generation))
                    return purge(details, reply);
-                 if (outcome) log_purge(control::PurgeCommand::from_json(*details));
-                 reply(outcome ? Result<Json>(*details) : outcome);
+                 if (!outcome) return reply(outcome);
+                 log_purge(control::PurgeCommand::from_json(*details));
+                 Json result = *details;
+                 if (const Json& fleet = json::field(*outcome, "fleet"); !fleet.is_null())
+                   result["fleet"] = fleet;
+                 reply(result);
                });
 }
 

@@ -6,6 +6,7 @@
 #include "core/base/version.h"
 #include "core/ipc/job_metrics.h"
 #include "handlers/metrics/cache_report.h"
+#include "handlers/metrics/fleet_report.h"
 #include "process/master/certificate_report.h"
 #include "process/master/clock.h"
 
@@ -146,6 +147,8 @@ Json StatusReporter::describe() const {
     const ipc::Segment& segment = children_.shared();
     status["cache"] = metrics::describe_cache(segment, telemetry::Totals::read(segment).counters);
   }
+  if (const auto& redis = deployment.config.fleet.redis)
+    status["fleet"] = metrics::describe_fleet(children_.shared(), *redis);
   status["jobs"] = describe_job_queues(deployment.config, children_.shared());
   status["certificate_manager"] = describe_manager(manager_supervisor_.current());
   status["certificates"] = describe_automatic_names(deployment.config, certificates_.table());

@@ -29,7 +29,8 @@ Worker::Worker(io::Loop& loop, ipc::LocalWorker& local_worker, os::Fd master,
       supervision_(loop, local_worker),
       addresses_(local_worker),
       pools_(loop),
-      service_({loop, pools_, access_log_, local_worker, addresses_}) {
+      service_({loop, pools_, access_log_, local_worker, addresses_}),
+      fleet_({loop, local_worker, addresses_, service_.cache()}) {
   service_.on_spool_dir_failure([this] { send_notice(notice::FolderFailed{}); });
 }
 
@@ -84,6 +85,7 @@ void Worker::handle(const order::Commit& order) {
   if (given.runs_backend_monitor && !backend_monitor_)
     backend_monitor_.emplace(loop_, service_.transports(), pools_.disk);
   if (backend_monitor_) backend_monitor_->apply(service_.pools());
+  fleet_.configure(service_.pools()->config().fleet, backend_monitor_.has_value());
   switch_sockets(given.sockets, product.listeners);
   log_level_ = product.log_level;
   recycle_monitor_.set_limits(product.recycle);
@@ -103,6 +105,7 @@ void Worker::handle(const order::Ping& /*order*/) {
 void Worker::handle(const order::Drain& order) {
   preparation_.reset();
   backend_monitor_.reset();
+  fleet_.stop_link();
   const std::set inherited(order.inherited_sockets.begin(), order.inherited_sockets.end());
   for (const auto id : std::exchange(listening_, {})) service_.stop_listening(id, !inherited.contains(id));
   service_.drain(order.idle_grace, [this] { loop_.stop(); });
@@ -129,12 +132,22 @@ void Worker::handle(const order::Query& order) {
 }
 
 void Worker::purge_cache(const order::Query& order) {
-  const auto answer = [this, id = order.id](const Result<>& result) {
+  const Result<cache::Purge> purge = frontend::read_purge(control::PurgeCommand::from_json(*order.details));
+  if (!purge) return send_notice(control::make_answer(order.id, purge.error()));
+  if (fleet_.is_on() && !service_.pools()->config().cache.is_used) return share_purge(*purge, order.id);
+  service_.cache().purge(*purge, [this, id = order.id, purge = *purge](const Result<>& result) {
+    if (result && fleet_.is_on()) return share_purge(purge, id);
     send_notice(control::make_answer(id, result ? Result<Json>(Json()) : result.error()));
-  };
-  Result<cache::Purge> purge = frontend::read_purge(control::PurgeCommand::from_json(*order.details));
-  if (!purge) return answer(purge.error());
-  service_.cache().purge(std::move(*purge), answer);
+  });
+}
+
+void Worker::share_purge(cache::Purge purge, uint64_t order_id) {
+  using Delivery = fleet::Member::Delivery;
+  fleet_.share(std::move(purge), order_id, [this, order_id](const Result<Delivery>& delivery) {
+    if (!delivery) return send_notice(control::make_answer(order_id, delivery.error()));
+    const char* const state = *delivery == Delivery::sent ? "sent" : "pending";
+    send_notice(control::make_answer(order_id, Json::object({{"fleet", state}})));
+  });
 }
 
 void Worker::handle(const order::Quitting& /*order*/) { service_.announce_quit(); }

@@ -16,6 +16,7 @@
 #include "process/worker/recycle_monitor.h"
 #include "services/control/message_socket.h"
 #include "services/control/worker_protocol.h"
+#include "services/fleet/member.h"
 #include "services/telemetry/access_log.h"
 
 namespace proxyd::worker {
@@ -51,6 +52,7 @@ class Worker final : Pinned, control::MessageSocketHandler {
   child::MemoryReclaimer::Usage usage() const;
   void give_up_draining();
   void purge_cache(const control::order::Query& order);
+  void share_purge(cache::Purge purge, uint64_t order_id);
   void switch_access_logs(const os::SharedFd& main, const std::vector<control::order::RouteLog>& of_routes);
   void switch_sockets(const std::vector<control::order::Socket>& sockets,
                       const std::vector<config::Listener>& listeners);
@@ -67,6 +69,7 @@ class Worker final : Pinned, control::MessageSocketHandler {
   child::MemoryReclaimer reclaimer_{loop_, config_pool_, [this] { return usage(); }};
   telemetry::AccessLog access_log_;
   frontend::Service service_;  // declared after everything that it uses, so it is destroyed first
+  fleet::Member fleet_;
   RecycleMonitor recycle_monitor_{
       loop_, service_, [this](std::string reason) {
         send_notice(control::notice::ReplacementWanted{std::move(reason), /*can_wait=*/true});

@@ -229,14 +229,16 @@ std::span<const PathRule> Match::path_rules() const {
   return paths.empty() ? std::span(&kAnyPath, 1) : paths;
 }
 
-uint64_t Match::identity() const {
+uint64_t Match::identity() const { return std::hash<std::string>()(identity_text()) | 1U; }
+
+std::string Match::identity_text() const {
   std::string text =
       concat(listener, ' ', scheme ? static_cast<int>(*scheme) : -1, ' ', when.text(), ' ', unless.text(),
              ' ', when_file ? when_file->path() : "", client_text, is_internal ? " internal" : "");
   for (const PathRule& path : paths) text += concat(' ', static_cast<int>(path.kind), path.text);
   for (const HostRule& host : hosts) text += concat(' ', host.text);
   for (const std::string& method : methods) text += concat(' ', method);
-  return std::hash<std::string>()(text) | 1U;
+  return text;
 }
 
 void define_route_groups(Binder& binder, const Node& root) {

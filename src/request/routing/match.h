@@ -70,6 +70,8 @@ struct Match {
   std::span<const PathRule> path_rules() const;
   // A hash of the keys above, by which a route is recognised after a reload. It is never 0.
   uint64_t identity() const;
+  // What identity() hashes. Unlike that hash, it is the same in every build.
+  std::string identity_text() const;
 };
 
 // Defines the named groups of all the routes' expressions as variables. It runs before any key is bound,

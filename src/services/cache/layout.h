@@ -65,6 +65,7 @@ struct Header {
   uint64_t wanted_disk_limit;  // in pages; the tier's own limit follows it down
   uint64_t evictions;          // since they were last published
   uint32_t listed;
+  Instant empty_at;  // no response is older than this; zero if the folder may have some from an earlier run
   ipc::WorkerId loader;
   bool has_disk;
   FreeList records;

@@ -121,6 +121,7 @@ void Loader::on_opened(const OpenJob& job) {
     const Table::Transaction transaction(table_);
     Header& header = Journal::unlogged(table_.header());
     header.seed = job.opened ? job.contents.seed : job.new_seed;
+    if (job.opened && job.contents.run > 1) header.empty_at = {};
     header.first_id = header.last_id = job.contents.run << kIdBits;
     for (const PurgeRecord& purge : job.contents.purges) {
       if (!job.opened || purge.number == 0) continue;

@@ -43,6 +43,7 @@ Store::~Store() {
 
 void Store::format() {
   table_.format();
+  Journal::unlogged(table_.header().empty_at) = loop_.now();
   if (!disk_.folder()) Loader::seed_without_folder(table_);
 }
 

@@ -79,6 +79,11 @@ class Store final : public std::enable_shared_from_this<Store>, Pinned, Table::O
   // Whether the folder is still being read, and has not been for long, so a miss had better wait.
   bool is_starting() const;
 
+  // When the store began with nothing. There is no such time if its folder was used by an earlier run.
+  std::optional<Instant> empty_at() const {
+    return table_.header().empty_at != Instant() ? std::optional(table_.header().empty_at) : std::nullopt;
+  }
+
   uint64_t hash(std::string_view text) const { return limits::siphash(table_.header().seed, text); }
   uint64_t second_hash(std::string_view text) const {
     return limits::siphash({table_.header().seed[1], table_.header().seed[0]}, text);

@@ -22,7 +22,12 @@ std::string PurgeCommand::describe() const {
 }
 
 std::string describe_purge(const Json& result) {
-  return concat("purged: ", PurgeCommand::from_json(result).describe(), '\n');
+  std::string text = concat("purged: ", PurgeCommand::from_json(result).describe(), '\n');
+  const std::string& fleet = json::text(result, "fleet");
+  if (fleet == "sent") text += "fleet: sent to the other daemons\n";
+  if (fleet == "pending")
+    text += "fleet: not sent yet, since Redis does not answer; this daemon keeps trying while it runs\n";
+  return text;
 }
 
 }  // namespace proxyd::control

@@ -109,6 +109,15 @@ std::string describe_runner(std::string_view label, const Json& runner) {
                 json::flag(runner, "responsive") ? "" : ", not answering", '\n');
 }
 
+std::string describe_fleet(const Json& fleet) {
+  if (fleet.is_null()) return {};
+  const std::string& error = json::text(fleet, "error");
+  const uint64_t pending = json::count(fleet, "purges_pending");
+  return concat("fleet ", json::text(fleet, "redis"), ": ", json::text(fleet, "state"),
+                pending == 0 ? "" : concat(", ", pending, pending == 1 ? " purge" : " purges", " pending"),
+                error.empty() ? "" : concat(" (", error, ')'), '\n');
+}
+
 }  // namespace
 
 std::string describe_status(const Json& status) {
@@ -126,6 +135,7 @@ std::string describe_status(const Json& status) {
     text += concat("certificate manager ", json::count(manager, "pid"),
                    json::flag(manager, "responsive") ? "" : ", not answering", '\n');
   }
+  text += describe_fleet(json::field(status, "fleet"));
   return text + describe_backends(json::field(status, "backends")) +
          summarise_cache(json::field(status, "cache")) + describe_job_queues(json::field(status, "jobs")) +
          summarise_certificates(json::field(status, "certificates"));

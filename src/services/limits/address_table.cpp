@@ -1,10 +1,13 @@
 #include "services/limits/address_table.h"
 
+#include <endian.h>
+
 #include <algorithm>
 #include <bit>
 #include <cstring>
 
 #include "core/os/random.h"
+#include "services/limits/shared_bucket.h"
 #include "services/limits/token_bucket.h"
 
 namespace proxyd::limits {
@@ -15,7 +18,7 @@ constexpr size_t kShardCount = 1U << kShardBits;
 
 uint8_t shard_of(uint64_t key) { return static_cast<uint8_t>(key >> (64 - kShardBits)); }
 
-// A bijection, so two addresses never share a key.
+// A bijection, so two addresses never share a key. The daemons of a fleet must agree on it.
 uint64_t mix(uint64_t bits, uint64_t secret) {
   for (int round = 0; round < 3; ++round) {
     bits = (bits ^ secret) * 0x9e3779b97f4a7c15U;
@@ -108,18 +111,38 @@ Duration AddressTable::check_rate(const os::IpAddress& address, uint64_t scope, 
                                   uint32_t burst, Instant now) {
   const uint64_t key = key_of(address, scope);
   const Locked shard(*this, shard_of(key));
+  return take_token(bucket_of(shard, key), rate, burst, now);
+}
+
+Duration AddressTable::check_shared_rate(uint64_t shared_key, const SharedRate& rate, Instant now) {
+  const uint64_t key = mix(shared_key, layout_.secret);
+  const Locked shard(*this, shard_of(key));
+  return take_shared_token(bucket_of(shard, key), rate, now);
+}
+
+void AddressTable::pay_for(const Charge& charge, Instant taken_at) {
+  const uint64_t key = mix(charge.key, layout_.secret);
+  const Locked shard(*this, shard_of(key));
+  pay(bucket_of(shard, key), charge, taken_at);
+}
+
+Instant& AddressTable::bucket_of(const Locked& shard, uint64_t key) {
   Shard::RateState& state = shard->rate_state_for(key);
   if (state.key != key) {
     if (state.full_at != Instant()) ipc::single_writer_add(local_worker_.entry().rate_evictions);
-    state = {key, now};
+    state = {key, Instant()};
   }
-  return take_token(state.full_at, rate, burst, now);
+  return state.full_at;
 }
 
 uint64_t AddressTable::key_of(const os::IpAddress& address, uint64_t scope) const {
+  return shared_key_of(address, layout_.secret + scope);
+}
+
+uint64_t AddressTable::shared_key_of(const os::IpAddress& address, uint64_t scope) {
   uint64_t half = 0;
   std::memcpy(&half, &address.bytes()[address.is_v4() ? sizeof half : 0], sizeof half);
-  return mix(half, layout_.secret + scope);
+  return mix(le64toh(half), scope);
 }
 
 }  // namespace proxyd::limits

@@ -10,6 +10,8 @@
 namespace proxyd::limits {
 
 class AddressTable;
+struct Charge;
+struct SharedRate;
 
 // An amount counted against one of an address's limits, and released by the destructor. The table must
 // outlive the permit.
@@ -62,10 +64,17 @@ class AddressTable : Pinned {
   Duration check_rate(const os::IpAddress& address, uint64_t scope, const config::Rate& rate, uint32_t burst,
                       Instant now);
 
+  // These three are for the rates of a fleet, whose keys must be the same on every daemon.
+  static uint64_t shared_key_of(const os::IpAddress& address, uint64_t scope);
+  Duration check_shared_rate(uint64_t shared_key, const SharedRate& rate, Instant now);
+  void pay_for(const Charge& charge, Instant taken_at);
+
  private:
   friend class Permit;
   struct Layout;
   class Locked;
+
+  Instant& bucket_of(const Locked& shard, uint64_t key);
 
   const ipc::LocalWorker& local_worker_;
   Layout& layout_;

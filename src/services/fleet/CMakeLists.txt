@@ -1,0 +1,1 @@
+proxyd_layer(fleet USES cache_store redis)

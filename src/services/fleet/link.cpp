@@ -1,0 +1,118 @@
+#include "services/fleet/link.h"
+
+#include "core/base/text.h"
+#include "services/limits/siphash.h"
+#include "services/telemetry/log.h"
+
+namespace proxyd::fleet {
+namespace {
+
+constexpr Duration kRetryPause = std::chrono::milliseconds(250);
+constexpr Duration kTickInterval = std::chrono::seconds(1);
+// The log hears of a rejoin only after this, so that a Redis that comes and goes makes one outage.
+constexpr Duration kSettlingTime = std::chrono::seconds(2);
+
+}  // namespace
+
+Link::Link(const WorkerParts& worker, Session::Threads& threads, config::RedisServer server)
+    : worker_(worker), threads_(threads), server_(std::move(server)) {
+  const uint64_t hash = limits::siphash({}, server_.to_string()) | 1U;
+  if (status_.server.exchange(hash) != hash) {
+    status_.state = LinkState::joining;
+    status_.has_logged_outage = false;
+  }
+  worker_.local_worker.listen(wake_);
+  connect();
+}
+
+Link::~Link() {
+  ipc::WorkerId self = worker_.local_worker.id();
+  status_.holder.compare_exchange_strong(self, ipc::WorkerId::none);
+}
+
+void Link::on_reloaded() {
+  if (joined_) joined_->purges.catch_up();
+}
+
+void Link::connect() {
+  session_.emplace(worker_.loop, threads_, server_, outbox_.daemon_id(),
+                   static_cast<Session::Handler&>(*this));
+}
+
+void Link::on_joined() {
+  joined_.emplace(worker_, outbox_, *session_);
+  become_holder();
+  tick();
+}
+
+void Link::become_holder() {
+  status_.holder = worker_.local_worker.id();
+  status_.state = LinkState::up;
+}
+
+void Link::on_failed(const Error& error) {
+  joined_.reset();
+  session_.reset();
+  tick_.cancel();
+  worker_.loop.arm(retry_, kRetryPause);
+  if (has_holder() && !is_holder()) return;
+  status_.holder = ipc::WorkerId::none;
+  status_.set_error(error.message);
+  status_.state = LinkState::down;
+  if (status_.has_logged_outage.exchange(true)) return;
+  ++status_.outages;
+  telemetry::log(telemetry::Level::warn,
+                 concat("fleet: ", error.message, "; this daemon goes on by itself, and keeps trying"));
+}
+
+// Wake-ups may be lost, so this also does all that they would.
+void Link::tick() {
+  worker_.loop.arm(tick_, kTickInterval);
+  if (!has_holder()) become_holder();
+  if (worker_.loop.now() >= joined_->at + kSettlingTime && status_.has_logged_outage.exchange(false))
+    telemetry::log(telemetry::Level::info, concat("fleet: rejoined at ", server_.to_string()));
+  send();
+  joined_->purges.catch_up();
+  if (joined_->checking) return;
+  // A primary that has been replaced still accepts PUBLISH, which then reaches nobody.
+  const auto check = [](redis::Connection& connection) -> Result<> {
+    const auto replies = execute_all(connection, std::array{redis::Command{"PING"}});
+    return replies ? connection.check_primary() : replies.error();
+  };
+  joined_->checking = session_->run(check, [] {});
+}
+
+void Link::send() {
+  if (!joined_ || !is_holder()) return;
+  joined_->charges.advance();
+  if (!joined_->sending_purges && outbox_.has_purges()) send_purges();
+}
+
+void Link::send_purges() {
+  Outbox::Purges purges = outbox_.peek_purges(PurgeLog::kMostAtOnce);
+  const auto append = [items = std::move(purges.items),
+                       announce = session_->publishing({{.kind = Message::Kind::purge_added}})](
+                          redis::Connection& connection) {
+    const Result<> appended = PurgeLog(connection).append(items);
+    return appended ? announce(connection) : appended;
+  };
+  joined_->sending_purges = session_->run(append, [this, last = purges.last_number] {
+    outbox_.remove_purges_through(last);
+    send();
+  });
+}
+
+void Link::on_message(const Message& message, Instant received_at) {
+  if (message.kind == Message::Kind::purge_added && joined_) joined_->purges.catch_up();
+  if (!is_holder() || worker_.loop.now() - received_at > Message::kOldest) return;
+  const Instant taken_at = received_at - message.age;
+  for (const limits::Charge& charge : message.charges) {
+    if (charge.table == limits::Charge::Table::addresses) {
+      worker_.addresses.pay_for(charge, taken_at);
+    } else {
+      rate_keys_.pay_for(charge, taken_at);
+    }
+  }
+}
+
+}  // namespace proxyd::fleet

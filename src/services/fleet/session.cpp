@@ -1,0 +1,176 @@
+#include "services/fleet/session.h"
+
+#include <mutex>
+
+#include "core/base/text.h"
+
+namespace proxyd::fleet {
+namespace {
+
+constexpr Duration kPingInterval = std::chrono::milliseconds(500);
+// Bounds the messages that wait for a busy loop. Each counts as its charges and one more.
+constexpr size_t kLargestInbox = 131072;
+
+Instant clock_now() { return std::chrono::steady_clock::now(); }
+
+}  // namespace
+
+// What the session shares with its threads, which may outlive it.
+struct Session::Shared : std::enable_shared_from_this<Shared> {
+  struct Received {
+    Message message;
+    Instant at;
+  };
+
+  Shared(io::Loop& its_loop, config::RedisServer its_server, uint64_t id, Session& owner)
+      : loop(its_loop), server(std::move(its_server)), daemon_id(id), session(&owner) {}
+
+  Result<> listen();
+  void accept(std::string_view bytes, Instant now);
+  void post(void (Session::*method)());
+
+  io::Loop& loop;
+  const config::RedisServer server;
+  // Pub/Sub pays no heed to the database, so the channel's name must.
+  const std::string channel = concat("proxyd:fleet:", server.database);
+  const uint64_t daemon_id;
+  redis::Options options{.timeout = kTimeout};  // complete before any thread starts
+  Session* session;                             // for the loop only; null once it has ended
+  std::optional<redis::Connection> commands;    // for the thread for commands only
+
+  std::mutex mutex;  // guards the two that follow
+  std::vector<Received> inbox;
+  size_t inbox_size = 0;
+};
+
+// Returns only on a failure. An answer to PING comes after every earlier message, so one that is late also
+// shows that this process was stopped or has fallen behind. The stale messages then go with the connection.
+Result<> Session::Shared::listen() {
+  Result<redis::Connection> connection = redis::Connection::open(server, options);
+  if (!connection) return connection.error();
+  if (Result<> sent = connection->send({"SUBSCRIBE", channel}); !sent) return sent;
+  Instant ask_at = clock_now();
+  for (bool has_asked = true;;) {
+    const auto reply =
+        connection->receive(std::max(ask_at + (has_asked ? kTimeout : Duration()) - clock_now(), Duration()));
+    if (!reply) return reply.error();
+    const Instant now = clock_now();
+    if (now >= ask_at + kTimeout) return connection->failure("no answer within 1 s", ETIMEDOUT);
+    if (*reply && (*reply)->is_error()) return connection->failure((*reply)->text);
+    if (*reply && !(*reply)->elements.empty()) {
+      const std::vector<redis::Value>& words = (*reply)->elements;
+      if (words.front().text == "message") accept(words.back().text, now);
+      if (words.front().text == "subscribe") post(&Session::open_commands);
+      if (words.front().text != "message" && std::exchange(has_asked, false)) ask_at = now + kPingInterval;
+    }
+    if (has_asked || now < ask_at) continue;
+    if (Result<> sent = connection->send({"PING"}); !sent) return sent;
+    has_asked = true;
+  }
+}
+
+void Session::Shared::accept(std::string_view bytes, Instant now) {
+  std::optional<Message> message = Message::decode(bytes);
+  if (!message || message->sender == daemon_id) return;
+  const std::lock_guard lock(mutex);
+  if (inbox_size >= kLargestInbox) return;
+  inbox_size += message->charges.size() + 1;
+  inbox.push_back({std::move(*message), now});
+  if (inbox.size() == 1) post(&Session::deliver);
+}
+
+void Session::Shared::post(void (Session::*method)()) {
+  loop.post([self = shared_from_this(), method] {
+    if (self->session != nullptr) (self->session->*method)();
+  });
+}
+
+Session::Session(io::Loop& loop, Threads& threads, const config::RedisServer& server, uint64_t daemon_id,
+                 Handler& handler)
+    : loop_(loop),
+      threads_(threads),
+      handler_(handler),
+      shared_(std::make_shared<Shared>(loop, server, daemon_id, *this)) {
+  auto interrupt = redis::Interrupt::create();
+  if (!interrupt) {
+    fail(interrupt.error());
+    return;
+  }
+  shared_->options.interrupt = std::move(*interrupt);
+  subscribing_ = submit(
+      threads_.subscriber, [shared = shared_] { return shared->listen(); }, [] {});
+}
+
+Session::~Session() {
+  shared_->session = nullptr;
+  if (shared_->options.interrupt) shared_->options.interrupt->trigger();
+}
+
+// The empty message finds out now whether this user may publish.
+void Session::open_commands() {
+  const auto open = [shared = shared_, probe = publishing({Message{}})]() -> Result<> {
+    Result<redis::Connection> connection = redis::Connection::open(shared->server, shared->options);
+    if (!connection) return connection.error();
+    return probe(shared->commands.emplace(std::move(*connection)));
+  };
+  opening_ = submit(threads_.commands, open, [this] { handler_.on_joined(); });
+}
+
+io::Task Session::run(Work work, std::function<void()> done) {
+  const auto use_connection = [shared = shared_, work = std::move(work)]() -> Result<> {
+    if (!shared->commands) return Error{"the connection has failed"};
+    Result<> result = work(*shared->commands);
+    if (!result) shared->commands.reset();
+    return result;
+  };
+  return submit(threads_.commands, use_connection, std::move(done));
+}
+
+Session::Work Session::publishing(std::vector<Message> messages) const {
+  for (Message& message : messages) message.sender = shared_->daemon_id;
+  return [shared = shared_, messages = std::move(messages)](redis::Connection& connection) -> Result<> {
+    std::vector<std::string> encoded;
+    std::vector<redis::Command> commands;
+    encoded.reserve(messages.size());
+    commands.reserve(messages.size());
+    for (const Message& message : messages)
+      commands.push_back({"PUBLISH", shared->channel, encoded.emplace_back(message.encode())});
+    const auto replies = execute_all(connection, commands);
+    return replies ? Result<>() : replies.error();
+  };
+}
+
+io::Task Session::submit(io::ThreadPool& pool, std::function<Result<>()> work, std::function<void()> done) {
+  const auto result = std::make_shared<Result<>>(Error{"out of memory"});
+  io::Task task = pool.submit([result, work = std::move(work)] { *result = work(); },
+                              [this, result, done = std::move(done)](const std::exception_ptr& /*thrown*/) {
+                                if (*result) return done();
+                                fail(result->error());
+                              });
+  if (!task) fail(Error{"cannot start a thread"});
+  return task;
+}
+
+void Session::deliver() {
+  std::unique_lock lock(shared_->mutex);
+  const std::vector<Shared::Received> inbox = std::exchange(shared_->inbox, {});
+  shared_->inbox_size = 0;
+  lock.unlock();
+  for (const auto& [message, at] : inbox) handler_.on_message(message, at);
+}
+
+void Session::fail(Error error) {
+  if (!error_) error_ = std::move(error);
+  loop_.defer(failure_);
+}
+
+Result<std::vector<redis::Value>> execute_all(redis::Connection& connection,
+                                              std::span<const redis::Command> commands) {
+  Result<std::vector<redis::Value>> replies = connection.pipeline(commands);
+  if (!replies) return replies;
+  const auto refusal = std::ranges::find_if(*replies, &redis::Value::is_error);
+  if (refusal != replies->end()) return connection.failure(refusal->text);
+  return replies;
+}
+
+}  // namespace proxyd::fleet

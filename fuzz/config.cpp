@@ -53,6 +53,10 @@ std::string escaped(std::string_view text) {
 
 std::string spell_redis(const RedisServer& server) {
   std::string url = server.to_string();
+  if (!server.sentinels.empty()) {
+    url += concat("?sentinel_user=", escaped(server.sentinel_user),
+                  "&sentinel_password=", escaped(server.sentinel_password));
+  }
   return url.insert(url.find("//") + 2, concat(escaped(server.user), ':', escaped(server.password), '@'));
 }
 

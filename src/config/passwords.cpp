@@ -75,10 +75,14 @@ void mask_mac_keys(std::string& text, std::string_view lower) {
 std::string hide_passwords(std::string_view text) {
   std::string hidden(text);
   const std::string lower = lowercase(text);
+  // A password in a Sentinel URL's query may hold any character, and its name may be misspelt.
+  const size_t sentinel_query = std::min(lower.find('?', lower.find("+sentinel")), lower.find("?sentinel"));
+  if (const size_t equals = text.find('=', sentinel_query); equals != kNowhere)
+    mask(hidden, equals + 1, text.size());
   const size_t at_sign = text.rfind('@');
   if (at_sign != kNowhere) mask(hidden, start_of_login(text, at_sign), at_sign);
   const size_t after_login = at_sign != kNowhere ? at_sign : 0;
-  for (const std::string_view scheme : {"redis://", "rediss://"}) {
+  for (const std::string_view scheme : {"redis://", "rediss://", "+sentinel://"}) {
     if (const size_t found = lower.find(scheme, after_login); found != kNowhere)
       mask_password_in_port(hidden, lower, found);
   }

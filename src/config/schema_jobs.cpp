@@ -1,8 +1,8 @@
 // The rows for job queues, and their checks. See schema.cpp.
-#include "config/redis_url.h"
 #include "config/route_types.h"
 #include "config/rules.h"
 #include "config/schema.h"
+#include "config/schema_redis.h"
 #include "config/wording.h"
 #include "core/base/text.h"
 #include "protocol/http/fields.h"
@@ -17,17 +17,6 @@ Type<std::optional<T>> or_off(Type<T> type) {
   return {{type.shape.words + ", or `off`"},
           [type](Binder& binder, const Node& node, std::optional<T>& value) {
             if (!is_off(node)) type.read(binder, node, value.emplace());
-          }};
-}
-
-Type<std::optional<RedisServer>> store() {
-  constexpr std::string_view kWords = "`sqlite`, or a `redis://` URL";
-  return {{std::string(kWords)},
-          [kWords](Binder& binder, const Node& node, std::optional<RedisServer>& redis) {
-            if (!binder.expect_scalar(node, kWords) || is_word(node, "sqlite")) return;
-            const Result<RedisServer> server = parse_redis_url(trim(node.text));
-            if (!server) return binder.mistake(node.at, concat("the value ", server.error().message));
-            redis = *server;
           }};
 }
 
@@ -84,9 +73,13 @@ Type<JobQueue> queue(const Type<Backend>& backend) {
   return section<JobQueue>({
       {"backend", &JobQueue::backend, backend_reference(backend), Default::required(),
        "The backend that jobs are delivered to."},
-      {"store", &JobQueue::redis, store(), "sqlite",
-       "Where jobs are stored. `sqlite` uses a file in `state_dir`. "
-       "`redis://[[USER]:PASSWORD@]HOST[:PORT][/DB]` uses Redis, which several machines may share."},
+      {"store", &JobQueue::redis, redis_url_or("sqlite"), "sqlite",
+       "Where jobs are stored. `sqlite` uses a file in `state_dir`. Several machines may share a Redis, such "
+       "as "
+       "`redis://10.0.0.9:6379/0`."},
+      {"redis_ca", &JobQueue::redis_ca, authorities(), Default::unset("the system's"), kRedisCaHelp},
+      {"redis_cert", &JobQueue::redis_cert, optional(attachment()), Default::unset("none"), kRedisCertHelp},
+      {"redis_key", &JobQueue::redis_key, optional(attachment()), Default::unset("none"), kRedisKeyHelp},
       {"durable", &JobQueue::durable, boolean(), "true",
        "Accept a job only after it is synced to disk. If Redis is not set up to sync, new jobs get 503. With "
        "`false`, any Redis works and SQLite skips most syncs, but a crash can lose accepted jobs."},
@@ -165,7 +158,7 @@ Result<StatusRange> parse_status_range(std::string_view text, std::string_view /
 }
 
 Type<std::vector<JobQueue>> job_queues(const Type<Backend>& backend) {
-  return checked(by_name(queue(backend)), check_queues);
+  return checked(by_name(with_redis_tls(queue(backend), "store")), check_queues);
 }
 
 Type<size_t> job_reference() {

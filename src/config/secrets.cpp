@@ -6,6 +6,7 @@
 
 #include "config/environment.h"
 #include "config/pattern.h"
+#include "config/redis_url.h"
 #include "core/base/text.h"
 
 namespace proxyd::config {
@@ -17,6 +18,7 @@ constexpr auto kCredentialWords =
 constexpr CharSet kLettersAndDigits = CharSet::alphanumerics_and("");
 constexpr CharSet kVariableName = CharSet::alphanumerics_and("_");
 constexpr std::string_view kStandIn = "hidden-";
+constexpr std::string_view kSentinelPassword = "sentinel_password=";
 constexpr std::string_view kEndsOfUrl = " \t\n\"'";
 
 // Returns the length of the "Bearer " or the like that starts the text, or 0.
@@ -80,6 +82,12 @@ bool looks_up_credential(const Node& map, const Node& maps) {
                        [&](const Entry& key) { return key.key == "default" && has_variables(key); }) ||
                    (values != nullptr && std::ranges::any_of(values->entries, has_variables)));
          });
+}
+
+bool ends_with_redis_scheme(std::string_view text) {
+  const size_t start = lowercase(text).rfind("redis");
+  return start != kNowhere && has_redis_scheme(text.substr(start)) &&
+         text.find("://", start) + 3 == text.size();
 }
 
 class SecretHider {
@@ -191,7 +199,24 @@ class SecretHider {
     return shown;
   }
 
-  std::string hide_in_urls(std::string_view text) { return hide_arguments(hide_logins(text)); }
+  std::string hide_in_urls(std::string_view text) {
+    const size_t query = text.find(kStartOfSentinelQuery);
+    if (text.find(kSentinelPassword, query) == kNowhere) return hide_arguments(hide_logins(text));
+    // The URL may be the default in a ${env:…}, whose closing brace must stay.
+    const size_t end = reference_size(text) > query ? reference_size(text) - 1 : text.size();
+    const std::string start = hide_arguments(hide_logins(text.substr(0, query)));
+    return concat(start, hide_sentinel_password(text.substr(query, end - query)), text.substr(end));
+  }
+
+  // The password may have any character but &.
+  std::string hide_sentinel_password(std::string_view query) {
+    const size_t name = query.find(kSentinelPassword);
+    if (name == kNowhere) return std::string(query);
+    const std::string_view rest = query.substr(name + kSentinelPassword.size());
+    const size_t size = find_outside_references(rest, "&");
+    return concat(query.substr(0, name), kSentinelPassword, hide(rest.substr(0, size), Syntax::literal),
+                  rest.substr(size));
+  }
 
   // hide_passwords() also masks the user and the colon, which would change what the URL means.
   std::string hide_logins(std::string_view text) {
@@ -200,8 +225,7 @@ class SecretHider {
       shown += text.substr(0, scheme + 3);
       text.remove_prefix(scheme + 3);
       // The password of a Redis URL may have any character.
-      const bool is_redis =
-          shown.size() >= 8 && equals_ignoring_case(shown.substr(shown.size() - 8), "redis://");
+      const bool is_redis = ends_with_redis_scheme(shown);
       const size_t end = is_redis ? text.size() : find_outside_references(text, concat("/?#", kEndsOfUrl));
       const size_t at_sign = text.substr(0, end).rfind('@');
       if (at_sign == kNowhere) continue;

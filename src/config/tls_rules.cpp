@@ -29,26 +29,29 @@ std::optional<std::string> validity_warning(const CertificateSummary& validity) 
   return std::nullopt;
 }
 
-void check_chain(Binder& binder, Position at, const Attachment& file) {
-  const Binder::Scope scope(binder, "cert");
+void check_chain(Binder& binder, const Node& node, std::string_view key, const Attachment& file) {
+  const Binder::Scope scope(binder, key);
+  const Position at = node.find(key)->at;
   const Result<CertificateSummary> validity = binder.pem_inspector().inspect_chain(file);
   if (!validity) return binder.mistake(at, validity.error().message);
   if (const auto warning = validity_warning(*validity))
     binder.warn(at, concat("the certificate in ", file.path, ' ', *warning));
 }
 
-void check_key(Binder& binder, Position at, const Certificate& certificate) {
-  const Binder::Scope scope(binder, "key");
+void check_key(Binder& binder, const Node& node, std::string_view key, const Certificate& certificate) {
+  const Binder::Scope scope(binder, key);
+  const Position at = node.find(key)->at;
   const Result<> verdict = binder.pem_inspector().inspect_key(certificate.key, certificate.cert);
   if (!verdict) binder.mistake(at, verdict.error().message);
 }
 
 }  // namespace
 
-void check_certificate(Binder& binder, const Node& node, const Certificate& certificate) {
+void check_certificate(Binder& binder, const Node& node, const Certificate& certificate,
+                       const CertificateKeys& keys) {
   if (!binder.context().reads_files || !certificate.is_present() || binder.has_enough_mistakes()) return;
-  check_chain(binder, node.find("cert")->at, certificate.cert);
-  check_key(binder, node.find("key")->at, certificate);
+  check_chain(binder, node, keys.cert, certificate.cert);
+  check_key(binder, node, keys.key, certificate);
 }
 
 void check_client_certificate(Binder& binder, const Node& node, const BackendTls& tls) {

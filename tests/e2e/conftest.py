@@ -25,8 +25,9 @@ from harness.fpm import Fpm  # noqa: E402
 from harness.frames import LARGEST, Wire  # noqa: E402
 from harness.private_host import PrivateHost  # noqa: E402
 from harness.protocols import PLAIN_HTTP1  # noqa: E402
-from harness.redis import Redis  # noqa: E402
+from harness.redis import Redis, RedisTls  # noqa: E402
 from harness.sanitizers import Reports  # noqa: E402
+from harness.sentinel import SentinelSet  # noqa: E402
 from harness.stalls import preloading  # noqa: E402
 from harness.uwsgi import Uwsgi  # noqa: E402
 
@@ -264,6 +265,21 @@ def start_redis(cleanup):
     """Takes Redis's arguments. Call it before starting a daemon, so that Redis outlives the daemon."""
     def start(**options):
         return cleanup.enter_context(contextlib.closing(Redis(new_folder(cleanup), **options))).start()
+    return start
+
+
+@pytest.fixture
+def redis_tls(cleanup):
+    """For the `tls` argument of start_redis and start_sentinels."""
+    return RedisTls(new_folder(cleanup))
+
+
+@pytest.fixture
+def start_sentinels(cleanup):
+    """Takes SentinelSet's arguments. Call it before starting a daemon, like start_redis."""
+    def start(**options):
+        servers = SentinelSet(new_folder(cleanup), **options)
+        return cleanup.enter_context(contextlib.closing(servers)).start()
     return start
 
 

@@ -15,6 +15,10 @@ config::RedisEndpoint& preferred_sentinel() {
   return endpoint;
 }
 
+Error replaced_by(const SentinelView& view) {
+  return {concat("the Sentinels have replaced it with ", address_of(view.primary)), ESTALE};
+}
+
 }  // namespace
 
 PrimaryFinder::PrimaryFinder(const config::RedisServer& server, TlsContext* tls, const Options& options) {
@@ -40,8 +44,9 @@ Result<> PrimaryFinder::find(const Attempt& attempt) {
       sentinel_errors = {concat(sentinel_errors.message, "; ", view.error().message), view.error().code};
       continue;
     }
-    // A Sentinel may be behind the others, so the next is asked even if this one's primary fails.
-    if (std::ranges::find(tried, view->primary) != tried.end()) continue;
+    // A Sentinel may be behind the others, so the next is asked even if this one's primary fails. But an
+    // older epoch would lead back to a primary that was replaced.
+    if (view->epoch < view_.epoch || std::ranges::find(tried, view->primary) != tried.end()) continue;
     tried.push_back(view->primary);
     view_ = *view;
     checked_at_ = std::chrono::steady_clock::now();
@@ -57,11 +62,14 @@ Result<> PrimaryFinder::find(const Attempt& attempt) {
 Result<> PrimaryFinder::check() {
   const Instant now = std::chrono::steady_clock::now();
   if (now < checked_at_ + kCheckPeriod) return {};
+  size_t behind = 0;
   for (Sentinel* sentinel : in_order()) {
     const Result<SentinelView> view = sentinel->ask();
-    if (!view || view->epoch < view_.epoch) continue;
+    // One Sentinel with an older epoch has missed a failover. If all have one, they were set up anew.
+    if (!view || (view->epoch < view_.epoch && ++behind < sentinels_.size())) continue;
     preferred_sentinel() = sentinel->endpoint();
-    if (Result<> accepted = accept(*sentinel, *view); !accepted) return accepted;
+    if (view->primary != view_.primary) return replaced_by(*view);
+    view_ = *view;
     break;
   }
   // A primary that works is of use even while no Sentinel answers.
@@ -77,7 +85,10 @@ Result<> PrimaryFinder::confirm(uint64_t copies) {
   for (Sentinel* sentinel : in_order()) {
     const Result<SentinelView> view = sentinel->ask();
     if (!view || (view->epoch < view_.epoch && view->primary != view_.primary)) continue;
-    if (Result<> accepted = accept(*sentinel, *view); !accepted) return accepted;
+    if (view->primary != view_.primary) {
+      preferred_sentinel() = sentinel->endpoint();
+      return replaced_by(*view);
+    }
     if (view->is_being_replaced) return Error{"a failover is under way", ESTALE};
     ++confirmations;
   }
@@ -87,15 +98,6 @@ Result<> PrimaryFinder::confirm(uint64_t copies) {
       std::min<uint64_t>((sentinels_.size() + 1) / 2, (view_.other_sentinels + 1) / 2 + 1);
   if (copies > 0 || view_.replicas == 0 || confirmations >= needed) return {};
   return Error{"no replica has the write, and too few Sentinels answer to rule out a failover", EHOSTUNREACH};
-}
-
-Result<> PrimaryFinder::accept(const Sentinel& source, const SentinelView& view) {
-  if (view.primary != view_.primary) {
-    preferred_sentinel() = source.endpoint();
-    return Error{concat("the Sentinels have replaced it with ", address_of(view.primary)), ESTALE};
-  }
-  if (view.epoch >= view_.epoch) view_ = view;
-  return {};
 }
 
 }  // namespace proxyd::redis

@@ -25,7 +25,6 @@ class PrimaryFinder : Pinned {
  private:
   // Returns the Sentinels, starting with the one that was last of use.
   std::vector<Sentinel*> in_order();
-  Result<> accept(const Sentinel& source, const SentinelView& view);
 
   std::vector<Sentinel> sentinels_;
   SentinelView view_;  // the latest that names the primary in use

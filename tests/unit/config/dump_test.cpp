@@ -65,6 +65,10 @@ jobs:
   a: {backend: token-service, store: 'redis://ann:s3cret/@4@127.0.0.1'}
   b: {backend: token-service, store: 'redis://:${env:DUMP_SECRET}@127.0.0.1'}
   c: {backend: token-service, store: '${env:DUMP_UNSET:-redis://s3cret-5@127.0.0.1}'}
+  d: {backend: token-service, store: 'rediss://:s3cret/ #s3cret@127.0.0.1'}
+  e: {backend: token-service, store: 'redis+sentinel://s3cret?s3cret@a,b/m?sentinel_password=$s3cret@ }#s3cret&sentinel_user=sam'}
+  f: {backend: token-service, store: '${env:DUMP_UNSET:-rediss+sentinel://a/m?sentinel_password=s3cret-12}'}
+fleet: 'redis+sentinel://a/m?sentinel_password=${env:DUMP_SECRET}'
 routes:
   - when: [{$cookie_session: '~(?P<who>s3cret)', $cookie_beta: "on"}, {$arg_key: [$s3cret, s3cret-6], $http_authorization: true}]
     backend: token-service
@@ -80,7 +84,8 @@ routes:
        {": gold\n", "default: free\n", "a.test: ", "/up?a=1&token=hidden-", "redis://ann:hidden-",
         "redis://:${env:DUMP_SECRET}@127.0.0.1", "$cookie_beta: \"on\"", "$http_authorization: true",
         "compress: \"${env:DUMP_ON}\"", "Bearer ${env:DUMP_SECRET}", "X-Token: $who", "X-Plain: shown",
-        "${env:DUMP_UNSET:-hidden-", "Basic realm=x", "@example.com/@bob", "# Each hidden-N"})
+        "${env:DUMP_UNSET:-hidden-", "Basic realm=x", "@example.com/@bob", "# Each hidden-N",
+        "@a,b/m?sentinel_password=hidden-", "&sentinel_user=sam", "?sentinel_password=${env:DUMP_SECRET}"})
     EXPECT_TRUE(holds(dump, part));
 }
 

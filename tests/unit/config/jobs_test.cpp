@@ -21,7 +21,7 @@ TEST(Jobs, ARedisUrlTakesCredentialsAndDefaults) {
 
 TEST(Jobs, ARefusalShowsNoPassword) {
   for (const std::string url :
-       {"redis://:hunter2@h:0", "rediss://:hunter2@h", "redis://:hunter2@h/x", "redis://:hunter2@"}) {
+       {"redis://:hunter2@h:0", "rediss://:hunter2@h:x", "redis://:hunter2@h/x", "redis://:hunter2@"}) {
     const std::string message = refusal(with_queue("store: '" + url + "'"));
     EXPECT_TRUE(holds(message, "jobs.work.store: the value "));
     EXPECT_FALSE(holds(message, "hunter2")) << message;
@@ -29,7 +29,8 @@ TEST(Jobs, ARefusalShowsNoPassword) {
 }
 
 TEST(Jobs, MistakesNameTheirCause) {
-  EXPECT_TRUE(holds(refusal(with_queue("store: postgres")), "neither `sqlite` nor redis://"));
+  EXPECT_TRUE(
+      holds(refusal(with_queue("store: postgres")), "is not `sqlite`, and does not start with redis://"));
   EXPECT_TRUE(holds(refusal(with_queue("status_path: /")), "would take every request"));
   EXPECT_TRUE(holds(refusal(with_queue("idempotency_header: 'a b'")), "is not a header's name"));
   EXPECT_TRUE(holds(refusal(kSmallest + "jobs: {../x: {backend: 'a:1'}}"), "cannot be a name"));

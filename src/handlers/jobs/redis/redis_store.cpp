@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "handlers/jobs/redis/durability.h"
+#include "handlers/jobs/redis/replication.h"
 #include "handlers/jobs/redis/replies.h"
 #include "handlers/jobs/redis/scripts.h"
 #include "handlers/jobs/store.h"
@@ -14,6 +15,13 @@ namespace {
 constexpr Duration kSettingsPeriod = std::chrono::seconds(1);
 
 bool is_submit(const Operation& operation) { return std::holds_alternative<op::Submit>(operation); }
+
+bool accepts_a_job(std::span<const Operation> batch, std::span<const Reply> replies) {
+  for (size_t i = 0; i < batch.size(); ++i) {
+    if (is_submit(batch[i]) && replies[i].outcome == Outcome::ok) return true;
+  }
+  return false;
+}
 
 bool lacks_script(const Value& value) { return value.is_error() && value.text.starts_with("NOSCRIPT"); }
 
@@ -42,6 +50,7 @@ class RedisStore final : public Store {
   Connection connection_;
   Scripts scripts_;
   DurabilityCheck durability_;
+  ReplicationCheck replication_;
   bool needs_sync_ = true;
 };
 
@@ -56,11 +65,13 @@ Result<> RedisStore::open() {
 
 std::vector<std::string> RedisStore::warnings() const {
   std::vector<std::string> warnings = durability_.warnings(needs_sync_);
+  if (needs_sync_ && !replication_.warning().empty()) warnings.emplace_back(replication_.warning());
   for (std::string& warning : warnings) warning = connection_.failure(warning).message;
   return warnings;
 }
 
 Result<std::vector<Reply>> RedisStore::run(std::span<const Operation> batch, const StoreSettings& settings) {
+  if (const Result<> is_current = connection_.check_primary(); !is_current) return is_current.error();
   needs_sync_ = settings.is_durable;
   const bool promises_sync = needs_sync_ && std::ranges::any_of(batch, is_submit);
   const Result<> asked = durability_.refresh(connection_, promises_sync ? Duration() : kSettingsPeriod);
@@ -90,12 +101,16 @@ Result<std::vector<Reply>> RedisStore::run_all(std::span<const Operation> batch,
   std::optional<Error> first_error;
   for (Value& value : *values) {
     Result<Reply> reply = read_reply(std::move(value));
-    if (!reply && !first_error) first_error = reply.error();
+    if (!reply && !first_error) first_error = connection_.failure(reply.error().message, reply.error().code);
     replies.push_back(reply ? std::move(*reply) : Reply());
+  }
+  if (!first_error && needs_sync_ && connection_.has_sentinels() && accepts_a_job(batch, replies)) {
+    if (const Result<> confirmed = replication_.confirm(connection_); !confirmed)
+      first_error = confirmed.error();
   }
   if (!first_error) return replies;
   release_leases(batch, replies, settings);
-  return connection_.failure(first_error->message, first_error->code);
+  return *first_error;
 }
 
 Result<std::vector<Value>> RedisStore::send(std::span<const Operation> batch, const StoreSettings& settings) {
@@ -144,7 +159,9 @@ void RedisStore::release_leases(std::span<const Operation> batch, std::span<cons
 }  // namespace redis
 
 Result<StorePtr> open_redis_store(const config::RedisServer& server, std::string_view queue) {
-  Result<redis::Connection> connection = redis::Connection::open(server);
+  // The largest reply is a lease's, which may end with a job of the largest size.
+  Result<redis::Connection> connection =
+      redis::Connection::open(server, {.max_reply = {2 * config::kLargestJobBody.bytes}});
   if (!connection) return connection.error();
   auto store = std::make_unique<redis::RedisStore>(std::move(*connection), queue);
   if (const Result<> opened = store->open(); !opened) return opened.error();

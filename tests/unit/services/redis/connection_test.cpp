@@ -17,13 +17,15 @@ class RedisConnection : public testing::Test {
  protected:
   RedisConnection() : listener_(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
     const os::SocketAddress any_port(*os::IpAddress::parse("127.0.0.1"), 0);
-    PROXYD_CHECK(bind(listener_.get(), any_port.get(), any_port.size()) == 0 && listen(listener_.get(), 8) == 0);
+    PROXYD_CHECK(bind(listener_.get(), any_port.get(), any_port.size()) == 0 &&
+                 listen(listener_.get(), 8) == 0);
     server_.host = "localhost";
     server_.port = os::SocketAddress::local_of(listener_.get())->port();
   }
 
   std::future<Result<Connection>> begin(const Options& options) {
-    auto opening = std::async(std::launch::async, [this, options] { return Connection::open(server_, options); });
+    auto opening =
+        std::async(std::launch::async, [this, options] { return Connection::open(server_, options); });
     peer_.reset(accept(listener_.get(), nullptr, nullptr));
     return opening;
   }
@@ -33,7 +35,8 @@ class RedisConnection : public testing::Test {
     return std::move(*opening.get());
   }
   void say(std::string_view bytes) const {
-    EXPECT_EQ(send(peer_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL), static_cast<ssize_t>(bytes.size()));
+    EXPECT_EQ(send(peer_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL),
+              static_cast<ssize_t>(bytes.size()));
   }
 
   config::RedisServer server_;

@@ -59,7 +59,7 @@ def start_queue(start_backend, start_daemon):
 
 def test_no_job_is_lost_when_the_primary_is_killed(start_sentinels, redis_tls, start_queue):
     servers = start_sentinels(sentinels=3, tls=redis_tls, password="hunter1", sentinel_password="hunter@2")
-    servers.sentinels[0].kill()
+    servers.sentinels[0].pause()
     daemon = start_queue(servers.url, **redis_tls.keys)
     expect_no_loss(daemon, servers.lose_primary)
     daemon.wait_for_log("no replica acknowledges new jobs")
@@ -72,11 +72,13 @@ def test_no_job_is_lost_on_an_old_primary_that_stays_up(start_sentinels, start_q
     expect_no_loss(start_queue(servers.url), servers.fail_over)
 
 
-def test_a_primary_that_hangs_is_left_without_the_right_to_ask_for_roles(start_sentinels, start_queue):
-    servers = start_sentinels(password="hunter")
+def test_a_primary_that_hangs_is_left_by_users_with_few_rights(start_sentinels, start_queue):
+    servers = start_sentinels(password="hunter", sentinel_password="hunter")
+    servers.sentinels[0].ask("ACL", "SETUSER", "sam", "on", ">hush", "+sentinel|get-master-addr-by-name",
+                             "+sentinel|master")
     for server in servers.servers:
         server.ask("ACL", "SETUSER", "ann", "on", ">hunter", "~proxyd:*", "+@all", "-@dangerous")
-    daemon = start_queue(servers.url.replace("//:", "//ann:"))
+    daemon = start_queue(servers.url.replace("//:", "//ann:") + "?sentinel_user=sam&sentinel_password=hush")
     expect_no_loss(daemon, lambda: servers.lose_primary(Redis.pause))
 
 

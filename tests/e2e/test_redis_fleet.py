@@ -1,7 +1,7 @@
 """A fleet whose Redis has TLS, or Sentinels."""
 import pytest
 
-from harness.caching import is_stored, numbered
+from harness.caching import numbered
 from harness.waiting import wait_until
 from test_fleet import share_purge, store, wait_until_heard, wait_until_purged
 

@@ -116,7 +116,8 @@ class Redis:
     def ask(self, *words, database=0):
         """One command on a connection of its own."""
         with socket.create_connection(("127.0.0.1", self.port), PATIENCE) as plain:
-            with self.tls.wrap(plain) if self.tls else plain as connection, connection.makefile("rwb") as stream:
+            connection = self.tls.wrap(plain) if self.tls else plain
+            with connection, connection.makefile("rwb") as stream:
                 if self.password:
                     _exchange(stream, ["AUTH", self.password])
                 if database:

@@ -54,6 +54,7 @@ class Site:
     grpc: bool = False  # HTTP/2 without TLS, on both sides
     cached: bool = False  # keep the origin's responses
     cache_bounds: dict[str, str] = field(default_factory=dict)  # proxyd's top-level `cache`
+    redis_port: int = 0  # for proxyd's `fleet`
 
     @property
     def url(self) -> str:

@@ -58,6 +58,13 @@ def with_password(site: Site) -> Command:
     return prepare(site, routes=[{"auth": {"basic": "users"}, "backend": "origin"}])
 
 
+def with_fleet(site: Site, **rate: str) -> Command:
+    """Any `rate` applies to loopback too."""
+    return prepare(site, fleet={"redis": f"redis://127.0.0.1:{site.redis_port}"},
+                   clients={"per_ip": {"exempt": [], "connections": "off", "requests": "off"}},
+                   routes=[{"backend": "origin", **rate}])
+
+
 PEERS = [
     Peer("proxyd", prepare),
     Peer("proxyd-io_uring", partial(prepare, io="io_uring")),
@@ -69,4 +76,6 @@ PEERS = [
     Peer("proxyd-limits", with_limits),
     Peer("proxyd-conditions", with_conditions),
     Peer("proxyd-password", with_password),
+    Peer("proxyd-fleet", with_fleet),
+    Peer("proxyd-fleet-rate", partial(with_fleet, rate="1000000/s")),
 ]

@@ -1,14 +1,12 @@
 """Daemons that name one Redis share their rates and purges, and go on by themselves without it."""
 import json
+import socket
 import time
 
 import pytest
-from harness import LOOP_DISPATCH, wait_until
+from harness import PATIENCE, wait_until
 from harness.caching import is_stored, numbered, restart, stop
 from harness.deploys import upgrade
-from harness.http2_fixtures import ONE_LOOP
-
-pytestmark = [ONE_LOOP, LOOP_DISPATCH]
 
 LOG = "proxyd:fleet:purges"
 ROUTES = [
@@ -28,12 +26,12 @@ def redis(start_redis):
 
 
 @pytest.fixture
-def join(redis, start_backend, start_daemon, mode):
+def join(redis, start_backend, start_daemon):
     """Starts a daemon of the fleet, and waits until its link is in `state`."""
     app = start_backend(numbered())
 
     def start(url=redis.url, state="up", cache=True, **others):
-        config = mode.config(app.address, routes=[*ROUTES, {"backend": "app", "cache": cache}])
+        config = {"routes": [*ROUTES, {"backend": app.address, "cache": cache}]}
         settings = {"fleet": {"redis": url}, "clients": {"per_ip": {"exempt": []}}, **others}
         return wait_for(state, start_daemon({**config, **settings}))
     return start
@@ -80,11 +78,11 @@ def wait_until_purged(daemon, target):
     wait_until(lambda: not is_stored(daemon, target), f"{target} to be purged")
 
 
-def wait_for_cursors(redis, count):
-    """Waits until that many caches have carried out the whole log."""
+def wait_for_cursor(redis):
+    """Waits until a cache has carried out the whole log."""
     newest = redis.ask("XREVRANGE", LOG, "+", "-", "COUNT", 1)[0][0]
-    wait_until(lambda: [redis.ask("GET", key) for key in redis.ask("KEYS", "*:cursor:*")].count(newest) == count,
-               "the cursors to be saved")
+    wait_until(lambda: newest in [redis.ask("GET", key) for key in redis.ask("KEYS", "*:cursor:*")],
+               "the cursor to be saved")
 
 
 def test_rates_are_shared_by_address_and_by_key_within_one_database(redis, join):
@@ -156,21 +154,22 @@ def test_a_cache_on_disk_catches_up_after_a_restart(redis, join):
     store(cached, "/old", "/missed", "/kept")
     assert share_purge(sender, "/old") == "sent"
     wait_until_purged(cached, "/old")
-    wait_for_cursors(redis, 1)
+    wait_for_cursor(redis)
     store(cached, "/old")
 
     stop(cached)
-    fill = "for i = 1, ARGV[1] do redis.call('XADD', KEYS[1], 'MAXLEN', 4096, '*', 'kind', 'tag', 'text', i) end"
+    fill = """for i = 1, ARGV[1] do
+        redis.call('XADD', KEYS[1], 'MAXLEN', 4096, '*', 'kind', 'tag', 'text', i) end"""
     redis.ask("EVAL", fill, 1, LOG, 70)
     share_purge(sender, "--prefix", "/miss")
     cached.start()
-    wait_for_cursors(redis, 1)
+    wait_for_cursor(redis)
     assert [is_stored(cached, target) for target in ("/old", "/missed", "/kept")] == [True, False, True]
 
     redis.ask("FLUSHALL")
     share_purge(sender, "/old")
     wait_until_purged(cached, "/old")
-    wait_for_cursors(redis, 1)
+    wait_for_cursor(redis)
     restart(cached)
     assert is_stored(wait_for("up", cached), "/kept")
 
@@ -194,3 +193,16 @@ def test_reloads_add_change_and_remove_the_fleet(redis, join):
     wait_until_purged(second, "/page")
     wait_until_heard(second, first)
     assert fleet_lines(second) == []
+
+
+def test_quitting_does_not_wait_for_a_name_server(private_host, start_daemon, cleanup):
+    silent = cleanup.enter_context(socket.socket(type=socket.SOCK_DGRAM))
+    silent.bind(("127.0.0.8", 53))
+    silent.settimeout(PATIENCE)
+    private_host.resolv_conf.write_text("nameserver 127.0.0.8\noptions timeout:30 attempts:5\n")
+    daemon = start_daemon({"routes": ROUTES, "fleet": {"redis": "redis://redis.test"}},
+                          launcher=private_host.launcher)
+    assert b"redis" in silent.recv(512)
+    assert use_key(daemon, "k") == 200 and daemon.status()["fleet"]["state"] == "joining"
+    stop(daemon)
+    assert "shutdown_timeout" not in daemon.log()

@@ -1,6 +1,7 @@
 #include "services/fleet/link.h"
 
 #include "core/base/text.h"
+#include "services/fleet/rate_limiter.h"
 #include "services/limits/siphash.h"
 #include "services/telemetry/log.h"
 
@@ -105,14 +106,7 @@ void Link::send_purges() {
 void Link::on_message(const Message& message, Instant received_at) {
   if (message.kind == Message::Kind::purge_added && joined_) joined_->purges.catch_up();
   if (!is_holder() || worker_.loop.now() - received_at > Message::kOldest) return;
-  const Instant taken_at = received_at - message.age;
-  for (const limits::Charge& charge : message.charges) {
-    if (charge.table == limits::Charge::Table::addresses) {
-      worker_.addresses.pay_for(charge, taken_at);
-    } else {
-      rate_keys_.pay_for(charge, taken_at);
-    }
-  }
+  pay_for(message.charges, received_at - message.age, worker_.addresses, worker_.local_worker);
 }
 
 }  // namespace proxyd::fleet

@@ -5,7 +5,6 @@
 #include "services/fleet/charge_sender.h"
 #include "services/fleet/purge_follower.h"
 #include "services/limits/address_table.h"
-#include "services/limits/rate_key_table.h"
 
 namespace proxyd::fleet {
 
@@ -63,7 +62,6 @@ class Link final : Pinned, Session::Handler {
   config::RedisServer server_;
   Outbox outbox_{worker_.local_worker};
   LinkStatus& status_ = outbox_.status();
-  limits::RateKeyTable rate_keys_{worker_.local_worker};
   std::optional<Session> session_;
   std::optional<Joined> joined_;
   ipc::WakeListener wake_{Callback::to<&Link::send>(this)};

@@ -133,8 +133,8 @@ Result<PurgeLog::Page> PurgeLog::read_from(const std::string& first, const Reade
 Result<> PurgeLog::save_cursor(uint64_t cache_id, const std::string& cursor) {
   const std::string key = cursor_key(cache_id);
   const std::string lifetime = concat(kCursorLifetime.count());
-  const auto replies = execute_all(connection_, std::array{Command{"SET", key, cursor, "EX", lifetime}});
-  return replies ? Result<>() : replies.error();
+  const Result<Value> reply = connection_.execute({"SET", key, cursor, "EX", lifetime});
+  return reply ? Result<>() : reply.error();
 }
 
 }  // namespace proxyd::fleet

@@ -38,6 +38,8 @@ class PurgeLog {
   // Leaves out the purges that the cache began itself. If it has missed some that are no longer kept, the
   // page purges everything.
   Result<Page> read(const Reader& reader);
+  // A Redis that is full may refuse, which is no error: an old cursor only makes a later session repeat
+  // purges.
   Result<> save_cursor(uint64_t cache_id, const std::string& cursor);
 
  private:

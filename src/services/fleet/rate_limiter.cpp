@@ -51,4 +51,16 @@ void RateLimiter::flush() {
   pending_.clear();
 }
 
+void pay_for(std::span<const limits::Charge> charges, Instant taken_at, limits::AddressTable& addresses,
+             const ipc::LocalWorker& local_worker) {
+  limits::RateKeyTable rate_keys(local_worker);
+  for (const limits::Charge& charge : charges) {
+    if (charge.table == limits::Charge::Table::addresses) {
+      addresses.pay_for(charge, taken_at);
+    } else {
+      rate_keys.pay_for(charge, taken_at);
+    }
+  }
+}
+
 }  // namespace proxyd::fleet

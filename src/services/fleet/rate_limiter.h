@@ -49,4 +49,8 @@ class RateLimiter : Pinned {
   Pacer pacer_{loop_, Callback::to<&RateLimiter::flush>(this)};
 };
 
+// Takes another daemon's tokens from this daemon's buckets.
+void pay_for(std::span<const limits::Charge> charges, Instant taken_at, limits::AddressTable& addresses,
+             const ipc::LocalWorker& local_worker);
+
 }  // namespace proxyd::fleet

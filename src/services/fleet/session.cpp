@@ -1,6 +1,10 @@
 #include "services/fleet/session.h"
 
+#include <atomic>
+#include <deque>
+#include <future>
 #include <mutex>
+#include <thread>
 
 #include "core/base/text.h"
 
@@ -8,8 +12,12 @@ namespace proxyd::fleet {
 namespace {
 
 constexpr Duration kPingInterval = std::chrono::milliseconds(500);
-// Bounds the messages that wait for a busy loop. Each counts as its charges and one more.
+constexpr Duration kAbandonDelay = std::chrono::milliseconds(100);
+// These two are sums of weight_of().
 constexpr size_t kLargestInbox = 131072;
+constexpr size_t kMostPerTurn = 1024;
+
+size_t weight_of(const Message& message) { return message.charges.size() + 1; }
 
 Instant clock_now() { return std::chrono::steady_clock::now(); }
 
@@ -25,6 +33,7 @@ struct Session::Shared : std::enable_shared_from_this<Shared> {
   Shared(io::Loop& its_loop, config::RedisServer its_server, uint64_t id, Session& owner)
       : loop(its_loop), server(std::move(its_server)), daemon_id(id), session(&owner) {}
 
+  Result<redis::Connection> open() const;
   Result<> listen();
   void accept(std::string_view bytes, Instant now);
   void post(void (Session::*method)());
@@ -37,16 +46,31 @@ struct Session::Shared : std::enable_shared_from_this<Shared> {
   redis::Options options{.timeout = kTimeout};  // complete before any thread starts
   Session* session;                             // for the loop only; null once it has ended
   std::optional<redis::Connection> commands;    // for the thread for commands only
+  std::atomic<bool> has_ended = false;
 
   std::mutex mutex;  // guards the two that follow
-  std::vector<Received> inbox;
+  std::deque<Received> inbox;
   size_t inbox_size = 0;
 };
+
+// Nothing can interrupt getaddrinfo(), and a worker that exits waits for its pools. So a connection is opened
+// on a thread that can be left behind. Any other wait ends at once when the session does.
+Result<redis::Connection> Session::Shared::open() const {
+  std::packaged_task<Result<redis::Connection>()> task(
+      [server = server, options = options] { return redis::Connection::open(server, options); });
+  auto opened = task.get_future();
+  std::thread(std::move(task)).detach();
+  for (bool is_last_wait = false; !is_last_wait;) {
+    is_last_wait = has_ended;
+    if (opened.wait_for(kAbandonDelay) == std::future_status::ready) return opened.get();
+  }
+  return Error{"the session has ended", ECANCELED};
+}
 
 // Returns only on a failure. An answer to PING comes after every earlier message, so one that is late also
 // shows that this process was stopped or has fallen behind. The stale messages then go with the connection.
 Result<> Session::Shared::listen() {
-  Result<redis::Connection> connection = redis::Connection::open(server, options);
+  Result<redis::Connection> connection = open();
   if (!connection) return connection.error();
   if (Result<> sent = connection->send({"SUBSCRIBE", channel}); !sent) return sent;
   Instant ask_at = clock_now();
@@ -55,7 +79,7 @@ Result<> Session::Shared::listen() {
         connection->receive(std::max(ask_at + (has_asked ? kTimeout : Duration()) - clock_now(), Duration()));
     if (!reply) return reply.error();
     const Instant now = clock_now();
-    if (now >= ask_at + kTimeout) return connection->failure("no answer within 1 s", ETIMEDOUT);
+    if (now >= ask_at + kTimeout) return connection->failure("no answer in 1 s", ETIMEDOUT);
     if (*reply && (*reply)->is_error()) return connection->failure((*reply)->text);
     if (*reply && !(*reply)->elements.empty()) {
       const std::vector<redis::Value>& words = (*reply)->elements;
@@ -74,7 +98,7 @@ void Session::Shared::accept(std::string_view bytes, Instant now) {
   if (!message || message->sender == daemon_id) return;
   const std::lock_guard lock(mutex);
   if (inbox_size >= kLargestInbox) return;
-  inbox_size += message->charges.size() + 1;
+  inbox_size += weight_of(*message);
   inbox.push_back({std::move(*message), now});
   if (inbox.size() == 1) post(&Session::deliver);
 }
@@ -103,13 +127,14 @@ Session::Session(io::Loop& loop, Threads& threads, const config::RedisServer& se
 
 Session::~Session() {
   shared_->session = nullptr;
+  shared_->has_ended = true;
   if (shared_->options.interrupt) shared_->options.interrupt->trigger();
 }
 
 // The empty message finds out now whether this user may publish.
 void Session::open_commands() {
   const auto open = [shared = shared_, probe = publishing({Message{}})]() -> Result<> {
-    Result<redis::Connection> connection = redis::Connection::open(shared->server, shared->options);
+    Result<redis::Connection> connection = shared->open();
     if (!connection) return connection.error();
     return probe(shared->commands.emplace(std::move(*connection)));
   };
@@ -151,12 +176,20 @@ io::Task Session::submit(io::ThreadPool& pool, std::function<Result<>()> work, s
   return task;
 }
 
+// A turn takes a bounded part of the inbox, so that a flood of keys elsewhere cannot stall this worker's
+// clients.
 void Session::deliver() {
-  std::unique_lock lock(shared_->mutex);
-  const std::vector<Shared::Received> inbox = std::exchange(shared_->inbox, {});
-  shared_->inbox_size = 0;
-  lock.unlock();
-  for (const auto& [message, at] : inbox) handler_.on_message(message, at);
+  for (size_t delivered = 0; delivered < kMostPerTurn;) {
+    std::unique_lock lock(shared_->mutex);
+    if (shared_->inbox.empty()) return;
+    const Shared::Received received = std::move(shared_->inbox.front());
+    shared_->inbox.pop_front();
+    shared_->inbox_size -= weight_of(received.message);
+    lock.unlock();
+    delivered += weight_of(received.message);
+    handler_.on_message(received.message, received.at);
+  }
+  loop_.defer(more_to_deliver_);
 }
 
 void Session::fail(Error error) {

@@ -64,6 +64,7 @@ class Session : Pinned {
   std::shared_ptr<Shared> shared_;
   io::Task subscribing_;
   io::Task opening_;
+  io::Deferred more_to_deliver_{Callback::to<&Session::deliver>(this)};
   std::optional<Error> error_;
   io::Deferred failure_{Callback::to<&Session::report_failure>(this)};
 };

@@ -1,0 +1,62 @@
+"""What a fleet adds to a small request."""
+import json
+import socket
+import subprocess
+from argparse import Namespace
+from dataclasses import replace
+
+from ..cpu import CpuComparison
+from ..model import Report, Scenario, Site
+from ..server import LOAD_CORE, free_port, running, scratch_folder
+from ..stage import Stage
+from ..workloads import WORKLOADS
+
+MEMBERS = ("proxyd-fleet", "proxyd-fleet-rate")
+# The most CPU that each may use, as a ratio to plain proxyd's.
+TARGET = 1.03
+
+
+def listens(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def start_redis(stage: Stage) -> int:
+    """Returns its port."""
+    port, folder = free_port(), stage.enter_context(scratch_folder())
+    options = ["--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+    stage.enter_context(running(["redis-server", *options, "--dir", folder], LOAD_CORE, lambda: listens(port)))
+    return port
+
+
+def run(peers: list[str], options: Namespace) -> Report:
+    """Each member has a Redis to itself, so that it is not charged for hearing the other."""
+    small = WORKLOADS["small"]
+    with Stage(options.bin, small.body_bytes) as stage:
+        proxies = [stage.start_proxy(name, stage.start_origin(small), small,
+                                     redis_port=start_redis(stage) if name in MEMBERS else 0)
+                   for name in dict.fromkeys(peers)]
+        report = CpuComparison(small).compare(proxies, options)
+        faults = [f"- {proxy.name} was not in its fleet throughout." for proxy in proxies
+                  if proxy.name in MEMBERS and not has_stayed_up(proxy.site)]
+    ratios = {name: report.costs.ratio(name) for name in MEMBERS if report.costs and name in peers}
+    faults += [f"- {name} misses its target of {TARGET:.2f}."
+               for name, ratio in ratios.items() if ratio and ratio.median > TARGET]
+    return replace(report, passed=report.passed and not faults,
+                   details="\n".join(filter(None, (report.details, *faults))))
+
+
+def has_stayed_up(site: Site) -> bool:
+    status = subprocess.check_output([site.programs / "proxyctl", "-s", site.folder / "control.sock", "status",
+                                      "--json"])
+    fleet = json.loads(status)["fleet"]
+    return bool(fleet["state"] == "up" and fleet["outages"] == 0)
+
+
+SCENARIO = Scenario(
+    "what `fleet` adds to `small`, with no rate and with one that is never reached",
+    ("proxyd", *MEMBERS),
+    run,
+    seconds=1,
+    rounds=21,  # The differences are small beside the noise.
+)

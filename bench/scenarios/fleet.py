@@ -6,7 +6,7 @@ from argparse import Namespace
 from dataclasses import replace
 
 from ..cpu import CpuComparison
-from ..model import Report, Scenario, Site
+from ..model import Command, Report, Scenario, Site
 from ..server import LOAD_CORE, free_port, running, scratch_folder
 from ..stage import Stage
 from ..workloads import WORKLOADS
@@ -24,8 +24,8 @@ def listens(port: int) -> bool:
 def start_redis(stage: Stage) -> int:
     """Returns its port."""
     port, folder = free_port(), stage.enter_context(scratch_folder())
-    options = ["--bind", "127.0.0.1", "--port", str(port), "--save", ""]
-    stage.enter_context(running(["redis-server", *options, "--dir", folder], LOAD_CORE, lambda: listens(port)))
+    command: Command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--dir", folder]
+    stage.enter_context(running(command, LOAD_CORE, lambda: listens(port)))
     return port
 
 
@@ -47,9 +47,8 @@ def run(peers: list[str], options: Namespace) -> Report:
 
 
 def has_stayed_up(site: Site) -> bool:
-    status = subprocess.check_output([site.programs / "proxyctl", "-s", site.folder / "control.sock", "status",
-                                      "--json"])
-    fleet = json.loads(status)["fleet"]
+    command: Command = [site.programs / "proxyctl", "-s", site.folder / "control.sock", "status", "--json"]
+    fleet = json.loads(subprocess.check_output(command))["fleet"]
     return bool(fleet["state"] == "up" and fleet["outages"] == 0)
 
 

@@ -1,9 +1,11 @@
-// The input is an authority's answer, a URL in one, a stored record, or an update for the workers. Whatever
-// reaches an operator is printable and bounded, a URL is safe in a request, and records round-trip.
+// The input is an authority's answer, a URL in one, a record from the store or from Redis, or an update for
+// the workers. Whatever reaches an operator is printable and bounded, a URL is safe in a request, and records
+// round-trip.
 #include "config/certificate_name.h"
 #include "config/url.h"
 #include "core/base/encoding.h"
 #include "process/manager/acme/messages.h"
+#include "process/manager/fleet/shared_records.h"
 #include "process/manager/store/records.h"
 #include "protocol/http/base64.h"
 #include "support/input.h"
@@ -64,6 +66,20 @@ void check_record(const std::string& bytes) {
   PROXYD_CHECK(again && again->to_text() == record->to_text());
 }
 
+void check_shared_records(const std::string& bytes) {
+  if (const Result<SharedCertificate> certificate = SharedCertificate::parse(with_checksum(bytes)))
+    PROXYD_CHECK(SharedCertificate::parse(certificate->to_text())->to_text() == certificate->to_text());
+  if (const Result<SharedFailure> failure = SharedFailure::parse(bytes)) {
+    check_problem(failure->backoff.problem);
+    PROXYD_CHECK(failure->backoff_for("", kNow).ends_at(kNow, "") <= kNow + std::chrono::weeks(1));
+    PROXYD_CHECK(SharedFailure::parse(failure->to_text())->to_text() == failure->to_text());
+  }
+  if (const Result<SharedChallenge> challenge = SharedChallenge::parse(bytes)) {
+    PROXYD_CHECK(CharSet::alphanumerics_and("-_.").contains_all(challenge->key_authorization));
+    PROXYD_CHECK(challenge->to_text() == bytes);
+  }
+}
+
 }  // namespace
 
 void check_input(std::string_view bytes) {
@@ -72,6 +88,7 @@ void check_input(std::string_view bytes) {
   check_texts(text);
   check_record<NameRecord>(text);
   check_record<AccountRecord>(text);
+  check_shared_records(text);
   const std::string update = certificates::Update::decode(bytes).encode();
   PROXYD_CHECK(certificates::Update::decode(update).encode() == update);
 }

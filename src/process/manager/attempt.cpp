@@ -65,7 +65,8 @@ void Attempt::place_order() {
     request.url = record_.order->url;
     request.is_finalized = record_.order->is_finalized;
   }
-  if (name_.own_certificate() != nullptr && name_.has_valid_certificate())
+  // An authority lets an account replace only its own certificates.
+  if (name_.own_certificate() != nullptr && name_.has_valid_certificate() && !record_.is_adopted)
     request.replaces = name_.certificate()->renewal_id;
   order_.emplace(authority_.client(), solver_, std::move(request), static_cast<Order::Owner&>(*this));
 }

@@ -8,6 +8,8 @@
 
 namespace proxyd::manager {
 
+class FleetLink;
+
 // The parts of the certificate manager that a Keeper and its names use. They outlive it.
 struct Context {
   Time now() const { return certificates::time_of(loop.wall_time()); }
@@ -18,6 +20,7 @@ struct Context {
   Network& network;
   DnsHook& dns_hook;
   Publisher& publisher;
+  FleetLink* fleet = nullptr;  // null unless certificates are shared
 };
 
 }  // namespace proxyd::manager

@@ -15,7 +15,13 @@ constexpr std::chrono::hours kCheckAfterFailure{1};
 
 ManagedName::ManagedName(const Context& context, Authority& authority, const std::string& name,
                          CertificatePtr known, Callback on_idle)
-    : context_(context), authority_(authority), on_idle_(on_idle), stored_(context, name, std::move(known)) {}
+    : context_(context),
+      authority_(authority),
+      on_idle_(on_idle),
+      stored_(context, name, std::move(known)),
+      shared_(context.fleet != nullptr && !stored_.place().is_local
+                  ? std::make_unique<SharedName>(context, stored_, static_cast<Owner&>(*this))
+                  : nullptr) {}
 
 // The workers keep answering a challenge in progress, since whoever manages the name next resumes its order.
 ManagedName::~ManagedName() {
@@ -43,12 +49,16 @@ ManagedName::Plan ManagedName::plan() const {
   const Time order_at = next_order();
   if (stored_.place().is_local) return {Job::sign_locally, stored_.failure() ? storage_at : order_at};
   const Certificate* own = stored_.own_certificate();
-  if (own == nullptr || own->renewal_id.empty()) return {Job::order, order_at};
+  if (own == nullptr || own->renewal_id.empty()) return plan_order(order_at);
   // There is nothing to ask once an order is due, or is wanted and only held back.
   const Renewal& renewal = stored_.record().renewal;
   const Time check_at = renewal.next_check(context_.now());
   const bool is_worth_asking = check_at < std::min(order_at, renewal.wanted_at(*own));
-  return is_worth_asking ? Plan{Job::ask_renewal_info, check_at} : Plan{Job::order, order_at};
+  return is_worth_asking ? Plan{Job::ask_renewal_info, check_at} : plan_order(order_at);
+}
+
+ManagedName::Plan ManagedName::plan_order(Time at) const {
+  return {Job::order, shared_ && shared_->must_wait() ? Time::max() : at};
 }
 
 void ManagedName::start(Job job) {
@@ -57,6 +67,7 @@ void ManagedName::start(Job job) {
     case Job::load:
       operation_ = stored_.load([this] {
         if (stored_.is_loaded()) solver_.take_over();
+        if (stored_.is_loaded() && shared_) shared_->note_change();
         finish();
       });
       return;
@@ -68,16 +79,14 @@ void ManagedName::start(Job job) {
       });
       return;
     case Job::order:
-      attempt_ = std::make_unique<Attempt>(
-          context_, authority_, stored_, solver_,
-          Attempt::Options{.may_restart = restarts_ < kMostRestarts, .is_forced = is_forced()},
-          std::bind_front(&ManagedName::on_attempt_ended, this));
-      return;
+      if (!shared_) return start_attempt();
+      return shared_->acquire(is_forced(), std::bind_front(&ManagedName::on_lease_decided, this));
     case Job::ask_renewal_info: return ask_renewal_info();
   }
 }
 
 void ManagedName::renew(Renewed done) {
+  if (shared_ && !is_forced()) shared_->note_renewal();
   renewals_.push_back(std::move(done));
   if (job_ == Job::order) return;
   NameRecord& record = stored_.record();
@@ -91,9 +100,29 @@ void ManagedName::set_obstacle(const std::optional<Obstacle>& obstacle) {
   if (obstacle) refuse_renewals(obstacle->problem, obstacle->next_attempt);
 }
 
+void ManagedName::on_lease_decided() {
+  if (shared_->lease().is_held() && !shared_->must_wait()) return start_attempt();
+  shared_->lease().release();
+  finish();
+}
+
+void ManagedName::start_attempt() {
+  attempt_ = std::make_unique<Attempt>(
+      context_, authority_, stored_, solver_,
+      Attempt::Options{.may_restart = restarts_ < kMostRestarts, .is_forced = is_forced()},
+      std::bind_front(&ManagedName::on_attempt_ended, this));
+}
+
 void ManagedName::on_attempt_ended(Attempt::Ending ending) {
   attempt_.reset();
   solver_.withdraw();
+  if (shared_) {
+    const bool is_due_at_once =
+        ending == Attempt::Ending::restarted || ending == Attempt::Ending::next_challenge;
+    if (ending == Attempt::Ending::failed || ending == Attempt::Ending::next_challenge)
+      shared_->note_failure();
+    is_due_at_once ? shared_->lease().linger() : shared_->lease().release();
+  }
   restarts_ = ending == Attempt::Ending::restarted ? restarts_ + 1 : 0;
   operation_ = stored_.save([this, ending] {
     finish(ending == Attempt::Ending::certified);
@@ -101,6 +130,39 @@ void ManagedName::on_attempt_ended(Attempt::Ending ending) {
         backoff && ending == Attempt::Ending::failed)
       refuse_renewals(backoff->problem, backoff->ends_at(context_.now(), backoff->settings));
   });
+}
+
+// An operator's renewal is not given up for a certificate that may be older than the command.
+bool ManagedName::make_way() {
+  if (attempt_ && is_forced() && !shared_->has_joined_order()) return false;
+  if (attempt_ || shared_->lease().is_waiting()) {
+    attempt_.reset();
+    solver_.withdraw();
+    shared_->lease().release();
+  } else if (!std::exchange(call_, nullptr)) {
+    return true;
+  }
+  stored_.note_change();
+  job_.reset();
+  on_idle_();
+  return true;
+}
+
+// A certificate is stored before it is served, unless a write is already in progress.
+void ManagedName::on_fleet_news(SharedName::News news) {
+  const bool has_joined = shared_->has_joined_order();
+  if (news.has_certificate && !job_) {
+    job_ = Job::save;
+    return save_and_finish(/*is_certified=*/has_joined && is_forced());
+  }
+  if (news.has_certificate && has_joined) answer_renewals(Time(certificate()->summary.not_after));
+  if (news.has_failure) {
+    const Backoff& backoff = *stored_.record().backoff;
+    const Time end = backoff.ends_at(context_.now(), backoff.settings);
+    if ((has_joined ? end : next_order()) > context_.now()) refuse_renewals(backoff.problem, end);
+  }
+  publish();
+  on_idle_();
 }
 
 void ManagedName::ask_renewal_info() {
@@ -168,6 +230,11 @@ void ManagedName::answer_renewals(const Result<Time>& outcome) {
 void ManagedName::publish() {
   if (is_leaving_) return;
   certificates::Entry entry{.name = name(), .challenge = solver_.challenge()};
+  if (shared_) {
+    entry.ordered_by = shared_->ordered_by();
+    if (shared_->answer() && (!entry.challenge || entry.challenge->is_empty()))
+      entry.challenge = shared_->answer();
+  }
   if (certificate() && std::exchange(published_, certificate()) != certificate())
     entry.issued = *certificate();
   if (stored_.is_loaded()) entry.next_attempt = std::max(next_order(), context_.now());

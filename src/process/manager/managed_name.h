@@ -5,11 +5,12 @@
 #include <vector>
 
 #include "process/manager/attempt.h"
+#include "process/manager/fleet/shared_name.h"
 
 namespace proxyd::manager {
 
 // Decides which job one name needs next, does that job when it is told to, and publishes the outcome.
-class ManagedName : Pinned {
+class ManagedName final : Pinned, SharedName::Owner {
  public:
   enum class Job : uint8_t { load, save, sign_locally, order, ask_renewal_info };
   static bool needs_authority(Job job) { return job == Job::order || job == Job::ask_renewal_info; }
@@ -43,7 +44,12 @@ class ManagedName : Pinned {
 
  private:
   Time next_order() const;
+  Plan plan_order(Time at) const;
+  void on_lease_decided();
+  void start_attempt();
   void on_attempt_ended(Attempt::Ending ending);
+  bool make_way() override;
+  void on_fleet_news(SharedName::News news) override;
   void ask_renewal_info();
   void on_renewal_info(const Reply& reply);
   void save_and_finish(bool is_certified = false);
@@ -56,7 +62,8 @@ class ManagedName : Pinned {
   Authority& authority_;
   Callback on_idle_;
   StoredName stored_;
-  CertificatePtr published_;  // the last certificate that the workers were sent
+  std::unique_ptr<SharedName> shared_;  // null unless the name is shared with a fleet
+  CertificatePtr published_;            // the last certificate that the workers were sent
   std::optional<Obstacle> obstacle_;
   std::vector<Renewed> renewals_;
   std::vector<std::function<void()>> answers_;  // to renewals, until `delivery_`
@@ -66,7 +73,8 @@ class ManagedName : Pinned {
 
   std::optional<Job> job_;
   Storage::Handle operation_;
-  NameSolver solver_{context_, stored_, Callback::to<&ManagedName::publish>(this)};
+  NameSolver solver_{context_, stored_, shared_ ? &shared_->lease() : nullptr,
+                     Callback::to<&ManagedName::publish>(this)};
   std::unique_ptr<Call> call_;
   std::unique_ptr<Attempt> attempt_;
 };

@@ -93,14 +93,16 @@ void Manager::on_stored_certificates(uint64_t attempt, Result<KnownCertificates>
   send_notice(notice::Prepared{attempt});
 }
 
-// Orders in progress go on, unless the folder or the account has changed. Then they resume from the store.
+// Orders in progress go on, unless the folder, the account or the fleet has changed. Then they resume from
+// the store.
 void Manager::handle(const order::Commit& /*order*/) {
   PROXYD_CHECK(prepared_);
   KnownCertificates known = std::move(prepared_->stored);
   // The master may have given a new folder since this config was prepared.
   const bool keeps_storage = storage_ && (prepared_->storage == storage_ ||
                                           storage_->has_folder(preparation_->order().certificates_dir));
-  if (!keeps_storage || prepared_->settings.account_digest != settings_.account_digest)
+  if (!keeps_storage || prepared_->settings.account_digest != settings_.account_digest ||
+      prepared_->settings.fleet != settings_.fleet)
     known.merge(retire_keeper());
   if (!keeps_storage) storage_ = prepared_->storage;
   settings_ = std::move(prepared_->settings);
@@ -153,15 +155,20 @@ void Manager::handle(const order::Folder& order) {
 KnownCertificates Manager::retire_keeper() {
   KnownCertificates known = keeper_ ? keeper_->certificates() : KnownCertificates();
   keeper_.reset();
+  fleet_.reset();
   return known;
 }
 
 void Manager::start_keeper(const KnownCertificates& known) {
   if (!keeper_) {
-    keeper_.emplace(Context{loop_, settings_, *storage_, network_, dns_hook_, publisher_},
-                    Callback::to<&Manager::on_keeper_change>(this));
+    if (settings_.fleet)
+      fleet_.emplace(loop_, fleet_thread_, publisher_, *settings_.fleet, settings_.acme.directory);
+    keeper_.emplace(
+        Context{loop_, settings_, *storage_, network_, dns_hook_, publisher_, fleet_ ? &*fleet_ : nullptr},
+        Callback::to<&Manager::on_keeper_change>(this));
   }
   keeper_->take_names(known);
+  if (fleet_) fleet_->repeat_foreign_challenges();
 }
 
 void Manager::on_keeper_change() {
@@ -183,6 +190,7 @@ void Manager::stop() {
   exit_deadline_ = loop_.now() + kExitPatience;
   handle(order::RollBack{});
   keeper_.reset();
+  fleet_.reset();
   storage_.reset();
   exit_if_idle();
 }

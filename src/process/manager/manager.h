@@ -8,6 +8,7 @@
 #include "process/child/memory_reclaimer.h"
 #include "process/child/preparation.h"
 #include "process/child/self_supervision.h"
+#include "process/manager/fleet/fleet_link.h"
 #include "process/manager/keeper.h"
 #include "services/control/message_socket.h"
 #include "services/dns/resolver.h"
@@ -73,6 +74,7 @@ class Manager final : Pinned, control::MessageSocketHandler {
   // Each member below depends only on members declared before it.
   io::ThreadPool config_thread_{loop_, "config", child::kConfigPoolLimits};
   io::ThreadPool store_thread_{loop_, "store", Storage::kPoolLimits};
+  io::ThreadPool fleet_thread_{loop_, "fleet", FleetLink::kPoolLimits};
   child::MemoryReclaimer reclaimer_{loop_, config_thread_, [] { return child::MemoryReclaimer::Usage(); }};
   dns::Resolver resolver_{loop_, config_thread_};
   Network network_{loop_, resolver_};
@@ -81,6 +83,7 @@ class Manager final : Pinned, control::MessageSocketHandler {
   Publisher::Handle commit_delivery_;
   Settings settings_;
   std::shared_ptr<Storage> storage_;
+  std::optional<FleetLink> fleet_;
   std::optional<Keeper> keeper_;
   std::optional<child::Preparation<Settings>> preparation_;
   std::optional<Prepared> prepared_;

@@ -1,28 +1,10 @@
 #include "process/manager/name_solver.h"
 
-#include "core/base/encoding.h"
-#include "process/manager/crypto/signing.h"
+#include "process/manager/challenge_answer.h"
+#include "process/manager/fleet/lease.h"
 #include "protocol/http/base64.h"
 
 namespace proxyd::manager {
-namespace {
-
-constexpr std::chrono::days kChallengeLife{1};
-
-// SNI cannot carry an address, so an authority asks for its name in reverse DNS (RFC 8738).
-std::string server_name_for(const std::string& name) {
-  const std::optional<os::IpAddress> ip = os::IpAddress::parse(name);
-  if (!ip) return name;
-  std::string reversed = ip->is_v4() ? "in-addr.arpa" : "ip6.arpa";
-  for (const uint8_t byte : std::span(ip->bytes()).last(ip->is_v4() ? 4 : 16)) {
-    reversed.insert(0, ip->is_v4()
-                           ? concat(int{byte}, '.')
-                           : concat(kLowerHexDigits[byte % 16], '.', kLowerHexDigits[byte / 16], '.'));
-  }
-  return reversed;
-}
-
-}  // namespace
 
 void NameSolver::take_over() {
   if (!name_.record().order) challenge_.emplace();
@@ -62,22 +44,19 @@ void NameSolver::present(const ChallengeObject& challenge, const std::string& ke
                                          context_.settings.acme.dns_hook.value_or(""), done));
     return;
   }
-  if (challenge.type == ChallengeType::http) {
-    challenge_ = certificates::Challenge{.token = challenge.token, .key_authorization = key_authorization};
-  } else {
-    const Validity validity{context_.now() - kChallengeLife, context_.now() + kChallengeLife};
-    challenge_ = certificates::Challenge{
-        .server_name = server_name_for(name_.place().name),
-        .pem = make_challenge_certificate(name_.place().name, key_authorization, validity)};
-  }
+  challenge_ = answer_to_challenge(name_.place().name, challenge.type, key_authorization, context_.now());
   on_change_();
-  delivery_ = context_.publisher.when_delivered([done = std::move(done)] { done(std::nullopt); });
+  const auto report = [done = std::move(done)] { done(std::nullopt); };
+  delivery_ = context_.publisher.when_delivered([this, report, type = challenge.type, key_authorization] {
+    fleet_lease_ != nullptr ? fleet_lease_->present({type, key_authorization}, report) : report();
+  });
 }
 
 void NameSolver::withdraw() {
   saving_.reset();
   delivery_.reset();
   lease_.reset();
+  if (fleet_lease_ != nullptr) fleet_lease_->withdraw();
   const bool was_shown = !challenge_ || !challenge_->is_empty();
   challenge_.emplace();
   if (was_shown) on_change_();

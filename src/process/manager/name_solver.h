@@ -5,12 +5,14 @@
 
 namespace proxyd::manager {
 
+class Lease;
+
 // Answers one name's challenges: through the workers, or through the DNS hook.
 class NameSolver final : Pinned, public Solver {
  public:
-  // `on_change` must publish challenge().
-  NameSolver(const Context& context, StoredName& name, Callback on_change)
-      : context_(context), name_(name), on_change_(on_change) {}
+  // `on_change` must publish challenge(). `fleet_lease` is null unless the name is shared with a fleet.
+  NameSolver(const Context& context, StoredName& name, Lease* fleet_lease, Callback on_change)
+      : context_(context), name_(name), fleet_lease_(fleet_lease), on_change_(on_change) {}
 
   // It has no value while the workers should keep answering what an earlier manager gave them.
   const std::optional<certificates::Challenge>& challenge() const { return challenge_; }
@@ -34,6 +36,7 @@ class NameSolver final : Pinned, public Solver {
 
   const Context& context_;
   StoredName& name_;
+  Lease* fleet_lease_;
   Callback on_change_;
   std::optional<certificates::Challenge> challenge_;
   DnsHook::Listener listener_ =

@@ -55,6 +55,7 @@ Result<Settings> Settings::build(std::string_view wire) {
   Result<tls::ClientContext> trust = tls::make_client_context({.verify = true, .ca = config->acme.ca});
   if (!trust) return Error{concat("acme: ", trust.error().message)};
   settings.trust = std::move(*trust);
+  settings.fleet = config->fleet.redis;
   return settings;
 }
 

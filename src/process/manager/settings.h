@@ -25,7 +25,8 @@ struct Settings {
   std::string account_digest;
   std::string order_digest;
 
-  tls::ClientContext trust;  // null if every name is local
+  tls::ClientContext trust;                  // null if every name is local
+  std::optional<config::RedisServer> fleet;  // none if every name is local
   std::vector<config::Address> name_servers;
   config::LogLevel log_level{};
   Duration slow_callback{};

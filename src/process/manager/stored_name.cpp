@@ -14,12 +14,35 @@ const Certificate* StoredName::own_certificate() const {
 }
 
 void StoredName::take_certificate(CertificatePtr certificate) {
-  telemetry::log(telemetry::Level::info,
-                 concat(own_certificate() != nullptr ? "renewed the" : "got a", " certificate for ",
-                        place_.name, " from ", certificate->summary.issuer, ", valid until ",
-                        certificates::format_time(certificate->summary.not_after)));
+  log_arrival(*certificate, certificate->summary.issuer);
+  const Time lowest_rank = own_certificate() != nullptr ? rank() + Period(1) : Time();
   record_ = record_.for_another_certificate(record_.renewal.successor(own_certificate(), context_.now()));
+  if (lowest_rank > context_.now()) record_.rank = lowest_rank;
   certificate_ = std::move(certificate);
+}
+
+void StoredName::adopt_certificate(CertificatePtr certificate, Time rank, uint32_t hasty_renewals) {
+  log_arrival(*certificate, "the fleet");
+  record_ = record_.for_another_certificate(
+      {.obtained_at = std::min(rank, context_.now()), .hasty_renewals = hasty_renewals});
+  record_.rank = rank;
+  record_.is_adopted = true;
+  certificate_ = std::move(certificate);
+  note_change();
+}
+
+// A certificate that an operator has put in the folder has no record.
+Time StoredName::rank() const {
+  if (record_.rank != Time()) return record_.rank;
+  return record_.renewal.obtained_at != Time() ? record_.renewal.obtained_at
+                                               : certificate_->summary.not_before;
+}
+
+void StoredName::log_arrival(const Certificate& certificate, std::string_view source) const {
+  telemetry::log(
+      telemetry::Level::info,
+      concat(own_certificate() != nullptr ? "renewed the" : "got a", " certificate for ", place_.name,
+             " from ", source, ", valid until ", certificates::format_time(certificate.summary.not_after)));
 }
 
 Storage::Handle StoredName::load(Then then) {

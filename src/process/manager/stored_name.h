@@ -35,6 +35,10 @@ class StoredName : Pinned {
   const NameRecord& record() const { return record_; }
   // Also forgets the order and the failures that led to it.
   void take_certificate(CertificatePtr certificate);
+  // The same, for one that another daemon ordered.
+  void adopt_certificate(CertificatePtr certificate, Time rank, uint32_t hasty_renewals);
+  // Of own_certificate(), which must exist. See NameRecord.
+  Time rank() const;
 
   bool is_loaded() const { return is_loaded_; }
   void note_change() { needs_saving_ = true; }
@@ -49,6 +53,7 @@ class StoredName : Pinned {
   [[nodiscard]] Storage::Handle sign_locally(Then then);
 
  private:
+  void log_arrival(const Certificate& certificate, std::string_view source) const;
   void note_outcome(const Result<>& outcome);
 
   const Context& context_;

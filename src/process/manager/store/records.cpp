@@ -24,29 +24,6 @@ Result<Json> parse_record(std::string_view text) {
   return std::move(*json);
 }
 
-Json write_backoff(const std::optional<Backoff>& backoff) {
-  if (!backoff) return {};
-  return Json::object({{"problem", backoff->problem.to_json()},
-                       {"failures", backoff->failures},
-                       {"refusals", backoff->refusals},
-                       {"failed_at", to_number(backoff->failed_at)},
-                       {"retry_at", to_number(backoff->retry_at)},
-                       {"retry_after", to_number(backoff->retry_after)},
-                       {"settings", backoff->settings}});
-}
-
-std::optional<Backoff> read_backoff(const Json& json) {
-  if (!json.is_object()) return std::nullopt;
-  const uint32_t failures = small_count(json, "failures");
-  return Backoff{Problem::from_json(json::field(json, "problem")),
-                 failures,
-                 std::min(small_count(json, "refusals"), failures),
-                 time_in(json, "failed_at"),
-                 time_in(json, "retry_at"),
-                 time_in(json, "retry_after"),
-                 json::text(json, "settings")};
-}
-
 Json write_renewal(const Renewal& renewal) {
   Json json = Json::object({{"obtained_at", to_number(renewal.obtained_at)},
                             {"hasty_renewals", renewal.hasty_renewals},
@@ -76,6 +53,29 @@ std::string checksum_of(std::string_view pem) {
 
 }  // namespace
 
+Json write_backoff(const std::optional<Backoff>& backoff) {
+  if (!backoff) return {};
+  return Json::object({{"problem", backoff->problem.to_json()},
+                       {"failures", backoff->failures},
+                       {"refusals", backoff->refusals},
+                       {"failed_at", to_number(backoff->failed_at)},
+                       {"retry_at", to_number(backoff->retry_at)},
+                       {"retry_after", to_number(backoff->retry_after)},
+                       {"settings", backoff->settings}});
+}
+
+std::optional<Backoff> read_backoff(const Json& json) {
+  if (!json.is_object()) return std::nullopt;
+  const uint32_t failures = small_count(json, "failures");
+  return Backoff{Problem::from_json(json::field(json, "problem")),
+                 failures,
+                 std::min(small_count(json, "refusals"), failures),
+                 time_in(json, "failed_at"),
+                 time_in(json, "retry_at"),
+                 time_in(json, "retry_after"),
+                 json::text(json, "settings")};
+}
+
 Result<NameRecord> NameRecord::parse(std::string_view text) {
   const Result<Json> json = parse_record(text);
   if (!json) return json.error();
@@ -85,7 +85,10 @@ Result<NameRecord> NameRecord::parse(std::string_view text) {
                     .next_challenge = challenge_named(json::text(*json, "next_challenge")),
                     .failed_challenges = small_count(*json, "failed_challenges"),
                     .has_lost_order = json::flag(*json, "has_lost_order"),
-                    .dns_value = json::text(*json, "dns_value")};
+                    .dns_value = json::text(*json, "dns_value"),
+                    .rank = time_in(*json, "rank"),
+                    .is_adopted = json::flag(*json, "is_adopted"),
+                    .lease = json::text(*json, "lease")};
   if (const Json& order = json::field(*json, "order"); !order.is_null()) {
     const std::optional<PrivateKey> key = PrivateKey::from_pem(json::text(order, "key"));
     if (!key || json::text(order, "url").empty()) return Error{"its order has no usable key or no URL"};
@@ -105,6 +108,9 @@ std::string NameRecord::to_text() const {
                             {"failed_challenges", failed_challenges},
                             {"has_lost_order", has_lost_order},
                             {"dns_value", dns_value}});
+  if (rank != Time()) json["rank"] = to_number(rank);
+  if (is_adopted) json["is_adopted"] = true;
+  if (!lease.empty()) json["lease"] = lease;
   if (order) {
     json["order"] = Json::object({{"url", order->url},
                                   {"key", order->key.to_pem()},

@@ -41,6 +41,12 @@ struct NameRecord {
   uint32_t failed_challenges = 0;  // since the last success, or the last fresh start
   bool has_lost_order = false;     // one that may have been issued was dropped, since the last success
   std::string dns_value;           // of a TXT record that may be in DNS
+
+  // Of two certificates in a fleet, the one of the higher rank is used. It is the time of the order, or later
+  // if it must be to outrank the certificate before.
+  Time rank;
+  bool is_adopted = false;  // another daemon's account ordered the certificate
+  std::string lease;        // the token under which a fleet knows the order
 };
 
 // AUTHORITY/account.json
@@ -54,6 +60,9 @@ struct AccountRecord {
   std::string email;       // as the authority has it
   std::optional<Backoff> backoff;
 };
+
+Json write_backoff(const std::optional<Backoff>& backoff);
+std::optional<Backoff> read_backoff(const Json& json);
 
 // A .pem file starts with a checksum, since damage to a signature would otherwise show only in clients.
 std::string with_checksum(std::string_view pem);

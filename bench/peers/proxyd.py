@@ -58,11 +58,14 @@ def with_password(site: Site) -> Command:
     return prepare(site, routes=[{"auth": {"basic": "users"}, "backend": "origin"}])
 
 
-def with_fleet(site: Site, **rate: str) -> Command:
-    """Any `rate` applies to loopback too."""
-    return prepare(site, fleet={"redis": f"redis://127.0.0.1:{site.redis_port}"},
-                   clients={"per_ip": {"exempt": [], "connections": "off", "requests": "off"}},
-                   routes=[{"backend": "origin", **rate}])
+def with_rate(site: Site, **sections: object) -> Command:
+    """A rate by address that counts loopback too, and is never reached."""
+    return prepare(site, "auto", "adaptive", routes=[{"backend": "origin", "rate": "1000000/s"}],
+                   clients={"per_ip": {"exempt": [], "connections": "off", "requests": "off"}}, **sections)
+
+
+def fleet_of(site: Site) -> dict[str, str]:
+    return {"redis": f"redis://127.0.0.1:{site.redis_port}"}
 
 
 PEERS = [
@@ -76,6 +79,7 @@ PEERS = [
     Peer("proxyd-limits", with_limits),
     Peer("proxyd-conditions", with_conditions),
     Peer("proxyd-password", with_password),
-    Peer("proxyd-fleet", with_fleet),
-    Peer("proxyd-fleet-rate", partial(with_fleet, rate="1000000/s")),
+    Peer("proxyd-rate", with_rate),
+    Peer("proxyd-fleet", lambda site: prepare(site, fleet=fleet_of(site))),
+    Peer("proxyd-fleet-rate", lambda site: with_rate(site, fleet=fleet_of(site))),
 ]

@@ -11,8 +11,9 @@ from ..server import LOAD_CORE, free_port, running, scratch_folder
 from ..stage import Stage
 from ..workloads import WORKLOADS
 
-MEMBERS = ("proxyd-fleet", "proxyd-fleet-rate")
-# The most CPU that each may use, as a ratio to plain proxyd's.
+# Each member of a fleet, and the peer that has the same config without `fleet`.
+MEMBERS = {"proxyd-fleet": "proxyd", "proxyd-fleet-rate": "proxyd-rate"}
+# The most CPU that a member may use, as a ratio to that peer's.
 TARGET = 1.03
 
 
@@ -39,11 +40,12 @@ def run(peers: list[str], options: Namespace) -> Report:
         report = CpuComparison(small).compare(proxies, options)
         faults = [f"- {proxy.name} was not in its fleet throughout." for proxy in proxies
                   if proxy.name in MEMBERS and not has_stayed_up(proxy.site)]
-    ratios = {name: report.costs.ratio(name) for name in MEMBERS if report.costs and name in peers}
-    faults += [f"- {name} misses its target of {TARGET:.2f}."
-               for name, ratio in ratios.items() if ratio and ratio.median > TARGET]
+    ratios = {name: ratio.median for name, alone in MEMBERS.items()
+              if report.costs and (ratio := report.costs.ratio(name, alone))}
+    notes = [f"- {name} has a ratio of {ratio:.3f} to {MEMBERS[name]}." for name, ratio in ratios.items()]
+    faults += [f"- {name} misses its target of {TARGET:.2f}." for name in ratios if ratios[name] > TARGET]
     return replace(report, passed=report.passed and not faults,
-                   details="\n".join(filter(None, (report.details, *faults))))
+                   details="\n".join(filter(None, (report.details, *notes, *faults))))
 
 
 def has_stayed_up(site: Site) -> bool:
@@ -54,7 +56,7 @@ def has_stayed_up(site: Site) -> bool:
 
 SCENARIO = Scenario(
     "what `fleet` adds to `small`, with no rate and with one that is never reached",
-    ("proxyd", *MEMBERS),
+    ("proxyd", "proxyd-fleet", "proxyd-rate", "proxyd-fleet-rate"),
     run,
     seconds=1,
     rounds=21,  # The differences are small beside the noise.

@@ -91,16 +91,17 @@ std::pair<double, double> offer(const Load& load, std::chrono::seconds time) {
   SimulatedFleet fleet(load.daemons, load.delay);
   const Limit limit("route", {load.rate, 1s}, load.burst);
   std::mt19937 random(load.daemons);
-  double offered = 0;
-  double admitted = 0;
+  size_t offered = 0;
+  size_t admitted = 0;
   for (auto elapsed = 1ms; elapsed <= time; elapsed += 1ms) {
-    for (; offered < load.offered * load.rate * std::chrono::duration<double>(elapsed).count(); ++offered) {
+    const double due = load.offered * load.rate * std::chrono::duration<double>(elapsed).count();
+    for (; offered < static_cast<size_t>(due); ++offered) {
       const bool is_first = std::bernoulli_distribution(load.first_share)(random);
       admitted += fleet.admits(is_first ? 0 : random() % load.daemons, limit) ? 1 : 0;
     }
     fleet.pass(1ms);
   }
-  return {offered, admitted};
+  return {static_cast<double>(offered), static_cast<double>(admitted)};
 }
 
 TEST(FleetRates, HoldUnderEvenAndUnevenOverload) {

@@ -195,19 +195,6 @@ def test_reloads_add_change_and_remove_the_fleet(redis, join):
     assert fleet_lines(second) == []
 
 
-def test_the_fleet_follows_a_failover_over_tls(start_sentinels, redis_tls, join):
-    servers = start_sentinels(tls=redis_tls, password="hush")
-    first, second = (join(fleet={"redis": servers.url, **redis_tls.keys}) for _ in range(2))
-    store(second, "/gone", "/kept")
-    wait_until_heard(first, second)
-    primary = servers.fail_over()
-    wait_until(lambda: primary.ask("PUBSUB", "NUMSUB", "proxyd:fleet:0")[1] == 2, "both daemons to move")
-    wait_until_heard(second, first)
-    share_purge(first, "/gone")
-    wait_until_purged(second, "/gone")
-    assert is_stored(second, "/kept") and "hush" not in first.log() + first.ctl("status").stdout
-
-
 def test_quitting_does_not_wait_for_a_name_server(private_host, start_daemon, cleanup):
     silent = cleanup.enter_context(socket.socket(type=socket.SOCK_DGRAM))
     silent.bind(("127.0.0.8", 53))

@@ -1,8 +1,11 @@
 """Daemons that share a Redis order one certificate between them."""
 import concurrent.futures
 import contextlib
+import os
+import signal
 import socket
 import time
+from pathlib import Path
 
 import pytest
 from harness import LEEWAY, wait_until
@@ -16,7 +19,12 @@ RECORD = "_acme-challenge.a.test"
 
 @pytest.fixture
 def redis(start_redis):
-    return start_redis(appendonly="no")
+    """`url_with("secret", "proxyd")` is for the user that docs/fleet.md gives."""
+    server = start_redis(appendonly="no")
+    for line in (Path(__file__).parents[2] / "docs/fleet.md").read_text().splitlines():
+        if line.startswith("ACL SETUSER"):
+            server.ask(*line.replace("PASSWORD", "secret").split())
+    return server
 
 
 @pytest.fixture
@@ -38,8 +46,9 @@ def start(sites):
 
 def validate_at(acme, sites):
     """A challenge passes only if each of `sites` answers it."""
-    acme.checks = {"http-01": lambda *proof: all(passes_http(site.port, *proof) for site in sites),
-                   "tls-alpn-01": lambda *proof: all(passes_tls_alpn(site.tls_port, *proof) for site in sites)}
+    acme.checks = {
+        "http-01": lambda *proof: all(passes_http(site.port, *proof) for site in sites),
+        "tls-alpn-01": lambda *proof: all(passes_tls_alpn(site.tls_port, *proof) for site in sites)}
 
 
 def common_serial(sites, name="a.test", other_than=None):
@@ -63,7 +72,8 @@ def record_key(redis, name="a.test"):
 
 def test_one_order_for_the_first_certificate_and_for_each_renewal(acme, new_fleet, redis, clock):
     acme.offers_ari = True
-    sites = new_fleet(3, "a.test", "b.test", "localhost", clock=clock)
+    sites = new_fleet(3, "a.test", "b.test", "localhost", clock=clock,
+                      fleet={"redis": redis.url_with("secret", "proxyd")})
     validate_at(acme, sites)
     start(sites)
     first = common_serial(sites)
@@ -92,6 +102,7 @@ def test_one_order_for_the_first_certificate_and_for_each_renewal(acme, new_flee
     clock.advance(85 * DAY)
     common_serial(sites, other_than=third)
     wait_until(lambda: len(acme.issued_for("b.test")) == 2, "the other name's renewal")
+    assert not redis.ask("ACL", "LOG")
     assert len(acme.orders) == 6 and all(passed for _, _, passed in acme.validations)
 
 
@@ -108,7 +119,7 @@ def test_pebble_validates_at_a_daemon_that_lacks_the_name(new_fleet, cleanup, fo
     assert list(asked.entries()) == ["b.test"] and not list(asked.store.glob("*/names/a.test*"))
 
 
-def test_an_order_outlives_an_upgrade_and_another_daemon_takes_over_from_a_dead_one(acme, new_fleet):
+def test_an_order_outlives_a_flush_and_an_upgrade_but_not_its_daemon(acme, new_fleet, redis):
     first, second = sites = new_fleet(2)
     validate_at(acme, sites)
     held = acme.hold("challenge")
@@ -116,6 +127,14 @@ def test_an_order_outlives_an_upgrade_and_another_daemon_takes_over_from_a_dead_
     proof = held.wait().order.proof
     second.start()
     wait_until(lambda: passes_http(second.port, "a.test", proof), "the newcomer to answer")
+    manager = first.manager_pid()
+    os.kill(manager, signal.SIGSTOP)
+    [members] = redis.ask("KEYS", "*:members")
+    redis.ask("FLUSHALL")
+    redis.ask("ZADD", members, int(time.time() * 1000) + 3000, "a silent daemon, which delays the claim")
+    wait_until(lambda: redis.ask("KEYS", "*:lease:a.test"), "the other daemon to claim the lease")
+    os.kill(manager, signal.SIGCONT)
+    wait_until(lambda: passes_http(second.port, "a.test", proof), "the claim to be overruled")
     assert first.ctl("upgrade").returncode == 0
     acme.wait_for_calls("challenge", 2)
     assert len(acme.orders) == 1 and holder_among(sites) is first

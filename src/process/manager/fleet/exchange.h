@@ -21,8 +21,8 @@ struct RecordVersions {
 struct Exchange {
   enum class Intent : uint8_t {
     watch,
-    claim,  // take the lease, if it is free and the records are the known ones
-    hold,   // keep it, or take it for an order that has already begun
+    claim,  // keep the lease, or take it if it is free and the records are the known ones
+    hold,   // the same for an order that has begun, which also overrules another daemon's claim
     release,
   };
 

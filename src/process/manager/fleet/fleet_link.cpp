@@ -1,6 +1,7 @@
 #include "process/manager/fleet/fleet_link.h"
 
 #include "config/certificate_name.h"
+#include "core/base/text.h"
 #include "process/manager/fleet/foreign_name.h"
 #include "services/telemetry/log.h"
 

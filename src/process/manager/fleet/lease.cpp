@@ -96,11 +96,11 @@ void Lease::take(const LeaseView& lease) {
   if (intent_ == Intent::release || (intent_ == Intent::claim && !is_mine)) {
     intent_ = Intent::watch;
     timer_.cancel();
-  } else if (intent_ == Intent::claim) {
-    intent_ = Intent::hold;
   }
   const bool is_confirmed = lease.round == round_ && lease.is_confirmed && link_.knows_members();
-  if (done_ && (!is_mine || is_confirmed)) finish_wait();
+  if (!done_ || (is_mine && !is_confirmed)) return;
+  if (is_mine) intent_ = Intent::hold;
+  finish_wait();
 }
 
 }  // namespace proxyd::manager

@@ -1,10 +1,11 @@
 -- What the daemons of a fleet keep in Redis about the certificates of one ACME directory.
 --
---   head        hash: `epoch`, which is new each time that Redis has lost its data, and the count of `changes`
+--   head        hash: an `epoch`, which is new whenever Redis has lost its data, and the count of `changes`
 --   log         sorted set: each name, by the number of its last change
 --   members     sorted set: each daemon, by the time until which it counts as alive
 --   name:NAME   hash: the `certificate`, and the last `failure` to replace it
---   lease:NAME  hash: the `holder` and its `label`; a `round`, its `challenge`, and `seen:MEMBER` from each daemon
+--   lease:NAME  hash: the `holder`, its `label`, and whether it `is_ordering`; a `round`, its `challenge`,
+--               and `seen:MEMBER` from each daemon
 --
 -- Times are in milliseconds. shared_store.cpp builds the arguments and reads the replies.
 local head, log, members, name_key, lease_key, sibling_key = unpack(KEYS)
@@ -45,8 +46,8 @@ local function keep_for(key, life)
   if call('PTTL', key) < life then call('PEXPIRE', key, life) end
 end
 
--- Notes that this daemon is alive, and returns the names that have changed since `cursor`. A daemon that does not
--- know the epoch gets the latest changes, which have the orders in progress.
+-- Notes that this daemon is alive, and returns the names that have changed since `cursor`. A daemon that
+-- does not know the epoch gets the latest changes, which have the orders in progress.
 local function poll(known_epoch, cursor, new_epoch)
   local time = now()
   if call('ZADD', members, time + MEMBER_LIFE, member) == 1 then
@@ -73,7 +74,8 @@ end
 -- The other live daemons that have not yet confirmed the round.
 local function count_unconfirmed(round)
   local time, count = now(), 0
-  for _, other in ipairs(call('ZRANGEBYSCORE', members, time, time + MEMBER_LIFE, 'LIMIT', 0, MOST_MEMBERS)) do
+  local alive = call('ZRANGEBYSCORE', members, time, time + MEMBER_LIFE, 'LIMIT', 0, MOST_MEMBERS)
+  for _, other in ipairs(alive) do
     if other ~= member and call('HGET', lease_key, 'seen:' .. other) ~= round then count = count + 1 end
   end
   return count
@@ -84,10 +86,12 @@ local function is_sibling_held_by_another(token, lease_life)
   return left > 0 and left <= lease_life and read(sibling_key, 'holder') ~= token
 end
 
--- Applies what a daemon has to say about one name, and returns the name's state. A write or a claim counts only if
--- the daemon has seen what is there now, so an exchange is safe to repeat, and to run late.
-local function exchange(name, known_certificate, known_failure, wants_records, offered_certificate, certificate_life,
-                        offered_failure, intent, token, label, lease_life, own_round, own_challenge, seen_round)
+-- Applies what a daemon has to say about one name, and returns the name's state. A write or a claim counts
+-- only if the daemon has seen what is there now, so an exchange is safe to repeat, and to run late.
+local function exchange(name, known_certificate, known_failure, wants_records, offered_certificate,
+                        certificate_life, offered_failure, intent, token, label, lease_life, own_round,
+                        own_challenge, seen_round)
+  certificate_life, lease_life = tonumber(certificate_life), tonumber(lease_life)
   local has_changed = false
   local certificate, failure = '', ''
   if wants_records == '1' then
@@ -99,7 +103,7 @@ local function exchange(name, known_certificate, known_failure, wants_records, o
     certificate, failure, has_changed = offered_certificate, '', true
     call('HSET', name_key, 'certificate', certificate)
     call('HDEL', name_key, 'failure')
-    keep_for(name_key, tonumber(certificate_life))
+    keep_for(name_key, certificate_life)
   end
   if is_current and offered_failure ~= '' then
     failure, has_changed = offered_failure, true
@@ -108,11 +112,13 @@ local function exchange(name, known_certificate, known_failure, wants_records, o
   end
 
   local holder = read(lease_key, 'holder')
-  local is_blocked = holder == '' and intent == 'claim' and is_sibling_held_by_another(token, tonumber(lease_life))
+  local is_blocked = holder == '' and intent == 'claim' and is_sibling_held_by_another(token, lease_life)
   if intent == 'release' and holder == token then
     holder, has_changed = '', true
     call('DEL', lease_key)
-  elseif holder == '' and (intent == 'hold' or (intent == 'claim' and may_claim and not is_blocked)) then
+  elseif (intent == 'claim' and holder == '' and may_claim and not is_blocked) or
+      (intent == 'hold' and holder ~= token and (holder == '' or read(lease_key, 'is_ordering') == '')) then
+    -- An order that began before Redis lost the lease comes before one that has not yet begun.
     holder = token
     call('DEL', lease_key)
     call('HSET', lease_key, 'holder', holder)
@@ -121,10 +127,11 @@ local function exchange(name, known_certificate, known_failure, wants_records, o
   if holder ~= '' then
     local is_renewed = holder == token and (intent == 'hold' or intent == 'claim')
     local left = call('PTTL', lease_key)
-    if is_renewed or left < 0 or left > tonumber(lease_life) then
-      left = tonumber(lease_life)
+    if is_renewed or left < 0 or left > lease_life then
+      left = lease_life
       call('PEXPIRE', lease_key, left)
     end
+    if is_renewed and intent == 'hold' then call('HSET', lease_key, 'is_ordering', 1) end
     local round = read(lease_key, 'round')
     if is_renewed and round ~= own_round then
       round, has_changed = own_round, true

@@ -1,5 +1,7 @@
 #include "services/certificates/table.h"
 
+#include <utility>
+
 #include "config/acme.h"
 
 namespace proxyd::certificates {

@@ -7,6 +7,7 @@ import pytest
 from harness import PATIENCE, wait_until
 from harness.caching import is_stored, numbered, restart, stop
 from harness.deploys import upgrade
+from harness.slow_relay import SlowRelay
 
 LOG = "proxyd:fleet:purges"
 ROUTES = [
@@ -23,6 +24,14 @@ ACL = ("~proxyd:fleet:* &proxyd:fleet:* "
 @pytest.fixture
 def redis(start_redis):
     return start_redis(appendonly="no")
+
+
+@pytest.fixture
+def relay(redis, cleanup):
+    slow = SlowRelay(redis.port)
+    cleanup.callback(slow.close)
+    slow.url = f"redis://127.0.0.1:{slow.port}"
+    return slow
 
 
 @pytest.fixture
@@ -117,6 +126,53 @@ def test_one_rate_holds_under_even_and_uneven_load(join):
         while time.monotonic() < end:
             admitted += sum(client.get("/fast").status == 200 for client in turns)
     assert admitted == pytest.approx(20 + 100 * (time.monotonic() - began), rel=0.15)
+
+
+def test_a_distant_redis_hears_of_every_token(relay, join):
+    sender, receiver = join(relay.url), join(relay.url)
+    relay.delay = 0.3
+    keys, end = [], time.monotonic() + 2.5
+    while time.monotonic() < end:
+        keys.append(f"key {len(keys)}")
+        assert use_key(sender, keys[-1]) == 200
+        time.sleep(0.05)
+    relay.delay = 0
+    wait_until_heard(sender, receiver)
+    assert {use_key(receiver, key) for key in keys} == {429}
+
+
+def test_rates_are_shared_while_redis_refuses_purges(redis, join):
+    redis.ask("ACL", "SETUSER", "edge", "on", ">hush", *ACL, "-xrevrange")
+    sender, reader = join(), join(redis.url_with("hush", "edge"))
+    store(reader, "/page")
+    redis.ask("CONFIG", "SET", "maxmemory", 1)
+    assert share_purge(sender, "/page") == "pending"
+    for daemon, other, cause in (sender, reader, "OOM"), (reader, sender, "NOPERM"):
+        daemon.wait_for_log(f"purges wait, but rates are still shared: .*{cause}")
+        wait_until_heard(daemon, other)
+        assert cause in daemon.status()["fleet"]["error"]
+
+    redis.ask("CONFIG", "SET", "maxmemory", 0)
+    redis.ask("ACL", "SETUSER", "edge", "+xrevrange")
+    wait_until_purged(reader, "/page")
+    for daemon in sender, reader:
+        daemon.wait_for_log("Redis no longer refuses purges")
+        status = daemon.status()["fleet"]
+        assert (status["error"], status["outages"], len(fleet_lines(daemon))) == (None, 0, 2)
+
+
+def test_a_restarted_cache_serves_nothing_that_was_purged_meanwhile(redis, relay, join):
+    sender, cached = join(cache=False), join(relay.url, cache={"ttl": "10m"})
+    store(cached, "/missed", "/kept")
+    stop(cached)
+    share_purge(sender, "/missed")
+    relay.delay = 0.05
+    assert cached.start().get("/missed").body == b"answer 2"
+    wait_until(lambda: cached.get("/kept").body == b"answer 1", "the cache to be used")
+
+    stop(cached)
+    redis.pause()
+    assert wait_for("down", cached.start()).get("/kept").body == b"answer 1"
 
 
 def test_an_outage_is_logged_once_and_purges_wait_for_its_end(redis, join):

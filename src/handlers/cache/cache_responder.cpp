@@ -79,12 +79,13 @@ bool CacheResponder::open_store() {
   if (attempt_.slot.store && attempt_.slot.store->is_current()) return true;
   attempt_.search.close();
   std::shared_ptr<Store> store = request().worker.cache.store();
-  if (store && store->is_seeded()) {
+  const bool is_seeded = store && store->is_seeded();
+  if (is_seeded && !store->awaits_purges()) {
     attempt_.slot = Slot::of(std::move(store), attempt_.cached.key);
     return true;
   }
   waiter_.watch(nullptr);
-  if (store && store->is_starting()) {
+  if (store && (is_seeded ? store->expects_purges_soon() : store->is_starting())) {
     loop().arm(timer_, kStartPollInterval);
   } else {
     answer_with(request::make_filter<PassFilter>(request(), outer(), attempt_.cached.action,

@@ -25,11 +25,12 @@ void add_fleet(telemetry::Exposition& page, const ipc::Segment& segment) {
 Json describe_fleet(const ipc::Segment& segment, const config::RedisServer& server) {
   const fleet::LinkStatus& status = Outbox::status_in(segment);
   const LinkState state = status.state;
-  return Json::object({{"redis", server.to_string()},
-                       {"state", name_of(state)},
-                       {"error", state == LinkState::down ? Json(status.error()) : Json()},
-                       {"outages", status.outages.load()},
-                       {"purges_pending", Outbox::purges_waiting_in(segment)}});
+  return Json::object(
+      {{"redis", server.to_string()},
+       {"state", name_of(state)},
+       {"error", state == LinkState::down || status.are_purges_refused() ? Json(status.error()) : Json()},
+       {"outages", status.outages.load()},
+       {"purges_pending", Outbox::purges_waiting_in(segment)}});
 }
 
 }  // namespace proxyd::metrics

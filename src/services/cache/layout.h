@@ -68,6 +68,7 @@ struct Header {
   Instant empty_at;  // no response is older than this; zero if the folder may have some from an earlier run
   ipc::WorkerId loader;
   bool has_disk;
+  bool is_caught_up;  // see Store::awaits_purges(); this is read without the lock
   FreeList records;
   FreeList blocks;
   FreeList pins;

@@ -8,6 +8,8 @@ namespace proxyd::cache {
 namespace {
 
 constexpr Duration kLongestStart = std::chrono::seconds(2);
+constexpr Duration kLongestCatchUp = std::chrono::seconds(5);
+constexpr Duration kLongestWaitForPurges = std::chrono::milliseconds(250);
 // Busy workers may make chores for ever.
 constexpr Duration kLongestWindDown = std::chrono::milliseconds(200);
 // With its variants, this bounds what a lookup walks through.
@@ -69,6 +71,15 @@ void Store::report_idle() {
 bool Store::is_starting() const {
   return phase() != Phase::ready && loop_.now() < opened_at_ + kLongestStart;
 }
+
+bool Store::awaits_purges() const {
+  return is_in_fleet_ && loop_.now() < opened_at_ + kLongestCatchUp && !empty_at() &&
+         !Journal::atomic(table_.header().is_caught_up);
+}
+
+bool Store::expects_purges_soon() const { return loop_.now() < opened_at_ + kLongestWaitForPurges; }
+
+void Store::stop_awaiting_purges() { Journal::atomic(table_.header().is_caught_up) = true; }
 
 uint64_t Store::largest_body() const {
   const uint64_t in_memory = std::min(largest_body_in_memory(), table_.memory.limit() * kBlockSize / 2);

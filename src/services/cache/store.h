@@ -79,6 +79,15 @@ class Store final : public std::enable_shared_from_this<Store>, Pinned, Table::O
   // Whether the folder is still being read, and has not been for long, so a miss had better wait.
   bool is_starting() const;
 
+  // In a fleet, responses from an earlier run may have been purged since. They must not be served while this
+  // is true, which is for a few seconds at most.
+  bool awaits_purges() const;
+  // Whether that has lasted so briefly that a request had better wait than go to the backend.
+  bool expects_purges_soon() const;
+  // Each worker calls this for itself, but one calls stop_awaiting_purges() for all.
+  void expect_missed_purges(bool is_in_fleet) { is_in_fleet_ = is_in_fleet; }
+  void stop_awaiting_purges();
+
   // When the store began with nothing. There is no such time if its folder was used by an earlier run.
   std::optional<Instant> empty_at() const {
     return table_.header().empty_at != Instant() ? std::optional(table_.header().empty_at) : std::nullopt;
@@ -127,6 +136,7 @@ class Store final : public std::enable_shared_from_this<Store>, Pinned, Table::O
   ByteSize memory_;
   ByteSize max_object_;
   Instant opened_at_;
+  bool is_in_fleet_ = false;
   std::optional<Instant> winding_down_since_;
 };
 

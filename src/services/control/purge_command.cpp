@@ -26,7 +26,8 @@ std::string describe_purge(const Json& result) {
   const std::string& fleet = json::text(result, "fleet");
   if (fleet == "sent") text += "fleet: sent to the other daemons\n";
   if (fleet == "pending")
-    text += "fleet: not sent yet, since Redis does not answer; this daemon keeps trying while it runs\n";
+    text +=
+        "fleet: not sent yet, since Redis is down or refuses it; this daemon keeps trying while it runs\n";
   return text;
 }
 

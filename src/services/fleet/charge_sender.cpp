@@ -16,7 +16,7 @@ void ChargeSender::send() {
     messages.push_back({.age = age, .charges = {part.begin(), part.end()}});
     rest = rest.subspan(part.size());
   }
-  sending_ = session_.run(session_.publishing(std::move(messages)), [this] { advance(); });
+  sending_ = session_.publish(std::move(messages), [this] { advance(); });
 }
 
 }  // namespace proxyd::fleet

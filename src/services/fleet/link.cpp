@@ -18,10 +18,7 @@ constexpr Duration kSettlingTime = std::chrono::seconds(2);
 Link::Link(const WorkerParts& worker, Session::Threads& threads, config::RedisServer server)
     : worker_(worker), threads_(threads), server_(std::move(server)) {
   const uint64_t hash = limits::siphash({}, server_.to_string()) | 1U;
-  if (status_.server.exchange(hash) != hash) {
-    status_.state = LinkState::joining;
-    status_.has_logged_outage = false;
-  }
+  if (status_.server != hash) status_.start_over(hash);
   worker_.local_worker.listen(wake_);
   connect();
 }
@@ -41,7 +38,9 @@ void Link::connect() {
 }
 
 void Link::on_joined() {
-  joined_.emplace(worker_, outbox_, *session_);
+  joined_.emplace(worker_, outbox_, *session_, [this](const Result<>& outcome) {
+    note_purge_outcome(status_.refuses_to_give_purges, outcome);
+  });
   become_holder();
   tick();
 }
@@ -57,6 +56,7 @@ void Link::on_failed(const Error& error) {
   tick_.cancel();
   worker_.loop.arm(retry_, kRetryPause);
   if (has_holder() && !is_holder()) return;
+  stop_awaiting_purges(worker_.cache);
   status_.holder = ipc::WorkerId::none;
   status_.set_error(error.message);
   status_.state = LinkState::down;
@@ -72,8 +72,10 @@ void Link::tick() {
   if (!has_holder()) become_holder();
   if (worker_.loop.now() >= joined_->at + kSettlingTime && status_.has_logged_outage.exchange(false))
     telemetry::log(telemetry::Level::info, concat("fleet: rejoined at ", server_.to_string()));
+  joined_->was_just_refused = false;
   send();
   joined_->purges.catch_up();
+  if (!joined_->checking_publisher) joined_->checking_publisher = session_->publish({}, [] {});
   if (joined_->checking) return;
   // A primary that has been replaced still accepts PUBLISH, which then reaches nobody.
   const auto check = [](redis::Connection& connection) -> Result<> {
@@ -86,21 +88,38 @@ void Link::tick() {
 void Link::send() {
   if (!joined_ || !is_holder()) return;
   joined_->charges.advance();
-  if (!joined_->sending_purges && outbox_.has_purges()) send_purges();
+  if (!joined_->sending_purges && !joined_->was_just_refused && outbox_.has_purges()) send_purges();
 }
 
 void Link::send_purges() {
-  Outbox::Purges purges = outbox_.peek_purges(PurgeLog::kMostAtOnce);
+  // A Redis that is nearly full could take the start of a batch at every try.
+  Outbox::Purges purges = outbox_.peek_purges(status_.refuses_to_take_purges ? 1 : PurgeLog::kMostAtOnce);
   const auto append = [items = std::move(purges.items),
-                       announce = session_->publishing({{.kind = Message::Kind::purge_added}})](
-                          redis::Connection& connection) {
-    const Result<> appended = PurgeLog(connection).append(items);
-    return appended ? announce(connection) : appended;
+                       announce =
+                           session_->announcing(Message::Kind::purge_added)](redis::Connection& connection) {
+    if (Result<> appended = PurgeLog(connection).append(items); !appended) return appended;
+    // The code is dropped, since a Redis that refuses to publish is of no use for rates either.
+    const Result<> announced = announce(connection);
+    return announced ? announced : Error{announced.error().message};
   };
-  joined_->sending_purges = session_->run(append, [this, last = purges.last_number] {
-    outbox_.remove_purges_through(last);
-    send();
-  });
+  joined_->sending_purges =
+      session_->attempt(append, [this, last = purges.last_number](const Result<>& outcome) {
+        note_purge_outcome(status_.refuses_to_take_purges, outcome);
+        joined_->was_just_refused = !outcome;
+        if (outcome) outbox_.remove_purges_through(last);
+        send();
+      });
+}
+
+void Link::note_purge_outcome(std::atomic<bool>& is_refused, const Result<>& outcome) {
+  if (!is_holder()) return;
+  const bool were_refused = status_.are_purges_refused();
+  if (!outcome) status_.set_error(outcome.error().message);
+  is_refused = !outcome;
+  if (status_.are_purges_refused() == were_refused) return;
+  if (outcome) return telemetry::log(telemetry::Level::info, "fleet: Redis no longer refuses purges");
+  telemetry::log(telemetry::Level::warn,
+                 concat("fleet: purges wait, but rates are still shared: ", outcome.error().message));
 }
 
 void Link::on_message(const Message& message, Instant received_at) {

@@ -39,22 +39,25 @@ class Link final : Pinned, Session::Handler {
   void tick();
   void send();
   void send_purges();
+  void note_purge_outcome(std::atomic<bool>& is_refused, const Result<>& outcome);
   void become_holder();
   bool is_holder() const { return status_.holder == worker_.local_worker.id(); }
   bool has_holder() const { return worker_.local_worker.worker_table().is_alive(status_.holder); }
 
   // The work of a session that has joined.
   struct Joined {
-    Joined(const WorkerParts& worker, Outbox& outbox, Session& session)
+    Joined(const WorkerParts& worker, Outbox& outbox, Session& session, Session::Outcome on_read)
         : charges(worker.loop, outbox, session),
-          purges(worker.loop, worker.cache, session),
+          purges(worker.loop, worker.cache, session, std::move(on_read)),
           at(worker.loop.now()) {}
 
     ChargeSender charges;
     PurgeFollower purges;
     Instant at;
     io::Task sending_purges;
+    bool was_just_refused = false;  // so purges wait for the next tick
     io::Task checking;
+    io::Task checking_publisher;
   };
 
   WorkerParts worker_;

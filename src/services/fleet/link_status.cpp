@@ -14,6 +14,14 @@ std::string LinkStatus::error() const {
   return printable_ascii(text.substr(0, text.find('\0')));
 }
 
+void LinkStatus::start_over(uint64_t next) {
+  server = next;
+  state = LinkState::joining;
+  refuses_to_take_purges = false;
+  refuses_to_give_purges = false;
+  has_logged_outage = false;
+}
+
 void LinkStatus::set_error(std::string_view text) {
   for (size_t index = 0; index < error_.size(); ++index)
     error_[index] = index < text.size() ? text[index] : '\0';

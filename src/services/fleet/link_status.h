@@ -21,7 +21,14 @@ class LinkStatus {
   std::string error() const;
   void set_error(std::string_view text);
 
+  bool are_purges_refused() const { return refuses_to_take_purges || refuses_to_give_purges; }
+  // For a daemon that leaves its Redis. `next` is the new value of `server`.
+  void start_over(uint64_t next);
+
   std::atomic<LinkState> state;
+  // Redis may refuse these while the link is up, as when it is full. The error then says why.
+  std::atomic<bool> refuses_to_take_purges;
+  std::atomic<bool> refuses_to_give_purges;
   std::atomic<bool> has_logged_outage;  // until the log says that the daemon has rejoined
   std::atomic<uint64_t> server;         // a hash of the Redis that the rest is about; 0 for none
   // The worker that sends and receives for the daemon. Another may have a link too, as in an upgrade.

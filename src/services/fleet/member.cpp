@@ -1,6 +1,7 @@
 #include "services/fleet/member.h"
 
 #include "core/base/text.h"
+#include "services/cache/store.h"
 
 namespace proxyd::fleet {
 namespace {
@@ -20,10 +21,10 @@ void Member::configure(const config::Fleet& settings, bool runs_link) {
     if (runs_link) {
       Outbox outbox(worker_.local_worker);
       outbox.remove_all_purges();
-      outbox.status().server = 0;
-      outbox.status().state = LinkState::joining;
+      outbox.status().start_over(0);
     }
   }
+  if (const auto store = worker_.cache.store()) store->expect_missed_purges(is_on_);
   if (!is_on_ || !runs_link) return link_.reset();
   if (link_ && link_->server() == *settings.redis) return link_->on_reloaded();
   if (!threads_) threads_.emplace(worker_.loop);
@@ -41,10 +42,10 @@ void Member::share(cache::Purge purge, uint64_t order_id, Done done) {
 
 void Member::check_waits() {
   const Outbox outbox(worker_.local_worker);
-  const bool is_down = outbox.status().state == LinkState::down;
+  const bool is_stuck = outbox.status().state == LinkState::down || outbox.status().refuses_to_take_purges;
   waits_.remove_if([&](const Wait& wait) {
     const bool is_waiting = outbox.is_waiting(wait.number);
-    if (is_waiting && !is_down && worker_.loop.now() < wait.deadline) return false;
+    if (is_waiting && !is_stuck && worker_.loop.now() < wait.deadline) return false;
     wait.done(is_waiting ? Delivery::pending : Delivery::sent);
     return true;
   });

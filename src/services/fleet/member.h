@@ -25,8 +25,8 @@ class Member : Pinned {
   void stop_link() { link_.reset(); }
 
   bool is_on() const { return is_on_; }
-  // Passes on a purge that holds in this daemon. `done` is called once Redis has it, or has been found down
-  // or slow. The same `order_id` is never passed on twice.
+  // Passes on a purge that holds in this daemon. `done` is called once Redis has it, has refused it, or has
+  // been found down or slow. The same `order_id` is never passed on twice.
   void share(cache::Purge purge, uint64_t order_id, Done done);
 
  private:

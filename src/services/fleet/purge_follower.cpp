@@ -27,10 +27,15 @@ uint64_t id_of(const cache::Cache& cache) {
   return store->hash(concat("fleet ", std::string_view(host.data()))) | 1U;
 }
 
+void stop_awaiting_purges(const cache::Cache& cache) {
+  if (const std::shared_ptr<cache::Store> store = cache.store()) store->stop_awaiting_purges();
+}
+
 void PurgeFollower::catch_up() {
   is_due_again_ = page_ != nullptr;
   const std::shared_ptr<cache::Store> store = cache_.store();
-  if (page_ || !store) return;
+  if (page_) return;
+  if (!store) return on_read_({});
   const uint64_t id = id_of(cache_);
   if (id == 0) return loop_.arm(store_poll_, kStorePollInterval);
   if (id != reader_.cache_id) reader_ = {id, store->empty_at()};
@@ -41,7 +46,12 @@ void PurgeFollower::catch_up() {
     *page = std::move(*found);
     return {};
   };
-  task_ = session_.run(read, [this] { carry_out(); });
+  task_ = session_.attempt(read, [this](const Result<>& outcome) {
+    on_read_(outcome);
+    if (outcome) return carry_out();
+    stop_awaiting_purges(cache_);
+    finish();
+  });
 }
 
 void PurgeFollower::carry_out() {
@@ -61,6 +71,7 @@ void PurgeFollower::carry_out() {
 void PurgeFollower::on_carried_out() {
   if (progress_->has_failed && ++failures_ < kMostAttempts) return finish();
   failures_ = 0;
+  if (!page_->has_more && id_of(cache_) == reader_.cache_id) stop_awaiting_purges(cache_);
   is_due_again_ = is_due_again_ || page_->has_more;
   const bool has_moved = std::exchange(reader_.cursor, page_->cursor) != page_->cursor;
   if (reader_.cursor.empty() || (!has_moved && loop_.now() < cursor_saved_at_ + kCursorRenewal))

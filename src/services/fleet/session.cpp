@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "core/base/text.h"
+#include "services/fleet/publisher.h"
 
 namespace proxyd::fleet {
 namespace {
@@ -18,6 +19,12 @@ constexpr size_t kLargestInbox = 131072;
 constexpr size_t kMostPerTurn = 1024;
 
 size_t weight_of(const Message& message) { return message.charges.size() + 1; }
+
+bool is_about_the_command(std::string_view error) {
+  constexpr auto kCodes =
+      std::to_array<std::string_view>({"OOM", "NOPERM", "NOREPLICAS", "WRONGTYPE", "ERR"});
+  return std::ranges::find(kCodes, take_until(error, ' ')) != kCodes.end();
+}
 
 Instant clock_now() { return std::chrono::steady_clock::now(); }
 
@@ -46,6 +53,7 @@ struct Session::Shared : std::enable_shared_from_this<Shared> {
   redis::Options options{.timeout = kTimeout};  // complete before any thread starts
   Session* session;                             // for the loop only; null once it has ended
   std::optional<redis::Connection> commands;    // for the thread for commands only
+  std::optional<Publisher> publisher;           // for its own thread only
   std::atomic<bool> has_ended = false;
 
   std::mutex mutex;  // guards the two that follow
@@ -84,7 +92,7 @@ Result<> Session::Shared::listen() {
     if (*reply && !(*reply)->elements.empty()) {
       const std::vector<redis::Value>& words = (*reply)->elements;
       if (words.front().text == "message") accept(words.back().text, now);
-      if (words.front().text == "subscribe") post(&Session::open_commands);
+      if (words.front().text == "subscribe") post(&Session::open_senders);
       if (words.front().text != "message" && std::exchange(has_asked, false)) ask_at = now + kPingInterval;
     }
     if (has_asked || now < ask_at) continue;
@@ -132,13 +140,25 @@ Session::~Session() {
 }
 
 // The empty message finds out now whether this user may publish.
-void Session::open_commands() {
-  const auto open = [shared = shared_, probe = publishing({Message{}})]() -> Result<> {
+void Session::open_senders() {
+  const auto open_commands = [shared = shared_]() -> Result<> {
     Result<redis::Connection> connection = shared->open();
     if (!connection) return connection.error();
-    return probe(shared->commands.emplace(std::move(*connection)));
+    shared->commands.emplace(std::move(*connection));
+    return {};
   };
-  opening_ = submit(threads_.commands, open, [this] { handler_.on_joined(); });
+  const auto open_publisher = [shared = shared_, probe = announcing(Message::Kind::charges)]() -> Result<> {
+    Result<redis::Connection> connection = shared->open();
+    if (!connection) return connection.error();
+    if (Result<> allowed = probe(*connection); !allowed) return allowed;
+    shared->publisher.emplace(std::move(*connection));
+    return {};
+  };
+  const auto on_opened = [this] {
+    if (!opening_commands_ && !opening_publisher_ && !error_) handler_.on_joined();
+  };
+  opening_commands_ = submit(threads_.commands, open_commands, on_opened);
+  opening_publisher_ = submit(threads_.publisher, open_publisher, on_opened);
 }
 
 io::Task Session::run(Work work, std::function<void()> done) {
@@ -151,16 +171,33 @@ io::Task Session::run(Work work, std::function<void()> done) {
   return submit(threads_.commands, use_connection, std::move(done));
 }
 
-Session::Work Session::publishing(std::vector<Message> messages) const {
+io::Task Session::attempt(Work work, Outcome done) {
+  const auto outcome = std::make_shared<Result<>>();
+  const auto allow_refusal = [outcome, work = std::move(work)](redis::Connection& connection) {
+    *outcome = work(connection);
+    return !*outcome && outcome->error().code == kRefused ? Result<>() : *outcome;
+  };
+  return run(allow_refusal, [outcome, done = std::move(done)] { done(*outcome); });
+}
+
+io::Task Session::publish(std::vector<Message> messages, std::function<void()> done) {
   for (Message& message : messages) message.sender = shared_->daemon_id;
-  return [shared = shared_, messages = std::move(messages)](redis::Connection& connection) -> Result<> {
-    std::vector<std::string> encoded;
-    std::vector<redis::Command> commands;
-    encoded.reserve(messages.size());
-    commands.reserve(messages.size());
-    for (const Message& message : messages)
-      commands.push_back({"PUBLISH", shared->channel, encoded.emplace_back(message.encode())});
-    const auto replies = execute_all(connection, commands);
+  const auto send = [shared = shared_, messages = std::move(messages)]() -> Result<> {
+    if (messages.empty()) return shared->publisher->send({"PING"});
+    for (const Message& message : messages) {
+      if (Result<> sent = shared->publisher->send({"PUBLISH", shared->channel, message.encode()}); !sent)
+        return sent;
+    }
+    return {};
+  };
+  return submit(threads_.publisher, send, std::move(done));
+}
+
+Session::Work Session::announcing(Message::Kind kind) const {
+  const Message message{.kind = kind, .sender = shared_->daemon_id};
+  return [shared = shared_, bytes = message.encode()](redis::Connection& connection) -> Result<> {
+    const auto replies =
+        execute_all(connection, std::array{redis::Command{"PUBLISH", shared->channel, bytes}});
     return replies ? Result<>() : replies.error();
   };
 }
@@ -202,8 +239,8 @@ Result<std::vector<redis::Value>> execute_all(redis::Connection& connection,
   Result<std::vector<redis::Value>> replies = connection.pipeline(commands);
   if (!replies) return replies;
   const auto refusal = std::ranges::find_if(*replies, &redis::Value::is_error);
-  if (refusal != replies->end()) return connection.failure(refusal->text);
-  return replies;
+  if (refusal == replies->end()) return replies;
+  return connection.failure(refusal->text, is_about_the_command(refusal->text) ? kRefused : 0);
 }
 
 }  // namespace proxyd::fleet

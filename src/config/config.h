@@ -126,6 +126,9 @@ struct Dns {
 
 // The limit on the requests at one server.
 struct Slots {
+  // A server starts with this many automatic slots, within the bounds.
+  static constexpr uint32_t kFirstAutomatic = 8;
+
   static constexpr Slots fixed(uint32_t count) { return {count, count}; }
 
   bool is_on() const { return max != kUnlimited; }

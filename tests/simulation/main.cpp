@@ -13,12 +13,13 @@
 #include "simulation/cache/scenario.h"
 #include "simulation/loop.h"
 #include "simulation/scenario.h"
+#include "simulation/sizing/scenario.h"
 
 namespace proxyd::sim {
 namespace {
 
 constexpr std::string_view kUsage =
-    "usage: simulation [cache] (--seeds COUNT [--from SEED] | --replay SEED)\n";
+    "usage: simulation [cache | sizing] (--seeds COUNT [--from SEED] | --replay SEED)\n";
 constexpr unsigned kRealSecondsPerSeed = 120;
 constexpr uint64_t kReplayedEvery = 20;
 
@@ -140,6 +141,7 @@ struct Suite {
 };
 constexpr Suite kOneWorker{run_scenario, required_events, 1000};
 constexpr Suite kCache{caching::run_scenario, caching::required_events, 100};
+constexpr Suite kSizing{sizing::run_scenario, sizing::required_events, 40};
 
 // Returns a fingerprint of the run, for comparing two runs of one seed.
 uint64_t run_seed(const Suite& suite, uint64_t seed, EventCounts& counts, bool tracing) {
@@ -216,10 +218,10 @@ std::map<std::string_view, uint64_t> parse_flags(const std::vector<std::string_v
 }
 
 int run(std::string program, std::vector<std::string_view> words) {
-  const bool is_cache = !words.empty() && words.front() == "cache";
-  const Suite& suite = is_cache ? kCache : kOneWorker;
-  if (is_cache) {
-    program += " cache";
+  const std::string_view first = words.empty() ? "" : words.front();
+  const Suite& suite = first == "cache" ? kCache : first == "sizing" ? kSizing : kOneWorker;
+  if (&suite != &kOneWorker) {
+    program += concat(' ', first);
     words.erase(words.begin());
   }
   std::map<std::string_view, uint64_t> flags = parse_flags(words);

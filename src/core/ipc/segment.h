@@ -30,7 +30,7 @@ inline constexpr Region kMetricsRegion{168 * kMiB, 48 * kMiB};
 // Every process maps the regions above. Those below are mapped one Window at a time, by the processes that
 // use them.
 inline constexpr size_t kMappedSize = kMetricsRegion.offset + kMetricsRegion.size;
-inline constexpr Region kBackendRegion{kMappedSize, 512 * kGiB};
+inline constexpr Region kBackendRegion{kMappedSize, 576 * kGiB};
 inline constexpr Region kCacheRegion{kBackendRegion.offset + kBackendRegion.size, 64 * kKiB* kGiB};
 inline constexpr size_t kSegmentSize = kCacheRegion.offset + kCacheRegion.size;
 

@@ -41,6 +41,7 @@ http::ResponderPtr BackendHandler::handle(request::Request& request, http::Strea
                           .response_timeout = options_.response_timeout.value_or(settings.response_timeout),
                           .priority = options_.priority,
                           .client_hash = request.client_key(),
+                          .fair_hash = fair_hash_of(settings.queue.fair_by, request),
                           .key_hash = hash_of_key(settings.balance.hash_key, request),
                           .permit = owner != nullptr ? &owner->permit : &request.permit,
                           .connection = owner != nullptr ? nullptr : &request.connection,

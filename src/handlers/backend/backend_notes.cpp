@@ -37,6 +37,20 @@ std::string retry_on_text(const config::Backend& backend) {
   return text;
 }
 
+std::string slots_text(const config::Backend& backend) {
+  const config::Slots& slots = backend.slots;
+  if (!slots.is_on()) return "off";
+  return concat(slots.is_auto ? concat("auto, from ", slots.min, " to ") : "", slots.max,
+                " for each server, with a queue of ", backend.queue.size);
+}
+
+std::string fair_by_text(const config::FairBy& fair_by, const request::Request& request) {
+  if (!fair_by.is_on) return "off";
+  const bool is_empty = hash_of_key(fair_by.key, request) == 0;
+  return concat(request::key_text(*fair_by.key),
+                is_empty ? "; the key is empty, so the address is counted" : "");
+}
+
 }  // namespace
 
 void note_backend(const config::Backend& backend, Duration response_timeout, const request::Request& request,
@@ -45,10 +59,9 @@ void note_backend(const config::Backend& backend, Duration response_timeout, con
   if (backend.protocol != config::Protocol::http1)
     explanation.note("protocol", std::string(config::kProtocolNames[static_cast<size_t>(backend.protocol)]));
   explanation.note("balance", balance_text(backend.balance, request));
-  explanation.note("slots",
-                   !backend.slots.is_on()
-                       ? "off"
-                       : concat(backend.slots.max, " for each server, with a queue of ", backend.queue.size));
+  explanation.note("slots", slots_text(backend));
+  if (const config::FairBy& fair_by = backend.queue.fair_by; !fair_by.is_on || fair_by.key)
+    explanation.note("fair_by", fair_by_text(fair_by, request));
   explanation.note("response_timeout",
                    response_timeout == kForever ? "off" : config::format_duration(response_timeout));
   if (!backend.retry_on.empty()) explanation.note("retry_on", retry_on_text(backend));

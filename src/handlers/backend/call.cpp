@@ -131,6 +131,7 @@ http::BodyRead Call::read_body(size_t most) {
 void Call::send_head(http::ResponseHead& head) {
   if (!head.is_interim()) {
     server_->last_answer = loop_.now();
+    if (head.status < 400) slot_.note_result(balance::SlotUse::Result::answered);
     pool_->shared().report_success(server_->id, slot_.since(), loop_.now());
     if (!detached_) {
       params_.trace.until_head = loop_.now() - slot_.since();
@@ -223,6 +224,8 @@ void Call::wait_for_backlog() {
 }
 
 void Call::record_failure(const Failure& failure) {
+  const bool has_timed_out = failure.fault.kind == http::FaultKind::response_timeout && !answer_began_;
+  slot_.note_result(has_timed_out ? balance::SlotUse::Result::timed_out : balance::SlotUse::Result::other);
   reporter_.report(*pool_, *server_, failure,
                    {.answer_began = answer_began_,
                     .may_eject = !failure.spares_server && !retries_.leaves_to_job_queue(failure)},

@@ -24,8 +24,9 @@ struct CallParams {
   request::BackendTrace& trace;
   Duration response_timeout;
   config::Priority priority;
-  uint64_t client_hash;   // for ip_hash, and for the client's share of the queue, the slots and the retries
-  uint64_t key_hash = 0;  // for `balance: {hash}`; 0 if the request has no key
+  uint64_t client_hash;              // for ip_hash, and for the address's share of threads and descriptors
+  uint64_t fair_hash = 0;            // for the client's share of the queue, the slots and the retries
+  uint64_t key_hash = 0;             // for `balance: {hash}`; 0 if the request has no key
   limits::Permit* permit = nullptr;  // the client's permit for this request, which a detached call takes over
   // The client's connection, which keeps the server's connection after an NTLM or Negotiate login. If this is
   // null, such a connection is closed.

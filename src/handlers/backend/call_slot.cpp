@@ -5,6 +5,8 @@
 namespace proxyd::backend {
 namespace {
 
+constexpr Duration kTimeToHearOfGrant = std::chrono::milliseconds(100);
+
 const http::Fault& refusal_for(balance::SlotHandle::State state) {
   using State = balance::SlotHandle::State;
   switch (state) {
@@ -55,6 +57,7 @@ void CallSlot::on_timeout() {
   if (state == State::waiting) {
     // A wait for a name to resolve may have turned into a wait for a slot, which has its own timeout.
     if (loop_.now() < since_ + params_->settings.queue.timeout) return on_change();
+    if (handle_.ask_for_late_grant(loop_.now())) return loop_.arm(timeout_, kTimeToHearOfGrant);
     handle_.note_timeout(loop_.now());
   }
   observer_.on_slot_refused(refusal_for(state));

@@ -32,6 +32,8 @@ class CallSlot : Pinned {
   // The client has given up. The queue chooses its order by such reports.
   void note_departure() { handle_.note_departure(loop_.now()); }
 
+  void note_result(balance::SlotUse::Result result) { handle_.note_result(result); }
+
   bool is_waiting() const { return handle_.state() == State::waiting; }
   bool is_held() const { return handle_.state() == State::granted; }
   // Only while the slot is held.

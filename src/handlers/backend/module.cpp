@@ -81,7 +81,9 @@ void describe_action(const config::Config& config, const config::Route& route, r
     traits.add_backend(config, backend);
     traits.destination += concat("backend ", backend, ';');
     // After a mistake, the index may name no backend.
-    if (backend < config.backends.size()) note_groups(config.backends[backend].balance.hash_key);
+    if (backend >= config.backends.size()) continue;
+    note_groups(config.backends[backend].balance.hash_key);
+    note_groups(config.backends[backend].queue.fair_by.key);
   }
 }
 

@@ -6,7 +6,6 @@
 namespace proxyd::backend {
 namespace {
 
-constexpr Duration kPollInterval = std::chrono::milliseconds(100);
 constexpr Duration kAlternateRecheckInterval = std::chrono::seconds(1);
 
 // Returns the host in "host:443" or "[::1]:443".
@@ -42,6 +41,7 @@ void Pool::configure(uint64_t generation, const config::Backend& settings, tls::
   generation_ = generation;
   if (tls_context != tls_context_ || settings.protocol != protocol_) servers_.clear();
   protocol_ = settings.protocol;
+  poll_interval_ = balance::SharedBackend::poll_interval(settings.slots);
   tls_context_ = std::move(tls_context);
   tls_name_ = settings.tls.name;
 }
@@ -50,12 +50,12 @@ void Pool::request(balance::SlotHandle& slot, const balance::SlotRequest& slot_r
   shared_->request(slot, slot_request, loop_.now());
   if (poll_later_.armed() || !shared_->has_waiters()) return;
   local_worker_->listen(wake_listener_);
-  loop_.arm(poll_later_, kPollInterval);
+  loop_.arm(poll_later_, poll_interval_);
 }
 
 void Pool::poll() {
   shared_->poll(loop_.now());
-  if (shared_->has_waiters()) return loop_.arm(poll_later_, kPollInterval);
+  if (shared_->has_waiters()) return loop_.arm(poll_later_, poll_interval_);
   poll_later_.cancel();
   wake_listener_.unlink();
 }

@@ -79,6 +79,7 @@ class Pool : Pinned {
   std::vector<std::shared_ptr<Server>> servers_;  // by index
   RetryBudget retry_budget_;
   uint64_t generation_ = 0;
+  Duration poll_interval_ = balance::SharedBackend::poll_interval({});
   config::Protocol protocol_{};
   tls::ClientContext tls_context_;
   std::optional<std::string> tls_name_;

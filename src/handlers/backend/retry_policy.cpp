@@ -29,7 +29,7 @@ RetryPolicy::RetryPolicy(Pool& pool, const CallParams& params)
       params_(params),
       slot_request_{.priority = params.priority,
                     .has_key = params.key_hash != 0,
-                    .fair_key = fair_key_of(params.client_hash),
+                    .fair_key = fair_key_of(params.fair_hash),
                     .hash = params.key_hash != 0 ? params.key_hash : params.client_hash},
       retries_left_(params.settings.retries) {}
 

@@ -27,8 +27,11 @@ void describe_route(const config::Config& config, const config::Route& route, ro
   traits.uses_target = traits.reaches_application = traits.calls_backend = true;
   traits.destination += concat("files;backend ", settings.php->backend, ';');
   traits.add_backend(config, settings.php->backend);
-  if (!traits.backends.empty() && config.backends[settings.php->backend].balance.hash_key)
-    note_groups(*config.backends[settings.php->backend].balance.hash_key);
+  if (traits.backends.empty()) return;
+  const config::Backend& backend = config.backends[settings.php->backend];
+  for (const config::TemplatePtr& key : {backend.balance.hash_key, backend.queue.fair_by.key}) {
+    if (key) note_groups(*key);
+  }
 }
 
 std::string text_of(const request::Template& fixed) {

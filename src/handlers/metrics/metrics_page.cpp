@@ -119,6 +119,15 @@ void add_servers(Exposition& page, const BackendSnapshot& snapshot) {
     for (const auto& [address, up] : is_up)
       page.add(up ? 1 : 0, {{"backend", entry.settings->name}, {"server", address}});
   }
+  page.gauge("backend_server_capacity",
+             "The requests that a server can work on at once, as `slots: auto` has found.");
+  for (const BackendSnapshot::Entry& entry : snapshot.backends) {
+    for (const balance::ServerInfo& server : entry.servers) {
+      if (server.capacity)
+        page.add(*server.capacity,
+                 {{"backend", entry.settings->name}, {"server", server.address.to_string()}});
+    }
+  }
   page.gauge("backend_server_error_age_seconds", "Time since the last error of a server that is not up.");
   for (const BackendSnapshot::Entry& entry : snapshot.backends) {
     for (const balance::ServerInfo& server : entry.servers) {

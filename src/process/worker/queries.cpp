@@ -41,7 +41,8 @@ std::vector<ServerReport> list_servers(const config::Backend& settings, balance:
   std::vector<ServerReport> reports;
   for (const balance::ServerInfo& server : shared.servers(now)) {
     reports.push_back({server.address.to_string(), server.source, server.weight, server.backup,
-                       state_of(server), server.in_use, metrics::last_error_of(server)});
+                       state_of(server), server.in_use, metrics::last_error_of(server), server.slots,
+                       server.capacity});
   }
   for (const config::Server& entry : settings.servers) {
     if (!entry.address.is_name()) continue;
@@ -56,7 +57,7 @@ control::BackendReport report_on(const config::Backend& settings, balance::Share
                                  Instant now) {
   const balance::BackendStats stats = shared.stats(now);
   return {.name = settings.name,
-          .slots = !settings.slots.is_on() ? std::nullopt : std::optional(stats.slots),
+          .slots = settings.slots.is_on() ? std::optional(stats.slots) : std::nullopt,
           .in_use = stats.in_use,
           .queue_depth = stats.waiting,
           .oldest_wait = stats.oldest_wait,
@@ -64,7 +65,8 @@ control::BackendReport report_on(const config::Backend& settings, balance::Share
           .newest_first = stats.newest_first,
           .arrivals_per_second = stats.arrivals_per_second,
           .service_time = stats.service_time,
-          .servers = list_servers(settings, shared, now)};
+          .servers = list_servers(settings, shared, now),
+          .has_auto_slots = settings.slots.is_auto};
 }
 
 Json describe_backends(const Json& details, backend::Pools& pools) {

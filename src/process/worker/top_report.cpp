@@ -68,7 +68,8 @@ Json describe_worker(const telemetry::Totals::Worker& worker) {
 
 Json describe_backend(const BackendSnapshot::Entry& entry) {
   return Json::object({{"name", entry.settings->name},
-                       {"slots", !entry.settings->slots.is_on() ? Json() : Json(entry.stats.slots)},
+                       {"slots", entry.settings->slots.is_on() ? Json(entry.stats.slots) : Json()},
+                       {"auto_slots", entry.settings->slots.is_auto},
                        {"in_use", entry.stats.in_use},
                        {"queued", entry.stats.waiting},
                        {"requests", entry.stats.requests},

@@ -8,6 +8,7 @@
 #include "services/balance/dns_state_table.h"
 #include "services/balance/resolved_config.h"
 #include "services/balance/server_table.h"
+#include "services/balance/sizing/slot_sizer.h"
 #include "services/balance/traffic_meter.h"
 #include "services/balance/wait_queue.h"
 
@@ -53,6 +54,7 @@ struct BackendState {
   Instant next_review;  // when the next ejection or `dns_wait` ends
   Instant next_stall_check;
   Instant next_reclaim;
+  Instant next_sizing;
   DnsWait dns_wait;
   FairKey greedy_key;  // the last key that was refused while it held most of the slots
   ResolvedConfig resolved;
@@ -61,9 +63,10 @@ struct BackendState {
   SlotHolders holders;  // counts only grants made while `slots` was on
   RecordTable records;
   DnsStateTable dns_states;
+  SlotSizer::Table auto_slots;
 };
 
-inline constexpr size_t kBackendStateSize = 32 * kMiB;
+inline constexpr size_t kBackendStateSize = 36 * kMiB;
 static_assert(sizeof(BackendState) <= kBackendStateSize);
 static_assert(std::atomic<uint64_t>::is_always_lock_free && sizeof(ServerId) == sizeof(uint64_t));
 

@@ -31,8 +31,8 @@ class Candidates {
     keep_least([&](const Server& one, const Server& other) { return tier(one) < tier(other); });
   }
 
-  void drop_full(uint32_t slots) {
-    keep([slots](const Server& server) { return server.in_use() < slots; });
+  void drop_full() {
+    keep([](const Server& server) { return !server.is_full(); });
   }
 
   void keep_least_busy() {
@@ -105,9 +105,9 @@ Choice choose(ServerTable& servers, const Settings& settings, const SlotRequest&
   }
   if (const std::optional<uint64_t> hash = settings.hash_of(slot_request)) {
     const uint32_t own = list.pick_by_hash(*hash);
-    return {servers[own].in_use() < settings.slots ? State::granted : State::waiting, own};
+    return {servers[own].is_full() ? State::waiting : State::granted, own};
   }
-  list.drop_full(settings.slots);
+  list.drop_full();
   if (list.empty()) return {State::waiting};
   if (settings.balance != config::Balance::round_robin) list.keep_least_busy();
   return {State::granted, list.pick_round_robin()};

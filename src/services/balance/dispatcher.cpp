@@ -17,6 +17,7 @@ bool is_pending(State state) { return state == State::waiting || state == State:
 // A worker with waiters polls every 100 ms, even if it misses a wake-up.
 constexpr Duration kStallTimeout = std::chrono::milliseconds(500);
 constexpr Duration kStallCheckInterval = std::chrono::milliseconds(100);
+constexpr Duration kSizingInterval = std::chrono::milliseconds(2);
 
 }  // namespace
 
@@ -45,7 +46,12 @@ Dispatcher::WakeUps::~WakeUps() {
 
 Dispatcher::Outcome Dispatcher::admit(SlotHandle& handle, const SlotRequest& slot_request) {
   if (records_.is_full()) return {State::queue_full};
-  const Choice choice = choose_for(slot_request);
+  Choice choice = choose_for(slot_request);
+  // While requests wait, recover() has done this.
+  if (choice.state == State::waiting && settings().slots.is_auto && shared_.queue.size() == 0) {
+    note_demand();
+    choice = choose_for(slot_request);
+  }
   const bool granted = choice.state == State::granted;
   if (!granted) {
     if (!is_pending(choice.state)) return {choice.state};
@@ -56,6 +62,7 @@ Dispatcher::Outcome Dispatcher::admit(SlotHandle& handle, const SlotRequest& slo
   record.state.store(choice.state, std::memory_order_relaxed);
   record.acknowledged = granted;
   record.server = static_cast<uint8_t>(choice.server);
+  record.activity = Activity::uncounted;
   record.since = now_;
   record.handle = &handle;
   record.slot_request = slot_request;
@@ -66,6 +73,7 @@ Dispatcher::Outcome Dispatcher::admit(SlotHandle& handle, const SlotRequest& slo
     return {choice.state, index, {}, scheduler != nullptr ? std::optional(scheduler->turns()) : std::nullopt};
   }
   count_grant(record);
+  sizer().on_grant(index);
   return {State::granted, index, shared_.servers.id_of(choice.server)};
 }
 
@@ -89,17 +97,51 @@ bool Dispatcher::can_go_to(uint32_t server, const SlotRecord& record) {
 
 // With a hash, a client's requests may all be tied to one server's slots.
 bool Dispatcher::holds_most_slots(FairKey key) const {
-  return 2 * shared_.holders.held_by(key) >
-         (settings().uses_hashes() ? settings().slots : shared_.holders.total());
+  if (!settings().uses_hashes()) return 2 * shared_.holders.held_by(key) > shared_.holders.total();
+  uint32_t fewest = settings().slots.max;
+  for (const uint8_t server : shared_.servers.listed())
+    fewest = std::min(fewest, shared_.servers[server].slots);
+  return 2 * shared_.holders.held_by(key) > fewest;
 }
 
 bool Dispatcher::awaits_primary() const {
   return shared_.servers.expects_more() && now_ < shared_.dns_wait.until && shared_.resolved.awaits_primary();
 }
 
+// Until a server has proved to be saturated, the requests that it might yet take wait beyond `queue.size`.
+uint32_t Dispatcher::places_for(const SlotRequest& slot_request, State state) {
+  if (state == State::resolving) return config::kLongestQueue;
+  uint32_t places = settings().queue_size;
+  if (!settings().slots.is_auto || shared_.queue.size() < places) return places;
+  const std::bitset<kMostServers> candidates = candidates_for(shared_.servers, slot_request, now_);
+  for (const uint8_t server : shared_.servers.listed()) {
+    if (candidates[server] && sizer().may_grow(server))
+      places += settings().slots.max - shared_.servers[server].in_use();
+  }
+  return std::min(places, config::kLongestQueue);
+}
+
+void Dispatcher::note_demand() {
+  shared_.next_sizing = now_ + kSizingInterval;
+  for (const uint8_t server : shared_.servers.listed()) {
+    if (sizer().on_demand(server)) grant_free_slots(server);
+  }
+}
+
+bool Dispatcher::grant_late(RecordIndex index) {
+  const SlotRecord& record = records_[index];
+  if (!settings().slots.is_auto || record.state != State::waiting) return record.state == State::granted;
+  for (const uint8_t server : shared_.servers.listed()) {
+    if (!can_go_to(server, record) || !sizer().make_room(server)) continue;
+    decide(index, {State::granted, server});
+    grant_free_slots(server);
+    return true;
+  }
+  return false;
+}
+
 bool Dispatcher::make_room(const SlotRequest& slot_request, State state) {
-  const uint32_t places = state == State::resolving ? config::kLongestQueue : settings().queue_size;
-  if (slot_request.is_retry || shared_.queue.size() < places) return true;
+  if (slot_request.is_retry || shared_.queue.size() < places_for(slot_request, state)) return true;
   if (const RecordIndex victim = shared_.queue.victim_for(slot_request, queue_context()); victim != 0) {
     decide(victim, {State::evicted});
     return true;
@@ -129,8 +171,12 @@ void Dispatcher::decide(RecordIndex index, Choice choice) {
   if (scheduler != nullptr && choice.state == State::granted) scheduler->note_turn(record, now_);
   shared_.queue.remove(records_, index);
   record.server = static_cast<uint8_t>(choice.server);
+  record.activity = Activity::uncounted;
   publish(record.state, choice.state);
-  if (choice.state == State::granted) count_grant(record);
+  if (choice.state == State::granted) {
+    count_grant(record);
+    sizer().on_grant(index);
+  }
   notify_owner(index);
 }
 
@@ -160,7 +206,7 @@ Dispatcher::Outcome Dispatcher::take_decision() {
   return {state, index, shared_.servers.id_of(record.server)};
 }
 
-void Dispatcher::release(RecordIndex index) {
+void Dispatcher::release(RecordIndex index, const SlotUse& use) {
   const SlotRecord& record = records_[index];
   const bool granted = record.state == State::granted;
   const uint32_t server = record.server;
@@ -169,7 +215,10 @@ void Dispatcher::release(RecordIndex index) {
   } else if (!record.acknowledged) {
     shared_.worker_of(record.owner).decided.unlink(records_, &SlotRecord::in_list, index);
   }
-  if (granted) shared_.holders.remove(record);
+  if (granted) {
+    shared_.holders.remove(record);
+    sizer().on_release(index, use);
+  }
   records_.free(index);
   if (!granted) return;
   --shared_.servers[server].granted;
@@ -187,9 +236,10 @@ void Dispatcher::grant_free_slots(uint32_t server) {
   if (!freed.listed && freed.in_use() == 0 && shared_.servers.is_short_of_room()) {
     return change([&] { shared_.servers.sync_with(shared_.resolved); });
   }
+  sizer().resize(server);
   if (shared_.queue.size() == 0 || !freed.is_usable()) return;
   const RecordFilter can_go = [this, server](const SlotRecord& record) { return can_go_to(server, record); };
-  while (freed.in_use() < settings().slots) {
+  while (!freed.is_full()) {
     const RecordIndex index = shared_.queue.next(queue_context(), can_go);
     if (index == 0) return;
     const Choice choice = choose_for(records_[index].slot_request);
@@ -208,13 +258,15 @@ std::optional<ReclaimRequest> Dispatcher::slot_to_reclaim() {
   if (!shared_.holders.has_spare_over(*holder, waiter.slot_request.fair_key)) return std::nullopt;
   ReclaimRequest claim{*holder, since};
   for (const uint8_t server : shared_.servers.listed())
-    claim.servers[server] = shared_.servers[server].in_use() == settings().slots && can_go_to(server, waiter);
+    claim.servers[server] =
+        shared_.servers[server].in_use() == shared_.servers[server].slots && can_go_to(server, waiter);
   return claim;
 }
 
 void Dispatcher::review() {
   shared_.next_review = shared_.servers.next_ejection_end(now_);
   if (awaits_primary()) shared_.next_review = std::min(shared_.next_review, shared_.dns_wait.until);
+  for (const uint8_t server : shared_.servers.listed()) sizer().resize(server);
   const uint32_t waiting = serve_waiters();
   if (waiting < shared_.queue.size()) admit_resolved(waiting);
   open_lock_free_path();
@@ -288,6 +340,7 @@ void Dispatcher::recover() {
   } else if (was_stalled || now_ >= shared_.next_review) {
     review();
   }
+  if (settings().slots.is_auto && shared_.queue.size() > 0 && now_ >= shared_.next_sizing) note_demand();
   if (now_ < shared_.next_stall_check) return;
   shared_.next_stall_check = now_ + kStallCheckInterval;
   if (revoke_stalled_grants()) change([&] { rebuild(); });
@@ -317,6 +370,7 @@ void Dispatcher::rebuild() {
   for (PerWorker& worker : shared_.used_workers()) worker.decided = {};
   for (uint32_t server = 0; server < shared_.servers.all().size(); ++server) {
     shared_.servers[server].granted = 0;
+    sizer().clear_records(server);
     count_lock_free(server);
   }
   std::vector<RecordIndex> living;
@@ -331,7 +385,10 @@ void Dispatcher::rebuild() {
 void Dispatcher::relink(RecordIndex index) {
   SlotRecord& record = records_[index];
   if (record.is_queued()) return shared_.queue.add(records_, index);
-  if (record.state == SlotHandle::State::granted) count_grant(record);
+  if (record.state == SlotHandle::State::granted) {
+    count_grant(record);
+    sizer().restore(index);
+  }
   if (!record.acknowledged) notify_owner(index);
 }
 

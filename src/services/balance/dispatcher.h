@@ -26,10 +26,16 @@ class Dispatcher : Pinned {
   Instant now() const { return now_; }
   bool is_newest_first() const { return shared_.queue.is_newest_first(queue_context()); }
 
+  SlotSizer sizer() const {
+    return {shared_.servers, shared_.auto_slots, {records_, settings(), shared_.queue.size(), now_}};
+  }
+
   Outcome admit(SlotHandle& handle, const SlotRequest& slot_request);
   // Returns the oldest decision that this worker has not yet acknowledged, and acknowledges it.
   Outcome take_decision();
-  void release(RecordIndex index);
+  void release(RecordIndex index, const SlotUse& use);
+  // For a waiter that is about to time out. Returns true if it has been granted a slot after all.
+  bool grant_late(RecordIndex index);
   std::optional<ReclaimRequest> slot_to_reclaim();
   // Called when a lock-free request ends after the lock-free path to its server has closed.
   void release_lock_free(uint32_t server);
@@ -69,6 +75,8 @@ class Dispatcher : Pinned {
   bool is_stalled(const SlotRecord& record) { return shared_.worker_of(record.owner).stalled; }
 
   bool make_room(const SlotRequest& slot_request, SlotHandle::State state);
+  uint32_t places_for(const SlotRequest& slot_request, SlotHandle::State state);
+  void note_demand();
   void count_grant(SlotRecord& record);
   void decide(RecordIndex index, Choice choice);
   void notify_owner(RecordIndex index);

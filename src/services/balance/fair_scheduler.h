@@ -24,7 +24,7 @@ class FairScheduler {
   uint32_t turns() const { return turns_; }
   bool is_newest_first(Instant now) const;
 
-  // RecordTable must be added in order of SlotRecord::sequence.
+  // Records must be added in order of SlotRecord::sequence.
   void add(RecordTable& records, RecordIndex index);
   void remove(RecordTable& records, RecordIndex index);
   void clear();

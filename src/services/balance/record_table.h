@@ -15,22 +15,32 @@ using RecordIndex = uint32_t;  // 0 is none
 // granted.
 enum class Counted : uint8_t { no, by_key, in_overflow };
 
-// The shared-memory side of a SlotHandle. RecordTable are the source of truth: every list and count can be
+// How an AutoSlots counts a granted record.
+enum class Activity : uint8_t { uncounted, active, parked };
+
+// The shared-memory side of a SlotHandle. The records are the source of truth: every list and count can be
 // rebuilt from them.
 struct SlotRecord {
   bool is_queued() const {
     return state == SlotHandle::State::waiting || state == SlotHandle::State::resolving;
   }
 
+  Instant granted_at() const { return since + waited; }
+
   ipc::WorkerId owner;                   // none while free; written last
   std::atomic<SlotHandle::State> state;  // its owner also reads it without the lock
   bool acknowledged;                     // the owner has seen the grant
   uint8_t server;                        // as Choice::server
   Counted counted;
-  // IndexLinks the record into the queue, its worker's `decided` list or the free list. An acknowledged grant
+  Activity activity;
+  // These three are set unless it is uncounted.
+  uint8_t round;         // a RoundMeter::Tag
+  uint16_t concurrency;  // the active requests at its server when it was granted, with itself
+  std::chrono::duration<uint32_t, std::milli> waited;
+  // Links the record into the queue, its worker's `decided` list or the free list. An acknowledged grant
   // is in no list.
   IndexLinks in_list;
-  IndexLinks in_flow;  // among the waiters of its key
+  IndexLinks in_flow;  // among the waiters of its key, and then among the active requests of its server
   uint64_t sequence;
   Instant since;
   SlotHandle* handle;  // valid only in the owner's process

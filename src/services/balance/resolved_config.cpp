@@ -69,7 +69,7 @@ Settings settings_of(uint64_t generation, const config::Backend& backend) {
           .checks_health = backend.health.has_value(),
           .balance = backend.balance.method,
           .order = backend.queue.order,
-          .slots = backend.slots.max,
+          .slots = backend.slots,
           .queue_size = std::min(backend.queue.size, config::kLongestQueue),
           .queue_timeout = backend.queue.timeout,
           .eject = backend.eject};

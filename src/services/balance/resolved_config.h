@@ -12,7 +12,7 @@ namespace proxyd::balance {
 
 // The parts of a backend's config that load balancing needs, in a form fit for shared memory.
 struct Settings {
-  bool has_slots() const { return slots != kUnlimited; }
+  bool has_slots() const { return slots.is_on(); }
   bool uses_hashes() const { return balance == config::Balance::ip_hash || balance == config::Balance::hash; }
   // The hash that ties the request to one server, unless it may go to any.
   std::optional<uint64_t> hash_of(const SlotRequest& request) const {
@@ -26,7 +26,7 @@ struct Settings {
   bool checks_health;
   config::Balance balance;
   config::QueueOrder order;
-  uint32_t slots;
+  config::Slots slots;
   uint32_t queue_size;
   Duration queue_timeout;
   config::Eject eject;

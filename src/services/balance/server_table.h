@@ -12,6 +12,7 @@ namespace proxyd::balance {
 // The shared state of one server address.
 struct Server {
   uint32_t in_use() const { return granted + lock_free; }
+  bool is_full() const { return in_use() >= slots; }
   bool is_usable() const { return listed && healthy && !drained && weight > 0; }
   bool is_ejected(Instant now) const { return now < ejected_until; }
   void clear_failures();
@@ -23,6 +24,7 @@ struct Server {
   uint32_t ejections;  // since the last success
   uint32_t granted;    // derived from the records
   uint32_t lock_free;  // summed over the workers; stale while the lock-free path leads to this server
+  uint32_t slots;      // from the settings, or from its AutoSlots; kUnlimited when off
   uint32_t weight;
   uint32_t contrary_checks;  // consecutive health checks that disagree with `healthy`
   bool listed;               // in the config; an unlisted server only finishes its requests
@@ -30,6 +32,7 @@ struct Server {
   bool healthy;
   bool drained;
   bool tls;
+  bool has_auto_slots;  // the AutoSlots at its index has been used
   config::Protocol protocol;
   Instant ejected_at;
   Instant ejected_until;

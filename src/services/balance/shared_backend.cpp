@@ -8,7 +8,8 @@
 namespace proxyd::balance {
 namespace {
 
-ServerInfo info_of(BackendState& shared, uint32_t index, Instant now) {
+ServerInfo info_of(BackendState& shared, uint32_t index, const Dispatcher& dispatcher) {
+  const Instant now = dispatcher.now();
   const Server& server = shared.servers[index];
   return {.id = shared.servers.id_of(index),
           .address = server.address,
@@ -23,7 +24,9 @@ ServerInfo info_of(BackendState& shared, uint32_t index, Instant now) {
           .drained = server.drained,
           .failing = server.recent_failures.is_failing(now) || (server.healthy && server.contrary_checks > 0),
           .in_use = server.in_use(),
-          .last_error = server.recent_failures.last_error(now)};
+          .last_error = server.recent_failures.last_error(now),
+          .slots = shared.resolved.settings().has_slots() ? std::optional(server.slots) : std::nullopt,
+          .capacity = dispatcher.sizer().capacity(index)};
 }
 
 void add_traffic(BackendStats& stats, BackendState& shared, Instant now) {
@@ -211,6 +214,7 @@ void SharedBackend::request(SlotHandle& handle, const SlotRequest& slot_request,
   }
   handle.is_retry_ = slot_request.is_retry;
   handle.since_ = now;
+  handle.result_ = SlotUse::Result::other;
   handle.turns_at_arrival_.reset();
   if (!enter_without_lock(handle, slot_request)) {
     const Dispatcher::Outcome outcome = lock(now).admit(handle, slot_request);
@@ -258,7 +262,7 @@ void SharedBackend::release(SlotHandle& handle, Instant now) {
   handle.backend_ = nullptr;
   handle.state_ = SlotHandle::State::empty;
   if (handle.record_ == 0) return leave_without_lock(handle.server_, now);
-  lock(now).release(handle.record_);
+  lock(now).release(handle.record_, {handle.result_, handle.since_});
 }
 
 void SharedBackend::poll(Instant now) {
@@ -302,7 +306,7 @@ ServerInfo SharedBackend::describe(ServerId server, Instant now) {
   Dispatcher dispatcher = lock(now);
   if (shared_.servers.find(server) == nullptr) return {};
   dispatcher.count_sole_server();
-  return info_of(shared_, server.index, dispatcher.now());
+  return info_of(shared_, server.index, dispatcher);
 }
 
 std::vector<std::string> SharedBackend::drained_entries(Instant now) {
@@ -326,8 +330,7 @@ std::vector<ServerInfo> SharedBackend::servers(Instant now) {
   Dispatcher dispatcher = lock(now);
   dispatcher.count_sole_server();
   std::vector<ServerInfo> all;
-  for (const uint8_t index : shared_.servers.listed())
-    all.push_back(info_of(shared_, index, dispatcher.now()));
+  for (const uint8_t index : shared_.servers.listed()) all.push_back(info_of(shared_, index, dispatcher));
   return all;
 }
 
@@ -338,7 +341,13 @@ BackendStats SharedBackend::stats(Instant now) {
                      .oldest_wait = shared_.queue.oldest_wait(shared_.records, dispatcher.now()),
                      .newest_first = dispatcher.is_newest_first()};
   if (const Settings& settings = shared_.resolved.settings(); settings.has_slots()) {
-    stats.slots = uint64_t{settings.slots} * candidates_for(shared_.servers, {}, dispatcher.now()).count();
+    const std::bitset<kMostServers> in_service = candidates_for(shared_.servers, {}, dispatcher.now());
+    for (const uint8_t index : shared_.servers.listed()) {
+      if (!in_service[index]) continue;
+      const uint32_t slots = shared_.servers[index].slots;
+      stats.slots += slots;
+      stats.possible_slots += dispatcher.sizer().may_grow(index) ? settings.slots.max : slots;
+    }
   }
   for (const Server& server : shared_.servers.all()) stats.in_use += server.in_use();
   add_traffic(stats, shared_, dispatcher.now());

@@ -58,8 +58,12 @@ class SharedBackend : Pinned {
 
   // Decides at once, or leaves the handle waiting or resolving. The handle must hold nothing beforehand.
   void request(SlotHandle& handle, const SlotRequest& slot_request, Instant now);
-  // Whether any handle of this worker is waiting or resolving. While one is, call poll() about every 100 ms:
-  // that frees a dead worker's slots, notices the end of an ejection, and makes up for a lost wake-up.
+  // Whether any handle of this worker is waiting or resolving. While one is, call poll() at every
+  // poll_interval(): that frees a dead worker's slots, notices the end of an ejection, makes up for a lost
+  // wake-up, and lets `slots: auto` grow.
+  static Duration poll_interval(const config::Slots& slots) {
+    return std::chrono::milliseconds(slots.is_auto ? 20 : 100);
+  }
   bool has_waiters() const { return waiters_ > 0; }
   void poll(Instant now);
   // Names a key that holds most of the slots, while another key's waiter has had no turn for half of

@@ -9,6 +9,7 @@ using State = SlotHandle::State;
 
 SlotHandle::~SlotHandle() {
   // The Dispatcher substitutes the latest time that it has seen.
+  result_ = SlotUse::Result::other;
   if (backend_ != nullptr) backend_->release(*this, Instant());
 }
 
@@ -35,6 +36,10 @@ void SlotHandle::note_departure(Instant now) {
   if (state_ == State::granted) waited = std::min(waited, 2 * (since_ - record.since));
   backend_->shared_.queue.scheduler_for(record.slot_request)
       ->note_departure(record, waited, *turns, dispatcher.now());
+}
+
+bool SlotHandle::ask_for_late_grant(Instant now) {
+  return is_pending() && backend_->lock(now).grant_late(record_);
 }
 
 void SlotHandle::note_timeout(Instant now) {

@@ -42,6 +42,11 @@ class SlotHandle : Pinned {
   // begins.
   void note_departure(Instant now);
   void note_timeout(Instant now);
+  // Call this when the wait times out. True means that `on_decided` will soon bring a slot, since the server
+  // shows no sign of saturation.
+  bool ask_for_late_grant(Instant now);
+  // For `slots: auto`. Call it before release().
+  void note_result(SlotUse::Result result) { result_ = result; }
 
  private:
   friend class SharedBackend;
@@ -55,6 +60,7 @@ class SlotHandle : Pinned {
   uint32_t record_ = 0;                       // 0 for a lock-free grant
   std::optional<uint32_t> turns_at_arrival_;  // FairScheduler::turns(), if the request joined a flow
   State state_ = State::empty;
+  SlotUse::Result result_{};
   bool is_retry_ = false;
 };
 

@@ -59,6 +59,8 @@ struct ServerInfo {
   bool failing = false;  // its latest attempts or checks have failed
   uint64_t in_use = 0;   // requests in progress, over all workers
   std::optional<LastError> last_error;
+  std::optional<uint32_t> slots;     // none when `slots` is off
+  std::optional<uint32_t> capacity;  // what `slots: auto` has found, once the server has been saturated
 };
 
 // The resolver's state for one host name, shared so that another worker can take over the lookups.
@@ -71,6 +73,9 @@ struct DnsState {
 // A backend's load, summed over all workers. Rates and means cover about the last ten seconds.
 struct BackendStats {
   uint64_t slots = 0;  // of the servers that can take requests now; 0 when `slots` is off
+  // As `slots`, but a server whose capacity `slots: auto` has not reached counts with the most that it may
+  // get.
+  uint64_t possible_slots = 0;
   uint64_t in_use = 0;
   uint64_t waiting = 0;
   Duration oldest_wait{};
@@ -99,6 +104,18 @@ struct SlotRequest {
   FairKey fair_key = 0;
   uint64_t hash = 0;
   std::bitset<kMostServers> avoid;  // by index
+};
+
+// What became of a request that had a slot.
+struct SlotUse {
+  enum class Result : uint8_t {
+    other,     // an error, or nothing
+    answered,  // with a status below 400
+    timed_out,
+  };
+
+  Result result = Result::other;
+  Instant began;
 };
 
 // Asks for one slot that `key` holds at one of `servers` to be freed.

@@ -18,7 +18,7 @@ class WaitQueue {
   // Null for retries and jobs, which stay in order of arrival.
   FairScheduler* scheduler_for(const SlotRequest& slot_request);
 
-  // RecordTable must be added in order of SlotRecord::sequence.
+  // Records must be added in order of SlotRecord::sequence.
   void add(RecordTable& records, RecordIndex index);
   void remove(RecordTable& records, RecordIndex index);
   void clear();

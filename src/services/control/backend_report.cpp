@@ -1,5 +1,6 @@
 #include "services/control/backend_report.h"
 
+#include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -26,6 +27,8 @@ std::string_view state_name(ServerState state) {
   return "unknown";
 }
 
+Json or_null(std::optional<uint64_t> count) { return count ? Json(*count) : Json(); }
+
 Json describe(const std::vector<ServerReport>& servers) {
   Json list = Json::array();
   for (const ServerReport& server : servers) {
@@ -36,6 +39,8 @@ Json describe(const std::vector<ServerReport>& servers) {
                       {"backup", server.backup},
                       {"state", state_name(server.state)},
                       {"in_use", server.state == ServerState::unknown ? Json() : Json(server.in_use)},
+                      {"slots", or_null(server.slots)},
+                      {"capacity", or_null(server.capacity)},
                       {"last_error", server.last_error ? server.last_error->to_json() : Json()}}));
   }
   return list;
@@ -55,14 +60,17 @@ ServerReport ServerReport::unused(const config::Server& server) {
 }
 
 BackendReport BackendReport::unused(const config::Backend& backend) {
-  BackendReport report{backend.name};
+  BackendReport report{.name = backend.name, .has_auto_slots = backend.slots.is_auto};
+  const uint32_t first_slots =
+      std::clamp(config::Slots::kFirstAutomatic, backend.slots.min, backend.slots.max);
   uint64_t primaries = 0;
   uint64_t backups = 0;
   for (const config::Server& server : backend.servers) {
     report.servers.push_back(ServerReport::unused(server));
+    if (backend.slots.is_on()) report.servers.back().slots = first_slots;
     if (!server.address.is_name() && server.weight > 0) ++(server.backup ? backups : primaries);
   }
-  if (backend.slots.is_on()) report.slots = backend.slots.max * (primaries > 0 ? primaries : backups);
+  if (backend.slots.is_on()) report.slots = first_slots * (primaries > 0 ? primaries : backups);
   return report;
 }
 
@@ -76,7 +84,8 @@ uint64_t BackendReport::slots_needed() const {
 Json BackendReport::to_json() const {
   Json report =
       Json::object({{"name", name},
-                    {"slots", slots ? Json(*slots) : Json()},
+                    {"slots", or_null(slots)},
+                    {"auto_slots", has_auto_slots},
                     {"in_use", in_use},
                     {"queue", Json::object({{"depth", queue_depth},
                                             {"oldest_wait_ms", in_milliseconds(oldest_wait)},
@@ -91,7 +100,10 @@ Json BackendReport::to_json() const {
 
 Json describe_unknown(const config::Backend& backend) {
   std::vector<ServerReport> servers = BackendReport::unused(backend).servers;
-  for (ServerReport& server : servers) server.state = ServerState::unknown;
+  for (ServerReport& server : servers) {
+    server.state = ServerState::unknown;
+    server.slots.reset();
+  }
   return Json::object({{"name", backend.name}, {"servers", describe(servers)}});
 }
 

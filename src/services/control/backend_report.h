@@ -30,6 +30,8 @@ struct ServerReport {
   ServerState state{};
   uint64_t in_use = 0;
   std::optional<ErrorReport> last_error;
+  std::optional<uint32_t> slots;     // none when `slots` is off
+  std::optional<uint32_t> capacity;  // none unless `slots: auto` has seen the server saturated
 
   // The report for a server that has had no request or DNS lookup yet.
   static ServerReport unused(const config::Server& server);
@@ -46,6 +48,7 @@ struct BackendReport {
   double arrivals_per_second = 0;
   Duration service_time{};
   std::vector<ServerReport> servers;
+  bool has_auto_slots = false;
 
   static BackendReport unused(const config::Backend& backend);
   // The arrival rate times the service time (Little's law), rounded up.

@@ -21,7 +21,9 @@ Row backend_row(const Json& backend) {
   const bool has_no_limit = json::field(backend, "slots").is_null() && !queue.is_null();
   return {json::text(backend, "name"),
           count_of(json::field(backend, "in_use")),
-          has_no_limit ? "off" : count_of(json::field(backend, "slots")),
+          has_no_limit ? "off"
+                       : concat(json::flag(backend, "auto_slots") ? "auto " : "",
+                                count_of(json::field(backend, "slots"))),
           count_of(json::field(backend, "slots_needed")),
           concat(count_of(json::field(queue, "depth")),
                  json::text(queue, "order") == "newest_first" ? " (newest first)" : ""),
@@ -52,11 +54,18 @@ std::string describe_backends(const Json& list) {
   std::vector<Row> backends{
       {"BACKEND", "IN USE", "SLOTS", "NEEDED", "QUEUED", "OLDEST WAIT", "MEAN WAIT", "ARRIVALS", "SERVICE"}};
   std::vector<Row> servers{{"BACKEND", "SERVER", "STATE", "WEIGHT", "IN USE"}};
+  const bool shows_estimates = std::ranges::any_of(
+      json::items(list), [](const Json& backend) { return json::flag(backend, "auto_slots"); });
+  if (shows_estimates) servers.front().insert(servers.front().end(), {"SLOTS", "CAPACITY"});
   std::string errors;
   for (const Json& backend : json::items(list)) {
     backends.push_back(backend_row(backend));
     for (const Json& server : json::items(backend, "servers")) {
       servers.push_back(server_row(backend, server));
+      if (shows_estimates) {
+        servers.back().insert(servers.back().end(), {count_of(json::field(server, "slots")),
+                                                     count_of(json::field(server, "capacity"))});
+      }
       errors += describe_last_error(backend, server);
     }
   }

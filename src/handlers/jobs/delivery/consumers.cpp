@@ -110,7 +110,7 @@ uint64_t Consumers::spare_capacity() {
   if (config_.backend().slots.is_on()) {
     const std::shared_ptr<backend::Pool>& pool = config_.pools->at(config_.queue->backend);
     const balance::BackendStats stats = pool ? pool->shared().stats(loop_.now()) : balance::BackendStats();
-    load.slots = stats.slots;
+    load.slots = stats.possible_slots;
     load.in_use = stats.in_use;
     load.waiting = stats.waiting;
     load.others = deliveries_of_others(config_);

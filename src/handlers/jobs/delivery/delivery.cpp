@@ -41,6 +41,7 @@ void Delivery::start() {
                                  .response_timeout = config_.queue->timeout,
                                  .priority = config::Priority::background,
                                  .client_hash = client_hash_of(request_),
+                                 .fair_hash = client_hash_of(request_),
                                  .ends_after_body = true,
                                  .other_successes = config_.queue->success}));
   call_->start();

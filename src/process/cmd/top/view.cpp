@@ -189,18 +189,19 @@ class View {
       const Json& slots = json::field(backend, "slots");
       const uint64_t up = json::count(backend, "servers_up");
       const bool is_full = !slots.is_null() && json::count(backend, "in_use") >= json::count(slots);
-      table.push_back({{left(json::text(backend, "name"), name_width_)},
-                       cell(concat(up, '/', json::count(backend, "servers")),
-                            style_if(up < json::count(backend, "servers"), Style::alarm)),
-                       cell(as_count(history_.last(prefix + "requests"))),
-                       cell(as_count(history_.last(prefix + "retries")),
-                            style_if(history_.last(prefix + "retries") > 0, Style::warning)),
-                       cell(concat(json::count(backend, "in_use"), '/',
-                                   slots.is_null() ? "-" : as_count(json::number(slots))),
-                            style_if(is_full, Style::warning)),
-                       {right(as_count(json::number(backend, "queued")), 7),
-                        style_if(json::count(backend, "queued") > 0, Style::warning)},
-                       spark(history_.series(prefix + "queued"), row_chart_width(7), 0, Style::warning)});
+      table.push_back(
+          {{left(json::text(backend, "name"), name_width_)},
+           cell(concat(up, '/', json::count(backend, "servers")),
+                style_if(up < json::count(backend, "servers"), Style::alarm)),
+           cell(as_count(history_.last(prefix + "requests"))),
+           cell(as_count(history_.last(prefix + "retries")),
+                style_if(history_.last(prefix + "retries") > 0, Style::warning)),
+           cell(concat(json::count(backend, "in_use"), json::flag(backend, "auto_slots") ? "/~" : "/",
+                       slots.is_null() ? "-" : as_count(json::number(slots))),
+                style_if(is_full, Style::warning)),
+           {right(as_count(json::number(backend, "queued")), 7),
+            style_if(json::count(backend, "queued") > 0, Style::warning)},
+           spark(history_.series(prefix + "queued"), row_chart_width(7), 0, Style::warning)});
     }
     return table;
   }

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <utility>
+
+#include "services/balance/record_table.h"
+#include "services/balance/sizing/round_meter.h"
+
+namespace proxyd::balance {
+
+// Sorts the requests at one server into active and parked ones.
+//
+// A request is active at first. Once the server has answered one that was sent much later, the earlier one
+// cannot be waiting in the server's queue: it is a long poll, a stream or a slow endpoint. It is then parked.
+//
+// The list and the counts can be rebuilt from the slot records. All zeros is empty.
+class ActiveRequests {
+ public:
+  uint32_t active() const { return active_; }
+  uint32_t parked() const { return parked_; }
+  bool has_one_sent_before(Instant time, RecordTable& records) const {
+    return !list_.empty() && records[list_.first].granted_at() < time;
+  }
+
+  void add(RecordTable& records, RecordIndex index);
+  void remove(RecordTable& records, RecordIndex index);
+  void clear();
+  // Returns how many it parked. They leave their rounds.
+  uint32_t park_sent_before(Instant time, RecordTable& records, RoundMeter& meter);
+  // Call this after each round. Returns how many were parked, or ended parked, in the last two.
+  uint32_t take_churn() { return std::exchange(last_churn_, churn_) + std::exchange(churn_, 0); }
+
+ private:
+  IndexList list_;  // of the active ones, oldest first
+  uint32_t active_;
+  uint32_t parked_;
+  uint32_t churn_;
+  uint32_t last_churn_;
+};
+
+}  // namespace proxyd::balance

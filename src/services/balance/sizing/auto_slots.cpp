@@ -1,0 +1,222 @@
+#include "services/balance/sizing/auto_slots.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace proxyd::balance {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kShortestMargin = 80ms;
+constexpr Duration kShortestSilence = 20ms;
+constexpr Duration kShortestGrowthStep = 75ms;
+// Growth by the clock must reach any limit within the queue's timeout.
+constexpr int kGrowthStepsPerTimeout = 32;
+constexpr Duration kLongestTimeToGrow = 10s;
+constexpr Duration kEvidenceLifetime = 5s;
+// Waiting workers call on_demand() more often than this, so a longer gap means that no request waited.
+constexpr Duration kGapInDemand = 100ms;
+constexpr uint32_t kEarlyAnswers = 8;
+
+}  // namespace
+
+void AutoSlots::attach(uint32_t serial) {
+  if (serial_ == serial) return;
+  *this = {};
+  estimator_.reset();
+  serial_ = serial;
+}
+
+uint32_t AutoSlots::limit() const { return static_cast<uint32_t>(std::lround(estimator_.limit())); }
+
+// Rounds say little about a server that keeps stalling, but the parked requests show how many threads it has.
+uint32_t AutoSlots::ceiling(Instant now) const {
+  if (stalls_.recent_stalls(now) == 0) return config::kLongestQueue;
+  return (scouts_.most_parked() + 1) * 7 / 5 + 1 + std::min(scouts_.count(), 2U);
+}
+
+uint32_t AutoSlots::slots(uint32_t in_use, const Context& context) const {
+  const uint32_t inactive = in_use - std::min(requests_.active(), in_use);
+  const uint32_t slots = std::min(limit() + scouts_.count() + inactive, ceiling(context.now));
+  return std::clamp(slots, context.settings.slots.min, context.settings.slots.max);
+}
+
+std::optional<uint32_t> AutoSlots::capacity(Instant now) const {
+  if (stalls_.recent_stalls(now) > 1) return scouts_.most_parked() + 1;
+  if (estimator_.capacity() == 0) return std::nullopt;
+  return std::max(static_cast<uint32_t>(std::lround(estimator_.capacity())) + requests_.parked(), 1U);
+}
+
+bool AutoSlots::has_demand(Instant now) const { return now - last_demand_ <= kGapInDemand; }
+
+// Most requests take no longer than this on an idle server. It is zero before the first answer.
+Duration AutoSlots::unloaded_latency() const {
+  if (!estimator_.has_round()) return 2 * early_latency_;
+  return std::min(estimator_.unloaded().deciles[6], 2 * estimator_.unloaded().median());
+}
+
+Duration AutoSlots::usual_latency() const {
+  return std::clamp(estimator_.latency(), unloaded_latency(), 2 * unloaded_latency());
+}
+
+// Parking the tail of ordinary requests would make the server look quicker than it is. The first answers are
+// the quickest, so they need a wider margin.
+Duration AutoSlots::overtaking_margin() const {
+  return std::max(4 * usual_latency(), estimator_.has_round() ? kShortestMargin : 4 * kShortestMargin);
+}
+
+Scouts::Situation AutoSlots::situation(const Context& context) const {
+  const bool exceed_threads = threads_ > 0 && requests_.parked() > 2 * threads_ + 4;
+  return {.latency = usual_latency(),
+          .margin = std::max(2 * usual_latency(), kShortestSilence),
+          .queue_timeout = context.settings.queue_timeout,
+          .limit = limit(),
+          .parked = requests_.parked(),
+          .parked_hold_no_threads = exceed_threads && stalls_.recent_stalls(context.now) == 0,
+          .now = context.now};
+}
+
+void AutoSlots::on_grant(RecordIndex index, const Context& context) {
+  if (requests_.active() == 0) scouts_.note_first_request(context.now);
+  SlotRecord& record = context.records[index];
+  record.waited = std::chrono::duration_cast<decltype(record.waited)>(context.now - record.since);
+  record.concurrency = static_cast<uint16_t>(std::min<uint32_t>(requests_.active() + 1, UINT16_MAX));
+  record.round = meter_.join(context.now);
+  record.activity = Activity::active;
+  requests_.add(context.records, index);
+}
+
+void AutoSlots::on_release(RecordIndex index, const SlotUse& use, const Context& context) {
+  const SlotRecord& record = context.records[index];
+  requests_.remove(context.records, index);
+  if (record.activity == Activity::parked) return;
+  // An error may come from before the server's queue, so it says nothing about that queue.
+  if (use.result == SlotUse::Result::other) return meter_.drop(record.round);
+  // Two readings of the clock in one turn of a loop are equal.
+  const Duration latency = std::max<Duration>(context.now - use.began, 1us);
+  meter_.add(record.round, latency, record.concurrency);
+  if (use.result == SlotUse::Result::answered) on_answer(record, latency, context);
+  // A round may take long, as when a backlog from before a probe must clear first.
+  if (requests_.active() >= limit() || has_demand(context.now)) last_evidence_ = context.now;
+  if (const std::optional<Round> round = meter_.take(context.now)) take(*round, context);
+}
+
+void AutoSlots::on_answer(const SlotRecord& record, Duration latency, const Context& context) {
+  if (early_answers_ == 0 || (early_answers_ < kEarlyAnswers && latency <= overtaking_margin()))
+    early_latency_ += (latency - early_latency_) / std::min(++early_answers_, 3U);
+  growth_clock_.note_answer(latency);
+  const uint32_t parked =
+      requests_.park_sent_before(record.granted_at() - overtaking_margin(), context.records, meter_);
+  // The limit may have risen for these requests, which no longer count against it.
+  const double returned = std::min<double>(parked, std::floor(blind_growth_));
+  blind_growth_ -= returned;
+  estimator_.set_limit(estimator_.limit() - returned);
+
+  const Scouts::Situation now = situation(context);
+  watch_for_stall(latency, context.now);
+  scouts_.note_answer(latency, now);
+  if (latency <= estimator_.unloaded().median() * 5 / 4 + 1ms && !estimator_.is_probing()) {
+    scouts_.reinforce(now);
+  } else if (latency <= overtaking_margin()) {
+    scouts_.recall();
+  }
+}
+
+void AutoSlots::watch_for_stall(Duration latency, Instant now) {
+  const StallWatch::Event event = stalls_.note_answer(latency, has_demand(now), now);
+  if (event == StallWatch::Event::silence_ended) has_stalled_ = true;
+  if (event != StallWatch::Event::stall_proved || unloaded_latency() <= StallWatch::kContrast * latency)
+    return;
+  // What was taken for the unloaded latency was a stall.
+  estimator_.reset();
+  meter_.begin();
+  early_latency_ = latency;
+}
+
+void AutoSlots::take(const Round& round, const Context& context) {
+  last_evidence_ = context.now;
+  growth_clock_.restart(context.now);
+  const bool keeps_stalling = stalls_.recent_stalls(context.now) > 0;
+  const bool has_churn = requests_.take_churn() >= std::max(1.0, round.concurrency / 8);
+  // While slow requests have every thread, the others wait however few they are. That would fool a probe.
+  if (std::exchange(has_stalled_, false) && keeps_stalling && round.latency.deciles[6] > overtaking_margin())
+    return;
+
+  // Scouts that stayed for a whole round become part of the limit, for the estimator to judge.
+  const double with_scouts = std::min<double>(limit() + scouts_.count(), round.concurrency);
+  estimator_.set_limit(std::max(estimator_.limit(), with_scouts));
+  scouts_.recall();
+  const config::Slots& bounds = context.settings.slots;
+  const uint32_t parked = requests_.parked();
+  estimator_.take(round, {.floor = bounds.min > parked ? bounds.min - parked : 1,
+                          .has_slow_requests = keeps_stalling || has_churn,
+                          .early_latency = early_latency_,
+                          .now = context.now});
+  estimator_.set_limit(std::min<double>(estimator_.limit(), bounds.max));
+  proved_limit_ = std::min(estimator_.limit(), round.concurrency * 1.5);
+  if (!estimator_.is_open()) blind_growth_ = 0;
+  if (estimator_.is_saturated() && parked <= estimator_.capacity() / 4)
+    threads_ = estimator_.capacity() + parked;
+}
+
+void AutoSlots::on_demand(const Context& context) {
+  if (!has_demand(context.now)) {
+    growth_clock_ = {};
+    growth_clock_.restart(context.now);
+  }
+  last_demand_ = context.now;
+  meter_.note_full();
+  expire_evidence(context.now);
+  if (early_answers_ > 0) scouts_.on_demand(situation(context));
+  if (estimator_.is_open()) grow_if_due(context);
+  estimator_.set_limit(std::min<double>(estimator_.limit(), ceiling(context.now)));
+}
+
+void AutoSlots::expire_evidence(Instant now) {
+  if (estimator_.is_open() || now - last_evidence_ < kEvidenceLifetime + 6 * usual_latency()) return;
+  estimator_.reopen();
+  meter_.begin();
+  growth_clock_.restart(now);
+}
+
+// Long polls and slow endpoints complete no round before the requests behind them time out. So without a sign
+// of a queue, the limit also grows by the clock.
+void AutoSlots::grow_if_due(const Context& context) {
+  const Duration longest =
+      std::min(context.settings.queue_timeout, kLongestTimeToGrow) / kGrowthStepsPerTimeout;
+  if (!growth_clock_.is_due(std::min(std::max(usual_latency(), kShortestGrowthStep), longest), context.now))
+    return;
+  const bool has_answer = growth_clock_.has_answer();
+  growth_clock_.step(unloaded_latency() * 3 / 2 + 2ms, context.now);
+
+  const Scouts::Situation now = situation(context);
+  const bool shows_queue = growth_clock_.has_slowed() || estimator_.is_suspicious();
+  const bool fell_silent_while_busy = requests_.parked() > 0 || has_stalled_ ||
+                                      requests_.has_one_sent_before(stalls_.last_answer(), context.records);
+  const bool awaits_round = has_answer && estimator_.has_round() &&
+                            usual_latency() < CapacityEstimator::kSlowLatency &&
+                            estimator_.limit() > 2 * proved_limit_;
+  if ((shows_queue && scouts_.is_patient(now)) || (fell_silent_while_busy && scouts_.is_holding_back(now)) ||
+      awaits_round)
+    return;
+
+  const double room = std::max(context.settings.slots.max - estimator_.limit(), 0.0);
+  const double growth = std::min({std::max(estimator_.limit() / 4, 2.0), context.waiting + 1.0, room});
+  estimator_.set_limit(estimator_.limit() + growth);
+  if (!has_answer) blind_growth_ += growth;
+}
+
+bool AutoSlots::make_room(Instant now) {
+  if (!estimator_.is_open() || estimator_.is_suspicious() || stalls_.recent_stalls(now) > 0) return false;
+  estimator_.set_limit(estimator_.limit() + 1);
+  ++blind_growth_;
+  return true;
+}
+
+void AutoSlots::clear_records() {
+  requests_.clear();
+  meter_.begin();
+}
+
+}  // namespace proxyd::balance

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+
+#include "services/balance/sizing/latency_profile.h"
+
+namespace proxyd::balance {
+
+// One measurement of a server, over a few of its response times.
+struct Round {
+  LatencyProfile latency;
+  double concurrency;  // the mean number of active requests that a request found, with itself
+  double throughput;   // answers a second while the round lasted, also to requests outside it
+  uint32_t answers;
+  bool was_full;  // the limit held some request back
+};
+
+// Measures a server in rounds. A round takes the requests that are sent for a while, and then waits for
+// nearly all of their answers. Taking the answers that come for a while would favour the quick ones. All
+// zeros is a valid start.
+class RoundMeter {
+ public:
+  using Tag = uint8_t;  // names a round; 0 is none
+
+  void begin();
+  void note_full() { was_full_ = true; }
+  // Returns the round that a request belongs to if it is sent now.
+  Tag join(Instant now);
+  // One of these two must follow join().
+  void add(Tag tag, Duration latency, uint32_t concurrency);
+  void drop(Tag tag);
+  // Returns the round, and begins the next, once it is complete.
+  std::optional<Round> take(Instant now);
+
+ private:
+  Tag tag() const { return static_cast<Tag>(rounds_ % UINT8_MAX + 1); }
+  bool has_enough_members(Instant now) const;
+
+  uint32_t rounds_;
+  uint32_t members_;
+  uint32_t all_answers_;
+  bool is_closed_;  // to new members
+  bool was_full_;
+  Instant first_sent_at_;
+  uint64_t total_concurrency_;
+  LatencySampler latencies_;
+};
+
+}  // namespace proxyd::balance

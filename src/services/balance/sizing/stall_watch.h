@@ -1,0 +1,52 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+
+#include "core/base/units.h"
+
+namespace proxyd::balance {
+
+// Notices when slow requests keep taking every thread of a server. The server is then silent for a while,
+// answers the requests that waited, and is soon quick again. All zeros is the initial state.
+class StallWatch {
+ public:
+  // A quick answer takes less than this part of a stall.
+  static constexpr int kContrast = 16;
+
+  enum class Event : uint8_t { none, silence_ended, stall_proved };
+
+  // `was_full` says that requests are waiting for the server.
+  Event note_answer(Duration latency, bool was_full, Instant now) {
+    const Duration silence = now - std::exchange(last_answer_, now);
+    if (is_awaiting_proof(now) && latency < last_silence_ / kContrast) {
+      proof_due_ = {};
+      stalls_ = recent_stalls(now) + 1;
+      counted_until_ = now + kMemory;
+      return Event::stall_proved;
+    }
+    if (!was_full || silence < kShortestStall || latency < silence) return Event::none;
+    last_silence_ = is_awaiting_proof(now) ? std::max(last_silence_, silence) : silence;
+    proof_due_ = now + 3 * latency;
+    return Event::silence_ended;
+  }
+
+  // Counts only the silences after which the server was quick again.
+  uint32_t recent_stalls(Instant now) const { return now < counted_until_ ? stalls_ : 0; }
+  Instant last_answer() const { return last_answer_; }
+
+ private:
+  static constexpr Duration kShortestStall = std::chrono::milliseconds(300);
+  static constexpr Duration kMemory = std::chrono::seconds(10);
+
+  bool is_awaiting_proof(Instant now) const { return now < proof_due_; }
+
+  uint32_t stalls_;
+  Duration last_silence_;
+  Instant last_answer_;
+  Instant proof_due_;
+  Instant counted_until_;
+};
+
+}  // namespace proxyd::balance

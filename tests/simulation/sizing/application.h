@@ -1,0 +1,62 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+
+#include "simulation/world.h"
+
+namespace proxyd::sim::sizing {
+
+// What one request asks of the application.
+struct Work {
+  enum class Kind : uint8_t {
+    threaded,
+    long_poll,   // it needs no thread
+    fast_error,  // it is refused before the queue
+  };
+
+  Kind kind = Kind::threaded;
+  Duration time{};
+};
+
+// An application server: a pool of threads behind an endless backlog.
+class Application : Pinned {
+ public:
+  // Of the threaded requests that have begun since restart_totals().
+  struct Totals {
+    Duration work{};
+    Duration waits{};     // in the backlog
+    Duration busy{};      // the time for which threads were at work
+    Duration capacity{};  // the time for which they could have been
+  };
+
+  Application(World& world, size_t threads) : world_(world), threads_(threads) {}
+
+  void take(const Work& work, std::function<void()> answer);
+  size_t threads() const { return threads_; }
+  void set_threads(size_t threads);
+  // Threaded requests take this many times as long from now on.
+  void set_slowness(double factor) { slowness_ = factor; }
+  void restart_totals();
+  const Totals& totals();
+
+ private:
+  struct Pending {
+    Duration time;
+    Instant arrived;
+    std::function<void()> answer;
+  };
+
+  void account();
+  void start_work();
+
+  World& world_;
+  size_t threads_;
+  size_t busy_ = 0;
+  double slowness_ = 1;
+  std::deque<Pending> backlog_;
+  Totals totals_;
+  Instant accounted_until_ = world_.now();
+};
+
+}  // namespace proxyd::sim::sizing

@@ -11,7 +11,7 @@ import pytest
 from harness import LEEWAY, wait_until
 from harness.acme_challenges import passes_http, passes_tls_alpn
 from harness.acme_protocol import problem
-from harness.acme_site import DAY, MINUTE, unix_time
+from harness.acme_site import DAY, MINUTE, routes_for, unix_time
 from harness.pebble import Pebble
 
 RECORD = "_acme-challenge.a.test"
@@ -107,16 +107,48 @@ def test_one_order_for_the_first_certificate_and_for_each_renewal(acme, new_flee
 
 
 @pytest.mark.parametrize("plain", [True, False], ids=["http-01", "tls-alpn-01"])
-def test_pebble_validates_at_a_daemon_that_lacks_the_name(new_fleet, cleanup, folder, plain):
-    [asked] = new_fleet(1, "b.test", plain=plain)
-    others = new_fleet(2, plain=plain)
+def test_pebble_validates_at_a_daemon_that_did_not_order(new_fleet, cleanup, folder, plain):
+    asked, other = sites = new_fleet(2, plain=plain)
     pebble = cleanup.enter_context(contextlib.closing(Pebble(folder, asked.port, asked.tls_port))).start()
-    start([site.use(pebble) for site in (asked, *others)])
-    common_serial(others)
-    asked.wait_for_certificates()
-    assert all(site.fetch("a.test").body == b"hello" for site in others)
-    assert pebble.log().count("Added order") == 2
-    assert list(asked.entries()) == ["b.test"] and not list(asked.store.glob("*/names/a.test*"))
+    distrust = asked.config["acme"].get("ca")
+    asked.use(pebble).write_config({"acme": {"ca": distrust}})  # so it cannot open an account
+    other.use(pebble)
+    start(sites)
+    common_serial(sites)
+    assert asked.fetch("a.test").body == b"hello"
+    assert pebble.log().count("Added order") == 1 and "from the fleet" in asked.log()
+
+
+def test_a_daemon_answers_only_for_names_in_its_config(acme, new_fleet, redis):
+    def wait_for_abstention(name):
+        lease = members.replace("members", f"lease:{name}")
+        wait_until(lambda: "abstains" in redis.ask("HVALS", lease), "the other daemon to abstain")
+
+    holder, other = sites = new_fleet(2, "a.test", "b.test")
+    validate_at(acme, sites)
+    start(sites)
+    common_serial(sites)
+    common_serial(sites, "b.test")
+    [members] = redis.ask("KEYS", "*:members")
+
+    other.reload({"routes": routes_for("b.test")})
+    validate_at(acme, [holder])
+    held = acme.hold("challenge")
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        renewal = pool.submit(holder.renew, "a.test")
+        proof = held.wait().order.proof
+        wait_for_abstention("a.test")
+        assert passes_http(holder.port, "a.test", proof) and not passes_http(other.port, "a.test", proof)
+        held.release()
+        renewal.result()
+
+    # The first order for a new name waits for the daemon that gets it later.
+    validate_at(acme, sites)
+    holder.reload({"routes": routes_for("c.test")})
+    wait_for_abstention("c.test")
+    other.reload({"routes": routes_for("c.test")})
+    common_serial(sites, "c.test")
+    assert len(acme.orders) == 4 and all(passed for _, _, passed in acme.validations)
 
 
 def test_an_order_outlives_a_flush_and_an_upgrade_but_not_its_daemon(acme, new_fleet, redis):
@@ -142,6 +174,11 @@ def test_an_order_outlives_a_flush_and_an_upgrade_but_not_its_daemon(acme, new_f
     first.kill()
     validate_at(acme, [second])
     acme.behave()
+    # To save time, the lease is cut short. A daemon reads what is left of it on each new connection.
+    [lease] = redis.ask("KEYS", "*:lease:a.test")
+    assert 0 < redis.ask("PTTL", lease) <= 10_000
+    redis.ask("PEXPIRE", lease, 1500)
+    redis.ask("CLIENT", "KILL", "TYPE", "normal")
     serial = second.wait_for_certificate("a.test")
     assert first.start().wait_for_certificate("a.test") == serial
     assert len(acme.orders) == 2 and len(acme.issued) == 1
@@ -238,3 +275,15 @@ def test_a_failure_holds_back_all_and_then_another_daemon_tries(acme, new_fleet,
     clock.advance(DAY + MINUTE)
     common_serial(sites)
     assert len(acme.calls_to("order")) == 4
+
+    # One daemon's failure is no reason for the others to replace a certificate that is not due.
+    acme.on("order", problem("rateLimited", status=429, retry_after=DAY), times=1)
+    failed, *others = sites
+    assert failed.renew("a.test", check=False).returncode != 0
+    for site in others:
+        site.wait_for_failure("a.test")
+    failed.kill()
+    clock.advance(DAY + MINUTE)
+    for site in others:
+        site.wait_for_entry("a.test", lambda entry: not entry["error"], "to forget the failure")
+    assert len(acme.calls_to("order")) == 5

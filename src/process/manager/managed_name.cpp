@@ -80,6 +80,7 @@ void ManagedName::start(Job job) {
       return;
     case Job::order:
       if (!shared_) return start_attempt();
+      if (!is_forced() && shared_->drop_needless_backoff()) return save_and_finish();
       return shared_->acquire(is_forced(), std::bind_front(&ManagedName::on_lease_decided, this));
     case Job::ask_renewal_info: return ask_renewal_info();
   }
@@ -101,8 +102,10 @@ void ManagedName::set_obstacle(const std::optional<Obstacle>& obstacle) {
 }
 
 void ManagedName::on_lease_decided() {
-  if (shared_->lease().is_held() && !shared_->must_wait()) return start_attempt();
-  shared_->lease().release();
+  const bool may_order = shared_->lease().is_held() && !shared_->must_wait();
+  if (may_order && authority_.is_ready()) return start_attempt();
+  // Another name's failure may have put the account in doubt meanwhile. The Keeper then connects first.
+  may_order ? shared_->lease().linger() : shared_->lease().release();
   finish();
 }
 

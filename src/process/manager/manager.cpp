@@ -161,14 +161,12 @@ KnownCertificates Manager::retire_keeper() {
 
 void Manager::start_keeper(const KnownCertificates& known) {
   if (!keeper_) {
-    if (settings_.fleet)
-      fleet_.emplace(loop_, fleet_thread_, publisher_, *settings_.fleet, settings_.acme.directory);
+    if (settings_.fleet) fleet_.emplace(loop_, fleet_thread_, *settings_.fleet, settings_.acme.directory);
     keeper_.emplace(
         Context{loop_, settings_, *storage_, network_, dns_hook_, publisher_, fleet_ ? &*fleet_ : nullptr},
         Callback::to<&Manager::on_keeper_change>(this));
   }
   keeper_->take_names(known);
-  if (fleet_) fleet_->repeat_foreign_challenges();
 }
 
 void Manager::on_keeper_change() {

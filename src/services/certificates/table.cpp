@@ -18,10 +18,6 @@ void Table::apply(Update update) {
     if (!entry.issued) entry.issued = std::move(known.issued);
     if (!entry.challenge) entry.challenge = std::move(known.challenge);
     known = std::move(entry);
-    // A challenge may be for a name that only another daemon of the fleet has, and must then leave no entry.
-    const bool is_withdrawn = known.challenge && known.challenge->is_empty();
-    if (is_withdrawn && !known.issued && !known.next_attempt && !known.problem && known.ordered_by.empty())
-      entries_.erase(std::string(known.name));
   }
 }
 

@@ -27,7 +27,7 @@ struct Exchange {
   };
 
   std::string name;
-  std::string file;     // of the name's certificate; empty if only the lease is of interest
+  std::string file;     // of the name's certificate
   CertificatePtr held;  // need not be parsed again
   RecordVersions known;
   // These two are written only if the certificate in Redis is the known one.

@@ -1,8 +1,6 @@
 #include "process/manager/fleet/fleet_link.h"
 
-#include "config/certificate_name.h"
 #include "core/base/text.h"
-#include "process/manager/fleet/foreign_name.h"
 #include "services/telemetry/log.h"
 
 namespace proxyd::manager {
@@ -20,27 +18,17 @@ constexpr Duration kTimeToShowUp = 3 * kIdlePoll;
 constexpr Duration kRefusalGap = std::chrono::minutes(1);
 constexpr size_t kUrgentPerBatch = 256;
 constexpr size_t kRoutinePerBatch = 32;
-constexpr size_t kMostForeignNames = 2048;
-
-bool is_public_name(const std::string& text) {
-  const Result<std::string> name = config::parse_certificate_name(text);
-  return name && *name == text && !config::is_local_name(text);
-}
 
 }  // namespace
 
 struct FleetLink::Batch {
+  std::vector<std::string> abstentions;
   std::vector<Exchange> exchanges;
   Result<SharedStore::Reply> reply = Error{"the certificate manager ran out of memory"};
 };
 
-FleetLink::FleetLink(io::Loop& loop, io::ThreadPool& pool, Publisher& publisher, config::RedisServer server,
-                     std::string directory)
-    : loop_(loop),
-      pool_(pool),
-      publisher_(publisher),
-      server_(std::move(server)),
-      directory_(std::move(directory)) {
+FleetLink::FleetLink(io::Loop& loop, io::ThreadPool& pool, config::RedisServer server, std::string directory)
+    : loop_(loop), pool_(pool), server_(std::move(server)), directory_(std::move(directory)) {
   loop_.arm(timer_, {});
 }
 
@@ -49,7 +37,6 @@ FleetLink::~FleetLink() {
 }
 
 void FleetLink::add(const std::string& name, Participant& participant) {
-  foreign_names_.erase(name);
   slots_[name] = {&participant};
   request_exchange(name, Urgency::routine);
 }
@@ -62,10 +49,6 @@ void FleetLink::request_exchange(const std::string& name, Urgency urgency) {
   if (!unanswered_since_) loop_.arm(timer_, {});
 }
 
-void FleetLink::repeat_foreign_challenges() {
-  for (const auto& [name, foreign] : foreign_names_) foreign->publish();
-}
-
 bool FleetLink::is_down() const {
   return unanswered_since_ && loop_.unpaused_now() - *unanswered_since_ >= kOutageGrace;
 }
@@ -73,6 +56,7 @@ bool FleetLink::is_down() const {
 void FleetLink::sync() {
   if (!unanswered_since_) unanswered_since_ = loop_.unpaused_now();
   const auto batch = std::make_shared<Batch>();
+  batch->abstentions = std::exchange(abstentions_, {});
   fill_from(Urgency::urgent, kUrgentPerBatch, *batch);
   fill_from(Urgency::routine, kRoutinePerBatch, *batch);
   if (const Result<> submitted = submit(batch); !submitted) on_failed(*batch, submitted.error());
@@ -97,10 +81,11 @@ Result<> FleetLink::submit(const std::shared_ptr<Batch>& batch) {
     interrupt_ = *interrupt;
     store_ = std::make_shared<SharedStore>(server_, directory_, member_, interrupt_);
   }
-  task_ = pool_.submit([store = store_, batch] { batch->reply = store->sync(batch->exchanges); },
-                       [this, batch](const std::exception_ptr& /*thrown*/) {
-                         batch->reply ? on_synced(*batch) : on_failed(*batch, batch->reply.error());
-                       });
+  task_ = pool_.submit(
+      [store = store_, batch] { batch->reply = store->sync(batch->abstentions, batch->exchanges); },
+      [this, batch](const std::exception_ptr& /*thrown*/) {
+        batch->reply ? on_synced(*batch) : on_failed(*batch, batch->reply.error());
+      });
   return task_ ? Result<>() : Error{"the certificate manager cannot start a thread", EPERM};
 }
 
@@ -118,9 +103,9 @@ void FleetLink::on_synced(const Batch& batch) {
     const auto found = slots_.find(name);
     if (found == slots_.end() || !std::exchange(found->second.awaits_reply, false)) continue;
     found->second.participant->take(reply.views[i]);
-    if (reply.views[i].lease.holder.empty() && foreign_names_.erase(name) > 0) remove(name);
   }
-  for (const std::string& name : reply.changed) on_changed(name);
+  for (const std::string& name : reply.changed)
+    slots_.contains(name) ? request_exchange(name) : abstentions_.push_back(name);
   if (!queue(Urgency::urgent).empty() || !queue(Urgency::routine).empty()) loop_.arm(timer_, {});
 }
 
@@ -135,16 +120,6 @@ void FleetLink::on_failed(const Batch& batch, const Error& error) {
   telemetry::log(is_news ? telemetry::Level::warn : telemetry::Level::debug,
                  concat("cannot share certificates, so this daemon gets its own: ", error.message));
   loop_.arm(timer_, kIdlePoll);
-}
-
-void FleetLink::on_changed(const std::string& name) {
-  if (!slots_.contains(name)) {
-    if (foreign_names_.size() >= kMostForeignNames || !is_public_name(name)) return;
-    auto foreign = std::make_unique<ForeignName>(*this, name);
-    slots_[name] = {foreign.get()};
-    foreign_names_.emplace(name, std::move(foreign));
-  }
-  request_exchange(name);
 }
 
 }  // namespace proxyd::manager

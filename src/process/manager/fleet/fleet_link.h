@@ -7,7 +7,6 @@
 
 #include "core/io/thread_pool.h"
 #include "process/manager/fleet/shared_store.h"
-#include "process/manager/publisher.h"
 
 namespace proxyd::manager {
 
@@ -23,8 +22,6 @@ class Participant {
   ~Participant() = default;
 };
 
-class ForeignName;
-
 // The loop's side of the SharedStore. It polls for changes, and makes an exchange for each name that has
 // changed in Redis or has something to say. Destruction does not wait for Redis.
 class FleetLink : Pinned {
@@ -35,20 +32,16 @@ class FleetLink : Pinned {
   // There is room for a few links whose threads are still ending.
   static constexpr io::PoolLimits kPoolLimits{.max_threads = 4};
 
-  FleetLink(io::Loop& loop, io::ThreadPool& pool, Publisher& publisher, config::RedisServer server,
-            std::string directory);
+  FleetLink(io::Loop& loop, io::ThreadPool& pool, config::RedisServer server, std::string directory);
   ~FleetLink();
 
   io::Loop& loop() const { return loop_; }
-  Publisher& publisher() const { return publisher_; }
   const Member& member() const { return member_; }
 
   // The participant must be removed before it ends. Its first exchange follows by itself.
   void add(const std::string& name, Participant& participant);
   void remove(const std::string& name) { slots_.erase(name); }
   void request_exchange(const std::string& name, Urgency urgency = Urgency::urgent);
-  // A reload makes the workers forget the challenges of names that are not in the config.
-  void repeat_foreign_challenges();
 
   // Redis has not answered for some seconds, so nothing should wait for it.
   bool is_down() const;
@@ -68,12 +61,10 @@ class FleetLink : Pinned {
   Result<> submit(const std::shared_ptr<Batch>& batch);
   void on_synced(const Batch& batch);
   void on_failed(const Batch& batch, const Error& error);
-  void on_changed(const std::string& name);
   std::deque<std::string>& queue(Urgency urgency) { return queues_[static_cast<size_t>(urgency)]; }
 
   io::Loop& loop_;
   io::ThreadPool& pool_;
-  Publisher& publisher_;
   config::RedisServer server_;
   std::string directory_;
   Member member_ = Member::for_this_process();
@@ -83,7 +74,9 @@ class FleetLink : Pinned {
   std::unordered_map<std::string, Slot> slots_;  // by name
   // Names, by urgency. One counts only if its slot says that it is queued there.
   std::array<std::deque<std::string>, 2> queues_;
-  std::unordered_map<std::string, std::unique_ptr<ForeignName>> foreign_names_;
+  // Names that changed in the last poll, and are not in the config. Their challenges are never answered, or
+  // whoever can write to Redis could get a certificate for any name that leads here.
+  std::vector<std::string> abstentions_;
 
   std::optional<Instant> unanswered_since_;  // by the loop's unpaused clock
   std::optional<Instant> last_refusal_;

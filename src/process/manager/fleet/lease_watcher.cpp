@@ -29,7 +29,7 @@ void LeaseWatcher::confirm_when_delivered() {
   delivered_round_.clear();
   delivery_.reset();
   if (lease_.round.empty()) return;
-  delivery_ = link_.publisher().when_delivered([this] {
+  delivery_ = publisher_.when_delivered([this] {
     delivered_round_ = lease_.round;
     link_.request_exchange(name_);
   });

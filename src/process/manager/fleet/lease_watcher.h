@@ -1,6 +1,7 @@
 #pragma once
 
 #include "process/manager/fleet/fleet_link.h"
+#include "process/manager/publisher.h"
 
 namespace proxyd::manager {
 
@@ -10,8 +11,8 @@ class LeaseWatcher : Pinned {
  public:
   // `name` must outlive it. `on_change` is called when the holder or the answer changes, and must publish
   // answer().
-  LeaseWatcher(FleetLink& link, const std::string& name, Callback on_change)
-      : link_(link), name_(name), on_change_(on_change) {}
+  LeaseWatcher(FleetLink& link, Publisher& publisher, const std::string& name, Callback on_change)
+      : link_(link), publisher_(publisher), name_(name), on_change_(on_change) {}
 
   // It has no holder once its time has run out, even if Redis is down.
   const LeaseView& lease() const { return lease_; }
@@ -26,6 +27,7 @@ class LeaseWatcher : Pinned {
   void on_time_up();
 
   FleetLink& link_;
+  Publisher& publisher_;
   const std::string& name_;
   Callback on_change_;
   LeaseView lease_;

@@ -5,12 +5,13 @@
 --   members     sorted set: each daemon, by the time until which it counts as alive
 --   name:NAME   hash: the `certificate`, and the last `failure` to replace it
 --   lease:NAME  hash: the `holder`, its `label`, and whether it `is_ordering`; a `round`, its `challenge`,
---               and `seen:MEMBER` from each daemon
+--               and `seen:MEMBER` from each daemon: the round that it has confirmed, or ABSTAINS
 --
 -- Times are in milliseconds. shared_store.cpp builds the arguments and reads the replies.
 local head, log, members, name_key, lease_key, sibling_key = unpack(KEYS)
 local operation, member = ARGV[1], ARGV[2]
 
+local ABSTAINS = 'abstains'
 local MEMBER_LIFE = 3000
 local MOST_MEMBERS = 1000
 local LONGEST_LOG = 20000
@@ -47,11 +48,15 @@ local function keep_for(key, life)
 end
 
 -- Notes that this daemon is alive, and returns the names that have changed since `cursor`. A daemon that
--- does not know the epoch gets the latest changes, which have the orders in progress.
+-- does not know the epoch gets the latest changes, which have the orders in progress. The keys after
+-- `members` are the leases of names that this daemon lacks.
 local function poll(known_epoch, cursor, new_epoch)
   local time = now()
   if call('ZADD', members, time + MEMBER_LIFE, member) == 1 then
     call('ZREMRANGEBYSCORE', members, '-inf', time - MEMBER_LIFE)
+  end
+  for i = 4, #KEYS do
+    if read(KEYS[i], 'holder') ~= '' then call('HSET', KEYS[i], 'seen:' .. member, ABSTAINS) end
   end
   local epoch, changes = unpack(call('HMGET', head, 'epoch', 'changes'))
   if not epoch or #epoch ~= #new_epoch or not changes or #changes > 14 or not changes:find('^[1-9]%d*$') then
@@ -72,11 +77,12 @@ local function poll(known_epoch, cursor, new_epoch)
 end
 
 -- The other live daemons that have not yet confirmed the round.
-local function count_unconfirmed(round)
+local function count_unconfirmed(round, needs_all)
   local time, count = now(), 0
   local alive = call('ZRANGEBYSCORE', members, time, time + MEMBER_LIFE, 'LIMIT', 0, MOST_MEMBERS)
   for _, other in ipairs(alive) do
-    if other ~= member and call('HGET', lease_key, 'seen:' .. other) ~= round then count = count + 1 end
+    local seen = call('HGET', lease_key, 'seen:' .. other)
+    if other ~= member and seen ~= round and (needs_all or seen ~= ABSTAINS) then count = count + 1 end
   end
   return count
 end
@@ -88,15 +94,12 @@ end
 
 -- Applies what a daemon has to say about one name, and returns the name's state. A write or a claim counts
 -- only if the daemon has seen what is there now, so an exchange is safe to repeat, and to run late.
-local function exchange(name, known_certificate, known_failure, wants_records, offered_certificate,
-                        certificate_life, offered_failure, intent, token, label, lease_life, own_round,
-                        own_challenge, seen_round)
+local function exchange(name, known_certificate, known_failure, offered_certificate, certificate_life,
+                        offered_failure, intent, token, label, lease_life, own_round, own_challenge,
+                        seen_round)
   certificate_life, lease_life = tonumber(certificate_life), tonumber(lease_life)
   local has_changed = false
-  local certificate, failure = '', ''
-  if wants_records == '1' then
-    certificate, failure = read(name_key, 'certificate', LONGEST_CERTIFICATE), read(name_key, 'failure')
-  end
+  local certificate, failure = read(name_key, 'certificate', LONGEST_CERTIFICATE), read(name_key, 'failure')
   local is_current = version_of(certificate) == known_certificate
   local may_claim = is_current and version_of(failure) == known_failure
   if is_current and offered_certificate ~= '' then
@@ -137,9 +140,11 @@ local function exchange(name, known_certificate, known_failure, wants_records, o
       round, has_changed = own_round, true
       call('HSET', lease_key, 'label', label, 'round', round, 'challenge', own_challenge)
     end
-    if seen_round ~= '' and seen_round == round then call('HSET', lease_key, 'seen:' .. member, round) end
+    call('HSET', lease_key, 'seen:' .. member, seen_round == round and round or '')
+    -- A config with a new name may be on its way to those that abstain. A wildcard needs no answer from them.
+    local needs_all = certificate == '' and name:sub(1, 1) ~= '*'
     lease = {holder, read(lease_key, 'label'), round, read(lease_key, 'challenge'), left,
-             is_renewed and count_unconfirmed(round) or 0}
+             is_renewed and count_unconfirmed(round, needs_all) or 0}
   end
 
   if has_changed and call('ZADD', log, call('HINCRBY', head, 'changes', 1), name) == 1 then

@@ -41,9 +41,21 @@ void SharedName::acquire(bool is_forced, Lease::Done done) {
 
 void SharedName::note_failure() {
   ++own_failures_;
+  has_adopted_backoff_ = false;
   has_new_failure_ = true;
   has_sent_failure_ = false;
   link_.request_exchange(name());
+}
+
+bool SharedName::drop_needless_backoff() {
+  NameRecord& record = stored_.record();
+  const Certificate* own = stored_.own_certificate();
+  if (!has_adopted_backoff_ || !record.backoff || record.order || own == nullptr ||
+      record.renewal.due_at(*own) <= context_.now())
+    return false;
+  record.backoff.reset();
+  record.failed_challenges = 0;
+  return true;
 }
 
 void SharedName::note_renewal() {
@@ -138,6 +150,7 @@ bool SharedName::adopt_failure() {
   record.backoff = failure_->backoff_for(context_.settings.order_digest, context_.now());
   if (demanded > context_.now())
     record.backoff->retry_after = std::max(record.backoff->retry_after, demanded);
+  has_adopted_backoff_ = true;
   record.next_challenge = failure_->next_challenge;
   record.failed_challenges = failure_->failed_challenges;
   stored_.note_change();

@@ -44,6 +44,9 @@ class SharedName final : Pinned, Participant {
   void note_change() { link_.request_exchange(name(), FleetLink::Urgency::routine); }
   // An attempt of this daemon has left a new backoff in the StoredName.
   void note_failure();
+  // Drops another daemon's backoff if the certificate is not due here, and says whether it did. Otherwise one
+  // daemon with a wrong clock would make the rest order again and again.
+  bool drop_needless_backoff();
 
   // A forced renewal is met by another daemon's order only if that was in progress after the command came.
   void note_renewal();
@@ -79,11 +82,12 @@ class SharedName final : Pinned, Participant {
 
   bool is_compared_ = false;     // the StoredName has been loaded, and then compared with Redis
   std::string weighed_failure_;  // the version that was last adopted or passed over
+  bool has_adopted_backoff_ = false;
   bool has_new_failure_ = false;
   bool has_sent_failure_ = false;  // in the last exchange
   uint32_t own_failures_ = 0;      // since the last new certificate
   Joining joining_ = Joining::asked;
-  LeaseWatcher watcher_{link_, name(), Callback::to<&SharedName::on_lease_change>(this)};
+  LeaseWatcher watcher_{link_, context_.publisher, name(), Callback::to<&SharedName::on_lease_change>(this)};
   Lease lease_{link_, name()};
 };
 

@@ -108,9 +108,10 @@ SharedStore::SharedStore(config::RedisServer server, std::string_view directory,
       prefix_(concat("proxyd:fleet:cert:", kFleetVersion, ':', hex_digest(directory, 16), ':')),
       member_(std::move(member)) {}
 
-Result<SharedStore::Reply> SharedStore::sync(std::span<const Exchange> exchanges) {
+Result<SharedStore::Reply> SharedStore::sync(std::span<const std::string> abstentions,
+                                             std::span<const Exchange> exchanges) {
   const Result<> usable = connection_ ? connection_->check_primary() : connect();
-  Result<Reply> reply = usable ? run(exchanges) : usable.error();
+  Result<Reply> reply = usable ? run(abstentions, exchanges) : usable.error();
   if (!reply) connection_.reset();
   return reply;
 }
@@ -128,8 +129,9 @@ Result<> SharedStore::connect() {
   return {};
 }
 
-Result<SharedStore::Reply> SharedStore::run(std::span<const Exchange> exchanges) {
-  std::vector<std::vector<std::string>> calls{words_for_poll()};
+Result<SharedStore::Reply> SharedStore::run(std::span<const std::string> abstentions,
+                                            std::span<const Exchange> exchanges) {
+  std::vector<std::vector<std::string>> calls{words_for_poll(abstentions)};
   for (const Exchange& exchange : exchanges) calls.push_back(words_for(exchange));
   std::vector<redis::Command> commands;
   for (const std::vector<std::string>& words : calls) {
@@ -155,9 +157,12 @@ Result<SharedStore::Reply> SharedStore::run(std::span<const Exchange> exchanges)
   return reply;
 }
 
-std::vector<std::string> SharedStore::words_for_poll() const {
-  return {"3",        prefix_ + "head", prefix_ + "log", prefix_ + "members", "poll",
-          member_.id, epoch_,           concat(cursor_), unique_token()};
+std::vector<std::string> SharedStore::words_for_poll(std::span<const std::string> abstentions) const {
+  std::vector<std::string> words{concat(3 + abstentions.size()), prefix_ + "head", prefix_ + "log",
+                                 prefix_ + "members"};
+  for (const std::string& name : abstentions) words.push_back(concat(prefix_, "lease:", name));
+  words.insert(words.end(), {"poll", member_.id, epoch_, concat(cursor_), unique_token()});
+  return words;
 }
 
 std::vector<std::string> SharedStore::words_for(const Exchange& exchange) const {
@@ -173,7 +178,6 @@ std::vector<std::string> SharedStore::words_for(const Exchange& exchange) const 
           exchange.name,
           exchange.known.certificate,
           exchange.known.failure,
-          exchange.file.empty() ? "0" : "1",
           text_if_any(exchange.certificate),
           concat(exchange.certificate_life.count()),
           text_if_any(exchange.failure),

@@ -34,16 +34,17 @@ class SharedStore : Pinned {
   SharedStore(config::RedisServer server, std::string_view directory, Member member,
               std::shared_ptr<redis::Interrupt> interrupt);
 
-  // Polls for changes and makes the exchanges, in one round trip. It connects first if need be. The error's
-  // code is EPERM if Redis is up, but refuses these keys or commands.
-  Result<Reply> sync(std::span<const Exchange> exchanges);
+  // Polls for changes and makes the exchanges, in one round trip. `abstentions` are names whose rounds this
+  // daemon will not confirm. It connects first if need be. The error's code is EPERM if Redis is up, but
+  // refuses these keys or commands.
+  Result<Reply> sync(std::span<const std::string> abstentions, std::span<const Exchange> exchanges);
 
  private:
   static std::string_view script_text();
 
   Result<> connect();
-  Result<Reply> run(std::span<const Exchange> exchanges);
-  std::vector<std::string> words_for_poll() const;
+  Result<Reply> run(std::span<const std::string> abstentions, std::span<const Exchange> exchanges);
+  std::vector<std::string> words_for_poll(std::span<const std::string> abstentions) const;
   std::vector<std::string> words_for(const Exchange& exchange) const;
   Error refusal(const redis::Value& reply) const;
 

@@ -48,15 +48,6 @@ TEST_F(PublisherTest, KeepsACertificateThatALaterEntryLeavesOut) {
   EXPECT_EQ(table_.find("a").issued->pem, "pem");
 }
 
-TEST_F(PublisherTest, AWithdrawnChallengeLeavesNoEntryOfItsOwn) {
-  publisher_.publish({.name = "a", .challenge = certificates::Challenge{.token = "token"}});
-  relay();
-  EXPECT_FALSE(table_.empty());
-  publisher_.publish({.name = "a", .challenge = certificates::Challenge()});
-  relay();
-  EXPECT_TRUE(table_.empty());
-}
-
 TEST_F(PublisherTest, ProvisionalEntriesOnlyFillGaps) {
   publisher_.publish({.name = "a", .issued = certificates::Issued{"in charge"}});
   publisher_.publish({.name = "b", .challenge = certificates::Challenge{.token = "token"}});

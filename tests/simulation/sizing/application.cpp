@@ -6,7 +6,8 @@ namespace proxyd::sim::sizing {
 
 void Application::take(const Work& work, std::function<void()> answer) {
   if (work.kind != Work::Kind::threaded) return world_.after(work.time, std::move(answer));
-  backlog_.push_back({work.time, world_.now(), std::move(answer)});
+  const bool barges = barging_odds_ > 0 && world_.rng.one_in(barging_odds_);
+  backlog_.insert(barges ? backlog_.begin() : backlog_.end(), {work.time, world_.now(), std::move(answer)});
   start_work();
 }
 

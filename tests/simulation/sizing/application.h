@@ -54,6 +54,8 @@ class Application : Pinned {
   size_t threads_;
   size_t busy_ = 0;
   double slowness_ = 1;
+  // Under many locks, a newcomer can take a thread before those that wait for it.
+  size_t barging_odds_ = world_.rng.pick<size_t>({0, 0, 30, 10});
   std::deque<Pending> backlog_;
   Totals totals_;
   Instant accounted_until_ = world_.now();

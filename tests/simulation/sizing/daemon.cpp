@@ -30,7 +30,7 @@ void Daemon::ask(const Work& work, std::function<void(bool)> done) {
 void Daemon::proceed(Call& call) {
   if (call.handle.state() != State::granted) return finish(call, /*is_answered=*/false);
   application_.take(call.work, [this, &call] {
-    world_.after(world_.rng.up_to(400us), [this, &call] { finish(call, /*is_answered=*/true); });
+    world_.after(world_.rng.up_to(jitter_), [this, &call] { finish(call, /*is_answered=*/true); });
   });
 }
 

@@ -44,6 +44,7 @@ class Daemon : Pinned {
   std::unique_ptr<balance::SharedBackend> shared_;
   std::list<std::shared_ptr<Call>> calls_;
   size_t refusals_ = 0;
+  Duration jitter_ = world_.rng.pick({400us, 400us, 2000us});
 };
 
 }  // namespace proxyd::sim::sizing

@@ -220,6 +220,14 @@ void is_never_saturated(World& world) {
   trial.require_no_refusal();
 }
 
+void requests_are_slow(World& world) {
+  Trial trial(world, world.rng.pick<size_t>({4, 16, 100}));
+  const Duration service = 250ms;
+  trial.overload(service, trial.work_of(service));
+  trial.run_for(20s);
+  trial.require_well_used(20s);
+}
+
 struct Plan {
   const char* name;
   void (*run)(World&);
@@ -230,6 +238,7 @@ constexpr std::array kPlans{Plan{"it starts under overload", starts_under_overlo
                             Plan{"capacity changes", capacity_changes},
                             Plan{"endpoints are mixed", endpoints_are_mixed},
                             Plan{"long polls come too", long_polls_come_too},
+                            Plan{"requests are slow", requests_are_slow},
                             Plan{"errors are fast", errors_are_fast},
                             Plan{"it is never saturated", is_never_saturated}};
 

@@ -105,14 +105,8 @@ void AutoSlots::on_release(RecordIndex index, const SlotUse& use, const Context&
 void AutoSlots::on_answer(const SlotRecord& record, Duration latency, const Context& context) {
   if (early_answers_ == 0 || (early_answers_ < kEarlyAnswers && latency <= overtaking_margin()))
     early_latency_ += (latency - early_latency_) / std::min(++early_answers_, 3U);
-  growth_clock_.note_answer(latency);
-  const uint32_t parked =
-      requests_.park_sent_before(record.granted_at() - overtaking_margin(), context.records, meter_);
-  // The limit may have risen for these requests, which no longer count against it.
-  const double returned = std::min<double>(parked, std::floor(blind_growth_));
-  blind_growth_ -= returned;
-  estimator_.set_limit(estimator_.limit() - returned);
-
+  slowed_.note(latency > (estimator_.has_round() ? unloaded_latency() : early_latency_) * 3 / 2 + 2ms);
+  park_overtaken(record, latency, context);
   const Scouts::Situation now = situation(context);
   watch_for_stall(latency, context.now);
   scouts_.note_answer(latency, now);
@@ -123,8 +117,22 @@ void AutoSlots::on_answer(const SlotRecord& record, Duration latency, const Cont
   }
 }
 
+// A server with a backlog may take its requests out of order, and then overtaking proves nothing.
+void AutoSlots::park_overtaken(const SlotRecord& record, Duration latency, const Context& context) {
+  const Duration margin = overtaking_margin();
+  overdue_.note(latency > margin);
+  if (latency > margin && context.now - stalls_.last_answer() > margin) overdue_.note_all_late();
+  if (overdue_.late() > 2) return;
+  const uint32_t parked = requests_.park_sent_before(record.granted_at() - margin, context.records, meter_);
+  // The limit may have risen for these requests, which no longer count against it.
+  const double returned = std::min<double>(parked, std::floor(blind_growth_));
+  blind_growth_ -= returned;
+  estimator_.set_limit(estimator_.limit() - returned);
+}
+
 void AutoSlots::watch_for_stall(Duration latency, Instant now) {
-  const StallWatch::Event event = stalls_.note_answer(latency, has_demand(now), now);
+  const Duration shortest = has_demand(now) ? 4 * std::min(unloaded_latency(), 2 * early_latency_) : kForever;
+  const StallWatch::Event event = stalls_.note_answer(latency, shortest, now);
   if (event == StallWatch::Event::silence_ended) has_stalled_ = true;
   if (event != StallWatch::Event::stall_proved || unloaded_latency() <= StallWatch::kContrast * latency)
     return;
@@ -135,8 +143,7 @@ void AutoSlots::watch_for_stall(Duration latency, Instant now) {
 }
 
 void AutoSlots::take(const Round& round, const Context& context) {
-  last_evidence_ = context.now;
-  growth_clock_.restart(context.now);
+  last_evidence_ = last_growth_ = context.now;
   const bool keeps_stalling = stalls_.recent_stalls(context.now) > 0;
   const bool has_churn = requests_.take_churn() >= std::max(1.0, round.concurrency / 8);
   // While slow requests have every thread, the others wait however few they are. That would fool a probe.
@@ -150,21 +157,21 @@ void AutoSlots::take(const Round& round, const Context& context) {
   const config::Slots& bounds = context.settings.slots;
   const uint32_t parked = requests_.parked();
   estimator_.take(round, {.floor = bounds.min > parked ? bounds.min - parked : 1,
+.ceiling = bounds.max,
                           .has_slow_requests = keeps_stalling || has_churn,
                           .early_latency = early_latency_,
                           .now = context.now});
   estimator_.set_limit(std::min<double>(estimator_.limit(), bounds.max));
   proved_limit_ = std::min(estimator_.limit(), round.concurrency * 1.5);
   if (!estimator_.is_open()) blind_growth_ = 0;
+  if (estimator_.is_saturated()) last_saturated_ = context.now;
+  if (!keeps_stalling) early_latency_ += (unloaded_latency() - early_latency_) / 64;
   if (estimator_.is_saturated() && parked <= estimator_.capacity() / 4)
     threads_ = estimator_.capacity() + parked;
 }
 
 void AutoSlots::on_demand(const Context& context) {
-  if (!has_demand(context.now)) {
-    growth_clock_ = {};
-    growth_clock_.restart(context.now);
-  }
+  if (!has_demand(context.now)) last_growth_ = context.now;
   last_demand_ = context.now;
   meter_.note_full();
   expire_evidence(context.now);
@@ -177,38 +184,39 @@ void AutoSlots::expire_evidence(Instant now) {
   if (estimator_.is_open() || now - last_evidence_ < kEvidenceLifetime + 6 * usual_latency()) return;
   estimator_.reopen();
   meter_.begin();
-  growth_clock_.restart(now);
 }
+
+bool AutoSlots::shows_queue() const { return slowed_.late() > 4 || estimator_.is_suspicious(); }
 
 // Long polls and slow endpoints complete no round before the requests behind them time out. So without a sign
 // of a queue, the limit also grows by the clock.
 void AutoSlots::grow_if_due(const Context& context) {
-  const Duration longest =
-      std::min(context.settings.queue_timeout, kLongestTimeToGrow) / kGrowthStepsPerTimeout;
-  if (!growth_clock_.is_due(std::min(std::max(usual_latency(), kShortestGrowthStep), longest), context.now))
-    return;
-  const bool has_answer = growth_clock_.has_answer();
-  growth_clock_.step(unloaded_latency() * 3 / 2 + 2ms, context.now);
+  const Duration longest = std::min(context.settings.queue_timeout, kLongestTimeToGrow) / kGrowthStepsPerTimeout;
+  if (context.now - last_growth_ < std::min(std::max(usual_latency(), kShortestGrowthStep), longest)) return;
+  const bool has_answer = stalls_.last_answer() > std::exchange(last_growth_, context.now);
 
   const Scouts::Situation now = situation(context);
-  const bool shows_queue = growth_clock_.has_slowed() || estimator_.is_suspicious();
+  if (shows_queue() && scouts_.is_patient(now)) return;
   const bool fell_silent_while_busy = requests_.parked() > 0 || has_stalled_ ||
                                       requests_.has_one_sent_before(stalls_.last_answer(), context.records);
-  const bool awaits_round = has_answer && estimator_.has_round() &&
-                            usual_latency() < CapacityEstimator::kSlowLatency &&
-                            estimator_.limit() > 2 * proved_limit_;
-  if ((shows_queue && scouts_.is_patient(now)) || (fell_silent_while_busy && scouts_.is_holding_back(now)) ||
-      awaits_round)
-    return;
+  if (fell_silent_while_busy && scouts_.is_holding_back(now)) return;
+  // While answers come, the limit runs ahead of the rounds only as far as their length calls for.
+  const double lead = 2 + std::pow(2 * std::chrono::duration<double>(usual_latency()).count(), 2);
+  const bool is_answering = context.now - stalls_.last_answer() < now.margin;
+  if (is_answering && estimator_.has_round() && estimator_.limit() > lead * proved_limit_) return;
 
   const double room = std::max(context.settings.slots.max - estimator_.limit(), 0.0);
   const double growth = std::min({std::max(estimator_.limit() / 4, 2.0), context.waiting + 1.0, room});
   estimator_.set_limit(estimator_.limit() + growth);
   if (!has_answer) blind_growth_ += growth;
+  // The first round is the baseline, so it should have few requests at once.
+  if (early_answers_ == 0) meter_.close();
 }
 
-bool AutoSlots::make_room(Instant now) {
-  if (!estimator_.is_open() || estimator_.is_suspicious() || stalls_.recent_stalls(now) > 0) return false;
+bool AutoSlots::make_room(const Context& context) {
+  // The backlog of an overload that has only just seemed to end would flood the server.
+  const bool was_saturated = context.now - last_saturated_ < kEvidenceLifetime + std::min(context.settings.queue_timeout, kLongestTimeToGrow);
+  if (!estimator_.is_open() || was_saturated || shows_queue() || stalls_.recent_stalls(context.now) > 0) return false;
   estimator_.set_limit(estimator_.limit() + 1);
   ++blind_growth_;
   return true;

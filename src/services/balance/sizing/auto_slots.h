@@ -3,7 +3,7 @@
 #include "services/balance/resolved_config.h"
 #include "services/balance/sizing/active_requests.h"
 #include "services/balance/sizing/capacity_estimator.h"
-#include "services/balance/sizing/growth_clock.h"
+#include "services/balance/sizing/recent_answers.h"
 #include "services/balance/sizing/scouts.h"
 #include "services/balance/sizing/stall_watch.h"
 
@@ -33,7 +33,7 @@ class AutoSlots {
   // Call this often while the server is full and requests wait.
   void on_demand(const Context& context);
   // Raises the limit for one request that would otherwise time out, unless there is a sign of a queue.
-  bool make_room(Instant now);
+  bool make_room(const Context& context);
 
   // To rebuild, clear and then restore each record that has an activity.
   void clear_records();
@@ -42,6 +42,7 @@ class AutoSlots {
  private:
   uint32_t limit() const;
   uint32_t ceiling(Instant now) const;
+  bool shows_queue() const;
   bool has_demand(Instant now) const;
   Duration unloaded_latency() const;
   Duration usual_latency() const;
@@ -49,6 +50,7 @@ class AutoSlots {
   Scouts::Situation situation(const Context& context) const;
 
   void on_answer(const SlotRecord& record, Duration latency, const Context& context);
+  void park_overtaken(const SlotRecord& record, Duration latency, const Context& context);
   void watch_for_stall(Duration latency, Instant now);
   void take(const Round& round, const Context& context);
   void expire_evidence(Instant now);
@@ -56,15 +58,18 @@ class AutoSlots {
 
   uint32_t serial_;
   uint32_t early_answers_;
-  Duration early_latency_;  // stands for the unloaded latency until the first round
+  Duration early_latency_;  // of the first answers, which met no backlog
   bool has_stalled_;        // during this round
   double threads_;          // the capacity when next to nothing was parked, or 0
   double blind_growth_;     // the part of the limit that was added without any answer
   double proved_limit_;     // what the last round speaks for
   Instant last_demand_;
   Instant last_evidence_;
+  Instant last_saturated_;
+  Instant last_growth_;
   ActiveRequests requests_;
-  GrowthClock growth_clock_;
+  RecentAnswers slowed_;   // beyond the unloaded latency, and some allowance
+  RecentAnswers overdue_;  // beyond the overtaking margin
   StallWatch stalls_;
   Scouts scouts_;
   CapacityEstimator estimator_;

@@ -33,6 +33,7 @@ constexpr double kHarmlessBacklog = 3;
 constexpr double kProbeDepth = 0.8;
 constexpr uint32_t kRoundsBetweenProbes = 12;
 constexpr uint32_t kRoundsBeforeSecondProbe = 3;
+constexpr uint32_t kDoubts = 2;
 constexpr uint32_t kCalmRoundsToReopen = 4;
 // Slow requests that have taken most threads have given them back after this long.
 constexpr Duration kLastingSlowness = 3s;
@@ -69,6 +70,7 @@ void CapacityEstimator::take(const Round& round, const Conditions& conditions) {
     baseline_ = round;
     // So many requests may have met a backlog, and only a probe can tell.
     if (round.concurrency > 3 * kFirstLimit) {
+      doubts_ = kDoubts;
       begin_probe(round, Phase::checking);
       if (conditions.early_latency < kSlowLatency) set_limit(kFirstLimit);
       return;
@@ -109,7 +111,7 @@ void CapacityEstimator::take_while_open(const Round& round, const Reading& readi
   const bool has_grown = round.concurrency > baseline_.concurrency + 0.5;
   if (has_backlog || (round.was_full && has_grown && sure_wait > kNoticeableWait)) {
     // One slow round may be chance. The probe would then find latency lower, and take that for its own work.
-    if (++streak_ < 2 && sure_wait < kPlainWait) return;
+    if (++streak_ < 2 && sure_wait < (latency_ > kSlowLatency ? kLongWait : kPlainWait)) return;
     begin_probe(round, Phase::checking);
     // More requests tell as much as fewer, and starve nobody if the requests have only become slow.
     if (round.was_full && has_slowed(round) && !conditions.has_slow_requests) {
@@ -119,6 +121,12 @@ void CapacityEstimator::take_while_open(const Round& round, const Reading& readi
     return;
   }
   streak_ = 0;
+  // A baseline that was wrongly raised would hide a queue for good, if the limit no longer holds anything back.
+  rounds_until_probe_ -= std::min(rounds_until_probe_, 1U);
+  if (doubts_ > 0 && rounds_until_probe_ == 0 && (!round.was_full || limit_ >= conditions.ceiling) && round.concurrency > 2 * kFirstLimit) {
+    --doubts_;
+    return begin_probe(round, Phase::checking);
+  }
   // The baseline may rise only at a concurrency that is known to be harmless, or it would creep up with the
   // load.
   const bool is_quicker = reading.wait < -reading.noise;
@@ -165,6 +173,8 @@ void CapacityEstimator::take_upward_probe(const Round& round) {
       round.latency.excess_over(before_probe_.latency) / Seconds(before_probe_.latency.mean());
   if (growth < 0.3 || rise > growth / 3) return begin_probe(round, Phase::checking);
   baseline_ = round;
+  doubts_ = kDoubts;
+  rounds_until_probe_ = kRoundsBeforeSecondProbe;
   limit_before_probe_ = round.was_full ? 2 * limit_ : limit_;
   reopen();
 }
@@ -192,7 +202,7 @@ void CapacityEstimator::take_probe(const Round& round, const Reading& reading, c
 
   // Latency that is the same at two concurrencies has no wait in it.
   const auto [lower, higher] = std::minmax(round.concurrency, baseline_.concurrency);
-  if (is_as_expected && lower < higher * 0.7 && reading.wait > -kSlightWait) harmless_concurrency_ = higher;
+  if (is_as_expected && lower < higher * 0.7 && std::abs(reading.wait) < kSlightWait) harmless_concurrency_ = higher;
   if (reading.wait < -kSlightWait) harmless_concurrency_ = 0;
   // A server that is saturated at both concurrencies loses no throughput, so its latency falls by the cut.
   const bool may_have_queue =
@@ -204,6 +214,7 @@ void CapacityEstimator::take_probe(const Round& round, const Reading& reading, c
     baseline_.concurrency = round.concurrency;
   } else if (!is_slower || (!goes_deeper && believes_slowness(conditions))) {
     baseline_ = round;
+    if (is_slower) doubts_ = kDoubts;
   }
   if (goes_deeper) {
     begin_probe(round, Phase::probing);
@@ -212,7 +223,10 @@ void CapacityEstimator::take_probe(const Round& round, const Reading& reading, c
     return;
   }
   const bool was_checking = phase_ == Phase::checking;
-  if (!had_queue && (was_checking || is_slower)) return reopen();
+  if (!had_queue && (was_checking || is_slower)) {
+    rounds_until_probe_ = kRoundsBeforeSecondProbe;
+    return reopen();
+  }
   const Reading saturated = read(before_probe_);
   phase_ = Phase::tracking;
   streak_ = had_queue ? 0 : 1;

@@ -18,7 +18,9 @@ class CapacityEstimator {
   static constexpr Duration kSlowLatency = std::chrono::milliseconds(500);
 
   struct Conditions {
-    uint32_t floor;          // the lowest limit that the config lets take effect
+    // The lowest and the highest limit that the config lets take effect.
+    uint32_t floor;
+    uint32_t ceiling;
     bool has_slow_requests;  // they take and free threads, so latency changes whatever the limit is
     Duration early_latency;  // of the server's first answers
     Instant now;
@@ -77,6 +79,7 @@ class CapacityEstimator {
   bool had_long_wait_;  // in the last round
   uint32_t streak_;     // rounds in a row that speak for leaving the phase
   uint32_t rounds_until_probe_;
+  uint32_t doubts_;  // further probes that a doubtful baseline is owed
   double limit_;
   double capacity_;
   double usual_throughput_;

@@ -26,6 +26,7 @@ class RoundMeter {
   void note_full() { was_full_ = true; }
   // Returns the round that a request belongs to if it is sent now.
   Tag join(Instant now);
+  void close() { is_closed_ = true; }
   // One of these two must follow join().
   void add(Tag tag, Duration latency, uint32_t concurrency);
   void drop(Tag tag);

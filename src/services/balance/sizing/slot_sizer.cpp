@@ -33,7 +33,7 @@ bool SlotSizer::on_demand(uint32_t server) {
 }
 
 bool SlotSizer::make_room(uint32_t server) {
-  return may_grow(server) && table_[server].make_room(context_.now);
+  return may_grow(server) && table_[server].make_room(context_);
 }
 
 bool SlotSizer::may_grow(uint32_t server) const {

@@ -17,8 +17,8 @@ class StallWatch {
 
   enum class Event : uint8_t { none, silence_ended, stall_proved };
 
-  // `was_full` says that requests are waiting for the server.
-  Event note_answer(Duration latency, bool was_full, Instant now) {
+  // A silence counts only if it lasts for `shortest`.
+  Event note_answer(Duration latency, Duration shortest, Instant now) {
     const Duration silence = now - std::exchange(last_answer_, now);
     if (is_awaiting_proof(now) && latency < last_silence_ / kContrast) {
       proof_due_ = {};
@@ -26,7 +26,7 @@ class StallWatch {
       counted_until_ = now + kMemory;
       return Event::stall_proved;
     }
-    if (!was_full || silence < kShortestStall || latency < silence) return Event::none;
+    if (silence < std::max(shortest, kShortestStall) || latency < silence) return Event::none;
     last_silence_ = is_awaiting_proof(now) ? std::max(last_silence_, silence) : silence;
     proof_due_ = now + 3 * latency;
     return Event::silence_ended;

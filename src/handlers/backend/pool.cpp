@@ -36,7 +36,7 @@ Result<std::shared_ptr<Pool>> Pool::open(io::Loop& loop, ipc::LocalWorker& local
 }
 
 void Pool::configure(uint64_t generation, const config::Backend& settings, tls::ClientContext tls_context) {
-  shared_->configure(generation, settings, loop_.now());
+  shared_->configure(generation, settings, loop_.now(), loop_.wall_time());
   if (generation < generation_) return;
   generation_ = generation;
   if (tls_context != tls_context_ || settings.protocol != protocol_) servers_.clear();

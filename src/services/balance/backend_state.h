@@ -51,7 +51,8 @@ struct BackendState {
   alignas(ipc::kCacheLine) ipc::Mutex mutex;
   Instant clock;  // the latest time that any worker has passed in
   Instant first_configured;
-  Instant next_review;  // when the next ejection or `dns_wait` ends
+  Duration wall_clock_offset;  // from an Instant to the date
+  Instant next_review;         // when the next ejection or `dns_wait` ends
   Instant next_stall_check;
   Instant next_reclaim;
   Instant next_sizing;

@@ -27,7 +27,9 @@ class Dispatcher : Pinned {
   bool is_newest_first() const { return shared_.queue.is_newest_first(queue_context()); }
 
   SlotSizer sizer() const {
-    return {shared_.servers, shared_.auto_slots, {records_, settings(), shared_.queue.size(), now_}};
+    return {shared_.servers,
+            shared_.auto_slots,
+            {records_, settings(), shared_.queue.size(), now_, shared_.wall_clock_offset}};
   }
 
   Outcome admit(SlotHandle& handle, const SlotRequest& slot_request);

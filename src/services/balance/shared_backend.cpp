@@ -82,12 +82,14 @@ SharedBackend::~SharedBackend() {
 
 Dispatcher SharedBackend::lock(Instant now) { return {shared_, local_worker_, wake_self_, now}; }
 
-void SharedBackend::configure(uint64_t generation, const config::Backend& settings, Instant now) {
+void SharedBackend::configure(uint64_t generation, const config::Backend& settings, Instant now,
+                              WallTime date) {
   Dispatcher dispatcher = lock(now);
   const Settings& current = shared_.resolved.settings();
   if (current.configured && generation <= current.generation) return;
   const bool is_start = !current.configured;
   if (is_start) shared_.first_configured = now;
+  shared_.wall_clock_offset = date.time_since_epoch() - now.time_since_epoch();
   dispatcher.change([&] {
     const bool was_awaiting = shared_.resolved.awaits_primary();
     shared_.resolved.configure(generation, settings);

@@ -47,8 +47,8 @@ class SharedBackend : Pinned {
 
   // Does nothing unless `generation` is later than the last one. A server that stays keeps its ID, health,
   // drain state and slots in use, and a name that stays keeps its addresses. A removed server finishes its
-  // requests. All waiters are re-evaluated.
-  void configure(uint64_t generation, const config::Backend& settings, Instant now);
+  // requests. All waiters are re-evaluated. `date` is the wall clock at `now`.
+  void configure(uint64_t generation, const config::Backend& settings, Instant now, WallTime date = {});
   // Sets what a name in `servers` resolves to, which may be nothing. Each address becomes a server with the
   // name's weight, except that twins form one server. Twins are 127.0.0.1 and ::1, or a name's only two
   // addresses if they differ in family.

@@ -1,109 +1,11 @@
 #include "simulation/sizing/scenario.h"
 
-#include <cmath>
-
-#include "simulation/sizing/daemon.h"
+#include "simulation/sizing/trial.h"
 
 namespace proxyd::sim::sizing {
 namespace {
 
-using Seconds = std::chrono::duration<double>;
-
-constexpr double kLeastUse = 0.85;
-constexpr double kMostSlowdown = 2.5;
 constexpr size_t kEndlessThreads = 100'000;
-
-// One application, one daemon, and the clients of one seed.
-class Trial : Pinned {
- public:
-  Trial(World& world, size_t threads, uint32_t queue_size = 1024)
-      : world_(world),
-        application(world, threads),
-        daemon(world, application,
-               {.name = "app",
-                .servers = {{.address = {"127.0.0.1", 1}, .weight = 1}},
-                .slots = {.min = 1, .max = 1024, .is_auto = true},
-                .queue = {.size = queue_size, .timeout = 10s},
-                .eject = {.failures = kUnlimited}}) {}
-
-  // Each of these asks again as soon as it has its answer.
-  void add_callers(size_t count, const std::function<Work()>& work) {
-    for (size_t caller = 0; caller < count; ++caller)
-      world_.after(world_.rng.up_to(30ms), [this, work] { call(work); });
-  }
-
-  void add_arrivals(double per_second, const std::function<Work()>& work) {
-    arrive_after(world_.now(), Seconds(1 / per_second), work);
-  }
-
-  // Far more than the application can do, whose requests need a thread for `mean`.
-  void overload(Duration mean, const std::function<Work()>& work) {
-    const size_t threads = application.threads();
-    if (world_.rng.one_in(2)) return add_callers(std::max<size_t>(200, 4 * threads), work);
-    add_arrivals(3 * static_cast<double>(threads) / Seconds(mean).count(), work);
-  }
-
-  // Work that takes `mean` on average, which may change later.
-  std::function<Work()> work_of(const Duration& mean) {
-    const size_t shape = world_.rng.between(0, 2);
-    world_.trace("service times are ", std::array{"equal", "uniform", "exponential"}[shape]);
-    return [this, shape, &mean] {
-      if (shape == 0) return Work{.time = mean};
-      return Work{.time = shape == 1 ? mean / 2 + world_.rng.up_to(mean) : exponential(mean)};
-    };
-  }
-
-  void run_for(Duration time) {
-    for (const Instant end = world_.now() + time; world_.now() < end;) {
-      for (const Instant report = std::min(end, world_.now() + 250ms); world_.now() < report;)
-        world_.advance(report - world_.now());
-      const balance::ServerInfo server = daemon.server();
-      world_.trace(server.in_use, " of ", *server.slots, " slots in use; capacity ",
-                   server.capacity.value_or(0));
-    }
-  }
-
-  void require_well_used(Duration time) {
-    application.restart_totals();
-    run_for(time);
-    const Application::Totals& totals = application.totals();
-    const double use = Seconds(totals.busy) / totals.capacity;
-    const double slowdown = Seconds(totals.work + totals.waits) / totals.work;
-    world_.require(use >= kLeastUse && slowdown < kMostSlowdown, application.threads(), " threads were ",
-                   std::lround(100 * use), "% used, and requests stayed for ", std::lround(100 * slowdown),
-                   "% of their unloaded time");
-  }
-
-  void require_no_refusal() const {
-    world_.require(daemon.refusals() == 0, daemon.refusals(), " were refused");
-  }
-
- private:
-  void call(const std::function<Work()>& work) {
-    daemon.ask(work(), [this, work](bool is_answered) {
-      world_.after(is_answered ? 200us : 50ms, [this, work] { call(work); });
-    });
-  }
-
-  void arrive_after(Instant last, Seconds mean_gap, const std::function<Work()>& work) {
-    const Instant next = last + exponential(mean_gap);
-    world_.after(std::max(next - world_.now(), Duration()), [this, next, mean_gap, work] {
-      daemon.ask(work(), [](bool /*is_answered*/) {});
-      arrive_after(next, mean_gap, work);
-    });
-  }
-
-  Duration exponential(Seconds mean) {
-    const double uniform = static_cast<double>(world_.rng.between(1, 1'000'000)) / 1e6;
-    return std::chrono::duration_cast<Duration>(mean * -std::log(uniform));
-  }
-
-  World& world_;
-
- public:
-  Application application;
-  Daemon daemon;
-};
 
 // Large pools are rare, since they take long to simulate.
 size_t draw_threads(World& world) { return world.rng.pick<size_t>({4, 4, 4, 4, 8, 16, 40, 40, 100, 400}); }
@@ -115,7 +17,7 @@ Duration draw_service_time(World& world, size_t threads) {
 
 void starts_under_overload(World& world) {
   Trial trial(world, draw_threads(world));
-  const Duration service = draw_service_time(world, trial.application.threads());
+  const Duration service = draw_service_time(world, trial.application().threads());
   trial.overload(service, trial.work_of(service));
   trial.run_for(6s);
   trial.require_well_used(6s);
@@ -123,9 +25,9 @@ void starts_under_overload(World& world) {
 
 void overload_follows_calm(World& world) {
   Trial trial(world, draw_threads(world));
-  const Duration service = draw_service_time(world, trial.application.threads());
+  const Duration service = draw_service_time(world, trial.application().threads());
   const std::function<Work()> work = trial.work_of(service);
-  trial.add_arrivals(0.3 * static_cast<double>(trial.application.threads()) / Seconds(service).count(), work);
+  trial.add_arrivals(0.3 * static_cast<double>(trial.application().threads()) / Seconds(service).count(), work);
   trial.run_for(8s);
   trial.require_no_refusal();
   trial.overload(service, work);
@@ -135,13 +37,13 @@ void overload_follows_calm(World& world) {
 
 void capacity_changes(World& world) {
   Trial trial(world, std::max<size_t>(draw_threads(world), 8));
-  const Duration service = draw_service_time(world, trial.application.threads());
+  const Duration service = draw_service_time(world, trial.application().threads());
   trial.overload(service, trial.work_of(service));
   trial.run_for(6s + world.rng.up_to(2s));
   const size_t change = world.rng.between(0, 3);
   world.trace(std::array{"threads halve", "threads double", "work halves", "work doubles"}[change]);
-  if (change < 2) trial.application.set_threads(trial.application.threads() * (change == 0 ? 1 : 4) / 2);
-  if (change >= 2) trial.application.set_slowness(change == 2 ? 0.5 : 2);
+  if (change < 2) trial.application().set_threads(trial.application().threads() * (change == 0 ? 1 : 4) / 2);
+  if (change >= 2) trial.application().set_slowness(change == 2 ? 0.5 : 2);
   trial.run_for(6s);
   trial.require_well_used(6s);
 }
@@ -149,7 +51,7 @@ void capacity_changes(World& world) {
 void endpoints_are_mixed(World& world) {
   Trial trial(world, world.rng.pick<size_t>({4, 8, 40, 40, 400}));
   const size_t odds =
-      std::max<size_t>(world.rng.pick<size_t>({2, 5, 10, 20, 50}), 40 / trial.application.threads());
+      std::max<size_t>(world.rng.pick<size_t>({2, 5, 10, 20, 50}), 40 / trial.application().threads());
   world.trace("one request in ", odds, " is slow");
   trial.overload(5ms + Duration(2s) / odds, [&] { return Work{.time = world.rng.one_in(odds) ? 2s : 5ms}; });
   trial.run_for(16s);
@@ -162,7 +64,7 @@ void long_polls_come_too(World& world) {
   const size_t polls = world.rng.pick<size_t>({20, 100, 200});
   // They come in waves, and make up to a tenth of the requests.
   const Duration poll =
-      std::max<Duration>(world.rng.pick({4s, 10s, 30s}), 10 * service * polls / trial.application.threads());
+      std::max<Duration>(world.rng.pick({4s, 10s, 30s}), 10 * service * polls / trial.application().threads());
   const Duration delay = world.rng.pick({-5s, 0s, 2s});
   world.trace(polls, " long polls of ", poll / 1s, " s begin ", delay / 1s, " s before the overload");
   if (delay < 0s) {
@@ -228,6 +130,16 @@ void requests_are_slow(World& world) {
   trial.require_well_used(20s);
 }
 
+void daemons_share_the_server(World& world) {
+  Trial trial(world, world.rng.pick<size_t>({16, 40, 100}));
+  trial.add_daemon();
+  if (world.rng.one_in(2)) trial.add_daemon();
+  const Duration service = 50ms;
+  trial.overload(service, trial.work_of(service));
+  trial.run_for(15s);
+  trial.require_well_used(15s);
+}
+
 struct Plan {
   const char* name;
   void (*run)(World&);
@@ -239,6 +151,7 @@ constexpr std::array kPlans{Plan{"it starts under overload", starts_under_overlo
                             Plan{"endpoints are mixed", endpoints_are_mixed},
                             Plan{"long polls come too", long_polls_come_too},
                             Plan{"requests are slow", requests_are_slow},
+                            Plan{"daemons share the server", daemons_share_the_server},
                             Plan{"errors are fast", errors_are_fast},
                             Plan{"it is never saturated", is_never_saturated}};
 

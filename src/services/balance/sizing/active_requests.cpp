@@ -1,5 +1,8 @@
 #include "services/balance/sizing/active_requests.h"
 
+#include <algorithm>
+#include <utility>
+
 namespace proxyd::balance {
 
 void ActiveRequests::add(RecordTable& records, RecordIndex index) {
@@ -14,11 +17,16 @@ void ActiveRequests::add(RecordTable& records, RecordIndex index) {
 void ActiveRequests::remove(RecordTable& records, RecordIndex index) {
   if (records[index].activity == Activity::parked) {
     --parked_;
-    ++churn_;
     return;
   }
   list_.unlink(records, &SlotRecord::in_flow, index);
   --active_;
+}
+
+uint32_t ActiveRequests::take_churn() {
+  const uint32_t added = parked_ - std::min(std::exchange(parked_at_round_, parked_), parked_);
+  const uint32_t churn = std::exchange(churn_, 0) + added;
+  return std::exchange(last_churn_, churn) + churn;
 }
 
 void ActiveRequests::clear() {
@@ -35,7 +43,6 @@ uint32_t ActiveRequests::park_sent_before(Instant time, RecordTable& records, Ro
     add(records, index);
     meter.drop(records[index].round);
   }
-  churn_ += count;
   return count;
 }
 

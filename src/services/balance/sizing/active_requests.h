@@ -1,7 +1,5 @@
 #pragma once
 
-#include <utility>
-
 #include "services/balance/record_table.h"
 #include "services/balance/sizing/round_meter.h"
 
@@ -26,13 +24,16 @@ class ActiveRequests {
   void clear();
   // Returns how many it parked. They leave their rounds.
   uint32_t park_sent_before(Instant time, RecordTable& records, RoundMeter& meter);
-  // Call this after each round. Returns how many were parked, or ended parked, in the last two.
-  uint32_t take_churn() { return std::exchange(last_churn_, churn_) + std::exchange(churn_, 0); }
+  // For a parked request that has ended after far longer than any ordinary one takes.
+  void note_slow_end() { ++churn_; }
+  // Call this after each round. Returns how many slow requests came or went in the last two.
+  uint32_t take_churn();
 
  private:
   IndexList list_;  // of the active ones, oldest first
   uint32_t active_;
   uint32_t parked_;
+  uint32_t parked_at_round_;
   uint32_t churn_;
   uint32_t last_churn_;
 };

@@ -39,7 +39,8 @@ uint32_t AutoSlots::ceiling(Instant now) const {
 uint32_t AutoSlots::slots(uint32_t in_use, const Context& context) const {
   const uint32_t inactive = in_use - std::min(requests_.active(), in_use);
   const uint32_t slots = std::min(limit() + scouts_.count() + inactive, ceiling(context.now));
-  return std::clamp(slots, context.settings.slots.min, context.settings.slots.max);
+  return std::clamp(has_pass_ ? std::max(slots, in_use + 1) : slots, context.settings.slots.min,
+                    context.settings.slots.max);
 }
 
 std::optional<uint32_t> AutoSlots::capacity(Instant now) const {
@@ -84,18 +85,22 @@ void AutoSlots::on_grant(RecordIndex index, const Context& context) {
   record.concurrency = static_cast<uint16_t>(std::min<uint32_t>(requests_.active() + 1, UINT16_MAX));
   record.round = meter_.join(context.now);
   record.activity = Activity::active;
+  if (std::exchange(has_pass_, false)) follows_pass_ = true;
   requests_.add(context.records, index);
 }
 
 void AutoSlots::on_release(RecordIndex index, const SlotUse& use, const Context& context) {
   const SlotRecord& record = context.records[index];
   requests_.remove(context.records, index);
-  if (record.activity == Activity::parked) return;
+  if (record.activity == Activity::parked) {
+    if (context.now - record.granted_at() > 3 * overtaking_margin()) requests_.note_slow_end();
+    return;
+  }
   // An error may come from before the server's queue, so it says nothing about that queue.
   if (use.result == SlotUse::Result::other) return meter_.drop(record.round);
   // Two readings of the clock in one turn of a loop are equal.
   const Duration latency = std::max<Duration>(context.now - use.began, 1us);
-  meter_.add(record.round, latency, record.concurrency);
+  meter_.add(record.round, latency, record.concurrency, context.now);
   if (use.result == SlotUse::Result::answered) on_answer(record, latency, context);
   // A round may take long, as when a backlog from before a probe must clear first.
   if (requests_.active() >= limit() || has_demand(context.now)) last_evidence_ = context.now;
@@ -122,7 +127,11 @@ void AutoSlots::park_overtaken(const SlotRecord& record, Duration latency, const
   const Duration margin = overtaking_margin();
   overdue_.note(latency > margin);
   if (latency > margin && context.now - stalls_.last_answer() > margin) overdue_.note_all_late();
-  if (overdue_.late() > 2) return;
+  if (overdue_.late() > 2 && requests_.active() > config::Slots::kFirstAutomatic) {
+    // A few more such answers would settle it.
+    if (latency <= margin && std::exchange(follows_pass_, false)) has_pass_ = true;
+    return;
+  }
   const uint32_t parked = requests_.park_sent_before(record.granted_at() - margin, context.records, meter_);
   // The limit may have risen for these requests, which no longer count against it.
   const double returned = std::min<double>(parked, std::floor(blind_growth_));
@@ -157,11 +166,13 @@ void AutoSlots::take(const Round& round, const Context& context) {
   const config::Slots& bounds = context.settings.slots;
   const uint32_t parked = requests_.parked();
   estimator_.take(round, {.floor = bounds.min > parked ? bounds.min - parked : 1,
-.ceiling = bounds.max,
+                          .ceiling = bounds.max,
                           .has_slow_requests = keeps_stalling || has_churn,
                           .early_latency = early_latency_,
                           .now = context.now});
   estimator_.set_limit(std::min<double>(estimator_.limit(), bounds.max));
+  meter_.set_thorough(!estimator_.is_open() &&
+                      estimator_.unloaded().spread() > estimator_.unloaded().median() / 2);
   proved_limit_ = std::min(estimator_.limit(), round.concurrency * 1.5);
   if (!estimator_.is_open()) blind_growth_ = 0;
   if (estimator_.is_saturated()) last_saturated_ = context.now;
@@ -175,7 +186,11 @@ void AutoSlots::on_demand(const Context& context) {
   last_demand_ = context.now;
   meter_.note_full();
   expire_evidence(context.now);
-  if (early_answers_ > 0) scouts_.on_demand(situation(context));
+  if (estimator_.probe_if_due(context.now.time_since_epoch() + context.wall_clock_offset)) meter_.begin();
+  // The limit may have been cut to below the number of long polls that are still taken for active.
+  if (early_answers_ > 0 && scouts_.on_demand(situation(context)) &&
+      requests_.active() >= limit() + scouts_.count())
+    has_pass_ = stalls_.recent_stalls(context.now) == 0;
   if (estimator_.is_open()) grow_if_due(context);
   estimator_.set_limit(std::min<double>(estimator_.limit(), ceiling(context.now)));
 }
@@ -191,7 +206,8 @@ bool AutoSlots::shows_queue() const { return slowed_.late() > 4 || estimator_.is
 // Long polls and slow endpoints complete no round before the requests behind them time out. So without a sign
 // of a queue, the limit also grows by the clock.
 void AutoSlots::grow_if_due(const Context& context) {
-  const Duration longest = std::min(context.settings.queue_timeout, kLongestTimeToGrow) / kGrowthStepsPerTimeout;
+  const Duration longest =
+      std::min(context.settings.queue_timeout, kLongestTimeToGrow) / kGrowthStepsPerTimeout;
   if (context.now - last_growth_ < std::min(std::max(usual_latency(), kShortestGrowthStep), longest)) return;
   const bool has_answer = stalls_.last_answer() > std::exchange(last_growth_, context.now);
 
@@ -210,13 +226,15 @@ void AutoSlots::grow_if_due(const Context& context) {
   estimator_.set_limit(estimator_.limit() + growth);
   if (!has_answer) blind_growth_ += growth;
   // The first round is the baseline, so it should have few requests at once.
-  if (early_answers_ == 0) meter_.close();
+  if (early_answers_ == 0) meter_.close(context.now);
 }
 
 bool AutoSlots::make_room(const Context& context) {
   // The backlog of an overload that has only just seemed to end would flood the server.
-  const bool was_saturated = context.now - last_saturated_ < kEvidenceLifetime + std::min(context.settings.queue_timeout, kLongestTimeToGrow);
-  if (!estimator_.is_open() || was_saturated || shows_queue() || stalls_.recent_stalls(context.now) > 0) return false;
+  const bool was_saturated = context.now - last_saturated_ <
+                             kEvidenceLifetime + std::min(context.settings.queue_timeout, kLongestTimeToGrow);
+  if (!estimator_.is_open() || was_saturated || shows_queue() || stalls_.recent_stalls(context.now) > 0)
+    return false;
   estimator_.set_limit(estimator_.limit() + 1);
   ++blind_growth_;
   return true;

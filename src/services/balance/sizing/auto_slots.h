@@ -18,6 +18,7 @@ class AutoSlots {
     const Settings& settings;
     uint32_t waiting;  // in the backend's queue
     Instant now;
+    Duration wall_clock_offset;
   };
 
   // Forgets all that was learned, unless it was about the server with this serial.
@@ -59,6 +60,8 @@ class AutoSlots {
   uint32_t serial_;
   uint32_t early_answers_;
   Duration early_latency_;  // of the first answers, which met no backlog
+  bool has_pass_;           // one request may go, however many are active
+  bool follows_pass_;       // such a request has gone
   bool has_stalled_;        // during this round
   double threads_;          // the capacity when next to nothing was parked, or 0
   double blind_growth_;     // the part of the limit that was added without any answer

@@ -1,6 +1,7 @@
 #include "services/balance/sizing/capacity_estimator.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <utility>
 
@@ -31,7 +32,8 @@ constexpr double kHarmlessBacklog = 3;
 
 // A probe's concurrency, as a share of the capacity.
 constexpr double kProbeDepth = 0.8;
-constexpr uint32_t kRoundsBetweenProbes = 12;
+constexpr Duration kShortestProbePeriod = 4s;
+constexpr int kLatenciesBetweenProbes = 32;
 constexpr uint32_t kRoundsBeforeSecondProbe = 3;
 constexpr uint32_t kDoubts = 2;
 constexpr uint32_t kCalmRoundsToReopen = 4;
@@ -121,9 +123,12 @@ void CapacityEstimator::take_while_open(const Round& round, const Reading& readi
     return;
   }
   streak_ = 0;
-  // A baseline that was wrongly raised would hide a queue for good, if the limit no longer holds anything back.
+  if (round.concurrency > 2 * baseline_.concurrency && reading.wait < kNoticeableWait) doubts_ = 0;
+  // A baseline that was wrongly raised would hide a queue for good, if the limit no longer holds anything
+  // back.
   rounds_until_probe_ -= std::min(rounds_until_probe_, 1U);
-  if (doubts_ > 0 && rounds_until_probe_ == 0 && (!round.was_full || limit_ >= conditions.ceiling) && round.concurrency > 2 * kFirstLimit) {
+  if (doubts_ > 0 && rounds_until_probe_ == 0 && (!round.was_full || limit_ >= conditions.ceiling) &&
+      round.concurrency > 2 * kFirstLimit) {
     --doubts_;
     return begin_probe(round, Phase::checking);
   }
@@ -153,8 +158,8 @@ void CapacityEstimator::take_while_tracking(const Round& round, const Reading& r
     return;
   }
   streak_ = 0;
-  if (rounds_until_probe_ == 0 || stays_long || (is_long && latency_ > kSlowLatency))
-    return begin_probe(round, Phase::probing);
+  before_probe_ = round;
+  if (stays_long || (is_long && latency_ > kSlowLatency)) return begin_probe(round, Phase::probing);
   if (is_long) return set_limit(std::min(limit_, std::max(reading.limit, round.concurrency / 2)));
   capacity_ += (reading.capacity - capacity_) / 4;
   if (round.was_full || reading.limit < limit_)
@@ -179,6 +184,19 @@ void CapacityEstimator::take_upward_probe(const Round& round) {
   reopen();
 }
 
+// Daemons that share a server must probe together, or each would take the others' requests for the server's
+// own slowness. So regular probes begin at round times of the wall clock.
+bool CapacityEstimator::probe_if_due(Duration date) {
+  const Duration last = std::exchange(last_date_, date);
+  if (phase_ != Phase::tracking || streak_ > 0 || rounds_until_probe_ > 0) return false;
+  const auto latencies_per_period =
+      static_cast<uint64_t>(kLatenciesBetweenProbes * baseline_.latency.median() / kShortestProbePeriod);
+  const Duration period = kShortestProbePeriod * std::bit_ceil(latencies_per_period + 1);
+  if (date / period == last / period || date - last > period / 8) return false;
+  begin_probe(before_probe_, Phase::probing);
+  return true;
+}
+
 void CapacityEstimator::begin_probe(const Round& round, Phase phase) {
   limit_before_probe_ = limit_;
   phase_ = phase;
@@ -197,19 +215,24 @@ void CapacityEstimator::take_probe(const Round& round, const Reading& reading, c
   const double fall = before_probe_.latency.excess_over(round.latency) / latency_before;
   const double noise = noise_between(round, before_probe_) / latency_before;
   const bool had_queue = fall > std::max({cut / 4, noise * (phase_ == Phase::checking ? 0.8 : 0.5), 0.05});
-  const bool is_as_expected = std::abs(reading.wait) < kSlightWait + reading.noise;
+  // Another probe would cost a small server much of its capacity, so that needs plainer reasons.
+  const double caution = round.concurrency <= kFirstLimit / 2 + 0.5 ? 1.5 : 1;
+  const bool is_as_expected = std::abs(reading.wait) < kSlightWait + reading.noise * caution;
   const bool is_slower = !is_as_expected && reading.wait > 0;
 
   // Latency that is the same at two concurrencies has no wait in it.
   const auto [lower, higher] = std::minmax(round.concurrency, baseline_.concurrency);
-  if (is_as_expected && lower < higher * 0.7 && std::abs(reading.wait) < kSlightWait) harmless_concurrency_ = higher;
+  if (is_as_expected && lower < higher * 0.7 && std::abs(reading.wait) < kSlightWait)
+    harmless_concurrency_ = higher;
   if (reading.wait < -kSlightWait) harmless_concurrency_ = 0;
   // A server that is saturated at both concurrencies loses no throughput, so its latency falls by the cut.
-  const bool may_have_queue =
-      is_as_expected ? fall > cut * 0.8 && round.concurrency > harmless_concurrency_ * 1.3 : fall > cut * 0.6;
+  const bool may_have_queue = is_as_expected ? fall - noise * (caution - 1) > cut * 0.8 &&
+                                                   round.concurrency > harmless_concurrency_ * 1.3
+                                             : fall > cut * 0.6;
   const bool goes_deeper = had_queue && may_have_queue && limit_ > conditions.floor && round.was_full;
 
   if (is_as_expected) {
+    if (round.concurrency < 1.5 * kFirstLimit) doubts_ = 0;
     blend_into_baseline(round, 0.5);
     baseline_.concurrency = round.concurrency;
   } else if (!is_slower || (!goes_deeper && believes_slowness(conditions))) {
@@ -230,7 +253,7 @@ void CapacityEstimator::take_probe(const Round& round, const Reading& reading, c
   const Reading saturated = read(before_probe_);
   phase_ = Phase::tracking;
   streak_ = had_queue ? 0 : 1;
-  rounds_until_probe_ = is_as_expected && !was_checking ? kRoundsBetweenProbes : kRoundsBeforeSecondProbe;
+  rounds_until_probe_ = 1;
   capacity_ = saturated.capacity;
   set_limit(saturated.limit);
 }

@@ -43,6 +43,8 @@ class CapacityEstimator {
   const LatencyProfile& unloaded() const { return baseline_.latency; }
 
   void take(const Round& round, const Conditions& conditions);
+  // Call this often while the server is full. Returns true if it has begun a probe, which needs a new round.
+  bool probe_if_due(Duration date);
   void set_limit(double limit);
   // For when the signs of a queue have grown old.
   void reopen();
@@ -87,7 +89,8 @@ class CapacityEstimator {
   Round baseline_;               // unloaded, as far as is known
   double harmless_concurrency_;  // the highest that probes have shown to cause no wait
   Instant slow_since_;           // the first of the probes that found the baseline too low
-  Round before_probe_;
+  Duration last_date_;
+  Round before_probe_;  // while tracking, the last round that showed a wait
   double limit_before_probe_;
 };
 

@@ -23,26 +23,34 @@ class RoundMeter {
   using Tag = uint8_t;  // names a round; 0 is none
 
   void begin();
+  // Widely spread latencies need more answers for the same precision.
+  void set_thorough(bool is_thorough) { is_thorough_ = is_thorough; }
   void note_full() { was_full_ = true; }
   // Returns the round that a request belongs to if it is sent now.
   Tag join(Instant now);
-  void close() { is_closed_ = true; }
+  void close(Instant now);
   // One of these two must follow join().
-  void add(Tag tag, Duration latency, uint32_t concurrency);
+  void add(Tag tag, Duration latency, uint32_t concurrency, Instant now);
   void drop(Tag tag);
   // Returns the round, and begins the next, once it is complete.
   std::optional<Round> take(Instant now);
 
  private:
   Tag tag() const { return static_cast<Tag>(rounds_ % UINT8_MAX + 1); }
+  bool is_closed() const { return closed_at_ != Instant(); }
+  bool has_been_overtaken(Instant now) const;
   bool has_enough_members(Instant now) const;
 
   uint32_t rounds_;
   uint32_t members_;
   uint32_t all_answers_;
-  bool is_closed_;  // to new members
   bool was_full_;
+  bool is_thorough_;
   Instant first_sent_at_;
+  Instant closed_at_;  // to new members; the epoch while the round is open
+  // Of the requests that were sent after the round closed.
+  uint32_t later_answers_;
+  Duration total_later_latency_;
   uint64_t total_concurrency_;
   LatencySampler latencies_;
 };

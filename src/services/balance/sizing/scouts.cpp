@@ -50,9 +50,9 @@ bool Scouts::is_holding_back(const Situation& situation) const {
   return silence >= situation.margin && silence < patience(situation);
 }
 
-void Scouts::on_demand(const Situation& situation) {
+bool Scouts::on_demand(const Situation& situation) {
   const Duration silence = situation.now - silent_since_;
-  if (silence < situation.margin || situation.now - last_sent_ < situation.latency) return;
+  if (silence < situation.margin || situation.now - last_sent_ < situation.latency) return false;
   const uint32_t room = proved_room(situation);
   uint32_t most = config::kLongestQueue;
   if (is_holding_back(situation)) {
@@ -62,9 +62,11 @@ void Scouts::on_demand(const Situation& situation) {
     most = room + std::max((room + situation.parked) / 4, lone);
   }
   // At this pace, few are on their way when the first one is answered.
+  const uint32_t before = count_;
   count_ = std::max(count_,
                     std::min(count_ + std::max(situation.limit, count_ < room ? count_ : count_ / 4), most));
   last_sent_ = situation.now;
+  return count_ > before;
 }
 
 }  // namespace proxyd::balance

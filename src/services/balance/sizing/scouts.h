@@ -39,8 +39,8 @@ class Scouts {
   // hold.
   void reinforce(const Situation& situation);
   void recall() { count_ = 0; }
-  // Call this often while the server is full and requests wait.
-  void on_demand(const Situation& situation);
+  // Call this often while the server is full and requests wait. Returns true if it has added scouts.
+  bool on_demand(const Situation& situation);
 
  private:
   uint32_t proved_room(const Situation& situation) const;

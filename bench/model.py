@@ -55,6 +55,7 @@ class Site:
     cached: bool = False  # keep the origin's responses
     cache_bounds: dict[str, str] = field(default_factory=dict)  # proxyd's top-level `cache`
     redis_port: int = 0  # for proxyd's `fleet`
+    log_format: str = ""  # if set, proxyd writes access.log in the folder
 
     @property
     def url(self) -> str:

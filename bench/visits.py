@@ -4,11 +4,12 @@ import os
 import time
 from collections.abc import Coroutine
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from .server import LOAD_CORE
 
 Connection = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Crowd:
     port: int
     work_seconds: float
     patience_seconds: float
+    address: str | None = None  # on loopback, that the clients come from
 
     def at_once(self, count: int) -> list[Visit]:
         """All connect first, and all are timed from the first request."""
@@ -49,18 +51,26 @@ class Crowd:
 
     def in_turn(self, callers: int, seconds: int) -> list[Visit]:
         """Each caller asks again as soon as it has its answer."""
-        async def call(until: float) -> list[Visit]:
-            visits = []
-            while (began := time.monotonic()) < until:
-                visits.append(await self._visit(began))
-            return visits
+        return _run_on_load_core(self._in_turn(callers, seconds))
 
-        async def together() -> list[Visit]:
-            until = time.monotonic() + seconds
-            return [visit for visits in await asyncio.gather(*(call(until) for _ in range(callers)))
-                    for visit in visits]
+    def beside(self, others: "Crowd", callers: int, seconds: int) -> tuple[list[Visit], list[Visit]]:
+        """One caller joins so many others, a second after they began. Returns its visits, and theirs."""
+        async def together() -> tuple[list[Visit], list[Visit]]:
+            theirs = asyncio.create_task(others._in_turn(callers, seconds))
+            await asyncio.sleep(1)
+            return await self._in_turn(1, seconds - 1), await theirs
 
         return _run_on_load_core(together())
+
+    async def _in_turn(self, callers: int, seconds: int) -> list[Visit]:
+        until, visits = time.monotonic() + seconds, []
+
+        async def call() -> None:
+            while (began := time.monotonic()) < until:
+                visits.append(await self._visit(began))
+
+        await asyncio.gather(*(call() for _ in range(callers)))
+        return visits
 
     async def _visit(self, began: float) -> Visit:
         try:
@@ -69,7 +79,9 @@ class Crowd:
             return Visit(None, time.monotonic() - began)
 
     async def _connect(self) -> Connection:
-        return await asyncio.wait_for(asyncio.open_connection("127.0.0.1", self.port), self.patience_seconds)
+        source = (self.address, 0) if self.address else None
+        return await asyncio.wait_for(asyncio.open_connection("127.0.0.1", self.port, local_addr=source),
+                                      self.patience_seconds)
 
     async def _ask(self, connection: Connection, began: float) -> Visit:
         reader, writer = connection
@@ -83,7 +95,7 @@ class Crowd:
         return Visit(int(line.split()[1]) if line else None, time.monotonic() - began)
 
 
-def _run_on_load_core(load: Coroutine[Any, Any, list[Visit]]) -> list[Visit]:
+def _run_on_load_core(load: Coroutine[Any, Any, Result]) -> Result:
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {LOAD_CORE})
     try:

@@ -1,6 +1,8 @@
 import json
+import subprocess
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from ..browser import LOGIN
 from ..model import Command, Peer, Site
@@ -12,11 +14,13 @@ def action(site: Site) -> dict[str, object]:
     return {"files": f"{site.folder}/www"} if site.files else {"backend": "origin"}
 
 
-def prepare(site: Site, io: str = "auto", order: str = "adaptive", **sections: object) -> Command:
+def prepare(site: Site, io: str = "auto", order: str = "adaptive", auto_slots: bool = False,
+            **sections: object) -> Command:
     """`sections` replace the top-level keys of the same names."""
     tls = {"certificates": [{"cert": "cert.pem", "key": "key.pem"}]} if site.tls else False
     dispatch = "threads" if site.threads else "loop"
-    backend = {"servers": site.origins, "dispatch": dispatch, "slots": site.slots or "off",
+    slots = "auto" if auto_slots else site.slots or "off"
+    backend = {"servers": site.origins, "dispatch": dispatch, "slots": slots,
                "queue": {"size": site.queue_size, "order": order},
                **({"protocol": "http2"} if site.grpc else {})}
     extras = {"compress": site.gzip, "cache": site.cached}
@@ -26,7 +30,7 @@ def prepare(site: Site, io: str = "auto", order: str = "adaptive", **sections: o
         "io": io,
         "control": "control.sock",
         "state_dir": "state",
-        "log": {"access": "off"},
+        "log": {"access": "access.log", "format": site.log_format} if site.log_format else {"access": "off"},
         "listeners": [{"address": f"127.0.0.1:{site.port}", "tls": tls}],
         **({} if site.php else {"backends": {"origin": backend}}),
         **({"cache": site.cache_bounds} if site.cache_bounds else {}),
@@ -60,12 +64,18 @@ def with_password(site: Site) -> Command:
 
 def with_rate(site: Site, **sections: object) -> Command:
     """A rate by address that counts loopback too, and is never reached."""
-    return prepare(site, "auto", "adaptive", routes=[{"backend": "origin", "rate": "1000000/s"}],
+    return prepare(site, "auto", "adaptive", False, routes=[{"backend": "origin", "rate": "1000000/s"}],
                    clients={"per_ip": {"exempt": [], "connections": "off", "requests": "off"}}, **sections)
 
 
 def fleet_of(site: Site) -> dict[str, str]:
     return {"redis": f"redis://127.0.0.1:{site.redis_port}"}
+
+
+def status(site: Site) -> Any:
+    """What `proxyctl status --json` says of the proxyd that serves the site."""
+    command: Command = [site.programs / "proxyctl", "-s", site.folder / "control.sock", "status", "--json"]
+    return json.loads(subprocess.check_output(command))
 
 
 PEERS = [
@@ -74,6 +84,7 @@ PEERS = [
     Peer("proxyd-epoll", partial(prepare, io="epoll")),
     Peer("proxyd-threads", with_threads),
     Peer("proxyd-fifo", partial(prepare, order="fifo")),
+    Peer("proxyd-auto", partial(prepare, auto_slots=True)),
     Peer("proxyd-log-combined", partial(prepare, log={"access": "access.log", "format": "combined"})),
     Peer("proxyd-log-json", partial(prepare, log={"access": "access.log", "format": "json"})),
     Peer("proxyd-limits", with_limits),

@@ -1,13 +1,11 @@
 """What a fleet adds to a small request."""
-import json
-import socket
-import subprocess
 from argparse import Namespace
 from dataclasses import replace
 
 from ..cpu import CpuComparison
 from ..model import Command, Report, Scenario, Site
-from ..server import LOAD_CORE, free_port, running, scratch_folder
+from ..peers.proxyd import status
+from ..server import LOAD_CORE, free_port, listens, running, scratch_folder
 from ..stage import Stage
 from ..workloads import WORKLOADS
 
@@ -15,11 +13,6 @@ from ..workloads import WORKLOADS
 MEMBERS = {"proxyd-fleet": "proxyd", "proxyd-fleet-rate": "proxyd-rate"}
 # The most CPU that a member may use, as a ratio to that peer's.
 TARGET = 1.03
-
-
-def listens(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def start_redis(stage: Stage) -> int:
@@ -49,8 +42,7 @@ def run(peers: list[str], options: Namespace) -> Report:
 
 
 def has_stayed_up(site: Site) -> bool:
-    command: Command = [site.programs / "proxyctl", "-s", site.folder / "control.sock", "status", "--json"]
-    fleet = json.loads(subprocess.check_output(command))["fleet"]
+    fleet = status(site)["fleet"]
     return bool(fleet["state"] == "up" and fleet["outages"] == 0)
 
 

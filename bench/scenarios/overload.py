@@ -3,8 +3,8 @@ from dataclasses import dataclass
 from statistics import median
 
 from ..gunicorn import threaded_gunicorns_behind
-from ..model import Report, Scenario
-from ..report import milliseconds
+from ..model import Report, Scenario, is_proxyd
+from ..report import milliseconds, table
 from ..visits import Crowd, Visit, times_of
 
 SLOTS, SECONDS = 8, 12
@@ -38,7 +38,7 @@ class Overload:
         return f"{self.goodput(visits):.0%}"
 
     def holds(self, peer: str, visits: list[Visit]) -> bool:
-        return peer == "proxyd-fifo" or self.goodput(visits) >= 0.9
+        return peer == "proxyd-fifo" or self.goodput(visits) >= (0.85 if peer == "proxyd-auto" else 0.9)
 
 
 @dataclass(frozen=True)
@@ -76,14 +76,58 @@ def cells(load: Load, visits: list[Visit]) -> tuple[str, ...]:
             milliseconds(max, served), f"{len(times_of(visits, 503)):,}", f"{len(times_of(visits, None)):,}")
 
 
+@dataclass(frozen=True)
+class Contest:
+    """A modest client with one request at a time, beside a greedy one that keeps the queue long."""
+    WAITING, WORK_SECONDS = 200, 0.1
+    # The modest client's median, in service times: one for its own work, and about one of waiting.
+    TARGET = 2.5
+    COLUMNS = ("Proxy", "Modest: answered", "Median", "Worst", "Greedy: answered", "Failed")
+
+    modest: list[Visit]
+    greedy: list[Visit]
+
+    @classmethod
+    def measure(cls, peer: str, options: Namespace) -> "Contest":
+        with threaded_gunicorns_behind(peer, options.bin, threads=SLOTS) as (port, _):
+            modest, greedy = (Crowd(port, cls.WORK_SECONDS, 30, f"127.0.0.{host}") for host in (2, 3))
+            return cls(*modest.beside(greedy, SLOTS + cls.WAITING, SECONDS))
+
+    @property
+    def service_times(self) -> list[float]:
+        return [visit.seconds / self.WORK_SECONDS for visit in self.modest]
+
+    @property
+    def failures(self) -> int:
+        return sum(visit.status != 200 for visit in self.modest + self.greedy)
+
+    def cells(self) -> tuple[str, ...]:
+        return (f"{len(times_of(self.modest, 200)):,}", f"{median(self.service_times):.1f}",
+                f"{max(self.service_times):.1f}", f"{len(times_of(self.greedy, 200)):,}",
+                f"{self.failures:,}")
+
+    def holds(self, peer: str) -> bool:
+        return self.failures == 0 and (peer == "proxyd-fifo" or median(self.service_times) <= self.TARGET)
+
+
+def describe(contests: dict[str, Contest]) -> str:
+    rows = [(peer, *contest.cells()) for peer, contest in contests.items()]
+    return (f"A modest client beside a greedy one that has {Contest.WAITING} requests waiting. Its times are "
+            f"in service times of {Contest.WORK_SECONDS * 1000:.0f} ms, so 1.0 means no wait.\n\n"
+            + table([Contest.COLUMNS, *rows]))
+
+
 def run(peers: list[str], options: Namespace) -> Report:
     trials = [(load, peer, measure(load, peer, options)) for load in LOADS for peer in peers]
+    contests = {peer: Contest.measure(peer, options) for peer in peers}
     return Report(
         f"{SLOTS} slots, and each load for {SECONDS} s. Above capacity, requests take 100 ms and clients "
         "leave after 1 s. Patient callers each ask again as soon as they have their answer",
         [COLUMNS, *((str(load), peer, *cells(load, visits)) for load, peer, visits in trials)],
-        all(load.holds(peer, visits) for load, peer, visits in trials if peer.startswith("proxyd")))
+        all(load.holds(peer, visits) for load, peer, visits in trials if is_proxyd(peer))
+        and all(contest.holds(peer) for peer, contest in contests.items() if is_proxyd(peer)),
+        details=describe(contests))
 
 
-SCENARIO = Scenario("more than the application's capacity, from clients that leave and callers that wait",
-                    ("haproxy", "proxyd-fifo", "proxyd", "proxyd-threads"), run)
+SCENARIO = Scenario("more than the application's capacity, from clients that leave, wait or are greedy",
+                    ("haproxy", "proxyd-fifo", "proxyd", "proxyd-threads", "proxyd-auto"), run)

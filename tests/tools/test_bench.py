@@ -4,6 +4,7 @@ import socket
 
 import pytest
 from bench import h2load
+from bench.application import busy_seconds
 from bench.catalogue import PEERS
 from bench.footprint import cache_disk_bytes
 from bench.model import Outcome, Site
@@ -11,10 +12,13 @@ from bench.paced import Latencies
 from bench.scenarios.cache_keys import Bound
 from bench.scenarios.growth import Cost, Series, by_host, judge
 from bench.scenarios.idle import Trial, missed_targets
+from bench.scenarios import sizing
+from bench.scenarios.overload import Contest
 from bench.server import BenchError
 from bench.slowhttptest import count_connections
 from bench.stage import neutral_config
 from bench.steady import parse_log
+from bench.visits import Visit
 from bench.wrk import parse_report
 
 
@@ -130,3 +134,36 @@ def test_growth_fails_what_is_quadratic_or_should_be_flat():
     assert passes((1, 10, 120), (4, 7, 34)) and passes((1, 1, 1.5), (4, 4, 4), has_flat_cpu=True)
     assert not passes((1, 2, 101), (4, 4, 4)) and not passes((1, 1, 1), (4, 5, 104))
     assert not passes((1, 1, 3), (4, 4, 4), has_flat_cpu=True)
+
+
+def test_busy_time_is_cut_to_the_measured_time_and_counts_unfinished_work():
+    before, across_the_start, within, unfinished = "1 1\n2 -1\n", "9 1\n11 -1\n", "12 1\n14 -1\n", "16 1\n"
+    assert busy_seconds(before + across_the_start + within + unfinished + "21 1\n", 10, 20) == 1 + 2 + 4
+
+
+def test_time_at_the_server_leaves_out_settling_and_long_polls():
+    log = """5 200 /work?0.5 9
+6 503 /work?0.5 -
+11 200 /work?0.5 1
+12 500 /fail 0.5
+13 200 /work?5 5
+14 502 /work?0.5 0.1
+21 499 /work?0.5 -"""
+    assert sizing.Answers.of(log, 10, 20) == sizing.Answers(slowdown=3, refused=1, failed=1)
+
+
+def test_sizing_fails_each_missed_target():
+    def passes(name, use=0.85, slowdown=2.4, refused=0, failed=0):
+        answers = sizing.Answers(slowdown, refused, failed)
+        return not sizing.Trial(sizing.APPLICATIONS[name], [], use, answers).misses
+
+    assert passes("40", refused=1) and passes("unsaturated", use=0.4)
+    assert not any((passes("40", use=0.84), passes("40", slowdown=2.5), passes("40", slowdown=None),
+                    passes("40", failed=1), passes("unsaturated", refused=1)))
+
+
+def test_a_modest_client_must_be_answered_and_soon():
+    def holds(status, seconds):
+        return Contest([Visit(status, seconds)], [Visit(200, 2.6)]).holds("proxyd")
+
+    assert holds(200, 0.2) and not holds(200, 0.3) and not holds(503, 0.001)

@@ -60,6 +60,9 @@ Type<Slots> slots() {
             value.is_auto = node.kind == Node::Kind::map || is_word(node, "auto");
             if (node.kind == Node::Kind::map) return bounds.read(binder, node, value);
             if (value.is_auto) return bounds.read(binder, {.kind = Node::Kind::map, .at = node.at}, value);
+            if (node.kind == Node::Kind::scalar && !is_off(node) &&
+                node.text.find_first_of("0123456789") == kNowhere)
+              return binder.refuse(node, "is not `auto`, a number or `off`");
             count.read(binder, node, value.max);
             value.min = value.max;
           }};

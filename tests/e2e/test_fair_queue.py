@@ -37,6 +37,20 @@ def test_addresses_take_turns(start_full):
     assert targets(backend)[1:] == ["/a1", "/b1", "/a2", "/b2", "/a3"]
 
 
+@pytest.mark.parametrize("settings, expected", [
+    ({"fair_by": "$arg_user"}, "a1 b1 c1 d1 a2 c2 a3"),
+    ({"fair_by": "off"}, "a1 a2 a3 b1 c1 c2 d1"),
+    ({"fair_by": "$arg_user", "order": "fifo"}, "a1 a2 a3 b1 c1 c2 d1"),
+])
+def test_turns_go_by_the_key_and_by_the_address_where_it_is_empty(start_full, settings, expected):
+    daemon, backend = start_full(**settings)
+    clients = (line_up(daemon, GREEDY, "/a1?user=a", "/a2?user=a") + line_up(daemon, OTHER, "/a3?user=a") +
+               line_up(daemon, GREEDY, "/b1?user=b", "/c1", "/c2") + line_up(daemon, OTHER, "/d1"))
+    backend.script.open()
+    assert {client.read_response().status for client in clients} == {200}
+    assert [target[1:3] for target in targets(backend)[1:]] == expected.split()
+
+
 @pytest.mark.parametrize("order, size", [("adaptive", 0), ("adaptive", 1), ("fifo", 3)])
 def test_a_full_queue_refuses_the_address_that_holds_most(start_full, order, size):
     daemon, backend = start_full(order=order, size=size)

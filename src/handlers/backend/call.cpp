@@ -17,6 +17,12 @@ constexpr Duration kLongestWaitForDescriptor = 250ms;
 // An HTTP/2 server that serves one stream on each connection refuses the last of a hundred this often.
 constexpr uint32_t kMostStaleFailures = 100;
 
+balance::SlotUse::Result result_of(int status) {
+  using Result = balance::SlotUse::Result;
+  if (status == 429 || status > 500) return Result::other;
+  return status < 400 ? Result::answered : Result::answered_with_error;
+}
+
 }  // namespace
 
 Call::Call(CallContext& context, std::shared_ptr<Pool> pool, http::Stream& stream, const CallParams& params)
@@ -131,7 +137,7 @@ http::BodyRead Call::read_body(size_t most) {
 void Call::send_head(http::ResponseHead& head) {
   if (!head.is_interim()) {
     server_->last_answer = loop_.now();
-    if (head.status < 400) slot_.note_result(balance::SlotUse::Result::answered);
+    slot_.note_result(result_of(head.status));
     pool_->shared().report_success(server_->id, slot_.since(), loop_.now());
     if (!detached_) {
       params_.trace.until_head = loop_.now() - slot_.since();

@@ -297,7 +297,7 @@ void Dispatcher::admit_resolved(uint32_t waiting) {
     SlotRecord& record = records_[index];
     if (record.state != State::resolving || is_stalled(record)) return;
     if (choose_for(record.slot_request).state == State::resolving) return;
-    if (record.slot_request.is_retry || waiting < settings().queue_size) {
+    if (record.slot_request.is_retry || waiting < places_for(record.slot_request, State::waiting)) {
       record.state = State::waiting;
       ++waiting;
     } else {

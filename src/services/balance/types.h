@@ -109,9 +109,10 @@ struct SlotRequest {
 // What became of a request that had a slot.
 struct SlotUse {
   enum class Result : uint8_t {
-    other,     // an error, or nothing
+    other,     // a failure, a status that tells of overload, or nothing
     answered,  // with a status below 400
     timed_out,
+    answered_with_error,
   };
 
   Result result = Result::other;

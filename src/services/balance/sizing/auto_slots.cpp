@@ -10,6 +10,7 @@ using namespace std::chrono_literals;
 
 constexpr Duration kShortestMargin = 80ms;
 constexpr Duration kShortestSilence = 20ms;
+constexpr Duration kLongestFastError = 20ms;
 constexpr Duration kShortestGrowthStep = 75ms;
 // Growth by the clock must reach any limit within the queue's timeout.
 constexpr int kGrowthStepsPerTimeout = 32;
@@ -96,12 +97,14 @@ void AutoSlots::on_release(RecordIndex index, const SlotUse& use, const Context&
     if (context.now - record.granted_at() > 3 * overtaking_margin()) requests_.note_slow_end();
     return;
   }
-  // An error may come from before the server's queue, so it says nothing about that queue.
-  if (use.result == SlotUse::Result::other) return meter_.drop(record.round);
   // Two readings of the clock in one turn of a loop are equal.
   const Duration latency = std::max<Duration>(context.now - use.began, 1us);
+  // A fast error may come from before the server's queue, so it says nothing about that queue.
+  const bool is_fast_error = use.result == SlotUse::Result::answered_with_error &&
+                             latency < std::max(unloaded_latency() / 2, kLongestFastError);
+  if (is_fast_error || use.result == SlotUse::Result::other) return meter_.drop(record.round);
   meter_.add(record.round, latency, record.concurrency, context.now);
-  if (use.result == SlotUse::Result::answered) on_answer(record, latency, context);
+  if (use.result != SlotUse::Result::timed_out) on_answer(record, latency, context);
   // A round may take long, as when a backlog from before a probe must clear first.
   if (requests_.active() >= limit() || has_demand(context.now)) last_evidence_ = context.now;
   if (const std::optional<Round> round = meter_.take(context.now)) take(*round, context);

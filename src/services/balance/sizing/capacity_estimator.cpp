@@ -57,7 +57,8 @@ void CapacityEstimator::reset() {
 }
 
 void CapacityEstimator::set_limit(double limit) {
-  limit_ = std::clamp<double>(limit, 1, config::kLongestQueue);
+  // This also turns NaN into 1. A round that a dying worker left half written could give one.
+  limit_ = limit >= 1 ? std::min<double>(limit, config::kLongestQueue) : 1;
 }
 
 void CapacityEstimator::reopen() {

@@ -78,6 +78,11 @@ void CapacityEstimator::take(const Round& round, const Conditions& conditions) {
       if (conditions.early_latency < kSlowLatency) set_limit(kFirstLimit);
       return;
     }
+    // The first answers were long in coming, as they are when a server is still starting.
+    if (limit_ > 3 * kFirstLimit) {
+      doubts_ = kDoubts;
+      rounds_until_probe_ = kRoundsBeforeSecondProbe;
+    }
   }
   const Reading reading = read(round);
   if (reading.wait < kNoticeableWait) slow_since_ = {};
@@ -124,7 +129,7 @@ void CapacityEstimator::take_while_open(const Round& round, const Reading& readi
     return;
   }
   streak_ = 0;
-  if (round.concurrency > 2 * baseline_.concurrency && reading.wait < kNoticeableWait) doubts_ = 0;
+  if (round.concurrency > 2 * baseline_.concurrency && std::abs(reading.wait) < kNoticeableWait) doubts_ = 0;
   // A baseline that was wrongly raised would hide a queue for good, if the limit no longer holds anything
   // back.
   rounds_until_probe_ -= std::min(rounds_until_probe_, 1U);
@@ -202,7 +207,7 @@ void CapacityEstimator::begin_probe(const Round& round, Phase phase) {
   limit_before_probe_ = limit_;
   phase_ = phase;
   before_probe_ = round;
-  had_long_wait_ = false;
+  had_long_wait_ = is_second_step_ = false;
   const double half = round.concurrency / 2;
   double lowest = std::min(half, kFirstLimit / 2);
   if (latency_ > kSlowLatency) lowest = std::max(lowest, half / 3);
@@ -220,6 +225,9 @@ void CapacityEstimator::take_probe(const Round& round, const Reading& reading, c
   const double caution = round.concurrency <= kFirstLimit / 2 + 0.5 ? 1.5 : 1;
   const bool is_as_expected = std::abs(reading.wait) < kSlightWait + reading.noise * caution;
   const bool is_slower = !is_as_expected && reading.wait > 0;
+
+  // A moment ago, more requests were quicker. So others have the server busy, and the baseline stands.
+  if (is_slower && is_second_step_) return track(read(before_probe_).capacity, limit_before_probe_);
 
   // Latency that is the same at two concurrencies has no wait in it.
   const auto [lower, higher] = std::minmax(round.concurrency, baseline_.concurrency);
@@ -242,6 +250,7 @@ void CapacityEstimator::take_probe(const Round& round, const Reading& reading, c
   }
   if (goes_deeper) {
     begin_probe(round, Phase::probing);
+    is_second_step_ = !is_slower;
     limit_before_probe_ = read(round).limit;
     if (!is_as_expected && !is_slower && limit_ > 2 * kFirstLimit) set_limit(limit_ / 2);
     return;
@@ -252,11 +261,16 @@ void CapacityEstimator::take_probe(const Round& round, const Reading& reading, c
     return reopen();
   }
   const Reading saturated = read(before_probe_);
-  phase_ = Phase::tracking;
+  track(saturated.capacity, saturated.limit);
   streak_ = had_queue ? 0 : 1;
+}
+
+void CapacityEstimator::track(double capacity, double limit) {
+  phase_ = Phase::tracking;
+  streak_ = 0;
   rounds_until_probe_ = 1;
-  capacity_ = saturated.capacity;
-  set_limit(saturated.limit);
+  capacity_ = capacity;
+  set_limit(limit);
 }
 
 // Slow requests can have most of the threads for a while, and then the others wait however few they are.

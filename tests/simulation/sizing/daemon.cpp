@@ -41,8 +41,9 @@ void Daemon::time_out(Call& call) {
 }
 
 void Daemon::finish(Call& call, bool is_answered) {
-  if (is_answered && call.work.kind != Work::Kind::fast_error)
-    call.handle.note_result(balance::SlotUse::Result::answered);
+  using Result = balance::SlotUse::Result;
+  const bool is_error = call.work.kind == Work::Kind::fast_error;
+  if (is_answered) call.handle.note_result(is_error ? Result::answered_with_error : Result::answered);
   call.handle.release(world_.now());
   refusals_ += is_answered ? 0 : 1;
   const std::function<void(bool)> done = std::move(call.done);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "services/balance/publish.h"
+
 namespace proxyd::balance {
 namespace {
 
@@ -26,14 +28,14 @@ void AutoSlots::attach(uint32_t serial) {
   if (serial_ == serial) return;
   *this = {};
   estimator_.reset();
-  serial_ = serial;
+  publish(serial_, serial);
 }
 
 uint32_t AutoSlots::limit() const { return static_cast<uint32_t>(std::lround(estimator_.limit())); }
 
 // Rounds say little about a server that keeps stalling, but the parked requests show how many threads it has.
 uint32_t AutoSlots::ceiling(Instant now) const {
-  if (stalls_.recent_stalls(now) == 0) return config::kLongestQueue;
+  if (stalls_.recent_stalls(now) == 0 || scouts_.most_parked() == 0) return config::kLongestQueue;
   return (scouts_.most_parked() + 1) * 7 / 5 + 1 + std::min(scouts_.count(), 2U);
 }
 
@@ -101,7 +103,7 @@ void AutoSlots::on_release(RecordIndex index, const SlotUse& use, const Context&
   const Duration latency = std::max<Duration>(context.now - use.began, 1us);
   // A fast error may come from before the server's queue, so it says nothing about that queue.
   const bool is_fast_error = use.result == SlotUse::Result::answered_with_error &&
-                             latency < std::max(unloaded_latency() / 2, kLongestFastError);
+                             latency < std::max(unloaded_latency() / 8, kLongestFastError);
   if (is_fast_error || use.result == SlotUse::Result::other) return meter_.drop(record.round);
   meter_.add(record.round, latency, record.concurrency, context.now);
   if (use.result != SlotUse::Result::timed_out) on_answer(record, latency, context);

@@ -122,7 +122,8 @@ void CapacityEstimator::take_while_open(const Round& round, const Reading& readi
     if (++streak_ < 2 && sure_wait < (latency_ > kSlowLatency ? kLongWait : kPlainWait)) return;
     begin_probe(round, Phase::checking);
     // More requests tell as much as fewer, and starve nobody if the requests have only become slow.
-    if (round.was_full && has_slowed(round) && !conditions.has_slow_requests) {
+    const bool is_slow_to_probe = latency_ > kSlowLatency && round.concurrency < 3 * kFirstLimit;
+    if (round.was_full && (has_slowed(round) || is_slow_to_probe) && !conditions.has_slow_requests) {
       phase_ = Phase::checking_upwards;
       set_limit(std::max(limit_before_probe_, 2 * round.concurrency));
     }

@@ -32,12 +32,17 @@ class StallWatch {
     return Event::silence_ended;
   }
 
-  // Counts only the silences after which the server was quick again.
-  uint32_t recent_stalls(Instant now) const { return now < counted_until_ ? stalls_ : 0; }
+  // Counts only the silences after which the server was quick again. It is 0 during a far longer silence,
+  // since long polls are the likelier cause of that.
+  uint32_t recent_stalls(Instant now) const {
+    const bool is_long_silent = now - last_answer_ > std::max(2 * last_silence_, kLongStall);
+    return now < counted_until_ && !is_long_silent ? stalls_ : 0;
+  }
   Instant last_answer() const { return last_answer_; }
 
  private:
   static constexpr Duration kShortestStall = std::chrono::milliseconds(300);
+  static constexpr Duration kLongStall = std::chrono::seconds(4);
   static constexpr Duration kMemory = std::chrono::seconds(10);
 
   bool is_awaiting_proof(Instant now) const { return now < proof_due_; }

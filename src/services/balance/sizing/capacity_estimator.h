@@ -79,9 +79,9 @@ class CapacityEstimator {
   void take_upward_probe(const Round& round);
 
   Phase phase_;
-  bool had_long_wait_;  // in the last round
+  bool had_long_wait_;   // in the last round
   bool is_second_step_;  // this probe follows one that found the server no slower than the baseline
-  uint32_t streak_;     // rounds in a row that speak for leaving the phase
+  uint32_t streak_;      // rounds in a row that speak for leaving the phase
   uint32_t rounds_until_probe_;
   uint32_t doubts_;  // further probes that a doubtful baseline is owed
   double limit_;

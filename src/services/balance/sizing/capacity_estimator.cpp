@@ -36,6 +36,7 @@ constexpr Duration kShortestProbePeriod = 4s;
 constexpr int kLatenciesBetweenProbes = 32;
 constexpr uint32_t kRoundsBeforeSecondProbe = 3;
 constexpr uint32_t kDoubts = 2;
+constexpr Duration kSlowStart = 100ms;
 constexpr uint32_t kCalmRoundsToReopen = 4;
 // Slow requests that have taken most threads have given them back after this long.
 constexpr Duration kLastingSlowness = 3s;
@@ -79,10 +80,7 @@ void CapacityEstimator::take(const Round& round, const Conditions& conditions) {
       return;
     }
     // The first answers were long in coming, as they are when a server is still starting.
-    if (limit_ > 3 * kFirstLimit) {
-      doubts_ = kDoubts;
-      rounds_until_probe_ = kRoundsBeforeSecondProbe;
-    }
+    if (latency_ > kSlowStart && limit_ > 3 * kFirstLimit) doubts_ = kDoubts;
   }
   const Reading reading = read(round);
   if (reading.wait < kNoticeableWait) slow_since_ = {};
@@ -122,20 +120,20 @@ void CapacityEstimator::take_while_open(const Round& round, const Reading& readi
     if (++streak_ < 2 && sure_wait < (latency_ > kSlowLatency ? kLongWait : kPlainWait)) return;
     begin_probe(round, Phase::checking);
     // More requests tell as much as fewer, and starve nobody if the requests have only become slow.
-    const bool is_slow_to_probe = latency_ > kSlowLatency && round.concurrency < 3 * kFirstLimit;
-    if (round.was_full && (has_slowed(round) || is_slow_to_probe) && !conditions.has_slow_requests) {
+    if (round.was_full && has_slowed(round) && !conditions.has_slow_requests) {
       phase_ = Phase::checking_upwards;
       set_limit(std::max(limit_before_probe_, 2 * round.concurrency));
     }
     return;
   }
   streak_ = 0;
-  if (round.concurrency > 2 * baseline_.concurrency && std::abs(reading.wait) < kNoticeableWait) doubts_ = 0;
-  // A baseline that was wrongly raised would hide a queue for good, if the limit no longer holds anything
-  // back.
+  if (round.concurrency > 2 * baseline_.concurrency && std::abs(reading.wait) < kSlightWait) doubts_ = 0;
+  // A baseline that is too high would hide a queue for good, if the limit no longer holds anything back. One
+  // from a few slow answers would let the limit double for too long.
+  const bool is_thin = baseline_.concurrency <= kFirstLimit && baseline_.answers <= kFirstLimit;
   rounds_until_probe_ -= std::min(rounds_until_probe_, 1U);
-  if (doubts_ > 0 && rounds_until_probe_ == 0 && (!round.was_full || limit_ >= conditions.ceiling) &&
-      round.concurrency > 2 * kFirstLimit) {
+  if (doubts_ > 0 && rounds_until_probe_ == 0 &&
+      (!round.was_full || limit_ >= conditions.ceiling || is_thin) && round.concurrency > 2 * kFirstLimit) {
     --doubts_;
     return begin_probe(round, Phase::checking);
   }

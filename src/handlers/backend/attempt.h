@@ -50,6 +50,8 @@ class AttemptObserver {
   // The request has a body, and the server can no longer refuse it unseen: for most protocols, once the
   // kernel has all of it. An attempt need not report this.
   virtual void on_body_sent() {}
+  // Asked before a connection goes back to the server's pool.
+  virtual bool may_keep_connection() { return true; }
   // The response has ended while the attempt owes_body() or is_finishing(). The attempt goes on.
   virtual void on_answered_early(const http::Fields& trailers) = 0;
 

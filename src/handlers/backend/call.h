@@ -53,6 +53,7 @@ class Call final : public http::Responder,
 
   void on_sending_began(Instant when) override;
   void on_body_sent() override;
+  bool may_keep_connection() override { return !has_slots_ || !slot_.should_close_connection(); }
   void on_answered_early(const http::Fields& trailers) override;
   void on_answered(const http::Fields& trailers) override;
   http::Stream& on_upgraded() override;

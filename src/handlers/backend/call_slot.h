@@ -32,6 +32,7 @@ class CallSlot : Pinned {
   // The client has given up. The queue chooses its order by such reports.
   void note_departure() { handle_.note_departure(loop_.now()); }
 
+  bool should_close_connection() { return handle_.should_close_connection(loop_.now()); }
   void note_result(balance::SlotUse::Result result) { handle_.note_result(result); }
 
   bool is_waiting() const { return handle_.state() == State::waiting; }

@@ -17,9 +17,10 @@ struct Server {
   bool is_ejected(Instant now) const { return now < ejected_until; }
   void clear_failures();
 
-  // These two are also read without the lock.
+  // These three are also read without the lock.
   std::atomic<uint32_t> serial;
-  std::atomic<uint32_t> failures;  // consecutive
+  std::atomic<uint32_t> failures;    // consecutive
+  std::atomic<Duration> late_after;  // see AutoSlots::late_after()
 
   uint32_t ejections;  // since the last success
   uint32_t granted;    // derived from the records

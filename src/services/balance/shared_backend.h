@@ -120,6 +120,7 @@ class SharedBackend : Pinned {
   Callback wake_self_;
   ipc::WakeListener wake_listener_{Callback::to<&SharedBackend::on_wake_up>(this)};
   size_t waiters_ = 0;
+  Instant next_close_;         // for SlotHandle::should_close_connection()
   bool* destroyed_ = nullptr;  // set while poll() runs a callback
 };
 

@@ -38,6 +38,16 @@ void SlotHandle::note_departure(Instant now) {
       ->note_departure(record, waited, *turns, dispatcher.now());
 }
 
+bool SlotHandle::should_close_connection(Instant now) {
+  constexpr Duration kTimeBetweenCloses = std::chrono::milliseconds(10);
+  if (state_ != State::granted) return false;
+  const Duration late_after =
+      backend_->shared_.servers[server_.index].late_after.load(std::memory_order_relaxed);
+  if (late_after == Duration() || now - since_ < late_after || now < backend_->next_close_) return false;
+  backend_->next_close_ = now + kTimeBetweenCloses;
+  return true;
+}
+
 bool SlotHandle::ask_for_late_grant(Instant now) {
   return is_pending() && backend_->lock(now).grant_late(record_);
 }

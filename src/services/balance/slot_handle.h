@@ -45,6 +45,10 @@ class SlotHandle : Pinned {
   // Call this when the wait times out. True means that `on_decided` will soon bring a slot, since the server
   // shows no sign of saturation.
   bool ask_for_late_grant(Instant now);
+  // For `slots: auto`, when the answer has come. A kept connection stays with one of the server's processes.
+  // If that has more than its share, its answers are late while others idle, and a new connection may do
+  // better.
+  bool should_close_connection(Instant now);
   // For `slots: auto`. Call it before release().
   void note_result(SlotUse::Result result) { result_ = result; }
 

@@ -4,17 +4,34 @@
 
 namespace proxyd::sim::sizing {
 
-void Application::take(const Work& work, std::function<void()> answer) {
-  if (work.kind != Work::Kind::threaded) return world_.after(work.time, std::move(answer));
+// One process tends to accept several new connections in a row, however busy it is.
+size_t Application::take_connection() {
+  if (!idle_connections_.empty() && idle_connections_.back().second < world_.now()) idle_connections_.clear();
+  if (idle_connections_.empty()) {
+    if (processes_.size() > 1 && world_.rng.one_in(3)) accepting_process_ = world_.rng.between(0, processes_.size() - 1);
+    return accepting_process_;
+  }
+  const size_t process = idle_connections_.back().first;
+  idle_connections_.pop_back();
+  return process;
+}
+
+void Application::take(const Work& work, std::function<bool()> answer) {
+  const size_t index = take_connection();
+  auto finish = [this, index, answer = std::move(answer)] {
+    if (answer()) idle_connections_.emplace_back(index, world_.now() + 1s);
+  };
+  if (work.kind != Work::Kind::threaded) return world_.after(work.time, std::move(finish));
+  std::deque<Pending>& backlog = processes_[index].backlog;
   const bool barges = barging_odds_ > 0 && world_.rng.one_in(barging_odds_);
-  backlog_.insert(barges ? backlog_.begin() : backlog_.end(), {work.time, world_.now(), std::move(answer)});
-  start_work();
+  backlog.insert(barges ? backlog.begin() : backlog.end(), {work.time, world_.now(), std::move(finish)});
+  start_work(processes_[index]);
 }
 
 void Application::set_threads(size_t threads) {
   account();
   threads_ = threads;
-  start_work();
+  for (Process& process : processes_) start_work(process);
 }
 
 void Application::restart_totals() {
@@ -33,19 +50,21 @@ void Application::account() {
   totals_.capacity += time * threads_;
 }
 
-void Application::start_work() {
+void Application::start_work(Process& process) {
   account();
-  for (; busy_ < threads_ && !backlog_.empty(); backlog_.pop_front()) {
-    Pending& next = backlog_.front();
+  for (; process.busy < threads_ / processes_.size() && !process.backlog.empty(); process.backlog.pop_front()) {
+    Pending& next = process.backlog.front();
+    ++process.busy;
     ++busy_;
     next.time = std::chrono::duration_cast<Duration>(next.time * slowness_);
     totals_.work += next.time;
     totals_.waits += world_.now() - next.arrived;
-    world_.after(next.time, [this, answer = std::move(next.answer)] {
+    world_.after(next.time, [this, &process, answer = std::move(next.answer)] {
       account();
+      --process.busy;
       --busy_;
       answer();
-      start_work();
+      start_work(process);
     });
   }
 }

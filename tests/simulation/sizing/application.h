@@ -19,7 +19,7 @@ struct Work {
   Duration time{};
 };
 
-// An application server: a pool of threads behind an endless backlog.
+// An application server: processes, each with a pool of threads behind an endless backlog.
 class Application : Pinned {
  public:
   // Of the threaded requests that have begun since restart_totals().
@@ -32,7 +32,11 @@ class Application : Pinned {
 
   Application(World& world, size_t threads) : world_(world), threads_(threads) {}
 
-  void take(const Work& work, std::function<void()> answer);
+  // Call this before any request. There is one at first. A kept connection stays with its process.
+  void set_processes(size_t count) { processes_.resize(count); }
+  // `answer` returns whether the connection is kept.
+  void take(const Work& work, std::function<bool()> answer);
+  // Of all processes together.
   size_t threads() const { return threads_; }
   void set_threads(size_t threads);
   // Threaded requests take this many times as long from now on.
@@ -46,9 +50,14 @@ class Application : Pinned {
     Instant arrived;
     std::function<void()> answer;
   };
+  struct Process {
+    size_t busy = 0;
+    std::deque<Pending> backlog;
+  };
 
+  size_t take_connection();
   void account();
-  void start_work();
+  void start_work(Process& process);
 
   World& world_;
   size_t threads_;
@@ -56,7 +65,9 @@ class Application : Pinned {
   double slowness_ = 1;
   // Under many locks, a newcomer can take a thread before those that wait for it.
   size_t barging_odds_ = world_.rng.pick<size_t>({0, 0, 30, 10});
-  std::deque<Pending> backlog_;
+  std::deque<Process> processes_{1};
+  std::vector<std::pair<size_t, Instant>> idle_connections_;  // each one's process and expiry
+  size_t accepting_process_ = 0;
   Totals totals_;
   Instant accounted_until_ = world_.now();
 };

@@ -31,6 +31,7 @@ void Daemon::proceed(Call& call) {
   if (call.handle.state() != State::granted) return finish(call, /*is_answered=*/false);
   application_.take(call.work, [this, &call] {
     world_.after(world_.rng.up_to(jitter_), [this, &call] { finish(call, /*is_answered=*/true); });
+    return !call.handle.should_close_connection(world_.now());
   });
 }
 

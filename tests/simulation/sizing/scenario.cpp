@@ -140,6 +140,15 @@ void daemons_share_the_server(World& world) {
   trial.require_well_used(15s);
 }
 
+void each_process_has_a_queue(World& world) {
+  Trial trial(world, world.rng.pick<size_t>({16, 40, 100}));
+  trial.application().set_processes(4);
+  const Duration service = 50ms;
+  trial.overload(service, trial.work_of(service));
+  trial.run_for(6s);
+  trial.require_well_used(12s);
+}
+
 struct Plan {
   const char* name;
   void (*run)(World&);
@@ -152,6 +161,7 @@ constexpr std::array kPlans{Plan{"it starts under overload", starts_under_overlo
                             Plan{"long polls come too", long_polls_come_too},
                             Plan{"requests are slow", requests_are_slow},
                             Plan{"daemons share the server", daemons_share_the_server},
+                            Plan{"each process has a queue", each_process_has_a_queue},
                             Plan{"errors are fast", errors_are_fast},
                             Plan{"it is never saturated", is_never_saturated}};
 

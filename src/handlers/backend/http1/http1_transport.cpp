@@ -54,7 +54,8 @@ class Http1Transport::Http1Attempt final : public RoundTripAttempt<ThreadedRound
   }
 
   void on_connection_free(Detached connection) override {
-    if (params_ != nullptr) transport_.idle_.put_detached(std::move(connection), keepalive_);
+    if (params_ != nullptr && observer_.may_keep_connection())
+      transport_.idle_.put_detached(std::move(connection), keepalive_);
   }
 
   // A server of another protocol gives no sign but this: it has never answered, and it soon closes.
@@ -94,7 +95,7 @@ class Http1Transport::Http1Attempt final : public RoundTripAttempt<ThreadedRound
           .put(transport_.loop_, transport_.server_.shared_from_this(), params_->client,
                std::move(connection));
     }
-    transport_.idle_.put(std::move(connection), keepalive_);
+    if (observer_.may_keep_connection()) transport_.idle_.put(std::move(connection), keepalive_);
   }
 
   Http1Transport& transport_;

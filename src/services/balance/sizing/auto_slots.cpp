@@ -13,6 +13,7 @@ using namespace std::chrono_literals;
 constexpr Duration kShortestMargin = 80ms;
 constexpr Duration kShortestSilence = 20ms;
 constexpr Duration kLongestFastError = 20ms;
+constexpr Duration kTimeWithoutSuccess = 1s;
 constexpr Duration kShortestGrowthStep = 75ms;
 // Growth by the clock must reach any limit within the queue's timeout.
 constexpr int kGrowthStepsPerTimeout = 32;
@@ -50,6 +51,11 @@ std::optional<uint32_t> AutoSlots::capacity(Instant now) const {
   if (stalls_.recent_stalls(now) > 1) return scouts_.most_parked() + 1;
   if (estimator_.capacity() == 0) return std::nullopt;
   return std::max(static_cast<uint32_t>(std::lround(estimator_.capacity())) + requests_.parked(), 1U);
+}
+
+Duration AutoSlots::late_after(Instant now) const {
+  if (!estimator_.has_round() || (estimator_.is_open() && !has_demand(now))) return {};
+  return estimator_.latency() * 7 / 5 + 2ms;
 }
 
 bool AutoSlots::has_demand(Instant now) const { return now - last_demand_ <= kGapInDemand; }
@@ -101,10 +107,12 @@ void AutoSlots::on_release(RecordIndex index, const SlotUse& use, const Context&
   }
   // Two readings of the clock in one turn of a loop are equal.
   const Duration latency = std::max<Duration>(context.now - use.began, 1us);
-  // A fast error may come from before the server's queue, so it says nothing about that queue.
-  const bool is_fast_error = use.result == SlotUse::Result::answered_with_error &&
-                             latency < std::max(unloaded_latency() / 8, kLongestFastError);
-  if (is_fast_error || use.result == SlotUse::Result::other) return meter_.drop(record.round);
+  if (use.result == SlotUse::Result::answered) last_success_ = context.now;
+  // An error may have done no work, so it is measured only if it was slow and there is nothing better.
+  const bool is_telling_error = latency >= std::max(unloaded_latency() / 8, kLongestFastError) &&
+                                context.now - last_success_ > kTimeWithoutSuccess;
+  if (use.result == SlotUse::Result::other || (use.result == SlotUse::Result::answered_with_error && !is_telling_error))
+    return meter_.drop(record.round, std::min(context.now - record.granted_at(), overtaking_margin()));
   meter_.add(record.round, latency, record.concurrency, context.now);
   if (use.result != SlotUse::Result::timed_out) on_answer(record, latency, context);
   // A round may take long, as when a backlog from before a probe must clear first.

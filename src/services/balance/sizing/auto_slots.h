@@ -29,6 +29,10 @@ class AutoSlots {
   std::optional<uint32_t> capacity(Instant now) const;
   bool is_saturated(Instant now) const { return estimator_.is_saturated() || stalls_.recent_stalls(now) > 1; }
 
+  // An answer that takes longer has waited longer than most. It is zero while the server is not under
+  // pressure.
+  Duration late_after(Instant now) const;
+
   void on_grant(RecordIndex index, const Context& context);
   void on_release(RecordIndex index, const SlotUse& use, const Context& context);
   // Call this often while the server is full and requests wait.
@@ -66,6 +70,7 @@ class AutoSlots {
   double threads_;          // the capacity when next to nothing was parked, or 0
   double blind_growth_;     // the part of the limit that was added without any answer
   double proved_limit_;     // what the last round speaks for
+  Instant last_success_;
   Instant last_demand_;
   Instant last_evidence_;
   Instant last_saturated_;

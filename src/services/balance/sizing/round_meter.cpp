@@ -22,6 +22,7 @@ void RoundMeter::begin() {
   was_full_ = false;
   first_sent_at_ = closed_at_ = {};
   total_concurrency_ = 0;
+  total_error_time_ = {};
   latencies_.clear();
 }
 
@@ -48,7 +49,7 @@ RoundMeter::Tag RoundMeter::join(Instant now) {
 }
 
 void RoundMeter::add(Tag tag, Duration latency, uint32_t concurrency, Instant now) {
-  ++all_answers_;
+  if (first_sent_at_ != Instant()) ++all_answers_;
   if (tag == this->tag()) {
     latencies_.add(latency);
     total_concurrency_ += concurrency;
@@ -58,8 +59,10 @@ void RoundMeter::add(Tag tag, Duration latency, uint32_t concurrency, Instant no
   }
 }
 
-void RoundMeter::drop(Tag tag) {
-  if (tag == this->tag() && members_ > latencies_.count()) --members_;
+void RoundMeter::drop(Tag tag, Duration time) {
+  if (tag != this->tag() || members_ <= latencies_.count()) return;
+  --members_;
+  total_error_time_ += time;
 }
 
 // The members that are still out may be long polls that nothing has parked.
@@ -78,11 +81,12 @@ std::optional<Round> RoundMeter::take(Instant now) {
     closed_at_ = {};
     return std::nullopt;
   }
-  const Round round{.latency = latencies_.profile(std::max(members_, answers)),
-                    .concurrency = std::max(static_cast<double>(total_concurrency_) / answers, 1.0),
-                    .throughput = all_answers_ / std::chrono::duration<double>(now - first_sent_at_).count(),
-                    .answers = answers,
-                    .was_full = was_full_};
+  Round round{.latency = latencies_.profile(std::max(members_, answers)),
+              .concurrency = std::max(static_cast<double>(total_concurrency_) / answers, 1.0),
+              .throughput = all_answers_ / std::chrono::duration<double>(now - first_sent_at_).count(),
+              .answers = answers,
+              .was_full = was_full_};
+  for (Duration& decile : round.latency.deciles) decile += std::min(total_error_time_ / answers, 4 * decile);
   begin();
   return round;
 }

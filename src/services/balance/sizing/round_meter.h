@@ -8,6 +8,7 @@ namespace proxyd::balance {
 
 // One measurement of a server, over a few of its response times.
 struct Round {
+  // Errors may wait in the same queue, so each answer also bears its share of their time.
   LatencyProfile latency;
   double concurrency;  // the mean number of active requests that a request found, with itself
   double throughput;   // answers a second while the round lasted, also to requests outside it
@@ -31,7 +32,8 @@ class RoundMeter {
   void close(Instant now);
   // One of these two must follow join().
   void add(Tag tag, Duration latency, uint32_t concurrency, Instant now);
-  void drop(Tag tag);
+  // `time` is how long it was at the server, if that counts. See Round::latency.
+  void drop(Tag tag, Duration time = {});
   // Returns the round, and begins the next, once it is complete.
   std::optional<Round> take(Instant now);
 
@@ -52,6 +54,7 @@ class RoundMeter {
   uint32_t later_answers_;
   Duration total_later_latency_;
   uint64_t total_concurrency_;
+  Duration total_error_time_;
   LatencySampler latencies_;
 };
 

@@ -8,11 +8,13 @@ void SlotSizer::resize(uint32_t server) {
   Server& sized = servers_[server];
   if (!is_auto()) {
     sized.slots = context_.settings.slots.max;
+    if (sized.has_auto_slots) sized.late_after.store({}, std::memory_order_relaxed);
     return;
   }
   publish(sized.has_auto_slots, true);
   table_[server].attach(sized.serial);
   sized.slots = table_[server].slots(sized.in_use(), context_);
+  sized.late_after.store(table_[server].late_after(context_.now), std::memory_order_relaxed);
 }
 
 void SlotSizer::on_grant(RecordIndex index) {
@@ -32,9 +34,7 @@ bool SlotSizer::on_demand(uint32_t server) {
   return !servers_[server].is_full();
 }
 
-bool SlotSizer::make_room(uint32_t server) {
-  return may_grow(server) && table_[server].make_room(context_);
-}
+bool SlotSizer::make_room(uint32_t server) { return may_grow(server) && table_[server].make_room(context_); }
 
 bool SlotSizer::may_grow(uint32_t server) const {
   return is_auto() && !table_[server].is_saturated(context_.now) &&

@@ -140,7 +140,7 @@ void AutoSlots::park_overtaken(const SlotRecord& record, Duration latency, const
   const Duration margin = overtaking_margin();
   overdue_.note(latency > margin);
   if (latency > margin && context.now - stalls_.last_answer() > margin) overdue_.note_all_late();
-  if (overdue_.late() > 2 && requests_.active() > config::Slots::kFirstAutomatic) {
+  if (overdue_.late() > 2 && requests_.active() > config::Slots::kFirstAutomatic / 2) {
     // A few more such answers would settle it.
     if (latency <= margin && std::exchange(follows_pass_, false)) has_pass_ = true;
     return;

@@ -7,8 +7,8 @@
 
 namespace proxyd::balance {
 
-// The largest value of the last 30 to 60 seconds. All zeros is the initial state.
-template <class T>
+// The largest value of the last one or two periods. All zeros is the initial state.
+template <class T, int PeriodInSeconds>
 class RecentPeak {
  public:
   void note(T value, Instant now) {
@@ -21,7 +21,7 @@ class RecentPeak {
   T value() const { return std::max(peaks_[0], peaks_[1]); }
 
  private:
-  static constexpr Duration kPeriod = std::chrono::seconds(30);
+  static constexpr Duration kPeriod = std::chrono::seconds(PeriodInSeconds);
 
   Instant since_;
   std::array<T, 2> peaks_;  // of this period, and of the last

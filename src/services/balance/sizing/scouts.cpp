@@ -24,6 +24,7 @@ void Scouts::note_answer(Duration latency, const Situation& situation) {
     expects_polls_until_ = situation.now + kMemoryOfPolls;
   silent_since_ = situation.now;
   most_parked_.note(situation.parked, situation.now);
+  most_parked_lately_.note(situation.parked, situation.now);
   longest_answer_.note(latency, situation.now);
 }
 

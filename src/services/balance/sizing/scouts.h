@@ -27,7 +27,8 @@ class Scouts {
   };
 
   uint32_t count() const { return count_; }
-  uint32_t most_parked() const { return most_parked_.value(); }
+  // In the last few seconds, so that a count that reordering has inflated is soon forgotten.
+  uint32_t most_parked() const { return most_parked_lately_.value(); }
   // Whether the last answer is recent enough to say something about the server.
   bool is_patient(const Situation& situation) const;
   // Whether the server is silent, and that may well be because it is full.
@@ -51,8 +52,9 @@ class Scouts {
   Instant silent_since_;
   Instant last_sent_;
   Instant expects_polls_until_;
-  RecentPeak<uint32_t> most_parked_;
-  RecentPeak<Duration> longest_answer_;
+  RecentPeak<uint32_t, 30> most_parked_;
+  RecentPeak<uint32_t, 3> most_parked_lately_;
+  RecentPeak<Duration, 30> longest_answer_;
 };
 
 }  // namespace proxyd::balance

@@ -24,6 +24,7 @@ from ..wrk import wrk_report
 SETTLING_SECONDS, SAMPLE_SECONDS = 6, 0.5
 LEAST_USE, MOST_SLOWDOWN = 0.85, 2.5
 POLL = "/work?5"
+MIX = ("/work?0.005",) * 9 + ("/work?2",)
 LOG_FORMAT = "$msec $status $request_uri $upstream_response_time"
 COLUMNS = ("Application", "What it is", "Threads", "`capacity`", "`slots`", "Capacity used",
            "Time at the server", "Refused", "Check")
@@ -62,7 +63,8 @@ APPLICATIONS = {
     "4": Application("50 ms", 4),
     "40": Application("50 ms", 4, 10),
     "400": Application("250 ms", 4, 100, ("/work?0.25",)),
-    "mixed": Application("5 ms, and one in ten 2 s", 4, 10, ("/work?0.005",) * 9 + ("/work?2",)),
+    "mixed": Application("5 ms, and one in ten 2 s", 1, 40, MIX),
+    "mixed-workers": Application("the same, in four workers", 4, 10, MIX),
     "polls": Application("50 ms, beside 16 long polls of 5 s", 4, 10, pollers=16),
     "errors": Application("50 ms, and half fail at once", 4, 10, ("/work?0.05", "/fail")),
     "halves": Application("50 ms, on 16 threads at first", 16, more_workers=-8),

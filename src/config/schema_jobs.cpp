@@ -86,7 +86,7 @@ Type<JobQueue> queue(const Type<Backend>& backend) {
       {"consumers", &JobQueue::consumers, number({.min = 1, .max = kMostConsumers, .off = kMostConsumers}),
        "8",
        "How many jobs this daemon delivers at once. It is capped at half of the backend's slots, but is "
-       "always at least one."},
+       "always at least one. With `slots: auto`, that cap applies once the servers are saturated."},
       {"visibility_timeout", &JobQueue::visibility_timeout, timeout(), "60s",
        "If a consumer dies during a delivery, its job returns to the queue after this time. A running "
        "consumer keeps extending the time."},

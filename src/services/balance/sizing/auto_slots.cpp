@@ -111,7 +111,8 @@ void AutoSlots::on_release(RecordIndex index, const SlotUse& use, const Context&
   // An error may have done no work, so it is measured only if it was slow and there is nothing better.
   const bool is_telling_error = latency >= std::max(unloaded_latency() / 8, kLongestFastError) &&
                                 context.now - last_success_ > kTimeWithoutSuccess;
-  if (use.result == SlotUse::Result::other || (use.result == SlotUse::Result::answered_with_error && !is_telling_error))
+  if (use.result == SlotUse::Result::other ||
+      (use.result == SlotUse::Result::answered_with_error && !is_telling_error))
     return meter_.drop(record.round, std::min(context.now - record.granted_at(), overtaking_margin()));
   meter_.add(record.round, latency, record.concurrency, context.now);
   if (use.result != SlotUse::Result::timed_out) on_answer(record, latency, context);
@@ -128,11 +129,7 @@ void AutoSlots::on_answer(const SlotRecord& record, Duration latency, const Cont
   const Scouts::Situation now = situation(context);
   watch_for_stall(latency, context.now);
   scouts_.note_answer(latency, now);
-  if (latency <= estimator_.unloaded().median() * 5 / 4 + 1ms && !estimator_.is_probing()) {
-    scouts_.reinforce(now);
-  } else if (latency <= overtaking_margin()) {
-    scouts_.recall();
-  }
+  if (latency <= overtaking_margin()) scouts_.recall();
 }
 
 // A server with a backlog may take its requests out of order, and then overtaking proves nothing.

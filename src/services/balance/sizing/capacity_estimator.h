@@ -30,7 +30,6 @@ class CapacityEstimator {
 
   bool is_open() const { return phase_ == Phase::open; }
   bool is_saturated() const { return phase_ == Phase::tracking || phase_ == Phase::probing; }
-  bool is_probing() const { return phase_ != Phase::open && phase_ != Phase::tracking; }
   // Whether the last round's latency was high, and the next must tell if that lasts.
   bool is_suspicious() const { return is_open() && streak_ > 0; }
   // Of active requests. It is at least 1.
@@ -66,6 +65,7 @@ class CapacityEstimator {
     double limit;     // the concurrency at which the wait would be what is allowed
   };
 
+  bool is_probing() const { return phase_ != Phase::open && phase_ != Phase::tracking; }
   Reading read(const Round& round) const;
   bool has_slowed(const Round& round) const;
   void blend_into_baseline(const Round& round, double share);

@@ -32,8 +32,6 @@ uint32_t Scouts::proved_room(const Situation& situation) const {
   return std::max(most_parked_.value(), situation.parked) - situation.parked;
 }
 
-void Scouts::reinforce(const Situation& situation) { count_ = std::min(count_ + 1, proved_room(situation) / 4); }
-
 Duration Scouts::patience(const Situation& situation) const {
   if (situation.parked_hold_no_threads || situation.now < expects_polls_until_) return {};
   const bool may_have_slow_requests = situation.parked > 0 || answers_ < kAnswersToKnowTraffic;

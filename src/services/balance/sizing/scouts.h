@@ -36,9 +36,6 @@ class Scouts {
 
   void note_first_request(Instant now) { silent_since_ = now; }
   void note_answer(Duration latency, const Situation& situation);
-  // For an answer that did not wait at the server: one more may go, within what the server has proved to
-  // hold.
-  void reinforce(const Situation& situation);
   void recall() { count_ = 0; }
   // Call this often while the server is full and requests wait. Returns true if it has added scouts.
   bool on_demand(const Situation& situation);

@@ -72,6 +72,32 @@ TEST_F(AutomaticSlots, AnErrorOvertakesNothing) {
   EXPECT_EQ(server(1).slots, 8);
 }
 
+TEST_F(AutomaticSlots, ASlowErrorCountsWhileNothingSucceeds) {
+  configure();
+  ask_many(6);
+  now += 1s;
+  Request& request = ask();
+  now += 50ms;
+  request.handle.note_result(SlotUse::Result::answered_with_error);
+  finish(request);
+  EXPECT_EQ(server(1).slots, 8 + 6);
+}
+
+TEST_F(AutomaticSlots, OnlyALateAnswerUnderPressureClosesItsConnection) {
+  settings.slots.max = 8;
+  configure();
+  for (int answer = 0; answer < 50; ++answer) answer_one();
+  Request& calm = ask();
+  now += 30ms;
+  EXPECT_FALSE(calm.handle.should_close_connection(now));
+  ask_many(9);
+  Request& prompt = requests[requests.size() - 3];
+  ASSERT_EQ(prompt.state(), State::granted);
+  EXPECT_FALSE(prompt.handle.should_close_connection(now));
+  EXPECT_TRUE(calm.handle.should_close_connection(now));
+  EXPECT_FALSE(calm.handle.should_close_connection(now + 1ms)) << "closes are spaced";
+}
+
 TEST_F(AutomaticSlots, RequestsInProgressOutlastEveryChangeOfTheSetting) {
   const config::Slots automatic = settings.slots;
   for (const config::Slots slots : {config::Slots::fixed(kUnlimited), automatic, config::Slots::fixed(9), automatic}) {

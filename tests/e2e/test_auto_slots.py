@@ -42,7 +42,7 @@ def test_each_server_gets_its_own_estimate_which_outlasts_a_reload(start_backend
     config = pool_config(backends, "loop", workers=2, slots="auto", queue={"timeout": "60s"})
     config["routes"].insert(0, {"path": "/metrics", "metrics": True})
     daemon = start_daemon(config)
-    assert [(server["slots"], server["capacity"]) for server in pool_status(daemon)["servers"]] == [(8, None)] * 2
+    assert {(server["slots"], server["capacity"]) for server in pool_status(daemon)["servers"]} == {(8, None)}
 
     def has_found_both():
         small, large = (server["capacity"] or 0 for server in pool_status(daemon)["servers"])

@@ -8,7 +8,8 @@ namespace proxyd::sim::sizing {
 size_t Application::take_connection() {
   if (!idle_connections_.empty() && idle_connections_.back().second < world_.now()) idle_connections_.clear();
   if (idle_connections_.empty()) {
-    if (processes_.size() > 1 && world_.rng.one_in(3)) accepting_process_ = world_.rng.between(0, processes_.size() - 1);
+    if (processes_.size() > 1 && world_.rng.one_in(3))
+      accepting_process_ = world_.rng.between(0, processes_.size() - 1);
     return accepting_process_;
   }
   const size_t process = idle_connections_.back().first;
@@ -52,7 +53,8 @@ void Application::account() {
 
 void Application::start_work(Process& process) {
   account();
-  for (; process.busy < threads_ / processes_.size() && !process.backlog.empty(); process.backlog.pop_front()) {
+  for (; process.busy < threads_ / processes_.size() && !process.backlog.empty();
+       process.backlog.pop_front()) {
     Pending& next = process.backlog.front();
     ++process.busy;
     ++busy_;

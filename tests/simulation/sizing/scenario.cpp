@@ -27,7 +27,8 @@ void overload_follows_calm(World& world) {
   Trial trial(world, draw_threads(world));
   const Duration service = draw_service_time(world, trial.application().threads());
   const std::function<Work()> work = trial.work_of(service);
-  trial.add_arrivals(0.3 * static_cast<double>(trial.application().threads()) / Seconds(service).count(), work);
+  trial.add_arrivals(0.3 * static_cast<double>(trial.application().threads()) / Seconds(service).count(),
+                     work);
   trial.run_for(8s);
   trial.require_no_refusal();
   trial.overload(service, work);
@@ -63,8 +64,8 @@ void long_polls_come_too(World& world) {
   const Duration service = 50ms;
   const size_t polls = world.rng.pick<size_t>({20, 100, 200});
   // They come in waves, and make up to a tenth of the requests.
-  const Duration poll =
-      std::max<Duration>(world.rng.pick({4s, 10s, 30s}), 10 * service * polls / trial.application().threads());
+  const Duration poll = std::max<Duration>(world.rng.pick({4s, 10s, 30s}),
+                                           10 * service * polls / trial.application().threads());
   const Duration delay = world.rng.pick({-5s, 0s, 2s});
   world.trace(polls, " long polls of ", poll / 1s, " s begin ", delay / 1s, " s before the overload");
   if (delay < 0s) {

@@ -24,7 +24,8 @@ Trial::Trial(World& world, size_t threads, uint32_t queue_size)
 void Trial::add_daemon() { daemons_.emplace_back(world_, application_, settings_); }
 
 void Trial::add_callers(size_t count, const MakeWork& work) {
-  for (size_t caller = 0; caller < count; ++caller) world_.after(world_.rng.up_to(30ms), [this, work] { call(work); });
+  for (size_t caller = 0; caller < count; ++caller)
+    world_.after(world_.rng.up_to(30ms), [this, work] { call(work); });
 }
 
 void Trial::call(const MakeWork& work) {
@@ -72,7 +73,8 @@ void Trial::run_for(Duration time) {
     for (const Instant report = std::min(end, world_.now() + 250ms); world_.now() < report;)
       world_.advance(report - world_.now());
     const balance::ServerInfo server = daemons_.front().server();
-    world_.trace(server.in_use, " of ", *server.slots, " slots in use; capacity ", server.capacity.value_or(0));
+    world_.trace(server.in_use, " of ", *server.slots, " slots in use; capacity ",
+                 server.capacity.value_or(0));
   }
 }
 
@@ -88,7 +90,8 @@ void Trial::require_well_used(Duration time) {
 }
 
 void Trial::require_no_refusal() const {
-  for (const Daemon& daemon : daemons_) world_.require(daemon.refusals() == 0, daemon.refusals(), " were refused");
+  for (const Daemon& daemon : daemons_)
+    world_.require(daemon.refusals() == 0, daemon.refusals(), " were refused");
 }
 
 }  // namespace proxyd::sim::sizing

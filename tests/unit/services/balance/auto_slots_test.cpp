@@ -100,7 +100,8 @@ TEST_F(AutomaticSlots, OnlyALateAnswerUnderPressureClosesItsConnection) {
 
 TEST_F(AutomaticSlots, RequestsInProgressOutlastEveryChangeOfTheSetting) {
   const config::Slots automatic = settings.slots;
-  for (const config::Slots slots : {config::Slots::fixed(kUnlimited), automatic, config::Slots::fixed(9), automatic}) {
+  for (const config::Slots slots :
+       {config::Slots::fixed(kUnlimited), automatic, config::Slots::fixed(9), automatic}) {
     settings.slots = slots;
     configure();
     ask_many(3);

@@ -60,7 +60,7 @@ struct BackendState {
   FairKey greedy_key;  // the last key that was refused while it held most of the slots
   ResolvedConfig resolved;
   alignas(ipc::kCacheLine) ServerTable servers;
-  std::array<PerWorker, ipc::kMaxWorkers> workers;
+  alignas(4 * kKiB) std::array<PerWorker, ipc::kMaxWorkers> workers;  // so the first two share one page
   SlotHolders holders;  // counts only grants made while `slots` was on
   RecordTable records;
   DnsStateTable dns_states;

@@ -217,7 +217,8 @@ def test_damage_in_redis_is_repaired_and_a_reload_joins_or_leaves(acme, new_flee
         [newcomer] = new_fleet(1)
         assert newcomer.start().wait_for_certificate("a.test") == serial
         assert redis.ask("HGET", key, "certificate") == sound
-        assert ("its checksum is wrong" in newcomer.log()) == (damage[0] == "HSET")
+        if damage[0] == "HSET":  # Either daemon may be the first to read it.
+            wait_until(lambda: "its checksum is wrong" in first.log() + newcomer.log(), "a warning")
         newcomer.kill()
     assert len(acme.orders) == 1
 

@@ -65,7 +65,7 @@ def test_servers_on_the_metrics_page(start_daemon, start_backend, folder):
     assert listed_and_omitted() == (2000, 1)
 
 
-def test_retired_runners(start_backend, start_daemon):
+def test_retired_runners(start_backend, start_daemon, cleanup):
     def retire_with_a_delivery(turn):
         submit(daemon, b"%d" % turn)
         backend.wait_for_requests(turn + 1)
@@ -74,9 +74,11 @@ def test_retired_runners(start_backend, start_daemon):
     def retired():
         return {runner["pid"] for runner in daemon.status()["retired_runners"]}
 
-    backend = start_backend(Gate(patience=45 * PATIENCE))
+    gates = [Gate(patience=45 * PATIENCE) for _ in range(65)]
+    backend = start_backend(lambda peer, request: gates[int(request.body)](peer, request))
     config = jobs_config(backend.address, {"consumers": 100, "visibility_timeout": "1h"})
     daemon = start_daemon(config, launcher=WITHOUT_IO_URING)
+    cleanup.callback(lambda: [gate.open() for gate in gates])
     oldest = daemon.status()["runner"]["pid"]
     for turn in range(64):
         retire_with_a_delivery(turn)
@@ -85,6 +87,7 @@ def test_retired_runners(start_backend, start_daemon):
     daemon.wait_for_log(f"retired job runner {oldest}: too many are draining")
     wait_until(lambda: not is_running(oldest) and len(retired()) == 64, "only the oldest to go")
     assert daemon.log().count("too many are draining") == 1
+    daemon.let_leave_in_turn("retired_runners", lambda: gates[len(retired())].open())
 
 
 def test_a_listeners_backlog(start_daemon, cleanup, folder):

@@ -72,12 +72,18 @@ def test_drain_timeout_ends_a_retired_worker(start_backend, start_daemon):
 
 
 def test_the_number_of_draining_workers_is_bounded(start_daemon):
+    def lasting_client():
+        # The worker that has just retired may still take one, and close it.
+        client = daemon.connect()
+        return client.get()["Connection"] != "close" and client
+
     config = {"routes": [{"respond": {"body": "hello"}}], "clients": {"idle_timeout": "off"}}
     daemon = start_daemon(config, launcher=WITHOUT_IO_URING)
     [oldest] = daemon.worker_pids()
+    clients = []
     for turn in range(65):
-        # The worker that has just retired may still take one, and close it.
-        wait_until(lambda: daemon.connect().get()["Connection"] != "close", "a connection that stays")
+        clients.append(wait_until(lasting_client, "a connection that stays"))
         daemon.reload({"io": "auto" if turn % 2 else "epoll"})
     daemon.wait_for_log(f"retired worker {oldest}: too many workers are draining")
     wait_until(lambda: len(daemon.status()["retired"]) == 64, "the oldest to go")
+    daemon.let_leave_in_turn("retired", lambda: clients.pop().close())

@@ -258,6 +258,15 @@ class Daemon:
         wait_until(lambda: len(lines()) >= at_least, f"{at_least} lines in the access log")
         return lines()
 
+    def let_leave_in_turn(self, kind, free_one):
+        """Calls `free_one` until status lists no process under `kind`, and waits for one to go each time.
+
+        Dozens of leak checks at once can take longer than the watchdog allows, and it would kill them.
+        """
+        for left in reversed(range(len(self.status()[kind]))):
+            free_one()
+            wait_until(lambda: len(self.status()[kind]) <= left, "a retired process to exit")
+
     def close_clients(self, but=()):
         for client in reversed(self._clients):
             if client not in but:

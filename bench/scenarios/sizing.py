@@ -25,7 +25,7 @@ SETTLING_SECONDS, SAMPLE_SECONDS = 6, 0.5
 LEAST_USE, MOST_SLOWDOWN = 0.85, 2.5
 POLL = "/work?5"
 MIX = ("/work?0.005",) * 9 + ("/work?2",)
-LOG_FORMAT = "$msec $status $request_uri $upstream_response_time"
+LOG_FORMAT = "$msec $request_time $status $request_uri $upstream_response_time"
 COLUMNS = ("Application", "What it is", "Threads", "`capacity`", "`slots`", "Capacity used",
            "Time at the server", "Refused", "Check")
 
@@ -91,12 +91,13 @@ class Answers:
     def of(cls, log: str, begin: float, end: float) -> "Answers":
         """Only the slowdown is limited to the measured time. Long polls would hide the others' waits."""
         at_server, unloaded, refused, failed = [], [], 0, 0
-        for moment, code, target, seconds in map(str.split, log.splitlines()):
+        for arrived, took, code, target, seconds in map(str.split, log.splitlines()):
+            ended = float(arrived) + float(took)
             if code == "503":
                 refused += 1
             elif code != ("500" if target == "/fail" else "200"):
-                failed += float(moment) < end  # Afterwards the clients leave.
-            elif begin <= float(moment) < end and target != POLL:
+                failed += ended < end  # Afterwards the clients leave.
+            elif begin <= ended < end and target != POLL:
                 at_server.append(float(seconds))
                 unloaded.append(work_seconds(target))
         return cls(mean(at_server) / mean(unloaded) if any(unloaded) else None, refused, failed)

@@ -142,13 +142,13 @@ def test_busy_time_is_cut_to_the_measured_time_and_counts_unfinished_work():
 
 
 def test_time_at_the_server_leaves_out_settling_and_long_polls():
-    log = """5 200 /work?0.5 9
-6 503 /work?0.5 -
-11 200 /work?0.5 1
-12 500 /fail 0.5
-13 200 /work?5 5
-14 502 /work?0.5 0.1
-21 499 /work?0.5 -"""
+    log = """0 9 200 /work?0.5 9
+6 0 503 /work?0.5 -
+9 2 200 /work?0.5 1
+12 0.5 500 /fail 0.5
+13 5 200 /work?5 5
+14 0.1 502 /work?0.5 0.1
+19 2 499 /work?0.5 -"""
     assert sizing.Answers.of(log, 10, 20) == sizing.Answers(slowdown=3, refused=1, failed=1)
 
 

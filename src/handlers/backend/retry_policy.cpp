@@ -4,6 +4,7 @@
 
 #include "handlers/backend/faults.h"
 #include "services/balance/hash.h"
+#include "services/balance/sizing/target_key.h"
 
 namespace proxyd::backend {
 namespace {
@@ -29,6 +30,9 @@ RetryPolicy::RetryPolicy(Pool& pool, const CallParams& params)
       params_(params),
       slot_request_{.priority = params.priority,
                     .has_key = params.key_hash != 0,
+                    .target = params.settings.slots.is_auto
+                                  ? balance::target_key_of(params.request.method, params.request.target)
+                                  : balance::TargetKey(),
                     .fair_key = fair_key_of(params.fair_hash),
                     .hash = params.key_hash != 0 ? params.key_hash : params.client_hash},
       retries_left_(params.settings.retries) {}

@@ -32,8 +32,9 @@ struct SlotRecord {
   bool acknowledged;                     // the owner has seen the grant
   uint8_t server;                        // as Choice::server
   Counted counted;
-  Activity activity;
-  // These three are set unless it is uncounted.
+  Activity activity : 2;
+  // These four are set unless it is uncounted.
+  bool has_quick_target : 1;
   uint8_t round;         // a RoundMeter::Tag
   uint16_t concurrency;  // the active requests at its server when it was granted, with itself
   std::chrono::duration<uint32_t, std::milli> waited;

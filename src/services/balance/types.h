@@ -27,6 +27,8 @@ struct alignas(uint64_t) ServerId {
 // Requests with the same key form one flow in the queue, and get one fair share of the queue and the slots. A
 // key is a hash, usually of the client's address.
 using FairKey = uint32_t;
+// Equal for requests that probably ask the same work of a server.
+using TargetKey = uint16_t;
 
 // One failed attempt at a server, as reported for the status page.
 struct FailedAttempt {
@@ -99,8 +101,9 @@ struct SlotRequest {
   config::Priority priority = config::Priority::normal;
   // A retry has already waited once. So it goes to the head of its priority, a full queue does not refuse it,
   // and it does not count as an arrival.
-  bool is_retry = false;
-  bool has_key = false;  // `hash` is of the key that `balance` names, and not of the client's address
+  bool is_retry : 1 = false;
+  bool has_key : 1 = false;  // `hash` is of the key that `balance` names, and not of the client's address
+  TargetKey target = 0;      // only `slots: auto` needs it
   FairKey fair_key = 0;
   uint64_t hash = 0;
   std::bitset<kMostServers> avoid;  // by index

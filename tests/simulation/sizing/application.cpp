@@ -5,22 +5,24 @@
 namespace proxyd::sim::sizing {
 
 // One process tends to accept several new connections in a row, however busy it is.
-size_t Application::take_connection() {
-  if (!idle_connections_.empty() && idle_connections_.back().second < world_.now()) idle_connections_.clear();
-  if (idle_connections_.empty()) {
+size_t Application::take_connection(IdleConnections& idle) {
+  if (!idle.empty() && idle.back().second < world_.now()) idle.clear();
+  if (idle.empty()) {
     if (processes_.size() > 1 && world_.rng.one_in(3))
       accepting_process_ = world_.rng.between(0, processes_.size() - 1);
     return accepting_process_;
   }
-  const size_t process = idle_connections_.back().first;
-  idle_connections_.pop_back();
+  const size_t process = idle.back().first;
+  idle.pop_back();
   return process;
 }
 
 void Application::take(const Work& work, std::function<bool()> answer) {
-  const size_t index = take_connection();
-  auto finish = [this, index, answer = std::move(answer)] {
-    if (answer()) idle_connections_.emplace_back(index, world_.now() + 1s);
+  const size_t workers = idle_connections_.size();
+  IdleConnections& idle = idle_connections_[workers > 1 ? world_.rng.between(0, workers - 1) : 0];
+  const size_t index = take_connection(idle);
+  auto finish = [this, &idle, index, answer = std::move(answer)] {
+    if (answer()) idle.emplace_back(index, world_.now() + 1s);
   };
   if (work.kind != Work::Kind::threaded) return world_.after(work.time, std::move(finish));
   std::deque<Pending>& backlog = processes_[index].backlog;

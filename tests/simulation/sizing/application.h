@@ -3,6 +3,7 @@
 #include <deque>
 #include <functional>
 
+#include "services/balance/types.h"
 #include "simulation/world.h"
 
 namespace proxyd::sim::sizing {
@@ -17,6 +18,7 @@ struct Work {
 
   Kind kind = Kind::threaded;
   Duration time{};
+  balance::TargetKey target = 0;
 };
 
 // An application server: processes, each with a pool of threads behind an endless backlog.
@@ -34,6 +36,8 @@ class Application : Pinned {
 
   // Call this before any request. There is one at first. A kept connection stays with its process.
   void set_processes(size_t count) { processes_.resize(count); }
+  // The same for the proxy's workers. Each request comes from a random one, which has its own connections.
+  void set_proxy_workers(size_t count) { idle_connections_.resize(count); }
   // `answer` returns whether the connection is kept.
   void take(const Work& work, std::function<bool()> answer);
   // Of all processes together.
@@ -55,7 +59,10 @@ class Application : Pinned {
     std::deque<Pending> backlog;
   };
 
-  size_t take_connection();
+  // Of one of the proxy's workers: each connection's process and expiry.
+  using IdleConnections = std::vector<std::pair<size_t, Instant>>;
+
+  size_t take_connection(IdleConnections& idle);
   void account();
   void start_work(Process& process);
 
@@ -66,7 +73,7 @@ class Application : Pinned {
   // Under many locks, a newcomer can take a thread before those that wait for it.
   size_t barging_odds_ = world_.rng.pick<size_t>({0, 0, 30, 10});
   std::deque<Process> processes_{1};
-  std::vector<std::pair<size_t, Instant>> idle_connections_;  // each one's process and expiry
+  std::deque<IdleConnections> idle_connections_{1};
   size_t accepting_process_ = 0;
   Totals totals_;
   Instant accounted_until_ = world_.now();

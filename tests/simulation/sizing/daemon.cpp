@@ -20,7 +20,7 @@ void Daemon::ask(const Work& work, std::function<void(bool)> done) {
   call.work = work;
   call.done = std::move(done);
   call.place = calls_.begin();
-  shared_->request(call.handle, {}, world_.now());
+  shared_->request(call.handle, {.target = work.target}, world_.now());
   if (call.handle.state() != State::waiting) return proceed(call);
   world_.after(settings_.queue.timeout, [this, weak = std::weak_ptr(*call.place)] {
     if (const std::shared_ptr<Call> waiter = weak.lock()) time_out(*waiter);

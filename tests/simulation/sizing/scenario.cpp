@@ -15,6 +15,13 @@ Duration draw_service_time(World& world, size_t threads) {
   return threads <= 40 ? world.rng.pick({20ms, 50ms}) : world.rng.pick({50ms, 100ms});
 }
 
+// The target of slow requests or polls. It may be 0, which ordinary requests have too.
+balance::TargetKey draw_other_target(World& world) {
+  const bool is_shared = world.rng.one_in(3);
+  world.trace(is_shared ? "all requests have one target" : "slow requests have a target of their own");
+  return is_shared ? 0 : 1;
+}
+
 void starts_under_overload(World& world) {
   Trial trial(world, draw_threads(world));
   const Duration service = draw_service_time(world, trial.application().threads());
@@ -54,8 +61,40 @@ void endpoints_are_mixed(World& world) {
   const size_t odds =
       std::max<size_t>(world.rng.pick<size_t>({2, 5, 10, 20, 50}), 40 / trial.application().threads());
   world.trace("one request in ", odds, " is slow");
-  trial.overload(5ms + Duration(2s) / odds, [&] { return Work{.time = world.rng.one_in(odds) ? 2s : 5ms}; });
+  const Work slow{.time = 2s, .target = draw_other_target(world)};
+  trial.overload(5ms + slow.time / odds, [&] { return world.rng.one_in(odds) ? slow : Work{.time = 5ms}; });
   trial.run_for(16s);
+  trial.require_well_used(20s);
+}
+
+// With fewer threads in each process, no number of slots meets both demands.
+void processes_get_the_mix(World& world) {
+  Trial trial(world, world.rng.pick<size_t>({40, 40, 100}));
+  trial.application().set_processes(world.rng.pick<size_t>({2, 4, 4}));
+  trial.application().set_proxy_workers(world.rng.pick<size_t>({1, 2}));
+  const size_t odds = world.rng.pick<size_t>({5, 10, 20, 50});
+  const Duration spread = world.rng.pick({0s, 2s});
+  const bool has_rare_targets = world.rng.one_in(3);
+  world.trace("one request in ", odds, " is slow", has_rare_targets ? ", and half have rare targets" : "");
+  trial.overload(5ms + Duration(2s) / odds, [&] {
+    Work work{.time = 5ms};
+    if (world.rng.one_in(odds)) work = {.time = 2s - spread / 2 + world.rng.up_to(spread), .target = 1};
+    if (has_rare_targets && world.rng.one_in(2))
+      work.target = static_cast<balance::TargetKey>(world.rng.between(2, UINT16_MAX));
+    return work;
+  });
+  trial.run_for(6s);
+  trial.require_well_used(30s);
+}
+
+// The requests that are slow only at times must not be taken for stuck behind those that always are.
+void a_target_is_erratic(World& world) {
+  Trial trial(world, world.rng.pick<size_t>({40, 100}));
+  trial.overload(200ms, [&] {
+    if (world.rng.one_in(40)) return Work{.time = 2s, .target = 1};
+    return Work{.time = world.rng.one_in(13) ? 1s + world.rng.up_to(2s) : 5ms};
+  });
+  trial.run_for(10s);
   trial.require_well_used(20s);
 }
 
@@ -72,7 +111,10 @@ void long_polls_come_too(World& world) {
     trial.overload(service, trial.work_of(service));
     trial.run_for(-delay);
   }
-  trial.add_callers(polls, [&] { return Work{Work::Kind::long_poll, poll + world.rng.up_to(poll / 2)}; });
+  const balance::TargetKey target = draw_other_target(world);
+  trial.add_callers(polls, [&] {
+    return Work{Work::Kind::long_poll, poll + world.rng.up_to(poll / 2), target};
+  });
   if (delay >= 0s) {
     trial.run_for(delay);
     trial.overload(service, trial.work_of(service));
@@ -106,8 +148,9 @@ void is_never_saturated(World& world) {
   Duration service = 50ms;
   size_t odds = 0;
   const std::function<Work()> usual = trial.work_of(service);
+  const balance::TargetKey slow_target = draw_other_target(world);
   const std::function<Work()> work = [&] {
-    return odds > 0 && world.rng.one_in(odds) ? Work{.time = 2s} : usual();
+    return odds > 0 && world.rng.one_in(odds) ? Work{.time = 2s, .target = slow_target} : usual();
   };
   trial.add_arrivals(world.rng.pick({5, 50, 200}), work);
   for (int step = 0; step < 5; ++step) {
@@ -116,7 +159,7 @@ void is_never_saturated(World& world) {
     if (change == 0) service = world.rng.pick({20ms, 50ms, 200ms, 1000ms});
     if (change == 1) odds = world.rng.pick<size_t>({0, 1, 2, 10});
     if (change == 2) trial.add_callers(world.rng.pick<size_t>({10, 60}), work);
-    if (change == 3) trial.add_callers(80, [] { return Work{Work::Kind::long_poll, 20s}; });
+    if (change == 3) trial.add_callers(80, [] { return Work{Work::Kind::long_poll, 20s, 2}; });
     trial.run_for(2s + world.rng.up_to(6s));
   }
   trial.run_for(10s);
@@ -144,6 +187,7 @@ void daemons_share_the_server(World& world) {
 void each_process_has_a_queue(World& world) {
   Trial trial(world, world.rng.pick<size_t>({16, 40, 100}));
   trial.application().set_processes(4);
+  trial.application().set_proxy_workers(world.rng.pick<size_t>({1, 2}));
   const Duration service = 50ms;
   trial.overload(service, trial.work_of(service));
   trial.run_for(6s);
@@ -163,6 +207,8 @@ constexpr std::array kPlans{Plan{"it starts under overload", starts_under_overlo
                             Plan{"requests are slow", requests_are_slow},
                             Plan{"daemons share the server", daemons_share_the_server},
                             Plan{"each process has a queue", each_process_has_a_queue},
+                            Plan{"processes get the mix", processes_get_the_mix},
+                            Plan{"a target is erratic", a_target_is_erratic},
                             Plan{"errors are fast", errors_are_fast},
                             Plan{"it is never saturated", is_never_saturated}};
 

@@ -6,32 +6,30 @@
 namespace proxyd::balance {
 
 void ActiveRequests::add(RecordTable& records, RecordIndex index) {
-  if (records[index].activity == Activity::parked) {
-    ++parked_;
-    return;
-  }
-  list_.append(records, &SlotRecord::in_flow, index);
-  ++active_;
+  const bool is_active = records[index].activity == Activity::active;
+  if (is_active) list_.append(records, &SlotRecord::in_flow, index);
+  Count& count = is_active ? active_ : parked_;
+  ++count.all;
+  if (records[index].has_quick_target) ++count.quick;
 }
 
 void ActiveRequests::remove(RecordTable& records, RecordIndex index) {
-  if (records[index].activity == Activity::parked) {
-    --parked_;
-    return;
-  }
-  list_.unlink(records, &SlotRecord::in_flow, index);
-  --active_;
+  const bool is_active = records[index].activity == Activity::active;
+  if (is_active) list_.unlink(records, &SlotRecord::in_flow, index);
+  Count& count = is_active ? active_ : parked_;
+  --count.all;
+  if (records[index].has_quick_target) --count.quick;
 }
 
 uint32_t ActiveRequests::take_churn() {
-  const uint32_t added = parked_ - std::min(std::exchange(parked_at_round_, parked_), parked_);
+  const uint32_t added = parked() - std::min(std::exchange(parked_at_round_, parked()), parked());
   const uint32_t churn = std::exchange(churn_, 0) + added;
   return std::exchange(last_churn_, churn) + churn;
 }
 
 void ActiveRequests::clear() {
   list_ = {};
-  active_ = parked_ = 0;
+  active_ = parked_ = {};
 }
 
 uint32_t ActiveRequests::park_sent_before(Instant time, RecordTable& records, RoundMeter& meter) {

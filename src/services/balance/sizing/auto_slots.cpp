@@ -34,10 +34,22 @@ void AutoSlots::attach(uint32_t serial) {
 
 uint32_t AutoSlots::limit() const { return static_cast<uint32_t>(std::lround(estimator_.limit())); }
 
-// Rounds say little about a server that keeps stalling, but the parked requests show how many threads it has.
+bool AutoSlots::has_counted_stuck(Instant now) const {
+  return stuck_watch_.has_proof(now) && thread_count_.has_many_stuck() && thread_count_.working();
+}
+
+// Rounds say little about a server whose threads slow requests keep taking, but those requests show how many
+// threads it has.
+std::optional<uint32_t> AutoSlots::counted_threads(Instant now) const {
+  const std::optional<uint32_t> working = thread_count_.working();
+  if (working && has_counted_stuck(now)) return *working + 1;
+  const uint32_t slow = std::max(working.value_or(0), scouts_.most_parked());
+  return stalls_.recent_stalls(now) > 0 && slow > 0 ? std::optional(slow + 1) : std::nullopt;
+}
+
 uint32_t AutoSlots::ceiling(Instant now) const {
-  if (stalls_.recent_stalls(now) == 0 || scouts_.most_parked() == 0) return config::kLongestQueue;
-  return (scouts_.most_parked() + 1) * 7 / 5 + 1 + std::min(scouts_.count(), 2U);
+  const std::optional<uint32_t> threads = counted_threads(now);
+  return threads ? *threads * 7 / 5 + 1 + std::min(scouts_.count(), 2U) : config::kLongestQueue;
 }
 
 uint32_t AutoSlots::slots(uint32_t in_use, const Context& context) const {
@@ -48,7 +60,8 @@ uint32_t AutoSlots::slots(uint32_t in_use, const Context& context) const {
 }
 
 std::optional<uint32_t> AutoSlots::capacity(Instant now) const {
-  if (stalls_.recent_stalls(now) > 1) return scouts_.most_parked() + 1;
+  if (const std::optional<uint32_t> threads = counted_threads(now); threads && keeps_filling(now))
+    return threads;
   if (estimator_.capacity() == 0) return std::nullopt;
   return std::max(static_cast<uint32_t>(std::lround(estimator_.capacity())) + requests_.parked(), 1U);
 }
@@ -56,6 +69,10 @@ std::optional<uint32_t> AutoSlots::capacity(Instant now) const {
 Duration AutoSlots::late_after(Instant now) const {
   if (!estimator_.has_round() || (estimator_.is_open() && !has_demand(now))) return {};
   return estimator_.latency() * 7 / 5 + 2ms;
+}
+
+bool AutoSlots::keeps_filling(Instant now) const {
+  return stalls_.recent_stalls(now) > 1 || has_counted_stuck(now);
 }
 
 bool AutoSlots::has_demand(Instant now) const { return now - last_demand_ <= kGapInDemand; }
@@ -78,13 +95,15 @@ Duration AutoSlots::overtaking_margin() const {
 
 Scouts::Situation AutoSlots::situation(const Context& context) const {
   const bool exceed_threads = threads_ > 0 && requests_.parked() > 2 * threads_ + 4;
-  return {.latency = usual_latency(),
-          .margin = std::max(2 * usual_latency(), kShortestSilence),
-          .queue_timeout = context.settings.queue_timeout,
-          .limit = limit(),
-          .parked = requests_.parked(),
-          .parked_hold_no_threads = exceed_threads && stalls_.recent_stalls(context.now) == 0,
-          .now = context.now};
+  return {
+      .latency = usual_latency(),
+      .margin = std::max(2 * usual_latency(), kShortestSilence),
+      .queue_timeout = context.settings.queue_timeout,
+      .limit = limit(),
+      .parked = requests_.parked(),
+      .has_both_kinds = std::min(requests_.quick_active(), requests_.active() - requests_.quick_active()) > 1,
+      .parked_hold_no_threads = exceed_threads && stalls_.recent_stalls(context.now) == 0,
+      .now = context.now};
 }
 
 void AutoSlots::on_grant(RecordIndex index, const Context& context) {
@@ -94,6 +113,8 @@ void AutoSlots::on_grant(RecordIndex index, const Context& context) {
   record.concurrency = static_cast<uint16_t>(std::min<uint32_t>(requests_.active() + 1, UINT16_MAX));
   record.round = meter_.join(context.now);
   record.activity = Activity::active;
+  record.has_quick_target = quick_targets_.contains(record.slot_request.target, context.now);
+  thread_count_.note_grant(record.has_quick_target);
   if (std::exchange(has_pass_, false)) follows_pass_ = true;
   requests_.add(context.records, index);
 }
@@ -101,8 +122,12 @@ void AutoSlots::on_grant(RecordIndex index, const Context& context) {
 void AutoSlots::on_release(RecordIndex index, const SlotUse& use, const Context& context) {
   const SlotRecord& record = context.records[index];
   requests_.remove(context.records, index);
+  const Duration stay = context.now - record.granted_at();
+  if (stuck_watch_.note_end(record.has_quick_target, stay, overtaking_margin(), context.now) ==
+      StuckWatch::Verdict::slow_itself)
+    quick_targets_.note_erratic(record.slot_request.target, context.now);
   if (record.activity == Activity::parked) {
-    if (context.now - record.granted_at() > 3 * overtaking_margin()) requests_.note_slow_end();
+    if (stay > 3 * overtaking_margin()) requests_.note_slow_end();
     return;
   }
   // Two readings of the clock in one turn of a loop are equal.
@@ -113,7 +138,7 @@ void AutoSlots::on_release(RecordIndex index, const SlotUse& use, const Context&
                                 context.now - last_success_ > kTimeWithoutSuccess;
   if (use.result == SlotUse::Result::other ||
       (use.result == SlotUse::Result::answered_with_error && !is_telling_error))
-    return meter_.drop(record.round, std::min(context.now - record.granted_at(), overtaking_margin()));
+    return meter_.drop(record.round, std::min(stay, overtaking_margin()));
   meter_.add(record.round, latency, record.concurrency, context.now);
   if (use.result != SlotUse::Result::timed_out) on_answer(record, latency, context);
   // A round may take long, as when a backlog from before a probe must clear first.
@@ -125,7 +150,12 @@ void AutoSlots::on_answer(const SlotRecord& record, Duration latency, const Cont
   if (early_answers_ == 0 || (early_answers_ < kEarlyAnswers && latency <= overtaking_margin()))
     early_latency_ += (latency - early_latency_) / std::min(++early_answers_, 3U);
   slowed_.note(latency > (estimator_.has_round() ? unloaded_latency() : early_latency_) * 3 / 2 + 2ms);
+  if (latency <= overtaking_margin()) {
+    quick_targets_.note_quick_answer(record.slot_request.target, context.now);
+    thread_count_.note_answer(std::min(latency, 2 * unloaded_latency()), context.now);
+  }
   park_overtaken(record, latency, context);
+  thread_count_.note_late(requests_.parked(), requests_.quick_parked(), context.now);
   const Scouts::Situation now = situation(context);
   watch_for_stall(latency, context.now);
   scouts_.note_answer(latency, now);
@@ -178,6 +208,7 @@ void AutoSlots::take(const Round& round, const Context& context) {
   estimator_.take(round, {.floor = bounds.min > parked ? bounds.min - parked : 1,
                           .ceiling = bounds.max,
                           .has_slow_requests = keeps_stalling || has_churn,
+                          .has_stuck_requests = keeps_stalling || stuck_watch_.has_proof(context.now),
                           .early_latency = early_latency_,
                           .now = context.now});
   estimator_.set_limit(std::min<double>(estimator_.limit(), bounds.max));
@@ -195,6 +226,11 @@ void AutoSlots::on_demand(const Context& context) {
   if (!has_demand(context.now)) last_growth_ = context.now;
   last_demand_ = context.now;
   meter_.note_full();
+  // In a silence nothing is overtaken, though every request is late.
+  if (context.now - stalls_.last_answer() > 2 * overtaking_margin()) {
+    thread_count_.note_late(requests_.parked() + requests_.active(),
+                            requests_.quick_parked() + requests_.quick_active(), context.now);
+  }
   expire_evidence(context.now);
   if (estimator_.probe_if_due(context.now.time_since_epoch() + context.wall_clock_offset)) meter_.begin();
   // The limit may have been cut to below the number of long polls that are still taken for active.

@@ -3,14 +3,18 @@
 #include "services/balance/resolved_config.h"
 #include "services/balance/sizing/active_requests.h"
 #include "services/balance/sizing/capacity_estimator.h"
+#include "services/balance/sizing/quick_targets.h"
 #include "services/balance/sizing/recent_answers.h"
 #include "services/balance/sizing/scouts.h"
 #include "services/balance/sizing/stall_watch.h"
+#include "services/balance/sizing/stuck_watch.h"
+#include "services/balance/sizing/thread_count.h"
 
 namespace proxyd::balance {
 
 // The slots of one server with `slots: auto`. They are the CapacityEstimator's limit on active requests, one
-// for each parked request, and one for each scout. Every method needs the backend's lock.
+// for each parked request, and one for each scout, up to a ceiling while slow requests fill it. Every method
+// needs the backend's lock.
 class AutoSlots {
  public:
   struct Context {
@@ -27,7 +31,7 @@ class AutoSlots {
   uint32_t slots(uint32_t in_use, const Context& context) const;
   // The requests that the server can hold without queueing any, if it has ever been saturated.
   std::optional<uint32_t> capacity(Instant now) const;
-  bool is_saturated(Instant now) const { return estimator_.is_saturated() || stalls_.recent_stalls(now) > 1; }
+  bool is_saturated(Instant now) const { return estimator_.is_saturated() || keeps_filling(now); }
 
   // An answer that takes longer has waited longer than most. It is zero while the server is not under
   // pressure.
@@ -46,6 +50,10 @@ class AutoSlots {
 
  private:
   uint32_t limit() const;
+  bool has_counted_stuck(Instant now) const;
+  std::optional<uint32_t> counted_threads(Instant now) const;
+  // Whether slow requests keep taking every thread of the server, or of one of its processes.
+  bool keeps_filling(Instant now) const;
   uint32_t ceiling(Instant now) const;
   bool shows_queue() const;
   bool has_demand(Instant now) const;
@@ -78,6 +86,9 @@ class AutoSlots {
   ActiveRequests requests_;
   RecentAnswers slowed_;   // beyond the unloaded latency, and some allowance
   RecentAnswers overdue_;  // beyond the overtaking margin
+  QuickTargets quick_targets_;
+  StuckWatch stuck_watch_;
+  ThreadCount thread_count_;
   StallWatch stalls_;
   Scouts scouts_;
   CapacityEstimator estimator_;

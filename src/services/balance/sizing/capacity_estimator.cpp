@@ -243,7 +243,7 @@ void CapacityEstimator::take_probe(const Round& round, const Reading& reading, c
     if (round.concurrency < 1.5 * kFirstLimit) doubts_ = 0;
     blend_into_baseline(round, 0.5);
     baseline_.concurrency = round.concurrency;
-  } else if (!is_slower || (!goes_deeper && believes_slowness(conditions))) {
+  } else if (!is_slower || (!goes_deeper && believes_slowness(round, conditions))) {
     baseline_ = round;
     if (is_slower) doubts_ = kDoubts;
   }
@@ -272,10 +272,15 @@ void CapacityEstimator::track(double capacity, double limit) {
   set_limit(limit);
 }
 
-// Slow requests can have most of the threads for a while, and then the others wait however few they are.
-bool CapacityEstimator::believes_slowness(const Conditions& conditions) {
+// Slow requests can have most of the threads for a while, and then the others wait however few they are. But
+// some of them are still quick then.
+bool CapacityEstimator::believes_slowness(const Round& round, const Conditions& conditions) {
   if (slow_since_ == Instant()) slow_since_ = conditions.now;
-  return !conditions.has_slow_requests || conditions.now - slow_since_ >= kLastingSlowness;
+  const Duration quicker = round.latency.deciles[1];
+  const bool are_all_slow =
+      quicker > std::max(3 * baseline_.latency.deciles[1], round.latency.deciles[6] / 8);
+  return !conditions.has_slow_requests || (are_all_slow && !conditions.has_stuck_requests) ||
+         conditions.now - slow_since_ >= kLastingSlowness;
 }
 
 }  // namespace proxyd::balance

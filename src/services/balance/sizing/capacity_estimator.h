@@ -21,8 +21,9 @@ class CapacityEstimator {
     // The lowest and the highest limit that the config lets take effect.
     uint32_t floor;
     uint32_t ceiling;
-    bool has_slow_requests;  // they take and free threads, so latency changes whatever the limit is
-    Duration early_latency;  // of the server's first answers
+    bool has_slow_requests;   // they take and free threads, so latency changes whatever the limit is
+    bool has_stuck_requests;  // they are known to wait behind slow ones
+    Duration early_latency;   // of the server's first answers
     Instant now;
   };
 
@@ -69,7 +70,7 @@ class CapacityEstimator {
   Reading read(const Round& round) const;
   bool has_slowed(const Round& round) const;
   void blend_into_baseline(const Round& round, double share);
-  bool believes_slowness(const Conditions& conditions);
+  bool believes_slowness(const Round& round, const Conditions& conditions);
 
   void take_while_open(const Round& round, const Reading& reading, const Conditions& conditions);
   void take_while_tracking(const Round& round, const Reading& reading);

@@ -34,7 +34,8 @@ uint32_t Scouts::proved_room(const Situation& situation) const {
 
 Duration Scouts::patience(const Situation& situation) const {
   if (situation.parked_hold_no_threads || situation.now < expects_polls_until_) return {};
-  const bool may_have_slow_requests = situation.parked > 0 || answers_ < kAnswersToKnowTraffic;
+  const bool may_have_slow_requests =
+      situation.parked > 0 || situation.has_both_kinds || answers_ < kAnswersToKnowTraffic;
   return std::min(
       std::max(longest_answer_.value() * 3 / 2, may_have_slow_requests ? kSlowRequest : Duration()),
       situation.queue_timeout / 2);

@@ -22,6 +22,7 @@ class Scouts {
     Duration queue_timeout;
     uint32_t limit;
     uint32_t parked;
+    bool has_both_kinds;  // active requests for quick targets and for others, as when the others are slow
     bool parked_hold_no_threads;  // as far as is known
     Instant now;
   };

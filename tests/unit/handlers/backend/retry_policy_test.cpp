@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "handlers/backend/faults.h"
+#include "services/balance/sizing/target_key.h"
 #include "support/fake_clock_loop.h"
 #include "support/fake_master.h"
 
@@ -85,6 +86,13 @@ TEST_F(RetryPolicyTest, OnlyAnIdempotentRequestIsRepeatedOnceAServerMayHaveSeenI
   EXPECT_TRUE(begin().is_safe_to_repeat(kUnsent));
   EXPECT_FALSE(begin().is_safe_to_repeat(kDropped));
   EXPECT_FALSE(begin().is_safe_to_repeat(kStale));
+}
+
+TEST_F(RetryPolicyTest, OnlyAutomaticSlotsAreToldTheTarget) {
+  request.target = "/reports";
+  EXPECT_EQ(begin().slot_request().target, 0);
+  settings.slots.is_auto = true;
+  EXPECT_EQ(begin().slot_request().target, balance::target_key_of("GET", "/reports"));
 }
 
 TEST_F(RetryPolicyTest, AJobThatAServerMayHaveSeenIsLeftToItsQueue) {

@@ -44,7 +44,7 @@ std::optional<uint32_t> AutoSlots::counted_threads(Instant now) const {
   const std::optional<uint32_t> working = thread_count_.working();
   if (working && has_counted_stuck(now)) return *working + 1;
   const uint32_t slow = std::max(working.value_or(0), scouts_.most_parked());
-  return stalls_.recent_stalls(now) > 0 && slow > 0 ? std::optional(slow + 1) : std::nullopt;
+  return stalls_.stalls_by_parked(now) > 0 && slow > 0 ? std::optional(slow + 1) : std::nullopt;
 }
 
 uint32_t AutoSlots::ceiling(Instant now) const {
@@ -72,7 +72,7 @@ Duration AutoSlots::late_after(Instant now) const {
 }
 
 bool AutoSlots::keeps_filling(Instant now) const {
-  return stalls_.recent_stalls(now) > 1 || has_counted_stuck(now);
+  return stalls_.stalls_by_parked(now) > 1 || has_counted_stuck(now);
 }
 
 bool AutoSlots::has_demand(Instant now) const { return now - last_demand_ <= kGapInDemand; }
@@ -123,11 +123,12 @@ void AutoSlots::on_release(RecordIndex index, const SlotUse& use, const Context&
   const SlotRecord& record = context.records[index];
   requests_.remove(context.records, index);
   const Duration stay = context.now - record.granted_at();
-  if (stuck_watch_.note_end(record.has_quick_target, stay, overtaking_margin(), context.now) ==
-      StuckWatch::Verdict::slow_itself)
+  if (stuck_watch_.note_end(record.has_quick_target, record.slot_request.fair_key, stay, overtaking_margin(),
+                            context.now) == StuckWatch::Verdict::slow_itself)
     quick_targets_.note_erratic(record.slot_request.target, context.now);
   if (record.activity == Activity::parked) {
     if (stay > 3 * overtaking_margin()) requests_.note_slow_end();
+    stalls_.note_parked_end(context.now);
     return;
   }
   // Two readings of the clock in one turn of a loop are equal.
@@ -152,6 +153,8 @@ void AutoSlots::on_answer(const SlotRecord& record, Duration latency, const Cont
   slowed_.note(latency > (estimator_.has_round() ? unloaded_latency() : early_latency_) * 3 / 2 + 2ms);
   if (latency <= overtaking_margin()) {
     quick_targets_.note_quick_answer(record.slot_request.target, context.now);
+    stuck_watch_.note_quick_answer(record.slot_request.fair_key, context.now);
+    if (!has_demand(context.now)) stuck_watch_.note_ease(context.now);
     thread_count_.note_answer(std::min(latency, 2 * unloaded_latency()), context.now);
   }
   park_overtaken(record, latency, context);

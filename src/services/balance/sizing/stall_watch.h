@@ -29,8 +29,11 @@ class StallWatch {
     if (silence < std::max(shortest, kShortestStall) || latency < silence) return Event::none;
     last_silence_ = is_awaiting_proof(now) ? std::max(last_silence_, silence) : silence;
     proof_due_ = now + 3 * latency;
+    if (now - last_parked_end_ < silence / kContrast) explained_until_ = now + kMemory;
     return Event::silence_ended;
   }
+
+  void note_parked_end(Instant now) { last_parked_end_ = now; }
 
   // Counts only the silences after which the server was quick again. It is 0 during a far longer silence,
   // since long polls are the likelier cause of that.
@@ -38,6 +41,10 @@ class StallWatch {
     const bool is_long_silent = now - last_answer_ > std::max(2 * last_silence_, kLongStall);
     return now < counted_until_ && !is_long_silent ? stalls_ : 0;
   }
+  // The same, but 0 unless a recent silence ended as a parked request freed its thread. Otherwise the whole
+  // server may have paused, as for a garbage collection, and the parked requests say nothing about its
+  // threads.
+  uint32_t stalls_by_parked(Instant now) const { return now < explained_until_ ? recent_stalls(now) : 0; }
   Instant last_answer() const { return last_answer_; }
 
  private:
@@ -50,6 +57,8 @@ class StallWatch {
   uint32_t stalls_;
   Duration last_silence_;
   Instant last_answer_;
+  Instant last_parked_end_;
+  Instant explained_until_;
   Instant proof_due_;
   Instant counted_until_;
 };

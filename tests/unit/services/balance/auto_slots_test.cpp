@@ -64,6 +64,32 @@ TEST_F(AutomaticSlots, OvertakenRequestsLeaveTheLimitToOthers) {
   EXPECT_EQ(server(1).slots, 8);
 }
 
+struct SilentServer : AutomaticSlots {
+  // One request is parked, and then the server answers nothing for a while.
+  uint32_t slots_after_silence(bool ends_with_parked_request) {
+    configure();
+    Request& parked = ask();
+    now += 1s;
+    for (int answer = 0; answer < 4; ++answer) answer_one();
+    std::vector<Request*> waiting;
+    for (int request = 0; request < 60; ++request) waiting.push_back(&ask());
+    wait(700ms);
+    if (ends_with_parked_request) finish(parked);
+    waiting.front()->handle.note_result(SlotUse::Result::answered);
+    for (Request* request : waiting) finish(*request);
+    answer_one();
+    return *server(1).slots;
+  }
+};
+
+TEST_F(SilentServer, GetsFewSlotsIfAParkedRequestHadItsThread) {
+  EXPECT_LT(slots_after_silence(/*ends_with_parked_request=*/true), 8);
+}
+
+TEST_F(SilentServer, KeepsItsSlotsIfItOnlyPaused) {
+  EXPECT_GT(slots_after_silence(/*ends_with_parked_request=*/false), 8);
+}
+
 TEST_F(AutomaticSlots, AnErrorOvertakesNothing) {
   configure();
   ask_many(6);

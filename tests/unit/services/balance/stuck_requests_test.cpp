@@ -51,7 +51,7 @@ TEST(QuickTargets, AnErraticTargetIsNotQuickForAMinute) {
 struct Runs : testing::Test {
   StuckWatch::Verdict end_after(Duration gap, bool has_quick_target, Duration stay = 1s) {
     now += gap;
-    return watch.note_end(has_quick_target, stay, 80ms, now);
+    return watch.note_end(has_quick_target, client, stay, 80ms, now);
   }
   void slow_one_frees_stuck_ones() {
     end_after(1s, /*has_quick_target=*/false);
@@ -60,6 +60,7 @@ struct Runs : testing::Test {
   }
 
   StuckWatch watch{};
+  FairKey client = 1;
   Instant now = kStart;
 };
 
@@ -77,6 +78,36 @@ TEST_F(Runs, OneThatAQuickTargetLeadsEndsTheProof) {
   EXPECT_EQ(end_after(1s, /*has_quick_target=*/true, 100ms), StuckWatch::Verdict::none) << "a short wait";
   EXPECT_TRUE(watch.has_proof(now));
   EXPECT_EQ(end_after(1s, /*has_quick_target=*/true), StuckWatch::Verdict::slow_itself);
+  EXPECT_FALSE(watch.has_proof(now));
+}
+
+TEST_F(Runs, ManyAreNeededOnceAQuickTargetHasLedOne) {
+  end_after(1s, /*has_quick_target=*/true);
+  for (int run = 0; run < 15; ++run) slow_one_frees_stuck_ones();
+  EXPECT_FALSE(watch.has_proof(now));
+  slow_one_frees_stuck_ones();
+  EXPECT_TRUE(watch.has_proof(now));
+}
+
+TEST_F(Runs, ThoseOfOneClientAreNoProofWhileOthersAreSpared) {
+  slow_one_frees_stuck_ones();
+  slow_one_frees_stuck_ones();
+  watch.note_quick_answer(1, now);
+  EXPECT_TRUE(watch.has_proof(now));
+  watch.note_quick_answer(2, now);
+  EXPECT_FALSE(watch.has_proof(now));
+  watch.note_quick_answer(1, now);
+  EXPECT_FALSE(watch.has_proof(now));
+  client = 2;
+  slow_one_frees_stuck_ones();
+  EXPECT_TRUE(watch.has_proof(now));
+}
+
+TEST_F(Runs, ThoseAtAServerWithThreadsToSpareAreNoProof) {
+  for (int run = 0; run < 4; ++run) {
+    watch.note_ease(now + 990ms);
+    slow_one_frees_stuck_ones();
+  }
   EXPECT_FALSE(watch.has_proof(now));
 }
 

@@ -125,7 +125,18 @@ void Dispatcher::note_demand() {
   shared_.next_sizing = now_ + kSizingInterval;
   for (const uint8_t server : shared_.servers.listed()) {
     if (sizer().on_demand(server)) grant_free_slots(server);
+    if (settings().order != config::QueueOrder::fifo && sizer().wants_quick_scout(server))
+      send_quick_scout(server);
   }
+}
+
+// It takes no waiter's turn, since it goes beyond the server's slots.
+void Dispatcher::send_quick_scout(uint32_t server) {
+  const SlotSizer sized = sizer();
+  const RecordIndex index = shared_.queue.next(queue_context(), [&](const SlotRecord& record) {
+    return sized.has_quick_target(server, record) && can_go_to(server, record);
+  });
+  if (index != 0) decide(index, {State::granted, server});
 }
 
 bool Dispatcher::grant_late(RecordIndex index) {

@@ -83,6 +83,7 @@ class Dispatcher : Pinned {
   void decide(RecordIndex index, Choice choice);
   void notify_owner(RecordIndex index);
   void grant_free_slots(uint32_t server);
+  void send_quick_scout(uint32_t server);
   uint32_t serve_waiters();
   void admit_resolved(uint32_t waiting);
 

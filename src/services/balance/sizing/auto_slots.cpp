@@ -22,6 +22,7 @@ constexpr Duration kEvidenceLifetime = 5s;
 // Waiting workers call on_demand() more often than this, so a longer gap means that no request waited.
 constexpr Duration kGapInDemand = 100ms;
 constexpr uint32_t kEarlyAnswers = 8;
+constexpr uint32_t kManyActive = 12;
 
 }  // namespace
 
@@ -93,11 +94,13 @@ Duration AutoSlots::overtaking_margin() const {
   return std::max(4 * usual_latency(), estimator_.has_round() ? kShortestMargin : 4 * kShortestMargin);
 }
 
+Duration AutoSlots::shortest_silence() const { return std::max(2 * usual_latency(), kShortestSilence); }
+
 Scouts::Situation AutoSlots::situation(const Context& context) const {
   const bool exceed_threads = threads_ > 0 && requests_.parked() > 2 * threads_ + 4;
   return {
       .latency = usual_latency(),
-      .margin = std::max(2 * usual_latency(), kShortestSilence),
+      .margin = shortest_silence(),
       .queue_timeout = context.settings.queue_timeout,
       .limit = limit(),
       .parked = requests_.parked(),
@@ -153,6 +156,7 @@ void AutoSlots::on_answer(const SlotRecord& record, Duration latency, const Cont
   slowed_.note(latency > (estimator_.has_round() ? unloaded_latency() : early_latency_) * 3 / 2 + 2ms);
   if (latency <= overtaking_margin()) {
     quick_targets_.note_quick_answer(record.slot_request.target, context.now);
+    last_quick_answer_ = context.now;
     stuck_watch_.note_quick_answer(record.slot_request.fair_key, context.now);
     if (!has_demand(context.now)) stuck_watch_.note_ease(context.now);
     thread_count_.note_answer(std::min(latency, 2 * unloaded_latency()), context.now);
@@ -242,6 +246,17 @@ void AutoSlots::on_demand(const Context& context) {
     has_pass_ = stalls_.recent_stalls(context.now) == 0;
   if (estimator_.is_open()) grow_if_due(context);
   estimator_.set_limit(std::min<double>(estimator_.limit(), ceiling(context.now)));
+}
+
+bool AutoSlots::wants_quick_scout(Instant now) {
+  const uint32_t active = requests_.active();
+  // One more request would lengthen a small backlog much. Some polls may have a quick target.
+  if (active < config::Slots::kFirstAutomatic ||
+      requests_.quick_active() > (active < kManyActive ? 0 : active / 2))
+    return false;
+  if (now - std::max(last_quick_answer_, last_quick_scout_) < shortest_silence()) return false;
+  last_quick_scout_ = now;
+  return true;
 }
 
 void AutoSlots::expire_evidence(Instant now) {

@@ -41,6 +41,10 @@ class AutoSlots {
   void on_release(RecordIndex index, const SlotUse& use, const Context& context);
   // Call this often while the server is full and requests wait.
   void on_demand(const Context& context);
+  // Call this after on_demand(). A wave of long polls fills the head of the queue too, so ordinary scouts are
+  // only more polls. A request for a quick target shows at once whether the server has room.
+  bool wants_quick_scout(Instant now);
+  bool is_quick(TargetKey target, Instant now) const { return quick_targets_.contains(target, now); }
   // Raises the limit for one request that would otherwise time out, unless there is a sign of a queue.
   bool make_room(const Context& context);
 
@@ -60,6 +64,7 @@ class AutoSlots {
   Duration unloaded_latency() const;
   Duration usual_latency() const;
   Duration overtaking_margin() const;
+  Duration shortest_silence() const;
   Scouts::Situation situation(const Context& context) const;
 
   void on_answer(const SlotRecord& record, Duration latency, const Context& context);
@@ -83,6 +88,8 @@ class AutoSlots {
   Instant last_evidence_;
   Instant last_saturated_;
   Instant last_growth_;
+  Instant last_quick_answer_;
+  Instant last_quick_scout_;
   ActiveRequests requests_;
   RecentAnswers slowed_;   // beyond the unloaded latency, and some allowance
   RecentAnswers overdue_;  // beyond the overtaking margin

@@ -34,6 +34,12 @@ bool SlotSizer::on_demand(uint32_t server) {
   return !servers_[server].is_full();
 }
 
+bool SlotSizer::wants_quick_scout(uint32_t server) {
+  const Server& sized = servers_[server];
+  return sized.is_usable() && sized.is_full() && sized.in_use() < context_.settings.slots.max &&
+         table_[server].wants_quick_scout(context_.now);
+}
+
 bool SlotSizer::make_room(uint32_t server) { return may_grow(server) && table_[server].make_room(context_); }
 
 bool SlotSizer::may_grow(uint32_t server) const {

@@ -20,6 +20,11 @@ class SlotSizer {
   void on_release(RecordIndex index, const SlotUse& use);
   // Returns true if the server has a free slot now.
   bool on_demand(uint32_t server);
+  // Whether one waiter that has_quick_target() should go now, though the server is full.
+  bool wants_quick_scout(uint32_t server);
+  bool has_quick_target(uint32_t server, const SlotRecord& record) const {
+    return table_[server].is_quick(record.slot_request.target, context_.now);
+  }
   // Gives one more slot to a server that shows no sign of saturation, within the bounds.
   bool make_room(uint32_t server);
 

@@ -90,6 +90,34 @@ TEST_F(SilentServer, KeepsItsSlotsIfItOnlyPaused) {
   EXPECT_GT(slots_after_silence(/*ends_with_parked_request=*/false), 8);
 }
 
+struct WaveOfPolls : AutomaticSlots {
+  // Returns a request for a quick target, which has waited for a while behind the polls.
+  Request& ask_behind_polls() {
+    configure();
+    for (int answer = 0; answer < 20; ++answer) answer_one();
+    for (int poll = 0; poll < 60; ++poll) ask({.target = 1});
+    Request& quick = ask();
+    wait(100ms);
+    return quick;
+  }
+};
+
+TEST_F(WaveOfPolls, ARequestForAQuickTargetGoesAhead) {
+  Request& quick = ask_behind_polls();
+  ASSERT_EQ(quick.state(), State::granted);
+  EXPECT_GT(stats().waiting, 30);
+}
+
+TEST_F(WaveOfPolls, NoneGoesAheadInFifoOrder) {
+  settings.queue.order = config::QueueOrder::fifo;
+  EXPECT_EQ(ask_behind_polls().state(), State::waiting);
+}
+
+TEST_F(WaveOfPolls, NoneGoesBeyondTheMaximum) {
+  settings.slots.max = 8;
+  EXPECT_EQ(ask_behind_polls().state(), State::waiting);
+}
+
 TEST_F(AutomaticSlots, AnErrorOvertakesNothing) {
   configure();
   ask_many(6);
